@@ -1,0 +1,96 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { KeyedLock } from '../../worker/concurrency/keyed-lock.ts';
+import { asFailure, type Failure } from '../../worker/failures/failure.ts';
+import { converge, SETTLE_MS, type Outcome, type Runner } from '../../worker/reconcilers/converge.ts';
+import { readManifests, stopOnErrors } from '../manifests/manifests.ts';
+import { itemResult, storeResult, summarize } from '../offline/results.ts';
+import { inDependencyOrder, type Result, type Turn } from '../offline/schedule.ts';
+import { Workspace, type Store, type WorkspaceOptions } from '../offline/workspace.ts';
+import { block } from '../output/plan-formats.ts';
+import { printable } from '../output/terminal.ts';
+
+type Options = WorkspaceOptions & { namespace: string; parallelism: number; timeout: number; requestTimeout: number };
+
+/** Transient for a worker, which can wait for someone to fix them. Here that someone is watching. */
+const NEEDS_A_PERSON = ['UntrustedCertificate', 'ClockSkew', 'InternalError'];
+const LONGEST_PAUSE_MS = 5000;
+
+/** Tries until there is no failure, the failure will not pass, or the time is up. */
+async function persist(
+  subject: string,
+  deadline: number,
+  attempt: () => Promise<{ failure?: Failure; secrets?: string[]; final?: boolean }>,
+): Promise<Failure | undefined> {
+  for (let tries = 0, said = ''; ; tries++) {
+    const { failure, secrets, final } = await attempt();
+    if (!failure || final || failure.severity === 'permanent' || NEEDS_A_PERSON.includes(failure.reason))
+      return failure;
+    const left = deadline - performance.now();
+    const pause = failure.details.retryAfterMs ?? Math.min(200 * 2 ** tries, LONGEST_PAUSE_MS, left);
+    if (left <= 0 || pause > left) return failure;
+    const { message } = failure.toVerdict(secrets);
+    if (message !== said && failure.severity === 'transient')
+      console.error(printable(`${subject}: retrying: ${(said = message)}`));
+    await sleep(pause);
+  }
+}
+
+async function applyItem(store: Store, turn: Turn, locks: KeyedLock, deadline: number): Promise<Result> {
+  const { job, limit, lostADependency } = turn;
+  const { kind, spec } = job.item;
+  const nothing = (): Promise<void> => Promise.resolve();
+  const runner: Runner = {
+    withClaim: ({ name, lock = name }, work) => locks.hold(`${kind} ${lock}`, work),
+    saveIntent: nothing,
+    announce: nothing,
+    beforeWrite: nothing,
+    settleMs: SETTLE_MS,
+  };
+  const context = turn.context();
+  let sofar: Outcome = { status: {}, actions: [] };
+  await persist(`${kind} ${spec.name}`, deadline, async () => {
+    const outcome = await limit(() => converge(job.reconciler, { ...job.item, status: sofar.status }, context, runner));
+    sofar = { ...outcome, actions: [...sofar.actions, ...outcome.actions] };
+    return {
+      failure: outcome.failure,
+      secrets: context.inputs.secrets,
+      final: lostADependency && outcome.failure?.reason.startsWith('WaitingFor'),
+    };
+  });
+  return itemResult(store, job, sofar, context.inputs.secrets);
+}
+
+export async function run(options: Options, paths: string[]): Promise<void> {
+  const requestTimeout = Math.min(options.requestTimeout, options.timeout);
+  const workspace = await Workspace.of(await readManifests(paths, options.namespace), { ...options, requestTimeout });
+  stopOnErrors(workspace.errors);
+  const deadline = performance.now() + options.timeout;
+  const stores = [...workspace.stores.values()];
+  const total = stores.reduce((count, { jobs }) => count + jobs.length, 0);
+  let finished = 0;
+  const report = (result: Result): Result => {
+    const text = `[${result.kind === 'ObjectStore' ? finished : ++finished}/${total}] ${block(result, stores.length > 1)}`;
+    if (result.error) console.error(text);
+    else if (result.changes.length > 0) console.log(text);
+    return result;
+  };
+
+  const applyStore = async (store: Store): Promise<Result[]> => {
+    const failure = await persist(`ObjectStore ${store.key}`, deadline, async () => ({
+      failure: await store.backend.check().then(() => undefined, asFailure),
+    }));
+    if (failure) return [report(storeResult(store, failure))];
+    const locks = new KeyedLock();
+    return inDependencyOrder(store, options.parallelism, async (turn) =>
+      report(await applyItem(store, turn, locks, deadline)),
+    );
+  };
+  const { changed, unchanged, failed } = summarize((await Promise.all(stores.map(applyStore))).flat());
+  const skipped = finished < total ? `, ${total - finished} not tried` : '';
+  console.log(
+    changed + failed === 0
+      ? `No changes. Items that already match: ${unchanged}.`
+      : `Applied: ${changed} changed, ${unchanged} unchanged, ${failed} failed${skipped}.`,
+  );
+  process.exitCode = failed > 0 ? 1 : 0;
+}

@@ -1,0 +1,86 @@
+import { itemChildren } from '../../functions/compose/provisioning.ts';
+import { defined } from '../../schemas/json.ts';
+import { API_VERSION, type KubeObject } from '../../schemas/resource.ts';
+import type { Tenant } from '../../schemas/tenant.ts';
+import { validateResource } from '../../schemas/validate.ts';
+import type { Keys } from '../../worker/backends/backend.ts';
+import { CAPABILITIES } from '../../worker/backends/capabilities.ts';
+import { connect, type ServerAddress } from '../../worker/backends/connect.ts';
+import { httpTransport } from '../../worker/backends/transport.ts';
+import { Survey } from '../offline/survey.ts';
+import { readCaFile } from '../offline/workspace.ts';
+import { printable } from '../output/terminal.ts';
+import { toYaml } from '../output/yaml.ts';
+import { UserError } from '../user-error.ts';
+
+type Options = ServerAddress & {
+  tenant: string;
+  namespace?: string;
+  caFile?: string;
+  parallelism: number;
+  requestTimeout: number;
+};
+
+function keysFromEnvironment(usesToken: boolean): Keys {
+  const read = (variable: string): string => {
+    const value = process.env[variable]?.trim();
+    if (!value) throw new UserError(`set ${variable} to the server's root ${usesToken ? 'token' : 'key'}`);
+    return value;
+  };
+  return usesToken
+    ? { accessKey: '', secretKey: read('GARAGE_ADMIN_TOKEN') }
+    : { accessKey: read('AWS_ACCESS_KEY_ID'), secretKey: read('AWS_SECRET_ACCESS_KEY') };
+}
+
+/** For a server with more than one Tenant can hold. */
+function asSeparateResources(tenant: Tenant): KubeObject[] {
+  const { external, credsSecret } = tenant.spec;
+  const store = { ...tenant, kind: 'ObjectStore', spec: { ...external, credsSecret } };
+  return [
+    store,
+    ...itemChildren(tenant).map((item) => ({ ...item, metadata: { ...tenant.metadata, name: item.metadata.name } })),
+  ];
+}
+
+export async function run(options: Options): Promise<void> {
+  const { backend: kind, endpoint, adminEndpoint, region, tenant: name, namespace, caFile } = options;
+  const { usesToken } = CAPABILITIES[kind];
+  if (usesToken !== (adminEndpoint !== undefined))
+    throw new UserError('pass --admin-endpoint if, and only if, the backend is garage');
+  const keys = keysFromEnvironment(usesToken);
+  const backend = connect(options, {
+    transport: httpTransport(options.requestTimeout, readCaFile(caFile)),
+    rootKeys: () => Promise.resolve(keys),
+  });
+  await backend.check();
+
+  const survey = new Survey(backend, name);
+  const external = defined({
+    backend: kind,
+    endpoint,
+    adminEndpoint,
+    region,
+    caSecret: caFile ? { name: `${name}-ca` } : undefined,
+  });
+  const spec = { external, credsSecret: { name: `${name}-root` }, ...(await survey.items(options.parallelism)) };
+  const tenant = { apiVersion: API_VERSION, kind: 'Tenant', metadata: defined({ name, namespace }), spec };
+  const fits = validateResource('Tenant', tenant).length === 0;
+
+  const secrets = [
+    `${name}-root: ${usesToken ? 'token' : 'accesskey and secretkey'} of root`,
+    ...(caFile ? [`${name}-ca: ca.crt`] : []),
+    ...survey.secrets,
+  ];
+  const notRead = usesToken ? 'keys' : 'groups, service accounts and server settings';
+  const list = (entries: string[]): string[] => entries.map((entry) => `  ${printable(entry)}`);
+  const notes = [
+    'Secrets to supply:',
+    ...list(secrets),
+    'Left out, and left alone on the server:',
+    ...list([...survey.leftOut, notRead]),
+  ];
+  process.stdout.write(
+    notes.map((line) => `# ${line}\n`).join('') + toYaml(...(fits ? [tenant] : asSeparateResources(tenant))),
+  );
+  if (!process.stdout.isTTY) console.error(notes.join('\n'));
+}

@@ -1,0 +1,17 @@
+import type { ComposeOptions } from '../../functions/compose/observed.ts';
+import type { Tenant } from '../../schemas/tenant.ts';
+import { readManifests, stopOnErrors } from '../manifests/manifests.ts';
+import { childrenOf } from '../offline/targets.ts';
+import { toYaml } from '../output/yaml.ts';
+import { UserError } from '../user-error.ts';
+
+type Options = ComposeOptions & { output: 'yaml' | 'json'; namespace: string };
+
+export async function run({ output, namespace, ...options }: Options, paths: string[]): Promise<void> {
+  const manifests = await readManifests(paths, namespace);
+  stopOnErrors(manifests.errors);
+  const tenants = manifests.resources.map(({ object }) => object).filter(({ kind }) => kind === 'Tenant') as Tenant[];
+  if (tenants.length === 0) throw new UserError('the files hold no Tenant, and only Tenants have children');
+  const children = tenants.flatMap((tenant) => childrenOf(tenant, manifests, options));
+  process.stdout.write(output === 'json' ? `${JSON.stringify(children, null, 2)}\n` : toYaml(...children));
+}

@@ -1,0 +1,74 @@
+import { InvalidArgumentError, Option } from 'commander';
+import { DNS_NAME } from '../schemas/fields.ts';
+import { CLUSTER_ID_RULE, isClusterId } from '../worker/reconcilers/bucket/naming.ts';
+import { UserError } from './user-error.ts';
+
+const variableOf = (option: Option): string => (option.long ?? '').slice(2).replaceAll('-', '_').toUpperCase();
+
+/** A flag with a value. Its variable has the same name, and counts as unset when empty. */
+export function flag<T>(flags: string, description: string, parse?: (text: string) => T, fallback?: string): Option {
+  const option = new Option(flags, description);
+  if (parse) option.argParser(parse);
+  if (fallback !== undefined) option.default(parse ? parse(fallback) : fallback, fallback);
+  if (process.env[variableOf(option)] === '') delete process.env[variableOf(option)];
+  return option.env(variableOf(option));
+}
+
+export function choice(flags: string, description: string, values: readonly string[], fallback?: string): Option {
+  return flag(flags, description, undefined, fallback).choices(values);
+}
+
+/** A flag with no value. Commander would take `DRIVER=false` for on. */
+export function toggle(flags: string, description: string): Option {
+  const variable = variableOf(new Option(flags));
+  const option = new Option(flags, `${description} (env: ${variable})`);
+  const value = (process.env[variable] ?? '').toLowerCase();
+  if (['true', '1'].includes(value)) return option.default(true);
+  return ['', 'false', '0'].includes(value)
+    ? option
+    : option.default(new UserError(`${variable} must be true or false`), 'invalid');
+}
+
+const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
+const LONGEST_DURATION_MS = 7 * 24 * 3_600_000;
+
+export function duration(text: string): number {
+  const parts = /^(\d+(\.\d+)?(ms|s|m|h))+$/.test(text) ? [...text.matchAll(/([\d.]+)([a-z]+)/g)] : [];
+  const ms = parts.reduce((sum, [, amount, unit = '']) => sum + Number(amount) * (UNIT_MS[unit] ?? 0), 0);
+  if (ms >= 1 && ms <= LONGEST_DURATION_MS) return Math.round(ms);
+  throw new InvalidArgumentError('Write a duration with its unit, such as 30s or 5m, of at most 168h.');
+}
+
+export function wholeNumber(least: number, most: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(`Write a whole number from ${least} to ${most}.`);
+  };
+}
+
+export function dnsName(text: string): string {
+  const name = text.replace(/\.$/, '');
+  if (DNS_NAME.test(name)) return name;
+  throw new InvalidArgumentError('Use lower-case letters, digits, "-" and ".".');
+}
+
+export function names(text: string): string[] {
+  return [
+    ...new Set(
+      text
+        .split(/[\s,]+/)
+        .filter(Boolean)
+        .map(dnsName),
+    ),
+  ];
+}
+
+export function clusterId(text: string): string {
+  if (isClusterId(text)) return text;
+  throw new InvalidArgumentError(`The rule: ${CLUSTER_ID_RULE}.`);
+}
+
+export function url(text: string): string {
+  if (/^https?:\/\/[^/?#@\s]+\/?$/.test(text) && URL.canParse(text)) return text;
+  throw new InvalidArgumentError('Write a URL with a scheme and no path, such as https://s3.example.com.');
+}

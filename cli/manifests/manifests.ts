@@ -1,0 +1,144 @@
+import type { Path, Problem } from '../../schemas/builders.ts';
+import { likelyMeant } from '../../schemas/explain.ts';
+import { isObject, type JsonObject } from '../../schemas/json.ts';
+import { isKind, KIND_NAMES } from '../../schemas/kinds.ts';
+import { API_VERSION, type KubeObject } from '../../schemas/resource.ts';
+import { formatPath, validateResource } from '../../schemas/validate.ts';
+import { UserError } from '../user-error.ts';
+import { displayName, filesAt, readText } from './files.ts';
+import { checkInput, withMergedData } from './inputs.ts';
+import { lineFinder, parseDocuments } from './yaml-documents.ts';
+
+export interface Manifest {
+  object: KubeObject;
+  /** A problem as one line, with file, line and field. */
+  locate(problem: Problem): string;
+}
+
+export interface Manifests {
+  /** Valid resources of ours. */
+  resources: Manifest[];
+  /** Secrets and ConfigMaps. */
+  inputs: Manifest[];
+  errors: string[];
+}
+
+const OPERATOR_API_VERSION = 'rustfs.com/v1alpha1';
+const TOP_FIELDS = ['apiVersion', 'kind', 'metadata', 'spec', 'status'];
+const METADATA_FIELDS = [
+  ...[
+    'name',
+    'namespace',
+    'labels',
+    'annotations',
+    'finalizers',
+    'ownerReferences',
+    'uid',
+    'resourceVersion',
+    'generation',
+  ],
+  ...[
+    'creationTimestamp',
+    'deletionTimestamp',
+    'deletionGracePeriodSeconds',
+    'managedFields',
+    'generateName',
+    'selfLink',
+  ],
+];
+
+function strayFields(object: JsonObject, known: string[], path: Path): Problem[] {
+  return Object.keys(object)
+    .filter((field) => !known.includes(field))
+    .map((field) => {
+      const meant = likelyMeant(field, known);
+      return {
+        path: [...path, field],
+        message: `unknown field: ${meant ? `did you mean "${meant}"?` : 'check its indentation'}`,
+      };
+    });
+}
+
+function checkResource(document: JsonObject): Problem[] {
+  const { apiVersion, kind, metadata } = document;
+  if (apiVersion !== API_VERSION && apiVersion !== OPERATOR_API_VERSION)
+    return [{ path: ['apiVersion'], message: `use ${API_VERSION}` }];
+  if (typeof kind !== 'string' || !isKind(kind))
+    return [{ path: ['kind'], message: `use one of ${KIND_NAMES.join(', ')}` }];
+  const stray = [
+    ...strayFields(document, TOP_FIELDS, []),
+    ...strayFields(isObject(metadata) ? metadata : {}, METADATA_FIELDS, ['metadata']),
+  ];
+  const found =
+    isObject(metadata) && typeof metadata.name === 'string'
+      ? validateResource(kind, document as unknown as KubeObject)
+      : undefined;
+  // A misspelt "spec" is one mistake, not two.
+  if (stray.length > 0 && (!found || !('spec' in document))) return stray;
+  return [...stray, ...(found ?? [{ path: ['metadata', 'name'], message: 'is required, as text: add it' }])];
+}
+
+function roleOf({ apiVersion, kind }: JsonObject): 'resources' | 'inputs' | undefined {
+  if (apiVersion === 'v1' && (kind === 'Secret' || kind === 'ConfigMap')) return 'inputs';
+  if (typeof apiVersion !== 'string') return typeof kind === 'string' && isKind(kind) ? 'resources' : undefined;
+  const looksLikeOurs =
+    apiVersion.includes('tenantry') ||
+    (apiVersion.length > 18 && likelyMeant(apiVersion.split('/')[0] ?? '', ['tenantry.dev']));
+  return looksLikeOurs || (apiVersion === OPERATOR_API_VERSION && kind === 'Tenant') ? 'resources' : undefined;
+}
+
+/** Every object in a document, through Lists and JSON arrays. */
+function* objectsIn(value: unknown, path: Path): Generator<[JsonObject, Path]> {
+  if (Array.isArray(value)) for (const [index, entry] of value.entries()) yield* objectsIn(entry, [...path, index]);
+  else if (isObject(value) && String(value.kind).endsWith('List') && Array.isArray(value.items))
+    yield* objectsIn(value.items, [...path, 'items']);
+  else if (isObject(value)) yield [value, path];
+}
+
+async function addFile(manifests: Manifests, path: string, namespace: string): Promise<void> {
+  const file = displayName(path);
+  const text = await readText(path);
+  let lineOf: ((path: Path) => number) | undefined;
+  for (const [document, at] of objectsIn(parseDocuments(text, file), [])) {
+    const role = roleOf(document);
+    if (!role) continue;
+    const locate = (problem: Problem): string => {
+      lineOf ??= lineFinder(text);
+      return `${file}:${lineOf([...at, ...problem.path])}: ${formatPath(problem.path)}: ${problem.message}`;
+    };
+    const problems = role === 'inputs' ? checkInput(document) : checkResource(document);
+    for (const problem of problems) manifests.errors.push(locate(problem));
+    if (problems.length > 0) continue;
+    // A status in a file is a copy of some cluster's, and says nothing about now.
+    const { status: _ignored, ...content } =
+      role === 'inputs' ? withMergedData(document) : { ...document, apiVersion: API_VERSION };
+    const object = { ...content, metadata: { namespace, ...(document.metadata as object) } } as KubeObject;
+    manifests[role].push({ object, locate });
+  }
+}
+
+/** Reads files, folders and `-`. Every error in them is collected, and other kinds are skipped. */
+export async function readManifests(paths: string[], namespace: string): Promise<Manifests> {
+  const manifests: Manifests = { resources: [], inputs: [], errors: [] };
+  const files = new Set((await Promise.all(paths.map(filesAt))).flat());
+  for (const file of files) {
+    try {
+      await addFile(manifests, file, namespace);
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      manifests.errors.push(error.message);
+    }
+  }
+  if (manifests.resources.length + manifests.errors.length === 0) {
+    manifests.errors.push(`no Tenant or other ${API_VERSION} resource in ${paths.map(displayName).join(', ')}`);
+  }
+  return manifests;
+}
+
+const MOST_ERRORS_SHOWN = 1000;
+
+export function stopOnErrors(errors: string[]): void {
+  const distinct = [...new Set(errors)];
+  const more = distinct.length > MOST_ERRORS_SHOWN ? [`and ${distinct.length - MOST_ERRORS_SHOWN} more`] : [];
+  if (distinct.length > 0) throw new UserError(...distinct.slice(0, MOST_ERRORS_SHOWN), ...more);
+}

@@ -1,0 +1,41 @@
+import type { Failure } from '../../worker/failures/failure.ts';
+import type { Outcome } from '../../worker/reconcilers/converge.ts';
+import { changesOf } from '../output/changes.ts';
+import type { Result } from './schedule.ts';
+import type { Job, Store } from './workspace.ts';
+
+function errorOf(failure: Failure | undefined, secrets: string[]): Result['error'] {
+  const verdict = failure?.toVerdict(secrets);
+  return verdict && { reason: verdict.reason, message: verdict.message };
+}
+
+export function itemResult(store: Store, { item }: Job, { actions, failure }: Outcome, secrets: string[]): Result {
+  return {
+    store: store.key,
+    kind: item.kind,
+    name: item.spec.name,
+    changes: actions.flatMap(changesOf),
+    error: errorOf(failure, secrets),
+  };
+}
+
+export function storeResult(store: Store, failure: Failure): Result {
+  return { store: store.key, kind: 'ObjectStore', name: store.key, changes: [], error: errorOf(failure, []) };
+}
+
+export interface Summary {
+  changed: number;
+  unchanged: number;
+  failed: number;
+  risky: number;
+}
+
+export function summarize(results: Result[]): Summary {
+  const count = (matches: (result: Result) => unknown): number => results.filter(matches).length;
+  return {
+    changed: count(({ changes, error }) => changes.length > 0 && !error),
+    unchanged: count(({ changes, error }) => changes.length === 0 && !error),
+    failed: count(({ error }) => error),
+    risky: count(({ changes }) => changes.some(({ risk }) => risk)),
+  };
+}

@@ -1,0 +1,181 @@
+import { readFileSync } from 'node:fs';
+import { inputKey } from '../../schemas/inputs.ts';
+import type { Item } from '../../schemas/kinds.ts';
+import type { KubeObject } from '../../schemas/resource.ts';
+import type { Phase } from '../../schemas/status.ts';
+import type { ItemKind } from '../../schemas/tenant.ts';
+import type { Backend } from '../../worker/backends/backend.ts';
+import { connect } from '../../worker/backends/connect.ts';
+import { httpTransport } from '../../worker/backends/transport.ts';
+import { asFailure, type Failure } from '../../worker/failures/failure.ts';
+import { keyOf, storeKeyOf } from '../../worker/kube/api.ts';
+import { Inputs } from '../../worker/reconcilers/inputs.ts';
+import type { Context, Reconciler } from '../../worker/reconcilers/reconciler.ts';
+import { RECONCILERS } from '../../worker/reconcilers/reconcilers.ts';
+import { readCa, readRootKeys } from '../../worker/reconcilers/store-inputs.ts';
+import type { Manifests } from '../manifests/manifests.ts';
+import { UserError } from '../user-error.ts';
+import { targetsIn, type StoreTarget, type Target } from './targets.ts';
+
+export interface WorkspaceOptions {
+  endpoint?: string;
+  caFile?: string;
+  clusterId?: string;
+  rotate?: boolean;
+  requestTimeout?: number;
+  /** For validate: the files may hold only part of what a cluster will. */
+  partial?: boolean;
+}
+
+export interface Job {
+  item: Item;
+  reconciler: Reconciler;
+  /** `declared` gives the state of the tiers and policies in the files. */
+  context(declared: (kind: ItemKind, name: string) => Phase | undefined): Context;
+}
+
+export interface Store {
+  key: string;
+  backend: Backend;
+  jobs: Job[];
+}
+
+export function readCaFile(file: string | undefined): string | undefined {
+  try {
+    return file && readFileSync(file, 'utf8');
+  } catch (error) {
+    throw new UserError(`--ca-file: ${(error as Error).message}`);
+  }
+}
+
+/** The stores and items in some files, checked as far as that goes without calling a server. */
+export class Workspace {
+  readonly stores = new Map<string, Store>();
+  readonly errors: string[];
+  readonly #options: WorkspaceOptions;
+  readonly #inputs = new Map<string, KubeObject>();
+  readonly #taken = new Set<string>();
+
+  private constructor(manifests: Manifests, options: WorkspaceOptions) {
+    this.errors = [...manifests.errors];
+    this.#options = options;
+    for (const manifest of [...manifests.inputs, ...manifests.resources]) {
+      const { kind, metadata } = manifest.object;
+      const key = `${metadata.namespace} ${inputKey({ kind, name: metadata.name })}`;
+      // Overlays for several clusters often sit in one folder, which only matters when it is applied.
+      if (this.#inputs.has(key) && !options.partial)
+        this.errors.push(
+          manifest.locate({ path: ['metadata', 'name'], message: `this ${kind} is defined twice: keep one` }),
+        );
+      this.#inputs.set(key, manifest.object);
+    }
+  }
+
+  static async of(manifests: Manifests, options: WorkspaceOptions): Promise<Workspace> {
+    const workspace = new Workspace(manifests, options);
+    const { stores, items, withoutStore } = targetsIn(manifests);
+    if (options.endpoint && stores.length > 1)
+      workspace.errors.push(`--endpoint is for one server, and the files have ${stores.length}`);
+    for (const manifest of options.partial ? [] : withoutStore) {
+      workspace.errors.push(
+        manifest.locate({
+          path: ['spec', 'pools'],
+          message: 'pools need a cluster; provisioning them from here needs credsSecret and --endpoint',
+        }),
+      );
+    }
+    for (const store of stores) await workspace.#addStore(store);
+    for (const item of items) await workspace.#addItem(item, manifests.errors.length > 0);
+    return workspace;
+  }
+
+  #inputsIn({ metadata }: KubeObject): Inputs {
+    return new Inputs((kind, name) =>
+      Promise.resolve(this.#inputs.get(`${metadata.namespace} ${inputKey({ kind, name })}`)),
+    );
+  }
+
+  #report(target: Target<unknown>, failure: Failure): void {
+    const isMissing = failure.reason === 'SecretNotFound' || failure.reason === 'ConfigMapNotFound';
+    if (isMissing && this.#options.partial) return;
+    const message = isMissing
+      ? failure.message.replace(/does not exist.*/, 'is not in the files: add it, in the same namespace')
+      : failure.message;
+    this.errors.push(target.locate(message, failure.details.path));
+  }
+
+  async #addStore(target: StoreTarget): Promise<void> {
+    const { endpoint, caFile, requestTimeout = 15_000, partial } = this.#options;
+    const { spec } = target.object;
+    if (target.pooled && !endpoint && !partial) {
+      this.errors.push(
+        target.locate(
+          'pools need a cluster: to provision the running servers, port-forward to them and pass --endpoint',
+          ['spec', 'pools'],
+        ),
+      );
+    }
+    const inputs = this.#inputsIn(target.object);
+    const report = (error: unknown): undefined => void this.#report(target, asFailure(error));
+    const keys = (await readRootKeys(spec, inputs).catch(report)) ?? { accessKey: '', secretKey: '' };
+    const ca = readCaFile(caFile) ?? (await readCa(spec, inputs).catch(report));
+    // Through a port-forward the certificate still has the server's own name.
+    const transport = httpTransport(
+      requestTimeout,
+      ca,
+      endpoint && target.pooled ? new URL(spec.endpoint).hostname : undefined,
+    );
+    const backend = connect(
+      { ...spec, endpoint: endpoint ?? spec.endpoint },
+      { transport, rootKeys: () => Promise.resolve(keys) },
+    );
+    this.stores.set(keyOf(target.object), { key: keyOf(target.object), backend, jobs: [] });
+  }
+
+  async #addItem(target: Target<Item>, storeMayBeInvalid: boolean): Promise<void> {
+    const { clusterId, rotate = false, partial } = this.#options;
+    const item = target.object;
+    const store = this.stores.get(storeKeyOf(item));
+    if (!store && !partial && !storeMayBeInvalid)
+      this.errors.push(
+        target.locate(`ObjectStore ${storeKeyOf(item)} is not in the files: add it, or its Tenant`, [
+          'spec',
+          'storeRef',
+        ]),
+      );
+    const reconciler = RECONCILERS[item.kind as ItemKind];
+    const context: Job['context'] = (declared) => ({
+      backend: store?.backend ?? ANY_SERVER,
+      inputs: this.#inputsIn(item),
+      clusterId,
+      grant: storeKeyOf(item).startsWith(`${item.metadata.namespace}/`) ? 'own' : 'shared with anonymous',
+      declared,
+      stateless: partial ? undefined : { rotateTierKeys: rotate },
+    });
+    try {
+      const { name } = reconciler.claim(
+        await reconciler.resolve(
+          item,
+          context(() => undefined),
+        ),
+        {},
+      );
+      const claim = `${storeKeyOf(item)} ${item.kind} ${name}`;
+      if (this.#taken.has(claim) && !partial)
+        this.errors.push(target.locate(`another ${item.kind} in the files also claims ${name}: keep one`));
+      this.#taken.add(claim);
+      store?.jobs.push({ item, reconciler, context });
+    } catch (error) {
+      this.#report(target, asFailure(error));
+    }
+  }
+}
+
+/** Stands in for a store that is not in the files. RustFS supports every field, and resolving makes no call. */
+const ANY_SERVER = connect(
+  { backend: 'rustfs', endpoint: 'http://unknown.invalid' },
+  {
+    transport: () => Promise.reject(new Error('no server')),
+    rootKeys: () => Promise.resolve({ accessKey: '', secretKey: '' }),
+  },
+);

@@ -1,0 +1,64 @@
+import picocolors from 'picocolors';
+import { summarize } from '../offline/results.ts';
+import type { Result } from '../offline/schedule.ts';
+import type { Change } from './changes.ts';
+import { colors, printable } from './terminal.ts';
+
+const SIGNS = { create: '+', update: '~', delete: '-' };
+
+function describe({ field, before, after }: Change): string {
+  const values = [before, after].filter((value) => value !== undefined).map((value) => JSON.stringify(value));
+  return printable(values.length > 0 ? `${field}: ${values.join(' -> ')}` : field);
+}
+
+/** An item's changes, risks and error, a line each. */
+export function linesOf({ changes, error }: Result, paint = colors): string[] {
+  const tints = { create: paint.green, update: paint.yellow, delete: paint.red };
+  const alarm = (text: string): string => paint.bold(paint.red(printable(text)));
+  return [
+    ...changes.map((change) => tints[change.action](`${SIGNS[change.action]} ${describe(change)}`)),
+    ...changes.flatMap(({ risk }) => (risk ? [alarm(`! RISK: ${risk}`)] : [])),
+    ...(error ? [alarm(`x ${error.reason}: ${error.message}`)] : []),
+  ];
+}
+
+export function block(result: Result, showStore: boolean): string {
+  const heading = colors.bold(printable(`${result.kind} ${result.name}`)) + (showStore ? ` on ${result.store}` : '');
+  return [heading, ...linesOf(result).map((line) => `  ${line}`)].join('\n');
+}
+
+const isNews = ({ changes, error }: Result): boolean => changes.length > 0 || error !== undefined;
+const spansStores = (results: Result[]): boolean => new Set(results.map(({ store }) => store)).size > 1;
+
+function totals(results: Result[]): string {
+  const { changed, unchanged, failed, risky } = summarize(results);
+  if (changed + failed === 0) return `No changes. Items that already match: ${unchanged}.`;
+  return `Plan: ${changed} to change${risky > 0 ? ` (${risky} risky)` : ''}, ${unchanged} unchanged, ${failed} in error.`;
+}
+
+function markdown(results: Result[]): string {
+  const text = (value: string): string => printable(value).replace(/[\\`*_[\]<>&|@#~]/g, '\\$&');
+  const title = (result: Result): string =>
+    text(`${result.kind} ${result.name}${spansStores(results) ? ` on ${result.store}` : ''}`);
+  const risks = results.flatMap((result) =>
+    result.changes.flatMap(({ risk }) => (risk ? [`> - **${title(result)}**: ${text(risk)}`] : [])),
+  );
+  const sections = results.filter(isNews).map((result) => {
+    // No line starts with a backtick, so no value can close the fence.
+    const lines = linesOf(result, picocolors.createColors(false)).map((line) => line.replace(/^~/, '!'));
+    return [`#### ${title(result)}`, '', '```diff', ...lines, '```'].join('\n');
+  });
+  return [
+    `### Tenantry`,
+    totals(results),
+    ...(risks.length > 0 ? [['> [!WARNING]', ...risks].join('\n')] : []),
+    ...sections,
+  ].join('\n\n');
+}
+
+export const PLAN_FORMATS = {
+  text: (results: Result[]) =>
+    [...results.filter(isNews).map((result) => block(result, spansStores(results))), totals(results)].join('\n\n'),
+  json: (results: Result[]) => JSON.stringify({ summary: summarize(results), items: results.filter(isNews) }, null, 2),
+  markdown,
+};

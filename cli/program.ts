@@ -1,0 +1,189 @@
+import { createRequire } from 'node:module';
+import { Command, Option } from 'commander';
+import { BACKENDS } from '../schemas/object-store.ts';
+import { choice, clusterId, dnsName, duration, flag, names, toggle, url, wholeNumber } from './flags.ts';
+import { UserError } from './user-error.ts';
+
+interface CommandDefinition {
+  usage: string;
+  summary: string;
+  example: string;
+  options: Option[];
+  /** Loaded on use: the Kubernetes client alone takes most of a second. */
+  load(): Promise<{ run(options: never, operands: string[]): Promise<void> | void }>;
+}
+
+const listener = (port: string): Option[] => [
+  flag('--port <port>', 'the port to listen on', wholeNumber(0, 65_535), port),
+  flag('--bind-address <address>', 'the address to listen on (default: ::, or 0.0.0.0 without IPv6)'),
+  choice('--log-level <level>', 'the least level to log', ['debug', 'info', 'warn', 'error'], 'info'),
+];
+const platform = (): Option[] => [
+  toggle('--openshift', 'leave user and group ids to the platform, and default hostUsers to false'),
+  flag('--cluster-domain <domain>', "the cluster's DNS domain", dnsName, 'cluster.local'),
+];
+const cluster = (): Option[] => [
+  new Option('--kubeconfig <file>', "the kubeconfig (env: KUBECONFIG; default: ~/.kube/config, or the pod's account)"),
+  flag('--context <name>', 'the kubeconfig context'),
+];
+const fileNamespace = (): Option =>
+  flag('-n, --namespace <name>', 'the namespace of resources that name none', dnsName, 'default');
+const clusterIdFlag = (): Option =>
+  flag('--cluster-id <id>', 'goes into owner marks; without it nothing is marked or reclaimed', clusterId);
+const storage = (): Option[] => [
+  flag('--parallelism <count>', 'the most items at once, for each store', wholeNumber(1, 256), '16'),
+  flag('--request-timeout <duration>', 'the deadline of each call to storage', duration, '15s'),
+];
+const caFile = (): Option => flag('--ca-file <file>', "the CA that signed the server's certificate");
+const withoutCluster = (): Option[] => [
+  fileNamespace(),
+  flag(
+    '--endpoint <url>',
+    'reach the server here, such as through a port-forward; needed for a Tenant with pools',
+    url,
+  ),
+  caFile(),
+  clusterIdFlag(),
+  toggle('--rotate', 'send tier keys, which cannot be compared'),
+  ...storage(),
+];
+
+const commands = (): CommandDefinition[] => [
+  {
+    usage: 'serve',
+    summary: 'answer the hooks of Metacontroller',
+    example: 'tenantry serve --port 8080',
+    options: [
+      ...listener('8080'),
+      ...platform(),
+      flag('--tls-server-certs-dir <folder>', 'serve HTTPS with tls.crt and tls.key from here'),
+    ],
+    load: () => import('./commands/serve.ts'),
+  },
+  {
+    usage: 'function',
+    summary: 'run as a Crossplane composition function',
+    example: 'tenantry function --tls-server-certs-dir /tls/server',
+    options: [
+      ...listener('9443'),
+      ...platform(),
+      flag('--tls-server-certs-dir <folder>', 'holds tls.crt, tls.key and the ca.crt of clients'),
+      toggle('--insecure', 'serve without TLS, for development'),
+    ],
+    load: () => import('./commands/function.ts'),
+  },
+  {
+    usage: 'worker',
+    summary: 'keep storage servers matching the resources in a cluster',
+    example: 'tenantry worker --driver --cluster-id prod',
+    options: [
+      toggle('--driver', 'also turn Tenants into their children, in place of Metacontroller or Crossplane'),
+      clusterIdFlag(),
+      flag('--watch-namespaces <names>', 'only these namespaces, with commas between (default: all)', names),
+      flag('--resync <duration>', 'how often each item is checked for drift', duration, '60s'),
+      flag('--resync-rate <count>', 'the most resyncs a second, for each store', wholeNumber(1, 100_000), '100'),
+      flag('--retry <duration>', 'the wait after a transient failure', duration, '10s'),
+      flag('--takeover-after <duration>', 'how long a cluster with the same id must be silent', duration, '2m'),
+      flag(
+        '--deletion-grace <duration>',
+        'how long a deleted Tenant or namespace waits for its server',
+        duration,
+        '60s',
+      ),
+      toggle('--leader-elect', 'reconcile only while holding a Lease'),
+      flag('--lease-namespace <name>', "where the Lease is (default: the context's namespace)", dnsName),
+      flag('--lease-duration <duration>', 'how long a silent leader keeps the Lease', duration, '15s'),
+      ...storage(),
+      ...platform(),
+      ...cluster(),
+      ...listener('8081'),
+    ],
+    load: () => import('./commands/worker.ts'),
+  },
+  {
+    usage: 'crds',
+    summary: 'print the CustomResourceDefinitions',
+    example: 'tenantry crds | kubectl apply --server-side -f -',
+    options: [],
+    load: () => import('./commands/crds.ts'),
+  },
+  {
+    usage: 'validate <file...>',
+    summary: 'check manifests, without a cluster or a server',
+    example: 'tenantry validate storage/',
+    options: [fileNamespace()],
+    load: () => import('./commands/validate.ts'),
+  },
+  {
+    usage: 'render <file...>',
+    summary: 'print the children of each Tenant',
+    example: 'tenantry render tenant.yaml -o json',
+    options: [choice('-o, --output <format>', 'the format', ['yaml', 'json'], 'yaml'), fileNamespace(), ...platform()],
+    load: () => import('./commands/render.ts'),
+  },
+  {
+    usage: 'plan <file...>',
+    summary: 'show what apply would change; exits 0 with no changes, 2 with changes',
+    example: 'sops -d secrets.yaml | tenantry plan tenant.yaml - -o markdown',
+    options: [choice('-o, --output <format>', 'the format', ['text', 'json', 'markdown'], 'text'), ...withoutCluster()],
+    load: () => import('./commands/plan.ts'),
+  },
+  {
+    usage: 'apply <file...>',
+    summary: 'make a server match the files, without a cluster; never deletes an item',
+    example: 'kustomize build storage/ | tenantry apply - --timeout 5m',
+    options: [
+      flag('--timeout <duration>', 'how long to retry transient failures', duration, '2m'),
+      ...withoutCluster(),
+    ],
+    load: () => import('./commands/apply.ts'),
+  },
+  {
+    usage: 'import',
+    summary: 'print a live server as a Tenant',
+    example:
+      'AWS_ACCESS_KEY_ID=... AWS_SECRET_ACCESS_KEY=... tenantry import --backend minio --endpoint https://s3.example.com',
+    options: [
+      choice('--backend <name>', 'the kind of server', BACKENDS).makeOptionMandatory(),
+      flag('--endpoint <url>', 'its S3 endpoint', url).makeOptionMandatory(),
+      flag('--admin-endpoint <url>', "Garage's admin API, which takes GARAGE_ADMIN_TOKEN", url),
+      flag('--region <name>', 'the region to sign requests for'),
+      flag('--tenant <name>', 'the name to give the Tenant', dnsName, 'imported'),
+      flag('-n, --namespace <name>', 'the namespace to give the Tenant', dnsName),
+      caFile(),
+      ...storage(),
+    ],
+    load: () => import('./commands/import.ts'),
+  },
+  {
+    usage: 'status [tenant]',
+    summary: "show Tenants' items as a tree, with the fix for each that is not Ready",
+    example: 'tenantry status prod -n storage --watch',
+    options: [
+      flag('-n, --namespace <name>', "the namespace (default: the context's)", dnsName),
+      toggle('-A, --all-namespaces', 'look in every namespace'),
+      toggle('-w, --watch', 'print again after each change'),
+      ...cluster(),
+    ],
+    load: () => import('./commands/status.ts'),
+  },
+];
+
+export function program(): Command {
+  const { version } = createRequire(import.meta.url)('tenantry/package.json') as { version: string };
+  const root = new Command('tenantry')
+    .description('Keeps RustFS, MinIO and Garage matching a Tenant in Git.')
+    .version(version);
+  for (const definition of commands()) {
+    const command = root.command(definition.usage).description(definition.summary);
+    const files = definition.usage.includes('<file') ? '\nA file can also be a folder, or - for standard input.\n' : '';
+    command.addHelpText('after', `${files}\nExample:\n  ${definition.example}`);
+    for (const option of definition.options) command.addOption(option);
+    command.action(async () => {
+      const invalid = Object.values(command.opts()).find((value) => value instanceof UserError);
+      if (invalid) throw invalid;
+      await (await definition.load()).run(command.opts<never>(), command.args);
+    });
+  }
+  return root;
+}

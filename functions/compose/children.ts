@@ -1,0 +1,89 @@
+import { createHash } from 'node:crypto';
+import { DNS_NAME } from '../../schemas/fields.ts';
+import { defined } from '../../schemas/json.ts';
+import { KINDS } from '../../schemas/kinds.ts';
+import { API_VERSION, namespaceOf, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
+import type { ItemKind, Tenant } from '../../schemas/tenant.ts';
+import { keyOf } from './observed.ts';
+
+export interface ChildKind {
+  apiVersion: string;
+  kind: string;
+  plural: string;
+}
+
+/** Everything that a Tenant can own, in the order that it is created. */
+export const CHILD_KINDS: ChildKind[] = [
+  { apiVersion: 'v1', kind: 'ServiceAccount', plural: 'serviceaccounts' },
+  { apiVersion: 'v1', kind: 'Service', plural: 'services' },
+  { apiVersion: 'cert-manager.io/v1', kind: 'Certificate', plural: 'certificates' },
+  { apiVersion: 'apps/v1', kind: 'StatefulSet', plural: 'statefulsets' },
+  { apiVersion: 'policy/v1', kind: 'PodDisruptionBudget', plural: 'poddisruptionbudgets' },
+  ...(['ObjectStore', 'Tier', 'Policy', 'User', 'Bucket'] as const).map((kind) => ({
+    apiVersion: API_VERSION,
+    kind,
+    plural: KINDS[kind].plural,
+  })),
+];
+
+const API_VERSIONS = new Map(CHILD_KINDS.map(({ kind, apiVersion }) => [kind, apiVersion]));
+
+export function child(
+  tenant: Tenant,
+  kind: string,
+  name: string,
+  spec: unknown,
+  labels?: Record<string, string>,
+): KubeObject {
+  const metadata = {
+    name,
+    namespace: namespaceOf(tenant),
+    labels: { ...labels, [TENANT_LABEL]: tenant.metadata.name },
+  };
+  return { apiVersion: API_VERSIONS.get(kind) ?? API_VERSION, kind, metadata, spec };
+}
+
+/**
+ * A stored format: a Bucket's owner mark is derived from this name.
+ * Tenant names have no dots, so the children of two Tenants never collide.
+ */
+export function itemResourceName(tenant: string, kind: ItemKind, name: string): string {
+  const plain = kind === 'Tier' ? name.toLowerCase() : name;
+  if (DNS_NAME.test(plain)) return `${tenant}.${plain}`;
+  const words = name.toLowerCase().match(/[a-z0-9]+/g) ?? [];
+  return `${tenant}.${[...words, createHash('sha256').update(name).digest('hex').slice(0, 10)].join('-')}`;
+}
+
+export function isItem({ apiVersion, kind }: KubeObject): boolean {
+  return apiVersion === API_VERSION && kind !== 'ObjectStore';
+}
+
+/** Hosts list children in any order, and the output must not depend on it. */
+export function inOrder(children: KubeObject[]): KubeObject[] {
+  return children.toSorted((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
+}
+
+const LAST_APPLIED = 'metacontroller.k8s.io/last-applied-configuration';
+
+/** An existing child, written so that a host leaves it as it is. */
+export function asDesired(observed: KubeObject): KubeObject {
+  const lastApplied = observed.metadata.annotations?.[LAST_APPLIED];
+  // Metacontroller compares with what it was last given, so anything else would cost a write.
+  const { metadata, status: _status, ...content } = lastApplied ? (JSON.parse(lastApplied) as KubeObject) : observed;
+  const { name, namespace, labels, annotations } = metadata;
+  return { ...content, metadata: defined({ name, namespace, labels, annotations }) };
+}
+
+export function keep(children: KubeObject[]): KubeObject[] {
+  return children.filter(({ metadata }) => !metadata.deletionTimestamp).map(asDesired);
+}
+
+export function annotateStore(children: KubeObject[], annotation: string): KubeObject[] {
+  return children.map((object) => {
+    if (object.kind !== 'ObjectStore') return object;
+    return {
+      ...object,
+      metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, [annotation]: 'true' } },
+    };
+  });
+}

@@ -1,0 +1,28 @@
+import { CLOSING_ANNOTATION } from '../../schemas/resource.ts';
+import { verdict } from '../../schemas/status.ts';
+import { annotateStore, inOrder, isItem, keep } from './children.ts';
+import type { Desired, Observed } from './observed.ts';
+import { itemName } from './provisioning.ts';
+import { departure } from './readiness.ts';
+import { Report } from './report.ts';
+
+/** Takes a deleted Tenant apart: the items, then the store that they need, then the servers behind it. */
+export function finalize({ tenant, children }: Observed, now: Date): Desired & { finalized: boolean } {
+  const existing = inOrder(children);
+  const items = existing.filter(isItem);
+  const servers = existing.filter((object) => !isItem(object) && object.kind !== 'ObjectStore');
+  const stores = existing.filter((object) => object.kind === 'ObjectStore');
+
+  const report = new Report();
+  for (const item of items) report.addItem(item.kind, itemName(item), departure(item), item);
+  const remaining =
+    items.length > 0
+      ? [...keep(servers), ...annotateStore(keep(stores), CLOSING_ANNOTATION)]
+      : keep(stores.length > 0 ? servers : []);
+  const state = verdict(
+    'Pending',
+    'Deleting',
+    `deleting: ${items.length} items and ${existing.length - items.length} other children remain`,
+  );
+  return { ...report.respond(tenant, remaining, now, state), finalized: existing.length === 0 };
+}

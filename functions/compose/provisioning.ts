@@ -1,0 +1,53 @@
+import { defined } from '../../schemas/json.ts';
+import type { ObjectStoreSpec } from '../../schemas/object-store.ts';
+import type { KubeObject } from '../../schemas/resource.ts';
+import { countItems, ITEM_LIST_NAMES, ITEM_LISTS, type Tenant } from '../../schemas/tenant.ts';
+import { child, inOrder, isItem, itemResourceName } from './children.ts';
+import type { Lookup } from './observed.ts';
+import { departure, readiness } from './readiness.ts';
+import type { Report } from './report.ts';
+
+export function itemName(item: KubeObject): string {
+  return (item.spec as { name: string }).name;
+}
+
+/** One resource for each entry of the Tenant's lists. */
+export function itemChildren(tenant: Tenant): KubeObject[] {
+  const { name } = tenant.metadata;
+  const items: KubeObject[] = [];
+  for (const list of ITEM_LIST_NAMES) {
+    const kind = ITEM_LISTS[list];
+    for (const entry of tenant.spec[list] ?? []) {
+      const spec = Object.assign({ storeRef: { name } }, entry, kind === 'Bucket' ? { naming: 'Exact' } : undefined);
+      items.push(child(tenant, kind, itemResourceName(name, kind, entry.name), spec));
+    }
+  }
+  return items;
+}
+
+/** The ObjectStore and the items, each reported as it stands. */
+export function composeProvisioning(
+  tenant: Tenant,
+  server: ObjectStoreSpec,
+  existing: Lookup,
+  related: Lookup,
+  report: Report,
+): KubeObject[] {
+  const { name } = tenant.metadata;
+  const store = child(tenant, 'ObjectStore', name, defined({ ...server, sharing: tenant.spec.sharing }));
+  // Servers with nothing to provision are ready whether or not the worker can reach them.
+  if (tenant.spec.external || tenant.spec.sharing || countItems(tenant.spec) > 0) {
+    report.add('store', readiness(store, existing.get('ObjectStore', name), related));
+  }
+
+  const items = itemChildren(tenant);
+  const stillWanted = new Set<KubeObject | undefined>();
+  for (const item of items) {
+    const observed = existing.get(item.kind, item.metadata.name);
+    stillWanted.add(observed);
+    report.addItem(item.kind, itemName(item), readiness(item, observed, related), observed);
+  }
+  const leaving = existing.all.filter((observed) => !stillWanted.has(observed) && isItem(observed));
+  for (const item of inOrder(leaving)) report.addItem(item.kind, itemName(item), departure(item), item);
+  return [store, ...items];
+}

@@ -1,0 +1,103 @@
+import { defined } from '../../schemas/json.ts';
+import { LIMITS, shorten } from '../../schemas/limits.ts';
+import type { KubeObject } from '../../schemas/resource.ts';
+import { condition, summarize, verdict, type Condition, type Verdict } from '../../schemas/status.ts';
+import {
+  ITEM_LIST_NAMES,
+  ITEM_LISTS,
+  type ItemList,
+  type ItemReport,
+  type PoolReport,
+  type Tenant,
+  type TenantStatus,
+} from '../../schemas/tenant.ts';
+import type { TierStatus } from '../../schemas/tier.ts';
+import type { Desired } from './observed.ts';
+
+const LISTS = new Map<string, ItemList>(ITEM_LIST_NAMES.map((list) => [ITEM_LISTS[list], list]));
+const NAMED_IN_MESSAGE = 3;
+const PENDING_RESYNC_SECONDS = 10;
+const SETTLED_RESYNC_SECONDS = 60;
+
+interface Concern extends Verdict {
+  subject: string;
+}
+
+function tierDetails(state: Verdict, observed: KubeObject | undefined): Partial<ItemReport> {
+  const { conditions = [], lastError, observedSecretResourceVersion } = (observed?.status ?? {}) as TierStatus;
+  const known = (type: string, trusted: boolean): Condition => {
+    const found = trusted ? conditions.find((entry) => entry.type === type) : undefined;
+    return found
+      ? condition(type, found.status === 'True', found.reason)
+      : { type, status: 'Unknown', reason: state.reason };
+  };
+  return defined({
+    conditions: [
+      condition('Ready', state.phase === 'Ready', state.reason),
+      known('Registered', true),
+      known('CredentialsInSync', state.reason !== 'Progressing'),
+    ],
+    lastError,
+    observedSecretResourceVersion,
+  });
+}
+
+function describe(phase: string, concerns: Concern[]): string {
+  const named = concerns
+    .slice(0, NAMED_IN_MESSAGE)
+    .map(({ subject, message }) => `${subject}: ${shorten(message, 400)}`);
+  const more = concerns.length > named.length ? `; and ${concerns.length - named.length} more` : '';
+  return `${phase}: ${named.join('; ')}${more}`;
+}
+
+/** Collects the state of a Tenant's parts into its status. */
+export class Report {
+  pools: PoolReport[] | undefined;
+  readonly conditions: Condition[] = [];
+  readonly #pending: Concern[] = [];
+  readonly #failed: Concern[] = [];
+  readonly #provisioning: Partial<Record<ItemList, ItemReport[]>> = {};
+  #messageBudget = LIMITS.tenantStatusMessageBytes;
+
+  add(subject: string, state: Verdict): void {
+    if (state.phase !== 'Ready') (state.phase === 'Pending' ? this.#pending : this.#failed).push({ subject, ...state });
+  }
+
+  addItem(kind: string, name: string, state: Verdict, observed: KubeObject | undefined): void {
+    const entry: ItemReport = { name, phase: state.phase, reason: state.reason };
+    if (state.phase !== 'Ready') {
+      this.add(`${kind.toLowerCase()} ${name}`, state);
+      this.#messageBudget -= Buffer.byteLength(state.message);
+      if (this.#messageBudget >= 0) entry.message = state.message;
+    }
+    if (kind === 'Tier') Object.assign(entry, tierDetails(state, observed));
+    (this.#provisioning[LISTS.get(kind) ?? 'buckets'] ??= []).push(entry);
+  }
+
+  #overall(): Verdict {
+    const first = this.#pending[0] ?? this.#failed[0];
+    if (!first) return verdict('Ready', 'Reconciled', 'everything matches the spec');
+    const parts = [
+      ...(this.#pending.length ? [describe('Pending', this.#pending)] : []),
+      ...(this.#failed.length ? [describe('Failed', this.#failed)] : []),
+    ];
+    return { phase: first.phase, reason: first.reason, message: parts.join('. ') };
+  }
+
+  respond(tenant: Tenant, children: KubeObject[], now: Date, overall: Verdict = this.#overall()): Desired {
+    const status: TenantStatus = summarize(
+      overall,
+      this.conditions,
+      tenant.status?.conditions,
+      tenant.metadata.generation ?? 0,
+      now,
+    );
+    if (this.pools) status.pools = this.pools;
+    status.provisioning = this.#provisioning;
+    return {
+      children,
+      status,
+      resyncAfterSeconds: overall.phase === 'Pending' ? PENDING_RESYNC_SECONDS : SETTLED_RESYNC_SECONDS,
+    };
+  }
+}

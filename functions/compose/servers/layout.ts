@@ -1,0 +1,69 @@
+import { namespaceOf } from '../../../schemas/resource.ts';
+import type { Pool } from '../../../schemas/servers.ts';
+import type { Tenant } from '../../../schemas/tenant.ts';
+import type { ComposeOptions } from '../observed.ts';
+
+export const S3_PORT = 9000;
+export const CONSOLE_PORT = 9001;
+
+/** Names, labels and paths. They equal the RustFS operator's, so that its volumes are picked up. */
+export class Layout {
+  readonly tenant: Tenant;
+  readonly pools: Pool[];
+  readonly #domain: string;
+
+  constructor(tenant: Tenant, { clusterDomain = 'cluster.local' }: ComposeOptions) {
+    this.tenant = tenant;
+    this.pools = tenant.spec.pools ?? [];
+    this.#domain = clusterDomain;
+  }
+
+  /** The name of a Service, of the ServiceAccount, or of a pool's StatefulSet. */
+  name(suffix: string): string {
+    return `${this.tenant.metadata.name}-${suffix}`;
+  }
+
+  shortHost(service: 'io' | 'hl'): string {
+    return `${this.name(service)}.${namespaceOf(this.tenant)}.svc`;
+  }
+
+  host(service: 'io' | 'hl'): string {
+    return `${this.shortHost(service)}.${this.#domain}`;
+  }
+
+  podHosts(): string[] {
+    return this.pools.flatMap((pool) =>
+      Array.from({ length: pool.servers }, (_, index) => `${this.name(pool.name)}-${index}.${this.host('hl')}`),
+    );
+  }
+
+  selector(pool?: Pool): Record<string, string> {
+    return { 'rustfs.tenant': this.tenant.metadata.name, ...(pool && { 'rustfs.pool': pool.name }) };
+  }
+
+  labels(pool?: Pool): Record<string, string> {
+    return {
+      'app.kubernetes.io/name': 'rustfs',
+      'app.kubernetes.io/instance': this.tenant.metadata.name,
+      'app.kubernetes.io/managed-by': 'tenantry',
+      ...(pool && { 'app.kubernetes.io/component': 'storage' }),
+      ...this.selector(pool),
+    };
+  }
+
+  volumePath(pool: Pool, index: number | string): string {
+    return `${(pool.persistence.path ?? this.tenant.spec.mountPath ?? '/data').replace(/\/+$/, '')}/rustfs${index}`;
+  }
+
+  /** The entries of RUSTFS_VOLUMES, one for each pool. */
+  volumes(): string[] {
+    const { tls } = this.tenant.spec;
+    const scheme = tls?.enableInternodeHttps && (tls.mode ?? 'disabled') !== 'disabled' ? 'https' : 'http';
+    return this.pools.map((pool) => {
+      const { volumesPerServer } = pool.persistence;
+      if (this.pools.length === 1 && pool.servers === 1 && volumesPerServer === 1) return this.volumePath(pool, 0);
+      const hosts = `${this.name(pool.name)}-{0...${pool.servers - 1}}.${this.host('hl')}`;
+      return `${scheme}://${hosts}:${S3_PORT}${this.volumePath(pool, `{0...${volumesPerServer - 1}}`)}`;
+    });
+  }
+}

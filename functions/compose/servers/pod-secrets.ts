@@ -1,0 +1,78 @@
+import { createHash, createHmac } from 'node:crypto';
+import { verdict, type Verdict } from '../../../schemas/status.ts';
+import type { TenantSpec } from '../../../schemas/tenant.ts';
+import type { Lookup } from '../observed.ts';
+import { caKey, tlsSettings, type SecretKey } from './tls-settings.ts';
+
+/** A Secret that the pods cannot start without. */
+export interface PodSecret {
+  field: string;
+  name: string;
+  keys: string[];
+  /** The keys whose change restarts the pods. */
+  rollsOn: string[];
+  /** cert-manager will write it. */
+  issued?: boolean;
+}
+
+export function podSecretsOf(spec: TenantSpec): PodSecret[] {
+  const secrets: PodSecret[] = [];
+  const add = (field: string, reference: SecretKey | undefined, rolls: boolean): void => {
+    if (reference)
+      secrets.push({ field, name: reference.name, keys: [reference.key], rollsOn: rolls ? [reference.key] : [] });
+  };
+  const rootKeys = ['accesskey', 'secretkey'];
+  if (spec.credsSecret)
+    secrets.push({ field: 'spec.credsSecret', name: spec.credsSecret.name, keys: rootKeys, rollsOn: rootKeys });
+  add('spec.rpcSecret', spec.rpcSecret, true);
+
+  const { enabled, backend, kmsSecret, local } = spec.encryption ?? {};
+  if (enabled && backend === 'vault')
+    add('spec.encryption.kmsSecret', kmsSecret && { ...kmsSecret, key: 'vault-token' }, true);
+  // A pod restarted with another master key can read nothing, so that must never happen by itself.
+  else if (enabled) add('spec.encryption.local.masterKeySecretRef', local?.masterKeySecretRef, false);
+
+  const tls = tlsSettings(spec);
+  for (const { certManager: source } of tls?.entries ?? []) {
+    const keys = ['tls.crt', 'tls.key'];
+    secrets.push({
+      field: 'spec.tls',
+      name: source.secretName,
+      keys,
+      rollsOn: ['tls.crt', 'ca.crt'],
+      issued: source.manageCertificate,
+    });
+  }
+  add('spec.tls.caTrust.caSecretRef', caKey(tls?.trust.caSecretRef), true);
+  add('spec.tls.caTrust.clientCaSecretRef', caKey(tls?.trust.clientCaSecretRef), true);
+  return secrets;
+}
+
+export function whatIsMissing({ field, name, keys, issued }: PodSecret, related: Lookup): Verdict | undefined {
+  const absent = keys.find((key) => related.secretValue(name, key) === undefined);
+  if (absent === undefined) return undefined;
+  if (issued) return verdict('Pending', 'CertificatePending', `waiting for cert-manager to write Secret ${name}`);
+  return related.get('Secret', name)
+    ? verdict('Failed', 'KeyNotFound', `${field}: Secret ${name} has no key "${absent}": add it`)
+    : verdict(
+        'Failed',
+        'SecretNotFound',
+        `${field}: Secret ${name} does not exist: create it with ${keys.join(' and ')}`,
+      );
+}
+
+/**
+ * Changes when the pods must restart. Each Secret's uid keys its part, so that
+ * someone who can read pods but not Secrets cannot test guesses against it.
+ */
+export function restartDigest(secrets: PodSecret[], related: Lookup): string | undefined {
+  const digest = createHash('sha256');
+  const rolling = secrets.filter(({ rollsOn }) => rollsOn.length > 0);
+  for (const { name, rollsOn } of rolling) {
+    const uid = related.get('Secret', name)?.metadata.uid;
+    if (!uid) return undefined;
+    const values = JSON.stringify(rollsOn.map((key) => related.secretValue(name, key)));
+    digest.update(createHmac('sha256', uid).update(values).digest());
+  }
+  return rolling.length > 0 ? digest.digest('hex').slice(0, 32) : undefined;
+}

@@ -1,0 +1,18 @@
+import type { KubeObject } from '../../../schemas/resource.ts';
+import { child } from '../children.ts';
+import { CONSOLE_PORT, S3_PORT, type Layout } from './layout.ts';
+
+export function services(layout: Layout, https: boolean): KubeObject[] {
+  const service = (suffix: string, name: string, port: number, more?: object): KubeObject => {
+    const ports = [{ name, port, targetPort: port, protocol: 'TCP' }];
+    const spec = { type: 'ClusterIP', selector: layout.selector(), ports, ...layout.tenant.spec.network, ...more };
+    return child(layout.tenant, 'Service', layout.name(suffix), spec, layout.labels());
+  };
+  const s3PortName = https ? 'https-rustfs' : 'http-rustfs';
+  return [
+    service('io', s3PortName, S3_PORT),
+    service('console', 'http-console', CONSOLE_PORT),
+    // Servers must find each other before any of them can be ready.
+    service('hl', s3PortName, S3_PORT, { clusterIP: 'None', publishNotReadyAddresses: true }),
+  ];
+}

@@ -1,0 +1,135 @@
+import {
+  Ready,
+  RunFunctionResponse,
+  Severity,
+  Status,
+  type Condition,
+  type Resource,
+  type ResourceSelector,
+  type RunFunctionRequest,
+} from '@crossplane-org/function-sdk-typescript';
+import { inputKey } from '../../schemas/inputs.ts';
+import { GROUP, namespaceOf, type KubeObject } from '../../schemas/resource.ts';
+import { ITEM_LIST_NAMES, ITEM_LISTS, type Tenant, type TenantStatus } from '../../schemas/tenant.ts';
+import { isItem, keep } from '../compose/children.ts';
+import { compose } from '../compose/compose.ts';
+import { namedInputs } from '../compose/named-inputs.ts';
+import { keyOf, Lookup, type ComposeOptions, type Desired } from '../compose/observed.ts';
+import { itemName } from '../compose/provisioning.ts';
+import { readiness } from '../compose/readiness.ts';
+
+/** Marks the resources and requirements of this step among those of the whole pipeline. */
+const OURS = `${GROUP}/`;
+
+function tenantOf(request: RunFunctionRequest): Tenant {
+  const composite = request.observed?.composite?.resource as KubeObject | undefined;
+  if (composite?.kind !== 'Tenant' || !composite.metadata?.name)
+    throw new RangeError('the composite resource must be a Tenant');
+  const { crossplane: _machinery, ...spec } = (composite.spec ?? {}) as Record<string, unknown>;
+  return { ...composite, spec } as Tenant;
+}
+
+function resourcesOf(desired: KubeObject[], status: TenantStatus, existing: Lookup): Record<string, Resource> {
+  const readyItems = new Set(
+    ITEM_LIST_NAMES.flatMap((list) =>
+      (status.provisioning?.[list] ?? [])
+        .filter(({ phase }) => phase === 'Ready')
+        .map(({ name }) => inputKey({ kind: ITEM_LISTS[list], name })),
+    ),
+  );
+  const isReady = (child: KubeObject): boolean => {
+    const observed = existing.get(child.kind, child.metadata.name);
+    if (!observed) return false;
+    if (status.phase === 'Ready') return true;
+    if (isItem(child)) return readyItems.has(inputKey({ kind: child.kind, name: itemName(child) }));
+    if (child.kind === 'ObjectStore') return readiness(child, observed).phase === 'Ready';
+    if (child.kind === 'Certificate') return status.reason !== 'CertificatePending';
+    const pool =
+      child.kind === 'StatefulSet'
+        ? status.pools?.find(({ name }) => name === child.metadata.labels?.['rustfs.pool'])
+        : undefined;
+    return !pool || pool.readyServers >= pool.servers;
+  };
+  return Object.fromEntries(
+    desired.map((child) => [
+      OURS + keyOf(child),
+      { resource: child, connectionDetails: {}, ready: isReady(child) ? Ready.READY_TRUE : Ready.READY_FALSE },
+    ]),
+  );
+}
+
+/** Crossplane owns Ready and never removes a condition, so ours are set to False when they stop holding. */
+function conditionsOf({ conditions = [], reason = '' }: TenantStatus): Condition[] {
+  const types = new Set(['Reconciling', 'Stalled', ...conditions.map(({ type }) => type)]);
+  types.delete('Ready');
+  return [...types].map((type) => {
+    const found = conditions.find((condition) => condition.type === type);
+    const status = found?.status === 'True' ? Status.STATUS_CONDITION_TRUE : Status.STATUS_CONDITION_FALSE;
+    return { type, status, reason: found?.reason ?? reason, message: found?.message };
+  });
+}
+
+function addOutcome(response: RunFunctionResponse, { status, resyncAfterSeconds }: Desired): void {
+  const { conditions: _setSeparately, ...fields } = status;
+  const earlier = response.desired?.composite;
+  const resource = {
+    ...earlier?.resource,
+    status: { ...(earlier?.resource?.status as object | undefined), ...fields },
+  };
+  // When we are ready, the resources of other steps still have their say.
+  const ready = status.phase === 'Ready' ? (earlier?.ready ?? Ready.READY_UNSPECIFIED) : Ready.READY_FALSE;
+  response.desired = {
+    resources: response.desired?.resources ?? {},
+    composite: { connectionDetails: {}, ...earlier, resource, ready },
+  };
+  response.conditions = conditionsOf(status);
+  response.meta = { tag: response.meta?.tag ?? '', ttl: { seconds: resyncAfterSeconds, nanos: 0 } };
+  if (status.phase === 'Failed')
+    response.results.push({
+      severity: Severity.SEVERITY_WARNING,
+      reason: status.reason,
+      message: status.message ?? '',
+    });
+}
+
+function respond(request: RunFunctionRequest, response: RunFunctionResponse, now: Date, options: ComposeOptions): void {
+  const tenant = tenantOf(request);
+  const children = Object.entries(request.observed?.resources ?? {}).flatMap(([name, { resource }]) =>
+    name.startsWith(OURS) && resource ? [resource as KubeObject] : [],
+  );
+  const selectors = namedInputs(tenant).map((input): [string, ResourceSelector] => [
+    OURS + inputKey(input),
+    { apiVersion: 'v1', kind: input.kind, matchName: input.name, namespace: namespaceOf(tenant) },
+  ]);
+  response.requirements = { resources: Object.fromEntries(selectors), extraResources: {}, schemas: {} };
+
+  // A resource that was looked for and not found has an entry with no items.
+  const answers = selectors.map(([name]) => request.requiredResources[name]);
+  const related = answers.flatMap((answer) => answer?.items.map(({ resource }) => resource as KubeObject) ?? []);
+  const desired = answers.every(Boolean) ? compose({ tenant, children, related }, now, options) : undefined;
+  const resources = resourcesOf(desired?.children ?? keep(children), desired?.status ?? {}, new Lookup(children));
+  response.desired = {
+    composite: request.desired?.composite,
+    resources: { ...request.desired?.resources, ...resources },
+  };
+  if (desired) addOutcome(response, desired);
+}
+
+export function runFunction(
+  request: RunFunctionRequest,
+  now: Date,
+  options: ComposeOptions,
+  onBug: (error: unknown) => void,
+): RunFunctionResponse {
+  const meta = { tag: request.meta?.tag ?? '', ttl: { seconds: 10, nanos: 0 } };
+  const response = { ...RunFunctionResponse.create(), meta, desired: request.desired, context: request.context };
+  try {
+    respond(request, response, now, options);
+  } catch (error) {
+    // A fatal result stops Crossplane before it deletes anything.
+    if (!(error instanceof RangeError)) onBug(error);
+    const message = error instanceof RangeError ? error.message : "internal error: see the function's log";
+    response.results.push({ severity: Severity.SEVERITY_FATAL, message });
+  }
+  return response;
+}

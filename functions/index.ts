@@ -1,0 +1,11 @@
+export { compose } from './compose/compose.ts';
+export { finalize } from './compose/finalize.ts';
+export { namedInputs } from './compose/named-inputs.ts';
+export type { ComposeOptions, Desired, Observed } from './compose/observed.ts';
+export type { Bucket, BucketSpec, BucketStatus } from '../schemas/bucket.ts';
+export type { ObjectStore, ObjectStoreSpec, ObjectStoreStatus } from '../schemas/object-store.ts';
+export type { Policy, PolicySpec } from '../schemas/policy.ts';
+export type { KubeObject } from '../schemas/resource.ts';
+export type { Tenant, TenantSpec, TenantStatus } from '../schemas/tenant.ts';
+export type { Tier, TierSpec, TierStatus } from '../schemas/tier.ts';
+export type { User, UserSpec, UserStatus } from '../schemas/user.ts';

@@ -1,0 +1,185 @@
+import { Type, type Static } from '@sinclair/typebox';
+import {
+  constrained,
+  described,
+  exactlyOne,
+  flag,
+  immutable,
+  integer,
+  object,
+  oneOf,
+  optional,
+  text,
+  textMap,
+  type Problem,
+  type Rule,
+} from './builders.ts';
+import {
+  dnsLabel,
+  dnsName,
+  itemFields,
+  notReserved,
+  PolicySource,
+  reference,
+  region,
+  RESERVED_TAG_PREFIX,
+} from './fields.ts';
+import { Lifecycle } from './lifecycle.ts';
+import { BYTE_QUANTITY, parseBytes } from './quantity.ts';
+import type { Resource } from './resource.ts';
+import { itemStatusFields } from './status.ts';
+
+/** 63 characters, less "-" and 16 hex digits. */
+const LONGEST_SUFFIXED_NAME = 46;
+
+const name = constrained(
+  text("The bucket's name on the server, before any suffix.", {
+    pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$',
+    minLength: 3,
+    maxLength: 63,
+    hint: 'use lower-case letters, digits, "-" and ".", with a letter or digit at each end and around each dot',
+  }),
+  notReserved,
+  {
+    message: 'a bucket name may not look like an IP address: choose another',
+    holds: (value) => !/^(\d+\.){3}\d+$/.test(value),
+  },
+  {
+    message: 'the servers keep "minio" and "rustfs" for their admin API: choose another name',
+    cel: "!(self in ['minio', 'rustfs'])",
+    holds: (value) => value !== 'minio' && value !== 'rustfs',
+  },
+);
+
+function checkTags(tags: Record<string, string>): Problem[] {
+  return Object.entries(tags).flatMap(([key, value]) => {
+    if (key.startsWith(RESERVED_TAG_PREFIX)) {
+      return [{ path: [key], message: `tags under ${RESERVED_TAG_PREFIX} are reserved: choose another key` }];
+    }
+    const fits = key.length >= 1 && key.length <= 128 && value.length <= 256;
+    return fits ? [] : [{ path: [key], message: 'use a key of 1 to 128 characters and a value of at most 256' }];
+  });
+}
+
+const Retention = constrained(
+  object('How long new objects are locked by default. Needs objectLock.', {
+    mode: oneOf('Nobody, not even root, can shorten a Compliance lock.', ['Governance', 'Compliance']),
+    days: optional(integer('The period, in days.', 1, 36_500)),
+    years: optional(integer('The period, in years.', 1, 100)),
+  }),
+  exactlyOne('days', 'years'),
+);
+export type Retention = Static<typeof Retention>;
+
+const Encryption = constrained(
+  object('Default encryption of new objects. The server needs a KMS.', {
+    type: oneOf('Who chooses the key.', ['SSE-S3', 'SSE-KMS']),
+    kmsKeyId: optional(text('The key, for SSE-KMS.', { minLength: 1, maxLength: 2048 })),
+  }),
+  {
+    field: 'kmsKeyId',
+    message: 'set kmsKeyId if, and only if, type is SSE-KMS',
+    cel: "has(self.kmsKeyId) == (self.type == 'SSE-KMS')",
+    holds: ({ type, kmsKeyId }) => (kmsKeyId !== undefined) === (type === 'SSE-KMS'),
+  },
+);
+export type Encryption = Static<typeof Encryption>;
+
+const size = constrained(
+  Type.Unsafe<string | number>({
+    description: 'Bytes, or a quantity such as 100Gi.',
+    'x-kubernetes-int-or-string': true,
+    pattern: BYTE_QUANTITY,
+    hint: 'write a size such as 100Gi or 500M',
+  }),
+  {
+    message: 'write a size such as 100Gi, above zero and under 8Pi',
+    holds: (value) => parseBytes(value) > 0 && Number.isSafeInteger(parseBytes(value)),
+  },
+);
+
+const bucketFields = {
+  name,
+  region: optional(region('The region to create it in.')),
+  anonymous: optional(oneOf('What unsigned requests may do.', ['Private', 'Download', 'Upload', 'Public'])),
+  policy: optional(described('A bucket policy of your own. Set one of the two fields.', PolicySource)),
+  versioning: optional(flag('Keep old versions of objects. false suspends versioning.')),
+  objectLock: optional(flag('Allow objects to be locked. Fixed when the bucket is created.')),
+  objectLockConfiguration: optional(Retention),
+  encryption: optional(Encryption),
+  quota: optional(object('A hard limit on what the bucket holds.', { size })),
+  tags: optional(constrained(textMap('Bucket tags. Tags that are not named here are left alone.', 49), checkTags)),
+  lifecycle: optional(Lifecycle),
+  connectionSecret: optional(reference('A Secret to write, with a key for this bucket alone.')),
+  ...itemFields,
+};
+
+const entry = object('A bucket and its settings.', bucketFields);
+export type BucketEntry = Static<typeof entry>;
+
+const settingRules: Rule<BucketEntry>[] = [
+  {
+    field: 'policy',
+    message: 'a custom policy cannot be combined with anonymous access: remove one, or set anonymous: Private',
+    cel: "!has(self.policy) || !has(self.anonymous) || self.anonymous == 'Private'",
+    holds: ({ policy, anonymous = 'Private' }) => !policy || anonymous === 'Private',
+  },
+  {
+    field: 'objectLockConfiguration',
+    message: 'default retention needs objectLock: true',
+    cel: '!has(self.objectLockConfiguration) || (has(self.objectLock) && self.objectLock)',
+    holds: ({ objectLockConfiguration, objectLock }) => !objectLockConfiguration || objectLock === true,
+  },
+  {
+    field: 'versioning',
+    message: 'object lock needs versioning: remove versioning: false',
+    cel: '!has(self.objectLock) || !self.objectLock || !has(self.versioning) || self.versioning',
+    holds: ({ objectLock, versioning }) => !objectLock || versioning !== false,
+  },
+];
+
+export const BucketEntry = constrained(entry, ...settingRules);
+
+const namingIn = (self: string): string => `(has(${self}.naming) ? ${self}.naming : 'Suffixed')`;
+
+export const BucketSpec = constrained(
+  object('A bucket and its settings.', {
+    ...bucketFields,
+    storeRef: object('The ObjectStore to act on.', {
+      name: dnsName('Its name.'),
+      namespace: optional(dnsLabel("Its namespace, if not this one. The store's sharing must allow it.")),
+    }),
+    naming: optional(
+      oneOf("Suffixed (the default) adds 16 hex digits. Exact is for the store's own namespace.", [
+        'Suffixed',
+        'Exact',
+      ]),
+    ),
+  }),
+  ...settingRules,
+  {
+    field: 'name',
+    message: `too long for its suffix: use at most ${LONGEST_SUFFIXED_NAME} characters`,
+    cel: `${namingIn('self')} == 'Exact' || size(self.name) <= ${LONGEST_SUFFIXED_NAME}`,
+    holds: (spec) => spec.naming === 'Exact' || spec.name.length <= LONGEST_SUFFIXED_NAME,
+  },
+  immutable('name'),
+  immutable('storeRef'),
+  {
+    field: 'naming',
+    message: 'naming is immutable: create another resource',
+    cel: `${namingIn('self')} == ${namingIn('oldSelf')}`,
+  },
+);
+export type BucketSpec = Static<typeof BucketSpec>;
+
+export const BucketStatus = object('What the worker saw and did. Conditions add Reclaimable.', {
+  ...itemStatusFields,
+  bucketName: optional(text("The bucket's real name.")),
+  bucketId: optional(text("The server's id for it, once it has been seen there.")),
+  ownerMark: optional(text('The mark that it bears.')),
+  connectionSecret: optional(text('The connection Secret that was written.')),
+});
+export type BucketStatus = Static<typeof BucketStatus>;
+
+export type Bucket = Resource<BucketSpec, BucketStatus>;

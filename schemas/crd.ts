@@ -1,0 +1,98 @@
+import type { TSchema } from '@sinclair/typebox';
+import type { Check, Rule } from './builders.ts';
+import { defined, isObject, type JsonObject } from './json.ts';
+import { KIND_NAMES, KINDS, type Kind } from './kinds.ts';
+import { GROUP, VERSION, type KubeObject } from './resource.ts';
+
+/** A schema as Kubernetes takes it: no `additionalProperties: false`, and rules as CEL. */
+function structural(schema: TSchema): JsonObject {
+  const { rules, hint: _hint, additionalProperties, properties, items, ...rest } = schema as JsonObject;
+  const validations = ((rules ?? []) as (Rule<unknown> | Check<unknown>)[]).flatMap((rule) =>
+    typeof rule === 'function' || !rule.cel
+      ? []
+      : [defined({ rule: rule.cel, message: rule.message, fieldPath: rule.field && `.${rule.field}` })],
+  );
+  const fields = Object.entries((properties ?? {}) as Record<string, TSchema>);
+  return defined({
+    ...rest,
+    properties: properties ? Object.fromEntries(fields.map(([name, field]) => [name, structural(field)])) : undefined,
+    items: items ? structural(items as TSchema) : undefined,
+    additionalProperties: isObject(additionalProperties) ? additionalProperties : undefined,
+    'x-kubernetes-validations': validations.length ? validations : undefined,
+  });
+}
+
+function printerColumns(kind: Kind): JsonObject[] {
+  const columns = { ...KINDS[kind].columns, Phase: '.status.phase', Reason: '.status.reason' };
+  return [
+    ...Object.entries(columns).map(([name, jsonPath]) => ({ name, type: 'string', jsonPath })),
+    { name: 'Message', type: 'string', jsonPath: '.status.message', priority: 1 },
+  ];
+}
+
+function schemaOf(kind: Kind, status: JsonObject): JsonObject {
+  // An atomic spec has one manager, so applying a Tenant's child also removes fields added by hand.
+  const spec = { ...structural(KINDS[kind].spec), ...(kind === 'Tenant' ? {} : { 'x-kubernetes-map-type': 'atomic' }) };
+  const { description } = KINDS[kind].spec;
+  return { openAPIV3Schema: { type: 'object', description, required: ['spec'], properties: { spec, status } } };
+}
+
+function names(kind: Kind): JsonObject {
+  return { kind, plural: KINDS[kind].plural, singular: kind.toLowerCase(), categories: ['tenantry'] };
+}
+
+export function crdFor(kind: Kind): KubeObject {
+  // Flux takes a resource with no status for healthy. This default says that nothing was observed yet.
+  const status = { ...structural(KINDS[kind].status), default: { observedGeneration: -1 } };
+  const age = { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' };
+  return {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: `${KINDS[kind].plural}.${GROUP}` },
+    spec: {
+      group: GROUP,
+      scope: 'Namespaced',
+      names: names(kind),
+      versions: [
+        {
+          name: VERSION,
+          served: true,
+          storage: true,
+          subresources: { status: {} },
+          additionalPrinterColumns: [...printerColumns(kind), age],
+          schema: schemaOf(kind, status),
+        },
+      ],
+    },
+  };
+}
+
+export function allCrds(): KubeObject[] {
+  return KIND_NAMES.map(crdFor);
+}
+
+/** Crossplane's definition of the Tenant kind, used in place of its CRD. */
+export function tenantXrd(): KubeObject {
+  const status = structural(KINDS.Tenant.status);
+  const { conditions: _definedByCrossplane, ...properties } = status.properties as JsonObject;
+  return {
+    apiVersion: 'apiextensions.crossplane.io/v2',
+    kind: 'CompositeResourceDefinition',
+    metadata: { name: `${KINDS.Tenant.plural}.${GROUP}` },
+    spec: {
+      group: GROUP,
+      scope: 'Namespaced',
+      names: names('Tenant'),
+      defaultCompositionRef: { name: 'tenantry' },
+      versions: [
+        {
+          name: VERSION,
+          served: true,
+          referenceable: true,
+          additionalPrinterColumns: printerColumns('Tenant'),
+          schema: schemaOf('Tenant', { ...status, properties }),
+        },
+      ],
+    },
+  };
+}

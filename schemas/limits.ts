@@ -1,0 +1,29 @@
+const KiB = 1024;
+const MiB = 1024 * KiB;
+
+/** Past each of these Tenantry refuses, and names the limit. docs/limits.md lists them. */
+export const LIMITS = {
+  tenantItems: 2500,
+  tenantTiers: 64,
+  /** With the status budget below, this keeps a Tenant inside etcd's 1.5 MiB. */
+  tenantSpecBytes: 768 * KiB,
+  tenantStatusMessageBytes: 96 * KiB,
+  messageCharacters: 600,
+  lifecycleRules: 1000,
+  documentBytes: 512 * KiB,
+  nesting: 32,
+  hookRequestBytes: 32 * MiB,
+  replyBytes: 2 * MiB,
+  listReplyBytes: 32 * MiB,
+  fileBytes: 8 * MiB,
+  /** What the aliases of one YAML file may expand to. */
+  expandedYamlBytes: 32 * MiB,
+} as const;
+
+export function describeBytes(bytes: number): string {
+  return bytes >= MiB ? `${bytes / MiB} MiB` : `${bytes / KiB} KiB`;
+}
+
+export function shorten(message: string, length: number = LIMITS.messageCharacters): string {
+  return message.length <= length ? message : `${message.slice(0, length - 3).replace(/[\ud800-\udbff]$/, '')}...`;
+}

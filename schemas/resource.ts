@@ -1,0 +1,59 @@
+export const GROUP = 'tenantry.dev';
+export const VERSION = 'v1alpha1';
+export const API_VERSION = `${GROUP}/${VERSION}`;
+
+/** `"true"` stops all changes to a resource, and to what depends on it. */
+export const PAUSED_ANNOTATION = `${GROUP}/paused`;
+/** `"true"` on an ObjectStore: it is about to go, so its items must not wait on what they cannot delete. */
+export const CLOSING_ANNOTATION = `${GROUP}/closing`;
+export const TENANT_LABEL = `${GROUP}/tenant`;
+
+export interface OwnerReference {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  uid: string;
+  controller?: boolean;
+  blockOwnerDeletion?: boolean;
+}
+
+export interface Metadata {
+  name: string;
+  namespace?: string;
+  uid?: string;
+  resourceVersion?: string;
+  generation?: number;
+  creationTimestamp?: string;
+  deletionTimestamp?: string;
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+  finalizers?: string[];
+  ownerReferences?: OwnerReference[];
+}
+
+/** Any Kubernetes object. */
+export interface KubeObject {
+  apiVersion: string;
+  kind: string;
+  metadata: Metadata;
+  spec?: unknown;
+  status?: unknown;
+  data?: Record<string, string>;
+}
+
+export interface Resource<Spec, Status> extends KubeObject {
+  spec: Spec;
+  status?: Status;
+}
+
+export function isPaused(object: KubeObject): boolean {
+  return object.metadata.annotations?.[PAUSED_ANNOTATION] === 'true';
+}
+
+export function namespaceOf(object: KubeObject): string {
+  return object.metadata.namespace ?? 'default';
+}
+
+export function ownerReferenceTo({ apiVersion, kind, metadata }: KubeObject): OwnerReference {
+  return { apiVersion, kind, name: metadata.name, uid: metadata.uid ?? '', controller: true, blockOwnerDeletion: true };
+}

@@ -1,0 +1,78 @@
+import { Type, type Static } from '@sinclair/typebox';
+import { flag, list, object, oneOf, optional, text, textMap } from './builders.ts';
+import type { Reason } from './reasons.ts';
+
+export const Phase = oneOf('Pending is retried soon. Failed waits for a change.', ['Pending', 'Ready', 'Failed']);
+export type Phase = Static<typeof Phase>;
+
+export const Condition = object('One aspect of the state.', {
+  type: text('The aspect.'),
+  status: oneOf('Whether it holds.', ['True', 'False', 'Unknown']),
+  reason: text('Why, in one word.'),
+  message: optional(text('Why, for people.')),
+  lastTransitionTime: optional(text('When status last changed.')),
+  observedGeneration: optional(Type.Integer({ description: 'The generation that this describes.' })),
+});
+export type Condition = Static<typeof Condition>;
+
+export const summaryFields = {
+  phase: optional(Phase),
+  reason: optional(text('Why, in one word.')),
+  message: optional(text('Why, for people.')),
+  observedGeneration: optional(Type.Integer({ description: 'The generation that this status describes.' })),
+  conditions: optional(list('Ready, with Reconciling while Pending and Stalled while Failed.', Condition, 16)),
+};
+
+export const workerStatusFields = {
+  ...summaryFields,
+  inputs: optional(textMap('The resourceVersion of each Secret and ConfigMap that was read; empty if it was missing.')),
+};
+
+export const itemStatusFields = {
+  ...workerStatusFields,
+  owned: optional(flag('The thing on the server is ours. Recorded before the first write.')),
+  managed: optional(
+    list('Settings that were applied, and are undone if they leave the spec.', text('A setting.'), 200),
+  ),
+  dropped: optional(textMap('For each setting that the server did not keep, a digest of the attempt.')),
+};
+
+export const ItemStatus = object('What the worker saw and did.', itemStatusFields);
+export type ItemStatus = Static<typeof ItemStatus>;
+
+export interface Verdict {
+  phase: Phase;
+  reason: string;
+  message: string;
+}
+
+export function verdict(phase: Phase, reason: Reason, message: string): Verdict {
+  return { phase, reason, message };
+}
+
+export function condition(type: string, holds: boolean, reason: string, message = ''): Condition {
+  return { type, status: holds ? 'True' : 'False', reason, ...(message ? { message } : {}) };
+}
+
+export interface Summary extends Verdict {
+  observedGeneration: number;
+  conditions: Condition[];
+}
+
+/** The status fields of every kind. Times are kept while a condition holds, so equal input gives equal output. */
+export function summarize(
+  { phase, reason, message }: Verdict,
+  extra: Condition[],
+  previous: Condition[] | undefined,
+  observedGeneration: number,
+  now: Date,
+): Summary {
+  const all = [condition('Ready', phase === 'Ready', reason, message)];
+  if (phase !== 'Ready') all.push(condition(phase === 'Pending' ? 'Reconciling' : 'Stalled', true, reason, message));
+  const conditions = [...all, ...extra].map((next) => {
+    const same = previous?.find(({ type, status }) => type === next.type && status === next.status);
+    const lastTransitionTime = same?.lastTransitionTime ?? `${now.toISOString().slice(0, 19)}Z`;
+    return { ...next, lastTransitionTime, observedGeneration };
+  });
+  return { phase, reason, message, observedGeneration, conditions };
+}

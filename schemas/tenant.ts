@@ -1,0 +1,135 @@
+import type { Static } from '@sinclair/typebox';
+import { BucketEntry } from './bucket.ts';
+import { constrained, distinct, exactlyOne, integer, list, object, optional, text, type Problem } from './builders.ts';
+import { describeBytes, LIMITS } from './limits.ts';
+import { External, rootSecret, Sharing } from './object-store.ts';
+import { PolicyEntry } from './policy.ts';
+import type { Resource } from './resource.ts';
+import { serverFields } from './servers.ts';
+import { Condition, Phase, summaryFields } from './status.ts';
+import { targetOf, targetsOverlap, TierEntry } from './tier.ts';
+import { UserEntry } from './user.ts';
+
+/** A Tenant's lists, with the kind that each entry becomes, in the order that they depend on each other. */
+export const ITEM_LISTS = { tiers: 'Tier', policies: 'Policy', users: 'User', buckets: 'Bucket' } as const;
+export type ItemList = keyof typeof ITEM_LISTS;
+export type ItemKind = (typeof ITEM_LISTS)[ItemList];
+export const ITEM_LIST_NAMES = Object.keys(ITEM_LISTS) as ItemList[];
+
+function checkOverlaps(tiers: TierEntry[]): Problem[] {
+  const described = tiers.filter((tier) => tier[tier.type]?.bucket !== undefined);
+  return described.flatMap((tier, index) => {
+    const other = described
+      .slice(0, index)
+      .find((earlier) => earlier.name !== tier.name && targetsOverlap(targetOf(earlier), targetOf(tier)));
+    const path = [tiers.indexOf(tier), tier.type, 'prefix'];
+    return other
+      ? [{ path, message: `overlaps the prefix of tier ${other.name}: give each tier a prefix of its own` }]
+      : [];
+  });
+}
+
+const spec = object('The storage to keep, and what is in it.', {
+  external: optional(External),
+  credsSecret: optional(rootSecret),
+  sharing: optional(Sharing),
+  tiers: optional(
+    constrained(
+      list('Remote stores that objects move to.', TierEntry, LIMITS.tenantTiers),
+      distinct('name'),
+      checkOverlaps,
+      {
+        message: 'two tiers have one name: rename or remove one',
+        cel: 'self.all(a, self.exists_one(b, a.name == b.name))',
+      },
+    ),
+  ),
+  policies: optional(constrained(list('Named policies.', PolicyEntry, LIMITS.tenantItems), distinct('name'))),
+  users: optional(constrained(list('Users.', UserEntry, LIMITS.tenantItems), distinct('name'))),
+  buckets: optional(
+    constrained(list('Buckets, under their exact names.', BucketEntry, LIMITS.tenantItems), distinct('name')),
+  ),
+  ...serverFields,
+});
+export type TenantSpec = Static<typeof spec>;
+
+export function countItems(tenant: TenantSpec): number {
+  return ITEM_LIST_NAMES.reduce((count, name) => count + (tenant[name]?.length ?? 0), 0);
+}
+
+function checkServerFields(tenant: TenantSpec): Problem[] {
+  if (tenant.pools || !tenant.external) return [];
+  return Object.keys(tenant)
+    .filter((field) => field in serverFields)
+    .map((field) => ({ path: [field], message: 'applies only to a Tenant with pools: remove it' }));
+}
+
+const serverCount = ({ pools = [] }: TenantSpec): number => pools.reduce((count, pool) => count + pool.servers, 0);
+
+export const TenantSpec = constrained(
+  spec,
+  exactlyOne('pools', 'external'),
+  {
+    field: 'credsSecret',
+    message: 'an external server needs credsSecret: name the Secret with its root key',
+    cel: '!has(self.external) || has(self.credsSecret)',
+    holds: ({ external, credsSecret }) => !external || credsSecret !== undefined,
+  },
+  checkServerFields,
+  {
+    message: `holds more than the limit of ${LIMITS.tenantItems} items: move some into resources of their own`,
+    cel: `${ITEM_LIST_NAMES.map((name) => `(has(self.${name}) ? size(self.${name}) : 0)`).join(' + ')} <= ${LIMITS.tenantItems}`,
+    holds: (tenant) => countItems(tenant) <= LIMITS.tenantItems,
+  },
+  {
+    message: `is larger than the limit of ${describeBytes(LIMITS.tenantSpecBytes)}: move documents into ConfigMaps`,
+    holds: (tenant) => JSON.stringify(tenant).length <= LIMITS.tenantSpecBytes,
+  },
+  {
+    field: 'encryption',
+    message: 'each server would keep different keys: use backend: vault with more than one server',
+    holds: (tenant) => !tenant.encryption?.enabled || tenant.encryption.backend === 'vault' || serverCount(tenant) <= 1,
+  },
+  {
+    field: 'tls',
+    message: 'the servers share one port for clients and each other: set enableInternodeHttps: true',
+    holds: (tenant) =>
+      (tenant.tls?.mode ?? 'disabled') === 'disabled' ||
+      tenant.tls?.enableInternodeHttps === true ||
+      serverCount(tenant) <= 1,
+  },
+);
+
+const ItemReport = object('The state of one item.', {
+  name: text('Its name in the spec.'),
+  phase: Phase,
+  reason: text('Why, in one word.'),
+  message: optional(text('Why, for people. Left out when Ready, or when the status would grow too large.')),
+  conditions: optional(list('For tiers: Ready, Registered and CredentialsInSync.', Condition, 16)),
+  lastError: optional(text('For tiers: the error of the last attempt.')),
+  observedSecretResourceVersion: optional(text('For tiers: the version of the Secret whose key the server has.')),
+});
+export type ItemReport = Static<typeof ItemReport>;
+
+const reports = optional(list('One entry for each item.', ItemReport, 2 * LIMITS.tenantItems));
+
+const PoolReport = object('The state of one pool.', {
+  name: text("The pool's name."),
+  servers: integer('How many servers it should have.'),
+  readyServers: integer('How many are ready.'),
+});
+export type PoolReport = Static<typeof PoolReport>;
+
+export const TenantStatus = object(
+  'The state of the servers and of every item. With pools, conditions add Provisionable.',
+  {
+    ...summaryFields,
+    pools: optional(list('One entry for each pool.', PoolReport, 64)),
+    provisioning: optional(
+      object('The items.', { tiers: reports, policies: reports, users: reports, buckets: reports }),
+    ),
+  },
+);
+export type TenantStatus = Static<typeof TenantStatus>;
+
+export type Tenant = Resource<TenantSpec, TenantStatus>;

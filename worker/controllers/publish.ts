@@ -1,0 +1,26 @@
+import type { Resource } from '../../schemas/resource.ts';
+import { summarize, type Condition, type ItemStatus, type Verdict } from '../../schemas/status.ts';
+import type { EventRecorder } from '../kube/events.ts';
+import type { ObjectWriter } from '../kube/writes.ts';
+
+const UNREMARKABLE = /^(Progressing|Paused|Waiting)/;
+
+/** Writes a status if it differs, with an Event when the verdict is news. */
+export async function publish<T extends Resource<unknown, ItemStatus>>(
+  writer: ObjectWriter<T>,
+  events: EventRecorder,
+  fields: ItemStatus,
+  verdict: Verdict,
+  conditions: Condition[],
+): Promise<void> {
+  const { metadata, status: before } = writer.object;
+  const summary = summarize(verdict, conditions, before?.conditions, metadata.generation ?? 0, new Date());
+  const inputs = Object.keys(fields.inputs ?? {}).length > 0 ? fields.inputs : undefined;
+  await writer.setStatus({ ...fields, inputs, ...summary });
+  const { phase, reason, message } = verdict;
+  if (phase === before?.phase && reason === before.reason) return;
+  if (phase !== 'Ready' && !UNREMARKABLE.test(reason))
+    events.record(writer.object, { type: 'Warning', reason, message });
+  else if (phase === 'Ready' && !UNREMARKABLE.test(before?.reason ?? 'Progressing'))
+    events.record(writer.object, { type: 'Normal', reason, message });
+}

@@ -1,0 +1,27 @@
+import { crc32 } from 'node:zlib';
+import type { Failure } from '../failures/failure.ts';
+import type { Priority } from '../kube/queue.ts';
+import type { WorkerSettings } from './settings.ts';
+
+export interface NextRun {
+  delayMs: number;
+  priority: Priority;
+}
+
+const STALE_RETRY_MS = 100;
+
+/** Each key has a fixed moment in the period, so resyncs spread evenly however the objects arrived. */
+export function untilResync(key: string, periodMs: number, now: number = Date.now()): number {
+  const delay = periodMs - ((now + crc32(key)) % periodMs);
+  return delay < periodMs / 10 ? delay + periodMs : delay;
+}
+
+export function nextRun(key: string, failure: Failure | undefined, { resyncMs, retryMs }: WorkerSettings): NextRun {
+  if (failure?.severity === 'stale') return { delayMs: STALE_RETRY_MS, priority: 'normal' };
+  if (failure?.severity === 'transient') {
+    return { delayMs: failure.details.retryAfterMs ?? retryMs * (0.9 + Math.random() / 5), priority: 'normal' };
+  }
+  // A failure waits a whole period, so that it is never tried again within seconds.
+  const delayMs = untilResync(key, resyncMs);
+  return { delayMs: failure ? Math.max(delayMs, resyncMs) : delayMs, priority: 'routine' };
+}

@@ -1,0 +1,20 @@
+import type { Logger } from 'pino';
+import type { KubeClient } from '../kube/client.ts';
+import type { EventRecorder } from '../kube/events.ts';
+import type { Metrics } from '../metrics.ts';
+import type { ClusterView } from './cluster-view.ts';
+import type { Peers } from './peers.ts';
+import type { WorkerSettings } from './settings.ts';
+import type { StoreSessions } from './store-sessions.ts';
+
+/** What the controllers share. */
+export interface Services {
+  client: KubeClient;
+  view: ClusterView;
+  sessions: StoreSessions;
+  peers: Peers;
+  events: EventRecorder;
+  metrics: Metrics;
+  settings: WorkerSettings;
+  log: Logger;
+}

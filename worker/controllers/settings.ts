@@ -1,0 +1,16 @@
+export interface WorkerSettings {
+  /** Empty for the whole cluster. */
+  namespaces: string[];
+  clusterId: string | undefined;
+  resyncMs: number;
+  /** The most resyncs that one store gets in a second. */
+  resyncRate: number;
+  retryMs: number;
+  /** The most reconciles at once for one store. */
+  parallelism: number;
+  requestTimeoutMs: number;
+  /** How long another cluster's heartbeat must be silent. */
+  takeoverMs: number;
+  /** How long a deleted Tenant or namespace waits for a server that does not answer. */
+  deletionGraceMs: number;
+}

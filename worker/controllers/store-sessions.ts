@@ -1,0 +1,83 @@
+import { inputsOf } from '../../schemas/inputs.ts';
+import type { ObjectStore } from '../../schemas/object-store.ts';
+import type { Backend } from '../backends/backend.ts';
+import { connect } from '../backends/connect.ts';
+import { httpTransport } from '../backends/transport.ts';
+import { SharedRead } from '../concurrency/shared-read.ts';
+import { CORE, keyOf } from '../kube/api.ts';
+import type { KubeClient } from '../kube/client.ts';
+import type { Metrics } from '../metrics.ts';
+import { ClusterGuard, type ClusterIdentity } from '../reconcilers/cluster-guard.ts';
+import { Inputs } from '../reconcilers/inputs.ts';
+import { readCa, readRootKeys } from '../reconcilers/store-inputs.ts';
+import type { ClusterView } from './cluster-view.ts';
+
+export interface StoreSession {
+  backend: Backend;
+  /** Missing without a cluster id. */
+  guard: ClusterGuard | undefined;
+}
+
+/** A burst of calls shares one read of the root key, which then leaves memory. */
+const ROOT_KEY_REUSE_MS = 5000;
+
+export function inputsIn(client: KubeClient, namespace: string | undefined): Inputs {
+  return new Inputs((kind, name) => client.find(CORE[kind], namespace, name));
+}
+
+/** One client for each store, made again when its address or a Secret changes. */
+export class StoreSessions {
+  readonly #client: KubeClient;
+  readonly #view: ClusterView;
+  readonly #metrics: Metrics;
+  readonly #requestTimeoutMs: number;
+  readonly #identity: ClusterIdentity | undefined;
+  readonly #sessions = new Map<
+    string,
+    { version: string; backend: Promise<Backend>; guard: ClusterGuard | undefined }
+  >();
+
+  constructor(
+    client: KubeClient,
+    view: ClusterView,
+    metrics: Metrics,
+    requestTimeoutMs: number,
+    identity: ClusterIdentity | undefined,
+  ) {
+    this.#client = client;
+    this.#view = view;
+    this.#metrics = metrics;
+    this.#requestTimeoutMs = requestTimeoutMs;
+    this.#identity = identity;
+    view.stores.cache.onChange((before, after) => before && !after && this.#sessions.delete(keyOf(before)));
+  }
+
+  async open(store: ObjectStore): Promise<StoreSession> {
+    const { sharing: _notPartOfTheAddress, ...address } = store.spec;
+    const versions = inputsOf('ObjectStore', store.spec).map((input) =>
+      this.#view.versionOf(store.metadata.namespace, input),
+    );
+    const version = JSON.stringify([address, versions]);
+    let session = this.#sessions.get(keyOf(store));
+    if (session?.version !== version) {
+      const guard = session?.guard ?? (this.#identity && new ClusterGuard(this.#identity));
+      this.#sessions.set(keyOf(store), (session = { version, backend: this.#connect(store), guard }));
+    }
+    try {
+      return { backend: await session.backend, guard: session.guard };
+    } catch (error) {
+      session.version = '';
+      throw error;
+    }
+  }
+
+  async #connect({ metadata, spec }: ObjectStore): Promise<Backend> {
+    const inputs = (): Inputs => inputsIn(this.#client, metadata.namespace);
+    const rootKeys = new SharedRead(() => readRootKeys(spec, inputs()), ROOT_KEY_REUSE_MS);
+    return connect(spec, {
+      transport: httpTransport(this.#requestTimeoutMs, await readCa(spec, inputs())),
+      rootKeys: () => rootKeys.recent(),
+      onCall: (operation, result) => this.#metrics.adminCalls.inc({ backend: spec.backend, operation, result }),
+    });
+  }
+}

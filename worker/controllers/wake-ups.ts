@@ -1,0 +1,85 @@
+import equal from 'fast-deep-equal';
+import { inputKey, inputsOf, type InputKind } from '../../schemas/inputs.ts';
+import type { Item } from '../../schemas/kinds.ts';
+import type { ObjectStore } from '../../schemas/object-store.ts';
+import { CLOSING_ANNOTATION, isPaused, type KubeObject } from '../../schemas/resource.ts';
+import type { ItemKind } from '../../schemas/tenant.ts';
+import { keyOf, storeKeyOf } from '../kube/api.ts';
+import type { Priority } from '../kube/queue.ts';
+import { FINALIZER, ITEM_KINDS, TERMS, type ClusterView } from './cluster-view.ts';
+import { USED_BY } from './deletion.ts';
+
+export type Wake = (object: KubeObject, priority: Priority) => void;
+
+/** What a person can change. Our own status writes leave it the same. */
+export function intentOf(object: KubeObject | undefined): string {
+  const { uid, generation, deletionTimestamp, annotations } = object?.metadata ?? {};
+  return `${uid} ${generation} ${deletionTimestamp} ${object && isPaused(object)} ${annotations?.[CLOSING_ANNOTATION]}`;
+}
+
+/** Whether the status already says Ready for this spec and these inputs. */
+export function isAtRest(item: Item, view: ClusterView): boolean {
+  const { metadata, status } = item;
+  const isCurrent = inputsOf(item.kind as ItemKind, item.spec).every(
+    (input) => status?.inputs?.[inputKey(input)] === view.versionOf(metadata.namespace, input),
+  );
+  return (
+    status?.phase === 'Ready' &&
+    status.observedGeneration === metadata.generation &&
+    !metadata.deletionTimestamp &&
+    isCurrent
+  );
+}
+
+function onItemChange(view: ClusterView, wake: Wake, before: Item | undefined, after: Item | undefined): void {
+  const item = (after ?? before) as Item;
+  if (after && intentOf(before) !== intentOf(after)) wake(after, before ? 'change' : 'normal');
+
+  const storeKey = storeKeyOf(item);
+  const store = view.stores.cache.get(storeKey);
+  const isHeld = store?.metadata.finalizers?.includes(FINALIZER) ?? false;
+  if (store && (isHeld !== view.hasItems(TERMS.needs(storeKey)) || (store.metadata.deletionTimestamp && !after)))
+    wake(store, 'change');
+
+  const mayFreeSomething = !after || (after.status?.phase === 'Ready' && !equal(before?.status, after.status));
+  for (const kind of mayFreeSomething ? ITEM_KINDS.filter((used) => USED_BY[used] === item.kind) : []) {
+    for (const blocked of view.items[kind].cache.find(TERMS.leaving(storeKey))) wake(blocked, 'normal');
+  }
+}
+
+function onStoreChange(
+  view: ClusterView,
+  wake: Wake,
+  before: ObjectStore | undefined,
+  after: ObjectStore | undefined,
+): void {
+  const edited = intentOf(before) !== intentOf(after);
+  if (after && edited) wake(after, 'change');
+  if (!edited && before?.status?.phase === after?.status?.phase && before?.status?.reason === after?.status?.reason)
+    return;
+  const store = (after ?? before) as ObjectStore;
+  const sharingChanged = !equal(before?.spec.sharing, after?.spec.sharing);
+  for (const item of view.findItems(TERMS.onStore(keyOf(store)))) {
+    const isAffected = sharingChanged && item.metadata.namespace !== store.metadata.namespace;
+    wake(item, isAffected || !isAtRest(item, view) ? 'normal' : 'routine');
+  }
+}
+
+/** Connects each change in the cluster to the objects that must look at it. */
+export function wakeOnChanges(view: ClusterView, wake: Wake): void {
+  for (const kind of ITEM_KINDS)
+    view.items[kind].cache.onChange((before, after) => onItemChange(view, wake, before, after));
+  view.stores.cache.onChange((before, after) => onStoreChange(view, wake, before, after));
+  for (const kind of Object.keys(view.inputs) as InputKind[]) {
+    view.inputs[kind].cache.onChange((before, after) => {
+      const { namespace, name } = ((after ?? before) as KubeObject).metadata;
+      const term = TERMS.reads(namespace, inputKey({ kind, name }));
+      for (const reader of [...view.stores.cache.find(term), ...view.findItems(term)])
+        wake(reader, before ? 'change' : 'normal');
+    });
+  }
+  view.namespaces.cache.onChange((before, after) => {
+    if (!after || (equal(before?.metadata.labels, after.metadata.labels) && !after.metadata.deletionTimestamp)) return;
+    for (const item of view.findItems(TERMS.inNamespace(after.metadata.name))) wake(item, 'normal');
+  });
+}

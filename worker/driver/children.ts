@@ -1,0 +1,123 @@
+import { createHash } from 'node:crypto';
+import equal from 'fast-deep-equal';
+import pLimit from 'p-limit';
+import { asDesired, CHILD_KINDS, isItem } from '../../functions/compose/children.ts';
+import { contains } from '../../schemas/json.ts';
+import { API_VERSION, GROUP, ownerReferenceTo, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
+import type { ItemKind, Tenant } from '../../schemas/tenant.ts';
+import { childTerms, TERMS } from '../controllers/cluster-view.ts';
+import type { Services } from '../controllers/services.ts';
+import { asFailure, permanent, type Failure } from '../failures/failure.ts';
+import { keyOf, pathOf } from '../kube/api.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { Informer } from '../kube/informer.ts';
+
+const APPLIED = `${GROUP}/applied`;
+const PARALLEL_WRITES = 8;
+
+const controllerOf = ({ metadata }: KubeObject): string | undefined =>
+  metadata.ownerReferences?.find((owner) => owner.controller)?.uid;
+const digestOf = (object: KubeObject): string =>
+  createHash('sha256').update(JSON.stringify(object)).digest('hex').slice(0, 16);
+const versionOf = ({ metadata }: KubeObject): string => `${metadata.generation ?? metadata.resourceVersion}`;
+
+/** A Tenant's children in the cluster: watches, applies and prunes them. */
+export class Children {
+  readonly informers = new Map<string, Informer>();
+  readonly #ownInformers: Informer[] = [];
+  readonly #client: KubeClient;
+  /** By uid, the version that our last apply left, for objects that the API server respells. */
+  readonly #applied = new Map<string | undefined, string>();
+
+  constructor({ client, view, settings: { namespaces }, log }: Services) {
+    this.#client = client;
+    for (const resource of CHILD_KINDS) {
+      const { kind, apiVersion } = resource;
+      const shared =
+        apiVersion === API_VERSION &&
+        ((kind === 'ObjectStore' ? view.stores : view.items[kind as ItemKind]) as unknown as Informer);
+      const informer =
+        shared ||
+        new Informer(
+          client,
+          resource,
+          { namespaces, labelSelector: TENANT_LABEL, optional: kind === 'Certificate', termsOf: childTerms },
+          log,
+        );
+      if (!shared) this.#ownInformers.push(informer);
+      informer.cache.onChange((before, after) => after ?? this.#applied.delete(before?.metadata.uid));
+      this.informers.set(kind, informer);
+    }
+  }
+
+  async start(signal: AbortSignal): Promise<void> {
+    await Promise.all(this.#ownInformers.map((informer) => informer.start(signal)));
+  }
+
+  /** Those that it owns, and those that an earlier Tenant of its name left as orphans. */
+  of(tenant: Tenant): KubeObject[] {
+    const labelled = [...this.informers.values()].flatMap(({ cache }) => cache.find(TERMS.childOf(keyOf(tenant))));
+    const orphansCount = !tenant.metadata.deletionTimestamp;
+    return labelled.filter(
+      (child) => controllerOf(child) === tenant.metadata.uid || (orphansCount && controllerOf(child) === undefined),
+    );
+  }
+
+  /** Tries every child, and resolves to the first failure. */
+  async makeMatch(tenant: Tenant, observed: KubeObject[], desired: KubeObject[]): Promise<Failure | undefined> {
+    const name = (child: KubeObject): string => `${child.kind} ${child.metadata.name}`;
+    const unclaimed = new Map(observed.map((child) => [name(child), child]));
+    const writes: (() => Promise<void>)[] = [];
+    for (const child of desired) {
+      const existing = unclaimed.get(name(child));
+      unclaimed.delete(name(child));
+      if (!existing || !this.#isCurrent(child, existing)) writes.push(() => this.#apply(tenant, child, existing));
+    }
+    for (const child of unclaimed.values()) {
+      if (controllerOf(child) && !child.metadata.deletionTimestamp)
+        writes.push(() => this.#client.delete(this.#informer(child).resource, child));
+    }
+    const failures = await pLimit(PARALLEL_WRITES).map(writes, (write) => write().then(() => undefined, asFailure));
+    return failures.find((failure) => failure?.severity === 'permanent') ?? failures.find(Boolean);
+  }
+
+  #informer({ kind }: KubeObject): Informer {
+    return this.informers.get(kind) as Informer;
+  }
+
+  #isCurrent(desired: KubeObject, existing: KubeObject): boolean {
+    if (existing.metadata.deletionTimestamp) return true;
+    if (!controllerOf(existing)) return false;
+    if (isItem(desired)) return equal(desired.spec, existing.spec);
+    if (equal(desired, asDesired(existing))) return true;
+    const untouched = this.#applied.get(existing.metadata.uid) === versionOf(existing);
+    return existing.metadata.annotations?.[APPLIED] === digestOf(desired) && (untouched || contains(existing, desired));
+  }
+
+  async #apply(tenant: Tenant, child: KubeObject, existing: KubeObject | undefined): Promise<void> {
+    const informer = this.#informer(child);
+    const { kind, metadata } = child;
+    if (!existing) {
+      // Apply would take over whatever has the name. Only the caches of our own kinds hold objects without our label.
+      const holder = this.#ownInformers.includes(informer)
+        ? await this.#client.find(informer.resource, metadata.namespace, metadata.name)
+        : informer.cache.get(keyOf(child));
+      if (holder && controllerOf(holder) !== tenant.metadata.uid) {
+        throw permanent(
+          'ChildConflict',
+          `${kind} ${metadata.name} exists and is not this Tenant's: delete it, with --cascade=orphan if it has pods`,
+        );
+      }
+    }
+    const annotations = isItem(child) ? undefined : { ...metadata.annotations, [APPLIED]: digestOf(child) };
+    const result = await this.#client.request({
+      operation: `apply ${kind} ${metadata.name}`,
+      method: 'PATCH',
+      path: `${pathOf(informer.resource, metadata.namespace, metadata.name)}?fieldManager=tenantry&force=true`,
+      contentType: 'application/apply-patch+yaml',
+      body: { ...child, metadata: { ...metadata, annotations, ownerReferences: [ownerReferenceTo(tenant)] } },
+    });
+    if (!isItem(child)) this.#applied.set(result.metadata.uid, versionOf(result));
+    informer.learn(result);
+  }
+}

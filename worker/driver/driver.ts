@@ -1,0 +1,140 @@
+import { namedInputs, type NamedInput } from '../../functions/compose/named-inputs.ts';
+import type { ComposeOptions } from '../../functions/compose/observed.ts';
+import { syncHook, type ObjectMap } from '../../functions/metacontroller/hooks.ts';
+import { inputKey, type InputKind } from '../../schemas/inputs.ts';
+import { GROUP, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
+import { summarize } from '../../schemas/status.ts';
+import { countItems, type Tenant } from '../../schemas/tenant.ts';
+import { TERMS } from '../controllers/cluster-view.ts';
+import type { Services } from '../controllers/services.ts';
+import { intentOf } from '../controllers/wake-ups.ts';
+import { transient, type Failure } from '../failures/failure.ts';
+import { CORE, keyOf, objectKey, ours } from '../kube/api.ts';
+import { Informer } from '../kube/informer.ts';
+import { ObjectWriter } from '../kube/writes.ts';
+import type { Worker } from '../worker.ts';
+import { Children } from './children.ts';
+
+const FINALIZER = `${GROUP}/children`;
+/** Changes to children are gathered for a time that grows with the Tenant, so a thousand of them cost a few syncs. */
+const gatherMs = (children: number): number => Math.min(20 + children, 2000);
+
+const asHookMap = (objects: KubeObject[]): ObjectMap => ({ all: Object.fromEntries(objects.entries()) });
+
+/** The built-in host: gives Tenants to the sync hook, and applies what it answers. */
+class Driver {
+  readonly tenants: Informer<Tenant>;
+  readonly children: Children;
+  /** By Tenant, from its last sync. */
+  readonly known = new Map<string, { intent: string; inputs: NamedInput[]; reads: Set<string>; size: number }>();
+  readonly #services: Services;
+  readonly #options: ComposeOptions;
+
+  constructor(services: Services, options: ComposeOptions) {
+    const termsOf = (tenant: Tenant): string[] => [TERMS.inNamespace(tenant.metadata.namespace)];
+    this.tenants = new Informer(
+      services.client,
+      ours('Tenant'),
+      { namespaces: services.settings.namespaces, termsOf },
+      services.log,
+    );
+    this.children = new Children(services);
+    this.#services = services;
+    this.#options = options;
+  }
+
+  async sync(tenant: Tenant): Promise<Failure | undefined> {
+    const { client, events } = this.#services;
+    const writer = new ObjectWriter(client, this.tenants, tenant);
+    const { deletionTimestamp, finalizers = [], generation = 0 } = tenant.metadata;
+    // With these finalizers the garbage collector decides what becomes of the children.
+    const handsOff =
+      deletionTimestamp &&
+      (finalizers.includes('orphan') || finalizers.includes('foregroundDeletion') || !finalizers.includes(FINALIZER));
+    await writer.setFinalizer(FINALIZER, !handsOff);
+    if (handsOff) return undefined;
+
+    const related = await this.#related(tenant);
+    const observed = this.children.of(tenant);
+    const request = {
+      parent: tenant,
+      children: asHookMap(observed),
+      related: asHookMap(related),
+      finalizing: deletionTimestamp !== undefined,
+    };
+    const now = new Date();
+    const response = syncHook(request, now, {
+      ...this.#options,
+      certManager: this.children.informers.get('Certificate')?.served,
+    });
+    if (response.finalized) return writer.setFinalizer(FINALIZER, false).then(() => undefined);
+
+    const failure = await this.children.makeMatch(tenant, observed, response.children);
+    if (failure?.severity === 'stale') return failure;
+    const others =
+      response.status.conditions?.filter(({ type }) => !['Ready', 'Reconciling', 'Stalled'].includes(type)) ?? [];
+    const status = {
+      ...response.status,
+      ...(failure && summarize(failure.toVerdict(), others, tenant.status?.conditions, generation, now)),
+    };
+    await writer.setStatus(status);
+    const { phase, reason = '', message = '' } = status;
+    if (phase !== tenant.status?.phase && phase !== 'Pending')
+      events.record(tenant, { type: phase === 'Ready' ? 'Normal' : 'Warning', reason, message });
+    return failure ?? (phase === 'Pending' ? transient('Progressing', message) : undefined);
+  }
+
+  async #related(tenant: Tenant): Promise<KubeObject[]> {
+    const { client, view } = this.#services;
+    const { namespace } = tenant.metadata;
+    let known = this.known.get(keyOf(tenant));
+    if (known?.intent !== intentOf(tenant)) {
+      const inputs = namedInputs(tenant);
+      known = { intent: intentOf(tenant), inputs, reads: new Set(inputs.map(inputKey)), size: countItems(tenant.spec) };
+      this.known.set(keyOf(tenant), known);
+    }
+    const related: KubeObject[] = [];
+    for (const { kind, name, content } of known.inputs) {
+      const object = content
+        ? await client.find(CORE[kind], namespace, name)
+        : view.inputs[kind].cache.get(objectKey(namespace, name));
+      if (object) related.push(object);
+    }
+    return related;
+  }
+}
+
+/** Adds Tenants to what a worker reconciles. */
+export async function addDriver(
+  { services, dispatcher }: Worker,
+  options: ComposeOptions,
+  signal: AbortSignal,
+): Promise<void> {
+  const driver = new Driver(services, options);
+  const { cache } = driver.tenants;
+  await Promise.all([driver.tenants.start(signal), driver.children.start(signal)]);
+  dispatcher.register('Tenant', { cache, laneOf: () => 'tenants', reconcile: (tenant) => driver.sync(tenant) });
+  for (const tenant of cache.all()) dispatcher.wake(tenant, 'normal');
+
+  const wakeSoon = (tenant: Tenant | undefined): void =>
+    tenant && dispatcher.wake(tenant, 'normal', gatherMs(driver.known.get(keyOf(tenant))?.size ?? 0));
+  cache.onChange((before, after) => {
+    if (after && intentOf(before) !== intentOf(after)) dispatcher.wake(after, 'change');
+    if (before && !after) driver.known.delete(keyOf(before));
+  });
+  for (const informer of driver.children.informers.values()) {
+    informer.cache.onChange((before, after) => {
+      const { namespace, labels } = ((before ?? after) as KubeObject).metadata;
+      wakeSoon(cache.get(objectKey(namespace, labels?.[TENANT_LABEL] ?? '')));
+    });
+  }
+  for (const kind of Object.keys(services.view.inputs) as InputKind[]) {
+    services.view.inputs[kind].cache.onChange((before, after) => {
+      const { namespace, name } = ((after ?? before) as KubeObject).metadata;
+      const readers = cache
+        .find(TERMS.inNamespace(namespace))
+        .filter((tenant) => driver.known.get(keyOf(tenant))?.reads.has(inputKey({ kind, name })));
+      readers.forEach(wakeSoon);
+    });
+  }
+}

@@ -1,0 +1,45 @@
+import type { Bucket } from '../../schemas/bucket.ts';
+import { KINDS, type Item, type Kind } from '../../schemas/kinds.ts';
+import { API_VERSION, type KubeObject } from '../../schemas/resource.ts';
+
+/** One kind, as the Kubernetes API serves it. */
+export interface ApiResource {
+  apiVersion: string;
+  kind: string;
+  plural: string;
+}
+
+const core = (kind: string): ApiResource => ({ apiVersion: 'v1', kind, plural: `${kind.toLowerCase()}s` });
+
+export const CORE = {
+  Secret: core('Secret'),
+  ConfigMap: core('ConfigMap'),
+  Namespace: core('Namespace'),
+  Event: core('Event'),
+};
+export const LEASES: ApiResource = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', plural: 'leases' };
+
+export function ours(kind: Kind): ApiResource {
+  return { apiVersion: API_VERSION, kind, plural: KINDS[kind].plural };
+}
+
+export function pathOf({ apiVersion, plural }: ApiResource, namespace?: string, name?: string): string {
+  const scope = namespace ? `/namespaces/${encodeURIComponent(namespace)}` : '';
+  return `${apiVersion === 'v1' ? '/api' : '/apis'}/${apiVersion}${scope}/${plural}${name ? `/${encodeURIComponent(name)}` : ''}`;
+}
+
+export function objectKey(namespace: string | undefined, name: string): string {
+  return `${namespace ?? ''}/${name}`;
+}
+
+export function keyOf({ metadata }: KubeObject): string {
+  return objectKey(metadata.namespace, metadata.name);
+}
+
+export function storeKeyOf({ metadata, spec }: Item): string {
+  return objectKey((spec as Bucket['spec']).storeRef.namespace ?? metadata.namespace, spec.storeRef.name);
+}
+
+export function asMetadataOnly(list: boolean): string {
+  return `application/json;as=PartialObjectMetadata${list ? 'List' : ''};g=meta.k8s.io;v=v1`;
+}

@@ -1,0 +1,45 @@
+import { API_VERSION, ownerReferenceTo, type KubeObject } from '../../schemas/resource.ts';
+import { Failure } from '../failures/failure.ts';
+import type { ConnectionSecret, ConnectionSecrets } from '../reconcilers/reconciler.ts';
+import { CORE, pathOf } from './api.ts';
+import type { KubeClient } from './client.ts';
+
+function ownerOf(secret: KubeObject, bucket: KubeObject): ConnectionSecret['owner'] {
+  const owner = secret.metadata.ownerReferences?.find((reference) => reference.controller);
+  if (owner?.apiVersion !== API_VERSION || owner.kind !== 'Bucket' || owner.name !== bucket.metadata.name)
+    return 'other';
+  return owner.uid === bucket.metadata.uid ? 'us' : 'earlier';
+}
+
+function recode(data: Record<string, string>, from: BufferEncoding, to: BufferEncoding): Record<string, string> {
+  return Object.fromEntries(Object.entries(data).map(([key, value]) => [key, Buffer.from(value, from).toString(to)]));
+}
+
+/** The Secrets of one Bucket. Each write names the version that was checked, so someone else's is never touched. */
+export function connectionSecretsOf(client: KubeClient, bucket: KubeObject): ConnectionSecrets {
+  const { namespace } = bucket.metadata;
+  const find = (name: string): Promise<KubeObject | undefined> => client.find(CORE.Secret, namespace, name);
+  return {
+    async read(name) {
+      const secret = await find(name);
+      return secret && { owner: ownerOf(secret, bucket), data: recode(secret.data ?? {}, 'base64', 'utf8') };
+    },
+    async write(name, data) {
+      const existing = await find(name);
+      if (existing && ownerOf(existing, bucket) === 'other')
+        throw new Failure('stale', 'Progressing', `Secret ${name} appeared meanwhile`);
+      const metadata = { ...existing?.metadata, name, ownerReferences: [ownerReferenceTo(bucket)] };
+      const body = { apiVersion: 'v1', kind: 'Secret', metadata, data: recode(data, 'utf8', 'base64') };
+      await client.request({
+        operation: `write Secret ${name}`,
+        method: existing ? 'PUT' : 'POST',
+        path: pathOf(CORE.Secret, namespace, existing && name),
+        body,
+      });
+    },
+    async remove(name) {
+      const existing = await find(name);
+      if (existing && ownerOf(existing, bucket) !== 'other') await client.delete(CORE.Secret, existing);
+    },
+  };
+}

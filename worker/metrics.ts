@@ -1,0 +1,70 @@
+import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
+import type { KubeObject } from '../schemas/resource.ts';
+import type { ItemStatus } from '../schemas/status.ts';
+import type { Tier } from '../schemas/tier.ts';
+
+export class Metrics {
+  readonly reconciles: Counter<'kind' | 'result'>;
+  readonly reconcileSeconds: Histogram<'kind'>;
+  readonly adminCalls: Counter<'backend' | 'operation' | 'result'>;
+  readonly driftRepairs: Counter<'kind'>;
+  readonly leader: Gauge;
+  readonly #registers: Registry[];
+
+  constructor(registry: Registry) {
+    const registers = (this.#registers = [registry]);
+    const counter = <L extends string>(name: string, help: string, ...labelNames: L[]): Counter<L> =>
+      new Counter({ name, help, labelNames, registers });
+    this.reconciles = counter('tenantry_reconciles_total', 'Reconciles, by how they ended.', 'kind', 'result');
+    this.adminCalls = counter(
+      'tenantry_admin_calls_total',
+      'Calls to storage servers, by how they ended.',
+      'backend',
+      'operation',
+      'result',
+    );
+    this.driftRepairs = counter('tenantry_drift_repairs_total', 'Changes made on a server that were undone.', 'kind');
+    this.reconcileSeconds = new Histogram({
+      name: 'tenantry_reconcile_seconds',
+      help: 'How long reconciles take.',
+      labelNames: ['kind'],
+      registers,
+    });
+    this.leader = new Gauge({ name: 'tenantry_leader', help: '1 on the worker that is reconciling.', registers });
+  }
+
+  /** Adds the gauges that are read from the worker's state at each scrape. */
+  observe(queueDepth: () => number, objects: () => Iterable<KubeObject>, tiers: () => Iterable<Tier>): void {
+    this.#gauge('tenantry_queue_depth', 'Objects that wait to be reconciled.', [], (gauge) => gauge.set(queueDepth()));
+    this.#gauge('tenantry_items', 'Resources, by phase.', ['kind', 'phase'], (gauge) => {
+      for (const { kind, status } of objects())
+        gauge.inc({ kind, phase: (status as ItemStatus | undefined)?.phase ?? 'Pending' });
+    });
+    this.#gauge(
+      'tenantry_tier_healthy',
+      '1 if the tier is registered and its remote works with the declared key.',
+      ['namespace', 'store', 'tier'],
+      (gauge) => {
+        for (const { metadata, spec, status } of tiers()) {
+          gauge.set(
+            { namespace: metadata.namespace ?? '', store: spec.storeRef.name, tier: spec.name },
+            Number(status?.phase === 'Ready'),
+          );
+        }
+      },
+    );
+  }
+
+  #gauge(name: string, help: string, labelNames: string[], fill: (gauge: Gauge) => void): void {
+    new Gauge({
+      name,
+      help,
+      labelNames,
+      registers: this.#registers,
+      collect() {
+        this.reset();
+        fill(this);
+      },
+    });
+  }
+}

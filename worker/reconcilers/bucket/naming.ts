@@ -1,0 +1,30 @@
+import { createHash } from 'node:crypto';
+import { DNS_LABEL, RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
+
+// Everything here is a stored format: it decides which data a Bucket finds.
+
+const sha256 = (text: string): string => createHash('sha256').update(text).digest('hex');
+
+export const CLUSTER_ID_RULE =
+  'a cluster id has at most 24 lower-case letters, digits and "-", with a letter or digit at each end';
+
+export function isClusterId(id: string): boolean {
+  return DNS_LABEL.test(id) && id.length <= 24;
+}
+
+export function suffixedName(name: string, uid: string): string {
+  return `${name}-${sha256(uid).slice(0, 16)}`;
+}
+
+export function isSuffixed(name: string): boolean {
+  return /-[0-9a-f]{16}$/.test(name);
+}
+
+/** The owner mark, less the cluster id at its end. */
+export function markStem(namespace: string, name: string): string {
+  return `${RESERVED_NAME_PREFIX}o.${sha256(`tenantry.dev/bucket/${namespace}/${name}`).slice(0, 32)}.`;
+}
+
+export function ownerMark(namespace: string, name: string, clusterId: string): string {
+  return markStem(namespace, name) + clusterId;
+}

@@ -1,0 +1,88 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import type { Tier } from '../schemas/tier.ts';
+import { ClusterView, ITEM_KINDS } from './controllers/cluster-view.ts';
+import { Dispatcher } from './controllers/dispatcher.ts';
+import { reconcileItem } from './controllers/item-controller.ts';
+import { Peers } from './controllers/peers.ts';
+import { untilResync } from './controllers/schedule.ts';
+import type { Services } from './controllers/services.ts';
+import type { WorkerSettings } from './controllers/settings.ts';
+import { reconcileStore } from './controllers/store-controller.ts';
+import { StoreSessions } from './controllers/store-sessions.ts';
+import { isAtRest, wakeOnChanges } from './controllers/wake-ups.ts';
+import { keyOf, storeKeyOf } from './kube/api.ts';
+import type { KubeClient } from './kube/client.ts';
+import { EventRecorder } from './kube/events.ts';
+import type { Metrics } from './metrics.ts';
+import { BEATS_PER_TAKEOVER, type ClusterIdentity } from './reconcilers/cluster-guard.ts';
+
+/** A worker whose caches are full, and whose queue has not started. */
+export interface Worker {
+  services: Services;
+  dispatcher: Dispatcher;
+}
+
+async function identify(
+  view: ClusterView,
+  { clusterId, takeoverMs }: WorkerSettings,
+  signal: AbortSignal,
+): Promise<ClusterIdentity | undefined> {
+  while (clusterId && !signal.aborted) {
+    const uid = view.namespace('kube-system')?.metadata.uid;
+    if (uid) return { clusterId, uid, takeoverMs };
+    // A new API server creates it within moments.
+    await sleep(100);
+  }
+  return undefined;
+}
+
+export async function prepareWorker(
+  client: KubeClient,
+  settings: WorkerSettings,
+  metrics: Metrics,
+  log: Logger,
+  signal: AbortSignal,
+): Promise<Worker> {
+  const view = new ClusterView(client, settings.namespaces, log);
+  await view.start(signal);
+  const dispatcher = new Dispatcher(settings, metrics, log);
+  const sessions = new StoreSessions(
+    client,
+    view,
+    metrics,
+    settings.requestTimeoutMs,
+    await identify(view, settings, signal),
+  );
+  const peers = new Peers(view, (item) => dispatcher.wake(item, 'normal'));
+  const services = { client, view, sessions, peers, events: new EventRecorder(client, log), metrics, settings, log };
+
+  dispatcher.register('ObjectStore', {
+    cache: view.stores.cache,
+    // A lane of its own: the heartbeat must not wait behind the store's items.
+    laneOf: (store) => `check ${keyOf(store)}`,
+    reconcile: (store) => reconcileStore(store, services),
+    longestPauseMs: settings.clusterId ? settings.takeoverMs / BEATS_PER_TAKEOVER : undefined,
+  });
+  for (const store of view.stores.cache.all()) dispatcher.wake(store, 'normal');
+
+  for (const kind of ITEM_KINDS) {
+    const { cache } = view.items[kind];
+    dispatcher.register(kind, { cache, laneOf: storeKeyOf, reconcile: (item) => reconcileItem(item, services) });
+    for (const item of cache.all()) {
+      // The cluster id may be new, and then buckets must be marked without waiting for the resync.
+      const lacksMark =
+        settings.clusterId !== undefined && item.status?.conditions?.some(({ reason }) => reason === 'NoClusterId');
+      if (isAtRest(item, view) && !lacksMark)
+        dispatcher.wake(item, 'routine', untilResync(`${kind} ${keyOf(item)}`, settings.resyncMs));
+      else dispatcher.wake(item, 'normal');
+    }
+  }
+  wakeOnChanges(view, (object, priority) => dispatcher.wake(object, priority));
+  metrics.observe(
+    () => dispatcher.queue.depth,
+    () => dispatcher.objects(),
+    () => view.items.Tier.cache.all() as Iterable<Tier>,
+  );
+  return { services, dispatcher };
+}
