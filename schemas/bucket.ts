@@ -100,7 +100,7 @@ const size = constrained(
 
 const bucketFields = {
   name,
-  region: optional(region('The region to create it in.')),
+  region: optional(region('Sent when the bucket is created, and fixed from then on.')),
   anonymous: optional(oneOf('What unsigned requests may do.', ['Private', 'Download', 'Upload', 'Public'])),
   policy: optional(described('A bucket policy of your own. Set one of the two fields.', PolicySource)),
   versioning: optional(flag('Keep old versions of objects. false suspends versioning.')),
@@ -177,6 +177,7 @@ export const BucketStatus = object('What the worker saw and did. Conditions add 
   ...itemStatusFields,
   bucketName: optional(text("The bucket's real name.")),
   bucketId: optional(text("The server's id for it, once it has been seen there.")),
+  region: optional(text('The region that it was made for. The servers do not keep one for each bucket.')),
   ownerMark: optional(text('The mark that it bears.')),
   connectionSecret: optional(text('The connection Secret that was written.')),
 });

@@ -28,7 +28,7 @@ export function likelyMeant(word: string, candidates: readonly string[]): string
 /** Says what is wrong and how to fix it, or nothing if another error already covers the mistake. */
 export function explain(error: ErrorObject): Problem | undefined {
   const params = error.params as Record<string, unknown>;
-  const schema = error.parentSchema as SchemaNode;
+  const schema = (error.parentSchema ?? {}) as SchemaNode;
   const fields = Object.keys(schema.properties ?? {});
   const here = (message: string): Problem => ({ path: [], message });
   // Only names and choices are quoted: a misplaced password could be in any other field.

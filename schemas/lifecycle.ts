@@ -82,7 +82,7 @@ const Expiration = constrained(
   {
     message: 'set exactly one of days, date and expiredObjectDeleteMarker: true',
     holds: ({ days, date, expiredObjectDeleteMarker }) =>
-      [days, date, expiredObjectDeleteMarker].filter(Boolean).length === 1,
+      [days !== undefined, date, expiredObjectDeleteMarker].filter(Boolean).length === 1,
   },
 );
 

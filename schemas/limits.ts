@@ -6,7 +6,7 @@ export const LIMITS = {
   tenantItems: 2500,
   tenantTiers: 64,
   /** With the status budget below, this keeps a Tenant inside etcd's 1.5 MiB. */
-  tenantSpecBytes: 768 * KiB,
+  specBytes: 768 * KiB,
   tenantStatusMessageBytes: 96 * KiB,
   messageCharacters: 600,
   lifecycleRules: 1000,

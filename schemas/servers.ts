@@ -65,7 +65,7 @@ const Kms = constrained(
   object('The KMS that lets buckets be encrypted.', {
     enabled: optional(flag('Default false.')),
     backend: optional(oneOf('Default local, which is for one server only.', ['local', 'vault'])),
-    defaultKeyId: optional(text('The key for SSE-S3.')),
+    defaultKeyId: optional(text('The key for SSE-S3, created when a bucket first needs it. Default "default".')),
     local: optional(
       object('Keys kept on the first volume.', {
         keyDirectory: optional(absolutePath('A folder inside a data volume. Default .kms-keys in the first.')),

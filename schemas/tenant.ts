@@ -1,7 +1,7 @@
 import type { Static } from '@sinclair/typebox';
 import { BucketEntry } from './bucket.ts';
 import { constrained, distinct, exactlyOne, integer, list, object, optional, text, type Problem } from './builders.ts';
-import { describeBytes, LIMITS } from './limits.ts';
+import { LIMITS } from './limits.ts';
 import { External, rootSecret, Sharing } from './object-store.ts';
 import { PolicyEntry } from './policy.ts';
 import type { Resource } from './resource.ts';
@@ -59,9 +59,9 @@ export function countItems(tenant: TenantSpec): number {
 
 function checkServerFields(tenant: TenantSpec): Problem[] {
   if (tenant.pools || !tenant.external) return [];
-  return Object.keys(tenant)
-    .filter((field) => field in serverFields)
-    .map((field) => ({ path: [field], message: 'applies only to a Tenant with pools: remove it' }));
+  return Object.entries(tenant)
+    .filter(([field, value]) => field in serverFields && value !== undefined)
+    .map(([field]) => ({ path: [field], message: 'applies only to a Tenant with pools: remove it' }));
 }
 
 const serverCount = ({ pools = [] }: TenantSpec): number => pools.reduce((count, pool) => count + pool.servers, 0);
@@ -80,10 +80,6 @@ export const TenantSpec = constrained(
     message: `holds more than the limit of ${LIMITS.tenantItems} items: move some into resources of their own`,
     cel: `${ITEM_LIST_NAMES.map((name) => `(has(self.${name}) ? size(self.${name}) : 0)`).join(' + ')} <= ${LIMITS.tenantItems}`,
     holds: (tenant) => countItems(tenant) <= LIMITS.tenantItems,
-  },
-  {
-    message: `is larger than the limit of ${describeBytes(LIMITS.tenantSpecBytes)}: move documents into ConfigMaps`,
-    holds: (tenant) => JSON.stringify(tenant).length <= LIMITS.tenantSpecBytes,
   },
   {
     field: 'encryption',

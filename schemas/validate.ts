@@ -5,6 +5,7 @@ import type { Check, Path, Problem, Rule } from './builders.ts';
 import { explain } from './explain.ts';
 import { DNS_LABEL, DNS_NAME } from './fields.ts';
 import { KINDS, type Kind } from './kinds.ts';
+import { describeBytes, LIMITS } from './limits.ts';
 import type { KubeObject } from './resource.ts';
 import type { TenantSpec } from './tenant.ts';
 
@@ -92,6 +93,11 @@ function checkName(kind: Kind, { metadata: { name }, spec }: KubeObject): Proble
 
 export function validateResource(kind: Kind, resource: KubeObject): Problem[] {
   if (resource.spec === undefined) return [{ path: ['spec'], message: 'is required: add it' }];
+  // First, because the work of finding every other problem grows with the size.
+  if (Buffer.byteLength(JSON.stringify(resource.spec)) > LIMITS.specBytes) {
+    const fix = 'move documents into ConfigMaps, or items into resources of their own';
+    return [{ path: ['spec'], message: `is larger than the limit of ${describeBytes(LIMITS.specBytes)}: ${fix}` }];
+  }
   return [...checkName(kind, resource), ...validate(KINDS[kind].spec, resource.spec, ['spec'])];
 }
 

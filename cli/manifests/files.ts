@@ -44,7 +44,8 @@ export async function readText(path: string): Promise<string> {
   if (size > LIMITS.fileBytes) throw refuse(`is larger than the limit of ${describeBytes(LIMITS.fileBytes)}: split it`);
   const bytes = Buffer.concat(chunks);
   try {
-    return new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
+    // Files joined with cat have a byte-order mark at the start of each.
+    return new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes).replace(/^\uFEFF/gm, '');
   } catch {
     throw refuse('is not UTF-8 text: save it as UTF-8');
   }

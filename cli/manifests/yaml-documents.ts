@@ -55,6 +55,9 @@ export function parseDocuments(text: string, file: string): unknown[] {
   }
 }
 
+/** No valid list inside a resource is longer, and a much longer one would fill memory with positions. */
+const MOST_LOCATED_ENTRIES = 20_000;
+
 interface Node {
   value?: unknown;
   line: number;
@@ -67,6 +70,7 @@ export function lineFinder(text: string): (path: Path) => number {
   const listener = (event: string, state: yaml.State): void => {
     if (event === 'open') return void stack.push({ line: 0, children: [] });
     const node = stack.pop() as Node;
+    if ((stack.at(-1)?.children.length ?? 0) >= MOST_LOCATED_ENTRIES && stack.length > 3) return;
     const [first] = node.children;
     // The parser tries each value as a key first, which wraps it in a node of its own.
     const isWrapper = node.children.length === 1 && first?.value === state.result;

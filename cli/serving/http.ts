@@ -1,5 +1,5 @@
 import type { AddressInfo } from 'node:net';
-import Fastify, { type FastifyBaseLogger, type FastifyInstance } from 'fastify';
+import Fastify, { LogController, type FastifyBaseLogger, type FastifyInstance } from 'fastify';
 import type { Logger } from 'pino';
 import { collectDefaultMetrics, type Registry } from 'prom-client';
 import { listen, type ListenerOptions } from './process.ts';
@@ -12,7 +12,11 @@ export function probedServer(
   https?: { key: Buffer; cert: Buffer },
 ): FastifyInstance {
   const loggerInstance: FastifyBaseLogger = log;
-  const options = { loggerInstance, disableRequestLogging: true, requestTimeout: 60_000 };
+  const options = {
+    loggerInstance,
+    logController: new LogController({ disableRequestLogging: true }),
+    requestTimeout: 60_000,
+  };
   const app: FastifyInstance = https ? Fastify({ ...options, https }) : Fastify(options);
   collectDefaultMetrics({ register: registry });
   app.get('/healthz', () => 'ok');

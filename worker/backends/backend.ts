@@ -92,8 +92,6 @@ export interface BucketApi {
   /** Does nothing if the bucket has a mark. */
   addMark(name: string, mark: string): Promise<void>;
   hasObjectLock(name: string): Promise<boolean>;
-  /** Empty when the server keeps none. */
-  regionOf(name: string): Promise<string>;
   /** Never forces. */
   remove(bucket: FoundBucket): Promise<void>;
   /** What the bucket has that no spec can express, in words. */

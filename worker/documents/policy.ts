@@ -58,7 +58,12 @@ export function canonicalPolicy(policy: JsonObject): JsonObject {
 export function portablePolicy(policy: JsonObject): JsonObject {
   const Statement = asList(policy.Statement).map((statement) => {
     const { Sid } = statement as JsonObject;
-    return { ...(Sid ? { Sid } : {}), ...(canonicalStatement(statement) as JsonObject) };
+    const { Condition, ...fields } = canonicalStatement(statement) as JsonObject;
+    // RustFS takes a number or a date only bare, not in a list.
+    const bare = mapValues(Condition, (keys) =>
+      mapValues(keys, (values) => (asList(values).length === 1 ? asList(values)[0] : values)),
+    );
+    return withoutEmpty({ Sid, ...fields, Condition: bare });
   });
   return { Version: policy.Version ?? POLICY_VERSION, Statement };
 }

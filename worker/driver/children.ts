@@ -71,7 +71,10 @@ export class Children {
     for (const child of desired) {
       const existing = unclaimed.get(name(child));
       unclaimed.delete(name(child));
-      if (!existing || !this.#isCurrent(child, existing)) writes.push(() => this.#apply(tenant, child, existing));
+      // Before any write: items must not end up on a store that is someone else's.
+      const conflict = existing ? undefined : await this.#conflictOver(tenant, child);
+      if (conflict) return conflict;
+      if (!existing || !this.#isCurrent(child, existing)) writes.push(() => this.#apply(tenant, child));
     }
     for (const child of unclaimed.values()) {
       if (controllerOf(child) && !child.metadata.deletionTimestamp)
@@ -94,21 +97,23 @@ export class Children {
     return existing.metadata.annotations?.[APPLIED] === digestOf(desired) && (untouched || contains(existing, desired));
   }
 
-  async #apply(tenant: Tenant, child: KubeObject, existing: KubeObject | undefined): Promise<void> {
+  /** Apply would take over whatever has the name. */
+  async #conflictOver(tenant: Tenant, child: KubeObject): Promise<Failure | undefined> {
+    const { resource, cache } = this.#informer(child);
+    const { namespace, name } = child.metadata;
+    // Only the caches of our own kinds hold objects without our label.
+    const holder =
+      child.apiVersion === API_VERSION ? cache.get(keyOf(child)) : await this.#client.find(resource, namespace, name);
+    if (!holder || controllerOf(holder) === tenant.metadata.uid) return undefined;
+    return permanent(
+      'ChildConflict',
+      `${child.kind} ${name} exists and is not this Tenant's: delete it, with --cascade=orphan if it has pods`,
+    );
+  }
+
+  async #apply(tenant: Tenant, child: KubeObject): Promise<void> {
     const informer = this.#informer(child);
     const { kind, metadata } = child;
-    if (!existing) {
-      // Apply would take over whatever has the name. Only the caches of our own kinds hold objects without our label.
-      const holder = this.#ownInformers.includes(informer)
-        ? await this.#client.find(informer.resource, metadata.namespace, metadata.name)
-        : informer.cache.get(keyOf(child));
-      if (holder && controllerOf(holder) !== tenant.metadata.uid) {
-        throw permanent(
-          'ChildConflict',
-          `${kind} ${metadata.name} exists and is not this Tenant's: delete it, with --cascade=orphan if it has pods`,
-        );
-      }
-    }
     const annotations = isItem(child) ? undefined : { ...metadata.annotations, [APPLIED]: digestOf(child) };
     const result = await this.#client.request({
       operation: `apply ${kind} ${metadata.name}`,

@@ -69,6 +69,15 @@ const KNOWN_CODES = new Map(
 
 /** Codes that stand for several causes, which only the message tells apart. */
 const CAUSES: [code: RegExp, message: RegExp, Class][] = [
+  // RustFS lists the remote to see whether it is empty, and cannot parse the listing when it is not.
+  [/^TierAddFailed$/, /missing field `prefix`/, ['permanent', 'RemoteNotEmpty']],
+  [/^TierRemoveFailed$/, /missing field `prefix`/, ['permanent', 'InUse']],
+  [/^Tier\w+Failed$/, /being replaced|mutation/i, ['stale', 'Progressing']],
+  [/^(InternalError|InvalidRequest)$/, /KMS (service not initialized|is not configured)/, ['permanent', 'NoKms']],
+  [/^InternalError$/, /^policy in use/, ['permanent', 'InUse']],
+  [/^InternalError$/, /^policy does not exist/, ['transient', 'WaitingForPolicy']],
+  [/^InvalidArgument$/, /^invalid tier/, ['transient', 'WaitingForTier']],
+
   [/^Tier\w+Failed$/, /connect|timed? ?out|dispatch|dns|unavailable/i, ['transient', 'RemoteUnreachable']],
   [
     /^Tier\w+Failed$/,

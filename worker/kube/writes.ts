@@ -1,6 +1,6 @@
 import equal from 'fast-deep-equal';
 import type { KubeObject } from '../../schemas/resource.ts';
-import { asFailure, Failure } from '../failures/failure.ts';
+import { asFailure, Failure, transient } from '../failures/failure.ts';
 import { asMetadataOnly, pathOf } from './api.ts';
 import { isNotFound, type KubeClient } from './client.ts';
 import type { Informer } from './informer.ts';
@@ -50,7 +50,10 @@ export class ObjectWriter<T extends KubeObject> {
       this.#object = { ...this.#object, ...changed, metadata: reply.metadata };
       this.#informer.learn(this.#object);
     } catch (error) {
-      if (asFailure(error).severity !== 'stale' && !isNotFound(error)) throw error;
+      const { severity, reason, message } = asFailure(error);
+      // No spec is at fault for a refusal: a restarting API server gives 403 until it has loaded its roles.
+      if (severity !== 'stale' && !isNotFound(error))
+        throw severity === 'permanent' ? transient(reason, message) : error;
       await this.#informer.refresh(this.#object);
       throw new Failure('stale', 'Progressing', `${kind} ${metadata.name} changed meanwhile`);
     }

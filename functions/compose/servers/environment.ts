@@ -25,7 +25,14 @@ export function keyFolder(layout: Layout, pool: Pool): string | undefined {
 }
 
 function kmsVariables(layout: Layout, pool: Pool): Variable[] {
-  const { enabled, backend = 'local', defaultKeyId, local, vault, kmsSecret } = layout.tenant.spec.encryption ?? {};
+  const {
+    enabled,
+    backend = 'local',
+    defaultKeyId = 'default',
+    local,
+    vault,
+    kmsSecret,
+  } = layout.tenant.spec.encryption ?? {};
   if (!enabled) return [];
   const common = [
     ...literal('RUSTFS_KMS_ENABLE', true),

@@ -36,7 +36,6 @@ export function garageBuckets(admin: GarageAdmin): BucketApi {
       if (bucket.marks.length === 0) await addAlias(bucket, mark);
     },
     hasObjectLock: () => Promise.resolve(false),
-    regionOf: () => Promise.resolve(''),
     remove: ({ id }) => admin.post('DeleteBucket', { id }, undefined, 'NoSuchBucket'),
     async extrasOf(name) {
       const bucket = await admin.bucket(name);

@@ -1,12 +1,11 @@
 import type { JsonObject } from '../../../schemas/json.ts';
-import { TRIAL_TIER_PREFIX } from '../../../schemas/tier.ts';
 import { element, textOf } from '../../documents/xml.ts';
-import { asFailure } from '../../failures/failure.ts';
+import { permanent } from '../../failures/failure.ts';
 import type { ApiClient } from '../api-client.ts';
-import type { Keys, RegisteredTier, TierApi } from '../backend.ts';
+import type { Keys, RegisteredTier } from '../backend.ts';
 import type { Dialect } from '../s3/admin-api.ts';
 import { s3Server, type BackendParts } from '../s3/server.ts';
-import { TierRegistry } from '../s3/tier-registry.ts';
+import type { TierFormat } from '../s3/tiers.ts';
 import { seal, unseal } from './sealing.ts';
 
 const DIALECT: Dialect = {
@@ -55,35 +54,22 @@ function encodeTier(tier: RegisteredTier, keys: Keys): object {
   return { Version: 'v1', Type: type, Name: name, [BLOCKS[type] ?? type]: block };
 }
 
-/**
- * MinIO keeps a key in use even after refusing it, which would cut off every object already moved.
- * So the key is first tried by adding a second tier on the same prefix. MinIO checks the key, and then
- * refuses because the prefix holds objects. If the prefix is empty it adds the tier, and we remove it.
- */
-async function proveKeys(registry: TierRegistry, tier: RegisteredTier, keys: Keys): Promise<void> {
-  const name = TRIAL_TIER_PREFIX + tier.name;
-  const leftByACrash = (await registry.list(true)).some((registered) => registered.name === name);
-  if (leftByACrash) await registry.remove(name, true);
-  try {
-    await registry.add(encodeTier({ ...tier, name }, keys), false, [keys.secretKey]);
-  } catch (error) {
-    if (asFailure(error).reason === 'RemoteNotEmpty') return;
-    throw error;
-  }
-  await registry.remove(name, true);
-}
+const TIER_FORMAT: TierFormat = {
+  decode: decodeTier,
+  encode: encodeTier,
+  encodeKeys: (type, keys) => encodeKeys(type, keys).edit,
+};
 
 export function minio(client: ApiClient, listingReuseMs: number): BackendParts {
-  const registry = new TierRegistry(client, DIALECT, listingReuseMs, decodeTier);
-  const tiers: TierApi = {
-    list: async (fresh) => (await registry.list(fresh)).filter(({ name }) => !name.startsWith(TRIAL_TIER_PREFIX)),
-    add: (tier, keys, force) => registry.add(encodeTier(tier, keys), force, [keys.secretKey]),
-    async setKeys(tier, keys) {
-      await proveKeys(registry, tier, keys);
-      await registry.edit(tier.name, encodeKeys(tier.type, keys).edit, [keys.secretKey]);
-    },
-    verify: (name) => registry.verify(name),
-    remove: (name) => registry.remove(name),
+  const parts = s3Server(client, DIALECT, TIER_FORMAT, listingReuseMs);
+  let identified = false;
+  const check = async (): Promise<void> => {
+    // RustFS answers on MinIO's admin paths too, in its own format. Only RustFS answers on its own.
+    const call = { operation: 'identify server', method: 'GET' as const, path: ['rustfs', 'admin', 'v3', 'tier'] };
+    const isRustfs = !identified && (await client.json(call, Array.isArray).catch(() => undefined)) !== undefined;
+    if (isRustfs) throw permanent('WrongBackend', 'the server is RustFS, not MinIO: set backend to rustfs');
+    await parts.check();
+    identified = true;
   };
-  return s3Server(client, DIALECT, tiers, listingReuseMs);
+  return { ...parts, check };
 }

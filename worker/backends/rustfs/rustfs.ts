@@ -1,10 +1,11 @@
 import type { JsonObject } from '../../../schemas/json.ts';
 import { element, textOf } from '../../documents/xml.ts';
 import type { ApiClient } from '../api-client.ts';
-import type { Keys, RegisteredTier, TierApi } from '../backend.ts';
+import type { Keys, RegisteredTier } from '../backend.ts';
 import type { Dialect } from '../s3/admin-api.ts';
 import { s3Server, type BackendParts } from '../s3/server.ts';
-import { TierRegistry } from '../s3/tier-registry.ts';
+import type { TierFormat } from '../s3/tiers.ts';
+import { provenEncryption } from './encryption.ts';
 
 const DIALECT: Dialect = {
   prefix: 'rustfs',
@@ -33,16 +34,19 @@ function encodeTier({ type, storageClass, ...location }: RegisteredTier, keys: K
   return { type, [type]: { ...location, ...withClass, ...(type === 'gcs' ? { creds: keys.secretKey } : keys) } };
 }
 
+const TIER_FORMAT: TierFormat = {
+  decode: decodeTier,
+  encode: encodeTier,
+  // For gcs the file goes in accessKey, and secretKey only has to be there.
+  encodeKeys: (type, keys) => (type === 'gcs' ? { accessKey: keys.secretKey, secretKey: 'unused' } : keys),
+  busy: /TierNameBackendInUse|mutation|being replaced/,
+};
+
 export function rustfs(client: ApiClient, listingReuseMs: number): BackendParts {
-  const registry = new TierRegistry(client, DIALECT, listingReuseMs, decodeTier);
-  const tiers: TierApi = {
-    list: (fresh) => registry.list(fresh),
-    add: (tier, keys, force) => registry.add(encodeTier(tier, keys), force, [keys.secretKey]),
-    // For gcs the file goes in accessKey, and secretKey only has to be there.
-    setKeys: ({ name, type }, keys) =>
-      registry.edit(name, type === 'gcs' ? { accessKey: keys.secretKey, secretKey: 'unused' } : keys, [keys.secretKey]),
-    verify: (name) => registry.verify(name),
-    remove: (name) => registry.remove(name),
+  const parts = s3Server(client, DIALECT, TIER_FORMAT, listingReuseMs);
+  const { encryption } = parts.settings;
+  return {
+    ...parts,
+    settings: { ...parts.settings, encryption: encryption && provenEncryption(client, DIALECT, encryption) },
   };
-  return s3Server(client, DIALECT, tiers, listingReuseMs);
 }

@@ -82,13 +82,6 @@ export class S3Buckets implements BucketApi {
     return (await readObjectLock(this.#client, name))?.ObjectLockEnabled === 'Enabled';
   }
 
-  async regionOf(name: string): Promise<string> {
-    return textOf(
-      (await this.#client.xml(readSubresource(name, 'location'), 'LocationConstraint')) ?? {},
-      '#text',
-    ).trim();
-  }
-
   async remove({ id }: FoundBucket): Promise<void> {
     await this.#client.send({ operation: 'delete bucket', method: 'DELETE', path: [id], absent: ['NoSuchBucket'] });
   }

@@ -1,13 +1,14 @@
 import { isObject } from '../../../schemas/json.ts';
 import { asFailure } from '../../failures/failure.ts';
 import type { ApiClient } from '../api-client.ts';
-import type { Backend, SettingAccess, TierApi } from '../backend.ts';
+import type { Backend, SettingAccess } from '../backend.ts';
 import { adminCall, type Dialect } from './admin-api.ts';
 import { userBackedKeys } from './bucket-keys.ts';
 import { S3Buckets } from './buckets.ts';
 import { Identities } from './identities.ts';
 import { s3Records } from './records.ts';
 import { s3Settings } from './settings.ts';
+import { Tiers, type TierFormat } from './tiers.ts';
 
 /** What a backend adds to the facts that every backend has. */
 export type BackendParts = Omit<Backend, 'capabilities' | 'endpoint' | 'region' | 'rootAccessKey'>;
@@ -33,7 +34,13 @@ function quota(client: ApiClient, dialect: Dialect): SettingAccess<number> {
 }
 
 /** A server with S3 and a MinIO-style admin API on one port. */
-export function s3Server(client: ApiClient, dialect: Dialect, tiers: TierApi, listingReuseMs: number): BackendParts {
+export function s3Server(
+  client: ApiClient,
+  dialect: Dialect,
+  tierFormat: TierFormat,
+  listingReuseMs: number,
+): BackendParts {
+  const tiers = new Tiers(client, dialect, tierFormat, listingReuseMs);
   const buckets = new S3Buckets(client);
   const identities = new Identities(client, dialect, listingReuseMs);
   const records = s3Records(client, {

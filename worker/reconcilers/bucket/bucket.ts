@@ -41,7 +41,6 @@ async function observeBucket(desired: DesiredBucket, status: BucketStatus, conte
       bucket && lockMatters && !capabilities.lacks.includes('object lock')
         ? await buckets.hasObjectLock(name)
         : undefined,
-    region: bucket && desired.region ? await buckets.regionOf(name) : undefined,
     missingTier: equal(settings.lifecycle, desired.settings.lifecycle)
       ? undefined
       : await findMissingTier(desired, context),

@@ -10,7 +10,6 @@ export interface ObservedBucket extends Location {
   settings: SettingValues;
   /** Read only when it matters. */
   objectLock?: boolean;
-  region?: string;
   /** Set while the lifecycle rules name a tier that is not there. */
   missingTier?: Failure;
   connection: ConnectionState;
@@ -20,7 +19,7 @@ export const OBJECT_LOCK = 'objectLock';
 
 function immutableDifference(
   desired: DesiredBucket,
-  { objectLock, region }: ObservedBucket,
+  { objectLock }: ObservedBucket,
   status: BucketStatus,
 ): Failure | undefined {
   const immutable = (field: string, message: string): Failure => permanent('Immutable', message, ['spec', field]);
@@ -38,8 +37,9 @@ function immutableDifference(
       'versioning cannot be suspended in a bucket with object lock: remove versioning: false',
     );
   }
-  if (region && region !== desired.region)
-    return immutable('region', `the bucket is in ${region}, and cannot move: set region to that`);
+  if (status.region && desired.region && status.region !== desired.region) {
+    return immutable('region', `the bucket was made for ${status.region}, and cannot move: set region to that`);
+  }
   return undefined;
 }
 
@@ -135,6 +135,12 @@ export function planBucket(desired: DesiredBucket, observed: ObservedBucket, sta
   // An earlier owner's key becomes our business together with the bucket, whatever fails before it is revoked.
   const inherited = !status.owned && connection.actions.length > 0 && !managed.includes(CONNECTION) ? [CONNECTION] : [];
   const all = [...managed, ...inherited].sort();
-  const facts = { ...identity, ...connection.facts, bucketId: bucket.id, managed: all.length > 0 ? all : undefined };
+  const facts = {
+    ...identity,
+    ...connection.facts,
+    bucketId: bucket.id,
+    region: status.region ?? desired.region,
+    managed: all.length > 0 ? all : undefined,
+  };
   return { actions, facts, intent: connection.intent, obstacle, notice };
 }

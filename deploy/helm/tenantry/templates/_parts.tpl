@@ -1,0 +1,99 @@
+{{- define "tenantry.selector" -}}
+app.kubernetes.io/name: tenantry
+app.kubernetes.io/instance: {{ .root.Release.Name | quote }}
+app.kubernetes.io/component: {{ .component }}
+{{- end }}
+
+{{- define "tenantry.metadata" -}}
+name: {{ .root.Release.Name }}-{{ .component }}
+namespace: {{ .root.Release.Namespace | quote }}
+labels:
+  {{- include "tenantry.selector" . | nindent 2 }}
+{{- end }}
+
+{{- define "tenantry.ipFamilies" -}}
+{{- with .Values.network.ipFamilyPolicy }}
+ipFamilyPolicy: {{ . }}
+{{- end }}
+{{- with .Values.network.ipFamilies }}
+ipFamilies: {{ toJson . }}
+{{- end }}
+{{- end }}
+
+{{- define "tenantry.service" -}}
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "tenantry.metadata" . | nindent 2 }}
+spec:
+  selector:
+    {{- include "tenantry.selector" . | nindent 4 }}
+  ports:
+    - { name: http, port: {{ .port }}, targetPort: http }
+  {{- include "tenantry.ipFamilies" .root | nindent 2 }}
+{{- end }}
+
+{{/* The fields that all of our pods share. `values` is .Values.worker or .Values.hooks. */}}
+{{- define "tenantry.pod" -}}
+{{- if .root.Values.openshift.enabled }}
+hostUsers: false
+{{- end }}
+securityContext:
+  runAsNonRoot: true
+  seccompProfile: { type: RuntimeDefault }
+{{- with .root.Values.image.pullSecrets }}
+imagePullSecrets: {{ toJson . }}
+{{- end }}
+{{- range $field := list "nodeSelector" "tolerations" "affinity" }}
+{{- with index $.values $field }}
+{{ $field }}: {{ toJson . }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* The fields that all of our containers share. It ends inside `env`, so that callers can add to that. */}}
+{{- define "tenantry.container" -}}
+resources: {{ toJson .values.resources }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: { drop: [ALL] }
+env:
+  - { name: LOG_LEVEL, value: {{ .root.Values.logLevel | quote }} }
+  - { name: CLUSTER_DOMAIN, value: {{ .root.Values.clusterDomain | quote }} }
+  {{- if .root.Values.openshift.enabled }}
+  - { name: OPENSHIFT, value: "true" }
+  {{- end }}
+  {{- with .values.bindAddress }}
+  - { name: BIND_ADDRESS, value: {{ quote . }} }
+  {{- end }}
+{{- end }}
+
+{{- define "tenantry.imageAndProbes" -}}
+image: {{ printf "%s:%s" .root.Values.image.repository (.root.Values.image.tag | default .root.Chart.AppVersion) | quote }}
+imagePullPolicy: {{ .root.Values.image.pullPolicy }}
+ports:
+  - { name: http, containerPort: {{ .port }} }
+startupProbe:
+  httpGet: { path: /healthz, port: http, scheme: {{ .scheme }} }
+  periodSeconds: 2
+  failureThreshold: 60
+livenessProbe:
+  httpGet: { path: /healthz, port: http, scheme: {{ .scheme }} }
+  timeoutSeconds: 5
+readinessProbe:
+  httpGet: { path: /readyz, port: http, scheme: {{ .scheme }} }
+  timeoutSeconds: 5
+{{- end }}
+
+{{/* What a host needs in order to own a Tenant's children. */}}
+{{- define "tenantry.childRules" -}}
+{{- range .root.Files.Get "files/children.yaml" | fromYamlArray }}
+- apiGroups: [{{ ternary "" (dir .apiVersion) (eq .apiVersion "v1") | quote }}]
+  resources: [{{ .resource }}]
+  verbs: {{ toJson $.verbs }}
+{{- end }}
+- apiGroups: [tenantry.dev]
+  resources: [tenants/finalizers]
+  verbs: [update]
+{{- end }}

@@ -1,0 +1,15 @@
+{{- if .Values.rbac.aggregate }}
+{{- range $role, $verbs := dict "view" (list "get" "list" "watch") "edit" (list "get" "list" "watch" "create" "update" "patch" "delete") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $.Release.Name }}-buckets-{{ $role }}
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
+rules:
+  - apiGroups: [tenantry.dev]
+    resources: [buckets]
+    verbs: {{ toJson $verbs }}
+{{- end }}
+{{- end }}

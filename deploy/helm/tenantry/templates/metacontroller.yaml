@@ -1,0 +1,70 @@
+{{- if eq .Values.host "metacontroller" }}
+{{- $tls := .Values.hooks.tls.secretName }}
+{{- $hooks := dict "root" . "component" "hooks" "values" .Values.hooks "port" 8080 "scheme" (ternary "HTTP" "HTTPS" (empty $tls)) }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "tenantry.metadata" $hooks | nindent 2 }}
+automountServiceAccountToken: false
+---
+{{ include "tenantry.service" $hooks }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "tenantry.metadata" $hooks | nindent 2 }}
+spec:
+  replicas: {{ .Values.hooks.replicas }}
+  selector:
+    matchLabels:
+      {{- include "tenantry.selector" $hooks | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "tenantry.selector" $hooks | nindent 8 }}
+    spec:
+      serviceAccountName: {{ .Release.Name }}-hooks
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      {{- include "tenantry.pod" $hooks | nindent 6 }}
+      containers:
+        - name: hooks
+          args: [serve]
+          {{- include "tenantry.imageAndProbes" $hooks | nindent 10 }}
+          {{- include "tenantry.container" $hooks | nindent 10 }}
+      {{- if $tls }}
+            - { name: TLS_SERVER_CERTS_DIR, value: /tls }
+          volumeMounts:
+            - { name: tls, mountPath: /tls, readOnly: true }
+      volumes:
+        - { name: tls, secret: { secretName: {{ quote $tls }} } }
+      {{- end }}
+---
+apiVersion: metacontroller.k8s.io/v1alpha1
+kind: CompositeController
+metadata:
+  name: tenantry
+spec:
+  generateSelector: true
+  parentResource:
+    apiVersion: tenantry.dev/v1alpha1
+    resource: tenants
+    ignoreStatusChanges: true
+  childResources:
+    {{- range .Files.Get "files/children.yaml" | fromYamlArray }}
+    {{- if or $.Values.certManager.enabled (ne .resource "certificates") }}
+    - { apiVersion: {{ .apiVersion }}, resource: {{ .resource }}, updateStrategy: { method: InPlace } }
+    {{- end }}
+    {{- end }}
+  hooks:
+    {{- range list "sync" "customize" "finalize" }}
+    {{ . }}:
+      version: {{ $.Values.metacontroller.hookVersion }}
+      webhook:
+        url: {{ lower $hooks.scheme }}://{{ $.Release.Name }}-hooks.{{ $.Release.Namespace }}.svc:8080/metacontroller/{{ . }}
+        {{- if $tls }}
+        caBundle:
+          secretRef: { name: {{ quote $tls }}, namespace: {{ $.Release.Namespace | quote }}, key: ca.crt }
+        {{- end }}
+    {{- end }}
+{{- end }}

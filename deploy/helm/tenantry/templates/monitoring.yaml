@@ -1,0 +1,29 @@
+{{- $worker := dict "root" . "component" "worker" }}
+{{- if .Values.metrics.serviceMonitor.enabled }}
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  {{- include "tenantry.metadata" $worker | nindent 2 }}
+    {{- with .Values.metrics.labels }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "tenantry.selector" $worker | nindent 6 }}
+  endpoints:
+    # honorLabels keeps a tier's own namespace label.
+    - { port: http, path: /metrics, honorLabels: true }
+{{- end }}
+{{- if .Values.metrics.prometheusRule.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  {{- include "tenantry.metadata" $worker | nindent 2 }}
+    {{- with .Values.metrics.labels }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+spec:
+  {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+{{- end }}

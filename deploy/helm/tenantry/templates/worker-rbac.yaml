@@ -1,0 +1,89 @@
+{{- define "tenantry.binding" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ if .namespace }}RoleBinding{{ else }}ClusterRoleBinding{{ end }}
+metadata:
+  name: {{ .root.Release.Name }}-{{ .role }}
+  {{- with .namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: {{ .kind | default "ClusterRole" }}, name: {{ .root.Release.Name }}-{{ .role }} }
+subjects:
+  - { kind: ServiceAccount, name: {{ .root.Release.Name }}-worker, namespace: {{ .root.Release.Namespace | quote }} }
+{{- end }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ .Release.Name }}-worker
+rules:
+  - apiGroups: [tenantry.dev]
+    resources: [objectstores, tiers, policies, users, buckets]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [tenantry.dev]
+    resources: [objectstores/status, tiers/status, policies/status, users/status, buckets/status]
+    verbs: [patch]
+  # A Bucket owns its connection Secret.
+  - apiGroups: [tenantry.dev]
+    resources: [buckets/finalizers]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  {{- if eq .Values.host "builtin" }}
+  - apiGroups: [tenantry.dev]
+    resources: [tenants]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [tenantry.dev]
+    resources: [tenants/status]
+    verbs: [patch]
+  {{- include "tenantry.childRules" (dict "root" . "verbs" (list "get" "list" "watch" "create" "patch" "delete")) | nindent 2 }}
+  {{- end }}
+{{- range .Values.watchNamespaces | default (list "") }}
+{{- include "tenantry.binding" (dict "root" $ "role" "worker" "namespace" .) }}
+{{- end }}
+---
+# For sharing by label, for namespaces that are being deleted, and for the uid of kube-system.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ .Release.Name }}-namespaces
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
+{{- include "tenantry.binding" (dict "root" . "role" "namespaces") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ .Release.Name }}-lease
+  namespace: {{ .Release.Namespace | quote }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [tenantry]
+    verbs: [get, update]
+{{- include "tenantry.binding" (dict "root" . "role" "lease" "kind" "Role" "namespace" .Release.Namespace) }}
+{{- if .Values.watchNamespaces }}
+---
+# What a deleted namespace left on a server is reported in default.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ .Release.Name }}-events
+  namespace: default
+rules:
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+{{- include "tenantry.binding" (dict "root" . "role" "events" "kind" "Role" "namespace" "default") }}
+{{- end }}

@@ -1,0 +1,92 @@
+# What turns Tenants into their children: builtin, metacontroller or crossplane.
+host: builtin
+
+# Goes into the owner mark of every bucket. Without it nothing is marked, and nothing can be reclaimed.
+# Use one id for each cluster, and the same one again when you rebuild that cluster.
+clusterId: ''
+
+# The namespaces that the worker watches, and has rights in. Empty is all.
+watchNamespaces: []
+
+clusterDomain: cluster.local
+logLevel: info
+
+image:
+  repository: tenantry
+  # Empty is the chart's appVersion.
+  tag: ''
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+crds:
+  # Uninstalling keeps them.
+  install: true
+
+network:
+  # For Tenantry's own Services. A Tenant has spec.network.
+  ipFamilyPolicy: ''
+  ipFamilies: []
+
+openshift:
+  # hostUsers: false, and no fixed user or group ids, for Tenantry's pods and for those of Tenants.
+  enabled: false
+
+certManager:
+  # Lets Metacontroller create Certificates. It fails on a kind that is not installed, so this is off by default.
+  enabled: false
+
+worker:
+  # More than one are standbys.
+  replicas: 1
+  # Empty is ::, or 0.0.0.0 where there is no IPv6.
+  bindAddress: ''
+  resync: 60s
+  # Any other flag of `tenantry worker`, as its variable: for example RESYNC_RATE.
+  env: {}
+  resources:
+    requests: { cpu: 100m, memory: 256Mi }
+    limits: { memory: 512Mi }
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+# The Metacontroller hooks or the Crossplane function. They receive Secrets, and have no Kubernetes permissions.
+hooks:
+  replicas: 2
+  bindAddress: ''
+  resources:
+    requests: { cpu: 50m, memory: 128Mi }
+    limits: { memory: 512Mi }
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  tls:
+    # For Metacontroller: a Secret with tls.crt, tls.key and ca.crt, for <release>-hooks.<namespace>.svc.
+    secretName: ''
+
+networkPolicy:
+  # Lets only the host reach the hooks, and lets the hooks reach nothing.
+  enabled: true
+  # More peers to let in, such as Prometheus.
+  extraFrom: []
+
+metacontroller:
+  namespace: metacontroller
+  hookVersion: v2
+
+crossplane:
+  namespace: crossplane-system
+  # Where you pushed the Function package.
+  package: registry.example.com/function-tenantry:v0.1.0
+
+rbac:
+  # Gives Buckets, and no other kind, to those who have the view, edit or admin role.
+  aggregate: true
+
+metrics:
+  # Both need the Prometheus operator.
+  serviceMonitor:
+    enabled: false
+  prometheusRule:
+    enabled: false
+  labels: {}

@@ -1,0 +1,52 @@
+import assert from 'node:assert/strict';
+import { after, describe, test } from 'node:test';
+import { TIER_TYPES } from '../../schemas/tier.ts';
+import { newCa } from '../support/certificates.ts';
+import { startFakeRustfs } from '../support/fake-rustfs.ts';
+import { stopAll } from '../support/processes.ts';
+import { backendFor, startMinio, startRustfs } from '../support/servers.ts';
+import { without } from '../support/tools.ts';
+import { backendSuite } from './suite.ts';
+
+after(stopAll);
+
+describe('MinIO', () => backendSuite(startMinio));
+describe('RustFS', { skip: without('RUSTFS_BIN') }, () => backendSuite(startRustfs));
+describe('fake RustFS', () =>
+  backendSuite(startFakeRustfs, ({ admin }, remote) => {
+    admin.remotes.set(remote.endpoint, { secrets: [remote.keys.secretkey], buckets: remote.buckets });
+    admin.slow = true;
+  }));
+
+test('fake RustFS takes every type of tier with exactly its fields, and a new key for each', async () => {
+  const server = await startFakeRustfs();
+  const { tiers } = backendFor(server);
+  server.admin.remotes.set('https://remote.example.com', {
+    secrets: ['first', 'second'],
+    buckets: new Map([['cold', { objects: new Map() }]]),
+  });
+  for (const type of TIER_TYPES) {
+    const tier = {
+      name: type.toUpperCase(),
+      type,
+      endpoint: 'https://remote.example.com',
+      bucket: 'cold',
+      prefix: type,
+      region: 'r',
+      storageClass: '',
+    };
+    await tiers.add(tier, { accessKey: 'id', secretKey: 'first' }, false);
+    await tiers.setKeys(tier, { accessKey: 'id', secretKey: 'second' });
+    const { creds, secretKey } = server.admin.tiers.get(tier.name)[type];
+    assert.equal(creds ?? secretKey, 'second');
+    assert.deepEqual((await tiers.list(true)).at(-1), tier);
+  }
+});
+
+test('MinIO behind a private CA is trusted only with that CA', async () => {
+  const ca = newCa();
+  const server = await startMinio({ certificate: ca.issue('127.0.0.1') });
+  for (const other of [undefined, newCa().pem])
+    await assert.rejects(backendFor(server, other).check(), { severity: 'transient', reason: 'UntrustedCertificate' });
+  await backendFor(server, ca.pem).check();
+});

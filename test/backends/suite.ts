@@ -1,0 +1,322 @@
+import assert from 'node:assert/strict';
+import { before, test } from 'node:test';
+import { anonymousPolicy } from '../../worker/documents/anonymous.ts';
+import { canonicalRules } from '../../worker/documents/lifecycle.ts';
+import { canonicalPolicy } from '../../worker/documents/policy.ts';
+import { allow, newSecret, unique } from '../support/manifests.ts';
+import { eventually } from '../support/processes.ts';
+import { s3Client } from '../support/s3.ts';
+import { backendFor } from '../support/servers.ts';
+
+const failsWith = (promise, severity, reason) => assert.rejects(promise, { severity, reason });
+const asKeys = ({ accesskey, secretkey }) => ({ accessKey: accesskey, secretKey: secretkey });
+
+/** What every RustFS and MinIO must do. `link` tells a fake where its remote is. */
+export function backendSuite(start, link) {
+  const needsReal = { skip: link && 'the fake neither moves objects nor evaluates policies' };
+  let server, remote, backend, good;
+  before(async () => {
+    [server, remote] = await Promise.all([start(), start()]);
+    link?.(server, remote);
+    [backend, good] = [backendFor(server), asKeys(remote.keys)];
+    await remote.s3.write('/cold');
+  });
+  const newBucket = async (options) => {
+    const name = unique('bucket');
+    await backend.buckets.create({ name, ...options });
+    return name;
+  };
+  const newTier = (fields) => {
+    const name = unique('tier').toUpperCase();
+    return {
+      name,
+      type: server.external.backend,
+      endpoint: remote.endpoint,
+      bucket: 'cold',
+      prefix: `${name}/`,
+      region: '',
+      storageClass: '',
+      ...fields,
+    };
+  };
+  const verifies = (name) => eventually(() => backend.tiers.verify(name), 5000);
+
+  test('the check tells a wrong key and a wrong backend apart', async () => {
+    await backend.check();
+    await failsWith(
+      backendFor({ ...server, keys: { ...server.keys, secretkey: newSecret() } }).check(),
+      'permanent',
+      'InvalidCredentials',
+    );
+    const external = { ...server.external, backend: server.external.backend === 'minio' ? 'rustfs' : 'minio' };
+    await failsWith(backendFor({ external, keys: server.keys }).check(), 'permanent', 'WrongBackend');
+  });
+
+  test('a bucket is found by name and by mark, and a missing one is absent', async () => {
+    const [name, mark] = [await newBucket({ region: 'eu-1' }), unique('tnt.o.mark')];
+    assert.equal(await backend.buckets.findByName('missing'), undefined);
+    assert.equal(await backend.buckets.findById('missing'), undefined);
+    await backend.settings.tags.write(name, { team: 'a+b c' });
+    await backend.buckets.addMark(name, mark);
+    await backend.buckets.addMark(name, 'tnt.o.second');
+    assert.deepEqual(await backendFor(server).buckets.findByMark(mark), { id: name, names: [name], marks: [mark] });
+    assert.deepEqual(await backend.settings.tags.read(name), { team: 'a+b c' });
+    await backend.settings.tags.write(name, undefined);
+    assert.deepEqual((await backend.buckets.findByName(name)).marks, [mark]);
+    assert.deepEqual(await backend.buckets.extrasOf(name), []);
+  });
+
+  test('a bucket with an object is not removed', async () => {
+    const name = await newBucket();
+    await server.s3.write(`/${name}/object`, 'data');
+    await failsWith(backend.buckets.remove({ id: name }), 'permanent', 'InUse');
+    await server.s3.must('DELETE', `/${name}/object`);
+    await backend.buckets.remove({ id: name });
+    assert.equal(await backend.buckets.findByName(name), undefined);
+  });
+
+  const lifecycle = canonicalRules([
+    { id: `a <&> "é" 'b'`, prefix: ' 007 & co/', expiration: { date: '2040-01-31' } },
+    {
+      id: 'sized',
+      status: 'Disabled',
+      filter: { and: { prefix: 'x', objectSizeGreaterThan: 5, tags: [{ key: 'k', value: 'v' }] } },
+      expiration: { days: 3 },
+    },
+    { id: 'tagged', filter: { tag: { key: 'k', value: '1' } }, expiration: { days: 4 } },
+    {
+      id: 'old',
+      expiration: { expiredObjectDeleteMarker: true },
+      noncurrentVersionExpiration: { noncurrentDays: 7, newerNoncurrentVersions: 2 },
+    },
+  ]);
+  const values = {
+    versioning: true,
+    encryption: { type: 'SSE-S3' },
+    quota: 5 * 2 ** 30,
+    tags: { a: '1', b: '' },
+    lifecycle,
+    retention: { mode: 'Governance', days: 2 },
+  };
+  for (const [setting, value] of Object.entries(values)) {
+    test(`${setting} reads back as written, and can be taken off`, async () => {
+      const [name, access] = [await newBucket({ objectLock: setting === 'retention' }), backend.settings[setting]];
+      assert.equal(await backend.buckets.hasObjectLock(name), setting === 'retention');
+      assert.equal(await access.read(name), undefined);
+      // RustFS refuses quotas for a moment after it starts.
+      await eventually(() => access.write(name, value), 20_000);
+      assert.deepEqual(await access.read(name), value);
+      await access.write(name, undefined);
+      assert.equal(await access.read(name), undefined);
+    });
+  }
+
+  test('a server with no KMS is not given default encryption', async () => {
+    const { buckets, settings } = backendFor(await start({ kms: false }));
+    await buckets.create({ name: 'plain' });
+    await failsWith(settings.encryption.write('plain', { type: 'SSE-S3' }), 'permanent', 'NoKms');
+    assert.equal(await settings.encryption.read('plain'), undefined);
+  });
+
+  test('policies read back with the same meaning, however they were spelt', async () => {
+    const name = await newBucket();
+    const Condition = { IpAddress: { 'aws:SourceIp': '10.0.0.0/8' }, Bool: { 'aws:SecureTransport': true } };
+    const bucketPolicy = {
+      Statement: {
+        Sid: 'x',
+        Effect: 'Allow',
+        Principal: '*',
+        Action: 's3:GetObject',
+        Resource: `arn:aws:s3:::${name}/*`,
+        Condition,
+      },
+    };
+    await backend.settings.policy.write(name, bucketPolicy);
+    assert.deepEqual(canonicalPolicy(await backend.settings.policy.read(name)), canonicalPolicy(bucketPolicy));
+    const Statement = [
+      { Effect: 'Allow', Action: ['s3:PutObject', 's3:GetObject'], Resource: '*' },
+      {
+        Effect: 'Deny',
+        Action: 's3:ListBucket',
+        Resource: 'arn:aws:s3:::a',
+        Condition: { NumericGreaterThan: { 's3:max-keys': 10 }, StringLike: { 's3:prefix': ['b', 'a'] } },
+      },
+    ];
+    for (const policy of ['plain', 'a&b+c=d', 'política-日本']) {
+      assert.equal(await backend.identities.readPolicy(policy), undefined);
+      await backend.identities.writePolicy(policy, { Statement });
+      assert.deepEqual(canonicalPolicy(await backend.identities.readPolicy(policy)), canonicalPolicy({ Statement }));
+    }
+  });
+
+  test('the built-in policies are those that the table names', async () => {
+    const names = [...(await backend.identities.listPolicies()).keys()];
+    assert.deepEqual(
+      backend.capabilities.builtInPolicies.filter((name) => !names.includes(name)),
+      [],
+    );
+  });
+
+  test('a user is made, rotated, given exact policies and removed', async () => {
+    const { identities } = backend;
+    const [keys, policy] = [{ accessKey: unique('a&b+c@d'), secretKey: `${newSecret()}&+/"é` }, unique('p&+')];
+    assert.equal(await identities.readUser(keys.accessKey), undefined);
+    assert.equal(await identities.keyWorks(keys), false);
+    await identities.writeUser(keys);
+    await identities.writePolicy(policy, allow(['s3:GetObject']));
+    await identities.attachPolicies(keys.accessKey, [policy, 'readonly']);
+    await failsWith(identities.attachPolicies(keys.accessKey, ['missing']), 'transient', 'WaitingForPolicy');
+    await failsWith(identities.removePolicy(policy), 'permanent', 'InUse');
+
+    const rotated = { ...keys, secretKey: newSecret() };
+    assert.deepEqual([await identities.keyWorks(keys), await identities.keyWorks(rotated)], [true, false]);
+    await identities.writeUser(rotated);
+    assert.deepEqual([await identities.keyWorks(keys), await identities.keyWorks(rotated)], [false, true]);
+    assert.deepEqual((await identities.listUsers()).get(keys.accessKey), {
+      enabled: true,
+      policies: [policy, 'readonly'],
+    });
+    await identities.attachPolicies(keys.accessKey, []);
+    assert.deepEqual(await identities.readUser(keys.accessKey), { enabled: true, policies: [] });
+    await identities.removeUser(keys.accessKey);
+    assert.equal(await identities.readUser(keys.accessKey), undefined);
+  });
+
+  test("issuing a bucket's key revokes the one before", async () => {
+    const [name, { bucketKeys }] = [await newBucket(), backend];
+    const [first, second] = [await bucketKeys.issue(name), await bucketKeys.issue(name)];
+    assert.deepEqual(
+      [await bucketKeys.isCurrent(name, first), await bucketKeys.isCurrent(name, second)],
+      [false, true],
+    );
+    await bucketKeys.revoke(name);
+    assert.deepEqual([await bucketKeys.anyIssued(name), await backend.identities.keyWorks(second)], [false, false]);
+  });
+
+  test("a bucket's key opens its objects, and nothing else", needsReal, async () => {
+    const [name, other] = [await newBucket(), await newBucket()];
+    const { accessKey, secretKey } = await backend.bucketKeys.issue(name);
+    const app = s3Client(server.endpoint, { accesskey: accessKey, secretkey: secretKey });
+    await app.write(`/${name}/object`, 'data');
+    assert.deepEqual(await app.keysIn(name), ['object']);
+    const refused = [
+      ['GET', `/${other}?list-type=2`],
+      ['PUT', `/${other}/object`, 'x'],
+      ['DELETE', `/${name}?tagging`],
+      ['DELETE', `/${name}?policy`],
+      ['DELETE', `/${name}`],
+    ];
+    for (const call of refused) assert.equal(await app.status(...call), 403, call.join(' '));
+  });
+
+  const levels = { Private: [], Download: ['get', 'list'], Upload: ['put'], Public: ['get', 'list', 'put', 'delete'] };
+  for (const [level, allowed] of Object.entries(levels)) {
+    test(`anonymous: ${level} allows exactly: ${allowed.join(', ') || 'nothing'}`, needsReal, async () => {
+      const [name, anyone] = [await newBucket(), s3Client(server.endpoint)];
+      await server.s3.write(`/${name}/object`, 'data');
+      if (level !== 'Private') await backend.settings.policy.write(name, anonymousPolicy(level, name));
+      const calls = {
+        get: ['GET', `/${name}/object`],
+        list: ['GET', `/${name}?list-type=2`],
+        put: ['PUT', `/${name}/new`, 'x'],
+        delete: ['DELETE', `/${name}/object`],
+      };
+      const worked = [];
+      for (const [verb, call] of Object.entries(calls)) if ((await anyone.status(...call)) < 300) worked.push(verb);
+      assert.deepEqual(worked, allowed);
+    });
+  }
+
+  test('a record is replaced only by someone who saw it', async () => {
+    const [name, { records }] = [unique('tnt.h.id'), backend];
+    assert.equal(await records.read(name), undefined);
+    await records.write(name, 'one', undefined);
+    const first = await records.read(name);
+    await failsWith(records.write(name, 'two', undefined), 'stale', 'Progressing');
+    await records.write(name, 'two', first);
+    await failsWith(records.write(name, 'three', first), 'stale', 'Progressing');
+    assert.equal((await records.read(name)).text, 'two');
+  });
+
+  test('tiers added at once are all listed, and can be removed', async () => {
+    const tiers = [newTier(), newTier(), newTier()];
+    await Promise.all(tiers.map((tier) => backend.tiers.add(tier, good, false)));
+    const listed = async () =>
+      (await backend.tiers.list(true)).filter(({ name }) => tiers.some((tier) => tier.name === name));
+    assert.deepEqual(new Set(await listed()), new Set(tiers));
+    await failsWith(backend.tiers.add(tiers[0], good, false), 'stale', 'Progressing');
+    for (const { name } of tiers) await backend.tiers.remove(name);
+    assert.deepEqual(await listed(), []);
+    await assert.rejects(backend.tiers.remove('clear'), RangeError);
+  });
+
+  test('each way that an add fails has its own class', async () => {
+    await failsWith(
+      backend.tiers.add(newTier(), { ...good, secretKey: newSecret() }, false),
+      'permanent',
+      'RemoteRejected',
+    );
+    await failsWith(backend.tiers.add(newTier({ bucket: 'missing' }), good, false), 'permanent', 'RemoteRejected');
+    await failsWith(
+      backend.tiers.add(newTier({ endpoint: 'http://127.0.0.1:1' }), good, false),
+      'transient',
+      'RemoteUnreachable',
+    );
+  });
+
+  test('a prefix with data needs force to add, and keeps its tier from being removed', async () => {
+    const tier = newTier();
+    await remote.s3.write(`/cold/${tier.prefix}old`, 'data');
+    await failsWith(backend.tiers.add(tier, good, false), 'permanent', 'RemoteNotEmpty');
+    await backend.tiers.add(tier, good, true);
+    await failsWith(backend.tiers.remove(tier.name), 'permanent', 'InUse');
+  });
+
+  for (const holdsData of [false, true]) {
+    test(`a wrong new key leaves the tier working, on ${holdsData ? 'a used' : 'an empty'} prefix`, async () => {
+      const tier = newTier();
+      await backend.tiers.add(tier, good, false);
+      if (holdsData) await remote.s3.write(`/cold/${tier.prefix}old`, 'data');
+      await failsWith(backend.tiers.setKeys(tier, { ...good, secretKey: newSecret() }), 'permanent', 'RemoteRejected');
+      await verifies(tier.name);
+      await backend.tiers.setKeys(tier, good);
+      await verifies(tier.name);
+      assert.doesNotMatch(await server.s3.read(`/${server.external.backend}/admin/v3/tier`), /TNT\./);
+    });
+  }
+
+  test('a rule needs its tier, and a transition after 0 days reads back', async () => {
+    const [name, tier] = [await newBucket(), newTier()];
+    const rules = canonicalRules([
+      {
+        transitions: [{ days: 0, storageClass: tier.name }],
+        noncurrentVersionTransitions: [{ noncurrentDays: 0, storageClass: tier.name }],
+      },
+    ]);
+    await failsWith(backend.settings.lifecycle.write(name, rules), 'transient', 'WaitingForTier');
+    await backend.tiers.add(tier, good, false);
+    await verifies(tier.name);
+    await backend.settings.lifecycle.write(name, rules);
+    assert.deepEqual(await backend.settings.lifecycle.read(name), rules);
+  });
+
+  test('an encrypted object moves to the remote as ciphertext, and reads back whole', needsReal, async () => {
+    const [name, tier, text] = [await newBucket(), newTier(), 'plain text '.repeat(50_000)];
+    await backend.tiers.add(tier, good, false);
+    await verifies(tier.name);
+    await backend.settings.encryption.write(name, { type: 'SSE-S3' });
+    // RustFS passes the SSE header on, so its remote must be able to encrypt too. This gives that one its key.
+    await remote.s3.write(`/${name}`);
+    await backendFor(remote).settings.encryption.write(name, { type: 'SSE-S3' });
+    await backend.settings.lifecycle.write(
+      name,
+      canonicalRules([{ transitions: [{ days: 0, storageClass: tier.name }] }]),
+    );
+    await server.s3.write(`/${name}/object`, text);
+    await eventually(async () => (await server.s3.storageClass(`/${name}/object`)) === tier.name);
+    const [moved] = (await remote.s3.keysIn('cold')).filter((key) => key.startsWith(tier.prefix));
+    assert.doesNotMatch(await remote.s3.read(`/cold/${moved}`), /plain text/);
+    await backend.tiers.setKeys(tier, good);
+    await eventually(async () => (await server.s3.read(`/${name}/object`)) === text);
+  });
+}

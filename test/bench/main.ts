@@ -1,0 +1,23 @@
+// Measures each pair side by side, checks the results, and prints the ratios. Arguments pick benchmarks by name.
+import { cpus, totalmem } from 'node:os';
+import { stopAll } from '../support/processes.ts';
+import { ensureTools } from '../support/tools.ts';
+import { manyBuckets, oneChange } from './cluster.ts';
+import { syncHook } from './hook.ts';
+import { provisioning } from './provisioning.ts';
+
+const BENCHMARKS = { provisioning, hook: syncHook, change: oneChange, scale: manyBuckets };
+const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
+if (!names.every((name) => name in BENCHMARKS)) throw new Error(`choose from ${Object.keys(BENCHMARKS).join(', ')}`);
+ensureTools(['etcd', 'kube-apiserver', 'kubectl', 'minio', 'mc', 'helm', 'openssl']);
+
+console.log(
+  `${cpus().length} x ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}\n`,
+);
+console.log('| Work | Measured | Beside | Result | Target | Met |\n| --- | --- | --- | --- | --- | --- |');
+for (const name of names) {
+  for await (const { work, measured, beside = '', result = '', target = '', met } of BENCHMARKS[name]()) {
+    console.log(`| ${[work, measured, beside, result, target, { true: 'yes', false: 'no' }[met] ?? ''].join(' | ')} |`);
+  }
+  await stopAll();
+}

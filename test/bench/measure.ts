@@ -1,0 +1,21 @@
+export async function timed(work) {
+  const startedAt = performance.now();
+  await work();
+  return performance.now() - startedAt;
+}
+
+export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
+export const duration = (ms) => (ms < 1000 ? `${ms.toFixed(0)} ms` : `${(ms / 1000).toFixed(1)} s`);
+export const range = (count) => Array.from({ length: count }, (_, index) => index);
+
+export function within(factor, work, ms, besideWhat, besideMs) {
+  const ratio = ms / besideMs;
+  return {
+    work,
+    measured: duration(ms),
+    beside: `${besideWhat}: ${duration(besideMs)}`,
+    result: `${ratio.toFixed(2)}x the time`,
+    target: factor && `within ${factor}x`,
+    met: factor && ratio <= factor,
+  };
+}

@@ -1,0 +1,83 @@
+import { once } from 'node:events';
+import http from 'node:http';
+import https from 'node:https';
+
+export const s3Error =
+  (status, code, message = code, headers = {}) =>
+  (response) =>
+    response
+      .writeHead(status, { 'content-type': 'application/xml', ...headers })
+      .end(`<Error><Code>${code}</Code><Message>${message}</Message></Error>`);
+
+export const htmlPage = (status) => (response) =>
+  response
+    .writeHead(status, { 'content-type': 'text/html' })
+    .end('<html><body><h1>Not Found</h1>NoSuchBucketPolicy XMinioAdminNoSuchUser</body></html>');
+
+/**
+ * A proxy that records requests. `intercept(request)` may return a function that answers in the
+ * server's place; it is given the response, and `forward`, which calls the server and discards the reply.
+ */
+export async function startProxy(target, certificate) {
+  const secure = target.startsWith('https');
+  const agent = secure
+    ? new https.Agent({ keepAlive: true, ca: certificate.files['ca.crt'] })
+    : new http.Agent({ keepAlive: true });
+  const proxy = { requests: [], intercept: undefined };
+  const handle = async (incoming, response) => {
+    const chunks = await incoming.toArray().catch(() => undefined);
+    if (!chunks) return;
+    const request = {
+      method: incoming.method,
+      url: incoming.url,
+      headers: incoming.headers,
+      body: Buffer.concat(chunks),
+      line: `${incoming.method} ${incoming.url}`,
+    };
+    proxy.requests.push(request);
+    const send = async () => {
+      const outgoing = (secure ? https : http).request(target + request.url, {
+        method: request.method,
+        headers: incoming.headers,
+        agent,
+      });
+      response.on('close', () => response.writableFinished || outgoing.destroy());
+      return (await once(outgoing.on('error', () => response.destroy()).end(request.body), 'response'))[0];
+    };
+    try {
+      const answer = await proxy.intercept?.(request);
+      if (answer) return await answer(response, async () => (await send()).toArray());
+      const reply = await send();
+      response.writeHead(reply.statusCode, reply.headers).flushHeaders();
+      reply.on('error', () => response.destroy()).pipe(response);
+    } catch {
+      response.destroy();
+    }
+  };
+  const server = secure
+    ? https.createServer({ key: certificate.files['tls.key'], cert: certificate.files['tls.crt'] }, handle)
+    : http.createServer(handle);
+  await once(server.listen(0, '127.0.0.1').unref(), 'listening');
+  server.on('connection', (socket) => socket.unref());
+  return Object.assign(proxy, {
+    url: `${secure ? 'https' : 'http'}://127.0.0.1:${server.address().port}`,
+    lines: (pattern = /./) => proxy.requests.map(({ line }) => line).filter((line) => pattern.test(line)),
+    /** The heartbeat is the one write that goes on at rest. */
+    writes: () => proxy.lines(/^(PUT|POST|DELETE) (?!\/tnt\.h\.)/),
+    clear: () => proxy.requests.splice(0),
+    disconnect: () => server.closeAllConnections(),
+    fail(pattern, answer) {
+      proxy.intercept = ({ line }) => pattern.test(line) && answer;
+    },
+    heal() {
+      proxy.intercept = undefined;
+    },
+  });
+}
+
+/** The same server, reached through a proxy. Garage's is before its admin API. */
+export async function behindProxy(server) {
+  const field = server.external.adminEndpoint ? 'adminEndpoint' : 'endpoint';
+  const proxy = await startProxy(server.external[field]);
+  return Object.assign(proxy, { external: { ...server.external, [field]: proxy.url }, keys: server.keys });
+}

@@ -1,0 +1,54 @@
+import assert from 'node:assert/strict';
+import { createHash } from 'node:crypto';
+import aws4 from 'aws4';
+import { request } from 'undici';
+
+/** The tests' own S3 client. Without keys it sends unsigned requests. */
+export function s3Client(endpoint, keys, region = 'us-east-1', dispatcher = undefined) {
+  const send = async (method, path, body, more = {}) => {
+    const checksum =
+      body === undefined
+        ? {}
+        : {
+            'Content-MD5': createHash('md5').update(body).digest('base64'),
+            'Content-Type': 'application/octet-stream',
+          };
+    const options = {
+      host: new URL(endpoint).host,
+      method,
+      path,
+      body,
+      headers: { ...checksum, ...more },
+      service: 's3',
+      region,
+    };
+    if (keys) aws4.sign(options, { accessKeyId: keys.accesskey, secretAccessKey: keys.secretkey });
+    const headers = Object.fromEntries(Object.entries(options.headers).map(([name, value]) => [name, String(value)]));
+    const reply = await request(endpoint + options.path, { method, headers, body, dispatcher });
+    return { status: reply.statusCode, headers: reply.headers, text: await reply.body.text() };
+  };
+  const must = async (...args) => {
+    const { status, text } = await send(...args);
+    assert.ok(status < 300, `${args[0]} ${args[1]}: ${status} ${text}`);
+    return text;
+  };
+  return {
+    send,
+    must,
+    status: async (...args) => (await send(...args)).status,
+    read: (path) => must('GET', path),
+    write: (path, body) => must('PUT', path, body),
+    storageClass: async (path) => (await send('HEAD', path)).headers['x-amz-storage-class'],
+    keysIn: async (bucket) =>
+      [...(await must('GET', `/${bucket}?list-type=2`)).matchAll(/<Key>(.*?)<\/Key>/g)].map(([, key]) => key),
+  };
+}
+
+/** A client made from nothing but the values of a connection Secret. */
+export function clientFrom(values) {
+  return s3Client(
+    values.AWS_ENDPOINT_URL,
+    { accesskey: values.AWS_ACCESS_KEY_ID, secretkey: values.AWS_SECRET_ACCESS_KEY },
+    values.AWS_REGION,
+  );
+}

@@ -1,0 +1,65 @@
+import { execFileSync, spawnSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+const PREFIX = join(ROOT, '.tools');
+
+/** Each program, and the conda-forge package that has it. */
+const PACKAGES = {
+  etcd: 'etcd',
+  'kube-apiserver': 'kubernetes-server',
+  'kube-controller-manager': 'kubernetes-server',
+  kubectl: 'kubernetes-client',
+  minio: 'minio-server',
+  mc: 'minio-client',
+  garage: 'garage',
+  helm: 'kubernetes-helm',
+  kustomize: 'kustomize',
+  grpcurl: 'grpcurl',
+  lua: 'lua',
+  openssl: 'openssl',
+};
+export const ALL_TOOLS = Object.keys(PACKAGES);
+
+function find(name) {
+  const folders = [...process.env.PATH.split(delimiter), join(PREFIX, 'bin')];
+  const paths = folders.map((folder) => join(folder, name)).filter((path) => existsSync(path));
+  // Midnight Commander is also called mc.
+  return paths.find(
+    (path) => name !== 'mc' || spawnSync(path, ['--version'], { encoding: 'utf8' }).stdout.includes('MinIO'),
+  );
+}
+
+/** Installs into .tools whatever is not on PATH. */
+export function ensureTools(names) {
+  const packages = [...new Set(names.filter((name) => !find(name)).map((name) => PACKAGES[name]))];
+  if (packages.length === 0) return;
+  const installer = ['micromamba', 'mamba', 'conda'].find(find);
+  if (!installer) {
+    console.error(`These conda-forge packages are needed: ${packages.join(' ')}`);
+    console.error('Put their programs on PATH, or install micromamba, mamba or conda and run this again.');
+    process.exit(1);
+  }
+  console.error(`Installing into .tools with ${installer}: ${packages.join(' ')}`);
+  const verb = existsSync(join(PREFIX, 'conda-meta')) ? 'install' : 'create';
+  execFileSync(installer, [verb, '-y', '-q', '-p', PREFIX, '--override-channels', '-c', 'conda-forge', ...packages], {
+    stdio: ['ignore', 2, 2],
+  });
+}
+
+const found = new Map();
+
+export function tool(name) {
+  if (!found.has(name)) {
+    ensureTools([name]);
+    found.set(name, find(name));
+  }
+  return found.get(name);
+}
+
+/** Why a test that needs a program from `variable` is skipped, or false. */
+export function without(variable) {
+  return !process.env[variable] && `set ${variable} to run this against the real program`;
+}

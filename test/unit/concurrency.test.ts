@@ -1,0 +1,112 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { setImmediate as turn } from 'node:timers/promises';
+import { connect } from '../../worker/backends/connect.ts';
+import { SharedRead } from '../../worker/concurrency/shared-read.ts';
+import { WorkQueue } from '../../worker/kube/queue.ts';
+import { ClusterGuard } from '../../worker/reconcilers/cluster-guard.ts';
+import { FakeRustfs } from '../support/fake-rustfs.ts';
+
+function heldQueue(limits) {
+  const [started, finishers] = [[], new Map()];
+  const queue = new WorkQueue((key) => new Promise((resolve) => started.push(key) && finishers.set(key, resolve)), {
+    routinePerSecond: 1e6,
+    ...limits,
+  });
+  queue.start();
+  return { queue, started, finish: (key) => turn(finishers.get(key)()) };
+}
+
+test('a key runs once at a time, and many requests meanwhile make one more run', async () => {
+  const { queue, started, finish } = heldQueue({ parallelism: 8 });
+  for (let count = 0; count < 5; count++) await turn(queue.add('a', 'lane', 'change'));
+  assert.deepEqual(started, ['a']);
+  await finish('a');
+  await finish('a');
+  assert.deepEqual([started, queue.depth], [['a', 'a'], 0]);
+});
+
+test('a full lane does not hold up another, and a change goes ahead of the backlog', async () => {
+  const { queue, started, finish } = heldQueue({ parallelism: 1 });
+  for (const [key, priority] of [
+    ['first', 'normal'],
+    ['resync', 'routine'],
+    ['new', 'normal'],
+    ['edited', 'routine'],
+    ['edited', 'change'],
+  ])
+    queue.add(key, 'busy', priority);
+  await turn(queue.add('other', 'free', 'routine'));
+  for (const key of ['first', 'edited', 'new']) await finish(key);
+  assert.deepEqual(started, ['first', 'other', 'edited', 'new', 'resync']);
+});
+
+test('the resync is held to its rate, and changes are not', async (t) => {
+  t.mock.timers.enable({ apis: ['setTimeout'] });
+  const { queue, started } = heldQueue({ parallelism: 100, routinePerSecond: 0.001 });
+  for (const key of ['a', 'b', 'c']) queue.add(key, 'lane', 'routine');
+  await turn(queue.add('edited', 'lane', 'change'));
+  assert.deepEqual(started, ['a', 'edited']);
+});
+
+test('callers share a read, but a fresh one never joins a read that began before it asked', async () => {
+  const finishers = [];
+  const read = new SharedRead(() => new Promise((resolve) => finishers.push(resolve)), 60_000);
+  const early = [read.fresh(), read.fresh()];
+  await turn();
+  const late = [read.recent(), read.fresh(), read.fresh()];
+  await turn(finishers[0]('old'));
+  finishers[1]('new');
+  assert.deepEqual(
+    [await Promise.all([...early, ...late]), finishers.length],
+    [['old', 'old', 'old', 'new', 'new'], 2],
+  );
+});
+
+function inMemory(server, calls = []) {
+  const transport = async (request) =>
+    server.down ? Promise.reject(new Error('down')) : calls.push(request.path) && server.handle(request);
+  const rootKeys = async () => ({ accessKey: server.keys.accesskey, secretKey: server.keys.secretkey });
+  return connect({ backend: 'rustfs', endpoint: 'http://fake' }, { transport, rootKeys });
+}
+
+test("looking for 50 marks reads each of 200 buckets' tags once", async () => {
+  const [server, calls] = [new FakeRustfs(), []];
+  for (let index = 0; index < 200; index++) server.createBucket(`bucket-${index}`);
+  await inMemory(server).buckets.addMark('bucket-7', 'mark-7');
+  const { buckets } = inMemory(server, calls);
+  const found = [];
+  for (let index = 0; index < 50; index++) found.push((await buckets.findByMark(`mark-${index}`))?.id ?? []);
+  assert.deepEqual([found.flat(), calls.filter((path) => path.includes('tagging')).length], [['bucket-7'], 201]);
+});
+
+test('the guard counts only silence that it heard itself, on its own clock', async () => {
+  const server = new FakeRustfs();
+  const cluster = (uid, now, takeoverMs) => {
+    const [clock, backend] = [{ now }, inMemory(server)];
+    const guard = new ClusterGuard({ clusterId: 'prod', uid, takeoverMs }, () => clock.now);
+    return (elapsed) =>
+      guard.check(((clock.now += elapsed), backend)).then(
+        () => 'holds',
+        ({ reason }) => reason,
+      );
+  };
+  const [old, rebuilt] = [cluster('old', 5e12, 100), cluster('new', -7, 10)];
+  assert.deepEqual(
+    [await old(0), await rebuilt(0), await rebuilt(99)],
+    ['holds', 'ClusterIdConflict', 'ClusterIdConflict'],
+    "the holder's longer wait counts",
+  );
+  assert.deepEqual([await old(60), await rebuilt(99)], ['holds', 'ClusterIdConflict'], 'a beat starts the wait again');
+  server.down = true;
+  assert.equal(await rebuilt(1000), 'Unreachable');
+  server.down = false;
+  assert.equal(await rebuilt(1000), 'ClusterIdConflict', 'an outage is not silence');
+  server.buckets.delete('tnt.h.prod');
+  assert.deepEqual(
+    [await rebuilt(99), await rebuilt(100)],
+    ['ClusterIdConflict', 'holds'],
+    'a deleted record is waited out too',
+  );
+  assert.equal(await old(60), 'ClusterIdConflict');
+});
