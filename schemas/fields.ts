@@ -1,4 +1,4 @@
-import { Type, type Static, type TObject, type TString, type TUnsafe } from '@sinclair/typebox';
+import { Type, type Static, type TObject, type TOptional, type TString, type TUnsafe } from '@sinclair/typebox';
 import { constrained, exactlyOne, flag, object, oneOf, optional, text, type Rule } from './builders.ts';
 import { isObject, nestsDeeperThan, type JsonObject } from './json.ts';
 import { LIMITS } from './limits.ts';
@@ -37,6 +37,13 @@ export function dataKey(description: string): TString {
 
 export function keyReference(description: string): TObject<{ name: TString; key: TString }> {
   return object(description, { name: dnsName('Its name, in the same namespace.'), key: dataKey('The key to read.') });
+}
+
+export function caReference(description: string): TObject<{ name: TString; key: TOptional<TString> }> {
+  return object(description, {
+    name: dnsName('Its name, in the same namespace.'),
+    key: optional(dataKey('The key to read. Default ca.crt.')),
+  });
 }
 
 export function endpoint(description: string): TString {

@@ -1,6 +1,6 @@
 import type { Static } from '@sinclair/typebox';
 import { constrained, flag, list, object, oneOf, optional, text, textMap, type Rule } from './builders.ts';
-import { dataKey, dnsLabel, dnsName, endpoint, reference, region } from './fields.ts';
+import { caReference, dnsLabel, endpoint, reference, region } from './fields.ts';
 import type { Resource } from './resource.ts';
 import { workerStatusFields } from './status.ts';
 
@@ -12,12 +12,7 @@ const serverFields = {
   endpoint: endpoint('The S3 endpoint.'),
   adminEndpoint: optional(endpoint("Garage's admin API. Required for garage, refused for the others.")),
   region: optional(region('The region to sign requests for. Default us-east-1, or garage for Garage.')),
-  caSecret: optional(
-    object("A Secret with the CA that signed the server's certificate.", {
-      name: dnsName('Its name, in the same namespace.'),
-      key: optional(dataKey('The key to read. Default ca.crt.')),
-    }),
-  ),
+  caSecret: optional(caReference("A Secret with the CA that signed the server's certificate.")),
 };
 
 const adminEndpointForGarage: Rule<{ backend: BackendName; adminEndpoint?: string }> = {

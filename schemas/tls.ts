@@ -1,11 +1,6 @@
 import type { Static } from '@sinclair/typebox';
 import { constrained, distinct, flag, integer, list, object, oneOf, optional, text, type Problem } from './builders.ts';
-import { absolutePath, dataKey, dnsName } from './fields.ts';
-
-const caReference = {
-  name: dnsName('Its name, in the same namespace.'),
-  key: optional(dataKey('The key to read. Default ca.crt.')),
-};
+import { absolutePath, caReference, dnsName } from './fields.ts';
 
 const CaTrust = constrained(
   object('Which CA the servers and the worker trust.', {
@@ -16,8 +11,8 @@ const CaTrust = constrained(
         'SystemCa',
       ]),
     ),
-    caSecretRef: optional(object('The CA, for source SecretRef.', caReference)),
-    clientCaSecretRef: optional(object('Demand client certificates from this CA. The worker has none.', caReference)),
+    caSecretRef: optional(caReference('The CA, for source SecretRef.')),
+    clientCaSecretRef: optional(caReference('Demand client certificates from this CA. The worker has none.')),
     trustSystemCa: optional(flag("Also trust the image's CAs.")),
     trustLeafCertificateAsCa: optional(flag('Trust the certificate itself.')),
   }),

@@ -91,13 +91,21 @@ function checkName(kind: Kind, { metadata: { name }, spec }: KubeObject): Proble
   return index < 0 ? [] : [{ path: ['spec', 'pools', index, 'name'], message }];
 }
 
+function whatIsExcessive(spec: unknown): string | undefined {
+  try {
+    if (Buffer.byteLength(JSON.stringify(spec)) <= LIMITS.specBytes) return undefined;
+  } catch {
+    return `nests deeper than the limit of ${LIMITS.nesting} levels`;
+  }
+  const fix = 'move documents into ConfigMaps, or items into resources of their own';
+  return `is larger than the limit of ${describeBytes(LIMITS.specBytes)}: ${fix}`;
+}
+
 export function validateResource(kind: Kind, resource: KubeObject): Problem[] {
   if (resource.spec === undefined) return [{ path: ['spec'], message: 'is required: add it' }];
   // First, because the work of finding every other problem grows with the size.
-  if (Buffer.byteLength(JSON.stringify(resource.spec)) > LIMITS.specBytes) {
-    const fix = 'move documents into ConfigMaps, or items into resources of their own';
-    return [{ path: ['spec'], message: `is larger than the limit of ${describeBytes(LIMITS.specBytes)}: ${fix}` }];
-  }
+  const excess = whatIsExcessive(resource.spec);
+  if (excess) return [{ path: ['spec'], message: excess }];
   return [...checkName(kind, resource), ...validate(KINDS[kind].spec, resource.spec, ['spec'])];
 }
 

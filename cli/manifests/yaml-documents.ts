@@ -39,6 +39,16 @@ function expand(documents: unknown[], file: string): unknown[] {
   return documents.map((document) => copy(document, 0));
 }
 
+/** Pasting from a web page or a chat leaves things that an editor does not show as wrong. */
+function likelyFix(text: string): string {
+  const lines = text.split('\n');
+  const pasted = lines.findIndex((line) => /^ *(- )?(\w+:)?\u00a0/.test(line));
+  if (pasted >= 0) return `replace the no-break space in line ${pasted + 1} with a plain one`;
+  return lines.some((line) => line.startsWith('```'))
+    ? 'remove the lines of the Markdown code fence'
+    : 'check indentation, tabs and quotes';
+}
+
 export function parseDocuments(text: string, file: string): unknown[] {
   try {
     return expand(yaml.loadAll(text, null, { schema }), file);
@@ -47,11 +57,11 @@ export function parseDocuments(text: string, file: string): unknown[] {
       throw new UserError(`${file}: nests deeper than the limit of ${DEEPEST} levels`);
     }
     if (!(error instanceof yaml.YAMLException)) throw error;
+    if (error.reason.includes('maxTotalMergeKeys'))
+      throw new UserError(`${file}: merges more than the limit of 10,000 keys: split it`);
     // The library's message quotes the file, and its reason can quote a value that begins with "*" or "!".
     const reason = error.reason.replace(/\s*(["!<].*|: .*)$/s, '');
-    throw new UserError(
-      `${file}:${(error.mark?.line ?? 0) + 1}: not valid YAML: ${reason}: check indentation, tabs and quotes`,
-    );
+    throw new UserError(`${file}:${(error.mark?.line ?? 0) + 1}: not valid YAML: ${reason}: ${likelyFix(text)}`);
   }
 }
 

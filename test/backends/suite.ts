@@ -58,7 +58,7 @@ export function backendSuite(start, link) {
     assert.equal(await backend.buckets.findById('missing'), undefined);
     await backend.settings.tags.write(name, { team: 'a+b c' });
     await backend.buckets.addMark(name, mark);
-    await backend.buckets.addMark(name, 'tnt.o.second');
+    await failsWith(backend.buckets.addMark(name, 'tnt.o.second'), 'stale', 'Progressing');
     assert.deepEqual(await backendFor(server).buckets.findByMark(mark), { id: name, names: [name], marks: [mark] });
     assert.deepEqual(await backend.settings.tags.read(name), { team: 'a+b c' });
     await backend.settings.tags.write(name, undefined);

@@ -77,6 +77,11 @@ test('every error in a folder is reported at once, with file and line, and no se
   for (const [index, pattern] of expected.entries()) assert.match(lines[index], pattern);
 });
 
+test('what pasting leaves behind is named', async () => {
+  assert.match((await render(EXAMPLE.replace('kind: ', 'kind:\u00a0'))).stderr, /no-break space in line 3/);
+  assert.match((await render(`\`\`\`yaml\n${EXAMPLE}\`\`\`\n`)).stderr, /Markdown code fence/);
+});
+
 test('past each limit a file is refused by name, within 150 MB of heap', async () => {
   const bomb = Array.from(
     { length: 12 },

@@ -13,7 +13,10 @@ const RETRIES_ONLY = { RESYNC: '1h', RETRY: '300ms', REQUEST_TIMEOUT: '2s' };
 
 let world, kube, minio;
 before(async () => {
-  [world, minio] = await Promise.all([startWorld({ env: RETRIES_ONLY }), startMinio()]);
+  [world, minio] = await Promise.all([
+    startWorld({ env: RETRIES_ONLY, nodeArgs: ['--max-old-space-size=200'] }),
+    startMinio(),
+  ]);
   kube = world.kube;
   await minio.s3.write('/precious');
   await minio.s3.write('/precious/object', 'the only copy');
@@ -53,6 +56,17 @@ test('a Tenant applied before its server starts turns Ready by itself', async ()
   await kube.reaches(tenant, 'Pending', 'Unreachable');
   await late.start();
   await kube.ready(tenant);
+});
+
+test('a corrected root Secret wakes an item that failed on the old key', async () => {
+  const { proxy, space, name } = await setUp(ONLY_EVENTS);
+  await kube.ready(await kube.apply(space.store()));
+  proxy.fail(/./, s3Error(403, 'SignatureDoesNotMatch'));
+  const bucket = await kube.apply(space.item('Bucket', name, {}));
+  await kube.reaches(bucket, 'Failed', 'InvalidCredentials');
+  proxy.heal();
+  await kube.apply(secret(space.name, 'root', { ...minio.keys, note: 'rotated' }));
+  await kube.ready(bucket);
 });
 
 test('create-bucket 503 is retried and 400 is not, side by side, while the rest is Ready', async () => {

@@ -17,7 +17,7 @@ const [serverCertificate, client] = [ca.issue('127.0.0.1'), ca.issue('crossplane
 let hooks, fn;
 before(async () => {
   [hooks, fn] = await Promise.all([
-    startTenantry(['serve']),
+    startTenantry(['serve'], {}, ['--max-old-space-size=200']),
     startTenantry(['function'], { TLS_SERVER_CERTS_DIR: serverCertificate.dir }),
   ]);
 });
@@ -195,6 +195,13 @@ test('a malformed request gets 400, an oversized one 413, and neither is quoted 
   assert.deepEqual([refusal.statusCode, /limit of 32 MiB/.test(await refusal.toArray())], [413, true]);
   assert.ok(!hooks.output.includes(MARKER));
   assert.match(await hooks.metrics(), /tenantry_hook_seconds_count\{hook="\/metacontroller\/sync",code="400"\} 6/);
+});
+
+test('a spec past the limits of size or nesting is refused by name', async () => {
+  const withSpec = (text) =>
+    post('sync', `{"parent": {"kind": "Tenant", "metadata": {"name": "prod"}, "spec": ${text}}}`);
+  assert.match((await withSpec(`{"buckets": [${'1,'.repeat(5e6)}1]}`)).status.message, /limit of 768 KiB/);
+  assert.match((await withSpec('['.repeat(1e5) + ']'.repeat(1e5))).status.message, /limit of 32 levels/);
 });
 
 test('a Tenant at its limits, with every item failing, stays inside the size that etcd takes', async () => {

@@ -61,7 +61,10 @@ export class Simulation {
       const isRead = request.method === 'GET';
       // A lagging node answers as it did a moment ago, once. Which bucket bears a mark is never read from one.
       const earlier = isRead && !/tagging|location/.test(request.path) && this.#earlierReplies.get(request.path);
-      if (fault === 'stale' && earlier && !this.#servedStale) return (this.#servedStale = true) && earlier;
+      if (fault === 'stale' && earlier && !this.#servedStale) {
+        this.#servedStale = true;
+        return earlier;
+      }
       const reply = this.server.handle(request);
       if (isRead) this.#earlierReplies.set(request.path, reply);
       else this.writes.push({ line: `${request.method} ${request.path}`, item: structuredClone(this.#acting) });

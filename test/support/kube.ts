@@ -95,10 +95,7 @@ export class Kube {
   }
 
   gone(object, timeoutMs) {
-    return eventually(
-      async () => assert.equal((await this.get(object))?.status, undefined) ?? !(await this.get(object)),
-      timeoutMs,
-    );
+    return eventually(async () => assert.equal(JSON.stringify(await this.get(object)), undefined), timeoutMs);
   }
 
   /** Waits for a phase, and perhaps a reason, at the newest generation. Resolves to the status. */

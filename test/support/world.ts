@@ -32,7 +32,8 @@ export async function startWorld({
     cluster,
     chart,
   ) ?? []);
-  if (controllers) await cluster.startControllers();
+  // Crossplane deletes in the foreground, which takes the garbage collector.
+  if (controllers || kind === 'crossplane') await cluster.startControllers();
   const kubeconfig = await cluster.kubeconfigOf('tenantry-system', 'tenantry-worker');
 
   const world = {

@@ -89,7 +89,7 @@ export interface BucketApi {
   /** A server that can mark a bucket as it creates it does so. */
   create(bucket: NewBucket): Promise<void>;
   addName(bucket: FoundBucket, name: string): Promise<void>;
-  /** Does nothing if the bucket has a mark. */
+  /** Does nothing if the bucket has this mark, and fails as stale if it has another. */
   addMark(name: string, mark: string): Promise<void>;
   hasObjectLock(name: string): Promise<boolean>;
   /** Never forces. */

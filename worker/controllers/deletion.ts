@@ -42,7 +42,8 @@ export async function deleteItem(run: ItemRun): Promise<Failure | undefined> {
   const failure = what === undefined ? undefined : await takeOffServer(run).then(() => undefined, asFailure);
 
   if (failure && (!isClosing(run) || isWorthWaitingFor(failure, run))) {
-    const message = `${what} stays on the server: ${failure.message}. To let it stay, set deletionPolicy: Retain`;
+    const wayOut = item.spec.deletionPolicy === 'Delete' ? '. To let it stay, set deletionPolicy: Retain' : '';
+    const message = `${what} stays on the server: ${failure.message}${wayOut}`;
     const waiting = new Failure(isClosing(run) ? 'transient' : failure.severity, failure.reason, message, {
       ...failure.details,
       path: undefined,

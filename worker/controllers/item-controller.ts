@@ -1,5 +1,4 @@
 import equal from 'fast-deep-equal';
-import type { Bucket } from '../../schemas/bucket.ts';
 import type { Item } from '../../schemas/kinds.ts';
 import { shorten } from '../../schemas/limits.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';

@@ -1,6 +1,6 @@
 import type { ObjectStore, Sharing } from '../../schemas/object-store.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
-import { Failure } from '../failures/failure.ts';
+import { stale } from '../failures/failure.ts';
 import type { Grant } from '../reconcilers/reconciler.ts';
 
 function selects(
@@ -21,6 +21,6 @@ export function grantOf(store: ObjectStore, name: string | undefined, namespace:
   const granted = allowAnonymous ? 'shared with anonymous' : 'shared';
   if (namespaces.includes(name ?? '')) return granted;
   // Not knowing a namespace's labels yet is no reason to revoke its keys.
-  if (namespaceSelector && !namespace) throw new Failure('stale', 'Progressing', `waiting to see namespace ${name}`);
+  if (namespaceSelector && !namespace) throw stale(`waiting to see namespace ${name}`);
   return namespaceSelector && selects(namespaceSelector, namespace?.metadata.labels ?? {}) ? granted : 'none';
 }

@@ -55,8 +55,8 @@ function onStoreChange(
 ): void {
   const edited = intentOf(before) !== intentOf(after);
   if (after && edited) wake(after, 'change');
-  if (!edited && before?.status?.phase === after?.status?.phase && before?.status?.reason === after?.status?.reason)
-    return;
+  const healthOf = ({ phase, reason, inputs }: ObjectStore['status'] = {}): unknown => [phase, reason, inputs];
+  if (!edited && equal(healthOf(before?.status), healthOf(after?.status))) return;
   const store = (after ?? before) as ObjectStore;
   const sharingChanged = !equal(before?.spec.sharing, after?.spec.sharing);
   for (const item of view.findItems(TERMS.onStore(keyOf(store)))) {

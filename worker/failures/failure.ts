@@ -50,6 +50,10 @@ export function transient(reason: Reason, message: string): Failure {
   return new Failure('transient', reason, message);
 }
 
+export function stale(message: string): Failure {
+  return new Failure('stale', 'Progressing', message);
+}
+
 export function asFailure(error: unknown): Failure {
   if (error instanceof Failure) return error;
   const failure = transient(

@@ -1,5 +1,5 @@
 import { API_VERSION, ownerReferenceTo, type KubeObject } from '../../schemas/resource.ts';
-import { Failure } from '../failures/failure.ts';
+import { stale } from '../failures/failure.ts';
 import type { ConnectionSecret, ConnectionSecrets } from '../reconcilers/reconciler.ts';
 import { CORE, pathOf } from './api.ts';
 import type { KubeClient } from './client.ts';
@@ -26,8 +26,7 @@ export function connectionSecretsOf(client: KubeClient, bucket: KubeObject): Con
     },
     async write(name, data) {
       const existing = await find(name);
-      if (existing && ownerOf(existing, bucket) === 'other')
-        throw new Failure('stale', 'Progressing', `Secret ${name} appeared meanwhile`);
+      if (existing && ownerOf(existing, bucket) === 'other') throw stale(`Secret ${name} appeared meanwhile`);
       const metadata = { ...existing?.metadata, name, ownerReferences: [ownerReferenceTo(bucket)] };
       const body = { apiVersion: 'v1', kind: 'Secret', metadata, data: recode(data, 'utf8', 'base64') };
       await client.request({

@@ -1,6 +1,6 @@
 import equal from 'fast-deep-equal';
 import type { KubeObject } from '../../schemas/resource.ts';
-import { asFailure, Failure, transient } from '../failures/failure.ts';
+import { asFailure, stale, transient } from '../failures/failure.ts';
 import { asMetadataOnly, pathOf } from './api.ts';
 import { isNotFound, type KubeClient } from './client.ts';
 import type { Informer } from './informer.ts';
@@ -55,7 +55,7 @@ export class ObjectWriter<T extends KubeObject> {
       if (severity !== 'stale' && !isNotFound(error))
         throw severity === 'permanent' ? transient(reason, message) : error;
       await this.#informer.refresh(this.#object);
-      throw new Failure('stale', 'Progressing', `${kind} ${metadata.name} changed meanwhile`);
+      throw stale(`${kind} ${metadata.name} changed meanwhile`);
     }
   }
 }

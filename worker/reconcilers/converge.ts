@@ -72,9 +72,9 @@ class Convergence {
       }
       const invisible = ineffective.find((action) => !action.droppable);
       if (invisible)
-        throw transient(
-          'Progressing',
-          `the server accepted the change to ${invisible.field}, but does not show it yet`,
+        throw (
+          plan.obstacle ??
+          transient('Progressing', `the server accepted the change to ${invisible.field}, but does not show it yet`)
         );
 
       const dropped = plan.actions.filter((action) => ineffective.includes(action) || this.#wasDropped(action));

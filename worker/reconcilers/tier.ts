@@ -183,7 +183,7 @@ export const tierReconciler: Reconciler<TierSpec, TierStatus, Desired, Observed>
     // A key that stopped working may have been replaced by hand, so ours is sent again.
     if (hasKeys(desired, status) && fault?.reason !== 'RemoteRejected') return { actions: [], facts, obstacle: fault };
     const run = ({ backend }: Context): Promise<void> => tiersOf(backend).setKeys(actual, keys);
-    return { actions: [{ verb: 'update', field: 'key', record: sent, run }], facts };
+    return { actions: [{ verb: 'update', field: 'key', record: sent, run }], facts, obstacle: fault };
   },
 
   describe(status, { phase, reason, message }) {

@@ -2562,6 +2562,9 @@ spec:
               type: RuntimeDefault
           containers:
             - name: package-runtime
+              readinessProbe:
+                tcpSocket:
+                  port: 9443
               resources:
                 limits:
                   memory: 512Mi

@@ -1,4 +1,5 @@
 import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
+import { stale } from '../../failures/failure.ts';
 import type { BucketApi, FoundBucket } from '../backend.ts';
 import { isBucketId, type GarageAdmin, type GarageBucket } from './admin.ts';
 
@@ -34,6 +35,7 @@ export function garageBuckets(admin: GarageAdmin): BucketApi {
     async addMark(name, mark) {
       const bucket = found(await admin.bucket(name));
       if (bucket.marks.length === 0) await addAlias(bucket, mark);
+      else if (!bucket.marks.includes(mark)) throw stale(`bucket ${name} was marked meanwhile`);
     },
     hasObjectLock: () => Promise.resolve(false),
     remove: ({ id }) => admin.post('DeleteBucket', { id }, undefined, 'NoSuchBucket'),

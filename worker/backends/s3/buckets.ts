@@ -1,5 +1,5 @@
 import { element, elements, textOf, toXml } from '../../documents/xml.ts';
-import { permanent } from '../../failures/failure.ts';
+import { permanent, stale } from '../../failures/failure.ts';
 import type { ApiClient } from '../api-client.ts';
 import type { BucketApi, FoundBucket, NewBucket } from '../backend.ts';
 import { readSubresource } from './client.ts';
@@ -72,7 +72,9 @@ export class S3Buckets implements BucketApi {
 
   async addMark(id: string, mark: string): Promise<void> {
     const tags = await readTags(this.#client, id);
-    if (tags[OWNER_TAG] !== undefined) return;
+    if (tags[OWNER_TAG] === mark) return;
+    // RustFS answers 200 to creating a bucket that exists, so this is where a lost race shows.
+    if (tags[OWNER_TAG] !== undefined) throw stale(`bucket ${id} was marked meanwhile`);
     // Noted first: the write can take effect and still report an error.
     this.#index.note(id, mark);
     await writeTags(this.#client, id, { ...tags, [OWNER_TAG]: mark });

@@ -7,7 +7,7 @@ import type { BucketSettings, Setting } from '../../backends/backend.ts';
 import type { AnonymousLevel } from '../../documents/anonymous.ts';
 import { readLifecycle } from '../../documents/lifecycle-text.ts';
 import { canonicalRules } from '../../documents/lifecycle.ts';
-import { asFailure, Failure, permanent } from '../../failures/failure.ts';
+import { asFailure, permanent, stale, type Failure } from '../../failures/failure.ts';
 import type { Context, Grant } from '../reconciler.ts';
 import { markStem, suffixedName } from './naming.ts';
 import { checkRules, checkSettings } from './support.ts';
@@ -106,7 +106,7 @@ export async function resolveBucket(bucket: Bucket, context: Context): Promise<D
   try {
     const refusal = sharingRefusal(bucket, grant);
     if (refusal) throw refusal;
-    if (exceedsGrant(bucket, grant)) throw new Failure('stale', 'Progressing', 'anonymous access is being taken away');
+    if (exceedsGrant(bucket, grant)) throw stale('anonymous access is being taken away');
     const settings = await declaredSettings(spec, context);
     const { region, objectLock, connectionSecret } = spec;
     return {

@@ -47,6 +47,8 @@ spec:
           {{- include "tenantry.pod" $function | nindent 10 }}
           containers:
             - name: package-runtime
+              readinessProbe:
+                tcpSocket: { port: 9443 }
               {{- include "tenantry.container" $function | nindent 14 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
