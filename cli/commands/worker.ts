@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { hostname } from 'node:os';
+import { setFlagsFromString } from 'node:v8';
 import { Registry } from 'prom-client';
 import type { ComposeOptions } from '../../functions/compose/observed.ts';
 import type { WorkerSettings } from '../../worker/controllers/settings.ts';
@@ -45,6 +46,8 @@ function settingsFrom(options: Options): WorkerSettings {
 }
 
 export async function run(options: Options): Promise<void> {
+  // By default V8 lets the heap grow to several times what is in use, which a pod's limit does not allow for.
+  setFlagsFromString('--heap-growing-percent=30');
   const config = loadKubeConfig(options.kubeconfig, options.context);
   const client = new KubeClient(config);
   const [log, signal, registry] = [jsonLogger(options.logLevel), shutdownSignal(), new Registry()];

@@ -75,10 +75,7 @@ function watchMemory(world) {
 
 async function createBuckets(count) {
   const env = { CLUSTER_ID: 'bench' };
-  const [world, minio] = await Promise.all([
-    startWorld({ host: 'builtin', env, nodeArgs: process.env.BENCH_NODE_ARGS?.split(' ') }),
-    startMinio(),
-  ]);
+  const [world, minio] = await Promise.all([startWorld({ host: 'builtin', env }), startMinio()]);
   const space = await world.space(minio);
   await world.kube.ready(await world.kube.apply(space.store()));
   const peak = watchMemory(world);

@@ -70,7 +70,7 @@ async function realRequests(sizes) {
 export async function* syncHook() {
   const sizes = [10, 1000];
   for (const [index, body] of (await realRequests(sizes)).entries()) {
-    const ours = await startTenantry(['serve'], {}, process.env.BENCH_NODE_ARGS?.split(' '));
+    const ours = await startTenantry(['serve']);
     const { text } = await requestsPerSecond(ours.url, body);
     assert.equal(JSON.parse(text).status.phase, 'Ready');
     const PORT = await freePort();

@@ -98,7 +98,7 @@ export async function* provisioning() {
     met: mcMs / applyMs >= 20,
   };
 
-  const world = await startWorld({ host: 'builtin', env: {}, nodeArgs: process.env.BENCH_NODE_ARGS?.split(' ') });
+  const world = await startWorld({ host: 'builtin', env: {} });
   const tenantMs = await onNewServer(async (minio) => {
     await world.kube.apply(namespace('bench'), ...secretsFor(minio));
     return async () => {

@@ -65,7 +65,12 @@ export function minio(client: ApiClient, listingReuseMs: number): BackendParts {
   let identified = false;
   const check = async (): Promise<void> => {
     // RustFS answers on MinIO's admin paths too, in its own format. Only RustFS answers on its own.
-    const call = { operation: 'identify server', method: 'GET' as const, path: ['rustfs', 'admin', 'v3', 'tier'] };
+    const call = {
+      operation: 'identify server',
+      method: 'GET' as const,
+      path: ['rustfs', 'admin', 'v3', 'tier'],
+      absent: ['NoSuchBucket'],
+    };
     const isRustfs = !identified && (await client.json(call, Array.isArray).catch(() => undefined)) !== undefined;
     if (isRustfs) throw permanent('WrongBackend', 'the server is RustFS, not MinIO: set backend to rustfs');
     await parts.check();
