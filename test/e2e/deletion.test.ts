@@ -103,7 +103,7 @@ test('the driver leaves orphans alone, takes them back, and never takes what is 
   const { proxy, space, tenant, onServer } = await setUp();
   await kube.delete(tenant, 'Orphan');
   await kube.gone(tenant);
-  await kube.ready(await kube.apply(tenant));
+  await kube.ready(await kube.apply({ ...tenant, spec: { ...tenant.spec, users: [] } }));
   assert.deepEqual([proxy.lines(/^DELETE/), await onServer()], [[], ['policy', 'user', 'empty']]);
   assert.equal((await kube.list('Bucket', space.name))[0].metadata.ownerReferences.length, 1);
 

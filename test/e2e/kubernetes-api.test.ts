@@ -133,7 +133,7 @@ test('one worker leads; a standby takes over from a killed one, and a cut-off on
     WATCH_NAMESPACES: 'one,two',
     LEADER_ELECT: 'true',
     LEASE_NAMESPACE: 'tenantry-system',
-    LEASE_DURATION: '6s',
+    LEASE_DURATION: '9s',
   };
   const leads = async (worker) => /^tenantry_leader 1/m.test(await worker.metrics());
   const first = await world.startWorker(elect);

@@ -54,12 +54,13 @@ export class Children {
     await Promise.all(this.#ownInformers.map((informer) => informer.start(signal)));
   }
 
-  /** Those that it owns, and those that an earlier Tenant of its name left as orphans. */
+  /** Those that it owns, and the servers that an earlier Tenant of its name left as orphans, whose shape it must keep. */
   of(tenant: Tenant): KubeObject[] {
     const labelled = [...this.informers.values()].flatMap(({ cache }) => cache.find(TERMS.childOf(keyOf(tenant))));
     const orphansCount = !tenant.metadata.deletionTimestamp;
     return labelled.filter(
-      (child) => controllerOf(child) === tenant.metadata.uid || (orphansCount && controllerOf(child) === undefined),
+      (child) =>
+        controllerOf(child) === tenant.metadata.uid || (orphansCount && !isItem(child) && !controllerOf(child)),
     );
   }
 
@@ -105,6 +106,8 @@ export class Children {
     const holder =
       child.apiVersion === API_VERSION ? cache.get(keyOf(child)) : await this.#client.find(resource, namespace, name);
     if (!holder || controllerOf(holder) === tenant.metadata.uid) return undefined;
+    const isOurOrphan = !controllerOf(holder) && holder.metadata.labels?.[TENANT_LABEL] === tenant.metadata.name;
+    if (isOurOrphan) return undefined;
     return permanent(
       'ChildConflict',
       `${child.kind} ${name} exists and is not this Tenant's: delete it, with --cascade=orphan if it has pods`,
