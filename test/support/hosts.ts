@@ -111,9 +111,11 @@ export async function startCrossplane(cluster, chart) {
     },
     ...{ ENABLE_WEBHOOKS: 'false', METRICS_PORT: await freePort(), HEALTH_PROBE_PORT: health },
   };
+  // Every status change of a child counts toward its circuit breaker, which then holds up edits too.
+  const args = ['core', 'start', '--circuit-breaker-burst=100000'];
   const crossplane = await new Daemon(
     process.env.CROSSPLANE_BIN,
-    ['core', 'start'],
+    args,
     env,
     answers(`http://127.0.0.1:${health}/healthz`),
   ).start();
