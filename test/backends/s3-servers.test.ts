@@ -7,13 +7,20 @@ import { stopAll } from '../support/processes.ts';
 import { backendFor, startMinio, startRustfs } from '../support/servers.ts';
 import { without } from '../support/tools.ts';
 import { backendSuite } from './suite.ts';
+import { tierSuite } from './tier-suite.ts';
 
 after(stopAll);
 
-describe('MinIO', () => backendSuite(startMinio));
-describe('RustFS', { skip: without('RUSTFS_BIN') }, () => backendSuite(startRustfs));
-describe('fake RustFS', () =>
-  backendSuite(startFakeRustfs, ({ admin }, remote) => {
+for (const [title, start, skip] of [
+  ['MinIO', startMinio],
+  ['RustFS', startRustfs, without('RUSTFS_BIN')],
+]) {
+  describe(title, { skip }, () => backendSuite(start));
+  describe(`${title} tiers`, { skip }, () => tierSuite(start));
+}
+describe('fake RustFS', () => backendSuite(startFakeRustfs, { isFake: true }));
+describe('fake RustFS tiers', () =>
+  tierSuite(startFakeRustfs, ({ admin }, remote) => {
     admin.remotes.set(remote.endpoint, { secrets: [remote.keys.secretkey], buckets: remote.buckets });
     admin.slow = true;
   }));

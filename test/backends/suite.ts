@@ -8,38 +8,23 @@ import { eventually } from '../support/processes.ts';
 import { s3Client } from '../support/s3.ts';
 import { backendFor } from '../support/servers.ts';
 
-const failsWith = (promise, severity, reason) => assert.rejects(promise, { severity, reason });
-const asKeys = ({ accesskey, secretkey }) => ({ accessKey: accesskey, secretKey: secretkey });
+export const failsWith = (promise, severity, reason) => assert.rejects(promise, { severity, reason });
 
-/** What every RustFS and MinIO must do. `link` tells a fake where its remote is. */
-export function backendSuite(start, link) {
-  const needsReal = { skip: link && 'the fake neither moves objects nor evaluates policies' };
-  let server, remote, backend, good;
+export async function createBucket(backend, options) {
+  const name = unique('bucket');
+  await backend.buckets.create({ name, ...options });
+  return name;
+}
+
+/** What every RustFS and MinIO must do with buckets, policies and users. */
+export function backendSuite(start, { isFake = false } = {}) {
+  const needsReal = { skip: isFake && 'the fake does not evaluate policies' };
+  let server, backend;
   before(async () => {
-    [server, remote] = await Promise.all([start(), start()]);
-    link?.(server, remote);
-    [backend, good] = [backendFor(server), asKeys(remote.keys)];
-    await remote.s3.write('/cold');
+    server = await start();
+    backend = backendFor(server);
   });
-  const newBucket = async (options) => {
-    const name = unique('bucket');
-    await backend.buckets.create({ name, ...options });
-    return name;
-  };
-  const newTier = (fields) => {
-    const name = unique('tier').toUpperCase();
-    return {
-      name,
-      type: server.external.backend,
-      endpoint: remote.endpoint,
-      bucket: 'cold',
-      prefix: `${name}/`,
-      region: '',
-      storageClass: '',
-      ...fields,
-    };
-  };
-  const verifies = (name) => eventually(() => backend.tiers.verify(name), 5000);
+  const newBucket = (options) => createBucket(backend, options);
 
   test('the check tells a wrong key and a wrong backend apart', async () => {
     await backend.check();
@@ -236,87 +221,5 @@ export function backendSuite(start, link) {
     await records.write(name, 'two', first);
     await failsWith(records.write(name, 'three', first), 'stale', 'Progressing');
     assert.equal((await records.read(name)).text, 'two');
-  });
-
-  test('tiers added at once are all listed, and can be removed', async () => {
-    const tiers = [newTier(), newTier(), newTier()];
-    await Promise.all(tiers.map((tier) => backend.tiers.add(tier, good, false)));
-    const listed = async () =>
-      (await backend.tiers.list(true)).filter(({ name }) => tiers.some((tier) => tier.name === name));
-    assert.deepEqual(new Set(await listed()), new Set(tiers));
-    await failsWith(backend.tiers.add(tiers[0], good, false), 'stale', 'Progressing');
-    for (const { name } of tiers) await backend.tiers.remove(name);
-    assert.deepEqual(await listed(), []);
-    await assert.rejects(backend.tiers.remove('clear'), RangeError);
-  });
-
-  test('each way that an add fails has its own class', async () => {
-    await failsWith(
-      backend.tiers.add(newTier(), { ...good, secretKey: newSecret() }, false),
-      'permanent',
-      'RemoteRejected',
-    );
-    await failsWith(backend.tiers.add(newTier({ bucket: 'missing' }), good, false), 'permanent', 'RemoteRejected');
-    await failsWith(
-      backend.tiers.add(newTier({ endpoint: 'http://127.0.0.1:1' }), good, false),
-      'transient',
-      'RemoteUnreachable',
-    );
-  });
-
-  test('a prefix with data needs force to add, and keeps its tier from being removed', async () => {
-    const tier = newTier();
-    await remote.s3.write(`/cold/${tier.prefix}old`, 'data');
-    await failsWith(backend.tiers.add(tier, good, false), 'permanent', 'RemoteNotEmpty');
-    await backend.tiers.add(tier, good, true);
-    await failsWith(backend.tiers.remove(tier.name), 'permanent', 'InUse');
-  });
-
-  for (const holdsData of [false, true]) {
-    test(`a wrong new key leaves the tier working, on ${holdsData ? 'a used' : 'an empty'} prefix`, async () => {
-      const tier = newTier();
-      await backend.tiers.add(tier, good, false);
-      if (holdsData) await remote.s3.write(`/cold/${tier.prefix}old`, 'data');
-      await failsWith(backend.tiers.setKeys(tier, { ...good, secretKey: newSecret() }), 'permanent', 'RemoteRejected');
-      await verifies(tier.name);
-      await backend.tiers.setKeys(tier, good);
-      await verifies(tier.name);
-      assert.doesNotMatch(await server.s3.read(`/${server.external.backend}/admin/v3/tier`), /TNT\./);
-    });
-  }
-
-  test('a rule needs its tier, and a transition after 0 days reads back', async () => {
-    const [name, tier] = [await newBucket(), newTier()];
-    const rules = canonicalRules([
-      {
-        transitions: [{ days: 0, storageClass: tier.name }],
-        noncurrentVersionTransitions: [{ noncurrentDays: 0, storageClass: tier.name }],
-      },
-    ]);
-    await failsWith(backend.settings.lifecycle.write(name, rules), 'transient', 'WaitingForTier');
-    await backend.tiers.add(tier, good, false);
-    await verifies(tier.name);
-    await backend.settings.lifecycle.write(name, rules);
-    assert.deepEqual(await backend.settings.lifecycle.read(name), rules);
-  });
-
-  test('an encrypted object moves to the remote as ciphertext, and reads back whole', needsReal, async () => {
-    const [name, tier, text] = [await newBucket(), newTier(), 'plain text '.repeat(50_000)];
-    await backend.tiers.add(tier, good, false);
-    await verifies(tier.name);
-    await backend.settings.encryption.write(name, { type: 'SSE-S3' });
-    // RustFS passes the SSE header on, so its remote must be able to encrypt too. This gives that one its key.
-    await remote.s3.write(`/${name}`);
-    await backendFor(remote).settings.encryption.write(name, { type: 'SSE-S3' });
-    await backend.settings.lifecycle.write(
-      name,
-      canonicalRules([{ transitions: [{ days: 0, storageClass: tier.name }] }]),
-    );
-    await server.s3.write(`/${name}/object`, text);
-    await eventually(async () => (await server.s3.storageClass(`/${name}/object`)) === tier.name);
-    const [moved] = (await remote.s3.keysIn('cold')).filter((key) => key.startsWith(tier.prefix));
-    assert.doesNotMatch(await remote.s3.read(`/cold/${moved}`), /plain text/);
-    await backend.tiers.setKeys(tier, good);
-    await eventually(async () => (await server.s3.read(`/${name}/object`)) === text);
   });
 }
