@@ -1,3 +1,6 @@
+import { SERVER_REASONS } from './server-reasons.ts';
+import { TIER_REASONS } from './tier-reasons.ts';
+
 /** Every reason that a status or an Event can give: what it means, and what to do. */
 export const REASONS = {
   Reconciled: ['The server matches the spec.', 'Nothing.'],
@@ -42,15 +45,7 @@ export const REASONS = {
   Immutable: ['A setting cannot change on an existing bucket.', 'Restore the field, or use a new bucket.'],
   InUse: ['Deleting would lose data or break something.', 'Empty or detach it, or set deletionPolicy: Retain.'],
   LeftBehind: ['A resource went, and something stayed on the server.', 'Remove it by hand if it is not wanted.'],
-  RemoteNotEmpty: ["The tier's remote prefix already holds data.", 'Use an empty prefix, or set adopt: true.'],
-  RemoteUnreachable: ["The server cannot reach the tier's remote.", "Check the tier's endpoint. It is retried."],
-  RemoteRejected: ["The tier's remote refuses the key, or lacks the bucket.", "Correct the tier's Secret or bucket."],
-  TargetChanged: [
-    "The tier's target differs from the registered one.",
-    'Restore it. To move, add a tier with a new name.',
-  ],
-  PrefixOverlap: ['Two tiers would share remote objects.', 'Give each a prefix of its own.'],
-  NotRegistered: ['The tier is not on the server as declared.', 'Read the Ready condition.'],
+  ...TIER_REASONS,
   NotShared: ["The store's sharing does not allow this Bucket.", "Ask the store's owner, or remove the field named."],
   OwnedByAnother: [
     'The bucket bears the mark of another owner.',
@@ -61,19 +56,7 @@ export const REASONS = {
   Reclaimed: ['A Bucket got its earlier bucket back.', 'Nothing.'],
   NoClusterId: ['Buckets are not marked, so they cannot be reclaimed.', 'Set CLUSTER_ID on the worker.'],
   ClusterIdConflict: ['Another live cluster uses this cluster id.', 'Stop that cluster, or give this one its own id.'],
-  ServersNotReady: ['Some RustFS pods are not ready.', "Wait, or read the pods' logs."],
-  PoolChangeRefused: ['A pool was removed, reordered or reshaped.', 'Restore it. To grow, add a pool at the end.'],
-  NoRootCredentials: ['The Tenant has no root key for the worker to use.', 'Set spec.credsSecret.'],
-  ClientCertificateRequired: ['The servers demand a client certificate.', 'Remove clientCaSecretRef, or the items.'],
-  CertificatePending: ['A certificate has not been issued yet.', "Wait, or read the Certificate's status."],
-  InvalidCertificate: [
-    'A certificate cannot be read, or lacks a name.',
-    'Issue it again with the names in the message.',
-  ],
-  CertManagerMissing: [
-    'A certificate is to be managed, without cert-manager.',
-    'Install it, or supply the Secret yourself.',
-  ],
+  ...SERVER_REASONS,
   ChildConflict: ["A child's name is taken by an object that is not the Tenant's.", 'Delete or rename that object.'],
   Changed: ['The worker changed the server.', 'Nothing.'],
   DriftRepaired: ['The worker undid a change made on the server.', 'Make changes in Git instead.'],
