@@ -2,7 +2,8 @@ import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import tseslint from 'typescript-eslint';
 
-const source = ['schemas', 'functions', 'worker', 'cli'];
+const foundation = ['schemas', 'failures', 'concurrency', 's3-documents'];
+const source = [...foundation, 'functions', 'backends', 'engine', 'worker', 'cli'];
 
 /** Lets `files` import only the named top folders. */
 function mayImport(files, allowed, more = []) {
@@ -40,7 +41,12 @@ export default defineConfig(
   mayImport('schemas/**', ['schemas']),
   mayImport('functions/**', ['schemas', 'functions']),
   mayImport('functions/compose/**', ['schemas', 'functions'], [noInputOutput]),
-  mayImport('worker/**', ['schemas', 'worker']),
-  mayImport('worker/driver/**', ['schemas', 'worker', 'functions']),
+  mayImport('concurrency/**', ['concurrency']),
+  mayImport('failures/**', ['schemas', 'failures']),
+  mayImport('s3-documents/**', ['schemas', 'failures', 's3-documents']),
+  mayImport('backends/**', [...foundation, 'backends']),
+  mayImport('engine/**', [...foundation, 'backends', 'engine']),
+  mayImport('worker/**', [...foundation, 'backends', 'engine', 'worker']),
+  mayImport('worker/driver/**', [...foundation, 'backends', 'engine', 'worker', 'functions']),
   mayImport('cli/**', source),
 );

@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option } from 'commander';
 import { DNS_NAME } from '../schemas/fields.ts';
-import { CLUSTER_ID_RULE, isClusterId } from '../worker/reconcilers/bucket/naming.ts';
+import { CLUSTER_ID_RULE, isClusterId } from '../engine/kinds/bucket/naming.ts';
 import { UserError } from './user-error.ts';
 
 const variableOf = (option: Option): string => (option.long ?? '').slice(2).replaceAll('-', '_').toUpperCase();

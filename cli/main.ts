@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { Failure } from '../worker/failures/failure.ts';
+import { Failure } from '../failures/failure.ts';
 import { program } from './program.ts';
 import { UserError } from './user-error.ts';
 

@@ -5,6 +5,11 @@ COPY package.json package-lock.json tsconfig.json ./
 RUN npm ci --include=dev --ignore-scripts
 COPY schemas schemas
 COPY functions functions
+COPY failures failures
+COPY concurrency concurrency
+COPY s3-documents s3-documents
+COPY backends backends
+COPY engine engine
 COPY worker worker
 COPY cli cli
 RUN npm run build

@@ -15,7 +15,7 @@ import { keyOf, storeKeyOf } from './kube/api.ts';
 import type { KubeClient } from './kube/client.ts';
 import { EventRecorder } from './kube/events.ts';
 import type { Metrics } from './metrics.ts';
-import { BEATS_PER_TAKEOVER, type ClusterIdentity } from './reconcilers/cluster-guard.ts';
+import { BEATS_PER_TAKEOVER, type ClusterIdentity } from '../engine/cluster-guard.ts';
 
 /** A worker whose caches are full, and whose queue has not started. */
 export interface Worker {

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { KeyedLock } from '../../worker/concurrency/keyed-lock.ts';
-import { asFailure, type Failure } from '../../worker/failures/failure.ts';
-import { converge, SETTLE_MS, type Outcome, type Runner } from '../../worker/reconcilers/converge.ts';
+import { KeyedLock } from '../../concurrency/keyed-lock.ts';
+import { asFailure, type Failure } from '../../failures/failure.ts';
+import { converge, SETTLE_MS, type Outcome, type Runner } from '../../engine/converge.ts';
 import { readManifests, stopOnErrors } from '../manifests/manifests.ts';
 import { itemResult, storeResult, summarize } from '../offline/results.ts';
 import { inDependencyOrder, type Result, type Turn } from '../offline/schedule.ts';

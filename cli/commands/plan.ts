@@ -1,5 +1,5 @@
-import { asFailure } from '../../worker/failures/failure.ts';
-import { preview } from '../../worker/reconcilers/converge.ts';
+import { asFailure } from '../../failures/failure.ts';
+import { preview } from '../../engine/converge.ts';
 import { readManifests, stopOnErrors } from '../manifests/manifests.ts';
 import { itemResult, storeResult, summarize } from '../offline/results.ts';
 import { inDependencyOrder, type Result } from '../offline/schedule.ts';

@@ -1,5 +1,5 @@
-import type { Failure } from '../../worker/failures/failure.ts';
-import type { Outcome } from '../../worker/reconcilers/converge.ts';
+import type { Failure } from '../../failures/failure.ts';
+import type { Outcome } from '../../engine/converge.ts';
 import { changesOf } from '../output/changes.ts';
 import type { Result } from './schedule.ts';
 import type { Job, Store } from './workspace.ts';

@@ -2,7 +2,7 @@ import pLimit, { type LimitFunction } from 'p-limit';
 import type { Bucket } from '../../schemas/bucket.ts';
 import type { Phase } from '../../schemas/status.ts';
 import type { User } from '../../schemas/user.ts';
-import type { Context } from '../../worker/reconcilers/reconciler.ts';
+import type { Context } from '../../engine/reconciler.ts';
 import type { Change } from '../output/changes.ts';
 import type { Job, Store } from './workspace.ts';
 

@@ -11,10 +11,10 @@ import type { ItemKind, TenantSpec } from '../../schemas/tenant.ts';
 import { TierEntry } from '../../schemas/tier.ts';
 import { UserEntry } from '../../schemas/user.ts';
 import { formatProblems, validate } from '../../schemas/validate.ts';
-import type { Backend } from '../../worker/backends/backend.ts';
-import type { Feature } from '../../worker/backends/capabilities.ts';
-import { portablePolicy } from '../../worker/documents/policy.ts';
-import { anonymousLevelOf, readSettings, SETTINGS } from '../../worker/reconcilers/bucket/settings.ts';
+import type { Backend } from '../../backends/backend.ts';
+import type { Feature } from '../../backends/capabilities.ts';
+import { portablePolicy } from '../../s3-documents/policy.ts';
+import { anonymousLevelOf, readSettings, SETTINGS } from '../../engine/kinds/bucket/settings.ts';
 
 const isReserved = (name: string): boolean => name.startsWith(RESERVED_NAME_PREFIX);
 const byName = <T>(entries: Iterable<[string, T]> = []): [string, T][] =>

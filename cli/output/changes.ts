@@ -1,6 +1,6 @@
 import equal from 'fast-deep-equal';
 import { defined, isObject } from '../../schemas/json.ts';
-import type { Action } from '../../worker/reconcilers/reconciler.ts';
+import type { Action } from '../../engine/reconciler.ts';
 
 export interface Change {
   action: Action<unknown>['verb'];

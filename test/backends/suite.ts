@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { before, test } from 'node:test';
-import { anonymousPolicy } from '../../worker/documents/anonymous.ts';
-import { canonicalRules } from '../../worker/documents/lifecycle.ts';
-import { canonicalPolicy } from '../../worker/documents/policy.ts';
+import { anonymousPolicy } from '../../s3-documents/anonymous.ts';
+import { canonicalRules } from '../../s3-documents/lifecycle.ts';
+import { canonicalPolicy } from '../../s3-documents/policy.ts';
 import { allow, newSecret, unique } from '../support/manifests.ts';
 import { eventually } from '../support/processes.ts';
 import { s3Client } from '../support/s3.ts';

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { before, test } from 'node:test';
-import { canonicalRules } from '../../worker/documents/lifecycle.ts';
+import { canonicalRules } from '../../s3-documents/lifecycle.ts';
 import { newSecret, unique } from '../support/manifests.ts';
 import { eventually } from '../support/processes.ts';
 import { backendFor } from '../support/servers.ts';

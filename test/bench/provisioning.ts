@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import pLimit from 'p-limit';
 import { toYaml } from '../../cli/output/yaml.ts';
-import { seal } from '../../worker/backends/minio/sealing.ts';
-import { anonymousPolicy } from '../../worker/documents/anonymous.ts';
-import { canonicalRules, lifecycleXml } from '../../worker/documents/lifecycle.ts';
+import { seal } from '../../backends/minio/sealing.ts';
+import { anonymousPolicy } from '../../s3-documents/anonymous.ts';
+import { canonicalRules, lifecycleXml } from '../../s3-documents/lifecycle.ts';
 import { namespace, newKeys, resource, secret } from '../support/manifests.ts';
 import { tempFile, tenantry } from '../support/processes.ts';
 import { startMinio } from '../support/servers.ts';

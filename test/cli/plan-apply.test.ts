@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
-import { ownerMark } from '../../worker/reconcilers/bucket/naming.ts';
+import { ownerMark } from '../../engine/kinds/bucket/naming.ts';
 import { newCa } from '../support/certificates.ts';
 import { startFakeRustfs } from '../support/fake-rustfs.ts';
 import { allow, asStream, MARKER, newKeys, newSecret, resource, secret, unique } from '../support/manifests.ts';

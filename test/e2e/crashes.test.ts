@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { ownerMark } from '../../worker/reconcilers/bucket/naming.ts';
+import { ownerMark } from '../../engine/kinds/bucket/naming.ts';
 import { ref } from '../support/kube.ts';
 import { unique, valuesOf } from '../support/manifests.ts';
 import { eventually } from '../support/processes.ts';

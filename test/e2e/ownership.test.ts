@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
-import { ownerMark, suffixedName } from '../../worker/reconcilers/bucket/naming.ts';
+import { ownerMark, suffixedName } from '../../engine/kinds/bucket/naming.ts';
 import { ref } from '../support/kube.ts';
 import { namespace, resource, secret, unique, valuesOf } from '../support/manifests.ts';
 import { eventually } from '../support/processes.ts';

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { RECONCILERS } from '../../worker/reconcilers/reconcilers.ts';
+import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
 import { runScenario } from './scenario.ts';
 
 const SEEDS = Number(process.env.MODEL_SEEDS ?? 60);

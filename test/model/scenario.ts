@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { ownerMark } from '../../worker/reconcilers/bucket/naming.ts';
+import { ownerMark } from '../../engine/kinds/bucket/naming.ts';
 import { allow, MARKER, resource, secret } from '../support/manifests.ts';
 import { seededRandom } from '../support/random.ts';
 import { REMOTE, Simulation } from './simulation.ts';

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
-import { connect } from '../../worker/backends/connect.ts';
-import { transient } from '../../worker/failures/failure.ts';
-import { converge } from '../../worker/reconcilers/converge.ts';
-import { Inputs } from '../../worker/reconcilers/inputs.ts';
+import { connect } from '../../backends/connect.ts';
+import { transient } from '../../failures/failure.ts';
+import { converge } from '../../engine/converge.ts';
+import { Inputs } from '../../engine/inputs.ts';
 import { FakeRustfs } from '../support/fake-rustfs.ts';
 import { MARKER } from '../support/manifests.ts';
 

@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setImmediate as turn } from 'node:timers/promises';
-import { connect } from '../../worker/backends/connect.ts';
-import { SharedRead } from '../../worker/concurrency/shared-read.ts';
+import { connect } from '../../backends/connect.ts';
+import { SharedRead } from '../../concurrency/shared-read.ts';
 import { WorkQueue } from '../../worker/kube/queue.ts';
-import { ClusterGuard } from '../../worker/reconcilers/cluster-guard.ts';
+import { ClusterGuard } from '../../engine/cluster-guard.ts';
 import { FakeRustfs } from '../support/fake-rustfs.ts';
 
 function heldQueue(limits) {

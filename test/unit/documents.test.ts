@@ -2,11 +2,11 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { isDeepStrictEqual } from 'node:util';
 import fc from 'fast-check';
-import { seal, unseal } from '../../worker/backends/minio/sealing.ts';
-import { readLifecycle } from '../../worker/documents/lifecycle-text.ts';
-import { canonicalRules, lifecycleXml } from '../../worker/documents/lifecycle.ts';
-import { canonicalPolicy, portablePolicy, readPolicy } from '../../worker/documents/policy.ts';
-import { riskOf } from '../../worker/reconcilers/bucket/risks.ts';
+import { seal, unseal } from '../../backends/minio/sealing.ts';
+import { readLifecycle } from '../../s3-documents/lifecycle-text.ts';
+import { canonicalRules, lifecycleXml } from '../../s3-documents/lifecycle.ts';
+import { canonicalPolicy, portablePolicy, readPolicy } from '../../s3-documents/policy.ts';
+import { riskOf } from '../../engine/kinds/bucket/risks.ts';
 
 const SEEDED = { seed: 20_240_229, numRuns: 1500 };
 const list = (value) => [value ?? []].flat();

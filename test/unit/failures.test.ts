@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { nextRun, untilResync } from '../../worker/controllers/schedule.ts';
-import { kubernetesFailure, networkFailure, storageFailure } from '../../worker/failures/classify.ts';
-import { permanent } from '../../worker/failures/failure.ts';
+import { kubernetesFailure, networkFailure, storageFailure } from '../../failures/classify.ts';
+import { permanent } from '../../failures/failure.ts';
 
 const coded = (status, code, message = '') => storageFailure('call', { status, error: { code, message } });
 

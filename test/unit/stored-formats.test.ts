@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { itemResourceName } from '../../functions/compose/children.ts';
-import { bucketKeyName } from '../../worker/backends/s3/bucket-keys.ts';
-import { isClusterId, ownerMark, suffixedName } from '../../worker/reconcilers/bucket/naming.ts';
+import { bucketKeyName } from '../../backends/admin-api/bucket-keys.ts';
+import { isClusterId, ownerMark, suffixedName } from '../../engine/kinds/bucket/naming.ts';
 
 // The digests come from sha256sum. A change to any of these strands users' data.
 

@@ -8,7 +8,7 @@ import { ITEM_LISTS, type ItemKind } from '../../schemas/tenant.ts';
 import { CORE, objectKey, ours, storeKeyOf } from '../kube/api.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Informer } from '../kube/informer.ts';
-import { RECONCILERS } from '../reconcilers/reconcilers.ts';
+import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
 
 export const FINALIZER = `${GROUP}/cleanup`;
 export const ITEM_KINDS: ItemKind[] = Object.values(ITEM_LISTS);

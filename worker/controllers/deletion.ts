@@ -1,5 +1,5 @@
 import { CLOSING_ANNOTATION, isPaused, PAUSED_ANNOTATION } from '../../schemas/resource.ts';
-import { asFailure, Failure, permanent, transient } from '../failures/failure.ts';
+import { asFailure, Failure, permanent, transient } from '../../failures/failure.ts';
 import { storeKeyOf } from '../kube/api.ts';
 import { FINALIZER, TERMS } from './cluster-view.ts';
 import type { ItemRun } from './item-run.ts';

@@ -4,13 +4,13 @@ import type { ItemStatus, Verdict } from '../../schemas/status.ts';
 import type { ItemKind } from '../../schemas/tenant.ts';
 import { connectionSecretsOf } from '../kube/connection-secrets.ts';
 import { ObjectWriter } from '../kube/writes.ts';
-import type { Inputs } from '../reconcilers/inputs.ts';
-import type { Context, Grant, Reconciler } from '../reconcilers/reconciler.ts';
-import { RECONCILERS } from '../reconcilers/reconcilers.ts';
+import type { Inputs } from '../../engine/inputs.ts';
+import type { Context, Grant, Reconciler } from '../../engine/reconciler.ts';
+import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
 import { storeKeyOf } from '../kube/api.ts';
 import { publish } from './publish.ts';
 import type { Services } from './services.ts';
-import { grantOf } from './sharing.ts';
+import { grantOf } from '../../engine/sharing.ts';
 import { inputsIn } from './store-sessions.ts';
 
 /** One item and its surroundings, for the length of one reconcile. */

@@ -2,11 +2,11 @@ import type { Item } from '../../schemas/kinds.ts';
 import type { Phase } from '../../schemas/status.ts';
 import type { ItemKind } from '../../schemas/tenant.ts';
 import type { Tier } from '../../schemas/tier.ts';
-import { KeyedLock } from '../concurrency/keyed-lock.ts';
-import { permanent } from '../failures/failure.ts';
+import { KeyedLock } from '../../concurrency/keyed-lock.ts';
+import { permanent } from '../../failures/failure.ts';
 import { keyOf, storeKeyOf } from '../kube/api.ts';
-import type { Claim } from '../reconcilers/reconciler.ts';
-import { RECONCILERS } from '../reconcilers/reconcilers.ts';
+import type { Claim } from '../../engine/reconciler.ts';
+import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
 import { ITEM_KINDS, TERMS, type ClusterView } from './cluster-view.ts';
 
 const namesOf = (item: Item): string[] => RECONCILERS[item.kind as ItemKind].namesOf(item);

@@ -1,5 +1,5 @@
 import { crc32 } from 'node:zlib';
-import type { Failure } from '../failures/failure.ts';
+import type { Failure } from '../../failures/failure.ts';
 import type { Priority } from '../kube/queue.ts';
 import type { WorkerSettings } from './settings.ts';
 

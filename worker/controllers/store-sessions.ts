@@ -1,15 +1,15 @@
 import { inputsOf } from '../../schemas/inputs.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
-import type { Backend } from '../backends/backend.ts';
-import { connect } from '../backends/connect.ts';
-import { httpTransport } from '../backends/transport.ts';
-import { SharedRead } from '../concurrency/shared-read.ts';
+import type { Backend } from '../../backends/backend.ts';
+import { connect } from '../../backends/connect.ts';
+import { httpTransport } from '../../backends/http/transport.ts';
+import { SharedRead } from '../../concurrency/shared-read.ts';
 import { CORE, keyOf } from '../kube/api.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Metrics } from '../metrics.ts';
-import { ClusterGuard, type ClusterIdentity } from '../reconcilers/cluster-guard.ts';
-import { Inputs } from '../reconcilers/inputs.ts';
-import { readCa, readRootKeys } from '../reconcilers/store-inputs.ts';
+import { ClusterGuard, type ClusterIdentity } from '../../engine/cluster-guard.ts';
+import { Inputs } from '../../engine/inputs.ts';
+import { readCa, readRootKeys } from '../../engine/store-inputs.ts';
 import type { ClusterView } from './cluster-view.ts';
 
 export interface StoreSession {

@@ -7,7 +7,7 @@ import { API_VERSION, GROUP, ownerReferenceTo, TENANT_LABEL, type KubeObject } f
 import type { ItemKind, Tenant } from '../../schemas/tenant.ts';
 import { childTerms, TERMS } from '../controllers/cluster-view.ts';
 import type { Services } from '../controllers/services.ts';
-import { asFailure, permanent, type Failure } from '../failures/failure.ts';
+import { asFailure, permanent, type Failure } from '../../failures/failure.ts';
 import { keyOf, pathOf } from '../kube/api.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Informer } from '../kube/informer.ts';

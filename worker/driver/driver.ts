@@ -8,7 +8,7 @@ import { countItems, type Tenant } from '../../schemas/tenant.ts';
 import { TERMS } from '../controllers/cluster-view.ts';
 import type { Services } from '../controllers/services.ts';
 import { intentOf } from '../controllers/wake-ups.ts';
-import { transient, type Failure } from '../failures/failure.ts';
+import { transient, type Failure } from '../../failures/failure.ts';
 import { CORE, keyOf, objectKey, ours } from '../kube/api.ts';
 import { Informer } from '../kube/informer.ts';
 import { ObjectWriter } from '../kube/writes.ts';

@@ -3,10 +3,10 @@ import { KubeConfig } from '@kubernetes/client-node';
 import { Agent, ProxyAgent, type Dispatcher } from 'undici';
 import { defined, isObject, parseJson } from '../../schemas/json.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
-import { exchange, headerOf, type HttpReply } from '../backends/transport.ts';
-import { SharedRead } from '../concurrency/shared-read.ts';
-import { kubernetesFailure, networkFailure } from '../failures/classify.ts';
-import { asFailure, permanent, transient, type Failure } from '../failures/failure.ts';
+import { exchange, headerOf, type HttpReply } from '../../backends/http/transport.ts';
+import { SharedRead } from '../../concurrency/shared-read.ts';
+import { kubernetesFailure, networkFailure } from '../../failures/classify.ts';
+import { asFailure, permanent, transient, type Failure } from '../../failures/failure.ts';
 import { pathOf, type ApiResource } from './api.ts';
 
 export interface KubeRequest {

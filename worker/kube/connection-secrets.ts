@@ -1,6 +1,6 @@
 import { API_VERSION, ownerReferenceTo, type KubeObject } from '../../schemas/resource.ts';
-import { stale } from '../failures/failure.ts';
-import type { ConnectionSecret, ConnectionSecrets } from '../reconcilers/reconciler.ts';
+import { stale } from '../../failures/failure.ts';
+import type { ConnectionSecret, ConnectionSecrets } from '../../engine/reconciler.ts';
 import { CORE, pathOf } from './api.ts';
 import type { KubeClient } from './client.ts';
 

@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import type { KubeObject } from '../../schemas/resource.ts';
-import { asFailure } from '../failures/failure.ts';
+import { asFailure } from '../../failures/failure.ts';
 import { CORE, pathOf } from './api.ts';
 import type { KubeClient } from './client.ts';
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { KubeObject } from '../../schemas/resource.ts';
-import { asFailure } from '../failures/failure.ts';
+import { asFailure } from '../../failures/failure.ts';
 import { LEASES, pathOf } from './api.ts';
 import type { KubeClient } from './client.ts';
 

@@ -1,6 +1,6 @@
 import equal from 'fast-deep-equal';
 import type { KubeObject } from '../../schemas/resource.ts';
-import { asFailure, stale, transient } from '../failures/failure.ts';
+import { asFailure, stale, transient } from '../../failures/failure.ts';
 import { asMetadataOnly, pathOf } from './api.ts';
 import { isNotFound, type KubeClient } from './client.ts';
 import type { Informer } from './informer.ts';

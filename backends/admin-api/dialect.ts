@@ -1,0 +1,27 @@
+import type { ApiClient, Call } from '../http/api-client.ts';
+
+/** What differs between the admin APIs of RustFS and MinIO, tiers aside. */
+export interface Dialect {
+  /** The first segment of every admin path. */
+  prefix: string;
+  attachRoute: string;
+  noSuchUser: string;
+  /** Left out where a missing policy has no error code of its own. */
+  noSuchPolicy?: string;
+  /** For bodies that hold a secret. */
+  seal(client: ApiClient, json: string): Promise<string | Buffer>;
+  unseal(client: ApiClient, body: Buffer): Promise<Buffer>;
+}
+
+export function adminCall(
+  { prefix }: Dialect,
+  operation: string,
+  method: Call['method'],
+  route: string[],
+  query?: Record<string, string>,
+): Call {
+  return { operation, method, path: [prefix, 'admin', 'v3', ...route], query };
+}
+
+/** How long one listing serves the items that only check for drift. */
+export const LISTING_REUSE_MS = 2000;

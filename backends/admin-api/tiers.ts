@@ -1,0 +1,120 @@
+import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import { isObject, type JsonObject } from '../../schemas/json.ts';
+import { TRIAL_TIER_PREFIX } from '../../schemas/tier.ts';
+import { SharedRead } from '../../concurrency/shared-read.ts';
+import { unexpectedReply } from '../../failures/classify.ts';
+import { asFailure } from '../../failures/failure.ts';
+import type { ApiClient, Call } from '../http/api-client.ts';
+import type { Keys, RegisteredTier, TierApi } from '../backend.ts';
+import { adminCall, type Dialect } from './dialect.ts';
+
+/** How one server writes tiers. */
+export interface TierFormat {
+  decode(entry: JsonObject): RegisteredTier;
+  encode(tier: RegisteredTier, keys: Keys): object;
+  encodeKeys(type: string, keys: Keys): object;
+  /** Errors that the server gives, some for other causes too, while it is still finishing the last change. */
+  busy?: RegExp;
+}
+
+const BUSY_FOR_MS = 2000;
+const BUSY_PAUSE_MS = 100;
+
+/** Tiers on RustFS and MinIO. */
+export class Tiers implements TierApi {
+  readonly #client: ApiClient;
+  readonly #dialect: Dialect;
+  readonly #format: TierFormat;
+  readonly #listing: SharedRead<RegisteredTier[]>;
+  // A server loads, edits and saves its whole tier file, so two changes at once can lose one.
+  readonly #oneAtATime = pLimit(1);
+  #changedAt = -Infinity;
+
+  constructor(client: ApiClient, dialect: Dialect, format: TierFormat, listingReuseMs: number) {
+    this.#client = client;
+    this.#dialect = dialect;
+    this.#format = format;
+    this.#listing = new SharedRead(() => this.#readList(), listingReuseMs);
+  }
+
+  async list(fresh: boolean): Promise<RegisteredTier[]> {
+    const tiers = await (fresh ? this.#listing.fresh() : this.#listing.recent());
+    return tiers.filter(({ name }) => !name.startsWith(TRIAL_TIER_PREFIX));
+  }
+
+  async add(tier: RegisteredTier, keys: Keys, force: boolean): Promise<void> {
+    const call = adminCall(this.#dialect, 'add tier', 'PUT', ['tier'], { force: String(force) });
+    await this.#change({ ...call, secrets: [keys.secretKey] }, this.#format.encode(tier, keys));
+  }
+
+  async setKeys(tier: RegisteredTier, keys: Keys): Promise<void> {
+    await this.#prove(tier, keys);
+    const call = this.#about(tier.name, 'change tier key', 'POST');
+    await this.#change({ ...call, secrets: [keys.secretKey] }, this.#format.encodeKeys(tier.type, keys));
+  }
+
+  async verify(name: string): Promise<void> {
+    await this.#client.send(this.#about(name, 'verify tier', 'GET'));
+  }
+
+  async remove(name: string): Promise<void> {
+    await this.#change(this.#about(name, 'remove tier', 'DELETE'));
+  }
+
+  /**
+   * Both servers start using a wrong key (MinIO while refusing it), which cuts off every object already moved.
+   * So the key is first tried by adding a second tier on the same prefix. The server uses the key, and then
+   * refuses because the prefix holds objects. If the prefix is empty it adds the tier, and we remove it.
+   */
+  async #prove(tier: RegisteredTier, keys: Keys): Promise<void> {
+    const stem = `${TRIAL_TIER_PREFIX}${tier.name}.`;
+    try {
+      await this.add({ ...tier, name: stem + randomBytes(3).toString('hex').toUpperCase() }, keys, false);
+    } catch (error) {
+      if (asFailure(error).reason !== 'RemoteNotEmpty') throw error;
+    }
+    // Those of earlier crashes too. One that will not go does no harm, and must not hold up the new key.
+    for (const { name } of (await this.#listing.fresh()).filter((trial) => trial.name.startsWith(stem))) {
+      await this.#change({ ...this.#about(name, 'remove trial tier', 'DELETE'), query: { force: 'true' } }).catch(
+        () => undefined,
+      );
+    }
+  }
+
+  async #readList(): Promise<RegisteredTier[]> {
+    const call = adminCall(this.#dialect, 'list tiers', 'GET', ['tier']);
+    const isList = (value: unknown): boolean => value === null || (Array.isArray(value) && value.every(isObject));
+    const tiers = ((await this.#client.json<JsonObject[] | null>(call, isList)) ?? []).map((entry) =>
+      this.#format.decode(entry),
+    );
+    if (tiers.some((tier) => !tier.name)) throw unexpectedReply(call.operation);
+    return tiers;
+  }
+
+  /** Lower-case names are routes of their own: `tier/clear` removes every tier. */
+  #about(name: string, operation: string, method: Call['method']): Call {
+    if (!/^[A-Z0-9][-._A-Z0-9]*$/.test(name)) throw new RangeError(`not a tier name: ${name}`);
+    return adminCall(this.#dialect, operation, method, ['tier', name]);
+  }
+
+  async #change(call: Call, content?: object): Promise<void> {
+    const body = content && (await this.#dialect.seal(this.#client, JSON.stringify(content)));
+    await this.#oneAtATime(() => this.#sendWhenFree({ ...call, body })).finally(() => this.#listing.forget());
+  }
+
+  async #sendWhenFree(call: Call): Promise<void> {
+    for (;;) {
+      try {
+        await this.#client.send(call);
+        this.#changedAt = performance.now();
+        return;
+      } catch (error) {
+        const mayBeBusy = this.#format.busy?.test(asFailure(error).message);
+        if (!mayBeBusy || performance.now() - this.#changedAt > BUSY_FOR_MS) throw error;
+        await sleep(BUSY_PAUSE_MS);
+      }
+    }
+  }
+}

@@ -1,0 +1,59 @@
+import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
+import { stale } from '../../failures/failure.ts';
+import type { BucketApi, FoundBucket } from '../backend.ts';
+import { isBucketId, type GarageAdmin, type GarageBucket } from './admin.ts';
+
+const isMark = (alias: string): boolean => alias.startsWith(`${RESERVED_NAME_PREFIX}o.`);
+
+function found(bucket: Pick<GarageBucket, 'id' | 'globalAliases'>): FoundBucket {
+  const aliases = bucket.globalAliases.toSorted();
+  return { id: bucket.id, names: aliases.filter((alias) => !isMark(alias)), marks: aliases.filter(isMark) };
+}
+
+/** Buckets on Garage, where names and marks are both global aliases. */
+export function garageBuckets(admin: GarageAdmin): BucketApi {
+  const find = async (query: Parameters<GarageAdmin['findBucket']>[0]): Promise<FoundBucket | undefined> => {
+    const bucket = await admin.findBucket(query);
+    return bucket && found(bucket);
+  };
+  const addAlias = ({ id }: { id: string }, globalAlias: string): Promise<void> =>
+    admin.post('AddBucketAlias', {}, { bucketId: id, globalAlias });
+  return {
+    list: async () =>
+      (await admin.list<GarageBucket>('ListBuckets')).map((bucket) => found(bucket).names[0] ?? bucket.id),
+    findByName: (globalAlias) => find({ globalAlias }),
+    findByMark: (globalAlias) => find({ globalAlias }),
+    findById: (id) => (isBucketId(id) ? find({ id }) : Promise.resolve(undefined)),
+    forgetMarks: () => undefined,
+    async create({ name, mark }) {
+      // Under the mark first, so that no crash leaves an unmarked bucket.
+      await admin.post('CreateBucket', {}, { globalAlias: mark ?? name });
+      // Two nodes can both accept one alias. The bucket that it names afterwards is the one that counts.
+      if (mark) await addAlias(await admin.bucket(mark), name);
+    },
+    addName: addAlias,
+    async addMark(name, mark) {
+      const bucket = found(await admin.bucket(name));
+      if (bucket.marks.length === 0) await addAlias(bucket, mark);
+      else if (!bucket.marks.includes(mark)) throw stale(`bucket ${name} was marked meanwhile`);
+    },
+    hasObjectLock: () => Promise.resolve(false),
+    remove: ({ id }) => admin.post('DeleteBucket', { id }, undefined, 'NoSuchBucket'),
+    async extrasOf(name) {
+      const bucket = await admin.bucket(name);
+      const others = found(bucket).names.filter((alias) => alias !== name);
+      const grants = bucket.keys
+        .filter((key) => !key.name.startsWith(RESERVED_NAME_PREFIX))
+        .map((key) => key.name || key.accessKeyId);
+      return [
+        ...(others.length > 0 ? [`the aliases ${others.join(', ')}`] : []),
+        ...(bucket.websiteAccess ? ['website access'] : []),
+        ...(bucket.quotas.maxObjects ? ['a quota on the number of objects'] : []),
+        ...(grants.length > 0 ? [`access for the keys ${grants.join(', ')}`] : []),
+        ...(bucket.keys.some((key) => key.permissions.read)
+          ? []
+          : ['any lifecycle rules, which no key is allowed to read']),
+      ];
+    },
+  };
+}

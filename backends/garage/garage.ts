@@ -1,0 +1,65 @@
+import type { LifecycleRule } from '../../schemas/lifecycle.ts';
+import { asFailure, transient } from '../../failures/failure.ts';
+import type { ApiClient } from '../http/api-client.ts';
+import type { SettingAccess } from '../backend.ts';
+import { readSubresource } from '../s3/client.ts';
+import { s3Records } from '../s3/records.ts';
+import type { BackendParts } from '../admin-api/server.ts';
+import { readLifecycle, writeLifecycle } from '../s3/settings.ts';
+import { GarageAdmin } from './admin.ts';
+import { garageBuckets } from './buckets.ts';
+import { garageBucketKeys, S3Access } from './keys.ts';
+
+function lifecycle(s3: ApiClient, admin: GarageAdmin, access: S3Access): SettingAccess<LifecycleRule[]> {
+  return {
+    async read(name) {
+      const as = await access.forReading(await admin.bucket(name));
+      try {
+        return as && (await readLifecycle(s3, name, as));
+      } catch (error) {
+        const { httpStatus, code, emptyBody } = asFailure(error).details;
+        if (httpStatus !== 404 || code || !emptyBody) throw error;
+        // "No rules" is a 404 with no code. It counts only if Garage itself answers a second question.
+        await s3.xml({ ...readSubresource(name, 'location'), as }, 'LocationConstraint');
+        return undefined;
+      }
+    },
+    write: async (name, rules) => writeLifecycle(s3, name, rules, await access.forWriting(await admin.bucket(name))),
+  };
+}
+
+function quota(admin: GarageAdmin): SettingAccess<number> {
+  return {
+    read: async (name) => (await admin.bucket(name)).quotas.maxSize ?? undefined,
+    async write(name, bytes) {
+      const { id, quotas } = await admin.bucket(name);
+      await admin.post('UpdateBucket', { id }, { quotas: { ...quotas, maxSize: bytes ?? null } });
+    },
+  };
+}
+
+export function garage(s3: ApiClient, adminEndpoint: string): BackendParts {
+  const admin = new GarageAdmin(adminEndpoint, s3.connection);
+  const access = new S3Access(admin);
+  const buckets = garageBuckets(admin);
+  return {
+    async check() {
+      const health = await admin.get<{ status: string }>('GetClusterHealth', {}, 'status');
+      if (health?.status === 'unavailable')
+        throw transient('ServerUnavailable', 'Garage has no quorum: check its nodes, and that a layout is applied');
+    },
+    buckets,
+    settings: { quota: quota(admin), lifecycle: lifecycle(s3, admin, access) },
+    bucketKeys: garageBucketKeys(admin),
+    records: s3Records(s3, {
+      async forReading(globalAlias) {
+        const bucket = await admin.findBucket({ globalAlias });
+        return bucket && { as: await access.forWriting(bucket) };
+      },
+      async forWriting(name, isFirstWrite) {
+        if (isFirstWrite && !(await buckets.findByName(name))) await buckets.create({ name });
+        return { as: await access.forWriting(await admin.bucket(name)) };
+      },
+    }),
+  };
+}

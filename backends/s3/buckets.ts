@@ -1,0 +1,117 @@
+import { element, elements, textOf, toXml } from '../../s3-documents/xml.ts';
+import { permanent, stale } from '../../failures/failure.ts';
+import type { ApiClient } from '../http/api-client.ts';
+import type { BucketApi, FoundBucket, NewBucket } from '../backend.ts';
+import { readSubresource } from './client.ts';
+import { MarkIndex } from './mark-index.ts';
+import { readObjectLock } from './settings.ts';
+import { OWNER_TAG, readTags, writeTags } from './tags.ts';
+
+const MOST_PAGES = 1000;
+
+/** Buckets on a server where the name is the id, and the mark is a tag. */
+export class S3Buckets implements BucketApi {
+  readonly #client: ApiClient;
+  readonly #index: MarkIndex;
+
+  constructor(client: ApiClient) {
+    this.#client = client;
+    this.#index = new MarkIndex(
+      () => this.list(),
+      (name) => this.#readMark(name),
+    );
+  }
+
+  async list(): Promise<string[]> {
+    const names: string[] = [];
+    for (let pages = 0, token = ''; pages < MOST_PAGES; pages++) {
+      const query: Record<string, string> = token ? { 'continuation-token': token } : {};
+      const page = await this.#client.xml(
+        { operation: 'list buckets', method: 'GET', path: [], query, isList: true },
+        'ListAllMyBucketsResult',
+      );
+      for (const bucket of elements(element(page, 'Buckets'), 'Bucket')) names.push(textOf(bucket, 'Name'));
+      token = textOf(page ?? {}, 'ContinuationToken');
+      if (!token) return names;
+    }
+    throw permanent('LimitExceeded', `the list of buckets is longer than the limit of ${MOST_PAGES} pages`);
+  }
+
+  async findByName(name: string): Promise<FoundBucket | undefined> {
+    return (await this.#exists(name)) ? this.#found(name, await this.#readMark(name)) : undefined;
+  }
+
+  /** A bucket that we know usually has a mark, which saves asking whether it exists. */
+  async findById(id: string): Promise<FoundBucket | undefined> {
+    const mark = await this.#readMark(id);
+    return mark !== undefined || (await this.#exists(id)) ? this.#found(id, mark) : undefined;
+  }
+
+  async findByMark(mark: string): Promise<FoundBucket | undefined> {
+    for (let name = await this.#index.bearerOf(mark); name !== undefined; name = await this.#index.bearerOf(mark)) {
+      const found = await this.findById(name);
+      if (found?.marks.includes(mark)) return found;
+    }
+    return undefined;
+  }
+
+  forgetMarks(): void {
+    this.#index.forget();
+  }
+
+  async create({ name, region, objectLock }: NewBucket): Promise<void> {
+    const headers: Record<string, string> = objectLock ? { 'x-amz-bucket-object-lock-enabled': 'true' } : {};
+    const body =
+      region && region !== 'us-east-1' ? toXml('CreateBucketConfiguration', { LocationConstraint: region }) : undefined;
+    await this.#client.send({ operation: 'create bucket', method: 'PUT', path: [name], headers, body });
+  }
+
+  addName({ id }: FoundBucket, name: string): Promise<void> {
+    return Promise.reject(permanent('Immutable', `bucket ${id} cannot be renamed to ${name}`));
+  }
+
+  async addMark(id: string, mark: string): Promise<void> {
+    const tags = await readTags(this.#client, id);
+    if (tags[OWNER_TAG] === mark) return;
+    // RustFS answers 200 to creating a bucket that exists, so this is where a lost race shows.
+    if (tags[OWNER_TAG] !== undefined) throw stale(`bucket ${id} was marked meanwhile`);
+    // Noted first: the write can take effect and still report an error.
+    this.#index.note(id, mark);
+    await writeTags(this.#client, id, { ...tags, [OWNER_TAG]: mark });
+  }
+
+  async hasObjectLock(name: string): Promise<boolean> {
+    return (await readObjectLock(this.#client, name))?.ObjectLockEnabled === 'Enabled';
+  }
+
+  async remove({ id }: FoundBucket): Promise<void> {
+    await this.#client.send({ operation: 'delete bucket', method: 'DELETE', path: [id], absent: ['NoSuchBucket'] });
+  }
+
+  async extrasOf(name: string): Promise<string[]> {
+    const [replication, notification] = await Promise.all([
+      this.#client.xml(
+        readSubresource(name, 'replication', 'ReplicationConfigurationNotFoundError'),
+        'ReplicationConfiguration',
+      ),
+      this.#client.xml(readSubresource(name, 'notification'), 'NotificationConfiguration'),
+    ]);
+    const notifies = Object.keys(notification ?? {}).some((field) => field !== '#text');
+    return [...(replication ? ['replication'] : []), ...(notifies ? ['event notifications'] : [])];
+  }
+
+  async #readMark(name: string): Promise<string | undefined> {
+    return (await readTags(this.#client, name))[OWNER_TAG];
+  }
+
+  async #exists(name: string): Promise<boolean> {
+    const location = await this.#client.xml(readSubresource(name, 'location', 'NoSuchBucket'), 'LocationConstraint');
+    if (!location) this.#index.noteAbsent(name);
+    return location !== undefined;
+  }
+
+  #found(name: string, mark: string | undefined): FoundBucket {
+    this.#index.note(name, mark);
+    return { id: name, names: [name], marks: mark === undefined ? [] : [mark] };
+  }
+}

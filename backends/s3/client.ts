@@ -1,0 +1,36 @@
+import { createHash } from 'node:crypto';
+import aws4 from 'aws4';
+import { ApiClient, type Call, type Connection } from '../http/api-client.ts';
+
+/** A client that signs with SigV4, for S3 and for the admin APIs that share its port. */
+export function signingClient(endpoint: string, region: string, connection: Connection): ApiClient {
+  const { host } = new URL(endpoint);
+  return new ApiClient(endpoint, connection, (request, { accessKey, secretKey }) => {
+    const { method, path, headers, body } = request;
+    if (body !== undefined) headers['Content-Type'] ??= 'application/octet-stream';
+    const signed = aws4.sign(
+      { host, method, path, headers, body, region, service: 's3' },
+      { accessKeyId: accessKey, secretAccessKey: secretKey },
+    );
+    const text = Object.entries(signed.headers ?? {}).map(([name, value]): [string, string] => [name, String(value)]);
+    return { ...request, path: signed.path ?? path, headers: Object.fromEntries(text) };
+  });
+}
+
+export function readSubresource(bucket: string, subresource: string, ...absent: string[]): Call {
+  return {
+    operation: `read bucket ${subresource}`,
+    method: 'GET',
+    path: [bucket],
+    query: { [subresource]: '' },
+    absent,
+  };
+}
+
+/** With no body, removes it. */
+export function writeSubresource(bucket: string, subresource: string, body: string | undefined): Call {
+  const target = { path: [bucket], query: { [subresource]: '' } };
+  if (body === undefined) return { operation: `remove bucket ${subresource}`, method: 'DELETE', ...target };
+  const headers = { 'Content-MD5': createHash('md5').update(body).digest('base64') };
+  return { operation: `write bucket ${subresource}`, method: 'PUT', ...target, headers, body };
+}

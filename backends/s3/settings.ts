@@ -1,0 +1,115 @@
+import type { Encryption, Retention } from '../../schemas/bucket.ts';
+import type { JsonObject } from '../../schemas/json.ts';
+import type { LifecycleRule } from '../../schemas/lifecycle.ts';
+import { LIFECYCLE_ROOTS } from '../../s3-documents/lifecycle-text.ts';
+import { canonicalRules, fromS3Names, lifecycleXml } from '../../s3-documents/lifecycle.ts';
+import { portablePolicy } from '../../s3-documents/policy.ts';
+import { element, textOf, toXml } from '../../s3-documents/xml.ts';
+import type { ApiClient } from '../http/api-client.ts';
+import type { Keys, SettingsApi } from '../backend.ts';
+import { readSubresource, writeSubresource } from './client.ts';
+import { OWNER_TAG, readTags, writeTags } from './tags.ts';
+
+export async function readLifecycle(
+  client: ApiClient,
+  bucket: string,
+  as?: Keys,
+): Promise<LifecycleRule[] | undefined> {
+  const content = await client.xml(
+    { ...readSubresource(bucket, 'lifecycle', 'NoSuchLifecycleConfiguration'), as },
+    ...LIFECYCLE_ROOTS,
+  );
+  const { rules = [] } = fromS3Names(content ?? {}) as { rules?: LifecycleRule[] };
+  return rules.length > 0 ? canonicalRules(rules) : undefined;
+}
+
+export async function writeLifecycle(
+  client: ApiClient,
+  bucket: string,
+  rules: LifecycleRule[] | undefined,
+  as?: Keys,
+): Promise<void> {
+  await client.send({ ...writeSubresource(bucket, 'lifecycle', rules && lifecycleXml(rules)), as });
+}
+
+export function readObjectLock(client: ApiClient, bucket: string): Promise<JsonObject | undefined> {
+  return client.xml(
+    readSubresource(bucket, 'object-lock', 'ObjectLockConfigurationNotFoundError'),
+    'ObjectLockConfiguration',
+  );
+}
+
+function retentionIn(lock: JsonObject | undefined): Retention | undefined {
+  const rule = element(element(lock, 'Rule'), 'DefaultRetention');
+  if (!rule.Mode) return undefined;
+  const period = Number(rule.Days) > 0 ? { days: Number(rule.Days) } : { years: Number(rule.Years) };
+  return { mode: rule.Mode === 'COMPLIANCE' ? 'Compliance' : 'Governance', ...period };
+}
+
+function encryptionIn(configuration: JsonObject | undefined): Encryption | undefined {
+  const rule = element(element(configuration, 'Rule'), 'ApplyServerSideEncryptionByDefault');
+  if (!rule.SSEAlgorithm) return undefined;
+  return rule.SSEAlgorithm === 'AES256'
+    ? { type: 'SSE-S3' }
+    : { type: 'SSE-KMS', kmsKeyId: textOf(rule, 'KMSMasterKeyID') };
+}
+
+/** The settings that S3 itself defines. */
+export function s3Settings(client: ApiClient): SettingsApi {
+  const put = async (bucket: string, subresource: string, body: string | undefined): Promise<void> =>
+    void (await client.send(writeSubresource(bucket, subresource, body)));
+  return {
+    policy: {
+      read: (bucket) => client.json<JsonObject>(readSubresource(bucket, 'policy', 'NoSuchBucketPolicy')),
+      write: (bucket, policy) => put(bucket, 'policy', policy && JSON.stringify(portablePolicy(policy))),
+    },
+    versioning: {
+      read: async (bucket) =>
+        (await client.xml(readSubresource(bucket, 'versioning'), 'VersioningConfiguration'))?.Status === 'Enabled' ||
+        undefined,
+      write: (bucket, on) =>
+        put(bucket, 'versioning', toXml('VersioningConfiguration', { Status: on ? 'Enabled' : 'Suspended' })),
+    },
+    retention: {
+      read: async (bucket) => retentionIn(await readObjectLock(client, bucket)),
+      write(bucket, retention) {
+        const Rule = retention && {
+          DefaultRetention: { Mode: retention.mode.toUpperCase(), Days: retention.days, Years: retention.years },
+        };
+        return put(bucket, 'object-lock', toXml('ObjectLockConfiguration', { ObjectLockEnabled: 'Enabled', Rule }));
+      },
+    },
+    encryption: {
+      async read(bucket) {
+        const call = readSubresource(bucket, 'encryption', 'ServerSideEncryptionConfigurationNotFoundError');
+        return encryptionIn(await client.xml(call, 'ServerSideEncryptionConfiguration'));
+      },
+      write(bucket, encryption) {
+        const byDefault = {
+          SSEAlgorithm: encryption?.type === 'SSE-S3' ? 'AES256' : 'aws:kms',
+          KMSMasterKeyID: encryption?.kmsKeyId,
+        };
+        return put(
+          bucket,
+          'encryption',
+          encryption &&
+            toXml('ServerSideEncryptionConfiguration', { Rule: { ApplyServerSideEncryptionByDefault: byDefault } }),
+        );
+      },
+    },
+    tags: {
+      async read(bucket) {
+        const { [OWNER_TAG]: _mark, ...tags } = await readTags(client, bucket);
+        return Object.keys(tags).length > 0 ? tags : undefined;
+      },
+      async write(bucket, tags) {
+        const mark = (await readTags(client, bucket))[OWNER_TAG];
+        await writeTags(client, bucket, { ...tags, ...(mark && { [OWNER_TAG]: mark }) });
+      },
+    },
+    lifecycle: {
+      read: (bucket) => readLifecycle(client, bucket),
+      write: (bucket, rules) => writeLifecycle(client, bucket, rules),
+    },
+  };
+}

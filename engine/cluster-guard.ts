@@ -1,0 +1,100 @@
+import { randomUUID } from 'node:crypto';
+import { RESERVED_NAME_PREFIX } from '../schemas/fields.ts';
+import { isObject, parseJson } from '../schemas/json.ts';
+import type { Backend, StoredRecord } from '../backends/backend.ts';
+import { asFailure, transient } from '../failures/failure.ts';
+
+export interface ClusterIdentity {
+  clusterId: string;
+  /** The uid of kube-system. */
+  uid: string;
+  takeoverMs: number;
+}
+
+/** A stored format: `record.json` in the bucket `tnt.h.<cluster id>`. */
+interface Heartbeat {
+  holder: string;
+  /** Different at every beat. There is no time in here, because clocks need not agree. */
+  beat: string;
+  takeoverMs: number;
+}
+
+export const BEATS_PER_TAKEOVER = 6;
+
+function heartbeatIn(record: StoredRecord | undefined): Heartbeat | undefined {
+  const fields = record && parseJson(record.text);
+  return isObject(fields) && typeof fields.holder === 'string' ? (fields as unknown as Heartbeat) : undefined;
+}
+
+/** Keeps two live clusters with one cluster id from both changing a server. */
+export class ClusterGuard {
+  readonly #identity: ClusterIdentity;
+  readonly #now: () => number;
+  #holdsUntil = -Infinity;
+  /** The other cluster's last beat, and when our own clock first saw it. */
+  #rival: { heartbeat: Heartbeat; text: string | undefined; since: number } | undefined;
+  #beating: Promise<void> | undefined;
+
+  constructor(identity: ClusterIdentity, now: () => number = () => performance.now()) {
+    this.#identity = identity;
+    this.#now = now;
+  }
+
+  /** Throws unless this cluster may write. Costs no call while the last beat is recent. */
+  async check(backend: Backend): Promise<void> {
+    if (this.#now() >= this.#holdsUntil) await this.beat(backend);
+  }
+
+  async beat(backend: Backend): Promise<void> {
+    try {
+      await (this.#beating ??= this.#beat(backend).finally(() => (this.#beating = undefined)));
+    } catch (error) {
+      if (asFailure(error).reason === 'ClusterIdConflict') throw error;
+      // Silence that we could not listen for does not count.
+      if (this.#rival) this.#rival.since = Infinity;
+      if (this.#now() >= this.#holdsUntil) throw error;
+    }
+  }
+
+  async #beat({ records, buckets }: Backend): Promise<void> {
+    const { clusterId, uid, takeoverMs } = this.#identity;
+    const bucket = `${RESERVED_NAME_PREFIX}h.${clusterId}`;
+    const startedAt = this.#now();
+    const record = await records.read(bucket);
+    this.#demandSilence(record);
+    await records.write(
+      bucket,
+      JSON.stringify({ holder: uid, beat: randomUUID(), takeoverMs } satisfies Heartbeat),
+      record,
+    );
+
+    if (heartbeatIn(record)?.holder !== uid) {
+      // Not every server can compare and swap, so a new holder looks at who won.
+      this.#rival = undefined;
+      this.#demandSilence(await records.read(bucket));
+      buckets.forgetMarks();
+    }
+    // Half the time that a rival waits: we stop well before it starts.
+    this.#holdsUntil = startedAt + takeoverMs / 2;
+  }
+
+  #demandSilence(record: StoredRecord | undefined): void {
+    // A record that was deleted by hand is no proof that its holder is gone.
+    const heartbeat = heartbeatIn(record) ?? this.#rival?.heartbeat;
+    if (!heartbeat || heartbeat.holder === this.#identity.uid) {
+      this.#rival = undefined;
+      return;
+    }
+    this.#holdsUntil = -Infinity;
+    const since =
+      this.#rival && this.#rival.text === record?.text ? Math.min(this.#rival.since, this.#now()) : this.#now();
+    this.#rival = { heartbeat, text: record?.text, since };
+    const wait = Math.max(this.#identity.takeoverMs, Number(heartbeat.takeoverMs) || 0);
+    if (this.#now() - since >= wait) return;
+    throw transient(
+      'ClusterIdConflict',
+      `cluster id ${this.#identity.clusterId} is held by the cluster whose kube-system uid is ${heartbeat.holder}. ` +
+        `Nothing is changed until that one has been silent for ${wait / 1000} s. If both are meant to run, give this one its own CLUSTER_ID`,
+    );
+  }
+}

@@ -1,0 +1,13 @@
+import type { ItemKind } from '../../schemas/tenant.ts';
+import { bucketReconciler } from './bucket/bucket.ts';
+import { policyReconciler } from './policy/policy.ts';
+import type { Reconciler } from '../reconciler.ts';
+import { tierReconciler } from './tier/tier.ts';
+import { userReconciler } from './user/user.ts';
+
+export const RECONCILERS: Record<ItemKind, Reconciler> = {
+  Tier: tierReconciler,
+  Policy: policyReconciler,
+  User: userReconciler,
+  Bucket: bucketReconciler,
+};

@@ -1,0 +1,115 @@
+import type { Reason } from '../schemas/reasons.ts';
+import type { Resource } from '../schemas/resource.ts';
+import type { Condition, ItemStatus, Phase, Verdict } from '../schemas/status.ts';
+import type { Backend } from '../backends/backend.ts';
+import { permanent, type Failure } from '../failures/failure.ts';
+import type { Inputs } from './inputs.ts';
+
+/** What a store allows a Bucket's namespace. */
+export type Grant = 'own' | 'shared' | 'shared with anonymous' | 'none';
+
+export interface ConnectionSecret {
+  /** `earlier`: written for a deleted Bucket of the same name. */
+  owner: 'us' | 'earlier' | 'other';
+  data: Record<string, string>;
+}
+
+export interface ConnectionSecrets {
+  read(name: string): Promise<ConnectionSecret | undefined>;
+  write(name: string, data: Record<string, string>): Promise<void>;
+  remove(name: string): Promise<void>;
+}
+
+/** The world around one item: a cluster for the worker, files for the command line. */
+export interface Context {
+  backend: Backend;
+  inputs: Inputs;
+  clusterId: string | undefined;
+  grant: Grant;
+  /** The state of the resource that declares this tier or policy on the same store, if there is one. */
+  declared(kind: 'Tier' | 'Policy', name: string): Phase | undefined;
+  /** Missing where there is no cluster to keep them in. */
+  connectionSecrets?: ConnectionSecrets;
+  /** Set where no status is remembered between runs. */
+  stateless?: { rotateTierKeys: boolean };
+}
+
+/** One write. `before` and `after` are shown to people, so they never hold a secret. */
+export interface Action<Status> {
+  verb: 'create' | 'update' | 'delete';
+  field: string;
+  before?: unknown;
+  after?: unknown;
+  /** Why a reviewer should look twice. */
+  risk?: string;
+  /** A server can accept this write and keep only part of it. */
+  droppable?: boolean;
+  /** Several writes: a refusal of one does not prove that none took effect. */
+  compound?: boolean;
+  /** The entries of `status.managed` that this write makes ours. */
+  manages?: string[];
+  /** Goes into the status once the write has succeeded. */
+  record?: Partial<Status>;
+  run(context: Context): Promise<void>;
+}
+
+export interface Notice {
+  type: 'Normal' | 'Warning';
+  reason: Reason;
+  message: string;
+}
+
+export interface Plan<Status> {
+  actions: Action<Status>[];
+  /** What the observation proves. */
+  facts?: Partial<Status>;
+  /** Saved before the first write, so that a crash leaves nothing unaccounted for. */
+  intent?: Partial<Status>;
+  /** What keeps the item from being Ready even after the actions. */
+  obstacle?: Failure;
+  /** Announced before the first write. */
+  notice?: Notice;
+}
+
+/** A name on the server that only one resource may have. Work under one `lock` never overlaps. */
+export interface Claim {
+  name: string;
+  lock?: string;
+}
+
+export interface Reconciler<
+  Spec = unknown,
+  Status extends ItemStatus = ItemStatus,
+  Desired = unknown,
+  Observed = unknown,
+> {
+  /** Reads what the spec refers to, and refuses what the backend lacks. Makes no call to storage. */
+  resolve(item: Resource<Spec, Status>, context: Context): Promise<Desired>;
+  claim(desired: Desired, status: Status): Claim;
+  /** The names that a resource claims or holds, as far as they are known without reading a Secret. */
+  namesOf(item: Resource<Spec, Status>): string[];
+  observe(desired: Desired, status: Status, context: Context): Promise<Observed>;
+  /** Pure. */
+  plan(desired: Desired, observed: Observed, status: Status): Plan<Status>;
+  /** Conditions and fields that the kind adds to its status. */
+  describe?(
+    status: Status,
+    verdict: Verdict,
+    clusterId: string | undefined,
+  ): { conditions: Condition[]; fields?: Partial<Status> };
+  /** What deleting the resource would take off the server, in words. Nothing, for most Retain items. */
+  toRemove(item: Resource<Spec, Status>): string | undefined;
+  /** Takes that off the server. Needs no Secret or ConfigMap of the item's own, and never forces. */
+  remove(item: Resource<Spec, Status>, context: Context): Promise<void>;
+}
+
+export function refuse<Status>(obstacle: Failure, facts?: Partial<Status>): Plan<Status> {
+  return { actions: [], obstacle, facts };
+}
+
+export function alreadyExists(what: string, difference: string): Failure {
+  return permanent(
+    'AlreadyExists',
+    `${what} already exists on the server, ${difference}: set adopt: true to take it over, or choose another name`,
+  );
+}

@@ -1,0 +1,30 @@
+import type { ObjectStoreSpec } from '../schemas/object-store.ts';
+import type { Keys } from '../backends/backend.ts';
+import { CAPABILITIES } from '../backends/capabilities.ts';
+import { permanent } from '../failures/failure.ts';
+import type { Inputs } from './inputs.ts';
+
+const ROOT_FIELD = ['spec', 'credsSecret'];
+const CA_FIELD = ['spec', 'caSecret'];
+
+export async function readRootKeys({ backend, credsSecret }: ObjectStoreSpec, inputs: Inputs): Promise<Keys> {
+  const secret = await inputs.read('Secret', credsSecret.name, ROOT_FIELD);
+  const { usesToken } = CAPABILITIES[backend];
+  const keys = usesToken
+    ? { accessKey: '', secretKey: inputs.secret(secret, ['token'], ROOT_FIELD) }
+    : inputs.keyPair(secret, ROOT_FIELD);
+  if (/^[!-~]+$/.test(usesToken ? keys.secretKey : keys.accessKey)) return keys;
+  throw permanent(
+    'InvalidSecret',
+    `in Secret ${credsSecret.name}, ${usesToken ? 'token' : 'accesskey'} must be ASCII with no spaces`,
+    ROOT_FIELD,
+  );
+}
+
+export async function readCa({ caSecret }: ObjectStoreSpec, inputs: Inputs): Promise<string | undefined> {
+  if (!caSecret) return undefined;
+  const { name, key = 'ca.crt' } = caSecret;
+  const ca = inputs.value(await inputs.read('Secret', name, CA_FIELD), [key], CA_FIELD);
+  if (ca.includes('-----BEGIN CERTIFICATE-----')) return ca;
+  throw permanent('InvalidSecret', `${key} in Secret ${name} is not a PEM certificate: put one there`, CA_FIELD);
+}
