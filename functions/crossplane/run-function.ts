@@ -1,13 +1,3 @@
-import {
-  Ready,
-  RunFunctionResponse,
-  Severity,
-  Status,
-  type Condition,
-  type Resource,
-  type ResourceSelector,
-  type RunFunctionRequest,
-} from '@crossplane-org/function-sdk-typescript';
 import { inputKey } from '../../schemas/inputs.ts';
 import { GROUP, namespaceOf, type KubeObject } from '../../schemas/resource.ts';
 import { ITEM_LIST_NAMES, ITEM_LISTS, type Tenant, type TenantStatus } from '../../schemas/tenant.ts';
@@ -17,6 +7,8 @@ import { namedInputs } from '../compose/named-inputs.ts';
 import { keyOf, Lookup, type ComposeOptions, type Desired } from '../compose/observed.ts';
 import { itemName } from '../compose/provisioning.ts';
 import { readiness } from '../compose/readiness.ts';
+import type { Condition, Resource, ResourceSelector, RunFunctionRequest, RunFunctionResponse } from './messages.ts';
+import { Ready, Severity, Status } from './protocol.ts';
 
 /** Marks the resources and requirements of this step among those of the whole pipeline. */
 const OURS = `${GROUP}/`;
@@ -53,7 +45,7 @@ function resourcesOf(desired: KubeObject[], status: TenantStatus, existing: Look
   return Object.fromEntries(
     desired.map((child) => [
       OURS + keyOf(child),
-      { resource: child, connectionDetails: {}, ready: isReady(child) ? Ready.READY_TRUE : Ready.READY_FALSE },
+      { resource: child, ready: isReady(child) ? Ready.READY_TRUE : Ready.READY_FALSE },
     ]),
   );
 }
@@ -72,18 +64,16 @@ function conditionsOf({ conditions = [], reason = '' }: TenantStatus): Condition
 function addOutcome(response: RunFunctionResponse, { status, resyncAfterSeconds }: Desired): void {
   const { conditions: _setSeparately, ...fields } = status;
   const earlier = response.desired?.composite;
-  const resource = {
-    ...earlier?.resource,
-    status: { ...(earlier?.resource?.status as object | undefined), ...fields },
-  };
+  const written: { status?: object } = earlier?.resource ?? {};
+  const resource = { ...written, status: { ...written.status, ...fields } };
   // When we are ready, the resources of other steps still have their say.
   const ready = status.phase === 'Ready' ? (earlier?.ready ?? Ready.READY_UNSPECIFIED) : Ready.READY_FALSE;
   response.desired = {
     resources: response.desired?.resources ?? {},
-    composite: { connectionDetails: {}, ...earlier, resource, ready },
+    composite: { ...earlier, resource, ready },
   };
   response.conditions = conditionsOf(status);
-  response.meta = { tag: response.meta?.tag ?? '', ttl: { seconds: resyncAfterSeconds, nanos: 0 } };
+  response.meta = { tag: response.meta.tag, ttl: { seconds: resyncAfterSeconds } };
   if (status.phase === 'Failed')
     response.results.push({
       severity: Severity.SEVERITY_WARNING,
@@ -101,7 +91,7 @@ function respond(request: RunFunctionRequest, response: RunFunctionResponse, now
     OURS + inputKey(input),
     { apiVersion: 'v1', kind: input.kind, matchName: input.name, namespace: namespaceOf(tenant) },
   ]);
-  response.requirements = { resources: Object.fromEntries(selectors), extraResources: {}, schemas: {} };
+  response.requirements = { resources: Object.fromEntries(selectors) };
 
   // A resource that was looked for and not found has an entry with no items.
   const answers = selectors.map(([name]) => request.requiredResources[name]);
@@ -121,8 +111,8 @@ export function runFunction(
   options: ComposeOptions,
   onBug: (error: unknown) => void,
 ): RunFunctionResponse {
-  const meta = { tag: request.meta?.tag ?? '', ttl: { seconds: 10, nanos: 0 } };
-  const response = { ...RunFunctionResponse.create(), meta, desired: request.desired, context: request.context };
+  const meta = { tag: request.meta?.tag ?? '', ttl: { seconds: 10 } };
+  const response: RunFunctionResponse = { meta, results: [], desired: request.desired, context: request.context };
   try {
     respond(request, response, now, options);
   } catch (error) {

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { after, test } from 'node:test';
-import { Resource } from '@crossplane-org/function-sdk-typescript';
 import protobuf from 'protobufjs';
+import { readStruct, writeStruct } from '../../functions/crossplane/struct.ts';
 import { renderChart } from '../support/chart.ts';
 import { startTenantry, stopAll } from '../support/processes.ts';
 import { without } from '../support/tools.ts';
@@ -10,7 +10,7 @@ import { byName, CASES } from './cases.ts';
 
 after(stopAll);
 
-// Every field that is used here is length-delimited. A Resource's first field is a Struct, which gives us that codec.
+// Every field that is used here is length-delimited.
 const message = (...fields) =>
   fields
     .reduce((writer, [number, bytes]) => writer.uint32((number << 3) | 2).bytes(bytes), protobuf.Writer.create())
@@ -22,8 +22,8 @@ function fieldsOf(bytes, wanted) {
     else reader.bytes();
   return found;
 }
-const struct = (object) => fieldsOf(Resource.encode(Resource.create({ resource: object })).finish(), 1)[0];
-const objectIn = (bytes) => Resource.decode(message([1, bytes])).resource;
+const struct = (object) => writeStruct(object).finish();
+const objectIn = (bytes) => readStruct(protobuf.Reader.create(bytes), bytes.length);
 
 test(
   "Crossplane's render engine gives each case's children and status",
