@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t tenantry:0.1.0 .
-FROM node:22-slim AS build
+FROM docker.io/library/node:22-slim AS build
 WORKDIR /app
 COPY package.json package-lock.json tsconfig.json ./
 RUN npm ci --include=dev --ignore-scripts
@@ -15,7 +15,7 @@ COPY cli cli
 RUN npm run build
 RUN npm prune --omit=dev --ignore-scripts
 
-FROM node:22-slim
+FROM docker.io/library/node:22-slim
 WORKDIR /app
 COPY --from=build /app/package.json ./
 COPY --from=build /app/node_modules node_modules

@@ -4,10 +4,10 @@ import { delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
-const PREFIX = join(ROOT, '.tools');
+export const PREFIX = join(ROOT, '.tools');
 
 /** Each program, and the conda-forge package that has it. */
-const PACKAGES = {
+const TEST_PACKAGES = {
   etcd: 'etcd',
   'kube-apiserver': 'kubernetes-server',
   'kube-controller-manager': 'kubernetes-server',
@@ -18,10 +18,27 @@ const PACKAGES = {
   helm: 'kubernetes-helm',
   kustomize: 'kustomize',
   grpcurl: 'grpcurl',
+  actionlint: 'actionlint',
   lua: 'lua',
   openssl: 'openssl',
 };
-export const ALL_TOOLS = Object.keys(PACKAGES);
+/** What a node needs besides. Only the pod tests install these. */
+const NODE_PACKAGES = {
+  'kube-scheduler': 'kubernetes-server',
+  kubelet: 'kubernetes-node',
+  'kube-proxy': 'kubernetes-node',
+  coredns: 'coredns',
+};
+const PACKAGES = { ...TEST_PACKAGES, ...NODE_PACKAGES };
+export const ALL_TOOLS = Object.keys(TEST_PACKAGES);
+export const NODE_PROGRAMS = [
+  ...Object.keys(NODE_PACKAGES),
+  'etcd',
+  'kube-apiserver',
+  'kube-controller-manager',
+  'kubectl',
+  'openssl',
+];
 
 function find(name) {
   const folders = [...process.env.PATH.split(delimiter), join(PREFIX, 'bin')];
@@ -32,21 +49,24 @@ function find(name) {
   );
 }
 
-/** Installs into .tools whatever is not on PATH. */
-export function ensureTools(names) {
-  const packages = [...new Set(names.filter((name) => !find(name)).map((name) => PACKAGES[name]))];
-  if (packages.length === 0) return;
+export function condaInstall(prefix, packages) {
   const installer = ['micromamba', 'mamba', 'conda'].find(find);
   if (!installer) {
     console.error(`These conda-forge packages are needed: ${packages.join(' ')}`);
     console.error('Put their programs on PATH, or install micromamba, mamba or conda and run this again.');
     process.exit(1);
   }
-  console.error(`Installing into .tools with ${installer}: ${packages.join(' ')}`);
-  const verb = existsSync(join(PREFIX, 'conda-meta')) ? 'install' : 'create';
-  execFileSync(installer, [verb, '-y', '-q', '-p', PREFIX, '--override-channels', '-c', 'conda-forge', ...packages], {
+  console.error(`Installing with ${installer}: ${packages.join(' ')}`);
+  const verb = existsSync(join(prefix, 'conda-meta')) ? 'install' : 'create';
+  execFileSync(installer, [verb, '-y', '-q', '-p', prefix, '--override-channels', '-c', 'conda-forge', ...packages], {
     stdio: ['ignore', 2, 2],
   });
+}
+
+/** Installs into .tools whatever is not on PATH. */
+export function ensureTools(names) {
+  const packages = [...new Set(names.filter((name) => !find(name)).map((name) => PACKAGES[name]))];
+  if (packages.length > 0) condaInstall(PREFIX, packages);
 }
 
 const found = new Map();
