@@ -2,6 +2,7 @@ import type { Path } from '../schemas/builders.ts';
 import type { PolicySource } from '../schemas/fields.ts';
 import { inputKey, type InputKind } from '../schemas/inputs.ts';
 import type { JsonObject } from '../schemas/json.ts';
+import { findKeyPair, type KeyPairReference } from '../schemas/key-pair.ts';
 import type { KubeObject } from '../schemas/resource.ts';
 import { likelyMeant } from '../schemas/explain.ts';
 import type { Keys } from '../backends/backend.ts';
@@ -17,6 +18,12 @@ interface KeyReference {
 
 /** Editors and `echo` add these, and no key or document begins or ends with them on purpose. */
 const withoutFraming = (text: string): string => text.replace(/^\uFEFF/, '').replace(/[\r\n]{1,8}$/, '');
+
+function textIn({ kind, data = {} }: KubeObject, key: string): string | undefined {
+  if (!Object.hasOwn(data, key)) return undefined;
+  const stored = data[key] ?? '';
+  return withoutFraming(kind === 'Secret' ? Buffer.from(stored, 'base64').toString() : stored);
+}
 
 /** Reads the Secrets and ConfigMaps of one reconcile, and remembers their versions and what to redact. */
 export class Inputs {
@@ -36,35 +43,31 @@ export class Inputs {
     return object;
   }
 
-  /** The value under the first of `keys` that is there. */
-  value(object: KubeObject, keys: string[], path?: Path): string {
-    const { kind, metadata, data = {} } = object;
-    const key = keys.find((candidate) => Object.hasOwn(data, candidate));
-    const text =
-      key && withoutFraming(kind === 'Secret' ? Buffer.from(data[key] ?? '', 'base64').toString() : (data[key] ?? ''));
+  value(object: KubeObject, key: string, path?: Path): string {
+    const text = textIn(object, key);
     if (text) return text;
-    const near = key ? undefined : likelyMeant(keys[0] ?? '', Object.keys(data));
-    const problem = key
-      ? `has an empty "${key}": fill it in`
-      : `has no key "${keys[0]}": ${near ? `rename "${near}", or ` : ''}add it`;
-    throw permanent('KeyNotFound', `${kind} ${metadata.name} ${problem}`, path);
+    const near = likelyMeant(key, Object.keys(object.data ?? {}));
+    const problem =
+      text === undefined
+        ? `has no key "${key}": ${near ? `rename "${near}", or ` : ''}add it`
+        : `has an empty "${key}": fill it in`;
+    throw permanent('KeyNotFound', `${object.kind} ${object.metadata.name} ${problem}`, path);
   }
 
-  secret(object: KubeObject, keys: string[], path?: Path): string {
-    const value = this.value(object, keys, path);
+  secret(object: KubeObject, key: string, path?: Path): string {
+    const value = this.value(object, key, path);
     this.secrets.push(value);
     return value;
   }
 
-  keyPair(secret: KubeObject, path?: Path): Keys {
-    return {
-      accessKey: this.value(secret, ['accesskey', 'CONSOLE_ACCESS_KEY'], path),
-      secretKey: this.secret(secret, ['secretkey', 'CONSOLE_SECRET_KEY'], path),
-    };
+  keyPair(secret: KubeObject, reference: KeyPairReference, path?: Path): Keys {
+    const names = findKeyPair(reference, (key) => textIn(secret, key));
+    if ('ambiguity' in names) throw permanent('InvalidSecret', names.ambiguity, path);
+    return { accessKey: this.value(secret, names[0], path), secretKey: this.secret(secret, names[1], path) };
   }
 
   async document<T>({ name, key }: KeyReference, path: Path, parse: (text: string, source: string) => T): Promise<T> {
-    const text = this.value(await this.read('ConfigMap', name, path), [key], path);
+    const text = this.value(await this.read('ConfigMap', name, path), key, path);
     return atField(path, () => parse(text, `ConfigMap ${name}, key ${key},`));
   }
 

@@ -11,8 +11,8 @@ export async function readRootKeys({ backend, credsSecret }: ObjectStoreSpec, in
   const secret = await inputs.read('Secret', credsSecret.name, ROOT_FIELD);
   const { usesToken } = CAPABILITIES[backend];
   const keys = usesToken
-    ? { accessKey: '', secretKey: inputs.secret(secret, ['token'], ROOT_FIELD) }
-    : inputs.keyPair(secret, ROOT_FIELD);
+    ? { accessKey: '', secretKey: inputs.secret(secret, credsSecret.secretKeyKey ?? 'token', ROOT_FIELD) }
+    : inputs.keyPair(secret, credsSecret, ROOT_FIELD);
   if (/^[!-~]+$/.test(usesToken ? keys.secretKey : keys.accessKey)) return keys;
   throw permanent(
     'InvalidSecret',
@@ -24,7 +24,7 @@ export async function readRootKeys({ backend, credsSecret }: ObjectStoreSpec, in
 export async function readCa({ caSecret }: ObjectStoreSpec, inputs: Inputs): Promise<string | undefined> {
   if (!caSecret) return undefined;
   const { name, key = 'ca.crt' } = caSecret;
-  const ca = inputs.value(await inputs.read('Secret', name, CA_FIELD), [key], CA_FIELD);
+  const ca = inputs.value(await inputs.read('Secret', name, CA_FIELD), key, CA_FIELD);
   if (ca.includes('-----BEGIN CERTIFICATE-----')) return ca;
   throw permanent('InvalidSecret', `${key} in Secret ${name} is not a PEM certificate: put one there`, CA_FIELD);
 }

@@ -1,5 +1,6 @@
 import { asList, isObject, stableJson, type JsonObject } from '../schemas/json.ts';
 import { permanent } from '../failures/failure.ts';
+import { canonicalCondition, portableCondition } from './conditions.ts';
 import { checkDocumentSize, parseJsonText } from './json-text.ts';
 
 export const EVERY_BUCKET = 'arn:aws:s3:::*';
@@ -39,7 +40,7 @@ function canonicalStatement(statement: unknown): unknown {
     const principal = mapValues(fields[name] === '*' ? { AWS: '*' } : fields[name], asSet);
     fields[name] = isObject(principal) ? withoutEmpty(principal) : principal;
   }
-  fields.Condition = mapValues(fields.Condition, (keys) => mapValues(keys, asSet));
+  fields.Condition = canonicalCondition(fields.Condition);
   return withoutEmpty(fields);
 }
 
@@ -57,13 +58,12 @@ export function canonicalPolicy(policy: JsonObject): JsonObject {
 /** The policy in the spelling that every server takes. */
 export function portablePolicy(policy: JsonObject): JsonObject {
   const Statement = asList(policy.Statement).map((statement) => {
-    const { Sid } = statement as JsonObject;
-    const { Condition, ...fields } = canonicalStatement(statement) as JsonObject;
-    // RustFS takes a number or a date only bare, not in a list.
-    const bare = mapValues(Condition, (keys) =>
-      mapValues(keys, (values) => (asList(values).length === 1 ? asList(values)[0] : values)),
-    );
-    return withoutEmpty({ Sid, ...fields, Condition: bare });
+    const { Sid, Condition } = statement as JsonObject;
+    return withoutEmpty({
+      Sid,
+      ...(canonicalStatement(statement) as JsonObject),
+      Condition: portableCondition(Condition),
+    });
   });
   return { Version: policy.Version ?? POLICY_VERSION, Statement };
 }

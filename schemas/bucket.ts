@@ -87,7 +87,7 @@ export type Encryption = Static<typeof Encryption>;
 
 const size = constrained(
   Type.Unsafe<string | number>({
-    description: 'Bytes, or a quantity such as 100Gi.',
+    description: 'Bytes, or a size such as 100Gi, 100GiB or 10GB.',
     'x-kubernetes-int-or-string': true,
     pattern: BYTE_QUANTITY,
     hint: 'write a size such as 100Gi or 500M',

@@ -1,6 +1,7 @@
 import type { Static } from '@sinclair/typebox';
 import { constrained, flag, list, object, oneOf, optional, text, textMap, type Rule } from './builders.ts';
-import { caReference, dnsLabel, endpoint, reference, region } from './fields.ts';
+import { caReference, dnsLabel, endpoint, region } from './fields.ts';
+import { keyPairReference } from './key-pair.ts';
 import type { Resource } from './resource.ts';
 import { workerStatusFields } from './status.ts';
 
@@ -24,7 +25,7 @@ const adminEndpointForGarage: Rule<{ backend: BackendName; adminEndpoint?: strin
 
 export const External = constrained(object('A server that already exists.', serverFields), adminEndpointForGarage);
 
-export const rootSecret = reference(
+export const rootSecret = keyPairReference(
   "A Secret with the server's root key: accesskey and secretkey, or token for Garage.",
 );
 

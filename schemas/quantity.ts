@@ -1,13 +1,14 @@
 const BINARY = ['Ki', 'Mi', 'Gi', 'Ti', 'Pi'];
 const DECIMAL = ['k', 'M', 'G', 'T', 'P'];
 
-export const BYTE_QUANTITY = '^([0-9]+(?:\\.[0-9]+)?)([KMGTP]i|[kMGTP])?$';
+/** A lone `m` is left out: it is a thousandth to Kubernetes, and a megabyte to mc. */
+export const BYTE_QUANTITY = '^([0-9]+(?:\\.[0-9]+)?) ?([KkMmGgTtPp](?:[Ii]?[Bb]|[Ii])|[KkMGgTtPp]|[Bb])?$';
 
-/** Bytes in a Kubernetes quantity such as `100Gi`; NaN for anything else. */
+/** Bytes in a size as Kubernetes or mc takes it: `100Gi`, `100GiB` or `10GB`. NaN for anything else. */
 export function parseBytes(quantity: string | number): number {
   const [, amount, unit = ''] = new RegExp(BYTE_QUANTITY).exec(String(quantity)) ?? [];
-  const scale = BINARY.includes(unit) ? 1024 ** (BINARY.indexOf(unit) + 1) : 1000 ** (DECIMAL.indexOf(unit) + 1);
-  return Math.round(Number(amount) * scale);
+  const [letter = 'B', binary] = unit.toUpperCase();
+  return Math.round(Number(amount) * (binary === 'I' ? 1024 : 1000) ** 'BKMGTP'.indexOf(letter));
 }
 
 /** The shortest exact quantity. */

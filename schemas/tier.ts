@@ -1,6 +1,7 @@
 import type { Static } from '@sinclair/typebox';
 import { constrained, flag, immutable, object, oneOf, optional, text, type Rule } from './builders.ts';
-import { endpoint, itemFields, localStoreRef, reference, region } from './fields.ts';
+import { endpoint, itemFields, localStoreRef, region } from './fields.ts';
+import { keyPairReference } from './key-pair.ts';
 import type { Resource } from './resource.ts';
 import { itemStatusFields } from './status.ts';
 
@@ -52,7 +53,9 @@ const tierFields = {
   }),
   type: oneOf('The kind of remote. The block of the same name describes it.', TIER_TYPES),
   ...blocks,
-  credsSecret: reference("A Secret with the remote's key: accesskey and secretkey, or credentials.json for gcs."),
+  credsSecret: keyPairReference(
+    "A Secret with the remote's key: accesskey and secretkey, or credentials.json for gcs.",
+  ),
   ...itemFields,
   adopt: optional(flag('Accept a remote prefix that already holds data. Default false.')),
 };
@@ -94,6 +97,7 @@ export const TierStatus = object('What the worker saw and did. Conditions add Re
   lastError: optional(text('The error of the last attempt, if it failed.')),
   observedSecretUid: optional(text('The uid of the Secret whose key the server has.')),
   observedSecretResourceVersion: optional(text('The resourceVersion of that Secret.')),
+  observedSecretKeys: optional(text('Which of its keys were read, if credsSecret named them.')),
 });
 export type TierStatus = Static<typeof TierStatus>;
 

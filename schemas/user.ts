@@ -1,6 +1,7 @@
 import type { Static } from '@sinclair/typebox';
 import { constrained, immutable, list, object, optional, text, type Rule } from './builders.ts';
-import { DNS_NAME, itemFields, localStoreRef, notReserved, reference } from './fields.ts';
+import { DNS_NAME, itemFields, localStoreRef, notReserved } from './fields.ts';
+import { keyPairReference } from './key-pair.ts';
 import { policyName } from './policy.ts';
 import type { Resource } from './resource.ts';
 import { itemStatusFields } from './status.ts';
@@ -15,9 +16,7 @@ const userFields = {
     notReserved,
   ),
   credsSecret: optional(
-    reference(
-      'A Secret with accesskey and secretkey, or CONSOLE_ACCESS_KEY and CONSOLE_SECRET_KEY. Default: the one named after the user.',
-    ),
+    keyPairReference('A Secret with accesskey and secretkey. Default: the one named after the user.'),
   ),
   policies: optional(list('Exactly the policies that it has: declared, or already on the server.', policyName, 64)),
   ...itemFields,

@@ -102,6 +102,16 @@ spec:
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       maxLength: 253
                       type: string
+                    accessKeyKey:
+                      description: 'The key that holds the access key. Default: any of the usual names.'
+                      pattern: ^[-._a-zA-Z0-9]+$
+                      maxLength: 253
+                      type: string
+                    secretKeyKey:
+                      description: 'The key that holds the secret key, token or credentials file. Default: any of the usual names.'
+                      pattern: ^[-._a-zA-Z0-9]+$
+                      maxLength: 253
+                      type: string
                 sharing:
                   description: Which other namespaces may create Buckets here. Nobody by default.
                   type: object

@@ -365,6 +365,16 @@ spec:
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       maxLength: 253
                       type: string
+                    accessKeyKey:
+                      description: 'The key that holds the access key. Default: any of the usual names.'
+                      pattern: ^[-._a-zA-Z0-9]+$
+                      maxLength: 253
+                      type: string
+                    secretKeyKey:
+                      description: 'The key that holds the secret key, token or credentials file. Default: any of the usual names.'
+                      pattern: ^[-._a-zA-Z0-9]+$
+                      maxLength: 253
+                      type: string
                 adopt:
                   description: Accept a remote prefix that already holds data. Default false.
                   type: boolean
@@ -510,6 +520,9 @@ spec:
                   type: string
                 observedSecretResourceVersion:
                   description: The resourceVersion of that Secret.
+                  type: string
+                observedSecretKeys:
+                  description: Which of its keys were read, if credsSecret named them.
                   type: string
               default:
                 observedGeneration: -1

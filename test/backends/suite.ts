@@ -134,6 +134,24 @@ export function backendSuite(start, { isFake = false } = {}) {
     }
   });
 
+  test('every type of condition reads back with the same meaning', async () => {
+    const conditions = [
+      { IpAddress: { 'aws:SourceIp': ['192.0.2.1', '203.0.113.7/24', '2001:DB8::1'] } },
+      { NotIpAddress: { 'aws:SourceIp': '::ffff:192.0.2.1' }, StringEquals: {} },
+      { 'ForAnyValue:IpAddress': { 'aws:SourceIp': '192.0.2.1' } },
+      { DateLessThan: { 'aws:CurrentTime': '2030-01-01T02:00:00.5+02:00' } },
+      { DateGreaterThan: { 'aws:CurrentTime': '2020-01-01' } },
+      { Bool: { 'aws:SecureTransport': 'True' }, Null: { 's3:prefix': 'FALSE' } },
+      { NumericLessThan: { 's3:max-keys': '010' }, BinaryEquals: { 's3:prefix': 'YQ==' } },
+      { StringEqualsIgnoreCase: { 's3:prefix': 'Logs/' }, 'ForAnyValue:StringLike': { 's3:prefix': 'L*' } },
+    ];
+    for (const Condition of conditions) {
+      const policy = { Statement: { ...allow(['s3:ListBucket']).Statement[0], Condition } };
+      await backend.identities.writePolicy('conditional', policy);
+      assert.deepEqual(canonicalPolicy(await backend.identities.readPolicy('conditional')), canonicalPolicy(policy));
+    }
+  });
+
   test('the built-in policies are those that the table names', async () => {
     const names = [...(await backend.identities.listPolicies()).keys()];
     assert.deepEqual(

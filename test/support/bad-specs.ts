@@ -89,7 +89,7 @@ export const BAD_SPECS = [
   ],
   [bucket({ objectLockConfiguration: { mode: 'Governance', days: 1 } }), /needs objectLock: true/, true],
   [bucket({ encryption: { type: 'SSE-KMS' } }), /^spec.encryption.kmsKeyId: set kmsKeyId/, true],
-  [bucket({ quota: { size: '100GB' } }), /^spec.quota.size: .*such as 100Gi/, true],
+  [bucket({ quota: { size: '500m' } }), /^spec.quota.size: .*such as 100Gi/, true],
   [bucket({ versioning: 'true' }), /^spec.versioning: must be true or false, without quotes$/, true],
   [rule({ id: 'nothing' }), /the rule does nothing/, false],
   [rule({ expiration: { days: 0 } }), /days: is too small: use 1 or more/, true],

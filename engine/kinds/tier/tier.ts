@@ -8,7 +8,6 @@ import {
   type TierSpec,
   type TierStatus,
   type TierTarget,
-  type TierType,
 } from '../../../schemas/tier.ts';
 import type { Backend, Keys, RegisteredTier, TierApi } from '../../../backends/backend.ts';
 import { unsupported } from '../../../backends/capabilities.ts';
@@ -22,7 +21,7 @@ interface Desired {
   tier: RegisteredTier;
   keys: Keys;
   /** The status that says the server has these keys. */
-  sent: Pick<TierStatus, 'observedSecretUid' | 'observedSecretResourceVersion'>;
+  sent: Pick<TierStatus, 'observedSecretUid' | 'observedSecretResourceVersion' | 'observedSecretKeys'>;
   adopt: boolean;
   stateless: Context['stateless'];
 }
@@ -41,14 +40,15 @@ function tiersOf({ tiers, capabilities }: Backend): TierApi {
   return tiers;
 }
 
-function keysIn(secret: KubeObject, type: TierType, inputs: Inputs): Keys {
-  if (type !== 'gcs') return inputs.keyPair(secret, SECRET_FIELD);
-  const secretKey = inputs.secret(secret, ['credentials.json'], SECRET_FIELD);
+function keysIn(secret: KubeObject, { type, credsSecret }: TierSpec, inputs: Inputs): Keys {
+  if (type !== 'gcs') return inputs.keyPair(secret, credsSecret, SECRET_FIELD);
+  const file = credsSecret.secretKeyKey ?? 'credentials.json';
+  const secretKey = inputs.secret(secret, file, SECRET_FIELD);
   const fields = parseJson(secretKey);
   if (!isObject(fields))
     throw permanent(
       'InvalidSecret',
-      `credentials.json in Secret ${secret.metadata.name} is not a JSON object: store the whole key file`,
+      `${file} in Secret ${secret.metadata.name} is not a JSON object: store the whole key file`,
       SECRET_FIELD,
     );
   inputs.secrets.push(...asList(fields.private_key).map(String));
@@ -79,7 +79,8 @@ function hasKeys({ sent, stateless }: Desired, status: TierStatus): boolean {
   if (stateless && !stateless.rotateTierKeys) return true;
   return (
     status.observedSecretUid === sent.observedSecretUid &&
-    status.observedSecretResourceVersion === sent.observedSecretResourceVersion
+    status.observedSecretResourceVersion === sent.observedSecretResourceVersion &&
+    status.observedSecretKeys === sent.observedSecretKeys
   );
 }
 
@@ -145,8 +146,10 @@ export const tierReconciler: Reconciler<TierSpec, TierStatus, Desired, Observed>
     const tier = { name: spec.name, ...targetOf(spec) };
     if (spec.type === 'gcs') tier.endpoint ||= GCS_ENDPOINT;
     const { uid = '', resourceVersion = '' } = secret.metadata;
-    const sent = { observedSecretUid: uid, observedSecretResourceVersion: resourceVersion };
-    return { tier, keys: keysIn(secret, spec.type, inputs), sent, adopt: spec.adopt ?? false, stateless };
+    const { accessKeyKey = '', secretKeyKey = '' } = spec.credsSecret;
+    const observedSecretKeys = accessKeyKey || secretKeyKey ? `${accessKeyKey}/${secretKeyKey}` : undefined;
+    const sent = { observedSecretUid: uid, observedSecretResourceVersion: resourceVersion, observedSecretKeys };
+    return { tier, keys: keysIn(secret, spec, inputs), sent, adopt: spec.adopt ?? false, stateless };
   },
 
   claim: ({ tier }) => ({ name: tier.name, lock: remoteBucketOf(tier) }),

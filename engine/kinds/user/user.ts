@@ -74,7 +74,11 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, Desired, Observed>
   async resolve({ spec }, { backend, inputs, stateless }) {
     identitiesOf(backend, 'users');
     const name = secretNameOf(spec);
-    const keys = inputs.keyPair(await inputs.read('Secret', name, SECRET_FIELD), SECRET_FIELD);
+    const keys = inputs.keyPair(
+      await inputs.read('Secret', name, SECRET_FIELD),
+      { ...spec.credsSecret, name },
+      SECRET_FIELD,
+    );
     const problem = whatIsWrong(keys);
     if (problem) throw permanent('InvalidSecret', `in Secret ${name}, ${problem}`, SECRET_FIELD);
     if (keys.accessKey === (await backend.rootAccessKey())) {

@@ -159,9 +159,9 @@ spec:
                     - size
                   properties:
                     size:
-                      description: Bytes, or a quantity such as 100Gi.
+                      description: Bytes, or a size such as 100Gi, 100GiB or 10GB.
                       x-kubernetes-int-or-string: true
-                      pattern: ^([0-9]+(?:\.[0-9]+)?)([KMGTP]i|[kMGTP])?$
+                      pattern: ^([0-9]+(?:\.[0-9]+)?) ?([KkMmGgTtPp](?:[Ii]?[Bb]|[Ii])|[KkMGgTtPp]|[Bb])?$
                 tags:
                   description: Bucket tags. Tags that are not named here are left alone.
                   type: object

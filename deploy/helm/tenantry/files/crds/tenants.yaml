@@ -103,6 +103,16 @@ spec:
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       maxLength: 253
                       type: string
+                    accessKeyKey:
+                      description: 'The key that holds the access key. Default: any of the usual names.'
+                      pattern: ^[-._a-zA-Z0-9]+$
+                      maxLength: 253
+                      type: string
+                    secretKeyKey:
+                      description: 'The key that holds the secret key, token or credentials file. Default: any of the usual names.'
+                      pattern: ^[-._a-zA-Z0-9]+$
+                      maxLength: 253
+                      type: string
                 sharing:
                   description: Which other namespaces may create Buckets here. Nobody by default.
                   type: object
@@ -484,6 +494,16 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                             maxLength: 253
                             type: string
+                          accessKeyKey:
+                            description: 'The key that holds the access key. Default: any of the usual names.'
+                            pattern: ^[-._a-zA-Z0-9]+$
+                            maxLength: 253
+                            type: string
+                          secretKeyKey:
+                            description: 'The key that holds the secret key, token or credentials file. Default: any of the usual names.'
+                            pattern: ^[-._a-zA-Z0-9]+$
+                            maxLength: 253
+                            type: string
                       adopt:
                         description: Accept a remote prefix that already holds data. Default false.
                         type: boolean
@@ -571,7 +591,7 @@ spec:
                           - rule: '!self.startsWith(''tnt.'')'
                             message: 'names that start with "tnt." are reserved: choose another'
                       credsSecret:
-                        description: 'A Secret with accesskey and secretkey, or CONSOLE_ACCESS_KEY and CONSOLE_SECRET_KEY. Default: the one named after the user.'
+                        description: 'A Secret with accesskey and secretkey. Default: the one named after the user.'
                         type: object
                         required:
                           - name
@@ -579,6 +599,16 @@ spec:
                           name:
                             description: Its name, in the same namespace.
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            maxLength: 253
+                            type: string
+                          accessKeyKey:
+                            description: 'The key that holds the access key. Default: any of the usual names.'
+                            pattern: ^[-._a-zA-Z0-9]+$
+                            maxLength: 253
+                            type: string
+                          secretKeyKey:
+                            description: 'The key that holds the secret key, token or credentials file. Default: any of the usual names.'
+                            pattern: ^[-._a-zA-Z0-9]+$
                             maxLength: 253
                             type: string
                       policies:
@@ -716,9 +746,9 @@ spec:
                           - size
                         properties:
                           size:
-                            description: Bytes, or a quantity such as 100Gi.
+                            description: Bytes, or a size such as 100Gi, 100GiB or 10GB.
                             x-kubernetes-int-or-string: true
-                            pattern: ^([0-9]+(?:\.[0-9]+)?)([KMGTP]i|[kMGTP])?$
+                            pattern: ^([0-9]+(?:\.[0-9]+)?) ?([KkMmGgTtPp](?:[Ii]?[Bb]|[Ii])|[KkMGgTtPp]|[Bb])?$
                       tags:
                         description: Bucket tags. Tags that are not named here are left alone.
                         type: object
@@ -1153,7 +1183,7 @@ spec:
                       type: string
                     storageSize:
                       description: For persistent logs. Default 5Gi.
-                      pattern: ^([0-9]+(?:\.[0-9]+)?)([KMGTP]i|[kMGTP])?$
+                      pattern: ^([0-9]+(?:\.[0-9]+)?) ?([KkMmGgTtPp](?:[Ii]?[Bb]|[Ii])|[KkMGgTtPp]|[Bb])?$
                       type: string
                 mountPath:
                   description: Where volumes are mounted, for pools that set no path. Default /data.

@@ -61,7 +61,7 @@ spec:
                     - rule: '!self.startsWith(''tnt.'')'
                       message: 'names that start with "tnt." are reserved: choose another'
                 credsSecret:
-                  description: 'A Secret with accesskey and secretkey, or CONSOLE_ACCESS_KEY and CONSOLE_SECRET_KEY. Default: the one named after the user.'
+                  description: 'A Secret with accesskey and secretkey. Default: the one named after the user.'
                   type: object
                   required:
                     - name
@@ -69,6 +69,16 @@ spec:
                     name:
                       description: Its name, in the same namespace.
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      maxLength: 253
+                      type: string
+                    accessKeyKey:
+                      description: 'The key that holds the access key. Default: any of the usual names.'
+                      pattern: ^[-._a-zA-Z0-9]+$
+                      maxLength: 253
+                      type: string
+                    secretKeyKey:
+                      description: 'The key that holds the secret key, token or credentials file. Default: any of the usual names.'
+                      pattern: ^[-._a-zA-Z0-9]+$
                       maxLength: 253
                       type: string
                 policies:
