@@ -1,8 +1,16 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t tenantry:0.1.0 .
-FROM docker.io/library/node:22-slim AS build
+# No dependency has native code, so one build serves every architecture.
+FROM --platform=$BUILDPLATFORM docker.io/library/node:22-slim AS tools
 WORKDIR /app
-COPY package.json package-lock.json tsconfig.json ./
+COPY package.json package-lock.json ./
 RUN npm ci --include=dev --ignore-scripts
+
+# Apart from the sources, so that a change to those leaves the largest layer as it was.
+FROM tools AS dependencies
+RUN npm prune --omit=dev --ignore-scripts
+
+FROM tools AS build
+COPY tsconfig.json ./
 COPY schemas schemas
 COPY functions functions
 COPY failures failures
@@ -13,15 +21,15 @@ COPY engine engine
 COPY worker worker
 COPY cli cli
 RUN npm run build
-RUN npm prune --omit=dev --ignore-scripts
 
 FROM docker.io/library/node:22-slim
 WORKDIR /app
-COPY --from=build /app/package.json ./
-COPY --from=build /app/node_modules node_modules
+COPY --from=dependencies /app/node_modules node_modules
+# A checkout's files may be readable only by their owner.
+COPY --chmod=644 package.json LICENSE ./
 COPY --from=build /app/dist dist
 # A number, so that runAsNonRoot can check it. Nothing is written, so any other id works too.
 USER 65532:65532
-ENTRYPOINT ["node", "dist/cli/main.js"]
+ENTRYPOINT ["node", "/app/dist/cli/main.js"]
 # Crossplane starts a function's image without arguments.
 CMD ["function"]

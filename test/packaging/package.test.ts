@@ -92,21 +92,24 @@ test('it installs from a git URL', async () => {
 });
 
 test("the Dockerfile's steps, run without a container engine, give a program that needs no write access", async () => {
-  const stages = [];
-  let entrypoint;
+  const stages = {};
+  let here, entrypoint;
   for (const [, instruction, rest] of readFileSync(join(ROOT, 'deploy/Dockerfile'), 'utf8').matchAll(
     /^([A-Z]+) (.*)$/gm,
   )) {
-    const here = stages.at(-1);
-    if (instruction === 'FROM') stages.push(tempDir());
-    else if (instruction === 'RUN') await shell(rest, here);
+    const words = rest.split(' ').filter((word) => !word.startsWith('--'));
+    if (instruction === 'FROM') {
+      const [base, , name] = words;
+      stages[name] = here = tempDir();
+      if (stages[base]) await mustRun('cp', ['-Rl', `${stages[base]}/.`, here]);
+    } else if (instruction === 'RUN') await shell(rest, here);
     else if (instruction === 'USER') assert.match(rest, /^[1-9]\d*:\d+$/);
     else if (instruction === 'ENTRYPOINT') entrypoint = JSON.parse(rest);
-    else if (instruction === 'COPY')
-      await shell(
-        `cp -R ${rest.replace('--from=build /app', stages[0]).replace(/\S+$/, (target) => join(here, target))}`,
-        ROOT,
-      );
+    else if (instruction === 'COPY') {
+      const sources = words.slice(0, -1).map((path) => path.replace('/app/', ''));
+      const cwd = stages[/--from=(\S+)/.exec(rest)?.[1] ?? ''] ?? ROOT;
+      await mustRun('cp', ['-R', ...sources, join(here, words.at(-1))], { cwd });
+    }
   }
   // Node's permission model stands in for the read-only file system.
   const readOnly = [
@@ -114,5 +117,5 @@ test("the Dockerfile's steps, run without a container engine, give a program tha
     '--allow-fs-read=*',
   ];
   if (process.allowedNodeEnvironmentFlags.has('--allow-net')) readOnly.push('--allow-net');
-  await assertRuns(entrypoint[0], ...readOnly, join(stages.at(-1), entrypoint[1]));
+  await assertRuns(entrypoint[0], ...readOnly, entrypoint[1].replace('/app', here));
 });
