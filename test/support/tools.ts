@@ -19,6 +19,7 @@ const TEST_PACKAGES = {
   kustomize: 'kustomize',
   grpcurl: 'grpcurl',
   actionlint: 'actionlint',
+  shellcheck: 'shellcheck',
   lua: 'lua',
   openssl: 'openssl',
 };
