@@ -4,12 +4,15 @@ import { once } from 'node:events';
 import { existsSync, readdirSync } from 'node:fs';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
-import { ensureTools, NODE_PROGRAMS, ROOT, tool } from '../support/tools.ts';
+import { ensureTools, NODE_PROGRAMS, ROOT, tool, without } from '../support/tools.ts';
 import { debianPrograms, NODE_TOOLS } from './node/debian.ts';
 import { whyNoBuild, whyNoNetwork, whyNoNode } from './node/obstacles.ts';
 import { buildImage } from './support/build.ts';
 import { writeImage } from './support/images.ts';
 import { kubeFrom } from './support/kubeconfig.ts';
+
+/** Files whose name starts with a key need that program, and get no node without it. */
+const NEEDS = { rustfs: 'RUSTFS_BIN', metacontroller: 'METACONTROLLER_BIN', 'function-package': 'CROSSPLANE_CLI' };
 
 const { values: flags, positionals: wanted } = parseArgs({
   allowPositionals: true,
@@ -63,10 +66,19 @@ async function image() {
   return { PODS_IMAGE: name, PODS_IMAGE_ARCHIVE: archive };
 }
 
-const files = readdirSync(join(ROOT, 'test/pods'))
+function canRun(file) {
+  const variable = Object.entries(NEEDS).find(([start]) => file.startsWith(start))?.[1];
+  const skip = variable && without(variable);
+  if (skip) console.log(`Skipped ${file}: ${skip}`);
+  return !skip;
+}
+
+const matching = readdirSync(join(ROOT, 'test/pods'))
   .filter((name) => name.endsWith('.pods.ts') && (wanted.length === 0 || wanted.some((part) => name.includes(part))))
   .sort();
-if (files.length === 0) refuse(`no pod test file matches ${wanted.join(', ')}`);
+if (matching.length === 0) refuse(`no pod test file matches ${wanted.join(', ')}`);
+const files = matching.filter(canRun);
+if (files.length === 0) refuse('No pod test ran.', flags['if-possible'] ? 0 : 1);
 
 if (!process.env.PODS_KUBECONFIG) delete process.env.PODS_KUBECONFIG;
 const named = process.env.PODS_KUBECONFIG;
