@@ -1,6 +1,7 @@
 export { compose } from './compose/compose.ts';
 export { finalize } from './compose/finalize.ts';
 export { namedInputs } from './compose/named-inputs.ts';
+export { selectedInputs } from './compose/selected-inputs.ts';
 export type { ComposeOptions, Desired, Observed } from './compose/observed.ts';
 export type { Bucket, BucketSpec, BucketStatus } from '../schemas/bucket.ts';
 export type { ObjectStore, ObjectStoreSpec, ObjectStoreStatus } from '../schemas/object-store.ts';

@@ -1,5 +1,6 @@
 import type { Static } from '@sinclair/typebox';
 import { constrained, flag, list, object, oneOf, optional, text, textMap, type Rule } from './builders.ts';
+import { StoreDecommission, StoreServers } from './decommission.ts';
 import { caReference, dnsLabel, endpoint, region } from './fields.ts';
 import { keyPairReference } from './key-pair.ts';
 import type { Resource } from './resource.ts';
@@ -56,12 +57,20 @@ export const Sharing = object('Which other namespaces may create Buckets here. N
 export type Sharing = Static<typeof Sharing>;
 
 export const ObjectStoreSpec = constrained(
-  object('How to reach a server.', { ...serverFields, credsSecret: rootSecret, sharing: optional(Sharing) }),
+  object('How to reach a server.', {
+    ...serverFields,
+    credsSecret: rootSecret,
+    sharing: optional(Sharing),
+    servers: optional(StoreServers),
+  }),
   adminEndpointForGarage,
 );
 export type ObjectStoreSpec = Static<typeof ObjectStoreSpec>;
 
-export const ObjectStoreStatus = object('Whether the worker can use the server.', workerStatusFields);
+export const ObjectStoreStatus = object('Whether the worker can use the server.', {
+  ...workerStatusFields,
+  decommission: optional(list('Pools that are being emptied, or were.', StoreDecommission, 32)),
+});
 export type ObjectStoreStatus = Static<typeof ObjectStoreStatus>;
 
 export type ObjectStore = Resource<ObjectStoreSpec, ObjectStoreStatus>;

@@ -1,6 +1,7 @@
 import type { Static } from '@sinclair/typebox';
 import {
   constrained,
+  described,
   distinct,
   flag,
   integer,
@@ -12,8 +13,11 @@ import {
   text,
   textMap,
 } from './builders.ts';
-import { absolutePath, dnsLabel, dnsName, keyReference, reference } from './fields.ts';
+import { PoolLifecycle } from './decommission.ts';
+import { Expose } from './expose.ts';
+import { absolutePath, caReference, dnsLabel, dnsName, keyReference, reference } from './fields.ts';
 import { BYTE_QUANTITY } from './quantity.ts';
+import { DEFAULT_IMAGE } from './rustfs-image.ts';
 import { Tls } from './tls.ts';
 
 const securityFields = {
@@ -35,7 +39,7 @@ const Pool = object('Servers of one shape. Pools can be added at the end, and ne
   servers: integer('How many pods.', 1, 1024),
   persistence: object("Each server's volumes.", {
     volumesPerServer: integer('How many volumes. Each needs a physical disk of its own.', 1, 256),
-    volumeClaimTemplate: optional(opaque('The spec of each claim. Default 10Gi, ReadWriteOnce.')),
+    volumeClaimTemplate: optional(opaque('The spec of each claim. Default 10Gi, ReadWriteOnce. The size can grow.')),
     path: optional(absolutePath('Volumes are mounted at <path>/rustfs<n>. Default spec.mountPath.')),
     labels: optional(textMap('Labels for the claims.')),
     annotations: optional(textMap('Annotations for the claims.')),
@@ -107,14 +111,52 @@ const Network = constrained(
   },
 );
 
+const Probe = object('A probe.', {
+  initialDelaySeconds: optional(integer('As in a container.')),
+  periodSeconds: optional(integer('As in a container.', 1)),
+  timeoutSeconds: optional(integer('Default 5.', 1)),
+  successThreshold: optional(integer('As in a container.', 1)),
+  failureThreshold: optional(integer('As in a container.', 1)),
+  httpGet: optional(opaque('In place of our check.')),
+  tcpSocket: optional(opaque('In place of our check.')),
+  exec: optional(opaque('In place of our check.')),
+});
+export type Probe = Static<typeof Probe>;
+
+const VolumeMount = object('A mount.', {
+  name: dnsLabel('One of additionalVolumes.'),
+  mountPath: absolutePath('Where to mount it.'),
+  readOnly: optional(flag('As in a container.')),
+  recursiveReadOnly: optional(text('As in a container.')),
+  subPath: optional(text('As in a container.')),
+  subPathExpr: optional(text('As in a container.')),
+  mountPropagation: optional(text('As in a container.')),
+});
+
 /** The fields of a Tenant that describe RustFS servers. Their names are the RustFS operator's. */
 export const serverFields = {
   pools: optional(constrained(list('The RustFS servers to run.', Pool, 32, 1), distinct('name'))),
-  image: optional(text('The RustFS image. Default rustfs/rustfs:1.0.0-beta.10.', { minLength: 1 })),
+  image: optional(
+    text(`The RustFS image. Default: the one that runs, or ${DEFAULT_IMAGE} for a new Tenant.`, { minLength: 1 }),
+  ),
   imagePullPolicy: optional(oneOf('As in a container.', ['Always', 'Never', 'IfNotPresent'])),
   imagePullSecret: optional(reference('A Secret to pull the image with.')),
   env: optional(list('More variables for RustFS.', Variable, 256)),
   lifecycle: optional(opaque('As in a container.')),
+  readinessProbe: optional(described('Overrides for the check of /health/ready.', Probe)),
+  livenessProbe: optional(described('Overrides for the check of /health.', Probe)),
+  startupProbe: optional(described('Overrides for the first check of /health, which has 10 minutes.', Probe)),
+  additionalVolumes: optional(list('More volumes for the pods.', opaque('As in a pod.'), 64)),
+  additionalVolumeMounts: optional(
+    constrained(list('Where RustFS sees them.', VolumeMount, 64), distinct('mountPath')),
+  ),
+  oidc: optional(
+    object('For signing in through OpenID Connect, which env sets up.', {
+      extraCaCertSecretRef: optional(caReference("The CA of the provider's certificate.")),
+    }),
+  ),
+  disablePodDisruptionBudget: optional(flag('Create no PodDisruptionBudgets. Default false.')),
+  expose: optional(Expose),
   logging: optional(
     object('Where RustFS logs.', {
       mode: optional(oneOf('Default stdout.', ['stdout', 'emptydir', 'persistent'])),
@@ -143,13 +185,7 @@ export const serverFields = {
       holds: (value) => !value,
     }),
   ),
-  poolLifecycle: optional(
-    constrained(opaque('Refused: Tenantry does not decommission pools.'), {
-      message: 'poolLifecycle is not supported: remove it, and decommission pools through RustFS itself',
-      cel: 'false',
-      holds: () => false,
-    }),
-  ),
+  poolLifecycle: optional(PoolLifecycle),
   podDeletionPolicyWhenNodeIsDown: optional(
     constrained(text('Refused: Tenantry never deletes pods.'), {
       message: 'podDeletionPolicyWhenNodeIsDown is not supported: remove it, and taint dead nodes out-of-service',

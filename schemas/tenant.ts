@@ -1,13 +1,15 @@
 import type { Static } from '@sinclair/typebox';
-import { BucketEntry } from './bucket.ts';
-import { constrained, distinct, exactlyOne, integer, list, object, optional, text, type Problem } from './builders.ts';
+import { constrained, distinct, exactlyOne, list, object, optional, text, type Problem } from './builders.ts';
 import { LIMITS } from './limits.ts';
 import { External, rootSecret, Sharing } from './object-store.ts';
+import { ourTier, TenantBucket, TenantTier } from './operator-spellings.ts';
 import { PolicyEntry } from './policy.ts';
+import { PoolReport } from './pool-report.ts';
 import type { Resource } from './resource.ts';
 import { serverFields } from './servers.ts';
+import { checkStartup, serverCount } from './startup-checks.ts';
 import { Condition, Phase, summaryFields } from './status.ts';
-import { targetOf, targetsOverlap, TierEntry } from './tier.ts';
+import { targetOf, targetsOverlap } from './tier.ts';
 import { UserEntry } from './user.ts';
 
 /** A Tenant's lists, with the kind that each entry becomes, in the order that they depend on each other. */
@@ -16,13 +18,15 @@ export type ItemList = keyof typeof ITEM_LISTS;
 export type ItemKind = (typeof ITEM_LISTS)[ItemList];
 export const ITEM_LIST_NAMES = Object.keys(ITEM_LISTS) as ItemList[];
 
-function checkOverlaps(tiers: TierEntry[]): Problem[] {
+function checkOverlaps(entries: TenantTier[]): Problem[] {
+  const tiers = entries.map(ourTier);
   const described = tiers.filter((tier) => tier[tier.type]?.bucket !== undefined);
   return described.flatMap((tier, index) => {
     const other = described
       .slice(0, index)
       .find((earlier) => earlier.name !== tier.name && targetsOverlap(targetOf(earlier), targetOf(tier)));
-    const path = [tiers.indexOf(tier), tier.type, 'prefix'];
+    const position = tiers.indexOf(tier);
+    const path = entries[position]?.[tier.type] ? [position, tier.type, 'prefix'] : [position, 'prefix'];
     return other
       ? [{ path, message: `overlaps the prefix of tier ${other.name}: give each tier a prefix of its own` }]
       : [];
@@ -35,7 +39,7 @@ const spec = object('The storage to keep, and what is in it.', {
   sharing: optional(Sharing),
   tiers: optional(
     constrained(
-      list('Remote stores that objects move to.', TierEntry, LIMITS.tenantTiers),
+      list('Remote stores that objects move to.', TenantTier, LIMITS.tenantTiers),
       distinct('name'),
       checkOverlaps,
       {
@@ -47,7 +51,7 @@ const spec = object('The storage to keep, and what is in it.', {
   policies: optional(constrained(list('Named policies.', PolicyEntry, LIMITS.tenantItems), distinct('name'))),
   users: optional(constrained(list('Users.', UserEntry, LIMITS.tenantItems), distinct('name'))),
   buckets: optional(
-    constrained(list('Buckets, under their exact names.', BucketEntry, LIMITS.tenantItems), distinct('name')),
+    constrained(list('Buckets, under their exact names.', TenantBucket, LIMITS.tenantItems), distinct('name')),
   ),
   ...serverFields,
 });
@@ -64,8 +68,6 @@ function checkServerFields(tenant: TenantSpec): Problem[] {
     .map(([field]) => ({ path: [field], message: 'applies only to a Tenant with pools: remove it' }));
 }
 
-const serverCount = ({ pools = [] }: TenantSpec): number => pools.reduce((count, pool) => count + pool.servers, 0);
-
 export const TenantSpec = constrained(
   spec,
   exactlyOne('pools', 'external'),
@@ -76,6 +78,7 @@ export const TenantSpec = constrained(
     holds: ({ external, credsSecret }) => !external || credsSecret !== undefined,
   },
   checkServerFields,
+  checkStartup,
   {
     message: `holds more than the limit of ${LIMITS.tenantItems} items: move some into resources of their own`,
     cel: `${ITEM_LIST_NAMES.map((name) => `(has(self.${name}) ? size(self.${name}) : 0)`).join(' + ')} <= ${LIMITS.tenantItems}`,
@@ -84,7 +87,8 @@ export const TenantSpec = constrained(
   {
     field: 'encryption',
     message: 'each server would keep different keys: use backend: vault with more than one server',
-    holds: (tenant) => !tenant.encryption?.enabled || tenant.encryption.backend === 'vault' || serverCount(tenant) <= 1,
+    holds: (tenant) =>
+      !tenant.encryption?.enabled || tenant.encryption.backend === 'vault' || serverCount(tenant.pools) <= 1,
   },
   {
     field: 'tls',
@@ -92,7 +96,7 @@ export const TenantSpec = constrained(
     holds: (tenant) =>
       (tenant.tls?.mode ?? 'disabled') === 'disabled' ||
       tenant.tls?.enableInternodeHttps === true ||
-      serverCount(tenant) <= 1,
+      serverCount(tenant.pools) <= 1,
   },
 );
 
@@ -109,15 +113,8 @@ export type ItemReport = Static<typeof ItemReport>;
 
 const reports = optional(list('One entry for each item.', ItemReport, 2 * LIMITS.tenantItems));
 
-const PoolReport = object('The state of one pool.', {
-  name: text("The pool's name."),
-  servers: integer('How many servers it should have.'),
-  readyServers: integer('How many are ready.'),
-});
-export type PoolReport = Static<typeof PoolReport>;
-
 export const TenantStatus = object(
-  'The state of the servers and of every item. With pools, conditions add Provisionable.',
+  'The state of the servers and of every item. With pools, conditions add Provisionable and ImageCurrent.',
   {
     ...summaryFields,
     pools: optional(list('One entry for each pool.', PoolReport, 64)),

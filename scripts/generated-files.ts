@@ -22,7 +22,7 @@ export function fromSchemas(): Record<string, string> {
     }),
     [`${CHART}/files/xrd.yaml`]: generated(tenantXrd()),
     [`${CHART}/files/children.yaml`]: generated(
-      CHILD_KINDS.map(({ apiVersion, plural }) => ({ apiVersion, resource: plural })),
+      CHILD_KINDS.map(({ apiVersion, plural, needs }) => ({ apiVersion, resource: plural, ...(needs && { needs }) })),
     ),
     'docs/api.md': apiPage(),
     'docs/reasons.md': reasonsPage(),

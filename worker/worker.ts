@@ -16,6 +16,7 @@ import type { KubeClient } from './kube/client.ts';
 import { EventRecorder } from './kube/events.ts';
 import type { Metrics } from './metrics.ts';
 import { BEATS_PER_TAKEOVER, type ClusterIdentity } from '../engine/cluster-guard.ts';
+import { addVolumeGrowth } from './volumes/volume-growth.ts';
 
 /** A worker whose caches are full, and whose queue has not started. */
 export interface Worker {
@@ -78,6 +79,7 @@ export async function prepareWorker(
       else dispatcher.wake(item, 'normal');
     }
   }
+  await addVolumeGrowth(services, dispatcher, signal);
   wakeOnChanges(view, (object, priority) => dispatcher.wake(object, priority));
   metrics.observe(
     () => dispatcher.queue.depth,

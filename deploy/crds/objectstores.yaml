@@ -173,6 +173,40 @@ spec:
                     allowAnonymous:
                       description: Whether their Buckets may allow anonymous access. Default false.
                       type: boolean
+                servers:
+                  description: What a Tenant with pools tells the worker about its RustFS servers.
+                  type: object
+                  properties:
+                    revision:
+                      description: Changes when the servers have restarted, so that the store is checked at once.
+                      type: string
+                    decommission:
+                      description: Pools to empty. Even an empty list has progress reported.
+                      maxItems: 32
+                      type: array
+                      items:
+                        description: A request to empty a pool.
+                        type: object
+                        required:
+                          - volumes
+                          - requestId
+                          - action
+                        properties:
+                          volumes:
+                            description: The pool's entry in RUSTFS_VOLUMES.
+                            maxLength: 1024
+                            type: string
+                          requestId:
+                            description: Any text. A new one tries again after a failure.
+                            minLength: 1
+                            maxLength: 128
+                            type: string
+                          action:
+                            description: Cancel stops the move, and the pool takes new objects again.
+                            type: string
+                            enum:
+                              - Start
+                              - Cancel
               x-kubernetes-validations:
                 - rule: has(self.adminEndpoint) == (self.backend == 'garage')
                   message: set adminEndpoint if, and only if, backend is garage
@@ -237,5 +271,67 @@ spec:
                   type: object
                   additionalProperties:
                     type: string
+                decommission:
+                  description: Pools that are being emptied, or were.
+                  maxItems: 32
+                  type: array
+                  items:
+                    description: The move of a pool's objects to the other pools.
+                    type: object
+                    required:
+                      - volumes
+                      - phase
+                    properties:
+                      volumes:
+                        description: The pool's entry in RUSTFS_VOLUMES.
+                        maxLength: 1024
+                        type: string
+                      phase:
+                        description: How far it has come.
+                        type: string
+                        enum:
+                          - Pending
+                          - Running
+                          - Complete
+                          - Canceled
+                          - Failed
+                      requestId:
+                        description: The request that this is about.
+                        type: string
+                      message:
+                        description: What it waits for, or why it failed.
+                        type: string
+                      startedAt:
+                        description: When the server began.
+                        type: string
+                      progress:
+                        description: The server's counts.
+                        type: object
+                        required:
+                          - objectsMigrated
+                          - bytesMigrated
+                          - objectsFailed
+                          - bytesFailed
+                        properties:
+                          objectsMigrated:
+                            description: Objects moved.
+                            minimum: 0
+                            maximum: 9007199254740991
+                            type: integer
+                          bytesMigrated:
+                            description: Bytes moved.
+                            minimum: 0
+                            maximum: 9007199254740991
+                            type: integer
+                          objectsFailed:
+                            description: Objects that could not be moved.
+                            minimum: 0
+                            maximum: 9007199254740991
+                            type: integer
+                          bytesFailed:
+                            description: Their bytes.
+                            minimum: 0
+                            maximum: 9007199254740991
+                            type: integer
               default:
                 observedGeneration: -1

@@ -4,6 +4,8 @@ kind: Tenant
 metadata: { name: rustfs, namespace: storage }
 spec:
   credsSecret: { name: root }
+  # With this, a new root key restarts the servers one at a time.
+  rpcSecret: { name: rpc, key: secret }
   pools:
     - name: pool-0
       servers: 4
@@ -13,6 +15,10 @@ spec:
           storageClassName: local-disks
           resources: { requests: { storage: 1Ti } }
   network: { ipFamilyPolicy: PreferDualStack }
+  expose:
+    s3:
+      hosts: [s3.example.com]
+      ingress: { className: nginx, tlsSecretName: s3-example-com }
   tls:
     mode: certManager
     enableInternodeHttps: true

@@ -10,15 +10,19 @@ export interface ChildKind {
   apiVersion: string;
   kind: string;
   plural: string;
+  /** For a kind that a cluster may lack: the option, and the chart's value, that says whether it is there. */
+  needs?: 'certManager' | 'gatewayApi';
 }
 
 /** Everything that a Tenant can own, in the order that it is created. */
 export const CHILD_KINDS: ChildKind[] = [
   { apiVersion: 'v1', kind: 'ServiceAccount', plural: 'serviceaccounts' },
   { apiVersion: 'v1', kind: 'Service', plural: 'services' },
-  { apiVersion: 'cert-manager.io/v1', kind: 'Certificate', plural: 'certificates' },
+  { apiVersion: 'cert-manager.io/v1', kind: 'Certificate', plural: 'certificates', needs: 'certManager' },
   { apiVersion: 'apps/v1', kind: 'StatefulSet', plural: 'statefulsets' },
   { apiVersion: 'policy/v1', kind: 'PodDisruptionBudget', plural: 'poddisruptionbudgets' },
+  { apiVersion: 'networking.k8s.io/v1', kind: 'Ingress', plural: 'ingresses' },
+  { apiVersion: 'gateway.networking.k8s.io/v1', kind: 'HTTPRoute', plural: 'httproutes', needs: 'gatewayApi' },
   ...(['ObjectStore', 'Tier', 'Policy', 'User', 'Bucket'] as const).map((kind) => ({
     apiVersion: API_VERSION,
     kind,
@@ -78,12 +82,15 @@ export function keep(children: KubeObject[]): KubeObject[] {
   return children.filter(({ metadata }) => !metadata.deletionTimestamp).map(asDesired);
 }
 
+/** An annotation that is undefined is removed. */
+export function annotated<T extends KubeObject>(object: T, changes: Record<string, string | undefined>): T {
+  const all = defined({ ...object.metadata.annotations, ...changes });
+  const annotations = Object.keys(all).length > 0 ? all : undefined;
+  return { ...object, metadata: defined({ ...object.metadata, annotations }) };
+}
+
 export function annotateStore(children: KubeObject[], annotation: string): KubeObject[] {
-  return children.map((object) => {
-    if (object.kind !== 'ObjectStore') return object;
-    return {
-      ...object,
-      metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, [annotation]: 'true' } },
-    };
-  });
+  return children.map((object) =>
+    object.kind === 'ObjectStore' ? annotated(object, { [annotation]: 'true' }) : object,
+  );
 }

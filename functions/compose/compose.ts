@@ -1,3 +1,4 @@
+import type { ObjectStore } from '../../schemas/object-store.ts';
 import { isPaused, PAUSED_ANNOTATION } from '../../schemas/resource.ts';
 import { condition, verdict, type Verdict } from '../../schemas/status.ts';
 import { countItems } from '../../schemas/tenant.ts';
@@ -7,15 +8,20 @@ import { Lookup, type ComposeOptions, type Desired, type Observed } from './obse
 import { composeProvisioning, itemName } from './provisioning.ts';
 import { readiness } from './readiness.ts';
 import { Report } from './report.ts';
+import { retiredPools } from './servers/decommission.ts';
 import { refusePoolChange } from './servers/growth.ts';
+import { Layout } from './servers/layout.ts';
 import { composeServers } from './servers/servers.ts';
+import { resumed } from './servers/stages.ts';
+import { Workload } from './servers/workload.ts';
 
 /** Changes nothing: hosts delete what a response omits. */
 function hold({ tenant, children }: Observed, why: Verdict, now: Date): Desired {
   const report = new Report();
   const existing = inOrder(children);
   for (const item of existing.filter(isItem)) report.addItem(item.kind, itemName(item), readiness(item, item), item);
-  return report.respond(tenant, keep(existing), now, why);
+  report.pools = tenant.status?.pools;
+  return report.respond(tenant, isPaused(tenant) ? keep(existing) : resumed(keep(existing)), now, why);
 }
 
 /** The children that a Tenant should have, and its status. Equal arguments give equal results. */
@@ -29,10 +35,13 @@ export function compose(observed: Observed, now: Date, options: ComposeOptions =
   if (problems.length > 0) return hold(observed, verdict('Failed', 'InvalidSpec', formatProblems(problems)), now);
 
   const existing = new Lookup(observed.children);
-  const refusal = refusePoolChange(tenant, existing, options);
+  const related = new Lookup(observed.related);
+  const workload = new Workload(tenant.metadata.name, existing, related, now);
+  const store = existing.get('ObjectStore', tenant.metadata.name) as ObjectStore | undefined;
+  const layout = new Layout(tenant, options, retiredPools(new Layout(tenant, options), store, workload));
+  const refusal = refusePoolChange(layout, workload);
   if (refusal) return hold(observed, verdict('Failed', 'PoolChangeRefused', refusal), now);
 
-  const related = new Lookup(observed.related);
   const report = new Report();
   const { external, credsSecret } = tenant.spec;
   if (external && credsSecret) {
@@ -43,7 +52,7 @@ export function compose(observed: Observed, now: Date, options: ComposeOptions =
     );
   }
 
-  const { children, access } = composeServers(tenant, existing, related, options, report);
+  const { children, access } = composeServers({ layout, workload, store, related, options }, report);
   if ('backend' in access) {
     report.conditions.push(condition('Provisionable', true, 'Reconciled'));
     return report.respond(

@@ -5,6 +5,7 @@ import type { Desired, Observed } from './observed.ts';
 import { itemName } from './provisioning.ts';
 import { departure } from './readiness.ts';
 import { Report } from './report.ts';
+import { resumed } from './servers/stages.ts';
 
 /** Takes a deleted Tenant apart: the items, then the store that they need, then the servers behind it. */
 export function finalize({ tenant, children }: Observed, now: Date): Desired & { finalized: boolean } {
@@ -17,7 +18,7 @@ export function finalize({ tenant, children }: Observed, now: Date): Desired & {
   for (const item of items) report.addItem(item.kind, itemName(item), departure(item), item);
   const remaining =
     items.length > 0
-      ? [...keep(servers), ...annotateStore(keep(stores), CLOSING_ANNOTATION)]
+      ? [...resumed(keep(servers)), ...annotateStore(keep(stores), CLOSING_ANNOTATION)]
       : keep(stores.length > 0 ? servers : []);
   const state = verdict(
     'Pending',

@@ -6,7 +6,7 @@ export interface Observed {
   tenant: Tenant;
   /** The children that exist, with their status. */
   children: KubeObject[];
-  /** Those of `namedInputs(tenant)` that exist. */
+  /** Those of `namedInputs(tenant)` that exist, and what `selectedInputs(tenant)` selects. */
   related: KubeObject[];
 }
 
@@ -17,6 +17,8 @@ export interface ComposeOptions {
   clusterDomain?: string;
   /** Whether the host can create cert-manager Certificates. Default true. */
   certManager?: boolean;
+  /** Whether the host can create HTTPRoutes. Default true. */
+  gatewayApi?: boolean;
 }
 
 export interface Desired {

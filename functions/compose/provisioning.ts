@@ -1,5 +1,6 @@
 import { defined } from '../../schemas/json.ts';
 import type { ObjectStoreSpec } from '../../schemas/object-store.ts';
+import { inOurSpelling } from '../../schemas/operator-spellings.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
 import { countItems, ITEM_LIST_NAMES, ITEM_LISTS, type Tenant } from '../../schemas/tenant.ts';
 import { child, inOrder, isItem, itemResourceName } from './children.ts';
@@ -18,7 +19,11 @@ export function itemChildren(tenant: Tenant): KubeObject[] {
   for (const list of ITEM_LIST_NAMES) {
     const kind = ITEM_LISTS[list];
     for (const entry of tenant.spec[list] ?? []) {
-      const spec = Object.assign({ storeRef: { name } }, entry, kind === 'Bucket' ? { naming: 'Exact' } : undefined);
+      const spec = Object.assign(
+        { storeRef: { name } },
+        inOurSpelling(kind, entry),
+        kind === 'Bucket' ? { naming: 'Exact' } : undefined,
+      );
       items.push(child(tenant, kind, itemResourceName(name, kind, entry.name), spec));
     }
   }

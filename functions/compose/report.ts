@@ -1,5 +1,6 @@
 import { defined } from '../../schemas/json.ts';
 import { LIMITS, shorten } from '../../schemas/limits.ts';
+import type { PoolReport } from '../../schemas/pool-report.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
 import { condition, summarize, verdict, type Condition, type Verdict } from '../../schemas/status.ts';
 import {
@@ -7,7 +8,6 @@ import {
   ITEM_LISTS,
   type ItemList,
   type ItemReport,
-  type PoolReport,
   type Tenant,
   type TenantStatus,
 } from '../../schemas/tenant.ts';

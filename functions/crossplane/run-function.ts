@@ -7,6 +7,7 @@ import { namedInputs } from '../compose/named-inputs.ts';
 import { keyOf, Lookup, type ComposeOptions, type Desired } from '../compose/observed.ts';
 import { itemName } from '../compose/provisioning.ts';
 import { readiness } from '../compose/readiness.ts';
+import { selectedInputs } from '../compose/selected-inputs.ts';
 import type { Condition, Resource, ResourceSelector, RunFunctionRequest, RunFunctionResponse } from './messages.ts';
 import { Ready, Severity, Status } from './protocol.ts';
 
@@ -91,6 +92,8 @@ function respond(request: RunFunctionRequest, response: RunFunctionResponse, now
     OURS + inputKey(input),
     { apiVersion: 'v1', kind: input.kind, matchName: input.name, namespace: namespaceOf(tenant) },
   ]);
+  for (const { apiVersion, kind, labels } of selectedInputs(tenant))
+    selectors.push([OURS + kind, { apiVersion, kind, matchLabels: { labels }, namespace: namespaceOf(tenant) }]);
   response.requirements = { resources: Object.fromEntries(selectors) };
 
   // A resource that was looked for and not found has an entry with no items.

@@ -1,9 +1,11 @@
 import { namespaceOf, type KubeObject } from '../../schemas/resource.ts';
 import type { Tenant } from '../../schemas/tenant.ts';
+import { CHILD_KINDS } from '../compose/children.ts';
 import { compose } from '../compose/compose.ts';
 import { finalize } from '../compose/finalize.ts';
 import { namedInputs } from '../compose/named-inputs.ts';
 import type { ComposeOptions, Desired, Observed } from '../compose/observed.ts';
+import { selectedInputs } from '../compose/selected-inputs.ts';
 
 /** By `Kind.apiVersion`, then by name (hook v1) or by `namespace/name` (v2). */
 export type ObjectMap = Record<string, Record<string, KubeObject> | null>;
@@ -19,7 +21,9 @@ export interface HookRequest {
 export type SyncResponse = Desired & { finalized?: boolean };
 
 export interface CustomizeResponse {
-  relatedResources: { apiVersion: string; resource: string; namespace: string; names: string[] }[];
+  relatedResources: ({ apiVersion: string; resource: string } & (
+    { namespace: string; names: string[] } | { labelSelector: { matchLabels: Record<string, string> } }
+  ))[];
 }
 
 function flatten(map: ObjectMap | null | undefined, namespace: string): KubeObject[] {
@@ -44,8 +48,12 @@ export function finalizeHook(request: HookRequest, now: Date): SyncResponse {
 
 export function syncHook(request: HookRequest, now: Date, options: ComposeOptions): SyncResponse {
   if (request.finalizing) return finalizeHook(request, now);
-  const certManager = request.controller?.spec?.childResources?.some(({ resource }) => resource === 'certificates');
-  return compose(observe(request), now, { ...options, certManager: certManager ?? options.certManager });
+  const allowed = request.controller?.spec?.childResources;
+  const installed = { ...options };
+  for (const { needs, plural } of CHILD_KINDS) {
+    if (needs && allowed) installed[needs] = allowed.some(({ resource }) => resource === plural);
+  }
+  return compose(observe(request), now, installed);
 }
 
 export function customizeHook({ parent }: HookRequest): CustomizeResponse {
@@ -56,6 +64,12 @@ export function customizeHook({ parent }: HookRequest): CustomizeResponse {
     namespace: namespaceOf(parent),
     names: inputs.filter((input) => input.kind === kind).map((input) => input.name),
   }));
+  // Older versions refuse a namespace beside labels. What comes from other namespaces is dropped on arrival.
+  const selected = selectedInputs(parent).map(({ apiVersion, plural, labels }) => ({
+    apiVersion,
+    resource: plural,
+    labelSelector: { matchLabels: labels },
+  }));
   // A rule with no names would select everything in the namespace.
-  return { relatedResources: rules.filter((rule) => rule.names.length > 0) };
+  return { relatedResources: [...rules.filter((rule) => rule.names.length > 0), ...selected] };
 }

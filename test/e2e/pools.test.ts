@@ -7,7 +7,7 @@ import { Agent } from 'undici';
 import { newCa } from '../support/certificates.ts';
 import { openCrd } from '../support/hosts.ts';
 import { ref } from '../support/kube.ts';
-import { namespace, newKeys, newSecret, resource, secret, unique, valuesOf } from '../support/manifests.ts';
+import { asStream, namespace, newKeys, newSecret, resource, secret, unique, valuesOf } from '../support/manifests.ts';
 import { Daemon, eventually, tempDir, tenantry } from '../support/processes.ts';
 import { s3Client } from '../support/s3.ts';
 import { RUSTFS_QUIET } from '../support/servers.ts';
@@ -51,18 +51,28 @@ async function setUp(spec) {
       '/status',
     );
   };
-  return { name, tenant: resource('Tenant', name, 'prod', spec), setOf, playKubelet };
+  /** Plays the controller until the Tenant is Ready. */
+  const settle = (tenant, ...poolNames) =>
+    eventually(async () => {
+      for (const poolName of poolNames) await playKubelet(poolName, (await setOf(poolName)).spec.replicas);
+      return kube.ready(tenant, 0);
+    });
+  await kube.apply(secret(name, 'rpc', { value: newSecret() }));
+  const tenant = resource('Tenant', name, 'prod', { rpcSecret: { name: 'rpc', key: 'value' }, ...spec });
+  return { name, tenant, setOf, playKubelet, settle };
 }
 
 test('pools go Pending, then Ready, then quiet; they grow, and refuse to shrink', async () => {
-  const { name, tenant, setOf, playKubelet } = await setUp({
+  const { name, tenant, setOf, playKubelet, settle } = await setUp({
     pools: [pool('a')],
     network: { ipFamilyPolicy: 'RequireDualStack', ipFamilies: ['IPv6', 'IPv4'] },
   });
   await kube.reaches(await kube.apply(tenant), 'Pending', 'ServersNotReady');
   await playKubelet('a', 3);
   await eventually(async () =>
-    assert.deepEqual((await kube.get(tenant)).status.pools, [{ name: 'a', servers: 4, readyServers: 3 }]),
+    assert.deepEqual((await kube.get(tenant)).status.pools, [
+      { name: 'a', servers: 4, readyServers: 3, spareServers: 1, image: 'rustfs/rustfs:1.0.0' },
+    ]),
   );
   await playKubelet('a', 4);
   assert.equal(conditionOf(await kube.ready(tenant), 'Provisionable').reason, 'NoRootCredentials');
@@ -72,14 +82,23 @@ test('pools go Pending, then Ready, then quiet; they grow, and refuse to shrink'
   );
   if (world.host === 'builtin') await world.assertQuiet(name);
 
-  await kube.reaches(
-    await kube.patch(tenant, { spec: { pools: [pool('a'), pool('b')] } }),
-    'Pending',
-    'ServersNotReady',
-  );
-  await eventually(async () => (await setOf('a')).metadata.generation === 2);
-  for (const poolName of ['a', 'b']) await playKubelet(poolName, 4);
-  await kube.ready(tenant);
+  await kube.reaches(await kube.patch(tenant, { spec: { pools: [pool('a'), pool('b')] } }), 'Pending', 'PoolJoining');
+  const { metadata, spec } = (await setOf('b')).spec.template;
+  assert.equal((await setOf('a')).metadata.generation, 1);
+  const pods = [0, 1, 2, 3].map((index) => ({
+    ...ref('Pod', name),
+    metadata: { ...metadata, namespace: name, name: `prod-b-${index}` },
+  }));
+  const [{ name: container, image, securityContext }] = spec.containers;
+  for (const pod of pods) {
+    await kube.apply({ ...pod, spec: { ...spec, containers: [{ name: container, image, securityContext }] } });
+    const state = { name: container, image, imageID: '', ready: false, restartCount: 0, state: { running: {} } };
+    await kube.patch(pod, { status: { containerStatuses: [state] } }, '/status');
+  }
+  await kube.reaches(tenant, 'Pending', 'RestartingTogether');
+  for (const poolName of ['a', 'b']) await eventually(async () => (await setOf(poolName)).spec.replicas === 0);
+  for (const pod of pods) await kube.delete(pod);
+  await settle(tenant, 'a', 'b');
   const versions = async () =>
     (await kube.list('StatefulSet', name)).map(
       ({ metadata }) => `${metadata.uid} ${metadata.generation} ${metadata.deletionTimestamp}`,
@@ -125,7 +144,7 @@ test("pods roll for a new root key or certificate, and not for a Secret's labels
 test('a managed certificate needs cert-manager, and is Pending until it is issued', async (t) => {
   if (world.host !== 'builtin') return t.skip('the other hosts are told of cert-manager when they are installed');
   const certManager = { manageCertificate: true, secretName: 'tls', issuerRef: { name: 'ca' } };
-  const { name, tenant, playKubelet, setOf } = await setUp({
+  const { name, tenant, settle } = await setUp({
     pools: [pool('a', 2)],
     tls: { mode: 'certManager', enableInternodeHttps: true, certManager },
   });
@@ -134,9 +153,134 @@ test('a managed certificate needs cert-manager, and is Pending until it is issue
   await kube.reaches(tenant, 'Pending', 'CertificatePending');
   const { dnsNames } = (await kube.get(ref('Certificate', name, 'prod-server-tls'))).spec;
   await kube.apply(secret(name, 'tls', newCa().issue(...dnsNames).files));
-  await eventually(async () => (await setOf('a')).metadata.generation === 2);
-  await playKubelet('a', 2);
+  await settle(tenant, 'a');
+});
+
+test('claims grow with the size, a refusal is told, and they never shrink', async () => {
+  const sized = (storage) => ({
+    pools: [
+      {
+        ...pool('a'),
+        servers: 1,
+        persistence: { volumesPerServer: 2, volumeClaimTemplate: { resources: { requests: { storage } } } },
+      },
+    ],
+  });
+  const { name, tenant, setOf, settle } = await setUp(sized('1Gi'));
+  const storageClass = {
+    apiVersion: 'storage.k8s.io/v1',
+    kind: 'StorageClass',
+    metadata: { name },
+    provisioner: 'example.com/none',
+  };
+  const classes = '/apis/storage.k8s.io/v1/storageclasses';
+  await kube.request('POST', classes, storageClass);
+  await settle(await kube.apply(tenant), 'a');
+  const claims = (await setOf('a')).spec.volumeClaimTemplates.map(({ metadata, spec }) => ({
+    ...ref('PersistentVolumeClaim'),
+    metadata: { ...metadata, namespace: name, name: `${metadata.name}-prod-a-0` },
+    spec: { ...spec, storageClassName: name },
+  }));
+  const provide = (claim, storage) =>
+    kube.patch(claim, { status: { phase: 'Bound', capacity: { storage } } }, '/status');
+  for (const claim of claims) await provide(await kube.apply(claim), '1Gi');
+
+  const refused = await kube.reaches(await kube.patch(tenant, { spec: sized('2Gi') }), 'Failed', 'VolumeNotGrown');
+  assert.match(refused.message, /vol-\d-prod-a-0 cannot grow to 2Gi: .*must support resize/);
+  await kube.ready(await kube.patch(tenant, { spec: sized('1Gi') }));
+  await kube.request('PATCH', `${classes}/${name}`, { allowVolumeExpansion: true }, 'application/merge-patch+json');
+  await kube.patch(tenant, { spec: sized('3Gi') });
+  for (const claim of claims)
+    await eventually(async () => (await kube.get(claim)).spec.resources.requests.storage === '3Gi');
+  await provide(claims[0], '3Gi');
+  await eventually(async () =>
+    assert.match((await kube.get(tenant)).status.message, /1 of 2 volumes have their new size/),
+  );
+  await provide(claims[1], '3Gi');
   await kube.ready(tenant);
+  assert.match(
+    (await kube.reaches(await kube.patch(tenant, { spec: sized('2Gi') }), 'Failed')).message,
+    /cannot shrink: use 3Gi/,
+  );
+  assert.equal((await setOf('a')).metadata.generation, 1);
+  assert.equal((await kube.get(claims[0])).metadata.ownerReferences, undefined);
+});
+
+test('S3 and the console get an Ingress or an HTTPRoute, which go when they leave the spec', async () => {
+  const s3 = { hosts: ['s3.example.com', '*.s3.example.com'], ingress: { className: 'edge', tlsSecretName: 'edge' } };
+  const { name, tenant, settle } = await setUp({ pools: [pool('a')], expose: { s3 } });
+  const ingresses = async () =>
+    (await kube.request('GET', `/apis/networking.k8s.io/v1/namespaces/${name}/ingresses`)).items;
+  await settle(await kube.apply(tenant), 'a');
+  const [{ spec }] = await eventually(async () => (await ingresses()).length === 1 && ingresses());
+  assert.deepEqual(
+    [spec.ingressClassName, spec.tls, spec.rules.map(({ host, http }) => [host, http.paths[0].backend.service])],
+    [
+      'edge',
+      [{ hosts: s3.hosts, secretName: 'edge' }],
+      s3.hosts.map((host) => [host, { name: 'prod-io', port: { number: 9000 } }]),
+    ],
+  );
+  await kube.patch(tenant, { spec: { expose: { s3: null } } });
+  await eventually(async () => (await ingresses()).length === 0);
+  // The other hosts are told of the Gateway API when they are installed.
+  if (world.host !== 'builtin') return;
+
+  const web = { hosts: ['console.example.com'], httpRoute: { parentRefs: [{ name: 'edge' }] } };
+  await kube.reaches(await kube.patch(tenant, { spec: { expose: { console: web } } }), 'Failed', 'GatewayApiMissing');
+  await kube.installCrds([openCrd('gateway.networking.k8s.io/v1', 'HTTPRoute')]);
+  await kube.ready(tenant);
+  const route = await kube.get({
+    ...ref('HTTPRoute', name, 'prod-console'),
+    apiVersion: 'gateway.networking.k8s.io/v1',
+  });
+  const [{ name: service, port }] = route.spec.rules[0].backendRefs;
+  assert.deepEqual(
+    [route.spec.hostnames, route.spec.parentRefs[0].name, service, port],
+    [web.hosts, 'edge', 'prod-console', 9001],
+  );
+});
+
+test("the operator's newer spellings pass the API server, and become items and pod settings", async () => {
+  const { name, setOf } = await setUp();
+  const [{ spec }] = loadAll(readFileSync(join(ROOT, 'test/fixtures/operator-tenant.yaml'), 'utf8'));
+  await kube.apply(
+    secret(name, 'root', newKeys()),
+    secret(name, 'login-ca', { 'bundle.pem': newCa().pem }),
+    resource('Tenant', name, 'prod', spec),
+  );
+  const specOf = (kind, item) =>
+    eventually(async () => (await kube.get(ref(kind, name, `prod.${item}`)))?.spec ?? false);
+  const { type, s3, adopt } = await specOf('Tier', 'vault');
+  const block = { endpoint: 'https://archive.example.com', bucket: 'reels', prefix: 'films/', region: 'eu-2' };
+  assert.deepEqual([type, s3, adopt], ['s3', block, true]);
+  const near = await specOf('Tier', 'near');
+  assert.deepEqual([near.type, near.minio.bucket, near.adopt], ['minio', 'near', undefined]);
+  const [masters, drafts] = [await specOf('Bucket', 'masters'), await specOf('Bucket', 'drafts')];
+  const [{ transitions, noncurrentVersionTransitions }] = masters.lifecycle.rules;
+  assert.deepEqual(
+    [masters.objectLockConfiguration, transitions, noncurrentVersionTransitions],
+    [
+      { mode: 'Governance', days: 3 },
+      [{ days: 10, storageClass: 'VAULT' }],
+      [{ noncurrentDays: 2, storageClass: 'NEAR' }],
+    ],
+  );
+  assert.deepEqual([drafts.objectLockConfiguration, drafts.lifecycle], [undefined, { rules: [] }]);
+
+  const { containers, volumes } = (await setOf('main')).spec.template.spec;
+  const [{ readinessProbe, env, volumeMounts }] = containers;
+  assert.deepEqual(
+    [readinessProbe.httpGet.path, readinessProbe.initialDelaySeconds, readinessProbe.periodSeconds],
+    ['/health/ready', 7, 2],
+  );
+  const [ca, extra] = volumeMounts.slice(-2);
+  assert.deepEqual(
+    volumes.map((volume) => volume.name),
+    [ca.name, 'extra'],
+  );
+  assert.deepEqual([volumes[0].secret.items, extra.mountPath], [[{ key: 'bundle.pem', path: 'ca.crt' }], '/etc/extra']);
+  assert.equal(env.find((variable) => variable.name === 'RUSTFS_EXTRA_CA_CERT').value, `${ca.mountPath}/ca.crt`);
 });
 
 test(
@@ -148,14 +292,23 @@ test(
     const files = readdirSync(OPERATOR_EXAMPLES)
       .filter((file) => file.endsWith('.yaml'))
       .map((file) => join(OPERATOR_EXAMPLES, file));
-    for (const flags of [[], ['--openshift']]) {
-      const children = JSON.parse((await tenantry(['render', '-o', 'json', ...flags, ...files])).stdout);
-      assert.equal(children.filter(({ metadata }) => metadata.name.endsWith('-hl')).length, 16);
-      for (const child of children) await kube.dryRun({ ...child, metadata: { ...child.metadata, namespace: name } });
-    }
-    for (const document of files
+    // Most of them name no key, without which several servers do not start.
+    const tenants = files
       .flatMap((file) => loadAll(readFileSync(file, 'utf8')))
-      .filter((found) => found?.kind === 'Tenant')) {
+      .filter((found) => found?.kind === 'Tenant')
+      .map((found) => ({ ...found, spec: { credsSecret: { name: 'root' }, ...found.spec } }));
+    for (const flags of [[], ['--openshift']]) {
+      const children = JSON.parse(
+        (await tenantry(['render', '-o', 'json', ...flags, '-'], { input: asStream(tenants) })).stdout,
+      );
+      assert.equal(children.filter(({ metadata }) => metadata.name.endsWith('-hl')).length, 16);
+      for (const child of children) {
+        // One example leaves runAsNonRoot to the platform.
+        const namespace = flags.length === 0 && child.spec?.template?.spec.hostUsers === false ? 'default' : name;
+        await kube.dryRun({ ...child, metadata: { ...child.metadata, namespace } });
+      }
+    }
+    for (const document of tenants) {
       await kube.dryRun({
         ...document,
         apiVersion: 'tenantry.dev/v1alpha1',

@@ -10,7 +10,17 @@ const tier = {
 const pools = [{ name: 'a', servers: 2, persistence: { volumesPerServer: 2 } }];
 
 const tenant = (spec) => resource('Tenant', 'default', 'prod', { external, credsSecret: { name: 'root' }, ...spec });
-const pooled = (spec) => resource('Tenant', 'default', 'prod', { pools, ...spec });
+const pooled = (spec) => resource('Tenant', 'default', 'prod', { pools, credsSecret: { name: 'root' }, ...spec });
+const shaped = (...shapes) =>
+  shapes.map(([servers, volumesPerServer], index) => ({
+    name: `p${index}`,
+    servers,
+    persistence: { volumesPerServer },
+  }));
+const withVariable = (name, value) => pooled({ env: [{ name, value }] });
+const flatTier = { name: 'COLD', type: 'S3', ...tier.s3, credsSecret: tier.credsSecret };
+const entry = (fields) => tenant({ buckets: [{ name: 'data', objectLock: true, ...fields }] });
+const move = { days: 1, storageClass: 'COLD' };
 const bucket = (spec) => resource('Bucket', 'default', 'data', { name: 'data', storeRef: { name: 'prod' }, ...spec });
 const rule = (fields) => bucket({ lifecycle: { rules: [fields] } });
 
@@ -30,7 +40,33 @@ export const BAD_SPECS = [
     /^spec.tiers\[0\].type: set the one block that is named after type/,
     true,
   ],
-  [tenant({ tiers: [{ ...tier, type: 'S3' }] }), /^spec.tiers\[0\].type: "S3" is not allowed: use one of s3/, true],
+  [
+    tenant({ tiers: [{ ...tier, type: 'S3' }] }),
+    /^spec.tiers\[0\].type: S3, RustFS and MinIO take endpoint and bucket/,
+    true,
+  ],
+  [
+    tenant({ tiers: [{ ...tier, type: 'Azure' }] }),
+    /^spec.tiers\[0\].type: "Azure" is not allowed: use one of s3/,
+    true,
+  ],
+  [tenant({ tiers: [{ ...tier, bucket: 'other' }] }), /^spec.tiers\[0\].type: move endpoint, bucket/, true],
+  [tenant({ tiers: [{ ...flatTier, force: true, adopt: false }] }), /^spec.tiers\[0\].force: force and adopt/, false],
+  [tenant({ tiers: [tier, { ...flatTier, name: 'B' }] }), /^spec.tiers\[1\].prefix: overlaps .* COLD/, false],
+  [
+    entry({ lifecycle: { state: 'Absent', rules: [{ transition: move }] } }),
+    /lifecycle.state: Absent removes all/,
+    true,
+  ],
+  [entry({ lifecycle: { state: 'Present' } }), /lifecycle: set exactly one of rules and/, true],
+  [
+    entry({ lifecycle: { rules: [{ transition: move, transitions: [move] }] } }),
+    /transition: transitions is set too/,
+    false,
+  ],
+  [entry({ objectLockConfiguration: { state: 'Absent', days: 1 } }), /state: Absent takes no mode/, true],
+  [entry({ objectLockConfiguration: { days: 1 } }), /objectLockConfiguration.mode: is required/, true],
+  [entry({ objectLockConfiguration: { mode: 'Governance' } }), /set exactly one of days and years/, true],
   [
     tenant({
       tiers: [
@@ -67,7 +103,69 @@ export const BAD_SPECS = [
     /limit of 2500 items/,
     true,
   ],
-  [pooled({ poolLifecycle: {} }), /^spec.poolLifecycle: poolLifecycle is not supported/, true],
+  [pooled({ poolLifecycle: { pvcRetentionPolicy: 'Delete' } }), /pvcRetentionPolicy: "Delete" is not allowed/, true],
+  [
+    pooled({ poolLifecycle: { decommissionRequests: [{ poolName: 'a', requestId: '1', action: 'Start' }] } }),
+    /decommissionRequests: the objects need a pool to move to/,
+    false,
+  ],
+  [pooled({ credsSecret: undefined }), /^spec.credsSecret: several servers need a secret/, false],
+  [pooled({ pools: shaped([17, 2]) }), /^spec.pools\[0\].servers: RustFS cannot divide 17 x 2 drives/, false],
+  [pooled({ pools: shaped([1, 19]) }), /^spec.pools\[0\].persistence.volumesPerServer: .*divisor from 2 to 16/, false],
+  [pooled({ pools: shaped([4, 1], [1, 1]) }), /^spec.pools\[1\]: one server with one volume/, false],
+  [
+    pooled({ pools: shaped([4, 2], [2, 2]), image: 'rustfs/rustfs:1.0.0-beta.10' }),
+    /^spec.pools\[1\]: .*parity of 4/,
+    false,
+  ],
+  [withVariable('RUSTFS_ERASURE_SET_DRIVE_COUNT', '3'), /^spec.env\[0\].value: .*use 2 or 4/, false],
+  [withVariable('RUSTFS_STORAGE_CLASS_STANDARD', 'EC:3'), /^spec.env\[0\].value: .*at most EC:2/, false],
+  [withVariable('RUSTFS_STORAGE_CLASS_STANDARD', '2'), /^spec.env\[0\].value: write a parity such as EC:2/, false],
+  [pooled({ podManagementPolicy: 'OrderedReady' }), /^spec.podManagementPolicy: .*use Parallel/, false],
+  [
+    pooled({
+      encryption: {
+        enabled: true,
+        backend: 'vault',
+        vault: { endpoint: 'http://vault' },
+        kmsSecret: { name: 'vault' },
+      },
+    }),
+    /^spec.encryption.vault.endpoint: .*use https/,
+    false,
+  ],
+  [
+    pooled({
+      tls: {
+        mode: 'external',
+        secretName: 'tls',
+        enableInternodeHttps: true,
+        caTrust: { clientCaSecretRef: { name: 'ca' } },
+      },
+    }),
+    /^spec.tls: the servers would demand a client certificate/,
+    false,
+  ],
+  [
+    pooled({ additionalVolumes: [{ name: 'vol-0', emptyDir: {} }] }),
+    /^spec.additionalVolumes\[0\].name: another volume/,
+    false,
+  ],
+  [pooled({ additionalVolumeMounts: [{ name: 'x', mountPath: '/x' }] }), /\[0\].name: no such volume/, false],
+  [
+    pooled({
+      additionalVolumes: [{ name: 'x', emptyDir: {} }],
+      additionalVolumeMounts: [{ name: 'x', mountPath: '/data/rustfs1/logs' }],
+    }),
+    /mountPath: would hide data/,
+    false,
+  ],
+  [
+    pooled({ expose: { s3: { hosts: ['s3.example.com'] } } }),
+    /^spec.expose.s3: set exactly one of ingress and httpRoute/,
+    true,
+  ],
+  [pooled({ expose: { s3: { hosts: ['https://s3.example.com'], ingress: {} } } }), /hosts\[0\]: .*no scheme/, true],
   [pooled({ podDeletionPolicyWhenNodeIsDown: 'Delete' }), /podDeletionPolicyWhenNodeIsDown is not supported/, true],
   [pooled({ createServiceAccountRbac: true }), /createServiceAccountRbac is not supported/, true],
   [pooled({ env: [{ name: 'RUSTFS_VOLUMES', value: '/x' }] }), /^spec.env\[0\].name: Tenantry sets this/, false],

@@ -15,7 +15,11 @@ const stored = (object, uid = 'uid') => ({ ...object, metadata: { ...object.meta
 
 function run(spec, { related = [], children = [], ...options } = {}) {
   const result = compose(
-    { tenant: resource('Tenant', 'ns', 'prod', { pools: [pool('a')], ...spec }), children, related },
+    {
+      tenant: resource('Tenant', 'ns', 'prod', { credsSecret: { name: 'root' }, pools: [pool('a')], ...spec }),
+      children,
+      related,
+    },
     NOW,
     options,
   );
@@ -41,8 +45,8 @@ test("names, selectors, claims and volumes are the operator's", () => {
       ...['ServiceAccount prod-sa', 'Service prod-io', 'Service prod-console', 'Service prod-hl'],
       ...[
         'StatefulSet prod-a',
-        'PodDisruptionBudget prod-a',
         'StatefulSet prod-b',
+        'PodDisruptionBudget prod-a',
         'PodDisruptionBudget prod-b',
         'ObjectStore prod',
       ],
@@ -169,14 +173,22 @@ test('changes that Kubernetes or RustFS cannot make are refused, and keep every 
       persistence: { volumesPerServer: 1, volumeClaimTemplate: { resources: { requests: { storage } } } },
     }),
   ];
-  const base = { pools: claim('1Ti'), encryption: { enabled: true, local: { allowInsecureDevDefaults: true } } };
+  const base = {
+    credsSecret: undefined,
+    pools: claim('1Ti'),
+    encryption: { enabled: true, local: { allowInsecureDevDefaults: true } },
+  };
   const { children } = run(base);
   assert.equal(run({ ...base, pools: claim('1024Gi') }, { children }).status.reason, 'ServersNotReady');
   const cases = [
-    [{ pools: claim('2Ti') }, /cannot change a StatefulSet's claims/],
+    [{ pools: claim('500Gi') }, /^spec.pools\[0\].persistence: volumes cannot shrink: use 1Ti or more/],
+    [{ logging: { mode: 'persistent' } }, /cannot change a StatefulSet's claims/],
     [{ podManagementPolicy: 'OrderedReady' }, /^spec.podManagementPolicy/],
     [{ encryption: undefined }, /^spec.encryption: objects may be encrypted/],
-    [{ encryption: undefined, pools: [...claim('1Ti'), pool('b')] }, /cannot add a pool to one server with one volume/],
+    [
+      { encryption: undefined, credsSecret: { name: 'root' }, pools: [...claim('1Ti'), pool('b')] },
+      /one server with one volume cannot have a second pool/,
+    ],
     [
       {
         encryption: undefined,
@@ -208,4 +220,70 @@ test('100 syncs give the same bytes, with no secret in them', () => {
   for (let second = 2; second <= 100; second++) assert.equal(JSON.stringify((result = sync(result, second))), first);
   assert.match(first, /restart-digest/);
   assert.ok(!first.includes(MARKER) && !first.includes(related[0].data.secretkey));
+});
+
+test('with both security contexts empty, the user is left to the platform, as the operator does', () => {
+  const { hostUsers, securityContext } = run({ securityContext: {}, containerSecurityContext: {} }).pod;
+  assert.deepEqual([hostUsers, Object.keys(securityContext)], [false, ['fsGroupChangePolicy', 'seccompProfile']]);
+});
+
+test('the disruption budget is what every erasure set can spare, and at least one', () => {
+  const spare = (servers, volumes, env = {}) => {
+    const variables = Object.entries(env).map(([name, value]) => ({ name, value }));
+    const { of, status } = run({ pools: [pool('a', servers, volumes)], env: variables });
+    return [status.pools[0].spareServers, of('PodDisruptionBudget')[0].spec.maxUnavailable].join();
+  };
+  const shapes = [
+    [1, 4],
+    [2, 2],
+    [3, 4],
+    [4, 1],
+    [4, 4],
+    [8, 1],
+    [8, 2],
+    [16, 4],
+    [32, 1],
+  ];
+  assert.equal(shapes.map((shape) => spare(...shape)).join(' '), '0,1 0,1 1,1 1,1 1,1 3,3 2,2 4,4 4,4');
+  assert.equal(spare(16, 1, { RUSTFS_STORAGE_CLASS_STANDARD: 'EC:2' }), '2,2');
+  assert.equal(spare(16, 1, { RUSTFS_ERASURE_SET_DRIVE_COUNT: '4' }), '1,1');
+  assert.deepEqual(run({ disablePodDisruptionBudget: true }).of('PodDisruptionBudget'), []);
+});
+
+test('a new Tenant gets RustFS 1.0.0', () => {
+  const { pod, status } = run({});
+  assert.deepEqual(
+    [pod.containers[0].image, status.conditions.find(({ type }) => type === 'ImageCurrent').status],
+    ['rustfs/rustfs:1.0.0', 'True'],
+  );
+});
+
+test('the pods read the root key under the names that its Secret uses', () => {
+  const keysOf = (values, names) => {
+    const related = [stored(secret('ns', 'root', values))];
+    const { env, status } = run({ credsSecret: { name: 'root', ...names } }, { related });
+    return [env.RUSTFS_ACCESS_KEY?.key, env.RUSTFS_SECRET_KEY?.key, status.reason].join();
+  };
+  const chartStyle = { rootUser: 'admin', rootPassword: 'one' };
+  assert.equal(keysOf(chartStyle), 'rootUser,rootPassword,ServersNotReady');
+  assert.equal(
+    keysOf({ id: 'admin', key: 'one' }, { accessKeyKey: 'id', secretKeyKey: 'key' }),
+    'id,key,ServersNotReady',
+  );
+  assert.equal(keysOf({ ...chartStyle, ...newKeys() }), ',,InvalidSecret');
+});
+
+test('what an image may well start with is not refused', () => {
+  const reasonOf = (spec) => run(spec, { related: [stored(secret('ns', 'root', newKeys()))] }).status.reason;
+  const keyless = (image) => reasonOf({ credsSecret: undefined, image });
+  for (const image of [undefined, 'rustfs/rustfs:1.0.0-beta.10', 'docker.io/rustfs/rustfs:latest'])
+    assert.equal(keyless(image), 'InvalidSpec', image);
+  for (const image of ['rustfs/rustfs:1.0.0-alpha.90', 'example.com/storage:with-keys'])
+    assert.equal(keyless(image), 'ServersNotReady', image);
+  for (const spec of [
+    { pools: [pool('a'), pool('b', 3)], image: 'rustfs/rustfs:1.0.0-beta.10' },
+    { podManagementPolicy: 'OrderedReady', readinessProbe: { tcpSocket: { port: 9000 } } },
+    { env: [{ name: 'RUSTFS_STORAGE_CLASS_STANDARD', value: 'EC:$(PARITY)' }] },
+  ])
+    assert.equal(reasonOf(spec), 'ServersNotReady', JSON.stringify(spec));
 });

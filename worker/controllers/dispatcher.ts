@@ -16,6 +16,8 @@ export interface Controller<T extends KubeObject> {
   reconcile(object: T): Promise<Failure | undefined>;
   /** Run at least this often, whatever the outcome. */
   longestPauseMs?: number;
+  /** The kind is not ours, and has no phase to count. */
+  foreign?: true;
 }
 
 /** Looking again at once is for a passing race. One that repeats is retried like any other failure. */
@@ -45,7 +47,7 @@ export class Dispatcher {
   }
 
   *objects(): Generator<KubeObject> {
-    for (const { cache } of this.#controllers.values()) yield* cache.all();
+    for (const { cache, foreign } of this.#controllers.values()) if (!foreign) yield* cache.all();
   }
 
   wake(object: KubeObject, priority: Priority, delayMs = 0): void {

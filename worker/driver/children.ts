@@ -41,7 +41,7 @@ export class Children {
         new Informer(
           client,
           resource,
-          { namespaces, labelSelector: TENANT_LABEL, optional: kind === 'Certificate', termsOf: childTerms },
+          { namespaces, labelSelector: TENANT_LABEL, optional: resource.needs !== undefined, termsOf: childTerms },
           log,
         );
       if (!shared) this.#ownInformers.push(informer);

@@ -14,6 +14,7 @@ import { Informer } from '../kube/informer.ts';
 import { ObjectWriter } from '../kube/writes.ts';
 import type { Worker } from '../worker.ts';
 import { Children } from './children.ts';
+import { ServerParts } from './server-parts.ts';
 
 const FINALIZER = `${GROUP}/children`;
 /** Changes to children are gathered for a time that grows with the Tenant, so a thousand of them cost a few syncs. */
@@ -25,6 +26,7 @@ const asHookMap = (objects: KubeObject[]): ObjectMap => ({ all: Object.fromEntri
 class Driver {
   readonly tenants: Informer<Tenant>;
   readonly children: Children;
+  readonly parts: ServerParts;
   /** By Tenant, from its last sync. */
   readonly known = new Map<string, { intent: string; inputs: NamedInput[]; reads: Set<string>; size: number }>();
   readonly #services: Services;
@@ -39,6 +41,7 @@ class Driver {
       services.log,
     );
     this.children = new Children(services);
+    this.parts = new ServerParts(services);
     this.#services = services;
     this.#options = options;
   }
@@ -59,13 +62,14 @@ class Driver {
     const request = {
       parent: tenant,
       children: asHookMap(observed),
-      related: asHookMap(related),
+      related: asHookMap([...related, ...this.parts.of(tenant)]),
       finalizing: deletionTimestamp !== undefined,
     };
     const now = new Date();
     const response = syncHook(request, now, {
       ...this.#options,
       certManager: this.children.informers.get('Certificate')?.served,
+      gatewayApi: this.children.informers.get('HTTPRoute')?.served,
     });
     if (response.finalized) return writer.setFinalizer(FINALIZER, false).then(() => undefined);
 
@@ -112,7 +116,7 @@ export async function addDriver(
 ): Promise<void> {
   const driver = new Driver(services, options);
   const { cache } = driver.tenants;
-  await Promise.all([driver.tenants.start(signal), driver.children.start(signal)]);
+  await Promise.all([driver.tenants.start(signal), driver.children.start(signal), driver.parts.start(signal)]);
   dispatcher.register('Tenant', { cache, laneOf: () => 'tenants', reconcile: (tenant) => driver.sync(tenant) });
   for (const tenant of cache.all()) dispatcher.wake(tenant, 'normal');
 
@@ -122,6 +126,7 @@ export async function addDriver(
     if (after && intentOf(before) !== intentOf(after)) dispatcher.wake(after, 'change');
     if (before && !after) driver.known.delete(keyOf(before));
   });
+  driver.parts.onChange((tenantKey) => wakeSoon(cache.get(tenantKey)));
   for (const informer of driver.children.informers.values()) {
     informer.cache.onChange((before, after) => {
       const { namespace, labels } = ((before ?? after) as KubeObject).metadata;

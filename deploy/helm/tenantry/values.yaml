@@ -35,6 +35,10 @@ certManager:
   # Lets Metacontroller create Certificates. It fails on a kind that is not installed, so this is off by default.
   enabled: false
 
+gatewayApi:
+  # The same, for HTTPRoutes.
+  enabled: false
+
 worker:
   # More than one are standbys.
   replicas: 1

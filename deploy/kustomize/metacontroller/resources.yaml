@@ -142,6 +142,21 @@ rules:
       - events
     verbs:
       - create
+  - apiGroups:
+      - ''
+    resources:
+      - persistentvolumeclaims
+    verbs:
+      - list
+      - watch
+      - patch
+  - apiGroups:
+      - apps
+    resources:
+      - statefulsets
+    verbs:
+      - list
+      - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -443,6 +458,10 @@ spec:
         method: InPlace
     - apiVersion: policy/v1
       resource: poddisruptionbudgets
+      updateStrategy:
+        method: InPlace
+    - apiVersion: networking.k8s.io/v1
+      resource: ingresses
       updateStrategy:
         method: InPlace
     - apiVersion: tenantry.dev/v1alpha1

@@ -1,9 +1,11 @@
+import type { KeyNames } from '../../../schemas/key-pair.ts';
 import type { Pool, Variable } from '../../../schemas/servers.ts';
 import type { TenantSpec } from '../../../schemas/tenant.ts';
 import { CONSOLE_PORT, S3_PORT, type Layout } from './layout.ts';
 
 export const VOLUMES_VARIABLE = 'RUSTFS_VOLUMES';
 export const KEY_FOLDER_VARIABLE = 'RUSTFS_KMS_KEY_DIR';
+export const OIDC_CA_FOLDER = '/var/run/rustfs/oidc-ca';
 
 export function literal(name: string, value: string | boolean | undefined): Variable[] {
   return value === undefined || value === false ? [] : [{ name, value: String(value) }];
@@ -55,7 +57,7 @@ function kmsVariables(layout: Layout, pool: Pool): Variable[] {
 }
 
 /** The container's variables. Those in `spec.env` replace ours of the same name. */
-export function environment(layout: Layout, pool: Pool, tls: Variable[]): Variable[] {
+export function environment(layout: Layout, pool: Pool, [accessKey, secretKey]: KeyNames, tls: Variable[]): Variable[] {
   const { spec } = layout.tenant;
   const { ipFamilies = [], ipFamilyPolicy = 'SingleStack' } = spec.network ?? {};
   const everywhere = ipFamilies.includes('IPv6') || ipFamilyPolicy !== 'SingleStack' ? '[::]' : '0.0.0.0';
@@ -66,10 +68,11 @@ export function environment(layout: Layout, pool: Pool, tls: Variable[]): Variab
     ...literal('RUSTFS_CONSOLE_ENABLE', true),
     // The image logs to a folder unless this is empty.
     ...literal('RUSTFS_OBS_LOG_DIRECTORY', logFolder(spec) ?? ''),
-    ...fromSecret('RUSTFS_ACCESS_KEY', spec.credsSecret, 'accesskey'),
-    ...fromSecret('RUSTFS_SECRET_KEY', spec.credsSecret, 'secretkey'),
+    ...fromSecret('RUSTFS_ACCESS_KEY', spec.credsSecret, accessKey),
+    ...fromSecret('RUSTFS_SECRET_KEY', spec.credsSecret, secretKey),
     ...fromSecret('RUSTFS_RPC_SECRET', spec.rpcSecret, spec.rpcSecret?.key),
     ...tls,
+    ...literal('RUSTFS_EXTRA_CA_CERT', spec.oidc?.extraCaCertSecretRef && `${OIDC_CA_FOLDER}/ca.crt`),
     ...kmsVariables(layout, pool),
     ...(spec.env ?? []),
   ];

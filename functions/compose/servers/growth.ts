@@ -1,65 +1,102 @@
-import { contains, isObject } from '../../../schemas/json.ts';
-import { parseBytes } from '../../../schemas/quantity.ts';
+import { contains } from '../../../schemas/json.ts';
 import type { Pool } from '../../../schemas/servers.ts';
-import type { Tenant } from '../../../schemas/tenant.ts';
-import { inOrder } from '../children.ts';
-import type { ComposeOptions, Lookup } from '../observed.ts';
-import { KEY_FOLDER_VARIABLE, keyFolder, VOLUMES_VARIABLE } from './environment.ts';
-import { Layout } from './layout.ts';
-import { claims, type Claim, type StatefulSet } from './stateful-set.ts';
-
-function variableOf(set: StatefulSet, name: string): string | undefined {
-  const container = set.spec.template.spec.containers.find((entry) => entry.name === 'rustfs');
-  return container?.env?.find((variable) => variable.name === name)?.value;
-}
+import { checkSharedParity } from '../../../schemas/startup-checks.ts';
+import { formatProblems } from '../../../schemas/validate.ts';
+import { KEY_FOLDER_VARIABLE, keyFolder } from './environment.ts';
+import { imageFor } from './image.ts';
+import type { Layout } from './layout.ts';
+import { isJoining, joiningDigestOf } from './stages.ts';
+import { claims } from './stateful-set.ts';
+import { sizeAbove } from './volumes.ts';
+import {
+  poolOf,
+  variableOf,
+  volumesOf,
+  type ClaimTemplate,
+  type PodTemplate,
+  type StatefulSet,
+  type Workload,
+} from './workload.ts';
 
 const withoutScheme = (volumes: string): string => volumes.replace(/^https?:\/\//, '');
 
-/** The API server rewrites 1024Gi as 1Ti. */
-function comparable({ metadata, spec }: Claim): unknown {
-  const requests = isObject(spec.resources) && isObject(spec.resources.requests) ? spec.resources.requests : {};
-  return { metadata, spec: { ...spec, resources: parseBytes(String(requests.storage)) || 0 } };
-}
+const withoutSize = ({ metadata, spec }: ClaimTemplate): unknown => ({
+  metadata,
+  spec: { ...spec, resources: undefined },
+});
 
-function refuseReshape(layout: Layout, pool: Pool, set: StatefulSet): string | undefined {
-  const field = `spec.pools[${layout.pools.indexOf(pool)}]`;
-  const before = (variableOf(set, VOLUMES_VARIABLE) ?? '').split(' ').filter(Boolean).map(withoutScheme);
+function refuseReshape(layout: Layout, running: PodTemplate): string | undefined {
+  const inService = (entry: string): boolean => !layout.retired.includes(layout.poolIn(entry) ?? '');
+  const before = volumesOf(running).filter(inService).map(withoutScheme);
   const after = layout.volumes().map(withoutScheme);
   const changed = before.findIndex((volumes, index) => volumes !== after[index]);
-  if (changed >= 0) {
-    const was = before[changed] ?? '';
-    if (was.startsWith('/') && after.length > 1)
-      return 'spec.pools: RustFS cannot add a pool to one server with one volume: use a new Tenant';
-    if (after.includes(was))
-      return 'spec.pools: pools cannot be reordered: restore the order, and add new pools at the end';
-    return `spec.pools[${changed}]: servers, volumesPerServer and path cannot change (it runs on ${was}): restore them, and add a pool to grow`;
-  }
+  if (changed < 0) return undefined;
+  const was = before[changed] ?? '';
+  if (was.startsWith('/') && after.length > 1)
+    return 'spec.pools: RustFS cannot add a pool to one server with one volume: use a new Tenant';
+  if (after.includes(was))
+    return 'spec.pools: pools cannot be reordered: restore the order, and add new pools at the end';
+  const pool = layout.pools[changed];
+  return `${pool ? layout.fieldOf(pool) : 'spec.pools'}: servers, volumesPerServer and path cannot change (it runs on ${was}): restore them, and add a pool to grow`;
+}
+
+function refuseEdit(layout: Layout, pool: Pool, set: StatefulSet, workload: Workload): string | undefined {
+  const field = `${layout.fieldOf(pool)}.persistence`;
   const recreate = `restore it, or delete StatefulSet ${set.metadata.name} with --cascade=orphan`;
-  if (!contains(set.spec.volumeClaimTemplates?.map(comparable), claims(layout, pool).map(comparable))) {
-    return `${field}.persistence: Kubernetes cannot change a StatefulSet's claims, persistent logs included: ${recreate}`;
+  const wanted = claims(layout, pool);
+  if (!contains(set.spec.volumeClaimTemplates, wanted.map(withoutSize))) {
+    return `${field}: Kubernetes cannot change a StatefulSet's claims, persistent logs included: ${recreate}`;
+  }
+  for (const template of wanted) {
+    const size = sizeAbove(template, set, workload);
+    const sizeField = template.metadata.name === 'logs' ? 'spec.logging.storageSize' : field;
+    if (size) return `${sizeField}: volumes cannot shrink: use ${size} or more`;
   }
   if ((set.spec.podManagementPolicy ?? 'Parallel') !== (layout.tenant.spec.podManagementPolicy ?? 'Parallel')) {
     return `spec.podManagementPolicy: Kubernetes cannot change it: ${recreate}`;
   }
-  const keys = variableOf(set, KEY_FOLDER_VARIABLE);
+  const keys = variableOf(set.spec.template, KEY_FOLDER_VARIABLE);
   if (keys !== undefined && keys !== keyFolder(layout, pool)) {
     return `spec.encryption: objects may be encrypted with the keys in ${keys}: ${recreate}`;
   }
   return undefined;
 }
 
-/** Why the spec cannot be applied to the StatefulSets that exist, if it cannot. */
-export function refusePoolChange(tenant: Tenant, existing: Lookup, options: ComposeOptions): string | undefined {
-  const sets = inOrder(existing.ofKind('StatefulSet')).filter(
-    (set) => !set.metadata.deletionTimestamp,
-  ) as StatefulSet[];
-  const layout = new Layout(tenant, options);
-  const poolOf = (set: StatefulSet): Pool | undefined =>
-    layout.pools.find((pool) => layout.name(pool.name) === set.metadata.name);
-  const removed = sets.find((set) => !poolOf(set));
-  if (removed) {
-    const name = removed.metadata.name.slice(layout.name('').length);
-    return `spec.pools: pool ${name} cannot be removed, because objects are spread over it: restore it`;
+/** Pods that were left without a StatefulSet, as in a move from the operator, still tell their own pool's shape. */
+function refuseOrphans(layout: Layout, workload: Workload): string | undefined {
+  const after = layout.volumes().map(withoutScheme);
+  for (const pool of layout.pools.filter(({ name }) => !workload.setOf(name))) {
+    const pod = workload
+      .podsOf(pool.name)
+      .find((candidate) => !candidate.metadata.deletionTimestamp && !joiningDigestOf(candidate));
+    const was = pod && volumesOf(pod).find((entry) => entry.startsWith('/') || layout.poolIn(entry) === pool.name);
+    if (was && !after.includes(withoutScheme(was)))
+      return `${layout.fieldOf(pool)}: its pods run on ${was}: make servers, volumesPerServer, path and the chart's clusterDomain match that`;
   }
-  return sets.map((set) => refuseReshape(layout, poolOf(set) as Pool, set)).find(Boolean);
+  return undefined;
+}
+
+/** Why the spec cannot be applied to the servers that exist, if it cannot. A pool that is still joining holds no data. */
+export function refusePoolChange(layout: Layout, workload: Workload): string | undefined {
+  const sets = workload.sets.filter((set) => !isJoining(set) && !layout.retired.includes(poolOf(set)));
+  const poolFor = (set: StatefulSet): Pool | undefined => layout.pools.find(({ name }) => name === poolOf(set));
+  const removed = sets.find((set) => !poolFor(set));
+  if (removed) {
+    return `spec.pools: pool ${poolOf(removed)} cannot be removed, because objects are spread over it: restore it, and decommission it with poolLifecycle`;
+  }
+  const { spec } = layout.tenant;
+  const isGrowing = layout.pools.some(({ name }) => !sets.some((set) => poolOf(set) === name));
+  const parity = checkSharedParity(
+    { ...spec, image: imageFor(layout.tenant, workload) },
+    isGrowing ? (spec.pools ?? []) : [],
+  );
+  if (spec.pools && layout.pools.length === 0)
+    return 'spec.pools: every pool that is listed was decommissioned: restore the others';
+  return [
+    ...sets.map(
+      (set) => refuseReshape(layout, set.spec.template) ?? refuseEdit(layout, poolFor(set) as Pool, set, workload),
+    ),
+    refuseOrphans(layout, workload),
+    formatProblems(parity.map(({ path, message }) => ({ path: ['spec', ...path], message }))),
+  ].find(Boolean);
 }

@@ -1,4 +1,5 @@
 import { namespaceOf } from '../../../schemas/resource.ts';
+import { POOL_LABEL, SERVER_LABEL } from '../../../schemas/server-labels.ts';
 import type { Pool } from '../../../schemas/servers.ts';
 import type { Tenant } from '../../../schemas/tenant.ts';
 import type { ComposeOptions } from '../observed.ts';
@@ -9,12 +10,16 @@ export const CONSOLE_PORT = 9001;
 /** Names, labels and paths. They equal the RustFS operator's, so that its volumes are picked up. */
 export class Layout {
   readonly tenant: Tenant;
+  /** Those in service. */
   readonly pools: Pool[];
+  /** The names of those that were decommissioned. */
+  readonly retired: string[];
   readonly #domain: string;
 
-  constructor(tenant: Tenant, { clusterDomain = 'cluster.local' }: ComposeOptions) {
+  constructor(tenant: Tenant, { clusterDomain = 'cluster.local' }: ComposeOptions, retired: string[] = []) {
     this.tenant = tenant;
-    this.pools = tenant.spec.pools ?? [];
+    this.pools = (tenant.spec.pools ?? []).filter(({ name }) => !retired.includes(name));
+    this.retired = retired;
     this.#domain = clusterDomain;
   }
 
@@ -38,7 +43,7 @@ export class Layout {
   }
 
   selector(pool?: Pool): Record<string, string> {
-    return { 'rustfs.tenant': this.tenant.metadata.name, ...(pool && { 'rustfs.pool': pool.name }) };
+    return { [SERVER_LABEL]: this.tenant.metadata.name, ...(pool && { [POOL_LABEL]: pool.name }) };
   }
 
   labels(pool?: Pool): Record<string, string> {
@@ -53,6 +58,16 @@ export class Layout {
 
   volumePath(pool: Pool, index: number | string): string {
     return `${(pool.persistence.path ?? this.tenant.spec.mountPath ?? '/data').replace(/\/+$/, '')}/rustfs${index}`;
+  }
+
+  fieldOf(pool: Pool): string {
+    return `spec.pools[${this.tenant.spec.pools?.indexOf(pool)}]`;
+  }
+
+  /** The name of the pool that an entry of RUSTFS_VOLUMES is for. A lone drive's entry names none. */
+  poolIn(entry: string): string | undefined {
+    const set = /^https?:\/\/([^{]+)-\{/.exec(entry)?.[1];
+    return set?.startsWith(this.name('')) ? set.slice(this.name('').length) : undefined;
   }
 
   /** The entries of RUSTFS_VOLUMES, one for each pool. */

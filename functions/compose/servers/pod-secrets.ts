@@ -1,7 +1,10 @@
 import { createHash, createHmac } from 'node:crypto';
+import { findKeyPair, type KeyNames } from '../../../schemas/key-pair.ts';
+import type { Variable } from '../../../schemas/servers.ts';
+import { ROOT_KEY_VARIABLES, RPC_SECRET_VARIABLE } from '../../../schemas/startup-checks.ts';
 import { verdict, type Verdict } from '../../../schemas/status.ts';
 import type { TenantSpec } from '../../../schemas/tenant.ts';
-import type { Lookup } from '../observed.ts';
+import { Lookup } from '../observed.ts';
 import { caKey, tlsSettings, type SecretKey } from './tls-settings.ts';
 
 /** A Secret that the pods cannot start without. */
@@ -15,13 +18,35 @@ export interface PodSecret {
   issued?: boolean;
 }
 
-export function podSecretsOf(spec: TenantSpec): PodSecret[] {
+const KEY_VARIABLES = [RPC_SECRET_VARIABLE, ...ROOT_KEY_VARIABLES.flat()];
+
+export function secretKeyOf({ valueFrom }: Variable): (SecretKey & { optional?: boolean }) | undefined {
+  const source = valueFrom?.secretKeyRef as Partial<SecretKey> | undefined;
+  return typeof source?.name === 'string' && typeof source.key === 'string' ? (source as SecretKey) : undefined;
+}
+
+const DEFAULT_KEY_NAMES: KeyNames = ['accesskey', 'secretkey'];
+
+export function findRootKey({ credsSecret }: TenantSpec, related: Lookup): ReturnType<typeof findKeyPair> {
+  return credsSecret
+    ? findKeyPair(credsSecret, (key) => related.secretValue(credsSecret.name, key)?.trim())
+    : DEFAULT_KEY_NAMES;
+}
+
+/** Which keys of `credsSecret` hold the root key. */
+export function rootKeyNames(spec: TenantSpec, related: Lookup): KeyNames {
+  const found = findRootKey(spec, related);
+  return Array.isArray(found) ? found : DEFAULT_KEY_NAMES;
+}
+
+/** Their names follow from the spec alone. */
+export function podSecretsOf(spec: TenantSpec, related: Lookup = new Lookup([])): PodSecret[] {
   const secrets: PodSecret[] = [];
   const add = (field: string, reference: SecretKey | undefined, rolls: boolean): void => {
     if (reference)
       secrets.push({ field, name: reference.name, keys: [reference.key], rollsOn: rolls ? [reference.key] : [] });
   };
-  const rootKeys = ['accesskey', 'secretkey'];
+  const rootKeys = rootKeyNames(spec, related);
   if (spec.credsSecret)
     secrets.push({ field: 'spec.credsSecret', name: spec.credsSecret.name, keys: rootKeys, rollsOn: rootKeys });
   add('spec.rpcSecret', spec.rpcSecret, true);
@@ -45,7 +70,24 @@ export function podSecretsOf(spec: TenantSpec): PodSecret[] {
   }
   add('spec.tls.caTrust.caSecretRef', caKey(tls?.trust.caSecretRef), true);
   add('spec.tls.caTrust.clientCaSecretRef', caKey(tls?.trust.clientCaSecretRef), true);
+  add('spec.oidc.extraCaCertSecretRef', caKey(spec.oidc?.extraCaCertSecretRef), true);
+  for (const variable of spec.env ?? []) {
+    const source = secretKeyOf(variable);
+    if (source)
+      secrets.push({ field: 'spec.env', name: source.name, keys: source.optional ? [] : [source.key], rollsOn: [] });
+  }
   return secrets;
+}
+
+/** What a server's log must not be quoted with. */
+export function secretValuesOf(spec: TenantSpec, related: Lookup): string[] {
+  const stored = podSecretsOf(spec).flatMap(({ name }) =>
+    Object.keys(related.get('Secret', name)?.data ?? {}).map((key) => related.secretValue(name, key)),
+  );
+  const written = (spec.env ?? []).filter(
+    ({ name }) => KEY_VARIABLES.includes(name) || /SECRET|TOKEN|PASSWORD/.test(name),
+  );
+  return [...stored, ...written.map(({ value }) => value)].filter((value) => value !== undefined);
 }
 
 export function whatIsMissing({ field, name, keys, issued }: PodSecret, related: Lookup): Verdict | undefined {

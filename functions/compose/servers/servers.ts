@@ -1,18 +1,40 @@
-import { contains, defined } from '../../../schemas/json.ts';
-import type { ObjectStoreSpec } from '../../../schemas/object-store.ts';
+import { spareServers } from '../../../schemas/erasure.ts';
+import { defined } from '../../../schemas/json.ts';
+import type { ObjectStore, ObjectStoreSpec } from '../../../schemas/object-store.ts';
 import type { KubeObject } from '../../../schemas/resource.ts';
+import type { Pool } from '../../../schemas/servers.ts';
 import { verdict, type Verdict } from '../../../schemas/status.ts';
-import type { Tenant } from '../../../schemas/tenant.ts';
-import { child, keep } from '../children.ts';
+import { annotated, child } from '../children.ts';
 import type { ComposeOptions, Lookup } from '../observed.ts';
 import type { Report } from '../report.ts';
 import { certificates } from './certificates.ts';
-import { Layout, S3_PORT } from './layout.ts';
-import { podSecretsOf, restartDigest, whatIsMissing } from './pod-secrets.ts';
+import { decommissionState, requestsFor, RETIRED_ANNOTATION } from './decommission.ts';
+import { environment } from './environment.ts';
+import { routes } from './expose.ts';
+import { imageCondition, imageFor } from './image.ts';
+import { S3_PORT, type Layout } from './layout.ts';
+import { secretsObstacle } from './obstacles.ts';
+import { peersOf } from './peers.ts';
+import { podSecretsOf, restartDigest, rootKeyNames, secretValuesOf } from './pod-secrets.ts';
+import { stuckPods } from './pod-trouble.ts';
+import { poolReports, serversState } from './pool-state.ts';
+import { nextStep, type Goal, type Step } from './rollout.ts';
 import { services } from './services.ts';
-import { statefulSet, type StatefulSet } from './stateful-set.ts';
+import { digestOf, isJoining, resumed, unchanged } from './stages.ts';
+import { statefulSet } from './stateful-set.ts';
 import { tlsSettings } from './tls-settings.ts';
 import { planTls, type TlsPlan } from './tls.ts';
+import { growthState, withSizes } from './volumes.ts';
+import { poolOf, type Workload } from './workload.ts';
+
+/** A Tenant's servers, as its spec has them and as they are. */
+export interface Situation {
+  layout: Layout;
+  workload: Workload;
+  store: ObjectStore | undefined;
+  related: Lookup;
+  options: ComposeOptions;
+}
 
 export interface Servers {
   children: KubeObject[];
@@ -20,7 +42,22 @@ export interface Servers {
   access: ObjectStoreSpec | Verdict;
 }
 
-function accessTo(layout: Layout, tls: TlsPlan | undefined): Servers['access'] {
+const NO_CERT_MANAGER = verdict(
+  'Failed',
+  'CertManagerMissing',
+  'spec.tls: manageCertificate needs cert-manager: install it, or supply the Secret yourself',
+);
+const NO_GATEWAY_API = verdict(
+  'Failed',
+  'GatewayApiMissing',
+  "spec.expose: httpRoute needs the Gateway API, and under Metacontroller the chart's gatewayApi.enabled: add that, or use ingress",
+);
+
+function accessTo(
+  { layout, workload }: Situation,
+  tls: TlsPlan | undefined,
+  revision: string | undefined,
+): Servers['access'] {
   const { credsSecret } = layout.tenant.spec;
   if (!credsSecret)
     return verdict(
@@ -36,70 +73,111 @@ function accessTo(layout: Layout, tls: TlsPlan | undefined): Servers['access'] {
     );
   }
   const endpoint = `${tls ? `https://${tls.host}` : `http://${layout.host('io')}`}:${S3_PORT}`;
-  return defined({ backend: 'rustfs', endpoint, caSecret: tls?.ca, credsSecret });
+  const servers = defined({ revision, decommission: requestsFor(layout, workload) });
+  const news = Object.keys(servers).length > 0 ? { servers } : {};
+  return defined({ backend: 'rustfs', endpoint, caSecret: tls?.ca, credsSecret, ...news });
 }
 
-/** Only the parts of a pod that the API server does not rewrite, and that a rollout usually changes. */
-function rolloutOf({ spec }: KubeObject): unknown {
-  const { metadata, spec: pod } = (
-    spec as { template: { metadata?: unknown; spec: { containers: { name: string; image?: string }[] } } }
-  ).template;
-  return { metadata, image: pod.containers.find(({ name }) => name === 'rustfs')?.image };
+function serviceAccounts(layout: Layout): KubeObject[] {
+  if (layout.tenant.spec.serviceAccountName) return [];
+  const { spec: _none, ...account } = child(
+    layout.tenant,
+    'ServiceAccount',
+    layout.name('sa'),
+    undefined,
+    layout.labels(),
+  );
+  return [Object.assign(account, { automountServiceAccountToken: false })];
 }
 
-function poolState(servers: number, desired: KubeObject, set: StatefulSet | undefined): Verdict {
-  const { observedGeneration, readyReplicas = 0, updatedReplicas = 0 } = set?.status ?? {};
-  const current = set && observedGeneration === set.metadata.generation && contains(rolloutOf(set), rolloutOf(desired));
-  if (readyReplicas < servers)
-    return verdict('Pending', 'ServersNotReady', `${readyReplicas} of ${servers} servers are ready`);
-  if (!current || updatedReplicas < servers) return verdict('Pending', 'ServersNotReady', 'a change is rolling out');
-  return verdict('Ready', 'Reconciled', '');
+function budgets(layout: Layout): KubeObject[] {
+  const { disablePodDisruptionBudget, env } = layout.tenant.spec;
+  return (disablePodDisruptionBudget ? [] : layout.pools).map((pool) => {
+    // A budget of none would block every drain of a node for good.
+    const maxUnavailable = Math.max(1, spareServers(pool, env));
+    const budget = { maxUnavailable, selector: { matchLabels: layout.selector(pool) } };
+    return child(layout.tenant, 'PodDisruptionBudget', layout.name(pool.name), budget, layout.labels(pool));
+  });
+}
+
+/** Running servers are never rolled onto a Secret that is missing or wrong. New ones may wait for one that is missing. */
+function stepAround(obstacle: Verdict, goal: Goal, workload: Workload): Step {
+  if (workload.sets.length > 0 || workload.pods.length > 0 || obstacle.reason === 'InvalidSecret')
+    return { sets: resumed(workload.sets.map(unchanged)), state: obstacle };
+  return { ...nextStep(goal, workload), state: obstacle };
+}
+
+/** Adds each pool's state to the report, and returns whether all servers run as `goal` has them. */
+function reportPools({ layout, workload, related }: Situation, goal: Goal, step: Step, report: Report): boolean {
+  const secrets = secretValuesOf(layout.tenant.spec, related);
+  const isHeld = step.state && !['PoolJoining', 'RestartingTogether'].includes(step.state.reason);
+  let isSettled = !step.state;
+  for (const wanted of isHeld ? [] : goal.sets) {
+    const pool = poolOf(wanted);
+    const unsettled = serversState(wanted, workload);
+    const stuck = unsettled && stuckPods(workload.podsOf(pool), workload, secrets);
+    for (const state of [stuck ?? (step.state ? undefined : unsettled), growthState(wanted, workload)])
+      if (state) report.add(`pool ${pool}`, state);
+    isSettled &&= !unsettled;
+  }
+  if (step.state) report.add('servers', step.state);
+  return isSettled;
 }
 
 /** The workload of a Tenant with pools. */
-export function composeServers(
-  tenant: Tenant,
-  existing: Lookup,
-  related: Lookup,
-  options: ComposeOptions,
-  report: Report,
-): Servers {
-  const layout = new Layout(tenant, options);
+export function composeServers(situation: Situation, report: Report): Servers {
+  const { layout, workload, store, related, options } = situation;
+  const { tenant } = layout;
   const settings = tlsSettings(tenant.spec);
   const tls = settings && planTls(layout, settings, related);
-  const wanted = certificates(layout, settings);
-  const secrets = podSecretsOf(tenant.spec);
+  const image = imageFor(tenant, workload);
+  const rootKey = rootKeyNames(tenant.spec, related);
+  const env = environment(layout, layout.pools[0] as Pool, rootKey, []);
 
-  const lacksCertManager = wanted.length > 0 && options.certManager === false;
-  const obstacle = lacksCertManager
-    ? verdict(
-        'Failed',
-        'CertManagerMissing',
-        'spec.tls: manageCertificate needs cert-manager: install it, or supply the Secret yourself',
-      )
-    : (secrets.map((secret) => whatIsMissing(secret, related)).find(Boolean) ?? tls?.problem);
-  if (obstacle) report.add('servers', obstacle);
+  const pod = {
+    image,
+    rootKey,
+    tls,
+    openshift: options.openshift ?? false,
+    restartDigest: restartDigest(podSecretsOf(tenant.spec, related), related),
+  };
+  const sets = layout.pools.map((pool) => {
+    const existing = workload.setOf(pool.name);
+    const member = existing && !isJoining(existing) ? existing : undefined;
+    return withSizes(statefulSet(layout, pool, pod, member), member);
+  });
+  const goal = { layout, sets, peers: peersOf(env, tls?.trust, related) };
 
-  const { spec: _none, ...account } = child(tenant, 'ServiceAccount', layout.name('sa'), undefined, layout.labels());
-  const children: KubeObject[] = [
-    ...(tenant.spec.serviceAccountName ? [] : [Object.assign(account, { automountServiceAccountToken: false })]),
-    ...services(layout, tls !== undefined),
-    ...(lacksCertManager ? [] : wanted),
-  ];
+  const issued = certificates(layout, settings);
+  const lacksCertManager = issued.length > 0 && options.certManager === false;
+  const obstacle = lacksCertManager ? NO_CERT_MANAGER : (secretsObstacle(layout, env, image, related) ?? tls?.problem);
+  const step = obstacle ? stepAround(obstacle, goal, workload) : nextStep(goal, workload);
 
-  const pod = { openshift: options.openshift ?? false, tls, restartDigest: restartDigest(secrets, related) };
-  const running = existing.ofKind('StatefulSet').length > 0;
-  report.pools = [];
-  for (const pool of layout.pools) {
-    const name = layout.name(pool.name);
-    const observed = existing.get('StatefulSet', name) as StatefulSet | undefined;
-    const desired = statefulSet(layout, pool, pod);
-    // Running servers are never rolled onto a Secret that is missing or wrong.
-    children.push(...(obstacle && running ? keep(observed ? [observed] : []) : [desired]));
-    const budget = { maxUnavailable: 1, selector: { matchLabels: layout.selector(pool) } };
-    children.push(child(tenant, 'PodDisruptionBudget', name, budget, layout.labels(pool)));
-    report.pools.push({ name: pool.name, servers: pool.servers, readyServers: observed?.status?.readyReplicas ?? 0 });
-    if (!obstacle) report.add(`pool ${pool.name}`, poolState(pool.servers, desired, observed));
+  const isSettled = reportPools(situation, goal, step, report);
+  const revision = isSettled
+    ? digestOf([sets.map(({ spec }) => spec.template), goal.peers])
+    : store?.spec.servers?.revision;
+  const access = accessTo(situation, tls, revision);
+  report.conditions.push(imageCondition(tenant, image));
+  report.pools = poolReports(layout, workload, store, image);
+  for (const pool of report.pools) {
+    const state = decommissionState(pool);
+    // Without a way in for the worker, waiting would never end.
+    if (state) report.add(`pool ${pool.name}`, 'backend' in access ? state : access);
   }
-  return { children, access: accessTo(layout, tls) };
+
+  const exposed = routes(layout, tls !== undefined);
+  const served = exposed.filter(({ kind }) => kind !== 'HTTPRoute' || options.gatewayApi !== false);
+  if (served.length < exposed.length) report.add('routes', NO_GATEWAY_API);
+
+  const retired = { [RETIRED_ANNOTATION]: layout.retired.join(',') || undefined };
+  const children = [
+    ...serviceAccounts(layout),
+    ...services(layout, tls !== undefined),
+    ...(lacksCertManager ? [] : issued),
+    ...step.sets.map((set) => annotated(set, retired)),
+    ...budgets(layout),
+    ...served,
+  ];
+  return { children, access };
 }

@@ -3,8 +3,12 @@ import { child } from '../children.ts';
 import { CONSOLE_PORT, S3_PORT, type Layout } from './layout.ts';
 
 export function services(layout: Layout, https: boolean): KubeObject[] {
+  const isExposed = layout.tenant.spec.expose !== undefined;
   const service = (suffix: string, name: string, port: number, more?: object): KubeObject => {
-    const ports = [{ name, port, targetPort: port, protocol: 'TCP' }];
+    // A proxy in front learns from appProtocol that it must speak TLS.
+    const ports = [
+      { name, port, targetPort: port, protocol: 'TCP', ...(https && isExposed && { appProtocol: 'https' }) },
+    ];
     const spec = { type: 'ClusterIP', selector: layout.selector(), ports, ...layout.tenant.spec.network, ...more };
     return child(layout.tenant, 'Service', layout.name(suffix), spec, layout.labels());
   };

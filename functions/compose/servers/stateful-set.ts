@@ -1,31 +1,22 @@
 import { defined, type JsonObject } from '../../../schemas/json.ts';
-import { GROUP, type KubeObject } from '../../../schemas/resource.ts';
-import type { Pool, Variable } from '../../../schemas/servers.ts';
+import type { KeyNames } from '../../../schemas/key-pair.ts';
+import { GROUP } from '../../../schemas/resource.ts';
+import type { Pool, Probe } from '../../../schemas/servers.ts';
 import { child } from '../children.ts';
-import { environment, logFolder } from './environment.ts';
+import { environment, logFolder, OIDC_CA_FOLDER } from './environment.ts';
 import { CONSOLE_PORT, S3_PORT, type Layout } from './layout.ts';
 import { securityContexts } from './security.ts';
+import { caKey } from './tls-settings.ts';
 import type { TlsPlan } from './tls.ts';
+import { CONTAINER, type ClaimTemplate, type StatefulSet } from './workload.ts';
 
-// The RustFS operator's default, so that a move changes no version.
-const DEFAULT_IMAGE = 'rustfs/rustfs:1.0.0-beta.10';
-
-export interface Claim {
-  metadata: { name: string; labels?: Record<string, string>; annotations?: Record<string, string> };
-  spec: JsonObject;
-}
-
-/** The parts of an existing StatefulSet that compose() reads. */
-export interface StatefulSet extends KubeObject {
-  spec: {
-    podManagementPolicy?: string;
-    volumeClaimTemplates?: Claim[];
-    template: { spec: { containers: { name: string; env?: Variable[] }[] } };
-  };
-  status?: { observedGeneration?: number; readyReplicas?: number; updatedReplicas?: number };
-}
+export const RESTART_ANNOTATION = `${GROUP}/restart-digest`;
+/** The time that the other servers get to take a restarted one back, before the next one stops. */
+const REJOIN_SECONDS = 10;
 
 export interface PodSettings {
+  image: string;
+  rootKey: KeyNames;
   openshift: boolean;
   tls: TlsPlan | undefined;
   restartDigest: string | undefined;
@@ -36,7 +27,7 @@ const claimOf = (storage: string): JsonObject => ({
   resources: { requests: { storage } },
 });
 
-export function claims(layout: Layout, pool: Pool): Claim[] {
+export function claims(layout: Layout, pool: Pool): ClaimTemplate[] {
   const { volumesPerServer, volumeClaimTemplate, labels, annotations } = pool.persistence;
   const data = Array.from({ length: volumesPerServer }, (_, index) => ({
     metadata: defined({ name: `vol-${index}`, labels: { ...layout.labels(pool), ...labels }, annotations }),
@@ -50,20 +41,26 @@ export function claims(layout: Layout, pool: Pool): Claim[] {
   return mode === 'persistent' ? [...data, logs] : data;
 }
 
-function probe(path: string, tls: TlsPlan | undefined): JsonObject {
+function probe(path: string, tls: TlsPlan | undefined, overrides: Probe = {}): JsonObject {
+  if (overrides.httpGet ?? overrides.tcpSocket ?? overrides.exec) return { timeoutSeconds: 5, ...overrides };
   // The kubelet has no client certificate.
-  if (tls?.demandsClientCertificates) return { tcpSocket: { port: S3_PORT } };
-  return { httpGet: { path, port: S3_PORT, scheme: tls ? 'HTTPS' : 'HTTP' }, timeoutSeconds: 5 };
+  if (tls?.demandsClientCertificates) return { tcpSocket: { port: S3_PORT }, ...overrides };
+  return { httpGet: { path, port: S3_PORT, scheme: tls ? 'HTTPS' : 'HTTP' }, timeoutSeconds: 5, ...overrides };
 }
 
-function container(layout: Layout, pool: Pool, tls: TlsPlan | undefined, securityContext: JsonObject): JsonObject {
+function container(
+  layout: Layout,
+  pool: Pool,
+  { image, rootKey, tls }: PodSettings,
+  securityContext: JsonObject,
+): JsonObject {
   const { spec } = layout.tenant;
   const logs = logFolder(spec);
   return defined({
-    name: 'rustfs',
-    image: spec.image ?? DEFAULT_IMAGE,
+    name: CONTAINER,
+    image,
     imagePullPolicy: spec.imagePullPolicy,
-    env: environment(layout, pool, tls?.variables ?? []),
+    env: environment(layout, pool, rootKey, tls?.variables ?? []),
     ports: [
       { name: 'http', containerPort: S3_PORT, protocol: 'TCP' },
       { name: 'console', containerPort: CONSOLE_PORT, protocol: 'TCP' },
@@ -75,30 +72,45 @@ function container(layout: Layout, pool: Pool, tls: TlsPlan | undefined, securit
       })),
       ...(logs ? [{ name: 'logs', mountPath: logs }] : []),
       ...(tls ? [tls.mount] : []),
+      ...(spec.oidc?.extraCaCertSecretRef
+        ? [{ name: 'rustfs-oidc-ca', mountPath: OIDC_CA_FOLDER, readOnly: true }]
+        : []),
+      ...(spec.additionalVolumeMounts ?? []),
     ],
     resources: pool.resources,
     lifecycle: spec.lifecycle,
-    startupProbe: { ...probe('/health', tls), failureThreshold: 60 },
-    livenessProbe: probe('/health', tls),
-    readinessProbe: probe('/health/ready', tls),
+    startupProbe: probe('/health', tls, { failureThreshold: 60, ...spec.startupProbe }),
+    livenessProbe: probe('/health', tls, spec.livenessProbe),
+    readinessProbe: probe('/health/ready', tls, spec.readinessProbe),
     terminationMessagePolicy: 'FallbackToLogsOnError',
     securityContext,
   });
 }
 
-export function statefulSet(layout: Layout, pool: Pool, { openshift, tls, restartDigest }: PodSettings): KubeObject {
+export function statefulSet(
+  layout: Layout,
+  pool: Pool,
+  settings: PodSettings,
+  existing: StatefulSet | undefined,
+): StatefulSet {
+  const { openshift, tls, restartDigest } = settings;
   const { spec } = layout.tenant;
-  const security = securityContexts(spec, pool, openshift);
+  const security = securityContexts(spec, pool, openshift, existing?.spec.template);
+  const oidcCa = caKey(spec.oidc?.extraCaCertSecretRef);
   const volumes = [
     ...(spec.logging?.mode === 'emptydir' ? [{ name: 'logs', emptyDir: {} }] : []),
     ...(tls ? [tls.volume] : []),
+    ...(oidcCa
+      ? [{ name: 'rustfs-oidc-ca', secret: { secretName: oidcCa.name, items: [{ key: oidcCa.key, path: 'ca.crt' }] } }]
+      : []),
+    ...(spec.additionalVolumes ?? []),
   ];
   const pod = defined({
     serviceAccountName: spec.serviceAccountName ?? layout.name('sa'),
     automountServiceAccountToken: spec.serviceAccountName ? undefined : false,
-    hostUsers: spec.hostUsers ?? (openshift ? false : undefined),
+    hostUsers: spec.hostUsers ?? security.hostUsers,
     securityContext: security.pod,
-    containers: [container(layout, pool, tls, security.container)],
+    containers: [container(layout, pool, settings, security.container)],
     volumes: volumes.length > 0 ? volumes : undefined,
     imagePullSecrets: spec.imagePullSecret && [spec.imagePullSecret],
     schedulerName: spec.scheduler,
@@ -108,9 +120,10 @@ export function statefulSet(layout: Layout, pool: Pool, { openshift, tls, restar
     tolerations: pool.tolerations,
     topologySpreadConstraints: pool.topologySpreadConstraints,
   });
-  const annotations = restartDigest ? { [`${GROUP}/restart-digest`]: restartDigest } : undefined;
+  const annotations = restartDigest ? { [RESTART_ANNOTATION]: restartDigest } : undefined;
   const set = {
     replicas: pool.servers,
+    minReadySeconds: REJOIN_SECONDS,
     serviceName: layout.name('hl'),
     podManagementPolicy: spec.podManagementPolicy ?? 'Parallel',
     selector: { matchLabels: layout.selector(pool) },
@@ -118,5 +131,5 @@ export function statefulSet(layout: Layout, pool: Pool, { openshift, tls, restar
     template: { metadata: defined({ labels: layout.labels(pool), annotations }), spec: pod },
     volumeClaimTemplates: claims(layout, pool),
   };
-  return child(layout.tenant, 'StatefulSet', layout.name(pool.name), set, layout.labels(pool));
+  return child(layout.tenant, 'StatefulSet', layout.name(pool.name), set, layout.labels(pool)) as StatefulSet;
 }

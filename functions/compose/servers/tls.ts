@@ -1,12 +1,14 @@
 import { X509Certificate } from 'node:crypto';
 import type { JsonObject } from '../../../schemas/json.ts';
 import type { Variable } from '../../../schemas/servers.ts';
+import { serverCount } from '../../../schemas/startup-checks.ts';
 import { verdict, type Verdict } from '../../../schemas/status.ts';
 import type { CertificateEntry } from '../../../schemas/tls.ts';
 import type { Lookup } from '../observed.ts';
 import { literal } from './environment.ts';
 import type { Layout } from './layout.ts';
 import { caKey, type SecretKey, type TlsSettings } from './tls-settings.ts';
+import { certificatesIn, trustOf, type Trust } from './trust.ts';
 
 export interface TlsPlan {
   variables: Variable[];
@@ -17,6 +19,8 @@ export interface TlsPlan {
   host: string;
   /** What the worker must trust, if the system's CAs will not do. */
   ca: SecretKey | undefined;
+  /** What the servers show each other and accept. Left out for a single server. */
+  trust: Trust | undefined;
   problem: Verdict | undefined;
 }
 
@@ -53,6 +57,26 @@ function trustedCa({ primary, trust }: TlsSettings, related: Lookup): SecretKey 
   return caKey(trust.caSecretRef) ?? (related.secretValue(own.name, own.key) ? own : undefined);
 }
 
+function trustAmongServers({ primary, trust }: TlsSettings, ca: SecretKey | undefined, related: Lookup): Trust {
+  const chain = certificatesIn(related.secretValue(primary.certManager.secretName, 'tls.crt'));
+  const authorities = [
+    ...certificatesIn(ca && related.secretValue(ca.name, ca.key)),
+    ...(trust.trustLeafCertificateAsCa ? chain.slice(0, 1) : []),
+  ];
+  return trustOf(chain, authorities, !ca || trust.trustSystemCa === true);
+}
+
+/** A new CA and its certificate often arrive one after the other. In between, no server would accept another. */
+function checkIssuer(
+  { primary }: TlsSettings,
+  ca: SecretKey | undefined,
+  trust: Trust | undefined,
+): Verdict | undefined {
+  if (!ca || !trust || trust.issuers.every((issuer) => trust.trusted.includes(issuer))) return undefined;
+  const message = `spec.tls: the certificate in Secret ${primary.certManager.secretName} is not signed by ${ca.key} in Secret ${ca.name}: add its CA there, or issue it again`;
+  return verdict('Failed', 'InvalidCertificate', message);
+}
+
 export function planTls(layout: Layout, tls: TlsSettings, related: Lookup): TlsPlan {
   const { entries, primary, trust } = tls;
   const mountPath = layout.tenant.spec.tls?.mountPath ?? '/var/run/rustfs/tls';
@@ -71,6 +95,7 @@ export function planTls(layout: Layout, tls: TlsSettings, related: Lookup): TlsP
     from ? [{ name: from.name, items: [{ key: from.key, path }] }] : [];
   const sources = [...pairs, ...file(ca, 'ca.crt'), ...file(clientCa, 'client_ca.crt')].map((secret) => ({ secret }));
 
+  const amongServers = serverCount(layout.pools) > 1 ? trustAmongServers(tls, ca, related) : undefined;
   const served = parse(primary, related);
   const hosts = [layout.host('io'), layout.shortHost('io'), layout.host('hl')];
   return {
@@ -87,6 +112,9 @@ export function planTls(layout: Layout, tls: TlsSettings, related: Lookup): TlsP
     ca:
       ca ??
       (trust.trustLeafCertificateAsCa && served ? { name: primary.certManager.secretName, key: 'tls.crt' } : undefined),
-    problem: entries.map((entry) => checkCertificate(layout, entry, related)).find(Boolean),
+    trust: amongServers,
+    problem:
+      entries.map((entry) => checkCertificate(layout, entry, related)).find(Boolean) ??
+      checkIssuer(tls, ca, amongServers),
   };
 }

@@ -5,10 +5,16 @@
   resource: services
 - apiVersion: cert-manager.io/v1
   resource: certificates
+  needs: certManager
 - apiVersion: apps/v1
   resource: statefulsets
 - apiVersion: policy/v1
   resource: poddisruptionbudgets
+- apiVersion: networking.k8s.io/v1
+  resource: ingresses
+- apiVersion: gateway.networking.k8s.io/v1
+  resource: httproutes
+  needs: gatewayApi
 - apiVersion: tenantry.dev/v1alpha1
   resource: objectstores
 - apiVersion: tenantry.dev/v1alpha1

@@ -192,7 +192,7 @@ spec:
                           - rule: '!(self in [''STANDARD'', ''REDUCED_REDUNDANCY''])'
                             message: 'STANDARD and REDUCED_REDUNDANCY are built-in storage classes: choose another name'
                       type:
-                        description: The kind of remote. The block of the same name describes it.
+                        description: The kind of remote. The block of the same name describes it; the RustFS operator's S3, RustFS and MinIO have no block.
                         type: string
                         enum:
                           - s3
@@ -205,6 +205,9 @@ spec:
                           - aliyun
                           - tencent
                           - huaweicloud
+                          - S3
+                          - RustFS
+                          - MinIO
                       s3:
                         description: Amazon S3, or anything that speaks S3.
                         type: object
@@ -510,8 +513,36 @@ spec:
                         enum:
                           - Retain
                           - Delete
+                      endpoint:
+                        description: 'With type S3, RustFS or MinIO: the remote''s URL, as the storage server reaches it.'
+                        pattern: ^https?://[^/?#@\s]+/?$
+                        maxLength: 300
+                        type: string
+                      bucket:
+                        description: 'With type S3, RustFS or MinIO: the remote bucket or container.'
+                        pattern: ^[^/\s]+$
+                        maxLength: 255
+                        type: string
+                      prefix:
+                        description: 'With type S3, RustFS or MinIO: where objects go inside it. No other tier may share it.'
+                        maxLength: 512
+                        type: string
+                      region:
+                        description: 'With type S3, RustFS or MinIO: the remote region.'
+                        pattern: ^[-_.a-zA-Z0-9]+$
+                        maxLength: 64
+                        type: string
+                      force:
+                        description: The RustFS operator's name for adopt.
+                        type: boolean
                     x-kubernetes-validations:
-                      - rule: has(self.s3) == (self.type == 's3') && has(self.rustfs) == (self.type == 'rustfs') && has(self.minio) == (self.type == 'minio') && has(self.wasabi) == (self.type == 'wasabi') && has(self.r2) == (self.type == 'r2') && has(self.azure) == (self.type == 'azure') && has(self.gcs) == (self.type == 'gcs') && has(self.aliyun) == (self.type == 'aliyun') && has(self.tencent) == (self.type == 'tencent') && has(self.huaweicloud) == (self.type == 'huaweicloud')
+                      - rule: '!(self.type in [''S3'', ''RustFS'', ''MinIO'']) || (has(self.endpoint) && has(self.bucket) && !(has(self.s3) || has(self.rustfs) || has(self.minio) || has(self.wasabi) || has(self.r2) || has(self.azure) || has(self.gcs) || has(self.aliyun) || has(self.tencent) || has(self.huaweicloud)))'
+                        message: 'S3, RustFS and MinIO take endpoint and bucket beside type, and no block: for a block, use lower case'
+                        fieldPath: .type
+                      - rule: self.type in ['S3', 'RustFS', 'MinIO'] || !(has(self.endpoint) || has(self.bucket) || has(self.prefix) || has(self.region))
+                        message: move endpoint, bucket, prefix and region into the block that is named after type
+                        fieldPath: .type
+                      - rule: self.type in ['S3', 'RustFS', 'MinIO'] || (has(self.s3) == (self.type == 's3') && has(self.rustfs) == (self.type == 'rustfs') && has(self.minio) == (self.type == 'minio') && has(self.wasabi) == (self.type == 'wasabi') && has(self.r2) == (self.type == 'r2') && has(self.azure) == (self.type == 'azure') && has(self.gcs) == (self.type == 'gcs') && has(self.aliyun) == (self.type == 'aliyun') && has(self.tencent) == (self.type == 'tencent') && has(self.huaweicloud) == (self.type == 'huaweicloud'))
                         message: 'set the one block that is named after type (type: s3 needs s3: {...}), and no other'
                         fieldPath: .type
                   x-kubernetes-validations:
@@ -693,8 +724,6 @@ spec:
                       objectLockConfiguration:
                         description: How long new objects are locked by default. Needs objectLock.
                         type: object
-                        required:
-                          - mode
                         properties:
                           mode:
                             description: Nobody, not even root, can shorten a Compliance lock.
@@ -712,8 +741,20 @@ spec:
                             minimum: 1
                             maximum: 100
                             type: integer
+                          state:
+                            description: Default Present, which needs mode. Absent removes a default that Tenantry set.
+                            type: string
+                            enum:
+                              - Present
+                              - Absent
                         x-kubernetes-validations:
-                          - rule: '(has(self.days) ? 1 : 0) + (has(self.years) ? 1 : 0) == 1'
+                          - rule: '!(has(self.state) && self.state == ''Absent'') || !(has(self.mode) || has(self.days) || has(self.years))'
+                            message: 'Absent takes no mode, days or years: remove them, or set state: Present'
+                            fieldPath: .state
+                          - rule: (has(self.state) && self.state == 'Absent') || has(self.mode)
+                            message: 'is required: add Governance or Compliance'
+                            fieldPath: .mode
+                          - rule: '(has(self.state) && self.state == ''Absent'') || ((has(self.days) ? 1 : 0) + (has(self.years) ? 1 : 0) == 1)'
                             message: set exactly one of days and years
                       encryption:
                         description: Default encryption of new objects. The server needs a KMS.
@@ -753,7 +794,7 @@ spec:
                         additionalProperties:
                           type: string
                       lifecycle:
-                        description: When objects move to a tier or expire. Set one of the two fields.
+                        description: 'When objects move to a tier or expire. Set rules or configMapKeyRef, or state: Absent.'
                         type: object
                         properties:
                           rules:
@@ -942,6 +983,48 @@ spec:
                                       minimum: 1
                                       maximum: 2147483647
                                       type: integer
+                                transition:
+                                  description: Short for transitions with one entry.
+                                  type: object
+                                  required:
+                                    - storageClass
+                                  properties:
+                                    days:
+                                      description: Days after creation; 0 is at once.
+                                      minimum: 0
+                                      maximum: 2147483647
+                                      type: integer
+                                    date:
+                                      description: A day, at midnight UTC.
+                                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}(T00:00:00(\.0+)?(Z|\+00:00)?)?$
+                                      type: string
+                                    storageClass:
+                                      description: The tier to move to.
+                                      pattern: ^[A-Z0-9][-_A-Z0-9]*$
+                                      maxLength: 63
+                                      type: string
+                                noncurrentVersionTransition:
+                                  description: Short for noncurrentVersionTransitions with one entry.
+                                  type: object
+                                  required:
+                                    - noncurrentDays
+                                    - storageClass
+                                  properties:
+                                    noncurrentDays:
+                                      description: Days after being replaced.
+                                      minimum: 0
+                                      maximum: 2147483647
+                                      type: integer
+                                    newerNoncurrentVersions:
+                                      description: Spare this many of the newest old versions.
+                                      minimum: 1
+                                      maximum: 2147483647
+                                      type: integer
+                                    storageClass:
+                                      description: The tier to move to.
+                                      pattern: ^[A-Z0-9][-_A-Z0-9]*$
+                                      maxLength: 63
+                                      type: string
                           configMapKeyRef:
                             description: A ConfigMap key that holds an S3 lifecycle document, JSON or XML.
                             type: object
@@ -959,8 +1042,17 @@ spec:
                                 pattern: ^[-._a-zA-Z0-9]+$
                                 maxLength: 253
                                 type: string
+                          state:
+                            description: Default Present. Absent is the same as an empty list of rules.
+                            type: string
+                            enum:
+                              - Present
+                              - Absent
                         x-kubernetes-validations:
-                          - rule: '(has(self.rules) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                          - rule: '!(has(self.state) && self.state == ''Absent'') || (!has(self.configMapKeyRef) && (!has(self.rules) || size(self.rules) == 0))'
+                            message: 'Absent removes all rules: remove rules and configMapKeyRef, or set state: Present'
+                            fieldPath: .state
+                          - rule: '(has(self.state) && self.state == ''Absent'') || ((has(self.rules) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1)'
                             message: set exactly one of rules and configMapKeyRef
                       connectionSecret:
                         description: A Secret to write, with a key for this bucket alone.
@@ -1027,7 +1119,7 @@ spec:
                             maximum: 256
                             type: integer
                           volumeClaimTemplate:
-                            description: The spec of each claim. Default 10Gi, ReadWriteOnce.
+                            description: The spec of each claim. Default 10Gi, ReadWriteOnce. The size can grow.
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           path:
@@ -1110,7 +1202,7 @@ spec:
                         maxLength: 253
                         type: string
                 image:
-                  description: The RustFS image. Default rustfs/rustfs:1.0.0-beta.10.
+                  description: 'The RustFS image. Default: the one that runs, or rustfs/rustfs:1.0.0 for a new Tenant.'
                   minLength: 1
                   type: string
                 imagePullPolicy:
@@ -1157,6 +1249,306 @@ spec:
                   description: As in a container.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+                readinessProbe:
+                  description: Overrides for the check of /health/ready.
+                  type: object
+                  properties:
+                    initialDelaySeconds:
+                      description: As in a container.
+                      minimum: 0
+                      maximum: 2147483647
+                      type: integer
+                    periodSeconds:
+                      description: As in a container.
+                      minimum: 1
+                      maximum: 2147483647
+                      type: integer
+                    timeoutSeconds:
+                      description: Default 5.
+                      minimum: 1
+                      maximum: 2147483647
+                      type: integer
+                    successThreshold:
+                      description: As in a container.
+                      minimum: 1
+                      maximum: 2147483647
+                      type: integer
+                    failureThreshold:
+                      description: As in a container.
+                      minimum: 1
+                      maximum: 2147483647
+                      type: integer
+                    httpGet:
+                      description: In place of our check.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    tcpSocket:
+                      description: In place of our check.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    exec:
+                      description: In place of our check.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                livenessProbe:
+                  description: Overrides for the check of /health.
+                  type: object
+                  properties:
+                    initialDelaySeconds:
+                      description: As in a container.
+                      minimum: 0
+                      maximum: 2147483647
+                      type: integer
+                    periodSeconds:
+                      description: As in a container.
+                      minimum: 1
+                      maximum: 2147483647
+                      type: integer
+                    timeoutSeconds:
+                      description: Default 5.
+                      minimum: 1
+                      maximum: 2147483647
+                      type: integer
+                    successThreshold:
+                      description: As in a container.
+                      minimum: 1
+                      maximum: 2147483647
+                      type: integer
+                    failureThreshold:
+                      description: As in a container.
+                      minimum: 1
+                      maximum: 2147483647
+                      type: integer
+                    httpGet:
+                      description: In place of our check.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    tcpSocket:
+                      description: In place of our check.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    exec:
+                      description: In place of our check.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                startupProbe:
+                  description: Overrides for the first check of /health, which has 10 minutes.
+                  type: object
+                  properties:
+                    initialDelaySeconds:
+                      description: As in a container.
+                      minimum: 0
+                      maximum: 2147483647
+                      type: integer
+                    periodSeconds:
+                      description: As in a container.
+                      minimum: 1
+                      maximum: 2147483647
+                      type: integer
+                    timeoutSeconds:
+                      description: Default 5.
+                      minimum: 1
+                      maximum: 2147483647
+                      type: integer
+                    successThreshold:
+                      description: As in a container.
+                      minimum: 1
+                      maximum: 2147483647
+                      type: integer
+                    failureThreshold:
+                      description: As in a container.
+                      minimum: 1
+                      maximum: 2147483647
+                      type: integer
+                    httpGet:
+                      description: In place of our check.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    tcpSocket:
+                      description: In place of our check.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    exec:
+                      description: In place of our check.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                additionalVolumes:
+                  description: More volumes for the pods.
+                  maxItems: 64
+                  type: array
+                  items:
+                    description: As in a pod.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                additionalVolumeMounts:
+                  description: Where RustFS sees them.
+                  maxItems: 64
+                  type: array
+                  items:
+                    description: A mount.
+                    type: object
+                    required:
+                      - name
+                      - mountPath
+                    properties:
+                      name:
+                        description: One of additionalVolumes.
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        maxLength: 63
+                        type: string
+                      mountPath:
+                        description: Where to mount it.
+                        pattern: ^/[^\s{}]*$
+                        maxLength: 255
+                        type: string
+                      readOnly:
+                        description: As in a container.
+                        type: boolean
+                      recursiveReadOnly:
+                        description: As in a container.
+                        type: string
+                      subPath:
+                        description: As in a container.
+                        type: string
+                      subPathExpr:
+                        description: As in a container.
+                        type: string
+                      mountPropagation:
+                        description: As in a container.
+                        type: string
+                oidc:
+                  description: For signing in through OpenID Connect, which env sets up.
+                  type: object
+                  properties:
+                    extraCaCertSecretRef:
+                      description: The CA of the provider's certificate.
+                      type: object
+                      required:
+                        - name
+                      properties:
+                        name:
+                          description: Its name, in the same namespace.
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          maxLength: 253
+                          type: string
+                        key:
+                          description: The key to read. Default ca.crt.
+                          pattern: ^[-._a-zA-Z0-9]+$
+                          maxLength: 253
+                          type: string
+                disablePodDisruptionBudget:
+                  description: Create no PodDisruptionBudgets. Default false.
+                  type: boolean
+                expose:
+                  description: Ingresses or HTTPRoutes for the servers.
+                  type: object
+                  properties:
+                    s3:
+                      description: For S3 and the admin API. Set ingress or httpRoute.
+                      type: object
+                      required:
+                        - hosts
+                      properties:
+                        hosts:
+                          description: The names that clients use.
+                          maxItems: 16
+                          minItems: 1
+                          type: array
+                          items:
+                            description: A host name, which may start with "*.".
+                            pattern: ^(\*\.)?[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            maxLength: 253
+                            type: string
+                        annotations:
+                          description: For the Ingress or HTTPRoute.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        ingress:
+                          description: Create an Ingress.
+                          type: object
+                          properties:
+                            className:
+                              description: 'Its IngressClass. Default: the cluster''s.'
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              maxLength: 253
+                              type: string
+                            tlsSecretName:
+                              description: A Secret with the certificate for hosts.
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              maxLength: 253
+                              type: string
+                        httpRoute:
+                          description: Create an HTTPRoute.
+                          type: object
+                          required:
+                            - parentRefs
+                          properties:
+                            parentRefs:
+                              description: The Gateways to attach to.
+                              maxItems: 32
+                              minItems: 1
+                              type: array
+                              items:
+                                description: As in an HTTPRoute.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                        - rule: '(has(self.ingress) ? 1 : 0) + (has(self.httpRoute) ? 1 : 0) == 1'
+                          message: set exactly one of ingress and httpRoute
+                    console:
+                      description: For the web console. Set ingress or httpRoute.
+                      type: object
+                      required:
+                        - hosts
+                      properties:
+                        hosts:
+                          description: The names that clients use.
+                          maxItems: 16
+                          minItems: 1
+                          type: array
+                          items:
+                            description: A host name, which may start with "*.".
+                            pattern: ^(\*\.)?[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            maxLength: 253
+                            type: string
+                        annotations:
+                          description: For the Ingress or HTTPRoute.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        ingress:
+                          description: Create an Ingress.
+                          type: object
+                          properties:
+                            className:
+                              description: 'Its IngressClass. Default: the cluster''s.'
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              maxLength: 253
+                              type: string
+                            tlsSecretName:
+                              description: A Secret with the certificate for hosts.
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              maxLength: 253
+                              type: string
+                        httpRoute:
+                          description: Create an HTTPRoute.
+                          type: object
+                          required:
+                            - parentRefs
+                          properties:
+                            parentRefs:
+                              description: The Gateways to attach to.
+                              maxItems: 32
+                              minItems: 1
+                              type: array
+                              items:
+                                description: As in an HTTPRoute.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                        - rule: '(has(self.ingress) ? 1 : 0) + (has(self.httpRoute) ? 1 : 0) == 1'
+                          message: set exactly one of ingress and httpRoute
                 logging:
                   description: Where RustFS logs.
                   type: object
@@ -1756,12 +2148,54 @@ spec:
                     - rule: '!self'
                       message: 'createServiceAccountRbac is not supported: remove it, and bind roles to a serviceAccountName of your own'
                 poolLifecycle:
-                  description: 'Refused: Tenantry does not decommission pools.'
+                  description: Pools to empty and take out of service.
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
-                  x-kubernetes-validations:
-                    - rule: 'false'
-                      message: 'poolLifecycle is not supported: remove it, and decommission pools through RustFS itself'
+                  properties:
+                    pvcRetentionPolicy:
+                      description: Claims are never deleted.
+                      type: string
+                      enum:
+                        - Retain
+                    decommissionRequests:
+                      description: At most one for each pool. They run one at a time.
+                      maxItems: 32
+                      type: array
+                      items:
+                        description: A request to move a pool's objects to the other pools.
+                        type: object
+                        required:
+                          - poolName
+                          - requestId
+                          - action
+                        properties:
+                          poolName:
+                            description: The pool.
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            maxLength: 63
+                            type: string
+                          requestId:
+                            description: Any text. A new one tries again after a failure.
+                            minLength: 1
+                            maxLength: 128
+                            type: string
+                          action:
+                            description: Cancel stops the move, and the pool takes new objects again.
+                            type: string
+                            enum:
+                              - Start
+                              - Cancel
+                          requestedAt:
+                            description: For your records.
+                            maxLength: 64
+                            type: string
+                          cancelRequestedAt:
+                            description: For your records.
+                            maxLength: 64
+                            type: string
+                          reason:
+                            description: For your records.
+                            maxLength: 1024
+                            type: string
                 podDeletionPolicyWhenNodeIsDown:
                   description: 'Refused: Tenantry never deletes pods.'
                   type: string
@@ -1777,7 +2211,7 @@ spec:
                 - rule: '(has(self.tiers) ? size(self.tiers) : 0) + (has(self.policies) ? size(self.policies) : 0) + (has(self.users) ? size(self.users) : 0) + (has(self.buckets) ? size(self.buckets) : 0) <= 2500'
                   message: 'holds more than the limit of 2500 items: move some into resources of their own'
             status:
-              description: The state of the servers and of every item. With pools, conditions add Provisionable.
+              description: The state of the servers and of every item. With pools, conditions add Provisionable and ImageCurrent.
               type: object
               properties:
                 phase:
@@ -1821,6 +2255,75 @@ spec:
                         minimum: 0
                         maximum: 2147483647
                         type: integer
+                      spareServers:
+                        description: How many can be down while the pool still takes writes.
+                        minimum: 0
+                        maximum: 2147483647
+                        type: integer
+                      image:
+                        description: The image that it is to run.
+                        type: string
+                      lifecycleState:
+                        description: Left out for a pool that nobody asked to decommission.
+                        type: string
+                        enum:
+                          - Decommissioning
+                          - Decommissioned
+                          - DecommissionCanceled
+                          - DecommissionFailed
+                      decommission:
+                        description: The move of a pool's objects to the other pools.
+                        type: object
+                        required:
+                          - phase
+                        properties:
+                          phase:
+                            description: How far it has come.
+                            type: string
+                            enum:
+                              - Pending
+                              - Running
+                              - Complete
+                              - Canceled
+                              - Failed
+                          requestId:
+                            description: The request that this is about.
+                            type: string
+                          message:
+                            description: What it waits for, or why it failed.
+                            type: string
+                          startedAt:
+                            description: When the server began.
+                            type: string
+                          progress:
+                            description: The server's counts.
+                            type: object
+                            required:
+                              - objectsMigrated
+                              - bytesMigrated
+                              - objectsFailed
+                              - bytesFailed
+                            properties:
+                              objectsMigrated:
+                                description: Objects moved.
+                                minimum: 0
+                                maximum: 9007199254740991
+                                type: integer
+                              bytesMigrated:
+                                description: Bytes moved.
+                                minimum: 0
+                                maximum: 9007199254740991
+                                type: integer
+                              objectsFailed:
+                                description: Objects that could not be moved.
+                                minimum: 0
+                                maximum: 9007199254740991
+                                type: integer
+                              bytesFailed:
+                                description: Their bytes.
+                                minimum: 0
+                                maximum: 9007199254740991
+                                type: integer
                 provisioning:
                   description: The items.
                   type: object

@@ -60,6 +60,6 @@ metadata:
 rules:
   {{- include "tenantry.childRules" (dict "root" . "verbs" (list "get" "list" "watch" "create" "update" "patch" "delete")) | nindent 2 }}
   - apiGroups: [""]
-    resources: [secrets, configmaps]
+    resources: [secrets, configmaps, pods, persistentvolumeclaims]
     verbs: [get, list, watch]
 {{- end }}

@@ -52,7 +52,7 @@ spec:
     ignoreStatusChanges: true
   childResources:
     {{- range .Files.Get "files/children.yaml" | fromYamlArray }}
-    {{- if or $.Values.certManager.enabled (ne .resource "certificates") }}
+    {{- if or (not .needs) (dig (.needs | default "") "enabled" false $.Values.AsMap) }}
     - { apiVersion: {{ .apiVersion }}, resource: {{ .resource }}, updateStrategy: { method: InPlace } }
     {{- end }}
     {{- end }}

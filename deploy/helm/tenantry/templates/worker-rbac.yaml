@@ -35,7 +35,17 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # To grow the volumes of pools. It never creates or deletes a claim.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [list, watch, patch]
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [list, watch]
   {{- if eq .Values.host "builtin" }}
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
   - apiGroups: [tenantry.dev]
     resources: [tenants]
     verbs: [get, list, watch, patch]

@@ -1,0 +1,82 @@
+import { createHash, createHmac } from 'node:crypto';
+import { variableIn } from '../../../schemas/erasure.ts';
+import { parseJson } from '../../../schemas/json.ts';
+import { GROUP, type KubeObject } from '../../../schemas/resource.ts';
+import { isOlder } from '../../../schemas/rustfs-image.ts';
+import type { Variable } from '../../../schemas/servers.ts';
+import { ROOT_KEY_VARIABLES, RPC_SECRET_VARIABLE } from '../../../schemas/startup-checks.ts';
+import { verdict, type Verdict } from '../../../schemas/status.ts';
+import type { Lookup } from '../observed.ts';
+import { secretKeyOf } from './pod-secrets.ts';
+import type { Trust } from './trust.ts';
+
+export const PEERS_ANNOTATION = `${GROUP}/peers`;
+
+/** What servers must agree on in order to talk, beside the list of pools. Each StatefulSet records its pods'. */
+export interface Peers extends Trust {
+  /** A digest of what they sign their calls with. */
+  secret: string;
+}
+
+const PUBLIC_KEY = 'rustfsadmin';
+
+function valueOf(variable: Variable, related: Lookup): string | undefined {
+  const source = secretKeyOf(variable);
+  return (source ? related.secretValue(source.name, source.key) : variable.value)?.trim();
+}
+
+/** The RPC secret, or else the root key that RustFS derives one from. */
+function signingVariables(env: Variable[], related: Lookup): Variable[] {
+  const own = variableIn(env, RPC_SECRET_VARIABLE);
+  if (own && valueOf(own, related) !== '') return [own];
+  return ROOT_KEY_VARIABLES.flatMap((names) => names.map((name) => variableIn(env, name)).find(Boolean) ?? []);
+}
+
+export function refusePublicKey(env: Variable[], image: string, related: Lookup): Verdict | undefined {
+  // Up to beta.10 the access key may be anything.
+  const matters = ({ name }: Variable): boolean =>
+    !isOlder(image, ':1.0.0-beta.11') || !ROOT_KEY_VARIABLES[0]?.includes(name);
+  const variable = signingVariables(env, related)
+    .filter(matters)
+    .find((candidate) => valueOf(candidate, related) === PUBLIC_KEY);
+  if (!variable) return undefined;
+  const source = secretKeyOf(variable);
+  const where = source ? `"${source.key}" in Secret ${source.name}` : `${variable.name} in spec.env`;
+  return verdict(
+    'Failed',
+    'InvalidSecret',
+    `${where} is RustFS's public default, with which several servers do not start: choose another`,
+  );
+}
+
+export function peersOf(env: Variable[], trust: Trust | undefined, related: Lookup): Peers {
+  const digest = createHash('sha256');
+  for (const variable of signingVariables(env, related)) {
+    // As in the restart digest, the Secret's uid keeps guesses from being tested.
+    const uid = related.get('Secret', secretKeyOf(variable)?.name ?? '')?.metadata.uid ?? '';
+    const value = valueOf(variable, related) ?? JSON.stringify(variable.valueFrom ?? null);
+    digest.update(createHmac('sha256', uid).update(value).digest());
+  }
+  return { secret: digest.digest('hex').slice(0, 32), issuers: trust?.issuers ?? [], trusted: trust?.trusted ?? [] };
+}
+
+export function recordedPeers({ metadata }: KubeObject): Peers | undefined {
+  const peers = parseJson(metadata.annotations?.[PEERS_ANNOTATION] ?? '') as Partial<Peers> | undefined;
+  return Array.isArray(peers?.issuers) && Array.isArray(peers.trusted) ? (peers as Peers) : undefined;
+}
+
+/** What keeps servers of the two kinds from talking, if anything does. */
+export function whatDivides(before: Peers, after: Peers): string | undefined {
+  if (before.secret !== after.secret) return 'the secret that they trust each other by has changed';
+  const trusts = (one: Peers, other: Peers): boolean => other.issuers.every((issuer) => one.trusted.includes(issuer));
+  return trusts(before, after) && trusts(after, before) ? undefined : 'their CA has changed';
+}
+
+/** The record of a pool that has pods of both kinds. */
+export function mixed(before: Peers, after: Peers): Peers {
+  return {
+    secret: after.secret,
+    issuers: [...new Set([...before.issuers, ...after.issuers])].sort(),
+    trusted: after.trusted.filter((authority) => before.trusted.includes(authority)),
+  };
+}

@@ -1,0 +1,33 @@
+import { SERVER_PARTS } from '../../functions/compose/selected-inputs.ts';
+import type { KubeObject } from '../../schemas/resource.ts';
+import { SERVER_LABEL } from '../../schemas/server-labels.ts';
+import type { Tenant } from '../../schemas/tenant.ts';
+import type { Services } from '../controllers/services.ts';
+import { keyOf, objectKey } from '../kube/api.ts';
+import { Informer } from '../kube/informer.ts';
+
+const tenantKeyOf = ({ metadata }: KubeObject): string =>
+  objectKey(metadata.namespace, metadata.labels?.[SERVER_LABEL] ?? '');
+
+/** The pods and claims of RustFS servers, by Tenant. No other pod or claim is watched. */
+export class ServerParts {
+  readonly #informers: Informer[];
+
+  constructor({ client, settings: { namespaces }, log }: Services) {
+    const options = { namespaces, labelSelector: SERVER_LABEL, termsOf: (part: KubeObject) => [tenantKeyOf(part)] };
+    this.#informers = SERVER_PARTS.map((resource) => new Informer(client, resource, options, log));
+  }
+
+  async start(signal: AbortSignal): Promise<void> {
+    await Promise.all(this.#informers.map((informer) => informer.start(signal)));
+  }
+
+  of(tenant: Tenant): KubeObject[] {
+    return this.#informers.flatMap(({ cache }) => cache.find(keyOf(tenant)));
+  }
+
+  onChange(listener: (tenantKey: string) => void): void {
+    for (const { cache } of this.#informers)
+      cache.onChange((before, after) => listener(tenantKeyOf((after ?? before) as KubeObject)));
+  }
+}

@@ -1,0 +1,85 @@
+import { asFailure, type Failure } from '../../failures/failure.ts';
+import { shorten } from '../../schemas/limits.ts';
+import { parseBytes } from '../../schemas/quantity.ts';
+import { TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
+import { POOL_LABEL, SERVER_LABEL } from '../../schemas/server-labels.ts';
+import {
+  claimSizes,
+  isSmallerThan,
+  REFUSAL_ANNOTATION,
+  requestOf,
+  SIZES_ANNOTATION,
+} from '../../schemas/volume-growth.ts';
+import type { Dispatcher } from '../controllers/dispatcher.ts';
+import type { Services } from '../controllers/services.ts';
+import { objectKey, pathOf } from '../kube/api.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { Informer } from '../kube/informer.ts';
+
+const SETS = { apiVersion: 'apps/v1', kind: 'StatefulSet', plural: 'statefulsets' };
+const CLAIMS = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', plural: 'persistentvolumeclaims' };
+
+function patch(client: KubeClient, { metadata }: KubeObject, body: object): Promise<KubeObject> {
+  return client.request({
+    operation: `grow claim ${metadata.name}`,
+    method: 'PATCH',
+    path: pathOf(CLAIMS, metadata.namespace, metadata.name),
+    contentType: 'application/merge-patch+json',
+    body,
+  });
+}
+
+/** Asks for `size`. A refusal is written on the claim, where the Tenant's status finds it. */
+async function grow(client: KubeClient, claim: KubeObject, size: string): Promise<KubeObject> {
+  const { resourceVersion, annotations } = claim.metadata;
+  try {
+    const metadata = { resourceVersion, annotations: { [REFUSAL_ANNOTATION]: null } };
+    return await patch(client, claim, { metadata, spec: { resources: { requests: { storage: size } } } });
+  } catch (error) {
+    const failure = asFailure(error);
+    if (failure.severity !== 'permanent') throw failure;
+    const refusal = shorten(`${size}: ${failure.message}`);
+    if (annotations?.[REFUSAL_ANNOTATION] === refusal) return claim;
+    return patch(client, claim, { metadata: { annotations: { [REFUSAL_ANNOTATION]: refusal } } });
+  }
+}
+
+async function growClaims(client: KubeClient, claims: Informer, set: KubeObject): Promise<Failure | undefined> {
+  let failure: Failure | undefined;
+  for (const [name, size] of claimSizes(set)) {
+    const claim = claims.cache.get(objectKey(set.metadata.namespace, name));
+    if (!claim || !isSmallerThan(claim, size) || parseBytes(requestOf(claim.spec)) >= parseBytes(size)) continue;
+    await grow(client, claim, size).then(
+      (result) => claims.learn(result),
+      (error: unknown) => (failure ??= asFailure(error)),
+    );
+  }
+  return failure;
+}
+
+/** Grows the claims of pools to the sizes that their StatefulSets are annotated with, under every host. */
+export async function addVolumeGrowth(
+  { client, settings: { namespaces }, log }: Services,
+  dispatcher: Dispatcher,
+  signal: AbortSignal,
+): Promise<void> {
+  const sets = new Informer(client, SETS, { namespaces, labelSelector: TENANT_LABEL }, log);
+  const claims = new Informer(client, CLAIMS, { namespaces, labelSelector: SERVER_LABEL }, log);
+  await Promise.all([sets.start(signal), claims.start(signal)]);
+  dispatcher.register('StatefulSet', {
+    cache: sets.cache,
+    foreign: true,
+    laneOf: () => 'volumes',
+    reconcile: (set) => growClaims(client, claims, set),
+  });
+
+  const wake = (set: KubeObject | undefined): void => set && dispatcher.wake(set, 'normal');
+  const wishOf = (set: KubeObject | undefined): string =>
+    `${set?.metadata.generation} ${set?.metadata.annotations?.[SIZES_ANNOTATION]}`;
+  for (const set of sets.cache.all()) wake(set);
+  sets.cache.onChange((before, after) => wishOf(before) !== wishOf(after) && wake(after));
+  claims.cache.onChange((_before, claim) => {
+    const { namespace, labels = {} } = claim?.metadata ?? {};
+    wake(sets.cache.get(objectKey(namespace, `${labels[SERVER_LABEL]}-${labels[POOL_LABEL]}`)));
+  });
+}
