@@ -1,0 +1,83 @@
+import type { PoolApi, ServerPool } from '../backends/pools.ts';
+import { asFailure } from '../failures/failure.ts';
+import type { Decommission, DecommissionRequest, StoreDecommission } from '../schemas/decommission.ts';
+import { defined } from '../schemas/json.ts';
+import { shorten } from '../schemas/limits.ts';
+
+/** The calls to make for one pool, and what holds once they are made. */
+interface Move extends Pick<Decommission, 'phase' | 'message'> {
+  calls?: ('drain' | 'cancel' | 'clear')[];
+}
+
+const WAY_OUT =
+  'it takes no new objects: set a new requestId to try again, or action: Cancel to put it back in service';
+
+function moveFor(
+  { state, progress }: ServerPool,
+  request: DecommissionRequest | undefined,
+  last: Decommission | undefined,
+  mustWait: boolean,
+): Move | undefined {
+  if (state === 'complete') return { phase: 'Complete' };
+  if (state === 'draining')
+    return request?.action === 'Cancel'
+      ? { phase: 'Running', message: 'stopping', calls: ['cancel'] }
+      : { phase: 'Running' };
+  const clear: Move['calls'] = state === 'active' ? [] : ['clear'];
+  if (request?.action === 'Cancel') return { phase: 'Canceled', calls: clear };
+  const isUntried = last?.requestId !== request?.requestId || last?.phase === 'Pending';
+  if (request && (state === 'active' || isUntried)) {
+    return mustWait
+      ? { phase: 'Pending', message: 'waiting for another pool to leave first' }
+      : { phase: 'Running', calls: [...clear, 'drain'] };
+  }
+  if (state === 'active') return undefined;
+  const what =
+    state === 'failed'
+      ? `RustFS gave up, with ${progress?.objectsFailed ?? 0} objects that it could not move`
+      : 'the move was canceled on the server';
+  return { phase: 'Failed', message: `${what}, and the pool is blocked; ${WAY_OUT}` };
+}
+
+async function carryOut(api: PoolApi, volumes: string, { calls = [], ...outcome }: Move): Promise<Decommission> {
+  try {
+    for (const call of calls) await api[call](volumes);
+    return outcome;
+  } catch (error) {
+    const { severity, message } = asFailure(error);
+    return { phase: severity === 'permanent' ? 'Failed' : 'Pending', message: shorten(message) };
+  }
+}
+
+/**
+ * Starts or stops emptying pools as `requests` ask, and tells how each stands. Pools that nobody asked about are told
+ * too: once one is empty, RustFS no longer starts with it.
+ */
+export async function advanceDecommissions(
+  api: PoolApi,
+  requests: DecommissionRequest[],
+  previous: StoreDecommission[] = [],
+): Promise<StoreDecommission[]> {
+  const pools = await api.list();
+  let isBusy = pools.some(({ state }) => state === 'draining' || state === 'complete');
+  const found: StoreDecommission[] = [];
+  for (const pool of pools) {
+    const { volumes, startedAt, progress } = pool;
+    const [request, last] = [
+      requests.find((entry) => entry.volumes === volumes),
+      previous.find((entry) => entry.volumes === volumes),
+    ];
+    const move = moveFor(pool, request, last, isBusy);
+    if (!move) continue;
+    const outcome = await carryOut(api, volumes, move);
+    isBusy ||= outcome.phase === 'Running';
+    const counts = move.calls?.includes('drain') ? {} : { startedAt, progress };
+    found.push(defined({ volumes, requestId: request?.requestId ?? last?.requestId, ...outcome, ...counts }));
+  }
+  return found;
+}
+
+export function isUnderWay(requests: DecommissionRequest[], found: StoreDecommission[] = []): boolean {
+  const isUnanswered = ({ volumes }: DecommissionRequest): boolean => !found.some((entry) => entry.volumes === volumes);
+  return requests.some(isUnanswered) || found.some(({ phase }) => phase === 'Pending' || phase === 'Running');
+}

@@ -1,0 +1,56 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { advanceDecommissions } from '../../engine/decommission.ts';
+import { permanent, transient } from '../../failures/failure.ts';
+
+const start = (volumes, requestId = 'one') => ({ volumes, requestId, action: 'Start' });
+const cancel = { volumes: 'a', requestId: 'one', action: 'Cancel' };
+const was = (phase) => [{ volumes: 'a', requestId: 'one', phase }];
+
+/** The states of pools a and b, the requests, the last status → the calls, and the phases. */
+const CASES = {
+  'nothing is asked': [['active', 'active'], [], [], '', ''],
+  'a request starts': [['active', 'active'], [start('a')], [], 'drain a', 'Running'],
+  'a running one is left alone': [['draining', 'active'], [start('a')], was('Running'), '', 'Running'],
+  'requests take turns': [['active', 'active'], [start('a'), start('b')], [], 'drain a', 'Running Pending'],
+  'the next waits until an empty pool has left': [['complete', 'active'], [start('b')], [], '', 'Complete Pending'],
+  'a move that nobody asked for is told': [['draining', 'active'], [], [], '', 'Running'],
+  'a failure is not tried again': [['failed', 'active'], [start('a')], was('Running'), '', 'Failed'],
+  'a new id tries again': [['failed', 'active'], [start('a', 'two')], was('Failed'), 'clear a,drain a', 'Running'],
+  'a cancel on the server is respected': [['canceled', 'active'], [start('a')], was('Running'), '', 'Failed'],
+  'Cancel stops the move': [['draining', 'active'], [cancel], was('Running'), 'cancel a', 'Running'],
+  'Cancel then opens the pool again': [['canceled', 'active'], [cancel], was('Running'), 'clear a', 'Canceled'],
+  'Cancel is then quiet': [['active', 'active'], [cancel], was('Canceled'), '', 'Canceled'],
+  'Cancel comes too late': [['complete', 'active'], [cancel], was('Running'), '', 'Complete'],
+};
+
+function server(states, onCall) {
+  const call = (name) => async (volumes) => onCall(`${name} ${volumes}`);
+  const list = async () => states.map((state, index) => ({ volumes: 'ab'[index], state }));
+  return { list, drain: call('drain'), cancel: call('cancel'), clear: call('clear') };
+}
+
+for (const [what, [states, requests, previous, calls, phases]] of Object.entries(CASES)) {
+  test(`decommission: ${what}`, async () => {
+    const made = [];
+    const found = await advanceDecommissions(
+      server(states, (call) => made.push(call)),
+      requests,
+      previous,
+    );
+    assert.deepEqual([made.join(), found.map(({ phase }) => phase).join(' ')], [calls, phases]);
+  });
+}
+
+test("decommission: the server's refusal is the message", async () => {
+  for (const [failure, phase] of [
+    [permanent('Rejected', 'no room'), 'Failed'],
+    [transient('ServerUnavailable', 'no room'), 'Pending'],
+  ]) {
+    const found = await advanceDecommissions(
+      server(['active', 'active'], () => Promise.reject(failure)),
+      [start('a')],
+    );
+    assert.deepEqual(found, [{ volumes: 'a', requestId: 'one', phase, message: 'no room' }]);
+  }
+});
