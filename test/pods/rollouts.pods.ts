@@ -4,8 +4,10 @@ import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { MARKER, newKeys, resource, secret } from '../support/manifests.ts';
 import { eventually } from '../support/processes.ts';
+import { without } from '../support/tools.ts';
 import { podCluster } from './support/cluster.ts';
 import { claimsIn, NEEDS_OWN_NODE, startHost, watchRestart } from './support/pools.ts';
+import { startTraefik } from './support/traefik.ts';
 
 const PATIENCE = 180_000;
 const cluster = await podCluster();
@@ -20,7 +22,7 @@ const pool = (name, servers, storage = '1Gi', more = {}) => ({
 });
 
 describe('a pool whose servers need each other', { skip: NEEDS_OWN_NODE }, () => {
-  let space, tenant;
+  let space, tenant, traefik;
   const edit = (spec) => kube.patch(tenant, { spec });
   const says = (message) =>
     eventually(async () => assert.match((await kube.get(tenant)).status.message, message), PATIENCE, 500);
@@ -79,4 +81,26 @@ describe('a pool whose servers need each other', { skip: NEEDS_OWN_NODE }, () =>
     assert.equal((await claimsIn(cluster, space)).map(({ size }) => size).join(), '2Gi,2Gi,2Gi,1Gi,1Gi');
     assert.deepEqual(await podUids(), before);
   });
+
+  for (const [kind, way, skip] of [
+    ['Ingress', { ingress: {} }, without('TRAEFIK_BIN')],
+    [
+      'HTTPRoute',
+      { httpRoute: { parentRefs: [{ name: 'edge' }] } },
+      without('TRAEFIK_BIN') || without('GATEWAY_API_CRDS'),
+    ],
+  ]) {
+    test(`Traefik reaches S3 and the console by ${kind}, until they leave the spec`, { skip }, async () => {
+      traefik ??= await startTraefik(cluster, space);
+      const [s3, web] = ['s3.example.com', 'console.example.com'];
+      const answers = (host, expected) =>
+        eventually(async () => assert.match((await traefik.get(host, '/health/')).text, expected), PATIENCE, 500);
+      await edit({ expose: { s3: { hosts: [s3], ...way }, console: { hosts: [web], ...way } } });
+      await answers(s3, /^up/);
+      await answers(web, /^console/);
+      await kube.ready(tenant, PATIENCE);
+      await edit({ expose: null });
+      for (const host of [s3, web]) await answers(host, /^404/);
+    });
+  }
 });

@@ -3,6 +3,7 @@ import { renderChart } from '../../support/chart.ts';
 import { startCrossplane, startMetacontroller } from '../../support/hosts.ts';
 import { eventually, startTenantry, tempFile } from '../../support/processes.ts';
 import { SYSTEM } from './cluster.ts';
+import { installGatewayApi } from './traefik.ts';
 
 export const NEEDS_OWN_NODE = Boolean(process.env.PODS_KUBECONFIG) && 'needs to reach pods and Services directly';
 
@@ -10,7 +11,9 @@ export const NEEDS_OWN_NODE = Boolean(process.env.PODS_KUBECONFIG) && 'needs to 
 export async function startHost(cluster) {
   const { kube, kubectl } = cluster;
   const [host, hookVersion = 'v2'] = (process.env.TENANTRY_HOST ?? 'builtin').split('-');
-  const chart = renderChart({ host, metacontroller: { hookVersion } });
+  const gatewayApi = { enabled: Boolean(process.env.GATEWAY_API_CRDS) };
+  if (gatewayApi.enabled) await installGatewayApi(cluster);
+  const chart = renderChart({ host, metacontroller: { hookVersion }, gatewayApi });
   const kubeconfigOf = async (namespace, account) => {
     const token = (await kubectl(['create', 'token', '-n', namespace, account, '--duration=2h'])).trim();
     const config = JSON.parse(readFileSync(cluster.kubeconfig, 'utf8'));

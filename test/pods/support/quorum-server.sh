@@ -5,6 +5,8 @@ trap exit TERM
 mkdir -p /tmp/www/health && cd /tmp/www && echo up >health/index.html
 echo "${RUSTFS_RPC_SECRET:-$RUSTFS_SECRET_KEY} $RUSTFS_VOLUMES" | md5sum >id
 httpd -p 9000 -h /tmp/www
+mkdir -p /tmp/console/health && echo console >/tmp/console/health/index.html
+httpd -p 9001 -h /tmp/console
 peers=$(for pool in $RUSTFS_VOLUMES; do
   echo "$pool" | sed -E 's|http://(.*)\{0\.\.\.([0-9]+)\}([^/]*)/.*|\1 \2 \3|' | {
     read -r set last domain
