@@ -1,4 +1,4 @@
-import type { Encryption, Retention } from '../schemas/bucket.ts';
+import type { Encryption, Retention, VersioningExclusions } from '../schemas/bucket.ts';
 import type { JsonObject } from '../schemas/json.ts';
 import type { LifecycleRule } from '../schemas/lifecycle.ts';
 import type { TierTarget } from '../schemas/tier.ts';
@@ -41,6 +41,11 @@ export interface IdentityApi {
   keyWorks(keys: Keys): Promise<boolean>;
   writeUser(keys: Keys): Promise<void>;
   attachPolicies(accessKey: string, policies: string[]): Promise<void>;
+  setMembership(accessKey: string, group: string, isMember: boolean): Promise<void>;
+  /** Their access keys. The server deletes them with the user. */
+  serviceAccountsOf(accessKey: string): Promise<string[]>;
+  /** Its service accounts stop working too, and nothing is lost. */
+  disableUser(accessKey: string): Promise<void>;
   removeUser(accessKey: string): Promise<void>;
 }
 
@@ -54,7 +59,7 @@ export interface FoundBucket {
 /** Each reads as undefined when it is not set, and writing undefined takes it off. */
 export interface BucketSettings {
   policy: JsonObject;
-  versioning: true;
+  versioning: VersioningExclusions;
   retention: Retention;
   encryption: Encryption;
   quota: number;
@@ -65,9 +70,13 @@ export interface BucketSettings {
 
 export type Setting = keyof BucketSettings;
 
+/** The code of a read that failed only because no key may read yet. A write lets one. */
+export const NO_READER = 'NoReader';
+
 export interface SettingAccess<T> {
   read(bucket: string): Promise<T | undefined>;
-  write(bucket: string, value: T | undefined): Promise<void>;
+  /** `seen` is what `value` was worked out from, so that what others have changed since can be kept. */
+  write(bucket: string, value: T | undefined, seen?: T): Promise<void>;
 }
 
 export type SettingsApi = { [S in Setting]?: SettingAccess<BucketSettings[S]> };
@@ -83,11 +92,14 @@ export interface BucketApi {
   list(): Promise<string[]>;
   findByName(name: string): Promise<FoundBucket | undefined>;
   findById(id: string): Promise<FoundBucket | undefined>;
-  findByMark(mark: string): Promise<FoundBucket | undefined>;
+  /** A bucket whose mark cannot be read is passed over, unless `couldBearIt`. */
+  findByMark(mark: string, couldBearIt?: (name: string) => boolean): Promise<FoundBucket | undefined>;
+  /** When it was created, if it has never held anything that is still there. */
+  emptySince(bucket: FoundBucket): Promise<Date | undefined>;
   /** Drops what is remembered about marks, after another cluster may have written some. */
   forgetMarks(): void;
-  /** A server that can mark a bucket as it creates it does so. */
-  create(bucket: NewBucket): Promise<void>;
+  /** A server that can mark a bucket as it creates it does so. Resolves to its id. */
+  create(bucket: NewBucket): Promise<string>;
   addName(bucket: FoundBucket, name: string): Promise<void>;
   /** Does nothing if the bucket has this mark, and fails as stale if it has another. */
   addMark(name: string, mark: string): Promise<void>;
@@ -98,15 +110,19 @@ export interface BucketApi {
   extrasOf(name: string): Promise<string[]>;
 }
 
-/** Keys that open one bucket, for connection Secrets. */
+/** `misgranted`: it is the bucket's key, with more or less access than it should have. */
+export type KeyState = 'current' | 'misgranted' | 'not working';
+
+/** Keys that open one bucket, for connection Secrets. Each call takes the bucket's id, which may be gone. */
 export interface BucketKeyApi {
-  /** Whether `keys` is the bucket's only issued key, and has exactly the access that it should. */
-  isCurrent(bucket: string, keys: Keys): Promise<boolean>;
-  anyIssued(bucket: string): Promise<boolean>;
-  /** Revokes all earlier keys. */
+  stateOf(bucketId: string, keys: Keys): Promise<KeyState>;
+  /** Gives the key exactly the access that it should have, and keeps its secret. */
+  repair(bucketId: string, keys: Keys): Promise<void>;
+  /** What `revoke` would end, in words. `thorough` also finds what a crash left half made. */
+  issued(bucketId: string, thorough: boolean): Promise<string | undefined>;
+  /** Takes the bucket's name, and revokes all earlier keys. */
   issue(bucket: string): Promise<Keys>;
-  /** Takes the bucket's id or name, and works after the bucket has gone. */
-  revoke(bucket: string): Promise<void>;
+  revoke(bucketId: string): Promise<void>;
 }
 
 export interface StoredRecord {
@@ -128,6 +144,8 @@ export interface Backend {
   region: string;
   /** Throws unless the server is up, is of this kind, and takes the root key. */
   check(): Promise<void>;
+  /** The same for one server under any address. Undefined if the root key may not ask. */
+  serverId(): Promise<string | undefined>;
   rootAccessKey(): Promise<string>;
   buckets: BucketApi;
   settings: SettingsApi;

@@ -2,6 +2,9 @@ import type { Path } from '../schemas/builders.ts';
 import type { BackendName } from '../schemas/object-store.ts';
 import { TIER_TYPES, type TierType } from '../schemas/tier.ts';
 import { permanent, type Failure } from '../failures/failure.ts';
+import type { JsonObject } from '../schemas/json.ts';
+import { MINIO_POLICIES } from './minio/policies.ts';
+import { RUSTFS_POLICIES } from './rustfs/policies.ts';
 
 export const FEATURES = [
   'tiers',
@@ -29,10 +32,9 @@ export interface Capabilities {
   usesToken: boolean;
   lacks: readonly Feature[];
   tierTypes: readonly TierType[];
-  builtInPolicies: readonly string[];
+  /** By name, as the server comes with them. */
+  builtInPolicies: ReadonlyMap<string, JsonObject>;
 }
-
-const BUILT_IN_POLICIES = ['readwrite', 'readonly', 'writeonly', 'diagnostics', 'consoleAdmin'];
 
 export const CAPABILITIES: Record<BackendName, Capabilities> = {
   rustfs: {
@@ -41,7 +43,7 @@ export const CAPABILITIES: Record<BackendName, Capabilities> = {
     usesToken: false,
     lacks: [],
     tierTypes: TIER_TYPES,
-    builtInPolicies: [...BUILT_IN_POLICIES, 'KMSKeyAdministrator', 'KMSKeyUser', 'KMSAuditor'],
+    builtInPolicies: RUSTFS_POLICIES,
   },
   minio: {
     title: 'MinIO',
@@ -49,7 +51,7 @@ export const CAPABILITIES: Record<BackendName, Capabilities> = {
     usesToken: false,
     lacks: ['several transitions in one rule', 'abortIncompleteMultipartUpload'],
     tierTypes: ['s3', 'minio', 'azure', 'gcs'],
-    builtInPolicies: BUILT_IN_POLICIES,
+    builtInPolicies: MINIO_POLICIES,
   },
   garage: {
     title: 'Garage',
@@ -57,7 +59,7 @@ export const CAPABILITIES: Record<BackendName, Capabilities> = {
     usesToken: true,
     lacks: FEATURES.filter((feature) => feature !== 'abortIncompleteMultipartUpload'),
     tierTypes: [],
-    builtInPolicies: [],
+    builtInPolicies: new Map(),
   },
 };
 

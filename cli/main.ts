@@ -9,7 +9,7 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.
 try {
   await program().parseAsync();
 } catch (error) {
-  if (error instanceof Failure) console.error(error.toVerdict().message);
+  if (error instanceof Failure) console.error(error.toVerdict([]).message);
   else console.error(error instanceof UserError ? error.message : error);
   process.exitCode = 1;
 }

@@ -62,11 +62,15 @@ export class ClusterGuard {
     const startedAt = this.#now();
     const record = await records.read(bucket);
     this.#demandSilence(record);
-    await records.write(
-      bucket,
-      JSON.stringify({ holder: uid, beat: randomUUID(), takeoverMs } satisfies Heartbeat),
-      record,
-    );
+    const beat: Heartbeat = { holder: uid, beat: randomUUID(), takeoverMs };
+    try {
+      await records.write(bucket, JSON.stringify(beat), record);
+    } catch (error) {
+      if (asFailure(error).severity !== 'stale') throw error;
+      // Another of our stores may lead to this server. Its beat is as good as ours.
+      const newer = await records.read(bucket);
+      if (heartbeatIn(newer)?.holder !== uid || newer?.text === record?.text) throw error;
+    }
 
     if (heartbeatIn(record)?.holder !== uid) {
       // Not every server can compare and swap, so a new holder looks at who won.

@@ -1,22 +1,22 @@
-import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import equal from 'fast-deep-equal';
-import { defined, stableJson } from '../schemas/json.ts';
+import { asFailure, together, transient, type Failure } from '../failures/failure.ts';
+import { defined } from '../schemas/json.ts';
 import type { Resource } from '../schemas/resource.ts';
 import type { ItemStatus } from '../schemas/status.ts';
-import { asFailure, permanent, transient, type Failure } from '../failures/failure.ts';
+import { Attempts } from './attempts.ts';
 import type { Action, Claim, Context, Notice, Plan, Reconciler } from './reconciler.ts';
 
 /** What the loop needs from whoever runs it. */
 export interface Runner {
-  /** Runs `work` unless another resource has the better claim. */
-  withClaim(claim: Claim, work: () => Promise<void>): Promise<void>;
+  /** Runs `work` unless another resource has the better claim. It gets the status of a deleted one that has the name. */
+  withClaim(claim: Claim, work: (predecessor?: ItemStatus) => Promise<void>): Promise<void>;
   /** Must be durable when it returns. */
   saveIntent(status: ItemStatus): Promise<void>;
   announce(notice: Notice): Promise<void>;
   /** Throws if writing is no longer allowed. */
   beforeWrite(): Promise<void>;
-  /** How long a write gets to show up before it counts as dropped. */
+  /** How long a write gets to show up before it counts as lost. */
   settleMs: number;
 }
 
@@ -31,121 +31,131 @@ type Item = Resource<unknown, ItemStatus>;
 type AnyAction = Action<ItemStatus>;
 
 export const SETTLE_MS = 250;
-const MOST_ROUNDS = 8;
+const MOST_ROUNDS = 16;
 
-function droppedFailure(dropped: AnyAction[]): Failure {
-  const fields = dropped.map((action) => action.field).join(' and ');
-  const kept = stableJson(dropped[0]?.before);
-  return permanent(
-    'SettingDropped',
-    `the server accepted ${fields} but did not keep all of it: remove what it lacks. It kept: ${kept}`,
-  );
+function withIntent(status: ItemStatus, { intent, manages = [] }: AnyAction): ItemStatus {
+  const managed = [...new Set([...(status.managed ?? []), ...manages])].sort();
+  return defined({ ...status, ...intent, managed: managed.length > 0 ? managed : undefined });
 }
 
-/** One item, brought to its spec: observe, plan, write, and read back until nothing is left to do. */
-class Convergence {
+/** After a transient failure nobody knows. */
+function mayHaveHappened({ compound }: AnyAction, { severity, details }: Failure): boolean {
+  return compound === true || severity === 'transient' || details.httpStatus === undefined;
+}
+
+function removalNotice({ verb, field, revokes, inCluster }: AnyAction, isCertain: boolean): Notice | undefined {
+  const did = isCertain ? '' : 'may have ';
+  if (revokes) return { type: 'Normal', reason: 'KeyRevoked', message: `${did}revoked ${revokes}` };
+  return verb === 'delete' && !inCluster
+    ? { type: 'Normal', reason: 'Deleted', message: `${did}deleted ${field}` }
+    : undefined;
+}
+
+/** Follows plans for one item: look, write, and read back until nothing more can be done. */
+export class Convergence {
   status: ItemStatus;
   readonly done: AnyAction[] = [];
-  readonly #item: Item;
   readonly #context: Context;
   readonly #runner: Runner;
+  readonly #attempts: Attempts;
   #saved: ItemStatus;
 
-  constructor(item: Item, context: Context, runner: Runner) {
-    this.status = this.#saved = item.status ?? {};
-    this.#item = item;
+  constructor({ status = {}, metadata }: Item, context: Context, runner: Runner) {
+    this.status = this.#saved = status;
     this.#context = context;
     this.#runner = runner;
+    this.#attempts = new Attempts(metadata.generation, status.dropped);
   }
 
-  async run(reconciler: Reconciler, desired: unknown): Promise<void> {
+  /** Resolves to all that stands in the way at the end. */
+  async follow(look: (status: ItemStatus) => Promise<Plan<ItemStatus>>): Promise<Failure | undefined> {
+    try {
+      return await this.#rounds(look);
+    } catch (error) {
+      return together([...this.#attempts.failures, asFailure(error)]);
+    }
+  }
+
+  async #rounds(look: (status: ItemStatus) => Promise<Plan<ItemStatus>>): Promise<Failure | undefined> {
     for (let round = 0, waited = false; round < MOST_ROUNDS; round++) {
-      const plan = reconciler.plan(desired, await reconciler.observe(desired, this.status, this.#context), this.status);
-      this.#remember(plan.facts);
-      const ineffective = plan.actions.filter((action) =>
-        this.done.some((done) => done.field === action.field && equal(done.after, action.after)),
-      );
-      if (ineffective.length > 0 && !waited) {
+      const plan = await look(this.status);
+      if (plan.notice) await this.#runner.announce(plan.notice);
+      this.status = defined({ ...this.status, ...plan.facts });
+      const unseen = this.#attempts.choose(plan).actions.filter((action) => this.#attempts.wasSent(action));
+      if (unseen.length > 0 && !waited) {
         waited = true;
         await sleep(this.#runner.settleMs);
         continue;
       }
-      const invisible = ineffective.find((action) => !action.droppable);
-      if (invisible)
-        throw (
-          plan.obstacle ??
-          transient('Progressing', `the server accepted the change to ${invisible.field}, but does not show it yet`)
-        );
+      for (const action of unseen) this.#attempts.didNotShow(action, plan.obstacle);
 
-      const dropped = plan.actions.filter((action) => ineffective.includes(action) || this.#wasDropped(action));
-      const digests = dropped.map((action): [string, string] => [action.field, this.#digest(action)]);
-      this.#remember({ dropped: dropped.length > 0 ? Object.fromEntries(digests) : undefined });
-      const actions = plan.actions.filter((action) => !dropped.includes(action));
-      if (plan.notice) await this.#runner.announce(plan.notice);
-      if (actions.length > 0) await this.#write({ ...plan, actions });
-      else if (plan.obstacle) throw plan.obstacle;
-      else if (dropped.length > 0) throw droppedFailure(dropped);
-      else return;
+      const { actions, failures, dropped } = this.#attempts.choose(plan);
+      this.status = defined({ ...this.status, dropped });
+      if (actions.length === 0) return together([plan.obstacle, ...failures]);
+      await this.#write(actions);
+      waited = false;
     }
     throw transient('Progressing', 'the server keeps changing while it is being set up');
   }
 
-  #remember(fields: Partial<ItemStatus> | undefined): void {
-    if (fields) this.status = defined({ ...this.status, ...fields });
+  /** The intents of actions that are still to come are saved, but become part of `status` only as each is sent. */
+  async #save(toCome: AnyAction[]): Promise<void> {
+    const status = toCome.reduce(withIntent, this.status);
+    if (!equal(status, this.#saved)) await this.#runner.saveIntent((this.#saved = status));
   }
 
-  /** Covers what was sent and what was kept, so that a change to either sends it again. */
-  #digest({ before, after }: AnyAction): string {
-    return createHash('sha256')
-      .update(stableJson([this.#item.metadata.generation, before, after]))
-      .digest('hex')
-      .slice(0, 16);
-  }
-
-  #wasDropped(action: AnyAction): boolean {
-    const digest = this.status.dropped?.[action.field];
-    return digest !== undefined && digest === this.#digest(action);
-  }
-
-  #manage(known: string[] | undefined, actions: AnyAction[]): void {
-    const managed = [...new Set([...(known ?? []), ...actions.flatMap((action) => action.manages ?? [])])].sort();
-    this.#remember({ managed: managed.length > 0 ? managed : undefined });
-  }
-
-  async #write({ actions, intent }: Plan<ItemStatus>): Promise<void> {
-    const before = this.status;
-    this.#remember(intent);
-    this.#manage(before.managed, actions);
-    if (!equal(this.status, this.#saved)) await this.#runner.saveIntent((this.#saved = this.status));
-
+  async #write(actions: AnyAction[]): Promise<void> {
+    await this.#save(actions);
+    const lacking = new Set<string>();
     for (const [index, action] of actions.entries()) {
-      try {
-        await this.#runner.beforeWrite();
-        await action.run(this.#context);
-      } catch (error) {
-        // What was refused, or never sent, is not ours. After a transient failure nobody knows, so it stays ours.
-        const { severity, details } = asFailure(error);
-        const refused = severity !== 'transient' && details.httpStatus !== undefined && !action.compound;
-        if (refused && index === 0) this.status = before;
-        else this.#manage(before.managed, actions.slice(0, refused ? index : index + 1));
-        throw error;
-      }
-      this.#remember(action.record);
+      const isPossible = !action.needs?.some((field) => lacking.has(field));
+      if (!isPossible || !(await this.#send(action))) lacking.add(action.field);
+      else if (action.checkpoint) await this.#save(actions.slice(index + 1));
+    }
+  }
+
+  /** Resolves to whether it succeeded. */
+  async #send(action: AnyAction): Promise<boolean> {
+    await this.#runner.beforeWrite();
+    const result = await action.run(this.#context).then(
+      (record) => ({ record, failure: undefined }),
+      (error: unknown) => ({ record: undefined, failure: asFailure(error) }),
+    );
+    const { record, failure } = result;
+    if (failure) this.#attempts.failed(action, failure);
+    else {
+      this.#attempts.succeeded(action);
       this.done.push(action);
     }
+    if (!failure || mayHaveHappened(action, failure)) {
+      this.status = defined({ ...withIntent(this.status, action), ...record });
+      const notice = failure?.reason === 'InUse' ? undefined : removalNotice(action, !failure);
+      if (notice) await this.#runner.announce(notice);
+    }
+    if (failure?.details.retryAfterMs !== undefined) throw failure;
+    return !failure;
   }
 }
 
 export async function converge(reconciler: Reconciler, item: Item, context: Context, runner: Runner): Promise<Outcome> {
   const convergence = new Convergence(item, context, runner);
-  let failure: Failure | undefined;
+  const failures: (Failure | undefined)[] = [];
+  const bringTo = (desired: unknown): Promise<void> =>
+    runner.withClaim(reconciler.claim(desired, convergence.status), async (predecessor) => {
+      if (predecessor) convergence.status = reconciler.inherit?.(predecessor, convergence.status) ?? convergence.status;
+      const look = async (status: ItemStatus): Promise<Plan<ItemStatus>> =>
+        reconciler.plan(desired, await reconciler.observe(desired, status, context), status);
+      failures.push(await convergence.follow(look));
+    });
   try {
-    const desired = await reconciler.resolve(item, context);
-    await runner.withClaim(reconciler.claim(desired, convergence.status), () => convergence.run(reconciler, desired));
+    if (context.refusal) throw context.refusal;
+    await bringTo(await reconciler.resolve(item, context));
   } catch (error) {
-    failure = asFailure(error);
+    failures.push(asFailure(error));
+    const closing = await reconciler.resolveClosing?.(item, context);
+    if (closing) await bringTo(closing).catch((cause: unknown) => failures.push(asFailure(cause)));
   }
-  return { status: convergence.status, actions: convergence.done, failure };
+  return { status: convergence.status, actions: convergence.done, failure: together(failures) };
 }
 
 /** The actions that `converge` would start with. Writes nothing. */
@@ -153,8 +163,8 @@ export async function preview(reconciler: Reconciler, item: Item, context: Conte
   const status = item.status ?? {};
   try {
     const desired = await reconciler.resolve(item, context);
-    const { actions, obstacle } = reconciler.plan(desired, await reconciler.observe(desired, status, context), status);
-    return { status, actions, failure: obstacle };
+    const plan = reconciler.plan(desired, await reconciler.observe(desired, status, context), status);
+    return { status, actions: new Attempts(item.metadata.generation).choose(plan).actions, failure: plan.obstacle };
   } catch (error) {
     return { status, actions: [], failure: asFailure(error) };
   }

@@ -26,6 +26,10 @@ export interface Context {
   inputs: Inputs;
   clusterId: string | undefined;
   grant: Grant;
+  /** Why the spec may not be applied now, if admission refused it. */
+  refusal?: Failure;
+  /** Whether another resource of this kind wants a name that this one is giving up. */
+  hasHeir?(name: string): Promise<boolean>;
   /** The state of the resource that declares this tier or policy on the same store, if there is one. */
   declared(kind: 'Tier' | 'Policy', name: string): Phase | undefined;
   /** Missing where there is no cluster to keep them in. */
@@ -42,15 +46,28 @@ export interface Action<Status> {
   after?: unknown;
   /** Why a reviewer should look twice. */
   risk?: string;
+  /** It takes access away, or keeps objects from being deleted. Such writes go first, and are never given up. */
+  protects?: boolean;
+  /** The access key that it ends, in words. */
+  revokes?: string;
+  /** It changes a Secret, and not the server. */
+  inCluster?: boolean;
+  /** Fields whose writes must not have failed. Those come earlier in the plan. */
+  needs?: string[];
+  /** What to write instead if this is refused, or lacks what it needs. */
+  otherwise?: Action<Status>;
   /** A server can accept this write and keep only part of it. */
   droppable?: boolean;
   /** Several writes: a refusal of one does not prove that none took effect. */
   compound?: boolean;
   /** The entries of `status.managed` that this write makes ours. */
   manages?: string[];
-  /** Goes into the status once the write has succeeded. */
-  record?: Partial<Status>;
-  run(context: Context): Promise<void>;
+  /** Saved before the write, so that a crash leaves nothing unaccounted for. Taken back if it did not happen. */
+  intent?: Partial<Status>;
+  /** The status is saved as soon as this has succeeded. */
+  checkpoint?: boolean;
+  /** May resolve to what the status should remember from now on. */
+  run(context: Context): Promise<Partial<Status> | void>;
 }
 
 export interface Notice {
@@ -63,8 +80,6 @@ export interface Plan<Status> {
   actions: Action<Status>[];
   /** What the observation proves. */
   facts?: Partial<Status>;
-  /** Saved before the first write, so that a crash leaves nothing unaccounted for. */
-  intent?: Partial<Status>;
   /** What keeps the item from being Ready even after the actions. */
   obstacle?: Failure;
   /** Announced before the first write. */
@@ -83,11 +98,21 @@ export interface Reconciler<
   Desired = unknown,
   Observed = unknown,
 > {
+  /** For kinds that other namespaces may have: what the spec asks beyond its grant. */
+  exceeds?(item: Resource<Spec, Status>, grant: Grant): Failure | undefined;
   /** Reads what the spec refers to, and refuses what the backend lacks. Makes no call to storage. */
   resolve(item: Resource<Spec, Status>, context: Context): Promise<Desired>;
+  /** For a spec that cannot be applied: what must be closed all the same. A paused one loses only what is not granted. */
+  resolveClosing?(item: Resource<Spec, Status>, context: Context): Promise<Desired | undefined>;
   claim(desired: Desired, status: Status): Claim;
   /** The names that a resource claims or holds, as far as they are known without reading a Secret. */
   namesOf(item: Resource<Spec, Status>): string[];
+  /** For kinds whose name on the server is in a Secret. */
+  wantedName?(item: Resource<Spec, Status>, inputs: Inputs): Promise<string>;
+  /** For kinds that pass from a deleted resource to another that wants the name: the status to go on with. */
+  inherit?(theirs: Status, ours: Status): Status;
+  /** What a status still says on another server. Nothing, by default. */
+  portable?(status: Status): Status;
   observe(desired: Desired, status: Status, context: Context): Promise<Observed>;
   /** Pure. */
   plan(desired: Desired, observed: Observed, status: Status): Plan<Status>;
@@ -99,8 +124,8 @@ export interface Reconciler<
   ): { conditions: Condition[]; fields?: Partial<Status> };
   /** What deleting the resource would take off the server, in words. Nothing, for most Retain items. */
   toRemove(item: Resource<Spec, Status>): string | undefined;
-  /** Takes that off the server. Needs no Secret or ConfigMap of the item's own, and never forces. */
-  remove(item: Resource<Spec, Status>, context: Context): Promise<void>;
+  /** How to take that off, with no Secret or ConfigMap of the item's own and no force. `isLast`: no later try follows. */
+  planRemoval(item: Resource<Spec, Status>, context: Context, isLast: boolean): Promise<Plan<Status>>;
 }
 
 export function refuse<Status>(obstacle: Failure, facts?: Partial<Status>): Plan<Status> {

@@ -16,7 +16,15 @@ export interface FailureDetails {
   emptyBody?: boolean;
   /** The field of the spec that is at fault. */
   path?: Path;
+  /** The part of the item that it kept from being applied. */
+  field?: string;
+  /** It kept access from being closed, or objects from being spared. */
+  leavesExposed?: boolean;
+  /** It is about the store's own inputs, which other namespaces must not learn. */
+  ofStore?: boolean;
 }
+
+const LONGEST_PART = 300;
 
 /** Something that went wrong in a way that we understand, and can explain to a user. */
 export class Failure extends Error {
@@ -31,15 +39,50 @@ export class Failure extends Error {
     this.details = details;
   }
 
-  /** Redacts before it shortens, or half a secret could survive. */
-  toVerdict(secrets: readonly string[] = []): Verdict {
-    const field = this.details.path ? `${formatPath(this.details.path)}: ` : '';
-    return verdict(
-      this.severity === 'permanent' ? 'Failed' : 'Pending',
-      this.reason,
-      shorten(redact(field + this.message, secrets)),
-    );
+  /** The failures that this one stands for. */
+  get parts(): Failure[] {
+    return [this];
   }
+
+  with(details: FailureDetails, message: string = this.message): Failure {
+    const copy = new Failure(this.severity, this.reason, message, { ...this.details, ...details });
+    return Object.assign(copy, { stack: this.stack });
+  }
+
+  /** Redacts before it shortens, or half a secret could survive. */
+  toVerdict(secrets: readonly string[]): Verdict {
+    const isAlone = this.parts.length === 1;
+    const texts = this.parts.map(({ message, details: { path, field } }) => {
+      const subject = path ? formatPath(path) : !isAlone && field;
+      return shorten(redact(subject ? `${subject}: ${message}` : message, secrets), isAlone ? undefined : LONGEST_PART);
+    });
+    return verdict(this.severity === 'permanent' ? 'Failed' : 'Pending', this.reason, texts.join('; '));
+  }
+}
+
+class Failures extends Failure {
+  readonly #parts: Failure[];
+
+  constructor(lead: Failure, parts: Failure[]) {
+    super(lead.severity, lead.reason, parts.map(({ message }) => message).join('; '), lead.details);
+    this.stack = lead.stack;
+    this.#parts = parts;
+  }
+
+  override get parts(): Failure[] {
+    return this.#parts;
+  }
+}
+
+const GRAVEST_FIRST: Severity[] = ['permanent', 'transient', 'stale'];
+
+/** One failure that tells of them all, with the severity and reason of the first of the gravest. */
+export function together(failures: (Failure | undefined)[]): Failure | undefined {
+  const parts = failures
+    .flatMap((failure) => failure?.parts ?? [])
+    .filter(({ message }, index, all) => all.findIndex((other) => other.message === message) === index)
+    .sort((a, b) => GRAVEST_FIRST.indexOf(a.severity) - GRAVEST_FIRST.indexOf(b.severity));
+  return parts[0] && parts.length > 1 ? new Failures(parts[0], parts) : parts[0];
 }
 
 export function permanent(reason: Reason, message: string, path?: Path): Failure {

@@ -1,6 +1,7 @@
+import equal from 'fast-deep-equal';
 import type { BucketEntry } from '../schemas/bucket.ts';
-import type { JsonObject } from '../schemas/json.ts';
-import { POLICY_VERSION } from './policy.ts';
+import { asList, isObject, type JsonObject } from '../schemas/json.ts';
+import { allow, canonicalPolicy, POLICY_VERSION } from './policy.ts';
 
 export type AnonymousLevel = Exclude<NonNullable<BucketEntry['anonymous']>, 'Private'>;
 
@@ -16,22 +17,32 @@ const GRANTS: Record<AnonymousLevel, { bucket: string[]; objects: string[] }> = 
   },
 };
 
-export const ANONYMOUS_LEVELS = Object.keys(GRANTS) as AnonymousLevel[];
+const ANONYMOUS_LEVELS = Object.keys(GRANTS) as AnonymousLevel[];
 
 export function allowOnBucket(
   bucket: string,
   actions: { bucket: string[]; objects: string[] },
   more?: JsonObject,
 ): JsonObject[] {
-  const allow = (names: string[], resource: string): JsonObject => ({
-    Effect: 'Allow',
-    ...more,
-    Action: names.map((name) => `s3:${name}`),
-    Resource: [`arn:aws:s3:::${resource}`],
-  });
-  return [allow(actions.bucket, bucket), allow(actions.objects, `${bucket}/*`)];
+  return [
+    { ...allow('s3', actions.bucket, `arn:aws:s3:::${bucket}`), ...more },
+    { ...allow('s3', actions.objects, `arn:aws:s3:::${bucket}/*`), ...more },
+  ];
 }
 
+/** A stored format: it tells our policies from the same ones set with mc, when no status remembers. */
+const OUR_LABEL = 'TenantryAnonymous';
+
 export function anonymousPolicy(level: AnonymousLevel, bucket: string): JsonObject {
-  return { Version: POLICY_VERSION, Statement: allowOnBucket(bucket, GRANTS[level], { Principal: { AWS: ['*'] } }) };
+  const [onBucket, onObjects] = allowOnBucket(bucket, GRANTS[level], { Principal: { AWS: ['*'] } });
+  return { Version: POLICY_VERSION, Statement: [onBucket, { Sid: OUR_LABEL, ...onObjects }] };
+}
+
+export function anonymousLevelOf(policy: JsonObject, bucket: string): AnonymousLevel | undefined {
+  const canonical = canonicalPolicy(policy);
+  return ANONYMOUS_LEVELS.find((level) => equal(canonical, canonicalPolicy(anonymousPolicy(level, bucket))));
+}
+
+export function bearsOurLabel(policy: JsonObject): boolean {
+  return asList(policy.Statement).some((statement) => isObject(statement) && statement.Sid === OUR_LABEL);
 }

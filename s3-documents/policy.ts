@@ -68,15 +68,28 @@ export function portablePolicy(policy: JsonObject): JsonObject {
   return { Version: policy.Version ?? POLICY_VERSION, Statement };
 }
 
+/** `actions` are names under one service, such as `s3`. */
+export function allow(service: string, actions: string[], Resource?: string): JsonObject {
+  return { Effect: 'Allow', Action: actions.map((action) => `${service}:${action}`), Resource };
+}
+
+function isForAnyone(statement: unknown): boolean {
+  const { Effect, Principal, NotPrincipal } = canonicalStatement(statement) as {
+    Effect?: string;
+    Principal?: { AWS?: string[] };
+    NotPrincipal?: unknown;
+  };
+  return Effect === 'Allow' && (NotPrincipal !== undefined || (Principal?.AWS?.includes('*') ?? false));
+}
+
 export function allowsAnyone(policy: JsonObject | undefined): boolean {
-  return asList(policy && canonicalPolicy(policy).Statement).some((statement) => {
-    const { Effect, Principal, NotPrincipal } = statement as {
-      Effect?: string;
-      Principal?: { AWS?: string[] };
-      NotPrincipal?: unknown;
-    };
-    return Effect === 'Allow' && (NotPrincipal !== undefined || (Principal?.AWS?.includes('*') ?? false));
-  });
+  return asList(policy?.Statement).some(isForAnyone);
+}
+
+/** The policy less what it allows to unsigned requests. Undefined if that leaves nothing. */
+export function withoutAnonymous(policy: JsonObject | undefined): JsonObject | undefined {
+  const Statement = asList(policy?.Statement).filter((statement) => !isForAnyone(statement));
+  return Statement.length > 0 ? { ...policy, Statement } : undefined;
 }
 
 function whatIsWrong(policy: unknown): string | undefined {

@@ -6,6 +6,7 @@ import {
   flag,
   immutable,
   integer,
+  list,
   object,
   oneOf,
   optional,
@@ -85,6 +86,14 @@ const Encryption = constrained(
 );
 export type Encryption = Static<typeof Encryption>;
 
+const VersioningExclusions = object('Objects that get no old versions. Needs versioning: true.', {
+  prefixes: optional(
+    list('Keys that start with one of these.', text('A prefix.', { minLength: 1, maxLength: 1024 }), 10),
+  ),
+  folders: optional(flag('Keys that end with "/".')),
+});
+export type VersioningExclusions = Static<typeof VersioningExclusions>;
+
 const size = constrained(
   Type.Unsafe<string | number>({
     description: 'Bytes, or a size such as 100Gi, 100GiB or 10GB.',
@@ -104,6 +113,7 @@ const bucketFields = {
   anonymous: optional(oneOf('What unsigned requests may do.', ['Private', 'Download', 'Upload', 'Public'])),
   policy: optional(described('A bucket policy of your own. Set one of the two fields.', PolicySource)),
   versioning: optional(flag('Keep old versions of objects. false suspends versioning.')),
+  versioningExclusions: optional(VersioningExclusions),
   objectLock: optional(flag('Allow objects to be locked. Fixed when the bucket is created.')),
   objectLockConfiguration: optional(Retention),
   encryption: optional(Encryption),
@@ -135,6 +145,13 @@ const settingRules: Rule<BucketEntry>[] = [
     message: 'object lock needs versioning: remove versioning: false',
     cel: '!has(self.objectLock) || !self.objectLock || !has(self.versioning) || self.versioning',
     holds: ({ objectLock, versioning }) => !objectLock || versioning !== false,
+  },
+  {
+    field: 'versioningExclusions',
+    message: 'exclusions need versioning: true, and cannot be combined with object lock',
+    cel: '!has(self.versioningExclusions) || (has(self.versioning) && self.versioning && !(has(self.objectLock) && self.objectLock))',
+    holds: ({ versioningExclusions, versioning, objectLock }) =>
+      !versioningExclusions || (versioning === true && !objectLock),
   },
 ];
 
@@ -177,6 +194,10 @@ export const BucketStatus = object('What the worker saw and did. Conditions add 
   ...itemStatusFields,
   bucketName: optional(text("The bucket's real name.")),
   bucketId: optional(text("The server's id for it, once it has been seen there.")),
+  createSentAt: optional(text('When it was to be created, until the outcome is known.')),
+  keptExclusions: optional(
+    described('Exclusions that were set by hand, which suspending versioning erases.', VersioningExclusions),
+  ),
   region: optional(text('The region that it was made for. The servers do not keep one for each bucket.')),
   ownerMark: optional(text('The mark that it bears.')),
   connectionSecret: optional(text('The connection Secret that was written.')),

@@ -2,6 +2,7 @@ import type { TSchema } from '@sinclair/typebox';
 import { BucketSpec, BucketStatus, type Bucket } from './bucket.ts';
 import { ObjectStoreSpec, ObjectStoreStatus } from './object-store.ts';
 import { PolicySpec, type Policy } from './policy.ts';
+import { objectKey } from './resource.ts';
 import { ItemStatus } from './status.ts';
 import { TenantSpec, TenantStatus } from './tenant.ts';
 import { TierSpec, TierStatus, type Tier } from './tier.ts';
@@ -53,4 +54,12 @@ export const KIND_NAMES = Object.keys(KINDS) as Kind[];
 
 export function isKind(kind: string): kind is Kind {
   return Object.hasOwn(KINDS, kind);
+}
+
+export function storeKeyOf({ metadata, spec }: Item): string {
+  return objectKey((spec as Bucket['spec']).storeRef.namespace ?? metadata.namespace, spec.storeRef.name);
+}
+
+export function isInStoreNamespace(item: Item): boolean {
+  return storeKeyOf(item) === objectKey(item.metadata.namespace, item.spec.storeRef.name);
 }

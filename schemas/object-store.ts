@@ -70,6 +70,8 @@ export type ObjectStoreSpec = Static<typeof ObjectStoreSpec>;
 export const ObjectStoreStatus = object('Whether the worker can use the server.', {
   ...workerStatusFields,
   decommission: optional(list('Pools that are being emptied, or were.', StoreDecommission, 32)),
+  serverId: optional(text('The server that last answered.')),
+  earlierServerId: optional(text('The server that an item is about if its status, from version 0.1, names none.')),
 });
 export type ObjectStoreStatus = Static<typeof ObjectStoreStatus>;
 

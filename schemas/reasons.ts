@@ -39,6 +39,10 @@ export const REASONS = {
     'The server accepted a setting and did not keep it.',
     'Remove the part it lacks. Any edit sends it again.',
   ],
+  ServerChanged: [
+    'The endpoint leads to another server than before, so ownership is proved anew.',
+    'If that is a mistake, restore the endpoint.',
+  ],
   AlreadyExists: ['The name is taken on the server by something else.', 'Set adopt: true to take it over, or rename.'],
   NameConflict: ['Another resource claims the same name.', 'Rename or delete one of them.'],
   Protected: ['The name is a built-in policy or the root key.', 'Choose another name or key.'],
@@ -59,6 +63,8 @@ export const REASONS = {
   ...SERVER_REASONS,
   ChildConflict: ["A child's name is taken by an object that is not the Tenant's.", 'Delete or rename that object.'],
   Changed: ['The worker changed the server.', 'Nothing.'],
+  Deleted: ['The worker took something off the server.', 'Nothing.'],
+  KeyRevoked: ['The worker ended an access key.', 'Restart whatever still uses it.'],
   DriftRepaired: ['The worker undid a change made on the server.', 'Make changes in Git instead.'],
   InternalError: ['Tenantry has a bug.', "Report it, with the worker's log."],
 } as const satisfies Record<string, readonly [meaning: string, fix: string]>;

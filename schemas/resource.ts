@@ -4,8 +4,10 @@ export const API_VERSION = `${GROUP}/${VERSION}`;
 
 /** `"true"` stops all changes to a resource, and to what depends on it. */
 export const PAUSED_ANNOTATION = `${GROUP}/paused`;
+export const PAUSED_MESSAGE = `paused by the ${PAUSED_ANNOTATION} annotation`;
 /** `"true"` on an ObjectStore: it is about to go, so its items must not wait on what they cannot delete. */
 export const CLOSING_ANNOTATION = `${GROUP}/closing`;
+export const FINALIZER = `${GROUP}/cleanup`;
 export const TENANT_LABEL = `${GROUP}/tenant`;
 
 export interface OwnerReference {
@@ -56,4 +58,12 @@ export function namespaceOf(object: KubeObject): string {
 
 export function ownerReferenceTo({ apiVersion, kind, metadata }: KubeObject): OwnerReference {
   return { apiVersion, kind, name: metadata.name, uid: metadata.uid ?? '', controller: true, blockOwnerDeletion: true };
+}
+
+export function objectKey(namespace: string | undefined, name: string): string {
+  return `${namespace ?? ''}/${name}`;
+}
+
+export function keyOf({ metadata }: KubeObject): string {
+  return objectKey(metadata.namespace, metadata.name);
 }

@@ -30,7 +30,8 @@ export const workerStatusFields = {
 
 export const itemStatusFields = {
   ...workerStatusFields,
-  owned: optional(flag('The thing on the server is ours. Recorded before the first write.')),
+  owned: optional(flag('The thing on the server is ours.')),
+  serverId: optional(text('The server that this status is about. On any other, it proves nothing.')),
   managed: optional(
     list('Settings that were applied, and are undone if they leave the spec.', text('A setting.'), 200),
   ),
@@ -53,6 +54,13 @@ export function verdict(phase: Phase, reason: Reason, message: string): Verdict 
 export function condition(type: string, holds: boolean, reason: string, message = ''): Condition {
   return { type, status: holds ? 'True' : 'False', reason, ...(message ? { message } : {}) };
 }
+
+export const NO_CLUSTER_ID = condition(
+  'Reclaimable',
+  false,
+  'NoClusterId',
+  'CLUSTER_ID is not set, so nothing is marked or reclaimed',
+);
 
 export interface Summary extends Verdict {
   observedGeneration: number;

@@ -46,6 +46,13 @@ export const UserStatus = object('What the worker saw and did.', {
   accessKeyIds: optional(
     list('The access keys that are ours: two while one replaces the other.', text('An access key id.'), 100),
   ),
+  revokedAccessKeyIds: optional(
+    list(
+      'Replaced keys that no longer work, whose users stay for their service accounts.',
+      text('An access key id.'),
+      100,
+    ),
+  ),
 });
 export type UserStatus = Static<typeof UserStatus>;
 

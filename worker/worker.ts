@@ -1,15 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
+import { GraceClock } from '../engine/deletion.ts';
+import { Peers, type ItemIndex } from '../engine/peers.ts';
+import { reconcileItem } from '../engine/reconcile-item.ts';
 import type { Tier } from '../schemas/tier.ts';
-import { ClusterView, ITEM_KINDS } from './controllers/cluster-view.ts';
+import { ClusterView, ITEM_KINDS, TERMS } from './controllers/cluster-view.ts';
 import { Dispatcher } from './controllers/dispatcher.ts';
-import { reconcileItem } from './controllers/item-controller.ts';
-import { Peers } from './controllers/peers.ts';
+import { hostOf } from './controllers/item-host.ts';
 import { untilResync } from './controllers/schedule.ts';
 import type { Services } from './controllers/services.ts';
 import type { WorkerSettings } from './controllers/settings.ts';
 import { reconcileStore } from './controllers/store-controller.ts';
-import { StoreSessions } from './controllers/store-sessions.ts';
+import { inputsIn, StoreSessions } from './controllers/store-sessions.ts';
 import { isAtRest, wakeOnChanges } from './controllers/wake-ups.ts';
 import { keyOf, storeKeyOf } from './kube/api.ts';
 import type { KubeClient } from './kube/client.ts';
@@ -38,6 +40,15 @@ async function identify(
   return undefined;
 }
 
+function indexOf({ items }: ClusterView, client: KubeClient): ItemIndex {
+  return {
+    claiming: (kind, name) => items[kind].cache.find(TERMS.claims(name)),
+    onStore: (kind, store) => items[kind].cache.find(TERMS.onStore(store)),
+    anyToRemove: (kind, store) => items[kind].cache.has(TERMS.needs(store)),
+    inputsIn: (namespace) => inputsIn(client, namespace),
+  };
+}
+
 export async function prepareWorker(
   client: KubeClient,
   settings: WorkerSettings,
@@ -55,8 +66,19 @@ export async function prepareWorker(
     settings.requestTimeoutMs,
     await identify(view, settings, signal),
   );
-  const peers = new Peers(view, (item) => dispatcher.wake(item, 'normal'));
-  const services = { client, view, sessions, peers, events: new EventRecorder(client, log), metrics, settings, log };
+  const peers = new Peers(indexOf(view, client), (item) => dispatcher.wake(item, 'normal'));
+  const grace = new GraceClock(settings.deletionGraceMs);
+  const services = {
+    client,
+    view,
+    sessions,
+    peers,
+    grace,
+    events: new EventRecorder(client, log),
+    metrics,
+    settings,
+    log,
+  };
 
   dispatcher.register('ObjectStore', {
     cache: view.stores.cache,
@@ -69,7 +91,15 @@ export async function prepareWorker(
 
   for (const kind of ITEM_KINDS) {
     const { cache } = view.items[kind];
-    dispatcher.register(kind, { cache, laneOf: storeKeyOf, reconcile: (item) => reconcileItem(item, services) });
+    dispatcher.register(kind, {
+      cache,
+      laneOf: storeKeyOf,
+      reconcile: (item) => reconcileItem(hostOf(item, services)),
+    });
+    cache.onChange((before, after) => {
+      peers.changed(before, after);
+      if (before && !after) grace.forget(before);
+    });
     for (const item of cache.all()) {
       // The cluster id may be new, and then buckets must be marked without waiting for the resync.
       const lacksMark =

@@ -37,20 +37,28 @@ export function userBackedKeys(identities: IdentityApi): BucketKeyApi {
     if (await identities.readUser(name)) await identities.removeUser(name);
   };
   return {
-    async isCurrent(bucket, keys) {
+    async stateOf(bucket, keys) {
       const name = bucketKeyName(bucket);
-      if (keys.accessKey !== name || !equal(await identities.readUser(name), { enabled: true, policies: [name] }))
-        return false;
+      const user = keys.accessKey === name ? await identities.readUser(name) : undefined;
+      if (!user?.enabled || !(await identities.keyWorks(keys))) return 'not working';
       const policy = await identities.readPolicy(name);
-      return (
-        policy !== undefined &&
-        equal(canonicalPolicy(policy), canonicalPolicy(policyFor(bucket))) &&
-        identities.keyWorks(keys)
-      );
+      const policyIsExact = policy && equal(canonicalPolicy(policy), canonicalPolicy(policyFor(bucket)));
+      return policyIsExact && equal(user, { enabled: true, policies: [name] }) ? 'current' : 'misgranted';
     },
-    async anyIssued(bucket) {
+    async repair(bucket) {
       const name = bucketKeyName(bucket);
-      return ((await identities.readUser(name)) ?? (await identities.readPolicy(name))) !== undefined;
+      for (const group of (await identities.readUser(name))?.groups ?? [])
+        await identities.setMembership(name, group, false);
+      await identities.writePolicy(name, policyFor(bucket));
+      await identities.attachPolicies(name, [name]);
+    },
+    async issued(bucket, thorough) {
+      const name = bucketKeyName(bucket);
+      if (!(await identities.readUser(name)))
+        return thorough && (await identities.readPolicy(name)) ? `the policy of key ${name}` : undefined;
+      // They are only named, so a failure to list them must not hold up revoking.
+      const accounts = await identities.serviceAccountsOf(name).catch(() => []);
+      return accounts.length > 0 ? `key ${name} and its service accounts ${accounts.join(', ')}` : `key ${name}`;
     },
     async issue(bucket) {
       const keys = { accessKey: bucketKeyName(bucket), secretKey: randomBytes(20).toString('hex') };

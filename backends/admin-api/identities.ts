@@ -2,6 +2,7 @@ import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import { isObject, parseJson, type JsonObject } from '../../schemas/json.ts';
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { portablePolicy } from '../../s3-documents/policy.ts';
+import { elements, textOf } from '../../s3-documents/xml.ts';
 import { unexpectedReply } from '../../failures/classify.ts';
 import { asFailure } from '../../failures/failure.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
@@ -67,9 +68,8 @@ export class Identities implements IdentityApi {
   }
 
   async listUsers(): Promise<Map<string, UserFacts>> {
-    const call = { ...this.#call('list users', 'GET', 'list-users'), isList: true };
-    const reply = await this.#client.send(call);
-    const users = reply && parseJson(await this.#dialect.unseal(this.#client, reply.body));
+    const call = this.#call('list users', 'GET', 'list-users');
+    const users = await this.#readSealed(call);
     if (!isObject(users) || !Object.values(users).every(isUserInfo)) throw unexpectedReply(call.operation);
     return new Map(Object.entries(users).map(([accessKey, info]) => [accessKey, userFacts(info as UserInfo)]));
   }
@@ -106,6 +106,24 @@ export class Identities implements IdentityApi {
     await this.#client.send(this.#call('attach policies', 'PUT', this.#dialect.attachRoute, query));
   }
 
+  async setMembership(accessKey: string, group: string, isMember: boolean): Promise<void> {
+    const body = JSON.stringify({ group, members: [accessKey], groupStatus: 'enabled', isRemove: !isMember });
+    await this.#client.send({ ...this.#call('change group members', 'PUT', 'update-group-members'), body });
+  }
+
+  async serviceAccountsOf(user: string): Promise<string[]> {
+    const call = this.#call('list service accounts', 'GET', 'list-service-accounts', { user });
+    const listing = await this.#readSealed(call);
+    if (!isObject(listing) || !('accounts' in listing)) throw unexpectedReply(call.operation);
+    return elements(listing, 'accounts')
+      .map((account) => textOf(account, 'accessKey'))
+      .sort();
+  }
+
+  async disableUser(accessKey: string): Promise<void> {
+    await this.#client.send(this.#call('disable user', 'PUT', 'set-user-status', { accessKey, status: 'disabled' }));
+  }
+
   async removeUser(accessKey: string): Promise<void> {
     await this.#client.send({
       ...this.#call('remove user', 'DELETE', 'remove-user', { accessKey }),
@@ -115,6 +133,11 @@ export class Identities implements IdentityApi {
 
   #call(operation: string, method: Call['method'], route: string, query?: Record<string, string>): Call {
     return adminCall(this.#dialect, operation, method, [route], query);
+  }
+
+  async #readSealed(call: Call): Promise<unknown> {
+    const reply = await this.#client.send({ ...call, isList: true });
+    return reply && parseJson(await this.#dialect.unseal(this.#client, reply.body));
   }
 
   async #changePolicies(call: Call): Promise<void> {

@@ -1,5 +1,6 @@
 import { isObject } from '../../schemas/json.ts';
 import { asFailure } from '../../failures/failure.ts';
+import { element, textOf } from '../../s3-documents/xml.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import type { Backend, SettingAccess } from '../backend.ts';
 import { adminCall, type Dialect } from './dialect.ts';
@@ -33,6 +34,18 @@ function quota(client: ApiClient, dialect: Dialect): SettingAccess<number> {
   };
 }
 
+async function deploymentId(client: ApiClient, dialect: Dialect): Promise<string | undefined> {
+  const call = {
+    ...adminCall(dialect, 'identify deployment', 'GET', ['info']),
+    absent: ['AccessDenied'],
+    isList: true,
+  };
+  // RustFS wraps what MinIO sends bare.
+  const idIn = (reply: unknown): string =>
+    isObject(reply) ? textOf(reply, 'deploymentID') || textOf(element(reply, 'info'), 'deploymentID') : '';
+  return idIn(await client.json(call, (reply) => idIn(reply) !== '')) || undefined;
+}
+
 /** A server with S3 and a MinIO-style admin API on one port. */
 export function s3Server(
   client: ApiClient,
@@ -56,6 +69,7 @@ export function s3Server(
   });
   return {
     check: async () => void (await tiers.list(true)),
+    serverId: () => deploymentId(client, dialect),
     buckets,
     settings: { ...s3Settings(client), quota: quota(client, dialect) },
     bucketKeys: userBackedKeys(identities),

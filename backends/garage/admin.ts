@@ -13,6 +13,9 @@ export interface GarageGrant {
 
 export interface GarageBucket {
   id: string;
+  created: string;
+  objects: number;
+  unfinishedUploads: number;
   globalAliases: string[];
   keys: GarageGrant[];
   websiteAccess: boolean;
@@ -22,8 +25,10 @@ export interface GarageBucket {
 export interface GarageKey {
   accessKeyId: string;
   secretAccessKey: string;
+  name: string;
   expired: boolean;
-  buckets: unknown[];
+  permissions: { createBucket: boolean };
+  buckets: { id: string; permissions: GarageGrant['permissions'] }[];
 }
 
 const hasField = (field: string) => (value: unknown) => isObject(value) && typeof value[field] === 'string';

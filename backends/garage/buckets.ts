@@ -24,12 +24,18 @@ export function garageBuckets(admin: GarageAdmin): BucketApi {
     findByName: (globalAlias) => find({ globalAlias }),
     findByMark: (globalAlias) => find({ globalAlias }),
     findById: (id) => (isBucketId(id) ? find({ id }) : Promise.resolve(undefined)),
+    async emptySince({ id }) {
+      const bucket = await admin.findBucket({ id });
+      return bucket?.objects === 0 && bucket.unfinishedUploads === 0 ? new Date(bucket.created) : undefined;
+    },
     forgetMarks: () => undefined,
     async create({ name, mark }) {
       // Under the mark first, so that no crash leaves an unmarked bucket.
       await admin.post('CreateBucket', {}, { globalAlias: mark ?? name });
       // Two nodes can both accept one alias. The bucket that it names afterwards is the one that counts.
-      if (mark) await addAlias(await admin.bucket(mark), name);
+      const bucket = await admin.bucket(mark ?? name);
+      if (mark) await addAlias(bucket, name);
+      return bucket.id;
     },
     addName: addAlias,
     async addMark(name, mark) {
@@ -50,9 +56,6 @@ export function garageBuckets(admin: GarageAdmin): BucketApi {
         ...(bucket.websiteAccess ? ['website access'] : []),
         ...(bucket.quotas.maxObjects ? ['a quota on the number of objects'] : []),
         ...(grants.length > 0 ? [`access for the keys ${grants.join(', ')}`] : []),
-        ...(bucket.keys.some((key) => key.permissions.read)
-          ? []
-          : ['any lifecycle rules, which no key is allowed to read']),
       ];
     },
   };

@@ -1,7 +1,7 @@
 import type { LifecycleRule } from '../../schemas/lifecycle.ts';
-import { asFailure, transient } from '../../failures/failure.ts';
+import { asFailure, Failure, transient } from '../../failures/failure.ts';
 import type { ApiClient } from '../http/api-client.ts';
-import type { SettingAccess } from '../backend.ts';
+import { NO_READER, type SettingAccess } from '../backend.ts';
 import { readSubresource } from '../s3/client.ts';
 import { s3Records } from '../s3/records.ts';
 import type { BackendParts } from '../admin-api/server.ts';
@@ -14,8 +14,12 @@ function lifecycle(s3: ApiClient, admin: GarageAdmin, access: S3Access): Setting
   return {
     async read(name) {
       const as = await access.forReading(await admin.bucket(name));
+      if (!as)
+        throw new Failure('permanent', 'AccessDenied', 'no key is allowed to read its lifecycle rules', {
+          code: NO_READER,
+        });
       try {
-        return as && (await readLifecycle(s3, name, as));
+        return await readLifecycle(s3, name, as);
       } catch (error) {
         const { httpStatus, code, emptyBody } = asFailure(error).details;
         if (httpStatus !== 404 || code || !emptyBody) throw error;
@@ -48,6 +52,8 @@ export function garage(s3: ApiClient, adminEndpoint: string): BackendParts {
       if (health?.status === 'unavailable')
         throw transient('ServerUnavailable', 'Garage has no quorum: check its nodes, and that a layout is applied');
     },
+    // A cluster has no id, and needs none: a bucket's id is random, so it says which cluster it is on.
+    serverId: () => Promise.resolve('garage'),
     buckets,
     settings: { quota: quota(admin), lifecycle: lifecycle(s3, admin, access) },
     bucketKeys: garageBucketKeys(admin),

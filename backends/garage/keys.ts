@@ -2,39 +2,58 @@ import equal from 'fast-deep-equal';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import type { BucketKeyApi, Keys } from '../backend.ts';
-import { isBucketId, keysOf, type GarageAdmin, type GarageBucket, type GarageGrant } from './admin.ts';
+import { isBucketId, keysOf, type GarageAdmin, type GarageBucket } from './admin.ts';
 
 const WORKER_KEY = `${RESERVED_NAME_PREFIX}worker`;
 
 /** A stored format. */
 const keyName = (bucket: { id: string }): string => `${RESERVED_NAME_PREFIX}k.${bucket.id.slice(0, 32)}`;
-const issuedFor = (bucket: GarageBucket): GarageGrant[] => bucket.keys.filter((key) => key.name === keyName(bucket));
+const issuedFor = (bucket: GarageBucket): string[] =>
+  bucket.keys.filter((key) => key.name === keyName(bucket)).map((key) => key.accessKeyId);
+
+const OBJECTS_ONLY = { read: true, write: true, owner: false };
 
 export function garageBucketKeys(admin: GarageAdmin): BucketKeyApi {
-  // By name and not by grant, to find a key that a crash left without one.
-  const revoke = async (bucket: { id: string }): Promise<void> => {
-    for (const id of await admin.keysNamed(keyName(bucket)))
-      await admin.post('DeleteKey', { id }, undefined, 'NoSuchAccessKey');
+  const granted = async (id: string): Promise<string[]> => {
+    const bucket = isBucketId(id) ? await admin.findBucket({ id }) : undefined;
+    return bucket ? issuedFor(bucket) : [];
+  };
+  // By name too, to find a key that a crash left without a grant.
+  const all = async (id: string): Promise<string[]> =>
+    isBucketId(id) ? [...new Set([...(await granted(id)), ...(await admin.keysNamed(keyName({ id })))])] : [];
+  const remove = async (ids: string[]): Promise<void> => {
+    for (const id of ids) await admin.post('DeleteKey', { id }, undefined, 'NoSuchAccessKey');
   };
   return {
-    async isCurrent(name, keys) {
-      const [grant, ...others] = issuedFor(await admin.bucket(name));
-      const exact = others.length === 0 && equal(grant?.permissions, { read: true, write: true, owner: false });
-      const key = exact && grant?.accessKeyId === keys.accessKey ? await admin.findKey(keys.accessKey) : undefined;
-      return key !== undefined && !key.expired && key.buckets.length === 1 && key.secretAccessKey === keys.secretKey;
+    async stateOf(id, { accessKey, secretKey }) {
+      const key = /^GK[0-9a-f]{24}$/.test(accessKey) ? await admin.findKey(accessKey) : undefined;
+      if (key?.name !== keyName({ id }) || key.expired || key.secretAccessKey !== secretKey) return 'not working';
+      const grants = key.buckets.filter(({ permissions }) => Object.values(permissions).includes(true));
+      const isExact =
+        grants.length === 1 && equal(grants[0]?.permissions, OBJECTS_ONLY) && !key.permissions.createBucket;
+      return isExact && equal(await granted(id), [accessKey]) ? 'current' : 'misgranted';
     },
-    anyIssued: async (name) => issuedFor(await admin.bucket(name)).length > 0,
+    async repair(id, { accessKey: accessKeyId }) {
+      for (const { id: bucketId } of (await admin.findKey(accessKeyId))?.buckets ?? []) {
+        const permissions = { read: bucketId !== id, write: bucketId !== id, owner: true };
+        await admin.post('DenyBucketKey', {}, { bucketId, accessKeyId, permissions });
+      }
+      await admin.post('UpdateKey', { id: accessKeyId }, { deny: { createBucket: true } });
+      await remove((await granted(id)).filter((other) => other !== accessKeyId));
+      await admin.allow(id, accessKeyId);
+    },
+    async issued(id, thorough) {
+      const ids = await (thorough ? all(id) : granted(id));
+      return ids.length > 0 ? `key ${ids.join(', ')}` : undefined;
+    },
     async issue(name) {
       const bucket = await admin.bucket(name);
-      await revoke(bucket);
+      await remove([...new Set([...issuedFor(bucket), ...(await admin.keysNamed(keyName(bucket)))])]);
       const key = await admin.createKey(keyName(bucket));
       await admin.allow(bucket.id, key.accessKeyId);
       return keysOf(key);
     },
-    async revoke(idOrName) {
-      const bucket = isBucketId(idOrName) ? { id: idOrName } : await admin.findBucket({ globalAlias: idOrName });
-      if (bucket) await revoke(bucket);
-    },
+    revoke: async (id) => remove(await all(id)),
   };
 }
 

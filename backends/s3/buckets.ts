@@ -1,3 +1,4 @@
+import type { JsonObject } from '../../schemas/json.ts';
 import { element, elements, textOf, toXml } from '../../s3-documents/xml.ts';
 import { permanent, stale } from '../../failures/failure.ts';
 import type { ApiClient } from '../http/api-client.ts';
@@ -23,16 +24,20 @@ export class S3Buckets implements BucketApi {
   }
 
   async list(): Promise<string[]> {
-    const names: string[] = [];
+    return (await this.#listing()).map((bucket) => textOf(bucket, 'Name'));
+  }
+
+  async #listing(): Promise<JsonObject[]> {
+    const buckets: JsonObject[] = [];
     for (let pages = 0, token = ''; pages < MOST_PAGES; pages++) {
       const query: Record<string, string> = token ? { 'continuation-token': token } : {};
       const page = await this.#client.xml(
         { operation: 'list buckets', method: 'GET', path: [], query, isList: true },
         'ListAllMyBucketsResult',
       );
-      for (const bucket of elements(element(page, 'Buckets'), 'Bucket')) names.push(textOf(bucket, 'Name'));
+      for (const bucket of elements(element(page, 'Buckets'), 'Bucket')) buckets.push(bucket);
       token = textOf(page ?? {}, 'ContinuationToken');
-      if (!token) return names;
+      if (!token) return buckets;
     }
     throw permanent('LimitExceeded', `the list of buckets is longer than the limit of ${MOST_PAGES} pages`);
   }
@@ -47,23 +52,35 @@ export class S3Buckets implements BucketApi {
     return mark !== undefined || (await this.#exists(id)) ? this.#found(id, mark) : undefined;
   }
 
-  async findByMark(mark: string): Promise<FoundBucket | undefined> {
-    for (let name = await this.#index.bearerOf(mark); name !== undefined; name = await this.#index.bearerOf(mark)) {
-      const found = await this.findById(name);
-      if (found?.marks.includes(mark)) return found;
+  async findByMark(
+    mark: string,
+    couldBearIt: (name: string) => boolean = () => false,
+  ): Promise<FoundBucket | undefined> {
+    for (;;) {
+      const name = await this.#index.bearerOf(mark, couldBearIt);
+      const found = name === undefined ? undefined : await this.findById(name);
+      if (name === undefined || found?.marks.includes(mark)) return found;
     }
-    return undefined;
+  }
+
+  async emptySince({ id }: FoundBucket): Promise<Date | undefined> {
+    const call = { ...readSubresource(id, 'versions'), query: { versions: '', 'max-keys': '1' } };
+    const { Version, DeleteMarker } = (await this.#client.xml(call, 'ListVersionsResult')) ?? {};
+    if (Version ?? DeleteMarker) return undefined;
+    const listed = (await this.#listing()).find(({ Name }) => Name === id);
+    return listed && new Date(textOf(listed, 'CreationDate'));
   }
 
   forgetMarks(): void {
     this.#index.forget();
   }
 
-  async create({ name, region, objectLock }: NewBucket): Promise<void> {
+  async create({ name, region, objectLock }: NewBucket): Promise<string> {
     const headers: Record<string, string> = objectLock ? { 'x-amz-bucket-object-lock-enabled': 'true' } : {};
     const body =
       region && region !== 'us-east-1' ? toXml('CreateBucketConfiguration', { LocationConstraint: region }) : undefined;
     await this.#client.send({ operation: 'create bucket', method: 'PUT', path: [name], headers, body });
+    return name;
   }
 
   addName({ id }: FoundBucket, name: string): Promise<void> {

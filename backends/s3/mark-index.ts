@@ -1,9 +1,12 @@
 import pLimit from 'p-limit';
+import { asFailure } from '../../failures/failure.ts';
 
 const FULL_SCAN_EVERY_MS = 600_000;
 /** A listing is reused for this many times as long as it took, so listing costs at most 5% of the time. */
 const LISTING_REUSE = 20;
 const PARALLEL_READS = 8;
+/** After this long, a bucket that cannot be read is broken, and not just unlucky. */
+const PASSING_FAULT_MS = 60_000;
 
 /** Which bucket bears which mark. S3 cannot search by tag, so each bucket's tags are read once, not once for each Bucket. */
 export class MarkIndex {
@@ -11,6 +14,8 @@ export class MarkIndex {
   readonly #readMark: (name: string) => Promise<string | undefined>;
   #marks = new Map<string, string | undefined>();
   #bearers = new Map<string, string>();
+  /** For each bucket whose mark could not be read, until when that may be a passing fault. */
+  readonly #unreadable = new Map<string, number>();
   #builtAt = performance.now();
   #goodUntil = 0;
   #scanning: Promise<void> | undefined;
@@ -21,12 +26,17 @@ export class MarkIndex {
   }
 
   /** The bucket that bore the mark when last seen. The caller must check that it still does. */
-  async bearerOf(mark: string): Promise<string | undefined> {
+  async bearerOf(mark: string, couldBearIt: (name: string) => boolean): Promise<string | undefined> {
     if (!this.#bearers.has(mark) && performance.now() >= this.#goodUntil) await (this.#scanning ?? this.#catchUp());
+    for (const [name, passingUntil] of [...this.#unreadable]) {
+      if (this.#bearers.has(mark)) break;
+      if (couldBearIt(name) || performance.now() < passingUntil) await this.#read(name);
+    }
     return this.#bearers.get(mark);
   }
 
   note(name: string, mark: string | undefined): void {
+    this.#unreadable.delete(name);
     const before = this.#marks.get(name);
     if (before && before !== mark && this.#bearers.get(before) === name) this.#bearers.delete(before);
     this.#marks.set(name, mark);
@@ -41,8 +51,25 @@ export class MarkIndex {
   forget(): void {
     this.#marks = new Map();
     this.#bearers = new Map();
+    this.#unreadable.clear();
     this.#builtAt = performance.now();
     this.#goodUntil = 0;
+  }
+
+  async #read(name: string): Promise<void> {
+    const before = this.#marks.get(name);
+    try {
+      const mark = await this.#readMark(name);
+      // A mark that we wrote meanwhile is newer than this read.
+      if (this.#marks.get(name) === before) this.note(name, mark);
+    } catch (error) {
+      const { reason, details } = asFailure(error);
+      // With no reply at all it is the server that is unwell, and the search stops.
+      if (details.httpStatus === undefined) throw error;
+      if (reason === 'AccessDenied') this.#unreadable.set(name, 0);
+      else if (!this.#unreadable.has(name)) this.#unreadable.set(name, performance.now() + PASSING_FAULT_MS);
+      throw error;
+    }
   }
 
   #catchUp(): Promise<void> {
@@ -55,14 +82,14 @@ export class MarkIndex {
     const names = await this.#listNames();
     const listingMs = performance.now() - startedAt;
     const unread = known ? names.filter((name) => !this.#marks.has(name)) : names;
+    for (const name of this.#unreadable.keys()) if (!names.includes(name)) this.#unreadable.delete(name);
     const limit = pLimit({ concurrency: PARALLEL_READS, rejectOnClear: true });
     try {
-      await limit.map(unread, async (name) => {
-        const before = this.#marks.get(name);
-        const mark = await this.#readMark(name);
-        // A mark that we wrote meanwhile is newer than this read.
-        if (this.#marks.get(name) === before) this.note(name, mark);
-      });
+      await limit.map(unread, (name) =>
+        this.#read(name).catch((error: unknown) => {
+          if (asFailure(error).details.httpStatus === undefined) throw error;
+        }),
+      );
     } finally {
       limit.clearQueue();
     }

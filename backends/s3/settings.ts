@@ -1,10 +1,10 @@
-import type { Encryption, Retention } from '../../schemas/bucket.ts';
+import type { Encryption, Retention, VersioningExclusions } from '../../schemas/bucket.ts';
 import type { JsonObject } from '../../schemas/json.ts';
 import type { LifecycleRule } from '../../schemas/lifecycle.ts';
 import { LIFECYCLE_ROOTS } from '../../s3-documents/lifecycle-text.ts';
 import { canonicalRules, fromS3Names, lifecycleXml } from '../../s3-documents/lifecycle.ts';
 import { portablePolicy } from '../../s3-documents/policy.ts';
-import { element, textOf, toXml } from '../../s3-documents/xml.ts';
+import { element, elements, textOf, toXml } from '../../s3-documents/xml.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import type { Keys, SettingsApi } from '../backend.ts';
 import { readSubresource, writeSubresource } from './client.ts';
@@ -46,6 +46,15 @@ function retentionIn(lock: JsonObject | undefined): Retention | undefined {
   return { mode: rule.Mode === 'COMPLIANCE' ? 'Compliance' : 'Governance', ...period };
 }
 
+function versioningIn(configuration: JsonObject | undefined): VersioningExclusions | undefined {
+  if (configuration?.Status !== 'Enabled') return undefined;
+  const prefixes = elements(configuration, 'ExcludedPrefixes').map((excluded) => textOf(excluded, 'Prefix'));
+  return {
+    ...(prefixes.length > 0 && { prefixes }),
+    ...(configuration.ExcludeFolders === 'true' && { folders: true }),
+  };
+}
+
 function encryptionIn(configuration: JsonObject | undefined): Encryption | undefined {
   const rule = element(element(configuration, 'Rule'), 'ApplyServerSideEncryptionByDefault');
   if (!rule.SSEAlgorithm) return undefined;
@@ -65,10 +74,15 @@ export function s3Settings(client: ApiClient): SettingsApi {
     },
     versioning: {
       read: async (bucket) =>
-        (await client.xml(readSubresource(bucket, 'versioning'), 'VersioningConfiguration'))?.Status === 'Enabled' ||
-        undefined,
-      write: (bucket, on) =>
-        put(bucket, 'versioning', toXml('VersioningConfiguration', { Status: on ? 'Enabled' : 'Suspended' })),
+        versioningIn(await client.xml(readSubresource(bucket, 'versioning'), 'VersioningConfiguration')),
+      write(bucket, exclusions) {
+        const configuration = {
+          Status: exclusions ? 'Enabled' : 'Suspended',
+          ExcludedPrefixes: exclusions?.prefixes?.map((Prefix) => ({ Prefix })),
+          ExcludeFolders: exclusions?.folders,
+        };
+        return put(bucket, 'versioning', toXml('VersioningConfiguration', configuration));
+      },
     },
     retention: {
       read: async (bucket) => retentionIn(await readObjectLock(client, bucket)),
@@ -102,9 +116,13 @@ export function s3Settings(client: ApiClient): SettingsApi {
         const { [OWNER_TAG]: _mark, ...tags } = await readTags(client, bucket);
         return Object.keys(tags).length > 0 ? tags : undefined;
       },
-      async write(bucket, tags) {
-        const mark = (await readTags(client, bucket))[OWNER_TAG];
-        await writeTags(client, bucket, { ...tags, ...(mark && { [OWNER_TAG]: mark }) });
+      async write(bucket, tags = {}, seen = {}) {
+        const current = Object.entries(await readTags(client, bucket));
+        const kept = current.filter(
+          ([key]) => key === OWNER_TAG || Object.hasOwn(tags, key) || !Object.hasOwn(seen, key),
+        );
+        const changed = Object.entries(tags).filter(([key, value]) => seen[key] !== value);
+        await writeTags(client, bucket, Object.fromEntries([...kept, ...changed]));
       },
     },
     lifecycle: {

@@ -23,12 +23,13 @@ async function persist(
 ): Promise<Failure | undefined> {
   for (let tries = 0, said = ''; ; tries++) {
     const { failure, secrets, final } = await attempt();
-    if (!failure || final || failure.severity === 'permanent' || NEEDS_A_PERSON.includes(failure.reason))
-      return failure;
+    const mayPass = ({ severity, reason }: Failure): boolean =>
+      severity !== 'permanent' && !NEEDS_A_PERSON.includes(reason);
+    if (!failure?.parts.some(mayPass) || final) return failure;
     const left = deadline - performance.now();
     const pause = failure.details.retryAfterMs ?? Math.min(200 * 2 ** tries, LONGEST_PAUSE_MS, left);
     if (left <= 0 || pause > left) return failure;
-    const { message } = failure.toVerdict(secrets);
+    const { message } = failure.toVerdict(secrets ?? []);
     if (message !== said && failure.severity === 'transient')
       console.error(printable(`${subject}: retrying: ${(said = message)}`));
     await sleep(pause);
@@ -54,7 +55,11 @@ async function applyItem(store: Store, turn: Turn, locks: KeyedLock, deadline: n
     return {
       failure: outcome.failure,
       secrets: context.inputs.secrets,
-      final: lostADependency && outcome.failure?.reason.startsWith('WaitingFor'),
+      final:
+        lostADependency &&
+        outcome.failure?.parts.every(
+          ({ reason, severity }) => reason.startsWith('WaitingFor') || severity === 'permanent',
+        ),
     };
   });
   return itemResult(store, job, sofar, context.inputs.secrets);

@@ -1,20 +1,21 @@
 import type { TSchema } from '@sinclair/typebox';
+import equal from 'fast-deep-equal';
 import pLimit from 'p-limit';
 import { itemResourceName } from '../../functions/compose/children.ts';
 import { BucketEntry } from '../../schemas/bucket.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import { defined, type JsonObject } from '../../schemas/json.ts';
-import { Lifecycle } from '../../schemas/lifecycle.ts';
 import { PolicyEntry } from '../../schemas/policy.ts';
-import { formatBytes } from '../../schemas/quantity.ts';
 import type { ItemKind, TenantSpec } from '../../schemas/tenant.ts';
 import { TierEntry } from '../../schemas/tier.ts';
 import { UserEntry } from '../../schemas/user.ts';
 import { formatProblems, validate } from '../../schemas/validate.ts';
-import type { Backend } from '../../backends/backend.ts';
-import type { Feature } from '../../backends/capabilities.ts';
-import { portablePolicy } from '../../s3-documents/policy.ts';
-import { anonymousLevelOf, readSettings, SETTINGS } from '../../engine/kinds/bucket/settings.ts';
+import { NO_READER, type Backend } from '../../backends/backend.ts';
+import { accessTo } from '../../engine/kinds/bucket/observe-settings.ts';
+import { SETTINGS } from '../../engine/kinds/bucket/settings/all.ts';
+import type { BucketSetting } from '../../engine/kinds/bucket/settings/setting.ts';
+import { asFailure } from '../../failures/failure.ts';
+import { canonicalPolicy, portablePolicy } from '../../s3-documents/policy.ts';
 
 const isReserved = (name: string): boolean => name.startsWith(RESERVED_NAME_PREFIX);
 const byName = <T>(entries: Iterable<[string, T]> = []): [string, T][] =>
@@ -76,8 +77,16 @@ export class Survey {
 
   async #policies(): Promise<PolicyEntry[]> {
     const { identities, capabilities } = this.#backend;
-    return byName(await identities?.listPolicies())
-      .filter(([name]) => !isReserved(name) && !capabilities.builtInPolicies.includes(name))
+    const policies = byName(await identities?.listPolicies());
+    for (const [name, policy] of policies) {
+      const stock = capabilities.builtInPolicies.get(name);
+      if (stock && !equal(canonicalPolicy(stock), canonicalPolicy(policy)))
+        this.leftOut.push(
+          `policy ${name}: it is built in, and differs from the usual one: ${JSON.stringify(portablePolicy(policy))}`,
+        );
+    }
+    return policies
+      .filter(([name]) => !isReserved(name) && !capabilities.builtInPolicies.has(name))
       .flatMap(([name, policy]) =>
         this.#expressible<PolicyEntry>(PolicyEntry, `policy ${name}`, {
           name,
@@ -99,7 +108,7 @@ export class Survey {
   }
 
   async #bucket(name: string): Promise<BucketEntry[]> {
-    const { buckets, settings, capabilities } = this.#backend;
+    const { buckets } = this.#backend;
     const found = await buckets.findByName(name);
     if (!found || found.marks.length > 0) {
       this.leftOut.push(
@@ -107,28 +116,26 @@ export class Survey {
       );
       return [];
     }
-    const has = (feature: Feature): boolean => !capabilities.lacks.includes(feature);
-    const { policy, versioning, retention, encryption, quota, tags, lifecycle } = await readSettings(
-      settings,
-      name,
-      SETTINGS,
-    );
     for (const extra of await buckets.extrasOf(name)) this.leftOut.push(`bucket ${name}: ${extra}`);
-    const level = policy ? anonymousLevelOf(policy, name) : 'Private';
-    const entry = defined({
-      name,
-      // Said outright, so that a plan notices when someone changes them by hand.
-      anonymous: has('anonymous access') ? level : undefined,
-      versioning: has('versioning') ? (versioning ?? false) : undefined,
-      policy: policy && !level ? { inline: portablePolicy(policy) } : undefined,
-      objectLock: (await buckets.hasObjectLock(name)) || undefined,
-      objectLockConfiguration: retention,
-      encryption,
-      quota: quota && { size: formatBytes(quota) },
-      tags,
-      lifecycle: lifecycle && this.#expressible(Lifecycle, `bucket ${name}: its lifecycle`, { rules: lifecycle })[0],
-      adopt: true,
-    });
-    return this.#expressible(BucketEntry, `bucket ${name}`, entry);
+    const entry: BucketEntry = { name, objectLock: (await buckets.hasObjectLock(name)) || undefined };
+    for (const setting of SETTINGS) Object.assign(entry, await this.#setting(setting, entry));
+    return this.#expressible(BucketEntry, `bucket ${name}`, defined({ ...entry, adopt: true }));
+  }
+
+  /** A setting that cannot be read or written as a spec is named, and costs the bucket nothing else. */
+  async #setting(setting: BucketSetting, entry: BucketEntry): Promise<Partial<BucketEntry>> {
+    const access = accessTo(setting, { backend: this.#backend });
+    const subject = `bucket ${entry.name}: its ${setting.fields[0]}`;
+    try {
+      const fields = access ? setting.toSpec(await access.read(entry.name), entry.name) : {};
+      const isValid = validate(BucketEntry, defined(entry)).length === 0;
+      return !isValid || this.#expressible(BucketEntry, subject, defined({ ...entry, ...fields })).length > 0
+        ? fields
+        : {};
+    } catch (error) {
+      if (asFailure(error).details.code !== NO_READER) throw error;
+      this.leftOut.push(`bucket ${entry.name}: any ${setting.fields[0]} rules, which no key is allowed to read`);
+      return {};
+    }
   }
 }

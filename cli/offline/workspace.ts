@@ -166,7 +166,7 @@ export class Workspace {
       this.#taken.add(claim);
       store?.jobs.push({ item, reconciler, context });
     } catch (error) {
-      this.#report(target, asFailure(error));
+      for (const part of asFailure(error).parts) this.#report(target, part);
     }
   }
 }

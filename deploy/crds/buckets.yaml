@@ -103,6 +103,22 @@ spec:
                 versioning:
                   description: Keep old versions of objects. false suspends versioning.
                   type: boolean
+                versioningExclusions:
+                  description: 'Objects that get no old versions. Needs versioning: true.'
+                  type: object
+                  properties:
+                    prefixes:
+                      description: Keys that start with one of these.
+                      maxItems: 10
+                      type: array
+                      items:
+                        description: A prefix.
+                        minLength: 1
+                        maxLength: 1024
+                        type: string
+                    folders:
+                      description: Keys that end with "/".
+                      type: boolean
                 objectLock:
                   description: Allow objects to be locked. Fixed when the bucket is created.
                   type: boolean
@@ -430,6 +446,9 @@ spec:
                 - rule: '!has(self.objectLock) || !self.objectLock || !has(self.versioning) || self.versioning'
                   message: 'object lock needs versioning: remove versioning: false'
                   fieldPath: .versioning
+                - rule: '!has(self.versioningExclusions) || (has(self.versioning) && self.versioning && !(has(self.objectLock) && self.objectLock))'
+                  message: 'exclusions need versioning: true, and cannot be combined with object lock'
+                  fieldPath: .versioningExclusions
                 - rule: '(has(self.naming) ? self.naming : ''Suffixed'') == ''Exact'' || size(self.name) <= 46'
                   message: 'too long for its suffix: use at most 46 characters'
                   fieldPath: .name
@@ -503,8 +522,11 @@ spec:
                   additionalProperties:
                     type: string
                 owned:
-                  description: The thing on the server is ours. Recorded before the first write.
+                  description: The thing on the server is ours.
                   type: boolean
+                serverId:
+                  description: The server that this status is about. On any other, it proves nothing.
+                  type: string
                 managed:
                   description: Settings that were applied, and are undone if they leave the spec.
                   maxItems: 200
@@ -523,6 +545,25 @@ spec:
                 bucketId:
                   description: The server's id for it, once it has been seen there.
                   type: string
+                createSentAt:
+                  description: When it was to be created, until the outcome is known.
+                  type: string
+                keptExclusions:
+                  description: Exclusions that were set by hand, which suspending versioning erases.
+                  type: object
+                  properties:
+                    prefixes:
+                      description: Keys that start with one of these.
+                      maxItems: 10
+                      type: array
+                      items:
+                        description: A prefix.
+                        minLength: 1
+                        maxLength: 1024
+                        type: string
+                    folders:
+                      description: Keys that end with "/".
+                      type: boolean
                 region:
                   description: The region that it was made for. The servers do not keep one for each bucket.
                   type: string

@@ -333,5 +333,11 @@ spec:
                             minimum: 0
                             maximum: 9007199254740991
                             type: integer
+                serverId:
+                  description: The server that last answered.
+                  type: string
+                earlierServerId:
+                  description: The server that an item is about if its status, from version 0.1, names none.
+                  type: string
               default:
                 observedGeneration: -1

@@ -466,8 +466,11 @@ spec:
                   additionalProperties:
                     type: string
                 owned:
-                  description: The thing on the server is ours. Recorded before the first write.
+                  description: The thing on the server is ours.
                   type: boolean
+                serverId:
+                  description: The server that this status is about. On any other, it proves nothing.
+                  type: string
                 managed:
                   description: Settings that were applied, and are undone if they leave the spec.
                   maxItems: 200

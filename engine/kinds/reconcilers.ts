@@ -1,3 +1,4 @@
+import type { Item } from '../../schemas/kinds.ts';
 import type { ItemKind } from '../../schemas/tenant.ts';
 import { bucketReconciler } from './bucket/bucket.ts';
 import { policyReconciler } from './policy/policy.ts';
@@ -11,3 +12,7 @@ export const RECONCILERS: Record<ItemKind, Reconciler> = {
   User: userReconciler,
   Bucket: bucketReconciler,
 };
+
+export function reconcilerOf({ kind }: Item): Reconciler {
+  return RECONCILERS[kind as ItemKind];
+}

@@ -3,7 +3,7 @@ import type { ObjectStoreSpec } from '../../schemas/object-store.ts';
 import { inOurSpelling } from '../../schemas/operator-spellings.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
 import { countItems, ITEM_LIST_NAMES, ITEM_LISTS, type Tenant } from '../../schemas/tenant.ts';
-import { child, inOrder, isItem, itemResourceName } from './children.ts';
+import { child, inOrder, isItem, itemResourceName, keep } from './children.ts';
 import type { Lookup } from './observed.ts';
 import { departure, readiness } from './readiness.ts';
 import type { Report } from './report.ts';
@@ -54,5 +54,7 @@ export function composeProvisioning(
   }
   const leaving = existing.all.filter((observed) => !stillWanted.has(observed) && isItem(observed));
   for (const item of inOrder(leaving)) report.addItem(item.kind, itemName(item), departure(item), item);
-  return [store, ...items];
+  // A renamed User has the same access key. Deleted before the new resource exists, it would take the user with it.
+  const awaitsUser = items.some(({ kind, metadata }) => kind === 'User' && !existing.get(kind, metadata.name));
+  return [store, ...items, ...keep(inOrder(leaving).filter(({ kind }) => awaitsUser && kind === 'User'))];
 }

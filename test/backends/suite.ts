@@ -46,7 +46,7 @@ export function backendSuite(start, { isFake = false } = {}) {
     await failsWith(backend.buckets.addMark(name, 'tnt.o.second'), 'stale', 'Progressing');
     assert.deepEqual(await backendFor(server).buckets.findByMark(mark), { id: name, names: [name], marks: [mark] });
     assert.deepEqual(await backend.settings.tags.read(name), { team: 'a+b c' });
-    await backend.settings.tags.write(name, undefined);
+    await backend.settings.tags.write(name, undefined, { team: 'a+b c' });
     assert.deepEqual((await backend.buckets.findByName(name)).marks, [mark]);
     assert.deepEqual(await backend.buckets.extrasOf(name), []);
   });
@@ -76,7 +76,7 @@ export function backendSuite(start, { isFake = false } = {}) {
     },
   ]);
   const values = {
-    versioning: true,
+    versioning: { prefixes: ['tmp/', 'a & b/'], folders: true },
     encryption: { type: 'SSE-S3' },
     quota: 5 * 2 ** 30,
     tags: { a: '1', b: '' },
@@ -91,7 +91,7 @@ export function backendSuite(start, { isFake = false } = {}) {
       // RustFS refuses quotas for a moment after it starts.
       await eventually(() => access.write(name, value), 20_000);
       assert.deepEqual(await access.read(name), value);
-      await access.write(name, undefined);
+      await access.write(name, undefined, value);
       assert.equal(await access.read(name), undefined);
     });
   }
@@ -152,12 +152,28 @@ export function backendSuite(start, { isFake = false } = {}) {
     }
   });
 
-  test('the built-in policies are those that the table names', async () => {
-    const names = [...(await backend.identities.listPolicies()).keys()];
-    assert.deepEqual(
-      backend.capabilities.builtInPolicies.filter((name) => !names.includes(name)),
-      [],
-    );
+  test('the built-in policies are as the table has them', async () => {
+    const found = await backend.identities.listPolicies();
+    for (const [name, policy] of backend.capabilities.builtInPolicies)
+      assert.deepEqual(canonicalPolicy(found.get(name)), canonicalPolicy(policy), name);
+  });
+
+  test('a tag that someone adds between our read and our write is kept', async () => {
+    const [name, { tags }] = [await newBucket(), backend.settings];
+    await tags.write(name, { ours: '1', gone: '1', theirs: '1', removed: '1' });
+    const seen = await tags.read(name);
+    const meanwhile = ['ours', 'gone', 'theirs', 'late'].map((key) => `<Tag><Key>${key}</Key><Value>2</Value></Tag>`);
+    await server.s3.write(`/${name}?tagging`, `<Tagging><TagSet>${meanwhile.join('')}</TagSet></Tagging>`);
+    await tags.write(name, { ours: '3', theirs: '1', removed: '1' }, seen);
+    assert.deepEqual(await tags.read(name), { ours: '3', theirs: '2', late: '2' });
+  });
+
+  test('a server has an id of its own, and an empty bucket tells its age', async () => {
+    assert.match(await backend.serverId(), /^[-0-9a-f]{36}$/);
+    const [startedAt, id] = [Date.now(), await newBucket()];
+    assert.ok(Math.abs((await backend.buckets.emptySince({ id })) - startedAt) < 60_000);
+    await server.s3.write(`/${id}/object`, 'data');
+    assert.equal(await backend.buckets.emptySince({ id }), undefined);
   });
 
   test('a user is made, rotated, given exact policies and removed', async () => {
@@ -189,11 +205,30 @@ export function backendSuite(start, { isFake = false } = {}) {
     const [name, { bucketKeys }] = [await newBucket(), backend];
     const [first, second] = [await bucketKeys.issue(name), await bucketKeys.issue(name)];
     assert.deepEqual(
-      [await bucketKeys.isCurrent(name, first), await bucketKeys.isCurrent(name, second)],
-      [false, true],
+      [await bucketKeys.stateOf(name, first), await bucketKeys.stateOf(name, second)],
+      ['not working', 'current'],
     );
     await bucketKeys.revoke(name);
-    assert.deepEqual([await bucketKeys.anyIssued(name), await backend.identities.keyWorks(second)], [false, false]);
+    assert.deepEqual(
+      [await bucketKeys.issued(name, true), await backend.identities.keyWorks(second)],
+      [undefined, false],
+    );
+  });
+
+  test("a bucket's key that was given more is repaired, and keeps its secret", async () => {
+    const [name, { bucketKeys, identities }] = [await newBucket(), backend];
+    const keys = await bucketKeys.issue(name);
+    const widenings = [
+      () => identities.attachPolicies(keys.accessKey, [keys.accessKey, 'readwrite']),
+      () => identities.writePolicy(keys.accessKey, allow(['s3:*'])),
+      () => identities.setMembership(keys.accessKey, 'admins', true),
+    ];
+    for (const widen of widenings) {
+      await widen();
+      assert.equal(await bucketKeys.stateOf(name, keys), 'misgranted');
+      await bucketKeys.repair(name, keys);
+      assert.equal(await bucketKeys.stateOf(name, keys), 'current');
+    }
   });
 
   test("a bucket's key opens its objects, and nothing else", needsReal, async () => {

@@ -70,13 +70,14 @@ test('a MinIO set up with mc is imported, matches, and can be copied', async () 
     `ilm tier add minio s COLD --endpoint ${cold.endpoint} --access-key ${cold.keys.accesskey} --secret-key ${cold.keys.secretkey} --bucket cold --prefix hot/`,
     `admin policy create s App_RW ${tempFile('policy.json', JSON.stringify(allow(['s3:GetObject', 's3:PutObject'], 'logs/*')))}`,
     ...[app, off].map(({ accesskey, secretkey }) => `admin user add s ${accesskey} ${secretkey}`),
+    `admin policy create s readonly ${tempFile('policy.json', JSON.stringify(allow(['s3:*'])))}`,
     `admin policy attach s App_RW readonly --user ${app.accesskey}`,
     `admin user disable s ${off.accesskey}`,
     ...[
       'mb s/logs s/site s/drop s/odd',
       'mb --with-lock s/audit',
       'retention set --default governance 30d s/audit',
-      'version enable s/logs',
+      'version enable s/logs --excluded-prefixes tmp/',
       'encrypt set sse-s3 s/logs',
     ],
     ...[
@@ -106,6 +107,8 @@ test('a MinIO set up with mc is imported, matches, and can be copied', async () 
     text,
     new RegExp(`bucket odd: its lifecycle: .*expiredObjectAllVersions[^]*user ${off.accesskey}: it is disabled`),
   );
+  assert.match(text, /policy readonly: /);
+  assert.match(await empty.mc('version', 'info', '--json', 's/logs'), /"ExcludedPrefixes":\["tmp\/"\]/);
   await source.mc('quota', 'set', 's/logs', '--size', '2GiB');
   assert.deepEqual(await changes(), [
     { name: 'logs', changes: [{ action: 'update', field: 'quota', before: '2Gi', after: '1Gi' }] },

@@ -7,6 +7,7 @@ import { startFakeRustfs } from '../support/fake-rustfs.ts';
 import { allow, asStream, MARKER, newKeys, newSecret, resource, secret, unique } from '../support/manifests.ts';
 import { eventually, freePort, stopAll, tempFile, tenantry } from '../support/processes.ts';
 import { behindProxy, s3Error } from '../support/proxy.ts';
+import { s3Client } from '../support/s3.ts';
 import { backendFor, startGarage, startMinio } from '../support/servers.ts';
 
 let minio, cold, proxy;
@@ -216,4 +217,34 @@ test('a wrong key, a wrong backend, an untrusted certificate and a skewed clock 
     (await command(['plan'], {}, { server: as(minio, { endpoint: `http://127.0.0.1:${await freePort()}` }) })).stdout,
     /Unreachable: .*ECONNREFUSED/,
   );
+});
+
+test('addresses, sizes and Secrets are taken as people write them, and then there is nothing to change', async () => {
+  proxy = await behindProxy(minio);
+  const [name, { accesskey, secretkey }] = [unique('office'), newKeys()];
+  const [statement] = allow(['s3:GetObject'], `${name}/*`).Statement;
+  const Condition = {
+    IpAddress: { 'aws:SourceIp': ['127.0.0.1', '203.0.113.7/24', '2001:db8::1'] },
+    DateGreaterThan: { 'aws:CurrentTime': '2020-01-01T02:00:00+02:00' },
+    Bool: { 'aws:SecureTransport': false },
+  };
+  const policyWith = (more) => ({
+    inline: { Version: '2012-10-17', Statement: [{ ...statement, Condition, ...more }] },
+  });
+  const spec = {
+    credsSecret: { name: 'chart' },
+    policies: [{ name, document: policyWith() }],
+    users: [{ name: 'aws', policies: [name] }],
+    buckets: [{ name, quota: { size: '10GB' }, policy: policyWith({ Principal: '*' }) }],
+  };
+  const more = [
+    secret(undefined, 'chart', { rootUser: minio.keys.accesskey, rootPassword: minio.keys.secretkey }),
+    secret(undefined, 'aws', { AWS_ACCESS_KEY_ID: accesskey, AWS_SECRET_ACCESS_KEY: secretkey }),
+  ];
+  const applied = await command(['apply'], spec, { more });
+  assert.equal(applied.code, 0, applied.stderr);
+  assert.match((await command(['plan'], spec, { more })).stdout, /^No changes/);
+  assert.equal(JSON.parse(await minio.mc('quota', 'info', '--json', `s/${name}`)).quota, 10_000_000_000);
+  await minio.s3.write(`/${name}/object`, 'text');
+  assert.equal(await s3Client(minio.endpoint, { accesskey, secretkey }).read(`/${name}/object`), 'text');
 });

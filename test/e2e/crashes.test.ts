@@ -44,7 +44,7 @@ for (const [title, start] of Object.entries({ Garage: startGarage, MinIO: startM
         let [seen, stopped] = [0, false];
         // Reading the tags of other buckets is a search, whose length depends on the other runs.
         const counts = (line) =>
-          !/tnt\.h\.|\/tier|Health|GET \/$/.test(line) &&
+          !/tnt\.h\.|\/tier|\/info|Health|GET \/$/.test(line) &&
           (!line.includes('?tagging') || line.includes(bucket.spec.name));
         proxy.intercept = ({ line }) =>
           counts(line) && ++seen === calls && ((_response, forward) => forward().then(() => (stopped = true)));

@@ -118,7 +118,7 @@ for (const [status, phase] of [
   });
 }
 
-test('what the server silently drops is reported, and not sent again', async () => {
+test('what the server silently drops is sent once more, then reported and left', async () => {
   const { proxy, space, name } = await setUp(QUICK);
   proxy.fail(/^PUT .*\?versioning/, (response) => response.end());
   const bucket = await kube.apply(space.store(), space.item('Bucket', name, { naming: 'Exact', versioning: true }));
@@ -126,7 +126,7 @@ test('what the server silently drops is reported, and not sent again', async () 
     (await kube.reaches(bucket, 'Failed', 'SettingDropped')).message,
     /accepted versioning but did not keep/,
   );
-  assert.equal(proxy.lines(/^PUT .*\?versioning/).length, 1);
+  assert.equal(proxy.lines(/^PUT .*\?versioning/).length, 2);
   await world.assertQuiet(space.name, proxy, /^GET .*\?versioning/);
 });
 

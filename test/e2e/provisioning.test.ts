@@ -116,7 +116,7 @@ test("what is someone else's is left alone until adopt: true; root and built-in 
   );
   assert.deepEqual(proxy.writes(), []);
   for (const item of taken) await kube.ready(await kube.patch(item, { spec: { adopt: true } }));
-  assert.equal(await byHand.settings.versioning.read(name), true);
+  assert.deepEqual(await byHand.settings.versioning.read(name), {});
 });
 
 test('of two resources with one name the older keeps it, and the younger cannot delete it', async () => {
@@ -170,7 +170,13 @@ test('settings are applied, repaired and undone, and what was never declared is 
     await byHand.settings[setting].write(name, undefined);
   await byHand.settings.tags.write(name, { team: 'other', cost: '7' });
   await eventually(async () =>
-    assert.deepEqual(await state(), { ...declared, anonymous: 200, quota: 2 ** 30, tags: { team: 'web', cost: '7' } }),
+    assert.deepEqual(await state(), {
+      ...declared,
+      versioning: {},
+      anonymous: 200,
+      quota: 2 ** 30,
+      tags: { team: 'web', cost: '7' },
+    }),
   );
 
   await kube.ready(
@@ -278,7 +284,7 @@ test('an invalid edit keeps every child, and one changed item calls storage for 
   await kube.ready(await kube.apply(space.tenant({ buckets: buckets.with(1, { ...buckets[1], versioning: true }) })));
   assert.deepEqual(await uids(), before);
   assert.deepEqual(
-    proxy.lines().filter((line) => !line.includes(buckets[1].name)),
+    proxy.lines().filter((line) => !line.includes(buckets[1].name) && !line.endsWith('/info')),
     [],
   );
 
@@ -313,5 +319,5 @@ test('a paused Tenant changes nothing, and kubectl wait is never true for an old
   assert.equal(await byHand.settings.versioning.read(name), undefined);
   await kube.patch(tenant, { metadata: { annotations: { 'tenantry.dev/paused': null } } });
   await kube.ready(tenant);
-  assert.equal(await byHand.settings.versioning.read(name), true);
+  assert.deepEqual(await byHand.settings.versioning.read(name), {});
 });

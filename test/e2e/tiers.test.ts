@@ -229,7 +229,7 @@ test('an add that reports an error but happened is Ready', async () => {
   await kube.ready(await kube.apply(space.store(), space.item('Tier', 'cold', tier)));
 });
 
-test('lifecycle comes from a ConfigMap as XML or JSON; a broken edit changes nothing', async () => {
+test('lifecycle comes from a ConfigMap as XML or JSON; an unreadable edit changes nothing', async () => {
   const { space, archive } = await setUp();
   const bucket = space.item('Bucket', 'logs', {
     name: archive.name,
@@ -254,10 +254,12 @@ test('lifecycle comes from a ConfigMap as XML or JSON; a broken edit changes not
     (await kube.reaches(bucket, 'Failed', 'InvalidDocument')).message,
     /ConfigMap rules, key doc.*did you mean "days"/,
   );
+  await expiresAfter(6);
   await kube.apply(rules('{"Rules": [{"ID": "a", "AbortIncompleteMultipartUpload": {"DaysAfterInitiation": 1}}]}'));
   assert.match(
     (await kube.reaches(bucket, 'Failed', 'Unsupported')).message,
     /MinIO does not support abortIncompleteMultipartUpload/,
   );
-  await expiresAfter(6);
+  // This edit can be read, and no longer asks for the expiry.
+  assert.equal(await hot.s3.status('GET', `/${archive.name}?lifecycle`), 404);
 });

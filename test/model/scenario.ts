@@ -1,241 +1,179 @@
 import assert from 'node:assert/strict';
-import { ownerMark } from '../../engine/kinds/bucket/naming.ts';
-import { allow, MARKER, resource, secret } from '../support/manifests.ts';
+import { valuesOf } from '../support/manifests.ts';
 import { seededRandom } from '../support/random.ts';
-import { REMOTE, Simulation } from './simulation.ts';
+import { assertClosed, assertNoUngivenAccess, levelOf, markedBuckets } from './access.ts';
+import { Foreign } from './foreign.ts';
+import { Moves, SHARED } from './moves.ts';
+import { Simulation } from './simulation.ts';
 
-const tagged = (key, value) =>
-  `<Tagging><TagSet><Tag><Key>${key}</Key><Value>${value}</Value></Tag></TagSet></Tagging>`;
-const SETTINGS = {
-  anonymous: ['Private', 'Download', 'Public'],
-  versioning: [true, false],
-  quota: [{ size: 1000 }, { size: 2000 }],
-  tags: [{ a: '1' }, { a: '2', b: '3' }],
-  lifecycle: [
-    { rules: [{ expiration: { days: 5 } }] },
-    { rules: [{ transitions: [{ days: 1, storageClass: 'COLD' }] }] },
-  ],
+const REMOVES_AN_ITEM = /^DELETE (\/[^/?]+$|.*\/tier\/(?!TNT\.)|.*remove-canned-policy\?name=(?!tnt\.))/;
+const REFUSED = {
+  theirs: 'OwnedByAnother',
+  used: 'RemoteNotEmpty',
+  'their-policy': 'AlreadyExists',
+  thief: 'AlreadyExists',
 };
 
 /** Random edits, hand changes and faults, with the invariants checked after every step. */
 class Scenario {
-  #serial = 0;
-  /** Objects that were written and never deleted by hand: `[bucket, key]`. */
-  #objects = [];
+  /** Items that the engine has seen without a fault since anything last changed. */
+  #settled = new Set();
   #checkedWrites = 0;
 
-  constructor(seed, reconcilers) {
+  constructor(seed) {
     this.random = seededRandom(seed);
-    this.world = new Simulation(this.random, reconcilers);
-    const { server, remote } = this.world;
-    server.createBucket('theirs').settings.tagging = tagged('tenantry.dev/owner', ownerMark('ns', 'theirs', 'other'));
-    server.admin.users.set('their-user', { secretKey: 'their secret', status: 'enabled', policies: ['readonly'] });
-    server.admin.policies.set('their-policy', allow(['s3:ListBucket']));
-    remote.buckets.get('cold').objects.set('used/old', '');
-    this.theirs = this.#foreignThings();
-    for (const name of ['cold', 'user', 'thief']) this.#rotate(name, true);
+    this.world = new Simulation(this.random);
+    this.foreign = new Foreign(this.world);
+    this.moves = new Moves(this.random, this.world, this.foreign);
   }
 
-  #foreignThings() {
-    const { buckets, admin } = this.world.server;
-    return structuredClone([
-      buckets.get('theirs'),
-      admin.users.get('their-user'),
-      admin.policies.get('their-policy'),
-      admin.tiers.get('USED'),
-    ]);
-  }
-
-  #rotate(name, valid = this.random.chance(0.7)) {
-    const secretkey =
-      name === 'cold' && valid ? this.random.pick(this.world.remote.secrets) : `${MARKER}-${this.#serial}`;
-    const object = secret('ns', name, {
-      accesskey: name === 'thief' ? 'their-user' : this.random.pick(['key-1', 'key-2']),
-      secretkey,
-    });
-    this.world.secrets.set(name, { ...object, metadata: { name, uid: name, resourceVersion: String(++this.#serial) } });
-  }
-
-  #specs() {
-    const { pick, chance } = this.random;
-    const settings = () =>
-      Object.fromEntries(
-        Object.entries(SETTINGS).flatMap(([field, values]) => (chance(0.5) ? [[field, pick(values)]] : [])),
-      );
-    const tier = (name) => ({
-      name: name.toUpperCase(),
-      type: 'minio',
-      minio: { endpoint: REMOTE, bucket: 'cold', prefix: `${name}/` },
-      credsSecret: { name: 'cold' },
-    });
-    return {
-      exact: ['Bucket', { naming: 'Exact', ...settings() }],
-      team: ['Bucket', { ...settings(), connectionSecret: pick([undefined, { name: 's3' }, { name: 'other' }]) }],
-      theirs: ['Bucket', { naming: 'Exact', adopt: true, ...settings() }],
-      cold: ['Tier', tier('cold')],
-      used: ['Tier', tier('used')],
-      policy: ['Policy', { adopt: true, document: { inline: allow([pick(['s3:GetObject', 's3:PutObject'])]) } }],
-      'their-policy': ['Policy', { document: { inline: allow(['s3:*']) } }],
-      user: ['User', { adopt: true, policies: pick([[], ['readonly'], ['policy', 'readonly']]) }],
-      thief: ['User', { policies: ['readwrite'] }],
-    };
-  }
-
-  #edit(name = this.random.pick(Object.keys(this.#specs()))) {
-    const [kind, spec] = this.#specs()[name];
-    const old = this.world.items.get(name);
-    if (old?.deleting) return;
-    const item = resource(kind, 'ns', name, {
-      name,
-      storeRef: { name: 'prod' },
-      deletionPolicy: this.random.pick(['Retain', 'Delete']),
-      ...spec,
-    });
-    Object.assign(item.metadata, {
-      uid: old?.metadata.uid ?? `uid-${++this.#serial}`,
-      generation: (old?.metadata.generation ?? 0) + 1,
-    });
-    this.world.items.set(name, { ...JSON.parse(JSON.stringify(item)), status: old?.status });
-  }
-
-  #meddle() {
-    const { pick } = this.random;
-    const { server, items, connectionSecrets } = this.world;
-    const name = pick([...server.buckets.keys()].filter((found) => found !== 'theirs'));
-    const bucket = server.buckets.get(name);
-    const item = pick([...items.values()]);
-    pick([
-      () =>
-        bucket &&
-        this.#objects.push([name, bucket.objects.set(`object-${++this.#serial}`, '') && `object-${this.#serial}`]),
-      () => bucket && delete bucket.settings[pick(['policy', 'lifecycle'])],
-      () => bucket?.objects.size === 0 && server.buckets.delete(name),
-      () => bucket && (bucket.settings.encryption = 'set by hand') && (bucket.byHand = true),
-      () => server.admin.tiers.delete('COLD'),
-      () => server.admin.users.delete(pick(['key-1', 'key-2'])),
-      () => server.admin.policies.set('policy', allow(['s3:*'])),
-      () => connectionSecrets.delete('s3'),
-      () => this.#rotate(pick(['cold', 'user'])),
-      () => item && (item.deleting = true),
-      // The cluster is lost: the resource goes with its status, and no clean-up runs.
-      () => item && items.delete(item.metadata.name),
-    ])();
-  }
-
-  #checkInvariants(tierWorked) {
-    const { server, writes } = this.world;
-    for (const [bucket, key] of this.#objects)
-      assert.ok(server.buckets.get(bucket)?.objects.has(key), `${bucket}/${key} was lost`);
-    assert.deepEqual(this.#foreignThings(), this.theirs, "someone else's thing changed");
-    for (const bucket of server.buckets.values())
-      assert.equal(bucket.settings.encryption, bucket.byHand && 'set by hand', 'an undeclared setting changed');
-    assert.ok(this.#markedBuckets('team').length <= 1, 'two buckets bear one mark');
-    if (tierWorked && server.admin.tiers.has('COLD')) assert.ok(this.#tierWorks(), 'a wrong key broke a working tier');
-    for (const { line, item } of writes.slice(this.#checkedWrites)) {
-      const removesAnItem = /^DELETE (\/[^/?]+$|.*\/tier\/(?!TNT\.)|.*remove-canned-policy\?name=(?!tnt\.))/.test(line);
-      if (removesAnItem)
-        assert.ok(
-          item.deleting && item.spec.deletionPolicy === 'Delete' && !line.includes('force'),
-          `${line} was not asked for`,
-        );
+  async step() {
+    const { chance, pick } = this.random;
+    const { world, moves } = this;
+    const name = chance(0.8) ? moves.pickName() : pick([...world.items.keys()]);
+    if (world.items.has(name) && chance(0.65)) await this.#reconcile(name, pick([0, 0, 0.05, 0.2]));
+    else {
+      this.#settled.clear();
+      if (!world.items.has('team')) world.terminating.clear();
+      if (chance(0.45)) moves.edit();
+      else if (chance(0.5)) moves.changeCluster();
+      else moves.changeServer();
     }
-    this.#checkedWrites = writes.length;
+    this.#checkInvariants();
   }
 
-  #markedBuckets(name) {
-    return [...this.world.server.buckets].filter(([, { settings }]) =>
-      settings.tagging?.includes(ownerMark('ns', name, 'prod')),
-    );
+  async #reconcile(name, faultRate) {
+    const { world } = this;
+    // With faults, the store's own check may not have run since it changed.
+    if (faultRate === 0 || !world.store.status) await world.checkStore();
+    const [item, tierWorked, seenEvents] = [world.items.get(name), this.#tierWorks(), world.events.length];
+    const seenWrites = world.writes.length;
+    await world.reconcile(name, faultRate);
+    if (tierWorked && world.server.admin.tiers.has('COLD')) assert.ok(this.#tierWorks(), 'a wrong key broke a tier');
+    if (name === this.moves.userName) this.#noteIssuedKey(item);
+    if (faultRate > 0) return void this.#settled.delete(name);
+
+    const reasons = world.events.slice(seenEvents).map(({ reason }) => reason);
+    const removal = world.writes
+      .slice(seenWrites)
+      .find(({ line, succeeded }) => succeeded && /^DELETE (?!.*(TNT\.|uploadId))/.test(line));
+    assert.ok(!removal || reasons.length > 0, `${removal?.line} has no Event`);
+    if (!item.metadata.deletionTimestamp) this.#settled.add(name);
+    else if (item.kind === 'Bucket' && !world.items.has(name) && !reasons.includes('LeftBehind'))
+      assertClosed(world, item);
+  }
+
+  #noteIssuedKey({ status }) {
+    const { server, secrets } = this.world;
+    const { accesskey, secretkey } = valuesOf(secrets.get('user'));
+    const isOnServer = status?.serverId === server.id && server.admin.users.get(accesskey)?.secretKey === secretkey;
+    if (isOnServer && status.accessKeyIds?.includes(accesskey)) this.moves.issued.set(secretkey, accesskey);
+  }
+
+  #checkInvariants() {
+    const { world } = this;
+    this.foreign.assertUnchanged();
+    for (const name of this.#settled) assertNoUngivenAccess(world, world.items.get(name), this.moves.issued);
+    const marked = markedBuckets(world.server, { namespace: 'team', name: 'team' });
+    assert.ok(marked.length <= 1, 'two buckets bear one mark');
+    for (const { line, item } of world.writes.slice(this.#checkedWrites)) {
+      const wasAsked = item.metadata.deletionTimestamp && item.spec.deletionPolicy === 'Delete';
+      assert.ok(!REMOVES_AN_ITEM.test(line) || (wasAsked && !line.includes('force')), `${line} was not asked for`);
+    }
+    this.#checkedWrites = world.writes.length;
   }
 
   #tierWorks() {
     return this.world.remote.secrets.includes(this.world.server.admin.tiers.get('COLD')?.minio.secretKey);
   }
 
-  async step() {
-    const { chance, pick } = this.random;
-    const tierWorked = this.#tierWorks();
-    const item = pick([...this.world.items.values()]);
-    if (item && chance(0.55)) await this.world.reconcile(item);
-    else if (chance(0.55)) this.#edit();
-    else this.#meddle();
-    this.#checkInvariants(tierWorked);
+  async #round() {
+    for (const name of [...this.world.items.keys()]) {
+      await this.#reconcile(name, 0);
+      this.#checkInvariants();
+    }
   }
 
-  #checkBucket({ metadata, spec, status }) {
-    const [[name, { settings, quota }]] = this.#markedBuckets(metadata.name);
+  /** What a person would do about each refusal that is right. */
+  async #clearTheWay() {
+    const { world, moves, foreign } = this;
+    const { server } = world;
+    this.#settled.clear();
+    server.admin.kmsKeys ??= new Set();
+    moves.rotate('cold', true);
+    world.editStore({ sharing: SHARED });
+    if (server.buckets.get('exact')?.isForeign) foreign.removeBucket(server, 'exact');
+    for (const { metadata, spec } of world.items.values())
+      if (metadata.deletionTimestamp) spec.deletionPolicy = 'Retain';
+    await this.#round();
+    await this.#round();
+
+    this.#settled.clear();
+    world.terminating.clear();
+    for (const name of Object.keys(moves.specs())) if (!world.items.has(name)) moves.edit(name);
+    // Left without a status over a bucket that was not marked yet, it rightly asks for this.
+    world.items.get('exact').spec.adopt = true;
+  }
+
+  #assertBucketMatches({ metadata, spec, status }) {
+    const { server, connectionSecrets } = this.world;
+    const [[name, { settings, quota }]] = markedBuckets(server, metadata);
     assert.equal(name, status.bucketName);
-    if (spec.anonymous)
-      assert.deepEqual(
-        [/GetObject/.test(settings.policy), /DeleteObject/.test(settings.policy)],
-        [spec.anonymous !== 'Private', spec.anonymous === 'Public'],
-      );
+    if (spec.anonymous) assert.equal(levelOf(settings), spec.anonymous);
     if ('versioning' in spec) assert.equal(settings.versioning.includes('Enabled'), spec.versioning);
+    if (spec.encryption) assert.match(settings.encryption, /AES256/);
     if (spec.quota) assert.equal(quota, spec.quota.size);
-    for (const [key, value] of Object.entries(spec.tags ?? {}))
+    for (const [key, value] of Object.entries(spec.tags))
       assert.ok(settings.tagging.includes(`<Key>${key}</Key><Value>${value}<`));
     if (spec.lifecycle) assert.equal(settings.lifecycle.includes('COLD'), 'transitions' in spec.lifecycle.rules[0]);
-    const key = spec.connectionSecret && this.world.connectionSecrets.get(spec.connectionSecret.name).data;
-    if (key)
-      assert.equal(this.world.server.admin.users.get(key.AWS_ACCESS_KEY_ID).secretKey, key.AWS_SECRET_ACCESS_KEY);
+    if (!spec.connectionSecret) return;
+    const { data } = connectionSecrets.get(`${metadata.namespace}/${spec.connectionSecret.name}`);
+    const { secretKey, policies } = server.admin.users.get(data.AWS_ACCESS_KEY_ID);
+    assert.deepEqual([secretKey, policies], [data.AWS_SECRET_ACCESS_KEY, [data.AWS_ACCESS_KEY_ID]]);
+  }
+
+  #assertUserMatches({ spec }) {
+    const { accesskey, secretkey } = valuesOf(this.world.secrets.get('user'));
+    const { secretKey, policies, groups = [] } = this.world.server.admin.users.get(accesskey);
+    assert.deepEqual([secretKey, policies], [secretkey, spec.policies]);
+    for (const group of this.moves.groups) assert.ok(groups.includes(group), 'a membership was lost');
   }
 
   /** With the faults over and everything declared, all must settle, match, and then stay quiet. */
   async settle() {
-    const { world } = this;
-    world.faultRate = 0;
-    this.#rotate('cold', true);
-    for (const item of world.items.values()) item.deleting = false;
-    for (const name of Object.keys(this.#specs())) if (!world.items.has(name)) this.#edit(name);
-    // Left without a status over a bucket that differs, it rightly asks for this.
-    world.items.get('exact').spec.adopt = true;
-    const round = async () => {
-      const reasons = {};
-      for (const [name, item] of world.items) reasons[name] = await world.reconcile(item);
-      this.#checkInvariants();
-      return reasons;
-    };
-    for (let rounds = 0; rounds < 2; rounds++) await round();
-    const before = world.writes.length;
-    const refused = {
-      theirs: 'OwnedByAnother',
-      used: 'RemoteNotEmpty',
-      'their-policy': 'AlreadyExists',
-      thief: 'AlreadyExists',
-    };
-    assert.deepEqual(await round(), {
-      exact: 'Reconciled',
-      team: 'Reconciled',
-      cold: 'Reconciled',
-      policy: 'Reconciled',
-      user: 'Reconciled',
-      ...refused,
-    });
+    const { items, writes } = this.world;
+    await this.#clearTheWay();
+    for (let rounds = 0; rounds < 3; rounds++) await this.#round();
+    const before = writes.length;
+    await this.#round();
+    const noise = writes.slice(before).filter(({ item }) => item.metadata.name !== 'used');
     assert.deepEqual(
-      world.writes
-        .slice(before)
-        .filter(({ item }) => item.metadata.name !== 'used')
-        .map(({ line }) => line),
+      noise.map(({ line }) => line),
       [],
     );
 
-    for (const name of ['exact', 'team']) this.#checkBucket(world.items.get(name));
-    const { spec, status } = world.items.get('user');
-    assert.deepEqual(
-      [world.server.admin.users.get(status.accessKeyIds[0]).policies, status.accessKeyIds.length, this.#tierWorks()],
-      [spec.policies, 1, true],
-    );
+    for (const [name, { status }] of items) {
+      const waitsForAccounts = name === this.moves.userName && status.reason === 'InUse';
+      assert.ok(waitsForAccounts || status.reason === (REFUSED[name] ?? 'Reconciled'), `${name}: ${status.message}`);
+    }
+    for (const name of ['exact', 'team']) this.#assertBucketMatches(items.get(name));
+    this.#assertUserMatches(items.get(this.moves.userName));
+    assert.ok(this.#tierWorks());
   }
 }
 
-export async function runScenario(seed, reconcilers, steps = 150) {
-  const scenario = new Scenario(seed, reconcilers);
-  scenario.world.faultRate = 0.08;
+export async function runScenario(seed, steps = 200) {
+  // Caches age by this clock, so a seed gives the same run on any machine.
+  let now = 0;
+  performance.now = () => (now += 5);
+  const scenario = new Scenario(seed);
   try {
     for (let step = 0; step < steps; step++) await scenario.step();
     await scenario.settle();
   } catch (error) {
     throw Object.assign(error, { message: `seed ${seed}: ${error.message}` });
+  } finally {
+    delete performance.now;
   }
   return scenario.world;
 }

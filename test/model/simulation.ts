@@ -1,126 +1,177 @@
 import assert from 'node:assert/strict';
 import { connect } from '../../backends/connect.ts';
-import { transient } from '../../failures/failure.ts';
-import { converge } from '../../engine/converge.ts';
+import { GraceClock } from '../../engine/deletion.ts';
 import { Inputs } from '../../engine/inputs.ts';
+import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
+import { Peers } from '../../engine/peers.ts';
+import { reconcileItem } from '../../engine/reconcile-item.ts';
+import { serversOf } from '../../engine/server-memory.ts';
+import { ServerSession } from '../../engine/server-session.ts';
+import { FINALIZER } from '../../schemas/resource.ts';
 import { FakeRustfs } from '../support/fake-rustfs.ts';
-import { MARKER } from '../support/manifests.ts';
+import { MARKER, resource } from '../support/manifests.ts';
+import { Network } from './network.ts';
 
 export const REMOTE = 'https://remote.example.com';
+export const STORE_REF = { name: 'prod', namespace: 'storage' };
+export const ENDPOINTS = { first: 'http://first', alias: 'http://alias', second: 'http://second' };
 
-/** The real reconcilers and RustFS client, between an in-memory cluster and an in-memory server. */
+const asStored = (value) => JSON.parse(JSON.stringify(value));
+
+/** The worker's own engine and RustFS client, between a cluster and two servers that are all in memory. */
 export class Simulation {
-  server = new FakeRustfs();
+  servers = [new FakeRustfs(), new FakeRustfs()];
   remote = {
     secrets: [`${MARKER}-remote-1`, `${MARKER}-remote-2`],
     buckets: new Map([['cold', { objects: new Map() }]]),
   };
+  store = resource('ObjectStore', 'storage', 'prod', {
+    backend: 'rustfs',
+    endpoint: ENDPOINTS.first,
+    credsSecret: { name: 'root' },
+  });
+  /** By name, as are Secrets. */
   items = new Map();
   secrets = new Map();
+  /** By `namespace/name`. */
   connectionSecrets = new Map();
-  /** Every write that reached the server, with the item that sent it. */
+  /** Namespaces that are being deleted. */
+  terminating = new Set();
+  /** Every write that reached a server, with the item that sent it. */
   writes = [];
-  notices = [];
-  faultRate = 0;
-  #earlierReplies = new Map();
-  #servedStale = false;
-  #crashed = false;
-  #acting;
+  events = [];
+  grace = new GraceClock(Infinity);
+  #generatedKeys = new Set();
+  #serial = 0;
 
-  constructor(random, reconcilers) {
-    Object.assign(this, { random, reconcilers });
-    this.server.admin.remotes.set(REMOTE, this.remote);
-    this.#restart();
+  constructor(random) {
+    const [first, second] = this.servers;
+    second.keys = first.keys;
+    for (const server of this.servers) server.admin.remotes.set(REMOTE, this.remote);
+    this.network = new Network(random);
+    this.network.servers.set(ENDPOINTS.first, first).set(ENDPOINTS.alias, first).set(ENDPOINTS.second, second);
+    this.editStore({});
   }
 
-  #restart() {
-    const rootKeys = async () => ({ accessKey: this.server.keys.accesskey, secretKey: this.server.keys.secretkey });
-    this.backend = connect(
-      { backend: 'rustfs', endpoint: 'http://fake' },
-      { transport: async (request) => this.#carry(request), rootKeys },
-      0,
-    );
-    this.#crashed = false;
+  /** The one that the store leads to. */
+  get server() {
+    return this.network.servers.get(this.store.spec.endpoint);
   }
 
-  /** A crashed process does nothing more. */
-  #step(effect) {
-    if (this.#crashed) throw transient('Unreachable', 'crashed');
-    const result = effect();
-    this.#crashed = this.random.chance(this.faultRate / 2);
-    return result;
-  }
-
-  #carry(request) {
-    return this.#step(() => {
-      const fault =
-        this.random.chance(this.faultRate) && this.random.pick(['refused', 'reply lost', 'proxy page', 'stale']);
-      if (fault === 'refused') throw new Error(fault);
-      if (fault === 'proxy page')
-        return { status: this.random.pick([404, 429]), headers: {}, body: Buffer.from('Not Found') };
-      const isRead = request.method === 'GET';
-      // A lagging node answers as it did a moment ago, once. Which bucket bears a mark is never read from one.
-      const earlier = isRead && !/tagging|location/.test(request.path) && this.#earlierReplies.get(request.path);
-      if (fault === 'stale' && earlier && !this.#servedStale) {
-        this.#servedStale = true;
-        return earlier;
-      }
-      const reply = this.server.handle(request);
-      if (isRead) this.#earlierReplies.set(request.path, reply);
-      else this.writes.push({ line: `${request.method} ${request.path}`, item: structuredClone(this.#acting) });
-      if (fault === 'reply lost') throw new Error(fault);
-      return reply;
+  editStore(change) {
+    const { metadata, spec } = this.store;
+    this.store = asStored({
+      ...this.store,
+      metadata: { ...metadata, generation: ++this.#serial },
+      spec: { ...spec, ...change },
     });
+    if (change.endpoint || !this.session) this.restart();
   }
 
-  #contextFor(item) {
-    const ownerOf = (found) => (found.uid === item.metadata.uid ? 'us' : 'earlier');
-    const stored = this.connectionSecrets;
+  /** The worker forgets all that it has not stored. */
+  restart() {
+    const { accesskey, secretkey } = this.server.keys;
+    const rootKeys = async () => ({ accessKey: accesskey, secretKey: secretkey });
+    const backend = connect(this.store.spec, { transport: this.network.transport, rootKeys }, 0);
+    const ofKind = (kind) => [...this.items.values()].filter((item) => item.kind === kind);
+    const index = {
+      claiming: (kind, name) => ofKind(kind).filter((item) => reconcilerOf(item).namesOf(item).includes(name)),
+      onStore: ofKind,
+      anyToRemove: (kind) => ofKind(kind).some(({ metadata }) => metadata.finalizers?.length),
+      inputsIn: () => this.#inputs(),
+    };
+    this.session = new ServerSession(backend, undefined, undefined, 0);
+    this.peers = new Peers(index, () => undefined);
+  }
+
+  apply(kind, namespace, name, spec) {
+    const { metadata, status } = this.items.get(name) ?? {};
+    if (metadata?.deletionTimestamp || this.terminating.has(namespace)) return;
+    const item = resource(kind, namespace, name, { name, storeRef: STORE_REF, ...spec });
+    const birth = { uid: `uid-${++this.#serial}`, creationTimestamp: new Date(this.#serial * 1000).toISOString() };
+    item.metadata = { ...item.metadata, ...birth, ...metadata, generation: (metadata?.generation ?? 0) + 1 };
+    if (kind !== 'Bucket') item.spec.storeRef = { name: STORE_REF.name };
+    this.items.set(name, asStored({ ...item, status }));
+  }
+
+  /** As Kubernetes does: a finalizer holds the resource. */
+  delete(name) {
+    const { metadata } = this.items.get(name) ?? {};
+    if (metadata?.finalizers?.length) metadata.deletionTimestamp ??= new Date().toISOString();
+    else this.items.delete(name);
+  }
+
+  async checkStore() {
+    this.network.begin(0);
+    const servers = serversOf(this.store, await this.session.check());
+    this.store.status = asStored({ phase: 'Ready', observedGeneration: this.store.metadata.generation, ...servers });
+  }
+
+  /** Resolves to what kept the item from being Ready. */
+  async reconcile(name, faultRate) {
+    const { network } = this;
+    const item = structuredClone(this.items.get(name));
+    network.begin(faultRate);
+    network.onWrite = (line, { status }) => this.writes.push({ line, item, succeeded: status < 300 });
+    const seenEvents = this.events.length;
+    const failure = await reconcileItem(this.#hostOf(item)).catch((error) => {
+      if (!network.crashed) throw error;
+    });
+    for (const { reason, stack } of failure?.parts ?? []) assert.notEqual(reason, 'InternalError', stack);
+    this.#assertNoLeak([this.items.get(name)?.status, this.events.slice(seenEvents)]);
+    if (network.crashed) this.restart();
+    return failure;
+  }
+
+  #assertNoLeak(shown) {
+    for (const [accessKey, { secretKey }] of this.server.admin.users)
+      if (accessKey.startsWith('tnt.')) this.#generatedKeys.add(secretKey);
+    const text = JSON.stringify(shown);
+    for (const value of [MARKER, ...this.#generatedKeys]) assert.ok(!text.includes(value), `a secret is in ${text}`);
+  }
+
+  #inputs() {
+    return new Inputs(async (_kind, name) => this.secrets.get(name));
+  }
+
+  #hostOf(item) {
+    const { name, namespace, generation } = item.metadata;
+    const stored = this.items.get(name);
+    const durably = async (effect) => void this.network.step(effect);
+    const deletionTimestamp = this.terminating.has(namespace) ? new Date().toISOString() : undefined;
     return {
-      backend: this.backend,
-      inputs: new Inputs(async (_kind, name) => this.secrets.get(name)),
+      item,
+      store: this.store,
+      namespace: { metadata: { name: namespace, deletionTimestamp } },
       clusterId: 'prod',
-      grant: 'own',
-      declared: () => undefined,
-      connectionSecrets: {
-        read: async (name) =>
-          stored.has(name) ? { owner: ownerOf(stored.get(name)), data: stored.get(name).data } : undefined,
-        write: async (name, data) => this.#step(() => stored.set(name, { uid: item.metadata.uid, data })),
-        remove: async (name) => this.#step(() => stored.delete(name)),
-      },
-    };
-  }
-
-  /** Resolves to the verdict's reason, or to undefined after a crash. */
-  async reconcile(item) {
-    this.#acting = item;
-    this.#servedStale = false;
-    this.#earlierReplies.clear();
-    const [reconciler, context] = [this.reconcilers[item.kind], this.#contextFor(item)];
-    const save = async (status) => this.#step(() => (item.status = JSON.parse(JSON.stringify(status))));
-    const runner = {
-      withClaim: (_claim, work) => work(),
-      saveIntent: save,
-      announce: async ({ reason }) => this.notices.push(reason),
-      beforeWrite: async () => undefined,
+      inputs: this.#inputs(),
+      peers: this.peers,
+      grace: this.grace,
+      connectionSecrets: this.#connectionSecretsOf(item, durably),
       settleMs: 0,
+      open: async () => this.session,
+      setFinalizer: (wanted) =>
+        durably(() => {
+          stored.metadata.finalizers = wanted ? [FINALIZER] : [];
+          if (stored.metadata.deletionTimestamp) this.delete(name);
+        }),
+      publish: (status, verdict) =>
+        durably(() => (stored.status = asStored({ ...status, ...verdict, observedGeneration: generation }))),
+      announce: (notice) => durably(() => this.events.push({ ...notice, name })),
+      mention: (notice) => this.events.push({ ...notice, name }),
     };
-    const { status, failure } = item.deleting
-      ? await this.#delete(item, reconciler, context)
-      : await converge(reconciler, structuredClone(item), context, runner);
-    const verdict = failure?.toVerdict(context.inputs.secrets) ?? { reason: 'Reconciled' };
-    assert.notEqual(verdict.reason, 'InternalError', failure?.stack);
-    assert.ok(!JSON.stringify([status, verdict]).includes(MARKER), 'a secret reached a status');
-    await save(status).catch(() => undefined);
-    if (!this.#crashed) return verdict.reason;
-    this.#restart();
-    return undefined;
   }
 
-  async #delete(item, reconciler, context) {
-    const isOurs = item.status?.owned && reconciler.toRemove(item) !== undefined;
-    const failure = isOurs ? await reconciler.remove(item, context).catch((error) => error) : undefined;
-    if (!failure && !this.#crashed) this.items.delete(item.metadata.name);
-    return { status: item.status ?? {}, failure };
+  #connectionSecretsOf({ metadata: { namespace, name: bucket, uid } }, durably) {
+    const all = this.connectionSecrets;
+    const ownerOf = (found) => (found.bucket !== bucket ? 'other' : found.uid === uid ? 'us' : 'earlier');
+    return {
+      async read(name) {
+        const found = all.get(`${namespace}/${name}`);
+        return found && { owner: ownerOf(found), data: found.data };
+      },
+      write: (name, data) => durably(() => all.set(`${namespace}/${name}`, { bucket, uid, data })),
+      remove: (name) => durably(() => all.delete(`${namespace}/${name}`)),
+    };
   }
 }

@@ -1,5 +1,5 @@
+import { RUSTFS_POLICIES } from '../../backends/rustfs/policies.ts';
 import { fail, json, ok } from './fake-replies.ts';
-import { allow } from './manifests.ts';
 
 const FIELDS = ['name', 'endpoint', 'accessKey', 'secretKey', 'bucket', 'prefix', 'region'];
 const TIER_FIELDS = {
@@ -7,22 +7,13 @@ const TIER_FIELDS = {
   ...Object.fromEntries(['s3', 'rustfs', 'azure'].map((type) => [type, [...FIELDS, 'storageClass']])),
   gcs: ['name', 'endpoint', 'creds', 'bucket', 'prefix', 'region', 'storageClass'],
 };
-const BUILT_IN = [
-  'readwrite',
-  'readonly',
-  'writeonly',
-  'diagnostics',
-  'consoleAdmin',
-  'KMSKeyAdministrator',
-  'KMSKeyUser',
-  'KMSAuditor',
-];
 const UNPARSED_LISTING = 'Tier Perm Err.missing field `prefix`';
 
 /** The admin API of the fake RustFS. */
 export class FakeAdmin {
+  /** By access key: `{ secretKey, status, policies, groups, serviceAccounts }`. */
   users = new Map();
-  policies = new Map(BUILT_IN.map((name) => [name, allow(['s3:*'])]));
+  policies = new Map(RUSTFS_POLICIES);
   tiers = new Map();
   /** Undefined without a KMS. The default key is named, and not created. */
   kmsKeys = new Set();
@@ -37,13 +28,18 @@ export class FakeAdmin {
 
   handle({ method, query, body }, [route, tier, keyId]) {
     const [name, accessKey] = [query.get('name'), query.get('accessKey') ?? query.get('userOrGroup')];
-    const describe = ({ status, policies }) => ({ status, policyName: policies.join() || undefined });
+    const describe = ({ status, policies, groups }) => ({
+      status,
+      policyName: policies.join() || undefined,
+      memberOf: groups,
+    });
     const force = query.get('force') === 'true';
     const routes = {
       'GET tier': () => (tier ? this.#verify(tier) : json([...this.tiers.values()].map(redacted))),
       'PUT tier': () => this.#add(JSON.parse(body), force),
       'POST tier': () => this.#edit(tier, JSON.parse(body)),
       'DELETE tier': () => this.#remove(tier, force),
+      'GET info': () => json({ info: { deploymentID: this.server.id } }),
       'GET kms': () => {
         if (!this.kmsKeys) fail(500, 'InternalError', 'KMS service not initialized');
         return tier === 'status'
@@ -68,12 +64,22 @@ export class FakeAdmin {
         json(describe(this.users.get(accessKey) ?? fail(404, 'NoSuchResource', 'user does not exist'))),
       'PUT add-user': () =>
         this.users.set(accessKey, { policies: [], ...this.users.get(accessKey), ...JSON.parse(body) }),
+      'PUT set-user-status': () => void (this.#user(accessKey).status = query.get('status')),
+      'GET list-service-accounts': () =>
+        json({
+          accounts: (this.users.get(query.get('user'))?.serviceAccounts ?? []).map((key) => ({ accessKey: key })),
+        }),
+      'PUT update-group-members': () => {
+        const { group, members, isRemove } = JSON.parse(body);
+        for (const user of members.map((member) => this.#user(member)))
+          user.groups = [...(user.groups ?? []).filter((other) => other !== group), ...(isRemove ? [] : [group])];
+      },
       'DELETE remove-user': () =>
         this.users.delete(accessKey) || fail(500, 'InternalError', 'failed to query temporary user state'),
       'PUT set-policy': () => {
         const policies = query.get('policyName').split(',').filter(Boolean);
         if (!policies.every((policy) => this.policies.has(policy))) fail(500, 'InternalError', 'policy does not exist');
-        (this.users.get(accessKey) ?? fail(500, 'InternalError', 'user does not exist')).policies = policies;
+        this.#user(accessKey).policies = policies;
       },
       'GET get-bucket-quota': () =>
         json({
@@ -84,6 +90,10 @@ export class FakeAdmin {
     };
     const reply = (routes[`${method} ${route}`] ?? fail(501, 'NotImplemented'))();
     return reply?.body ? reply : ok();
+  }
+
+  #user(accessKey) {
+    return this.users.get(accessKey) ?? fail(500, 'InternalError', 'user does not exist');
   }
 
   /** What listing the remote prefix comes to: undefined if it is empty. */

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import aws4 from 'aws4';
@@ -24,6 +24,9 @@ const etagOf = (text) => `"${createHash('md5').update(text).digest('hex')}"`;
  */
 export class FakeRustfs {
   keys = newKeys('root');
+  id = randomUUID();
+  /** Gives the time at which a bucket is created. */
+  now = () => new Date();
   buckets = new Map();
   admin = new FakeAdmin(this);
 
@@ -45,7 +48,9 @@ export class FakeRustfs {
 
   #list(start) {
     const names = [...this.buckets.keys()];
-    const entries = names.slice(start, start + PAGE).map((name) => `<Bucket><Name>${name}</Name></Bucket>`);
+    const entries = names
+      .slice(start, start + PAGE)
+      .map((name) => `<Bucket><Name>${name}</Name><CreationDate>${this.bucket(name).created}</CreationDate></Bucket>`);
     const more = start + PAGE < names.length ? `<ContinuationToken>${start + PAGE}</ContinuationToken>` : '';
     return ok(`<ListAllMyBucketsResult><Buckets>${entries.join('')}</Buckets>${more}</ListAllMyBucketsResult>`);
   }
@@ -62,7 +67,8 @@ export class FakeRustfs {
         '<ObjectLockConfiguration><ObjectLockEnabled>Enabled</ObjectLockEnabled></ObjectLockConfiguration>';
     }
     // Creating a bucket that exists is no error.
-    if (!this.buckets.has(name)) this.buckets.set(name, { settings, objects: new Map(), quota: 0 });
+    if (!this.buckets.has(name))
+      this.buckets.set(name, { settings, objects: new Map(), quota: 0, created: this.now().toISOString() });
     return this.buckets.get(name);
   }
 
@@ -95,13 +101,17 @@ export class FakeRustfs {
   }
 
   #bucket({ method, query, headers, body }, name) {
-    const [setting] = query.keys();
+    const setting = query.has('versions') ? 'versions' : [...query.keys()][0];
     if (!setting && method === 'PUT')
       return this.createBucket(name, headers['x-amz-bucket-object-lock-enabled'] === 'true') && ok();
     const { settings, objects } = this.bucket(name);
     if (!setting && method === 'DELETE')
       return objects.size > 0 ? fail(409, 'BucketNotEmpty') : this.buckets.delete(name) && ok();
     if (setting === 'location') return ok('<LocationConstraint>us-east-1</LocationConstraint>');
+    if (setting === 'versions')
+      return ok(
+        `<ListVersionsResult>${objects.size > 0 ? '<Version><Key>first</Key></Version>' : ''}</ListVersionsResult>`,
+      );
     if (setting === 'notification') return ok('<NotificationConfiguration></NotificationConfiguration>');
     if (!(setting in ABSENT) && setting !== 'versioning') fail(501, 'NotImplemented');
     if (method === 'GET') return ok(settings[setting] ?? fail(...ABSENT[setting]));

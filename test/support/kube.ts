@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { createInterface } from 'node:readline';
 import { Agent, request } from 'undici';
 import { eventually } from './processes.ts';
 
@@ -88,6 +89,18 @@ export class Kube {
 
   async list(kind, namespace) {
     return (await this.request('GET', pathOf(ref(kind, namespace)))).items;
+  }
+
+  /** Tells of every version of every object of the kind, until the API server stops. */
+  async watch(kind, onObject) {
+    const { body } = await request(`${this.url}${pathOf(ref(kind))}?watch=true`, {
+      headers: { authorization: `Bearer ${this.token}` },
+      dispatcher: this.dispatcher,
+      bodyTimeout: 0,
+    });
+    createInterface({ input: body })
+      .on('line', (line) => onObject(JSON.parse(line).object))
+      .on('error', () => undefined);
   }
 
   delete(object, propagationPolicy = 'Background') {

@@ -16,9 +16,22 @@ export function backendFor({ external, keys }, ca) {
   return connect(external, { transport: httpTransport(60_000, ca), rootKeys }, 0);
 }
 
+/** MinIO's own client, which knows the server as `s`. */
+function mcFor(address, keys) {
+  const [home, env] = [
+    tempDir(),
+    { MC_HOST_s: `http://${keys.accesskey}:${keys.secretkey}@${address}`, MC_UPDATE: 'off' },
+  ];
+  const withInput =
+    (input) =>
+    (...args) =>
+      mustRun(tool('mc'), ['--config-dir', home, ...args], { env, input });
+  return Object.assign(withInput(), { withInput });
+}
+
 export async function newMinio({ kms = true, certificate, address } = {}) {
   address ??= `127.0.0.1:${await freePort()}`;
-  const [keys, certs, home] = [newKeys('root'), tempDir(), tempDir()];
+  const [keys, certs] = [newKeys('root'), tempDir()];
   if (certificate) {
     writeFileSync(join(certs, 'public.crt'), certificate.files['tls.crt']);
     writeFileSync(join(certs, 'private.key'), certificate.files['tls.key']);
@@ -46,12 +59,7 @@ export async function newMinio({ kms = true, certificate, address } = {}) {
     env,
     isUp,
   );
-  const mcEnv = { MC_HOST_s: `http://${keys.accesskey}:${keys.secretkey}@${address}`, MC_UPDATE: 'off' };
-  const withInput =
-    (input) =>
-    (...args) =>
-      mustRun(tool('mc'), ['--config-dir', home, ...args], { env: mcEnv, input });
-  const mc = Object.assign(withInput(), { withInput });
+  const mc = mcFor(address, keys);
   return Object.assign(daemon, { external: { backend: 'minio', endpoint }, endpoint, keys, s3, mc });
 }
 
@@ -84,7 +92,8 @@ export async function startRustfs({ kms = true } = {}) {
     },
   };
   const daemon = new Daemon(process.env.RUSTFS_BIN, [], env, () => s3.read('/'));
-  return Object.assign(await daemon.start(), { external: { backend: 'rustfs', endpoint }, endpoint, keys, s3 });
+  const mc = mcFor(address, keys);
+  return Object.assign(await daemon.start(), { external: { backend: 'rustfs', endpoint }, endpoint, keys, s3, mc });
 }
 
 async function startGarageNode(token, rpcSecret, replicas) {

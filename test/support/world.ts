@@ -10,7 +10,6 @@ import { eventually, startTenantry, stopAll } from './processes.ts';
 export const ONLY_EVENTS = { RESYNC: '1h', RETRY: '1h' };
 export const QUICK = { RESYNC: '1s', RETRY: '300ms' };
 
-const LEAK = new RegExp(`${MARKER}|${Buffer.from(MARKER).toString('base64')}`);
 const SEARCHED = ['Tenant', 'ObjectStore', 'Tier', 'Policy', 'User', 'Bucket', 'Event', 'StatefulSet'];
 
 /** A cluster with the chart's CRDs and RBAC, a host, and a worker under the chart's own account. */
@@ -35,6 +34,12 @@ export async function startWorld({
   // Crossplane deletes in the foreground, which takes the garbage collector.
   if (controllers || kind === 'crossplane') await cluster.startControllers();
   const kubeconfig = await cluster.kubeconfigOf('tenantry-system', 'tenantry-worker');
+
+  const generatedKeys = new Set();
+  await kube.watch(
+    'Secret',
+    ({ data }) => data?.AWS_SECRET_ACCESS_KEY && generatedKeys.add(atob(data.AWS_SECRET_ACCESS_KEY)),
+  );
 
   const world = {
     ...{ cluster, kube, host: kind, programs },
@@ -100,9 +105,10 @@ export async function startWorld({
         world.worker?.running ? await world.worker.metrics() : '',
       ];
       for (const searched of SEARCHED) texts.push(JSON.stringify(await kube.list(searched)));
+      const secrets = [MARKER, ...generatedKeys].flatMap((value) => [value, btoa(value)]);
       for (const text of texts)
         assert.equal(
-          text.split('\n').find((line) => LEAK.test(line)),
+          text.split('\n').find((line) => secrets.some((value) => line.includes(value))),
           undefined,
         );
       for (const { output } of programs) assert.doesNotMatch(output, /"msg":"(bug|hook failed|function failed)"/);

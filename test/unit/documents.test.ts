@@ -6,7 +6,7 @@ import { seal, unseal } from '../../backends/minio/sealing.ts';
 import { readLifecycle } from '../../s3-documents/lifecycle-text.ts';
 import { canonicalRules, lifecycleXml } from '../../s3-documents/lifecycle.ts';
 import { canonicalPolicy, portablePolicy, readPolicy } from '../../s3-documents/policy.ts';
-import { riskOf } from '../../engine/kinds/bucket/risks.ts';
+import { lifecycle } from '../../engine/kinds/bucket/settings/lifecycle.ts';
 
 const SEEDED = { seed: 20_240_229, numRuns: 1500 };
 const list = (value) => [value ?? []].flat();
@@ -170,7 +170,7 @@ test('bad lifecycle XML is refused', () => {
 
 test('an expiry is risky when it is new, sooner or wider', () => {
   const rules = (days, more) => canonicalRules([{ prefix: 'a/', expiration: { days }, ...more }]);
-  const risky = (before, after) => riskOf('lifecycle', before, after) !== undefined;
+  const risky = (before, after) => lifecycle.risk(before, after) !== undefined;
   assert.deepEqual(
     [
       risky(undefined, rules(9)),

@@ -3,21 +3,20 @@ import type { Bucket } from '../../schemas/bucket.ts';
 import { inputKey, inputsOf, named, type InputKind } from '../../schemas/inputs.ts';
 import type { Item } from '../../schemas/kinds.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
-import { GROUP, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
+import { FINALIZER, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
 import { ITEM_LISTS, type ItemKind } from '../../schemas/tenant.ts';
 import { CORE, objectKey, ours, storeKeyOf } from '../kube/api.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Informer } from '../kube/informer.ts';
 import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
 
-export const FINALIZER = `${GROUP}/cleanup`;
 export const ITEM_KINDS: ItemKind[] = Object.values(ITEM_LISTS);
 
 /** Index terms. Stores and inputs are given by their `namespace/name` keys. */
 export const TERMS = {
   onStore: (store: string) => `store ${store}`,
   reads: (namespace: string | undefined, input: string) => `reads ${namespace}/${input}`,
-  claims: (store: string, name: string) => `claims ${store} ${name}`,
+  claims: (name: string) => `claims ${name}`,
   /** Items that need the store in order to be deleted. */
   needs: (store: string) => `needs ${store}`,
   leaving: (store: string) => `leaving ${store}`,
@@ -40,7 +39,7 @@ function itemTerms(item: Item): string[] {
     TERMS.onStore(store),
     TERMS.inNamespace(namespace),
     ...inputs.map((input) => TERMS.reads(namespace, inputKey(input))),
-    ...RECONCILERS[kind].namesOf(item).map((name) => TERMS.claims(store, name)),
+    ...RECONCILERS[kind].namesOf(item).map((name) => TERMS.claims(name)),
     ...(holds ? [TERMS.needs(store)] : []),
     ...(holds && deletionTimestamp ? [TERMS.leaving(store)] : []),
     ...childTerms(item),

@@ -16,9 +16,15 @@ export function untilResync(key: string, periodMs: number, now: number = Date.no
   return delay < periodMs / 10 ? delay + periodMs : delay;
 }
 
+/** A proxy's page or a refusal by Kubernetes is not about the spec, and closing access waits for no resync. */
+function isRetriedSoon({ severity, reason, details }: Failure): boolean {
+  if (severity !== 'permanent' || reason === 'UnexpectedReply' || reason === 'KubernetesRefused') return true;
+  return details.leavesExposed === true && reason !== 'Rejected';
+}
+
 export function nextRun(key: string, failure: Failure | undefined, { resyncMs, retryMs }: WorkerSettings): NextRun {
   if (failure?.severity === 'stale') return { delayMs: STALE_RETRY_MS, priority: 'normal' };
-  if (failure?.severity === 'transient') {
+  if (failure?.parts.some(isRetriedSoon)) {
     return { delayMs: failure.details.retryAfterMs ?? retryMs * (0.9 + Math.random() / 5), priority: 'normal' };
   }
   // A failure waits a whole period, so that it is never tried again within seconds.

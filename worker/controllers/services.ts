@@ -1,9 +1,10 @@
 import type { Logger } from 'pino';
+import type { GraceClock } from '../../engine/deletion.ts';
+import type { Peers } from '../../engine/peers.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { EventRecorder } from '../kube/events.ts';
 import type { Metrics } from '../metrics.ts';
 import type { ClusterView } from './cluster-view.ts';
-import type { Peers } from './peers.ts';
 import type { WorkerSettings } from './settings.ts';
 import type { StoreSessions } from './store-sessions.ts';
 
@@ -13,6 +14,7 @@ export interface Services {
   view: ClusterView;
   sessions: StoreSessions;
   peers: Peers;
+  grace: GraceClock;
   events: EventRecorder;
   metrics: Metrics;
   settings: WorkerSettings;

@@ -1,18 +1,19 @@
 import type { ObjectStore } from '../../schemas/object-store.ts';
-import { isPaused, PAUSED_ANNOTATION } from '../../schemas/resource.ts';
-import { condition, verdict } from '../../schemas/status.ts';
-import { formatProblems, validateResource } from '../../schemas/validate.ts';
-import { asFailure, permanent, transient, type Failure } from '../../failures/failure.ts';
+import { FINALIZER } from '../../schemas/resource.ts';
+import { condition, NO_CLUSTER_ID, verdict } from '../../schemas/status.ts';
+import { refusalOf } from '../../engine/admission.ts';
+import { serversOf } from '../../engine/server-memory.ts';
+import { asFailure, transient, type Failure } from '../../failures/failure.ts';
 import { keyOf } from '../kube/api.ts';
 import { ObjectWriter } from '../kube/writes.ts';
 import type { Inputs } from '../../engine/inputs.ts';
 import { readCa, readRootKeys } from '../../engine/store-inputs.ts';
-import { FINALIZER, TERMS } from './cluster-view.ts';
+import { TERMS } from './cluster-view.ts';
 import { publish } from './publish.ts';
 import type { Services } from './services.ts';
 import { inputsIn } from './store-sessions.ts';
 
-export function graceHasPassed(deletionTimestamp: string | undefined, graceMs: number): boolean {
+function graceHasPassed(deletionTimestamp: string | undefined, graceMs: number): boolean {
   return deletionTimestamp !== undefined && Date.now() - Date.parse(deletionTimestamp) > graceMs;
 }
 
@@ -25,15 +26,13 @@ function isNeeded(store: ObjectStore, { view, settings }: Services): boolean {
   );
 }
 
-async function check(store: ObjectStore, inputs: Inputs, { sessions }: Services): Promise<void> {
-  if (isPaused(store)) throw transient('Paused', `paused by the ${PAUSED_ANNOTATION} annotation`);
-  const problems = validateResource('ObjectStore', store);
-  if (problems.length > 0) throw permanent('InvalidSpec', formatProblems(problems));
+/** Resolves to the id of the server. */
+async function check(store: ObjectStore, inputs: Inputs, { sessions }: Services): Promise<string> {
+  const refusal = refusalOf(store);
+  if (refusal) throw refusal;
   await readRootKeys(store.spec, inputs);
   await readCa(store.spec, inputs);
-  const { backend, guard } = await sessions.open(store);
-  await backend.check();
-  await guard?.beat(backend);
+  return (await sessions.open(store)).check();
 }
 
 /** Reports whether a server can be used, keeps the heartbeat, and holds the store while items need it. */
@@ -45,13 +44,12 @@ export async function reconcileStore(store: ObjectStore, services: Services): Pr
   if (store.metadata.deletionTimestamp && !needed) return undefined;
 
   const inputs = inputsIn(client, store.metadata.namespace);
-  const failure = await check(store, inputs, services).then(() => undefined, asFailure);
+  const result = await check(store, inputs, services).catch(asFailure);
+  const [serverId, failure] = typeof result === 'string' ? [result, undefined] : [undefined, result];
   if (failure?.severity === 'stale') return failure;
-  const reclaimable = settings.clusterId
-    ? condition('Reclaimable', true, 'Reconciled')
-    : condition('Reclaimable', false, 'NoClusterId', 'CLUSTER_ID is not set, so nothing is marked or reclaimed');
+  const reclaimable = settings.clusterId ? condition('Reclaimable', true, 'Reconciled') : NO_CLUSTER_ID;
   const state = failure?.toVerdict(inputs.secrets) ?? verdict('Ready', 'Reconciled', 'the server accepts the root key');
-  await publish(writer, events, { inputs: inputs.versions }, state, [reclaimable]);
+  await publish(writer, events, { inputs: inputs.versions, ...serversOf(store, serverId) }, state, [reclaimable]);
   return (
     failure ??
     (store.metadata.deletionTimestamp ? transient('WaitingForItems', 'items still need the store') : undefined)

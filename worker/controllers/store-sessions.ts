@@ -7,16 +7,11 @@ import { SharedRead } from '../../concurrency/shared-read.ts';
 import { CORE, keyOf } from '../kube/api.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Metrics } from '../metrics.ts';
-import { ClusterGuard, type ClusterIdentity } from '../../engine/cluster-guard.ts';
+import { ServerSession } from '../../engine/server-session.ts';
+import type { ClusterIdentity } from '../../engine/cluster-guard.ts';
 import { Inputs } from '../../engine/inputs.ts';
 import { readCa, readRootKeys } from '../../engine/store-inputs.ts';
 import type { ClusterView } from './cluster-view.ts';
-
-export interface StoreSession {
-  backend: Backend;
-  /** Missing without a cluster id. */
-  guard: ClusterGuard | undefined;
-}
 
 /** A burst of calls shares one read of the root key, which then leaves memory. */
 const ROOT_KEY_REUSE_MS = 5000;
@@ -32,10 +27,7 @@ export class StoreSessions {
   readonly #metrics: Metrics;
   readonly #requestTimeoutMs: number;
   readonly #identity: ClusterIdentity | undefined;
-  readonly #sessions = new Map<
-    string,
-    { version: string; backend: Promise<Backend>; guard: ClusterGuard | undefined }
-  >();
+  readonly #sessions = new Map<string, { address: string; inputs: string; session: Promise<ServerSession> }>();
 
   constructor(
     client: KubeClient,
@@ -52,21 +44,25 @@ export class StoreSessions {
     view.stores.cache.onChange((before, after) => before && !after && this.#sessions.delete(keyOf(before)));
   }
 
-  async open(store: ObjectStore): Promise<StoreSession> {
-    const { sharing: _notPartOfTheAddress, ...address } = store.spec;
+  async open(store: ObjectStore): Promise<ServerSession> {
+    const { backend, endpoint, adminEndpoint, region, credsSecret, caSecret } = store.spec;
     const versions = inputsOf('ObjectStore', store.spec).map((input) =>
       this.#view.versionOf(store.metadata.namespace, input),
     );
-    const version = JSON.stringify([address, versions]);
-    let session = this.#sessions.get(keyOf(store));
-    if (session?.version !== version) {
-      const guard = session?.guard ?? (this.#identity && new ClusterGuard(this.#identity));
-      this.#sessions.set(keyOf(store), (session = { version, backend: this.#connect(store), guard }));
+    const address = JSON.stringify([backend, endpoint, adminEndpoint]);
+    const inputs = JSON.stringify([region, credsSecret, caSecret, versions]);
+    let entry = this.#sessions.get(keyOf(store));
+    if (entry?.address !== address || entry.inputs !== inputs) {
+      const earlier = entry?.address === address ? entry.session.catch(() => undefined) : undefined;
+      const session = Promise.all([this.#connect(store), earlier]).then(
+        ([client, replaced]) => new ServerSession(client, this.#identity, replaced),
+      );
+      this.#sessions.set(keyOf(store), (entry = { address, inputs, session }));
     }
     try {
-      return { backend: await session.backend, guard: session.guard };
+      return await entry.session;
     } catch (error) {
-      session.version = '';
+      entry.inputs = '';
       throw error;
     }
   }

@@ -2,12 +2,12 @@ import equal from 'fast-deep-equal';
 import { inputKey, inputsOf, type InputKind } from '../../schemas/inputs.ts';
 import type { Item } from '../../schemas/kinds.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
-import { CLOSING_ANNOTATION, isPaused, type KubeObject } from '../../schemas/resource.ts';
+import { CLOSING_ANNOTATION, FINALIZER, isPaused, type KubeObject } from '../../schemas/resource.ts';
 import type { ItemKind } from '../../schemas/tenant.ts';
+import { USED_BY } from '../../engine/peers.ts';
 import { keyOf, storeKeyOf } from '../kube/api.ts';
 import type { Priority } from '../kube/queue.ts';
-import { FINALIZER, ITEM_KINDS, TERMS, type ClusterView } from './cluster-view.ts';
-import { USED_BY } from './deletion.ts';
+import { ITEM_KINDS, TERMS, type ClusterView } from './cluster-view.ts';
 
 export type Wake = (object: KubeObject, priority: Priority) => void;
 
@@ -55,12 +55,19 @@ function onStoreChange(
 ): void {
   const edited = intentOf(before) !== intentOf(after);
   if (after && edited) wake(after, 'change');
-  const healthOf = ({ phase, reason, inputs }: ObjectStore['status'] = {}): unknown => [phase, reason, inputs];
+  const healthOf = ({ phase, reason, inputs, serverId }: ObjectStore['status'] = {}): unknown => [
+    phase,
+    reason,
+    inputs,
+    serverId,
+  ];
   if (!edited && equal(healthOf(before?.status), healthOf(after?.status))) return;
   const store = (after ?? before) as ObjectStore;
   const sharingChanged = !equal(before?.spec.sharing, after?.spec.sharing);
   for (const item of view.findItems(TERMS.onStore(keyOf(store)))) {
-    const isAffected = sharingChanged && item.metadata.namespace !== store.metadata.namespace;
+    const hasMoved =
+      (item.status?.serverId ?? store.status?.earlierServerId ?? store.status?.serverId) !== store.status?.serverId;
+    const isAffected = hasMoved || (sharingChanged && item.metadata.namespace !== store.metadata.namespace);
     wake(item, isAffected || !isAtRest(item, view) ? 'normal' : 'routine');
   }
 }

@@ -79,7 +79,7 @@ class Driver {
       response.status.conditions?.filter(({ type }) => !['Ready', 'Reconciling', 'Stalled'].includes(type)) ?? [];
     const status = {
       ...response.status,
-      ...(failure && summarize(failure.toVerdict(), others, tenant.status?.conditions, generation, now)),
+      ...(failure && summarize(failure.toVerdict([]), others, tenant.status?.conditions, generation, now)),
     };
     await writer.setStatus(status);
     const { phase, reason = '', message = '' } = status;

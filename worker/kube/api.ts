@@ -1,6 +1,5 @@
-import type { Bucket } from '../../schemas/bucket.ts';
-import { KINDS, type Item, type Kind } from '../../schemas/kinds.ts';
-import { API_VERSION, type KubeObject } from '../../schemas/resource.ts';
+import { KINDS, type Kind } from '../../schemas/kinds.ts';
+import { API_VERSION } from '../../schemas/resource.ts';
 
 /** One kind, as the Kubernetes API serves it. */
 export interface ApiResource {
@@ -28,17 +27,8 @@ export function pathOf({ apiVersion, plural }: ApiResource, namespace?: string, 
   return `${apiVersion === 'v1' ? '/api' : '/apis'}/${apiVersion}${scope}/${plural}${name ? `/${encodeURIComponent(name)}` : ''}`;
 }
 
-export function objectKey(namespace: string | undefined, name: string): string {
-  return `${namespace ?? ''}/${name}`;
-}
-
-export function keyOf({ metadata }: KubeObject): string {
-  return objectKey(metadata.namespace, metadata.name);
-}
-
-export function storeKeyOf({ metadata, spec }: Item): string {
-  return objectKey((spec as Bucket['spec']).storeRef.namespace ?? metadata.namespace, spec.storeRef.name);
-}
+export { keyOf, objectKey } from '../../schemas/resource.ts';
+export { storeKeyOf } from '../../schemas/kinds.ts';
 
 export function asMetadataOnly(list: boolean): string {
   return `application/json;as=PartialObjectMetadata${list ? 'List' : ''};g=meta.k8s.io;v=v1`;

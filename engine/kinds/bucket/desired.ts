@@ -1,126 +1,119 @@
+import type { Setting } from '../../../backends/backend.ts';
+import { demand } from '../../../backends/capabilities.ts';
+import { asFailure, permanent, together, type Failure } from '../../../failures/failure.ts';
 import type { Bucket, BucketSpec } from '../../../schemas/bucket.ts';
-import type { JsonObject } from '../../../schemas/json.ts';
-import type { LifecycleRule } from '../../../schemas/lifecycle.ts';
-import { parseBytes } from '../../../schemas/quantity.ts';
-import { namespaceOf } from '../../../schemas/resource.ts';
-import type { BucketSettings, Setting } from '../../../backends/backend.ts';
-import type { AnonymousLevel } from '../../../s3-documents/anonymous.ts';
-import { readLifecycle } from '../../../s3-documents/lifecycle-text.ts';
-import { canonicalRules } from '../../../s3-documents/lifecycle.ts';
-import { asFailure, permanent, stale, type Failure } from '../../../failures/failure.ts';
+import { isPaused, namespaceOf } from '../../../schemas/resource.ts';
 import type { Context, Grant } from '../../reconciler.ts';
+import { beyondGrant } from './grant.ts';
 import { markStem, suffixedName } from './naming.ts';
-import { checkRules, checkSettings } from './support.ts';
+import { SETTINGS } from './settings/all.ts';
 
-/** A key that is present is declared. With the value undefined, it is declared to be off. */
-export type DeclaredSettings = { [S in Exclude<Setting, 'policy'>]?: BucketSettings[S] } & {
-  policy?: JsonObject | AnonymousLevel;
-};
-
-export interface DesiredBucket {
+export interface BucketIdentity {
   /** The name that a new bucket would get. */
   name: string;
+  /** What the names of its earlier buckets begin with. */
+  stem: string;
   exact: boolean;
   markStem: string;
   mark: string | undefined;
-  adopt: boolean;
+}
+
+/** With a failure it cannot be applied. It has a value all the same if it could be read. */
+export interface Declaration {
+  value?: unknown;
+  failure?: Failure;
+}
+
+export interface DesiredBucket extends BucketIdentity {
+  grant: Grant;
+  settings: Map<Setting, Declaration>;
+  adopt?: boolean;
   region?: string;
   objectLock?: boolean;
-  settings: DeclaredSettings;
+  /** As the spec has it, since object lock depends on it. */
+  versioning?: boolean;
   connectionSecret?: string;
-  /** Set when the spec cannot be applied. Then access may still be taken away, and nothing else changes. */
-  frozen?: { why: Failure; makePrivate: boolean; revokeKey: boolean };
+  /** Set when the spec cannot be applied: nothing is done but to take away what this no longer allows. */
+  only?: 'the grant' | 'the grant and the spec';
+  keepsKey?: boolean;
 }
 
-const asksForAnonymous = (spec: BucketSpec): boolean => (spec.anonymous ?? 'Private') !== 'Private';
-
-/** Whether the bucket has access that its store no longer grants. Nothing in the Bucket can delay taking that away. */
-export function exceedsGrant({ status }: Bucket, grant: Grant): boolean {
-  const has = (setting: string): boolean => status?.managed?.includes(setting) ?? false;
-  return (grant === 'none' && has('connection')) || ((grant === 'none' || grant === 'shared') && has('policy'));
+async function declarationsIn(spec: BucketSpec, context: Context): Promise<Map<Setting, Declaration>> {
+  const declarations = new Map<Setting, Declaration>();
+  for (const setting of SETTINGS) {
+    let value: unknown;
+    try {
+      value = await setting.fromSpec(spec, context);
+      if (value === undefined) continue;
+      setting.check?.(value, context.backend.capabilities);
+      declarations.set(setting.name, { value });
+    } catch (error) {
+      declarations.set(setting.name, { value, failure: asFailure(error).with({ field: setting.fields[0] }) });
+    }
+  }
+  return declarations;
 }
 
-export function sharingRefusal(bucket: Bucket, grant: Grant): Failure | undefined {
-  const { spec } = bucket;
-  const store = `ObjectStore ${spec.storeRef.namespace}/${spec.storeRef.name}`;
-  const refusal = (field: string, message: string): Failure => permanent('NotShared', message, ['spec', field]);
-  if (grant === 'own') return undefined;
-  if (grant === 'none')
-    return refusal(
-      'storeRef',
-      `${store} is not shared with namespace ${namespaceOf(bucket)}: ask its owner to add it to sharing`,
-    );
-  if (spec.naming === 'Exact') return refusal('naming', "Exact is only for the store's own namespace: remove it");
-  if (spec.adopt) return refusal('adopt', "only a Bucket in the store's own namespace may adopt: remove it");
-  if (spec.policy)
-    return refusal('policy', "only a Bucket in the store's own namespace may have its own policy: remove it");
-  if (grant === 'shared' && asksForAnonymous(spec))
-    return refusal('anonymous', `${store} does not set sharing.allowAnonymous: use Private, or ask its owner`);
-  return undefined;
+export function failuresIn({ settings }: Pick<DesiredBucket, 'settings'>): Failure | undefined {
+  return together([...settings.values()].map(({ failure }) => failure));
 }
 
-async function rulesOf({ lifecycle }: BucketSpec, { inputs, backend }: Context): Promise<LifecycleRule[] | undefined> {
-  const reference = lifecycle?.configMapKeyRef;
-  const written = reference
-    ? await inputs.document(reference, ['spec', 'lifecycle', 'configMapKeyRef'], readLifecycle)
-    : lifecycle?.rules;
-  const rules = canonicalRules(written ?? []);
-  checkRules(rules, backend.capabilities);
-  return rules.length > 0 ? rules : undefined;
-}
-
-async function declaredSettings(spec: BucketSpec, context: Context): Promise<DeclaredSettings> {
-  checkSettings(spec, context.backend.capabilities);
-  const settings: DeclaredSettings = {};
-  if (spec.policy) settings.policy = await context.inputs.policy(spec.policy, ['spec', 'policy']);
-  else if (spec.anonymous) settings.policy = spec.anonymous === 'Private' ? undefined : spec.anonymous;
-  if (spec.versioning !== undefined) settings.versioning = spec.versioning || undefined;
-  if (spec.objectLockConfiguration) settings.retention = spec.objectLockConfiguration;
-  if (spec.encryption) settings.encryption = spec.encryption;
-  if (spec.quota) settings.quota = parseBytes(spec.quota.size);
-  if (spec.tags) settings.tags = spec.tags;
-  if (spec.lifecycle) settings.lifecycle = await rulesOf(spec, context);
-  return settings;
-}
-
-export function identityOf(bucket: Bucket, clusterId: string | undefined): DesiredBucket {
+export function identityOf(bucket: Bucket, { clusterId, grant }: Context): BucketIdentity {
   const { spec, metadata } = bucket;
-  const exact = spec.naming === 'Exact';
+  const exact = spec.naming === 'Exact' && grant === 'own';
   const stem = markStem(namespaceOf(bucket), metadata.name);
   const name = exact ? spec.name : suffixedName(spec.name, metadata.uid ?? '');
-  return { name, exact, markStem: stem, mark: clusterId && stem + clusterId, adopt: false, settings: {} };
+  return { name, stem: spec.name, exact, markStem: stem, mark: clusterId && stem + clusterId };
 }
 
-export async function resolveBucket(bucket: Bucket, context: Context): Promise<DesiredBucket> {
-  const { spec, status } = bucket;
-  const { grant, stateless } = context;
-  const identity = identityOf(bucket, context.clusterId);
-  if (stateless && !identity.exact)
+function checkWithoutCluster({ naming, connectionSecret }: BucketSpec): void {
+  if (naming !== 'Exact')
     throw permanent('Unsupported', 'a Suffixed bucket needs a cluster: set naming: Exact', ['spec', 'naming']);
-  if (stateless && spec.connectionSecret) {
+  if (connectionSecret)
     throw permanent('Unsupported', 'a connection Secret needs a cluster: remove it, and declare a user', [
       'spec',
       'connectionSecret',
     ]);
-  }
-  try {
-    const refusal = sharingRefusal(bucket, grant);
-    if (refusal) throw refusal;
-    if (exceedsGrant(bucket, grant)) throw stale('anonymous access is being taken away');
-    const settings = await declaredSettings(spec, context);
-    const { region, objectLock, connectionSecret } = spec;
-    return {
-      ...identity,
-      adopt: Boolean(spec.adopt || stateless),
-      region,
-      objectLock,
-      settings,
-      connectionSecret: connectionSecret?.name,
-    };
-  } catch (error) {
-    const makePrivate = grant === 'none' || grant === 'shared' || !(spec.policy ?? asksForAnonymous(spec));
-    const mayTighten = exceedsGrant(bucket, grant) || (makePrivate && status?.managed?.includes('policy'));
-    if (!mayTighten) throw error;
-    return { ...identity, frozen: { why: asFailure(error), makePrivate, revokeKey: grant === 'none' } };
-  }
+}
+
+export async function resolveBucket(bucket: Bucket, context: Context): Promise<DesiredBucket> {
+  const { spec, status } = bucket;
+  const { grant, stateless, backend } = context;
+  const { region, objectLock, versioning, connectionSecret } = spec;
+  if (stateless) checkWithoutCluster(spec);
+  const refusal = beyondGrant(bucket, grant);
+  if (refusal) throw refusal;
+  if (objectLock) demand(backend.capabilities, 'object lock', ['spec', 'objectLock']);
+  if (region) demand(backend.capabilities, 'a region for each bucket', ['spec', 'region']);
+
+  const settings = await declarationsIn(spec, context);
+  // A bucket is neither made nor taken for a spec that is known not to work.
+  const unusable = status?.bucketId === undefined ? failuresIn({ settings }) : undefined;
+  if (unusable) throw unusable;
+  const adopt = Boolean(spec.adopt || stateless);
+  return {
+    ...identityOf(bucket, context),
+    grant,
+    settings,
+    adopt,
+    region,
+    objectLock,
+    versioning,
+    connectionSecret: connectionSecret?.name,
+  };
+}
+
+export async function resolveClosing(bucket: Bucket, context: Context): Promise<DesiredBucket | undefined> {
+  const { grant, stateless, clusterId } = context;
+  const { spec, status } = bucket;
+  if (stateless || (!clusterId && !status?.owned)) return undefined;
+  const specCounts = grant !== 'none' && !isPaused(bucket);
+  return {
+    ...identityOf(bucket, context),
+    grant,
+    settings: specCounts ? await declarationsIn(spec, context) : new Map<Setting, Declaration>(),
+    only: specCounts ? 'the grant and the spec' : 'the grant',
+    // Without a status, any key is an earlier owner's.
+    keepsKey: grant !== 'none' && status?.owned && (!specCounts || spec.connectionSecret !== undefined),
+  };
 }

@@ -1,19 +1,25 @@
 import type { BucketStatus } from '../../../schemas/bucket.ts';
 import type { BucketApi, FoundBucket } from '../../../backends/backend.ts';
 import { permanent, type Failure } from '../../../failures/failure.ts';
-import type { DesiredBucket } from './desired.ts';
+import type { BucketIdentity } from './desired.ts';
 import { isSuffixed } from './naming.ts';
 
 export interface Location {
   /** The name that the bucket has, or should get. */
   name: string;
   bucket: FoundBucket | undefined;
+  /** The status or the mark proves that the bucket is ours. */
+  isOurs?: boolean;
   /** Why this Bucket can have neither that bucket nor a new one. */
   conflict?: Failure;
 }
 
+const LONGEST_NAME = 63;
+/** How long after we meant to create a bucket our request can still have arrived, with clocks a little apart. */
+const CREATE_WINDOW_MS = 60_000;
+
 function foreignMark(
-  { mark, markStem }: DesiredBucket,
+  { mark, markStem }: BucketIdentity,
   status: BucketStatus,
   { name, bucket }: Location,
 ): Failure | undefined {
@@ -26,13 +32,18 @@ function foreignMark(
   return permanent('OwnedByAnother', `bucket ${name} bears the mark ${foreign}. ${fix}`);
 }
 
-async function search(desired: DesiredBucket, status: BucketStatus, buckets: BucketApi): Promise<Location> {
+async function search(desired: BucketIdentity, status: BucketStatus, buckets: BucketApi): Promise<Location> {
   const name = status.bucketName ?? desired.name;
   const known = status.bucketId === undefined ? undefined : await buckets.findById(status.bucketId);
   if (known) return { name, bucket: known };
-  const named = await buckets.findByName(name);
+  // Only a spec that is refused can make a name this long.
+  const named = name.length > LONGEST_NAME ? undefined : await buckets.findByName(name);
+  const couldBeOurs = (other: string): boolean =>
+    isSuffixed(other) && other.slice(0, other.lastIndexOf('-')) === desired.stem;
   const marked =
-    desired.mark && !named?.marks.includes(desired.mark) ? await buckets.findByMark(desired.mark) : undefined;
+    desired.mark && !named?.marks.includes(desired.mark)
+      ? await buckets.findByMark(desired.mark, couldBeOurs)
+      : undefined;
   if (!marked) return { name, bucket: named };
 
   const firstName =
@@ -42,21 +53,38 @@ async function search(desired: DesiredBucket, status: BucketStatus, buckets: Buc
   return { name, bucket: undefined, conflict: permanent('NameConflict', message) };
 }
 
+/** Intent alone proves nothing. A create whose outcome was lost made a bucket at that moment, which is still empty. */
+async function isOurCreation(
+  { createSentAt }: BucketStatus,
+  bucket: FoundBucket,
+  buckets: BucketApi,
+): Promise<boolean> {
+  const createdAt = await buckets.emptySince(bucket);
+  return (
+    createdAt !== undefined && (!createSentAt || createdAt.getTime() < Date.parse(createSentAt) + CREATE_WINDOW_MS)
+  );
+}
+
+async function isProved(
+  { mark }: BucketIdentity,
+  status: BucketStatus,
+  bucket: FoundBucket,
+  buckets: BucketApi,
+): Promise<boolean> {
+  if (mark !== undefined && bucket.marks.includes(mark)) return true;
+  if (!status.owned) return false;
+  return status.bucketId === undefined ? isOurCreation(status, bucket, buckets) : status.bucketId === bucket.id;
+}
+
 /** Finds the bucket that a Bucket stands for: by recorded id, else by owner mark, else by name. */
-export async function locate(desired: DesiredBucket, status: BucketStatus, buckets: BucketApi): Promise<Location> {
+export async function locate(desired: BucketIdentity, status: BucketStatus, buckets: BucketApi): Promise<Location> {
   const location = await search(desired, status, buckets);
   const { name, bucket } = location;
-  const nameIsTaken = bucket && !bucket.names.includes(name) && (await buckets.findByName(name));
+  const conflict = location.conflict ?? foreignMark(desired, status, location);
+  if (conflict || !bucket) return { ...location, conflict };
+  const nameIsTaken = !bucket.names.includes(name) && (await buckets.findByName(name));
   const taken = nameIsTaken
     ? permanent('NameConflict', `the alias ${name} now points at another bucket: remove it from that one`)
     : undefined;
-  return { ...location, conflict: location.conflict ?? foreignMark(desired, status, location) ?? taken };
-}
-
-/** Whether the status or the mark says that the bucket is ours. */
-export function isOurs({ mark }: DesiredBucket, status: BucketStatus, bucket: FoundBucket): boolean {
-  return (
-    (mark !== undefined && bucket.marks.includes(mark)) ||
-    (status.owned === true && (status.bucketId ?? bucket.id) === bucket.id)
-  );
+  return { ...location, isOurs: await isProved(desired, status, bucket, buckets), conflict: taken };
 }

@@ -1,26 +1,25 @@
+import type { FoundBucket } from '../../../backends/backend.ts';
+import { permanent, together, type Failure } from '../../../failures/failure.ts';
 import type { BucketStatus } from '../../../schemas/bucket.ts';
-import { permanent, type Failure } from '../../../failures/failure.ts';
 import { alreadyExists, refuse, type Action, type Notice, type Plan } from '../../reconciler.ts';
-import { CONNECTION, planConnection, type ConnectionState } from './connection.ts';
-import type { DesiredBucket } from './desired.ts';
-import { isOurs, type Location } from './locate.ts';
-import { planSettings, settingOf, type SettingValues } from './settings.ts';
+import { CONNECTION, planConnection, type ConnectionPlan } from './connection.ts';
+import { failuresIn, type DesiredBucket } from './desired.ts';
+import { managedOf } from './observe-settings.ts';
+import { OBJECT_LOCK, type ObservedBucket } from './observe.ts';
+import { planSetting, type SettingPlan } from './plan-settings.ts';
 
-export interface ObservedBucket extends Location {
-  settings: SettingValues;
-  /** Read only when it matters. */
-  objectLock?: boolean;
-  /** Set while the lifecycle rules name a tier that is not there. */
-  missingTier?: Failure;
-  connection: ConnectionState;
-}
-
-export const OBJECT_LOCK = 'objectLock';
+/** Takes back what a status claimed of a bucket that is not there, or is not ours. */
+const NOT_OURS: BucketStatus = {
+  owned: undefined,
+  bucketId: undefined,
+  createSentAt: undefined,
+  region: undefined,
+  keptExclusions: undefined,
+};
 
 function immutableDifference(
   desired: DesiredBucket,
-  { objectLock }: ObservedBucket,
-  status: BucketStatus,
+  { objectLock, known: status }: ObservedBucket,
 ): Failure | undefined {
   const immutable = (field: string, message: string): Failure => permanent('Immutable', message, ['spec', field]);
   const lockWanted = desired.objectLock ?? (status.managed?.includes(OBJECT_LOCK) ? false : undefined);
@@ -31,7 +30,7 @@ function immutableDifference(
     );
   if (lockWanted === false && objectLock)
     return immutable(OBJECT_LOCK, 'object lock cannot be turned off: set objectLock: true');
-  if (objectLock && 'versioning' in desired.settings && !desired.settings.versioning) {
+  if (objectLock && desired.versioning === false) {
     return immutable(
       'versioning',
       'versioning cannot be suspended in a bucket with object lock: remove versioning: false',
@@ -45,7 +44,7 @@ function immutableDifference(
 
 function existenceActions(
   { mark, region, objectLock }: DesiredBucket,
-  { name, bucket }: Location,
+  { name, bucket, at }: ObservedBucket,
 ): Action<BucketStatus>[] {
   const actions: Action<BucketStatus>[] = [];
   if (!bucket) {
@@ -54,7 +53,8 @@ function existenceActions(
       verb: 'create',
       field: 'bucket',
       after,
-      run: ({ backend }) => backend.buckets.create({ name, mark, region, objectLock }),
+      intent: { owned: true, bucketName: name, createSentAt: at.toISOString() },
+      run: async ({ backend }) => ({ bucketId: await backend.buckets.create({ name, mark, region, objectLock }) }),
     });
   } else if (!bucket.names.includes(name)) {
     actions.push({
@@ -69,78 +69,142 @@ function existenceActions(
       verb: 'create',
       field: 'owner mark',
       after: mark,
+      needs: ['bucket'],
       run: ({ backend }) => backend.buckets.addMark(name, mark),
     });
   }
   return actions;
 }
 
-function noticeFor({ name, bucket }: Location, status: BucketStatus): Notice | undefined {
-  if (!bucket && status.bucketId !== undefined) {
-    return {
-      type: 'Warning',
-      reason: 'BucketVanished',
-      message: `bucket ${name} is gone from the server, with its objects: creating an empty one`,
-    };
-  }
-  const reclaimed = bucket && bucket.marks.length > 0 && !status.owned;
-  return reclaimed
-    ? { type: 'Normal', reason: 'Reclaimed', message: `bucket ${name} bears this Bucket's mark: taking it back` }
-    : undefined;
+function reclaimNotice(name: string, settings: SettingPlan[]): Notice {
+  const kept = settings.flatMap(({ foreign }) => foreign ?? []).join(' and ');
+  const message = `bucket ${name} bears this Bucket's mark: taking it back`;
+  if (!kept) return { type: 'Normal', reason: 'Reclaimed', message };
+  return {
+    type: 'Warning',
+    reason: 'Reclaimed',
+    message: `${message}. It keeps its ${kept}, which the spec does not mention`,
+  };
+}
+
+function vanishedNotice(name: string): Notice {
+  const message = `bucket ${name} is gone from the server, with its objects: creating an empty one`;
+  return { type: 'Warning', reason: 'BucketVanished', message };
+}
+
+function managedAfter(
+  desired: DesiredBucket,
+  observed: ObservedBucket,
+  settings: SettingPlan[],
+  { isManaged }: ConnectionPlan,
+): string[] | undefined {
+  const { known, objectLock } = observed;
+  const managed = new Set(known.managed);
+  for (const entry of observed.settings.flatMap(({ setting }) => managedOf(setting, known))) managed.delete(entry);
+  for (const entry of settings.flatMap((setting) => setting.managed)) managed.add(entry);
+  if (isManaged) managed.add(CONNECTION);
+  else if (isManaged === false) managed.delete(CONNECTION);
+  if (desired.objectLock && objectLock) managed.add(OBJECT_LOCK);
+  else if (objectLock === false) managed.delete(OBJECT_LOCK);
+  return managed.size > 0 ? [...managed].sort() : undefined;
+}
+
+const isRevocation = ({ verb, revokes }: Action<BucketStatus>): boolean => verb === 'delete' && revokes !== undefined;
+
+function needing(fields: string[], action: Action<BucketStatus>): Action<BucketStatus> {
+  return {
+    ...action,
+    needs: [...fields, ...(action.needs ?? [])],
+    otherwise: action.otherwise && needing(fields, action.otherwise),
+  };
+}
+
+/** A bucket that nothing proves ours is taken over only if it is known to match the spec. */
+function whyNotTaken(
+  name: string,
+  settings: SettingPlan[],
+  immutable: Failure | undefined,
+  readings: ObservedBucket['settings'],
+): Failure | undefined {
+  const differs = settings.find(({ action }) => action)?.action?.field ?? immutable?.details.path?.[1];
+  if (differs === undefined) return together(readings.map(({ failure }) => failure));
+  const isKnown = !readings.some(({ isBlind, setting }) => isBlind && setting.fields[0] === differs);
+  return alreadyExists(`bucket ${name}`, isKnown ? `with another ${differs}` : `and no key may read its ${differs}`);
+}
+
+/** What the settings and the connection Secret need, whoever's the bucket is. */
+interface Parts {
+  settings: SettingPlan[];
+  connection: ConnectionPlan;
+  changes: Action<BucketStatus>[];
+  managed: string[] | undefined;
+  /** Why some of it could not be read. */
+  unread: Failure | undefined;
+}
+
+function planParts(desired: DesiredBucket, observed: ObservedBucket): Parts {
+  const { name, known, isReclaimed, objectLock } = observed;
+  const settings = observed.settings.map((reading) =>
+    planSetting(reading, desired, { bucket: name, status: known, isReclaimed, objectLock }),
+  );
+  const connection = planConnection(desired, observed, observed.connection, known);
+  return {
+    settings,
+    connection,
+    changes: [...settings.flatMap(({ action }) => action ?? []), ...connection.actions],
+    managed: managedAfter(desired, observed, settings, connection),
+    unread: together([
+      ...observed.settings.map(({ failure }) => failure),
+      observed.connection.is === 'unknown' ? connection.obstacle : undefined,
+    ]),
+  };
+}
+
+function factsAbout(bucket: FoundBucket, desired: DesiredBucket, observed: ObservedBucket, parts: Parts): BucketStatus {
+  const { name, known } = observed;
+  const facts: BucketStatus = { ...NOT_OURS, ...known, ...parts.connection.facts };
+  for (const setting of parts.settings) Object.assign(facts, setting.facts);
+  // Until all has been read once, what an earlier owner left open must still be looked for.
+  const isAllRead = bucket.names.includes(name) && !parts.unread;
+  return {
+    ...facts,
+    owned: known.owned ?? (isAllRead || undefined),
+    managed: parts.managed,
+    bucketName: name,
+    bucketId: bucket.id,
+    createSentAt: undefined,
+    ownerMark: desired.mark ?? known.ownerMark,
+    region: known.region ?? desired.region,
+  };
+}
+
+/** Nothing but a revocation is sent to a bucket before it has its name and is proved ours. */
+function inOrder(desired: DesiredBucket, observed: ObservedBucket, { changes }: Parts): Action<BucketStatus>[] {
+  const existence = existenceActions(desired, observed);
+  const first = existence.map(({ field }) => field).filter((field) => !observed.isOurs || field === 'alias');
+  return [...existence, ...changes.map((action) => (isRevocation(action) ? action : needing(first, action)))];
 }
 
 export function planBucket(desired: DesiredBucket, observed: ObservedBucket, status: BucketStatus): Plan<BucketStatus> {
-  const { name, bucket, conflict } = observed;
-  const { frozen } = desired;
-  const ours = bucket && isOurs(desired, status, bucket);
-  if (conflict) return refuse(conflict);
-  if (frozen && !ours) return refuse(frozen.why);
+  const { name, bucket, isOurs, conflict, known, isReclaimed } = observed;
+  const parts = planParts(desired, observed);
+  const { settings, connection, changes, managed } = parts;
+  const whileRefused = known.owned ? { managed } : undefined;
+  // With a refused spec, whose bucket has the name is none of this Bucket's business.
+  if (desired.only) return { actions: changes, facts: whileRefused, obstacle: parts.unread };
+  if (conflict) return { actions: changes.filter(isRevocation), facts: whileRefused, obstacle: conflict };
 
-  const identity = { owned: true, bucketName: name, ownerMark: desired.mark ?? status.ownerMark };
-  const notice = noticeFor(observed, status);
-  // Its settings cannot be read until it has its name back.
-  if (bucket && !bucket.names.includes(name)) {
-    const managed = status.owned ? status.managed : [CONNECTION];
-    return { actions: existenceActions(desired, observed), facts: { ...identity, managed }, notice };
-  }
+  const hadBucket = status.bucketId !== undefined;
+  const immutable = bucket && immutableDifference(desired, observed);
+  const refusal = bucket && !isOurs && !desired.adopt && whyNotTaken(name, settings, immutable, observed.settings);
+  if (refusal) return refuse(refusal, hadBucket ? undefined : { ...NOT_OURS, managed: undefined });
 
-  const settings = planSettings(desired, name, observed.settings, status);
-  const immutable = bucket && !frozen ? immutableDifference(desired, observed, status) : undefined;
-  if (bucket && !ours && !desired.adopt && (settings.actions.length > 0 || immutable)) {
-    return refuse(
-      alreadyExists(
-        `bucket ${name}`,
-        `with another ${settings.actions[0]?.field ?? String(immutable?.details.path?.[1])}`,
-      ),
-    );
-  }
-  const possible = settings.actions.filter(({ setting, verb }) => {
-    if (setting === 'lifecycle') return !observed.missingTier;
-    if (setting === 'retention') return observed.objectLock !== false;
-    return !(setting === 'versioning' && verb === 'delete' && observed.objectLock);
-  });
-  const connection = planConnection(desired, name, observed.connection, status);
-  const actions = [...(frozen ? [] : existenceActions(desired, observed)), ...possible, ...connection.actions];
-  const obstacle = frozen?.why ?? immutable ?? connection.obstacle ?? observed.missingTier;
-  if (!bucket) return { actions, intent: { ...identity, ...connection.intent, bucketId: undefined }, obstacle, notice };
+  const actions = inOrder(desired, observed, parts);
+  const obstacles = [connection, ...settings].map((part) => part.obstacle);
+  const obstacle = together([failuresIn(desired), immutable, ...obstacles]);
+  if (!bucket)
+    return { actions, obstacle, facts: { ...NOT_OURS, managed }, notice: hadBucket ? vanishedNotice(name) : undefined };
 
-  const { settled } = settings;
-  if (connection.settled) settled.set(CONNECTION, connection.settled);
-  if (desired.objectLock && observed.objectLock) settled.set(OBJECT_LOCK, [OBJECT_LOCK]);
-  else if (observed.objectLock === false) settled.set(OBJECT_LOCK, []);
-  const managed = [
-    ...(status.managed ?? []).filter((entry) => !settled.has(settingOf(entry))),
-    ...[...settled.values()].flat(),
-  ];
-  // An earlier owner's key becomes our business together with the bucket, whatever fails before it is revoked.
-  const inherited = !status.owned && connection.actions.length > 0 && !managed.includes(CONNECTION) ? [CONNECTION] : [];
-  const all = [...managed, ...inherited].sort();
-  const facts = {
-    ...identity,
-    ...connection.facts,
-    bucketId: bucket.id,
-    region: status.region ?? desired.region,
-    managed: all.length > 0 ? all : undefined,
-  };
-  return { actions, facts, intent: connection.intent, obstacle, notice };
+  const facts = factsAbout(bucket, desired, observed, parts);
+  return { actions, obstacle, facts, notice: isReclaimed && facts.owned ? reclaimNotice(name, settings) : undefined };
 }

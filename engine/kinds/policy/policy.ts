@@ -22,7 +22,7 @@ export function identitiesOf({ identities, capabilities }: Backend, what: 'polic
 export const policyReconciler: Reconciler<PolicySpec, ItemStatus, Desired, JsonObject | undefined> = {
   async resolve({ spec }, { backend, inputs, stateless }) {
     identitiesOf(backend, 'policies');
-    if (backend.capabilities.builtInPolicies.includes(spec.name)) {
+    if (backend.capabilities.builtInPolicies.has(spec.name)) {
       throw permanent(
         'Protected',
         `${spec.name} is built into the server: attach it without declaring it, or choose another name`,
@@ -50,15 +50,26 @@ export const policyReconciler: Reconciler<PolicySpec, ItemStatus, Desired, JsonO
       before,
       after,
       droppable: actual !== undefined,
-      run: ({ backend }) => identitiesOf(backend, 'policies').writePolicy(name, document),
+      protects: actual !== undefined,
+      // No intent is needed: after a crash, the document itself shows whether the policy is ours.
+      run: ({ backend }) =>
+        identitiesOf(backend, 'policies')
+          .writePolicy(name, document)
+          .then(() => ({ owned: true })),
     };
-    return { actions: [write], intent: { owned: true } };
+    return { actions: [write], facts: actual ? undefined : { owned: undefined } };
   },
 
+  inherit: (_theirs, ours) => ({ ...ours, owned: true }),
   toRemove: ({ spec }) => (spec.deletionPolicy === 'Delete' ? `policy ${spec.name}` : undefined),
 
-  async remove({ spec }, { backend }) {
+  async planRemoval({ spec: { name } }, { backend }) {
     const identities = identitiesOf(backend, 'policies');
-    if (await identities.readPolicy(spec.name)) await identities.removePolicy(spec.name);
+    const remove: Action<ItemStatus> = {
+      verb: 'delete',
+      field: `policy ${name}`,
+      run: () => identities.removePolicy(name),
+    };
+    return { actions: (await identities.readPolicy(name)) ? [remove] : [] };
   },
 };

@@ -113,7 +113,7 @@ function planMissing(
     verb: 'create',
     field: 'tier',
     after: Object.fromEntries(Object.entries(target).filter(([, value]) => value)),
-    record: sent,
+    intent: { owned: true },
     async run({ backend }) {
       try {
         // A tier that we have seen registered here filled the prefix itself. Mere intent proves nothing.
@@ -125,9 +125,10 @@ function planMissing(
           (await tiersOf(backend).list(true)).find(({ name }) => name === tier.name);
         if (!added || difference(tier, added)) throw error;
       }
+      return sent;
     },
   };
-  return { actions: [add], facts, intent: { owned: true } };
+  return { actions: [add], facts };
 }
 
 async function bucketThatNames(tier: string, { buckets, settings }: Backend): Promise<string | undefined> {
@@ -185,8 +186,11 @@ export const tierReconciler: Reconciler<TierSpec, TierStatus, Desired, Observed>
     const facts = { owned: true, registered: true, target };
     // A key that stopped working may have been replaced by hand, so ours is sent again.
     if (hasKeys(desired, status) && fault?.reason !== 'RemoteRejected') return { actions: [], facts, obstacle: fault };
-    const run = ({ backend }: Context): Promise<void> => tiersOf(backend).setKeys(actual, keys);
-    return { actions: [{ verb: 'update', field: 'key', record: sent, run }], facts, obstacle: fault };
+    const run = ({ backend }: Context): Promise<TierStatus> =>
+      tiersOf(backend)
+        .setKeys(actual, keys)
+        .then(() => sent);
+    return { actions: [{ verb: 'update', field: 'key', run }], facts, obstacle: fault };
   },
 
   describe(status, { phase, reason, message }) {
@@ -203,14 +207,15 @@ export const tierReconciler: Reconciler<TierSpec, TierStatus, Desired, Observed>
     };
   },
 
+  inherit: ({ target }, ours) => ({ ...ours, owned: true, target }),
   toRemove: ({ spec }) => (spec.deletionPolicy === 'Delete' ? `tier ${spec.name}` : undefined),
 
-  async remove({ spec, status }, { backend }) {
+  async planRemoval({ spec, status }, { backend }) {
     const actual = (await tiersOf(backend).list(true)).find(({ name }) => name === spec.name);
-    if (!actual || difference(status?.target ?? targetOf(spec), actual)) return;
+    if (!actual || difference(status?.target ?? targetOf(spec), actual)) return { actions: [] };
     // MinIO would remove it, and leave the rule pointing at nothing.
     const bucket = await bucketThatNames(spec.name, backend);
-    if (bucket) throw permanent('InUse', `a lifecycle rule of bucket ${bucket} still names it`);
-    await tiersOf(backend).remove(spec.name);
+    if (bucket) return refuse(permanent('InUse', `a lifecycle rule of bucket ${bucket} still names it`));
+    return { actions: [{ verb: 'delete', field: `tier ${spec.name}`, run: () => tiersOf(backend).remove(spec.name) }] };
   },
 };

@@ -718,6 +718,22 @@ spec:
                       versioning:
                         description: Keep old versions of objects. false suspends versioning.
                         type: boolean
+                      versioningExclusions:
+                        description: 'Objects that get no old versions. Needs versioning: true.'
+                        type: object
+                        properties:
+                          prefixes:
+                            description: Keys that start with one of these.
+                            maxItems: 10
+                            type: array
+                            items:
+                              description: A prefix.
+                              minLength: 1
+                              maxLength: 1024
+                              type: string
+                          folders:
+                            description: Keys that end with "/".
+                            type: boolean
                       objectLock:
                         description: Allow objects to be locked. Fixed when the bucket is created.
                         type: boolean
@@ -1084,6 +1100,9 @@ spec:
                       - rule: '!has(self.objectLock) || !self.objectLock || !has(self.versioning) || self.versioning'
                         message: 'object lock needs versioning: remove versioning: false'
                         fieldPath: .versioning
+                      - rule: '!has(self.versioningExclusions) || (has(self.versioning) && self.versioning && !(has(self.objectLock) && self.objectLock))'
+                        message: 'exclusions need versioning: true, and cannot be combined with object lock'
+                        fieldPath: .versioningExclusions
                 pools:
                   description: The RustFS servers to run.
                   maxItems: 32

@@ -178,8 +178,11 @@ spec:
                   additionalProperties:
                     type: string
                 owned:
-                  description: The thing on the server is ours. Recorded before the first write.
+                  description: The thing on the server is ours.
                   type: boolean
+                serverId:
+                  description: The server that this status is about. On any other, it proves nothing.
+                  type: string
                 managed:
                   description: Settings that were applied, and are undone if they leave the spec.
                   maxItems: 200
@@ -194,6 +197,13 @@ spec:
                     type: string
                 accessKeyIds:
                   description: 'The access keys that are ours: two while one replaces the other.'
+                  maxItems: 100
+                  type: array
+                  items:
+                    description: An access key id.
+                    type: string
+                revokedAccessKeyIds:
+                  description: Replaced keys that no longer work, whose users stay for their service accounts.
                   maxItems: 100
                   type: array
                   items:

@@ -1,0 +1,35 @@
+import { permanent, transient, type Failure } from '../failures/failure.ts';
+import { isInStoreNamespace, storeKeyOf, type Item } from '../schemas/kinds.ts';
+import type { ObjectStore } from '../schemas/object-store.ts';
+import type { Reason } from '../schemas/reasons.ts';
+import { isPaused, PAUSED_MESSAGE, type KubeObject } from '../schemas/resource.ts';
+import type { ItemKind } from '../schemas/tenant.ts';
+import { formatProblems, validateResource } from '../schemas/validate.ts';
+
+export const paused = (): Failure => transient('Paused', PAUSED_MESSAGE);
+
+/** Why a resource's spec may not be applied, whatever its server says. */
+export function refusalOf(object: KubeObject): Failure | undefined {
+  if (isPaused(object)) return paused();
+  const problems = validateResource(object.kind as ItemKind | 'ObjectStore', object);
+  return problems.length > 0 ? permanent('InvalidSpec', formatProblems(problems)) : undefined;
+}
+
+/** Whether a refused item may still have access to close. A pause holds that up only in the store's own namespace. */
+export function mayHaveToClose(item: Item): boolean {
+  return !isInStoreNamespace(item) || (!isPaused(item) && item.status?.owned === true);
+}
+
+/** Throws unless the item's store is ready for it. */
+export function readyStore(item: Item, store: ObjectStore | undefined): ObjectStore {
+  if (!store) throw transient('WaitingForStore', `waiting for ObjectStore ${storeKeyOf(item)}, which does not exist`);
+  const { name } = store.metadata;
+  if (isPaused(store)) throw transient('Paused', `ObjectStore ${name} is ${PAUSED_MESSAGE}`);
+  const { phase, reason, message = 'it has not been checked yet' } = store.status ?? {};
+  if (phase === 'Ready') return store;
+  if (reason === 'ClusterIdConflict') throw transient(reason, message);
+  // Other namespaces learn that the store is unwell, and not its Secrets' names or its errors.
+  const detail = isInStoreNamespace(item) ? `: ${message}` : '';
+  if (phase === 'Failed') throw permanent(reason as Reason, `ObjectStore ${name} has failed${detail}`);
+  throw transient('WaitingForStore', `waiting for ObjectStore ${name}${detail}`);
+}

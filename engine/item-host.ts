@@ -1,0 +1,32 @@
+import type { Item } from '../schemas/kinds.ts';
+import type { ObjectStore } from '../schemas/object-store.ts';
+import type { KubeObject } from '../schemas/resource.ts';
+import type { Condition, ItemStatus, Verdict } from '../schemas/status.ts';
+import type { GraceClock } from './deletion.ts';
+import type { Inputs } from './inputs.ts';
+import type { Peers } from './peers.ts';
+import type { ConnectionSecrets, Notice } from './reconciler.ts';
+import type { ServerSession } from './server-session.ts';
+
+/** One item in its cluster, for the length of one reconcile. */
+export interface ItemHost {
+  item: Item;
+  store: ObjectStore | undefined;
+  /** The item's own. */
+  namespace: KubeObject | undefined;
+  clusterId: string | undefined;
+  inputs: Inputs;
+  peers: Peers;
+  grace: GraceClock;
+  connectionSecrets: ConnectionSecrets;
+  settleMs: number;
+  open(store: ObjectStore): Promise<ServerSession>;
+  /** Whether deleting the resource waits for the engine. */
+  setFinalizer(wanted: boolean): Promise<void>;
+  /** Must be durable when it returns. */
+  publish(status: ItemStatus, verdict: Verdict, conditions: Condition[]): Promise<void>;
+  /** An Event that must not be lost. */
+  announce(notice: Notice): Promise<void>;
+  /** An Event that may be, under load. */
+  mention(notice: Notice): void;
+}

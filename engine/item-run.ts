@@ -1,0 +1,104 @@
+import { Failure, together } from '../failures/failure.ts';
+import { isInStoreNamespace, storeKeyOf, type Item } from '../schemas/kinds.ts';
+import type { ObjectStore } from '../schemas/object-store.ts';
+import type { Reason } from '../schemas/reasons.ts';
+import { verdict, type ItemStatus, type Verdict } from '../schemas/status.ts';
+import type { Runner } from './converge.ts';
+import type { ItemHost } from './item-host.ts';
+import { reconcilerOf } from './kinds/reconcilers.ts';
+import type { Context, Reconciler } from './reconciler.ts';
+import { ServerMemory } from './server-memory.ts';
+import { grantOf } from './sharing.ts';
+
+const ABOUT_THE_STORE: Reason[] = ['Unreachable', 'UntrustedCertificate', 'InvalidCredentials'];
+const RECONCILED = verdict('Ready', 'Reconciled', 'the server matches the spec');
+const WRITING = verdict('Pending', 'Progressing', 'changing the server');
+
+export interface OpenRun {
+  context: Context;
+  runner: Runner;
+  memory: ServerMemory;
+}
+
+/** What reconciling an item and deleting it share: the way to its server, and the only way to its status. */
+export class ItemRun {
+  readonly host: ItemHost;
+  readonly item: Item;
+  readonly reconciler: Reconciler;
+  hasSaved = false;
+
+  constructor(host: ItemHost) {
+    this.host = host;
+    this.item = host.item;
+    this.reconciler = reconcilerOf(host.item);
+  }
+
+  /** Throws if the store cannot be reached, or another cluster holds it. */
+  async open(store: ObjectStore): Promise<OpenRun> {
+    const { item, host } = this;
+    const { peers, inputs, clusterId, connectionSecrets } = host;
+    const session = await host.open(store);
+    const serverId = await session.enter();
+    const memoryOf = (status: ItemStatus | undefined): ServerMemory =>
+      new ServerMemory(status, this.reconciler, store, serverId);
+    const memory = memoryOf(item.status);
+    const context: Context = {
+      backend: session.backend,
+      inputs,
+      clusterId,
+      grant: grantOf(store, item.metadata.namespace, host.namespace),
+      declared: (kind, name) => peers.declared(item, kind, name),
+      hasHeir: async (name) => (await peers.heirOf(item, name)) !== undefined,
+      connectionSecrets,
+    };
+    const runner: Runner = {
+      withClaim: (claim, work) =>
+        peers.withClaim(item, claim, (predecessor) => {
+          const { status } = memoryOf(predecessor?.status);
+          return work(status.owned ? status : undefined);
+        }),
+      saveIntent: (status) => this.#publish(memory.toStore(status), this.#standingFailure() ?? WRITING),
+      announce: (notice) => host.announce(notice),
+      beforeWrite: () => session.beforeWrite(serverId),
+      settleMs: host.settleMs,
+    };
+    return { context, runner, memory };
+  }
+
+  /** The failure as the item's namespace may read it: with no secret, and nothing of another namespace's store. */
+  explain(failure: Failure): Verdict {
+    const isOutsider = !isInStoreNamespace(this.item);
+    const parts = failure.parts.map((part) => {
+      const { severity, reason, message, details } = part;
+      if (isOutsider && (details.ofStore || ABOUT_THE_STORE.includes(reason)))
+        return new Failure(
+          severity,
+          reason,
+          `ObjectStore ${storeKeyOf(this.item)} cannot be used now: its own status says why`,
+        );
+      return details.ofStore ? new Failure(severity, reason, message) : part;
+    });
+    return (together(parts) ?? failure).toVerdict(this.host.inputs.secrets);
+  }
+
+  /** `preface` is our own text. */
+  conclude(status: ItemStatus, failure: Failure | undefined, preface = ''): Promise<void> {
+    const state = failure ? this.explain(failure) : RECONCILED;
+    return this.#publish(status, { ...state, message: preface + state.message });
+  }
+
+  /** Trying again is no news, so a failure stays in the status until the try has ended. */
+  #standingFailure(): Verdict | undefined {
+    const { phase = 'Ready', reason = '', message = '', observedGeneration } = this.item.status ?? {};
+    return phase === 'Pending' && observedGeneration === this.item.metadata.generation
+      ? { phase, reason, message }
+      : undefined;
+  }
+
+  #publish(remembered: ItemStatus, state: Verdict): Promise<void> {
+    this.hasSaved = true;
+    const status = { ...remembered, inputs: this.host.inputs.versions };
+    const { conditions = [], fields } = this.reconciler.describe?.(status, state, this.host.clusterId) ?? {};
+    return this.host.publish({ ...status, ...fields }, state, conditions);
+  }
+}

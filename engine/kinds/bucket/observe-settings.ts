@@ -1,0 +1,68 @@
+import equal from 'fast-deep-equal';
+import { NO_READER, type SettingAccess } from '../../../backends/backend.ts';
+import { asFailure, type Failure } from '../../../failures/failure.ts';
+import type { BucketStatus } from '../../../schemas/bucket.ts';
+import type { Context } from '../../reconciler.ts';
+import type { DesiredBucket } from './desired.ts';
+import { SETTINGS } from './settings/all.ts';
+import type { BucketSetting } from './settings/setting.ts';
+
+/** One setting on the server. A failure to read it says nothing of the others. */
+export interface Reading {
+  setting: BucketSetting;
+  actual?: unknown;
+  waits?: Map<string, Failure>;
+  failure?: Failure;
+  /** It cannot be read until it has been written. */
+  isBlind?: boolean;
+}
+
+export function managedOf({ name }: BucketSetting, { managed = [] }: BucketStatus): string[] {
+  return managed.filter((entry) => entry === name || entry.startsWith(`${name}.`));
+}
+
+export function accessTo(
+  { name }: BucketSetting,
+  { backend }: Pick<Context, 'backend'>,
+): SettingAccess<unknown> | undefined {
+  return backend.settings[name];
+}
+
+/** Ours to look after: it is declared, or we applied it earlier. */
+export function isInPlay(setting: BucketSetting, desired: DesiredBucket, status: BucketStatus): boolean {
+  return desired.settings.has(setting.name) || managedOf(setting, status).length > 0;
+}
+
+function matters(setting: BucketSetting, desired: DesiredBucket, status: BucketStatus, isReclaimed: boolean): boolean {
+  if (desired.only === 'the grant') return setting.within !== undefined;
+  const canOnlyFallBack = desired.only !== undefined || desired.settings.get(setting.name)?.failure !== undefined;
+  if (canOnlyFallBack && !setting.fallback) return false;
+  return isInPlay(setting, desired, status) || (setting.isWatched?.(desired.grant, isReclaimed) ?? false);
+}
+
+/** `bucket` is undefined for one that does not exist yet. */
+export async function readSettings(
+  desired: DesiredBucket,
+  status: BucketStatus,
+  bucket: string | undefined,
+  isReclaimed: boolean,
+  context: Context,
+): Promise<Reading[]> {
+  const readings: Reading[] = [];
+  for (const setting of SETTINGS.filter((candidate) => matters(candidate, desired, status, isReclaimed))) {
+    const { value, failure: isUnusable } = desired.settings.get(setting.name) ?? {};
+    try {
+      const actual = bucket === undefined ? undefined : await accessTo(setting, context)?.read(bucket);
+      const willWrite = value !== undefined && !isUnusable && !desired.only && !equal(value, actual);
+      readings.push({ setting, actual, waits: willWrite ? await setting.waitsFor?.(value, context) : undefined });
+    } catch (error) {
+      const failure = asFailure(error);
+      if (failure.details.retryAfterMs !== undefined) throw failure;
+      if (failure.details.code !== NO_READER)
+        readings.push({ setting, failure: failure.with({ field: setting.fields[0] }) });
+      else if (isInPlay(setting, desired, status) && !isUnusable && !desired.only)
+        readings.push({ setting, isBlind: true });
+    }
+  }
+  return readings;
+}

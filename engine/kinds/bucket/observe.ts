@@ -1,0 +1,60 @@
+import type { BucketStatus } from '../../../schemas/bucket.ts';
+import { defined } from '../../../schemas/json.ts';
+import type { Context } from '../../reconciler.ts';
+import { observeConnection, type ConnectionState } from './connection.ts';
+import type { DesiredBucket } from './desired.ts';
+import { locate, type Location } from './locate.ts';
+import { readSettings, type Reading } from './observe-settings.ts';
+
+/** The entry in `status.managed` that says the bucket was declared with object lock. */
+export const OBJECT_LOCK = 'objectLock';
+
+export interface ObservedBucket extends Location {
+  /** The status, as far as it is about this very bucket. */
+  known: BucketStatus;
+  isReclaimed: boolean;
+  settings: Reading[];
+  /** Read only when it matters. */
+  objectLock?: boolean;
+  connection: ConnectionState;
+  at: Date;
+}
+
+/** What a status says of the Bucket, and not of one bucket on one server. */
+export function portable({ bucketName, ownerMark, connectionSecret }: BucketStatus): BucketStatus {
+  return defined({ bucketName, ownerMark, connectionSecret });
+}
+
+export async function observeBucket(
+  desired: DesiredBucket,
+  status: BucketStatus,
+  context: Context,
+): Promise<ObservedBucket> {
+  const { buckets, capabilities } = context.backend;
+  const location = await locate(desired, status, buckets);
+  const { name, bucket, isOurs, conflict } = location;
+  const isAnother = bucket && (!isOurs || (status.bucketId ?? bucket.id) !== bucket.id);
+  const known = isAnother ? portable(status) : status;
+  const isReclaimed = isOurs === true && !known.owned && !context.stateless;
+  const observed: ObservedBucket = {
+    ...location,
+    known,
+    isReclaimed,
+    settings: [],
+    connection: { is: 'unmanaged' },
+    at: new Date(),
+  };
+  if ((conflict ?? (desired.only && bucket)) && !isOurs) return observed;
+
+  observed.connection = await observeConnection(desired, known, location, context);
+  // Its settings cannot be read until it has its name back.
+  if (bucket?.names.includes(name) === false) return observed;
+  observed.settings = await readSettings(desired, known, bucket && name, isReclaimed, context);
+
+  const versioning = observed.settings.find(({ setting }) => setting.name === 'versioning');
+  const wouldSuspend = versioning?.actual !== undefined && !desired.versioning;
+  const lockMatters = desired.objectLock !== undefined || known.managed?.includes(OBJECT_LOCK) || wouldSuspend;
+  if (bucket && lockMatters && !desired.only && !capabilities.lacks.includes('object lock'))
+    observed.objectLock = await buckets.hasObjectLock(name);
+  return observed;
+}

@@ -1,0 +1,79 @@
+import equal from 'fast-deep-equal';
+import { together, type Failure } from '../../../failures/failure.ts';
+import type { BucketStatus } from '../../../schemas/bucket.ts';
+import type { Action } from '../../reconciler.ts';
+import type { DesiredBucket } from './desired.ts';
+import { accessTo, isInPlay, managedOf, type Reading } from './observe-settings.ts';
+import type { BucketSetting, Situation, Wish } from './settings/setting.ts';
+
+export interface SettingPlan {
+  action?: Action<BucketStatus>;
+  obstacle?: Failure;
+  facts?: BucketStatus;
+  /** The setting's entries in `status.managed`, from now on. */
+  managed: string[];
+  /** Its field, if it is set on the server and is not ours. */
+  foreign?: string;
+}
+
+type Surroundings = Pick<Situation<unknown, unknown>, 'bucket' | 'status' | 'isReclaimed' | 'objectLock'>;
+
+/** Undefined if that would change nothing. */
+function writing(
+  { setting, actual, isBlind }: Reading,
+  bucket: string,
+  value: unknown,
+): Action<BucketStatus> | undefined {
+  const show = (shown: unknown): unknown => (setting.show ? setting.show(shown, bucket) : shown);
+  const [before, after] = [isBlind ? 'unknown, because no key may read it yet' : show(actual), show(value)];
+  if (equal(before, after)) return undefined;
+  return {
+    verb: isBlind ? 'update' : value === undefined ? 'delete' : actual === undefined ? 'create' : 'update',
+    field: setting.fieldOf?.(after) ?? setting.fields[0] ?? setting.name,
+    before,
+    after,
+    risk: setting.risk?.(actual, value),
+    protects: setting.protects?.(actual, value),
+    droppable: value !== undefined,
+    run: async (context) => accessTo(setting, context)?.write(bucket, value, actual),
+  };
+}
+
+function wishOf(setting: BucketSetting, situation: Situation<unknown, unknown>): Wish<unknown> & { manages: string[] } {
+  const wish = setting.wish?.(situation) ?? { value: situation.declared };
+  return { manages: situation.declared !== undefined && wish.value !== undefined ? [setting.name] : [], ...wish };
+}
+
+export function planSetting(reading: Reading, desired: DesiredBucket, surroundings: Surroundings): SettingPlan {
+  const { setting, actual, waits = new Map<string, Failure>() } = reading;
+  const { grant, only } = desired;
+  const { value: declared, failure: isUnusable } = desired.settings.get(setting.name) ?? {};
+  const managed = managedOf(setting, surroundings.status);
+  if (reading.failure) return { obstacle: reading.failure, managed };
+
+  const isUnreadable = isUnusable !== undefined && declared === undefined;
+  const situation = { ...surroundings, declared, isUnreadable, actual, managed, grant, waits };
+  const write = (value: unknown): Action<BucketStatus> | undefined =>
+    writing(reading, surroundings.bucket, setting.within ? setting.within(value, grant) : value);
+  const safe = (): unknown => (setting.fallback && only !== 'the grant' ? setting.fallback(situation) : actual);
+  if (only ?? isUnusable) return { action: write(safe()), managed };
+
+  const { value, manages, facts, needs } = wishOf(setting, situation);
+  const obstacle = together([...waits.values()]);
+  const action = write(value);
+  if (!action) {
+    const isForeign = actual !== undefined && !isInPlay(setting, desired, surroundings.status);
+    return { obstacle, facts, managed: manages, foreign: isForeign ? setting.fields[0] : undefined };
+  }
+  const last = reading.isBlind ? undefined : write(safe());
+  const cautious = needs && write(needs.without);
+  const otherwise = cautious ? { ...cautious, manages, otherwise: last } : last;
+  // Whatever fails now, access that is to be closed stays our business until it is.
+  const isOwed = action.protects && action.verb === 'delete' && managed.length === 0;
+  return {
+    action: { ...action, manages, needs: needs?.fields, otherwise },
+    obstacle,
+    facts,
+    managed: isOwed ? [setting.name] : managed,
+  };
+}

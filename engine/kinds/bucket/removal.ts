@@ -1,0 +1,62 @@
+import { together } from '../../../failures/failure.ts';
+import type { Bucket, BucketStatus } from '../../../schemas/bucket.ts';
+import { isInStoreNamespace } from '../../../schemas/kinds.ts';
+import type { Action, Context, Plan } from '../../reconciler.ts';
+import { CONNECTION, revocation, secretRemoval } from './connection.ts';
+import { identityOf, type DesiredBucket } from './desired.ts';
+import { locate } from './locate.ts';
+import { readSettings } from './observe-settings.ts';
+import { planSetting } from './plan-settings.ts';
+
+export function toRemove(bucket: Bucket): string | undefined {
+  const { spec, status: { bucketName = spec.name, managed = [] } = {} } = bucket;
+  if (spec.deletionPolicy === 'Delete') return `bucket ${bucketName}`;
+  if (spec.connectionSecret ?? managed.includes(CONNECTION)) return `the key for bucket ${bucketName}`;
+  // With the resource gone, nothing would close it when the grant is withdrawn.
+  const mayBeOpen = (spec.anonymous ?? 'Private') !== 'Private' || managed.includes('policy');
+  return mayBeOpen && !isInStoreNamespace(bucket) ? `anonymous access to bucket ${bucketName}` : undefined;
+}
+
+async function planClosing(item: Bucket, name: string, context: Context): Promise<Plan<BucketStatus>> {
+  const desired: DesiredBucket = {
+    ...identityOf(item, context),
+    grant: 'none',
+    only: 'the grant',
+    settings: new Map(),
+  };
+  const readings = await readSettings(desired, {}, name, false, context);
+  const plans = readings.map((reading) =>
+    planSetting(reading, desired, { bucket: name, status: {}, isReclaimed: false, objectLock: undefined }),
+  );
+  return {
+    actions: plans.flatMap(({ action }) => action ?? []),
+    obstacle: together(plans.map(({ obstacle }) => obstacle)),
+  };
+}
+
+export async function planRemoval(item: Bucket, context: Context, isLast: boolean): Promise<Plan<BucketStatus>> {
+  const { backend, grant, connectionSecrets } = context;
+  const { spec, status = {} } = item;
+  const { name, bucket, isOurs, conflict } = await locate(identityOf(item, context), status, backend.buckets);
+  if ((conflict ?? bucket) && !isOurs) return { actions: [] };
+
+  const { actions, obstacle } =
+    grant !== 'own' && bucket?.names.includes(name)
+      ? await planClosing(item, name, context)
+      : { actions: [] as Action<BucketStatus>[], obstacle: undefined };
+  const field = `bucket ${name}`;
+  if (bucket && spec.deletionPolicy === 'Delete' && grant !== 'none')
+    actions.push({ verb: 'delete', field, run: () => backend.buckets.remove(bucket) });
+
+  // A bucket that still holds objects keeps its key, which is how its team can empty it.
+  const needs = isLast ? [] : [field];
+  const id = bucket?.id ?? status.bucketId ?? name;
+  const issued = status.managed?.includes(CONNECTION) && (await backend.bucketKeys.issued(id, true));
+  if (issued) actions.push({ ...revocation(id, issued), needs });
+  const secret = status.connectionSecret;
+  if (secret && !issued && !actions.some((action) => action.field === field)) {
+    const found = await connectionSecrets?.read(secret);
+    if (found && found.owner !== 'other') actions.push(secretRemoval(secret));
+  }
+  return { actions, obstacle };
+}

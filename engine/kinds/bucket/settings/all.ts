@@ -1,0 +1,20 @@
+import type { Setting } from '../../../../backends/backend.ts';
+import { encryption } from './encryption.ts';
+import { lifecycle } from './lifecycle.ts';
+import { policy } from './policy.ts';
+import { quota } from './quota.ts';
+import { retention } from './retention.ts';
+import type { BucketSetting } from './setting.ts';
+import { tags } from './tags.ts';
+import { versioning } from './versioning.ts';
+
+/** In the order of writing: each comes after those that it needs. */
+export const SETTINGS: BucketSetting[] = Object.values<BucketSetting>({
+  policy,
+  versioning,
+  retention,
+  encryption,
+  quota,
+  tags,
+  lifecycle,
+} satisfies Record<Setting, BucketSetting>);

@@ -1,0 +1,96 @@
+import { demand, type Capabilities, type Feature } from '../../../../backends/capabilities.ts';
+import { permanent, transient, type Failure } from '../../../../failures/failure.ts';
+import { deletesMore } from '../../../../s3-documents/expiry.ts';
+import { readLifecycle } from '../../../../s3-documents/lifecycle-text.ts';
+import { canonicalRules, tiersNamedBy } from '../../../../s3-documents/lifecycle.ts';
+import type { LifecycleRule } from '../../../../schemas/lifecycle.ts';
+import type { Context } from '../../../reconciler.ts';
+import type { BucketSetting, Situation, Wish } from './setting.ts';
+
+const unlessEmpty = (rules: LifecycleRule[]): LifecycleRule[] | undefined => (rules.length > 0 ? rules : undefined);
+
+function checkRules(rules: LifecycleRule[], capabilities: Capabilities): void {
+  for (const rule of rules) {
+    const moves = Math.max(rule.transitions?.length ?? 0, rule.noncurrentVersionTransitions?.length ?? 0);
+    const needs: [used: unknown, Feature][] = [
+      [moves > 0, 'lifecycle transitions'],
+      [moves > 1, 'several transitions in one rule'],
+      [
+        rule.noncurrentVersionExpiration ?? rule.expiration?.expiredObjectDeleteMarker,
+        'lifecycle rules for old versions',
+      ],
+      [rule.filter?.tag ?? rule.filter?.and?.tags, 'lifecycle filters by tag'],
+      [rule.abortIncompleteMultipartUpload, 'abortIncompleteMultipartUpload'],
+    ];
+    for (const [used, feature] of needs) if (used) demand(capabilities, feature, ['spec', 'lifecycle']);
+  }
+}
+
+async function whyMissing(tier: string, context: Context): Promise<Failure | undefined> {
+  const declared = context.declared('Tier', tier);
+  if (declared === 'Ready') return undefined;
+  if (declared) return transient('WaitingForTier', `lifecycle is waiting for tier ${tier}, which is ${declared}`);
+  if ((await context.backend.tiers?.list(true))?.some(({ name }) => name === tier)) return undefined;
+  const message = `lifecycle is waiting for tier ${tier}, which is neither declared nor on the server: declare it, or correct storageClass`;
+  // In a cluster the Tier may simply not have been applied yet.
+  return context.stateless ? permanent('WaitingForTier', message) : transient('WaitingForTier', message);
+}
+
+function wish({
+  declared,
+  actual = [],
+  managed,
+  waits,
+}: Situation<LifecycleRule[], LifecycleRule[]>): Wish<LifecycleRule[]> {
+  if (!declared) return { value: managed.length > 0 ? undefined : unlessEmpty(actual) };
+  const isWaiting = (rule: LifecycleRule): boolean => tiersNamedBy([rule]).some((tier) => waits.has(tier));
+  // A rule waits whole, expiry included. Its earlier version stays meanwhile, unless that deletes what the spec would keep.
+  const holding = (isHeld: (rule: LifecycleRule) => boolean): LifecycleRule[] | undefined =>
+    unlessEmpty(
+      declared.flatMap((rule) =>
+        isHeld(rule) ? actual.filter((old) => old.id === rule.id && !deletesMore(old, declared)) : [rule],
+      ),
+    );
+  const movesMore = (rule: LifecycleRule): boolean =>
+    tiersNamedBy([rule]).some((tier) => !tiersNamedBy(actual.filter(({ id }) => id === rule.id)).includes(tier));
+  // Objects must not leave unencrypted, nor expire for good in a bucket that was to keep versions.
+  const fields = [
+    ...(declared.some(movesMore) ? ['encryption'] : []),
+    ...(declared.some((rule) => deletesMore(rule, actual)) ? ['versioning'] : []),
+  ];
+  const without = holding((rule) => isWaiting(rule) || movesMore(rule) || deletesMore(rule, actual));
+  return { value: holding(isWaiting), needs: fields.length > 0 ? { fields, without } : undefined };
+}
+
+export const lifecycle: BucketSetting<LifecycleRule[]> = {
+  name: 'lifecycle',
+  fields: ['lifecycle'],
+  openTo: () => ['lifecycle'],
+  async fromSpec({ lifecycle: written }, { inputs }) {
+    if (!written?.configMapKeyRef) return written && canonicalRules(written.rules ?? []);
+    return canonicalRules(
+      await inputs.document(written.configMapKeyRef, ['spec', 'lifecycle', 'configMapKeyRef'], readLifecycle),
+    );
+  },
+  toSpec: (rules) => ({ lifecycle: rules && { rules } }),
+  check: checkRules,
+  isWatched: (_grant, isReclaimed) => isReclaimed,
+  async waitsFor(rules, context) {
+    const waits = new Map<string, Failure>();
+    for (const tier of tiersNamedBy(rules)) {
+      const why = await whyMissing(tier, context);
+      if (why) waits.set(tier, why);
+    }
+    return waits;
+  },
+  wish,
+  fallback({ declared, isUnreadable, actual, managed }) {
+    const isOurs = !isUnreadable && (declared !== undefined || managed.length > 0);
+    return actual && isOurs ? unlessEmpty(actual.filter((old) => !deletesMore(old, declared))) : actual;
+  },
+  protects: (before = [], after) => before.some((old) => deletesMore(old, after)),
+  risk(before, after = []) {
+    const sooner = after.filter((rule) => deletesMore(rule, before)).map(({ id }) => id);
+    return sooner.length > 0 ? `a new or shorter expiry deletes objects (rule ${sooner.join(', ')})` : undefined;
+  },
+};

@@ -1,0 +1,62 @@
+import { demand } from '../../../../backends/capabilities.ts';
+import {
+  anonymousLevelOf,
+  anonymousPolicy,
+  bearsOurLabel,
+  type AnonymousLevel,
+} from '../../../../s3-documents/anonymous.ts';
+import { allowsAnyone, canonicalPolicy, portablePolicy, withoutAnonymous } from '../../../../s3-documents/policy.ts';
+import type { JsonObject } from '../../../../schemas/json.ts';
+import type { BucketSetting, Situation } from './setting.ts';
+
+type Declared = JsonObject | AnonymousLevel | 'Private';
+
+function wanted({
+  bucket,
+  declared,
+  actual,
+  managed,
+  grant,
+  isReclaimed,
+}: Situation<JsonObject, Declared>): JsonObject | undefined {
+  if (declared === 'Private') return undefined;
+  if (declared) return typeof declared === 'string' ? anonymousPolicy(declared, bucket) : declared;
+  if (managed.length > 0 || !actual) return undefined;
+  // What an earlier Bucket of this name opened, this one has not asked for.
+  const isLeftOver = grant !== 'own' || (isReclaimed && bearsOurLabel(actual));
+  return isLeftOver && anonymousLevelOf(actual, bucket) ? undefined : actual;
+}
+
+function fallback(situation: Situation<JsonObject, Declared>): JsonObject | undefined {
+  const { bucket, declared, isUnreadable, actual, managed } = situation;
+  const level = actual && anonymousLevelOf(actual, bucket);
+  // A failed edit leaves a policy of the user's own as it was. An anonymous level that it was to replace has left the spec.
+  if (isUnreadable || typeof declared === 'object') return level && managed.length > 0 ? undefined : actual;
+  if (!declared || level === 'Public') return wanted(situation);
+  return level && (declared === level || declared === 'Public') ? actual : undefined;
+}
+
+export const policy: BucketSetting<JsonObject, Declared> = {
+  name: 'policy',
+  fields: ['policy', 'anonymous'],
+  openTo: (grant, { anonymous }) => (grant === 'shared with anonymous' || anonymous === 'Private' ? ['anonymous'] : []),
+  fromSpec: (spec, { inputs }) => (spec.policy ? inputs.policy(spec.policy, ['spec', 'policy']) : spec.anonymous),
+  toSpec(value, bucket) {
+    // Private is said outright, so that a plan notices when someone opens the bucket by hand.
+    const anonymous = value ? anonymousLevelOf(value, bucket) : 'Private';
+    return value && !anonymous ? { policy: { inline: portablePolicy(value) } } : { anonymous };
+  },
+  check(declared, capabilities) {
+    if (typeof declared === 'object') demand(capabilities, 'bucket policies', ['spec', 'policy']);
+    else if (declared !== 'Private') demand(capabilities, 'anonymous access', ['spec', 'anonymous']);
+  },
+  show: (value, bucket) => (value ? (anonymousLevelOf(value, bucket) ?? canonicalPolicy(value)) : 'Private'),
+  fieldOf: (shown) => (typeof shown === 'string' ? 'anonymous' : 'policy'),
+  isWatched: (grant, isReclaimed) => grant !== 'own' || isReclaimed,
+  wish: (situation) => ({ value: wanted(situation) }),
+  fallback,
+  within: (value, grant) => (grant === 'shared' || grant === 'none' ? withoutAnonymous(value) : value),
+  protects: (before, after) => before !== undefined || !allowsAnyone(after),
+  risk: (_before, after) =>
+    allowsAnyone(after) ? 'the bucket becomes public: anyone can use it without a key' : undefined,
+};

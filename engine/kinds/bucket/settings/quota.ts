@@ -1,0 +1,11 @@
+import { formatBytes, parseBytes } from '../../../../schemas/quantity.ts';
+import type { BucketSetting } from './setting.ts';
+
+export const quota: BucketSetting<number> = {
+  name: 'quota',
+  fields: ['quota'],
+  openTo: () => ['quota'],
+  fromSpec: (spec) => spec.quota && parseBytes(spec.quota.size),
+  toSpec: (bytes) => ({ quota: bytes ? { size: formatBytes(bytes) } : undefined }),
+  show: (bytes) => bytes && formatBytes(bytes),
+};

@@ -1,0 +1,63 @@
+import type { Setting } from '../../../../backends/backend.ts';
+import type { Capabilities } from '../../../../backends/capabilities.ts';
+import type { Failure } from '../../../../failures/failure.ts';
+import type { BucketEntry, BucketStatus } from '../../../../schemas/bucket.ts';
+import type { Context, Grant } from '../../../reconciler.ts';
+
+/** What a setting's value is decided from. */
+export interface Situation<Value, Declared> {
+  bucket: string;
+  /** Undefined if the spec leaves the setting out, or if it cannot be read. */
+  declared: Declared | undefined;
+  isUnreadable: boolean;
+  actual: Value | undefined;
+  /** This setting's entries in `status.managed`. */
+  managed: string[];
+  status: BucketStatus;
+  grant: Grant;
+  /** The bucket bears our mark, and no status remembers what was applied to it. */
+  isReclaimed: boolean;
+  /** Known only when it matters. */
+  objectLock: boolean | undefined;
+  /** What `waitsFor` found. */
+  waits: Map<string, Failure>;
+}
+
+export interface Wish<Value> {
+  /** Undefined takes the setting off. */
+  value: Value | undefined;
+  /** Its entries in `status.managed`: its name, or `<name>.<part>`. By default its name, while it is declared and on. */
+  manages?: string[];
+  facts?: BucketStatus;
+  /** Fields that must be applied first, and the value while one of them cannot be. */
+  needs?: { fields: string[]; without: Value | undefined };
+}
+
+/** All that the engine knows of one bucket setting. Its wire format is in each backend that has it. */
+export interface BucketSetting<Value = unknown, Declared = Value> {
+  name: Setting;
+  /** The fields of a spec that declare it. Changes are shown under the first. */
+  fields: (keyof BucketEntry)[];
+  /** Those that a namespace with this grant may set. None, by default. */
+  openTo?(grant: Grant, spec: BucketEntry): (keyof BucketEntry)[];
+  /** Undefined if the spec leaves it out. */
+  fromSpec(spec: BucketEntry, context: Context): Declared | undefined | Promise<Declared | undefined>;
+  toSpec(value: Value | undefined, bucket: string): Partial<BucketEntry>;
+  /** Throws if the backend lacks what is declared. */
+  check?(declared: Declared, capabilities: Capabilities): void;
+  /** As a spec would write it. Two values mean the same if they show the same. By default, the value. */
+  show?(value: Value | undefined, bucket: string): unknown;
+  fieldOf?(shown: unknown): string;
+  /** Whether to read it even though it is neither declared nor managed. */
+  isWatched?(grant: Grant, isReclaimed: boolean): boolean;
+  /** By name, what the declared value refers to and cannot have yet. */
+  waitsFor?(declared: Declared, context: Context): Promise<Map<string, Failure>>;
+  /** What it should be. By default, what is declared. */
+  wish?(situation: Situation<Value, Declared>): Wish<Value>;
+  /** While that cannot be written: the actual value, less the harm that the spec no longer asks for. */
+  fallback?(situation: Situation<Value, Declared>): Value | undefined;
+  /** The value, less what the grant forbids. */
+  within?(value: Value | undefined, grant: Grant): Value | undefined;
+  protects?(before: Value | undefined, after: Value | undefined): boolean;
+  risk?(before: Value | undefined, after: Value | undefined): string | undefined;
+}

@@ -1,0 +1,65 @@
+import equal from 'fast-deep-equal';
+import { permanent, transient, type Failure } from '../../../failures/failure.ts';
+import type { Phase } from '../../../schemas/status.ts';
+import type { UserStatus } from '../../../schemas/user.ts';
+import type { Action, Context } from '../../reconciler.ts';
+import { identitiesOf } from '../policy/policy.ts';
+
+/** The entry in `status.managed` that says the user's policies are ours. */
+export const POLICIES = 'policies';
+
+/** The wanted policies that cannot be attached, and why. */
+export type Unavailable = [name: string, state: Phase | 'Missing'][];
+
+export function policyObstacle(unavailable: Unavailable): Failure | undefined {
+  const missing = unavailable.filter(([, state]) => state === 'Missing').map(([name]) => name);
+  const [first] = unavailable;
+  if (missing.length > 0) {
+    return permanent(
+      'PolicyNotFound',
+      `policy ${missing.join(', ')} is neither declared nor on the server: declare it, or correct the name`,
+      ['spec', 'policies'],
+    );
+  }
+  return first && transient('WaitingForPolicy', `waiting for policy ${first[0]}, which is ${first[1]}`);
+}
+
+export async function unavailablePolicies(
+  wanted: string[],
+  attached: string[],
+  context: Context,
+): Promise<Unavailable> {
+  const unavailable: Unavailable = [];
+  for (const name of wanted) {
+    const declared = context.declared('Policy', name);
+    // A failed edit leaves the policy as it was, which is no reason to disturb those who have it.
+    if (declared === 'Pending' || (declared === 'Failed' && !attached.includes(name)))
+      unavailable.push([name, declared]);
+    else if (!declared && !context.backend.capabilities.builtInPolicies.has(name)) {
+      if (!(await identitiesOf(context.backend, 'users').readPolicy(name))) unavailable.push([name, 'Missing']);
+    }
+  }
+  return unavailable;
+}
+
+/** If the server refuses a policy that is to be added, the others are still taken away. */
+export function attachment(
+  accessKey: string,
+  before: string[],
+  after: string[],
+  field: string = POLICIES,
+): Action<UserStatus>[] {
+  if (equal(before, after)) return [];
+  const kept = before.filter((name) => after.includes(name));
+  return [
+    {
+      verb: 'update',
+      field,
+      before,
+      after,
+      protects: kept.length < before.length,
+      otherwise: equal(kept, after) ? undefined : attachment(accessKey, before, kept, field)[0],
+      run: ({ backend }) => identitiesOf(backend, 'users').attachPolicies(accessKey, after),
+    },
+  ];
+}

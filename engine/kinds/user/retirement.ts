@@ -1,0 +1,103 @@
+import { randomBytes } from 'node:crypto';
+import type { UserFacts } from '../../../backends/backend.ts';
+import { asFailure, Failure, permanent, together, transient } from '../../../failures/failure.ts';
+import type { UserStatus } from '../../../schemas/user.ts';
+import type { Action, Context, Plan } from '../../reconciler.ts';
+import { identitiesOf } from '../policy/policy.ts';
+
+/** A user on the server that is ours, and that the spec no longer wants. */
+export interface FormerUser extends UserFacts {
+  accessKey: string;
+  /** Deleting the user would delete them, and they cannot move to another. Not knowing them holds up only that. */
+  serviceAccounts: string[] | Failure;
+}
+
+export async function readFormerUsers(accessKeys: string[], { backend }: Context): Promise<FormerUser[]> {
+  const identities = identitiesOf(backend, 'users');
+  const found: FormerUser[] = [];
+  for (const accessKey of accessKeys) {
+    const user = accessKey === (await backend.rootAccessKey()) ? undefined : await identities.readUser(accessKey);
+    if (user)
+      found.push({
+        ...user,
+        accessKey,
+        serviceAccounts: await identities.serviceAccountsOf(accessKey).catch(asFailure),
+      });
+  }
+  return found;
+}
+
+function removal({ accessKey }: FormerUser): Action<UserStatus> {
+  return {
+    verb: 'delete',
+    field: `access key ${accessKey}`,
+    revokes: `access key ${accessKey}, and deleted its user`,
+    protects: true,
+    run: ({ backend }) => identitiesOf(backend, 'users').removeUser(accessKey),
+  };
+}
+
+/** Ends the user's own key with a secret that nobody knows. Its service accounts go on. */
+function scrambling({ accessKey }: FormerUser, revoked: string[]): Action<UserStatus> {
+  return {
+    verb: 'delete',
+    field: `secret key of ${accessKey}`,
+    revokes: `access key ${accessKey}`,
+    protects: true,
+    async run({ backend }) {
+      const identities = identitiesOf(backend, 'users');
+      const unknown = { accessKey, secretKey: randomBytes(20).toString('hex') };
+      await identities.writeUser(unknown);
+      if (!(await identities.keyWorks(unknown)))
+        throw transient('Progressing', `access key ${accessKey} is not revoked yet`);
+      return { revokedAccessKeyIds: [...revoked, accessKey] };
+    },
+  };
+}
+
+function disabling({ accessKey }: FormerUser): Action<UserStatus> {
+  return {
+    verb: 'delete',
+    field: `access of ${accessKey}`,
+    revokes: `access key ${accessKey} and its service accounts, by disabling the user`,
+    protects: true,
+    run: ({ backend }) => identitiesOf(backend, 'users').disableUser(accessKey),
+  };
+}
+
+function planEach(
+  users: FormerUser[],
+  close: (user: FormerUser) => Action<UserStatus>[],
+  why: (user: FormerUser) => string,
+): Plan<UserStatus> {
+  const kept = users.filter(({ serviceAccounts }) => serviceAccounts instanceof Failure || serviceAccounts.length > 0);
+  const inUse = (user: FormerUser): Failure =>
+    user.serviceAccounts instanceof Failure
+      ? user.serviceAccounts
+      : permanent(
+          'InUse',
+          `${why(user)}, because its service accounts would go with it: delete them when they are no longer needed (${user.serviceAccounts.join(', ')})`,
+        );
+  return {
+    actions: users.flatMap((user) => (kept.includes(user) ? (user.enabled ? close(user) : []) : [removal(user)])),
+    obstacle: together(kept.map(inUse)),
+  };
+}
+
+/** For users whose access key was replaced. */
+export function planRetirement(users: FormerUser[], revoked: string[]): Plan<UserStatus> {
+  return planEach(
+    users,
+    (user) => (revoked.includes(user.accessKey) ? [] : [scrambling(user, revoked)]),
+    ({ accessKey }) => `the old access key ${accessKey} is revoked, and its user is not deleted`,
+  );
+}
+
+/** For users whose resource was deleted. */
+export function planDeletion(users: FormerUser[]): Plan<UserStatus> {
+  return planEach(
+    users,
+    (user) => [disabling(user)],
+    ({ accessKey }) => `user ${accessKey} is disabled, and not deleted`,
+  );
+}

@@ -1,0 +1,177 @@
+import { KeyedLock } from '../concurrency/keyed-lock.ts';
+import { asFailure, permanent } from '../failures/failure.ts';
+import { storeKeyOf, type Item } from '../schemas/kinds.ts';
+import { keyOf } from '../schemas/resource.ts';
+import type { Phase } from '../schemas/status.ts';
+import type { ItemKind } from '../schemas/tenant.ts';
+import type { Tier } from '../schemas/tier.ts';
+import type { Inputs } from './inputs.ts';
+import { reconcilerOf } from './kinds/reconcilers.ts';
+import type { Claim } from './reconciler.ts';
+
+/** The kind whose items can keep an item of this kind in use. */
+export const USED_BY: Record<string, 'Bucket' | 'User' | undefined> = { Tier: 'Bucket', Policy: 'User' };
+
+/** How items are looked up. Stores are given by their `namespace/name` keys. */
+export interface ItemIndex {
+  /** On any store. */
+  claiming(kind: ItemKind, name: string): Item[];
+  onStore(kind: ItemKind, store: string): Item[];
+  /** Whether an item of the kind has something to take off the store's server. */
+  anyToRemove(kind: ItemKind, store: string): boolean;
+  inputsIn(namespace: string | undefined): Inputs;
+}
+
+export interface Heir {
+  item: Item;
+  /** False while it has yet to take the name over. */
+  hasIt: boolean;
+}
+
+const namesOf = (item: Item): string[] => reconcilerOf(item).namesOf(item);
+const holds = (item: Item, name: string): boolean => item.status?.owned === true && namesOf(item).includes(name);
+const isLeaving = (item: Item): boolean => item.metadata.deletionTimestamp !== undefined;
+const isBequeathing = (item: Item): boolean => isLeaving(item) && reconcilerOf(item).inherit !== undefined;
+
+/** Whoever already has the name on the server comes first, then the older resource. */
+function seniority(item: Item, name: string): string {
+  return `${Number(isBequeathing(item))} ${holds(item, name) ? 0 : 1} ${item.metadata.creationTimestamp} ${keyOf(item)}`;
+}
+
+function first(items: Item[], name: string): Item | undefined {
+  return items.toSorted((a, b) => (seniority(a, name) < seniority(b, name) ? -1 : 1))[0];
+}
+
+function usability(item: Item): Phase {
+  const { phase = 'Pending', observedGeneration } = item.status ?? {};
+  if (isLeaving(item) || observedGeneration !== item.metadata.generation) return 'Pending';
+  // A refused new key does not stop a registered tier from working.
+  return (item as Tier).status?.registered ? 'Ready' : phase;
+}
+
+const standing = (item: Item | undefined): string =>
+  item ? `${usability(item)} ${isLeaving(item)} ${item.status?.owned} ${namesOf(item).join()}` : '';
+const topicOf = (kind: string, near: Item, name: string): string => `${kind} ${storeKeyOf(near)} ${name}`;
+
+/** How the items of one store relate: who has a name, and who waits for whom. */
+export class Peers {
+  readonly #index: ItemIndex;
+  readonly #wake: (item: Item) => void;
+  readonly #locks = new KeyedLock();
+  /** For each name that someone looked at and could not use, the items to wake when that may have changed. */
+  readonly #waiting = new Map<string, Map<string, Item>>();
+
+  constructor(index: ItemIndex, wake: (item: Item) => void) {
+    this.#index = index;
+    this.#wake = wake;
+  }
+
+  /** To be told of every change to an item. */
+  changed(before: Item | undefined, after: Item | undefined): void {
+    if (this.#waiting.size === 0 || standing(before) === standing(after)) return;
+    for (const item of [before, after]) {
+      for (const topic of item ? namesOf(item).map((name) => topicOf(item.kind, item, name)) : []) {
+        this.#waiting.get(topic)?.forEach((waiter) => this.#wake(waiter));
+        this.#waiting.delete(topic);
+      }
+    }
+  }
+
+  declared(asker: Item, kind: ItemKind, name: string): Phase | undefined {
+    const holder = first(this.#claimants(kind, asker, name), name);
+    const state = holder && usability(holder);
+    if (state !== 'Ready') this.#waitFor(kind, asker, name);
+    return state;
+  }
+
+  usersAreLeaving(item: Item): boolean {
+    const users = USED_BY[item.kind];
+    return users !== undefined && this.#index.anyToRemove(users, storeKeyOf(item));
+  }
+
+  /** `work` gets the deleted resource that still has the name, if there is one. */
+  withClaim(item: Item, { name, lock }: Claim, work: (predecessor: Item | undefined) => Promise<void>): Promise<void> {
+    return this.#holding(item, lock === undefined ? [name] : [name, lock], () => {
+      const others = this.#others(item, name);
+      const winner = first([item, ...others], name) ?? item;
+      if (winner === item)
+        return work(holds(item, name) ? undefined : others.find((other) => isBequeathing(other) && holds(other, name)));
+      this.#waitFor(item.kind, item, name);
+      throw permanent(
+        'NameConflict',
+        `${name} is already claimed by ${item.kind} ${keyOf(winner)}: rename or delete one of the two`,
+      );
+    });
+  }
+
+  withNames<T>(item: Item, work: () => Promise<T>): Promise<T> {
+    return this.#holding(item, namesOf(item).toSorted(), work);
+  }
+
+  /** The resource that has, or is about to get, a name that `item` is giving up. */
+  async heirOf(item: Item, name: string): Promise<Heir | undefined> {
+    const others = this.#others(item, name);
+    if (!reconcilerOf(item).inherit) {
+      const winner = first([item, ...others], name) ?? item;
+      return winner === item ? undefined : { item: winner, hasIt: true };
+    }
+    // A renamed Tenant has another store for the same server.
+    const isOnSameServer = (other: Item): boolean =>
+      storeKeyOf(other) === storeKeyOf(item) || (other.status?.serverId ?? '') === item.status?.serverId;
+    const holder = this.#index
+      .claiming(item.kind as ItemKind, name)
+      .find(
+        (other) => keyOf(other) !== keyOf(item) && !isLeaving(other) && holds(other, name) && isOnSameServer(other),
+      );
+    if (holder) return { item: holder, hasIt: true };
+    const next = others.find((other) => !isLeaving(other)) ?? (await this.#wanting(item, name));
+    if (next) this.#waitFor(item.kind, item, name);
+    return next && { item: next, hasIt: false };
+  }
+
+  async firstHeirOf(item: Item): Promise<Heir | undefined> {
+    for (const name of namesOf(item)) {
+      const heir = await this.heirOf(item, name);
+      if (heir) return heir;
+    }
+    return undefined;
+  }
+
+  /** Among the resources whose name is still only in their Secret. */
+  async #wanting(item: Item, name: string): Promise<Item | undefined> {
+    const reconciler = reconcilerOf(item);
+    for (const other of reconciler.wantedName ? this.#index.onStore(item.kind as ItemKind, storeKeyOf(item)) : []) {
+      if (keyOf(other) === keyOf(item) || isLeaving(other) || usability(other) === 'Ready') continue;
+      const wanted = await reconciler
+        .wantedName?.(other, this.#index.inputsIn(other.metadata.namespace))
+        .catch((error: unknown) => {
+          // Only a Secret that was read, or is known to be missing, shows that the name is not wanted.
+          if (asFailure(error).reason.startsWith('Kubernetes')) throw error;
+        });
+      if (wanted === name) return other;
+    }
+    return undefined;
+  }
+
+  #holding<T>(item: Item, [lock, ...more]: string[], work: () => Promise<T>): Promise<T> {
+    return lock === undefined
+      ? work()
+      : this.#locks.hold(topicOf(item.kind, item, lock), () => this.#holding(item, more, work));
+  }
+
+  #claimants(kind: ItemKind, near: Item, name: string): Item[] {
+    return this.#index.claiming(kind, name).filter((other) => storeKeyOf(other) === storeKeyOf(near));
+  }
+
+  #others(item: Item, name: string): Item[] {
+    return this.#claimants(item.kind as ItemKind, item, name).filter((other) => keyOf(other) !== keyOf(item));
+  }
+
+  #waitFor(kind: string, item: Item, name: string): void {
+    const topic = topicOf(kind, item, name);
+    this.#waiting.set(
+      topic,
+      (this.#waiting.get(topic) ?? new Map<string, Item>()).set(`${item.kind} ${keyOf(item)}`, item),
+    );
+  }
+}

@@ -1,0 +1,72 @@
+import equal from 'fast-deep-equal';
+import { asFailure, permanent, together, type Failure } from '../failures/failure.ts';
+import { shorten } from '../schemas/limits.ts';
+import { mayHaveToClose, readyStore, refusalOf } from './admission.ts';
+import { converge, type Outcome } from './converge.ts';
+import { deleteItem } from './deletion.ts';
+import type { ItemHost } from './item-host.ts';
+import { ItemRun } from './item-run.ts';
+import { grantOf } from './sharing.ts';
+
+const MOVED = "the store's endpoint leads to another server than before";
+
+/** Throws what keeps the item from its server. */
+async function bringToSpec(run: ItemRun, refusal: Failure | undefined): Promise<Outcome> {
+  const { item, reconciler, host } = run;
+  const { context, runner, memory } = await run.open(readyStore(item, host.store));
+  if (!refusal && reconciler.toRemove(item) !== undefined) await host.setFinalizer(true);
+  const outcome = await converge(reconciler, { ...item, status: memory.status }, { ...context, refusal }, runner);
+  const stored = { ...outcome, status: memory.toStore(outcome.status) };
+  if (!memory.hasMoved) return stored;
+  if (outcome.status.owned) {
+    const message = `${MOVED}. What is on the earlier one stays as it was, with its objects and keys`;
+    if (item.status?.serverId) await host.announce({ type: 'Warning', reason: 'ServerChanged', message });
+    return stored;
+  }
+  const isRefused = !refusal && outcome.failure?.severity === 'permanent';
+  return isRefused ? { ...stored, failure: together([outcome.failure, permanent('ServerChanged', MOVED)]) } : stored;
+}
+
+function admissionRefusal({ item, host, reconciler }: ItemRun): Failure | undefined {
+  const { store, namespace } = host;
+  return refusalOf(item) ?? (store && reconciler.exceeds?.(item, grantOf(store, item.metadata.namespace, namespace)));
+}
+
+async function attempt(run: ItemRun): Promise<Outcome> {
+  const untouched = { status: run.item.status ?? {}, actions: [] };
+  let refusal: Failure | undefined;
+  try {
+    refusal = admissionRefusal(run);
+    return refusal && !mayHaveToClose(run.item) ? { ...untouched, failure: refusal } : await bringToSpec(run, refusal);
+  } catch (error) {
+    return { ...untouched, failure: together([refusal, asFailure(error)]) };
+  }
+}
+
+/** Revoked keys have Events of their own. Drift is a change on the server while nothing changed on our side. */
+function mentionChanges({ item, host }: ItemRun, { actions, status, failure }: Outcome): void {
+  const changes = actions.filter(({ revokes, verb }) => !revokes || verb !== 'delete');
+  if (changes.length === 0) return;
+  const { phase, observedGeneration, inputs = {} } = item.status ?? {};
+  const wasAtRest =
+    phase === 'Ready' && observedGeneration === item.metadata.generation && equal(inputs, host.inputs.versions);
+  const isOurDoing = failure?.reason === 'NotShared' || changes.every(({ inCluster, revokes }) => inCluster ?? revokes);
+  const isDrift = wasAtRest && !isOurDoing && equal(status, item.status);
+  const message = shorten(changes.map(({ verb, field }) => `${verb}d ${field}`).join(', '));
+  host.mention({ type: 'Normal', reason: isDrift ? 'DriftRepaired' : 'Changed', message });
+}
+
+/** Reconciles one item, and resolves to what kept it from being Ready. */
+export async function reconcileItem(host: ItemHost): Promise<Failure | undefined> {
+  const run = new ItemRun(host);
+  const { item, reconciler } = run;
+  if (item.metadata.deletionTimestamp) return deleteItem(run);
+
+  const outcome = await attempt(run);
+  const { status, failure } = outcome;
+  mentionChanges(run, outcome);
+  if (failure?.severity === 'stale' && outcome.actions.length === 0 && !run.hasSaved) return failure;
+  await run.conclude(status, failure);
+  if (reconciler.toRemove({ ...item, status }) === undefined) await host.setFinalizer(false);
+  return failure;
+}

@@ -1,0 +1,26 @@
+import equal from 'fast-deep-equal';
+import type { LifecycleRule } from '../schemas/lifecycle.ts';
+
+/** Whether `rule` deletes nothing that `other` does not. */
+function isNoSooner(rule: LifecycleRule, other: LifecycleRule): boolean {
+  const atLeast = <T>(now: T | undefined, was: T | undefined): boolean =>
+    now === undefined || (was !== undefined && was !== null && now !== null && now >= was);
+  const [old, oldBefore] = [rule.noncurrentVersionExpiration, other.noncurrentVersionExpiration];
+  const sparesAsMany = (['noncurrentDays', 'newerNoncurrentVersions'] as const).every(
+    (field) => (old?.[field] ?? 0) >= (oldBefore?.[field] ?? 0),
+  );
+  return (
+    other.status === 'Enabled' &&
+    equal(rule.filter, other.filter) &&
+    atLeast(rule.expiration?.days, other.expiration?.days) &&
+    atLeast(rule.expiration?.date, other.expiration?.date) &&
+    (!old || (oldBefore !== undefined && sparesAsMany))
+  );
+}
+
+/** Whether `rule` deletes objects that none of `others` would have by then. All must be canonical. */
+export function deletesMore(rule: LifecycleRule, others: LifecycleRule[] = []): boolean {
+  const deletes =
+    rule.status === 'Enabled' && (rule.expiration?.days ?? rule.expiration?.date ?? rule.noncurrentVersionExpiration);
+  return Boolean(deletes) && !others.some((other) => isNoSooner(rule, other));
+}

@@ -1,0 +1,195 @@
+import { bucketKeyName } from '../../backends/admin-api/bucket-keys.ts';
+import { allow, MARKER, secret } from '../support/manifests.ts';
+import { HAND_POLICY } from './access.ts';
+import { ENDPOINTS, REMOTE } from './simulation.ts';
+
+const SETTINGS = {
+  anonymous: ['Private', 'Download', 'Public'],
+  versioning: [true, false],
+  encryption: [{ type: 'SSE-S3' }],
+  quota: [{ size: 1000 }, { size: 2000 }],
+  lifecycle: [
+    { rules: [{ id: 'rule', expiration: { days: 7 } }] },
+    { rules: [{ id: 'rule', expiration: { days: 365 } }] },
+    { rules: [{ id: 'rule', transitions: [{ days: 1, storageClass: 'COLD' }] }] },
+  ],
+  connectionSecret: [{ name: 's3' }, { name: 'other' }],
+};
+export const SHARED = { namespaces: ['team'], allowAnonymous: true };
+const SHARING = [SHARED, SHARED, { namespaces: ['team'] }, undefined];
+const USER_KEYS = ['key-1', 'key-2'];
+
+/** All that people do to the cluster and the servers. */
+export class Moves {
+  userName = 'user';
+  /** By `secretKey`, the access keys that the User has had since the cluster last lost track of them. */
+  issued = new Map();
+  /** The groups that the user was put in since then. */
+  groups = new Set();
+  #serial = 0;
+
+  constructor(random, world, foreign) {
+    Object.assign(this, { random, world, foreign });
+    for (const name of ['cold', 'user', 'thief']) this.rotate(name, true);
+    world.editStore({ sharing: SHARED });
+  }
+
+  specs() {
+    const { pick, chance } = this.random;
+    const settings = () => ({
+      ...Object.fromEntries(
+        Object.entries(SETTINGS).flatMap(([field, values]) => (chance(0.5) ? [[field, pick(values)]] : [])),
+      ),
+      // With a tag that no one else's bucket has, the spec never happens to match one.
+      tags: pick([{ a: '1' }, { a: '2', b: '3' }]),
+    });
+    const tier = (name) => ({
+      name: name.toUpperCase(),
+      type: 'minio',
+      minio: { endpoint: REMOTE, bucket: 'cold', prefix: `${name}/` },
+      credsSecret: { name: 'cold' },
+    });
+    const policies = pick([[], ['readonly'], ['policy', 'readonly']]);
+    const actions = [pick(['s3:GetObject', 's3:PutObject'])];
+    return {
+      cold: ['Tier', 'storage', tier('cold')],
+      used: ['Tier', 'storage', tier('used')],
+      policy: ['Policy', 'storage', { adopt: true, document: { inline: allow(actions) } }],
+      'their-policy': ['Policy', 'storage', { document: { inline: allow(['s3:*']) } }],
+      [this.userName]: ['User', 'storage', { adopt: true, credsSecret: { name: 'user' }, policies }],
+      thief: ['User', 'storage', { policies: ['readwrite'] }],
+      exact: ['Bucket', 'storage', { naming: 'Exact', ...settings() }],
+      team: ['Bucket', 'team', settings()],
+      theirs: ['Bucket', 'storage', { naming: 'Exact', adopt: true, ...settings() }],
+    };
+  }
+
+  /** Buckets and the user have the most to get wrong. */
+  pickName() {
+    const { chance, pick } = this.random;
+    return pick(chance(0.6) ? ['exact', 'team', this.userName] : Object.keys(this.specs()));
+  }
+
+  edit(name = this.pickName()) {
+    const [kind, namespace, spec] = this.specs()[name];
+    if (name === this.userName && !this.world.items.has(name)) this.#loseTrackOfUser();
+    this.world.apply(kind, namespace, name, { deletionPolicy: this.random.pick(['Retain', 'Delete']), ...spec });
+  }
+
+  rotate(name, isValid = this.random.chance(0.7)) {
+    const { pick } = this.random;
+    const secretkey = name === 'cold' && isValid ? pick(this.world.remote.secrets) : `${MARKER}-${this.#serial}`;
+    const accesskey = name === 'thief' ? 'their-user' : pick(USER_KEYS);
+    const metadata = { name, uid: name, resourceVersion: String(++this.#serial) };
+    this.world.secrets.set(name, { ...secret('storage', name, { accesskey, secretkey }), metadata });
+  }
+
+  #loseTrackOfUser() {
+    this.issued.clear();
+    this.groups.clear();
+  }
+
+  #renameUser() {
+    const { world } = this;
+    const old = world.items.get(this.userName);
+    if (!old || old.metadata.deletionTimestamp) return;
+    // Retain has no finalizer, so nothing is handed on.
+    if (!old.metadata.finalizers?.length) this.#loseTrackOfUser();
+    world.delete(this.userName);
+    this.userName = `user-${++this.#serial}`;
+    world.apply('User', 'storage', this.userName, { ...old.spec, name: this.userName });
+  }
+
+  #moveStore(change) {
+    const before = this.world.server;
+    change();
+    if (this.world.server !== before) this.#loseTrackOfUser();
+  }
+
+  changeCluster() {
+    const { pick } = this.random;
+    const { world } = this;
+    const name = this.pickName();
+    const loseResource = () => {
+      world.items.delete(name);
+      if (name === this.userName) this.#loseTrackOfUser();
+    };
+    const deleteNamespace = () => {
+      world.terminating.add('team');
+      world.connectionSecrets.delete('team/s3');
+      world.delete('team');
+    };
+    pick([
+      () => world.editStore({ sharing: pick(SHARING) }),
+      () => this.#moveStore(() => world.editStore({ endpoint: pick(Object.values(ENDPOINTS)) })),
+      () => this.#moveStore(() => world.network.servers.set(ENDPOINTS.alias, pick(world.servers))),
+      () => this.rotate('cold'),
+      () => this.rotate('user'),
+      () => this.rotate('user'),
+      () => this.#renameUser(),
+      () => world.connectionSecrets.delete(pick(['team/s3', 'storage/s3'])),
+      () => world.delete(name),
+      deleteNamespace,
+      // The cluster is lost: the resource goes with its status, and no clean-up runs.
+      loseResource,
+      loseResource,
+    ])();
+  }
+
+  #changeBucket() {
+    const { pick } = this.random;
+    const { foreign, world } = this;
+    const { server } = world;
+    const [name, bucket] = pick([...server.buckets].filter(([, { isForeign }]) => !isForeign)) ?? [];
+    if (!bucket) return;
+    pick([
+      () => foreign.addObject(server, name),
+      () => foreign.addSettings(server, name),
+      () => foreign.removeBucket(server, name),
+      () => delete bucket.settings[pick(['policy', 'lifecycle'])],
+      () => (bucket.settings.policy = HAND_POLICY(name)),
+      () => server.admin.users.get(bucketKeyName(name))?.policies.push('readwrite'),
+    ])();
+  }
+
+  #changeUser() {
+    const { foreign, world } = this;
+    const { status } = world.items.get(this.userName) ?? {};
+    const accessKey = status?.serverId === world.server.id && status.accessKeyIds?.[0];
+    const user = world.server.admin.users.get(accessKey);
+    if (!user || status.phase !== 'Ready') return;
+    const join = () => {
+      user.groups = ['staff'];
+      this.groups.add('staff');
+    };
+    const remove = () => {
+      foreign.removeUser(world.server, accessKey);
+      this.groups.clear();
+    };
+    this.random.pick([() => foreign.addServiceAccount(world.server, accessKey), join, remove])();
+  }
+
+  /** S3 gives a bucket no id but its name, so one that replaces ours between two looks counts as ours. */
+  #takeOurName() {
+    const { server, items } = this.world;
+    if (server.buckets.get('exact')?.isForeign) this.foreign.removeBucket(server, 'exact');
+    else if (!server.buckets.has('exact') && !items.get('exact')?.status?.bucketId)
+      this.foreign.addBucket(server, 'exact');
+  }
+
+  changeServer() {
+    const { admin } = this.world.server;
+    this.random.pick([
+      () => this.#changeBucket(),
+      () => this.#changeBucket(),
+      () => this.#changeUser(),
+      () => this.#changeUser(),
+      () => this.#takeOurName(),
+      () => this.#takeOurName(),
+      () => admin.tiers.delete('COLD'),
+      () => admin.policies.set('policy', allow(['s3:*'])),
+      // Without a KMS, encryption is refused.
+      () => (admin.kmsKeys = admin.kmsKeys ? undefined : new Set()),
+    ])();
+  }
+}

@@ -1,0 +1,86 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { Identities } from '../../backends/admin-api/identities.ts';
+import { S3Buckets } from '../../backends/s3/buckets.ts';
+import { Attempts } from '../../engine/attempts.ts';
+import { policy } from '../../engine/kinds/bucket/settings/policy.ts';
+import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
+import { ServerSession } from '../../engine/server-session.ts';
+import { runScenario } from './scenario.ts';
+
+const { Tier, Bucket, User } = RECONCILERS;
+const FOREIGN = /someone else's thing changed/;
+
+/** Each takes one safeguard out. `replace` swaps a method for one that is given the original first. */
+const PLANTED = {
+  'trusts status for whether a bucket is public': [
+    (replace) => replace(policy, 'isWatched', () => false),
+    /access is open: \S+ is (Public|Download)/,
+  ],
+  'deletes a user without looking for service accounts': [
+    (replace) => replace(Identities.prototype, 'serviceAccountsOf', async () => []),
+    /someone else's thing changed: account/,
+  ],
+  'gives a new user none of the groups of the old': [
+    (replace) =>
+      replace(User, 'plan', (plan, desired, { former, ...observed }, status) =>
+        plan(desired, { ...observed, former: former.map((user) => ({ ...user, groups: [] })) }, status),
+      ),
+    /a membership was lost/,
+  ],
+  'writes in a fixed order, and stops at the first refusal': [
+    (replace) => {
+      const unranked = (actions) => actions.map((action) => ({ ...action, protects: false }));
+      replace(Attempts.prototype, 'choose', (choose, plan) => choose({ ...plan, actions: unranked(plan.actions) }));
+      replace(Attempts.prototype, 'failed', (_failed, _action, failure) => {
+        throw failure;
+      });
+    },
+    /objects expire early|access is open: \S+ has a key/,
+  ],
+  'takes every server for the same one': [
+    (replace) => {
+      for (const method of ['check', 'enter', 'beforeWrite'])
+        replace(ServerSession.prototype, method, async () => 'one');
+    },
+    /someone else's thing changed: bucket exact/,
+  ],
+  'takes intent for proof that a bucket is ours': [
+    (replace) => replace(S3Buckets.prototype, 'emptySince', async () => new Date(0)),
+    /someone else's thing changed: bucket exact/,
+  ],
+  'takes intent for proof that a prefix is ours': [
+    (replace) =>
+      replace(Tier, 'plan', (plan, desired, observed, status) =>
+        plan({ ...desired, adopt: status.owned === true }, observed, status),
+      ),
+    FOREIGN,
+  ],
+  'does not look for its mark': [
+    (replace) =>
+      replace(Bucket, 'observe', (observe, desired, ...rest) =>
+        observe(desired.exact ? desired : { ...desired, mark: undefined }, ...rest),
+      ),
+    /two buckets bear one mark/,
+  ],
+  'ignores Retain': [(replace) => replace(Tier, 'toRemove', () => 'the tier'), /was not asked for/],
+  'takes over any user': [
+    (replace) => replace(User, 'plan', (plan, desired, ...rest) => plan({ ...desired, adopt: true }, ...rest)),
+    FOREIGN,
+  ],
+};
+
+for (const [bug, [plant, complaint]] of Object.entries(PLANTED)) {
+  test(`it catches an engine that ${bug}`, async (t) => {
+    plant((object, method, replacement) => {
+      const original = object[method];
+      t.mock.method(object, method, function (...args) {
+        return replacement(original.bind(this), ...args);
+      });
+    });
+    const allSeeds = async () => {
+      for (let seed = 0; seed < 40; seed++) await runScenario(seed);
+    };
+    await assert.rejects(allSeeds, complaint);
+  });
+}

@@ -1,0 +1,37 @@
+import { SETTLE_MS } from '../../engine/converge.ts';
+import type { ItemHost } from '../../engine/item-host.ts';
+import { storeKeyOf, type Item } from '../../schemas/kinds.ts';
+import { FINALIZER } from '../../schemas/resource.ts';
+import type { ItemKind } from '../../schemas/tenant.ts';
+import { connectionSecretsOf } from '../kube/connection-secrets.ts';
+import { ObjectWriter } from '../kube/writes.ts';
+import { publish } from './publish.ts';
+import type { Services } from './services.ts';
+import { inputsIn } from './store-sessions.ts';
+
+/** Kubernetes, as the engine sees it while it reconciles one item. */
+export function hostOf(
+  item: Item,
+  { client, view, sessions, peers, grace, events, metrics, settings }: Services,
+): ItemHost {
+  const writer = new ObjectWriter(client, view.items[item.kind as ItemKind], item);
+  return {
+    item,
+    store: view.stores.cache.get(storeKeyOf(item)),
+    namespace: view.namespace(item.metadata.namespace),
+    clusterId: settings.clusterId,
+    inputs: inputsIn(client, item.metadata.namespace),
+    peers,
+    grace,
+    connectionSecrets: connectionSecretsOf(client, item),
+    settleMs: SETTLE_MS,
+    open: (store) => sessions.open(store),
+    setFinalizer: (wanted) => writer.setFinalizer(FINALIZER, wanted),
+    publish: (status, verdict, conditions) => publish(writer, events, status, verdict, conditions),
+    announce: (notice) => events.recordNow(item, notice),
+    mention(notice) {
+      if (notice.reason === 'DriftRepaired') metrics.driftRepairs.inc({ kind: item.kind });
+      events.record(item, notice);
+    },
+  };
+}
