@@ -3,6 +3,7 @@ import type { JsonObject } from '../schemas/json.ts';
 import type { LifecycleRule } from '../schemas/lifecycle.ts';
 import type { TierTarget } from '../schemas/tier.ts';
 import type { Capabilities } from './capabilities.ts';
+import type { PoolApi } from './pools.ts';
 
 /** An access key. A Garage token and a GCS credentials file are a `secretKey` alone. */
 export interface Keys {
@@ -153,4 +154,5 @@ export interface Backend {
   records: RecordApi;
   tiers?: TierApi;
   identities?: IdentityApi;
+  pools?: PoolApi;
 }

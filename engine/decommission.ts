@@ -2,7 +2,6 @@ import type { PoolApi, ServerPool } from '../backends/pools.ts';
 import { asFailure } from '../failures/failure.ts';
 import type { Decommission, DecommissionRequest, StoreDecommission } from '../schemas/decommission.ts';
 import { defined } from '../schemas/json.ts';
-import { shorten } from '../schemas/limits.ts';
 
 /** The calls to make for one pool, and what holds once they are made. */
 interface Move extends Pick<Decommission, 'phase' | 'message'> {
@@ -39,14 +38,39 @@ function moveFor(
   return { phase: 'Failed', message: `${what}, and the pool is blocked; ${WAY_OUT}` };
 }
 
-async function carryOut(api: PoolApi, volumes: string, { calls = [], ...outcome }: Move): Promise<Decommission> {
+async function carryOut(
+  api: PoolApi,
+  volumes: string,
+  { calls = [], ...outcome }: Move,
+  secrets: readonly string[],
+): Promise<Decommission> {
   try {
     for (const call of calls) await api[call](volumes);
     return outcome;
   } catch (error) {
-    const { severity, message } = asFailure(error);
-    return { phase: severity === 'permanent' ? 'Failed' : 'Pending', message: shorten(message) };
+    const { phase, message } = asFailure(error).toVerdict(secrets);
+    return { phase: phase === 'Failed' ? 'Failed' : 'Pending', message };
   }
+}
+
+const isOpen = ({ phase }: Decommission): boolean => phase === 'Pending' || phase === 'Running';
+
+function unanswered(requests: DecommissionRequest[], found: StoreDecommission[]): DecommissionRequest[] {
+  return requests.filter(({ volumes }) => !found.some((entry) => entry.volumes === volumes));
+}
+
+/** While the server does not tell, what was last seen stands, and whatever still waits says why. */
+function lastSeen(
+  requests: DecommissionRequest[],
+  previous: StoreDecommission[],
+  message: string,
+): StoreDecommission[] {
+  const waiting = unanswered(requests, previous).map(({ volumes, requestId }): StoreDecommission => ({
+    volumes,
+    requestId,
+    phase: 'Pending',
+  }));
+  return [...previous, ...waiting].map((entry) => (isOpen(entry) ? { ...entry, message } : entry));
 }
 
 /**
@@ -57,8 +81,10 @@ export async function advanceDecommissions(
   api: PoolApi,
   requests: DecommissionRequest[],
   previous: StoreDecommission[] = [],
+  secrets: readonly string[] = [],
 ): Promise<StoreDecommission[]> {
-  const pools = await api.list();
+  const pools = await api.list().catch(asFailure);
+  if (!Array.isArray(pools)) return lastSeen(requests, previous, pools.toVerdict(secrets).message);
   let isBusy = pools.some(({ state }) => state === 'draining' || state === 'complete');
   const found: StoreDecommission[] = [];
   for (const pool of pools) {
@@ -69,7 +95,7 @@ export async function advanceDecommissions(
     ];
     const move = moveFor(pool, request, last, isBusy);
     if (!move) continue;
-    const outcome = await carryOut(api, volumes, move);
+    const outcome = await carryOut(api, volumes, move, secrets);
     isBusy ||= outcome.phase === 'Running';
     const counts = move.calls?.includes('drain') ? {} : { startedAt, progress };
     found.push(defined({ volumes, requestId: request?.requestId ?? last?.requestId, ...outcome, ...counts }));
@@ -78,6 +104,5 @@ export async function advanceDecommissions(
 }
 
 export function isUnderWay(requests: DecommissionRequest[], found: StoreDecommission[] = []): boolean {
-  const isUnanswered = ({ volumes }: DecommissionRequest): boolean => !found.some((entry) => entry.volumes === volumes);
-  return requests.some(isUnanswered) || found.some(({ phase }) => phase === 'Pending' || phase === 'Running');
+  return unanswered(requests, found).length > 0 || found.some(isOpen);
 }

@@ -64,6 +64,11 @@ export const ObjectStoreSpec = constrained(
     servers: optional(StoreServers),
   }),
   adminEndpointForGarage,
+  {
+    field: 'servers',
+    message: 'only RustFS has pools that Tenantry can empty: remove it',
+    holds: ({ backend, servers }) => backend === 'rustfs' || servers === undefined,
+  },
 );
 export type ObjectStoreSpec = Static<typeof ObjectStoreSpec>;
 

@@ -6,6 +6,7 @@ import type { Dialect } from '../admin-api/dialect.ts';
 import { s3Server, type BackendParts } from '../admin-api/server.ts';
 import type { TierFormat } from '../admin-api/tiers.ts';
 import { provenEncryption } from './encryption.ts';
+import { rustfsPools } from './pools.ts';
 
 const DIALECT: Dialect = {
   prefix: 'rustfs',
@@ -47,6 +48,7 @@ export function rustfs(client: ApiClient, listingReuseMs: number): BackendParts 
   const { encryption } = parts.settings;
   return {
     ...parts,
+    pools: rustfsPools(client, DIALECT),
     settings: { ...parts.settings, encryption: encryption && provenEncryption(client, DIALECT, encryption) },
   };
 }

@@ -5,6 +5,7 @@ import { after, before, test } from 'node:test';
 import { loadAll } from 'js-yaml';
 import { Agent } from 'undici';
 import { newCa } from '../support/certificates.ts';
+import { startFakeRustfs } from '../support/fake-rustfs.ts';
 import { openCrd } from '../support/hosts.ts';
 import { ref } from '../support/kube.ts';
 import { asStream, namespace, newKeys, newSecret, resource, secret, unique, valuesOf } from '../support/manifests.ts';
@@ -204,6 +205,31 @@ test('claims grow with the size, a refusal is told, and they never shrink', asyn
   );
   assert.equal((await setOf('a')).metadata.generation, 1);
   assert.equal((await kube.get(claims[0])).metadata.ownerReferences, undefined);
+});
+
+test('a store empties a pool when asked, tells its progress, and remembers the end while it cannot ask', async () => {
+  const server = await startFakeRustfs();
+  const [first, second] = (server.admin.pools = [{ cmdline: 'http://a-{0...3}/d' }, { cmdline: 'http://b/d' }]);
+  const space = await world.space(server);
+  const asking = (action) =>
+    space.store({ servers: { decommission: [{ volumes: first.cmdline, requestId: '1', action }] } });
+  const tells = (expected) =>
+    eventually(async () => {
+      const [{ phase, progress }] = (await kube.get(space.store())).status.decommission;
+      assert.equal(`${phase} ${progress?.objectsMigrated}`, expected);
+    });
+  await kube.apply(asking('Start'));
+  await tells('Running 0');
+  await kube.apply(asking('Cancel'));
+  await tells('Canceled undefined');
+  assert.deepEqual([first.decommissionInfo, second.decommissionInfo], [null, undefined]);
+  await kube.apply(asking('Start'));
+  await tells('Running 0');
+  Object.assign(first.decommissionInfo, { complete: true, objectsDecommissioned: 7 });
+  await tells('Complete 7');
+  await kube.apply(secret(space.name, 'root', newKeys()));
+  await kube.reaches(space.store(), 'Failed', 'InvalidCredentials');
+  await tells('Complete 7');
 });
 
 test('S3 and the console get an Ingress or an HTTPRoute, which go when they leave the spec', async () => {

@@ -19,11 +19,19 @@ export class FakeAdmin {
   kmsKeys = new Set();
   /** By endpoint: `{ secrets, buckets }`, where each bucket is `{ objects }`. */
   remotes = new Map();
+  /** As the server lists them: `{ cmdline, decommissionInfo }`. A test ends a decommission itself. */
+  pools = [];
   /** How many more calls find the last tier change unfinished. */
   #busyFor = 0;
 
   constructor(server) {
     this.server = server;
+  }
+
+  #decommission(action, name) {
+    const pool = this.pools.find(({ cmdline }) => cmdline === name) ?? fail(400, 'InvalidArgument', 'no such pool');
+    const started = { startTime: new Date().toISOString() };
+    pool.decommissionInfo = { decommission: started, cancel: { canceled: true }, clear: null }[action];
   }
 
   handle({ method, query, body }, [route, tier, keyId]) {
@@ -39,6 +47,8 @@ export class FakeAdmin {
       'PUT tier': () => this.#add(JSON.parse(body), force),
       'POST tier': () => this.#edit(tier, JSON.parse(body)),
       'DELETE tier': () => this.#remove(tier, force),
+      'GET pools': () => json(this.pools),
+      'POST pools': () => this.#decommission(tier, query.get('pool')),
       'GET info': () => json({ info: { deploymentID: this.server.id } }),
       'GET kms': () => {
         if (!this.kmsKeys) fail(500, 'InternalError', 'KMS service not initialized');

@@ -54,3 +54,11 @@ test("decommission: the server's refusal is the message", async () => {
     assert.deepEqual(found, [{ volumes: 'a', requestId: 'one', phase, message: 'no room' }]);
   }
 });
+
+test('decommission: while the server does not tell, what was seen stands, and what waits says why', async () => {
+  const silent = { list: () => Promise.reject(permanent('AccessDenied', 'not with key open-sesame')) };
+  const done = { volumes: 'a', requestId: 'one', phase: 'Complete' };
+  const found = await advanceDecommissions(silent, [start('a'), start('b')], [done], ['open-sesame']);
+  const message = 'not with key [redacted]';
+  assert.deepEqual(found, [done, { volumes: 'b', requestId: 'one', phase: 'Pending', message }]);
+});

@@ -1,7 +1,9 @@
+import type { StoreDecommission } from '../../schemas/decommission.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import { FINALIZER } from '../../schemas/resource.ts';
 import { condition, NO_CLUSTER_ID, verdict } from '../../schemas/status.ts';
 import { refusalOf } from '../../engine/admission.ts';
+import { advanceDecommissions, isUnderWay } from '../../engine/decommission.ts';
 import { serversOf } from '../../engine/server-memory.ts';
 import { asFailure, transient, type Failure } from '../../failures/failure.ts';
 import { keyOf } from '../kube/api.ts';
@@ -35,6 +37,28 @@ async function check(store: ObjectStore, inputs: Inputs, { sessions }: Services)
   return (await sessions.open(store)).check();
 }
 
+async function emptyPools(
+  store: ObjectStore,
+  inputs: Inputs,
+  { sessions }: Services,
+): Promise<StoreDecommission[] | undefined> {
+  const requests = store.spec.servers?.decommission;
+  const { pools } = (await sessions.open(store)).backend;
+  if (!requests || !pools) return undefined;
+  const found = await advanceDecommissions(pools, requests, store.status?.decommission, inputs.secrets);
+  return found.length > 0 ? found : undefined;
+}
+
+/** Why a store that is Ready must be looked at again soon, if it must. */
+function whatIsAwaited(
+  { metadata, spec }: ObjectStore,
+  decommission: StoreDecommission[] | undefined,
+): Failure | undefined {
+  if (metadata.deletionTimestamp) return transient('WaitingForItems', 'items still need the store');
+  if (!isUnderWay(spec.servers?.decommission ?? [], decommission)) return undefined;
+  return transient('Decommissioning', 'a pool is being emptied');
+}
+
 /** Reports whether a server can be used, keeps the heartbeat, and holds the store while items need it. */
 export async function reconcileStore(store: ObjectStore, services: Services): Promise<Failure | undefined> {
   const { client, view, events, settings } = services;
@@ -49,9 +73,8 @@ export async function reconcileStore(store: ObjectStore, services: Services): Pr
   if (failure?.severity === 'stale') return failure;
   const reclaimable = settings.clusterId ? condition('Reclaimable', true, 'Reconciled') : NO_CLUSTER_ID;
   const state = failure?.toVerdict(inputs.secrets) ?? verdict('Ready', 'Reconciled', 'the server accepts the root key');
-  await publish(writer, events, { inputs: inputs.versions, ...serversOf(store, serverId) }, state, [reclaimable]);
-  return (
-    failure ??
-    (store.metadata.deletionTimestamp ? transient('WaitingForItems', 'items still need the store') : undefined)
-  );
+  const decommission = failure ? store.status?.decommission : await emptyPools(store, inputs, services);
+  const fields = { inputs: inputs.versions, ...serversOf(store, serverId), decommission };
+  await publish(writer, events, fields, state, [reclaimable]);
+  return failure ?? whatIsAwaited(store, decommission);
 }
