@@ -1,9 +1,12 @@
+import type { Failure } from '../failures/failure.ts';
+import type { ErrorRule } from '../failures/server-errors.ts';
 import type { Encryption, Retention, VersioningExclusions } from '../schemas/bucket.ts';
 import type { JsonObject } from '../schemas/json.ts';
 import type { LifecycleRule } from '../schemas/lifecycle.ts';
 import type { TierTarget } from '../schemas/tier.ts';
 import type { Capabilities } from './capabilities.ts';
 import type { PoolApi } from './pools.ts';
+import type { ApiClient } from './http/api-client.ts';
 
 /** An access key. A Garage token and a GCS credentials file are a `secretKey` alone. */
 export interface Keys {
@@ -15,7 +18,38 @@ export interface RegisteredTier extends TierTarget {
   name: string;
 }
 
+/** What there is of one tier's trial. */
+export interface Trial {
+  /** Missing if there is no object. */
+  attempt?: string;
+  hasMoved?: boolean;
+  hasRule: boolean;
+}
+
+/** Sends one small object through a tier. */
+export interface TrialApi {
+  find(tier: string): Promise<Trial | undefined>;
+  /** Replaces what an earlier attempt left. */
+  start(tier: string, attempt: string): Promise<void>;
+  readsBack(tier: string, attempt: string): Promise<boolean>;
+  clear(tier: string): Promise<void>;
+}
+
+export interface TierSize {
+  name: string;
+  bytes: number;
+  objects: number;
+}
+
 export interface TierApi {
+  trials: TrialApi;
+  serverVersions(): Promise<string[]>;
+  /** What is known to keep the tier from working on this version of the server. */
+  cannotWork(tier: RegisteredTier): Promise<Failure | undefined>;
+  /** A likely cause that is particular to this server, and the way out. */
+  whyNotMoved(tier: RegisteredTier): string | undefined;
+  /** Of the tiers that the server has measured. */
+  sizes(): Promise<TierSize[]>;
   list(fresh: boolean): Promise<RegisteredTier[]>;
   /** `force` accepts a remote prefix that holds data. */
   add(tier: RegisteredTier, keys: Keys, force: boolean): Promise<void>;
@@ -138,7 +172,7 @@ export interface RecordApi {
   write(bucket: string, text: string, replaces: StoredRecord | undefined): Promise<void>;
 }
 
-/** A server. What it cannot do is missing here, and named in `capabilities`. */
+/** A server. What it cannot do is missing here, and in `capabilities`. */
 export interface Backend {
   capabilities: Capabilities;
   endpoint: string;
@@ -153,6 +187,19 @@ export interface Backend {
   bucketKeys: BucketKeyApi;
   records: RecordApi;
   tiers?: TierApi;
+  /** Objects that the answering server failed to move to any tier, since it started. */
+  failedTransitions?(): Promise<number | undefined>;
   identities?: IdentityApi;
   pools?: PoolApi;
+}
+
+/** What a kind of server adds to the facts that every backend has. */
+export type BackendParts = Omit<Backend, 'capabilities' | 'endpoint' | 'region' | 'rootAccessKey'>;
+
+/** All that is particular to one kind of server. */
+export interface ServerKind {
+  capabilities: Capabilities;
+  errors: readonly ErrorRule[];
+  /** `client` signs for S3. One listing may serve reads that only check for drift for `listingReuseMs`. */
+  connect(client: ApiClient, listingReuseMs: number, adminEndpoint?: string): BackendParts;
 }

@@ -1,13 +1,14 @@
-import type { ObjectStoreSpec } from '../schemas/object-store.ts';
+import type { BackendName, ObjectStoreSpec } from '../schemas/object-store.ts';
 import { asFailure, permanent } from '../failures/failure.ts';
 import type { Connection } from './http/api-client.ts';
-import type { Backend } from './backend.ts';
-import { CAPABILITIES } from './capabilities.ts';
+import type { Backend, ServerKind } from './backend.ts';
 import { garage } from './garage/garage.ts';
 import { minio } from './minio/minio.ts';
 import { rustfs } from './rustfs/rustfs.ts';
 import { LISTING_REUSE_MS } from './admin-api/dialect.ts';
 import { signingClient } from './s3/client.ts';
+
+export const SERVER_KINDS: Record<BackendName, ServerKind> = { rustfs, minio, garage };
 
 export type ServerAddress = Pick<ObjectStoreSpec, 'backend' | 'endpoint' | 'adminEndpoint' | 'region'>;
 
@@ -20,14 +21,11 @@ export function connect(
   connection: Connection,
   listingReuseMs: number = LISTING_REUSE_MS,
 ): Backend {
-  const capabilities = CAPABILITIES[address.backend];
+  const kind = SERVER_KINDS[address.backend];
+  const { capabilities } = kind;
   const region = address.region ?? capabilities.defaultRegion;
-  const client = signingClient(address.endpoint, region, connection);
-  const parts = {
-    rustfs: () => rustfs(client, listingReuseMs),
-    minio: () => minio(client, listingReuseMs),
-    garage: () => garage(client, address.adminEndpoint ?? ''),
-  }[address.backend]();
+  const client = signingClient(address.endpoint, region, connection, kind.errors);
+  const parts = kind.connect(client, listingReuseMs, address.adminEndpoint);
 
   const check = async (): Promise<void> => {
     try {

@@ -45,6 +45,7 @@ const withoutCluster = (): Option[] => [
   caFile(),
   clusterIdFlag(),
   toggle('--rotate', 'send tier keys, which cannot be compared'),
+  toggle('--prove', 'send a trial object through tiers that are already registered'),
   ...storage(),
 ];
 

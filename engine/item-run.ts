@@ -6,6 +6,7 @@ import { verdict, type ItemStatus, type Verdict } from '../schemas/status.ts';
 import type { Runner } from './converge.ts';
 import type { ItemHost } from './item-host.ts';
 import { reconcilerOf } from './kinds/reconcilers.ts';
+import { IN_CLUSTER } from './mode.ts';
 import type { Context, Reconciler } from './reconciler.ts';
 import { ServerMemory } from './server-memory.ts';
 import { grantOf } from './sharing.ts';
@@ -44,6 +45,7 @@ export class ItemRun {
     const memory = memoryOf(item.status);
     const context: Context = {
       backend: session.backend,
+      mode: IN_CLUSTER,
       inputs,
       clusterId,
       grant: grantOf(store, item.metadata.namespace, host.namespace),
@@ -57,7 +59,10 @@ export class ItemRun {
           const { status } = memoryOf(predecessor?.status);
           return work(status.owned ? status : undefined);
         }),
-      saveIntent: (status) => this.#publish(memory.toStore(status), this.#standingFailure() ?? WRITING),
+      saveIntent: async (status) => {
+        if (this.reconciler.toRemove({ ...item, status }) !== undefined) await host.setFinalizer(true);
+        await this.#publish(memory.toStore(status), this.#standingFailure() ?? WRITING);
+      },
       announce: (notice) => host.announce(notice),
       beforeWrite: () => session.beforeWrite(serverId),
       settleMs: host.settleMs,

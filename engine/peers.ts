@@ -4,7 +4,6 @@ import { storeKeyOf, type Item } from '../schemas/kinds.ts';
 import { keyOf } from '../schemas/resource.ts';
 import type { Phase } from '../schemas/status.ts';
 import type { ItemKind } from '../schemas/tenant.ts';
-import type { Tier } from '../schemas/tier.ts';
 import type { Inputs } from './inputs.ts';
 import { reconcilerOf } from './kinds/reconcilers.ts';
 import type { Claim } from './reconciler.ts';
@@ -45,8 +44,7 @@ function first(items: Item[], name: string): Item | undefined {
 function usability(item: Item): Phase {
   const { phase = 'Pending', observedGeneration } = item.status ?? {};
   if (isLeaving(item) || observedGeneration !== item.metadata.generation) return 'Pending';
-  // A refused new key does not stop a registered tier from working.
-  return (item as Tier).status?.registered ? 'Ready' : phase;
+  return item.status && reconcilerOf(item).isUsable?.(item.status) ? 'Ready' : phase;
 }
 
 const standing = (item: Item | undefined): string =>

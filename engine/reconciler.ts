@@ -4,6 +4,7 @@ import type { Condition, ItemStatus, Phase, Verdict } from '../schemas/status.ts
 import type { Backend } from '../backends/backend.ts';
 import { permanent, type Failure } from '../failures/failure.ts';
 import type { Inputs } from './inputs.ts';
+import type { Mode } from './mode.ts';
 
 /** What a store allows a Bucket's namespace. */
 export type Grant = 'own' | 'shared' | 'shared with anonymous' | 'none';
@@ -23,6 +24,7 @@ export interface ConnectionSecrets {
 /** The world around one item: a cluster for the worker, files for the command line. */
 export interface Context {
   backend: Backend;
+  mode: Mode;
   inputs: Inputs;
   clusterId: string | undefined;
   grant: Grant;
@@ -34,8 +36,6 @@ export interface Context {
   declared(kind: 'Tier' | 'Policy', name: string): Phase | undefined;
   /** Missing where there is no cluster to keep them in. */
   connectionSecrets?: ConnectionSecrets;
-  /** Set where no status is remembered between runs. */
-  stateless?: { rotateTierKeys: boolean };
 }
 
 /** One write. `before` and `after` are shown to people, so they never hold a secret. */
@@ -116,6 +116,8 @@ export interface Reconciler<
   observe(desired: Desired, status: Status, context: Context): Promise<Observed>;
   /** Pure. */
   plan(desired: Desired, observed: Observed, status: Status): Plan<Status>;
+  /** Whether others may rely on it. By default, while it is Ready. */
+  isUsable?(status: Status): boolean;
   /** Conditions and fields that the kind adds to its status. */
   describe?(
     status: Status,

@@ -1,6 +1,6 @@
 import type { ObjectStoreSpec } from '../schemas/object-store.ts';
 import type { Keys } from '../backends/backend.ts';
-import { CAPABILITIES } from '../backends/capabilities.ts';
+import { SERVER_KINDS } from '../backends/connect.ts';
 import { asFailure, permanent } from '../failures/failure.ts';
 import type { Inputs } from './inputs.ts';
 
@@ -9,7 +9,7 @@ const CA_FIELD = ['spec', 'caSecret'];
 
 async function rootKeysIn({ backend, credsSecret }: ObjectStoreSpec, inputs: Inputs): Promise<Keys> {
   const secret = await inputs.read('Secret', credsSecret.name, ROOT_FIELD);
-  const { usesToken } = CAPABILITIES[backend];
+  const { usesToken } = SERVER_KINDS[backend].capabilities;
   const keys = usesToken
     ? { accessKey: '', secretKey: inputs.secret(secret, credsSecret.secretKeyKey ?? 'token', ROOT_FIELD) }
     : inputs.keyPair(secret, credsSecret, ROOT_FIELD);

@@ -1,13 +1,6 @@
 import type { Reason } from '../schemas/reasons.ts';
-import { Failure, transient, type Severity } from './failure.ts';
-
-type Class = [Severity, Reason];
-
-/** An error in a server's own format. A proxy's page is never one. */
-export interface ServerError {
-  code: string;
-  message: string;
-}
+import { Failure, transient } from './failure.ts';
+import { ruleFor, type ErrorRule, type ServerError } from './server-errors.ts';
 
 export interface FailedReply {
   status: number;
@@ -15,87 +8,16 @@ export interface FailedReply {
   error?: ServerError;
 }
 
-const CODES_BY_CLASS: [Class, string[]][] = [
-  [
-    ['stale', 'Progressing'],
-    ['BucketAlreadyOwnedByYou', 'BucketAlreadyExists', 'PreconditionFailed', 'ConditionalRequestConflict'],
-  ],
-  [
-    ['stale', 'Progressing'],
-    ['TierNameAlreadyExist', 'TierNotFound', 'XMinioAdminTierAlreadyExists', 'XMinioAdminTierNotFound'],
-  ],
-  [
-    ['transient', 'Progressing'],
-    ['NoSuchBucket', 'XMinioAdminNoSuchUser', 'OperationAborted'],
-  ],
-  [
-    ['transient', 'ServerUnavailable'],
-    ['XMinioServerNotInitialized', 'SlowDown', 'RequestTimeout'],
-  ],
-  [
-    ['transient', 'RemoteUnreachable'],
-    ['XMinioBackendDown', 'TierConnectError'],
-  ],
-  [['transient', 'ClockSkew'], ['RequestTimeTooSkewed']],
-  [['transient', 'WaitingForTier'], ['InvalidStorageClass']],
-  [['transient', 'WaitingForPolicy'], ['XMinioAdminNoSuchPolicy']],
-  [
-    ['permanent', 'InvalidCredentials'],
-    ['InvalidAccessKeyId', 'SignatureDoesNotMatch'],
-  ],
-  [['permanent', 'AccessDenied'], ['AccessDenied']],
-  [
-    ['permanent', 'RemoteNotEmpty'],
-    ['TierNameBackendInUse!', 'XMinioAdminTierBackendInUse'],
-  ],
-  [
-    ['permanent', 'InUse'],
-    ['TierNameBackendInUse', 'XMinioAdminTierBackendNotEmpty', 'BucketNotEmpty', 'XMinioIAMPolicyInUse'],
-  ],
-  [
-    ['permanent', 'RemoteRejected'],
-    ['TierMissingCredentials', 'XRustFSAdminTierInvalidCredentials', 'XMinioAdminTierMissingCredentials'],
-  ],
-  [
-    ['permanent', 'RemoteRejected'],
-    ['XMinioAdminTierInsufficientPermissions', 'XMinioAdminTierInvalidCredentials', 'XMinioAdminTierBucketNotFound'],
-  ],
-  [['permanent', 'Rejected'], ['TierNameNotUppercase']],
-  [['permanent', 'Unsupported'], ['NotImplemented']],
-];
-const KNOWN_CODES = new Map(
-  CODES_BY_CLASS.flatMap(([found, codes]) => codes.map((code): [string, Class] => [code, found])),
-);
-
-/** Codes that stand for several causes, which only the message tells apart. */
-const CAUSES: [code: RegExp, message: RegExp, Class][] = [
-  // RustFS lists the remote to see whether it is empty, and cannot parse the listing when it is not.
-  [/^TierAddFailed$/, /missing field `prefix`/, ['permanent', 'RemoteNotEmpty']],
-  [/^TierRemoveFailed$/, /missing field `prefix`/, ['permanent', 'InUse']],
-  [/^Tier\w+Failed$/, /being replaced|mutation/i, ['stale', 'Progressing']],
-  [/^(InternalError|InvalidRequest)$/, /KMS (service not initialized|is not configured)/, ['permanent', 'NoKms']],
-  [/^InternalError$/, /^policy in use/, ['permanent', 'InUse']],
-  [/^InternalError$/, /^policy does not exist/, ['transient', 'WaitingForPolicy']],
-  [/^InvalidArgument$/, /^invalid tier/, ['transient', 'WaitingForTier']],
-
-  [/^Tier\w+Failed$/, /connect|timed? ?out|dispatch|dns|unavailable/i, ['transient', 'RemoteUnreachable']],
-  [
-    /^Tier\w+Failed$/,
-    /perm err|credential|access.?denied|signature|bucket not found/i,
-    ['permanent', 'RemoteRejected'],
-  ],
-  [/^Tier\w+Failed$/, /check tier configuration|unsupported/i, ['permanent', 'Rejected']],
-  [/^NotImplemented$/, /\bKMS\b/, ['permanent', 'NoKms']],
-  [/^AccessDenied$/, /invalid bearer token/i, ['permanent', 'InvalidCredentials']],
-  [/^InvalidRequest$/, /date is too old/i, ['transient', 'ClockSkew']],
-];
-
 const ADVICE: Partial<Record<Reason, string>> = {
   InvalidCredentials: 'the server does not accept the root key or token: correct the Secret in credsSecret',
   ClockSkew: "this machine's clock and the server's are too far apart: synchronise them",
   RemoteNotEmpty: 'the remote prefix already holds data: choose an empty prefix, or set adopt: true to use it anyway',
   RemoteRejected: "the remote refuses the key, or has no such bucket: check the tier's Secret and bucket",
   RemoteUnreachable: "the server cannot reach the tier's remote",
+  RemoteUnusable:
+    "the server cannot use the tier's remote, and does not say why: check the endpoint, the key and the bucket",
+  TiersBusy:
+    'the server is busy with another change to its tiers: if that lasts, look for a tier whose remote does not answer',
   NoKms: 'the server has no KMS: configure one, or remove encryption',
   InUse: 'it is still in use',
 };
@@ -111,28 +33,27 @@ function parseRetryAfter(header: string | undefined): number | undefined {
   return Number.isNaN(ms) ? undefined : Math.min(Math.max(ms, 1000), LONGEST_RETRY_AFTER_MS);
 }
 
-function classOf({ status, error }: FailedReply): Class {
-  const byCode =
-    error &&
-    (CAUSES.find(([code, cause]) => code.test(error.code) && cause.test(error.message))?.[2] ??
-      KNOWN_CODES.get(error.code));
-  if (byCode) return byCode;
+function meaningOf({ status, error }: FailedReply): ErrorRule['means'] {
   if (isTransientStatus(status)) return ['transient', 'ServerUnavailable'];
   return ['permanent', error ? 'Rejected' : 'UnexpectedReply'];
 }
 
-export function storageFailure(operation: string, reply: FailedReply): Failure {
+/** A rule of the server's own table decides, and failing that the HTTP status. */
+export function storageFailure(operation: string, reply: FailedReply, rules: readonly ErrorRule[] = []): Failure {
   const { status, error } = reply;
-  const [severity, reason] = classOf(reply);
+  const rule = error && ruleFor(rules, operation, error);
+  const [severity, reason] = rule?.means ?? meaningOf(reply);
   const redirect =
     status >= 300 && status < 400 ? ', and redirects are not followed: set the endpoint to the final address' : '';
   const said = error
     ? `${error.code}: ${error.message}`
     : `HTTP ${status}, not from the storage server itself${redirect}`;
-  const message = ADVICE[reason] ? `${ADVICE[reason]} (${operation}: ${said})` : `${operation}: ${said}`;
+  const advice = rule?.advice ?? ADVICE[reason];
+  const message = advice ? `${advice} (${operation}: ${said})` : `${operation}: ${said}`;
   return new Failure(severity, reason, message, {
     code: error?.code,
     httpStatus: status,
+    mayBeBusy: rule?.mayBeBusy,
     retryAfterMs: parseRetryAfter(reply.retryAfter),
   });
 }

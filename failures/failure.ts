@@ -14,6 +14,8 @@ export interface FailureDetails {
   code?: string;
   httpStatus?: number;
   emptyBody?: boolean;
+  /** The server may only have been busy with an earlier change. */
+  mayBeBusy?: boolean;
   /** The field of the spec that is at fault. */
   path?: Path;
   /** The part of the item that it kept from being applied. */

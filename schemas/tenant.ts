@@ -105,7 +105,7 @@ const ItemReport = object('The state of one item.', {
   phase: Phase,
   reason: text('Why, in one word.'),
   message: optional(text('Why, for people. Left out when Ready, or when the status would grow too large.')),
-  conditions: optional(list('For tiers: Ready, Registered and CredentialsInSync.', Condition, 16)),
+  conditions: optional(list('For tiers: Ready, Registered, CredentialsInSync and Transitioning.', Condition, 16)),
   lastError: optional(text('For tiers: the error of the last attempt.')),
   observedSecretResourceVersion: optional(text('For tiers: the version of the Secret whose key the server has.')),
 });

@@ -3,6 +3,20 @@ export const TIER_REASONS = {
   RemoteNotEmpty: ["The tier's remote prefix already holds data.", 'Use an empty prefix, or set adopt: true.'],
   RemoteUnreachable: ["The server cannot reach the tier's remote.", "Check the tier's endpoint. It is retried."],
   RemoteRejected: ["The tier's remote refuses the key, or lacks the bucket.", "Correct the tier's Secret or bucket."],
+  RemoteUnusable: [
+    "The server cannot use the tier's remote, and does not say why.",
+    "Check the tier's endpoint, key and bucket. It is retried.",
+  ],
+  RemoteNotAllowed: ["The server does not take the remote's address.", 'Give the remote a DNS name.'],
+  TiersBusy: [
+    'The server is busy with another change to its tiers.',
+    'If that lasts, look for a tier whose remote does not answer.',
+  ],
+  NotTransitioning: [
+    'A trial object did not make it through the tier.',
+    'Follow the message, then give the tenantry.dev/prove annotation a new value.',
+  ],
+  NotProved: ['No object was sent through the tier.', 'Read the message.'],
   TargetChanged: [
     "The tier's target differs from the registered one.",
     'Restore it. To move, add a tier with a new name.',

@@ -1,8 +1,8 @@
 import type { Static } from '@sinclair/typebox';
-import { constrained, flag, immutable, object, oneOf, optional, text, type Rule } from './builders.ts';
-import { endpoint, itemFields, localStoreRef, region } from './fields.ts';
+import { constrained, flag, immutable, integer, object, oneOf, optional, text, type Rule } from './builders.ts';
+import { endpoint, itemFields, localStoreRef, region, RESERVED_NAME_PREFIX } from './fields.ts';
 import { keyPairReference } from './key-pair.ts';
-import type { Resource } from './resource.ts';
+import { GROUP, type Resource } from './resource.ts';
 import { itemStatusFields } from './status.ts';
 
 const location = {
@@ -39,6 +39,11 @@ export const TIER_TYPES = Object.keys(blocks) as TierType[];
 /** Tiers under this prefix exist for a moment, to try a key. */
 export const TRIAL_TIER_PREFIX = 'TNT.';
 
+/** Trial objects start from here. */
+export const PROOF_BUCKET = `${RESERVED_NAME_PREFIX}proof`;
+/** Each new value has a Tier proved again. */
+export const PROVE_ANNOTATION = `${GROUP}/prove`;
+
 export const tierName = text('The name that lifecycle rules use as storageClass.', {
   pattern: '^[A-Z0-9][-_A-Z0-9]*$',
   maxLength: 63,
@@ -55,6 +60,12 @@ const tierFields = {
   ...blocks,
   credsSecret: keyPairReference(
     "A Secret with the remote's key: accesskey and secretkey, or credentials.json for gcs.",
+  ),
+  proof: optional(
+    object("The trial of one small object, when the tier is added or its key or the server's version changes.", {
+      disabled: optional(flag('Send no object. Default false.')),
+      timeoutSeconds: optional(integer('How long the object may take. Default 60.', 1, 86_400)),
+    }),
   ),
   ...itemFields,
   adopt: optional(flag('Accept a remote prefix that already holds data. Default false.')),
@@ -90,15 +101,28 @@ const TierTarget = object('Where the tier pointed when it was last seen register
 });
 export type TierTarget = Static<typeof TierTarget>;
 
-export const TierStatus = object('What the worker saw and did. Conditions add Registered and CredentialsInSync.', {
-  ...itemStatusFields,
-  registered: optional(flag('The tier is on the server, with the declared target.')),
-  target: optional(TierTarget),
-  lastError: optional(text('The error of the last attempt, if it failed.')),
-  observedSecretUid: optional(text('The uid of the Secret whose key the server has.')),
-  observedSecretResourceVersion: optional(text('The resourceVersion of that Secret.')),
-  observedSecretKeys: optional(text('Which of its keys were read, if credsSecret named them.')),
+const TierProof = object('The last trial of the tier.', {
+  subject: text('A digest of what was tried.'),
+  result: optional(
+    oneOf('Missing while it is under way.', ['Moved', 'NotMoved', 'NotReadable', 'NotTried', 'NotAllowed', 'Disabled']),
+  ),
+  startedAt: optional(text('When it began, for as long as some of it may be on the server.')),
 });
+export type TierProof = Static<typeof TierProof>;
+
+export const TierStatus = object(
+  'What the worker saw and did. Conditions add Registered, CredentialsInSync and Transitioning.',
+  {
+    ...itemStatusFields,
+    registered: optional(flag('The tier is on the server, with the declared target.')),
+    target: optional(TierTarget),
+    proof: optional(TierProof),
+    lastError: optional(text('The error of the last attempt, if it failed.')),
+    observedSecretUid: optional(text('The uid of the Secret whose key the server has.')),
+    observedSecretResourceVersion: optional(text('The resourceVersion of that Secret.')),
+    observedSecretKeys: optional(text('Which of its keys were read, if credsSecret named them.')),
+  },
+);
 export type TierStatus = Static<typeof TierStatus>;
 
 export type Tier = Resource<TierSpec, TierStatus>;

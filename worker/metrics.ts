@@ -2,6 +2,7 @@ import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import type { KubeObject } from '../schemas/resource.ts';
 import type { ItemStatus } from '../schemas/status.ts';
 import type { Tier } from '../schemas/tier.ts';
+import type { TierReading } from './tier-meters.ts';
 
 export class Metrics {
   readonly reconciles: Counter<'kind' | 'result'>;
@@ -55,7 +56,26 @@ export class Metrics {
     );
   }
 
-  #gauge(name: string, help: string, labelNames: string[], fill: (gauge: Gauge) => void): void {
+  observeTiers(read: () => Promise<TierReading[]>): void {
+    const labelsOf = ({ store: { metadata } }: TierReading): Record<string, string> => ({
+      namespace: metadata.namespace ?? '',
+      store: metadata.name,
+    });
+    for (const unit of ['bytes', 'objects'] as const) {
+      const help = `The ${unit} in a tier, as the server last counted them.`;
+      this.#gauge(`tenantry_tier_${unit}`, help, ['namespace', 'store', 'tier'], async (gauge) => {
+        for (const reading of await read())
+          for (const size of reading.sizes ?? []) gauge.set({ ...labelsOf(reading), tier: size.name }, size[unit]);
+      });
+    }
+    const help = 'Objects that the answering server failed to move to a tier, since it started.';
+    this.#gauge('tenantry_failed_transitions', help, ['namespace', 'store'], async (gauge) => {
+      for (const reading of await read())
+        if (reading.failedTransitions !== undefined) gauge.set(labelsOf(reading), reading.failedTransitions);
+    });
+  }
+
+  #gauge(name: string, help: string, labelNames: string[], fill: (gauge: Gauge) => void | Promise<void>): void {
     new Gauge({
       name,
       help,
@@ -63,7 +83,7 @@ export class Metrics {
       registers: this.#registers,
       collect() {
         this.reset();
-        fill(this);
+        return fill(this);
       },
     });
   }

@@ -3,6 +3,7 @@ import type { Logger } from 'pino';
 import { GraceClock } from '../engine/deletion.ts';
 import { Peers, type ItemIndex } from '../engine/peers.ts';
 import { reconcileItem } from '../engine/reconcile-item.ts';
+import type { ObjectStore } from '../schemas/object-store.ts';
 import type { Tier } from '../schemas/tier.ts';
 import { ClusterView, ITEM_KINDS, TERMS } from './controllers/cluster-view.ts';
 import { Dispatcher } from './controllers/dispatcher.ts';
@@ -17,6 +18,7 @@ import { keyOf, storeKeyOf } from './kube/api.ts';
 import type { KubeClient } from './kube/client.ts';
 import { EventRecorder } from './kube/events.ts';
 import type { Metrics } from './metrics.ts';
+import { TierMeters } from './tier-meters.ts';
 import { BEATS_PER_TAKEOVER, type ClusterIdentity } from '../engine/cluster-guard.ts';
 import { addVolumeGrowth } from './volumes/volume-growth.ts';
 
@@ -116,5 +118,9 @@ export async function prepareWorker(
     () => dispatcher.objects(),
     () => view.items.Tier.cache.all() as Iterable<Tier>,
   );
+  const meters = new TierMeters(async (store) => (await sessions.open(store)).backend);
+  const hasTiers = (store: ObjectStore): boolean =>
+    store.status?.phase === 'Ready' && view.items.Tier.cache.has(TERMS.onStore(keyOf(store)));
+  metrics.observeTiers(() => meters.read([...view.stores.cache.all()].filter(hasTiers)));
   return { services, dispatcher };
 }

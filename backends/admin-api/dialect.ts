@@ -6,8 +6,6 @@ export interface Dialect {
   prefix: string;
   attachRoute: string;
   noSuchUser: string;
-  /** Left out where a missing policy has no error code of its own. */
-  noSuchPolicy?: string;
   /** For bodies that hold a secret. */
   seal(client: ApiClient, json: string): Promise<string | Buffer>;
   unseal(client: ApiClient, body: Buffer): Promise<Buffer>;

@@ -1,6 +1,5 @@
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import { isObject, parseJson, type JsonObject } from '../../schemas/json.ts';
-import { SharedRead } from '../../concurrency/shared-read.ts';
 import { portablePolicy } from '../../s3-documents/policy.ts';
 import { elements, textOf } from '../../s3-documents/xml.ts';
 import { unexpectedReply } from '../../failures/classify.ts';
@@ -30,12 +29,10 @@ function userFacts({ status, policyName, memberOf }: UserInfo): UserFacts {
 export class Identities implements IdentityApi {
   readonly #client: ApiClient;
   readonly #dialect: Dialect;
-  readonly #policies: SharedRead<Map<string, JsonObject>>;
 
-  constructor(client: ApiClient, dialect: Dialect, listingReuseMs: number) {
+  constructor(client: ApiClient, dialect: Dialect) {
     this.#client = client;
     this.#dialect = dialect;
-    this.#policies = new SharedRead(() => this.listPolicies(), listingReuseMs);
   }
 
   async listPolicies(): Promise<Map<string, JsonObject>> {
@@ -46,25 +43,20 @@ export class Identities implements IdentityApi {
     return new Map(Object.entries((await this.#client.json<Record<string, JsonObject>>(call, isList)) ?? {}));
   }
 
-  async readPolicy(name: string): Promise<JsonObject | undefined> {
-    const { noSuchPolicy } = this.#dialect;
-    if (noSuchPolicy)
-      return this.#client.json({
-        ...this.#call('read policy', 'GET', 'info-canned-policy', { name }),
-        absent: [noSuchPolicy],
-      });
-    return (await this.#policies.recent()).get(name) ?? (await this.#policies.fresh()).get(name);
+  readPolicy(name: string): Promise<JsonObject | undefined> {
+    const call = this.#call('read policy', 'GET', 'info-canned-policy', { name });
+    return this.#client.json({ ...call, absent: ['XMinioAdminNoSuchPolicy'] });
   }
 
   async writePolicy(name: string, policy: JsonObject): Promise<void> {
-    await this.#changePolicies({
+    await this.#client.send({
       ...this.#call('write policy', 'PUT', 'add-canned-policy', { name }),
       body: JSON.stringify(portablePolicy(policy)),
     });
   }
 
   async removePolicy(name: string): Promise<void> {
-    await this.#changePolicies(this.#call('remove policy', 'DELETE', 'remove-canned-policy', { name }));
+    await this.#client.send(this.#call('remove policy', 'DELETE', 'remove-canned-policy', { name }));
   }
 
   async listUsers(): Promise<Map<string, UserFacts>> {
@@ -138,9 +130,5 @@ export class Identities implements IdentityApi {
   async #readSealed(call: Call): Promise<unknown> {
     const reply = await this.#client.send({ ...call, isList: true });
     return reply && parseJson(await this.#dialect.unseal(this.#client, reply.body));
-  }
-
-  async #changePolicies(call: Call): Promise<void> {
-    await this.#client.send(call).finally(() => this.#policies.forget());
   }
 }

@@ -1,18 +1,14 @@
 import { isObject } from '../../schemas/json.ts';
 import { asFailure } from '../../failures/failure.ts';
-import { element, textOf } from '../../s3-documents/xml.ts';
 import type { ApiClient } from '../http/api-client.ts';
-import type { Backend, SettingAccess } from '../backend.ts';
+import type { BackendParts, IdentityApi, SettingAccess } from '../backend.ts';
 import { adminCall, type Dialect } from './dialect.ts';
 import { userBackedKeys } from './bucket-keys.ts';
 import { S3Buckets } from '../s3/buckets.ts';
-import { Identities } from './identities.ts';
+import { deploymentOf } from './deployment.ts';
 import { s3Records } from '../s3/records.ts';
 import { s3Settings } from '../s3/settings.ts';
-import { Tiers, type TierFormat } from './tiers.ts';
-
-/** What a backend adds to the facts that every backend has. */
-export type BackendParts = Omit<Backend, 'capabilities' | 'endpoint' | 'region' | 'rootAccessKey'>;
+import { Tiers, type TierDialect } from './tiers.ts';
 
 function quota(client: ApiClient, dialect: Dialect): SettingAccess<number> {
   return {
@@ -34,28 +30,17 @@ function quota(client: ApiClient, dialect: Dialect): SettingAccess<number> {
   };
 }
 
-async function deploymentId(client: ApiClient, dialect: Dialect): Promise<string | undefined> {
-  const call = {
-    ...adminCall(dialect, 'identify deployment', 'GET', ['info']),
-    absent: ['AccessDenied'],
-    isList: true,
-  };
-  // RustFS wraps what MinIO sends bare.
-  const idIn = (reply: unknown): string =>
-    isObject(reply) ? textOf(reply, 'deploymentID') || textOf(element(reply, 'info'), 'deploymentID') : '';
-  return idIn(await client.json(call, (reply) => idIn(reply) !== '')) || undefined;
-}
-
 /** A server with S3 and a MinIO-style admin API on one port. */
-export function s3Server(
+export function adminApiServer(
   client: ApiClient,
   dialect: Dialect,
-  tierFormat: TierFormat,
+  tierDialect: TierDialect,
+  identities: IdentityApi,
   listingReuseMs: number,
 ): BackendParts {
-  const tiers = new Tiers(client, dialect, tierFormat, listingReuseMs);
+  const deployment = deploymentOf(client, dialect);
+  const tiers = new Tiers(client, { ...dialect, ...tierDialect }, deployment, listingReuseMs);
   const buckets = new S3Buckets(client);
-  const identities = new Identities(client, dialect, listingReuseMs);
   const records = s3Records(client, {
     forReading: () => Promise.resolve({}),
     async forWriting(name, isFirstWrite) {
@@ -69,7 +54,7 @@ export function s3Server(
   });
   return {
     check: async () => void (await tiers.list(true)),
-    serverId: () => deploymentId(client, dialect),
+    serverId: async () => (await deployment.fresh()).id,
     buckets,
     settings: { ...s3Settings(client), quota: quota(client, dialect) },
     bucketKeys: userBackedKeys(identities),

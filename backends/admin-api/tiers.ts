@@ -5,38 +5,66 @@ import { isObject, type JsonObject } from '../../schemas/json.ts';
 import { TRIAL_TIER_PREFIX } from '../../schemas/tier.ts';
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { unexpectedReply } from '../../failures/classify.ts';
-import { asFailure } from '../../failures/failure.ts';
+import { asFailure, type Failure } from '../../failures/failure.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
-import type { Keys, RegisteredTier, TierApi } from '../backend.ts';
+import type { Keys, RegisteredTier, TierApi, TierSize, TrialApi } from '../backend.ts';
+import { TierTrials } from '../s3/tier-trials.ts';
+import type { Deployment } from './deployment.ts';
 import { adminCall, type Dialect } from './dialect.ts';
 
-/** How one server writes tiers. */
-export interface TierFormat {
+/** How one server writes tiers, and what is known of its faults. */
+export interface TierDialect {
   decode(entry: JsonObject): RegisteredTier;
   encode(tier: RegisteredTier, keys: Keys): object;
-  encodeKeys(type: string, keys: Keys): object;
-  /** Errors that the server gives, some for other causes too, while it is still finishing the last change. */
-  busy?: RegExp;
+  /** The newest form first. A version that does not know one finds no key in it. */
+  encodeKeys(type: string, keys: Keys): object[];
+  decodeSizes(reply: unknown): TierSize[];
+  cannotWork?(tier: RegisteredTier, versions: string[]): Failure | undefined;
+  whyNotMoved?(tier: RegisteredTier): string | undefined;
 }
 
-const BUSY_FOR_MS = 2000;
+const BUSY_FOR_MS = 6000;
 const BUSY_PAUSE_MS = 100;
 
 /** Tiers on RustFS and MinIO. */
 export class Tiers implements TierApi {
+  readonly trials: TrialApi;
   readonly #client: ApiClient;
-  readonly #dialect: Dialect;
-  readonly #format: TierFormat;
+  readonly #dialect: Dialect & TierDialect;
+  readonly #deployment: SharedRead<Deployment>;
   readonly #listing: SharedRead<RegisteredTier[]>;
   // A server loads, edits and saves its whole tier file, so two changes at once can lose one.
   readonly #oneAtATime = pLimit(1);
   #changedAt = -Infinity;
 
-  constructor(client: ApiClient, dialect: Dialect, format: TierFormat, listingReuseMs: number) {
+  constructor(
+    client: ApiClient,
+    dialect: Dialect & TierDialect,
+    deployment: SharedRead<Deployment>,
+    listingReuseMs: number,
+  ) {
     this.#client = client;
     this.#dialect = dialect;
-    this.#format = format;
+    this.#deployment = deployment;
     this.#listing = new SharedRead(() => this.#readList(), listingReuseMs);
+    this.trials = new TierTrials(client, async () => (await this.list(true)).map(({ name }) => name));
+  }
+
+  async serverVersions(): Promise<string[]> {
+    return (await this.#deployment.recent()).versions;
+  }
+
+  async cannotWork(tier: RegisteredTier): Promise<Failure | undefined> {
+    return this.#dialect.cannotWork?.(tier, await this.serverVersions());
+  }
+
+  whyNotMoved(tier: RegisteredTier): string | undefined {
+    return this.#dialect.whyNotMoved?.(tier);
+  }
+
+  async sizes(): Promise<TierSize[]> {
+    const call = adminCall(this.#dialect, 'read tier sizes', 'GET', ['tier-stats']);
+    return this.#dialect.decodeSizes(await this.#client.json(call, (reply) => typeof reply === 'object'));
   }
 
   async list(fresh: boolean): Promise<RegisteredTier[]> {
@@ -46,13 +74,20 @@ export class Tiers implements TierApi {
 
   async add(tier: RegisteredTier, keys: Keys, force: boolean): Promise<void> {
     const call = adminCall(this.#dialect, 'add tier', 'PUT', ['tier'], { force: String(force) });
-    await this.#change({ ...call, secrets: [keys.secretKey] }, this.#format.encode(tier, keys));
+    await this.#change({ ...call, secrets: [keys.secretKey] }, this.#dialect.encode(tier, keys));
   }
 
   async setKeys(tier: RegisteredTier, keys: Keys): Promise<void> {
     await this.#prove(tier, keys);
-    const call = this.#about(tier.name, 'change tier key', 'POST');
-    await this.#change({ ...call, secrets: [keys.secretKey] }, this.#format.encodeKeys(tier.type, keys));
+    const call = { ...this.#about(tier.name, 'change tier key', 'POST'), secrets: [keys.secretKey] };
+    const forms = this.#dialect.encodeKeys(tier.type, keys);
+    for (const form of forms) {
+      try {
+        return await this.#change(call, form);
+      } catch (error) {
+        if (form === forms.at(-1) || !asFailure(error).details.code?.endsWith('TierMissingCredentials')) throw error;
+      }
+    }
   }
 
   async verify(name: string): Promise<void> {
@@ -87,7 +122,7 @@ export class Tiers implements TierApi {
     const call = adminCall(this.#dialect, 'list tiers', 'GET', ['tier']);
     const isList = (value: unknown): boolean => value === null || (Array.isArray(value) && value.every(isObject));
     const tiers = ((await this.#client.json<JsonObject[] | null>(call, isList)) ?? []).map((entry) =>
-      this.#format.decode(entry),
+      this.#dialect.decode(entry),
     );
     if (tiers.some((tier) => !tier.name)) throw unexpectedReply(call.operation);
     return tiers;
@@ -105,16 +140,14 @@ export class Tiers implements TierApi {
   }
 
   async #sendWhenFree(call: Call): Promise<void> {
-    for (;;) {
-      try {
-        await this.#client.send(call);
-        this.#changedAt = performance.now();
-        return;
-      } catch (error) {
-        const mayBeBusy = this.#format.busy?.test(asFailure(error).message);
-        if (!mayBeBusy || performance.now() - this.#changedAt > BUSY_FOR_MS) throw error;
-        await sleep(BUSY_PAUSE_MS);
-      }
+    for (let tries = 1; ; tries++) {
+      const failure = await this.#client.send(call).then(() => undefined, asFailure);
+      // RustFS can save a change and still answer "busy". The next try then finds that there is nothing to do.
+      const wasSaved =
+        tries > 1 && failure?.severity === 'stale' && !failure.details.mayBeBusy && call.method !== 'POST';
+      if (!failure || wasSaved) return void (this.#changedAt = performance.now());
+      if (!failure.details.mayBeBusy || performance.now() - this.#changedAt > BUSY_FOR_MS) throw failure;
+      await sleep(BUSY_PAUSE_MS);
     }
   }
 }

@@ -4,6 +4,7 @@ import { unexpectedReply } from '../../failures/classify.ts';
 import { transient } from '../../failures/failure.ts';
 import { ApiClient, type Connection } from '../http/api-client.ts';
 import type { Keys } from '../backend.ts';
+import { GARAGE_ERRORS } from './errors.ts';
 
 export interface GarageGrant {
   accessKeyId: string;
@@ -44,7 +45,7 @@ export class GarageAdmin {
   readonly #keys = new SharedRead(() => this.list<{ id: string; name: string }>('ListKeys'), 0);
 
   constructor(endpoint: string, connection: Connection) {
-    this.#client = new ApiClient(endpoint, connection, (request, { secretKey }) => ({
+    this.#client = new ApiClient(endpoint, connection, GARAGE_ERRORS, (request, { secretKey }) => ({
       ...request,
       headers: { ...request.headers, Authorization: `Bearer ${secretKey}` },
     }));

@@ -1,13 +1,13 @@
 import type { LifecycleRule } from '../../schemas/lifecycle.ts';
 import { asFailure, Failure, transient } from '../../failures/failure.ts';
 import type { ApiClient } from '../http/api-client.ts';
-import { NO_READER, type SettingAccess } from '../backend.ts';
+import { NO_READER, type BackendParts, type ServerKind, type SettingAccess } from '../backend.ts';
 import { readSubresource } from '../s3/client.ts';
 import { s3Records } from '../s3/records.ts';
-import type { BackendParts } from '../admin-api/server.ts';
 import { readLifecycle, writeLifecycle } from '../s3/settings.ts';
 import { GarageAdmin } from './admin.ts';
 import { garageBuckets } from './buckets.ts';
+import { GARAGE_ERRORS } from './errors.ts';
 import { garageBucketKeys, S3Access } from './keys.ts';
 
 function lifecycle(s3: ApiClient, admin: GarageAdmin, access: S3Access): SettingAccess<LifecycleRule[]> {
@@ -42,7 +42,7 @@ function quota(admin: GarageAdmin): SettingAccess<number> {
   };
 }
 
-export function garage(s3: ApiClient, adminEndpoint: string): BackendParts {
+function connect(s3: ApiClient, _listingReuseMs: number, adminEndpoint = ''): BackendParts {
   const admin = new GarageAdmin(adminEndpoint, s3.connection);
   const access = new S3Access(admin);
   const buckets = garageBuckets(admin);
@@ -69,3 +69,16 @@ export function garage(s3: ApiClient, adminEndpoint: string): BackendParts {
     }),
   };
 }
+
+export const garage: ServerKind = {
+  capabilities: {
+    title: 'Garage',
+    defaultRegion: 'garage',
+    usesToken: true,
+    supports: ['quotas', 'lifecycle rules', 'abortIncompleteMultipartUpload'],
+    tierTypes: [],
+    builtInPolicies: new Map(),
+  },
+  errors: GARAGE_ERRORS,
+  connect,
+};

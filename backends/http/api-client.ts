@@ -2,7 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isObject, parseJson, type JsonObject } from '../../schemas/json.ts';
 import { LIMITS } from '../../schemas/limits.ts';
 import { parseXml, textOf } from '../../s3-documents/xml.ts';
-import { networkFailure, storageFailure, unexpectedReply, type ServerError } from '../../failures/classify.ts';
+import { networkFailure, storageFailure, unexpectedReply } from '../../failures/classify.ts';
+import type { ErrorRule, ServerError } from '../../failures/server-errors.ts';
 import { Failure } from '../../failures/failure.ts';
 import { redact } from '../../failures/redact.ts';
 import type { Keys } from '../backend.ts';
@@ -55,10 +56,12 @@ function isBlip({ reason, message, details }: Failure): boolean {
 /** Calls one HTTP API of a server: authorises, classifies failures, and decodes replies. */
 export class ApiClient {
   readonly connection: Connection;
+  readonly #errors: readonly ErrorRule[];
   readonly #origin: string;
   readonly #authorize: Authorizer;
 
-  constructor(endpoint: string, connection: Connection, authorize: Authorizer) {
+  constructor(endpoint: string, connection: Connection, errors: readonly ErrorRule[], authorize: Authorizer) {
+    this.#errors = errors;
     this.#origin = new URL(endpoint).origin;
     this.connection = connection;
     this.#authorize = authorize;
@@ -115,11 +118,8 @@ export class ApiClient {
     }
     const error = serverErrorIn(reply);
     if (error && reply.status < 500 && call.absent?.includes(error.code)) return undefined;
-    const { severity, reason, message, details } = storageFailure(call.operation, {
-      status: reply.status,
-      retryAfter: headerOf(reply, 'retry-after'),
-      error,
-    });
+    const failed = { status: reply.status, retryAfter: headerOf(reply, 'retry-after'), error };
+    const { severity, reason, message, details } = storageFailure(call.operation, failed, this.#errors);
     throw new Failure(severity, reason, redact(message, [keys.secretKey, ...(call.secrets ?? [])]), {
       ...details,
       emptyBody: reply.body.length === 0,

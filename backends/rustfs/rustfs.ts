@@ -1,12 +1,14 @@
-import type { JsonObject } from '../../schemas/json.ts';
-import { element, textOf } from '../../s3-documents/xml.ts';
+import { TIER_TYPES } from '../../schemas/tier.ts';
+import { adminCall, type Dialect } from '../admin-api/dialect.ts';
+import { adminApiServer } from '../admin-api/server.ts';
+import type { BackendParts, ServerKind } from '../backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
-import type { Keys, RegisteredTier } from '../backend.ts';
-import type { Dialect } from '../admin-api/dialect.ts';
-import { s3Server, type BackendParts } from '../admin-api/server.ts';
-import type { TierFormat } from '../admin-api/tiers.ts';
 import { provenEncryption } from './encryption.ts';
 import { rustfsPools } from './pools.ts';
+import { RUSTFS_ERRORS } from './errors.ts';
+import { RustfsIdentities } from './identities.ts';
+import { RUSTFS_POLICIES } from './policies.ts';
+import { RUSTFS_TIERS } from './tiers.ts';
 
 const DIALECT: Dialect = {
   prefix: 'rustfs',
@@ -16,39 +18,52 @@ const DIALECT: Dialect = {
   unseal: (_client, body) => Promise.resolve(body),
 };
 
-function decodeTier(entry: JsonObject): RegisteredTier {
-  const type = textOf(entry, 'type');
-  const field = (name: string): string => textOf(element(entry, type), name);
-  return {
-    type,
-    name: field('name'),
-    endpoint: field('endpoint'),
-    bucket: field('bucket'),
-    prefix: field('prefix'),
-    region: field('region'),
-    storageClass: field('storageClass'),
-  };
+interface ScannerStatus {
+  metrics?: { lifecycle_transition?: { failed?: number } };
 }
 
-function encodeTier({ type, storageClass, ...location }: RegisteredTier, keys: Keys): object {
-  const withClass = ['s3', 'rustfs', 'azure', 'gcs'].includes(type) ? { storageClass } : {};
-  return { type, [type]: { ...location, ...withClass, ...(type === 'gcs' ? { creds: keys.secretKey } : keys) } };
+async function failedTransitions(client: ApiClient): Promise<number | undefined> {
+  const status = await client.json<ScannerStatus>(
+    adminCall(DIALECT, 'read scanner status', 'GET', ['scanner', 'status']),
+  );
+  return status?.metrics?.lifecycle_transition?.failed;
 }
 
-const TIER_FORMAT: TierFormat = {
-  decode: decodeTier,
-  encode: encodeTier,
-  // For gcs the file goes in accessKey, and secretKey only has to be there.
-  encodeKeys: (type, keys) => (type === 'gcs' ? { accessKey: keys.secretKey, secretKey: 'unused' } : keys),
-  busy: /TierNameBackendInUse|mutation|being replaced/,
-};
-
-export function rustfs(client: ApiClient, listingReuseMs: number): BackendParts {
-  const parts = s3Server(client, DIALECT, TIER_FORMAT, listingReuseMs);
+function connect(client: ApiClient, listingReuseMs: number): BackendParts {
+  const parts = adminApiServer(client, DIALECT, RUSTFS_TIERS, new RustfsIdentities(client, DIALECT), listingReuseMs);
   const { encryption } = parts.settings;
   return {
     ...parts,
     pools: rustfsPools(client, DIALECT),
     settings: { ...parts.settings, encryption: encryption && provenEncryption(client, DIALECT, encryption) },
+    failedTransitions: () => failedTransitions(client),
   };
 }
+
+export const rustfs: ServerKind = {
+  capabilities: {
+    title: 'RustFS',
+    defaultRegion: 'us-east-1',
+    usesToken: false,
+    supports: [
+      'bucket policies',
+      'anonymous access',
+      'versioning',
+      'object lock',
+      'default encryption',
+      'quotas',
+      'bucket tags',
+      'a region for each bucket',
+      'lifecycle rules',
+      'lifecycle transitions',
+      'several transitions in one rule',
+      'lifecycle rules for old versions',
+      'lifecycle filters by tag',
+      'abortIncompleteMultipartUpload',
+    ],
+    tierTypes: TIER_TYPES,
+    builtInPolicies: RUSTFS_POLICIES,
+  },
+  errors: RUSTFS_ERRORS,
+  connect,
+};

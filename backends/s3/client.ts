@@ -1,11 +1,17 @@
 import { createHash } from 'node:crypto';
 import aws4 from 'aws4';
+import type { ErrorRule } from '../../failures/server-errors.ts';
 import { ApiClient, type Call, type Connection } from '../http/api-client.ts';
 
 /** A client that signs with SigV4, for S3 and for the admin APIs that share its port. */
-export function signingClient(endpoint: string, region: string, connection: Connection): ApiClient {
+export function signingClient(
+  endpoint: string,
+  region: string,
+  connection: Connection,
+  errors: readonly ErrorRule[],
+): ApiClient {
   const { host } = new URL(endpoint);
-  return new ApiClient(endpoint, connection, (request, { accessKey, secretKey }) => {
+  return new ApiClient(endpoint, connection, errors, (request, { accessKey, secretKey }) => {
     const { method, path, headers, body } = request;
     if (body !== undefined) headers['Content-Type'] ??= 'application/octet-stream';
     const signed = aws4.sign(

@@ -4,8 +4,7 @@ import { API_VERSION, type KubeObject } from '../../schemas/resource.ts';
 import type { Tenant } from '../../schemas/tenant.ts';
 import { validateResource } from '../../schemas/validate.ts';
 import type { Keys } from '../../backends/backend.ts';
-import { CAPABILITIES } from '../../backends/capabilities.ts';
-import { connect, type ServerAddress } from '../../backends/connect.ts';
+import { connect, SERVER_KINDS, type ServerAddress } from '../../backends/connect.ts';
 import { httpTransport } from '../../backends/http/transport.ts';
 import { Survey } from '../offline/survey.ts';
 import { readCaFile } from '../offline/workspace.ts';
@@ -44,7 +43,7 @@ function asSeparateResources(tenant: Tenant): KubeObject[] {
 
 export async function run(options: Options): Promise<void> {
   const { backend: kind, endpoint, adminEndpoint, region, tenant: name, namespace, caFile } = options;
-  const { usesToken } = CAPABILITIES[kind];
+  const { usesToken } = SERVER_KINDS[kind].capabilities;
   if (usesToken !== (adminEndpoint !== undefined))
     throw new UserError('pass --admin-endpoint if, and only if, the backend is garage');
   const keys = keysFromEnvironment(usesToken);

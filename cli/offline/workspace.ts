@@ -10,6 +10,7 @@ import { httpTransport } from '../../backends/http/transport.ts';
 import { asFailure, type Failure } from '../../failures/failure.ts';
 import { keyOf, storeKeyOf } from '../../worker/kube/api.ts';
 import { Inputs } from '../../engine/inputs.ts';
+import { fromFiles, IN_CLUSTER } from '../../engine/mode.ts';
 import type { Context, Reconciler } from '../../engine/reconciler.ts';
 import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
 import { readCa, readRootKeys } from '../../engine/store-inputs.ts';
@@ -22,6 +23,7 @@ export interface WorkspaceOptions {
   caFile?: string;
   clusterId?: string;
   rotate?: boolean;
+  prove?: boolean;
   requestTimeout?: number;
   /** For validate: the files may hold only part of what a cluster will. */
   partial?: boolean;
@@ -133,7 +135,7 @@ export class Workspace {
   }
 
   async #addItem(target: Target<Item>, storeMayBeInvalid: boolean): Promise<void> {
-    const { clusterId, rotate = false, partial } = this.#options;
+    const { clusterId, partial } = this.#options;
     const item = target.object;
     const store = this.stores.get(storeKeyOf(item));
     if (!store && !partial && !storeMayBeInvalid)
@@ -150,7 +152,7 @@ export class Workspace {
       clusterId,
       grant: storeKeyOf(item).startsWith(`${item.metadata.namespace}/`) ? 'own' : 'shared with anonymous',
       declared,
-      stateless: partial ? undefined : { rotateTierKeys: rotate },
+      mode: partial ? IN_CLUSTER : fromFiles(this.#options),
     });
     try {
       const { name } = reconciler.claim(

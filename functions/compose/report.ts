@@ -27,15 +27,14 @@ function tierDetails(state: Verdict, observed: KubeObject | undefined): Partial<
   const { conditions = [], lastError, observedSecretResourceVersion } = (observed?.status ?? {}) as TierStatus;
   const known = (type: string, trusted: boolean): Condition => {
     const found = trusted ? conditions.find((entry) => entry.type === type) : undefined;
-    return found
-      ? condition(type, found.status === 'True', found.reason)
-      : { type, status: 'Unknown', reason: state.reason };
+    return { type, status: found?.status ?? 'Unknown', reason: found?.reason ?? state.reason };
   };
   return defined({
     conditions: [
       condition('Ready', state.phase === 'Ready', state.reason),
       known('Registered', true),
       known('CredentialsInSync', state.reason !== 'Progressing'),
+      known('Transitioning', true),
     ],
     lastError,
     observedSecretResourceVersion,

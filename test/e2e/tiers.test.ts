@@ -3,7 +3,7 @@ import { after, before, test } from 'node:test';
 import { ref } from '../support/kube.ts';
 import { configMap, newKeys, newSecret, secret, unique } from '../support/manifests.ts';
 import { eventually } from '../support/processes.ts';
-import { behindProxy, s3Error } from '../support/proxy.ts';
+import { behindProxy, s3Error, startProxy } from '../support/proxy.ts';
 import { backendFor, startMinio } from '../support/servers.ts';
 import { conditionOf, ONLY_EVENTS, QUICK, startWorld } from '../support/world.ts';
 
@@ -72,12 +72,12 @@ test('a Tenant moves objects to its tier, rotates the key, and survives a wrong 
   const { conditions } = tierIn(await kube.ready(tenant));
   assert.deepEqual(
     conditions.map(({ type, status }) => `${type}=${status}`),
-    ['Ready=True', 'Registered=True', 'CredentialsInSync=True'],
+    ['Ready=True', 'Registered=True', 'CredentialsInSync=True', 'Transitioning=True'],
   );
   assert.deepEqual(
     proxy
       .writes()
-      .filter((line) => /tier|lifecycle/.test(line))
+      .filter((line) => /tier|lifecycle/.test(line) && !line.includes('tnt.proof'))
       .map((line) => /tier|lifecycle/.exec(line)[0]),
     ['tier', 'lifecycle'],
   );
@@ -105,7 +105,7 @@ test('a Tenant moves objects to its tier, rotates the key, and survives a wrong 
   const recreated = await kube.apply(secret(space.name, 'cold', next.keys));
   await kube.ready(tenant);
   assert.equal((await kube.get(child)).status.observedSecretUid, recreated.metadata.uid);
-  assert.deepEqual(proxy.lines(/^DELETE/), []);
+  assert.deepEqual(proxy.lines(/^DELETE (?!\/tnt\.proof)/), []);
 });
 
 test('a tier deleted on the server comes back over its own objects, and then all is quiet', async () => {
@@ -121,6 +121,22 @@ test('a tier deleted on the server comes back over its own objects, and then all
   await world.assertQuiet(space.name, proxy, new RegExp(`GET .*tier/${tier.name}`));
   assert.ok((await world.counter(/^tenantry_drift_repairs_total\{kind="Tier"/)) >= 1);
   assert.equal(await world.counter(new RegExp(`^tenantry_tier_healthy.*${tier.name}`)), 1);
+});
+
+test('a remote that passes the probe and takes no object fails the tier, until it is mended and asked again', async () => {
+  const { space, tier, child } = await setUp();
+  const remote = await startProxy(cold.endpoint);
+  remote.fail(/^PUT (?!.*probe)/, s3Error(400, 'InvalidArgument'));
+  const s3 = { ...tier.s3, endpoint: remote.url };
+  const tenant = await kube.apply(space.tenant({ tiers: [{ ...tier, s3, proof: { timeoutSeconds: 4 } }] }));
+  const failed = tierIn(await kube.reaches(tenant, 'Failed', 'NotTransitioning'));
+  assert.equal(conditionOf(failed, 'Transitioning').status, 'False');
+
+  remote.heal();
+  await kube.patch(child, { metadata: { annotations: { 'tenantry.dev/prove': '1' } } });
+  await kube.ready(tenant);
+  assert.deepEqual(await hot.s3.keysIn('tnt.proof'), []);
+  await eventually(async () => !(await cold.s3.keysIn('cold')).some((key) => key.startsWith(s3.prefix)));
 });
 
 test('a remote with data is refused until adopt: true, and the rule waits meanwhile', async () => {
@@ -188,7 +204,7 @@ test('overlapping prefixes, a taken name and a type that MinIO lacks are each re
   };
   for (const [reason, spec] of Object.entries(cases))
     await kube.reaches(await kube.apply(space.item('Tier', reason.toLowerCase(), spec)), 'Failed', reason);
-  assert.equal(proxy.writes().length, 1);
+  assert.equal(proxy.lines(/^PUT .*admin/).length, 1);
 });
 
 test('Retain sends no delete; Delete waits for the rule to go, and never removes a used tier', async () => {
@@ -204,7 +220,7 @@ test('Retain sends no delete; Delete waits for the rule to go, and never removes
   await kube.delete(retained);
   await kube.delete(item);
   assert.match((await kube.reaches(item, 'Failed', 'InUse')).message, new RegExp(`rule of bucket ${archive.name}`));
-  assert.deepEqual(proxy.lines(/^DELETE/), []);
+  assert.deepEqual(proxy.lines(/^DELETE (?!\/tnt\.proof)/), []);
   await kube.patch(bucket, { spec: { lifecycle: null } });
   await kube.gone(item);
   assert.deepEqual([await registered(tier.name), (await registered('KEPT')).name], [undefined, 'KEPT']);

@@ -21,6 +21,9 @@ export class FakeAdmin {
   remotes = new Map();
   /** As the server lists them: `{ cmdline, decommissionInfo }`. A test ends a decommission itself. */
   pools = [];
+  /** Whether objects get to a remote, and what becomes of them there. */
+  moves = true;
+  readBack = (text) => text;
   /** How many more calls find the last tier change unfinished. */
   #busyFor = 0;
 
@@ -49,7 +52,15 @@ export class FakeAdmin {
       'DELETE tier': () => this.#remove(tier, force),
       'GET pools': () => json(this.pools),
       'POST pools': () => this.#decommission(tier, query.get('pool')),
-      'GET info': () => json({ info: { deploymentID: this.server.id } }),
+      'GET info': () => json({ info: { deploymentID: this.server.id, servers: [{ version: this.server.version }] } }),
+      'GET tier-stats': () =>
+        json(
+          this.#isBefore1
+            ? { COLD: { total_size: 7 } }
+            : { contractVersion: 2, tiers: [{ name: 'COLD', inventory: { totalSize: 7, numObjects: 1 } }] },
+        ),
+      'GET info-canned-policy': () =>
+        json({ policy: this.policies.get(name) ?? fail(500, 'InternalError', 'policy does not exist') }),
       'GET kms': () => {
         if (!this.kmsKeys) fail(500, 'InternalError', 'KMS service not initialized');
         return tier === 'status'
@@ -102,6 +113,24 @@ export class FakeAdmin {
     return reply?.body ? reply : ok();
   }
 
+  get #isBefore1() {
+    return this.server.version.includes('-rc.');
+  }
+
+  #blockOf(name) {
+    const tier = this.tiers.get(name);
+    return tier?.[tier.type];
+  }
+
+  remoteObjectsOf(name) {
+    const block = this.#blockOf(name);
+    return block && this.remotes.get(new URL(block.endpoint).origin)?.buckets.get(block.bucket)?.objects;
+  }
+
+  remoteKeyOf(name, key) {
+    return `${this.#blockOf(name).prefix}${key}`;
+  }
+
   #user(accessKey) {
     return this.users.get(accessKey) ?? fail(500, 'InternalError', 'user does not exist');
   }
@@ -149,9 +178,13 @@ export class FakeAdmin {
   }
 
   /** Any key is taken, unchecked. */
-  #edit(name, { accessKey, secretKey }) {
+  #edit(name, { accessKey, secretKey, creds }) {
     this.#change('TierEditFailed', 'tier edit failed. Remote tier mutation recovery must finish');
     const tier = this.tiers.get(name) ?? fail(500, 'TierNotFound');
+    if (tier.type === 'gcs' && !this.#isBefore1) {
+      tier.gcs.creds = accessKey ? fail(400, 'InvalidArgument', 'static keys are not for gcs') : atob(creds);
+      return this.#changed();
+    }
     if (!accessKey || !secretKey) fail(500, 'TierMissingCredentials');
     Object.assign(tier[tier.type], tier.type === 'gcs' ? { creds: accessKey } : { accessKey, secretKey });
     this.#changed();

@@ -25,6 +25,7 @@ const etagOf = (text) => `"${createHash('md5').update(text).digest('hex')}"`;
 export class FakeRustfs {
   keys = newKeys('root');
   id = randomUUID();
+  version = '2026-08-01T00:00:00Z@1.0.0-rc.3';
   /** Gives the time at which a bucket is created. */
   now = () => new Date();
   buckets = new Map();
@@ -68,7 +69,13 @@ export class FakeRustfs {
     }
     // Creating a bucket that exists is no error.
     if (!this.buckets.has(name))
-      this.buckets.set(name, { settings, objects: new Map(), quota: 0, created: this.now().toISOString() });
+      this.buckets.set(name, {
+        settings,
+        objects: new Map(),
+        tierOf: new Map(),
+        quota: 0,
+        created: this.now().toISOString(),
+      });
     return this.buckets.get(name);
   }
 
@@ -101,10 +108,10 @@ export class FakeRustfs {
   }
 
   #bucket({ method, query, headers, body }, name) {
-    const setting = query.has('versions') ? 'versions' : [...query.keys()][0];
+    const setting = ['versions', 'list-type'].find((listing) => query.has(listing)) ?? [...query.keys()][0];
     if (!setting && method === 'PUT')
       return this.createBucket(name, headers['x-amz-bucket-object-lock-enabled'] === 'true') && ok();
-    const { settings, objects } = this.bucket(name);
+    const { settings, objects, tierOf } = this.bucket(name);
     if (!setting && method === 'DELETE')
       return objects.size > 0 ? fail(409, 'BucketNotEmpty') : this.buckets.delete(name) && ok();
     if (setting === 'location') return ok('<LocationConstraint>us-east-1</LocationConstraint>');
@@ -112,6 +119,15 @@ export class FakeRustfs {
       return ok(
         `<ListVersionsResult>${objects.size > 0 ? '<Version><Key>first</Key></Version>' : ''}</ListVersionsResult>`,
       );
+    if (setting === 'list-type') {
+      const entries = [...objects.keys()]
+        .filter((key) => key.startsWith(query.get('prefix') ?? ''))
+        .map(
+          (key) =>
+            `<Contents><Key>${key}</Key><StorageClass>${tierOf.get(key) ?? 'STANDARD'}</StorageClass></Contents>`,
+        );
+      return ok(`<ListBucketResult>${entries.join('')}</ListBucketResult>`);
+    }
     if (setting === 'notification') return ok('<NotificationConfiguration></NotificationConfiguration>');
     if (!(setting in ABSENT) && setting !== 'versioning') fail(501, 'NotImplemented');
     if (method === 'GET') return ok(settings[setting] ?? fail(...ABSENT[setting]));
@@ -123,7 +139,7 @@ export class FakeRustfs {
     return ok();
   }
 
-  #object({ method, query, headers, body }, { objects }, key) {
+  #object({ method, query, headers, body }, { objects, tierOf, settings }, key) {
     if (query.has('uploadId')) return ok();
     if (query.has('uploads')) {
       if (!this.admin.kmsKeys) fail(400, 'InvalidRequest', 'SSE-S3 requires a master key when KMS is not configured');
@@ -131,14 +147,29 @@ export class FakeRustfs {
       return ok('<InitiateMultipartUploadResult><UploadId>1</UploadId></InitiateMultipartUploadResult>');
     }
     const old = objects.get(key);
-    if (method === 'GET') return old === undefined ? fail(404, 'NoSuchKey') : ok(old, { etag: etagOf(old) });
-    if (method === 'DELETE') return ok(objects.delete(key) && '');
+    if (method === 'GET')
+      return old === undefined
+        ? fail(404, 'NoSuchKey')
+        : ok(tierOf.has(key) ? this.admin.readBack(old) : old, { etag: etagOf(old) });
+    if (method === 'DELETE') {
+      this.admin.remoteObjectsOf(tierOf.get(key))?.delete(this.admin.remoteKeyOf(tierOf.get(key), key));
+      tierOf.delete(key);
+      return ok(objects.delete(key) && '');
+    }
     if (
       (headers['if-none-match'] && old !== undefined) ||
       (headers['if-match'] && headers['if-match'] !== etagOf(old ?? ''))
     )
       fail(412, 'PreconditionFailed');
     objects.set(key, body);
+    // Only the rules of trials take effect: each has its tier's name for a prefix.
+    const [tier] = key.split('/');
+    const remote =
+      this.admin.moves && settings.lifecycle?.includes(`<Prefix>${tier}/<`) && this.admin.remoteObjectsOf(tier);
+    if (remote) {
+      remote.set(this.admin.remoteKeyOf(tier, key), body);
+      tierOf.set(key, tier);
+    }
     return ok();
   }
 }

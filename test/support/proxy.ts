@@ -18,7 +18,7 @@ export const htmlPage = (status) => (response) =>
  * A proxy that records requests. `intercept(request)` may return a function that answers in the
  * server's place; it is given the response, and `forward`, which calls the server and discards the reply.
  */
-export async function startProxy(target, certificate) {
+export async function startProxy(target, certificate, { host = '127.0.0.1', port = 0 } = {}) {
   const secure = target.startsWith('https');
   const agent = secure
     ? new https.Agent({ keepAlive: true, ca: certificate.files['ca.crt'] })
@@ -57,15 +57,21 @@ export async function startProxy(target, certificate) {
   const server = secure
     ? https.createServer({ key: certificate.files['tls.key'], cert: certificate.files['tls.crt'] }, handle)
     : http.createServer(handle);
-  await once(server.listen(0, '127.0.0.1').unref(), 'listening');
+  // Closing an idle connection races with a client that is about to use it.
+  server.keepAliveTimeout = 0;
+  await once(server.listen(port, host).unref(), 'listening');
   server.on('connection', (socket) => socket.unref());
   return Object.assign(proxy, {
-    url: `${secure ? 'https' : 'http'}://127.0.0.1:${server.address().port}`,
+    url: `${secure ? 'https' : 'http'}://${host}:${server.address().port}`,
     lines: (pattern = /./) => proxy.requests.map(({ line }) => line).filter((line) => pattern.test(line)),
     /** The heartbeat is the one write that goes on at rest. */
     writes: () => proxy.lines(/^(PUT|POST|DELETE) (?!\/tnt\.h\.)/),
     clear: () => proxy.requests.splice(0),
     disconnect: () => server.closeAllConnections(),
+    close() {
+      server.close();
+      server.closeAllConnections();
+    },
     fail(pattern, answer) {
       proxy.intercept = ({ line }) => pattern.test(line) && answer;
     },

@@ -1,10 +1,12 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { RUSTFS_ERRORS } from '../../backends/rustfs/errors.ts';
 import { nextRun, untilResync } from '../../worker/controllers/schedule.ts';
 import { kubernetesFailure, networkFailure, storageFailure } from '../../failures/classify.ts';
 import { permanent } from '../../failures/failure.ts';
 
-const coded = (status, code, message = '') => storageFailure('call', { status, error: { code, message } });
+const coded = (status, code, message = '', operation = 'add tier') =>
+  storageFailure(operation, { status, error: { code, message } }, RUSTFS_ERRORS);
 
 test('without a known code, the HTTP status decides, for storage and for Kubernetes', () => {
   for (const classify of [storageFailure, kubernetesFailure]) {
@@ -19,7 +21,24 @@ test('without a known code, the HTTP status decides, for storage and for Kuberne
 test('a known code decides before the status does', () => {
   const cases = [
     [coded(500, 'TierNameBackendInUse!'), 'permanent', 'RemoteNotEmpty'],
-    [coded(500, 'TierNameBackendInUse'), 'permanent', 'InUse'],
+    [coded(500, 'TierNameBackendInUse', '', 'remove tier'), 'permanent', 'InUse'],
+    [coded(409, 'XMinioAdminTierBackendInUse'), 'permanent', 'RemoteNotEmpty'],
+    [coded(409, 'XMinioAdminTierBackendInUse', '', 'remove tier'), 'permanent', 'InUse'],
+    [coded(409, 'XMinioAdminTierBackendInUse', '', 'change tier key'), 'transient', 'TiersBusy'],
+    [coded(400, 'XMinioAdminTierBackendNotEmpty', '', 'remove tier'), 'permanent', 'InUse'],
+    [
+      coded(500, 'TierEditFailed', 'Remote tier probe outcome is uncertain; cleanup is incomplete'),
+      'transient',
+      'RemoteUnusable',
+    ],
+    [coded(400, 'InvalidArgument', 'Remote tier configuration is already being replaced'), 'stale', 'Progressing'],
+    [coded(400, 'InvalidArgument', 'Unable to setup remote tier'), 'permanent', 'Rejected'],
+    [coded(500, 'TierAddFailed', 'tier reload failed. Lock acquisition timeout'), 'transient', 'TiersBusy'],
+    [
+      coded(500, 'TierAddFailed', 'Unable to setup remote tier: tier endpoint is not allowed: private address'),
+      'permanent',
+      'RemoteNotAllowed',
+    ],
     [coded(500, 'TierNameAlreadyExist'), 'stale', 'Progressing'],
     [
       coded(500, 'TierAddFailed', 'tier add failed. Tier Perm Err.client error (Connect)'),

@@ -2,7 +2,7 @@ import equal from 'fast-deep-equal';
 import { inputKey, inputsOf, type InputKind } from '../../schemas/inputs.ts';
 import type { Item } from '../../schemas/kinds.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
-import { CLOSING_ANNOTATION, FINALIZER, isPaused, type KubeObject } from '../../schemas/resource.ts';
+import { FINALIZER, GROUP, type KubeObject } from '../../schemas/resource.ts';
 import type { ItemKind } from '../../schemas/tenant.ts';
 import { USED_BY } from '../../engine/peers.ts';
 import { keyOf, storeKeyOf } from '../kube/api.ts';
@@ -13,8 +13,9 @@ export type Wake = (object: KubeObject, priority: Priority) => void;
 
 /** What a person can change. Our own status writes leave it the same. */
 export function intentOf(object: KubeObject | undefined): string {
-  const { uid, generation, deletionTimestamp, annotations } = object?.metadata ?? {};
-  return `${uid} ${generation} ${deletionTimestamp} ${object && isPaused(object)} ${annotations?.[CLOSING_ANNOTATION]}`;
+  const { uid, generation, deletionTimestamp, annotations = {} } = object?.metadata ?? {};
+  const requests = Object.entries(annotations).filter(([name]) => name.startsWith(`${GROUP}/`));
+  return JSON.stringify([uid, generation, deletionTimestamp, requests]);
 }
 
 /** Whether the status already says Ready for this spec and these inputs. */

@@ -45,7 +45,7 @@ async function declarationsIn(spec: BucketSpec, context: Context): Promise<Map<S
     try {
       value = await setting.fromSpec(spec, context);
       if (value === undefined) continue;
-      setting.check?.(value, context.backend.capabilities);
+      setting.check(value, context.backend.capabilities);
       declarations.set(setting.name, { value });
     } catch (error) {
       declarations.set(setting.name, { value, failure: asFailure(error).with({ field: setting.fields[0] }) });
@@ -78,9 +78,9 @@ function checkWithoutCluster({ naming, connectionSecret }: BucketSpec): void {
 
 export async function resolveBucket(bucket: Bucket, context: Context): Promise<DesiredBucket> {
   const { spec, status } = bucket;
-  const { grant, stateless, backend } = context;
+  const { grant, mode, backend } = context;
   const { region, objectLock, versioning, connectionSecret } = spec;
-  if (stateless) checkWithoutCluster(spec);
+  if (!mode.remembers) checkWithoutCluster(spec);
   const refusal = beyondGrant(bucket, grant);
   if (refusal) throw refusal;
   if (objectLock) demand(backend.capabilities, 'object lock', ['spec', 'objectLock']);
@@ -90,7 +90,7 @@ export async function resolveBucket(bucket: Bucket, context: Context): Promise<D
   // A bucket is neither made nor taken for a spec that is known not to work.
   const unusable = status?.bucketId === undefined ? failuresIn({ settings }) : undefined;
   if (unusable) throw unusable;
-  const adopt = Boolean(spec.adopt || stateless);
+  const adopt = Boolean(spec.adopt) || mode.adoptsByName;
   return {
     ...identityOf(bucket, context),
     grant,
@@ -104,9 +104,9 @@ export async function resolveBucket(bucket: Bucket, context: Context): Promise<D
 }
 
 export async function resolveClosing(bucket: Bucket, context: Context): Promise<DesiredBucket | undefined> {
-  const { grant, stateless, clusterId } = context;
+  const { grant, mode, clusterId } = context;
   const { spec, status } = bucket;
-  if (stateless || (!clusterId && !status?.owned)) return undefined;
+  if (!mode.remembers || (!clusterId && !status?.owned)) return undefined;
   const specCounts = grant !== 'none' && !isPaused(bucket);
   return {
     ...identityOf(bucket, context),

@@ -35,7 +35,7 @@ export async function observeBucket(
   const { name, bucket, isOurs, conflict } = location;
   const isAnother = bucket && (!isOurs || (status.bucketId ?? bucket.id) !== bucket.id);
   const known = isAnother ? portable(status) : status;
-  const isReclaimed = isOurs === true && !known.owned && !context.stateless;
+  const isReclaimed = isOurs === true && !known.owned && context.mode.remembers;
   const observed: ObservedBucket = {
     ...location,
     known,
@@ -54,7 +54,7 @@ export async function observeBucket(
   const versioning = observed.settings.find(({ setting }) => setting.name === 'versioning');
   const wouldSuspend = versioning?.actual !== undefined && !desired.versioning;
   const lockMatters = desired.objectLock !== undefined || known.managed?.includes(OBJECT_LOCK) || wouldSuspend;
-  if (bucket && lockMatters && !desired.only && !capabilities.lacks.includes('object lock'))
+  if (bucket && lockMatters && !desired.only && capabilities.supports.includes('object lock'))
     observed.objectLock = await buckets.hasObjectLock(name);
   return observed;
 }

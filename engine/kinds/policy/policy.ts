@@ -20,7 +20,7 @@ export function identitiesOf({ identities, capabilities }: Backend, what: 'polic
 }
 
 export const policyReconciler: Reconciler<PolicySpec, ItemStatus, Desired, JsonObject | undefined> = {
-  async resolve({ spec }, { backend, inputs, stateless }) {
+  async resolve({ spec }, { backend, inputs, mode }) {
     identitiesOf(backend, 'policies');
     if (backend.capabilities.builtInPolicies.has(spec.name)) {
       throw permanent(
@@ -32,7 +32,7 @@ export const policyReconciler: Reconciler<PolicySpec, ItemStatus, Desired, JsonO
     return {
       name: spec.name,
       document: await inputs.policy(spec.document, ['spec', 'document']),
-      adopt: Boolean(spec.adopt || stateless),
+      adopt: Boolean(spec.adopt) || mode.adoptsByName,
     };
   },
 

@@ -34,7 +34,7 @@ async function keysOf(spec: UserSpec, inputs: Inputs): Promise<Keys> {
 }
 
 export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, ObservedUser> = {
-  async resolve({ spec }, { backend, inputs, stateless }) {
+  async resolve({ spec }, { backend, inputs, mode }) {
     identitiesOf(backend, 'users');
     const keys = await keysOf(spec, inputs);
     if (keys.accessKey === (await backend.rootAccessKey())) {
@@ -47,7 +47,7 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
     return {
       keys,
       policies: spec.policies && [...new Set(spec.policies)].sort(),
-      adopt: Boolean(spec.adopt || stateless),
+      adopt: Boolean(spec.adopt) || mode.adoptsByName,
     };
   },
 

@@ -504,6 +504,18 @@ spec:
                             pattern: ^[-._a-zA-Z0-9]+$
                             maxLength: 253
                             type: string
+                      proof:
+                        description: The trial of one small object, when the tier is added or its key or the server's version changes.
+                        type: object
+                        properties:
+                          disabled:
+                            description: Send no object. Default false.
+                            type: boolean
+                          timeoutSeconds:
+                            description: How long the object may take. Default 60.
+                            minimum: 1
+                            maximum: 86400
+                            type: integer
                       adopt:
                         description: Accept a remote prefix that already holds data. Default false.
                         type: boolean
@@ -2376,7 +2388,7 @@ spec:
                             description: Why, for people. Left out when Ready, or when the status would grow too large.
                             type: string
                           conditions:
-                            description: 'For tiers: Ready, Registered and CredentialsInSync.'
+                            description: 'For tiers: Ready, Registered, CredentialsInSync and Transitioning.'
                             maxItems: 16
                             type: array
                             items:
@@ -2444,7 +2456,7 @@ spec:
                             description: Why, for people. Left out when Ready, or when the status would grow too large.
                             type: string
                           conditions:
-                            description: 'For tiers: Ready, Registered and CredentialsInSync.'
+                            description: 'For tiers: Ready, Registered, CredentialsInSync and Transitioning.'
                             maxItems: 16
                             type: array
                             items:
@@ -2512,7 +2524,7 @@ spec:
                             description: Why, for people. Left out when Ready, or when the status would grow too large.
                             type: string
                           conditions:
-                            description: 'For tiers: Ready, Registered and CredentialsInSync.'
+                            description: 'For tiers: Ready, Registered, CredentialsInSync and Transitioning.'
                             maxItems: 16
                             type: array
                             items:
@@ -2580,7 +2592,7 @@ spec:
                             description: Why, for people. Left out when Ready, or when the status would grow too large.
                             type: string
                           conditions:
-                            description: 'For tiers: Ready, Registered and CredentialsInSync.'
+                            description: 'For tiers: Ready, Registered, CredentialsInSync and Transitioning.'
                             maxItems: 16
                             type: array
                             items:

@@ -10,6 +10,7 @@ import type { BucketSetting, Situation, Wish } from './setting.ts';
 const unlessEmpty = (rules: LifecycleRule[]): LifecycleRule[] | undefined => (rules.length > 0 ? rules : undefined);
 
 function checkRules(rules: LifecycleRule[], capabilities: Capabilities): void {
+  demand(capabilities, 'lifecycle rules', ['spec', 'lifecycle']);
   for (const rule of rules) {
     const moves = Math.max(rule.transitions?.length ?? 0, rule.noncurrentVersionTransitions?.length ?? 0);
     const needs: [used: unknown, Feature][] = [
@@ -32,8 +33,7 @@ async function whyMissing(tier: string, context: Context): Promise<Failure | und
   if (declared) return transient('WaitingForTier', `lifecycle is waiting for tier ${tier}, which is ${declared}`);
   if ((await context.backend.tiers?.list(true))?.some(({ name }) => name === tier)) return undefined;
   const message = `lifecycle is waiting for tier ${tier}, which is neither declared nor on the server: declare it, or correct storageClass`;
-  // In a cluster the Tier may simply not have been applied yet.
-  return context.stateless ? permanent('WaitingForTier', message) : transient('WaitingForTier', message);
+  return context.mode.expectsMore ? transient('WaitingForTier', message) : permanent('WaitingForTier', message);
 }
 
 function wish({

@@ -1,3 +1,4 @@
+import { demand } from '../../../../backends/capabilities.ts';
 import { formatBytes, parseBytes } from '../../../../schemas/quantity.ts';
 import type { BucketSetting } from './setting.ts';
 
@@ -7,5 +8,6 @@ export const quota: BucketSetting<number> = {
   openTo: () => ['quota'],
   fromSpec: (spec) => spec.quota && parseBytes(spec.quota.size),
   toSpec: (bytes) => ({ quota: bytes ? { size: formatBytes(bytes) } : undefined }),
+  check: (_bytes, capabilities) => demand(capabilities, 'quotas', ['spec', 'quota']),
   show: (bytes) => bytes && formatBytes(bytes),
 };

@@ -1,3 +1,4 @@
+import { demand } from '../../../../backends/capabilities.ts';
 import type { Retention } from '../../../../schemas/bucket.ts';
 import type { BucketSetting } from './setting.ts';
 
@@ -7,6 +8,7 @@ export const retention: BucketSetting<Retention> = {
   openTo: () => ['objectLockConfiguration'],
   fromSpec: (spec) => spec.objectLockConfiguration,
   toSpec: (value) => ({ objectLockConfiguration: value }),
+  check: (_declared, capabilities) => demand(capabilities, 'object lock', ['spec', 'objectLockConfiguration']),
   wish: ({ declared, objectLock }) => ({ value: objectLock === false ? undefined : declared }),
   risk: (_before, after) =>
     after?.mode === 'Compliance'

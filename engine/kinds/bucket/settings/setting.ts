@@ -44,7 +44,7 @@ export interface BucketSetting<Value = unknown, Declared = Value> {
   fromSpec(spec: BucketEntry, context: Context): Declared | undefined | Promise<Declared | undefined>;
   toSpec(value: Value | undefined, bucket: string): Partial<BucketEntry>;
   /** Throws if the backend lacks what is declared. */
-  check?(declared: Declared, capabilities: Capabilities): void;
+  check(declared: Declared, capabilities: Capabilities): void;
   /** As a spec would write it. Two values mean the same if they show the same. By default, the value. */
   show?(value: Value | undefined, bucket: string): unknown;
   fieldOf?(shown: unknown): string;

@@ -375,6 +375,18 @@ spec:
                       pattern: ^[-._a-zA-Z0-9]+$
                       maxLength: 253
                       type: string
+                proof:
+                  description: The trial of one small object, when the tier is added or its key or the server's version changes.
+                  type: object
+                  properties:
+                    disabled:
+                      description: Send no object. Default false.
+                      type: boolean
+                    timeoutSeconds:
+                      description: How long the object may take. Default 60.
+                      minimum: 1
+                      maximum: 86400
+                      type: integer
                 adopt:
                   description: Accept a remote prefix that already holds data. Default false.
                   type: boolean
@@ -407,7 +419,7 @@ spec:
                   fieldPath: .storeRef
               x-kubernetes-map-type: atomic
             status:
-              description: What the worker saw and did. Conditions add Registered and CredentialsInSync.
+              description: What the worker saw and did. Conditions add Registered, CredentialsInSync and Transitioning.
               type: object
               properties:
                 phase:
@@ -514,6 +526,28 @@ spec:
                       type: string
                     storageClass:
                       description: Its storage class.
+                      type: string
+                proof:
+                  description: The last trial of the tier.
+                  type: object
+                  required:
+                    - subject
+                  properties:
+                    subject:
+                      description: A digest of what was tried.
+                      type: string
+                    result:
+                      description: Missing while it is under way.
+                      type: string
+                      enum:
+                        - Moved
+                        - NotMoved
+                        - NotReadable
+                        - NotTried
+                        - NotAllowed
+                        - Disabled
+                    startedAt:
+                      description: When it began, for as long as some of it may be on the server.
                       type: string
                 lastError:
                   description: The error of the last attempt, if it failed.

@@ -1,0 +1,31 @@
+import { SharedRead } from '../../concurrency/shared-read.ts';
+import { element, elements, textOf } from '../../s3-documents/xml.ts';
+import { isObject, type JsonObject } from '../../schemas/json.ts';
+import type { ApiClient } from '../http/api-client.ts';
+import { adminCall, type Dialect } from './dialect.ts';
+
+/** Empty, and without an id, if the root key may not ask. */
+export interface Deployment {
+  id: string | undefined;
+  /** Of all its servers that answer. */
+  versions: string[];
+}
+
+const REUSE_MS = 60_000;
+
+/** RustFS wraps what MinIO sends bare. */
+const unwrapped = (reply: JsonObject): JsonObject => ('deploymentID' in reply ? reply : element(reply, 'info'));
+
+export function deploymentOf(client: ApiClient, dialect: Dialect): SharedRead<Deployment> {
+  const call = {
+    ...adminCall(dialect, 'identify deployment', 'GET', ['info']),
+    absent: ['AccessDenied'],
+    isList: true,
+  };
+  const hasId = (reply: unknown): boolean => isObject(reply) && textOf(unwrapped(reply), 'deploymentID') !== '';
+  return new SharedRead(async () => {
+    const info = unwrapped((await client.json<JsonObject>(call, hasId)) ?? {});
+    const versions = elements(info, 'servers').map((server) => textOf(server, 'version'));
+    return { id: textOf(info, 'deploymentID') || undefined, versions: [...new Set(versions)].filter(Boolean).sort() };
+  }, REUSE_MS);
+}

@@ -1,0 +1,58 @@
+import { element, textOf } from '../../s3-documents/xml.ts';
+import { asList, isObject, type JsonObject } from '../../schemas/json.ts';
+import type { TierDialect } from '../admin-api/tiers.ts';
+import type { Keys, RegisteredTier, TierSize } from '../backend.ts';
+
+const BLOCKS: Record<string, string> = { s3: 'S3', minio: 'MinIO', azure: 'Azure', gcs: 'GCS' };
+
+function decodeTier(entry: JsonObject): RegisteredTier {
+  const type = textOf(entry, 'Type');
+  const field = (name: string): string => textOf(element(entry, BLOCKS[type] ?? type), name);
+  return {
+    type,
+    name: textOf(entry, 'Name'),
+    endpoint: field('Endpoint'),
+    bucket: field('Bucket'),
+    prefix: field('Prefix'),
+    region: field('Region'),
+    storageClass: field('StorageClass'),
+  };
+}
+
+function encodeKeys(type: string, { accessKey, secretKey }: Keys): { add: object; edit: object } {
+  if (type === 'azure') return { add: { AccountName: accessKey, AccountKey: secretKey }, edit: { secret: secretKey } };
+  if (type !== 'gcs')
+    return { add: { AccessKey: accessKey, SecretKey: secretKey }, edit: { access: accessKey, secret: secretKey } };
+  const creds = Buffer.from(secretKey).toString('base64');
+  return { add: { Creds: creds.replaceAll('+', '-').replaceAll('/', '_') }, edit: { creds } };
+}
+
+function encodeTier(tier: RegisteredTier, keys: Keys): object {
+  const { type, name, endpoint, bucket, prefix, region, storageClass } = tier;
+  const block = {
+    Endpoint: endpoint,
+    Bucket: bucket,
+    Prefix: prefix,
+    Region: region,
+    StorageClass: storageClass,
+    ...encodeKeys(type, keys).add,
+  };
+  return { Version: 'v1', Type: type, Name: name, [BLOCKS[type] ?? type]: block };
+}
+
+function decodeSizes(reply: unknown): TierSize[] {
+  return asList(reply)
+    .filter(isObject)
+    .filter((tier) => tier.Type !== 'internal')
+    .map((tier) => {
+      const { totalSize, numObjects } = element(tier, 'Stats');
+      return { name: textOf(tier, 'Name'), bytes: Number(totalSize), objects: Number(numObjects) };
+    });
+}
+
+export const MINIO_TIERS: TierDialect = {
+  decode: decodeTier,
+  encode: encodeTier,
+  encodeKeys: (type, keys) => [encodeKeys(type, keys).edit],
+  decodeSizes,
+};

@@ -1,0 +1,65 @@
+import { permanent, type Failure } from '../../failures/failure.ts';
+import { element, elements, textOf } from '../../s3-documents/xml.ts';
+import type { JsonObject } from '../../schemas/json.ts';
+import type { TierDialect } from '../admin-api/tiers.ts';
+import type { Keys, RegisteredTier, TierSize } from '../backend.ts';
+
+/** A version is `<time of its commit>@<tag>`. This is the day of the newest that is known to drop the port. */
+const DROPS_PORT_UNTIL = '2026-08-23';
+
+function decode(entry: JsonObject): RegisteredTier {
+  const type = textOf(entry, 'type');
+  const field = (name: string): string => textOf(element(entry, type), name);
+  return {
+    type,
+    name: field('name'),
+    endpoint: field('endpoint'),
+    bucket: field('bucket'),
+    prefix: field('prefix'),
+    region: field('region'),
+    storageClass: field('storageClass'),
+  };
+}
+
+function encode({ type, storageClass, ...location }: RegisteredTier, keys: Keys): object {
+  const withClass = ['s3', 'rustfs', 'azure', 'gcs'].includes(type) ? { storageClass } : {};
+  return { type, [type]: { ...location, ...withClass, ...(type === 'gcs' ? { creds: keys.secretKey } : keys) } };
+}
+
+function encodeKeys(type: string, keys: Keys): object[] {
+  if (type !== 'gcs') return [keys];
+  // Before 1.0 the file goes in accessKey, and secretKey only has to be there.
+  return [
+    { creds: Buffer.from(keys.secretKey).toString('base64') },
+    { accessKey: keys.secretKey, secretKey: 'unused' },
+  ];
+}
+
+/** Before 1.0 the reply is one server's last day, which is no size. */
+function decodeSizes(reply: unknown): TierSize[] {
+  return elements(reply, 'tiers').flatMap((tier) => {
+    const { totalSize, numObjects } = element(tier, 'inventory');
+    return totalSize === undefined
+      ? []
+      : { name: textOf(tier, 'name'), bytes: Number(totalSize), objects: Number(numObjects) };
+  });
+}
+
+/** Such an add hangs, and holds up every other change to tiers meanwhile. */
+function cannotWork({ type, endpoint }: RegisteredTier, versions: string[]): Failure | undefined {
+  const day = versions.map((version) => /^\d{4}-\d\d-\d\d/.exec(version)?.[0]).at(-1);
+  if (type !== 's3' || !new URL(endpoint).port || !day || day > DROPS_PORT_UNTIL) return undefined;
+  return permanent(
+    'Unsupported',
+    'this version of RustFS ignores the port of a tier of type s3: reach the remote on port 443 or 80, or use type rustfs',
+    ['spec', 's3', 'endpoint'],
+  );
+}
+
+function whyNotMoved({ type }: RegisteredTier): string | undefined {
+  return ['minio', 'rustfs', 's3'].includes(type)
+    ? 'If the remote is MinIO: it refuses a header that RustFS, up to 1.0.0-rc.3 at least, sends with every object. Use another remote, or a later RustFS'
+    : undefined;
+}
+
+export const RUSTFS_TIERS: TierDialect = { decode, encode, encodeKeys, decodeSizes, cannotWork, whyNotMoved };

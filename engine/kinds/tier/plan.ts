@@ -1,0 +1,116 @@
+import type { Keys, RegisteredTier } from '../../../backends/backend.ts';
+import { asFailure, permanent, type Failure } from '../../../failures/failure.ts';
+import { targetsOverlap, type TierStatus } from '../../../schemas/tier.ts';
+import { alreadyExists, refuse, type Action, type Plan } from '../../reconciler.ts';
+import { isTrusted, outdated, planProof, type DesiredProof, type ObservedProof } from './proof.ts';
+import { difference, targetChanged, tiersOf } from './target.ts';
+
+export interface DesiredTier {
+  tier: RegisteredTier;
+  keys: Keys;
+  /** The status that says the server has these keys. */
+  sent: Pick<TierStatus, 'observedSecretUid' | 'observedSecretResourceVersion' | 'observedSecretKeys'>;
+  /** The server is taken to have them. */
+  trustsKeys: boolean;
+  /** A tier of this name is ours. */
+  adopt: boolean;
+  /** So is data under the remote prefix. */
+  adoptsData: boolean;
+  proof: DesiredProof;
+}
+
+export interface ObservedTier {
+  tiers: RegisteredTier[];
+  /** Why the server cannot use the tier, if it cannot. */
+  fault?: Failure;
+  /** Only for a tier that is registered with the declared key. */
+  proof?: ObservedProof;
+}
+
+export function hasKeys({ sent, trustsKeys }: DesiredTier, status: TierStatus): boolean {
+  return (
+    trustsKeys ||
+    (status.observedSecretUid === sent.observedSecretUid &&
+      status.observedSecretResourceVersion === sent.observedSecretResourceVersion &&
+      status.observedSecretKeys === sent.observedSecretKeys)
+  );
+}
+
+function adding({ tier, keys, sent, adoptsData }: DesiredTier, status: TierStatus): Action<TierStatus> {
+  const { name: _name, ...target } = tier;
+  return {
+    verb: 'create',
+    field: 'tier',
+    after: Object.fromEntries(Object.entries(target).filter(([, value]) => value)),
+    intent: { owned: true, proof: outdated(status.proof) },
+    async run({ backend }) {
+      try {
+        // A tier that we have seen registered here filled the prefix itself. Mere intent proves nothing.
+        await tiersOf(backend).add(tier, keys, adoptsData || status.target !== undefined);
+      } catch (error) {
+        // RustFS can report an error for an add that happened.
+        const added =
+          asFailure(error).severity !== 'stale' &&
+          (await tiersOf(backend).list(true)).find(({ name }) => name === tier.name);
+        if (!added || difference(tier, added)) throw error;
+      }
+      return sent;
+    },
+  };
+}
+
+function sendingKeys(
+  { keys, sent }: DesiredTier,
+  actual: RegisteredTier,
+  status: TierStatus,
+  verifies: boolean,
+): Action<TierStatus> {
+  return {
+    verb: 'update',
+    field: 'key',
+    async run({ backend }) {
+      await tiersOf(backend).setKeys(actual, keys);
+      if (verifies) await tiersOf(backend).verify(actual.name);
+      return { ...sent, proof: outdated(status.proof) };
+    },
+  };
+}
+
+function whyNotAdded({ tier }: DesiredTier, { tiers, fault }: ObservedTier, status: TierStatus): Failure | undefined {
+  const moved = status.target && difference(tier, status.target);
+  if (moved) return targetChanged(tier.name, moved);
+  const neighbour = tiers.find((other) => targetsOverlap(tier, other));
+  if (!neighbour) return fault;
+  return permanent(
+    'PrefixOverlap',
+    `the prefix overlaps that of tier ${neighbour.name}: give each tier a prefix of its own`,
+  );
+}
+
+export function planTier(desired: DesiredTier, observed: ObservedTier, status: TierStatus): Plan<TierStatus> {
+  const { tier } = desired;
+  const { tiers, fault } = observed;
+  const actual = tiers.find(({ name }) => name === tier.name);
+  if (!actual) {
+    const obstacle = whyNotAdded(desired, observed, status);
+    return { actions: obstacle ? [] : [adding(desired, status)], obstacle, facts: { registered: false } };
+  }
+  const differs = difference(tier, actual);
+  if (differs) {
+    const isOurs = status.target !== undefined || desired.adopt;
+    const obstacle = isOurs ? targetChanged(tier.name, differs) : alreadyExists(`tier ${tier.name}`, `with ${differs}`);
+    return refuse(obstacle, { registered: false });
+  }
+
+  const { name: _name, ...target } = actual;
+  // An outage says nothing of the tier, which is tried again afterwards.
+  const proof = fault && !isTrusted(status.proof) ? outdated(status.proof) : status.proof;
+  const facts: TierStatus = { owned: true, registered: true, target, proof };
+  // A key that stopped working may have been replaced by hand, so ours is sent again.
+  const isRejected = fault?.reason === 'RemoteRejected';
+  if (!hasKeys(desired, status) || isRejected)
+    return { actions: [sendingKeys(desired, actual, status, isRejected)], facts };
+  if (!observed.proof) return { actions: [], facts, obstacle: fault };
+  const proving = planProof(tier.name, desired.proof, observed.proof, status.proof);
+  return { ...proving, facts: { ...facts, ...proving.facts } };
+}

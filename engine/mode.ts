@@ -1,0 +1,36 @@
+/** What differs between a worker, which has a cluster and remembers each status, and a command that runs once. */
+export interface Mode {
+  /** Whatever a spec names on the server is ours, with no need for `adopt`. */
+  adoptsByName: boolean;
+  /** What must outlast a run can be kept: a generated name or key, and what was applied. */
+  remembers: boolean;
+  /** Something that a spec refers to, and that is not declared, may yet be. */
+  expectsMore: boolean;
+  /** A registered tier is taken to have the declared key, which no server reveals. */
+  trustsTierKeys: boolean;
+  /** Verifying a tier makes its server write to the remote. */
+  verifiesTiers: boolean;
+  /** A person's request for a proof, given what the resource's annotation says. */
+  request(annotation: string | undefined): string | undefined;
+}
+
+export const IN_CLUSTER: Mode = {
+  adoptsByName: false,
+  remembers: true,
+  expectsMore: true,
+  trustsTierKeys: false,
+  verifiesTiers: true,
+  request: (annotation) => annotation,
+};
+
+export function fromFiles({ rotate = false, prove = false }: { rotate?: boolean; prove?: boolean }): Mode {
+  return {
+    adoptsByName: true,
+    remembers: false,
+    expectsMore: false,
+    trustsTierKeys: !rotate,
+    verifiesTiers: false,
+    // An annotation would ask anew at every run.
+    request: () => (prove ? 'now' : undefined),
+  };
+}

@@ -1,0 +1,106 @@
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { after, describe, test } from 'node:test';
+import { asStream, resource, secret } from '../support/manifests.ts';
+import { eventually, stopAll, tenantry } from '../support/processes.ts';
+import { startProxy } from '../support/proxy.ts';
+import { s3Client } from '../support/s3.ts';
+import { backendFor, startGarage, startMinio, startRustfs } from '../support/servers.ts';
+import { without } from '../support/tools.ts';
+
+after(stopAll);
+
+/** The table in the manual is what is tested: `[from, type, to, plain, SSE-S3]`. */
+const ROWS = readFileSync(new URL('../../docs/compatibility.md', import.meta.url), 'utf8')
+  .split('## Tiers that were run')[1]
+  .split('\n## ')[0]
+  .split('\n')
+  .filter((line) => /^\| (RustFS|MinIO) /.test(line))
+  .map((line) =>
+    line
+      .split('|')
+      .slice(1, -1)
+      .map((cell) => cell.replaceAll('`', '').trim()),
+  );
+assert.equal(ROWS.length, 15);
+
+const WAIT_SECONDS = 20;
+
+async function garageWithKey() {
+  const garage = await startGarage();
+  const { id: bucketId } = await garage.call('CreateBucket', { globalAlias: 'cold' });
+  const { accessKeyId, secretAccessKey } = await garage.call('CreateKey', { name: 'tier' });
+  await garage.call('AllowBucketKey', { bucketId, accessKeyId, permissions: { read: true, write: true, owner: true } });
+  const keys = { accesskey: accessKeyId, secretkey: secretAccessKey };
+  return { endpoint: garage.endpoint, keys, region: 'garage', s3: s3Client(garage.endpoint, keys, 'garage') };
+}
+
+async function withColdBucket(start) {
+  const server = await start();
+  await server.s3.write('/cold');
+  // RustFS passes the SSE header on, so a remote must have a key of its own. This has one made.
+  await server.s3.write('/keyed');
+  await backendFor(server).settings.encryption.write('keyed', { type: 'SSE-S3' });
+  return { ...server, region: 'us-east-1' };
+}
+
+const started = {};
+const once = (name, start) => (started[name] ??= start());
+const SOURCES = { MinIO: startMinio, RustFS: startRustfs };
+const remoteOf = (name) => once(`to ${name}`, name === 'Garage' ? garageWithKey : () => withColdBucket(SOURCES[name]));
+
+/** For type s3, RustFS takes neither a loopback address nor a port. */
+const onPort80 = (remote) => startProxy(remote.endpoint, undefined, { host: hostname(), port: 80 });
+
+async function apply({ external, keys }, remote, spec) {
+  const tenant = resource('Tenant', undefined, 'prod', { external, credsSecret: { name: 'root' }, ...spec });
+  const input = asStream([secret(undefined, 'root', keys), secret(undefined, 'cold', remote.keys), tenant]);
+  return tenantry(['apply', '-'], { input });
+}
+
+async function outcomeOf({ s3 }, bucket, tier) {
+  const text = 'plain text '.repeat(50_000);
+  await s3.write(`/${bucket}/object`, text);
+  const hasMoved = async () => (await s3.storageClass(`/${bucket}/object`)) === tier;
+  const moved = await eventually(hasMoved, WAIT_SECONDS * 1000, 200).catch(() => false);
+  assert.ok((await s3.read(`/${bucket}/object`)) === text, 'the object was damaged');
+  return moved ? 'moves' : 'stays';
+}
+
+describe('each type of tier, from each server to each', () => {
+  for (const [from, type, to, ...expected] of ROWS) {
+    const skip = [from, to].includes('RustFS') && without('RUSTFS_BIN');
+    test(`${from} to ${to} as ${type}: plain ${expected[0]}, SSE-S3 ${expected[1]}`, { skip }, async (t) => {
+      const [source, remote] = await Promise.all([once(`from ${from}`, SOURCES[from]), remoteOf(to)]);
+      const proxy = from === 'RustFS' && type === 's3' && (await onPort80(remote).catch((error) => error));
+      if (proxy instanceof Error) return t.skip(`port 80 is needed: ${proxy.code}`);
+      if (proxy) t.after(proxy.close);
+
+      const stem = `${from}-${type}-${to}`.toLowerCase();
+      const name = stem.toUpperCase();
+      const target = {
+        endpoint: proxy.url ?? remote.endpoint,
+        bucket: 'cold',
+        prefix: `${stem}/`,
+        region: remote.region,
+      };
+      const tier = { name, type, [type]: target, credsSecret: { name: 'cold' } };
+      const proved = await apply(source, remote, { tiers: [{ ...tier, proof: { timeoutSeconds: WAIT_SECONDS } }] });
+      const said = proved.code === 0 ? 'moves' : /did not move/.test(proved.stderr) ? 'stays' : 'refused';
+      assert.equal(said, expected[0], proved.stderr);
+      if (said === 'refused') return;
+      const onRemote = async () => (await remote.s3.keysIn('cold')).filter((key) => key.startsWith(target.prefix));
+      await eventually(async () => assert.deepEqual(await onRemote(), []), 180_000, 500);
+
+      const lifecycle = { rules: [{ transitions: [{ days: 0, storageClass: name }] }] };
+      const buckets = [
+        { name: `${stem}-plain`, lifecycle },
+        { name: `${stem}-sse`, lifecycle, encryption: { type: 'SSE-S3' } },
+      ];
+      const applied = await apply(source, remote, { tiers: [tier], buckets });
+      assert.equal(applied.code, 0, applied.stderr);
+      assert.deepEqual(await Promise.all(buckets.map((bucket) => outcomeOf(source, bucket.name, name))), expected);
+    });
+  }
+});
