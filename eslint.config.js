@@ -15,6 +15,21 @@ function mayImport(files, allowed, more = []) {
   return { files: [files], rules: { 'no-restricted-imports': ['error', { patterns: [direction, ...more] }] } };
 }
 
+const barring = (regex, message) => ({ regex, message });
+const noServer = barring(
+  '^\\.\\./(garage|minio|rustfs)/',
+  'No backend, and nothing that backends share, may import another.',
+);
+const noAdminApi = barring('^\\.\\./admin-api/', 'This knows nothing of the MinIO-style admin API.');
+const anyServer = barring('backends/(garage|minio|rustfs|admin-api|s3)/', 'Use what backends/backend.ts declares.');
+const anyKind = barring(
+  'kinds/[^/]+/|schemas/(bucket|tier|user|policy)\\.ts',
+  'Generic code names no kind: use its descriptor or reconciler.',
+);
+const noKubernetes = barring('^@kubernetes/', 'Only the worker talks to Kubernetes.');
+const belowEngine = [...foundation, 'backends'];
+const belowWorker = [...belowEngine, 'engine'];
+
 const noInputOutput = {
   regex: '^(node:(?!crypto$)|undici|fastify|@kubernetes/|@grpc/)',
   message: 'compose() is pure: no I/O.',
@@ -40,13 +55,17 @@ export default defineConfig(
   },
   mayImport('schemas/**', ['schemas']),
   mayImport('functions/**', ['schemas', 'functions']),
-  mayImport('functions/compose/**', ['schemas', 'functions'], [noInputOutput]),
+  mayImport('functions/compose/**', ['schemas', 'functions'], [noInputOutput, anyKind]),
   mayImport('concurrency/**', ['concurrency']),
   mayImport('failures/**', ['schemas', 'failures']),
   mayImport('s3-documents/**', ['schemas', 'failures', 's3-documents']),
-  mayImport('backends/**', [...foundation, 'backends']),
-  mayImport('engine/**', [...foundation, 'backends', 'engine']),
-  mayImport('worker/**', [...foundation, 'backends', 'engine', 'worker']),
-  mayImport('worker/driver/**', [...foundation, 'backends', 'engine', 'worker', 'functions']),
-  mayImport('cli/**', source),
+  mayImport('backends/**', belowEngine, [noServer]),
+  mayImport('backends/{http,s3,garage}/**', belowEngine, [noServer, noAdminApi]),
+  mayImport('engine/**', belowWorker, [anyServer, noKubernetes]),
+  mayImport('engine/*.ts', belowWorker, [anyServer, noKubernetes, anyKind]),
+  mayImport('worker/**', [...belowWorker, 'worker'], [anyServer, anyKind]),
+  mayImport('worker/driver/**', [...belowWorker, 'worker', 'functions'], [anyServer, anyKind]),
+  mayImport('cli/**', [...belowWorker, 'functions', 'cli'], [anyServer, noKubernetes]),
+  mayImport('cli/offline/**', [...belowWorker, 'functions', 'cli'], [anyServer, noKubernetes, anyKind]),
+  mayImport('cli/commands/{worker,status}.ts', source, [anyServer]),
 );

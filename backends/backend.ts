@@ -200,6 +200,8 @@ export type BackendParts = Omit<Backend, 'capabilities' | 'endpoint' | 'region' 
 export interface ServerKind {
   capabilities: Capabilities;
   errors: readonly ErrorRule[];
+  /** Another kind that would pass this one's check. */
+  lookalike?: { title: string; answers(client: ApiClient): Promise<boolean> };
   /** `client` signs for S3. One listing may serve reads that only check for drift for `listingReuseMs`. */
   connect(client: ApiClient, listingReuseMs: number, adminEndpoint?: string): BackendParts;
 }

@@ -1,9 +1,9 @@
 import { permanent, transient, type Failure } from '../failures/failure.ts';
-import { isInStoreNamespace, storeKeyOf, type Item } from '../schemas/kinds.ts';
+import { isInStoreNamespace, storeKeyOf } from '../schemas/kinds.ts';
+import type { Item, ItemKind } from '../schemas/items/all.ts';
 import type { ObjectStore } from '../schemas/object-store.ts';
 import type { Reason } from '../schemas/reasons.ts';
 import { isPaused, PAUSED_MESSAGE, type KubeObject } from '../schemas/resource.ts';
-import type { ItemKind } from '../schemas/tenant.ts';
 import { formatProblems, validateResource } from '../schemas/validate.ts';
 
 export const paused = (): Failure => transient('Paused', PAUSED_MESSAGE);

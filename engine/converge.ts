@@ -164,7 +164,10 @@ export async function preview(reconciler: Reconciler, item: Item, context: Conte
   try {
     const desired = await reconciler.resolve(item, context);
     const plan = reconciler.plan(desired, await reconciler.observe(desired, status, context), status);
-    return { status, actions: new Attempts(item.metadata.generation).choose(plan).actions, failure: plan.obstacle };
+    const { actions } = new Attempts(item.metadata.generation).choose(plan);
+    // Waiting for one's own actions is nothing to report of a plan.
+    const failure = actions.length > 0 && plan.obstacle?.reason === 'Progressing' ? undefined : plan.obstacle;
+    return { status, actions, failure };
   } catch (error) {
     return { status, actions: [], failure: asFailure(error) };
   }

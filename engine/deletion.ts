@@ -1,5 +1,6 @@
 import { asFailure, Failure, permanent, together, transient } from '../failures/failure.ts';
-import { isInStoreNamespace, storeKeyOf, type Item } from '../schemas/kinds.ts';
+import { isInStoreNamespace, storeKeyOf } from '../schemas/kinds.ts';
+import type { Item } from '../schemas/items/all.ts';
 import { CLOSING_ANNOTATION, FINALIZER, isPaused, keyOf } from '../schemas/resource.ts';
 import type { ItemStatus } from '../schemas/status.ts';
 import { paused } from './admission.ts';

@@ -1,4 +1,4 @@
-import type { Item } from '../schemas/kinds.ts';
+import type { Item } from '../schemas/items/all.ts';
 import type { ObjectStore } from '../schemas/object-store.ts';
 import type { KubeObject } from '../schemas/resource.ts';
 import type { Condition, ItemStatus, Verdict } from '../schemas/status.ts';

@@ -1,5 +1,6 @@
 import { Failure, together } from '../failures/failure.ts';
-import { isInStoreNamespace, storeKeyOf, type Item } from '../schemas/kinds.ts';
+import { isInStoreNamespace, storeKeyOf } from '../schemas/kinds.ts';
+import type { Item } from '../schemas/items/all.ts';
 import type { ObjectStore } from '../schemas/object-store.ts';
 import type { Reason } from '../schemas/reasons.ts';
 import { verdict, type ItemStatus, type Verdict } from '../schemas/status.ts';

@@ -1,15 +1,13 @@
 import { KeyedLock } from '../concurrency/keyed-lock.ts';
 import { asFailure, permanent } from '../failures/failure.ts';
-import { storeKeyOf, type Item } from '../schemas/kinds.ts';
+import { storeKeyOf } from '../schemas/kinds.ts';
+import type { Item, ItemKind } from '../schemas/items/all.ts';
 import { keyOf } from '../schemas/resource.ts';
 import type { Phase } from '../schemas/status.ts';
-import type { ItemKind } from '../schemas/tenant.ts';
 import type { Inputs } from './inputs.ts';
 import { reconcilerOf } from './kinds/reconcilers.ts';
+import { kindsThatUse, usability } from './order.ts';
 import type { Claim } from './reconciler.ts';
-
-/** The kind whose items can keep an item of this kind in use. */
-export const USED_BY: Record<string, 'Bucket' | 'User' | undefined> = { Tier: 'Bucket', Policy: 'User' };
 
 /** How items are looked up. Stores are given by their `namespace/name` keys. */
 export interface ItemIndex {
@@ -41,14 +39,14 @@ function first(items: Item[], name: string): Item | undefined {
   return items.toSorted((a, b) => (seniority(a, name) < seniority(b, name) ? -1 : 1))[0];
 }
 
-function usability(item: Item): Phase {
-  const { phase = 'Pending', observedGeneration } = item.status ?? {};
-  if (isLeaving(item) || observedGeneration !== item.metadata.generation) return 'Pending';
-  return item.status && reconcilerOf(item).isUsable?.(item.status) ? 'Ready' : phase;
+function stateOf(item: Item): Phase {
+  const { status = {} } = item;
+  const isCurrent = !isLeaving(item) && status.observedGeneration === item.metadata.generation;
+  return isCurrent ? usability(item, status, status.phase ?? 'Pending') : 'Pending';
 }
 
 const standing = (item: Item | undefined): string =>
-  item ? `${usability(item)} ${isLeaving(item)} ${item.status?.owned} ${namesOf(item).join()}` : '';
+  item ? `${stateOf(item)} ${isLeaving(item)} ${item.status?.owned} ${namesOf(item).join()}` : '';
 const topicOf = (kind: string, near: Item, name: string): string => `${kind} ${storeKeyOf(near)} ${name}`;
 
 /** How the items of one store relate: who has a name, and who waits for whom. */
@@ -77,14 +75,13 @@ export class Peers {
 
   declared(asker: Item, kind: ItemKind, name: string): Phase | undefined {
     const holder = first(this.#claimants(kind, asker, name), name);
-    const state = holder && usability(holder);
+    const state = holder && stateOf(holder);
     if (state !== 'Ready') this.#waitFor(kind, asker, name);
     return state;
   }
 
   usersAreLeaving(item: Item): boolean {
-    const users = USED_BY[item.kind];
-    return users !== undefined && this.#index.anyToRemove(users, storeKeyOf(item));
+    return kindsThatUse(item.kind).some((kind) => this.#index.anyToRemove(kind, storeKeyOf(item)));
   }
 
   /** `work` gets the deleted resource that still has the name, if there is one. */
@@ -139,7 +136,7 @@ export class Peers {
   async #wanting(item: Item, name: string): Promise<Item | undefined> {
     const reconciler = reconcilerOf(item);
     for (const other of reconciler.wantedName ? this.#index.onStore(item.kind as ItemKind, storeKeyOf(item)) : []) {
-      if (keyOf(other) === keyOf(item) || isLeaving(other) || usability(other) === 'Ready') continue;
+      if (keyOf(other) === keyOf(item) || isLeaving(other) || stateOf(other) === 'Ready') continue;
       const wanted = await reconciler
         .wantedName?.(other, this.#index.inputsIn(other.metadata.namespace))
         .catch((error: unknown) => {

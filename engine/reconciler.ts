@@ -1,3 +1,4 @@
+import type { ItemKind } from '../schemas/items/all.ts';
 import type { Reason } from '../schemas/reasons.ts';
 import type { Resource } from '../schemas/resource.ts';
 import type { Condition, ItemStatus, Phase, Verdict } from '../schemas/status.ts';
@@ -5,6 +6,7 @@ import type { Backend } from '../backends/backend.ts';
 import { permanent, type Failure } from '../failures/failure.ts';
 import type { Inputs } from './inputs.ts';
 import type { Mode } from './mode.ts';
+import type { Survey } from './survey.ts';
 
 /** What a store allows a Bucket's namespace. */
 export type Grant = 'own' | 'shared' | 'shared with anonymous' | 'none';
@@ -32,8 +34,8 @@ export interface Context {
   refusal?: Failure;
   /** Whether another resource of this kind wants a name that this one is giving up. */
   hasHeir?(name: string): Promise<boolean>;
-  /** The state of the resource that declares this tier or policy on the same store, if there is one. */
-  declared(kind: 'Tier' | 'Policy', name: string): Phase | undefined;
+  /** The state of the resource that declares this name on the same store, if there is one. */
+  declared(kind: ItemKind, name: string): Phase | undefined;
   /** Missing where there is no cluster to keep them in. */
   connectionSecrets?: ConnectionSecrets;
 }
@@ -128,6 +130,8 @@ export interface Reconciler<
   toRemove(item: Resource<Spec, Status>): string | undefined;
   /** How to take that off, with no Secret or ConfigMap of the item's own and no force. `isLast`: no later try follows. */
   planRemoval(item: Resource<Spec, Status>, context: Context, isLast: boolean): Promise<Plan<Status>>;
+  /** What a live server has of the kind, as entries of a Tenant. */
+  survey(survey: Survey): Promise<object[]>;
 }
 
 export function refuse<Status>(obstacle: Failure, facts?: Partial<Status>): Plan<Status> {

@@ -1,11 +1,16 @@
 import type { ObjectStoreSpec } from '../schemas/object-store.ts';
-import type { Keys } from '../backends/backend.ts';
-import { SERVER_KINDS } from '../backends/connect.ts';
+import type { Backend, Keys } from '../backends/backend.ts';
+import { connect, SERVER_KINDS } from '../backends/connect.ts';
+import type { Connection } from '../backends/http/api-client.ts';
+import { httpTransport } from '../backends/http/transport.ts';
+import { SharedRead } from '../concurrency/shared-read.ts';
 import { asFailure, permanent } from '../failures/failure.ts';
 import type { Inputs } from './inputs.ts';
 
 const ROOT_FIELD = ['spec', 'credsSecret'];
 const CA_FIELD = ['spec', 'caSecret'];
+/** A burst of calls shares one read of the root key, which then leaves memory. */
+const ROOT_KEY_REUSE_MS = 5000;
 
 async function rootKeysIn({ backend, credsSecret }: ObjectStoreSpec, inputs: Inputs): Promise<Keys> {
   const secret = await inputs.read('Secret', credsSecret.name, ROOT_FIELD);
@@ -35,3 +40,21 @@ function blameStore(error: unknown): never {
 
 export const readRootKeys: typeof rootKeysIn = (spec, inputs) => rootKeysIn(spec, inputs).catch(blameStore);
 export const readCa: typeof caIn = (spec, inputs) => caIn(spec, inputs).catch(blameStore);
+
+export interface StoreAccess extends Pick<Connection, 'onCall'> {
+  inputs(): Inputs;
+  timeoutMs: number;
+  ca: string | undefined;
+  /** The name on its certificate, where that is not the endpoint's. */
+  serverName?: string;
+}
+
+export function connectStore(spec: ObjectStoreSpec, access: StoreAccess): Backend {
+  const { timeoutMs, ca, serverName, onCall } = access;
+  const rootKeys = new SharedRead(() => readRootKeys(spec, access.inputs()), ROOT_KEY_REUSE_MS);
+  return connect(spec, {
+    transport: httpTransport(timeoutMs, ca, serverName),
+    rootKeys: () => rootKeys.recent(),
+    onCall,
+  });
+}

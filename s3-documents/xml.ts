@@ -1,3 +1,4 @@
+import XMLBuilder from 'fast-xml-builder';
 import { XMLParser } from 'fast-xml-parser';
 import { asList, isObject, type JsonObject } from '../schemas/json.ts';
 import { LIMITS } from '../schemas/limits.ts';
@@ -46,14 +47,12 @@ export function textOf(parent: JsonObject, name: string): string {
   return typeof parent[name] === 'string' ? parent[name] : '';
 }
 
+// A carriage return is escaped too, or the server's parser would turn it into a line feed.
+const builder = new XMLBuilder({
+  processEntities: false,
+  tagValueProcessor: (_name, value) =>
+    String(value).replace(/[&<>\r]/g, (character) => `&#${character.charCodeAt(0)};`),
+});
+
 /** Lists repeat their element, and undefined leaves it out. */
-export function toXml(name: string, value: unknown): string {
-  if (value === undefined) return '';
-  if (Array.isArray(value)) return value.map((entry) => toXml(name, entry)).join('');
-  const content = isObject(value)
-    ? Object.entries(value)
-        .map(([field, entry]) => toXml(field, entry))
-        .join('')
-    : `${value as string | number | boolean}`.replace(/[&<>\r]/g, (character) => `&#${character.charCodeAt(0)};`);
-  return `<${name}>${content}</${name}>`;
-}
+export const toXml = (root: string, content: unknown): string => builder.build({ [root]: content });

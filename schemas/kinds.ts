@@ -1,14 +1,9 @@
 import type { TSchema } from '@sinclair/typebox';
-import { BucketSpec, BucketStatus, type Bucket } from './bucket.ts';
+import { named, type InputName } from './inputs.ts';
+import { byKind, ITEMS, type Item, type ItemKind } from './items/all.ts';
 import { ObjectStoreSpec, ObjectStoreStatus } from './object-store.ts';
-import { PolicySpec, type Policy } from './policy.ts';
 import { objectKey } from './resource.ts';
-import { ItemStatus } from './status.ts';
 import { TenantSpec, TenantStatus } from './tenant.ts';
-import { TierSpec, TierStatus, type Tier } from './tier.ts';
-import { UserSpec, UserStatus, type User } from './user.ts';
-
-export type Item = Tier | Policy | User | Bucket;
 
 export interface KindDefinition {
   plural: string;
@@ -18,8 +13,6 @@ export interface KindDefinition {
   columns: Record<string, string>;
 }
 
-const store = { Store: '.spec.storeRef.name' };
-
 export const KINDS = {
   Tenant: { plural: 'tenants', spec: TenantSpec, status: TenantStatus, columns: {} },
   ObjectStore: {
@@ -28,25 +21,10 @@ export const KINDS = {
     status: ObjectStoreStatus,
     columns: { Backend: '.spec.backend', Endpoint: '.spec.endpoint' },
   },
-  Tier: {
-    plural: 'tiers',
-    spec: TierSpec,
-    status: TierStatus,
-    columns: { ...store, Tier: '.spec.name', Type: '.spec.type' },
-  },
-  Policy: { plural: 'policies', spec: PolicySpec, status: ItemStatus, columns: { ...store, Policy: '.spec.name' } },
-  User: {
-    plural: 'users',
-    spec: UserSpec,
-    status: UserStatus,
-    columns: { ...store, 'Access key': '.status.accessKeyIds[0]' },
-  },
-  Bucket: {
-    plural: 'buckets',
-    spec: BucketSpec,
-    status: BucketStatus,
-    columns: { ...store, Bucket: '.status.bucketName' },
-  },
+  ...byKind((kind): KindDefinition => ({
+    ...ITEMS[kind],
+    columns: { Store: '.spec.storeRef.name', ...ITEMS[kind].columns },
+  })),
 } satisfies Record<string, KindDefinition>;
 
 export type Kind = keyof typeof KINDS;
@@ -57,9 +35,15 @@ export function isKind(kind: string): kind is Kind {
 }
 
 export function storeKeyOf({ metadata, spec }: Item): string {
-  return objectKey((spec as Bucket['spec']).storeRef.namespace ?? metadata.namespace, spec.storeRef.name);
+  return objectKey((spec.storeRef as { namespace?: string }).namespace ?? metadata.namespace, spec.storeRef.name);
 }
 
 export function isInStoreNamespace(item: Item): boolean {
   return storeKeyOf(item) === objectKey(item.metadata.namespace, item.spec.storeRef.name);
+}
+
+export function inputsOf({ kind, spec }: { kind: string; spec?: unknown }): InputName[] {
+  if (kind !== 'ObjectStore') return ITEMS[kind as ItemKind].inputs(spec as object);
+  const { credsSecret, caSecret } = spec as ObjectStoreSpec;
+  return named('Secret', credsSecret.name, caSecret?.name);
 }

@@ -178,7 +178,7 @@ const bucket = object('A bucket and its settings.', {
 });
 export type TenantBucket = Static<typeof bucket>;
 
-function ourBucket(entry: TenantBucket): BucketEntry {
+export function ourBucket(entry: TenantBucket): BucketEntry {
   if (!entry.lifecycle && !entry.objectLockConfiguration) return entry as BucketEntry;
   const { state: _toldByTheMode, mode, ...period } = entry.objectLockConfiguration ?? {};
   return defined({
@@ -190,8 +190,3 @@ function ourBucket(entry: TenantBucket): BucketEntry {
 
 // No rule of a bucket reads a respelt field, beyond asking whether it is there.
 export const TenantBucket = constrained(bucket, ...rulesOf(BucketEntry, (entry: TenantBucket) => entry));
-
-export function inOurSpelling(kind: string, entry: object): object {
-  if (kind === 'Tier') return ourTier(entry as TenantTier);
-  return kind === 'Bucket' ? ourBucket(entry as TenantBucket) : entry;
-}

@@ -1,64 +1,27 @@
-import type { Static } from '@sinclair/typebox';
-import { constrained, distinct, exactlyOne, list, object, optional, text, type Problem } from './builders.ts';
+import type { Static, TOptional } from '@sinclair/typebox';
+import { constrained, exactlyOne, list, object, optional, text, type Problem } from './builders.ts';
+import { byList, ITEM_KINDS, ITEMS, type Descriptors, type ItemKind } from './items/all.ts';
 import { LIMITS } from './limits.ts';
 import { External, rootSecret, Sharing } from './object-store.ts';
-import { ourTier, TenantBucket, TenantTier } from './operator-spellings.ts';
-import { PolicyEntry } from './policy.ts';
 import { PoolReport } from './pool-report.ts';
 import type { Resource } from './resource.ts';
 import { serverFields } from './servers.ts';
 import { checkStartup, serverCount } from './startup-checks.ts';
 import { Condition, Phase, summaryFields } from './status.ts';
-import { targetOf, targetsOverlap } from './tier.ts';
-import { UserEntry } from './user.ts';
 
-/** A Tenant's lists, with the kind that each entry becomes, in the order that they depend on each other. */
-export const ITEM_LISTS = { tiers: 'Tier', policies: 'Policy', users: 'User', buckets: 'Bucket' } as const;
-export type ItemList = keyof typeof ITEM_LISTS;
-export type ItemKind = (typeof ITEM_LISTS)[ItemList];
-export const ITEM_LIST_NAMES = Object.keys(ITEM_LISTS) as ItemList[];
-
-function checkOverlaps(entries: TenantTier[]): Problem[] {
-  const tiers = entries.map(ourTier);
-  const described = tiers.filter((tier) => tier[tier.type]?.bucket !== undefined);
-  return described.flatMap((tier, index) => {
-    const other = described
-      .slice(0, index)
-      .find((earlier) => earlier.name !== tier.name && targetsOverlap(targetOf(earlier), targetOf(tier)));
-    const position = tiers.indexOf(tier);
-    const path = entries[position]?.[tier.type] ? [position, tier.type, 'prefix'] : [position, 'prefix'];
-    return other
-      ? [{ path, message: `overlaps the prefix of tier ${other.name}: give each tier a prefix of its own` }]
-      : [];
-  });
-}
+type Lists = { [K in ItemKind as Descriptors[K]['list']]: TOptional<Descriptors[K]['entries']> };
 
 const spec = object('The storage to keep, and what is in it.', {
   external: optional(External),
   credsSecret: optional(rootSecret),
   sharing: optional(Sharing),
-  tiers: optional(
-    constrained(
-      list('Remote stores that objects move to.', TenantTier, LIMITS.tenantTiers),
-      distinct('name'),
-      checkOverlaps,
-      {
-        message: 'two tiers have one name: rename or remove one',
-        cel: 'self.all(a, self.exists_one(b, a.name == b.name))',
-      },
-    ),
-  ),
-  policies: optional(constrained(list('Named policies.', PolicyEntry, LIMITS.tenantItems), distinct('name'))),
-  users: optional(constrained(list('Users.', UserEntry, LIMITS.tenantItems), distinct('name'))),
-  buckets: optional(
-    constrained(list('Buckets, under their exact names.', TenantBucket, LIMITS.tenantItems), distinct('name')),
-  ),
+  ...(byList((kind) => optional(ITEMS[kind].entries)) as unknown as Lists),
   ...serverFields,
 });
 export type TenantSpec = Static<typeof spec>;
 
 export function countItems(tenant: TenantSpec): number {
-  return ITEM_LIST_NAMES.reduce((count, name) => count + (tenant[name]?.length ?? 0), 0);
+  return ITEM_KINDS.reduce((count, kind) => count + (tenant[ITEMS[kind].list]?.length ?? 0), 0);
 }
 
 function checkServerFields(tenant: TenantSpec): Problem[] {
@@ -81,7 +44,9 @@ export const TenantSpec = constrained(
   checkStartup,
   {
     message: `holds more than the limit of ${LIMITS.tenantItems} items: move some into resources of their own`,
-    cel: `${ITEM_LIST_NAMES.map((name) => `(has(self.${name}) ? size(self.${name}) : 0)`).join(' + ')} <= ${LIMITS.tenantItems}`,
+    cel: `${Object.values(ITEMS)
+      .map(({ list }) => `(has(self.${list}) ? size(self.${list}) : 0)`)
+      .join(' + ')} <= ${LIMITS.tenantItems}`,
     holds: (tenant) => countItems(tenant) <= LIMITS.tenantItems,
   },
   {
@@ -119,7 +84,10 @@ export const TenantStatus = object(
     ...summaryFields,
     pools: optional(list('One entry for each pool.', PoolReport, 64)),
     provisioning: optional(
-      object('The items.', { tiers: reports, policies: reports, users: reports, buckets: reports }),
+      object(
+        'The items.',
+        byList(() => reports),
+      ),
     ),
   },
 );

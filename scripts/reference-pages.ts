@@ -1,7 +1,7 @@
 import { KIND_NAMES, KINDS } from '../schemas/kinds.ts';
 import { REASONS } from '../schemas/reasons.ts';
 import { API_VERSION } from '../schemas/resource.ts';
-import { ITEM_LISTS } from '../schemas/tenant.ts';
+import { ITEM_KINDS, ITEMS } from '../schemas/items/all.ts';
 
 interface Schema {
   type?: string;
@@ -29,13 +29,13 @@ function rowsOf(schema: Schema, path: string, described: Map<string, string>): s
   return Object.entries(schema.properties ?? {}).flatMap(([name, field]) => {
     const here = `${path}.${name}${field.items ? '[]' : ''}`;
     const inner = field.items ?? field;
-    const kind = path === 'spec' ? ITEM_LISTS[name as keyof typeof ITEM_LISTS] : undefined;
+    const kind = path === 'spec' ? ITEM_KINDS.find((item) => ITEMS[item].list === name) : undefined;
     const shape = Object.keys(inner.properties ?? {}).length > 2 ? JSON.stringify(inner.properties) : undefined;
     const earlier = shape && described.get(shape);
     if (shape && !earlier && !kind) described.set(shape, here);
     const link =
       kind && field.items
-        ? ` Each is a [${kind}](#${kind.toLowerCase()})'s spec, without \`storeRef\`${kind === 'Bucket' ? ' and `naming`' : ''}.`
+        ? ` Each is a [${kind}](#${kind.toLowerCase()})'s spec, without \`${['storeRef', ...(ITEMS[kind].notInEntries ?? [])].join('` and `')}\`.`
         : '';
     const note = link || (earlier ? ` Fields as in \`${earlier}\`.` : '');
     const row = [

@@ -10,6 +10,6 @@ const files = readdirSync(`${ROOT}/test`, { recursive: true })
   .sort();
 if (files.length === 0) throw new Error(`no test file matches ${wanted.join(', ')}`);
 
-ensureTools(ALL_TOOLS);
+ensureTools(files.every((path) => path.startsWith('test/unit/')) ? ['openssl'] : ALL_TOOLS);
 const args = ['--import', 'tsx', '--test', '--test-reporter=spec', '--test-concurrency=2', ...files];
 process.exit(spawnSync(process.execPath, args, { cwd: ROOT, stdio: 'inherit' }).status ?? 1);

@@ -1,8 +1,6 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import type { KubeObject } from '../schemas/resource.ts';
 import type { ItemStatus } from '../schemas/status.ts';
-import type { Tier } from '../schemas/tier.ts';
-import type { TierReading } from './tier-meters.ts';
 
 export class Metrics {
   readonly reconciles: Counter<'kind' | 'result'>;
@@ -35,47 +33,16 @@ export class Metrics {
   }
 
   /** Adds the gauges that are read from the worker's state at each scrape. */
-  observe(queueDepth: () => number, objects: () => Iterable<KubeObject>, tiers: () => Iterable<Tier>): void {
-    this.#gauge('tenantry_queue_depth', 'Objects that wait to be reconciled.', [], (gauge) => gauge.set(queueDepth()));
-    this.#gauge('tenantry_items', 'Resources, by phase.', ['kind', 'phase'], (gauge) => {
+  observe(queueDepth: () => number, objects: () => Iterable<KubeObject>): void {
+    this.gauge('tenantry_queue_depth', 'Objects that wait to be reconciled.', [], (gauge) => gauge.set(queueDepth()));
+    this.gauge('tenantry_items', 'Resources, by phase.', ['kind', 'phase'], (gauge) => {
       for (const { kind, status } of objects())
         gauge.inc({ kind, phase: (status as ItemStatus | undefined)?.phase ?? 'Pending' });
     });
-    this.#gauge(
-      'tenantry_tier_healthy',
-      '1 if the tier is registered and its remote works with the declared key.',
-      ['namespace', 'store', 'tier'],
-      (gauge) => {
-        for (const { metadata, spec, status } of tiers()) {
-          gauge.set(
-            { namespace: metadata.namespace ?? '', store: spec.storeRef.name, tier: spec.name },
-            Number(status?.phase === 'Ready'),
-          );
-        }
-      },
-    );
   }
 
-  observeTiers(read: () => Promise<TierReading[]>): void {
-    const labelsOf = ({ store: { metadata } }: TierReading): Record<string, string> => ({
-      namespace: metadata.namespace ?? '',
-      store: metadata.name,
-    });
-    for (const unit of ['bytes', 'objects'] as const) {
-      const help = `The ${unit} in a tier, as the server last counted them.`;
-      this.#gauge(`tenantry_tier_${unit}`, help, ['namespace', 'store', 'tier'], async (gauge) => {
-        for (const reading of await read())
-          for (const size of reading.sizes ?? []) gauge.set({ ...labelsOf(reading), tier: size.name }, size[unit]);
-      });
-    }
-    const help = 'Objects that the answering server failed to move to a tier, since it started.';
-    this.#gauge('tenantry_failed_transitions', help, ['namespace', 'store'], async (gauge) => {
-      for (const reading of await read())
-        if (reading.failedTransitions !== undefined) gauge.set(labelsOf(reading), reading.failedTransitions);
-    });
-  }
-
-  #gauge(name: string, help: string, labelNames: string[], fill: (gauge: Gauge) => void | Promise<void>): void {
+  /** One that is filled at each scrape. */
+  gauge(name: string, help: string, labelNames: string[], fill: (gauge: Gauge) => void | Promise<void>): void {
     new Gauge({
       name,
       help,

@@ -3,9 +3,9 @@ import type { Logger } from 'pino';
 import { GraceClock } from '../engine/deletion.ts';
 import { Peers, type ItemIndex } from '../engine/peers.ts';
 import { reconcileItem } from '../engine/reconcile-item.ts';
-import type { ObjectStore } from '../schemas/object-store.ts';
-import type { Tier } from '../schemas/tier.ts';
-import { ClusterView, ITEM_KINDS, TERMS } from './controllers/cluster-view.ts';
+import { ITEM_KINDS } from '../schemas/items/all.ts';
+import { NO_CLUSTER_ID } from '../schemas/status.ts';
+import { ClusterView, TERMS } from './controllers/cluster-view.ts';
 import { Dispatcher } from './controllers/dispatcher.ts';
 import { hostOf } from './controllers/item-host.ts';
 import { untilResync } from './controllers/schedule.ts';
@@ -14,11 +14,12 @@ import type { WorkerSettings } from './controllers/settings.ts';
 import { reconcileStore } from './controllers/store-controller.ts';
 import { inputsIn, StoreSessions } from './controllers/store-sessions.ts';
 import { isAtRest, wakeOnChanges } from './controllers/wake-ups.ts';
-import { keyOf, storeKeyOf } from './kube/api.ts';
+import { keyOf } from '../schemas/resource.ts';
+import { storeKeyOf } from '../schemas/kinds.ts';
 import type { KubeClient } from './kube/client.ts';
 import { EventRecorder } from './kube/events.ts';
 import type { Metrics } from './metrics.ts';
-import { TierMeters } from './tier-meters.ts';
+import { observeTiers } from './tier-metrics.ts';
 import { BEATS_PER_TAKEOVER, type ClusterIdentity } from '../engine/cluster-guard.ts';
 import { addVolumeGrowth } from './volumes/volume-growth.ts';
 
@@ -105,7 +106,8 @@ export async function prepareWorker(
     for (const item of cache.all()) {
       // The cluster id may be new, and then buckets must be marked without waiting for the resync.
       const lacksMark =
-        settings.clusterId !== undefined && item.status?.conditions?.some(({ reason }) => reason === 'NoClusterId');
+        settings.clusterId !== undefined &&
+        item.status?.conditions?.some(({ reason }) => reason === NO_CLUSTER_ID.reason);
       if (isAtRest(item, view) && !lacksMark)
         dispatcher.wake(item, 'routine', untilResync(`${kind} ${keyOf(item)}`, settings.resyncMs));
       else dispatcher.wake(item, 'normal');
@@ -116,11 +118,7 @@ export async function prepareWorker(
   metrics.observe(
     () => dispatcher.queue.depth,
     () => dispatcher.objects(),
-    () => view.items.Tier.cache.all() as Iterable<Tier>,
   );
-  const meters = new TierMeters(async (store) => (await sessions.open(store)).backend);
-  const hasTiers = (store: ObjectStore): boolean =>
-    store.status?.phase === 'Ready' && view.items.Tier.cache.has(TERMS.onStore(keyOf(store)));
-  metrics.observeTiers(() => meters.read([...view.stores.cache.all()].filter(hasTiers)));
+  observeTiers(services);
   return { services, dispatcher };
 }

@@ -5,7 +5,7 @@ import { isObject, type JsonObject } from '../../schemas/json.ts';
 import { TRIAL_TIER_PREFIX } from '../../schemas/tier.ts';
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { unexpectedReply } from '../../failures/classify.ts';
-import { asFailure, type Failure } from '../../failures/failure.ts';
+import { asFailure, stale, type Failure } from '../../failures/failure.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
 import type { Keys, RegisteredTier, TierApi, TierSize, TrialApi } from '../backend.ts';
 import { TierTrials } from '../s3/tier-trials.ts';
@@ -73,6 +73,8 @@ export class Tiers implements TierApi {
   }
 
   async add(tier: RegisteredTier, keys: Keys, force: boolean): Promise<void> {
+    // Otherwise "busy" and then "already exists" would not show that this add made it.
+    if ((await this.list(true)).some(({ name }) => name === tier.name)) throw stale(`tier ${tier.name} exists`);
     const call = adminCall(this.#dialect, 'add tier', 'PUT', ['tier'], { force: String(force) });
     await this.#change({ ...call, secrets: [keys.secretKey] }, this.#dialect.encode(tier, keys));
   }

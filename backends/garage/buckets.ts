@@ -1,6 +1,6 @@
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
-import { stale } from '../../failures/failure.ts';
 import type { BucketApi, FoundBucket } from '../backend.ts';
+import { lacksMark } from '../marks.ts';
 import { isBucketId, type GarageAdmin, type GarageBucket } from './admin.ts';
 
 const isMark = (alias: string): boolean => alias.startsWith(`${RESERVED_NAME_PREFIX}o.`);
@@ -40,8 +40,7 @@ export function garageBuckets(admin: GarageAdmin): BucketApi {
     addName: addAlias,
     async addMark(name, mark) {
       const bucket = found(await admin.bucket(name));
-      if (bucket.marks.length === 0) await addAlias(bucket, mark);
-      else if (!bucket.marks.includes(mark)) throw stale(`bucket ${name} was marked meanwhile`);
+      if (lacksMark(name, bucket.marks, mark)) await addAlias(bucket, mark);
     },
     hasObjectLock: () => Promise.resolve(false),
     remove: ({ id }) => admin.post('DeleteBucket', { id }, undefined, 'NoSuchBucket'),

@@ -1,9 +1,8 @@
-import { permanent } from '../../failures/failure.ts';
-import type { Dialect } from '../admin-api/dialect.ts';
+import { adminCall, type Dialect } from '../admin-api/dialect.ts';
 import { ADMIN_API_ERRORS } from '../admin-api/errors.ts';
 import { Identities } from '../admin-api/identities.ts';
 import { adminApiServer } from '../admin-api/server.ts';
-import type { BackendParts, ServerKind } from '../backend.ts';
+import type { ServerKind } from '../backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { MINIO_POLICIES } from './policies.ts';
 import { seal, unseal } from './sealing.ts';
@@ -17,23 +16,10 @@ const DIALECT: Dialect = {
   unseal: async ({ connection }, body) => unseal((await connection.rootKeys()).secretKey, body),
 };
 
-function connect(client: ApiClient, listingReuseMs: number): BackendParts {
-  const parts = adminApiServer(client, DIALECT, MINIO_TIERS, new Identities(client, DIALECT), listingReuseMs);
-  let identified = false;
-  const check = async (): Promise<void> => {
-    // RustFS answers on MinIO's admin paths too, in its own format. Only RustFS answers on its own.
-    const call = {
-      operation: 'identify server',
-      method: 'GET' as const,
-      path: ['rustfs', 'admin', 'v3', 'tier'],
-      absent: ['NoSuchBucket'],
-    };
-    const isRustfs = !identified && (await client.json(call, Array.isArray).catch(() => undefined)) !== undefined;
-    if (isRustfs) throw permanent('WrongBackend', 'the server is RustFS, not MinIO: set backend to rustfs');
-    await parts.check();
-    identified = true;
-  };
-  return { ...parts, check };
+/** RustFS answers on MinIO's admin paths too, in its own format. Only RustFS answers on its own. */
+async function isRustfs(client: ApiClient): Promise<boolean> {
+  const call = adminCall({ ...DIALECT, prefix: 'rustfs' }, 'identify server', 'GET', ['tier']);
+  return (await client.json({ ...call, absent: ['NoSuchBucket'] }, Array.isArray).catch(() => undefined)) !== undefined;
 }
 
 export const minio: ServerKind = {
@@ -59,5 +45,7 @@ export const minio: ServerKind = {
     builtInPolicies: MINIO_POLICIES,
   },
   errors: ADMIN_API_ERRORS,
-  connect,
+  lookalike: { title: 'RustFS', answers: isRustfs },
+  connect: (client, listingReuseMs) =>
+    adminApiServer(client, DIALECT, MINIO_TIERS, new Identities(client, DIALECT), listingReuseMs),
 };

@@ -1,8 +1,9 @@
 import type { JsonObject } from '../../schemas/json.ts';
 import { element, elements, textOf, toXml } from '../../s3-documents/xml.ts';
-import { permanent, stale } from '../../failures/failure.ts';
+import { permanent } from '../../failures/failure.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import type { BucketApi, FoundBucket, NewBucket } from '../backend.ts';
+import { lacksMark } from '../marks.ts';
 import { readSubresource } from './client.ts';
 import { MarkIndex } from './mark-index.ts';
 import { readObjectLock } from './settings.ts';
@@ -89,9 +90,7 @@ export class S3Buckets implements BucketApi {
 
   async addMark(id: string, mark: string): Promise<void> {
     const tags = await readTags(this.#client, id);
-    if (tags[OWNER_TAG] === mark) return;
-    // RustFS answers 200 to creating a bucket that exists, so this is where a lost race shows.
-    if (tags[OWNER_TAG] !== undefined) throw stale(`bucket ${id} was marked meanwhile`);
+    if (!lacksMark(id, [tags[OWNER_TAG]], mark)) return;
     // Noted first: the write can take effect and still report an error.
     this.#index.note(id, mark);
     await writeTags(this.#client, id, { ...tags, [OWNER_TAG]: mark });

@@ -3,8 +3,8 @@ import { KeyedLock } from '../../concurrency/keyed-lock.ts';
 import { asFailure, type Failure } from '../../failures/failure.ts';
 import { converge, SETTLE_MS, type Outcome, type Runner } from '../../engine/converge.ts';
 import { readManifests, stopOnErrors } from '../manifests/manifests.ts';
-import { itemResult, storeResult, summarize } from '../offline/results.ts';
-import { inDependencyOrder, type Result, type Turn } from '../offline/schedule.ts';
+import { storeResult, summarize, type Result } from '../offline/results.ts';
+import { inDependencyOrder, type Turn } from '../offline/schedule.ts';
 import { Workspace, type Store, type WorkspaceOptions } from '../offline/workspace.ts';
 import { block } from '../output/plan-formats.ts';
 import { printable } from '../output/terminal.ts';
@@ -36,8 +36,11 @@ async function persist(
   }
 }
 
-async function applyItem(store: Store, turn: Turn, locks: KeyedLock, deadline: number): Promise<Result> {
-  const { job, limit, lostADependency } = turn;
+async function applyItem(
+  { job, context, limit, lostADependency }: Turn,
+  locks: KeyedLock,
+  deadline: number,
+): Promise<Outcome> {
   const { kind, spec } = job.item;
   const nothing = (): Promise<void> => Promise.resolve();
   const runner: Runner = {
@@ -47,7 +50,6 @@ async function applyItem(store: Store, turn: Turn, locks: KeyedLock, deadline: n
     beforeWrite: nothing,
     settleMs: SETTLE_MS,
   };
-  const context = turn.context();
   let sofar: Outcome = { status: {}, actions: [] };
   await persist(`${kind} ${spec.name}`, deadline, async () => {
     const outcome = await limit(() => converge(job.reconciler, { ...job.item, status: sofar.status }, context, runner));
@@ -62,7 +64,7 @@ async function applyItem(store: Store, turn: Turn, locks: KeyedLock, deadline: n
         ),
     };
   });
-  return itemResult(store, job, sofar, context.inputs.secrets);
+  return sofar;
 }
 
 export async function run(options: Options, paths: string[]): Promise<void> {
@@ -86,9 +88,7 @@ export async function run(options: Options, paths: string[]): Promise<void> {
     }));
     if (failure) return [report(storeResult(store, failure))];
     const locks = new KeyedLock();
-    return inDependencyOrder(store, options.parallelism, async (turn) =>
-      report(await applyItem(store, turn, locks, deadline)),
-    );
+    return inDependencyOrder(store, options.parallelism, (turn) => applyItem(turn, locks, deadline), report);
   };
   const { changed, unchanged, failed } = summarize((await Promise.all(stores.map(applyStore))).flat());
   const skipped = finished < total ? `, ${total - finished} not tried` : '';

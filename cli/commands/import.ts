@@ -1,4 +1,5 @@
 import { itemChildren } from '../../functions/compose/provisioning.ts';
+import { ITEM_KINDS, ITEMS } from '../../schemas/items/all.ts';
 import { defined } from '../../schemas/json.ts';
 import { API_VERSION, type KubeObject } from '../../schemas/resource.ts';
 import type { Tenant } from '../../schemas/tenant.ts';
@@ -6,7 +7,8 @@ import { validateResource } from '../../schemas/validate.ts';
 import type { Keys } from '../../backends/backend.ts';
 import { connect, SERVER_KINDS, type ServerAddress } from '../../backends/connect.ts';
 import { httpTransport } from '../../backends/http/transport.ts';
-import { Survey } from '../offline/survey.ts';
+import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
+import { Survey } from '../../engine/survey.ts';
 import { readCaFile } from '../offline/workspace.ts';
 import { printable } from '../output/terminal.ts';
 import { toYaml } from '../output/yaml.ts';
@@ -53,7 +55,12 @@ export async function run(options: Options): Promise<void> {
   });
   await backend.check();
 
-  const survey = new Survey(backend, name);
+  const survey = new Survey(backend, name, options.parallelism);
+  const lists: Record<string, object[]> = {};
+  for (const itemKind of ITEM_KINDS) {
+    const entries = await RECONCILERS[itemKind].survey(survey);
+    if (entries.length > 0) lists[ITEMS[itemKind].list] = entries;
+  }
   const external = defined({
     backend: kind,
     endpoint,
@@ -61,7 +68,7 @@ export async function run(options: Options): Promise<void> {
     region,
     caSecret: caFile ? { name: `${name}-ca` } : undefined,
   });
-  const spec = { external, credsSecret: { name: `${name}-root` }, ...(await survey.items(options.parallelism)) };
+  const spec = { external, credsSecret: { name: `${name}-root` }, ...lists };
   const tenant = { apiVersion: API_VERSION, kind: 'Tenant', metadata: defined({ name, namespace }), spec };
   const fits = validateResource('Tenant', tenant).length === 0;
 
@@ -76,7 +83,7 @@ export async function run(options: Options): Promise<void> {
     'Secrets to supply:',
     ...list(secrets),
     'Left out, and left alone on the server:',
-    ...list([...survey.leftOut, notRead]),
+    ...list([...survey.leftOut.sort(), notRead]),
   ];
   process.stdout.write(
     notes.map((line) => `# ${line}\n`).join('') + toYaml(...(fits ? [tenant] : asSeparateResources(tenant))),

@@ -1,8 +1,8 @@
 import { asFailure } from '../../failures/failure.ts';
 import { preview } from '../../engine/converge.ts';
 import { readManifests, stopOnErrors } from '../manifests/manifests.ts';
-import { itemResult, storeResult, summarize } from '../offline/results.ts';
-import { inDependencyOrder, type Result } from '../offline/schedule.ts';
+import { storeResult, summarize, type Result } from '../offline/results.ts';
+import { inDependencyOrder } from '../offline/schedule.ts';
 import { Workspace, type Store, type WorkspaceOptions } from '../offline/workspace.ts';
 import { PLAN_FORMATS } from '../output/plan-formats.ts';
 
@@ -11,11 +11,9 @@ type Options = WorkspaceOptions & { output: keyof typeof PLAN_FORMATS; namespace
 async function planStore(store: Store, parallelism: number): Promise<Result[]> {
   const failure = await store.backend.check().then(() => undefined, asFailure);
   if (failure) return [storeResult(store, failure)];
-  return inDependencyOrder(store, parallelism, async (turn) => {
-    const context = turn.context();
-    const outcome = await turn.limit(() => preview(turn.job.reconciler, turn.job.item, context));
-    return itemResult(store, turn.job, outcome, context.inputs.secrets);
-  });
+  return inDependencyOrder(store, parallelism, ({ job, context, limit }) =>
+    limit(() => preview(job.reconciler, job.item, context)),
+  );
 }
 
 export async function run(options: Options, paths: string[]): Promise<void> {

@@ -1,8 +1,15 @@
 import type { Failure } from '../../failures/failure.ts';
 import type { Outcome } from '../../engine/converge.ts';
-import { changesOf } from '../output/changes.ts';
-import type { Result } from './schedule.ts';
+import { changesOf, type Change } from '../output/changes.ts';
 import type { Job, Store } from './workspace.ts';
+
+export interface Result {
+  store: string;
+  kind: string;
+  name: string;
+  changes: Change[];
+  error?: { reason: string; message: string };
+}
 
 function errorOf(failure: Failure | undefined, secrets: string[]): Result['error'] {
   const verdict = failure?.toVerdict(secrets);

@@ -2,10 +2,10 @@ import { isItem } from '../../functions/compose/children.ts';
 import { compose } from '../../functions/compose/compose.ts';
 import type { ComposeOptions } from '../../functions/compose/observed.ts';
 import type { Path } from '../../schemas/builders.ts';
-import type { Item } from '../../schemas/kinds.ts';
+import { ITEMS, type Item } from '../../schemas/items/all.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
-import { ITEM_LIST_NAMES, type Tenant } from '../../schemas/tenant.ts';
+import type { Tenant } from '../../schemas/tenant.ts';
 import type { Manifest, Manifests } from '../manifests/manifests.ts';
 
 /** A store or an item, with the way back to where it was written. */
@@ -25,7 +25,7 @@ export function childrenOf(tenant: Tenant, { inputs }: Manifests, options: Compo
     .filter(({ metadata }) => metadata.namespace === tenant.metadata.namespace);
   // A pause is for the controllers in a cluster.
   const unpaused = { ...tenant, metadata: { ...tenant.metadata, annotations: undefined } };
-  return compose({ tenant: unpaused, children: [], related }, new Date(), options).children;
+  return compose({ tenant: unpaused, children: [], related, problems: [] }, new Date(), options).children;
 }
 
 function target<T>(object: T, manifest: Manifest, pathOfSpec: (field: Path) => Path): Target<T> {
@@ -56,7 +56,7 @@ export function targetsIn(manifests: Manifests): {
         field[0] === 'caSecret' ? ['spec', tenant.spec.pools ? 'tls' : 'external', ...field] : inSpec(field);
       if (store) found.stores.push({ ...target(store, manifest, inTenant), pooled: tenant.spec.pools !== undefined });
       else found.withoutStore.push(manifest);
-      const places = ITEM_LIST_NAMES.flatMap((list) =>
+      const places = Object.values(ITEMS).flatMap(({ list }) =>
         (tenant.spec[list] ?? []).map((_entry, index): Path => ['spec', list, index]),
       );
       children

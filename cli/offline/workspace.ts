@@ -1,19 +1,17 @@
 import { readFileSync } from 'node:fs';
 import { inputKey } from '../../schemas/inputs.ts';
-import type { Item } from '../../schemas/kinds.ts';
-import type { KubeObject } from '../../schemas/resource.ts';
+import type { Item, ItemKind } from '../../schemas/items/all.ts';
+import { keyOf, type KubeObject } from '../../schemas/resource.ts';
 import type { Phase } from '../../schemas/status.ts';
-import type { ItemKind } from '../../schemas/tenant.ts';
 import type { Backend } from '../../backends/backend.ts';
 import { connect } from '../../backends/connect.ts';
-import { httpTransport } from '../../backends/http/transport.ts';
 import { asFailure, type Failure } from '../../failures/failure.ts';
-import { keyOf, storeKeyOf } from '../../worker/kube/api.ts';
+import { storeKeyOf } from '../../schemas/kinds.ts';
 import { Inputs } from '../../engine/inputs.ts';
 import { fromFiles, IN_CLUSTER } from '../../engine/mode.ts';
 import type { Context, Reconciler } from '../../engine/reconciler.ts';
 import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
-import { readCa, readRootKeys } from '../../engine/store-inputs.ts';
+import { connectStore, readCa, readRootKeys } from '../../engine/store-inputs.ts';
 import type { Manifests } from '../manifests/manifests.ts';
 import { UserError } from '../user-error.ts';
 import { targetsIn, type StoreTarget, type Target } from './targets.ts';
@@ -32,7 +30,7 @@ export interface WorkspaceOptions {
 export interface Job {
   item: Item;
   reconciler: Reconciler;
-  /** `declared` gives the state of the tiers and policies in the files. */
+  /** `declared` gives the state of the items in the files. */
   context(declared: (kind: ItemKind, name: string) => Phase | undefined): Context;
 }
 
@@ -119,17 +117,16 @@ export class Workspace {
     }
     const inputs = this.#inputsIn(target.object);
     const report = (error: unknown): undefined => void this.#report(target, asFailure(error));
-    const keys = (await readRootKeys(spec, inputs).catch(report)) ?? { accessKey: '', secretKey: '' };
-    const ca = readCaFile(caFile) ?? (await readCa(spec, inputs).catch(report));
-    // Through a port-forward the certificate still has the server's own name.
-    const transport = httpTransport(
-      requestTimeout,
-      ca,
-      endpoint && target.pooled ? new URL(spec.endpoint).hostname : undefined,
-    );
-    const backend = connect(
+    await readRootKeys(spec, inputs).catch(report);
+    const backend = connectStore(
       { ...spec, endpoint: endpoint ?? spec.endpoint },
-      { transport, rootKeys: () => Promise.resolve(keys) },
+      {
+        inputs: () => inputs,
+        timeoutMs: requestTimeout,
+        ca: readCaFile(caFile) ?? (await readCa(spec, inputs).catch(report)),
+        // Through a port-forward the certificate still has the server's own name.
+        serverName: endpoint && target.pooled ? new URL(spec.endpoint).hostname : undefined,
+      },
     );
     this.stores.set(keyOf(target.object), { key: keyOf(target.object), backend, jobs: [] });
   }
@@ -168,7 +165,7 @@ export class Workspace {
       this.#taken.add(claim);
       store?.jobs.push({ item, reconciler, context });
     } catch (error) {
-      for (const part of asFailure(error).parts) this.#report(target, part);
+      for (const part of asFailure(error).parts) if (!part.details.ofStore) this.#report(target, part);
     }
   }
 }

@@ -1,6 +1,5 @@
 import picocolors from 'picocolors';
-import { summarize } from '../offline/results.ts';
-import type { Result } from '../offline/schedule.ts';
+import { summarize, type Result } from '../offline/results.ts';
 import type { Change } from './changes.ts';
 import { colors, printable } from './terminal.ts';
 

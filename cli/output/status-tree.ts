@@ -1,6 +1,7 @@
 import { REASONS, type Reason } from '../../schemas/reasons.ts';
 import type { Phase } from '../../schemas/status.ts';
-import { ITEM_LIST_NAMES, type Tenant } from '../../schemas/tenant.ts';
+import { ITEMS } from '../../schemas/items/all.ts';
+import type { Tenant } from '../../schemas/tenant.ts';
 import { colors, printable } from './terminal.ts';
 
 interface Branch {
@@ -41,7 +42,7 @@ export function statusTree({ metadata, status = {} }: Tenant): string {
   }));
   const groups = [
     { label: 'pools', children: pools },
-    ...ITEM_LIST_NAMES.map((list) => ({
+    ...Object.values(ITEMS).map(({ list }) => ({
       label: list,
       children: (status.provisioning?.[list] ?? []).map((item) => stateOf(item.name, item)),
     })),

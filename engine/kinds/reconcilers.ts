@@ -1,5 +1,4 @@
-import type { Item } from '../../schemas/kinds.ts';
-import type { ItemKind } from '../../schemas/tenant.ts';
+import type { Item, ItemKind } from '../../schemas/items/all.ts';
 import { bucketReconciler } from './bucket/bucket.ts';
 import { policyReconciler } from './policy/policy.ts';
 import type { Reconciler } from '../reconciler.ts';

@@ -1,9 +1,8 @@
-import { createHash } from 'node:crypto';
-import { DNS_NAME } from '../../schemas/fields.ts';
+import { ITEM_KINDS } from '../../schemas/items/all.ts';
 import { defined } from '../../schemas/json.ts';
 import { KINDS } from '../../schemas/kinds.ts';
 import { API_VERSION, namespaceOf, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
-import type { ItemKind, Tenant } from '../../schemas/tenant.ts';
+import type { Tenant } from '../../schemas/tenant.ts';
 import { keyOf } from './observed.ts';
 
 export interface ChildKind {
@@ -23,7 +22,7 @@ export const CHILD_KINDS: ChildKind[] = [
   { apiVersion: 'policy/v1', kind: 'PodDisruptionBudget', plural: 'poddisruptionbudgets' },
   { apiVersion: 'networking.k8s.io/v1', kind: 'Ingress', plural: 'ingresses' },
   { apiVersion: 'gateway.networking.k8s.io/v1', kind: 'HTTPRoute', plural: 'httproutes', needs: 'gatewayApi' },
-  ...(['ObjectStore', 'Tier', 'Policy', 'User', 'Bucket'] as const).map((kind) => ({
+  ...(['ObjectStore', ...ITEM_KINDS] as const).map((kind) => ({
     apiVersion: API_VERSION,
     kind,
     plural: KINDS[kind].plural,
@@ -45,17 +44,6 @@ export function child(
     labels: { ...labels, [TENANT_LABEL]: tenant.metadata.name },
   };
   return { apiVersion: API_VERSIONS.get(kind) ?? API_VERSION, kind, metadata, spec };
-}
-
-/**
- * A stored format: a Bucket's owner mark is derived from this name.
- * Tenant names have no dots, so the children of two Tenants never collide.
- */
-export function itemResourceName(tenant: string, kind: ItemKind, name: string): string {
-  const plain = kind === 'Tier' ? name.toLowerCase() : name;
-  if (DNS_NAME.test(plain)) return `${tenant}.${plain}`;
-  const words = name.toLowerCase().match(/[a-z0-9]+/g) ?? [];
-  return `${tenant}.${[...words, createHash('sha256').update(name).digest('hex').slice(0, 10)].join('-')}`;
 }
 
 export function isItem({ apiVersion, kind }: KubeObject): boolean {

@@ -1,5 +1,5 @@
 import type { ObjectStore } from '../../schemas/object-store.ts';
-import { isPaused, PAUSED_ANNOTATION } from '../../schemas/resource.ts';
+import { isPaused, PAUSED_ANNOTATION, PAUSED_MESSAGE } from '../../schemas/resource.ts';
 import { condition, verdict, type Verdict } from '../../schemas/status.ts';
 import { countItems } from '../../schemas/tenant.ts';
 import { formatProblems, validateResource } from '../../schemas/validate.ts';
@@ -28,10 +28,10 @@ function hold({ tenant, children }: Observed, why: Verdict, now: Date): Desired 
 export function compose(observed: Observed, now: Date, options: ComposeOptions = {}): Desired {
   const { tenant } = observed;
   if (isPaused(tenant)) {
-    const held = hold(observed, verdict('Pending', 'Paused', `paused by the ${PAUSED_ANNOTATION} annotation`), now);
+    const held = hold(observed, verdict('Pending', 'Paused', PAUSED_MESSAGE), now);
     return { ...held, children: annotateStore(held.children, PAUSED_ANNOTATION) };
   }
-  const problems = validateResource('Tenant', tenant);
+  const problems = observed.problems ?? validateResource('Tenant', tenant);
   if (problems.length > 0) return hold(observed, verdict('Failed', 'InvalidSpec', formatProblems(problems)), now);
 
   const existing = new Lookup(observed.children);

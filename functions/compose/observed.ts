@@ -1,3 +1,4 @@
+import type { Problem } from '../../schemas/builders.ts';
 import { inputKey } from '../../schemas/inputs.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
 import type { Tenant, TenantStatus } from '../../schemas/tenant.ts';
@@ -8,6 +9,8 @@ export interface Observed {
   children: KubeObject[];
   /** Those of `namedInputs(tenant)` that exist, and what `selectedInputs(tenant)` selects. */
   related: KubeObject[];
+  /** What is wrong with the Tenant, from a caller that has already validated it. */
+  problems?: Problem[];
 }
 
 export interface ComposeOptions {

@@ -1,9 +1,9 @@
+import { descriptorOf, ITEM_KINDS, itemResourceName, ITEMS } from '../../schemas/items/all.ts';
 import { defined } from '../../schemas/json.ts';
 import type { ObjectStoreSpec } from '../../schemas/object-store.ts';
-import { inOurSpelling } from '../../schemas/operator-spellings.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
-import { countItems, ITEM_LIST_NAMES, ITEM_LISTS, type Tenant } from '../../schemas/tenant.ts';
-import { child, inOrder, isItem, itemResourceName, keep } from './children.ts';
+import { countItems, type Tenant } from '../../schemas/tenant.ts';
+import { child, inOrder, isItem, keep } from './children.ts';
 import type { Lookup } from './observed.ts';
 import { departure, readiness } from './readiness.ts';
 import type { Report } from './report.ts';
@@ -15,19 +15,12 @@ export function itemName(item: KubeObject): string {
 /** One resource for each entry of the Tenant's lists. */
 export function itemChildren(tenant: Tenant): KubeObject[] {
   const { name } = tenant.metadata;
-  const items: KubeObject[] = [];
-  for (const list of ITEM_LIST_NAMES) {
-    const kind = ITEM_LISTS[list];
-    for (const entry of tenant.spec[list] ?? []) {
-      const spec = Object.assign(
-        { storeRef: { name } },
-        inOurSpelling(kind, entry),
-        kind === 'Bucket' ? { naming: 'Exact' } : undefined,
-      );
-      items.push(child(tenant, kind, itemResourceName(name, kind, entry.name), spec));
-    }
-  }
-  return items;
+  return ITEM_KINDS.flatMap((kind) =>
+    (tenant.spec[ITEMS[kind].list] ?? []).map((entry) => {
+      const spec = { storeRef: { name }, ...(ITEMS[kind].specOf?.(entry) ?? entry) };
+      return child(tenant, kind, itemResourceName(name, kind, entry.name), spec);
+    }),
+  );
 }
 
 /** The ObjectStore and the items, each reported as it stands. */
@@ -54,7 +47,9 @@ export function composeProvisioning(
   }
   const leaving = existing.all.filter((observed) => !stillWanted.has(observed) && isItem(observed));
   for (const item of inOrder(leaving)) report.addItem(item.kind, itemName(item), departure(item), item);
-  // A renamed User has the same access key. Deleted before the new resource exists, it would take the user with it.
-  const awaitsUser = items.some(({ kind, metadata }) => kind === 'User' && !existing.get(kind, metadata.name));
-  return [store, ...items, ...keep(inOrder(leaving).filter(({ kind }) => awaitsUser && kind === 'User'))];
+  // A renamed entry may stand for the same thing, which its old resource would delete if it went before the new one came.
+  const isAwaited = (item: KubeObject): unknown =>
+    descriptorOf(item).isNamedBySecret && !existing.get(item.kind, item.metadata.name);
+  const awaited = new Set(items.filter(isAwaited).map(({ kind }) => kind));
+  return [store, ...items, ...keep(inOrder(leaving).filter(({ kind }) => awaited.has(kind)))];
 }

@@ -1,8 +1,8 @@
 import equal from 'fast-deep-equal';
-import { inputKey, inputsOf } from '../../schemas/inputs.ts';
+import { inputKey } from '../../schemas/inputs.ts';
+import { inputsOf } from '../../schemas/kinds.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
 import { verdict, type ItemStatus, type Verdict } from '../../schemas/status.ts';
-import type { ItemKind } from '../../schemas/tenant.ts';
 import type { Lookup } from './observed.ts';
 
 const progressing = (message: string): Verdict => verdict('Pending', 'Progressing', message);
@@ -30,7 +30,7 @@ export function readiness(desired: KubeObject, observed: KubeObject | undefined,
   const state = reported(observed);
   if (!state) return NOT_SEEN;
   if (!related) return state;
-  for (const input of inputsOf(desired.kind as ItemKind | 'ObjectStore', desired.spec)) {
+  for (const input of inputsOf(desired)) {
     // An input that the worker never got as far as reading cannot be what its verdict is behind.
     const seen = (observed.status as ItemStatus).inputs?.[inputKey(input)];
     const current = related.get(input.kind, input.name)?.metadata.resourceVersion ?? '';

@@ -1,20 +1,13 @@
+import { descriptorOf, type ItemList } from '../../schemas/items/all.ts';
+import type { Descriptor } from '../../schemas/items/descriptor.ts';
 import { defined } from '../../schemas/json.ts';
 import { LIMITS, shorten } from '../../schemas/limits.ts';
 import type { PoolReport } from '../../schemas/pool-report.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
-import { condition, summarize, verdict, type Condition, type Verdict } from '../../schemas/status.ts';
-import {
-  ITEM_LIST_NAMES,
-  ITEM_LISTS,
-  type ItemList,
-  type ItemReport,
-  type Tenant,
-  type TenantStatus,
-} from '../../schemas/tenant.ts';
-import type { TierStatus } from '../../schemas/tier.ts';
+import { condition, summarize, verdict, type Condition, type ItemStatus, type Verdict } from '../../schemas/status.ts';
+import type { ItemReport, Tenant, TenantStatus } from '../../schemas/tenant.ts';
 import type { Desired } from './observed.ts';
 
-const LISTS = new Map<string, ItemList>(ITEM_LIST_NAMES.map((list) => [ITEM_LISTS[list], list]));
 const NAMED_IN_MESSAGE = 3;
 const PENDING_RESYNC_SECONDS = 10;
 const SETTLED_RESYNC_SECONDS = 60;
@@ -23,21 +16,20 @@ interface Concern extends Verdict {
   subject: string;
 }
 
-function tierDetails(state: Verdict, observed: KubeObject | undefined): Partial<ItemReport> {
-  const { conditions = [], lastError, observedSecretResourceVersion } = (observed?.status ?? {}) as TierStatus;
-  const known = (type: string, trusted: boolean): Condition => {
-    const found = trusted ? conditions.find((entry) => entry.type === type) : undefined;
+function detailsOf(
+  shown: NonNullable<Descriptor['shown']>,
+  state: Verdict,
+  observed: KubeObject | undefined,
+): Partial<ItemReport> {
+  const status = (observed?.status ?? {}) as ItemStatus & Record<string, unknown>;
+  const conditions = shown.conditions.map((type): Condition => {
+    const isBehind = state.reason === 'Progressing' && shown.perishable.includes(type);
+    const found = isBehind ? undefined : status.conditions?.find((entry) => entry.type === type);
     return { type, status: found?.status ?? 'Unknown', reason: found?.reason ?? state.reason };
-  };
+  });
   return defined({
-    conditions: [
-      condition('Ready', state.phase === 'Ready', state.reason),
-      known('Registered', true),
-      known('CredentialsInSync', state.reason !== 'Progressing'),
-      known('Transitioning', true),
-    ],
-    lastError,
-    observedSecretResourceVersion,
+    conditions: [condition('Ready', state.phase === 'Ready', state.reason), ...conditions],
+    ...Object.fromEntries(shown.fields.map((field) => [field, status[field]])),
   });
 }
 
@@ -69,8 +61,9 @@ export class Report {
       this.#messageBudget -= Buffer.byteLength(state.message);
       if (this.#messageBudget >= 0) entry.message = state.message;
     }
-    if (kind === 'Tier') Object.assign(entry, tierDetails(state, observed));
-    (this.#provisioning[LISTS.get(kind) ?? 'buckets'] ??= []).push(entry);
+    const { shown, list } = descriptorOf({ kind });
+    if (shown) Object.assign(entry, detailsOf(shown, state, observed));
+    (this.#provisioning[list] ??= []).push(entry);
   }
 
   #overall(): Verdict {

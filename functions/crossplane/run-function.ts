@@ -1,6 +1,8 @@
 import { inputKey } from '../../schemas/inputs.ts';
 import { GROUP, namespaceOf, type KubeObject } from '../../schemas/resource.ts';
-import { ITEM_LIST_NAMES, ITEM_LISTS, type Tenant, type TenantStatus } from '../../schemas/tenant.ts';
+import { ITEMS } from '../../schemas/items/all.ts';
+import type { Tenant, TenantStatus } from '../../schemas/tenant.ts';
+import { validateResource } from '../../schemas/validate.ts';
 import { isItem, keep } from '../compose/children.ts';
 import { compose } from '../compose/compose.ts';
 import { namedInputs } from '../compose/named-inputs.ts';
@@ -24,10 +26,10 @@ function tenantOf(request: RunFunctionRequest): Tenant {
 
 function resourcesOf(desired: KubeObject[], status: TenantStatus, existing: Lookup): Record<string, Resource> {
   const readyItems = new Set(
-    ITEM_LIST_NAMES.flatMap((list) =>
+    Object.entries(ITEMS).flatMap(([kind, { list }]) =>
       (status.provisioning?.[list] ?? [])
         .filter(({ phase }) => phase === 'Ready')
-        .map(({ name }) => inputKey({ kind: ITEM_LISTS[list], name })),
+        .map(({ name }) => inputKey({ kind, name })),
     ),
   );
   const isReady = (child: KubeObject): boolean => {
@@ -88,7 +90,8 @@ function respond(request: RunFunctionRequest, response: RunFunctionResponse, now
   const children = Object.entries(request.observed?.resources ?? {}).flatMap(([name, { resource }]) =>
     name.startsWith(OURS) && resource ? [resource as KubeObject] : [],
   );
-  const selectors = namedInputs(tenant).map((input): [string, ResourceSelector] => [
+  const problems = validateResource('Tenant', tenant);
+  const selectors = namedInputs(tenant, problems).map((input): [string, ResourceSelector] => [
     OURS + inputKey(input),
     { apiVersion: 'v1', kind: input.kind, matchName: input.name, namespace: namespaceOf(tenant) },
   ]);
@@ -99,7 +102,7 @@ function respond(request: RunFunctionRequest, response: RunFunctionResponse, now
   // A resource that was looked for and not found has an entry with no items.
   const answers = selectors.map(([name]) => request.requiredResources[name]);
   const related = answers.flatMap((answer) => answer?.items.map(({ resource }) => resource as KubeObject) ?? []);
-  const desired = answers.every(Boolean) ? compose({ tenant, children, related }, now, options) : undefined;
+  const desired = answers.every(Boolean) ? compose({ tenant, children, related, problems }, now, options) : undefined;
   const resources = resourcesOf(desired?.children ?? keep(children), desired?.status ?? {}, new Lookup(children));
   response.desired = {
     composite: request.desired?.composite,

@@ -1,3 +1,4 @@
+import type { Problem } from '../../schemas/builders.ts';
 import { namespaceOf, type KubeObject } from '../../schemas/resource.ts';
 import type { Tenant } from '../../schemas/tenant.ts';
 import { CHILD_KINDS } from '../compose/children.ts';
@@ -46,14 +47,14 @@ export function finalizeHook(request: HookRequest, now: Date): SyncResponse {
   return finalize(observe(request), now);
 }
 
-export function syncHook(request: HookRequest, now: Date, options: ComposeOptions): SyncResponse {
+export function syncHook(request: HookRequest, now: Date, options: ComposeOptions, problems?: Problem[]): SyncResponse {
   if (request.finalizing) return finalizeHook(request, now);
   const allowed = request.controller?.spec?.childResources;
   const installed = { ...options };
   for (const { needs, plural } of CHILD_KINDS) {
     if (needs && allowed) installed[needs] = allowed.some(({ resource }) => resource === plural);
   }
-  return compose(observe(request), now, installed);
+  return compose({ ...observe(request), problems }, now, installed);
 }
 
 export function customizeHook({ parent }: HookRequest): CustomizeResponse {

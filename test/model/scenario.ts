@@ -56,7 +56,7 @@ class Scenario {
     const reasons = world.events.slice(seenEvents).map(({ reason }) => reason);
     const removal = world.writes
       .slice(seenWrites)
-      .find(({ line, succeeded }) => succeeded && /^DELETE (?!.*(TNT\.|uploadId))/.test(line));
+      .find(({ line, succeeded }) => succeeded && /^DELETE (?!.*(TNT\.|uploadId|tnt\.proof))/.test(line));
     assert.ok(!removal || reasons.length > 0, `${removal?.line} has no Event`);
     if (!item.metadata.deletionTimestamp) this.#settled.add(name);
     else if (item.kind === 'Bucket' && !world.items.has(name) && !reasons.includes('LeftBehind'))
@@ -111,8 +111,8 @@ class Scenario {
     this.#settled.clear();
     world.terminating.clear();
     for (const name of Object.keys(moves.specs())) if (!world.items.has(name)) moves.edit(name);
-    // Left without a status over a bucket that was not marked yet, it rightly asks for this.
-    world.items.get('exact').spec.adopt = true;
+    // Left without a status over a bucket that was not marked yet, or a trial object, they rightly ask for this.
+    for (const name of ['exact', 'cold']) world.items.get(name).spec.adopt = true;
   }
 
   #assertBucketMatches({ metadata, spec, status }) {

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { itemResourceName } from '../../functions/compose/children.ts';
+import { itemResourceName } from '../../schemas/items/all.ts';
 import { bucketKeyName } from '../../backends/admin-api/bucket-keys.ts';
 import { isClusterId, ownerMark, suffixedName } from '../../engine/kinds/bucket/naming.ts';
 

@@ -1,16 +1,13 @@
 import type { Logger } from 'pino';
-import type { Bucket } from '../../schemas/bucket.ts';
-import { inputKey, inputsOf, named, type InputKind } from '../../schemas/inputs.ts';
-import type { Item } from '../../schemas/kinds.ts';
+import { inputKey, named, type InputKind } from '../../schemas/inputs.ts';
+import { inputsOf, storeKeyOf } from '../../schemas/kinds.ts';
+import { byKind, descriptorOf, ITEM_KINDS, type Item, type ItemKind } from '../../schemas/items/all.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
-import { FINALIZER, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
-import { ITEM_LISTS, type ItemKind } from '../../schemas/tenant.ts';
-import { CORE, objectKey, ours, storeKeyOf } from '../kube/api.ts';
+import { FINALIZER, objectKey, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
+import { CORE, ours } from '../kube/api.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Informer } from '../kube/informer.ts';
-import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
-
-export const ITEM_KINDS: ItemKind[] = Object.values(ITEM_LISTS);
+import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
 
 /** Index terms. Stores and inputs are given by their `namespace/name` keys. */
 export const TERMS = {
@@ -30,16 +27,17 @@ export function childTerms({ metadata: { namespace, labels } }: KubeObject): str
 }
 
 function itemTerms(item: Item): string[] {
-  const kind = item.kind as ItemKind;
   const { namespace, finalizers, deletionTimestamp } = item.metadata;
   const store = storeKeyOf(item);
-  const inputs = [...inputsOf(kind, item.spec), ...named('Secret', (item as Bucket).spec.connectionSecret?.name)];
+  const inputs = [...inputsOf(item), ...named('Secret', descriptorOf(item).writesSecret?.(item.spec))];
   const holds = finalizers?.includes(FINALIZER);
   return [
     TERMS.onStore(store),
     TERMS.inNamespace(namespace),
     ...inputs.map((input) => TERMS.reads(namespace, inputKey(input))),
-    ...RECONCILERS[kind].namesOf(item).map((name) => TERMS.claims(name)),
+    ...reconcilerOf(item)
+      .namesOf(item)
+      .map((name) => TERMS.claims(name)),
     ...(holds ? [TERMS.needs(store)] : []),
     ...(holds && deletionTimestamp ? [TERMS.leaving(store)] : []),
     ...childTerms(item),
@@ -48,7 +46,7 @@ function itemTerms(item: Item): string[] {
 
 function storeTerms(store: ObjectStore): string[] {
   return [
-    ...inputsOf('ObjectStore', store.spec).map((input) => TERMS.reads(store.metadata.namespace, inputKey(input))),
+    ...inputsOf(store).map((input) => TERMS.reads(store.metadata.namespace, inputKey(input))),
     ...childTerms(store),
   ];
 }
@@ -66,7 +64,7 @@ export class ClusterView {
     const input = (kind: InputKind): Informer =>
       new Informer(client, CORE[kind], { namespaces, metadataOnly: [] }, log);
     this.stores = new Informer(client, ours('ObjectStore'), { namespaces, termsOf: storeTerms }, log);
-    this.items = { Tier: item('Tier'), Policy: item('Policy'), User: item('User'), Bucket: item('Bucket') };
+    this.items = byKind(item);
     this.inputs = { Secret: input('Secret'), ConfigMap: input('ConfigMap') };
     this.namespaces = new Informer(
       client,

@@ -1,8 +1,7 @@
 import type { Logger } from 'pino';
-import type { KubeObject } from '../../schemas/resource.ts';
+import { keyOf, type KubeObject } from '../../schemas/resource.ts';
 import { whereThrown } from '../../schemas/where-thrown.ts';
 import { asFailure, transient, type Failure } from '../../failures/failure.ts';
-import { keyOf } from '../kube/api.ts';
 import type { Cache } from '../kube/cache.ts';
 import { WorkQueue, type Priority } from '../kube/queue.ts';
 import type { Metrics } from '../metrics.ts';

@@ -1,8 +1,8 @@
 import { SETTLE_MS } from '../../engine/converge.ts';
 import type { ItemHost } from '../../engine/item-host.ts';
-import { storeKeyOf, type Item } from '../../schemas/kinds.ts';
+import { storeKeyOf } from '../../schemas/kinds.ts';
+import type { Item, ItemKind } from '../../schemas/items/all.ts';
 import { FINALIZER } from '../../schemas/resource.ts';
-import type { ItemKind } from '../../schemas/tenant.ts';
 import { connectionSecretsOf } from '../kube/connection-secrets.ts';
 import { ObjectWriter } from '../kube/writes.ts';
 import { publish } from './publish.ts';

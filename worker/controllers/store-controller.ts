@@ -1,12 +1,11 @@
 import type { StoreDecommission } from '../../schemas/decommission.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
-import { FINALIZER } from '../../schemas/resource.ts';
+import { FINALIZER, keyOf } from '../../schemas/resource.ts';
 import { condition, NO_CLUSTER_ID, verdict } from '../../schemas/status.ts';
 import { refusalOf } from '../../engine/admission.ts';
 import { advanceDecommissions, isUnderWay } from '../../engine/decommission.ts';
 import { serversOf } from '../../engine/server-memory.ts';
 import { asFailure, transient, type Failure } from '../../failures/failure.ts';
-import { keyOf } from '../kube/api.ts';
 import { ObjectWriter } from '../kube/writes.ts';
 import type { Inputs } from '../../engine/inputs.ts';
 import { readCa, readRootKeys } from '../../engine/store-inputs.ts';

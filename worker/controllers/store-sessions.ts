@@ -1,20 +1,15 @@
-import { inputsOf } from '../../schemas/inputs.ts';
+import { inputsOf } from '../../schemas/kinds.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import type { Backend } from '../../backends/backend.ts';
-import { connect } from '../../backends/connect.ts';
-import { httpTransport } from '../../backends/http/transport.ts';
-import { SharedRead } from '../../concurrency/shared-read.ts';
-import { CORE, keyOf } from '../kube/api.ts';
+import { CORE } from '../kube/api.ts';
+import { keyOf } from '../../schemas/resource.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Metrics } from '../metrics.ts';
 import { ServerSession } from '../../engine/server-session.ts';
 import type { ClusterIdentity } from '../../engine/cluster-guard.ts';
 import { Inputs } from '../../engine/inputs.ts';
-import { readCa, readRootKeys } from '../../engine/store-inputs.ts';
+import { connectStore, readCa } from '../../engine/store-inputs.ts';
 import type { ClusterView } from './cluster-view.ts';
-
-/** A burst of calls shares one read of the root key, which then leaves memory. */
-const ROOT_KEY_REUSE_MS = 5000;
 
 export function inputsIn(client: KubeClient, namespace: string | undefined): Inputs {
   return new Inputs((kind, name) => client.find(CORE[kind], namespace, name));
@@ -46,9 +41,7 @@ export class StoreSessions {
 
   async open(store: ObjectStore): Promise<ServerSession> {
     const { backend, endpoint, adminEndpoint, region, credsSecret, caSecret } = store.spec;
-    const versions = inputsOf('ObjectStore', store.spec).map((input) =>
-      this.#view.versionOf(store.metadata.namespace, input),
-    );
+    const versions = inputsOf(store).map((input) => this.#view.versionOf(store.metadata.namespace, input));
     const address = JSON.stringify([backend, endpoint, adminEndpoint]);
     const inputs = JSON.stringify([region, credsSecret, caSecret, versions]);
     let entry = this.#sessions.get(keyOf(store));
@@ -69,10 +62,10 @@ export class StoreSessions {
 
   async #connect({ metadata, spec }: ObjectStore): Promise<Backend> {
     const inputs = (): Inputs => inputsIn(this.#client, metadata.namespace);
-    const rootKeys = new SharedRead(() => readRootKeys(spec, inputs()), ROOT_KEY_REUSE_MS);
-    return connect(spec, {
-      transport: httpTransport(this.#requestTimeoutMs, await readCa(spec, inputs())),
-      rootKeys: () => rootKeys.recent(),
+    return connectStore(spec, {
+      inputs,
+      timeoutMs: this.#requestTimeoutMs,
+      ca: await readCa(spec, inputs()),
       onCall: (operation, result) => this.#metrics.adminCalls.inc({ backend: spec.backend, operation, result }),
     });
   }

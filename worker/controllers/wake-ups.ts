@@ -1,13 +1,11 @@
 import equal from 'fast-deep-equal';
-import { inputKey, inputsOf, type InputKind } from '../../schemas/inputs.ts';
-import type { Item } from '../../schemas/kinds.ts';
+import { inputKey, type InputKind } from '../../schemas/inputs.ts';
+import { inputsOf, storeKeyOf } from '../../schemas/kinds.ts';
+import { descriptorOf, ITEM_KINDS, type Item, type ItemKind } from '../../schemas/items/all.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
-import { FINALIZER, GROUP, type KubeObject } from '../../schemas/resource.ts';
-import type { ItemKind } from '../../schemas/tenant.ts';
-import { USED_BY } from '../../engine/peers.ts';
-import { keyOf, storeKeyOf } from '../kube/api.ts';
+import { FINALIZER, GROUP, keyOf, type KubeObject } from '../../schemas/resource.ts';
 import type { Priority } from '../kube/queue.ts';
-import { ITEM_KINDS, TERMS, type ClusterView } from './cluster-view.ts';
+import { TERMS, type ClusterView } from './cluster-view.ts';
 
 export type Wake = (object: KubeObject, priority: Priority) => void;
 
@@ -21,7 +19,7 @@ export function intentOf(object: KubeObject | undefined): string {
 /** Whether the status already says Ready for this spec and these inputs. */
 export function isAtRest(item: Item, view: ClusterView): boolean {
   const { metadata, status } = item;
-  const isCurrent = inputsOf(item.kind as ItemKind, item.spec).every(
+  const isCurrent = inputsOf(item).every(
     (input) => status?.inputs?.[inputKey(input)] === view.versionOf(metadata.namespace, input),
   );
   return (
@@ -43,7 +41,7 @@ function onItemChange(view: ClusterView, wake: Wake, before: Item | undefined, a
     wake(store, 'change');
 
   const mayFreeSomething = !after || (after.status?.phase === 'Ready' && !equal(before?.status, after.status));
-  for (const kind of mayFreeSomething ? ITEM_KINDS.filter((used) => USED_BY[used] === item.kind) : []) {
+  for (const kind of mayFreeSomething ? (Object.keys(descriptorOf(item).refersTo ?? {}) as ItemKind[]) : []) {
     for (const blocked of view.items[kind].cache.find(TERMS.leaving(storeKey))) wake(blocked, 'normal');
   }
 }

@@ -3,12 +3,13 @@ import equal from 'fast-deep-equal';
 import pLimit from 'p-limit';
 import { asDesired, CHILD_KINDS, isItem } from '../../functions/compose/children.ts';
 import { contains } from '../../schemas/json.ts';
-import { API_VERSION, GROUP, ownerReferenceTo, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
-import type { ItemKind, Tenant } from '../../schemas/tenant.ts';
+import { API_VERSION, GROUP, keyOf, ownerReferenceTo, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
+import type { ItemKind } from '../../schemas/items/all.ts';
+import type { Tenant } from '../../schemas/tenant.ts';
 import { childTerms, TERMS } from '../controllers/cluster-view.ts';
 import type { Services } from '../controllers/services.ts';
 import { asFailure, permanent, type Failure } from '../../failures/failure.ts';
-import { keyOf, pathOf } from '../kube/api.ts';
+import { pathOf } from '../kube/api.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Informer } from '../kube/informer.ts';
 

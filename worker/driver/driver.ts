@@ -1,15 +1,17 @@
 import { namedInputs, type NamedInput } from '../../functions/compose/named-inputs.ts';
 import type { ComposeOptions } from '../../functions/compose/observed.ts';
 import { syncHook, type ObjectMap } from '../../functions/metacontroller/hooks.ts';
+import type { Problem } from '../../schemas/builders.ts';
 import { inputKey, type InputKind } from '../../schemas/inputs.ts';
-import { GROUP, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
+import { GROUP, keyOf, objectKey, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
 import { summarize } from '../../schemas/status.ts';
 import { countItems, type Tenant } from '../../schemas/tenant.ts';
+import { validateResource } from '../../schemas/validate.ts';
 import { TERMS } from '../controllers/cluster-view.ts';
 import type { Services } from '../controllers/services.ts';
 import { intentOf } from '../controllers/wake-ups.ts';
 import { transient, type Failure } from '../../failures/failure.ts';
-import { CORE, keyOf, objectKey, ours } from '../kube/api.ts';
+import { CORE, ours } from '../kube/api.ts';
 import { Informer } from '../kube/informer.ts';
 import { ObjectWriter } from '../kube/writes.ts';
 import type { Worker } from '../worker.ts';
@@ -22,13 +24,22 @@ const gatherMs = (children: number): number => Math.min(20 + children, 2000);
 
 const asHookMap = (objects: KubeObject[]): ObjectMap => ({ all: Object.fromEntries(objects.entries()) });
 
+/** What follows from a Tenant's spec alone. */
+interface Known {
+  intent: string;
+  problems: Problem[];
+  inputs: NamedInput[];
+  reads: Set<string>;
+  size: number;
+}
+
 /** The built-in host: gives Tenants to the sync hook, and applies what it answers. */
 class Driver {
   readonly tenants: Informer<Tenant>;
   readonly children: Children;
   readonly parts: ServerParts;
   /** By Tenant, from its last sync. */
-  readonly known = new Map<string, { intent: string; inputs: NamedInput[]; reads: Set<string>; size: number }>();
+  readonly known = new Map<string, Known>();
   readonly #services: Services;
   readonly #options: ComposeOptions;
 
@@ -66,11 +77,12 @@ class Driver {
       finalizing: deletionTimestamp !== undefined,
     };
     const now = new Date();
-    const response = syncHook(request, now, {
+    const options = {
       ...this.#options,
       certManager: this.children.informers.get('Certificate')?.served,
       gatewayApi: this.children.informers.get('HTTPRoute')?.served,
-    });
+    };
+    const response = syncHook(request, now, options, this.known.get(keyOf(tenant))?.problems);
     if (response.finalized) return writer.setFinalizer(FINALIZER, false).then(() => undefined);
 
     const failure = await this.children.makeMatch(tenant, observed, response.children);
@@ -93,8 +105,15 @@ class Driver {
     const { namespace } = tenant.metadata;
     let known = this.known.get(keyOf(tenant));
     if (known?.intent !== intentOf(tenant)) {
-      const inputs = namedInputs(tenant);
-      known = { intent: intentOf(tenant), inputs, reads: new Set(inputs.map(inputKey)), size: countItems(tenant.spec) };
+      const problems = validateResource('Tenant', tenant);
+      const inputs = namedInputs(tenant, problems);
+      known = {
+        intent: intentOf(tenant),
+        problems,
+        inputs,
+        reads: new Set(inputs.map(inputKey)),
+        size: countItems(tenant.spec),
+      };
       this.known.set(keyOf(tenant), known);
     }
     const related: KubeObject[] = [];

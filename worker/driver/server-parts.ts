@@ -1,9 +1,8 @@
 import { SERVER_PARTS } from '../../functions/compose/selected-inputs.ts';
-import type { KubeObject } from '../../schemas/resource.ts';
+import { keyOf, objectKey, type KubeObject } from '../../schemas/resource.ts';
 import { SERVER_LABEL } from '../../schemas/server-labels.ts';
 import type { Tenant } from '../../schemas/tenant.ts';
 import type { Services } from '../controllers/services.ts';
-import { keyOf, objectKey } from '../kube/api.ts';
 import { Informer } from '../kube/informer.ts';
 
 const tenantKeyOf = ({ metadata }: KubeObject): string =>

@@ -27,9 +27,6 @@ export function pathOf({ apiVersion, plural }: ApiResource, namespace?: string, 
   return `${apiVersion === 'v1' ? '/api' : '/apis'}/${apiVersion}${scope}/${plural}${name ? `/${encodeURIComponent(name)}` : ''}`;
 }
 
-export { keyOf, objectKey } from '../../schemas/resource.ts';
-export { storeKeyOf } from '../../schemas/kinds.ts';
-
 export function asMetadataOnly(list: boolean): string {
   return `application/json;as=PartialObjectMetadata${list ? 'List' : ''};g=meta.k8s.io;v=v1`;
 }

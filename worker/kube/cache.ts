@@ -1,5 +1,4 @@
-import type { KubeObject } from '../../schemas/resource.ts';
-import { keyOf } from './api.ts';
+import { keyOf, type KubeObject } from '../../schemas/resource.ts';
 
 export type Listener<T> = (before: T | undefined, after: T | undefined) => void;
 

@@ -4,30 +4,30 @@ import type { ConnectionSecret, ConnectionSecrets } from '../../engine/reconcile
 import { CORE, pathOf } from './api.ts';
 import type { KubeClient } from './client.ts';
 
-function ownerOf(secret: KubeObject, bucket: KubeObject): ConnectionSecret['owner'] {
+function ownerOf(secret: KubeObject, item: KubeObject): ConnectionSecret['owner'] {
   const owner = secret.metadata.ownerReferences?.find((reference) => reference.controller);
-  if (owner?.apiVersion !== API_VERSION || owner.kind !== 'Bucket' || owner.name !== bucket.metadata.name)
+  if (owner?.apiVersion !== API_VERSION || owner.kind !== item.kind || owner.name !== item.metadata.name)
     return 'other';
-  return owner.uid === bucket.metadata.uid ? 'us' : 'earlier';
+  return owner.uid === item.metadata.uid ? 'us' : 'earlier';
 }
 
 function recode(data: Record<string, string>, from: BufferEncoding, to: BufferEncoding): Record<string, string> {
   return Object.fromEntries(Object.entries(data).map(([key, value]) => [key, Buffer.from(value, from).toString(to)]));
 }
 
-/** The Secrets of one Bucket. Each write names the version that was checked, so someone else's is never touched. */
-export function connectionSecretsOf(client: KubeClient, bucket: KubeObject): ConnectionSecrets {
-  const { namespace } = bucket.metadata;
+/** The Secrets of one item. Each write names the version that was checked, so someone else's is never touched. */
+export function connectionSecretsOf(client: KubeClient, item: KubeObject): ConnectionSecrets {
+  const { namespace } = item.metadata;
   const find = (name: string): Promise<KubeObject | undefined> => client.find(CORE.Secret, namespace, name);
   return {
     async read(name) {
       const secret = await find(name);
-      return secret && { owner: ownerOf(secret, bucket), data: recode(secret.data ?? {}, 'base64', 'utf8') };
+      return secret && { owner: ownerOf(secret, item), data: recode(secret.data ?? {}, 'base64', 'utf8') };
     },
     async write(name, data) {
       const existing = await find(name);
-      if (existing && ownerOf(existing, bucket) === 'other') throw stale(`Secret ${name} appeared meanwhile`);
-      const metadata = { ...existing?.metadata, name, ownerReferences: [ownerReferenceTo(bucket)] };
+      if (existing && ownerOf(existing, item) === 'other') throw stale(`Secret ${name} appeared meanwhile`);
+      const metadata = { ...existing?.metadata, name, ownerReferences: [ownerReferenceTo(item)] };
       const body = { apiVersion: 'v1', kind: 'Secret', metadata, data: recode(data, 'utf8', 'base64') };
       await client.request({
         operation: `write Secret ${name}`,
@@ -38,7 +38,7 @@ export function connectionSecretsOf(client: KubeClient, bucket: KubeObject): Con
     },
     async remove(name) {
       const existing = await find(name);
-      if (existing && ownerOf(existing, bucket) !== 'other') await client.delete(CORE.Secret, existing);
+      if (existing && ownerOf(existing, item) !== 'other') await client.delete(CORE.Secret, existing);
     },
   };
 }

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { defined, parseJson } from '../../schemas/json.ts';
-import type { KubeObject, Metadata } from '../../schemas/resource.ts';
+import { keyOf, objectKey, type KubeObject, type Metadata } from '../../schemas/resource.ts';
 import { asFailure } from '../../failures/failure.ts';
-import { asMetadataOnly, keyOf, objectKey, pathOf, type ApiResource } from './api.ts';
+import { asMetadataOnly, pathOf, type ApiResource } from './api.ts';
 import { Cache } from './cache.ts';
 import { isNotFound, type KubeClient } from './client.ts';
 

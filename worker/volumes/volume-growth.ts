@@ -1,7 +1,7 @@
 import { asFailure, type Failure } from '../../failures/failure.ts';
 import { shorten } from '../../schemas/limits.ts';
 import { parseBytes } from '../../schemas/quantity.ts';
-import { TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
+import { objectKey, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
 import { POOL_LABEL, SERVER_LABEL } from '../../schemas/server-labels.ts';
 import {
   claimSizes,
@@ -12,7 +12,7 @@ import {
 } from '../../schemas/volume-growth.ts';
 import type { Dispatcher } from '../controllers/dispatcher.ts';
 import type { Services } from '../controllers/services.ts';
-import { objectKey, pathOf } from '../kube/api.ts';
+import { pathOf } from '../kube/api.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Informer } from '../kube/informer.ts';
 

@@ -7,6 +7,7 @@ import { beyondGrant } from './grant.ts';
 import { observeBucket, portable, type ObservedBucket } from './observe.ts';
 import { planBucket } from './plan.ts';
 import { planRemoval, toRemove } from './removal.ts';
+import { surveyBuckets } from './survey.ts';
 
 export const bucketReconciler: Reconciler<BucketSpec, BucketStatus, DesiredBucket, ObservedBucket> = {
   exceeds: beyondGrant,
@@ -31,4 +32,5 @@ export const bucketReconciler: Reconciler<BucketSpec, BucketStatus, DesiredBucke
 
   toRemove,
   planRemoval,
+  survey: surveyBuckets,
 };

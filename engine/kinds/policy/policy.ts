@@ -4,9 +4,10 @@ import type { PolicySpec } from '../../../schemas/policy.ts';
 import type { ItemStatus } from '../../../schemas/status.ts';
 import type { Backend, IdentityApi } from '../../../backends/backend.ts';
 import { unsupported } from '../../../backends/capabilities.ts';
-import { canonicalPolicy } from '../../../s3-documents/policy.ts';
+import { canonicalPolicy, portablePolicy } from '../../../s3-documents/policy.ts';
 import { permanent } from '../../../failures/failure.ts';
 import { alreadyExists, refuse, type Action, type Reconciler } from '../../reconciler.ts';
+import { theirs } from '../../survey.ts';
 
 interface Desired {
   name: string;
@@ -60,7 +61,7 @@ export const policyReconciler: Reconciler<PolicySpec, ItemStatus, Desired, JsonO
     return { actions: [write], facts: actual ? undefined : { owned: undefined } };
   },
 
-  inherit: (_theirs, ours) => ({ ...ours, owned: true }),
+  inherit: (_predecessor, ours) => ({ ...ours, owned: true }),
   toRemove: ({ spec }) => (spec.deletionPolicy === 'Delete' ? `policy ${spec.name}` : undefined),
 
   async planRemoval({ spec: { name } }, { backend }) {
@@ -71,5 +72,19 @@ export const policyReconciler: Reconciler<PolicySpec, ItemStatus, Desired, JsonO
       run: () => identities.removePolicy(name),
     };
     return { actions: (await identities.readPolicy(name)) ? [remove] : [] };
+  },
+
+  async survey(survey) {
+    const { identities, capabilities } = survey.backend;
+    return theirs(await identities?.listPolicies()).flatMap(([name, policy]) => {
+      const stock = capabilities.builtInPolicies.get(name);
+      const entry = { name, document: { inline: portablePolicy(policy) } };
+      if (!stock) return survey.entry('Policy', entry);
+      if (!equal(canonicalPolicy(stock), canonicalPolicy(policy)))
+        survey.leftOut.push(
+          `policy ${name}: it is built in, and differs from the usual one: ${JSON.stringify(entry.document.inline)}`,
+        );
+      return [];
+    });
   },
 };

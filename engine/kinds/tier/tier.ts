@@ -15,6 +15,7 @@ import {
 } from '../../../schemas/tier.ts';
 import type { Inputs } from '../../inputs.ts';
 import { refuse, type Context, type Plan, type Reconciler } from '../../reconciler.ts';
+import { theirs } from '../../survey.ts';
 import { hasKeys, planTier, type DesiredTier, type ObservedTier } from './plan.ts';
 import { clearing, isTrusted, isUnderWay, observeProof, transitioning } from './proof.ts';
 import { difference, tiersOf } from './target.ts';
@@ -131,4 +132,13 @@ export const tierReconciler: Reconciler<TierSpec, TierStatus, DesiredTier, Obser
     return status?.proof?.startedAt && `the trial object of tier ${spec.name}`;
   },
   planRemoval,
+
+  async survey(survey) {
+    const tiers = (await survey.backend.tiers?.list(true)) ?? [];
+    return theirs(tiers.map((tier) => [tier.name, tier])).flatMap(([, { name, type, ...target }]) => {
+      const entry = { name, type, [type]: Object.fromEntries(Object.entries(target).filter(([, value]) => value)) };
+      const keys = type === 'gcs' ? 'credentials.json' : 'accesskey and secretkey';
+      return survey.entryWithSecret('Tier', entry, `${keys} of the remote of tier ${name}`);
+    });
+  },
 };

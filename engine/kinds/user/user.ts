@@ -4,6 +4,7 @@ import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
 import { secretNameOf, type UserSpec, type UserStatus } from '../../../schemas/user.ts';
 import type { Inputs } from '../../inputs.ts';
 import type { Reconciler } from '../../reconciler.ts';
+import { theirs } from '../../survey.ts';
 import { identitiesOf } from '../policy/policy.ts';
 import { planUser, type DesiredUser, type ObservedUser } from './plan.ts';
 import { POLICIES, unavailablePolicies } from './policies.ts';
@@ -60,12 +61,12 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
   namesOf: ({ status }) => status?.accessKeyIds ?? [],
   wantedName: async ({ spec }, inputs) => (await keysOf(spec, inputs)).accessKey,
 
-  inherit: (theirs, ours) => ({
+  inherit: (earlier, ours) => ({
     ...ours,
     owned: true,
-    managed: theirs.managed ?? ours.managed,
-    accessKeyIds: [...new Set([...(theirs.accessKeyIds ?? []), ...(ours.accessKeyIds ?? [])])],
-    revokedAccessKeyIds: [...(theirs.revokedAccessKeyIds ?? []), ...(ours.revokedAccessKeyIds ?? [])],
+    managed: earlier.managed ?? ours.managed,
+    accessKeyIds: [...new Set([...(earlier.accessKeyIds ?? []), ...(ours.accessKeyIds ?? [])])],
+    revokedAccessKeyIds: [...(earlier.revokedAccessKeyIds ?? []), ...(ours.revokedAccessKeyIds ?? [])],
   }),
 
   async observe({ keys, policies = [] }, { accessKeyIds = [] }, context) {
@@ -87,4 +88,14 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
     spec.deletionPolicy === 'Delete' ? `user ${status?.accessKeyIds?.join(', ') ?? spec.name}` : undefined,
 
   planRemoval: async ({ status }, context) => planDeletion(await readFormerUsers(status?.accessKeyIds ?? [], context)),
+
+  async survey(survey) {
+    return theirs(await survey.backend.identities?.listUsers()).flatMap(([name, { enabled, policies, groups }]) => {
+      const entry = { name, policies };
+      if (groups) survey.leftOut.push(`user ${name}: its groups ${groups.join(', ')}`);
+      if (enabled) return survey.entryWithSecret('User', entry, `accesskey (${name}) and secretkey`);
+      survey.leftOut.push(`user ${name}: it is disabled, and declaring it would enable it`);
+      return [];
+    });
+  },
 };

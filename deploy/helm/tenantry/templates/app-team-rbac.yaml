@@ -9,7 +9,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
 rules:
   - apiGroups: [tenantry.dev]
-    resources: [buckets]
+    resources: {{ toJson ($.Files.Get "files/items.yaml" | fromYaml).forTeams }}
     verbs: {{ toJson $verbs }}
 {{- end }}
 {{- end }}

@@ -11,20 +11,21 @@ roleRef: { apiGroup: rbac.authorization.k8s.io, kind: {{ .kind | default "Cluste
 subjects:
   - { kind: ServiceAccount, name: {{ .root.Release.Name }}-worker, namespace: {{ .root.Release.Namespace | quote }} }
 {{- end }}
+{{- $items := .Files.Get "files/items.yaml" | fromYaml }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: {{ .Release.Name }}-worker
 rules:
   - apiGroups: [tenantry.dev]
-    resources: [objectstores, tiers, policies, users, buckets]
+    resources: [objectstores{{ range $items.all }}, {{ . }}{{ end }}]
     verbs: [get, list, watch, patch]
   - apiGroups: [tenantry.dev]
-    resources: [objectstores/status, tiers/status, policies/status, users/status, buckets/status]
+    resources: [objectstores/status{{ range $items.all }}, {{ . }}/status{{ end }}]
     verbs: [patch]
-  # A Bucket owns its connection Secret.
+  # To own the Secrets that they write.
   - apiGroups: [tenantry.dev]
-    resources: [buckets/finalizers]
+    resources: [{{ join "/finalizers, " $items.ownSecrets }}/finalizers]
     verbs: [update]
   - apiGroups: [""]
     resources: [secrets]

@@ -4,26 +4,36 @@ import { TIER_TYPES } from '../../schemas/tier.ts';
 import { newCa } from '../support/certificates.ts';
 import { startFakeRustfs } from '../support/fake-rustfs.ts';
 import { stopAll } from '../support/processes.ts';
-import { backendFor, startMinio, startRustfs } from '../support/servers.ts';
+import { backendFor, startGarage, startMinio, startRustfs } from '../support/servers.ts';
 import { without } from '../support/tools.ts';
+import { identitySuite } from './identity-suite.ts';
 import { backendSuite } from './suite.ts';
 import { tierSuite } from './tier-suite.ts';
 
 after(stopAll);
 
-for (const [title, start, skip] of [
-  ['MinIO', startMinio],
-  ['RustFS', startRustfs, without('RUSTFS_BIN')],
-]) {
-  describe(title, { skip }, () => backendSuite(start));
-  describe(`${title} tiers`, { skip }, () => tierSuite(start));
+function linkFakes({ admin }, remote) {
+  admin.remotes.set(remote.endpoint, { secrets: [remote.keys.secretkey], buckets: remote.buckets });
+  admin.slow = true;
 }
-describe('fake RustFS', () => backendSuite(startFakeRustfs, { isFake: true }));
-describe('fake RustFS tiers', () =>
-  tierSuite(startFakeRustfs, ({ admin }, remote) => {
-    admin.remotes.set(remote.endpoint, { secrets: [remote.keys.secretkey], buckets: remote.buckets });
-    admin.slow = true;
-  }));
+
+const KINDS = [
+  ['MinIO', startMinio],
+  ['Garage', startGarage],
+  ['RustFS', startRustfs, without('RUSTFS_BIN')],
+  ['fake RustFS', startFakeRustfs],
+];
+const servers = await Promise.all(KINDS.map(([, start, skip]) => skip || start()));
+
+for (const [index, [title, start, skip]] of KINDS.entries()) {
+  const server = servers[index];
+  describe(title, { skip }, () => {
+    const [backend, isFake] = [backendFor(server), start === startFakeRustfs];
+    backendSuite(server, backend, start, isFake);
+    if (backend.identities) identitySuite(server, backend, isFake);
+    if (backend.tiers) describe('tiers', () => tierSuite(start, isFake ? linkFakes : undefined));
+  });
+}
 
 test('fake RustFS takes every type of tier with exactly its fields, and a new key for each', async () => {
   const server = await startFakeRustfs();

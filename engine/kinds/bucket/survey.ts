@@ -1,0 +1,44 @@
+import pLimit from 'p-limit';
+import { NO_READER } from '../../../backends/backend.ts';
+import { asFailure } from '../../../failures/failure.ts';
+import { BucketEntry } from '../../../schemas/bucket.ts';
+import { defined } from '../../../schemas/json.ts';
+import { validate } from '../../../schemas/validate.ts';
+import { theirs, type Survey } from '../../survey.ts';
+import { accessTo } from './observe-settings.ts';
+import { SETTINGS } from './settings/all.ts';
+import type { BucketSetting } from './settings/setting.ts';
+
+/** A setting that cannot be read or written as a spec is named, and costs the bucket nothing else. */
+async function fieldsOf(setting: BucketSetting, entry: BucketEntry, survey: Survey): Promise<Partial<BucketEntry>> {
+  const { name } = entry;
+  const access = accessTo(setting, survey);
+  try {
+    const fields = access ? setting.toSpec(await access.read(name), name) : {};
+    if (validate(BucketEntry, defined(entry)).length > 0) return fields;
+    return survey.entry('Bucket', { ...entry, ...fields }, `bucket ${name}: its ${setting.fields[0]}`)[0] ? fields : {};
+  } catch (error) {
+    if (asFailure(error).details.code !== NO_READER) throw error;
+    survey.leftOut.push(`bucket ${name}: any ${setting.fields[0]} rules, which no key is allowed to read`);
+    return {};
+  }
+}
+
+async function surveyBucket(name: string, survey: Survey): Promise<object[]> {
+  const { buckets } = survey.backend;
+  const found = await buckets.findByName(name);
+  if (!found || found.marks.length > 0) {
+    const why = found ? `a cluster already owns it (${found.marks.join(', ')})` : 'it has no global name';
+    survey.leftOut.push(`bucket ${name}: ${why}`);
+    return [];
+  }
+  for (const extra of await buckets.extrasOf(name)) survey.leftOut.push(`bucket ${name}: ${extra}`);
+  const entry: BucketEntry = { name, objectLock: (await buckets.hasObjectLock(name)) || undefined };
+  for (const setting of SETTINGS) Object.assign(entry, await fieldsOf(setting, entry, survey));
+  return survey.entry('Bucket', entry);
+}
+
+export async function surveyBuckets(survey: Survey): Promise<object[]> {
+  const names = theirs((await survey.backend.buckets.list()).map((name) => [name, name]));
+  return (await pLimit(survey.parallelism).map(names, ([name]) => surveyBucket(name, survey))).flat();
+}

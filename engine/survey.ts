@@ -1,0 +1,42 @@
+import type { Backend } from '../backends/backend.ts';
+import { RESERVED_NAME_PREFIX } from '../schemas/fields.ts';
+import { itemResourceName, ITEMS, type ItemKind } from '../schemas/items/all.ts';
+import { defined } from '../schemas/json.ts';
+import { formatProblems, validate } from '../schemas/validate.ts';
+
+/** Sorted by name, and without what is Tenantry's own. */
+export function theirs<T>(entries: Iterable<[string, T]> = []): [string, T][] {
+  return [...entries].filter(([name]) => !name.startsWith(RESERVED_NAME_PREFIX)).sort(([a], [b]) => (a < b ? -1 : 1));
+}
+
+/** What a person must add or know, as a live server is read into the lists of a Tenant. */
+export class Survey {
+  readonly backend: Backend;
+  readonly parallelism: number;
+  readonly secrets: string[] = [];
+  readonly leftOut: string[] = [];
+  readonly #tenant: string;
+
+  constructor(backend: Backend, tenant: string, parallelism: number) {
+    this.backend = backend;
+    this.#tenant = tenant;
+    this.parallelism = parallelism;
+  }
+
+  /** The entry in a list of one, or an empty list and a note. */
+  entry(kind: ItemKind, fields: { name: string }, subject = `${kind.toLowerCase()} ${fields.name}`): object[] {
+    const entry = defined({ ...fields, adopt: true });
+    const problems = validate(ITEMS[kind].entries.items, entry);
+    if (problems.length > 0) this.leftOut.push(`${subject}: ${formatProblems(problems)}`);
+    return problems.length > 0 ? [] : [entry];
+  }
+
+  /** `contents`: what its Secret must hold, since servers reveal no keys. */
+  entryWithSecret(kind: ItemKind, fields: { name: string }, contents: string): object[] {
+    const name = itemResourceName(`${this.#tenant}-${kind.toLowerCase()}`, kind, fields.name).replace('.', '-');
+    const withSecret = { ...fields, credsSecret: { name } };
+    const kept = this.entry(kind, withSecret);
+    if (kept.length > 0) this.secrets.push(`${name}: ${contents}`);
+    return kept;
+  }
+}

@@ -1,0 +1,21 @@
+import { BucketSpec, BucketStatus } from '../bucket.ts';
+import { named } from '../inputs.ts';
+import { ourBucket, TenantBucket } from '../operator-spellings.ts';
+import { ANY, entriesOf, type Descriptor } from './descriptor.ts';
+
+export const bucket = {
+  plural: 'buckets',
+  spec: BucketSpec,
+  status: BucketStatus,
+  columns: { Bucket: '.status.bucketName' },
+  list: 'buckets' as const,
+  entries: entriesOf('Buckets, under their exact names.', TenantBucket),
+  specOf: (entry) => ({ ...ourBucket(entry), naming: 'Exact' as const }),
+  notInEntries: ['naming'],
+  inputs: ({ policy, lifecycle }) =>
+    named('ConfigMap', policy?.configMapKeyRef?.name, lifecycle?.configMapKeyRef?.name),
+  writesSecret: ({ connectionSecret }) => connectionSecret?.name,
+  // The rules may be in a ConfigMap.
+  refersTo: { Tier: { names: ({ lifecycle }) => (lifecycle ? ANY : []) } },
+  isForTeams: true,
+} satisfies Descriptor<BucketSpec, TenantBucket>;

@@ -1,0 +1,41 @@
+import type { TArray, TSchema } from '@sinclair/typebox';
+import { distinct, list } from '../builders.ts';
+import type { InputName } from '../inputs.ts';
+import { LIMITS } from '../limits.ts';
+
+/** Every item of a kind, where a spec does not say which. */
+export const ANY = Symbol('any');
+
+/** All that is known of a kind of item outside the engine. */
+export interface Descriptor<Spec = object, Entry = object> {
+  plural: string;
+  spec: TSchema;
+  status: TSchema;
+  /** Printer columns between the store's and the common ones, as heading and JSON path. */
+  columns: Record<string, string>;
+  /** Its list in a Tenant. */
+  list: string;
+  entries: TArray;
+  /** The spec that an entry becomes, less `storeRef`. By default, the entry. */
+  specOf?(entry: Entry): Omit<Spec, 'storeRef'>;
+  /** Fields of the spec that an entry lacks, besides `storeRef`. */
+  notInEntries?: string[];
+  /** What goes into the name of an entry's resource. By default, its name. */
+  resourceName?(name: string): string;
+  /** What the server calls it is in a Secret, so an entry with a new name may be the same thing. */
+  isNamedBySecret?: boolean;
+  /** What it reads. */
+  inputs(spec: Omit<Spec, 'storeRef'>): InputName[];
+  /** The Secret that it writes, and owns. */
+  writesSecret?(spec: Spec): string | undefined;
+  /** By kind, the names of the items that it uses, and so waits for. */
+  refersTo?: Record<string, { names(spec: Spec): string[] | typeof ANY }>;
+  /** Other namespaces may have one, so their roles get rights to it. */
+  isForTeams?: boolean;
+  /** What a Tenant repeats of its status. `perishable` conditions are Unknown while a change is on its way. */
+  shown?: { conditions: string[]; perishable: string[]; fields: string[] };
+}
+
+export function entriesOf<Entry extends TSchema>(description: string, entry: Entry): TArray<Entry> {
+  return { ...list(description, entry, LIMITS.tenantItems), rules: [distinct<{ name: string }>('name')] };
+}

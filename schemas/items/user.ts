@@ -1,0 +1,15 @@
+import { named } from '../inputs.ts';
+import { secretNameOf, UserEntry, UserSpec, UserStatus } from '../user.ts';
+import { entriesOf, type Descriptor } from './descriptor.ts';
+
+export const user = {
+  plural: 'users',
+  spec: UserSpec,
+  status: UserStatus,
+  columns: { 'Access key': '.status.accessKeyIds[0]' },
+  list: 'users' as const,
+  entries: entriesOf('Users.', UserEntry),
+  isNamedBySecret: true,
+  inputs: (spec) => named('Secret', secretNameOf(spec)),
+  refersTo: { Policy: { names: ({ policies = [] }) => policies } },
+} satisfies Descriptor<UserSpec>;

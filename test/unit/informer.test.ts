@@ -1,0 +1,74 @@
+import assert from 'node:assert/strict';
+import { on, EventEmitter } from 'node:events';
+import { test } from 'node:test';
+import { kubernetesFailure } from '../../failures/classify.ts';
+import { CORE } from '../../worker/kube/api.ts';
+import { Informer } from '../../worker/kube/informer.ts';
+import { eventually } from '../support/processes.ts';
+
+const object = (name, version, more) => ({
+  metadata: { namespace: 'ns', name, uid: name, resourceVersion: `${version}`, ...more },
+});
+const page = (version, items, next) => ({ metadata: { resourceVersion: `${version}`, continue: next }, items });
+
+/** Each list takes the next of `pages`. */
+async function start(t, pages, options) {
+  const [stream, stop, paths] = [new EventEmitter(), new AbortController(), []];
+  const client = {
+    request: async ({ path }) =>
+      paths.push(path) && pages[0] instanceof Error ? Promise.reject(pages[0]) : pages.shift(),
+    async *lines(_operation, path, _accept, _deadline, signal) {
+      paths.push(path);
+      for await (const [event] of on(stream, 'event', { signal, close: ['end'] })) yield JSON.stringify(event);
+    },
+  };
+  const informer = new Informer(client, CORE.Secret, { namespaces: [], ...options }, { warn: () => undefined });
+  t.after(() => stop.abort());
+  await informer.start(stop.signal);
+  const contents = () =>
+    [...informer.cache.all()].map(({ metadata }) => `${metadata.name}@${metadata.resourceVersion}`).sort();
+  const holds = (...expected) => eventually(() => assert.deepEqual(contents(), expected), 5000, 5);
+  return { informer, stream, paths, holds, send: (type, sent) => stream.emit('event', { type, object: sent }) };
+}
+
+test('it lists page by page, follows the watch, and resumes it where it ended', async (t) => {
+  const { stream, paths, holds, send } = await start(t, [page(5, [object('a', 1)], 'more'), page(5, [object('b', 2)])]);
+  await holds('a@1', 'b@2');
+  send('MODIFIED', object('a', 10));
+  send('DELETED', object('b', 11));
+  await holds('a@10');
+  stream.emit('end');
+  await eventually(() => paths.length === 4);
+  assert.deepEqual(
+    paths.map((path) => /(continue|resourceVersion)=\w+/.exec(path)?.[0]),
+    [undefined, 'continue=more', 'resourceVersion=5', 'resourceVersion=11'],
+  );
+});
+
+test('after an expired watch it lists again, and drops what went meanwhile', async (t) => {
+  const { holds, send } = await start(t, [page(5, [object('a', 1), object('b', 2)]), page(9, [object('b', 8)])]);
+  send('ERROR', { code: 410 });
+  await holds('b@8');
+});
+
+test('our own write is seen at once, and neither it nor the watch goes back in time', async (t) => {
+  const { informer, holds, send } = await start(t, [page(5, [object('a', 1), object('b', 2)])]);
+  informer.learn(object('a', 10));
+  send('MODIFIED', object('a', 9));
+  send('DELETED', object('b', 12));
+  await holds('a@10');
+  informer.learn(object('b', 11));
+  await holds('a@10');
+});
+
+test("with metadataOnly it keeps no data, nor kubectl's copy of it", async (t) => {
+  const secret = { ...object('a', 1, { annotations: { copy: 'hush' } }), data: { key: 'hush' } };
+  const { informer, holds } = await start(t, [page(5, [secret])], { metadataOnly: [] });
+  await holds('a@1');
+  assert.doesNotMatch(JSON.stringify([...informer.cache.all()]), /hush/);
+});
+
+test('an optional kind that is not installed holds up nothing', async (t) => {
+  const { informer } = await start(t, [kubernetesFailure('list', { status: 404 })], { optional: true });
+  assert.equal(informer.served, false);
+});

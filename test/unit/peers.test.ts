@@ -1,0 +1,87 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
+import { dependenciesOf, kindsThatUse } from '../../engine/order.ts';
+import { Peers } from '../../engine/peers.ts';
+import { resource } from '../support/manifests.ts';
+
+function item(kind, name, spec = {}, { status, ...metadata } = {}) {
+  const object = resource(kind, 'ns', name, { name: 'shared', storeRef: { name: 'prod' }, ...spec });
+  Object.assign(object.metadata, { generation: 1, creationTimestamp: '2030', ...metadata });
+  return { ...object, status: status && { observedGeneration: 1, ...status } };
+}
+
+function peersOf(items) {
+  const woken = [];
+  const index = {
+    claiming: (kind, name) =>
+      items.filter((other) => other.kind === kind && reconcilerOf(other).namesOf(other).includes(name)),
+  };
+  const peers = new Peers(index, ({ metadata }) => woken.push(metadata.name));
+  const claim = (claimant) =>
+    new Promise((resolve) =>
+      peers
+        .withClaim(claimant, { name: 'shared' }, async (earlier) => resolve(earlier?.metadata.name ?? 'free'))
+        .catch(({ reason }) => resolve(reason)),
+    );
+  return { peers, woken, claims: () => Promise.all(items.map(claim)), claim };
+}
+
+test('a name goes to whoever has it, else to the older resource, and only on one store', async () => {
+  const [older, newer] = [item('Policy', 'older', {}, { creationTimestamp: '2020' }), item('Policy', 'newer')];
+  const elsewhere = item('Policy', 'elsewhere', { storeRef: { name: 'other' } });
+  assert.deepEqual(await peersOf([older, newer, elsewhere]).claims(), ['free', 'NameConflict', 'free']);
+  assert.deepEqual(await peersOf([older, { ...newer, status: { owned: true } }]).claims(), ['NameConflict', 'free']);
+});
+
+test('the loser of a name is woken when the winner goes', async () => {
+  const [winner, loser] = [item('Policy', 'a'), item('Policy', 'b')];
+  const { peers, woken, claims } = peersOf([winner, loser]);
+  await claims();
+  peers.changed(winner, undefined);
+  assert.deepEqual(woken, ['b']);
+});
+
+test('a deleted resource hands its name on, and waits until its heir has it', async () => {
+  const leaving = item('Policy', 'leaving', {}, { deletionTimestamp: 'now', status: { owned: true } });
+  const heir = item('Policy', 'heir');
+  const { peers, claim } = peersOf([leaving, heir]);
+  assert.deepEqual([await claim(heir), (await peers.firstHeirOf(leaving)).hasIt], ['leaving', false]);
+  heir.status = { owned: true };
+  assert.equal((await peers.firstHeirOf(leaving)).hasIt, true);
+});
+
+test('a tier is usable while it is registered and not disproved, whatever its phase', () => {
+  const bucket = item('Bucket', 'logs');
+  const stateOf = (status) => peersOf([item('Tier', 'cold', {}, { status })]).peers.declared(bucket, 'Tier', 'shared');
+  assert.deepEqual(
+    [
+      stateOf(undefined),
+      stateOf({ phase: 'Failed', registered: true, proof: { result: 'Moved' } }),
+      stateOf({ phase: 'Failed', registered: true, proof: { result: 'NotMoved' } }),
+      stateOf({ phase: 'Ready', registered: true, observedGeneration: 0 }),
+      peersOf([]).peers.declared(bucket, 'Tier', 'shared'),
+    ],
+    ['Pending', 'Ready', 'Failed', 'Pending', undefined],
+  );
+});
+
+test('what waits is woken once, by a change in what it waits for and by no other', () => {
+  const [tier, bucket] = [item('Tier', 'cold', {}, { status: { phase: 'Pending' } }), item('Bucket', 'logs')];
+  const { peers, woken } = peersOf([tier]);
+  peers.declared(bucket, 'Tier', 'shared');
+  peers.changed(tier, { ...tier, status: { ...tier.status, message: 'still trying' } });
+  assert.deepEqual(woken, []);
+  for (let times = 0; times < 2; times++)
+    peers.changed(tier, { ...tier, status: { ...tier.status, registered: true } });
+  assert.deepEqual(woken, ['logs']);
+});
+
+test('order and use come from what each kind says it refers to', () => {
+  const all = [item('Policy', 'a', { name: 'a' }), item('Policy', 'b', { name: 'b' }), item('Tier', 'cold')];
+  const needs = (user) =>
+    dependenciesOf(user, (kind) => all.filter((other) => other.kind === kind)).map(({ metadata }) => metadata.name);
+  const users = [item('User', 'u', { policies: ['b'] }), item('Bucket', 'x', { lifecycle: {} }), item('Bucket', 'y')];
+  assert.deepEqual(users.map(needs), [['b'], ['cold'], []]);
+  assert.deepEqual(['Policy', 'Tier', 'Bucket'].map(kindsThatUse), [['User'], ['Bucket'], []]);
+});
