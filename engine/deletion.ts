@@ -45,10 +45,11 @@ function whilePaused({ actions, obstacle }: Plan<ItemStatus>): Plan<ItemStatus> 
 async function takeOffServer(run: ItemRun): Promise<Failure | undefined> {
   const { item, reconciler, host } = run;
   const { store, peers } = host;
-  const heir = await peers.firstHeirOf(item);
+  const heirs = await Promise.all(reconciler.namesOf(item).map((name) => peers.heirOf(item, name)));
   // What another resource has too is not ours to remove.
-  if (heir?.hasIt) return undefined;
-  if (heir) return transient('WaitingForItems', `waiting for ${item.kind} ${keyOf(heir.item)} to take it over`);
+  if (heirs.length > 0 && heirs.every((heir) => heir?.hasIt)) return undefined;
+  const awaited = heirs.find((heir) => heir?.hasIt === false)?.item;
+  if (awaited) return transient('WaitingForItems', `waiting for ${item.kind} ${keyOf(awaited)} to take it over`);
   if (!store) return permanent('WaitingForStore', `ObjectStore ${storeKeyOf(item)} is gone`);
   if (isPaused(store) || (isPaused(item) && isInStoreNamespace(item))) return paused();
 

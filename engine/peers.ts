@@ -124,14 +124,6 @@ export class Peers {
     return next && { item: next, hasIt: false };
   }
 
-  async firstHeirOf(item: Item): Promise<Heir | undefined> {
-    for (const name of namesOf(item)) {
-      const heir = await this.heirOf(item, name);
-      if (heir) return heir;
-    }
-    return undefined;
-  }
-
   /** Among the resources whose name is still only in their Secret. */
   async #wanting(item: Item, name: string): Promise<Item | undefined> {
     const reconciler = reconcilerOf(item);

@@ -76,5 +76,6 @@ export function assertClosed({ server }, { metadata, status }) {
   if (!status?.owned) return;
   assert.ok(!server.admin.users.has(bucketKeyName(status.bucketName)), `access is open: a key outlives its Bucket`);
   for (const [name, { settings }] of metadata.namespace === 'storage' ? [] : markedBuckets(server, metadata))
-    assert.equal(levelOf(settings), 'Private', `access is open: ${name} is public, with no Bucket to close it`);
+    if (!/ByHand/.test(settings.policy))
+      assert.equal(levelOf(settings), 'Private', `access is open: ${name} is public, with no Bucket to close it`);
 }

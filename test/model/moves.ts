@@ -72,7 +72,7 @@ export class Moves {
 
   edit(name = this.pickName()) {
     const [kind, namespace, spec] = this.specs()[name];
-    if (name === this.userName && !this.world.items.has(name)) this.#loseTrackOfUser();
+    if (name === this.userName && !this.world.items.has(name)) this.loseTrackOfUser();
     this.world.apply(kind, namespace, name, { deletionPolicy: this.random.pick(['Retain', 'Delete']), ...spec });
   }
 
@@ -84,7 +84,7 @@ export class Moves {
     this.world.secrets.set(name, { ...secret('storage', name, { accesskey, secretkey }), metadata });
   }
 
-  #loseTrackOfUser() {
+  loseTrackOfUser() {
     this.issued.clear();
     this.groups.clear();
   }
@@ -94,7 +94,7 @@ export class Moves {
     const old = world.items.get(this.userName);
     if (!old || old.metadata.deletionTimestamp) return;
     // Retain has no finalizer, so nothing is handed on.
-    if (!old.metadata.finalizers?.length) this.#loseTrackOfUser();
+    if (!old.metadata.finalizers?.length) this.loseTrackOfUser();
     world.delete(this.userName);
     this.userName = `user-${++this.#serial}`;
     world.apply('User', 'storage', this.userName, { ...old.spec, name: this.userName });
@@ -103,7 +103,7 @@ export class Moves {
   #moveStore(change) {
     const before = this.world.server;
     change();
-    if (this.world.server !== before) this.#loseTrackOfUser();
+    if (this.world.server !== before) this.loseTrackOfUser();
   }
 
   changeCluster() {
@@ -112,7 +112,7 @@ export class Moves {
     const name = this.pickName();
     const loseResource = () => {
       world.items.delete(name);
-      if (name === this.userName) this.#loseTrackOfUser();
+      if (name === this.userName) this.loseTrackOfUser();
     };
     const deleteNamespace = () => {
       world.terminating.add('team');

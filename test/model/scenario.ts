@@ -103,8 +103,11 @@ class Scenario {
     moves.rotate('cold', true);
     world.editStore({ sharing: SHARED });
     if (server.buckets.get('exact')?.isForeign) foreign.removeBucket(server, 'exact');
-    for (const { metadata, spec } of world.items.values())
-      if (metadata.deletionTimestamp) spec.deletionPolicy = 'Retain';
+    for (const { kind, metadata, spec } of world.items.values()) {
+      if (!metadata.deletionTimestamp) continue;
+      spec.deletionPolicy = 'Retain';
+      if (kind === 'User') moves.loseTrackOfUser();
+    }
     await this.#round();
     await this.#round();
 

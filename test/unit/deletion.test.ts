@@ -82,3 +82,16 @@ test('a policy is not left behind when its last user goes while the server says 
   await world.reconcile('policy', 0);
   assert.equal(server.admin.policies.has('policy'), false);
 });
+
+test('of two keys of a deleted user, the one that another resource has is left, and the other is revoked', async () => {
+  const { world, server } = await oneBucket('storage', {});
+  for (const [name, accessKeyIds] of Object.entries({ leaving: ['shared', 'old'], heir: ['shared'] })) {
+    world.apply('User', 'storage', name, { deletionPolicy: 'Delete' });
+    world.items.get(name).status = { owned: true, serverId: server.id, accessKeyIds };
+    world.items.get(name).metadata.finalizers = ['tenantry.dev/cleanup'];
+  }
+  for (const key of ['shared', 'old']) server.admin.users.set(key, { status: 'enabled', policies: [] });
+  world.delete('leaving');
+  await world.reconcile('leaving', 0);
+  assert.deepEqual([...server.admin.users.keys()], ['shared']);
+});

@@ -46,9 +46,9 @@ test('a deleted resource hands its name on, and waits until its heir has it', as
   const leaving = item('Policy', 'leaving', {}, { deletionTimestamp: 'now', status: { owned: true } });
   const heir = item('Policy', 'heir');
   const { peers, claim } = peersOf([leaving, heir]);
-  assert.deepEqual([await claim(heir), (await peers.firstHeirOf(leaving)).hasIt], ['leaving', false]);
+  assert.deepEqual([await claim(heir), (await peers.heirOf(leaving, 'shared')).hasIt], ['leaving', false]);
   heir.status = { owned: true };
-  assert.equal((await peers.firstHeirOf(leaving)).hasIt, true);
+  assert.equal((await peers.heirOf(leaving, 'shared')).hasIt, true);
 });
 
 test('a tier is usable while it is registered and not disproved, whatever its phase', () => {

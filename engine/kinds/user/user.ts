@@ -3,7 +3,7 @@ import { permanent } from '../../../failures/failure.ts';
 import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
 import { secretNameOf, type UserSpec, type UserStatus } from '../../../schemas/user.ts';
 import type { Inputs } from '../../inputs.ts';
-import type { Reconciler } from '../../reconciler.ts';
+import type { Context, Reconciler } from '../../reconciler.ts';
 import { theirs } from '../../survey.ts';
 import { identitiesOf } from '../policy/policy.ts';
 import { planUser, type DesiredUser, type ObservedUser } from './plan.ts';
@@ -32,6 +32,12 @@ async function keysOf(spec: UserSpec, inputs: Inputs): Promise<Keys> {
   const problem = whatIsWrong(keys);
   if (problem) throw permanent('InvalidSecret', `in Secret ${name}, ${problem}`, SECRET_FIELD);
   return keys;
+}
+
+async function withoutHeirs(accessKeys: string[], context: Context): Promise<string[]> {
+  const ours: string[] = [];
+  for (const accessKey of accessKeys) if (!(await context.hasHeir?.(accessKey))) ours.push(accessKey);
+  return ours;
 }
 
 export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, ObservedUser> = {
@@ -71,10 +77,8 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
 
   async observe({ keys, policies = [] }, { accessKeyIds = [] }, context) {
     const identities = identitiesOf(context.backend, 'users');
-    const others: string[] = [];
-    for (const old of accessKeyIds)
-      if (old !== keys?.accessKey && !(keys && (await context.hasHeir?.(old)))) others.push(old);
-    const former = await readFormerUsers(others, context);
+    const others = accessKeyIds.filter((old) => old !== keys?.accessKey);
+    const former = await readFormerUsers(keys ? await withoutHeirs(others, context) : others, context);
     if (!keys) return { user: undefined, keyWorks: false, unavailable: [], former };
 
     const user = await identities.readUser(keys.accessKey);
@@ -87,7 +91,8 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
   toRemove: ({ spec, status }) =>
     spec.deletionPolicy === 'Delete' ? `user ${status?.accessKeyIds?.join(', ') ?? spec.name}` : undefined,
 
-  planRemoval: async ({ status }, context) => planDeletion(await readFormerUsers(status?.accessKeyIds ?? [], context)),
+  planRemoval: async ({ status }, context) =>
+    planDeletion(await readFormerUsers(await withoutHeirs(status?.accessKeyIds ?? [], context), context)),
 
   async survey(survey) {
     return theirs(await survey.backend.identities?.listUsers()).flatMap(([name, { enabled, policies, groups }]) => {
