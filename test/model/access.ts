@@ -52,9 +52,10 @@ function assertBucketAccess({ server, store }, { metadata, spec }) {
   }
 }
 
-/** `issued`: the keys that a User once had, by `secretKey`, with their access keys. */
-function assertUserAccess({ server, secrets }, { spec }, issued) {
+function assertUserAccess({ server, secrets }, { spec }, { issued, groups: joined }) {
   const wanted = valuesOf(secrets.get('user'));
+  for (const group of joined)
+    assert.ok(server.admin.users.get(wanted.accesskey).groups?.includes(group), 'a membership was lost');
   for (const [accessKey, { secretKey, status, policies, groups = [] }] of server.admin.users) {
     if (issued.get(secretKey) !== accessKey || status !== 'enabled') continue;
     const isWanted = accessKey === wanted.accesskey && secretKey === wanted.secretkey;
@@ -63,12 +64,12 @@ function assertUserAccess({ server, secrets }, { spec }, issued) {
   }
 }
 
-export function assertNoUngivenAccess(world, item, issued) {
+export function assertNoUngivenAccess(world, item, moves) {
   if (item.kind === 'Bucket') assertBucketAccess(world, item);
   const isUser = ({ spec }) => spec.credsSecret?.name === 'user';
   // An earlier resource for the user may still be on its way out.
   const isOnlyUser = isUser(item) && [...world.items.values()].filter(isUser).length === 1;
-  if (isOnlyUser && item.status.phase === 'Ready') assertUserAccess(world, item, issued);
+  if (isOnlyUser && item.status.phase === 'Ready') assertUserAccess(world, item, moves);
 }
 
 /** For a Bucket whose deletion has finished. */

@@ -17,6 +17,7 @@ const SETTINGS = {
 };
 export const SHARED = { namespaces: ['team'], allowAnonymous: true };
 const SHARING = [SHARED, SHARED, { namespaces: ['team'] }, undefined];
+const THEMES = ['own buckets', 'sharing', 'users', 'tiers'];
 const USER_KEYS = ['key-1', 'key-2'];
 
 /** All that people do to the cluster and the servers. */
@@ -29,7 +30,7 @@ export class Moves {
   #serial = 0;
 
   constructor(random, world, foreign) {
-    Object.assign(this, { random, world, foreign });
+    Object.assign(this, { random, world, foreign, theme: random.pick(THEMES) });
     for (const name of ['cold', 'user', 'thief']) this.rotate(name, true);
     world.editStore({ sharing: SHARED });
   }
@@ -64,10 +65,19 @@ export class Moves {
     };
   }
 
-  /** Buckets and the user have the most to get wrong. */
-  pickName() {
+  /** Mostly from the scenario's theme: spread evenly, moves would rarely meet. */
+  #pickFrom(byTheme) {
     const { chance, pick } = this.random;
-    return pick(chance(0.6) ? ['exact', 'team', this.userName] : Object.keys(this.specs()));
+    return pick(byTheme[chance(0.8) ? this.theme : pick(THEMES)]);
+  }
+
+  pickName() {
+    return this.#pickFrom({
+      'own buckets': ['exact', 'exact', 'exact', 'theirs'],
+      sharing: ['team'],
+      users: [this.userName, this.userName, this.userName, this.userName, 'policy', 'policy', 'thief', 'their-policy'],
+      tiers: ['cold', 'used'],
+    });
   }
 
   edit(name = this.pickName()) {
@@ -119,21 +129,22 @@ export class Moves {
       world.connectionSecrets.delete('team/s3');
       world.delete('team');
     };
-    pick([
-      () => world.editStore({ sharing: pick(SHARING) }),
+    const anyTheme = [
       () => this.#moveStore(() => world.editStore({ endpoint: pick(Object.values(ENDPOINTS)) })),
       () => this.#moveStore(() => world.network.servers.set(ENDPOINTS.alias, pick(world.servers))),
-      () => this.rotate('cold'),
-      () => this.rotate('user'),
-      () => this.rotate('user'),
-      () => this.#renameUser(),
-      () => world.connectionSecrets.delete(pick(['team/s3', 'storage/s3'])),
       () => world.delete(name),
-      deleteNamespace,
       // The cluster is lost: the resource goes with its status, and no clean-up runs.
       loseResource,
-      loseResource,
-    ])();
+    ];
+    const share = () => world.editStore({ sharing: pick(SHARING) });
+    const deleteSecret = () => world.connectionSecrets.delete(pick(['team/s3', 'storage/s3']));
+    const rekey = () => this.rotate('user');
+    this.#pickFrom({
+      'own buckets': [...anyTheme, loseResource, deleteSecret],
+      sharing: [...anyTheme, loseResource, share, share, deleteSecret, deleteNamespace],
+      users: [...anyTheme, rekey, rekey, rekey, rekey, () => this.#renameUser()],
+      tiers: [...anyTheme, () => this.rotate('cold')],
+    })();
   }
 
   #changeBucket() {
@@ -166,7 +177,7 @@ export class Moves {
       foreign.removeUser(world.server, accessKey);
       this.groups.clear();
     };
-    this.random.pick([() => foreign.addServiceAccount(world.server, accessKey), join, remove])();
+    this.random.pick([() => foreign.addServiceAccount(world.server, accessKey), join, join, remove])();
   }
 
   /** S3 gives a bucket no id but its name, so one that replaces ours between two looks counts as ours. */
@@ -179,17 +190,22 @@ export class Moves {
 
   changeServer() {
     const { admin } = this.world.server;
-    this.random.pick([
-      () => this.#changeBucket(),
-      () => this.#changeBucket(),
-      () => this.#changeUser(),
-      () => this.#changeUser(),
-      () => this.#takeOurName(),
-      () => this.#takeOurName(),
-      () => admin.tiers.delete('COLD'),
-      () => admin.policies.set('policy', allow(['s3:*'])),
-      // Without a KMS, encryption is refused.
-      () => (admin.kmsKeys = admin.kmsKeys ? undefined : new Set()),
-    ])();
+    const changeBucket = () => this.#changeBucket();
+    const changeUser = () => this.#changeUser();
+    const takeOurName = () => this.#takeOurName();
+    // Without a KMS, encryption is refused.
+    const switchKms = () => (admin.kmsKeys = admin.kmsKeys ? undefined : new Set());
+    this.#pickFrom({
+      'own buckets': [
+        changeBucket,
+        takeOurName,
+        takeOurName,
+        () => this.foreign.removeBucket(this.world.server, 'exact'),
+        switchKms,
+      ],
+      sharing: [changeBucket, changeBucket, switchKms],
+      users: [changeUser, changeUser, changeUser, () => admin.policies.set('policy', allow(['s3:*']))],
+      tiers: [() => admin.tiers.delete('COLD')],
+    })();
   }
 }

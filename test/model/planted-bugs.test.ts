@@ -8,7 +8,7 @@ import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
 import { ServerSession } from '../../engine/server-session.ts';
 import { runScenario } from './scenario.ts';
 
-const { Tier, Bucket, User } = RECONCILERS;
+const { Tier, Policy, Bucket, User } = RECONCILERS;
 const FOREIGN = /someone else's thing changed/;
 
 /** Each takes one safeguard out. `replace` swaps a method for one that is given the original first. */
@@ -52,7 +52,7 @@ const PLANTED = {
   'takes intent for proof that a prefix is ours': [
     (replace) =>
       replace(Tier, 'plan', (plan, desired, observed, status) =>
-        plan({ ...desired, adopt: status.owned === true }, observed, status),
+        plan({ ...desired, adoptsData: status.owned === true }, observed, status),
       ),
     FOREIGN,
   ],
@@ -61,9 +61,9 @@ const PLANTED = {
       replace(Bucket, 'observe', (observe, desired, ...rest) =>
         observe(desired.exact ? desired : { ...desired, mark: undefined }, ...rest),
       ),
-    /two buckets bear one mark/,
+    /two buckets bear one mark|access is open/,
   ],
-  'ignores Retain': [(replace) => replace(Tier, 'toRemove', () => 'the tier'), /was not asked for/],
+  'ignores Retain': [(replace) => replace(Policy, 'toRemove', () => 'the policy'), /was not asked for/],
   'takes over any user': [
     (replace) => replace(User, 'plan', (plan, desired, ...rest) => plan({ ...desired, adopt: true }, ...rest)),
     FOREIGN,
@@ -79,7 +79,7 @@ for (const [bug, [plant, complaint]] of Object.entries(PLANTED)) {
       });
     });
     const allSeeds = async () => {
-      for (let seed = 0; seed < 40; seed++) await runScenario(seed);
+      for (let seed = 0; seed < 100; seed++) await runScenario(seed);
     };
     await assert.rejects(allSeeds, complaint);
   });

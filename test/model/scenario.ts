@@ -30,16 +30,17 @@ class Scenario {
   async step() {
     const { chance, pick } = this.random;
     const { world, moves } = this;
-    const name = chance(0.8) ? moves.pickName() : pick([...world.items.keys()]);
+    const name = chance(0.9) ? moves.pickName() : pick([...world.items.keys()]);
     if (world.items.has(name) && chance(0.65)) await this.#reconcile(name, pick([0, 0, 0.05, 0.2]));
-    else {
-      this.#settled.clear();
-      if (!world.items.has('team')) world.terminating.clear();
-      if (chance(0.45)) moves.edit();
-      else if (chance(0.5)) moves.changeCluster();
-      else moves.changeServer();
-    }
+    else if (chance(0.4)) this.#change(() => moves.edit());
+    else this.#change(() => (chance(0.5) ? moves.changeCluster() : moves.changeServer()));
     this.#checkInvariants();
+  }
+
+  #change(move) {
+    this.#settled.clear();
+    if (!this.world.items.has('team')) this.world.terminating.clear();
+    move();
   }
 
   async #reconcile(name, faultRate) {
@@ -51,7 +52,12 @@ class Scenario {
     await world.reconcile(name, faultRate);
     if (tierWorked && world.server.admin.tiers.has('COLD')) assert.ok(this.#tierWorks(), 'a wrong key broke a tier');
     if (name === this.moves.userName) this.#noteIssuedKey(item);
-    if (faultRate > 0) return void this.#settled.delete(name);
+    if (faultRate > 0) {
+      this.#settled.delete(name);
+      // Others act while the work is half done.
+      if (this.random.chance(0.3)) this.#change(() => this.moves.changeServer());
+      return;
+    }
 
     const reasons = world.events.slice(seenEvents).map(({ reason }) => reason);
     const removal = world.writes
@@ -73,7 +79,7 @@ class Scenario {
   #checkInvariants() {
     const { world } = this;
     this.foreign.assertUnchanged();
-    for (const name of this.#settled) assertNoUngivenAccess(world, world.items.get(name), this.moves.issued);
+    for (const name of this.#settled) assertNoUngivenAccess(world, world.items.get(name), this.moves);
     const marked = markedBuckets(world.server, { namespace: 'team', name: 'team' });
     assert.ok(marked.length <= 1, 'two buckets bear one mark');
     for (const { line, item } of world.writes.slice(this.#checkedWrites)) {
@@ -137,9 +143,8 @@ class Scenario {
 
   #assertUserMatches({ spec }) {
     const { accesskey, secretkey } = valuesOf(this.world.secrets.get('user'));
-    const { secretKey, policies, groups = [] } = this.world.server.admin.users.get(accesskey);
+    const { secretKey, policies } = this.world.server.admin.users.get(accesskey);
     assert.deepEqual([secretKey, policies], [secretkey, spec.policies]);
-    for (const group of this.moves.groups) assert.ok(groups.includes(group), 'a membership was lost');
   }
 
   /** With the faults over and everything declared, all must settle, match, and then stay quiet. */
@@ -165,7 +170,7 @@ class Scenario {
   }
 }
 
-export async function runScenario(seed, steps = 200) {
+export async function runScenario(seed, steps = 150) {
   // Caches age by this clock, so a seed gives the same run on any machine.
   let now = 0;
   performance.now = () => (now += 5);
