@@ -8,6 +8,7 @@ export type Feature =
   | 'bucket policies'
   | 'anonymous access'
   | 'versioning'
+  | 'versioning exclusions'
   | 'object lock'
   | 'default encryption'
   | 'quotas'

@@ -31,6 +31,7 @@ export const minio: ServerKind = {
       'bucket policies',
       'anonymous access',
       'versioning',
+      'versioning exclusions',
       'object lock',
       'default encryption',
       'quotas',

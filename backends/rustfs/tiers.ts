@@ -56,10 +56,14 @@ function cannotWork({ type, endpoint }: RegisteredTier, versions: string[]): Fai
   );
 }
 
-function whyNotMoved({ type }: RegisteredTier): string | undefined {
-  return ['minio', 'rustfs', 's3'].includes(type)
-    ? 'If the remote is MinIO: it refuses a header that RustFS, up to 1.0.0-rc.3 at least, sends with every object. Use another remote, or a later RustFS'
-    : undefined;
+/** Each was seen just after 1.0.0-rc.3. */
+function whyNotMoved({ type, endpoint }: RegisteredTier): string {
+  if (type === 's3' && endpoint.startsWith('http:'))
+    return 'Over http, RustFS sends the objects of an s3 tier unsigned: use https, or type rustfs';
+  return [
+    'If the remote is MinIO, it refuses a header that RustFS sends: use another remote, or a later RustFS',
+    'If it is Garage or has versioning, set RUSTFS_TIER_REMOTE_VERSION_STATE_WRITE and RUSTFS_TIER_REMOTE_VERSION_STATE_FLEET_CONFIRMED to true on every server',
+  ].join('. ');
 }
 
 export const RUSTFS_TIERS: TierDialect = { decode, encode, encodeKeys, decodeSizes, cannotWork, whyNotMoved };

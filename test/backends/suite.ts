@@ -21,7 +21,8 @@ const ruleWith = (fields) => canonicalRules([{ id: 'rule', expiration: { days: 3
 /** By feature: its setting, and a value for a bucket of some name. */
 const SAMPLES = {
   'anonymous access': ['policy', (bucket) => anonymousPolicy('Download', bucket)],
-  versioning: ['versioning', () => ({ prefixes: ['a & b/', 'tmp/'], folders: true })],
+  versioning: ['versioning', () => ({})],
+  'versioning exclusions': ['versioning', () => ({ prefixes: ['a & b/', 'tmp/'], folders: true })],
   'object lock': ['retention', () => ({ mode: 'Governance', days: 2 })],
   'default encryption': ['encryption', () => ({ type: 'SSE-S3' })],
   quotas: ['quota', () => 5 * 2 ** 30],

@@ -2,8 +2,9 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { after, describe, test } from 'node:test';
-import { asStream, resource, secret } from '../support/manifests.ts';
-import { eventually, stopAll, tenantry } from '../support/processes.ts';
+import { newCa } from '../support/certificates.ts';
+import { asStream, resource, secret, unique } from '../support/manifests.ts';
+import { eventually, stopAll, tempFile, tenantry } from '../support/processes.ts';
 import { startProxy } from '../support/proxy.ts';
 import { s3Client } from '../support/s3.ts';
 import { backendFor, startGarage, startMinio, startRustfs } from '../support/servers.ts';
@@ -11,7 +12,7 @@ import { without } from '../support/tools.ts';
 
 after(stopAll);
 
-/** The table in the manual is what is tested: `[from, type, to, plain, SSE-S3]`. */
+/** The table in the manual is what is tested: `[from, type, to, with, plain, SSE-S3]`. */
 const ROWS = readFileSync(new URL('../../docs/compatibility.md', import.meta.url), 'utf8')
   .split('## Tiers that were run')[1]
   .split('\n## ')[0]
@@ -23,9 +24,9 @@ const ROWS = readFileSync(new URL('../../docs/compatibility.md', import.meta.url
       .slice(1, -1)
       .map((cell) => cell.replaceAll('`', '').trim()),
   );
-assert.equal(ROWS.length, 15);
+assert.ok(ROWS.length >= 15);
 
-const WAIT_SECONDS = 20;
+const WAIT_SECONDS = 15;
 
 async function garageWithKey() {
   const garage = await startGarage();
@@ -50,8 +51,22 @@ const once = (name, start) => (started[name] ??= start());
 const SOURCES = { MinIO: startMinio, RustFS: startRustfs };
 const remoteOf = (name) => once(`to ${name}`, name === 'Garage' ? garageWithKey : () => withColdBucket(SOURCES[name]));
 
+const ca = newCa();
+const OPAQUE_VERSIONS = {
+  RUSTFS_TIER_REMOTE_VERSION_STATE_WRITE: true,
+  RUSTFS_TIER_REMOTE_VERSION_STATE_FLEET_CONFIRMED: true,
+};
+
+function sourceOf(name, setUp) {
+  const hasVariables = setUp.includes('both variables');
+  const more = { SSL_CERT_FILE: tempFile('ca.crt', ca.pem), ...(hasVariables && OPAQUE_VERSIONS) };
+  return once(`from ${name} ${hasVariables}`, () => SOURCES[name]({ more }));
+}
+
 /** For type s3, RustFS takes neither a loopback address nor a port. */
-const onPort80 = (remote) => startProxy(remote.endpoint, undefined, { host: hostname(), port: 80 });
+function onUsualPort({ endpoint }, isSecure) {
+  return startProxy(endpoint, isSecure && ca.issue(hostname()), { host: hostname(), port: isSecure ? 443 : 80 });
+}
 
 async function apply({ external, keys }, remote, spec) {
   const tenant = resource('Tenant', undefined, 'prod', { external, credsSecret: { name: 'root' }, ...spec });
@@ -69,38 +84,45 @@ async function outcomeOf({ s3 }, bucket, tier) {
 }
 
 describe('each type of tier, from each server to each', () => {
-  for (const [from, type, to, ...expected] of ROWS) {
+  for (const [from, type, to, setUp, ...expected] of ROWS) {
     const skip = [from, to].includes('RustFS') && without('RUSTFS_BIN');
-    test(`${from} to ${to} as ${type}: plain ${expected[0]}, SSE-S3 ${expected[1]}`, { skip }, async (t) => {
-      const [source, remote] = await Promise.all([once(`from ${from}`, SOURCES[from]), remoteOf(to)]);
-      const proxy = from === 'RustFS' && type === 's3' && (await onPort80(remote).catch((error) => error));
-      if (proxy instanceof Error) return t.skip(`port 80 is needed: ${proxy.code}`);
-      if (proxy) t.after(proxy.close);
+    test(
+      `${from} to ${to} as ${type}${setUp && ` with ${setUp}`}: plain ${expected[0]}, SSE-S3 ${expected[1]}`,
+      { skip },
+      async (t) => {
+        const [source, remote] = await Promise.all([sourceOf(from, setUp), remoteOf(to)]);
+        const proxy =
+          from === 'RustFS' &&
+          type === 's3' &&
+          (await onUsualPort(remote, setUp.includes('HTTPS')).catch((error) => error));
+        if (proxy instanceof Error) return t.skip(`ports 80 and 443 are needed: ${proxy.code}`);
+        if (proxy) t.after(proxy.close);
 
-      const stem = `${from}-${type}-${to}`.toLowerCase();
-      const name = stem.toUpperCase();
-      const target = {
-        endpoint: proxy.url ?? remote.endpoint,
-        bucket: 'cold',
-        prefix: `${stem}/`,
-        region: remote.region,
-      };
-      const tier = { name, type, [type]: target, credsSecret: { name: 'cold' } };
-      const proved = await apply(source, remote, { tiers: [{ ...tier, proof: { timeoutSeconds: WAIT_SECONDS } }] });
-      const said = proved.code === 0 ? 'moves' : /did not move/.test(proved.stderr) ? 'stays' : 'refused';
-      assert.equal(said, expected[0], proved.stderr);
-      if (said === 'refused') return;
-      const onRemote = async () => (await remote.s3.keysIn('cold')).filter((key) => key.startsWith(target.prefix));
-      await eventually(async () => assert.deepEqual(await onRemote(), []), 180_000, 500);
+        const stem = unique(`${from}-${type}-${to}`).toLowerCase();
+        const name = stem.toUpperCase();
+        const target = {
+          endpoint: proxy.url ?? remote.endpoint,
+          bucket: 'cold',
+          prefix: `${stem}/`,
+          region: remote.region,
+        };
+        const tier = { name, type, [type]: target, credsSecret: { name: 'cold' } };
+        const proved = await apply(source, remote, { tiers: [{ ...tier, proof: { timeoutSeconds: WAIT_SECONDS } }] });
+        const said = proved.code === 0 ? 'moves' : /did not move/.test(proved.stderr) ? 'stays' : 'refused';
+        assert.equal(said, expected[0], proved.stderr);
+        if (said === 'refused') return;
+        const onRemote = async () => (await remote.s3.keysIn('cold')).filter((key) => key.startsWith(target.prefix));
+        await eventually(async () => assert.deepEqual(await onRemote(), []), 180_000, 500);
 
-      const lifecycle = { rules: [{ transitions: [{ days: 0, storageClass: name }] }] };
-      const buckets = [
-        { name: `${stem}-plain`, lifecycle },
-        { name: `${stem}-sse`, lifecycle, encryption: { type: 'SSE-S3' } },
-      ];
-      const applied = await apply(source, remote, { tiers: [tier], buckets });
-      assert.equal(applied.code, 0, applied.stderr);
-      assert.deepEqual(await Promise.all(buckets.map((bucket) => outcomeOf(source, bucket.name, name))), expected);
-    });
+        const lifecycle = { rules: [{ transitions: [{ days: 0, storageClass: name }] }] };
+        const buckets = [
+          { name: `${stem}-plain`, lifecycle },
+          { name: `${stem}-sse`, lifecycle, encryption: { type: 'SSE-S3' } },
+        ];
+        const applied = await apply(source, remote, { tiers: [tier], buckets });
+        assert.equal(applied.code, 0, applied.stderr);
+        assert.deepEqual(await Promise.all(buckets.map((bucket) => outcomeOf(source, bucket.name, name))), expected);
+      },
+    );
   }
 });

@@ -87,14 +87,18 @@ for (const [title, start, skip] of [
       assert.deepEqual(valuesOf(await kube.get(ref('Secret', space.name, 's3'))), values);
     });
 
-    test('versioning that was suspended by hand comes back with the exclusions that it had', async () => {
-      const [space, name] = [await world.space(server), unique('logs')];
-      await server.s3.write(`/${name}`);
-      await server.mc('version', 'enable', `s/${name}`, '--excluded-prefixes', 'tmp/');
-      await kube.ready(await kube.apply(space.tenant({ buckets: [{ name, versioning: true, adopt: true }] })));
-      await server.mc('version', 'suspend', `s/${name}`);
-      await eventually(async () => assert.match(await server.s3.read(`/${name}?versioning`), /(?=.*Enabled).*tmp\//));
-    });
+    test(
+      'versioning that was suspended by hand comes back with the exclusions that it had',
+      { skip: title === 'RustFS' && 'it never shows exclusions' },
+      async () => {
+        const [space, name] = [await world.space(server), unique('logs')];
+        await server.s3.write(`/${name}`);
+        await server.mc('version', 'enable', `s/${name}`, '--excluded-prefixes', 'tmp/');
+        await kube.ready(await kube.apply(space.tenant({ buckets: [{ name, versioning: true, adopt: true }] })));
+        await server.mc('version', 'suspend', `s/${name}`);
+        await eventually(async () => assert.match(await server.s3.read(`/${name}?versioning`), /(?=.*Enabled).*tmp\//));
+      },
+    );
 
     test('a store goes on under a new address, and proves ownership anew on another server', async () => {
       const [other, proxy, name] = [await start(), await behindProxy(server), unique('logs')];

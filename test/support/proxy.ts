@@ -54,7 +54,7 @@ export async function startProxy(target, certificate, { host = '127.0.0.1', port
       response.destroy();
     }
   };
-  const server = secure
+  const server = certificate
     ? https.createServer({ key: certificate.files['tls.key'], cert: certificate.files['tls.crt'] }, handle)
     : http.createServer(handle);
   // Closing an idle connection races with a client that is about to use it.
@@ -62,7 +62,7 @@ export async function startProxy(target, certificate, { host = '127.0.0.1', port
   await once(server.listen(port, host).unref(), 'listening');
   server.on('connection', (socket) => socket.unref());
   return Object.assign(proxy, {
-    url: `${secure ? 'https' : 'http'}://${host}:${server.address().port}`,
+    url: `${certificate ? 'https' : 'http'}://${host}:${server.address().port}`,
     lines: (pattern = /./) => proxy.requests.map(({ line }) => line).filter((line) => pattern.test(line)),
     /** The heartbeat is the one write that goes on at rest. */
     writes: () => proxy.lines(/^(PUT|POST|DELETE) (?!\/tnt\.h\.)/),

@@ -72,7 +72,7 @@ export const RUSTFS_QUIET = {
   RUSTFS_RUNTIME_THREAD_STACK_SIZE: 2 ** 26,
 };
 
-export async function startRustfs({ kms = true } = {}) {
+export async function startRustfs({ kms = true, more } = {}) {
   const [address, keys] = [`127.0.0.1:${await freePort()}`, newKeys('root')];
   const endpoint = `http://${address}`;
   const s3 = s3Client(endpoint, keys);
@@ -91,7 +91,7 @@ export async function startRustfs({ kms = true } = {}) {
       RUSTFS_KMS_DEFAULT_KEY_ID: 'test-key',
     },
   };
-  const daemon = new Daemon(process.env.RUSTFS_BIN, [], env, () => s3.read('/'));
+  const daemon = new Daemon(process.env.RUSTFS_BIN, [], { ...env, ...more }, () => s3.read('/'));
   const mc = mcFor(address, keys);
   return Object.assign(await daemon.start(), { external: { backend: 'rustfs', endpoint }, endpoint, keys, s3, mc });
 }

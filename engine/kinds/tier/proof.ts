@@ -96,10 +96,7 @@ function failureOf(
       `a trial object moved to the tier, and could not be read back. Check that the key may read the remote, then ${ASK_AGAIN}`,
     );
   if (result !== 'NotMoved') return undefined;
-  const causes = [
-    advice,
-    "Check the remote's space and the server's log, or raise proof.timeoutSeconds on a busy server",
-  ];
+  const causes = [advice, "Read the server's log, or raise proof.timeoutSeconds if it is busy"];
   return permanent(
     'NotTransitioning',
     `a trial object did not move within ${timeoutSeconds} s. ${causes.filter(Boolean).join('. ')}. Then ${ASK_AGAIN}`,

@@ -25,7 +25,8 @@ export const versioning: BucketSetting<VersioningExclusions, Declared> = {
     enabled === undefined ? undefined : { enabled, exclusions },
   // Off is said outright, so that a plan notices when someone turns it on by hand.
   toSpec: (value) => ({ versioning: value !== undefined, versioningExclusions: canonical(value) }),
-  check({ enabled }, capabilities) {
+  check({ enabled, exclusions }, capabilities) {
+    if (canonical(exclusions)) demand(capabilities, 'versioning exclusions', ['spec', 'versioningExclusions']);
     if (enabled) demand(capabilities, 'versioning', ['spec', 'versioning']);
   },
   show: (value) => (canonical(value) ? { except: canonical(value) } : value !== undefined),
