@@ -23,7 +23,7 @@ const noServer = barring(
 const noAdminApi = barring('^\\.\\./admin-api/', 'This knows nothing of the MinIO-style admin API.');
 const anyServer = barring('backends/(garage|minio|rustfs|admin-api|s3)/', 'Use what backends/backend.ts declares.');
 const anyKind = barring(
-  'kinds/[^/]+/|schemas/(bucket|tier|user|policy)\\.ts',
+  'kinds/[^/]+/|schemas/(items/)?(bucket|tier|user|policy|group|access-key)\\.ts',
   'Generic code names no kind: use its descriptor or reconciler.',
 );
 const noKubernetes = barring('^@kubernetes/', 'Only the worker talks to Kubernetes.');
@@ -64,8 +64,9 @@ export default defineConfig(
   mayImport('engine/**', belowWorker, [anyServer, noKubernetes]),
   mayImport('engine/*.ts', belowWorker, [anyServer, noKubernetes, anyKind]),
   mayImport('worker/**', [...belowWorker, 'worker'], [anyServer, anyKind]),
+  mayImport('worker/usage/**', [...belowWorker, 'worker'], [anyServer]),
   mayImport('worker/driver/**', [...belowWorker, 'worker', 'functions'], [anyServer, anyKind]),
   mayImport('cli/**', [...belowWorker, 'functions', 'cli'], [anyServer, noKubernetes]),
   mayImport('cli/offline/**', [...belowWorker, 'functions', 'cli'], [anyServer, noKubernetes, anyKind]),
-  mayImport('cli/commands/{worker,status}.ts', source, [anyServer]),
+  mayImport('cli/commands/{worker,status,usage}.ts', source, [anyServer]),
 );

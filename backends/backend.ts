@@ -7,6 +7,7 @@ import type { TierTarget } from '../schemas/tier.ts';
 import type { Capabilities } from './capabilities.ts';
 import type { PoolApi } from './pools.ts';
 import type { ApiClient } from './http/api-client.ts';
+import type { ForeignKey, KeyOwner, Keyring } from './keyring.ts';
 
 /** An access key. A Garage token and a GCS credentials file are a `secretKey` alone. */
 export interface Keys {
@@ -35,10 +36,13 @@ export interface TrialApi {
   clear(tier: string): Promise<void>;
 }
 
-export interface TierSize {
-  name: string;
+export interface Size {
   bytes: number;
   objects: number;
+}
+
+export interface TierSize extends Size {
+  name: string;
 }
 
 export interface TierApi {
@@ -74,14 +78,30 @@ export interface IdentityApi {
   listUsers(): Promise<Map<string, UserFacts>>;
   readUser(accessKey: string): Promise<UserFacts | undefined>;
   keyWorks(keys: Keys): Promise<boolean>;
-  writeUser(keys: Keys): Promise<void>;
+  writeUser(keys: Keys, enabled?: boolean): Promise<void>;
   attachPolicies(accessKey: string, policies: string[]): Promise<void>;
-  setMembership(accessKey: string, group: string, isMember: boolean): Promise<void>;
   /** Their access keys. The server deletes them with the user. */
   serviceAccountsOf(accessKey: string): Promise<string[]>;
-  /** Its service accounts stop working too, and nothing is lost. */
-  disableUser(accessKey: string): Promise<void>;
+  /** Its service accounts stop and start with it, and nothing is lost. */
+  setUserEnabled(accessKey: string, enabled: boolean): Promise<void>;
   removeUser(accessKey: string): Promise<void>;
+}
+
+export interface GroupFacts {
+  enabled: boolean;
+  members: string[];
+  policies: string[];
+}
+
+export interface GroupApi {
+  list(): Promise<string[]>;
+  read(group: string): Promise<GroupFacts | undefined>;
+  create(group: string): Promise<void>;
+  setMembership(group: string, accessKeys: string[], areMembers: boolean): Promise<void>;
+  attachPolicies(group: string, policies: string[]): Promise<void>;
+  setEnabled(group: string, enabled: boolean): Promise<void>;
+  /** Only one that has no members. */
+  remove(group: string): Promise<void>;
 }
 
 export interface FoundBucket {
@@ -145,21 +165,6 @@ export interface BucketApi {
   extrasOf(name: string): Promise<string[]>;
 }
 
-/** `misgranted`: it is the bucket's key, with more or less access than it should have. */
-export type KeyState = 'current' | 'misgranted' | 'not working';
-
-/** Keys that open one bucket, for connection Secrets. Each call takes the bucket's id, which may be gone. */
-export interface BucketKeyApi {
-  stateOf(bucketId: string, keys: Keys): Promise<KeyState>;
-  /** Gives the key exactly the access that it should have, and keeps its secret. */
-  repair(bucketId: string, keys: Keys): Promise<void>;
-  /** What `revoke` would end, in words. `thorough` also finds what a crash left half made. */
-  issued(bucketId: string, thorough: boolean): Promise<string | undefined>;
-  /** Takes the bucket's name, and revokes all earlier keys. */
-  issue(bucket: string): Promise<Keys>;
-  revoke(bucketId: string): Promise<void>;
-}
-
 export interface StoredRecord {
   text: string;
   version: string;
@@ -177,6 +182,9 @@ export interface Backend {
   capabilities: Capabilities;
   endpoint: string;
   region: string;
+  publicEndpoint?: string;
+  /** The CA that is trusted for it, as PEM. */
+  ca?: string;
   /** Throws unless the server is up, is of this kind, and takes the root key. */
   check(): Promise<void>;
   /** The same for one server under any address. Undefined if the root key may not ask. */
@@ -184,12 +192,17 @@ export interface Backend {
   rootAccessKey(): Promise<string>;
   buckets: BucketApi;
   settings: SettingsApi;
-  bucketKeys: BucketKeyApi;
+  /** By id, as the server last counted them. It may tell of others too, and leaves out what it has not counted. */
+  bucketSizes(ids: string[]): Promise<Map<string, Size>>;
+  /** With `parent`, its keys are service accounts of that user. */
+  keyring(owner: KeyOwner, parent?: string): Keyring;
+  foreignKeys(): Promise<ForeignKey[]>;
   records: RecordApi;
   tiers?: TierApi;
   /** Objects that the answering server failed to move to any tier, since it started. */
   failedTransitions?(): Promise<number | undefined>;
   identities?: IdentityApi;
+  groups?: GroupApi;
   pools?: PoolApi;
 }
 

@@ -5,6 +5,8 @@ import type { TierType } from '../schemas/tier.ts';
 
 /** What a spec can ask for that not every server has, as a refusal names it. */
 export type Feature =
+  | 'service accounts'
+  | 'grants by prefix'
   | 'bucket policies'
   | 'anonymous access'
   | 'versioning'

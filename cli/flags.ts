@@ -2,6 +2,7 @@ import { InvalidArgumentError, Option } from 'commander';
 import { DNS_NAME } from '../schemas/fields.ts';
 import { CLUSTER_ID_RULE, isClusterId } from '../engine/kinds/bucket/naming.ts';
 import { UserError } from './user-error.ts';
+import { parseDuration } from '../schemas/duration.ts';
 
 const variableOf = (option: Option): string => (option.long ?? '').slice(2).replaceAll('-', '_').toUpperCase();
 
@@ -29,13 +30,11 @@ export function toggle(flags: string, description: string): Option {
     : option.default(new UserError(`${variable} must be true or false`), 'invalid');
 }
 
-const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 const LONGEST_DURATION_MS = 7 * 24 * 3_600_000;
 
 export function duration(text: string): number {
-  const parts = /^(\d+(\.\d+)?(ms|s|m|h))+$/.test(text) ? [...text.matchAll(/([\d.]+)([a-z]+)/g)] : [];
-  const ms = parts.reduce((sum, [, amount, unit = '']) => sum + Number(amount) * (UNIT_MS[unit] ?? 0), 0);
-  if (ms >= 1 && ms <= LONGEST_DURATION_MS) return Math.round(ms);
+  const ms = parseDuration(text);
+  if (ms >= 1 && ms <= LONGEST_DURATION_MS) return ms;
   throw new InvalidArgumentError('Write a duration with its unit, such as 30s or 5m, of at most 168h.');
 }
 

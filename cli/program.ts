@@ -45,6 +45,8 @@ const withoutCluster = (): Option[] => [
   caFile(),
   clusterIdFlag(),
   toggle('--rotate', 'send tier keys, which cannot be compared'),
+  flag('--secrets-out <file>', 'where generated Secrets are kept, with mode 600; plan only reads it'),
+  toggle('--replace-keys', 'revoke a generated key whose Secret is missing, and make another'),
   toggle('--prove', 'send a trial object through tiers that are already registered'),
   ...storage(),
 ];
@@ -163,6 +165,8 @@ const commands = (): CommandDefinition[] => [
     options: [
       flag('-n, --namespace <name>', "the namespace (default: the context's)", dnsName),
       toggle('-A, --all-namespaces', 'look in every namespace'),
+      toggle('--usage', "show what buckets, namespaces and tiers hold instead; needs the store's root Secret"),
+      flag('--endpoint <url>', 'with --usage, reach the server here, such as through a port-forward', url),
       toggle('-w, --watch', 'print again after each change'),
       ...cluster(),
     ],

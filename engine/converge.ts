@@ -20,7 +20,7 @@ export interface Runner {
   settleMs: number;
 }
 
-export interface Outcome {
+export interface Outcome extends Pick<Plan<ItemStatus>, 'remark' | 'recheckAt'> {
   /** What to remember. Phase and conditions are the caller's to add. */
   status: ItemStatus;
   actions: Action<ItemStatus>[];
@@ -55,6 +55,7 @@ function removalNotice({ verb, field, revokes, inCluster }: AnyAction, isCertain
 export class Convergence {
   status: ItemStatus;
   readonly done: AnyAction[] = [];
+  lastPlan: Plan<ItemStatus> | undefined;
   readonly #context: Context;
   readonly #runner: Runner;
   readonly #attempts: Attempts;
@@ -78,7 +79,7 @@ export class Convergence {
 
   async #rounds(look: (status: ItemStatus) => Promise<Plan<ItemStatus>>): Promise<Failure | undefined> {
     for (let round = 0, waited = false; round < MOST_ROUNDS; round++) {
-      const plan = await look(this.status);
+      const plan = (this.lastPlan = await look(this.status));
       if (plan.notice) await this.#runner.announce(plan.notice);
       this.status = defined({ ...this.status, ...plan.facts });
       const unseen = this.#attempts.choose(plan).actions.filter((action) => this.#attempts.wasSent(action));
@@ -155,7 +156,8 @@ export async function converge(reconciler: Reconciler, item: Item, context: Cont
     const closing = await reconciler.resolveClosing?.(item, context);
     if (closing) await bringTo(closing).catch((cause: unknown) => failures.push(asFailure(cause)));
   }
-  return { status: convergence.status, actions: convergence.done, failure: together(failures) };
+  const { remark, recheckAt } = convergence.lastPlan ?? {};
+  return { status: convergence.status, actions: convergence.done, failure: together(failures), remark, recheckAt };
 }
 
 /** The actions that `converge` would start with. Writes nothing. */
@@ -167,7 +169,7 @@ export async function preview(reconciler: Reconciler, item: Item, context: Conte
     const { actions } = new Attempts(item.metadata.generation).choose(plan);
     // Waiting for one's own actions is nothing to report of a plan.
     const failure = actions.length > 0 && plan.obstacle?.reason === 'Progressing' ? undefined : plan.obstacle;
-    return { status, actions, failure };
+    return { status: { ...status, ...plan.facts }, actions, failure, remark: plan.remark };
   } catch (error) {
     return { status, actions: [], failure: asFailure(error) };
   }

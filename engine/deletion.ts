@@ -31,8 +31,9 @@ export class GraceClock {
 }
 
 /** Whether the store, the Tenant or the namespace is going too, so that waiting for a person would block all of it. */
-function isClosing({ host: { store, namespace } }: ItemRun): boolean {
-  if (!store || namespace?.metadata.deletionTimestamp) return true;
+function isClosing({ host, item }: ItemRun): boolean {
+  const { store } = host;
+  if (!store || host.namespace(item.metadata.namespace)?.metadata.deletionTimestamp) return true;
   return store.metadata.deletionTimestamp !== undefined || store.metadata.annotations?.[CLOSING_ANNOTATION] === 'true';
 }
 
@@ -84,7 +85,10 @@ export async function deleteItem(run: ItemRun): Promise<Failure | undefined> {
     what === undefined ? undefined : await host.peers.withNames(item, () => takeOffServer(run)).catch(asFailure);
 
   if (failure && !isGivenUp(failure, run, usersWereLeaving)) {
-    const wayOut = item.spec.deletionPolicy === 'Delete' ? ' (to let it stay, set deletionPolicy: Retain)' : '';
+    const wayOut =
+      'deletionPolicy' in item.spec && item.spec.deletionPolicy === 'Delete'
+        ? ' (to let it stay, set deletionPolicy: Retain)'
+        : '';
     const retried = failure.parts.map(
       ({ reason, message, details }) => new Failure('transient', reason, message, details),
     );

@@ -12,8 +12,7 @@ import type { ServerSession } from './server-session.ts';
 export interface ItemHost {
   item: Item;
   store: ObjectStore | undefined;
-  /** The item's own. */
-  namespace: KubeObject | undefined;
+  namespace(name: string | undefined): KubeObject | undefined;
   clusterId: string | undefined;
   inputs: Inputs;
   peers: Peers;
@@ -25,6 +24,7 @@ export interface ItemHost {
   setFinalizer(wanted: boolean): Promise<void>;
   /** Must be durable when it returns. */
   publish(status: ItemStatus, verdict: Verdict, conditions: Condition[]): Promise<void>;
+  recheckAt(time: number): void;
   /** An Event that must not be lost. */
   announce(notice: Notice): Promise<void>;
   /** An Event that may be, under load. */

@@ -8,9 +8,10 @@ import type { Runner } from './converge.ts';
 import type { ItemHost } from './item-host.ts';
 import { reconcilerOf } from './kinds/reconcilers.ts';
 import { IN_CLUSTER } from './mode.ts';
-import type { Context, Reconciler } from './reconciler.ts';
+import type { Context, Grant, Reconciler, Remark } from './reconciler.ts';
 import { ServerMemory } from './server-memory.ts';
 import { grantOf } from './sharing.ts';
+import { allotmentFor, newDemands, overLimit, withDefaults, type Allotment } from './allotment.ts';
 
 const ABOUT_THE_STORE: Reason[] = ['Unreachable', 'UntrustedCertificate', 'InvalidCredentials'];
 const RECONCILED = verdict('Ready', 'Reconciled', 'the server matches the spec');
@@ -28,11 +29,37 @@ export class ItemRun {
   readonly item: Item;
   readonly reconciler: Reconciler;
   hasSaved = false;
+  #allotted: Allotment | undefined;
 
   constructor(host: ItemHost) {
     this.host = host;
-    this.item = host.item;
+    this.item = withDefaults(host.item, host.store);
+    this.#allotted = host.item.status?.allotted;
     this.reconciler = reconcilerOf(host.item);
+  }
+
+  grantTo(store: ObjectStore, namespace: string | undefined = this.item.metadata.namespace): Grant {
+    return grantOf(store, namespace, this.host.namespace(namespace));
+  }
+
+  /** Takes the item's share of its namespace's limits, or resolves to why it cannot have that. */
+  async allot(store: ObjectStore): Promise<Failure | undefined> {
+    const { item, host } = this;
+    if (isInStoreNamespace(item)) return undefined;
+    const demands = newDemands(item, store.spec.sharing?.limits);
+    if (demands.length === 0) return void (this.#allotted = allotmentFor(item));
+    return host.peers.withNeighbours(item, async (neighbours) => {
+      const refusal = overLimit(
+        item,
+        demands,
+        neighbours.map((other) => withDefaults(other, store)),
+      );
+      if (refusal) return refusal;
+      this.#allotted = allotmentFor(item);
+      // Before the next of them counts.
+      await this.#publish(item.status ?? {}, WRITING);
+      return undefined;
+    });
   }
 
   /** Throws if the store cannot be reached, or another cluster holds it. */
@@ -49,7 +76,11 @@ export class ItemRun {
       mode: IN_CLUSTER,
       inputs,
       clusterId,
-      grant: grantOf(store, item.metadata.namespace, host.namespace),
+      serverId,
+      grant: this.grantTo(store),
+      allowed: store.spec.sharing?.allow,
+      grantTo: (namespace) => this.grantTo(store, namespace),
+      find: (kind, reference) => peers.find(item, kind, reference),
       declared: (kind, name) => peers.declared(item, kind, name),
       hasHeir: async (name) => (await peers.heirOf(item, name)) !== undefined,
       connectionSecrets,
@@ -88,8 +119,8 @@ export class ItemRun {
   }
 
   /** `preface` is our own text. */
-  conclude(status: ItemStatus, failure: Failure | undefined, preface = ''): Promise<void> {
-    const state = failure ? this.explain(failure) : RECONCILED;
+  conclude(status: ItemStatus, end: Failure | Remark | undefined, preface = ''): Promise<void> {
+    const state = end instanceof Failure ? this.explain(end) : { ...RECONCILED, ...end };
     return this.#publish(status, { ...state, message: preface + state.message });
   }
 
@@ -103,7 +134,7 @@ export class ItemRun {
 
   #publish(remembered: ItemStatus, state: Verdict): Promise<void> {
     this.hasSaved = true;
-    const status = { ...remembered, inputs: this.host.inputs.versions };
+    const status = { ...remembered, allotted: this.#allotted, inputs: this.host.inputs.versions };
     const { conditions = [], fields } = this.reconciler.describe?.(status, state, this.host.clusterId) ?? {};
     return this.host.publish({ ...status, ...fields }, state, conditions);
   }

@@ -6,6 +6,10 @@ export interface Mode {
   remembers: boolean;
   /** Something that a spec refers to, and that is not declared, may yet be. */
   expectsMore: boolean;
+  /** What is declared and has not failed counts as on the server, where a plan has not put it yet. */
+  trustsDeclared: boolean;
+  /** A generated key whose Secret is missing is revoked, and another made. */
+  replacesLostKeys: boolean;
   /** A registered tier is taken to have the declared key, which no server reveals. */
   trustsTierKeys: boolean;
   /** Verifying a tier makes its server write to the remote. */
@@ -18,16 +22,26 @@ export const IN_CLUSTER: Mode = {
   adoptsByName: false,
   remembers: true,
   expectsMore: true,
+  trustsDeclared: false,
+  replacesLostKeys: true,
   trustsTierKeys: false,
   verifiesTiers: true,
   request: (annotation) => annotation,
 };
 
-export function fromFiles({ rotate = false, prove = false }: { rotate?: boolean; prove?: boolean }): Mode {
+export interface FileFlags {
+  rotate?: boolean;
+  prove?: boolean;
+  replaceKeys?: boolean;
+}
+
+export function fromFiles({ rotate = false, prove = false, replaceKeys = false }: FileFlags): Mode {
   return {
     adoptsByName: true,
     remembers: false,
     expectsMore: false,
+    trustsDeclared: true,
+    replacesLostKeys: replaceKeys,
     trustsTierKeys: !rotate,
     verifiesTiers: false,
     // An annotation would ask anew at every run.

@@ -1,13 +1,37 @@
-import { descriptorOf, ITEM_KINDS, ITEMS, type Item, type ItemKind } from '../schemas/items/all.ts';
+import { descriptorOf, ITEM_KINDS, ITEMS, nameOf, type Item, type ItemKind } from '../schemas/items/all.ts';
 import { ANY } from '../schemas/items/descriptor.ts';
+import { storeKeyOf } from '../schemas/kinds.ts';
+import { keyOf, objectKey } from '../schemas/resource.ts';
 import type { ItemStatus, Phase } from '../schemas/status.ts';
 import { reconcilerOf } from './kinds/reconcilers.ts';
+import type { Reference } from './reconciler.ts';
 
-/** Those of `others` that the item uses. */
-export function dependenciesOf(item: Item, others: (kind: string) => Item[]): Item[] {
-  return Object.entries(descriptorOf(item).refersTo ?? {}).flatMap(([kind, reference]) => {
-    const names = reference.names(item.spec);
-    return others(kind).filter(({ spec }) => names === ANY || names.includes(spec.name));
+/** One way to refer to items of a kind, on the store of `near`. */
+export function handleOf(near: Item, kind: string, reference: Reference | typeof ANY): string {
+  const which =
+    reference === ANY ? 'any' : 'name' in reference ? `named ${reference.name}` : `at ${reference.resource}`;
+  return `${kind} on ${storeKeyOf(near)} ${which}`;
+}
+
+/** The handles that lead to an item. */
+export function handlesOf(item: Item): string[] {
+  return ([ANY, { name: nameOf(item) }, { resource: keyOf(item) }] as const).map((way) =>
+    handleOf(item, item.kind, way),
+  );
+}
+
+/** The handles of what an item uses. `followed`: only of that whose every change it must see. */
+export function referencesOf(item: Item, followed = false): string[] {
+  const { spec, metadata } = item;
+  return Object.entries(descriptorOf(item).refersTo ?? {}).flatMap(([kind, refers]) => {
+    if (followed && !refers.follows) return [];
+    const names = refers.names(spec);
+    const resources = refers.resources?.(spec) ?? [];
+    const ways: (Reference | typeof ANY)[] = [
+      ...(names === ANY ? [ANY as typeof ANY] : names.map((name) => ({ name }))),
+      ...resources.map(({ name, namespace = metadata.namespace }) => ({ resource: objectKey(namespace, name) })),
+    ];
+    return ways.map((way) => handleOf(item, kind, way));
   });
 }
 

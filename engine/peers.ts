@@ -1,19 +1,24 @@
+import equal from 'fast-deep-equal';
 import { KeyedLock } from '../concurrency/keyed-lock.ts';
-import { asFailure, permanent } from '../failures/failure.ts';
+import { asFailure, permanent, type Failure } from '../failures/failure.ts';
 import { storeKeyOf } from '../schemas/kinds.ts';
 import type { Item, ItemKind } from '../schemas/items/all.ts';
 import { keyOf } from '../schemas/resource.ts';
 import type { Phase } from '../schemas/status.ts';
 import type { Inputs } from './inputs.ts';
 import { reconcilerOf } from './kinds/reconcilers.ts';
-import { kindsThatUse, usability } from './order.ts';
-import type { Claim } from './reconciler.ts';
+import { handleOf, handlesOf, kindsThatUse, usability } from './order.ts';
+import type { Claim, Found, Reference } from './reconciler.ts';
 
 /** How items are looked up. Stores are given by their `namespace/name` keys. */
 export interface ItemIndex {
   /** On any store. */
   claiming(kind: ItemKind, name: string): Item[];
   onStore(kind: ItemKind, store: string): Item[];
+  inNamespace(kind: ItemKind, namespace: string | undefined): Item[];
+  withHandle(kind: ItemKind, handle: string): Item[];
+  /** Of any kind. */
+  following(handle: string): Item[];
   /** Whether an item of the kind has something to take off the store's server. */
   anyToRemove(kind: ItemKind, store: string): boolean;
   inputsIn(namespace: string | undefined): Inputs;
@@ -47,6 +52,7 @@ function stateOf(item: Item): Phase {
 
 const standing = (item: Item | undefined): string =>
   item ? `${stateOf(item)} ${isLeaving(item)} ${item.status?.owned} ${namesOf(item).join()}` : '';
+const limitsOf = ({ metadata }: Item): string => `limits of ${metadata.namespace}`;
 const topicOf = (kind: string, near: Item, name: string): string => `${kind} ${storeKeyOf(near)} ${name}`;
 
 /** How the items of one store relate: who has a name, and who waits for whom. */
@@ -57,6 +63,8 @@ export class Peers {
   /** For each name that someone looked at and could not use, the items to wake when that may have changed. */
   readonly #waiting = new Map<string, Map<string, Item>>();
 
+  readonly #withNews = new Set<string | undefined>();
+
   constructor(index: ItemIndex, wake: (item: Item) => void) {
     this.#index = index;
     this.#wake = wake;
@@ -64,13 +72,42 @@ export class Peers {
 
   /** To be told of every change to an item. */
   changed(before: Item | undefined, after: Item | undefined): void {
-    if (this.#waiting.size === 0 || standing(before) === standing(after)) return;
-    for (const item of [before, after]) {
-      for (const topic of item ? namesOf(item).map((name) => topicOf(item.kind, item, name)) : []) {
-        this.#waiting.get(topic)?.forEach((waiter) => this.#wake(waiter));
-        this.#waiting.delete(topic);
-      }
+    const versions = [before, after].filter((item) => item !== undefined);
+    if (!equal(before?.status?.allotted, after?.status?.allotted))
+      for (const item of versions) this.#release(topicOf(item.kind, item, limitsOf(item)));
+    if (!after && before) this.#withNews.delete(before.metadata.uid);
+    const isNews = standing(before) !== standing(after);
+    for (const item of isNews && this.#waiting.size > 0 ? versions : [])
+      for (const name of namesOf(item)) this.#release(topicOf(item.kind, item, name));
+    if (!isNews && before?.metadata.generation === after?.metadata.generation && equal(before?.status, after?.status))
+      return;
+    for (const follower of versions.flatMap(handlesOf).flatMap((handle) => this.#index.following(handle))) {
+      this.#withNews.add(follower.metadata.uid);
+      this.#wake(follower);
     }
+  }
+
+  /** Whether something that the item follows has changed since this was last asked. */
+  takeNews({ metadata }: Item): boolean {
+    return this.#withNews.delete(metadata.uid);
+  }
+
+  find(asker: Item, kind: ItemKind, reference: Reference): Found | undefined {
+    const candidates = this.#index.withHandle(kind, handleOf(asker, kind, reference));
+    const item = candidates.find((candidate) => !isLeaving(candidate)) ?? candidates[0];
+    return item && { item, state: stateOf(item), names: namesOf(item) };
+  }
+
+  /** `work` gets the other items of its kind, namespace and store, one item at a time. If it fails, the item waits for them. */
+  withNeighbours(item: Item, work: (others: Item[]) => Promise<Failure | undefined>): Promise<Failure | undefined> {
+    return this.#holding(item, [limitsOf(item)], async () => {
+      const all = this.#index.inNamespace(item.kind as ItemKind, item.metadata.namespace);
+      const failure = await work(
+        all.filter((other) => storeKeyOf(other) === storeKeyOf(item) && keyOf(other) !== keyOf(item)),
+      );
+      if (failure) this.#waitFor(item.kind, item, limitsOf(item));
+      return failure;
+    });
   }
 
   declared(asker: Item, kind: ItemKind, name: string): Phase | undefined {
@@ -152,6 +189,11 @@ export class Peers {
 
   #others(item: Item, name: string): Item[] {
     return this.#claimants(item.kind as ItemKind, item, name).filter((other) => keyOf(other) !== keyOf(item));
+  }
+
+  #release(topic: string): void {
+    this.#waiting.get(topic)?.forEach((waiter) => this.#wake(waiter));
+    this.#waiting.delete(topic);
   }
 
   #waitFor(kind: string, item: Item, name: string): void {

@@ -6,7 +6,6 @@ import { converge, type Outcome } from './converge.ts';
 import { deleteItem } from './deletion.ts';
 import type { ItemHost } from './item-host.ts';
 import { ItemRun } from './item-run.ts';
-import { grantOf } from './sharing.ts';
 
 const MOVED = "the store's endpoint leads to another server than before";
 
@@ -27,16 +26,19 @@ async function bringToSpec(run: ItemRun, refusal: Failure | undefined): Promise<
   return isRefused ? { ...stored, failure: together([outcome.failure, permanent('ServerChanged', MOVED)]) } : stored;
 }
 
-function admissionRefusal({ item, host, reconciler }: ItemRun): Failure | undefined {
-  const { store, namespace } = host;
-  return refusalOf(item) ?? (store && reconciler.exceeds?.(item, grantOf(store, item.metadata.namespace, namespace)));
+async function admissionRefusal(run: ItemRun): Promise<Failure | undefined> {
+  const { item, reconciler } = run;
+  const { store } = run.host;
+  const refusal = refusalOf(run.host.item);
+  if (refusal || !store) return refusal;
+  return reconciler.exceeds?.(item, run.grantTo(store), store.spec.sharing?.allow) ?? run.allot(store);
 }
 
 async function attempt(run: ItemRun): Promise<Outcome> {
   const untouched = { status: run.item.status ?? {}, actions: [] };
   let refusal: Failure | undefined;
   try {
-    refusal = admissionRefusal(run);
+    refusal = await admissionRefusal(run);
     return refusal && !mayHaveToClose(run.item) ? { ...untouched, failure: refusal } : await bringToSpec(run, refusal);
   } catch (error) {
     return { ...untouched, failure: together([refusal, asFailure(error)]) };
@@ -45,12 +47,14 @@ async function attempt(run: ItemRun): Promise<Outcome> {
 
 /** Revoked keys have Events of their own. Drift is a change on the server while nothing changed on our side. */
 function mentionChanges({ item, host }: ItemRun, { actions, status, failure }: Outcome): void {
+  const othersChanged = host.peers.takeNews(item);
   const changes = actions.filter(({ revokes, verb }) => !revokes || verb !== 'delete');
   if (changes.length === 0) return;
   const { phase, observedGeneration, inputs = {} } = item.status ?? {};
   const wasAtRest =
     phase === 'Ready' && observedGeneration === item.metadata.generation && equal(inputs, host.inputs.versions);
-  const isOurDoing = failure?.reason === 'NotShared' || changes.every(({ inCluster, revokes }) => inCluster ?? revokes);
+  const isOurDoing =
+    failure?.reason === 'NotShared' || othersChanged || changes.every(({ inCluster, revokes }) => inCluster ?? revokes);
   const isDrift = wasAtRest && !isOurDoing && equal(status, item.status);
   const message = shorten(changes.map(({ verb, field }) => `${verb}d ${field}`).join(', '));
   host.mention({ type: 'Normal', reason: isDrift ? 'DriftRepaired' : 'Changed', message });
@@ -66,7 +70,8 @@ export async function reconcileItem(host: ItemHost): Promise<Failure | undefined
   const { status, failure } = outcome;
   mentionChanges(run, outcome);
   if (failure?.severity === 'stale' && outcome.actions.length === 0 && !run.hasSaved) return failure;
-  await run.conclude(status, failure);
+  if (outcome.recheckAt) host.recheckAt(outcome.recheckAt);
+  await run.conclude(status, failure ?? outcome.remark);
   if (reconciler.toRemove({ ...item, status }) === undefined) await host.setFinalizer(false);
   return failure;
 }

@@ -1,4 +1,4 @@
-import type { ItemKind } from '../schemas/items/all.ts';
+import type { Item, ItemKind } from '../schemas/items/all.ts';
 import type { Reason } from '../schemas/reasons.ts';
 import type { Resource } from '../schemas/resource.ts';
 import type { Condition, ItemStatus, Phase, Verdict } from '../schemas/status.ts';
@@ -7,8 +7,9 @@ import { permanent, type Failure } from '../failures/failure.ts';
 import type { Inputs } from './inputs.ts';
 import type { Mode } from './mode.ts';
 import type { Survey } from './survey.ts';
+import type { Limits, Sharing } from '../schemas/sharing.ts';
 
-/** What a store allows a Bucket's namespace. */
+/** What a store allows an item's namespace. */
 export type Grant = 'own' | 'shared' | 'shared with anonymous' | 'none';
 
 export interface ConnectionSecret {
@@ -23,20 +24,58 @@ export interface ConnectionSecrets {
   remove(name: string): Promise<void>;
 }
 
+/** By the name in its spec, or by its resource's `namespace/name`. */
+export type Reference = { name: string } | { resource: string };
+
+export interface Found {
+  item: Item;
+  state: Phase;
+  /** What the server calls it, as far as that is known. */
+  names: string[];
+}
+
+/** Worth telling of an item that is Ready. */
+export interface Remark {
+  reason: Reason;
+  message: string;
+}
+
+/** What an item takes of one of its namespace's limits. */
+export interface Demand {
+  name: string;
+  amount: number;
+  /** Undefined if there is no limit. */
+  most: number | undefined;
+  /** The limit is for all the namespace's items together. */
+  isSummed?: boolean;
+  field?: string;
+  show?: (amount: number) => string;
+  /** What the store does, and the way out, where the numbers would not say it. */
+  refusal?: string;
+}
+
+export const NEEDS_SECRETS = 'a generated key must be kept: pass --secrets-out with a file for it';
+
 /** The world around one item: a cluster for the worker, files for the command line. */
 export interface Context {
   backend: Backend;
   mode: Mode;
   inputs: Inputs;
   clusterId: string | undefined;
+  serverId?: string;
   grant: Grant;
+  /** The settings that the store opens to other namespaces, beyond the usual. */
+  allowed?: string[];
+  grantTo(namespace: string): Grant;
+  /** Another item on the same store. */
+  find(kind: ItemKind, reference: Reference): Found | undefined;
   /** Why the spec may not be applied now, if admission refused it. */
   refusal?: Failure;
   /** Whether another resource of this kind wants a name that this one is giving up. */
   hasHeir?(name: string): Promise<boolean>;
   /** The state of the resource that declares this name on the same store, if there is one. */
   declared(kind: ItemKind, name: string): Phase | undefined;
-  /** Missing where there is no cluster to keep them in. */
+  /** Missing where there is nowhere to keep them. */
   connectionSecrets?: ConnectionSecrets;
 }
 
@@ -86,6 +125,9 @@ export interface Plan<Status> {
   obstacle?: Failure;
   /** Announced before the first write. */
   notice?: Notice;
+  remark?: Remark;
+  /** When time alone will call for an action, in milliseconds since 1970. */
+  recheckAt?: number;
 }
 
 /** A name on the server that only one resource may have. Work under one `lock` never overlaps. */
@@ -101,7 +143,10 @@ export interface Reconciler<
   Observed = unknown,
 > {
   /** For kinds that other namespaces may have: what the spec asks beyond its grant. */
-  exceeds?(item: Resource<Spec, Status>, grant: Grant): Failure | undefined;
+  exceeds?(item: Resource<Spec, Status>, grant: Grant, allowed?: string[]): Failure | undefined;
+  demands?(item: Resource<Spec, Status>, limits: Limits): Demand[];
+  /** The spec, with what the store gives other namespaces by default. */
+  withDefaults?(spec: Spec, sharing: Sharing): Spec;
   /** Reads what the spec refers to, and refuses what the backend lacks. Makes no call to storage. */
   resolve(item: Resource<Spec, Status>, context: Context): Promise<Desired>;
   /** For a spec that cannot be applied: what must be closed all the same. A paused one loses only what is not granted. */

@@ -1,6 +1,9 @@
-import type { ObjectStore, Sharing } from '../schemas/object-store.ts';
-import type { KubeObject } from '../schemas/resource.ts';
-import { stale } from '../failures/failure.ts';
+import type { Item } from '../schemas/items/all.ts';
+import { storeKeyOf } from '../schemas/kinds.ts';
+import type { ObjectStore } from '../schemas/object-store.ts';
+import { namespaceOf, type KubeObject } from '../schemas/resource.ts';
+import type { Sharing } from '../schemas/sharing.ts';
+import { permanent, stale, type Failure } from '../failures/failure.ts';
 import type { Grant } from './reconciler.ts';
 
 function selects(
@@ -23,4 +26,18 @@ export function grantOf(store: ObjectStore, name: string | undefined, namespace:
   // Not knowing a namespace's labels yet is no reason to revoke its keys.
   if (namespaceSelector && !namespace) throw stale(`waiting to see namespace ${name}`);
   return namespaceSelector && selects(namespaceSelector, namespace?.metadata.labels ?? {}) ? granted : 'none';
+}
+
+export const notShared = (field: string, message: string): Failure => permanent('NotShared', message, ['spec', field]);
+
+/** Refuses an item in a namespace that has no grant, or that sets any but the `open` fields. */
+export function closedField(item: Item, grant: Grant, open: string[]): Failure | undefined {
+  if (grant === 'own') return undefined;
+  if (grant === 'none')
+    return notShared(
+      'storeRef',
+      `ObjectStore ${storeKeyOf(item)} is not shared with namespace ${namespaceOf(item)}: ask its owner to add it to sharing`,
+    );
+  const [closed] = Object.entries(item.spec).find(([field, value]) => value && !open.includes(field)) ?? [];
+  return closed === undefined ? undefined : notShared(closed, "only the store's own namespace may set it: remove it");
 }

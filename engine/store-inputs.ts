@@ -52,9 +52,10 @@ export interface StoreAccess extends Pick<Connection, 'onCall'> {
 export function connectStore(spec: ObjectStoreSpec, access: StoreAccess): Backend {
   const { timeoutMs, ca, serverName, onCall } = access;
   const rootKeys = new SharedRead(() => readRootKeys(spec, access.inputs()), ROOT_KEY_REUSE_MS);
-  return connect(spec, {
+  const backend = connect(spec, {
     transport: httpTransport(timeoutMs, ca, serverName),
     rootKeys: () => rootKeys.recent(),
     onCall,
   });
+  return { ...backend, ca, publicEndpoint: spec.publicEndpoint && new URL(spec.publicEndpoint).origin };
 }

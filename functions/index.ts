@@ -4,6 +4,8 @@ export { namedInputs } from './compose/named-inputs.ts';
 export { selectedInputs } from './compose/selected-inputs.ts';
 export type { ComposeOptions, Desired, Observed } from './compose/observed.ts';
 export type { Bucket, BucketSpec, BucketStatus } from '../schemas/bucket.ts';
+export type { AccessKey, AccessKeySpec } from '../schemas/items/access-key.ts';
+export type { GroupSpec } from '../schemas/items/group.ts';
 export type { ObjectStore, ObjectStoreSpec, ObjectStoreStatus } from '../schemas/object-store.ts';
 export type { Policy, PolicySpec } from '../schemas/policy.ts';
 export type { KubeObject } from '../schemas/resource.ts';

@@ -17,23 +17,24 @@ import {
 } from './builders.ts';
 import {
   dnsLabel,
-  dnsName,
   itemFields,
   notReserved,
   PolicySource,
-  reference,
   region,
   RESERVED_TAG_PREFIX,
+  sharedStoreRef,
 } from './fields.ts';
 import { Lifecycle } from './lifecycle.ts';
 import { BYTE_QUANTITY, parseBytes } from './quantity.ts';
 import type { Resource } from './resource.ts';
 import { itemStatusFields } from './status.ts';
+import { Access, generatedSecretFields, keyStatusFields, Rotation } from './keys.ts';
+import { checkTemplate } from './secret-template.ts';
 
 /** 63 characters, less "-" and 16 hex digits. */
 const LONGEST_SUFFIXED_NAME = 46;
 
-const name = constrained(
+export const bucketName = constrained(
   text("The bucket's name on the server, before any suffix.", {
     pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$',
     minLength: 3,
@@ -94,7 +95,7 @@ const VersioningExclusions = object('Objects that get no old versions. Needs ver
 });
 export type VersioningExclusions = Static<typeof VersioningExclusions>;
 
-const size = constrained(
+export const byteSize = constrained(
   Type.Unsafe<string | number>({
     description: 'Bytes, or a size such as 100Gi, 100GiB or 10GB.',
     'x-kubernetes-int-or-string': true,
@@ -108,7 +109,7 @@ const size = constrained(
 );
 
 const bucketFields = {
-  name,
+  name: bucketName,
   region: optional(region('Sent when the bucket is created, and fixed from then on.')),
   anonymous: optional(oneOf('What unsigned requests may do.', ['Private', 'Download', 'Upload', 'Public'])),
   policy: optional(described('A bucket policy of your own. Set one of the two fields.', PolicySource)),
@@ -117,10 +118,25 @@ const bucketFields = {
   objectLock: optional(flag('Allow objects to be locked. Fixed when the bucket is created.')),
   objectLockConfiguration: optional(Retention),
   encryption: optional(Encryption),
-  quota: optional(object('A hard limit on what the bucket holds.', { size })),
+  quota: optional(object('A hard limit on what the bucket holds.', { size: byteSize })),
   tags: optional(constrained(textMap('Bucket tags. Tags that are not named here are left alone.', 49), checkTags)),
   lifecycle: optional(Lifecycle),
-  connectionSecret: optional(reference('A Secret to write, with a key for this bucket alone.')),
+  connectionSecret: optional(
+    constrained(
+      object('A Secret to write, with a key for this bucket alone.', {
+        ...generatedSecretFields,
+        rotation: optional(Rotation),
+      }),
+      ({ template }) => checkTemplate(template, ['BUCKET_NAME']),
+    ),
+  ),
+  sharedWith: optional(
+    list(
+      'Other namespaces whose AccessKeys may have a grant on it.',
+      object('What one namespace may be granted.', { namespace: dnsLabel('The namespace.'), access: Access }),
+      256,
+    ),
+  ),
   ...itemFields,
 };
 
@@ -162,10 +178,7 @@ const namingIn = (self: string): string => `(has(${self}.naming) ? ${self}.namin
 export const BucketSpec = constrained(
   object('A bucket and its settings.', {
     ...bucketFields,
-    storeRef: object('The ObjectStore to act on.', {
-      name: dnsName('Its name.'),
-      namespace: optional(dnsLabel("Its namespace, if not this one. The store's sharing must allow it.")),
-    }),
+    storeRef: sharedStoreRef,
     naming: optional(
       oneOf("Suffixed (the default) adds 16 hex digits. Exact is for the store's own namespace.", [
         'Suffixed',
@@ -200,7 +213,7 @@ export const BucketStatus = object('What the worker saw and did. Conditions add 
   ),
   region: optional(text('The region that it was made for. The servers do not keep one for each bucket.')),
   ownerMark: optional(text('The mark that it bears.')),
-  connectionSecret: optional(text('The connection Secret that was written.')),
+  ...keyStatusFields,
 });
 export type BucketStatus = Static<typeof BucketStatus>;
 

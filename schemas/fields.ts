@@ -84,6 +84,13 @@ export const itemFields = {
 
 export const localStoreRef = reference('The ObjectStore to act on.');
 
+export const sharedStoreRef = object('The ObjectStore to act on.', {
+  name: dnsName('Its name.'),
+  namespace: optional(dnsLabel("Its namespace, if not this one. The store's sharing must allow it.")),
+});
+
+export const disabled = optional(flag('Whether it is switched off. Left out, one that was disabled by hand stays so.'));
+
 const inlineDocument: TUnsafe<JsonObject | string> = constrained(
   Type.Unsafe<JsonObject | string>({
     description: 'The policy itself, as an object or as JSON text.',

@@ -1,7 +1,7 @@
 const KiB = 1024;
 const MiB = 1024 * KiB;
 
-/** Past each of these Tenantry refuses, and names the limit. docs/limits.md lists them. */
+/** Past each of these Tenantry refuses, and names the limit. docs/operations.md lists them. */
 export const LIMITS = {
   tenantItems: 2500,
   tenantTiers: 64,
@@ -9,6 +9,8 @@ export const LIMITS = {
   specBytes: 768 * KiB,
   tenantStatusMessageBytes: 96 * KiB,
   messageCharacters: 600,
+  /** One key and those that it replaced, during their overlap. */
+  keysAtOnce: 32,
   lifecycleRules: 1000,
   documentBytes: 512 * KiB,
   nesting: 32,

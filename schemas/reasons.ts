@@ -23,6 +23,14 @@ export const REASONS = {
   WaitingForStore: ['The ObjectStore is missing or not ready.', 'Create it, or read its status.'],
   WaitingForTier: ['A lifecycle rule names a tier that is not registered.', 'Declare the tier, or read its status.'],
   WaitingForPolicy: ["One of a user's policies is not ready.", "Read the Policy's status."],
+  WaitingForBucket: [
+    "A grant's bucket is not there yet. The other grants work.",
+    "Create it, or read the Bucket's status.",
+  ],
+  WaitingForUser: [
+    "A member, or a service account's user, is not there yet.",
+    "Declare it, or read the User's status.",
+  ],
   WaitingForItems: ['Other items must finish deleting first.', 'Wait.'],
   PolicyNotFound: ['A policy is neither declared nor on the server.', 'Declare it, or correct its name.'],
   Unreachable: ['The server did not answer in time, or at all.', 'Check the endpoint and the network. It is retried.'],
@@ -50,7 +58,19 @@ export const REASONS = {
   InUse: ['Deleting would lose data or break something.', 'Empty or detach it, or set deletionPolicy: Retain.'],
   LeftBehind: ['A resource went, and something stayed on the server.', 'Remove it by hand if it is not wanted.'],
   ...TIER_REASONS,
-  NotShared: ["The store's sharing does not allow this Bucket.", "Ask the store's owner, or remove the field named."],
+  NotShared: [
+    "The store's sharing, or a Bucket's sharedWith, does not allow it.",
+    'Ask their owner, or remove the field named.',
+  ],
+  OverLimit: [
+    "It asks for more than the store's sharing.limits. What it had goes on.",
+    "Ask for less, or ask the store's owner.",
+  ],
+  Disabled: ['The user, group or key is switched off.', 'Set disabled: false, or rotate a generated key.'],
+  UndeclaredGroup: [
+    'A user has rights through a group that is not declared.',
+    'Declare the group, or take the user out.',
+  ],
   OwnedByAnother: [
     'The bucket bears the mark of another owner.',
     'Use another name. docs/recovery.md covers handovers.',

@@ -67,3 +67,8 @@ export function objectKey(namespace: string | undefined, name: string): string {
 export function keyOf({ metadata }: KubeObject): string {
   return objectKey(metadata.namespace, metadata.name);
 }
+
+/** A Secret's data, to or from base64. */
+export function recode(data: Record<string, string>, from: BufferEncoding, to: BufferEncoding): Record<string, string> {
+  return Object.fromEntries(Object.entries(data).map(([key, value]) => [key, Buffer.from(value, from).toString(to)]));
+}

@@ -35,6 +35,13 @@ export const itemStatusFields = {
   managed: optional(
     list('Settings that were applied, and are undone if they leave the spec.', text('A setting.'), 200),
   ),
+  allotted: optional(
+    Type.Unsafe<Record<string, number>>({
+      description: "What it counts for against the store's limits. -1 is unbounded.",
+      type: 'object',
+      additionalProperties: { type: 'integer', format: 'int64' },
+    }),
+  ),
   dropped: optional(textMap('For each setting that the server did not keep, a digest of the attempt.')),
 };
 

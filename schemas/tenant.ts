@@ -2,12 +2,13 @@ import type { Static, TOptional } from '@sinclair/typebox';
 import { constrained, exactlyOne, list, object, optional, text, type Problem } from './builders.ts';
 import { byList, ITEM_KINDS, ITEMS, type Descriptors, type ItemKind } from './items/all.ts';
 import { LIMITS } from './limits.ts';
-import { External, rootSecret, Sharing } from './object-store.ts';
+import { External, publicEndpoint, rootSecret } from './object-store.ts';
 import { PoolReport } from './pool-report.ts';
 import type { Resource } from './resource.ts';
 import { serverFields } from './servers.ts';
 import { checkStartup, serverCount } from './startup-checks.ts';
 import { Condition, Phase, summaryFields } from './status.ts';
+import { Sharing } from './sharing.ts';
 
 type Lists = { [K in ItemKind as Descriptors[K]['list']]: TOptional<Descriptors[K]['entries']> };
 
@@ -15,6 +16,7 @@ const spec = object('The storage to keep, and what is in it.', {
   external: optional(External),
   credsSecret: optional(rootSecret),
   sharing: optional(Sharing),
+  publicEndpoint,
   ...(byList((kind) => optional(ITEMS[kind].entries)) as unknown as Lists),
   ...serverFields,
 });
@@ -69,7 +71,9 @@ const ItemReport = object('The state of one item.', {
   name: text('Its name in the spec.'),
   phase: Phase,
   reason: text('Why, in one word.'),
-  message: optional(text('Why, for people. Left out when Ready, or when the status would grow too large.')),
+  message: optional(
+    text('Why, for people. Left out when there is nothing to tell, or when the status would grow too large.'),
+  ),
   conditions: optional(list('For tiers: Ready, Registered, CredentialsInSync and Transitioning.', Condition, 16)),
   lastError: optional(text('For tiers: the error of the last attempt.')),
   observedSecretResourceVersion: optional(text('For tiers: the version of the Secret whose key the server has.')),

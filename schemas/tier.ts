@@ -106,6 +106,7 @@ const TierProof = object('The last trial of the tier.', {
   result: optional(
     oneOf('Missing while it is under way.', ['Moved', 'NotMoved', 'NotReadable', 'NotTried', 'NotAllowed', 'Disabled']),
   ),
+  resent: optional(flag('Half the time has passed, and the object was sent again.')),
   startedAt: optional(text('When it began, for as long as some of it may be on the server.')),
 });
 export type TierProof = Static<typeof TierProof>;

@@ -1,6 +1,6 @@
 import type { Static } from '@sinclair/typebox';
 import { constrained, immutable, list, object, optional, text, type Rule } from './builders.ts';
-import { DNS_NAME, itemFields, localStoreRef, notReserved } from './fields.ts';
+import { disabled, DNS_NAME, itemFields, localStoreRef, notReserved } from './fields.ts';
 import { keyPairReference } from './key-pair.ts';
 import { policyName } from './policy.ts';
 import type { Resource } from './resource.ts';
@@ -19,6 +19,7 @@ const userFields = {
     keyPairReference('A Secret with accesskey and secretkey. Default: the one named after the user.'),
   ),
   policies: optional(list('Exactly the policies that it has: declared, or already on the server.', policyName, 64)),
+  disabled,
   ...itemFields,
 };
 

@@ -19,9 +19,10 @@ import { storeKeyOf } from '../schemas/kinds.ts';
 import type { KubeClient } from './kube/client.ts';
 import { EventRecorder } from './kube/events.ts';
 import type { Metrics } from './metrics.ts';
-import { observeTiers } from './tier-metrics.ts';
+import { observeUsage } from './usage/metrics.ts';
 import { BEATS_PER_TAKEOVER, type ClusterIdentity } from '../engine/cluster-guard.ts';
 import { addVolumeGrowth } from './volumes/volume-growth.ts';
+import { referencesOf } from '../engine/order.ts';
 
 /** A worker whose caches are full, and whose queue has not started. */
 export interface Worker {
@@ -43,8 +44,12 @@ async function identify(
   return undefined;
 }
 
-function indexOf({ items }: ClusterView, client: KubeClient): ItemIndex {
+function indexOf(view: ClusterView, client: KubeClient): ItemIndex {
+  const { items } = view;
   return {
+    inNamespace: (kind, namespace) => items[kind].cache.find(TERMS.inNamespace(namespace)),
+    withHandle: (kind, handle) => items[kind].cache.find(handle),
+    following: (handle) => view.findItems(TERMS.follows(handle)),
     claiming: (kind, name) => items[kind].cache.find(TERMS.claims(name)),
     onStore: (kind, store) => items[kind].cache.find(TERMS.onStore(store)),
     anyToRemove: (kind, store) => items[kind].cache.has(TERMS.needs(store)),
@@ -69,7 +74,9 @@ export async function prepareWorker(
     settings.requestTimeoutMs,
     await identify(view, settings, signal),
   );
-  const peers = new Peers(indexOf(view, client), (item) => dispatcher.wake(item, 'normal'));
+  const peers = new Peers(indexOf(view, client), (item) =>
+    dispatcher.wake(item, referencesOf(item, true).length > 0 ? 'change' : 'normal'),
+  );
   const grace = new GraceClock(settings.deletionGraceMs);
   const services = {
     client,
@@ -97,7 +104,7 @@ export async function prepareWorker(
     dispatcher.register(kind, {
       cache,
       laneOf: storeKeyOf,
-      reconcile: (item) => reconcileItem(hostOf(item, services)),
+      reconcile: (item) => reconcileItem(hostOf(item, services, dispatcher)),
     });
     cache.onChange((before, after) => {
       peers.changed(before, after);
@@ -108,7 +115,7 @@ export async function prepareWorker(
       const lacksMark =
         settings.clusterId !== undefined &&
         item.status?.conditions?.some(({ reason }) => reason === NO_CLUSTER_ID.reason);
-      if (isAtRest(item, view) && !lacksMark)
+      if (isAtRest(item, view) && !lacksMark && referencesOf(item, true).length === 0)
         dispatcher.wake(item, 'routine', untilResync(`${kind} ${keyOf(item)}`, settings.resyncMs));
       else dispatcher.wake(item, 'normal');
     }
@@ -119,6 +126,6 @@ export async function prepareWorker(
     () => dispatcher.queue.depth,
     () => dispatcher.objects(),
   );
-  observeTiers(services);
+  observeUsage(services);
   return { services, dispatcher };
 }

@@ -1,3 +1,5 @@
+import { unexpectedReply } from '../../failures/classify.ts';
+import { isObject, parseJson, type JsonObject } from '../../schemas/json.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
 
 /** What differs between the admin APIs of RustFS and MinIO, tiers aside. */
@@ -19,6 +21,19 @@ export function adminCall(
   query?: Record<string, string>,
 ): Call {
   return { operation, method, path: [prefix, 'admin', 'v3', ...route], query };
+}
+
+export async function readSealed(
+  client: ApiClient,
+  dialect: Dialect,
+  call: Call,
+  isExpected: (reply: JsonObject) => boolean,
+): Promise<JsonObject | undefined> {
+  const sealed = await client.send({ ...call, isList: true });
+  if (!sealed) return undefined;
+  const reply = parseJson(await dialect.unseal(client, sealed.body));
+  if (isObject(reply) && isExpected(reply)) return reply;
+  throw unexpectedReply(call.operation);
 }
 
 /** How long one listing serves the items that only check for drift. */

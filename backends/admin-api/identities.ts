@@ -1,12 +1,11 @@
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
-import { isObject, parseJson, type JsonObject } from '../../schemas/json.ts';
+import { isObject, type JsonObject } from '../../schemas/json.ts';
 import { portablePolicy } from '../../s3-documents/policy.ts';
 import { elements, textOf } from '../../s3-documents/xml.ts';
-import { unexpectedReply } from '../../failures/classify.ts';
 import { asFailure } from '../../failures/failure.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
 import type { IdentityApi, Keys, UserFacts } from '../backend.ts';
-import { adminCall, type Dialect } from './dialect.ts';
+import { adminCall, readSealed, type Dialect } from './dialect.ts';
 import { readSubresource } from '../s3/client.ts';
 
 interface UserInfo {
@@ -15,6 +14,7 @@ interface UserInfo {
   memberOf?: string[] | null;
 }
 
+const statusOf = (enabled: boolean): string => (enabled ? 'enabled' : 'disabled');
 const isUserInfo = (value: unknown): boolean => isObject(value) && typeof value.status === 'string';
 
 function userFacts({ status, policyName, memberOf }: UserInfo): UserFacts {
@@ -61,9 +61,10 @@ export class Identities implements IdentityApi {
 
   async listUsers(): Promise<Map<string, UserFacts>> {
     const call = this.#call('list users', 'GET', 'list-users');
-    const users = await this.#readSealed(call);
-    if (!isObject(users) || !Object.values(users).every(isUserInfo)) throw unexpectedReply(call.operation);
-    return new Map(Object.entries(users).map(([accessKey, info]) => [accessKey, userFacts(info as UserInfo)]));
+    const users = await readSealed(this.#client, this.#dialect, call, (reply) =>
+      Object.values(reply).every(isUserInfo),
+    );
+    return new Map(Object.entries(users ?? {}).map(([accessKey, info]) => [accessKey, userFacts(info as UserInfo)]));
   }
 
   async readUser(accessKey: string): Promise<UserFacts | undefined> {
@@ -84,8 +85,8 @@ export class Identities implements IdentityApi {
     }
   }
 
-  async writeUser({ accessKey, secretKey }: Keys): Promise<void> {
-    const body = await this.#dialect.seal(this.#client, JSON.stringify({ secretKey, status: 'enabled' }));
+  async writeUser({ accessKey, secretKey }: Keys, enabled = true): Promise<void> {
+    const body = await this.#dialect.seal(this.#client, JSON.stringify({ secretKey, status: statusOf(enabled) }));
     await this.#client.send({
       ...this.#call('write user', 'PUT', 'add-user', { accessKey }),
       body,
@@ -98,22 +99,18 @@ export class Identities implements IdentityApi {
     await this.#client.send(this.#call('attach policies', 'PUT', this.#dialect.attachRoute, query));
   }
 
-  async setMembership(accessKey: string, group: string, isMember: boolean): Promise<void> {
-    const body = JSON.stringify({ group, members: [accessKey], groupStatus: 'enabled', isRemove: !isMember });
-    await this.#client.send({ ...this.#call('change group members', 'PUT', 'update-group-members'), body });
-  }
-
   async serviceAccountsOf(user: string): Promise<string[]> {
     const call = this.#call('list service accounts', 'GET', 'list-service-accounts', { user });
-    const listing = await this.#readSealed(call);
-    if (!isObject(listing) || !('accounts' in listing)) throw unexpectedReply(call.operation);
+    const listing = await readSealed(this.#client, this.#dialect, call, (reply) => 'accounts' in reply);
     return elements(listing, 'accounts')
       .map((account) => textOf(account, 'accessKey'))
       .sort();
   }
 
-  async disableUser(accessKey: string): Promise<void> {
-    await this.#client.send(this.#call('disable user', 'PUT', 'set-user-status', { accessKey, status: 'disabled' }));
+  async setUserEnabled(accessKey: string, enabled: boolean): Promise<void> {
+    await this.#client.send(
+      this.#call('set user status', 'PUT', 'set-user-status', { accessKey, status: statusOf(enabled) }),
+    );
   }
 
   async removeUser(accessKey: string): Promise<void> {
@@ -125,10 +122,5 @@ export class Identities implements IdentityApi {
 
   #call(operation: string, method: Call['method'], route: string, query?: Record<string, string>): Call {
     return adminCall(this.#dialect, operation, method, [route], query);
-  }
-
-  async #readSealed(call: Call): Promise<unknown> {
-    const reply = await this.#client.send({ ...call, isList: true });
-    return reply && parseJson(await this.#dialect.unseal(this.#client, reply.body));
   }
 }

@@ -1,14 +1,17 @@
 import { isObject } from '../../schemas/json.ts';
 import { asFailure } from '../../failures/failure.ts';
 import type { ApiClient } from '../http/api-client.ts';
-import type { BackendParts, IdentityApi, SettingAccess } from '../backend.ts';
+import type { BackendParts, IdentityApi, SettingAccess, Size } from '../backend.ts';
 import { adminCall, type Dialect } from './dialect.ts';
-import { userBackedKeys } from './bucket-keys.ts';
+import { adminApiGroups } from './groups.ts';
+import { ServiceAccounts } from './service-accounts.ts';
+import { ringNameOf, userKeyring } from './user-keyring.ts';
 import { S3Buckets } from '../s3/buckets.ts';
 import { deploymentOf } from './deployment.ts';
 import { s3Records } from '../s3/records.ts';
 import { s3Settings } from '../s3/settings.ts';
 import { Tiers, type TierDialect } from './tiers.ts';
+import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 
 function quota(client: ApiClient, dialect: Dialect): SettingAccess<number> {
   return {
@@ -30,6 +33,21 @@ function quota(client: ApiClient, dialect: Dialect): SettingAccess<number> {
   };
 }
 
+type Counts = Record<string, { size?: number; objectsCount?: number; objects_count?: number }> | null;
+
+/** MinIO and RustFS spell the same reply each its own way. */
+async function bucketSizes(client: ApiClient, dialect: Dialect): Promise<Map<string, Size>> {
+  const call = { ...adminCall(dialect, 'read usage', 'GET', ['datausageinfo']), isList: true };
+  const reply = await client.json<{ bucketsUsageInfo?: Counts; buckets_usage?: Counts }>(call);
+  const counts = Object.entries(reply?.bucketsUsageInfo ?? reply?.buckets_usage ?? {});
+  return new Map(
+    counts.map(([name, count]) => [
+      name,
+      { bytes: count.size ?? 0, objects: count.objectsCount ?? count.objects_count ?? 0 },
+    ]),
+  );
+}
+
 /** A server with S3 and a MinIO-style admin API on one port. */
 export function adminApiServer(
   client: ApiClient,
@@ -41,6 +59,8 @@ export function adminApiServer(
   const deployment = deploymentOf(client, dialect);
   const tiers = new Tiers(client, { ...dialect, ...tierDialect }, deployment, listingReuseMs);
   const buckets = new S3Buckets(client);
+  const groups = adminApiGroups(client, dialect);
+  const serviceAccounts = new ServiceAccounts(client, dialect, identities);
   const records = s3Records(client, {
     forReading: () => Promise.resolve({}),
     async forWriting(name, isFirstWrite) {
@@ -57,7 +77,14 @@ export function adminApiServer(
     serverId: async () => (await deployment.fresh()).id,
     buckets,
     settings: { ...s3Settings(client), quota: quota(client, dialect) },
-    bucketKeys: userBackedKeys(identities),
+    bucketSizes: () => bucketSizes(client, dialect),
+    keyring: (owner, parent) =>
+      parent ? serviceAccounts.keyring(ringNameOf(owner), parent) : userKeyring(ringNameOf(owner), identities, groups),
+    async foreignKeys() {
+      const users = [(await client.connection.rootKeys()).accessKey, ...(await identities.listUsers()).keys()];
+      return serviceAccounts.foreign(users.filter((user) => !user.startsWith(RESERVED_NAME_PREFIX)));
+    },
+    groups,
     records,
     tiers,
     identities,

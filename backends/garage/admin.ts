@@ -16,6 +16,7 @@ export interface GarageBucket {
   id: string;
   created: string;
   objects: number;
+  bytes: number;
   unfinishedUploads: number;
   globalAliases: string[];
   keys: GarageGrant[];
@@ -29,7 +30,7 @@ export interface GarageKey {
   name: string;
   expired: boolean;
   permissions: { createBucket: boolean };
-  buckets: { id: string; permissions: GarageGrant['permissions'] }[];
+  buckets: { id: string; globalAliases: string[]; permissions: GarageGrant['permissions'] }[];
 }
 
 const hasField = (field: string) => (value: unknown) => isObject(value) && typeof value[field] === 'string';
@@ -103,6 +104,11 @@ export class GarageAdmin {
     const key = await this.#client.json<GarageKey>(call, hasField('secretAccessKey'));
     if (!key) throw unexpectedReply(call.operation);
     return key;
+  }
+
+  async importKey(key: Pick<GarageKey, 'accessKeyId' | 'secretAccessKey' | 'name'>): Promise<void> {
+    const call = { operation: 'ImportKey', method: 'POST' as const, path: ['v2', 'ImportKey'] };
+    await this.#client.send({ ...call, body: JSON.stringify(key), secrets: [key.secretAccessKey] });
   }
 
   /** Never `owner`: that would let the key remove the owner alias. */

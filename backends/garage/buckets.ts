@@ -47,14 +47,10 @@ export function garageBuckets(admin: GarageAdmin): BucketApi {
     async extrasOf(name) {
       const bucket = await admin.bucket(name);
       const others = found(bucket).names.filter((alias) => alias !== name);
-      const grants = bucket.keys
-        .filter((key) => !key.name.startsWith(RESERVED_NAME_PREFIX))
-        .map((key) => key.name || key.accessKeyId);
       return [
         ...(others.length > 0 ? [`the aliases ${others.join(', ')}`] : []),
         ...(bucket.websiteAccess ? ['website access'] : []),
         ...(bucket.quotas.maxObjects ? ['a quota on the number of objects'] : []),
-        ...(grants.length > 0 ? [`access for the keys ${grants.join(', ')}`] : []),
       ];
     },
   };

@@ -4,5 +4,17 @@ import { S3_ERRORS } from '../s3/errors.ts';
 export const GARAGE_ERRORS: ErrorRule[] = [
   { codes: ['AccessDenied'], message: /invalid bearer token/i, means: ['permanent', 'InvalidCredentials'] },
   { codes: ['InvalidRequest'], message: /date is too old/i, means: ['transient', 'ClockSkew'] },
+  {
+    codes: ['InvalidRequest'],
+    operation: /^ImportKey$/,
+    means: ['permanent', 'InvalidSecret'],
+    advice:
+      'Garage takes only keys of its own form, "GK" and 24 hex digits with a secret of 64: bring one, or have one generated',
+  },
+  {
+    codes: ['KeyAlreadyExists'],
+    means: ['permanent', 'AlreadyExists'],
+    advice: 'Garage never takes the id of a deleted key again: bring another access key',
+  },
   ...S3_ERRORS,
 ];

@@ -1,14 +1,15 @@
 import type { LifecycleRule } from '../../schemas/lifecycle.ts';
 import { asFailure, Failure, transient } from '../../failures/failure.ts';
 import type { ApiClient } from '../http/api-client.ts';
-import { NO_READER, type BackendParts, type ServerKind, type SettingAccess } from '../backend.ts';
+import { NO_READER, type BackendParts, type ServerKind, type SettingAccess, type Size } from '../backend.ts';
 import { readSubresource } from '../s3/client.ts';
 import { s3Records } from '../s3/records.ts';
 import { readLifecycle, writeLifecycle } from '../s3/settings.ts';
-import { GarageAdmin } from './admin.ts';
+import { GarageAdmin, isBucketId } from './admin.ts';
 import { garageBuckets } from './buckets.ts';
 import { GARAGE_ERRORS } from './errors.ts';
-import { garageBucketKeys, S3Access } from './keys.ts';
+import { foreignKeysOn, garageKeyring } from './keyring.ts';
+import { S3Access } from './s3-access.ts';
 
 function lifecycle(s3: ApiClient, admin: GarageAdmin, access: S3Access): SettingAccess<LifecycleRule[]> {
   return {
@@ -42,6 +43,16 @@ function quota(admin: GarageAdmin): SettingAccess<number> {
   };
 }
 
+/** No one call tells of them all. */
+async function bucketSizes(admin: GarageAdmin, ids: string[]): Promise<Map<string, Size>> {
+  const sizes = new Map<string, Size>();
+  for (const id of ids.filter(isBucketId)) {
+    const bucket = await admin.findBucket({ id });
+    if (bucket) sizes.set(id, { bytes: bucket.bytes, objects: bucket.objects });
+  }
+  return sizes;
+}
+
 function connect(s3: ApiClient, _listingReuseMs: number, adminEndpoint = ''): BackendParts {
   const admin = new GarageAdmin(adminEndpoint, s3.connection);
   const access = new S3Access(admin);
@@ -56,7 +67,9 @@ function connect(s3: ApiClient, _listingReuseMs: number, adminEndpoint = ''): Ba
     serverId: () => Promise.resolve('garage'),
     buckets,
     settings: { quota: quota(admin), lifecycle: lifecycle(s3, admin, access) },
-    bucketKeys: garageBucketKeys(admin),
+    bucketSizes: (ids) => bucketSizes(admin, ids),
+    keyring: (owner) => garageKeyring(admin, owner),
+    foreignKeys: () => foreignKeysOn(admin),
     records: s3Records(s3, {
       async forReading(globalAlias) {
         const bucket = await admin.findBucket({ globalAlias });

@@ -28,6 +28,8 @@ export const minio: ServerKind = {
     defaultRegion: 'us-east-1',
     usesToken: false,
     supports: [
+      'service accounts',
+      'grants by prefix',
       'bucket policies',
       'anonymous access',
       'versioning',

@@ -46,6 +46,8 @@ export const rustfs: ServerKind = {
     defaultRegion: 'us-east-1',
     usesToken: false,
     supports: [
+      'service accounts',
+      'grants by prefix',
       'bucket policies',
       'anonymous access',
       'versioning',

@@ -8,6 +8,8 @@ import { inDependencyOrder, type Turn } from '../offline/schedule.ts';
 import { Workspace, type Store, type WorkspaceOptions } from '../offline/workspace.ts';
 import { block } from '../output/plan-formats.ts';
 import { printable } from '../output/terminal.ts';
+import { nameOf } from '../../schemas/items/all.ts';
+import type { SecretFile } from '../offline/secret-file.ts';
 
 type Options = WorkspaceOptions & { namespace: string; parallelism: number; timeout: number; requestTimeout: number };
 
@@ -40,18 +42,20 @@ async function applyItem(
   { job, context, limit, lostADependency }: Turn,
   locks: KeyedLock,
   deadline: number,
+  secretFile: SecretFile | undefined,
 ): Promise<Outcome> {
-  const { kind, spec } = job.item;
+  const { item } = job;
+  const { kind } = item;
   const nothing = (): Promise<void> => Promise.resolve();
   const runner: Runner = {
     withClaim: ({ name, lock = name }, work) => locks.hold(`${kind} ${lock}`, work),
-    saveIntent: nothing,
+    saveIntent: (status) => Promise.resolve(secretFile?.remember(item, status)),
     announce: nothing,
     beforeWrite: nothing,
     settleMs: SETTLE_MS,
   };
-  let sofar: Outcome = { status: {}, actions: [] };
-  await persist(`${kind} ${spec.name}`, deadline, async () => {
+  let sofar: Outcome = { status: item.status ?? {}, actions: [] };
+  await persist(`${kind} ${nameOf(item)}`, deadline, async () => {
     const outcome = await limit(() => converge(job.reconciler, { ...job.item, status: sofar.status }, context, runner));
     sofar = { ...outcome, actions: [...sofar.actions, ...outcome.actions] };
     return {
@@ -64,6 +68,7 @@ async function applyItem(
         ),
     };
   });
+  secretFile?.remember(item, sofar.status);
   return sofar;
 }
 
@@ -71,6 +76,7 @@ export async function run(options: Options, paths: string[]): Promise<void> {
   const requestTimeout = Math.min(options.requestTimeout, options.timeout);
   const workspace = await Workspace.of(await readManifests(paths, options.namespace), { ...options, requestTimeout });
   stopOnErrors(workspace.errors);
+  workspace.secretFile?.checkWritable();
   const deadline = performance.now() + options.timeout;
   const stores = [...workspace.stores.values()];
   const total = stores.reduce((count, { jobs }) => count + jobs.length, 0);
@@ -78,7 +84,7 @@ export async function run(options: Options, paths: string[]): Promise<void> {
   const report = (result: Result): Result => {
     const text = `[${result.kind === 'ObjectStore' ? finished : ++finished}/${total}] ${block(result, stores.length > 1)}`;
     if (result.error) console.error(text);
-    else if (result.changes.length > 0) console.log(text);
+    else if (result.changes.length > 0 || result.note) console.log(text);
     return result;
   };
 
@@ -88,7 +94,12 @@ export async function run(options: Options, paths: string[]): Promise<void> {
     }));
     if (failure) return [report(storeResult(store, failure))];
     const locks = new KeyedLock();
-    return inDependencyOrder(store, options.parallelism, (turn) => applyItem(turn, locks, deadline), report);
+    return inDependencyOrder(
+      store,
+      options.parallelism,
+      (turn) => applyItem(turn, locks, deadline, workspace.secretFile),
+      report,
+    );
   };
   const { changed, unchanged, failed } = summarize((await Promise.all(stores.map(applyStore))).flat());
   const skipped = finished < total ? `, ${total - finished} not tried` : '';

@@ -77,13 +77,12 @@ export async function run(options: Options): Promise<void> {
     ...(caFile ? [`${name}-ca: ca.crt`] : []),
     ...survey.secrets,
   ];
-  const notRead = usesToken ? 'keys' : 'groups, service accounts and server settings';
   const list = (entries: string[]): string[] => entries.map((entry) => `  ${printable(entry)}`);
   const notes = [
     'Secrets to supply:',
     ...list(secrets),
     'Left out, and left alone on the server:',
-    ...list([...survey.leftOut.sort(), notRead]),
+    ...list([...survey.leftOut.sort(), "the server's own settings"]),
   ];
   process.stdout.write(
     notes.map((line) => `# ${line}\n`).join('') + toYaml(...(fits ? [tenant] : asSeparateResources(tenant))),

@@ -6,11 +6,14 @@ import { Informer } from '../../worker/kube/informer.ts';
 import { statusTree } from '../output/status-tree.ts';
 import { aborted, shutdownSignal } from '../serving/process.ts';
 import { UserError } from '../user-error.ts';
+import { showUsage } from './usage.ts';
 
 interface Options {
   namespace?: string;
   allNamespaces?: boolean;
   watch?: boolean;
+  usage?: boolean;
+  endpoint?: string;
   kubeconfig?: string;
   context?: string;
 }
@@ -19,6 +22,9 @@ export async function run(options: Options, [name]: string[]): Promise<void> {
   const config = loadKubeConfig(options.kubeconfig, options.context);
   const client = new KubeClient(config);
   const namespace = options.allNamespaces ? undefined : (options.namespace ?? namespaceIn(config));
+  if (options.usage && options.watch)
+    throw new UserError('--usage shows one moment: remove --watch, or use the metrics');
+  if (options.usage) return showUsage(client, namespace, name, options.endpoint);
   const none = `no Tenant${name ? ` named ${name}` : ''} in ${namespace ? `namespace ${namespace}` : 'any namespace'}`;
   const trees = (tenants: Iterable<Tenant>): string =>
     [...tenants]

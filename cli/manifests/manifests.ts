@@ -118,7 +118,7 @@ async function addFile(manifests: Manifests, path: string, namespace: string): P
 }
 
 /** Reads files, folders and `-`. Every error in them is collected, and other kinds are skipped. */
-export async function readManifests(paths: string[], namespace: string): Promise<Manifests> {
+export async function readManifests(paths: string[], namespace: string, needsResources = true): Promise<Manifests> {
   const manifests: Manifests = { resources: [], inputs: [], errors: [] };
   const files = new Set((await Promise.all(paths.map(filesAt))).flat());
   for (const file of files) {
@@ -129,7 +129,7 @@ export async function readManifests(paths: string[], namespace: string): Promise
       manifests.errors.push(error.message);
     }
   }
-  if (manifests.resources.length + manifests.errors.length === 0) {
+  if (needsResources && manifests.resources.length + manifests.errors.length === 0) {
     manifests.errors.push(`no Tenant or other ${API_VERSION} resource in ${paths.map(displayName).join(', ')}`);
   }
   return manifests;

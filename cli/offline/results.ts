@@ -2,12 +2,15 @@ import type { Failure } from '../../failures/failure.ts';
 import type { Outcome } from '../../engine/converge.ts';
 import { changesOf, type Change } from '../output/changes.ts';
 import type { Job, Store } from './workspace.ts';
+import { nameOf } from '../../schemas/items/all.ts';
 
 export interface Result {
   store: string;
   kind: string;
   name: string;
   changes: Change[];
+  /** Something to know of an item that matches. */
+  note?: { reason: string; message: string };
   error?: { reason: string; message: string };
 }
 
@@ -16,13 +19,19 @@ function errorOf(failure: Failure | undefined, secrets: string[]): Result['error
   return verdict && { reason: verdict.reason, message: verdict.message };
 }
 
-export function itemResult(store: Store, { item }: Job, { actions, failure }: Outcome, secrets: string[]): Result {
+export function itemResult(
+  store: Store,
+  { item }: Job,
+  { actions, failure, remark }: Outcome,
+  secrets: string[],
+): Result {
   return {
     store: store.key,
     kind: item.kind,
-    name: item.spec.name,
+    name: nameOf(item),
     changes: actions.flatMap(changesOf),
     error: errorOf(failure, secrets),
+    note: failure ? undefined : remark,
   };
 }
 

@@ -1,11 +1,10 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Outcome } from '../../engine/converge.ts';
-import { dependenciesOf, usability } from '../../engine/order.ts';
-import type { Context } from '../../engine/reconciler.ts';
-import { byKind, type Item, type ItemKind } from '../../schemas/items/all.ts';
-import type { Phase } from '../../schemas/status.ts';
+import { handleOf, handlesOf, referencesOf, usability } from '../../engine/order.ts';
+import type { Context, Found, Reference } from '../../engine/reconciler.ts';
+import type { Item, ItemKind } from '../../schemas/items/all.ts';
 import { itemResult, type Result } from './results.ts';
-import type { Job, Store } from './workspace.ts';
+import type { Job, Others, Store } from './workspace.ts';
 
 export interface Turn {
   job: Job;
@@ -24,25 +23,39 @@ export function inDependencyOrder(
   report: (result: Result) => Result = (result) => result,
 ): Promise<Result[]> {
   const limit = pLimit(parallelism);
-  const states = new Map<string, Phase>();
-  const stateOf = (kind: string, name: string): Phase | undefined => states.get(`${kind} ${name}`);
-  const jobs = new Map(store.jobs.map((job) => [job.item, job]));
-  const ofKind = byKind((kind) => [...jobs.keys()].filter((item) => item.kind === kind));
-  const results = new Map<Item, Promise<Result>>();
+  const byHandle = new Map<string, Job[]>();
+  for (const job of store.jobs)
+    for (const handle of handlesOf(job.item)) (byHandle.get(handle) ?? byHandle.set(handle, []).get(handle))?.push(job);
+  const byClaim = new Map(store.jobs.map((job) => [`${job.item.kind} ${job.name}`, job]));
+  const ended = new Map<Job | undefined, Found>();
+  const results = new Map<Job, Promise<Result>>();
+  const othersOf = ({ item }: Job): Others => {
+    const jobFor = (kind: ItemKind, reference: Reference): Job | undefined =>
+      byHandle.get(handleOf(item, kind, reference))?.[0];
+    return {
+      declared: (kind, name) => ended.get(byClaim.get(`${kind} ${name}`))?.state,
+      find(kind, reference) {
+        const job = jobFor(kind, reference);
+        return ended.get(job) ?? (job && { item: job.item, state: 'Pending', names: [job.name] });
+      },
+    };
+  };
 
-  const start = async (item: Item): Promise<Result> => {
-    const job = jobs.get(item) as Job;
-    const dependencies = dependenciesOf(item, (kind) => ofKind[kind as ItemKind]);
+  const start = async (job: Job): Promise<Result> => {
+    const dependencies = referencesOf(job.item).flatMap((handle) => byHandle.get(handle) ?? []);
     await Promise.all(dependencies.map(resultOf));
-    const lostADependency = dependencies.some(({ kind, spec }) => stateOf(kind, spec.name) !== 'Ready');
-    const context = job.context(stateOf);
+    const lostADependency = dependencies.some((other) => ended.get(other)?.state !== 'Ready');
+    const context = job.context(othersOf(job));
     const outcome = await run({ job, limit, lostADependency, context });
-    states.set(`${item.kind} ${item.spec.name}`, usability(item, outcome.status, outcome.failure ? 'Failed' : 'Ready'));
+    const { status, failure } = outcome;
+    const state = usability(job.item, status, failure ? 'Failed' : 'Ready');
+    ended.set(job, { item: { ...job.item, status } as Item, state, names: [job.name] });
     return report(itemResult(store, job, outcome, context.inputs.secrets));
   };
-  const resultOf = (item: Item): Promise<Result> => {
-    if (!results.has(item)) results.set(item, start(item));
-    return results.get(item) as Promise<Result>;
+  const resultOf = (job: Job): Promise<Result> => {
+    const result = results.get(job) ?? start(job);
+    results.set(job, result);
+    return result;
   };
-  return Promise.all([...jobs.keys()].map(resultOf));
+  return Promise.all(store.jobs.map(resultOf));
 }

@@ -2,26 +2,27 @@ import { readFileSync } from 'node:fs';
 import { inputKey } from '../../schemas/inputs.ts';
 import type { Item, ItemKind } from '../../schemas/items/all.ts';
 import { keyOf, type KubeObject } from '../../schemas/resource.ts';
-import type { Phase } from '../../schemas/status.ts';
+import { ALLOWABLE } from '../../schemas/sharing.ts';
 import type { Backend } from '../../backends/backend.ts';
 import { connect } from '../../backends/connect.ts';
 import { asFailure, type Failure } from '../../failures/failure.ts';
 import { storeKeyOf } from '../../schemas/kinds.ts';
 import { Inputs } from '../../engine/inputs.ts';
-import { fromFiles, IN_CLUSTER } from '../../engine/mode.ts';
-import type { Context, Reconciler } from '../../engine/reconciler.ts';
+import { fromFiles, IN_CLUSTER, type FileFlags } from '../../engine/mode.ts';
+import type { Context, Grant, Reconciler } from '../../engine/reconciler.ts';
 import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
 import { connectStore, readCa, readRootKeys } from '../../engine/store-inputs.ts';
 import type { Manifests } from '../manifests/manifests.ts';
 import { UserError } from '../user-error.ts';
 import { targetsIn, type StoreTarget, type Target } from './targets.ts';
+import { SecretFile } from './secret-file.ts';
 
-export interface WorkspaceOptions {
+export interface WorkspaceOptions extends FileFlags {
   endpoint?: string;
   caFile?: string;
   clusterId?: string;
-  rotate?: boolean;
-  prove?: boolean;
+  secretsOut?: string;
+  namespace?: string;
   requestTimeout?: number;
   /** For validate: the files may hold only part of what a cluster will. */
   partial?: boolean;
@@ -30,13 +31,18 @@ export interface WorkspaceOptions {
 export interface Job {
   item: Item;
   reconciler: Reconciler;
-  /** `declared` gives the state of the items in the files. */
-  context(declared: (kind: ItemKind, name: string) => Phase | undefined): Context;
+  /** What it claims on the server. */
+  name: string;
+  context(others: Others): Context;
 }
+
+/** How the other items in the files stand. */
+export type Others = Pick<Context, 'declared' | 'find'>;
 
 export interface Store {
   key: string;
   backend: Backend;
+  allowed: string[];
   jobs: Job[];
 }
 
@@ -52,6 +58,7 @@ export function readCaFile(file: string | undefined): string | undefined {
 export class Workspace {
   readonly stores = new Map<string, Store>();
   readonly errors: string[];
+  secretFile: SecretFile | undefined;
   readonly #options: WorkspaceOptions;
   readonly #inputs = new Map<string, KubeObject>();
   readonly #taken = new Set<string>();
@@ -73,6 +80,13 @@ export class Workspace {
 
   static async of(manifests: Manifests, options: WorkspaceOptions): Promise<Workspace> {
     const workspace = new Workspace(manifests, options);
+    const { secretsOut, namespace = 'default' } = options;
+    if (secretsOut !== undefined)
+      workspace.secretFile = await SecretFile.open(
+        secretsOut,
+        manifests.inputs.map(({ object }) => object),
+        namespace,
+      );
     const { stores, items, withoutStore } = targetsIn(manifests);
     if (options.endpoint && stores.length > 1)
       workspace.errors.push(`--endpoint is for one server, and the files have ${stores.length}`);
@@ -128,7 +142,12 @@ export class Workspace {
         serverName: endpoint && target.pooled ? new URL(spec.endpoint).hostname : undefined,
       },
     );
-    this.stores.set(keyOf(target.object), { key: keyOf(target.object), backend, jobs: [] });
+    this.stores.set(keyOf(target.object), {
+      key: keyOf(target.object),
+      backend,
+      allowed: spec.sharing?.allow ?? [],
+      jobs: [],
+    });
   }
 
   async #addItem(target: Target<Item>, storeMayBeInvalid: boolean): Promise<void> {
@@ -143,27 +162,32 @@ export class Workspace {
         ]),
       );
     const reconciler = RECONCILERS[item.kind as ItemKind];
-    const context: Job['context'] = (declared) => ({
+    const allowed = store?.allowed ?? [...ALLOWABLE];
+    const grantTo = (namespace: string | undefined): Grant =>
+      storeKeyOf(item).startsWith(`${namespace}/`) ? 'own' : 'shared with anonymous';
+    const context: Job['context'] = (others) => ({
       backend: store?.backend ?? ANY_SERVER,
       inputs: this.#inputsIn(item),
       clusterId,
-      grant: storeKeyOf(item).startsWith(`${item.metadata.namespace}/`) ? 'own' : 'shared with anonymous',
-      declared,
+      grant: grantTo(item.metadata.namespace),
+      ...others,
+      connectionSecrets: this.secretFile?.secretsOf(item),
+      allowed,
+      grantTo,
       mode: partial ? IN_CLUSTER : fromFiles(this.#options),
     });
     try {
+      const refusal = reconciler.exceeds?.(item, grantTo(item.metadata.namespace), allowed);
+      if (refusal) throw refusal;
       const { name } = reconciler.claim(
-        await reconciler.resolve(
-          item,
-          context(() => undefined),
-        ),
+        await reconciler.resolve(item, context({ declared: () => undefined, find: () => undefined })),
         {},
       );
       const claim = `${storeKeyOf(item)} ${item.kind} ${name}`;
       if (this.#taken.has(claim) && !partial)
         this.errors.push(target.locate(`another ${item.kind} in the files also claims ${name}: keep one`));
       this.#taken.add(claim);
-      store?.jobs.push({ item, reconciler, context });
+      store?.jobs.push({ item: { ...item, status: this.secretFile?.statusOf(item) }, reconciler, name, context });
     } catch (error) {
       for (const part of asFailure(error).parts) if (!part.details.ofStore) this.#report(target, part);
     }

@@ -11,12 +11,13 @@ function describe({ field, before, after }: Change): string {
 }
 
 /** An item's changes, risks and error, a line each. */
-export function linesOf({ changes, error }: Result, paint = colors): string[] {
+export function linesOf({ changes, error, note }: Result, paint = colors): string[] {
   const tints = { create: paint.green, update: paint.yellow, delete: paint.red };
   const alarm = (text: string): string => paint.bold(paint.red(printable(text)));
   return [
     ...changes.map((change) => tints[change.action](`${SIGNS[change.action]} ${describe(change)}`)),
     ...changes.flatMap(({ risk }) => (risk ? [alarm(`! RISK: ${risk}`)] : [])),
+    ...(note ? [printable(`i ${note.reason}: ${note.message}`)] : []),
     ...(error ? [alarm(`x ${error.reason}: ${error.message}`)] : []),
   ];
 }
@@ -26,7 +27,7 @@ export function block(result: Result, showStore: boolean): string {
   return [heading, ...linesOf(result).map((line) => `  ${line}`)].join('\n');
 }
 
-const isNews = ({ changes, error }: Result): boolean => changes.length > 0 || error !== undefined;
+const isNews = ({ changes, error, note }: Result): boolean => changes.length > 0 || (error ?? note) !== undefined;
 const spansStores = (results: Result[]): boolean => new Set(results.map(({ store }) => store)).size > 1;
 
 function totals(results: Result[]): string {

@@ -16,7 +16,7 @@ function stateOf(
   { phase = 'Pending', reason = 'Progressing', message }: { phase?: Phase; reason?: string; message?: string },
 ): Branch {
   const label = `${printable(name)}  ${TINTS[phase](phase)}`;
-  if (phase === 'Ready') return { label, children: [] };
+  if (phase === 'Ready' && (reason === 'Reconciled' || !message)) return { label, children: [] };
   const fix = Object.hasOwn(REASONS, reason) ? `fix: ${REASONS[reason as Reason][1]}` : undefined;
   const details = [message, fix].flatMap((text) =>
     text ? [{ label: colors.dim(printable(text)), children: [] }] : [],

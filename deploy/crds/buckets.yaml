@@ -405,6 +405,49 @@ spec:
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       maxLength: 253
                       type: string
+                    template:
+                      description: More keys for it. In each, ${NAME} stands for the value of one of the Secret's own.
+                      type: object
+                      maxProperties: 32
+                      additionalProperties:
+                        type: string
+                    rotation:
+                      description: When the key is replaced. A new value of the annotation tenantry.dev/rotate replaces it now.
+                      type: object
+                      properties:
+                        every:
+                          description: 'The age at which it is replaced. Default: never.'
+                          pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                          maxLength: 20
+                          type: string
+                        overlap:
+                          description: How long the old key goes on working. Default 1h.
+                          pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                          maxLength: 20
+                          type: string
+                sharedWith:
+                  description: Other namespaces whose AccessKeys may have a grant on it.
+                  maxItems: 256
+                  type: array
+                  items:
+                    description: What one namespace may be granted.
+                    type: object
+                    required:
+                      - namespace
+                      - access
+                    properties:
+                      namespace:
+                        description: The namespace.
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        maxLength: 63
+                        type: string
+                      access:
+                        description: Read also lists. Only ReadWrite deletes, except on Garage, where Write does too.
+                        type: string
+                        enum:
+                          - Read
+                          - Write
+                          - ReadWrite
                 adopt:
                   description: Take over what already exists on the server under this name. Default false.
                   type: boolean
@@ -534,6 +577,12 @@ spec:
                   items:
                     description: A setting.
                     type: string
+                allotted:
+                  description: What it counts for against the store's limits. -1 is unbounded.
+                  type: object
+                  additionalProperties:
+                    type: integer
+                    format: int64
                 dropped:
                   description: For each setting that the server did not keep, a digest of the attempt.
                   type: object
@@ -570,8 +619,46 @@ spec:
                 ownerMark:
                   description: The mark that it bears.
                   type: string
+                keys:
+                  description: The keys that are ours, the newest first.
+                  maxItems: 64
+                  type: array
+                  items:
+                    description: A key on the server.
+                    type: object
+                    required:
+                      - accessKeyId
+                    properties:
+                      accessKeyId:
+                        description: Its id.
+                        type: string
+                      parent:
+                        description: The user that it is a service account of.
+                        type: string
+                      brought:
+                        description: It came from credsSecret, and is never deleted.
+                        type: boolean
+                      issuedAt:
+                        description: When it went into the Secret.
+                        type: string
+                      replacedAt:
+                        description: When another took its place. The overlap counts from then.
+                        type: string
                 connectionSecret:
-                  description: The connection Secret that was written.
+                  description: The Secret that was written.
                   type: string
+                rotatedFor:
+                  description: The last request for a new key that was answered.
+                  type: string
+                issuing:
+                  description: Set while a new key may be on the server and not in the Secret.
+                  type: object
+                  properties:
+                    parent:
+                      description: The user that it is for.
+                      type: string
+                    request:
+                      description: The request that it answers.
+                      type: string
               default:
                 observedGeneration: -1

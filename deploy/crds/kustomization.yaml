@@ -7,4 +7,6 @@ resources:
   - tiers.yaml
   - policies.yaml
   - users.yaml
+  - groups.yaml
   - buckets.yaml
+  - accesskeys.yaml

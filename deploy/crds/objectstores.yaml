@@ -113,7 +113,7 @@ spec:
                       maxLength: 253
                       type: string
                 sharing:
-                  description: Which other namespaces may create Buckets here. Nobody by default.
+                  description: Which other namespaces may create Buckets and AccessKeys here. Nobody by default.
                   type: object
                   properties:
                     namespaces:
@@ -173,6 +173,90 @@ spec:
                     allowAnonymous:
                       description: Whether their Buckets may allow anonymous access. Default false.
                       type: boolean
+                    allow:
+                      description: Settings that are otherwise closed to them.
+                      maxItems: 16
+                      type: array
+                      items:
+                        description: A field of a Bucket.
+                        type: string
+                        enum:
+                          - policy
+                    limits:
+                      description: For each namespace. A lower limit refuses what is new, and takes nothing away.
+                      type: object
+                      properties:
+                        buckets:
+                          description: The most Buckets.
+                          minimum: 0
+                          maximum: 2147483647
+                          type: integer
+                        accessKeys:
+                          description: The most AccessKeys.
+                          minimum: 0
+                          maximum: 2147483647
+                          type: integer
+                        totalQuota:
+                          description: The most that their quotas add up to. Each new Bucket then needs one.
+                          x-kubernetes-int-or-string: true
+                          pattern: ^([0-9]+(?:\.[0-9]+)?) ?([KkMmGgTtPp](?:[Ii]?[Bb]|[Ii])|[KkMGgTtPp]|[Bb])?$
+                        maxRetentionDays:
+                          description: The longest default retention. A year counts as 365 days.
+                          minimum: 0
+                          maximum: 2147483647
+                          type: integer
+                        allowCompliance:
+                          description: Whether retention may be Compliance, which root cannot undo. Default true.
+                          type: boolean
+                    defaults:
+                      description: For each of their Buckets that leaves the field out.
+                      type: object
+                      properties:
+                        quota:
+                          description: A hard limit on what the bucket holds.
+                          type: object
+                          required:
+                            - size
+                          properties:
+                            size:
+                              description: Bytes, or a size such as 100Gi, 100GiB or 10GB.
+                              x-kubernetes-int-or-string: true
+                              pattern: ^([0-9]+(?:\.[0-9]+)?) ?([KkMmGgTtPp](?:[Ii]?[Bb]|[Ii])|[KkMGgTtPp]|[Bb])?$
+                        encryption:
+                          description: Default encryption of new objects. The server needs a KMS.
+                          type: object
+                          required:
+                            - type
+                          properties:
+                            type:
+                              description: Who chooses the key.
+                              type: string
+                              enum:
+                                - SSE-S3
+                                - SSE-KMS
+                            kmsKeyId:
+                              description: The key, for SSE-KMS.
+                              minLength: 1
+                              maxLength: 2048
+                              type: string
+                          x-kubernetes-validations:
+                            - rule: has(self.kmsKeyId) == (self.type == 'SSE-KMS')
+                              message: set kmsKeyId if, and only if, type is SSE-KMS
+                              fieldPath: .kmsKeyId
+                        versioning:
+                          description: Keep old versions of objects. false suspends versioning.
+                          type: boolean
+                        tags:
+                          description: Bucket tags. Tags that are not named here are left alone.
+                          type: object
+                          maxProperties: 49
+                          additionalProperties:
+                            type: string
+                publicEndpoint:
+                  description: The S3 endpoint as clients outside the cluster reach it, for generated Secrets.
+                  pattern: ^https?://[^/?#@\s]+/?$
+                  maxLength: 300
+                  type: string
                 servers:
                   description: What a Tenant with pools tells the worker about its RustFS servers.
                   type: object

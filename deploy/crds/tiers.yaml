@@ -490,6 +490,12 @@ spec:
                   items:
                     description: A setting.
                     type: string
+                allotted:
+                  description: What it counts for against the store's limits. -1 is unbounded.
+                  type: object
+                  additionalProperties:
+                    type: integer
+                    format: int64
                 dropped:
                   description: For each setting that the server did not keep, a digest of the attempt.
                   type: object
@@ -546,6 +552,9 @@ spec:
                         - NotTried
                         - NotAllowed
                         - Disabled
+                    resent:
+                      description: Half the time has passed, and the object was sent again.
+                      type: boolean
                     startedAt:
                       description: When it began, for as long as some of it may be on the server.
                       type: string

@@ -90,6 +90,9 @@ spec:
                     pattern: ^[^\s,/\\.\x00-\x1f][^\s,/\\\x00-\x1f]*$
                     maxLength: 128
                     type: string
+                disabled:
+                  description: Whether it is switched off. Left out, one that was disabled by hand stays so.
+                  type: boolean
                 adopt:
                   description: Take over what already exists on the server under this name. Default false.
                   type: boolean
@@ -190,6 +193,12 @@ spec:
                   items:
                     description: A setting.
                     type: string
+                allotted:
+                  description: What it counts for against the store's limits. -1 is unbounded.
+                  type: object
+                  additionalProperties:
+                    type: integer
+                    format: int64
                 dropped:
                   description: For each setting that the server did not keep, a digest of the attempt.
                   type: object

@@ -4,12 +4,16 @@ import { policyReconciler } from './policy/policy.ts';
 import type { Reconciler } from '../reconciler.ts';
 import { tierReconciler } from './tier/tier.ts';
 import { userReconciler } from './user/user.ts';
+import { accessKeyReconciler } from './access-key/access-key.ts';
+import { groupReconciler } from './group/group.ts';
 
 export const RECONCILERS: Record<ItemKind, Reconciler> = {
   Tier: tierReconciler,
   Policy: policyReconciler,
   User: userReconciler,
+  Group: groupReconciler,
   Bucket: bucketReconciler,
+  AccessKey: accessKeyReconciler,
 };
 
 export function reconcilerOf({ kind }: Item): Reconciler {

@@ -9,3 +9,5 @@ spec:
   credsSecret: { name: root }
   sharing:
     namespaces: [team1]
+    limits: { buckets: 10, accessKeys: 20, totalQuota: 1Ti, maxRetentionDays: 30, allowCompliance: false }
+    defaults: { quota: { size: 100Gi } }

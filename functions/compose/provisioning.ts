@@ -32,7 +32,16 @@ export function composeProvisioning(
   report: Report,
 ): KubeObject[] {
   const { name } = tenant.metadata;
-  const store = child(tenant, 'ObjectStore', name, defined({ ...server, sharing: tenant.spec.sharing }));
+  const store = child(
+    tenant,
+    'ObjectStore',
+    name,
+    defined({
+      ...server,
+      sharing: tenant.spec.sharing,
+      publicEndpoint: tenant.spec.publicEndpoint ?? server.publicEndpoint,
+    }),
+  );
   // Servers with nothing to provision are ready whether or not the worker can reach them.
   if (tenant.spec.external || tenant.spec.sharing || countItems(tenant.spec) > 0) {
     report.add('store', readiness(store, existing.get('ObjectStore', name), related));

@@ -56,7 +56,7 @@ export class Report {
 
   addItem(kind: string, name: string, state: Verdict, observed: KubeObject | undefined): void {
     const entry: ItemReport = { name, phase: state.phase, reason: state.reason };
-    if (state.phase !== 'Ready') {
+    if (state.reason !== 'Reconciled') {
       this.add(`${kind.toLowerCase()} ${name}`, state);
       this.#messageBudget -= Buffer.byteLength(state.message);
       if (this.#messageBudget >= 0) entry.message = state.message;

@@ -7,8 +7,10 @@ import type { Descriptor } from './descriptor.ts';
 import { policy } from './policy.ts';
 import { tier } from './tier.ts';
 import { user } from './user.ts';
+import { accessKey } from './access-key.ts';
+import { group } from './group.ts';
 
-const DESCRIPTORS = { Tier: tier, Policy: policy, User: user, Bucket: bucket };
+const DESCRIPTORS = { Tier: tier, Policy: policy, User: user, Group: group, Bucket: bucket, AccessKey: accessKey };
 
 export type Descriptors = typeof DESCRIPTORS;
 export type ItemKind = keyof Descriptors;
@@ -21,6 +23,8 @@ export const ITEMS = DESCRIPTORS as Record<ItemKind, Descriptor & { list: ItemLi
 export const ITEM_KINDS = Object.keys(ITEMS) as ItemKind[];
 
 export const descriptorOf = ({ kind }: { kind: string }): (typeof ITEMS)[ItemKind] => ITEMS[kind as ItemKind];
+
+export const nameOf = ({ spec, metadata }: Item): string => spec.name ?? metadata.name;
 
 /** A value for each kind. */
 export function byKind<T>(valueOf: (kind: ItemKind) => T): Record<ItemKind, T> {

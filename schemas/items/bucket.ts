@@ -14,7 +14,7 @@ export const bucket = {
   notInEntries: ['naming'],
   inputs: ({ policy, lifecycle }) =>
     named('ConfigMap', policy?.configMapKeyRef?.name, lifecycle?.configMapKeyRef?.name),
-  writesSecret: ({ connectionSecret }) => connectionSecret?.name,
+  writesSecret: ({ spec }) => spec.connectionSecret?.name,
   // The rules may be in a ConfigMap.
   refersTo: { Tier: { names: ({ lifecycle }) => (lifecycle ? ANY : []) } },
   isForTeams: true,

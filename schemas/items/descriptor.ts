@@ -2,9 +2,18 @@ import type { TArray, TSchema } from '@sinclair/typebox';
 import { distinct, list } from '../builders.ts';
 import type { InputName } from '../inputs.ts';
 import { LIMITS } from '../limits.ts';
+import type { Metadata } from '../resource.ts';
 
 /** Every item of a kind, where a spec does not say which. */
 export const ANY = Symbol('any');
+
+interface Referral<Spec> {
+  /** By the name in their spec. */
+  names(spec: Spec): string[] | typeof ANY;
+  resources?(spec: Spec): { name: string; namespace?: string }[];
+  /** It must look again at their every change, and not only while it waits. */
+  follows?: boolean;
+}
 
 /** All that is known of a kind of item outside the engine. */
 export interface Descriptor<Spec = object, Entry = object> {
@@ -27,9 +36,9 @@ export interface Descriptor<Spec = object, Entry = object> {
   /** What it reads. */
   inputs(spec: Omit<Spec, 'storeRef'>): InputName[];
   /** The Secret that it writes, and owns. */
-  writesSecret?(spec: Spec): string | undefined;
-  /** By kind, the names of the items that it uses, and so waits for. */
-  refersTo?: Record<string, { names(spec: Spec): string[] | typeof ANY }>;
+  writesSecret?(item: { metadata: Metadata; spec: Spec }): string | undefined;
+  /** By kind, the items that it uses, and so waits for. */
+  refersTo?: Record<string, Referral<Spec>>;
   /** Other namespaces may have one, so their roles get rights to it. */
   isForTeams?: boolean;
   /** What a Tenant repeats of its status. `perishable` conditions are Unknown while a change is on its way. */

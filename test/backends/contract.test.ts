@@ -9,6 +9,7 @@ import { without } from '../support/tools.ts';
 import { identitySuite } from './identity-suite.ts';
 import { backendSuite } from './suite.ts';
 import { tierSuite } from './tier-suite.ts';
+import { keyringSuite } from './keyring-suite.ts';
 
 after(stopAll);
 
@@ -29,7 +30,8 @@ for (const [index, [title, start, skip]] of KINDS.entries()) {
   const server = servers[index];
   describe(title, { skip }, () => {
     const [backend, isFake] = [backendFor(server), start === startFakeRustfs];
-    backendSuite(server, backend, start, isFake);
+    backendSuite(server, backend, start);
+    keyringSuite(server, backend, isFake);
     if (backend.identities) identitySuite(server, backend, isFake);
     if (backend.tiers) describe('tiers', () => tierSuite(start, isFake ? linkFakes : undefined));
   });

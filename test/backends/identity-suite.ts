@@ -91,20 +91,39 @@ export function identitySuite(server, backend, isFake) {
     assert.equal(await identities.readUser(keys.accessKey), undefined);
   });
 
-  test("a bucket's key that was given more is repaired, and keeps its secret", async () => {
-    const [name, { bucketKeys, identities }] = [await newBucket(), backend];
-    const keys = await bucketKeys.issue(name);
+  test('a generated key that was given more is repaired, and keeps its secret', async () => {
+    const [ring, { identities, groups }] = [backend.keyring({ name: unique('tnt.a.ring') }), backend];
+    const { accessKey, secretKey } = await ring.issue([], true);
     const widenings = [
-      () => identities.attachPolicies(keys.accessKey, [keys.accessKey, 'readwrite']),
-      () => identities.writePolicy(keys.accessKey, allow(['s3:*'])),
-      () => identities.setMembership(keys.accessKey, 'admins', true),
+      () => identities.attachPolicies(accessKey, [accessKey, 'readwrite']),
+      () => identities.writePolicy(accessKey, allow(['s3:*'])),
+      () => groups.setMembership('admins', [accessKey], true),
     ];
     for (const widen of widenings) {
       await widen();
-      assert.equal(await bucketKeys.stateOf(name, keys), 'misgranted');
-      await bucketKeys.repair(name, keys);
-      assert.equal(await bucketKeys.stateOf(name, keys), 'current');
+      assert.equal((await ring.read(accessKey)).hasOtherRights, true);
+      await ring.grant(accessKey, []);
+      const { hasOtherRights, hasSecret } = await ring.read(accessKey, secretKey);
+      assert.deepEqual([hasOtherRights, hasSecret], [false, true]);
     }
+  });
+
+  test('a group is made empty, given members and policies, switched off and removed', async () => {
+    const [{ groups, identities }, name, accessKey] = [backend, unique('g&+é'), unique('member')];
+    await identities.writeUser({ accessKey, secretKey: newSecret() });
+    assert.equal(await groups.read(name), undefined);
+    await groups.create(name);
+    await groups.setEnabled(name, false);
+    await groups.attachPolicies(name, ['readonly']);
+    await groups.setMembership(name, [accessKey], true);
+    assert.deepEqual(await groups.read(name), { enabled: false, members: [accessKey], policies: ['readonly'] });
+    assert.ok((await groups.list()).includes(name));
+    await assert.rejects(groups.remove(name));
+    await groups.attachPolicies(name, []);
+    await groups.setMembership(name, [accessKey], false);
+    assert.deepEqual(await groups.read(name), { enabled: false, members: [], policies: [] });
+    await groups.remove(name);
+    assert.equal(await groups.read(name), undefined);
   });
 
   const levels = { Private: [], Download: ['get', 'list'], Upload: ['put'], Public: ['get', 'list', 'put', 'delete'] };

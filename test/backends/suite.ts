@@ -62,13 +62,15 @@ const SAMPLES = {
 };
 
 /** What every backend must do, and what it must do for each feature that it says it supports. */
-export function backendSuite(server, backend, start, isFake) {
-  const { buckets, bucketKeys, records, settings, capabilities } = backend;
+export function backendSuite(server, backend, start) {
+  const { buckets, records, settings, capabilities } = backend;
   const supports = (feature) => capabilities.supports.includes(feature);
   const newBucket = async (options) => buckets.findByName(await createBucket(backend, options));
   const clientWith = ({ accessKey, secretKey }) =>
     s3Client(server.endpoint, { accesskey: accessKey, secretkey: secretKey }, backend.region);
-  const writerOf = async ({ names }) => server.s3 ?? clientWith(await bucketKeys.issue(names[0]));
+  const writerOf = async ({ id: bucketId, names: [bucket] }) =>
+    server.s3 ??
+    clientWith(await backend.keyring({ bucket, bucketId }).issue([{ bucket, bucketId, access: 'ReadWrite' }], true));
 
   test('the check tells a wrong key and a wrong backend apart', async () => {
     await backend.check();
@@ -149,34 +151,6 @@ export function backendSuite(server, backend, start, isFake) {
       assert.deepEqual(await tags.read(name), { ours: 'a+b c', theirs: '2', late: '2' });
       assert.deepEqual((await buckets.findByName(name)).marks, ['tnt.o.mark']);
     });
-
-  test("issuing a bucket's key revokes the one before", async () => {
-    const { id, names } = await newBucket();
-    const keys = [await bucketKeys.issue(names[0]), await bucketKeys.issue(names[0])];
-    const states = () => Promise.all(keys.map((key) => bucketKeys.stateOf(id, key)));
-    assert.deepEqual(await states(), ['not working', 'current']);
-    await bucketKeys.revoke(id);
-    assert.deepEqual(
-      [await bucketKeys.issued(id, true), ...(await states())],
-      [undefined, 'not working', 'not working'],
-    );
-  });
-
-  const needsReal = { skip: isFake && 'the fake does not evaluate policies' };
-  test("a bucket's key opens its objects, and nothing else", needsReal, async () => {
-    const [name, other] = [await createBucket(backend), await createBucket(backend)];
-    const app = clientWith(await bucketKeys.issue(name));
-    await app.write(`/${name}/object`, 'data');
-    assert.deepEqual(await app.keysIn(name), ['object']);
-    const refused = [
-      ['GET', `/${other}?list-type=2`],
-      ['PUT', `/${other}/object`, 'x'],
-      ['DELETE', `/${name}`],
-      ...(settings.tags ? [['DELETE', `/${name}?tagging`]] : []),
-      ...(settings.policy ? [['DELETE', `/${name}?policy`]] : []),
-    ];
-    for (const call of refused) assert.equal(await app.status(...call), 403, call.join(' '));
-  });
 
   test('a record reads back, and where the server can tell, is replaced only by someone who saw it', async () => {
     const name = unique('tnt.h.id');

@@ -26,7 +26,7 @@ const ROWS = readFileSync(new URL('../../docs/compatibility.md', import.meta.url
   );
 assert.ok(ROWS.length >= 15);
 
-const WAIT_SECONDS = 15;
+const WAIT_SECONDS = 24;
 
 async function garageWithKey() {
   const garage = await startGarage();

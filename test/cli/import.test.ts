@@ -44,7 +44,7 @@ async function roundTrip(source, empty, secrets) {
     });
   };
   for (const name of Object.keys(secrets)) assert.ok(text.includes(`#   ${name}: `), name);
-  assert.match((await run(['plan'], source)).stdout, /^No changes/);
+  assert.match((await run(['plan'], source)).stdout, /^No changes/m);
   const applied = await run(['apply'], empty);
   assert.equal(applied.code, 0, applied.stderr);
   assert.deepEqual(
@@ -55,16 +55,18 @@ async function roundTrip(source, empty, secrets) {
     text,
     spec: tenant.spec,
     changes: async () =>
-      JSON.parse((await run(['plan', '-o', 'json'], source)).stdout).items.map(({ name, changes }) => ({
-        name,
-        changes,
-      })),
+      JSON.parse((await run(['plan', '-o', 'json'], source)).stdout)
+        .items.filter(({ note }) => !note)
+        .map(({ name, changes }) => ({
+          name,
+          changes,
+        })),
   };
 }
 
 test('a MinIO set up with mc is imported, matches, and can be copied', async () => {
   const [source, empty, cold] = await Promise.all([startMinio(), startMinio(), startMinio()]);
-  const [app, off] = [newKeys('app'), newKeys('off')];
+  const [app, off, robot] = [newKeys('app'), newKeys('off'), { ...newKeys(), accesskey: 'robot' }];
   await cold.s3.write('/cold');
   const steps = [
     `ilm tier add minio s COLD --endpoint ${cold.endpoint} --access-key ${cold.keys.accesskey} --secret-key ${cold.keys.secretkey} --bucket cold --prefix hot/`,
@@ -73,6 +75,9 @@ test('a MinIO set up with mc is imported, matches, and can be copied', async () 
     `admin policy create s readonly ${tempFile('policy.json', JSON.stringify(allow(['s3:*'])))}`,
     `admin policy attach s App_RW readonly --user ${app.accesskey}`,
     `admin user disable s ${off.accesskey}`,
+    `admin group add s staff ${app.accesskey}`,
+    'admin policy attach s App_RW --group staff',
+    `admin user svcacct add s ${app.accesskey} --access-key robot --secret-key ${robot.secretkey}`,
     ...[
       'mb s/logs s/site s/drop s/odd',
       'mb --with-lock s/audit',
@@ -94,6 +99,8 @@ test('a MinIO set up with mc is imported, matches, and can be copied', async () 
   const { text, spec, changes } = await roundTrip(source, empty, {
     'imported-tier-cold': cold.keys,
     [`imported-user-${app.accesskey}`]: app,
+    [`imported-user-${off.accesskey}`]: off,
+    'imported-accesskey-robot': robot,
   });
   assert.deepEqual(
     spec.buckets.map(({ name, anonymous, policy, adopt }) => `${name} ${policy ? 'policy' : anonymous} ${adopt}`),
@@ -103,10 +110,10 @@ test('a MinIO set up with mc is imported, matches, and can be copied', async () 
     [spec.tiers.length, spec.policies.length, spec.users[0].policies, spec.buckets[2].quota],
     [1, 1, ['App_RW', 'readonly'], { size: '1Gi' }],
   );
-  assert.match(
-    text,
-    new RegExp(`bucket odd: its lifecycle: .*expiredObjectAllVersions[^]*user ${off.accesskey}: it is disabled`),
-  );
+  assert.match(text, /bucket odd: its lifecycle: .*expiredObjectAllVersions/);
+  assert.match(await empty.mc('admin', 'user', 'info', 's', off.accesskey), /disabled/);
+  assert.match(await empty.mc('admin', 'group', 'info', 's', 'staff'), new RegExp(`App_RW[^]*${app.accesskey}`));
+  await s3Client(empty.endpoint, robot).write('/logs/object', 'text');
   assert.match(text, /policy readonly: /);
   assert.match(await empty.mc('version', 'info', '--json', 's/logs'), /"ExcludedPrefixes":\["tmp\/"\]/);
   await source.mc('quota', 'set', 's/logs', '--size', '2GiB');
@@ -131,17 +138,19 @@ test('a Garage set up with its own command is imported, matches, and can be copi
   const { secretAccessKey } = await source.call(`GetKeyInfo?id=${id}&showSecretKey=true`);
   const rule =
     '<Rule><ID>old</ID><Status>Enabled</Status><Expiration><Days>7</Days></Expiration><AbortIncompleteMultipartUpload><DaysAfterInitiation>1</DaysAfterInitiation></AbortIncompleteMultipartUpload></Rule>';
-  await s3Client(source.endpoint, { accesskey: id, secretkey: secretAccessKey }, 'garage').write(
+  const app = { accesskey: id, secretkey: secretAccessKey };
+  await s3Client(source.endpoint, app, 'garage').write(
     '/logs?lifecycle',
     `<LifecycleConfiguration>${rule}</LifecycleConfiguration>`,
   );
 
   const watched = await behindProxy(source);
-  const { text, spec, changes } = await roundTrip(watched, empty, {});
+  const { text, spec, changes } = await roundTrip(watched, empty, { 'imported-accesskey-app': app });
   assert.deepEqual(
     [spec.buckets.map(({ name }) => name), spec.buckets[0].lifecycle.rules[0].expiration, watched.writes()],
     [['logs', 'site'], { days: 7 }, []],
   );
+  await s3Client(empty.endpoint, app, 'garage').write('/logs/object', 'text');
   assert.match(text, /number of objects[^]*the aliases www[^]*website access/);
   await source.garage('bucket', 'set-quotas', 'logs', '--max-size', 'none');
   assert.deepEqual(await changes(), [{ name: 'logs', changes: [{ action: 'create', field: 'quota', after: '1Gi' }] }]);

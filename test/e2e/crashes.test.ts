@@ -9,7 +9,7 @@ import { clientFrom } from '../support/s3.ts';
 import { backendFor, startGarage, startMinio } from '../support/servers.ts';
 import { startWorld } from '../support/world.ts';
 
-const SETTINGS = { RESYNC: '1h', RETRY: '300ms', CLUSTER_ID: 'prod' };
+const SETTINGS = { RESYNC: '1h', RETRY: '300ms', CLUSTER_ID: 'prod', TAKEOVER_AFTER: '1h' };
 const MORE_CALLS_THAN_ANY = 45;
 
 let world, kube;
@@ -57,6 +57,7 @@ for (const [title, start] of Object.entries({ Garage: startGarage, MinIO: startM
           ),
         );
       }
+      if (process.env.SHOW) console.log(title, outcomes.lastIndexOf('stopped'));
       assert.deepEqual([outcomes[5], outcomes.at(-1)], ['stopped', 'finished']);
       await world.worker.stop();
       for (const { proxy } of runs) proxy.heal();

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { bucketKeyName } from '../../backends/admin-api/bucket-keys.ts';
+import { bucketKeyName } from '../../backends/admin-api/user-keyring.ts';
 import { ownerMark } from '../../engine/kinds/bucket/naming.ts';
 import { valuesOf } from '../support/manifests.ts';
 
@@ -35,6 +35,54 @@ export function grantTo(namespace, { sharing = {} }) {
   return { isOwn, buckets, anonymous: isOwn || (buckets && sharing.allowAnonymous === true) };
 }
 
+const hasConnectionKey = ({ admin }, bucket) =>
+  [...admin.users.keys()].some((key) => key.startsWith(bucketKeyName(bucket)));
+export const keysOfAccessKey = ({ users }) => [...users].filter(([accessKey]) => accessKey.startsWith('tnt.a.'));
+
+/** As `<bucket> <level>`. */
+export function rightsOfKey({ admin }, { policies, status }) {
+  const statements = status === 'enabled' ? policies.flatMap((name) => admin.policies.get(name)?.Statement ?? []) : [];
+  const onObjects = statements.filter(({ Effect, Resource }) => Effect === 'Allow' && Resource[0].endsWith('*'));
+  return onObjects.map(
+    ({ Action, Resource }) =>
+      `${/:::([^/]*)/.exec(Resource[0])[1]} ${Action.includes('s3:PutObject') ? 'ReadWrite' : 'Read'}`,
+  );
+}
+
+export function rightsGiven({ server, store, items }, { spec }) {
+  if (spec.disabled || !grantTo('team', store.spec).buckets) return [];
+  return spec.grants.flatMap(({ bucketRef: { name, namespace }, access }) => {
+    const bucket = items.get(name);
+    const consent = namespace ? !bucket?.metadata.deletionTimestamp && bucket?.spec.sharedWith?.[0].access : access;
+    const real = bucket?.status?.bucketId;
+    // A bucket that has lost its mark is still the Bucket's.
+    return consent && real && server.buckets.has(real) && !server.bucket(real).isForeign
+      ? `${real} ${consent === 'Read' ? 'Read' : access}`
+      : [];
+  });
+}
+
+function assertKeyAccess(world, item) {
+  const given = rightsGiven(world, item);
+  for (const [accessKey, user] of keysOfAccessKey(world.server.admin))
+    for (const right of rightsOfKey(world.server, user))
+      assert.ok(
+        given.some((one) => one.startsWith(right)),
+        `access is open: ${accessKey} has ${right}`,
+      );
+}
+
+function assertGroupAccess({ server: { admin } }, { spec }) {
+  const members = [...admin.users]
+    .filter(([, { groups }]) => groups?.includes('group'))
+    .map(([accessKey]) => accessKey);
+  assert.deepEqual(
+    [members, admin.groups.get('group').policies],
+    [spec.members, spec.policies],
+    'access is open: the group differs',
+  );
+}
+
 function assertBucketAccess({ server, store }, { metadata, spec }) {
   const grant = grantTo(metadata.namespace, store.spec);
   for (const [name, { settings }] of markedBuckets(server, metadata)) {
@@ -43,7 +91,7 @@ function assertBucketAccess({ server, store }, { metadata, spec }) {
     const level = levelOf(settings);
     assert.ok(isUnmanaged || LEVELS.indexOf(level) <= LEVELS.indexOf(given), `access is open: ${name} is ${level}`);
 
-    const key = server.admin.users.get(bucketKeyName(name));
+    const key = hasConnectionKey(server, name);
     assert.ok(!key || (grant.buckets && spec.connectionSecret), `access is open: ${name} has a key`);
 
     const days = Number(/<Expiration><Days>(\d+)/.exec(settings.lifecycle)?.[1] ?? Infinity);
@@ -66,16 +114,20 @@ function assertUserAccess({ server, secrets }, { spec }, { issued, groups: joine
 
 export function assertNoUngivenAccess(world, item, moves) {
   if (item.kind === 'Bucket') assertBucketAccess(world, item);
+  if (item.kind === 'AccessKey') assertKeyAccess(world, item);
+  if (item.kind === 'Group') assertGroupAccess(world, item);
   const isUser = ({ spec }) => spec.credsSecret?.name === 'user';
   // An earlier resource for the user may still be on its way out.
   const isOnlyUser = isUser(item) && [...world.items.values()].filter(isUser).length === 1;
   if (isOnlyUser && item.status.phase === 'Ready') assertUserAccess(world, item, moves);
 }
 
-/** For a Bucket whose deletion has finished. */
-export function assertClosed({ server }, { metadata, status }) {
-  if (!status?.owned) return;
-  assert.ok(!server.admin.users.has(bucketKeyName(status.bucketName)), `access is open: a key outlives its Bucket`);
+/** For an item whose deletion has finished. */
+export function assertClosed({ server }, { kind, metadata, status }) {
+  if (kind === 'AccessKey' && status?.owned)
+    assert.deepEqual(keysOfAccessKey(server.admin), [], 'access is open: a key outlives its AccessKey');
+  if (kind !== 'Bucket' || !status?.owned) return;
+  assert.ok(!hasConnectionKey(server, status.bucketName), `access is open: a key outlives its Bucket`);
   for (const [name, { settings }] of metadata.namespace === 'storage' ? [] : markedBuckets(server, metadata))
     if (!/ByHand/.test(settings.policy))
       assert.equal(levelOf(settings), 'Private', `access is open: ${name} is public, with no Bucket to close it`);

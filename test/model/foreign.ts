@@ -18,6 +18,7 @@ export class Foreign {
       const theirMark = ownerMark('storage', 'theirs', 'other');
       this.addBucket(server, 'theirs', tagging(tag('tenantry.dev/owner', theirMark)));
       admin.users.set('their-user', { secretKey: 'their secret', status: 'enabled', policies: ['readonly'] });
+      admin.users.set('key-3', { secretKey: 'their secret', status: 'enabled', policies: [] });
       admin.policies.set('their-policy', allow(['s3:ListBucket']));
       this.#keep(`identities on ${server.id}`, () => [
         admin.users.get('their-user'),

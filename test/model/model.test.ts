@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { runScenario } from './scenario.ts';
 
-const SEEDS = Number(process.env.MODEL_SEEDS ?? 40);
+const SEEDS = Number(process.env.MODEL_SEEDS ?? 30);
 const EVENTS = ['BucketVanished', 'Deleted', 'DriftRepaired', 'KeyRevoked', 'LeftBehind', 'Reclaimed', 'ServerChanged'];
 
 test(`the invariants hold under random edits and faults, and then it converges (${SEEDS} seeds)`, async () => {

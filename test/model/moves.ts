@@ -1,6 +1,6 @@
-import { bucketKeyName } from '../../backends/admin-api/bucket-keys.ts';
+import { bucketKeyName } from '../../backends/admin-api/user-keyring.ts';
 import { allow, MARKER, secret } from '../support/manifests.ts';
-import { HAND_POLICY } from './access.ts';
+import { HAND_POLICY, keysOfAccessKey } from './access.ts';
 import { ENDPOINTS, REMOTE } from './simulation.ts';
 
 const SETTINGS = {
@@ -17,7 +17,8 @@ const SETTINGS = {
 };
 export const SHARED = { namespaces: ['team'], allowAnonymous: true };
 const SHARING = [SHARED, SHARED, { namespaces: ['team'] }, undefined];
-const THEMES = ['own buckets', 'sharing', 'users', 'tiers'];
+const THEMES = ['own buckets', 'sharing', 'users', 'tiers', 'keys'];
+const CONSENTS = [undefined, ...['Read', 'ReadWrite'].map((access) => [{ namespace: 'team', access }])];
 const USER_KEYS = ['key-1', 'key-2'];
 
 /** All that people do to the cluster and the servers. */
@@ -51,6 +52,9 @@ export class Moves {
       credsSecret: { name: 'cold' },
     });
     const policies = pick([[], ['readonly'], ['policy', 'readonly']]);
+    const grants = [{ name: 'team' }, { name: 'exact', namespace: 'storage' }]
+      .filter(() => chance(0.8))
+      .map((bucketRef) => ({ bucketRef, access: pick(['Read', 'ReadWrite']) }));
     const actions = [pick(['s3:GetObject', 's3:PutObject'])];
     return {
       cold: ['Tier', 'storage', tier('cold')],
@@ -59,8 +63,10 @@ export class Moves {
       'their-policy': ['Policy', 'storage', { document: { inline: allow(['s3:*']) } }],
       [this.userName]: ['User', 'storage', { adopt: true, credsSecret: { name: 'user' }, policies }],
       thief: ['User', 'storage', { policies: ['readwrite'] }],
-      exact: ['Bucket', 'storage', { naming: 'Exact', ...settings() }],
+      group: ['Group', 'storage', { adopt: true, members: pick([[], ['key-3']]), policies: pick([[], ['readonly']]) }],
+      exact: ['Bucket', 'storage', { naming: 'Exact', ...settings(), sharedWith: pick(CONSENTS) }],
       team: ['Bucket', 'team', settings()],
+      key: ['AccessKey', 'team', { grants, deletionPolicy: undefined, disabled: pick([undefined, undefined, true]) }],
       theirs: ['Bucket', 'storage', { naming: 'Exact', adopt: true, ...settings() }],
     };
   }
@@ -75,8 +81,19 @@ export class Moves {
     return this.#pickFrom({
       'own buckets': ['exact', 'exact', 'exact', 'theirs'],
       sharing: ['team'],
-      users: [this.userName, this.userName, this.userName, this.userName, 'policy', 'policy', 'thief', 'their-policy'],
+      users: [
+        this.userName,
+        this.userName,
+        this.userName,
+        this.userName,
+        'policy',
+        'policy',
+        'thief',
+        'their-policy',
+        'group',
+      ],
       tiers: ['cold', 'used'],
+      keys: ['key', 'key', 'key', 'exact', 'team'],
     });
   }
 
@@ -128,6 +145,7 @@ export class Moves {
       world.terminating.add('team');
       world.connectionSecrets.delete('team/s3');
       world.delete('team');
+      world.delete('key');
     };
     const anyTheme = [
       () => this.#moveStore(() => world.editStore({ endpoint: pick(Object.values(ENDPOINTS)) })),
@@ -137,13 +155,18 @@ export class Moves {
       loseResource,
     ];
     const share = () => world.editStore({ sharing: pick(SHARING) });
-    const deleteSecret = () => world.connectionSecrets.delete(pick(['team/s3', 'storage/s3']));
+    const deleteSecret = () => world.connectionSecrets.delete(pick(['team/s3', 'team/key', 'storage/s3']));
+    const askToRotate = () => {
+      const { metadata = {} } = world.items.get(name) ?? {};
+      metadata.annotations = { 'tenantry.dev/rotate': `${++this.#serial}` };
+    };
     const rekey = () => this.rotate('user');
     this.#pickFrom({
       'own buckets': [...anyTheme, loseResource, deleteSecret],
       sharing: [...anyTheme, loseResource, share, share, deleteSecret, deleteNamespace],
       users: [...anyTheme, rekey, rekey, rekey, rekey, () => this.#renameUser()],
       tiers: [...anyTheme, () => this.rotate('cold')],
+      keys: [...anyTheme, share, deleteSecret, askToRotate, askToRotate],
     })();
   }
 
@@ -206,6 +229,7 @@ export class Moves {
       sharing: [changeBucket, changeBucket, switchKms],
       users: [changeUser, changeUser, changeUser, () => admin.policies.set('policy', allow(['s3:*']))],
       tiers: [() => admin.tiers.delete('COLD')],
+      keys: [changeBucket, () => keysOfAccessKey(admin)[0]?.[1].policies.push('readwrite')],
     })();
   }
 }

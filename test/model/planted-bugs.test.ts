@@ -8,7 +8,7 @@ import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
 import { ServerSession } from '../../engine/server-session.ts';
 import { runScenario } from './scenario.ts';
 
-const { Tier, Policy, Bucket, User } = RECONCILERS;
+const { Tier, Policy, Bucket, User, AccessKey } = RECONCILERS;
 const FOREIGN = /someone else's thing changed/;
 
 /** Each takes one safeguard out. `replace` swaps a method for one that is given the original first. */
@@ -62,6 +62,14 @@ const PLANTED = {
         observe(desired.exact ? desired : { ...desired, mark: undefined }, ...rest),
       ),
     /two buckets bear one mark|access is open/,
+  ],
+  'never narrows a key': [
+    (replace) =>
+      replace(AccessKey, 'plan', (plan, ...args) => {
+        const { actions, ...rest } = plan(...args);
+        return { ...rest, actions: actions.filter(({ field, protects }) => !protects || !field.startsWith('grants')) };
+      }),
+    /access is open: tnt\.a\./,
   ],
   'ignores Retain': [(replace) => replace(Policy, 'toRemove', () => 'the policy'), /was not asked for/],
   'takes over any user': [

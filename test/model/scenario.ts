@@ -1,10 +1,11 @@
 import assert from 'node:assert/strict';
 import { valuesOf } from '../support/manifests.ts';
 import { seededRandom } from '../support/random.ts';
-import { assertClosed, assertNoUngivenAccess, levelOf, markedBuckets } from './access.ts';
+import { assertClosed, assertNoUngivenAccess, levelOf, markedBuckets, rightsGiven, rightsOfKey } from './access.ts';
 import { Foreign } from './foreign.ts';
 import { Moves, SHARED } from './moves.ts';
 import { Simulation } from './simulation.ts';
+import { bucketKeyName } from '../../backends/admin-api/user-keyring.ts';
 
 const REMOVES_AN_ITEM = /^DELETE (\/[^/?]+$|.*\/tier\/(?!TNT\.)|.*remove-canned-policy\?name=(?!tnt\.))/;
 const REFUSED = {
@@ -39,7 +40,7 @@ class Scenario {
 
   #change(move) {
     this.#settled.clear();
-    if (!this.world.items.has('team')) this.world.terminating.clear();
+    if (!['team', 'key'].some((name) => this.world.items.has(name))) this.world.terminating.clear();
     move();
   }
 
@@ -51,6 +52,8 @@ class Scenario {
     const seenWrites = world.writes.length;
     await world.reconcile(name, faultRate);
     if (tierWorked && world.server.admin.tiers.has('COLD')) assert.ok(this.#tierWorks(), 'a wrong key broke a tier');
+    // In a cluster, a Bucket's change wakes the keys that have a grant on it.
+    if (item.kind === 'Bucket') this.#settled.delete('key');
     if (name === this.moves.userName) this.#noteIssuedKey(item);
     if (faultRate > 0) {
       this.#settled.delete(name);
@@ -65,8 +68,7 @@ class Scenario {
       .find(({ line, succeeded }) => succeeded && /^DELETE (?!.*(TNT\.|uploadId|tnt\.proof))/.test(line));
     assert.ok(!removal || reasons.length > 0, `${removal?.line} has no Event`);
     if (!item.metadata.deletionTimestamp) this.#settled.add(name);
-    else if (item.kind === 'Bucket' && !world.items.has(name) && !reasons.includes('LeftBehind'))
-      assertClosed(world, item);
+    else if (!world.items.has(name) && !reasons.includes('LeftBehind')) assertClosed(world, item);
   }
 
   #noteIssuedKey({ status }) {
@@ -138,7 +140,7 @@ class Scenario {
     if (!spec.connectionSecret) return;
     const { data } = connectionSecrets.get(`${metadata.namespace}/${spec.connectionSecret.name}`);
     const { secretKey, policies } = server.admin.users.get(data.AWS_ACCESS_KEY_ID);
-    assert.deepEqual([secretKey, policies], [data.AWS_SECRET_ACCESS_KEY, [data.AWS_ACCESS_KEY_ID]]);
+    assert.deepEqual([secretKey, policies], [data.AWS_SECRET_ACCESS_KEY, [bucketKeyName(name)]]);
   }
 
   #assertUserMatches({ spec }) {
@@ -162,11 +164,19 @@ class Scenario {
 
     for (const [name, { status }] of items) {
       const waitsForAccounts = name === this.moves.userName && status.reason === 'InUse';
-      assert.ok(waitsForAccounts || status.reason === (REFUSED[name] ?? 'Reconciled'), `${name}: ${status.message}`);
+      const isKeyAsGiven = name === 'key' && ['NotShared', 'Disabled'].includes(status.reason);
+      assert.ok(
+        waitsForAccounts || isKeyAsGiven || status.reason === (REFUSED[name] ?? 'Reconciled'),
+        `${name}: ${status.message}`,
+      );
     }
     for (const name of ['exact', 'team']) this.#assertBucketMatches(items.get(name));
     this.#assertUserMatches(items.get(this.moves.userName));
     assert.ok(this.#tierWorks());
+    const { data } = this.world.connectionSecrets.get('team/key');
+    const key = this.world.server.admin.users.get(data.AWS_ACCESS_KEY_ID);
+    assert.equal(key.secretKey, data.AWS_SECRET_ACCESS_KEY);
+    assert.deepEqual(rightsOfKey(this.world.server, key).sort(), rightsGiven(this.world, items.get('key')).sort());
   }
 }
 

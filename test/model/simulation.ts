@@ -11,6 +11,7 @@ import { FINALIZER } from '../../schemas/resource.ts';
 import { FakeRustfs } from '../support/fake-rustfs.ts';
 import { MARKER, resource } from '../support/manifests.ts';
 import { Network } from './network.ts';
+import { handlesOf } from '../../engine/order.ts';
 
 export const REMOTE = 'https://remote.example.com';
 export const STORE_REF = { name: 'prod', namespace: 'storage' };
@@ -77,6 +78,8 @@ export class Simulation {
     const index = {
       claiming: (kind, name) => ofKind(kind).filter((item) => reconcilerOf(item).namesOf(item).includes(name)),
       onStore: ofKind,
+      inNamespace: (kind, namespace) => ofKind(kind).filter(({ metadata }) => metadata.namespace === namespace),
+      withHandle: (kind, handle) => ofKind(kind).filter((item) => handlesOf(item).includes(handle)),
       anyToRemove: (kind) => ofKind(kind).some(({ metadata }) => metadata.finalizers?.length),
       inputsIn: () => this.#inputs(),
     };
@@ -90,7 +93,7 @@ export class Simulation {
     const item = resource(kind, namespace, name, { name, storeRef: STORE_REF, ...spec });
     const birth = { uid: `uid-${++this.#serial}`, creationTimestamp: new Date(this.#serial * 1000).toISOString() };
     item.metadata = { ...item.metadata, ...birth, ...metadata, generation: (metadata?.generation ?? 0) + 1 };
-    if (kind !== 'Bucket') item.spec.storeRef = { name: STORE_REF.name };
+    if (!['Bucket', 'AccessKey'].includes(kind)) item.spec.storeRef = { name: STORE_REF.name };
     this.items.set(name, asStored({ ...item, status }));
   }
 
@@ -124,7 +127,7 @@ export class Simulation {
   }
 
   #assertNoLeak(shown) {
-    for (const [accessKey, { secretKey }] of this.server.admin.users)
+    for (const [accessKey, { secretKey }] of [...this.server.admin.users, ...this.server.admin.accounts])
       if (accessKey.startsWith('tnt.')) this.#generatedKeys.add(secretKey);
     const text = JSON.stringify(shown);
     for (const value of [MARKER, ...this.#generatedKeys]) assert.ok(!text.includes(value), `a secret is in ${text}`);
@@ -135,14 +138,14 @@ export class Simulation {
   }
 
   #hostOf(item) {
-    const { name, namespace, generation } = item.metadata;
+    const { name, generation } = item.metadata;
     const stored = this.items.get(name);
     const durably = async (effect) => void this.network.step(effect);
-    const deletionTimestamp = this.terminating.has(namespace) ? new Date().toISOString() : undefined;
     return {
       item,
       store: this.store,
-      namespace: { metadata: { name: namespace, deletionTimestamp } },
+      namespace: (of) => ({ metadata: { name: of, deletionTimestamp: this.terminating.has(of) ? 'now' : undefined } }),
+      recheckAt: (time) => (this.recheckAt = time),
       clusterId: 'prod',
       inputs: this.#inputs(),
       peers: this.peers,

@@ -21,7 +21,12 @@ const EVERYTHING = {
   worker: { bindAddress: '::', env: { RESYNC_RATE: 50 }, tolerations: [{ key: 'storage', operator: 'Exists' }] },
   hooks: { tls: { secretName: 'hooks-tls' } },
   networkPolicy: { extraFrom: [{ podSelector: {} }] },
-  metrics: { serviceMonitor: { enabled: true }, prometheusRule: { enabled: true }, labels: { release: 'prometheus' } },
+  metrics: {
+    serviceMonitor: { enabled: true },
+    prometheusRule: { enabled: true },
+    dashboard: { enabled: true },
+    labels: { release: 'prometheus' },
+  },
 };
 const OTHERS_KINDS = {
   'metacontroller.k8s.io/v1alpha1': ['CompositeController'],
@@ -105,7 +110,12 @@ test('every variable that the chart sets is a flag, and every metric in an alert
     );
   }
   const metrics = await (await world.useWorker({})).metrics();
-  const used = JSON.stringify(objects.find(({ kind }) => kind === 'PrometheusRule')).match(/tenantry_\w+/g);
+  const dashboard = JSON.parse(
+    objects.find(({ metadata }) => metadata.labels?.grafana_dashboard).data['tenantry.json'],
+  );
+  const used = JSON.stringify([dashboard, objects.find(({ kind }) => kind === 'PrometheusRule')]).match(
+    /tenantry_\w+/g,
+  );
   assert.deepEqual(
     used.filter((name) => !metrics.includes(`# TYPE ${name} `)),
     [],
@@ -113,7 +123,7 @@ test('every variable that the chart sets is a flag, and every metric in an alert
   await world.worker.stop();
 });
 
-test('the edit role gets Buckets, and no other kind', async () => {
+test('the edit role gets Buckets and AccessKeys, and no other kind', async () => {
   const roleRef = { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: 'edit' };
   await kube.apply({
     apiVersion: 'rbac.authorization.k8s.io/v1',
@@ -127,6 +137,7 @@ test('the edit role gets Buckets, and no other kind', async () => {
   await eventually(() => can('create', 'buckets.tenantry.dev'));
   for (const kind of ['tenants', 'objectstores', 'tiers', 'policies', 'users'])
     assert.equal(await can('create', `${kind}.tenantry.dev`), false, kind);
+  assert.equal(await can('create', 'accesskeys.tenantry.dev'), true);
   assert.equal(await can('patch', 'buckets.tenantry.dev', '--subresource=status'), false);
 });
 

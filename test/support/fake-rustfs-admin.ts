@@ -1,5 +1,6 @@
 import { RUSTFS_POLICIES } from '../../backends/rustfs/policies.ts';
 import { fail, json, ok } from './fake-replies.ts';
+import { identityRoutes } from './fake-rustfs-identities.ts';
 
 const FIELDS = ['name', 'endpoint', 'accessKey', 'secretKey', 'bucket', 'prefix', 'region'];
 const TIER_FIELDS = {
@@ -13,6 +14,10 @@ const UNPARSED_LISTING = 'Tier Perm Err.missing field `prefix`';
 export class FakeAdmin {
   /** By access key: `{ secretKey, status, policies, groups, serviceAccounts }`. */
   users = new Map();
+  /** By name: `{ status, policies }`. */
+  groups = new Map();
+  /** Service accounts, by access key: `{ secretKey, status, policy }`. */
+  accounts = new Map();
   policies = new Map(RUSTFS_POLICIES);
   tiers = new Map();
   /** Undefined without a KMS. The default key is named, and not created. */
@@ -77,7 +82,7 @@ export class FakeAdmin {
           ? fail(400, 'InvalidRequest', 'io error')
           : this.policies.set(name, JSON.parse(body)),
       'DELETE remove-canned-policy': () =>
-        [...this.users.values()].some(({ policies }) => policies.includes(name))
+        [...this.users.values(), ...this.groups.values()].some(({ policies }) => policies.includes(name))
           ? fail(500, 'InternalError', 'policy in use')
           : this.policies.delete(name),
       'GET list-users': () => json(Object.fromEntries([...this.users].map(([key, user]) => [key, describe(user)]))),
@@ -86,21 +91,14 @@ export class FakeAdmin {
       'PUT add-user': () =>
         this.users.set(accessKey, { policies: [], ...this.users.get(accessKey), ...JSON.parse(body) }),
       'PUT set-user-status': () => void (this.#user(accessKey).status = query.get('status')),
-      'GET list-service-accounts': () =>
-        json({
-          accounts: (this.users.get(query.get('user'))?.serviceAccounts ?? []).map((key) => ({ accessKey: key })),
-        }),
-      'PUT update-group-members': () => {
-        const { group, members, isRemove } = JSON.parse(body);
-        for (const user of members.map((member) => this.#user(member)))
-          user.groups = [...(user.groups ?? []).filter((other) => other !== group), ...(isRemove ? [] : [group])];
-      },
+      ...identityRoutes(this, query, body),
+      'GET datausageinfo': () => json({ buckets_usage: {} }),
       'DELETE remove-user': () =>
         this.users.delete(accessKey) || fail(500, 'InternalError', 'failed to query temporary user state'),
       'PUT set-policy': () => {
         const policies = query.get('policyName').split(',').filter(Boolean);
         if (!policies.every((policy) => this.policies.has(policy))) fail(500, 'InternalError', 'policy does not exist');
-        this.#user(accessKey).policies = policies;
+        (query.get('isGroup') === 'true' ? this.groups.get(accessKey) : this.#user(accessKey)).policies = policies;
       },
       'GET get-bucket-quota': () =>
         json({

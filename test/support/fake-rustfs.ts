@@ -84,10 +84,10 @@ export class FakeRustfs {
       /Credential=([^/]+)\/\d+\/([^/]+).*SignedHeaders=([^,]+)/.exec(headers.authorization) ??
       fail(403, 'AccessDenied');
     const isRoot = accessKeyId === this.keys.accesskey;
-    const user = this.admin.users.get(accessKeyId);
+    const user = this.admin.users.get(accessKeyId) ?? this.admin.accounts.get(accessKeyId);
     const secretAccessKey = isRoot
       ? this.keys.secretkey
-      : user?.status === 'enabled'
+      : ['enabled', 'on'].includes(user?.status)
         ? user.secretKey
         : fail(403, 'InvalidAccessKeyId');
     const again = {

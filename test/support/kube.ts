@@ -10,7 +10,7 @@ const API_VERSIONS = {
   Certificate: 'cert-manager.io/v1',
   PodDisruptionBudget: 'policy/v1',
 };
-const OURS = ['Tenant', 'ObjectStore', 'Tier', 'Policy', 'User', 'Bucket'];
+const OURS = ['Tenant', 'ObjectStore', 'Tier', 'Policy', 'User', 'Group', 'Bucket', 'AccessKey'];
 
 /** Enough of an object to find it. */
 export function ref(kind, namespace, name) {
@@ -23,7 +23,7 @@ export function ref(kind, namespace, name) {
 
 export function pathOf({ apiVersion, kind, metadata: { namespace, name } }) {
   const scope = namespace && !CLUSTER_SCOPED.test(kind) ? `/namespaces/${namespace}` : '';
-  const plural = `${kind.toLowerCase().replace(/y$/, 'ie')}s`;
+  const plural = `${kind.toLowerCase().replace(/cy$/, 'cie')}s`;
   return `${apiVersion === 'v1' ? '/api' : '/apis'}/${apiVersion}${scope}/${plural}${name ? `/${name}` : ''}`;
 }
 

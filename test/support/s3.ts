@@ -52,3 +52,22 @@ export function clientFrom(values) {
     values.AWS_REGION,
   );
 }
+
+/** Which of "get list put delete" a client may do under a folder. `owner` puts an object there to try them on. */
+export async function abilitiesOf(client, owner, bucket, folder = '') {
+  const object = `/${bucket}/${encodeURIComponent(folder).replaceAll('%2F', '/')}object`;
+  await owner.write(object, 'text');
+  const calls = {
+    get: ['GET', object],
+    list: ['GET', `/${bucket}?list-type=2&prefix=${encodeURIComponent(folder)}`],
+    put: ['PUT', object, 'text'],
+    delete: ['DELETE', object],
+  };
+  const allowed = [];
+  for (const [verb, call] of Object.entries(calls)) {
+    const status = await client.status(...call);
+    if (status < 300) allowed.push(verb);
+    else assert.equal(status, 403, verb);
+  }
+  return allowed.join(' ');
+}

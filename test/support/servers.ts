@@ -29,7 +29,7 @@ function mcFor(address, keys) {
   return Object.assign(withInput(), { withInput });
 }
 
-export async function newMinio({ kms = true, certificate, address } = {}) {
+export async function newMinio({ kms = true, certificate, address, scansOften } = {}) {
   address ??= `127.0.0.1:${await freePort()}`;
   const [keys, certs] = [newKeys('root'), tempDir()];
   if (certificate) {
@@ -50,6 +50,7 @@ export async function newMinio({ kms = true, certificate, address } = {}) {
       MINIO_UPDATE: 'off',
       MINIO_BROWSER: 'off',
     },
+    ...(scansOften && { MINIO_SCANNER_SPEED: 'fastest' }),
     ...(kms && { MINIO_KMS_SECRET_KEY: `test-key:${randomBytes(32).toString('base64')}` }),
   };
   const isUp = () => s3.read('/minio/admin/v3/list-canned-policies');
@@ -72,7 +73,7 @@ export const RUSTFS_QUIET = {
   RUSTFS_RUNTIME_THREAD_STACK_SIZE: 2 ** 26,
 };
 
-export async function startRustfs({ kms = true, more } = {}) {
+export async function startRustfs({ kms = true, scansOften, more } = {}) {
   const [address, keys] = [`127.0.0.1:${await freePort()}`, newKeys('root')];
   const endpoint = `http://${address}`;
   const s3 = s3Client(endpoint, keys);
@@ -84,6 +85,7 @@ export async function startRustfs({ kms = true, more } = {}) {
       RUSTFS_ACCESS_KEY: keys.accesskey,
       RUSTFS_SECRET_KEY: keys.secretkey,
     },
+    ...(scansOften && { RUSTFS_SCANNER_SPEED: 'fastest', RUSTFS_SCANNER_CYCLE: 1, RUSTFS_SCANNER_START_DELAY_SECS: 1 }),
     ...{ RUSTFS_KMS_ENABLE: kms, RUSTFS_KMS_BACKEND: 'local', RUSTFS_KMS_LOCAL_MASTER_KEY: newSecret() },
     ...{
       RUSTFS_KMS_KEY_DIR: tempDir(),

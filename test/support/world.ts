@@ -10,7 +10,18 @@ import { eventually, startTenantry, stopAll } from './processes.ts';
 export const ONLY_EVENTS = { RESYNC: '1h', RETRY: '1h' };
 export const QUICK = { RESYNC: '1s', RETRY: '300ms' };
 
-const SEARCHED = ['Tenant', 'ObjectStore', 'Tier', 'Policy', 'User', 'Bucket', 'Event', 'StatefulSet'];
+const SEARCHED = [
+  'Tenant',
+  'ObjectStore',
+  'Tier',
+  'Policy',
+  'User',
+  'Group',
+  'Bucket',
+  'AccessKey',
+  'Event',
+  'StatefulSet',
+];
 
 /** A cluster with the chart's CRDs and RBAC, a host, and a worker under the chart's own account. */
 export async function startWorld({

@@ -23,7 +23,7 @@ function plan({ declared = {}, actual = {}, managed, desired, observed }) {
     { name: 'data', mark: 'mark', grant: 'own', settings, ...desired },
     {
       ...{ name: 'data', bucket: { id: 'data', names: ['data'], marks: ['mark'] }, isOurs: true, at: new Date() },
-      ...{ settings: readings, connection: { is: 'unmanaged' }, ...observed, known: status },
+      ...{ settings: readings, ...observed, known: status },
     },
     status,
   );
@@ -49,9 +49,9 @@ const CASES = {
     {
       declared: { quota: 5, lifecycle: expiry(365) },
       actual: { lifecycle: expiry(7) },
-      observed: { connection: { is: 'unwanted', issued: 'key' } },
+      observed: { connection: { desired: {}, keys: { others: [{ accessKeyId: 'old' }] } } },
     },
-    ['update lifecycle', 'delete connection key', 'create quota'],
+    ['update lifecycle', 'delete key old', 'create quota'],
   ],
   'what a grant forbids is closed, though nothing remembers it': [
     { actual: { policy: PUBLIC }, desired: { grant: 'shared' } },

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
-import { dependenciesOf, kindsThatUse } from '../../engine/order.ts';
+import { handlesOf, kindsThatUse, referencesOf } from '../../engine/order.ts';
 import { Peers } from '../../engine/peers.ts';
 import { resource } from '../support/manifests.ts';
 
@@ -14,6 +14,7 @@ function item(kind, name, spec = {}, { status, ...metadata } = {}) {
 function peersOf(items) {
   const woken = [];
   const index = {
+    following: () => [],
     claiming: (kind, name) =>
       items.filter((other) => other.kind === kind && reconcilerOf(other).namesOf(other).includes(name)),
   };
@@ -80,8 +81,10 @@ test('what waits is woken once, by a change in what it waits for and by no other
 test('order and use come from what each kind says it refers to', () => {
   const all = [item('Policy', 'a', { name: 'a' }), item('Policy', 'b', { name: 'b' }), item('Tier', 'cold')];
   const needs = (user) =>
-    dependenciesOf(user, (kind) => all.filter((other) => other.kind === kind)).map(({ metadata }) => metadata.name);
+    all
+      .filter((other) => handlesOf(other).some((handle) => referencesOf(user).includes(handle)))
+      .map(({ metadata }) => metadata.name);
   const users = [item('User', 'u', { policies: ['b'] }), item('Bucket', 'x', { lifecycle: {} }), item('Bucket', 'y')];
   assert.deepEqual(users.map(needs), [['b'], ['cold'], []]);
-  assert.deepEqual(['Policy', 'Tier', 'Bucket'].map(kindsThatUse), [['User'], ['Bucket'], []]);
+  assert.deepEqual(['Policy', 'Tier', 'Bucket'].map(kindsThatUse), [['User', 'Group'], ['Bucket'], ['AccessKey']]);
 });

@@ -74,7 +74,15 @@ test('a tier whose object never moves fails with a cause, holds back new rules, 
   assert.equal(await reconcile(2), 'NotTransitioning NotMoved');
   assert.match(tier().status.message, /did not move within 60 s. If the remote is MinIO.*tenantry.dev\/prove/);
   assert.equal((await world.reconcile('logs', 0)).reason, 'WaitingForTier');
-  assert.deepEqual([await reconcile(3600), trials(), leftovers()], ['NotTransitioning NotMoved', 1, []]);
+  assert.deepEqual([await reconcile(3600), trials(), leftovers()], ['NotTransitioning NotMoved', 2, []]);
+});
+
+test('a server that fails its first try gets the object again at half time', async (t) => {
+  const { admin, reconcile } = await setUp(t);
+  admin.moves = false;
+  await reconcile();
+  admin.moves = true;
+  assert.deepEqual([await reconcile(29), await reconcile(2)], ['Progressing undefined', 'Reconciled Moved']);
 });
 
 test('an object that moves and reads back wrong fails the tier', async (t) => {

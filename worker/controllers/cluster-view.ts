@@ -8,6 +8,7 @@ import { CORE, ours } from '../kube/api.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Informer } from '../kube/informer.ts';
 import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
+import { handlesOf, referencesOf } from '../../engine/order.ts';
 
 /** Index terms. Stores and inputs are given by their `namespace/name` keys. */
 export const TERMS = {
@@ -17,6 +18,7 @@ export const TERMS = {
   /** Items that need the store in order to be deleted. */
   needs: (store: string) => `needs ${store}`,
   leaving: (store: string) => `leaving ${store}`,
+  follows: (handle: string) => `follows ${handle}`,
   inNamespace: (namespace: string | undefined) => `in ${namespace}`,
   childOf: (tenant: string) => `child ${tenant}`,
 };
@@ -29,7 +31,7 @@ export function childTerms({ metadata: { namespace, labels } }: KubeObject): str
 function itemTerms(item: Item): string[] {
   const { namespace, finalizers, deletionTimestamp } = item.metadata;
   const store = storeKeyOf(item);
-  const inputs = [...inputsOf(item), ...named('Secret', descriptorOf(item).writesSecret?.(item.spec))];
+  const inputs = [...inputsOf(item), ...named('Secret', descriptorOf(item).writesSecret?.(item))];
   const holds = finalizers?.includes(FINALIZER);
   return [
     TERMS.onStore(store),
@@ -40,6 +42,9 @@ function itemTerms(item: Item): string[] {
       .map((name) => TERMS.claims(name)),
     ...(holds ? [TERMS.needs(store)] : []),
     ...(holds && deletionTimestamp ? [TERMS.leaving(store)] : []),
+    // Every item has the first handle, which only the command line uses.
+    ...handlesOf(item).slice(1),
+    ...referencesOf(item, true).map(TERMS.follows),
     ...childTerms(item),
   ];
 }

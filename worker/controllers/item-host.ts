@@ -8,17 +8,19 @@ import { ObjectWriter } from '../kube/writes.ts';
 import { publish } from './publish.ts';
 import type { Services } from './services.ts';
 import { inputsIn } from './store-sessions.ts';
+import type { Dispatcher } from './dispatcher.ts';
 
 /** Kubernetes, as the engine sees it while it reconciles one item. */
 export function hostOf(
   item: Item,
   { client, view, sessions, peers, grace, events, metrics, settings }: Services,
+  dispatcher: Dispatcher,
 ): ItemHost {
   const writer = new ObjectWriter(client, view.items[item.kind as ItemKind], item);
   return {
     item,
     store: view.stores.cache.get(storeKeyOf(item)),
-    namespace: view.namespace(item.metadata.namespace),
+    namespace: (name) => view.namespace(name),
     clusterId: settings.clusterId,
     inputs: inputsIn(client, item.metadata.namespace),
     peers,
@@ -28,6 +30,10 @@ export function hostOf(
     open: (store) => sessions.open(store),
     setFinalizer: (wanted) => writer.setFinalizer(FINALIZER, wanted),
     publish: (status, verdict, conditions) => publish(writer, events, status, verdict, conditions),
+    recheckAt(time) {
+      const delayMs = Math.max(time - Date.now(), 1);
+      if (delayMs < 2 * settings.resyncMs) dispatcher.wake(item, 'normal', delayMs);
+    },
     announce: (notice) => events.recordNow(item, notice),
     mention(notice) {
       if (notice.reason === 'DriftRepaired') metrics.driftRepairs.inc({ kind: item.kind });

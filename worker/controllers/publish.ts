@@ -19,7 +19,7 @@ export async function publish<T extends Resource<unknown, ItemStatus>>(
   await writer.setStatus({ ...fields, inputs, ...summary });
   const { phase, reason, message } = verdict;
   if (phase === before?.phase && reason === before.reason) return;
-  if (phase !== 'Ready' && !UNREMARKABLE.test(reason))
+  if (reason !== 'Reconciled' && !UNREMARKABLE.test(reason))
     events.record(writer.object, { type: 'Warning', reason, message });
   else if (phase === 'Ready' && !UNREMARKABLE.test(before?.reason ?? 'Progressing'))
     events.record(writer.object, { type: 'Normal', reason, message });

@@ -40,10 +40,10 @@ export class StoreSessions {
   }
 
   async open(store: ObjectStore): Promise<ServerSession> {
-    const { backend, endpoint, adminEndpoint, region, credsSecret, caSecret } = store.spec;
+    const { backend, endpoint, adminEndpoint, region, credsSecret, caSecret, publicEndpoint } = store.spec;
     const versions = inputsOf(store).map((input) => this.#view.versionOf(store.metadata.namespace, input));
     const address = JSON.stringify([backend, endpoint, adminEndpoint]);
-    const inputs = JSON.stringify([region, credsSecret, caSecret, versions]);
+    const inputs = JSON.stringify([region, credsSecret, caSecret, publicEndpoint, versions]);
     let entry = this.#sessions.get(keyOf(store));
     if (entry?.address !== address || entry.inputs !== inputs) {
       const earlier = entry?.address === address ? entry.session.catch(() => undefined) : undefined;

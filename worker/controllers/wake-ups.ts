@@ -6,6 +6,7 @@ import type { ObjectStore } from '../../schemas/object-store.ts';
 import { FINALIZER, GROUP, keyOf, type KubeObject } from '../../schemas/resource.ts';
 import type { Priority } from '../kube/queue.ts';
 import { TERMS, type ClusterView } from './cluster-view.ts';
+import { handlesOf, referencesOf } from '../../engine/order.ts';
 
 export type Wake = (object: KubeObject, priority: Priority) => void;
 
@@ -44,6 +45,8 @@ function onItemChange(view: ClusterView, wake: Wake, before: Item | undefined, a
   for (const kind of mayFreeSomething ? (Object.keys(descriptorOf(item).refersTo ?? {}) as ItemKind[]) : []) {
     for (const blocked of view.items[kind].cache.find(TERMS.leaving(storeKey))) wake(blocked, 'normal');
   }
+  for (const handle of mayFreeSomething ? referencesOf(item, true) : [])
+    for (const used of view.findItems(handle)) if (used.status?.reason === 'InUse') wake(used, 'normal');
 }
 
 function onStoreChange(
@@ -66,7 +69,9 @@ function onStoreChange(
   for (const item of view.findItems(TERMS.onStore(keyOf(store)))) {
     const hasMoved =
       (item.status?.serverId ?? store.status?.earlierServerId ?? store.status?.serverId) !== store.status?.serverId;
-    const isAffected = hasMoved || (sharingChanged && item.metadata.namespace !== store.metadata.namespace);
+    const isAffected =
+      hasMoved ||
+      (sharingChanged && (item.metadata.namespace !== store.metadata.namespace || referencesOf(item, true).length > 0));
     wake(item, isAffected || !isAtRest(item, view) ? 'normal' : 'routine');
   }
 }
@@ -86,6 +91,9 @@ export function wakeOnChanges(view: ClusterView, wake: Wake): void {
   }
   view.namespaces.cache.onChange((before, after) => {
     if (!after || (equal(before?.metadata.labels, after.metadata.labels) && !after.metadata.deletionTimestamp)) return;
-    for (const item of view.findItems(TERMS.inNamespace(after.metadata.name))) wake(item, 'normal');
+    // With its labels a namespace can lose its grant, and so what it has shared with others.
+    const items = view.findItems(TERMS.inNamespace(after.metadata.name));
+    const followers = items.flatMap(handlesOf).flatMap((handle) => view.findItems(TERMS.follows(handle)));
+    for (const item of [...items, ...followers]) wake(item, 'normal');
   });
 }

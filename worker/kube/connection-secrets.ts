@@ -1,4 +1,4 @@
-import { API_VERSION, ownerReferenceTo, type KubeObject } from '../../schemas/resource.ts';
+import { API_VERSION, ownerReferenceTo, recode, type KubeObject } from '../../schemas/resource.ts';
 import { stale } from '../../failures/failure.ts';
 import type { ConnectionSecret, ConnectionSecrets } from '../../engine/reconciler.ts';
 import { CORE, pathOf } from './api.ts';
@@ -9,10 +9,6 @@ function ownerOf(secret: KubeObject, item: KubeObject): ConnectionSecret['owner'
   if (owner?.apiVersion !== API_VERSION || owner.kind !== item.kind || owner.name !== item.metadata.name)
     return 'other';
   return owner.uid === item.metadata.uid ? 'us' : 'earlier';
-}
-
-function recode(data: Record<string, string>, from: BufferEncoding, to: BufferEncoding): Record<string, string> {
-  return Object.fromEntries(Object.entries(data).map(([key, value]) => [key, Buffer.from(value, from).toString(to)]));
 }
 
 /** The Secrets of one item. Each write names the version that was checked, so someone else's is never touched. */

@@ -93,4 +93,7 @@ metrics:
     enabled: false
   prometheusRule:
     enabled: false
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
   labels: {}

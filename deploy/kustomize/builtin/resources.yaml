@@ -25,6 +25,7 @@ rules:
       - tenantry.dev
     resources:
       - buckets
+      - accesskeys
     verbs:
       - get
       - list
@@ -45,6 +46,7 @@ rules:
       - tenantry.dev
     resources:
       - buckets
+      - accesskeys
     verbs:
       - get
       - list
@@ -62,7 +64,9 @@ rules:
       - tiers
       - policies
       - users
+      - groups
       - buckets
+      - accesskeys
     verbs:
       - get
       - list
@@ -75,13 +79,16 @@ rules:
       - tiers/status
       - policies/status
       - users/status
+      - groups/status
       - buckets/status
+      - accesskeys/status
     verbs:
       - patch
   - apiGroups:
       - tenantry.dev
     resources:
       - buckets/finalizers
+      - accesskeys/finalizers
     verbs:
       - update
   - apiGroups:
@@ -270,7 +277,29 @@ rules:
   - apiGroups:
       - tenantry.dev
     resources:
+      - groups
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - tenantry.dev
+    resources:
       - buckets
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - tenantry.dev
+    resources:
+      - accesskeys
     verbs:
       - get
       - list

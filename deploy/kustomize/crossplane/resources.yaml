@@ -90,6 +90,11 @@ spec:
                           pattern: ^[-._a-zA-Z0-9]+$
                           maxLength: 253
                           type: string
+                    publicEndpoint:
+                      description: The S3 endpoint as clients outside the cluster reach it, for generated Secrets.
+                      pattern: ^https?://[^/?#@\s]+/?$
+                      maxLength: 300
+                      type: string
                   x-kubernetes-validations:
                     - rule: has(self.adminEndpoint) == (self.backend == 'garage')
                       message: set adminEndpoint if, and only if, backend is garage
@@ -116,7 +121,7 @@ spec:
                       maxLength: 253
                       type: string
                 sharing:
-                  description: Which other namespaces may create Buckets here. Nobody by default.
+                  description: Which other namespaces may create Buckets and AccessKeys here. Nobody by default.
                   type: object
                   properties:
                     namespaces:
@@ -176,6 +181,90 @@ spec:
                     allowAnonymous:
                       description: Whether their Buckets may allow anonymous access. Default false.
                       type: boolean
+                    allow:
+                      description: Settings that are otherwise closed to them.
+                      maxItems: 16
+                      type: array
+                      items:
+                        description: A field of a Bucket.
+                        type: string
+                        enum:
+                          - policy
+                    limits:
+                      description: For each namespace. A lower limit refuses what is new, and takes nothing away.
+                      type: object
+                      properties:
+                        buckets:
+                          description: The most Buckets.
+                          minimum: 0
+                          maximum: 2147483647
+                          type: integer
+                        accessKeys:
+                          description: The most AccessKeys.
+                          minimum: 0
+                          maximum: 2147483647
+                          type: integer
+                        totalQuota:
+                          description: The most that their quotas add up to. Each new Bucket then needs one.
+                          x-kubernetes-int-or-string: true
+                          pattern: ^([0-9]+(?:\.[0-9]+)?) ?([KkMmGgTtPp](?:[Ii]?[Bb]|[Ii])|[KkMGgTtPp]|[Bb])?$
+                        maxRetentionDays:
+                          description: The longest default retention. A year counts as 365 days.
+                          minimum: 0
+                          maximum: 2147483647
+                          type: integer
+                        allowCompliance:
+                          description: Whether retention may be Compliance, which root cannot undo. Default true.
+                          type: boolean
+                    defaults:
+                      description: For each of their Buckets that leaves the field out.
+                      type: object
+                      properties:
+                        quota:
+                          description: A hard limit on what the bucket holds.
+                          type: object
+                          required:
+                            - size
+                          properties:
+                            size:
+                              description: Bytes, or a size such as 100Gi, 100GiB or 10GB.
+                              x-kubernetes-int-or-string: true
+                              pattern: ^([0-9]+(?:\.[0-9]+)?) ?([KkMmGgTtPp](?:[Ii]?[Bb]|[Ii])|[KkMGgTtPp]|[Bb])?$
+                        encryption:
+                          description: Default encryption of new objects. The server needs a KMS.
+                          type: object
+                          required:
+                            - type
+                          properties:
+                            type:
+                              description: Who chooses the key.
+                              type: string
+                              enum:
+                                - SSE-S3
+                                - SSE-KMS
+                            kmsKeyId:
+                              description: The key, for SSE-KMS.
+                              minLength: 1
+                              maxLength: 2048
+                              type: string
+                          x-kubernetes-validations:
+                            - rule: has(self.kmsKeyId) == (self.type == 'SSE-KMS')
+                              message: set kmsKeyId if, and only if, type is SSE-KMS
+                              fieldPath: .kmsKeyId
+                        versioning:
+                          description: Keep old versions of objects. false suspends versioning.
+                          type: boolean
+                        tags:
+                          description: Bucket tags. Tags that are not named here are left alone.
+                          type: object
+                          maxProperties: 49
+                          additionalProperties:
+                            type: string
+                publicEndpoint:
+                  description: The S3 endpoint as clients outside the cluster reach it, for generated Secrets.
+                  pattern: ^https?://[^/?#@\s]+/?$
+                  maxLength: 300
+                  type: string
                 tiers:
                   description: Remote stores that objects move to.
                   maxItems: 64
@@ -665,6 +754,60 @@ spec:
                           pattern: ^[^\s,/\\.\x00-\x1f][^\s,/\\\x00-\x1f]*$
                           maxLength: 128
                           type: string
+                      disabled:
+                        description: Whether it is switched off. Left out, one that was disabled by hand stays so.
+                        type: boolean
+                      adopt:
+                        description: Take over what already exists on the server under this name. Default false.
+                        type: boolean
+                      deletionPolicy:
+                        description: What happens on the server when the item is removed. Default Retain. Delete never forces.
+                        type: string
+                        enum:
+                          - Retain
+                          - Delete
+                groups:
+                  description: Groups of users.
+                  maxItems: 2500
+                  type: array
+                  items:
+                    description: A group of users, and the policies that they have through it.
+                    type: object
+                    required:
+                      - name
+                    properties:
+                      name:
+                        description: The group's name on the server.
+                        pattern: ^[^\s,=/\\.\x00-\x1f][^\s,=/\\\x00-\x1f]*$
+                        maxLength: 128
+                        type: string
+                        x-kubernetes-validations:
+                          - rule: '!self.startsWith(''tnt.'')'
+                            message: 'names that start with "tnt." are reserved: choose another'
+                      policies:
+                        description: 'Exactly the policies that it has: declared, or already on the server.'
+                        maxItems: 64
+                        type: array
+                        items:
+                          description: The policy's name on the server.
+                          pattern: ^[^\s,/\\.\x00-\x1f][^\s,/\\\x00-\x1f]*$
+                          maxLength: 128
+                          type: string
+                      members:
+                        description: Exactly its members.
+                        maxItems: 1000
+                        type: array
+                        items:
+                          description: A declared user's name, or an access key.
+                          pattern: ^\S+$
+                          maxLength: 128
+                          type: string
+                          x-kubernetes-validations:
+                            - rule: '!self.startsWith(''tnt.'')'
+                              message: 'names that start with "tnt." are reserved: choose another'
+                      disabled:
+                        description: Whether it is switched off. Left out, one that was disabled by hand stays so.
+                        type: boolean
                       adopt:
                         description: Take over what already exists on the server under this name. Default false.
                         type: boolean
@@ -1098,6 +1241,49 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                             maxLength: 253
                             type: string
+                          template:
+                            description: More keys for it. In each, ${NAME} stands for the value of one of the Secret's own.
+                            type: object
+                            maxProperties: 32
+                            additionalProperties:
+                              type: string
+                          rotation:
+                            description: When the key is replaced. A new value of the annotation tenantry.dev/rotate replaces it now.
+                            type: object
+                            properties:
+                              every:
+                                description: 'The age at which it is replaced. Default: never.'
+                                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                                maxLength: 20
+                                type: string
+                              overlap:
+                                description: How long the old key goes on working. Default 1h.
+                                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                                maxLength: 20
+                                type: string
+                      sharedWith:
+                        description: Other namespaces whose AccessKeys may have a grant on it.
+                        maxItems: 256
+                        type: array
+                        items:
+                          description: What one namespace may be granted.
+                          type: object
+                          required:
+                            - namespace
+                            - access
+                          properties:
+                            namespace:
+                              description: The namespace.
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              maxLength: 63
+                              type: string
+                            access:
+                              description: Read also lists. Only ReadWrite deletes, except on Garage, where Write does too.
+                              type: string
+                              enum:
+                                - Read
+                                - Write
+                                - ReadWrite
                       adopt:
                         description: Take over what already exists on the server under this name. Default false.
                         type: boolean
@@ -1120,6 +1306,149 @@ spec:
                       - rule: '!has(self.versioningExclusions) || (has(self.versioning) && self.versioning && !(has(self.objectLock) && self.objectLock))'
                         message: 'exclusions need versioning: true, and cannot be combined with object lock'
                         fieldPath: .versioningExclusions
+                accessKeys:
+                  description: Keys for apps.
+                  maxItems: 2500
+                  type: array
+                  items:
+                    description: A key for apps, with grants on buckets. Deleting it ends its access.
+                    type: object
+                    required:
+                      - name
+                    properties:
+                      name:
+                        description: 'What plans call it, and the Secret''s default name. Default: the resource''s name.'
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                          - rule: '!self.startsWith(''tnt.'')'
+                            message: 'names that start with "tnt." are reserved: choose another'
+                      grants:
+                        description: Exactly what the key may do. A service account without grants has its user's rights.
+                        maxItems: 64
+                        type: array
+                        items:
+                          description: Access to one bucket. Set bucketRef or bucket.
+                          type: object
+                          required:
+                            - access
+                          properties:
+                            bucketRef:
+                              description: A Bucket on the same store.
+                              type: object
+                              required:
+                                - name
+                              properties:
+                                name:
+                                  description: Its name.
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  maxLength: 253
+                                  type: string
+                                namespace:
+                                  description: Its namespace, if not this one. Its sharedWith must allow it.
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  maxLength: 63
+                                  type: string
+                            bucket:
+                              description: A bucket by its name on the server. For the store's own namespace.
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              minLength: 3
+                              maxLength: 63
+                              type: string
+                              x-kubernetes-validations:
+                                - rule: '!self.startsWith(''tnt.'')'
+                                  message: 'names that start with "tnt." are reserved: choose another'
+                                - rule: '!(self in [''minio'', ''rustfs''])'
+                                  message: 'the servers keep "minio" and "rustfs" for their admin API: choose another name'
+                            access:
+                              description: Read also lists. Only ReadWrite deletes, except on Garage, where Write does too.
+                              type: string
+                              enum:
+                                - Read
+                                - Write
+                                - ReadWrite
+                            prefix:
+                              description: Only objects whose keys start with this. Not on Garage.
+                              minLength: 1
+                              maxLength: 512
+                              type: string
+                          x-kubernetes-validations:
+                            - rule: '(has(self.bucketRef) ? 1 : 0) + (has(self.bucket) ? 1 : 0) == 1'
+                              message: set exactly one of bucketRef and bucket
+                      secret:
+                        description: The Secret to write a generated key to.
+                        type: object
+                        required:
+                          - name
+                        properties:
+                          name:
+                            description: Its name, in the same namespace.
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            maxLength: 253
+                            type: string
+                          template:
+                            description: More keys for it. In each, ${NAME} stands for the value of one of the Secret's own.
+                            type: object
+                            maxProperties: 32
+                            additionalProperties:
+                              type: string
+                      rotation:
+                        description: When the key is replaced. A new value of the annotation tenantry.dev/rotate replaces it now.
+                        type: object
+                        properties:
+                          every:
+                            description: 'The age at which it is replaced. Default: never.'
+                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                            maxLength: 20
+                            type: string
+                          overlap:
+                            description: How long the old key goes on working. Default 1h.
+                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                            maxLength: 20
+                            type: string
+                      credsSecret:
+                        description: A Secret with a key of your own, in place of secret. For the store's own namespace.
+                        type: object
+                        required:
+                          - name
+                        properties:
+                          name:
+                            description: Its name, in the same namespace.
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            maxLength: 253
+                            type: string
+                          accessKeyKey:
+                            description: 'The key that holds the access key. Default: any of the usual names.'
+                            pattern: ^[-._a-zA-Z0-9]+$
+                            maxLength: 253
+                            type: string
+                          secretKeyKey:
+                            description: 'The key that holds the secret key, token or credentials file. Default: any of the usual names.'
+                            pattern: ^[-._a-zA-Z0-9]+$
+                            maxLength: 253
+                            type: string
+                      user:
+                        description: 'Make it a service account of this user: a declared user''s name, or an access key. For the store''s own namespace.'
+                        pattern: ^\S+$
+                        maxLength: 128
+                        type: string
+                        x-kubernetes-validations:
+                          - rule: '!self.startsWith(''tnt.'')'
+                            message: 'names that start with "tnt." are reserved: choose another'
+                      disabled:
+                        description: Whether it is switched off. Left out, one that was disabled by hand stays so.
+                        type: boolean
+                      adopt:
+                        description: Take over what already exists on the server under this name. Default false.
+                        type: boolean
+                    x-kubernetes-validations:
+                      - rule: '!has(self.credsSecret) || !(has(self.secret) || has(self.rotation))'
+                        message: 'a key that you bring is neither written nor rotated: remove secret and rotation, or credsSecret'
+                        fieldPath: .credsSecret
+                      - rule: has(self.grants) || has(self.user)
+                        message: 'is required, unless the key is a service account: add it, or set user'
+                        fieldPath: .grants
                 pools:
                   description: The RustFS servers to run.
                   maxItems: 32
@@ -2244,7 +2573,7 @@ spec:
                 - rule: '!has(self.external) || has(self.credsSecret)'
                   message: 'an external server needs credsSecret: name the Secret with its root key'
                   fieldPath: .credsSecret
-                - rule: '(has(self.tiers) ? size(self.tiers) : 0) + (has(self.policies) ? size(self.policies) : 0) + (has(self.users) ? size(self.users) : 0) + (has(self.buckets) ? size(self.buckets) : 0) <= 2500'
+                - rule: '(has(self.tiers) ? size(self.tiers) : 0) + (has(self.policies) ? size(self.policies) : 0) + (has(self.users) ? size(self.users) : 0) + (has(self.groups) ? size(self.groups) : 0) + (has(self.buckets) ? size(self.buckets) : 0) + (has(self.accessKeys) ? size(self.accessKeys) : 0) <= 2500'
                   message: 'holds more than the limit of 2500 items: move some into resources of their own'
             status:
               description: The state of the servers and of every item. With pools, conditions add Provisionable and ImageCurrent.
@@ -2390,7 +2719,7 @@ spec:
                             description: Why, in one word.
                             type: string
                           message:
-                            description: Why, for people. Left out when Ready, or when the status would grow too large.
+                            description: Why, for people. Left out when there is nothing to tell, or when the status would grow too large.
                             type: string
                           conditions:
                             description: 'For tiers: Ready, Registered, CredentialsInSync and Transitioning.'
@@ -2458,7 +2787,7 @@ spec:
                             description: Why, in one word.
                             type: string
                           message:
-                            description: Why, for people. Left out when Ready, or when the status would grow too large.
+                            description: Why, for people. Left out when there is nothing to tell, or when the status would grow too large.
                             type: string
                           conditions:
                             description: 'For tiers: Ready, Registered, CredentialsInSync and Transitioning.'
@@ -2526,7 +2855,75 @@ spec:
                             description: Why, in one word.
                             type: string
                           message:
-                            description: Why, for people. Left out when Ready, or when the status would grow too large.
+                            description: Why, for people. Left out when there is nothing to tell, or when the status would grow too large.
+                            type: string
+                          conditions:
+                            description: 'For tiers: Ready, Registered, CredentialsInSync and Transitioning.'
+                            maxItems: 16
+                            type: array
+                            items:
+                              description: One aspect of the state.
+                              type: object
+                              required:
+                                - type
+                                - status
+                                - reason
+                              properties:
+                                type:
+                                  description: The aspect.
+                                  type: string
+                                status:
+                                  description: Whether it holds.
+                                  type: string
+                                  enum:
+                                    - 'True'
+                                    - 'False'
+                                    - Unknown
+                                reason:
+                                  description: Why, in one word.
+                                  type: string
+                                message:
+                                  description: Why, for people.
+                                  type: string
+                                lastTransitionTime:
+                                  description: When status last changed.
+                                  type: string
+                                observedGeneration:
+                                  description: The generation that this describes.
+                                  type: integer
+                          lastError:
+                            description: 'For tiers: the error of the last attempt.'
+                            type: string
+                          observedSecretResourceVersion:
+                            description: 'For tiers: the version of the Secret whose key the server has.'
+                            type: string
+                    groups:
+                      description: One entry for each item.
+                      maxItems: 5000
+                      type: array
+                      items:
+                        description: The state of one item.
+                        type: object
+                        required:
+                          - name
+                          - phase
+                          - reason
+                        properties:
+                          name:
+                            description: Its name in the spec.
+                            type: string
+                          phase:
+                            description: Pending is retried soon. Failed waits for a change.
+                            type: string
+                            enum:
+                              - Pending
+                              - Ready
+                              - Failed
+                          reason:
+                            description: Why, in one word.
+                            type: string
+                          message:
+                            description: Why, for people. Left out when there is nothing to tell, or when the status would grow too large.
                             type: string
                           conditions:
                             description: 'For tiers: Ready, Registered, CredentialsInSync and Transitioning.'
@@ -2594,7 +2991,75 @@ spec:
                             description: Why, in one word.
                             type: string
                           message:
-                            description: Why, for people. Left out when Ready, or when the status would grow too large.
+                            description: Why, for people. Left out when there is nothing to tell, or when the status would grow too large.
+                            type: string
+                          conditions:
+                            description: 'For tiers: Ready, Registered, CredentialsInSync and Transitioning.'
+                            maxItems: 16
+                            type: array
+                            items:
+                              description: One aspect of the state.
+                              type: object
+                              required:
+                                - type
+                                - status
+                                - reason
+                              properties:
+                                type:
+                                  description: The aspect.
+                                  type: string
+                                status:
+                                  description: Whether it holds.
+                                  type: string
+                                  enum:
+                                    - 'True'
+                                    - 'False'
+                                    - Unknown
+                                reason:
+                                  description: Why, in one word.
+                                  type: string
+                                message:
+                                  description: Why, for people.
+                                  type: string
+                                lastTransitionTime:
+                                  description: When status last changed.
+                                  type: string
+                                observedGeneration:
+                                  description: The generation that this describes.
+                                  type: integer
+                          lastError:
+                            description: 'For tiers: the error of the last attempt.'
+                            type: string
+                          observedSecretResourceVersion:
+                            description: 'For tiers: the version of the Secret whose key the server has.'
+                            type: string
+                    accessKeys:
+                      description: One entry for each item.
+                      maxItems: 5000
+                      type: array
+                      items:
+                        description: The state of one item.
+                        type: object
+                        required:
+                          - name
+                          - phase
+                          - reason
+                        properties:
+                          name:
+                            description: Its name in the spec.
+                            type: string
+                          phase:
+                            description: Pending is retried soon. Failed waits for a change.
+                            type: string
+                            enum:
+                              - Pending
+                              - Ready
+                              - Failed
+                          reason:
+                            description: Why, in one word.
+                            type: string
+                          message:
+                            description: Why, for people. Left out when there is nothing to tell, or when the status would grow too large.
                             type: string
                           conditions:
                             description: 'For tiers: Ready, Registered, CredentialsInSync and Transitioning.'
@@ -2680,6 +3145,7 @@ rules:
       - tenantry.dev
     resources:
       - buckets
+      - accesskeys
     verbs:
       - get
       - list
@@ -2700,6 +3166,7 @@ rules:
       - tenantry.dev
     resources:
       - buckets
+      - accesskeys
     verbs:
       - get
       - list
@@ -2847,7 +3314,31 @@ rules:
   - apiGroups:
       - tenantry.dev
     resources:
+      - groups
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+  - apiGroups:
+      - tenantry.dev
+    resources:
       - buckets
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+  - apiGroups:
+      - tenantry.dev
+    resources:
+      - accesskeys
     verbs:
       - get
       - list
@@ -2886,7 +3377,9 @@ rules:
       - tiers
       - policies
       - users
+      - groups
       - buckets
+      - accesskeys
     verbs:
       - get
       - list
@@ -2899,13 +3392,16 @@ rules:
       - tiers/status
       - policies/status
       - users/status
+      - groups/status
       - buckets/status
+      - accesskeys/status
     verbs:
       - patch
   - apiGroups:
       - tenantry.dev
     resources:
       - buckets/finalizers
+      - accesskeys/finalizers
     verbs:
       - update
   - apiGroups:

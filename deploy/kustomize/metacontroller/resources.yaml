@@ -58,6 +58,7 @@ rules:
       - tenantry.dev
     resources:
       - buckets
+      - accesskeys
     verbs:
       - get
       - list
@@ -78,6 +79,7 @@ rules:
       - tenantry.dev
     resources:
       - buckets
+      - accesskeys
     verbs:
       - get
       - list
@@ -95,7 +97,9 @@ rules:
       - tiers
       - policies
       - users
+      - groups
       - buckets
+      - accesskeys
     verbs:
       - get
       - list
@@ -108,13 +112,16 @@ rules:
       - tiers/status
       - policies/status
       - users/status
+      - groups/status
       - buckets/status
+      - accesskeys/status
     verbs:
       - patch
   - apiGroups:
       - tenantry.dev
     resources:
       - buckets/finalizers
+      - accesskeys/finalizers
     verbs:
       - update
   - apiGroups:
@@ -481,7 +488,15 @@ spec:
       updateStrategy:
         method: InPlace
     - apiVersion: tenantry.dev/v1alpha1
+      resource: groups
+      updateStrategy:
+        method: InPlace
+    - apiVersion: tenantry.dev/v1alpha1
       resource: buckets
+      updateStrategy:
+        method: InPlace
+    - apiVersion: tenantry.dev/v1alpha1
+      resource: accesskeys
       updateStrategy:
         method: InPlace
   hooks:

@@ -8,9 +8,12 @@ import { observeBucket, portable, type ObservedBucket } from './observe.ts';
 import { planBucket } from './plan.ts';
 import { planRemoval, toRemove } from './removal.ts';
 import { surveyBuckets } from './survey.ts';
+import { demandsOf } from './demands.ts';
 
 export const bucketReconciler: Reconciler<BucketSpec, BucketStatus, DesiredBucket, ObservedBucket> = {
   exceeds: beyondGrant,
+  demands: demandsOf,
+  withDefaults: (spec, { defaults }) => ({ ...defaults, ...spec }),
   resolve: resolveBucket,
   resolveClosing,
   claim: ({ name }, { bucketName }) => ({ name: bucketName ?? name }),

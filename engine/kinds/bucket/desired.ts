@@ -3,10 +3,11 @@ import { demand } from '../../../backends/capabilities.ts';
 import { asFailure, permanent, together, type Failure } from '../../../failures/failure.ts';
 import type { Bucket, BucketSpec } from '../../../schemas/bucket.ts';
 import { isPaused, namespaceOf } from '../../../schemas/resource.ts';
-import type { Context, Grant } from '../../reconciler.ts';
-import { beyondGrant } from './grant.ts';
+import { NEEDS_SECRETS, type Context, type Grant } from '../../reconciler.ts';
+import { beyondGrant, openFields } from './grant.ts';
 import { markStem, suffixedName } from './naming.ts';
 import { SETTINGS } from './settings/all.ts';
+import { scheduleOf, type DesiredKey } from '../../keys/desired.ts';
 
 export interface BucketIdentity {
   /** The name that a new bucket would get. */
@@ -32,7 +33,7 @@ export interface DesiredBucket extends BucketIdentity {
   objectLock?: boolean;
   /** As the spec has it, since object lock depends on it. */
   versioning?: boolean;
-  connectionSecret?: string;
+  connection?: Pick<DesiredKey, 'secret' | 'schedule'>;
   /** Set when the spec cannot be applied: nothing is done but to take away what this no longer allows. */
   only?: 'the grant' | 'the grant and the spec';
   keepsKey?: boolean;
@@ -66,22 +67,19 @@ export function identityOf(bucket: Bucket, { clusterId, grant }: Context): Bucke
   return { name, stem: spec.name, exact, markStem: stem, mark: clusterId && stem + clusterId };
 }
 
-function checkWithoutCluster({ naming, connectionSecret }: BucketSpec): void {
+function checkWithoutCluster({ naming, connectionSecret }: BucketSpec, { connectionSecrets }: Context): void {
   if (naming !== 'Exact')
     throw permanent('Unsupported', 'a Suffixed bucket needs a cluster: set naming: Exact', ['spec', 'naming']);
-  if (connectionSecret)
-    throw permanent('Unsupported', 'a connection Secret needs a cluster: remove it, and declare a user', [
-      'spec',
-      'connectionSecret',
-    ]);
+  if (connectionSecret && !connectionSecrets)
+    throw permanent('Unsupported', NEEDS_SECRETS, ['spec', 'connectionSecret']);
 }
 
 export async function resolveBucket(bucket: Bucket, context: Context): Promise<DesiredBucket> {
   const { spec, status } = bucket;
   const { grant, mode, backend } = context;
   const { region, objectLock, versioning, connectionSecret } = spec;
-  if (!mode.remembers) checkWithoutCluster(spec);
-  const refusal = beyondGrant(bucket, grant);
+  if (!mode.remembers) checkWithoutCluster(spec, context);
+  const refusal = beyondGrant(bucket, grant, context.allowed);
   if (refusal) throw refusal;
   if (objectLock) demand(backend.capabilities, 'object lock', ['spec', 'objectLock']);
   if (region) demand(backend.capabilities, 'a region for each bucket', ['spec', 'region']);
@@ -99,7 +97,10 @@ export async function resolveBucket(bucket: Bucket, context: Context): Promise<D
     region,
     objectLock,
     versioning,
-    connectionSecret: connectionSecret?.name,
+    connection: connectionSecret && {
+      secret: { name: connectionSecret.name, template: connectionSecret.template, field: 'connectionSecret' },
+      schedule: scheduleOf(bucket, connectionSecret.rotation),
+    },
   };
 }
 
@@ -108,10 +109,15 @@ export async function resolveClosing(bucket: Bucket, context: Context): Promise<
   const { spec, status } = bucket;
   if (!mode.remembers || (!clusterId && !status?.owned)) return undefined;
   const specCounts = grant !== 'none' && !isPaused(bucket);
+  // A setting that the namespace may no longer have is undone, as if it had left the spec.
+  const open = openFields(spec, grant, context.allowed);
+  const allowedPart = Object.fromEntries(
+    Object.entries(spec).filter(([field]) => grant === 'own' || open.includes(field)),
+  ) as BucketSpec;
   return {
     ...identityOf(bucket, context),
     grant,
-    settings: specCounts ? await declarationsIn(spec, context) : new Map<Setting, Declaration>(),
+    settings: specCounts ? await declarationsIn(allowedPart, context) : new Map<Setting, Declaration>(),
     only: specCounts ? 'the grant and the spec' : 'the grant',
     // Without a status, any key is an earlier owner's.
     keepsKey: grant !== 'none' && status?.owned && (!specCounts || spec.connectionSecret !== undefined),

@@ -1,9 +1,9 @@
-import { permanent, type Failure } from '../../../failures/failure.ts';
+import type { Failure } from '../../../failures/failure.ts';
 import type { Bucket, BucketSpec } from '../../../schemas/bucket.ts';
 import { storeKeyOf } from '../../../schemas/kinds.ts';
-import { namespaceOf } from '../../../schemas/resource.ts';
 import type { Grant } from '../../reconciler.ts';
 import { SETTINGS } from './settings/all.ts';
+import { closedField, notShared } from '../../sharing.ts';
 
 /** Besides those that each setting opens. Any other field is for the store's own namespace. */
 const OPEN_FIELDS: (keyof BucketSpec)[] = [
@@ -13,27 +13,23 @@ const OPEN_FIELDS: (keyof BucketSpec)[] = [
   'region',
   'objectLock',
   'connectionSecret',
+  'sharedWith',
   'deletionPolicy',
 ];
 
-/** What a Bucket asks that its namespace was not given. */
-export function beyondGrant(bucket: Bucket, grant: Grant): Failure | undefined {
-  const { spec } = bucket;
-  const store = `ObjectStore ${storeKeyOf(bucket)}`;
-  const refusal = (field: string, message: string): Failure => permanent('NotShared', message, ['spec', field]);
-  if (grant === 'own') return undefined;
-  if (grant === 'none')
-    return refusal(
-      'storeRef',
-      `${store} is not shared with namespace ${namespaceOf(bucket)}: ask its owner to add it to sharing`,
-    );
-  if (spec.naming === 'Exact') return refusal('naming', "Exact is only for the store's own namespace: remove it");
+export function openFields(spec: BucketSpec, grant: Grant, allowed: string[] = []): string[] {
+  return [...OPEN_FIELDS, ...allowed, ...SETTINGS.flatMap((setting) => setting.openTo?.(grant, spec) ?? [])];
+}
 
-  const open: string[] = [...OPEN_FIELDS, ...SETTINGS.flatMap((setting) => setting.openTo?.(grant, spec) ?? [])];
-  const [closed] = Object.entries(spec).find(([field, value]) => value && !open.includes(field)) ?? [];
-  if (closed === 'anonymous')
-    return refusal(closed, `${store} does not set sharing.allowAnonymous: use Private, or ask its owner`);
-  return closed === undefined
-    ? undefined
-    : refusal(closed, "only a Bucket in the store's own namespace may set it: remove it");
+/** What a Bucket asks that its namespace was not given. */
+export function beyondGrant(bucket: Bucket, grant: Grant, allowed?: string[]): Failure | undefined {
+  const { spec } = bucket;
+  const refusal = closedField(bucket, grant, openFields(spec, grant, allowed));
+  if (grant === 'own' || grant === 'none') return refusal;
+  if (spec.naming === 'Exact') return notShared('naming', "Exact is only for the store's own namespace: remove it");
+  if (refusal?.details.path?.[1] !== 'anonymous') return refusal;
+  return notShared(
+    'anonymous',
+    `ObjectStore ${storeKeyOf(bucket)} does not set sharing.allowAnonymous: use Private, or ask its owner`,
+  );
 }

@@ -1,7 +1,7 @@
 import type { BucketStatus } from '../../../schemas/bucket.ts';
 import { defined } from '../../../schemas/json.ts';
 import type { Context } from '../../reconciler.ts';
-import { observeConnection, type ConnectionState } from './connection.ts';
+import { observeConnection, type ObservedConnection } from './connection.ts';
 import type { DesiredBucket } from './desired.ts';
 import { locate, type Location } from './locate.ts';
 import { readSettings, type Reading } from './observe-settings.ts';
@@ -16,13 +16,13 @@ export interface ObservedBucket extends Location {
   settings: Reading[];
   /** Read only when it matters. */
   objectLock?: boolean;
-  connection: ConnectionState;
+  connection?: ObservedConnection;
   at: Date;
 }
 
 /** What a status says of the Bucket, and not of one bucket on one server. */
-export function portable({ bucketName, ownerMark, connectionSecret }: BucketStatus): BucketStatus {
-  return defined({ bucketName, ownerMark, connectionSecret });
+export function portable({ bucketName, ownerMark, connectionSecret, rotatedFor }: BucketStatus): BucketStatus {
+  return defined({ bucketName, ownerMark, connectionSecret, rotatedFor });
 }
 
 export async function observeBucket(
@@ -41,7 +41,6 @@ export async function observeBucket(
     known,
     isReclaimed,
     settings: [],
-    connection: { is: 'unmanaged' },
     at: new Date(),
   };
   if ((conflict ?? (desired.only && bucket)) && !isOurs) return observed;

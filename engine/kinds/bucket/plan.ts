@@ -1,8 +1,10 @@
 import type { FoundBucket } from '../../../backends/backend.ts';
-import { permanent, together, type Failure } from '../../../failures/failure.ts';
+import { Failure, permanent, together } from '../../../failures/failure.ts';
 import type { BucketStatus } from '../../../schemas/bucket.ts';
 import { alreadyExists, refuse, type Action, type Notice, type Plan } from '../../reconciler.ts';
-import { CONNECTION, planConnection, type ConnectionPlan } from './connection.ts';
+import { CONNECTION } from '../../keys/actions.ts';
+import type { KeyPlan } from '../../keys/plan.ts';
+import { planConnection } from './connection.ts';
 import { failuresIn, type DesiredBucket } from './desired.ts';
 import { managedOf } from './observe-settings.ts';
 import { OBJECT_LOCK, type ObservedBucket } from './observe.ts';
@@ -96,7 +98,7 @@ function managedAfter(
   desired: DesiredBucket,
   observed: ObservedBucket,
   settings: SettingPlan[],
-  { isManaged }: ConnectionPlan,
+  { isManaged }: KeyPlan,
 ): string[] | undefined {
   const { known, objectLock } = observed;
   const managed = new Set(known.managed);
@@ -135,7 +137,7 @@ function whyNotTaken(
 /** What the settings and the connection Secret need, whoever's the bucket is. */
 interface Parts {
   settings: SettingPlan[];
-  connection: ConnectionPlan;
+  connection: KeyPlan;
   changes: Action<BucketStatus>[];
   managed: string[] | undefined;
   /** Why some of it could not be read. */
@@ -147,7 +149,7 @@ function planParts(desired: DesiredBucket, observed: ObservedBucket): Parts {
   const settings = observed.settings.map((reading) =>
     planSetting(reading, desired, { bucket: name, status: known, isReclaimed, objectLock }),
   );
-  const connection = planConnection(desired, observed, observed.connection, known);
+  const connection = planConnection(observed.connection, known);
   return {
     settings,
     connection,
@@ -155,7 +157,7 @@ function planParts(desired: DesiredBucket, observed: ObservedBucket): Parts {
     managed: managedAfter(desired, observed, settings, connection),
     unread: together([
       ...observed.settings.map(({ failure }) => failure),
-      observed.connection.is === 'unknown' ? connection.obstacle : undefined,
+      observed.connection instanceof Failure ? observed.connection : undefined,
     ]),
   };
 }
@@ -189,7 +191,7 @@ export function planBucket(desired: DesiredBucket, observed: ObservedBucket, sta
   const { name, bucket, isOurs, conflict, known, isReclaimed } = observed;
   const parts = planParts(desired, observed);
   const { settings, connection, changes, managed } = parts;
-  const whileRefused = known.owned ? { managed } : undefined;
+  const whileRefused = known.owned ? { ...(desired.only && connection.facts), managed } : undefined;
   // With a refused spec, whose bucket has the name is none of this Bucket's business.
   if (desired.only) return { actions: changes, facts: whileRefused, obstacle: parts.unread };
   if (conflict) return { actions: changes.filter(isRevocation), facts: whileRefused, obstacle: conflict };
@@ -206,5 +208,6 @@ export function planBucket(desired: DesiredBucket, observed: ObservedBucket, sta
     return { actions, obstacle, facts: { ...NOT_OURS, managed }, notice: hadBucket ? vanishedNotice(name) : undefined };
 
   const facts = factsAbout(bucket, desired, observed, parts);
-  return { actions, obstacle, facts, notice: isReclaimed && facts.owned ? reclaimNotice(name, settings) : undefined };
+  const notice = isReclaimed && facts.owned ? reclaimNotice(name, settings) : undefined;
+  return { ...connection, actions, obstacle, facts, notice };
 }

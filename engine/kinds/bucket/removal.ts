@@ -2,7 +2,8 @@ import { together } from '../../../failures/failure.ts';
 import type { Bucket, BucketStatus } from '../../../schemas/bucket.ts';
 import { isInStoreNamespace } from '../../../schemas/kinds.ts';
 import type { Action, Context, Plan } from '../../reconciler.ts';
-import { CONNECTION, revocation, secretRemoval } from './connection.ts';
+import { CONNECTION } from '../../keys/actions.ts';
+import { keyRemovals } from '../../keys/removal.ts';
 import { identityOf, type DesiredBucket } from './desired.ts';
 import { locate } from './locate.ts';
 import { readSettings } from './observe-settings.ts';
@@ -35,7 +36,7 @@ async function planClosing(item: Bucket, name: string, context: Context): Promis
 }
 
 export async function planRemoval(item: Bucket, context: Context, isLast: boolean): Promise<Plan<BucketStatus>> {
-  const { backend, grant, connectionSecrets } = context;
+  const { backend, grant } = context;
   const { spec, status = {} } = item;
   const { name, bucket, isOurs, conflict } = await locate(identityOf(item, context), status, backend.buckets);
   if ((conflict ?? bucket) && !isOurs) return { actions: [] };
@@ -50,13 +51,8 @@ export async function planRemoval(item: Bucket, context: Context, isLast: boolea
 
   // A bucket that still holds objects keeps its key, which is how its team can empty it.
   const needs = isLast ? [] : [field];
-  const id = bucket?.id ?? status.bucketId ?? name;
-  const issued = status.managed?.includes(CONNECTION) && (await backend.bucketKeys.issued(id, true));
-  if (issued) actions.push({ ...revocation(id, issued), needs });
-  const secret = status.connectionSecret;
-  if (secret && !issued && !actions.some((action) => action.field === field)) {
-    const found = await connectionSecrets?.read(secret);
-    if (found && found.owner !== 'other') actions.push(secretRemoval(secret));
-  }
+  const owner = { bucket: name, bucketId: bucket?.id ?? status.bucketId };
+  const removals = status.managed?.includes(CONNECTION) ? await keyRemovals(owner, status, context) : [];
+  actions.push(...removals.map((action) => ({ ...action, needs })));
   return { actions, obstacle };
 }

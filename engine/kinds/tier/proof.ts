@@ -67,16 +67,15 @@ export function clearing(tier: string): Action<TierStatus> {
   return { verb: 'delete', field: 'trial object', run: ({ backend }) => tiersOf(backend).trials.clear(tier) };
 }
 
-function starting(tier: string, { subject, at }: ObservedProof): Action<TierStatus> {
-  const proof = { subject, startedAt: at.toISOString() };
+function starting(tier: string, proof: TierProof): Action<TierStatus> {
   return {
     verb: 'create',
-    field: 'trial object',
+    field: proof.resent ? 'second trial object' : 'trial object',
     compound: true,
     intent: { proof },
     async run({ backend }) {
       try {
-        await tiersOf(backend).trials.start(tier, subject);
+        await tiersOf(backend).trials.start(tier, proof.subject);
       } catch (error) {
         if (asFailure(error).reason !== 'AccessDenied') throw error;
         return { proof: { ...proof, result: 'NotAllowed' } };
@@ -129,11 +128,15 @@ export function planProof(
   observed: ObservedProof,
   proof: TierProof | undefined,
 ): Plan<TierStatus> {
-  const { subject, trial } = observed;
+  const { subject, trial, at } = observed;
   const result = resultOf(desired, observed, proof);
   if (!result) {
     const isCurrent = proof?.subject === subject && isRunning(observed);
-    return { actions: isCurrent ? [] : [starting(tier, observed)], obstacle: waiting(proof, observed) };
+    const obstacle = waiting(proof, observed);
+    if (!isCurrent) return { actions: [starting(tier, { subject, startedAt: at.toISOString() })], obstacle };
+    // A server that has just started can fail its one try at once, and the next is its scanner's, much later.
+    const isHalfTime = !proof.resent && !trial?.hasMoved && waitedMs(proof, at) > desired.timeoutSeconds * 500;
+    return { actions: isHalfTime ? [starting(tier, { ...proof, resent: true })] : [], obstacle };
   }
   const ended: TierProof = { subject, result, ...(trial && proof?.startedAt && { startedAt: proof.startedAt }) };
   return {

@@ -1,71 +1,123 @@
 import type { Keys, UserFacts } from '../../../backends/backend.ts';
 import { together } from '../../../failures/failure.ts';
 import type { UserStatus } from '../../../schemas/user.ts';
-import { alreadyExists, type Action, type Plan } from '../../reconciler.ts';
+import { alreadyExists, type Action, type Plan, type Remark } from '../../reconciler.ts';
+import { DISABLED, disabledRemark, managesSwitch, shouldBeEnabled } from '../../switch.ts';
 import { identitiesOf } from '../policy/policy.ts';
 import { attachment, POLICIES, policyObstacle, type Unavailable } from './policies.ts';
 import { planRetirement, type FormerUser } from './retirement.ts';
 
 export interface DesiredUser {
-  /** Missing when the spec cannot be applied. Then policies are only taken away. */
+  /** Missing when the spec cannot be applied. Then rights are only taken away. */
   keys: Keys | undefined;
   policies: string[] | undefined;
+  disabled: boolean | undefined;
   adopt: boolean;
 }
 
 export interface ObservedUser {
   user: UserFacts | undefined;
+  /** A server does not tell for a disabled user. */
   keyWorks: boolean;
   unavailable: Unavailable;
   /** Those of our other access keys that are still on the server, and that no other resource wants. */
   former: FormerUser[];
+  undeclaredGroups?: string[];
 }
+
+type UserAction = Action<UserStatus>;
 
 const distinct = (names: string[]): string[] => [...new Set(names)].sort();
 const unlessEmpty = (names: string[]): string[] | undefined => (names.length > 0 ? names : undefined);
 
-function keyAction(keys: Keys, user: UserFacts | undefined, ours: UserStatus): Action<UserStatus> {
-  const run: Action<UserStatus>['run'] = ({ backend }) =>
+function attaching(accessKey: string, before: string[], after: string[], field?: string): UserAction[] {
+  return attachment(
+    before,
+    after,
+    (backend, names) => identitiesOf(backend, 'users').attachPolicies(accessKey, names),
+    field,
+  );
+}
+
+/** A user is enabled together with its secret key, so that an earlier one never works again. */
+function keyAction(keys: Keys, user: UserFacts | undefined, ours: UserStatus): UserAction {
+  const run: UserAction['run'] = ({ backend }) =>
     identitiesOf(backend, 'users')
       .writeUser(keys)
       .then(() => ours);
   // No intent is needed: after a crash, the key itself shows whether the user is ours.
   if (!user) return { verb: 'create', field: 'user', after: keys.accessKey, checkpoint: true, run };
   if (user.enabled) return { verb: 'update', field: 'secret key', protects: true, run };
-  return { verb: 'update', field: 'secret key, and enable the user', run };
+  return { verb: 'update', field: 'disabled', before: true, after: false, run };
 }
 
-function joining(accessKey: string, group: string): Action<UserStatus> {
-  const run: Action<UserStatus>['run'] = ({ backend }) =>
-    identitiesOf(backend, 'users').setMembership(accessKey, group, true);
+function disabling(accessKey: string, field = 'disabled'): UserAction {
+  const run: UserAction['run'] = ({ backend }) => identitiesOf(backend, 'users').setUserEnabled(accessKey, false);
+  return { verb: 'update', field, before: false, after: true, protects: true, manages: [DISABLED], run };
+}
+
+function joining(accessKey: string, group: string): UserAction {
+  const run: UserAction['run'] = async ({ backend }) => backend.groups?.setMembership(group, [accessKey], true);
   return { verb: 'create', field: `membership of ${group}`, run };
 }
 
-export function planUser(
-  { keys, policies, adopt }: DesiredUser,
-  observed: ObservedUser,
-  status: UserStatus,
-): Plan<UserStatus> {
-  const { user, keyWorks, unavailable, former } = observed;
-  // Undefined while they are not ours to say.
-  const exact = policies ?? (status.managed?.includes(POLICIES) ? [] : undefined);
-  const narrowing = former.flatMap(({ accessKey, policies: had }) =>
-    attachment(
-      accessKey,
-      had,
-      had.filter((name) => exact?.includes(name) ?? true),
-      `policies of ${accessKey}`,
-    ),
+/** `exact`: the policies to have, or undefined while they are not ours to say. */
+function narrowingOf(
+  { accessKey, policies, enabled }: FormerUser,
+  exact: string[] | undefined,
+  disabled?: boolean,
+): UserAction[] {
+  const kept = policies.filter((name) => exact?.includes(name) ?? true);
+  const switching = disabled && enabled ? [disabling(accessKey, `disabled, for ${accessKey}`)] : [];
+  return [...attaching(accessKey, policies, kept, `policies of ${accessKey}`), ...switching];
+}
+
+/** The new user gets what those that it replaces have. */
+function rightsOf(
+  accessKey: string,
+  { user, unavailable }: ObservedUser,
+  replaced: FormerUser[],
+  exact: string[] | undefined,
+): UserAction[] {
+  const before = user?.policies ?? [];
+  const had = distinct([...before, ...replaced.flatMap((old) => old.policies)]);
+  // While one policy is missing, the others are still taken away, but none is added.
+  const after = exact?.filter((name) => unavailable.length === 0 || had.includes(name)) ?? had;
+  const groups = distinct(replaced.flatMap((old) => old.groups ?? [])).filter(
+    (group) => !user?.groups?.includes(group),
   );
+  return [
+    ...attaching(accessKey, before, after).map((action) => ({ ...action, manages: exact && [POLICIES] })),
+    ...groups.map((group) => joining(accessKey, group)),
+  ];
+}
+
+function remarkOn(
+  accessKey: string,
+  { disabled }: DesiredUser,
+  { user, undeclaredGroups = [] }: ObservedUser,
+): Remark | undefined {
+  if (!user?.enabled || undeclaredGroups.length === 0)
+    return disabledRemark(`user ${accessKey}`, disabled, user?.enabled ?? true);
+  const message = `user ${accessKey} has more rights through groups that are not declared: ${undeclaredGroups.join('; ')}`;
+  return { reason: 'UndeclaredGroup', message };
+}
+
+export function planUser(desired: DesiredUser, observed: ObservedUser, status: UserStatus): Plan<UserStatus> {
+  const { keys, policies, disabled, adopt } = desired;
+  const { user, keyWorks, unavailable, former } = observed;
+  const exact = policies ?? (status.managed?.includes(POLICIES) ? [] : undefined);
+  const narrowing = former.flatMap((old) => narrowingOf(old, exact, disabled));
   if (!keys) return { actions: narrowing };
 
   const { accessKey } = keys;
-  const isOurs = user !== undefined && (keyWorks || (status.accessKeyIds?.includes(accessKey) ?? false));
-  if (user && !isOurs && !adopt)
-    return {
-      actions: narrowing,
-      obstacle: alreadyExists(`user ${accessKey}`, user.enabled ? 'with another secret key' : 'disabled'),
-    };
+  // The secret key of a disabled user cannot be tried, so adopting it is all there is to do.
+  const isOurs =
+    user !== undefined && (keyWorks || (status.accessKeyIds?.includes(accessKey) ?? false) || (adopt && !user.enabled));
+  if (user && !isOurs && !adopt) {
+    const how = user.enabled ? 'with another secret key' : 'disabled';
+    return { actions: narrowing, obstacle: alreadyExists(`user ${accessKey}`, how) };
+  }
 
   const formerKeys = former.map((old) => old.accessKey);
   const revoked = formerKeys.filter((old) => status.revokedAccessKeyIds?.includes(old));
@@ -77,30 +129,32 @@ export function planUser(
   const obstacle = policyObstacle(unavailable);
   if (obstacle && !user && former.length === 0) return { actions: [], facts, obstacle };
 
-  // The new user gets what the one that it replaces has, until that one's key is revoked.
-  const replaced = former.filter((old) => old.enabled && !revoked.includes(old.accessKey));
-  const before = user?.policies ?? [];
-  const had = distinct([...before, ...replaced.flatMap((old) => old.policies)]);
-  // While one policy is missing, the others are still taken away, but none is added.
-  const after = exact?.filter((name) => !obstacle || had.includes(name)) ?? had;
-  const groups = distinct(replaced.flatMap((old) => old.groups ?? [])).filter(
-    (group) => !user?.groups?.includes(group),
-  );
-  const key = keyWorks ? [] : [keyAction(keys, user, ours)];
+  const isEnabled = user?.enabled ?? true;
+  const key = (isEnabled ? !keyWorks : shouldBeEnabled(disabled, status)) ? [keyAction(keys, user, ours)] : [];
+  const switching = disabled && isEnabled ? [disabling(accessKey)] : [];
   const needs = isOurs ? [] : key.map(({ field }) => field);
-  const rights = [
-    ...attachment(accessKey, before, after).map((action) => ({ ...action, manages: exact && [POLICIES] })),
-    ...groups.map((group) => joining(accessKey, group)),
+  const replaced = former.filter((old) => !revoked.includes(old.accessKey));
+  const actions = [
+    ...key,
+    // After the key, because writing that enables the user.
+    ...switching.map((action) => ({ ...action, needs })),
+    ...rightsOf(accessKey, observed, replaced, exact).map((action) => ({
+      ...action,
+      needs: [...needs, ...(user ? [] : ['disabled'])],
+    })),
   ];
-  const actions = [...key, ...rights.map((action) => ({ ...action, needs }))];
   if (actions.length > 0) return { actions: [...actions, ...narrowing], facts, obstacle };
 
   // The old key goes only once the new one can do its work.
   const retirement = planRetirement(former, revoked);
-  const managed = policies || narrowing.length > 0 ? [POLICIES] : undefined;
+  const managed = [
+    ...(managesSwitch(disabled, isEnabled, status) ? [DISABLED] : []),
+    ...(policies || narrowing.length > 0 ? [POLICIES] : []),
+  ];
   return {
     actions: [...narrowing, ...retirement.actions],
-    facts: { ...facts, managed },
+    facts: { ...facts, managed: unlessEmpty(managed) },
     obstacle: together([obstacle, retirement.obstacle]),
+    remark: remarkOn(accessKey, desired, observed),
   };
 }

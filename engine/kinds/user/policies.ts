@@ -1,7 +1,7 @@
 import equal from 'fast-deep-equal';
 import { permanent, transient, type Failure } from '../../../failures/failure.ts';
-import type { Phase } from '../../../schemas/status.ts';
-import type { UserStatus } from '../../../schemas/user.ts';
+import type { ItemStatus, Phase } from '../../../schemas/status.ts';
+import type { Backend } from '../../../backends/backend.ts';
 import type { Action, Context } from '../../reconciler.ts';
 import { identitiesOf } from '../policy/policy.ts';
 
@@ -44,11 +44,11 @@ export async function unavailablePolicies(
 
 /** If the server refuses a policy that is to be added, the others are still taken away. */
 export function attachment(
-  accessKey: string,
   before: string[],
   after: string[],
+  attach: (backend: Backend, policies: string[]) => Promise<void>,
   field: string = POLICIES,
-): Action<UserStatus>[] {
+): Action<ItemStatus>[] {
   if (equal(before, after)) return [];
   const kept = before.filter((name) => after.includes(name));
   return [
@@ -58,8 +58,8 @@ export function attachment(
       before,
       after,
       protects: kept.length < before.length,
-      otherwise: equal(kept, after) ? undefined : attachment(accessKey, before, kept, field)[0],
-      run: ({ backend }) => identitiesOf(backend, 'users').attachPolicies(accessKey, after),
+      otherwise: equal(kept, after) ? undefined : attachment(before, kept, attach, field)[0],
+      run: ({ backend }) => attach(backend, after),
     },
   ];
 }

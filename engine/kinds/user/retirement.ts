@@ -61,7 +61,7 @@ function disabling({ accessKey }: FormerUser): Action<UserStatus> {
     field: `access of ${accessKey}`,
     revokes: `access key ${accessKey} and its service accounts, by disabling the user`,
     protects: true,
-    run: ({ backend }) => identitiesOf(backend, 'users').disableUser(accessKey),
+    run: ({ backend }) => identitiesOf(backend, 'users').setUserEnabled(accessKey, false),
   };
 }
 

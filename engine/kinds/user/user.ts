@@ -1,37 +1,25 @@
-import type { Keys } from '../../../backends/backend.ts';
-import { permanent } from '../../../failures/failure.ts';
+import type { UserFacts } from '../../../backends/backend.ts';
 import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
 import { secretNameOf, type UserSpec, type UserStatus } from '../../../schemas/user.ts';
-import type { Inputs } from '../../inputs.ts';
+import type { KeyPairReference } from '../../../schemas/key-pair.ts';
 import type { Context, Reconciler } from '../../reconciler.ts';
 import { theirs } from '../../survey.ts';
 import { identitiesOf } from '../policy/policy.ts';
 import { planUser, type DesiredUser, type ObservedUser } from './plan.ts';
 import { POLICIES, unavailablePolicies } from './policies.ts';
 import { planDeletion, readFormerUsers } from './retirement.ts';
+import { broughtKeys, keysIn } from './keys.ts';
 
-const SECRET_FIELD = ['spec', 'credsSecret'];
+const secretOf = (spec: UserSpec): KeyPairReference => ({ ...spec.credsSecret, name: secretNameOf(spec) });
 
-function whatIsWrong({ accessKey, secretKey }: Keys): string | undefined {
-  // It travels in the Authorization header, between "=" and "/".
-  if (!/^[!-~]{3,128}$/.test(accessKey) || /[,=/\\]|^\./.test(accessKey)) {
-    return 'accesskey must be 3 to 128 ASCII characters, with no space, comma, "=" or slash, and no dot at the start';
+/** Those of the user's groups that give rights, and that no resource declares. */
+async function undeclaredGroups({ groups = [] }: UserFacts, context: Context): Promise<string[]> {
+  const found: string[] = [];
+  for (const name of groups.filter((group) => !context.find('Group', { name: group }))) {
+    const group = await context.backend.groups?.read(name);
+    if (group?.enabled && group.policies.length > 0) found.push(`${name} (${group.policies.join(', ')})`);
   }
-  if (accessKey.startsWith(RESERVED_NAME_PREFIX))
-    return `access keys that start with "${RESERVED_NAME_PREFIX}" are reserved: choose another`;
-  return Buffer.byteLength(secretKey) < 8 ? 'secretkey must have at least 8 characters' : undefined;
-}
-
-async function keysOf(spec: UserSpec, inputs: Inputs): Promise<Keys> {
-  const name = secretNameOf(spec);
-  const keys = inputs.keyPair(
-    await inputs.read('Secret', name, SECRET_FIELD),
-    { ...spec.credsSecret, name },
-    SECRET_FIELD,
-  );
-  const problem = whatIsWrong(keys);
-  if (problem) throw permanent('InvalidSecret', `in Secret ${name}, ${problem}`, SECRET_FIELD);
-  return keys;
+  return found;
 }
 
 async function withoutHeirs(accessKeys: string[], context: Context): Promise<string[]> {
@@ -41,31 +29,25 @@ async function withoutHeirs(accessKeys: string[], context: Context): Promise<str
 }
 
 export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, ObservedUser> = {
-  async resolve({ spec }, { backend, inputs, mode }) {
+  async resolve({ spec }, context) {
+    const { backend, mode } = context;
     identitiesOf(backend, 'users');
-    const keys = await keysOf(spec, inputs);
-    if (keys.accessKey === (await backend.rootAccessKey())) {
-      throw permanent(
-        'Protected',
-        `Secret ${secretNameOf(spec)} holds the server's root access key: give the user a key of its own`,
-        SECRET_FIELD,
-      );
-    }
     return {
-      keys,
+      keys: await broughtKeys(secretOf(spec), context),
+      disabled: spec.disabled,
       policies: spec.policies && [...new Set(spec.policies)].sort(),
       adopt: Boolean(spec.adopt) || mode.adoptsByName,
     };
   },
 
-  resolveClosing({ spec: { policies }, status }) {
-    const hasPoliciesToKeep = status?.accessKeyIds && (policies ?? status.managed?.includes(POLICIES));
-    return Promise.resolve(hasPoliciesToKeep ? { keys: undefined, policies, adopt: false } : undefined);
+  resolveClosing({ spec: { policies, disabled }, status }) {
+    const mayHaveToClose = status?.accessKeyIds && (policies ?? (disabled || status.managed?.includes(POLICIES)));
+    return Promise.resolve(mayHaveToClose ? { keys: undefined, policies, disabled, adopt: false } : undefined);
   },
 
   claim: ({ keys }, { accessKeyIds }) => ({ name: keys?.accessKey ?? accessKeyIds?.[0] ?? '' }),
   namesOf: ({ status }) => status?.accessKeyIds ?? [],
-  wantedName: async ({ spec }, inputs) => (await keysOf(spec, inputs)).accessKey,
+  wantedName: async ({ spec }, inputs) => (await keysIn(secretOf(spec), inputs)).accessKey,
 
   inherit: (earlier, ours) => ({
     ...ours,
@@ -83,7 +65,8 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
 
     const user = await identities.readUser(keys.accessKey);
     const keyWorks = user?.enabled === true && (await identities.keyWorks(keys));
-    return { user, keyWorks, former, unavailable: await unavailablePolicies(policies, user?.policies ?? [], context) };
+    const unavailable = await unavailablePolicies(policies, user?.policies ?? [], context);
+    return { user, keyWorks, former, unavailable, undeclaredGroups: user && (await undeclaredGroups(user, context)) };
   },
 
   plan: planUser,
@@ -95,11 +78,11 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
     planDeletion(await readFormerUsers(await withoutHeirs(status?.accessKeyIds ?? [], context), context)),
 
   async survey(survey) {
-    return theirs(await survey.backend.identities?.listUsers()).flatMap(([name, { enabled, policies, groups }]) => {
-      const entry = { name, policies };
-      if (groups) survey.leftOut.push(`user ${name}: its groups ${groups.join(', ')}`);
-      if (enabled) return survey.entryWithSecret('User', entry, `accesskey (${name}) and secretkey`);
-      survey.leftOut.push(`user ${name}: it is disabled, and declaring it would enable it`);
+    return theirs(await survey.backend.identities?.listUsers()).flatMap(([name, { enabled, policies }]) => {
+      const entry = { name, policies, disabled: !enabled || undefined };
+      if (!policies.some((policy) => policy.startsWith(RESERVED_NAME_PREFIX)))
+        return survey.entryWithSecret('User', entry, `accesskey (${name}) and secretkey`);
+      survey.leftOut.push(`user ${name}: an AccessKey already manages it`);
       return [];
     });
   },

@@ -20,3 +20,8 @@ groups:
         expr: sum by (kind) (increase(tenantry_drift_repairs_total[1h])) > 10
         labels: { severity: warning }
         annotations: { summary: 'Something else keeps changing what a {{ $labels.kind }} declares.' }
+      - alert: TenantryQuotaNearlyFull
+        expr: max by (namespace, store, bucket) (tenantry_bucket_bytes) / max by (namespace, store, bucket) (tenantry_bucket_quota_bytes) > 0.9
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: 'Bucket {{ $labels.bucket }} of namespace {{ $labels.namespace }} has used {{ $value | humanizePercentage }} of its quota.' }

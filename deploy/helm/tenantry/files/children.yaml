@@ -24,4 +24,8 @@
 - apiVersion: tenantry.dev/v1alpha1
   resource: users
 - apiVersion: tenantry.dev/v1alpha1
+  resource: groups
+- apiVersion: tenantry.dev/v1alpha1
   resource: buckets
+- apiVersion: tenantry.dev/v1alpha1
+  resource: accesskeys

@@ -3,8 +3,12 @@ all:
   - tiers
   - policies
   - users
+  - groups
   - buckets
+  - accesskeys
 ownSecrets:
   - buckets
+  - accesskeys
 forTeams:
   - buckets
+  - accesskeys

@@ -12,7 +12,7 @@ spec:
     matchLabels:
       {{- include "tenantry.selector" $worker | nindent 6 }}
   endpoints:
-    # honorLabels keeps a tier's own namespace label.
+    # honorLabels keeps a bucket's or a tier's own namespace label.
     - { port: http, path: /metrics, honorLabels: true }
 {{- end }}
 {{- if .Values.metrics.prometheusRule.enabled }}
@@ -26,4 +26,14 @@ metadata:
     {{- end }}
 spec:
   {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+{{- end }}
+{{- if (.Values.metrics.dashboard).enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "tenantry.metadata" (dict "root" . "component" "dashboard") | nindent 2 }}
+    grafana_dashboard: "1"
+data:
+  tenantry.json: {{ .Files.Get "files/dashboard.json" | toJson }}
 {{- end }}

@@ -8,6 +8,7 @@ import {
 import { allowsAnyone, canonicalPolicy, portablePolicy, withoutAnonymous } from '../../../../s3-documents/policy.ts';
 import type { JsonObject } from '../../../../schemas/json.ts';
 import type { BucketSetting, Situation } from './setting.ts';
+import { notShared } from '../../../sharing.ts';
 
 type Declared = JsonObject | AnonymousLevel | 'Private';
 
@@ -40,7 +41,15 @@ export const policy: BucketSetting<JsonObject, Declared> = {
   name: 'policy',
   fields: ['policy', 'anonymous'],
   openTo: (grant, { anonymous }) => (grant === 'shared with anonymous' || anonymous === 'Private' ? ['anonymous'] : []),
-  fromSpec: (spec, { inputs }) => (spec.policy ? inputs.policy(spec.policy, ['spec', 'policy']) : spec.anonymous),
+  async fromSpec(spec, { inputs, grant }) {
+    const written = spec.policy && (await inputs.policy(spec.policy, ['spec', 'policy']));
+    if (grant === 'shared' && allowsAnyone(written))
+      throw notShared(
+        'policy',
+        'it allows unsigned requests, and the store does not set sharing.allowAnonymous: name its principals',
+      );
+    return written ?? spec.anonymous;
+  },
   toSpec(value, bucket) {
     // Private is said outright, so that a plan notices when someone opens the bucket by hand.
     const anonymous = value ? anonymousLevelOf(value, bucket) : 'Private';

@@ -185,6 +185,12 @@ spec:
                   items:
                     description: A setting.
                     type: string
+                allotted:
+                  description: What it counts for against the store's limits. -1 is unbounded.
+                  type: object
+                  additionalProperties:
+                    type: integer
+                    format: int64
                 dropped:
                   description: For each setting that the server did not keep, a digest of the attempt.
                   type: object

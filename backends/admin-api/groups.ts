@@ -1,0 +1,73 @@
+import { elements } from '../../s3-documents/xml.ts';
+import { asList, isObject } from '../../schemas/json.ts';
+import type { GroupApi } from '../backend.ts';
+import type { ApiClient } from '../http/api-client.ts';
+import { adminCall, readSealed, type Dialect } from './dialect.ts';
+
+interface GroupInfo {
+  status: string;
+  members?: string[] | null;
+  policy?: string | null;
+}
+
+/** The description of a disabled group leaves its policies out. */
+async function mappedPolicies(client: ApiClient, dialect: Dialect, group: string): Promise<string[]> {
+  const call = adminCall(dialect, 'read policy mappings', 'GET', ['idp', 'builtin', 'policy-entities'], { group });
+  const reply = await readSealed(client, dialect, call, (fields) => 'timestamp' in fields);
+  const mapping = elements(reply, 'groupMappings').find((entry) => entry.group === group);
+  return asList(mapping?.policies).map(String);
+}
+
+export function adminApiGroups(client: ApiClient, dialect: Dialect): GroupApi {
+  const put = async (
+    operation: string,
+    route: string,
+    query?: Record<string, string>,
+    content?: object,
+  ): Promise<void> =>
+    void (await client.send({
+      ...adminCall(dialect, operation, 'PUT', [route], query),
+      body: content && JSON.stringify(content),
+    }));
+  const setMembership: GroupApi['setMembership'] = (group, members, areMembers) =>
+    put('change group members', 'update-group-members', undefined, {
+      group,
+      members,
+      groupStatus: 'enabled',
+      isRemove: !areMembers,
+    });
+  return {
+    async list() {
+      const call = { ...adminCall(dialect, 'list groups', 'GET', ['groups']), isList: true };
+      return (await client.json<string[] | null>(call, (names) => names === null || Array.isArray(names))) ?? [];
+    },
+    async read(group) {
+      const call = {
+        ...adminCall(dialect, 'read group', 'GET', ['group'], { group }),
+        absent: ['XMinioAdminNoSuchGroup', 'NoSuchResource'],
+      };
+      const info = await client.json<GroupInfo>(call, (reply) => isObject(reply) && typeof reply.status === 'string');
+      if (!info) return undefined;
+      const enabled = info.status === 'enabled';
+      const policies = enabled
+        ? (info.policy ?? '').split(',').filter(Boolean)
+        : await mappedPolicies(client, dialect, group);
+      return {
+        enabled,
+        members: (info.members ?? []).toSorted(),
+        policies: policies.sort(),
+      };
+    },
+    create: (group) => setMembership(group, [], true),
+    setMembership,
+    attachPolicies: (group, policies) =>
+      put('attach policies', dialect.attachRoute, {
+        policyName: policies.join(','),
+        userOrGroup: group,
+        isGroup: 'true',
+      }),
+    setEnabled: (group, enabled) =>
+      put('set group status', 'set-group-status', { group, status: enabled ? 'enabled' : 'disabled' }),
+    remove: (group) => setMembership(group, [], false),
+  };
+}

@@ -1,0 +1,116 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { permanent } from '../../failures/failure.ts';
+import { portablePolicy } from '../../s3-documents/policy.ts';
+import { textOf } from '../../s3-documents/xml.ts';
+import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
+import { isObject, parseJson, type JsonObject } from '../../schemas/json.ts';
+import type { IdentityApi, Keys } from '../backend.ts';
+import type { ApiClient, Call } from '../http/api-client.ts';
+import type { ForeignKey, FoundKey, KeyGrants, Keyring } from '../keyring.ts';
+import { adminCall, readSealed, type Dialect } from './dialect.ts';
+import { policyFor, rightsIn } from './key-policy.ts';
+import { newSecretKey, onceItWorks } from './user-keyring.ts';
+
+/** A stored format. MinIO allows a service account 20 characters, of which the last 5 are random. */
+const stemOf = (name: string): string =>
+  RESERVED_NAME_PREFIX + createHash('sha256').update(name).digest('base64url').slice(0, 11);
+
+const documentFor = (grants: KeyGrants): JsonObject | undefined => grants && portablePolicy(policyFor(grants));
+
+/** Keys that have a user's rights, or some of them. */
+export class ServiceAccounts {
+  readonly #client: ApiClient;
+  readonly #dialect: Dialect;
+  readonly #identities: IdentityApi;
+
+  constructor(client: ApiClient, dialect: Dialect, identities: IdentityApi) {
+    this.#client = client;
+    this.#dialect = dialect;
+    this.#identities = identities;
+  }
+
+  keyring(name: string, parent: string): Keyring {
+    const stem = stemOf(name);
+    const add = ({ accessKey, secretKey }: Keys, grants: KeyGrants): Promise<void> => {
+      const call = { ...this.#call('add', 'PUT'), secrets: [secretKey] };
+      return this.#send(call, { accessKey, secretKey, targetUser: parent, policy: documentFor(grants) });
+    };
+    return {
+      list: async () => {
+        const all = (await this.#identities.readUser(parent)) ? await this.#identities.serviceAccountsOf(parent) : [];
+        return all.filter((accessKey) => accessKey.startsWith(stem));
+      },
+      read: async (accessKey, secretKey) => {
+        const found = await this.#read(accessKey);
+        if (found?.parent !== parent) return undefined;
+        const isTried = found.enabled && secretKey !== undefined && (await this.#identities.readUser(parent))?.enabled;
+        const hasSecret = isTried ? await this.#identities.keyWorks({ accessKey, secretKey }) : undefined;
+        return { ...found, isOnRing: accessKey.startsWith(stem), hasSecret };
+      },
+      issue: async (grants) => {
+        const keys = { accessKey: stem + randomBytes(4).toString('base64url').slice(0, 5), secretKey: newSecretKey() };
+        await add(keys, grants);
+        return onceItWorks(keys, this.#identities);
+      },
+      bring: async (keys, grants, found) => {
+        if (found) return this.#update(keys.accessKey, grants, { newSecretKey: keys.secretKey });
+        const other = await this.#read(keys.accessKey);
+        if (!other) return add(keys, grants);
+        throw permanent(
+          'AlreadyExists',
+          `${keys.accessKey} is a service account of ${other.parent}, and cannot move: bring another access key`,
+        );
+      },
+      grant: (accessKey, grants) => this.#update(accessKey, grants),
+      release: (accessKey) => this.#update(accessKey, []),
+      setEnabled: (accessKey, enabled, grants) =>
+        this.#update(accessKey, grants, { newStatus: enabled ? 'on' : 'off' }),
+      remove: async (accessKey) => void (await this.#client.send(this.#call('delete', 'DELETE', accessKey))),
+    };
+  }
+
+  async foreign(users: string[]): Promise<ForeignKey[]> {
+    const keys: ForeignKey[] = [];
+    for (const user of users) {
+      for (const accessKey of await this.#identities.serviceAccountsOf(user)) {
+        const found = accessKey.startsWith(RESERVED_NAME_PREFIX) ? undefined : await this.#read(accessKey);
+        if (found) keys.push({ ...found, accessKey, label: accessKey });
+      }
+    }
+    return keys;
+  }
+
+  async #read(accessKey: string): Promise<(FoundKey & { parent: string }) | undefined> {
+    const call = this.#call('info', 'GET', accessKey);
+    const info = await readSealed(this.#client, this.#dialect, call, (reply) => 'parentUser' in reply);
+    if (!info) return undefined;
+    const policy = info.impliedPolicy ? undefined : parseJson(textOf(info, 'policy'));
+    return {
+      parent: textOf(info, 'parentUser'),
+      enabled: ['on', 'enabled'].includes(textOf(info, 'accountStatus')),
+      isOnRing: false,
+      ...(isObject(policy) ? rightsIn(policy) : { grants: undefined, hasOtherRights: false }),
+    };
+  }
+
+  /** Always with the policy: MinIO drops it at an update that has none, and the key then has all its user's rights. */
+  #update(
+    accessKey: string,
+    grants: KeyGrants,
+    change: { newSecretKey?: string; newStatus?: string } = {},
+  ): Promise<void> {
+    const call = { ...this.#call('update', 'POST', accessKey), absent: [], secrets: [change.newSecretKey ?? ''] };
+    return this.#send(call, { ...change, newPolicy: documentFor(grants) ?? {} });
+  }
+
+  #call(verb: string, method: Call['method'], accessKey?: string): Call {
+    const call = adminCall(this.#dialect, `${verb} service account`, method, [`${verb}-service-account`]);
+    return accessKey
+      ? { ...call, query: { accessKey }, absent: ['XMinioInvalidIAMCredentials', 'NoSuchResource'] }
+      : call;
+  }
+
+  async #send(call: Call, content: object): Promise<void> {
+    await this.#client.send({ ...call, body: await this.#dialect.seal(this.#client, JSON.stringify(content)) });
+  }
+}

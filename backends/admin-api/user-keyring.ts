@@ -1,0 +1,72 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { transient } from '../../failures/failure.ts';
+import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
+import type { GroupApi, IdentityApi, Keys } from '../backend.ts';
+import type { KeyGrants, KeyOwner, Keyring } from '../keyring.ts';
+import { policyFor, rightsIn } from './key-policy.ts';
+
+/** A stored format. It depends on the bucket alone, so a later owner finds the keys of an earlier one. */
+export function bucketKeyName(bucket: string): string {
+  return `${RESERVED_NAME_PREFIX}k.${createHash('sha256').update(bucket).digest('hex').slice(0, 32)}`;
+}
+
+export const ringNameOf = (owner: KeyOwner): string => ('name' in owner ? owner.name : bucketKeyName(owner.bucket));
+export const newSecretKey = (): string => randomBytes(20).toString('hex');
+
+export async function onceItWorks(keys: Keys, identities: IdentityApi): Promise<Keys> {
+  if (await identities.keyWorks(keys)) return keys;
+  throw transient('Progressing', `the server does not take the new key ${keys.accessKey} yet`);
+}
+
+/** Each key is a user. They share the policy `name`, which is written before the first and removed after the last. */
+export function userKeyring(name: string, identities: IdentityApi, groups: GroupApi): Keyring {
+  const isGenerated = (accessKey: string): boolean => accessKey === name || accessKey.startsWith(`${name}.`);
+  const policyExists = async (): Promise<boolean> => (await identities.readPolicy(name)) !== undefined;
+  const create = async (keys: Keys, grants: KeyGrants = [], enabled = true): Promise<void> => {
+    await identities.writePolicy(name, policyFor(grants));
+    await identities.writeUser(keys, enabled);
+    await identities.attachPolicies(keys.accessKey, [name]);
+  };
+  return {
+    async list() {
+      if (await policyExists()) return [...(await identities.listUsers()).keys()].filter(isGenerated);
+      return (await identities.readUser(name)) ? [name] : [];
+    },
+    async read(accessKey, secretKey) {
+      const user = await identities.readUser(accessKey);
+      if (!user) return undefined;
+      const { enabled, policies } = user;
+      const policy = policies.includes(name) ? await identities.readPolicy(name) : undefined;
+      const { grants, hasOtherRights } = policy ? rightsIn(policy) : { grants: [], hasOtherRights: false };
+      // The groups of a key that was brought are its owner's business.
+      const hasMore = policies.some((other) => other !== name) || (isGenerated(accessKey) && user.groups !== undefined);
+      return {
+        enabled,
+        grants,
+        hasOtherRights: hasOtherRights || hasMore,
+        isOnRing: isGenerated(accessKey) || policies.includes(name),
+        hasSecret: enabled && secretKey !== undefined ? await identities.keyWorks({ accessKey, secretKey }) : undefined,
+      };
+    },
+    async issue(grants, isOnly) {
+      const keys = {
+        accessKey: isOnly ? name : `${name}.${randomBytes(4).toString('hex')}`,
+        secretKey: newSecretKey(),
+      };
+      await create(keys, grants);
+      return onceItWorks(keys, identities);
+    },
+    bring: (keys, grants, found) => create(keys, grants, found?.enabled),
+    async grant(accessKey, grants = []) {
+      const memberships = isGenerated(accessKey) ? (await identities.readUser(accessKey))?.groups : undefined;
+      for (const group of memberships ?? []) await groups.setMembership(group, [accessKey], false);
+      await identities.writePolicy(name, policyFor(grants));
+      await identities.attachPolicies(accessKey, [name]);
+    },
+    release: (accessKey) => identities.attachPolicies(accessKey, []),
+    setEnabled: (accessKey, enabled) => identities.setUserEnabled(accessKey, enabled),
+    dependentsOf: (accessKey) => identities.serviceAccountsOf(accessKey),
+    remove: (accessKey) => identities.removeUser(accessKey),
+    remains: { exist: policyExists, remove: () => identities.removePolicy(name) },
+  };
+}

@@ -1,0 +1,100 @@
+import { permanent } from '../../failures/failure.ts';
+import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
+import type { ForeignKey, FoundKey, KeyGrant, KeyGrants, KeyOwner, Keyring } from '../keyring.ts';
+import { isBucketId, keysOf, type GarageAdmin, type GarageKey } from './admin.ts';
+
+/** Garage has no switch for a key, only an expiry. */
+const LONG_AGO = '2000-01-01T00:00:00Z';
+
+function factsOf({ buckets, expired, permissions }: GarageKey): Omit<FoundKey, 'isOnRing'> {
+  const grants = buckets.flatMap(({ id, globalAliases, permissions: { read, write } }): KeyGrant[] => {
+    const bucket = globalAliases.toSorted().find((alias) => !alias.startsWith(RESERVED_NAME_PREFIX)) ?? id;
+    return read || write
+      ? [{ bucket, bucketId: id, access: read && write ? 'ReadWrite' : read ? 'Read' : 'Write' }]
+      : [];
+  });
+  const hasOtherRights = permissions.createBucket || buckets.some((bucket) => bucket.permissions.owner);
+  return { enabled: !expired, grants, hasOtherRights };
+}
+
+/** Never `owner`: that would let the key remove the owner alias. What is taken away goes first. */
+async function setGrants(admin: GarageAdmin, key: GarageKey, grants: KeyGrants = []): Promise<void> {
+  const { accessKeyId } = key;
+  const wanted = new Map<string, { read: boolean; write: boolean; owner: false }>();
+  for (const { bucket, bucketId, access } of grants)
+    wanted.set(bucketId ?? (await admin.bucket(bucket)).id, {
+      read: access !== 'Write',
+      write: access !== 'Read',
+      owner: false,
+    });
+  if (key.permissions.createBucket)
+    await admin.post('UpdateKey', { id: accessKeyId }, { deny: { createBucket: true } });
+  for (const { id: bucketId, permissions: has } of key.buckets) {
+    const { read = false, write = false } = wanted.get(bucketId) ?? {};
+    const permissions = { read: has.read && !read, write: has.write && !write, owner: has.owner };
+    if (Object.values(permissions).includes(true))
+      await admin.post('DenyBucketKey', {}, { bucketId, accessKeyId, permissions });
+  }
+  for (const [bucketId, permissions] of wanted)
+    await admin.post('AllowBucketKey', {}, { bucketId, accessKeyId, permissions });
+}
+
+/** The keys of one ring have one name. */
+export function garageKeyring(admin: GarageAdmin, owner: KeyOwner): Keyring {
+  const bucketId = 'bucketId' in owner && isBucketId(owner.bucketId ?? '') ? owner.bucketId : undefined;
+  // A stored format.
+  const nameFor = (id: string): string => `${RESERVED_NAME_PREFIX}k.${id.slice(0, 32)}`;
+  const knownName = 'name' in owner ? owner.name : bucketId && nameFor(bucketId);
+  const ringName = async (): Promise<string> =>
+    knownName ?? nameFor((await admin.bucket('bucket' in owner ? owner.bucket : '')).id);
+  const grant = async (accessKey: string, grants: KeyGrants): Promise<void> => {
+    const key = await admin.findKey(accessKey);
+    if (key) await setGrants(admin, key, grants);
+  };
+  return {
+    async list(thorough) {
+      const bucket = bucketId ? await admin.findBucket({ id: bucketId }) : undefined;
+      const granted = bucket?.keys.filter(({ name }) => name === knownName).map(({ accessKeyId }) => accessKeyId) ?? [];
+      const byName = knownName && (thorough || !bucketId) ? await admin.keysNamed(knownName) : [];
+      return [...new Set([...granted, ...byName])];
+    },
+    async read(accessKey, secretKey) {
+      const key = await admin.findKey(accessKey);
+      return (
+        key && {
+          ...factsOf(key),
+          isOnRing: key.name === knownName,
+          hasSecret: key.secretAccessKey === secretKey,
+        }
+      );
+    },
+    async issue(grants) {
+      const key = await admin.createKey(await ringName());
+      await setGrants(admin, key, grants);
+      return keysOf(key);
+    },
+    async bring({ accessKey: accessKeyId, secretKey: secretAccessKey }, grants, found) {
+      if (found)
+        throw permanent(
+          'Immutable',
+          `Garage cannot change the secret of key ${accessKeyId}: restore it, or bring another access key`,
+        );
+      await admin.importKey({ accessKeyId, secretAccessKey, name: ('label' in owner && owner.label) || accessKeyId });
+      await grant(accessKeyId, grants);
+    },
+    grant,
+    release: (accessKey) => grant(accessKey, []),
+    setEnabled: (id, enabled) =>
+      admin.post('UpdateKey', { id }, enabled ? { neverExpires: true } : { expiration: LONG_AGO }),
+    remove: (id) => admin.post('DeleteKey', { id }, undefined, 'NoSuchAccessKey'),
+  };
+}
+
+export async function foreignKeysOn(admin: GarageAdmin): Promise<ForeignKey[]> {
+  const keys: ForeignKey[] = [];
+  for (const { id, name } of await admin.list<{ id: string; name: string }>('ListKeys')) {
+    const key = name.startsWith(RESERVED_NAME_PREFIX) ? undefined : await admin.findKey(id);
+    if (key) keys.push({ ...factsOf(key), isOnRing: false, accessKey: id, label: name || id });
+  }
+  return keys;
+}

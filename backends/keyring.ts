@@ -1,0 +1,55 @@
+import type { Access } from '../schemas/keys.ts';
+import type { Keys } from './backend.ts';
+
+export interface KeyGrant {
+  bucket: string;
+  /** Missing for a bucket that is still to be made. */
+  bucketId?: string;
+  access: Access;
+  prefix?: string;
+}
+
+/** Undefined for a service account that has all the rights of its user. */
+export type KeyGrants = KeyGrant[] | undefined;
+
+export interface FoundKey {
+  enabled: boolean;
+  grants: KeyGrants;
+  /** It has rights that `grants` does not show. */
+  hasOtherRights: boolean;
+  /** This keyring made it, or gave it its grants. */
+  isOnRing: boolean;
+  /** Whether it has the secret that was asked about. A server may not tell for a disabled key. */
+  hasSecret?: boolean;
+}
+
+/** Whose keys: those of a reserved name, or a bucket's connection keys. `label` is for people. */
+export type KeyOwner = { name: string; label?: string } | { bucket: string; bucketId: string | undefined };
+
+/** The keys of one owner. They are found again by its name, whatever a status remembers. */
+export interface Keyring {
+  /** `thorough` also finds what a crash left without a grant. */
+  list(thorough: boolean): Promise<string[]>;
+  read(accessKey: string, secretKey?: string): Promise<FoundKey | undefined>;
+  /** Resolves once the new key works. `isOnly`: the ring has no other. */
+  issue(grants: KeyGrants, isOnly: boolean): Promise<Keys>;
+  /** Creates a key of the caller's choosing, or changes its secret. */
+  bring(keys: Keys, grants: KeyGrants, found: FoundKey | undefined): Promise<void>;
+  /** Exactly these, and the secret stays. */
+  grant(accessKey: string, grants: KeyGrants): Promise<void>;
+  /** Leaves the key on the server, with no rights. */
+  release(accessKey: string): Promise<void>;
+  setEnabled(accessKey: string, enabled: boolean, grants: KeyGrants): Promise<void>;
+  /** The keys that removing this one would take along. */
+  dependentsOf?(accessKey: string): Promise<string[]>;
+  remove(accessKey: string): Promise<void>;
+  /** What the ring's keys share, and that outlasts them. */
+  remains?: { exist(): Promise<boolean>; remove(): Promise<void> };
+}
+
+/** A key that no keyring made. */
+export interface ForeignKey extends FoundKey {
+  accessKey: string;
+  label: string;
+  parent?: string;
+}

@@ -1,0 +1,139 @@
+import equal from 'fast-deep-equal';
+import type { Backend } from '../../backends/backend.ts';
+import type { KeyGrant, KeyGrants, Keyring } from '../../backends/keyring.ts';
+import { defined } from '../../schemas/json.ts';
+import type { KeyRecord, KeyStatus } from '../../schemas/keys.ts';
+import type { Action } from '../reconciler.ts';
+import type { DesiredKey } from './desired.ts';
+import type { SeenKey } from './observe.ts';
+import { secretData } from './secret-data.ts';
+
+export type KeyAction = Action<KeyStatus>;
+
+/** The entry in `status.managed` that says a key may exist. */
+export const CONNECTION = 'connection';
+
+const ringOf = (backend: Backend, { owner }: DesiredKey, { parent }: { parent?: string }): Keyring =>
+  backend.keyring(owner, parent);
+
+export function shown(grants: KeyGrants): string[] {
+  return (
+    grants?.map(({ bucket, prefix, access }) => `${bucket}${prefix ? `/${prefix}` : ''}: ${access}`).sort() ?? [
+      "its user's rights",
+    ]
+  );
+}
+
+const covers = (wide: KeyGrant, narrow: KeyGrant): boolean =>
+  wide.bucketId === narrow.bucketId &&
+  (wide.access === 'ReadWrite' || wide.access === narrow.access) &&
+  (narrow.prefix ?? '').startsWith(wide.prefix ?? '');
+
+const isWithin = (grants: KeyGrants, bounds: KeyGrants): boolean =>
+  !bounds || (grants?.every((grant) => bounds.some((bound) => covers(bound, grant))) ?? false);
+
+export function regranting(desired: DesiredKey, key: SeenKey): KeyAction[] {
+  const { accessKeyId, found } = key;
+  // Only a service account can have a user's rights.
+  const grants = desired.grants ?? (key.parent ? undefined : found.grants);
+  const protects = found.hasOtherRights || !isWithin(found.grants, grants);
+  if (!protects && (desired.onlyNarrows || isWithin(grants, found.grants))) return [];
+  const before = [...shown(found.grants), ...(found.hasOtherRights ? ['other rights'] : [])];
+  const run: KeyAction['run'] = ({ backend }) => ringOf(backend, desired, key).grant(accessKeyId, grants);
+  return [
+    {
+      verb: 'update',
+      field: `grants of key ${accessKeyId}`,
+      before,
+      after: shown(grants),
+      protects,
+      compound: true,
+      run,
+    },
+  ];
+}
+
+export function switching(desired: DesiredKey, key: SeenKey, enabled: boolean): KeyAction {
+  const { accessKeyId } = key;
+  return {
+    verb: 'update',
+    field: `key ${accessKeyId}`,
+    before: enabled ? 'disabled' : 'enabled',
+    after: enabled ? 'enabled' : 'disabled',
+    protects: !enabled,
+    run: ({ backend }) => ringOf(backend, desired, key).setEnabled(accessKeyId, enabled, desired.grants),
+  };
+}
+
+/** A key that was brought is its owner's, and only loses its rights. */
+export function revocation(desired: DesiredKey, key: SeenKey): KeyAction {
+  const { accessKeyId, brought, dependents = [] } = key;
+  const along = dependents.length > 0 ? ` and its service accounts ${dependents.join(', ')}` : '';
+  return {
+    verb: 'delete',
+    field: brought ? `grants of key ${accessKeyId}` : `key ${accessKeyId}`,
+    revokes: brought ? `the grants of key ${accessKeyId}` : `key ${accessKeyId}${along}`,
+    protects: true,
+    run: ({ backend }) => ringOf(backend, desired, key)[brought ? 'release' : 'remove'](accessKeyId),
+  };
+}
+
+export function tidying(desired: DesiredKey): KeyAction {
+  return {
+    verb: 'delete',
+    field: 'the policy of its keys',
+    run: async ({ backend }) => ringOf(backend, desired, {}).remains?.remove(),
+  };
+}
+
+export function secretRemoval(name: string): KeyAction {
+  return {
+    verb: 'delete',
+    field: `Secret ${name}`,
+    protects: true,
+    inCluster: true,
+    run: async ({ connectionSecrets }) => connectionSecrets?.remove(name).then(() => ({ connectionSecret: undefined })),
+  };
+}
+
+export function secretUpdate(
+  name: string,
+  before: Record<string, string> | undefined,
+  after: Record<string, string>,
+): KeyAction[] {
+  const run: KeyAction['run'] = async ({ connectionSecrets }) => connectionSecrets?.write(name, after);
+  return equal(before, after) ? [] : [{ verb: 'update', field: `Secret ${name}`, inCluster: true, run }];
+}
+
+/** The Secret is written last, so the key in it always works. `kept`: the keys that go on for their overlap. */
+export function issuing(desired: DesiredKey, name: string, kept: KeyRecord[]): KeyAction {
+  const { parent, schedule, grants } = desired;
+  const [replaced] = kept;
+  return {
+    verb: replaced ? 'update' : 'create',
+    field: replaced ? `Secret ${name}, with a key to replace ${replaced.accessKeyId}` : `Secret ${name}`,
+    after: replaced ? undefined : shown(grants),
+    inCluster: true,
+    compound: true,
+    checkpoint: replaced !== undefined,
+    manages: [CONNECTION],
+    intent: { owned: true, connectionSecret: name, issuing: defined({ parent, request: schedule?.request }) },
+    async run({ backend, connectionSecrets, inputs }) {
+      const ring = ringOf(backend, desired, desired);
+      const keys = await ring.issue(grants, !replaced);
+      inputs.secrets.push(keys.secretKey);
+      if (desired.disabled) await ring.setEnabled(keys.accessKey, false, grants);
+      await connectionSecrets?.write(name, secretData(desired, backend, keys));
+      const now = new Date().toISOString();
+      const records = [
+        defined({ accessKeyId: keys.accessKey, parent, issuedAt: now }),
+        ...kept.map((key) => ({ replacedAt: now, ...key })),
+      ];
+      return {
+        keys: records,
+        issuing: undefined,
+        ...(schedule?.request !== undefined && { rotatedFor: schedule.request }),
+      };
+    },
+  };
+}

@@ -1,0 +1,46 @@
+import type { Keys } from '../../backends/backend.ts';
+import type { KeyGrants, KeyOwner } from '../../backends/keyring.ts';
+import { parseDuration } from '../../schemas/duration.ts';
+import { DEFAULT_OVERLAP, ROTATE_ANNOTATION, type Rotation } from '../../schemas/keys.ts';
+import type { KubeObject } from '../../schemas/resource.ts';
+
+export interface GeneratedSecret {
+  name: string;
+  template: Record<string, string> | undefined;
+  /** The field of the spec that asks for it. */
+  field: string;
+}
+
+export interface Schedule {
+  everyMs: number;
+  overlapMs: number;
+  /** A person's request. Each new value asks again. */
+  request: string | undefined;
+}
+
+/** With neither `secret` nor `brought`, there is to be no key. */
+export interface DesiredKey {
+  owner: KeyOwner;
+  /** The user that it is a service account of. */
+  parent?: string;
+  grants: KeyGrants;
+  secret?: GeneratedSecret;
+  /** The keys of the Secret that hold the names of buckets. */
+  bucketNames?: Record<string, string>;
+  schedule?: Schedule;
+  brought?: Keys;
+  adopt?: boolean;
+  disabled?: boolean;
+  /** Nothing is done but to take away what `grants` and `disabled` do not give. */
+  onlyNarrows?: boolean;
+  /** Fields that the first key waits for. */
+  firstNeeds?: string[];
+}
+
+export function scheduleOf({ metadata }: KubeObject, { every, overlap = DEFAULT_OVERLAP }: Rotation = {}): Schedule {
+  return {
+    everyMs: every ? parseDuration(every) : Infinity,
+    overlapMs: parseDuration(overlap),
+    request: metadata.annotations?.[ROTATE_ANNOTATION],
+  };
+}

@@ -1,0 +1,16 @@
+import type { KeyOwner } from '../../backends/keyring.ts';
+import type { KeyStatus } from '../../schemas/keys.ts';
+import type { Context } from '../reconciler.ts';
+import type { KeyAction } from './actions.ts';
+import { observeKeys } from './observe.ts';
+import { planKeys } from './plan.ts';
+
+/** For a deleted resource: its keys go, and then its Secret. */
+export async function keyRemovals(owner: KeyOwner, status: KeyStatus, context: Context): Promise<KeyAction[]> {
+  const desired = { owner, grants: [] };
+  const observed = await observeKeys(desired, status, 'thorough', context);
+  const name = observed.others.length === 0 ? status.connectionSecret : undefined;
+  const secret = name === undefined ? undefined : await context.connectionSecrets?.read(name);
+  return planKeys(desired, observed, { connectionSecret: secret && secret.owner !== 'other' ? name : undefined })
+    .actions;
+}

@@ -1,0 +1,50 @@
+import type { Keys } from '../../backends/backend.ts';
+import { permanent, type Failure } from '../../failures/failure.ts';
+import { defined } from '../../schemas/json.ts';
+import { namesIn, substitute } from '../../schemas/secret-template.ts';
+import type { DesiredKey } from './desired.ts';
+import type { ObservedKeys } from './observe.ts';
+
+type Server = ObservedKeys['server'];
+
+/** The certificates alone: the store's Secret may hold a private key beside them. */
+const certificatesIn = (pem: string | undefined): string | undefined =>
+  pem
+    ?.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g)
+    ?.join('\n')
+    .concat('\n');
+
+/** A template that names what the Secret lacks is left out, and not written with a gap. */
+export function secretData({ secret, bucketNames }: DesiredKey, server: Server, keys: Keys): Record<string, string> {
+  const values = defined({
+    AWS_ACCESS_KEY_ID: keys.accessKey,
+    AWS_SECRET_ACCESS_KEY: keys.secretKey,
+    AWS_ENDPOINT_URL: server.endpoint,
+    AWS_REGION: server.region,
+    PUBLIC_ENDPOINT_URL: server.publicEndpoint,
+    'ca.crt': certificatesIn(server.ca),
+    ...bucketNames,
+  }) as Record<string, string>;
+  const complete = Object.entries(secret?.template ?? {}).filter(([, text]) =>
+    namesIn(text).every((name) => name in values),
+  );
+  return { ...values, ...Object.fromEntries(complete.map(([key, text]) => [key, substitute(text, values)])) };
+}
+
+export function templateObstacle({ secret }: DesiredKey, { publicEndpoint, ca }: Server): Failure | undefined {
+  const lacking = [
+    ...(publicEndpoint ? [] : [['PUBLIC_ENDPOINT_URL', 'publicEndpoint']]),
+    ...(ca ? [] : [['ca.crt', 'CA']]),
+  ];
+  for (const [key, text] of Object.entries(secret?.template ?? {})) {
+    const [name, field] = lacking.find(([variable = '']) => namesIn(text).includes(variable)) ?? [];
+    if (name)
+      return permanent('InvalidSpec', `the store has no ${field}: remove \${${name}}, or ask the store's owner`, [
+        'spec',
+        secret?.field ?? '',
+        'template',
+        key,
+      ]);
+  }
+  return undefined;
+}

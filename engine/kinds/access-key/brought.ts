@@ -1,0 +1,58 @@
+import type { Keys } from '../../../backends/backend.ts';
+import { defined } from '../../../schemas/json.ts';
+import type { KeyStatus } from '../../../schemas/keys.ts';
+import { revocation, secretRemoval, shown, type KeyAction } from '../../keys/actions.ts';
+import type { DesiredKey } from '../../keys/desired.ts';
+import type { ObservedKeys } from '../../keys/observe.ts';
+import { recordOf, upkeep } from '../../keys/plan.ts';
+import { alreadyExists, type Plan } from '../../reconciler.ts';
+import { disabledRemark } from '../../switch.ts';
+
+/** A key that is on the server is taken over only if that changes nothing, or takes nothing away. */
+function isTaken(desired: DesiredKey, current: NonNullable<ObservedKeys['current']>, status: KeyStatus): boolean {
+  if (desired.adopt || current.brought) return true;
+  const losesRights = upkeep(desired, current, status, true).some(({ protects }) => protects);
+  return current.found.hasSecret === true && (current.found.isOnRing || !losesRights);
+}
+
+/** For a key from `credsSecret`. */
+export function planBrought(
+  desired: DesiredKey,
+  keys: Keys,
+  { current, others }: ObservedKeys,
+  status: KeyStatus,
+): Plan<KeyStatus> {
+  const { owner, parent, grants } = desired;
+  const narrowing = others.flatMap((key) => upkeep({ ...desired, onlyNarrows: true }, key, status, false));
+  if (current && !isTaken(desired, current, status)) {
+    const how = current.found.hasSecret ? 'with other rights' : 'with another secret key, or disabled';
+    return { actions: narrowing, obstacle: alreadyExists(`key ${keys.accessKey}`, how) };
+  }
+
+  const record = defined({ accessKeyId: keys.accessKey, parent, brought: true });
+  const ours = { owned: true, keys: [record, ...others.map(recordOf)] };
+  if (!current || current.found.hasSecret === false) {
+    const bring: KeyAction = {
+      verb: current ? 'update' : 'create',
+      field: current ? `secret of key ${keys.accessKey}` : `key ${keys.accessKey}`,
+      after: current ? undefined : shown(grants),
+      compound: true,
+      protects: current !== undefined,
+      intent: ours,
+      run: ({ backend }) => backend.keyring(owner, parent).bring(keys, grants, current?.found),
+    };
+    return { actions: [bring, ...narrowing, ...(current ? upkeep(desired, current, status, true) : [])] };
+  }
+
+  // The earlier key goes only once this one can do its work.
+  const changes = upkeep(desired, current, status, true);
+  const endings = [
+    ...others.map((key) => revocation(desired, key)),
+    ...(status.connectionSecret ? [secretRemoval(status.connectionSecret)] : []),
+  ];
+  return {
+    actions: changes.length > 0 ? [...changes, ...narrowing] : endings,
+    facts: { ...ours, ...(others.length === 0 && { issuing: undefined }) },
+    remark: disabledRemark(`key ${keys.accessKey}`, desired.disabled, current.found.enabled),
+  };
+}

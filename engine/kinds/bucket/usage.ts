@@ -1,0 +1,47 @@
+import type { Backend, Size, TierSize } from '../../../backends/backend.ts';
+import type { Bucket } from '../../../schemas/bucket.ts';
+import type { Item } from '../../../schemas/items/all.ts';
+import type { ObjectStore } from '../../../schemas/object-store.ts';
+import { parseBytes } from '../../../schemas/quantity.ts';
+import { namespaceOf } from '../../../schemas/resource.ts';
+import { withDefaults } from '../../allotment.ts';
+
+/** What a server tells of how much it holds. A part is missing where it does not tell, or has not counted yet. */
+export interface Usage {
+  /** By the bucket's id. */
+  buckets?: Map<string, Size>;
+  tiers?: TierSize[];
+  failedTransitions?: number;
+}
+
+export interface BucketUsage {
+  namespace: string;
+  bucket: string;
+  size: Size | undefined;
+  quota: number | undefined;
+}
+
+export async function readUsage(backend: Backend, items: Item[], hasTiers: boolean): Promise<Usage> {
+  const ids = (items as Bucket[]).flatMap(({ status }) => status?.bucketId ?? []);
+  const buckets = ids.length > 0 ? await backend.bucketSizes(ids) : undefined;
+  if (!hasTiers) return { buckets };
+  // Not every version has these calls.
+  const tiers = await backend.tiers?.sizes().catch(() => undefined);
+  return { buckets, tiers, failedTransitions: await backend.failedTransitions?.().catch(() => undefined) };
+}
+
+/** For each of a store's Buckets that has a bucket. */
+export function bucketUsage(items: Item[], store: ObjectStore, { buckets }: Usage): BucketUsage[] {
+  return items.flatMap((item) => {
+    const { spec, status: { bucketId, bucketName, serverId, allotted } = {} } = withDefaults(item, store) as Bucket;
+    if (!bucketId || !bucketName || (serverId && serverId !== store.status?.serverId)) return [];
+    // A quota past the limit is in the spec, and not on the server.
+    const quota = allotted ? allotted.totalQuota : spec.quota && parseBytes(spec.quota.size);
+    return {
+      namespace: namespaceOf(item),
+      bucket: bucketName,
+      size: buckets?.get(bucketId),
+      quota: quota && quota > 0 ? quota : undefined,
+    };
+  });
+}

@@ -1,0 +1,75 @@
+import { permanent, transient } from '../../../failures/failure.ts';
+import type { GroupSpec } from '../../../schemas/items/group.ts';
+import type { ItemStatus } from '../../../schemas/status.ts';
+import { refuse, type Context, type Reconciler } from '../../reconciler.ts';
+import { theirs } from '../../survey.ts';
+import { unavailablePolicies } from '../user/policies.ts';
+import { groupsOf, MEMBERS, membership, planGroup, type DesiredGroup, type ObservedGroup } from './plan.ts';
+
+/** A declared user has its earlier access keys too, for as long as service accounts hang on them. */
+async function accessKeysOf(member: string, present: string[], context: Context): Promise<string[]> {
+  const declared = context.find('User', { name: member });
+  if (declared?.state === 'Ready' && context.mode.trustsDeclared) return declared.names;
+  const existing: string[] = [];
+  for (const accessKey of declared?.names ?? [member])
+    if (present.includes(accessKey) || (await context.backend.identities?.readUser(accessKey)))
+      existing.push(accessKey);
+  return existing;
+}
+
+export const groupReconciler: Reconciler<GroupSpec, ItemStatus, DesiredGroup, ObservedGroup> = {
+  resolve({ spec: { name, policies, members, disabled, adopt } }, { backend, mode }) {
+    groupsOf(backend);
+    const sorted = policies && [...new Set(policies)].sort();
+    return Promise.resolve({ name, policies: sorted, members, disabled, adopt: Boolean(adopt) || mode.adoptsByName });
+  },
+
+  claim: ({ name }) => ({ name }),
+  namesOf: ({ spec }) => [spec.name],
+
+  async observe({ name, members = [], policies = [] }, _status, context) {
+    const group = await groupsOf(context.backend).read(name);
+    const [accessKeys, missing] = [new Set<string>(), [] as string[]];
+    for (const member of members) {
+      const found = await accessKeysOf(member, group?.members ?? [], context);
+      if (found.length === 0) missing.push(member);
+      for (const accessKey of found) accessKeys.add(accessKey);
+    }
+    const message = `waiting for user ${missing.join(', ')}, which is not on the server: declare it, or correct the name`;
+    const waiting = context.mode.expectsMore
+      ? transient('WaitingForUser', message)
+      : permanent('WaitingForUser', message);
+    return {
+      group,
+      accessKeys: [...accessKeys].sort(),
+      missingMembers: missing.length > 0 ? waiting : undefined,
+      unavailable: await unavailablePolicies(policies, group?.policies ?? [], context),
+    };
+  },
+
+  plan: planGroup,
+
+  inherit: ({ managed }, ours) => ({ ...ours, owned: true, managed }),
+  toRemove: ({ spec }) => (spec.deletionPolicy === 'Delete' ? `group ${spec.name}` : undefined),
+
+  async planRemoval({ spec: { name }, status }, { backend }) {
+    const groups = groupsOf(backend);
+    const { members } = (await groups.read(name)) ?? {};
+    if (!members) return { actions: [] };
+    if (members.length === 0)
+      return { actions: [{ verb: 'delete', field: `group ${name}`, run: () => groups.remove(name) }] };
+    if (status?.managed?.includes(MEMBERS)) return { actions: membership(name, members, false) };
+    return refuse(permanent('InUse', `it has members that its spec does not manage: ${members.join(', ')}`));
+  },
+
+  async survey(survey) {
+    const { groups } = survey.backend;
+    const entries: object[] = [];
+    for (const [name] of theirs((await groups?.list())?.map((group) => [group, group]))) {
+      const { policies, members, enabled } = (await groups?.read(name)) ?? {};
+      const entry = { name, policies, members, disabled: enabled === false || undefined };
+      entries.push(...survey.entry('Group', entry));
+    }
+    return entries;
+  },
+};

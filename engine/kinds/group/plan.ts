@@ -1,0 +1,127 @@
+import type { Backend, GroupApi, GroupFacts } from '../../../backends/backend.ts';
+import { unsupported } from '../../../backends/capabilities.ts';
+import { together, type Failure } from '../../../failures/failure.ts';
+import type { ItemStatus } from '../../../schemas/status.ts';
+import { alreadyExists, refuse, type Action, type Plan } from '../../reconciler.ts';
+import { DISABLED, disabledRemark, managesSwitch, shouldBeEnabled } from '../../switch.ts';
+import { attachment, POLICIES, policyObstacle, type Unavailable } from '../user/policies.ts';
+
+export interface DesiredGroup {
+  name: string;
+  policies: string[] | undefined;
+  members: string[] | undefined;
+  disabled: boolean | undefined;
+  adopt: boolean;
+}
+
+export interface ObservedGroup {
+  group: GroupFacts | undefined;
+  /** The access keys of the members that exist. */
+  accessKeys: string[];
+  missingMembers: Failure | undefined;
+  unavailable: Unavailable;
+}
+
+/** The entry in `status.managed` that says the members are ours. */
+export const MEMBERS = 'members';
+
+export function groupsOf({ groups, capabilities }: Backend): GroupApi {
+  if (!groups) throw unsupported(capabilities, 'groups');
+  return groups;
+}
+
+export function membership(group: string, accessKeys: string[], areMembers: boolean): Action<ItemStatus>[] {
+  if (accessKeys.length === 0) return [];
+  const run: Action<ItemStatus>['run'] = ({ backend }) =>
+    groupsOf(backend).setMembership(group, accessKeys, areMembers);
+  return [
+    areMembers
+      ? { verb: 'create', field: MEMBERS, after: accessKeys, manages: [MEMBERS], run }
+      : { verb: 'delete', field: `${MEMBERS} ${accessKeys.join(', ')}`, protects: true, run },
+  ];
+}
+
+function changesTo(
+  group: GroupFacts,
+  desired: DesiredGroup,
+  observed: ObservedGroup,
+  status: ItemStatus,
+): Action<ItemStatus>[] {
+  const { name } = desired;
+  const isManaged = (entry: string): boolean => status.managed?.includes(entry) ?? false;
+  const members = desired.members || isManaged(MEMBERS) ? observed.accessKeys : group.members;
+  const exact = desired.policies ?? (isManaged(POLICIES) ? [] : group.policies);
+  // While one policy is missing, the others are still taken away, but none is added.
+  const policies = exact.filter((policy) => observed.unavailable.length === 0 || group.policies.includes(policy));
+  const enabled = shouldBeEnabled(desired.disabled, status) ?? group.enabled;
+  const switching: Action<ItemStatus> = {
+    verb: 'update',
+    field: 'disabled',
+    before: !group.enabled,
+    after: !enabled,
+    protects: !enabled,
+    run: ({ backend }) => groupsOf(backend).setEnabled(name, enabled),
+  };
+  const leaving = membership(
+    name,
+    group.members.filter((member) => !members.includes(member)),
+    false,
+  );
+  // Neither may those who leave gain a policy, nor those who join get one that is going.
+  const attaching = attachment(group.policies, policies, (backend, names) =>
+    groupsOf(backend).attachPolicies(name, names),
+  );
+  const joining = membership(
+    name,
+    members.filter((member) => !group.members.includes(member)),
+    true,
+  );
+  return [
+    ...(enabled === group.enabled ? [] : [switching]),
+    ...leaving,
+    ...attaching.map((action) => ({ ...action, needs: leaving.map(({ field }) => field) })),
+    ...joining.map((action) => ({ ...action, needs: attaching.some(({ protects }) => protects) ? [POLICIES] : [] })),
+  ];
+}
+
+export function planGroup(desired: DesiredGroup, observed: ObservedGroup, status: ItemStatus): Plan<ItemStatus> {
+  const { name, disabled } = desired;
+  const { group = { enabled: true, members: [], policies: [] } } = observed;
+  const changes = changesTo(group, desired, observed, status);
+  const isBare = group.members.length + group.policies.length === 0;
+  // One that is empty is what a crash just after creating it leaves, and nobody loses anything by it.
+  if (observed.group && changes.length > 0 && !status.owned && !desired.adopt && !isBare)
+    return refuse(alreadyExists(`group ${name}`, `with other ${changes[0]?.field.split(' ')[0]}`));
+
+  const stillOwed = (entry: string, count: number): boolean => count > 0 && (status.managed?.includes(entry) ?? false);
+  const managed = [
+    ...(managesSwitch(disabled, group.enabled, status) ? [DISABLED] : []),
+    ...(desired.members || stillOwed(MEMBERS, group.members.length) ? [MEMBERS] : []),
+    ...(desired.policies || stillOwed(POLICIES, group.policies.length) ? [POLICIES] : []),
+  ];
+  const obstacle = together([policyObstacle(observed.unavailable), observed.missingMembers]);
+  const ours = { owned: true, managed: managed.length > 0 ? managed : undefined };
+  if (observed.group)
+    return {
+      actions: changes,
+      facts: ours,
+      obstacle,
+      remark: disabledRemark(`group ${name}`, disabled, group.enabled),
+    };
+
+  const create: Action<ItemStatus> = {
+    verb: 'create',
+    field: 'group',
+    after: name,
+    checkpoint: true,
+    run: ({ backend }) =>
+      groupsOf(backend)
+        .create(name)
+        .then(() => ours),
+  };
+  const afterwards = changes.map(({ manages: _later, ...action }) => ({
+    ...action,
+    needs: ['group', ...(action.needs ?? [])],
+  }));
+  return { actions: [create, ...afterwards], facts: { owned: undefined, managed: undefined }, obstacle };
+}

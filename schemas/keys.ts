@@ -1,0 +1,73 @@
+import type { Static, TString } from '@sinclair/typebox';
+import { constrained, flag, list, object, oneOf, optional, text, textMap } from './builders.ts';
+import { DURATION, parseDuration } from './duration.ts';
+import { dnsName } from './fields.ts';
+import { LIMITS } from './limits.ts';
+import { GROUP } from './resource.ts';
+import { itemStatusFields } from './status.ts';
+
+// What an AccessKey and a Bucket's connection Secret have in common.
+
+/** Each new value has a generated key replaced. */
+export const ROTATE_ANNOTATION = `${GROUP}/rotate`;
+export const DEFAULT_OVERLAP = '1h';
+
+export const Access = oneOf('Read also lists. Only ReadWrite deletes, except on Garage, where Write does too.', [
+  'Read',
+  'Write',
+  'ReadWrite',
+]);
+export type Access = Static<typeof Access>;
+
+const duration = (description: string): TString =>
+  text(description, { pattern: DURATION, maxLength: 20, hint: 'write a duration with its unit, such as 720h or 30d' });
+
+export const Rotation = constrained(
+  object(`When the key is replaced. A new value of the annotation ${ROTATE_ANNOTATION} replaces it now.`, {
+    every: optional(duration('The age at which it is replaced. Default: never.')),
+    overlap: optional(duration(`How long the old key goes on working. Default ${DEFAULT_OVERLAP}.`)),
+  }),
+  { field: 'every', message: 'write 1s or more', holds: ({ every }) => !every || parseDuration(every) >= 1000 },
+  {
+    field: 'overlap',
+    message: `would keep more than the limit of ${LIMITS.keysAtOnce} keys working at once: shorten it, or lengthen every`,
+    holds: ({ every, overlap = DEFAULT_OVERLAP }) =>
+      !every || parseDuration(overlap) / parseDuration(every) < LIMITS.keysAtOnce - 1,
+  },
+);
+export type Rotation = Static<typeof Rotation>;
+
+export const generatedSecretFields = {
+  name: dnsName('Its name, in the same namespace.'),
+  template: optional(
+    textMap("More keys for it. In each, ${NAME} stands for the value of one of the Secret's own.", 32),
+  ),
+};
+
+const KeyRecord = object('A key on the server.', {
+  accessKeyId: text('Its id.'),
+  parent: optional(text('The user that it is a service account of.')),
+  brought: optional(flag('It came from credsSecret, and is never deleted.')),
+  issuedAt: optional(text('When it went into the Secret.')),
+  replacedAt: optional(text('When another took its place. The overlap counts from then.')),
+});
+export type KeyRecord = Static<typeof KeyRecord>;
+
+export const keyStatusFields = {
+  keys: optional(list('The keys that are ours, the newest first.', KeyRecord, 2 * LIMITS.keysAtOnce)),
+  connectionSecret: optional(text('The Secret that was written.')),
+  rotatedFor: optional(text('The last request for a new key that was answered.')),
+  issuing: optional(
+    object('Set while a new key may be on the server and not in the Secret.', {
+      parent: optional(text('The user that it is for.')),
+      request: optional(text('The request that it answers.')),
+    }),
+  ),
+};
+
+export const KeyStatus = object('What the worker saw and did.', {
+  ...itemStatusFields,
+  ...keyStatusFields,
+  keyring: optional(text('The name that its keys are found by.')),
+});
+export type KeyStatus = Static<typeof KeyStatus>;

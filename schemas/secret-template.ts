@@ -1,0 +1,43 @@
+import type { Problem } from './builders.ts';
+import { likelyMeant } from './explain.ts';
+
+/** What a generated Secret may hold, besides the names of its buckets. */
+const BUILT_IN = [
+  'AWS_ACCESS_KEY_ID',
+  'AWS_SECRET_ACCESS_KEY',
+  'AWS_ENDPOINT_URL',
+  'AWS_REGION',
+  'PUBLIC_ENDPOINT_URL',
+  'ca.crt',
+];
+
+/** `$${` is a literal `${`. */
+const PLACEHOLDER = /\$\$\{|\$\{([^}]{0,300})(\}?)/g;
+
+export function namesIn(text: string): string[] {
+  return [...text.matchAll(PLACEHOLDER)].flatMap(([, name]) => name ?? []);
+}
+
+/** In one pass, so that a value is never read as a template. */
+export function substitute(text: string, values: Record<string, string>): string {
+  return text.replace(PLACEHOLDER, (_whole, name?: string) => (name === undefined ? '${' : (values[name] ?? '')));
+}
+
+function whatIsWrong(key: string, text: string, known: string[]): string | undefined {
+  if (!/^[-._a-zA-Z0-9]{1,253}$/.test(key) || /^\.(\.|$)/.test(key))
+    return 'no Secret can have this key: use letters, digits, "-", "_" and "."';
+  if (known.includes(key)) return 'the Secret has this key already: choose another';
+  if ([...text.matchAll(PLACEHOLDER)].some(([, , end]) => end === ''))
+    return 'has a "${" with no "}": close it, or write "$${" for the text itself';
+  const unknown = namesIn(text).find((name) => !known.includes(name));
+  if (unknown === undefined) return undefined;
+  const meant = likelyMeant(unknown, known);
+  return `\${${unknown}} is unknown: ${meant ? `did you mean \${${meant}}?` : `use one of ${known.join(', ')}`}`;
+}
+
+export function checkTemplate(template: Record<string, string> = {}, bucketVariables: string[]): Problem[] {
+  return Object.entries(template).flatMap(([key, text]) => {
+    const message = whatIsWrong(key, text, [...BUILT_IN, ...bucketVariables]);
+    return message ? { path: ['template', key], message } : [];
+  });
+}

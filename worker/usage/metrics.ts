@@ -1,0 +1,67 @@
+import type { Gauge } from 'prom-client';
+import { bucketUsage, readUsage, type BucketUsage, type Usage } from '../../engine/kinds/bucket/usage.ts';
+import type { Item } from '../../schemas/items/all.ts';
+import type { ObjectStore } from '../../schemas/object-store.ts';
+import { keyOf } from '../../schemas/resource.ts';
+import { TERMS } from '../controllers/cluster-view.ts';
+import type { Services } from '../controllers/services.ts';
+import { UsageMeters } from './meters.ts';
+
+/** The metrics about what is in buckets and tiers. */
+export function observeUsage({ metrics, view, sessions, settings }: Services): void {
+  const { Bucket: buckets, Tier: tiers } = view.items;
+  const bucketsOn = (store: ObjectStore): Item[] => buckets.cache.find(TERMS.onStore(keyOf(store)));
+  const ask = async (store: ObjectStore): Promise<Usage> =>
+    readUsage((await sessions.open(store)).backend, bucketsOn(store), tiers.cache.has(TERMS.onStore(keyOf(store))));
+  const meters = new UsageMeters(ask, settings.resyncMs);
+
+  const gauge = (
+    name: string,
+    help: string,
+    labels: string[],
+    fill: (gauge: Gauge, store: ObjectStore, usage: Usage) => void,
+  ): void =>
+    metrics.gauge(`tenantry_${name}`, help, ['namespace', 'store', ...labels], async (filled) => {
+      // A standby would only ask and report the same again.
+      const leads = (await metrics.leader.get()).values[0]?.value === 1;
+      const stores = [...view.stores.cache.all()].filter(({ status }) => leads && status?.phase === 'Ready');
+      for (const [store, usage] of await meters.read(stores)) fill(filled, store, usage);
+    });
+  const perBucket = (
+    name: string,
+    help: string,
+    isSummed: boolean,
+    valueOf: (row: BucketUsage) => number | undefined,
+  ): void =>
+    gauge(name, help, isSummed ? [] : ['bucket'], (filled, store, usage) => {
+      for (const row of bucketUsage(bucketsOn(store), store, usage)) {
+        const value = valueOf(row);
+        if (value !== undefined)
+          filled.labels(row.namespace, store.metadata.name, ...(isSummed ? [] : [row.bucket])).inc(value);
+      }
+    });
+
+  for (const unit of ['bytes', 'objects'] as const) {
+    const counted = `${unit}, as the server last counted them.`;
+    perBucket(`bucket_${unit}`, `A Bucket's ${counted}`, false, ({ size }) => size?.[unit]);
+    perBucket(`namespace_${unit}`, `A namespace's ${counted}`, true, ({ size }) => size?.[unit]);
+    gauge(`tier_${unit}`, `A tier's ${counted}`, ['tier'], (filled, store, usage) => {
+      for (const size of usage.tiers ?? []) filled.labels(...keyOf(store).split('/'), size.name).set(size[unit]);
+    });
+  }
+  perBucket('bucket_quota_bytes', "A Bucket's quota.", false, ({ quota }) => quota);
+  gauge(
+    'failed_transitions',
+    'Objects that the answering server failed to move to a tier, since it started.',
+    [],
+    (filled, store, { failedTransitions }) => {
+      if (failedTransitions !== undefined) filled.labels(...keyOf(store).split('/')).set(failedTransitions);
+    },
+  );
+  metrics.gauge('tenantry_tier_healthy', '1 if the tier is Ready.', ['namespace', 'store', 'tier'], (filled) => {
+    for (const { metadata, spec, status } of tiers.cache.all())
+      filled
+        .labels(metadata.namespace ?? '', spec.storeRef.name, spec.name ?? '')
+        .set(Number(status?.phase === 'Ready'));
+  });
+}
