@@ -149,9 +149,9 @@ for (const [title, start, skip] of [
       const space = await world.space(proxy);
       await server.s3.write(`/${name}`);
       await server.s3.write(`/${name}/object`, 'text');
-      const reads = (status) =>
+      const reads = (isAllowed) =>
         eventually(async () =>
-          assert.equal(await s3Client(server.endpoint, ana).status('GET', `/${name}/object`), status),
+          assert.equal((await s3Client(server.endpoint, ana).status('GET', `/${name}/object`)) === 200, isAllowed),
         );
       const group = { name, policies: [name], members: ['ana'], deletionPolicy: 'Delete' };
       const tenantWith = (user, groups = [group]) =>
@@ -162,20 +162,20 @@ for (const [title, start, skip] of [
         });
       const user = ref('User', space.name, 'prod.ana');
       await kube.ready(await kube.apply(secret(space.name, 'ana', ana), tenantWith()));
-      await reads(200);
+      await reads(true);
 
       await server.mc('admin', 'user', 'disable', 's', ana.accesskey);
       await kube.reaches(user, 'Ready', 'Disabled');
       await world.assertQuiet(space.name, proxy, /user-info/);
-      await reads(403);
-      for (const [spec, status] of [
-        [tenantWith({ disabled: false }), 200],
-        [tenantWith({}, [{ ...group, disabled: true }]), 403],
-        [tenantWith(), 200],
-        [tenantWith({}, []), 403],
+      await reads(false);
+      for (const [spec, isAllowed] of [
+        [tenantWith({ disabled: false }), true],
+        [tenantWith({}, [{ ...group, disabled: true }]), false],
+        [tenantWith(), true],
+        [tenantWith({}, []), false],
       ]) {
         await kube.ready(await kube.apply(spec));
-        await reads(status);
+        await reads(isAllowed);
       }
       assert.doesNotMatch(await server.mc('admin', 'group', 'ls', 's'), new RegExp(name));
 

@@ -65,9 +65,10 @@ export async function abilitiesOf(client, owner, bucket, folder = '') {
   };
   const allowed = [];
   for (const [verb, call] of Object.entries(calls)) {
-    const status = await client.status(...call);
+    const { status, text } = await client.send(...call);
     if (status < 300) allowed.push(verb);
-    else assert.equal(status, 403, verb);
+    // RustFS answers a disabled key with 400.
+    else assert.ok(status === 403 || /disabled/i.test(text), `${verb}: ${status} ${text}`);
   }
   return allowed.join(' ');
 }
