@@ -1,5 +1,6 @@
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import { isObject, type JsonObject } from '../../schemas/json.ts';
+import { SharedRead } from '../../concurrency/shared-read.ts';
 import { portablePolicy } from '../../s3-documents/policy.ts';
 import { elements, textOf } from '../../s3-documents/xml.ts';
 import { asFailure } from '../../failures/failure.ts';
@@ -29,6 +30,8 @@ function userFacts({ status, policyName, memberOf }: UserInfo): UserFacts {
 export class Identities implements IdentityApi {
   readonly #client: ApiClient;
   readonly #dialect: Dialect;
+  /** Many buckets that go at once share one listing. */
+  readonly #users = new SharedRead(() => this.#readUsers(), 0);
 
   constructor(client: ApiClient, dialect: Dialect) {
     this.#client = client;
@@ -59,7 +62,11 @@ export class Identities implements IdentityApi {
     await this.#client.send(this.#call('remove policy', 'DELETE', 'remove-canned-policy', { name }));
   }
 
-  async listUsers(): Promise<Map<string, UserFacts>> {
+  listUsers(): Promise<Map<string, UserFacts>> {
+    return this.#users.fresh();
+  }
+
+  async #readUsers(): Promise<Map<string, UserFacts>> {
     const call = this.#call('list users', 'GET', 'list-users');
     const users = await readSealed(this.#client, this.#dialect, call, (reply) =>
       Object.values(reply).every(isUserInfo),

@@ -81,7 +81,7 @@ export async function observeKeys(
   const keys = desired.brought ?? keysIn(secret);
   if (keys) inputs.secrets.push(keys.secretKey);
   const current = keys && (await readCurrent(desired, keys, status, context));
-  const isInDoubt = status.issuing !== undefined || !mode.remembers || (current && !status.keys);
+  const isInDoubt = status.issuing !== undefined || !mode.remembers;
   const search = isInDoubt ? 'thorough' : current ? 'none' : whenKeyless;
 
   const at = new Date();
