@@ -144,7 +144,8 @@ export class Workspace {
     );
     this.stores.set(keyOf(target.object), {
       key: keyOf(target.object),
-      backend,
+      // Generated Secrets name the server's own address, and not a port-forward.
+      backend: { ...backend, endpoint: new URL(spec.endpoint).origin },
       allowed: spec.sharing?.allow ?? [],
       jobs: [],
     });

@@ -5,6 +5,7 @@ import { after, test } from 'node:test';
 import { loadAll } from 'js-yaml';
 import { asStream, resource, secret, valuesOf } from '../support/manifests.ts';
 import { stopAll, tempDir, tempFile, tenantry } from '../support/processes.ts';
+import { startProxy } from '../support/proxy.ts';
 import { clientFrom } from '../support/s3.ts';
 import { startGarage, startMinio } from '../support/servers.ts';
 
@@ -36,9 +37,11 @@ for (const [title, start] of Object.entries({ MinIO: startMinio, Garage: startGa
       /^1 .*would be overwritten/,
     );
     assert.match(await run('plan', '--secrets-out', file), /^2 [^]*\+ Secret audit: \["logs: Read"\]/);
-    assert.match(await run('apply', '--secrets-out', file), /^0 /);
+    const forwarded = await startProxy(external.endpoint);
+    assert.match(await run('apply', '--secrets-out', file, '--endpoint', forwarded.url), /^0 /);
     assert.equal(statSync(file).mode & 0o777, 0o600);
     const [audit, logs] = secretsIn(file);
+    assert.equal(audit.AWS_ENDPOINT_URL, external.endpoint);
     await clientFrom(logs).write('/logs/object', 'text');
     const abilities = async (values) => [
       await clientFrom(values).status('GET', '/logs/object'),
