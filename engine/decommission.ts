@@ -33,7 +33,7 @@ function moveFor(
   if (state === 'active') return undefined;
   const what =
     state === 'failed'
-      ? `RustFS gave up, with ${progress?.objectsFailed ?? 0} objects that it could not move`
+      ? `RustFS gave up, with ${progress?.objectsFailed ?? 0} objects that it could not move (the pool's servers log which)`
       : 'the move was canceled on the server';
   return { phase: 'Failed', message: `${what}, and the pool is blocked; ${WAY_OUT}` };
 }

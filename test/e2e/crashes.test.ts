@@ -57,7 +57,6 @@ for (const [title, start] of Object.entries({ Garage: startGarage, MinIO: startM
           ),
         );
       }
-      if (process.env.SHOW) console.log(title, outcomes.lastIndexOf('stopped'));
       assert.deepEqual([outcomes[5], outcomes.at(-1)], ['stopped', 'finished']);
       await world.worker.stop();
       for (const { proxy } of runs) proxy.heal();
