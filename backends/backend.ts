@@ -8,6 +8,10 @@ import type { Capabilities } from './capabilities.ts';
 import type { PoolApi } from './pools.ts';
 import type { ApiClient } from './http/api-client.ts';
 import type { ForeignKey, KeyOwner, Keyring } from './keyring.ts';
+import type { CorsRule, Website } from '../schemas/browser-access.ts';
+import type { Notification } from '../schemas/notifications.ts';
+import type { EventTargetApi } from './events.ts';
+import type { Backlog, Replica } from './replication.ts';
 
 /** An access key. A Garage token and a GCS credentials file are a `secretKey` alone. */
 export interface Keys {
@@ -121,6 +125,12 @@ export interface BucketSettings {
   /** Without the owner mark, which survives a write. */
   tags: Record<string, string>;
   lifecycle: LifecycleRule[];
+  cors: CorsRule[];
+  website: Website;
+  /** Besides the name that it is asked for by. */
+  aliases: string[];
+  notifications: Notification[];
+  replication: Replica[];
 }
 
 export type Setting = keyof BucketSettings;
@@ -129,7 +139,10 @@ export type Setting = keyof BucketSettings;
 export const NO_READER = 'NoReader';
 
 export interface SettingAccess<T> {
-  read(bucket: string): Promise<T | undefined>;
+  /** `found` is the bucket as it was looked up a moment ago, which on some servers saves a call. */
+  read(bucket: string, found?: FoundBucket): Promise<T | undefined>;
+  /** What the bucket has of it that no spec can express, in words. */
+  extrasOf?(bucket: string, value: T | undefined): Promise<string[]>;
   /** `seen` is what `value` was worked out from, so that what others have changed since can be kept. */
   write(bucket: string, value: T | undefined, seen?: T): Promise<void>;
 }
@@ -161,8 +174,6 @@ export interface BucketApi {
   hasObjectLock(name: string): Promise<boolean>;
   /** Never forces. */
   remove(bucket: FoundBucket): Promise<void>;
-  /** What the bucket has that no spec can express, in words. */
-  extrasOf(name: string): Promise<string[]>;
 }
 
 export interface StoredRecord {
@@ -201,6 +212,8 @@ export interface Backend {
   tiers?: TierApi;
   /** Objects that the answering server failed to move to any tier, since it started. */
   failedTransitions?(): Promise<number | undefined>;
+  eventTargets?: EventTargetApi;
+  replicationBacklog?(bucket: string): Promise<Backlog>;
   identities?: IdentityApi;
   groups?: GroupApi;
   pools?: PoolApi;

@@ -4,24 +4,33 @@ import type { JsonObject } from '../schemas/json.ts';
 import type { TierType } from '../schemas/tier.ts';
 
 /** What a spec can ask for that not every server has, as a refusal names it. */
-export type Feature =
-  | 'service accounts'
-  | 'grants by prefix'
-  | 'bucket policies'
-  | 'anonymous access'
-  | 'versioning'
-  | 'versioning exclusions'
-  | 'object lock'
-  | 'default encryption'
-  | 'quotas'
-  | 'bucket tags'
-  | 'a region for each bucket'
-  | 'lifecycle rules'
-  | 'lifecycle transitions'
-  | 'several transitions in one rule'
-  | 'lifecycle rules for old versions'
-  | 'lifecycle filters by tag'
-  | 'abortIncompleteMultipartUpload';
+export const FEATURES = [
+  'service accounts',
+  'grants by prefix',
+  'bucket policies',
+  'anonymous access',
+  'versioning',
+  'versioning exclusions',
+  'object lock',
+  'default encryption',
+  'quotas',
+  'bucket tags',
+  'a region for each bucket',
+  'lifecycle rules',
+  'lifecycle transitions',
+  'several transitions in one rule',
+  'lifecycle rules for old versions',
+  'lifecycle filters by tag',
+  'abortIncompleteMultipartUpload',
+  'expiredObjectAllVersions',
+  'delMarkerExpiration',
+  'CORS rules',
+  'websites',
+  'aliases',
+  'notifications',
+  'replication',
+] as const;
+export type Feature = (typeof FEATURES)[number];
 
 export interface Capabilities {
   title: string;

@@ -44,7 +44,7 @@ const withoutCluster = (): Option[] => [
   ),
   caFile(),
   clusterIdFlag(),
-  toggle('--rotate', 'send tier keys, which cannot be compared'),
+  toggle('--rotate', 'send the keys of tiers, replicas and event targets, which cannot be compared'),
   flag('--secrets-out <file>', 'where generated Secrets are kept, with mode 600; plan only reads it'),
   toggle('--replace-keys', 'revoke a generated key whose Secret is missing, and make another'),
   toggle('--prove', 'send a trial object through tiers that are already registered'),

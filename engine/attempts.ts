@@ -1,9 +1,9 @@
-import { createHash } from 'node:crypto';
 import equal from 'fast-deep-equal';
 import { permanent, transient, type Failure } from '../failures/failure.ts';
 import { stableJson } from '../schemas/json.ts';
 import type { ItemStatus } from '../schemas/status.ts';
 import type { Action, Plan } from './reconciler.ts';
+import { digestOf } from './digest.ts';
 
 type AnyAction = Action<ItemStatus>;
 
@@ -96,7 +96,6 @@ export class Attempts {
    * write protects: sent again, that would change nothing, which for such a write counts as lost.
    */
   #digest({ before, after, protects }: AnyAction): string {
-    const attempt = stableJson([protects ? null : this.#generation, before, after]);
-    return createHash('sha256').update(attempt).digest('hex').slice(0, 16);
+    return digestOf([protects ? null : this.#generation, before, after]);
   }
 }

@@ -78,7 +78,7 @@ export class ItemRun {
       clusterId,
       serverId,
       grant: this.grantTo(store),
-      allowed: store.spec.sharing?.allow,
+      sharing: store.spec.sharing,
       grantTo: (namespace) => this.grantTo(store, namespace),
       find: (kind, reference) => peers.find(item, kind, reference),
       declared: (kind, name) => peers.declared(item, kind, name),

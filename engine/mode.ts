@@ -10,8 +10,8 @@ export interface Mode {
   trustsDeclared: boolean;
   /** A generated key whose Secret is missing is revoked, and another made. */
   replacesLostKeys: boolean;
-  /** A registered tier is taken to have the declared key, which no server reveals. */
-  trustsTierKeys: boolean;
+  /** A tier, a replica or an event target is taken to have the declared secret, where the server does not reveal it. */
+  trustsRemoteKeys: boolean;
   /** Verifying a tier makes its server write to the remote. */
   verifiesTiers: boolean;
   /** A person's request for a proof, given what the resource's annotation says. */
@@ -24,7 +24,7 @@ export const IN_CLUSTER: Mode = {
   expectsMore: true,
   trustsDeclared: false,
   replacesLostKeys: true,
-  trustsTierKeys: false,
+  trustsRemoteKeys: false,
   verifiesTiers: true,
   request: (annotation) => annotation,
 };
@@ -42,7 +42,7 @@ export function fromFiles({ rotate = false, prove = false, replaceKeys = false }
     expectsMore: false,
     trustsDeclared: true,
     replacesLostKeys: replaceKeys,
-    trustsTierKeys: !rotate,
+    trustsRemoteKeys: !rotate,
     verifiesTiers: false,
     // An annotation would ask anew at every run.
     request: () => (prove ? 'now' : undefined),

@@ -31,7 +31,7 @@ async function admissionRefusal(run: ItemRun): Promise<Failure | undefined> {
   const { store } = run.host;
   const refusal = refusalOf(run.host.item);
   if (refusal || !store) return refusal;
-  return reconciler.exceeds?.(item, run.grantTo(store), store.spec.sharing?.allow) ?? run.allot(store);
+  return reconciler.exceeds?.(item, run.grantTo(store), store.spec.sharing) ?? run.allot(store);
 }
 
 async function attempt(run: ItemRun): Promise<Outcome> {

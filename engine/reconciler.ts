@@ -64,8 +64,8 @@ export interface Context {
   clusterId: string | undefined;
   serverId?: string;
   grant: Grant;
-  /** The settings that the store opens to other namespaces, beyond the usual. */
-  allowed?: string[];
+  /** What the store opens to other namespaces. */
+  sharing?: Sharing;
   grantTo(namespace: string): Grant;
   /** Another item on the same store. */
   find(kind: ItemKind, reference: Reference): Found | undefined;
@@ -143,7 +143,7 @@ export interface Reconciler<
   Observed = unknown,
 > {
   /** For kinds that other namespaces may have: what the spec asks beyond its grant. */
-  exceeds?(item: Resource<Spec, Status>, grant: Grant, allowed?: string[]): Failure | undefined;
+  exceeds?(item: Resource<Spec, Status>, grant: Grant, sharing?: Sharing): Failure | undefined;
   demands?(item: Resource<Spec, Status>, limits: Limits): Demand[];
   /** The spec, with what the store gives other namespaces by default. */
   withDefaults?(spec: Spec, sharing: Sharing): Spec;

@@ -31,6 +31,13 @@ export class Survey {
     return problems.length > 0 ? [] : [entry];
   }
 
+  /** The name of a Secret that several entries may share. */
+  secretFor(purpose: string, contents: string): string {
+    const name = itemResourceName(this.#tenant, 'Bucket', purpose).replace('.', '-');
+    if (!this.secrets.includes(`${name}: ${contents}`)) this.secrets.push(`${name}: ${contents}`);
+    return name;
+  }
+
   /** `contents`: what its Secret must hold, since servers reveal no keys. */
   entryWithSecret(kind: ItemKind, fields: { name: string }, contents: string): object[] {
     const name = itemResourceName(`${this.#tenant}-${kind.toLowerCase()}`, kind, fields.name).replace('.', '-');

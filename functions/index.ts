@@ -5,6 +5,7 @@ export { selectedInputs } from './compose/selected-inputs.ts';
 export type { ComposeOptions, Desired, Observed } from './compose/observed.ts';
 export type { Bucket, BucketSpec, BucketStatus } from '../schemas/bucket.ts';
 export type { AccessKey, AccessKeySpec } from '../schemas/items/access-key.ts';
+export type { EventTarget, EventTargetSpec, EventTargetStatus } from '../schemas/event-target.ts';
 export type { GroupSpec } from '../schemas/items/group.ts';
 export type { ObjectStore, ObjectStoreSpec, ObjectStoreStatus } from '../schemas/object-store.ts';
 export type { Policy, PolicySpec } from '../schemas/policy.ts';

@@ -14,13 +14,17 @@ function isNoSooner(rule: LifecycleRule, other: LifecycleRule): boolean {
     equal(rule.filter, other.filter) &&
     atLeast(rule.expiration?.days, other.expiration?.days) &&
     atLeast(rule.expiration?.date, other.expiration?.date) &&
+    atLeast(rule.delMarkerExpiration?.days, other.delMarkerExpiration?.days) &&
+    (!rule.expiration?.expiredObjectAllVersions || other.expiration?.expiredObjectAllVersions === true) &&
     (!old || (oldBefore !== undefined && sparesAsMany))
   );
 }
 
 /** Whether `rule` deletes objects that none of `others` would have by then. All must be canonical. */
 export function deletesMore(rule: LifecycleRule, others: LifecycleRule[] = []): boolean {
+  const { status, expiration, noncurrentVersionExpiration, delMarkerExpiration } = rule;
   const deletes =
-    rule.status === 'Enabled' && (rule.expiration?.days ?? rule.expiration?.date ?? rule.noncurrentVersionExpiration);
+    status === 'Enabled' &&
+    (expiration?.days ?? expiration?.date ?? noncurrentVersionExpiration ?? delMarkerExpiration);
   return Boolean(deletes) && !others.some((other) => isNoSooner(rule, other));
 }

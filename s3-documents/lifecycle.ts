@@ -18,8 +18,10 @@ const BLOCKS = new Set([
   'and',
   'expiration',
   'noncurrentVersionExpiration',
+  'delMarkerExpiration',
   'abortIncompleteMultipartUpload',
 ]);
+const FLAGS = new Set(['expiredObjectDeleteMarker', 'expiredObjectAllVersions']);
 const PLURALS: Record<string, string> = {
   rule: 'rules',
   transition: 'transitions',
@@ -37,7 +39,7 @@ export function fromS3Names(value: unknown, name = ''): unknown {
   if (typeof value === 'string') {
     if (BLOCKS.has(name) && value.trim() === '') return {};
     if (NUMBERS.has(name) && /^\s*\d+\s*$/.test(value)) return Number(value);
-    if (name === 'expiredObjectDeleteMarker' && /^\s*(true|false)\s*$/.test(value)) return value.includes('true');
+    if (FLAGS.has(name) && /^\s*(true|false)\s*$/.test(value)) return value.includes('true');
     return ['status', 'date', 'storageClass'].includes(name) ? value.trim() : value;
   }
   if (Array.isArray(value)) return value.map((entry) => fromS3Names(entry, name));
@@ -93,6 +95,7 @@ function canonicalRule(rule: LifecycleRule, index: number): LifecycleRule {
       })),
     ),
     noncurrentVersionExpiration: meaningful(rule.noncurrentVersionExpiration),
+    delMarkerExpiration: meaningful(rule.delMarkerExpiration),
     abortIncompleteMultipartUpload: meaningful(rule.abortIncompleteMultipartUpload),
   });
 }

@@ -10,7 +10,9 @@ import {
   object,
   oneOf,
   optional,
+  rulesIn,
   text,
+  withoutCel,
   textMap,
   type Problem,
   type Rule,
@@ -30,6 +32,9 @@ import type { Resource } from './resource.ts';
 import { itemStatusFields } from './status.ts';
 import { Access, generatedSecretFields, keyStatusFields, Rotation } from './keys.ts';
 import { checkTemplate } from './secret-template.ts';
+import { Cors, Website } from './browser-access.ts';
+import { Notifications } from './notifications.ts';
+import { Replication } from './replication.ts';
 
 /** 63 characters, less "-" and 16 hex digits. */
 const LONGEST_SUFFIXED_NAME = 46;
@@ -108,6 +113,12 @@ export const byteSize = constrained(
   },
 );
 
+// A Tenant could hold more of them than CEL's budget covers.
+const alias = constrained(
+  described('Another name for the bucket.', bucketName),
+  ...rulesIn(bucketName).map(withoutCel),
+);
+
 const bucketFields = {
   name: bucketName,
   region: optional(region('Sent when the bucket is created, and fixed from then on.')),
@@ -121,6 +132,13 @@ const bucketFields = {
   quota: optional(object('A hard limit on what the bucket holds.', { size: byteSize })),
   tags: optional(constrained(textMap('Bucket tags. Tags that are not named here are left alone.', 49), checkTags)),
   lifecycle: optional(Lifecycle),
+  cors: optional(Cors),
+  website: optional(Website),
+  aliases: optional(
+    list("Exactly its other names, such as a website's host. For the store's own namespace.", alias, 100),
+  ),
+  notifications: optional(Notifications),
+  replication: optional(Replication),
   connectionSecret: optional(
     constrained(
       object('A Secret to write, with a key for this bucket alone.', {
@@ -169,6 +187,19 @@ const settingRules: Rule<BucketEntry>[] = [
     holds: ({ versioningExclusions, versioning, objectLock }) =>
       !versioningExclusions || (versioning === true && !objectLock),
   },
+  {
+    field: 'website',
+    message: 'a website is anonymous access: remove it, or remove anonymous: Private',
+    cel: "!has(self.website) || !has(self.anonymous) || self.anonymous != 'Private'",
+    holds: ({ website, anonymous }) => !website || anonymous !== 'Private',
+  },
+  {
+    field: 'replication',
+    message: 'replication needs versioning: true',
+    cel: '!has(self.replication) || size(self.replication) == 0 || (has(self.versioning) && self.versioning) || (has(self.objectLock) && self.objectLock)',
+    holds: ({ replication = [], versioning, objectLock }) =>
+      replication.length === 0 || Boolean(versioning ?? objectLock),
+  },
 ];
 
 export const BucketEntry = constrained(entry, ...settingRules);
@@ -212,6 +243,9 @@ export const BucketStatus = object('What the worker saw and did. Conditions add 
     described('Exclusions that were set by hand, which suspending versioning erases.', VersioningExclusions),
   ),
   region: optional(text('The region that it was made for. The servers do not keep one for each bucket.')),
+  replicationProved: optional(
+    text("A digest of the destinations, and of their Secrets' versions, that were tried and work."),
+  ),
   ownerMark: optional(text('The mark that it bears.')),
   ...keyStatusFields,
 });

@@ -37,6 +37,15 @@ export function constrained<S extends TSchema>(schema: S, ...rules: (Rule<Static
   return { ...schema, rules };
 }
 
+export function rulesIn<S extends TSchema>(schema: S): Rule<Static<S>>[] {
+  return (schema.rules ?? []) as Rule<Static<S>>[];
+}
+
+/** For a rule that is past CEL's cost budget, and so runs in the hooks and the worker alone. */
+export function withoutCel<T>({ cel: _cel, ...rule }: Rule<T>): Rule<T> {
+  return rule;
+}
+
 export function described<S extends TSchema>(description: string, schema: S): S {
   return { ...schema, description };
 }

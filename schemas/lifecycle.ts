@@ -11,16 +11,13 @@ import {
   oneOf,
   optional,
   text,
-  type Rule,
+  withoutCel,
 } from './builders.ts';
 import { keyReference } from './fields.ts';
 import { LIMITS } from './limits.ts';
 import { tierName } from './tier.ts';
 
 // A Tenant can hold millions of rules in theory, which is past CEL's budget: the rules below run in the hooks.
-function withoutCel<T>({ cel: _cel, ...rule }: Rule<T>): Rule<T> {
-  return rule;
-}
 
 const date = constrained(
   text('A day, at midnight UTC.', {
@@ -78,11 +75,17 @@ const Expiration = constrained(
     days: optional(integer('Days after creation.', 1)),
     date: optional(date),
     expiredObjectDeleteMarker: optional(flag('Remove delete markers that have no versions left.')),
+    expiredObjectAllVersions: optional(flag('With days: delete every version, for good, once the newest is that old.')),
   }),
   {
     message: 'set exactly one of days, date and expiredObjectDeleteMarker: true',
     holds: ({ days, date, expiredObjectDeleteMarker }) =>
       [days !== undefined, date, expiredObjectDeleteMarker].filter(Boolean).length === 1,
+  },
+  {
+    field: 'expiredObjectAllVersions',
+    message: 'it goes only with days: set days, or remove it',
+    holds: ({ days, expiredObjectAllVersions }) => !expiredObjectAllVersions || days !== undefined,
   },
 );
 
@@ -114,6 +117,11 @@ export const LifecycleRule = constrained(
         { message: 'set noncurrentDays or newerNoncurrentVersions', holds: (value) => Object.keys(value).length > 0 },
       ),
     ),
+    delMarkerExpiration: optional(
+      object('When every version of a deleted object goes, for good.', {
+        days: integer('Days after it was deleted.', 1),
+      }),
+    ),
     abortIncompleteMultipartUpload: optional(
       object('When unfinished uploads are dropped.', {
         daysAfterInitiation: integer('Days after the upload began.', 1),
@@ -131,6 +139,7 @@ export const LifecycleRule = constrained(
       Boolean(
         rule.expiration ??
         rule.noncurrentVersionExpiration ??
+        rule.delMarkerExpiration ??
         rule.abortIncompleteMultipartUpload ??
         (rule.transitions?.length || rule.noncurrentVersionTransitions?.length),
       ),

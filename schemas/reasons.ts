@@ -22,6 +22,22 @@ export const REASONS = {
   KubernetesRefused: ['The Kubernetes API refused a request.', "Check the worker's RBAC, or the field in the message."],
   WaitingForStore: ['The ObjectStore is missing or not ready.', 'Create it, or read its status.'],
   WaitingForTier: ['A lifecycle rule names a tier that is not registered.', 'Declare the tier, or read its status.'],
+  WaitingForTarget: [
+    'A notification names an event target that the server has not loaded. The others work.',
+    'Declare the target, or read its status.',
+  ],
+  TargetDown: [
+    'The server cannot deliver events to the target.',
+    'Start the target, or correct its address or Secret. It is retried.',
+  ],
+  RestartNeeded: [
+    'MinIO has saved an event target, and loads it only when it starts.',
+    'Restart it, or set allowRestart: true.',
+  ],
+  DestinationNotReady: [
+    'The bucket to replicate to is missing, or lacks versioning or object lock.',
+    'Create it with what the message names. It is retried.',
+  ],
   WaitingForPolicy: ["One of a user's policies is not ready.", "Read the Policy's status."],
   WaitingForBucket: [
     "A grant's bucket is not there yet. The other grants work.",

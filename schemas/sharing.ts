@@ -2,6 +2,7 @@ import type { Static } from '@sinclair/typebox';
 import { BucketEntry, byteSize } from './bucket.ts';
 import { constrained, described, flag, integer, list, object, oneOf, optional, text, textMap } from './builders.ts';
 import { dnsLabel } from './fields.ts';
+import { eventTargetName } from './event-target.ts';
 
 const LabelRequirement = constrained(
   object('A condition on one label.', {
@@ -26,7 +27,7 @@ const Limits = object('For each namespace. A lower limit refuses what is new, an
 });
 export type Limits = Static<typeof Limits>;
 
-export const ALLOWABLE = ['policy'] as const;
+export const ALLOWABLE = ['policy', 'website', 'notifications'] as const;
 
 const { quota, encryption, versioning, tags } = BucketEntry.properties;
 
@@ -38,8 +39,13 @@ export const Sharing = object('Which other namespaces may create Buckets and Acc
       matchExpressions: optional(list('Conditions that must all hold.', LabelRequirement, 64)),
     }),
   ),
-  allowAnonymous: optional(flag('Whether their Buckets may allow anonymous access. Default false.')),
+  allowAnonymous: optional(
+    flag('Whether their Buckets may allow anonymous access, a website included. Default false.'),
+  ),
   allow: optional(list('Settings that are otherwise closed to them.', oneOf('A field of a Bucket.', ALLOWABLE), 16)),
+  eventTargets: optional(
+    list('The event targets that their notifications may name. None by default.', eventTargetName, 256),
+  ),
   limits: optional(Limits),
   defaults: optional(
     object('For each of their Buckets that leaves the field out.', { quota, encryption, versioning, tags }),

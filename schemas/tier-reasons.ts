@@ -1,8 +1,11 @@
-/** The reasons that only a Tier gives: what each means, and what to do. */
+/** The reasons of a Tier, some of which replication shares: what each means, and what to do. */
 export const TIER_REASONS = {
   RemoteNotEmpty: ["The tier's remote prefix already holds data.", 'Use an empty prefix, or set adopt: true.'],
-  RemoteUnreachable: ["The server cannot reach the tier's remote.", "Check the tier's endpoint. It is retried."],
-  RemoteRejected: ["The tier's remote refuses the key, or lacks the bucket.", "Correct the tier's Secret or bucket."],
+  RemoteUnreachable: ["The server cannot reach a tier's remote, or a replica.", 'Check its endpoint. It is retried.'],
+  RemoteRejected: [
+    "A tier's remote, or a replica, refuses the key or lacks the bucket.",
+    'Correct its Secret or bucket.',
+  ],
   RemoteUnusable: [
     "The server cannot use the tier's remote, and does not say why.",
     "Check the tier's endpoint, key and bucket. It is retried.",

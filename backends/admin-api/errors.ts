@@ -22,3 +22,21 @@ export const ADMIN_API_ERRORS: ErrorRule[] = [
   { codes: ['NotImplemented'], message: /\bKMS\b/, means: ['permanent', 'NoKms'] },
   ...S3_ERRORS,
 ];
+
+/** What RustFS and MinIO both say of a replication target, each under codes of its own. */
+export const DESTINATION = {
+  notVersioned: {
+    means: ['transient', 'DestinationNotReady'],
+    advice: 'the destination bucket has no versioning: turn it on there',
+  },
+  missing: {
+    means: ['transient', 'DestinationNotReady'],
+    advice: 'the destination has no such bucket: create it, with versioning',
+  },
+  refusesKey: {
+    means: ['permanent', 'RemoteRejected'],
+    advice:
+      'the destination refuses the key, so any earlier one stays in use: correct the Secret, or give the key more rights',
+  },
+  unreachable: { means: ['transient', 'RemoteUnreachable'], advice: 'the server cannot reach the destination' },
+} satisfies Record<string, Pick<ErrorRule, 'means' | 'advice'>>;

@@ -12,6 +12,7 @@ import { s3Records } from '../s3/records.ts';
 import { s3Settings } from '../s3/settings.ts';
 import { Tiers, type TierDialect } from './tiers.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
+import { Replication } from './replication.ts';
 
 function quota(client: ApiClient, dialect: Dialect): SettingAccess<number> {
   return {
@@ -59,6 +60,7 @@ export function adminApiServer(
   const deployment = deploymentOf(client, dialect);
   const tiers = new Tiers(client, { ...dialect, ...tierDialect }, deployment, listingReuseMs);
   const buckets = new S3Buckets(client);
+  const replication = new Replication(client, dialect);
   const groups = adminApiGroups(client, dialect);
   const serviceAccounts = new ServiceAccounts(client, dialect, identities);
   const records = s3Records(client, {
@@ -76,7 +78,8 @@ export function adminApiServer(
     check: async () => void (await tiers.list(true)),
     serverId: async () => (await deployment.fresh()).id,
     buckets,
-    settings: { ...s3Settings(client), quota: quota(client, dialect) },
+    settings: { ...s3Settings(client), quota: quota(client, dialect), replication },
+    replicationBacklog: (bucket) => replication.backlog(bucket),
     bucketSizes: () => bucketSizes(client, dialect),
     keyring: (owner, parent) =>
       parent ? serviceAccounts.keyring(ringNameOf(owner), parent) : userKeyring(ringNameOf(owner), identities, groups),

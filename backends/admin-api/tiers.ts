@@ -18,7 +18,8 @@ export interface TierDialect {
   encode(tier: RegisteredTier, keys: Keys): object;
   /** The newest form first. A version that does not know one finds no key in it. */
   encodeKeys(type: string, keys: Keys): object[];
-  decodeSizes(reply: unknown): TierSize[];
+  /** `read` gets the reply of an admin route. */
+  sizes(read: (route: string) => Promise<unknown>): Promise<TierSize[]>;
   cannotWork?(tier: RegisteredTier, versions: string[]): Failure | undefined;
   whyNotMoved?(tier: RegisteredTier): string | undefined;
 }
@@ -62,9 +63,11 @@ export class Tiers implements TierApi {
     return this.#dialect.whyNotMoved?.(tier);
   }
 
-  async sizes(): Promise<TierSize[]> {
-    const call = adminCall(this.#dialect, 'read tier sizes', 'GET', ['tier-stats']);
-    return this.#dialect.decodeSizes(await this.#client.json(call, (reply) => typeof reply === 'object'));
+  sizes(): Promise<TierSize[]> {
+    return this.#dialect.sizes((route) => {
+      const call = { ...adminCall(this.#dialect, 'read tier sizes', 'GET', [route]), isList: true };
+      return this.#client.json(call, (reply) => typeof reply === 'object');
+    });
   }
 
   async list(fresh: boolean): Promise<RegisteredTier[]> {

@@ -21,6 +21,7 @@ export interface GarageBucket {
   globalAliases: string[];
   keys: GarageGrant[];
   websiteAccess: boolean;
+  websiteConfig: { indexDocument: string; errorDocument: string | null } | null;
   quotas: { maxSize: number | null; maxObjects: number | null };
 }
 
@@ -109,14 +110,5 @@ export class GarageAdmin {
   async importKey(key: Pick<GarageKey, 'accessKeyId' | 'secretAccessKey' | 'name'>): Promise<void> {
     const call = { operation: 'ImportKey', method: 'POST' as const, path: ['v2', 'ImportKey'] };
     await this.#client.send({ ...call, body: JSON.stringify(key), secrets: [key.secretAccessKey] });
-  }
-
-  /** Never `owner`: that would let the key remove the owner alias. */
-  allow(bucketId: string, accessKeyId: string): Promise<void> {
-    return this.post(
-      'AllowBucketKey',
-      {},
-      { bucketId, accessKeyId, permissions: { read: true, write: true, owner: false } },
-    );
   }
 }

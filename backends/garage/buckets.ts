@@ -5,9 +5,24 @@ import { isBucketId, type GarageAdmin, type GarageBucket } from './admin.ts';
 
 const isMark = (alias: string): boolean => alias.startsWith(`${RESERVED_NAME_PREFIX}o.`);
 
-function found(bucket: Pick<GarageBucket, 'id' | 'globalAliases'>): FoundBucket {
-  const aliases = bucket.globalAliases.toSorted();
-  return { id: bucket.id, names: aliases.filter((alias) => !isMark(alias)), marks: aliases.filter(isMark) };
+const INFO = new WeakMap<FoundBucket, GarageBucket>();
+
+/** The reply that a bucket was found in, which has most of its settings too. */
+export const infoBehind = (bucket: FoundBucket): GarageBucket | undefined => INFO.get(bucket);
+
+export const namesOf = ({ globalAliases }: GarageBucket): string[] =>
+  globalAliases.filter((alias) => !isMark(alias)).sort();
+
+function found(info: GarageBucket): FoundBucket {
+  const bucket = { id: info.id, names: namesOf(info), marks: info.globalAliases.filter(isMark).sort() };
+  INFO.set(bucket, info);
+  return bucket;
+}
+
+/** A name with a dot is usually a website's host, which came later. */
+function plainestName(bucket: GarageBucket): string {
+  const names = namesOf(bucket);
+  return names.find((name) => !name.includes('.')) ?? names[0] ?? bucket.id;
 }
 
 /** Buckets on Garage, where names and marks are both global aliases. */
@@ -19,8 +34,7 @@ export function garageBuckets(admin: GarageAdmin): BucketApi {
   const addAlias = ({ id }: { id: string }, globalAlias: string): Promise<void> =>
     admin.post('AddBucketAlias', {}, { bucketId: id, globalAlias });
   return {
-    list: async () =>
-      (await admin.list<GarageBucket>('ListBuckets')).map((bucket) => found(bucket).names[0] ?? bucket.id),
+    list: async () => (await admin.list<GarageBucket>('ListBuckets')).map((bucket) => plainestName(bucket)),
     findByName: (globalAlias) => find({ globalAlias }),
     findByMark: (globalAlias) => find({ globalAlias }),
     findById: (id) => (isBucketId(id) ? find({ id }) : Promise.resolve(undefined)),
@@ -44,14 +58,5 @@ export function garageBuckets(admin: GarageAdmin): BucketApi {
     },
     hasObjectLock: () => Promise.resolve(false),
     remove: ({ id }) => admin.post('DeleteBucket', { id }, undefined, 'NoSuchBucket'),
-    async extrasOf(name) {
-      const bucket = await admin.bucket(name);
-      const others = found(bucket).names.filter((alias) => alias !== name);
-      return [
-        ...(others.length > 0 ? [`the aliases ${others.join(', ')}`] : []),
-        ...(bucket.websiteAccess ? ['website access'] : []),
-        ...(bucket.quotas.maxObjects ? ['a quota on the number of objects'] : []),
-      ];
-    },
   };
 }

@@ -16,5 +16,11 @@ export const GARAGE_ERRORS: ErrorRule[] = [
     means: ['permanent', 'AlreadyExists'],
     advice: 'Garage never takes the id of a deleted key again: bring another access key',
   },
+  {
+    codes: ['InvalidRequest'],
+    message: /already exists and points to (a )?different bucket/,
+    means: ['permanent', 'NameConflict'],
+    advice: 'another bucket has that name: choose another, or take it off that bucket',
+  },
   ...S3_ERRORS,
 ];

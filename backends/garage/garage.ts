@@ -1,47 +1,13 @@
-import type { LifecycleRule } from '../../schemas/lifecycle.ts';
-import { asFailure, Failure, transient } from '../../failures/failure.ts';
+import { transient } from '../../failures/failure.ts';
 import type { ApiClient } from '../http/api-client.ts';
-import { NO_READER, type BackendParts, type ServerKind, type SettingAccess, type Size } from '../backend.ts';
-import { readSubresource } from '../s3/client.ts';
+import type { BackendParts, ServerKind, Size } from '../backend.ts';
 import { s3Records } from '../s3/records.ts';
-import { readLifecycle, writeLifecycle } from '../s3/settings.ts';
 import { GarageAdmin, isBucketId } from './admin.ts';
 import { garageBuckets } from './buckets.ts';
 import { GARAGE_ERRORS } from './errors.ts';
 import { foreignKeysOn, garageKeyring } from './keyring.ts';
 import { S3Access } from './s3-access.ts';
-
-function lifecycle(s3: ApiClient, admin: GarageAdmin, access: S3Access): SettingAccess<LifecycleRule[]> {
-  return {
-    async read(name) {
-      const as = await access.forReading(await admin.bucket(name));
-      if (!as)
-        throw new Failure('permanent', 'AccessDenied', 'no key is allowed to read its lifecycle rules', {
-          code: NO_READER,
-        });
-      try {
-        return await readLifecycle(s3, name, as);
-      } catch (error) {
-        const { httpStatus, code, emptyBody } = asFailure(error).details;
-        if (httpStatus !== 404 || code || !emptyBody) throw error;
-        // "No rules" is a 404 with no code. It counts only if Garage itself answers a second question.
-        await s3.xml({ ...readSubresource(name, 'location'), as }, 'LocationConstraint');
-        return undefined;
-      }
-    },
-    write: async (name, rules) => writeLifecycle(s3, name, rules, await access.forWriting(await admin.bucket(name))),
-  };
-}
-
-function quota(admin: GarageAdmin): SettingAccess<number> {
-  return {
-    read: async (name) => (await admin.bucket(name)).quotas.maxSize ?? undefined,
-    async write(name, bytes) {
-      const { id, quotas } = await admin.bucket(name);
-      await admin.post('UpdateBucket', { id }, { quotas: { ...quotas, maxSize: bytes ?? null } });
-    },
-  };
-}
+import { garageSettings } from './settings.ts';
 
 /** No one call tells of them all. */
 async function bucketSizes(admin: GarageAdmin, ids: string[]): Promise<Map<string, Size>> {
@@ -66,7 +32,7 @@ function connect(s3: ApiClient, _listingReuseMs: number, adminEndpoint = ''): Ba
     // A cluster has no id, and needs none: a bucket's id is random, so it says which cluster it is on.
     serverId: () => Promise.resolve('garage'),
     buckets,
-    settings: { quota: quota(admin), lifecycle: lifecycle(s3, admin, access) },
+    settings: garageSettings(s3, admin, access),
     bucketSizes: (ids) => bucketSizes(admin, ids),
     keyring: (owner) => garageKeyring(admin, owner),
     foreignKeys: () => foreignKeysOn(admin),
@@ -88,7 +54,7 @@ export const garage: ServerKind = {
     title: 'Garage',
     defaultRegion: 'garage',
     usesToken: true,
-    supports: ['quotas', 'lifecycle rules', 'abortIncompleteMultipartUpload'],
+    supports: ['quotas', 'lifecycle rules', 'abortIncompleteMultipartUpload', 'CORS rules', 'websites', 'aliases'],
     tierTypes: [],
     builtInPolicies: new Map(),
   },

@@ -5,6 +5,9 @@ import { keysOf, type GarageAdmin, type GarageBucket } from './admin.ts';
 
 const WORKER_KEY = `${RESERVED_NAME_PREFIX}worker`;
 
+/** `owner` can remove a bucket's mark, so only the worker's key ever gets it, and only where CORS needs it. */
+export type Right = 'read' | 'owner';
+
 /** Garage's admin token opens no bucket, so S3 calls need a key with a grant. */
 export class S3Access {
   readonly #admin: GarageAdmin;
@@ -18,10 +21,10 @@ export class S3Access {
     }, 1000);
   }
 
-  /** Any key that may already read the bucket, ours first, so that looking never writes. */
-  async forReading(bucket: GarageBucket): Promise<Keys | undefined> {
+  /** Any key that already has the right, ours first, so that looking never writes. */
+  async forReading(bucket: GarageBucket, right: Right): Promise<Keys | undefined> {
     const readers = bucket.keys
-      .filter((key) => key.permissions.read)
+      .filter((key) => key.permissions[right])
       .sort((a, b) => Number(b.name === WORKER_KEY) - Number(a.name === WORKER_KEY));
     for (const { accessKeyId } of readers) {
       const key = await this.#admin.findKey(accessKeyId);
@@ -30,14 +33,15 @@ export class S3Access {
     return undefined;
   }
 
-  async forWriting(bucket: GarageBucket): Promise<Keys> {
+  async forWriting(bucket: GarageBucket, right: Right = 'read'): Promise<Keys> {
     const grant = bucket.keys.find(
-      ({ name, permissions }) => name === WORKER_KEY && permissions.read && permissions.write,
+      ({ name, permissions }) => name === WORKER_KEY && permissions[right] && permissions.write,
     );
     const granted = grant && (await this.#admin.findKey(grant.accessKeyId));
     if (granted) return keysOf(granted);
     const keys = await this.#workerKey.recent();
-    await this.#admin.allow(bucket.id, keys.accessKey);
+    const permissions = { read: true, write: true, owner: right === 'owner' };
+    await this.#admin.post('AllowBucketKey', {}, { bucketId: bucket.id, accessKeyId: keys.accessKey, permissions });
     return keys;
   }
 }

@@ -1,12 +1,14 @@
 import { adminCall, type Dialect } from '../admin-api/dialect.ts';
-import { ADMIN_API_ERRORS } from '../admin-api/errors.ts';
 import { Identities } from '../admin-api/identities.ts';
 import { adminApiServer } from '../admin-api/server.ts';
-import type { ServerKind } from '../backend.ts';
+import type { BackendParts, ServerKind } from '../backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { MINIO_POLICIES } from './policies.ts';
 import { seal, unseal } from './sealing.ts';
 import { MINIO_TIERS } from './tiers.ts';
+import { notificationsOf } from '../s3/notifications.ts';
+import { MINIO_ERRORS } from './errors.ts';
+import { MinioEventTargets } from './event-targets.ts';
 
 const DIALECT: Dialect = {
   prefix: 'minio',
@@ -20,6 +22,13 @@ const DIALECT: Dialect = {
 async function isRustfs(client: ApiClient): Promise<boolean> {
   const call = adminCall({ ...DIALECT, prefix: 'rustfs' }, 'identify server', 'GET', ['tier']);
   return (await client.json({ ...call, absent: ['NoSuchBucket'] }, Array.isArray).catch(() => undefined)) !== undefined;
+}
+
+function connect(client: ApiClient, listingReuseMs: number): BackendParts {
+  const parts = adminApiServer(client, DIALECT, MINIO_TIERS, new Identities(client, DIALECT), listingReuseMs);
+  const eventTargets = new MinioEventTargets(client, DIALECT, listingReuseMs);
+  const notifications = notificationsOf(client, eventTargets, 'arn:minio:sqs:');
+  return { ...parts, eventTargets, settings: { ...parts.settings, notifications } };
 }
 
 export const minio: ServerKind = {
@@ -43,12 +52,15 @@ export const minio: ServerKind = {
       'lifecycle transitions',
       'lifecycle rules for old versions',
       'lifecycle filters by tag',
+      'expiredObjectAllVersions',
+      'delMarkerExpiration',
+      'notifications',
+      'replication',
     ],
     tierTypes: ['s3', 'minio', 'azure', 'gcs'],
     builtInPolicies: MINIO_POLICIES,
   },
-  errors: ADMIN_API_ERRORS,
+  errors: MINIO_ERRORS,
   lookalike: { title: 'RustFS', answers: isRustfs },
-  connect: (client, listingReuseMs) =>
-    adminApiServer(client, DIALECT, MINIO_TIERS, new Identities(client, DIALECT), listingReuseMs),
+  connect,
 };

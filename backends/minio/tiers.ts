@@ -54,5 +54,5 @@ export const MINIO_TIERS: TierDialect = {
   decode: decodeTier,
   encode: encodeTier,
   encodeKeys: (type, keys) => [encodeKeys(type, keys).edit],
-  decodeSizes,
+  sizes: async (read) => decodeSizes(await read('tier-stats')),
 };

@@ -1,5 +1,5 @@
 import type { ErrorRule } from '../../failures/server-errors.ts';
-import { ADMIN_API_ERRORS } from '../admin-api/errors.ts';
+import { ADMIN_API_ERRORS, DESTINATION } from '../admin-api/errors.ts';
 
 const TIER_FAILED = ['TierAddFailed', 'TierEditFailed', 'TierRemoveFailed', 'TierVerificationFailed'];
 const TIER_FAILED_OR_INVALID = [...TIER_FAILED, 'InvalidArgument'];
@@ -52,7 +52,35 @@ const TIER_ERRORS: ErrorRule[] = [
   { codes: ['TierNameNotUppercase'], means: ['permanent', 'Rejected'] },
 ];
 
+const INVALID = ['InvalidRequest', 'InvalidArgument'];
+
+const TARGET_ERRORS: ErrorRule[] = [
+  { codes: INVALID, message: /^Remote target bucket not versioned/, ...DESTINATION.notVersioned },
+  { codes: INVALID, message: /^Remote target not found/, operation: /^set/, ...DESTINATION.missing },
+  {
+    codes: INVALID,
+    message: /^Connection error.*(denied|forbidden|signature|InvalidAccessKeyId|403)/i,
+    ...DESTINATION.refusesKey,
+  },
+  { codes: INVALID, message: /^Connection error/, ...DESTINATION.unreachable },
+  {
+    codes: INVALID,
+    message: /notify module is disabled/,
+    means: ['permanent', 'Unsupported'],
+    advice: "the server's notify module is off: set RUSTFS_NOTIFY_ENABLE=true on every server",
+  },
+  {
+    codes: INVALID,
+    operation: /^write event target/,
+    message: /is not allowed/,
+    means: ['permanent', 'RemoteNotAllowed'],
+    advice:
+      'RustFS calls a private address only if its origin is in RUSTFS_OUTBOUND_ALLOW_ORIGINS: add it on every server',
+  },
+];
+
 export const RUSTFS_ERRORS: ErrorRule[] = [
+  ...TARGET_ERRORS,
   ...TIER_ERRORS,
   {
     codes: ['InternalError', 'InvalidRequest'],

@@ -9,6 +9,9 @@ import { RUSTFS_ERRORS } from './errors.ts';
 import { RustfsIdentities } from './identities.ts';
 import { RUSTFS_POLICIES } from './policies.ts';
 import { RUSTFS_TIERS } from './tiers.ts';
+import { readCors, writeCors } from '../s3/cors.ts';
+import { notificationsOf } from '../s3/notifications.ts';
+import { RustfsEventTargets } from './event-targets.ts';
 
 const DIALECT: Dialect = {
   prefix: 'rustfs',
@@ -32,10 +35,17 @@ async function failedTransitions(client: ApiClient): Promise<number | undefined>
 function connect(client: ApiClient, listingReuseMs: number): BackendParts {
   const parts = adminApiServer(client, DIALECT, RUSTFS_TIERS, new RustfsIdentities(client, DIALECT), listingReuseMs);
   const { encryption } = parts.settings;
+  const eventTargets = new RustfsEventTargets(client, DIALECT, listingReuseMs);
   return {
     ...parts,
+    eventTargets,
     pools: rustfsPools(client, DIALECT),
-    settings: { ...parts.settings, encryption: encryption && provenEncryption(client, DIALECT, encryption) },
+    settings: {
+      ...parts.settings,
+      encryption: encryption && provenEncryption(client, DIALECT, encryption),
+      cors: { read: (bucket) => readCors(client, bucket), write: (bucket, rules) => writeCors(client, bucket, rules) },
+      notifications: notificationsOf(client, eventTargets, 'arn:rustfs:sqs:us-east-1'),
+    },
     failedTransitions: () => failedTransitions(client),
   };
 }
@@ -62,6 +72,11 @@ export const rustfs: ServerKind = {
       'lifecycle rules for old versions',
       'lifecycle filters by tag',
       'abortIncompleteMultipartUpload',
+      'expiredObjectAllVersions',
+      'delMarkerExpiration',
+      'CORS rules',
+      'notifications',
+      'replication',
     ],
     tierTypes: TIER_TYPES,
     builtInPolicies: RUSTFS_POLICIES,

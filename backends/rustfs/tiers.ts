@@ -1,11 +1,12 @@
 import { permanent, type Failure } from '../../failures/failure.ts';
 import { element, elements, textOf } from '../../s3-documents/xml.ts';
-import type { JsonObject } from '../../schemas/json.ts';
+import { isObject, type JsonObject } from '../../schemas/json.ts';
 import type { TierDialect } from '../admin-api/tiers.ts';
 import type { Keys, RegisteredTier, TierSize } from '../backend.ts';
 
 /** A version is `<time of its commit>@<tag>`. This is the day of the newest that is known to drop the port. */
 const DROPS_PORT_UNTIL = '2026-08-23';
+const HOT_CLASSES = ['STANDARD', 'REDUCED_REDUNDANCY'];
 
 function decode(entry: JsonObject): RegisteredTier {
   const type = textOf(entry, 'type');
@@ -35,7 +36,6 @@ function encodeKeys(type: string, keys: Keys): object[] {
   ];
 }
 
-/** Before 1.0 the reply is one server's last day, which is no size. */
 function decodeSizes(reply: unknown): TierSize[] {
   return elements(reply, 'tiers').flatMap((tier) => {
     const { totalSize, numObjects } = element(tier, 'inventory');
@@ -43,6 +43,19 @@ function decodeSizes(reply: unknown): TierSize[] {
       ? []
       : { name: textOf(tier, 'name'), bytes: Number(totalSize), objects: Number(numObjects) };
   });
+}
+
+/** Before 1.0 `tier-stats` is one server's last day, which is no size, and the scanner's count has them. */
+async function sizes(read: (route: string) => Promise<unknown>): Promise<TierSize[]> {
+  const stats = await read('tier-stats');
+  if (isObject(stats) && 'contractVersion' in stats) return decodeSizes(stats);
+  const counted = element(element(await read('datausageinfo'), 'tier_stats'), 'tiers');
+  return Object.keys(counted)
+    .filter((name) => !HOT_CLASSES.includes(name))
+    .map((name) => {
+      const { total_size: bytes, num_objects: objects } = element(counted, name);
+      return { name, bytes: Number(bytes), objects: Number(objects) };
+    });
 }
 
 /** Such an add hangs, and holds up every other change to tiers meanwhile. */
@@ -66,4 +79,4 @@ function whyNotMoved({ type, endpoint }: RegisteredTier): string {
   ].join('. ');
 }
 
-export const RUSTFS_TIERS: TierDialect = { decode, encode, encodeKeys, decodeSizes, cannotWork, whyNotMoved };
+export const RUSTFS_TIERS: TierDialect = { decode, encode, encodeKeys, sizes, cannotWork, whyNotMoved };

@@ -104,18 +104,6 @@ export class S3Buckets implements BucketApi {
     await this.#client.send({ operation: 'delete bucket', method: 'DELETE', path: [id], absent: ['NoSuchBucket'] });
   }
 
-  async extrasOf(name: string): Promise<string[]> {
-    const [replication, notification] = await Promise.all([
-      this.#client.xml(
-        readSubresource(name, 'replication', 'ReplicationConfigurationNotFoundError'),
-        'ReplicationConfiguration',
-      ),
-      this.#client.xml(readSubresource(name, 'notification'), 'NotificationConfiguration'),
-    ]);
-    const notifies = Object.keys(notification ?? {}).some((field) => field !== '#text');
-    return [...(replication ? ['replication'] : []), ...(notifies ? ['event notifications'] : [])];
-  }
-
   async #readMark(name: string): Promise<string | undefined> {
     return (await readTags(this.#client, name))[OWNER_TAG];
   }

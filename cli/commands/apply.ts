@@ -14,7 +14,7 @@ import type { SecretFile } from '../offline/secret-file.ts';
 type Options = WorkspaceOptions & { namespace: string; parallelism: number; timeout: number; requestTimeout: number };
 
 /** Transient for a worker, which can wait for someone to fix them. Here that someone is watching. */
-const NEEDS_A_PERSON = ['UntrustedCertificate', 'ClockSkew', 'InternalError'];
+const NEEDS_A_PERSON = ['UntrustedCertificate', 'ClockSkew', 'RestartNeeded', 'InternalError'];
 const LONGEST_PAUSE_MS = 5000;
 
 /** Tries until there is no failure, the failure will not pass, or the time is up. */

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { inputKey } from '../../schemas/inputs.ts';
-import type { Item, ItemKind } from '../../schemas/items/all.ts';
+import { descriptorOf, type Item, type ItemKind } from '../../schemas/items/all.ts';
 import { keyOf, type KubeObject } from '../../schemas/resource.ts';
-import { ALLOWABLE } from '../../schemas/sharing.ts';
+import { ALLOWABLE, type Sharing } from '../../schemas/sharing.ts';
 import type { Backend } from '../../backends/backend.ts';
 import { connect } from '../../backends/connect.ts';
 import { asFailure, type Failure } from '../../failures/failure.ts';
@@ -16,6 +16,7 @@ import type { Manifests } from '../manifests/manifests.ts';
 import { UserError } from '../user-error.ts';
 import { targetsIn, type StoreTarget, type Target } from './targets.ts';
 import { SecretFile } from './secret-file.ts';
+import { FEATURES } from '../../backends/capabilities.ts';
 
 export interface WorkspaceOptions extends FileFlags {
   endpoint?: string;
@@ -42,7 +43,7 @@ export type Others = Pick<Context, 'declared' | 'find'>;
 export interface Store {
   key: string;
   backend: Backend;
-  allowed: string[];
+  sharing: Sharing;
   jobs: Job[];
 }
 
@@ -146,7 +147,7 @@ export class Workspace {
       key: keyOf(target.object),
       // Generated Secrets name the server's own address, and not a port-forward.
       backend: { ...backend, endpoint: new URL(spec.endpoint).origin },
-      allowed: spec.sharing?.allow ?? [],
+      sharing: spec.sharing ?? {},
       jobs: [],
     });
   }
@@ -163,7 +164,7 @@ export class Workspace {
         ]),
       );
     const reconciler = RECONCILERS[item.kind as ItemKind];
-    const allowed = store?.allowed ?? [...ALLOWABLE];
+    const sharing = store?.sharing ?? sharingThatAllows(item);
     const grantTo = (namespace: string | undefined): Grant =>
       storeKeyOf(item).startsWith(`${namespace}/`) ? 'own' : 'shared with anonymous';
     const context: Job['context'] = (others) => ({
@@ -173,12 +174,12 @@ export class Workspace {
       grant: grantTo(item.metadata.namespace),
       ...others,
       connectionSecrets: this.secretFile?.secretsOf(item),
-      allowed,
+      sharing,
       grantTo,
       mode: partial ? IN_CLUSTER : fromFiles(this.#options),
     });
     try {
-      const refusal = reconciler.exceeds?.(item, grantTo(item.metadata.namespace), allowed);
+      const refusal = reconciler.exceeds?.(item, grantTo(item.metadata.namespace), sharing);
       if (refusal) throw refusal;
       const { name } = reconciler.claim(
         await reconciler.resolve(item, context({ declared: () => undefined, find: () => undefined })),
@@ -195,11 +196,19 @@ export class Workspace {
   }
 }
 
-/** Stands in for a store that is not in the files. RustFS supports every field, and resolving makes no call. */
-const ANY_SERVER = connect(
+/** A store that is not in the files may allow whatever a store can. */
+function sharingThatAllows(item: Item): Sharing {
+  const targets = descriptorOf(item).refersTo?.EventTarget?.names(item.spec);
+  return { allow: [...ALLOWABLE], eventTargets: Array.isArray(targets) ? targets : [] };
+}
+
+const RUSTFS = connect(
   { backend: 'rustfs', endpoint: 'http://unknown.invalid' },
   {
     transport: () => Promise.reject(new Error('no server')),
     rootKeys: () => Promise.resolve({ accessKey: '', secretKey: '' }),
   },
 );
+
+/** Stands in for a store that is not in the files. RustFS has every kind, and resolving makes no call. */
+const ANY_SERVER: Backend = { ...RUSTFS, capabilities: { ...RUSTFS.capabilities, supports: FEATURES } };

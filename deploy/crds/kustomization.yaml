@@ -5,6 +5,7 @@ resources:
   - tenants.yaml
   - objectstores.yaml
   - tiers.yaml
+  - eventtargets.yaml
   - policies.yaml
   - users.yaml
   - groups.yaml

@@ -171,7 +171,7 @@ spec:
                                 message: set values for In and NotIn, and for no other operator
                                 fieldPath: .values
                     allowAnonymous:
-                      description: Whether their Buckets may allow anonymous access. Default false.
+                      description: Whether their Buckets may allow anonymous access, a website included. Default false.
                       type: boolean
                     allow:
                       description: Settings that are otherwise closed to them.
@@ -182,6 +182,17 @@ spec:
                         type: string
                         enum:
                           - policy
+                          - website
+                          - notifications
+                    eventTargets:
+                      description: The event targets that their notifications may name. None by default.
+                      maxItems: 256
+                      type: array
+                      items:
+                        description: The target's name on the server.
+                        pattern: ^[_a-zA-Z0-9][-_a-zA-Z0-9]*$
+                        maxLength: 63
+                        type: string
                     limits:
                       description: For each namespace. A lower limit refuses what is new, and takes nothing away.
                       type: object

@@ -6,9 +6,11 @@ import { tierReconciler } from './tier/tier.ts';
 import { userReconciler } from './user/user.ts';
 import { accessKeyReconciler } from './access-key/access-key.ts';
 import { groupReconciler } from './group/group.ts';
+import { eventTargetReconciler } from './event-target/event-target.ts';
 
 export const RECONCILERS: Record<ItemKind, Reconciler> = {
   Tier: tierReconciler,
+  EventTarget: eventTargetReconciler,
   Policy: policyReconciler,
   User: userReconciler,
   Group: groupReconciler,

@@ -9,8 +9,17 @@ import { tier } from './tier.ts';
 import { user } from './user.ts';
 import { accessKey } from './access-key.ts';
 import { group } from './group.ts';
+import { eventTarget } from './event-target.ts';
 
-const DESCRIPTORS = { Tier: tier, Policy: policy, User: user, Group: group, Bucket: bucket, AccessKey: accessKey };
+const DESCRIPTORS = {
+  Tier: tier,
+  EventTarget: eventTarget,
+  Policy: policy,
+  User: user,
+  Group: group,
+  Bucket: bucket,
+  AccessKey: accessKey,
+};
 
 export type Descriptors = typeof DESCRIPTORS;
 export type ItemKind = keyof Descriptors;

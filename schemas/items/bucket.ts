@@ -12,10 +12,15 @@ export const bucket = {
   entries: entriesOf('Buckets, under their exact names.', TenantBucket),
   specOf: (entry) => ({ ...ourBucket(entry), naming: 'Exact' as const }),
   notInEntries: ['naming'],
-  inputs: ({ policy, lifecycle }) =>
-    named('ConfigMap', policy?.configMapKeyRef?.name, lifecycle?.configMapKeyRef?.name),
+  inputs: ({ policy, lifecycle, replication = [] }) => [
+    ...named('ConfigMap', policy?.configMapKeyRef?.name, lifecycle?.configMapKeyRef?.name),
+    ...named('Secret', ...replication.map(({ destination }) => destination.credsSecret.name)),
+  ],
   writesSecret: ({ spec }) => spec.connectionSecret?.name,
-  // The rules may be in a ConfigMap.
-  refersTo: { Tier: { names: ({ lifecycle }) => (lifecycle ? ANY : []) } },
+  refersTo: {
+    // The rules may be in a ConfigMap.
+    Tier: { names: ({ lifecycle }) => (lifecycle ? ANY : []) },
+    EventTarget: { names: ({ notifications = [] }) => notifications.map(({ target }) => target) },
+  },
   isForTeams: true,
 } satisfies Descriptor<BucketSpec, TenantBucket>;

@@ -72,6 +72,6 @@ for (const version of ['2026-08-01T00:00:00Z@1.0.0-rc.3', '2026-09-16T00:00:00Z@
       isNew ? undefined : 'Unsupported',
     );
     assert.equal(await tiers.cannotWork(tierOf('s3', 'S3', `${REMOTE}:443`)), undefined);
-    assert.deepEqual(await tiers.sizes(), isNew ? [{ name: 'COLD', bytes: 7, objects: 1 }] : []);
+    assert.deepEqual(await tiers.sizes(), [{ name: 'COLD', bytes: 7, objects: 1 }]);
   });
 }

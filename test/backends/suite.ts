@@ -59,6 +59,27 @@ const SAMPLES = {
     'lifecycle',
     () => ruleWith({ abortIncompleteMultipartUpload: { daysAfterInitiation: 1 } }),
   ],
+  expiredObjectAllVersions: ['lifecycle', () => ruleWith({ expiration: { days: 3, expiredObjectAllVersions: true } })],
+  delMarkerExpiration: ['lifecycle', () => canonicalRules([{ id: 'markers', delMarkerExpiration: { days: 7 } }])],
+  'CORS rules': [
+    'cors',
+    () => [
+      {
+        id: 'b <&>',
+        allowedOrigins: ['https://*.example.com'],
+        allowedMethods: ['GET', 'PUT'],
+        allowedHeaders: ['*'],
+        exposeHeaders: ['ETag'],
+        maxAgeSeconds: 0,
+      },
+      { allowedOrigins: ['*'], allowedMethods: ['HEAD'] },
+    ],
+  ],
+  websites: ['website', () => ({ indexDocument: 'start here.html', errorDocument: 'é/404.html' })],
+  aliases: ['aliases', (bucket) => [`a.${bucket}`, `b.${bucket}`]],
+  // These two need another server, and have tests of their own end to end.
+  notifications: ['notifications'],
+  replication: ['replication'],
 };
 
 /** What every backend must do, and what it must do for each feature that it says it supports. */
@@ -96,7 +117,6 @@ export function backendSuite(server, backend, start) {
     for (const found of [await backendFor(server).buckets.findByMark(mark), await buckets.findById(id)])
       assert.deepEqual(found, { id, names, marks: [mark] });
     assert.ok((await buckets.list()).includes(names[0]));
-    assert.deepEqual(await buckets.extrasOf(names[0]), []);
   });
 
   test('an empty bucket tells its age, and one with an object is not removed', async () => {
@@ -119,6 +139,7 @@ export function backendSuite(server, backend, start) {
   });
 
   for (const [feature, [setting, valueFor]] of Object.entries(SAMPLES).filter(([feature]) => supports(feature))) {
+    if (!valueFor) continue;
     test(`${feature}: it reads back as written, and can be taken off`, async () => {
       const [name, access] = [await createBucket(backend, { objectLock: setting === 'retention' }), settings[setting]];
       const { show = (value) => value } = SETTINGS.find((module) => module.name === setting);

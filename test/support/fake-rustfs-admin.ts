@@ -1,6 +1,7 @@
 import { RUSTFS_POLICIES } from '../../backends/rustfs/policies.ts';
 import { fail, json, ok } from './fake-replies.ts';
 import { identityRoutes } from './fake-rustfs-identities.ts';
+import { targetRoutes } from './fake-rustfs-targets.ts';
 
 const FIELDS = ['name', 'endpoint', 'accessKey', 'secretKey', 'bucket', 'prefix', 'region'];
 const TIER_FIELDS = {
@@ -20,6 +21,8 @@ export class FakeAdmin {
   accounts = new Map();
   policies = new Map(RUSTFS_POLICIES);
   tiers = new Map();
+  /** By `notify_<type>:<name>`: `{ values }`. */
+  eventTargets = new Map();
   /** Undefined without a KMS. The default key is named, and not created. */
   kmsKeys = new Set();
   /** By endpoint: `{ secrets, buckets }`, where each bucket is `{ objects }`. */
@@ -51,6 +54,13 @@ export class FakeAdmin {
     });
     const force = query.get('force') === 'true';
     const routes = {
+      ...targetRoutes(this, { query, body }, [tier, keyId]),
+      'GET datausageinfo': () =>
+        json({
+          tier_stats: {
+            tiers: { STANDARD: { total_size: 1, num_objects: 1 }, COLD: { total_size: 7, num_objects: 1 } },
+          },
+        }),
       'GET tier': () => (tier ? this.#verify(tier) : json([...this.tiers.values()].map(redacted))),
       'PUT tier': () => this.#add(JSON.parse(body), force),
       'POST tier': () => this.#edit(tier, JSON.parse(body)),
@@ -61,7 +71,7 @@ export class FakeAdmin {
       'GET tier-stats': () =>
         json(
           this.#isBefore1
-            ? { COLD: { total_size: 7 } }
+            ? { COLD: { total_size: 3 } }
             : { contractVersion: 2, tiers: [{ name: 'COLD', inventory: { totalSize: 7, numObjects: 1 } }] },
         ),
       'GET info-canned-policy': () =>

@@ -13,6 +13,7 @@ const ABSENT = {
   tagging: [404, 'NoSuchTagSet'],
   encryption: [400, 'ServerSideEncryptionConfigurationNotFoundError'],
   'object-lock': [404, 'ObjectLockConfigurationNotFoundError'],
+  cors: [404, 'NoSuchCORSConfiguration'],
   replication: [404, 'ReplicationConfigurationNotFoundError'],
 };
 const PAGE = 1000;
@@ -61,7 +62,10 @@ export class FakeRustfs {
   }
 
   createBucket(name, locked = false) {
-    const settings = { versioning: '<VersioningConfiguration></VersioningConfiguration>' };
+    const settings = {
+      versioning: '<VersioningConfiguration></VersioningConfiguration>',
+      notification: '<NotificationConfiguration></NotificationConfiguration>',
+    };
     if (locked) {
       settings.versioning = '<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>';
       settings['object-lock'] =
@@ -73,6 +77,7 @@ export class FakeRustfs {
         settings,
         objects: new Map(),
         tierOf: new Map(),
+        remoteTargets: new Map(),
         quota: 0,
         created: this.now().toISOString(),
       });
@@ -128,8 +133,8 @@ export class FakeRustfs {
         );
       return ok(`<ListBucketResult>${entries.join('')}</ListBucketResult>`);
     }
-    if (setting === 'notification') return ok('<NotificationConfiguration></NotificationConfiguration>');
-    if (!(setting in ABSENT) && setting !== 'versioning') fail(501, 'NotImplemented');
+    if (setting === 'replication-check') return ok('{"Status":"OK","Targets":[]}');
+    if (!(setting in ABSENT) && !(setting in settings)) fail(501, 'NotImplemented');
     if (method === 'GET') return ok(settings[setting] ?? fail(...ABSENT[setting]));
     if (method === 'DELETE') return delete settings[setting] && ok();
     if (setting === 'object-lock' && !settings[setting]) fail(409, 'InvalidBucketState');

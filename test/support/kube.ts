@@ -10,7 +10,7 @@ const API_VERSIONS = {
   Certificate: 'cert-manager.io/v1',
   PodDisruptionBudget: 'policy/v1',
 };
-const OURS = ['Tenant', 'ObjectStore', 'Tier', 'Policy', 'User', 'Group', 'Bucket', 'AccessKey'];
+const OURS = ['Tenant', 'ObjectStore', 'Tier', 'EventTarget', 'Policy', 'User', 'Group', 'Bucket', 'AccessKey'];
 
 /** Enough of an object to find it. */
 export function ref(kind, namespace, name) {

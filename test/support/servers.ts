@@ -99,7 +99,9 @@ export async function startRustfs({ kms = true, scansOften, more } = {}) {
 }
 
 async function startGarageNode(token, rpcSecret, replicas) {
-  const [s3, admin, rpc] = [await freePort(), await freePort(), await freePort()].map((port) => `127.0.0.1:${port}`);
+  const [s3, web, admin, rpc] = [await freePort(), await freePort(), await freePort(), await freePort()].map(
+    (port) => `127.0.0.1:${port}`,
+  );
   const settings = [
     ...[
       `metadata_dir = "${tempDir()}"`,
@@ -109,6 +111,7 @@ async function startGarageNode(token, rpcSecret, replicas) {
     ],
     ...[`rpc_bind_addr = "${rpc}"`, `rpc_public_addr = "${rpc}"`, `rpc_secret = "${rpcSecret}"`],
     ...['[s3_api]', 's3_region = "garage"', `api_bind_addr = "${s3}"`],
+    ...['[s3_web]', `bind_addr = "${web}"`, 'root_domain = ".web.test"'],
     ...['[admin]', `api_bind_addr = "${admin}"`, `admin_token = "${token}"`],
   ];
   const config = tempFile('garage.toml', settings.join('\n'));
@@ -129,7 +132,16 @@ async function startGarageNode(token, rpcSecret, replicas) {
   const [{ id }] = (await call('GetClusterStatus')).nodes;
   const external = { backend: 'garage', endpoint: `http://${s3}`, adminEndpoint: `http://${admin}` };
   const garage = (...args) => mustRun(tool('garage'), ['-c', config, ...args]);
-  return Object.assign(daemon, { id, rpc, call, garage, external, endpoint: external.endpoint, keys: { token } });
+  return Object.assign(daemon, {
+    id,
+    rpc,
+    call,
+    garage,
+    external,
+    endpoint: external.endpoint,
+    web: `http://${web}`,
+    keys: { token },
+  });
 }
 
 /** The first node, with all of them in `nodes`. */

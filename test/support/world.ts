@@ -14,6 +14,7 @@ const SEARCHED = [
   'Tenant',
   'ObjectStore',
   'Tier',
+  'EventTarget',
   'Policy',
   'User',
   'Group',

@@ -1,18 +1,22 @@
 import type { Gauge } from 'prom-client';
-import { bucketUsage, readUsage, type BucketUsage, type Usage } from '../../engine/kinds/bucket/usage.ts';
+import { bucketUsage, readBacklogs, readUsage, type BucketUsage, type Usage } from '../../engine/kinds/bucket/usage.ts';
 import type { Item } from '../../schemas/items/all.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import { keyOf } from '../../schemas/resource.ts';
 import { TERMS } from '../controllers/cluster-view.ts';
 import type { Services } from '../controllers/services.ts';
 import { UsageMeters } from './meters.ts';
+import type { Backlog } from '../../backends/replication.ts';
 
 /** The metrics about what is in buckets and tiers. */
 export function observeUsage({ metrics, view, sessions, settings }: Services): void {
   const { Bucket: buckets, Tier: tiers } = view.items;
   const bucketsOn = (store: ObjectStore): Item[] => buckets.cache.find(TERMS.onStore(keyOf(store)));
-  const ask = async (store: ObjectStore): Promise<Usage> =>
-    readUsage((await sessions.open(store)).backend, bucketsOn(store), tiers.cache.has(TERMS.onStore(keyOf(store))));
+  const ask = async (store: ObjectStore): Promise<Usage> => {
+    const { backend } = await sessions.open(store);
+    const usage = await readUsage(backend, bucketsOn(store), tiers.cache.has(TERMS.onStore(keyOf(store))));
+    return { ...usage, backlogs: await readBacklogs(backend, bucketsOn(store)) };
+  };
   const meters = new UsageMeters(ask, settings.resyncMs);
 
   const gauge = (
@@ -58,6 +62,13 @@ export function observeUsage({ metrics, view, sessions, settings }: Services): v
       if (failedTransitions !== undefined) filled.labels(...keyOf(store).split('/')).set(failedTransitions);
     },
   );
+  const perReplicating = (name: string, help: string, field: keyof Backlog): void =>
+    gauge(`replication_${name}`, help, ['bucket'], (filled, store, { backlogs = [] }) => {
+      for (const [bucket, backlog] of backlogs) filled.labels(...keyOf(store).split('/'), bucket).set(backlog[field]);
+    });
+  perReplicating('queued_objects', 'Objects that wait to be copied.', 'queuedObjects');
+  perReplicating('queued_bytes', 'Bytes that wait to be copied.', 'queuedBytes');
+  perReplicating('failures', 'Copies that failed, since the server started.', 'failures');
   metrics.gauge('tenantry_tier_healthy', '1 if the tier is Ready.', ['namespace', 'store', 'tier'], (filled) => {
     for (const { metadata, spec, status } of tiers.cache.all())
       filled

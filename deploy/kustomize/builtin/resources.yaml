@@ -62,6 +62,7 @@ rules:
     resources:
       - objectstores
       - tiers
+      - eventtargets
       - policies
       - users
       - groups
@@ -77,6 +78,7 @@ rules:
     resources:
       - objectstores/status
       - tiers/status
+      - eventtargets/status
       - policies/status
       - users/status
       - groups/status
@@ -245,6 +247,17 @@ rules:
       - tenantry.dev
     resources:
       - tiers
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - tenantry.dev
+    resources:
+      - eventtargets
     verbs:
       - get
       - list

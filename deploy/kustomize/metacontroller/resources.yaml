@@ -95,6 +95,7 @@ rules:
     resources:
       - objectstores
       - tiers
+      - eventtargets
       - policies
       - users
       - groups
@@ -110,6 +111,7 @@ rules:
     resources:
       - objectstores/status
       - tiers/status
+      - eventtargets/status
       - policies/status
       - users/status
       - groups/status
@@ -477,6 +479,10 @@ spec:
         method: InPlace
     - apiVersion: tenantry.dev/v1alpha1
       resource: tiers
+      updateStrategy:
+        method: InPlace
+    - apiVersion: tenantry.dev/v1alpha1
+      resource: eventtargets
       updateStrategy:
         method: InPlace
     - apiVersion: tenantry.dev/v1alpha1

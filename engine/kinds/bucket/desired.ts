@@ -8,6 +8,7 @@ import { beyondGrant, openFields } from './grant.ts';
 import { markStem, suffixedName } from './naming.ts';
 import { SETTINGS } from './settings/all.ts';
 import { scheduleOf, type DesiredKey } from '../../keys/desired.ts';
+import type { Sharing } from '../../../schemas/sharing.ts';
 
 export interface BucketIdentity {
   /** The name that a new bucket would get. */
@@ -27,6 +28,7 @@ export interface Declaration {
 
 export interface DesiredBucket extends BucketIdentity {
   grant: Grant;
+  sharing?: Sharing;
   settings: Map<Setting, Declaration>;
   adopt?: boolean;
   region?: string;
@@ -79,7 +81,7 @@ export async function resolveBucket(bucket: Bucket, context: Context): Promise<D
   const { grant, mode, backend } = context;
   const { region, objectLock, versioning, connectionSecret } = spec;
   if (!mode.remembers) checkWithoutCluster(spec, context);
-  const refusal = beyondGrant(bucket, grant, context.allowed);
+  const refusal = beyondGrant(bucket, grant, context.sharing);
   if (refusal) throw refusal;
   if (objectLock) demand(backend.capabilities, 'object lock', ['spec', 'objectLock']);
   if (region) demand(backend.capabilities, 'a region for each bucket', ['spec', 'region']);
@@ -92,6 +94,7 @@ export async function resolveBucket(bucket: Bucket, context: Context): Promise<D
   return {
     ...identityOf(bucket, context),
     grant,
+    sharing: context.sharing,
     settings,
     adopt,
     region,
@@ -110,13 +113,14 @@ export async function resolveClosing(bucket: Bucket, context: Context): Promise<
   if (!mode.remembers || (!clusterId && !status?.owned)) return undefined;
   const specCounts = grant !== 'none' && !isPaused(bucket);
   // A setting that the namespace may no longer have is undone, as if it had left the spec.
-  const open = openFields(spec, grant, context.allowed);
+  const open = openFields(spec, grant, context.sharing);
   const allowedPart = Object.fromEntries(
     Object.entries(spec).filter(([field]) => grant === 'own' || open.includes(field)),
   ) as BucketSpec;
   return {
     ...identityOf(bucket, context),
     grant,
+    sharing: context.sharing,
     settings: specCounts ? await declarationsIn(allowedPart, context) : new Map<Setting, Declaration>(),
     only: specCounts ? 'the grant and the spec' : 'the grant',
     // Without a status, any key is an earlier owner's.

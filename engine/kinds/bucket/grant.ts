@@ -4,6 +4,7 @@ import { storeKeyOf } from '../../../schemas/kinds.ts';
 import type { Grant } from '../../reconciler.ts';
 import { SETTINGS } from './settings/all.ts';
 import { closedField, notShared } from '../../sharing.ts';
+import type { Sharing } from '../../../schemas/sharing.ts';
 
 /** Besides those that each setting opens. Any other field is for the store's own namespace. */
 const OPEN_FIELDS: (keyof BucketSpec)[] = [
@@ -17,19 +18,24 @@ const OPEN_FIELDS: (keyof BucketSpec)[] = [
   'deletionPolicy',
 ];
 
-export function openFields(spec: BucketSpec, grant: Grant, allowed: string[] = []): string[] {
-  return [...OPEN_FIELDS, ...allowed, ...SETTINGS.flatMap((setting) => setting.openTo?.(grant, spec) ?? [])];
+/** For the fields that a store can open. */
+const WAYS_OUT = new Map([
+  ['anonymous', 'does not set sharing.allowAnonymous: use Private'],
+  ['website', 'neither has website in sharing.allow nor sets sharing.allowAnonymous: remove it'],
+  ['notifications', 'does not have notifications in sharing.allow: remove them'],
+]);
+
+export function openFields(spec: BucketSpec, grant: Grant, { allow = [] }: Sharing = {}): string[] {
+  return [...OPEN_FIELDS, ...allow, ...SETTINGS.flatMap((setting) => setting.openTo?.(grant, spec) ?? [])];
 }
 
 /** What a Bucket asks that its namespace was not given. */
-export function beyondGrant(bucket: Bucket, grant: Grant, allowed?: string[]): Failure | undefined {
+export function beyondGrant(bucket: Bucket, grant: Grant, sharing?: Sharing): Failure | undefined {
   const { spec } = bucket;
-  const refusal = closedField(bucket, grant, openFields(spec, grant, allowed));
+  const refusal = closedField(bucket, grant, openFields(spec, grant, sharing));
   if (grant === 'own' || grant === 'none') return refusal;
   if (spec.naming === 'Exact') return notShared('naming', "Exact is only for the store's own namespace: remove it");
-  if (refusal?.details.path?.[1] !== 'anonymous') return refusal;
-  return notShared(
-    'anonymous',
-    `ObjectStore ${storeKeyOf(bucket)} does not set sharing.allowAnonymous: use Private, or ask its owner`,
-  );
+  const field = String(refusal?.details.path?.[1]);
+  const wayOut = WAYS_OUT.get(field);
+  return wayOut ? notShared(field, `ObjectStore ${storeKeyOf(bucket)} ${wayOut}, or ask its owner`) : refusal;
 }

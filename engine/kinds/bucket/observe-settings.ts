@@ -1,5 +1,5 @@
 import equal from 'fast-deep-equal';
-import { NO_READER, type SettingAccess } from '../../../backends/backend.ts';
+import { NO_READER, type FoundBucket, type SettingAccess } from '../../../backends/backend.ts';
 import { asFailure, type Failure } from '../../../failures/failure.ts';
 import type { BucketStatus } from '../../../schemas/bucket.ts';
 import type { Context } from '../../reconciler.ts';
@@ -40,11 +40,23 @@ function matters(setting: BucketSetting, desired: DesiredBucket, status: BucketS
   return isInPlay(setting, desired, status) || (setting.isWatched?.(desired.grant, isReclaimed) ?? false);
 }
 
+async function waitsOf(
+  setting: BucketSetting,
+  value: unknown,
+  actual: unknown,
+  name: string,
+  context: Context,
+): Promise<Reading['waits']> {
+  if (!setting.waitsFor) return undefined;
+  const show = (shown: unknown): unknown => (setting.show ? setting.show(shown, name) : shown);
+  return equal(show(value), show(actual)) ? undefined : setting.waitsFor(value, context, name);
+}
+
 /** `bucket` is undefined for one that does not exist yet. */
 export async function readSettings(
   desired: DesiredBucket,
   status: BucketStatus,
-  bucket: string | undefined,
+  { name, bucket }: { name: string; bucket: FoundBucket | undefined },
   isReclaimed: boolean,
   context: Context,
 ): Promise<Reading[]> {
@@ -52,9 +64,13 @@ export async function readSettings(
   for (const setting of SETTINGS.filter((candidate) => matters(candidate, desired, status, isReclaimed))) {
     const { value, failure: isUnusable } = desired.settings.get(setting.name) ?? {};
     try {
-      const actual = bucket === undefined ? undefined : await accessTo(setting, context)?.read(bucket);
-      const willWrite = value !== undefined && !isUnusable && !desired.only && !equal(value, actual);
-      readings.push({ setting, actual, waits: willWrite ? await setting.waitsFor?.(value, context) : undefined });
+      const actual = bucket && (await accessTo(setting, context)?.read(name, bucket));
+      const mayWrite = value !== undefined && !isUnusable && !desired.only;
+      readings.push({
+        setting,
+        actual,
+        waits: mayWrite ? await waitsOf(setting, value, actual, name, context) : undefined,
+      });
     } catch (error) {
       const failure = asFailure(error);
       if (failure.details.retryAfterMs !== undefined) throw failure;

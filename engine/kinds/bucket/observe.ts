@@ -48,7 +48,7 @@ export async function observeBucket(
   observed.connection = await observeConnection(desired, known, location, context);
   // Its settings cannot be read until it has its name back.
   if (bucket?.names.includes(name) === false) return observed;
-  observed.settings = await readSettings(desired, known, bucket && name, isReclaimed, context);
+  observed.settings = await readSettings(desired, known, location, isReclaimed, context);
 
   const versioning = observed.settings.find(({ setting }) => setting.name === 'versioning');
   const wouldSuspend = versioning?.actual !== undefined && !desired.versioning;

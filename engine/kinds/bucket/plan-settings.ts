@@ -39,6 +39,25 @@ function writing(
   };
 }
 
+/** What no read shows is sent with each write of the value, and by itself when only it is out of date. */
+function withUnseen(
+  action: Action<BucketStatus> | undefined,
+  { setting, actual }: Reading,
+  bucket: string,
+  { value, unseen }: Wish<unknown>,
+): Action<BucketStatus> | undefined {
+  if (!unseen || (!action && unseen.isInPlace)) return action;
+  return {
+    ...(action ?? { verb: 'update', field: unseen.field }),
+    intent: unseen.before,
+    compound: true,
+    async run(context) {
+      await accessTo(setting, context)?.write(bucket, value, actual);
+      return unseen.after;
+    },
+  };
+}
+
 function wishOf(setting: BucketSetting, situation: Situation<unknown, unknown>): Wish<unknown> & { manages: string[] } {
   const wish = setting.wish?.(situation) ?? { value: situation.declared };
   return { manages: situation.declared !== undefined && wish.value !== undefined ? [setting.name] : [], ...wish };
@@ -46,21 +65,22 @@ function wishOf(setting: BucketSetting, situation: Situation<unknown, unknown>):
 
 export function planSetting(reading: Reading, desired: DesiredBucket, surroundings: Surroundings): SettingPlan {
   const { setting, actual, waits = new Map<string, Failure>() } = reading;
-  const { grant, only } = desired;
+  const { grant, sharing, only } = desired;
   const { value: declared, failure: isUnusable } = desired.settings.get(setting.name) ?? {};
   const managed = managedOf(setting, surroundings.status);
   if (reading.failure) return { obstacle: reading.failure, managed };
 
   const isUnreadable = isUnusable !== undefined && declared === undefined;
-  const situation = { ...surroundings, declared, isUnreadable, actual, managed, grant, waits };
+  const situation = { ...surroundings, declared, isUnreadable, actual, managed, grant, sharing, waits };
   const write = (value: unknown): Action<BucketStatus> | undefined =>
-    writing(reading, surroundings.bucket, setting.within ? setting.within(value, grant) : value);
+    writing(reading, surroundings.bucket, setting.within ? setting.within(value, grant, sharing) : value);
   const safe = (): unknown => (setting.fallback && only !== 'the grant' ? setting.fallback(situation) : actual);
   if (only ?? isUnusable) return { action: write(safe()), managed };
 
-  const { value, manages, facts, needs } = wishOf(setting, situation);
-  const obstacle = together([...waits.values()]);
-  const action = write(value);
+  const wish = wishOf(setting, situation);
+  const { value, manages, facts, needs } = wish;
+  const obstacle = together([...waits.values(), wish.obstacle]);
+  const action = withUnseen(write(value), reading, surroundings.bucket, wish);
   if (!action) {
     const isForeign = actual !== undefined && !isInPlay(setting, desired, surroundings.status);
     return { obstacle, facts, managed: manages, foreign: isForeign ? setting.fields[0] : undefined };

@@ -5,7 +5,7 @@ import type { Action, Context, Plan } from '../../reconciler.ts';
 import { CONNECTION } from '../../keys/actions.ts';
 import { keyRemovals } from '../../keys/removal.ts';
 import { identityOf, type DesiredBucket } from './desired.ts';
-import { locate } from './locate.ts';
+import { locate, type Location } from './locate.ts';
 import { readSettings } from './observe-settings.ts';
 import { planSetting } from './plan-settings.ts';
 
@@ -14,20 +14,21 @@ export function toRemove(bucket: Bucket): string | undefined {
   if (spec.deletionPolicy === 'Delete') return `bucket ${bucketName}`;
   if (spec.connectionSecret ?? managed.includes(CONNECTION)) return `the key for bucket ${bucketName}`;
   // With the resource gone, nothing would close it when the grant is withdrawn.
-  const mayBeOpen = (spec.anonymous ?? 'Private') !== 'Private' || managed.includes('policy');
+  const asksToBeOpen = (spec.anonymous ?? 'Private') !== 'Private' || spec.website !== undefined;
+  const mayBeOpen = asksToBeOpen || managed.includes('policy') || managed.includes('website');
   return mayBeOpen && !isInStoreNamespace(bucket) ? `anonymous access to bucket ${bucketName}` : undefined;
 }
 
-async function planClosing(item: Bucket, name: string, context: Context): Promise<Plan<BucketStatus>> {
+async function planClosing(item: Bucket, location: Location, context: Context): Promise<Plan<BucketStatus>> {
   const desired: DesiredBucket = {
     ...identityOf(item, context),
     grant: 'none',
     only: 'the grant',
     settings: new Map(),
   };
-  const readings = await readSettings(desired, {}, name, false, context);
+  const readings = await readSettings(desired, {}, location, false, context);
   const plans = readings.map((reading) =>
-    planSetting(reading, desired, { bucket: name, status: {}, isReclaimed: false, objectLock: undefined }),
+    planSetting(reading, desired, { bucket: location.name, status: {}, isReclaimed: false, objectLock: undefined }),
   );
   return {
     actions: plans.flatMap(({ action }) => action ?? []),
@@ -43,7 +44,7 @@ export async function planRemoval(item: Bucket, context: Context, isLast: boolea
 
   const { actions, obstacle } =
     grant !== 'own' && bucket?.names.includes(name)
-      ? await planClosing(item, name, context)
+      ? await planClosing(item, { name, bucket }, context)
       : { actions: [] as Action<BucketStatus>[], obstacle: undefined };
   const field = `bucket ${name}`;
   if (bucket && spec.deletionPolicy === 'Delete' && grant !== 'none')

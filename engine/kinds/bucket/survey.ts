@@ -14,7 +14,10 @@ async function fieldsOf(setting: BucketSetting, entry: BucketEntry, survey: Surv
   const { name } = entry;
   const access = accessTo(setting, survey);
   try {
-    const fields = access ? setting.toSpec(await access.read(name), name) : {};
+    if (!access) return {};
+    const value = await access.read(name);
+    for (const extra of (await access.extrasOf?.(name, value)) ?? []) survey.leftOut.push(`bucket ${name}: ${extra}`);
+    const fields = setting.toSpec(value, name, survey);
     if (validate(BucketEntry, defined(entry)).length > 0) return fields;
     return survey.entry('Bucket', { ...entry, ...fields }, `bucket ${name}: its ${setting.fields[0]}`)[0] ? fields : {};
   } catch (error) {
@@ -32,7 +35,6 @@ async function surveyBucket(name: string, survey: Survey): Promise<object[]> {
     survey.leftOut.push(`bucket ${name}: ${why}`);
     return [];
   }
-  for (const extra of await buckets.extrasOf(name)) survey.leftOut.push(`bucket ${name}: ${extra}`);
   const entry: BucketEntry = { name, objectLock: (await buckets.hasObjectLock(name)) || undefined };
   for (const setting of SETTINGS) Object.assign(entry, await fieldsOf(setting, entry, survey));
   return survey.entry('Bucket', entry);

@@ -5,6 +5,7 @@ import type { ObjectStore } from '../../../schemas/object-store.ts';
 import { parseBytes } from '../../../schemas/quantity.ts';
 import { namespaceOf } from '../../../schemas/resource.ts';
 import { withDefaults } from '../../allotment.ts';
+import type { Backlog } from '../../../backends/replication.ts';
 
 /** What a server tells of how much it holds. A part is missing where it does not tell, or has not counted yet. */
 export interface Usage {
@@ -12,6 +13,8 @@ export interface Usage {
   buckets?: Map<string, Size>;
   tiers?: TierSize[];
   failedTransitions?: number;
+  /** By the bucket's name, for those that replicate. */
+  backlogs?: Map<string, Backlog>;
 }
 
 export interface BucketUsage {
@@ -19,6 +22,17 @@ export interface BucketUsage {
   bucket: string;
   size: Size | undefined;
   quota: number | undefined;
+}
+
+/** One call for each bucket that replicates. */
+export async function readBacklogs(backend: Backend, items: Item[]): Promise<Map<string, Backlog>> {
+  const backlogs = new Map<string, Backlog>();
+  for (const { status: { bucketName, managed } = {} } of items as Bucket[]) {
+    if (!bucketName || !managed?.includes('replication')) continue;
+    const backlog = await backend.replicationBacklog?.(bucketName).catch(() => undefined);
+    if (backlog) backlogs.set(bucketName, backlog);
+  }
+  return backlogs;
 }
 
 export async function readUsage(backend: Backend, items: Item[], hasTiers: boolean): Promise<Usage> {

@@ -54,7 +54,7 @@ async function resolveTier({ spec, metadata }: Tier, { backend, inputs, mode }: 
     tier,
     keys: keysIn(secret, spec, inputs),
     sent: { observedSecretUid: uid, observedSecretResourceVersion: resourceVersion, observedSecretKeys },
-    trustsKeys: mode.trustsTierKeys,
+    trustsKeys: mode.trustsRemoteKeys,
     adopt: Boolean(spec.adopt) || mode.adoptsByName,
     adoptsData: Boolean(spec.adopt),
     proof: { disabled, timeoutSeconds, request: mode.request(metadata.annotations?.[PROVE_ANNOTATION]) },

@@ -56,6 +56,15 @@ function kmsVariables(layout: Layout, pool: Pool): Variable[] {
   ];
 }
 
+/** RustFS has events off by default, and calls no private address that it was not told of. */
+function eventVariables({ eventTargets }: TenantSpec): Variable[] {
+  const origins = new Set(eventTargets?.flatMap(({ webhook }) => (webhook ? new URL(webhook.endpoint).origin : [])));
+  return [
+    ...literal('RUSTFS_NOTIFY_ENABLE', eventTargets !== undefined),
+    ...literal('RUSTFS_OUTBOUND_ALLOW_ORIGINS', [...origins].sort().join(',') || undefined),
+  ];
+}
+
 /** The container's variables. Those in `spec.env` replace ours of the same name. */
 export function environment(layout: Layout, pool: Pool, [accessKey, secretKey]: KeyNames, tls: Variable[]): Variable[] {
   const { spec } = layout.tenant;
@@ -74,6 +83,7 @@ export function environment(layout: Layout, pool: Pool, [accessKey, secretKey]: 
     ...tls,
     ...literal('RUSTFS_EXTRA_CA_CERT', spec.oidc?.extraCaCertSecretRef && `${OIDC_CA_FOLDER}/ca.crt`),
     ...kmsVariables(layout, pool),
+    ...eventVariables(spec),
     ...(spec.env ?? []),
   ];
   return [...new Map(variables.map((variable) => [variable.name, variable])).values()];

@@ -25,3 +25,8 @@ groups:
         for: 15m
         labels: { severity: warning }
         annotations: { summary: 'Bucket {{ $labels.bucket }} of namespace {{ $labels.namespace }} has used {{ $value | humanizePercentage }} of its quota.' }
+      - alert: TenantryReplicationFailing
+        expr: max by (namespace, store, bucket) (delta(tenantry_replication_failures[30m])) > 0
+        for: 30m
+        labels: { severity: warning }
+        annotations: { summary: 'Copies from bucket {{ $labels.bucket }} of {{ $labels.namespace }}/{{ $labels.store }} keep failing.' }

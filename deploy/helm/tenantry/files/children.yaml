@@ -20,6 +20,8 @@
 - apiVersion: tenantry.dev/v1alpha1
   resource: tiers
 - apiVersion: tenantry.dev/v1alpha1
+  resource: eventtargets
+- apiVersion: tenantry.dev/v1alpha1
   resource: policies
 - apiVersion: tenantry.dev/v1alpha1
   resource: users

@@ -174,7 +174,7 @@ spec:
                                 message: set values for In and NotIn, and for no other operator
                                 fieldPath: .values
                     allowAnonymous:
-                      description: Whether their Buckets may allow anonymous access. Default false.
+                      description: Whether their Buckets may allow anonymous access, a website included. Default false.
                       type: boolean
                     allow:
                       description: Settings that are otherwise closed to them.
@@ -185,6 +185,17 @@ spec:
                         type: string
                         enum:
                           - policy
+                          - website
+                          - notifications
+                    eventTargets:
+                      description: The event targets that their notifications may name. None by default.
+                      maxItems: 256
+                      type: array
+                      items:
+                        description: The target's name on the server.
+                        pattern: ^[_a-zA-Z0-9][-_a-zA-Z0-9]*$
+                        maxLength: 63
+                        type: string
                     limits:
                       description: For each namespace. A lower limit refuses what is new, and takes nothing away.
                       type: object
@@ -649,6 +660,137 @@ spec:
                   x-kubernetes-validations:
                     - rule: self.all(a, self.exists_one(b, a.name == b.name))
                       message: 'two tiers have one name: rename or remove one'
+                eventTargets:
+                  description: Where buckets' notifications go.
+                  maxItems: 2500
+                  type: array
+                  items:
+                    description: Where a server sends its buckets' events. Set one of webhook, kafka, mqtt and nats.
+                    type: object
+                    required:
+                      - name
+                    properties:
+                      name:
+                        description: The target's name on the server.
+                        pattern: ^[_a-zA-Z0-9][-_a-zA-Z0-9]*$
+                        maxLength: 63
+                        type: string
+                      webhook:
+                        description: Each event is a POST of JSON.
+                        type: object
+                        required:
+                          - endpoint
+                        properties:
+                          endpoint:
+                            description: The URL. A token belongs in credsSecret, and not here.
+                            pattern: ^https?://[^/?#@\s]+([/?][^#\s]*)?$
+                            maxLength: 2048
+                            type: string
+                      kafka:
+                        description: Each event is a Kafka message. With credsSecret, the server uses SASL.
+                        type: object
+                        required:
+                          - brokers
+                          - topic
+                        properties:
+                          brokers:
+                            description: The brokers to start from.
+                            maxItems: 16
+                            minItems: 1
+                            type: array
+                            items:
+                              description: A host and port.
+                              pattern: ^[^\s/@,]+:[0-9]{1,5}$
+                              maxLength: 300
+                              type: string
+                          topic:
+                            description: The topic.
+                            pattern: ^[^\s\x00-\x1f]+$
+                            maxLength: 255
+                            type: string
+                          tls:
+                            description: Connect with TLS. Default false.
+                            type: boolean
+                      mqtt:
+                        description: Each event is an MQTT message.
+                        type: object
+                        required:
+                          - broker
+                          - topic
+                        properties:
+                          broker:
+                            description: Its URL.
+                            pattern: ^(tcp|ssl|tls|tcps|ws|wss)://[^@\s]+$
+                            maxLength: 300
+                            type: string
+                          topic:
+                            description: The topic.
+                            pattern: ^[^\s\x00-\x1f]+$
+                            maxLength: 255
+                            type: string
+                          qos:
+                            description: The quality of service. Default 1.
+                            minimum: 0
+                            maximum: 2
+                            type: integer
+                      nats:
+                        description: Each event is a NATS message.
+                        type: object
+                        required:
+                          - address
+                          - subject
+                        properties:
+                          address:
+                            description: A host and port.
+                            pattern: ^[^\s/@,]+:[0-9]{1,5}$
+                            maxLength: 300
+                            type: string
+                          subject:
+                            description: The subject.
+                            pattern: ^[^\s\x00-\x1f]+$
+                            maxLength: 255
+                            type: string
+                      credsSecret:
+                        description: A Secret with token for a webhook, and with username and password for the others.
+                        type: object
+                        required:
+                          - name
+                        properties:
+                          name:
+                            description: Its name, in the same namespace.
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            maxLength: 253
+                            type: string
+                          key:
+                            description: The key that holds the token or password, if it has another name.
+                            pattern: ^[-._a-zA-Z0-9]+$
+                            maxLength: 253
+                            type: string
+                      queueDir:
+                        description: A folder on each server that holds events while the target is down.
+                        pattern: ^/[^\s{}]*$
+                        maxLength: 255
+                        type: string
+                      queueLimit:
+                        description: The most events in that folder.
+                        minimum: 1
+                        maximum: 2147483647
+                        type: integer
+                      allowRestart:
+                        description: MinIO loads a change only when it starts. true lets Tenantry restart it. Default false.
+                        type: boolean
+                      adopt:
+                        description: Take over what already exists on the server under this name. Default false.
+                        type: boolean
+                      deletionPolicy:
+                        description: What happens on the server when the item is removed. Default Retain. Delete never forces.
+                        type: string
+                        enum:
+                          - Retain
+                          - Delete
+                    x-kubernetes-validations:
+                      - rule: '(has(self.webhook) ? 1 : 0) + (has(self.kafka) ? 1 : 0) + (has(self.mqtt) ? 1 : 0) + (has(self.nats) ? 1 : 0) == 1'
+                        message: set exactly one of webhook and kafka and mqtt and nats
                 policies:
                   description: Named policies.
                   maxItems: 2500
@@ -1103,6 +1245,9 @@ spec:
                                     expiredObjectDeleteMarker:
                                       description: Remove delete markers that have no versions left.
                                       type: boolean
+                                    expiredObjectAllVersions:
+                                      description: 'With days: delete every version, for good, once the newest is that old.'
+                                      type: boolean
                                 noncurrentVersionTransitions:
                                   description: Moves of old versions.
                                   maxItems: 8
@@ -1140,6 +1285,17 @@ spec:
                                       type: integer
                                     newerNoncurrentVersions:
                                       description: Spare this many of the newest old versions.
+                                      minimum: 1
+                                      maximum: 2147483647
+                                      type: integer
+                                delMarkerExpiration:
+                                  description: When every version of a deleted object goes, for good.
+                                  type: object
+                                  required:
+                                    - days
+                                  properties:
+                                    days:
+                                      description: Days after it was deleted.
                                       minimum: 1
                                       maximum: 2147483647
                                       type: integer
@@ -1225,6 +1381,224 @@ spec:
                             fieldPath: .state
                           - rule: '(has(self.state) && self.state == ''Absent'') || ((has(self.rules) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1)'
                             message: set exactly one of rules and configMapKeyRef
+                      cors:
+                        description: CORS rules, of which the first that matches counts. An empty list removes all.
+                        maxItems: 100
+                        type: array
+                        items:
+                          description: What some origins may ask from a browser.
+                          type: object
+                          required:
+                            - allowedOrigins
+                            - allowedMethods
+                          properties:
+                            id:
+                              description: A name for the rule.
+                              minLength: 1
+                              maxLength: 255
+                              type: string
+                            allowedOrigins:
+                              description: Where the page may come from.
+                              maxItems: 100
+                              minItems: 1
+                              type: array
+                              items:
+                                description: A scheme and host, such as https://app.example.com. One "*" stands for any text.
+                                pattern: ^([^\s/]+|[^\s/]+://[^\s/]+)$
+                                maxLength: 300
+                                type: string
+                            allowedMethods:
+                              description: What it may do.
+                              maxItems: 5
+                              minItems: 1
+                              type: array
+                              items:
+                                description: A method.
+                                type: string
+                                enum:
+                                  - GET
+                                  - PUT
+                                  - POST
+                                  - DELETE
+                                  - HEAD
+                            allowedHeaders:
+                              description: Headers that it may send. "*" is any.
+                              maxItems: 100
+                              type: array
+                              items:
+                                description: A header.
+                                pattern: ^[-!#$%&'*+.^_`|~0-9a-zA-Z]+$
+                                maxLength: 128
+                                type: string
+                            exposeHeaders:
+                              description: Headers of the reply that it may read, such as ETag.
+                              maxItems: 100
+                              type: array
+                              items:
+                                description: A header.
+                                pattern: ^[-!#$%&'*+.^_`|~0-9a-zA-Z]+$
+                                maxLength: 128
+                                type: string
+                            maxAgeSeconds:
+                              description: How long a browser may remember the answer.
+                              minimum: 0
+                              maximum: 2147483647
+                              type: integer
+                      website:
+                        description: Serve the objects to anyone, as a site. It counts as anonymous access.
+                        type: object
+                        properties:
+                          indexDocument:
+                            description: The object to serve for a folder. Default index.html.
+                            minLength: 1
+                            maxLength: 1024
+                            type: string
+                          errorDocument:
+                            description: The object to serve when one is missing.
+                            minLength: 1
+                            maxLength: 1024
+                            type: string
+                      aliases:
+                        description: Exactly its other names, such as a website's host. For the store's own namespace.
+                        maxItems: 100
+                        type: array
+                        items:
+                          description: Another name for the bucket.
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          minLength: 3
+                          maxLength: 63
+                          type: string
+                      notifications:
+                        description: Exactly its notifications. An empty list removes all.
+                        maxItems: 100
+                        type: array
+                        items:
+                          description: Some events, and where they go.
+                          type: object
+                          required:
+                            - target
+                            - events
+                          properties:
+                            target:
+                              description: 'An event target: declared, or already on the server.'
+                              pattern: ^[_a-zA-Z0-9][-_a-zA-Z0-9]*$
+                              maxLength: 63
+                              type: string
+                            events:
+                              description: What to tell of.
+                              maxItems: 64
+                              minItems: 1
+                              type: array
+                              items:
+                                description: An event, as S3 names it.
+                                pattern: ^s3:[A-Z][A-Za-z]*(:([A-Z][A-Za-z]*|\*))?$
+                                maxLength: 100
+                                type: string
+                            prefix:
+                              description: Only for keys that start with this.
+                              maxLength: 1024
+                              type: string
+                            suffix:
+                              description: Only for keys that end with this.
+                              maxLength: 1024
+                              type: string
+                      replication:
+                        description: Exactly its replication rules. Needs versioning. An empty list removes all.
+                        maxItems: 100
+                        type: array
+                        items:
+                          description: Some objects, and where they are copied to.
+                          type: object
+                          required:
+                            - destination
+                          properties:
+                            id:
+                              description: A name for the rule. Default rule-<position>.
+                              minLength: 1
+                              maxLength: 255
+                              type: string
+                            status:
+                              description: Default Enabled.
+                              type: string
+                              enum:
+                                - Enabled
+                                - Disabled
+                            priority:
+                              description: 'Among rules for one destination, the highest counts. Default: the first.'
+                              minimum: 0
+                              maximum: 2147483647
+                              type: integer
+                            destination:
+                              description: A bucket that has versioning.
+                              type: object
+                              required:
+                                - endpoint
+                                - bucket
+                                - credsSecret
+                              properties:
+                                endpoint:
+                                  description: Its server's URL, as this server reaches it.
+                                  pattern: ^https?://[^/?#@\s]+/?$
+                                  maxLength: 300
+                                  type: string
+                                bucket:
+                                  description: Its name there.
+                                  pattern: ^[a-z0-9][-.a-z0-9]+[a-z0-9]$
+                                  maxLength: 63
+                                  type: string
+                                region:
+                                  description: Its region, if its server asks for one.
+                                  pattern: ^[-_.a-zA-Z0-9]+$
+                                  maxLength: 64
+                                  type: string
+                                storageClass:
+                                  description: The storage class of the copies.
+                                  minLength: 1
+                                  maxLength: 64
+                                  type: string
+                                credsSecret:
+                                  description: A Secret with a key that may replicate into it.
+                                  type: object
+                                  required:
+                                    - name
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                      maxLength: 253
+                                      type: string
+                                    accessKeyKey:
+                                      description: 'The key that holds the access key. Default: any of the usual names.'
+                                      pattern: ^[-._a-zA-Z0-9]+$
+                                      maxLength: 253
+                                      type: string
+                                    secretKeyKey:
+                                      description: 'The key that holds the secret key, token or credentials file. Default: any of the usual names.'
+                                      pattern: ^[-._a-zA-Z0-9]+$
+                                      maxLength: 253
+                                      type: string
+                            prefix:
+                              description: Only keys that start with this.
+                              maxLength: 1024
+                              type: string
+                            tags:
+                              description: Only objects that have all these tags.
+                              type: object
+                              maxProperties: 10
+                              additionalProperties:
+                                type: string
+                            existingObjects:
+                              description: Also copy what was there before the rule. Default true.
+                              type: boolean
+                            deletes:
+                              description: Deleting a version deletes its copy, for good. Default false.
+                              type: boolean
+                            deleteMarkers:
+                              description: 'Deleting an object hides its copy. Default: as deletes.'
+                              type: boolean
+                            replicaChanges:
+                              description: Also send changes to objects that are copies themselves. Default true.
+                              type: boolean
                       connectionSecret:
                         description: A Secret to write, with a key for this bucket alone.
                         type: object
@@ -1301,6 +1675,12 @@ spec:
                       - rule: '!has(self.versioningExclusions) || (has(self.versioning) && self.versioning && !(has(self.objectLock) && self.objectLock))'
                         message: 'exclusions need versioning: true, and cannot be combined with object lock'
                         fieldPath: .versioningExclusions
+                      - rule: '!has(self.website) || !has(self.anonymous) || self.anonymous != ''Private'''
+                        message: 'a website is anonymous access: remove it, or remove anonymous: Private'
+                        fieldPath: .website
+                      - rule: '!has(self.replication) || size(self.replication) == 0 || (has(self.versioning) && self.versioning) || (has(self.objectLock) && self.objectLock)'
+                        message: 'replication needs versioning: true'
+                        fieldPath: .replication
                 accessKeys:
                   description: Keys for apps.
                   maxItems: 2500
@@ -2568,7 +2948,7 @@ spec:
                 - rule: '!has(self.external) || has(self.credsSecret)'
                   message: 'an external server needs credsSecret: name the Secret with its root key'
                   fieldPath: .credsSecret
-                - rule: '(has(self.tiers) ? size(self.tiers) : 0) + (has(self.policies) ? size(self.policies) : 0) + (has(self.users) ? size(self.users) : 0) + (has(self.groups) ? size(self.groups) : 0) + (has(self.buckets) ? size(self.buckets) : 0) + (has(self.accessKeys) ? size(self.accessKeys) : 0) <= 2500'
+                - rule: '(has(self.tiers) ? size(self.tiers) : 0) + (has(self.eventTargets) ? size(self.eventTargets) : 0) + (has(self.policies) ? size(self.policies) : 0) + (has(self.users) ? size(self.users) : 0) + (has(self.groups) ? size(self.groups) : 0) + (has(self.buckets) ? size(self.buckets) : 0) + (has(self.accessKeys) ? size(self.accessKeys) : 0) <= 2500'
                   message: 'holds more than the limit of 2500 items: move some into resources of their own'
             status:
               description: The state of the servers and of every item. With pools, conditions add Provisionable and ImageCurrent.
@@ -2689,6 +3069,74 @@ spec:
                   type: object
                   properties:
                     tiers:
+                      description: One entry for each item.
+                      maxItems: 5000
+                      type: array
+                      items:
+                        description: The state of one item.
+                        type: object
+                        required:
+                          - name
+                          - phase
+                          - reason
+                        properties:
+                          name:
+                            description: Its name in the spec.
+                            type: string
+                          phase:
+                            description: Pending is retried soon. Failed waits for a change.
+                            type: string
+                            enum:
+                              - Pending
+                              - Ready
+                              - Failed
+                          reason:
+                            description: Why, in one word.
+                            type: string
+                          message:
+                            description: Why, for people. Left out when there is nothing to tell, or when the status would grow too large.
+                            type: string
+                          conditions:
+                            description: 'For tiers: Ready, Registered, CredentialsInSync and Transitioning.'
+                            maxItems: 16
+                            type: array
+                            items:
+                              description: One aspect of the state.
+                              type: object
+                              required:
+                                - type
+                                - status
+                                - reason
+                              properties:
+                                type:
+                                  description: The aspect.
+                                  type: string
+                                status:
+                                  description: Whether it holds.
+                                  type: string
+                                  enum:
+                                    - 'True'
+                                    - 'False'
+                                    - Unknown
+                                reason:
+                                  description: Why, in one word.
+                                  type: string
+                                message:
+                                  description: Why, for people.
+                                  type: string
+                                lastTransitionTime:
+                                  description: When status last changed.
+                                  type: string
+                                observedGeneration:
+                                  description: The generation that this describes.
+                                  type: integer
+                          lastError:
+                            description: 'For tiers: the error of the last attempt.'
+                            type: string
+                          observedSecretResourceVersion:
+                            description: 'For tiers: the version of the Secret whose key the server has.'
+                            type: string
+                    eventTargets:
                       description: One entry for each item.
                       maxItems: 5000
                       type: array

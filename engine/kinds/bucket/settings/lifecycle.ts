@@ -6,8 +6,7 @@ import { canonicalRules, tiersNamedBy } from '../../../../s3-documents/lifecycle
 import type { LifecycleRule } from '../../../../schemas/lifecycle.ts';
 import type { Context } from '../../../reconciler.ts';
 import type { BucketSetting, Situation, Wish } from './setting.ts';
-
-const unlessEmpty = (rules: LifecycleRule[]): LifecycleRule[] | undefined => (rules.length > 0 ? rules : undefined);
+import { unlessEmpty } from './lists.ts';
 
 function checkRules(rules: LifecycleRule[], capabilities: Capabilities): void {
   demand(capabilities, 'lifecycle rules', ['spec', 'lifecycle']);
@@ -21,6 +20,8 @@ function checkRules(rules: LifecycleRule[], capabilities: Capabilities): void {
         'lifecycle rules for old versions',
       ],
       [rule.filter?.tag ?? rule.filter?.and?.tags, 'lifecycle filters by tag'],
+      [rule.expiration?.expiredObjectAllVersions, 'expiredObjectAllVersions'],
+      [rule.delMarkerExpiration, 'delMarkerExpiration'],
       [rule.abortIncompleteMultipartUpload, 'abortIncompleteMultipartUpload'],
     ];
     for (const [used, feature] of needs) if (used) demand(capabilities, feature, ['spec', 'lifecycle']);
@@ -62,6 +63,17 @@ function wish({
   return { value: holding(isWaiting), needs: fields.length > 0 ? { fields, without } : undefined };
 }
 
+function risk(before: LifecycleRule[] | undefined, after: LifecycleRule[] = []): string | undefined {
+  const sooner = after.filter((rule) => deletesMore(rule, before));
+  const purging = sooner.filter((rule) => rule.expiration?.expiredObjectAllVersions ?? rule.delMarkerExpiration);
+  const idsOf = (rules: LifecycleRule[]): string => rules.map(({ id }) => id).join(', ');
+  if (sooner.length === 0) return undefined;
+  const expiry = `a new or shorter expiry deletes objects (rule ${idsOf(sooner)})`;
+  return purging.length > 0
+    ? `${expiry}, with all their versions, so that none can be restored (rule ${idsOf(purging)})`
+    : expiry;
+}
+
 export const lifecycle: BucketSetting<LifecycleRule[]> = {
   name: 'lifecycle',
   fields: ['lifecycle'],
@@ -72,7 +84,8 @@ export const lifecycle: BucketSetting<LifecycleRule[]> = {
       await inputs.document(written.configMapKeyRef, ['spec', 'lifecycle', 'configMapKeyRef'], readLifecycle),
     );
   },
-  toSpec: (rules) => ({ lifecycle: rules && { rules } }),
+  // None is said outright, so that a plan notices a rule that someone adds by hand.
+  toSpec: (rules = []) => ({ lifecycle: { rules } }),
   check: checkRules,
   isWatched: (_grant, isReclaimed) => isReclaimed,
   async waitsFor(rules, context) {
@@ -89,8 +102,5 @@ export const lifecycle: BucketSetting<LifecycleRule[]> = {
     return actual && isOurs ? unlessEmpty(actual.filter((old) => !deletesMore(old, declared))) : actual;
   },
   protects: (before = [], after) => before.some((old) => deletesMore(old, after)),
-  risk(before, after = []) {
-    const sooner = after.filter((rule) => deletesMore(rule, before)).map(({ id }) => id);
-    return sooner.length > 0 ? `a new or shorter expiry deletes objects (rule ${sooner.join(', ')})` : undefined;
-  },
+  risk,
 };

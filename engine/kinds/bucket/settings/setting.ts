@@ -3,6 +3,8 @@ import type { Capabilities } from '../../../../backends/capabilities.ts';
 import type { Failure } from '../../../../failures/failure.ts';
 import type { BucketEntry, BucketStatus } from '../../../../schemas/bucket.ts';
 import type { Context, Grant } from '../../../reconciler.ts';
+import type { Sharing } from '../../../../schemas/sharing.ts';
+import type { Survey } from '../../../survey.ts';
 
 /** What a setting's value is decided from. */
 export interface Situation<Value, Declared> {
@@ -15,6 +17,7 @@ export interface Situation<Value, Declared> {
   managed: string[];
   status: BucketStatus;
   grant: Grant;
+  sharing: Sharing | undefined;
   /** The bucket bears our mark, and no status remembers what was applied to it. */
   isReclaimed: boolean;
   /** Known only when it matters. */
@@ -31,6 +34,10 @@ export interface Wish<Value> {
   facts?: BucketStatus;
   /** Fields that must be applied first, and the value while one of them cannot be. */
   needs?: { fields: string[]; without: Value | undefined };
+  /** A part that no read shows, such as a secret key. The status says `before` as it is sent, and `after` once it is taken. */
+  unseen?: { field: string; isInPlace: boolean; before: BucketStatus; after: BucketStatus };
+  /** Why it does not work, even where it is as declared. */
+  obstacle?: Failure;
 }
 
 /** All that the engine knows of one bucket setting. Its wire format is in each backend that has it. */
@@ -42,7 +49,7 @@ export interface BucketSetting<Value = unknown, Declared = Value> {
   openTo?(grant: Grant, spec: BucketEntry): (keyof BucketEntry)[];
   /** Undefined if the spec leaves it out. */
   fromSpec(spec: BucketEntry, context: Context): Declared | undefined | Promise<Declared | undefined>;
-  toSpec(value: Value | undefined, bucket: string): Partial<BucketEntry>;
+  toSpec(value: Value | undefined, bucket: string, survey: Survey): Partial<BucketEntry>;
   /** Throws if the backend lacks what is declared. */
   check(declared: Declared, capabilities: Capabilities): void;
   /** As a spec would write it. Two values mean the same if they show the same. By default, the value. */
@@ -51,13 +58,13 @@ export interface BucketSetting<Value = unknown, Declared = Value> {
   /** Whether to read it even though it is neither declared nor managed. */
   isWatched?(grant: Grant, isReclaimed: boolean): boolean;
   /** By name, what the declared value refers to and cannot have yet. */
-  waitsFor?(declared: Declared, context: Context): Promise<Map<string, Failure>>;
+  waitsFor?(declared: Declared, context: Context, bucket: string): Promise<Map<string, Failure>>;
   /** What it should be. By default, what is declared. */
   wish?(situation: Situation<Value, Declared>): Wish<Value>;
   /** While that cannot be written: the actual value, less the harm that the spec no longer asks for. */
   fallback?(situation: Situation<Value, Declared>): Value | undefined;
   /** The value, less what the grant forbids. */
-  within?(value: Value | undefined, grant: Grant): Value | undefined;
+  within?(value: Value | undefined, grant: Grant, sharing: Sharing | undefined): Value | undefined;
   protects?(before: Value | undefined, after: Value | undefined): boolean;
   risk?(before: Value | undefined, after: Value | undefined): string | undefined;
 }

@@ -323,6 +323,9 @@ spec:
                               expiredObjectDeleteMarker:
                                 description: Remove delete markers that have no versions left.
                                 type: boolean
+                              expiredObjectAllVersions:
+                                description: 'With days: delete every version, for good, once the newest is that old.'
+                                type: boolean
                           noncurrentVersionTransitions:
                             description: Moves of old versions.
                             maxItems: 8
@@ -363,6 +366,17 @@ spec:
                                 minimum: 1
                                 maximum: 2147483647
                                 type: integer
+                          delMarkerExpiration:
+                            description: When every version of a deleted object goes, for good.
+                            type: object
+                            required:
+                              - days
+                            properties:
+                              days:
+                                description: Days after it was deleted.
+                                minimum: 1
+                                maximum: 2147483647
+                                type: integer
                           abortIncompleteMultipartUpload:
                             description: When unfinished uploads are dropped.
                             type: object
@@ -394,6 +408,224 @@ spec:
                   x-kubernetes-validations:
                     - rule: '(has(self.rules) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
                       message: set exactly one of rules and configMapKeyRef
+                cors:
+                  description: CORS rules, of which the first that matches counts. An empty list removes all.
+                  maxItems: 100
+                  type: array
+                  items:
+                    description: What some origins may ask from a browser.
+                    type: object
+                    required:
+                      - allowedOrigins
+                      - allowedMethods
+                    properties:
+                      id:
+                        description: A name for the rule.
+                        minLength: 1
+                        maxLength: 255
+                        type: string
+                      allowedOrigins:
+                        description: Where the page may come from.
+                        maxItems: 100
+                        minItems: 1
+                        type: array
+                        items:
+                          description: A scheme and host, such as https://app.example.com. One "*" stands for any text.
+                          pattern: ^([^\s/]+|[^\s/]+://[^\s/]+)$
+                          maxLength: 300
+                          type: string
+                      allowedMethods:
+                        description: What it may do.
+                        maxItems: 5
+                        minItems: 1
+                        type: array
+                        items:
+                          description: A method.
+                          type: string
+                          enum:
+                            - GET
+                            - PUT
+                            - POST
+                            - DELETE
+                            - HEAD
+                      allowedHeaders:
+                        description: Headers that it may send. "*" is any.
+                        maxItems: 100
+                        type: array
+                        items:
+                          description: A header.
+                          pattern: ^[-!#$%&'*+.^_`|~0-9a-zA-Z]+$
+                          maxLength: 128
+                          type: string
+                      exposeHeaders:
+                        description: Headers of the reply that it may read, such as ETag.
+                        maxItems: 100
+                        type: array
+                        items:
+                          description: A header.
+                          pattern: ^[-!#$%&'*+.^_`|~0-9a-zA-Z]+$
+                          maxLength: 128
+                          type: string
+                      maxAgeSeconds:
+                        description: How long a browser may remember the answer.
+                        minimum: 0
+                        maximum: 2147483647
+                        type: integer
+                website:
+                  description: Serve the objects to anyone, as a site. It counts as anonymous access.
+                  type: object
+                  properties:
+                    indexDocument:
+                      description: The object to serve for a folder. Default index.html.
+                      minLength: 1
+                      maxLength: 1024
+                      type: string
+                    errorDocument:
+                      description: The object to serve when one is missing.
+                      minLength: 1
+                      maxLength: 1024
+                      type: string
+                aliases:
+                  description: Exactly its other names, such as a website's host. For the store's own namespace.
+                  maxItems: 100
+                  type: array
+                  items:
+                    description: Another name for the bucket.
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    minLength: 3
+                    maxLength: 63
+                    type: string
+                notifications:
+                  description: Exactly its notifications. An empty list removes all.
+                  maxItems: 100
+                  type: array
+                  items:
+                    description: Some events, and where they go.
+                    type: object
+                    required:
+                      - target
+                      - events
+                    properties:
+                      target:
+                        description: 'An event target: declared, or already on the server.'
+                        pattern: ^[_a-zA-Z0-9][-_a-zA-Z0-9]*$
+                        maxLength: 63
+                        type: string
+                      events:
+                        description: What to tell of.
+                        maxItems: 64
+                        minItems: 1
+                        type: array
+                        items:
+                          description: An event, as S3 names it.
+                          pattern: ^s3:[A-Z][A-Za-z]*(:([A-Z][A-Za-z]*|\*))?$
+                          maxLength: 100
+                          type: string
+                      prefix:
+                        description: Only for keys that start with this.
+                        maxLength: 1024
+                        type: string
+                      suffix:
+                        description: Only for keys that end with this.
+                        maxLength: 1024
+                        type: string
+                replication:
+                  description: Exactly its replication rules. Needs versioning. An empty list removes all.
+                  maxItems: 100
+                  type: array
+                  items:
+                    description: Some objects, and where they are copied to.
+                    type: object
+                    required:
+                      - destination
+                    properties:
+                      id:
+                        description: A name for the rule. Default rule-<position>.
+                        minLength: 1
+                        maxLength: 255
+                        type: string
+                      status:
+                        description: Default Enabled.
+                        type: string
+                        enum:
+                          - Enabled
+                          - Disabled
+                      priority:
+                        description: 'Among rules for one destination, the highest counts. Default: the first.'
+                        minimum: 0
+                        maximum: 2147483647
+                        type: integer
+                      destination:
+                        description: A bucket that has versioning.
+                        type: object
+                        required:
+                          - endpoint
+                          - bucket
+                          - credsSecret
+                        properties:
+                          endpoint:
+                            description: Its server's URL, as this server reaches it.
+                            pattern: ^https?://[^/?#@\s]+/?$
+                            maxLength: 300
+                            type: string
+                          bucket:
+                            description: Its name there.
+                            pattern: ^[a-z0-9][-.a-z0-9]+[a-z0-9]$
+                            maxLength: 63
+                            type: string
+                          region:
+                            description: Its region, if its server asks for one.
+                            pattern: ^[-_.a-zA-Z0-9]+$
+                            maxLength: 64
+                            type: string
+                          storageClass:
+                            description: The storage class of the copies.
+                            minLength: 1
+                            maxLength: 64
+                            type: string
+                          credsSecret:
+                            description: A Secret with a key that may replicate into it.
+                            type: object
+                            required:
+                              - name
+                            properties:
+                              name:
+                                description: Its name, in the same namespace.
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                maxLength: 253
+                                type: string
+                              accessKeyKey:
+                                description: 'The key that holds the access key. Default: any of the usual names.'
+                                pattern: ^[-._a-zA-Z0-9]+$
+                                maxLength: 253
+                                type: string
+                              secretKeyKey:
+                                description: 'The key that holds the secret key, token or credentials file. Default: any of the usual names.'
+                                pattern: ^[-._a-zA-Z0-9]+$
+                                maxLength: 253
+                                type: string
+                      prefix:
+                        description: Only keys that start with this.
+                        maxLength: 1024
+                        type: string
+                      tags:
+                        description: Only objects that have all these tags.
+                        type: object
+                        maxProperties: 10
+                        additionalProperties:
+                          type: string
+                      existingObjects:
+                        description: Also copy what was there before the rule. Default true.
+                        type: boolean
+                      deletes:
+                        description: Deleting a version deletes its copy, for good. Default false.
+                        type: boolean
+                      deleteMarkers:
+                        description: 'Deleting an object hides its copy. Default: as deletes.'
+                        type: boolean
+                      replicaChanges:
+                        description: Also send changes to objects that are copies themselves. Default true.
+                        type: boolean
                 connectionSecret:
                   description: A Secret to write, with a key for this bucket alone.
                   type: object
@@ -492,6 +724,12 @@ spec:
                 - rule: '!has(self.versioningExclusions) || (has(self.versioning) && self.versioning && !(has(self.objectLock) && self.objectLock))'
                   message: 'exclusions need versioning: true, and cannot be combined with object lock'
                   fieldPath: .versioningExclusions
+                - rule: '!has(self.website) || !has(self.anonymous) || self.anonymous != ''Private'''
+                  message: 'a website is anonymous access: remove it, or remove anonymous: Private'
+                  fieldPath: .website
+                - rule: '!has(self.replication) || size(self.replication) == 0 || (has(self.versioning) && self.versioning) || (has(self.objectLock) && self.objectLock)'
+                  message: 'replication needs versioning: true'
+                  fieldPath: .replication
                 - rule: '(has(self.naming) ? self.naming : ''Suffixed'') == ''Exact'' || size(self.name) <= 46'
                   message: 'too long for its suffix: use at most 46 characters'
                   fieldPath: .name
@@ -615,6 +853,9 @@ spec:
                       type: boolean
                 region:
                   description: The region that it was made for. The servers do not keep one for each bucket.
+                  type: string
+                replicationProved:
+                  description: A digest of the destinations, and of their Secrets' versions, that were tried and work.
                   type: string
                 ownerMark:
                   description: The mark that it bears.

@@ -1,0 +1,137 @@
+import { asFailure, permanent, stale } from '../../failures/failure.ts';
+import { element, elements, textOf } from '../../s3-documents/xml.ts';
+import { defined, parseJson, type JsonObject } from '../../schemas/json.ts';
+import type { SettingAccess } from '../backend.ts';
+import type { ApiClient } from '../http/api-client.ts';
+import type { Backlog, Replica } from '../replication.ts';
+import { readSubresource } from '../s3/client.ts';
+import { readRules, writeRules, type ArnRule } from '../s3/replication-rules.ts';
+import type { Dialect } from './dialect.ts';
+import { RemoteTargets, type RemoteTarget } from './remote-targets.ts';
+
+const hostOf = (endpoint: string): string | undefined => URL.parse(endpoint)?.host;
+
+function isFor(target: RemoteTarget, { destination }: Replica): boolean {
+  return (
+    target.endpoint === destination.endpoint &&
+    target.bucket === destination.bucket &&
+    target.region === destination.region
+  );
+}
+
+function replicaOf({ arn, storageClass, ...rule }: ArnRule, targets: RemoteTarget[]): Replica {
+  const {
+    endpoint = '',
+    bucket = arn,
+    region,
+    accessKey = '',
+    isDown,
+  } = targets.find((target) => target.arn === arn) ?? {};
+  return { ...rule, destination: defined({ endpoint, bucket, region, storageClass }), keys: { accessKey }, isDown };
+}
+
+/** A bucket's replication rules, with the remote targets that they name. */
+export class Replication implements SettingAccess<Replica[]> {
+  readonly #client: ApiClient;
+  readonly #targets: RemoteTargets;
+
+  constructor(client: ApiClient, dialect: Dialect) {
+    this.#client = client;
+    this.#targets = new RemoteTargets(client, dialect);
+  }
+
+  /** Empty if there are only targets, as after a crash. Each holds a key, so they must go too. */
+  async read(bucket: string): Promise<Replica[] | undefined> {
+    const [rules, targets] = [await readRules(this.#client, bucket), await this.#targets.list(bucket)];
+    return rules.length + targets.length > 0 ? rules.map((rule) => replicaOf(rule, targets)) : undefined;
+  }
+
+  async write(bucket: string, replicas: Replica[] = []): Promise<void> {
+    await this.#makeRoom(bucket, replicas);
+    const targets = await this.#targets.list(bucket);
+    const arns = new Map<string, string>();
+    const rules: ArnRule[] = [];
+    for (const replica of replicas) {
+      const { destination, keys: _keys, isDown: _isDown, ...rule } = replica;
+      const arn = arns.get(destination.endpoint) ?? (await this.#arnFor(bucket, replica, targets));
+      arns.set(destination.endpoint, arn);
+      rules.push({ ...rule, arn, storageClass: destination.storageClass });
+    }
+    await writeRules(this.#client, bucket, rules);
+    for (const target of await this.#targets.list(bucket))
+      if (!rules.some(({ arn }) => arn === target.arn)) await this.#targets.remove(bucket, target);
+    if (replicas.some(({ keys, status }) => keys?.secretKey && status === 'Enabled'))
+      await this.#prove(bucket, replicas);
+  }
+
+  async extrasOf(bucket: string, replicas: Replica[] | undefined): Promise<string[]> {
+    if (!replicas) return [];
+    return (await this.#targets.list(bucket)).flatMap(({ endpoint, extras }) =>
+      extras.map((extra) => `${extra} on its replication to ${endpoint}`),
+    );
+  }
+
+  async backlog(bucket: string): Promise<Backlog> {
+    const call = {
+      ...readSubresource(bucket, 'replication-metrics'),
+      query: { 'replication-metrics': '2' },
+      isList: true,
+    };
+    const stats = element(await this.#client.json<JsonObject>(call), 'currStats');
+    const [queued, failed] = [element(element(stats, 'queued'), 'curr'), element(element(stats, 'failed'), 'totals')];
+    return {
+      queuedObjects: Number(queued.count ?? 0),
+      queuedBytes: Number(queued.bytes ?? 0),
+      failures: Number(failed.count ?? 0),
+    };
+  }
+
+  async #arnFor(bucket: string, replica: Replica, targets: RemoteTarget[]): Promise<string> {
+    const { arn } = targets.find((target) => isFor(target, replica)) ?? {};
+    const { accessKey = '', secretKey } = replica.keys ?? {};
+    if (secretKey) return this.#targets.set(bucket, replica.destination, { accessKey, secretKey }, arn);
+    if (arn) return arn;
+    throw stale(`the replication target for ${replica.destination.endpoint} is gone`);
+  }
+
+  /** A bucket has one target on each host, so one for another bucket there must go before the new one comes. */
+  async #makeRoom(bucket: string, replicas: Replica[]): Promise<void> {
+    const isInTheWay = (target: RemoteTarget): boolean =>
+      replicas.some(
+        (replica) => hostOf(replica.destination.endpoint) === hostOf(target.endpoint) && !isFor(target, replica),
+      );
+    const inTheWay = (await this.#targets.list(bucket)).filter(isInTheWay);
+    if (inTheWay.length === 0) return;
+    const isDoomed = ({ arn }: { arn: string }): boolean => inTheWay.some((target) => target.arn === arn);
+    await writeRules(
+      this.#client,
+      bucket,
+      (await readRules(this.#client, bucket)).filter((rule) => !isDoomed(rule)),
+    );
+    for (const target of (await this.#targets.list(bucket)).filter(isDoomed))
+      await this.#targets.remove(bucket, target);
+  }
+
+  /** A server takes a key that may look at the destination and not write to it. Its own check finds that. */
+  async #prove(bucket: string, replicas: Replica[]): Promise<void> {
+    const call = { ...readSubresource(bucket, 'replication-check'), operation: 'try replication' };
+    const problems = await this.#client.send(call).then(
+      // RustFS answers 200, and tells how each target fared.
+      (reply) =>
+        elements(parseJson(reply?.body ?? ''), 'Targets')
+          .map((target) => textOf(target, 'Error'))
+          .filter(Boolean),
+      (error: unknown) => {
+        if (asFailure(error).severity !== 'permanent') throw error;
+        return [asFailure(error).message];
+      },
+    );
+    const needsDeletes = replicas.some(({ deletes, deleteMarkers }) => deletes || deleteMarkers);
+    const problem = problems.find((text) => needsDeletes || !/ReplicateDelete/.test(text));
+    if (problem)
+      throw permanent(
+        'RemoteRejected',
+        `the destination does not take copies with this key: give the key the rights to replicate (${problem})`,
+      );
+  }
+}

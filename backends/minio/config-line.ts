@@ -1,0 +1,29 @@
+import { permanent } from '../../failures/failure.ts';
+
+/**
+ * MinIO has no escapes. It cuts a line wherever it first finds `<key>=`, inside quotes too, and then takes one pair
+ * of double quotes and one of single quotes off each value. So every value is wrapped in both, and a key that a
+ * value mentions is sent ahead of it, with what it has now. `known` is every key of the subsystem, with that value.
+ */
+export function configLine(scope: string, values: Record<string, string>, known: Record<string, string>): string {
+  const mentions = (key: string): string[] =>
+    Object.keys({ ...known, ...values }).filter((other) => other !== key && values[key]?.includes(`${other}=`));
+  for (const [key, value] of Object.entries(values)) {
+    // A double quote could not be told from its own when the value is read back.
+    if (/["\r\n]/.test(value))
+      throw permanent('Unsupported', `MinIO cannot keep a double quote or a line break in ${key}: remove it`);
+  }
+
+  const sent = new Set<string>();
+  const place = (key: string, within: string[]): void => {
+    if (within.includes(key))
+      throw permanent(
+        'Unsupported',
+        `MinIO cannot tell ${within.join(' from ')}, since each holds the other's name and "=": change one`,
+      );
+    for (const other of mentions(key)) place(other, [...within, key]);
+    sent.add(key);
+  };
+  for (const key of Object.keys(values)) place(key, []);
+  return [scope, ...[...sent].map((key) => `${key}="'${values[key] ?? known[key]}'"`)].join(' ');
+}

@@ -1,0 +1,25 @@
+import type { ErrorRule } from '../../failures/server-errors.ts';
+import { ADMIN_API_ERRORS, DESTINATION } from '../admin-api/errors.ts';
+
+const CONNECTION = ['XMinioAdminReplicationRemoteConnectionError', 'RemoteDestinationNotFoundError'];
+
+export const MINIO_ERRORS: ErrorRule[] = [
+  { codes: ['RemoteTargetNotVersionedError'], ...DESTINATION.notVersioned },
+  { codes: ['XMinioAdminRemoteTargetNotFoundError'], operation: /^set/, ...DESTINATION.missing },
+  { codes: CONNECTION, message: /access denied|signature|key id .* does not exist/i, ...DESTINATION.refusesKey },
+  { codes: CONNECTION, ...DESTINATION.unreachable },
+  {
+    codes: ['ReplicationDestinationMissingLockError'],
+    means: ['transient', 'DestinationNotReady'],
+    advice: 'a bucket with object lock replicates only to another: make the destination with object lock',
+  },
+  {
+    codes: ['XMinioAdminConfigBadJSON'],
+    operation: /^write event target/,
+    message: /^error \(.+:.+\): /,
+    means: ['transient', 'TargetDown'],
+    advice: 'MinIO saves a target only while it can connect to it: start the target, or correct its address or Secret',
+  },
+  { codes: ['InvalidArgument'], message: /destination ARN does not exist/, means: ['transient', 'WaitingForTarget'] },
+  ...ADMIN_API_ERRORS,
+];

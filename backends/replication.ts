@@ -1,0 +1,24 @@
+/** What a bucket has at another server, under one rule. */
+export interface Replica {
+  id: string;
+  status: 'Enabled' | 'Disabled';
+  priority: number;
+  prefix?: string;
+  tags?: Record<string, string>;
+  existingObjects: boolean;
+  deletes: boolean;
+  deleteMarkers: boolean;
+  replicaChanges: boolean;
+  destination: { endpoint: string; bucket: string; region?: string; storageClass?: string };
+  /** A read gives no secret key. A write without one leaves the destination's key as it is. */
+  keys?: { accessKey: string; secretKey?: string };
+  /** Read only: the server has found that the destination does not answer. */
+  isDown?: boolean;
+}
+
+/** Of one bucket, since its server started. */
+export interface Backlog {
+  queuedObjects: number;
+  queuedBytes: number;
+  failures: number;
+}

@@ -1,0 +1,70 @@
+import { demand } from '../../../../backends/capabilities.ts';
+import { permanent, transient, type Failure } from '../../../../failures/failure.ts';
+import { defined, stableJson } from '../../../../schemas/json.ts';
+import type { Notification } from '../../../../schemas/notifications.ts';
+import type { Sharing } from '../../../../schemas/sharing.ts';
+import type { Context, Grant } from '../../../reconciler.ts';
+import { notShared } from '../../../sharing.ts';
+import { distinctSorted, unlessEmpty } from './lists.ts';
+import type { BucketSetting, Situation } from './setting.ts';
+
+function canonical(entries: Notification[] = []): Notification[] {
+  const plain = entries.map(({ target, events, prefix, suffix }) =>
+    defined({ target, events: distinctSorted(events), prefix: prefix || undefined, suffix: suffix || undefined }),
+  );
+  const byText = new Map(plain.map((entry) => [stableJson(entry), entry]));
+  return [...byText].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, entry]) => entry);
+}
+
+function mayUse({ target }: Notification, grant: Grant, { allow = [], eventTargets = [] }: Sharing = {}): boolean {
+  return grant === 'own' || (grant !== 'none' && allow.includes('notifications') && eventTargets.includes(target));
+}
+
+async function whyMissing(target: string, context: Context): Promise<Failure | undefined> {
+  const waiting = `notifications are waiting for event target ${target}, which is`;
+  const declared = context.declared('EventTarget', target);
+  if (declared) return declared === 'Ready' ? undefined : transient('WaitingForTarget', `${waiting} ${declared}`);
+  if ((await context.backend.eventTargets?.list(true))?.some(({ name }) => name === target)) return undefined;
+  const message = `${waiting} neither declared nor on the server: declare it, or correct the name`;
+  return context.mode.expectsMore ? transient('WaitingForTarget', message) : permanent('WaitingForTarget', message);
+}
+
+/** Events stop going to a target that has left the spec or the grant, whatever else fails. */
+function fallback(situation: Situation<Notification[], Notification[]>): Notification[] | undefined {
+  const { declared = [], isUnreadable, actual = [], managed, grant, sharing, isReclaimed } = situation;
+  if (managed.length === 0 && !isReclaimed) return unlessEmpty(actual);
+  const isWanted = ({ target }: Notification): boolean =>
+    isUnreadable || managed.length === 0 || declared.some((entry) => entry.target === target);
+  return unlessEmpty(actual.filter((entry) => isWanted(entry) && mayUse(entry, grant, sharing)));
+}
+
+export const notifications: BucketSetting<Notification[]> = {
+  name: 'notifications',
+  fields: ['notifications'],
+  fromSpec({ notifications: written }, { grant, sharing }) {
+    const closed = written?.find((entry) => !mayUse(entry, grant, sharing));
+    if (!closed) return written && canonical(written);
+    throw notShared('notifications', `the store's sharing.eventTargets does not name ${closed.target}: ask its owner`);
+  },
+  toSpec: (entries) => ({ notifications: unlessEmpty(canonical(entries)) }),
+  check(entries, capabilities) {
+    if (entries.length > 0) demand(capabilities, 'notifications', ['spec', 'notifications']);
+  },
+  show: (entries) => unlessEmpty(canonical(entries)),
+  isWatched: (grant, isReclaimed) => isReclaimed && grant !== 'own',
+  async waitsFor(entries, context) {
+    const waits = new Map<string, Failure>();
+    for (const target of new Set(entries.map((entry) => entry.target))) {
+      const why = await whyMissing(target, context);
+      if (why) waits.set(target, why);
+    }
+    return waits;
+  },
+  wish(situation) {
+    const { declared, actual = [], waits } = situation;
+    if (!declared) return { value: fallback(situation) };
+    const waiting = actual.filter(({ target }) => waits.has(target));
+    return { value: unlessEmpty([...declared.filter(({ target }) => !waits.has(target)), ...waiting]) };
+  },
+  fallback,
+};

@@ -1,0 +1,108 @@
+import type { Backend } from '../../../backends/backend.ts';
+import type { EventTargetFacts } from '../../../backends/events.ts';
+import { permanent } from '../../../failures/failure.ts';
+import {
+  EVENT_TARGET_TYPES,
+  typeOf,
+  type EventTarget,
+  type EventTargetSpec,
+  type EventTargetStatus,
+} from '../../../schemas/event-target.ts';
+import { digestOf } from '../../digest.ts';
+import { refuse, type Context, type Plan, type Reconciler } from '../../reconciler.ts';
+import type { Survey } from '../../survey.ts';
+import { eventTargetsOf, isInPlace, planTarget, type DesiredTarget, type ObservedTarget } from './plan.ts';
+import { credentialsIn, entryOf, SECRET_FIELD, valuesOf } from './values.ts';
+
+/** Uptime is in whole seconds. */
+const UPTIME_STEP_MS = 1000;
+
+async function resolve({ spec }: EventTarget, { backend, inputs, mode }: Context): Promise<DesiredTarget> {
+  eventTargetsOf(backend);
+  const { name, credsSecret, adopt, allowRestart = false } = spec;
+  const secret = credsSecret && (await inputs.read('Secret', credsSecret.name, SECRET_FIELD));
+  return {
+    name,
+    type: typeOf(spec),
+    values: { ...valuesOf(spec), ...(secret && credentialsIn(secret, spec, inputs)) },
+    digest: digestOf([valuesOf(spec), credsSecret, secret?.metadata.uid, secret?.metadata.resourceVersion]),
+    trustsSecrets: mode.trustsRemoteKeys,
+    adopt: Boolean(adopt) || mode.adoptsByName,
+    allowRestart,
+  };
+}
+
+async function observe(
+  desired: DesiredTarget,
+  status: EventTargetStatus,
+  { backend }: Context,
+): Promise<ObservedTarget> {
+  const api = eventTargetsOf(backend);
+  const named = async (fresh: boolean): Promise<EventTargetFacts[]> =>
+    (await api.list(fresh)).filter(({ name }) => name === desired.name);
+  // A shared listing can only confirm that all is well. Anything that leads to a write is read afresh.
+  const recent = status.sent === desired.digest ? await named(false) : [];
+  const targets = isInPlace(desired, recent[0], status) ? recent : await named(true);
+  const observed = { targets, loadsAtStart: api.restarts !== undefined };
+  if (targets[0] && isInPlace(desired, targets[0], status))
+    return { ...observed, whyDown: await api.whyDown(targets[0]) };
+  if (!status.savedAt || !api.restarts) return observed;
+  const sinceSavedMs = Date.now() - Date.parse(status.savedAt);
+  return { ...observed, hasRestarted: (await api.restarts.uptimeMs()) + UPTIME_STEP_MS < sinceSavedMs };
+}
+
+async function bucketThatNames(name: string, { buckets, settings }: Backend): Promise<string | undefined> {
+  for (const bucket of await buckets.list()) {
+    if ((await settings.notifications?.read(bucket))?.some(({ target }) => target === name)) return bucket;
+  }
+  return undefined;
+}
+
+async function planRemoval({ spec, status }: EventTarget, { backend }: Context): Promise<Plan<EventTargetStatus>> {
+  const [api, target] = [eventTargetsOf(backend), { name: spec.name, type: typeOf(spec) }];
+  const actual = (await api.list(true)).find(({ name, type }) => name === target.name && type === target.type);
+  // One that was saved and never loaded is in no list.
+  const isThere = actual ? !actual.isFixed : status?.savedAt !== undefined;
+  if (!isThere || api.restarts?.wasRemoved(target)) return { actions: [] };
+  // The servers would remove it, and leave the notification pointing at nothing.
+  const bucket = await bucketThatNames(spec.name, backend);
+  if (bucket) return refuse(permanent('InUse', `a notification of bucket ${bucket} still names it`));
+  return { actions: [{ verb: 'delete', field: `event target ${spec.name}`, run: () => api.remove(target) }] };
+}
+
+function whyLeftOut({ name, type, enabled, isFixed }: EventTargetFacts, all: EventTargetFacts[]): string | undefined {
+  if (isFixed) return "the server's variables define it";
+  if (!enabled) return 'it is turned off';
+  if (!EVENT_TARGET_TYPES.some((known) => known === type)) return `no field expresses the type ${type}`;
+  return all.filter((other) => other.name === name).length > 1
+    ? 'a target of another type has the same name'
+    : undefined;
+}
+
+function surveyTarget(target: EventTargetFacts, all: EventTargetFacts[], survey: Survey): object[] {
+  const { name, values, others } = target;
+  const why = whyLeftOut(target, all);
+  const unexpressed = Object.keys(others).join(', ');
+  if (why ?? unexpressed) survey.leftOut.push(`event target ${name}: ${why ?? `its ${unexpressed}`}`);
+  if (why) return [];
+  if (!(values.token ?? values.password)) return survey.entry('EventTarget', entryOf(target));
+  const keys = values.token ? 'token' : `username (${values.username ?? ''}) and password`;
+  return survey.entryWithSecret('EventTarget', entryOf(target), `${keys} of event target ${name}`);
+}
+
+export const eventTargetReconciler: Reconciler<EventTargetSpec, EventTargetStatus, DesiredTarget, ObservedTarget> = {
+  resolve,
+  claim: ({ name }) => ({ name }),
+  namesOf: ({ spec }) => [spec.name],
+  observe,
+  plan: planTarget,
+  // One that is down, or whose change has yet to load, can still be named.
+  isUsable: ({ loaded }) => loaded === true,
+  inherit: ({ managed }, ours) => ({ ...ours, owned: true, managed }),
+  toRemove: ({ spec }) => (spec.deletionPolicy === 'Delete' ? `event target ${spec.name}` : undefined),
+  planRemoval,
+  async survey(survey) {
+    const all = (await survey.backend.eventTargets?.list(true)) ?? [];
+    return all.toSorted((a, b) => (a.name < b.name ? -1 : 1)).flatMap((target) => surveyTarget(target, all, survey));
+  },
+};

@@ -1,0 +1,162 @@
+import type { Backend } from '../../../backends/backend.ts';
+import { unsupported } from '../../../backends/capabilities.ts';
+import {
+  HIDDEN,
+  type EventTargetApi,
+  type EventTargetChange,
+  type EventTargetFacts,
+  type TargetValues,
+} from '../../../backends/events.ts';
+import { permanent, transient, type Failure } from '../../../failures/failure.ts';
+import type { EventTargetStatus } from '../../../schemas/event-target.ts';
+import { alreadyExists, refuse, type Action, type Plan } from '../../reconciler.ts';
+import { SECRET_VALUES } from './values.ts';
+
+export interface DesiredTarget extends EventTargetChange {
+  /** Of the fields and of the Secret's version. */
+  digest: string;
+  /** The server is taken to have a secret that it does not show. */
+  trustsSecrets: boolean;
+  adopt: boolean;
+  allowRestart: boolean;
+}
+
+export interface ObservedTarget {
+  /** All that have the name, of any type. */
+  targets: EventTargetFacts[];
+  whyDown?: string;
+  /** The server loads a change only when it starts. */
+  loadsAtStart: boolean;
+  /** It has started since it saved our change. */
+  hasRestarted?: boolean;
+}
+
+export function eventTargetsOf({ eventTargets, capabilities }: Backend): EventTargetApi {
+  if (!eventTargets) throw unsupported(capabilities, 'event targets');
+  return eventTargets;
+}
+
+/** What is declared, and nothing for what has left the spec. */
+function wantedValues({ values }: DesiredTarget, { managed = [] }: EventTargetStatus): TargetValues {
+  return { ...Object.fromEntries(managed.map((field) => [field, ''])), ...values };
+}
+
+function differingFields(wanted: TargetValues, { values, enabled }: EventTargetFacts): string[] {
+  const differs = ([field, value]: [string, string]): boolean =>
+    values[field] === HIDDEN ? value === '' : (values[field] ?? '') !== value;
+  return [
+    ...(enabled ? [] : ['state']),
+    ...Object.entries(wanted)
+      .filter(differs)
+      .map(([field]) => field),
+  ];
+}
+
+export function isInPlace(
+  desired: DesiredTarget,
+  actual: EventTargetFacts | undefined,
+  status: EventTargetStatus,
+): boolean {
+  return actual?.type === desired.type && differingFields(wantedValues(desired, status), actual).length === 0;
+}
+
+function shown(values: TargetValues, fields: string[], secret: string): TargetValues {
+  const set = fields.filter((field) => values[field]);
+  return Object.fromEntries(
+    set.map((field) => [field, SECRET_VALUES.includes(field) ? secret : (values[field] ?? '')]),
+  );
+}
+
+function writing(
+  desired: DesiredTarget,
+  actual: EventTargetFacts | undefined,
+  observed: ObservedTarget,
+  status: EventTargetStatus,
+): Action<EventTargetStatus> {
+  const { name, type, digest, allowRestart } = desired;
+  const values = wantedValues(desired, status);
+  const fields = actual ? differingFields(values, actual) : Object.keys(values);
+  const loading = allowRestart ? 'every server restarts, to load it' : 'it has no effect until the server is restarted';
+  return {
+    verb: actual ? 'update' : 'create',
+    field: type,
+    before: actual && shown(actual.values, fields, '(the old one)'),
+    after: shown(values, fields, '(from the Secret)'),
+    risk: observed.loadsAtStart && fields.length > 0 ? loading : undefined,
+    intent: { owned: true },
+    manages: Object.keys(desired.values),
+    checkpoint: true,
+    async run({ backend }) {
+      await eventTargetsOf(backend).write({ name, type, values });
+      const savedAt = observed.loadsAtStart ? new Date().toISOString() : undefined;
+      return { sent: digest, savedAt, restarted: status.sent === digest ? status.restarted : undefined };
+    },
+  };
+}
+
+/** One restart for each change, so that a change that never loads cannot restart the server over and over. */
+function planLoading({ allowRestart }: DesiredTarget, { restarted }: EventTargetStatus): Plan<EventTargetStatus> {
+  if (allowRestart && !restarted) {
+    const run: Action<EventTargetStatus>['run'] = async ({ backend }) => eventTargetsOf(backend).restarts?.restart();
+    return { actions: [{ verb: 'update', field: 'running server', intent: { restarted: true }, run }] };
+  }
+  const fix = restarted
+    ? 'One restart did not load it: look at its log, and restart it'
+    : 'Restart it (mc admin service restart), or set allowRestart: true';
+  return refuse(
+    transient('RestartNeeded', `the server has saved the target, and loads it only when it starts. ${fix}`),
+  );
+}
+
+function whyNotOurs(
+  desired: DesiredTarget,
+  { targets }: ObservedTarget,
+  status: EventTargetStatus,
+): Failure | undefined {
+  const { name, type, values, adopt } = desired;
+  for (const target of targets) {
+    if (target.isFixed)
+      return permanent(
+        'Protected',
+        `the server's variables define ${name}: remove this entry. Buckets can name the target without it`,
+      );
+    if (target.type !== type)
+      return permanent(
+        'AlreadyExists',
+        `the server's target ${name} is a ${target.type}, and a type cannot change: choose another name`,
+      );
+    const [field] = status.owned || adopt ? [] : differingFields(values, target);
+    if (field) return alreadyExists(`event target ${name}`, `with another ${field}`);
+  }
+  return undefined;
+}
+
+export function planTarget(
+  desired: DesiredTarget,
+  observed: ObservedTarget,
+  status: EventTargetStatus,
+): Plan<EventTargetStatus> {
+  const refusal = whyNotOurs(desired, observed, status);
+  if (refusal) return refuse(refusal, { loaded: observed.targets.some(({ isFixed }) => isFixed) });
+  const [actual] = observed.targets;
+  const loaded = actual?.enabled ?? false;
+  // Even one that looks right is sent once: the server may have saved another since it started.
+  const isSent = status.sent === undefined ? desired.trustsSecrets : status.sent === desired.digest;
+  if (isSent && isInPlace(desired, actual, status)) {
+    const managed = Object.keys(desired.values).sort();
+    const { whyDown } = observed;
+    return {
+      actions: [],
+      facts: { owned: true, loaded, managed, savedAt: undefined, restarted: undefined },
+      obstacle: whyDown
+        ? transient(
+            'TargetDown',
+            `the server cannot deliver to it (${whyDown}): start the target, or correct its address`,
+          )
+        : undefined,
+    };
+  }
+  const isSaved = isSent && status.savedAt !== undefined && !observed.hasRestarted;
+  const plan = isSaved ? planLoading(desired, status) : { actions: [writing(desired, actual, observed, status)] };
+  return { ...plan, facts: { loaded } };
+}

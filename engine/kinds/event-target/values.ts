@@ -1,0 +1,53 @@
+import type { EventTargetFacts, TargetValues } from '../../../backends/events.ts';
+import { permanent } from '../../../failures/failure.ts';
+import { typeOf, type EventTargetEntry } from '../../../schemas/event-target.ts';
+import { defined } from '../../../schemas/json.ts';
+import type { KubeObject } from '../../../schemas/resource.ts';
+import type { Inputs } from '../../inputs.ts';
+
+export const SECRET_FIELD = ['spec', 'credsSecret'];
+export const SECRET_VALUES = ['token', 'password'];
+
+/** What a spec says, as the text that a server keeps. */
+export function valuesOf(spec: EventTargetEntry): TargetValues {
+  const { webhook, kafka, mqtt, nats, queueDir, queueLimit, credsSecret } = spec;
+  const values = {
+    ...webhook,
+    ...nats,
+    ...(mqtt && { ...mqtt, qos: String(mqtt.qos ?? 1) }),
+    ...(kafka && { topic: kafka.topic, brokers: kafka.brokers.join(','), tls: kafka.tls ? 'on' : '' }),
+    sasl: kafka && credsSecret && 'on',
+    queueDir,
+    queueLimit: queueLimit?.toString(),
+  };
+  return defined(values) as TargetValues;
+}
+
+export function credentialsIn(secret: KubeObject, spec: EventTargetEntry, inputs: Inputs): TargetValues {
+  const { key } = spec.credsSecret ?? {};
+  if (typeOf(spec) !== 'webhook') {
+    const username = inputs.value(secret, 'username', SECRET_FIELD);
+    return { username, password: inputs.secret(secret, key ?? 'password', SECRET_FIELD) };
+  }
+  const token = inputs.secret(secret, key ?? 'token', SECRET_FIELD);
+  // The servers would send no Authorization header at all.
+  if (/^\S+( \S+)?$/.test(token)) return { token };
+  const fix = 'store one word, or a scheme and one word, such as "Basic abc="';
+  throw permanent(
+    'InvalidSecret',
+    `the token in Secret ${secret.metadata.name} has stray spaces: ${fix}`,
+    SECRET_FIELD,
+  );
+}
+
+/** The way back, less `credsSecret`. */
+export function entryOf({ name, type, values }: EventTargetFacts): { name: string } {
+  const { endpoint, brokers, topic, tls, broker, qos = '0', address, subject, queueDir, queueLimit } = values;
+  const blocks: Record<string, object> = {
+    webhook: { endpoint },
+    kafka: { brokers: brokers?.split(','), topic, tls: tls ? true : undefined },
+    mqtt: { broker, topic, qos: Number(qos) },
+    nats: { address, subject },
+  };
+  return { name, ...{ [type]: defined(blocks[type] ?? {}), queueDir, queueLimit: queueLimit && Number(queueLimit) } };
+}

@@ -1,0 +1,13 @@
+import { EventTargetEntry, EventTargetSpec, EventTargetStatus } from '../event-target.ts';
+import { named } from '../inputs.ts';
+import { entriesOf, type Descriptor } from './descriptor.ts';
+
+export const eventTarget = {
+  plural: 'eventtargets',
+  spec: EventTargetSpec,
+  status: EventTargetStatus,
+  columns: { Target: '.spec.name' },
+  list: 'eventTargets' as const,
+  entries: entriesOf("Where buckets' notifications go.", EventTargetEntry),
+  inputs: ({ credsSecret }) => named('Secret', credsSecret?.name),
+} satisfies Descriptor<EventTargetSpec>;
