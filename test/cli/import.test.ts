@@ -1,68 +1,15 @@
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
-import { load, loadAll } from 'js-yaml';
+import { loadAll } from 'js-yaml';
 import { startFakeRustfs } from '../support/fake-rustfs.ts';
-import { allow, asStream, MARKER, newKeys, secret } from '../support/manifests.ts';
+import { allow, asStream, newKeys } from '../support/manifests.ts';
+import { importFrom, roundTrip } from '../support/imports.ts';
 import { stopAll, tempFile, tenantry } from '../support/processes.ts';
 import { behindProxy } from '../support/proxy.ts';
 import { s3Client } from '../support/s3.ts';
 import { backendFor, startGarage, startMinio } from '../support/servers.ts';
 
 after(stopAll);
-
-async function importFrom({ external: { backend, endpoint, adminEndpoint }, keys }) {
-  const env = {
-    AWS_ACCESS_KEY_ID: keys.accesskey,
-    AWS_SECRET_ACCESS_KEY: keys.secretkey,
-    GARAGE_ADMIN_TOKEN: keys.token,
-  };
-  const { code, stdout, stderr } = await tenantry(
-    [
-      'import',
-      '--backend',
-      backend,
-      '--endpoint',
-      endpoint,
-      ...(adminEndpoint ? ['--admin-endpoint', adminEndpoint] : []),
-    ],
-    { env },
-  );
-  assert.deepEqual([code, stdout.includes(MARKER)], [0, false], stderr);
-  return stdout;
-}
-
-/** Imports `source`, finds nothing to change there, copies it to `empty`, and gives a function that plans against `source`. */
-async function roundTrip(source, empty, secrets) {
-  const text = await importFrom(source);
-  const tenant = load(text);
-  const run = (args, { external, keys }) => {
-    const supplied = Object.entries({ 'imported-root': keys, ...secrets }).map(([name, values]) =>
-      secret(undefined, name, values),
-    );
-    return tenantry([...args, '-'], {
-      input: asStream([...supplied, { ...tenant, spec: { ...tenant.spec, external } }]),
-    });
-  };
-  for (const name of Object.keys(secrets)) assert.ok(text.includes(`#   ${name}: `), name);
-  assert.match((await run(['plan'], source)).stdout, /^No changes/m);
-  const applied = await run(['apply'], empty);
-  assert.equal(applied.code, 0, applied.stderr);
-  assert.deepEqual(
-    { ...load(await importFrom(empty)).spec, external: undefined },
-    { ...tenant.spec, external: undefined },
-  );
-  return {
-    text,
-    spec: tenant.spec,
-    changes: async () =>
-      JSON.parse((await run(['plan', '-o', 'json'], source)).stdout)
-        .items.filter(({ note }) => !note)
-        .map(({ name, changes }) => ({
-          name,
-          changes,
-        })),
-  };
-}
 
 test('a MinIO set up with mc is imported, matches, and can be copied', async () => {
   const [source, empty, cold] = await Promise.all([startMinio(), startMinio(), startMinio()]);
@@ -79,7 +26,7 @@ test('a MinIO set up with mc is imported, matches, and can be copied', async () 
     'admin policy attach s App_RW --group staff',
     `admin user svcacct add s ${app.accesskey} --access-key robot --secret-key ${robot.secretkey}`,
     ...[
-      'mb s/logs s/site s/drop s/odd',
+      'mb s/logs s/site s/drop',
       'mb --with-lock s/audit',
       'retention set --default governance 30d s/audit',
       'version enable s/logs --excluded-prefixes tmp/',
@@ -92,7 +39,6 @@ test('a MinIO set up with mc is imported, matches, and can be copied', async () 
       'anonymous set upload s/drop',
     ],
     'ilm rule add s/logs --prefix app/ --transition-days 30 --transition-tier COLD --expire-days 365 --noncurrent-expire-days 7',
-    'ilm rule add s/odd --expire-days 9 --expire-all-object-versions',
   ];
   for (const step of steps) await source.mc(...step.split(' '));
 
@@ -104,22 +50,28 @@ test('a MinIO set up with mc is imported, matches, and can be copied', async () 
   });
   assert.deepEqual(
     spec.buckets.map(({ name, anonymous, policy, adopt }) => `${name} ${policy ? 'policy' : anonymous} ${adopt}`),
-    ['audit Private true', 'drop policy true', 'logs Private true', 'odd Private true', 'site Download true'],
+    ['audit Private true', 'drop policy true', 'logs Private true', 'site Download true'],
   );
   assert.deepEqual(
     [spec.tiers.length, spec.policies.length, spec.users[0].policies, spec.buckets[2].quota],
     [1, 1, ['App_RW', 'readonly'], { size: '1Gi' }],
   );
-  assert.match(text, /bucket odd: its lifecycle: .*expiredObjectAllVersions/);
   assert.match(await empty.mc('admin', 'user', 'info', 's', off.accesskey), /disabled/);
   assert.match(await empty.mc('admin', 'group', 'info', 's', 'staff'), new RegExp(`App_RW[^]*${app.accesskey}`));
   await s3Client(empty.endpoint, robot).write('/logs/object', 'text');
   assert.match(text, /policy readonly: /);
   assert.match(await empty.mc('version', 'info', '--json', 's/logs'), /"ExcludedPrefixes":\["tmp\/"\]/);
   await source.mc('quota', 'set', 's/logs', '--size', '2GiB');
-  assert.deepEqual(await changes(), [
-    { name: 'logs', changes: [{ action: 'update', field: 'quota', before: '2Gi', after: '1Gi' }] },
-  ]);
+  await source.mc('ilm', 'rule', 'add', 's/site', '--expire-days', '1');
+  const [logs, site] = await changes();
+  assert.deepEqual(logs, {
+    name: 'logs',
+    changes: [{ action: 'update', field: 'quota', before: '2Gi', after: '1Gi' }],
+  });
+  assert.deepEqual(
+    [site.name, site.changes[0].action, site.changes[0].before.expiration],
+    ['site', 'delete', { days: 1 }],
+  );
 });
 
 test('a Garage set up with its own command is imported, matches, and can be copied', async () => {
@@ -127,14 +79,21 @@ test('a Garage set up with its own command is imported, matches, and can be copi
   const steps = [
     'bucket create site',
     'bucket create logs',
-    'bucket alias site www',
-    'bucket website --allow site',
+    'bucket alias site example.com',
+    'bucket website --allow site --index-document start.html',
     'bucket set-quotas logs --max-size 1GiB --max-objects 9',
     'key create app',
     'bucket allow logs --read --write --key app',
   ];
   for (const step of steps) await source.garage(...step.split(' '));
   const [{ id }] = await source.call('ListKeys');
+  const owner = await source.call('CreateKey', { name: 'owner' });
+  await source.garage('bucket', 'allow', 'site', '--read', '--owner', '--key', 'owner');
+  const cors = '<CORSRule><AllowedOrigin>*</AllowedOrigin><AllowedMethod>GET</AllowedMethod></CORSRule>';
+  await s3Client(source.endpoint, { accesskey: owner.accessKeyId, secretkey: owner.secretAccessKey }, 'garage').write(
+    '/site?cors',
+    `<CORSConfiguration>${cors}</CORSConfiguration>`,
+  );
   const { secretAccessKey } = await source.call(`GetKeyInfo?id=${id}&showSecretKey=true`);
   const rule =
     '<Rule><ID>old</ID><Status>Enabled</Status><Expiration><Days>7</Days></Expiration><AbortIncompleteMultipartUpload><DaysAfterInitiation>1</DaysAfterInitiation></AbortIncompleteMultipartUpload></Rule>';
@@ -151,7 +110,9 @@ test('a Garage set up with its own command is imported, matches, and can be copi
     [['logs', 'site'], { days: 7 }, []],
   );
   await s3Client(empty.endpoint, app, 'garage').write('/logs/object', 'text');
-  assert.match(text, /number of objects[^]*the aliases www[^]*website access/);
+  assert.match(text, /logs: a quota on the number of objects[^]*logs: any cors rules[^]*key owner: /);
+  assert.deepEqual(spec.buckets[1].cors, [{ allowedOrigins: ['*'], allowedMethods: ['GET'] }]);
+  assert.match(await empty.garage('bucket', 'info', 'example.com'), /Website access: +true[^]*start.html/);
   await source.garage('bucket', 'set-quotas', 'logs', '--max-size', 'none');
   assert.deepEqual(await changes(), [{ name: 'logs', changes: [{ action: 'create', field: 'quota', after: '1Gi' }] }]);
   await backendFor(source).settings.quota.write('logs', 5);

@@ -8,6 +8,7 @@ import { startMinio, startRustfs } from '../support/servers.ts';
 import { without } from '../support/tools.ts';
 import { newWebhook, startWebhook } from '../support/webhook.ts';
 import { QUICK, startWorld } from '../support/world.ts';
+import { startMqtt } from '../support/mqtt.ts';
 
 let world, kube;
 before(async () => {
@@ -100,6 +101,26 @@ for (const [title, start, skip] of [
       await kube.ready(await kube.apply(bucket([created('up')])));
       await kube.gone(target('late', late));
       assert.deepEqual(await notified('mixed'), ['up']);
+    });
+
+    test('an MQTT broker that wants a password gets the event', async () => {
+      const [space, broker] = [await world.space(server), await startMqtt('robot', `${newSecret()} topic=x`)];
+      const target = {
+        mqtt: { broker: broker.url, topic: 'events/s3' },
+        credsSecret: { name: 'mqtt' },
+        allowRestart: true,
+      };
+      await kube.apply(
+        space.store(),
+        secret(space.name, 'mqtt', broker.login),
+        space.item('EventTarget', 'queue', target),
+      );
+      await kube.ready(
+        await kube.apply(space.item('Bucket', 'queued', { naming: 'Exact', notifications: [created('queue')] })),
+      );
+      const subscriber = await broker.subscribe('events/s3');
+      await server.s3.write('/queued/object', 'text');
+      await eventually(() => subscriber.output.includes('"Key":"queued/object"'));
     });
 
     test('another namespace may name only the targets that the store lists, and only while it does', async () => {

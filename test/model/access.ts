@@ -42,7 +42,7 @@ export const keysOfAccessKey = ({ users }) => [...users].filter(([accessKey]) =>
 /** As `<bucket> <level>`. */
 export function rightsOfKey({ admin }, { policies, status }) {
   const statements = status === 'enabled' ? policies.flatMap((name) => admin.policies.get(name)?.Statement ?? []) : [];
-  const onObjects = statements.filter(({ Effect, Resource }) => Effect === 'Allow' && Resource[0].endsWith('*'));
+  const onObjects = statements.filter(({ Effect, Resource }) => Effect === 'Allow' && Resource?.[0].endsWith('*'));
   return onObjects.map(
     ({ Action, Resource }) =>
       `${/:::([^/]*)/.exec(Resource[0])[1]} ${Action.includes('s3:PutObject') ? 'ReadWrite' : 'Read'}`,
@@ -83,7 +83,7 @@ function assertGroupAccess({ server: { admin } }, { spec }) {
   );
 }
 
-function assertBucketAccess({ server, store }, { metadata, spec }) {
+function assertBucketAccess({ server, store }, { metadata, spec, status }) {
   const grant = grantTo(metadata.namespace, store.spec);
   for (const [name, { settings }] of markedBuckets(server, metadata)) {
     const isUnmanaged = grant.anonymous && !spec.anonymous && /ByHand/.test(settings.policy);
@@ -93,6 +93,14 @@ function assertBucketAccess({ server, store }, { metadata, spec }) {
 
     const key = hasConnectionKey(server, name);
     assert.ok(!key || (grant.buckets && spec.connectionSecret), `access is open: ${name} has a key`);
+
+    const { allow = [], eventTargets = [] } = store.spec.sharing ?? {};
+    const mayNotify = grant.isOwn || (allow.includes('notifications') && eventTargets.includes('hook'));
+    const isOurs = status.managed?.includes('notifications');
+    assert.ok(
+      !grant.buckets || mayNotify || !isOurs || !settings.notification.includes('hook'),
+      `access is open: ${name} notifies`,
+    );
 
     const days = Number(/<Expiration><Days>(\d+)/.exec(settings.lifecycle)?.[1] ?? Infinity);
     const wantedDays = spec.lifecycle ? (spec.lifecycle.rules[0].expiration?.days ?? Infinity) : 0;

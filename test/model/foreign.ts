@@ -61,8 +61,8 @@ export class Foreign {
     const { settings } = bucket;
     const theirs = tag(`hand-${++this.#serial}`, 'set');
     settings.tagging = (settings.tagging ?? tagging('')).replace('</TagSet>', `${theirs}</TagSet>`);
-    settings.replication = 'set by hand';
-    const isKept = () => settings.tagging?.includes(theirs) && settings.replication === 'set by hand';
+    settings.logging = 'set by hand';
+    const isKept = () => settings.tagging?.includes(theirs) && settings.logging === 'set by hand';
     this.#keep(`setting ${this.#serial} of bucket ${name} on ${server.id}`, isKept);
   }
 

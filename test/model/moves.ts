@@ -13,10 +13,20 @@ const SETTINGS = {
     { rules: [{ id: 'rule', expiration: { days: 365 } }] },
     { rules: [{ id: 'rule', transitions: [{ days: 1, storageClass: 'COLD' }] }] },
   ],
+  cors: [[{ allowedOrigins: ['*'], allowedMethods: ['GET'] }]],
+  notifications: [[], [{ target: 'hook', events: ['s3:ObjectCreated:*'] }]],
   connectionSecret: [{ name: 's3' }, { name: 'other' }],
 };
-export const SHARED = { namespaces: ['team'], allowAnonymous: true };
-const SHARING = [SHARED, SHARED, { namespaces: ['team'] }, undefined];
+const NOTIFYING = { allow: ['notifications'], eventTargets: ['hook'] };
+export const SHARED = { namespaces: ['team'], allowAnonymous: true, ...NOTIFYING };
+const SHARING = [
+  SHARED,
+  SHARED,
+  { ...SHARED, eventTargets: [] },
+  { namespaces: ['team'], ...NOTIFYING },
+  { namespaces: ['team'] },
+  undefined,
+];
 const THEMES = ['own buckets', 'sharing', 'users', 'tiers', 'keys'];
 const CONSENTS = [undefined, ...['Read', 'ReadWrite'].map((access) => [{ namespace: 'team', access }])];
 const USER_KEYS = ['key-1', 'key-2'];
@@ -56,7 +66,15 @@ export class Moves {
       .filter(() => chance(0.8))
       .map((bucketRef) => ({ bucketRef, access: pick(['Read', 'ReadWrite']) }));
     const actions = [pick(['s3:GetObject', 's3:PutObject'])];
+    const destination = { endpoint: REMOTE, bucket: pick(['replica', 'second']), credsSecret: { name: 'cold' } };
+    const replicating = chance(0.4) && { versioning: true, replication: [{ destination, deletes: chance(0.5) }] };
+    const webhook = { endpoint: pick(['https://a.example.com', 'https://b.example.com']) };
     return {
+      hook: [
+        'EventTarget',
+        'storage',
+        { adopt: true, webhook, credsSecret: pick([undefined, { name: 'cold', key: 'secretkey' }]) },
+      ],
       cold: ['Tier', 'storage', tier('cold')],
       used: ['Tier', 'storage', tier('used')],
       policy: ['Policy', 'storage', { adopt: true, document: { inline: allow(actions) } }],
@@ -64,7 +82,7 @@ export class Moves {
       [this.userName]: ['User', 'storage', { adopt: true, credsSecret: { name: 'user' }, policies }],
       thief: ['User', 'storage', { policies: ['readwrite'] }],
       group: ['Group', 'storage', { adopt: true, members: pick([[], ['key-3']]), policies: pick([[], ['readonly']]) }],
-      exact: ['Bucket', 'storage', { naming: 'Exact', ...settings(), sharedWith: pick(CONSENTS) }],
+      exact: ['Bucket', 'storage', { naming: 'Exact', ...settings(), ...replicating, sharedWith: pick(CONSENTS) }],
       team: ['Bucket', 'team', settings()],
       key: ['AccessKey', 'team', { grants, deletionPolicy: undefined, disabled: pick([undefined, undefined, true]) }],
       theirs: ['Bucket', 'storage', { naming: 'Exact', adopt: true, ...settings() }],
@@ -79,8 +97,8 @@ export class Moves {
 
   pickName() {
     return this.#pickFrom({
-      'own buckets': ['exact', 'exact', 'exact', 'theirs'],
-      sharing: ['team'],
+      'own buckets': ['exact', 'exact', 'exact', 'exact', 'theirs', 'hook'],
+      sharing: ['team', 'team', 'team', 'team', 'hook'],
       users: [
         this.userName,
         this.userName,
@@ -162,7 +180,7 @@ export class Moves {
     };
     const rekey = () => this.rotate('user');
     this.#pickFrom({
-      'own buckets': [...anyTheme, loseResource, deleteSecret],
+      'own buckets': [...anyTheme, loseResource, deleteSecret, () => this.rotate('cold')],
       sharing: [...anyTheme, loseResource, share, share, deleteSecret, deleteNamespace],
       users: [...anyTheme, rekey, rekey, rekey, rekey, () => this.#renameUser()],
       tiers: [...anyTheme, () => this.rotate('cold')],

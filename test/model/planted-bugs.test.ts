@@ -11,7 +11,10 @@ import { runScenario } from './scenario.ts';
 const { Tier, Policy, Bucket, User, AccessKey } = RECONCILERS;
 const FOREIGN = /someone else's thing changed/;
 
-/** Each takes one safeguard out. `replace` swaps a method for one that is given the original first. */
+/**
+ * Each takes one safeguard out. `replace` swaps a method for one that is given the original first.
+ * The number is a seed that showed it, where the search starts.
+ */
 const PLANTED = {
   'trusts status for whether a bucket is public': [
     (replace) => replace(policy, 'isWatched', () => false),
@@ -78,7 +81,7 @@ const PLANTED = {
   ],
 };
 
-for (const [bug, [plant, complaint]] of Object.entries(PLANTED)) {
+for (const [bug, [plant, complaint, likelySeed = 0]] of Object.entries(PLANTED)) {
   test(`it catches an engine that ${bug}`, async (t) => {
     plant((object, method, replacement) => {
       const original = object[method];
@@ -87,8 +90,11 @@ for (const [bug, [plant, complaint]] of Object.entries(PLANTED)) {
       });
     });
     const allSeeds = async () => {
-      for (let seed = 0; seed < 100; seed++) await runScenario(seed);
+      for (let tries = 0; tries < 200; tries++) await runScenario(likelySeed + tries);
     };
-    await assert.rejects(allSeeds, complaint);
+    await assert.rejects(allSeeds, (error) => {
+      t.diagnostic(error.message.split(':')[0]);
+      return complaint.test(error.message);
+    });
   });
 }

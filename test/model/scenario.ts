@@ -122,13 +122,17 @@ class Scenario {
     this.#settled.clear();
     world.terminating.clear();
     for (const name of Object.keys(moves.specs())) if (!world.items.has(name)) moves.edit(name);
+    // A user that was deleted with service accounts is disabled, and stays so until a spec says otherwise.
+    world.items.get(moves.userName).spec.disabled = false;
+    // A token that an earlier resource set cannot be read, so no change can keep it.
+    world.items.get('hook').spec.credsSecret = { name: 'cold', key: 'secretkey' };
     // Left without a status over a bucket that was not marked yet, or a trial object, they rightly ask for this.
     for (const name of ['exact', 'cold']) world.items.get(name).spec.adopt = true;
   }
 
   #assertBucketMatches({ metadata, spec, status }) {
     const { server, connectionSecrets } = this.world;
-    const [[name, { settings, quota }]] = markedBuckets(server, metadata);
+    const [[name, { settings, quota, remoteTargets }]] = markedBuckets(server, metadata);
     assert.equal(name, status.bucketName);
     if (spec.anonymous) assert.equal(levelOf(settings), spec.anonymous);
     if ('versioning' in spec) assert.equal(settings.versioning.includes('Enabled'), spec.versioning);
@@ -137,6 +141,14 @@ class Scenario {
     for (const [key, value] of Object.entries(spec.tags))
       assert.ok(settings.tagging.includes(`<Key>${key}</Key><Value>${value}<`));
     if (spec.lifecycle) assert.equal(settings.lifecycle.includes('COLD'), 'transitions' in spec.lifecycle.rules[0]);
+    if (spec.cors) assert.match(settings.cors, /AllowedOrigin/);
+    if (spec.notifications) assert.equal(settings.notification.includes(':hook:'), spec.notifications.length > 0);
+    if (spec.replication) {
+      const [{ arn, targetbucket, credentials }, ...others] = remoteTargets.values();
+      const wanted = [spec.replication[0].destination.bucket, valuesOf(this.world.secrets.get('cold')).secretkey, []];
+      assert.deepEqual([targetbucket, credentials.secretKey, others], wanted);
+      assert.ok(settings.replication.includes(arn));
+    }
     if (!spec.connectionSecret) return;
     const { data } = connectionSecrets.get(`${metadata.namespace}/${spec.connectionSecret.name}`);
     const { secretKey, policies } = server.admin.users.get(data.AWS_ACCESS_KEY_ID);
@@ -173,6 +185,8 @@ class Scenario {
     for (const name of ['exact', 'team']) this.#assertBucketMatches(items.get(name));
     this.#assertUserMatches(items.get(this.moves.userName));
     assert.ok(this.#tierWorks());
+    const { values } = this.world.server.admin.eventTargets.get('notify_webhook:hook');
+    assert.equal(values.endpoint, items.get('hook').spec.webhook.endpoint);
     const { data } = this.world.connectionSecrets.get('team/key');
     const key = this.world.server.admin.users.get(data.AWS_ACCESS_KEY_ID);
     assert.equal(key.secretKey, data.AWS_SECRET_ACCESS_KEY);

@@ -24,7 +24,7 @@ export class Simulation {
   servers = [new FakeRustfs(), new FakeRustfs()];
   remote = {
     secrets: [`${MARKER}-remote-1`, `${MARKER}-remote-2`],
-    buckets: new Map([['cold', { objects: new Map() }]]),
+    buckets: new Map(['cold', 'replica', 'second'].map((name) => [name, { objects: new Map() }])),
   };
   store = resource('ObjectStore', 'storage', 'prod', {
     backend: 'rustfs',

@@ -21,6 +21,9 @@ const TEST_PACKAGES = {
   actionlint: 'actionlint',
   shellcheck: 'shellcheck',
   lua: 'lua',
+  mosquitto: 'mosquitto',
+  mosquitto_passwd: 'mosquitto',
+  mosquitto_sub: 'mosquitto',
   openssl: 'openssl',
 };
 /** What a node needs besides. Only the pod tests install these. */
@@ -42,7 +45,7 @@ export const NODE_PROGRAMS = [
 ];
 
 function find(name) {
-  const folders = [...process.env.PATH.split(delimiter), join(PREFIX, 'bin')];
+  const folders = [...process.env.PATH.split(delimiter), join(PREFIX, 'bin'), join(PREFIX, 'sbin')];
   const paths = folders.map((folder) => join(folder, name)).filter((path) => existsSync(path));
   // Midnight Commander is also called mc.
   return paths.find(
