@@ -63,10 +63,12 @@ export default defineConfig(
   mayImport('backends/{http,s3,garage}/**', belowEngine, [noServer, noAdminApi]),
   mayImport('engine/**', belowWorker, [anyServer, noKubernetes]),
   mayImport('engine/*.ts', belowWorker, [anyServer, noKubernetes, anyKind]),
+  mayImport('engine/rehearsal/**', belowWorker, [anyServer, noKubernetes, anyKind]),
   mayImport('worker/**', [...belowWorker, 'worker'], [anyServer, anyKind]),
   mayImport('worker/usage/**', [...belowWorker, 'worker'], [anyServer]),
   mayImport('worker/driver/**', [...belowWorker, 'worker', 'functions'], [anyServer, anyKind]),
   mayImport('cli/**', [...belowWorker, 'functions', 'cli'], [anyServer, noKubernetes]),
   mayImport('cli/offline/**', [...belowWorker, 'functions', 'cli'], [anyServer, noKubernetes, anyKind]),
   mayImport('cli/commands/{worker,status,usage}.ts', source, [anyServer]),
+  mayImport('cli/{cluster,handover}/**', source, [anyServer]),
 );

@@ -171,6 +171,8 @@ export interface BucketApi {
   addName(bucket: FoundBucket, name: string): Promise<void>;
   /** Does nothing if the bucket has this mark, and fails as stale if it has another. */
   addMark(name: string, mark: string): Promise<void>;
+  /** The bucket is never without a mark meanwhile. Fails as stale if it has any but these two. */
+  replaceMark(bucket: FoundBucket, from: string, to: string): Promise<void>;
   hasObjectLock(name: string): Promise<boolean>;
   /** Never forces. */
   remove(bucket: FoundBucket): Promise<void>;

@@ -62,6 +62,11 @@ export function names(text: string): string[] {
   ];
 }
 
+/** For a flag that may be given several times. */
+export function repeated(text: string, earlier: string[] = []): string[] {
+  return [...earlier, text];
+}
+
 export function clusterId(text: string): string {
   if (isClusterId(text)) return text;
   throw new InvalidArgumentError(`The rule: ${CLUSTER_ID_RULE}.`);

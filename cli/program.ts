@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
 import { BACKENDS } from '../schemas/object-store.ts';
-import { choice, clusterId, dnsName, duration, flag, names, toggle, url, wholeNumber } from './flags.ts';
+import { choice, clusterId, dnsName, duration, flag, names, repeated, toggle, url, wholeNumber } from './flags.ts';
 import { UserError } from './user-error.ts';
 
 interface CommandDefinition {
@@ -30,11 +30,15 @@ const fileNamespace = (): Option =>
   flag('-n, --namespace <name>', 'the namespace of resources that name none', dnsName, 'default');
 const clusterIdFlag = (): Option =>
   flag('--cluster-id <id>', 'goes into owner marks; without it nothing is marked or reclaimed', clusterId);
+const requestTimeout = (): Option =>
+  flag('--request-timeout <duration>', 'the deadline of each call to storage', duration, '15s');
 const storage = (): Option[] => [
   flag('--parallelism <count>', 'the most items at once, for each store', wholeNumber(1, 256), '16'),
-  flag('--request-timeout <duration>', 'the deadline of each call to storage', duration, '15s'),
+  requestTimeout(),
 ];
 const caFile = (): Option => flag('--ca-file <file>', "the CA that signed the server's certificate");
+const adminEndpoint = (): Option =>
+  flag('--admin-endpoint <url>', "with a cluster, reach Garage's admin API here", url);
 const withoutCluster = (): Option[] => [
   fileNamespace(),
   flag(
@@ -126,9 +130,20 @@ const commands = (): CommandDefinition[] => [
   },
   {
     usage: 'plan <file...>',
-    summary: 'show what apply would change; exits 0 with no changes, 2 with changes',
+    summary:
+      'show what apply would change, or with --from or --cluster what the worker will; exits 0 with no changes, 2 with changes',
     example: 'sops -d secrets.yaml | tenantry plan tenant.yaml - -o markdown',
-    options: [choice('-o, --output <format>', 'the format', ['text', 'json', 'markdown'], 'text'), ...withoutCluster()],
+    options: [
+      choice('-o, --output <format>', 'the format', ['text', 'json', 'markdown'], 'text'),
+      new Option('--from <old>', 'a file or folder of the revision that this one replaces; repeatable').argParser(
+        repeated,
+      ),
+      new Option('--cluster', 'start from the live resources, with Secrets from the cluster'),
+      ...withoutCluster(),
+      adminEndpoint(),
+      ...cluster(),
+      ...platform(),
+    ],
     load: () => import('./commands/plan.ts'),
   },
   {
@@ -160,17 +175,37 @@ const commands = (): CommandDefinition[] => [
   },
   {
     usage: 'status [tenant]',
-    summary: "show Tenants' items as a tree, with the fix for each that is not Ready",
+    summary: 'show every resource as a tree, with each cause of trouble and its fix',
     example: 'tenantry status prod -n storage --watch',
     options: [
       flag('-n, --namespace <name>', "the namespace (default: the context's)", dnsName),
       toggle('-A, --all-namespaces', 'look in every namespace'),
       toggle('--usage', "show what buckets, namespaces and tiers hold instead; needs the store's root Secret"),
       flag('--endpoint <url>', 'with --usage, reach the server here, such as through a port-forward', url),
+      new Option('-o, --output <format>', 'the format').choices(['text', 'json']).default('text'),
+      toggle('--check', 'exit 1 unless all is Ready; with --watch, wait until it is'),
       toggle('-w, --watch', 'print again after each change'),
       ...cluster(),
     ],
     load: () => import('./commands/status.ts'),
+  },
+  {
+    usage: 'handover <what> <from> <to>',
+    summary: 'give what a tenant, store, bucket or cluster id has to another; only shows it, without --yes',
+    example: 'tenantry handover tenant prod main -n storage --yes',
+    options: [
+      new Option('--yes', 'do it'),
+      flag('-n, --namespace <name>', "of names that are not namespace/name (default: the context's)", dnsName),
+      new Option('--store <namespace/name>', 'for a cluster id, only the buckets of this store'),
+      flag('--endpoint <url>', 'reach the server here, such as through a port-forward', url),
+      adminEndpoint(),
+      caFile(),
+      clusterIdFlag(),
+      flag('--timeout <duration>', 'how long the worker may take to pause', duration, '2m'),
+      requestTimeout(),
+      ...cluster(),
+    ],
+    load: () => import('./commands/handover.ts'),
   },
 ];
 

@@ -4,6 +4,9 @@ import { isObject, parseJson } from '../schemas/json.ts';
 import type { Backend, StoredRecord } from '../backends/backend.ts';
 import { asFailure, transient } from '../failures/failure.ts';
 
+/** A stored format: with the cluster id, the name of the heartbeat's bucket. */
+export const HEARTBEAT_PREFIX = `${RESERVED_NAME_PREFIX}h.`;
+
 export interface ClusterIdentity {
   clusterId: string;
   /** The uid of kube-system. */
@@ -58,7 +61,7 @@ export class ClusterGuard {
 
   async #beat({ records, buckets }: Backend): Promise<void> {
     const { clusterId, uid, takeoverMs } = this.#identity;
-    const bucket = `${RESERVED_NAME_PREFIX}h.${clusterId}`;
+    const bucket = HEARTBEAT_PREFIX + clusterId;
     const startedAt = this.#now();
     const record = await records.read(bucket);
     this.#demandSilence(record);

@@ -16,6 +16,7 @@ export interface Runner {
   announce(notice: Notice): Promise<void>;
   /** Throws if writing is no longer allowed. */
   beforeWrite(): Promise<void>;
+  performed?(action: Action<ItemStatus>): void;
   /** How long a write gets to show up before it counts as lost. */
   settleMs: number;
 }
@@ -127,6 +128,7 @@ export class Convergence {
     else {
       this.#attempts.succeeded(action);
       this.done.push(action);
+      this.#runner.performed?.(action);
     }
     if (!failure || mayHaveHappened(action, failure)) {
       this.status = defined({ ...withIntent(this.status, action), ...record });

@@ -5,12 +5,15 @@ import type { Condition, ItemStatus, Verdict } from '../schemas/status.ts';
 import type { GraceClock } from './deletion.ts';
 import type { Inputs } from './inputs.ts';
 import type { Peers } from './peers.ts';
-import type { ConnectionSecrets, Notice } from './reconciler.ts';
+import type { Action, ConnectionSecrets, Notice } from './reconciler.ts';
 import type { ServerSession } from './server-session.ts';
+import type { Mode } from './mode.ts';
 
 /** One item in its cluster, for the length of one reconcile. */
 export interface ItemHost {
   item: Item;
+  /** By default, the worker's. */
+  mode?: Mode;
   store: ObjectStore | undefined;
   namespace(name: string | undefined): KubeObject | undefined;
   clusterId: string | undefined;
@@ -29,4 +32,6 @@ export interface ItemHost {
   announce(notice: Notice): Promise<void>;
   /** An Event that may be, under load. */
   mention(notice: Notice): void;
+  /** Told of each write that succeeded. */
+  performed?(action: Action<ItemStatus>): void;
 }

@@ -73,7 +73,7 @@ export class ItemRun {
     const memory = memoryOf(item.status);
     const context: Context = {
       backend: session.backend,
-      mode: IN_CLUSTER,
+      mode: host.mode ?? IN_CLUSTER,
       inputs,
       clusterId,
       serverId,
@@ -97,6 +97,7 @@ export class ItemRun {
       },
       announce: (notice) => host.announce(notice),
       beforeWrite: () => session.beforeWrite(serverId),
+      performed: (action) => host.performed?.(action),
       settleMs: host.settleMs,
     };
     return { context, runner, memory };

@@ -4,6 +4,10 @@ export interface Mode {
   adoptsByName: boolean;
   /** What must outlast a run can be kept: a generated name or key, and what was applied. */
   remembers: boolean;
+  /** What an earlier owner left open is looked for, and closed. */
+  looksForLeftovers: boolean;
+  /** A spec is applied even if it breaks a rule, which may be newer than it. */
+  trustsSpecs: boolean;
   /** Something that a spec refers to, and that is not declared, may yet be. */
   expectsMore: boolean;
   /** What is declared and has not failed counts as on the server, where a plan has not put it yet. */
@@ -21,6 +25,8 @@ export interface Mode {
 export const IN_CLUSTER: Mode = {
   adoptsByName: false,
   remembers: true,
+  looksForLeftovers: true,
+  trustsSpecs: false,
   expectsMore: true,
   trustsDeclared: false,
   replacesLostKeys: true,
@@ -28,6 +34,12 @@ export const IN_CLUSTER: Mode = {
   verifiesTiers: true,
   request: (annotation) => annotation,
 };
+
+/** The worker's, for a plan of what it will do. */
+export const IN_REHEARSAL: Mode = { ...IN_CLUSTER, verifiesTiers: false };
+
+/** For working out what a worker remembers of specs that it has long had. */
+export const RECALLING: Mode = { ...IN_REHEARSAL, adoptsByName: true, looksForLeftovers: false, trustsSpecs: true };
 
 export interface FileFlags {
   rotate?: boolean;
@@ -39,6 +51,8 @@ export function fromFiles({ rotate = false, prove = false, replaceKeys = false }
   return {
     adoptsByName: true,
     remembers: false,
+    looksForLeftovers: false,
+    trustsSpecs: false,
     expectsMore: false,
     trustsDeclared: true,
     replacesLostKeys: replaceKeys,

@@ -29,7 +29,7 @@ async function bringToSpec(run: ItemRun, refusal: Failure | undefined): Promise<
 async function admissionRefusal(run: ItemRun): Promise<Failure | undefined> {
   const { item, reconciler } = run;
   const { store } = run.host;
-  const refusal = refusalOf(run.host.item);
+  const refusal = run.host.mode?.trustsSpecs ? undefined : refusalOf(run.host.item);
   if (refusal || !store) return refusal;
   return reconciler.exceeds?.(item, run.grantTo(store), store.spec.sharing) ?? run.allot(store);
 }

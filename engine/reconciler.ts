@@ -173,6 +173,8 @@ export interface Reconciler<
   ): { conditions: Condition[]; fields?: Partial<Status> };
   /** What deleting the resource would take off the server, in words. Nothing, for most Retain items. */
   toRemove(item: Resource<Spec, Status>): string | undefined;
+  /** The risk in leaving it on the server, with nothing to look after it. */
+  leavesOpen?(item: Resource<Spec, Status>): string | undefined;
   /** How to take that off, with no Secret or ConfigMap of the item's own and no force. `isLast`: no later try follows. */
   planRemoval(item: Resource<Spec, Status>, context: Context, isLast: boolean): Promise<Plan<Status>>;
   /** What a live server has of the kind, as entries of a Tenant. */
@@ -181,6 +183,11 @@ export interface Reconciler<
 
 export function refuse<Status>(obstacle: Failure, facts?: Partial<Status>): Plan<Status> {
   return { actions: [], obstacle, facts };
+}
+
+/** Takes a whole item off the server. */
+export function deletion<Status>(what: string, run: Action<Status>['run']): Action<Status> {
+  return { verb: 'delete', field: what, risk: `${what} is deleted from the server`, run };
 }
 
 export function alreadyExists(what: string, difference: string): Failure {

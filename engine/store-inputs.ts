@@ -2,7 +2,7 @@ import type { ObjectStoreSpec } from '../schemas/object-store.ts';
 import type { Backend, Keys } from '../backends/backend.ts';
 import { connect, SERVER_KINDS } from '../backends/connect.ts';
 import type { Connection } from '../backends/http/api-client.ts';
-import { httpTransport } from '../backends/http/transport.ts';
+import { httpTransport, onlyReading } from '../backends/http/transport.ts';
 import { SharedRead } from '../concurrency/shared-read.ts';
 import { asFailure, permanent } from '../failures/failure.ts';
 import type { Inputs } from './inputs.ts';
@@ -47,13 +47,16 @@ export interface StoreAccess extends Pick<Connection, 'onCall'> {
   ca: string | undefined;
   /** The name on its certificate, where that is not the endpoint's. */
   serverName?: string;
+  /** Nothing but GET is sent. */
+  readOnly?: boolean;
 }
 
 export function connectStore(spec: ObjectStoreSpec, access: StoreAccess): Backend {
   const { timeoutMs, ca, serverName, onCall } = access;
   const rootKeys = new SharedRead(() => readRootKeys(spec, access.inputs()), ROOT_KEY_REUSE_MS);
+  const transport = httpTransport(timeoutMs, ca, serverName);
   const backend = connect(spec, {
-    transport: httpTransport(timeoutMs, ca, serverName),
+    transport: access.readOnly ? onlyReading(transport) : transport,
     rootKeys: () => rootKeys.recent(),
     onCall,
   });

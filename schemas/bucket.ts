@@ -225,7 +225,6 @@ export const BucketSpec = constrained(
     holds: (spec) => spec.naming === 'Exact' || spec.name.length <= LONGEST_SUFFIXED_NAME,
   },
   immutable('name'),
-  immutable('storeRef'),
   {
     field: 'naming',
     message: 'naming is immutable: create another resource',

@@ -18,6 +18,8 @@ export type Path = (string | number)[];
 export interface Problem {
   path: Path;
   message: string;
+  /** The value has the right shape, and breaks a rule. */
+  breaksRule?: true;
 }
 
 /** A constraint between fields, written for the API server (`cel`) and for everywhere else (`holds`). */

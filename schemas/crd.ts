@@ -30,11 +30,30 @@ function printerColumns(kind: Kind): JsonObject[] {
   ];
 }
 
+/** A rule of the whole resource, because only the status, which no app team may write, can lift it. */
+function storeRefRule({ properties }: TSchema): JsonObject | undefined {
+  const { storeRef } = properties as Record<string, { properties: JsonObject } | undefined>;
+  if (!storeRef) return undefined;
+  const namespace = storeRef.properties.namespace
+    ? "(has(self.spec.storeRef.namespace) ? self.spec.storeRef.namespace + '/' : '') + "
+    : '';
+  const isHandedOver = `has(oldSelf.status) && has(oldSelf.status.nextStoreRef) && oldSelf.status.nextStoreRef == ${namespace}self.spec.storeRef.name`;
+  return {
+    rule: `self.spec.storeRef == oldSelf.spec.storeRef || (${isHandedOver})`,
+    message: 'storeRef is immutable: create another resource, or have tenantry handover move this one',
+    fieldPath: '.spec.storeRef',
+  };
+}
+
 function schemaOf(kind: Kind, status: JsonObject): JsonObject {
   // An atomic spec has one manager, so applying a Tenant's child also removes fields added by hand.
   const spec = { ...structural(KINDS[kind].spec), ...(kind === 'Tenant' ? {} : { 'x-kubernetes-map-type': 'atomic' }) };
   const { description } = KINDS[kind].spec;
-  return { openAPIV3Schema: { type: 'object', description, required: ['spec'], properties: { spec, status } } };
+  const rule = storeRefRule(KINDS[kind].spec);
+  const rules = rule && { 'x-kubernetes-validations': [rule] };
+  return {
+    openAPIV3Schema: { type: 'object', description, required: ['spec'], properties: { spec, status }, ...rules },
+  };
 }
 
 function names(kind: Kind): JsonObject {

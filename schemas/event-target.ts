@@ -82,7 +82,6 @@ export const EventTargetSpec = constrained(
   object(DESCRIPTION, { ...fields, storeRef: localStoreRef }),
   exactlyOne(...EVENT_TARGET_TYPES),
   immutable('name'),
-  immutable('storeRef'),
 );
 export type EventTargetSpec = Static<typeof EventTargetSpec>;
 

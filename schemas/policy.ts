@@ -19,7 +19,6 @@ export type PolicyEntry = Static<typeof PolicyEntry>;
 export const PolicySpec = constrained(
   object('A named policy that users can be given.', { ...policyFields, storeRef: localStoreRef }),
   immutable('name'),
-  immutable('storeRef'),
 );
 export type PolicySpec = Static<typeof PolicySpec>;
 

@@ -4,9 +4,12 @@ import { TIER_REASONS } from './tier-reasons.ts';
 /** Every reason that a status or an Event can give: what it means, and what to do. */
 export const REASONS = {
   Reconciled: ['The server matches the spec.', 'Nothing.'],
-  Progressing: ['A change is on its way.', 'Wait. If it lasts, check that the worker is running.'],
+  Progressing: ['A change is on its way.', "It ends by itself. If it lasts, read the worker's log."],
   Paused: ['The resource or its store is paused.', 'Remove the tenantry.dev/paused annotation.'],
-  Deleting: ['Children are being deleted, items first.', 'Wait.'],
+  Deleting: [
+    'Children are being deleted, items first.',
+    'It ends by itself. An item that is stuck says why in its own status.',
+  ],
   InvalidSpec: ['The spec breaks a rule. Nothing was changed.', 'Correct the field that the message names.'],
   InvalidDocument: ['A policy or lifecycle document cannot be read.', 'Correct it at the position given.'],
   Unsupported: ['The backend cannot do what a field asks.', 'Remove the field, or use a backend that has it.'],
@@ -18,9 +21,15 @@ export const REASONS = {
   ConfigMapNotFound: ['A named ConfigMap does not exist.', 'Create it in the same namespace.'],
   KeyNotFound: ['A Secret or ConfigMap lacks a key.', 'Add the key that the message names.'],
   InvalidSecret: ['A value in a Secret cannot be used.', 'Follow the rule in the message.'],
-  KubernetesUnavailable: ['The Kubernetes API did not answer.', 'Wait: it is retried.'],
+  KubernetesUnavailable: [
+    'The Kubernetes API did not answer.',
+    "It is retried. If it lasts, check the API server, and the worker's network policy.",
+  ],
   KubernetesRefused: ['The Kubernetes API refused a request.', "Check the worker's RBAC, or the field in the message."],
-  WaitingForStore: ['The ObjectStore is missing or not ready.', 'Create it, or read its status.'],
+  WaitingForStore: [
+    'The ObjectStore is missing or not ready.',
+    'Create it, or read its status. If it was renamed, run tenantry handover.',
+  ],
   WaitingForTier: ['A lifecycle rule names a tier that is not registered.', 'Declare the tier, or read its status.'],
   WaitingForTarget: [
     'A notification names an event target that the server has not loaded. The others work.',
@@ -47,17 +56,26 @@ export const REASONS = {
     "A member, or a service account's user, is not there yet.",
     "Declare it, or read the User's status.",
   ],
-  WaitingForItems: ['Other items must finish deleting first.', 'Wait.'],
+  WaitingForItems: [
+    'Other items must finish deleting first.',
+    'It goes on when they have. Read the status of those that are still there.',
+  ],
   PolicyNotFound: ['A policy is neither declared nor on the server.', 'Declare it, or correct its name.'],
   Unreachable: ['The server did not answer in time, or at all.', 'Check the endpoint and the network. It is retried.'],
   UntrustedCertificate: ["The server's certificate is not trusted.", 'Set caSecret to the CA that signed it.'],
-  ServerUnavailable: ['The server, or a proxy before it, is failing or busy.', 'Wait: it is retried.'],
+  ServerUnavailable: [
+    'The server, or a proxy before it, is failing or busy.',
+    "It is retried. If it lasts, read the server's log, and check its disks and its proxy.",
+  ],
   UnexpectedReply: ["The reply is not the storage server's.", 'Point the endpoint at the S3 port itself.'],
   WrongBackend: ['Another kind of server answers at the endpoint.', 'Correct backend or the endpoint.'],
   ClockSkew: ["The server's clock is too far from ours.", 'Synchronise both clocks.'],
   InvalidCredentials: ['The server does not accept the root key or token.', 'Correct the Secret in credsSecret.'],
   AccessDenied: ['The key or token lacks a permission.', 'Use one with administrator rights.'],
-  Rejected: ['The server refused a change.', "Act on the server's message."],
+  Rejected: [
+    'The server refused a change.',
+    'Correct or remove the setting that the message names. Sent as it is, it is refused again.',
+  ],
   NoKms: ['The server has no KMS, so it cannot encrypt.', 'Configure a KMS, or remove encryption.'],
   SettingDropped: [
     'The server accepted a setting and did not keep it.',
@@ -89,7 +107,7 @@ export const REASONS = {
   ],
   OwnedByAnother: [
     'The bucket bears the mark of another owner.',
-    'Use another name. docs/recovery.md covers handovers.',
+    'If its owner was renamed or moved, run tenantry handover. Otherwise use another name.',
   ],
   SecretConflict: ["The connection Secret's name is someone else's.", 'Choose another name.'],
   BucketVanished: ['A bucket disappeared, and an empty one replaces it.', 'Restore its objects from a backup.'],

@@ -42,6 +42,9 @@ export const itemStatusFields = {
       additionalProperties: { type: 'integer', format: 'int64' },
     }),
   ),
+  nextStoreRef: optional(
+    text('The one other store that storeRef may be changed to. A handover sets it.', { maxLength: 317 }),
+  ),
   dropped: optional(textMap('For each setting that the server did not keep, a digest of the attempt.')),
 };
 

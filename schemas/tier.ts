@@ -87,7 +87,6 @@ export const TierSpec = constrained(
   object('A remote store that objects move to.', { ...tierFields, storeRef: localStoreRef }),
   blockMatchesType,
   immutable('name'),
-  immutable('storeRef'),
 );
 export type TierSpec = Static<typeof TierSpec>;
 

@@ -38,7 +38,6 @@ export const UserSpec = constrained(
   object('A user and its policies.', { ...userFields, storeRef: localStoreRef }),
   namesASecret,
   immutable('name'),
-  immutable('storeRef'),
 );
 export type UserSpec = Static<typeof UserSpec>;
 

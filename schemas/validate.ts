@@ -71,7 +71,8 @@ export function validate(schema: TSchema, value: unknown, root: Path = []): Prob
     const found = explain(error);
     if (!found) continue;
     const path = [...root, ...pathOf(error), ...found.path];
-    if (!problems.has(formatPath(path))) problems.set(formatPath(path), { path, message: found.message });
+    const problem = { path, message: found.message, ...(error.keyword === 'rules' && { breaksRule: true as const }) };
+    if (!problems.has(formatPath(path))) problems.set(formatPath(path), problem);
   }
   return [...problems.values()];
 }

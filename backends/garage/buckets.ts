@@ -56,6 +56,18 @@ export function garageBuckets(admin: GarageAdmin): BucketApi {
       const bucket = found(await admin.bucket(name));
       if (lacksMark(name, bucket.marks, mark)) await addAlias(bucket, mark);
     },
+    async replaceMark({ id }, from, to) {
+      const { marks = [] } = (await find({ id })) ?? {};
+      if (
+        lacksMark(
+          id,
+          marks.filter((mark) => mark !== from),
+          to,
+        )
+      )
+        await addAlias({ id }, to);
+      if (marks.includes(from)) await admin.post('RemoveBucketAlias', {}, { bucketId: id, globalAlias: from });
+    },
     hasObjectLock: () => Promise.resolve(false),
     remove: ({ id }) => admin.post('DeleteBucket', { id }, undefined, 'NoSuchBucket'),
   };

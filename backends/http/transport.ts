@@ -81,3 +81,10 @@ export function headerOf(reply: HttpReply, name: string): string | undefined {
   const value = reply.headers[name];
   return Array.isArray(value) ? value[0] : value;
 }
+
+export function onlyReading(transport: Transport): Transport {
+  return (request) =>
+    request.method === 'GET'
+      ? transport(request)
+      : Promise.reject(permanent('InternalError', `a command that only reads tried to ${request.method}`));
+}

@@ -88,9 +88,24 @@ export class S3Buckets implements BucketApi {
     return Promise.reject(permanent('Immutable', `bucket ${id} cannot be renamed to ${name}`));
   }
 
-  async addMark(id: string, mark: string): Promise<void> {
+  addMark(id: string, mark: string): Promise<void> {
+    return this.#mark(id, mark);
+  }
+
+  replaceMark({ id }: FoundBucket, from: string, to: string): Promise<void> {
+    return this.#mark(id, to, from);
+  }
+
+  async #mark(id: string, mark: string, replaced?: string): Promise<void> {
     const tags = await readTags(this.#client, id);
-    if (!lacksMark(id, [tags[OWNER_TAG]], mark)) return;
+    if (
+      !lacksMark(
+        id,
+        [tags[OWNER_TAG]].filter((found) => found !== replaced),
+        mark,
+      )
+    )
+      return;
     // Noted first: the write can take effect and still report an error.
     this.#index.note(id, mark);
     await writeTags(this.#client, id, { ...tags, [OWNER_TAG]: mark });

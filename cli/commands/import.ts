@@ -9,7 +9,7 @@ import { connect, SERVER_KINDS, type ServerAddress } from '../../backends/connec
 import { httpTransport } from '../../backends/http/transport.ts';
 import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
 import { Survey } from '../../engine/survey.ts';
-import { readCaFile } from '../offline/workspace.ts';
+import { readCaFile } from '../servers.ts';
 import { printable } from '../output/terminal.ts';
 import { toYaml } from '../output/yaml.ts';
 import { UserError } from '../user-error.ts';

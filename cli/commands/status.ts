@@ -1,64 +1,61 @@
-import { pino } from 'pino';
-import type { Tenant } from '../../schemas/tenant.ts';
-import { ours, pathOf } from '../../worker/kube/api.ts';
-import { isNotFound, KubeClient, loadKubeConfig, namespaceIn } from '../../worker/kube/client.ts';
-import { Informer } from '../../worker/kube/informer.ts';
-import { statusTree } from '../output/status-tree.ts';
+import { LiveCluster, type ClusterOptions, type Resources } from '../cluster/live.ts';
+import { follow, lookAround, resourcesIn } from '../cluster/watch.ts';
 import { aborted, shutdownSignal } from '../serving/process.ts';
+import { isAllReady, overviewOf, type Overview } from '../status/overview.ts';
+import { statusTrees } from '../status/tree.ts';
 import { UserError } from '../user-error.ts';
 import { showUsage } from './usage.ts';
 
-interface Options {
+interface Options extends ClusterOptions {
   namespace?: string;
   allNamespaces?: boolean;
   watch?: boolean;
+  check?: boolean;
+  output: 'text' | 'json';
   usage?: boolean;
   endpoint?: string;
-  kubeconfig?: string;
-  context?: string;
 }
 
 export async function run(options: Options, [name]: string[]): Promise<void> {
-  const config = loadKubeConfig(options.kubeconfig, options.context);
-  const client = new KubeClient(config);
-  const namespace = options.allNamespaces ? undefined : (options.namespace ?? namespaceIn(config));
-  if (options.usage && options.watch)
-    throw new UserError('--usage shows one moment: remove --watch, or use the metrics');
-  if (options.usage) return showUsage(client, namespace, name, options.endpoint);
-  const none = `no Tenant${name ? ` named ${name}` : ''} in ${namespace ? `namespace ${namespace}` : 'any namespace'}`;
-  const trees = (tenants: Iterable<Tenant>): string =>
-    [...tenants]
-      .filter(({ metadata }) => !name || metadata.name === name)
-      .map(statusTree)
-      .join('\n\n');
+  const { watch, check, output } = options;
+  const cluster = new LiveCluster(options);
+  const namespace = options.allNamespaces ? undefined : (options.namespace ?? cluster.namespace);
+  if (options.usage && (watch || check || output === 'json'))
+    throw new UserError('--usage shows one moment as a table: remove --watch, --check and -o, or use the metrics');
+  if (options.usage) return showUsage(cluster.client, namespace, name, options.endpoint);
 
-  const { items } = await client
-    .request<{ items: Tenant[] }>({ operation: 'list Tenants', method: 'GET', path: pathOf(ours('Tenant'), namespace) })
-    .catch((error: unknown) => {
-      throw isNotFound(error)
-        ? new UserError('this cluster has no Tenant kind: install Tenantry, or check --context')
-        : error;
-    });
-  let shown = trees(items);
-  if (!shown && name && !options.watch) throw new UserError(`${none}: check -n and --context`);
-  console.log(shown || none);
-  if (!options.watch) return;
-
-  const signal = shutdownSignal();
-  const informer = new Informer<Tenant>(
-    client,
-    ours('Tenant'),
-    { namespaces: namespace ? [namespace] : [] },
-    pino({ level: 'warn' }, process.stderr),
-  );
-  const show = (): void => {
-    const next = trees(informer.cache.all());
-    if (next === shown) return;
-    console.clear();
-    console.log(`\n${(shown = next) || none}`);
+  const { sights, unseen } = await lookAround(cluster, namespace);
+  const where = namespace ? `namespace ${namespace}` : 'any namespace';
+  const none = name ? `no Tenant named ${name} in ${where}` : `no Tenant or other resource of Tenantry's in ${where}`;
+  const format = (overview: Overview): string => {
+    if (output === 'json')
+      return JSON.stringify(
+        { ready: isAllReady(overview), resources: [...overview.states.values()], unseen },
+        null,
+        watch ? 0 : 2,
+      );
+    return [
+      statusTrees(overview) || none,
+      ...(unseen.length > 0 ? [`Not seen, for lack of rights: ${unseen.join('; ')}.`] : []),
+    ].join('\n\n');
   };
-  await informer.start(signal);
-  show();
-  informer.cache.onChange(show);
-  await aborted(signal);
+  let overview = overviewOf(resourcesIn(sights), { namespace, name });
+  if (overview.families.length === 0 && name && !watch) throw new UserError(`${none}: check -n and --context`);
+  let shown = format(overview);
+  console.log(shown);
+
+  if (watch && !(check && isAllReady(overview))) {
+    const allReady = new AbortController();
+    const signal = AbortSignal.any([shutdownSignal(), allReady.signal]);
+    await follow(cluster, sights, signal, (resources: Resources) => {
+      overview = overviewOf(resources, { namespace, name });
+      if (format(overview) !== shown) {
+        if (output === 'text') console.clear();
+        console.log(`${output === 'text' ? '\n' : ''}${(shown = format(overview))}`);
+      }
+      if (check && isAllReady(overview)) allReady.abort();
+    });
+    await aborted(signal);
+  }
+  if (check && !isAllReady(overview)) process.exitCode = 1;
 }

@@ -20,8 +20,14 @@ export interface Manifests {
   resources: Manifest[];
   /** Secrets and ConfigMaps. */
   inputs: Manifest[];
+  namespaces: KubeObject[];
   errors: string[];
+  /** In an earlier revision: what is no longer valid, and leaves no doubt about what was meant. */
+  overlooked: string[];
 }
+
+/** What the files must hold. */
+export type Expected = 'resources' | 'anything' | 'an earlier revision';
 
 const OPERATOR_API_VERSION = 'rustfs.com/v1alpha1';
 const TOP_FIELDS = ['apiVersion', 'kind', 'metadata', 'spec', 'status'];
@@ -78,6 +84,22 @@ function checkResource(document: JsonObject): Problem[] {
   return [...stray, ...(found ?? [{ path: ['metadata', 'name'], message: 'is required, as text: add it' }])];
 }
 
+/** Takes out the fields that the API server would have pruned. Returns those, and the rules that the rest breaks. */
+function overlook(document: JsonObject): Problem[] {
+  const unknown = checkResource(document).filter(
+    ({ path, message }) => path[0] === 'spec' && message.startsWith('unknown field'),
+  );
+  for (const { path } of unknown) {
+    const parent = path.slice(0, -1).reduce((value, step) => value[step] as JsonObject, document);
+    delete parent[path.at(-1) ?? ''];
+  }
+  return [...unknown, ...checkResource(document).filter(({ breaksRule }) => breaksRule)];
+}
+
+function isNamespace(document: JsonObject): document is JsonObject & KubeObject {
+  return document.apiVersion === 'v1' && document.kind === 'Namespace' && isObject(document.metadata);
+}
+
 function roleOf({ apiVersion, kind }: JsonObject): 'resources' | 'inputs' | undefined {
   if (apiVersion === 'v1' && (kind === 'Secret' || kind === 'ConfigMap')) return 'inputs';
   if (typeof apiVersion !== 'string') return typeof kind === 'string' && isKind(kind) ? 'resources' : undefined;
@@ -95,18 +117,22 @@ function* objectsIn(value: unknown, path: Path): Generator<[JsonObject, Path]> {
   else if (isObject(value)) yield [value, path];
 }
 
-async function addFile(manifests: Manifests, path: string, namespace: string): Promise<void> {
+async function addFile(manifests: Manifests, path: string, namespace: string, expected: Expected): Promise<void> {
   const file = displayName(path);
   const text = await readText(path);
   let lineOf: ((path: Path) => number) | undefined;
   for (const [document, at] of objectsIn(parseDocuments(text, file), [])) {
+    if (isNamespace(document)) manifests.namespaces.push(document);
     const role = roleOf(document);
     if (!role) continue;
     const locate = (problem: Problem): string => {
       lineOf ??= lineFinder(text);
       return `${file}:${lineOf([...at, ...problem.path])}: ${formatPath(problem.path)}: ${problem.message}`;
     };
-    const problems = role === 'inputs' ? checkInput(document) : checkResource(document);
+    const overlooked = expected === 'an earlier revision' && role === 'resources' ? overlook(document) : [];
+    manifests.overlooked.push(...overlooked.map(locate));
+    const found = role === 'inputs' ? checkInput(document) : checkResource(document);
+    const problems = found.filter(({ breaksRule }) => !breaksRule || overlooked.length === 0);
     for (const problem of problems) manifests.errors.push(locate(problem));
     if (problems.length > 0) continue;
     // A status in a file is a copy of some cluster's, and says nothing about now.
@@ -118,18 +144,22 @@ async function addFile(manifests: Manifests, path: string, namespace: string): P
 }
 
 /** Reads files, folders and `-`. Every error in them is collected, and other kinds are skipped. */
-export async function readManifests(paths: string[], namespace: string, needsResources = true): Promise<Manifests> {
-  const manifests: Manifests = { resources: [], inputs: [], errors: [] };
+export async function readManifests(
+  paths: string[],
+  namespace: string,
+  expected: Expected = 'resources',
+): Promise<Manifests> {
+  const manifests: Manifests = { resources: [], inputs: [], namespaces: [], errors: [], overlooked: [] };
   const files = new Set((await Promise.all(paths.map(filesAt))).flat());
   for (const file of files) {
     try {
-      await addFile(manifests, file, namespace);
+      await addFile(manifests, file, namespace, expected);
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
       manifests.errors.push(error.message);
     }
   }
-  if (needsResources && manifests.resources.length + manifests.errors.length === 0) {
+  if (expected === 'resources' && manifests.resources.length + manifests.errors.length === 0) {
     manifests.errors.push(`no Tenant or other ${API_VERSION} resource in ${paths.map(displayName).join(', ')}`);
   }
   return manifests;

@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import { inputKey } from '../../schemas/inputs.ts';
 import { descriptorOf, type Item, type ItemKind } from '../../schemas/items/all.ts';
 import { keyOf, type KubeObject } from '../../schemas/resource.ts';
@@ -13,7 +12,7 @@ import type { Context, Grant, Reconciler } from '../../engine/reconciler.ts';
 import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
 import { connectStore, readCa, readRootKeys } from '../../engine/store-inputs.ts';
 import type { Manifests } from '../manifests/manifests.ts';
-import { UserError } from '../user-error.ts';
+import { readCaFile } from '../servers.ts';
 import { targetsIn, type StoreTarget, type Target } from './targets.ts';
 import { SecretFile } from './secret-file.ts';
 import { FEATURES } from '../../backends/capabilities.ts';
@@ -45,14 +44,6 @@ export interface Store {
   backend: Backend;
   sharing: Sharing;
   jobs: Job[];
-}
-
-export function readCaFile(file: string | undefined): string | undefined {
-  try {
-    return file && readFileSync(file, 'utf8');
-  } catch (error) {
-    throw new UserError(`--ca-file: ${(error as Error).message}`);
-  }
 }
 
 /** The stores and items in some files, checked as far as that goes without calling a server. */

@@ -49,7 +49,9 @@ function differences(field: string, before: unknown, after: unknown): Change[] {
 }
 
 /** One write, as the smallest fields that it changes. */
-export function changesOf({ verb, field, before, after, risk }: Action<unknown>): Change[] {
+export function changesOf(action: Omit<Action<unknown>, 'run'>): Change[] {
+  const { verb, field, before, after, revokes } = action;
+  const risk = action.risk ?? (revokes && `it revokes ${revokes}`);
   const [first = { action: verb, field }, ...rest] = differences(field, before, after);
   return [defined({ ...first, risk }), ...rest];
 }

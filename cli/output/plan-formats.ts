@@ -36,7 +36,9 @@ function totals(results: Result[]): string {
   return `Plan: ${changed} to change${risky > 0 ? ` (${risky} risky)` : ''}, ${unchanged} unchanged, ${failed} in error.`;
 }
 
-function markdown(results: Result[]): string {
+const unseenLine = (unseen: string | undefined): string[] => (unseen ? [`Not seen: ${unseen}.`] : []);
+
+function markdown(results: Result[], unseen?: string): string {
   const text = (value: string): string => printable(value).replace(/[\\`*_[\]<>&|@#~]/g, '\\$&');
   const title = (result: Result): string =>
     text(`${result.kind} ${result.name}${spansStores(results) ? ` on ${result.store}` : ''}`);
@@ -53,12 +55,17 @@ function markdown(results: Result[]): string {
     totals(results),
     ...(risks.length > 0 ? [['> [!WARNING]', ...risks].join('\n')] : []),
     ...sections,
+    ...unseenLine(unseen),
   ].join('\n\n');
 }
 
 export const PLAN_FORMATS = {
-  text: (results: Result[]) =>
-    [...results.filter(isNews).map((result) => block(result, spansStores(results))), totals(results)].join('\n\n'),
-  json: (results: Result[]) => JSON.stringify({ summary: summarize(results), items: results.filter(isNews) }, null, 2),
+  text: (results: Result[], unseen?: string) =>
+    [
+      ...results.filter(isNews).map((result) => block(result, spansStores(results))),
+      [totals(results), ...unseenLine(unseen)].join('\n'),
+    ].join('\n\n'),
+  json: (results: Result[], unseen?: string) =>
+    JSON.stringify({ summary: summarize(results), items: results.filter(isNews), unseen }, null, 2),
   markdown,
 };

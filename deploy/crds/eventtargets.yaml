@@ -187,9 +187,6 @@ spec:
                 - rule: self.name == oldSelf.name
                   message: 'name is immutable: create another resource'
                   fieldPath: .name
-                - rule: self.storeRef == oldSelf.storeRef
-                  message: 'storeRef is immutable: create another resource'
-                  fieldPath: .storeRef
               x-kubernetes-map-type: atomic
             status:
               description: What the worker saw and did.
@@ -269,6 +266,10 @@ spec:
                   additionalProperties:
                     type: integer
                     format: int64
+                nextStoreRef:
+                  description: The one other store that storeRef may be changed to. A handover sets it.
+                  maxLength: 317
+                  type: string
                 dropped:
                   description: For each setting that the server did not keep, a digest of the attempt.
                   type: object
@@ -288,3 +289,7 @@ spec:
                   type: boolean
               default:
                 observedGeneration: -1
+          x-kubernetes-validations:
+            - rule: self.spec.storeRef == oldSelf.spec.storeRef || (has(oldSelf.status) && has(oldSelf.status.nextStoreRef) && oldSelf.status.nextStoreRef == self.spec.storeRef.name)
+              message: 'storeRef is immutable: create another resource, or have tenantry handover move this one'
+              fieldPath: .spec.storeRef

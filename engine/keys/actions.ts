@@ -61,6 +61,7 @@ export function switching(desired: DesiredKey, key: SeenKey, enabled: boolean): 
     before: enabled ? 'disabled' : 'enabled',
     after: enabled ? 'enabled' : 'disabled',
     protects: !enabled,
+    risk: enabled ? 'the key is enabled again' : undefined,
     run: ({ backend }) => ringOf(backend, desired, key).setEnabled(accessKeyId, enabled, desired.grants),
   };
 }
@@ -113,6 +114,7 @@ export function issuing(desired: DesiredKey, name: string, kept: KeyRecord[]): K
     verb: replaced ? 'update' : 'create',
     field: replaced ? `Secret ${name}, with a key to replace ${replaced.accessKeyId}` : `Secret ${name}`,
     after: replaced ? undefined : shown(grants),
+    risk: replaced && `key ${replaced.accessKeyId} is revoked when the overlap ends`,
     inCluster: true,
     compound: true,
     checkpoint: replaced !== undefined,

@@ -117,7 +117,6 @@ const AccessKeyEntry = constrained(object(DESCRIPTION, { name, ...fields }), ...
 export const AccessKeySpec = constrained(
   object(DESCRIPTION, { name: optional(name), ...fields, storeRef: sharedStoreRef }),
   ...rules,
-  immutable('storeRef'),
 );
 export type AccessKeySpec = Static<typeof AccessKeySpec>;
 export type AccessKey = Resource<AccessKeySpec, KeyStatus>;

@@ -28,11 +28,7 @@ const fields = {
   ...itemFields,
 };
 
-export const GroupSpec = constrained(
-  object(DESCRIPTION, { ...fields, storeRef: localStoreRef }),
-  immutable('name'),
-  immutable('storeRef'),
-);
+export const GroupSpec = constrained(object(DESCRIPTION, { ...fields, storeRef: localStoreRef }), immutable('name'));
 export type GroupSpec = Static<typeof GroupSpec>;
 
 export const group = {

@@ -5,8 +5,9 @@ import { ensureTools } from '../support/tools.ts';
 import { manyBuckets, oneChange } from './cluster.ts';
 import { syncHook } from './hook.ts';
 import { provisioning } from './provisioning.ts';
+import { planning } from './planning.ts';
 
-const BENCHMARKS = { provisioning, hook: syncHook, change: oneChange, scale: manyBuckets };
+const BENCHMARKS = { provisioning, planning, hook: syncHook, change: oneChange, scale: manyBuckets };
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
 if (!names.every((name) => name in BENCHMARKS)) throw new Error(`choose from ${Object.keys(BENCHMARKS).join(', ')}`);
 ensureTools(['etcd', 'kube-apiserver', 'kubectl', 'minio', 'mc', 'helm', 'openssl']);

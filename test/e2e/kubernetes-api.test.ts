@@ -165,7 +165,7 @@ test('tenantry status shows the tree with each fix, and follows changes', async 
   const { stdout } = await tenantry(['status', 'shown', '-n', 'one', '--context', 'test'], { env });
   assert.match(
     stdout,
-    /^Tenant one\/shown {2}Failed {2}SecretNotFound\n[^]*├─ users\n│ {2}└─ late {2}Failed[^]*fix: Create it[^]*└─ fine-\w+ {2}Ready\n$/,
+    /^Tenant one\/shown {2}Failed {2}SecretNotFound\n[^]*├─ users\n│ {2}└─ late {2}Failed[^]*fix: Create it: kubectl create secret generic late -n one[^]*└─ fine-\w+ {2}Ready\n$/,
   );
   await kube.apply(namespace('empty'));
   assert.deepEqual(await tenantry(['status', 'shown', '-n', 'empty'], { env }), {

@@ -19,10 +19,12 @@ const PLANTED = {
   'trusts status for whether a bucket is public': [
     (replace) => replace(policy, 'isWatched', () => false),
     /access is open: \S+ is (Public|Download)/,
+    4,
   ],
   'deletes a user without looking for service accounts': [
     (replace) => replace(Identities.prototype, 'serviceAccountsOf', async () => []),
     /someone else's thing changed: account/,
+    13,
   ],
   'gives a new user none of the groups of the old': [
     (replace) =>
@@ -30,6 +32,7 @@ const PLANTED = {
         plan(desired, { ...observed, former: former.map((user) => ({ ...user, groups: [] })) }, status),
       ),
     /a membership was lost/,
+    48,
   ],
   'writes in a fixed order, and stops at the first refusal': [
     (replace) => {
@@ -40,6 +43,7 @@ const PLANTED = {
       });
     },
     /objects expire early|access is open: \S+ has a key/,
+    1,
   ],
   'takes every server for the same one': [
     (replace) => {
@@ -47,10 +51,12 @@ const PLANTED = {
         replace(ServerSession.prototype, method, async () => 'one');
     },
     /someone else's thing changed: bucket exact/,
+    1,
   ],
   'takes intent for proof that a bucket is ours': [
     (replace) => replace(S3Buckets.prototype, 'emptySince', async () => new Date(0)),
     /someone else's thing changed: bucket exact/,
+    58,
   ],
   'takes intent for proof that a prefix is ours': [
     (replace) =>
@@ -58,6 +64,7 @@ const PLANTED = {
         plan({ ...desired, adoptsData: status.owned === true }, observed, status),
       ),
     FOREIGN,
+    15,
   ],
   'does not look for its mark': [
     (replace) =>
@@ -73,8 +80,9 @@ const PLANTED = {
         return { ...rest, actions: actions.filter(({ field, protects }) => !protects || !field.startsWith('grants')) };
       }),
     /access is open: tnt\.a\./,
+    2,
   ],
-  'ignores Retain': [(replace) => replace(Policy, 'toRemove', () => 'the policy'), /was not asked for/],
+  'ignores Retain': [(replace) => replace(Policy, 'toRemove', () => 'the policy'), /was not asked for/, 35],
   'takes over any user': [
     (replace) => replace(User, 'plan', (plan, desired, ...rest) => plan({ ...desired, adopt: true }, ...rest)),
     FOREIGN,

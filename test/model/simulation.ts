@@ -41,6 +41,8 @@ export class Simulation {
   /** Every write that reached a server, with the item that sent it. */
   writes = [];
   events = [];
+  /** Every action that succeeded, with the item that it was for. */
+  performed = [];
   grace = new GraceClock(Infinity);
   #generatedKeys = new Set();
   #serial = 0;
@@ -161,6 +163,7 @@ export class Simulation {
       publish: (status, verdict) =>
         durably(() => (stored.status = asStored({ ...status, ...verdict, observedGeneration: generation }))),
       announce: (notice) => durably(() => this.events.push({ ...notice, name })),
+      performed: (action) => this.performed.push({ item, action }),
       mention: (notice) => this.events.push({ ...notice, name }),
     };
   }

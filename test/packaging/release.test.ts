@@ -10,8 +10,8 @@ const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'))
 const packageChart = (...args) =>
   run(process.execPath, ['--import', 'tsx', 'scripts/package-chart.ts', ...args], { cwd: ROOT });
 
-test('actionlint and shellcheck find no fault in the release workflow', async () => {
-  const args = ['-shellcheck', tool('shellcheck'), '.github/workflows/release.yaml'];
+test('actionlint and shellcheck find no fault in the release workflow, or in the example', async () => {
+  const args = ['-shellcheck', tool('shellcheck'), '.github/workflows/release.yaml', 'examples/pull-request/plan.yaml'];
   assert.deepEqual(await run(tool('actionlint'), args, { cwd: ROOT }), { code: 0, stdout: '', stderr: '' });
 });
 

@@ -179,8 +179,7 @@ export class FakeRustfs {
   }
 }
 
-export async function startFakeRustfs({ kms = true } = {}) {
-  const fake = new FakeRustfs();
+export async function startFakeRustfs({ kms = true, fake = new FakeRustfs() } = {}) {
   if (!kms) fake.admin.kmsKeys = undefined;
   const server = createServer(async (request, response) => {
     const { status, headers, body } = fake.handle({

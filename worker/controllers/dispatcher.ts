@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import { keyOf, type KubeObject } from '../../schemas/resource.ts';
 import { whereThrown } from '../../schemas/where-thrown.ts';
 import { asFailure, transient, type Failure } from '../../failures/failure.ts';
-import type { Cache } from '../kube/cache.ts';
+import type { Cache } from '../../engine/cache.ts';
 import { WorkQueue, type Priority } from '../kube/queue.ts';
 import type { Metrics } from '../metrics.ts';
 import { nextRun } from './schedule.ts';

@@ -4,7 +4,7 @@ import { defined, parseJson } from '../../schemas/json.ts';
 import { keyOf, objectKey, type KubeObject, type Metadata } from '../../schemas/resource.ts';
 import { asFailure } from '../../failures/failure.ts';
 import { asMetadataOnly, pathOf, type ApiResource } from './api.ts';
-import { Cache } from './cache.ts';
+import { Cache } from '../../engine/cache.ts';
 import { isNotFound, type KubeClient } from './client.ts';
 
 export interface InformerOptions<T> {

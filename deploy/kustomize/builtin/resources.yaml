@@ -55,6 +55,47 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: tenantry-planner
+rules:
+  - apiGroups:
+      - tenantry.dev
+    resources:
+      - tenants
+      - objectstores
+      - tiers
+      - eventtargets
+      - policies
+      - users
+      - groups
+      - buckets
+      - accesskeys
+    verbs:
+      - list
+  - apiGroups:
+      - ''
+    resources:
+      - secrets
+      - configmaps
+    verbs:
+      - get
+  - apiGroups:
+      - ''
+    resources:
+      - namespaces
+      - pods
+      - persistentvolumeclaims
+    verbs:
+      - list
+  - apiGroups:
+      - apps
+    resources:
+      - statefulsets
+    verbs:
+      - list
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: tenantry-worker
 rules:
   - apiGroups:

@@ -6,7 +6,7 @@ import { resolveBucket, resolveClosing, type DesiredBucket } from './desired.ts'
 import { beyondGrant } from './grant.ts';
 import { observeBucket, portable, type ObservedBucket } from './observe.ts';
 import { planBucket } from './plan.ts';
-import { planRemoval, toRemove } from './removal.ts';
+import { leavesOpen, planRemoval, toRemove } from './removal.ts';
 import { surveyBuckets } from './survey.ts';
 import { demandsOf } from './demands.ts';
 
@@ -34,6 +34,7 @@ export const bucketReconciler: Reconciler<BucketSpec, BucketStatus, DesiredBucke
   },
 
   toRemove,
+  leavesOpen,
   planRemoval,
   survey: surveyBuckets,
 };

@@ -41,7 +41,7 @@ export async function observeConnection(
   location: Location,
   context: Context,
 ): Promise<ObservedConnection> {
-  if (bucket.keepsKey || !(bucket.connection ?? context.mode.remembers)) return undefined;
+  if (bucket.keepsKey || !(bucket.connection ?? context.mode.looksForLeftovers)) return undefined;
   const desired = desiredKey(bucket, location, status);
   try {
     const keys = await observeKeys(desired, status, searchFor(bucket, location, status), context);

@@ -27,8 +27,8 @@ function foreignMark(
   const foreign = bucket?.marks.find((found) => found !== (mark ?? status.ownerMark));
   if (foreign === undefined) return undefined;
   const fix = foreign.startsWith(markStem)
-    ? `It is this Bucket's, in cluster ${foreign.slice(markStem.length)}: use that cluster id`
-    : 'Choose another name: adopt does not apply to marked buckets';
+    ? `It is this Bucket's, in cluster ${foreign.slice(markStem.length)}: use that cluster id, or run tenantry handover cluster`
+    : 'Choose another name, or run tenantry handover: adopt does not apply to marked buckets';
   return permanent('OwnedByAnother', `bucket ${name} bears the mark ${foreign}. ${fix}`);
 }
 

@@ -35,7 +35,7 @@ export async function observeBucket(
   const { name, bucket, isOurs, conflict } = location;
   const isAnother = bucket && (!isOurs || (status.bucketId ?? bucket.id) !== bucket.id);
   const known = isAnother ? portable(status) : status;
-  const isReclaimed = isOurs === true && !known.owned && context.mode.remembers;
+  const isReclaimed = isOurs === true && !known.owned && context.mode.looksForLeftovers;
   const observed: ObservedBucket = {
     ...location,
     known,

@@ -1,7 +1,7 @@
 import { together } from '../../../failures/failure.ts';
 import type { Bucket, BucketStatus } from '../../../schemas/bucket.ts';
 import { isInStoreNamespace } from '../../../schemas/kinds.ts';
-import type { Action, Context, Plan } from '../../reconciler.ts';
+import { deletion, type Action, type Context, type Plan } from '../../reconciler.ts';
 import { CONNECTION } from '../../keys/actions.ts';
 import { keyRemovals } from '../../keys/removal.ts';
 import { identityOf, type DesiredBucket } from './desired.ts';
@@ -17,6 +17,18 @@ export function toRemove(bucket: Bucket): string | undefined {
   const asksToBeOpen = (spec.anonymous ?? 'Private') !== 'Private' || spec.website !== undefined;
   const mayBeOpen = asksToBeOpen || managed.includes('policy') || managed.includes('website');
   return mayBeOpen && !isInStoreNamespace(bucket) ? `anonymous access to bucket ${bucketName}` : undefined;
+}
+
+export function leavesOpen(bucket: Bucket): string | undefined {
+  const { anonymous = 'Private', website, policy, lifecycle, replication } = bucket.spec;
+  const mayStayPublic = isInStoreNamespace(bucket);
+  const goingOn = [
+    mayStayPublic && (anonymous !== 'Private' || website) && 'it stays public',
+    policy && 'its policy stays in force',
+    (lifecycle?.configMapKeyRef ?? lifecycle?.rules?.length) && 'its lifecycle rules go on',
+    replication?.length && 'its objects are still copied',
+  ].filter(Boolean);
+  return goingOn.length > 0 ? `the bucket is retained: ${goingOn.join(', and ')}` : undefined;
 }
 
 async function planClosing(item: Bucket, location: Location, context: Context): Promise<Plan<BucketStatus>> {
@@ -48,7 +60,7 @@ export async function planRemoval(item: Bucket, context: Context, isLast: boolea
       : { actions: [] as Action<BucketStatus>[], obstacle: undefined };
   const field = `bucket ${name}`;
   if (bucket && spec.deletionPolicy === 'Delete' && grant !== 'none')
-    actions.push({ verb: 'delete', field, run: () => backend.buckets.remove(bucket) });
+    actions.push(deletion(field, () => backend.buckets.remove(bucket)));
 
   // A bucket that still holds objects keeps its key, which is how its team can empty it.
   const needs = isLast ? [] : [field];

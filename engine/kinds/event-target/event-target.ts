@@ -9,7 +9,7 @@ import {
   type EventTargetStatus,
 } from '../../../schemas/event-target.ts';
 import { digestOf } from '../../digest.ts';
-import { refuse, type Context, type Plan, type Reconciler } from '../../reconciler.ts';
+import { deletion, refuse, type Context, type Plan, type Reconciler } from '../../reconciler.ts';
 import type { Survey } from '../../survey.ts';
 import { eventTargetsOf, isInPlace, planTarget, type DesiredTarget, type ObservedTarget } from './plan.ts';
 import { credentialsIn, entryOf, SECRET_FIELD, valuesOf } from './values.ts';
@@ -67,7 +67,7 @@ async function planRemoval({ spec, status }: EventTarget, { backend }: Context):
   // The servers would remove it, and leave the notification pointing at nothing.
   const bucket = await bucketThatNames(spec.name, backend);
   if (bucket) return refuse(permanent('InUse', `a notification of bucket ${bucket} still names it`));
-  return { actions: [{ verb: 'delete', field: `event target ${spec.name}`, run: () => api.remove(target) }] };
+  return { actions: [deletion(`event target ${spec.name}`, () => api.remove(target))] };
 }
 
 function whyLeftOut({ name, type, enabled, isFixed }: EventTargetFacts, all: EventTargetFacts[]): string | undefined {

@@ -1,10 +1,11 @@
 import { permanent, transient } from '../../../failures/failure.ts';
 import type { GroupSpec } from '../../../schemas/items/group.ts';
 import type { ItemStatus } from '../../../schemas/status.ts';
-import { refuse, type Context, type Reconciler } from '../../reconciler.ts';
+import { deletion, refuse, type Context, type Reconciler } from '../../reconciler.ts';
 import { theirs } from '../../survey.ts';
-import { unavailablePolicies } from '../user/policies.ts';
+import { sweepingAmong, unavailablePolicies } from '../user/policies.ts';
 import { groupsOf, MEMBERS, membership, planGroup, type DesiredGroup, type ObservedGroup } from './plan.ts';
+import type { GroupFacts } from '../../../backends/backend.ts';
 
 /** A declared user has its earlier access keys too, for as long as service accounts hang on them. */
 async function accessKeysOf(member: string, present: string[], context: Context): Promise<string[]> {
@@ -17,6 +18,13 @@ async function accessKeysOf(member: string, present: string[], context: Context)
   return existing;
 }
 
+/** The policies that someone is about to get: the new ones, or all if a member joins. */
+function gained({ policies }: DesiredGroup, group: GroupFacts | undefined, accessKeys: string[]): string[] {
+  const all = policies ?? group?.policies ?? [];
+  const someoneJoins = accessKeys.some((accessKey) => !group?.members.includes(accessKey));
+  return someoneJoins ? all : all.filter((policy) => !group?.policies.includes(policy));
+}
+
 export const groupReconciler: Reconciler<GroupSpec, ItemStatus, DesiredGroup, ObservedGroup> = {
   resolve({ spec: { name, policies, members, disabled, adopt } }, { backend, mode }) {
     groupsOf(backend);
@@ -27,7 +35,8 @@ export const groupReconciler: Reconciler<GroupSpec, ItemStatus, DesiredGroup, Ob
   claim: ({ name }) => ({ name }),
   namesOf: ({ spec }) => [spec.name],
 
-  async observe({ name, members = [], policies = [] }, _status, context) {
+  async observe(desired, _status, context) {
+    const { name, members = [], policies = [] } = desired;
     const group = await groupsOf(context.backend).read(name);
     const [accessKeys, missing] = [new Set<string>(), [] as string[]];
     for (const member of members) {
@@ -43,6 +52,7 @@ export const groupReconciler: Reconciler<GroupSpec, ItemStatus, DesiredGroup, Ob
       group,
       accessKeys: [...accessKeys].sort(),
       missingMembers: missing.length > 0 ? waiting : undefined,
+      sweeping: await sweepingAmong(gained(desired, group, [...accessKeys]), context),
       unavailable: await unavailablePolicies(policies, group?.policies ?? [], context),
     };
   },
@@ -51,13 +61,14 @@ export const groupReconciler: Reconciler<GroupSpec, ItemStatus, DesiredGroup, Ob
 
   inherit: ({ managed }, ours) => ({ ...ours, owned: true, managed }),
   toRemove: ({ spec }) => (spec.deletionPolicy === 'Delete' ? `group ${spec.name}` : undefined),
+  leavesOpen: ({ spec }) =>
+    spec.policies?.length && !spec.disabled ? 'the group is retained: its members keep its rights' : undefined,
 
   async planRemoval({ spec: { name }, status }, { backend }) {
     const groups = groupsOf(backend);
     const { members } = (await groups.read(name)) ?? {};
     if (!members) return { actions: [] };
-    if (members.length === 0)
-      return { actions: [{ verb: 'delete', field: `group ${name}`, run: () => groups.remove(name) }] };
+    if (members.length === 0) return { actions: [deletion(`group ${name}`, () => groups.remove(name))] };
     if (status?.managed?.includes(MEMBERS)) return { actions: membership(name, members, false) };
     return refuse(permanent('InUse', `it has members that its spec does not manage: ${members.join(', ')}`));
   },

@@ -4,7 +4,7 @@ import { together, type Failure } from '../../../failures/failure.ts';
 import type { ItemStatus } from '../../../schemas/status.ts';
 import { alreadyExists, refuse, type Action, type Plan } from '../../reconciler.ts';
 import { DISABLED, disabledRemark, managesSwitch, shouldBeEnabled } from '../../switch.ts';
-import { attachment, POLICIES, policyObstacle, type Unavailable } from '../user/policies.ts';
+import { attachment, POLICIES, policyObstacle, widening, type Sweeping, type Unavailable } from '../user/policies.ts';
 
 export interface DesiredGroup {
   name: string;
@@ -20,6 +20,7 @@ export interface ObservedGroup {
   accessKeys: string[];
   missingMembers: Failure | undefined;
   unavailable: Unavailable;
+  sweeping?: Sweeping;
 }
 
 /** The entry in `status.managed` that says the members are ours. */
@@ -60,6 +61,7 @@ function changesTo(
     before: !group.enabled,
     after: !enabled,
     protects: !enabled,
+    risk: enabled ? 'its members get its rights again' : undefined,
     run: ({ backend }) => groupsOf(backend).setEnabled(name, enabled),
   };
   const leaving = membership(
@@ -79,8 +81,16 @@ function changesTo(
   return [
     ...(enabled === group.enabled ? [] : [switching]),
     ...leaving,
-    ...attaching.map((action) => ({ ...action, needs: leaving.map(({ field }) => field) })),
-    ...joining.map((action) => ({ ...action, needs: attaching.some(({ protects }) => protects) ? [POLICIES] : [] })),
+    ...attaching.map((action) => ({
+      ...action,
+      risk: widening(group.policies, policies, observed.sweeping),
+      needs: leaving.map(({ field }) => field),
+    })),
+    ...joining.map((action) => ({
+      ...action,
+      risk: widening([], policies, observed.sweeping),
+      needs: attaching.some(({ protects }) => protects) ? [POLICIES] : [],
+    })),
   ];
 }
 

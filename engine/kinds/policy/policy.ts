@@ -6,8 +6,9 @@ import type { Backend, IdentityApi } from '../../../backends/backend.ts';
 import { unsupported } from '../../../backends/capabilities.ts';
 import { canonicalPolicy, portablePolicy } from '../../../s3-documents/policy.ts';
 import { permanent } from '../../../failures/failure.ts';
-import { alreadyExists, refuse, type Action, type Reconciler } from '../../reconciler.ts';
+import { alreadyExists, deletion, refuse, type Action, type Reconciler } from '../../reconciler.ts';
 import { theirs } from '../../survey.ts';
+import { newSweepingRights } from '../../../s3-documents/reach.ts';
 
 interface Desired {
   name: string;
@@ -45,11 +46,13 @@ export const policyReconciler: Reconciler<PolicySpec, ItemStatus, Desired, JsonO
     const [before, after] = [actual && canonicalPolicy(actual), canonicalPolicy(document)];
     if (equal(before, after)) return { actions: [], facts: { owned: true } };
     if (actual && !status.owned && !adopt) return refuse(alreadyExists(`policy ${name}`, 'with another document'));
+    const gained = newSweepingRights(actual, document);
     const write: Action<ItemStatus> = {
       verb: actual ? 'update' : 'create',
       field: 'document',
       before,
       after,
+      risk: gained.length > 0 ? `the policy gives ${gained.join(', ')}` : undefined,
       droppable: actual !== undefined,
       protects: actual !== undefined,
       // No intent is needed: after a crash, the document itself shows whether the policy is ours.
@@ -66,11 +69,7 @@ export const policyReconciler: Reconciler<PolicySpec, ItemStatus, Desired, JsonO
 
   async planRemoval({ spec: { name } }, { backend }) {
     const identities = identitiesOf(backend, 'policies');
-    const remove: Action<ItemStatus> = {
-      verb: 'delete',
-      field: `policy ${name}`,
-      run: () => identities.removePolicy(name),
-    };
+    const remove = deletion<ItemStatus>(`policy ${name}`, () => identities.removePolicy(name));
     return { actions: (await identities.readPolicy(name)) ? [remove] : [] };
   },
 

@@ -14,7 +14,7 @@ import {
   type TierStatus,
 } from '../../../schemas/tier.ts';
 import type { Inputs } from '../../inputs.ts';
-import { refuse, type Context, type Plan, type Reconciler } from '../../reconciler.ts';
+import { deletion, refuse, type Context, type Plan, type Reconciler } from '../../reconciler.ts';
 import { theirs } from '../../survey.ts';
 import { hasKeys, planTier, type DesiredTier, type ObservedTier } from './plan.ts';
 import { clearing, isTrusted, isUnderWay, observeProof, transitioning } from './proof.ts';
@@ -99,7 +99,7 @@ async function planRemoval({ spec, status }: Tier, { backend }: Context): Promis
   // MinIO would remove it, and leave the rule pointing at nothing.
   const bucket = await bucketThatNames(name, backend);
   if (bucket) return refuse(permanent('InUse', `a lifecycle rule of bucket ${bucket} still names it`));
-  return { actions: [{ verb: 'delete', field: `tier ${name}`, run: () => api.remove(name) }] };
+  return { actions: [deletion(`tier ${name}`, () => api.remove(name))] };
 }
 
 export const tierReconciler: Reconciler<TierSpec, TierStatus, DesiredTier, ObservedTier> = {

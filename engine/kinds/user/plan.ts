@@ -4,7 +4,7 @@ import type { UserStatus } from '../../../schemas/user.ts';
 import { alreadyExists, type Action, type Plan, type Remark } from '../../reconciler.ts';
 import { DISABLED, disabledRemark, managesSwitch, shouldBeEnabled } from '../../switch.ts';
 import { identitiesOf } from '../policy/policy.ts';
-import { attachment, POLICIES, policyObstacle, type Unavailable } from './policies.ts';
+import { attachment, POLICIES, policyObstacle, widening, type Sweeping, type Unavailable } from './policies.ts';
 import { planRetirement, type FormerUser } from './retirement.ts';
 
 export interface DesiredUser {
@@ -20,6 +20,7 @@ export interface ObservedUser {
   /** A server does not tell for a disabled user. */
   keyWorks: boolean;
   unavailable: Unavailable;
+  sweeping?: Sweeping;
   /** Those of our other access keys that are still on the server, and that no other resource wants. */
   former: FormerUser[];
   undeclaredGroups?: string[];
@@ -47,8 +48,9 @@ function keyAction(keys: Keys, user: UserFacts | undefined, ours: UserStatus): U
       .then(() => ours);
   // No intent is needed: after a crash, the key itself shows whether the user is ours.
   if (!user) return { verb: 'create', field: 'user', after: keys.accessKey, checkpoint: true, run };
-  if (user.enabled) return { verb: 'update', field: 'secret key', protects: true, run };
-  return { verb: 'update', field: 'disabled', before: true, after: false, run };
+  if (user.enabled)
+    return { verb: 'update', field: 'secret key', protects: true, risk: 'the old secret key stops working', run };
+  return { verb: 'update', field: 'disabled', before: true, after: false, risk: 'the user is enabled again', run };
 }
 
 function disabling(accessKey: string, field = 'disabled'): UserAction {
@@ -75,7 +77,7 @@ function narrowingOf(
 /** The new user gets what those that it replaces have. */
 function rightsOf(
   accessKey: string,
-  { user, unavailable }: ObservedUser,
+  { user, unavailable, sweeping }: ObservedUser,
   replaced: FormerUser[],
   exact: string[] | undefined,
 ): UserAction[] {
@@ -87,7 +89,11 @@ function rightsOf(
     (group) => !user?.groups?.includes(group),
   );
   return [
-    ...attaching(accessKey, before, after).map((action) => ({ ...action, manages: exact && [POLICIES] })),
+    ...attaching(accessKey, before, after).map((action) => ({
+      ...action,
+      risk: widening(had, after, sweeping),
+      manages: exact && [POLICIES],
+    })),
     ...groups.map((group) => joining(accessKey, group)),
   ];
 }

@@ -4,6 +4,7 @@ import type { ItemStatus, Phase } from '../../../schemas/status.ts';
 import type { Backend } from '../../../backends/backend.ts';
 import type { Action, Context } from '../../reconciler.ts';
 import { identitiesOf } from '../policy/policy.ts';
+import { sweepingRightsIn } from '../../../s3-documents/reach.ts';
 
 /** The entry in `status.managed` that says the user's policies are ours. */
 export const POLICIES = 'policies';
@@ -40,6 +41,27 @@ export async function unavailablePolicies(
     }
   }
   return unavailable;
+}
+
+/** By policy, the rights in it that a reviewer should know of. */
+export type Sweeping = Map<string, string[]>;
+
+/** Only of policies that someone is about to get, so it costs nothing at rest. It is only told, so a failure holds up nothing. */
+export async function sweepingAmong(policies: string[], { backend }: Context): Promise<Sweeping> {
+  const sweeping: Sweeping = new Map();
+  for (const name of policies) {
+    const builtIn = backend.capabilities.builtInPolicies.get(name);
+    sweeping.set(
+      name,
+      sweepingRightsIn(builtIn ?? (await backend.identities?.readPolicy(name).catch(() => undefined))),
+    );
+  }
+  return sweeping;
+}
+
+export function widening(before: string[], after: string[], sweeping: Sweeping | undefined): string | undefined {
+  const gained = after.filter((name) => !before.includes(name) && sweeping?.get(name)?.length);
+  return gained.map((name) => `policy ${name} gives ${sweeping?.get(name)?.join(', ')}`).join('; ') || undefined;
 }
 
 /** If the server refuses a policy that is to be added, the others are still taken away. */

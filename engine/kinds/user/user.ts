@@ -6,7 +6,7 @@ import type { Context, Reconciler } from '../../reconciler.ts';
 import { theirs } from '../../survey.ts';
 import { identitiesOf } from '../policy/policy.ts';
 import { planUser, type DesiredUser, type ObservedUser } from './plan.ts';
-import { POLICIES, unavailablePolicies } from './policies.ts';
+import { POLICIES, sweepingAmong, unavailablePolicies } from './policies.ts';
 import { planDeletion, readFormerUsers } from './retirement.ts';
 import { broughtKeys, keysIn } from './keys.ts';
 
@@ -66,13 +66,25 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
     const user = await identities.readUser(keys.accessKey);
     const keyWorks = user?.enabled === true && (await identities.keyWorks(keys));
     const unavailable = await unavailablePolicies(policies, user?.policies ?? [], context);
-    return { user, keyWorks, former, unavailable, undeclaredGroups: user && (await undeclaredGroups(user, context)) };
+    const sweeping = await sweepingAmong(
+      policies.filter((name) => !user?.policies.includes(name)),
+      context,
+    );
+    return {
+      user,
+      keyWorks,
+      former,
+      unavailable,
+      sweeping,
+      undeclaredGroups: user && (await undeclaredGroups(user, context)),
+    };
   },
 
   plan: planUser,
 
   toRemove: ({ spec, status }) =>
     spec.deletionPolicy === 'Delete' ? `user ${status?.accessKeyIds?.join(', ') ?? spec.name}` : undefined,
+  leavesOpen: ({ spec }) => (spec.disabled ? undefined : 'the user is retained: its key keeps working'),
 
   planRemoval: async ({ status }, context) =>
     planDeletion(await readFormerUsers(await withoutHeirs(status?.accessKeyIds ?? [], context), context)),

@@ -27,6 +27,7 @@ import {
   type StatefulSet,
   type Workload,
 } from './workload.ts';
+import { contains } from '../../../schemas/json.ts';
 
 const TEMPLATE_ANNOTATION = `${GROUP}/template`;
 const REVISION_LABEL = 'controller-revision-hash';
@@ -49,6 +50,12 @@ export interface Step {
 
 export function hasTemplateOf(wanted: StatefulSet, set: StatefulSet): boolean {
   return set.metadata.annotations?.[TEMPLATE_ANNOTATION] === digestOf(wanted.spec.template);
+}
+
+/** For two that compose() has made, or that a cluster has from it. One from before templates were recorded has what it shows. */
+export function hasSameTemplate(before: StatefulSet, after: StatefulSet): boolean {
+  const [was, is] = [before, after].map(({ metadata }) => metadata.annotations?.[TEMPLATE_ANNOTATION]);
+  return was === undefined ? contains(before.spec.template, after.spec.template) : was === is;
 }
 
 function recorded(wanted: StatefulSet, peers: Peers): StatefulSet {

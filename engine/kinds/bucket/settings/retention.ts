@@ -2,6 +2,19 @@ import { demand } from '../../../../backends/capabilities.ts';
 import type { Retention } from '../../../../schemas/bucket.ts';
 import type { BucketSetting } from './setting.ts';
 
+const daysOf = ({ days, years = 0 }: Retention): number => days ?? years * 365;
+
+function risk(before: Retention | undefined, after: Retention | undefined): string | undefined {
+  if (!after) return 'new objects are no longer locked';
+  const isWeaker =
+    before && (daysOf(after) < daysOf(before) || (before.mode === 'Compliance' && after.mode !== 'Compliance'));
+  const risks = [
+    isWeaker && 'new objects are locked for less long, or less firmly',
+    after.mode === 'Compliance' && 'compliance retention: nobody, not even root, can delete locked objects early',
+  ];
+  return risks.filter(Boolean).join('; ') || undefined;
+}
+
 export const retention: BucketSetting<Retention> = {
   name: 'retention',
   fields: ['objectLockConfiguration'],
@@ -10,8 +23,5 @@ export const retention: BucketSetting<Retention> = {
   toSpec: (value) => ({ objectLockConfiguration: value }),
   check: (_declared, capabilities) => demand(capabilities, 'object lock', ['spec', 'objectLockConfiguration']),
   wish: ({ declared, objectLock }) => ({ value: objectLock === false ? undefined : declared }),
-  risk: (_before, after) =>
-    after?.mode === 'Compliance'
-      ? 'compliance retention: nobody, not even root, can delete locked objects early'
-      : undefined,
+  risk,
 };

@@ -1,4 +1,4 @@
-import { keyOf, type KubeObject } from '../../schemas/resource.ts';
+import { keyOf, type KubeObject } from '../schemas/resource.ts';
 
 export type Listener<T> = (before: T | undefined, after: T | undefined) => void;
 

@@ -1,0 +1,97 @@
+import { Inputs } from '../../engine/inputs.ts';
+import type { ConnectionSecrets } from '../../engine/reconciler.ts';
+import { asFailure } from '../../failures/failure.ts';
+import type { InputKind } from '../../schemas/inputs.ts';
+import { ITEM_KINDS, type Item } from '../../schemas/items/all.ts';
+import type { Kind } from '../../schemas/kinds.ts';
+import type { ObjectStore } from '../../schemas/object-store.ts';
+import type { KubeObject } from '../../schemas/resource.ts';
+import type { Tenant } from '../../schemas/tenant.ts';
+import { CORE, ours, pathOf, type ApiResource } from '../../worker/kube/api.ts';
+import { isNotFound, KubeClient, loadKubeConfig, namespaceIn } from '../../worker/kube/client.ts';
+import { connectionSecretsOf } from '../../worker/kube/connection-secrets.ts';
+import { UserError } from '../user-error.ts';
+
+export interface ClusterOptions {
+  kubeconfig?: string;
+  context?: string;
+}
+
+export interface Resources {
+  tenants: Tenant[];
+  stores: ObjectStore[];
+  items: Item[];
+}
+
+const PAGE = 2000;
+
+export const isForbidden = (error: unknown): boolean => asFailure(error).details.httpStatus === 403;
+
+/** A cluster, as a command reads it once. */
+export class LiveCluster {
+  readonly client: KubeClient;
+  /** The context's. */
+  readonly namespace: string;
+  readonly #inputs = new Map<string, Promise<KubeObject | undefined>>();
+
+  constructor({ kubeconfig, context }: ClusterOptions) {
+    const config = loadKubeConfig(kubeconfig, context);
+    this.client = new KubeClient(config);
+    this.namespace = namespaceIn(config);
+  }
+
+  async list<T = KubeObject>(resource: ApiResource, namespace?: string, labelSelector = ''): Promise<T[]> {
+    const { apiVersion, kind, plural } = resource;
+    const all: T[] = [];
+    let next = '';
+    do {
+      const query = new URLSearchParams({ limit: String(PAGE), continue: next, labelSelector });
+      const page = await this.client.request<{ items: T[]; metadata: { continue?: string } }>({
+        operation: `list ${plural}`,
+        method: 'GET',
+        path: `${pathOf(resource, namespace)}?${query.toString()}`,
+      });
+      for (const item of page.items) all.push({ apiVersion, kind, ...item });
+      next = page.metadata.continue ?? '';
+    } while (next);
+    return all;
+  }
+
+  async listOurs<T>(kind: Kind, namespace?: string): Promise<T[]> {
+    try {
+      return await this.list<T>(ours(kind), namespace);
+    } catch (error) {
+      if (!isNotFound(error)) throw error;
+      throw new UserError(`this cluster has no ${kind} kind: install or upgrade Tenantry, or check --context`);
+    }
+  }
+
+  /** In every namespace. */
+  async resources(): Promise<Resources> {
+    const [tenants, stores, items] = await Promise.all([
+      this.listOurs<Tenant>('Tenant'),
+      this.listOurs<ObjectStore>('ObjectStore'),
+      Promise.all(ITEM_KINDS.map((kind) => this.listOurs<Item>(kind))),
+    ]);
+    return { tenants, stores, items: items.flat() };
+  }
+
+  namespaces(): Promise<KubeObject[]> {
+    return this.list(CORE.Namespace);
+  }
+
+  input(namespace: string | undefined, kind: InputKind, name: string): Promise<KubeObject | undefined> {
+    const key = `${kind} ${namespace}/${name}`;
+    const input = this.#inputs.get(key) ?? this.client.find(CORE[kind], namespace, name);
+    this.#inputs.set(key, input);
+    return input;
+  }
+
+  inputsIn(namespace: string | undefined): Inputs {
+    return new Inputs((kind, name) => this.input(namespace, kind, name));
+  }
+
+  secretsOf(item: KubeObject): ConnectionSecrets {
+    return connectionSecretsOf(this.client, item);
+  }
+}

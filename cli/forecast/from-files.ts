@@ -1,0 +1,59 @@
+import { RECALLING } from '../../engine/mode.ts';
+import { idOf, Rehearsal, type Performance, type Stage } from '../../engine/rehearsal/rehearsal.ts';
+import { RehearsedSecrets } from '../../engine/rehearsal/secrets.ts';
+import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
+import type { KubeObject } from '../../schemas/resource.ts';
+import { inputIn, type Present } from './present.ts';
+import { byId, itemsIn, type Objects } from './revision.ts';
+
+/** With one of these, nothing is known of what the item has on its server. */
+const BLINDING = ['SecretNotFound', 'ConfigMapNotFound', 'KeyNotFound', 'OwnedByAnother', 'InternalError'];
+
+function asStored<T extends KubeObject>(object: T): T {
+  const stored = { uid: idOf(object), generation: 1, resourceVersion: 'earlier', creationTimestamp: '1' };
+  return { ...object, metadata: { ...object.metadata, ...stored } };
+}
+
+/** A cluster that has the earlier revision, before the worker has seen it. Secrets are often passed only once. */
+export function presentInFiles(earlier: Objects, files: Objects): Present {
+  const namespaces = [...files.values()].filter(({ kind }) => kind === 'Namespace');
+  return {
+    objects: byId([...namespaces, ...earlier.values()].filter(({ data }) => !data).map(asStored)),
+    input(...which) {
+      const input = inputIn(earlier, ...which) ?? inputIn(files, ...which);
+      return Promise.resolve(input && asStored(input));
+    },
+    secrets: new RehearsedSecrets(),
+  };
+}
+
+function whyBlind({ item, failure, actions }: Performance, stage: Stage): string | undefined {
+  const blinding = failure?.parts.find(({ reason }) => BLINDING.includes(reason));
+  if (blinding) return blinding.message.replace(/does not exist.*/, 'is not in the files: add it');
+  const isSuffixed = 'bucketName' in (item.status ?? {}) && !('naming' in item.spec && item.spec.naming === 'Exact');
+  const hasNoMarks = [...stage.stores.values()].every(({ clusterId }) => !clusterId);
+  const isLost = isSuffixed && hasNoMarks && actions.some(({ field }) => field === 'bucket');
+  return isLost ? 'a Suffixed bucket is found by its owner mark: pass --cluster-id, or use --cluster' : undefined;
+}
+
+/**
+ * Gives each item the status that the worker would have for it, by rehearsing the earlier revision.
+ * Resolves to the items of which too little is known, with why.
+ */
+export async function recall(
+  present: Present,
+  files: Objects,
+  stage: Omit<Stage, 'mode'>,
+): Promise<Map<string, string>> {
+  const recalling = { ...stage, mode: RECALLING };
+  const items = itemsIn(present.objects);
+  const blind = new Map<string, string>();
+  for (const [id, performance] of await new Rehearsal(items, recalling).run(items)) {
+    const { item } = performance;
+    present.objects.set(id, item);
+    const why = whyBlind(performance, recalling);
+    const matters = files.has(id) || reconcilerOf(item).toRemove(item) !== undefined;
+    if (why && matters) blind.set(id, why);
+  }
+  return blind;
+}

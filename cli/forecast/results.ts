@@ -1,0 +1,120 @@
+import equal from 'fast-deep-equal';
+import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
+import type { Performance } from '../../engine/rehearsal/rehearsal.ts';
+import { descriptorOf, ITEMS, nameOf, type Item } from '../../schemas/items/all.ts';
+import { defined, type JsonObject } from '../../schemas/json.ts';
+import { isInStoreNamespace, storeKeyOf } from '../../schemas/kinds.ts';
+import { keyOf, type KubeObject } from '../../schemas/resource.ts';
+import type { Sharing } from '../../schemas/sharing.ts';
+import type { Result } from '../offline/results.ts';
+import { changesOf, type Change } from '../output/changes.ts';
+
+const LISTS: string[] = Object.values(ITEMS).map(({ list }) => list);
+const SAID_BY_THE_ACTIONS = ['Deleted', 'KeyRevoked'];
+
+export function resultFor(item: Item, more: Partial<Result>): Result {
+  const name = isInStoreNamespace(item) ? nameOf(item) : keyOf(item);
+  return { store: storeKeyOf(item), kind: item.kind, name, changes: [], ...more };
+}
+
+const deletionPolicyOf = ({ spec }: Item): unknown =>
+  ('deletionPolicy' in spec ? spec.deletionPolicy : undefined) ?? 'Retain';
+
+/** What changes in the cluster, and matters though the server sees nothing of it yet. */
+function resourceChanges(now: Item | undefined, { item, isGone }: Performance): Change[] {
+  const [before, after] = [now && deletionPolicyOf(now), deletionPolicyOf(item)];
+  if (item.metadata.deletionTimestamp) {
+    const risk = isGone && after === 'Retain' ? reconcilerOf(item).leavesOpen?.(item) : undefined;
+    return [defined({ action: 'delete', field: 'resource', risk })];
+  }
+  if (!now || before === after) return [];
+  const risk = after === 'Delete' ? 'removing it from Git will delete it from the server' : undefined;
+  return [defined({ action: 'update', field: 'deletionPolicy', before, after, risk })];
+}
+
+function noteOn({ item, isGone, notices }: Performance, hidden: string[]): Result['note'] {
+  const told = notices.filter(({ reason }) => !SAID_BY_THE_ACTIONS.includes(reason) && !hidden.includes(reason));
+  if (told[0]) return { reason: told[0].reason, message: [...new Set(told.map(({ message }) => message))].join('; ') };
+  const { phase, reason = '', message = '', owned } = item.status ?? {};
+  if (!isGone) return phase === 'Ready' && reason !== 'Reconciled' ? { reason, message } : undefined;
+  const isRetained =
+    owned && deletionPolicyOf(item) === 'Retain' && 'deletionPolicy' in (descriptorOf(item).spec.properties as object);
+  return isRetained
+    ? { reason: 'Retained', message: 'it stays on the server as it is, and drift is no longer repaired' }
+    : undefined;
+}
+
+function errorOf({ item, isGone, failure }: Performance): Result['error'] {
+  if (!failure || isGone) return undefined;
+  if (failure.message.startsWith('waiting to see namespace'))
+    return {
+      reason: 'NotShared',
+      message: `the store selects namespaces by label: add Namespace ${item.metadata.namespace} to the files`,
+    };
+  const { reason = failure.reason, message = '' } = item.status ?? {};
+  return { reason, message };
+}
+
+/** `hiddenNotices`: reasons that say nothing true here. */
+export function itemResult(now: Item | undefined, performance: Performance, hiddenNotices: string[]): Result {
+  const { item, actions } = performance;
+  const changes = [...resourceChanges(now, performance), ...actions.flatMap(changesOf)];
+  const result = resultFor(item, { changes, note: noteOn(performance, hiddenNotices), error: errorOf(performance) });
+  // A suffix comes from the uid that the API server has yet to give.
+  const guessed =
+    !now &&
+    actions.some(({ field }) => field === 'bucket') &&
+    'bucketName' in (item.status ?? {}) &&
+    (item.status as JsonObject).bucketName;
+  if (typeof guessed !== 'string' || guessed === nameOf(item)) return result;
+  return JSON.parse(JSON.stringify(result).replaceAll(guessed, `${nameOf(item)}-<suffix>`)) as Result;
+}
+
+function sharingRisk(before: Sharing = {}, after: Sharing = {}): string | undefined {
+  const beyond = (some: string[] = [], others: string[] = []): string[] =>
+    some.filter((name) => !others.includes(name));
+  const lost = beyond(before.namespaces, after.namespaces);
+  const selectsOthers = before.namespaceSelector && !equal(before.namespaceSelector, after.namespaceSelector);
+  const opened = beyond(after.allow, before.allow);
+  const risks = [
+    lost.length > 0 &&
+      `the keys and public access of namespace ${lost.join(', ')} are revoked${after.namespaceSelector ? ', unless the selector has it' : ''}`,
+    selectsOthers && 'the keys and public access of any namespace that is no longer selected are revoked',
+    before.allowAnonymous && !after.allowAnonymous && "other namespaces' public buckets become private",
+    !before.allowAnonymous && after.allowAnonymous && 'other namespaces may make buckets public',
+    opened.length > 0 && `other namespaces may set ${opened.join(', ')}`,
+  ];
+  return risks.filter(Boolean).join('; ') || undefined;
+}
+
+const FIELD_RISKS: Record<string, string> = {
+  poolLifecycle: "a decommission moves a pool's objects away, and then stops its servers",
+  endpoint: 'if another server answers there, everything is made anew on it, without its objects',
+};
+
+/** A Tenant's or store's own fields. Its items have results of their own. */
+export function ownChanges(now: KubeObject | undefined, next: KubeObject): Change[] {
+  const { pools, sharing } = (now?.spec ?? {}) as { pools?: unknown; sharing?: Sharing };
+  if (!now) return [{ action: 'create', field: 'resource' }];
+  if (next.metadata.deletionTimestamp) {
+    const risks = [
+      pools ? 'its servers stop, and their volumes stay' : undefined,
+      sharing && "other namespaces' resources lose their store, and their keys stay live",
+    ];
+    return [defined({ action: 'delete', field: 'resource', risk: risks.filter(Boolean).join('; ') || undefined })];
+  }
+  const [before, after] = [now.spec, next.spec] as [JsonObject, JsonObject];
+  const fields = Object.keys({ ...before, ...after }).filter(
+    (field) => !LISTS.includes(field) && !equal(before[field], after[field]),
+  );
+  return fields.flatMap((field) => {
+    const movesAway =
+      field === 'external' &&
+      (before[field] as JsonObject | undefined)?.endpoint !== (after[field] as JsonObject | undefined)?.endpoint;
+    const risk =
+      field === 'sharing'
+        ? sharingRisk(sharing, after.sharing as Sharing)
+        : FIELD_RISKS[movesAway ? 'endpoint' : field];
+    return changesOf({ verb: 'update', field, before: before[field], after: after[field], risk });
+  });
+}

@@ -1,0 +1,102 @@
+import equal from 'fast-deep-equal';
+import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
+import { grantOf } from '../../engine/sharing.ts';
+import type { Bucket } from '../../schemas/bucket.ts';
+import type { AccessKey, Grant } from '../../schemas/items/access-key.ts';
+import { descriptorOf, type Item } from '../../schemas/items/all.ts';
+import { defined } from '../../schemas/json.ts';
+import { storeKeyOf } from '../../schemas/kinds.ts';
+import type { ObjectStore } from '../../schemas/object-store.ts';
+import { keyOf, namespaceOf, objectKey, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
+import { UserError } from '../user-error.ts';
+import { merge, type Step } from './edits.ts';
+import type { Subject, Transfer } from './subjects.ts';
+import { titleOf, type Place } from './transfer.ts';
+
+// Resources that refer to what is handed over: by their storeRef, or by a grant.
+
+function referenceFrom(item: Item, target: KubeObject): { name: string; namespace?: string } {
+  const { name, namespace } = target.metadata;
+  return defined({ name, namespace: namespace === namespaceOf(item) ? undefined : namespace });
+}
+
+async function checkMove(
+  item: Item,
+  store: ObjectStore,
+  namespaces: KubeObject[],
+  { backend, serverId }: Place,
+): Promise<void> {
+  const refuse = (why: string): UserError =>
+    new UserError(`${titleOf(item)} cannot move to ObjectStore ${keyOf(store)}: ${why}`);
+  const storeRef = referenceFrom(item, store);
+  if (storeRef.namespace && !descriptorOf(item).isForTeams) throw refuse("its kind lives in its store's namespace");
+  const { owned, serverId: itsServer, bucketId, reason } = (item as Bucket).status ?? {};
+  if (owned && (itsServer !== serverId || (bucketId && !(await backend.buckets.findById(bucketId)))))
+    throw refuse('that leads to another server, and a handover copies no data');
+  const grant = grantOf(
+    store,
+    namespaceOf(item),
+    namespaces.find(({ metadata }) => metadata.name === namespaceOf(item)),
+  );
+  const refusal = reconcilerOf(item).exceeds?.(
+    { ...item, spec: { ...item.spec, storeRef } },
+    grant,
+    store.spec.sharing,
+  );
+  // It would lose its keys there.
+  if (refusal && reason !== 'NotShared') throw refuse(refusal.toVerdict([]).message);
+}
+
+export async function movingSteps({ store, moves }: Subject, namespaces: KubeObject[], place: Place): Promise<Step[]> {
+  const { client } = place.cluster;
+  const steps: Step[] = [];
+  for (const item of moves) {
+    await checkMove(item, store, namespaces, place);
+    const { name, namespace } = referenceFrom(item, store);
+    const run = async (): Promise<void> => {
+      await merge(client, item, { status: { nextStoreRef: namespace ? objectKey(namespace, name) : name } }, '/status');
+      await merge(client, item, { spec: { storeRef: { name, namespace: namespace ?? null } } });
+    };
+    steps.push({ subject: titleOf(item), text: `gets storeRef ${keyOf(store)}: change that in Git too`, run });
+  }
+  return steps;
+}
+
+/** `notes` gets the grants that will not go on. */
+export function regrantingSteps(
+  { store, transfers, moves }: Subject,
+  items: Item[],
+  { cluster }: Place,
+  notes: string[],
+): Step[] {
+  const heirs = new Map(
+    transfers.flatMap(({ from, to }: Transfer) =>
+      from?.kind === 'Bucket' ? [[keyOf(from), to as Bucket] as const] : [],
+    ),
+  );
+  const keys = items.filter(
+    (item) => item.kind === 'AccessKey' && !transfers.some(({ from }) => from === item),
+  ) as AccessKey[];
+  return keys.flatMap((key): Step[] => {
+    const regranted = (grant: Grant): Grant => {
+      const heir =
+        grant.bucketRef && heirs.get(objectKey(grant.bucketRef.namespace ?? namespaceOf(key), grant.bucketRef.name));
+      if (!heir) return grant;
+      const isOnStore = storeKeyOf(key) === keyOf(store) || moves.includes(key);
+      const consents =
+        namespaceOf(heir) === namespaceOf(key) ||
+        heir.spec.sharedWith?.some(({ namespace }) => namespace === namespaceOf(key));
+      if (!isOnStore || !consents)
+        notes.push(`${titleOf(key)} will lose its grant, since ${titleOf(heir)} is not shared with it on its store`);
+      return { ...grant, bucketRef: referenceFrom(key, heir) };
+    };
+    const grants = key.spec.grants?.map(regranted);
+    if (equal(grants, key.spec.grants)) return [];
+    if (key.metadata.labels?.[TENANT_LABEL])
+      throw new UserError(
+        `${titleOf(key)} has a grant on the old Bucket: in its Tenant, name the bucket with "bucket" in place of "bucketRef"`,
+      );
+    const text = 'has its grants name the new Bucket: change that in Git too';
+    return [{ subject: titleOf(key), text, run: () => merge(cluster.client, key, { spec: { grants } }) }];
+  });
+}

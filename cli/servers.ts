@@ -1,0 +1,64 @@
+import { readFileSync } from 'node:fs';
+import type { Backend } from '../backends/backend.ts';
+import type { Inputs } from '../engine/inputs.ts';
+import { connectStore, readCa } from '../engine/store-inputs.ts';
+import { asFailure, permanent, type Failure } from '../failures/failure.ts';
+import { HEARTBEAT_PREFIX } from '../engine/cluster-guard.ts';
+import type { ObjectStoreSpec } from '../schemas/object-store.ts';
+import { UserError } from './user-error.ts';
+
+/** How to get to a server from here, where that is not how its store does. */
+export interface Route {
+  endpoint?: string;
+  adminEndpoint?: string;
+  caFile?: string;
+  requestTimeout: number;
+}
+
+export function readCaFile(file: string | undefined): string | undefined {
+  try {
+    return file && readFileSync(file, 'utf8');
+  } catch (error) {
+    throw new UserError(`--ca-file: ${(error as Error).message}`);
+  }
+}
+
+export async function reachStore(
+  spec: ObjectStoreSpec,
+  inputs: Inputs,
+  route: Route,
+  readOnly: boolean,
+): Promise<Backend> {
+  const { endpoint = spec.endpoint, adminEndpoint = spec.adminEndpoint } = route;
+  const { protocol, hostname, origin } = new URL(spec.endpoint);
+  const backend = connectStore(
+    { ...spec, endpoint, adminEndpoint },
+    {
+      inputs: () => inputs,
+      timeoutMs: route.requestTimeout,
+      ca: readCaFile(route.caFile) ?? (await readCa(spec, inputs)),
+      // Through a port-forward the certificate still has the server's own name.
+      serverName: route.endpoint && protocol === 'https:' ? hostname : undefined,
+      readOnly,
+    },
+  );
+  return { ...backend, endpoint: origin };
+}
+
+export function withRouteAdvice(error: unknown): Failure {
+  const failure = asFailure(error);
+  if (failure.reason !== 'Unreachable') return failure;
+  return failure.with({}, `${failure.message}: from outside the cluster, port-forward to it and pass --endpoint`);
+}
+
+/** The id of the one cluster that keeps a heartbeat on the server, if any does. */
+export async function clusterIdOn({ buckets }: Backend): Promise<string | undefined> {
+  const ids = (await buckets.list())
+    .filter((name) => name.startsWith(HEARTBEAT_PREFIX))
+    .map((name) => name.slice(HEARTBEAT_PREFIX.length));
+  if (ids.length < 2) return ids[0];
+  throw permanent(
+    'ClusterIdConflict',
+    `the clusters ${ids.join(', ')} have used this server: say which with --cluster-id`,
+  );
+}

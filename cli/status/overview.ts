@@ -1,0 +1,100 @@
+import { handlesOf, referencesOf } from '../../engine/order.ts';
+import { idOf } from '../../engine/rehearsal/rehearsal.ts';
+import type { Item } from '../../schemas/items/all.ts';
+import { storeKeyOf } from '../../schemas/kinds.ts';
+import type { ObjectStore } from '../../schemas/object-store.ts';
+import { keyOf, namespaceOf, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
+import type { Tenant } from '../../schemas/tenant.ts';
+import type { Resources } from '../cluster/live.ts';
+import { stateOf, type State } from './state.ts';
+
+/** A store with all that is on it. Any part may be missing, or out of sight. */
+export interface Family {
+  key: string;
+  tenant?: Tenant;
+  store?: ObjectStore;
+  items: Item[];
+}
+
+export interface Overview {
+  families: Family[];
+  /** By kind and key. */
+  states: Map<string, State>;
+}
+
+export interface Scope {
+  /** Undefined for all. */
+  namespace: string | undefined;
+  /** Of a Tenant or store. */
+  name: string | undefined;
+}
+
+function familiesIn({ tenants, stores, items }: Resources, { namespace, name }: Scope): Family[] {
+  const families = new Map<string, Family>();
+  const familyAt = (key: string): Family =>
+    families.get(key) ?? (families.set(key, { key, items: [] }).get(key) as Family);
+  const isHere = (object: KubeObject): boolean => !namespace || namespaceOf(object) === namespace;
+  for (const tenant of tenants.filter(isHere)) familyAt(keyOf(tenant)).tenant = tenant;
+  for (const store of stores.filter(isHere)) familyAt(keyOf(store)).store = store;
+  for (const item of items)
+    if (isHere(item) || storeKeyOf(item).startsWith(`${namespace}/`)) familyAt(storeKeyOf(item)).items.push(item);
+  return [...families.values()]
+    .filter(({ key }) => !name || key.endsWith(`/${name}`))
+    .sort((a, b) => (a.key < b.key ? -1 : 1));
+}
+
+/** Gives each item that only waits for something else, or repeats its store, that cause. */
+function traceCauses({ store, items }: Family, states: Map<string, State>): void {
+  const stateFor = (object: KubeObject): State => states.get(idOf(object)) as State;
+  const troubled = items.filter((item) => stateFor(item).phase !== 'Ready');
+  const byHandle = new Map(troubled.flatMap((item) => handlesOf(item).map((handle) => [handle, item] as const)));
+  for (const item of troubled) {
+    const state = stateFor(item);
+    const repeatsStore =
+      store && stateFor(store).phase !== 'Ready' && ['WaitingForStore', stateFor(store).reason].includes(state.reason);
+    const awaited = state.reason.startsWith('WaitingFor')
+      ? referencesOf(item).map((handle) => byHandle.get(handle))
+      : [];
+    const cause = repeatsStore
+      ? store
+      : awaited.find((other) => other && state.reason.endsWith(other.kind.replace('Event', '')));
+    if (cause) state.heldUpBy = idOf(cause);
+  }
+  // Without the store in sight, the first item that tells of it stands for it.
+  const firsts = new Map<string, Item>();
+  for (const item of store ? [] : troubled.filter((one) => stateFor(one).message?.includes('ObjectStore '))) {
+    const first = firsts.get(stateFor(item).message ?? '');
+    if (first) stateFor(item).heldUpBy = idOf(first);
+    else firsts.set(stateFor(item).message ?? '', item);
+  }
+}
+
+/** A Tenant's message sums up its children, unless the trouble is its own, or its servers'. */
+function traceTenant({ tenant, store, items }: Family, states: Map<string, State>): void {
+  const state = tenant && states.get(idOf(tenant));
+  if (!state || state.phase === 'Ready') return;
+  const children = [...(store ? [store] : []), ...items.filter(({ metadata }) => metadata.labels?.[TENANT_LABEL])];
+  const cause = children.find((child) => states.get(idOf(child))?.reason === state.reason);
+  const storeState = store && states.get(idOf(store));
+  if (cause && state.reason !== 'Paused') state.heldUpBy = states.get(idOf(cause))?.heldUpBy ?? idOf(cause);
+  else if (storeState && ['Paused', 'Unreachable', 'ServerUnavailable'].includes(storeState.reason))
+    storeState.heldUpBy = idOf(tenant);
+}
+
+export function overviewOf(resources: Resources, scope: Scope): Overview {
+  const families = familiesIn(resources, scope);
+  const objects = families.flatMap(({ tenant, store, items }) => [
+    ...(tenant ? [tenant] : []),
+    ...(store ? [store] : []),
+    ...items,
+  ]);
+  const states = new Map(objects.map((object) => [idOf(object), stateOf(object)]));
+  for (const family of families) {
+    traceCauses(family, states);
+    traceTenant(family, states);
+  }
+  return { families, states };
+}
+
+export const isAllReady = ({ states }: Overview): boolean =>
+  states.size > 0 && [...states.values()].every(({ phase }) => phase === 'Ready');

@@ -1,0 +1,74 @@
+import { idOf } from '../../engine/rehearsal/rehearsal.ts';
+import { ITEM_KINDS, ITEMS, nameOf, type Item } from '../../schemas/items/all.ts';
+import { isInStoreNamespace } from '../../schemas/kinds.ts';
+import { keyOf, type KubeObject } from '../../schemas/resource.ts';
+import { colors, printable } from '../output/terminal.ts';
+import type { Family, Overview } from './overview.ts';
+import type { State } from './state.ts';
+
+interface Branch {
+  label: string;
+  children: Branch[];
+}
+
+const TINTS = { Ready: colors.green, Pending: colors.yellow, Failed: colors.red };
+const MOST_NAMED = 8;
+
+const leaf = (label: string): Branch => ({ label, children: [] });
+const labelOf = (item: Item): string => (isInStoreNamespace(item) ? nameOf(item) : keyOf(item));
+
+function draw({ label, children }: Branch): string[] {
+  const below = children.flatMap((child, index) => {
+    const [first, rest] = index === children.length - 1 ? ['└─ ', '   '] : ['├─ ', '│  '];
+    return draw(child).map((line, row) => (row === 0 ? first : rest) + line);
+  });
+  return [label, ...below];
+}
+
+function namesByKind(items: Item[]): string[] {
+  return ITEM_KINDS.flatMap((kind) => {
+    const names = items.filter((item) => item.kind === kind).map(labelOf);
+    const more = names.length > MOST_NAMED ? `, and ${names.length - MOST_NAMED} more` : '';
+    return names.length > 0 ? `holds up ${ITEMS[kind].list}: ${names.slice(0, MOST_NAMED).join(', ')}${more}` : [];
+  });
+}
+
+function treeOf({ key, tenant, store, items }: Family, states: Overview['states']): Branch {
+  const stateFor = (object: KubeObject): State => states.get(idOf(object)) as State;
+  const rootCause = (id: string): string =>
+    states.get(id)?.heldUpBy === undefined ? id : rootCause(states.get(id)?.heldUpBy ?? '');
+  const held = new Map<string, Item[]>();
+  for (const item of items.filter((one) => stateFor(one).heldUpBy)) {
+    const cause = rootCause(idOf(item));
+    (held.get(cause) ?? held.set(cause, []).get(cause))?.push(item);
+  }
+  const branchOf = (name: string, object: KubeObject): Branch => {
+    const { phase, reason, message, fix, heldUpBy } = stateFor(object);
+    const label = `${printable(name)}  ${TINTS[phase](phase)}${reason === 'Reconciled' ? '' : `  ${printable(reason)}`}`;
+    const details = heldUpBy ? [] : [message, fix && `fix: ${fix}`, ...namesByKind(held.get(idOf(object)) ?? [])];
+    return { label, children: details.flatMap((text) => (text ? leaf(colors.dim(printable(text))) : [])) };
+  };
+
+  const root = tenant
+    ? branchOf(`Tenant ${key}`, tenant)
+    : store
+      ? branchOf(`ObjectStore ${key}`, store)
+      : leaf(`On ObjectStore ${key}`);
+  const storeBranch = tenant && store && stateFor(store).phase !== 'Ready' ? [branchOf('store', store)] : [];
+  const pools = (tenant?.status?.pools ?? []).map(({ name, servers, readyServers }) =>
+    leaf(`${name}  ${readyServers} of ${servers} servers ready`),
+  );
+  const groups = ITEM_KINDS.map((kind) => ({
+    label: ITEMS[kind].list as string,
+    children: items
+      .filter((item) => item.kind === kind && !stateFor(item).heldUpBy)
+      .map((item) => branchOf(labelOf(item), item)),
+  }));
+  const filled = [{ label: 'pools', children: pools }, ...groups].filter(({ children }) => children.length > 0);
+  return { ...root, children: [...root.children, ...storeBranch, ...filled] };
+}
+
+/** Each cause is told once, with what it holds up under it. */
+export function statusTrees({ families, states }: Overview): string {
+  return families.map((family) => draw(treeOf(family, states)).join('\n')).join('\n\n');
+}

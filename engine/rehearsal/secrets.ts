@@ -1,0 +1,28 @@
+import { keyOf, objectKey, type KubeObject } from '../../schemas/resource.ts';
+import type { ConnectionSecret, ConnectionSecrets } from '../reconciler.ts';
+
+export type SecretReader = (item: KubeObject, name: string) => Promise<ConnectionSecret | undefined>;
+
+/** Generated Secrets, with writes kept in memory. */
+export class RehearsedSecrets {
+  readonly #read: SecretReader;
+  readonly #written = new Map<string, { by: string; data: Record<string, string> } | undefined>();
+
+  constructor(read: SecretReader = () => Promise.resolve(undefined)) {
+    this.#read = read;
+  }
+
+  of(item: KubeObject): ConnectionSecrets {
+    const by = `${item.kind} ${keyOf(item)}`;
+    const keyFor = (name: string): string => objectKey(item.metadata.namespace, name);
+    return {
+      read: async (name) => {
+        if (!this.#written.has(keyFor(name))) return this.#read(item, name);
+        const secret = this.#written.get(keyFor(name));
+        return secret && { owner: secret.by === by ? 'us' : 'other', data: secret.data };
+      },
+      write: (name, data) => Promise.resolve(void this.#written.set(keyFor(name), { by, data })),
+      remove: (name) => Promise.resolve(void this.#written.set(keyFor(name), undefined)),
+    };
+  }
+}
