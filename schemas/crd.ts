@@ -34,12 +34,15 @@ function printerColumns(kind: Kind): JsonObject[] {
 function storeRefRule({ properties }: TSchema): JsonObject | undefined {
   const { storeRef } = properties as Record<string, { properties: JsonObject } | undefined>;
   if (!storeRef) return undefined;
-  const namespace = storeRef.properties.namespace
-    ? "(has(self.spec.storeRef.namespace) ? self.spec.storeRef.namespace + '/' : '') + "
-    : '';
-  const isHandedOver = `has(oldSelf.status) && has(oldSelf.status.nextStoreRef) && oldSelf.status.nextStoreRef == ${namespace}self.spec.storeRef.name`;
+  const isSameAs = (other: string): string => {
+    // "namespace" is a reserved word in CEL.
+    const [ours, theirs] = ['self.spec.storeRef.__namespace__', `${other}.__namespace__`];
+    const inSameNamespace = `has(${ours}) == has(${theirs}) && (!has(${ours}) || ${ours} == ${theirs})`;
+    return `self.spec.storeRef.name == ${other}.name${storeRef.properties.namespace ? ` && ${inSameNamespace}` : ''}`;
+  };
+  const isHandedOver = `has(oldSelf.status) && has(oldSelf.status.nextStoreRef) && ${isSameAs('oldSelf.status.nextStoreRef')}`;
   return {
-    rule: `self.spec.storeRef == oldSelf.spec.storeRef || (${isHandedOver})`,
+    rule: `(${isSameAs('oldSelf.spec.storeRef')}) || (${isHandedOver})`,
     message: 'storeRef is immutable: create another resource, or have tenantry handover move this one',
     fieldPath: '.spec.storeRef',
   };

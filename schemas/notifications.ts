@@ -1,12 +1,29 @@
 import type { Static } from '@sinclair/typebox';
-import { constrained, described, list, object, optional, text } from './builders.ts';
+import { constrained, described, list, object, oneOf, optional, text } from './builders.ts';
 import { eventTargetName } from './event-target.ts';
 
-const event = text('An event, as S3 names it.', {
-  pattern: '^s3:[A-Z][A-Za-z]*(:([A-Z][A-Za-z]*|\\*))?$',
-  maxLength: 100,
-  hint: 'write an event such as s3:ObjectCreated:* or s3:ObjectRemoved:Delete',
-});
+/** Those of either server. RustFS would take any name, and then never send it. */
+const EVENTS = {
+  BucketCreated: '*',
+  BucketRemoved: '*',
+  LifecycleDelMarkerExpiration: 'Delete',
+  LifecycleExpiration: '* Delete DeleteMarkerCreated',
+  ObjectAccessed: '* Attributes Get GetLegalHold GetRetention Head',
+  ObjectAcl: 'Put',
+  ObjectCreated: '* CompleteMultipartUpload Copy DeleteTagging Post Put PutLegalHold PutRetention PutTagging',
+  ObjectRemoved: '* Delete DeleteAllVersions DeleteMarkerCreated NoOP',
+  ObjectRestore: '* Completed Post',
+  ObjectTagging: '* Delete Put',
+  ObjectTransition: '* Complete Failed',
+  Replication:
+    '* OperationCompletedReplication OperationFailedReplication OperationMissedThreshold OperationNotTracked OperationReplicatedAfterThreshold',
+  Scanner: '* BigPrefix LargeVersions ManyVersions',
+};
+
+const event = oneOf(
+  'An event, as S3 names it.',
+  Object.entries(EVENTS).flatMap(([group, names]) => names.split(' ').map((name) => `s3:${group}:${name}`)),
+);
 
 const keyPart = (description: string): ReturnType<typeof text> =>
   constrained(text(description, { maxLength: 1024 }), {

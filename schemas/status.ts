@@ -1,6 +1,7 @@
 import { Type, type Static } from '@sinclair/typebox';
-import { flag, list, object, oneOf, optional, text, textMap } from './builders.ts';
+import { described, flag, list, object, oneOf, optional, text, textMap } from './builders.ts';
 import type { Reason } from './reasons.ts';
+import { sharedStoreRef } from './fields.ts';
 
 export const Phase = oneOf('Pending is retried soon. Failed waits for a change.', ['Pending', 'Ready', 'Failed']);
 export type Phase = Static<typeof Phase>;
@@ -43,7 +44,7 @@ export const itemStatusFields = {
     }),
   ),
   nextStoreRef: optional(
-    text('The one other store that storeRef may be changed to. A handover sets it.', { maxLength: 317 }),
+    described('The one other store that storeRef may be changed to. A handover sets it.', sharedStoreRef),
   ),
   dropped: optional(textMap('For each setting that the server did not keep, a digest of the attempt.')),
 };

@@ -59,7 +59,7 @@ const TARGET_ERRORS: ErrorRule[] = [
   { codes: INVALID, message: /^Remote target not found/, operation: /^set/, ...DESTINATION.missing },
   {
     codes: INVALID,
-    message: /^Connection error.*(denied|forbidden|signature|InvalidAccessKeyId|403)/i,
+    message: /^Connection error.*(and credentials|denied|forbidden|signature)/i,
     ...DESTINATION.refusesKey,
   },
   { codes: INVALID, message: /^Connection error/, ...DESTINATION.unreachable },

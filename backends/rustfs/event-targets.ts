@@ -1,9 +1,10 @@
 import pLimit from 'p-limit';
 import { SharedRead } from '../../concurrency/shared-read.ts';
-import { permanent } from '../../failures/failure.ts';
+import { asFailure, permanent, transient } from '../../failures/failure.ts';
 import { elements, textOf } from '../../s3-documents/xml.ts';
+import { EVENT_TARGET_TYPES } from '../../schemas/event-target.ts';
 import { isObject, type JsonObject } from '../../schemas/json.ts';
-import { parseConfig } from '../admin-api/config-text.ts';
+import { parseConfig, type ConfigEntry } from '../admin-api/config-text.ts';
 import { adminCall, type Dialect } from '../admin-api/dialect.ts';
 import { keyNames, NOTIFY, targetsIn, toConfig } from '../admin-api/target-config.ts';
 import {
@@ -13,26 +14,74 @@ import {
   type EventTargetFacts,
   type TargetName,
 } from '../events.ts';
-import type { ApiClient, Call } from '../http/api-client.ts';
+import type { ApiClient } from '../http/api-client.ts';
 
 const KEY_NAMES = keyNames({ tls: 'tls_enable', sasl: 'sasl_enable' });
+/** It saved a change, and then could not start every target. */
+const SAVED_ALL_THE_SAME = /notification runtime.* converge/;
+/** After that, every call about targets fails like this, until those that it names are up or gone. */
+const STUCK = /failed to activate: (.*)/;
 
-interface Listed {
-  facts: EventTargetFacts;
-  whyDown: string | undefined;
+interface Health {
+  types: string[];
+  /** By `<name>:<type>`. */
+  whyDown: Map<string, string>;
+  isStuck?: boolean;
 }
 
-function whyDown(endpoint: JsonObject, isModuleOn: boolean): string | undefined {
-  if (!isModuleOn) return 'its notify module is off: set RUSTFS_NOTIFY_ENABLE=true on every server';
-  if (endpoint.status === 'online') return undefined;
-  return textOf(endpoint, 'health_reason') || textOf(endpoint, 'status');
+interface Listing extends Health {
+  entries: ConfigEntry[];
 }
 
-/** RustFS uses a change at once. A write replaces the whole target, and no read shows a secret. */
+const idOf = ({ name, type }: { name: string; type: string }): string => `${name}:${type}`;
+
+function healthIn(reply: JsonObject | undefined): Health {
+  const endpoints = elements(reply, 'notification_endpoints');
+  const isOff = reply?.notify_enabled === false;
+  const down = endpoints.filter(({ status }) => isOff || status !== 'online');
+  const why = (endpoint: JsonObject): string =>
+    isOff
+      ? 'its notify module is off: set RUSTFS_NOTIFY_ENABLE=true on every server'
+      : textOf(endpoint, 'health_reason') || 'offline';
+  return {
+    types: endpoints.map((endpoint) => textOf(endpoint, 'service')),
+    whyDown: new Map(
+      down.map((endpoint) => [`${textOf(endpoint, 'account_id')}:${textOf(endpoint, 'service')}`, why(endpoint)]),
+    ),
+  };
+}
+
+function healthWhileStuck(error: unknown): Health {
+  const [, named] = STUCK.exec(asFailure(error).message) ?? [];
+  if (named === undefined) throw error;
+  const ids = [...named.matchAll(/([-\w]+):(\w+): /g)];
+  return {
+    types: [...EVENT_TARGET_TYPES, ...ids.map(([, , type = '']) => type)],
+    whyDown: new Map(ids.map(([, name, type]) => [`${name}:${type}`, 'it could not be started'])),
+    isStuck: true,
+  };
+}
+
+/** A write replaces the whole target. A new one gets no queue, whose default folder a pod's user may not write. */
+function wholeConfig(change: EventTargetChange, before: ConfigEntry | undefined): { key: string; value: string }[] {
+  const { enable: _always, ...kept } = before?.values ?? { queue_dir: '' };
+  const config = Object.entries({ ...kept, ...toConfig(change, KEY_NAMES) });
+  const [lost] = config.find(([, value]) => value === HIDDEN) ?? [];
+  if (lost)
+    throw permanent(
+      'InUse',
+      `a change would erase its ${lost}, which the server does not show: give it in credsSecret, or remove it by hand`,
+    );
+  const isSet = ([key, value]: [string, string]): boolean =>
+    key === 'queue_dir' || (value !== '' && !(key === 'queue_limit' && value === '0'));
+  return config.filter(isSet).map(([key, value]) => ({ key, value }));
+}
+
+/** RustFS uses a change at once, and no read shows a secret. */
 export class RustfsEventTargets implements EventTargetApi {
   readonly #client: ApiClient;
   readonly #dialect: Dialect;
-  readonly #listing: SharedRead<Listed[]>;
+  readonly #listing: SharedRead<Listing>;
   readonly #oneAtATime = pLimit(1);
 
   constructor(client: ApiClient, dialect: Dialect, listingReuseMs: number) {
@@ -42,63 +91,80 @@ export class RustfsEventTargets implements EventTargetApi {
   }
 
   async list(fresh: boolean): Promise<EventTargetFacts[]> {
-    return (await (fresh ? this.#listing.fresh() : this.#listing.recent())).map(({ facts }) => facts);
+    return targetsIn((await (fresh ? this.#listing.fresh() : this.#listing.recent())).entries, KEY_NAMES);
   }
 
-  async whyDown({ name, type }: EventTargetFacts): Promise<string | undefined> {
-    return (await this.#listing.recent()).find(({ facts }) => facts.name === name && facts.type === type)?.whyDown;
+  async whyDown(target: EventTargetFacts): Promise<string | undefined> {
+    return (await this.#listing.recent()).whyDown.get(idOf(target));
   }
 
   async write(change: EventTargetChange): Promise<void> {
+    if (change.name !== change.name.toLowerCase())
+      throw permanent('Unsupported', 'RustFS keeps the names of targets in lower case: write it so', ['spec', 'name']);
+    await this.#oneAtATime(() => this.#write(change)).finally(() => this.#listing.forget());
+  }
+
+  async remove(target: TargetName): Promise<void> {
+    const call = adminCall(this.#dialect, 'remove event target', 'DELETE', [
+      'target',
+      NOTIFY + target.type,
+      target.name,
+      'reset',
+    ]);
+    const remove = (): Promise<unknown> =>
+      this.#client.send(call).catch((error: unknown) => {
+        if (![STUCK, SAVED_ALL_THE_SAME].some((pattern) => pattern.test(asFailure(error).message))) throw error;
+        return this.#erase(target);
+      });
+    await this.#oneAtATime(remove).finally(() => this.#listing.forget());
+  }
+
+  async #write(change: EventTargetChange): Promise<void> {
     const { name, type } = change;
-    const before = (await this.list(true)).find((target) => target.name === name && target.type === type);
-    const values = Object.entries({ ...before?.values, ...change.values }).filter(([, value]) => value);
-    const config = Object.entries({
-      ...before?.others,
-      ...toConfig({ ...change, values: Object.fromEntries(values) }, KEY_NAMES),
-    });
-    const [lost] = config.find(([, value]) => value === HIDDEN) ?? [];
-    if (lost)
-      throw permanent(
-        'InUse',
-        `a change would erase its ${lost}, which the server does not show: give it in credsSecret, or remove it by hand`,
+    const { entries, isStuck, whyDown } = await this.#listing.fresh();
+    const before = entries.find((entry) => entry.name === name && entry.subsystem === NOTIFY + type);
+    const body = JSON.stringify({ key_values: wholeConfig(change, before) });
+    const others = [...whyDown.keys()].filter((id) => id !== idOf(change));
+    if (isStuck && others.length > 0)
+      throw transient(
+        'TargetDown',
+        `RustFS changes no target while it cannot start ${others.join(', ')}: start or remove that one`,
       );
-    const body = JSON.stringify({ key_values: config.map(([key, value]) => ({ key, value })) });
-    await this.#change({
-      ...adminCall(this.#dialect, 'write event target', 'PUT', ['target', NOTIFY + type, name]),
-      body,
+    if (isStuck) await this.#erase(change);
+    try {
+      await this.#client.send({
+        ...adminCall(this.#dialect, 'write event target', 'PUT', ['target', NOTIFY + type, name]),
+        body,
+      });
+    } catch (error) {
+      if (!SAVED_ALL_THE_SAME.test(asFailure(error).message)) throw error;
+      if (before || !(await this.#listing.fresh()).whyDown.has(idOf(change))) return;
+      // Left there, a new target that is down would hold up every other.
+      await this.#erase(change);
+      throw transient(
+        'TargetDown',
+        'the server cannot connect to it: start the target, or correct its address or Secret',
+      );
+    }
+  }
+
+  /** This route works even while the server is stuck. */
+  async #erase({ type, name }: TargetName): Promise<void> {
+    await this.#client.send({
+      ...adminCall(this.#dialect, 'remove event target', 'DELETE', ['del-config-kv']),
+      body: `${NOTIFY}${type}:${name}`,
     });
   }
 
-  remove({ type, name }: TargetName): Promise<void> {
-    return this.#change(
-      adminCall(this.#dialect, 'remove event target', 'DELETE', ['target', NOTIFY + type, name, 'reset']),
-    );
-  }
-
-  async #change(call: Call): Promise<void> {
-    await this.#oneAtATime(() => this.#client.send(call)).finally(() => this.#listing.forget());
-  }
-
-  async #readListing(): Promise<Listed[]> {
+  async #readListing(): Promise<Listing> {
     const call = adminCall(this.#dialect, 'list event targets', 'GET', ['target', 'list']);
-    const reply = await this.#client.json<JsonObject>(
-      call,
-      (value) => isObject(value) && 'notification_endpoints' in value,
-    );
-    const endpoints = elements(reply, 'notification_endpoints');
-    const listed: Listed[] = [];
-    for (const type of new Set(endpoints.map((endpoint) => textOf(endpoint, 'service')))) {
-      for (const facts of await this.#readTargets(type)) {
-        const endpoint = endpoints.find(({ service, account_id: id }) => service === type && id === facts.name) ?? {};
-        listed.push({ facts, whyDown: whyDown(endpoint, reply?.notify_enabled !== false) });
-      }
+    const isListing = (value: unknown): boolean => isObject(value) && 'notification_endpoints' in value;
+    const health = await this.#client.json<JsonObject>(call, isListing).then(healthIn, healthWhileStuck);
+    const entries: ConfigEntry[] = [];
+    for (const type of new Set(health.types)) {
+      const read = adminCall(this.#dialect, 'read event targets', 'GET', ['get-config-kv'], { key: NOTIFY + type });
+      entries.push(...parseConfig((await this.#client.send(read))?.body.toString() ?? '', 'escaped'));
     }
-    return listed;
-  }
-
-  async #readTargets(type: string): Promise<EventTargetFacts[]> {
-    const call = adminCall(this.#dialect, 'read event targets', 'GET', ['get-config-kv'], { key: NOTIFY + type });
-    return targetsIn(parseConfig((await this.#client.send(call))?.body.toString() ?? '', 'escaped'), KEY_NAMES);
+    return { ...health, entries };
   }
 }

@@ -196,10 +196,11 @@ export class Forecast {
       const now = this.#present.objects.get(id) as Item | undefined;
       // An earlier revision may never have been applied, so what it declares need not have vanished.
       const result = itemResult(now, performance, this.#isLive ? [] : ['BucketVanished']);
-      const isOldNews =
-        !touched.has(id) && result.changes.length === 0 && performance.item.status?.reason === now?.status?.reason;
-      const mayNotLook = result.error?.reason.startsWith('Kubernetes');
-      if (!blind.has(id) && (!isOldNews || mayNotLook)) results.push(result);
+      if (blind.has(id)) continue;
+      if (touched.has(id) || result.error?.reason.startsWith('Kubernetes')) results.push(result);
+      // Someone else's resource that comes to fail is an effect of the change, and no error in it.
+      else if (result.changes.length > 0 || performance.item.status?.reason !== now?.status?.reason)
+        results.push({ ...result, error: undefined, note: result.error ?? result.note });
     }
     return results;
   }

@@ -52,10 +52,10 @@ export async function movingSteps({ store, moves }: Subject, namespaces: KubeObj
   const steps: Step[] = [];
   for (const item of moves) {
     await checkMove(item, store, namespaces, place);
-    const { name, namespace } = referenceFrom(item, store);
+    const storeRef = { namespace: null, ...referenceFrom(item, store) };
     const run = async (): Promise<void> => {
-      await merge(client, item, { status: { nextStoreRef: namespace ? objectKey(namespace, name) : name } }, '/status');
-      await merge(client, item, { spec: { storeRef: { name, namespace: namespace ?? null } } });
+      await merge(client, item, { status: { nextStoreRef: storeRef } }, '/status');
+      await merge(client, item, { spec: { storeRef } });
     };
     steps.push({ subject: titleOf(item), text: `gets storeRef ${keyOf(store)}: change that in Git too`, run });
   }

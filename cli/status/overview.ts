@@ -3,7 +3,7 @@ import { idOf } from '../../engine/rehearsal/rehearsal.ts';
 import type { Item } from '../../schemas/items/all.ts';
 import { storeKeyOf } from '../../schemas/kinds.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
-import { keyOf, namespaceOf, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
+import { isPaused, keyOf, namespaceOf, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
 import type { Tenant } from '../../schemas/tenant.ts';
 import type { Resources } from '../cluster/live.ts';
 import { stateOf, type State } from './state.ts';
@@ -76,7 +76,7 @@ function traceTenant({ tenant, store, items }: Family, states: Map<string, State
   const children = [...(store ? [store] : []), ...items.filter(({ metadata }) => metadata.labels?.[TENANT_LABEL])];
   const cause = children.find((child) => states.get(idOf(child))?.reason === state.reason);
   const storeState = store && states.get(idOf(store));
-  if (cause && state.reason !== 'Paused') state.heldUpBy = states.get(idOf(cause))?.heldUpBy ?? idOf(cause);
+  if (cause && !isPaused(tenant)) state.heldUpBy = states.get(idOf(cause))?.heldUpBy ?? idOf(cause);
   else if (storeState && ['Paused', 'Unreachable', 'ServerUnavailable'].includes(storeState.reason))
     storeState.heldUpBy = idOf(tenant);
 }

@@ -42,7 +42,7 @@ export function targetRoutes(admin, { query, body }, [subsystem, name]) {
       const remote = admin.remotes.get(`${target.secure ? 'https' : 'http'}://${target.endpoint}`);
       if (!remote) fail(400, 'InvalidRequest', 'Connection error for bucket: dispatch failure');
       if (!remote.secrets.includes(target.credentials.secretKey))
-        fail(400, 'InvalidRequest', 'Connection error for bucket: 403');
+        fail(400, 'InvalidRequest', 'Connection error for bucket: please check the bucket name and credentials');
       if (!remote.buckets.has(target.targetbucket)) fail(400, 'InvalidRequest', 'Remote target not found for bucket');
       const arn = target.arn ?? `arn:rustfs:replication::${target.endpoint.replace(':', '-')}:${target.targetbucket}`;
       targetsOf().set(arn, { ...target, arn });

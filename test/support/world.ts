@@ -25,7 +25,12 @@ const SEARCHED = [
 ];
 
 /** A cluster with the chart's CRDs and RBAC, a host, and a worker under the chart's own account. */
-export async function startWorld({
+export function startWorld(options) {
+  // Programs that are left running would keep the test from ending.
+  return buildWorld(options).catch((error) => stopAll().then(() => Promise.reject(error)));
+}
+
+async function buildWorld({
   host = process.env.TENANTRY_HOST ?? 'builtin',
   controllers = false,
   values = {},

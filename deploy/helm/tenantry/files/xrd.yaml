@@ -1491,9 +1491,54 @@ spec:
                               type: array
                               items:
                                 description: An event, as S3 names it.
-                                pattern: ^s3:[A-Z][A-Za-z]*(:([A-Z][A-Za-z]*|\*))?$
-                                maxLength: 100
                                 type: string
+                                enum:
+                                  - s3:BucketCreated:*
+                                  - s3:BucketRemoved:*
+                                  - s3:LifecycleDelMarkerExpiration:Delete
+                                  - s3:LifecycleExpiration:*
+                                  - s3:LifecycleExpiration:Delete
+                                  - s3:LifecycleExpiration:DeleteMarkerCreated
+                                  - s3:ObjectAccessed:*
+                                  - s3:ObjectAccessed:Attributes
+                                  - s3:ObjectAccessed:Get
+                                  - s3:ObjectAccessed:GetLegalHold
+                                  - s3:ObjectAccessed:GetRetention
+                                  - s3:ObjectAccessed:Head
+                                  - s3:ObjectAcl:Put
+                                  - s3:ObjectCreated:*
+                                  - s3:ObjectCreated:CompleteMultipartUpload
+                                  - s3:ObjectCreated:Copy
+                                  - s3:ObjectCreated:DeleteTagging
+                                  - s3:ObjectCreated:Post
+                                  - s3:ObjectCreated:Put
+                                  - s3:ObjectCreated:PutLegalHold
+                                  - s3:ObjectCreated:PutRetention
+                                  - s3:ObjectCreated:PutTagging
+                                  - s3:ObjectRemoved:*
+                                  - s3:ObjectRemoved:Delete
+                                  - s3:ObjectRemoved:DeleteAllVersions
+                                  - s3:ObjectRemoved:DeleteMarkerCreated
+                                  - s3:ObjectRemoved:NoOP
+                                  - s3:ObjectRestore:*
+                                  - s3:ObjectRestore:Completed
+                                  - s3:ObjectRestore:Post
+                                  - s3:ObjectTagging:*
+                                  - s3:ObjectTagging:Delete
+                                  - s3:ObjectTagging:Put
+                                  - s3:ObjectTransition:*
+                                  - s3:ObjectTransition:Complete
+                                  - s3:ObjectTransition:Failed
+                                  - s3:Replication:*
+                                  - s3:Replication:OperationCompletedReplication
+                                  - s3:Replication:OperationFailedReplication
+                                  - s3:Replication:OperationMissedThreshold
+                                  - s3:Replication:OperationNotTracked
+                                  - s3:Replication:OperationReplicatedAfterThreshold
+                                  - s3:Scanner:*
+                                  - s3:Scanner:BigPrefix
+                                  - s3:Scanner:LargeVersions
+                                  - s3:Scanner:ManyVersions
                             prefix:
                               description: Only for keys that start with this.
                               maxLength: 1024

@@ -198,8 +198,20 @@ spec:
                     format: int64
                 nextStoreRef:
                   description: The one other store that storeRef may be changed to. A handover sets it.
-                  maxLength: 317
-                  type: string
+                  type: object
+                  required:
+                    - name
+                  properties:
+                    name:
+                      description: Its name.
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      maxLength: 253
+                      type: string
+                    namespace:
+                      description: Its namespace, if not this one. The store's sharing must allow it.
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      maxLength: 63
+                      type: string
                 dropped:
                   description: For each setting that the server did not keep, a digest of the attempt.
                   type: object
@@ -222,6 +234,6 @@ spec:
               default:
                 observedGeneration: -1
           x-kubernetes-validations:
-            - rule: self.spec.storeRef == oldSelf.spec.storeRef || (has(oldSelf.status) && has(oldSelf.status.nextStoreRef) && oldSelf.status.nextStoreRef == self.spec.storeRef.name)
+            - rule: (self.spec.storeRef.name == oldSelf.spec.storeRef.name) || (has(oldSelf.status) && has(oldSelf.status.nextStoreRef) && self.spec.storeRef.name == oldSelf.status.nextStoreRef.name)
               message: 'storeRef is immutable: create another resource, or have tenantry handover move this one'
               fieldPath: .spec.storeRef
