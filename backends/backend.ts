@@ -12,6 +12,7 @@ import type { CorsRule, Website } from '../schemas/browser-access.ts';
 import type { Notification } from '../schemas/notifications.ts';
 import type { EventTargetApi } from './events.ts';
 import type { Backlog, Replica } from './replication.ts';
+import type { BucketObjects, ExportedKey } from './objects.ts';
 
 /** An access key. A Garage token and a GCS credentials file are a `secretKey` alone. */
 export interface Keys {
@@ -210,6 +211,10 @@ export interface Backend {
   /** With `parent`, its keys are service accounts of that user. */
   keyring(owner: KeyOwner, parent?: string): Keyring;
   foreignKeys(): Promise<ForeignKey[]>;
+  /** By access key, with their secrets where the server gives them. */
+  exportKeys(): Promise<Map<string, ExportedKey>>;
+  /** Undefined if no key may read the bucket. Only `toWrite` may change that. */
+  objectsOf(bucket: string, toWrite: boolean): Promise<BucketObjects | undefined>;
   records: RecordApi;
   tiers?: TierApi;
   /** Objects that the answering server failed to move to any tier, since it started. */

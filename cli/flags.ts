@@ -76,3 +76,16 @@ export function url(text: string): string {
   if (/^https?:\/\/[^/?#@\s]+\/?$/.test(text) && URL.canParse(text)) return text;
   throw new InvalidArgumentError('Write a URL with a scheme and no path, such as https://s3.example.com.');
 }
+
+export function someOf<T extends string>(values: readonly T[]): (text: string) => T[] {
+  return (text) => {
+    const words = text.split(/[\s,]+/).filter(Boolean) as T[];
+    if (words.every((word) => values.includes(word))) return words;
+    throw new InvalidArgumentError(`Use some of ${values.join(', ')}, with commas between.`);
+  };
+}
+
+export function bandwidth(text: string): string {
+  if (/^\d+(\.\d+)?[KMG]$/i.test(text)) return text;
+  throw new InvalidArgumentError('Write bytes a second with K, M or G, such as 50M.');
+}

@@ -1,8 +1,33 @@
 import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
 import { BACKENDS } from '../schemas/object-store.ts';
-import { choice, clusterId, dnsName, duration, flag, names, repeated, toggle, url, wholeNumber } from './flags.ts';
+import {
+  bandwidth,
+  choice,
+  dnsName,
+  duration,
+  flag,
+  names,
+  repeated,
+  someOf,
+  toggle,
+  url,
+  wholeNumber,
+} from './flags.ts';
 import { UserError } from './user-error.ts';
+import { LOSSES } from './migration/losses.ts';
+import {
+  listener,
+  platform,
+  cluster,
+  fileNamespace,
+  clusterIdFlag,
+  requestTimeout,
+  storage,
+  caFile,
+  adminEndpoint,
+  withoutCluster,
+} from './options.ts';
 
 interface CommandDefinition {
   usage: string;
@@ -12,48 +37,6 @@ interface CommandDefinition {
   /** Loaded on use: the Kubernetes client alone takes most of a second. */
   load(): Promise<{ run(options: never, operands: string[]): Promise<void> | void }>;
 }
-
-const listener = (port: string): Option[] => [
-  flag('--port <port>', 'the port to listen on', wholeNumber(0, 65_535), port),
-  flag('--bind-address <address>', 'the address to listen on (default: ::, or 0.0.0.0 without IPv6)'),
-  choice('--log-level <level>', 'the least level to log', ['debug', 'info', 'warn', 'error'], 'info'),
-];
-const platform = (): Option[] => [
-  toggle('--openshift', 'leave user and group ids to the platform, and default hostUsers to false'),
-  flag('--cluster-domain <domain>', "the cluster's DNS domain", dnsName, 'cluster.local'),
-];
-const cluster = (): Option[] => [
-  new Option('--kubeconfig <file>', "the kubeconfig (env: KUBECONFIG; default: ~/.kube/config, or the pod's account)"),
-  flag('--context <name>', 'the kubeconfig context'),
-];
-const fileNamespace = (): Option =>
-  flag('-n, --namespace <name>', 'the namespace of resources that name none', dnsName, 'default');
-const clusterIdFlag = (): Option =>
-  flag('--cluster-id <id>', 'goes into owner marks; without it nothing is marked or reclaimed', clusterId);
-const requestTimeout = (): Option =>
-  flag('--request-timeout <duration>', 'the deadline of each call to storage', duration, '15s');
-const storage = (): Option[] => [
-  flag('--parallelism <count>', 'the most items at once, for each store', wholeNumber(1, 256), '16'),
-  requestTimeout(),
-];
-const caFile = (): Option => flag('--ca-file <file>', "the CA that signed the server's certificate");
-const adminEndpoint = (): Option =>
-  flag('--admin-endpoint <url>', "with a cluster, reach Garage's admin API here", url);
-const withoutCluster = (): Option[] => [
-  fileNamespace(),
-  flag(
-    '--endpoint <url>',
-    'reach the server here, such as through a port-forward; needed for a Tenant with pools',
-    url,
-  ),
-  caFile(),
-  clusterIdFlag(),
-  toggle('--rotate', 'send the keys of tiers, replicas and event targets, which cannot be compared'),
-  flag('--secrets-out <file>', 'where generated Secrets are kept, with mode 600; plan only reads it'),
-  toggle('--replace-keys', 'revoke a generated key whose Secret is missing, and make another'),
-  toggle('--prove', 'send a trial object through tiers that are already registered'),
-  ...storage(),
-];
 
 const commands = (): CommandDefinition[] => [
   {
@@ -172,6 +155,32 @@ const commands = (): CommandDefinition[] => [
       ...storage(),
     ],
     load: () => import('./commands/import.ts'),
+  },
+  {
+    usage: 'migrate',
+    summary: "copy one server's configuration, keys and objects to another, and prove that they arrived",
+    example: 'tenantry migrate --from minio.yaml --to garage.yaml --out garage/ --dry-run',
+    options: [
+      new Option('--from <file>', 'the source: a store and its root Secret; never written to').makeOptionMandatory(),
+      new Option('--to <file>', 'the destination: a store and its root Secret').makeOptionMandatory(),
+      new Option('--out <folder>', "where the destination's manifests and Secrets go").makeOptionMandatory(),
+      new Option('--dry-run', 'only report; exits 2 if there is something to copy'),
+      new Option('--accept-loss <what,...>', `what may be left behind: ${Object.keys(LOSSES).join(', ')}`).argParser(
+        someOf(Object.keys(LOSSES)),
+      ),
+      flag('--buckets <names>', 'only these, with commas between (default: all)', names),
+      flag('--bwlimit <rate>', 'the most bytes a second, such as 50M', bandwidth),
+      flag('--transfers <count>', 'the most objects that are copied at once', wholeNumber(1, 256), '16'),
+      toggle('--read-all', "compare every object's bytes, and trust no checksum"),
+      new Option('--job <pods>', 'in place of copying, print a Kubernetes Job that does').argParser(
+        wholeNumber(1, 1000),
+      ),
+      flag('--job-image <image>', 'an image with sh, and rclone 1.70 or later', undefined, 'rclone/rclone:1.73'),
+      flag('--timeout <duration>', 'how long to retry transient failures of the configuration', duration, '2m'),
+      fileNamespace(),
+      ...storage(),
+    ],
+    load: () => import('./commands/migrate.ts'),
   },
   {
     usage: 'status [tenant]',

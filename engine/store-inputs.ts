@@ -47,7 +47,7 @@ export interface StoreAccess extends Pick<Connection, 'onCall'> {
   ca: string | undefined;
   /** The name on its certificate, where that is not the endpoint's. */
   serverName?: string;
-  /** Nothing but GET is sent. */
+  /** Nothing but GET and HEAD is sent. */
   readOnly?: boolean;
 }
 

@@ -15,9 +15,12 @@ export class Survey {
   readonly parallelism: number;
   readonly secrets: string[] = [];
   readonly leftOut: string[] = [];
+  /** Buckets that a cluster owns are read too. */
+  readonly takesOwned: boolean;
   readonly #tenant: string;
 
-  constructor(backend: Backend, tenant: string, parallelism: number) {
+  constructor(backend: Backend, tenant: string, parallelism: number, { takesOwned = false } = {}) {
+    this.takesOwned = takesOwned;
     this.backend = backend;
     this.#tenant = tenant;
     this.parallelism = parallelism;

@@ -13,6 +13,8 @@ import { s3Settings } from '../s3/settings.ts';
 import { Tiers, type TierDialect } from './tiers.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import { Replication } from './replication.ts';
+import { bucketObjects } from '../s3/objects.ts';
+import { exportKeys } from './key-export.ts';
 
 function quota(client: ApiClient, dialect: Dialect): SettingAccess<number> {
   return {
@@ -87,6 +89,8 @@ export function adminApiServer(
       const users = [(await client.connection.rootKeys()).accessKey, ...(await identities.listUsers()).keys()];
       return serviceAccounts.foreign(users.filter((user) => !user.startsWith(RESERVED_NAME_PREFIX)));
     },
+    exportKeys: () => exportKeys(client, dialect),
+    objectsOf: async (bucket) => bucketObjects(client, bucket, await client.connection.rootKeys()),
     groups,
     records,
     tiers,

@@ -30,6 +30,7 @@ export interface GarageKey {
   secretAccessKey: string;
   name: string;
   expired: boolean;
+  expiration: string | null;
   permissions: { createBucket: boolean };
   buckets: { id: string; globalAliases: string[]; permissions: GarageGrant['permissions'] }[];
 }

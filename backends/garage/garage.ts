@@ -8,6 +8,8 @@ import { GARAGE_ERRORS } from './errors.ts';
 import { foreignKeysOn, garageKeyring } from './keyring.ts';
 import { S3Access } from './s3-access.ts';
 import { garageSettings } from './settings.ts';
+import { bucketObjects } from '../s3/objects.ts';
+import type { ExportedKey } from '../objects.ts';
 
 /** No one call tells of them all. */
 async function bucketSizes(admin: GarageAdmin, ids: string[]): Promise<Map<string, Size>> {
@@ -36,6 +38,19 @@ function connect(s3: ApiClient, _listingReuseMs: number, adminEndpoint = ''): Ba
     bucketSizes: (ids) => bucketSizes(admin, ids),
     keyring: (owner) => garageKeyring(admin, owner),
     foreignKeys: () => foreignKeysOn(admin),
+    async exportKeys() {
+      const keys = new Map<string, ExportedKey>();
+      for (const { id } of await admin.list<{ id: string }>('ListKeys')) {
+        const key = await admin.findKey(id);
+        if (key) keys.set(id, { secretKey: key.secretAccessKey, expires: Boolean(key.expiration) && !key.expired });
+      }
+      return keys;
+    },
+    async objectsOf(name, toWrite) {
+      const bucket = await admin.bucket(name);
+      const keys = await (toWrite ? access.forWriting(bucket) : access.forReading(bucket, 'read'));
+      return keys && bucketObjects(s3, name, keys);
+    },
     records: s3Records(s3, {
       async forReading(globalAlias) {
         const bucket = await admin.findBucket({ globalAlias });

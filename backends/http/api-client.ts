@@ -12,7 +12,7 @@ import { headerOf, type HttpReply, type HttpRequest, type Transport } from './tr
 export interface Call {
   /** What it does, in words. Also a metric label, so it holds no names. */
   operation: string;
-  method: 'GET' | 'PUT' | 'POST' | 'DELETE';
+  method: 'GET' | 'HEAD' | 'PUT' | 'POST' | 'DELETE';
   /** Segments, each sent as text. */
   path: string[];
   query?: Record<string, string>;
@@ -23,6 +23,8 @@ export interface Call {
   /** Values in the request that an error must not repeat. */
   secrets?: string[];
   isList?: boolean;
+  /** The reply is someone's object, which may be of any type. */
+  isObject?: boolean;
   /** A key to send in place of the root key. */
   as?: Keys;
 }
@@ -78,7 +80,8 @@ export class ApiClient {
       } catch (error) {
         const failure = networkFailure(this.#origin, error);
         this.connection.onCall?.(call.operation, failure.severity);
-        const delay = call.method === 'GET' && isBlip(failure) ? READ_RETRY_DELAYS_MS[attempt] : undefined;
+        const delay =
+          ['GET', 'HEAD'].includes(call.method) && isBlip(failure) ? READ_RETRY_DELAYS_MS[attempt] : undefined;
         if (delay === undefined) throw failure;
         await sleep(delay);
       }
@@ -112,7 +115,7 @@ export class ApiClient {
     };
     const reply = await this.connection.transport(this.#authorize(request, keys));
     if (reply.status < 300) {
-      if (reply.body.length > 0 && headerOf(reply, 'content-type')?.startsWith('text/html'))
+      if (!call.isObject && reply.body.length > 0 && headerOf(reply, 'content-type')?.startsWith('text/html'))
         throw unexpectedReply(call.operation);
       return reply;
     }

@@ -84,7 +84,7 @@ export function headerOf(reply: HttpReply, name: string): string | undefined {
 
 export function onlyReading(transport: Transport): Transport {
   return (request) =>
-    request.method === 'GET'
+    ['GET', 'HEAD'].includes(request.method)
       ? transport(request)
       : Promise.reject(permanent('InternalError', `a command that only reads tried to ${request.method}`));
 }

@@ -1,83 +1,16 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { KeyedLock } from '../../concurrency/keyed-lock.ts';
-import { asFailure, type Failure } from '../../failures/failure.ts';
-import { converge, SETTLE_MS, type Outcome, type Runner } from '../../engine/converge.ts';
 import { readManifests, stopOnErrors } from '../manifests/manifests.ts';
-import { storeResult, summarize, type Result } from '../offline/results.ts';
-import { inDependencyOrder, type Turn } from '../offline/schedule.ts';
-import { Workspace, type Store, type WorkspaceOptions } from '../offline/workspace.ts';
+import { applyAll } from '../offline/apply.ts';
+import { summarize, type Result } from '../offline/results.ts';
+import { Workspace, type WorkspaceOptions } from '../offline/workspace.ts';
 import { block } from '../output/plan-formats.ts';
-import { printable } from '../output/terminal.ts';
-import { nameOf } from '../../schemas/items/all.ts';
-import type { SecretFile } from '../offline/secret-file.ts';
 
 type Options = WorkspaceOptions & { namespace: string; parallelism: number; timeout: number; requestTimeout: number };
-
-/** Transient for a worker, which can wait for someone to fix them. Here that someone is watching. */
-const NEEDS_A_PERSON = ['UntrustedCertificate', 'ClockSkew', 'RestartNeeded', 'InternalError'];
-const LONGEST_PAUSE_MS = 5000;
-
-/** Tries until there is no failure, the failure will not pass, or the time is up. */
-async function persist(
-  subject: string,
-  deadline: number,
-  attempt: () => Promise<{ failure?: Failure; secrets?: string[]; final?: boolean }>,
-): Promise<Failure | undefined> {
-  for (let tries = 0, said = ''; ; tries++) {
-    const { failure, secrets, final } = await attempt();
-    const mayPass = ({ severity, reason }: Failure): boolean =>
-      severity !== 'permanent' && !NEEDS_A_PERSON.includes(reason);
-    if (!failure?.parts.some(mayPass) || final) return failure;
-    const left = deadline - performance.now();
-    const pause = failure.details.retryAfterMs ?? Math.min(200 * 2 ** tries, LONGEST_PAUSE_MS, left);
-    if (left <= 0 || pause > left) return failure;
-    const { message } = failure.toVerdict(secrets ?? []);
-    if (message !== said && failure.severity === 'transient')
-      console.error(printable(`${subject}: retrying: ${(said = message)}`));
-    await sleep(pause);
-  }
-}
-
-async function applyItem(
-  { job, context, limit, lostADependency }: Turn,
-  locks: KeyedLock,
-  deadline: number,
-  secretFile: SecretFile | undefined,
-): Promise<Outcome> {
-  const { item } = job;
-  const { kind } = item;
-  const nothing = (): Promise<void> => Promise.resolve();
-  const runner: Runner = {
-    withClaim: ({ name, lock = name }, work) => locks.hold(`${kind} ${lock}`, work),
-    saveIntent: (status) => Promise.resolve(secretFile?.remember(item, status)),
-    announce: nothing,
-    beforeWrite: nothing,
-    settleMs: SETTLE_MS,
-  };
-  let sofar: Outcome = { status: item.status ?? {}, actions: [] };
-  await persist(`${kind} ${nameOf(item)}`, deadline, async () => {
-    const outcome = await limit(() => converge(job.reconciler, { ...job.item, status: sofar.status }, context, runner));
-    sofar = { ...outcome, actions: [...sofar.actions, ...outcome.actions] };
-    return {
-      failure: outcome.failure,
-      secrets: context.inputs.secrets,
-      final:
-        lostADependency &&
-        outcome.failure?.parts.every(
-          ({ reason, severity }) => reason.startsWith('WaitingFor') || severity === 'permanent',
-        ),
-    };
-  });
-  secretFile?.remember(item, sofar.status);
-  return sofar;
-}
 
 export async function run(options: Options, paths: string[]): Promise<void> {
   const requestTimeout = Math.min(options.requestTimeout, options.timeout);
   const workspace = await Workspace.of(await readManifests(paths, options.namespace), { ...options, requestTimeout });
   stopOnErrors(workspace.errors);
   workspace.secretFile?.checkWritable();
-  const deadline = performance.now() + options.timeout;
   const stores = [...workspace.stores.values()];
   const total = stores.reduce((count, { jobs }) => count + jobs.length, 0);
   let finished = 0;
@@ -88,20 +21,7 @@ export async function run(options: Options, paths: string[]): Promise<void> {
     return result;
   };
 
-  const applyStore = async (store: Store): Promise<Result[]> => {
-    const failure = await persist(`ObjectStore ${store.key}`, deadline, async () => ({
-      failure: await store.backend.check().then(() => undefined, asFailure),
-    }));
-    if (failure) return [report(storeResult(store, failure))];
-    const locks = new KeyedLock();
-    return inDependencyOrder(
-      store,
-      options.parallelism,
-      (turn) => applyItem(turn, locks, deadline, workspace.secretFile),
-      report,
-    );
-  };
-  const { changed, unchanged, failed } = summarize((await Promise.all(stores.map(applyStore))).flat());
+  const { changed, unchanged, failed } = summarize(await applyAll(workspace, options, report));
   const skipped = finished < total ? `, ${total - finished} not tried` : '';
   console.log(
     changed + failed === 0

@@ -1,9 +1,7 @@
-import { itemChildren } from '../../functions/compose/provisioning.ts';
 import { ITEM_KINDS, ITEMS } from '../../schemas/items/all.ts';
 import { defined } from '../../schemas/json.ts';
-import { API_VERSION, type KubeObject } from '../../schemas/resource.ts';
-import type { Tenant } from '../../schemas/tenant.ts';
-import { validateResource } from '../../schemas/validate.ts';
+import { API_VERSION } from '../../schemas/resource.ts';
+import { asResources } from '../manifests/as-resources.ts';
 import type { Keys } from '../../backends/backend.ts';
 import { connect, SERVER_KINDS, type ServerAddress } from '../../backends/connect.ts';
 import { httpTransport } from '../../backends/http/transport.ts';
@@ -33,16 +31,6 @@ function keysFromEnvironment(usesToken: boolean): Keys {
     : { accessKey: read('AWS_ACCESS_KEY_ID'), secretKey: read('AWS_SECRET_ACCESS_KEY') };
 }
 
-/** For a server with more than one Tenant can hold. */
-function asSeparateResources(tenant: Tenant): KubeObject[] {
-  const { external, credsSecret } = tenant.spec;
-  const store = { ...tenant, kind: 'ObjectStore', spec: { ...external, credsSecret } };
-  return [
-    store,
-    ...itemChildren(tenant).map((item) => ({ ...item, metadata: { ...tenant.metadata, name: item.metadata.name } })),
-  ];
-}
-
 export async function run(options: Options): Promise<void> {
   const { backend: kind, endpoint, adminEndpoint, region, tenant: name, namespace, caFile } = options;
   const { usesToken } = SERVER_KINDS[kind].capabilities;
@@ -70,7 +58,6 @@ export async function run(options: Options): Promise<void> {
   });
   const spec = { external, credsSecret: { name: `${name}-root` }, ...lists };
   const tenant = { apiVersion: API_VERSION, kind: 'Tenant', metadata: defined({ name, namespace }), spec };
-  const fits = validateResource('Tenant', tenant).length === 0;
 
   const secrets = [
     `${name}-root: ${usesToken ? 'token' : 'accesskey and secretkey'} of root`,
@@ -84,8 +71,6 @@ export async function run(options: Options): Promise<void> {
     'Left out, and left alone on the server:',
     ...list([...survey.leftOut.sort(), "the server's own settings"]),
   ];
-  process.stdout.write(
-    notes.map((line) => `# ${line}\n`).join('') + toYaml(...(fits ? [tenant] : asSeparateResources(tenant))),
-  );
+  process.stdout.write(notes.map((line) => `# ${line}\n`).join('') + toYaml(...asResources(tenant)));
   if (!process.stdout.isTTY) console.error(notes.join('\n'));
 }

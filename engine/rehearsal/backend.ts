@@ -24,6 +24,8 @@ export function rehearsedBackend(real: Backend, notes: Notebook): Backend {
     tiers: tiers && rehearsedTiers(tiers, notes),
     eventTargets: eventTargets && rehearsedEventTargets(eventTargets, notes),
     bucketSizes: notRehearsed,
+    exportKeys: notRehearsed,
+    objectsOf: notRehearsed,
     foreignKeys: notRehearsed,
     records: { read: notRehearsed, write: notRehearsed },
   };

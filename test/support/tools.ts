@@ -21,6 +21,7 @@ const TEST_PACKAGES = {
   actionlint: 'actionlint',
   shellcheck: 'shellcheck',
   lua: 'lua',
+  rclone: 'rclone',
   mosquitto: 'mosquitto',
   mosquitto_passwd: 'mosquitto',
   mosquitto_sub: 'mosquitto',

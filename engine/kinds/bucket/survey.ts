@@ -30,7 +30,7 @@ async function fieldsOf(setting: BucketSetting, entry: BucketEntry, survey: Surv
 async function surveyBucket(name: string, survey: Survey): Promise<object[]> {
   const { buckets } = survey.backend;
   const found = await buckets.findByName(name);
-  if (!found || found.marks.length > 0) {
+  if (!found || (found.marks.length > 0 && !survey.takesOwned)) {
     const why = found ? `a cluster already owns it (${found.marks.join(', ')})` : 'it has no global name';
     survey.leftOut.push(`bucket ${name}: ${why}`);
     return [];

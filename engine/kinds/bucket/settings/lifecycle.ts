@@ -8,24 +8,27 @@ import type { Context } from '../../../reconciler.ts';
 import type { BucketSetting, Situation, Wish } from './setting.ts';
 import { unlessEmpty } from './lists.ts';
 
+/** What a rule needs of a server. */
+export function featuresOf(rule: LifecycleRule): Feature[] {
+  const moves = Math.max(rule.transitions?.length ?? 0, rule.noncurrentVersionTransitions?.length ?? 0);
+  const needs: [used: unknown, Feature][] = [
+    [moves > 0, 'lifecycle transitions'],
+    [moves > 1, 'several transitions in one rule'],
+    [
+      rule.noncurrentVersionExpiration ?? rule.expiration?.expiredObjectDeleteMarker,
+      'lifecycle rules for old versions',
+    ],
+    [rule.filter?.tag ?? rule.filter?.and?.tags, 'lifecycle filters by tag'],
+    [rule.expiration?.expiredObjectAllVersions, 'expiredObjectAllVersions'],
+    [rule.delMarkerExpiration, 'delMarkerExpiration'],
+    [rule.abortIncompleteMultipartUpload, 'abortIncompleteMultipartUpload'],
+  ];
+  return needs.filter(([used]) => used).map(([, feature]) => feature);
+}
+
 function checkRules(rules: LifecycleRule[], capabilities: Capabilities): void {
-  demand(capabilities, 'lifecycle rules', ['spec', 'lifecycle']);
-  for (const rule of rules) {
-    const moves = Math.max(rule.transitions?.length ?? 0, rule.noncurrentVersionTransitions?.length ?? 0);
-    const needs: [used: unknown, Feature][] = [
-      [moves > 0, 'lifecycle transitions'],
-      [moves > 1, 'several transitions in one rule'],
-      [
-        rule.noncurrentVersionExpiration ?? rule.expiration?.expiredObjectDeleteMarker,
-        'lifecycle rules for old versions',
-      ],
-      [rule.filter?.tag ?? rule.filter?.and?.tags, 'lifecycle filters by tag'],
-      [rule.expiration?.expiredObjectAllVersions, 'expiredObjectAllVersions'],
-      [rule.delMarkerExpiration, 'delMarkerExpiration'],
-      [rule.abortIncompleteMultipartUpload, 'abortIncompleteMultipartUpload'],
-    ];
-    for (const [used, feature] of needs) if (used) demand(capabilities, feature, ['spec', 'lifecycle']);
-  }
+  for (const feature of ['lifecycle rules' as const, ...rules.flatMap(featuresOf)])
+    demand(capabilities, feature, ['spec', 'lifecycle']);
 }
 
 async function whyMissing(tier: string, context: Context): Promise<Failure | undefined> {

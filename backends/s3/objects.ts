@@ -1,0 +1,73 @@
+import { elements, textOf } from '../../s3-documents/xml.ts';
+import { asList, type JsonObject } from '../../schemas/json.ts';
+import type { Keys } from '../backend.ts';
+import type { ApiClient, Call } from '../http/api-client.ts';
+import type { BucketObjects, ListedObject } from '../objects.ts';
+
+/** Keys are asked for URL-encoded, because XML cannot hold every character. MinIO writes a space as "+". */
+function decoded(page: JsonObject, text: string): string {
+  return page.EncodingType === 'url' ? decodeURIComponent(text.replaceAll('+', ' ')) : text;
+}
+
+export function bucketObjects(client: ApiClient, bucket: string, keys: Keys): BucketObjects {
+  const about = (key: string, operation: string, method: Call['method']): Call => ({
+    operation,
+    method,
+    path: [bucket, ...key.split('/')],
+    as: keys,
+    isObject: true,
+  });
+  const page = async (root: string, query: Record<string, string>): Promise<JsonObject> => {
+    const call = { operation: 'list objects', method: 'GET' as const, path: [bucket], as: keys, isList: true };
+    return (await client.xml({ ...call, query: { 'encoding-type': 'url', ...query } }, root)) ?? {};
+  };
+  return {
+    keys,
+    async *list(): AsyncGenerator<ListedObject> {
+      for (let next: Record<string, string> | undefined = {}; next;) {
+        const found: JsonObject = await page('ListBucketResult', { 'list-type': '2', ...next });
+        for (const entry of elements(found, 'Contents')) {
+          const [key, etag] = [decoded(found, textOf(entry, 'Key')), textOf(entry, 'ETag').replaceAll('"', '')];
+          yield { key, etag, size: Number(entry.Size), modifiedAt: Date.parse(textOf(entry, 'LastModified')) };
+        }
+        next =
+          found.IsTruncated === 'true' ? { 'continuation-token': textOf(found, 'NextContinuationToken') } : undefined;
+      }
+    },
+    async countOldVersions() {
+      let count = 0;
+      for (let next: Record<string, string> | undefined = {}; next;) {
+        const found: JsonObject = await page('ListVersionsResult', { versions: '', ...next });
+        count +=
+          asList(found.DeleteMarker).length +
+          elements(found, 'Version').filter(({ IsLatest }) => IsLatest !== 'true').length;
+        const markers = {
+          'key-marker': decoded(found, textOf(found, 'NextKeyMarker')),
+          'version-id-marker': textOf(found, 'NextVersionIdMarker'),
+        };
+        next = found.IsTruncated === 'true' ? markers : undefined;
+      }
+      return count;
+    },
+    async headers(key) {
+      const { headers = {} } = (await client.send(about(key, 'look at object', 'HEAD'))) ?? {};
+      return Object.fromEntries(Object.entries(headers).map(([name, value]) => [name, String(value)]));
+    },
+    async read(key, start, end) {
+      if (end <= start) return Buffer.alloc(0);
+      const call = {
+        ...about(key, 'read object', 'GET'),
+        headers: { Range: `bytes=${start}-${end - 1}` },
+        isList: true,
+      };
+      return (await client.send(call))?.body ?? Buffer.alloc(0);
+    },
+    async write(key, body, { 'content-type': type, ...headers }) {
+      await client.send({
+        ...about(key, 'write object', 'PUT'),
+        headers: { ...headers, ...(type && { 'Content-Type': type }) },
+        body,
+      });
+    },
+  };
+}

@@ -1,0 +1,15 @@
+import { itemChildren } from '../../functions/compose/provisioning.ts';
+import type { KubeObject } from '../../schemas/resource.ts';
+import type { Tenant } from '../../schemas/tenant.ts';
+import { validateResource } from '../../schemas/validate.ts';
+
+/** The Tenant, or for a server with more than one Tenant can hold, its store and items. */
+export function asResources(tenant: Tenant): KubeObject[] {
+  if (validateResource('Tenant', tenant).length === 0) return [tenant];
+  const { external, credsSecret, sharing } = tenant.spec;
+  const store = { ...tenant, kind: 'ObjectStore', spec: { ...external, credsSecret, ...(sharing && { sharing }) } };
+  return [
+    store,
+    ...itemChildren(tenant).map((item) => ({ ...item, metadata: { ...tenant.metadata, name: item.metadata.name } })),
+  ];
+}

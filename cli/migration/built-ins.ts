@@ -1,0 +1,28 @@
+import equal from 'fast-deep-equal';
+import type { Backend } from '../../backends/backend.ts';
+import { canonicalPolicy, portablePolicy } from '../../s3-documents/policy.ts';
+import type { JsonObject } from '../../schemas/json.ts';
+import type { Draft } from './identities.ts';
+
+type WithPolicies = { name: string; policies?: string[] };
+
+/** A name that is built into either server may mean more at the destination. Then the source's document moves, under a name of its own. */
+export async function carryBuiltIns({ lists }: Draft, source: Backend, destination: Backend): Promise<void> {
+  const holders = [...(lists.users ?? []), ...(lists.groups ?? [])] as WithPolicies[];
+  const isBuiltIn = (name: string): boolean =>
+    [source, destination].some(({ capabilities }) => capabilities.builtInPolicies.has(name));
+  for (const name of new Set(holders.flatMap(({ policies = [] }) => policies).filter(isBuiltIn))) {
+    const documents = await Promise.all(
+      [source, destination].map(async ({ identities }) => identities?.readPolicy(name)),
+    );
+    const [ours, theirs] = documents as [JsonObject | undefined, JsonObject | undefined];
+    // Each server has admin actions of its own, so that one is taken as the destination has it.
+    if (!ours || (theirs && (name === 'consoleAdmin' || equal(canonicalPolicy(ours), canonicalPolicy(theirs)))))
+      continue;
+    const renamed = `${name}-as-before`;
+    const entry = { name: renamed, adopt: true, document: { inline: portablePolicy(ours) } };
+    lists.policies = [...(lists.policies ?? []).filter((policy) => policy.name !== name), entry];
+    for (const holder of holders)
+      holder.policies = holder.policies?.map((policy) => (policy === name ? renamed : policy));
+  }
+}

@@ -1,0 +1,45 @@
+import { printable } from '../output/terminal.ts';
+
+/** What `--accept-loss` can name. */
+export const LOSSES = {
+  versions: 'old versions and delete markers, and versioning itself',
+  locks: 'retention and legal holds',
+  tags: 'tags',
+  encryption: 'encryption at rest',
+  policies: 'rights that have no equal at the destination',
+  keys: 'keys that are not carried over as they are',
+  tiering: 'tiers and transitions: tiered objects arrive as plain ones',
+  settings: 'other settings',
+  names: 'large objects whose names rclone cannot address',
+  deletions: 'objects that were deleted at the source after they were copied, and stay at the destination',
+};
+export type Loss = keyof typeof LOSSES;
+
+const MOST_SHOWN = 20;
+
+/** What cannot move. Each is a thing in words, with how many of it there are. */
+export class Losses {
+  readonly #found = new Map<Loss, Map<string, number>>();
+
+  add(loss: Loss, what: string, count = 1): void {
+    if (count === 0) return;
+    const things = this.#found.get(loss) ?? new Map<string, number>();
+    this.#found.set(loss, things.set(what, (things.get(what) ?? 0) + count));
+  }
+
+  beyond(accepted: Loss[]): Loss[] {
+    return [...this.#found.keys()].filter((loss) => !accepted.includes(loss)).sort();
+  }
+
+  lines(all = false): string[] {
+    return [...this.#found].sort().flatMap(([loss, things]) => {
+      const total = [...things.values()].reduce((sum, count) => sum + count, 0);
+      const lines = [...things].map(
+        ([what, count]) => `    ${printable(what)}${count > 1 || what.endsWith('objects') ? `: ${count}` : ''}`,
+      );
+      const more =
+        !all && lines.length > MOST_SHOWN ? [`    and ${lines.length - MOST_SHOWN} more, which --dry-run lists`] : [];
+      return [`  ${loss} (${total}): ${LOSSES[loss]}`, ...lines.slice(0, all ? undefined : MOST_SHOWN), ...more];
+    });
+  }
+}

@@ -1,0 +1,61 @@
+import type { Backend } from '../../backends/backend.ts';
+import { readRootKeys } from '../../engine/store-inputs.ts';
+import { asFailure } from '../../failures/failure.ts';
+import { inputsOf } from '../../schemas/kinds.ts';
+import type { ObjectStore } from '../../schemas/object-store.ts';
+import type { KubeObject } from '../../schemas/resource.ts';
+import { inputIn, inputsFrom } from '../forecast/present.ts';
+import { revisionOf, storesIn, tenantsIn } from '../forecast/revision.ts';
+import { readManifests } from '../manifests/manifests.ts';
+import { reachStore } from '../servers.ts';
+import { UserError } from '../user-error.ts';
+
+/** One of the two servers. */
+export interface Side {
+  store: ObjectStore;
+  /** Its root Secret, and that of its CA. */
+  secrets: KubeObject[];
+  backend: Backend;
+}
+
+export async function openSide(
+  flag: '--from' | '--to',
+  path: string,
+  namespace: string,
+  requestTimeout: number,
+): Promise<Side> {
+  const objects = revisionOf(await readManifests([path], namespace), {});
+  const [store, another] = storesIn(objects);
+  if (!store || another || tenantsIn(objects).some(({ spec }) => spec.pools))
+    throw new UserError(
+      `${flag}: the file must hold one ObjectStore, or one Tenant with external, and its root Secret`,
+    );
+  const inputs = inputsFrom((...which) => Promise.resolve(inputIn(objects, ...which)))(store.metadata.namespace);
+  try {
+    await readRootKeys(store.spec, inputs);
+    const backend = await reachStore(store.spec, inputs, { requestTimeout }, flag === '--from');
+    await backend.check();
+    const secrets = inputsOf(store).flatMap(
+      ({ kind, name }) => inputIn(objects, store.metadata.namespace, kind, name) ?? [],
+    );
+    return { store, secrets, backend };
+  } catch (error) {
+    const { message } = asFailure(error).toVerdict(inputs.secrets);
+    throw new UserError(
+      `${flag}: ${message.replace(/does not exist.*/, 'is not in the file: add it, in the same namespace')}`,
+    );
+  }
+}
+
+export async function isOneServer({ backend: source }: Side, { backend: destination }: Side): Promise<boolean> {
+  if (source.endpoint === destination.endpoint) return true;
+  const id = await source.serverId();
+  if (id === undefined || id !== (await destination.serverId())) return false;
+  // Where all servers give one id, a bucket's own is random, and tells.
+  const [name] = await source.buckets.list();
+  const bucket = name === undefined ? undefined : await source.buckets.findByName(name);
+  return (
+    !source.capabilities.usesToken ||
+    (bucket !== undefined && (await destination.buckets.findById(bucket.id)) !== undefined)
+  );
+}

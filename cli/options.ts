@@ -1,0 +1,46 @@
+import { Option } from 'commander';
+import { choice, clusterId, dnsName, duration, flag, toggle, url, wholeNumber } from './flags.ts';
+
+// The options that several commands share.
+
+export const listener = (port: string): Option[] => [
+  flag('--port <port>', 'the port to listen on', wholeNumber(0, 65_535), port),
+  flag('--bind-address <address>', 'the address to listen on (default: ::, or 0.0.0.0 without IPv6)'),
+  choice('--log-level <level>', 'the least level to log', ['debug', 'info', 'warn', 'error'], 'info'),
+];
+export const platform = (): Option[] => [
+  toggle('--openshift', 'leave user and group ids to the platform, and default hostUsers to false'),
+  flag('--cluster-domain <domain>', "the cluster's DNS domain", dnsName, 'cluster.local'),
+];
+export const cluster = (): Option[] => [
+  new Option('--kubeconfig <file>', "the kubeconfig (env: KUBECONFIG; default: ~/.kube/config, or the pod's account)"),
+  flag('--context <name>', 'the kubeconfig context'),
+];
+export const fileNamespace = (): Option =>
+  flag('-n, --namespace <name>', 'the namespace of resources that name none', dnsName, 'default');
+export const clusterIdFlag = (): Option =>
+  flag('--cluster-id <id>', 'goes into owner marks; without it nothing is marked or reclaimed', clusterId);
+export const requestTimeout = (): Option =>
+  flag('--request-timeout <duration>', 'the deadline of each call to storage', duration, '15s');
+export const storage = (): Option[] => [
+  flag('--parallelism <count>', 'the most items at once, for each store', wholeNumber(1, 256), '16'),
+  requestTimeout(),
+];
+export const caFile = (): Option => flag('--ca-file <file>', "the CA that signed the server's certificate");
+export const adminEndpoint = (): Option =>
+  flag('--admin-endpoint <url>', "with a cluster, reach Garage's admin API here", url);
+export const withoutCluster = (): Option[] => [
+  fileNamespace(),
+  flag(
+    '--endpoint <url>',
+    'reach the server here, such as through a port-forward; needed for a Tenant with pools',
+    url,
+  ),
+  caFile(),
+  clusterIdFlag(),
+  toggle('--rotate', 'send the keys of tiers, replicas and event targets, which cannot be compared'),
+  flag('--secrets-out <file>', 'where generated Secrets are kept, with mode 600; plan only reads it'),
+  toggle('--replace-keys', 'revoke a generated key whose Secret is missing, and make another'),
+  toggle('--prove', 'send a trial object through tiers that are already registered'),
+  ...storage(),
+];
