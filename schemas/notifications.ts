@@ -20,10 +20,10 @@ const EVENTS = {
   Scanner: '* BigPrefix LargeVersions ManyVersions',
 };
 
-const event = oneOf(
-  'An event, as S3 names it.',
-  Object.entries(EVENTS).flatMap(([group, names]) => names.split(' ').map((name) => `s3:${group}:${name}`)),
-);
+const event = oneOf('An event, as S3 names it.', [
+  's3:LifecycleTransition',
+  ...Object.entries(EVENTS).flatMap(([group, names]) => names.split(' ').map((name) => `s3:${group}:${name}`)),
+]);
 
 const keyPart = (description: string): ReturnType<typeof text> =>
   constrained(text(description, { maxLength: 1024 }), {

@@ -6,8 +6,9 @@ import { manyBuckets, oneChange } from './cluster.ts';
 import { syncHook } from './hook.ts';
 import { provisioning } from './provisioning.ts';
 import { planning } from './planning.ts';
+import { migrating } from './migration.ts';
 
-const BENCHMARKS = { provisioning, planning, hook: syncHook, change: oneChange, scale: manyBuckets };
+const BENCHMARKS = { provisioning, planning, migrating, hook: syncHook, change: oneChange, scale: manyBuckets };
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
 if (!names.every((name) => name in BENCHMARKS)) throw new Error(`choose from ${Object.keys(BENCHMARKS).join(', ')}`);
 ensureTools(['etcd', 'kube-apiserver', 'kubectl', 'minio', 'mc', 'helm', 'openssl']);

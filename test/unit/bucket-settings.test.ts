@@ -52,7 +52,7 @@ for (const [fields, expected] of [
   [{ cors: [{ allowedOrigins: ['*'], allowedMethods: ['OPTIONS'] }] }, /allowedMethods\[0\]: .*use one of GET/],
   [{ website: {}, anonymous: 'Private' }, /^spec.website: a website is anonymous access/],
   [{ aliases: ['tnt.o.mark'] }, /^spec.aliases\[0\]: .*reserved/],
-  [{ notifications: [{ target: 'a', events: ['put'] }] }, /events\[0\]: .*s3:ObjectCreated:\*/],
+  [{ notifications: [{ target: 'a', events: ['s3:ObjectCreate:*'] }] }, /events\[0\]: .*s3:ObjectCreated:\*/],
   [{ notifications: [{ target: 'a', events: ['s3:ObjectCreated:*'], suffix: '*.pdf' }] }, /suffix: .*any text/],
   [{ replication: [to('one')] }, /^spec.replication: replication needs versioning/],
   [

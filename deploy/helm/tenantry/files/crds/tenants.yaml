@@ -1496,6 +1496,7 @@ spec:
                                 description: An event, as S3 names it.
                                 type: string
                                 enum:
+                                  - s3:LifecycleTransition
                                   - s3:BucketCreated:*
                                   - s3:BucketRemoved:*
                                   - s3:LifecycleDelMarkerExpiration:Delete

@@ -1,0 +1,108 @@
+// The second half of the run is a check of its own: killed halfway, run again, and one object spoilt.
+import assert from 'node:assert/strict';
+import { randomBytes } from 'node:crypto';
+import { appendFileSync, readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import { migration, ODD_NAMES, pathOf } from '../support/migration.ts';
+import { CLI, Daemon, eventually, mustRun, tempFile } from '../support/processes.ts';
+import { s3Client } from '../support/s3.ts';
+import { startGarage, startMinio, startRustfs } from '../support/servers.ts';
+import { tool } from '../support/tools.ts';
+import { duration, range, timed, within } from './measure.ts';
+
+const SMALL = Number(process.env.BENCH_OBJECTS ?? 20_000);
+const START = { garage: startGarage, rustfs: startRustfs }[process.env.BENCH_DESTINATION ?? 'garage'];
+
+async function fill(minio) {
+  await minio.mc('mb', 's/data', 's/tenth');
+  const paths = [
+    ...range(SMALL).map((index) => `/data/${index % 100}/${index}`),
+    ...range(SMALL / 10).map((index) => `/tenth/${index}`),
+  ];
+  await pLimit(16).map(paths, (path, index) =>
+    minio.s3.write(path, index % 100 ? randomBytes(512).toString('hex') : ''),
+  );
+  for (const name of ODD_NAMES) await minio.s3.write(pathOf('data', name), name.endsWith('/') ? '' : name);
+  const large = tempFile('large', '');
+  for (let mebibytes = 0; mebibytes < 1024; mebibytes += 16) appendFileSync(large, randomBytes(16 * 2 ** 20));
+  await minio.mc('cp', large, 's/data/large');
+}
+
+async function keysOn(server, bucket) {
+  if (server.s3) return server.keys;
+  const { accessKeyId, secretAccessKey } = await server.call('CreateKey', { name: 'bench' });
+  await server.garage('bucket', 'allow', bucket, '--read', '--write', '--key', accessKeyId);
+  return { accesskey: accessKeyId, secretkey: secretAccessKey };
+}
+const regionOf = (server) => (server.s3 ? 'us-east-1' : 'garage');
+
+async function bareRclone(minio) {
+  const destination = await START();
+  await (destination.s3?.write('/data') ?? destination.garage('bucket', 'create', 'data'));
+  const remote = (server, keys) =>
+    `:s3,provider=Minio,endpoint='${server.endpoint}',region=${regionOf(server)},access_key_id=${keys.accesskey},secret_access_key=${keys.secretkey},no_check_bucket=true,no_head=true:data`;
+  const remotes = [remote(minio, minio.keys), remote(destination, await keysOn(destination, 'data'))];
+  const ms = await timed(() =>
+    mustRun(tool('rclone'), ['copy', ...remotes, '--metadata', '--transfers=16', '--checkers=16']),
+  );
+  await destination.stop();
+  return ms;
+}
+
+/** Resolves to its output, and the most memory that it had. */
+async function measured(moving, ...flags) {
+  const daemon = await new Daemon(process.execPath, [CLI, ...moving.args, ...flags], moving.env, () => true).start();
+  let peakKb = 0;
+  for (; daemon.running; await sleep(200))
+    peakKb = Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${daemon.child.pid}/status`, 'utf8'))?.[1] ?? peakKb);
+  assert.equal((await daemon.exited)[0], 0, daemon.output);
+  return { output: daemon.output, megabytes: Math.round(peakKb / 1024) };
+}
+
+async function* compared(minio) {
+  const bareMs = await bareRclone(minio);
+  const destination = await START();
+  const moving = migration(minio, destination);
+  const tenth = await measured(moving, '--buckets', 'tenth');
+  let whole;
+  const wholeMs = await timed(async () => (whole = await measured(moving, '--buckets', 'data')));
+  const copyMs = Number(/data: sent \d+ objects in ([\d.]+) s/.exec(whole.output)[1]) * 1000;
+  yield within(1.15, `\`migrate\`, the copy: ${SMALL} small objects and 1 GiB`, copyMs, 'bare rclone', bareMs);
+  yield within(undefined, 'the same, with the count of losses and the proof', wholeMs, 'bare rclone', bareMs);
+  yield {
+    work: 'its own peak memory',
+    measured: `${whole.megabytes} MB`,
+    beside: `a tenth of the objects: ${tenth.megabytes} MB`,
+  };
+  await destination.stop();
+}
+
+async function* interrupted(minio) {
+  const destination = await START();
+  const moving = migration(minio, destination);
+  const first = await new Daemon(
+    process.execPath,
+    [CLI, ...moving.args, '--buckets', 'data'],
+    moving.env,
+    () => true,
+  ).start();
+  await eventually(() => first.output.includes('To copy'), 900_000);
+  const s3 = s3Client(destination.endpoint, await eventually(() => keysOn(destination, 'data')), regionOf(destination));
+  await eventually(async () => (await s3.status('HEAD', '/data/5/5')) === 200, 900_000, 200);
+  await first.stop('SIGTERM');
+  const { output } = await measured(moving, '--buckets', 'data');
+  await s3.write('/data/1/1', randomBytes(512).toString('hex'));
+  let last;
+  const againMs = await timed(async () => (last = await moving.run('--buckets', 'data')));
+  assert.deepEqual([last.code, /1\/1 has other bytes/.test(last.stderr)], [1, true], last.stderr);
+  yield { work: 'killed halfway, the next run', measured: /sent \d+ objects/.exec(output)[0] };
+  yield { work: 'a run with nothing to copy, which finds one spoilt object', measured: duration(againMs) };
+}
+
+export async function* migrating() {
+  const minio = await startMinio();
+  await fill(minio);
+  if (!process.env.BENCH_DESTINATION) yield* compared(minio);
+  yield* interrupted(minio);
+}
