@@ -27,11 +27,11 @@ export function referencesOf(item: Item, followed = false): string[] {
     if (followed && !refers.follows) return [];
     const names = refers.names(spec);
     const resources = refers.resources?.(spec) ?? [];
-    const ways: (Reference | typeof ANY)[] = [
-      ...(names === ANY ? [ANY as typeof ANY] : names.map((name) => ({ name }))),
-      ...resources.map(({ name, namespace = metadata.namespace }) => ({ resource: objectKey(namespace, name) })),
-    ];
-    return ways.map((way) => handleOf(item, kind, way));
+    const byName: (Reference | typeof ANY)[] = names === ANY ? [ANY] : names.map((name) => ({ name }));
+    const byResource = resources.map(({ name, namespace = metadata.namespace }) => ({
+      resource: objectKey(namespace, name),
+    }));
+    return [...byName, ...byResource].map((way) => handleOf(item, kind, way));
   });
 }
 

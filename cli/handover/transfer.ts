@@ -74,10 +74,9 @@ function giving({ to }: Transfer, memory: BucketStatus, text: string, { cluster 
 
 /** The key in a generated Secret goes on only if the Secret is the new resource's. */
 async function secretSteps({ from, to }: Transfer, { cluster }: Place, notes: string[]): Promise<Step[]> {
-  const [name, wanted] = [
-    (from?.status as KeyStatus | undefined)?.connectionSecret,
-    descriptorOf(to).writesSecret?.(to),
-  ];
+  const status: KeyStatus | undefined = from?.status;
+  const name = status?.connectionSecret;
+  const wanted = descriptorOf(to).writesSecret?.(to);
   const secret = from && name ? await cluster.secretsOf(from).read(name) : undefined;
   if (!from || !name || secret?.owner !== 'us') return [];
   if (!wanted) {

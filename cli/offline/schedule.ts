@@ -2,7 +2,7 @@ import pLimit, { type LimitFunction } from 'p-limit';
 import type { Outcome } from '../../engine/converge.ts';
 import { handleOf, handlesOf, referencesOf, usability } from '../../engine/order.ts';
 import type { Context, Found, Reference } from '../../engine/reconciler.ts';
-import type { Item, ItemKind } from '../../schemas/items/all.ts';
+import type { ItemKind } from '../../schemas/items/all.ts';
 import { itemResult, type Result } from './results.ts';
 import type { Job, Others, Store } from './workspace.ts';
 
@@ -49,7 +49,7 @@ export function inDependencyOrder(
     const outcome = await run({ job, limit, lostADependency, context });
     const { status, failure } = outcome;
     const state = usability(job.item, status, failure ? 'Failed' : 'Ready');
-    ended.set(job, { item: { ...job.item, status } as Item, state, names: [job.name] });
+    ended.set(job, { item: { ...job.item, status }, state, names: [job.name] });
     return report(itemResult(store, job, outcome, context.inputs.secrets));
   };
   const resultOf = (job: Job): Promise<Result> => {

@@ -59,7 +59,7 @@ function treeOf({ key, tenant, store, items }: Family, states: Overview['states'
     leaf(`${name}  ${readyServers} of ${servers} servers ready`),
   );
   const groups = ITEM_KINDS.map((kind) => ({
-    label: ITEMS[kind].list as string,
+    label: ITEMS[kind].list,
     children: items
       .filter((item) => item.kind === kind && !stateFor(item).heldUpBy)
       .map((item) => branchOf(labelOf(item), item)),

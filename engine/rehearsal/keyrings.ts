@@ -8,7 +8,8 @@ const REMOVED = 'removed key';
 export const isRemovedKey = (accessKey: string, notes: Notebook): boolean => notes.written(REMOVED).has(accessKey);
 
 /** A bucket that a rehearsal makes has its name for an id. */
-const withIds = (grants: KeyGrants): KeyGrants => grants?.map((grant) => ({ ...grant, bucketId: grant.bucketId ?? grant.bucket }));
+const withIds = (grants: KeyGrants): KeyGrants =>
+  grants?.map((grant) => ({ ...grant, bucketId: grant.bucketId ?? grant.bucket }));
 
 /** `ring` tells this keyring from all others. */
 export function rehearsedKeyring(real: Keyring, ring: string, notes: Notebook): Keyring {
@@ -23,7 +24,13 @@ export function rehearsedKeyring(real: Keyring, ring: string, notes: Notebook): 
     return found && secretKey === PRETENDED ? { ...found, hasSecret: true } : found;
   }
   async function put(accessKey: string, grants: KeyGrants, enabled = true): Promise<void> {
-    await notes.write(topic, accessKey, { enabled, grants: withIds(grants), hasOtherRights: false, isOnRing: true, hasSecret: true });
+    await notes.write(topic, accessKey, {
+      enabled,
+      grants: withIds(grants),
+      hasOtherRights: false,
+      isOnRing: true,
+      hasSecret: true,
+    });
     await notes.write('remains', ring, true);
   }
   async function edit(accessKey: string, change: Partial<FoundKey>): Promise<void> {

@@ -1,4 +1,4 @@
-import type { Static } from '@sinclair/typebox';
+import type { Static, TObject } from '@sinclair/typebox';
 import {
   constrained,
   described,
@@ -10,7 +10,6 @@ import {
   type Check,
   type Problem,
   type Rule,
-  immutable,
 } from '../builders.ts';
 import { bucketName } from '../bucket.ts';
 import { disabled, dnsLabel, dnsName, itemFields, notReserved, sharedStoreRef } from '../fields.ts';
@@ -73,8 +72,7 @@ const fields = {
 };
 
 const DESCRIPTION = 'A key for apps, with grants on buckets. Deleting it ends its access.';
-const shape = object(DESCRIPTION, fields);
-type Fields = Static<typeof shape>;
+type Fields = Static<TObject<typeof fields>>;
 
 /** The keys of the Secret that hold the real name of this grant's bucket. */
 export function variablesOf({ bucketRef, bucket = '' }: Grant, grants: Grant[]): string[] {

@@ -34,7 +34,11 @@ function keepReading(readers) {
       for (const [index, read] of readers.entries())
         await read().catch(({ message }) => failures.push(`${index}: ${message}`));
   })();
-  return async () => (isStopped = true) && running.then(() => failures);
+  return async () => {
+    isStopped = true;
+    await running;
+    return failures;
+  };
 }
 
 for (const [title, start] of [
