@@ -88,7 +88,9 @@ export function regrantingSteps(
         heir.spec.sharedWith?.some(({ namespace }) => namespace === namespaceOf(key));
       if (!isOnStore || !consents)
         notes.push(`${titleOf(key)} will lose its grant, since ${titleOf(heir)} is not shared with it on its store`);
-      return { ...grant, bucketRef: referenceFrom(key, heir) };
+      // Apps and templates know the bucket by the name that the grant had for it.
+      const as = grant.as ?? grant.bucketRef?.name;
+      return { ...grant, bucketRef: referenceFrom(key, heir), ...(as !== heir.metadata.name && { as }) };
     };
     const grants = key.spec.grants?.map(regranted);
     if (equal(grants, key.spec.grants)) return [];
@@ -96,7 +98,8 @@ export function regrantingSteps(
       throw new UserError(
         `${titleOf(key)} has a grant on the old Bucket: in its Tenant, name the bucket with "bucket" in place of "bucketRef"`,
       );
-    const text = 'has its grants name the new Bucket: change that in Git too';
+    const text =
+      'has its grants name the new Bucket, under the old name in "as" if that differs: change that in Git too';
     return [{ subject: titleOf(key), text, run: () => merge(cluster.client, key, { spec: { grants } }) }];
   });
 }

@@ -1797,6 +1797,11 @@ spec:
                               minLength: 1
                               maxLength: 512
                               type: string
+                            as:
+                              description: 'What the Secret''s BUCKET_NAME_ key calls it. Default: its name above.'
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              maxLength: 253
+                              type: string
                           x-kubernetes-validations:
                             - rule: '(has(self.bucketRef) ? 1 : 0) + (has(self.bucket) ? 1 : 0) == 1'
                               message: set exactly one of bucketRef and bucket

@@ -39,6 +39,7 @@ const Grant = constrained(
     bucket: optional(described("A bucket by its name on the server. For the store's own namespace.", bucketName)),
     access: Access,
     prefix: optional(prefix),
+    as: optional(dnsName("What the Secret's BUCKET_NAME_ key calls it. Default: its name above.")),
   }),
   exactlyOne('bucketRef', 'bucket'),
 );
@@ -75,8 +76,8 @@ const DESCRIPTION = 'A key for apps, with grants on buckets. Deleting it ends it
 type Fields = Static<TObject<typeof fields>>;
 
 /** The keys of the Secret that hold the real name of this grant's bucket. */
-export function variablesOf({ bucketRef, bucket = '' }: Grant, grants: Grant[]): string[] {
-  const own = `BUCKET_NAME_${(bucketRef?.name ?? bucket).toUpperCase().replace(/\W/g, '_')}`;
+export function variablesOf({ as, bucketRef, bucket = '' }: Grant, grants: Grant[]): string[] {
+  const own = `BUCKET_NAME_${(as ?? bucketRef?.name ?? bucket).toUpperCase().replace(/\W/g, '_')}`;
   return grants.length === 1 ? [own, 'BUCKET_NAME'] : [own];
 }
 
@@ -85,7 +86,7 @@ function checkVariables({ grants = [], secret, credsSecret }: Fields): Problem[]
   const variableOf = (grant: Grant): string | undefined => variablesOf(grant, grants)[0];
   const clashes = (credsSecret ? [] : grants).flatMap((grant, index) => {
     const other = grants.findIndex((earlier) => variableOf(earlier) === variableOf(grant));
-    const message = `would share ${variableOf(grant)} with grant ${other}: name the bucket alike in both, or use another AccessKey`;
+    const message = `would share ${variableOf(grant)} with grant ${other}: give one of them another name with "as"`;
     return targetOf(grants[other] ?? grant) === targetOf(grant) ? [] : { path: ['grants', index], message };
   });
   const inTemplate = checkTemplate(

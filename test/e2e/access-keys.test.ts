@@ -120,7 +120,10 @@ for (const [title, start, skip] of [
       assert.deepEqual(await Promise.all(apps.map(write)), Array(21).fill(200));
 
       await kube.patch(key, { spec: { rotation: { overlap: '2s' } } });
-      await eventually(async () => (await kube.get(key)).status.keys.length === 1);
+      await eventually(async () => {
+        const { status } = await kube.get(key);
+        assert.equal(status.keys.length, 1, JSON.stringify(status));
+      });
       assert.deepEqual(await Promise.all(apps.map(write)), [...Array(20).fill(403), 200]);
       await kube.patch(store, { spec: { sharing: null } });
       await eventually(async () => (await write(apps.at(-1))) === 403);

@@ -20,6 +20,7 @@ async function startEtcd() {
   const args = [
     ...['--data-dir', tempDir(), '--listen-client-urls', client, '--advertise-client-urls', client],
     ...['--listen-peer-urls', peer, '--initial-advertise-peer-urls', peer, '--initial-cluster', `default=${peer}`],
+    '--unsafe-no-fsync',
   ];
   return Object.assign(await new Daemon(tool('etcd'), args, {}, answers(`${client}/health`)).start(), { url: client });
 }
@@ -55,7 +56,9 @@ export async function startCluster() {
     'audit-log-maxsize': 10_000,
   };
   const args = Object.entries(flags).map(([name, value]) => `--${name}=${value}`);
-  const apiserver = await new Daemon(tool('kube-apiserver'), args, {}, () => kube.request('GET', '/readyz')).start();
+  const apiserver = await new Daemon(tool('kube-apiserver'), args, { GOGC: 400 }, () =>
+    kube.request('GET', '/readyz'),
+  ).start();
 
   const kubeconfigFor = (userToken, server = url) =>
     tempFile(

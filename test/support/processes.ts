@@ -47,9 +47,9 @@ export async function freePort() {
 }
 
 /** Retries until `check` stops throwing and returns something other than false. */
-export async function eventually(check, timeoutMs = 45_000, pauseMs = 50) {
+export async function eventually(check, timeoutMs = 120_000, pauseMs = 50) {
   const deadline = Date.now() + timeoutMs;
-  for (;;) {
+  for (let tries = 1; ; tries++) {
     try {
       const value = await check();
       if (value !== false) return value;
@@ -57,7 +57,8 @@ export async function eventually(check, timeoutMs = 45_000, pauseMs = 50) {
     } catch (error) {
       if (Date.now() > deadline) throw error;
     }
-    await sleep(pauseMs);
+    // Asking often takes the processor from whatever is awaited.
+    await sleep(Math.max(pauseMs, Math.min(tries * pauseMs * 0.5, 300)));
   }
 }
 
