@@ -62,17 +62,18 @@ test('plan shows and writes nothing; apply converges in order; then neither has 
   assert.deepEqual([plan.code, proxy.writes()], [2, []]);
   assert.match(
     plan.stdout,
-    /^Tier COLD\n {2}\+ tier: [^]*^User app\n {2}\+ user[^]*Plan: 4 to change \(1 risky\), 0 unchanged, 0 in error.\n$/m,
+    /^Tier COLD\n {2}\+ tier: [^]*^User app\n {2}\+ user[^]*Plan: 4 to change \(2 risky\), 0 unchanged, 0 in error.\nNot seen: .*\n$/m,
   );
   const applied = await command(['apply'], spec);
   assert.deepEqual([applied.code, applied.stderr], [0, '']);
   assert.match(applied.stdout, /\[4\/4\][^]*Applied: 4 changed, 0 unchanged, 0 failed/);
 
   proxy.clear();
+  const notSeen = 'Not seen: what a worker would delete, undo or revoke. For that, add --from or --cluster.\n';
   for (const verb of ['plan', 'apply'])
     assert.deepEqual(await command([verb], spec), {
       code: 0,
-      stdout: 'No changes. Items that already match: 4.\n',
+      stdout: `No changes. Items that already match: 4.\n${verb === 'plan' ? notSeen : ''}`,
       stderr: '',
     });
   assert.equal((await command(['apply'], {})).code, 0);
@@ -128,7 +129,7 @@ test('every error in the files comes before the first call', async () => {
   assert.deepEqual([code, proxy.requests], [1, []]);
   assert.match(
     stderr,
-    /^<stdin>:7: spec.users\[0\].credsSecret: Secret nobody is not in the files.*\n.*:7: spec.buckets\[1\].connectionSecret: .*needs a cluster.*\n.*:9: spec.naming: a Suffixed bucket needs a cluster.*\n.*:11: .*also claims fine.*\n.*:13: spec.storeRef: .*not in the files.*\n$/,
+    /^<stdin>:7: spec.users\[0\].credsSecret: Secret nobody is not in the files.*\n.*:7: spec.buckets\[1\].connectionSecret: .*pass --secrets-out.*\n.*:9: spec.naming: a Suffixed bucket needs a cluster.*\n.*:11: .*also claims fine.*\n.*:13: spec.storeRef: .*not in the files.*\n$/,
   );
 });
 
