@@ -57,6 +57,7 @@ export class FakeAdmin {
       ...targetRoutes(this, { query, body }, [tier, keyId]),
       'GET datausageinfo': () =>
         json({
+          buckets_usage: {},
           tier_stats: {
             tiers: { STANDARD: { total_size: 1, num_objects: 1 }, COLD: { total_size: 7, num_objects: 1 } },
           },
@@ -102,7 +103,6 @@ export class FakeAdmin {
         this.users.set(accessKey, { policies: [], ...this.users.get(accessKey), ...JSON.parse(body) }),
       'PUT set-user-status': () => void (this.#user(accessKey).status = query.get('status')),
       ...identityRoutes(this, query, body),
-      'GET datausageinfo': () => json({ buckets_usage: {} }),
       'DELETE remove-user': () =>
         this.users.delete(accessKey) || fail(500, 'InternalError', 'failed to query temporary user state'),
       'PUT set-policy': () => {
