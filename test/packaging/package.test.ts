@@ -101,7 +101,7 @@ test("the Dockerfile's steps, run without a container engine, give a program tha
     if (instruction === 'FROM') {
       const [base, , name] = words;
       stages[name] = here = tempDir();
-      if (stages[base]) await mustRun('cp', ['-Rl', `${stages[base]}/.`, here]);
+      if (stages[base]) await mustRun('cp', ['-al', `${stages[base]}/.`, here]);
     } else if (instruction === 'RUN') await shell(rest, here);
     else if (instruction === 'USER') assert.match(rest, /^[1-9]\d*:\d+$/);
     else if (instruction === 'ENTRYPOINT') entrypoint = JSON.parse(rest);
