@@ -1,19 +1,46 @@
-// Runs every test file, or those whose path contains one of the arguments.
+// Runs the test files whose path contains one of the arguments. With none, the quicker files; with --long, the others.
 import { readdirSync } from 'node:fs';
 import { run } from 'node:test';
 import { spec } from 'node:test/reporters';
+import { parseArgs } from 'node:util';
 import { ALL_TOOLS, ensureTools, ROOT } from './support/tools.ts';
 
-/** The long files start first, so that the short ones fill the end. */
+/** Each takes minutes. With them, `npm test` would take over 12 on two cores. */
+const LONG = [
+  'backends/tier-matrix',
+  'cli/migrate',
+  'cli/round-trip',
+  'e2e/access-keys',
+  'e2e/browsers',
+  'e2e/crashes',
+  'e2e/events',
+  'e2e/faults',
+  'e2e/handover',
+  'e2e/kubernetes-api',
+  'e2e/ownership',
+  'e2e/plans',
+  'e2e/replication',
+  'e2e/sharing',
+  'e2e/two-clusters',
+  'packaging/package',
+].map((name) => `test/${name}.test.ts`);
+/** The slow folders start first, so that the quick ones fill the end. */
 const FOLDERS = ['e2e', 'cli', 'backends', 'model', 'packaging', 'hosts', 'unit'];
-/** Most of them wait for servers much of the time. */
-const AT_ONCE = 3;
+const AT_ONCE = 2;
 
-const wanted = process.argv.slice(2);
+const { values: flags, positionals: wanted } = parseArgs({
+  allowPositionals: true,
+  options: { long: { type: 'boolean', default: false } },
+});
+
+function isWanted(path) {
+  return wanted.length > 0 ? wanted.some((part) => path.includes(part)) : LONG.includes(path) === flags.long;
+}
+
 const rank = (path) => FOLDERS.indexOf(path.split('/')[1]);
 const files = readdirSync(`${ROOT}/test`, { recursive: true })
   .map((path) => `test/${path}`)
-  .filter((path) => path.endsWith('.test.ts') && (wanted.length === 0 || wanted.some((part) => path.includes(part))))
+  .filter((path) => path.endsWith('.test.ts') && isWanted(path))
   .sort()
   .sort((a, b) => rank(a) - rank(b));
 if (files.length === 0) throw new Error(`no test file matches ${wanted.join(', ')}`);

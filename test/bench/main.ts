@@ -11,7 +11,7 @@ import { migrating } from './migration.ts';
 const BENCHMARKS = { provisioning, planning, migrating, hook: syncHook, change: oneChange, scale: manyBuckets };
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
 if (!names.every((name) => name in BENCHMARKS)) throw new Error(`choose from ${Object.keys(BENCHMARKS).join(', ')}`);
-ensureTools(['etcd', 'kube-apiserver', 'kubectl', 'minio', 'mc', 'helm', 'openssl']);
+ensureTools(['etcd', 'kube-apiserver', 'kubectl', 'minio', 'mc', 'helm', 'openssl', 'garage', 'rclone']);
 
 console.log(
   `${cpus().length} x ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}\n`,
