@@ -55,7 +55,8 @@ function mentionChanges({ item, host }: ItemRun, { actions, status, failure }: O
     phase === 'Ready' && observedGeneration === item.metadata.generation && equal(inputs, host.inputs.versions);
   const isOurDoing =
     failure?.reason === 'NotShared' || othersChanged || changes.every(({ inCluster, revokes }) => inCluster ?? revokes);
-  const isDrift = wasAtRest && !isOurDoing && equal(status, item.status);
+  const isRestored = changes.some(({ restores }) => restores);
+  const isDrift = isRestored || (wasAtRest && !isOurDoing && equal(status, item.status));
   const message = shorten(changes.map(({ verb, field }) => `${verb}d ${field}`).join(', '));
   host.mention({ type: 'Normal', reason: isDrift ? 'DriftRepaired' : 'Changed', message });
 }

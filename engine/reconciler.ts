@@ -93,6 +93,8 @@ export interface Action<Status> {
   revokes?: string;
   /** It changes a Secret, and not the server. */
   inCluster?: boolean;
+  /** It puts back what someone else removed: drift, even though the status changes with it. */
+  restores?: boolean;
   /** Fields whose writes must not have failed. Those come earlier in the plan. */
   needs?: string[];
   /** What to write instead if this is refused, or lacks what it needs. */

@@ -114,8 +114,11 @@ test('a tier deleted on the server comes back over its own objects, and then all
   await kube.apply(tenant);
   await kube.ready(tenant);
   const assertReadable = await moveAnObject();
+  // It is drift even if the new proof cannot end in the same reconcile.
+  proxy.fail(/^PUT \/tnt\.proof/, s3Error(503, 'ServiceUnavailable'));
   await hot.s3.must('DELETE', `/minio/admin/v3/tier/${tier.name}?force=true`);
   await kube.event(space.name, 'DriftRepaired', /created tier/);
+  proxy.heal();
   await assertReadable();
   await kube.ready(tenant);
   await world.assertQuiet(space.name, proxy, new RegExp(`GET .*tier/${tier.name}`));

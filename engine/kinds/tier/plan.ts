@@ -42,6 +42,7 @@ function adding({ tier, keys, sent, adoptsData }: DesiredTier, status: TierStatu
     verb: 'create',
     field: 'tier',
     after: Object.fromEntries(Object.entries(target).filter(([, value]) => value)),
+    restores: status.target !== undefined,
     intent: { owned: true, proof: outdated(status.proof) },
     async run({ backend }) {
       try {
