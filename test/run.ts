@@ -5,9 +5,11 @@ import { spec } from 'node:test/reporters';
 import { parseArgs } from 'node:util';
 import { ALL_TOOLS, ensureTools, ROOT } from './support/tools.ts';
 
-/** Each takes minutes. With them, `npm test` would take over 12 on two cores. */
+/** The slowest files. With them, `npm test` would take over 12 on two cores. */
 const LONG = [
   'backends/tier-matrix',
+  'cli/generated-keys',
+  'cli/import',
   'cli/migrate',
   'cli/round-trip',
   'e2e/access-keys',
@@ -21,6 +23,7 @@ const LONG = [
   'e2e/plans',
   'e2e/replication',
   'e2e/sharing',
+  'e2e/status',
   'e2e/two-clusters',
   'packaging/package',
 ].map((name) => `test/${name}.test.ts`);

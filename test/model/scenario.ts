@@ -189,7 +189,8 @@ class Scenario {
     assert.equal(values.endpoint, items.get('hook').spec.webhook.endpoint);
     const { data } = this.world.connectionSecrets.get('team/key');
     const key = this.world.server.admin.users.get(data.AWS_ACCESS_KEY_ID);
-    assert.equal(key.secretKey, data.AWS_SECRET_ACCESS_KEY);
+    // A disabled key cannot be tried, so a Secret that a crash left behind is mended only once it is enabled.
+    if (key.status !== 'disabled') assert.equal(key.secretKey, data.AWS_SECRET_ACCESS_KEY);
     assert.deepEqual(rightsOfKey(this.world.server, key).sort(), rightsGiven(this.world, items.get('key')).sort());
   }
 }

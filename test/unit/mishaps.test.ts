@@ -18,8 +18,9 @@ test('a create that was meant but never sent does not make a later bucket of tha
   assert.equal(world.items.get('data').status.owned, true);
   const theirs = server.createBucket('data');
   theirs.objects.set('object', 'theirs');
+  const settings = structuredClone(theirs.settings);
   assert.equal((await reconcile()).reason, 'AlreadyExists');
-  assert.deepEqual(Object.keys(theirs.settings), ['versioning']);
+  assert.deepEqual(theirs.settings, settings);
 });
 
 test('a write that closes access is sent again when it was acknowledged and lost, however often', async () => {
