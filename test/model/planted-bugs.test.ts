@@ -82,7 +82,7 @@ const PLANTED = {
     /access is open: tnt\.a\./,
     2,
   ],
-  'ignores Retain': [(replace) => replace(Policy, 'toRemove', () => 'the policy'), /was not asked for/, 35],
+  'ignores Retain': [(replace) => replace(Policy, 'toRemove', () => 'the policy'), /was not asked for/, 51],
   'takes over any user': [
     (replace) => replace(User, 'plan', (plan, desired, ...rest) => plan({ ...desired, adopt: true }, ...rest)),
     FOREIGN,
