@@ -12,4 +12,4 @@ function npm(...args) {
 if (changedAt('node_modules/.package-lock.json') < changedAt('package-lock.json')) {
   npm('ci', '--include=dev', '--ignore-scripts');
 }
-npm('run', '--silent', 'build');
+if (!process.argv.includes('--no-build')) npm('run', '--silent', 'build');

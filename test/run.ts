@@ -1,4 +1,5 @@
 // Runs the test files whose path contains one of the arguments. With none, the quicker files; with --long, the others.
+import { execFileSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { run } from 'node:test';
 import { spec } from 'node:test/reporters';
@@ -48,10 +49,12 @@ const files = readdirSync(`${ROOT}/test`, { recursive: true })
   .sort((a, b) => rank(a) - rank(b));
 if (files.length === 0) throw new Error(`no test file matches ${wanted.join(', ')}`);
 
-ensureTools(files.every((path) => path.startsWith('test/unit/')) ? ['openssl'] : ALL_TOOLS);
+const isOnlyUnit = files.every((path) => path.startsWith('test/unit/'));
+ensureTools(isOnlyUnit ? ['openssl'] : ALL_TOOLS);
 process.chdir(ROOT);
+if (!isOnlyUnit) execFileSync('npm', ['run', '--silent', 'build'], { stdio: 'inherit' });
 // Each file gets this process's own flags, and so its TypeScript loader.
-run({ files, concurrency: AT_ONCE })
+run({ files: wanted.join() === 'unit' ? ['test/unit/all.ts'] : files, concurrency: AT_ONCE })
   .on('test:fail', () => (process.exitCode = 1))
   .compose(new spec())
   .pipe(process.stdout);
