@@ -41,6 +41,8 @@ export interface Capabilities {
   tierTypes: readonly TierType[];
   /** By name, as the server comes with them. */
   builtInPolicies: ReadonlyMap<string, JsonObject>;
+  /** False for a name that the server refuses, or would store as another. */
+  takesObjectName(key: string): boolean;
 }
 
 export function unsupported({ title }: Capabilities, what: string, path?: Path): Failure {

@@ -72,6 +72,7 @@ export const garage: ServerKind = {
     supports: ['quotas', 'lifecycle rules', 'abortIncompleteMultipartUpload', 'CORS rules', 'websites', 'aliases'],
     tierTypes: [],
     builtInPolicies: new Map(),
+    takesObjectName: (key) => !key.startsWith('/'),
   },
   errors: GARAGE_ERRORS,
   connect,

@@ -9,6 +9,7 @@ import { MINIO_TIERS } from './tiers.ts';
 import { notificationsOf } from '../s3/notifications.ts';
 import { MINIO_ERRORS } from './errors.ts';
 import { MinioEventTargets } from './event-targets.ts';
+import { fitsAsPath } from '../admin-api/object-names.ts';
 
 const DIALECT: Dialect = {
   prefix: 'minio',
@@ -59,6 +60,7 @@ export const minio: ServerKind = {
     ],
     tierTypes: ['s3', 'minio', 'azure', 'gcs'],
     builtInPolicies: MINIO_POLICIES,
+    takesObjectName: fitsAsPath,
   },
   errors: MINIO_ERRORS,
   lookalike: { title: 'RustFS', answers: isRustfs },

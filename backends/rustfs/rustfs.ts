@@ -12,6 +12,7 @@ import { RUSTFS_TIERS } from './tiers.ts';
 import { readCors, writeCors } from '../s3/cors.ts';
 import { notificationsOf } from '../s3/notifications.ts';
 import { RustfsEventTargets } from './event-targets.ts';
+import { fitsAsPath, isDots } from '../admin-api/object-names.ts';
 
 const DIALECT: Dialect = {
   prefix: 'rustfs',
@@ -80,6 +81,7 @@ export const rustfs: ServerKind = {
     ],
     tierTypes: TIER_TYPES,
     builtInPolicies: RUSTFS_POLICIES,
+    takesObjectName: (key) => fitsAsPath(key) && !/[\r\n]/.test(key) && !key.split(/[\\/]/).some(isDots),
   },
   errors: RUSTFS_ERRORS,
   connect,

@@ -66,7 +66,13 @@ async function surveyBucket(
       `bucket ${name}: no key may read it, and the source is never written to: allow one of its keys to read`,
     );
   const stamp = digestOf([await from.serverId(), original?.id]);
-  const crossing = { name, source, stamp, destination: copy && (await to.objectsOf(name, false)) };
+  const crossing = {
+    name,
+    source,
+    stamp,
+    destination: copy && (await to.objectsOf(name, false)),
+    destinationTakes: (key: string): boolean => to.capabilities.takesObjectName(key),
+  };
   const isTaken =
     copy && (crossing.destination ? await holdsOtherData(crossing) : !(await to.buckets.emptySince(copy)));
   if (isTaken)

@@ -63,7 +63,7 @@ export async function takeCensus(
       return losses.add('deletions', `bucket ${name}: deleted objects`, Number(await isOurs(crossing, copy.key)));
     census.objects++;
     if (copy && !(isOutdated(original, copy) && (await isOurs(crossing, copy.key)))) return;
-    if (!canBeCopied(original)) return losses.add('names', `bucket ${name}: ${original.key}`);
+    if (!canBeCopied(crossing, original)) return losses.add('names', `bucket ${name}: ${original.key}`);
     const headers = await source.headers(original.key).catch((error: unknown) => {
       // One that was deleted since it was listed needs no copy.
       if (asFailure(error).details.httpStatus !== 404) throw unreadable(name, original.key, error);

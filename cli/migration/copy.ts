@@ -12,8 +12,9 @@ const CARRIED = /^(x-amz-meta-|content-(type|encoding|language|disposition)$|cac
 /** rclone holds its list in memory. */
 const BATCH = 50_000;
 
-export const canBeCopied = ({ key, size }: Spooled): boolean =>
-  size <= LIMITS.listReplyBytes || !NOT_FOR_RCLONE.test(key);
+export function canBeCopied(crossing: Crossing, { key, size }: Spooled): boolean {
+  return crossing.destinationTakes(key) && (size <= LIMITS.listReplyBytes || !NOT_FOR_RCLONE.test(key));
+}
 
 async function putAcross(
   { source, stamp }: Crossing,

@@ -8,6 +8,7 @@ export interface Crossing {
   destination: BucketObjects | undefined;
   /** Copies bear it as metadata. It is the same in every run, and for no other source. */
   stamp: string;
+  destinationTakes(key: string): boolean;
 }
 
 export type Pair = [source: ListedObject, destination: ListedObject | undefined] | [undefined, ListedObject];

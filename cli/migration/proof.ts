@@ -48,11 +48,11 @@ export async function prove(crossing: Crossing, readsAll: boolean, parallelism: 
   };
   await forEach(pairsIn(crossing), parallelism, async ([original, copy]) => {
     // One that cannot be copied was accepted as a loss.
-    if (!original || (!copy && !canBeCopied(original))) return;
+    if (!original || (!copy && !canBeCopied(crossing, original))) return;
     const how = await whatDiffers(original, copy);
     if (!how) return void proof.matching++;
     const mayCopy = !copy || (await isOurs(crossing, copy.key));
-    if (mayCopy && canBeCopied(original)) proof.toCopy.add(original);
+    if (mayCopy && canBeCopied(crossing, original)) proof.toCopy.add(original);
     const wayOut = mayCopy ? '' : ', and was not written by a migration, so it is left: delete it to have it copied';
     if (++proof.differing <= MOST_NAMED) proof.named.push(`${original.key} ${how}${wayOut}`);
   });

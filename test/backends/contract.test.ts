@@ -10,6 +10,7 @@ import { identitySuite } from './identity-suite.ts';
 import { backendSuite } from './suite.ts';
 import { tierSuite } from './tier-suite.ts';
 import { keyringSuite } from './keyring-suite.ts';
+import { objectNameSuite } from './object-name-suite.ts';
 
 after(stopAll);
 
@@ -32,6 +33,7 @@ for (const [index, [title, start, skip]] of KINDS.entries()) {
     const [backend, isFake] = [backendFor(server), start === startFakeRustfs];
     backendSuite(server, backend, start);
     keyringSuite(server, backend, isFake);
+    if (!isFake) objectNameSuite(backend);
     if (backend.identities) identitySuite(server, backend, isFake);
     if (backend.tiers) describe('tiers', () => tierSuite(start, isFake ? linkFakes : undefined));
   });

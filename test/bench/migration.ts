@@ -23,7 +23,9 @@ async function fill(minio) {
   await pLimit(16).map(paths, (path, index) =>
     minio.s3.write(path, index % 100 ? randomBytes(512).toString('hex') : ''),
   );
-  for (const name of ODD_NAMES) await minio.s3.write(pathOf('data', name), name.endsWith('/') ? '' : name);
+  // RustFS refuses a line break.
+  for (const name of ODD_NAMES.filter((name) => !name.includes('\n')))
+    await minio.s3.write(pathOf('data', name), name.endsWith('/') ? '' : name);
   const large = tempFile('large', '');
   for (let mebibytes = 0; mebibytes < 1024; mebibytes += 16) appendFileSync(large, randomBytes(16 * 2 ** 20));
   await minio.mc('cp', large, 's/data/large');

@@ -64,7 +64,7 @@ before(async () => {
   await eventually(async () => (await minio.s3.storageClass('/data/tiered')) === 'COLD');
 });
 
-const ALL_LOSSES = ['--accept-loss', 'versions,tags,encryption,policies,tiering,settings'];
+const ALL_LOSSES = ['--accept-loss', 'versions,tags,encryption,policies,tiering,settings,names'];
 
 async function ownerOf(server) {
   if (server.s3) return server.s3;
@@ -100,6 +100,7 @@ for (const [title, start, skip] of [
         'age starts again',
       ])
         assert.ok(stdout.includes(line), `${line} is not in:\n${stdout}${stderr}`);
+      assert.equal(/names \(1\).*\n.*data: line/.test(stdout), title === 'RustFS', stdout);
       assert.match(stderr, /Nothing was written.*--accept-loss versions,encryption,/);
       assert.equal((await moving.run('--dry-run')).code, 2);
     });
@@ -125,7 +126,7 @@ for (const [title, start, skip] of [
 
       const { code, stdout, stderr } = await moving.run(...ALL_LOSSES);
       assert.equal(code, 0, stdout + stderr);
-      for (const name of ODD_NAMES)
+      for (const name of ODD_NAMES.filter((name) => title !== 'RustFS' || !name.includes('\n')))
         assert.equal(await owner.read(pathOf('data', name)), name.endsWith('/') ? '' : name);
       assert.deepEqual(await Promise.all(['/data/empty', '/data/tiered', '/other/secret'].map(owner.read)), [
         '',
@@ -195,13 +196,17 @@ for (const [title, start, skip] of [
   });
 }
 
-test('from Garage to MinIO, a key keeps its id, its secret and its grants', async () => {
+test('from Garage to MinIO, a key keeps its id, its secret and its grants, and names that MinIO refuses are a loss', async () => {
   const [garage, empty] = await Promise.all([startGarage(), startMinio()]);
   for (const bucket of ['data', 'other', 'closed']) await garage.garage('bucket', 'create', bucket);
-  await (await ownerOf(garage)).write('/data/a%20b%2Bc', 'text');
+  const owner = await ownerOf(garage);
+  for (const name of ['a b+c', 'a//b', 'x'.repeat(256)]) await owner.write(pathOf('data', name), 'text');
   const moving = migration(garage, empty);
   assert.match((await moving.run()).stderr, /bucket closed: no key may read it/);
-  const { code, stdout, stderr } = await moving.run('--buckets', 'data', '--accept-loss', 'settings');
+  const refused = await moving.run('--buckets', 'data', '--accept-loss', 'settings');
+  assert.match(refused.stdout, /names \(2\).*\n.*data: a\/\/b\n.*data: xxx/);
+  assert.match(refused.stderr, /Nothing was written/);
+  const { code, stdout, stderr } = await moving.run('--buckets', 'data', '--accept-loss', 'settings,names');
   assert.equal(code, 0, stdout + stderr);
   const [{ id }] = await garage.call('ListKeys');
   const app = s3Client(empty.endpoint, {
