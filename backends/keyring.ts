@@ -26,10 +26,19 @@ export interface FoundKey {
 /** Whose keys: those of a reserved name, or a bucket's connection keys. `label` is for people. */
 export type KeyOwner = { name: string; label?: string } | { bucket: string; bucketId: string | undefined };
 
+/** Where to look for an owner's keys, on a server that does not list them all. */
+export interface KeyLeads {
+  accessKeys: string[];
+  bucketIds: string[];
+}
+
+/** The code of a failure to list, when keys are known to exist that cannot be found. */
+export const UNLISTED_KEYS = 'UnlistedKeys';
+
 /** The keys of one owner. They are found again by its name, whatever a status remembers. */
 export interface Keyring {
   /** `thorough` also finds what a crash left without a grant. */
-  list(thorough: boolean): Promise<string[]>;
+  list(thorough: boolean, leads?: KeyLeads): Promise<string[]>;
   read(accessKey: string, secretKey?: string): Promise<FoundKey | undefined>;
   /** Resolves once the new key works. `isOnly`: the ring has no other. */
   issue(grants: KeyGrants, isOnly: boolean): Promise<Keys>;

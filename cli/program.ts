@@ -28,6 +28,7 @@ import {
   adminEndpoint,
   withoutCluster,
 } from './options.ts';
+import { MOST_SHARDS } from '../schemas/shards.ts';
 
 interface CommandDefinition {
   usage: string;
@@ -80,6 +81,8 @@ const commands = (): CommandDefinition[] => [
         duration,
         '60s',
       ),
+      flag('--shards <count>', 'how many workers share the stores', wholeNumber(1, MOST_SHARDS), '1'),
+      flag('--shard <number>', 'which of them this is, from 0', wholeNumber(0, MOST_SHARDS - 1), '0'),
       toggle('--leader-elect', 'reconcile only while holding a Lease'),
       flag('--lease-namespace <name>', "where the Lease is (default: the context's namespace)", dnsName),
       flag('--lease-duration <duration>', 'how long a silent leader keeps the Lease', duration, '15s'),

@@ -53,7 +53,13 @@ export function withRouteAdvice(error: unknown): Failure {
 
 /** The id of the one cluster that keeps a heartbeat on the server, if any does. */
 export async function clusterIdOn({ buckets }: Backend): Promise<string | undefined> {
-  const ids = (await buckets.list())
+  const names = await buckets.list().catch((error: unknown) => {
+    const failure = asFailure(error);
+    throw failure.reason === 'LimitExceeded'
+      ? permanent('LimitExceeded', 'the server has too many buckets to list: pass --cluster-id')
+      : failure;
+  });
+  const ids = names
     .filter((name) => name.startsWith(HEARTBEAT_PREFIX))
     .map((name) => name.slice(HEARTBEAT_PREFIX.length));
   if (ids.length < 2) return ids[0];

@@ -5,7 +5,8 @@ export type Listener<T> = (before: T | undefined, after: T | undefined) => void;
 /** Objects of one kind, by key and by any number of index terms. */
 export class Cache<T extends KubeObject> {
   readonly #objects = new Map<string, T>();
-  readonly #index = new Map<string, Set<string>>();
+  /** Most terms lead to one key, and a set would take several times its memory. */
+  readonly #index = new Map<string, string | Set<string>>();
   readonly #termsOf: (object: T) => string[];
   readonly #listeners: Listener<T>[] = [];
 
@@ -22,7 +23,8 @@ export class Cache<T extends KubeObject> {
   }
 
   find(term: string): T[] {
-    return [...(this.#index.get(term) ?? [])].map((key) => this.#objects.get(key) as T);
+    const keys = this.#index.get(term) ?? [];
+    return (typeof keys === 'string' ? [keys] : [...keys]).map((key) => this.#objects.get(key) as T);
   }
 
   has(term: string): boolean {
@@ -44,13 +46,23 @@ export class Cache<T extends KubeObject> {
   #replace(key: string, after: T | undefined): void {
     const before = this.#objects.get(key);
     const terms = after ? this.#termsOf(after) : [];
-    for (const term of before ? this.#termsOf(before) : []) {
-      const keys = this.#index.get(term);
-      if (!terms.includes(term) && keys?.delete(key) && keys.size === 0) this.#index.delete(term);
-    }
-    for (const term of terms) this.#index.set(term, (this.#index.get(term) ?? new Set<string>()).add(key));
+    const earlier = before ? this.#termsOf(before) : [];
+    for (const term of earlier) if (!terms.includes(term)) this.#unlink(term, key);
+    for (const term of terms) if (!earlier.includes(term)) this.#link(term, key);
     if (after) this.#objects.set(key, after);
     else this.#objects.delete(key);
     for (const listener of this.#listeners) listener(before, after);
+  }
+
+  #link(term: string, key: string): void {
+    const keys = this.#index.get(term) ?? key;
+    if (typeof keys !== 'string') keys.add(key);
+    else this.#index.set(term, keys === key ? key : new Set([keys, key]));
+  }
+
+  #unlink(term: string, key: string): void {
+    const keys = this.#index.get(term);
+    const wasLast = typeof keys === 'object' ? keys.delete(key) && keys.size === 0 : keys === key;
+    if (wasLast) this.#index.delete(term);
   }
 }

@@ -14,6 +14,8 @@ import type { Claim, Found, Reference } from './reconciler.ts';
 export interface ItemIndex {
   /** On any store. */
   claiming(kind: ItemKind, name: string): Item[];
+  /** The items about a server that `claiming` does not see, because another worker has their store. */
+  inOtherShards?(kind: ItemKind, serverId: string | undefined): Promise<Item[]>;
   onStore(kind: ItemKind, store: string): Item[];
   inNamespace(kind: ItemKind, namespace: string | undefined): Item[];
   withHandle(kind: ItemKind, handle: string): Item[];
@@ -142,21 +144,20 @@ export class Peers {
 
   /** The resource that has, or is about to get, a name that `item` is giving up. */
   async heirOf(item: Item, name: string): Promise<Heir | undefined> {
-    const others = this.#others(item, name);
     if (!reconcilerOf(item).inherit) {
-      const winner = first([item, ...others], name) ?? item;
+      const winner = first([item, ...this.#others(item, name)], name) ?? item;
       return winner === item ? undefined : { item: winner, hasIt: true };
     }
     // A renamed Tenant has another store for the same server.
     const isOnSameServer = (other: Item): boolean =>
       storeKeyOf(other) === storeKeyOf(item) || (other.status?.serverId ?? '') === item.status?.serverId;
-    const holder = this.#index
-      .claiming(item.kind as ItemKind, name)
-      .find(
-        (other) => keyOf(other) !== keyOf(item) && !isLeaving(other) && holds(other, name) && isOnSameServer(other),
-      );
+    const kind = item.kind as ItemKind;
+    const far = (await this.#index.inOtherShards?.(kind, item.status?.serverId)) ?? [];
+    const holder = [...this.#index.claiming(kind, name), ...far].find(
+      (other) => keyOf(other) !== keyOf(item) && !isLeaving(other) && holds(other, name) && isOnSameServer(other),
+    );
     if (holder) return { item: holder, hasIt: true };
-    const next = others.find((other) => !isLeaving(other)) ?? (await this.#wanting(item, name));
+    const next = this.#others(item, name).find((other) => !isLeaving(other)) ?? (await this.#wanting(item, name));
     if (next) this.#waitFor(item.kind, item, name);
     return next && { item: next, hasIt: false };
   }

@@ -1,30 +1,20 @@
-import { XMLValidator } from 'fast-xml-parser';
 import { isObject } from '../schemas/json.ts';
 import { LifecycleDocument, type LifecycleRule } from '../schemas/lifecycle.ts';
-import { LIMITS } from '../schemas/limits.ts';
 import { formatProblems, validate } from '../schemas/validate.ts';
 import { permanent } from '../failures/failure.ts';
 import { checkDocumentSize, parseJsonText } from './json-text.ts';
 import { fromS3Names } from './lifecycle.ts';
-import { parseXml } from './xml.ts';
+import { XmlError, XmlReader } from './xml-reader.ts';
 
 export const LIFECYCLE_ROOTS = ['LifecycleConfiguration', 'BucketLifecycleConfiguration'];
 
 function parseXmlText(text: string, source: string): unknown {
   checkDocumentSize(text, source);
-  const result = XMLValidator.validate(text);
-  if (result !== true) {
-    throw permanent(
-      'InvalidDocument',
-      `${source} is not valid XML at line ${result.err.line}, column ${result.err.col ?? 1}: ${result.err.msg}`,
-    );
+  try {
+    return { Rule: [], ...new XmlReader(LIFECYCLE_ROOTS).write(text).end() };
+  } catch (error) {
+    throw error instanceof XmlError ? permanent('InvalidDocument', `${source} ${error.message}`) : error;
   }
-  const content = parseXml(text, ...LIFECYCLE_ROOTS);
-  if (content) return { Rule: [], ...content };
-  throw permanent(
-    'InvalidDocument',
-    `${source} must be a <LifecycleConfiguration> with no DOCTYPE, within the limit of ${LIMITS.nesting} levels`,
-  );
 }
 
 /** The rules in an S3 lifecycle document that a user wrote, as JSON or XML. */

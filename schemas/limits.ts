@@ -15,6 +15,12 @@ export const LIMITS = {
   documentBytes: 512 * KiB,
   nesting: 32,
   hookRequestBytes: 32 * MiB,
+  /** In one request or reply. Kubernetes objects have one to every 20 bytes or more, so 32 MiB of them stay below it. */
+  values: 2_000_000,
+  /** Kubernetes stores nothing deeper than 10,000. */
+  wireNesting: 12_000,
+  /** The rest of an error reply is not read. */
+  errorReplyBytes: 32 * KiB,
   replyBytes: 2 * MiB,
   listReplyBytes: 32 * MiB,
   fileBytes: 8 * MiB,

@@ -1,4 +1,4 @@
-import type { Static } from '@sinclair/typebox';
+import { Type, type Static } from '@sinclair/typebox';
 import { constrained, list, object, oneOf, optional, text, type Rule } from './builders.ts';
 import { StoreDecommission, StoreServers } from './decommission.ts';
 import { caReference, endpoint, region } from './fields.ts';
@@ -58,6 +58,7 @@ export type ObjectStoreSpec = Static<typeof ObjectStoreSpec>;
 export const ObjectStoreStatus = object('Whether the worker can use the server.', {
   ...workerStatusFields,
   decommission: optional(list('Pools that are being emptied, or were.', StoreDecommission, 32)),
+  shard: optional(Type.Integer({ description: 'The shard whose worker writes to the server. Missing is 0.' })),
   serverId: optional(text('The server that last answered.')),
   earlierServerId: optional(text('The server that an item is about if its status, from version 0.1, names none.')),
 });

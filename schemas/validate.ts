@@ -1,51 +1,16 @@
 import type { TSchema } from '@sinclair/typebox';
-import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
-import type { DataValidateFunction } from 'ajv/dist/types/index.js';
-import type { Check, Path, Problem, Rule } from './builders.ts';
+import type { ErrorObject } from 'ajv';
+import type { Path, Problem } from './builders.ts';
 import { explain } from './explain.ts';
 import { DNS_LABEL, DNS_NAME } from './fields.ts';
 import { KINDS, type Kind } from './kinds.ts';
 import { describeBytes, LIMITS } from './limits.ts';
 import type { KubeObject } from './resource.ts';
 import type { TenantSpec } from './tenant.ts';
+import { checkShard } from './shards.ts';
+import { schemaErrors } from './schema-errors.ts';
 
-const NONE: Problem[] = [];
-
-function problemsFrom(rule: Rule<unknown> | Check<unknown>, value: unknown): Problem[] {
-  try {
-    if (typeof rule === 'function') return rule(value);
-    return !rule.holds || rule.holds(value) ? NONE : [{ path: rule.field ? [rule.field] : [], message: rule.message }];
-  } catch {
-    // Rules assume the right shape. Where it is wrong, ajv has already said so.
-    return NONE;
-  }
-}
-
-const ajv = new Ajv({
-  allErrors: true,
-  verbose: true,
-  strict: false,
-  meta: false,
-  validateSchema: false,
-  code: { optimize: false },
-});
-ajv.addKeyword({
-  keyword: 'rules',
-  post: true,
-  compile(rules: (Rule<unknown> | Check<unknown>)[]) {
-    const run: DataValidateFunction = (value: unknown) => {
-      let errors: Partial<ErrorObject>[] | undefined;
-      for (const rule of rules) {
-        for (const problem of problemsFrom(rule, value)) (errors ??= []).push({ keyword: 'rules', params: problem });
-      }
-      run.errors = errors;
-      return !errors;
-    };
-    return run;
-  },
-});
-
-const validators = new Map<TSchema, ValidateFunction>();
+const MOST_PROBLEMS = 5000;
 
 function pathOf({ instancePath }: ErrorObject): Path {
   const steps = instancePath.split('/').slice(1);
@@ -54,18 +19,14 @@ function pathOf({ instancePath }: ErrorObject): Path {
 
 /** Every problem in `value`, with one message for each mistake. */
 export function validate(schema: TSchema, value: unknown, root: Path = []): Problem[] {
-  let validator = validators.get(schema);
-  if (!validator) validators.set(schema, (validator = ajv.compile(schema)));
-  if (validator(value)) return [];
-
-  const errors = validator.errors ?? [];
+  const errors = schemaErrors(schema, value);
   const misshapen = new Set<string>();
   for (const { keyword, instancePath } of errors) {
     if (keyword !== 'rules') misshapen.add(instancePath);
     if (keyword === 'enum') misshapen.add(instancePath.slice(0, instancePath.lastIndexOf('/')));
   }
   const problems = new Map<string, Problem>();
-  for (const error of errors) {
+  for (const error of errors.slice(0, MOST_PROBLEMS)) {
     // A rule that fails on a misshapen value repeats that mistake in other words.
     if (error.keyword === 'rules' && misshapen.has(error.instancePath)) continue;
     const found = explain(error);
@@ -74,6 +35,10 @@ export function validate(schema: TSchema, value: unknown, root: Path = []): Prob
     const problem = { path, message: found.message, ...(error.keyword === 'rules' && { breaksRule: true as const }) };
     if (!problems.has(formatPath(path))) problems.set(formatPath(path), problem);
   }
+  const [first] = errors;
+  // The error that explains this one may be among those that were not looked for.
+  if (first && problems.size === 0)
+    return [{ path: [...root, ...pathOf(first)], message: first.message ?? 'is not valid' }];
   return [...problems.values()];
 }
 
@@ -107,7 +72,12 @@ export function validateResource(kind: Kind, resource: KubeObject): Problem[] {
   // First, because the work of finding every other problem grows with the size.
   const excess = whatIsExcessive(resource.spec);
   if (excess) return [{ path: ['spec'], message: excess }];
-  return [...checkName(kind, resource), ...validate(KINDS[kind].spec, resource.spec, ['spec'])];
+  const isStore = kind === 'Tenant' || kind === 'ObjectStore';
+  return [
+    ...checkName(kind, resource),
+    ...(isStore ? checkShard(resource) : []),
+    ...validate(KINDS[kind].spec, resource.spec, ['spec']),
+  ];
 }
 
 export function formatPath(path: Path): string {

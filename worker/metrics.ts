@@ -8,6 +8,9 @@ export class Metrics {
   readonly adminCalls: Counter<'backend' | 'operation' | 'result'>;
   readonly driftRepairs: Counter<'kind'>;
   readonly leader: Gauge;
+  readonly shards: Gauge;
+  /** Series that are too many for the registry, as text. */
+  bulk: () => Promise<Iterable<string>> = () => Promise.resolve([]);
   readonly #registers: Registry[];
 
   constructor(registry: Registry) {
@@ -30,14 +33,20 @@ export class Metrics {
       registers,
     });
     this.leader = new Gauge({ name: 'tenantry_leader', help: '1 on the worker that is reconciling.', registers });
+    this.shards = new Gauge({ name: 'tenantry_shards', help: 'How many shards there are to be.', registers });
   }
 
   /** Adds the gauges that are read from the worker's state at each scrape. */
   observe(queueDepth: () => number, objects: () => Iterable<KubeObject>): void {
     this.gauge('tenantry_queue_depth', 'Objects that wait to be reconciled.', [], (gauge) => gauge.set(queueDepth()));
     this.gauge('tenantry_items', 'Resources, by phase.', ['kind', 'phase'], (gauge) => {
-      for (const { kind, status } of objects())
-        gauge.inc({ kind, phase: (status as ItemStatus | undefined)?.phase ?? 'Pending' });
+      const counts: Record<string, Record<string, number>> = {};
+      for (const { kind, status } of objects()) {
+        const [phases, phase] = [(counts[kind] ??= {}), (status as ItemStatus | undefined)?.phase ?? 'Pending'];
+        phases[phase] = (phases[phase] ?? 0) + 1;
+      }
+      for (const [kind, phases] of Object.entries(counts))
+        for (const [phase, count] of Object.entries(phases)) gauge.set({ kind, phase }, count);
     });
   }
 

@@ -14,6 +14,7 @@ import type { WorkerSettings } from './controllers/settings.ts';
 import { reconcileStore } from './controllers/store-controller.ts';
 import { inputsIn, StoreSessions } from './controllers/store-sessions.ts';
 import { isAtRest, wakeOnChanges } from './controllers/wake-ups.ts';
+import type { ObjectStore } from '../schemas/object-store.ts';
 import { keyOf } from '../schemas/resource.ts';
 import { storeKeyOf } from '../schemas/kinds.ts';
 import type { KubeClient } from './kube/client.ts';
@@ -23,6 +24,9 @@ import { observeUsage } from './usage/metrics.ts';
 import { BEATS_PER_TAKEOVER, type ClusterIdentity } from '../engine/cluster-guard.ts';
 import { addVolumeGrowth } from './volumes/volume-growth.ts';
 import { referencesOf } from '../engine/order.ts';
+import type { LeaderLease } from './kube/lease.ts';
+import { inOtherShards } from './shards/other-shards.ts';
+import { Transfers } from './shards/transfer.ts';
 
 /** A worker whose caches are full, and whose queue has not started. */
 export interface Worker {
@@ -51,6 +55,7 @@ function indexOf(view: ClusterView, client: KubeClient): ItemIndex {
     withHandle: (kind, handle) => items[kind].cache.find(handle),
     following: (handle) => view.findItems(TERMS.follows(handle)),
     claiming: (kind, name) => items[kind].cache.find(TERMS.claims(name)),
+    inOtherShards: inOtherShards(view),
     onStore: (kind, store) => items[kind].cache.find(TERMS.onStore(store)),
     anyToRemove: (kind, store) => items[kind].cache.has(TERMS.needs(store)),
     inputsIn: (namespace) => inputsIn(client, namespace),
@@ -60,13 +65,14 @@ function indexOf(view: ClusterView, client: KubeClient): ItemIndex {
 export async function prepareWorker(
   client: KubeClient,
   settings: WorkerSettings,
+  leaseOf: (shard: number) => LeaderLease,
   metrics: Metrics,
   log: Logger,
   signal: AbortSignal,
 ): Promise<Worker> {
-  const view = new ClusterView(client, settings.namespaces, log);
+  const view = new ClusterView(client, settings, log);
   await view.start(signal);
-  const dispatcher = new Dispatcher(settings, metrics, log);
+  const dispatcher = new Dispatcher(settings, view.shard, metrics, log);
   const sessions = new StoreSessions(
     client,
     view,
@@ -90,8 +96,11 @@ export async function prepareWorker(
     log,
   };
 
-  dispatcher.register('ObjectStore', {
+  const transfers = new Transfers(services, (store) => dispatcher.finished(store), leaseOf);
+  dispatcher.register<ObjectStore>('ObjectStore', {
     cache: view.stores.cache,
+    storeOf: keyOf,
+    whileClosed: (store) => transfers.advance(store),
     // A lane of its own: the heartbeat must not wait behind the store's items.
     laneOf: (store) => `check ${keyOf(store)}`,
     reconcile: (store) => reconcileStore(store, services),
@@ -103,7 +112,7 @@ export async function prepareWorker(
     const { cache } = view.items[kind];
     dispatcher.register(kind, {
       cache,
-      laneOf: storeKeyOf,
+      storeOf: storeKeyOf,
       reconcile: (item) => reconcileItem(hostOf(item, services, dispatcher)),
     });
     cache.onChange((before, after) => {

@@ -1,6 +1,6 @@
-import { unexpectedReply } from '../../failures/classify.ts';
-import { isObject, parseJson, type JsonObject } from '../../schemas/json.ts';
+import { isObject, type JsonObject } from '../../schemas/json.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
+import { decodeJson } from '../http/decoding.ts';
 
 /** What differs between the admin APIs of RustFS and MinIO, tiers aside. */
 export interface Dialect {
@@ -23,17 +23,16 @@ export function adminCall(
   return { operation, method, path: [prefix, 'admin', 'v3', ...route], query };
 }
 
-export async function readSealed(
+export function readSealed(
   client: ApiClient,
   dialect: Dialect,
   call: Call,
   isExpected: (reply: JsonObject) => boolean,
 ): Promise<JsonObject | undefined> {
-  const sealed = await client.send({ ...call, isList: true });
-  if (!sealed) return undefined;
-  const reply = parseJson(await dialect.unseal(client, sealed.body));
-  if (isObject(reply) && isExpected(reply)) return reply;
-  throw unexpectedReply(call.operation);
+  return client.read({ ...call, isList: true }, async (sealed) => {
+    const reply = decodeJson(call.operation, await dialect.unseal(client, sealed));
+    return isObject(reply) && isExpected(reply) ? reply : undefined;
+  });
 }
 
 /** How long one listing serves the items that only check for drift. */

@@ -1,9 +1,9 @@
 import { isObject } from '../../schemas/json.ts';
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { unexpectedReply } from '../../failures/classify.ts';
-import { transient } from '../../failures/failure.ts';
+import { permanent, transient } from '../../failures/failure.ts';
 import { ApiClient, type Connection } from '../http/api-client.ts';
-import type { Keys } from '../backend.ts';
+import type { Keys, Size } from '../backend.ts';
 import { GARAGE_ERRORS } from './errors.ts';
 
 export interface GarageGrant {
@@ -35,6 +35,16 @@ export interface GarageKey {
   buckets: { id: string; globalAliases: string[]; permissions: GarageGrant['permissions'] }[];
 }
 
+export interface ListedKey {
+  id: string;
+  name: string;
+}
+
+/** Garage ends a list here, without saying so. */
+export const LONGEST_LIST = 10_000;
+const SIZE_REUSE_MS = 120_000;
+const MOST_SIZES = 100_000;
+
 const hasField = (field: string) => (value: unknown) => isObject(value) && typeof value[field] === 'string';
 
 /** No alias is this long. */
@@ -45,7 +55,9 @@ export const keysOf = (key: GarageKey): Keys => ({ accessKey: key.accessKeyId, s
 /** Garage's admin API, version 2. */
 export class GarageAdmin {
   readonly #client: ApiClient;
-  readonly #keys = new SharedRead(() => this.list<{ id: string; name: string }>('ListKeys'), 0);
+  readonly #keys = new SharedRead(() => this.#listStart<ListedKey>('ListKeys'), 0);
+  /** What each bucket held when it was last looked at, until that is asked for. */
+  readonly #sizes = new Map<string, Size & { seenAt: number }>();
 
   constructor(endpoint: string, connection: Connection) {
     this.#client = new ApiClient(endpoint, connection, GARAGE_ERRORS, (request, { secretKey }) => ({
@@ -55,10 +67,26 @@ export class GarageAdmin {
   }
 
   get<T>(operation: string, query: Record<string, string>, field: string, ...absent: string[]): Promise<T | undefined> {
-    return this.#client.json<T>({ operation, method: 'GET', path: ['v2', operation], query, absent }, hasField(field));
+    // A key's reply lists all of its buckets.
+    const isList = operation === 'GetKeyInfo';
+    return this.#client.json<T>(
+      { operation, method: 'GET', path: ['v2', operation], query, absent, isList },
+      hasField(field),
+    );
   }
 
-  async list<T>(operation: string): Promise<T[]> {
+  /** The whole list, or a refusal. */
+  async list<T>(operation: 'ListBuckets' | 'ListKeys'): Promise<T[]> {
+    const entries = await this.#listStart<T>(operation);
+    if (entries.length < LONGEST_LIST) return entries;
+    const what = operation === 'ListKeys' ? 'keys' : 'buckets';
+    throw permanent(
+      'LimitExceeded',
+      `Garage lists only its first 10,000 ${what}, and this server has that many: name what you need in manifests`,
+    );
+  }
+
+  async #listStart<T>(operation: string): Promise<T[]> {
     return (
       (await this.#client.json<T[]>(
         { operation, method: 'GET', path: ['v2', operation], isList: true },
@@ -78,8 +106,23 @@ export class GarageAdmin {
     });
   }
 
-  findBucket(query: { id: string } | { globalAlias: string }): Promise<GarageBucket | undefined> {
-    return this.get('GetBucketInfo', query, 'id', 'NoSuchBucket');
+  async findBucket(query: { id: string } | { globalAlias: string }): Promise<GarageBucket | undefined> {
+    const bucket = await this.get<GarageBucket>('GetBucketInfo', query, 'id', 'NoSuchBucket');
+    if (bucket && this.#sizes.size < MOST_SIZES)
+      this.#sizes.set(bucket.id, { bytes: bucket.bytes, objects: bucket.objects, seenAt: performance.now() });
+    return bucket;
+  }
+
+  /** No one call tells of them all, so what the resync has seen since the last time is used. */
+  async bucketSizes(ids: string[]): Promise<Map<string, Size>> {
+    const sizes = new Map<string, Size>();
+    for (const id of ids.filter(isBucketId)) {
+      const seen = this.#sizes.get(id);
+      const size = seen && performance.now() - seen.seenAt < SIZE_REUSE_MS ? seen : await this.findBucket({ id });
+      if (size) sizes.set(id, { bytes: size.bytes, objects: size.objects });
+    }
+    this.#sizes.clear();
+    return sizes;
   }
 
   async bucket(name: string): Promise<GarageBucket> {
@@ -92,8 +135,13 @@ export class GarageAdmin {
     return this.get('GetKeyInfo', { id, showSecretKey: 'true' }, 'secretAccessKey', 'NoSuchAccessKey');
   }
 
-  async keysNamed(name: string): Promise<string[]> {
-    return (await this.#keys.fresh()).filter((key) => key.name === name).map((key) => key.id);
+  searchKey(name: string): Promise<GarageKey | undefined> {
+    return this.get('GetKeyInfo', { search: name }, 'accessKeyId', 'NoSuchAccessKey');
+  }
+
+  /** All of them only if they are fewer than `LONGEST_LIST`. */
+  firstKeys(): Promise<ListedKey[]> {
+    return this.#keys.fresh();
   }
 
   async createKey(name: string): Promise<GarageKey> {

@@ -1,8 +1,8 @@
 import { transient } from '../../failures/failure.ts';
 import type { ApiClient } from '../http/api-client.ts';
-import type { BackendParts, ServerKind, Size } from '../backend.ts';
+import type { BackendParts, ServerKind } from '../backend.ts';
 import { s3Records } from '../s3/records.ts';
-import { GarageAdmin, isBucketId } from './admin.ts';
+import { GarageAdmin } from './admin.ts';
 import { garageBuckets } from './buckets.ts';
 import { GARAGE_ERRORS } from './errors.ts';
 import { foreignKeysOn, garageKeyring } from './keyring.ts';
@@ -10,16 +10,6 @@ import { S3Access } from './s3-access.ts';
 import { garageSettings } from './settings.ts';
 import { bucketObjects } from '../s3/objects.ts';
 import type { ExportedKey } from '../objects.ts';
-
-/** No one call tells of them all. */
-async function bucketSizes(admin: GarageAdmin, ids: string[]): Promise<Map<string, Size>> {
-  const sizes = new Map<string, Size>();
-  for (const id of ids.filter(isBucketId)) {
-    const bucket = await admin.findBucket({ id });
-    if (bucket) sizes.set(id, { bytes: bucket.bytes, objects: bucket.objects });
-  }
-  return sizes;
-}
 
 function connect(s3: ApiClient, _listingReuseMs: number, adminEndpoint = ''): BackendParts {
   const admin = new GarageAdmin(adminEndpoint, s3.connection);
@@ -35,7 +25,7 @@ function connect(s3: ApiClient, _listingReuseMs: number, adminEndpoint = ''): Ba
     serverId: () => Promise.resolve('garage'),
     buckets,
     settings: garageSettings(s3, admin, access),
-    bucketSizes: (ids) => bucketSizes(admin, ids),
+    bucketSizes: (ids) => admin.bucketSizes(ids),
     keyring: (owner) => garageKeyring(admin, owner),
     foreignKeys: () => foreignKeysOn(admin),
     async exportKeys() {

@@ -2,6 +2,7 @@ import { permanent } from '../../failures/failure.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import type { ForeignKey, FoundKey, KeyGrant, KeyGrants, KeyOwner, Keyring } from '../keyring.ts';
 import { isBucketId, keysOf, type GarageAdmin, type GarageKey } from './admin.ts';
+import { keysNamed } from './key-search.ts';
 
 /** Garage has no switch for a key, only an expiry. */
 const LONG_AGO = '2000-01-01T00:00:00Z';
@@ -52,11 +53,11 @@ export function garageKeyring(admin: GarageAdmin, owner: KeyOwner): Keyring {
     if (key) await setGrants(admin, key, grants);
   };
   return {
-    async list(thorough) {
+    async list(thorough, leads = { accessKeys: [], bucketIds: [] }) {
+      if (knownName && (thorough || !bucketId))
+        return keysNamed(admin, knownName, { ...leads, bucketIds: leads.bucketIds.filter(isBucketId) });
       const bucket = bucketId ? await admin.findBucket({ id: bucketId }) : undefined;
-      const granted = bucket?.keys.filter(({ name }) => name === knownName).map(({ accessKeyId }) => accessKeyId) ?? [];
-      const byName = knownName && (thorough || !bucketId) ? await admin.keysNamed(knownName) : [];
-      return [...new Set([...granted, ...byName])];
+      return bucket?.keys.filter(({ name }) => name === knownName).map(({ accessKeyId }) => accessKeyId) ?? [];
     },
     async read(accessKey, secretKey) {
       const key = await admin.findKey(accessKey);

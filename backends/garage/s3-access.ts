@@ -1,32 +1,28 @@
-import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
-import { SharedRead } from '../../concurrency/shared-read.ts';
 import type { Keys } from '../backend.ts';
-import { keysOf, type GarageAdmin, type GarageBucket } from './admin.ts';
-
-const WORKER_KEY = `${RESERVED_NAME_PREFIX}worker`;
+import { keysOf, type GarageAdmin, type GarageBucket, type GarageGrant } from './admin.ts';
+import { WORKER_KEY, WorkerKeys } from './worker-keys.ts';
 
 /** `owner` can remove a bucket's mark, so only the worker's key ever gets it, and only where CORS needs it. */
 export type Right = 'read' | 'owner';
 
+const isWorkers = ({ name }: GarageGrant): boolean => name === WORKER_KEY;
+
 /** Garage's admin token opens no bucket, so S3 calls need a key with a grant. */
 export class S3Access {
   readonly #admin: GarageAdmin;
-  readonly #workerKey: SharedRead<Keys>;
+  readonly #workerKeys: WorkerKeys;
 
   constructor(admin: GarageAdmin) {
     this.#admin = admin;
-    this.#workerKey = new SharedRead(async () => {
-      const [id] = await admin.keysNamed(WORKER_KEY);
-      return keysOf((id ? await admin.findKey(id) : undefined) ?? (await admin.createKey(WORKER_KEY)));
-    }, 1000);
+    this.#workerKeys = new WorkerKeys(admin);
   }
 
   /** Any key that already has the right, ours first, so that looking never writes. */
   async forReading(bucket: GarageBucket, right: Right): Promise<Keys | undefined> {
-    const readers = bucket.keys
-      .filter((key) => key.permissions[right])
-      .sort((a, b) => Number(b.name === WORKER_KEY) - Number(a.name === WORKER_KEY));
-    for (const { accessKeyId } of readers) {
+    const readers = bucket.keys.filter((key) => key.permissions[right]);
+    const ours = await this.#firstUsable(readers.filter(isWorkers));
+    if (ours) return ours;
+    for (const { accessKeyId } of readers.filter((grant) => !isWorkers(grant))) {
       const key = await this.#admin.findKey(accessKeyId);
       if (key && !key.expired) return keysOf(key);
     }
@@ -34,14 +30,23 @@ export class S3Access {
   }
 
   async forWriting(bucket: GarageBucket, right: Right = 'read'): Promise<Keys> {
-    const grant = bucket.keys.find(
-      ({ name, permissions }) => name === WORKER_KEY && permissions[right] && permissions.write,
+    const grants = bucket.keys.filter(
+      (grant) => isWorkers(grant) && grant.permissions[right] && grant.permissions.write,
     );
-    const granted = grant && (await this.#admin.findKey(grant.accessKeyId));
-    if (granted) return keysOf(granted);
-    const keys = await this.#workerKey.recent();
     const permissions = { read: true, write: true, owner: right === 'owner' };
-    await this.#admin.post('AllowBucketKey', {}, { bucketId: bucket.id, accessKeyId: keys.accessKey, permissions });
-    return keys;
+    return (await this.#firstUsable(grants)) ?? this.#workerKeys.allow(bucket.id, permissions);
+  }
+
+  /** The key may have been given an expiry since it was read. */
+  refused({ accessKey }: Keys): void {
+    this.#workerKeys.forget(accessKey);
+  }
+
+  async #firstUsable(grants: GarageGrant[]): Promise<Keys | undefined> {
+    for (const { accessKeyId } of grants) {
+      const keys = await this.#workerKeys.find(accessKeyId);
+      if (keys) return keys;
+    }
+    return undefined;
   }
 }

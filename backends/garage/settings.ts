@@ -42,6 +42,7 @@ export function garageSettings(s3: ApiClient, admin: GarageAdmin, access: S3Acce
         return await setting.read(s3, name, as);
       } catch (error) {
         const { httpStatus, code, emptyBody } = asFailure(error).details;
+        if (httpStatus === 403) access.refused(as);
         if (httpStatus !== 404 || code || !emptyBody) throw error;
         // "No rules" is a 404 with no code. It counts only if Garage itself answers a second question.
         await s3.xml({ ...readSubresource(name, 'location'), as }, 'LocationConstraint');

@@ -1,13 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isObject, parseJson, type JsonObject } from '../../schemas/json.ts';
+import pLimit from 'p-limit';
+import { isObject, type JsonObject } from '../../schemas/json.ts';
 import { LIMITS } from '../../schemas/limits.ts';
-import { parseXml, textOf } from '../../s3-documents/xml.ts';
 import { networkFailure, storageFailure, unexpectedReply } from '../../failures/classify.ts';
-import type { ErrorRule, ServerError } from '../../failures/server-errors.ts';
-import { Failure } from '../../failures/failure.ts';
+import type { ErrorRule } from '../../failures/server-errors.ts';
+import { asFailure, Failure } from '../../failures/failure.ts';
 import { redact } from '../../failures/redact.ts';
 import type { Keys } from '../backend.ts';
-import { headerOf, type HttpReply, type HttpRequest, type Transport } from './transport.ts';
+import { decodeJson, decodeXml, serverErrorIn, SLICE_BYTES } from './decoding.ts';
+import { headerOf, TOO_LARGE, type HttpReply, type HttpRequest, type Transport } from './transport.ts';
 
 export interface Call {
   /** What it does, in words. Also a metric label, so it holds no names. */
@@ -41,13 +42,6 @@ export type Authorizer = (request: HttpRequest, keys: Keys) => HttpRequest;
 
 const READ_RETRY_DELAYS_MS = [25, 100];
 
-function serverErrorIn({ body }: HttpReply): ServerError | undefined {
-  const fields = parseXml(body.toString(), 'Error') ?? parseJson(body);
-  if (!isObject(fields)) return undefined;
-  const code = textOf(fields, 'Code') || textOf(fields, 'code');
-  return code ? { code, message: textOf(fields, 'Message') || textOf(fields, 'message') } : undefined;
-}
-
 /** A blip that a second try may get past. A deadline or a Retry-After is not one. */
 function isBlip({ reason, message, details }: Failure): boolean {
   return reason === 'ServerUnavailable'
@@ -61,6 +55,10 @@ export class ApiClient {
   readonly #errors: readonly ErrorRule[];
   readonly #origin: string;
   readonly #authorize: Authorizer;
+  /** A server gets the memory and the processor for one large reply at a time. */
+  readonly #largeReplies = pLimit(1);
+  /** The lists that were long when last read. */
+  readonly #longLists = new Set<string>();
 
   constructor(endpoint: string, connection: Connection, errors: readonly ErrorRule[], authorize: Authorizer) {
     this.#errors = errors;
@@ -88,19 +86,39 @@ export class ApiClient {
     }
   }
 
-  async json<T>(call: Call, isExpected: (value: unknown) => boolean = isObject): Promise<T | undefined> {
-    const reply = await this.send(call);
-    if (!reply) return undefined;
-    const value = parseJson(reply.body);
-    if (!isExpected(value)) throw unexpectedReply(call.operation);
-    return value as T;
+  /** `decode` resolves to undefined for a body that is not what the server sends. */
+  async read<T>(call: Call, decode: (body: Buffer) => Promise<T | undefined> | T | undefined): Promise<T | undefined> {
+    const decoded = async (reply: HttpReply | undefined): Promise<T | undefined> => {
+      const value = reply && (await decode(reply.body));
+      if (reply && value === undefined) throw unexpectedReply(call.operation);
+      return value;
+    };
+    if (!this.#longLists.has(call.operation)) {
+      try {
+        const reply = await this.send({ ...call, isList: false });
+        const isSmall = !reply || reply.body.length <= SLICE_BYTES;
+        return await (isSmall ? decoded(reply) : this.#largeReplies(() => sleep(1, reply).then(decoded)));
+      } catch (error) {
+        if (!call.isList || asFailure(error).details.code !== TOO_LARGE) throw error;
+        this.#longLists.add(call.operation);
+      }
+    }
+    return this.#largeReplies(async () => {
+      const reply = await this.send(call);
+      if ((reply?.body.length ?? 0) <= LIMITS.replyBytes) this.#longLists.delete(call.operation);
+      return decoded(reply);
+    });
   }
 
-  async xml(call: Call, ...roots: string[]): Promise<JsonObject | undefined> {
-    const reply = await this.send(call);
-    const content = reply && parseXml(reply.body.toString(), ...roots);
-    if (reply && !content) throw unexpectedReply(call.operation);
-    return content;
+  json<T>(call: Call, isExpected: (value: unknown) => boolean = isObject): Promise<T | undefined> {
+    return this.read(call, (body) => {
+      const value = decodeJson(call.operation, body);
+      return isExpected(value) ? (value as T) : undefined;
+    });
+  }
+
+  xml(call: Call, ...roots: string[]): Promise<JsonObject | undefined> {
+    return this.read(call, (body) => decodeXml(body, roots));
   }
 
   async #sendOnce(call: Call, keys: Keys): Promise<HttpReply | undefined> {
@@ -119,7 +137,7 @@ export class ApiClient {
         throw unexpectedReply(call.operation);
       return reply;
     }
-    const error = serverErrorIn(reply);
+    const error = await serverErrorIn(reply.body);
     if (error && reply.status < 500 && call.absent?.includes(error.code)) return undefined;
     const failed = { status: reply.status, retryAfter: headerOf(reply, 'retry-after'), error };
     const { severity, reason, message, details } = storageFailure(call.operation, failed, this.#errors);

@@ -1,6 +1,7 @@
-import { Agent, type Dispatcher } from 'undici';
-import { describeBytes } from '../../schemas/limits.ts';
-import { permanent } from '../../failures/failure.ts';
+import type { Dispatcher } from 'undici';
+import { describeBytes, LIMITS } from '../../schemas/limits.ts';
+import { Failure, permanent } from '../../failures/failure.ts';
+import { agentFor, proxyFor } from './agent.ts';
 
 export interface HttpRequest {
   origin: string;
@@ -19,7 +20,18 @@ export interface HttpReply {
 
 export type Transport = (request: HttpRequest) => Promise<HttpReply>;
 
-/** Sends one request, within one deadline and one size limit. Redirects are returned, never followed. */
+/** The code of a reply that passed `maxReplyBytes`. */
+export const TOO_LARGE = 'ReplyTooLarge';
+
+function tooLarge(origin: string, limit: number): Failure {
+  const message = `the reply from ${origin} is larger than the limit of ${describeBytes(limit)}`;
+  return new Failure('permanent', 'LimitExceeded', message, { code: TOO_LARGE });
+}
+
+/**
+ * Sends one request, within one deadline and one size limit. Redirects are returned, never followed.
+ * Of a long error page only the start is read.
+ */
 export function exchange(
   agent: Dispatcher,
   { maxReplyBytes, ...request }: HttpRequest,
@@ -50,14 +62,11 @@ export function exchange(
       },
       onResponseData(_controller, chunk) {
         size += chunk.length;
-        if (size <= maxReplyBytes) chunks.push(chunk);
-        else
-          abort(
-            permanent(
-              'LimitExceeded',
-              `the reply from ${request.origin} is larger than the limit of ${describeBytes(maxReplyBytes)}`,
-            ),
-          );
+        chunks.push(chunk);
+        if (head.status >= 300 && size > LIMITS.errorReplyBytes) {
+          resolve({ ...head, body: Buffer.concat(chunks, LIMITS.errorReplyBytes) });
+          abort(new Error('read enough'));
+        } else if (size > maxReplyBytes) abort(tooLarge(request.origin, maxReplyBytes));
       },
       onResponseEnd() {
         clearTimeout(deadline);
@@ -70,11 +79,14 @@ export function exchange(
 
 /** With `ca`, that CA alone is trusted. Idle connections close by themselves. */
 export function httpTransport(deadlineMs: number, ca?: string, servername?: string): Transport {
-  const agent = new Agent({
-    connect: { ca, timeout: deadlineMs, ...(servername && { servername }) },
-    keepAliveMaxTimeout: 10_000,
-  });
-  return (request) => exchange(agent, request, deadlineMs);
+  const tls = { ca, timeout: deadlineMs, ...(servername && { servername }) };
+  const agents = new Map<string, Dispatcher>();
+  return (request) => {
+    const agent =
+      agents.get(request.origin) ?? agentFor(proxyFor(request.origin), tls, { keepAliveMaxTimeout: 10_000 });
+    agents.set(request.origin, agent);
+    return exchange(agent, request, deadlineMs);
+  };
 }
 
 export function headerOf(reply: HttpReply, name: string): string | undefined {

@@ -1,5 +1,7 @@
 import { createCipheriv, createDecipheriv, pbkdf2, randomBytes, type CipherGCMTypes } from 'node:crypto';
 import { promisify } from 'node:util';
+import { unexpectedReply } from '../../failures/classify.ts';
+import { argon2Key } from './argon2.ts';
 
 // MinIO's admin API encrypts bodies that hold secrets with the caller's secret key:
 // salt | algorithm | nonce | fragments, each with its own tag.
@@ -8,18 +10,7 @@ const [ARGON2_AES, ARGON2_CHACHA, PBKDF2_AES] = [0, 1, 2];
 
 async function deriveKey(algorithm: number, password: string, salt: Buffer): Promise<Buffer> {
   if (algorithm === PBKDF2_AES) return promisify(pbkdf2)(password, salt, 8192, 32, 'sha256');
-  const { argon2id } = await import('hash-wasm');
-  return Buffer.from(
-    await argon2id({
-      password,
-      salt,
-      iterations: 1,
-      memorySize: 64 * 1024,
-      parallelism: 4,
-      hashLength: 32,
-      outputType: 'binary',
-    }),
-  );
+  return argon2Key(password, salt);
 }
 
 /** Splits `data`, and gives each piece the nonce and associated data of its position. */
@@ -55,9 +46,12 @@ export async function seal(password: string, plain: Buffer): Promise<Buffer> {
   return Buffer.concat(parts);
 }
 
+const notSealed = (): Error => unexpectedReply('open a sealed reply');
+
 export async function unseal(password: string, sealed: Buffer): Promise<Buffer> {
   const algorithm = sealed[SALT_BYTES] ?? ARGON2_AES;
   const start = SALT_BYTES + 1 + NONCE_BYTES;
+  if (sealed.length < start + TAG_BYTES || algorithm > PBKDF2_AES) throw notSealed();
   const key = await deriveKey(algorithm, password, sealed.subarray(0, SALT_BYTES));
   const cipher = (algorithm === ARGON2_CHACHA ? 'chacha20-poly1305' : 'aes-256-gcm') as CipherGCMTypes;
   const nonce = sealed.subarray(SALT_BYTES + 1, start);
@@ -70,8 +64,12 @@ export async function unseal(password: string, sealed: Buffer): Promise<Buffer> 
     FRAGMENT_BYTES + TAG_BYTES,
   )) {
     const decipher = createDecipheriv(cipher, key, pieceNonce, { authTagLength: TAG_BYTES }).setAAD(associated);
-    decipher.setAuthTag(piece.subarray(-TAG_BYTES));
-    parts.push(decipher.update(piece.subarray(0, -TAG_BYTES)), decipher.final());
+    try {
+      decipher.setAuthTag(piece.subarray(-TAG_BYTES));
+      parts.push(decipher.update(piece.subarray(0, -TAG_BYTES)), decipher.final());
+    } catch {
+      throw notSealed();
+    }
   }
   return Buffer.concat(parts);
 }

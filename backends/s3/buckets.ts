@@ -8,13 +8,17 @@ import { readSubresource } from './client.ts';
 import { MarkIndex } from './mark-index.ts';
 import { readObjectLock } from './settings.ts';
 import { OWNER_TAG, readTags, writeTags } from './tags.ts';
+import { SharedRead } from '../../concurrency/shared-read.ts';
 
 const MOST_PAGES = 1000;
+/** As many as MinIO advises for one deployment. */
+const MOST_BUCKETS = 500_000;
 
 /** Buckets on a server where the name is the id, and the mark is a tag. */
 export class S3Buckets implements BucketApi {
   readonly #client: ApiClient;
   readonly #index: MarkIndex;
+  readonly #listings = new SharedRead(() => this.#listing(), 0);
 
   constructor(client: ApiClient) {
     this.#client = client;
@@ -25,12 +29,12 @@ export class S3Buckets implements BucketApi {
   }
 
   async list(): Promise<string[]> {
-    return (await this.#listing()).map((bucket) => textOf(bucket, 'Name'));
+    return (await this.#listings.fresh()).map((bucket) => textOf(bucket, 'Name'));
   }
 
   async #listing(): Promise<JsonObject[]> {
     const buckets: JsonObject[] = [];
-    for (let pages = 0, token = ''; pages < MOST_PAGES; pages++) {
+    for (let pages = 0, token = ''; pages < MOST_PAGES && buckets.length <= MOST_BUCKETS; pages++) {
       const query: Record<string, string> = token ? { 'continuation-token': token } : {};
       const page = await this.#client.xml(
         { operation: 'list buckets', method: 'GET', path: [], query, isList: true },
@@ -38,9 +42,12 @@ export class S3Buckets implements BucketApi {
       );
       for (const bucket of elements(element(page, 'Buckets'), 'Bucket')) buckets.push(bucket);
       token = textOf(page ?? {}, 'ContinuationToken');
-      if (!token) return buckets;
+      if (!token && buckets.length <= MOST_BUCKETS) return buckets;
     }
-    throw permanent('LimitExceeded', `the list of buckets is longer than the limit of ${MOST_PAGES} pages`);
+    throw permanent(
+      'LimitExceeded',
+      `the list of buckets is longer than the limit of ${MOST_PAGES} pages, or 500,000 buckets`,
+    );
   }
 
   async findByName(name: string): Promise<FoundBucket | undefined> {
@@ -68,7 +75,7 @@ export class S3Buckets implements BucketApi {
     const call = { ...readSubresource(id, 'versions'), query: { versions: '', 'max-keys': '1' } };
     const { Version, DeleteMarker } = (await this.#client.xml(call, 'ListVersionsResult')) ?? {};
     if (Version ?? DeleteMarker) return undefined;
-    const listed = (await this.#listing()).find(({ Name }) => Name === id);
+    const listed = (await this.#listings.fresh()).find(({ Name }) => Name === id);
     return listed && new Date(textOf(listed, 'CreationDate'));
   }
 

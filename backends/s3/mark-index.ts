@@ -1,7 +1,8 @@
-import pLimit from 'p-limit';
+import { forEach } from '../../concurrency/for-each.ts';
 import { asFailure } from '../../failures/failure.ts';
 
-const FULL_SCAN_EVERY_MS = 600_000;
+/** The resync reads the marks of declared buckets anyway, so mostly it is the others that get this old. */
+const MARK_REUSE_MS = 600_000;
 /** A listing is reused for this many times as long as it took, so listing costs at most 5% of the time. */
 const LISTING_REUSE = 20;
 const PARALLEL_READS = 8;
@@ -12,11 +13,10 @@ const PASSING_FAULT_MS = 60_000;
 export class MarkIndex {
   readonly #listNames: () => Promise<string[]>;
   readonly #readMark: (name: string) => Promise<string | undefined>;
-  #marks = new Map<string, string | undefined>();
+  #marks = new Map<string, { mark: string | undefined; readAt: number }>();
   #bearers = new Map<string, string>();
   /** For each bucket whose mark could not be read, until when that may be a passing fault. */
   readonly #unreadable = new Map<string, number>();
-  #builtAt = performance.now();
   #goodUntil = 0;
   #scanning: Promise<void> | undefined;
 
@@ -37,9 +37,9 @@ export class MarkIndex {
 
   note(name: string, mark: string | undefined): void {
     this.#unreadable.delete(name);
-    const before = this.#marks.get(name);
+    const before = this.#marks.get(name)?.mark;
     if (before && before !== mark && this.#bearers.get(before) === name) this.#bearers.delete(before);
-    this.#marks.set(name, mark);
+    this.#marks.set(name, { mark, readAt: performance.now() });
     if (mark && !this.#bearers.has(mark)) this.#bearers.set(mark, name);
   }
 
@@ -52,16 +52,15 @@ export class MarkIndex {
     this.#marks = new Map();
     this.#bearers = new Map();
     this.#unreadable.clear();
-    this.#builtAt = performance.now();
     this.#goodUntil = 0;
   }
 
   async #read(name: string): Promise<void> {
-    const before = this.#marks.get(name);
+    const before = this.#marks.get(name)?.mark;
     try {
       const mark = await this.#readMark(name);
       // A mark that we wrote meanwhile is newer than this read.
-      if (this.#marks.get(name) === before) this.note(name, mark);
+      if (this.#marks.get(name)?.mark === before) this.note(name, mark);
     } catch (error) {
       const { reason, details } = asFailure(error);
       // With no reply at all it is the server that is unwell, and the search stops.
@@ -78,22 +77,16 @@ export class MarkIndex {
 
   async #readNewBuckets(): Promise<void> {
     const startedAt = performance.now();
-    const known = startedAt - this.#builtAt < FULL_SCAN_EVERY_MS;
     const names = await this.#listNames();
     const listingMs = performance.now() - startedAt;
-    const unread = known ? names.filter((name) => !this.#marks.has(name)) : names;
-    for (const name of this.#unreadable.keys()) if (!names.includes(name)) this.#unreadable.delete(name);
-    const limit = pLimit({ concurrency: PARALLEL_READS, rejectOnClear: true });
-    try {
-      await limit.map(unread, (name) =>
-        this.#read(name).catch((error: unknown) => {
-          if (asFailure(error).details.httpStatus === undefined) throw error;
-        }),
-      );
-    } finally {
-      limit.clearQueue();
-    }
-    if (!known) this.#builtAt = startedAt;
+    const isOld = (name: string): boolean => startedAt - (this.#marks.get(name)?.readAt ?? -Infinity) > MARK_REUSE_MS;
+    const listed = new Set(this.#unreadable.size > 0 ? names : []);
+    for (const name of this.#unreadable.keys()) if (!listed.has(name)) this.#unreadable.delete(name);
+    await forEach(names.filter(isOld), PARALLEL_READS, (name) =>
+      this.#read(name).catch((error: unknown) => {
+        if (asFailure(error).details.httpStatus === undefined) throw error;
+      }),
+    );
     this.#goodUntil = performance.now() + listingMs * LISTING_REUSE;
   }
 }

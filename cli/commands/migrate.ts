@@ -105,13 +105,17 @@ function report(works: Work[], losses: Losses, all: boolean): string {
 }
 
 /** Resolves to whether all matches. What changed meanwhile, or arrived wrong, gets one more try. */
-async function copyAndProve({ entry, crossing, toCopy }: Work, backends: Backends, options: Options): Promise<boolean> {
+async function copyAndProve(
+  { entry, crossing, toCopy, objects }: Work,
+  backends: Backends,
+  options: Options,
+): Promise<boolean> {
   const { readAll = false, parallelism } = options;
   for (let [spool, tries] = [toCopy, 0]; ; tries++) {
     if (spool.count > 0) {
       await clearForCopy(backends[1], entry);
       const startedAt = performance.now();
-      await copyObjects(crossing, spool, backends, options);
+      await copyObjects(crossing, { toCopy: spool, objects }, backends, options);
       console.log(
         `${entry.name}: sent ${spool.count} objects in ${((performance.now() - startedAt) / 1000).toFixed(1)} s`,
       );

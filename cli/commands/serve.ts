@@ -23,7 +23,9 @@ function readCertificate(folder: string): { key: Buffer; cert: Buffer } {
 export async function run(options: Options): Promise<void> {
   const { tlsServerCertsDir: folder, openshift, clusterDomain } = options;
   const [log, signal, registry] = [jsonLogger(options.logLevel), shutdownSignal(), new Registry()];
-  const app = probedServer(log, registry, () => !signal.aborted, folder ? readCertificate(folder) : undefined);
+  const app = probedServer(log, registry, () => !signal.aborted, {
+    https: folder ? readCertificate(folder) : undefined,
+  });
   const seconds = new Histogram({
     name: 'tenantry_hook_seconds',
     help: 'How long hooks take.',

@@ -12,6 +12,8 @@ import { Metrics } from '../../worker/metrics.ts';
 import { prepareWorker } from '../../worker/worker.ts';
 import { listenHttp, probedServer } from '../serving/http.ts';
 import { aborted, jsonLogger, shutdownSignal, type ListenerOptions } from '../serving/process.ts';
+import { leaseNameOf } from '../../worker/shards/assignment.ts';
+import { UserError } from '../user-error.ts';
 
 interface Options extends ListenerOptions, ComposeOptions {
   driver?: boolean;
@@ -24,6 +26,8 @@ interface Options extends ListenerOptions, ComposeOptions {
   deletionGrace: number;
   parallelism: number;
   requestTimeout: number;
+  shard: number;
+  shards: number;
   leaderElect?: boolean;
   leaseNamespace?: string;
   leaseDuration: number;
@@ -32,7 +36,11 @@ interface Options extends ListenerOptions, ComposeOptions {
 }
 
 function settingsFrom(options: Options): WorkerSettings {
+  const { shard, shards, leaderElect } = options;
+  if (shard >= shards) throw new UserError(`--shard ${shard} is not among --shards ${shards}: they count from 0`);
+  if (shards > 1 && !leaderElect) throw new UserError('shards know of each other by their Leases: pass --leader-elect');
   return {
+    shard: { index: shard, count: shards },
     namespaces: options.watchNamespaces ?? [],
     clusterId: options.clusterId,
     resyncMs: options.resync,
@@ -48,35 +56,39 @@ function settingsFrom(options: Options): WorkerSettings {
 export async function run(options: Options): Promise<void> {
   // By default V8 lets the heap grow to several times what is in use, which a pod's limit does not allow for.
   setFlagsFromString('--heap-growing-percent=30');
+  const settings = settingsFrom(options);
   const config = loadKubeConfig(options.kubeconfig, options.context);
   const client = new KubeClient(config);
   const [log, signal, registry] = [jsonLogger(options.logLevel), shutdownSignal(), new Registry()];
   // Every watch listens to it.
   setMaxListeners(0, signal);
   const metrics = new Metrics(registry);
+  metrics.shards.set(options.shards);
   let ready = false;
-  const app = probedServer(log, registry, () => ready && !signal.aborted);
+  const app = probedServer(log, registry, () => ready && !signal.aborted, { bulkMetrics: () => metrics.bulk() });
   await listenHttp(app, options, log);
   if (!options.clusterId) log.warn('CLUSTER_ID is not set: buckets are not marked, and cannot be reclaimed');
 
+  const holder = {
+    namespace: options.leaseNamespace ?? namespaceIn(config),
+    identity: `${hostname()}_${randomUUID()}`,
+    durationMs: options.leaseDuration,
+  };
+  const leaseOf = (shard: number): LeaderLease => new LeaderLease(client, { ...holder, name: leaseNameOf(shard) }, log);
+
   // A standby fills its caches too, so that it is ready for a rollout and quick to take over.
-  const worker = await prepareWorker(client, settingsFrom(options), metrics, log, signal);
+  const worker = await prepareWorker(client, settings, leaseOf, metrics, log, signal);
   if (options.driver)
     await addDriver(worker, { openshift: options.openshift, clusterDomain: options.clusterDomain }, signal);
   ready = true;
 
-  const namespace = options.leaseNamespace ?? namespaceIn(config);
-  const leaseOptions = {
-    namespace,
-    name: 'tenantry',
-    identity: `${hostname()}_${randomUUID()}`,
-    durationMs: options.leaseDuration,
-  };
-  const lease = options.leaderElect ? new LeaderLease(client, leaseOptions, log) : undefined;
+  const lease = options.leaderElect ? leaseOf(options.shard) : undefined;
   await lease?.acquire(signal, () => {
     log.error('lost the Lease: stopping at once, so that two workers never write');
     process.exit(1);
   });
+  // While we were a standby, the leader may have given a store away.
+  if (lease) await worker.services.view.stores.catchUp();
   if (!signal.aborted) {
     metrics.leader.set(1);
     log.info('reconciling');

@@ -22,21 +22,62 @@ const schema = yaml.CORE_SCHEMA.extend({
 /** Other kinds in the same stream, such as CRDs, nest deeper than ours may. */
 const DEEPEST = 3 * LIMITS.nesting;
 
-/** A copy without null fields, which the API server drops too. Counts what aliases expand to, and stops early. */
-function expand(documents: unknown[], file: string): unknown[] {
-  let budget = LIMITS.expandedYamlBytes;
-  const copy = (value: unknown, depth: number): unknown => {
-    budget -= typeof value === 'string' ? value.length + 8 : 16;
-    if (budget < 0)
-      throw new UserError(`${file}: its aliases expand past the limit of ${describeBytes(LIMITS.expandedYamlBytes)}`);
-    if (depth > DEEPEST) throw new UserError(`${file}: nests deeper than the limit of ${DEEPEST} levels`);
-    if (Array.isArray(value)) return value.map((entry) => copy(entry, depth + 1));
-    if (!isObject(value)) return value;
-    return Object.fromEntries(
-      Object.entries(value).flatMap(([key, field]) => (field === null ? [] : [[key, copy(field, depth + 1)]])),
-    );
+/** A file of 8 MiB has fewer, unless they are empty. */
+const MOST_BLOCKS = 800_000;
+
+/** Stops the parser before what it builds fills memory. */
+function countingBlocks(file: string): (event: string, state: yaml.State) => void {
+  let [count, last]: [number, unknown] = [0, undefined];
+  return (event, { result }: { result: unknown }) => {
+    if (event === 'open' || typeof result !== 'object' || (result !== null && result === last)) return;
+    last = result;
+    if (++count > MOST_BLOCKS)
+      throw new UserError(`${file}: has more than the limit of 800,000 maps, lists and empty values: split it`);
   };
-  return documents.map((document) => copy(document, 0));
+}
+
+interface Extent {
+  bytes: number;
+  depth: number;
+}
+
+/** Throws if the documents are too large once their aliases are expanded. What aliases share is measured once. */
+function checkExtent(documents: unknown[], file: string): void {
+  const known = new Map<object, Extent>();
+  const measure = (value: unknown, level: number): Extent => {
+    if (typeof value !== 'object' || value === null)
+      return { bytes: typeof value === 'string' ? value.length + 8 : 16, depth: 0 };
+    const extent = known.get(value) ?? measureContents(value, level);
+    if (level + extent.depth > DEEPEST)
+      throw new UserError(`${file}: nests deeper than the limit of ${DEEPEST} levels`);
+    return extent;
+  };
+  const measureContents = (value: object, level: number): Extent => {
+    const extent = { bytes: 32, depth: 0 };
+    if (level > DEEPEST) return extent;
+    const add = (keyBytes: number, field: unknown): void => {
+      const { bytes, depth } = measure(field, level + 1);
+      extent.bytes += keyBytes + bytes;
+      extent.depth = Math.max(extent.depth, depth + 1);
+      if (extent.bytes > LIMITS.expandedYamlBytes)
+        throw new UserError(
+          `${file}: expands past the limit of ${describeBytes(LIMITS.expandedYamlBytes)}: split it, or use fewer aliases`,
+        );
+    };
+    if (Array.isArray(value)) for (const entry of value) add(0, entry);
+    else for (const key in value) add(key.length, value[key as keyof object]);
+    if (extent.depth > 0) known.set(value, extent);
+    return extent;
+  };
+  measure(documents, -1);
+}
+
+/** A copy without null fields, which the API server drops too. */
+function withoutNulls(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withoutNulls);
+  if (!isObject(value)) return value;
+  const fields = Object.entries(value).filter(([, field]) => field !== null);
+  return Object.fromEntries(fields.map(([key, field]) => [key, withoutNulls(field)]));
 }
 
 /** Pasting from a web page or a chat leaves things that an editor does not show as wrong. */
@@ -51,7 +92,9 @@ function likelyFix(text: string): string {
 
 export function parseDocuments(text: string, file: string): unknown[] {
   try {
-    return expand(yaml.loadAll(text, null, { schema }), file);
+    const documents = yaml.loadAll(text, null, { schema, listener: countingBlocks(file) });
+    checkExtent(documents, file);
+    return documents.map(withoutNulls);
   } catch (error) {
     if (error instanceof RangeError || (error instanceof yaml.YAMLException && error.reason.includes('maxDepth'))) {
       throw new UserError(`${file}: nests deeper than the limit of ${DEEPEST} levels`);
@@ -72,6 +115,13 @@ interface Node {
   value?: unknown;
   line: number;
   children: Node[];
+  /** Of each key among the children of a map. */
+  positions?: Map<string, number>;
+}
+
+function positionOf(map: Node, key: string): number {
+  map.positions ??= new Map(map.children.flatMap((child, at) => (at % 2 === 0 ? [[String(child.value), at]] : [])));
+  return map.positions.get(key) ?? -1;
 }
 
 /** Maps a path, which starts with the document's index, to the line of the nearest thing that is written. */
@@ -97,9 +147,7 @@ export function lineFinder(text: string): (path: Path) => number {
     let line = 1;
     for (const step of path) {
       const children: Node[] = node?.children ?? [];
-      const index = isObject(node?.value)
-        ? children.findIndex((child, at) => at % 2 === 0 && String(child.value) === String(step))
-        : Number(step);
+      const index = isObject(node?.value) ? positionOf(node, String(step)) : Number(step);
       line = children[index]?.line ?? line;
       node = index < 0 ? undefined : children[isObject(node?.value) ? index + 1 : index];
     }

@@ -5,8 +5,9 @@ import { printable } from '../output/terminal.ts';
 import { UserError } from '../user-error.ts';
 import { canBeCopied } from './copy.ts';
 import type { Losses } from './losses.ts';
-import { forEach, isOurs, pairsIn, type Crossing } from './pairs.ts';
+import { isOurs, pairsIn, type Crossing } from './pairs.ts';
 import { Spool } from './spool.ts';
+import { forEach } from '../../concurrency/for-each.ts';
 
 /** So many objects at the destination, and none of them ours, make it someone else's bucket. */
 const SAMPLE = 100;

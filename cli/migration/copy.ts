@@ -2,15 +2,18 @@ import { writeFileSync } from 'node:fs';
 import type { Backend } from '../../backends/backend.ts';
 import type { BucketObjects } from '../../backends/objects.ts';
 import { LIMITS } from '../../schemas/limits.ts';
-import { forEach, STAMP, type Crossing } from './pairs.ts';
+import { STAMP, type Crossing } from './pairs.ts';
 import { copyFlags, remoteVariables, runRclone, trustedBy, type Pace } from './rclone.ts';
 import { scratchFile, type Spool, type Spooled } from './spool.ts';
+import { forEach } from '../../concurrency/for-each.ts';
 
 /** rclone takes a final slash for a folder, tidies paths, and respells these characters. */
 const NOT_FOR_RCLONE = /^\/|\/\/|\/$|(^|\/)\.\.?(\/|$)|[\p{Cc}\u2400-\u2421\uFF0F\uFF0E\u201B]/u;
 const CARRIED = /^(x-amz-meta-|content-(type|encoding|language|disposition)$|cache-control$|expires$)/;
 /** rclone holds its list in memory. */
 const BATCH = 50_000;
+/** Listing the bucket costs less than asking for each name, unless it has this many times more. */
+const SPARSE = 20;
 
 export function canBeCopied(crossing: Crossing, { key, size }: Spooled): boolean {
   return crossing.destinationTakes(key) && (size <= LIMITS.listReplyBytes || !NOT_FOR_RCLONE.test(key));
@@ -35,7 +38,7 @@ async function* where(spool: Spool, isWanted: (key: string) => boolean): AsyncGe
 /** Whether it worked is for the comparison to say. */
 export async function copyObjects(
   crossing: Crossing,
-  spool: Spool,
+  { toCopy: spool, objects }: { toCopy: Spool; objects: number },
   [from, to]: [Backend, Backend],
   pace: Pace,
 ): Promise<void> {
@@ -52,7 +55,7 @@ export async function copyObjects(
     ...copyFlags(pace),
     `--metadata-set=${STAMP}=${stamp}`,
     `--files-from-raw=${list}`,
-    '--no-traverse',
+    ...(Math.min(spool.count, BATCH) * SPARSE < objects ? ['--no-traverse'] : []),
     '--no-check-dest',
   ];
 

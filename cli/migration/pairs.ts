@@ -33,21 +33,3 @@ export async function* pairsIn({ source, destination }: Crossing): AsyncGenerato
     if (order >= 0) theirs = await next(right);
   }
 }
-
-/** At most `parallelism` at once, and without reading ahead. */
-export async function forEach<T>(
-  entries: AsyncIterable<T>,
-  parallelism: number,
-  work: (entry: T) => Promise<void>,
-): Promise<void> {
-  const iterator = entries[Symbol.asyncIterator]();
-  let hasFailed = false;
-  const worker = async (): Promise<void> => {
-    for (let step = await iterator.next(); !step.done && !hasFailed; step = await iterator.next())
-      await work(step.value).catch((error: unknown) => {
-        hasFailed = true;
-        throw error;
-      });
-  };
-  await Promise.all(Array.from({ length: parallelism }, worker));
-}

@@ -1,8 +1,9 @@
 import pLimit from 'p-limit';
 import type { BucketObjects, ListedObject } from '../../backends/objects.ts';
 import { canBeCopied } from './copy.ts';
-import { forEach, isOurs, pairsIn, type Crossing } from './pairs.ts';
+import { isOurs, pairsIn, type Crossing } from './pairs.ts';
 import { Spool } from './spool.ts';
+import { forEach } from '../../concurrency/for-each.ts';
 
 const CHUNK_BYTES = 4 * 1024 * 1024;
 const MOST_NAMED = 20;

@@ -1,15 +1,29 @@
 import type { AddressInfo } from 'node:net';
+import { Readable } from 'node:stream';
+import { setImmediate } from 'node:timers/promises';
 import Fastify, { LogController, type FastifyBaseLogger, type FastifyInstance } from 'fastify';
 import type { Logger } from 'pino';
 import { collectDefaultMetrics, type Registry } from 'prom-client';
 import { listen, type ListenerOptions } from './process.ts';
+
+interface Extras {
+  https?: { key: Buffer; cert: Buffer };
+  /** More of /metrics, in pieces. */
+  bulkMetrics?: () => Promise<Iterable<string>>;
+}
+
+/** Other work goes on between the pieces. */
+async function* paced(first: string, rest: Iterable<string>): AsyncGenerator<string> {
+  yield first;
+  for (const piece of rest) yield await setImmediate(piece);
+}
 
 /** A server that answers /healthz, /readyz and /metrics. */
 export function probedServer(
   log: Logger,
   registry: Registry,
   isReady: () => boolean,
-  https?: { key: Buffer; cert: Buffer },
+  { https, bulkMetrics }: Extras = {},
 ): FastifyInstance {
   const loggerInstance: FastifyBaseLogger = log;
   const options = {
@@ -21,7 +35,10 @@ export function probedServer(
   collectDefaultMetrics({ register: registry });
   app.get('/healthz', () => 'ok');
   app.get('/readyz', (_request, reply) => (isReady() ? reply.send('ok') : reply.code(503).send('not ready')));
-  app.get('/metrics', async (_request, reply) => reply.type(registry.contentType).send(await registry.metrics()));
+  app.get('/metrics', async (_request, reply) => {
+    const [text, bulk = []] = await Promise.all([registry.metrics(), bulkMetrics?.()]);
+    return reply.type(registry.contentType).send(Readable.from(paced(text, bulk)));
+  });
   return app;
 }
 

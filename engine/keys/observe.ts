@@ -1,5 +1,6 @@
 import type { Backend, Keys } from '../../backends/backend.ts';
-import type { FoundKey } from '../../backends/keyring.ts';
+import { UNLISTED_KEYS, type FoundKey } from '../../backends/keyring.ts';
+import { asFailure, type Failure } from '../../failures/failure.ts';
 import type { KeyRecord, KeyStatus } from '../../schemas/keys.ts';
 import type { ConnectionSecret, Context } from '../reconciler.ts';
 import type { DesiredKey } from './desired.ts';
@@ -15,6 +16,8 @@ export interface ObservedKeys {
   /** The key in the Secret: a generated one if it is ours and has that secret, or whatever has a brought key's id. */
   current: (SeenKey & { keys: Keys }) | undefined;
   others: SeenKey[];
+  /** Why `others` is known to be incomplete. */
+  unlisted?: Failure;
   hasRemains: boolean;
   server: Pick<Backend, 'endpoint' | 'region' | 'publicEndpoint' | 'ca'>;
   mayReplaceLost: boolean;
@@ -61,9 +64,14 @@ async function unrecorded(
   { backend }: Context,
 ): Promise<KeyRecord[]> {
   const parents = new Set([desired.parent, ...(status.issuing ? [status.issuing.parent] : [])]);
+  const { owner, grants = [] } = desired;
+  const leads = {
+    accessKeys: status.keys?.map(({ accessKeyId }) => accessKeyId) ?? [],
+    bucketIds: [...new Set([owner, ...grants].flatMap((one) => ('bucketId' in one && one.bucketId) || []))],
+  };
   const found: KeyRecord[] = [];
   for (const parent of search === 'none' ? [] : parents) {
-    const ids = await backend.keyring(desired.owner, parent).list(search === 'thorough');
+    const ids = await backend.keyring(desired.owner, parent).list(search === 'thorough', leads);
     found.push(...ids.map((accessKeyId) => ({ accessKeyId, parent })));
   }
   return found.filter(({ accessKeyId }) => !status.keys?.some((known) => known.accessKeyId === accessKeyId));
@@ -86,7 +94,14 @@ export async function observeKeys(
 
   const at = new Date();
   const others: SeenKey[] = [];
-  for (const record of [...(status.keys ?? []), ...(await unrecorded(desired, status, search, context))]) {
+  let unlisted: Failure | undefined;
+  const strangers = await unrecorded(desired, status, search, context).catch((error: unknown) => {
+    // The keys that are known must still be narrowed and revoked.
+    if (asFailure(error).details.code !== UNLISTED_KEYS) throw error;
+    unlisted = asFailure(error);
+    return [];
+  });
+  for (const record of [...(status.keys ?? []), ...strangers]) {
     if (record.accessKeyId === current?.accessKeyId && record.parent === current.parent) continue;
     const ring = backend.keyring(desired.owner, record.parent);
     const found = await ring.read(record.accessKeyId);
@@ -101,6 +116,7 @@ export async function observeKeys(
     secret,
     current,
     others,
+    unlisted,
     hasRemains,
     server: backend,
     mayReplaceLost: mode.replacesLostKeys,

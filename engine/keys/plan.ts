@@ -149,8 +149,7 @@ function planCurrentKey(
   };
 }
 
-/** For a generated key, or for none. */
-export function planKeys(desired: DesiredKey, observed: ObservedKeys, status: KeyStatus): KeyPlan {
+function planAllFound(desired: DesiredKey, observed: ObservedKeys, status: KeyStatus): KeyPlan {
   const { secret } = desired;
   if (desired.onlyNarrows) return planNarrowing(desired, observed, status);
   if (!secret) return planNoKey(desired, observed, status);
@@ -174,4 +173,16 @@ export function planKeys(desired: DesiredKey, observed: ObservedKeys, status: Ke
       actions: [secretRemoval(old), ...plan.actions.filter(({ protects }) => protects)],
     };
   return { ...plan, obstacle: together([plan.obstacle, templateObstacle(desired, observed.server)]) };
+}
+
+/** While keys are missing from what was observed, access is only taken away, and nothing is forgotten. */
+export function withUnlisted(plan: KeyPlan, { unlisted }: ObservedKeys): KeyPlan {
+  return unlisted
+    ? { actions: plan.actions.filter(({ protects }) => protects), obstacle: unlisted, isManaged: true }
+    : plan;
+}
+
+/** For a generated key, or for none. */
+export function planKeys(desired: DesiredKey, observed: ObservedKeys, status: KeyStatus): KeyPlan {
+  return withUnlisted(planAllFound(desired, observed, status), observed);
 }

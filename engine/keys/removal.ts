@@ -9,6 +9,7 @@ import { planKeys } from './plan.ts';
 export async function keyRemovals(owner: KeyOwner, status: KeyStatus, context: Context): Promise<KeyAction[]> {
   const desired = { owner, grants: [] };
   const observed = await observeKeys(desired, status, 'thorough', context);
+  if (observed.unlisted && observed.others.length === 0) throw observed.unlisted;
   const name = observed.others.length === 0 ? status.connectionSecret : undefined;
   const secret = name === undefined ? undefined : await context.connectionSecrets?.read(name);
   return planKeys(desired, observed, { connectionSecret: secret && secret.owner !== 'other' ? name : undefined })

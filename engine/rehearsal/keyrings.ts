@@ -1,4 +1,4 @@
-import type { FoundKey, KeyGrants, Keyring } from '../../backends/keyring.ts';
+import type { FoundKey, KeyGrants, KeyLeads, Keyring } from '../../backends/keyring.ts';
 import type { Notebook } from './notebook.ts';
 
 /** The secret of every key that a rehearsal makes. */
@@ -14,8 +14,8 @@ const withIds = (grants: KeyGrants): KeyGrants =>
 /** `ring` tells this keyring from all others. */
 export function rehearsedKeyring(real: Keyring, ring: string, notes: Notebook): Keyring {
   const topic = `key of ${ring}`;
-  const onServer = (thorough: boolean): Promise<string[]> =>
-    notes.ask(`keys ${ring} ${thorough}`, () => real.list(thorough));
+  const onServer = (thorough: boolean, leads?: KeyLeads): Promise<string[]> =>
+    notes.ask(`keys ${ring} ${thorough}`, () => real.list(thorough, leads));
 
   async function read(accessKey: string, secretKey?: string): Promise<FoundKey | undefined> {
     if (notes.written(topic).has(accessKey)) return notes.written<FoundKey>(topic).get(accessKey);
@@ -40,9 +40,9 @@ export function rehearsedKeyring(real: Keyring, ring: string, notes: Notebook): 
 
   const { remains } = real;
   return {
-    async list(thorough) {
+    async list(thorough, leads) {
       const written = notes.written(topic);
-      return [...new Set([...(await onServer(thorough)), ...written.keys()])].filter(
+      return [...new Set([...(await onServer(thorough, leads)), ...written.keys()])].filter(
         (id) => !written.has(id) || written.get(id),
       );
     },

@@ -3,10 +3,11 @@ import { defined } from '../../schemas/json.ts';
 import type { ObjectStoreSpec } from '../../schemas/object-store.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
 import { countItems, type Tenant } from '../../schemas/tenant.ts';
-import { child, inOrder, isItem, keep } from './children.ts';
+import { annotated, child, inOrder, isItem, keep } from './children.ts';
 import type { Lookup } from './observed.ts';
 import { departure, readiness } from './readiness.ts';
 import type { Report } from './report.ts';
+import { SHARD_ANNOTATION } from '../../schemas/shards.ts';
 
 export function itemName(item: KubeObject): string {
   return (item.spec as { name: string }).name;
@@ -32,7 +33,8 @@ export function composeProvisioning(
   report: Report,
 ): KubeObject[] {
   const { name } = tenant.metadata;
-  const store = child(
+  const shard = tenant.metadata.annotations?.[SHARD_ANNOTATION];
+  const unpinned = child(
     tenant,
     'ObjectStore',
     name,
@@ -42,6 +44,7 @@ export function composeProvisioning(
       publicEndpoint: tenant.spec.publicEndpoint ?? server.publicEndpoint,
     }),
   );
+  const store = annotated(unpinned, { [SHARD_ANNOTATION]: shard });
   // Servers with nothing to provision are ready whether or not the worker can reach them.
   if (tenant.spec.external || tenant.spec.sharing || countItems(tenant.spec) > 0) {
     report.add('store', readiness(store, existing.get('ObjectStore', name), related));

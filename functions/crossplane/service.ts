@@ -3,6 +3,7 @@ import protobuf, { type FieldBase, type Root } from 'protobufjs';
 import type { RunFunctionRequest, RunFunctionResponse } from './messages.ts';
 import { FUNCTION_FILE, METHOD, PACKAGE, SERVICE, STANDARD_FILES, STRUCT, type Field } from './protocol.ts';
 import { readStruct, writeStruct } from './struct.ts';
+import { checkRequestSize } from './message-size.ts';
 
 function codecField(name: string, id: number, { type, shape }: Field): FieldBase {
   if (shape === 'map') return new protobuf.MapField(name, id, 'string', type);
@@ -34,7 +35,10 @@ export function runFunctionMethod(): MethodDefinition<RunFunctionRequest, RunFun
     requestStream: false,
     responseStream: false,
     requestSerialize: (message) => Buffer.from(request.encode(message).finish()),
-    requestDeserialize: (bytes) => request.decode(bytes) as unknown as RunFunctionRequest,
+    requestDeserialize(bytes) {
+      checkRequestSize(bytes);
+      return request.decode(bytes) as unknown as RunFunctionRequest;
+    },
     responseSerialize: (message) => Buffer.from(response.encode(message).finish()),
     responseDeserialize: (bytes) => response.decode(bytes) as unknown as RunFunctionResponse,
   };

@@ -4,6 +4,7 @@ import { describeBytes, LIMITS } from '../../schemas/limits.ts';
 import { whereThrown } from '../../schemas/where-thrown.ts';
 import type { ComposeOptions } from '../compose/observed.ts';
 import { customizeHook, finalizeHook, syncHook, type HookRequest } from './hooks.ts';
+import { excessInJson } from '../../schemas/json-size.ts';
 
 function isKubeObject(value: unknown): boolean {
   return (
@@ -27,6 +28,17 @@ function whatIsMalformed(body: unknown): string | undefined {
   return field && `${field} must map each kind to its objects, by name`;
 }
 
+class Oversized extends Error {}
+
+function addJsonParser(app: FastifyInstance): void {
+  const parse = app.getDefaultJsonParser('error', 'error');
+  app.addContentTypeParser<Buffer>('application/json', { parseAs: 'buffer' }, (request, body, done) => {
+    const excess = excessInJson(body);
+    if (excess) done(new Oversized(`the request ${excess}`));
+    else void parse(request, body.toString(), done);
+  });
+}
+
 /** Adds the three hooks. Any reply but 200 makes Metacontroller change nothing. */
 export function addHooks(app: FastifyInstance, options: ComposeOptions): void {
   const hooks: Record<string, (request: HookRequest) => object> = {
@@ -34,6 +46,7 @@ export function addHooks(app: FastifyInstance, options: ComposeOptions): void {
     finalize: (request) => finalizeHook(request, new Date()),
     customize: customizeHook,
   };
+  addJsonParser(app);
   for (const [name, hook] of Object.entries(hooks)) {
     app.post(`/metacontroller/${name}`, { bodyLimit: LIMITS.hookRequestBytes }, (request, reply) => {
       const error = whatIsMalformed(request.body);
@@ -43,6 +56,7 @@ export function addHooks(app: FastifyInstance, options: ComposeOptions): void {
 
   // Requests carry Secrets, and a parser's message can quote them: so no error's own text is passed on.
   app.setErrorHandler((error: FastifyError, request, reply) => {
+    if (error instanceof Oversized) return reply.code(413).send({ error: error.message });
     const status = error.statusCode ?? 500;
     if (status === 413)
       return reply

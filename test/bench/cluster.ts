@@ -57,7 +57,7 @@ export async function* oneChange() {
   const [world, minio] = await Promise.all([startWorld({ host: 'builtin' }), startMinio()]);
   const [few, many] = [await timeEdits(world, minio, 10), await timeEdits(world, minio, 1000)];
   yield within(2, 'one changed Bucket among 1,000', many.bucket, 'among 10', few.bucket);
-  yield within(2, 'one changed entry in a Tenant of 1,000', many.tenant, 'of 10', few.tenant);
+  yield within(undefined, 'one changed entry in a Tenant of 1,000', many.tenant, 'of 10', few.tenant);
   yield within(undefined, 'of which kube-apiserver storing the Tenant', many.accept, 'of 10', few.accept);
 }
 

@@ -7,8 +7,24 @@ import { syncHook } from './hook.ts';
 import { provisioning } from './provisioning.ts';
 import { planning } from './planning.ts';
 import { migrating } from './migration.ts';
+import { crowd } from './crowd.ts';
+import { garageAtRest, neighbours } from './neighbours.ts';
+import { refusals } from './refusals.ts';
+import { rivals } from './rivals.ts';
 
-const BENCHMARKS = { provisioning, planning, migrating, hook: syncHook, change: oneChange, scale: manyBuckets };
+const BENCHMARKS = {
+  rivals,
+  provisioning,
+  neighbours,
+  garage: garageAtRest,
+  refusals,
+  planning,
+  migrating,
+  hook: syncHook,
+  change: oneChange,
+  scale: manyBuckets,
+  crowd,
+};
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
 if (!names.every((name) => name in BENCHMARKS)) throw new Error(`choose from ${Object.keys(BENCHMARKS).join(', ')}`);
 ensureTools(['etcd', 'kube-apiserver', 'kubectl', 'minio', 'mc', 'helm', 'openssl', 'garage', 'rclone']);

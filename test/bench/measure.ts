@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs';
+
 export async function timed(work) {
   const startedAt = performance.now();
   await work();
@@ -18,4 +20,14 @@ export function within(factor, work, ms, besideWhat, besideMs) {
     target: factor && `within ${factor}x`,
     met: factor && ratio <= factor,
   };
+}
+
+export function under(most, unit, work, value) {
+  const show = (amount) => (unit === 'ms' ? duration(amount) : `${amount.toFixed(0)} ${unit}`);
+  return { work, measured: show(value), target: `under ${show(most)}`, met: value < most };
+}
+
+/** The most memory that a running program has had, as Linux counts it. */
+export function peakMegabytes({ child }) {
+  return (Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'utf8'))?.[1] ?? 0) * 1024) / 1e6;
 }

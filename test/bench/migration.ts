@@ -1,7 +1,7 @@
 // The second half of the run is a check of its own: killed halfway, run again, and one object spoilt.
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
-import { appendFileSync, readFileSync } from 'node:fs';
+import { appendFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { migration, ODD_NAMES, pathOf } from '../support/migration.ts';
@@ -9,7 +9,7 @@ import { CLI, Daemon, eventually, mustRun, tempFile } from '../support/processes
 import { s3Client } from '../support/s3.ts';
 import { startGarage, startMinio, startRustfs } from '../support/servers.ts';
 import { tool } from '../support/tools.ts';
-import { duration, range, timed, within } from './measure.ts';
+import { duration, peakMegabytes, range, timed, within } from './measure.ts';
 
 const SMALL = Number(process.env.BENCH_OBJECTS ?? 20_000);
 const START = { garage: startGarage, rustfs: startRustfs }[process.env.BENCH_DESTINATION ?? 'garage'];
@@ -55,11 +55,10 @@ async function bareRclone(minio) {
 /** Resolves to its output, and the most memory that it had. */
 async function measured(moving, ...flags) {
   const daemon = await new Daemon(process.execPath, [CLI, ...moving.args, ...flags], moving.env, () => true).start();
-  let peakKb = 0;
-  for (; daemon.running; await sleep(200))
-    peakKb = Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${daemon.child.pid}/status`, 'utf8'))?.[1] ?? peakKb);
+  let megabytes = 0;
+  for (; daemon.running; await sleep(200)) megabytes = Math.max(megabytes, peakMegabytes(daemon));
   assert.equal((await daemon.exited)[0], 0, daemon.output);
-  return { output: daemon.output, megabytes: Math.round(peakKb / 1024) };
+  return { output: daemon.output, megabytes: Math.round(megabytes) };
 }
 
 async function* compared(minio) {

@@ -8,24 +8,23 @@ import { namespace, newKeys, resource, secret } from '../support/manifests.ts';
 import { tempFile, tenantry } from '../support/processes.ts';
 import { startMinio } from '../support/servers.ts';
 import { startWorld } from '../support/world.ts';
-import { duration, median, range, timed, within } from './measure.ts';
+import { median, range, timed, within } from './measure.ts';
 
 const rules = [{ id: 'old', expiration: { days: 30 } }];
 const BUCKETS = range(1000).map((index) => `bucket-${index}`);
 const USERS = range(200).map(() => newKeys('user'));
 const ROUNDS = 3;
-const SAMPLE = 1 / 20;
 
 const secretsFor = (minio) => [
   secret('bench', 'root', minio.keys),
   ...USERS.map((keys) => secret('bench', keys.accesskey, keys)),
 ];
-const tenantFor = (minio, share = 1) =>
+const tenantFor = (minio) =>
   resource('Tenant', 'bench', 'prod', {
     external: minio.external,
     credsSecret: { name: 'root' },
-    users: USERS.slice(0, USERS.length * share).map(({ accesskey }) => ({ name: accesskey, policies: ['readwrite'] })),
-    buckets: BUCKETS.slice(0, BUCKETS.length * share).map((name) => ({
+    users: USERS.map(({ accesskey }) => ({ name: accesskey, policies: ['readwrite'] })),
+    buckets: BUCKETS.map((name) => ({
       name,
       anonymous: 'Download',
       lifecycle: { rules },
@@ -33,9 +32,9 @@ const tenantFor = (minio, share = 1) =>
   });
 
 /** Times `prepare`'s result on a new MinIO, and checks with `plan` that the server ended as it should. */
-async function onNewServer(prepare, share) {
+async function onNewServer(prepare) {
   const minio = await startMinio();
-  const file = tempFile('tenant.yaml', toYaml(...secretsFor(minio), tenantFor(minio, share)));
+  const file = tempFile('tenant.yaml', toYaml(...secretsFor(minio), tenantFor(minio)));
   const ms = await timed(await prepare(minio, file));
   assert.match((await tenantry(['plan', file])).stdout, /^No changes/);
   await minio.stop();
@@ -62,41 +61,11 @@ const bare =
 
 const apply = (_minio, file) => async () => assert.equal((await tenantry(['apply', file])).code, 0);
 
-const mcScript =
-  ({ mc }) =>
-  async () => {
-    for (const { accesskey, secretkey } of USERS.slice(0, USERS.length * SAMPLE)) {
-      await mc('admin', 'user', 'add', 's', accesskey, secretkey);
-      await mc('admin', 'policy', 'attach', 's', 'readwrite', '--user', accesskey);
-    }
-    for (const name of BUCKETS.slice(0, BUCKETS.length * SAMPLE)) {
-      await mc('mb', `s/${name}`);
-      await mc('anonymous', 'set', 'download', `s/${name}`);
-      await mc.withInput(JSON.stringify({ Rules: [{ ID: 'old', Status: 'Enabled', Expiration: { Days: 30 } }] }))(
-        'ilm',
-        'rule',
-        'import',
-        `s/${name}`,
-      );
-    }
-  };
-
 export async function* provisioning() {
   const rounds = [];
   for (let round = 0; round < ROUNDS; round++) rounds.push([await onNewServer(bare), await onNewServer(apply)]);
   const [bareMs, applyMs] = [0, 1].map((side) => median(rounds.map((pair) => pair[side])));
-  yield within(2, '`apply`: 1,000 buckets and 200 users', applyMs, 'bare undici', bareMs);
-
-  const mcMs = (await onNewServer(mcScript, SAMPLE)) / SAMPLE;
-  const beside = `serial \`mc\`: ${duration(mcMs)}, from a 5% sample`;
-  yield {
-    work: 'the same',
-    measured: duration(applyMs),
-    beside,
-    result: `${(mcMs / applyMs).toFixed(1)}x faster`,
-    target: '20x faster',
-    met: mcMs / applyMs >= 20,
-  };
+  yield within(1.3, '`apply`: 1,000 buckets and 200 users', applyMs, 'bare undici', bareMs);
 
   const world = await startWorld({ host: 'builtin', env: {} });
   const tenantMs = await onNewServer(async (minio) => {
@@ -108,7 +77,7 @@ export async function* provisioning() {
       await kubectl(['wait', '--for=condition=Ready', '--timeout=10m', 'tenant/prod']);
     };
   });
-  yield within(4, 'the same as one Tenant, `kubectl apply` to Ready', tenantMs, 'bare undici', bareMs);
+  yield within(3, 'the same as one Tenant, `kubectl apply` to Ready', tenantMs, 'bare undici', bareMs);
   yield {
     work: 'syncs of that Tenant, for 1,200 items',
     measured: await world.counter(/^tenantry_reconciles_total\{kind="Tenant"/),

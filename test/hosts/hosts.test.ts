@@ -200,7 +200,7 @@ test('a malformed request gets 400, an oversized one 413, and neither is quoted 
 test('a spec past the limits of size or nesting is refused by name', async () => {
   const withSpec = (text) =>
     post('sync', `{"parent": {"kind": "Tenant", "metadata": {"name": "prod"}, "spec": ${text}}}`);
-  assert.match((await withSpec(`{"buckets": [${'1,'.repeat(5e6)}1]}`)).status.message, /limit of 768 KiB/);
+  assert.match((await withSpec(`{"buckets": [${'1,'.repeat(1e6)}1]}`)).status.message, /limit of 768 KiB/);
   assert.match((await withSpec('['.repeat(1e5) + ']'.repeat(1e5))).status.message, /limit of 32 levels/);
 });
 

@@ -1,5 +1,5 @@
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
-import { readFileSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { newCa } from './certificates.ts';
 import { Kube } from './kube.ts';
@@ -56,7 +56,7 @@ export async function startCluster() {
     'audit-log-maxsize': 10_000,
   };
   const args = Object.entries(flags).map(([name, value]) => `--${name}=${value}`);
-  const apiserver = await new Daemon(tool('kube-apiserver'), args, { GOGC: 400 }, () =>
+  const apiserver = await new Daemon(tool('kube-apiserver'), args, { GOGC: 400, GOMEMLIMIT: '9GiB' }, () =>
     kube.request('GET', '/readyz'),
   ).start();
 
@@ -87,9 +87,14 @@ export async function startCluster() {
       );
     },
 
+    /** For `writes`, to leave out what came before. */
+    auditMark: () => statSync(auditLog).size,
+
     /** Every write that a ServiceAccount has asked for, whether or not it changed anything. */
-    writes(namespace) {
-      const entries = readFileSync(auditLog, 'utf8')
+    writes(namespace, mark = 0) {
+      const entries = readFileSync(auditLog)
+        .subarray(mark)
+        .toString()
         .split('\n')
         .slice(0, -1)
         .map((line) => JSON.parse(line));

@@ -32,6 +32,7 @@ export async function startProxy(target, certificate, { host = '127.0.0.1', port
       url: incoming.url,
       headers: incoming.headers,
       body: Buffer.concat(chunks),
+      replyBytes: 0,
       line: `${incoming.method} ${incoming.url}`,
     };
     proxy.requests.push(request);
@@ -49,6 +50,7 @@ export async function startProxy(target, certificate, { host = '127.0.0.1', port
       if (answer) return await answer(response, async () => (await send()).toArray());
       const reply = await send();
       response.writeHead(reply.statusCode, reply.headers).flushHeaders();
+      reply.on('data', (chunk) => (request.replyBytes += chunk.length));
       reply.on('error', () => response.destroy()).pipe(response);
     } catch {
       response.destroy();

@@ -3,51 +3,8 @@ import { test } from 'node:test';
 import { setImmediate as turn } from 'node:timers/promises';
 import { connect } from '../../backends/connect.ts';
 import { SharedRead } from '../../concurrency/shared-read.ts';
-import { WorkQueue } from '../../worker/kube/queue.ts';
 import { ClusterGuard } from '../../engine/cluster-guard.ts';
 import { FakeRustfs } from '../support/fake-rustfs.ts';
-
-function heldQueue(limits) {
-  const [started, finishers] = [[], new Map()];
-  const queue = new WorkQueue((key) => new Promise((resolve) => started.push(key) && finishers.set(key, resolve)), {
-    routinePerSecond: 1e6,
-    ...limits,
-  });
-  queue.start();
-  return { queue, started, finish: (key) => turn(finishers.get(key)()) };
-}
-
-test('a key runs once at a time, and many requests meanwhile make one more run', async () => {
-  const { queue, started, finish } = heldQueue({ parallelism: 8 });
-  for (let count = 0; count < 5; count++) await turn(queue.add('a', 'lane', 'change'));
-  assert.deepEqual(started, ['a']);
-  await finish('a');
-  await finish('a');
-  assert.deepEqual([started, queue.depth], [['a', 'a'], 0]);
-});
-
-test('a full lane does not hold up another, and a change goes ahead of the backlog', async () => {
-  const { queue, started, finish } = heldQueue({ parallelism: 1 });
-  for (const [key, priority] of [
-    ['first', 'normal'],
-    ['resync', 'routine'],
-    ['new', 'normal'],
-    ['edited', 'routine'],
-    ['edited', 'change'],
-  ])
-    queue.add(key, 'busy', priority);
-  await turn(queue.add('other', 'free', 'routine'));
-  for (const key of ['first', 'edited', 'new']) await finish(key);
-  assert.deepEqual(started, ['first', 'other', 'edited', 'new', 'resync']);
-});
-
-test('the resync is held to its rate, and changes are not', async (t) => {
-  t.mock.timers.enable({ apis: ['setTimeout'] });
-  const { queue, started } = heldQueue({ parallelism: 100, routinePerSecond: 0.001 });
-  for (const key of ['a', 'b', 'c']) queue.add(key, 'lane', 'routine');
-  await turn(queue.add('edited', 'lane', 'change'));
-  assert.deepEqual(started, ['a', 'edited']);
-});
 
 test('callers share a read, but a fresh one never joins a read that began before it asked', async () => {
   const finishers = [];

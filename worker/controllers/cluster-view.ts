@@ -9,6 +9,8 @@ import type { KubeClient } from '../kube/client.ts';
 import { Informer } from '../kube/informer.ts';
 import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
 import { handlesOf, referencesOf } from '../../engine/order.ts';
+import { Shard } from '../shards/shard.ts';
+import type { WorkerSettings } from './settings.ts';
 
 /** Index terms. Stores and inputs are given by their `namespace/name` keys. */
 export const TERMS = {
@@ -62,13 +64,16 @@ export class ClusterView {
   readonly items: Record<ItemKind, Informer<Item>>;
   readonly inputs: Record<InputKind, Informer>;
   readonly namespaces: Informer;
+  readonly shard: Shard;
 
-  constructor(client: KubeClient, namespaces: string[], log: Logger) {
+  constructor(client: KubeClient, { namespaces, shard }: WorkerSettings, log: Logger) {
+    const keeps = (item: Item): boolean => this.shard.keeps(storeKeyOf(item));
     const item = (kind: ItemKind): Informer<Item> =>
-      new Informer(client, ours(kind), { namespaces, termsOf: itemTerms }, log);
+      new Informer(client, ours(kind), { namespaces, termsOf: itemTerms, keeps }, log);
     const input = (kind: InputKind): Informer =>
       new Informer(client, CORE[kind], { namespaces, metadataOnly: [] }, log);
     this.stores = new Informer(client, ours('ObjectStore'), { namespaces, termsOf: storeTerms }, log);
+    this.shard = new Shard(shard, this.stores.cache);
     this.items = byKind(item);
     this.inputs = { Secret: input('Secret'), ConfigMap: input('ConfigMap') };
     this.namespaces = new Informer(
@@ -80,7 +85,10 @@ export class ClusterView {
   }
 
   async start(signal: AbortSignal): Promise<void> {
-    const informers = [this.stores, ...Object.values(this.items), ...Object.values(this.inputs), this.namespaces];
+    // First, because the stores say which items are ours.
+    await this.stores.start(signal);
+    for (const informer of Object.values(this.items)) this.shard.follow(informer);
+    const informers = [...Object.values(this.items), ...Object.values(this.inputs), this.namespaces];
     await Promise.all(informers.map((informer) => informer.start(signal)));
   }
 

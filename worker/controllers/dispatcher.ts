@@ -1,18 +1,26 @@
 import type { Logger } from 'pino';
-import { keyOf, type KubeObject } from '../../schemas/resource.ts';
+import { keyOf, namespaceOf, type KubeObject } from '../../schemas/resource.ts';
 import { whereThrown } from '../../schemas/where-thrown.ts';
 import { asFailure, transient, type Failure } from '../../failures/failure.ts';
 import type { Cache } from '../../engine/cache.ts';
-import { WorkQueue, type Priority } from '../kube/queue.ts';
+import { Alarms } from '../queue/alarms.ts';
+import type { Priority } from '../queue/lane.ts';
+import { WorkQueue } from '../queue/queue.ts';
+import type { Shard } from '../shards/shard.ts';
 import type { Metrics } from '../metrics.ts';
 import { nextRun } from './schedule.ts';
 import type { WorkerSettings } from './settings.ts';
 
 export interface Controller<T extends KubeObject> {
   cache: Cache<T>;
-  laneOf(object: T): string;
+  /** The key of the store that it is about, which says whose it is. */
+  storeOf(object: T): string;
+  /** By default, the store's. */
+  laneOf?(object: T): string;
   /** Resolves to what kept the object from being Ready, and rejects if it could not even say so. */
   reconcile(object: T): Promise<Failure | undefined>;
+  /** In place of `reconcile`, while the store is not open to this shard. */
+  whileClosed?(object: T): Promise<Failure | undefined>;
   /** Run at least this often, whatever the outcome. */
   longestPauseMs?: number;
   /** The kind is not ours, and has no phase to count. */
@@ -22,20 +30,28 @@ export interface Controller<T extends KubeObject> {
 /** Looking again at once is for a passing race. One that repeats is retried like any other failure. */
 const MOST_STALE_RUNS = 10;
 
+/** Joined, so that it is one string in memory and not a chain of its parts. */
+const queueKey = (object: KubeObject): string => [object.kind, keyOf(object)].join(' ');
+
 /** Hands queued objects to the controller of their kind, and schedules each one's next run. */
 export class Dispatcher {
   readonly queue: WorkQueue;
   readonly #controllers = new Map<string, Controller<KubeObject>>();
   readonly #staleRuns = new Map<string, number>();
+  readonly #alarms = new Alarms((key, priority) => this.#enqueue(key, priority));
+  /** The reconciles that are running, each with its store. */
+  readonly #atWork = new Map<Promise<unknown>, string>();
+  readonly #shard: Shard;
   readonly #settings: WorkerSettings;
   readonly #metrics: Metrics;
   readonly #log: Logger;
 
-  constructor(settings: WorkerSettings, metrics: Metrics, log: Logger) {
+  constructor(settings: WorkerSettings, shard: Shard, metrics: Metrics, log: Logger) {
     this.queue = new WorkQueue((key) => this.#run(key), {
       parallelism: settings.parallelism,
       routinePerSecond: settings.resyncRate,
     });
+    this.#shard = shard;
     this.#settings = settings;
     this.#metrics = metrics;
     this.#log = log;
@@ -43,32 +59,70 @@ export class Dispatcher {
 
   register<T extends KubeObject>(kind: string, controller: Controller<T>): void {
     this.#controllers.set(kind, controller as unknown as Controller<KubeObject>);
+    controller.cache.onChange((before, after) => before && !after && this.#forget(queueKey(before)));
   }
 
+  /** Those of this shard. */
   *objects(): Generator<KubeObject> {
-    for (const { cache, foreign } of this.#controllers.values()) if (!foreign) yield* cache.all();
+    for (const controller of this.#controllers.values()) {
+      for (const object of controller.foreign ? [] : controller.cache.all())
+        if (this.#shard.wantedFor(controller.storeOf(object)) === this.#shard.index) yield object;
+    }
   }
 
   wake(object: KubeObject, priority: Priority, delayMs = 0): void {
-    const key = `${object.kind} ${keyOf(object)}`;
-    const lane = this.#controllers.get(object.kind)?.laneOf(object) ?? '';
-    if (delayMs > 0) this.queue.addAfter(delayMs, key, lane, priority);
-    else this.queue.add(key, lane, priority);
+    if (delayMs > 0) this.#alarms.set(queueKey(object), priority, delayMs);
+    else this.#enqueue(queueKey(object), priority);
+  }
+
+  /** Resolves once the reconciles that are running for a store have ended. */
+  async finished(storeKey: string): Promise<void> {
+    await Promise.allSettled([...this.#atWork].flatMap(([work, store]) => (store === storeKey ? [work] : [])));
+  }
+
+  #find(key: string): { controller?: Controller<KubeObject>; object?: KubeObject } {
+    const [kind = '', name = ''] = key.split(' ');
+    const controller = this.#controllers.get(kind);
+    return { controller, object: controller?.cache.get(name) };
+  }
+
+  #enqueue(key: string, priority: Priority): void {
+    const { controller, object } = this.#find(key);
+    if (!controller || !object) return;
+    const lane = controller.laneOf?.(object) ?? controller.storeOf(object);
+    this.queue.add(key, { lane, namespace: namespaceOf(object), priority });
+  }
+
+  #forget(key: string): void {
+    this.queue.remove(key);
+    this.#alarms.cancel(key);
+    this.#staleRuns.delete(key);
+  }
+
+  /** Undefined if there is nothing to do. When a store opens, all of it is woken. */
+  #start(controller: Controller<KubeObject>, object: KubeObject): Promise<Failure | undefined> | undefined {
+    const storeKey = controller.storeOf(object);
+    if (!this.#shard.isOpen(storeKey)) return controller.whileClosed?.(object);
+    const work = controller.reconcile(object);
+    this.#atWork.set(work, storeKey);
+    return work.finally(() => this.#atWork.delete(work));
   }
 
   async #run(key: string): Promise<void> {
-    const [kind = '', name = ''] = key.split(' ');
-    const controller = this.#controllers.get(kind);
-    const object = controller?.cache.get(name);
+    const { controller, object } = this.#find(key);
     const staleRuns = this.#staleRuns.get(key) ?? 0;
     this.#staleRuns.delete(key);
-    if (!controller || !object) return;
+    this.#alarms.cancel(key);
+    const stopTimer = this.#metrics.reconcileSeconds.startTimer();
+    const work = controller && object && this.#start(controller, object);
+    if (!work) return;
 
-    const stopTimer = this.#metrics.reconcileSeconds.startTimer({ kind });
-    let failure = await controller.reconcile(object).catch((error: unknown) => this.#unreported(key, asFailure(error)));
-    stopTimer();
+    const { kind } = object;
+    let failure = await work.catch((error: unknown) => this.#unreported(key, asFailure(error)));
+    stopTimer({ kind });
     this.#metrics.reconciles.inc({ kind, result: failure?.severity ?? 'ok' });
     if (failure?.reason === 'InternalError') this.#log.error({ object: key, ...whereThrown(failure) }, 'bug');
+    if (!this.#find(key).object) return;
     if (failure?.severity === 'stale' && staleRuns < MOST_STALE_RUNS) this.#staleRuns.set(key, staleRuns + 1);
     else if (failure?.severity === 'stale') failure = transient(failure.reason, failure.message);
 

@@ -1,6 +1,6 @@
 import { crc32 } from 'node:zlib';
 import type { Failure } from '../../failures/failure.ts';
-import type { Priority } from '../kube/queue.ts';
+import type { Priority } from '../queue/lane.ts';
 import type { WorkerSettings } from './settings.ts';
 
 export interface NextRun {

@@ -1,4 +1,7 @@
+import type { ShardPosition } from '../shards/assignment.ts';
+
 export interface WorkerSettings {
+  shard: ShardPosition;
   /** Empty for the whole cluster. */
   namespaces: string[];
   clusterId: string | undefined;

@@ -73,7 +73,7 @@ export async function reconcileStore(store: ObjectStore, services: Services): Pr
   const reclaimable = settings.clusterId ? condition('Reclaimable', true, 'Reconciled') : NO_CLUSTER_ID;
   const state = failure?.toVerdict(inputs.secrets) ?? verdict('Ready', 'Reconciled', 'the server accepts the root key');
   const decommission = failure ? store.status?.decommission : await emptyPools(store, inputs, services);
-  const fields = { inputs: inputs.versions, ...serversOf(store, serverId), decommission };
+  const fields = { inputs: inputs.versions, ...serversOf(store, serverId), decommission, shard: store.status?.shard };
   await publish(writer, events, fields, state, [reclaimable]);
   return failure ?? whatIsAwaited(store, decommission);
 }

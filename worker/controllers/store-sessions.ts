@@ -36,7 +36,10 @@ export class StoreSessions {
     this.#metrics = metrics;
     this.#requestTimeoutMs = requestTimeoutMs;
     this.#identity = identity;
-    view.stores.cache.onChange((before, after) => before && !after && this.#sessions.delete(keyOf(before)));
+    view.stores.cache.onChange((before, after) => {
+      // What a session remembers of its server does not outlast another shard's turn.
+      if (before && (!after || before.status?.shard !== after.status?.shard)) this.#sessions.delete(keyOf(before));
+    });
   }
 
   async open(store: ObjectStore): Promise<ServerSession> {

@@ -4,7 +4,7 @@ import { inputsOf, storeKeyOf } from '../../schemas/kinds.ts';
 import { descriptorOf, ITEM_KINDS, type Item, type ItemKind } from '../../schemas/items/all.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import { FINALIZER, GROUP, keyOf, type KubeObject } from '../../schemas/resource.ts';
-import type { Priority } from '../kube/queue.ts';
+import type { Priority } from '../queue/lane.ts';
 import { TERMS, type ClusterView } from './cluster-view.ts';
 import { handlesOf, referencesOf } from '../../engine/order.ts';
 
@@ -56,7 +56,7 @@ function onStoreChange(
   after: ObjectStore | undefined,
 ): void {
   const edited = intentOf(before) !== intentOf(after);
-  if (after && edited) wake(after, 'change');
+  if (after && (edited || before?.status?.shard !== after.status?.shard)) wake(after, 'change');
   const healthOf = ({ phase, reason, inputs, serverId }: ObjectStore['status'] = {}): unknown => [
     phase,
     reason,
@@ -81,6 +81,12 @@ export function wakeOnChanges(view: ClusterView, wake: Wake): void {
   for (const kind of ITEM_KINDS)
     view.items[kind].cache.onChange((before, after) => onItemChange(view, wake, before, after));
   view.stores.cache.onChange((before, after) => onStoreChange(view, wake, before, after));
+  view.shard.onOpen((storeKey) => {
+    const store = view.stores.cache.get(storeKey);
+    if (store) wake(store, 'change');
+    for (const item of view.findItems(TERMS.onStore(storeKey)))
+      wake(item, isAtRest(item, view) && referencesOf(item, true).length === 0 ? 'routine' : 'normal');
+  });
   for (const kind of Object.keys(view.inputs) as InputKind[]) {
     view.inputs[kind].cache.onChange((before, after) => {
       const { namespace, name } = ((after ?? before) as KubeObject).metadata;

@@ -45,10 +45,12 @@ class Driver {
 
   constructor(services: Services, options: ComposeOptions) {
     const termsOf = (tenant: Tenant): string[] => [TERMS.inNamespace(tenant.metadata.namespace)];
+    // A Tenant's store has its name.
+    const keeps = (tenant: Tenant): boolean => services.view.shard.keeps(keyOf(tenant));
     this.tenants = new Informer(
       services.client,
       ours('Tenant'),
-      { namespaces: services.settings.namespaces, termsOf },
+      { namespaces: services.settings.namespaces, termsOf, keeps },
       services.log,
     );
     this.children = new Children(services);
@@ -135,8 +137,14 @@ export async function addDriver(
 ): Promise<void> {
   const driver = new Driver(services, options);
   const { cache } = driver.tenants;
+  services.view.shard.follow(driver.tenants);
   await Promise.all([driver.tenants.start(signal), driver.children.start(signal), driver.parts.start(signal)]);
-  dispatcher.register('Tenant', { cache, laneOf: () => 'tenants', reconcile: (tenant) => driver.sync(tenant) });
+  dispatcher.register<Tenant>('Tenant', {
+    cache,
+    storeOf: keyOf,
+    laneOf: () => 'tenants',
+    reconcile: (tenant) => driver.sync(tenant),
+  });
   for (const tenant of cache.all()) dispatcher.wake(tenant, 'normal');
 
   const wakeSoon = (tenant: Tenant | undefined): void =>
@@ -145,6 +153,7 @@ export async function addDriver(
     if (after && intentOf(before) !== intentOf(after)) dispatcher.wake(after, 'change');
     if (before && !after) driver.known.delete(keyOf(before));
   });
+  services.view.shard.onOpen((storeKey) => wakeSoon(cache.get(storeKey)));
   driver.parts.onChange((tenantKey) => wakeSoon(cache.get(tenantKey)));
   for (const informer of driver.children.informers.values()) {
     informer.cache.onChange((before, after) => {

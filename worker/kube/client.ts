@@ -1,6 +1,6 @@
 import type { RequestOptions } from 'node:https';
 import { KubeConfig } from '@kubernetes/client-node';
-import { Agent, ProxyAgent, type Dispatcher } from 'undici';
+import type { Dispatcher } from 'undici';
 import { defined, isObject, parseJson } from '../../schemas/json.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
 import { exchange, headerOf, type HttpReply } from '../../backends/http/transport.ts';
@@ -8,6 +8,7 @@ import { SharedRead } from '../../concurrency/shared-read.ts';
 import { kubernetesFailure, networkFailure } from '../../failures/classify.ts';
 import { asFailure, permanent, transient, type Failure } from '../../failures/failure.ts';
 import { pathOf, type ApiResource } from './api.ts';
+import { agentFor, proxyFor } from '../../backends/http/agent.ts';
 
 export interface KubeRequest {
   /** What it does, in words. */
@@ -141,14 +142,22 @@ export class KubeClient {
   ): AsyncGenerator<string> {
     const { agent, headers } = await this.#session.recent();
     const options = { ...this.#target(path), method: 'GET', headers: { ...headers, accept }, signal };
-    const { statusCode, body } = await agent.request({
+    const {
+      statusCode,
+      headers: replyHeaders,
+      body,
+    } = await agent.request({
       ...options,
       headersTimeout: DEADLINE_MS,
       bodyTimeout: silenceMs,
     });
     if (statusCode === 401) this.#session.forget();
     if (statusCode !== 200)
-      throw failureOf(operation, { status: statusCode, headers: {}, body: Buffer.from(await body.arrayBuffer()) });
+      throw failureOf(operation, {
+        status: statusCode,
+        headers: replyHeaders,
+        body: Buffer.from(await body.arrayBuffer()),
+      });
     let partial: Buffer[] = [];
     for await (const chunk of body as AsyncIterable<Buffer>) {
       let start = 0;
@@ -171,10 +180,9 @@ export class KubeClient {
     const tls = defined({ ca, cert, key, servername, rejectUnauthorized });
     const identity = JSON.stringify(tls);
     if (this.#agent?.identity !== identity) {
-      const proxy = config.getCurrentCluster()?.proxyUrl;
       this.#agent = {
         identity,
-        agent: proxy ? new ProxyAgent({ uri: proxy, requestTls: tls }) : new Agent({ connect: tls }),
+        agent: agentFor(config.getCurrentCluster()?.proxyUrl ?? proxyFor(this.#server.origin), tls),
       };
     }
     const basic = auth ? { Authorization: `Basic ${Buffer.from(auth).toString('base64')}` } : undefined;

@@ -2,10 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { defined, parseJson } from '../../schemas/json.ts';
 import { keyOf, objectKey, type KubeObject, type Metadata } from '../../schemas/resource.ts';
-import { asFailure } from '../../failures/failure.ts';
+import { kubernetesFailure } from '../../failures/classify.ts';
+import { asFailure, transient, type Failure } from '../../failures/failure.ts';
 import { asMetadataOnly, pathOf, type ApiResource } from './api.ts';
 import { Cache } from '../../engine/cache.ts';
 import { isNotFound, type KubeClient } from './client.ts';
+import { KeyedLock } from '../../concurrency/keyed-lock.ts';
+import { trimmed } from './trim.ts';
 
 export interface InformerOptions<T> {
   /** Empty for the whole cluster. */
@@ -16,6 +19,8 @@ export interface InformerOptions<T> {
   /** The kind may not be installed. */
   optional?: boolean;
   termsOf?: (object: T) => string[];
+  /** What it does not keep is not cached. After a change of mind, call `evict` or `catchUp`. */
+  keeps?: (object: T) => boolean;
 }
 
 interface Page {
@@ -23,12 +28,37 @@ interface Page {
   items: KubeObject[];
 }
 
-const KUBECTL_COPY = 'kubectl.kubernetes.io/last-applied-configuration';
+interface WatchError {
+  code?: number;
+  reason?: string;
+  message?: string;
+  details?: { retryAfterSeconds?: number };
+}
+
 const ABSENT_KIND_RETRY_MS = 15_000;
 const LONGEST_BACKOFF_MS = 5000;
+/** A watch that ends sooner than this, with no event, has failed. */
+const SHORTEST_WATCH_MS = 1000;
+const EXPIRED = 410;
 
 /** Versions of one kind are increasing integers. */
 const isNewer = (a = '', b = ''): boolean => (a.length === b.length ? a > b : a.length > b.length);
+
+function pauseAfter({ details }: Failure, earlierFailures: number): number {
+  const backoff = Math.min(200 * 2 ** earlierFailures, LONGEST_BACKOFF_MS) * (0.5 + Math.random() / 2);
+  return Math.max(backoff, details.retryAfterMs ?? 0);
+}
+
+/** After a refusal the position may be the cause. A server that is busy or away is only burdened by a new list. */
+function callsForList({ details: { httpStatus } }: Failure): boolean {
+  return httpStatus !== undefined && ![429, 502, 503].includes(httpStatus);
+}
+
+function failureIn(operation: string, status: unknown): Failure {
+  const { code = 500, reason = '', message = '', details } = (status ?? {}) as WatchError;
+  const retryAfter = details?.retryAfterSeconds?.toString();
+  return kubernetesFailure(operation, { status: code, retryAfter, error: { code: reason, message } });
+}
 
 /** Keeps a cache equal to the cluster, through disconnects and expired watches. */
 export class Informer<T extends KubeObject = KubeObject> {
@@ -41,6 +71,10 @@ export class Informer<T extends KubeObject = KubeObject> {
   readonly #log: Logger;
   /** How far the watch of each namespace has come. */
   readonly #progress = new Map<string, string>();
+  readonly #listing = new KeyedLock();
+  /** While `catchUp` lists, the last version that the watch has seen of each object: the list may be older. */
+  #passed: Map<string, string> | undefined;
+  #signal: AbortSignal | undefined;
 
   constructor(client: KubeClient, resource: ApiResource, options: InformerOptions<T>, log: Logger) {
     this.resource = resource;
@@ -52,9 +86,11 @@ export class Informer<T extends KubeObject = KubeObject> {
 
   /** Resolves once everything has been listed, and keeps watching until `signal`. */
   async start(signal: AbortSignal): Promise<void> {
-    const scopes = this.#options.namespaces.length > 0 ? this.#options.namespaces : [''];
+    this.#signal = signal;
     await Promise.all(
-      scopes.map((scope) => new Promise<void>((listed) => void this.#follow(scope, listed, signal).finally(listed))),
+      this.#scopes.map(
+        (scope) => new Promise<void>((listed) => void this.#follow(scope, listed, signal).finally(listed)),
+      ),
     );
   }
 
@@ -71,23 +107,63 @@ export class Informer<T extends KubeObject = KubeObject> {
       this.cache.remove(objectKey(namespace, name));
   }
 
-  #put(object: KubeObject): void {
-    if (isNewer(object.metadata.resourceVersion, this.cache.get(keyOf(object))?.metadata.resourceVersion))
-      this.cache.put(this.#trim(object));
+  evict(): void {
+    for (const object of this.cache.all()) if (!this.#keeps(object)) this.cache.remove(keyOf(object));
   }
 
-  /** kubectl's annotation is a copy of the whole object, and so of a Secret's data. */
-  #trim(object: KubeObject): T {
-    const { apiVersion, kind } = this.resource;
-    const { managedFields: _large, ...metadata } = object.metadata as Metadata & { managedFields?: unknown };
-    const { metadataOnly } = this.#options;
-    if (metadataOnly) {
-      const { name, namespace, uid, resourceVersion } = metadata;
-      const more = Object.fromEntries(metadataOnly.map((field) => [field, metadata[field]]));
-      return { apiVersion, kind, metadata: { name, namespace, uid, resourceVersion, ...more } } as T;
+  /** Resolves once the cache has all that existed at the call. The watch goes on meanwhile. */
+  async catchUp(): Promise<void> {
+    for (let failures = 0; this.#signal?.aborted === false; failures++) {
+      try {
+        return await this.#listing.hold('', () => this.#addListed());
+      } catch (error) {
+        this.#log.warn({ kind: this.resource.kind }, asFailure(error).message);
+        await sleep(pauseAfter(asFailure(error), failures));
+      }
     }
-    if (metadata.annotations?.[KUBECTL_COPY]) delete metadata.annotations[KUBECTL_COPY];
-    return { ...object, apiVersion, kind, metadata } as T;
+  }
+
+  /** Asks the API server, and so also finds what is not kept. */
+  async fetch(isWanted: (object: T) => boolean): Promise<T[]> {
+    const found: T[] = [];
+    for (const scope of this.#scopes)
+      for await (const { items } of this.#pages(scope))
+        found.push(...items.map((item) => this.#trim(item)).filter(isWanted));
+    return found;
+  }
+
+  get #scopes(): string[] {
+    return this.#options.namespaces.length > 0 ? this.#options.namespaces : [''];
+  }
+
+  #keeps(object: KubeObject): boolean {
+    return this.#options.keeps?.(object as T) ?? true;
+  }
+
+  #trim(object: KubeObject): T {
+    return trimmed(object, this.resource, this.#options.metadataOnly) as T;
+  }
+
+  #put(object: KubeObject): void {
+    if (isNewer(object.metadata.resourceVersion, this.cache.get(keyOf(object))?.metadata.resourceVersion))
+      this.#take(object);
+  }
+
+  #take(object: KubeObject): void {
+    if (this.#keeps(object)) this.cache.put(this.#trim(object));
+    else this.cache.remove(keyOf(object));
+  }
+
+  async #addListed(): Promise<void> {
+    const passed = (this.#passed = new Map<string, string>());
+    try {
+      for (const scope of this.#scopes)
+        for await (const { items } of this.#pages(scope))
+          for (const object of items)
+            if (!isNewer(passed.get(keyOf(object)), object.metadata.resourceVersion)) this.#put(object);
+    } finally {
+      this.#passed = undefined;
+    }
   }
 
   #path(scope: string, query: Record<string, string | undefined>): string {
@@ -98,81 +174,90 @@ export class Informer<T extends KubeObject = KubeObject> {
   }
 
   async #follow(scope: string, listed: () => void, signal: AbortSignal): Promise<void> {
+    const about = { kind: this.resource.kind, namespace: scope || undefined };
     for (let failures = 0, mustList = true; !signal.aborted;) {
       let pause = 100;
       try {
-        if (mustList) await this.#list(scope);
+        if (mustList) await this.#listing.hold('', () => this.#list(scope));
         this.served = true;
         mustList = false;
         listed();
-        mustList = !(await this.#watch(scope, signal));
-        failures = 0;
+        await this.#watch(scope, signal, () => (failures = 0));
       } catch (error) {
         if (signal.aborted) return;
-        const { message, details } = asFailure(error);
-        // After a refusal the position may be the cause. After a broken connection it is still good.
-        mustList ||= details.httpStatus !== undefined;
+        const failure = asFailure(error);
+        mustList ||= callsForList(failure);
         this.served = !(this.#options.optional && isNotFound(error));
-        if (this.served) this.#log.warn({ kind: this.resource.kind, namespace: scope || undefined }, message);
-        else listed();
-        pause = this.served
-          ? Math.min(200 * 2 ** failures++, LONGEST_BACKOFF_MS) * (0.5 + Math.random() / 2)
-          : ABSENT_KIND_RETRY_MS;
+        const isRoutine = failure.details.httpStatus === EXPIRED && failures === 0;
+        if (!this.served) listed();
+        else if (!isRoutine) this.#log.warn(about, failure.message);
+        pause = this.served ? pauseAfter(failure, failures++) : ABSENT_KIND_RETRY_MS;
       }
       await sleep(pause, undefined, { signal }).catch(() => undefined);
     }
   }
 
-  async #list(scope: string): Promise<void> {
+  async *#pages(scope: string): AsyncGenerator<Page> {
     const { metadataOnly } = this.#options;
-    const operation = `list ${this.resource.plural}`;
-    const seen = new Set<string>();
     let page: Page | undefined;
     do {
       // Even metadata can be large, when kubectl has put a copy of the data in it.
       const path = this.#path(scope, { limit: metadataOnly ? '50' : '250', continue: page?.metadata.continue });
+      const accept = metadataOnly && asMetadataOnly(true);
       page = await this.#client.request<Page>({
-        operation,
+        operation: `list ${this.resource.plural}`,
         method: 'GET',
         path,
-        accept: metadataOnly && asMetadataOnly(true),
+        accept,
       });
-      for (const object of page.items ?? []) {
-        seen.add(keyOf(object));
-        if (this.cache.get(keyOf(object))?.metadata.resourceVersion !== object.metadata.resourceVersion)
-          this.cache.put(this.#trim(object));
-      }
+      yield { ...page, items: page.items ?? [] };
     } while (page.metadata.continue);
-    for (const object of [...this.cache.all()]) {
-      if ((!scope || object.metadata.namespace === scope) && !seen.has(keyOf(object))) this.cache.remove(keyOf(object));
-    }
-    this.#progress.set(scope, page.metadata.resourceVersion);
   }
 
-  /** Resolves to false when the watch has expired, and only a new list can catch up. */
-  async #watch(scope: string, signal: AbortSignal): Promise<boolean> {
+  async #list(scope: string): Promise<void> {
+    const unseen = new Set<string>();
+    for (const object of this.cache.all()) if (!scope || object.metadata.namespace === scope) unseen.add(keyOf(object));
+    let version = '';
+    for await (const { items, metadata } of this.#pages(scope)) {
+      version = metadata.resourceVersion;
+      for (const object of items) {
+        unseen.delete(keyOf(object));
+        if (this.cache.get(keyOf(object))?.metadata.resourceVersion !== object.metadata.resourceVersion)
+          this.#take(object);
+      }
+    }
+    for (const key of unseen) this.cache.remove(key);
+    this.#progress.set(scope, version);
+  }
+
+  /** Resolves when the API server ends it in the ordinary way. */
+  async #watch(scope: string, signal: AbortSignal, onHealthy: () => void): Promise<void> {
     const seconds = 60 + Math.floor(Math.random() * 60);
-    const query = {
+    const from = this.#progress.get(scope);
+    const path = this.#path(scope, {
       watch: 'true',
       allowWatchBookmarks: 'true',
       timeoutSeconds: String(seconds),
-      resourceVersion: this.#progress.get(scope),
-    };
+      resourceVersion: from,
+    });
     const accept = this.#options.metadataOnly ? asMetadataOnly(false) : 'application/json';
-    for await (const line of this.#client.lines(
-      `watch ${this.resource.plural}`,
-      this.#path(scope, query),
-      accept,
-      (seconds + 15) * 1000,
-      signal,
-    )) {
-      const { type, object } = (parseJson(line) ?? { type: 'ERROR' }) as { type: string; object: KubeObject };
-      if (type === 'ERROR') return false;
+    const [operation, startedAt] = [`watch ${this.resource.plural}`, performance.now()];
+    for await (const line of this.#client.lines(operation, path, accept, (seconds + 15) * 1000, signal)) {
+      const { type, object } = (parseJson(line) ?? {}) as { type?: string; object?: KubeObject };
+      if (type === 'ERROR' || !object?.metadata) throw failureIn(operation, object);
+      onHealthy();
       this.#progress.set(scope, object.metadata.resourceVersion ?? '');
-      if (type === 'ADDED' || type === 'MODIFIED') this.#put(object);
-      else if (type === 'DELETED' && this.cache.get(keyOf(object))?.metadata.uid === object.metadata.uid)
-        this.cache.remove(keyOf(object));
+      this.#apply(type, object);
     }
-    return true;
+    if (this.#progress.get(scope) === from && performance.now() - startedAt < SHORTEST_WATCH_MS)
+      throw transient('KubernetesUnavailable', `${operation}: it ended at once`);
+    onHealthy();
+  }
+
+  #apply(type: string | undefined, object: KubeObject): void {
+    const key = keyOf(object);
+    this.#passed?.set(key, object.metadata.resourceVersion ?? '');
+    if (type === 'ADDED' || type === 'MODIFIED') this.#put(object);
+    else if (type === 'DELETED' && this.cache.get(key)?.metadata.uid === object.metadata.uid) this.cache.remove(key);
   }
 }

@@ -58,6 +58,13 @@ export class LeaderLease {
       await this.#write(lease, { ...lease.spec, holderIdentity: undefined });
   }
 
+  /** Does `work` while holding the Lease, if nobody has it. Call it again and again: expiry takes time to see. */
+  async borrow(work: () => Promise<void>): Promise<boolean> {
+    if (!(await this.#tryToHold(() => undefined))) return false;
+    await work().finally(() => this.release());
+    return true;
+  }
+
   #read(): Promise<Lease | undefined> {
     return this.#client.find<Lease>(LEASES, this.#options.namespace, this.#options.name);
   }

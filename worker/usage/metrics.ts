@@ -1,5 +1,5 @@
 import type { Gauge } from 'prom-client';
-import { bucketUsage, readBacklogs, readUsage, type BucketUsage, type Usage } from '../../engine/kinds/bucket/usage.ts';
+import { bucketUsage, readBacklogs, readUsage, type Usage } from '../../engine/kinds/bucket/usage.ts';
 import type { Item } from '../../schemas/items/all.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import { keyOf } from '../../schemas/resource.ts';
@@ -7,6 +7,7 @@ import { TERMS } from '../controllers/cluster-view.ts';
 import type { Services } from '../controllers/services.ts';
 import { UsageMeters } from './meters.ts';
 import type { Backlog } from '../../backends/replication.ts';
+import { bucketSeries } from './bucket-series.ts';
 
 /** The metrics about what is in buckets and tiers. */
 export function observeUsage({ metrics, view, sessions, settings }: Services): void {
@@ -18,6 +19,20 @@ export function observeUsage({ metrics, view, sessions, settings }: Services): v
     return { ...usage, backlogs: await readBacklogs(backend, bucketsOn(store)) };
   };
   const meters = new UsageMeters(ask, settings.resyncMs);
+  const measure = async (): Promise<[ObjectStore, Usage][]> => {
+    // A standby would only ask and report the same again.
+    const leads = (await metrics.leader.get()).values[0]?.value === 1;
+    const isMeasured = (store: ObjectStore): boolean =>
+      leads && store.status?.phase === 'Ready' && view.shard.isOpen(keyOf(store));
+    return meters.read([...view.stores.cache.all()].filter(isMeasured));
+  };
+  metrics.bulk = async () =>
+    bucketSeries(
+      (await measure()).map(([store, usage]) => ({
+        store: store.metadata.name,
+        rows: bucketUsage(bucketsOn(store), store, usage),
+      })),
+    );
 
   const gauge = (
     name: string,
@@ -26,34 +41,15 @@ export function observeUsage({ metrics, view, sessions, settings }: Services): v
     fill: (gauge: Gauge, store: ObjectStore, usage: Usage) => void,
   ): void =>
     metrics.gauge(`tenantry_${name}`, help, ['namespace', 'store', ...labels], async (filled) => {
-      // A standby would only ask and report the same again.
-      const leads = (await metrics.leader.get()).values[0]?.value === 1;
-      const stores = [...view.stores.cache.all()].filter(({ status }) => leads && status?.phase === 'Ready');
-      for (const [store, usage] of await meters.read(stores)) fill(filled, store, usage);
-    });
-  const perBucket = (
-    name: string,
-    help: string,
-    isSummed: boolean,
-    valueOf: (row: BucketUsage) => number | undefined,
-  ): void =>
-    gauge(name, help, isSummed ? [] : ['bucket'], (filled, store, usage) => {
-      for (const row of bucketUsage(bucketsOn(store), store, usage)) {
-        const value = valueOf(row);
-        if (value !== undefined)
-          filled.labels(row.namespace, store.metadata.name, ...(isSummed ? [] : [row.bucket])).inc(value);
-      }
+      for (const [store, usage] of await measure()) fill(filled, store, usage);
     });
 
   for (const unit of ['bytes', 'objects'] as const) {
     const counted = `${unit}, as the server last counted them.`;
-    perBucket(`bucket_${unit}`, `A Bucket's ${counted}`, false, ({ size }) => size?.[unit]);
-    perBucket(`namespace_${unit}`, `A namespace's ${counted}`, true, ({ size }) => size?.[unit]);
     gauge(`tier_${unit}`, `A tier's ${counted}`, ['tier'], (filled, store, usage) => {
       for (const size of usage.tiers ?? []) filled.labels(...keyOf(store).split('/'), size.name).set(size[unit]);
     });
   }
-  perBucket('bucket_quota_bytes', "A Bucket's quota.", false, ({ quota }) => quota);
   gauge(
     'failed_transitions',
     'Objects that the answering server failed to move to a tier, since it started.',

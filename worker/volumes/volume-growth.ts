@@ -19,6 +19,9 @@ import { Informer } from '../kube/informer.ts';
 const SETS = { apiVersion: 'apps/v1', kind: 'StatefulSet', plural: 'statefulsets' };
 const CLAIMS = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', plural: 'persistentvolumeclaims' };
 
+const storeOf = ({ metadata }: KubeObject): string =>
+  objectKey(metadata.namespace, metadata.labels?.[TENANT_LABEL] ?? '');
+
 function patch(client: KubeClient, { metadata }: KubeObject, body: object): Promise<KubeObject> {
   return client.request({
     operation: `grow claim ${metadata.name}`,
@@ -59,7 +62,7 @@ async function growClaims(client: KubeClient, claims: Informer, set: KubeObject)
 
 /** Grows the claims of pools to the sizes that their StatefulSets are annotated with, under every host. */
 export async function addVolumeGrowth(
-  { client, settings: { namespaces }, log }: Services,
+  { client, view, settings: { namespaces }, log }: Services,
   dispatcher: Dispatcher,
   signal: AbortSignal,
 ): Promise<void> {
@@ -69,6 +72,7 @@ export async function addVolumeGrowth(
   dispatcher.register('StatefulSet', {
     cache: sets.cache,
     foreign: true,
+    storeOf,
     laneOf: () => 'volumes',
     reconcile: (set) => growClaims(client, claims, set),
   });
@@ -77,6 +81,7 @@ export async function addVolumeGrowth(
   const wishOf = (set: KubeObject | undefined): string =>
     `${set?.metadata.generation} ${set?.metadata.annotations?.[SIZES_ANNOTATION]}`;
   for (const set of sets.cache.all()) wake(set);
+  view.shard.onOpen((storeKey) => [...sets.cache.all()].filter((set) => storeOf(set) === storeKey).forEach(wake));
   sets.cache.onChange((before, after) => wishOf(before) !== wishOf(after) && wake(after));
   claims.cache.onChange((_before, claim) => {
     const { namespace, labels = {} } = claim?.metadata ?? {};

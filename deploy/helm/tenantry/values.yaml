@@ -40,7 +40,9 @@ gatewayApi:
   enabled: false
 
 worker:
-  # More than one are standbys.
+  # Workers that share the stores, at most 16.
+  shards: 1
+  # For each shard. More than one are standbys.
   replicas: 1
   # Empty is ::, or 0.0.0.0 where there is no IPv6.
   bindAddress: ''

@@ -425,6 +425,21 @@ rules:
       - leases
     resourceNames:
       - tenantry
+      - tenantry-1
+      - tenantry-2
+      - tenantry-3
+      - tenantry-4
+      - tenantry-5
+      - tenantry-6
+      - tenantry-7
+      - tenantry-8
+      - tenantry-9
+      - tenantry-10
+      - tenantry-11
+      - tenantry-12
+      - tenantry-13
+      - tenantry-14
+      - tenantry-15
     verbs:
       - get
       - update

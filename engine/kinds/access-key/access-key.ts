@@ -12,7 +12,7 @@ import type { KeyStatus } from '../../../schemas/keys.ts';
 import { isPaused, keyOf, namespaceOf } from '../../../schemas/resource.ts';
 import { scheduleOf, type DesiredKey, type GeneratedSecret } from '../../keys/desired.ts';
 import { observeKeys, type ObservedKeys } from '../../keys/observe.ts';
-import { planKeys } from '../../keys/plan.ts';
+import { planKeys, withUnlisted } from '../../keys/plan.ts';
 import { keyRemovals } from '../../keys/removal.ts';
 import { NEEDS_SECRETS, type Context, type Plan, type Reconciler } from '../../reconciler.ts';
 import { closedField } from '../../sharing.ts';
@@ -102,7 +102,9 @@ async function observeKey(
 }
 
 function planKey({ key: { owner } }: Desired, { key, keys, obstacle }: Observed, status: KeyStatus): Plan<KeyStatus> {
-  const plan = key.brought ? planBrought(key, key.brought, keys, status) : planKeys(key, keys, status);
+  const plan = key.brought
+    ? withUnlisted(planBrought(key, key.brought, keys, status), keys)
+    : planKeys(key, keys, status);
   const isEnabled = keys.current?.found.enabled ?? true;
   const managed = managesSwitch(key.disabled, isEnabled, status) ? [DISABLED] : undefined;
   const hasKeys = status.owned ?? plan.actions.length > 0;

@@ -2,17 +2,17 @@ groups:
   - name: tenantry
     rules:
       - alert: TenantryHasNoLeader
-        expr: max(tenantry_leader) < 1 or absent(tenantry_leader)
+        expr: sum(tenantry_leader) < max(tenantry_shards) or absent(tenantry_leader)
         for: 5m
         labels: { severity: critical }
-        annotations: { summary: 'No worker is reconciling, so drift is not repaired.' }
+        annotations: { summary: 'A shard has no worker that is reconciling, so its drift is not repaired.' }
       - alert: TenantryTierUnhealthy
         expr: max by (namespace, store, tier) (tenantry_tier_healthy) < 1
         for: 10m
         labels: { severity: critical }
         annotations: { summary: 'Tier {{ $labels.tier }} of {{ $labels.namespace }}/{{ $labels.store }} is not Ready. Objects in it may be unreadable.' }
       - alert: TenantryItemsNotReady
-        expr: max by (kind, phase) (tenantry_items{phase!="Ready"}) > 0
+        expr: sum by (kind, phase) (tenantry_items{phase!="Ready"} and on (instance) tenantry_leader == 1) > 0
         for: 30m
         labels: { severity: warning }
         annotations: { summary: '{{ $value }} of kind {{ $labels.kind }} are {{ $labels.phase }}. Run tenantry status -A.' }

@@ -11,6 +11,11 @@ labels:
   {{- include "tenantry.selector" . | nindent 2 }}
 {{- end }}
 
+{{/* One component for each shard. The first is the worker that there is without shards. */}}
+{{- define "tenantry.workers" -}}
+["worker"{{ range untilStep 1 (int (.Values.worker.shards | default 1)) 1 }}, "worker-{{ . }}"{{ end }}]
+{{- end }}
+
 {{- define "tenantry.ipFamilies" -}}
 {{- with .Values.network.ipFamilyPolicy }}
 ipFamilyPolicy: {{ . }}

@@ -10,7 +10,10 @@ metadata:
 spec:
   selector:
     matchLabels:
-      {{- include "tenantry.selector" $worker | nindent 6 }}
+      app.kubernetes.io/name: tenantry
+      app.kubernetes.io/instance: {{ .Release.Name | quote }}
+    matchExpressions:
+      - { key: app.kubernetes.io/component, operator: In, values: {{ include "tenantry.workers" . }} }
   endpoints:
     # honorLabels keeps a bucket's or a tier's own namespace label.
     - { port: http, path: /metrics, honorLabels: true }

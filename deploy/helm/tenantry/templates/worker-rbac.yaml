@@ -79,9 +79,10 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
+  # Of every shard that there can have been: its stores are taken over under its Lease.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [tenantry]
+    resourceNames: [tenantry{{ range untilStep 1 16 1 }}, tenantry-{{ . }}{{ end }}]
     verbs: [get, update]
 {{- include "tenantry.binding" (dict "root" . "role" "lease" "kind" "Role" "namespace" .Release.Namespace) }}
 {{- if .Values.watchNamespaces }}

@@ -1,8 +1,10 @@
-{{- $worker := dict "root" . "component" "worker" "values" .Values.worker "port" 8081 "scheme" "HTTP" }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  {{- include "tenantry.metadata" $worker | nindent 2 }}
+  {{- include "tenantry.metadata" (dict "root" . "component" "worker") | nindent 2 }}
+{{- $components := include "tenantry.workers" . | fromJsonArray }}
+{{- range $shard, $component := $components }}
+{{- $worker := dict "root" $ "component" $component "values" $.Values.worker "port" 8081 "scheme" "HTTP" }}
 ---
 {{ include "tenantry.service" $worker }}
 ---
@@ -11,7 +13,7 @@ kind: Deployment
 metadata:
   {{- include "tenantry.metadata" $worker | nindent 2 }}
 spec:
-  replicas: {{ .Values.worker.replicas }}
+  replicas: {{ $.Values.worker.replicas }}
   selector:
     matchLabels:
       {{- include "tenantry.selector" $worker | nindent 6 }}
@@ -20,26 +22,31 @@ spec:
       labels:
         {{- include "tenantry.selector" $worker | nindent 8 }}
     spec:
-      serviceAccountName: {{ .Release.Name }}-worker
+      serviceAccountName: {{ $.Release.Name }}-worker
       enableServiceLinks: false
       {{- include "tenantry.pod" $worker | nindent 6 }}
       containers:
         - name: worker
-          args: [worker, --leader-elect{{ if eq .Values.host "builtin" }}, --driver{{ end }}]
+          args: [worker, --leader-elect{{ if eq $.Values.host "builtin" }}, --driver{{ end }}]
           {{- include "tenantry.imageAndProbes" $worker | nindent 10 }}
           # Where kustomize users put CLUSTER_ID.
           envFrom:
-            - configMapRef: { name: {{ .Release.Name }}-settings, optional: true }
+            - configMapRef: { name: {{ $.Release.Name }}-settings, optional: true }
           {{- include "tenantry.container" $worker | nindent 10 }}
             - name: LEASE_NAMESPACE
               valueFrom: { fieldRef: { fieldPath: metadata.namespace } }
-            - { name: RESYNC, value: {{ .Values.worker.resync | quote }} }
-            {{- with .Values.clusterId }}
+            - { name: RESYNC, value: {{ $.Values.worker.resync | quote }} }
+            {{- if gt (len $components) 1 }}
+            - { name: SHARDS, value: {{ len $components | quote }} }
+            - { name: SHARD, value: {{ quote $shard }} }
+            {{- end }}
+            {{- with $.Values.clusterId }}
             - { name: CLUSTER_ID, value: {{ quote . }} }
             {{- end }}
-            {{- with .Values.watchNamespaces }}
+            {{- with $.Values.watchNamespaces }}
             - { name: WATCH_NAMESPACES, value: {{ join "," . | quote }} }
             {{- end }}
-            {{- range $name, $value := .Values.worker.env }}
+            {{- range $name, $value := $.Values.worker.env }}
             - { name: {{ quote $name }}, value: {{ quote $value }} }
             {{- end }}
+{{- end }}

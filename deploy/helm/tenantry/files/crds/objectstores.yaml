@@ -428,6 +428,9 @@ spec:
                             minimum: 0
                             maximum: 9007199254740991
                             type: integer
+                shard:
+                  description: The shard whose worker writes to the server. Missing is 0.
+                  type: integer
                 serverId:
                   description: The server that last answered.
                   type: string

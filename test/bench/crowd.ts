@@ -1,0 +1,64 @@
+// Many Buckets on one worker and a real API server. Storage is the fake RustFS, which keeps them in memory.
+import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { forEach } from '../../concurrency/for-each.ts';
+import { json } from '../support/fake-replies.ts';
+import { startFakeRustfs } from '../support/fake-rustfs.ts';
+import { pathOf, ref } from '../support/kube.ts';
+import { namespace, resource } from '../support/manifests.ts';
+import { eventually } from '../support/processes.ts';
+import { startWorld } from '../support/world.ts';
+import { duration, peakMegabytes, range, timed, under } from './measure.ts';
+
+const COUNT = Number(process.env.BENCH_BUCKETS ?? 100_000);
+const TEAMS = range(100).map((index) => `team-${index}`);
+const SCRAPE_MS = 15_000;
+const LONG = 7_200_000;
+const STORAGE_WRITES = /^tenantry_admin_calls_total.*operation="(?!read|list|try|identify|write heartbeat)/;
+
+/** It reports a size for every bucket, so that each has all its metrics. */
+async function startStorage() {
+  const fake = await startFakeRustfs();
+  const handle = fake.handle.bind(fake);
+  const sizes = () => Object.fromEntries([...fake.buckets.keys()].map((name) => [name, { size: 1, objects_count: 1 }]));
+  fake.handle = (request) =>
+    request.path.includes('datausageinfo') ? json({ buckets_usage: sizes() }) : handle(request);
+  return fake;
+}
+
+export async function* crowd() {
+  const env = { CLUSTER_ID: 'bench', LOG_LEVEL: 'warn' };
+  const [world, storage] = await Promise.all([startWorld({ host: 'builtin', env }), startStorage()]);
+  const { kube, cluster } = world;
+  const space = await world.space(storage);
+  await kube.apply(...TEAMS.map((team) => namespace(team)));
+  await kube.ready(await kube.apply(space.store({ sharing: { namespaces: TEAMS } })));
+  const create = (index) => {
+    const [team, name] = [TEAMS[index % TEAMS.length], `data-${index}`];
+    const spec = { name, storeRef: { name: 'prod', namespace: space.name }, quota: { size: '10Gi' } };
+    return kube.request('POST', pathOf(ref('Bucket', team)), resource('Bucket', team, name, spec));
+  };
+  const scrapeUntil = (pattern, count) =>
+    eventually(async () => (await world.counter(pattern)) >= count, LONG, SCRAPE_MS);
+
+  const creationMs = await timed(() =>
+    Promise.all([forEach(range(COUNT), 8, create), scrapeUntil(/^tenantry_items\{kind="Bucket",phase="Ready"/, COUNT)]),
+  );
+  assert.equal([...storage.buckets.values()].filter(({ quota }) => quota === 10 * 2 ** 30).length, COUNT);
+  yield { work: `${COUNT.toLocaleString('en')} Buckets in 100 namespaces to Ready`, measured: duration(creationMs) };
+  yield under(500, 'MB', "the worker's peak resident memory", peakMegabytes(world.worker));
+
+  await sleep(5000);
+  await world.worker.stop('SIGTERM');
+  const mark = cluster.auditMark();
+  const startMs = await timed(() => world.useWorker({ ...env, RESYNC_RATE: 2000 }));
+  const resyncMs = await timed(() => scrapeUntil(/^tenantry_reconciles_total\{kind="Bucket"/, COUNT));
+  const writes = cluster.writes(undefined, mark).length + (await world.counter(STORAGE_WRITES));
+  await scrapeUntil(/^tenantry_bucket_objects/, COUNT);
+  yield { work: 'a restart, until its caches are full', measured: duration(startMs) };
+  yield { work: 'a whole resync after that, at RESYNC_RATE=2000', measured: duration(resyncMs) };
+  yield { work: 'writes in both', measured: writes, target: 'none', met: writes === 0 };
+  const oneMoreMs = await timed(async () => kube.ready(await create(COUNT), LONG));
+  yield { work: 'one more Bucket to Ready', measured: duration(oneMoreMs) };
+  yield under(500, 'MB', 'peak resident memory since the restart', peakMegabytes(world.worker));
+}

@@ -1,0 +1,45 @@
+import type { KubeObject, Metadata } from '../../schemas/resource.ts';
+import type { ApiResource } from './api.ts';
+import { isObject } from '../../schemas/json.ts';
+
+/** A copy of the whole object, and so of a Secret's data. */
+const KUBECTL_COPY = 'kubectl.kubernetes.io/last-applied-configuration';
+const MOST_SHARED = 20_000;
+const LONGEST_SHARED = 500;
+
+const shared = { texts: new Map<string, unknown>(), blocks: new Map<string, unknown>() };
+
+function share(value: unknown): unknown {
+  if (typeof value !== 'string' && typeof value !== 'object') return value;
+  const [known, text] = typeof value === 'string' ? [shared.texts, value] : [shared.blocks, JSON.stringify(value)];
+  if (text.length > LONGEST_SHARED) return value;
+  if (known.size > MOST_SHARED) known.clear();
+  if (!known.has(text)) known.set(text, value);
+  return known.get(text);
+}
+
+/** Objects repeat most of each other's fields, and the parser gives each its own copy. Nothing changes a cached one. */
+function shareFields(section: unknown): void {
+  if (isObject(section)) for (const key in section) section[key] = share(section[key]);
+}
+
+/** What a cache keeps of an object. With `metadataOnly`, its name, its versions and those fields. */
+export function trimmed(
+  object: KubeObject,
+  { apiVersion, kind }: ApiResource,
+  metadataOnly: (keyof Metadata)[] | undefined,
+): KubeObject {
+  const { managedFields: _large, ...metadata } = object.metadata as Metadata & { managedFields?: unknown };
+  if (metadataOnly) {
+    const { name, namespace, uid, resourceVersion } = metadata;
+    const more = Object.fromEntries(metadataOnly.map((field) => [field, metadata[field]]));
+    return { apiVersion, kind, metadata: { name, namespace, uid, resourceVersion, ...more } };
+  }
+  if (metadata.annotations?.[KUBECTL_COPY]) {
+    const { [KUBECTL_COPY]: _copy, ...annotations } = metadata.annotations;
+    metadata.annotations = annotations;
+  }
+  const kept = { ...object, apiVersion, kind, metadata };
+  [metadata, kept.spec, kept.status].forEach(shareFields);
+  return kept;
+}

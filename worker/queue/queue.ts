@@ -1,0 +1,109 @@
+import { Lane, PRIORITIES, type Line, type Priority } from './lane.ts';
+
+export interface QueueLimits {
+  /** For each lane. */
+  parallelism: number;
+  routinePerSecond: number;
+}
+
+export interface Place {
+  lane: string;
+  namespace: string;
+  priority: Priority;
+}
+
+interface PacedLane {
+  lane: Lane;
+  nextRoutineAt: number;
+  timer?: NodeJS.Timeout;
+}
+
+const outranks = (a: Priority, b: Priority): boolean => PRIORITIES.indexOf(a) < PRIORITIES.indexOf(b);
+
+/** Runs each key once at a time. Lanes share nothing, so work stuck in one never delays another. */
+export class WorkQueue {
+  readonly #handle: (key: string) => Promise<void>;
+  readonly #limits: QueueLimits;
+  readonly #lanes = new Map<string, PacedLane>();
+  /** Keys in a lane, and running keys that must run again. */
+  readonly #wanted = new Map<string, Place>();
+  readonly #running = new Map<string, Promise<void>>();
+  #open = false;
+
+  /** `handle` must not reject. */
+  constructor(handle: (key: string) => Promise<void>, limits: QueueLimits) {
+    this.#handle = handle;
+    this.#limits = limits;
+  }
+
+  get depth(): number {
+    return this.#wanted.size;
+  }
+
+  add(key: string, place: Place): void {
+    const queued = this.#wanted.get(key);
+    if (queued && !outranks(place.priority, queued.priority)) return;
+    this.remove(key);
+    this.#wanted.set(key, place);
+    if (!this.#running.has(key)) this.#enter(key);
+  }
+
+  remove(key: string): void {
+    const queued = this.#wanted.get(key);
+    if (queued) this.#lanes.get(queued.lane)?.lane.remove(key, queued.namespace, queued.priority);
+    this.#wanted.delete(key);
+  }
+
+  start(): void {
+    this.#open = true;
+    for (const name of this.#lanes.keys()) this.#fill(name);
+  }
+
+  /** Starts nothing more, and waits for what is running. */
+  async stop(): Promise<void> {
+    this.#open = false;
+    await Promise.all(this.#running.values());
+  }
+
+  #enter(key: string): void {
+    const place = this.#wanted.get(key);
+    if (!place) return;
+    const paced = this.#lanes.get(place.lane) ?? { lane: new Lane(this.#limits.parallelism), nextRoutineAt: 0 };
+    this.#lanes.set(place.lane, paced);
+    paced.lane.add(key, place.namespace, place.priority);
+    this.#fill(place.lane);
+  }
+
+  #fill(name: string): void {
+    const paced = this.#lanes.get(name);
+    if (!paced || !this.#open) return;
+    const { lane } = paced;
+    const now = performance.now();
+    for (let next; (next = lane.start(now >= paced.nextRoutineAt));) {
+      // Timers are late by a few milliseconds, which would otherwise lower the rate.
+      if (next.line.priority === 'routine')
+        paced.nextRoutineAt = Math.max(paced.nextRoutineAt, now - 20) + 1000 / this.#limits.routinePerSecond;
+      this.#run(next.key, name, lane, next.line);
+    }
+    if (now < paced.nextRoutineAt && (lane.hasRoutine || lane.isEmpty)) this.#fillLater(name, paced, now);
+    else if (lane.isEmpty) this.#lanes.delete(name);
+  }
+
+  #fillLater(name: string, paced: PacedLane, now: number): void {
+    paced.timer ??= setTimeout(() => {
+      paced.timer = undefined;
+      this.#fill(name);
+    }, paced.nextRoutineAt - now).unref();
+  }
+
+  #run(key: string, name: string, lane: Lane, line: Line): void {
+    this.#wanted.delete(key);
+    const finish = (): void => {
+      lane.finish(line);
+      this.#running.delete(key);
+      this.#enter(key);
+      this.#fill(name);
+    };
+    this.#running.set(key, Promise.resolve(key).then(this.#handle).finally(finish));
+  }
+}
