@@ -33,14 +33,23 @@ export function allowOnBucket(
 /** A stored format: it tells our policies from the same ones set with mc, when no status remembers. */
 const OUR_LABEL = 'TenantryAnonymous';
 
+/** One plan asks about the same policy many times. */
+const LEVELS = new WeakMap<JsonObject, { bucket: string; level: AnonymousLevel | undefined }>();
+
 export function anonymousPolicy(level: AnonymousLevel, bucket: string): JsonObject {
   const [onBucket, onObjects] = allowOnBucket(bucket, GRANTS[level], { Principal: { AWS: ['*'] } });
-  return { Version: POLICY_VERSION, Statement: [onBucket, { Sid: OUR_LABEL, ...onObjects }] };
+  const policy = { Version: POLICY_VERSION, Statement: [onBucket, { Sid: OUR_LABEL, ...onObjects }] };
+  LEVELS.set(policy, { bucket, level });
+  return policy;
 }
 
 export function anonymousLevelOf(policy: JsonObject, bucket: string): AnonymousLevel | undefined {
+  const known = LEVELS.get(policy);
+  if (known?.bucket === bucket) return known.level;
   const canonical = canonicalPolicy(policy);
-  return ANONYMOUS_LEVELS.find((level) => equal(canonical, canonicalPolicy(anonymousPolicy(level, bucket))));
+  const level = ANONYMOUS_LEVELS.find((one) => equal(canonical, canonicalPolicy(anonymousPolicy(one, bucket))));
+  LEVELS.set(policy, { bucket, level });
+  return level;
 }
 
 export function bearsOurLabel(policy: JsonObject): boolean {

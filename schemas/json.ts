@@ -12,7 +12,10 @@ export function asList<T>(value: T | T[] | undefined | null): T[] {
 
 /** The same object without its undefined fields. */
 export function defined<T extends object>(value: T): T {
-  return Object.fromEntries(Object.entries(value).filter(([, field]) => field !== undefined)) as T;
+  const result: Partial<T> = {};
+  // On the path of every reconcile, where going through entries costs several times as much.
+  for (const key in value) if (value[key] !== undefined && key !== '__proto__') result[key] = value[key];
+  return result as T;
 }
 
 /** JSON with sorted keys, so that equal values give equal text. */

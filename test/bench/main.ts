@@ -2,12 +2,12 @@
 import { cpus, totalmem } from 'node:os';
 import { stopAll } from '../support/processes.ts';
 import { ensureTools } from '../support/tools.ts';
-import { manyBuckets, oneChange } from './cluster.ts';
+import { oneChange } from './cluster.ts';
 import { syncHook } from './hook.ts';
 import { provisioning } from './provisioning.ts';
 import { planning } from './planning.ts';
 import { migrating } from './migration.ts';
-import { crowd } from './crowd.ts';
+import { manyBuckets } from './scale.ts';
 import { garageAtRest, neighbours } from './neighbours.ts';
 import { refusals } from './refusals.ts';
 import { rivals } from './rivals.ts';
@@ -23,7 +23,6 @@ const BENCHMARKS = {
   hook: syncHook,
   change: oneChange,
   scale: manyBuckets,
-  crowd,
 };
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
 if (!names.every((name) => name in BENCHMARKS)) throw new Error(`choose from ${Object.keys(BENCHMARKS).join(', ')}`);

@@ -20,6 +20,7 @@ export const TERMS = {
   /** Items that need the store in order to be deleted. */
   needs: (store: string) => `needs ${store}`,
   leaving: (store: string) => `leaving ${store}`,
+  pending: (store: string) => `pending ${store}`,
   follows: (handle: string) => `follows ${handle}`,
   inNamespace: (namespace: string | undefined) => `in ${namespace}`,
   childOf: (tenant: string) => `child ${tenant}`,
@@ -44,6 +45,7 @@ function itemTerms(item: Item): string[] {
       .map((name) => TERMS.claims(name)),
     ...(holds ? [TERMS.needs(store)] : []),
     ...(holds && deletionTimestamp ? [TERMS.leaving(store)] : []),
+    ...((item.status?.phase ?? 'Pending') === 'Pending' ? [TERMS.pending(store)] : []),
     // Every item has the first handle, which only the command line uses.
     ...handlesOf(item).slice(1),
     ...referencesOf(item, true).map(TERMS.follows),

@@ -119,11 +119,19 @@ export class Children {
     const informer = this.#informer(child);
     const { kind, metadata } = child;
     const annotations = isItem(child) ? undefined : { ...metadata.annotations, [APPLIED]: digestOf(child) };
+    const { resource, cache } = informer;
+    // Creating costs the API server less than applying, and an item's spec is one field, which any later apply takes.
+    const how =
+      isItem(child) && !cache.get(keyOf(child))
+        ? { method: 'POST', path: `${pathOf(resource, metadata.namespace)}?fieldManager=tenantry` }
+        : {
+            method: 'PATCH',
+            path: `${pathOf(resource, metadata.namespace, metadata.name)}?fieldManager=tenantry&force=true`,
+            contentType: 'application/apply-patch+yaml',
+          };
     const result = await this.#client.request({
       operation: `apply ${kind} ${metadata.name}`,
-      method: 'PATCH',
-      path: `${pathOf(informer.resource, metadata.namespace, metadata.name)}?fieldManager=tenantry&force=true`,
-      contentType: 'application/apply-patch+yaml',
+      ...how,
       body: { ...child, metadata: { ...metadata, annotations, ownerReferences: [ownerReferenceTo(tenant)] } },
     });
     if (!isItem(child)) this.#applied.set(result.metadata.uid, versionOf(result));

@@ -19,8 +19,14 @@ import { Children } from './children.ts';
 import { ServerParts } from './server-parts.ts';
 
 const FINALIZER = `${GROUP}/children`;
-/** Changes to children are gathered for a time that grows with the Tenant, so a thousand of them cost a few syncs. */
-const gatherMs = (children: number): number => Math.min(20 + children, 2000);
+
+/**
+ * Changes to children are gathered for a time that grows with the Tenant, because so does the cost of storing its
+ * status. While items are still Pending, a sync has only progress to tell.
+ */
+function gatherMs(items: number, isUnderWay: boolean): number {
+  return 20 + Math.min(isUnderWay ? items * 8 : items, isUnderWay ? 10_000 : 2000);
+}
 
 const asHookMap = (objects: KubeObject[]): ObjectMap => ({ all: Object.fromEntries(objects.entries()) });
 
@@ -147,8 +153,11 @@ export async function addDriver(
   });
   for (const tenant of cache.all()) dispatcher.wake(tenant, 'normal');
 
-  const wakeSoon = (tenant: Tenant | undefined): void =>
-    tenant && dispatcher.wake(tenant, 'normal', gatherMs(driver.known.get(keyOf(tenant))?.size ?? 0));
+  const wakeSoon = (tenant: Tenant | undefined): void => {
+    if (!tenant) return;
+    const isUnderWay = services.view.hasItems(TERMS.pending(keyOf(tenant)));
+    dispatcher.wake(tenant, 'normal', gatherMs(driver.known.get(keyOf(tenant))?.size ?? 0, isUnderWay));
+  };
   cache.onChange((before, after) => {
     if (after && intentOf(before) !== intentOf(after)) dispatcher.wake(after, 'change');
     if (before && !after) driver.known.delete(keyOf(before));

@@ -14,10 +14,16 @@ export interface EventText {
 /** Events are a courtesy: past these backlogs they go to the log alone. */
 const BACKLOG = { Normal: 32, Warning: 256 };
 
+/** A namespace gets only so many of these, so that its burst crowds out no other Event. */
+const RATIONED = ['Changed', 'Reconciled'];
+const RATION = { events: 50, everyMs: 30_000 };
+
 export class EventRecorder {
   readonly #client: KubeClient;
   readonly #log: Logger;
   readonly #oneAtATime = pLimit(1);
+  readonly #spent = new Map<string | undefined, number>();
+  #rationedSince = performance.now();
 
   constructor(client: KubeClient, log: Logger) {
     this.#client = client;
@@ -26,6 +32,7 @@ export class EventRecorder {
 
   record(object: KubeObject, event: EventText): void {
     this.#write(object, event);
+    if (RATIONED.includes(event.reason) && !this.#takeRation(object.metadata.namespace)) return;
     if (this.#oneAtATime.pendingCount < BACKLOG[event.type]) void this.#oneAtATime(() => this.#send(object, event));
   }
 
@@ -37,6 +44,16 @@ export class EventRecorder {
     const { namespace = '', name } = object.metadata;
     const message = `${object.kind} ${namespace}/${name}: ${event.message}`;
     await this.#send({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } }, { ...event, message });
+  }
+
+  #takeRation(namespace: string | undefined): boolean {
+    if (performance.now() - this.#rationedSince > RATION.everyMs) {
+      this.#spent.clear();
+      this.#rationedSince = performance.now();
+    }
+    const spent = (this.#spent.get(namespace) ?? 0) + 1;
+    this.#spent.set(namespace, spent);
+    return spent <= RATION.events;
   }
 
   #write({ kind, metadata: { namespace, name } }: KubeObject, { type, reason, message }: EventText): void {

@@ -5,7 +5,7 @@ import { forEach } from '../../concurrency/for-each.ts';
 import { json } from '../support/fake-replies.ts';
 import { startFakeRustfs } from '../support/fake-rustfs.ts';
 import { pathOf, ref } from '../support/kube.ts';
-import { namespace, resource } from '../support/manifests.ts';
+import { namespace, newKeys, newSecret, resource, secret } from '../support/manifests.ts';
 import { eventually } from '../support/processes.ts';
 import { startWorld } from '../support/world.ts';
 import { duration, peakMegabytes, range, timed, under } from './measure.ts';
@@ -26,7 +26,31 @@ async function startStorage() {
   return fake;
 }
 
-export async function* crowd() {
+async function timeKeyChanges({ kube }, storage, space) {
+  const keys = newKeys();
+  await kube.ready(
+    await kube.apply(secret(space.name, 'app', keys), space.item('User', 'app', { policies: ['readwrite'] })),
+  );
+  const times = [];
+  for (const secretkey of range(5).map(newSecret)) {
+    const isInUse = () => storage.admin.users.get(keys.accesskey).secretKey === secretkey;
+    times.push(
+      await timed(() =>
+        kube.apply(secret(space.name, 'app', { ...keys, secretkey })).then(() => eventually(isInUse, LONG, 5)),
+      ),
+    );
+  }
+  return times;
+}
+
+/** With kubectl's annotation, which puts a copy of the data into the metadata. */
+function largeSecret(namespaceName, index) {
+  const object = secret(namespaceName, `large-${index}`, { data: 'x'.repeat(50_000) });
+  const annotations = { 'kubectl.kubernetes.io/last-applied-configuration': JSON.stringify(object) };
+  return { ...object, metadata: { ...object.metadata, annotations } };
+}
+
+export async function* manyBuckets() {
   const env = { CLUSTER_ID: 'bench', LOG_LEVEL: 'warn' };
   const [world, storage] = await Promise.all([startWorld({ host: 'builtin', env }), startStorage()]);
   const { kube, cluster } = world;
@@ -50,6 +74,7 @@ export async function* crowd() {
 
   await sleep(5000);
   await world.worker.stop('SIGTERM');
+  await forEach(range(2000), 4, (index) => kube.apply(largeSecret(space.name, index)));
   const mark = cluster.auditMark();
   const startMs = await timed(() => world.useWorker({ ...env, RESYNC_RATE: 2000 }));
   const resyncMs = await timed(() => scrapeUntil(/^tenantry_reconciles_total\{kind="Bucket"/, COUNT));
@@ -58,7 +83,14 @@ export async function* crowd() {
   yield { work: 'a restart, until its caches are full', measured: duration(startMs) };
   yield { work: 'a whole resync after that, at RESYNC_RATE=2000', measured: duration(resyncMs) };
   yield { work: 'writes in both', measured: writes, target: 'none', met: writes === 0 };
+  const keyMs = Math.max(...(await timeKeyChanges(world, storage, space)));
+  yield under(2000, 'ms', 'Secret changed to key in use, during the resync (worst of 5)', keyMs);
   const oneMoreMs = await timed(async () => kube.ready(await create(COUNT), LONG));
   yield { work: 'one more Bucket to Ready', measured: duration(oneMoreMs) };
-  yield under(500, 'MB', 'peak resident memory since the restart', peakMegabytes(world.worker));
+  yield under(
+    500,
+    'MB',
+    'peak resident memory since the restart, with 2,000 unrelated 130 kB Secrets',
+    peakMegabytes(world.worker),
+  );
 }
