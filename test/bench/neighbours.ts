@@ -22,7 +22,7 @@ async function bucketTimer({ kube }, store) {
   await kube.watch('Bucket', ({ metadata, status }) => status?.phase === 'Ready' && ready.emit(metadata.name));
   return (team, name = unique('probe')) =>
     timed(() =>
-      Promise.all([once(ready, name), kube.apply(resource('Bucket', team, name, { name, storeRef: store }))]),
+      Promise.all([once(ready, name, { signal: AbortSignal.timeout(60_000) }), kube.apply(resource('Bucket', team, name, { name, storeRef: store }))]),
     );
 }
 

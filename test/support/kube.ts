@@ -93,7 +93,7 @@ export class Kube {
 
   /** Tells of every version of every object of the kind, until the API server stops. */
   async watch(kind, onObject) {
-    const { body } = await request(`${this.url}${pathOf(ref(kind))}?watch=true`, {
+    const { body } = await request(`${this.url}${pathOf(ref(kind))}?watch=true&resourceVersion=0`, {
       headers: { authorization: `Bearer ${this.token}` },
       dispatcher: this.dispatcher,
       bodyTimeout: 0,
