@@ -119,6 +119,7 @@ export const REASONS = {
   Changed: ['The worker changed the server.', 'Nothing.'],
   Deleted: ['The worker took something off the server.', 'Nothing.'],
   KeyRevoked: ['The worker ended an access key.', 'Restart whatever still uses it.'],
+  ShardChanged: ['Another shard now has the store.', 'Nothing.'],
   DriftRepaired: ['The worker undid a change made on the server.', 'Make changes in Git instead.'],
   InternalError: ['Tenantry has a bug.', "Report it, with the worker's log."],
 } as const satisfies Record<string, readonly [meaning: string, fix: string]>;

@@ -23,6 +23,7 @@ const LONG = [
   'e2e/ownership',
   'e2e/plans',
   'e2e/replication',
+  'e2e/shards',
   'e2e/sharing',
   'e2e/status',
   'e2e/two-clusters',

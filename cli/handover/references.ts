@@ -12,6 +12,7 @@ import { UserError } from '../user-error.ts';
 import { merge, type Step } from './edits.ts';
 import type { Subject, Transfer } from './subjects.ts';
 import { titleOf, type Place } from './transfer.ts';
+import { sharedAccess } from '../../engine/kinds/access-key/grants.ts';
 
 // Resources that refer to what is handed over: by their storeRef, or by a grant.
 
@@ -30,7 +31,8 @@ async function checkMove(
     new UserError(`${titleOf(item)} cannot move to ObjectStore ${keyOf(store)}: ${why}`);
   const storeRef = referenceFrom(item, store);
   if (storeRef.namespace && !descriptorOf(item).isForTeams) throw refuse("its kind lives in its store's namespace");
-  const { owned, serverId: itsServer, bucketId, reason } = (item as Bucket).status ?? {};
+  const { owned, serverId: itsServer, reason } = item.status ?? {};
+  const bucketId = item.kind === 'Bucket' ? (item as Bucket).status?.bucketId : undefined;
   if (owned && (itsServer !== serverId || (bucketId && !(await backend.buckets.findById(bucketId)))))
     throw refuse('that leads to another server, and a handover copies no data');
   const grant = grantOf(
@@ -84,10 +86,11 @@ export function regrantingSteps(
       if (!heir) return grant;
       const isOnStore = storeKeyOf(key) === keyOf(store) || moves.includes(key);
       const consents =
-        namespaceOf(heir) === namespaceOf(key) ||
-        heir.spec.sharedWith?.some(({ namespace }) => namespace === namespaceOf(key));
+        namespaceOf(heir) === namespaceOf(key) || sharedAccess(heir, namespaceOf(key), grant.access) === grant.access;
       if (!isOnStore || !consents)
-        notes.push(`${titleOf(key)} will lose its grant, since ${titleOf(heir)} is not shared with it on its store`);
+        notes.push(
+          `${titleOf(key)} will lose its grant, or part of it, since ${titleOf(heir)} does not share ${grant.access} access with it on its store`,
+        );
       // Apps and templates know the bucket by the name that the grant had for it.
       const as = grant.as ?? grant.bucketRef?.name;
       return { ...grant, bucketRef: referenceFrom(key, heir), ...(as !== heir.metadata.name && { as }) };

@@ -114,6 +114,17 @@ test('what happened during a disconnect is seen, even when the watch has expired
   }
 });
 
+test('a watch that gets 429 waits as long as it is asked to, and does not list again', async () => {
+  await setUp();
+  const times = [];
+  const busy = (response) => response.writeHead(429, { 'retry-after': '2' }).end();
+  api.intercept = ({ line }) => line.includes('one/buckets?watch') && times.push(performance.now()) === 1 && busy;
+  api.clear();
+  api.disconnect();
+  await eventually(() => times.length > 1);
+  assert.deepEqual([times[1] - times[0] >= 1990, api.lines(/one\/buckets\?limit/)], [true, []]);
+});
+
 test('SIGTERM lets the running reconcile finish, and exits 0', async () => {
   await setUp();
   const proxy = await behindProxy(minio);

@@ -18,7 +18,12 @@ const EVERYTHING = {
   network: { ipFamilyPolicy: 'RequireDualStack', ipFamilies: ['IPv6', 'IPv4'] },
   certManager: { enabled: true },
   image: { pullSecrets: [{ name: 'pull' }] },
-  worker: { bindAddress: '::', env: { RESYNC_RATE: 50 }, tolerations: [{ key: 'storage', operator: 'Exists' }] },
+  worker: {
+    shards: 2,
+    bindAddress: '::',
+    env: { RESYNC_RATE: 50 },
+    tolerations: [{ key: 'storage', operator: 'Exists' }],
+  },
   hooks: { tls: { secretName: 'hooks-tls' } },
   networkPolicy: { extraFrom: [{ podSelector: {} }] },
   metrics: {
@@ -77,11 +82,11 @@ test('defaults leave hostUsers, ids, IP families and the cluster id out; values 
   const of = (kind) => objects.filter((object) => object.kind === kind);
   assert.deepEqual(
     of('Deployment').map(({ spec }) => spec.template.spec.hostUsers),
-    [false, false],
+    [false, false, false],
   );
   assert.deepEqual(
     of('Service').map(({ spec }) => spec.ipFamilies[0]),
-    ['IPv6', 'IPv6'],
+    ['IPv6', 'IPv6', 'IPv6'],
   );
   assert.match(
     of('CompositeController')[0].spec.hooks.sync.webhook.url,
@@ -95,6 +100,16 @@ test('defaults leave hostUsers, ids, IP families and the cluster id out; values 
   );
   for (const values of [{ clusterId: 'Prod' }, { host: 'other' }, { clusterID: 'prod' }])
     assert.throws(() => renderChart(values), /schema/);
+});
+
+test('each shard is a Deployment, and the first keeps the name and selector of the one worker', () => {
+  const deployments = (values) => renderChart(values).filter(({ kind }) => kind === 'Deployment');
+  const shardOf = ({ spec }) =>
+    spec.template.spec.containers[0].env.filter(({ name }) => name.startsWith('SHARD')).map(({ value }) => value);
+  const [[alone], three] = [deployments({}), deployments({ worker: { shards: 3 } })];
+  assert.deepEqual([alone, ...three].map(shardOf), [[], ['3', '0'], ['3', '1'], ['3', '2']]);
+  assert.deepEqual([three[0].metadata, three[0].spec.selector], [alone.metadata, alone.spec.selector]);
+  assert.equal(new Set(three.map(({ spec }) => JSON.stringify(spec.selector))).size, 3);
 });
 
 test('every variable that the chart sets is a flag, and every metric in an alert exists', async () => {

@@ -155,6 +155,8 @@ test('any text in a rule stays text through XML', () => {
 test('bad lifecycle XML is refused', () => {
   const cases = [
     ['<LifecycleConfiguration>\n<Rule></LifecycleConfiguration>', /not valid XML at line 2/],
+    [`<LifecycleConfiguration>${'<Rule>'.repeat(85_000)}`, /^.{0,200}$/],
+    [`<LifecycleConfiguration><${'a'.repeat(500_000)}>`, /^it is not valid XML at line 1.{0,50}$/],
     ['<!DOCTYPE a [<!ENTITY b "c">]><LifecycleConfiguration/>', /no DOCTYPE/],
     [
       `<LifecycleConfiguration>${'<a>'.repeat(999)}${'</a>'.repeat(999)}</LifecycleConfiguration>`,

@@ -14,6 +14,7 @@ const page = (version, items, next) => ({ metadata: { resourceVersion: `${versio
 /** Each list takes the next of `pages`. */
 async function start(t, pages, options) {
   const [stream, stop, paths] = [new EventEmitter(), new AbortController(), []];
+  const warnings = [];
   const client = {
     request: async ({ path }) =>
       paths.push(path) && pages[0] instanceof Error ? Promise.reject(pages[0]) : pages.shift(),
@@ -22,13 +23,25 @@ async function start(t, pages, options) {
       for await (const [event] of on(stream, 'event', { signal, close: ['end'] })) yield JSON.stringify(event);
     },
   };
-  const informer = new Informer(client, CORE.Secret, { namespaces: [], ...options }, { warn: () => undefined });
+  const informer = new Informer(
+    client,
+    CORE.Secret,
+    { namespaces: [], ...options },
+    { warn: (_about, message) => warnings.push(message) },
+  );
   t.after(() => stop.abort());
   await informer.start(stop.signal);
   const contents = () =>
     [...informer.cache.all()].map(({ metadata }) => `${metadata.name}@${metadata.resourceVersion}`).sort();
   const holds = (...expected) => eventually(() => assert.deepEqual(contents(), expected), 5000, 5);
-  return { informer, stream, paths, holds, send: (type, sent) => stream.emit('event', { type, object: sent }) };
+  return {
+    informer,
+    warnings,
+    stream,
+    paths,
+    holds,
+    send: (type, sent) => stream.emit('event', { type, object: sent }),
+  };
 }
 
 test('it lists page by page, follows the watch, and resumes it where it ended', async (t) => {
@@ -71,4 +84,35 @@ test("with metadataOnly it keeps no data, nor kubectl's copy of it", async (t) =
 test('an optional kind that is not installed holds up nothing', async (t) => {
   const { informer } = await start(t, [kubernetesFailure('list', { status: 404 })], { optional: true });
   assert.equal(informer.served, false);
+});
+
+test('a watch that is told to slow down says so, and goes on from where it was with no new list', async (t) => {
+  const { paths, warnings, send } = await start(t, [page(5, [])]);
+  const sentAt = performance.now();
+  send('ERROR', { code: 429, message: 'slow down', details: { retryAfterSeconds: 1 } });
+  await eventually(() => paths.length === 3);
+  assert.deepEqual([/resourceVersion=5/.test(paths[2]), performance.now() - sentAt >= 990], [true, true]);
+  assert.match(warnings.join(), /429: slow down/);
+});
+
+test('catching up adds what was not kept before, and not what was deleted while it listed', async (t) => {
+  let [keepsAll, answer] = [false];
+  const all = [object('ours', 1), object('coming', 2), object('going', 3)];
+  const pages = [page(5, all), new Promise((resolve) => (answer = resolve))];
+  const { informer, holds, send } = await start(t, pages, {
+    keeps: ({ metadata }) => keepsAll || metadata.name === 'ours',
+  });
+  await holds('ours@1');
+  keepsAll = true;
+  const caughtUp = informer.catchUp();
+  await eventually(() => pages.length === 0);
+  send('DELETED', object('going', 6));
+  send('MODIFIED', object('ours', 7));
+  await holds('ours@7');
+  answer(page(5, all));
+  await caughtUp;
+  await holds('coming@2', 'ours@7');
+  keepsAll = false;
+  informer.evict();
+  await holds('ours@7');
 });

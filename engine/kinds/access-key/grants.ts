@@ -26,6 +26,15 @@ function commonTo(wanted: Access, given: Access[]): Access | undefined {
   return wanted === 'ReadWrite' ? (['Read', 'Write'] as const).find(has) : undefined;
 }
 
+/** How much of `access` a Bucket gives another namespace. */
+export function sharedAccess({ spec }: Bucket, namespace: string, access: Access): Access | undefined {
+  const consents = spec.sharedWith?.filter((consent) => consent.namespace === namespace) ?? [];
+  return commonTo(
+    access,
+    consents.map((consent) => consent.access),
+  );
+}
+
 async function byName(name: string, access: Access, context: Context): Promise<Resolution> {
   const found = await context.backend.buckets.findByName(name);
   const isComing = context.mode.trustsDeclared && context.declared('Bucket', name) === 'Ready';
@@ -62,11 +71,7 @@ async function byReference(key: string, namespace: string, access: Access, conte
     `no Bucket ${key} gives namespace ${namespace} ${access} access: ask its owner to set sharedWith`,
   );
   const mayConsent = bucket && !bucket.metadata.deletionTimestamp && context.grantTo(namespaceOf(bucket)) !== 'none';
-  const consents = (mayConsent && bucket.spec.sharedWith) || [];
-  const given = commonTo(
-    access,
-    consents.filter((consent) => consent.namespace === namespace).map((consent) => consent.access),
-  );
+  const given = mayConsent ? sharedAccess(bucket, namespace, access) : undefined;
   const target = bucket && given && (await bucketOf(bucket, state === 'Ready', context));
   return target ? { target, access: given, obstacle: given === access ? undefined : obstacle } : { obstacle };
 }

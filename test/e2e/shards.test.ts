@@ -1,0 +1,124 @@
+import assert from 'node:assert/strict';
+import { after, before, test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ref } from '../support/kube.ts';
+import { allow, unique } from '../support/manifests.ts';
+import { eventually, tenantry } from '../support/processes.ts';
+import { behindProxy } from '../support/proxy.ts';
+import { startMinio } from '../support/servers.ts';
+import { ONLY_EVENTS, startWorld } from '../support/world.ts';
+
+const LEASES = { LEADER_ELECT: true, LEASE_NAMESPACE: 'tenantry-system', LEASE_DURATION: '9s' };
+const shardSettings = (SHARD, SHARDS = 2) => ({ ...ONLY_EVENTS, ...LEASES, CLUSTER_ID: 'prod', SHARD, SHARDS });
+const pin = (shard) => ({ metadata: { annotations: { 'tenantry.dev/shard': `${shard}` } } });
+const pinned = (object, shard) => ({ ...object, metadata: { ...object.metadata, ...pin(shard).metadata } });
+
+let world, kube, minio, proxy, workers, spaces;
+before(async () => {
+  [world, minio] = await Promise.all([startWorld({ host: 'builtin', env: null }), startMinio()]);
+  kube = world.kube;
+  proxy = await behindProxy(minio);
+  spaces = [await world.space(minio), await world.space(proxy)];
+});
+after(() => world.stop());
+
+async function count(worker, pattern) {
+  const lines = (await worker.metrics()).split('\n').filter((line) => pattern.test(line));
+  return lines.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
+}
+const bucketsOf = (worker) => count(worker, /^tenantry_items\{kind="Bucket"/);
+const storeOf = (space) => ref('ObjectStore', space.name, 'prod');
+const shardOf = async (space) => (await kube.get(storeOf(space))).status.shard;
+const tenantOf = (space, shard, buckets) =>
+  pinned(
+    space.tenant({ buckets: Array.from({ length: buckets }, (_, index) => ({ name: `${space.name}-${index}` })) }),
+    shard,
+  );
+const newBucket = (space) => kube.apply(space.item('Bucket', unique('extra'), { naming: 'Exact' }));
+
+test('a second shard takes its stores from the one worker that had all, and changes nothing on a server', async () => {
+  const alone = await world.startWorker(shardSettings(0, 1));
+  for (const [shard, space] of spaces.entries()) await kube.ready(await kube.apply(tenantOf(space, shard, shard + 2)));
+  assert.deepEqual([await bucketsOf(alone), await shardOf(spaces[1])], [5, undefined]);
+  proxy.clear();
+  await alone.stop('SIGTERM');
+  workers = await Promise.all([0, 1].map((shard) => world.startWorker(shardSettings(shard))));
+  await eventually(async () => (await count(workers[1], /^tenantry_reconciles_total\{kind="Bucket"/)) >= 3);
+  assert.deepEqual(
+    [await Promise.all(workers.map(bucketsOf)), await shardOf(spaces[1]), proxy.writes()],
+    [[2, 3], 1, []],
+  );
+});
+
+test('a store that moves in the middle of a write is not touched by its new shard until that has ended', async () => {
+  const [, space] = spaces;
+  const name = unique('slow');
+  let release;
+  const held = new Promise((resolve) => (release = resolve));
+  proxy.intercept = ({ line }) => line === `PUT /${name}` && held;
+  const slow = await kube.apply(space.item('Bucket', name, { naming: 'Exact', versioning: true }));
+  await eventually(() => proxy.lines(new RegExp(`^PUT /${name}$`)).length > 0);
+
+  await kube.apply(tenantOf(space, 0, 3));
+  await eventually(async () => (await bucketsOf(workers[0])) === 6);
+  proxy.clear();
+  const waiting = await newBucket(space);
+  await sleep(2500);
+  assert.deepEqual([await shardOf(space), proxy.lines()], [1, []]);
+
+  release();
+  for (const bucket of [slow, waiting]) await kube.ready(bucket);
+  assert.deepEqual([await shardOf(space), ...(await Promise.all(workers.map(bucketsOf)))], [0, 7, 0]);
+  assert.match(await minio.mc('version', 'info', `s/${name}`), /enabled/);
+  assert.deepEqual(
+    [workers[0].output.includes(waiting.metadata.name), workers[1].output.includes(waiting.metadata.name)],
+    [true, false],
+  );
+  await kube.event(space.name, 'ShardChanged', /from shard 1 to 0/);
+  await kube.ready(await kube.apply(tenantOf(space, 1, 4)));
+  assert.equal(await shardOf(space), 1);
+});
+
+test('what a store in another shard has taken over on the same server is not deleted', async () => {
+  const spec = { document: { inline: allow(['s3:GetObject']) }, deletionPolicy: 'Delete', adopt: true };
+  const [old, heir] = spaces.map((space) => space.item('Policy', 'taken-over', spec));
+  for (const policy of [old, heir]) await kube.ready(await kube.apply(policy));
+  await kube.delete(old);
+  await kube.gone(old);
+  assert.match(await minio.mc('admin', 'policy', 'list', 's'), /taken-over/);
+});
+
+test('killing one shard leaves the other untouched, and its own standby takes over', async () => {
+  const lease = ref('Lease', 'tenantry-system', 'tenantry-1');
+  const { holderIdentity } = (await kube.get(lease)).spec;
+  await workers[0].stop();
+  const stranded = await newBucket(spaces[0]);
+  await kube.ready(await newBucket(spaces[1]));
+  const fresh = await world.space(minio);
+  await kube.apply(pinned(fresh.store(), 1));
+  await kube.ready(await newBucket(fresh));
+  assert.equal((await kube.get(stranded)).status.phase, undefined);
+
+  workers[0] = await world.startWorker(shardSettings(0));
+  await kube.ready(stranded);
+  assert.equal((await kube.get(lease)).spec.holderIdentity, holderIdentity);
+});
+
+test('with fewer shards, a store is taken only once the shard that had it no longer renews its Lease', async () => {
+  await workers[0].stop('SIGTERM');
+  const alone = await world.startWorker(shardSettings(0, 1));
+  await kube.ready(await newBucket(spaces[0]));
+  const served = await newBucket(spaces[1]);
+  await kube.ready(served);
+  assert.deepEqual([await shardOf(spaces[1]), alone.output.includes(served.metadata.name)], [1, false]);
+  await workers[1].stop();
+  await kube.ready(await newBucket(spaces[1]));
+  assert.equal(await shardOf(spaces[1]), 0);
+});
+
+test('a shard that is no number, or is not among the shards, is refused by name', async () => {
+  const tenant = await kube.apply(tenantOf(spaces[0], 'second', 2));
+  assert.match((await kube.reaches(tenant, 'Failed', 'InvalidSpec')).message, /tenantry.dev\/shard: write the number/);
+  assert.match((await tenantry(['worker', '--shard', '2', '--shards', '2'])).stderr, /count from 0/);
+  assert.match((await tenantry(['worker', '--shards', '2'])).stderr, /pass --leader-elect/);
+});
