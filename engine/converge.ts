@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import equal from 'fast-deep-equal';
+import { isDeepStrictEqual as equal } from 'node:util';
 import { asFailure, together, transient, type Failure } from '../failures/failure.ts';
 import { defined } from '../schemas/json.ts';
 import type { Resource } from '../schemas/resource.ts';

@@ -1,4 +1,4 @@
-import equal from 'fast-deep-equal';
+import { isDeepStrictEqual as equal } from 'node:util';
 import { KeyedLock } from '../concurrency/keyed-lock.ts';
 import { asFailure, permanent, type Failure } from '../failures/failure.ts';
 import { storeKeyOf } from '../schemas/kinds.ts';

@@ -1,4 +1,4 @@
-import equal from 'fast-deep-equal';
+import { isDeepStrictEqual as equal } from 'node:util';
 import { asFailure, permanent, together, type Failure } from '../failures/failure.ts';
 import { shorten } from '../schemas/limits.ts';
 import { mayHaveToClose, readyStore, refusalOf } from './admission.ts';

@@ -1,4 +1,4 @@
-import equal from 'fast-deep-equal';
+import { isDeepStrictEqual as equal } from 'node:util';
 import type { BucketEntry } from '../schemas/bucket.ts';
 import { asList, isObject, type JsonObject } from '../schemas/json.ts';
 import { allow, canonicalPolicy, POLICY_VERSION } from './policy.ts';

@@ -1,4 +1,4 @@
-import equal from 'fast-deep-equal';
+import { isDeepStrictEqual as equal } from 'node:util';
 import type { LifecycleRule } from '../schemas/lifecycle.ts';
 
 /** Whether `rule` deletes nothing that `other` does not. */

@@ -64,7 +64,7 @@ function meaningful<T extends object>(block: T | undefined): T | undefined {
 }
 
 function withDay<T extends { date?: string }>(block: T): T {
-  return block.date ? { ...block, date: block.date.slice(0, 10) } : block;
+  return typeof block.date === 'string' && block.date ? { ...block, date: block.date.slice(0, 10) } : block;
 }
 
 function canonicalFilter({ prefix, filter = {} }: LifecycleRule): Filter | undefined {

@@ -52,7 +52,9 @@ function checkName(kind: Kind, { metadata: { name }, spec }: KubeObject): Proble
   const pools = (spec as TenantSpec | undefined)?.pools;
   if (!Array.isArray(pools)) return [];
   if (!/^[a-z]/.test(name)) return wrong('Services are named after it: start with a letter');
-  const index = pools.findIndex((pool) => `${name}-${pool?.name}`.length > LONGEST_STATEFUL_SET_NAME);
+  const index = pools.findIndex(
+    (pool) => typeof pool?.name === 'string' && `${name}-${pool.name}`.length > LONGEST_STATEFUL_SET_NAME,
+  );
   const message = `<tenant>-<pool> may have at most ${LONGEST_STATEFUL_SET_NAME} characters: shorten one`;
   return index < 0 ? [] : [{ path: ['spec', 'pools', index, 'name'], message }];
 }

@@ -3,6 +3,7 @@ import { asList, isObject } from '../../schemas/json.ts';
 import type { GroupApi } from '../backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { adminCall, readSealed, type Dialect } from './dialect.ts';
+import { hasShape, maybe } from '../http/shape.ts';
 
 interface GroupInfo {
   status: string;
@@ -46,7 +47,9 @@ export function adminApiGroups(client: ApiClient, dialect: Dialect): GroupApi {
         ...adminCall(dialect, 'read group', 'GET', ['group'], { group }),
         absent: ['XMinioAdminNoSuchGroup', 'NoSuchResource'],
       };
-      const info = await client.json<GroupInfo>(call, (reply) => isObject(reply) && typeof reply.status === 'string');
+      const info = await client.json<GroupInfo>(call, (reply) =>
+        hasShape(reply, { status: 'string', policy: maybe('string'), members: maybe(['string']) }),
+      );
       if (!info) return undefined;
       const enabled = info.status === 'enabled';
       const policies = enabled

@@ -8,6 +8,7 @@ import type { ApiClient, Call } from '../http/api-client.ts';
 import type { IdentityApi, Keys, UserFacts } from '../backend.ts';
 import { adminCall, readSealed, type Dialect } from './dialect.ts';
 import { readSubresource } from '../s3/client.ts';
+import { hasShape, maybe } from '../http/shape.ts';
 
 interface UserInfo {
   status?: string;
@@ -16,7 +17,8 @@ interface UserInfo {
 }
 
 const statusOf = (enabled: boolean): string => (enabled ? 'enabled' : 'disabled');
-const isUserInfo = (value: unknown): boolean => isObject(value) && typeof value.status === 'string';
+const isUserInfo = (value: unknown): boolean =>
+  hasShape(value, { status: 'string', policyName: maybe('string'), memberOf: maybe(['string']) });
 
 function userFacts({ status, policyName, memberOf }: UserInfo): UserFacts {
   return {

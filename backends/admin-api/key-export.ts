@@ -1,8 +1,9 @@
+import type { UnzipFileInfo } from 'fflate';
 import { asList, isObject, parseJson, type JsonObject } from '../../schemas/json.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import type { ExportedKey } from '../objects.ts';
 import { adminCall, type Dialect } from './dialect.ts';
-import { permanent } from '../../failures/failure.ts';
+import { Failure, permanent } from '../../failures/failure.ts';
 import { describeBytes, LIMITS } from '../../schemas/limits.ts';
 import { decodeJson } from '../http/decoding.ts';
 
@@ -22,16 +23,29 @@ function keyIn({ secretKey, sessionPolicy, expiration }: JsonObject): ExportedKe
   };
 }
 
+function isWanted({ name, originalSize }: UnzipFileInfo): boolean {
+  if (!FILES.includes(name)) return false;
+  if (originalSize <= LIMITS.listReplyBytes) return true;
+  throw permanent('LimitExceeded', `${name} is larger than the limit of ${describeBytes(LIMITS.listReplyBytes)}`);
+}
+
+async function entriesIn(archive: Buffer): Promise<[string, unknown][] | undefined> {
+  const { unzipSync } = await import('fflate');
+  try {
+    const files = Object.values(unzipSync(archive, { filter: isWanted }));
+    const lists = files.map((bytes) => decodeJson('export keys', Buffer.from(bytes)) ?? {});
+    return lists.every(isObject) ? lists.flatMap((list) => Object.entries(list)) : undefined;
+  } catch (error) {
+    if (error instanceof Failure) throw error;
+    return undefined;
+  }
+}
+
 /** Users and service accounts, by access key, from the server's IAM export. */
 export async function exportKeys(client: ApiClient, dialect: Dialect): Promise<Map<string, ExportedKey>> {
-  const { unzipSync } = await import('fflate');
-  const reply = await client.send({ ...adminCall(dialect, 'export keys', 'GET', ['export-iam']), isList: true });
-  const filter = ({ name, originalSize }: { name: string; originalSize: number }): boolean => {
-    if (originalSize <= LIMITS.listReplyBytes || !FILES.includes(name)) return FILES.includes(name);
-    throw permanent('LimitExceeded', `${name} is larger than the limit of ${describeBytes(LIMITS.listReplyBytes)}`);
-  };
-  const entries = Object.values(reply ? unzipSync(reply.body, { filter }) : {}).flatMap((bytes) =>
-    Object.entries((decodeJson('export keys', Buffer.from(bytes)) ?? {}) as Record<string, JsonObject>),
+  const entries = await client.read(
+    { ...adminCall(dialect, 'export keys', 'GET', ['export-iam']), isList: true },
+    entriesIn,
   );
-  return new Map(entries.map(([accessKey, entry]) => [accessKey, keyIn(entry)]));
+  return new Map(entries?.map(([accessKey, entry]) => [accessKey, isObject(entry) ? keyIn(entry) : {}]));
 }

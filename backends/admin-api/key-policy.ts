@@ -1,8 +1,9 @@
-import equal from 'fast-deep-equal';
+import { isDeepStrictEqual as equal } from 'node:util';
 import { allow, canonicalPolicy, POLICY_VERSION } from '../../s3-documents/policy.ts';
 import type { JsonObject } from '../../schemas/json.ts';
 import type { Access } from '../../schemas/keys.ts';
 import type { FoundKey, KeyGrant } from '../keyring.ts';
+import { elements } from '../../s3-documents/xml.ts';
 
 const LIST = ['ListBucket', 'ListBucketVersions'];
 const READ = ['GetObject', 'GetObjectVersion', 'GetObjectTagging'];
@@ -46,6 +47,6 @@ function grantIn({ Action, Resource = [] }: { Action?: string[]; Resource?: stri
 /** The reverse of `policyFor`. */
 export function rightsIn(policy: JsonObject): Pick<FoundKey, 'grants' | 'hasOtherRights'> {
   const canonical = canonicalPolicy(policy);
-  const grants = (canonical.Statement as object[]).flatMap(grantIn);
+  const grants = elements(canonical, 'Statement').flatMap(grantIn);
   return { grants, hasOtherRights: !equal(canonical, canonicalPolicy(policyFor(grants))) };
 }

@@ -1,10 +1,10 @@
-import { isObject } from '../../schemas/json.ts';
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { unexpectedReply } from '../../failures/classify.ts';
 import { permanent, transient } from '../../failures/failure.ts';
 import { ApiClient, type Connection } from '../http/api-client.ts';
 import type { Keys, Size } from '../backend.ts';
 import { GARAGE_ERRORS } from './errors.ts';
+import { hasShape, type Shape } from '../http/shape.ts';
 
 export interface GarageGrant {
   accessKeyId: string;
@@ -45,7 +45,23 @@ export const LONGEST_LIST = 10_000;
 const SIZE_REUSE_MS = 120_000;
 const MOST_SIZES = 100_000;
 
-const hasField = (field: string) => (value: unknown) => isObject(value) && typeof value[field] === 'string';
+const RIGHTS = { read: 'boolean', write: 'boolean', owner: 'boolean' };
+const LISTED_BUCKET: Record<string, Shape> = { id: 'string', globalAliases: ['string'] };
+const BUCKET: Shape = {
+  ...LISTED_BUCKET,
+  keys: [{ accessKeyId: 'string', name: 'string', permissions: RIGHTS }],
+  quotas: {},
+};
+const NAMED_KEY = { accessKeyId: 'string', name: 'string' };
+const KEY: Shape = {
+  ...NAMED_KEY,
+  secretAccessKey: 'string',
+  permissions: {},
+  buckets: [{ ...LISTED_BUCKET, permissions: RIGHTS }],
+};
+const LISTS = { ListBuckets: LISTED_BUCKET, ListKeys: { id: 'string', name: 'string' } };
+
+const shaped = (shape: Shape) => (value: unknown) => hasShape(value, shape);
 
 /** No alias is this long. */
 export const isBucketId = (text: string): boolean => /^[0-9a-f]{64}$/.test(text);
@@ -66,17 +82,17 @@ export class GarageAdmin {
     }));
   }
 
-  get<T>(operation: string, query: Record<string, string>, field: string, ...absent: string[]): Promise<T | undefined> {
+  get<T>(operation: string, query: Record<string, string>, shape: Shape, ...absent: string[]): Promise<T | undefined> {
     // A key's reply lists all of its buckets.
     const isList = operation === 'GetKeyInfo';
     return this.#client.json<T>(
       { operation, method: 'GET', path: ['v2', operation], query, absent, isList },
-      hasField(field),
+      shaped(shape),
     );
   }
 
   /** The whole list, or a refusal. */
-  async list<T>(operation: 'ListBuckets' | 'ListKeys'): Promise<T[]> {
+  async list<T>(operation: keyof typeof LISTS): Promise<T[]> {
     const entries = await this.#listStart<T>(operation);
     if (entries.length < LONGEST_LIST) return entries;
     const what = operation === 'ListKeys' ? 'keys' : 'buckets';
@@ -86,11 +102,11 @@ export class GarageAdmin {
     );
   }
 
-  async #listStart<T>(operation: string): Promise<T[]> {
+  async #listStart<T>(operation: keyof typeof LISTS): Promise<T[]> {
     return (
       (await this.#client.json<T[]>(
         { operation, method: 'GET', path: ['v2', operation], isList: true },
-        Array.isArray,
+        shaped([LISTS[operation]]),
       )) ?? []
     );
   }
@@ -107,7 +123,7 @@ export class GarageAdmin {
   }
 
   async findBucket(query: { id: string } | { globalAlias: string }): Promise<GarageBucket | undefined> {
-    const bucket = await this.get<GarageBucket>('GetBucketInfo', query, 'id', 'NoSuchBucket');
+    const bucket = await this.get<GarageBucket>('GetBucketInfo', query, BUCKET, 'NoSuchBucket');
     if (bucket && this.#sizes.size < MOST_SIZES)
       this.#sizes.set(bucket.id, { bytes: bucket.bytes, objects: bucket.objects, seenAt: performance.now() });
     return bucket;
@@ -132,11 +148,11 @@ export class GarageAdmin {
   }
 
   findKey(id: string): Promise<GarageKey | undefined> {
-    return this.get('GetKeyInfo', { id, showSecretKey: 'true' }, 'secretAccessKey', 'NoSuchAccessKey');
+    return this.get('GetKeyInfo', { id, showSecretKey: 'true' }, KEY, 'NoSuchAccessKey');
   }
 
   searchKey(name: string): Promise<GarageKey | undefined> {
-    return this.get('GetKeyInfo', { search: name }, 'accessKeyId', 'NoSuchAccessKey');
+    return this.get('GetKeyInfo', { search: name }, NAMED_KEY, 'NoSuchAccessKey');
   }
 
   /** All of them only if they are fewer than `LONGEST_LIST`. */
@@ -151,7 +167,7 @@ export class GarageAdmin {
       path: ['v2', 'CreateKey'],
       body: JSON.stringify({ name }),
     };
-    const key = await this.#client.json<GarageKey>(call, hasField('secretAccessKey'));
+    const key = await this.#client.json<GarageKey>(call, shaped(KEY));
     if (!key) throw unexpectedReply(call.operation);
     return key;
   }

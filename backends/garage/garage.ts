@@ -17,7 +17,7 @@ function connect(s3: ApiClient, _listingReuseMs: number, adminEndpoint = ''): Ba
   const buckets = garageBuckets(admin);
   return {
     async check() {
-      const health = await admin.get<{ status: string }>('GetClusterHealth', {}, 'status');
+      const health = await admin.get<{ status: string }>('GetClusterHealth', {}, { status: 'string' });
       if (health?.status === 'unavailable')
         throw transient('ServerUnavailable', 'Garage has no quorum: check its nodes, and that a layout is applied');
     },

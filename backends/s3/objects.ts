@@ -3,10 +3,15 @@ import { asList, type JsonObject } from '../../schemas/json.ts';
 import type { Keys } from '../backend.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
 import type { BucketObjects, ListedObject } from '../objects.ts';
+import { unexpectedReply } from '../../failures/classify.ts';
 
 /** Keys are asked for URL-encoded, because XML cannot hold every character. MinIO writes a space as "+". */
 function decoded(page: JsonObject, text: string): string {
-  return page.EncodingType === 'url' ? decodeURIComponent(text.replaceAll('+', ' ')) : text;
+  try {
+    return page.EncodingType === 'url' ? decodeURIComponent(text.replaceAll('+', ' ')) : text;
+  } catch {
+    throw unexpectedReply('list objects');
+  }
 }
 
 export function bucketObjects(client: ApiClient, bucket: string, keys: Keys): BucketObjects {

@@ -1,4 +1,4 @@
-import equal from 'fast-deep-equal';
+import { isDeepStrictEqual as equal } from 'node:util';
 import { IN_REHEARSAL } from '../../engine/mode.ts';
 import { idOf, Rehearsal, type OpenStore, type Stage } from '../../engine/rehearsal/rehearsal.ts';
 import type { ComposeOptions } from '../../functions/compose/observed.ts';

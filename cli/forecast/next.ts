@@ -1,4 +1,4 @@
-import equal from 'fast-deep-equal';
+import { isDeepStrictEqual as equal } from 'node:util';
 import { idOf } from '../../engine/rehearsal/rehearsal.ts';
 import { CLOSING_ANNOTATION, isPaused, PAUSED_ANNOTATION, type KubeObject } from '../../schemas/resource.ts';
 import { annotated } from '../../functions/compose/children.ts';

@@ -1,4 +1,4 @@
-import equal from 'fast-deep-equal';
+import { isDeepStrictEqual as equal } from 'node:util';
 import { Inputs } from '../../engine/inputs.ts';
 import type { RehearsedSecrets } from '../../engine/rehearsal/secrets.ts';
 import type { Observed } from '../../functions/compose/observed.ts';

@@ -1,4 +1,4 @@
-import equal from 'fast-deep-equal';
+import { isDeepStrictEqual as equal } from 'node:util';
 import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
 import type { Performance } from '../../engine/rehearsal/rehearsal.ts';
 import { descriptorOf, ITEMS, nameOf, type Item } from '../../schemas/items/all.ts';

@@ -1,4 +1,4 @@
-import equal from 'fast-deep-equal';
+import { isDeepStrictEqual as equal } from 'node:util';
 import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
 import { grantOf } from '../../engine/sharing.ts';
 import type { Bucket } from '../../schemas/bucket.ts';

@@ -112,7 +112,12 @@ function roleOf({ apiVersion, kind }: JsonObject): 'resources' | 'inputs' | unde
 /** Every object in a document, through Lists and JSON arrays. */
 function* objectsIn(value: unknown, path: Path): Generator<[JsonObject, Path]> {
   if (Array.isArray(value)) for (const [index, entry] of value.entries()) yield* objectsIn(entry, [...path, index]);
-  else if (isObject(value) && String(value.kind).endsWith('List') && Array.isArray(value.items))
+  else if (
+    isObject(value) &&
+    typeof value.kind === 'string' &&
+    value.kind.endsWith('List') &&
+    Array.isArray(value.items)
+  )
     yield* objectsIn(value.items, [...path, 'items']);
   else if (isObject(value)) yield [value, path];
 }

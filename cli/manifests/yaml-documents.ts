@@ -120,7 +120,11 @@ interface Node {
 }
 
 function positionOf(map: Node, key: string): number {
-  map.positions ??= new Map(map.children.flatMap((child, at) => (at % 2 === 0 ? [[String(child.value), at]] : [])));
+  map.positions ??= new Map(
+    map.children.flatMap((child, at) =>
+      at % 2 === 0 && typeof child.value !== 'object' ? [[`${child.value as string}`, at]] : [],
+    ),
+  );
   return map.positions.get(key) ?? -1;
 }
 

@@ -1,4 +1,4 @@
-import equal from 'fast-deep-equal';
+import { isDeepStrictEqual as equal } from 'node:util';
 import type { Backend } from '../../backends/backend.ts';
 import { canonicalPolicy, portablePolicy } from '../../s3-documents/policy.ts';
 import type { JsonObject } from '../../schemas/json.ts';

@@ -1,4 +1,4 @@
-import equal from 'fast-deep-equal';
+import { isDeepStrictEqual as equal } from 'node:util';
 import type { Backend, SettingAccess } from '../../backends/backend.ts';
 import { NO_READER } from '../../backends/backend.ts';
 import { asFailure } from '../../failures/failure.ts';

@@ -1,4 +1,4 @@
-import equal from 'fast-deep-equal';
+import { isDeepStrictEqual as equal } from 'node:util';
 import { defined, isObject } from '../../schemas/json.ts';
 import type { Action } from '../../engine/reconciler.ts';
 

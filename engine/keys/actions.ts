@@ -1,4 +1,4 @@
-import equal from 'fast-deep-equal';
+import { isDeepStrictEqual as equal } from 'node:util';
 import type { Backend } from '../../backends/backend.ts';
 import type { KeyGrant, KeyGrants, Keyring } from '../../backends/keyring.ts';
 import { defined } from '../../schemas/json.ts';

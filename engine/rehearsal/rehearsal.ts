@@ -1,4 +1,4 @@
-import equal from 'fast-deep-equal';
+import { isDeepStrictEqual as equal } from 'node:util';
 import pLimit from 'p-limit';
 import type { Failure } from '../../failures/failure.ts';
 import { byKind, ITEM_KINDS, type Item, type ItemKind } from '../../schemas/items/all.ts';

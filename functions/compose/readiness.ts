@@ -1,4 +1,4 @@
-import equal from 'fast-deep-equal';
+import { isDeepStrictEqual as equal } from 'node:util';
 import { inputKey } from '../../schemas/inputs.ts';
 import { inputsOf } from '../../schemas/kinds.ts';
 import type { KubeObject } from '../../schemas/resource.ts';

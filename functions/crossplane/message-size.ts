@@ -25,6 +25,8 @@ function contentsOf({ type, shape }: Field): Contents {
   return { fields: FIELDS.get(type.slice(type.lastIndexOf('.') + 1)), isPacked: shape === 'list' && !FIELDS.has(type) };
 }
 
+class Excess extends Error {}
+
 /** Walks a message without building anything of it. */
 class Census {
   #values = 0;
@@ -36,7 +38,7 @@ class Census {
   }
 
   walk(fields: Field[], end: number, depth: number): void {
-    if (depth > DEEPEST) throw new RangeError(`the request nests deeper than the limit of ${DEEPEST / 3} levels`);
+    if (depth > DEEPEST) throw new Excess(`the request nests deeper than the limit of ${DEEPEST / 3} levels`);
     const reader = this.#reader;
     while (reader.pos < end) {
       const tag = reader.uint32();
@@ -57,11 +59,17 @@ class Census {
   }
 
   #count(values: number): void {
-    if ((this.#values += values) > LIMITS.values) throw new RangeError(`the request ${TOO_MANY_VALUES}`);
+    if ((this.#values += values) > LIMITS.values) throw new Excess(`the request ${TOO_MANY_VALUES}`);
   }
 }
 
-/** Throws for a request that would not fit in memory once it is decoded. */
-export function checkRequestSize(bytes: Buffer): void {
-  if (bytes.length > HARMLESS_BYTES) new Census(bytes).walk(FIELDS.get(METHOD.request) ?? [], bytes.length, 0);
+/** Which limit a request passes, if it would not fit in memory once it is decoded. */
+export function excessInRequest(bytes: Buffer): string | undefined {
+  try {
+    if (bytes.length > HARMLESS_BYTES) new Census(bytes).walk(FIELDS.get(METHOD.request) ?? [], bytes.length, 0);
+    return undefined;
+  } catch (error) {
+    if (error instanceof Excess) return error.message;
+    throw error;
+  }
 }

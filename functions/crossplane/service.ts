@@ -3,7 +3,10 @@ import protobuf, { type FieldBase, type Root } from 'protobufjs';
 import type { RunFunctionRequest, RunFunctionResponse } from './messages.ts';
 import { FUNCTION_FILE, METHOD, PACKAGE, SERVICE, STANDARD_FILES, STRUCT, type Field } from './protocol.ts';
 import { readStruct, writeStruct } from './struct.ts';
-import { checkRequestSize } from './message-size.ts';
+import { excessInRequest } from './message-size.ts';
+
+/** A request that is too large is not decoded. gRPC would not pass on the text of an error. */
+export type Received = RunFunctionRequest | { excess: string };
 
 function codecField(name: string, id: number, { type, shape }: Field): FieldBase {
   if (shape === 'map') return new protobuf.MapField(name, id, 'string', type);
@@ -26,7 +29,7 @@ function codecs(): Root {
   return root;
 }
 
-export function runFunctionMethod(): MethodDefinition<RunFunctionRequest, RunFunctionResponse> {
+export function runFunctionMethod(): MethodDefinition<Received, RunFunctionResponse> {
   const root = codecs();
   const request = root.lookupType(`${PACKAGE}.${METHOD.request}`);
   const response = root.lookupType(`${PACKAGE}.${METHOD.response}`);
@@ -36,8 +39,8 @@ export function runFunctionMethod(): MethodDefinition<RunFunctionRequest, RunFun
     responseStream: false,
     requestSerialize: (message) => Buffer.from(request.encode(message).finish()),
     requestDeserialize(bytes) {
-      checkRequestSize(bytes);
-      return request.decode(bytes) as unknown as RunFunctionRequest;
+      const excess = excessInRequest(bytes);
+      return excess ? { excess } : (request.decode(bytes) as unknown as RunFunctionRequest);
     },
     responseSerialize: (message) => Buffer.from(response.encode(message).finish()),
     responseDeserialize: (bytes) => response.decode(bytes) as unknown as RunFunctionResponse,

@@ -15,7 +15,7 @@ const others = (count) =>
     id: `${index}`.padStart(64, '0'),
     name: 'other',
     globalAliases: ['x'.repeat(200)],
-    permissions: {},
+    permissions: { read: true, write: true, owner: false },
   }));
 
 let garage, proxy;

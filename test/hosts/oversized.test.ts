@@ -36,6 +36,6 @@ test('the hooks refuse each oversized request, and go on serving', async () => {
 test('the function refuses each oversized request, and goes on serving', async () => {
   const { url } = await startTenantry(['function', '--insecure'], {}, SMALL_HEAP);
   for (const [title, make] of Object.entries(GRPC_MESSAGES))
-    assert.match(await callFunction(url, make()), /^(8|13) .{0,100}(the limit of|larger than max).{0,50}$/, title);
+    assert.match(await callFunction(url, make()), /^8 .{0,100}(the limit of|larger than max).{0,50}$/, title);
   assert.match(await callFunction(url, Buffer.alloc(0)), /^0 /);
 });

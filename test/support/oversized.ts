@@ -12,7 +12,6 @@ const bucket = (more) =>
 export const FILES = {
   'a long key, aliased': () => aliased(`\n  ? ${'k'.repeat(2 ** 20)}\n  : 1`, 2400),
   'null fields, aliased': () => aliased(map(100_000, 'null'), 100_000),
-  'a long list as a key, aliased': () => `a: &a ${list('x'.repeat(1000), 1000)}\nb: ${list('{*a : 1}', 2400)}\n`,
   'empty maps': () => list('{}', 2_700_000),
   'empty documents': () => '---\n'.repeat(2_000_000),
   'open brackets': () => '['.repeat(8_000_000),

@@ -1,4 +1,4 @@
-import equal from 'fast-deep-equal';
+import { isDeepStrictEqual as equal } from 'node:util';
 import { inputKey, type InputKind } from '../../schemas/inputs.ts';
 import { inputsOf, storeKeyOf } from '../../schemas/kinds.ts';
 import { descriptorOf, ITEM_KINDS, type Item, type ItemKind } from '../../schemas/items/all.ts';

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import equal from 'fast-deep-equal';
+import { isDeepStrictEqual as equal } from 'node:util';
 import pLimit from 'p-limit';
 import { asDesired, CHILD_KINDS, isItem } from '../../functions/compose/children.ts';
 import { contains } from '../../schemas/json.ts';

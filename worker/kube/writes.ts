@@ -1,4 +1,4 @@
-import equal from 'fast-deep-equal';
+import { isDeepStrictEqual as equal } from 'node:util';
 import type { KubeObject } from '../../schemas/resource.ts';
 import { asFailure, stale, transient } from '../../failures/failure.ts';
 import { asMetadataOnly, pathOf } from './api.ts';

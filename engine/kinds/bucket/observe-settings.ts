@@ -1,4 +1,4 @@
-import equal from 'fast-deep-equal';
+import { isDeepStrictEqual as equal } from 'node:util';
 import { NO_READER, type FoundBucket, type SettingAccess } from '../../../backends/backend.ts';
 import { asFailure, type Failure } from '../../../failures/failure.ts';
 import type { BucketStatus } from '../../../schemas/bucket.ts';

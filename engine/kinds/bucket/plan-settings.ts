@@ -1,4 +1,4 @@
-import equal from 'fast-deep-equal';
+import { isDeepStrictEqual as equal } from 'node:util';
 import { together, type Failure } from '../../../failures/failure.ts';
 import type { BucketStatus } from '../../../schemas/bucket.ts';
 import type { Action } from '../../reconciler.ts';

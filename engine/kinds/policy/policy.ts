@@ -1,4 +1,4 @@
-import equal from 'fast-deep-equal';
+import { isDeepStrictEqual as equal } from 'node:util';
 import type { JsonObject } from '../../../schemas/json.ts';
 import type { PolicySpec } from '../../../schemas/policy.ts';
 import type { ItemStatus } from '../../../schemas/status.ts';

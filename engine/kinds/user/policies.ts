@@ -1,4 +1,4 @@
-import equal from 'fast-deep-equal';
+import { isDeepStrictEqual as equal } from 'node:util';
 import { permanent, transient, type Failure } from '../../../failures/failure.ts';
 import type { ItemStatus, Phase } from '../../../schemas/status.ts';
 import type { Backend } from '../../../backends/backend.ts';

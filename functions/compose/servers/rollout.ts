@@ -1,4 +1,4 @@
-import equal from 'fast-deep-equal';
+import { isDeepStrictEqual as equal } from 'node:util';
 import { GROUP } from '../../../schemas/resource.ts';
 import { verdict, type Verdict } from '../../../schemas/status.ts';
 import { annotated } from '../children.ts';

@@ -1,4 +1,4 @@
-import equal from 'fast-deep-equal';
+import { isDeepStrictEqual as equal } from 'node:util';
 import { demand } from '../../../../backends/capabilities.ts';
 import type { VersioningExclusions } from '../../../../schemas/bucket.ts';
 import type { BucketSetting } from './setting.ts';
