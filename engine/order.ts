@@ -10,7 +10,7 @@ import type { Reference } from './reconciler.ts';
 export function handleOf(near: Item, kind: string, reference: Reference | typeof ANY): string {
   const which =
     reference === ANY ? 'any' : 'name' in reference ? `named ${reference.name}` : `at ${reference.resource}`;
-  return `${kind} on ${storeKeyOf(near)} ${which}`;
+  return [kind, 'on', storeKeyOf(near), which].join(' ');
 }
 
 /** The handles that lead to an item. */

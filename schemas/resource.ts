@@ -60,8 +60,9 @@ export function ownerReferenceTo({ apiVersion, kind, metadata }: KubeObject): Ow
   return { apiVersion, kind, name: metadata.name, uid: metadata.uid ?? '', controller: true, blockOwnerDeletion: true };
 }
 
+/** Joined, as all text that caches keep: a template gives a chain of its parts, which takes several times the memory. */
 export function objectKey(namespace: string | undefined, name: string): string {
-  return `${namespace ?? ''}/${name}`;
+  return [namespace ?? '', name].join('/');
 }
 
 export function keyOf({ metadata }: KubeObject): string {

@@ -18,6 +18,7 @@ const LONG = [
   'e2e/crashes',
   'e2e/events',
   'e2e/faults',
+  'e2e/garage-at-rest',
   'e2e/handover',
   'e2e/kubernetes-api',
   'e2e/ownership',
@@ -27,6 +28,7 @@ const LONG = [
   'e2e/sharing',
   'e2e/status',
   'e2e/two-clusters',
+  'hosts/oversized',
   'packaging/package',
 ].map((name) => `test/${name}.test.ts`);
 /** The slow folders start first, so that the quick ones fill the end. */

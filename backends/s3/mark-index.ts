@@ -39,7 +39,7 @@ export class MarkIndex {
     this.#unreadable.delete(name);
     const before = this.#marks.get(name)?.mark;
     if (before && before !== mark && this.#bearers.get(before) === name) this.#bearers.delete(before);
-    this.#marks.set(name, { mark, readAt: performance.now() });
+    this.#marks.set(name, { mark, readAt: Math.floor(performance.now()) });
     if (mark && !this.#bearers.has(mark)) this.#bearers.set(mark, name);
   }
 

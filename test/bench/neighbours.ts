@@ -14,6 +14,7 @@ import { duration, median, peakMegabytes, range, timed, under, within } from './
 const SAMPLES = 25;
 const RESYNC_MS = 3000;
 const CHART_LIMIT_MB = Math.floor((512 * 2 ** 20) / 1e6);
+const HEAP_IN_A_POD = '--max-old-space-size=256';
 const ENV = { CLUSTER_ID: 'bench', LEADER_ELECT: true, LEASE_NAMESPACE: 'tenantry-system', RETRY: '1s' };
 
 /** Resolves to a function that creates a team's Bucket, and times it until a watch sees it Ready. */
@@ -22,7 +23,10 @@ async function bucketTimer({ kube }, store) {
   await kube.watch('Bucket', ({ metadata, status }) => status?.phase === 'Ready' && ready.emit(metadata.name));
   return (team, name = unique('probe')) =>
     timed(() =>
-      Promise.all([once(ready, name, { signal: AbortSignal.timeout(60_000) }), kube.apply(resource('Bucket', team, name, { name, storeRef: store }))]),
+      Promise.all([
+        once(ready, name, { signal: AbortSignal.timeout(60_000) }),
+        kube.apply(resource('Bucket', team, name, { name, storeRef: store })),
+      ]),
     );
 }
 
@@ -86,7 +90,10 @@ async function* behindBurst(world, timeBucket, minio, storeRef) {
 }
 
 export async function* neighbours() {
-  const [world, minio] = await Promise.all([startWorld({ host: 'builtin', env: ENV }), startMinio()]);
+  const [world, minio] = await Promise.all([
+    startWorld({ host: 'builtin', env: ENV, nodeArgs: [HEAP_IN_A_POD] }),
+    startMinio(),
+  ]);
   const space = await world.space(minio);
   await world.kube.apply(namespace('quiet'), namespace('noisy'));
   await world.kube.ready(await world.kube.apply(space.store({ sharing: { namespaces: ['quiet', 'noisy'] } })));

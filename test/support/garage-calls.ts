@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually } from './processes.ts';
 import { startProxy } from './proxy.ts';
 import { ONLY_EVENTS } from './world.ts';
@@ -21,7 +22,7 @@ export async function garageCallsAtRest(world, garage, counts) {
     eventually(async () => {
       const before = proxies[0].requests.length;
       await reconciles();
-      await new Promise((resolve) => setTimeout(resolve, 1000));
+      await sleep(1000);
       return proxies[0].requests.length === before;
     });
 

@@ -15,13 +15,13 @@ import type { WorkerSettings } from './settings.ts';
 /** Index terms. Stores and inputs are given by their `namespace/name` keys. */
 export const TERMS = {
   onStore: (store: string) => `store ${store}`,
-  reads: (namespace: string | undefined, input: string) => `reads ${namespace}/${input}`,
-  claims: (name: string) => `claims ${name}`,
+  reads: (namespace: string | undefined, input: string) => ['reads', objectKey(namespace, input)].join(' '),
+  claims: (name: string) => ['claims', name].join(' '),
   /** Items that need the store in order to be deleted. */
   needs: (store: string) => `needs ${store}`,
   leaving: (store: string) => `leaving ${store}`,
   pending: (store: string) => `pending ${store}`,
-  follows: (handle: string) => `follows ${handle}`,
+  follows: (handle: string) => ['follows', handle].join(' '),
   inNamespace: (namespace: string | undefined) => `in ${namespace}`,
   childOf: (tenant: string) => `child ${tenant}`,
 };

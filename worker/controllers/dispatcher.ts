@@ -30,7 +30,6 @@ export interface Controller<T extends KubeObject> {
 /** Looking again at once is for a passing race. One that repeats is retried like any other failure. */
 const MOST_STALE_RUNS = 10;
 
-/** Joined, so that it is one string in memory and not a chain of its parts. */
 const queueKey = (object: KubeObject): string => [object.kind, keyOf(object)].join(' ');
 
 /** Hands queued objects to the controller of their kind, and schedules each one's next run. */

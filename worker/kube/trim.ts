@@ -23,23 +23,25 @@ function shareFields(section: unknown): void {
   if (isObject(section)) for (const key in section) section[key] = share(section[key]);
 }
 
+/** Not by spreading, which gives each copy a hidden class of its own. */
+function without<T extends object>(object: T, field: string): T {
+  return Object.fromEntries(Object.entries(object).filter(([name]) => name !== field)) as T;
+}
+
 /** What a cache keeps of an object. With `metadataOnly`, its name, its versions and those fields. */
 export function trimmed(
   object: KubeObject,
   { apiVersion, kind }: ApiResource,
   metadataOnly: (keyof Metadata)[] | undefined,
 ): KubeObject {
-  const { managedFields: _large, ...metadata } = object.metadata as Metadata & { managedFields?: unknown };
+  const metadata = without(object.metadata, 'managedFields');
   if (metadataOnly) {
     const { name, namespace, uid, resourceVersion } = metadata;
     const more = Object.fromEntries(metadataOnly.map((field) => [field, metadata[field]]));
     return { apiVersion, kind, metadata: { name, namespace, uid, resourceVersion, ...more } };
   }
-  if (metadata.annotations?.[KUBECTL_COPY]) {
-    const { [KUBECTL_COPY]: _copy, ...annotations } = metadata.annotations;
-    metadata.annotations = annotations;
-  }
-  const kept = { ...object, apiVersion, kind, metadata };
+  if (metadata.annotations?.[KUBECTL_COPY]) metadata.annotations = without(metadata.annotations, KUBECTL_COPY);
+  const kept = Object.assign(without(object, 'metadata'), { apiVersion, kind, metadata });
   [metadata, kept.spec, kept.status].forEach(shareFields);
   return kept;
 }

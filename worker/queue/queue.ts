@@ -13,6 +13,7 @@ export interface Place {
 }
 
 interface PacedLane {
+  name: string;
   lane: Lane;
   nextRoutineAt: number;
   timer?: NodeJS.Timeout;
@@ -68,8 +69,14 @@ export class WorkQueue {
   #enter(key: string): void {
     const place = this.#wanted.get(key);
     if (!place) return;
-    const paced = this.#lanes.get(place.lane) ?? { lane: new Lane(this.#limits.parallelism), nextRoutineAt: 0 };
+    const paced = this.#lanes.get(place.lane) ?? {
+      name: place.lane,
+      lane: new Lane(this.#limits.parallelism),
+      nextRoutineAt: 0,
+    };
     this.#lanes.set(place.lane, paced);
+    // One copy of the name for all that wait.
+    place.lane = paced.name;
     paced.lane.add(key, place.namespace, place.priority);
     this.#fill(place.lane);
   }

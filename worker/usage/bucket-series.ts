@@ -26,23 +26,33 @@ const SERIES: Series[] = [
   { name: 'tenantry_bucket_quota_bytes', help: "A Bucket's quota.", valueOf: ({ quota }) => quota },
 ];
 
-/** Stores of one name in two namespaces can give the same labels, and then count together. */
-function valuesOf(series: Series, stores: StoreRows[]): Map<string, number> {
-  const values = new Map<string, number>();
+/** Labels must not repeat, as they would for one bucket under two Buckets, or two stores of one name. */
+function distinct(stores: StoreRows[]): StoreRows[] {
+  const seen = new Map<string, Set<string>>();
+  const isFirst = (store: string, { namespace, bucket }: BucketUsage): boolean => {
+    const buckets = seen.get(`${store} ${namespace}`) ?? new Set<string>();
+    seen.set(`${store} ${namespace}`, buckets);
+    return buckets.size < buckets.add(bucket).size;
+  };
+  return stores.map(({ store, rows }) => ({ store, rows: rows.filter((row) => isFirst(store, row)) }));
+}
+
+function* valuesOf(series: Series, stores: StoreRows[]): Generator<[labels: string, value: number]> {
+  const sums = new Map<string, number>();
   for (const { store, rows } of stores) {
     for (const row of rows) {
-      const value = series.valueOf(row);
+      const [labels, value] = [`namespace="${row.namespace}",store="${store}"`, series.valueOf(row)];
       if (value === undefined) continue;
-      const bucket = series.isSummed ? '' : `,bucket=${JSON.stringify(row.bucket)}`;
-      const labels = `namespace="${row.namespace}",store="${store}"${bucket}`;
-      values.set(labels, (values.get(labels) ?? 0) + value);
+      if (series.isSummed) sums.set(labels, (sums.get(labels) ?? 0) + value);
+      else yield [`${labels},bucket=${JSON.stringify(row.bucket)}`, value];
     }
   }
-  return values;
+  yield* sums;
 }
 
 /** The gauges that grow with the Buckets, piece by piece. In prom-client they would take more memory than the cache. */
-export function* bucketSeries(stores: StoreRows[]): Generator<string> {
+export function* bucketSeries(all: StoreRows[]): Generator<string> {
+  const stores = distinct(all);
   for (const series of SERIES) {
     let lines = [`\n# HELP ${series.name} ${series.help}\n# TYPE ${series.name} gauge\n`];
     for (const [labels, value] of valuesOf(series, stores)) {
