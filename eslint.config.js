@@ -31,7 +31,7 @@ const belowEngine = [...foundation, 'backends'];
 const belowWorker = [...belowEngine, 'engine'];
 
 const noInputOutput = {
-  regex: '^(node:(?!crypto$)|undici|fastify|@kubernetes/|@grpc/)',
+  regex: '^(node:(?!(crypto|util)$)|undici|fastify|@kubernetes/|@grpc/)',
   message: 'compose() is pure: no I/O.',
 };
 

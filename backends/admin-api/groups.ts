@@ -1,5 +1,5 @@
 import { elements } from '../../s3-documents/xml.ts';
-import { asList, isObject } from '../../schemas/json.ts';
+import { asList } from '../../schemas/json.ts';
 import type { GroupApi } from '../backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { adminCall, readSealed, type Dialect } from './dialect.ts';

@@ -69,6 +69,19 @@ test('a deleted worker pod exits cleanly, and the next one carries on', async ()
   await minio.mcAs(app)(['pipe', 's/data-later/greeting'], 'again');
 });
 
+test('one value makes two shards, and the store follows its annotation there and back', async () => {
+  const store = ref('ObjectStore', space, 'prod');
+  const later = [{ name: 'data-later' }];
+  await kube.patch(tenantWith(), { metadata: { annotations: { 'tenantry.dev/shard': '1' } } });
+  for (const shards of [2, 1]) {
+    await cluster.installChart({ worker: { shards } });
+    await eventually(async () => assert.equal((await kube.get(store)).status.shard, shards - 1));
+    later.push({ name: `data-of-${shards}` });
+    await kube.ready(await kube.apply(tenantWith(...later)), 120_000);
+    await minio.mcAs(app)(['pipe', `s/data-of-${shards}/greeting`], 'hello');
+  }
+});
+
 test('a deleted Tenant leaves its data', async () => {
   await kube.delete(tenantWith());
   await kube.gone(tenantWith());
