@@ -36,6 +36,7 @@ export function exchange(
   agent: Dispatcher,
   { maxReplyBytes, ...request }: HttpRequest,
   deadlineMs: number,
+  maxErrorBytes: number = LIMITS.errorReplyBytes,
 ): Promise<HttpReply> {
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
@@ -63,8 +64,8 @@ export function exchange(
       onResponseData(_controller, chunk) {
         size += chunk.length;
         chunks.push(chunk);
-        if (head.status >= 300 && size > LIMITS.errorReplyBytes) {
-          resolve({ ...head, body: Buffer.concat(chunks, LIMITS.errorReplyBytes) });
+        if (head.status >= 300 && size > maxErrorBytes) {
+          resolve({ ...head, body: Buffer.concat(chunks, maxErrorBytes) });
           abort(new Error('read enough'));
         } else if (size > maxReplyBytes) abort(tooLarge(request.origin, maxReplyBytes));
       },

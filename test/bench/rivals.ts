@@ -1,6 +1,6 @@
 // The same buckets by `tenantry apply`, by mc in parallel, and by OpenTofu with the AWS provider.
 import assert from 'node:assert/strict';
-import { existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { toYaml } from '../../cli/output/yaml.ts';
@@ -15,7 +15,6 @@ const BUCKETS = range(100).map((index) => `bucket-${index}`);
 const AT_ONCE = 16;
 const ROUNDS = 3;
 const TOFU = join(PREFIX, 'opentofu');
-const PLATFORM = `${process.platform}_${process.arch === 'x64' ? 'amd64' : process.arch}`;
 
 function apply(minio) {
   const buckets = BUCKETS.map((name) => ({ name, anonymous: 'Download', versioning: true }));
@@ -36,20 +35,6 @@ function parallelMc({ mc }) {
     });
 }
 
-/** A folder from which OpenTofu takes the provider in place of its registry. */
-function providerMirror() {
-  if (!existsSync(join(TOFU, 'bin/tofu'))) condaInstall(TOFU, ['opentofu', 'terraform-provider-aws']);
-  const [, version] = /terraform-provider-aws-([\d.]+)-/.exec(readdirSync(join(TOFU, 'conda-meta')).join());
-  const program = readdirSync(TOFU, { recursive: true }).find((path) =>
-    /(^|\/)terraform-provider-aws(_[^/]*)?$/.test(path),
-  );
-  const mirror = tempDir();
-  const folder = join(mirror, 'local.test/hashicorp/aws', version, PLATFORM);
-  mkdirSync(folder, { recursive: true });
-  symlinkSync(join(TOFU, program), join(folder, 'terraform-provider-aws'));
-  return mirror;
-}
-
 async function openTofu({ endpoint, keys }) {
   const perBucket = (fields) => Object.fromEntries(BUCKETS.map((name) => [name, fields(name)]));
   const bucketOf = (name) => `\${aws_s3_bucket.${name}.id}`;
@@ -60,7 +45,7 @@ async function openTofu({ endpoint, keys }) {
     endpoints: { s3: endpoint, s3control: endpoint, sts: endpoint, iam: endpoint },
   };
   const configuration = {
-    terraform: { required_providers: { aws: { source: 'local.test/hashicorp/aws' } } },
+    terraform: { required_providers: { aws: { source: 'registry.terraform.io/hashicorp/aws' } } },
     provider: { aws },
     resource: {
       aws_s3_bucket: perBucket((bucket) => ({ bucket })),
@@ -77,7 +62,8 @@ async function openTofu({ endpoint, keys }) {
   const cwd = tempDir();
   writeFileSync(join(cwd, 'main.tf.json'), JSON.stringify(configuration));
   const tofu = (...args) => mustRun(join(TOFU, 'bin/tofu'), args, { cwd, env: { AWS_EC2_METADATA_DISABLED: 'true' } });
-  await tofu('init', `-plugin-dir=${providerMirror()}`);
+  if (!existsSync(TOFU)) condaInstall(TOFU, ['opentofu', 'terraform-provider-aws']);
+  await tofu('init', `-plugin-dir=${join(TOFU, 'plugins')}`);
   return () => tofu('apply', '-auto-approve', `-parallelism=${AT_ONCE}`);
 }
 

@@ -155,7 +155,7 @@ export async function addDriver(
 
   const wakeSoon = (tenant: Tenant | undefined): void => {
     if (!tenant) return;
-    const isUnderWay = services.view.hasItems(TERMS.pending(keyOf(tenant)));
+    const isUnderWay = tenant.status?.phase === 'Pending' && services.view.hasItems(TERMS.pending(keyOf(tenant)));
     dispatcher.wake(tenant, 'normal', gatherMs(driver.known.get(keyOf(tenant))?.size ?? 0, isUnderWay));
   };
   cache.onChange((before, after) => {

@@ -27,6 +27,8 @@ interface Session {
 
 const DEADLINE_MS = 30_000;
 const LARGEST_REPLY_BYTES = 256 * 1024 * 1024;
+/** A refusal can quote the whole object. */
+const LONGEST_ERROR_BYTES = 4 * 1024 * 1024;
 const CREDENTIALS_REUSE_MS = 30_000;
 
 export function loadKubeConfig(file: string | undefined, context: string | undefined): KubeConfig {
@@ -87,7 +89,7 @@ export class KubeClient {
       body: body === undefined ? undefined : JSON.stringify(body),
       maxReplyBytes: LARGEST_REPLY_BYTES,
     };
-    const reply = await exchange(agent, request, DEADLINE_MS).catch((error: unknown) => {
+    const reply = await exchange(agent, request, DEADLINE_MS, LONGEST_ERROR_BYTES).catch((error: unknown) => {
       throw transient('KubernetesUnavailable', `${operation}: ${networkFailure(this.#server.origin, error).message}`);
     });
     if (reply.status === 401) this.#session.forget();
