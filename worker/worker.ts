@@ -52,7 +52,7 @@ function indexOf(view: ClusterView, client: KubeClient): ItemIndex {
   const { items } = view;
   return {
     inNamespace: (kind, namespace) => items[kind].cache.find(TERMS.inNamespace(namespace)),
-    withHandle: (kind, handle) => items[kind].cache.find(handle),
+    withHandle: (kind, handle) => view.withHandle(kind, handle),
     following: (handle) => view.findItems(TERMS.follows(handle)),
     claiming: (kind, name) => items[kind].cache.find(TERMS.claims(name)),
     inOtherShards: inOtherShards(view),

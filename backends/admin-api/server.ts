@@ -42,13 +42,13 @@ type Counts = Record<string, { size?: number; objectsCount?: number; objects_cou
 async function bucketSizes(client: ApiClient, dialect: Dialect): Promise<Map<string, Size>> {
   const call = { ...adminCall(dialect, 'read usage', 'GET', ['datausageinfo']), isList: true };
   const reply = await client.json<{ bucketsUsageInfo?: Counts; buckets_usage?: Counts }>(call);
-  const counts = Object.entries(reply?.bucketsUsageInfo ?? reply?.buckets_usage ?? {});
-  return new Map(
-    counts.map(([name, count]) => [
-      name,
-      { bytes: count.size ?? 0, objects: count.objectsCount ?? count.objects_count ?? 0 },
-    ]),
-  );
+  const counts = reply?.bucketsUsageInfo ?? reply?.buckets_usage ?? {};
+  const sizes = new Map<string, Size>();
+  for (const name in counts) {
+    const { size = 0, objectsCount, objects_count } = counts[name] ?? {};
+    sizes.set(name, { bytes: size, objects: objectsCount ?? objects_count ?? 0 });
+  }
+  return sizes;
 }
 
 /** A server with S3 and a MinIO-style admin API on one port. */

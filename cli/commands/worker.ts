@@ -55,7 +55,8 @@ function settingsFrom(options: Options): WorkerSettings {
 
 export async function run(options: Options): Promise<void> {
   // By default V8 lets the heap grow to several times what is in use, which a pod's limit does not allow for.
-  setFlagsFromString('--heap-growing-percent=20');
+  setFlagsFromString('--heap-growing-percent=10');
+  setFlagsFromString('--optimize-for-size');
   const settings = settingsFrom(options);
   const config = loadKubeConfig(options.kubeconfig, options.context);
   const client = new KubeClient(config);

@@ -1,14 +1,14 @@
 import type { Logger } from 'pino';
 import { inputKey, named, type InputKind } from '../../schemas/inputs.ts';
 import { inputsOf, storeKeyOf } from '../../schemas/kinds.ts';
-import { byKind, descriptorOf, ITEM_KINDS, type Item, type ItemKind } from '../../schemas/items/all.ts';
+import { byKind, descriptorOf, ITEM_KINDS, nameOf, type Item, type ItemKind } from '../../schemas/items/all.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
-import { FINALIZER, objectKey, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
+import { FINALIZER, keyOf, objectKey, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
 import { CORE, ours } from '../kube/api.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Informer } from '../kube/informer.ts';
 import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
-import { handlesOf, referencesOf } from '../../engine/order.ts';
+import { handleOf, referencesOf } from '../../engine/order.ts';
 import { Shard } from '../shards/shard.ts';
 import type { WorkerSettings } from './settings.ts';
 
@@ -46,8 +46,7 @@ function itemTerms(item: Item): string[] {
     ...(holds ? [TERMS.needs(store)] : []),
     ...(holds && deletionTimestamp ? [TERMS.leaving(store)] : []),
     ...((item.status?.phase ?? 'Pending') === 'Pending' ? [TERMS.pending(store)] : []),
-    // Every item has the first handle, which only the command line uses.
-    ...handlesOf(item).slice(1),
+    handleOf(item, item.kind, { name: nameOf(item) }),
     ...referencesOf(item, true).map(TERMS.follows),
     ...childTerms(item),
   ];
@@ -96,6 +95,13 @@ export class ClusterView {
 
   findItems(term: string): Item[] {
     return ITEM_KINDS.flatMap((kind) => this.items[kind].cache.find(term));
+  }
+
+  /** A handle of a resource is not indexed, since it holds the key. */
+  withHandle(kind: ItemKind, handle: string): Item[] {
+    const { cache } = this.items[kind];
+    const item = cache.get(handle.slice(handle.lastIndexOf(' ') + 1));
+    return item && handleOf(item, kind, { resource: keyOf(item) }) === handle ? [item] : cache.find(handle);
   }
 
   hasItems(term: string): boolean {

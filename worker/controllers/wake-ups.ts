@@ -46,7 +46,8 @@ function onItemChange(view: ClusterView, wake: Wake, before: Item | undefined, a
     for (const blocked of view.items[kind].cache.find(TERMS.leaving(storeKey))) wake(blocked, 'normal');
   }
   for (const handle of mayFreeSomething ? referencesOf(item, true) : [])
-    for (const used of view.findItems(handle)) if (used.status?.reason === 'InUse') wake(used, 'normal');
+    for (const used of ITEM_KINDS.flatMap((kind) => view.withHandle(kind, handle)))
+      if (used.status?.reason === 'InUse') wake(used, 'normal');
 }
 
 function onStoreChange(
