@@ -61,7 +61,7 @@ function checkExtent(documents: unknown[], file: string): void {
       extent.depth = Math.max(extent.depth, depth + 1);
       if (extent.bytes > LIMITS.expandedYamlBytes)
         throw new UserError(
-          `${file}: expands past the limit of ${describeBytes(LIMITS.expandedYamlBytes)}: split it, or use fewer aliases`,
+          `${file}: its values and aliases expand past the limit of ${describeBytes(LIMITS.expandedYamlBytes)}: split it, or use fewer aliases`,
         );
     };
     if (Array.isArray(value)) for (const entry of value) add(0, entry);
