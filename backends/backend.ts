@@ -187,8 +187,8 @@ export interface StoredRecord {
 /** One small text, in a bucket of its own. */
 export interface RecordApi {
   read(bucket: string): Promise<StoredRecord | undefined>;
-  /** Fails as stale if the record is no longer `replaces`, on servers that can tell. */
-  write(bucket: string, text: string, replaces: StoredRecord | undefined): Promise<void>;
+  /** Fails as stale if the record is no longer `replaces`, on servers that can tell. `lastCheck` may throw just before it is sent. */
+  write(bucket: string, text: string, replaces: StoredRecord | undefined, lastCheck?: () => void): Promise<void>;
 }
 
 /** A server. What it cannot do is missing here, and in `capabilities`. */

@@ -66,8 +66,12 @@ export class ClusterGuard {
     const record = await records.read(bucket);
     this.#demandSilence(record);
     const beat: Heartbeat = { holder: uid, beat: randomUUID(), takeoverMs };
+    // Garage cannot compare and swap, so a worker that was frozen after the read would overwrite its successor.
+    const demandRecentRead = (): void => {
+      if (this.#now() - startedAt >= takeoverMs / 2) throw transient('Progressing', 'the heartbeat took too long');
+    };
     try {
-      await records.write(bucket, JSON.stringify(beat), record);
+      await records.write(bucket, JSON.stringify(beat), record, demandRecentRead);
     } catch (error) {
       if (asFailure(error).severity !== 'stale') throw error;
       // Another of our stores may lead to this server. Its beat is as good as ours.

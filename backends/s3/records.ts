@@ -21,8 +21,9 @@ export function s3Records(client: ApiClient, access: RecordAccess): RecordApi {
         (await client.send({ operation: 'read heartbeat', method: 'GET', path: [bucket, OBJECT], absent, ...key }));
       return reply && { text: reply.body.toString(), version: headerOf(reply, 'etag') ?? '' };
     },
-    async write(bucket, text, replaces) {
+    async write(bucket, text, replaces, lastCheck) {
       const key = await access.forWriting(bucket, !replaces);
+      lastCheck?.();
       const headers: Record<string, string> = replaces ? { 'If-Match': replaces.version } : { 'If-None-Match': '*' };
       await client.send({
         operation: 'write heartbeat',

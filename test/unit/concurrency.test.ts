@@ -67,3 +67,14 @@ test('the guard counts only silence that it heard itself, on its own clock', asy
   );
   assert.equal(await old(60), 'ClusterIdConflict');
 });
+
+test('a worker that was frozen between reading the heartbeat and writing it does not write', async () => {
+  const [calls, clock] = [[], { now: 0 }];
+  const backend = inMemory(new FakeRustfs(), calls);
+  const guard = new ClusterGuard({ clusterId: 'prod', uid: 'frozen', takeoverMs: 100 }, () => clock.now);
+  await guard.beat(backend);
+  calls.length = 0;
+  const read = (bucket) => backend.records.read(bucket).finally(() => (clock.now += 200));
+  await assert.rejects(guard.beat({ ...backend, records: { ...backend.records, read } }), /took too long/);
+  assert.equal(calls.length, 1);
+});
