@@ -54,6 +54,8 @@ async function openTofu({ endpoint, keys }) {
         policy: JSON.stringify(anonymousPolicy('Download', name)),
       })),
       aws_s3_bucket_versioning: perBucket((name) => ({
+        // Of two settings that are written at once, MinIO can lose one.
+        depends_on: [`aws_s3_bucket_policy.${name}`],
         bucket: bucketOf(name),
         versioning_configuration: { status: 'Enabled' },
       })),
