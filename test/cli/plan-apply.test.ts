@@ -43,8 +43,19 @@ const tierNamed = (name) => ({
   credsSecret: { name: 'cold' },
 });
 
+/** MinIO moves an object in the background, and an apply that looks before then says that it is waiting. */
+function answerTrialOnceMoved(proxy) {
+  proxy.fail(/^PUT \/tnt\.proof\/COLD\//, async (response, forward) => {
+    const { url } = proxy.requests.findLast(({ line }) => line.startsWith('PUT /tnt.proof/COLD/'));
+    await forward();
+    await eventually(async () => (await minio.s3.storageClass(url)) === 'COLD');
+    response.end();
+  });
+}
+
 test('plan shows and writes nothing; apply converges in order; then neither has anything to do', async () => {
   proxy = await behindProxy(minio);
+  answerTrialOnceMoved(proxy);
   const spec = {
     tiers: [tierNamed('COLD')],
     policies: [{ name: 'app', document: { inline: allow(['s3:GetObject']) } }],
