@@ -5,7 +5,7 @@ const [QUOTE, BACKSLASH, COMMA, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT
 /** Whatever is in so little fits in memory. */
 export const HARMLESS_BYTES = 1024 * 1024;
 export const TOO_MANY_VALUES = `holds more than the limit of ${LIMITS.values.toLocaleString('en')} values`;
-export const TOO_DEEP = `nests deeper than the limit of ${LIMITS.wireNesting.toLocaleString('en')} levels`;
+const TOO_DEEP = `nests deeper than the limit of ${LIMITS.wireNesting.toLocaleString('en')} levels`;
 
 /** Which limit JSON passes, found without parsing it: parsed, `{}` takes twenty times its bytes. */
 export function excessInJson(json: Buffer): string | undefined {

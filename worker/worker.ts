@@ -13,7 +13,7 @@ import type { Services } from './controllers/services.ts';
 import type { WorkerSettings } from './controllers/settings.ts';
 import { reconcileStore } from './controllers/store-controller.ts';
 import { inputsIn, StoreSessions } from './controllers/store-sessions.ts';
-import { isAtRest, wakeOnChanges } from './controllers/wake-ups.ts';
+import { canWaitForResync, wakeOnChanges } from './controllers/wake-ups.ts';
 import type { ObjectStore } from '../schemas/object-store.ts';
 import { keyOf } from '../schemas/resource.ts';
 import { storeKeyOf } from '../schemas/kinds.ts';
@@ -124,7 +124,7 @@ export async function prepareWorker(
       const lacksMark =
         settings.clusterId !== undefined &&
         item.status?.conditions?.some(({ reason }) => reason === NO_CLUSTER_ID.reason);
-      if (isAtRest(item, view) && !lacksMark && referencesOf(item, true).length === 0)
+      if (canWaitForResync(item, view) && !lacksMark)
         dispatcher.wake(item, 'routine', untilResync(`${kind} ${keyOf(item)}`, settings.resyncMs));
       else dispatcher.wake(item, 'normal');
     }

@@ -8,7 +8,7 @@ import { keysOf, type GarageAdmin, type GarageKey } from './admin.ts';
 /** A stored format. */
 export const WORKER_KEY = `${RESERVED_NAME_PREFIX}worker`;
 /** Garage loads all of a key's grants for each request that it signs, and sends them all with its secret. */
-export const BUCKETS_PER_KEY = 1000;
+const BUCKETS_PER_KEY = 1000;
 /** Garage never changes a key's secret. */
 const REUSE_MS = 600_000;
 

@@ -16,6 +16,11 @@ const oneAtATime = pLimit(1);
 let thread: Worker | undefined;
 let idle: NodeJS.Timeout | undefined;
 
+function startThread(): Worker {
+  const workerData = createRequire(import.meta.url).resolve('hash-wasm');
+  return new Worker(THREAD, { eval: true, workerData, execArgv: [] });
+}
+
 function endThread(): void {
   void thread?.terminate();
   thread = undefined;
@@ -24,8 +29,7 @@ function endThread(): void {
 export function argon2Key(password: string, salt: Buffer): Promise<Buffer> {
   return oneAtATime(async () => {
     clearTimeout(idle);
-    const workerData = createRequire(import.meta.url).resolve('hash-wasm');
-    thread ??= new Worker(THREAD, { eval: true, workerData, execArgv: [] });
+    thread ??= startThread();
     thread.ref();
     // A copy, or the whole reply that it is a part of would be sent.
     thread.postMessage({ password, salt: Uint8Array.from(salt), ...COST });

@@ -22,11 +22,7 @@ before(async () => {
 });
 after(() => world.stop());
 
-async function count(worker, pattern) {
-  const lines = (await worker.metrics()).split('\n').filter((line) => pattern.test(line));
-  return lines.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
-}
-const bucketsOf = (worker) => count(worker, /^tenantry_items\{kind="Bucket"/);
+const bucketsOf = (worker) => world.counter(/^tenantry_items\{kind="Bucket"/, worker);
 const storeOf = (space) => ref('ObjectStore', space.name, 'prod');
 const shardOf = async (space) => (await kube.get(storeOf(space))).status.shard;
 const tenantOf = (space, shard, buckets) =>
@@ -43,7 +39,7 @@ test('a second shard takes its stores from the one worker that had all, and chan
   proxy.clear();
   await alone.stop('SIGTERM');
   workers = await Promise.all([0, 1].map((shard) => world.startWorker(shardSettings(shard))));
-  await eventually(async () => (await count(workers[1], /^tenantry_reconciles_total\{kind="Bucket"/)) >= 3);
+  await eventually(async () => (await world.counter(/^tenantry_reconciles_total\{kind="Bucket"/, workers[1])) >= 3);
   assert.deepEqual(
     [await Promise.all(workers.map(bucketsOf)), await shardOf(spaces[1]), proxy.writes()],
     [[2, 3], 1, []],

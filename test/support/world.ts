@@ -91,8 +91,8 @@ async function buildWorld({
       };
     },
 
-    async counter(pattern) {
-      const lines = (await world.worker.metrics()).split('\n').filter((line) => pattern.test(line));
+    async counter(pattern, worker = world.worker) {
+      const lines = (await worker.metrics()).split('\n').filter((line) => pattern.test(line));
       return lines.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
     },
 

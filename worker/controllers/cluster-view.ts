@@ -26,9 +26,13 @@ export const TERMS = {
   childOf: (tenant: string) => `child ${tenant}`,
 };
 
-export function childTerms({ metadata: { namespace, labels } }: KubeObject): string[] {
-  const tenant = labels?.[TENANT_LABEL];
-  return tenant === undefined ? [] : [TERMS.childOf(objectKey(namespace, tenant))];
+/** The key of the Tenant that a child is labelled with, which is also its store's. */
+export function parentKeyOf({ metadata: { namespace, labels } }: KubeObject): string {
+  return objectKey(namespace, labels?.[TENANT_LABEL] ?? '');
+}
+
+export function childTerms(child: KubeObject): string[] {
+  return child.metadata.labels?.[TENANT_LABEL] === undefined ? [] : [TERMS.childOf(parentKeyOf(child))];
 }
 
 function itemTerms(item: Item): string[] {

@@ -18,7 +18,7 @@ export function intentOf(object: KubeObject | undefined): string {
 }
 
 /** Whether the status already says Ready for this spec and these inputs. */
-export function isAtRest(item: Item, view: ClusterView): boolean {
+function isAtRest(item: Item, view: ClusterView): boolean {
   const { metadata, status } = item;
   const isCurrent = inputsOf(item).every(
     (input) => status?.inputs?.[inputKey(input)] === view.versionOf(metadata.namespace, input),
@@ -29,6 +29,11 @@ export function isAtRest(item: Item, view: ClusterView): boolean {
     !metadata.deletionTimestamp &&
     isCurrent
   );
+}
+
+/** For an item that was not being watched: what it follows may have changed meanwhile. */
+export function canWaitForResync(item: Item, view: ClusterView): boolean {
+  return isAtRest(item, view) && referencesOf(item, true).length === 0;
 }
 
 function onItemChange(view: ClusterView, wake: Wake, before: Item | undefined, after: Item | undefined): void {
@@ -86,7 +91,7 @@ export function wakeOnChanges(view: ClusterView, wake: Wake): void {
     const store = view.stores.cache.get(storeKey);
     if (store) wake(store, 'change');
     for (const item of view.findItems(TERMS.onStore(storeKey)))
-      wake(item, isAtRest(item, view) && referencesOf(item, true).length === 0 ? 'routine' : 'normal');
+      wake(item, canWaitForResync(item, view) ? 'routine' : 'normal');
   });
   for (const kind of Object.keys(view.inputs) as InputKind[]) {
     view.inputs[kind].cache.onChange((before, after) => {

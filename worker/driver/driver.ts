@@ -3,11 +3,11 @@ import type { ComposeOptions } from '../../functions/compose/observed.ts';
 import { syncHook, type ObjectMap } from '../../functions/metacontroller/hooks.ts';
 import type { Problem } from '../../schemas/builders.ts';
 import { inputKey, type InputKind } from '../../schemas/inputs.ts';
-import { GROUP, keyOf, objectKey, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
+import { GROUP, keyOf, objectKey, type KubeObject } from '../../schemas/resource.ts';
 import { summarize } from '../../schemas/status.ts';
 import { countItems, type Tenant } from '../../schemas/tenant.ts';
 import { validateResource } from '../../schemas/validate.ts';
-import { TERMS } from '../controllers/cluster-view.ts';
+import { parentKeyOf, TERMS } from '../controllers/cluster-view.ts';
 import type { Services } from '../controllers/services.ts';
 import { intentOf } from '../controllers/wake-ups.ts';
 import { transient, type Failure } from '../../failures/failure.ts';
@@ -25,7 +25,7 @@ const FINALIZER = `${GROUP}/children`;
  * status. While items are still Pending, a sync has only progress to tell.
  */
 function gatherMs(items: number, isUnderWay: boolean): number {
-  return 20 + Math.min(isUnderWay ? items * 8 : items, isUnderWay ? 10_000 : 2000);
+  return 20 + (isUnderWay ? Math.min(items * 8, 10_000) : Math.min(items, 2000));
 }
 
 const asHookMap = (objects: KubeObject[]): ObjectMap => ({ all: Object.fromEntries(objects.entries()) });
@@ -165,10 +165,7 @@ export async function addDriver(
   services.view.shard.onOpen((storeKey) => wakeSoon(cache.get(storeKey)));
   driver.parts.onChange((tenantKey) => wakeSoon(cache.get(tenantKey)));
   for (const informer of driver.children.informers.values()) {
-    informer.cache.onChange((before, after) => {
-      const { namespace, labels } = ((before ?? after) as KubeObject).metadata;
-      wakeSoon(cache.get(objectKey(namespace, labels?.[TENANT_LABEL] ?? '')));
-    });
+    informer.cache.onChange((before, after) => wakeSoon(cache.get(parentKeyOf((before ?? after) as KubeObject))));
   }
   for (const kind of Object.keys(services.view.inputs) as InputKind[]) {
     services.view.inputs[kind].cache.onChange((before, after) => {

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import { defined, parseJson } from '../../schemas/json.ts';
 import { keyOf, objectKey, type KubeObject, type Metadata } from '../../schemas/resource.ts';
@@ -7,7 +8,6 @@ import { asFailure, transient, type Failure } from '../../failures/failure.ts';
 import { asMetadataOnly, pathOf, type ApiResource } from './api.ts';
 import { Cache } from '../../engine/cache.ts';
 import { isNotFound, type KubeClient } from './client.ts';
-import { KeyedLock } from '../../concurrency/keyed-lock.ts';
 import { trimmed } from './trim.ts';
 
 export interface InformerOptions<T> {
@@ -71,7 +71,7 @@ export class Informer<T extends KubeObject = KubeObject> {
   readonly #log: Logger;
   /** How far the watch of each namespace has come. */
   readonly #progress = new Map<string, string>();
-  readonly #listing = new KeyedLock();
+  readonly #oneListAtATime = pLimit(1);
   /** While `catchUp` lists, the last version that the watch has seen of each object: the list may be older. */
   #passed: Map<string, string> | undefined;
   #signal: AbortSignal | undefined;
@@ -115,7 +115,7 @@ export class Informer<T extends KubeObject = KubeObject> {
   async catchUp(): Promise<void> {
     for (let failures = 0; this.#signal?.aborted === false; failures++) {
       try {
-        return await this.#listing.hold('', () => this.#addListed());
+        return await this.#oneListAtATime(() => this.#addListed());
       } catch (error) {
         this.#log.warn({ kind: this.resource.kind }, asFailure(error).message);
         await sleep(pauseAfter(asFailure(error), failures));
@@ -178,7 +178,7 @@ export class Informer<T extends KubeObject = KubeObject> {
     for (let failures = 0, mustList = true; !signal.aborted;) {
       let pause = 100;
       try {
-        if (mustList) await this.#listing.hold('', () => this.#list(scope));
+        if (mustList) await this.#oneListAtATime(() => this.#list(scope));
         this.served = true;
         mustList = false;
         listed();

@@ -34,12 +34,12 @@ export function trimmed(
   { apiVersion, kind }: ApiResource,
   metadataOnly: (keyof Metadata)[] | undefined,
 ): KubeObject {
-  const metadata = without(object.metadata, 'managedFields');
   if (metadataOnly) {
-    const { name, namespace, uid, resourceVersion } = metadata;
-    const more = Object.fromEntries(metadataOnly.map((field) => [field, metadata[field]]));
+    const { name, namespace, uid, resourceVersion } = object.metadata;
+    const more = Object.fromEntries(metadataOnly.map((field) => [field, object.metadata[field]]));
     return { apiVersion, kind, metadata: { name, namespace, uid, resourceVersion, ...more } };
   }
+  const metadata = without(object.metadata, 'managedFields');
   if (metadata.annotations?.[KUBECTL_COPY]) metadata.annotations = without(metadata.annotations, KUBECTL_COPY);
   const kept = Object.assign(without(object, 'metadata'), { apiVersion, kind, metadata });
   [metadata, kept.spec, kept.status].forEach(shareFields);

@@ -32,7 +32,9 @@ function distinct(stores: StoreRows[]): StoreRows[] {
   const isFirst = (store: string, { namespace, bucket }: BucketUsage): boolean => {
     const buckets = seen.get(`${store} ${namespace}`) ?? new Set<string>();
     seen.set(`${store} ${namespace}`, buckets);
-    return buckets.size < buckets.add(bucket).size;
+    const isNew = !buckets.has(bucket);
+    buckets.add(bucket);
+    return isNew;
   };
   return stores.map(({ store, rows }) => ({ store, rows: rows.filter((row) => isFirst(store, row)) }));
 }

@@ -10,6 +10,7 @@ import {
   requestOf,
   SIZES_ANNOTATION,
 } from '../../schemas/volume-growth.ts';
+import { parentKeyOf } from '../controllers/cluster-view.ts';
 import type { Dispatcher } from '../controllers/dispatcher.ts';
 import type { Services } from '../controllers/services.ts';
 import { pathOf } from '../kube/api.ts';
@@ -18,9 +19,6 @@ import { Informer } from '../kube/informer.ts';
 
 const SETS = { apiVersion: 'apps/v1', kind: 'StatefulSet', plural: 'statefulsets' };
 const CLAIMS = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', plural: 'persistentvolumeclaims' };
-
-const storeOf = ({ metadata }: KubeObject): string =>
-  objectKey(metadata.namespace, metadata.labels?.[TENANT_LABEL] ?? '');
 
 function patch(client: KubeClient, { metadata }: KubeObject, body: object): Promise<KubeObject> {
   return client.request({
@@ -72,7 +70,7 @@ export async function addVolumeGrowth(
   dispatcher.register('StatefulSet', {
     cache: sets.cache,
     foreign: true,
-    storeOf,
+    storeOf: parentKeyOf,
     laneOf: () => 'volumes',
     reconcile: (set) => growClaims(client, claims, set),
   });
@@ -81,7 +79,7 @@ export async function addVolumeGrowth(
   const wishOf = (set: KubeObject | undefined): string =>
     `${set?.metadata.generation} ${set?.metadata.annotations?.[SIZES_ANNOTATION]}`;
   for (const set of sets.cache.all()) wake(set);
-  view.shard.onOpen((storeKey) => [...sets.cache.all()].filter((set) => storeOf(set) === storeKey).forEach(wake));
+  view.shard.onOpen((storeKey) => [...sets.cache.all()].filter((set) => parentKeyOf(set) === storeKey).forEach(wake));
   sets.cache.onChange((before, after) => wishOf(before) !== wishOf(after) && wake(after));
   claims.cache.onChange((_before, claim) => {
     const { namespace, labels = {} } = claim?.metadata ?? {};
