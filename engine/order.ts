@@ -20,19 +20,29 @@ export function handlesOf(item: Item): string[] {
   );
 }
 
-/** The handles of what an item uses. `followed`: only of that whose every change it must see. */
-export function referencesOf(item: Item, followed = false): string[] {
+export interface Use {
+  kind: ItemKind;
+  reference: Reference | typeof ANY;
+}
+
+/** What an item uses. `followed`: only that whose every change it must see. */
+export function usesOf(item: Item, followed = false): Use[] {
   const { spec, metadata } = item;
   return Object.entries(descriptorOf(item).refersTo ?? {}).flatMap(([kind, refers]) => {
     if (followed && !refers.follows) return [];
     const names = refers.names(spec);
     const resources = refers.resources?.(spec) ?? [];
-    const byName: (Reference | typeof ANY)[] = names === ANY ? [ANY] : names.map((name) => ({ name }));
+    const byName: Use['reference'][] = names === ANY ? [ANY] : names.map((name) => ({ name }));
     const byResource = resources.map(({ name, namespace = metadata.namespace }) => ({
       resource: objectKey(namespace, name),
     }));
-    return [...byName, ...byResource].map((way) => handleOf(item, kind, way));
+    return [...byName, ...byResource].map((reference) => ({ kind: kind as ItemKind, reference }));
   });
+}
+
+/** The same, as handles. */
+export function referencesOf(item: Item, followed = false): string[] {
+  return usesOf(item, followed).map(({ kind, reference }) => handleOf(item, kind, reference));
 }
 
 /** The kinds whose items can keep an item of this kind in use. */

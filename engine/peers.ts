@@ -7,7 +7,7 @@ import { keyOf } from '../schemas/resource.ts';
 import type { Phase } from '../schemas/status.ts';
 import type { Inputs } from './inputs.ts';
 import { reconcilerOf } from './kinds/reconcilers.ts';
-import { handleOf, handlesOf, kindsThatUse, usability } from './order.ts';
+import { handlesOf, kindsThatUse, usability } from './order.ts';
 import type { Claim, Found, Reference } from './reconciler.ts';
 
 /** How items are looked up. Stores are given by their `namespace/name` keys. */
@@ -18,7 +18,8 @@ export interface ItemIndex {
   inOtherShards?(kind: ItemKind, serverId: string | undefined): Promise<Item[]>;
   onStore(kind: ItemKind, store: string): Item[];
   inNamespace(kind: ItemKind, namespace: string | undefined): Item[];
-  withHandle(kind: ItemKind, handle: string): Item[];
+  /** On the store of `near`. */
+  referredTo(near: Item, kind: ItemKind, reference: Reference): Item[];
   /** Of any kind. */
   following(handle: string): Item[];
   /** Whether an item of the kind has something to take off the store's server. */
@@ -95,7 +96,7 @@ export class Peers {
   }
 
   find(asker: Item, kind: ItemKind, reference: Reference): Found | undefined {
-    const candidates = this.#index.withHandle(kind, handleOf(asker, kind, reference));
+    const candidates = this.#index.referredTo(asker, kind, reference);
     const item = candidates.find((candidate) => !isLeaving(candidate)) ?? candidates[0];
     return item && { item, state: stateOf(item), names: namesOf(item) };
   }
@@ -152,6 +153,7 @@ export class Peers {
     const isOnSameServer = (other: Item): boolean =>
       storeKeyOf(other) === storeKeyOf(item) || (other.status?.serverId ?? '') === item.status?.serverId;
     const kind = item.kind as ItemKind;
+    // Asked first, so that nothing is awaited between the two looks at our own items.
     const far = (await this.#index.inOtherShards?.(kind, item.status?.serverId)) ?? [];
     const holder = [...this.#index.claiming(kind, name), ...far].find(
       (other) => keyOf(other) !== keyOf(item) && !isLeaving(other) && holds(other, name) && isOnSameServer(other),

@@ -52,7 +52,7 @@ function indexOf(view: ClusterView, client: KubeClient): ItemIndex {
   const { items } = view;
   return {
     inNamespace: (kind, namespace) => items[kind].cache.find(TERMS.inNamespace(namespace)),
-    withHandle: (kind, handle) => view.withHandle(kind, handle),
+    referredTo: (near, kind, reference) => view.referredTo(near, kind, reference),
     following: (handle) => view.findItems(TERMS.follows(handle)),
     claiming: (kind, name) => items[kind].cache.find(TERMS.claims(name)),
     inOtherShards: inOtherShards(view),

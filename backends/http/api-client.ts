@@ -57,7 +57,7 @@ export class ApiClient {
   readonly #authorize: Authorizer;
   /** A server gets the memory and the processor for one large reply at a time. */
   readonly #largeReplies = pLimit(1);
-  /** The lists that were long when last read. */
+  /** Those that were long when last read. A newly long one is asked for again: to wait mid-reply would use up its deadline. */
   readonly #longLists = new Set<string>();
 
   constructor(endpoint: string, connection: Connection, errors: readonly ErrorRule[], authorize: Authorizer) {
@@ -68,16 +68,21 @@ export class ApiClient {
   }
 
   /** Undefined only for a code in `call.absent`. */
-  async send(call: Call): Promise<HttpReply | undefined> {
+  send(call: Call): Promise<HttpReply | undefined> {
+    return this.#send(call, call.isList ? LIMITS.listReplyBytes : LIMITS.replyBytes);
+  }
+
+  async #send(call: Call, maxReplyBytes: number): Promise<HttpReply | undefined> {
     const keys = call.as ?? (await this.connection.rootKeys());
     for (let attempt = 0; ; attempt++) {
       try {
-        const reply = await this.#sendOnce(call, keys);
+        const reply = await this.#sendOnce(call, keys, maxReplyBytes);
         this.connection.onCall?.(call.operation, 'ok');
         return reply;
       } catch (error) {
         const failure = networkFailure(this.#origin, error);
-        this.connection.onCall?.(call.operation, failure.severity);
+        const isOnlyLong = call.isList && maxReplyBytes < LIMITS.listReplyBytes && failure.details.code === TOO_LARGE;
+        this.connection.onCall?.(call.operation, isOnlyLong ? 'ok' : failure.severity);
         const delay =
           ['GET', 'HEAD'].includes(call.method) && isBlip(failure) ? READ_RETRY_DELAYS_MS[attempt] : undefined;
         if (delay === undefined) throw failure;
@@ -95,7 +100,7 @@ export class ApiClient {
     };
     if (!this.#longLists.has(call.operation)) {
       try {
-        const reply = await this.send({ ...call, isList: false });
+        const reply = await this.#send(call, LIMITS.replyBytes);
         const isSmall = !reply || reply.body.length <= SLICE_BYTES;
         return await (isSmall ? decoded(reply) : this.#largeReplies(() => sleep(1, reply).then(decoded)));
       } catch (error) {
@@ -121,7 +126,7 @@ export class ApiClient {
     return this.read(call, (body) => decodeXml(body, roots));
   }
 
-  async #sendOnce(call: Call, keys: Keys): Promise<HttpReply | undefined> {
+  async #sendOnce(call: Call, keys: Keys, maxReplyBytes: number): Promise<HttpReply | undefined> {
     const query = Object.entries(call.query ?? {}).map(([name, value]) => `${name}=${encodeURIComponent(value)}`);
     const request = {
       origin: this.#origin,
@@ -129,7 +134,7 @@ export class ApiClient {
       path: `/${call.path.map(encodeURIComponent).join('/')}${query.length > 0 ? `?${query.join('&')}` : ''}`,
       headers: { ...call.headers },
       body: call.body,
-      maxReplyBytes: call.isList ? LIMITS.listReplyBytes : LIMITS.replyBytes,
+      maxReplyBytes,
     };
     const reply = await this.connection.transport(this.#authorize(request, keys));
     if (reply.status < 300) {

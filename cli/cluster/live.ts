@@ -7,7 +7,7 @@ import type { Kind } from '../../schemas/kinds.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
 import type { Tenant } from '../../schemas/tenant.ts';
-import { CORE, ours, pathOf, type ApiResource } from '../../worker/kube/api.ts';
+import { CORE, ours, type ApiResource } from '../../worker/kube/api.ts';
 import { isNotFound, KubeClient, loadKubeConfig, namespaceIn } from '../../worker/kube/client.ts';
 import { connectionSecretsOf } from '../../worker/kube/connection-secrets.ts';
 import { UserError } from '../user-error.ts';
@@ -40,20 +40,11 @@ export class LiveCluster {
     this.namespace = namespaceIn(config);
   }
 
-  async list<T = KubeObject>(resource: ApiResource, namespace?: string, labelSelector = ''): Promise<T[]> {
-    const { apiVersion, kind, plural } = resource;
+  async list<T = KubeObject>(resource: ApiResource, namespace?: string, labelSelector?: string): Promise<T[]> {
+    const { apiVersion, kind } = resource;
     const all: T[] = [];
-    let next = '';
-    do {
-      const query = new URLSearchParams({ limit: String(PAGE), continue: next, labelSelector });
-      const page = await this.client.request<{ items: T[]; metadata: { continue?: string } }>({
-        operation: `list ${plural}`,
-        method: 'GET',
-        path: `${pathOf(resource, namespace)}?${query.toString()}`,
-      });
-      for (const item of page.items) all.push({ apiVersion, kind, ...item });
-      next = page.metadata.continue ?? '';
-    } while (next);
+    for await (const { items } of this.client.pages<T>(resource, { namespace, labelSelector, pageSize: PAGE }))
+      for (const item of items) all.push({ apiVersion, kind, ...item });
     return all;
   }
 

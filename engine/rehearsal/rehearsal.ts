@@ -13,7 +13,7 @@ import type { Inputs } from '../inputs.ts';
 import type { ItemHost } from '../item-host.ts';
 import { reconcilerOf } from '../kinds/reconcilers.ts';
 import type { Mode } from '../mode.ts';
-import { handlesOf, referencesOf } from '../order.ts';
+import { handleOf, handlesOf, referencesOf } from '../order.ts';
 import { Peers } from '../peers.ts';
 import { reconcileItem } from '../reconcile-item.ts';
 import type { Action, Notice } from '../reconciler.ts';
@@ -81,7 +81,7 @@ export class Rehearsal {
         claiming: (kind, name) => find(kind, `claims ${name}`),
         onStore: (kind, store) => find(kind, `on ${store}`),
         inNamespace: (kind, namespace) => find(kind, `in ${namespace}`),
-        withHandle: find,
+        referredTo: (near, kind, reference) => find(kind, handleOf(near, kind, reference)),
         following: (handle) => ITEM_KINDS.flatMap((kind) => find(kind, `follows ${handle}`)),
         anyToRemove: (kind, store) => find(kind, `on ${store}`).some((item) => isLeaving(item)),
         inputsIn: (namespace) => stage.inputsIn(namespace),

@@ -11,7 +11,7 @@ import { FINALIZER } from '../../schemas/resource.ts';
 import { FakeRustfs } from '../support/fake-rustfs.ts';
 import { MARKER, resource } from '../support/manifests.ts';
 import { Network } from './network.ts';
-import { handlesOf } from '../../engine/order.ts';
+import { handleOf, handlesOf } from '../../engine/order.ts';
 
 export const REMOTE = 'https://remote.example.com';
 export const STORE_REF = { name: 'prod', namespace: 'storage' };
@@ -81,7 +81,8 @@ export class Simulation {
       claiming: (kind, name) => ofKind(kind).filter((item) => reconcilerOf(item).namesOf(item).includes(name)),
       onStore: ofKind,
       inNamespace: (kind, namespace) => ofKind(kind).filter(({ metadata }) => metadata.namespace === namespace),
-      withHandle: (kind, handle) => ofKind(kind).filter((item) => handlesOf(item).includes(handle)),
+      referredTo: (near, kind, reference) =>
+        ofKind(kind).filter((item) => handlesOf(item).includes(handleOf(near, kind, reference))),
       anyToRemove: (kind) => ofKind(kind).some(({ metadata }) => metadata.finalizers?.length),
       inputsIn: () => this.#inputs(),
     };

@@ -7,8 +7,8 @@ import { badStore, longListing, storeOfErrorPages } from '../support/bad-stores.
 import { backendFor } from '../support/servers.ts';
 
 const LIST = { operation: 'list', method: 'GET', path: [], isList: true };
-const clientOf = (url, transport = httpTransport(60_000)) =>
-  new ApiClient(url, { transport, rootKeys: async () => ({ secretKey: 'none' }) }, [], (request) => request);
+const clientOf = (url, transport = httpTransport(60_000), onCall = undefined) =>
+  new ApiClient(url, { transport, onCall, rootKeys: async () => ({ secretKey: 'none' }) }, [], (request) => request);
 
 test('only the start of an error page is read, and its status still counts', async () => {
   const store = await storeOfErrorPages();
@@ -44,6 +44,16 @@ test('a server has one long list in memory at a time', async () => {
   });
   const lengths = await Promise.all([1, 2, 3].map(() => client.read(LIST, (body) => (open--, body.length))));
   assert.deepEqual([lengths, most], [[3e6 + 11, 3e6 + 11, 3e6 + 11], 1]);
+});
+
+test('a list that turns out long counts as no failure, and is asked for once from then on', async () => {
+  const store = await badStore(/./, 200, 'application/json', JSON.stringify({ text: 'x'.repeat(3e6) }));
+  const results = [];
+  const client = clientOf(store.url, undefined, (_operation, result) => results.push(result));
+  await client.json(LIST);
+  await client.json(LIST);
+  await assert.rejects(client.json({ ...LIST, operation: 'read', isList: false }), { reason: 'LimitExceeded' });
+  assert.deepEqual(results, ['ok', 'ok', 'ok', 'permanent']);
 });
 
 test('a reply that would grow past memory when parsed is refused by name', async () => {

@@ -3,12 +3,13 @@ import { inputKey, named, type InputKind } from '../../schemas/inputs.ts';
 import { inputsOf, storeKeyOf } from '../../schemas/kinds.ts';
 import { byKind, descriptorOf, ITEM_KINDS, nameOf, type Item, type ItemKind } from '../../schemas/items/all.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
-import { FINALIZER, keyOf, objectKey, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
+import { FINALIZER, objectKey, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
 import { CORE, ours } from '../kube/api.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Informer } from '../kube/informer.ts';
 import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
 import { handleOf, referencesOf } from '../../engine/order.ts';
+import type { Reference } from '../../engine/reconciler.ts';
 import { Shard } from '../shards/shard.ts';
 import type { WorkerSettings } from './settings.ts';
 
@@ -101,11 +102,12 @@ export class ClusterView {
     return ITEM_KINDS.flatMap((kind) => this.items[kind].cache.find(term));
   }
 
-  /** A handle of a resource is not indexed, since it holds the key. */
-  withHandle(kind: ItemKind, handle: string): Item[] {
+  /** On the store of `near`. */
+  referredTo(near: Item, kind: ItemKind, reference: Reference): Item[] {
     const { cache } = this.items[kind];
-    const item = cache.get(handle.slice(handle.lastIndexOf(' ') + 1));
-    return item && handleOf(item, kind, { resource: keyOf(item) }) === handle ? [item] : cache.find(handle);
+    if ('name' in reference) return cache.find(handleOf(near, kind, reference));
+    const item = cache.get(reference.resource);
+    return item && storeKeyOf(item) === storeKeyOf(near) ? [item] : [];
   }
 
   hasItems(term: string): boolean {

@@ -2,11 +2,12 @@ import { isDeepStrictEqual as equal } from 'node:util';
 import { inputKey, type InputKind } from '../../schemas/inputs.ts';
 import { inputsOf, storeKeyOf } from '../../schemas/kinds.ts';
 import { descriptorOf, ITEM_KINDS, type Item, type ItemKind } from '../../schemas/items/all.ts';
+import { ANY } from '../../schemas/items/descriptor.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import { FINALIZER, GROUP, keyOf, type KubeObject } from '../../schemas/resource.ts';
 import type { Priority } from '../queue/lane.ts';
 import { TERMS, type ClusterView } from './cluster-view.ts';
-import { handlesOf, referencesOf } from '../../engine/order.ts';
+import { handlesOf, referencesOf, usesOf } from '../../engine/order.ts';
 
 export type Wake = (object: KubeObject, priority: Priority) => void;
 
@@ -50,9 +51,11 @@ function onItemChange(view: ClusterView, wake: Wake, before: Item | undefined, a
   for (const kind of mayFreeSomething ? (Object.keys(descriptorOf(item).refersTo ?? {}) as ItemKind[]) : []) {
     for (const blocked of view.items[kind].cache.find(TERMS.leaving(storeKey))) wake(blocked, 'normal');
   }
-  for (const handle of mayFreeSomething ? referencesOf(item, true) : [])
-    for (const used of ITEM_KINDS.flatMap((kind) => view.withHandle(kind, handle)))
+  for (const { kind, reference } of mayFreeSomething ? usesOf(item, true) : []) {
+    if (reference === ANY) continue;
+    for (const used of view.referredTo(item, kind, reference))
       if (used.status?.reason === 'InUse') wake(used, 'normal');
+  }
 }
 
 function onStoreChange(

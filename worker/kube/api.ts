@@ -1,3 +1,4 @@
+import { defined } from '../../schemas/json.ts';
 import { KINDS, type Kind } from '../../schemas/kinds.ts';
 import { API_VERSION } from '../../schemas/resource.ts';
 
@@ -29,4 +30,8 @@ export function pathOf({ apiVersion, plural }: ApiResource, namespace?: string, 
 
 export function asMetadataOnly(list: boolean): string {
   return `application/json;as=PartialObjectMetadata${list ? 'List' : ''};g=meta.k8s.io;v=v1`;
+}
+
+export function withQuery(path: string, query: Record<string, string | undefined>): string {
+  return `${path}?${new URLSearchParams(defined(query) as Record<string, string>).toString()}`;
 }

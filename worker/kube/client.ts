@@ -7,7 +7,7 @@ import { exchange, headerOf, type HttpReply } from '../../backends/http/transpor
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { kubernetesFailure, networkFailure } from '../../failures/classify.ts';
 import { asFailure, permanent, transient, type Failure } from '../../failures/failure.ts';
-import { pathOf, type ApiResource } from './api.ts';
+import { asMetadataOnly, pathOf, withQuery, type ApiResource } from './api.ts';
 import { agentFor, proxyFor } from '../../backends/http/agent.ts';
 
 export interface KubeRequest {
@@ -18,6 +18,25 @@ export interface KubeRequest {
   body?: unknown;
   contentType?: string;
   accept?: string;
+}
+
+export interface ListOptions {
+  /** Every namespace if empty. */
+  namespace?: string;
+  labelSelector?: string;
+  metadataOnly?: boolean;
+  pageSize: number;
+}
+
+export interface Page<T> {
+  items: T[];
+  /** Where a watch can go on from. */
+  version: string;
+}
+
+interface ListReply<T> {
+  metadata: { resourceVersion: string; continue?: string };
+  items: T[] | null;
 }
 
 interface Session {
@@ -114,6 +133,21 @@ export class KubeClient {
       if (isNotFound(error)) return undefined;
       throw error;
     }
+  }
+
+  async *pages<T = KubeObject>(resource: ApiResource, options: ListOptions): AsyncGenerator<Page<T>> {
+    const { namespace, labelSelector, metadataOnly, pageSize } = options;
+    let next: string | undefined;
+    do {
+      const { items, metadata } = await this.request<ListReply<T>>({
+        operation: `list ${resource.plural}`,
+        method: 'GET',
+        path: withQuery(pathOf(resource, namespace), { limit: String(pageSize), continue: next, labelSelector }),
+        accept: metadataOnly ? asMetadataOnly(true) : undefined,
+      });
+      yield { items: items ?? [], version: metadata.resourceVersion };
+      next = metadata.continue;
+    } while (next);
   }
 
   /** Deletes this very version. Fails as stale if the object has changed, and succeeds if it is gone. */

@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
-import { defined, parseJson } from '../../schemas/json.ts';
+import { parseJson } from '../../schemas/json.ts';
 import { keyOf, objectKey, type KubeObject, type Metadata } from '../../schemas/resource.ts';
 import { kubernetesFailure } from '../../failures/classify.ts';
 import { asFailure, transient, type Failure } from '../../failures/failure.ts';
-import { asMetadataOnly, pathOf, type ApiResource } from './api.ts';
+import { asMetadataOnly, pathOf, withQuery, type ApiResource } from './api.ts';
 import { Cache } from '../../engine/cache.ts';
-import { isNotFound, type KubeClient } from './client.ts';
+import { isNotFound, type KubeClient, type Page } from './client.ts';
 import { trimmed } from './trim.ts';
 
 export interface InformerOptions<T> {
@@ -21,11 +21,6 @@ export interface InformerOptions<T> {
   termsOf?: (object: T) => string[];
   /** What it does not keep is not cached. After a change of mind, call `evict` or `catchUp`. */
   keeps?: (object: T) => boolean;
-}
-
-interface Page {
-  metadata: { resourceVersion: string; continue?: string };
-  items: KubeObject[];
 }
 
 interface WatchError {
@@ -166,13 +161,6 @@ export class Informer<T extends KubeObject = KubeObject> {
     }
   }
 
-  #path(scope: string, query: Record<string, string | undefined>): string {
-    const search = new URLSearchParams(
-      defined({ ...query, labelSelector: this.#options.labelSelector }) as Record<string, string>,
-    );
-    return `${pathOf(this.resource, scope)}?${search.toString()}`;
-  }
-
   async #follow(scope: string, listed: () => void, signal: AbortSignal): Promise<void> {
     const about = { kind: this.resource.kind, namespace: scope || undefined };
     for (let failures = 0, mustList = true; !signal.aborted;) {
@@ -197,30 +185,21 @@ export class Informer<T extends KubeObject = KubeObject> {
     }
   }
 
-  async *#pages(scope: string): AsyncGenerator<Page> {
-    const { metadataOnly } = this.#options;
-    let page: Page | undefined;
-    do {
-      // Even metadata can be large, when kubectl has put a copy of the data in it.
-      const path = this.#path(scope, { limit: metadataOnly ? '50' : '250', continue: page?.metadata.continue });
-      const accept = metadataOnly && asMetadataOnly(true);
-      page = await this.#client.request<Page>({
-        operation: `list ${this.resource.plural}`,
-        method: 'GET',
-        path,
-        accept,
-      });
-      yield { ...page, items: page.items ?? [] };
-    } while (page.metadata.continue);
+  #pages(namespace: string): AsyncGenerator<Page<KubeObject>> {
+    const { labelSelector } = this.#options;
+    const metadataOnly = this.#options.metadataOnly !== undefined;
+    // Even metadata can be large, when kubectl has put a copy of the data in it.
+    const pageSize = metadataOnly ? 50 : 250;
+    return this.#client.pages(this.resource, { namespace, labelSelector, metadataOnly, pageSize });
   }
 
   async #list(scope: string): Promise<void> {
     const unseen = new Set<string>();
     for (const object of this.cache.all()) if (!scope || object.metadata.namespace === scope) unseen.add(keyOf(object));
     let version = '';
-    for await (const { items, metadata } of this.#pages(scope)) {
-      version = metadata.resourceVersion;
-      for (const object of items) {
+    for await (const page of this.#pages(scope)) {
+      version = page.version;
+      for (const object of page.items) {
         unseen.delete(keyOf(object));
         if (this.cache.get(keyOf(object))?.metadata.resourceVersion !== object.metadata.resourceVersion)
           this.#take(object);
@@ -234,7 +213,8 @@ export class Informer<T extends KubeObject = KubeObject> {
   async #watch(scope: string, signal: AbortSignal, onHealthy: () => void): Promise<void> {
     const seconds = 60 + Math.floor(Math.random() * 60);
     const from = this.#progress.get(scope);
-    const path = this.#path(scope, {
+    const path = withQuery(pathOf(this.resource, scope), {
+      labelSelector: this.#options.labelSelector,
       watch: 'true',
       allowWatchBookmarks: 'true',
       timeoutSeconds: String(seconds),
