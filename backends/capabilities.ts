@@ -43,6 +43,8 @@ export interface Capabilities {
   builtInPolicies: ReadonlyMap<string, JsonObject>;
   /** False for a name that the server refuses, or would store as another. */
   takesObjectName(key: string): boolean;
+  /** Whether its lists leave out `a/b` while there is an object `a`. */
+  hidesNestedObjects: boolean;
 }
 
 export function unsupported({ title }: Capabilities, what: string, path?: Path): Failure {

@@ -63,6 +63,7 @@ export const garage: ServerKind = {
     tierTypes: [],
     builtInPolicies: new Map(),
     takesObjectName: (key) => !key.startsWith('/'),
+    hidesNestedObjects: false,
   },
   errors: GARAGE_ERRORS,
   connect,

@@ -61,6 +61,7 @@ export const minio: ServerKind = {
     tierTypes: ['s3', 'minio', 'azure', 'gcs'],
     builtInPolicies: MINIO_POLICIES,
     takesObjectName: fitsAsPath,
+    hidesNestedObjects: true,
   },
   errors: MINIO_ERRORS,
   lookalike: { title: 'RustFS', answers: isRustfs },

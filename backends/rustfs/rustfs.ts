@@ -82,6 +82,7 @@ export const rustfs: ServerKind = {
     tierTypes: TIER_TYPES,
     builtInPolicies: RUSTFS_POLICIES,
     takesObjectName: (key) => fitsAsPath(key) && !/[\r\n]/.test(key) && !key.split(/[\\/]/).some(isDots),
+    hidesNestedObjects: false,
   },
   errors: RUSTFS_ERRORS,
   connect,

@@ -71,7 +71,7 @@ async function surveyBucket(
     source,
     stamp,
     destination: copy && (await to.objectsOf(name, false)),
-    destinationTakes: (key: string): boolean => to.capabilities.takesObjectName(key),
+    destinationCan: to.capabilities,
   };
   const isTaken =
     copy && (crossing.destination ? await holdsOtherData(crossing) : !(await to.buckets.emptySince(copy)));
@@ -91,15 +91,17 @@ async function surveyBucket(
   }
 }
 
-function report(works: Work[], losses: Losses, all: boolean): string {
+function report({ capabilities }: Backend, works: Work[], losses: Losses, all: boolean): string {
   const buckets = works.map(
     ({ entry, objects, toCopy }) => `  ${entry.name}: ${toCopy.count} of ${objects} objects, ${sizeOf(toCopy.bytes)}`,
   );
   const lost = losses.lines(all);
+  const unlisted = `${capabilities.title} does not list an object a/b while there is an object a, so none such is counted or copied.`;
   return [
     'To copy:',
     ...buckets,
-    ...(lost.length > 0 ? ['Cannot move:', ...lost] : ['Nothing is left behind.']),
+    ...(lost.length > 0 ? ['Cannot move:', ...lost] : ['Nothing was found that cannot move.']),
+    ...(capabilities.hidesNestedObjects ? [unlisted] : []),
     AGES,
   ].join('\n');
 }
@@ -160,7 +162,7 @@ export async function run(options: Options): Promise<void> {
     );
 
   // With --job, standard output is for the Job alone.
-  (job && !dryRun ? console.error : console.log)(report(works, losses, dryRun === true));
+  (job && !dryRun ? console.error : console.log)(report(from.backend, works, losses, dryRun === true));
   const unaccepted = losses.beyond(acceptLoss);
   const advice = `To go on without what cannot move, pass --accept-loss ${[...acceptLoss, ...unaccepted].join(',')}`;
   if (dryRun) {

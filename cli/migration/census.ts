@@ -63,7 +63,8 @@ export async function takeCensus(
     if (!original)
       return losses.add('deletions', `bucket ${name}: deleted objects`, Number(await isOurs(crossing, copy.key)));
     census.objects++;
-    if (copy && !(isOutdated(original, copy) && (await isOurs(crossing, copy.key)))) return;
+    const isInPlace = copy && !(isOutdated(original, copy) && (await isOurs(crossing, copy.key)));
+    if (isInPlace && !original.wouldBeHidden) return;
     if (!canBeCopied(crossing, original)) return losses.add('names', `bucket ${name}: ${original.key}`);
     const headers = await source.headers(original.key).catch((error: unknown) => {
       // One that was deleted since it was listed needs no copy.

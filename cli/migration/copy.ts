@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import type { Backend } from '../../backends/backend.ts';
 import type { BucketObjects } from '../../backends/objects.ts';
 import { LIMITS } from '../../schemas/limits.ts';
-import { STAMP, type Crossing } from './pairs.ts';
+import { STAMP, type Crossing, type Original } from './pairs.ts';
 import { copyFlags, remoteVariables, runRclone, trustedBy, type Pace } from './rclone.ts';
 import { scratchFile, type Spool, type Spooled } from './spool.ts';
 import { forEach } from '../../concurrency/for-each.ts';
@@ -15,8 +15,9 @@ const BATCH = 50_000;
 /** Listing the bucket costs less than asking for each name, unless it has this many times more. */
 const SPARSE = 20;
 
-export function canBeCopied(crossing: Crossing, { key, size }: Spooled): boolean {
-  return crossing.destinationTakes(key) && (size <= LIMITS.listReplyBytes || !NOT_FOR_RCLONE.test(key));
+export function canBeCopied({ destinationCan }: Crossing, { key, size, wouldBeHidden }: Original): boolean {
+  if (wouldBeHidden || !destinationCan.takesObjectName(key)) return false;
+  return size <= LIMITS.listReplyBytes || !NOT_FOR_RCLONE.test(key);
 }
 
 async function putAcross(

@@ -10,7 +10,8 @@ export const LOSSES = {
   keys: 'keys that are not carried over as they are',
   tiering: 'tiers and transitions: tiered objects arrive as plain ones',
   settings: 'other settings',
-  names: 'objects whose names the destination refuses, and large ones whose names rclone cannot address',
+  names:
+    'objects whose names the destination refuses or would not list, and large ones whose names rclone cannot address',
   deletions: 'objects that were deleted at the source after they were copied, and stay at the destination',
 };
 export type Loss = keyof typeof LOSSES;

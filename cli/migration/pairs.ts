@@ -1,3 +1,4 @@
+import type { Capabilities } from '../../backends/capabilities.ts';
 import type { BucketObjects, ListedObject } from '../../backends/objects.ts';
 
 /** One bucket, on both servers. */
@@ -8,10 +9,15 @@ export interface Crossing {
   destination: BucketObjects | undefined;
   /** Copies bear it as metadata. It is the same in every run, and for no other source. */
   stamp: string;
-  destinationTakes(key: string): boolean;
+  destinationCan: Capabilities;
 }
 
-export type Pair = [source: ListedObject, destination: ListedObject | undefined] | [undefined, ListedObject];
+export interface Original extends ListedObject {
+  /** The destination would leave it out of its lists, since another object has the name of one of its folders. */
+  wouldBeHidden: boolean;
+}
+
+export type Pair = [source: Original, destination: ListedObject | undefined] | [undefined, ListedObject];
 
 /** A stored format. */
 export const STAMP = 'tenantry-migrated';
@@ -20,9 +26,21 @@ export async function isOurs({ destination, stamp }: Crossing, key: string): Pro
   return (await destination?.headers(key))?.[`x-amz-meta-${STAMP}`] === stamp;
 }
 
+async function* originalsIn({ source, destinationCan }: Crossing): AsyncGenerator<Original> {
+  // Lists are sorted, so only the names that begin the present one need be kept.
+  let beginnings: string[] = [];
+  for await (const object of source.list()) {
+    const { key } = object;
+    beginnings = beginnings.filter((name) => key.startsWith(name));
+    const isNested = beginnings.some((name) => key.startsWith(`${name}/`) && key !== `${name}/`);
+    beginnings.push(key);
+    yield { ...object, wouldBeHidden: isNested && destinationCan.hidesNestedObjects };
+  }
+}
+
 /** Every name on either side, by walking both lists at once, so that no list is held. */
-export async function* pairsIn({ source, destination }: Crossing): AsyncGenerator<Pair> {
-  const [left, right] = [source.list(), destination?.list()];
+export async function* pairsIn(crossing: Crossing): AsyncGenerator<Pair> {
+  const [left, right] = [originalsIn(crossing), crossing.destination?.list()];
   const next = async (list: AsyncGenerator<ListedObject> | undefined): Promise<ListedObject | undefined> =>
     (await list?.next())?.value as ListedObject | undefined;
   let [ours, theirs] = await Promise.all([next(left), next(right)]);

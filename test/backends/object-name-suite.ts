@@ -21,4 +21,13 @@ export function objectNameSuite(backend) {
       NAMES.filter((name) => backend.capabilities.takesObjectName(name)),
     );
   });
+
+  test('it hides an object under another only if it is said to', async () => {
+    const objects = await backend.objectsOf(await createBucket(backend), true);
+    for (const name of ['a/before', 'a', 'a/', 'a/after/deep']) await objects.write(name, Buffer.alloc(0), {});
+    const listed = [];
+    for await (const { key } of objects.list()) listed.push(key);
+    const nested = backend.capabilities.hidesNestedObjects ? [] : ['a/after/deep', 'a/before'];
+    assert.deepEqual(listed, ['a', 'a/', ...nested]);
+  });
 }

@@ -98,6 +98,7 @@ for (const [title, start, skip] of [
         'other: encrypted objects: 1',
         'tier COLD',
         'age starts again',
+        'MinIO does not list an object a/b',
       ])
         assert.ok(stdout.includes(line), `${line} is not in:\n${stdout}${stderr}`);
       assert.equal(/names \(1\).*\n.*data: line/.test(stdout), title === 'RustFS', stdout);
@@ -214,6 +215,22 @@ test('from Garage to MinIO, a key keeps its id, its secret and its grants, and n
     secretkey: (await garage.call(`GetKeyInfo?id=${id}&showSecretKey=true`)).secretAccessKey,
   });
   assert.deepEqual([await app.read('/data/a%20b%2Bc'), await app.status('PUT', '/another')], ['text', 403]);
+});
+
+test('an object that MinIO would hide under another is a loss, even if it was copied before the other came', async () => {
+  const [garage, empty] = await Promise.all([startGarage(), startMinio()]);
+  for (const bucket of ['data', 'other']) await garage.garage('bucket', 'create', bucket);
+  const owner = await ownerOf(garage);
+  for (const name of ['a.txt', 'a/', 'a/early', 'ab/c']) await owner.write(pathOf('data', name), '');
+  const moving = migration(garage, empty);
+  assert.equal((await moving.run('--accept-loss', 'settings')).code, 0);
+
+  for (const name of ['a', 'a/late/deep']) await owner.write(pathOf('data', name), '');
+  const refused = await moving.run('--accept-loss', 'settings');
+  assert.match(refused.stdout, /names \(2\).*\n.*data: a\/early\n.*data: a\/late\/deep\n/);
+  assert.deepEqual([refused.code, await empty.s3.status('HEAD', '/data/a')], [1, 404]);
+  const { code, stdout, stderr } = await moving.run('--accept-loss', 'settings,names');
+  assert.deepEqual([code, /data: 4 objects match/.test(stdout)], [0, true], stdout + stderr);
 });
 
 test('one server twice, other data, a key that cannot read, and no rclone are refused before any copy', async () => {
