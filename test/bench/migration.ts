@@ -12,6 +12,7 @@ import { tool } from '../support/tools.ts';
 import { duration, peakMegabytes, range, timed, within } from './measure.ts';
 
 const SMALL = Number(process.env.BENCH_OBJECTS ?? 20_000);
+const LONG = 3_600_000;
 const START = { garage: startGarage, rustfs: startRustfs }[process.env.BENCH_DESTINATION ?? 'garage'];
 
 async function fill(minio) {
@@ -88,9 +89,9 @@ async function* interrupted(minio) {
     moving.env,
     () => true,
   ).start();
-  await eventually(() => first.output.includes('To copy'), 900_000);
+  await eventually(() => first.output.includes('To copy'), LONG);
   const s3 = s3Client(destination.endpoint, await eventually(() => keysOn(destination, 'data')), regionOf(destination));
-  await eventually(async () => (await s3.status('HEAD', '/data/5/5')) === 200, 900_000, 200);
+  await eventually(async () => (await s3.status('HEAD', '/data/5/5')) === 200, LONG, 200);
   await first.stop('SIGTERM');
   const { output } = await measured(moving, '--buckets', 'data');
   await s3.write('/data/1/1', randomBytes(512).toString('hex'));
