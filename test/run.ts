@@ -34,6 +34,8 @@ const LONG = [
 /** The slow folders start first, so that the quick ones fill the end. */
 const FOLDERS = ['e2e', 'cli', 'backends', 'model', 'packaging', 'hosts', 'unit'];
 const AT_ONCE = 2;
+/** For a whole file, so that one that hangs fails by name. */
+const TIMEOUT_MS = 20 * 60_000;
 
 const { values: flags, positionals: wanted } = parseArgs({
   allowPositionals: true,
@@ -57,7 +59,7 @@ ensureTools(isOnlyUnit ? ['openssl'] : ALL_TOOLS);
 process.chdir(ROOT);
 if (!isOnlyUnit) execFileSync('npm', ['run', '--silent', 'build'], { stdio: 'inherit' });
 // Each file gets this process's own flags, and so its TypeScript loader.
-run({ files: wanted.join() === 'unit' ? ['test/unit/all.ts'] : files, concurrency: AT_ONCE })
+run({ files: wanted.join() === 'unit' ? ['test/unit/all.ts'] : files, concurrency: AT_ONCE, timeout: TIMEOUT_MS })
   .on('test:fail', () => (process.exitCode = 1))
   .compose(new spec())
   .pipe(process.stdout);

@@ -3,6 +3,7 @@ import { on, EventEmitter } from 'node:events';
 import { test } from 'node:test';
 import { kubernetesFailure } from '../../failures/classify.ts';
 import { CORE } from '../../worker/kube/api.ts';
+import { KubeClient } from '../../worker/kube/client.ts';
 import { Informer } from '../../worker/kube/informer.ts';
 import { eventually } from '../support/processes.ts';
 
@@ -16,6 +17,7 @@ async function start(t, pages, options) {
   const [stream, stop, paths] = [new EventEmitter(), new AbortController(), []];
   const warnings = [];
   const client = {
+    pages: KubeClient.prototype.pages,
     request: async ({ path }) =>
       paths.push(path) && pages[0] instanceof Error ? Promise.reject(pages[0]) : pages.shift(),
     async *lines(_operation, path, _accept, _deadline, signal) {
