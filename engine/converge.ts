@@ -25,6 +25,8 @@ export interface Outcome extends Pick<Plan<ItemStatus>, 'remark' | 'recheckAt'> 
   /** What to remember. Phase and conditions are the caller's to add. */
   status: ItemStatus;
   actions: Action<ItemStatus>[];
+  /** Writes that ended in an error, and may have taken effect. */
+  unconfirmed?: Action<ItemStatus>[];
   failure?: Failure;
 }
 
@@ -39,9 +41,19 @@ function withIntent(status: ItemStatus, { intent, manages = [] }: AnyAction): It
   return defined({ ...status, ...intent, managed: managed.length > 0 ? managed : undefined });
 }
 
-/** After a transient failure nobody knows. */
+/** After a transient failure nobody knows. Nor after "busy", which RustFS also says of a change that it saved. */
 function mayHaveHappened({ compound }: AnyAction, { severity, details }: Failure): boolean {
-  return compound === true || severity === 'transient' || details.httpStatus === undefined;
+  const wasBusy = severity === 'stale' && details.mayBeBusy === true;
+  return compound === true || severity === 'transient' || wasBusy || details.httpStatus === undefined;
+}
+
+/** Once the server matches, a write whose reply was an error, and that was not needed again, has taken effect. */
+export function changesMade({ actions, unconfirmed = [], failure }: Outcome): AnyAction[] {
+  if (failure) return actions;
+  const nameOf = ({ verb, field }: AnyAction): string => `${verb} ${field}`;
+  const landed = new Map(unconfirmed.map((action) => [nameOf(action), action]));
+  for (const action of actions) landed.delete(nameOf(action));
+  return [...landed.values(), ...actions];
 }
 
 function removalNotice({ verb, field, revokes, inCluster }: AnyAction, isCertain: boolean): Notice | undefined {
@@ -56,6 +68,7 @@ function removalNotice({ verb, field, revokes, inCluster }: AnyAction, isCertain
 export class Convergence {
   status: ItemStatus;
   readonly done: AnyAction[] = [];
+  readonly unconfirmed: AnyAction[] = [];
   lastPlan: Plan<ItemStatus> | undefined;
   readonly #context: Context;
   readonly #runner: Runner;
@@ -131,6 +144,7 @@ export class Convergence {
       this.#runner.performed?.(action);
     }
     if (!failure || mayHaveHappened(action, failure)) {
+      if (failure) this.unconfirmed.push(action);
       this.status = defined({ ...withIntent(this.status, action), ...record });
       const notice = failure?.reason === 'InUse' ? undefined : removalNotice(action, !failure);
       if (notice) await this.#runner.announce(notice);
@@ -159,7 +173,8 @@ export async function converge(reconciler: Reconciler, item: Item, context: Cont
     if (closing) await bringTo(closing).catch((cause: unknown) => failures.push(asFailure(cause)));
   }
   const { remark, recheckAt } = convergence.lastPlan ?? {};
-  return { status: convergence.status, actions: convergence.done, failure: together(failures), remark, recheckAt };
+  const { status, done: actions, unconfirmed } = convergence;
+  return { status, actions, unconfirmed, failure: together(failures), remark, recheckAt };
 }
 
 /** The actions that `converge` would start with. Writes nothing. */

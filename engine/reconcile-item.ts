@@ -2,7 +2,7 @@ import { isDeepStrictEqual as equal } from 'node:util';
 import { asFailure, permanent, together, type Failure } from '../failures/failure.ts';
 import { shorten } from '../schemas/limits.ts';
 import { mayHaveToClose, readyStore, refusalOf } from './admission.ts';
-import { converge, type Outcome } from './converge.ts';
+import { changesMade, converge, type Outcome } from './converge.ts';
 import { deleteItem } from './deletion.ts';
 import type { ItemHost } from './item-host.ts';
 import { ItemRun } from './item-run.ts';
@@ -46,9 +46,10 @@ async function attempt(run: ItemRun): Promise<Outcome> {
 }
 
 /** Revoked keys have Events of their own. Drift is a change on the server while nothing changed on our side. */
-function mentionChanges({ item, host }: ItemRun, { actions, status, failure }: Outcome): void {
+function mentionChanges({ item, host }: ItemRun, outcome: Outcome): void {
+  const { status, failure } = outcome;
   const othersChanged = host.peers.takeNews(item);
-  const changes = actions.filter(({ revokes, verb }) => !revokes || verb !== 'delete');
+  const changes = changesMade(outcome).filter(({ revokes, verb }) => !revokes || verb !== 'delete');
   if (changes.length === 0) return;
   const { phase, observedGeneration, inputs = {} } = item.status ?? {};
   const wasAtRest =

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { KeyedLock } from '../../concurrency/keyed-lock.ts';
-import { converge, SETTLE_MS, type Outcome, type Runner } from '../../engine/converge.ts';
+import { changesMade, converge, SETTLE_MS, type Outcome, type Runner } from '../../engine/converge.ts';
 import { asFailure, type Failure } from '../../failures/failure.ts';
 import { nameOf } from '../../schemas/items/all.ts';
 import { printable } from '../output/terminal.ts';
@@ -53,7 +53,8 @@ async function applyItem(
   let sofar: Outcome = { status: item.status ?? {}, actions: [] };
   await persist(`${kind} ${nameOf(item)}`, deadline, async () => {
     const outcome = await limit(() => converge(job.reconciler, { ...job.item, status: sofar.status }, context, runner));
-    sofar = { ...outcome, actions: [...sofar.actions, ...outcome.actions] };
+    const unconfirmed = [...(sofar.unconfirmed ?? []), ...(outcome.unconfirmed ?? [])];
+    sofar = { ...outcome, actions: [...sofar.actions, ...outcome.actions], unconfirmed };
     return {
       failure: outcome.failure,
       secrets: context.inputs.secrets,
@@ -65,7 +66,7 @@ async function applyItem(
     };
   });
   secretFile?.remember(item, sofar.status);
-  return sofar;
+  return { ...sofar, actions: changesMade(sofar) };
 }
 
 export async function applyAll(

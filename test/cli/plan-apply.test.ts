@@ -187,6 +187,57 @@ test('apply retries a transient failure until it passes, or until --timeout', as
   assert.equal((await patient).code, 0);
 });
 
+/** The server does as it is asked, once, and answers with an error all the same. */
+function failAfterDoing(server, pattern, answer, afterwards = () => server.heal()) {
+  server.fail(pattern, async (response, forward) => {
+    await forward();
+    afterwards();
+    answer(response);
+  });
+}
+
+test('a write that took effect is reported as a change, whatever became of its reply', async () => {
+  const server = await behindProxy(minio);
+  const name = unique('logs');
+  const apply = (days) =>
+    command(
+      ['apply'],
+      { buckets: [{ name, lifecycle: { rules: [{ id: 'old', expiration: { days } }] } }] },
+      { server },
+    );
+  const unavailable = s3Error(503, 'SlowDown');
+  const [write, read] = [/^PUT .*lifecycle/, /^GET .*lifecycle/];
+  const failOnce = (pattern) => server.fail(pattern, (response) => (server.heal(), unavailable(response)));
+  const mishaps = [
+    () => failAfterDoing(server, write, unavailable),
+    () => failAfterDoing(server, write, (response) => response.destroy()),
+    () => failAfterDoing(server, write, unavailable, () => failOnce(read)),
+    () => failOnce(write),
+  ];
+  await apply(10);
+  for (const [index, mishap] of mishaps.entries()) {
+    mishap();
+    const { stdout } = await apply(11 + index);
+    assert.equal(stdout.match(/expiration\.days/g)?.length, 1, `${index}: ${stdout}`);
+    assert.match(stdout, /Applied: 1 changed/);
+    assert.match(await minio.s3.read(`/${name}?lifecycle`), new RegExp(`<Days>${11 + index}<`));
+  }
+});
+
+test('a tier that RustFS saved while it answered with an error is proved like any other', async () => {
+  const rustfs = await startFakeRustfs();
+  rustfs.admin.moves = false;
+  const remote = { secrets: [cold.keys.secretkey], buckets: new Map([['cold', { objects: new Map() }]]) };
+  rustfs.admin.remotes.set(cold.endpoint, remote);
+  const server = await behindProxy(rustfs);
+  const message = 'tier add failed. Remote tier mutation recovery changed before publish';
+  failAfterDoing(server, /^PUT .*tier/, s3Error(500, 'TierAddFailed', message));
+  const tiers = [{ ...tierNamed('COLD'), proof: { timeoutSeconds: 1 } }];
+  const { code, stdout, stderr } = await command(['apply'], { tiers }, { server });
+  assert.equal(code, 1, stdout);
+  assert.match(stderr, /\+ tier: [^]*NotTransitioning/);
+});
+
 test('a pooled Tenant needs --endpoint, and is then provisioned through it', async () => {
   const server = await startFakeRustfs();
   const spec = {

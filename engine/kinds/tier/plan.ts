@@ -50,9 +50,9 @@ function adding({ tier, keys, sent, adoptsData }: DesiredTier, status: TierStatu
         await tiersOf(backend).add(tier, keys, adoptsData || status.target !== undefined);
       } catch (error) {
         // RustFS can report an error for an add that happened.
-        const added =
-          asFailure(error).severity !== 'stale' &&
-          (await tiersOf(backend).list(true)).find(({ name }) => name === tier.name);
+        const { severity, details } = asFailure(error);
+        const wasThereAlready = severity === 'stale' && !details.mayBeBusy;
+        const added = !wasThereAlready && (await tiersOf(backend).list(true)).find(({ name }) => name === tier.name);
         if (!added || difference(tier, added)) throw error;
       }
       return sent;
