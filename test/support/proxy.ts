@@ -20,9 +20,9 @@ export const htmlPage = (status) => (response) =>
  */
 export async function startProxy(target, certificate, { host = '127.0.0.1', port = 0 } = {}) {
   const secure = target.startsWith('https');
-  const agent = secure
-    ? new https.Agent({ keepAlive: true, ca: certificate.files['ca.crt'] })
-    : new http.Agent({ keepAlive: true });
+  // MinIO closes a connection that was idle for 30 s, which races with using it again.
+  const reuse = { keepAlive: true, timeout: 5000 };
+  const agent = secure ? new https.Agent({ ...reuse, ca: certificate.files['ca.crt'] }) : new http.Agent(reuse);
   const proxy = { requests: [], intercept: undefined };
   const handle = async (incoming, response) => {
     const chunks = await incoming.toArray().catch(() => undefined);
