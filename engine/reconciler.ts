@@ -192,9 +192,11 @@ export function deletion<Status>(what: string, run: Action<Status>['run']): Acti
   return { verb: 'delete', field: what, risk: `${what} is deleted from the server`, run };
 }
 
-export function alreadyExists(what: string, difference: string): Failure {
+export function alreadyExists(what: string, difference: string, grant: Grant = 'own'): Failure {
+  // Only the store's own namespace may adopt.
+  const fix = grant === 'own' ? 'set adopt: true to take it over' : "ask the store's owner to look at it";
   return permanent(
     'AlreadyExists',
-    `${what} already exists on the server, ${difference}: set adopt: true to take it over, or choose another name`,
+    `${what} already exists on the server, ${difference}: ${fix}, or choose another name`,
   );
 }

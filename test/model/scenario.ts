@@ -128,6 +128,17 @@ class Scenario {
     world.items.get('hook').spec.credsSecret = { name: 'cold', key: 'secretkey' };
     // Left without a status over a bucket that was not marked yet, or a trial object, they rightly ask for this.
     for (const name of ['exact', 'cold']) world.items.get(name).spec.adopt = true;
+    // A team may not adopt, so the store's owner takes the bucket away.
+    const team = world.items.get('team');
+    if (this.#lostItsUnmarkedBucket(team)) foreign.removeBucket(server, team.status.bucketName);
+  }
+
+  /** A crash came before the mark. Then someone wrote to the bucket, or the status came to be of another server. */
+  #lostItsUnmarkedBucket({ metadata, status }) {
+    const { server } = this.world;
+    const bucket = server.buckets.get(status?.bucketName);
+    if (!bucket || markedBuckets(server, metadata).length > 0) return false;
+    return bucket.objects.size > 0 || (status.serverId !== undefined && status.serverId !== server.id);
   }
 
   #assertBucketMatches({ metadata, spec, status }) {

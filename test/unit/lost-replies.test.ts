@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { SHARED } from '../model/moves.ts';
 import { Simulation } from '../model/simulation.ts';
 import { seededRandom } from '../support/random.ts';
 
@@ -19,4 +20,21 @@ test('a repair whose reply was lost is still told as drift', async () => {
   await world.reconcile('logs', 0);
   assert.ok(settings.lifecycle);
   assert.equal(world.events.at(-1).reason, 'DriftRepaired');
+});
+
+test('a team whose bucket was written to before it was marked is not told to adopt, which it may not', async () => {
+  const world = new Simulation(seededRandom(0));
+  world.editStore({ sharing: SHARED });
+  await world.checkStore();
+  world.apply('Bucket', 'team', 'team', { versioning: true });
+  const handle = world.server.handle.bind(world.server);
+  world.server.handle = (request) => {
+    const reply = handle(request);
+    if (request.method !== 'PUT' || !/^\/team-\w+$/.test(request.path)) return reply;
+    world.server.bucket(request.path.slice(1)).objects.set('theirs', 'text');
+    throw new Error('reply lost');
+  };
+  await world.reconcile('team', 0);
+  await world.reconcile('team', 0);
+  assert.match(world.items.get('team').status.message, /already exists.*: ask the store's owner/);
 });

@@ -123,15 +123,16 @@ function needing(fields: string[], action: Action<BucketStatus>): Action<BucketS
 
 /** A bucket that nothing proves ours is taken over only if it is known to match the spec. */
 function whyNotTaken(
-  name: string,
+  { grant }: DesiredBucket,
+  { name, settings: readings }: ObservedBucket,
   settings: SettingPlan[],
   immutable: Failure | undefined,
-  readings: ObservedBucket['settings'],
 ): Failure | undefined {
   const differs = settings.find(({ action }) => action)?.action?.field ?? immutable?.details.path?.[1];
   if (differs === undefined) return together(readings.map(({ failure }) => failure));
   const isKnown = !readings.some(({ isBlind, setting }) => isBlind && setting.fields[0] === differs);
-  return alreadyExists(`bucket ${name}`, isKnown ? `with another ${differs}` : `and no key may read its ${differs}`);
+  const difference = isKnown ? `with another ${differs}` : `and no key may read its ${differs}`;
+  return alreadyExists(`bucket ${name}`, difference, grant);
 }
 
 /** What the settings and the connection Secret need, whoever's the bucket is. */
@@ -198,7 +199,7 @@ export function planBucket(desired: DesiredBucket, observed: ObservedBucket, sta
 
   const hadBucket = status.bucketId !== undefined;
   const immutable = bucket && immutableDifference(desired, observed);
-  const refusal = bucket && !isOurs && !desired.adopt && whyNotTaken(name, settings, immutable, observed.settings);
+  const refusal = bucket && !isOurs && !desired.adopt && whyNotTaken(desired, observed, settings, immutable);
   if (refusal) return refuse(refusal, hadBucket ? undefined : { ...NOT_OURS, managed: undefined });
 
   const actions = inOrder(desired, observed, parts);
