@@ -99,6 +99,11 @@ export function stale(message: string): Failure {
   return new Failure('stale', 'Progressing', message);
 }
 
+/** Things really were not as the caller had seen them: the server was not merely busy. */
+export function isSurelyStale({ severity, details }: Failure): boolean {
+  return severity === 'stale' && !details.mayBeBusy;
+}
+
 export function asFailure(error: unknown): Failure {
   if (error instanceof Failure) return error;
   const failure = transient(

@@ -5,7 +5,7 @@ import { isObject, type JsonObject } from '../../schemas/json.ts';
 import { TRIAL_TIER_PREFIX } from '../../schemas/tier.ts';
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { unexpectedReply } from '../../failures/classify.ts';
-import { asFailure, stale, type Failure } from '../../failures/failure.ts';
+import { asFailure, isSurelyStale, stale, type Failure } from '../../failures/failure.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
 import type { Keys, RegisteredTier, TierApi, TierSize, TrialApi } from '../backend.ts';
 import { TierTrials } from '../s3/tier-trials.ts';
@@ -148,8 +148,7 @@ export class Tiers implements TierApi {
     for (let tries = 1; ; tries++) {
       const failure = await this.#client.send(call).then(() => undefined, asFailure);
       // RustFS can save a change and still answer "busy". The next try then finds that there is nothing to do.
-      const wasSaved =
-        tries > 1 && failure?.severity === 'stale' && !failure.details.mayBeBusy && call.method !== 'POST';
+      const wasSaved = tries > 1 && failure && isSurelyStale(failure) && call.method !== 'POST';
       if (!failure || wasSaved) return void (this.#changedAt = performance.now());
       if (!failure.details.mayBeBusy || performance.now() - this.#changedAt > BUSY_FOR_MS) throw failure;
       await sleep(BUSY_PAUSE_MS);

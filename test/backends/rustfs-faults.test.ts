@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { test } from 'node:test';
 import { startFakeRustfs } from '../support/fake-rustfs.ts';
 import { allow } from '../support/manifests.ts';
-import { behindProxy, s3Error } from '../support/proxy.ts';
+import { afterDoing, behindProxy, s3Error } from '../support/proxy.ts';
 import { backendFor } from '../support/servers.ts';
 
 const REMOTE = 'https://remote.example.com';
@@ -32,11 +32,7 @@ async function setUp(version) {
 test('an add that was saved and answered "busy" has succeeded', async () => {
   const { server, proxy, tiers } = await setUp();
   await tiers.add(tierOf('minio', 'EARLIER'), KEYS, false);
-  proxy.fail(/^PUT .*tier/, async (response, forward) => {
-    proxy.heal();
-    await forward();
-    s3Error(500, 'TierNameBackendInUse!')(response);
-  });
+  proxy.failOnce(/^PUT .*tier/, afterDoing(s3Error(500, 'TierNameBackendInUse!')));
   await tiers.add(tierOf('minio'), KEYS, false);
   assert.ok(server.admin.tiers.has('COLD'));
 });

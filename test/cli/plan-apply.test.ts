@@ -6,7 +6,7 @@ import { newCa } from '../support/certificates.ts';
 import { startFakeRustfs } from '../support/fake-rustfs.ts';
 import { allow, asStream, MARKER, newKeys, newSecret, resource, secret, unique } from '../support/manifests.ts';
 import { eventually, freePort, stopAll, tempFile, tenantry } from '../support/processes.ts';
-import { behindProxy, s3Error } from '../support/proxy.ts';
+import { afterDoing, behindProxy, s3Error } from '../support/proxy.ts';
 import { s3Client } from '../support/s3.ts';
 import { backendFor, startGarage, startMinio } from '../support/servers.ts';
 
@@ -187,15 +187,6 @@ test('apply retries a transient failure until it passes, or until --timeout', as
   assert.equal((await patient).code, 0);
 });
 
-/** The server does as it is asked, once, and answers with an error all the same. */
-function failAfterDoing(server, pattern, answer, afterwards = () => server.heal()) {
-  server.fail(pattern, async (response, forward) => {
-    await forward();
-    afterwards();
-    answer(response);
-  });
-}
-
 test('a write that took effect is reported as a change, whatever became of its reply', async () => {
   const server = await behindProxy(minio);
   const name = unique('logs');
@@ -207,16 +198,15 @@ test('a write that took effect is reported as a change, whatever became of its r
     );
   const unavailable = s3Error(503, 'SlowDown');
   const [write, read] = [/^PUT .*lifecycle/, /^GET .*lifecycle/];
-  const failOnce = (pattern) => server.fail(pattern, (response) => (server.heal(), unavailable(response)));
-  const mishaps = [
-    () => failAfterDoing(server, write, unavailable),
-    () => failAfterDoing(server, write, (response) => response.destroy()),
-    () => failAfterDoing(server, write, unavailable, () => failOnce(read)),
-    () => failOnce(write),
-  ];
+  const hangUp = (response) => response.destroy();
+  const unavailableToReadToo = (response) => {
+    server.failOnce(read, unavailable);
+    unavailable(response);
+  };
+  const mishaps = [afterDoing(unavailable), afterDoing(hangUp), afterDoing(unavailableToReadToo), unavailable];
   await apply(10);
   for (const [index, mishap] of mishaps.entries()) {
-    mishap();
+    server.failOnce(write, mishap);
     const { stdout } = await apply(11 + index);
     assert.equal(stdout.match(/expiration\.days/g)?.length, 1, `${index}: ${stdout}`);
     assert.match(stdout, /Applied: 1 changed/);
@@ -231,7 +221,7 @@ test('a tier that RustFS saved while it answered with an error is proved like an
   rustfs.admin.remotes.set(cold.endpoint, remote);
   const server = await behindProxy(rustfs);
   const message = 'tier add failed. Remote tier mutation recovery changed before publish';
-  failAfterDoing(server, /^PUT .*tier/, s3Error(500, 'TierAddFailed', message));
+  server.failOnce(/^PUT .*tier/, afterDoing(s3Error(500, 'TierAddFailed', message)));
   const tiers = [{ ...tierNamed('COLD'), proof: { timeoutSeconds: 1 } }];
   const { code, stdout, stderr } = await command(['apply'], { tiers }, { server });
   assert.equal(code, 1, stdout);

@@ -9,6 +9,12 @@ export const s3Error =
       .writeHead(status, { 'content-type': 'application/xml', ...headers })
       .end(`<Error><Code>${code}</Code><Message>${message}</Message></Error>`);
 
+/** The server does as it is asked, and the client gets `answer` all the same. */
+export const afterDoing = (answer) => async (response, forward) => {
+  await forward();
+  answer(response);
+};
+
 export const htmlPage = (status) => (response) =>
   response
     .writeHead(status, { 'content-type': 'text/html' })
@@ -76,6 +82,12 @@ export async function startProxy(target, certificate, { host = '127.0.0.1', port
     },
     fail(pattern, answer) {
       proxy.intercept = ({ line }) => pattern.test(line) && answer;
+    },
+    failOnce(pattern, answer) {
+      this.fail(pattern, (...args) => {
+        this.heal();
+        return answer(...args);
+      });
     },
     heal() {
       proxy.intercept = undefined;

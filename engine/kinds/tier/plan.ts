@@ -1,5 +1,5 @@
 import type { Keys, RegisteredTier } from '../../../backends/backend.ts';
-import { asFailure, permanent, type Failure } from '../../../failures/failure.ts';
+import { asFailure, isSurelyStale, permanent, type Failure } from '../../../failures/failure.ts';
 import { targetsOverlap, type TierStatus } from '../../../schemas/tier.ts';
 import { alreadyExists, refuse, type Action, type Plan } from '../../reconciler.ts';
 import { isTrusted, outdated, planProof, type DesiredProof, type ObservedProof } from './proof.ts';
@@ -50,8 +50,7 @@ function adding({ tier, keys, sent, adoptsData }: DesiredTier, status: TierStatu
         await tiersOf(backend).add(tier, keys, adoptsData || status.target !== undefined);
       } catch (error) {
         // RustFS can report an error for an add that happened.
-        const { severity, details } = asFailure(error);
-        const wasThereAlready = severity === 'stale' && !details.mayBeBusy;
+        const wasThereAlready = isSurelyStale(asFailure(error));
         const added = !wasThereAlready && (await tiersOf(backend).list(true)).find(({ name }) => name === tier.name);
         if (!added || difference(tier, added)) throw error;
       }
