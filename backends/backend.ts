@@ -52,7 +52,6 @@ export interface TierSize extends Size {
 
 export interface TierApi {
   trials: TrialApi;
-  serverVersions(): Promise<string[]>;
   /** What is known to keep the tier from working on this version of the server. */
   cannotWork(tier: RegisteredTier): Promise<Failure | undefined>;
   /** A likely cause that is particular to this server, and the way out. */
@@ -182,6 +181,8 @@ export interface BucketApi {
 export interface StoredRecord {
   text: string;
   version: string;
+  /** In a bucket that keeps versions. */
+  versionId?: string;
 }
 
 /** One small text, in a bucket of its own. */
@@ -203,6 +204,10 @@ export interface Backend {
   check(): Promise<void>;
   /** The same for one server under any address. Undefined if the root key may not ask. */
   serverId(): Promise<string | undefined>;
+  /** As its servers give them, each once. Empty if the root key may not ask. */
+  versions(): Promise<string[]>;
+  /** Whether its users and groups are those of an LDAP directory, so that it makes none of its own. */
+  usesLdap?(): Promise<boolean>;
   rootAccessKey(): Promise<string>;
   buckets: BucketApi;
   settings: SettingsApi;

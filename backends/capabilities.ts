@@ -32,8 +32,17 @@ export const FEATURES = [
 ] as const;
 export type Feature = (typeof FEATURES)[number];
 
+/** The oldest and the newest release that the contract suite has passed on. */
+export interface TestedReleases {
+  oldest: string;
+  newest: string;
+  /** Its first group is the release, in the version that a server gives. */
+  pattern: RegExp;
+}
+
 export interface Capabilities {
   title: string;
+  releases: TestedReleases;
   defaultRegion: string;
   /** Whether the root Secret holds a bearer token, and not an access key. */
   usesToken: boolean;

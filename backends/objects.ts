@@ -26,6 +26,8 @@ export interface BucketObjects {
 export interface ExportedKey {
   /** Missing where the server does not give it. */
   secretKey?: string;
+  /** The user of a service account. */
+  parent?: string;
   /** Of a service account that has one. */
   policy?: JsonObject;
   expires?: boolean;

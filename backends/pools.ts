@@ -6,6 +6,10 @@ export interface ServerPool extends Pick<Decommission, 'startedAt' | 'progress'>
   volumes: string;
   /** A pool that is failed or canceled takes no new objects until it is cleared. */
   state: 'active' | 'draining' | 'complete' | 'failed' | 'canceled';
+  /** Listings that the move could not finish. While there are any, the pool cannot be cleared, only drained again. */
+  unresolved?: number;
+  /** What keeps the move from going on, in the server's words. */
+  waitsFor?: string;
 }
 
 export interface PoolApi {

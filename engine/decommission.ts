@@ -2,6 +2,7 @@ import type { PoolApi, ServerPool } from '../backends/pools.ts';
 import { asFailure } from '../failures/failure.ts';
 import type { Decommission, DecommissionRequest, StoreDecommission } from '../schemas/decommission.ts';
 import { defined } from '../schemas/json.ts';
+import { shorten } from '../schemas/limits.ts';
 
 /** The calls to make for one pool, and what holds once they are made. */
 interface Move extends Pick<Decommission, 'phase' | 'message'> {
@@ -11,8 +12,11 @@ interface Move extends Pick<Decommission, 'phase' | 'message'> {
 const WAY_OUT =
   'it takes no new objects: set a new requestId to try again, or action: Cancel to put it back in service';
 
+const ONLY_WAY_OUT =
+  'it keeps the pool out of service until a move has read them: bring every server and disk back, then set action: Start with a new requestId';
+
 function moveFor(
-  { state, progress }: ServerPool,
+  { state, progress, unresolved, waitsFor }: ServerPool,
   request: DecommissionRequest | undefined,
   last: Decommission | undefined,
   mustWait: boolean,
@@ -21,16 +25,18 @@ function moveFor(
   if (state === 'draining')
     return request?.action === 'Cancel'
       ? { phase: 'Running', message: 'stopping', calls: ['cancel'] }
-      : { phase: 'Running' };
-  const clear: Move['calls'] = state === 'active' ? [] : ['clear'];
-  if (request?.action === 'Cancel') return { phase: 'Canceled', calls: clear };
+      : { phase: 'Running', message: waitsFor && shorten(`RustFS waits for room on the other pools: ${waitsFor}`) };
+  const clear: Move['calls'] = state === 'active' || unresolved ? [] : ['clear'];
+  if (request?.action === 'Cancel' && !unresolved) return { phase: 'Canceled', calls: clear };
   const isUntried = last?.requestId !== request?.requestId || last?.phase === 'Pending';
-  if (request && (state === 'active' || isUntried)) {
+  if (request?.action === 'Start' && (state === 'active' || isUntried)) {
     return mustWait
       ? { phase: 'Pending', message: 'waiting for another pool to leave first' }
       : { phase: 'Running', calls: [...clear, 'drain'] };
   }
   if (state === 'active') return undefined;
+  if (unresolved)
+    return { phase: 'Failed', message: `RustFS could not list ${unresolved} of the pool's folders; ${ONLY_WAY_OUT}` };
   const what =
     state === 'failed'
       ? `RustFS gave up, with ${progress?.objectsFailed ?? 0} objects that it could not move (the pool's servers log which)`

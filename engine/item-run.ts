@@ -3,7 +3,7 @@ import { isInStoreNamespace, storeKeyOf } from '../schemas/kinds.ts';
 import type { Item } from '../schemas/items/all.ts';
 import type { ObjectStore } from '../schemas/object-store.ts';
 import type { Reason } from '../schemas/reasons.ts';
-import { verdict, type ItemStatus, type Verdict } from '../schemas/status.ts';
+import { condition, verdict, type Condition, type ItemStatus, type Verdict } from '../schemas/status.ts';
 import type { Runner } from './converge.ts';
 import type { ItemHost } from './item-host.ts';
 import { reconcilerOf } from './kinds/reconcilers.ts';
@@ -12,10 +12,14 @@ import type { Context, Grant, Reconciler, Remark } from './reconciler.ts';
 import { ServerMemory } from './server-memory.ts';
 import { grantOf } from './sharing.ts';
 import { allotmentFor, newDemands, overLimit, withDefaults, type Allotment } from './allotment.ts';
+import { asList } from '../schemas/json.ts';
+import { shorten } from '../schemas/limits.ts';
 
 const ABOUT_THE_STORE: Reason[] = ['Unreachable', 'UntrustedCertificate', 'InvalidCredentials'];
 const RECONCILED = verdict('Ready', 'Reconciled', 'the server matches the spec');
 const WRITING = verdict('Pending', 'Progressing', 'changing the server');
+
+const ACCESS_CLOSED = 'AccessClosed';
 
 export interface OpenRun {
   context: Context;
@@ -30,11 +34,14 @@ export class ItemRun {
   readonly reconciler: Reconciler;
   hasSaved = false;
   #allotted: Allotment | undefined;
+  /** The condition that an item has while a change that protects has failed. */
+  #notClosed: Condition | undefined;
 
   constructor(host: ItemHost) {
     this.host = host;
     this.item = withDefaults(host.item, host.store);
     this.#allotted = host.item.status?.allotted;
+    this.#notClosed = host.item.status?.conditions?.find(({ type }) => type === ACCESS_CLOSED);
     this.reconciler = reconcilerOf(host.item);
   }
 
@@ -122,7 +129,31 @@ export class ItemRun {
   /** `preface` is our own text. */
   conclude(status: ItemStatus, end: Failure | Remark | undefined, preface = ''): Promise<void> {
     const state = end instanceof Failure ? this.explain(end) : { ...RECONCILED, ...end };
+    this.#noteExposure(end instanceof Failure ? end : undefined);
     return this.#publish(status, { ...state, message: preface + state.message });
+  }
+
+  /** Whether one of its keys may be due to end or to lose rights, which only a look at the server would tell. */
+  #mayOweClosing(failure: Failure): boolean {
+    const { metadata, status = {} } = this.item;
+    const keys = this.reconciler.keysIn?.(status) ?? [];
+    const hasNews = metadata.deletionTimestamp !== undefined || status.observedGeneration !== metadata.generation;
+    const isRefused = failure.parts.some(({ reason }) => reason === 'NotShared');
+    return keys.length > 1 || (keys.length > 0 && (hasNews || isRefused || this.#notClosed !== undefined));
+  }
+
+  /** It gets a Warning of its own, because the item's reason may be another failure's, and no news. */
+  #noteExposure(failure: Failure | undefined): void {
+    const mayOwe = failure !== undefined && this.#mayOweClosing(failure);
+    const stoppedAll = ({ details }: Failure): boolean =>
+      details.httpStatus !== undefined && details.field === undefined;
+    const exposes = (part: Failure): boolean =>
+      part.severity !== 'stale' && (part.details.leavesExposed ?? (mayOwe && stoppedAll(part)));
+    const exposing = together(failure?.parts.filter(exposes) ?? []);
+    if (!exposing) return void (this.#notClosed = undefined);
+    const message = shorten(`keys or rules that should have ended may still work: ${this.explain(exposing).message}`);
+    if (!this.#notClosed) this.host.mention({ type: 'Warning', reason: 'NotClosed', message });
+    this.#notClosed = condition(ACCESS_CLOSED, false, 'NotClosed', message);
   }
 
   /** Trying again is no news, so a failure stays in the status until the try has ended. */
@@ -137,6 +168,6 @@ export class ItemRun {
     this.hasSaved = true;
     const status = { ...remembered, allotted: this.#allotted, inputs: this.host.inputs.versions };
     const { conditions = [], fields } = this.reconciler.describe?.(status, state, this.host.clusterId) ?? {};
-    return this.host.publish({ ...status, ...fields }, state, conditions);
+    return this.host.publish({ ...status, ...fields }, state, [...conditions, ...asList(this.#notClosed)]);
   }
 }

@@ -6,6 +6,8 @@ export interface FailedReply {
   status: number;
   retryAfter?: string;
   error?: ServerError;
+  /** The reply's Server header. */
+  server?: string;
 }
 
 const ADVICE: Partial<Record<Reason, string>> = {
@@ -21,6 +23,9 @@ const ADVICE: Partial<Record<Reason, string>> = {
   NoKms: 'the server has no KMS: configure one, or remove encryption',
   InUse: 'it is still in use',
 };
+
+/** These put their own name on what they pass on. */
+const PROXIES = /nginx|openresty|apache|envoy|caddy|cloudflare|awselb/i;
 
 const LONGEST_RETRY_AFTER_MS = 600_000;
 
@@ -38,17 +43,28 @@ function meaningOf({ status, error }: FailedReply): ErrorRule['means'] {
   return ['permanent', error ? 'Rejected' : 'UnexpectedReply'];
 }
 
+/** For a reply that has no error of the server's own. */
+function describeStatus(status: number, proxy: string | undefined): string {
+  const said = `HTTP ${status}, not from the storage server itself`;
+  if (status >= 300 && status < 400)
+    return `${said}, and redirects are not followed: set the endpoint to the final address`;
+  if (status === 413) return `${said}: raise the proxy's limit on the size of a request (nginx: client_max_body_size)`;
+  if (!proxy) return said;
+  return isTransientStatus(status)
+    ? `${said} but from ${proxy}: check that it can reach the server`
+    : `${said} but from ${proxy}: have it pass on every path and method, those of the admin API too`;
+}
+
 /** A rule of the server's own table decides, and failing that the HTTP status. */
 export function storageFailure(operation: string, reply: FailedReply, rules: readonly ErrorRule[] = []): Failure {
   const { status, error } = reply;
   const rule = error && ruleFor(rules, operation, error);
   const [severity, reason] = rule?.means ?? meaningOf(reply);
-  const redirect =
-    status >= 300 && status < 400 ? ', and redirects are not followed: set the endpoint to the final address' : '';
-  const said = error
-    ? `${error.code}: ${error.message}`
-    : `HTTP ${status}, not from the storage server itself${redirect}`;
-  const advice = rule?.advice ?? ADVICE[reason];
+  const proxy = PROXIES.exec(reply.server ?? '')?.[0];
+  const said = error ? `${error.code}: ${error.message}` : describeStatus(status, proxy);
+  const aboutProxy =
+    proxy && rule?.adviceBehindProxy && `${proxy} is in front of the server: ${rule.adviceBehindProxy}`;
+  const advice = aboutProxy ?? rule?.advice ?? ADVICE[reason];
   const message = advice ? `${advice} (${operation}: ${said})` : `${operation}: ${said}`;
   return new Failure(severity, reason, message, {
     code: error?.code,
@@ -79,6 +95,10 @@ export function networkFailure(origin: string, error: unknown): Failure {
     );
   }
   return transient('Unreachable', `cannot reach ${origin} (${code})`);
+}
+
+export function isTimeout({ reason, message }: Failure): boolean {
+  return reason === 'Unreachable' && message.endsWith('did not answer in time');
 }
 
 export function unexpectedReply(operation: string): Failure {

@@ -16,6 +16,10 @@ export interface ErrorRule {
   means: [Severity, Reason];
   /** The cause and the way out, where the reason's own are too general. */
   advice?: string;
+  /** In place of `advice`, when the reply came through a proxy. */
+  adviceBehindProxy?: string;
+  /** The code that the server gives elsewhere for the same thing. It counts as that one where a call expects absence. */
+  sameAs?: string;
   /** The server says this, too, while it is still finishing an earlier change. */
   mayBeBusy?: boolean;
 }

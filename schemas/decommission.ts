@@ -1,6 +1,7 @@
 import type { Static } from '@sinclair/typebox';
 import { constrained, distinct, integer, list, object, oneOf, optional, text } from './builders.ts';
 import { dnsLabel } from './fields.ts';
+import { GeneratedSecret } from './generated-secrets.ts';
 
 const requestId = text('Any text. A new one tries again after a failure.', { minLength: 1, maxLength: 128 });
 const action = oneOf('Cancel stops the move, and the pool takes new objects again.', ['Start', 'Cancel']);
@@ -36,6 +37,12 @@ export type DecommissionRequest = Static<typeof DecommissionRequest>;
 export const StoreServers = object('What a Tenant with pools tells the worker about its RustFS servers.', {
   revision: optional(text('Changes when the servers have restarted, so that the store is checked at once.')),
   decommission: optional(list('Pools to empty. Even an empty list has progress reported.', DecommissionRequest, 32)),
+  generate: optional(
+    object('Secrets to make for servers that have no volumes yet, named <store>-generated-root and -rpc.', {
+      secrets: list('Which. One that exists is left as it is.', GeneratedSecret, 2),
+      pools: list('The pools that are to use them.', dnsLabel("A pool's name."), 32),
+    }),
+  ),
 });
 export type StoreServers = Static<typeof StoreServers>;
 

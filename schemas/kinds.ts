@@ -19,7 +19,7 @@ export const KINDS = {
     plural: 'objectstores',
     spec: ObjectStoreSpec,
     status: ObjectStoreStatus,
-    columns: { Backend: '.spec.backend', Endpoint: '.spec.endpoint' },
+    columns: { Backend: '.spec.backend', Endpoint: '.spec.endpoint', Version: '.status.serverVersion' },
   },
   ...byKind((kind): KindDefinition => ({
     ...ITEMS[kind],

@@ -55,13 +55,17 @@ export const ObjectStoreSpec = constrained(
 );
 export type ObjectStoreSpec = Static<typeof ObjectStoreSpec>;
 
-export const ObjectStoreStatus = object('Whether the worker can use the server.', {
-  ...workerStatusFields,
-  decommission: optional(list('Pools that are being emptied, or were.', StoreDecommission, 32)),
-  shard: optional(Type.Integer({ description: 'The shard whose worker writes to the server. Missing is 0.' })),
-  serverId: optional(text('The server that last answered.')),
-  earlierServerId: optional(text('The server that an item is about if its status, from version 0.1, names none.')),
-});
+export const ObjectStoreStatus = object(
+  'Whether the worker can use the server. Conditions add Reclaimable and VersionTested.',
+  {
+    ...workerStatusFields,
+    decommission: optional(list('Pools that are being emptied, or were.', StoreDecommission, 32)),
+    shard: optional(Type.Integer({ description: 'The shard whose worker writes to the server. Missing is 0.' })),
+    serverId: optional(text('The server that last answered.')),
+    serverVersion: optional(text('Its release, or else what its build calls itself. Several, during an upgrade.')),
+    earlierServerId: optional(text('The server that an item is about if its status, from version 0.1, names none.')),
+  },
+);
 export type ObjectStoreStatus = Static<typeof ObjectStoreStatus>;
 
 export type ObjectStore = Resource<ObjectStoreSpec, ObjectStoreStatus>;

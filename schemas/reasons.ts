@@ -69,8 +69,20 @@ export const REASONS = {
   ],
   UnexpectedReply: ["The reply is not the storage server's.", 'Point the endpoint at the S3 port itself.'],
   WrongBackend: ['Another kind of server answers at the endpoint.', 'Correct backend or the endpoint.'],
+  OlderThanTested: ['The server is older than any that Tenantry is tested on.', 'Upgrade it. It is used all the same.'],
+  NewerThanTested: [
+    'The server is newer than any that Tenantry is tested on.',
+    'Look for a newer Tenantry. It is used all the same.',
+  ],
+  UnknownVersion: [
+    'The server names no release, or the root key may not ask.',
+    'Allow admin:ServerInfo, or GetClusterStatus on Garage. It is used all the same.',
+  ],
   ClockSkew: ["The server's clock is too far from ours.", 'Synchronise both clocks.'],
-  InvalidCredentials: ['The server does not accept the root key or token.', 'Correct the Secret in credsSecret.'],
+  InvalidCredentials: [
+    'The server does not accept the root key or token.',
+    'Correct the Secret in credsSecret. A proxy must pass the Host header on unchanged.',
+  ],
   AccessDenied: ['The key or token lacks a permission.', 'Use one with administrator rights.'],
   Rejected: [
     'The server refused a change.',
@@ -90,6 +102,10 @@ export const REASONS = {
   Protected: ['The name is a built-in policy or the root key.', 'Choose another name or key.'],
   Immutable: ['A setting cannot change on an existing bucket.', 'Restore the field, or use a new bucket.'],
   InUse: ['Deleting would lose data or break something.', 'Empty or detach it, or set deletionPolicy: Retain.'],
+  NotClosed: [
+    'A change that takes access away, or keeps objects from being deleted, has failed.',
+    'It is retried. If it lasts, make it on the server by hand, and mend what the message names.',
+  ],
   LeftBehind: ['A resource went, and something stayed on the server.', 'Remove it by hand if it is not wanted.'],
   ...TIER_REASONS,
   NotShared: [

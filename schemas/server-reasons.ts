@@ -32,7 +32,15 @@ export const SERVER_REASONS = {
   DecommissionFailed: ['RustFS refused or gave up emptying a pool.', 'Mend the cause, and set a new requestId.'],
   NewerImage: ['The servers keep an image that is older than the default.', 'Set spec.image when you want to upgrade.'],
   GatewayApiMissing: ['An HTTPRoute is asked for, without the Gateway API.', 'Install it, or use an Ingress.'],
-  NoRootCredentials: ['The Tenant has no root key for the worker to use.', 'Set spec.credsSecret.'],
+  NoRootCredentials: [
+    'The Tenant has no root key, and none is generated for volumes that exist.',
+    'Set spec.credsSecret.',
+  ],
+  BackUpSecrets: ["The worker generated the servers' Secrets, which are not in Git.", 'Back them up with the volumes.'],
+  VolumesExist: [
+    'A root key would be generated, and a volume claim of the pools exists already.',
+    'Restore the generated Secrets, or set spec.credsSecret.',
+  ],
   ClientCertificateRequired: ['The servers demand a client certificate.', 'Remove clientCaSecretRef, or the items.'],
   CertificatePending: [
     'A certificate has not been issued yet.',

@@ -171,7 +171,9 @@ export const serverFields = {
   podManagementPolicy: optional(oneOf('Default Parallel.', ['OrderedReady', 'Parallel'])),
   scheduler: optional(text("The pods' scheduler.")),
   serviceAccountName: optional(dnsName('A ServiceAccount of your own, in place of <tenant>-sa.')),
-  rpcSecret: optional(keyReference('A Secret key that the servers authenticate to each other with.')),
+  rpcSecret: optional(
+    keyReference('A Secret key that the servers authenticate to each other with. Generated along with a root key.'),
+  ),
   hostUsers: optional(flag('As in a pod. Left out by default; false in OpenShift mode.')),
   network: optional(Network),
   tls: optional(Tls),

@@ -80,12 +80,13 @@ export function checkSharedParity({ env, image = DEFAULT_IMAGE }: TenantSpec, po
   return problem(['pools', index], `${image} gives every pool the first one's parity of ${parity}: ${fix}`);
 }
 
-const checkPeerSecret: StartupCheck = ({ credsSecret, rpcSecret, env }, pools) => {
-  const isSet = (name: string): boolean => variableIn(env, name) !== undefined;
-  const inEnv = isSet(RPC_SECRET_VARIABLE) || ROOT_KEY_VARIABLES.every((names) => names.some(isSet));
-  if (serverCount(pools) < 2 || credsSecret || rpcSecret || inEnv) return [];
-  return problem(['credsSecret'], 'several servers need a secret to trust each other by: set credsSecret or rpcSecret');
-};
+export function hasRootKey({ credsSecret, env }: TenantSpec): boolean {
+  return credsSecret !== undefined || ROOT_KEY_VARIABLES.every((names) => names.some((name) => variableIn(env, name)));
+}
+
+export function hasRpcSecret({ rpcSecret, env }: TenantSpec): boolean {
+  return rpcSecret !== undefined || variableIn(env, RPC_SECRET_VARIABLE) !== undefined;
+}
 
 function clientCaOf({ tls }: TenantSpec): object | undefined {
   if (!tls || (tls.mode ?? 'disabled') === 'disabled') return undefined;
@@ -156,7 +157,7 @@ const checkRequests: StartupCheck = ({ poolLifecycle }, pools) => {
 };
 
 const FOR_EVERY_IMAGE = [checkDrives, checkParity, checkSharedParity, checkVolumes, checkRequests];
-const FOR_STRICT_IMAGES = [checkPeerSecret, checkOrder, checkVault, checkClientCa];
+const FOR_STRICT_IMAGES = [checkOrder, checkVault, checkClientCa];
 
 /** Earlier versions start with less. Where nothing is refused, a stuck pod's own reason still reaches the status. */
 export function isStrict(image: string): boolean {

@@ -8,6 +8,8 @@ import { ALL_TOOLS, ensureTools, ROOT } from './support/tools.ts';
 
 /** The slowest files. With them, `npm test` would take over 12 on two cores. */
 const LONG = [
+  'backends/company-servers',
+  'backends/oldest-minio',
   'backends/tier-matrix',
   'cli/generated-keys',
   'cli/import',

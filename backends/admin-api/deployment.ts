@@ -9,6 +9,7 @@ export interface Deployment {
   id: string | undefined;
   /** Of all its servers that answer. */
   versions: string[];
+  usesLdap: boolean;
 }
 
 const REUSE_MS = 60_000;
@@ -26,6 +27,10 @@ export function deploymentOf(client: ApiClient, dialect: Dialect): SharedRead<De
   return new SharedRead(async () => {
     const info = unwrapped((await client.json<JsonObject>(call, hasId)) ?? {});
     const versions = elements(info, 'servers').map((server) => textOf(server, 'version'));
-    return { id: textOf(info, 'deploymentID') || undefined, versions: [...new Set(versions)].filter(Boolean).sort() };
+    return {
+      id: textOf(info, 'deploymentID') || undefined,
+      versions: [...new Set(versions)].filter(Boolean).sort(),
+      usesLdap: /^(online|offline)$/.test(textOf(element(element(info, 'services'), 'ldap'), 'status')),
+    };
   }, REUSE_MS);
 }

@@ -1,6 +1,9 @@
 import type { ErrorRule } from '../../failures/server-errors.ts';
 import { S3_ERRORS } from '../s3/errors.ts';
 
+export const NO_USERS_WITH_LDAP =
+  'a server with LDAP makes no users or groups of its own: keep them in the directory, and for a key, declare an AccessKey whose user is a login name there';
+
 /** MinIO's codes, most of which RustFS has taken on since 1.0. */
 export const ADMIN_API_ERRORS: ErrorRule[] = [
   { codes: ['XMinioAdminTierAlreadyExists', 'XMinioAdminTierNotFound'], means: ['stale', 'Progressing'] },
@@ -20,6 +23,12 @@ export const ADMIN_API_ERRORS: ErrorRule[] = [
     means: ['permanent', 'RemoteRejected'],
   },
   { codes: ['NotImplemented'], message: /\bKMS\b/, means: ['permanent', 'NoKms'] },
+  {
+    codes: ['InvalidBucketState'],
+    message: /cluster replication|site replication/i,
+    means: ['permanent', 'Unsupported'],
+    advice: 'site replication keeps every version of every bucket: set versioning: true, with no exclusions',
+  },
   ...S3_ERRORS,
 ];
 

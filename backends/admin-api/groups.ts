@@ -4,6 +4,8 @@ import type { GroupApi } from '../backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { adminCall, readSealed, type Dialect } from './dialect.ts';
 import { hasShape, maybe } from '../http/shape.ts';
+import { permanent } from '../../failures/failure.ts';
+import { NO_USERS_WITH_LDAP } from './errors.ts';
 
 interface GroupInfo {
   status: string;
@@ -51,6 +53,8 @@ export function adminApiGroups(client: ApiClient, dialect: Dialect): GroupApi {
         hasShape(reply, { status: 'string', policy: maybe('string'), members: maybe(['string']) }),
       );
       if (!info) return undefined;
+      // With LDAP, MinIO describes any name as a group, with no status.
+      if (info.status === '') throw permanent('Unsupported', NO_USERS_WITH_LDAP);
       const enabled = info.status === 'enabled';
       const policies = enabled
         ? (info.policy ?? '').split(',').filter(Boolean)

@@ -50,7 +50,7 @@ export class Identities implements IdentityApi {
 
   readPolicy(name: string): Promise<JsonObject | undefined> {
     const call = this.#call('read policy', 'GET', 'info-canned-policy', { name });
-    return this.#client.json({ ...call, absent: ['XMinioAdminNoSuchPolicy'] });
+    return this.#client.json({ ...call, absent: ['XMinioAdminNoSuchPolicy', 'NoSuchResource'] });
   }
 
   async writePolicy(name: string, policy: JsonObject): Promise<void> {

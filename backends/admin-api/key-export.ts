@@ -11,13 +11,14 @@ const FILES = ['iam-assets/users.json', 'iam-assets/svcaccts.json'];
 /** What MinIO writes for "never" is in 1970. */
 const NEVER_BEFORE = Date.UTC(1971, 0);
 
-function keyIn({ secretKey, sessionPolicy, expiration }: JsonObject): ExportedKey {
+function keyIn({ secretKey, parent, sessionPolicy, expiration }: JsonObject): ExportedKey {
   const policy = typeof sessionPolicy === 'string' ? parseJson(sessionPolicy) : sessionPolicy;
   return {
     secretKey:
       typeof secretKey === 'string' && /[^*]/.test(secretKey) && !secretKey.includes('redacted')
         ? secretKey
         : undefined,
+    parent: typeof parent === 'string' ? parent : undefined,
     policy: isObject(policy) && asList(policy.Statement).length > 0 ? policy : undefined,
     expires: typeof expiration === 'string' && Date.parse(expiration) > NEVER_BEFORE,
   };

@@ -5,6 +5,7 @@ import type { Keys } from '../backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import type { Replica } from '../replication.ts';
 import { adminCall, type Dialect } from './dialect.ts';
+import { isTimeout } from '../../failures/classify.ts';
 
 /** The address and key behind the ARN that a replication rule names. */
 export interface RemoteTarget {
@@ -85,7 +86,7 @@ export class RemoteTargets {
       return (await this.#client.json<string>(call, (value) => typeof value === 'string')) ?? '';
     } catch (error) {
       // The server answered a moment ago, and waits long for a destination that does not.
-      if (!asFailure(error).message.endsWith('did not answer in time')) throw error;
+      if (!isTimeout(asFailure(error))) throw error;
       throw transient('RemoteUnreachable', `the server got no answer in time from ${destination.endpoint}`);
     }
   }

@@ -9,6 +9,16 @@ import { readRules, writeRules, type ArnRule } from '../s3/replication-rules.ts'
 import type { Dialect } from './dialect.ts';
 import { RemoteTargets, type RemoteTarget } from './remote-targets.ts';
 
+/** Site replication gives every bucket a rule and a target for each other site. */
+const isOfSite = ({ id }: ArnRule): boolean => id.startsWith('site-repl-');
+
+/** A bucket's own rules and targets, apart from the rules of site replication. */
+interface Stored {
+  rules: ArnRule[];
+  targets: RemoteTarget[];
+  siteRules: ArnRule[];
+}
+
 const hostOf = (endpoint: string): string | undefined => URL.parse(endpoint)?.host;
 
 function isFor(target: RemoteTarget, { destination }: Replica): boolean {
@@ -42,13 +52,13 @@ export class Replication implements SettingAccess<Replica[]> {
 
   /** Empty if there are only targets, as after a crash. Each holds a key, so they must go too. */
   async read(bucket: string): Promise<Replica[] | undefined> {
-    const [rules, targets] = [await readRules(this.#client, bucket), await this.#targets.list(bucket)];
+    const { rules, targets } = await this.#stored(bucket);
     return rules.length + targets.length > 0 ? rules.map((rule) => replicaOf(rule, targets)) : undefined;
   }
 
   async write(bucket: string, replicas: Replica[] = []): Promise<void> {
     await this.#makeRoom(bucket, replicas);
-    const targets = await this.#targets.list(bucket);
+    const { targets, siteRules } = await this.#stored(bucket);
     const arns = new Map<string, string>();
     const rules: ArnRule[] = [];
     for (const replica of replicas) {
@@ -57,6 +67,7 @@ export class Replication implements SettingAccess<Replica[]> {
       arns.set(destination.endpoint, arn);
       rules.push({ ...rule, arn, storageClass: destination.storageClass });
     }
+    rules.push(...siteRules);
     await writeRules(this.#client, bucket, rules);
     for (const target of await this.#targets.list(bucket))
       if (!rules.some(({ arn }) => arn === target.arn)) await this.#targets.remove(bucket, target);
@@ -64,11 +75,12 @@ export class Replication implements SettingAccess<Replica[]> {
       await this.#prove(bucket, replicas);
   }
 
-  async extrasOf(bucket: string, replicas: Replica[] | undefined): Promise<string[]> {
-    if (!replicas) return [];
-    return (await this.#targets.list(bucket)).flatMap(({ endpoint, extras }) =>
+  async extrasOf(bucket: string): Promise<string[]> {
+    const { targets, siteRules } = await this.#stored(bucket);
+    const ofTargets = targets.flatMap(({ endpoint, extras }) =>
       extras.map((extra) => `${extra} on its replication to ${endpoint}`),
     );
+    return siteRules.length > 0 ? [...ofTargets, 'the rules that site replication gave it'] : ofTargets;
   }
 
   async backlog(bucket: string): Promise<Backlog> {
@@ -86,6 +98,16 @@ export class Replication implements SettingAccess<Replica[]> {
     };
   }
 
+  async #stored(bucket: string): Promise<Stored> {
+    const [rules, targets] = [await readRules(this.#client, bucket), await this.#targets.list(bucket)];
+    const siteRules = rules.filter(isOfSite);
+    return {
+      rules: rules.filter((rule) => !isOfSite(rule)),
+      targets: targets.filter((target) => !siteRules.some(({ arn }) => arn === target.arn)),
+      siteRules,
+    };
+  }
+
   async #arnFor(bucket: string, replica: Replica, targets: RemoteTarget[]): Promise<string> {
     const { arn } = targets.find((target) => isFor(target, replica)) ?? {};
     const { accessKey = '', secretKey } = replica.keys ?? {};
@@ -100,7 +122,7 @@ export class Replication implements SettingAccess<Replica[]> {
       replicas.some(
         (replica) => hostOf(replica.destination.endpoint) === hostOf(target.endpoint) && !isFor(target, replica),
       );
-    const inTheWay = (await this.#targets.list(bucket)).filter(isInTheWay);
+    const inTheWay = (await this.#stored(bucket)).targets.filter(isInTheWay);
     if (inTheWay.length === 0) return;
     const isDoomed = ({ arn }: { arn: string }): boolean => inTheWay.some((target) => target.arn === arn);
     await writeRules(

@@ -64,7 +64,8 @@ export function adminApiServer(
   const buckets = new S3Buckets(client);
   const replication = new Replication(client, dialect);
   const groups = adminApiGroups(client, dialect);
-  const serviceAccounts = new ServiceAccounts(client, dialect, identities);
+  const usesLdap = async (): Promise<boolean> => (await deployment.recent()).usesLdap;
+  const serviceAccounts = new ServiceAccounts(client, dialect, identities, usesLdap);
   const records = s3Records(client, {
     forReading: () => Promise.resolve({}),
     async forWriting(name, isFirstWrite) {
@@ -79,6 +80,8 @@ export function adminApiServer(
   return {
     check: async () => void (await tiers.list(true)),
     serverId: async () => (await deployment.fresh()).id,
+    versions: async () => (await deployment.recent()).versions,
+    usesLdap,
     buckets,
     settings: { ...s3Settings(client), quota: quota(client, dialect), replication },
     replicationBacklog: (bucket) => replication.backlog(bucket),

@@ -1,7 +1,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { permanent } from '../../failures/failure.ts';
 import { portablePolicy } from '../../s3-documents/policy.ts';
-import { textOf } from '../../s3-documents/xml.ts';
+import { elements, textOf } from '../../s3-documents/xml.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import { isObject, parseJson, type JsonObject } from '../../schemas/json.ts';
 import type { IdentityApi, Keys } from '../backend.ts';
@@ -10,6 +10,7 @@ import type { ForeignKey, FoundKey, KeyGrants, Keyring } from '../keyring.ts';
 import { adminCall, readSealed, type Dialect } from './dialect.ts';
 import { policyFor, rightsIn } from './key-policy.ts';
 import { newSecretKey, onceItWorks } from './user-keyring.ts';
+import { isDistinguishedName } from '../ldap.ts';
 
 /** A stored format. MinIO allows a service account 20 characters, of which the last 5 are random. */
 const stemOf = (name: string): string =>
@@ -22,8 +23,10 @@ export class ServiceAccounts {
   readonly #client: ApiClient;
   readonly #dialect: Dialect;
   readonly #identities: IdentityApi;
+  readonly #usesLdap: () => Promise<boolean>;
 
-  constructor(client: ApiClient, dialect: Dialect, identities: IdentityApi) {
+  constructor(client: ApiClient, dialect: Dialect, identities: IdentityApi, usesLdap: () => Promise<boolean>) {
+    this.#usesLdap = usesLdap;
     this.#client = client;
     this.#dialect = dialect;
     this.#identities = identities;
@@ -32,18 +35,25 @@ export class ServiceAccounts {
   keyring(name: string, parent: string): Keyring {
     const stem = stemOf(name);
     const add = ({ accessKey, secretKey }: Keys, grants: KeyGrants): Promise<void> => {
-      const call = { ...this.#call('add', 'PUT'), secrets: [secretKey] };
+      const call = {
+        ...adminCall(this.#dialect, 'add service account', 'PUT', ['add-service-account']),
+        secrets: [secretKey],
+      };
       return this.#send(call, { accessKey, secretKey, targetUser: parent, policy: documentFor(grants) });
     };
     return {
-      list: async () => {
-        const all = (await this.#identities.readUser(parent)) ? await this.#identities.serviceAccountsOf(parent) : [];
-        return all.filter((accessKey) => accessKey.startsWith(stem));
-      },
+      list: async () => (await this.#accountsOf(parent)).filter((accessKey) => accessKey.startsWith(stem)),
       read: async (accessKey, secretKey) => {
         const found = await this.#read(accessKey);
-        if (found?.parent !== parent) return undefined;
-        const isTried = found.enabled && secretKey !== undefined && (await this.#identities.readUser(parent))?.enabled;
+        if (!found) return undefined;
+        // An LDAP user is asked for by login name, and given back as a DN.
+        const isInLdap = isDistinguishedName(found.parent);
+        const isTheirs = isInLdap
+          ? accessKey.startsWith(stem) || (await this.#accountsOf(parent)).includes(accessKey)
+          : found.parent === parent;
+        if (!isTheirs) return undefined;
+        const isTried =
+          found.enabled && secretKey !== undefined && (isInLdap || (await this.#identities.readUser(parent))?.enabled);
         const hasSecret = isTried ? await this.#identities.keyWorks({ accessKey, secretKey }) : undefined;
         return { ...found, isOnRing: accessKey.startsWith(stem), hasSecret };
       },
@@ -80,6 +90,20 @@ export class ServiceAccounts {
     return keys;
   }
 
+  async #accountsOf(user: string): Promise<string[]> {
+    if (await this.#identities.readUser(user)) return this.#identities.serviceAccountsOf(user);
+    if (!(await this.#usesLdap())) return [];
+    const query = { userDN: user, listType: 'svcacc-only' };
+    const call = adminCall(this.#dialect, 'list LDAP keys', 'GET', ['idp', 'ldap', 'list-access-keys'], query);
+    const listing = await readSealed(
+      this.#client,
+      this.#dialect,
+      { ...call, absent: [this.#dialect.noSuchUser] },
+      isObject,
+    );
+    return elements(listing, 'serviceAccounts').map((account) => textOf(account, 'accessKey'));
+  }
+
   async #read(accessKey: string): Promise<(FoundKey & { parent: string }) | undefined> {
     const call = this.#call('info', 'GET', accessKey);
     const info = await readSealed(this.#client, this.#dialect, call, (reply) => 'parentUser' in reply);
@@ -103,11 +127,11 @@ export class ServiceAccounts {
     return this.#send(call, { ...change, newPolicy: documentFor(grants) ?? {} });
   }
 
-  #call(verb: string, method: Call['method'], accessKey?: string): Call {
-    const call = adminCall(this.#dialect, `${verb} service account`, method, [`${verb}-service-account`]);
-    return accessKey
-      ? { ...call, query: { accessKey }, absent: ['XMinioInvalidIAMCredentials', 'NoSuchResource'] }
-      : call;
+  #call(verb: string, method: Call['method'], accessKey: string): Call {
+    const call = adminCall(this.#dialect, `${verb} service account`, method, [`${verb}-service-account`], {
+      accessKey,
+    });
+    return { ...call, absent: ['XMinioInvalidIAMCredentials', 'NoSuchResource'] };
   }
 
   async #send(call: Call, content: object): Promise<void> {

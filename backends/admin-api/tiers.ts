@@ -4,8 +4,8 @@ import pLimit from 'p-limit';
 import { isObject, type JsonObject } from '../../schemas/json.ts';
 import { TRIAL_TIER_PREFIX } from '../../schemas/tier.ts';
 import { SharedRead } from '../../concurrency/shared-read.ts';
-import { unexpectedReply } from '../../failures/classify.ts';
-import { asFailure, isSurelyStale, stale, type Failure } from '../../failures/failure.ts';
+import { isTimeout, unexpectedReply } from '../../failures/classify.ts';
+import { asFailure, isSurelyStale, stale, transient, type Failure } from '../../failures/failure.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
 import type { Keys, RegisteredTier, TierApi, TierSize, TrialApi } from '../backend.ts';
 import { TierTrials } from '../s3/tier-trials.ts';
@@ -26,6 +26,12 @@ export interface TierDialect {
 
 const BUSY_FOR_MS = 6000;
 const BUSY_PAUSE_MS = 100;
+
+/** The server listed its tiers a moment ago, and waits long for a remote that does not answer. */
+function blameRemote(error: unknown): never {
+  if (!isTimeout(asFailure(error))) throw error;
+  throw transient('RemoteUnreachable', "the server got no answer in time from the tier's remote");
+}
 
 /** Tiers on RustFS and MinIO. */
 export class Tiers implements TierApi {
@@ -51,12 +57,8 @@ export class Tiers implements TierApi {
     this.trials = new TierTrials(client, async () => (await this.list(true)).map(({ name }) => name));
   }
 
-  async serverVersions(): Promise<string[]> {
-    return (await this.#deployment.recent()).versions;
-  }
-
   async cannotWork(tier: RegisteredTier): Promise<Failure | undefined> {
-    return this.#dialect.cannotWork?.(tier, await this.serverVersions());
+    return this.#dialect.cannotWork?.(tier, (await this.#deployment.recent()).versions);
   }
 
   whyNotMoved(tier: RegisteredTier): string | undefined {
@@ -96,7 +98,7 @@ export class Tiers implements TierApi {
   }
 
   async verify(name: string): Promise<void> {
-    await this.#client.send(this.#about(name, 'verify tier', 'GET'));
+    await this.#client.send(this.#about(name, 'verify tier', 'GET')).catch(blameRemote);
   }
 
   async remove(name: string): Promise<void> {
@@ -141,12 +143,17 @@ export class Tiers implements TierApi {
 
   async #change(call: Call, content?: object): Promise<void> {
     const body = content && (await this.#dialect.seal(this.#client, JSON.stringify(content)));
-    await this.#oneAtATime(() => this.#sendWhenFree({ ...call, body })).finally(() => this.#listing.forget());
+    await this.#oneAtATime(() => this.#sendWhenFree({ ...call, body, isSlow: true })).finally(() =>
+      this.#listing.forget(),
+    );
   }
 
   async #sendWhenFree(call: Call): Promise<void> {
     for (let tries = 1; ; tries++) {
-      const failure = await this.#client.send(call).then(() => undefined, asFailure);
+      const failure = await this.#client
+        .send(call)
+        .catch(blameRemote)
+        .then(() => undefined, asFailure);
       // RustFS can save a change and still answer "busy". The next try then finds that there is nothing to do.
       const wasSaved = tries > 1 && failure && isSurelyStale(failure) && call.method !== 'POST';
       if (!failure || wasSaved) return void (this.#changedAt = performance.now());

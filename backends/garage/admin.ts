@@ -1,10 +1,12 @@
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { unexpectedReply } from '../../failures/classify.ts';
-import { permanent, transient } from '../../failures/failure.ts';
-import { ApiClient, type Connection } from '../http/api-client.ts';
+import { asFailure, permanent, transient } from '../../failures/failure.ts';
+import { ApiClient, type Call, type Connection } from '../http/api-client.ts';
 import type { Keys, Size } from '../backend.ts';
 import { GARAGE_ERRORS } from './errors.ts';
-import { hasShape, type Shape } from '../http/shape.ts';
+import { hasShape, maybe, type Shape } from '../http/shape.ts';
+import { explainRefusal, type Operation } from './token.ts';
+import type { JsonObject } from '../../schemas/json.ts';
 
 export interface GarageGrant {
   accessKeyId: string;
@@ -23,6 +25,9 @@ export interface GarageBucket {
   websiteAccess: boolean;
   websiteConfig: { indexDocument: string; errorDocument: string | null } | null;
   quotas: { maxSize: number | null; maxObjects: number | null };
+  /** From 2.3, under S3's names, if the bucket has any. */
+  lifecycleRules?: JsonObject[];
+  corsRules?: JsonObject[];
 }
 
 export interface GarageKey {
@@ -51,6 +56,8 @@ const BUCKET: Shape = {
   ...LISTED_BUCKET,
   keys: [{ accessKeyId: 'string', name: 'string', permissions: RIGHTS }],
   quotas: {},
+  lifecycleRules: maybe([{}]),
+  corsRules: maybe([{}]),
 };
 const NAMED_KEY = { accessKeyId: 'string', name: 'string' };
 const KEY: Shape = {
@@ -61,7 +68,9 @@ const KEY: Shape = {
 };
 const LISTS = { ListBuckets: LISTED_BUCKET, ListKeys: { id: 'string', name: 'string' } };
 
-const shaped = (shape: Shape) => (value: unknown) => hasShape(value, shape);
+function callOf(operation: Operation, method: Call['method'], more: Partial<Call>): Call {
+  return { operation, method, path: ['v2', operation], ...more };
+}
 
 /** No alias is this long. */
 export const isBucketId = (text: string): boolean => /^[0-9a-f]{64}$/.test(text);
@@ -82,13 +91,14 @@ export class GarageAdmin {
     }));
   }
 
-  get<T>(operation: string, query: Record<string, string>, shape: Shape, ...absent: string[]): Promise<T | undefined> {
+  get<T>(
+    operation: Operation,
+    query: Record<string, string>,
+    shape: Shape,
+    ...absent: string[]
+  ): Promise<T | undefined> {
     // A key's reply lists all of its buckets.
-    const isList = operation === 'GetKeyInfo';
-    return this.#client.json<T>(
-      { operation, method: 'GET', path: ['v2', operation], query, absent, isList },
-      shaped(shape),
-    );
+    return this.#json<T>(callOf(operation, 'GET', { query, absent, isList: operation === 'GetKeyInfo' }), shape);
   }
 
   /** The whole list, or a refusal. */
@@ -103,23 +113,11 @@ export class GarageAdmin {
   }
 
   async #listStart<T>(operation: keyof typeof LISTS): Promise<T[]> {
-    return (
-      (await this.#client.json<T[]>(
-        { operation, method: 'GET', path: ['v2', operation], isList: true },
-        shaped([LISTS[operation]]),
-      )) ?? []
-    );
+    return (await this.#json<T[]>(callOf(operation, 'GET', { isList: true }), [LISTS[operation]])) ?? [];
   }
 
-  async post(operation: string, query: Record<string, string>, content?: object, ...absent: string[]): Promise<void> {
-    await this.#client.send({
-      operation,
-      method: 'POST',
-      path: ['v2', operation],
-      query,
-      body: content && JSON.stringify(content),
-      absent,
-    });
+  post(operation: Operation, query: Record<string, string>, content?: object, ...absent: string[]): Promise<void> {
+    return this.#send(callOf(operation, 'POST', { query, body: content && JSON.stringify(content), absent }));
   }
 
   async findBucket(query: { id: string } | { globalAlias: string }): Promise<GarageBucket | undefined> {
@@ -161,19 +159,34 @@ export class GarageAdmin {
   }
 
   async createKey(name: string): Promise<GarageKey> {
-    const call = {
-      operation: 'CreateKey',
-      method: 'POST' as const,
-      path: ['v2', 'CreateKey'],
-      body: JSON.stringify({ name }),
-    };
-    const key = await this.#client.json<GarageKey>(call, shaped(KEY));
-    if (!key) throw unexpectedReply(call.operation);
+    const key = await this.#json<GarageKey>(callOf('CreateKey', 'POST', { body: JSON.stringify({ name }) }), KEY);
+    if (!key) throw unexpectedReply('CreateKey');
     return key;
   }
 
-  async importKey(key: Pick<GarageKey, 'accessKeyId' | 'secretAccessKey' | 'name'>): Promise<void> {
-    const call = { operation: 'ImportKey', method: 'POST' as const, path: ['v2', 'ImportKey'] };
-    await this.#client.send({ ...call, body: JSON.stringify(key), secrets: [key.secretAccessKey] });
+  importKey(key: Pick<GarageKey, 'accessKeyId' | 'secretAccessKey' | 'name'>): Promise<void> {
+    return this.#send(callOf('ImportKey', 'POST', { body: JSON.stringify(key), secrets: [key.secretAccessKey] }));
+  }
+
+  /** Undefined if it does not tell. */
+  async versionByFirstApi(): Promise<string | undefined> {
+    const call = callOf('GetClusterStatus', 'GET', { path: ['v1', 'status'] });
+    const status = await this.#json<{ garageVersion: string }>(call, { garageVersion: 'string' }).catch(
+      () => undefined,
+    );
+    return status?.garageVersion;
+  }
+
+  #json<T>(call: Call, shape: Shape): Promise<T | undefined> {
+    return this.#client.json<T>(call, (value) => hasShape(value, shape)).catch((error) => this.#explain(call, error));
+  }
+
+  async #send(call: Call): Promise<void> {
+    await this.#client.send(call).catch((error) => this.#explain(call, error));
+  }
+
+  async #explain({ operation }: Call, error: unknown): Promise<never> {
+    const failure = asFailure(error);
+    throw failure.reason === 'InvalidCredentials' ? await explainRefusal(this.#client, operation, failure) : error;
   }
 }

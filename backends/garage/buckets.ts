@@ -7,8 +7,10 @@ const isMark = (alias: string): boolean => alias.startsWith(`${RESERVED_NAME_PRE
 
 const INFO = new WeakMap<FoundBucket, GarageBucket>();
 
-/** The reply that a bucket was found in, which has most of its settings too. */
-export const infoBehind = (bucket: FoundBucket): GarageBucket | undefined => INFO.get(bucket);
+/** The reply that a bucket was found in has most of its settings too, which saves a call. */
+export async function infoOf(admin: GarageAdmin, name: string, found: FoundBucket | undefined): Promise<GarageBucket> {
+  return (found && INFO.get(found)) ?? admin.bucket(name);
+}
 
 export const namesOf = ({ globalAliases }: GarageBucket): string[] =>
   globalAliases.filter((alias) => !isMark(alias)).sort();

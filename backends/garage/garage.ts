@@ -10,21 +10,28 @@ import { S3Access } from './s3-access.ts';
 import { garageSettings } from './settings.ts';
 import { bucketObjects } from '../s3/objects.ts';
 import type { ExportedKey } from '../objects.ts';
+import { garageRules } from './rules.ts';
+import { GARAGE_RELEASES, refuseGarage1, versionsOf } from './versions.ts';
 
 function connect(s3: ApiClient, _listingReuseMs: number, adminEndpoint = ''): BackendParts {
   const admin = new GarageAdmin(adminEndpoint, s3.connection);
   const access = new S3Access(admin);
   const buckets = garageBuckets(admin);
+  const versions = versionsOf(admin);
   return {
     async check() {
-      const health = await admin.get<{ status: string }>('GetClusterHealth', {}, { status: 'string' });
+      const health = await admin
+        .get<{ status: string }>('GetClusterHealth', {}, { status: 'string' })
+        .catch((error) => refuseGarage1(admin, error));
       if (health?.status === 'unavailable')
         throw transient('ServerUnavailable', 'Garage has no quorum: check its nodes, and that a layout is applied');
+      await versions.fresh();
     },
+    versions: () => versions.recent(),
     // A cluster has no id, and needs none: a bucket's id is random, so it says which cluster it is on.
     serverId: () => Promise.resolve('garage'),
     buckets,
-    settings: garageSettings(s3, admin, access),
+    settings: { ...garageSettings(admin), ...garageRules(s3, admin, access, versions) },
     bucketSizes: (ids) => admin.bucketSizes(ids),
     keyring: (owner) => garageKeyring(admin, owner),
     foreignKeys: () => foreignKeysOn(admin),
@@ -57,6 +64,7 @@ function connect(s3: ApiClient, _listingReuseMs: number, adminEndpoint = ''): Ba
 export const garage: ServerKind = {
   capabilities: {
     title: 'Garage',
+    releases: GARAGE_RELEASES,
     defaultRegion: 'garage',
     usesToken: true,
     supports: ['quotas', 'lifecycle rules', 'abortIncompleteMultipartUpload', 'CORS rules', 'websites', 'aliases'],

@@ -2,7 +2,7 @@ import type { Keys } from '../backend.ts';
 import { keysOf, type GarageAdmin, type GarageBucket, type GarageGrant } from './admin.ts';
 import { WORKER_KEY, WorkerKeys } from './worker-keys.ts';
 
-/** `owner` can remove a bucket's mark, so only the worker's key ever gets it, and only where CORS needs it. */
+/** `owner` can remove a bucket's mark, so only the worker's key ever gets it, and only where lifecycle or CORS rules need it. */
 export type Right = 'read' | 'owner';
 
 const isWorkers = ({ name }: GarageGrant): boolean => name === WORKER_KEY;

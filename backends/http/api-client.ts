@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { isObject, type JsonObject } from '../../schemas/json.ts';
 import { LIMITS } from '../../schemas/limits.ts';
 import { networkFailure, storageFailure, unexpectedReply } from '../../failures/classify.ts';
-import type { ErrorRule } from '../../failures/server-errors.ts';
+import { ruleFor, type ErrorRule } from '../../failures/server-errors.ts';
 import { asFailure, Failure } from '../../failures/failure.ts';
 import { redact } from '../../failures/redact.ts';
 import type { Keys } from '../backend.ts';
@@ -26,6 +26,8 @@ export interface Call {
   isList?: boolean;
   /** The reply is someone's object, which may be of any type. */
   isObject?: boolean;
+  /** The server answers only once it has tried a remote, which it gives a minute. */
+  isSlow?: boolean;
   /** A key to send in place of the root key. */
   as?: Keys;
 }
@@ -95,8 +97,9 @@ export class ApiClient {
   async read<T>(call: Call, decode: (body: Buffer) => Promise<T | undefined> | T | undefined): Promise<T | undefined> {
     const decoded = async (reply: HttpReply | undefined): Promise<T | undefined> => {
       const value = reply && (await decode(reply.body));
-      if (reply && value === undefined) throw unexpectedReply(call.operation);
-      return value;
+      if (!reply || value !== undefined) return value;
+      const isNoContent = reply.status === 204;
+      throw unexpectedReply(call.operation).with(isNoContent ? { httpStatus: reply.status, emptyBody: true } : {});
     };
     if (!this.#longLists.has(call.operation)) {
       try {
@@ -135,6 +138,7 @@ export class ApiClient {
       headers: { ...call.headers },
       body: call.body,
       maxReplyBytes,
+      isSlow: call.isSlow,
     };
     const reply = await this.connection.transport(this.#authorize(request, keys));
     if (reply.status < 300) {
@@ -143,8 +147,10 @@ export class ApiClient {
       return reply;
     }
     const error = await serverErrorIn(reply.body);
-    if (error && reply.status < 500 && call.absent?.includes(error.code)) return undefined;
-    const failed = { status: reply.status, retryAfter: headerOf(reply, 'retry-after'), error };
+    const code = error && (ruleFor(this.#errors, call.operation, error)?.sameAs ?? error.code);
+    if (code && reply.status < 500 && call.absent?.includes(code)) return undefined;
+    const [retryAfter, server] = [headerOf(reply, 'retry-after'), headerOf(reply, 'server')];
+    const failed = { status: reply.status, retryAfter, server, error };
     const { severity, reason, message, details } = storageFailure(call.operation, failed, this.#errors);
     throw new Failure(severity, reason, redact(message, [keys.secretKey, ...(call.secrets ?? [])]), {
       ...details,

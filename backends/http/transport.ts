@@ -10,6 +10,8 @@ export interface HttpRequest {
   headers: Record<string, string>;
   body?: string | Buffer;
   maxReplyBytes: number;
+  /** It gets several times the usual deadline. */
+  isSlow?: boolean;
 }
 
 export interface HttpReply {
@@ -22,6 +24,8 @@ export type Transport = (request: HttpRequest) => Promise<HttpReply>;
 
 /** The code of a reply that passed `maxReplyBytes`. */
 export const TOO_LARGE = 'ReplyTooLarge';
+
+const SLOW_DEADLINES = 5;
 
 function tooLarge(origin: string, limit: number): Failure {
   const message = `the reply from ${origin} is larger than the limit of ${describeBytes(limit)}`;
@@ -82,11 +86,11 @@ export function exchange(
 export function httpTransport(deadlineMs: number, ca?: string, servername?: string): Transport {
   const tls = { ca, timeout: deadlineMs, ...(servername && { servername }) };
   const agents = new Map<string, Dispatcher>();
-  return (request) => {
+  return ({ isSlow, ...request }) => {
     const agent =
       agents.get(request.origin) ?? agentFor(proxyFor(request.origin), tls, { keepAliveMaxTimeout: 10_000 });
     agents.set(request.origin, agent);
-    return exchange(agent, request, deadlineMs);
+    return exchange(agent, request, isSlow ? SLOW_DEADLINES * deadlineMs : deadlineMs);
   };
 }
 

@@ -1,5 +1,5 @@
 import type { ErrorRule } from '../../failures/server-errors.ts';
-import { ADMIN_API_ERRORS, DESTINATION } from '../admin-api/errors.ts';
+import { ADMIN_API_ERRORS, DESTINATION, NO_USERS_WITH_LDAP } from '../admin-api/errors.ts';
 
 const CONNECTION = ['XMinioAdminReplicationRemoteConnectionError', 'RemoteDestinationNotFoundError'];
 
@@ -21,5 +21,23 @@ export const MINIO_ERRORS: ErrorRule[] = [
     advice: 'MinIO saves a target only while it can connect to it: start the target, or correct its address or Secret',
   },
   { codes: ['InvalidArgument'], message: /destination ARN does not exist/, means: ['transient', 'WaitingForTarget'] },
+  {
+    codes: ['XMinioIAMActionNotAllowed'],
+    operation: /^(write user|set user status|change group members|set group status)$/,
+    means: ['permanent', 'Unsupported'],
+    advice: NO_USERS_WITH_LDAP,
+  },
+  {
+    codes: ['InternalError', 'XMinioAdminNoSuchUser', 'XMinioLDAPExpectedLoginName'],
+    operation: /^add service account$/,
+    message: /find user DN|No policy set for user/,
+    means: ['permanent', 'WaitingForUser'],
+    advice: 'set user to the LDAP login name, not the DN, of someone who has a policy',
+  },
+  {
+    codes: ['XMinioAdminRemoteTargetDenyAdd', 'XMinioReplicationDenyEdit'],
+    means: ['permanent', 'Unsupported'],
+    advice: 'the server has site replication, and so takes no replication for one bucket: remove it',
+  },
   ...ADMIN_API_ERRORS,
 ];

@@ -35,6 +35,7 @@ function connect(client: ApiClient, listingReuseMs: number): BackendParts {
 export const minio: ServerKind = {
   capabilities: {
     title: 'MinIO',
+    releases: { oldest: '2024-02-06', newest: '2025-01-20', pattern: /(\d{4}-\d\d-\d\d)T/ },
     defaultRegion: 'us-east-1',
     usesToken: false,
     supports: [

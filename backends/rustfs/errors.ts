@@ -20,12 +20,33 @@ const TIER_ERRORS: ErrorRule[] = [
     mayBeBusy: true,
   },
   { codes: TIER_FAILED, message: /\block\b/i, means: ['transient', 'TiersBusy'] },
-  { codes: TIER_FAILED, message: /probe outcome is uncertain/, means: ['transient', 'RemoteUnusable'] },
+  // From 1.0 it writes a probe object to the remote, reads it back and deletes it, and keeps the remote's error to itself.
+  {
+    codes: TIER_FAILED,
+    message: /probe outcome is uncertain/,
+    means: ['transient', 'RemoteUnusable'],
+    advice:
+      "RustFS could not write, read and delete an object on the remote, and does not say why: check that the bucket exists, the tier's region, that the servers reach the endpoint and trust its certificate, and that the key may do all three",
+  },
+  {
+    codes: ['TierAddFailed', 'TierEditFailed'],
+    message: /Tier Perm Err$/,
+    means: ['permanent', 'RemoteRejected'],
+    advice:
+      "the remote takes the key and has the bucket, and refuses an object: check that it has the tier's storageClass, and that the bucket has room",
+  },
+  {
+    codes: TIER_FAILED_OR_INVALID,
+    message: /check tier configuration$/,
+    means: ['permanent', 'Unsupported'],
+    advice:
+      'the remote gives an object one version id when it is written and another, or none, when it is read, as Garage does, and RustFS refuses that: use type r2, which ignores version ids',
+  },
   {
     codes: TIER_FAILED_OR_INVALID,
     message: /endpoint is not allowed/,
     means: ['permanent', 'RemoteNotAllowed'],
-    advice: 'RustFS takes no loopback or private address for this type of tier: give the remote a DNS name',
+    advice: 'RustFS takes no loopback or private address for a tier: give the remote a DNS name',
   },
   {
     codes: TIER_FAILED,
@@ -41,8 +62,7 @@ const TIER_ERRORS: ErrorRule[] = [
     codes: TIER_FAILED_OR_INVALID,
     message: /Unable to setup remote tier|check tier configuration/i,
     means: ['permanent', 'Rejected'],
-    advice:
-      "the server cannot use the tier as it is written: check its endpoint, region and storageClass, and the Secret's form",
+    advice: 'RustFS cannot make a client from the tier and its Secret: correct what it names',
   },
   { codes: TIER_FAILED, message: /unsupported/i, means: ['permanent', 'Rejected'] },
   { codes: ['InvalidArgument'], message: /^invalid tier/, means: ['transient', 'WaitingForTier'] },
@@ -89,5 +109,15 @@ export const RUSTFS_ERRORS: ErrorRule[] = [
   },
   { codes: ['InternalError'], message: /^policy in use/, means: ['permanent', 'InUse'] },
   { codes: ['InternalError'], message: /^policy does not exist/, means: ['transient', 'WaitingForPolicy'] },
+  {
+    codes: INVALID,
+    message: /^service account not exist/,
+    sameAs: 'NoSuchResource',
+    means: ['transient', 'Progressing'],
+  },
+  { codes: INVALID, message: /^(user not found|target user not exist)/, means: ['transient', 'Progressing'] },
+  // The user, group or service account of a write went after it was read.
+  { codes: ['NoSuchResource'], means: ['transient', 'Progressing'] },
+  { codes: INVALID, message: /^iam not init/, means: ['transient', 'ServerUnavailable'] },
   ...ADMIN_API_ERRORS,
 ];

@@ -6,6 +6,18 @@ import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import { isObject, parseJson, type JsonObject } from '../../schemas/json.ts';
 import { Identities } from '../admin-api/identities.ts';
 
+/** Up to 1.0.0, a missing policy is an internal error. */
+function unlessMissing(error: unknown): undefined {
+  if (asFailure(error).reason !== 'WaitingForPolicy') throw error;
+  return undefined;
+}
+
+function documentIn({ policy }: JsonObject): JsonObject {
+  const document = typeof policy === 'string' ? parseJson(policy) : policy;
+  if (!isObject(document)) throw unexpectedReply('read policy');
+  return document;
+}
+
 /**
  * To list policies, RustFS reads them from disk and then replaces its cache with what it read. A policy that is
  * written meanwhile is forgotten, and one that is deleted meanwhile fails the listing. So we list rarely, and never
@@ -20,14 +32,8 @@ export class RustfsIdentities extends Identities {
   }
 
   override async readPolicy(name: string): Promise<JsonObject | undefined> {
-    try {
-      const { policy } = (await super.readPolicy(name)) ?? {};
-      const document = typeof policy === 'string' ? parseJson(policy) : policy;
-      if (isObject(document)) return document;
-      throw unexpectedReply('read policy');
-    } catch (error) {
-      if (asFailure(error).reason !== 'WaitingForPolicy') throw error;
-    }
+    const found = await super.readPolicy(name).catch(unlessMissing);
+    if (found) return documentIn(found);
     // Someone else's policy may only have been forgotten. One of our own is simply written again.
     return name.startsWith(RESERVED_NAME_PREFIX) ? undefined : (await this.listPolicies()).get(name);
   }

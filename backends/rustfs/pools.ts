@@ -15,6 +15,8 @@ interface ListedPool {
     objectsDecommissionedFailed?: number;
     bytesDecommissioned?: number;
     bytesDecommissionedFailed?: number;
+    unresolvedEntries?: unknown[];
+    capacityBlockedReason?: string | null;
   } | null;
 }
 
@@ -27,7 +29,14 @@ function decode({ cmdline: volumes, decommissionInfo: info }: ListedPool): Serve
     objectsFailed: info.objectsDecommissionedFailed ?? 0,
     bytesFailed: info.bytesDecommissionedFailed ?? 0,
   };
-  return defined({ volumes, state: ended ?? 'draining', startedAt: info.startTime ?? undefined, progress });
+  return defined({
+    volumes,
+    state: ended ?? 'draining',
+    startedAt: info.startTime ?? undefined,
+    progress,
+    unresolved: info.unresolvedEntries?.length,
+    waitsFor: info.capacityBlockedReason ?? undefined,
+  });
 }
 
 const isPoolList = (value: unknown): boolean =>

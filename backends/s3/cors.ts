@@ -9,7 +9,7 @@ const ROOT = 'CORSConfiguration';
 
 function ruleIn(rule: JsonObject): CorsRule {
   const texts = (name: string): string[] => asList(rule[name]).map(String);
-  const maxAge = textOf(rule, 'MaxAgeSeconds');
+  const maxAge = typeof rule.MaxAgeSeconds === 'number' ? String(rule.MaxAgeSeconds) : textOf(rule, 'MaxAgeSeconds');
   return defined({
     id: textOf(rule, 'ID') || undefined,
     allowedOrigins: texts('AllowedOrigin'),
@@ -20,10 +20,13 @@ function ruleIn(rule: JsonObject): CorsRule {
   });
 }
 
-export async function readCors(client: ApiClient, bucket: string, as?: Keys): Promise<CorsRule[] | undefined> {
-  const configuration = await client.xml({ ...readSubresource(bucket, 'cors', 'NoSuchCORSConfiguration'), as }, ROOT);
+export function corsRulesIn(configuration: JsonObject | undefined): CorsRule[] | undefined {
   const rules = elements(configuration, 'CORSRule').map(ruleIn);
   return rules.length > 0 ? rules : undefined;
+}
+
+export async function readCors(client: ApiClient, bucket: string, as?: Keys): Promise<CorsRule[] | undefined> {
+  return corsRulesIn(await client.xml({ ...readSubresource(bucket, 'cors', 'NoSuchCORSConfiguration'), as }, ROOT));
 }
 
 export async function writeCors(

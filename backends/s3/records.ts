@@ -19,13 +19,19 @@ export function s3Records(client: ApiClient, access: RecordAccess): RecordApi {
       const reply =
         key &&
         (await client.send({ operation: 'read heartbeat', method: 'GET', path: [bucket, OBJECT], absent, ...key }));
-      return reply && { text: reply.body.toString(), version: headerOf(reply, 'etag') ?? '' };
+      return (
+        reply && {
+          text: reply.body.toString(),
+          version: headerOf(reply, 'etag') ?? '',
+          versionId: headerOf(reply, 'x-amz-version-id'),
+        }
+      );
     },
     async write(bucket, text, replaces, lastCheck) {
       const key = await access.forWriting(bucket, !replaces);
       lastCheck?.();
       const headers: Record<string, string> = replaces ? { 'If-Match': replaces.version } : { 'If-None-Match': '*' };
-      await client.send({
+      const reply = await client.send({
         operation: 'write heartbeat',
         method: 'PUT',
         path: [bucket, OBJECT],
@@ -33,6 +39,16 @@ export function s3Records(client: ApiClient, access: RecordAccess): RecordApi {
         body: text,
         ...key,
       });
+      // Site replication turns versioning on, and every beat would stay for good.
+      const { versionId } = replaces ?? {};
+      if (!versionId || !reply || [undefined, versionId].includes(headerOf(reply, 'x-amz-version-id'))) return;
+      const old = {
+        operation: 'delete old heartbeat',
+        method: 'DELETE' as const,
+        path: [bucket, OBJECT],
+        query: { versionId },
+      };
+      await client.send({ ...old, ...key }).catch(() => undefined);
     },
   };
 }

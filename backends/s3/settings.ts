@@ -10,6 +10,11 @@ import type { Keys, SettingsApi } from '../backend.ts';
 import { readSubresource, writeSubresource } from './client.ts';
 import { OWNER_TAG, readTags, writeTags } from './tags.ts';
 
+export function lifecycleRulesIn(configuration: JsonObject): LifecycleRule[] | undefined {
+  const { rules = [] } = fromS3Names(configuration) as { rules?: LifecycleRule[] };
+  return rules.length > 0 ? canonicalRules(rules) : undefined;
+}
+
 export async function readLifecycle(
   client: ApiClient,
   bucket: string,
@@ -19,8 +24,7 @@ export async function readLifecycle(
     { ...readSubresource(bucket, 'lifecycle', 'NoSuchLifecycleConfiguration'), as },
     ...LIFECYCLE_ROOTS,
   );
-  const { rules = [] } = fromS3Names(content ?? {}) as { rules?: LifecycleRule[] };
-  return rules.length > 0 ? canonicalRules(rules) : undefined;
+  return lifecycleRulesIn(content ?? {});
 }
 
 export async function writeLifecycle(

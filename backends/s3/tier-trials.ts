@@ -7,6 +7,7 @@ import type { Trial, TrialApi } from '../backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { readSubresource } from './client.ts';
 import { readLifecycle, writeLifecycle } from './settings.ts';
+import { headerOf } from '../http/transport.ts';
 
 const contentOf = (attempt: string): string => `Tenantry sent this through a tier to see it work: ${attempt}\n`;
 
@@ -75,14 +76,21 @@ export class TierTrials implements TrialApi {
     );
   }
 
-  /** The server deletes the remote's copy too. */
+  /** The server deletes the remote's copy too. By version, because site replication turns versioning on. */
   async #deleteObjects(tier: string): Promise<void> {
-    for (const { attempt } of (await this.#objectsOf(tier)) ?? [])
+    for (const { attempt } of (await this.#objectsOf(tier)) ?? []) {
+      const path = [PROOF_BUCKET, tier, attempt];
+      const reply = await this.#client
+        .send({ operation: 'look at trial object', method: 'HEAD', path })
+        .catch(() => undefined);
+      const versionId = reply && headerOf(reply, 'x-amz-version-id');
       await this.#client.send({
         operation: 'delete trial object',
         method: 'DELETE',
-        path: [PROOF_BUCKET, tier, attempt],
+        path,
+        query: versionId ? { versionId } : {},
       });
+    }
   }
 
   async #rules(): Promise<LifecycleRule[]> {

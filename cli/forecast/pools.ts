@@ -10,6 +10,7 @@ import type { FindInput, Present } from './present.ts';
 import { podSecretsOf } from '../../functions/compose/servers/pod-secrets.ts';
 import { hasSameTemplate } from '../../functions/compose/servers/rollout.ts';
 import type { Result } from '../offline/results.ts';
+import { withGeneratedSecrets } from '../offline/generated-secrets.ts';
 
 export interface PoolForecast {
   changes: Change[];
@@ -75,7 +76,7 @@ export async function forecastPools(
   options: ComposeOptions,
 ): Promise<PoolForecast> {
   const composing = (tenant: Tenant, { children, related }: Omit<Observed, 'tenant'>): Desired =>
-    compose({ tenant, children, related, problems: [] }, new Date(), options);
+    compose({ tenant, children, related: withGeneratedSecrets(tenant, related), problems: [] }, new Date(), options);
   const unpaused = { ...now, metadata: { ...now.metadata, annotations: undefined } };
   const { children, related } = (await present.serversOf?.(now)) ?? {
     children: setsIn(composing(unpaused, { children: [], related: await secretsOf(now, present.input) }).children).map(

@@ -7,6 +7,7 @@ import type { ObjectStore } from '../../schemas/object-store.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
 import type { Tenant } from '../../schemas/tenant.ts';
 import type { Manifest, Manifests } from '../manifests/manifests.ts';
+import { withGeneratedSecrets } from './generated-secrets.ts';
 
 /** A store or an item, with the way back to where it was written. */
 export interface Target<T> {
@@ -25,7 +26,11 @@ export function childrenOf(tenant: Tenant, { inputs }: Manifests, options: Compo
     .filter(({ metadata }) => metadata.namespace === tenant.metadata.namespace);
   // A pause is for the controllers in a cluster.
   const unpaused = { ...tenant, metadata: { ...tenant.metadata, annotations: undefined } };
-  return compose({ tenant: unpaused, children: [], related, problems: [] }, new Date(), options).children;
+  return compose(
+    { tenant: unpaused, children: [], related: withGeneratedSecrets(tenant, related), problems: [] },
+    new Date(),
+    options,
+  ).children;
 }
 
 function target<T>(object: T, manifest: Manifest, pathOfSpec: (field: Path) => Path): Target<T> {

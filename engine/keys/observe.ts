@@ -1,6 +1,6 @@
 import type { Backend, Keys } from '../../backends/backend.ts';
 import { UNLISTED_KEYS, type FoundKey } from '../../backends/keyring.ts';
-import { asFailure, type Failure } from '../../failures/failure.ts';
+import { asFailure, together, type Failure } from '../../failures/failure.ts';
 import type { KeyRecord, KeyStatus } from '../../schemas/keys.ts';
 import type { ConnectionSecret, Context } from '../reconciler.ts';
 import type { DesiredKey } from './desired.ts';
@@ -16,7 +16,7 @@ export interface ObservedKeys {
   /** The key in the Secret: a generated one if it is ours and has that secret, or whatever has a brought key's id. */
   current: (SeenKey & { keys: Keys }) | undefined;
   others: SeenKey[];
-  /** Why `others` is known to be incomplete. */
+  /** Why `others` is known to be incomplete, or in part assumed. */
   unlisted?: Failure;
   hasRemains: boolean;
   server: Pick<Backend, 'endpoint' | 'region' | 'publicEndpoint' | 'ca'>;
@@ -77,6 +77,18 @@ async function unrecorded(
   return found.filter(({ accessKeyId }) => !status.keys?.some((known) => known.accessKeyId === accessKeyId));
 }
 
+/** The worst that a key can be, which is what one that cannot be read is taken for. */
+const UNREAD: FoundKey = { enabled: true, grants: undefined, hasOtherRights: true, isOnRing: true };
+
+/** A refusal of one call, which says nothing of how the others will fare. */
+function isAboutOneCall({ details }: Failure): boolean {
+  return details.code === UNLISTED_KEYS || (details.httpStatus !== undefined && details.retryAfterMs === undefined);
+}
+
+function mayHaveToClose({ disabled, onlyNarrows }: DesiredKey, { keys = [] }: KeyStatus): boolean {
+  return Boolean(disabled) || Boolean(onlyNarrows) || keys.length > 1;
+}
+
 /** `whenKeyless`: how hard to look while the Secret has no key of ours. */
 export async function observeKeys(
   desired: DesiredKey,
@@ -88,35 +100,46 @@ export async function observeKeys(
   const secret = desired.secret && (await connectionSecrets?.read(desired.secret.name));
   const keys = desired.brought ?? keysIn(secret);
   if (keys) inputs.secrets.push(keys.secretKey);
-  const current = keys && (await readCurrent(desired, keys, status, context));
+  const current = await (keys && readCurrent(desired, keys, status, context))?.catch((error: unknown) => {
+    throw asFailure(error).with({ leavesExposed: mayHaveToClose(desired, status) });
+  });
   const isInDoubt = status.issuing !== undefined || !mode.remembers;
   const search = isInDoubt ? 'thorough' : current ? 'none' : whenKeyless;
+  const endsAll = !wantsKey(desired) && !desired.onlyNarrows;
+
+  // Whatever else the server refuses to tell, the keys that are known must still be narrowed and revoked.
+  const unread: Failure[] = [];
+  const goOn = (error: unknown, leavesExposed: boolean): undefined => {
+    if (!isAboutOneCall(asFailure(error))) throw error;
+    unread.push(asFailure(error).with({ leavesExposed }));
+  };
 
   const at = new Date();
   const others: SeenKey[] = [];
-  let unlisted: Failure | undefined;
-  const strangers = await unrecorded(desired, status, search, context).catch((error: unknown) => {
-    // The keys that are known must still be narrowed and revoked.
-    if (asFailure(error).details.code !== UNLISTED_KEYS) throw error;
-    unlisted = asFailure(error);
-    return [];
-  });
-  for (const record of [...(status.keys ?? []), ...strangers]) {
+  const strangers = await unrecorded(desired, status, search, context).catch((error) =>
+    goOn(error, endsAll && search === 'thorough'),
+  );
+  for (const record of [...(status.keys ?? []), ...(strangers ?? [])]) {
     if (record.accessKeyId === current?.accessKeyId && record.parent === current.parent) continue;
     const ring = backend.keyring(desired.owner, record.parent);
-    const found = await ring.read(record.accessKeyId);
+    const isOver = overlapEnd(record, desired, at) <= at.getTime();
+    const found = await ring.read(record.accessKeyId).catch((error: unknown) => {
+      goOn(error, true);
+      const surelyEnds = endsAll || (current !== undefined && isOver && !desired.onlyNarrows);
+      return surelyEnds && !record.brought ? UNREAD : undefined;
+    });
     if (!found || (record.brought && !hasRights(found) && (record.parent ?? !found.isOnRing))) continue;
-    const isEnding = !record.brought && (!current || overlapEnd(record, desired, at) <= at.getTime());
+    const isEnding = !record.brought && (!current || isOver);
     const dependents = isEnding ? await ring.dependentsOf?.(record.accessKeyId).catch(() => []) : [];
     others.push({ ...record, found, dependents });
   }
-  const mayHaveRemains = !wantsKey(desired) && !desired.onlyNarrows && search === 'thorough';
-  const hasRemains = mayHaveRemains && ((await backend.keyring(desired.owner).remains?.exist()) ?? false);
+  const remains = endsAll && search === 'thorough' ? backend.keyring(desired.owner).remains : undefined;
+  const hasRemains = (await remains?.exist().catch((error) => goOn(error, false))) ?? false;
   return {
     secret,
     current,
     others,
-    unlisted,
+    unlisted: together(unread),
     hasRemains,
     server: backend,
     mayReplaceLost: mode.replacesLostKeys,

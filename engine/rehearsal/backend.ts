@@ -13,6 +13,8 @@ export function rehearsedBackend(real: Backend, notes: Notebook): Backend {
     ...{ capabilities, endpoint, region, publicEndpoint, ca },
     check: () => notes.ask('check', () => real.check()),
     serverId: () => notes.ask('id', () => real.serverId()),
+    versions: () => notes.ask('versions', () => real.versions()),
+    usesLdap: async () => (await real.usesLdap?.()) ?? false,
     rootAccessKey: () => real.rootAccessKey(),
     buckets: rehearsedBuckets(real.buckets, notes),
     settings: rehearsedSettings(real.settings, notes),

@@ -14,7 +14,6 @@ export function rehearsedTiers(real: TierApi, notes: Notebook): TierApi {
       readsBack: () => Promise.resolve(true),
       clear: (tier) => notes.write('trial', tier, undefined),
     },
-    serverVersions: () => notes.ask('versions', () => real.serverVersions()),
     cannotWork: (tier) => real.cannotWork(tier),
     whyNotMoved: (tier) => real.whyNotMoved(tier),
     sizes: notRehearsed,

@@ -5,15 +5,17 @@ import { countItems } from '../../schemas/tenant.ts';
 import { formatProblems, validateResource } from '../../schemas/validate.ts';
 import { annotateStore, inOrder, isItem, keep } from './children.ts';
 import { Lookup, type ComposeOptions, type Desired, type Observed } from './observed.ts';
-import { composeProvisioning, itemName } from './provisioning.ts';
+import { composeProvisioning, itemName, storeChild } from './provisioning.ts';
 import { readiness } from './readiness.ts';
 import { Report } from './report.ts';
 import { retiredPools } from './servers/decommission.ts';
 import { refusePoolChange } from './servers/growth.ts';
 import { Layout } from './servers/layout.ts';
-import { composeServers } from './servers/servers.ts';
+import { composeServers, generatingStore } from './servers/servers.ts';
 import { resumed } from './servers/stages.ts';
 import { Workload } from './servers/workload.ts';
+import { asList } from '../../schemas/json.ts';
+import { backUpCondition, generationFor, type Generation } from './servers/generated-secrets.ts';
 
 /** Changes nothing: hosts delete what a response omits. */
 function hold({ tenant, children }: Observed, why: Verdict, now: Date): Desired {
@@ -24,25 +26,38 @@ function hold({ tenant, children }: Observed, why: Verdict, now: Date): Desired 
   return report.respond(tenant, isPaused(tenant) ? keep(existing) : resumed(keep(existing)), now, why);
 }
 
+/** The store asks the worker for the Secrets. No StatefulSet is made until they exist, so no volume is claimed either. */
+function awaitSecrets({ tenant, awaited }: Generation, layout: Layout, existing: Lookup, now: Date): Desired {
+  const store = storeChild(tenant, generatingStore(layout, awaited));
+  const state = readiness(store, existing.get('ObjectStore', tenant.metadata.name));
+  const isStuck = ['VolumesExist', 'KubernetesRefused', 'KubernetesUnavailable'].includes(state.reason);
+  const waiting = verdict('Pending', 'Progressing', 'waiting for the worker to generate the root key');
+  const others = inOrder(existing.all).filter(({ kind }) => kind !== 'ObjectStore');
+  return new Report().respond(tenant, [store, ...keep(others)], now, isStuck ? state : waiting);
+}
+
 /** The children that a Tenant should have, and its status. Equal arguments give equal results. */
 export function compose(observed: Observed, now: Date, options: ComposeOptions = {}): Desired {
-  const { tenant } = observed;
-  if (isPaused(tenant)) {
+  if (isPaused(observed.tenant)) {
     const held = hold(observed, verdict('Pending', 'Paused', PAUSED_MESSAGE), now);
     return { ...held, children: annotateStore(held.children, PAUSED_ANNOTATION) };
   }
-  const problems = observed.problems ?? validateResource('Tenant', tenant);
+  const problems = observed.problems ?? validateResource('Tenant', observed.tenant);
   if (problems.length > 0) return hold(observed, verdict('Failed', 'InvalidSpec', formatProblems(problems)), now);
 
   const existing = new Lookup(observed.children);
   const related = new Lookup(observed.related);
-  const workload = new Workload(tenant.metadata.name, existing, related, now);
+  const workload = new Workload(observed.tenant.metadata.name, existing, related, now);
+  const generation = generationFor(observed.tenant, workload, related);
+  const { tenant } = generation;
   const store = existing.get('ObjectStore', tenant.metadata.name) as ObjectStore | undefined;
   const layout = new Layout(tenant, options, retiredPools(new Layout(tenant, options), store, workload));
   const refusal = refusePoolChange(layout, workload);
   if (refusal) return hold(observed, verdict('Failed', 'PoolChangeRefused', refusal), now);
+  if (generation.awaited.length > 0) return awaitSecrets(generation, layout, existing, now);
 
   const report = new Report();
+  report.conditions.push(...backUpCondition(generation));
   const { external, credsSecret } = tenant.spec;
   if (external && credsSecret) {
     return report.respond(
@@ -63,6 +78,7 @@ export function compose(observed: Observed, now: Date, options: ComposeOptions =
   }
   report.conditions.push(condition('Provisionable', false, access.reason, access.message));
   if (countItems(tenant.spec) > 0) report.add('items', access);
-  const provisioned = [...existing.ofKind('ObjectStore'), ...inOrder(existing.all.filter(isItem))];
+  const hasOnlyGenerated = store?.spec.servers?.generate !== undefined;
+  const provisioned = [...(hasOnlyGenerated ? [] : asList(store)), ...inOrder(existing.all.filter(isItem))];
   return report.respond(tenant, [...children, ...keep(provisioned)], now);
 }

@@ -4,6 +4,8 @@ import { ITEMS } from '../../schemas/items/all.ts';
 import type { Tenant } from '../../schemas/tenant.ts';
 import { validateResource } from '../../schemas/validate.ts';
 import { podSecretsOf } from './servers/pod-secrets.ts';
+import { generatedSecretName } from '../../schemas/generated-secrets.ts';
+import { generableSecrets } from './servers/generated-secrets.ts';
 
 export interface NamedInput extends InputName {
   /** Whether compose() looks at the data. For the others, metadata is enough. */
@@ -22,5 +24,9 @@ export function namedInputs(tenant: Tenant, problems: Problem[] = validateResour
   for (const descriptor of Object.values(ITEMS))
     for (const entry of spec[descriptor.list] ?? []) add(descriptor.inputs(entry), false);
   if (spec.pools) add(named('Secret', ...podSecretsOf(spec).map((secret) => secret.name)), true);
+  add(
+    named('Secret', ...generableSecrets(tenant).map((secret) => generatedSecretName(tenant.metadata.name, secret))),
+    true,
+  );
   return [...inputs.values()];
 }

@@ -24,6 +24,13 @@ export function itemChildren(tenant: Tenant): KubeObject[] {
   );
 }
 
+export function storeChild(tenant: Tenant, server: ObjectStoreSpec): KubeObject {
+  const { metadata, spec } = tenant;
+  const content = { ...server, sharing: spec.sharing, publicEndpoint: spec.publicEndpoint ?? server.publicEndpoint };
+  const store = child(tenant, 'ObjectStore', metadata.name, defined(content));
+  return annotated(store, { [SHARD_ANNOTATION]: metadata.annotations?.[SHARD_ANNOTATION] });
+}
+
 /** The ObjectStore and the items, each reported as it stands. */
 export function composeProvisioning(
   tenant: Tenant,
@@ -33,18 +40,7 @@ export function composeProvisioning(
   report: Report,
 ): KubeObject[] {
   const { name } = tenant.metadata;
-  const shard = tenant.metadata.annotations?.[SHARD_ANNOTATION];
-  const unpinned = child(
-    tenant,
-    'ObjectStore',
-    name,
-    defined({
-      ...server,
-      sharing: tenant.spec.sharing,
-      publicEndpoint: tenant.spec.publicEndpoint ?? server.publicEndpoint,
-    }),
-  );
-  const store = annotated(unpinned, { [SHARD_ANNOTATION]: shard });
+  const store = storeChild(tenant, server);
   // Servers with nothing to provision are ready whether or not the worker can reach them.
   if (tenant.spec.external || tenant.spec.sharing || countItems(tenant.spec) > 0) {
     report.add('store', readiness(store, existing.get('ObjectStore', name), related));

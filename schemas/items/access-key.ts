@@ -62,7 +62,7 @@ const fields = {
   user: optional(
     constrained(
       text(
-        "Make it a service account of this user: a declared user's name, or an access key. For the store's own namespace.",
+        "Make it a service account of this user: a declared user's name, an access key, or an LDAP login name. For the store's own namespace.",
         { pattern: '^\\S+$', maxLength: 128, hint: 'use no spaces' },
       ),
       notReserved,

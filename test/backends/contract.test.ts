@@ -6,17 +6,14 @@ import { startFakeRustfs } from '../support/fake-rustfs.ts';
 import { stopAll } from '../support/processes.ts';
 import { backendFor, startGarage, startMinio, startRustfs } from '../support/servers.ts';
 import { without } from '../support/tools.ts';
-import { identitySuite } from './identity-suite.ts';
-import { backendSuite } from './suite.ts';
-import { tierSuite } from './tier-suite.ts';
-import { keyringSuite } from './keyring-suite.ts';
-import { objectNameSuite } from './object-name-suite.ts';
+import { contract } from './contract.ts';
 
 after(stopAll);
 
 function linkFakes({ admin }, remote) {
-  admin.remotes.set(remote.endpoint, { secrets: [remote.keys.secretkey], buckets: remote.buckets });
+  admin.remotes.set('http://remote.test:9000', { secrets: [remote.keys.secretkey], buckets: remote.buckets });
   admin.slow = true;
+  return 'http://remote.test:9000';
 }
 
 const KINDS = [
@@ -28,15 +25,7 @@ const KINDS = [
 const servers = await Promise.all(KINDS.map(([, start, skip]) => skip || start()));
 
 for (const [index, [title, start, skip]] of KINDS.entries()) {
-  const server = servers[index];
-  describe(title, { skip }, () => {
-    const [backend, isFake] = [backendFor(server), start === startFakeRustfs];
-    backendSuite(server, backend, start);
-    keyringSuite(server, backend, isFake);
-    if (!isFake) objectNameSuite(backend);
-    if (backend.identities) identitySuite(server, backend, isFake);
-    if (backend.tiers) describe('tiers', () => tierSuite(start, isFake ? linkFakes : undefined));
-  });
+  describe(title, { skip }, () => contract(servers[index], start, start === startFakeRustfs ? linkFakes : undefined));
 }
 
 test('fake RustFS takes every type of tier with exactly its fields, and a new key for each', async () => {

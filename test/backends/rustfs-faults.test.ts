@@ -5,6 +5,8 @@ import { startFakeRustfs } from '../support/fake-rustfs.ts';
 import { allow } from '../support/manifests.ts';
 import { afterDoing, behindProxy, s3Error } from '../support/proxy.ts';
 import { backendFor } from '../support/servers.ts';
+import { httpTransport } from '../../backends/http/transport.ts';
+import { advanceDecommissions } from '../../engine/decommission.ts';
 
 const REMOTE = 'https://remote.example.com';
 const KEYS = { accessKey: 'id', secretKey: 'first' };
@@ -56,8 +58,8 @@ test('policies are not listed to read one that exists, and never while one is be
   assert.equal(most, 1);
 });
 
-for (const version of ['2026-08-01T00:00:00Z@1.0.0-rc.3', '2026-09-16T00:00:00Z@1.0.0']) {
-  const isNew = version.endsWith('@1.0.0');
+for (const version of ['2026-08-01T00:00:00Z@1.0.0-rc.3', '@1.0.1']) {
+  const isNew = version.endsWith('@1.0.1');
   test(`the fake of ${version} takes a new gcs key, and an s3 tier with a port is ${isNew ? 'tried' : 'refused'}`, async () => {
     const { server, tiers } = await setUp(version);
     await tiers.add(tierOf('gcs'), KEYS, false);
@@ -71,3 +73,23 @@ for (const version of ['2026-08-01T00:00:00Z@1.0.0-rc.3', '2026-09-16T00:00:00Z@
     assert.deepEqual(await tiers.sizes(), [{ name: 'COLD', bytes: 7, objects: 1 }]);
   });
 }
+
+for (const [what, more] of Object.entries({ blocked: {}, 'with unresolved entries': { unresolvedEntries: [{}] } })) {
+  test(`a failed decommission, ${what}, starts again on a new request`, async () => {
+    const { server, pools } = await setUp();
+    server.admin.pools = [{ cmdline: 'old', decommissionInfo: { failed: true, ...more } }, { cmdline: 'new' }];
+    const request = { volumes: 'old', requestId: 'second', action: 'Start' };
+    await advanceDecommissions(pools, [request], [{ volumes: 'old', requestId: 'first', phase: 'Failed' }]);
+    assert.equal((await pools.list())[0].state, 'draining');
+  });
+}
+
+test("a server that waits long for a tier's remote is waited for, and then the remote is blamed", async () => {
+  const { proxy } = await setUp();
+  const { tiers } = backendFor({ ...proxy, transport: httpTransport(1000) });
+  const refusal = s3Error(500, 'TierAddFailed', 'tier add failed. Tier Perm Err');
+  proxy.fail(/^PUT .*tier/, (response) => sleep(1200).then(() => refusal(response)));
+  await assert.rejects(tiers.add(tierOf('s3'), KEYS, false), { reason: 'RemoteRejected', message: /storageClass/ });
+  proxy.fail(/^GET .*tier\/COLD/, () => undefined);
+  await assert.rejects(tiers.verify('COLD'), { reason: 'RemoteUnreachable' });
+});

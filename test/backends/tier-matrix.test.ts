@@ -1,13 +1,12 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
-import { hostname } from 'node:os';
 import { after, describe, test } from 'node:test';
 import { newCa } from '../support/certificates.ts';
 import { asStream, resource, secret, unique } from '../support/manifests.ts';
 import { eventually, stopAll, tempFile, tenantry } from '../support/processes.ts';
 import { startProxy } from '../support/proxy.ts';
 import { s3Client } from '../support/s3.ts';
-import { backendFor, startGarage, startMinio, startRustfs } from '../support/servers.ts';
+import { backendFor, byName, startGarage, startMinio, startRustfs } from '../support/servers.ts';
 import { without } from '../support/tools.ts';
 
 after(stopAll);
@@ -52,20 +51,14 @@ const SOURCES = { MinIO: startMinio, RustFS: startRustfs };
 const remoteOf = (name) => once(`to ${name}`, name === 'Garage' ? garageWithKey : () => withColdBucket(SOURCES[name]));
 
 const ca = newCa();
-const OPAQUE_VERSIONS = {
-  RUSTFS_TIER_REMOTE_VERSION_STATE_WRITE: true,
-  RUSTFS_TIER_REMOTE_VERSION_STATE_FLEET_CONFIRMED: true,
-};
+const sourceOf = (name) =>
+  once(`from ${name}`, () => SOURCES[name]({ more: { SSL_CERT_FILE: tempFile('ca.crt', ca.pem) } }));
 
-function sourceOf(name, setUp) {
-  const hasVariables = setUp.includes('both variables');
-  const more = { SSL_CERT_FILE: tempFile('ca.crt', ca.pem), ...(hasVariables && OPAQUE_VERSIONS) };
-  return once(`from ${name} ${hasVariables}`, () => SOURCES[name]({ more }));
-}
-
-/** For type s3, RustFS takes neither a loopback address nor a port. */
-function onUsualPort({ endpoint }, isSecure) {
-  return startProxy(endpoint, isSecure && ca.issue(hostname()), { host: hostname(), port: isSecure ? 443 : 80 });
+async function addressOf({ endpoint }, from, isSecure) {
+  const { url } = isSecure
+    ? await startProxy(endpoint, ca.issue(new URL(byName(endpoint)).hostname))
+    : { url: endpoint };
+  return from === 'RustFS' ? byName(url) : url;
 }
 
 async function apply({ external, keys }, remote, spec) {
@@ -89,19 +82,12 @@ describe('each type of tier, from each server to each', () => {
     test(
       `${from} to ${to} as ${type}${setUp && ` with ${setUp}`}: plain ${expected[0]}, SSE-S3 ${expected[1]}`,
       { skip },
-      async (t) => {
-        const [source, remote] = await Promise.all([sourceOf(from, setUp), remoteOf(to)]);
-        const proxy =
-          from === 'RustFS' &&
-          type === 's3' &&
-          (await onUsualPort(remote, setUp.includes('HTTPS')).catch((error) => error));
-        if (proxy instanceof Error) return t.skip(`ports 80 and 443 are needed: ${proxy.code}`);
-        if (proxy) t.after(proxy.close);
-
+      async () => {
+        const [source, remote] = await Promise.all([sourceOf(from), remoteOf(to)]);
         const stem = unique(`${from}-${type}-${to}`).toLowerCase();
         const name = stem.toUpperCase();
         const target = {
-          endpoint: proxy.url ?? remote.endpoint,
+          endpoint: await addressOf(remote, from, setUp.includes('HTTPS')),
           bucket: 'cold',
           prefix: `${stem}/`,
           region: remote.region,
@@ -110,7 +96,7 @@ describe('each type of tier, from each server to each', () => {
         const proved = await apply(source, remote, { tiers: [{ ...tier, proof: { timeoutSeconds: WAIT_SECONDS } }] });
         const said = proved.code === 0 ? 'moves' : /did not move/.test(proved.stderr) ? 'stays' : 'refused';
         assert.equal(said, expected[0], proved.stderr);
-        if (said === 'refused') return;
+        if (said === 'refused') return assert.match(proved.stderr, /as Garage does.*use type r2/);
         const onRemote = async () => (await remote.s3.keysIn('cold')).filter((key) => key.startsWith(target.prefix));
         await eventually(async () => assert.deepEqual(await onRemote(), []), 180_000, 500);
 

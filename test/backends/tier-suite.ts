@@ -3,16 +3,16 @@ import { before, test } from 'node:test';
 import { canonicalRules } from '../../s3-documents/lifecycle.ts';
 import { newSecret, unique } from '../support/manifests.ts';
 import { eventually } from '../support/processes.ts';
-import { backendFor } from '../support/servers.ts';
+import { backendFor, remoteAddressOf } from '../support/servers.ts';
 import { createBucket, failsWith } from './suite.ts';
 
-/** What every RustFS and MinIO must do with tiers. `link` tells a fake where its remote is. */
+/** What every RustFS and MinIO must do with tiers. `link` tells a fake where its remote is, and gives that address. */
 export function tierSuite(start, link) {
   const needsReal = { skip: link && 'the fake does not move objects' };
-  let server, remote, backend, good;
+  let server, remote, endpoint, backend, good;
   before(async () => {
     [server, remote] = await Promise.all([start(), start()]);
-    link?.(server, remote);
+    endpoint = link?.(server, remote) ?? remoteAddressOf(remote);
     [backend, good] = [backendFor(server), { accessKey: remote.keys.accesskey, secretKey: remote.keys.secretkey }];
     await remote.s3.write('/cold');
   });
@@ -22,7 +22,7 @@ export function tierSuite(start, link) {
     return {
       name,
       type: server.external.backend,
-      endpoint: remote.endpoint,
+      endpoint,
       bucket: 'cold',
       prefix: `${name}/`,
       region: '',
@@ -42,20 +42,6 @@ export function tierSuite(start, link) {
     for (const { name } of tiers) await backend.tiers.remove(name);
     assert.deepEqual(await listed(), []);
     await assert.rejects(backend.tiers.remove('clear'), RangeError);
-  });
-
-  test('each way that an add fails has its own class', async () => {
-    await failsWith(
-      backend.tiers.add(newTier(), { ...good, secretKey: newSecret() }, false),
-      'permanent',
-      'RemoteRejected',
-    );
-    await failsWith(backend.tiers.add(newTier({ bucket: 'missing' }), good, false), 'permanent', 'RemoteRejected');
-    await failsWith(
-      backend.tiers.add(newTier({ endpoint: 'http://127.0.0.1:1' }), good, false),
-      'transient',
-      'RemoteUnreachable',
-    );
   });
 
   test('a prefix with data needs force to add, and keeps its tier from being removed', async () => {

@@ -63,6 +63,43 @@ async function setUp(spec) {
   return { name, tenant, setOf, playKubelet, settle };
 }
 
+test('a Tenant with no Secrets gets them once, and they outlive it', async () => {
+  const { name, tenant, setOf, settle } = await setUp({ rpcSecret: undefined, pools: [pool('a')] });
+  const generated = async () =>
+    (await kube.list('Secret', name)).filter(({ metadata }) => /generated/.test(metadata.name));
+  await kube.apply(tenant);
+  assert.equal(conditionOf(await settle(tenant, 'a'), 'SecretsGenerated').reason, 'BackUpSecrets');
+  const first = await generated();
+  assert.deepEqual(
+    first.map(({ metadata }) => metadata.ownerReferences),
+    [undefined, undefined],
+  );
+  const values = first.flatMap((found) => Object.values(valuesOf(found)));
+  assert.equal(new Set(values.filter((value) => value.length >= 20)).size, 3);
+  const told = JSON.stringify([
+    await kube.get(tenant),
+    await setOf('a'),
+    await kube.list('Event', name),
+    world.worker.output,
+  ]);
+  assert.ok(values.every((value) => !told.includes(value)));
+
+  await kube.delete(tenant);
+  await kube.gone(tenant);
+  await kube.apply(tenant);
+  await settle(tenant, 'a');
+  assert.deepEqual(await generated(), first);
+});
+
+test('no key is generated for a claim that a pool would take, even one without labels', async () => {
+  const { name, tenant } = await setUp({ rpcSecret: undefined, pools: [pool('a')] });
+  const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
+  await kube.apply({ ...ref('PersistentVolumeClaim', name, 'vol-1-prod-a-3'), spec });
+  const { message } = await kube.reaches(await kube.apply(tenant), 'Failed', 'VolumesExist');
+  assert.match(message, /vol-1-prod-a-3 exists: restore that Secret, or set spec.credsSecret/);
+  assert.deepEqual([(await kube.list('Secret', name)).length, await kube.list('StatefulSet', name)], [1, []]);
+});
+
 test('pools go Pending, then Ready, then quiet; they grow, and refuse to shrink', async () => {
   const { name, tenant, setOf, playKubelet, settle } = await setUp({
     pools: [pool('a')],
@@ -72,7 +109,7 @@ test('pools go Pending, then Ready, then quiet; they grow, and refuse to shrink'
   await playKubelet('a', 3);
   await eventually(async () =>
     assert.deepEqual((await kube.get(tenant)).status.pools, [
-      { name: 'a', servers: 4, readyServers: 3, spareServers: 1, image: 'rustfs/rustfs:1.0.0' },
+      { name: 'a', servers: 4, readyServers: 3, spareServers: 1, image: 'rustfs/rustfs:1.0.1' },
     ]),
   );
   await playKubelet('a', 4);
@@ -318,11 +355,13 @@ test(
     const files = readdirSync(OPERATOR_EXAMPLES)
       .filter((file) => file.endsWith('.yaml'))
       .map((file) => join(OPERATOR_EXAMPLES, file));
-    // Most of them name no key, without which several servers do not start.
     const tenants = files
       .flatMap((file) => loadAll(readFileSync(file, 'utf8')))
-      .filter((found) => found?.kind === 'Tenant')
-      .map((found) => ({ ...found, spec: { credsSecret: { name: 'root' }, ...found.spec } }));
+      .filter((found) => found?.kind === 'Tenant');
+    for (const file of files) {
+      const { code, stderr } = await tenantry(['validate', file]);
+      assert.equal(code, 0, stderr);
+    }
     for (const flags of [[], ['--openshift']]) {
       const children = JSON.parse(
         (await tenantry(['render', '-o', 'json', ...flags, '-'], { input: asStream(tenants) })).stdout,

@@ -2,10 +2,15 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { HOSTS } from '../support/hosts.ts';
 import { ref } from '../support/kube.ts';
-import { newKeys, secret } from '../support/manifests.ts';
+import { newKeys, resource, secret, valuesOf } from '../support/manifests.ts';
 import { behindProxy } from '../support/proxy.ts';
 import { backendFor, startMinio } from '../support/servers.ts';
-import { QUICK, startWorld } from '../support/world.ts';
+import { conditionOf, QUICK, startWorld } from '../support/world.ts';
+import { ITEMS } from '../../schemas/items/all.ts';
+import { everyKind } from '../support/every-kind.ts';
+import { eventually } from '../support/processes.ts';
+import { clientFrom, s3Client } from '../support/s3.ts';
+import { startWebhook } from '../support/webhook.ts';
 
 for (const [host, skip] of Object.entries(HOSTS)) {
   test(
@@ -40,4 +45,35 @@ for (const [host, skip] of Object.entries(HOSTS)) {
       assert.equal(await backendFor(minio).buckets.findByName('data'), undefined);
     },
   );
+
+  test(`under ${host}, a Tenant with every kind works, and one with no Secrets gets them`, { skip }, async (t) => {
+    const [world, minio, cold, hook] = await Promise.all([
+      startWorld({ host, controllers: true, env: QUICK }),
+      startMinio(),
+      startMinio(),
+      startWebhook(),
+    ]);
+    t.after(() => world.stop());
+    const [{ kube }, space, app] = [world, await world.space(minio), newKeys()];
+    await cold.s3.write('/cold');
+    await kube.apply(secret(space.name, 'app', app), secret(space.name, 'cold', cold.keys));
+    const lists = everyKind({ type: 'minio', minio: { endpoint: cold.endpoint, bucket: 'cold' } }, hook.origin);
+    assert.deepEqual(new Set(Object.keys(lists)), new Set(Object.values(ITEMS).map(({ list }) => list)));
+    await kube.ready(await kube.apply(space.tenant(lists)));
+    const { serverVersion, conditions } = (await kube.get(ref('ObjectStore', space.name, 'prod'))).status;
+    assert.deepEqual([serverVersion, conditionOf({ conditions }, 'VersionTested').status], ['2025-01-20', 'True']);
+
+    await s3Client(minio.endpoint, app).write('/data/cold/object', 'text');
+    await eventually(async () => (await minio.s3.storageClass('/data/cold/object')) === 'COLD');
+    await eventually(() => hook.eventFor('data/cold/object'));
+    const reader = clientFrom(valuesOf(await kube.get(ref('Secret', space.name, 'reader'))));
+    assert.equal(await reader.read('/data/cold/object'), 'text');
+
+    const pools = [{ name: 'a', servers: 4, persistence: { volumesPerServer: 1 } }];
+    const pooled = await kube.apply(resource('Tenant', space.name, 'own', { pools }));
+    const status = await kube.reaches(pooled, 'Pending', 'ServersNotReady');
+    assert.match(conditionOf(status, 'SecretsGenerated').message, /own-generated-root and own-generated-rpc/);
+    for (const name of ['own-generated-root', 'own-generated-rpc'])
+      assert.ok(await kube.get(ref('Secret', space.name, name)));
+  });
 }

@@ -10,8 +10,9 @@ const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'))
 const packageChart = (...args) =>
   run(process.execPath, ['--import', 'tsx', 'scripts/package-chart.ts', ...args], { cwd: ROOT });
 
-test('actionlint and shellcheck find no fault in the release workflow, or in the example', async () => {
-  const args = ['-shellcheck', tool('shellcheck'), '.github/workflows/release.yaml', 'examples/pull-request/plan.yaml'];
+test('actionlint and shellcheck find no fault in the workflows, or in the example', async () => {
+  const workflows = readdirSync(join(ROOT, '.github/workflows')).map((name) => `.github/workflows/${name}`);
+  const args = ['-shellcheck', tool('shellcheck'), ...workflows, 'examples/pull-request/plan.yaml'];
   assert.deepEqual(await run(tool('actionlint'), args, { cwd: ROOT }), { code: 0, stdout: '', stderr: '' });
 });
 

@@ -1,18 +1,18 @@
 // Every change to a pool of real RustFS servers, under a client that never stops. TENANTRY_HOST chooses the host.
 import assert from 'node:assert/strict';
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { newCa } from '../support/certificates.ts';
 import { ref } from '../support/kube.ts';
 import { allow, MARKER, newKeys, newSecret, resource, secret } from '../support/manifests.ts';
 import { eventually, mustRun, tempDir } from '../support/processes.ts';
-import { RUSTFS_QUIET } from '../support/servers.ts';
-import { tool, without } from '../support/tools.ts';
+import { without } from '../support/tools.ts';
 import { podCluster } from './support/cluster.ts';
 import { claimsIn, NEEDS_OWN_NODE, startHost, watchRestart } from './support/pools.ts';
 import { startTraefik } from './support/traefik.ts';
 import { Traffic } from './support/traffic.ts';
+import { loadRustfs, runMc, RUSTFS_IMAGE, variables } from './support/rustfs.ts';
 
 const PATIENCE = 900_000;
 const cluster = await podCluster();
@@ -20,13 +20,6 @@ const { kube } = cluster;
 after(() => cluster.stop());
 
 const TLS = { mode: 'external', secretName: 'tls', enableInternodeHttps: true };
-const ENV = {
-  ...RUSTFS_QUIET,
-  // All the volumes of the node are on one disk.
-  RUSTFS_UNSAFE_BYPASS_DISK_CHECK: true,
-  // RustFS gives up a decommission over its scanner's own cache files.
-  RUSTFS_SCANNER_ENABLED: false,
-};
 
 const pool = (name, servers, volumesPerServer, storage) => ({
   name,
@@ -46,14 +39,7 @@ describe('RustFS servers with TLS', { skip: NEEDS_OWN_NODE }, () => {
     put('tls', ca.issue(`prod-io.${space}.svc.cluster.local`, `*.prod-hl.${space}.svc.cluster.local`).files);
   const podUids = async () => (await kube.list('Pod', space)).map(({ metadata }) => metadata.uid);
 
-  /** As the Tenant's user, with the server as the alias `s`. */
-  function mc(endpoint, args, input) {
-    const home = tempDir();
-    mkdirSync(join(home, 'certs/CAs'), { recursive: true });
-    writeFileSync(join(home, 'certs/CAs/ca.crt'), firstCa.pem + secondCa.pem);
-    const env = { MC_HOST_s: endpoint.replace('//', `//${app.accesskey}:${app.secretkey}@`), MC_UPDATE: 'off' };
-    return mustRun(tool('mc'), ['--config-dir', home, ...args], { env, input });
-  }
+  const mc = (endpoint, args, input) => runMc(endpoint, app, firstCa.pem + secondCa.pem, args, input);
 
   async function assertAllThere(t) {
     const [written, copy] = [new Map(traffic.acknowledged), tempDir()];
@@ -84,15 +70,14 @@ describe('RustFS servers with TLS', { skip: NEEDS_OWN_NODE }, () => {
   }
 
   before(async () => {
-    const contents = { files: { '/usr/bin/rustfs': process.env.RUSTFS_BIN }, config: { Entrypoint: ['rustfs'] } };
-    await cluster.loadImage('local.test/rustfs:1', contents);
-    await mustRun('ctr', ['-n', 'k8s.io', 'images', 'tag', 'local.test/rustfs:1', 'local.test/rustfs:2']);
+    await loadRustfs(cluster);
+    await mustRun('ctr', ['-n', 'k8s.io', 'images', 'tag', RUSTFS_IMAGE, 'local.test/rustfs:2']);
     worker = await startHost(cluster);
     space = await cluster.namespace();
     tenant = resource('Tenant', space, 'prod', {
       credsSecret: { name: 'root' },
-      image: 'local.test/rustfs:1',
-      env: Object.entries(ENV).map(([name, value]) => ({ name, value: String(value) })),
+      image: RUSTFS_IMAGE,
+      env: variables(),
       tls: TLS,
       pools: [old],
       policies: [{ name: 'data-rw', document: { configMapKeyRef: { name: 'policies', key: 'rw' } } }],

@@ -109,7 +109,6 @@ export const BAD_SPECS = [
     /decommissionRequests: the objects need a pool to move to/,
     false,
   ],
-  [pooled({ credsSecret: undefined }), /^spec.credsSecret: several servers need a secret/, false],
   [pooled({ pools: shaped([17, 2]) }), /^spec.pools\[0\].servers: RustFS cannot divide 17 x 2 drives/, false],
   [pooled({ pools: shaped([1, 19]) }), /^spec.pools\[0\].persistence.volumesPerServer: .*divisor from 2 to 16/, false],
   [pooled({ pools: shaped([4, 1], [1, 1]) }), /^spec.pools\[1\]: one server with one volume/, false],

@@ -5,7 +5,7 @@ export const json = (value) => ok(JSON.stringify(value));
 
 export function fail(status, code, message) {
   const body = Buffer.from(
-    `<?xml version="1.0" encoding="UTF-8"?><Error><Code>${code}</Code>${message ? `<Message>${message}</Message>` : ''}</Error>`,
+    `<?xml version="1.0" encoding="UTF-8"?><Error><Code>${code}</Code>${message ? `<Message>${message.replaceAll('&', '&amp;')}</Message>` : ''}</Error>`,
   );
   throw Object.assign(new Refusal(code), { reply: { status, headers: { 'content-type': 'application/xml' }, body } });
 }

@@ -20,13 +20,13 @@ const PAGE = 1000;
 const etagOf = (text) => `"${createHash('md5').update(text).digest('hex')}"`;
 
 /**
- * RustFS in memory, as it was seen to behave; the backend suite holds both to the same tests.
+ * RustFS 1.0.1 in memory. The contract suite holds both to the same tests, and its refusals are compared with recorded ones.
  * It checks signatures, but does not evaluate policies: only root may do anything.
  */
 export class FakeRustfs {
   keys = newKeys('root');
   id = randomUUID();
-  version = '2026-08-01T00:00:00Z@1.0.0-rc.3';
+  version = '@1.0.1';
   /** Gives the time at which a bucket is created. */
   now = () => new Date();
   buckets = new Map();

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Agent } from 'undici';
 import { connect } from '../../backends/connect.ts';
@@ -7,14 +7,26 @@ import { httpTransport } from '../../backends/http/transport.ts';
 import { newKeys, newSecret } from './manifests.ts';
 import { answers, Daemon, eventually, freePort, mustRun, tempDir, tempFile } from './processes.ts';
 import { s3Client } from './s3.ts';
-import { tool } from './tools.ts';
+import { oldestMinio, tool } from './tools.ts';
 
 // Each server has `external` and `keys` for a Tenant, and `s3` to look behind Tenantry's back.
 
-export function backendFor({ external, keys }, ca) {
+export function backendFor({ external, keys, transport }, ca) {
   const rootKeys = async () => ({ accessKey: keys.accesskey ?? '', secretKey: keys.secretkey ?? keys.token });
-  return connect(external, { transport: httpTransport(60_000, ca), rootKeys }, 0);
+  return connect(external, { transport: transport ?? httpTransport(60_000, ca), rootKeys }, 0);
 }
+
+/** RustFS takes no loopback address for a tier, and does not look a name up. */
+export function byName(endpoint) {
+  const names = [...readFileSync('/etc/hosts', 'utf8').matchAll(/^127\.0\.0\.1\s+([^#\n]+)/gm)];
+  const name = names.flatMap(([, line]) => line.trim().split(/\s+/)).find((found) => found !== 'localhost');
+  if (!name) throw new Error('this needs a second name for loopback: add "127.0.0.1 remote.test" to /etc/hosts');
+  return endpoint.replace('127.0.0.1', name);
+}
+
+/** The address by which another server of its kind can have it as a tier. */
+export const remoteAddressOf = ({ external, endpoint }) =>
+  external.backend === 'rustfs' ? byName(endpoint) : endpoint;
 
 /** MinIO's own client, which knows the server as `s`. */
 function mcFor(address, keys) {
@@ -29,7 +41,7 @@ function mcFor(address, keys) {
   return Object.assign(withInput(), { withInput });
 }
 
-export async function newMinio({ kms = true, certificate, address, scansOften } = {}) {
+export async function newMinio({ kms = true, certificate, address, scansOften, more, program = tool('minio') } = {}) {
   address ??= `127.0.0.1:${await freePort()}`;
   const [keys, certs] = [newKeys('root'), tempDir()];
   if (certificate) {
@@ -55,9 +67,9 @@ export async function newMinio({ kms = true, certificate, address, scansOften } 
   };
   const isUp = () => s3.read('/minio/admin/v3/list-canned-policies');
   const daemon = new Daemon(
-    tool('minio'),
+    program,
     ['server', '--address', address, '--certs-dir', certs, tempDir()],
-    env,
+    { ...env, ...more },
     isUp,
   );
   const mc = mcFor(address, keys);
@@ -65,6 +77,8 @@ export async function newMinio({ kms = true, certificate, address, scansOften } 
 }
 
 export const startMinio = async (options) => (await newMinio(options)).start();
+
+export const startOldestMinio = (options) => startMinio({ ...options, program: oldestMinio() });
 
 // A build without optimisation overflows the default stack.
 export const RUSTFS_QUIET = {

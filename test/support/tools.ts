@@ -26,6 +26,7 @@ const TEST_PACKAGES = {
   mosquitto_passwd: 'mosquitto',
   mosquitto_sub: 'mosquitto',
   openssl: 'openssl',
+  nginx: 'nginx',
 };
 /** What a node needs besides. Only the pod tests install these. */
 const NODE_PACKAGES = {
@@ -82,6 +83,14 @@ export function tool(name) {
     found.set(name, find(name));
   }
   return found.get(name);
+}
+
+/** The oldest MinIO that we support, in a folder of its own. */
+export function oldestMinio() {
+  const prefix = join(PREFIX, 'oldest');
+  const program = join(prefix, 'bin/minio');
+  if (!existsSync(program)) condaInstall(prefix, ['minio-server=2024.02.06.21.36.22']);
+  return program;
 }
 
 /** Why a test that needs a program from `variable` is skipped, or false. */

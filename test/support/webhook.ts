@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import { freePort } from './processes.ts';
 
 /** Records the events that a storage server posts to it. It can go down, and come back on the same port. */
-export async function newWebhook() {
+export async function newWebhook(host = '127.0.0.1') {
   const [port, received] = [await freePort(), []];
   const server = createServer(async (request, response) => {
     const body = Buffer.concat(await request.toArray()).toString();
@@ -13,11 +13,11 @@ export async function newWebhook() {
   });
   server.on('connection', (socket) => socket.unref());
   const hook = {
-    origin: `http://127.0.0.1:${port}`,
+    origin: `http://${host}:${port}`,
     received,
     eventFor: (key) => received.find((event) => event.key === key) ?? false,
     async start() {
-      await once(server.listen(port, '127.0.0.1').unref(), 'listening');
+      await once(server.listen(port, host).unref(), 'listening');
       return hook;
     },
     stop() {
@@ -28,4 +28,4 @@ export async function newWebhook() {
   return hook;
 }
 
-export const startWebhook = async () => (await newWebhook()).start();
+export const startWebhook = async (host) => (await newWebhook(host)).start();

@@ -76,7 +76,7 @@ for (const [fields, expected] of [
 test("a pool's servers get the notify module and leave to call the webhooks, only with eventTargets", () => {
   const variables = (spec) => {
     const pools = [{ name: 'a', servers: 1, persistence: { volumesPerServer: 1 } }];
-    const tenant = resource('Tenant', 'ns', 'prod', { pools, ...spec });
+    const tenant = resource('Tenant', 'ns', 'prod', { pools, credsSecret: { name: 'root' }, ...spec });
     const { children } = compose({ tenant, children: [], related: [], problems: [] }, new Date());
     const { env } = children.find(({ kind }) => kind === 'StatefulSet').spec.template.spec.containers[0];
     return env.filter(({ name }) => /NOTIFY|OUTBOUND/.test(name)).map(({ name, value }) => `${name}=${value}`);

@@ -17,6 +17,20 @@ const CASES = {
   'a move that nobody asked for is told': [['draining', 'active'], [], [], '', 'Running'],
   'a failure is not tried again': [['failed', 'active'], [start('a')], was('Running'), '', 'Failed'],
   'a new id tries again': [['failed', 'active'], [start('a', 'two')], was('Failed'), 'clear a,drain a', 'Running'],
+  'a move with unresolved listings is tried again without a clear': [
+    ['stuck', 'active'],
+    [start('a', 'two')],
+    was('Failed'),
+    'drain a',
+    'Running',
+  ],
+  'Cancel cannot open such a pool': [
+    ['stuck', 'active'],
+    [{ ...cancel, requestId: 'two' }],
+    was('Failed'),
+    '',
+    'Failed',
+  ],
   'a cancel on the server is respected': [['canceled', 'active'], [start('a')], was('Running'), '', 'Failed'],
   'Cancel stops the move': [['draining', 'active'], [cancel], was('Running'), 'cancel a', 'Running'],
   'Cancel then opens the pool again': [['canceled', 'active'], [cancel], was('Running'), 'clear a', 'Canceled'],
@@ -26,7 +40,8 @@ const CASES = {
 
 function server(states, onCall) {
   const call = (name) => async (volumes) => onCall(`${name} ${volumes}`);
-  const list = async () => states.map((state, index) => ({ volumes: 'ab'[index], state }));
+  const factsOf = (state) => (state === 'stuck' ? { state: 'failed', unresolved: 2 } : { state });
+  const list = async () => states.map((state, index) => ({ volumes: 'ab'[index], ...factsOf(state) }));
   return { list, drain: call('drain'), cancel: call('cancel'), clear: call('clear') };
 }
 

@@ -175,6 +175,7 @@ test('changes that Kubernetes or RustFS cannot make are refused, and keep every 
   ];
   const base = {
     credsSecret: undefined,
+    env: [{ name: 'RUSTFS_RPC_SECRET', value: 'its own' }],
     pools: claim('1Ti'),
     encryption: { enabled: true, local: { allowInsecureDevDefaults: true } },
   };
@@ -192,6 +193,7 @@ test('changes that Kubernetes or RustFS cannot make are refused, and keep every 
     [
       {
         encryption: undefined,
+        env: undefined,
         pools: undefined,
         external: { backend: 'minio', endpoint: 'http://a' },
         credsSecret: { name: 'root' },
@@ -250,11 +252,11 @@ test('the disruption budget is what every erasure set can spare, and at least on
   assert.deepEqual(run({ disablePodDisruptionBudget: true }).of('PodDisruptionBudget'), []);
 });
 
-test('a new Tenant gets RustFS 1.0.0', () => {
+test('a new Tenant gets RustFS 1.0.1', () => {
   const { pod, status } = run({});
   assert.deepEqual(
     [pod.containers[0].image, status.conditions.find(({ type }) => type === 'ImageCurrent').status],
-    ['rustfs/rustfs:1.0.0', 'True'],
+    ['rustfs/rustfs:1.0.1', 'True'],
   );
 });
 
@@ -275,9 +277,10 @@ test('the pods read the root key under the names that its Secret uses', () => {
 
 test('what an image may well start with is not refused', () => {
   const reasonOf = (spec) => run(spec, { related: [stored(secret('ns', 'root', newKeys()))] }).status.reason;
-  const keyless = (image) => reasonOf({ credsSecret: undefined, image });
+  const oldVolume = { kind: 'PersistentVolumeClaim', metadata: { name: 'old', labels: { 'rustfs.tenant': 'prod' } } };
+  const keyless = (image) => run({ credsSecret: undefined, image }, { related: [oldVolume] }).status.reason;
   for (const image of [undefined, 'rustfs/rustfs:1.0.0-beta.10', 'docker.io/rustfs/rustfs:latest'])
-    assert.equal(keyless(image), 'InvalidSpec', image);
+    assert.equal(keyless(image), 'NoRootCredentials', image);
   for (const image of ['rustfs/rustfs:1.0.0-alpha.90', 'example.com/storage:with-keys'])
     assert.equal(keyless(image), 'ServersNotReady', image);
   for (const spec of [

@@ -97,7 +97,7 @@ test('an outage of the remote is no verdict: the tier is tried again afterwards'
   admin.moves = false;
   await reconcile();
   admin.remotes.clear();
-  assert.equal(await reconcile(61), 'RemoteUnreachable undefined');
+  assert.equal(await reconcile(61), 'RemoteUnusable undefined');
   admin.remotes.set(REMOTE, world.remote);
   admin.moves = true;
   assert.equal(await reconcile(), 'Reconciled Moved');

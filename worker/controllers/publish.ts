@@ -18,7 +18,9 @@ export async function publish<T extends Resource<unknown, ItemStatus>>(
   const inputs = Object.keys(fields.inputs ?? {}).length > 0 ? fields.inputs : undefined;
   await writer.setStatus({ ...fields, inputs, ...summary });
   const { phase, reason, message } = verdict;
-  if (phase === before?.phase && reason === before.reason) return;
+  // An edit that fails as the spec before it did is news all the same.
+  const isNewFailure = phase !== 'Ready' && before?.observedGeneration !== metadata.generation;
+  if (phase === before?.phase && reason === before.reason && !isNewFailure) return;
   if (reason !== 'Reconciled' && !UNREMARKABLE.test(reason))
     events.record(writer.object, { type: 'Warning', reason, message });
   else if (phase === 'Ready' && !UNREMARKABLE.test(before?.reason ?? 'Progressing'))

@@ -1,11 +1,11 @@
 import type { StoreDecommission } from '../../schemas/decommission.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import { FINALIZER, keyOf } from '../../schemas/resource.ts';
-import { condition, NO_CLUSTER_ID, verdict } from '../../schemas/status.ts';
+import { condition, NO_CLUSTER_ID, verdict, type Condition } from '../../schemas/status.ts';
 import { refusalOf } from '../../engine/admission.ts';
 import { advanceDecommissions, isUnderWay } from '../../engine/decommission.ts';
 import { serversOf } from '../../engine/server-memory.ts';
-import { asFailure, transient, type Failure } from '../../failures/failure.ts';
+import { asFailure, Failure, transient } from '../../failures/failure.ts';
 import { ObjectWriter } from '../kube/writes.ts';
 import type { Inputs } from '../../engine/inputs.ts';
 import { readCa, readRootKeys } from '../../engine/store-inputs.ts';
@@ -13,6 +13,9 @@ import { TERMS } from './cluster-view.ts';
 import { publish } from './publish.ts';
 import type { Services } from './services.ts';
 import { inputsIn } from './store-sessions.ts';
+import { describeVersions, VERSION_TESTED, versionCondition } from '../../engine/server-version.ts';
+import { asList } from '../../schemas/json.ts';
+import { generateSecrets } from '../volumes/generated-secrets.ts';
 
 function graceHasPassed(deletionTimestamp: string | undefined, graceMs: number): boolean {
   return deletionTimestamp !== undefined && Date.now() - Date.parse(deletionTimestamp) > graceMs;
@@ -27,13 +30,37 @@ function isNeeded(store: ObjectStore, { view, settings }: Services): boolean {
   );
 }
 
-/** Resolves to the id of the server. */
-async function check(store: ObjectStore, inputs: Inputs, { sessions }: Services): Promise<string> {
+/** What a store's status says of the server that answers. */
+interface Server {
+  id?: string;
+  version?: string;
+  versionTested?: Condition;
+}
+
+async function check(store: ObjectStore, inputs: Inputs, services: Services): Promise<Server> {
   const refusal = refusalOf(store);
   if (refusal) throw refusal;
+  if (store.spec.servers?.generate) {
+    await generateSecrets(store, services);
+    throw transient('Progressing', 'waiting for the servers to be created');
+  }
   await readRootKeys(store.spec, inputs);
   await readCa(store.spec, inputs);
-  return (await sessions.open(store)).check();
+  const session = await services.sessions.open(store);
+  const id = await session.check();
+  const [versions, { capabilities }] = [await session.backend.versions(), session.backend];
+  return {
+    id,
+    version: describeVersions(versions, capabilities),
+    versionTested: versionCondition(versions, capabilities),
+  };
+}
+
+function lastSeen({ status }: ObjectStore): Server {
+  return {
+    version: status?.serverVersion,
+    versionTested: status?.conditions?.find(({ type }) => type === VERSION_TESTED),
+  };
 }
 
 async function emptyPools(
@@ -68,12 +95,18 @@ export async function reconcileStore(store: ObjectStore, services: Services): Pr
 
   const inputs = inputsIn(client, store.metadata.namespace);
   const result = await check(store, inputs, services).catch(asFailure);
-  const [serverId, failure] = typeof result === 'string' ? [result, undefined] : [undefined, result];
+  const [server, failure] = result instanceof Failure ? [lastSeen(store), result] : [result, undefined];
   if (failure?.severity === 'stale') return failure;
   const reclaimable = settings.clusterId ? condition('Reclaimable', true, 'Reconciled') : NO_CLUSTER_ID;
   const state = failure?.toVerdict(inputs.secrets) ?? verdict('Ready', 'Reconciled', 'the server accepts the root key');
   const decommission = failure ? store.status?.decommission : await emptyPools(store, inputs, services);
-  const fields = { inputs: inputs.versions, ...serversOf(store, serverId), decommission, shard: store.status?.shard };
-  await publish(writer, events, fields, state, [reclaimable]);
+  const fields = {
+    inputs: inputs.versions,
+    ...serversOf(store, server.id),
+    serverVersion: server.version,
+    decommission,
+    shard: store.status?.shard,
+  };
+  await publish(writer, events, fields, state, [reclaimable, ...asList(server.versionTested)]);
   return failure ?? whatIsAwaited(store, decommission);
 }

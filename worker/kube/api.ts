@@ -16,6 +16,7 @@ export const CORE = {
   ConfigMap: core('ConfigMap'),
   Namespace: core('Namespace'),
   Event: core('Event'),
+  PersistentVolumeClaim: core('PersistentVolumeClaim'),
 };
 export const LEASES: ApiResource = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', plural: 'leases' };
 

@@ -13,12 +13,12 @@ import {
 import { parentKeyOf } from '../controllers/cluster-view.ts';
 import type { Dispatcher } from '../controllers/dispatcher.ts';
 import type { Services } from '../controllers/services.ts';
-import { pathOf } from '../kube/api.ts';
+import { CORE, pathOf } from '../kube/api.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Informer } from '../kube/informer.ts';
 
 const SETS = { apiVersion: 'apps/v1', kind: 'StatefulSet', plural: 'statefulsets' };
-const CLAIMS = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', plural: 'persistentvolumeclaims' };
+const CLAIMS = CORE.PersistentVolumeClaim;
 
 function patch(client: KubeClient, { metadata }: KubeObject, body: object): Promise<KubeObject> {
   return client.request({

@@ -78,8 +78,11 @@ async function parentOf(user: string, context: Context): Promise<string | Failur
   // A user that has failed may only be waiting for this very key to leave its old access key.
   const [accessKey] = declared?.state === 'Pending' ? [] : (declared?.names ?? [user]);
   const exists = accessKey && (declared ?? (await context.backend.identities?.readUser(accessKey)));
+  if (exists) return accessKey;
+  // Only the server can look a login name up, which it does as it makes the key.
+  if (!declared && (await context.backend.usesLdap?.())) return user;
   const why = declared ? `which is ${declared.state}` : 'which is neither declared nor on the server';
-  return exists ? accessKey : transient('WaitingForUser', `waiting for user ${user}, ${why}`);
+  return transient('WaitingForUser', `waiting for user ${user}, ${why}`);
 }
 
 async function observeKey(
@@ -139,6 +142,7 @@ export const accessKeyReconciler: Reconciler<AccessKeySpec, KeyStatus, Desired, 
 
   claim: ({ key }) => ({ name: key.brought?.accessKey ?? key.owner.name }),
   namesOf: ({ status }) => status?.keys?.filter(({ brought }) => brought).map(({ accessKeyId }) => accessKeyId) ?? [],
+  keysIn: ({ keys = [] }) => keys,
   portable: ({ connectionSecret, keyring }) => ({ connectionSecret, keyring }),
   observe: observeKey,
   plan: planKey,

@@ -1,7 +1,14 @@
 import type { ForeignKey } from '../../../backends/keyring.ts';
-import type { Survey } from '../../survey.ts';
+import { theirs, type Survey } from '../../survey.ts';
+import { isDistinguishedName } from '../../../backends/ldap.ts';
+import { asFailure } from '../../../failures/failure.ts';
+import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
 
-function whyLeftOut({ parent, hasOtherRights }: ForeignKey, root: string): string | undefined {
+const SITE_REPLICATOR = 'site-replicator-0';
+
+function whyLeftOut({ accessKey, parent, hasOtherRights }: ForeignKey, root: string): string | undefined {
+  if (accessKey === SITE_REPLICATOR) return 'site replication uses it';
+  if (parent && isDistinguishedName(parent)) return `it belongs to ${parent}, who is in LDAP`;
   if (parent === root) return 'it is a service account of root';
   if (!hasOtherRights) return undefined;
   return parent
@@ -9,8 +16,28 @@ function whyLeftOut({ parent, hasOtherRights }: ForeignKey, root: string): strin
     : 'it owns a bucket or may create one, which no grant gives';
 }
 
+/** The keys of people whom the server does not list are only in its export. */
+async function noteUnlistedKeys({ backend, leftOut }: Survey, listed: ForeignKey[]): Promise<void> {
+  if (!backend.identities) return;
+  try {
+    const known = new Set(listed.map(({ accessKey }) => accessKey));
+    for (const [accessKey, { parent }] of theirs(await backend.exportKeys())) {
+      if (!parent || parent.startsWith(RESERVED_NAME_PREFIX) || known.has(accessKey)) continue;
+      const owner = isDistinguishedName(parent)
+        ? `${parent}, who is in LDAP`
+        : 'someone who signs in through OpenID, or to an earlier root';
+      leftOut.push(`key ${accessKey}: it belongs to ${owner}`);
+    }
+  } catch (error) {
+    const { severity, message } = asFailure(error);
+    if (severity !== 'permanent') throw error;
+    leftOut.push(`any keys of people who sign in through OpenID or LDAP, which could not be listed: ${message}`);
+  }
+}
+
 export async function surveyKeys(survey: Survey): Promise<object[]> {
   const [keys, root] = [await survey.backend.foreignKeys(), await survey.backend.rootAccessKey()];
+  await noteUnlistedKeys(survey, keys);
   const wordsOf = (text: string): string =>
     text
       .toLowerCase()

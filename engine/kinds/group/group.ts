@@ -6,6 +6,7 @@ import { theirs } from '../../survey.ts';
 import { sweepingAmong, unavailablePolicies } from '../user/policies.ts';
 import { groupsOf, MEMBERS, membership, planGroup, type DesiredGroup, type ObservedGroup } from './plan.ts';
 import type { GroupFacts } from '../../../backends/backend.ts';
+import { isDistinguishedName } from '../../../backends/ldap.ts';
 
 /** A declared user has its earlier access keys too, for as long as service accounts hang on them. */
 async function accessKeysOf(member: string, present: string[], context: Context): Promise<string[]> {
@@ -77,6 +78,10 @@ export const groupReconciler: Reconciler<GroupSpec, ItemStatus, DesiredGroup, Ob
     const { groups } = survey.backend;
     const entries: object[] = [];
     for (const [name] of theirs((await groups?.list())?.map((group) => [group, group]))) {
+      if (isDistinguishedName(name)) {
+        survey.leftOut.push(`group ${name}: it is in LDAP`);
+        continue;
+      }
       const { policies, members, enabled } = (await groups?.read(name)) ?? {};
       const entry = { name, policies, members, disabled: enabled === false || undefined };
       entries.push(...survey.entry('Group', entry));

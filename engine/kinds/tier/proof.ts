@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { RegisteredTier, TierApi, Trial } from '../../../backends/backend.ts';
+import type { Backend, RegisteredTier, Trial } from '../../../backends/backend.ts';
 import { asFailure, permanent, transient, type Failure } from '../../../failures/failure.ts';
 import { stableJson } from '../../../schemas/json.ts';
 import type { Reason } from '../../../schemas/reasons.ts';
@@ -48,10 +48,11 @@ export async function observeProof(
   tier: RegisteredTier,
   desired: DesiredProof,
   proof: TierProof | undefined,
-  api: TierApi,
+  backend: Backend,
   at: Date,
 ): Promise<ObservedProof> {
-  const versions = desired.disabled ? [] : await api.serverVersions();
+  const api = tiersOf(backend);
+  const versions = desired.disabled ? [] : await backend.versions();
   const subject = createHash('sha256')
     .update(stableJson([desired, versions]))
     .digest('hex')

@@ -80,7 +80,7 @@ async function observeTier(
   const verifies = mode.verifiesTiers && !isUnderWay(status.proof, desired.proof, at);
   const fault = verifies ? await api.verify(tier.name).then(() => undefined, asFailure) : undefined;
   if (fault) return { tiers: fault.severity === 'stale' ? await api.list(true) : tiers, fault };
-  return { tiers, proof: await observeProof(tier, desired.proof, status.proof, api, at) };
+  return { tiers, proof: await observeProof(tier, desired.proof, status.proof, backend, at) };
 }
 
 async function bucketThatNames(tier: string, { buckets, settings }: Backend): Promise<string | undefined> {

@@ -9,6 +9,7 @@ import { planUser, type DesiredUser, type ObservedUser } from './plan.ts';
 import { POLICIES, sweepingAmong, unavailablePolicies } from './policies.ts';
 import { planDeletion, readFormerUsers } from './retirement.ts';
 import { broughtKeys, keysIn } from './keys.ts';
+import { isDistinguishedName } from '../../../backends/ldap.ts';
 
 const secretOf = (spec: UserSpec): KeyPairReference => ({ ...spec.credsSecret, name: secretNameOf(spec) });
 
@@ -26,6 +27,13 @@ async function withoutHeirs(accessKeys: string[], context: Context): Promise<str
   const ours: string[] = [];
   for (const accessKey of accessKeys) if (!(await context.hasHeir?.(accessKey))) ours.push(accessKey);
   return ours;
+}
+
+function whyLeftOut(name: string, policies: string[]): string | undefined {
+  if (isDistinguishedName(name)) return `it is in LDAP, with the policies ${policies.join(', ')}`;
+  return policies.some((policy) => policy.startsWith(RESERVED_NAME_PREFIX))
+    ? 'an AccessKey already manages it'
+    : undefined;
 }
 
 export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, ObservedUser> = {
@@ -47,6 +55,7 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
 
   claim: ({ keys }, { accessKeyIds }) => ({ name: keys?.accessKey ?? accessKeyIds?.[0] ?? '' }),
   namesOf: ({ status }) => status?.accessKeyIds ?? [],
+  keysIn: ({ accessKeyIds = [] }) => accessKeyIds,
   wantedName: async ({ spec }, inputs) => (await keysIn(secretOf(spec), inputs)).accessKey,
 
   inherit: (earlier, ours) => ({
@@ -92,9 +101,9 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
   async survey(survey) {
     return theirs(await survey.backend.identities?.listUsers()).flatMap(([name, { enabled, policies }]) => {
       const entry = { name, policies, disabled: !enabled || undefined };
-      if (!policies.some((policy) => policy.startsWith(RESERVED_NAME_PREFIX)))
-        return survey.entryWithSecret('User', entry, `accesskey (${name}) and secretkey`);
-      survey.leftOut.push(`user ${name}: an AccessKey already manages it`);
+      const why = whyLeftOut(name, policies);
+      if (!why) return survey.entryWithSecret('User', entry, `accesskey (${name}) and secretkey`);
+      survey.leftOut.push(`user ${name}: ${why}`);
       return [];
     });
   },

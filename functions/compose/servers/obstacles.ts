@@ -1,12 +1,14 @@
-import { isStrict, serverCount } from '../../../schemas/startup-checks.ts';
+import { hasRootKey, hasRpcSecret, isStrict, serverCount } from '../../../schemas/startup-checks.ts';
 import type { Variable } from '../../../schemas/servers.ts';
 import { verdict, type Verdict } from '../../../schemas/status.ts';
 import type { Lookup } from '../observed.ts';
 import type { Layout } from './layout.ts';
 import { refusePublicKey } from './peers.ts';
-import { findRootKey, podSecretsOf, whatIsMissing } from './pod-secrets.ts';
+import { findRootKey, podSecretsOf, whatIsMissing, type PodSecret } from './pod-secrets.ts';
 import { caKey } from './tls-settings.ts';
 import { certificatesIn } from './trust.ts';
+import { generatedSecretName } from '../../../schemas/generated-secrets.ts';
+import type { Tenant } from '../../../schemas/tenant.ts';
 
 function refuseOidcCa({ tenant }: Layout, related: Lookup): Verdict | undefined {
   const ca = caKey(tenant.spec.oidc?.extraCaCertSecretRef);
@@ -15,14 +17,30 @@ function refuseOidcCa({ tenant }: Layout, related: Lookup): Verdict | undefined 
   return verdict('Failed', 'InvalidSecret', message);
 }
 
+const NO_PEER_SECRET = verdict(
+  'Failed',
+  'NoRootCredentials',
+  'spec.credsSecret: several servers need a secret to trust each other by, and none is generated for volumes that exist, or beside half a key in env: set credsSecret or rpcSecret',
+);
+
+/** A Secret of the user's own is created. One that was generated can only be restored. */
+function whatIsLost({ metadata }: Tenant, { field, name }: PodSecret, related: Lookup): Verdict | undefined {
+  const isGenerated = (['root', 'rpc'] as const).some((secret) => generatedSecretName(metadata.name, secret) === name);
+  if (!isGenerated || related.get('Secret', name)) return undefined;
+  const message = `the generated Secret ${name} is gone, and none is made for volumes that exist: restore it, or set ${field}`;
+  return verdict('Failed', 'SecretNotFound', message);
+}
+
 /** What in the Tenant's Secrets would keep new pods from starting, if anything would. */
 export function secretsObstacle(layout: Layout, env: Variable[], image: string, related: Lookup): Verdict | undefined {
   const hasPeers = serverCount(layout.pools) > 1 && isStrict(image);
-  const rootKey = findRootKey(layout.tenant.spec, related);
+  const { spec } = layout.tenant;
+  if (hasPeers && !hasRootKey(spec) && !hasRpcSecret(spec)) return NO_PEER_SECRET;
+  const rootKey = findRootKey(spec, related);
   if ('ambiguity' in rootKey) return verdict('Failed', 'InvalidSecret', `spec.credsSecret: ${rootKey.ambiguity}`);
   return (
-    podSecretsOf(layout.tenant.spec, related)
-      .map((secret) => whatIsMissing(secret, related))
+    podSecretsOf(spec, related)
+      .map((secret) => whatIsLost(layout.tenant, secret, related) ?? whatIsMissing(secret, related))
       .find(Boolean) ??
     (hasPeers ? refusePublicKey(env, image, related) : undefined) ??
     refuseOidcCa(layout, related)

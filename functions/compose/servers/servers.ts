@@ -26,6 +26,7 @@ import { tlsSettings } from './tls-settings.ts';
 import { planTls, type TlsPlan } from './tls.ts';
 import { growthState, withSizes } from './volumes.ts';
 import { poolOf, type Workload } from './workload.ts';
+import { generatedSecretName, type GeneratedSecret } from '../../../schemas/generated-secrets.ts';
 
 /** A Tenant's servers, as its spec has them and as they are. */
 export interface Situation {
@@ -78,6 +79,16 @@ function accessTo(
   return defined({ backend: 'rustfs', endpoint, caSecret: tls?.ca, credsSecret, ...news });
 }
 
+/** A store whose servers do not exist yet, and that asks the worker for their Secrets. */
+export function generatingStore(layout: Layout, secrets: GeneratedSecret[]): ObjectStoreSpec {
+  return {
+    backend: 'rustfs',
+    endpoint: `http://${layout.host('io')}:${S3_PORT}`,
+    credsSecret: { name: generatedSecretName(layout.tenant.metadata.name, 'root') },
+    servers: { generate: { secrets, pools: layout.pools.map(({ name }) => name) } },
+  };
+}
+
 function serviceAccounts(layout: Layout): KubeObject[] {
   if (layout.tenant.spec.serviceAccountName) return [];
   const { spec: _none, ...account } = child(
@@ -102,7 +113,8 @@ function budgets(layout: Layout): KubeObject[] {
 
 /** Running servers are never rolled onto a Secret that is missing or wrong. New ones may wait for one that is missing. */
 function stepAround(obstacle: Verdict, goal: Goal, workload: Workload): Step {
-  if (workload.sets.length > 0 || workload.pods.length > 0 || obstacle.reason === 'InvalidSecret')
+  const wouldNotStart = ['InvalidSecret', 'NoRootCredentials'].includes(obstacle.reason);
+  if (workload.sets.length > 0 || workload.pods.length > 0 || wouldNotStart)
     return { sets: resumed(workload.sets.map(unchanged)), state: obstacle };
   return { ...nextStep(goal, workload), state: obstacle };
 }

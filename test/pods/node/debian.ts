@@ -65,6 +65,11 @@ function unpack(packages, root) {
     execFileSync('bash', ['-o', 'pipefail', '-c', extract, join(downloads, file), root]);
 }
 
+/** The root that a package is unpacked in, with the libraries that this machine lacks. */
+export function debianPackage(name) {
+  return cached(name, [name], (root) => unpack([name, ...missingLibraries([name])], root));
+}
+
 /** The folder `name` in .tools, which `fill` makes unless it has done so from the same `recipe`. */
 export function cached(name, recipe, fill) {
   const [folder, stamp] = [join(NODE_TOOLS, name), join(NODE_TOOLS, `${name}.json`)];

@@ -169,7 +169,7 @@ spec:
                       maxLength: 253
                       type: string
                 user:
-                  description: 'Make it a service account of this user: a declared user''s name, or an access key. For the store''s own namespace.'
+                  description: 'Make it a service account of this user: a declared user''s name, an access key, or an LDAP login name. For the store''s own namespace.'
                   pattern: ^\S+$
                   maxLength: 128
                   type: string

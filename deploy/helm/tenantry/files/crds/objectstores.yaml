@@ -25,6 +25,9 @@ spec:
         - name: Endpoint
           type: string
           jsonPath: .spec.endpoint
+        - name: Version
+          type: string
+          jsonPath: .status.serverVersion
         - name: Phase
           type: string
           jsonPath: .status.phase
@@ -302,13 +305,39 @@ spec:
                             enum:
                               - Start
                               - Cancel
+                    generate:
+                      description: Secrets to make for servers that have no volumes yet, named <store>-generated-root and -rpc.
+                      type: object
+                      required:
+                        - secrets
+                        - pools
+                      properties:
+                        secrets:
+                          description: Which. One that exists is left as it is.
+                          maxItems: 2
+                          type: array
+                          items:
+                            description: The root key, or the secret that the servers trust each other by.
+                            type: string
+                            enum:
+                              - root
+                              - rpc
+                        pools:
+                          description: The pools that are to use them.
+                          maxItems: 32
+                          type: array
+                          items:
+                            description: A pool's name.
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            maxLength: 63
+                            type: string
               x-kubernetes-validations:
                 - rule: has(self.adminEndpoint) == (self.backend == 'garage')
                   message: set adminEndpoint if, and only if, backend is garage
                   fieldPath: .adminEndpoint
               x-kubernetes-map-type: atomic
             status:
-              description: Whether the worker can use the server.
+              description: Whether the worker can use the server. Conditions add Reclaimable and VersionTested.
               type: object
               properties:
                 phase:
@@ -433,6 +462,9 @@ spec:
                   type: integer
                 serverId:
                   description: The server that last answered.
+                  type: string
+                serverVersion:
+                  description: Its release, or else what its build calls itself. Several, during an upgrade.
                   type: string
                 earlierServerId:
                   description: The server that an item is about if its status, from version 0.1, names none.

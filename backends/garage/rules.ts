@@ -1,0 +1,90 @@
+import type { SharedRead } from '../../concurrency/shared-read.ts';
+import { asFailure, Failure } from '../../failures/failure.ts';
+import type { CorsRule } from '../../schemas/browser-access.ts';
+import type { JsonObject } from '../../schemas/json.ts';
+import type { LifecycleRule } from '../../schemas/lifecycle.ts';
+import { NO_READER, type Keys, type SettingAccess, type SettingsApi } from '../backend.ts';
+import type { ApiClient } from '../http/api-client.ts';
+import { readSubresource } from '../s3/client.ts';
+import { corsRulesIn, readCors, writeCors } from '../s3/cors.ts';
+import { lifecycleRulesIn, readLifecycle, writeLifecycle } from '../s3/settings.ts';
+import type { GarageAdmin, GarageBucket } from './admin.ts';
+import { infoOf } from './buckets.ts';
+import type { Right, S3Access } from './s3-access.ts';
+import { areAllFrom } from './versions.ts';
+
+/** From this release on, a bucket's admin reply has its rules. */
+const SHOWS_RULES_FROM = '2.3.0';
+
+/** Rules that are written through S3, with a key that owns the bucket. */
+interface Rules<T> {
+  title: string;
+  field: 'lifecycleRules' | 'corsRules';
+  /** The least that some version lets read them. */
+  toRead: Right;
+  decode(rules: JsonObject[]): T | undefined;
+  read(client: ApiClient, bucket: string, as: Keys): Promise<T | undefined>;
+  write(client: ApiClient, bucket: string, value: T | undefined, as: Keys): Promise<void>;
+}
+
+const LIFECYCLE: Rules<LifecycleRule[]> = {
+  title: 'lifecycle',
+  field: 'lifecycleRules',
+  toRead: 'read',
+  decode: (Rule) => lifecycleRulesIn({ Rule }),
+  read: readLifecycle,
+  write: writeLifecycle,
+};
+
+const CORS: Rules<CorsRule[]> = {
+  title: 'CORS',
+  field: 'corsRules',
+  toRead: 'owner',
+  decode: (CORSRule) => corsRulesIn({ CORSRule }),
+  read: readCors,
+  write: writeCors,
+};
+
+function noReader(title: string): Failure {
+  return new Failure('permanent', 'AccessDenied', `no key is allowed to read its ${title} rules`, { code: NO_READER });
+}
+
+/** Lifecycle and CORS rules. */
+export function garageRules(
+  s3: ApiClient,
+  admin: GarageAdmin,
+  access: S3Access,
+  versions: SharedRead<string[]>,
+): SettingsApi {
+  async function readThroughS3<T>(rules: Rules<T>, name: string, bucket: GarageBucket): Promise<T | undefined> {
+    const owner = await access.forReading(bucket, 'owner');
+    const as = owner ?? (await access.forReading(bucket, rules.toRead));
+    if (!as) throw noReader(rules.title);
+    try {
+      return await rules.read(s3, name, as);
+    } catch (error) {
+      const { message, details } = asFailure(error);
+      // From 2.5 only an owner may read them.
+      if (!owner && /not allowed for this key/.test(message)) throw noReader(rules.title);
+      if (details.httpStatus === 403) access.refused(as);
+      const saysNone = details.emptyBody && [204, 404].includes(details.httpStatus ?? 0);
+      if (!saysNone) throw error;
+      // Up to 2.2, "no rules" has no code. It counts only if Garage itself answers a second question.
+      await s3.xml({ ...readSubresource(name, 'location'), as }, 'LocationConstraint');
+      return undefined;
+    }
+  }
+
+  const accessTo = <T>(rules: Rules<T>): SettingAccess<T> => ({
+    async read(name, found) {
+      const bucket = await infoOf(admin, name, found);
+      const shown = bucket[rules.field];
+      if (shown) return rules.decode(shown);
+      return areAllFrom(await versions.recent(), SHOWS_RULES_FROM) ? undefined : readThroughS3(rules, name, bucket);
+    },
+    write: async (name, value) =>
+      rules.write(s3, name, value, await access.forWriting(await admin.bucket(name), 'owner')),
+  });
+
+  return { lifecycle: accessTo(LIFECYCLE), cors: accessTo(CORS) };
+}

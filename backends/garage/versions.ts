@@ -1,0 +1,43 @@
+import { SharedRead } from '../../concurrency/shared-read.ts';
+import { asFailure, permanent } from '../../failures/failure.ts';
+import { isBefore } from '../../schemas/version.ts';
+import type { TestedReleases } from '../capabilities.ts';
+import { maybe, type Shape } from '../http/shape.ts';
+import { releaseIn } from '../releases.ts';
+import type { GarageAdmin } from './admin.ts';
+
+export const GARAGE_RELEASES: TestedReleases = { oldest: '2.0.0', newest: '2.5.0', pattern: /(\d+\.\d+\.\d+)/ };
+
+/** Every check of the store reads them afresh. */
+const REUSE_MS = 3_600_000;
+
+interface ClusterStatus {
+  nodes: { isUp: boolean; garageVersion?: string | null }[];
+}
+
+/** The versions of the nodes that are up. Empty if the token may not ask. */
+export function versionsOf(admin: GarageAdmin): SharedRead<string[]> {
+  const shape: Shape = { nodes: [{ isUp: 'boolean', garageVersion: maybe('string') }] };
+  return new SharedRead(async () => {
+    const { nodes = [] } = (await admin.get<ClusterStatus>('GetClusterStatus', {}, shape, 'AccessDenied')) ?? {};
+    const versions = nodes.filter(({ isUp }) => isUp).map(({ garageVersion }) => garageVersion ?? 'unknown');
+    return [...new Set(versions)].sort();
+  }, REUSE_MS);
+}
+
+/** Whether every node is known to run `release` or a later one. */
+export function areAllFrom(versions: string[], release: string): boolean {
+  const releases = versions.map((version) => releaseIn(version, GARAGE_RELEASES));
+  return releases.length > 0 && releases.every((running) => running && !isBefore(running, release));
+}
+
+/** Garage 1 knows no call of the second admin API, and so would pass for another kind of server. */
+export async function refuseGarage1(admin: GarageAdmin, error: unknown): Promise<never> {
+  if (!/Unknown API endpoint/.test(asFailure(error).message)) throw error;
+  const version = await admin.versionByFirstApi();
+  const release = releaseIn(version ?? '', GARAGE_RELEASES) ?? 'before 2.0';
+  throw permanent(
+    'Unsupported',
+    `the server is Garage ${release}, which lacks version 2 of the admin API: upgrade it to 2.0 or later`,
+  );
+}

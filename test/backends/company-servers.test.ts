@@ -1,0 +1,262 @@
+// Servers as companies have them. What can work does, and the rest is refused with its cause.
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { after, before, describe, test } from 'node:test';
+import { load, loadAll } from 'js-yaml';
+import { SCOPES } from '../../backends/garage/token.ts';
+import { importFrom } from '../support/imports.ts';
+import { GROUP, NEEDS_DEBIAN, PERSON, startLdap } from '../support/ldap.ts';
+import { allow, asStream, newKeys, resource, secret, valuesOf } from '../support/manifests.ts';
+import { behindNginx, KEEPS_HOST } from '../support/nginx.ts';
+import { startOpenId } from '../support/openid.ts';
+import { eventually, mustRun, stopAll, tempDir, tenantry } from '../support/processes.ts';
+import { abilitiesOf, clientFrom } from '../support/s3.ts';
+import { backendFor, startGarage, startMinio, startOldestMinio, startRustfs } from '../support/servers.ts';
+import { tool, without } from '../support/tools.ts';
+
+after(stopAll);
+
+const APP = newKeys('app');
+const RULES = { rules: [{ id: 'old', expiration: { days: 30 } }] };
+const READS = [{ bucket: 'data', access: 'Read' }];
+
+/** Runs a command on a Tenant. `keyIn` gives the values of a Secret that it generated. */
+function commandsOn({ external, keys }, more = []) {
+  const out = join(tempDir(), 'secrets.yaml');
+  const run = (command, spec) => {
+    const tenant = resource('Tenant', undefined, 'prod', { external, credsSecret: { name: 'root' }, ...spec });
+    const input = asStream([secret(undefined, 'root', keys), secret(undefined, 'app', APP), ...more, tenant]);
+    return tenantry([command, '-', '--secrets-out', out], { input });
+  };
+  return {
+    async applies(spec) {
+      const { code, stderr } = await run('apply', spec);
+      assert.equal(code, 0, stderr);
+      assert.match((await run('plan', spec)).stdout, /^No changes/m);
+    },
+    async refuses(spec, cause) {
+      const { code, stderr } = await run('apply', spec);
+      assert.match(`${code} ${stderr}`, new RegExp(`^1 .*${cause.source}`, 's'));
+    },
+    keyIn: (name) => valuesOf(loadAll(readFileSync(out, 'utf8')).find(({ metadata }) => metadata.name === name)),
+  };
+}
+
+const MINIOS = { MinIO: startMinio, 'the oldest MinIO': startOldestMinio };
+
+for (const [title, start] of Object.entries(MINIOS)) {
+  describe(`${title} with LDAP`, { skip: NEEDS_DEBIAN }, () => {
+    const base = {
+      buckets: [{ name: 'data', lifecycle: RULES }],
+      policies: [{ name: 'all', document: { inline: allow(['s3:*']) } }],
+    };
+    let minio, commands;
+    before(async () => {
+      commands = commandsOn((minio = await start({ more: (await startLdap()).forMinio })));
+      await commands.applies(base);
+      await minio.mc('idp', 'ldap', 'policy', 'attach', 's', 'all', '--user', PERSON);
+      await minio.mc('idp', 'ldap', 'policy', 'attach', 's', 'readonly', '--group', GROUP);
+      await minio.mc('admin', 'user', 'svcacct', 'add', 's', 'app', '--access-key', 'by-hand');
+    });
+
+    test('users, groups and keys of its own are refused, with the way to a key', async () => {
+      const specs = [
+        { users: [{ name: 'app' }] },
+        { groups: [{ name: 'team', policies: ['all'] }] },
+        { accessKeys: [{ name: 'plain', grants: READS }] },
+        { buckets: [{ name: 'data', connectionSecret: { name: 'data' } }] },
+      ];
+      for (const spec of specs) await commands.refuses({ ...base, ...spec }, /with LDAP .* whose user is a login name/);
+      for (const user of ['nobody', `uid=nobody,${GROUP}`])
+        await commands.refuses({ ...base, accessKeys: [{ name: 'lost', user }] }, /LDAP login name, not the DN/);
+    });
+
+    test('a login name gets a key with no more than its grants, which can be switched off', async () => {
+      const key = { name: 'person', user: 'app', grants: READS };
+      await commands.applies({ ...base, accessKeys: [key] });
+      const client = clientFrom(commands.keyIn('person'));
+      assert.equal(await abilitiesOf(client, minio.s3, 'data'), 'get list');
+      await commands.applies({ ...base, accessKeys: [{ ...key, disabled: true }] });
+      assert.equal(await abilitiesOf(client, minio.s3, 'data'), '');
+    });
+
+    test('import names people, groups and their keys, and declares none', async () => {
+      const text = await importFrom(minio);
+      assert.deepEqual(Object.keys(load(text).spec), ['external', 'credsSecret', 'policies', 'buckets']);
+      for (const line of [
+        `user ${PERSON}: it is in LDAP`,
+        `group ${GROUP}: it is in LDAP`,
+        `key by-hand: it belongs to ${PERSON}`,
+      ])
+        assert.ok(text.includes(line), `${line} is not in ${text}`);
+    });
+  });
+
+  test(`${title} with OpenID has users and keys of its own too, and import names the keys of those who sign in`, async () => {
+    const provider = await startOpenId();
+    const minio = await start({ more: provider.forMinio });
+    const commands = commandsOn(minio);
+    await commands.applies({
+      buckets: [{ name: 'data' }],
+      users: [{ name: 'app', policies: ['readonly'] }],
+      accessKeys: [{ name: 'reader', grants: READS }],
+    });
+    assert.equal(await abilitiesOf(clientFrom(commands.keyIn('reader')), minio.s3, 'data'), 'get list');
+
+    const WebIdentityToken = provider.tokenFor({ sub: 'someone', policy: 'readwrite' });
+    const body = new URLSearchParams({ Action: 'AssumeRoleWithWebIdentity', Version: '2011-06-15', WebIdentityToken });
+    const reply = await (await fetch(minio.endpoint, { method: 'POST', body })).text();
+    const session = ['AccessKeyId', 'SecretAccessKey', 'SessionToken'].map((name) => reply.match(`<${name}>(.*?)<`)[1]);
+    const env = { MC_HOST_s: minio.endpoint.replace('//', `//${session.join(':')}@`), MC_UPDATE: 'off' };
+    await mustRun(tool('mc'), ['admin', 'user', 'svcacct', 'add', 's', session[0], '--access-key', 'by-hand'], { env });
+
+    const text = await importFrom(minio);
+    assert.match(text, /key by-hand: it belongs to someone who signs in through OpenID/);
+    const { users, accessKeys } = load(text).spec;
+    assert.deepEqual([users.map(({ name }) => name), accessKeys], [[APP.accesskey], undefined]);
+  });
+
+  describe(`${title} with site replication`, () => {
+    let here, there, remote, commands;
+    const rulesOf = async (bucket) => (await here.s3.read(`/${bucket}?replication`)).match(/<ID>.*?<\/ID>/g).join();
+    // A deleted version shows as a delete marker until the other site has deleted it too.
+    const versionsIn = async (bucket) => (await here.s3.read(`/${bucket}?versions`)).match(/<Version>/g) ?? [];
+    before(async () => {
+      [here, there, remote] = await Promise.all([start(), start(), start()]);
+      const aliases = Object.entries({ here, there }).map(([name, { endpoint, keys }]) => [
+        `MC_HOST_${name}`,
+        endpoint.replace('//', `//${keys.accesskey}:${keys.secretkey}@`),
+      ]);
+      await mustRun(tool('mc'), ['admin', 'replicate', 'add', 'here', 'there'], { env: Object.fromEntries(aliases) });
+      await remote.mc('mb', '--with-versioning', 's/copy', 's/cold');
+      commands = commandsOn(here, [secret(undefined, 'remote', remote.keys)]);
+    });
+
+    test('buckets, users and keys reach the other site, and its rules are left alone', async () => {
+      const buckets = [{ name: 'data', replication: [], lifecycle: RULES, connectionSecret: { name: 'data' } }];
+      await commands.applies({ buckets, users: [{ name: 'app', policies: ['readonly'] }] });
+      assert.match(await rulesOf('data'), /^<ID>site-repl-[^,]*$/);
+      await clientFrom(commands.keyIn('data')).write('/data/object', 'text');
+      const elsewhere = clientFrom({ ...commands.keyIn('data'), AWS_ENDPOINT_URL: there.endpoint });
+      await eventually(async () => (await elsewhere.read('/data/object')) === 'text');
+    });
+
+    test('what it forbids is refused by name, and changes nothing', async () => {
+      const rules = await rulesOf('data');
+      await commands.refuses(
+        { buckets: [{ name: 'data', versioning: false }] },
+        /site replication keeps every version/,
+      );
+      for (const { endpoint } of [remote, there]) {
+        const replication = [{ destination: { endpoint, bucket: 'copy', credsSecret: { name: 'remote' } } }];
+        await commands.refuses({ buckets: [{ name: 'data', versioning: true, replication }] }, /has site replication/);
+      }
+      assert.equal(await rulesOf('data'), rules);
+    });
+
+    test('import names its rules and its key, and declares neither', async () => {
+      const text = await importFrom(here);
+      assert.doesNotMatch(JSON.stringify(load(text)), /replicat/);
+      assert.match(text, /bucket data: the rules that site replication gave it/);
+      assert.match(text, /key site-replicator-0: site replication uses it/);
+    });
+
+    test('old heartbeats and trial objects do not pile up as versions', async () => {
+      const { records } = backendFor(here);
+      for (const beat of ['one', 'two', 'three'])
+        await records.write('tnt.h.prod', beat, await records.read('tnt.h.prod'));
+      assert.deepEqual(
+        [(await records.read('tnt.h.prod')).text, await versionsIn('tnt.h.prod')],
+        ['three', ['<Version>']],
+      );
+      const tier = {
+        name: 'COLD',
+        type: 'minio',
+        minio: { endpoint: remote.endpoint, bucket: 'cold' },
+        credsSecret: { name: 'remote' },
+      };
+      await commands.applies({ tiers: [tier] });
+      await eventually(async () => assert.deepEqual(await versionsIn('tnt.proof'), []), 30_000);
+    });
+  });
+}
+
+describe('Garage with an admin token of its own', () => {
+  const spec = {
+    buckets: [
+      {
+        name: 'data',
+        lifecycle: RULES,
+        quota: { size: '1Gi' },
+        aliases: ['other'],
+        connectionSecret: { name: 'data' },
+      },
+    ],
+    accessKeys: [{ name: 'reader', grants: READS }],
+  };
+  let garage;
+  before(async () => (garage = await startGarage()));
+  async function withToken(fields) {
+    const { secretToken: token } = await garage.call('CreateAdminToken', { name: 'tenantry', ...fields });
+    return { ...garage, keys: { token } };
+  }
+
+  test('a scope that is lacking is named, and holds up only what needs it', async () => {
+    const commands = commandsOn(
+      await withToken({ scope: SCOPES.filter((name) => !/CreateKey|GetClusterStatus/.test(name)) }),
+    );
+    await commands.applies({ buckets: [{ name: 'plain' }] });
+    await commands.refuses(spec, /scope lacks CreateKey/);
+  });
+
+  test('an expired token is said to be', async () => {
+    const expired = await withToken({ scope: ['*'], expiration: '2020-01-01T00:00:00Z' });
+    await commandsOn(expired).refuses(spec, /token has expired/);
+  });
+
+  test('the scopes in the manual are all that is needed', async () => {
+    const manual = readFileSync(new URL('../../docs/servers.md', import.meta.url), 'utf8');
+    const scope = /--scope (\S+)/.exec(manual)[1].split(',');
+    assert.deepEqual(scope, SCOPES);
+    const scoped = await withToken({ scope });
+    await commandsOn(scoped).applies(spec);
+    assert.equal(load(await importFrom(scoped)).spec.buckets.length, 2);
+  });
+});
+
+for (const [title, start, skip] of [
+  ['MinIO', startMinio],
+  ['Garage', startGarage],
+  ['RustFS', startRustfs, without('RUSTFS_BIN')],
+]) {
+  describe(`${title} behind nginx`, { skip }, () => {
+    const spec = { buckets: [{ name: 'data', lifecycle: RULES, connectionSecret: { name: 'data' } }] };
+    let server;
+    before(async () => (server = await start()));
+
+    test('with the Host header passed on, all works', async () => {
+      const commands = commandsOn(await behindNginx(server, KEEPS_HOST));
+      await commands.applies(spec);
+      await clientFrom(commands.keyIn('data')).write('/data/object', 'text');
+    });
+
+    test('without it, or without its port, the proxy is named', async () => {
+      for (const settings of ['', 'proxy_set_header Host $host;'])
+        await commandsOn(await behindNginx(server, settings)).refuses(
+          { buckets: [{ name: 'other', lifecycle: RULES }] },
+          /(nginx is in front|a proxy before).*proxy_set_header Host \$http_host/,
+        );
+    });
+
+    test('what nginx refuses by itself is put down to it', async () => {
+      const small = await behindNginx(server, `${KEEPS_HOST} client_max_body_size 10;`);
+      await commandsOn(small).refuses({ buckets: [{ name: 'large', lifecycle: RULES }] }, /client_max_body_size/);
+      const closed = await behindNginx(server, `${KEEPS_HOST} location ~ /admin/|^/closed { deny all; }`);
+      await commandsOn(closed).refuses(
+        { buckets: [{ name: 'closed', lifecycle: RULES }] },
+        /from nginx: have it pass on/,
+      );
+    });
+  });
+}

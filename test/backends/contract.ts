@@ -1,0 +1,34 @@
+import assert from 'node:assert/strict';
+import { before, describe, test } from 'node:test';
+import { releaseIn } from '../../backends/releases.ts';
+import { backendFor, remoteAddressOf } from '../support/servers.ts';
+import { identitySuite } from './identity-suite.ts';
+import { keyringSuite } from './keyring-suite.ts';
+import { objectNameSuite } from './object-name-suite.ts';
+import { assertUnderstood, prepareRefusals, refusalsFor } from './refusals.ts';
+import { backendSuite } from './suite.ts';
+import { tierSuite } from './tier-suite.ts';
+
+/** All that a server must do. `start` starts another like it. A fake has `link`, which tells it where its remote is. */
+export function contract(server, start, link) {
+  const [backend, isFake] = [backendFor(server), link !== undefined];
+  test('it tells its version', async (t) => {
+    const versions = await backend.versions();
+    t.diagnostic(`${versions}: release ${releaseIn(versions[0], backend.capabilities.releases) ?? 'unknown'}`);
+    assert.equal(versions.length, 1);
+  });
+  backendSuite(server, backend, start);
+  keyringSuite(server, backend, isFake);
+  if (backend.identities) identitySuite(server, backend, isFake);
+  if (backend.tiers) describe('tiers', () => tierSuite(start, link));
+  if (isFake) return;
+  objectNameSuite(backend);
+  describe('refusals', () => {
+    let remote;
+    before(async () => {
+      const other = backend.tiers && (await start());
+      remote = await prepareRefusals(backend, other, other && remoteAddressOf(other));
+    });
+    for (const name of refusalsFor(backend)) test(name, () => assertUnderstood(name, backend, remote));
+  });
+}

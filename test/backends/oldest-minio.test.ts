@@ -1,0 +1,9 @@
+import { after, describe } from 'node:test';
+import { stopAll } from '../support/processes.ts';
+import { startOldestMinio } from '../support/servers.ts';
+import { contract } from './contract.ts';
+
+after(stopAll);
+
+const server = await startOldestMinio();
+describe('the oldest MinIO', () => contract(server, startOldestMinio));
