@@ -21,6 +21,8 @@ export interface TierDialect {
   /** `read` gets the reply of an admin route. */
   sizes(read: (route: string) => Promise<unknown>): Promise<TierSize[]>;
   cannotWork?(tier: RegisteredTier, versions: string[]): Failure | undefined;
+  /** A cause that the server's own words hide. */
+  whyRefused?(tier: RegisteredTier, failure: Failure): Failure | undefined;
   whyNotMoved?(tier: RegisteredTier): string | undefined;
 }
 
@@ -81,7 +83,11 @@ export class Tiers implements TierApi {
     // Otherwise "busy" and then "already exists" would not show that this add made it.
     if ((await this.list(true)).some(({ name }) => name === tier.name)) throw stale(`tier ${tier.name} exists`);
     const call = adminCall(this.#dialect, 'add tier', 'PUT', ['tier'], { force: String(force) });
-    await this.#change({ ...call, secrets: [keys.secretKey] }, this.#dialect.encode(tier, keys));
+    try {
+      await this.#change({ ...call, secrets: [keys.secretKey] }, this.#dialect.encode(tier, keys));
+    } catch (error) {
+      throw this.#dialect.whyRefused?.(tier, asFailure(error)) ?? error;
+    }
   }
 
   async setKeys(tier: RegisteredTier, keys: Keys): Promise<void> {

@@ -68,7 +68,12 @@ const TIER_ERRORS: ErrorRule[] = [
   { codes: ['InvalidArgument'], message: /^invalid tier/, means: ['transient', 'WaitingForTier'] },
   { codes: ['TierNameAlreadyExist', 'TierNotFound'], means: ['stale', 'Progressing'] },
   { codes: ['TierConnectError'], means: ['transient', 'RemoteUnreachable'] },
-  { codes: ['TierMissingCredentials', 'XRustFSAdminTierInvalidCredentials'], means: ['permanent', 'RemoteRejected'] },
+  { codes: ['TierMissingCredentials'], means: ['permanent', 'RemoteRejected'] },
+  {
+    codes: ['XRustFSAdminTierInvalidCredentials'],
+    means: ['permanent', 'RemoteRejected'],
+    advice: "the remote refuses the key: correct the tier's Secret, or let the key write under the tier's prefix",
+  },
   { codes: ['TierNameNotUppercase'], means: ['permanent', 'Rejected'] },
 ];
 

@@ -69,14 +69,22 @@ function cannotWork({ type, endpoint }: RegisteredTier, versions: string[]): Fai
   );
 }
 
-/** Each was seen just after 1.0.0-rc.3. */
-function whyNotMoved({ type, endpoint }: RegisteredTier): string {
-  if (type === 's3' && endpoint.startsWith('http:'))
-    return 'Over http, RustFS sends the objects of an s3 tier unsigned: use https, or type rustfs';
+const UNSIGNED = 'Over http, RustFS sends the objects of an s3 tier unsigned: use https, or type rustfs';
+
+const sendsUnsigned = ({ type, endpoint }: RegisteredTier): boolean => type === 's3' && endpoint.startsWith('http:');
+
+/** The remote refuses the unsigned probe, and RustFS blames the key. */
+function whyRefused(tier: RegisteredTier, { details }: Failure): Failure | undefined {
+  if (!sendsUnsigned(tier) || details.code !== 'XRustFSAdminTierInvalidCredentials') return undefined;
+  return permanent('Unsupported', UNSIGNED, ['spec', 's3', 'endpoint']).with(details);
+}
+
+function whyNotMoved(tier: RegisteredTier): string {
+  if (sendsUnsigned(tier)) return UNSIGNED;
   return [
-    'If the remote is MinIO, it refuses a header that RustFS sends: use another remote, or a later RustFS',
-    'If it is Garage or has versioning, set RUSTFS_TIER_REMOTE_VERSION_STATE_WRITE and RUSTFS_TIER_REMOTE_VERSION_STATE_FLEET_CONFIRMED to true on every server',
+    'If the remote is MinIO, it refuses a header that RustFS sends with every object, and no setting changes that: use another remote',
+    'If its bucket has versioning, set RUSTFS_TIER_REMOTE_VERSION_STATE_WRITE and RUSTFS_TIER_REMOTE_VERSION_STATE_FLEET_CONFIRMED to true on every server',
   ].join('. ');
 }
 
-export const RUSTFS_TIERS: TierDialect = { decode, encode, encodeKeys, sizes, cannotWork, whyNotMoved };
+export const RUSTFS_TIERS: TierDialect = { decode, encode, encodeKeys, sizes, cannotWork, whyRefused, whyNotMoved };

@@ -96,7 +96,8 @@ describe('each type of tier, from each server to each', () => {
         const proved = await apply(source, remote, { tiers: [{ ...tier, proof: { timeoutSeconds: WAIT_SECONDS } }] });
         const said = proved.code === 0 ? 'moves' : /did not move/.test(proved.stderr) ? 'stays' : 'refused';
         assert.equal(said, expected[0], proved.stderr);
-        if (said === 'refused') return assert.match(proved.stderr, /as Garage does.*use type r2/);
+        if (said === 'refused')
+          return assert.match(proved.stderr, to === 'Garage' ? /as Garage does.*use type r2/ : /unsigned: use https/);
         const onRemote = async () => (await remote.s3.keysIn('cold')).filter((key) => key.startsWith(target.prefix));
         await eventually(async () => assert.deepEqual(await onRemote(), []), 180_000, 500);
 
