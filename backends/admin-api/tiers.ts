@@ -112,7 +112,7 @@ export class Tiers implements TierApi {
   }
 
   /**
-   * Both servers start using a wrong key (MinIO while refusing it), which cuts off every object already moved.
+   * MinIO (while refusing it) and RustFS before 1.0 start using a wrong key, which cuts off every object already moved.
    * So the key is first tried by adding a second tier on the same prefix. The server uses the key, and then
    * refuses because the prefix holds objects. If the prefix is empty it adds the tier, and we remove it.
    */

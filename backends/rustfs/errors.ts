@@ -26,7 +26,7 @@ const TIER_ERRORS: ErrorRule[] = [
     message: /probe outcome is uncertain/,
     means: ['transient', 'RemoteUnusable'],
     advice:
-      "RustFS could not write, read and delete an object on the remote, and does not say why: check that the bucket exists, the tier's region, that the servers reach the endpoint and trust its certificate, and that the key may do all three",
+      "RustFS could not write, read and delete an object on the remote, and does not say why: check that the bucket exists, the tier's region, that the servers reach the endpoint and trust its certificate, and that the key is right and may do all three",
   },
   {
     codes: ['TierAddFailed', 'TierEditFailed'],
@@ -40,7 +40,7 @@ const TIER_ERRORS: ErrorRule[] = [
     message: /check tier configuration$/,
     means: ['permanent', 'Unsupported'],
     advice:
-      'the remote gives an object one version id when it is written and another, or none, when it is read, as Garage does, and RustFS refuses that: use type r2, which ignores version ids',
+      'the remote gives an object one version id when it is written and another, or none, when it is read, as Garage does, and RustFS refuses that: use type r2, which from RustFS 1.0.1 ignores version ids',
   },
   {
     codes: TIER_FAILED_OR_INVALID,

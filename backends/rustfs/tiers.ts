@@ -83,7 +83,7 @@ function whyNotMoved(tier: RegisteredTier): string {
   if (sendsUnsigned(tier)) return UNSIGNED;
   return [
     'If the remote is MinIO, it refuses a header that RustFS sends with every object, and no setting changes that: use another remote',
-    'If its bucket has versioning, set RUSTFS_TIER_REMOTE_VERSION_STATE_WRITE and RUSTFS_TIER_REMOTE_VERSION_STATE_FLEET_CONFIRMED to true on every server',
+    'If its bucket has versioning, with ids that are not UUIDs, set RUSTFS_TIER_REMOTE_VERSION_STATE_WRITE and RUSTFS_TIER_REMOTE_VERSION_STATE_FLEET_CONFIRMED to true on every server',
   ].join('. ');
 }
 

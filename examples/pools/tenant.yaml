@@ -3,8 +3,8 @@ apiVersion: tenantry.dev/v1alpha1
 kind: Tenant
 metadata: { name: rustfs, namespace: storage }
 spec:
+  # Without these two, both Secrets are generated. With the second, a new root key needs no outage.
   credsSecret: { name: root }
-  # With this, a new root key restarts the servers one at a time.
   rpcSecret: { name: rpc, key: secret }
   pools:
     - name: pool-0

@@ -1,11 +1,10 @@
 import assert from 'node:assert/strict';
 import { before, describe, test } from 'node:test';
-import { releaseIn } from '../../backends/releases.ts';
 import { backendFor, remoteAddressOf } from '../support/servers.ts';
 import { identitySuite } from './identity-suite.ts';
 import { keyringSuite } from './keyring-suite.ts';
 import { objectNameSuite } from './object-name-suite.ts';
-import { assertUnderstood, prepareRefusals, refusalsFor } from './refusals.ts';
+import { assertUnderstood, prepareRefusals, refusalsFor, releaseOf } from './refusals.ts';
 import { backendSuite } from './suite.ts';
 import { tierSuite } from './tier-suite.ts';
 
@@ -14,7 +13,7 @@ export function contract(server, start, link) {
   const [backend, isFake] = [backendFor(server), link !== undefined];
   test('it tells its version', async (t) => {
     const versions = await backend.versions();
-    t.diagnostic(`${versions}: release ${releaseIn(versions[0], backend.capabilities.releases) ?? 'unknown'}`);
+    t.diagnostic(`${versions}: release ${(await releaseOf(backend)) ?? 'unknown'}`);
     assert.equal(versions.length, 1);
   });
   backendSuite(server, backend, start);
@@ -29,6 +28,7 @@ export function contract(server, start, link) {
       const other = backend.tiers && (await start());
       remote = await prepareRefusals(backend, other, other && remoteAddressOf(other));
     });
-    for (const name of refusalsFor(backend)) test(name, () => assertUnderstood(name, backend, remote));
+    for (const name of refusalsFor(backend))
+      test(name, async () => assertUnderstood(name, backend, remote, await releaseOf(backend)));
   });
 }

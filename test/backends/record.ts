@@ -2,17 +2,16 @@
 // RELEASE is for a build that names none.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { httpTransport } from '../../backends/http/transport.ts';
-import { releaseIn } from '../../backends/releases.ts';
 import { stopAll } from '../support/processes.ts';
 import { backendFor, remoteAddressOf, startGarage, startMinio, startRustfs } from '../support/servers.ts';
 import { RECORDINGS } from './recordings.ts';
-import { prepareRefusals, REFUSALS, refusalsFor } from './refusals.ts';
+import { prepareRefusals, REFUSALS, refusalsFor, releaseOf } from './refusals.ts';
 
 const [kind, named] = process.argv.slice(2);
 const start = { rustfs: startRustfs, minio: startMinio, garage: startGarage }[kind];
 const [server, other] = await Promise.all([start(), start()]);
 const backend = backendFor(server);
-const release = named ?? releaseIn((await backend.versions())[0], backend.capabilities.releases);
+const release = named ?? (await releaseOf(backend));
 const remote = await prepareRefusals(backend, other, remoteAddressOf(other));
 
 /** Without secrets, and without what tells of the machine. */

@@ -3,6 +3,7 @@
 import assert from 'node:assert/strict';
 import { canonicalRules } from '../../s3-documents/lifecycle.ts';
 import { allow } from '../support/manifests.ts';
+import { releaseIn } from '../../backends/releases.ts';
 
 const BUCKET = 'refusals';
 const USER = { accessKey: 'refusals', secretKey: 'a secret of no worth' };
@@ -20,6 +21,16 @@ function addTier({ tiers }, remote, fields = {}, keys = remote.keys) {
 }
 
 const SETTINGS = ['policy', 'retention', 'encryption', 'quota', 'tags', 'lifecycle', 'cors', 'replication'];
+
+/** RustFS 1.0.0 gives one error for all that can be wrong with a remote. */
+export const WRONG_TIER_KEY = { 'RustFS 1.0.0': 'transient RemoteUnusable', otherwise: 'permanent RemoteRejected' };
+
+/** One outcome, or several: by server and release, by server, or otherwise. */
+export function expectedOf(outcomes, { capabilities: { title } }, release) {
+  return outcomes?.[`${title} ${release}`] ?? outcomes?.[title] ?? outcomes?.otherwise ?? outcomes;
+}
+
+export const releaseOf = async (backend) => releaseIn((await backend.versions())[0], backend.capabilities.releases);
 
 /** By name: which backends it is for, the call, and its result or `severity reason`. */
 export const REFUSALS = {
@@ -39,8 +50,12 @@ export const REFUSALS = {
   'a missing key': [Boolean, (backend) => backend.keyring({ name: 'tnt.a.missing' }).read('GK00000000'), NOTHING],
   'a missing key is removed': [
     Boolean,
-    (backend) => backend.keyring({ name: 'tnt.a.missing' }).remove('GK00000000'),
-    NOTHING,
+    (backend) =>
+      backend
+        .keyring({ name: 'tnt.a.missing' })
+        .remove('GK00000000')
+        .then(() => 'done'),
+    { 'RustFS 1.0.0': 'transient ServerUnavailable', otherwise: 'done' },
   ],
   'the keys of a ring that has none': [Boolean, (backend) => backend.keyring({ name: 'tnt.a.missing' }).list(true), []],
 
@@ -94,7 +109,7 @@ export const REFUSALS = {
   'a tier with a wrong key': [
     hasTiers,
     (backend, remote) => addTier(backend, remote, {}, { ...remote.keys, secretKey: WRONG }),
-    'permanent RemoteRejected',
+    WRONG_TIER_KEY,
   ],
   'a tier on a prefix with data': [
     hasTiers,
@@ -147,12 +162,12 @@ export async function prepareRefusals(backend, remote, endpoint) {
   return { type: external.backend, endpoint, keys: { accessKey: keys.accesskey, secretKey: keys.secretkey } };
 }
 
-export async function assertUnderstood(name, backend, remote) {
+export async function assertUnderstood(name, backend, remote, release) {
   const [, call, expected] = REFUSALS[name];
   let said;
   const outcome = await call(backend, remote).catch(({ severity, reason, message }) => {
     said = message;
     return `${severity} ${reason}`;
   });
-  assert.deepEqual(outcome, expected?.[backend.capabilities.title] ?? expected, said);
+  assert.deepEqual(outcome, expectedOf(expected, backend, release), said);
 }

@@ -6,7 +6,7 @@ import { asStream, resource, secret, unique } from '../support/manifests.ts';
 import { eventually, stopAll, tempFile, tenantry } from '../support/processes.ts';
 import { startProxy } from '../support/proxy.ts';
 import { s3Client } from '../support/s3.ts';
-import { backendFor, byName, startGarage, startMinio, startRustfs } from '../support/servers.ts';
+import { byName, startGarage, startMinio, startRustfs } from '../support/servers.ts';
 import { without } from '../support/tools.ts';
 
 after(stopAll);
@@ -39,9 +39,6 @@ async function garageWithKey() {
 async function withColdBucket(start) {
   const server = await start();
   await server.s3.write('/cold');
-  // RustFS passes the SSE header on, so a remote must have a key of its own. This has one made.
-  await server.s3.write('/keyed');
-  await backendFor(server).settings.encryption.write('keyed', { type: 'SSE-S3' });
   return { ...server, region: 'us-east-1' };
 }
 

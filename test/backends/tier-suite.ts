@@ -5,6 +5,7 @@ import { newSecret, unique } from '../support/manifests.ts';
 import { eventually } from '../support/processes.ts';
 import { backendFor, remoteAddressOf } from '../support/servers.ts';
 import { createBucket, failsWith } from './suite.ts';
+import { expectedOf, releaseOf, WRONG_TIER_KEY } from './refusals.ts';
 
 /** What every RustFS and MinIO must do with tiers. `link` tells a fake where its remote is, and gives that address. */
 export function tierSuite(start, link) {
@@ -57,7 +58,8 @@ export function tierSuite(start, link) {
       const tier = newTier();
       await backend.tiers.add(tier, good, false);
       if (holdsData) await remote.s3.write(`/cold/${tier.prefix}old`, 'data');
-      await failsWith(backend.tiers.setKeys(tier, { ...good, secretKey: newSecret() }), 'permanent', 'RemoteRejected');
+      const refusal = expectedOf(WRONG_TIER_KEY, backend, await releaseOf(backend)).split(' ');
+      await failsWith(backend.tiers.setKeys(tier, { ...good, secretKey: newSecret() }), ...refusal);
       await verifies(tier.name);
       await backend.tiers.setKeys(tier, good);
       await verifies(tier.name);
@@ -85,9 +87,6 @@ export function tierSuite(start, link) {
     await backend.tiers.add(tier, good, false);
     await verifies(tier.name);
     await backend.settings.encryption.write(name, { type: 'SSE-S3' });
-    // RustFS passes the SSE header on, so its remote must be able to encrypt too. This gives that one its key.
-    await remote.s3.write(`/${name}`);
-    await backendFor(remote).settings.encryption.write(name, { type: 'SSE-S3' });
     await backend.settings.lifecycle.write(
       name,
       canonicalRules([{ transitions: [{ days: 0, storageClass: tier.name }] }]),

@@ -25,7 +25,7 @@ for (const { kind, release, replies } of recordings()) {
   test(`what ${kind} ${release} was heard to answer is understood`, async (t) => {
     const remote = { type: kind, endpoint: ENDPOINT, keys: { accessKey: 'id', secretKey: 'secret' } };
     for (const name of refusalsFor(backendOn(kind)))
-      await t.test(name, () => assertUnderstood(name, backendOn(kind, replaying(replies[name])), remote));
+      await t.test(name, () => assertUnderstood(name, backendOn(kind, replaying(replies[name])), remote, release));
   });
 }
 
