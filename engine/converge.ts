@@ -16,6 +16,8 @@ export interface Runner {
   announce(notice: Notice): Promise<void>;
   /** Throws if writing is no longer allowed. */
   beforeWrite(): Promise<void>;
+  /** Told that the server was read, and a plan made. */
+  planned?(): void;
   performed?(action: Action<ItemStatus>): void;
   /** How long a write gets to show up before it counts as lost. */
   settleMs: number;
@@ -94,6 +96,7 @@ export class Convergence {
   async #rounds(look: (status: ItemStatus) => Promise<Plan<ItemStatus>>): Promise<Failure | undefined> {
     for (let round = 0, waited = false; round < MOST_ROUNDS; round++) {
       const plan = (this.lastPlan = await look(this.status));
+      this.#runner.planned?.();
       if (plan.notice) await this.#runner.announce(plan.notice);
       this.status = defined({ ...this.status, ...plan.facts });
       const unseen = this.#attempts.choose(plan).actions.filter((action) => this.#attempts.wasSent(action));

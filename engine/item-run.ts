@@ -33,6 +33,7 @@ export class ItemRun {
   readonly item: Item;
   readonly reconciler: Reconciler;
   hasSaved = false;
+  #hasPlanned = false;
   #allotted: Allotment | undefined;
   /** The condition that an item has while a change that protects has failed. */
   #notClosed: Condition | undefined;
@@ -104,6 +105,7 @@ export class ItemRun {
       },
       announce: (notice) => host.announce(notice),
       beforeWrite: () => session.beforeWrite(serverId),
+      planned: () => (this.#hasPlanned = true),
       performed: (action) => host.performed?.(action),
       settleMs: host.settleMs,
     };
@@ -150,7 +152,9 @@ export class ItemRun {
     const exposes = (part: Failure): boolean =>
       part.severity !== 'stale' && (part.details.leavesExposed ?? (mayOwe && stoppedAll(part)));
     const exposing = together(failure?.parts.filter(exposes) ?? []);
-    if (!exposing) return void (this.#notClosed = undefined);
+    // Only a look at the server shows that nothing is owed any more.
+    if (!exposing && (this.#hasPlanned || !failure)) this.#notClosed = undefined;
+    if (!exposing) return;
     const message = shorten(`keys or rules that should have ended may still work: ${this.explain(exposing).message}`);
     if (!this.#notClosed) this.host.mention({ type: 'Warning', reason: 'NotClosed', message });
     this.#notClosed = condition(ACCESS_CLOSED, false, 'NotClosed', message);

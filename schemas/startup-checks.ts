@@ -88,6 +88,16 @@ export function hasRpcSecret({ rpcSecret, env }: TenantSpec): boolean {
   return rpcSecret !== undefined || variableIn(env, RPC_SECRET_VARIABLE) !== undefined;
 }
 
+/** No key is generated for such a spec, since its variable would replace half of it. */
+export function hasHalfARootKey(spec: TenantSpec): boolean {
+  return !hasRootKey(spec) && ROOT_KEY_VARIABLES.flat().some((name) => variableIn(spec.env, name));
+}
+
+const checkPeerSecret: StartupCheck = (spec, pools) => {
+  if (serverCount(pools) < 2 || !hasHalfARootKey(spec) || hasRpcSecret(spec)) return [];
+  return problem(['env'], 'has half of a root key: remove it, or set credsSecret');
+};
+
 function clientCaOf({ tls }: TenantSpec): object | undefined {
   if (!tls || (tls.mode ?? 'disabled') === 'disabled') return undefined;
   const primary = tls.certificates?.find((entry) => entry.default) ?? tls;
@@ -157,7 +167,7 @@ const checkRequests: StartupCheck = ({ poolLifecycle }, pools) => {
 };
 
 const FOR_EVERY_IMAGE = [checkDrives, checkParity, checkSharedParity, checkVolumes, checkRequests];
-const FOR_STRICT_IMAGES = [checkOrder, checkVault, checkClientCa];
+const FOR_STRICT_IMAGES = [checkPeerSecret, checkOrder, checkVault, checkClientCa];
 
 /** Earlier versions start with less. Where nothing is refused, a stuck pod's own reason still reaches the status. */
 export function isStrict(image: string): boolean {

@@ -10,7 +10,7 @@ import type { Dialect } from './dialect.ts';
 import { RemoteTargets, type RemoteTarget } from './remote-targets.ts';
 
 /** Site replication gives every bucket a rule and a target for each other site. */
-const isOfSite = ({ id }: ArnRule): boolean => id.startsWith('site-repl-');
+const isOfSite = ({ id }: ArnRule): boolean => /^site-repl-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/.test(id);
 
 /** A bucket's own rules and targets, apart from the rules of site replication. */
 interface Stored {

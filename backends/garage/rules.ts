@@ -57,7 +57,8 @@ export function garageRules(
   versions: SharedRead<string[]>,
 ): SettingsApi {
   async function readThroughS3<T>(rules: Rules<T>, name: string, bucket: GarageBucket): Promise<T | undefined> {
-    const owner = await access.forReading(bucket, 'owner');
+    // Before 2.5 an owner is not thereby a reader, and from then on a reader must be an owner.
+    const owner = await access.forReading(bucket, 'owner', rules.toRead);
     const as = owner ?? (await access.forReading(bucket, rules.toRead));
     if (!as) throw noReader(rules.title);
     try {

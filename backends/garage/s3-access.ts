@@ -17,9 +17,9 @@ export class S3Access {
     this.#workerKeys = new WorkerKeys(admin);
   }
 
-  /** Any key that already has the right, ours first, so that looking never writes. */
-  async forReading(bucket: GarageBucket, right: Right): Promise<Keys | undefined> {
-    const readers = bucket.keys.filter((key) => key.permissions[right]);
+  /** Any key that already has the rights, ours first, so that looking never writes. */
+  async forReading(bucket: GarageBucket, ...rights: Right[]): Promise<Keys | undefined> {
+    const readers = bucket.keys.filter((key) => rights.every((right) => key.permissions[right]));
     const ours = await this.#firstUsable(readers.filter(isWorkers));
     if (ours) return ours;
     for (const { accessKeyId } of readers.filter((grant) => !isWorkers(grant))) {

@@ -15,11 +15,12 @@ interface ClusterStatus {
   nodes: { isUp: boolean; garageVersion?: string | null }[];
 }
 
-/** The versions of the nodes that are up. Empty if the token may not ask. */
+/** The versions of the nodes that are up. Empty if that cannot be asked, since all else works without. */
 export function versionsOf(admin: GarageAdmin): SharedRead<string[]> {
   const shape: Shape = { nodes: [{ isUp: 'boolean', garageVersion: maybe('string') }] };
   return new SharedRead(async () => {
-    const { nodes = [] } = (await admin.get<ClusterStatus>('GetClusterStatus', {}, shape, 'AccessDenied')) ?? {};
+    const status = admin.get<ClusterStatus>('GetClusterStatus', {}, shape, 'AccessDenied');
+    const { nodes = [] } = (await status.catch(() => undefined)) ?? {};
     const versions = nodes.filter(({ isUp }) => isUp).map(({ garageVersion }) => garageVersion ?? 'unknown');
     return [...new Set(versions)].sort();
   }, REUSE_MS);

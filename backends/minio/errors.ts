@@ -31,7 +31,7 @@ export const MINIO_ERRORS: ErrorRule[] = [
     codes: ['InternalError', 'XMinioAdminNoSuchUser', 'XMinioLDAPExpectedLoginName'],
     operation: /^add service account$/,
     message: /find user DN|No policy set for user/,
-    means: ['permanent', 'WaitingForUser'],
+    means: ['permanent', 'Rejected'],
     advice: 'set user to the LDAP login name, not the DN, of someone who has a policy',
   },
   {

@@ -4,6 +4,7 @@ import { readManifests, stopOnErrors } from '../manifests/manifests.ts';
 import { childrenOf } from '../offline/targets.ts';
 import { toYaml } from '../output/yaml.ts';
 import { UserError } from '../user-error.ts';
+import { generableSecrets } from '../../functions/compose/servers/generated-secrets.ts';
 
 type Options = ComposeOptions & { output: 'yaml' | 'json'; namespace: string };
 
@@ -13,5 +14,9 @@ export async function run({ output, namespace, ...options }: Options, paths: str
   const tenants = manifests.resources.map(({ object }) => object).filter(({ kind }) => kind === 'Tenant') as Tenant[];
   if (tenants.length === 0) throw new UserError('the files hold no Tenant, and only Tenants have children');
   const children = tenants.flatMap((tenant) => childrenOf(tenant, manifests, options));
+  for (const tenant of tenants.filter((one) => generableSecrets(one).length > 1))
+    console.error(
+      `Tenant ${tenant.metadata.name}: its servers name Secrets that a worker generates, which are not shown`,
+    );
   process.stdout.write(output === 'json' ? `${JSON.stringify(children, null, 2)}\n` : toYaml(...children));
 }

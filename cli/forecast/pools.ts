@@ -11,6 +11,7 @@ import { podSecretsOf } from '../../functions/compose/servers/pod-secrets.ts';
 import { hasSameTemplate } from '../../functions/compose/servers/rollout.ts';
 import type { Result } from '../offline/results.ts';
 import { withGeneratedSecrets } from '../offline/generated-secrets.ts';
+import { secretsUsedBy } from '../../functions/compose/servers/generated-secrets.ts';
 
 export interface PoolForecast {
   changes: Change[];
@@ -76,21 +77,26 @@ export async function forecastPools(
   options: ComposeOptions,
 ): Promise<PoolForecast> {
   const composing = (tenant: Tenant, { children, related }: Omit<Observed, 'tenant'>): Desired =>
-    compose({ tenant, children, related: withGeneratedSecrets(tenant, related), problems: [] }, new Date(), options);
+    compose({ tenant, children, related, problems: [] }, new Date(), options);
   const unpaused = { ...now, metadata: { ...now.metadata, annotations: undefined } };
   const { children, related } = (await present.serversOf?.(now)) ?? {
-    children: setsIn(composing(unpaused, { children: [], related: await secretsOf(now, present.input) }).children).map(
-      rolledOut,
-    ),
+    children: setsIn(
+      composing(unpaused, { children: [], related: withGeneratedSecrets(now, await secretsOf(now, present.input)) })
+        .children,
+    ).map(rolledOut),
     related: [],
   };
   const store = present.objects.get(`ObjectStore ${now.metadata.namespace}/${now.metadata.name}`);
-  const inputs = [...related, ...(await secretsOf(next, nextInput))];
+  const inUse = present.serversOf ? [] : secretsUsedBy({ sets: setsIn(children), pods: [] });
+  const standIns = withGeneratedSecrets(now, []).filter(({ metadata }) => inUse.includes(metadata.name));
+  const inputs = [...standIns, ...related, ...(await secretsOf(next, nextInput))];
   const step = (sets: StatefulSet[]): Desired =>
     composing(next, { children: [...sets, ...(store ? [store] : [])], related: inputs });
 
   const { reason = '', message = '' } = step(setsIn(children)).status;
   if (reason === 'PoolChangeRefused') return { changes: [], refusal: { reason, message } };
+  const lacksKey = reason === 'NoRootCredentials' || (reason === 'SecretNotFound' && present.serversOf);
+  if (lacksKey) return { changes: [], blind: { reason, message } };
   // Without a Secret of theirs the servers are held as they are, which would read as no restart.
   const missing = podSecretsOf(next.spec).find(
     ({ name, rollsOn }) =>

@@ -1,5 +1,5 @@
 import type { Backend, FoundBucket } from '../../backends/backend.ts';
-import { keyRemovals } from '../../engine/keys/removal.ts';
+import { planKeyRemoval } from '../../engine/keys/removal.ts';
 import { ownerMark } from '../../engine/kinds/bucket/naming.ts';
 import { IN_CLUSTER } from '../../engine/mode.ts';
 import type { Context } from '../../engine/reconciler.ts';
@@ -152,7 +152,7 @@ async function discarding(to: Bucket, bucket: FoundBucket, { cluster, backend, s
   const run = async (): Promise<void> => {
     // The keys go first, and then what they shared.
     for (let round = 0; round < 2; round++)
-      for (const action of await keyRemovals({ bucket: bucketName, bucketId: own.id }, status, context))
+      for (const action of (await planKeyRemoval({ bucket: bucketName, bucketId: own.id }, status, context)).actions)
         await action.run(context);
     await backend.buckets.remove(own);
   };

@@ -1,17 +1,16 @@
 import type { KeyOwner } from '../../backends/keyring.ts';
 import type { KeyStatus } from '../../schemas/keys.ts';
-import type { Context } from '../reconciler.ts';
-import type { KeyAction } from './actions.ts';
+import type { Context, Plan } from '../reconciler.ts';
 import { observeKeys } from './observe.ts';
 import { planKeys } from './plan.ts';
 
 /** For a deleted resource: its keys go, and then its Secret. */
-export async function keyRemovals(owner: KeyOwner, status: KeyStatus, context: Context): Promise<KeyAction[]> {
+export async function planKeyRemoval(owner: KeyOwner, status: KeyStatus, context: Context): Promise<Plan<KeyStatus>> {
   const desired = { owner, grants: [] };
   const observed = await observeKeys(desired, status, 'thorough', context);
   if (observed.unlisted && observed.others.length === 0) throw observed.unlisted;
   const name = observed.others.length === 0 ? status.connectionSecret : undefined;
   const secret = name === undefined ? undefined : await context.connectionSecrets?.read(name);
-  return planKeys(desired, observed, { connectionSecret: secret && secret.owner !== 'other' ? name : undefined })
-    .actions;
+  const connectionSecret = secret && secret.owner !== 'other' ? name : undefined;
+  return { actions: planKeys(desired, observed, { connectionSecret }).actions, obstacle: observed.unlisted };
 }

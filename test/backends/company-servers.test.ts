@@ -70,6 +70,7 @@ for (const [title, start] of Object.entries(MINIOS)) {
       for (const spec of specs) await commands.refuses({ ...base, ...spec }, /with LDAP .* whose user is a login name/);
       for (const user of ['nobody', `uid=nobody,${GROUP}`])
         await commands.refuses({ ...base, accessKeys: [{ name: 'lost', user }] }, /LDAP login name, not the DN/);
+      await commands.refuses({ ...base, accessKeys: [{ name: 'all', user: minio.keys.accesskey }] }, /root's rights/);
     });
 
     test('a login name gets a key with no more than its grants, which can be switched off', async () => {

@@ -99,3 +99,17 @@ test('a size that the resync has just seen is not asked for again', async () => 
   await backend.bucketSizes([id]);
   assert.equal(proxy.lines().length, 1);
 });
+
+test("someone else's key that owns a bucket, and may not read it, keeps no rule from being read", async () => {
+  const backend = backendFor(garage);
+  const bucket = await createBucket(backend);
+  const rules = [{ id: 'old', status: 'Enabled', expiration: { days: 7 } }];
+  await backend.settings.lifecycle.write(bucket, rules);
+  const { id: bucketId, keys } = await garage.call(`GetBucketInfo?globalAlias=${bucket}`);
+  const permissions = { owner: true };
+  // Earlier releases gave the worker's key no ownership.
+  await garage.call('DenyBucketKey', { bucketId, accessKeyId: keys[0].accessKeyId, permissions });
+  const { accessKeyId } = await garage.call('CreateKey', { name: 'admin' });
+  await garage.call('AllowBucketKey', { bucketId, accessKeyId, permissions });
+  assert.equal((await backend.settings.lifecycle.read(bucket))[0].expiration.days, 7);
+});

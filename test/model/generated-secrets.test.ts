@@ -116,3 +116,47 @@ test('several servers are not restarted, or started on old volumes, without a se
     ['NoRootCredentials', false],
   );
 });
+
+test('servers keep their Secrets when claims without annotations are all that is left beside their pods', () => {
+  const cluster = generated({ pools: [pool('a', 1, 1)] });
+  makeAgain(cluster);
+  delete cluster.claims[0].metadata.annotations;
+  cluster.secrets.delete(ROOT);
+  cluster.children = [];
+  assert.equal(cluster.sync().reason, 'SecretNotFound');
+  cluster.setSecret(ROOT, newKeys());
+  cluster.run();
+  assert.deepEqual([cluster.status.phase, secretsUsedBy(cluster)], ['Ready', [ROOT, RPC]]);
+});
+
+test('a root key that is restored after a server has started without one is taken up', () => {
+  const cluster = generated({ pools: [pool('a', 1, 1)] });
+  makeAgain(cluster);
+  delete cluster.claims[0].metadata.annotations;
+  cluster.secrets.clear();
+  Object.assign(cluster, { children: [], pods: [] }).run();
+  cluster.setSecret(ROOT, newKeys());
+  cluster.run();
+  assert.deepEqual([cluster.status.phase, secretsUsedBy(cluster)], ['Ready', [ROOT]]);
+});
+
+test('a Tenant that is made again waits for its RPC secret too', () => {
+  const cluster = generated();
+  cluster.secrets.delete(RPC);
+  makeAgain(cluster);
+  assert.match(cluster.status.message, new RegExp(RPC));
+  assert.equal(cluster.status.reason, 'SecretNotFound');
+});
+
+test('half a root key in env never puts servers on the public secret key', () => {
+  const env = [{ name: 'RUSTFS_ACCESS_KEY', value: 'admin' }];
+  for (const [servers, phase] of [
+    [pool('a'), 'Failed'],
+    [pool('a', 1, 1), 'Ready'],
+  ]) {
+    const cluster = generated({ pools: [servers] });
+    cluster.spec = { pools: [servers], env };
+    cluster.run();
+    assert.deepEqual([cluster.status.phase, secretsUsedBy(cluster)], [phase, [ROOT, RPC]]);
+  }
+});

@@ -161,8 +161,10 @@ export class Simulation {
           stored.metadata.finalizers = wanted ? [FINALIZER] : [];
           if (stored.metadata.deletionTimestamp) this.delete(name);
         }),
-      publish: (status, verdict) =>
-        durably(() => (stored.status = asStored({ ...status, ...verdict, observedGeneration: generation }))),
+      publish: (status, verdict, conditions) =>
+        durably(
+          () => (stored.status = asStored({ ...status, ...verdict, conditions, observedGeneration: generation })),
+        ),
       announce: (notice) => durably(() => this.events.push({ ...notice, name })),
       performed: (action) => this.performed.push({ item, action }),
       mention: (notice) => this.events.push({ ...notice, name }),

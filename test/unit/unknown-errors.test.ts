@@ -93,3 +93,22 @@ test('a key is ended even if neither it nor its policy can be read', async () =>
     for (const route of ['GET info-canned-policy', 'GET user-info', 'GET list-users'])
       assert.equal((await end(ENDINGS[what], route, 404)).works, false, `${what}, and ${route} is refused`);
 });
+
+test('a key that could not be closed stays reported while its server is away, and no longer', async () => {
+  const { world, intercept, reconcile, apply, status } = await oneBucket('team', {
+    connectionSecret: { name: 'data' },
+  });
+  await reconcile();
+  apply({});
+  const refusal = { status: 400, headers: {}, body: Buffer.from('<Error><Code>BrandNew</Code></Error>') };
+  const isReported = () => status().conditions.some(({ type }) => type === 'AccessClosed');
+  intercept(/remove-user/, () => refusal);
+  await reconcile();
+  assert.ok(isReported());
+  world.store.status.phase = 'Pending';
+  await reconcile();
+  assert.ok(isReported());
+  await world.checkStore();
+  await reconcile();
+  assert.ok(!isReported());
+});

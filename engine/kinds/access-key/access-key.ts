@@ -13,7 +13,7 @@ import { isPaused, keyOf, namespaceOf } from '../../../schemas/resource.ts';
 import { scheduleOf, type DesiredKey, type GeneratedSecret } from '../../keys/desired.ts';
 import { observeKeys, type ObservedKeys } from '../../keys/observe.ts';
 import { planKeys, withUnlisted } from '../../keys/plan.ts';
-import { keyRemovals } from '../../keys/removal.ts';
+import { planKeyRemoval } from '../../keys/removal.ts';
 import { NEEDS_SECRETS, type Context, type Plan, type Reconciler } from '../../reconciler.ts';
 import { closedField } from '../../sharing.ts';
 import { DISABLED, managesSwitch } from '../../switch.ts';
@@ -80,7 +80,13 @@ async function parentOf(user: string, context: Context): Promise<string | Failur
   const exists = accessKey && (declared ?? (await context.backend.identities?.readUser(accessKey)));
   if (exists) return accessKey;
   // Only the server can look a login name up, which it does as it makes the key.
-  if (!declared && (await context.backend.usesLdap?.())) return user;
+  if (!declared && (await context.backend.usesLdap?.())) {
+    if (user !== (await context.backend.rootAccessKey())) return user;
+    return permanent('Protected', "a service account of root has all of root's rights: name another user", [
+      'spec',
+      'user',
+    ]);
+  }
   const why = declared ? `which is ${declared.state}` : 'which is neither declared nor on the server';
   return transient('WaitingForUser', `waiting for user ${user}, ${why}`);
 }
@@ -148,8 +154,6 @@ export const accessKeyReconciler: Reconciler<AccessKeySpec, KeyStatus, Desired, 
   plan: planKey,
 
   toRemove: () => 'its key',
-  planRemoval: async (item, context) => ({
-    actions: await keyRemovals(ownerOf(item, context), item.status ?? {}, context),
-  }),
+  planRemoval: (item, context) => planKeyRemoval(ownerOf(item, context), item.status ?? {}, context),
   survey: surveyKeys,
 };

@@ -29,8 +29,7 @@ async function noteUnlistedKeys({ backend, leftOut }: Survey, listed: ForeignKey
       leftOut.push(`key ${accessKey}: it belongs to ${owner}`);
     }
   } catch (error) {
-    const { severity, message } = asFailure(error);
-    if (severity !== 'permanent') throw error;
+    const { message } = asFailure(error);
     leftOut.push(`any keys of people who sign in through OpenID or LDAP, which could not be listed: ${message}`);
   }
 }

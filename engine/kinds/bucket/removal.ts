@@ -3,7 +3,7 @@ import type { Bucket, BucketStatus } from '../../../schemas/bucket.ts';
 import { isInStoreNamespace } from '../../../schemas/kinds.ts';
 import { deletion, type Action, type Context, type Plan } from '../../reconciler.ts';
 import { CONNECTION } from '../../keys/actions.ts';
-import { keyRemovals } from '../../keys/removal.ts';
+import { planKeyRemoval } from '../../keys/removal.ts';
 import { identityOf, type DesiredBucket } from './desired.ts';
 import { locate, type Location } from './locate.ts';
 import { readSettings } from './observe-settings.ts';
@@ -65,7 +65,7 @@ export async function planRemoval(item: Bucket, context: Context, isLast: boolea
   // A bucket that still holds objects keeps its key, which is how its team can empty it.
   const needs = isLast ? [] : [field];
   const owner = { bucket: name, bucketId: bucket?.id ?? status.bucketId };
-  const removals = status.managed?.includes(CONNECTION) ? await keyRemovals(owner, status, context) : [];
-  actions.push(...removals.map((action) => ({ ...action, needs })));
-  return { actions, obstacle };
+  const keys = status.managed?.includes(CONNECTION) ? await planKeyRemoval(owner, status, context) : undefined;
+  actions.push(...(keys?.actions ?? []).map((action) => ({ ...action, needs })));
+  return { actions, obstacle: together([obstacle, keys?.obstacle]) };
 }

@@ -5,10 +5,9 @@ import {
   type GeneratedSecret,
 } from '../../../schemas/generated-secrets.ts';
 import type { Pool } from '../../../schemas/servers.ts';
-import { hasRootKey, hasRpcSecret, ROOT_KEY_VARIABLES, RPC_SECRET_VARIABLE } from '../../../schemas/startup-checks.ts';
-import { variableIn } from '../../../schemas/erasure.ts';
+import { hasHalfARootKey, hasRootKey, hasRpcSecret } from '../../../schemas/startup-checks.ts';
 import { condition, type Condition } from '../../../schemas/status.ts';
-import type { Tenant, TenantSpec } from '../../../schemas/tenant.ts';
+import type { Tenant } from '../../../schemas/tenant.ts';
 import type { Lookup } from '../observed.ts';
 import { secretKeyOf } from './pod-secrets.ts';
 import { containerOf, type ClaimTemplate, type Workload } from './workload.ts';
@@ -25,58 +24,64 @@ export interface Generation {
 const isMarked = ({ metadata }: Pick<ClaimTemplate, 'metadata'>): boolean =>
   metadata.annotations?.[GENERATED_ANNOTATION] !== undefined;
 
-/** Half a key in `env` counts too: it would replace that half of a generated one. */
-function namesRootKey(spec: TenantSpec): boolean {
-  return hasRootKey(spec) || ROOT_KEY_VARIABLES.flat().some((name) => variableIn(spec.env, name));
-}
-
 /** Those that the servers could be using. Which they do use follows from what runs. */
 export function generableSecrets({ spec }: Tenant): GeneratedSecret[] {
   if (!spec.pools) return [];
-  return [...(namesRootKey(spec) ? [] : (['root'] as const)), ...(hasRpcSecret(spec) ? [] : (['rpc'] as const))];
+  return [...(hasRootKey(spec) ? [] : (['root'] as const)), ...(hasRpcSecret(spec) ? [] : (['rpc'] as const))];
 }
 
-function marked(pool: Pool): Pool {
+function marked(pool: Pool, workload: Workload): Pool {
+  // Kubernetes refuses any change to the claims of a StatefulSet that exists.
+  if (workload.setOf(pool.name)?.spec.volumeClaimTemplates?.some(isMarked) === false) return pool;
   const annotations = { ...pool.persistence.annotations, [GENERATED_ANNOTATION]: 'true' };
   return { ...pool, persistence: { ...pool.persistence, annotations } };
 }
 
-function naming(tenant: Tenant, used: GeneratedSecret[]): Tenant {
+function naming(tenant: Tenant, used: GeneratedSecret[], workload: Workload): Tenant {
   const { name } = tenant.metadata;
-  const spec = { ...tenant.spec, pools: tenant.spec.pools?.map(marked) };
+  const spec = { ...tenant.spec, pools: tenant.spec.pools?.map((pool) => marked(pool, workload)) };
   if (used.includes('root')) spec.credsSecret = { name: generatedSecretName(name, 'root') };
   if (used.includes('rpc')) spec.rpcSecret = { name: generatedSecretName(name, 'rpc'), key: RPC_KEY };
   return { ...tenant, spec };
 }
 
+/** The names of the Secrets that the servers' variables come from. */
+export function secretsUsedBy({ sets, pods }: Pick<Workload, 'sets' | 'pods'>): string[] {
+  const [running] = [...sets.map(({ spec }) => spec.template), ...pods];
+  return (running && containerOf(running)?.env?.flatMap((variable) => secretKeyOf(variable)?.name ?? [])) ?? [];
+}
+
 /**
- * Only new servers with neither a root key nor an RPC secret get generated ones, and their claims say so from then on. Without that mark, servers
- * whose Secret was lost could not be told from those that never had one, and would start with RustFS's public key.
+ * Only new servers with neither a root key nor an RPC secret get generated ones, and their claims say so from then on.
+ * Without that mark, servers whose Secret was lost could not be told from those that never had one, and would start
+ * with RustFS's public key.
  */
-export function generationFor(tenant: Tenant, { sets, pods, claims }: Workload, related: Lookup): Generation {
+export function generationFor(tenant: Tenant, workload: Workload, related: Lookup): Generation {
+  const { sets, pods, claims } = workload;
   const nameOf = (secret: GeneratedSecret): string => generatedSecretName(tenant.metadata.name, secret);
   const exists = (secret: GeneratedSecret): boolean => related.get('Secret', nameOf(secret)) !== undefined;
   const generable = generableSecrets(tenant);
   const untouched = { tenant, used: [], awaited: [] };
-  const [running] = [...sets.map(({ spec }) => spec.template), ...pods];
+  const isRunning = sets.length + pods.length > 0;
 
-  if (!running && claims.length === 0) {
-    if (!generable.includes('root') || !generable.includes('rpc')) return untouched;
+  if (!isRunning && claims.length === 0) {
+    if (generable.length < 2 || hasHalfARootKey(tenant.spec)) return untouched;
     return {
-      tenant: naming(tenant, generable),
+      tenant: naming(tenant, generable, workload),
       used: generable,
       awaited: generable.filter((secret) => !exists(secret)),
     };
   }
   const volumes = sets.length > 0 ? sets.flatMap(({ spec }) => spec.volumeClaimTemplates ?? []) : claims;
-  // A restore may bring back the Secret, and claims without their annotations.
-  const isRestored = !running && generable.includes('root') && exists('root');
+  const inUse = secretsUsedBy(workload);
+  // A restore may bring back the Secret, or the pods, and claims without their annotations.
+  const isRestored = inUse.includes(nameOf('root')) || (generable.includes('root') && exists('root'));
   if (!tenant.spec.pools || !(volumes.some(isMarked) || isRestored)) return untouched;
 
-  const variable = running && variableIn(containerOf(running)?.env, RPC_SECRET_VARIABLE);
-  const usesRpc = running ? variable && secretKeyOf(variable)?.name === nameOf('rpc') : exists('rpc');
+  // Servers that run would all have to restart at once for an RPC secret that they lack.
+  const usesRpc = isRunning ? inUse.includes(nameOf('rpc')) : generable.includes('root') || exists('rpc');
   const used = generable.filter((secret) => secret === 'root' || usesRpc);
-  return { tenant: naming(tenant, used), used, awaited: [] };
+  return { tenant: naming(tenant, used, workload), used, awaited: [] };
 }
 
 export function backUpCondition({ tenant, used }: Generation): Condition[] {
