@@ -218,11 +218,13 @@ test('a tier that RustFS saved while it answered with an error is proved like an
   const rustfs = await startFakeRustfs();
   rustfs.admin.moves = false;
   const remote = { secrets: [cold.keys.secretkey], buckets: new Map([['cold', { objects: new Map() }]]) };
-  rustfs.admin.remotes.set(cold.endpoint, remote);
+  const endpoint = 'https://cold.example.com';
+  rustfs.admin.remotes.set(endpoint, remote);
   const server = await behindProxy(rustfs);
   const message = 'tier add failed. Remote tier mutation recovery changed before publish';
   server.failOnce(/^PUT .*tier/, afterDoing(s3Error(500, 'TierAddFailed', message)));
-  const tiers = [{ ...tierNamed('COLD'), proof: { timeoutSeconds: 1 } }];
+  const tier = tierNamed('COLD');
+  const tiers = [{ ...tier, minio: { ...tier.minio, endpoint }, proof: { timeoutSeconds: 1 } }];
   const { code, stdout, stderr } = await command(['apply'], { tiers }, { server });
   assert.equal(code, 1, stdout);
   assert.match(stderr, /\+ tier: [^]*NotTransitioning/);

@@ -1,4 +1,7 @@
 import assert from 'node:assert/strict';
+import { syncBuiltinESMExports } from 'node:module';
+import { mock } from 'node:test';
+import timers from 'node:timers/promises';
 import { valuesOf } from '../support/manifests.ts';
 import { seededRandom } from '../support/random.ts';
 import { assertClosed, assertNoUngivenAccess, levelOf, markedBuckets, rightsGiven, rightsOfKey } from './access.ts';
@@ -210,6 +213,8 @@ export async function runScenario(seed, steps = 150) {
   // Caches age by this clock, so a seed gives the same run on any machine.
   let now = 0;
   performance.now = () => (now += 5);
+  const sleeps = mock.method(timers, 'setTimeout', async (ms, value) => ((now += ms), value));
+  syncBuiltinESMExports();
   const scenario = new Scenario(seed);
   try {
     for (let step = 0; step < steps; step++) await scenario.step();
@@ -218,6 +223,8 @@ export async function runScenario(seed, steps = 150) {
     throw Object.assign(error, { message: `seed ${seed}: ${error.message}` });
   } finally {
     delete performance.now;
+    sleeps.mock.restore();
+    syncBuiltinESMExports();
   }
   return scenario.world;
 }
