@@ -15,6 +15,15 @@ const TIER_ERRORS: ErrorRule[] = [
   { codes: IN_USE, means: ['transient', 'TiersBusy'], mayBeBusy: true },
   {
     codes: TIER_FAILED_OR_INVALID,
+    operation: /^verify/,
+    message: /being replaced/i,
+    means: ['stale', 'Progressing'],
+    mayBeBusy: true,
+    advice:
+      'a server has not taken up the last change, and cannot use the tier. If that lasts, restart the servers one at a time',
+  },
+  {
+    codes: TIER_FAILED_OR_INVALID,
     message: /being replaced|mutation/i,
     means: ['stale', 'Progressing'],
     mayBeBusy: true,

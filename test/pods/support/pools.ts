@@ -4,6 +4,7 @@ import { startCrossplane, startMetacontroller } from '../../support/hosts.ts';
 import { eventually, startTenantry, tempFile } from '../../support/processes.ts';
 import { SYSTEM } from './cluster.ts';
 import { installGatewayApi } from './traefik.ts';
+import { SERVER_LABEL } from '../../../schemas/server-labels.ts';
 
 export const NEEDS_OWN_NODE = Boolean(process.env.PODS_KUBECONFIG) && 'needs to reach pods and Services directly';
 
@@ -35,7 +36,9 @@ const isReady = ({ metadata, status }) =>
  * Resolves to whether old and new servers ever ran side by side, and the fewest that were ready.
  */
 export async function watchRestart({ kube }, tenant, change, timeoutMs) {
-  const pods = () => kube.list('Pod', tenant.metadata.namespace);
+  const { namespace, name } = tenant.metadata;
+  const pods = async () =>
+    (await kube.list('Pod', namespace)).filter(({ metadata }) => metadata.labels[SERVER_LABEL] === name);
   const before = new Set((await pods()).map(({ metadata }) => metadata.uid));
   const seen = { sideBySide: false, fewestReady: Infinity };
   await change();
