@@ -60,7 +60,7 @@ const CHANGES = [
   ['a new CA', TLS, newCertificate(nextCa), 'together'],
   ['a new CA that only the new pods would trust', TLS, newCertificate(nextCa, oldCa, nextCa), 'together'],
   ['a new pool', {}, edit({ pools: [pool('a'), pool('b'), pool('c', 2)] }), 'together'],
-  ['a new image', {}, edit({ image: 'rustfs/rustfs:1.0.1' }), 'one at a time'],
+  ['a new image', {}, edit({ image: 'rustfs/rustfs:1.0.2' }), 'one at a time'],
   ['an image that is no longer named', { image: 'mine:1' }, (world) => delete world.spec.image, 'not at all'],
   ['no disruption budget', {}, edit({ disablePodDisruptionBudget: true }), 'not at all'],
 ];
@@ -213,7 +213,7 @@ test('an upgrade of ours changes no pod of a running pool, and says that the def
   assert.deepEqual(world.of('StatefulSet').map(fixed), sets.map(fixed));
   const { status, reason, message } = world.status.conditions.find(({ type }) => type === 'ImageCurrent');
   assert.deepEqual([status, reason], ['False', 'NewerImage']);
-  assert.match(message, /keep rustfs\/rustfs:1.0.0-beta.10, and the default is now rustfs\/rustfs:1.0.0:/);
+  assert.match(message, /keep rustfs\/rustfs:1.0.0-beta.10, and the default is now rustfs\/rustfs:1.0.1:/);
 
   assert.equal(
     restart(world, (it) => it.spec.pools.push(pool('c', 8))),
