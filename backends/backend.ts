@@ -54,6 +54,8 @@ export interface TierApi {
   trials: TrialApi;
   /** What is known to keep the tier from working on this version of the server. */
   cannotWork(tier: RegisteredTier): Promise<Failure | undefined>;
+  /** How long after one change to a tier another would make it unusable. */
+  restMs(): Promise<number>;
   /** A likely cause that is particular to this server, and the way out. */
   whyNotMoved(tier: RegisteredTier): string | undefined;
   /** Of the tiers that the server has measured. */
@@ -141,6 +143,8 @@ export const NO_READER = 'NoReader';
 export interface SettingAccess<T> {
   /** `found` is the bucket as it was looked up a moment ago, which on some servers saves a call. */
   read(bucket: string, found?: FoundBucket): Promise<T | undefined>;
+  /** What a person must do after a write, before it takes effect everywhere. */
+  caveat?(): Promise<string | undefined>;
   /** What the bucket has of it that no spec can express, in words. */
   extrasOf?(bucket: string, value: T | undefined): Promise<string[]>;
   /** `seen` is what `value` was worked out from, so that what others have changed since can be kept. */

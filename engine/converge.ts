@@ -145,6 +145,7 @@ export class Convergence {
       this.#attempts.succeeded(action);
       this.done.push(action);
       this.#runner.performed?.(action);
+      if (action.notice) await this.#runner.announce(action.notice);
     }
     if (!failure || mayHaveHappened(action, failure)) {
       if (failure) this.unconfirmed.push(action);

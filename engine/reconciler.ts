@@ -87,6 +87,8 @@ export interface Action<Status> {
   after?: unknown;
   /** Why a reviewer should look twice. */
   risk?: string;
+  /** Announced once it has succeeded. */
+  notice?: Notice;
   /** It takes access away, or keeps objects from being deleted. Such writes go first, and are never given up. */
   protects?: boolean;
   /** The access key that it ends, in words. */

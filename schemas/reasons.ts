@@ -40,8 +40,8 @@ export const REASONS = {
     'Start the target, or correct its address or Secret. It is retried.',
   ],
   RestartNeeded: [
-    'MinIO has saved an event target, and loads it only when it starts.',
-    'Restart it, or set allowRestart: true.',
+    "MinIO has saved an event target, or RustFS a bucket's notifications, and its servers load that only when they start.",
+    'Restart them. For MinIO, allowRestart: true does that.',
   ],
   DestinationNotReady: [
     'The bucket to replicate to is missing, or lacks versioning or object lock.',

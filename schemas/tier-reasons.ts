@@ -12,7 +12,7 @@ export const TIER_REASONS = {
   ],
   RemoteNotAllowed: ["The server does not take the remote's address.", 'Give the remote a DNS name.'],
   TiersBusy: [
-    'The server is busy with another change to its tiers.',
+    'The server is busy with another change to its tiers, or must rest after the last.',
     'If that lasts, look for a tier whose remote does not answer.',
   ],
   NotTransitioning: [

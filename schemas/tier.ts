@@ -120,6 +120,7 @@ export const TierStatus = object(
     lastError: optional(text('The error of the last attempt, if it failed.')),
     observedSecretUid: optional(text('The uid of the Secret whose key the server has.')),
     observedSecretResourceVersion: optional(text('The resourceVersion of that Secret.')),
+    nextChangeAt: optional(text('When its key can be changed again without harm.')),
     observedSecretKeys: optional(text('Which of its keys were read, if credsSecret named them.')),
   },
 );

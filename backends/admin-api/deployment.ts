@@ -9,6 +9,7 @@ export interface Deployment {
   id: string | undefined;
   /** Of all its servers that answer. */
   versions: string[];
+  servers: number;
   usesLdap: boolean;
 }
 
@@ -30,6 +31,7 @@ export function deploymentOf(client: ApiClient, dialect: Dialect): SharedRead<De
     return {
       id: textOf(info, 'deploymentID') || undefined,
       versions: [...new Set(versions)].filter(Boolean).sort(),
+      servers: versions.length,
       usesLdap: /^(online|offline)$/.test(textOf(element(element(info, 'services'), 'ldap'), 'status')),
     };
   }, REUSE_MS);

@@ -24,6 +24,8 @@ export interface TierDialect {
   /** A cause that the server's own words hide. */
   whyRefused?(tier: RegisteredTier, failure: Failure): Failure | undefined;
   whyNotMoved?(tier: RegisteredTier): string | undefined;
+  /** `restMs`, where there are several servers. */
+  distributedRestMs?: number;
 }
 
 const BUSY_FOR_MS = 6000;
@@ -61,6 +63,11 @@ export class Tiers implements TierApi {
 
   async cannotWork(tier: RegisteredTier): Promise<Failure | undefined> {
     return this.#dialect.cannotWork?.(tier, (await this.#deployment.recent()).versions);
+  }
+
+  async restMs(): Promise<number> {
+    const { distributedRestMs } = this.#dialect;
+    return distributedRestMs && (await this.#deployment.recent()).servers > 1 ? distributedRestMs : 0;
   }
 
   whyNotMoved(tier: RegisteredTier): string | undefined {

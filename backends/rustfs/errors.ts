@@ -20,7 +20,7 @@ const TIER_ERRORS: ErrorRule[] = [
     means: ['stale', 'Progressing'],
     mayBeBusy: true,
     advice:
-      'a server has not taken up the last change, and cannot use the tier. If that lasts, restart the servers one at a time',
+      'a change is being taken up. After two within 20 minutes, several servers cannot use the tier until the first is that old',
   },
   {
     codes: TIER_FAILED_OR_INVALID,

@@ -13,6 +13,7 @@ import { readCors, writeCors } from '../s3/cors.ts';
 import { notificationsOf } from '../s3/notifications.ts';
 import { RustfsEventTargets } from './event-targets.ts';
 import { fitsAsPath, isDots } from '../admin-api/object-names.ts';
+import { deploymentOf } from '../admin-api/deployment.ts';
 
 const DIALECT: Dialect = {
   prefix: 'rustfs',
@@ -33,9 +34,13 @@ async function failedTransitions(client: ApiClient): Promise<number | undefined>
   return status?.metrics?.lifecycle_transition?.failed;
 }
 
+const ONE_SERVER_KNOWS =
+  'of several RustFS servers, only the one that takes a change to notifications follows it: restart them one at a time';
+
 function connect(client: ApiClient, listingReuseMs: number): BackendParts {
   const parts = adminApiServer(client, DIALECT, RUSTFS_TIERS, new RustfsIdentities(client, DIALECT), listingReuseMs);
   const { encryption } = parts.settings;
+  const deployment = deploymentOf(client, DIALECT);
   const eventTargets = new RustfsEventTargets(client, DIALECT, listingReuseMs);
   return {
     ...parts,
@@ -45,7 +50,10 @@ function connect(client: ApiClient, listingReuseMs: number): BackendParts {
       ...parts.settings,
       encryption: encryption && provenEncryption(client, DIALECT, encryption),
       cors: { read: (bucket) => readCors(client, bucket), write: (bucket, rules) => writeCors(client, bucket, rules) },
-      notifications: notificationsOf(client, eventTargets, 'arn:rustfs:sqs:us-east-1'),
+      notifications: {
+        ...notificationsOf(client, eventTargets, 'arn:rustfs:sqs:us-east-1'),
+        caveat: async () => ((await deployment.recent()).servers > 1 ? ONE_SERVER_KNOWS : undefined),
+      },
     },
     failedTransitions: () => failedTransitions(client),
   };

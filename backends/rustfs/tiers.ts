@@ -87,4 +87,8 @@ function whyNotMoved(tier: RegisteredTier): string {
   ].join('. ');
 }
 
-export const RUSTFS_TIERS: TierDialect = { decode, encode, encodeKeys, sizes, cannotWork, whyRefused, whyNotMoved };
+export const RUSTFS_TIERS: TierDialect = {
+  ...{ decode, encode, encodeKeys, sizes, cannotWork, whyRefused, whyNotMoved },
+  // Servers replay each change to each other for 20 minutes, and block a tier whose replayed change is not its last.
+  distributedRestMs: 21 * 60_000,
+};

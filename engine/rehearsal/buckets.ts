@@ -68,6 +68,7 @@ export function rehearsedSettings(real: SettingsApi, notes: Notebook): SettingsA
       // Object lock comes with versioning, and a new bucket has nothing else.
       return Promise.resolve(setting === 'versioning' && made.get(bucket) ? {} : undefined);
     },
+    caveat: async () => access.caveat?.(),
     write: (bucket, value) => notes.write(setting, bucket, value),
   });
   return Object.fromEntries(

@@ -15,6 +15,7 @@ export function rehearsedTiers(real: TierApi, notes: Notebook): TierApi {
       clear: (tier) => notes.write('trial', tier, undefined),
     },
     cannotWork: (tier) => real.cannotWork(tier),
+    restMs: () => real.restMs(),
     whyNotMoved: (tier) => real.whyNotMoved(tier),
     sizes: notRehearsed,
     list: async () => [

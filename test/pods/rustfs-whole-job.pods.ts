@@ -18,6 +18,8 @@ import { NEEDS_OWN_NODE, startHost, watchRestart } from './support/pools.ts';
 import { loadRustfs, runMc, RUSTFS_IMAGE, variables } from './support/rustfs.ts';
 
 const PATIENCE = 900_000;
+/** A tier on several servers takes a new key only this long after it was added. */
+const REST_MS = 21 * 60_000;
 const NODE_ADDRESS = '10.244.0.1';
 const OBJECT = 'data/cold/large';
 
@@ -96,9 +98,8 @@ describe('four RustFS servers with every kind of item', { skip: NEEDS_OWN_NODE }
     assert.equal(conditionOf(status, 'VersionTested').status, 'True');
   });
 
-  test("a group's member uploads 200 MiB, which is announced, moves to the tier as ciphertext, and reads back", async () => {
+  test("a group's member uploads 200 MiB, which moves to the tier as ciphertext, and reads back", async () => {
     await runMc(endpoint(), app, ca.pem, ['cp', '--quiet', tempFile('large', content), `s/${OBJECT}`]);
-    await eventually(() => hook.eventFor(OBJECT));
     const headers = async () => (await s3Client(endpoint(), app).send('HEAD', `/${OBJECT}`)).headers;
     await eventually(async () => (await headers())['x-amz-storage-class'] === 'COLD', PATIENCE, 2000);
     assert.equal((await headers())['x-amz-server-side-encryption'], 'AES256');
@@ -110,9 +111,11 @@ describe('four RustFS servers with every kind of item', { skip: NEEDS_OWN_NODE }
   test("it reads back once the tier's key is rotated and the old one is switched off", async () => {
     const { resourceVersion } = (await put('cold', second)).metadata;
     const tier = ref('Tier', space, 'prod.cold');
+    await kube.reaches(tier, 'Pending', 'TiersBusy');
+    await assertReadsBack();
     await eventually(
       async () => (await kube.ready(tier, 0)).observedSecretResourceVersion === resourceVersion,
-      PATIENCE,
+      REST_MS + PATIENCE,
       1000,
     );
     const [old, current] = remote.spec.users;
@@ -130,6 +133,17 @@ describe('four RustFS servers with every kind of item', { skip: NEEDS_OWN_NODE }
     );
     assert.deepEqual([sideBySide, fewestReady], [true, 3]);
     await assertReadsBack();
+  });
+
+  test('the Bucket warned that its notifications need a restart, and now every server sends them', async () => {
+    await kube.event(space, 'RestartNeeded', /several RustFS servers/);
+    for (const index of [0, 1, 2, 3]) {
+      await s3Client(`http://prod-a-${index}.prod-hl.${space}.svc.cluster.local:9000`, app).write(
+        `/data/${index}`,
+        'x',
+      );
+      await eventually(() => hook.eventFor(`data/${index}`));
+    }
   });
 
   test('no secret was told', async () => {

@@ -62,7 +62,13 @@ export class FakeAdmin {
       ...tierRoutes(this, { query, body }, tier),
       'GET pools': () => json(this.pools),
       'POST pools': () => this.#decommission(tier, query.get('pool')),
-      'GET info': () => json({ info: { deploymentID: this.server.id, servers: [{ version: this.server.version }] } }),
+      'GET info': () =>
+        json({
+          info: {
+            deploymentID: this.server.id,
+            servers: Array(this.server.count ?? 1).fill({ version: this.server.version }),
+          },
+        }),
       'GET tier-stats': () =>
         json(
           this.isBefore1

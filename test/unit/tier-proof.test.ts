@@ -139,3 +139,20 @@ test('after a crash at any step the proof ends, leaves nothing, and the tier can
     t.mock.timers.reset();
   }
 });
+
+test('on several RustFS servers a new key waits until the last change is 21 minutes old, unless the old key is refused', async (t) => {
+  const { world, admin, tier, setKey, reconcile } = await setUp(t);
+  world.server.count = 4;
+  world.restart();
+  const keyOnServer = () => world.remote.secrets.indexOf(admin.tiers.get('COLD').minio.secretKey);
+  await reconcile();
+  setKey(1);
+  assert.deepEqual([await reconcile(20 * 60), keyOnServer()], ['TiersBusy Moved', 0]);
+  assert.equal(world.recheckAt, Date.parse(tier().status.nextChangeAt));
+  assert.deepEqual([await reconcile(61), keyOnServer()], ['Reconciled Moved', 1]);
+
+  setKey(0);
+  world.remote.secrets[1] = 'revoked';
+  await reconcile();
+  assert.equal(keyOnServer(), 0);
+});

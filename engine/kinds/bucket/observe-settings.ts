@@ -12,6 +12,7 @@ export interface Reading {
   setting: BucketSetting;
   actual?: unknown;
   waits?: Map<string, Failure>;
+  caveat?: string;
   failure?: Failure;
   /** It cannot be read until it has been written. */
   isBlind?: boolean;
@@ -69,6 +70,10 @@ export async function readSettings(
       readings.push({
         setting,
         actual,
+        // It is only told, so a failure holds up nothing.
+        caveat: await accessTo(setting, context)
+          ?.caveat?.()
+          .catch(() => undefined),
         waits: mayWrite ? await waitsOf(setting, value, actual, name, context) : undefined,
       });
     } catch (error) {

@@ -20,7 +20,7 @@ type Surroundings = Pick<Situation<unknown, unknown>, 'bucket' | 'status' | 'isR
 
 /** Undefined if that would change nothing. */
 function writing(
-  { setting, actual, isBlind }: Reading,
+  { setting, actual, isBlind, caveat }: Reading,
   bucket: string,
   value: unknown,
 ): Action<BucketStatus> | undefined {
@@ -32,7 +32,8 @@ function writing(
     field: setting.fieldOf?.(after) ?? setting.fields[0] ?? setting.name,
     before,
     after,
-    risk: setting.risk?.(actual, value),
+    risk: setting.risk?.(actual, value) ?? caveat,
+    notice: caveat === undefined ? undefined : { type: 'Warning', reason: 'RestartNeeded', message: caveat },
     protects: setting.protects?.(actual, value),
     droppable: value !== undefined,
     run: async (context) => accessTo(setting, context)?.write(bucket, value, actual),

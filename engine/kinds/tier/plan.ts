@@ -1,5 +1,5 @@
-import type { Keys, RegisteredTier } from '../../../backends/backend.ts';
-import { asFailure, isSurelyStale, permanent, type Failure } from '../../../failures/failure.ts';
+import type { Backend, Keys, RegisteredTier } from '../../../backends/backend.ts';
+import { asFailure, isSurelyStale, permanent, transient, type Failure } from '../../../failures/failure.ts';
 import { targetsOverlap, type TierStatus } from '../../../schemas/tier.ts';
 import { alreadyExists, refuse, type Action, type Plan } from '../../reconciler.ts';
 import { isTrusted, outdated, planProof, type DesiredProof, type ObservedProof } from './proof.ts';
@@ -23,6 +23,8 @@ export interface ObservedTier {
   tiers: RegisteredTier[];
   /** Why the server cannot use the tier, if it cannot. */
   fault?: Failure;
+  /** The key that the server has still works, and changing it now would do harm. */
+  mustRest?: boolean;
   /** Only for a tier that is registered with the declared key. */
   proof?: ObservedProof;
 }
@@ -34,6 +36,11 @@ export function hasKeys({ sent, trustsKeys }: DesiredTier, status: TierStatus): 
       status.observedSecretResourceVersion === sent.observedSecretResourceVersion &&
       status.observedSecretKeys === sent.observedSecretKeys)
   );
+}
+
+async function afterChange(backend: Backend): Promise<TierStatus> {
+  const restMs = await tiersOf(backend).restMs();
+  return { nextChangeAt: restMs > 0 ? new Date(Date.now() + restMs).toISOString() : undefined };
 }
 
 function adding({ tier, keys, sent, adoptsData }: DesiredTier, status: TierStatus): Action<TierStatus> {
@@ -54,7 +61,7 @@ function adding({ tier, keys, sent, adoptsData }: DesiredTier, status: TierStatu
         const added = !wasThereAlready && (await tiersOf(backend).list(true)).find(({ name }) => name === tier.name);
         if (!added || difference(tier, added)) throw error;
       }
-      return sent;
+      return { ...sent, ...(await afterChange(backend)) };
     },
   };
 }
@@ -71,7 +78,7 @@ function sendingKeys(
     async run({ backend }) {
       await tiersOf(backend).setKeys(actual, keys);
       if (verifies) await tiersOf(backend).verify(actual.name);
-      return { ...sent, proof: outdated(status.proof) };
+      return { ...sent, ...(await afterChange(backend)), proof: outdated(status.proof) };
     },
   };
 }
@@ -106,6 +113,11 @@ export function planTier(desired: DesiredTier, observed: ObservedTier, status: T
   // An outage says nothing of the tier, which is tried again afterwards.
   const proof = fault && !isTrusted(status.proof) ? outdated(status.proof) : status.proof;
   const facts: TierStatus = { owned: true, registered: true, target, proof };
+  if (observed.mustRest) {
+    const message = `the new key is sent at ${status.nextChangeAt}, because a second change so soon would make the tier unusable: keep the old one working until then`;
+    const recheckAt = Date.parse(status.nextChangeAt ?? '');
+    return { actions: [], facts, obstacle: transient('TiersBusy', message), recheckAt };
+  }
   // A key that stopped working may have been replaced by hand, so ours is sent again.
   const isRejected = fault?.reason === 'RemoteRejected';
   if (!hasKeys(desired, status) || isRejected)

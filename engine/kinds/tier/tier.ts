@@ -19,6 +19,7 @@ import { theirs } from '../../survey.ts';
 import { hasKeys, planTier, type DesiredTier, type ObservedTier } from './plan.ts';
 import { clearing, isTrusted, isUnderWay, observeProof, transitioning } from './proof.ts';
 import { difference, tiersOf } from './target.ts';
+import type { Mode } from '../../mode.ts';
 
 const SECRET_FIELD = ['spec', 'credsSecret'];
 const GCS_ENDPOINT = 'https://storage.googleapis.com/';
@@ -61,6 +62,22 @@ async function resolveTier({ spec, metadata }: Tier, { backend, inputs, mode }: 
   };
 }
 
+/** A tier whose key no longer works has nothing to lose by a change. */
+async function mustRest(
+  name: string,
+  { nextChangeAt = '' }: TierStatus,
+  backend: Backend,
+  mode: Mode,
+): Promise<boolean> {
+  if (!(Date.parse(nextChangeAt) > Date.now())) return false;
+  const fault = mode.verifiesTiers
+    ? await tiersOf(backend)
+        .verify(name)
+        .then(() => undefined, asFailure)
+    : undefined;
+  return fault?.reason !== 'RemoteRejected';
+}
+
 async function observeTier(
   desired: DesiredTier,
   status: TierStatus,
@@ -74,7 +91,7 @@ async function observeTier(
   let tiers = await api.list(!atRest);
   if (atRest && !tiers.some(matches)) tiers = await api.list(true);
   if (!tiers.some(matches)) return { tiers, fault: await api.cannotWork(tier) };
-  if (!hasKeys(desired, status)) return { tiers };
+  if (!hasKeys(desired, status)) return { tiers, mustRest: await mustRest(tier.name, status, backend, mode) };
 
   const at = new Date();
   const verifies = mode.verifiesTiers && !isUnderWay(status.proof, desired.proof, at);

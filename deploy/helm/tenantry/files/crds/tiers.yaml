@@ -580,6 +580,9 @@ spec:
                 observedSecretResourceVersion:
                   description: The resourceVersion of that Secret.
                   type: string
+                nextChangeAt:
+                  description: When its key can be changed again without harm.
+                  type: string
                 observedSecretKeys:
                   description: Which of its keys were read, if credsSecret named them.
                   type: string
