@@ -218,7 +218,7 @@ test('for pools, it says which servers restart, and how', async () => {
     const outcome = async (...objects) => (await plan(fileOf(...objects), ...way)).stdout;
     assert.match(await outcome(tenant(), root), /^No changes/);
     assert.match(
-      await outcome(tenant({ image: 'rustfs/rustfs:1.0.1' }), root),
+      await outcome(tenant({ image: 'rustfs/rustfs:1.0.2' }), root),
       /servers that restart one at a time: \["prod-a-\{0..3\}"\]\n\n/,
     );
     assert.match(

@@ -85,7 +85,7 @@ describe('four RustFS servers with every kind of item', { skip: NEEDS_OWN_NODE }
       ],
       additionalVolumeMounts: [{ name: 'remote', mountPath: '/remote' }],
       pools: pools(4),
-      ...everyKind({ type: 's3', s3 }, hook.origin),
+      ...everyKind({ type: 's3', s3, proof: { timeoutSeconds: 600 } }, hook.origin),
     });
     await kube.apply(remote, tenant);
   });
