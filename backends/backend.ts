@@ -7,7 +7,7 @@ import type { TierTarget } from '../schemas/tier.ts';
 import type { Capabilities } from './capabilities.ts';
 import type { PoolApi } from './pools.ts';
 import type { ApiClient } from './http/api-client.ts';
-import type { ForeignKey, KeyOwner, Keyring } from './keyring.ts';
+import type { ForeignKey, GeneratedKeys, KeyOwner, Keyring } from './keyring.ts';
 import type { CorsRule, Website } from '../schemas/browser-access.ts';
 import type { Notification } from '../schemas/notifications.ts';
 import type { EventTargetApi } from './events.ts';
@@ -189,11 +189,17 @@ export interface StoredRecord {
   versionId?: string;
 }
 
-/** One small text, in a bucket of its own. */
+/** Small texts in a bucket of ours. `read` and `write` are for its heartbeat. */
 export interface RecordApi {
   read(bucket: string): Promise<StoredRecord | undefined>;
   /** Fails as stale if the record is no longer `replaces`, on servers that can tell. `lastCheck` may throw just before it is sent. */
   write(bucket: string, text: string, replaces: StoredRecord | undefined, lastCheck?: () => void): Promise<void>;
+  /** The keys that start with `prefix`. */
+  list(bucket: string, prefix: string): Promise<string[]>;
+  get(bucket: string, key: string): Promise<string | undefined>;
+  /** `mayBeFirst`: the bucket may not exist yet. */
+  put(bucket: string, key: string, text: string, mayBeFirst: boolean): Promise<void>;
+  remove(bucket: string, key: string): Promise<void>;
 }
 
 /** A server. What it cannot do is missing here, and in `capabilities`. */
@@ -219,6 +225,8 @@ export interface Backend {
   bucketSizes(ids: string[]): Promise<Map<string, Size>>;
   /** With `parent`, its keys are service accounts of that user. */
   keyring(owner: KeyOwner, parent?: string): Keyring;
+  /** Every key that some keyring made, whoever's it is. Service accounts are looked for under `parents` alone. */
+  generatedKeys(parents: string[]): Promise<GeneratedKeys>;
   foreignKeys(): Promise<ForeignKey[]>;
   /** By access key, with their secrets where the server gives them. */
   exportKeys(): Promise<Map<string, ExportedKey>>;

@@ -2,6 +2,7 @@ import { permanent, type Failure } from '../failures/failure.ts';
 import type { Path } from '../schemas/builders.ts';
 import type { JsonObject } from '../schemas/json.ts';
 import type { TierType } from '../schemas/tier.ts';
+import type { KeyGrant } from './keyring.ts';
 
 /** What a spec can ask for that not every server has, as a refusal names it. */
 export const FEATURES = [
@@ -47,6 +48,10 @@ export interface Capabilities {
   /** Whether the root Secret holds a bearer token, and not an access key. */
   usesToken: boolean;
   supports: readonly Feature[];
+  /** Whether a key that may write may also delete, so that Read with Write is ReadWrite. */
+  writeDeletes: boolean;
+  /** Whether one key has room for them all. */
+  takesGrants(grants: KeyGrant[], isServiceAccount: boolean): boolean;
   tierTypes: readonly TierType[];
   /** By name, as the server comes with them. */
   builtInPolicies: ReadonlyMap<string, JsonObject>;

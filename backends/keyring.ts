@@ -37,6 +37,10 @@ export const UNLISTED_KEYS = 'UnlistedKeys';
 
 /** The keys of one owner. They are found again by its name, whatever a status remembers. */
 export interface Keyring {
+  /** What `GeneratedKeys` has its keys under. Missing while the bucket that it is named after is not known. */
+  name: string | undefined;
+  /** Undefined where an access key does not show whose it is. */
+  hasIssued(accessKey: string): boolean | undefined;
   /** `thorough` also finds what a crash left without a grant. */
   list(thorough: boolean, leads?: KeyLeads): Promise<string[]>;
   read(accessKey: string, secretKey?: string): Promise<FoundKey | undefined>;
@@ -62,3 +66,15 @@ export interface ForeignKey extends FoundKey {
   label: string;
   parent?: string;
 }
+
+/** Access keys, by the name of their keyring. */
+export type GeneratedKeys = Map<string, string[]>;
+
+export function byKeyring(keys: [keyring: string, accessKey: string][]): GeneratedKeys {
+  const rings: GeneratedKeys = new Map();
+  for (const [name, accessKey] of keys) rings.set(name, [...(rings.get(name) ?? []), accessKey]);
+  return rings;
+}
+
+/** A stored format: how the name of every keyring starts. */
+export const KEYRING_NAME = /^tnt\.[ak]\.[0-9a-f]{32}/;

@@ -6,6 +6,7 @@ import { asFailure, permanent, type Failure } from '../failures/failure.ts';
 import { HEARTBEAT_PREFIX } from '../engine/cluster-guard.ts';
 import type { ObjectStoreSpec } from '../schemas/object-store.ts';
 import { UserError } from './user-error.ts';
+import { isClusterId } from '../engine/kinds/bucket/naming.ts';
 
 /** How to get to a server from here, where that is not how its store does. */
 export interface Route {
@@ -61,7 +62,8 @@ export async function clusterIdOn({ buckets }: Backend): Promise<string | undefi
   });
   const ids = names
     .filter((name) => name.startsWith(HEARTBEAT_PREFIX))
-    .map((name) => name.slice(HEARTBEAT_PREFIX.length));
+    .map((name) => name.slice(HEARTBEAT_PREFIX.length))
+    .filter(isClusterId);
   if (ids.length < 2) return ids[0];
   throw permanent(
     'ClusterIdConflict',

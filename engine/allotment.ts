@@ -4,7 +4,7 @@ import { isInStoreNamespace, storeKeyOf } from '../schemas/kinds.ts';
 import { namespaceOf } from '../schemas/resource.ts';
 import type { Limits } from '../schemas/sharing.ts';
 import type { ItemStatus } from '../schemas/status.ts';
-import { reconcilerOf } from './kinds/reconcilers.ts';
+import { teamRulesOf } from './kinds/reconcilers.ts';
 import type { Demand } from './reconciler.ts';
 import type { ObjectStore } from '../schemas/object-store.ts';
 
@@ -15,7 +15,7 @@ export type Allotment = NonNullable<ItemStatus['allotted']>;
 /** JSON has no Infinity. */
 const UNBOUNDED = -1;
 
-const demandsOf = (item: Item, limits: Limits = {}): Demand[] => reconcilerOf(item).demands?.(item, limits) ?? [];
+const demandsOf = (item: Item, limits: Limits = {}): Demand[] => teamRulesOf(item).demands(item, limits);
 
 export function allotmentFor(item: Item): Allotment {
   const demands = demandsOf(item).filter(({ amount }) => amount > 0);
@@ -26,6 +26,16 @@ export function allotmentFor(item: Item): Allotment {
 function heldBy(item: Item, name: string): number {
   const amount = (item.status?.allotted ?? (item.status?.owned ? allotmentFor(item) : {}))[name] ?? 0;
   return amount === UNBOUNDED ? Infinity : amount;
+}
+
+/** Until the server has taken what is less, the item still has what it had. */
+export function raisedAllotment(item: Item): Allotment {
+  const raised = allotmentFor(item);
+  for (const [name, held] of Object.entries((item.status?.owned && item.status.allotted) || {})) {
+    const asked = raised[name] ?? 0;
+    raised[name] = held === UNBOUNDED || asked === UNBOUNDED ? UNBOUNDED : Math.max(held, asked);
+  }
+  return raised;
 }
 
 /** What the item asks for that is limited, and that it does not have yet. */
@@ -54,6 +64,6 @@ export function overLimit(item: Item, demands: Demand[], neighbours: Item[]): Fa
 
 export function withDefaults(item: Item, store: ObjectStore | undefined): Item {
   const sharing = isInStoreNamespace(item) ? undefined : store?.spec.sharing;
-  const spec = sharing && reconcilerOf(item).withDefaults?.(item.spec, sharing);
+  const spec = sharing && teamRulesOf(item).withDefaults?.(item.spec, sharing);
   return spec ? ({ ...item, spec } as Item) : item;
 }

@@ -57,7 +57,8 @@ export class Attempts {
   }
 
   failed(action: AnyAction, failure: Failure): void {
-    this.#failed.set(identityOf(action), failure.with({ field: action.field, leavesExposed: action.protects }));
+    const leavesExposed = failure.details.leavesExposed ?? action.protects;
+    this.#failed.set(identityOf(action), failure.with({ field: action.field, leavesExposed }));
   }
 
   /** For an action that was sent and is still needed. Unless this gives it up, it is sent again. */

@@ -76,6 +76,8 @@ export class Convergence {
   readonly #runner: Runner;
   readonly #attempts: Attempts;
   #saved: ItemStatus;
+  /** After a Retry-After, only writes that protect are still sent. */
+  #askedToWait: Failure | undefined;
 
   constructor({ status = {}, metadata }: Item, context: Context, runner: Runner) {
     this.status = this.#saved = status;
@@ -126,10 +128,12 @@ export class Convergence {
     await this.#save(actions);
     const lacking = new Set<string>();
     for (const [index, action] of actions.entries()) {
+      if (this.#askedToWait && !action.protects) continue;
       const isPossible = !action.needs?.some((field) => lacking.has(field));
       if (!isPossible || !(await this.#send(action))) lacking.add(action.field);
       else if (action.checkpoint) await this.#save(actions.slice(index + 1));
     }
+    if (this.#askedToWait) throw this.#askedToWait;
   }
 
   /** Resolves to whether it succeeded. */
@@ -153,7 +157,7 @@ export class Convergence {
       const notice = failure?.reason === 'InUse' ? undefined : removalNotice(action, !failure);
       if (notice) await this.#runner.announce(notice);
     }
-    if (failure?.details.retryAfterMs !== undefined) throw failure;
+    if (failure?.details.retryAfterMs !== undefined) this.#askedToWait = failure;
     return !failure;
   }
 }

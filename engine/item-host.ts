@@ -8,6 +8,7 @@ import type { Peers } from './peers.ts';
 import type { Action, ConnectionSecrets, Notice } from './reconciler.ts';
 import type { ServerSession } from './server-session.ts';
 import type { Mode } from './mode.ts';
+import type { Ledger } from './accounting/ledger.ts';
 
 /** One item in its cluster, for the length of one reconcile. */
 export interface ItemHost {
@@ -21,8 +22,12 @@ export interface ItemHost {
   peers: Peers;
   grace: GraceClock;
   connectionSecrets: ConnectionSecrets;
+  /** The server's list has a key of the item's that its status lacks. */
+  hasStrayKeys?: boolean;
   settleMs: number;
   open(store: ObjectStore): Promise<ServerSession>;
+  /** Missing where nothing is left running that could account for keys. */
+  ledgerOf?(session: ServerSession): Ledger;
   /** Whether deleting the resource waits for the engine. */
   setFinalizer(wanted: boolean): Promise<void>;
   /** Must be durable when it returns. */

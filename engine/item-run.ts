@@ -11,7 +11,7 @@ import { IN_CLUSTER } from './mode.ts';
 import type { Context, Grant, Reconciler, Remark } from './reconciler.ts';
 import { ServerMemory } from './server-memory.ts';
 import { grantOf } from './sharing.ts';
-import { allotmentFor, newDemands, overLimit, withDefaults, type Allotment } from './allotment.ts';
+import { allotmentFor, raisedAllotment, newDemands, overLimit, withDefaults, type Allotment } from './allotment.ts';
 import { asList } from '../schemas/json.ts';
 import { shorten } from '../schemas/limits.ts';
 
@@ -55,7 +55,7 @@ export class ItemRun {
     const { item, host } = this;
     if (isInStoreNamespace(item)) return undefined;
     const demands = newDemands(item, store.spec.sharing?.limits);
-    if (demands.length === 0) return void (this.#allotted = allotmentFor(item));
+    if (demands.length === 0) return void (this.#allotted = raisedAllotment(item));
     return host.peers.withNeighbours(item, async (neighbours) => {
       const refusal = overLimit(
         item,
@@ -63,7 +63,7 @@ export class ItemRun {
         neighbours.map((other) => withDefaults(other, store)),
       );
       if (refusal) return refusal;
-      this.#allotted = allotmentFor(item);
+      this.#allotted = raisedAllotment(item);
       // Before the next of them counts.
       await this.#publish(item.status ?? {}, WRITING);
       return undefined;
@@ -91,6 +91,9 @@ export class ItemRun {
       find: (kind, reference) => peers.find(item, kind, reference),
       declared: (kind, name) => peers.declared(item, kind, name),
       hasHeir: async (name) => (await peers.heirOf(item, name)) !== undefined,
+      had: async (holding) => (await host.ledgerOf?.(session).had(item, holding)) ?? false,
+      hasMoved: memory.hasMoved,
+      hasStrayKeys: host.hasStrayKeys,
       connectionSecrets,
     };
     const runner: Runner = {
@@ -102,6 +105,7 @@ export class ItemRun {
       saveIntent: async (status) => {
         if (this.reconciler.toRemove({ ...item, status }) !== undefined) await host.setFinalizer(true);
         await this.#publish(memory.toStore(status), this.#standingFailure() ?? WRITING);
+        await host.ledgerOf?.(session).note({ ...item, status });
       },
       announce: (notice) => host.announce(notice),
       beforeWrite: () => session.beforeWrite(serverId),
@@ -132,6 +136,7 @@ export class ItemRun {
   conclude(status: ItemStatus, end: Failure | Remark | undefined, preface = ''): Promise<void> {
     const state = end instanceof Failure ? this.explain(end) : { ...RECONCILED, ...end };
     this.#noteExposure(end instanceof Failure ? end : undefined);
+    if (this.#allotted && !(end instanceof Failure)) this.#allotted = allotmentFor(this.item);
     return this.#publish(status, { ...state, message: preface + state.message });
   }
 

@@ -55,6 +55,7 @@ function stateOf(item: Item): Phase {
 
 const standing = (item: Item | undefined): string =>
   item ? `${stateOf(item)} ${isLeaving(item)} ${item.status?.owned} ${namesOf(item).join()}` : '';
+const idOf = (item: Item): string => `${item.kind} ${keyOf(item)}`;
 const limitsOf = ({ metadata }: Item): string => `limits of ${metadata.namespace}`;
 const topicOf = (kind: string, near: Item, name: string): string => `${kind} ${storeKeyOf(near)} ${name}`;
 
@@ -65,7 +66,8 @@ export class Peers {
   readonly #locks = new KeyedLock();
   /** For each name that someone looked at and could not use, the items to wake when that may have changed. */
   readonly #waiting = new Map<string, Map<string, Item>>();
-
+  /** By kind and key, the names that each of them waits for. */
+  readonly #awaited = new Map<string, Set<string>>();
   readonly #withNews = new Set<string | undefined>();
 
   constructor(index: ItemIndex, wake: (item: Item) => void) {
@@ -78,7 +80,9 @@ export class Peers {
     const versions = [before, after].filter((item) => item !== undefined);
     if (!equal(before?.status?.allotted, after?.status?.allotted))
       for (const item of versions) this.#release(topicOf(item.kind, item, limitsOf(item)));
-    if (!after && before) this.#withNews.delete(before.metadata.uid);
+    if (before && before.metadata.uid !== after?.metadata.uid) this.#withNews.delete(before.metadata.uid);
+    // After an edit it looks again, and then waits for what it still needs.
+    if (before && before.metadata.generation !== after?.metadata.generation) this.stopWaiting(before);
     const isNews = standing(before) !== standing(after);
     for (const item of isNews && this.#waiting.size > 0 ? versions : [])
       for (const name of namesOf(item)) this.#release(topicOf(item.kind, item, name));
@@ -195,15 +199,25 @@ export class Peers {
   }
 
   #release(topic: string): void {
-    this.#waiting.get(topic)?.forEach((waiter) => this.#wake(waiter));
-    this.#waiting.delete(topic);
+    for (const waiter of [...(this.#waiting.get(topic)?.values() ?? [])]) {
+      this.stopWaiting(waiter);
+      this.#wake(waiter);
+    }
+  }
+
+  /** Also for an item that went while it was being reconciled, which `changed` was told of too early. */
+  stopWaiting(item: Item): void {
+    for (const topic of this.#awaited.get(idOf(item)) ?? []) {
+      const waiters = this.#waiting.get(topic);
+      waiters?.delete(idOf(item));
+      if (waiters?.size === 0) this.#waiting.delete(topic);
+    }
+    this.#awaited.delete(idOf(item));
   }
 
   #waitFor(kind: string, item: Item, name: string): void {
-    const topic = topicOf(kind, item, name);
-    this.#waiting.set(
-      topic,
-      (this.#waiting.get(topic) ?? new Map<string, Item>()).set(`${item.kind} ${keyOf(item)}`, item),
-    );
+    const [topic, id] = [topicOf(kind, item, name), idOf(item)];
+    this.#waiting.set(topic, (this.#waiting.get(topic) ?? new Map<string, Item>()).set(id, item));
+    this.#awaited.set(id, (this.#awaited.get(id) ?? new Set<string>()).add(topic));
   }
 }

@@ -6,6 +6,7 @@ import { changesMade, converge, type Outcome } from './converge.ts';
 import { deleteItem } from './deletion.ts';
 import type { ItemHost } from './item-host.ts';
 import { ItemRun } from './item-run.ts';
+import { teamRulesOf } from './kinds/reconcilers.ts';
 
 const MOVED = "the store's endpoint leads to another server than before";
 
@@ -27,11 +28,11 @@ async function bringToSpec(run: ItemRun, refusal: Failure | undefined): Promise<
 }
 
 async function admissionRefusal(run: ItemRun): Promise<Failure | undefined> {
-  const { item, reconciler } = run;
+  const { item } = run;
   const { store } = run.host;
   const refusal = run.host.mode?.trustsSpecs ? undefined : refusalOf(run.host.item);
   if (refusal || !store) return refusal;
-  return reconciler.exceeds?.(item, run.grantTo(store), store.spec.sharing) ?? run.allot(store);
+  return teamRulesOf(item).exceeds(item, run.grantTo(store), store.spec.sharing) ?? run.allot(store);
 }
 
 async function attempt(run: ItemRun): Promise<Outcome> {

@@ -8,13 +8,14 @@ import type { Inputs } from './inputs.ts';
 import type { Mode } from './mode.ts';
 import type { Survey } from './survey.ts';
 import type { Limits, Sharing } from '../schemas/sharing.ts';
+import type { Accounting, Holding } from './accounting/holdings.ts';
 
 /** What a store allows an item's namespace. */
 export type Grant = 'own' | 'shared' | 'shared with anonymous' | 'none';
 
 export interface ConnectionSecret {
-  /** `earlier`: written for a deleted Bucket of the same name. */
-  owner: 'us' | 'earlier' | 'other';
+  /** `earlier`: written for a deleted resource of the same name. `nobody`: made by hand, or restored. */
+  owner: 'us' | 'earlier' | 'nobody' | 'other';
   data: Record<string, string>;
 }
 
@@ -75,6 +76,12 @@ export interface Context {
   hasHeir?(name: string): Promise<boolean>;
   /** The state of the resource that declares this name on the same store, if there is one. */
   declared(kind: ItemKind, name: string): Phase | undefined;
+  /** The server's list has a key of the item's that its status lacks. */
+  hasStrayKeys?: boolean;
+  /** Whether the server's ledger says that a resource of the item's name had it. */
+  had?(holding: Holding): Promise<boolean>;
+  /** The item's status was about another server. */
+  hasMoved?: boolean;
   /** Missing where there is nowhere to keep them. */
   connectionSecrets?: ConnectionSecrets;
 }
@@ -140,17 +147,24 @@ export interface Claim {
   lock?: string;
 }
 
+export interface TeamRules<Spec, Status> {
+  /** What the spec asks beyond its grant. */
+  exceeds(item: Resource<Spec, Status>, grant: Grant, sharing?: Sharing): Failure | undefined;
+  demands(item: Resource<Spec, Status>, limits: Limits): Demand[];
+  /** The spec, with what the store gives other namespaces by default. */
+  withDefaults?(spec: Spec, sharing: Sharing): Spec;
+}
+
 export interface Reconciler<
   Spec = unknown,
   Status extends ItemStatus = ItemStatus,
   Desired = unknown,
   Observed = unknown,
 > {
-  /** For kinds that other namespaces may have: what the spec asks beyond its grant. */
-  exceeds?(item: Resource<Spec, Status>, grant: Grant, sharing?: Sharing): Failure | undefined;
-  demands?(item: Resource<Spec, Status>, limits: Limits): Demand[];
-  /** The spec, with what the store gives other namespaces by default. */
-  withDefaults?(spec: Spec, sharing: Sharing): Spec;
+  /** Whether namespaces other than the store's may have the kind, and how far. */
+  forTeams: 'closed' | TeamRules<Spec, Status>;
+  /** For kinds that give access which must not outlive the resource. */
+  accounting?: Accounting<Spec, Status>;
   /** Reads what the spec refers to, and refuses what the backend lacks. Makes no call to storage. */
   resolve(item: Resource<Spec, Status>, context: Context): Promise<Desired>;
   /** For a spec that cannot be applied: what must be closed all the same. A paused one loses only what is not granted. */

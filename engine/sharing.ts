@@ -30,6 +30,13 @@ export function grantOf(store: ObjectStore, name: string | undefined, namespace:
 
 export const notShared = (field: string, message: string): Failure => permanent('NotShared', message, ['spec', field]);
 
+/** For every field of a spec, whether namespaces other than the store's may set it. */
+export type FieldAccess<Spec> = Record<keyof Spec, 'open' | 'closed'>;
+
+export function openAmong(fields: Record<string, 'open' | 'closed'>): string[] {
+  return Object.keys(fields).filter((field) => fields[field] === 'open');
+}
+
 /** Refuses an item in a namespace that has no grant, or that sets any but the `open` fields. */
 export function closedField(item: Item, grant: Grant, open: string[]): Failure | undefined {
   if (grant === 'own') return undefined;

@@ -52,6 +52,12 @@ export function anonymousLevelOf(policy: JsonObject, bucket: string): AnonymousL
   return level;
 }
 
+/** Whether it is a level for the one bucket that it names. */
+export function isAnonymousLevel(policy: JsonObject): boolean {
+  const bucket = /"arn:aws:s3:::([^/"]+)/.exec(JSON.stringify(policy))?.[1];
+  return bucket !== undefined && anonymousLevelOf(policy, bucket) !== undefined;
+}
+
 export function bearsOurLabel(policy: JsonObject): boolean {
   return asList(policy.Statement).some((statement) => isObject(statement) && statement.Sid === OUR_LABEL);
 }

@@ -3,6 +3,7 @@ import type { Check, Rule } from './builders.ts';
 import { defined, isObject, type JsonObject } from './json.ts';
 import { KIND_NAMES, KINDS, type Kind } from './kinds.ts';
 import { GROUP, VERSION, type KubeObject } from './resource.ts';
+import { BINDING_FIELDS } from './status.ts';
 
 /** A schema as Kubernetes takes it: no `additionalProperties: false`, and rules as CEL. */
 function structural(schema: TSchema): JsonObject {
@@ -41,9 +42,11 @@ function storeRefRule({ properties }: TSchema): JsonObject | undefined {
     return `self.spec.storeRef.name == ${other}.name${storeRef.properties.namespace ? ` && ${inSameNamespace}` : ''}`;
   };
   const isHandedOver = `has(oldSelf.status) && has(oldSelf.status.nextStoreRef) && ${isSameAs('oldSelf.status.nextStoreRef')}`;
+  const isUnbound = `!has(oldSelf.status) || !(${BINDING_FIELDS.map((field) => `has(oldSelf.status.${field})`).join(' || ')})`;
   return {
-    rule: `(${isSameAs('oldSelf.spec.storeRef')}) || (${isHandedOver})`,
-    message: 'storeRef is immutable: create another resource, or have tenantry handover move this one',
+    rule: `(${isSameAs('oldSelf.spec.storeRef')}) || (${isHandedOver}) || (${isUnbound})`,
+    message:
+      'storeRef is immutable once the resource has reached its store: create another resource, or have tenantry handover move this one',
     fieldPath: '.spec.storeRef',
   };
 }

@@ -68,6 +68,9 @@ export const keyStatusFields = {
 export const KeyStatus = object('What the worker saw and did.', {
   ...itemStatusFields,
   ...keyStatusFields,
+  restored: optional(
+    flag('It came back before one of its Buckets, whose bucket it finds by the owner mark meanwhile.'),
+  ),
   keyring: optional(text('The name that its keys are found by.')),
 });
 export type KeyStatus = Static<typeof KeyStatus>;

@@ -135,6 +135,14 @@ export const REASONS = {
   Changed: ['The worker changed the server.', 'Nothing.'],
   Deleted: ['The worker took something off the server.', 'Nothing.'],
   KeyRevoked: ['The worker ended an access key.', 'Restart whatever still uses it.'],
+  OrphanedKeys: [
+    "A resource went without its clean-up, so its keys lost their grants, and a team's bucket was closed.",
+    'Apply the resource again, with its Secret, or delete the keys on the server.',
+  ],
+  UnknownKeys: [
+    'The server has generated keys that this store has no record of.',
+    'Nothing, if another cluster, another store or tenantry apply made them. Otherwise delete them on the server.',
+  ],
   ShardChanged: ['Another shard now has the store.', 'Nothing.'],
   DriftRepaired: ['The worker undid a change made on the server.', 'Make changes in Git instead.'],
   InternalError: ['Tenantry has a bug.', "Report it, with the worker's log."],

@@ -49,6 +49,9 @@ export const itemStatusFields = {
   dropped: optional(textMap('For each setting that the server did not keep, a digest of the attempt.')),
 };
 
+/** While its status has none of these, an item has nothing of its store's, and may name another. */
+export const BINDING_FIELDS = ['owned', 'managed', 'serverId', 'allotted'] as const;
+
 export const ItemStatus = object('What the worker saw and did.', itemStatusFields);
 export type ItemStatus = Static<typeof ItemStatus>;
 

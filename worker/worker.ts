@@ -27,6 +27,7 @@ import { referencesOf } from '../engine/order.ts';
 import type { LeaderLease } from './kube/lease.ts';
 import { inOtherShards } from './shards/other-shards.ts';
 import { Transfers } from './shards/transfer.ts';
+import { Accounts, addAccounting } from './controllers/accounts.ts';
 
 /** A worker whose caches are full, and whose queue has not started. */
 export interface Worker {
@@ -88,6 +89,7 @@ export async function prepareWorker(
     client,
     view,
     sessions,
+    accounts: new Accounts(view, settings),
     peers,
     grace,
     events: new EventRecorder(client, log),
@@ -104,6 +106,7 @@ export async function prepareWorker(
     // A lane of its own: the heartbeat must not wait behind the store's items.
     laneOf: (store) => `check ${keyOf(store)}`,
     reconcile: (store) => reconcileStore(store, services),
+    mayHaveToClose: (store) => view.findItems(TERMS.pending(keyOf(store))).some(({ status }) => status?.owned),
     longestPauseMs: settings.clusterId ? settings.takeoverMs / BEATS_PER_TAKEOVER : undefined,
   });
   for (const store of view.stores.cache.all()) dispatcher.wake(store, 'normal');
@@ -113,7 +116,11 @@ export async function prepareWorker(
     dispatcher.register(kind, {
       cache,
       storeOf: storeKeyOf,
-      reconcile: (item) => reconcileItem(hostOf(item, services, dispatcher)),
+      reconcile: (item) =>
+        reconcileItem(hostOf(item, services, dispatcher)).finally(() => {
+          if (!cache.get(keyOf(item))) peers.stopWaiting(item);
+        }),
+      mayHaveToClose: ({ status }, hasNews) => hasNews && status?.owned === true,
     });
     cache.onChange((before, after) => {
       peers.changed(before, after);
@@ -129,6 +136,7 @@ export async function prepareWorker(
       else dispatcher.wake(item, 'normal');
     }
   }
+  addAccounting(services, dispatcher);
   await addVolumeGrowth(services, dispatcher, signal);
   wakeOnChanges(view, (object, priority) => dispatcher.wake(object, priority));
   metrics.observe(

@@ -1,9 +1,10 @@
 import { isDeepStrictEqual as equal } from 'node:util';
-import { allow, canonicalPolicy, POLICY_VERSION } from '../../s3-documents/policy.ts';
-import type { JsonObject } from '../../schemas/json.ts';
+import { canonicalPolicy, POLICY_VERSION } from '../../s3-documents/policy.ts';
+import { elements } from '../../s3-documents/xml.ts';
+import { stableJson, type JsonObject } from '../../schemas/json.ts';
 import type { Access } from '../../schemas/keys.ts';
 import type { FoundKey, KeyGrant } from '../keyring.ts';
-import { elements } from '../../s3-documents/xml.ts';
+import type { Capabilities } from '../capabilities.ts';
 
 const LIST = ['ListBucket', 'ListBucketVersions'];
 const READ = ['GetObject', 'GetObjectVersion', 'GetObjectTagging'];
@@ -21,32 +22,62 @@ const ON_BUCKET: Record<Access, string[]> = {
 /** Unless denied, any user may change its own password and make more keys. */
 const NO_MORE_KEYS = { Effect: 'Deny', Action: ['admin:CreateUser', 'admin:CreateServiceAccount'] };
 
-function statementsFor({ bucket, access, prefix = '' }: KeyGrant): JsonObject[] {
+type Statement = { Effect: string; Action?: string[]; Resource?: string[]; Condition?: JsonObject };
+
+const inS3 = (actions: string[]): string[] => actions.map((action) => `s3:${action}`);
+const allowing = (actions: string[], arn: string): Statement => ({
+  Effect: 'Allow',
+  Action: inS3(actions),
+  Resource: [arn],
+});
+
+function statementsFor({ bucket, access, prefix = '' }: KeyGrant): Statement[] {
   const arn = `arn:aws:s3:::${bucket}`;
-  const onBucket = allow('s3', ['GetBucketLocation', ...(prefix ? [] : ON_BUCKET[access])], arn);
-  const listing = { ...allow('s3', LIST, arn), Condition: { StringLike: { 's3:prefix': `${prefix}*` } } };
+  const onBucket = allowing(['GetBucketLocation', ...(prefix ? [] : ON_BUCKET[access])], arn);
+  const listing = { ...allowing(LIST, arn), Condition: { StringLike: { 's3:prefix': `${prefix}*` } } };
   return [
     onBucket,
     ...(prefix && access !== 'Write' ? [listing] : []),
-    allow('s3', ON_OBJECTS[access], `${arn}/${prefix}*`),
+    allowing(ON_OBJECTS[access], `${arn}/${prefix}*`),
   ];
 }
 
+/** Statements that differ only in their resource become one, because servers limit a policy's size. */
 export function policyFor(grants: KeyGrant[]): JsonObject {
-  return { Version: POLICY_VERSION, Statement: [...grants.flatMap(statementsFor), NO_MORE_KEYS] };
+  const merged = new Map<string, Statement>();
+  for (const { Resource = [], ...rest } of grants.flatMap(statementsFor)) {
+    const earlier = merged.get(stableJson(rest))?.Resource ?? [];
+    merged.set(stableJson(rest), { ...rest, Resource: [...new Set([...earlier, ...Resource])] });
+  }
+  return { Version: POLICY_VERSION, Statement: [...merged.values(), NO_MORE_KEYS] };
 }
 
-function grantIn({ Action, Resource = [] }: { Action?: string[]; Resource?: string[] }): KeyGrant[] {
-  const [, bucket, prefix] = /^arn:aws:s3:::([^/*]+)\/(.*)\*$/.exec(Resource[0] ?? '') ?? [];
-  const access = (Object.keys(ON_OBJECTS) as Access[]).find((level) =>
-    equal(Action, ON_OBJECTS[level].map((action) => `s3:${action}`).sort()),
+/** For a server that takes policies of so many bytes. */
+export function policyFitsIn(most: { user: number; serviceAccount: number }): Capabilities['takesGrants'] {
+  return (grants, isServiceAccount) =>
+    Buffer.byteLength(JSON.stringify(policyFor(grants))) <= (isServiceAccount ? most.serviceAccount : most.user);
+}
+
+/** One statement for each resource, which is also how earlier releases wrote them. */
+function unmerged(policy: JsonObject): JsonObject {
+  const canonical = canonicalPolicy(policy);
+  const Statement = (canonical.Statement as (Statement | null)[]).flatMap(
+    (statement) => statement?.Resource?.map((arn) => ({ ...statement, Resource: [arn] })) ?? statement,
   );
-  return bucket && access ? [{ bucket, bucketId: bucket, access, ...(prefix && { prefix }) }] : [];
+  return canonicalPolicy({ ...canonical, Statement });
+}
+
+function grantIn({ Effect, Action, Resource = [] }: Statement): KeyGrant[] {
+  const [, bucket, prefix] = /^arn:aws:s3:::([^/*]+)\/(.*)\*$/.exec(Resource[0] ?? '') ?? [];
+  const access = (Object.keys(ON_OBJECTS) as Access[]).find((level) => equal(Action, inS3(ON_OBJECTS[level]).sort()));
+  return Effect === 'Allow' && bucket && access
+    ? [{ bucket, bucketId: bucket, access, ...(prefix && { prefix }) }]
+    : [];
 }
 
 /** The reverse of `policyFor`. */
 export function rightsIn(policy: JsonObject): Pick<FoundKey, 'grants' | 'hasOtherRights'> {
-  const canonical = canonicalPolicy(policy);
-  const grants = elements(canonical, 'Statement').flatMap(grantIn);
-  return { grants, hasOtherRights: !equal(canonical, canonicalPolicy(policyFor(grants))) };
+  const statements = unmerged(policy);
+  const grants = elements(statements, 'Statement').flatMap((statement) => grantIn(statement as Statement));
+  return { grants, hasOtherRights: !equal(statements, unmerged(policyFor(grants))) };
 }

@@ -15,6 +15,7 @@ import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import { Replication } from './replication.ts';
 import { bucketObjects } from '../s3/objects.ts';
 import { exportKeys } from './key-export.ts';
+import { byKeyring, KEYRING_NAME } from '../keyring.ts';
 
 function quota(client: ApiClient, dialect: Dialect): SettingAccess<number> {
   return {
@@ -88,6 +89,15 @@ export function adminApiServer(
     bucketSizes: () => bucketSizes(client, dialect),
     keyring: (owner, parent) =>
       parent ? serviceAccounts.keyring(ringNameOf(owner), parent) : userKeyring(ringNameOf(owner), identities, groups),
+    async generatedKeys(parents) {
+      const keys: [string, string][] = [];
+      for (const accessKey of (await identities.listUsers()).keys()) {
+        const [ring] = KEYRING_NAME.exec(accessKey) ?? [];
+        if (ring) keys.push([ring, accessKey]);
+      }
+      for (const parent of parents) keys.push(...(await serviceAccounts.generatedFor(parent)));
+      return byKeyring(keys);
+    },
     async foreignKeys() {
       const users = [(await client.connection.rootKeys()).accessKey, ...(await identities.listUsers()).keys()];
       return serviceAccounts.foreign(users.filter((user) => !user.startsWith(RESERVED_NAME_PREFIX)));

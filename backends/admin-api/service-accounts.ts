@@ -16,6 +16,8 @@ import { isDistinguishedName } from '../ldap.ts';
 const stemOf = (name: string): string =>
   RESERVED_NAME_PREFIX + createHash('sha256').update(name).digest('base64url').slice(0, 11);
 
+const ringOf = (stem: string, parent: string): string => `${stem} of ${parent}`;
+
 const documentFor = (grants: KeyGrants): JsonObject | undefined => grants && portablePolicy(policyFor(grants));
 
 /** Keys that have a user's rights, or some of them. */
@@ -42,6 +44,8 @@ export class ServiceAccounts {
       return this.#send(call, { accessKey, secretKey, targetUser: parent, policy: documentFor(grants) });
     };
     return {
+      name: ringOf(stem, parent),
+      hasIssued: (accessKey) => accessKey.startsWith(stem),
       list: async () => (await this.#accountsOf(parent)).filter((accessKey) => accessKey.startsWith(stem)),
       read: async (accessKey, secretKey) => {
         const found = await this.#read(accessKey);
@@ -77,6 +81,12 @@ export class ServiceAccounts {
         this.#update(accessKey, grants, { newStatus: enabled ? 'on' : 'off' }),
       remove: async (accessKey) => void (await this.#client.send(this.#call('delete', 'DELETE', accessKey))),
     };
+  }
+
+  /** As keyring and access key. */
+  async generatedFor(parent: string): Promise<[string, string][]> {
+    const ours = (await this.#accountsOf(parent)).filter((accessKey) => accessKey.startsWith(RESERVED_NAME_PREFIX));
+    return ours.map((accessKey) => [ringOf(accessKey.slice(0, -5), parent), accessKey]);
   }
 
   async foreign(users: string[]): Promise<ForeignKey[]> {

@@ -28,6 +28,8 @@ export function userKeyring(name: string, identities: IdentityApi, groups: Group
     await identities.attachPolicies(keys.accessKey, [name]);
   };
   return {
+    name,
+    hasIssued: isGenerated,
     async list() {
       if (await policyExists()) return [...(await identities.listUsers()).keys()].filter(isGenerated);
       return (await identities.readUser(name)) ? [name] : [];

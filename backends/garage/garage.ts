@@ -12,6 +12,7 @@ import { bucketObjects } from '../s3/objects.ts';
 import type { ExportedKey } from '../objects.ts';
 import { garageRules } from './rules.ts';
 import { GARAGE_RELEASES, refuseGarage1, versionsOf } from './versions.ts';
+import { byKeyring, KEYRING_NAME } from '../keyring.ts';
 
 function connect(s3: ApiClient, _listingReuseMs: number, adminEndpoint = ''): BackendParts {
   const admin = new GarageAdmin(adminEndpoint, s3.connection);
@@ -34,6 +35,10 @@ function connect(s3: ApiClient, _listingReuseMs: number, adminEndpoint = ''): Ba
     settings: { ...garageSettings(admin), ...garageRules(s3, admin, access, versions) },
     bucketSizes: (ids) => admin.bucketSizes(ids),
     keyring: (owner) => garageKeyring(admin, owner),
+    async generatedKeys() {
+      const ours = (await admin.firstKeys()).filter(({ name }) => KEYRING_NAME.test(name));
+      return byKeyring(ours.map(({ id, name }) => [name, id]));
+    },
     foreignKeys: () => foreignKeysOn(admin),
     async exportKeys() {
       const keys = new Map<string, ExportedKey>();
@@ -67,6 +72,8 @@ export const garage: ServerKind = {
     releases: GARAGE_RELEASES,
     defaultRegion: 'garage',
     usesToken: true,
+    writeDeletes: true,
+    takesGrants: () => true,
     supports: ['quotas', 'lifecycle rules', 'abortIncompleteMultipartUpload', 'CORS rules', 'websites', 'aliases'],
     tierTypes: [],
     builtInPolicies: new Map(),

@@ -53,6 +53,8 @@ export function garageKeyring(admin: GarageAdmin, owner: KeyOwner): Keyring {
     if (key) await setGrants(admin, key, grants);
   };
   return {
+    name: knownName,
+    hasIssued: (accessKey) => (/^GK[0-9a-f]{24}$/.test(accessKey) ? undefined : false),
     async list(thorough, leads = { accessKeys: [], bucketIds: [] }) {
       if (knownName && (thorough || !bucketId))
         return keysNamed(admin, knownName, { ...leads, bucketIds: leads.bucketIds.filter(isBucketId) });

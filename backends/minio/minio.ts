@@ -10,6 +10,7 @@ import { notificationsOf } from '../s3/notifications.ts';
 import { MINIO_ERRORS } from './errors.ts';
 import { MinioEventTargets } from './event-targets.ts';
 import { fitsAsPath } from '../admin-api/object-names.ts';
+import { policyFitsIn } from '../admin-api/key-policy.ts';
 
 const DIALECT: Dialect = {
   prefix: 'minio',
@@ -38,6 +39,8 @@ export const minio: ServerKind = {
     releases: { oldest: '2024-02-06', newest: '2025-01-20', pattern: /(\d{4}-\d\d-\d\d)T/ },
     defaultRegion: 'us-east-1',
     usesToken: false,
+    writeDeletes: false,
+    takesGrants: policyFitsIn({ user: 20 * 1024, serviceAccount: 4096 }),
     supports: [
       'service accounts',
       'grants by prefix',

@@ -14,6 +14,7 @@ import { notificationsOf } from '../s3/notifications.ts';
 import { RustfsEventTargets } from './event-targets.ts';
 import { fitsAsPath, isDots } from '../admin-api/object-names.ts';
 import { deploymentOf } from '../admin-api/deployment.ts';
+import { policyFitsIn } from '../admin-api/key-policy.ts';
 
 const DIALECT: Dialect = {
   prefix: 'rustfs',
@@ -65,6 +66,8 @@ export const rustfs: ServerKind = {
     releases: { oldest: '1.0.1', newest: '1.0.1', pattern: /(\d+\.\d+\.\d+(?:-(?:alpha|beta|rc)\.\d+)?)[^@]*$/ },
     defaultRegion: 'us-east-1',
     usesToken: false,
+    writeDeletes: false,
+    takesGrants: policyFitsIn({ user: 1024 * 1024, serviceAccount: 4096 }),
     supports: [
       'service accounts',
       'grants by prefix',

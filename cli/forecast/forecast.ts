@@ -11,7 +11,7 @@ import type { Result } from '../offline/results.ts';
 import { withRouteAdvice, type Route } from '../servers.ts';
 import { UserError } from '../user-error.ts';
 import { recall } from './from-files.ts';
-import { nextCluster, type Next } from './next.ts';
+import { nextCluster, withRefusedPools, type Next } from './next.ts';
 import { forecastPools, type PoolForecast } from './pools.ts';
 import { inputIn, inputsFrom, nextInputs, type FindInput, type Present } from './present.ts';
 import { itemResult, ownChanges, resultFor } from './results.ts';
@@ -52,9 +52,13 @@ export class Forecast {
 
   async results(): Promise<Result[]> {
     const pools = await this.#forecastPools();
-    const isHeld = (tenant: Tenant): boolean => isPaused(tenant) || pools.get(idOf(tenant))?.refusal !== undefined;
-    const held = new Set(tenantsIn(this.#files).filter(isHeld).map(idOf));
-    const applyFiles = (): Next => nextCluster(this.#present.objects, this.#files, this.#earlier, held, this.#isLive);
+    const held = new Set(tenantsIn(this.#files).filter(isPaused).map(idOf));
+    const refused = tenantsIn(this.#files).filter((tenant) => pools.get(idOf(tenant))?.refusal);
+    const applyFiles = (): Next => {
+      const { objects } = this.#present;
+      const files = refused.reduce((all, tenant) => withRefusedPools(all, tenant, objects), this.#files);
+      return nextCluster(objects, files, this.#earlier, held, this.#isLive);
+    };
 
     const stores = await this.#open(applyFiles());
     const blind = this.#isLive ? new Map<string, string>() : await this.#recall(stores);

@@ -2,7 +2,10 @@ import { isDeepStrictEqual as equal } from 'node:util';
 import { idOf } from '../../engine/rehearsal/rehearsal.ts';
 import { CLOSING_ANNOTATION, isPaused, PAUSED_ANNOTATION, type KubeObject } from '../../schemas/resource.ts';
 import { annotated } from '../../functions/compose/children.ts';
-import { parentOf, type Objects } from './revision.ts';
+import { byId, parentOf, type Objects } from './revision.ts';
+import { BINDING_FIELDS, type ItemStatus } from '../../schemas/status.ts';
+import { withAccessUpdated } from '../../functions/compose/partial.ts';
+import type { Tenant } from '../../schemas/tenant.ts';
 
 const IMMUTABLE = ['name', 'storeRef', 'naming'];
 
@@ -35,9 +38,22 @@ function deleting(object: KubeObject): KubeObject {
 
 function whyRefused(now: KubeObject | undefined, next: KubeObject): string | undefined {
   const fieldsOf = ({ spec }: KubeObject): Record<string, unknown> => ({ naming: 'Suffixed', ...(spec as object) });
-  const field = now?.spec && IMMUTABLE.find((name) => !equal(fieldsOf(now)[name], fieldsOf(next)[name]));
+  const isBound = BINDING_FIELDS.some((name) => (now?.status as ItemStatus | undefined)?.[name] !== undefined);
+  const fixed = IMMUTABLE.filter((name) => name !== 'storeRef' || isBound);
+  const field = now?.spec && fixed.find((name) => !equal(fieldsOf(now)[name], fieldsOf(next)[name]));
   if (!field) return undefined;
   return `spec.${field as string} is immutable, so the API server refuses this: ${field === 'storeRef' ? 'run tenantry handover first' : 'create another resource'}`;
+}
+
+/** The files, with the children that a host gives a Tenant whose change to its pools is refused. */
+export function withRefusedPools(files: Objects, tenant: Tenant, present: Objects): Objects {
+  const isItsChild = (object: KubeObject): boolean => parentOf(object) === idOf(tenant);
+  const children = withAccessUpdated([...present.values()].filter(isItsChild), {
+    tenant,
+    isHeld: () => false,
+    others: [],
+  });
+  return byId([...[...files.values()].filter((object) => !isItsChild(object)), ...children]);
 }
 
 /** `held`: Tenants whose children stay as they are. */

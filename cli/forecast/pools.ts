@@ -15,7 +15,7 @@ import { secretsUsedBy } from '../../functions/compose/servers/generated-secrets
 
 export interface PoolForecast {
   changes: Change[];
-  /** Why the Tenant's children stay as they are. */
+  /** Why the Tenant's servers stay as they are. */
   refusal?: Result['error'];
   blind?: Result['error'];
 }
@@ -95,7 +95,7 @@ export async function forecastPools(
 
   const { reason = '', message = '' } = step(setsIn(children)).status;
   if (reason === 'PoolChangeRefused') return { changes: [], refusal: { reason, message } };
-  const lacksKey = reason === 'NoRootCredentials' || (reason === 'SecretNotFound' && present.serversOf);
+  const lacksKey = reason === 'NoRootCredentials' || (reason === 'SecretNotFound' && present.serversOf !== undefined);
   if (lacksKey) return { changes: [], blind: { reason, message } };
   // Without a Secret of theirs the servers are held as they are, which would read as no restart.
   const missing = podSecretsOf(next.spec).find(

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual as equal } from 'node:util';
-import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
+import { teamRulesOf } from '../../engine/kinds/reconcilers.ts';
 import { grantOf } from '../../engine/sharing.ts';
 import type { Bucket } from '../../schemas/bucket.ts';
 import type { AccessKey, Grant } from '../../schemas/items/access-key.ts';
@@ -40,11 +40,7 @@ async function checkMove(
     namespaceOf(item),
     namespaces.find(({ metadata }) => metadata.name === namespaceOf(item)),
   );
-  const refusal = reconcilerOf(item).exceeds?.(
-    { ...item, spec: { ...item.spec, storeRef } },
-    grant,
-    store.spec.sharing,
-  );
+  const refusal = teamRulesOf(item).exceeds({ ...item, spec: { ...item.spec, storeRef } }, grant, store.spec.sharing);
   // It would lose its keys there.
   if (refusal && reason !== 'NotShared') throw refuse(refusal.toVerdict([]).message);
 }
@@ -86,7 +82,8 @@ export function regrantingSteps(
       if (!heir) return grant;
       const isOnStore = storeKeyOf(key) === keyOf(store) || moves.includes(key);
       const consents =
-        namespaceOf(heir) === namespaceOf(key) || sharedAccess(heir, namespaceOf(key), grant.access) === grant.access;
+        namespaceOf(heir) === namespaceOf(key) ||
+        sharedAccess(heir, namespaceOf(key), grant.access).includes(grant.access);
       if (!isOnStore || !consents)
         notes.push(
           `${titleOf(key)} will lose its grant, or part of it, since ${titleOf(heir)} does not share ${grant.access} access with it on its store`,

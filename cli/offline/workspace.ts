@@ -9,7 +9,7 @@ import { storeKeyOf } from '../../schemas/kinds.ts';
 import { Inputs } from '../../engine/inputs.ts';
 import { fromFiles, IN_CLUSTER, type FileFlags } from '../../engine/mode.ts';
 import type { Context, Grant, Reconciler } from '../../engine/reconciler.ts';
-import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
+import { RECONCILERS, teamRulesOf } from '../../engine/kinds/reconcilers.ts';
 import { connectStore, readCa, readRootKeys } from '../../engine/store-inputs.ts';
 import type { Manifests } from '../manifests/manifests.ts';
 import { readCaFile } from '../servers.ts';
@@ -170,7 +170,7 @@ export class Workspace {
       mode: partial ? IN_CLUSTER : fromFiles(this.#options),
     });
     try {
-      const refusal = reconciler.exceeds?.(item, grantTo(item.metadata.namespace), sharing);
+      const refusal = teamRulesOf(item).exceeds(item, grantTo(item.metadata.namespace), sharing);
       if (refusal) throw refusal;
       const { name } = reconciler.claim(
         await reconciler.resolve(item, context({ declared: () => undefined, find: () => undefined })),

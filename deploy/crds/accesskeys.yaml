@@ -346,12 +346,15 @@ spec:
                     request:
                       description: The request that it answers.
                       type: string
+                restored:
+                  description: It came back before one of its Buckets, whose bucket it finds by the owner mark meanwhile.
+                  type: boolean
                 keyring:
                   description: The name that its keys are found by.
                   type: string
               default:
                 observedGeneration: -1
           x-kubernetes-validations:
-            - rule: (self.spec.storeRef.name == oldSelf.spec.storeRef.name && has(self.spec.storeRef.__namespace__) == has(oldSelf.spec.storeRef.__namespace__) && (!has(self.spec.storeRef.__namespace__) || self.spec.storeRef.__namespace__ == oldSelf.spec.storeRef.__namespace__)) || (has(oldSelf.status) && has(oldSelf.status.nextStoreRef) && self.spec.storeRef.name == oldSelf.status.nextStoreRef.name && has(self.spec.storeRef.__namespace__) == has(oldSelf.status.nextStoreRef.__namespace__) && (!has(self.spec.storeRef.__namespace__) || self.spec.storeRef.__namespace__ == oldSelf.status.nextStoreRef.__namespace__))
-              message: 'storeRef is immutable: create another resource, or have tenantry handover move this one'
+            - rule: (self.spec.storeRef.name == oldSelf.spec.storeRef.name && has(self.spec.storeRef.__namespace__) == has(oldSelf.spec.storeRef.__namespace__) && (!has(self.spec.storeRef.__namespace__) || self.spec.storeRef.__namespace__ == oldSelf.spec.storeRef.__namespace__)) || (has(oldSelf.status) && has(oldSelf.status.nextStoreRef) && self.spec.storeRef.name == oldSelf.status.nextStoreRef.name && has(self.spec.storeRef.__namespace__) == has(oldSelf.status.nextStoreRef.__namespace__) && (!has(self.spec.storeRef.__namespace__) || self.spec.storeRef.__namespace__ == oldSelf.status.nextStoreRef.__namespace__)) || (!has(oldSelf.status) || !(has(oldSelf.status.owned) || has(oldSelf.status.managed) || has(oldSelf.status.serverId) || has(oldSelf.status.allotted)))
+              message: 'storeRef is immutable once the resource has reached its store: create another resource, or have tenantry handover move this one'
               fieldPath: .spec.storeRef

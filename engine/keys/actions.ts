@@ -1,12 +1,14 @@
 import { isDeepStrictEqual as equal } from 'node:util';
 import type { Backend } from '../../backends/backend.ts';
-import type { KeyGrant, KeyGrants, Keyring } from '../../backends/keyring.ts';
+import type { KeyGrants, Keyring } from '../../backends/keyring.ts';
 import { defined } from '../../schemas/json.ts';
 import type { KeyRecord, KeyStatus } from '../../schemas/keys.ts';
 import type { Action } from '../reconciler.ts';
 import type { DesiredKey } from './desired.ts';
 import type { SeenKey } from './observe.ts';
 import { secretData } from './secret-data.ts';
+import { asFailure } from '../../failures/failure.ts';
+import { commonGrants, isWithin, unchangedGrants } from './grant-sets.ts';
 
 export type KeyAction = Action<KeyStatus>;
 
@@ -24,37 +26,43 @@ export function shown(grants: KeyGrants): string[] {
   );
 }
 
-const covers = (wide: KeyGrant, narrow: KeyGrant): boolean =>
-  wide.bucketId === narrow.bucketId &&
-  (wide.access === 'ReadWrite' || wide.access === narrow.access) &&
-  (narrow.prefix ?? '').startsWith(wide.prefix ?? '');
-
-const isWithin = (grants: KeyGrants, bounds: KeyGrants): boolean =>
-  !bounds || (grants?.every((grant) => bounds.some((bound) => covers(bound, grant))) ?? false);
-
+/** What is taken away is written first, so that it does not depend on the server taking what is added. */
 export function regranting(desired: DesiredKey, key: SeenKey): KeyAction[] {
   const { accessKeyId, found } = key;
   // Only a service account can have a user's rights.
-  const grants = desired.grants ?? (key.parent ? undefined : found.grants);
-  const protects = found.hasOtherRights || !isWithin(found.grants, grants);
-  if (!protects && (desired.onlyNarrows || isWithin(grants, found.grants))) return [];
-  const before = [...shown(found.grants), ...(found.hasOtherRights ? ['other rights'] : [])];
-  const run: KeyAction['run'] = ({ backend }) => ringOf(backend, desired, key).grant(accessKeyId, grants);
-  return [
-    {
-      verb: 'update',
-      field: `grants of key ${accessKeyId}`,
-      before,
-      after: shown(grants),
-      protects,
-      compound: true,
-      run,
+  const wanted = desired.grants ?? (key.parent ? undefined : found.grants);
+  const protects = found.hasOtherRights || !isWithin(found.grants, wanted);
+  if (!protects && (desired.onlyNarrows || isWithin(wanted, found.grants))) return [];
+
+  const granting = (grants: KeyGrants, first?: KeyGrants): KeyAction => ({
+    verb: 'update',
+    field: `grants of key ${accessKeyId}`,
+    before: [...shown(found.grants), ...(found.hasOtherRights ? ['other rights'] : [])],
+    after: shown(grants),
+    protects,
+    compound: true,
+    async run({ backend }) {
+      const ring = ringOf(backend, desired, key);
+      if (first) await ring.grant(accessKeyId, first);
+      await ring.grant(accessKeyId, grants).catch((error: unknown) => {
+        throw first ? asFailure(error).with({ leavesExposed: false }) : error;
+      });
     },
-  ];
+  });
+  if (!protects) return [granting(wanted)];
+
+  const common = commonGrants(found.grants, wanted);
+  const alsoWidens = !desired.onlyNarrows && !isWithin(wanted, common);
+  // Rights that no grant shows may be what the key works by, so they are replaced in one write.
+  const action = alsoWidens ? granting(wanted, found.hasOtherRights ? undefined : common) : granting(common);
+  const unchanged = unchangedGrants(found.grants, wanted);
+  return [isWithin(wanted, unchanged) ? action : { ...action, otherwise: granting(unchanged) }];
 }
 
 export function switching(desired: DesiredKey, key: SeenKey, enabled: boolean): KeyAction {
-  const { accessKeyId } = key;
+  const { accessKeyId, found } = key;
+  // A service account's grants are sent along, and what it is to gain must not keep it from being disabled.
+  const grants = enabled ? desired.grants : commonGrants(found.grants, desired.grants);
   return {
     verb: 'update',
     field: `key ${accessKeyId}`,
@@ -62,7 +70,7 @@ export function switching(desired: DesiredKey, key: SeenKey, enabled: boolean): 
     after: enabled ? 'enabled' : 'disabled',
     protects: !enabled,
     risk: enabled ? 'the key is enabled again' : undefined,
-    run: ({ backend }) => ringOf(backend, desired, key).setEnabled(accessKeyId, enabled, desired.grants),
+    run: ({ backend }) => ringOf(backend, desired, key).setEnabled(accessKeyId, enabled, grants),
   };
 }
 

@@ -12,6 +12,7 @@ export interface SeenKey extends KeyRecord {
 }
 
 export interface ObservedKeys {
+  /** It is `nobody`'s only if it is one that we wrote, and that was restored. */
   secret: ConnectionSecret | undefined;
   /** The key in the Secret: a generated one if it is ours and has that secret, or whatever has a brought key's id. */
   current: (SeenKey & { keys: Keys }) | undefined;
@@ -38,7 +39,8 @@ const hasRights = ({ grants, hasOtherRights }: FoundKey): boolean => hasOtherRig
 
 function keysIn(secret: ConnectionSecret | undefined): Keys | undefined {
   const { AWS_ACCESS_KEY_ID: accessKey, AWS_SECRET_ACCESS_KEY: secretKey } = secret?.data ?? {};
-  return secret?.owner === 'us' && accessKey && secretKey ? { accessKey, secretKey } : undefined;
+  const mayBeOurs = secret?.owner === 'us' || secret?.owner === 'nobody';
+  return mayBeOurs && accessKey && secretKey ? { accessKey, secretKey } : undefined;
 }
 
 async function readCurrent(
@@ -57,13 +59,22 @@ async function readCurrent(
   return counts ? { ...record, accessKeyId, parent, found, keys } : undefined;
 }
 
+/** Whether the Secret holds a key of ours that has ended, so that writing over it loses nothing. */
+async function holdsEndedKey(desired: DesiredKey, secret: ConnectionSecret, { backend }: Context): Promise<boolean> {
+  const { accessKey = '' } = keysIn(secret) ?? {};
+  const ring = backend.keyring(desired.owner, desired.parent);
+  if (!(ring.hasIssued(accessKey) ?? secret.data.AWS_ENDPOINT_URL === backend.endpoint)) return false;
+  return (await ring.read(accessKey))?.isOnRing ?? true;
+}
+
 async function unrecorded(
   desired: DesiredKey,
   status: KeyStatus,
   search: Search,
-  { backend }: Context,
+  { backend, hasStrayKeys }: Context,
 ): Promise<KeyRecord[]> {
-  const parents = new Set([desired.parent, ...(status.issuing ? [status.issuing.parent] : [])]);
+  const earlier = hasStrayKeys ? [undefined, ...(status.keys ?? []).map(({ parent }) => parent)] : [];
+  const parents = new Set([desired.parent, ...earlier, ...(status.issuing ? [status.issuing.parent] : [])]);
   const { owner, grants = [] } = desired;
   const leads = {
     accessKeys: status.keys?.map(({ accessKeyId }) => accessKeyId) ?? [],
@@ -103,7 +114,9 @@ export async function observeKeys(
   const current = await (keys && readCurrent(desired, keys, status, context))?.catch((error: unknown) => {
     throw asFailure(error).with({ leavesExposed: mayHaveToClose(desired, status) });
   });
-  const isInDoubt = status.issuing !== undefined || !mode.remembers;
+  const isStranger = secret?.owner === 'nobody' && !current && !(await holdsEndedKey(desired, secret, context));
+  const isUnrecorded = current !== undefined && status.keys === undefined && status.connectionSecret === undefined;
+  const isInDoubt = status.issuing !== undefined || isUnrecorded || !mode.remembers || context.hasStrayKeys;
   const search = isInDoubt ? 'thorough' : current ? 'none' : whenKeyless;
   const endsAll = !wantsKey(desired) && !desired.onlyNarrows;
 
@@ -136,7 +149,7 @@ export async function observeKeys(
   const remains = endsAll && search === 'thorough' ? backend.keyring(desired.owner).remains : undefined;
   const hasRemains = (await remains?.exist().catch((error) => goOn(error, false))) ?? false;
   return {
-    secret,
+    secret: isStranger ? { ...secret, owner: 'other' } : secret,
     current,
     others,
     unlisted: together(unread),

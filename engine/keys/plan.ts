@@ -53,14 +53,16 @@ function planNoKey(desired: DesiredKey, { others, hasRemains }: ObservedKeys, st
 }
 
 /** For when no key may be made or ended: those that are known to be ours keep to their grants, and strangers go. */
-function planNarrowing(desired: DesiredKey, { current, others }: ObservedKeys, status: KeyStatus): KeyPlan {
+function planNarrowing(desired: DesiredKey, { current, others, at }: ObservedKeys, status: KeyStatus): KeyPlan {
   const narrow = { ...desired, onlyNarrows: true };
   const isOurs = (key: SeenKey): boolean =>
     key.issuedAt !== undefined ||
     key.brought === true ||
     (!status.keys && !status.issuing && status.connectionSecret !== undefined);
+  const isOver = (key: SeenKey): boolean =>
+    Boolean(current && desired.schedule && key.replacedAt) && overlapEnd(key, desired, at) <= at.getTime();
   const actions = [...(current ? [current] : []), ...others].flatMap((key) =>
-    key === current || isOurs(key) ? upkeep(narrow, key, status, false) : revocation(desired, key),
+    key === current || (isOurs(key) && !isOver(key)) ? upkeep(narrow, key, status, false) : revocation(desired, key),
   );
   return { actions, isManaged: actions.length > 0 || undefined };
 }
@@ -113,7 +115,9 @@ function planCurrentKey(
   const { others, at, secret, server } = observed;
   const now = at.toISOString();
   // A key that got into the Secret just before a crash is not recorded yet.
-  const rotatedFor = current.issuedAt ? status.rotatedFor : (status.issuing?.request ?? status.rotatedFor);
+  const answered = current.issuedAt ? status.rotatedFor : (status.issuing?.request ?? status.rotatedFor);
+  // A request that came back with a restore is no new one.
+  const rotatedFor = answered ?? (secret?.owner === 'nobody' ? desired.schedule?.request : undefined);
   const record = recordOf({ ...current, issuedAt: current.issuedAt ?? now, replacedAt: undefined });
   const older = others.map((key) => (key.issuedAt ? { replacedAt: now, ...key } : key));
   const endOf = (key: SeenKey): number => overlapEnd(key, desired, at);
@@ -130,7 +134,11 @@ function planCurrentKey(
     ...kept.flatMap((key) => upkeep(desired, key, status, false)),
     ...(rotates
       ? [issuing(desired, name, [record, ...kept.map(recordOf)])]
-      : secretUpdate(name, secret?.data, secretData(desired, server, current.keys))),
+      : secretUpdate(
+          name,
+          secret?.owner === 'us' ? secret.data : undefined,
+          secretData(desired, server, current.keys),
+        )),
   ];
   const remark = disabledRemark(`key ${current.accessKeyId}`, desired.disabled, current.found.enabled);
   return {

@@ -11,6 +11,6 @@ export async function planKeyRemoval(owner: KeyOwner, status: KeyStatus, context
   if (observed.unlisted && observed.others.length === 0) throw observed.unlisted;
   const name = observed.others.length === 0 ? status.connectionSecret : undefined;
   const secret = name === undefined ? undefined : await context.connectionSecrets?.read(name);
-  const connectionSecret = secret && secret.owner !== 'other' ? name : undefined;
+  const connectionSecret = secret && ['us', 'earlier'].includes(secret.owner) ? name : undefined;
   return { actions: planKeys(desired, observed, { connectionSecret }).actions, obstacle: observed.unlisted };
 }

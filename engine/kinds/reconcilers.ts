@@ -1,12 +1,14 @@
 import type { Item, ItemKind } from '../../schemas/items/all.ts';
 import { bucketReconciler } from './bucket/bucket.ts';
 import { policyReconciler } from './policy/policy.ts';
-import type { Reconciler } from '../reconciler.ts';
+import type { Reconciler, TeamRules } from '../reconciler.ts';
 import { tierReconciler } from './tier/tier.ts';
 import { userReconciler } from './user/user.ts';
 import { accessKeyReconciler } from './access-key/access-key.ts';
 import { groupReconciler } from './group/group.ts';
 import { eventTargetReconciler } from './event-target/event-target.ts';
+import type { ItemStatus } from '../../schemas/status.ts';
+import { closedField } from '../sharing.ts';
 
 export const RECONCILERS: Record<ItemKind, Reconciler> = {
   Tier: tierReconciler,
@@ -20,4 +22,14 @@ export const RECONCILERS: Record<ItemKind, Reconciler> = {
 
 export function reconcilerOf({ kind }: Item): Reconciler {
   return RECONCILERS[kind as ItemKind];
+}
+
+const CLOSED: TeamRules<unknown, ItemStatus> = {
+  exceeds: (item, grant) => closedField(item as Item, grant, []),
+  demands: () => [],
+};
+
+export function teamRulesOf(item: Item): TeamRules<unknown, ItemStatus> {
+  const { forTeams } = reconcilerOf(item);
+  return forTeams === 'closed' ? CLOSED : forTeams;
 }

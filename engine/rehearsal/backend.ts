@@ -29,6 +29,14 @@ export function rehearsedBackend(real: Backend, notes: Notebook): Backend {
     exportKeys: notRehearsed,
     objectsOf: notRehearsed,
     foreignKeys: notRehearsed,
-    records: { read: notRehearsed, write: notRehearsed },
+    generatedKeys: notRehearsed,
+    records: {
+      read: notRehearsed,
+      write: notRehearsed,
+      list: notRehearsed,
+      get: notRehearsed,
+      put: notRehearsed,
+      remove: notRehearsed,
+    },
   };
 }

@@ -40,6 +40,8 @@ export function rehearsedKeyring(real: Keyring, ring: string, notes: Notebook): 
 
   const { remains } = real;
   return {
+    name: real.name,
+    hasIssued: (accessKey) => real.hasIssued(accessKey),
     async list(thorough, leads) {
       const written = notes.written(topic);
       return [...new Set([...(await onServer(thorough, leads)), ...written.keys()])].filter(

@@ -4,7 +4,7 @@ import { condition, verdict, type Verdict } from '../../schemas/status.ts';
 import { countItems } from '../../schemas/tenant.ts';
 import { formatProblems, validateResource } from '../../schemas/validate.ts';
 import { annotateStore, inOrder, isItem, keep } from './children.ts';
-import { Lookup, type ComposeOptions, type Desired, type Observed } from './observed.ts';
+import { keyOf, Lookup, type ComposeOptions, type Desired, type Observed } from './observed.ts';
 import { composeProvisioning, itemName, storeChild } from './provisioning.ts';
 import { readiness } from './readiness.ts';
 import { Report } from './report.ts';
@@ -16,14 +16,16 @@ import { resumed } from './servers/stages.ts';
 import { Workload } from './servers/workload.ts';
 import { asList } from '../../schemas/json.ts';
 import { backUpCondition, generationFor, type Generation } from './servers/generated-secrets.ts';
+import { listsAreSound, mayGo, sortOut, withAccessUpdated, type Sorted } from './partial.ts';
 
-/** Changes nothing: hosts delete what a response omits. */
-function hold({ tenant, children }: Observed, why: Verdict, now: Date): Desired {
+/** Changes nothing but what `sorted` says of access: hosts delete what a response omits. */
+function hold({ tenant, children }: Observed, why: Verdict, now: Date, sorted?: Sorted): Desired {
   const report = new Report();
   const existing = inOrder(children);
   for (const item of existing.filter(isItem)) report.addItem(item.kind, itemName(item), readiness(item, item), item);
   report.pools = tenant.status?.pools;
-  return report.respond(tenant, isPaused(tenant) ? keep(existing) : resumed(keep(existing)), now, why);
+  const kept = isPaused(tenant) ? keep(existing) : resumed(keep(existing));
+  return report.respond(tenant, sorted ? withAccessUpdated(kept, sorted) : kept, now, why);
 }
 
 /** The store asks the worker for the Secrets. No StatefulSet is made until they exist, so no volume is claimed either. */
@@ -43,8 +45,27 @@ export function compose(observed: Observed, now: Date, options: ComposeOptions =
     return { ...held, children: annotateStore(held.children, PAUSED_ANNOTATION) };
   }
   const problems = observed.problems ?? validateResource('Tenant', observed.tenant);
-  if (problems.length > 0) return hold(observed, verdict('Failed', 'InvalidSpec', formatProblems(problems)), now);
+  if (problems.length === 0) return composeValid(observed, now, options);
 
+  const invalid = verdict('Failed', 'InvalidSpec', formatProblems(problems));
+  const sorted = sortOut(observed.tenant, problems);
+  if (!listsAreSound(sorted.others)) return hold(observed, invalid, now);
+  if (sorted.others.length > 0) return hold(observed, invalid, now, sorted);
+
+  const rest = composeValid({ ...observed, tenant: sorted.tenant }, now, options, sorted.isHeld);
+  const wanted = new Set(rest.children.map(keyOf));
+  const held = observed.children.filter(
+    (child) => isItem(child) && !wanted.has(keyOf(child)) && !mayGo(child, sorted.isHeld),
+  );
+  return { ...hold(observed, invalid, now), children: [...rest.children, ...keep(inOrder(held))] };
+}
+
+function composeValid(
+  observed: Observed,
+  now: Date,
+  options: ComposeOptions,
+  isHeld: Sorted['isHeld'] = () => false,
+): Desired {
   const existing = new Lookup(observed.children);
   const related = new Lookup(observed.related);
   const workload = new Workload(observed.tenant.metadata.name, existing, related, now);
@@ -53,7 +74,8 @@ export function compose(observed: Observed, now: Date, options: ComposeOptions =
   const store = existing.get('ObjectStore', tenant.metadata.name) as ObjectStore | undefined;
   const layout = new Layout(tenant, options, retiredPools(new Layout(tenant, options), store, workload));
   const refusal = refusePoolChange(layout, workload);
-  if (refusal) return hold(observed, verdict('Failed', 'PoolChangeRefused', refusal), now);
+  if (refusal)
+    return hold(observed, verdict('Failed', 'PoolChangeRefused', refusal), now, { tenant, isHeld, others: [] });
   if (generation.awaited.length > 0) return awaitSecrets(generation, layout, existing, now);
 
   const report = new Report();

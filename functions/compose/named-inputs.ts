@@ -6,15 +6,19 @@ import { validateResource } from '../../schemas/validate.ts';
 import { podSecretsOf } from './servers/pod-secrets.ts';
 import { generatedSecretName } from '../../schemas/generated-secrets.ts';
 import { generableSecrets } from './servers/generated-secrets.ts';
+import { sortOut } from './partial.ts';
 
 export interface NamedInput extends InputName {
   /** Whether compose() looks at the data. For the others, metadata is enough. */
   content: boolean;
 }
 
-/** The Secrets and ConfigMaps that compose() needs to see. An invalid Tenant needs none. */
+/** The Secrets and ConfigMaps that compose() needs to see. A Tenant that is invalid in more than entries needs none. */
 export function namedInputs(tenant: Tenant, problems: Problem[] = validateResource('Tenant', tenant)): NamedInput[] {
-  if (problems.length > 0) return [];
+  if (problems.length > 0) {
+    const { tenant: rest, others } = sortOut(tenant, problems);
+    return others.length > 0 ? [] : namedInputs(rest, []);
+  }
   const { spec } = tenant;
   const inputs = new Map<string, NamedInput>();
   const add = (names: InputName[], content: boolean): void => {

@@ -130,6 +130,7 @@ export const accessKey = {
   status: KeyStatus,
   columns: { 'Access key': '.status.keys[0].accessKeyId' },
   list: 'accessKeys' as const,
+  removalCloses: () => true,
   entries: entriesOf('Keys for apps.', AccessKeyEntry),
   inputs: ({ credsSecret }) => named('Secret', credsSecret?.name),
   writesSecret: generatedSecretOf,

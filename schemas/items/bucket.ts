@@ -9,6 +9,8 @@ export const bucket = {
   status: BucketStatus,
   columns: { Bucket: '.status.bucketName' },
   list: 'buckets' as const,
+  removalCloses: ({ connectionSecret, deletionPolicy }) =>
+    connectionSecret !== undefined && deletionPolicy !== 'Delete',
   entries: entriesOf('Buckets, under their exact names.', TenantBucket),
   specOf: (entry) => ({ ...ourBucket(entry), naming: 'Exact' as const }),
   notInEntries: ['naming'],

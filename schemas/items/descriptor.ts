@@ -33,6 +33,8 @@ export interface Descriptor<Spec = object, Entry = object> {
   resourceName?(name: string): string;
   /** What the server calls it is in a Secret, so an entry with a new name may be the same thing. */
   isNamedBySecret?: boolean;
+  /** Whether its removal ends access and deletes no data, so that it waits for nothing else in its Tenant. */
+  removalCloses?(spec: Spec): boolean;
   /** What it reads. */
   inputs(spec: Omit<Spec, 'storeRef'>): InputName[];
   /** The Secret that it writes, and owns. */

@@ -37,6 +37,7 @@ export const group = {
   status: ItemStatus,
   columns: { Group: '.spec.name' },
   list: 'groups' as const,
+  removalCloses: ({ deletionPolicy }) => deletionPolicy === 'Delete',
   entries: entriesOf('Groups of users.', object(DESCRIPTION, fields)),
   inputs: () => [],
   refersTo: {

@@ -8,6 +8,7 @@ export const user = {
   status: UserStatus,
   columns: { 'Access key': '.status.accessKeyIds[0]' },
   list: 'users' as const,
+  removalCloses: ({ deletionPolicy }) => deletionPolicy === 'Delete',
   entries: entriesOf('Users.', UserEntry),
   isNamedBySecret: true,
   inputs: (spec) => named('Secret', secretNameOf(spec)),

@@ -110,7 +110,7 @@ for (const [title, start] of [
       assert.equal((await kube.get(theirs)).spec.storeRef.name, 'main');
       assert.equal(await handOver(...args), 'Nothing to hand over.\n');
       assert.deepEqual([await stop(), await secrets()], [[], before]);
-      assert.deepEqual(server.lines(/^DELETE|Delete|CreateBucket|CreateKey/), []);
+      assert.deepEqual(server.lines(/^DELETE (?!\/tnt\.h\.)|Delete|CreateBucket|CreateKey/), []);
     });
 
     test('a Bucket moves to another namespace with its key, and never into a bucket that has objects', async () => {

@@ -38,7 +38,9 @@ test('a second shard takes its stores from the one worker that had all, and chan
   assert.deepEqual([await bucketsOf(alone), await shardOf(spaces[1])], [5, undefined]);
   proxy.clear();
   await alone.stop('SIGTERM');
-  workers = await Promise.all([0, 1].map((shard) => world.startWorker(shardSettings(shard))));
+  // Shard 1 goes first: a store that it has from its start waits for the resync.
+  const second = await world.startWorker(shardSettings(1));
+  workers = [await world.startWorker(shardSettings(0)), second];
   await eventually(async () => (await world.counter(/^tenantry_reconciles_total\{kind="Bucket"/, workers[1])) >= 3);
   assert.deepEqual(
     [await Promise.all(workers.map(bucketsOf)), await shardOf(spaces[1]), proxy.writes()],

@@ -1,18 +1,26 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
-import { after, test } from 'node:test';
+import { afterEach, test } from 'node:test';
 import { load } from 'js-yaml';
 import { ref } from '../support/kube.ts';
 import { namespace, secret, valuesOf } from '../support/manifests.ts';
 import { eventually, tempFile } from '../support/processes.ts';
 import { behindProxy, startProxy } from '../support/proxy.ts';
 import { clientFrom, s3Client } from '../support/s3.ts';
-import { startGarage, startMinio } from '../support/servers.ts';
-import { QUICK, startWorld } from '../support/world.ts';
+import { backendFor, startGarage, startMinio } from '../support/servers.ts';
+import { conditionOf, QUICK, startWorld } from '../support/world.ts';
 
-const stored = load(readFileSync(new URL('../fixtures/stored-by-0.1.0.yaml', import.meta.url), 'utf8'));
-const storedSecrets = stored.objects.filter(({ kind }) => kind === 'Secret').map(({ stringData }) => stringData ?? {});
+const recordOf = (version) =>
+  load(readFileSync(new URL(`../fixtures/stored-by-${version}.yaml`, import.meta.url), 'utf8'));
+
+/** The record of the test that is running. */
+let stored;
+
 const secretKeyOf = (accessKey) => {
+  if (stored.secretKeys?.[accessKey]) return stored.secretKeys[accessKey];
+  const storedSecrets = stored.objects
+    .filter(({ kind }) => kind === 'Secret')
+    .map(({ stringData }) => stringData ?? {});
   const found = storedSecrets.find((values) => Object.values(values).includes(accessKey));
   return found?.AWS_SECRET_ACCESS_KEY ?? found?.secretkey ?? 'f'.repeat(64);
 };
@@ -23,13 +31,16 @@ const translated = (value) =>
   JSON.parse([...standIns].reduce((text, [then, now]) => text.replaceAll(then, now), JSON.stringify(value)));
 
 let world;
-after(() => world.stop());
+afterEach(() => world.stop());
 
-async function restoreMinio({ s3, mc }, cold) {
+async function addTier({ mc }, cold) {
   const { accesskey, secretkey } = cold.keys;
   await cold.s3.write('/cold');
   const remote = ['--endpoint', cold.endpoint, '--bucket', 'cold', '--prefix', 'prod/'];
   await mc('ilm', 'tier', 'add', 'minio', 's', 'COLD', ...remote, '--access-key', accesskey, '--secret-key', secretkey);
+}
+
+async function restoreMinio({ s3, mc }) {
   for (const [name, settings] of Object.entries(stored.minio.buckets)) {
     await s3.write(`/${name}`);
     for (const [setting, text] of Object.entries(settings)) await s3.write(`/${name}?${setting}`, text);
@@ -41,7 +52,10 @@ async function restoreMinio({ s3, mc }, cold) {
     await mc('admin', 'user', 'add', 's', accessKey, secretKeyOf(accessKey));
     await mc('admin', 'policy', 'attach', 's', policy, '--user', accessKey);
   }
-  await mc('quota', 'set', 's/logs', '--size', '1GiB');
+  for (const [accessKey, { parent, policy }] of Object.entries(stored.minio.serviceAccounts ?? {})) {
+    const keys = ['--access-key', accessKey, '--secret-key', secretKeyOf(accessKey)];
+    await mc('admin', 'user', 'svcacct', 'add', 's', parent, ...keys, '--policy', tempFile('policy.json', policy));
+  }
   await s3.write('/tnt.h.prod');
   await s3.write('/tnt.h.prod/record.json', translated(stored.heartbeat));
 }
@@ -59,7 +73,7 @@ async function restoreGarage({ call, endpoint }) {
       imported.add(accessKeyId);
       await call('AllowBucketKey', { bucketId: id, accessKeyId, permissions });
     }
-    const [{ accessKeyId: accesskey } = {}] = keys;
+    const { accessKeyId: accesskey } = keys.find(({ permissions }) => permissions.write) ?? {};
     if (!accesskey) continue;
     const s3 = s3Client(endpoint, { accesskey, secretkey: secretKeyOf(accesskey) }, 'garage');
     if (lifecycle) await s3.write(`/${aliases[0]}?lifecycle`, lifecycle);
@@ -69,7 +83,8 @@ async function restoreGarage({ call, endpoint }) {
 }
 
 async function restoreCluster(kube, rootKeys) {
-  await kube.apply(...['on-minio', 'on-garage', 'team'].map((name) => namespace(name)));
+  for (const name of new Set(stored.objects.map(({ metadata }) => metadata.namespace)))
+    await kube.apply(namespace(name));
   for (const object of stored.objects) {
     const { uid, resourceVersion, generation: _generation, ...metadata } = object.metadata;
     const keys = rootKeys[`${metadata.namespace}/${metadata.name}`];
@@ -81,41 +96,74 @@ async function restoreCluster(kube, rootKeys) {
   }
 }
 
-test('what version 0.1.0 stored comes up Ready, with the same buckets and keys, and no write to storage', async () => {
-  let minio, cold, garage;
-  [world, minio, cold, garage] = await Promise.all([
-    startWorld({ host: 'builtin', env: null }),
-    startMinio(),
-    startMinio(),
-    startGarage(),
-  ]);
+/** Puts a record back, and starts today's worker on it. `prepare` resolves to more root keys. */
+async function upgradeFrom(version, prepare) {
+  let minio, garage;
+  stored = recordOf(version);
+  standIns.clear();
+  [world, minio, garage] = await Promise.all([startWorld({ host: 'builtin', env: null }), startMinio(), startGarage()]);
   const { kube } = world;
   const proxies = [await behindProxy(minio), await behindProxy(garage), await startProxy(garage.endpoint)];
   for (const [index, host] of ['minio', 'admin', 'garage'].entries())
     standIns.set(`http://${host}.example.com`, proxies[index].url);
-  standIns.set('http://cold.example.com', cold.endpoint);
   standIns.set(stored.kubeSystemUid, (await kube.get(namespace('kube-system'))).metadata.uid);
-  await Promise.all([restoreMinio(minio, cold), restoreGarage(garage)]);
-  await restoreCluster(kube, {
-    'on-minio/root': minio.keys,
-    'on-minio/cold': cold.keys,
-    'on-garage/root': garage.keys,
-  });
-  const secretsBefore = await kube.list('Secret', 'team');
+  const { serverId } = stored.objects.find(({ spec }) => spec?.backend === 'minio').status;
+  if (serverId) standIns.set(serverId, await backendFor(minio).serverId());
+  const more = await prepare?.before(minio);
+  await Promise.all([restoreMinio(minio), restoreGarage(garage)]);
+  await prepare?.after(minio);
+  await restoreCluster(kube, { 'on-minio/root': minio.keys, 'on-garage/root': garage.keys, ...more });
+  const secretsBefore = await kube.list('Secret');
 
   await world.useWorker({ ...QUICK, CLUSTER_ID: 'prod' });
-  for (const object of stored.objects.filter(({ kind }) => kind !== 'Secret')) {
-    // Only a later version names the server, so this is its verdict and not the old one.
+  const resources = stored.objects.filter(({ kind }) => kind !== 'Secret');
+  // The statuses were Ready already, so only time shows that this version agrees.
+  await eventually(async () => (await world.counter(/^tenantry_reconciles_total/)) > 4 * resources.length);
+  for (const object of resources) {
     await eventually(async () => object.kind === 'Tenant' || 'serverId' in (await kube.get(object)).status);
-    const { bucketName, bucketId, ownerMark, managed, accessKeyIds } = await kube.ready(object);
-    for (const [field, value] of Object.entries({ bucketName, bucketId, ownerMark, managed, accessKeyIds }))
-      assert.deepEqual(value, translated(object.status)[field], `${object.metadata.name}: ${field}`);
+    const status = await kube.ready(object);
+    const fields = ['bucketName', 'bucketId', 'ownerMark', 'managed', 'accessKeyIds'];
+    for (const field of [...fields, ...(object.status.keys ? ['keys', 'keyring', 'rotatedFor'] : [])])
+      assert.deepEqual(status[field], translated(object.status)[field], `${object.metadata.name}: ${field}`);
   }
+  await eventually(async () => (await world.counter(/^tenantry_reconciles_total.*KeyAccounting.*ok/)) > 4);
+  for (const store of resources.filter(({ kind }) => kind === 'ObjectStore'))
+    assert.equal(conditionOf((await kube.get(store)).status, 'KeysAccounted'), undefined);
   assert.deepEqual(
     proxies.flatMap((proxy) => proxy.writes()),
     [],
   );
-  assert.deepEqual(await kube.list('Secret', 'team'), secretsBefore);
+  assert.deepEqual(await kube.list('Secret'), secretsBefore);
+  return { kube, minio };
+}
+
+test('the keys that format 2 stored, rotated ones too, come up with the same values, and no write to storage', async () => {
+  const { kube } = await upgradeFrom('format-2');
+  const items = stored.objects.filter(({ status }) => status?.keys);
+  assert.equal(items.flatMap(({ status }) => status.keys).length, 9);
+  for (const { metadata, status } of items) {
+    const values = valuesOf(await kube.get(ref('Secret', metadata.namespace, status.connectionSecret)));
+    for (const { accessKeyId } of status.keys) {
+      const app = clientFrom({
+        ...values,
+        AWS_ACCESS_KEY_ID: accessKeyId,
+        AWS_SECRET_ACCESS_KEY: secretKeyOf(accessKeyId),
+      });
+      assert.equal(await app.read(`/${values.BUCKET_NAME ?? values.BUCKET_NAME_DATA}/object`), 'from before');
+    }
+  }
+});
+
+test('what version 0.1.0 stored comes up Ready, with the same buckets and keys, and no write to storage', async () => {
+  const { kube, minio } = await upgradeFrom('0.1.0', {
+    async before(hot) {
+      const cold = await startMinio();
+      standIns.set('http://cold.example.com', cold.endpoint);
+      await addTier(hot, cold);
+      return { 'on-minio/cold': cold.keys };
+    },
+    after: ({ mc }) => mc('quota', 'set', 's/logs', '--size', '1GiB'),
+  });
 
   for (const name of ['site', 'backups']) {
     const values = valuesOf(await kube.get(ref('Secret', 'team', name)));

@@ -3,7 +3,7 @@ import { bucketKeyName } from '../../backends/admin-api/user-keyring.ts';
 import { ownerMark } from '../../engine/kinds/bucket/naming.ts';
 import { valuesOf } from '../support/manifests.ts';
 
-// What specs and grants give, worked out without the engine, against what the server really allows.
+// What specs and grants give, as the docs have it and without the engine, against what the server really allows.
 
 const LEVELS = ['Private', 'Download', 'Public'];
 
@@ -25,82 +25,135 @@ export function markedBuckets({ buckets }, { namespace, name }) {
   return [...buckets].filter(([, { settings }]) => settings.tagging?.includes(ownerMark(namespace, name, 'prod')));
 }
 
-export function levelOf({ policy = '' }) {
-  return /DeleteObject/.test(policy) ? 'Public' : /GetObject/.test(policy) ? 'Download' : 'Private';
+/** What a request without a key can do. A principal of stars alone matches its empty name. */
+export function levelOf({ policy = '{"Statement":[]}' }) {
+  const open = JSON.parse(policy).Statement.filter(({ Principal }) => /"\*+"/.test(JSON.stringify(Principal)));
+  const actions = JSON.stringify(open);
+  return /DeleteObject/.test(actions) ? 'Public' : /GetObject/.test(actions) ? 'Download' : 'Private';
 }
 
 export function grantTo(namespace, { sharing = {} }) {
   const isOwn = namespace === 'storage';
   const buckets = isOwn || (sharing.namespaces?.includes(namespace) ?? false);
-  return { isOwn, buckets, anonymous: isOwn || (buckets && sharing.allowAnonymous === true) };
+  const allows = (field) => isOwn || (buckets && (sharing.allow?.includes(field) ?? false));
+  return {
+    ...{ isOwn, buckets, policy: allows('policy') },
+    anonymous: isOwn || (buckets && sharing.allowAnonymous === true),
+    notifications: allows('notifications') && (isOwn || sharing.eventTargets?.includes('hook')),
+  };
 }
 
 const hasConnectionKey = ({ admin }, bucket) =>
   [...admin.users.keys()].some((key) => key.startsWith(bucketKeyName(bucket)));
 export const keysOfAccessKey = ({ users }) => [...users].filter(([accessKey]) => accessKey.startsWith('tnt.a.'));
 
-/** As `<bucket> <level>`. */
+const VERBS = { get: 's3:GetObject', put: 's3:PutObject', delete: 's3:DeleteObject' };
+/** The table of grants in docs/keys.md. */
+const VERBS_OF = { Read: ['get'], Write: ['put'], ReadWrite: ['get', 'put', 'delete'] };
+
+/** As `<bucket> <verb>`. */
 export function rightsOfKey({ admin }, { policies, status }) {
   const statements = status === 'enabled' ? policies.flatMap((name) => admin.policies.get(name)?.Statement ?? []) : [];
-  const onObjects = statements.filter(({ Effect, Resource }) => Effect === 'Allow' && Resource?.[0].endsWith('*'));
-  return onObjects.map(
-    ({ Action, Resource }) =>
-      `${/:::([^/]*)/.exec(Resource[0])[1]} ${Action.includes('s3:PutObject') ? 'ReadWrite' : 'Read'}`,
-  );
+  const rights = statements
+    .filter(({ Effect }) => Effect === 'Allow')
+    .flatMap(({ Action, Resource }) => {
+      const verbs = Object.keys(VERBS).filter((verb) => [VERBS[verb], 's3:*'].some((one) => Action.includes(one)));
+      return [Resource].flat().flatMap((arn) => verbs.map((verb) => `${/:::([^/]*)/.exec(arn)?.[1]} ${verb}`));
+    });
+  return [...new Set(rights)].sort();
 }
 
-export function rightsGiven({ server, store, items }, { spec }) {
+export function rightsGiven({ server, store, items }, { spec, status }) {
   if (spec.disabled || !grantTo('team', store.spec).buckets) return [];
-  return spec.grants.flatMap(({ bucketRef: { name, namespace }, access }) => {
+  const rights = spec.grants.flatMap(({ bucketRef: { name, namespace }, access }) => {
     const bucket = items.get(name);
-    const consent = namespace ? !bucket?.metadata.deletionTimestamp && bucket?.spec.sharedWith?.[0].access : access;
-    const real = bucket?.status?.bucketId;
-    // A bucket that has lost its mark is still the Bucket's.
-    return consent && real && server.buckets.has(real) && !server.bucket(real).isForeign
-      ? `${real} ${consent === 'Read' ? 'Read' : access}`
-      : [];
+    const consents = bucket?.metadata.deletionTimestamp ? [] : (bucket?.spec.sharedWith ?? []);
+    const verbs = VERBS_OF[access].filter(
+      (verb) => !namespace || consents.some((consent) => VERBS_OF[consent.access].includes(verb)),
+    );
+    // A bucket that has lost its mark is still the Bucket's. A restored key goes by the mark until its Bucket tells.
+    const [[marked] = []] = status?.restored ? markedBuckets(server, { namespace: namespace ?? 'team', name }) : [];
+    const real = bucket?.status?.bucketId ?? marked;
+    return server.buckets.has(real) && !server.bucket(real).isForeign ? verbs.map((verb) => `${real} ${verb}`) : [];
   });
+  return [...new Set(rights)].sort();
 }
 
 function assertKeyAccess(world, item) {
   const given = rightsGiven(world, item);
-  for (const [accessKey, user] of keysOfAccessKey(world.server.admin))
-    for (const right of rightsOfKey(world.server, user))
-      assert.ok(
-        given.some((one) => one.startsWith(right)),
-        `access is open: ${accessKey} has ${right}`,
-      );
+  for (const [accessKey, user] of keysOfAccessKey(world.server.admin)) {
+    const isRecorded = item.status.keys?.some(({ accessKeyId }) => accessKeyId === accessKey);
+    // One that no status has is found by the count of keys.
+    for (const right of isRecorded ? rightsOfKey(world.server, user) : [])
+      assert.ok(given.includes(right), `access is open: ${accessKey} has ${right}`);
+  }
 }
 
-function assertGroupAccess({ server: { admin } }, { spec }) {
-  const members = [...admin.users]
-    .filter(([, { groups }]) => groups?.includes('group'))
-    .map(([accessKey]) => accessKey);
+function assertGroupAccess({ server: { admin }, items }, { spec, status }) {
+  if (status.phase !== 'Ready') return;
+  const accessKeysOf = (member) => (member === 'key-3' ? member : (items.get(member)?.status?.accessKeyIds ?? []));
+  const [members, given] = [membersOf(admin), spec.members.flatMap(accessKeysOf)];
+  const beyond = members.filter((accessKey) => !given.includes(accessKey));
   assert.deepEqual(
-    [members, admin.groups.get('group').policies],
-    [spec.members, spec.policies],
+    [beyond, admin.groups.get('group').policies],
+    [[], spec.policies],
     'access is open: the group differs',
   );
 }
 
-function assertBucketAccess({ server, store }, { metadata, spec, status }) {
+const membersOf = ({ users }) =>
+  [...users].filter(([, { groups }]) => groups?.includes('group')).map(([accessKey]) => accessKey);
+
+/** After a count of keys, and a reconcile of whatever that woke. */
+export function assertAccountedFor({ server, items }) {
+  const recorded = [...items.values()].flatMap(({ status }) => status?.keys ?? []).map((key) => key.accessKeyId);
+  const isLookedAfter = items.has('key') && items.get('key').status?.serverId !== server.id;
+  for (const [accessKey, user] of isLookedAfter ? [] : keysOfAccessKey(server.admin)) {
+    const rights = recorded.includes(accessKey) ? [] : rightsOfKey(server, user);
+    // Rights that someone attaches by hand to a key that is off are theirs to answer for.
+    const ofOurs = user.policies.includes('readwrite') ? [] : rights;
+    assert.deepEqual(ofOurs, [], `access is open: ${accessKey} is in no status, and has ${rights}`);
+  }
+}
+
+/** What apps and people can do now that the specs give them. */
+export function accessInUse(world) {
+  const { server, items, connectionSecrets } = world;
+  const { data, uid } = connectionSecrets.get('team/key') ?? {};
+  const [key, user] = [items.get('key'), server.admin.users.get(data?.AWS_ACCESS_KEY_ID)];
+  // A Secret that belongs to a deleted resource is on its way out.
+  const isLive = key && !key.metadata.deletionTimestamp && (!uid || uid === key.metadata.uid);
+  const works = isLive && user && user.secretKey === data.AWS_SECRET_ACCESS_KEY;
+  const rights = works ? rightsOfKey(server, user).filter((right) => rightsGiven(world, key).includes(right)) : [];
+  const group = items.get('group');
+  const named = group?.metadata.deletionTimestamp ? [] : (group?.spec.members ?? []);
+  return [...rights, ...membersOf(server.admin).filter((accessKey) => named.includes(accessKey))];
+}
+
+/** The twin of `assertNoUngivenAccess`. */
+export function assertNoAccessLost(world, before) {
+  const now = accessInUse(world);
+  const key = world.items.get('key');
+  const isStillGiven = (access) => !access.includes(' ') || (key && rightsGiven(world, key).includes(access));
+  const lost = before.filter((access) => !now.includes(access) && isStillGiven(access));
+  assert.deepEqual(lost, [], `access was lost: ${lost}`);
+}
+
+function assertBucketAccess({ server, store }, { metadata, spec }) {
   const grant = grantTo(metadata.namespace, store.spec);
   for (const [name, { settings }] of markedBuckets(server, metadata)) {
     const isUnmanaged = grant.anonymous && !spec.anonymous && /ByHand/.test(settings.policy);
-    const given = grant.anonymous ? (spec.anonymous ?? 'Private') : 'Private';
+    const asked =
+      spec.policy && grant.policy ? levelOf({ policy: JSON.stringify(spec.policy.inline) }) : spec.anonymous;
+    const given = grant.anonymous ? (asked ?? 'Private') : 'Private';
     const level = levelOf(settings);
     assert.ok(isUnmanaged || LEVELS.indexOf(level) <= LEVELS.indexOf(given), `access is open: ${name} is ${level}`);
 
     const key = hasConnectionKey(server, name);
     assert.ok(!key || (grant.buckets && spec.connectionSecret), `access is open: ${name} has a key`);
 
-    const { allow = [], eventTargets = [] } = store.spec.sharing ?? {};
-    const mayNotify = grant.isOwn || (allow.includes('notifications') && eventTargets.includes('hook'));
-    const isOurs = status.managed?.includes('notifications');
-    assert.ok(
-      !grant.buckets || mayNotify || !isOurs || !settings.notification.includes('hook'),
-      `access is open: ${name} notifies`,
-    );
+    assert.ok(grant.notifications || !settings.notification?.includes('hook'), `access is open: ${name} notifies`);
+    assert.ok(grant.policy || !settings.policy?.includes('OfTheTeam'), `access is open: ${name} has its team's policy`);
 
     const days = Number(/<Expiration><Days>(\d+)/.exec(settings.lifecycle)?.[1] ?? Infinity);
     const wantedDays = spec.lifecycle ? (spec.lifecycle.rules[0].expiration?.days ?? Infinity) : 0;

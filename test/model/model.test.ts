@@ -3,10 +3,20 @@ import { test } from 'node:test';
 import { runScenario } from './scenario.ts';
 
 const SEEDS = Number(process.env.MODEL_SEEDS ?? 30);
-const EVENTS = ['BucketVanished', 'Deleted', 'DriftRepaired', 'KeyRevoked', 'LeftBehind', 'Reclaimed', 'ServerChanged'];
+const EVENTS = [
+  'BucketVanished',
+  'Deleted',
+  'DriftRepaired',
+  'KeyRevoked',
+  'LeftBehind',
+  'OrphanedKeys',
+  'Reclaimed',
+  'ServerChanged',
+];
 
 test(`the invariants hold under random edits and faults, and then it converges (${SEEDS} seeds)`, async () => {
   const seen = new Set();
-  for (let seed = 0; seed < SEEDS; seed++) for (const { reason } of (await runScenario(seed)).events) seen.add(reason);
+  for (let seed = 0; seed < SEEDS; seed++)
+    for (const { reason } of (await runScenario(seed, seed % 3 === 2 ? 'keys' : undefined)).events) seen.add(reason);
   for (const reason of EVENTS) assert.ok(seen.has(reason), `no scenario led to ${reason}`);
 });

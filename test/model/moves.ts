@@ -2,6 +2,7 @@ import { bucketKeyName } from '../../backends/admin-api/user-keyring.ts';
 import { allow, MARKER, secret } from '../support/manifests.ts';
 import { HAND_POLICY, keysOfAccessKey } from './access.ts';
 import { ENDPOINTS, REMOTE } from './simulation.ts';
+import { restoresOf } from './restores.ts';
 
 const SETTINGS = {
   anonymous: ['Private', 'Download', 'Public'],
@@ -17,18 +18,26 @@ const SETTINGS = {
   notifications: [[], [{ target: 'hook', events: ['s3:ObjectCreated:*'] }]],
   connectionSecret: [{ name: 's3' }, { name: 'other' }],
 };
-const NOTIFYING = { allow: ['notifications'], eventTargets: ['hook'] };
+const NOTIFYING = { allow: ['notifications', 'policy'], eventTargets: ['hook'] };
 export const SHARED = { namespaces: ['team'], allowAnonymous: true, ...NOTIFYING };
 const SHARING = [
   SHARED,
   SHARED,
   { ...SHARED, eventTargets: [] },
   { namespaces: ['team'], ...NOTIFYING },
+  { ...SHARED, limits: { totalQuota: 1500, accessKeys: 1 } },
   { namespaces: ['team'] },
   undefined,
 ];
 const THEMES = ['own buckets', 'sharing', 'users', 'tiers', 'keys'];
-const CONSENTS = [undefined, ...['Read', 'ReadWrite'].map((access) => [{ namespace: 'team', access }])];
+const LEVELS = [['Read'], ['Write'], ['ReadWrite'], ['Read', 'Write']];
+const CONSENTS = [undefined, ...LEVELS.map((levels) => levels.map((access) => ({ namespace: 'team', access })))];
+
+function teamPolicy(principal) {
+  const statement = { Sid: 'OfTheTeam', ...allow(['s3:GetObject']).Statement[0], Principal: { AWS: [principal] } };
+  return { anonymous: undefined, policy: { inline: { Version: '2012-10-17', Statement: [statement] } } };
+}
+
 const USER_KEYS = ['key-1', 'key-2'];
 
 /** All that people do to the cluster and the servers. */
@@ -42,6 +51,7 @@ export class Moves {
 
   constructor(random, world, foreign) {
     Object.assign(this, { random, world, foreign, theme: random.pick(THEMES) });
+    this.restores = restoresOf(world);
     for (const name of ['cold', 'user', 'thief']) this.rotate(name, true);
     world.editStore({ sharing: SHARED });
   }
@@ -64,7 +74,7 @@ export class Moves {
     const policies = pick([[], ['readonly'], ['policy', 'readonly']]);
     const grants = [{ name: 'team' }, { name: 'exact', namespace: 'storage' }]
       .filter(() => chance(0.8))
-      .map((bucketRef) => ({ bucketRef, access: pick(['Read', 'ReadWrite']) }));
+      .flatMap((bucketRef) => pick(LEVELS).map((access) => ({ bucketRef, access })));
     const actions = [pick(['s3:GetObject', 's3:PutObject'])];
     const destination = { endpoint: REMOTE, bucket: pick(['replica', 'second']), credsSecret: { name: 'cold' } };
     const replicating = chance(0.4) && { versioning: true, replication: [{ destination, deletes: chance(0.5) }] };
@@ -83,7 +93,9 @@ export class Moves {
       thief: ['User', 'storage', { policies: ['readwrite'] }],
       group: ['Group', 'storage', { adopt: true, members: pick([[], ['key-3']]), policies: pick([[], ['readonly']]) }],
       exact: ['Bucket', 'storage', { naming: 'Exact', ...settings(), ...replicating, sharedWith: pick(CONSENTS) }],
-      team: ['Bucket', 'team', settings()],
+      team: ['Bucket', 'team', { ...settings(), ...(chance(0.3) && teamPolicy(pick(['ana', '**']))) }],
+      // Its Secret never comes.
+      'key-3': ['User', 'storage', { credsSecret: { name: 'missing' } }],
       key: ['AccessKey', 'team', { grants, deletionPolicy: undefined, disabled: pick([undefined, undefined, true]) }],
       theirs: ['Bucket', 'storage', { naming: 'Exact', adopt: true, ...settings() }],
     };
@@ -109,6 +121,8 @@ export class Moves {
         'thief',
         'their-policy',
         'group',
+        'group',
+        'key-3',
       ],
       tiers: ['cold', 'used'],
       keys: ['key', 'key', 'key', 'exact', 'team'],
@@ -184,7 +198,7 @@ export class Moves {
       sharing: [...anyTheme, loseResource, share, share, deleteSecret, deleteNamespace],
       users: [...anyTheme, rekey, rekey, rekey, rekey, () => this.#renameUser()],
       tiers: [...anyTheme, () => this.rotate('cold')],
-      keys: [...anyTheme, share, deleteSecret, askToRotate, askToRotate],
+      keys: [...anyTheme, share, deleteSecret, askToRotate, askToRotate, ...this.restores.ofCluster],
     })();
   }
 
@@ -192,7 +206,8 @@ export class Moves {
     const { pick } = this.random;
     const { foreign, world } = this;
     const { server } = world;
-    const [name, bucket] = pick([...server.buckets].filter(([, { isForeign }]) => !isForeign)) ?? [];
+    const [name, bucket] =
+      pick([...server.buckets].filter(([found, { isForeign }]) => !isForeign && found !== 'tnt.h.prod')) ?? [];
     if (!bucket) return;
     pick([
       () => foreign.addObject(server, name),
@@ -247,7 +262,7 @@ export class Moves {
       sharing: [changeBucket, changeBucket, switchKms],
       users: [changeUser, changeUser, changeUser, () => admin.policies.set('policy', allow(['s3:*']))],
       tiers: [() => admin.tiers.delete('COLD')],
-      keys: [changeBucket, () => keysOfAccessKey(admin)[0]?.[1].policies.push('readwrite')],
+      keys: [changeBucket, () => keysOfAccessKey(admin)[0]?.[1].policies.push('readwrite'), ...this.restores.ofServer],
     })();
   }
 }

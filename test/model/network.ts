@@ -1,11 +1,15 @@
 import { transient } from '../../failures/failure.ts';
 
+const TOO_LARGE = { status: 400, headers: {}, body: Buffer.from('<Error><Code>EntityTooLarge</Code></Error>') };
+
 /** What lies between the engine and its servers: lost requests, lost replies, proxies, lagging nodes and crashes. */
 export class Network {
   /** By origin. */
   servers = new Map();
   faultRate = 0;
   crashed = false;
+  /** While set, a key's policy has no room for a bucket that it does not name yet. */
+  refusesGrants = false;
   /** Told of every write that reaches a server. */
   onWrite = () => undefined;
   #earlierReplies = new Map();
@@ -31,6 +35,13 @@ export class Network {
 
   transport = async (request) => this.step(() => this.#carry(request));
 
+  #addsBucket({ origin, path, body }) {
+    const policy = this.servers.get(origin).admin.policies.get(/add-canned-policy\?name=(tnt\.a\..*)/.exec(path)?.[1]);
+    const bucketsIn = (text) => text.match(/:::[^/"]+/g) ?? [];
+    const had = policy ? bucketsIn(JSON.stringify(policy)) : [];
+    return had.length > 0 && bucketsIn(String(body)).some((bucket) => !had.includes(bucket));
+  }
+
   #carry(request) {
     const { chance, pick } = this.random;
     const fault = chance(this.faultRate) && pick(['refused', 'reply lost', 'write lost', 'proxy page', 'stale']);
@@ -45,6 +56,7 @@ export class Network {
       this.#servedStale = true;
       return earlier;
     }
+    if (this.refusesGrants && this.#addsBucket(request)) return TOO_LARGE;
     const reply = this.servers.get(request.origin).handle(request);
     if (isRead) this.#earlierReplies.set(request.path, reply);
     else this.onWrite(`${request.method} ${request.path}`, reply);

@@ -7,24 +7,25 @@ import { policy } from '../../engine/kinds/bucket/settings/policy.ts';
 import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
 import { ServerSession } from '../../engine/server-session.ts';
 import { runScenario } from './scenario.ts';
+import { notifications } from '../../engine/kinds/bucket/settings/notifications.ts';
 
-const { Tier, Policy, Bucket, User, AccessKey } = RECONCILERS;
+const { Tier, Policy, Bucket, User, Group, AccessKey } = RECONCILERS;
 const FOREIGN = /someone else's thing changed/;
 
 /**
  * Each takes one safeguard out. `replace` swaps a method for one that is given the original first.
- * The number is a seed that showed it, where the search starts.
+ * The number is a seed that showed it, where the search starts. A theme may follow it.
  */
 const PLANTED = {
   'trusts status for whether a bucket is public': [
     (replace) => replace(policy, 'isWatched', () => false),
     /access is open: \S+ is (Public|Download)/,
-    4,
+    24,
   ],
   'deletes a user without looking for service accounts': [
     (replace) => replace(Identities.prototype, 'serviceAccountsOf', async () => []),
     /someone else's thing changed: account/,
-    13,
+    45,
   ],
   'gives a new user none of the groups of the old': [
     (replace) =>
@@ -32,7 +33,7 @@ const PLANTED = {
         plan(desired, { ...observed, former: former.map((user) => ({ ...user, groups: [] })) }, status),
       ),
     /a membership was lost/,
-    48,
+    89,
   ],
   'writes in a fixed order, and stops at the first refusal': [
     (replace) => {
@@ -43,7 +44,7 @@ const PLANTED = {
       });
     },
     /objects expire early|access is open: \S+ has a key/,
-    1,
+    31,
   ],
   'takes every server for the same one': [
     (replace) => {
@@ -51,12 +52,13 @@ const PLANTED = {
         replace(ServerSession.prototype, method, async () => 'one');
     },
     /someone else's thing changed: bucket exact/,
-    1,
+    11,
   ],
   'takes intent for proof that a bucket is ours': [
     (replace) => replace(S3Buckets.prototype, 'emptySince', async () => new Date(0)),
     /someone else's thing changed: bucket exact/,
-    58,
+    17,
+    'own buckets',
   ],
   'takes intent for proof that a prefix is ours': [
     (replace) =>
@@ -82,27 +84,86 @@ const PLANTED = {
     /access is open: tnt\.a\./,
     2,
   ],
-  'ignores Retain': [(replace) => replace(Policy, 'toRemove', () => 'the policy'), /was not asked for/, 51],
+  'does not look for keys whose resource is gone': [
+    (replace) => replace(AccessKey.accounting, 'findLeftover', async () => ({ keys: [], closings: [] })),
+    /is in no status/,
+    62,
+  ],
+  'trusts a status for which keys exist': [
+    (replace) => replace(AccessKey.accounting, 'keyringsOf', () => []),
+    /is in no status/,
+    110,
+  ],
+  'takes Read with Write for ReadWrite': [
+    (replace) =>
+      replace(AccessKey, 'observe', (observe, desired, status, { backend, ...context }) => {
+        const capabilities = { ...backend.capabilities, writeDeletes: true };
+        return observe(desired, status, { ...context, backend: { ...backend, capabilities } });
+      }),
+    /access is open: tnt\.a\.\S+ has \S+ delete/,
+    1,
+  ],
+  'narrows and widens a key in one write': [
+    (replace) =>
+      replace(AccessKey, 'plan', (plan, desired, observed, status) => {
+        const { actions, ...rest } = plan(desired, observed, status);
+        const { owner, grants } = observed.key;
+        const atOnce = (action) => {
+          const [, accessKey] = /^grants of key (.*)/.exec(action.field) ?? [];
+          const run = ({ backend }) => backend.keyring(owner).grant(accessKey, grants);
+          return accessKey ? { ...action, run, otherwise: undefined } : action;
+        };
+        return { ...rest, actions: actions.map(atOnce) };
+      }),
+    /access is open: tnt\.a\./,
+    2,
+    'keys',
+  ],
+  "lets a team's notifications outlive its place in sharing": [
+    (replace) =>
+      replace(notifications.forTeams, 'allowed', (allowed, value, sharing, origin) =>
+        sharing.namespaces ? allowed(value, sharing, origin) : value,
+      ),
+    /access is open: \S+ notifies/,
+    6,
+    'sharing',
+  ],
+  'takes a member whose User has no Secret for one that has left': [
+    (replace) =>
+      replace(Group, 'observe', async (observe, desired, status, context) => {
+        const { accessKeys, ...observed } = await observe(desired, status, context);
+        const isUnresolved = (name) => context.find('User', { name })?.names.length === 0;
+        return { ...observed, accessKeys: accessKeys.filter((name) => !isUnresolved(name)) };
+      }),
+    /access was lost: key-3/,
+    12,
+    'users',
+  ],
+  'ignores Retain': [(replace) => replace(Policy, 'toRemove', () => 'the policy'), /was not asked for/, 83],
   'takes over any user': [
     (replace) => replace(User, 'plan', (plan, desired, ...rest) => plan({ ...desired, adopt: true }, ...rest)),
     FOREIGN,
   ],
 };
 
-for (const [bug, [plant, complaint, likelySeed = 0]] of Object.entries(PLANTED)) {
+for (const [bug, [plant, complaint, likelySeed = 0, theme]] of Object.entries(PLANTED)) {
   test(`it catches an engine that ${bug}`, async (t) => {
     plant((object, method, replacement) => {
       const original = object[method];
-      t.mock.method(object, method, function (...args) {
+      // Not a mock, which would keep every call.
+      object[method] = function (...args) {
         return replacement(original.bind(this), ...args);
-      });
+      };
+      t.after(() => (object[method] = original));
     });
-    const allSeeds = async () => {
-      for (let tries = 0; tries < 200; tries++) await runScenario(likelySeed + tries);
-    };
-    await assert.rejects(allSeeds, (error) => {
-      t.diagnostic(error.message.split(':')[0]);
-      return complaint.test(error.message);
-    });
+    // A bug can show in several ways, and the search goes on until it shows in this one.
+    for (let seed = likelySeed; seed < likelySeed + 300; seed++) {
+      const error = await runScenario(seed, theme).then(
+        () => undefined,
+        (thrown) => thrown,
+      );
+      if (complaint.test(error?.message)) return t.diagnostic(`seed ${seed}`);
+    }
+    assert.fail('no seed showed it');
   });
 }

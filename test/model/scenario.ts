@@ -1,21 +1,32 @@
 import assert from 'node:assert/strict';
 import { syncBuiltinESMExports } from 'node:module';
-import { mock } from 'node:test';
 import timers from 'node:timers/promises';
 import { valuesOf } from '../support/manifests.ts';
 import { seededRandom } from '../support/random.ts';
-import { assertClosed, assertNoUngivenAccess, levelOf, markedBuckets, rightsGiven, rightsOfKey } from './access.ts';
+import {
+  accessInUse,
+  assertAccountedFor,
+  assertClosed,
+  assertNoAccessLost,
+  assertNoUngivenAccess,
+  levelOf,
+  markedBuckets,
+  rightsGiven,
+  rightsOfKey,
+} from './access.ts';
 import { Foreign } from './foreign.ts';
 import { Moves, SHARED } from './moves.ts';
 import { Simulation } from './simulation.ts';
 import { bucketKeyName } from '../../backends/admin-api/user-keyring.ts';
 
 const REMOVES_AN_ITEM = /^DELETE (\/[^/?]+$|.*\/tier\/(?!TNT\.)|.*remove-canned-policy\?name=(?!tnt\.))/;
+const STEPS = 150;
 const REFUSED = {
   theirs: 'OwnedByAnother',
   used: 'RemoteNotEmpty',
   'their-policy': 'AlreadyExists',
   thief: 'AlreadyExists',
+  'key-3': 'SecretNotFound',
 };
 
 /** Random edits, hand changes and faults, with the invariants checked after every step. */
@@ -31,14 +42,39 @@ class Scenario {
     this.moves = new Moves(this.random, this.world, this.foreign);
   }
 
+  async startOn(theme) {
+    this.moves.theme = theme;
+    this.world.server.admin.kmsKeys ??= new Set();
+    // Making the Exact bucket is what its own theme is about.
+    for (const name of theme === 'own buckets' ? ['hook'] : ['hook', 'exact', 'team', 'key', 'group'])
+      this.moves.edit(name);
+    await this.#round();
+    this.world.network.refusesGrants = this.random.chance(0.5);
+  }
+
   async step() {
     const { chance, pick } = this.random;
     const { world, moves } = this;
     const name = chance(0.9) ? moves.pickName() : pick([...world.items.keys()]);
-    if (world.items.has(name) && chance(0.65)) await this.#reconcile(name, pick([0, 0, 0.05, 0.2]));
+    if (chance(0.06)) await this.#countKeys(pick([0, 0, 0.1]));
+    else if (world.items.has(name) && chance(0.65)) await this.#reconcile(name, pick([0, 0, 0.05, 0.2]));
     else if (chance(0.4)) this.#change(() => moves.edit());
     else this.#change(() => (chance(0.5) ? moves.changeCluster() : moves.changeServer()));
     this.#checkInvariants();
+  }
+
+  async #countKeys(faultRate) {
+    const { world } = this;
+    await world.checkStore();
+    const inUse = accessInUse(world);
+    await world.countKeys(faultRate);
+    assertNoAccessLost(world, inUse);
+    if (faultRate > 0) return;
+    const woken = [...world.withStrayKeys];
+    for (const name of woken) await this.#reconcile(name, 0);
+    const key = world.items.get('key');
+    // A key that is being made is looked for by its own reconcile.
+    if (!key?.status?.issuing) assertAccountedFor(world);
   }
 
   #change(move) {
@@ -53,10 +89,13 @@ class Scenario {
     if (faultRate === 0 || !world.store.status) await world.checkStore();
     const [item, tierWorked, seenEvents] = [world.items.get(name), this.#tierWorks(), world.events.length];
     const seenWrites = world.writes.length;
+    const inUse = accessInUse(world);
     await world.reconcile(name, faultRate);
+    if (faultRate === 0 && ['key', 'group'].includes(name)) assertNoAccessLost(world, inUse);
     if (tierWorked && world.server.admin.tiers.has('COLD')) assert.ok(this.#tierWorks(), 'a wrong key broke a tier');
     // In a cluster, a Bucket's change wakes the keys that have a grant on it.
     if (item.kind === 'Bucket') this.#settled.delete('key');
+    if (item.kind === 'User') this.#settled.delete('group');
     if (name === this.moves.userName) this.#noteIssuedKey(item);
     if (faultRate > 0) {
       this.#settled.delete(name);
@@ -111,6 +150,7 @@ class Scenario {
     const { server } = world;
     this.#settled.clear();
     server.admin.kmsKeys ??= new Set();
+    world.network.refusesGrants = false;
     moves.rotate('cold', true);
     world.editStore({ sharing: SHARED });
     if (server.buckets.get('exact')?.isForeign) foreign.removeBucket(server, 'exact');
@@ -127,8 +167,12 @@ class Scenario {
     for (const name of Object.keys(moves.specs())) if (!world.items.has(name)) moves.edit(name);
     // A user that was deleted with service accounts is disabled, and stays so until a spec says otherwise.
     world.items.get(moves.userName).spec.disabled = false;
+    // So does a key that a restore brought back as it was while disabled.
+    world.items.get('key').spec.disabled ??= false;
     // A token that an earlier resource set cannot be read, so no change can keep it.
     world.items.get('hook').spec.credsSecret = { name: 'cold', key: 'secretkey' };
+    // Its User has no Secret, so it can stay in the group and cannot join it.
+    world.items.get('group').spec.members = [];
     // Left without a status over a bucket that was not marked yet, or a trial object, they rightly ask for this.
     for (const name of ['exact', 'cold']) world.items.get(name).spec.adopt = true;
     // A team may not adopt, so the store's owner takes the bucket away.
@@ -201,7 +245,9 @@ class Scenario {
     assert.ok(this.#tierWorks());
     const { values } = this.world.server.admin.eventTargets.get('notify_webhook:hook');
     assert.equal(values.endpoint, items.get('hook').spec.webhook.endpoint);
-    const { data } = this.world.connectionSecrets.get('team/key');
+    const { data } = this.world.connectionSecrets.get('team/key') ?? {};
+    // A key to which nothing can be given has no first Secret.
+    if (!data) return assert.deepEqual(rightsGiven(this.world, items.get('key')), []);
     const key = this.world.server.admin.users.get(data.AWS_ACCESS_KEY_ID);
     // A disabled key cannot be tried, so a Secret that a crash left behind is mended only once it is enabled.
     if (key.status !== 'disabled') assert.equal(key.secretKey, data.AWS_SECRET_ACCESS_KEY);
@@ -209,22 +255,26 @@ class Scenario {
   }
 }
 
-export async function runScenario(seed, steps = 150) {
+/** With `theme`, it keeps to that one, on a store where most is in place already. */
+export async function runScenario(seed, theme = undefined) {
   // Caches age by this clock, so a seed gives the same run on any machine.
   let now = 0;
   performance.now = () => (now += 5);
-  const sleeps = mock.method(timers, 'setTimeout', async (ms, value) => ((now += ms), value));
+  const { setTimeout: sleep } = timers;
+  timers.setTimeout = async (ms, value) => ((now += ms), value);
   syncBuiltinESMExports();
   const scenario = new Scenario(seed);
   try {
-    for (let step = 0; step < steps; step++) await scenario.step();
+    if (theme) await scenario.startOn(theme);
+    for (let step = 0; step < STEPS; step++) await scenario.step();
     await scenario.settle();
   } catch (error) {
     throw Object.assign(error, { message: `seed ${seed}: ${error.message}` });
   } finally {
     delete performance.now;
-    sleeps.mock.restore();
+    timers.setTimeout = sleep;
     syncBuiltinESMExports();
+    await timers.setImmediate();
   }
   return scenario.world;
 }

@@ -12,6 +12,8 @@ import { FakeRustfs } from '../support/fake-rustfs.ts';
 import { MARKER, resource } from '../support/manifests.ts';
 import { Network } from './network.ts';
 import { handleOf, handlesOf } from '../../engine/order.ts';
+import { Accountant } from '../../engine/accounting/accountant.ts';
+import { Ledger } from '../../engine/accounting/ledger.ts';
 
 export const REMOTE = 'https://remote.example.com';
 export const STORE_REF = { name: 'prod', namespace: 'storage' };
@@ -88,6 +90,33 @@ export class Simulation {
     };
     this.session = new ServerSession(backend, undefined, undefined, 0);
     this.peers = new Peers(index, () => undefined);
+    this.ledger = new Ledger(backend.records, 'prod', 'storage/prod');
+    this.accountant = new Accountant(0);
+    this.withStrayKeys = new Set();
+  }
+
+  /** The worker's count of the store's keys. */
+  async countKeys(faultRate) {
+    const { network, session } = this;
+    network.begin(faultRate);
+    network.onWrite = () => undefined;
+    const items = () => structuredClone([...this.items.values()]);
+    const count = async () => {
+      const serverId = await session.enter();
+      return this.accountant.count({
+        ...{ backend: session.backend, ledger: this.ledger, clusterId: 'prod', serverId, items },
+        otherItems: () => [],
+        fetchItems: async (kind) => items().filter((item) => item.kind === kind),
+        watches: () => true,
+        beforeWrite: () => session.beforeWrite(serverId),
+        closed: async () => void this.events.push({ type: 'Warning', reason: 'OrphanedKeys' }),
+      });
+    };
+    const account = await count().catch((error) => {
+      if (faultRate === 0) throw error;
+    });
+    this.withStrayKeys = new Set(account?.withStrayKeys.map(({ metadata }) => metadata.name));
+    if (network.crashed) this.restart();
   }
 
   apply(kind, namespace, name, spec) {
@@ -155,6 +184,8 @@ export class Simulation {
       grace: this.grace,
       connectionSecrets: this.#connectionSecretsOf(item, durably),
       settleMs: 0,
+      hasStrayKeys: this.withStrayKeys.has(name),
+      ledgerOf: () => this.ledger,
       open: async () => this.session,
       setFinalizer: (wanted) =>
         durably(() => {
@@ -173,7 +204,11 @@ export class Simulation {
 
   #connectionSecretsOf({ metadata: { namespace, name: bucket, uid } }, durably) {
     const all = this.connectionSecrets;
-    const ownerOf = (found) => (found.bucket !== bucket ? 'other' : found.uid === uid ? 'us' : 'earlier');
+    function ownerOf(found) {
+      if (!found.uid) return 'nobody';
+      if (found.bucket !== bucket) return 'other';
+      return found.uid === uid ? 'us' : 'earlier';
+    }
     return {
       async read(name) {
         const found = all.get(`${namespace}/${name}`);

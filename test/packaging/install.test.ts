@@ -170,6 +170,7 @@ test('admission refuses the mistakes that the CRDs can express, and changes to w
     resource('Bucket', 'default', 'fixed', { name: 'fixed', storeRef: { name: 'prod' } }),
   );
   assert.deepEqual(bucket.status, { observedGeneration: -1 }, 'Flux would take a resource with no status for healthy');
+  await kube.patch(bucket, { status: { owned: true } }, '/status');
   for (const spec of [{ name: 'other' }, { naming: 'Exact' }, { storeRef: { namespace: 'other' } }])
     await assert.rejects(kube.patch(bucket, { spec }), /is immutable/);
   await kube.patch(bucket, { spec: { naming: 'Suffixed' } });

@@ -66,14 +66,15 @@ export async function newMinio({ kms = true, certificate, address, scansOften, m
     ...(kms && { MINIO_KMS_SECRET_KEY: `test-key:${randomBytes(32).toString('base64')}` }),
   };
   const isUp = () => s3.read('/minio/admin/v3/list-canned-policies');
+  const folders = [tempDir()];
   const daemon = new Daemon(
     program,
-    ['server', '--address', address, '--certs-dir', certs, tempDir()],
+    ['server', '--address', address, '--certs-dir', certs, ...folders],
     { ...env, ...more },
     isUp,
   );
   const mc = mcFor(address, keys);
-  return Object.assign(daemon, { external: { backend: 'minio', endpoint }, endpoint, keys, s3, mc });
+  return Object.assign(daemon, { external: { backend: 'minio', endpoint }, endpoint, keys, s3, mc, folders });
 }
 
 export const startMinio = async (options) => (await newMinio(options)).start();
@@ -116,10 +117,11 @@ async function startGarageNode(token, rpcSecret, replicas) {
   const [s3, web, admin, rpc] = [await freePort(), await freePort(), await freePort(), await freePort()].map(
     (port) => `127.0.0.1:${port}`,
   );
+  const folders = [tempDir(), tempDir()];
   const settings = [
     ...[
-      `metadata_dir = "${tempDir()}"`,
-      `data_dir = "${tempDir()}"`,
+      `metadata_dir = "${folders[0]}"`,
+      `data_dir = "${folders[1]}"`,
       'db_engine = "sqlite"',
       `replication_factor = ${replicas}`,
     ],
@@ -148,6 +150,7 @@ async function startGarageNode(token, rpcSecret, replicas) {
   const garage = (...args) => mustRun(tool('garage'), ['-c', config, ...args]);
   return Object.assign(daemon, {
     id,
+    folders,
     rpc,
     call,
     garage,

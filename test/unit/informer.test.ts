@@ -118,3 +118,15 @@ test('catching up adds what was not kept before, and not what was deleted while 
   informer.evict();
   await holds('ours@7');
 });
+
+test('after a broken watch it lists again if the cluster has gone back in time, and only then', async (t) => {
+  const tooNew = { then: (_resolve, reject) => reject(kubernetesFailure('list', { status: 504 })) };
+  const pages = [page(50, [object('a', 40)]), page(50, []), tooNew, page(9, [object('a', 8)])];
+  const { holds, stream, paths } = await start(t, pages);
+  const watches = () => paths.filter((path) => path.includes('watch')).length;
+  stream.emit('error', new Error('connection reset'));
+  await eventually(() => watches() === 2);
+  await holds('a@40');
+  stream.emit('error', new Error('connection reset'));
+  await holds('a@8');
+});

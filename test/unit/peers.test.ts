@@ -88,3 +88,14 @@ test('order and use come from what each kind says it refers to', () => {
   assert.deepEqual(users.map(needs), [['b'], ['cold'], []]);
   assert.deepEqual(['Policy', 'Tier', 'Bucket'].map(kindsThatUse), [['User', 'Group'], ['Bucket'], ['AccessKey']]);
 });
+
+test('a waiter that was deleted or edited is forgotten', () => {
+  const tier = item('Tier', 'tier', { name: 'COLD' }, { status: { phase: 'Ready' } });
+  const [gone, edited, waiting] = ['gone', 'edited', 'waiting'].map((name) => item('Bucket', name));
+  const { peers, woken } = peersOf([]);
+  for (const waiter of [gone, edited, waiting]) peers.declared(waiter, 'Tier', 'COLD');
+  peers.changed(gone, undefined);
+  peers.changed(edited, { ...edited, metadata: { ...edited.metadata, generation: 2 } });
+  peers.changed(undefined, tier);
+  assert.deepEqual(woken, ['waiting']);
+});

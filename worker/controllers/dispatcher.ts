@@ -21,8 +21,12 @@ export interface Controller<T extends KubeObject> {
   reconcile(object: T): Promise<Failure | undefined>;
   /** In place of `reconcile`, while the store is not open to this shard. */
   whileClosed?(object: T): Promise<Failure | undefined>;
+  /** Whether access may be waiting to be closed, which only a look at the server would tell. */
+  mayHaveToClose?(object: T, hasNews: boolean): boolean;
   /** Run at least this often, whatever the outcome. */
   longestPauseMs?: number;
+  /** The least pause before a routine run, given how long the last took. */
+  restAfter?(tookMs: number): number;
   /** The kind is not ours, and has no phase to count. */
   foreign?: true;
 }
@@ -37,6 +41,8 @@ export class Dispatcher {
   readonly queue: WorkQueue;
   readonly #controllers = new Map<string, Controller<KubeObject>>();
   readonly #staleRuns = new Map<string, number>();
+  /** Those that were woken by a change, and have not had a run since that got to its end. */
+  readonly #withNews = new Set<string>();
   readonly #alarms = new Alarms((key, priority) => this.#enqueue(key, priority));
   /** The reconciles that are running, each with its store. */
   readonly #atWork = new Map<Promise<unknown>, string>();
@@ -58,7 +64,7 @@ export class Dispatcher {
 
   register<T extends KubeObject>(kind: string, controller: Controller<T>): void {
     this.#controllers.set(kind, controller as unknown as Controller<KubeObject>);
-    controller.cache.onChange((before, after) => before && !after && this.#forget(queueKey(before)));
+    controller.cache.onChange((before, after) => before && !after && this.#forget(queueKey({ ...before, kind })));
   }
 
   /** Those of this shard. */
@@ -70,6 +76,7 @@ export class Dispatcher {
   }
 
   wake(object: KubeObject, priority: Priority, delayMs = 0): void {
+    if (priority !== 'routine' && this.#find(queueKey(object)).object) this.#withNews.add(queueKey(object));
     if (delayMs > 0) this.#alarms.set(queueKey(object), priority, delayMs);
     else this.#enqueue(queueKey(object), priority);
   }
@@ -96,6 +103,7 @@ export class Dispatcher {
     this.queue.remove(key);
     this.#alarms.cancel(key);
     this.#staleRuns.delete(key);
+    this.#withNews.delete(key);
   }
 
   /** Undefined if there is nothing to do. When a store opens, all of it is woken. */
@@ -112,21 +120,25 @@ export class Dispatcher {
     const staleRuns = this.#staleRuns.get(key) ?? 0;
     this.#staleRuns.delete(key);
     this.#alarms.cancel(key);
+    const hasNews = this.#withNews.delete(key);
     const stopTimer = this.#metrics.reconcileSeconds.startTimer();
     const work = controller && object && this.#start(controller, object);
     if (!work) return;
 
-    const { kind } = object;
+    const [kind = ''] = key.split(' ');
     let failure = await work.catch((error: unknown) => this.#unreported(key, asFailure(error)));
-    stopTimer({ kind });
+    const tookMs = 1000 * stopTimer({ kind });
     this.#metrics.reconciles.inc({ kind, result: failure?.severity ?? 'ok' });
     if (failure?.reason === 'InternalError') this.#log.error({ object: key, ...whereThrown(failure) }, 'bug');
     if (!this.#find(key).object) return;
     if (failure?.severity === 'stale' && staleRuns < MOST_STALE_RUNS) this.#staleRuns.set(key, staleRuns + 1);
     else if (failure?.severity === 'stale') failure = transient(failure.reason, failure.message);
 
-    const { delayMs, priority } = nextRun(key, failure, this.#settings);
-    this.wake(object, priority, Math.min(delayMs, controller.longestPauseMs ?? Infinity));
+    if (hasNews && failure && failure.severity !== 'permanent') this.#withNews.add(key);
+    const mayHaveToClose = controller.mayHaveToClose?.(object, hasNews);
+    const { delayMs, priority } = nextRun(key, failure, this.#settings, mayHaveToClose);
+    const restMs = priority === 'routine' ? (controller.restAfter?.(tookMs) ?? 0) : 0;
+    this.#alarms.set(key, priority, Math.min(Math.max(delayMs, restMs), controller.longestPauseMs ?? Infinity));
   }
 
   /** No status says what happened, so it is logged and tried again soon. */

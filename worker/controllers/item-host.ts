@@ -13,7 +13,7 @@ import type { Dispatcher } from './dispatcher.ts';
 /** Kubernetes, as the engine sees it while it reconciles one item. */
 export function hostOf(
   item: Item,
-  { client, view, sessions, peers, grace, events, metrics, settings }: Services,
+  { client, view, sessions, accounts, peers, grace, events, metrics, settings }: Services,
   dispatcher: Dispatcher,
 ): ItemHost {
   const writer = new ObjectWriter(client, view.items[item.kind as ItemKind], item);
@@ -27,6 +27,8 @@ export function hostOf(
     grace,
     connectionSecrets: connectionSecretsOf(client, item),
     settleMs: SETTLE_MS,
+    hasStrayKeys: accounts.hasStrayKeys(item),
+    ledgerOf: (session) => accounts.ledgerOf(storeKeyOf(item), session),
     open: (store) => sessions.open(store),
     setFinalizer: (wanted) => writer.setFinalizer(FINALIZER, wanted),
     publish: (status, verdict, conditions) => publish(writer, events, status, verdict, conditions),

@@ -22,10 +22,19 @@ function isRetriedSoon({ severity, reason, details }: Failure): boolean {
   return details.leavesExposed === true && reason !== 'Rejected';
 }
 
-export function nextRun(key: string, failure: Failure | undefined, { resyncMs, retryMs }: WorkerSettings): NextRun {
+export function nextRun(
+  key: string,
+  failure: Failure | undefined,
+  { resyncMs, retryMs }: WorkerSettings,
+  mayHaveToClose = false,
+): NextRun {
   if (failure?.severity === 'stale') return { delayMs: STALE_RETRY_MS, priority: 'normal' };
   if (failure?.parts.some(isRetriedSoon)) {
-    return { delayMs: failure.details.retryAfterMs ?? retryMs * (0.9 + Math.random() / 5), priority: 'normal' };
+    const ownMs = retryMs * (0.9 + Math.random() / 5);
+    const askedMs = failure.details.retryAfterMs ?? ownMs;
+    // A failure that names no field came before there was a plan.
+    const isClosing = failure.parts.some(({ details }) => details.leavesExposed || (mayHaveToClose && !details.field));
+    return { delayMs: isClosing ? Math.min(askedMs, ownMs) : askedMs, priority: 'normal' };
   }
   // A failure waits a whole period, so that it is never tried again within seconds.
   const delayMs = untilResync(key, resyncMs);

@@ -7,12 +7,14 @@ import type { Metrics } from '../metrics.ts';
 import type { ClusterView } from './cluster-view.ts';
 import type { WorkerSettings } from './settings.ts';
 import type { StoreSessions } from './store-sessions.ts';
+import type { Accounts } from './accounts.ts';
 
 /** What the controllers share. */
 export interface Services {
   client: KubeClient;
   view: ClusterView;
   sessions: StoreSessions;
+  accounts: Accounts;
   peers: Peers;
   grace: GraceClock;
   events: EventRecorder;

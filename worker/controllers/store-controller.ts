@@ -107,6 +107,10 @@ export async function reconcileStore(store: ObjectStore, services: Services): Pr
     decommission,
     shard: store.status?.shard,
   };
-  await publish(writer, events, fields, state, [reclaimable, ...asList(server.versionTested)]);
+  await publish(writer, events, fields, state, [
+    reclaimable,
+    ...asList(server.versionTested),
+    ...asList(services.accounts.conditionOf(store)),
+  ]);
   return failure ?? whatIsAwaited(store, decommission);
 }

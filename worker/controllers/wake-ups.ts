@@ -43,6 +43,9 @@ function onItemChange(view: ClusterView, wake: Wake, before: Item | undefined, a
 
   const storeKey = storeKeyOf(item);
   const store = view.stores.cache.get(storeKey);
+  // The store may be waiting out a Retry-After, and the item may have access to close.
+  const startsWaiting = after?.status?.owned && after.status.phase === 'Pending' && before?.status?.phase !== 'Pending';
+  if (startsWaiting && store?.status?.phase === 'Pending') wake(store, 'change');
   const isHeld = store?.metadata.finalizers?.includes(FINALIZER) ?? false;
   if (store && (isHeld !== view.hasItems(TERMS.needs(storeKey)) || (store.metadata.deletionTimestamp && !after)))
     wake(store, 'change');

@@ -6,8 +6,8 @@ import type { KubeClient } from './client.ts';
 
 function ownerOf(secret: KubeObject, item: KubeObject): ConnectionSecret['owner'] {
   const owner = secret.metadata.ownerReferences?.find((reference) => reference.controller);
-  if (owner?.apiVersion !== API_VERSION || owner.kind !== item.kind || owner.name !== item.metadata.name)
-    return 'other';
+  if (!owner) return 'nobody';
+  if (owner.apiVersion !== API_VERSION || owner.kind !== item.kind || owner.name !== item.metadata.name) return 'other';
   return owner.uid === item.metadata.uid ? 'us' : 'earlier';
 }
 
@@ -15,14 +15,18 @@ function ownerOf(secret: KubeObject, item: KubeObject): ConnectionSecret['owner'
 export function connectionSecretsOf(client: KubeClient, item: KubeObject): ConnectionSecrets {
   const { namespace } = item.metadata;
   const find = (name: string): Promise<KubeObject | undefined> => client.find(CORE.Secret, namespace, name);
+  const judged = new Map<string, string | undefined>();
+  const isOurs = (secret: KubeObject): boolean => ['us', 'earlier'].includes(ownerOf(secret, item));
   return {
     async read(name) {
       const secret = await find(name);
+      judged.set(name, secret?.metadata.resourceVersion);
       return secret && { owner: ownerOf(secret, item), data: recode(secret.data ?? {}, 'base64', 'utf8') };
     },
     async write(name, data) {
       const existing = await find(name);
-      if (existing && ownerOf(existing, item) === 'other') throw stale(`Secret ${name} appeared meanwhile`);
+      if (existing && !isOurs(existing) && existing.metadata.resourceVersion !== judged.get(name))
+        throw stale(`Secret ${name} appeared meanwhile`);
       const metadata = { ...existing?.metadata, name, ownerReferences: [ownerReferenceTo(item)] };
       const body = { apiVersion: 'v1', kind: 'Secret', metadata, data: recode(data, 'utf8', 'base64') };
       await client.request({
@@ -34,7 +38,7 @@ export function connectionSecretsOf(client: KubeClient, item: KubeObject): Conne
     },
     async remove(name) {
       const existing = await find(name);
-      if (existing && ownerOf(existing, item) !== 'other') await client.delete(CORE.Secret, existing);
+      if (existing && isOurs(existing)) await client.delete(CORE.Secret, existing);
     },
   };
 }

@@ -163,18 +163,24 @@ export class Informer<T extends KubeObject = KubeObject> {
 
   async #follow(scope: string, listed: () => void, signal: AbortSignal): Promise<void> {
     const about = { kind: this.resource.kind, namespace: scope || undefined };
-    for (let failures = 0, mustList = true; !signal.aborted;) {
+    for (let failures = 0, mustList = true, isInDoubt = false; !signal.aborted;) {
       let pause = 100;
       try {
+        if (isInDoubt && !mustList) await this.#checkProgress(scope);
+        isInDoubt = false;
         if (mustList) await this.#oneListAtATime(() => this.#list(scope));
         this.served = true;
         mustList = false;
         listed();
+        const from = this.#progress.get(scope);
         await this.#watch(scope, signal, () => (failures = 0));
+        isInDoubt = this.#progress.get(scope) === from;
       } catch (error) {
         if (signal.aborted) return;
         const failure = asFailure(error);
         mustList ||= callsForList(failure);
+        // A server that answers, if only that it is busy, was not away.
+        isInDoubt ||= failure.details.httpStatus !== 429;
         this.served = !(this.#options.optional && isNotFound(error));
         const isRoutine = failure.details.httpStatus === EXPIRED && failures === 0;
         if (!this.served) listed();
@@ -183,6 +189,18 @@ export class Informer<T extends KubeObject = KubeObject> {
       }
       await sleep(pause, undefined, { signal }).catch(() => undefined);
     }
+  }
+
+  /** After etcd is restored, a watch from a version that is yet to come gives no error and no event. This gives 504. */
+  async #checkProgress(scope: string): Promise<void> {
+    const query = { resourceVersion: this.#progress.get(scope), resourceVersionMatch: 'NotOlderThan', limit: '1' };
+    const path = withQuery(pathOf(this.resource, scope), query);
+    await this.#client.request({
+      operation: `list ${this.resource.plural}`,
+      method: 'GET',
+      path,
+      accept: asMetadataOnly(true),
+    });
   }
 
   #pages(namespace: string): AsyncGenerator<Page<KubeObject>> {

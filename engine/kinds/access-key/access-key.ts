@@ -15,13 +15,15 @@ import { observeKeys, type ObservedKeys } from '../../keys/observe.ts';
 import { planKeys, withUnlisted } from '../../keys/plan.ts';
 import { planKeyRemoval } from '../../keys/removal.ts';
 import { NEEDS_SECRETS, type Context, type Plan, type Reconciler } from '../../reconciler.ts';
-import { closedField } from '../../sharing.ts';
+import { closedField, openAmong, type FieldAccess } from '../../sharing.ts';
 import { DISABLED, managesSwitch } from '../../switch.ts';
 import { broughtKeys } from '../user/keys.ts';
 import { planBrought } from './brought.ts';
 import { resolveGrants } from './grants.ts';
 import { surveyKeys } from './survey.ts';
 import { nameOf } from '../../../schemas/items/all.ts';
+import { fitted } from './room.ts';
+import { keyAccounting } from './accounting.ts';
 
 interface Desired {
   key: Omit<DesiredKey, 'grants'> & { owner: { name: string } };
@@ -33,10 +35,23 @@ interface Desired {
 interface Observed {
   key: DesiredKey;
   keys: ObservedKeys;
+  restored: boolean | undefined;
   obstacle: Failure | undefined;
 }
 
-const OPEN_FIELDS: (keyof AccessKeySpec)[] = ['name', 'storeRef', 'grants', 'secret', 'rotation', 'disabled'];
+const BUCKET_NAMES = 'bucket names';
+
+const FIELDS: FieldAccess<AccessKeySpec> = {
+  name: 'open',
+  storeRef: 'open',
+  grants: 'open',
+  secret: 'open',
+  rotation: 'open',
+  disabled: 'open',
+  credsSecret: 'closed',
+  user: 'closed',
+  adopt: 'closed',
+};
 
 /** A stored format. A status keeps the name, so that a new cluster id replaces no key. */
 function ownerOf(item: AccessKey, { clusterId = '' }: Context): { name: string; label: string } {
@@ -91,26 +106,47 @@ async function parentOf(user: string, context: Context): Promise<string | Failur
   return transient('WaitingForUser', `waiting for user ${user}, ${why}`);
 }
 
+/** A Secret that was restored has lost its owner. */
+async function hasRestoredSecret({ secret }: Desired['key'], { connectionSecrets }: Context): Promise<boolean> {
+  return secret !== undefined && (await connectionSecrets?.read(secret.name))?.owner === 'nobody';
+}
+
 async function observeKey(
   { key: partial, namespace, written, user }: Desired,
   status: KeyStatus,
   context: Context,
 ): Promise<Observed> {
-  const { grants, bucketNames, obstacles } = await resolveGrants(written ?? [], namespace, context);
+  const isRestored = async (): Promise<boolean> =>
+    status.restored ?? (!status.owned && (await hasRestoredSecret(partial, context)));
+  const asker = { namespace, isRestored };
+  const { grants, bucketNames, obstacles, restsOnMarks } = await resolveGrants(written ?? [], asker, context);
   const parent = user === undefined ? undefined : await parentOf(user, context);
   const waiting = typeof parent === 'object' ? parent : undefined;
   const key: DesiredKey = {
     ...partial,
     grants: written && grants,
     bucketNames,
+    // A pod that starts with the first Secret never sees a name that is added later.
+    firstNeeds: [BUCKET_NAMES],
     parent: typeof parent === 'string' ? parent : undefined,
     ...(waiting && { onlyNarrows: true, brought: undefined }),
   };
   const keys = await observeKeys(key, status, 'thorough', context);
-  return { key, keys, obstacle: together([waiting, ...obstacles]) };
+  const had = (keys.current ?? keys.others[0])?.found.grants;
+  const room = fitted(key.grants, had, user !== undefined, context.backend.capabilities);
+  const awaited = obstacles.map((obstacle) =>
+    obstacle.reason === 'WaitingForBucket' || grants.length === 0 ? obstacle.with({ field: BUCKET_NAMES }) : obstacle,
+  );
+  return {
+    key: { ...key, grants: room.grants },
+    keys,
+    restored: restsOnMarks,
+    obstacle: together([waiting, ...awaited, room.obstacle]),
+  };
 }
 
-function planKey({ key: { owner } }: Desired, { key, keys, obstacle }: Observed, status: KeyStatus): Plan<KeyStatus> {
+function planKey({ key: { owner } }: Desired, observed: Observed, status: KeyStatus): Plan<KeyStatus> {
+  const { key, keys, restored, obstacle } = observed;
   const plan = key.brought
     ? withUnlisted(planBrought(key, key.brought, keys, status), keys)
     : planKeys(key, keys, status);
@@ -121,23 +157,28 @@ function planKey({ key: { owner } }: Desired, { key, keys, obstacle }: Observed,
     ...(keys.current && key.secret && { owned: true }),
     ...plan.facts,
     managed,
+    restored,
     keyring: hasKeys ? owner.name : undefined,
   };
   return { ...plan, facts, obstacle: together([plan.obstacle, obstacle]) };
 }
 
 export const accessKeyReconciler: Reconciler<AccessKeySpec, KeyStatus, Desired, Observed> = {
-  exceeds: (item, grant) => closedField(item, grant, OPEN_FIELDS),
-  demands: (_item, { accessKeys }) => [{ name: 'accessKeys', amount: 1, most: accessKeys, isSummed: true }],
+  forTeams: {
+    exceeds: (item, grant) => closedField(item, grant, openAmong(FIELDS)),
+    demands: (_item, { accessKeys }) => [{ name: 'accessKeys', amount: 1, most: accessKeys, isSummed: true }],
+  },
+  accounting: keyAccounting,
   resolve: resolveKey,
 
   resolveClosing(item, context) {
-    const { grants, user, disabled } = item.spec;
+    const { grants, user, disabled, rotation } = item.spec;
     const owner = ownerOf(item, context);
     const namespace = namespaceOf(item);
     if (!context.mode.remembers) return Promise.resolve(undefined);
     if (context.grant === 'none') return Promise.resolve({ key: { owner }, namespace, written: [], user: undefined });
-    const key = { owner, secret: secretOf(item), onlyNarrows: true, disabled: isPaused(item) ? undefined : disabled };
+    const asked = isPaused(item) ? {} : { disabled, schedule: scheduleOf(item, rotation) };
+    const key = { owner, secret: secretOf(item), onlyNarrows: true, ...asked };
     return Promise.resolve({
       key,
       namespace,

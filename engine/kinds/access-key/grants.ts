@@ -5,40 +5,45 @@ import { variablesOf, type Grant } from '../../../schemas/items/access-key.ts';
 import type { Access } from '../../../schemas/keys.ts';
 import { namespaceOf, objectKey } from '../../../schemas/resource.ts';
 import type { Context } from '../../reconciler.ts';
+import type { Capabilities } from '../../../backends/capabilities.ts';
+import { includesAccess, withGrant } from '../../keys/grant-sets.ts';
+import { isSuffixed, ownerMark } from '../bucket/naming.ts';
 
 export interface ResolvedGrants {
   grants: KeyGrant[];
   bucketNames: Record<string, string>;
   /** For each grant that is withheld, whole or in part. */
   obstacles: Failure[];
+  /** A bucket was found by its mark, because its Bucket does not tell yet. */
+  restsOnMarks?: boolean;
 }
 
-/** `access`: as much of the grant as may be given. */
+/** `levels`: as much of the grant as may be given. */
 interface Resolution {
   target?: Pick<KeyGrant, 'bucket' | 'bucketId'>;
-  access?: Access;
+  levels?: Access[];
   obstacle?: Failure;
+  isByMark?: boolean;
 }
 
-function commonTo(wanted: Access, given: Access[]): Access | undefined {
-  const has = (level: Access): boolean => given.includes(level) || given.includes('ReadWrite');
-  if (has(wanted)) return wanted;
-  return wanted === 'ReadWrite' ? (['Read', 'Write'] as const).find(has) : undefined;
+export interface Asker {
+  namespace: string;
+  /** Whether it came back with its Secret and without its status, and has not found all its Buckets since. */
+  isRestored(): Promise<boolean>;
 }
 
-/** How much of `access` a Bucket gives another namespace. */
-export function sharedAccess({ spec }: Bucket, namespace: string, access: Access): Access | undefined {
-  const consents = spec.sharedWith?.filter((consent) => consent.namespace === namespace) ?? [];
-  return commonTo(
-    access,
-    consents.map((consent) => consent.access),
-  );
+/** How much of `access` a Bucket gives another namespace. Consents add up to their union, and no more. */
+export function sharedAccess({ spec }: Bucket, namespace: string, access: Access): Access[] {
+  const given = spec.sharedWith?.filter((consent) => consent.namespace === namespace) ?? [];
+  const isGiven = (level: Access): boolean => given.some((consent) => includesAccess(consent.access, level));
+  if (isGiven(access)) return [access];
+  return access === 'ReadWrite' ? (['Read', 'Write'] as const).filter(isGiven) : [];
 }
 
 async function byName(name: string, access: Access, context: Context): Promise<Resolution> {
   const found = await context.backend.buckets.findByName(name);
   const isComing = context.mode.trustsDeclared && context.declared('Bucket', name) === 'Ready';
-  if (found ?? isComing) return { target: { bucket: name, bucketId: found?.id }, access };
+  if (found ?? isComing) return { target: { bucket: name, bucketId: found?.id }, levels: [access] };
   return { obstacle: transient('WaitingForBucket', `waiting for bucket ${name}, which is not on the server`) };
 }
 
@@ -55,15 +60,30 @@ async function bucketOf(
   return found?.marks.every((mark) => mark === ownerMark) ? { bucket, bucketId } : undefined;
 }
 
-async function byReference(key: string, namespace: string, access: Access, context: Context): Promise<Resolution> {
+/** For a key that was restored before its Bucket. The mark says whose the bucket is. */
+async function bucketByMark(key: string, { backend, clusterId }: Context): Promise<Resolution['target']> {
+  const [namespace = '', name = ''] = key.split('/');
+  const found = clusterId ? await backend.buckets.findByMark(ownerMark(namespace, name, clusterId)) : undefined;
+  const bucket = found?.names.find(isSuffixed) ?? found?.names[0];
+  return found && bucket !== undefined ? { bucket, bucketId: found.id } : undefined;
+}
+
+async function byReference(key: string, access: Access, asker: Asker, context: Context): Promise<Resolution> {
+  const { namespace } = asker;
   const { item, state } = context.find('Bucket', { resource: key }) ?? {};
   const bucket = item as Bucket | undefined;
-  if (key.startsWith(`${namespace}/`)) {
+  const isUnsettled = bucket?.status?.bucketId === undefined;
+  const findTarget = async (): Promise<Resolution> => {
     const target = bucket && (await bucketOf(bucket, state === 'Ready', context));
+    if (target || !isUnsettled || !(await asker.isRestored())) return { target };
+    return { target: await bucketByMark(key, context), isByMark: true };
+  };
+
+  if (key.startsWith(`${namespace}/`)) {
+    const found = await findTarget();
     const why = bucket ? 'which has no bucket yet' : 'which does not exist on this store';
-    return target
-      ? { target, access }
-      : { obstacle: transient('WaitingForBucket', `waiting for Bucket ${key}, ${why}`) };
+    const obstacle = transient('WaitingForBucket', `waiting for Bucket ${key}, ${why}`);
+    return { ...found, levels: [access], obstacle: found.target && !found.isByMark ? undefined : obstacle };
   }
   // One message for every cause, so that it tells nothing of the other namespace.
   const obstacle = permanent(
@@ -71,14 +91,15 @@ async function byReference(key: string, namespace: string, access: Access, conte
     `no Bucket ${key} gives namespace ${namespace} ${access} access: ask its owner to set sharedWith`,
   );
   const mayConsent = bucket && !bucket.metadata.deletionTimestamp && context.grantTo(namespaceOf(bucket)) !== 'none';
-  const given = mayConsent ? sharedAccess(bucket, namespace, access) : undefined;
-  const target = bucket && given && (await bucketOf(bucket, state === 'Ready', context));
-  return target ? { target, access: given, obstacle: given === access ? undefined : obstacle } : { obstacle };
+  const levels = mayConsent ? sharedAccess(bucket, namespace, access) : [];
+  const found = levels.length > 0 ? await findTarget() : {};
+  const isWhole = levels.includes(access) || (levels.length > 1 && context.backend.capabilities.writeDeletes);
+  return { ...found, levels, obstacle: found.target && isWhole ? undefined : obstacle };
 }
 
 function resolve(
   { bucket, bucketRef, access, prefix }: Grant,
-  namespace: string,
+  asker: Asker,
   context: Context,
 ): Promise<Resolution> | Resolution {
   const { title, supports } = context.backend.capabilities;
@@ -90,28 +111,31 @@ function resolve(
       ),
     };
   if (bucketRef)
-    return byReference(objectKey(bucketRef.namespace ?? namespace, bucketRef.name), namespace, access, context);
+    return byReference(objectKey(bucketRef.namespace ?? asker.namespace, bucketRef.name), access, asker, context);
   if (context.grant === 'own') return byName(bucket ?? '', access, context);
   return { obstacle: permanent('NotShared', "only the store's own namespace may name a bucket: use bucketRef") };
 }
 
-/** Garage has one grant for a key and a bucket. */
-function merged(grants: KeyGrant[], grant: KeyGrant): KeyGrant[] {
-  const same = grants.find(({ bucket, prefix }) => bucket === grant.bucket && prefix === grant.prefix);
-  if (!same) return [...grants, grant];
-  return grants.map((other) =>
-    other === same && same.access !== grant.access ? { ...same, access: 'ReadWrite' } : other,
-  );
+/** Where Write deletes, the server has one grant for Read and Write together. */
+function added(grants: KeyGrant[], grant: KeyGrant, { writeDeletes }: Capabilities): KeyGrant[] {
+  const completes = grants.some(({ bucket, access }) => bucket === grant.bucket && access !== grant.access);
+  return withGrant(grants, writeDeletes && completes ? { ...grant, access: 'ReadWrite' } : grant);
 }
 
 /** A grant that cannot be given holds back no other. */
-export async function resolveGrants(written: Grant[], namespace: string, context: Context): Promise<ResolvedGrants> {
+export async function resolveGrants(written: Grant[], asker: Asker, context: Context): Promise<ResolvedGrants> {
   const resolved: ResolvedGrants = { grants: [], bucketNames: {}, obstacles: [] };
   for (const [index, grant] of written.entries()) {
-    const { target, access, obstacle } = await resolve(grant, namespace, context);
+    const { target, levels = [], obstacle, isByMark } = await resolve(grant, asker, context);
     if (obstacle) resolved.obstacles.push(obstacle.with({ path: ['spec', 'grants', index] }));
-    if (!target || !access) continue;
-    resolved.grants = merged(resolved.grants, { ...target, access, prefix: grant.prefix });
+    if (!target) continue;
+    if (isByMark) resolved.restsOnMarks = true;
+    for (const access of levels)
+      resolved.grants = added(
+        resolved.grants,
+        { ...target, access, prefix: grant.prefix },
+        context.backend.capabilities,
+      );
     for (const variable of variablesOf(grant, written)) resolved.bucketNames[variable] = target.bucket;
   }
   return resolved;

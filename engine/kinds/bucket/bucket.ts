@@ -9,11 +9,15 @@ import { planBucket } from './plan.ts';
 import { leavesOpen, planRemoval, toRemove } from './removal.ts';
 import { surveyBuckets } from './survey.ts';
 import { demandsOf } from './demands.ts';
+import { bucketAccounting } from './accounting.ts';
 
 export const bucketReconciler: Reconciler<BucketSpec, BucketStatus, DesiredBucket, ObservedBucket> = {
-  exceeds: beyondGrant,
-  demands: demandsOf,
-  withDefaults: (spec, { defaults }) => ({ ...defaults, ...spec }),
+  forTeams: {
+    exceeds: beyondGrant,
+    demands: demandsOf,
+    withDefaults: (spec, { defaults }) => ({ ...defaults, ...spec }),
+  },
+  accounting: bucketAccounting,
   resolve: resolveBucket,
   resolveClosing,
   claim: ({ name }, { bucketName }) => ({ name: bucketName ?? name }),

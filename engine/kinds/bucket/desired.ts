@@ -4,11 +4,12 @@ import { asFailure, permanent, together, type Failure } from '../../../failures/
 import type { Bucket, BucketSpec } from '../../../schemas/bucket.ts';
 import { isPaused, namespaceOf } from '../../../schemas/resource.ts';
 import { NEEDS_SECRETS, type Context, type Grant } from '../../reconciler.ts';
-import { beyondGrant, openFields } from './grant.ts';
+import { allowedSpec, beyondGrant, restrictedIn } from './grant.ts';
 import { markStem, suffixedName } from './naming.ts';
 import { SETTINGS } from './settings/all.ts';
 import { scheduleOf, type DesiredKey } from '../../keys/desired.ts';
 import type { Sharing } from '../../../schemas/sharing.ts';
+import type { BucketSetting } from './settings/setting.ts';
 
 export interface BucketIdentity {
   /** The name that a new bucket would get. */
@@ -30,12 +31,14 @@ export interface DesiredBucket extends BucketIdentity {
   grant: Grant;
   sharing?: Sharing;
   settings: Map<Setting, Declaration>;
+  /** The restricted settings that the spec asks for, whether or not it may. */
+  asked?: BucketSetting[];
   adopt?: boolean;
   region?: string;
   objectLock?: boolean;
   /** As the spec has it, since object lock depends on it. */
   versioning?: boolean;
-  connection?: Pick<DesiredKey, 'secret' | 'schedule'>;
+  connection?: Pick<DesiredKey, 'secret' | 'schedule' | 'onlyNarrows'>;
   /** Set when the spec cannot be applied: nothing is done but to take away what this no longer allows. */
   only?: 'the grant' | 'the grant and the spec';
   keepsKey?: boolean;
@@ -107,23 +110,28 @@ export async function resolveBucket(bucket: Bucket, context: Context): Promise<D
   };
 }
 
+function keptConnection({ connectionSecret }: BucketSpec): DesiredBucket['connection'] {
+  const secret = connectionSecret && { name: connectionSecret.name, template: undefined, field: 'connectionSecret' };
+  return secret && { secret, onlyNarrows: true };
+}
+
 export async function resolveClosing(bucket: Bucket, context: Context): Promise<DesiredBucket | undefined> {
   const { grant, mode, clusterId } = context;
   const { spec, status } = bucket;
   if (!mode.remembers || (!clusterId && !status?.owned)) return undefined;
   const specCounts = grant !== 'none' && !isPaused(bucket);
+  const mayKeepKey = grant !== 'none' && (!specCounts || spec.connectionSecret !== undefined);
   // A setting that the namespace may no longer have is undone, as if it had left the spec.
-  const open = openFields(spec, grant, context.sharing);
-  const allowedPart = Object.fromEntries(
-    Object.entries(spec).filter(([field]) => grant === 'own' || open.includes(field)),
-  ) as BucketSpec;
+  const allowedPart = allowedSpec(spec, grant, context.sharing);
   return {
     ...identityOf(bucket, context),
     grant,
     sharing: context.sharing,
     settings: specCounts ? await declarationsIn(allowedPart, context) : new Map<Setting, Declaration>(),
+    asked: restrictedIn(spec),
     only: specCounts ? 'the grant and the spec' : 'the grant',
-    // Without a status, any key is an earlier owner's.
-    keepsKey: grant !== 'none' && status?.owned && (!specCounts || spec.connectionSecret !== undefined),
+    keepsKey: mayKeepKey && status?.owned,
+    // Without a status, a key is an earlier owner's unless the Secret has it.
+    connection: mayKeepKey ? keptConnection(spec) : undefined,
   };
 }

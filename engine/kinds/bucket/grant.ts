@@ -1,41 +1,74 @@
+// What a namespace other than the store's may have of a bucket. It all follows from each setting's `forTeams`.
 import type { Failure } from '../../../failures/failure.ts';
 import type { Bucket, BucketSpec } from '../../../schemas/bucket.ts';
 import { storeKeyOf } from '../../../schemas/kinds.ts';
-import type { Grant } from '../../reconciler.ts';
-import { SETTINGS } from './settings/all.ts';
-import { closedField, notShared } from '../../sharing.ts';
 import type { Sharing } from '../../../schemas/sharing.ts';
+import type { Grant } from '../../reconciler.ts';
+import { closedField, notShared, openAmong, type FieldAccess } from '../../sharing.ts';
+import { SETTINGS } from './settings/all.ts';
+import type { BucketSetting, Origin, Restriction, SettingField } from './settings/setting.ts';
 
-/** Besides those that each setting opens. Any other field is for the store's own namespace. */
-const OPEN_FIELDS: (keyof BucketSpec)[] = [
-  'name',
-  'storeRef',
-  'naming',
-  'region',
-  'objectLock',
-  'connectionSecret',
-  'sharedWith',
-  'deletionPolicy',
-];
+const OWN_FIELDS: FieldAccess<Omit<BucketSpec, SettingField>> = {
+  name: 'open',
+  storeRef: 'open',
+  naming: 'open',
+  region: 'open',
+  objectLock: 'open',
+  connectionSecret: 'open',
+  sharedWith: 'open',
+  deletionPolicy: 'open',
+  adopt: 'closed',
+};
 
-/** For the fields that a store can open. */
-const WAYS_OUT = new Map([
-  ['anonymous', 'does not set sharing.allowAnonymous: use Private'],
-  ['website', 'neither has website in sharing.allow nor sets sharing.allowAnonymous: remove it'],
-  ['notifications', 'does not have notifications in sharing.allow: remove them'],
-]);
-
-export function openFields(spec: BucketSpec, grant: Grant, { allow = [] }: Sharing = {}): string[] {
-  return [...OPEN_FIELDS, ...allow, ...SETTINGS.flatMap((setting) => setting.openTo?.(grant, spec) ?? [])];
+export function restrictionOf({ forTeams }: BucketSetting): Restriction<unknown> | undefined {
+  return typeof forTeams === 'object' ? forTeams : undefined;
 }
+
+/** The store's `sharing`, as far as it holds for a namespace with this grant. */
+function termsOf(grant: Grant, sharing: Sharing = {}): Sharing {
+  return grant === 'none' ? {} : { ...sharing, allowAnonymous: grant === 'shared with anonymous' };
+}
+
+const OPEN_FIELDS = [
+  ...openAmong(OWN_FIELDS),
+  ...SETTINGS.flatMap(({ forTeams, fields }) => (forTeams === 'closed' ? [] : fields)),
+];
 
 /** What a Bucket asks that its namespace was not given. */
 export function beyondGrant(bucket: Bucket, grant: Grant, sharing?: Sharing): Failure | undefined {
-  const { spec } = bucket;
-  const refusal = closedField(bucket, grant, openFields(spec, grant, sharing));
-  if (grant === 'own' || grant === 'none') return refusal;
-  if (spec.naming === 'Exact') return notShared('naming', "Exact is only for the store's own namespace: remove it");
-  const field = String(refusal?.details.path?.[1]);
-  const wayOut = WAYS_OUT.get(field);
-  return wayOut ? notShared(field, `ObjectStore ${storeKeyOf(bucket)} ${wayOut}, or ask its owner`) : refusal;
+  const closed = closedField(bucket, grant, OPEN_FIELDS);
+  if (grant === 'own' || grant === 'none') return closed;
+  if (bucket.spec.naming === 'Exact')
+    return notShared('naming', "Exact is only for the store's own namespace: remove it");
+  const terms = termsOf(grant, sharing);
+  const [refusal] = SETTINGS.flatMap((setting) => restrictionOf(setting)?.refusal(bucket.spec, terms) ?? []);
+  return (
+    closed ??
+    (refusal && notShared(refusal.field, `ObjectStore ${storeKeyOf(bucket)} ${refusal.why}, or ask its owner`))
+  );
+}
+
+/** The spec, less the settings that the namespace may not have. */
+export function allowedSpec(spec: BucketSpec, grant: Grant, sharing?: Sharing): BucketSpec {
+  if (grant === 'own') return spec;
+  const isRefused = (setting: BucketSetting): boolean =>
+    setting.forTeams === 'closed' || restrictionOf(setting)?.refusal(spec, termsOf(grant, sharing)) !== undefined;
+  const refused: string[] = SETTINGS.filter(isRefused).flatMap(({ fields }) => fields);
+  return Object.fromEntries(Object.entries(spec).filter(([field]) => !refused.includes(field))) as BucketSpec;
+}
+
+/** A value on the server, less what the namespace may not have. */
+export function allowedValue(
+  setting: BucketSetting,
+  value: unknown,
+  { grant, sharing }: { grant: Grant; sharing?: Sharing },
+  origin: Origin,
+): unknown {
+  const restriction = grant === 'own' ? undefined : restrictionOf(setting);
+  return restriction ? restriction.allowed(value, termsOf(grant, sharing), origin) : value;
+}
+
+/** The settings in a spec that give access, which a team has only by the store's leave. */
+export function restrictedIn(spec: BucketSpec): BucketSetting[] {
+  return SETTINGS.filter((setting) => restrictionOf(setting)?.refusal(spec, {}));
 }

@@ -5,6 +5,8 @@ import { observeConnection, type ObservedConnection } from './connection.ts';
 import type { DesiredBucket } from './desired.ts';
 import { locate, type Location } from './locate.ts';
 import { readSettings, type Reading } from './observe-settings.ts';
+import { restrictionOf } from './grant.ts';
+import { SETTINGS } from './settings/all.ts';
 
 /** The entry in `status.managed` that says the bucket was declared with object lock. */
 export const OBJECT_LOCK = 'objectLock';
@@ -13,6 +15,8 @@ export interface ObservedBucket extends Location {
   /** The status, as far as it is about this very bucket. */
   known: BucketStatus;
   isReclaimed: boolean;
+  /** It had a bucket on the server that answered before. */
+  hasMoved?: boolean;
   settings: Reading[];
   /** Read only when it matters. */
   objectLock?: boolean;
@@ -25,6 +29,14 @@ export function portable({ bucketName, ownerMark, connectionSecret, rotatedFor }
   return defined({ bucketName, ownerMark, connectionSecret, rotatedFor });
 }
 
+/** What a team's earlier Bucket of this name set is still the team's, and so ends with its spec or its grant. */
+async function withLedger(status: BucketStatus, bucket: string, context: Context): Promise<BucketStatus> {
+  const managed = new Set(status.managed);
+  for (const { name } of SETTINGS.filter(restrictionOf))
+    if (await context.had?.({ bucket, part: name })) managed.add(name);
+  return managed.size > 0 ? { ...status, managed: [...managed].sort() } : status;
+}
+
 export async function observeBucket(
   desired: DesiredBucket,
   status: BucketStatus,
@@ -34,12 +46,14 @@ export async function observeBucket(
   const location = await locate(desired, status, buckets);
   const { name, bucket, isOurs, conflict } = location;
   const isAnother = bucket && (!isOurs || (status.bucketId ?? bucket.id) !== bucket.id);
-  const known = isAnother ? portable(status) : status;
-  const isReclaimed = isOurs === true && !known.owned && context.mode.looksForLeftovers;
+  const remembered = isAnother ? portable(status) : status;
+  const isReclaimed = isOurs === true && !remembered.owned && context.mode.looksForLeftovers;
+  const known = isReclaimed && desired.grant !== 'own' ? await withLedger(remembered, name, context) : remembered;
   const observed: ObservedBucket = {
     ...location,
     known,
     isReclaimed,
+    hasMoved: context.hasMoved,
     settings: [],
     at: new Date(),
   };

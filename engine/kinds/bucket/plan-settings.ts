@@ -4,7 +4,8 @@ import type { BucketStatus } from '../../../schemas/bucket.ts';
 import type { Action } from '../../reconciler.ts';
 import type { DesiredBucket } from './desired.ts';
 import { accessTo, isInPlay, managedOf, type Reading } from './observe-settings.ts';
-import type { BucketSetting, Situation, Wish } from './settings/setting.ts';
+import type { BucketSetting, Origin, Situation, Wish } from './settings/setting.ts';
+import { allowedValue, restrictionOf } from './grant.ts';
 
 export interface SettingPlan {
   action?: Action<BucketStatus>;
@@ -64,17 +65,27 @@ function wishOf(setting: BucketSetting, situation: Situation<unknown, unknown>):
   return { manages: situation.declared !== undefined && wish.value !== undefined ? [setting.name] : [], ...wish };
 }
 
+function originOf(setting: BucketSetting, { asked }: DesiredBucket, managed: string[], isReclaimed: boolean): Origin {
+  if (managed.length > 0 || (isReclaimed && asked?.includes(setting))) return 'team';
+  return isReclaimed ? 'unknown' : 'someone else';
+}
+
 export function planSetting(reading: Reading, desired: DesiredBucket, surroundings: Surroundings): SettingPlan {
   const { setting, actual, waits = new Map<string, Failure>() } = reading;
-  const { grant, sharing, only } = desired;
+  const { grant, only } = desired;
   const { value: declared, failure: isUnusable } = desired.settings.get(setting.name) ?? {};
   const managed = managedOf(setting, surroundings.status);
   if (reading.failure) return { obstacle: reading.failure, managed };
 
   const isUnreadable = isUnusable !== undefined && declared === undefined;
-  const situation = { ...surroundings, declared, isUnreadable, actual, managed, grant, sharing, waits };
-  const write = (value: unknown): Action<BucketStatus> | undefined =>
-    writing(reading, surroundings.bucket, setting.within ? setting.within(value, grant, sharing) : value);
+  const situation = { ...surroundings, declared, isUnreadable, actual, managed, grant, waits };
+  const origin = originOf(setting, desired, managed, surroundings.isReclaimed);
+  const allowed = (value: unknown): unknown => allowedValue(setting, value, desired, origin);
+  const exceeds = restrictionOf(setting) && writing(reading, surroundings.bucket, allowed(actual)) !== undefined;
+  const write = (value: unknown): Action<BucketStatus> | undefined => {
+    const action = writing(reading, surroundings.bucket, allowed(value));
+    return action && exceeds ? { ...action, protects: true } : action;
+  };
   const safe = (): unknown => (setting.fallback && only !== 'the grant' ? setting.fallback(situation) : actual);
   if (only ?? isUnusable) return { action: write(safe()), managed };
 

@@ -89,9 +89,10 @@ function reclaimNotice(name: string, settings: SettingPlan[]): Notice {
   };
 }
 
-function vanishedNotice(name: string): Notice {
-  const message = `bucket ${name} is gone from the server, with its objects: creating an empty one`;
-  return { type: 'Warning', reason: 'BucketVanished', message };
+function vanishedNotice({ name, hasMoved }: ObservedBucket, { bucketId }: BucketStatus): Notice | undefined {
+  if (bucketId === undefined && !hasMoved) return undefined;
+  const what = hasMoved ? 'is not on the server that answers now' : 'is gone from the server, with its objects';
+  return { type: 'Warning', reason: 'BucketVanished', message: `bucket ${name} ${what}: creating an empty one` };
 }
 
 function managedAfter(
@@ -205,8 +206,7 @@ export function planBucket(desired: DesiredBucket, observed: ObservedBucket, sta
   const actions = inOrder(desired, observed, parts);
   const obstacles = [connection, ...settings].map((part) => part.obstacle);
   const obstacle = together([failuresIn(desired), immutable, ...obstacles]);
-  if (!bucket)
-    return { actions, obstacle, facts: { ...NOT_OURS, managed }, notice: hadBucket ? vanishedNotice(name) : undefined };
+  if (!bucket) return { actions, obstacle, facts: { ...NOT_OURS, managed }, notice: vanishedNotice(observed, status) };
 
   const facts = factsAbout(bucket, desired, observed, parts);
   const notice = isReclaimed && facts.owned ? reclaimNotice(name, settings) : undefined;

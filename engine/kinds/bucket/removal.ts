@@ -6,17 +6,27 @@ import { CONNECTION } from '../../keys/actions.ts';
 import { planKeyRemoval } from '../../keys/removal.ts';
 import { identityOf, type DesiredBucket } from './desired.ts';
 import { locate, type Location } from './locate.ts';
-import { readSettings } from './observe-settings.ts';
+import { managedOf, readSettings } from './observe-settings.ts';
 import { planSetting } from './plan-settings.ts';
+import { restrictedIn, restrictionOf } from './grant.ts';
+import { SETTINGS } from './settings/all.ts';
+import type { BucketSetting } from './settings/setting.ts';
+
+/** The settings of a team's Bucket that end with it. */
+export function givingAccess(bucket: Bucket): BucketSetting[] {
+  if (isInStoreNamespace(bucket)) return [];
+  const asked = restrictedIn(bucket.spec);
+  const isManaged = (setting: BucketSetting): boolean => managedOf(setting, bucket.status ?? {}).length > 0;
+  return SETTINGS.filter((setting) => restrictionOf(setting) && (asked.includes(setting) || isManaged(setting)));
+}
 
 export function toRemove(bucket: Bucket): string | undefined {
   const { spec, status: { bucketName = spec.name, managed = [] } = {} } = bucket;
   if (spec.deletionPolicy === 'Delete') return `bucket ${bucketName}`;
   if (spec.connectionSecret ?? managed.includes(CONNECTION)) return `the key for bucket ${bucketName}`;
   // With the resource gone, nothing would close it when the grant is withdrawn.
-  const asksToBeOpen = (spec.anonymous ?? 'Private') !== 'Private' || spec.website !== undefined;
-  const mayBeOpen = asksToBeOpen || managed.includes('policy') || managed.includes('website');
-  return mayBeOpen && !isInStoreNamespace(bucket) ? `anonymous access to bucket ${bucketName}` : undefined;
+  const [access] = givingAccess(bucket).map((setting) => restrictionOf(setting)?.access);
+  return access && `${access} bucket ${bucketName}`;
 }
 
 export function leavesOpen(bucket: Bucket): string | undefined {
@@ -24,7 +34,7 @@ export function leavesOpen(bucket: Bucket): string | undefined {
   const mayStayPublic = isInStoreNamespace(bucket);
   const goingOn = [
     mayStayPublic && (anonymous !== 'Private' || website) && 'it stays public',
-    policy && 'its policy stays in force',
+    mayStayPublic && policy && 'its policy stays in force',
     (lifecycle?.configMapKeyRef ?? lifecycle?.rules?.length) && 'its lifecycle rules go on',
     replication?.length && 'its objects are still copied',
   ].filter(Boolean);
@@ -38,9 +48,10 @@ async function planClosing(item: Bucket, location: Location, context: Context): 
     only: 'the grant',
     settings: new Map(),
   };
-  const readings = await readSettings(desired, {}, location, false, context);
+  const status = { managed: item.status?.managed };
+  const readings = await readSettings(desired, status, location, false, context);
   const plans = readings.map((reading) =>
-    planSetting(reading, desired, { bucket: location.name, status: {}, isReclaimed: false, objectLock: undefined }),
+    planSetting(reading, desired, { bucket: location.name, status, isReclaimed: false, objectLock: undefined }),
   );
   return {
     actions: plans.flatMap(({ action }) => action ?? []),

@@ -91,6 +91,8 @@ function surveyTarget(target: EventTargetFacts, all: EventTargetFacts[], survey:
 }
 
 export const eventTargetReconciler: Reconciler<EventTargetSpec, EventTargetStatus, DesiredTarget, ObservedTarget> = {
+  forTeams: 'closed',
+
   resolve,
   claim: ({ name }) => ({ name }),
   namesOf: ({ spec }) => [spec.name],

@@ -13,6 +13,8 @@ async function accessKeysOf(member: string, present: string[], context: Context)
   const declared = context.find('User', { name: member });
   if (declared?.state === 'Ready' && context.mode.trustsDeclared) return declared.names;
   const existing: string[] = [];
+  // A declared user whose Secret is missing has no access key yet, and an imported one is named after its own.
+  if (declared?.names.length === 0) return present.filter((accessKey) => accessKey === member);
   for (const accessKey of declared?.names ?? [member])
     if (present.includes(accessKey) || (await context.backend.identities?.readUser(accessKey)))
       existing.push(accessKey);
@@ -27,6 +29,8 @@ function gained({ policies }: DesiredGroup, group: GroupFacts | undefined, acces
 }
 
 export const groupReconciler: Reconciler<GroupSpec, ItemStatus, DesiredGroup, ObservedGroup> = {
+  forTeams: 'closed',
+
   resolve({ spec: { name, policies, members, disabled, adopt } }, { backend, mode }) {
     groupsOf(backend);
     const sorted = policies && [...new Set(policies)].sort();

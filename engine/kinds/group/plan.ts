@@ -42,6 +42,12 @@ export function membership(group: string, accessKeys: string[], areMembers: bool
   ];
 }
 
+/** Until the members have once been ours, a name that cannot be resolved may stand for any of those on the server. */
+function mayHideMembers({ group, missingMembers, accessKeys }: ObservedGroup, status: ItemStatus): boolean {
+  const hasOthers = group?.members.some((member) => !accessKeys.includes(member)) ?? false;
+  return hasOthers && missingMembers !== undefined && !status.managed?.includes(MEMBERS);
+}
+
 function changesTo(
   group: GroupFacts,
   desired: DesiredGroup,
@@ -50,10 +56,12 @@ function changesTo(
 ): Action<ItemStatus>[] {
   const { name } = desired;
   const isManaged = (entry: string): boolean => status.managed?.includes(entry) ?? false;
-  const members = desired.members || isManaged(MEMBERS) ? observed.accessKeys : group.members;
+  const isUnsure = mayHideMembers(observed, status);
+  const members = !isUnsure && (desired.members || isManaged(MEMBERS)) ? observed.accessKeys : group.members;
   const exact = desired.policies ?? (isManaged(POLICIES) ? [] : group.policies);
   // While one policy is missing, the others are still taken away, but none is added.
-  const policies = exact.filter((policy) => observed.unavailable.length === 0 || group.policies.includes(policy));
+  const mayAdd = observed.unavailable.length === 0 && !isUnsure;
+  const policies = exact.filter((policy) => mayAdd || group.policies.includes(policy));
   const enabled = shouldBeEnabled(desired.disabled, status) ?? group.enabled;
   const switching: Action<ItemStatus> = {
     verb: 'update',
@@ -100,13 +108,17 @@ export function planGroup(desired: DesiredGroup, observed: ObservedGroup, status
   const changes = changesTo(group, desired, observed, status);
   const isBare = group.members.length + group.policies.length === 0;
   // One that is empty is what a crash just after creating it leaves, and nobody loses anything by it.
-  if (observed.group && changes.length > 0 && !status.owned && !desired.adopt && !isBare)
+  const isUnproved = observed.group && !status.owned && !desired.adopt && !isBare;
+  if (isUnproved && observed.missingMembers && mayHideMembers(observed, status)) return refuse(observed.missingMembers);
+  if (isUnproved && changes.length > 0)
     return refuse(alreadyExists(`group ${name}`, `with other ${changes[0]?.field.split(' ')[0]}`));
 
   const stillOwed = (entry: string, count: number): boolean => count > 0 && (status.managed?.includes(entry) ?? false);
   const managed = [
     ...(managesSwitch(disabled, group.enabled, status) ? [DISABLED] : []),
-    ...(desired.members || stillOwed(MEMBERS, group.members.length) ? [MEMBERS] : []),
+    ...((desired.members && !mayHideMembers(observed, status)) || stillOwed(MEMBERS, group.members.length)
+      ? [MEMBERS]
+      : []),
     ...(desired.policies || stillOwed(POLICIES, group.policies.length) ? [POLICIES] : []),
   ];
   const obstacle = together([policyObstacle(observed.unavailable), observed.missingMembers]);

@@ -22,6 +22,8 @@ export function identitiesOf({ identities, capabilities }: Backend, what: 'polic
 }
 
 export const policyReconciler: Reconciler<PolicySpec, ItemStatus, Desired, JsonObject | undefined> = {
+  forTeams: 'closed',
+
   async resolve({ spec }, { backend, inputs, mode }) {
     identitiesOf(backend, 'policies');
     if (backend.capabilities.builtInPolicies.has(spec.name)) {

@@ -120,6 +120,8 @@ async function planRemoval({ spec, status }: Tier, { backend }: Context): Promis
 }
 
 export const tierReconciler: Reconciler<TierSpec, TierStatus, DesiredTier, ObservedTier> = {
+  forTeams: 'closed',
+
   resolve: resolveTier,
   claim: ({ tier }) => ({ name: tier.name, lock: remoteBucketOf(tier) }),
   namesOf: ({ spec }) => [spec.name],

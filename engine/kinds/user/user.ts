@@ -37,6 +37,8 @@ function whyLeftOut(name: string, policies: string[]): string | undefined {
 }
 
 export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, ObservedUser> = {
+  forTeams: 'closed',
+
   async resolve({ spec }, context) {
     const { backend, mode } = context;
     identitiesOf(backend, 'users');

@@ -7,6 +7,7 @@ import type { BucketSetting } from './setting.ts';
 export const aliases: BucketSetting<string[]> = {
   name: 'aliases',
   fields: ['aliases'],
+  forTeams: 'closed',
   fromSpec: (spec) => spec.aliases && distinctSorted(spec.aliases),
   toSpec: (names) => ({ aliases: names }),
   check(names, capabilities) {

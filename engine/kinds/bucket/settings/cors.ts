@@ -21,7 +21,7 @@ function canonical(rules: CorsRule[] | undefined): CorsRule[] | undefined {
 export const cors: BucketSetting<CorsRule[]> = {
   name: 'cors',
   fields: ['cors'],
-  openTo: () => ['cors'],
+  forTeams: 'open',
   fromSpec: (spec) => spec.cors,
   toSpec: (rules) => ({ cors: canonical(rules) }),
   check(rules, capabilities) {

@@ -5,7 +5,7 @@ import type { BucketSetting } from './setting.ts';
 export const encryption: BucketSetting<Encryption> = {
   name: 'encryption',
   fields: ['encryption'],
-  openTo: () => ['encryption'],
+  forTeams: 'open',
   fromSpec: (spec) => spec.encryption,
   toSpec: (value) => ({ encryption: value }),
   check: (_declared, capabilities) => demand(capabilities, 'default encryption', ['spec', 'encryption']),

@@ -80,7 +80,7 @@ function risk(before: LifecycleRule[] | undefined, after: LifecycleRule[] = []):
 export const lifecycle: BucketSetting<LifecycleRule[]> = {
   name: 'lifecycle',
   fields: ['lifecycle'],
-  openTo: () => ['lifecycle'],
+  forTeams: 'open',
   async fromSpec({ lifecycle: written }, { inputs }) {
     if (!written?.configMapKeyRef) return written && canonicalRules(written.rules ?? []);
     return canonicalRules(

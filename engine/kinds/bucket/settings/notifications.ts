@@ -3,10 +3,10 @@ import { permanent, transient, type Failure } from '../../../../failures/failure
 import { defined, stableJson } from '../../../../schemas/json.ts';
 import type { Notification } from '../../../../schemas/notifications.ts';
 import type { Sharing } from '../../../../schemas/sharing.ts';
-import type { Context, Grant } from '../../../reconciler.ts';
+import type { Context } from '../../../reconciler.ts';
 import { notShared } from '../../../sharing.ts';
 import { distinctSorted, unlessEmpty } from './lists.ts';
-import type { BucketSetting, Situation } from './setting.ts';
+import type { BucketSetting, Restriction, Situation } from './setting.ts';
 
 function canonical(entries: Notification[] = []): Notification[] {
   const plain = entries.map(({ target, events, prefix, suffix }) =>
@@ -16,9 +16,19 @@ function canonical(entries: Notification[] = []): Notification[] {
   return [...byText].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, entry]) => entry);
 }
 
-function mayUse({ target }: Notification, grant: Grant, { allow = [], eventTargets = [] }: Sharing = {}): boolean {
-  return grant === 'own' || (grant !== 'none' && allow.includes('notifications') && eventTargets.includes(target));
+function mayUse({ target }: Notification, { allow = [], eventTargets = [] }: Sharing): boolean {
+  return allow.includes('notifications') && eventTargets.includes(target);
 }
+
+const forTeams: Restriction<Notification[]> = {
+  access: 'the notifications of',
+  refusal({ notifications: written }, { allow = [] }) {
+    const why = 'does not have notifications in sharing.allow: remove them';
+    return written && !allow.includes('notifications') ? { field: 'notifications', why } : undefined;
+  },
+  allowed: (entries, sharing, origin) =>
+    origin === 'someone else' ? entries : unlessEmpty(entries?.filter((entry) => mayUse(entry, sharing))),
+};
 
 async function whyMissing(target: string, context: Context): Promise<Failure | undefined> {
   const waiting = `notifications are waiting for event target ${target}, which is`;
@@ -29,20 +39,20 @@ async function whyMissing(target: string, context: Context): Promise<Failure | u
   return context.mode.expectsMore ? transient('WaitingForTarget', message) : permanent('WaitingForTarget', message);
 }
 
-/** Events stop going to a target that has left the spec or the grant, whatever else fails. */
+/** Events stop going to a target that has left the spec, whatever else fails. */
 function fallback(situation: Situation<Notification[], Notification[]>): Notification[] | undefined {
-  const { declared = [], isUnreadable, actual = [], managed, grant, sharing, isReclaimed } = situation;
-  if (managed.length === 0 && !isReclaimed) return unlessEmpty(actual);
+  const { declared = [], isUnreadable, actual = [], managed } = situation;
   const isWanted = ({ target }: Notification): boolean =>
     isUnreadable || managed.length === 0 || declared.some((entry) => entry.target === target);
-  return unlessEmpty(actual.filter((entry) => isWanted(entry) && mayUse(entry, grant, sharing)));
+  return unlessEmpty(actual.filter(isWanted));
 }
 
 export const notifications: BucketSetting<Notification[]> = {
   name: 'notifications',
   fields: ['notifications'],
-  fromSpec({ notifications: written }, { grant, sharing }) {
-    const closed = written?.find((entry) => !mayUse(entry, grant, sharing));
+  forTeams,
+  fromSpec({ notifications: written }, { grant, sharing = {} }) {
+    const closed = written?.find((entry) => grant !== 'own' && !mayUse(entry, sharing));
     if (!closed) return written && canonical(written);
     throw notShared('notifications', `the store's sharing.eventTargets does not name ${closed.target}: ask its owner`);
   },

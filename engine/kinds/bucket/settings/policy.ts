@@ -3,11 +3,18 @@ import {
   anonymousLevelOf,
   anonymousPolicy,
   bearsOurLabel,
+  isAnonymousLevel,
   type AnonymousLevel,
 } from '../../../../s3-documents/anonymous.ts';
-import { allowsAnyone, canonicalPolicy, portablePolicy, withoutAnonymous } from '../../../../s3-documents/policy.ts';
+import {
+  allowsAnyone,
+  canonicalPolicy,
+  portablePolicy,
+  onlyDenials,
+  withoutAnonymous,
+} from '../../../../s3-documents/policy.ts';
 import type { JsonObject } from '../../../../schemas/json.ts';
-import type { BucketSetting, Situation } from './setting.ts';
+import type { BucketSetting, Restriction, Situation } from './setting.ts';
 import { notShared } from '../../../sharing.ts';
 
 type Declared = JsonObject | AnonymousLevel | 'Private';
@@ -37,10 +44,26 @@ function fallback(situation: Situation<JsonObject, Declared>): JsonObject | unde
   return level && (declared === level || declared === 'Public') ? actual : undefined;
 }
 
+const forTeams: Restriction<JsonObject> = {
+  access: 'anonymous access to',
+  refusal({ policy: own, anonymous = 'Private' }, { allow = [], allowAnonymous }) {
+    if (own && !allow.includes('policy'))
+      return { field: 'policy', why: 'does not have policy in sharing.allow: remove it' };
+    if (anonymous === 'Private' || allowAnonymous) return undefined;
+    return { field: 'anonymous', why: 'does not set sharing.allowAnonymous: use Private' };
+  },
+  allowed(value, { allow = [], allowAnonymous }, origin) {
+    const signed = allowAnonymous ? value : withoutAnonymous(value);
+    const isLevel = allowAnonymous && signed && isAnonymousLevel(signed);
+    // What it denies stays, since taking that away would give access.
+    return origin === 'team' && !allow.includes('policy') && !isLevel ? onlyDenials(signed) : signed;
+  },
+};
+
 export const policy: BucketSetting<JsonObject, Declared> = {
   name: 'policy',
   fields: ['policy', 'anonymous'],
-  openTo: (grant, { anonymous }) => (grant === 'shared with anonymous' || anonymous === 'Private' ? ['anonymous'] : []),
+  forTeams,
   async fromSpec(spec, { inputs, grant }) {
     const written = spec.policy && (await inputs.policy(spec.policy, ['spec', 'policy']));
     if (grant === 'shared' && allowsAnyone(written))
@@ -64,7 +87,6 @@ export const policy: BucketSetting<JsonObject, Declared> = {
   isWatched: (grant, isReclaimed) => grant !== 'own' || isReclaimed,
   wish: (situation) => ({ value: wanted(situation) }),
   fallback,
-  within: (value, grant) => (grant === 'shared' || grant === 'none' ? withoutAnonymous(value) : value),
   protects: (before, after) => before !== undefined || !allowsAnyone(after),
   risk: (_before, after) =>
     allowsAnyone(after) ? 'the bucket becomes public: anyone can use it without a key' : undefined,

@@ -5,7 +5,7 @@ import type { BucketSetting } from './setting.ts';
 export const quota: BucketSetting<number> = {
   name: 'quota',
   fields: ['quota'],
-  openTo: () => ['quota'],
+  forTeams: 'open',
   fromSpec: (spec) => spec.quota && parseBytes(spec.quota.size),
   toSpec: (bytes) => ({ quota: bytes ? { size: formatBytes(bytes) } : undefined }),
   check: (_bytes, capabilities) => demand(capabilities, 'quotas', ['spec', 'quota']),

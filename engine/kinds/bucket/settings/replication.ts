@@ -129,6 +129,7 @@ function risk(before: Replica[] = [], after: Replica[] = []): string | undefined
 export const replication: BucketSetting<Replica[], Declared> = {
   name: 'replication',
   fields: ['replication'],
+  forTeams: 'closed',
   fromSpec,
   toSpec,
   check({ replicas }, capabilities) {

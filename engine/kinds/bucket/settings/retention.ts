@@ -18,7 +18,7 @@ function risk(before: Retention | undefined, after: Retention | undefined): stri
 export const retention: BucketSetting<Retention> = {
   name: 'retention',
   fields: ['objectLockConfiguration'],
-  openTo: () => ['objectLockConfiguration'],
+  forTeams: 'open',
   fromSpec: (spec) => spec.objectLockConfiguration,
   toSpec: (value) => ({ objectLockConfiguration: value }),
   check: (_declared, capabilities) => demand(capabilities, 'object lock', ['spec', 'objectLockConfiguration']),

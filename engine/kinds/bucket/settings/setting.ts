@@ -17,7 +17,6 @@ export interface Situation<Value, Declared> {
   managed: string[];
   status: BucketStatus;
   grant: Grant;
-  sharing: Sharing | undefined;
   /** The bucket bears our mark, and no status remembers what was applied to it. */
   isReclaimed: boolean;
   /** Known only when it matters. */
@@ -40,13 +39,33 @@ export interface Wish<Value> {
   obstacle?: Failure;
 }
 
+/** The fields of a spec that declare a setting. Any other says who may set it in `grant.ts`. */
+export type SettingField =
+  Extract<keyof BucketEntry, Setting> | 'anonymous' | 'objectLockConfiguration' | 'versioningExclusions';
+
+/** Who put a value on a team's bucket. `unknown`: the bucket was reclaimed, and no status remembers. */
+export type Origin = 'team' | 'unknown' | 'someone else';
+
+/**
+ * For a setting that gives access, and that a team has only as far as the store's `sharing` says. A namespace with no
+ * place there, and a Bucket that is deleted, have the empty `sharing`.
+ */
+export interface Restriction<Value> {
+  /** What ends with it, in words that "bucket <name>" can follow. */
+  access: string;
+  /** Why a team may not ask for what its spec says. */
+  refusal(spec: BucketEntry, sharing: Sharing): { field: keyof BucketEntry; why: string } | undefined;
+  /** The value, less what a team may not have. */
+  allowed(value: Value | undefined, sharing: Sharing, origin: Origin): Value | undefined;
+}
+
 /** All that the engine knows of one bucket setting. Its wire format is in each backend that has it. */
 export interface BucketSetting<Value = unknown, Declared = Value> {
   name: Setting;
   /** The fields of a spec that declare it. Changes are shown under the first. */
-  fields: (keyof BucketEntry)[];
-  /** Those that a namespace with this grant may set. None, by default. */
-  openTo?(grant: Grant, spec: BucketEntry): (keyof BucketEntry)[];
+  fields: SettingField[];
+  /** Whether namespaces other than the store's may have it. What is `open` gives nobody access, and so stays with them. */
+  forTeams: 'open' | 'closed' | Restriction<Value>;
   /** Undefined if the spec leaves it out. */
   fromSpec(spec: BucketEntry, context: Context): Declared | undefined | Promise<Declared | undefined>;
   toSpec(value: Value | undefined, bucket: string, survey: Survey): Partial<BucketEntry>;
@@ -63,8 +82,6 @@ export interface BucketSetting<Value = unknown, Declared = Value> {
   wish?(situation: Situation<Value, Declared>): Wish<Value>;
   /** While that cannot be written: the actual value, less the harm that the spec no longer asks for. */
   fallback?(situation: Situation<Value, Declared>): Value | undefined;
-  /** The value, less what the grant forbids. */
-  within?(value: Value | undefined, grant: Grant, sharing: Sharing | undefined): Value | undefined;
   protects?(before: Value | undefined, after: Value | undefined): boolean;
   risk?(before: Value | undefined, after: Value | undefined): string | undefined;
 }

@@ -7,7 +7,7 @@ const entryOf = (key: string): string => `tags.${key}`;
 export const tags: BucketSetting<Record<string, string>> = {
   name: 'tags',
   fields: ['tags'],
-  openTo: () => ['tags'],
+  forTeams: 'open',
   fromSpec: (spec) => spec.tags,
   toSpec: (value) => ({ tags: value }),
   check(declared, capabilities) {

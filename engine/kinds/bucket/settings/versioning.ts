@@ -20,7 +20,7 @@ function canonical({ prefixes = [], folders }: VersioningExclusions = {}): Versi
 export const versioning: BucketSetting<VersioningExclusions, Declared> = {
   name: 'versioning',
   fields: ['versioning', 'versioningExclusions'],
-  openTo: () => ['versioning', 'versioningExclusions'],
+  forTeams: 'open',
   fromSpec: ({ versioning: enabled, versioningExclusions: exclusions }) =>
     enabled === undefined ? undefined : { enabled, exclusions },
   // Off is said outright, so that a plan notices when someone turns it on by hand.

@@ -1,19 +1,23 @@
 import { demand } from '../../../../backends/capabilities.ts';
 import type { Website } from '../../../../schemas/browser-access.ts';
 import type { Sharing } from '../../../../schemas/sharing.ts';
-import type { Grant } from '../../../reconciler.ts';
 import type { BucketSetting } from './setting.ts';
 
-function mayServe(grant: Grant, sharing: Sharing | undefined): boolean {
-  if (grant === 'shared') return sharing?.allow?.includes('website') ?? false;
-  return grant !== 'none';
-}
+const mayServe = ({ allow = [], allowAnonymous = false }: Sharing): boolean =>
+  allowAnonymous || allow.includes('website');
 
 /** Anyone can read every object of a website, so it is guarded as anonymous access is. */
 export const website: BucketSetting<Website> = {
   name: 'website',
   fields: ['website'],
-  openTo: (grant) => (grant === 'shared with anonymous' ? ['website'] : []),
+  forTeams: {
+    access: 'anonymous access to',
+    refusal(spec, sharing) {
+      const why = 'neither has website in sharing.allow nor sets sharing.allowAnonymous: remove it';
+      return spec.website && !mayServe(sharing) ? { field: 'website', why } : undefined;
+    },
+    allowed: (site, sharing) => (mayServe(sharing) ? site : undefined),
+  },
   fromSpec: (spec) => spec.website && { indexDocument: 'index.html', ...spec.website },
   toSpec: (site) => ({ website: site }),
   check: (_site, capabilities) => demand(capabilities, 'websites', ['spec', 'website']),
@@ -24,7 +28,6 @@ export const website: BucketSetting<Website> = {
     return { value: declared ?? (isUndone ? undefined : actual) };
   },
   fallback: ({ declared, actual, managed }) => (!declared && managed.length > 0 ? undefined : actual),
-  within: (site, grant, sharing) => (mayServe(grant, sharing) ? site : undefined),
   protects: (_before, after) => after === undefined,
   risk: (before, after) =>
     after && !before ? 'the bucket becomes a website: anyone can read it without a key' : undefined,

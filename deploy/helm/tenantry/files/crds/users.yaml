@@ -234,6 +234,6 @@ spec:
               default:
                 observedGeneration: -1
           x-kubernetes-validations:
-            - rule: (self.spec.storeRef.name == oldSelf.spec.storeRef.name) || (has(oldSelf.status) && has(oldSelf.status.nextStoreRef) && self.spec.storeRef.name == oldSelf.status.nextStoreRef.name)
-              message: 'storeRef is immutable: create another resource, or have tenantry handover move this one'
+            - rule: (self.spec.storeRef.name == oldSelf.spec.storeRef.name) || (has(oldSelf.status) && has(oldSelf.status.nextStoreRef) && self.spec.storeRef.name == oldSelf.status.nextStoreRef.name) || (!has(oldSelf.status) || !(has(oldSelf.status.owned) || has(oldSelf.status.managed) || has(oldSelf.status.serverId) || has(oldSelf.status.allotted)))
+              message: 'storeRef is immutable once the resource has reached its store: create another resource, or have tenantry handover move this one'
               fieldPath: .spec.storeRef

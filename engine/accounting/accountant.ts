@@ -1,0 +1,196 @@
+import type { Backend } from '../../backends/backend.ts';
+import type { GeneratedKeys } from '../../backends/keyring.ts';
+import { asFailure, together, type Failure } from '../../failures/failure.ts';
+import type { Item, ItemKind } from '../../schemas/items/all.ts';
+import { objectKey } from '../../schemas/resource.ts';
+import { RECONCILERS, reconcilerOf } from '../kinds/reconcilers.ts';
+import type { Entry } from './holdings.ts';
+import { entriesOf, isSwitchedOff, type Ledger } from './ledger.ts';
+
+/** One store in its cluster, for the length of one count. */
+export interface AccountingHost {
+  backend: Backend;
+  ledger: Ledger;
+  clusterId: string | undefined;
+  serverId: string;
+  /** Those on the store. */
+  items(): Item[];
+  /** Those of the cluster's other stores, as far as they are at hand. */
+  otherItems(): Item[];
+  /** Asks the cluster itself, for those of any store. */
+  fetchItems(kind: ItemKind): Promise<Item[]>;
+  watches(namespace: string): boolean;
+  /** Throws if writing is no longer allowed. */
+  beforeWrite(): Promise<void>;
+  closed(entry: Entry, what: string): Promise<void>;
+}
+
+export interface Account {
+  /** Items that have a key on the server which their status lacks. Their own reconcile ends it. */
+  withStrayKeys: Item[];
+  /** Keys of ours whose resource is gone, and that have no rights now. */
+  orphans: Entry[];
+  /** Generated keys that neither a resource nor the ledger knows. They may be anyone's. */
+  unknown: string[];
+  /** Something will be switched off at a later count, unless its resource comes back. */
+  isWaiting?: boolean;
+  failure?: Failure;
+}
+
+const isNamedBy = ({ kind, namespace, name }: Entry, { kind: itsKind, metadata }: Item): boolean =>
+  kind === itsKind && namespace === metadata.namespace && name === metadata.name;
+
+export const resourceOf = ({ kind, namespace, name }: Entry): string => `${kind} ${objectKey(namespace, name)}`;
+
+function recordedKeys(item: Item): string[] {
+  const { keys = [] } = (item.status ?? {}) as { keys?: { accessKeyId: string }[] };
+  return keys.map(({ accessKeyId }) => accessKeyId);
+}
+
+function keysOnServer(item: Item, listed: GeneratedKeys, backend: Backend): string[] {
+  const rings = reconcilerOf(item).accounting?.keyringsOf(item) ?? [];
+  return rings.flatMap(({ owner, parent }) => listed.get(backend.keyring(owner, parent).name ?? '') ?? []);
+}
+
+/** Compares the keys on a server with the resources that they were made for, since either side can be lost or restored. */
+export class Accountant {
+  readonly #graceMs: number;
+  readonly #now: () => number;
+  /** By the name of its entry, when a holding was first found without a resource. */
+  #missingSince = new Map<string, number>();
+  #unknown: Set<string> | undefined;
+
+  /** `graceMs`: how long a resource gets to come back, as in a restore that is under way. */
+  constructor(graceMs: number, now: () => number = () => performance.now()) {
+    this.#graceMs = graceMs;
+    this.#now = now;
+  }
+
+  async count(host: AccountingHost): Promise<Account> {
+    const { backend, ledger, serverId } = host;
+    const failures: Failure[] = [];
+    const orElse = (error: unknown): undefined => void failures.push(asFailure(error));
+    // Listed before the items are looked at, so that whatever is listed has reached a status.
+    const names = await ledger.list().catch(orElse);
+    const settled = (items: Item[]): Item[] => items.filter(({ status }) => status?.serverId === serverId);
+    const held = new Map(settled(host.items()).flatMap((item) => [...entriesOf(item)]));
+    const unheld = await this.#readUnheld(names ?? [], held, host);
+
+    const parents = [...held.values(), ...unheld.values()].flatMap(({ parent }) => parent ?? []);
+    // Listing keys is costly on MinIO. A store that has none, and had none, is listed once.
+    const hasKeys = held.size + unheld.size > 0 || this.#unknown?.size !== 0;
+    const listed: GeneratedKeys = hasKeys
+      ? await backend.generatedKeys([...new Set(parents)])
+      : new Map<string, string[]>();
+    const items = settled(host.items());
+    const withStrayKeys = items.filter((item) =>
+      keysOnServer(item, listed, backend).some((accessKey) => !recordedKeys(item).includes(accessKey)),
+    );
+
+    const orphans = await this.#settleAll(unheld, new Set([...listed.values()].flat()), host, failures);
+    if (names) await this.#addAll(held, new Set(names), host).catch(orElse);
+    const known = new Set([
+      ...[...items, ...settled(host.otherItems())].flatMap((item) => keysOnServer(item, listed, backend)),
+      ...orphans.flatMap(({ keys = [] }) => keys),
+    ]);
+    const unknown = [...listed.values()].flat().filter((accessKey) => !known.has(accessKey));
+    // One that is new may be on its way into a status.
+    const lasting = unknown.filter((accessKey) => this.#unknown?.has(accessKey) ?? true);
+    this.#unknown = new Set(unknown);
+    return {
+      withStrayKeys,
+      orphans: orphans.filter((entry) => entry.isOff),
+      isWaiting: orphans.some((entry) => !entry.isOff),
+      unknown: lasting.sort(),
+      failure: together(failures),
+    };
+  }
+
+  async #addAll(held: Map<string, Entry>, names: Set<string>, host: AccountingHost): Promise<void> {
+    for (const [name, entry] of held) {
+      if (names.has(name)) continue;
+      await host.beforeWrite();
+      await host.ledger.add(name, entry);
+    }
+  }
+
+  async #readUnheld(names: string[], held: Map<string, Entry>, host: AccountingHost): Promise<Map<string, Entry>> {
+    const unheld = new Map<string, Entry>();
+    for (const name of names.filter((listed) => !held.has(listed))) {
+      const entry = await host.ledger.read(name);
+      if (entry && host.watches(entry.namespace)) unheld.set(name, entry);
+    }
+    return unheld;
+  }
+
+  async #settleAll(
+    unheld: Map<string, Entry>,
+    listed: Set<string>,
+    host: AccountingHost,
+    failures: Failure[],
+  ): Promise<Orphan[]> {
+    const earlier = this.#missingSince;
+    this.#missingSince = new Map([...unheld.keys()].map((name) => [name, earlier.get(name) ?? this.#now()]));
+    const fetched = new Map<string, Promise<Item[]>>();
+    const fetchOnce = (kind: ItemKind): Promise<Item[]> =>
+      fetched.get(kind) ?? (fetched.set(kind, host.fetchItems(kind)).get(kind) as Promise<Item[]>);
+
+    const orphans: Orphan[] = [];
+    for (const [name, entry] of unheld) {
+      const settling = isSwitchedOff(name)
+        ? this.#follow(name, entry, listed, host)
+        : this.#settle(name, entry, { ...host, fetchItems: fetchOnce });
+      const orphan = await settling.catch((error: unknown) => void failures.push(asFailure(error)));
+      if (orphan) orphans.push(orphan);
+    }
+    return orphans;
+  }
+
+  /** Keys that were switched off are reported until they are deleted, or their resource is back. */
+  async #follow(name: string, entry: Entry, listed: Set<string>, host: AccountingHost): Promise<Orphan | undefined> {
+    const keys = entry.keys?.filter((accessKey) => listed.has(accessKey)) ?? [];
+    if (keys.length > 0 && !hasCarer(entry, host.items(), host)) return { ...entry, keys, isOff: true };
+    await host.beforeWrite();
+    await host.ledger.remove(name);
+    return undefined;
+  }
+
+  async #settle(name: string, entry: Entry, host: AccountingHost): Promise<Orphan | undefined> {
+    const { backend, ledger, clusterId } = host;
+    const kind = entry.kind as ItemKind;
+    const { accounting } = (RECONCILERS[kind] as (typeof RECONCILERS)[ItemKind] | undefined) ?? {};
+    const isOnItsWay = (): boolean =>
+      host.items().some((item) => isNamedBy(entry, item) && (!item.status?.owned || entriesOf(item).has(name)));
+    if (!accounting || isOnItsWay()) return undefined;
+    const forget = (): Promise<undefined> => host.beforeWrite().then(() => ledger.remove(name).then(() => undefined));
+    if (hasCarer(entry, host.items(), host)) return forget();
+
+    const { keys, closings } = await accounting.findLeftover(entry, backend, clusterId);
+    if (keys.length + closings.length === 0) return forget();
+    if (this.#now() - (this.#missingSince.get(name) ?? Infinity) < this.#graceMs) return { ...entry, keys };
+    const everywhere = await host.fetchItems(kind);
+    if (isOnItsWay()) return undefined;
+    if (hasCarer(entry, everywhere, host)) return forget();
+
+    for (const closing of closings) {
+      await host.beforeWrite();
+      await closing.run();
+      await host.closed(entry, closing.what);
+    }
+    if (keys.length === 0) return forget();
+    await host.beforeWrite();
+    await ledger.markSwitchedOff(name, entry, keys);
+    return { ...entry, keys, isOff: true };
+  }
+}
+
+type Orphan = Entry & { isOff?: boolean };
+
+function hasCarer(entry: Entry, items: Item[], { serverId }: AccountingHost): boolean {
+  return items.some(
+    (item) =>
+      item.kind === entry.kind &&
+      item.status?.serverId === serverId &&
+      reconcilerOf(item).accounting?.looksAfter(item, entry),
+  );
+}

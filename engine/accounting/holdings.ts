@@ -1,0 +1,42 @@
+import type { Backend } from '../../backends/backend.ts';
+import type { KeyOwner } from '../../backends/keyring.ts';
+import type { Resource } from '../../schemas/resource.ts';
+
+/** A stored format. Something on a server that gives access, in terms that find it again with no resource at hand. */
+export interface Holding {
+  /** The name of an AccessKey's keyring. */
+  keyring?: string;
+  /** The user whose service accounts its keys are. */
+  parent?: string;
+  /** The access key that it brought. */
+  brought?: string;
+  bucket?: string;
+  /** Of that bucket: a setting, or its connection key. */
+  part?: string;
+}
+
+/** A stored format. A holding, and the resource that had it. */
+export interface Entry extends Holding {
+  kind: string;
+  namespace: string;
+  name: string;
+  /** Once they are switched off. */
+  keys?: string[];
+}
+
+/** What is left of a holding whose resource is gone. */
+export interface Leftover {
+  /** The generated keys, with or without rights. */
+  keys: string[];
+  /** Each takes access away, in a way that the resource undoes by itself if it comes back. */
+  closings: { what: string; run(): Promise<void> }[];
+}
+
+export interface Accounting<Spec, Status> {
+  holdingsOf(item: Resource<Spec, Status>): Holding[];
+  /** Whether the item's own reconcile looks after the holding, though it may have come from another resource. */
+  looksAfter(item: Resource<Spec, Status>, holding: Holding): boolean;
+  /** The keyrings that the item has, or had, keys on. */
+  keyringsOf(item: Resource<Spec, Status>): { owner: KeyOwner; parent?: string }[];
+  findLeftover(entry: Entry, backend: Backend, clusterId: string | undefined): Promise<Leftover>;
+}

@@ -1,0 +1,80 @@
+// What can still be done for a Tenant that is refused. One mistake must not keep access open elsewhere in it.
+import { descriptorOf, ITEM_KINDS, itemResourceName, ITEMS } from '../../schemas/items/all.ts';
+import type { Problem } from '../../schemas/builders.ts';
+import { defined, isObject } from '../../schemas/json.ts';
+import type { KubeObject } from '../../schemas/resource.ts';
+import { TenantSpec, type Tenant } from '../../schemas/tenant.ts';
+import { validateResource } from '../../schemas/validate.ts';
+import { isItem } from './children.ts';
+import { keyOf } from './observed.ts';
+import { itemChildren } from './provisioning.ts';
+
+export interface Sorted {
+  /** The Tenant without its invalid entries. */
+  tenant: Tenant;
+  /** Whether an existing item may be what an invalid entry stands for. */
+  isHeld: (item: KubeObject) => boolean;
+  /** The problems that are in no entry. */
+  others: Problem[];
+}
+
+/** Sets aside each entry of a Tenant's lists that has a problem. */
+export function sortOut(tenant: Tenant, problems: Problem[]): Sorted {
+  const [spec, held, heldKinds] = [{ ...tenant.spec }, new Set<string>(), new Set<string>()];
+  for (const kind of ITEM_KINDS) {
+    const { list, isNamedBySecret } = ITEMS[kind];
+    const found = problems.filter(({ path }) => path[1] === list && typeof path[2] === 'number');
+    if (found.length === 0) continue;
+    const entries: unknown[] = tenant.spec[list] ?? [];
+    const nameOf = (entry: unknown): unknown => (isObject(entry) ? entry.name : undefined);
+    const names = new Set(found.map(({ path }) => nameOf(entries[Number(path[2])])));
+    for (const name of names)
+      if (typeof name === 'string') held.add(`${kind} ${itemResourceName(tenant.metadata.name, kind, name)}`);
+    // With no name to go by, the entry may be any that is missing from the list.
+    const isNameInDoubt =
+      found.some(({ path }) => path[3] === 'name') || [...names].some((name) => typeof name !== 'string');
+    if (isNameInDoubt || isNamedBySecret) heldKinds.add(kind);
+    Object.assign(spec, { [list]: entries.filter((entry) => !names.has(nameOf(entry))) });
+  }
+  const rest = tenant.spec ? { ...tenant, spec } : tenant;
+  return {
+    tenant: rest,
+    isHeld: ({ kind, metadata }) => heldKinds.has(kind) || held.has(`${kind} ${metadata.name}`),
+    // Validation stops at a limit, so what is left is checked again.
+    others: held.size + heldKinds.size > 0 ? validateResource('Tenant', rest) : problems,
+  };
+}
+
+/** A file with one mistake may have lost entries by another, so only a removal that closes access goes ahead. */
+export function mayGo(item: KubeObject, isHeld: Sorted['isHeld']): boolean {
+  return !isHeld(item) && (descriptorOf(item).removalCloses?.(item.spec as object) ?? false);
+}
+
+/** Whether the lists can be trusted to say what is wanted, whatever else is wrong. */
+export function listsAreSound(others: Problem[]): boolean {
+  const fields = Object.keys(TenantSpec.properties);
+  const lists: unknown[] = Object.values(ITEMS).map(({ list }) => list);
+  return others.every(
+    ({ path: [root, field] }) => root === 'spec' && fields.includes(String(field)) && !lists.includes(field),
+  );
+}
+
+/**
+ * The children of a Tenant whose servers must stay as they are. Its sharing and the items that exist follow the spec,
+ * and nothing is made.
+ */
+export function withAccessUpdated(children: KubeObject[], { tenant, isHeld, others }: Sorted): KubeObject[] {
+  const wanted = new Map(itemChildren(tenant).map((item) => [keyOf(item), item]));
+  const existing = new Set(children.map(keyOf));
+  const hasNew = (kind: string): boolean => [...wanted].some(([key, item]) => item.kind === kind && !existing.has(key));
+  const isSharingValid = !others.some(({ path }) => path[1] === 'sharing');
+  return children.flatMap((child) => {
+    if (child.kind === 'ObjectStore' && isSharingValid)
+      return { ...child, spec: defined({ ...(child.spec as object), sharing: tenant.spec.sharing }) };
+    if (!isItem(child)) return child;
+    const next = wanted.get(keyOf(child));
+    if (next) return { ...child, spec: next.spec };
+    const mayBeRenamed = descriptorOf(child).isNamedBySecret && hasNew(child.kind);
+    return mayGo(child, isHeld) && !mayBeRenamed ? [] : child;
+  });
+}
