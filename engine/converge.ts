@@ -11,8 +11,8 @@ import type { Action, Claim, Context, Notice, Plan, Reconciler } from './reconci
 export interface Runner {
   /** Runs `work` unless another resource has the better claim. It gets the status of a deleted one that has the name. */
   withClaim(claim: Claim, work: (predecessor?: ItemStatus) => Promise<void>): Promise<void>;
-  /** Must be durable when it returns. */
-  saveIntent(status: ItemStatus): Promise<void>;
+  /** Must be durable when it returns. `isClosing`: a write that protects comes next. */
+  saveIntent(status: ItemStatus, isClosing: boolean): Promise<void>;
   announce(notice: Notice): Promise<void>;
   /** Throws if writing is no longer allowed. */
   beforeWrite(): Promise<void>;
@@ -121,7 +121,8 @@ export class Convergence {
   /** The intents of actions that are still to come are saved, but become part of `status` only as each is sent. */
   async #save(toCome: AnyAction[]): Promise<void> {
     const status = toCome.reduce(withIntent, this.status);
-    if (!equal(status, this.#saved)) await this.#runner.saveIntent((this.#saved = status));
+    const isClosing = toCome.some(({ protects }) => protects);
+    if (!equal(status, this.#saved)) await this.#runner.saveIntent((this.#saved = status), isClosing);
   }
 
   async #write(actions: AnyAction[]): Promise<void> {

@@ -102,10 +102,12 @@ export class ItemRun {
           const { status } = memoryOf(predecessor?.status);
           return work(status.owned ? status : undefined);
         }),
-      saveIntent: async (status) => {
+      saveIntent: async (status, isClosing) => {
         if (this.reconciler.toRemove({ ...item, status }) !== undefined) await host.setFinalizer(true);
         await this.#publish(memory.toStore(status), this.#standingFailure() ?? WRITING);
-        await host.ledgerOf?.(session).note({ ...item, status });
+        const noting = host.ledgerOf?.(session).note({ ...item, status });
+        // The next count of keys adds what is missing.
+        await (isClosing ? noting?.catch(() => undefined) : noting);
       },
       announce: (notice) => host.announce(notice),
       beforeWrite: () => session.beforeWrite(serverId),

@@ -2,7 +2,7 @@ import type { Backend } from '../../backends/backend.ts';
 import type { GeneratedKeys } from '../../backends/keyring.ts';
 import { asFailure, together, type Failure } from '../../failures/failure.ts';
 import type { Item, ItemKind } from '../../schemas/items/all.ts';
-import { objectKey } from '../../schemas/resource.ts';
+import { FINALIZER, objectKey } from '../../schemas/resource.ts';
 import { RECONCILERS, reconcilerOf } from '../kinds/reconcilers.ts';
 import type { Entry } from './holdings.ts';
 import { entriesOf, isSwitchedOff, type Ledger } from './ledger.ts';
@@ -37,8 +37,15 @@ export interface Account {
   failure?: Failure;
 }
 
+const QUIET_COUNTS = 30;
+
 const isNamedBy = ({ kind, namespace, name }: Entry, { kind: itsKind, metadata }: Item): boolean =>
   kind === itsKind && namespace === metadata.namespace && name === metadata.name;
+
+/** A deleted resource that only someone else's finalizer holds gets no clean-up, and so is as good as gone. */
+function isLookedAfter({ metadata: { deletionTimestamp, finalizers = [] } }: Item): boolean {
+  return deletionTimestamp === undefined || finalizers.includes(FINALIZER);
+}
 
 export const resourceOf = ({ kind, namespace, name }: Entry): string => `${kind} ${objectKey(namespace, name)}`;
 
@@ -58,6 +65,7 @@ export class Accountant {
   readonly #now: () => number;
   /** By the name of its entry, when a holding was first found without a resource. */
   #missingSince = new Map<string, number>();
+  #quietCounts = 0;
   #unknown: Set<string> | undefined;
 
   /** `graceMs`: how long a resource gets to come back, as in a restore that is under way. */
@@ -66,7 +74,12 @@ export class Accountant {
     this.#now = now;
   }
 
-  async count(host: AccountingHost): Promise<Account> {
+  async count(cluster: AccountingHost): Promise<Account> {
+    const host: AccountingHost = {
+      ...cluster,
+      items: () => cluster.items().filter(isLookedAfter),
+      fetchItems: async (kind) => (await cluster.fetchItems(kind)).filter(isLookedAfter),
+    };
     const { backend, ledger, serverId } = host;
     const failures: Failure[] = [];
     const orElse = (error: unknown): undefined => void failures.push(asFailure(error));
@@ -77,8 +90,9 @@ export class Accountant {
     const unheld = await this.#readUnheld(names ?? [], held, host);
 
     const parents = [...held.values(), ...unheld.values()].flatMap(({ parent }) => parent ?? []);
-    // Listing keys is costly on MinIO. A store that has none, and had none, is listed once.
-    const hasKeys = held.size + unheld.size > 0 || this.#unknown?.size !== 0;
+    // Listing keys is costly on MinIO. A store that has none, and had none, is seldom listed.
+    const hasKeys =
+      held.size + unheld.size > 0 || this.#unknown?.size !== 0 || ++this.#quietCounts % QUIET_COUNTS === 0;
     const listed: GeneratedKeys = hasKeys
       ? await backend.generatedKeys([...new Set(parents)])
       : new Map<string, string[]>();

@@ -4,6 +4,7 @@ import { asFailure, together, type Failure } from '../../failures/failure.ts';
 import type { KeyRecord, KeyStatus } from '../../schemas/keys.ts';
 import type { ConnectionSecret, Context } from '../reconciler.ts';
 import type { DesiredKey } from './desired.ts';
+import { hasOtherEntries } from './secret-data.ts';
 
 export interface SeenKey extends KeyRecord {
   found: FoundKey;
@@ -114,7 +115,9 @@ export async function observeKeys(
   const current = await (keys && readCurrent(desired, keys, status, context))?.catch((error: unknown) => {
     throw asFailure(error).with({ leavesExposed: mayHaveToClose(desired, status) });
   });
-  const isStranger = secret?.owner === 'nobody' && !current && !(await holdsEndedKey(desired, secret, context));
+  const isStranger =
+    secret?.owner === 'nobody' &&
+    (hasOtherEntries(desired, secret) || !(current ?? (await holdsEndedKey(desired, secret, context))));
   const isUnrecorded = current !== undefined && status.keys === undefined && status.connectionSecret === undefined;
   const isInDoubt = status.issuing !== undefined || isUnrecorded || !mode.remembers || context.hasStrayKeys;
   const search = isInDoubt ? 'thorough' : current ? 'none' : whenKeyless;

@@ -31,6 +31,14 @@ export function secretData({ secret, bucketNames }: DesiredKey, server: Server, 
   return { ...values, ...Object.fromEntries(complete.map(([key, text]) => [key, substitute(text, values)])) };
 }
 
+const OUR_ENTRIES =
+  /^(AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|ENDPOINT_URL|REGION)|PUBLIC_ENDPOINT_URL|ca\.crt|BUCKET_NAME(_\w+)?)$/;
+
+/** Whether writing over a Secret would lose something that someone else put there. */
+export function hasOtherEntries({ secret }: DesiredKey, { data }: { data: Record<string, string> }): boolean {
+  return Object.keys(data).some((name) => !OUR_ENTRIES.test(name) && !Object.hasOwn(secret?.template ?? {}, name));
+}
+
 export function templateObstacle({ secret }: DesiredKey, { publicEndpoint, ca }: Server): Failure | undefined {
   const lacking = [
     ...(publicEndpoint ? [] : [['PUBLIC_ENDPOINT_URL', 'publicEndpoint']]),

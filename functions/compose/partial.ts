@@ -1,6 +1,6 @@
 // What can still be done for a Tenant that is refused. One mistake must not keep access open elsewhere in it.
 import { descriptorOf, ITEM_KINDS, itemResourceName, ITEMS } from '../../schemas/items/all.ts';
-import type { Problem } from '../../schemas/builders.ts';
+import type { Path, Problem } from '../../schemas/builders.ts';
 import { defined, isObject } from '../../schemas/json.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
 import { TenantSpec, type Tenant } from '../../schemas/tenant.ts';
@@ -18,10 +18,17 @@ export interface Sorted {
   others: Problem[];
 }
 
+/** A block of the Tenant that slipped into an entry would look as if it had been removed. */
+function isMisplaced([, , index, field, ...deeper]: Path): boolean {
+  // Users and groups have a field `policies` of their own.
+  const blocks = ['sharing', ...Object.values(ITEMS).map(({ list }) => list)].filter((name) => name !== 'policies');
+  return typeof index === 'number' && deeper.length === 0 && blocks.includes(String(field));
+}
+
 /** Sets aside each entry of a Tenant's lists that has a problem. */
 export function sortOut(tenant: Tenant, problems: Problem[]): Sorted {
   const [spec, held, heldKinds] = [{ ...tenant.spec }, new Set<string>(), new Set<string>()];
-  for (const kind of ITEM_KINDS) {
+  for (const kind of problems.some(({ path }) => isMisplaced(path)) ? [] : ITEM_KINDS) {
     const { list, isNamedBySecret } = ITEMS[kind];
     const found = problems.filter(({ path }) => path[1] === list && typeof path[2] === 'number');
     if (found.length === 0) continue;

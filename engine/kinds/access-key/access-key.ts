@@ -24,6 +24,7 @@ import { surveyKeys } from './survey.ts';
 import { nameOf } from '../../../schemas/items/all.ts';
 import { fitted } from './room.ts';
 import { keyAccounting } from './accounting.ts';
+import { commonGrants } from '../../keys/grant-sets.ts';
 
 interface Desired {
   key: Omit<DesiredKey, 'grants'> & { owner: { name: string } };
@@ -119,7 +120,7 @@ async function observeKey(
   const isRestored = async (): Promise<boolean> =>
     status.restored ?? (!status.owned && (await hasRestoredSecret(partial, context)));
   const asker = { namespace, isRestored };
-  const { grants, bucketNames, obstacles, restsOnMarks } = await resolveGrants(written ?? [], asker, context);
+  const { grants, bucketNames, obstacles, byMark } = await resolveGrants(written ?? [], asker, context);
   const parent = user === undefined ? undefined : await parentOf(user, context);
   const waiting = typeof parent === 'object' ? parent : undefined;
   const key: DesiredKey = {
@@ -133,14 +134,18 @@ async function observeKey(
   };
   const keys = await observeKeys(key, status, 'thorough', context);
   const had = (keys.current ?? keys.others[0])?.found.grants;
-  const room = fitted(key.grants, had, user !== undefined, context.backend.capabilities);
+  // A mark keeps what the key has, and adds nothing.
+  const given = key.grants?.flatMap((grant) =>
+    byMark.includes(grant.bucket) ? (commonGrants(had ?? [], [grant]) ?? []) : grant,
+  );
+  const room = fitted(given, had, user !== undefined, context.backend.capabilities);
   const awaited = obstacles.map((obstacle) =>
     obstacle.reason === 'WaitingForBucket' || grants.length === 0 ? obstacle.with({ field: BUCKET_NAMES }) : obstacle,
   );
   return {
     key: { ...key, grants: room.grants },
     keys,
-    restored: restsOnMarks,
+    restored: byMark.length > 0 || undefined,
     obstacle: together([waiting, ...awaited, room.obstacle]),
   };
 }

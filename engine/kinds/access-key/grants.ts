@@ -14,8 +14,8 @@ export interface ResolvedGrants {
   bucketNames: Record<string, string>;
   /** For each grant that is withheld, whole or in part. */
   obstacles: Failure[];
-  /** A bucket was found by its mark, because its Bucket does not tell yet. */
-  restsOnMarks?: boolean;
+  /** The buckets that were found by their marks, because their Buckets do not tell yet. */
+  byMark: string[];
 }
 
 /** `levels`: as much of the grant as may be given. */
@@ -124,12 +124,12 @@ function added(grants: KeyGrant[], grant: KeyGrant, { writeDeletes }: Capabiliti
 
 /** A grant that cannot be given holds back no other. */
 export async function resolveGrants(written: Grant[], asker: Asker, context: Context): Promise<ResolvedGrants> {
-  const resolved: ResolvedGrants = { grants: [], bucketNames: {}, obstacles: [] };
+  const resolved: ResolvedGrants = { grants: [], bucketNames: {}, obstacles: [], byMark: [] };
   for (const [index, grant] of written.entries()) {
     const { target, levels = [], obstacle, isByMark } = await resolve(grant, asker, context);
     if (obstacle) resolved.obstacles.push(obstacle.with({ path: ['spec', 'grants', index] }));
     if (!target) continue;
-    if (isByMark) resolved.restsOnMarks = true;
+    if (isByMark) resolved.byMark.push(target.bucket);
     for (const access of levels)
       resolved.grants = added(
         resolved.grants,

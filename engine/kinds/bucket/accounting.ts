@@ -20,6 +20,8 @@ async function leftoverSetting(setting: BucketSetting, bucket: string, backend: 
   return { keys: [], closings: [{ what, run: () => access.write(bucket, allowed, actual) }] };
 }
 
+const hasConnection = ({ managed = [] }: BucketStatus): boolean => managed.includes(CONNECTION);
+
 export const bucketAccounting: Accounting<BucketSpec, BucketStatus> = {
   holdingsOf(item) {
     const { status = {} } = item;
@@ -29,10 +31,14 @@ export const bucketAccounting: Accounting<BucketSpec, BucketStatus> = {
     return bucket === undefined ? [] : parts.map((part) => ({ bucket, part }));
   },
 
-  looksAfter: ({ status }, { bucket }) => status?.owned === true && status.bucketName === bucket,
+  looksAfter: ({ status = {} }, { bucket, part }) =>
+    status.owned === true && status.bucketName === bucket && (part !== CONNECTION || hasConnection(status)),
 
-  keyringsOf: ({ status: { owned, bucketName: bucket, bucketId } = {} }) =>
-    owned && bucket ? [{ owner: { bucket, bucketId } }] : [],
+  // The ring is named after the bucket, so without a connection Secret a key on it may be anyone's.
+  keyringsOf: ({ status = {} }) =>
+    status.bucketName && hasConnection(status)
+      ? [{ owner: { bucket: status.bucketName, bucketId: status.bucketId } }]
+      : [],
 
   async findLeftover({ namespace, name, bucket = '', part }, backend, clusterId) {
     const found = await backend.buckets.findByName(bucket);

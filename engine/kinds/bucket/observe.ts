@@ -7,6 +7,7 @@ import { locate, type Location } from './locate.ts';
 import { readSettings, type Reading } from './observe-settings.ts';
 import { restrictionOf } from './grant.ts';
 import { SETTINGS } from './settings/all.ts';
+import { asFailure, Failure } from '../../../failures/failure.ts';
 
 /** The entry in `status.managed` that says the bucket was declared with object lock. */
 export const OBJECT_LOCK = 'objectLock';
@@ -15,6 +16,8 @@ export interface ObservedBucket extends Location {
   /** The status, as far as it is about this very bucket. */
   known: BucketStatus;
   isReclaimed: boolean;
+  /** It holds up nothing but the end of a reclaim. */
+  unreadLedger?: Failure;
   /** It had a bucket on the server that answered before. */
   hasMoved?: boolean;
   settings: Reading[];
@@ -48,11 +51,14 @@ export async function observeBucket(
   const isAnother = bucket && (!isOurs || (status.bucketId ?? bucket.id) !== bucket.id);
   const remembered = isAnother ? portable(status) : status;
   const isReclaimed = isOurs === true && !remembered.owned && context.mode.looksForLeftovers;
-  const known = isReclaimed && desired.grant !== 'own' ? await withLedger(remembered, name, context) : remembered;
+  const asksLedger = isReclaimed && desired.grant !== 'own';
+  const recalled = asksLedger ? await withLedger(remembered, name, context).catch(asFailure) : remembered;
+  const [known, unreadLedger] = recalled instanceof Failure ? [remembered, recalled] : [recalled, undefined];
   const observed: ObservedBucket = {
     ...location,
     known,
     isReclaimed,
+    unreadLedger,
     hasMoved: context.hasMoved,
     settings: [],
     at: new Date(),

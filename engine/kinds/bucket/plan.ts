@@ -158,6 +158,7 @@ function planParts(desired: DesiredBucket, observed: ObservedBucket): Parts {
     changes: [...settings.flatMap(({ action }) => action ?? []), ...connection.actions],
     managed: managedAfter(desired, observed, settings, connection),
     unread: together([
+      observed.unreadLedger,
       ...observed.settings.map(({ failure }) => failure),
       observed.connection instanceof Failure ? observed.connection : undefined,
     ]),
@@ -205,7 +206,7 @@ export function planBucket(desired: DesiredBucket, observed: ObservedBucket, sta
 
   const actions = inOrder(desired, observed, parts);
   const obstacles = [connection, ...settings].map((part) => part.obstacle);
-  const obstacle = together([failuresIn(desired), immutable, ...obstacles]);
+  const obstacle = together([failuresIn(desired), immutable, ...obstacles, observed.unreadLedger]);
   if (!bucket) return { actions, obstacle, facts: { ...NOT_OURS, managed }, notice: vanishedNotice(observed, status) };
 
   const facts = factsAbout(bucket, desired, observed, parts);
