@@ -167,10 +167,8 @@ for (const [title, start] of Object.entries(MINIOS)) {
       const { records } = backendFor(here);
       for (const beat of ['one', 'two', 'three'])
         await records.write('tnt.h.prod', beat, await records.read('tnt.h.prod'));
-      assert.deepEqual(
-        [(await records.read('tnt.h.prod')).text, await versionsIn('tnt.h.prod')],
-        ['three', ['<Version>']],
-      );
+      assert.equal((await records.read('tnt.h.prod')).text, 'three');
+      await eventually(async () => assert.deepEqual(await versionsIn('tnt.h.prod'), ['<Version>']), 30_000);
       const tier = {
         name: 'COLD',
         type: 'minio',

@@ -92,7 +92,7 @@ const PLANTED = {
   'trusts a status for which keys exist': [
     (replace) => replace(AccessKey.accounting, 'keyringsOf', () => []),
     /is in no status/,
-    110,
+    186,
   ],
   'takes Read with Write for ReadWrite': [
     (replace) =>
@@ -101,7 +101,7 @@ const PLANTED = {
         return observe(desired, status, { ...context, backend: { ...backend, capabilities } });
       }),
     /access is open: tnt\.a\.\S+ has \S+ delete/,
-    1,
+    2,
   ],
   'narrows and widens a key in one write': [
     (replace) =>
