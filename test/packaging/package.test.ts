@@ -78,7 +78,7 @@ test('the packed package runs outside the checkout, and exports compose with its
       `${join(ROOT, 'node_modules/.bin/tsc')} --strict --module nodenext --skipLibCheck use.ts && node use.js`,
       project,
     ),
-    'ServersNotReady\n',
+    'Progressing\n',
   );
 });
 
