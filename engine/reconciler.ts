@@ -173,7 +173,7 @@ export interface Reconciler<
   /** The names that a resource claims or holds, as far as they are known without reading a Secret. */
   namesOf(item: Resource<Spec, Status>): string[];
   /** The access keys that a status has on record. */
-  keysIn?(status: Status): unknown[];
+  keysIn?(status: Status): string[];
   /** For kinds whose name on the server is in a Secret. */
   wantedName?(item: Resource<Spec, Status>, inputs: Inputs): Promise<string>;
   /** For kinds that pass from a deleted resource to another that wants the name: the status to go on with. */

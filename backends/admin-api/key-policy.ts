@@ -1,5 +1,5 @@
 import { isDeepStrictEqual as equal } from 'node:util';
-import { canonicalPolicy, POLICY_VERSION } from '../../s3-documents/policy.ts';
+import { allow, canonicalPolicy, POLICY_VERSION } from '../../s3-documents/policy.ts';
 import { elements } from '../../s3-documents/xml.ts';
 import { stableJson, type JsonObject } from '../../schemas/json.ts';
 import type { Access } from '../../schemas/keys.ts';
@@ -22,32 +22,27 @@ const ON_BUCKET: Record<Access, string[]> = {
 /** Unless denied, any user may change its own password and make more keys. */
 const NO_MORE_KEYS = { Effect: 'Deny', Action: ['admin:CreateUser', 'admin:CreateServiceAccount'] };
 
-type Statement = { Effect: string; Action?: string[]; Resource?: string[]; Condition?: JsonObject };
+type Statement = { Effect: string; Action?: string[]; Resource?: string[] };
 
 const inS3 = (actions: string[]): string[] => actions.map((action) => `s3:${action}`);
-const allowing = (actions: string[], arn: string): Statement => ({
-  Effect: 'Allow',
-  Action: inS3(actions),
-  Resource: [arn],
-});
 
-function statementsFor({ bucket, access, prefix = '' }: KeyGrant): Statement[] {
+function statementsFor({ bucket, access, prefix = '' }: KeyGrant): JsonObject[] {
   const arn = `arn:aws:s3:::${bucket}`;
-  const onBucket = allowing(['GetBucketLocation', ...(prefix ? [] : ON_BUCKET[access])], arn);
-  const listing = { ...allowing(LIST, arn), Condition: { StringLike: { 's3:prefix': `${prefix}*` } } };
+  const onBucket = allow('s3', ['GetBucketLocation', ...(prefix ? [] : ON_BUCKET[access])], arn);
+  const listing = { ...allow('s3', LIST, arn), Condition: { StringLike: { 's3:prefix': `${prefix}*` } } };
   return [
     onBucket,
     ...(prefix && access !== 'Write' ? [listing] : []),
-    allowing(ON_OBJECTS[access], `${arn}/${prefix}*`),
+    allow('s3', ON_OBJECTS[access], `${arn}/${prefix}*`),
   ];
 }
 
 /** Statements that differ only in their resource become one, because servers limit a policy's size. */
 export function policyFor(grants: KeyGrant[]): JsonObject {
-  const merged = new Map<string, Statement>();
-  for (const { Resource = [], ...rest } of grants.flatMap(statementsFor)) {
-    const earlier = merged.get(stableJson(rest))?.Resource ?? [];
-    merged.set(stableJson(rest), { ...rest, Resource: [...new Set([...earlier, ...Resource])] });
+  const merged = new Map<string, { Resource: unknown[] }>();
+  for (const { Resource, ...rest } of grants.flatMap(statementsFor)) {
+    const shape = stableJson(rest);
+    merged.set(shape, { ...rest, Resource: [...new Set([...(merged.get(shape)?.Resource ?? []), Resource])] });
   }
   return { Version: POLICY_VERSION, Statement: [...merged.values(), NO_MORE_KEYS] };
 }

@@ -49,10 +49,7 @@ function isLookedAfter({ metadata: { deletionTimestamp, finalizers = [] } }: Ite
 
 export const resourceOf = ({ kind, namespace, name }: Entry): string => `${kind} ${objectKey(namespace, name)}`;
 
-function recordedKeys(item: Item): string[] {
-  const { keys = [] } = (item.status ?? {}) as { keys?: { accessKeyId: string }[] };
-  return keys.map(({ accessKeyId }) => accessKeyId);
-}
+const recordedKeys = (item: Item): string[] => reconcilerOf(item).keysIn?.(item.status ?? {}) ?? [];
 
 function keysOnServer(item: Item, listed: GeneratedKeys, backend: Backend): string[] {
   const rings = reconcilerOf(item).accounting?.keyringsOf(item) ?? [];
@@ -62,16 +59,14 @@ function keysOnServer(item: Item, listed: GeneratedKeys, backend: Backend): stri
 /** Compares the keys on a server with the resources that they were made for, since either side can be lost or restored. */
 export class Accountant {
   readonly #graceMs: number;
-  readonly #now: () => number;
   /** By the name of its entry, when a holding was first found without a resource. */
   #missingSince = new Map<string, number>();
   #quietCounts = 0;
   #unknown: Set<string> | undefined;
 
   /** `graceMs`: how long a resource gets to come back, as in a restore that is under way. */
-  constructor(graceMs: number, now: () => number = () => performance.now()) {
+  constructor(graceMs: number) {
     this.#graceMs = graceMs;
-    this.#now = now;
   }
 
   async count(cluster: AccountingHost): Promise<Account> {
@@ -144,7 +139,7 @@ export class Accountant {
     failures: Failure[],
   ): Promise<Orphan[]> {
     const earlier = this.#missingSince;
-    this.#missingSince = new Map([...unheld.keys()].map((name) => [name, earlier.get(name) ?? this.#now()]));
+    this.#missingSince = new Map([...unheld.keys()].map((name) => [name, earlier.get(name) ?? performance.now()]));
     const fetched = new Map<string, Promise<Item[]>>();
     const fetchOnce = (kind: ItemKind): Promise<Item[]> =>
       fetched.get(kind) ?? (fetched.set(kind, host.fetchItems(kind)).get(kind) as Promise<Item[]>);
@@ -181,7 +176,7 @@ export class Accountant {
 
     const { keys, closings } = await accounting.findLeftover(entry, backend, clusterId);
     if (keys.length + closings.length === 0) return forget();
-    if (this.#now() - (this.#missingSince.get(name) ?? Infinity) < this.#graceMs) return { ...entry, keys };
+    if (performance.now() - (this.#missingSince.get(name) ?? Infinity) < this.#graceMs) return { ...entry, keys };
     const everywhere = await host.fetchItems(kind);
     if (isOnItsWay()) return undefined;
     if (hasCarer(entry, everywhere, host)) return forget();

@@ -194,7 +194,7 @@ export const accessKeyReconciler: Reconciler<AccessKeySpec, KeyStatus, Desired, 
 
   claim: ({ key }) => ({ name: key.brought?.accessKey ?? key.owner.name }),
   namesOf: ({ status }) => status?.keys?.filter(({ brought }) => brought).map(({ accessKeyId }) => accessKeyId) ?? [],
-  keysIn: ({ keys = [] }) => keys,
+  keysIn: ({ keys = [] }) => keys.map(({ accessKeyId }) => accessKeyId),
   portable: ({ connectionSecret, keyring }) => ({ connectionSecret, keyring }),
   observe: observeKey,
   plan: planKey,

@@ -27,7 +27,7 @@ export const bucketReconciler: Reconciler<BucketSpec, BucketStatus, DesiredBucke
     const name = status?.bucketName ?? (spec.naming === 'Exact' && isInStoreNamespace(bucket) ? spec.name : undefined);
     return name === undefined ? [] : [name];
   },
-  keysIn: ({ keys = [] }) => keys,
+  keysIn: ({ keys = [] }) => keys.map(({ accessKeyId }) => accessKeyId),
   portable,
   observe: observeBucket,
   plan: planBucket,
