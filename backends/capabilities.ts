@@ -3,6 +3,7 @@ import type { Path } from '../schemas/builders.ts';
 import type { JsonObject } from '../schemas/json.ts';
 import type { TierType } from '../schemas/tier.ts';
 import type { KeyGrant } from './keyring.ts';
+import type { Keys } from './backend.ts';
 
 /** What a spec can ask for that not every server has, as a refusal names it. */
 export const FEATURES = [
@@ -47,6 +48,10 @@ export interface Capabilities {
   defaultRegion: string;
   /** Whether the root Secret holds a bearer token, and not an access key. */
   usesToken: boolean;
+  /** Then a bucket's id tells which server it is on, and the server needs no id of its own. */
+  hasRandomBucketIds?: boolean;
+  /** Where a key that is brought must have a certain form. */
+  keyForm?: { accessKey: RegExp; generate(): Keys };
   supports: readonly Feature[];
   /** Whether a key that may write may also delete, so that Read with Write is ReadWrite. */
   writeDeletes: boolean;

@@ -27,7 +27,7 @@ export interface FoundKey {
 export type KeyOwner = { name: string; label?: string } | { bucket: string; bucketId: string | undefined };
 
 /** Where to look for an owner's keys, on a server that does not list them all. */
-export interface KeyLeads {
+export interface SearchHints {
   accessKeys: string[];
   bucketIds: string[];
 }
@@ -42,7 +42,7 @@ export interface Keyring {
   /** Undefined where an access key does not show whose it is. */
   hasIssued(accessKey: string): boolean | undefined;
   /** `thorough` also finds what a crash left without a grant. */
-  list(thorough: boolean, leads?: KeyLeads): Promise<string[]>;
+  list(thorough: boolean, hints?: SearchHints): Promise<string[]>;
   read(accessKey: string, secretKey?: string): Promise<FoundKey | undefined>;
   /** Resolves once the new key works. `isOnly`: the ring has no other. */
   issue(grants: KeyGrants, isOnly: boolean): Promise<Keys>;
@@ -57,7 +57,7 @@ export interface Keyring {
   dependentsOf?(accessKey: string): Promise<string[]>;
   remove(accessKey: string): Promise<void>;
   /** What the ring's keys share, and that outlasts them. */
-  remains?: { exist(): Promise<boolean>; remove(): Promise<void> };
+  sharedPolicy?: { exist(): Promise<boolean>; remove(): Promise<void> };
 }
 
 /** A key that no keyring made. */

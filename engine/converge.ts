@@ -18,7 +18,7 @@ export interface Runner {
   beforeWrite(): Promise<void>;
   /** Told that the server was read, and a plan made. */
   planned?(): void;
-  performed?(action: Action<ItemStatus>): void;
+  performed?(action: Action<ItemStatus>, isConfirmed: boolean): void;
   /** How long a write gets to show up before it counts as lost. */
   settleMs: number;
 }
@@ -50,7 +50,7 @@ function mayHaveHappened({ compound }: AnyAction, { severity, details }: Failure
 }
 
 /** Once the server matches, a write whose reply was an error, and that was not needed again, has taken effect. */
-export function changesMade({ actions, unconfirmed = [], failure }: Outcome): AnyAction[] {
+export function changesMade({ actions, unconfirmed = [], failure }: Omit<Outcome, 'status'>): AnyAction[] {
   if (failure) return actions;
   const nameOf = ({ verb, field }: AnyAction): string => `${verb} ${field}`;
   const landed = new Map(unconfirmed.map((action) => [nameOf(action), action]));
@@ -149,11 +149,14 @@ export class Convergence {
     else {
       this.#attempts.succeeded(action);
       this.done.push(action);
-      this.#runner.performed?.(action);
+      this.#runner.performed?.(action, true);
       if (action.notice) await this.#runner.announce(action.notice);
     }
     if (!failure || mayHaveHappened(action, failure)) {
-      if (failure) this.unconfirmed.push(action);
+      if (failure) {
+        this.unconfirmed.push(action);
+        this.#runner.performed?.(action, false);
+      }
       this.status = defined({ ...withIntent(this.status, action), ...record });
       const notice = failure?.reason === 'InUse' ? undefined : removalNotice(action, !failure);
       if (notice) await this.#runner.announce(notice);
@@ -184,19 +187,4 @@ export async function converge(reconciler: Reconciler, item: Item, context: Cont
   const { remark, recheckAt } = convergence.lastPlan ?? {};
   const { status, done: actions, unconfirmed } = convergence;
   return { status, actions, unconfirmed, failure: together(failures), remark, recheckAt };
-}
-
-/** The actions that `converge` would start with. Writes nothing. */
-export async function preview(reconciler: Reconciler, item: Item, context: Context): Promise<Outcome> {
-  const status = item.status ?? {};
-  try {
-    const desired = await reconciler.resolve(item, context);
-    const plan = reconciler.plan(desired, await reconciler.observe(desired, status, context), status);
-    const { actions } = new Attempts(item.metadata.generation).choose(plan);
-    // Waiting for one's own actions is nothing to report of a plan.
-    const failure = actions.length > 0 && plan.obstacle?.reason === 'Progressing' ? undefined : plan.obstacle;
-    return { status: { ...status, ...plan.facts }, actions, failure, remark: plan.remark };
-  } catch (error) {
-    return { status, actions: [], failure: asFailure(error) };
-  }
 }

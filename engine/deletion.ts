@@ -45,11 +45,11 @@ function whilePaused({ actions, obstacle }: Plan<ItemStatus>): Plan<ItemStatus> 
 
 async function takeOffServer(run: ItemRun): Promise<Failure | undefined> {
   const { item, reconciler, host } = run;
-  const { store, peers } = host;
-  const heirs = await Promise.all(reconciler.namesOf(item).map((name) => peers.heirOf(item, name)));
+  const { store, relations } = host;
+  const successors = await Promise.all(reconciler.namesOf(item).map((name) => relations.successorOf(item, name)));
   // What another resource has too is not ours to remove.
-  if (heirs.length > 0 && heirs.every((heir) => heir?.hasIt)) return undefined;
-  const awaited = heirs.find((heir) => heir?.hasIt === false)?.item;
+  if (successors.length > 0 && successors.every((successor) => successor?.hasIt)) return undefined;
+  const awaited = successors.find((successor) => successor?.hasIt === false)?.item;
   if (awaited) return transient('WaitingForItems', `waiting for ${item.kind} ${keyOf(awaited)} to take it over`);
   if (!store) return permanent('WaitingForStore', `ObjectStore ${storeKeyOf(item)} is gone`);
   if (isPaused(store) || (isPaused(item) && isInStoreNamespace(item))) return paused();
@@ -80,9 +80,9 @@ export async function deleteItem(run: ItemRun): Promise<Failure | undefined> {
   if (!item.metadata.finalizers?.includes(FINALIZER)) return undefined;
   const what = status.owned || status.managed ? reconciler.toRemove(item) : undefined;
   // Asked before the try, because the last of them can go while the server's "in use" is on its way.
-  const usersWereLeaving = host.peers.usersAreLeaving(item);
+  const usersWereLeaving = host.relations.usersAreLeaving(item);
   const failure =
-    what === undefined ? undefined : await host.peers.withNames(item, () => takeOffServer(run)).catch(asFailure);
+    what === undefined ? undefined : await host.relations.withNames(item, () => takeOffServer(run)).catch(asFailure);
 
   if (failure && !isGivenUp(failure, run, usersWereLeaving)) {
     const wayOut =

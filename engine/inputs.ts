@@ -38,9 +38,11 @@ export class Inputs {
   async read(kind: InputKind, name: string, path?: Path): Promise<KubeObject> {
     const object = await this.#fetch(kind, name);
     this.versions[inputKey({ kind, name })] = object?.metadata.resourceVersion ?? '';
-    if (!object)
-      throw permanent(`${kind}NotFound`, `${kind} ${name} does not exist: create it in the same namespace`, path);
-    return object;
+    if (object) return object;
+    const missing = `${kind} ${name}`;
+    throw permanent(`${kind}NotFound`, `${missing} does not exist: create it in the same namespace`, path).with({
+      missing,
+    });
   }
 
   value(object: KubeObject, key: string, path?: Path): string {

@@ -4,7 +4,7 @@ import type { KubeObject } from '../schemas/resource.ts';
 import type { Condition, ItemStatus, Verdict } from '../schemas/status.ts';
 import type { GraceClock } from './deletion.ts';
 import type { Inputs } from './inputs.ts';
-import type { Peers } from './peers.ts';
+import type { Relations } from './relations.ts';
 import type { Action, ConnectionSecrets, Notice } from './reconciler.ts';
 import type { ServerSession } from './server-session.ts';
 import type { Mode } from './mode.ts';
@@ -19,9 +19,10 @@ export interface ItemHost {
   namespace(name: string | undefined): KubeObject | undefined;
   clusterId: string | undefined;
   inputs: Inputs;
-  peers: Peers;
+  relations: Relations;
   grace: GraceClock;
-  connectionSecrets: ConnectionSecrets;
+  /** Missing where there is nowhere to keep them. */
+  connectionSecrets: ConnectionSecrets | undefined;
   /** The server's list has a key of the item's that its status lacks. */
   hasStrayKeys?: boolean;
   settleMs: number;
@@ -37,6 +38,6 @@ export interface ItemHost {
   announce(notice: Notice): Promise<void>;
   /** An Event that may be, under load. */
   mention(notice: Notice): void;
-  /** Told of each write that succeeded. */
-  performed?(action: Action<ItemStatus>): void;
+  /** Told of each write that succeeded, or that ended in an error and may have taken effect. */
+  performed?(action: Action<ItemStatus>, isConfirmed: boolean): void;
 }

@@ -8,12 +8,13 @@ import type { Runner } from './converge.ts';
 import type { ItemHost } from './item-host.ts';
 import { reconcilerOf } from './kinds/reconcilers.ts';
 import { IN_CLUSTER } from './mode.ts';
-import type { Context, Grant, Reconciler, Remark } from './reconciler.ts';
+import type { Context, Permission, Reconciler, Remark } from './reconciler.ts';
 import { ServerMemory } from './server-memory.ts';
-import { grantOf } from './sharing.ts';
+import { permissionFor } from './sharing.ts';
 import { allotmentFor, raisedAllotment, newDemands, overLimit, withDefaults, type Allotment } from './allotment.ts';
 import { asList } from '../schemas/json.ts';
 import { shorten } from '../schemas/limits.ts';
+import type { Backend } from '../backends/backend.ts';
 
 const ABOUT_THE_STORE: Reason[] = ['Unreachable', 'UntrustedCertificate', 'InvalidCredentials'];
 const RECONCILED = verdict('Ready', 'Reconciled', 'the server matches the spec');
@@ -46,8 +47,8 @@ export class ItemRun {
     this.reconciler = reconcilerOf(host.item);
   }
 
-  grantTo(store: ObjectStore, namespace: string | undefined = this.item.metadata.namespace): Grant {
-    return grantOf(store, namespace, this.host.namespace(namespace));
+  permissionOf(store: ObjectStore, namespace: string | undefined = this.item.metadata.namespace): Permission {
+    return permissionFor(store, namespace, this.host.namespace(namespace));
   }
 
   /** Takes the item's share of its namespace's limits, or resolves to why it cannot have that. */
@@ -56,7 +57,7 @@ export class ItemRun {
     if (isInStoreNamespace(item)) return undefined;
     const demands = newDemands(item, store.spec.sharing?.limits);
     if (demands.length === 0) return void (this.#allotted = raisedAllotment(item));
-    return host.peers.withNeighbours(item, async (neighbours) => {
+    return host.relations.withNeighbours(item, async (neighbours) => {
       const refusal = overLimit(
         item,
         demands,
@@ -70,35 +71,38 @@ export class ItemRun {
     });
   }
 
+  /** As far as it is known before a call to the server. */
+  contextOn(store: ObjectStore, backend: Backend): Context {
+    const { item, host } = this;
+    const { relations, inputs, clusterId, connectionSecrets, hasStrayKeys, mode = IN_CLUSTER } = host;
+    return {
+      ...{ backend, mode, inputs, clusterId, connectionSecrets, hasStrayKeys },
+      permission: this.permissionOf(store),
+      sharing: store.spec.sharing,
+      permissionOf: (namespace) => this.permissionOf(store, namespace),
+      find: (kind, reference) => relations.find(item, kind, reference),
+      declared: (kind, name) => relations.declared(item, kind, name),
+      hasSuccessor: async (name) => (await relations.successorOf(item, name)) !== undefined,
+    };
+  }
+
   /** Throws if the store cannot be reached, or another cluster holds it. */
   async open(store: ObjectStore): Promise<OpenRun> {
     const { item, host } = this;
-    const { peers, inputs, clusterId, connectionSecrets } = host;
     const session = await host.open(store);
     const serverId = await session.enter();
     const memoryOf = (status: ItemStatus | undefined): ServerMemory =>
       new ServerMemory(status, this.reconciler, store, serverId);
     const memory = memoryOf(item.status);
     const context: Context = {
-      backend: session.backend,
-      mode: host.mode ?? IN_CLUSTER,
-      inputs,
-      clusterId,
+      ...this.contextOn(store, session.backend),
       serverId,
-      grant: this.grantTo(store),
-      sharing: store.spec.sharing,
-      grantTo: (namespace) => this.grantTo(store, namespace),
-      find: (kind, reference) => peers.find(item, kind, reference),
-      declared: (kind, name) => peers.declared(item, kind, name),
-      hasHeir: async (name) => (await peers.heirOf(item, name)) !== undefined,
-      had: async (holding) => (await host.ledgerOf?.(session).had(item, holding)) ?? false,
       hasMoved: memory.hasMoved,
-      hasStrayKeys: host.hasStrayKeys,
-      connectionSecrets,
+      had: async (holding) => (await host.ledgerOf?.(session).had(item, holding)) ?? false,
     };
     const runner: Runner = {
       withClaim: (claim, work) =>
-        peers.withClaim(item, claim, (predecessor) => {
+        host.relations.withClaim(item, claim, (predecessor) => {
           const { status } = memoryOf(predecessor?.status);
           return work(status.owned ? status : undefined);
         }),
@@ -112,7 +116,7 @@ export class ItemRun {
       announce: (notice) => host.announce(notice),
       beforeWrite: () => session.beforeWrite(serverId),
       planned: () => (this.#hasPlanned = true),
-      performed: (action) => host.performed?.(action),
+      performed: (action, isConfirmed) => host.performed?.(action, isConfirmed),
       settleMs: host.settleMs,
     };
     return { context, runner, memory };

@@ -1,8 +1,8 @@
 import { descriptorOf, ITEM_KINDS, ITEMS, nameOf, type Item, type ItemKind } from '../schemas/items/all.ts';
 import { ANY } from '../schemas/items/descriptor.ts';
 import { storeKeyOf } from '../schemas/kinds.ts';
-import { keyOf, objectKey } from '../schemas/resource.ts';
-import type { ItemStatus, Phase } from '../schemas/status.ts';
+import { keyOf, objectKey, isLeaving } from '../schemas/resource.ts';
+import type { Phase } from '../schemas/status.ts';
 import { reconcilerOf } from './kinds/reconcilers.ts';
 import type { Reference } from './reconciler.ts';
 
@@ -51,6 +51,8 @@ export function kindsThatUse(kind: string): ItemKind[] {
 }
 
 /** Ready if others may rely on the item, which can be so while it is not Ready itself. */
-export function usability(item: Item, status: ItemStatus, phase: Phase): Phase {
-  return reconcilerOf(item).isUsable?.(status) ? 'Ready' : phase;
+export function stateOf(item: Item): Phase {
+  const { status = {} } = item;
+  if (isLeaving(item) || status.observedGeneration !== item.metadata.generation) return 'Pending';
+  return reconcilerOf(item).isUsable?.(status) ? 'Ready' : (status.phase ?? 'Pending');
 }

@@ -7,6 +7,8 @@ import { deleteItem } from './deletion.ts';
 import type { ItemHost } from './item-host.ts';
 import { ItemRun } from './item-run.ts';
 import { teamRulesOf } from './kinds/reconcilers.ts';
+import type { Claim } from './reconciler.ts';
+import type { OpenStore } from './server-session.ts';
 
 const MOVED = "the store's endpoint leads to another server than before";
 
@@ -30,9 +32,17 @@ async function bringToSpec(run: ItemRun, refusal: Failure | undefined): Promise<
 async function admissionRefusal(run: ItemRun): Promise<Failure | undefined> {
   const { item } = run;
   const { store } = run.host;
-  const refusal = run.host.mode?.trustsSpecs ? undefined : refusalOf(run.host.item);
+  const refusal = run.host.mode?.isEarlierRevision ? undefined : refusalOf(run.host.item);
   if (refusal || !store) return refusal;
-  return teamRulesOf(item).exceeds(item, run.grantTo(store), store.spec.sharing) ?? run.allot(store);
+  return teamRulesOf(item).exceeds(item, run.permissionOf(store), store.spec.sharing) ?? run.allot(store);
+}
+
+/** Resolves to what the item would claim. Throws whatever is wrong with it that shows without a call to its server. */
+export async function checkItem(host: ItemHost, { store, session }: OpenStore): Promise<Claim> {
+  const run = new ItemRun(host);
+  const refusal = await admissionRefusal(run);
+  if (refusal) throw refusal;
+  return run.reconciler.claim(await run.reconciler.resolve(run.item, run.contextOn(store, session.backend)), {});
 }
 
 async function attempt(run: ItemRun): Promise<Outcome> {
@@ -49,7 +59,7 @@ async function attempt(run: ItemRun): Promise<Outcome> {
 /** Revoked keys have Events of their own. Drift is a change on the server while nothing changed on our side. */
 function mentionChanges({ item, host }: ItemRun, outcome: Outcome): void {
   const { status, failure } = outcome;
-  const othersChanged = host.peers.takeNews(item);
+  const othersChanged = host.relations.takeNews(item);
   const changes = changesMade(outcome).filter(({ revokes, verb }) => !revokes || verb !== 'delete');
   if (changes.length === 0) return;
   const { phase, observedGeneration, inputs = {} } = item.status ?? {};

@@ -11,7 +11,7 @@ import type { Limits, Sharing } from '../schemas/sharing.ts';
 import type { Accounting, Holding } from './accounting/holdings.ts';
 
 /** What a store allows an item's namespace. */
-export type Grant = 'own' | 'shared' | 'shared with anonymous' | 'none';
+export type Permission = 'own' | 'shared' | 'shared with anonymous' | 'none';
 
 export interface ConnectionSecret {
   /** `earlier`: written for a deleted resource of the same name. `nobody`: made by hand, or restored. */
@@ -64,16 +64,16 @@ export interface Context {
   inputs: Inputs;
   clusterId: string | undefined;
   serverId?: string;
-  grant: Grant;
+  permission: Permission;
   /** What the store opens to other namespaces. */
   sharing?: Sharing;
-  grantTo(namespace: string): Grant;
+  permissionOf(namespace: string): Permission;
   /** Another item on the same store. */
   find(kind: ItemKind, reference: Reference): Found | undefined;
   /** Why the spec may not be applied now, if admission refused it. */
   refusal?: Failure;
   /** Whether another resource of this kind wants a name that this one is giving up. */
-  hasHeir?(name: string): Promise<boolean>;
+  hasSuccessor?(name: string): Promise<boolean>;
   /** The state of the resource that declares this name on the same store, if there is one. */
   declared(kind: ItemKind, name: string): Phase | undefined;
   /** The server's list has a key of the item's that its status lacks. */
@@ -148,8 +148,8 @@ export interface Claim {
 }
 
 export interface TeamRules<Spec, Status> {
-  /** What the spec asks beyond its grant. */
-  exceeds(item: Resource<Spec, Status>, grant: Grant, sharing?: Sharing): Failure | undefined;
+  /** What the spec asks beyond its permission. */
+  exceeds(item: Resource<Spec, Status>, permission: Permission, sharing?: Sharing): Failure | undefined;
   demands(item: Resource<Spec, Status>, limits: Limits): Demand[];
   /** The spec, with what the store gives other namespaces by default. */
   withDefaults?(spec: Spec, sharing: Sharing): Spec;
@@ -210,9 +210,9 @@ export function deletion<Status>(what: string, run: Action<Status>['run']): Acti
   return { verb: 'delete', field: what, risk: `${what} is deleted from the server`, run };
 }
 
-export function alreadyExists(what: string, difference: string, grant: Grant = 'own'): Failure {
+export function alreadyExists(what: string, difference: string, permission: Permission = 'own'): Failure {
   // Only the store's own namespace may adopt.
-  const fix = grant === 'own' ? 'set adopt: true to take it over' : "ask the store's owner to look at it";
+  const fix = permission === 'own' ? 'set adopt: true to take it over' : "ask the store's owner to look at it";
   return permanent(
     'AlreadyExists',
     `${what} already exists on the server, ${difference}: ${fix}, or choose another name`,

@@ -2,12 +2,21 @@ import type { Backend } from '../backends/backend.ts';
 import { SharedRead } from '../concurrency/shared-read.ts';
 import { stale } from '../failures/failure.ts';
 import { ClusterGuard, type ClusterIdentity } from './cluster-guard.ts';
+import type { ObjectStore } from '../schemas/object-store.ts';
+import type { Ledger } from './accounting/ledger.ts';
 
 /** A stored format. It stands in for a server's id where that is not known. */
 export const addressId = (endpoint: string): string => `at ${new URL(endpoint).origin}`;
 
 /** A burst of writes shares one question of who is answering. */
 const ID_REUSE_MS = 2000;
+
+export interface OpenStore {
+  store: ObjectStore;
+  session: ServerSession;
+  clusterId: string | undefined;
+  ledger?: Ledger;
+}
 
 /** A store's server: who it is, and whether this cluster may write to it. */
 export class ServerSession {

@@ -4,7 +4,7 @@ import type { ObjectStore } from '../schemas/object-store.ts';
 import { namespaceOf, type KubeObject } from '../schemas/resource.ts';
 import type { Sharing } from '../schemas/sharing.ts';
 import { permanent, stale, type Failure } from '../failures/failure.ts';
-import type { Grant } from './reconciler.ts';
+import type { Permission } from './reconciler.ts';
 
 function selects(
   { matchLabels = {}, matchExpressions = [] }: NonNullable<Sharing['namespaceSelector']>,
@@ -18,13 +18,18 @@ function selects(
   return Object.entries(matchLabels).every(([key, value]) => labels[key] === value) && matchExpressions.every(holds);
 }
 
-export function grantOf(store: ObjectStore, name: string | undefined, namespace: KubeObject | undefined): Grant {
+export function permissionFor(
+  store: ObjectStore,
+  name: string | undefined,
+  namespace: KubeObject | undefined,
+): Permission {
   if (name === store.metadata.namespace) return 'own';
   const { namespaces = [], namespaceSelector, allowAnonymous } = store.spec.sharing ?? {};
   const granted = allowAnonymous ? 'shared with anonymous' : 'shared';
   if (namespaces.includes(name ?? '')) return granted;
   // Not knowing a namespace's labels yet is no reason to revoke its keys.
-  if (namespaceSelector && !namespace) throw stale(`waiting to see namespace ${name}`);
+  if (namespaceSelector && !namespace)
+    throw stale(`waiting to see namespace ${name}`).with({ missing: `Namespace ${name}` });
   return namespaceSelector && selects(namespaceSelector, namespace?.metadata.labels ?? {}) ? granted : 'none';
 }
 
@@ -37,10 +42,10 @@ export function openAmong(fields: Record<string, 'open' | 'closed'>): string[] {
   return Object.keys(fields).filter((field) => fields[field] === 'open');
 }
 
-/** Refuses an item in a namespace that has no grant, or that sets any but the `open` fields. */
-export function closedField(item: Item, grant: Grant, open: string[]): Failure | undefined {
-  if (grant === 'own') return undefined;
-  if (grant === 'none')
+/** Refuses an item in a namespace that has no permission, or that sets any but the `open` fields. */
+export function closedField(item: Item, permission: Permission, open: string[]): Failure | undefined {
+  if (permission === 'own') return undefined;
+  if (permission === 'none')
     return notShared(
       'storeRef',
       `ObjectStore ${storeKeyOf(item)} is not shared with namespace ${namespaceOf(item)}: ask its owner to add it to sharing`,

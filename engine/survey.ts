@@ -9,12 +9,30 @@ export function theirs<T>(entries: Iterable<[string, T]> = []): [string, T][] {
   return [...entries].filter(([name]) => !name.startsWith(RESERVED_NAME_PREFIX)).sort(([a], [b]) => (a < b ? -1 : 1));
 }
 
+/** Something on the server that no entry says. */
+export interface LeftOut {
+  kind: ItemKind;
+  /** Missing if it is about many. */
+  name?: string;
+  text: string;
+}
+
+const NOUNS: Record<ItemKind, string> = {
+  Tier: 'tier',
+  EventTarget: 'event target',
+  Policy: 'policy',
+  User: 'user',
+  Group: 'group',
+  Bucket: 'bucket',
+  AccessKey: 'key',
+};
+
 /** What a person must add or know, as a live server is read into the lists of a Tenant. */
 export class Survey {
   readonly backend: Backend;
   readonly parallelism: number;
   readonly secrets: string[] = [];
-  readonly leftOut: string[] = [];
+  readonly leftOut: LeftOut[] = [];
   /** Buckets that a cluster owns are read too. */
   readonly takesOwned: boolean;
   readonly #tenant: string;
@@ -26,11 +44,15 @@ export class Survey {
     this.parallelism = parallelism;
   }
 
-  /** The entry in a list of one, or an empty list and a note. */
-  entry(kind: ItemKind, fields: { name: string }, subject = `${kind.toLowerCase()} ${fields.name}`): object[] {
+  leaveOut(kind: ItemKind, name: string, why: string): void {
+    this.leftOut.push({ kind, name, text: `${NOUNS[kind]} ${name}: ${why}` });
+  }
+
+  /** The entry in a list of one, or an empty list and a note. `part`: what is left out then, if not all of it. */
+  entry(kind: ItemKind, fields: { name: string }, part?: string): object[] {
     const entry = defined({ ...fields, adopt: true });
     const problems = validate(ITEMS[kind].entries.items, entry);
-    if (problems.length > 0) this.leftOut.push(`${subject}: ${formatProblems(problems)}`);
+    if (problems.length > 0) this.leaveOut(kind, fields.name, (part ? `its ${part}: ` : '') + formatProblems(problems));
     return problems.length > 0 ? [] : [entry];
   }
 

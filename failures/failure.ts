@@ -20,6 +20,8 @@ export interface FailureDetails {
   path?: Path;
   /** The part of the item that it kept from being applied. */
   field?: string;
+  /** The Secret, ConfigMap or Namespace that was looked for in vain, as `<kind> <name>`. */
+  missing?: string;
   /** It kept access from being closed, or objects from being spared. */
   leavesExposed?: boolean;
   /** It is about the store's own inputs, which other namespaces must not learn. */

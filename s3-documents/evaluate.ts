@@ -3,7 +3,7 @@ import { canonicalPolicy } from './policy.ts';
 
 // What policies allow on a whole bucket. Where a condition, a variable or a part of the bucket leaves doubt, the answer is "partly".
 
-export type Verdict = 'all' | 'partly' | 'none';
+export type Decision = 'all' | 'partly' | 'none';
 
 interface Statement {
   Effect?: string;
@@ -31,7 +31,7 @@ function matches(pattern: string, text: string): boolean {
   return reached.has(text.length);
 }
 
-function reachOfResource(pattern: string, action: string, bucket: string): Verdict {
+function reachOfResource(pattern: string, action: string, bucket: string): Decision {
   const arn = `arn:aws:s3:::${bucket}`;
   const hasVariable = pattern.includes('${');
   const loose = pattern.replace(/\$\{[^}]*\}/g, '*');
@@ -48,7 +48,7 @@ function reachOf(
   { Action, NotAction, Resource = [], NotResource, Condition }: Statement,
   action: string,
   bucket: string,
-): Verdict {
+): Decision {
   const names = (patterns: string[] = []): boolean => patterns.some((pattern) => matches(pattern, action));
   if (NotAction ? names(NotAction) : !names(Action)) return 'none';
   if (NotResource) return 'partly';
@@ -57,9 +57,9 @@ function reachOf(
   return reaches.some((reach) => reach !== 'none') ? 'partly' : 'none';
 }
 
-export function evaluate(policies: JsonObject[], action: string, bucket: string): Verdict {
+export function evaluate(policies: JsonObject[], action: string, bucket: string): Decision {
   const statements = policies.flatMap((policy) => asList(canonicalPolicy(policy).Statement) as Statement[]);
-  const reaches = (effect: string): Verdict[] =>
+  const reaches = (effect: string): Decision[] =>
     statements.filter(({ Effect }) => Effect === effect).map((statement) => reachOf(statement, action, bucket));
   const [allowed, denied] = [reaches('Allow'), reaches('Deny')];
   if (denied.includes('all') || allowed.every((reach) => reach === 'none')) return 'none';

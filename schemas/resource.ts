@@ -69,6 +69,15 @@ export function keyOf({ metadata }: KubeObject): string {
   return objectKey(metadata.namespace, metadata.name);
 }
 
+/** Tells an object from all others, of any kind. */
+export function idOf(object: KubeObject): string {
+  return [object.kind, keyOf(object)].join(' ');
+}
+
+export function isLeaving({ metadata }: KubeObject): boolean {
+  return metadata.deletionTimestamp !== undefined;
+}
+
 /** A Secret's data, to or from base64. */
 export function recode(data: Record<string, string>, from: BufferEncoding, to: BufferEncoding): Record<string, string> {
   return Object.fromEntries(Object.entries(data).map(([key, value]) => [key, Buffer.from(value, from).toString(to)]));

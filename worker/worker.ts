@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { GraceClock } from '../engine/deletion.ts';
-import { Peers, type ItemIndex } from '../engine/peers.ts';
+import { Relations } from '../engine/relations.ts';
 import { reconcileItem } from '../engine/reconcile-item.ts';
 import { ITEM_KINDS } from '../schemas/items/all.ts';
 import { NO_CLUSTER_ID } from '../schemas/status.ts';
@@ -12,7 +12,7 @@ import { untilResync } from './controllers/schedule.ts';
 import type { Services } from './controllers/services.ts';
 import type { WorkerSettings } from './controllers/settings.ts';
 import { reconcileStore } from './controllers/store-controller.ts';
-import { inputsIn, StoreSessions } from './controllers/store-sessions.ts';
+import { StoreSessions } from './controllers/store-sessions.ts';
 import { canWaitForResync, wakeOnChanges } from './controllers/wake-ups.ts';
 import type { ObjectStore } from '../schemas/object-store.ts';
 import { keyOf } from '../schemas/resource.ts';
@@ -49,20 +49,6 @@ async function identify(
   return undefined;
 }
 
-function indexOf(view: ClusterView, client: KubeClient): ItemIndex {
-  const { items } = view;
-  return {
-    inNamespace: (kind, namespace) => items[kind].cache.find(TERMS.inNamespace(namespace)),
-    referredTo: (near, kind, reference) => view.referredTo(near, kind, reference),
-    following: (handle) => view.findItems(TERMS.follows(handle)),
-    claiming: (kind, name) => items[kind].cache.find(TERMS.claims(name)),
-    inOtherShards: inOtherShards(view),
-    onStore: (kind, store) => items[kind].cache.find(TERMS.onStore(store)),
-    anyToRemove: (kind, store) => items[kind].cache.has(TERMS.needs(store)),
-    inputsIn: (namespace) => inputsIn(client, namespace),
-  };
-}
-
 export async function prepareWorker(
   client: KubeClient,
   settings: WorkerSettings,
@@ -81,7 +67,7 @@ export async function prepareWorker(
     settings.requestTimeoutMs,
     await identify(view, settings, signal),
   );
-  const peers = new Peers(indexOf(view, client), (item) =>
+  const relations = new Relations({ ...view.index, inOtherShards: inOtherShards(view) }, (item) =>
     dispatcher.wake(item, referencesOf(item, true).length > 0 ? 'change' : 'normal'),
   );
   const grace = new GraceClock(settings.deletionGraceMs);
@@ -90,7 +76,7 @@ export async function prepareWorker(
     view,
     sessions,
     accounts: new Accounts(view, settings),
-    peers,
+    relations,
     grace,
     events: new EventRecorder(client, log),
     metrics,
@@ -118,12 +104,12 @@ export async function prepareWorker(
       storeOf: storeKeyOf,
       reconcile: (item) =>
         reconcileItem(hostOf(item, services, dispatcher)).finally(() => {
-          if (!cache.get(keyOf(item))) peers.stopWaiting(item);
+          if (!cache.get(keyOf(item))) relations.stopWaiting(item);
         }),
       mayHaveToClose: ({ status }, hasNews) => hasNews && status?.owned === true,
     });
     cache.onChange((before, after) => {
-      peers.changed(before, after);
+      relations.changed(before, after);
       if (before && !after) grace.forget(before);
     });
     for (const item of cache.all()) {

@@ -7,7 +7,7 @@ import { adminApiGroups } from './groups.ts';
 import { ServiceAccounts } from './service-accounts.ts';
 import { ringNameOf, userKeyring } from './user-keyring.ts';
 import { S3Buckets } from '../s3/buckets.ts';
-import { deploymentOf } from './deployment.ts';
+import { deploymentOf, type Deployment } from './deployment.ts';
 import { s3Records } from '../s3/records.ts';
 import { s3Settings } from '../s3/settings.ts';
 import { Tiers, type TierDialect } from './tiers.ts';
@@ -16,6 +16,7 @@ import { Replication } from './replication.ts';
 import { bucketObjects } from '../s3/objects.ts';
 import { exportKeys } from './key-export.ts';
 import { byKeyring, KEYRING_NAME } from '../keyring.ts';
+import type { SharedRead } from '../../concurrency/shared-read.ts';
 
 function quota(client: ApiClient, dialect: Dialect): SettingAccess<number> {
   return {
@@ -59,8 +60,8 @@ export function adminApiServer(
   tierDialect: TierDialect,
   identities: IdentityApi,
   listingReuseMs: number,
+  deployment: SharedRead<Deployment> = deploymentOf(client, dialect),
 ): BackendParts {
-  const deployment = deploymentOf(client, dialect);
   const tiers = new Tiers(client, { ...dialect, ...tierDialect }, deployment, listingReuseMs);
   const buckets = new S3Buckets(client);
   const replication = new Replication(client, dialect);

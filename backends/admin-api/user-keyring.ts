@@ -69,6 +69,6 @@ export function userKeyring(name: string, identities: IdentityApi, groups: Group
     setEnabled: (accessKey, enabled) => identities.setUserEnabled(accessKey, enabled),
     dependentsOf: (accessKey) => identities.serviceAccountsOf(accessKey),
     remove: (accessKey) => identities.removeUser(accessKey),
-    remains: { exist: policyExists, remove: () => identities.removePolicy(name) },
+    sharedPolicy: { exist: policyExists, remove: () => identities.removePolicy(name) },
   };
 }

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { transient } from '../../failures/failure.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import type { BackendParts, ServerKind } from '../backend.ts';
@@ -72,6 +73,14 @@ export const garage: ServerKind = {
     releases: GARAGE_RELEASES,
     defaultRegion: 'garage',
     usesToken: true,
+    hasRandomBucketIds: true,
+    keyForm: {
+      accessKey: /^GK[0-9a-f]{24}$/,
+      generate: () => ({
+        accessKey: `GK${randomBytes(12).toString('hex')}`,
+        secretKey: randomBytes(32).toString('hex'),
+      }),
+    },
     writeDeletes: true,
     takesGrants: () => true,
     supports: ['quotas', 'lifecycle rules', 'abortIncompleteMultipartUpload', 'CORS rules', 'websites', 'aliases'],

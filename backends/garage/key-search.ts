@@ -1,5 +1,5 @@
 import { asFailure, Failure } from '../../failures/failure.ts';
-import { UNLISTED_KEYS, type KeyLeads } from '../keyring.ts';
+import { UNLISTED_KEYS, type SearchHints } from '../keyring.ts';
 import { LONGEST_LIST, type GarageAdmin } from './admin.ts';
 
 /** Garage's search gives a key only if exactly one matches. Otherwise it says how many do, counting up to this. */
@@ -16,7 +16,11 @@ async function search(admin: GarageAdmin, name: string): Promise<string[] | numb
   }
 }
 
-async function followLeads(admin: GarageAdmin, name: string, { accessKeys, bucketIds }: KeyLeads): Promise<string[]> {
+async function followLeads(
+  admin: GarageAdmin,
+  name: string,
+  { accessKeys, bucketIds }: SearchHints,
+): Promise<string[]> {
   const found: string[] = [];
   for (const id of accessKeys) if ((await admin.findKey(id))?.name === name) found.push(id);
   for (const id of bucketIds) {
@@ -27,13 +31,13 @@ async function followLeads(admin: GarageAdmin, name: string, { accessKeys, bucke
 }
 
 /** Every key of a name, however many keys the server has. Throws if some are known to be missing. */
-export async function keysNamed(admin: GarageAdmin, name: string, leads: KeyLeads): Promise<string[]> {
+export async function keysNamed(admin: GarageAdmin, name: string, hints: SearchHints): Promise<string[]> {
   const matches = await search(admin, name);
   if (typeof matches !== 'number') return matches;
   const listed = await admin.firstKeys();
   const ids = listed.filter((key) => key.name === name).map(({ id }) => id);
   if (listed.length < LONGEST_LIST) return ids;
-  const found = [...new Set([...ids, ...(await followLeads(admin, name, leads))])];
+  const found = [...new Set([...ids, ...(await followLeads(admin, name, hints))])];
   if (found.length >= matches && matches < MOST_COUNTED) return found;
   const message = `${matches} or more keys are named ${name}, and Garage lists only its first 10,000 keys, so some cannot be found: delete those that you can find`;
   throw new Failure('permanent', 'LimitExceeded', message, { code: UNLISTED_KEYS });

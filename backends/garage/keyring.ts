@@ -55,9 +55,9 @@ export function garageKeyring(admin: GarageAdmin, owner: KeyOwner): Keyring {
   return {
     name: knownName,
     hasIssued: (accessKey) => (/^GK[0-9a-f]{24}$/.test(accessKey) ? undefined : false),
-    async list(thorough, leads = { accessKeys: [], bucketIds: [] }) {
+    async list(thorough, hints = { accessKeys: [], bucketIds: [] }) {
       if (knownName && (thorough || !bucketId))
-        return keysNamed(admin, knownName, { ...leads, bucketIds: leads.bucketIds.filter(isBucketId) });
+        return keysNamed(admin, knownName, { ...hints, bucketIds: hints.bucketIds.filter(isBucketId) });
       const bucket = bucketId ? await admin.findBucket({ id: bucketId }) : undefined;
       return bucket?.keys.filter(({ name }) => name === knownName).map(({ accessKeyId }) => accessKeyId) ?? [];
     },

@@ -121,6 +121,14 @@ export const RUSTFS_ERRORS: ErrorRule[] = [
     message: /KMS (service not initialized|is not configured)/,
     means: ['permanent', 'NoKms'],
   },
+  {
+    codes: ['InternalError'],
+    operation: /^start decommission/,
+    message: /We encountered an internal error/,
+    means: ['transient', 'ServerUnavailable'],
+    advice:
+      "the other pools may lack room for all that the pool's disks hold: grow them, or read the cause in the log of the pool's first server",
+  },
   { codes: ['InternalError'], message: /^policy in use/, means: ['permanent', 'InUse'] },
   { codes: ['InternalError'], message: /^policy does not exist/, means: ['transient', 'WaitingForPolicy'] },
   {

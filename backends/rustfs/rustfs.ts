@@ -39,9 +39,9 @@ const ONE_SERVER_KNOWS =
   'of several RustFS servers, only the one that takes a change to notifications follows it: restart them one at a time';
 
 function connect(client: ApiClient, listingReuseMs: number): BackendParts {
-  const parts = adminApiServer(client, DIALECT, RUSTFS_TIERS, new RustfsIdentities(client, DIALECT), listingReuseMs);
+  const [identities, deployment] = [new RustfsIdentities(client, DIALECT), deploymentOf(client, DIALECT)];
+  const parts = adminApiServer(client, DIALECT, RUSTFS_TIERS, identities, listingReuseMs, deployment);
   const { encryption } = parts.settings;
-  const deployment = deploymentOf(client, DIALECT);
   const eventTargets = new RustfsEventTargets(client, DIALECT, listingReuseMs);
   return {
     ...parts,

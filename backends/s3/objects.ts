@@ -14,6 +14,28 @@ function decoded(page: JsonObject, text: string): string {
   }
 }
 
+async function pageOf(client: ApiClient, bucket: string, root: string, more: Partial<Call>): Promise<JsonObject> {
+  const query = { 'encoding-type': 'url', ...more.query };
+  const call: Call = { operation: 'list objects', method: 'GET', path: [bucket], isList: true, ...more, query };
+  return (await client.xml(call, root)) ?? {};
+}
+
+export async function* listObjects(
+  client: ApiClient,
+  bucket: string,
+  more: Partial<Call>,
+): AsyncGenerator<ListedObject> {
+  for (let next: Record<string, string> | undefined = {}; next;) {
+    const query: Call['query'] = { 'list-type': '2', ...more.query, ...next };
+    const page = await pageOf(client, bucket, 'ListBucketResult', { ...more, query });
+    for (const entry of elements(page, 'Contents')) {
+      const [key, etag] = [decoded(page, textOf(entry, 'Key')), textOf(entry, 'ETag').replaceAll('"', '')];
+      yield { key, etag, size: Number(entry.Size), modifiedAt: Date.parse(textOf(entry, 'LastModified')) };
+    }
+    next = page.IsTruncated === 'true' ? { 'continuation-token': textOf(page, 'NextContinuationToken') } : undefined;
+  }
+}
+
 export function bucketObjects(client: ApiClient, bucket: string, keys: Keys): BucketObjects {
   const about = (key: string, operation: string, method: Call['method']): Call => ({
     operation,
@@ -22,27 +44,16 @@ export function bucketObjects(client: ApiClient, bucket: string, keys: Keys): Bu
     as: keys,
     isObject: true,
   });
-  const page = async (root: string, query: Record<string, string>): Promise<JsonObject> => {
-    const call = { operation: 'list objects', method: 'GET' as const, path: [bucket], as: keys, isList: true };
-    return (await client.xml({ ...call, query: { 'encoding-type': 'url', ...query } }, root)) ?? {};
-  };
   return {
     keys,
-    async *list(): AsyncGenerator<ListedObject> {
-      for (let next: Record<string, string> | undefined = {}; next;) {
-        const found: JsonObject = await page('ListBucketResult', { 'list-type': '2', ...next });
-        for (const entry of elements(found, 'Contents')) {
-          const [key, etag] = [decoded(found, textOf(entry, 'Key')), textOf(entry, 'ETag').replaceAll('"', '')];
-          yield { key, etag, size: Number(entry.Size), modifiedAt: Date.parse(textOf(entry, 'LastModified')) };
-        }
-        next =
-          found.IsTruncated === 'true' ? { 'continuation-token': textOf(found, 'NextContinuationToken') } : undefined;
-      }
-    },
+    list: () => listObjects(client, bucket, { as: keys }),
     async countOldVersions() {
       let count = 0;
       for (let next: Record<string, string> | undefined = {}; next;) {
-        const found: JsonObject = await page('ListVersionsResult', { versions: '', ...next });
+        const found: JsonObject = await pageOf(client, bucket, 'ListVersionsResult', {
+          as: keys,
+          query: { versions: '', ...next },
+        });
         count +=
           asList(found.DeleteMarker).length +
           elements(found, 'Version').filter(({ IsLatest }) => IsLatest !== 'true').length;

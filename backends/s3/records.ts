@@ -1,8 +1,7 @@
 import type { ApiClient, Call } from '../http/api-client.ts';
 import type { Keys, RecordApi } from '../backend.ts';
 import { headerOf } from '../http/transport.ts';
-import { elements, textOf } from '../../s3-documents/xml.ts';
-import type { JsonObject } from '../../schemas/json.ts';
+import { listObjects } from './objects.ts';
 
 const OBJECT = 'record.json';
 
@@ -23,15 +22,8 @@ export function s3Records(client: ApiClient, access: RecordAccess): RecordApi {
   return {
     async list(bucket, prefix) {
       const [reader, keys] = [await access.forReading(bucket), [] as string[]];
-      const call = { operation: 'list records', method: 'GET' as const, path: [bucket], isList: true, ...reader };
-      for (let next: Record<string, string> | undefined = reader && {}; next;) {
-        const query = { 'list-type': '2', prefix, ...next };
-        const page: JsonObject =
-          (await client.xml({ ...call, query, absent: ['NoSuchBucket'] }, 'ListBucketResult')) ?? {};
-        keys.push(...elements(page, 'Contents').map((entry) => textOf(entry, 'Key')));
-        next =
-          page.IsTruncated === 'true' ? { 'continuation-token': textOf(page, 'NextContinuationToken') } : undefined;
-      }
+      const call = { operation: 'list records', query: { prefix }, absent: ['NoSuchBucket'], ...reader };
+      for await (const { key } of reader ? listObjects(client, bucket, call) : []) keys.push(key);
       return keys;
     },
     async get(bucket, key) {
@@ -50,10 +42,7 @@ export function s3Records(client: ApiClient, access: RecordAccess): RecordApi {
     },
     async read(bucket) {
       const key = await access.forReading(bucket);
-      const absent = ['NoSuchBucket', 'NoSuchKey'];
-      const reply =
-        key &&
-        (await client.send({ operation: 'read heartbeat', method: 'GET', path: [bucket, OBJECT], absent, ...key }));
+      const reply = key && (await client.send({ ...about(bucket, OBJECT, 'read heartbeat', 'GET'), ...key }));
       return (
         reply && {
           text: reply.body.toString(),
@@ -67,9 +56,7 @@ export function s3Records(client: ApiClient, access: RecordAccess): RecordApi {
       lastCheck?.();
       const headers: Record<string, string> = replaces ? { 'If-Match': replaces.version } : { 'If-None-Match': '*' };
       const reply = await client.send({
-        operation: 'write heartbeat',
-        method: 'PUT',
-        path: [bucket, OBJECT],
+        ...about(bucket, OBJECT, 'write heartbeat', 'PUT'),
         headers,
         body: text,
         ...key,
@@ -77,12 +64,7 @@ export function s3Records(client: ApiClient, access: RecordAccess): RecordApi {
       // Site replication turns versioning on, and every beat would stay for good.
       const { versionId } = replaces ?? {};
       if (!versionId || !reply || [undefined, versionId].includes(headerOf(reply, 'x-amz-version-id'))) return;
-      const old = {
-        operation: 'delete old heartbeat',
-        method: 'DELETE' as const,
-        path: [bucket, OBJECT],
-        query: { versionId },
-      };
+      const old = { ...about(bucket, OBJECT, 'delete old heartbeat', 'DELETE'), query: { versionId } };
       await client.send({ ...old, ...key }).catch(() => undefined);
     },
   };

@@ -12,7 +12,7 @@ export async function run(options: Options, paths: string[]): Promise<void> {
   stopOnErrors(workspace.errors);
   workspace.secretFile?.checkWritable();
   const stores = [...workspace.stores.values()];
-  const total = stores.reduce((count, { jobs }) => count + jobs.length, 0);
+  const total = stores.reduce((count, { items }) => count + items.length, 0);
   let finished = 0;
   const report = (result: Result): Result => {
     const text = `[${result.kind === 'ObjectStore' ? finished : ++finished}/${total}] ${block(result, stores.length > 1)}`;

@@ -3,11 +3,11 @@ import { addressId } from '../../engine/server-session.ts';
 import type { Bucket } from '../../schemas/bucket.ts';
 import { keyOf, type KubeObject } from '../../schemas/resource.ts';
 import { LiveCluster, type ClusterOptions, type Resources } from '../cluster/live.ts';
-import type { Step } from '../handover/edits.ts';
+import type { Edit } from '../handover/edits.ts';
 import { isPausedFor, pause, resume } from '../handover/pause.ts';
 import { movingSteps, regrantingSteps } from '../handover/references.ts';
 import { SUBJECTS, type Subject } from '../handover/subjects.ts';
-import { stepsOf, type Place } from '../handover/transfer.ts';
+import { stepsOf, type HandoverContext } from '../handover/transfer.ts';
 import { colors, printable } from '../output/terminal.ts';
 import { clusterIdOn, reachStore, withRouteAdvice, type Route } from '../servers.ts';
 import { UserError } from '../user-error.ts';
@@ -16,15 +16,15 @@ type Options = Route &
   ClusterOptions & { namespace?: string; clusterId?: string; store?: string; yes?: boolean; timeout: number };
 
 interface Work {
-  steps: Step[];
+  steps: Edit[];
   notes: string[];
 }
 
-async function placeOf(
+async function contextOf(
   { store, transfers, clusterIds }: Subject,
   cluster: LiveCluster,
   options: Options,
-): Promise<Place> {
+): Promise<HandoverContext> {
   const backend = await reachStore(store.spec, cluster.inputsIn(store.metadata.namespace), options, !options.yes);
   await backend.check().catch((error: unknown) => {
     throw withRouteAdvice(error);
@@ -49,9 +49,9 @@ async function workFor(
   const work: Work = { steps: [], notes: [] };
   const namespaces: KubeObject[] = subjects.some(({ moves }) => moves.length > 0) ? await cluster.namespaces() : [];
   for (const subject of subjects) {
-    const place = await placeOf(subject, cluster, options);
+    const handover = await contextOf(subject, cluster, options);
     const transfers = [];
-    for (const transfer of subject.transfers) transfers.push(await stepsOf(transfer, place));
+    for (const transfer of subject.transfers) transfers.push(await stepsOf(transfer, handover));
     const [{ from, to } = {}] = subject.transfers;
     if (subject.needsBucket && !transfers[0]?.hasBucket && (from ?? !to?.status?.owned))
       throw new UserError(
@@ -60,15 +60,15 @@ async function workFor(
     work.notes.push(...transfers.flatMap(({ notes }) => notes));
     work.steps.push(
       ...transfers.flatMap(({ giving }) => giving),
-      ...regrantingSteps(subject, resources.items, place, work.notes),
-      ...(await movingSteps(subject, namespaces, place)),
+      ...regrantingSteps(subject, resources.items, handover, work.notes),
+      ...(await movingSteps(subject, namespaces, handover)),
       ...transfers.flatMap(({ releasing }) => releasing),
     );
   }
   return work;
 }
 
-const lineOf = ({ subject, text }: Step): string => `${colors.bold(printable(subject))} ${printable(text)}`;
+const lineOf = ({ subject, text }: Edit): string => `${colors.bold(printable(subject))} ${printable(text)}`;
 
 function finder(
   what: string,

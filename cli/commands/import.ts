@@ -69,7 +69,7 @@ export async function run(options: Options): Promise<void> {
     'Secrets to supply:',
     ...list(secrets),
     'Left out, and left alone on the server:',
-    ...list([...survey.leftOut.sort(), "the server's own settings"]),
+    ...list([...survey.leftOut.map(({ text }) => text).sort(), "the server's own settings"]),
   ];
   process.stdout.write(notes.map((line) => `# ${line}\n`).join('') + toYaml(...asResources(tenant)));
   if (!process.stdout.isTTY) console.error(notes.join('\n'));

@@ -14,12 +14,12 @@ import {
   secretsOf,
   whatIsInTheWay,
   workspaceOf,
-  type Limits,
+  type ApplyOptions,
 } from '../migration/destination.ts';
 import { Folder } from '../migration/folder.ts';
 import { jobFor } from '../migration/job.ts';
 import { Losses, type Loss } from '../migration/losses.ts';
-import type { Crossing } from '../migration/pairs.ts';
+import type { BucketPair } from '../migration/pairs.ts';
 import { prove } from '../migration/proof.ts';
 import { demandRclone, type Pace } from '../migration/rclone.ts';
 import { isOneServer, openSide } from '../migration/sides.ts';
@@ -27,7 +27,7 @@ import { printable } from '../output/terminal.ts';
 import { toYaml } from '../output/yaml.ts';
 import { UserError } from '../user-error.ts';
 
-interface Options extends Limits, Pace {
+interface Options extends ApplyOptions, Pace {
   from: string;
   to: string;
   out: string;
@@ -42,7 +42,7 @@ interface Options extends Limits, Pace {
 
 interface Work extends Census {
   entry: BucketEntry;
-  crossing: Crossing;
+  pair: BucketPair;
 }
 
 type Backends = [source: Backend, destination: Backend];
@@ -66,15 +66,14 @@ async function surveyBucket(
       `bucket ${name}: no key may read it, and the source is never written to: allow one of its keys to read`,
     );
   const stamp = digestOf([await from.serverId(), original?.id]);
-  const crossing = {
+  const pair = {
     name,
     source,
     stamp,
     destination: copy && (await to.objectsOf(name, false)),
     destinationCan: to.capabilities,
   };
-  const isTaken =
-    copy && (crossing.destination ? await holdsOtherData(crossing) : !(await to.buckets.emptySince(copy)));
+  const isTaken = copy && (pair.destination ? await holdsOtherData(pair) : !(await to.buckets.emptySince(copy)));
   if (isTaken)
     throw new UserError(
       `bucket ${name} already holds other data at the destination: empty it, or leave it out with --buckets`,
@@ -82,8 +81,8 @@ async function surveyBucket(
   try {
     return {
       entry,
-      crossing,
-      ...(await takeCensus(crossing, entry, from.capabilities.supports.includes('versioning'), losses, parallelism)),
+      pair,
+      ...(await takeCensus(pair, entry, from.capabilities.supports.includes('versioning'), losses, parallelism)),
     };
   } catch (error) {
     if (asFailure(error).reason !== 'AccessDenied') throw error;
@@ -108,7 +107,7 @@ function report({ capabilities }: Backend, works: Work[], losses: Losses, all: b
 
 /** Resolves to whether all matches. What changed meanwhile, or arrived wrong, gets one more try. */
 async function copyAndProve(
-  { entry, crossing, toCopy, objects }: Work,
+  { entry, pair, toCopy, objects }: Work,
   backends: Backends,
   options: Options,
 ): Promise<boolean> {
@@ -117,12 +116,12 @@ async function copyAndProve(
     if (spool.count > 0) {
       await clearForCopy(backends[1], entry);
       const startedAt = performance.now();
-      await copyObjects(crossing, { toCopy: spool, objects }, backends, options);
+      await copyObjects(pair, { toCopy: spool, objects }, backends, options);
       console.log(
         `${entry.name}: sent ${spool.count} objects in ${((performance.now() - startedAt) / 1000).toFixed(1)} s`,
       );
     }
-    const proof = await prove(crossing, readAll, parallelism);
+    const proof = await prove(pair, readAll, parallelism);
     console.log(
       `${entry.name}: ${proof.matching} objects match, ${proof.read} of them byte by byte; ${proof.differing} differ`,
     );
@@ -144,9 +143,8 @@ export async function run(options: Options): Promise<void> {
   const [folder, losses] = [new Folder(options.out), new Losses()];
   const earlier = await folder.earlier(namespace);
 
-  const earlierBuckets = [...earlier.items].flatMap((item) => /^Bucket (.*)/.exec(item)?.[1] ?? []);
-  const surroundings = { tenant: to.store.metadata.name, destination: to.backend, earlier: earlier.secrets, losses };
-  const draft = await translate(from.backend, options.buckets, earlierBuckets, parallelism, surroundings);
+  const translation = { tenant: to.store.metadata.name, destination: to.backend, earlier: earlier.secrets, losses };
+  const draft = await translate(from.backend, options.buckets, earlier.names.Bucket, parallelism, translation);
   await carryBuiltIns(draft, ...backends);
   const buckets = (draft.lists.buckets ?? []) as BucketEntry[];
   const [resources, secrets] = [resourcesOf(draft.lists, to), secretsOf(draft, to)];
@@ -167,7 +165,7 @@ export async function run(options: Options): Promise<void> {
   const advice = `To go on without what cannot move, pass --accept-loss ${[...acceptLoss, ...unaccepted].join(',')}`;
   if (dryRun) {
     if (unaccepted.length > 0) console.log(advice);
-    process.exitCode = works.some(({ crossing, toCopy }) => toCopy.count > 0 || !crossing.destination) ? 2 : 0;
+    process.exitCode = works.some(({ pair, toCopy }) => toCopy.count > 0 || !pair.destination) ? 2 : 0;
     return;
   }
   if (unaccepted.length > 0) throw new UserError(`Nothing was written. ${advice}`);
@@ -177,7 +175,7 @@ export async function run(options: Options): Promise<void> {
     await workspaceOf(resourcesOf({ ...draft.lists, buckets: buckets.map(forTheCopy) }, to), secrets, options),
     options,
   );
-  for (const { crossing } of works) crossing.destination = await to.backend.objectsOf(crossing.name, true);
+  for (const { pair } of works) pair.destination = await to.backend.objectsOf(pair.name, true);
   if (job) {
     for (const { entry } of works) await clearForCopy(to.backend, entry);
     const shape = {
@@ -188,7 +186,7 @@ export async function run(options: Options): Promise<void> {
       image: options.jobImage,
     };
     const made = jobFor(
-      works.map(({ crossing }) => crossing),
+      works.map(({ pair }) => pair),
       backends,
       shape,
     );

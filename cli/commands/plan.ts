@@ -1,16 +1,14 @@
-import { asFailure } from '../../failures/failure.ts';
-import { preview } from '../../engine/converge.ts';
 import type { ClusterOptions } from '../cluster/live.ts';
 import { Forecast, type ForecastOptions } from '../forecast/forecast.ts';
 import { presentInFiles } from '../forecast/from-files.ts';
 import { revisionOf } from '../forecast/revision.ts';
 import { readManifests, stopOnErrors } from '../manifests/manifests.ts';
-import { storeResult, summarize, type Result } from '../offline/results.ts';
-import { inDependencyOrder } from '../offline/schedule.ts';
-import { Workspace, type Store, type WorkspaceOptions } from '../offline/workspace.ts';
+import { summarize, type Result } from '../offline/results.ts';
+import { Workspace, type WorkspaceOptions } from '../offline/workspace.ts';
 import { PLAN_FORMATS } from '../output/plan-formats.ts';
 import { printable } from '../output/terminal.ts';
 import { UserError } from '../user-error.ts';
+import { applyAll } from '../offline/apply.ts';
 
 type Options = WorkspaceOptions &
   ForecastOptions &
@@ -23,20 +21,10 @@ const FOR_APPLY_ALONE = {
   secretsOut: '--secrets-out',
 };
 
-async function planStore(store: Store, parallelism: number): Promise<Result[]> {
-  const failure = await store.backend.check().then(() => undefined, asFailure);
-  if (failure) return [storeResult(store, failure)];
-  return inDependencyOrder(store, parallelism, ({ job, context, limit }) =>
-    limit(() => preview(job.reconciler, job.item, context)),
-  );
-}
-
 async function planForApply(options: Options, paths: string[]): Promise<Result[]> {
-  const workspace = await Workspace.of(await readManifests(paths, options.namespace), options);
+  const workspace = await Workspace.of(await readManifests(paths, options.namespace), { ...options, rehearses: true });
   stopOnErrors(workspace.errors);
-  return (
-    await Promise.all([...workspace.stores.values()].map((store) => planStore(store, options.parallelism)))
-  ).flat();
+  return applyAll(workspace, { parallelism: options.parallelism });
 }
 
 async function planForWorker(options: Options, paths: string[]): Promise<Result[]> {

@@ -1,11 +1,12 @@
 import { isDeepStrictEqual as equal } from 'node:util';
-import { IN_REHEARSAL } from '../../engine/mode.ts';
-import { idOf, Rehearsal, type OpenStore, type Stage } from '../../engine/rehearsal/rehearsal.ts';
+import { IN_CLUSTER } from '../../engine/mode.ts';
+import { idOf, isPaused, keyOf, PAUSED_MESSAGE, type KubeObject } from '../../schemas/resource.ts';
+import { MemoryHost, type Environment } from '../../engine/memory-host.ts';
+import type { OpenStore } from '../../engine/server-session.ts';
 import type { ComposeOptions } from '../../functions/compose/observed.ts';
 import type { Item } from '../../schemas/items/all.ts';
 import { inputsOf, storeKeyOf } from '../../schemas/kinds.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
-import { isPaused, keyOf, PAUSED_MESSAGE, type KubeObject } from '../../schemas/resource.ts';
 import type { Tenant } from '../../schemas/tenant.ts';
 import type { Result } from '../offline/results.ts';
 import { withRouteAdvice, type Route } from '../servers.ts';
@@ -17,6 +18,7 @@ import { inputIn, inputsFrom, nextInputs, type FindInput, type Present } from '.
 import { itemResult, ownChanges, resultFor } from './results.ts';
 import { itemsIn, parentOf, storesIn, tenantsIn, type Objects } from './revision.ts';
 import { Servers } from './stores.ts';
+import type { ConnectionSecrets } from '../../engine/reconciler.ts';
 
 export type ForecastOptions = Route & ComposeOptions & { clusterId?: string; parallelism: number };
 
@@ -64,7 +66,7 @@ export class Forecast {
     const blind = this.#isLive ? new Map<string, string>() : await this.#recall(stores);
     const next = applyFiles();
     const items = await this.#rehearse(next, stores, blind);
-    const unread = this.#servers.notebooks.find(({ failure }) => failure)?.failure;
+    const unread = this.#servers.overlays.find(({ failure }) => failure)?.failure;
     // An item may have got past it, with a plan that leaves something out.
     if (unread && !items.some(({ error }) => error)) throw unread;
     return [...this.#ownResults(next, pools), ...this.#errors.values(), ...items];
@@ -154,10 +156,11 @@ export class Forecast {
     return open;
   }
 
-  #stage(objects: Objects, stores: Map<string, OpenStore>, input: FindInput): Omit<Stage, 'mode'> {
+  #environment(objects: Objects, stores: Map<string, OpenStore>, input: FindInput): Environment {
     const { parallelism } = this.#options;
     const namespace = (name: string | undefined): KubeObject | undefined => objects.get(`Namespace /${name}`);
-    return { stores, parallelism, namespace, secrets: this.#present.secrets, inputsIn: inputsFrom(input) };
+    const secretsOf = (item: Item): ConnectionSecrets => this.#present.secrets.of(item);
+    return { mode: IN_CLUSTER, settleMs: 0, stores, parallelism, namespace, secretsOf, inputsIn: inputsFrom(input) };
   }
 
   async #recall(open: Map<string, OpenStore>): Promise<Map<string, string>> {
@@ -167,11 +170,11 @@ export class Forecast {
       input,
       objects,
     );
-    for (const notes of this.#servers.notebooks) notes.assumesKeys = true;
-    const blind = await recall(this.#present, this.#files, this.#stage(objects, stores, input));
-    for (const notes of this.#servers.notebooks) {
-      notes.assumesKeys = false;
-      notes.forgetWrites();
+    for (const overlay of this.#servers.overlays) overlay.assumesKeys = true;
+    const blind = await recall(this.#present, this.#files, this.#environment(objects, stores, input));
+    for (const overlay of this.#servers.overlays) {
+      overlay.assumesKeys = false;
+      overlay.forgetWrites();
     }
     return blind;
   }
@@ -195,15 +198,16 @@ export class Forecast {
       else if (blind.has(id)) fails('Unknown', `what it has on the server cannot be told: ${blind.get(id)}`);
       else due.push(item);
     }
-    const stage = { ...this.#stage(objects, stores, this.#nextInput), mode: IN_REHEARSAL };
-    for (const [id, performance] of await new Rehearsal(itemsIn(objects), stage).run(due)) {
+    const host = new MemoryHost(itemsIn(objects), this.#environment(objects, stores, this.#nextInput));
+    for (const outcome of await host.settle(due)) {
+      const id = idOf(outcome.item);
       const now = this.#present.objects.get(id) as Item | undefined;
       // An earlier revision may never have been applied, so what it declares need not have vanished.
-      const result = itemResult(now, performance, this.#isLive ? [] : ['BucketVanished']);
+      const result = itemResult(now, outcome, this.#isLive ? [] : ['BucketVanished']);
       if (blind.has(id)) continue;
       if (touched.has(id) || result.error?.reason.startsWith('Kubernetes')) results.push(result);
       // Someone else's resource that comes to fail is an effect of the change, and no error in it.
-      else if (result.changes.length > 0 || performance.item.status?.reason !== now?.status?.reason)
+      else if (result.changes.length > 0 || outcome.item.status?.reason !== now?.status?.reason)
         results.push({ ...result, error: undefined, note: result.error ?? result.note });
     }
     return results;

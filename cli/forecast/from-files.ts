@@ -1,8 +1,7 @@
-import { RECALLING } from '../../engine/mode.ts';
-import { idOf, Rehearsal, type Performance, type Stage } from '../../engine/rehearsal/rehearsal.ts';
+import { idOf, type KubeObject } from '../../schemas/resource.ts';
+import { MemoryHost, type Environment, type ItemOutcome } from '../../engine/memory-host.ts';
 import { RehearsedSecrets } from '../../engine/rehearsal/secrets.ts';
 import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
-import type { KubeObject } from '../../schemas/resource.ts';
 import { inputIn, type Present } from './present.ts';
 import { byId, itemsIn, type Objects } from './revision.ts';
 
@@ -27,11 +26,12 @@ export function presentInFiles(earlier: Objects, files: Objects): Present {
   };
 }
 
-function whyBlind({ item, failure, actions }: Performance, stage: Stage): string | undefined {
+function whyBlind({ item, failure, actions }: ItemOutcome, environment: Environment): string | undefined {
   const blinding = failure?.parts.find(({ reason }) => BLINDING.includes(reason));
-  if (blinding) return blinding.message.replace(/does not exist.*/, 'is not in the files: add it');
+  const { missing } = blinding?.details ?? {};
+  if (blinding) return missing ? `${missing} is not in the files: add it` : blinding.message;
   const isSuffixed = 'bucketName' in (item.status ?? {}) && !('naming' in item.spec && item.spec.naming === 'Exact');
-  const hasNoMarks = [...stage.stores.values()].every(({ clusterId }) => !clusterId);
+  const hasNoMarks = [...environment.stores.values()].every(({ clusterId }) => !clusterId);
   const isLost = isSuffixed && hasNoMarks && actions.some(({ field }) => field === 'bucket');
   return isLost ? 'a Suffixed bucket is found by its owner mark: pass --cluster-id, or use --cluster' : undefined;
 }
@@ -40,18 +40,15 @@ function whyBlind({ item, failure, actions }: Performance, stage: Stage): string
  * Gives each item the status that the worker would have for it, by rehearsing the earlier revision.
  * Resolves to the items of which too little is known, with why.
  */
-export async function recall(
-  present: Present,
-  files: Objects,
-  stage: Omit<Stage, 'mode'>,
-): Promise<Map<string, string>> {
-  const recalling = { ...stage, mode: RECALLING };
+export async function recall(present: Present, files: Objects, environment: Environment): Promise<Map<string, string>> {
   const items = itemsIn(present.objects);
   const blind = new Map<string, string>();
-  for (const [id, performance] of await new Rehearsal(items, recalling).run(items)) {
-    const { item } = performance;
+  const host = new MemoryHost(items, { ...environment, mode: { inCluster: true, isEarlierRevision: true } });
+  for (const outcome of await host.settle(items)) {
+    const { item } = outcome;
+    const id = idOf(item);
     present.objects.set(id, item);
-    const why = whyBlind(performance, recalling);
+    const why = whyBlind(outcome, environment);
     const matters = files.has(id) || reconcilerOf(item).toRemove(item) !== undefined;
     if (why && matters) blind.set(id, why);
   }

@@ -1,6 +1,5 @@
 import { isDeepStrictEqual as equal } from 'node:util';
-import { idOf } from '../../engine/rehearsal/rehearsal.ts';
-import { CLOSING_ANNOTATION, isPaused, PAUSED_ANNOTATION, type KubeObject } from '../../schemas/resource.ts';
+import { idOf, CLOSING_ANNOTATION, isPaused, PAUSED_ANNOTATION, type KubeObject } from '../../schemas/resource.ts';
 import { annotated } from '../../functions/compose/children.ts';
 import { byId, parentOf, type Objects } from './revision.ts';
 import { BINDING_FIELDS, type ItemStatus } from '../../schemas/status.ts';

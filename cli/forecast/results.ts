@@ -1,10 +1,10 @@
 import { isDeepStrictEqual as equal } from 'node:util';
 import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
-import type { Performance } from '../../engine/rehearsal/rehearsal.ts';
+import { keyOf, type KubeObject } from '../../schemas/resource.ts';
+import type { ItemOutcome } from '../../engine/memory-host.ts';
 import { descriptorOf, ITEMS, nameOf, type Item } from '../../schemas/items/all.ts';
 import { defined, type JsonObject } from '../../schemas/json.ts';
 import { isInStoreNamespace, storeKeyOf } from '../../schemas/kinds.ts';
-import { keyOf, type KubeObject } from '../../schemas/resource.ts';
 import type { Sharing } from '../../schemas/sharing.ts';
 import type { Result } from '../offline/results.ts';
 import { changesOf, type Change } from '../output/changes.ts';
@@ -21,7 +21,7 @@ const deletionPolicyOf = ({ spec }: Item): unknown =>
   ('deletionPolicy' in spec ? spec.deletionPolicy : undefined) ?? 'Retain';
 
 /** What changes in the cluster, and matters though the server sees nothing of it yet. */
-function resourceChanges(now: Item | undefined, { item, isGone }: Performance): Change[] {
+function resourceChanges(now: Item | undefined, { item, isGone }: ItemOutcome): Change[] {
   const [before, after] = [now && deletionPolicyOf(now), deletionPolicyOf(item)];
   if (item.metadata.deletionTimestamp) {
     const risk = isGone && after === 'Retain' ? reconcilerOf(item).leavesOpen?.(item) : undefined;
@@ -32,7 +32,7 @@ function resourceChanges(now: Item | undefined, { item, isGone }: Performance): 
   return [defined({ action: 'update', field: 'deletionPolicy', before, after, risk })];
 }
 
-function noteOn({ item, isGone, notices }: Performance, hidden: string[]): Result['note'] {
+function noteOn({ item, isGone, notices }: ItemOutcome, hidden: string[]): Result['note'] {
   const told = notices.filter(({ reason }) => !SAID_BY_THE_ACTIONS.includes(reason) && !hidden.includes(reason));
   if (told[0]) return { reason: told[0].reason, message: [...new Set(told.map(({ message }) => message))].join('; ') };
   const { phase, reason = '', message = '', owned } = item.status ?? {};
@@ -44,22 +44,20 @@ function noteOn({ item, isGone, notices }: Performance, hidden: string[]): Resul
     : undefined;
 }
 
-function errorOf({ item, isGone, failure }: Performance): Result['error'] {
+function errorOf({ item, isGone, failure }: ItemOutcome): Result['error'] {
   if (!failure || isGone) return undefined;
-  if (failure.message.startsWith('waiting to see namespace'))
-    return {
-      reason: 'NotShared',
-      message: `the store selects namespaces by label: add Namespace ${item.metadata.namespace} to the files`,
-    };
+  const { missing } = failure.details;
+  if (missing?.startsWith('Namespace '))
+    return { reason: 'NotShared', message: `the store selects namespaces by label: add ${missing} to the files` };
   const { reason = failure.reason, message = '' } = item.status ?? {};
   return { reason, message };
 }
 
 /** `hiddenNotices`: reasons that say nothing true here. */
-export function itemResult(now: Item | undefined, performance: Performance, hiddenNotices: string[]): Result {
-  const { item, actions } = performance;
-  const changes = [...resourceChanges(now, performance), ...actions.flatMap(changesOf)];
-  const result = resultFor(item, { changes, note: noteOn(performance, hiddenNotices), error: errorOf(performance) });
+export function itemResult(now: Item | undefined, outcome: ItemOutcome, hiddenNotices: string[]): Result {
+  const { item, actions } = outcome;
+  const changes = [...resourceChanges(now, outcome), ...actions.flatMap(changesOf)];
+  const result = resultFor(item, { changes, note: noteOn(outcome, hiddenNotices), error: errorOf(outcome) });
   // A suffix comes from the uid that the API server has yet to give.
   const guessed =
     !now &&

@@ -1,12 +1,10 @@
-import { idOf } from '../../engine/rehearsal/rehearsal.ts';
+import { idOf, objectKey, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
 import { isItem } from '../../functions/compose/children.ts';
 import type { ComposeOptions } from '../../functions/compose/observed.ts';
 import type { Item } from '../../schemas/items/all.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
-import { objectKey, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
 import type { Tenant } from '../../schemas/tenant.ts';
-import type { Manifests } from '../manifests/manifests.ts';
-import { stopOnErrors } from '../manifests/manifests.ts';
+import { type Manifests, stopOnErrors } from '../manifests/manifests.ts';
 import { childrenOf } from '../offline/targets.ts';
 
 /** Objects by kind and key. */

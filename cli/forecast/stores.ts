@@ -1,10 +1,11 @@
 import type { Backend } from '../../backends/backend.ts';
 import type { Inputs } from '../../engine/inputs.ts';
 import { rehearsedBackend } from '../../engine/rehearsal/backend.ts';
-import { Notebook } from '../../engine/rehearsal/notebook.ts';
-import type { OpenStore } from '../../engine/rehearsal/rehearsal.ts';
+import { Overlay } from '../../engine/rehearsal/overlay.ts';
+import { type OpenStore, ServerSession } from '../../engine/server-session.ts';
+import { Ledger } from '../../engine/accounting/ledger.ts';
+import { keyOf } from '../../schemas/resource.ts';
 import { serversOf } from '../../engine/server-memory.ts';
-import { ServerSession } from '../../engine/server-session.ts';
 import { readCa, readRootKeys } from '../../engine/store-inputs.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import type { Item } from '../../schemas/items/all.ts';
@@ -22,14 +23,14 @@ async function clusterIdOf({ status }: ObjectStore, items: Item[], backend: Back
 /** The servers of a forecast. Stores at one address share what was read there, and what was pretended. */
 export class Servers {
   readonly #options: Route & { clusterId?: string };
-  readonly #byAddress = new Map<string, { backend: Backend; notes: Notebook }>();
+  readonly #byAddress = new Map<string, { backend: Backend; overlay: Overlay }>();
 
   constructor(options: Route & { clusterId?: string }) {
     this.#options = options;
   }
 
-  get notebooks(): Notebook[] {
-    return [...this.#byAddress.values()].map(({ notes }) => notes);
+  get overlays(): Overlay[] {
+    return [...this.#byAddress.values()].map(({ overlay }) => overlay);
   }
 
   /** `reachedAs`: the store as it is now, where its server answers only so. Throws if the store would not be Ready. */
@@ -39,8 +40,8 @@ export class Servers {
     let server = this.#byAddress.get(address);
     if (!server) {
       await readRootKeys(spec, inputs);
-      const notes = new Notebook();
-      server = { notes, backend: rehearsedBackend(await reachStore(spec, inputs, this.#options, true), notes) };
+      const overlay = new Overlay();
+      server = { overlay, backend: rehearsedBackend(await reachStore(spec, inputs, this.#options, true), overlay) };
       await server.backend.check();
       this.#byAddress.set(address, server);
     }
@@ -54,10 +55,8 @@ export class Servers {
       undefined,
     );
     const status = { phase: 'Ready' as const, ...serversOf(store, await session.check()) };
-    return {
-      store: { ...store, status },
-      session,
-      clusterId: this.#options.clusterId ?? (await clusterIdOf(store, items, server.backend)),
-    };
+    const clusterId = this.#options.clusterId ?? (await clusterIdOf(store, items, server.backend));
+    const ledger = clusterId === undefined ? undefined : new Ledger(server.backend.records, clusterId, keyOf(store));
+    return { store: { ...store, status }, session, clusterId, ledger };
   }
 }

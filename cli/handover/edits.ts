@@ -4,7 +4,7 @@ import { ours, pathOf } from '../../worker/kube/api.ts';
 import type { KubeClient } from '../../worker/kube/client.ts';
 
 /** One thing to do. Each can be cut off, and is then found again, or found done. */
-export interface Step {
+export interface Edit {
   subject: string;
   text: string;
   run(): Promise<unknown>;

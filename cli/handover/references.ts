@@ -1,6 +1,6 @@
 import { isDeepStrictEqual as equal } from 'node:util';
 import { teamRulesOf } from '../../engine/kinds/reconcilers.ts';
-import { grantOf } from '../../engine/sharing.ts';
+import { permissionFor } from '../../engine/sharing.ts';
 import type { Bucket } from '../../schemas/bucket.ts';
 import type { AccessKey, Grant } from '../../schemas/items/access-key.ts';
 import { descriptorOf, type Item } from '../../schemas/items/all.ts';
@@ -9,9 +9,9 @@ import { storeKeyOf } from '../../schemas/kinds.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import { keyOf, namespaceOf, objectKey, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
 import { UserError } from '../user-error.ts';
-import { merge, type Step } from './edits.ts';
+import { merge, type Edit } from './edits.ts';
 import type { Subject, Transfer } from './subjects.ts';
-import { titleOf, type Place } from './transfer.ts';
+import { titleOf, type HandoverContext } from './transfer.ts';
 import { sharedAccess } from '../../engine/kinds/access-key/grants.ts';
 
 // Resources that refer to what is handed over: by their storeRef, or by a grant.
@@ -25,7 +25,7 @@ async function checkMove(
   item: Item,
   store: ObjectStore,
   namespaces: KubeObject[],
-  { backend, serverId }: Place,
+  { backend, serverId }: HandoverContext,
 ): Promise<void> {
   const refuse = (why: string): UserError =>
     new UserError(`${titleOf(item)} cannot move to ObjectStore ${keyOf(store)}: ${why}`);
@@ -35,7 +35,7 @@ async function checkMove(
   const bucketId = item.kind === 'Bucket' ? (item as Bucket).status?.bucketId : undefined;
   if (owned && (itsServer !== serverId || (bucketId && !(await backend.buckets.findById(bucketId)))))
     throw refuse('that leads to another server, and a handover copies no data');
-  const grant = grantOf(
+  const grant = permissionFor(
     store,
     namespaceOf(item),
     namespaces.find(({ metadata }) => metadata.name === namespaceOf(item)),
@@ -45,11 +45,15 @@ async function checkMove(
   if (refusal && reason !== 'NotShared') throw refuse(refusal.toVerdict([]).message);
 }
 
-export async function movingSteps({ store, moves }: Subject, namespaces: KubeObject[], place: Place): Promise<Step[]> {
-  const { client } = place.cluster;
-  const steps: Step[] = [];
+export async function movingSteps(
+  { store, moves }: Subject,
+  namespaces: KubeObject[],
+  handover: HandoverContext,
+): Promise<Edit[]> {
+  const { client } = handover.cluster;
+  const steps: Edit[] = [];
   for (const item of moves) {
-    await checkMove(item, store, namespaces, place);
+    await checkMove(item, store, namespaces, handover);
     const storeRef = { namespace: null, ...referenceFrom(item, store) };
     const run = async (): Promise<void> => {
       await merge(client, item, { status: { nextStoreRef: storeRef } }, '/status');
@@ -64,9 +68,9 @@ export async function movingSteps({ store, moves }: Subject, namespaces: KubeObj
 export function regrantingSteps(
   { store, transfers, moves }: Subject,
   items: Item[],
-  { cluster }: Place,
+  { cluster }: HandoverContext,
   notes: string[],
-): Step[] {
+): Edit[] {
   const heirs = new Map(
     transfers.flatMap(({ from, to }: Transfer) =>
       from?.kind === 'Bucket' ? [[keyOf(from), to as Bucket] as const] : [],
@@ -75,22 +79,22 @@ export function regrantingSteps(
   const keys = items.filter(
     (item) => item.kind === 'AccessKey' && !transfers.some(({ from }) => from === item),
   ) as AccessKey[];
-  return keys.flatMap((key): Step[] => {
+  return keys.flatMap((key): Edit[] => {
     const regranted = (grant: Grant): Grant => {
-      const heir =
+      const successor =
         grant.bucketRef && heirs.get(objectKey(grant.bucketRef.namespace ?? namespaceOf(key), grant.bucketRef.name));
-      if (!heir) return grant;
+      if (!successor) return grant;
       const isOnStore = storeKeyOf(key) === keyOf(store) || moves.includes(key);
       const consents =
-        namespaceOf(heir) === namespaceOf(key) ||
-        sharedAccess(heir, namespaceOf(key), grant.access).includes(grant.access);
+        namespaceOf(successor) === namespaceOf(key) ||
+        sharedAccess(successor, namespaceOf(key), grant.access).includes(grant.access);
       if (!isOnStore || !consents)
         notes.push(
-          `${titleOf(key)} will lose its grant, or part of it, since ${titleOf(heir)} does not share ${grant.access} access with it on its store`,
+          `${titleOf(key)} will lose its grant, or part of it, since ${titleOf(successor)} does not share ${grant.access} access with it on its store`,
         );
       // Apps and templates know the bucket by the name that the grant had for it.
       const as = grant.as ?? grant.bucketRef?.name;
-      return { ...grant, bucketRef: referenceFrom(key, heir), ...(as !== heir.metadata.name && { as }) };
+      return { ...grant, bucketRef: referenceFrom(key, successor), ...(as !== successor.metadata.name && { as }) };
     };
     const grants = key.spec.grants?.map(regranted);
     if (equal(grants, key.spec.grants)) return [];

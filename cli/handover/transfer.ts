@@ -18,10 +18,10 @@ import {
 import { CORE, pathOf } from '../../worker/kube/api.ts';
 import type { LiveCluster } from '../cluster/live.ts';
 import { UserError } from '../user-error.ts';
-import { merge, replaceStatus, type Step } from './edits.ts';
+import { merge, replaceStatus, type Edit } from './edits.ts';
 import type { Transfer } from './subjects.ts';
 
-export interface Place {
+export interface HandoverContext {
   cluster: LiveCluster;
   backend: Backend;
   serverId: string;
@@ -30,9 +30,9 @@ export interface Place {
 }
 
 /** The steps of one transfer, in the order of the list that each is in. */
-export interface TransferSteps {
-  giving: Step[];
-  releasing: Step[];
+export interface TransferEdits {
+  giving: Edit[];
+  releasing: Edit[];
   notes: string[];
   hasBucket?: boolean;
 }
@@ -56,7 +56,7 @@ function memoryIn(status: BucketStatus = {}): BucketStatus {
   return memory;
 }
 
-function giving({ to }: Transfer, memory: BucketStatus, text: string, { cluster }: Place): Step {
+function giving({ to }: Transfer, memory: BucketStatus, text: string, { cluster }: HandoverContext): Edit {
   const { phase, reason, message, conditions, observedGeneration, allotted } = to.status ?? {};
   const connectionSecret = memory.connectionSecret && descriptorOf(to).writesSecret?.(to);
   const status = defined({
@@ -73,7 +73,7 @@ function giving({ to }: Transfer, memory: BucketStatus, text: string, { cluster 
 }
 
 /** The key in a generated Secret goes on only if the Secret is the new resource's. */
-async function secretSteps({ from, to }: Transfer, { cluster }: Place, notes: string[]): Promise<Step[]> {
+async function secretSteps({ from, to }: Transfer, { cluster }: HandoverContext, notes: string[]): Promise<Edit[]> {
   const status: KeyStatus | undefined = from?.status;
   const name = status?.connectionSecret;
   const wanted = descriptorOf(to).writesSecret?.(to);
@@ -119,7 +119,7 @@ async function secretSteps({ from, to }: Transfer, { cluster }: Place, notes: st
 }
 
 /** Paused, with no status and no finalizer, it does nothing to the server, even when it is deleted. */
-function releasing(from: Item | undefined, { cluster: { client } }: Place): Step[] {
+function releasing(from: Item | undefined, { cluster: { client } }: HandoverContext): Edit[] {
   const { finalizers = [] } = from?.metadata ?? {};
   if (!from || (isPaused(from) && !from.status?.owned && !finalizers.includes(FINALIZER))) return [];
   const run = async (): Promise<void> => {
@@ -133,7 +133,11 @@ function releasing(from: Item | undefined, { cluster: { client } }: Place): Step
 }
 
 /** A Suffixed Bucket that was applied before the handover has made a bucket of its own. */
-async function discarding(to: Bucket, bucket: FoundBucket, { cluster, backend, serverId }: Place): Promise<Step[]> {
+async function discarding(
+  to: Bucket,
+  bucket: FoundBucket,
+  { cluster, backend, serverId }: HandoverContext,
+): Promise<Edit[]> {
   const { status = {} } = to;
   const isOwn = status.owned && status.serverId === serverId && status.bucketId !== bucket.id;
   const own = isOwn && status.bucketId ? await backend.buckets.findById(status.bucketId) : undefined;
@@ -161,9 +165,9 @@ async function discarding(to: Bucket, bucket: FoundBucket, { cluster, backend, s
   ];
 }
 
-async function bucketSteps(transfer: Transfer, place: Place): Promise<TransferSteps> {
+async function bucketSteps(transfer: Transfer, handover: HandoverContext): Promise<TransferEdits> {
   const [from, to] = [transfer.from as Bucket | undefined, transfer.to as Bucket];
-  const { backend, serverId, clusterIds } = place;
+  const { backend, serverId, clusterIds } = handover;
   const [oldMark, newMark] = clusterIds
     ? [transfer.stem + clusterIds.from, ownerMark(namespaceOf(to), to.metadata.name, clusterIds.to)]
     : [];
@@ -175,7 +179,7 @@ async function bucketSteps(transfer: Transfer, place: Place): Promise<TransferSt
   if (!bucket)
     return {
       giving: [],
-      releasing: from?.status?.owned ? [] : releasing(from && isPaused(from) ? from : undefined, place),
+      releasing: from?.status?.owned ? [] : releasing(from && isPaused(from) ? from : undefined, handover),
       notes: [],
       hasBucket: from !== undefined && isPaused(from),
     };
@@ -202,9 +206,9 @@ async function bucketSteps(transfer: Transfer, place: Place): Promise<TransferSt
   const isGiven = hasIt && to.status?.ownerMark === newMark && (to.status?.owned ?? !known);
   const marking = oldMark && newMark && (bucket.marks.includes(oldMark) || !bucket.marks.includes(newMark));
   const steps = [
-    ...(await discarding(to, bucket, place)),
-    ...(isGiven ? [] : [giving(transfer, memory, `takes bucket ${bucketName}`, place)]),
-    ...(await secretSteps(transfer, place, notes)),
+    ...(await discarding(to, bucket, handover)),
+    ...(isGiven ? [] : [giving(transfer, memory, `takes bucket ${bucketName}`, handover)]),
+    ...(await secretSteps(transfer, handover, notes)),
     ...(marking
       ? [
           {
@@ -215,19 +219,19 @@ async function bucketSteps(transfer: Transfer, place: Place): Promise<TransferSt
         ]
       : []),
   ];
-  return { giving: steps, releasing: releasing(from, place), notes, hasBucket: true };
+  return { giving: steps, releasing: releasing(from, handover), notes, hasBucket: true };
 }
 
-export async function stepsOf(transfer: Transfer, place: Place): Promise<TransferSteps> {
+export async function stepsOf(transfer: Transfer, handover: HandoverContext): Promise<TransferEdits> {
   const { from, to } = transfer;
   if (REFUSALS.includes(to.status?.reason ?? '') && from)
     throw new UserError(`${titleOf(to)} is refused: ${to.status?.message}`);
-  if (from?.status?.owned && from.status.serverId !== place.serverId)
+  if (from?.status?.owned && from.status.serverId !== handover.serverId)
     throw new UserError(`${titleOf(from)} is on another server than ${titleOf(to)}, and a handover copies no data`);
-  if (to.kind === 'Bucket') return bucketSteps(transfer, place);
+  if (to.kind === 'Bucket') return bucketSteps(transfer, handover);
 
   const [had, has] = [from?.status, to.status] as (KeyStatus | undefined)[];
-  if (!had?.owned) return { giving: [], releasing: releasing(from, place), notes: [] };
+  if (!had?.owned) return { giving: [], releasing: releasing(from, handover), notes: [] };
   if (has?.owned && has.keyring !== had.keyring)
     return {
       giving: [],
@@ -236,8 +240,8 @@ export async function stepsOf(transfer: Transfer, place: Place): Promise<Transfe
     };
   const notes: string[] = [];
   const steps = [
-    ...(has?.owned ? [] : [giving(transfer, memoryIn(had), 'takes what the old resource has on the server', place)]),
-    ...(await secretSteps(transfer, place, notes)),
+    ...(has?.owned ? [] : [giving(transfer, memoryIn(had), 'takes what the old resource has on the server', handover)]),
+    ...(await secretSteps(transfer, handover, notes)),
   ];
-  return { giving: steps, releasing: releasing(from, place), notes };
+  return { giving: steps, releasing: releasing(from, handover), notes };
 }

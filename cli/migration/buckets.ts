@@ -4,9 +4,10 @@ import type { BucketEntry } from '../../schemas/bucket.ts';
 import { defined } from '../../schemas/json.ts';
 import type { LifecycleRule } from '../../schemas/lifecycle.ts';
 import type { Loss, Losses } from './losses.ts';
+import type { SettingField } from '../../engine/kinds/bucket/settings/setting.ts';
 
-/** What each field needs of the destination. Any other field always moves, or is seen to below. */
-const NEEDS: Partial<Record<keyof BucketEntry, [Feature, Loss]>> = {
+/** What each setting needs of the destination. The other two are seen to below. */
+const NEEDS: Record<Exclude<SettingField, 'replication' | 'lifecycle'> | 'objectLock', [Feature, Loss]> = {
   anonymous: ['anonymous access', 'policies'],
   policy: ['bucket policies', 'policies'],
   versioning: ['versioning', 'versions'],

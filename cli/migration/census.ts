@@ -5,7 +5,7 @@ import { printable } from '../output/terminal.ts';
 import { UserError } from '../user-error.ts';
 import { canBeCopied } from './copy.ts';
 import type { Losses } from './losses.ts';
-import { isOurs, pairsIn, type Crossing } from './pairs.ts';
+import { isOurs, objectPairsIn, type BucketPair } from './pairs.ts';
 import { Spool } from './spool.ts';
 import { forEach } from '../../concurrency/for-each.ts';
 
@@ -21,10 +21,10 @@ export interface Census {
 const isOutdated = (original: ListedObject, copy: ListedObject): boolean =>
   original.size !== copy.size || (original.etag !== copy.etag && original.modifiedAt > copy.modifiedAt);
 
-export async function holdsOtherData(crossing: Crossing): Promise<boolean> {
+export async function holdsOtherData(pair: BucketPair): Promise<boolean> {
   let seen = 0;
-  for await (const { key } of crossing.destination?.list() ?? []) {
-    if (await isOurs(crossing, key)) return false;
+  for await (const { key } of pair.destination?.list() ?? []) {
+    if (await isOurs(pair, key)) return false;
     if (++seen >= SAMPLE) break;
   }
   return seen > 0;
@@ -50,22 +50,22 @@ function unreadable(bucket: string, key: string, error: unknown): unknown {
 
 /** Finds what is to be copied, tries whether each can be read, and notes what of it will not arrive. Writes nothing. */
 export async function takeCensus(
-  crossing: Crossing,
+  pair: BucketPair,
   entry: BucketEntry,
   hasVersions: boolean,
   losses: Losses,
   parallelism: number,
 ): Promise<Census> {
-  const { name, source } = crossing;
+  const { name, source } = pair;
   const census = { toCopy: new Spool(), objects: 0 };
   if (hasVersions) losses.add('versions', `bucket ${name}: old versions of objects`, await source.countOldVersions());
-  await forEach(pairsIn(crossing), parallelism, async ([original, copy]) => {
+  await forEach(objectPairsIn(pair), parallelism, async ([original, copy]) => {
     if (!original)
-      return losses.add('deletions', `bucket ${name}: deleted objects`, Number(await isOurs(crossing, copy.key)));
+      return losses.add('deletions', `bucket ${name}: deleted objects`, Number(await isOurs(pair, copy.key)));
     census.objects++;
-    const isInPlace = copy && !(isOutdated(original, copy) && (await isOurs(crossing, copy.key)));
+    const isInPlace = copy && !(isOutdated(original, copy) && (await isOurs(pair, copy.key)));
     if (isInPlace && !original.wouldBeHidden) return;
-    if (!canBeCopied(crossing, original)) return losses.add('names', `bucket ${name}: ${original.key}`);
+    if (!canBeCopied(pair, original)) return losses.add('names', `bucket ${name}: ${original.key}`);
     const headers = await source.headers(original.key).catch((error: unknown) => {
       // One that was deleted since it was listed needs no copy.
       if (asFailure(error).details.httpStatus !== 404) throw unreadable(name, original.key, error);

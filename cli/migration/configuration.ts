@@ -8,8 +8,8 @@ import type { ItemKind } from '../../schemas/items/all.ts';
 import { asList, defined, isObject, type JsonObject } from '../../schemas/json.ts';
 import { UserError } from '../user-error.ts';
 import { translateBucket } from './buckets.ts';
-import { addKeys, type Draft, type Surroundings } from './identities.ts';
-import type { Losses } from './losses.ts';
+import { addKeys, type Draft, type Translation } from './identities.ts';
+import type { Loss } from './losses.ts';
 import { holdersOn } from './rights.ts';
 
 type Named = { name: string };
@@ -31,7 +31,7 @@ async function eventTargets(
   entries: EventTargetEntry[],
   source: Backend,
   draft: Draft,
-  { destination, losses }: Surroundings,
+  { destination, losses }: Translation,
 ): Promise<EventTargetEntry[]> {
   const facts = entries.length > 0 ? await source.eventTargets?.list(true) : [];
   return entries.filter(({ name, credsSecret }) => {
@@ -50,13 +50,16 @@ function chosen(buckets: BucketEntry[], wanted: string[] | undefined, earlier: s
   return buckets.filter(({ name }) => !wanted || wanted.includes(name) || earlier.includes(name));
 }
 
-function noteLeftOut({ leftOut }: Survey, isWanted: (bucket: string) => boolean, losses: Losses): void {
-  for (const line of leftOut) {
-    const [, bucket] = /^bucket ([^:]+):/.exec(line) ?? [];
-    if (bucket === undefined || isWanted(bucket))
-      losses.add(/^(policy|user|group) /.test(line) ? 'policies' : 'settings', line);
-  }
-}
+/** What it is a loss of, if something of the kind is left out. */
+const LOSS_OF: Record<ItemKind, Loss> = {
+  Tier: 'settings',
+  EventTarget: 'settings',
+  Policy: 'policies',
+  User: 'policies',
+  Group: 'policies',
+  Bucket: 'settings',
+  AccessKey: 'keys',
+};
 
 /** The source's configuration, as the destination can have it. Buckets of `earlierBuckets` stay in it, though not wanted now. */
 export async function translate(
@@ -64,18 +67,18 @@ export async function translate(
   wanted: string[] | undefined,
   earlierBuckets: string[],
   parallelism: number,
-  given: Omit<Surroundings, 'buckets' | 'denials'>,
+  given: Omit<Translation, 'buckets' | 'denials'>,
 ): Promise<Draft> {
   const { tenant, destination, losses } = given;
   const survey = new Survey(source, tenant, parallelism, { takesOwned: true });
   const read = async <T = Named>(kind: ItemKind): Promise<T[]> => (await RECONCILERS[kind].survey(survey)) as T[];
   const found = chosen(await read<BucketEntry>('Bucket'), wanted, earlierBuckets);
-  const surroundings = { ...given, buckets: found.map(({ name }) => name), denials: denialsIn(found) };
+  const translation = { ...given, buckets: found.map(({ name }) => name), denials: denialsIn(found) };
   const draft: Draft = { lists: {}, secrets: new Map(), keyMap: [] };
 
   // Two servers on one remote prefix would delete each other's objects.
   for (const { name } of await read('Tier')) losses.add('tiering', `tier ${name}`);
-  const targets = await eventTargets(await read<EventTargetEntry>('EventTarget'), source, draft, surroundings);
+  const targets = await eventTargets(await read<EventTargetEntry>('EventTarget'), source, draft, translation);
   draft.lists.eventTargets = targets;
   draft.lists.buckets = found.map((bucket) =>
     translateBucket(
@@ -89,7 +92,8 @@ export async function translate(
     ? [await read('Policy'), await read('Group'), await read('User')]
     : [];
   Object.assign(draft.lists, { policies: policies ?? [], groups: groups ?? [] });
-  addKeys(await holdersOn(source), users ?? [], draft, surroundings);
-  noteLeftOut(survey, (bucket) => !wanted || wanted.includes(bucket), losses);
+  addKeys(await holdersOn(source), users ?? [], draft, translation);
+  for (const { kind, name = '', text } of survey.leftOut)
+    if (kind !== 'Bucket' || !wanted || wanted.includes(name)) losses.add(LOSS_OF[kind], text);
   return draft;
 }

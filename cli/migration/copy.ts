@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import type { Backend } from '../../backends/backend.ts';
 import type { BucketObjects } from '../../backends/objects.ts';
 import { LIMITS } from '../../schemas/limits.ts';
-import { STAMP, type Crossing, type Original } from './pairs.ts';
+import { STAMP, type BucketPair, type Original } from './pairs.ts';
 import { copyFlags, remoteVariables, runRclone, trustedBy, type Pace } from './rclone.ts';
 import { scratchFile, type Spool, type Spooled } from './spool.ts';
 import { forEach } from '../../concurrency/for-each.ts';
@@ -15,13 +15,13 @@ const BATCH = 50_000;
 /** Listing the bucket costs less than asking for each name, unless it has this many times more. */
 const SPARSE = 20;
 
-export function canBeCopied({ destinationCan }: Crossing, { key, size, wouldBeHidden }: Original): boolean {
+export function canBeCopied({ destinationCan }: BucketPair, { key, size, wouldBeHidden }: Original): boolean {
   if (wouldBeHidden || !destinationCan.takesObjectName(key)) return false;
   return size <= LIMITS.listReplyBytes || !NOT_FOR_RCLONE.test(key);
 }
 
 async function putAcross(
-  { source, stamp }: Crossing,
+  { source, stamp }: BucketPair,
   destination: BucketObjects,
   { key, size }: Spooled,
 ): Promise<void> {
@@ -38,13 +38,13 @@ async function* where(spool: Spool, isWanted: (key: string) => boolean): AsyncGe
 
 /** Whether it worked is for the comparison to say. */
 export async function copyObjects(
-  crossing: Crossing,
+  pair: BucketPair,
   { toCopy: spool, objects }: { toCopy: Spool; objects: number },
   [from, to]: [Backend, Backend],
   pace: Pace,
 ): Promise<void> {
-  const { name, source, stamp } = crossing;
-  const destination = crossing.destination as BucketObjects;
+  const { name, source, stamp } = pair;
+  const destination = pair.destination as BucketObjects;
   const [list, caFile, ca] = [scratchFile(), scratchFile(), trustedBy([from, to])];
   if (ca) writeFileSync(caFile, ca);
   const variables = {
@@ -72,6 +72,6 @@ export async function copyObjects(
   await forEach(
     where(spool, (key) => NOT_FOR_RCLONE.test(key)),
     4,
-    (entry) => putAcross(crossing, destination, entry),
+    (entry) => putAcross(pair, destination, entry),
   );
 }

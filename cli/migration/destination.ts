@@ -1,6 +1,5 @@
 import { isDeepStrictEqual as equal } from 'node:util';
-import type { Backend, SettingAccess } from '../../backends/backend.ts';
-import { NO_READER } from '../../backends/backend.ts';
+import { type Backend, type SettingAccess, NO_READER } from '../../backends/backend.ts';
 import { asFailure } from '../../failures/failure.ts';
 import { canonicalPolicy } from '../../s3-documents/policy.ts';
 import type { BucketEntry } from '../../schemas/bucket.ts';
@@ -9,8 +8,7 @@ import { API_VERSION, recode, type KubeObject } from '../../schemas/resource.ts'
 import { formatProblems, validateResource } from '../../schemas/validate.ts';
 import { applyAll } from '../offline/apply.ts';
 import { asResources } from '../manifests/as-resources.ts';
-import type { Manifest } from '../manifests/manifests.ts';
-import { stopOnErrors } from '../manifests/manifests.ts';
+import { type Manifest, stopOnErrors } from '../manifests/manifests.ts';
 import { Workspace } from '../offline/workspace.ts';
 import { block } from '../output/plan-formats.ts';
 import { UserError } from '../user-error.ts';
@@ -18,8 +16,9 @@ import { AFTER_THE_COPY } from './buckets.ts';
 import type { Earlier } from './folder.ts';
 import type { Draft } from './identities.ts';
 import type { Side } from './sides.ts';
+import { ITEM_KINDS, ITEMS, type ItemKind } from '../../schemas/items/all.ts';
 
-export interface Limits {
+export interface ApplyOptions {
   parallelism: number;
   timeout: number;
   requestTimeout: number;
@@ -48,7 +47,7 @@ export function secretsOf({ secrets }: Draft, side: Side): KubeObject[] {
 export async function workspaceOf(
   resources: KubeObject[],
   secrets: KubeObject[],
-  { requestTimeout }: Limits,
+  { requestTimeout }: ApplyOptions,
 ): Promise<Workspace> {
   const located = (object: KubeObject): Manifest => ({
     object,
@@ -66,8 +65,8 @@ export async function workspaceOf(
   return workspace;
 }
 
-export async function applyTo(workspace: Workspace, limits: Limits): Promise<void> {
-  const failed = (await applyAll(workspace, limits, (result) => result)).filter(({ error }) => error);
+export async function applyTo(workspace: Workspace, limits: ApplyOptions): Promise<void> {
+  const failed = (await applyAll(workspace, limits)).filter(({ error }) => error);
   if (failed.length > 0)
     throw new UserError(
       ...failed.map((result) => block({ ...result, changes: [] }, false)),
@@ -92,32 +91,28 @@ export async function whatIsInTheWay(
   earlier: Earlier,
 ): Promise<string[]> {
   const { identities, groups, buckets, eventTargets } = destination;
-  const tests: Record<string, [string, (entry: JsonObject & { name: string }) => Promise<unknown>]> = {
-    Policy: [
-      'policies',
-      async ({ name, document }) => {
-        const found = await identities?.readPolicy(name);
-        return found && !equal(canonicalPolicy(found), canonicalPolicy((document as { inline: JsonObject }).inline));
-      },
-    ],
-    User: [
-      'users',
-      async ({ name, credsSecret }) => {
-        const secretKey = secrets.get((credsSecret as { name: string }).name)?.secretkey ?? '';
-        return (await identities?.readUser(name)) && !(await identities?.keyWorks({ accessKey: name, secretKey }));
-      },
-    ],
-    Group: ['groups', async ({ name }) => groups?.read(name)],
-    EventTarget: [
-      'eventTargets',
-      async ({ name }) => (await eventTargets?.list(false))?.some((target) => target.name === name),
-    ],
-    Bucket: ['buckets', async ({ name }) => (await buckets.findByName(name)) && hasSettings(destination, name)],
+  // No tier moves, and an AccessKey's name is nothing on a server.
+  const isThere: Record<ItemKind, ((entry: JsonObject & { name: string }) => Promise<unknown>) | undefined> = {
+    Tier: undefined,
+    AccessKey: undefined,
+    async Policy({ name, document }) {
+      const found = await identities?.readPolicy(name);
+      return found && !equal(canonicalPolicy(found), canonicalPolicy((document as { inline: JsonObject }).inline));
+    },
+    async User({ name, credsSecret }) {
+      const secretKey = secrets.get((credsSecret as { name: string }).name)?.secretkey ?? '';
+      return (await identities?.readUser(name)) && !(await identities?.keyWorks({ accessKey: name, secretKey }));
+    },
+    Group: async ({ name }) => groups?.read(name),
+    EventTarget: async ({ name }) => (await eventTargets?.list(false))?.some((target) => target.name === name),
+    Bucket: async ({ name }) => (await buckets.findByName(name)) && hasSettings(destination, name),
   };
   const found: string[] = [];
-  for (const [kind, [list, isThere]] of Object.entries(tests))
-    for (const entry of lists[list] ?? [])
-      if (!earlier.items.has(`${kind} ${entry.name}`) && (await isThere(entry))) found.push(`${kind} ${entry.name}`);
+  for (const kind of ITEM_KINDS) {
+    const moved = new Set(earlier.names[kind]);
+    for (const entry of lists[ITEMS[kind].list] ?? [])
+      if (!moved.has(entry.name) && (await isThere[kind]?.(entry))) found.push(`${kind} ${entry.name}`);
+  }
   return found;
 }
 

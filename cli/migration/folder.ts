@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { isItem } from '../../functions/compose/children.ts';
-import { nameOf, type Item } from '../../schemas/items/all.ts';
+import { nameOf, type Item, byKind, type ItemKind } from '../../schemas/items/all.ts';
 import { recode, type KubeObject } from '../../schemas/resource.ts';
 import { revisionOf } from '../forecast/revision.ts';
 import { readManifests } from '../manifests/manifests.ts';
@@ -14,8 +14,7 @@ const HEADING = '# Written by tenantry migrate, which writes it again at each ru
 
 /** What an earlier run wrote, and so put on the destination. */
 export interface Earlier {
-  /** As `<kind> <name>`. */
-  items: Set<string>;
+  names: Record<ItemKind, string[]>;
   secrets: Map<string, Record<string, string>>;
 }
 
@@ -41,7 +40,7 @@ export class Folder {
     const objects = [...revisionOf(await readManifests(files, namespace, 'anything'), {}).values()];
     const items = objects.filter((object) => object.kind !== 'Tenant' && isItem(object)) as Item[];
     return {
-      items: new Set(items.map((item) => `${item.kind} ${nameOf(item)}`)),
+      names: byKind((kind) => items.filter((item) => item.kind === kind).map(nameOf)),
       secrets: new Map(
         objects
           .filter(({ data }) => data)

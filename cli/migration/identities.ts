@@ -8,7 +8,6 @@ import type { Losses } from './losses.ts';
 import { EVERYTHING, grantsFor, isBoundByItself, isGenerated, type Holder } from './rights.ts';
 
 const MOST_GRANTS = 64;
-const GARAGE_KEY = /^GK[0-9a-f]{24}$/;
 
 export interface Draft {
   /** The Tenant's lists. */
@@ -18,7 +17,7 @@ export interface Draft {
   keyMap: { from: string; to: string; secret: string; isChanged: boolean }[];
 }
 
-export interface Surroundings {
+export interface Translation {
   tenant: string;
   destination: Backend;
   buckets: string[];
@@ -32,17 +31,16 @@ export interface Surroundings {
 /** Fit for a resource's name, and different for each key. */
 const plainName = (stem: string, text: string): string => itemResourceName(stem, 'User', text).replaceAll('.', '-');
 
-function keysFor({ accessKey, secretKey }: Holder, secret: string, { destination, earlier }: Surroundings): Keys {
-  const isTaken = !destination.capabilities.usesToken || GARAGE_KEY.test(accessKey);
+function keysFor({ accessKey, secretKey }: Holder, secret: string, { destination, earlier }: Translation): Keys {
+  const { keyForm } = destination.capabilities;
+  const isTaken = !keyForm || keyForm.accessKey.test(accessKey);
   if (isTaken && secretKey) return { accessKey, secretKey };
   const { accesskey, secretkey } = earlier.get(secret) ?? {};
   if (accesskey && secretkey) return { accessKey: accesskey, secretKey: secretkey };
-  return isTaken
-    ? { accessKey, secretKey: randomBytes(20).toString('hex') }
-    : { accessKey: `GK${randomBytes(12).toString('hex')}`, secretKey: randomBytes(32).toString('hex') };
+  return isTaken ? { accessKey, secretKey: randomBytes(20).toString('hex') } : keyForm.generate();
 }
 
-function grantsOf(holder: Holder, { buckets, denials, losses }: Surroundings): KeyGrant[] {
+function grantsOf(holder: Holder, { buckets, denials, losses }: Translation): KeyGrant[] {
   const { grants, lost } = grantsFor(holder, buckets, denials);
   const tooMany =
     grants.length > MOST_GRANTS
@@ -57,9 +55,9 @@ export function addKeys(
   holders: Holder[],
   sourceUsers: { name: string }[],
   draft: Draft,
-  surroundings: Surroundings,
+  translation: Translation,
 ): void {
-  const { tenant, destination, losses } = surroundings;
+  const { tenant, destination, losses } = translation;
   const add = (list: string, entry: { name: string }): unknown => (draft.lists[list] ??= []).push(defined(entry));
   for (const holder of holders) {
     const { accessKey, label, parent, enabled, policy } = holder;
@@ -71,13 +69,13 @@ export function addKeys(
       continue;
     }
     const secret = plainName(`${tenant}-key`, accessKey);
-    const keys = keysFor(holder, secret, surroundings);
+    const keys = keysFor(holder, secret, translation);
     const common = { credsSecret: { name: secret }, disabled: !enabled || undefined, adopt: true };
     const name = plainName('key', label === accessKey ? label : `${label} ${accessKey}`);
     const user = sourceUsers.find((entry) => entry.name === accessKey);
 
     if (!destination.identities || holder.grants) {
-      const grants = grantsOf(holder, surroundings);
+      const grants = grantsOf(holder, translation);
       if (grants.length === 0) continue;
       add('accessKeys', { name, ...common, ...{ grants } });
     } else if (!parent) {
@@ -92,7 +90,7 @@ export function addKeys(
       add('accessKeys', {
         name,
         ...common,
-        ...{ user: parent, grants: holder.bounds.length > 1 ? grantsOf(holder, surroundings) : undefined },
+        ...{ user: parent, grants: holder.bounds.length > 1 ? grantsOf(holder, translation) : undefined },
       });
     }
     const isChanged = keys.secretKey !== holder.secretKey;

@@ -1,7 +1,7 @@
 import type { Backend } from '../../backends/backend.ts';
 import type { BucketObjects } from '../../backends/objects.ts';
 import { recode, type KubeObject } from '../../schemas/resource.ts';
-import { STAMP, type Crossing } from './pairs.ts';
+import { STAMP, type BucketPair } from './pairs.ts';
 import { copyFlags, remoteVariables, trustedBy, type Pace } from './rclone.ts';
 
 export interface JobShape extends Pace {
@@ -26,7 +26,7 @@ function script({ pods, ...pace }: JobShape): string {
 
 /** An Indexed Job, and the Secret with its keys. */
 export function jobFor(
-  crossings: Crossing[],
+  pairs: BucketPair[],
   [from, to]: [Backend, Backend],
   shape: JobShape,
 ): { job: KubeObject; secret: KubeObject } {
@@ -38,7 +38,7 @@ export function jobFor(
     Object.assign(variables, remoteVariables(remote, backend, keys));
     return `${remote}:${bucket}`;
   };
-  const args = crossings.flatMap(({ name, source, destination, stamp }) => [
+  const args = pairs.flatMap(({ name, source, destination, stamp }) => [
     pathOn('from', from, source, name),
     pathOn('to', to, destination as BucketObjects, name),
     stamp,

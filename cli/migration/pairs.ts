@@ -2,7 +2,7 @@ import type { Capabilities } from '../../backends/capabilities.ts';
 import type { BucketObjects, ListedObject } from '../../backends/objects.ts';
 
 /** One bucket, on both servers. */
-export interface Crossing {
+export interface BucketPair {
   name: string;
   source: BucketObjects;
   /** Missing while there is no such bucket, or no key may read it. */
@@ -17,16 +17,16 @@ export interface Original extends ListedObject {
   wouldBeHidden: boolean;
 }
 
-export type Pair = [source: Original, destination: ListedObject | undefined] | [undefined, ListedObject];
+export type ObjectPair = [source: Original, destination: ListedObject | undefined] | [undefined, ListedObject];
 
 /** A stored format. */
 export const STAMP = 'tenantry-migrated';
 
-export async function isOurs({ destination, stamp }: Crossing, key: string): Promise<boolean> {
+export async function isOurs({ destination, stamp }: BucketPair, key: string): Promise<boolean> {
   return (await destination?.headers(key))?.[`x-amz-meta-${STAMP}`] === stamp;
 }
 
-async function* originalsIn({ source, destinationCan }: Crossing): AsyncGenerator<Original> {
+async function* originalsIn({ source, destinationCan }: BucketPair): AsyncGenerator<Original> {
   // Lists are sorted, so only the names that begin the present one need be kept.
   let beginnings: string[] = [];
   for await (const object of source.list()) {
@@ -39,14 +39,14 @@ async function* originalsIn({ source, destinationCan }: Crossing): AsyncGenerato
 }
 
 /** Every name on either side, by walking both lists at once, so that no list is held. */
-export async function* pairsIn(crossing: Crossing): AsyncGenerator<Pair> {
-  const [left, right] = [originalsIn(crossing), crossing.destination?.list()];
+export async function* objectPairsIn(pair: BucketPair): AsyncGenerator<ObjectPair> {
+  const [left, right] = [originalsIn(pair), pair.destination?.list()];
   const next = async (list: AsyncGenerator<ListedObject> | undefined): Promise<ListedObject | undefined> =>
     (await list?.next())?.value as ListedObject | undefined;
   let [ours, theirs] = await Promise.all([next(left), next(right)]);
   while (ours ?? theirs) {
     const order = ours && theirs ? Buffer.compare(Buffer.from(ours.key), Buffer.from(theirs.key)) : ours ? -1 : 1;
-    yield [order <= 0 ? ours : undefined, order >= 0 ? theirs : undefined] as Pair;
+    yield [order <= 0 ? ours : undefined, order >= 0 ? theirs : undefined] as ObjectPair;
     if (order <= 0) ours = await next(left);
     if (order >= 0) theirs = await next(right);
   }

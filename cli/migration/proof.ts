@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import type { BucketObjects, ListedObject } from '../../backends/objects.ts';
 import { canBeCopied } from './copy.ts';
-import { isOurs, pairsIn, type Crossing } from './pairs.ts';
+import { isOurs, objectPairsIn, type BucketPair } from './pairs.ts';
 import { Spool } from './spool.ts';
 import { forEach } from '../../concurrency/for-each.ts';
 
@@ -38,22 +38,22 @@ async function haveSameBytes(
 }
 
 /** By name, size and checksum. Multipart and encrypted objects have checksums that differ, so their bytes are read. */
-export async function prove(crossing: Crossing, readsAll: boolean, parallelism: number): Promise<Proof> {
+export async function prove(pair: BucketPair, readsAll: boolean, parallelism: number): Promise<Proof> {
   const proof: Proof = { matching: 0, read: 0, differing: 0, named: [], toCopy: new Spool() };
   const whatDiffers = async (original: ListedObject, copy: ListedObject | undefined): Promise<string | undefined> => {
-    if (!copy || !crossing.destination) return 'is missing';
+    if (!copy || !pair.destination) return 'is missing';
     if (copy.size !== original.size) return 'has another size';
     if (!readsAll && original.etag !== '' && copy.etag === original.etag) return undefined;
-    if (!(await haveSameBytes(crossing.source, crossing.destination, original))) return 'has other bytes';
+    if (!(await haveSameBytes(pair.source, pair.destination, original))) return 'has other bytes';
     return void proof.read++;
   };
-  await forEach(pairsIn(crossing), parallelism, async ([original, copy]) => {
+  await forEach(objectPairsIn(pair), parallelism, async ([original, copy]) => {
     // One that cannot be copied was accepted as a loss.
-    if (!original || (!copy && !canBeCopied(crossing, original))) return;
+    if (!original || (!copy && !canBeCopied(pair, original))) return;
     const how = await whatDiffers(original, copy);
     if (!how) return void proof.matching++;
-    const mayCopy = !copy || (await isOurs(crossing, copy.key));
-    if (mayCopy && canBeCopied(crossing, original)) proof.toCopy.add(original);
+    const mayCopy = !copy || (await isOurs(pair, copy.key));
+    if (mayCopy && canBeCopied(pair, original)) proof.toCopy.add(original);
     const wayOut = mayCopy ? '' : ', and was not written by a migration, so it is left: delete it to have it copied';
     if (++proof.differing <= MOST_NAMED) proof.named.push(`${original.key} ${how}${wayOut}`);
   });

@@ -1,7 +1,7 @@
 import type { Backend } from '../../backends/backend.ts';
 import type { KeyGrant } from '../../backends/keyring.ts';
 import type { ExportedKey } from '../../backends/objects.ts';
-import { evaluate, type Verdict } from '../../s3-documents/evaluate.ts';
+import { evaluate, type Decision } from '../../s3-documents/evaluate.ts';
 import { sweepingRightsIn } from '../../s3-documents/reach.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import { asList, type JsonObject } from '../../schemas/json.ts';
@@ -90,21 +90,21 @@ export function grantsFor(
   const [grants, lost]: [KeyGrant[], string[]] = [[], []];
   for (const bucket of buckets) {
     const denial = denials.get(bucket);
-    const verdictOn = (action: string): Verdict => {
-      const verdicts = holder.bounds.map((policies) =>
+    const decisionOn = (action: string): Decision => {
+      const decisions = holder.bounds.map((policies) =>
         evaluate([...policies, ...(denial ? [denial] : [])], action, bucket),
       );
-      return verdicts.includes('none') ? 'none' : verdicts.includes('partly') ? 'partly' : 'all';
+      return decisions.includes('none') ? 'none' : decisions.includes('partly') ? 'partly' : 'all';
     };
     const levels = (['Read', 'Write'] as const).filter((level) =>
-      ACTIONS[level].every((action) => verdictOn(action) === 'all'),
+      ACTIONS[level].every((action) => decisionOn(action) === 'all'),
     );
     const [first] = levels;
     if (first) grants.push({ bucket, access: levels.length > 1 ? 'ReadWrite' : first });
     const missed = (['Read', 'Write'] as const)
       .filter((level) => !levels.includes(level))
       .flatMap((level) => ACTIONS[level])
-      .filter((action) => verdictOn(action) !== 'none');
+      .filter((action) => decisionOn(action) !== 'none');
     if (missed.length > 0) lost.push(`${missed.join(', ')} on ${bucket}`);
   }
   const everySet = (right: string): boolean =>

@@ -40,10 +40,10 @@ export async function openSide(
     );
     return { store, secrets, backend };
   } catch (error) {
-    const { message } = asFailure(error).toVerdict(inputs.secrets);
-    throw new UserError(
-      `${flag}: ${message.replace(/does not exist.*/, 'is not in the file: add it, in the same namespace')}`,
-    );
+    const failure = asFailure(error);
+    const { missing } = failure.details;
+    const told = missing ? failure.with({}, `${missing} is not in the file: add it, in the same namespace`) : failure;
+    throw new UserError(`${flag}: ${told.toVerdict(inputs.secrets).message}`);
   }
 }
 
@@ -51,11 +51,8 @@ export async function isOneServer({ backend: source }: Side, { backend: destinat
   if (source.endpoint === destination.endpoint) return true;
   const id = await source.serverId();
   if (id === undefined || id !== (await destination.serverId())) return false;
-  // Where all servers give one id, a bucket's own is random, and tells.
+  if (!source.capabilities.hasRandomBucketIds) return true;
   const [name] = await source.buckets.list();
   const bucket = name === undefined ? undefined : await source.buckets.findByName(name);
-  return (
-    !source.capabilities.usesToken ||
-    (bucket !== undefined && (await destination.buckets.findById(bucket.id)) !== undefined)
-  );
+  return bucket !== undefined && (await destination.buckets.findById(bucket.id)) !== undefined;
 }

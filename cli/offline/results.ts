@@ -1,8 +1,9 @@
 import type { Failure } from '../../failures/failure.ts';
-import type { Outcome } from '../../engine/converge.ts';
+import { changesMade } from '../../engine/converge.ts';
 import { changesOf, type Change } from '../output/changes.ts';
-import type { Job, Store } from './workspace.ts';
 import { nameOf } from '../../schemas/items/all.ts';
+import type { ItemOutcome } from '../../engine/memory-host.ts';
+import { storeKeyOf } from '../../schemas/kinds.ts';
 
 export interface Result {
   store: string;
@@ -19,24 +20,21 @@ function errorOf(failure: Failure | undefined, secrets: string[]): Result['error
   return verdict && { reason: verdict.reason, message: verdict.message };
 }
 
-export function itemResult(
-  store: Store,
-  { item }: Job,
-  { actions, failure, remark }: Outcome,
-  secrets: string[],
-): Result {
+export function itemResult(outcome: ItemOutcome): Result {
+  const { item, failure, secrets } = outcome;
+  const { reason = 'Reconciled', message = '' } = item.status ?? {};
   return {
-    store: store.key,
+    store: storeKeyOf(item),
     kind: item.kind,
     name: nameOf(item),
-    changes: actions.flatMap(changesOf),
+    changes: changesMade(outcome).flatMap(changesOf),
     error: errorOf(failure, secrets),
-    note: failure ? undefined : remark,
+    note: failure || reason === 'Reconciled' ? undefined : { reason, message },
   };
 }
 
-export function storeResult(store: Store, failure: Failure): Result {
-  return { store: store.key, kind: 'ObjectStore', name: store.key, changes: [], error: errorOf(failure, []) };
+export function storeResult(key: string, failure: Failure): Result {
+  return { store: key, kind: 'ObjectStore', name: key, changes: [], error: errorOf(failure, []) };
 }
 
 export interface Summary {

@@ -57,7 +57,8 @@ export class SecretFile {
     );
   }
 
-  remember(item: Item, { keys, issuing, rotatedFor }: KeyStatus): void {
+  remember(item: Item): void {
+    const { keys, issuing, rotatedFor }: KeyStatus = item.status ?? {};
     const [secret, text] = [this.#secretOf(item), JSON.stringify({ keys, issuing, rotatedFor })];
     const annotations = secret?.metadata.annotations;
     if (!secret || annotations?.[KEYS_ANNOTATION] === text) return;

@@ -1,23 +1,26 @@
 import { inputKey } from '../../schemas/inputs.ts';
-import { descriptorOf, type Item, type ItemKind } from '../../schemas/items/all.ts';
-import { keyOf, type KubeObject } from '../../schemas/resource.ts';
-import { ALLOWABLE, type Sharing } from '../../schemas/sharing.ts';
-import type { Backend } from '../../backends/backend.ts';
-import { connect } from '../../backends/connect.ts';
+import type { Item } from '../../schemas/items/all.ts';
+import { keyOf, type KubeObject, PAUSED_ANNOTATION } from '../../schemas/resource.ts';
 import { asFailure, type Failure } from '../../failures/failure.ts';
 import { storeKeyOf } from '../../schemas/kinds.ts';
 import { Inputs } from '../../engine/inputs.ts';
-import { fromFiles, IN_CLUSTER, type FileFlags } from '../../engine/mode.ts';
-import type { Context, Grant, Reconciler } from '../../engine/reconciler.ts';
-import { RECONCILERS, teamRulesOf } from '../../engine/kinds/reconcilers.ts';
+import type { Mode } from '../../engine/mode.ts';
 import { connectStore, readCa, readRootKeys } from '../../engine/store-inputs.ts';
 import type { Manifests } from '../manifests/manifests.ts';
 import { readCaFile } from '../servers.ts';
 import { targetsIn, type StoreTarget, type Target } from './targets.ts';
 import { SecretFile } from './secret-file.ts';
-import { FEATURES } from '../../backends/capabilities.ts';
+import { SETTLE_MS } from '../../engine/converge.ts';
+import { MemoryHost } from '../../engine/memory-host.ts';
+import { rehearsedBackend } from '../../engine/rehearsal/backend.ts';
+import { Overlay } from '../../engine/rehearsal/overlay.ts';
+import { RehearsedSecrets } from '../../engine/rehearsal/secrets.ts';
+import { ServerSession, type OpenStore } from '../../engine/server-session.ts';
+import { annotated } from '../../functions/compose/children.ts';
+import type { ObjectStore } from '../../schemas/object-store.ts';
+import { anyStoreFor } from './any-store.ts';
 
-export interface WorkspaceOptions extends FileFlags {
+export interface WorkspaceOptions extends Pick<Mode, 'rotate' | 'prove' | 'replaceKeys'> {
   endpoint?: string;
   caFile?: string;
   clusterId?: string;
@@ -26,24 +29,25 @@ export interface WorkspaceOptions extends FileFlags {
   requestTimeout?: number;
   /** For validate: the files may hold only part of what a cluster will. */
   partial?: boolean;
+  /** For plan: writes are kept in memory. */
+  rehearses?: boolean;
 }
 
-export interface Job {
-  item: Item;
-  reconciler: Reconciler;
-  /** What it claims on the server. */
-  name: string;
-  context(others: Others): Context;
+export interface Store extends OpenStore {
+  items: Item[];
 }
 
-/** How the other items in the files stand. */
-export type Others = Pick<Context, 'declared' | 'find'>;
+/** A pause is for the controllers in a cluster, and so is whatever a cluster has noted. */
+function asWritten<T extends KubeObject>(object: T, status: T['status']): T {
+  const { name, namespace, annotations } = annotated(object, { [PAUSED_ANNOTATION]: undefined }).metadata;
+  return { ...object, metadata: { name, namespace, annotations }, status };
+}
 
-export interface Store {
-  key: string;
-  backend: Backend;
-  sharing: Sharing;
-  jobs: Job[];
+/** Whoever applies the files has the root key, so every namespace in them is let in, and without limits. */
+function openToAll(store: ObjectStore): ObjectStore {
+  const { allow, eventTargets } = store.spec.sharing ?? {};
+  const sharing = { allow, eventTargets, namespaceSelector: {}, allowAnonymous: true };
+  return asWritten({ ...store, spec: { ...store.spec, sharing } }, { phase: 'Ready' });
 }
 
 /** The stores and items in some files, checked as far as that goes without calling a server. */
@@ -91,27 +95,42 @@ export class Workspace {
       );
     }
     for (const store of stores) await workspace.#addStore(store);
-    for (const item of items) await workspace.#addItem(item, manifests.errors.length > 0);
+    const checker = workspace.hostOf([], 1);
+    for (const item of items) await workspace.#addItem(item, checker, manifests.errors.length > 0);
     return workspace;
   }
 
-  #inputsIn({ metadata }: KubeObject): Inputs {
-    return new Inputs((kind, name) =>
-      Promise.resolve(this.#inputs.get(`${metadata.namespace} ${inputKey({ kind, name })}`)),
-    );
+  hostOf(items: Item[], parallelism: number): MemoryHost {
+    const { partial = false, rehearses, rotate, prove, replaceKeys } = this.#options;
+    const { secretFile, stores } = this;
+    const rehearsed =
+      secretFile && rehearses
+        ? new RehearsedSecrets((item, name) => secretFile.secretsOf(item as Item).read(name))
+        : undefined;
+    return new MemoryHost(items, {
+      mode: { inCluster: partial, rotate, prove, replaceKeys },
+      stores,
+      parallelism,
+      settleMs: rehearses ? 0 : SETTLE_MS,
+      namespace: (name = '') => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } }),
+      inputsIn: (namespace) => this.#inputsIn(namespace),
+      secretsOf: (item) => rehearsed?.of(item) ?? secretFile?.secretsOf(item),
+      saved: rehearses ? undefined : (item) => secretFile?.remember(item),
+    });
   }
 
-  #report(target: Target<unknown>, failure: Failure): void {
-    const isMissing = failure.reason === 'SecretNotFound' || failure.reason === 'ConfigMapNotFound';
-    if (isMissing && this.#options.partial) return;
-    const message = isMissing
-      ? failure.message.replace(/does not exist.*/, 'is not in the files: add it, in the same namespace')
-      : failure.message;
-    this.errors.push(target.locate(message, failure.details.path));
+  #inputsIn(namespace: string | undefined): Inputs {
+    return new Inputs((kind, name) => Promise.resolve(this.#inputs.get(`${namespace} ${inputKey({ kind, name })}`)));
+  }
+
+  #report(target: Target<unknown>, { message, details: { missing, path } }: Failure): void {
+    if (!missing) this.errors.push(target.locate(message, path));
+    else if (!this.#options.partial)
+      this.errors.push(target.locate(`${missing} is not in the files: add it, in the same namespace`, path));
   }
 
   async #addStore(target: StoreTarget): Promise<void> {
-    const { endpoint, caFile, requestTimeout = 15_000, partial } = this.#options;
+    const { endpoint, caFile, requestTimeout = 15_000, partial, rehearses, clusterId } = this.#options;
     const { spec } = target.object;
     if (target.pooled && !endpoint && !partial) {
       this.errors.push(
@@ -121,31 +140,29 @@ export class Workspace {
         ),
       );
     }
-    const inputs = this.#inputsIn(target.object);
+    const inputs = this.#inputsIn(target.object.metadata.namespace);
     const report = (error: unknown): undefined => void this.#report(target, asFailure(error));
     await readRootKeys(spec, inputs).catch(report);
-    const backend = connectStore(
+    const real = connectStore(
       { ...spec, endpoint: endpoint ?? spec.endpoint },
       {
         inputs: () => inputs,
         timeoutMs: requestTimeout,
+        readOnly: rehearses,
         ca: readCaFile(caFile) ?? (await readCa(spec, inputs).catch(report)),
         // Through a port-forward the certificate still has the server's own name.
         serverName: endpoint && target.pooled ? new URL(spec.endpoint).hostname : undefined,
       },
     );
-    this.stores.set(keyOf(target.object), {
-      key: keyOf(target.object),
-      // Generated Secrets name the server's own address, and not a port-forward.
-      backend: { ...backend, endpoint: new URL(spec.endpoint).origin },
-      sharing: spec.sharing ?? {},
-      jobs: [],
-    });
+    // Generated Secrets name the server's own address, and not a port-forward.
+    const backend = { ...real, endpoint: new URL(spec.endpoint).origin };
+    const session = new ServerSession(rehearses ? rehearsedBackend(backend, new Overlay()) : backend, undefined);
+    this.stores.set(keyOf(target.object), { store: openToAll(target.object), session, clusterId, items: [] });
   }
 
-  async #addItem(target: Target<Item>, storeMayBeInvalid: boolean): Promise<void> {
-    const { clusterId, partial } = this.#options;
-    const item = target.object;
+  async #addItem(target: Target<Item>, checker: MemoryHost, storeMayBeInvalid: boolean): Promise<void> {
+    const { partial } = this.#options;
+    const item = asWritten(target.object, this.secretFile?.statusOf(target.object));
     const store = this.stores.get(storeKeyOf(item));
     if (!store && !partial && !storeMayBeInvalid)
       this.errors.push(
@@ -154,52 +171,15 @@ export class Workspace {
           'storeRef',
         ]),
       );
-    const reconciler = RECONCILERS[item.kind as ItemKind];
-    const sharing = store?.sharing ?? sharingThatAllows(item);
-    const grantTo = (namespace: string | undefined): Grant =>
-      storeKeyOf(item).startsWith(`${namespace}/`) ? 'own' : 'shared with anonymous';
-    const context: Job['context'] = (others) => ({
-      backend: store?.backend ?? ANY_SERVER,
-      inputs: this.#inputsIn(item),
-      clusterId,
-      grant: grantTo(item.metadata.namespace),
-      ...others,
-      connectionSecrets: this.secretFile?.secretsOf(item),
-      sharing,
-      grantTo,
-      mode: partial ? IN_CLUSTER : fromFiles(this.#options),
-    });
     try {
-      const refusal = teamRulesOf(item).exceeds(item, grantTo(item.metadata.namespace), sharing);
-      if (refusal) throw refusal;
-      const { name } = reconciler.claim(
-        await reconciler.resolve(item, context({ declared: () => undefined, find: () => undefined })),
-        {},
-      );
+      const { name } = await checker.check(item, store ?? anyStoreFor(item));
       const claim = `${storeKeyOf(item)} ${item.kind} ${name}`;
       if (this.#taken.has(claim) && !partial)
         this.errors.push(target.locate(`another ${item.kind} in the files also claims ${name}: keep one`));
       this.#taken.add(claim);
-      store?.jobs.push({ item: { ...item, status: this.secretFile?.statusOf(item) }, reconciler, name, context });
+      store?.items.push(item);
     } catch (error) {
       for (const part of asFailure(error).parts) if (!part.details.ofStore) this.#report(target, part);
     }
   }
 }
-
-/** A store that is not in the files may allow whatever a store can. */
-function sharingThatAllows(item: Item): Sharing {
-  const targets = descriptorOf(item).refersTo?.EventTarget?.names(item.spec);
-  return { allow: [...ALLOWABLE], eventTargets: Array.isArray(targets) ? targets : [] };
-}
-
-const RUSTFS = connect(
-  { backend: 'rustfs', endpoint: 'http://unknown.invalid' },
-  {
-    transport: () => Promise.reject(new Error('no server')),
-    rootKeys: () => Promise.resolve({ accessKey: '', secretKey: '' }),
-  },
-);
-
-/** Stands in for a store that is not in the files. RustFS has every kind, and resolving makes no call. */
-const ANY_SERVER: Backend = { ...RUSTFS, capabilities: { ...RUSTFS.capabilities, supports: FEATURES } };

@@ -1,9 +1,8 @@
 import { handlesOf, referencesOf } from '../../engine/order.ts';
-import { idOf } from '../../engine/rehearsal/rehearsal.ts';
+import { idOf, isPaused, keyOf, namespaceOf, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
 import type { Item } from '../../schemas/items/all.ts';
 import { storeKeyOf } from '../../schemas/kinds.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
-import { isPaused, keyOf, namespaceOf, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
 import type { Tenant } from '../../schemas/tenant.ts';
 import type { Resources } from '../cluster/live.ts';
 import { stateOf, type State } from './state.ts';

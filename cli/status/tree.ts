@@ -1,7 +1,6 @@
-import { idOf } from '../../engine/rehearsal/rehearsal.ts';
+import { idOf, keyOf, type KubeObject } from '../../schemas/resource.ts';
 import { ITEM_KINDS, ITEMS, nameOf, type Item } from '../../schemas/items/all.ts';
 import { isInStoreNamespace } from '../../schemas/kinds.ts';
-import { keyOf, type KubeObject } from '../../schemas/resource.ts';
 import { colors, printable } from '../output/terminal.ts';
 import type { Family, Overview } from './overview.ts';
 import type { State } from './state.ts';

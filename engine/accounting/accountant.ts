@@ -2,7 +2,7 @@ import type { Backend } from '../../backends/backend.ts';
 import type { GeneratedKeys } from '../../backends/keyring.ts';
 import { asFailure, together, type Failure } from '../../failures/failure.ts';
 import type { Item, ItemKind } from '../../schemas/items/all.ts';
-import { FINALIZER, objectKey } from '../../schemas/resource.ts';
+import { FINALIZER, objectKey, isLeaving } from '../../schemas/resource.ts';
 import { RECONCILERS, reconcilerOf } from '../kinds/reconcilers.ts';
 import type { Entry } from './holdings.ts';
 import { entriesOf, isSwitchedOff, type Ledger } from './ledger.ts';
@@ -43,8 +43,8 @@ const isNamedBy = ({ kind, namespace, name }: Entry, { kind: itsKind, metadata }
   kind === itsKind && namespace === metadata.namespace && name === metadata.name;
 
 /** A deleted resource that only someone else's finalizer holds gets no clean-up, and so is as good as gone. */
-function isLookedAfter({ metadata: { deletionTimestamp, finalizers = [] } }: Item): boolean {
-  return deletionTimestamp === undefined || finalizers.includes(FINALIZER);
+function isLookedAfter(item: Item): boolean {
+  return !isLeaving(item) || item.metadata.finalizers?.includes(FINALIZER) === true;
 }
 
 export const resourceOf = ({ kind, namespace, name }: Entry): string => `${kind} ${objectKey(namespace, name)}`;

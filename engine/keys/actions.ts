@@ -91,7 +91,7 @@ export function tidying(desired: DesiredKey): KeyAction {
   return {
     verb: 'delete',
     field: 'the policy of its keys',
-    run: async ({ backend }) => ringOf(backend, desired, {}).remains?.remove(),
+    run: async ({ backend }) => ringOf(backend, desired, {}).sharedPolicy?.remove(),
   };
 }
 

@@ -20,14 +20,14 @@ export interface ObservedKeys {
   others: SeenKey[];
   /** Why `others` is known to be incomplete, or in part assumed. */
   unlisted?: Failure;
-  hasRemains: boolean;
+  hasSharedPolicy: boolean;
   server: Pick<Backend, 'endpoint' | 'region' | 'publicEndpoint' | 'ca'>;
   mayReplaceLost: boolean;
   at: Date;
 }
 
-/** `glance` and `thorough` look on the server for keys that no status has. */
-export type Search = 'none' | 'glance' | 'thorough';
+/** `quick` and `thorough` look on the server for keys that no status has. */
+export type Search = 'none' | 'quick' | 'thorough';
 
 export const wantsKey = ({ secret, brought }: DesiredKey): boolean => (secret ?? brought) !== undefined;
 
@@ -77,13 +77,13 @@ async function unrecorded(
   const earlier = hasStrayKeys ? [undefined, ...(status.keys ?? []).map(({ parent }) => parent)] : [];
   const parents = new Set([desired.parent, ...earlier, ...(status.issuing ? [status.issuing.parent] : [])]);
   const { owner, grants = [] } = desired;
-  const leads = {
+  const hints = {
     accessKeys: status.keys?.map(({ accessKeyId }) => accessKeyId) ?? [],
     bucketIds: [...new Set([owner, ...grants].flatMap((one) => ('bucketId' in one && one.bucketId) || []))],
   };
   const found: KeyRecord[] = [];
   for (const parent of search === 'none' ? [] : parents) {
-    const ids = await backend.keyring(desired.owner, parent).list(search === 'thorough', leads);
+    const ids = await backend.keyring(desired.owner, parent).list(search === 'thorough', hints);
     found.push(...ids.map((accessKeyId) => ({ accessKeyId, parent })));
   }
   return found.filter(({ accessKeyId }) => !status.keys?.some((known) => known.accessKeyId === accessKeyId));
@@ -119,7 +119,7 @@ export async function observeKeys(
     secret?.owner === 'nobody' &&
     (hasOtherEntries(desired, secret) || !(current ?? (await holdsEndedKey(desired, secret, context))));
   const isUnrecorded = current !== undefined && status.keys === undefined && status.connectionSecret === undefined;
-  const isInDoubt = status.issuing !== undefined || isUnrecorded || !mode.remembers || context.hasStrayKeys;
+  const isInDoubt = status.issuing !== undefined || isUnrecorded || !mode.inCluster || context.hasStrayKeys;
   const search = isInDoubt ? 'thorough' : current ? 'none' : whenKeyless;
   const endsAll = !wantsKey(desired) && !desired.onlyNarrows;
 
@@ -149,16 +149,16 @@ export async function observeKeys(
     const dependents = isEnding ? await ring.dependentsOf?.(record.accessKeyId).catch(() => []) : [];
     others.push({ ...record, found, dependents });
   }
-  const remains = endsAll && search === 'thorough' ? backend.keyring(desired.owner).remains : undefined;
-  const hasRemains = (await remains?.exist().catch((error) => goOn(error, false))) ?? false;
+  const sharedPolicy = endsAll && search === 'thorough' ? backend.keyring(desired.owner).sharedPolicy : undefined;
+  const hasSharedPolicy = (await sharedPolicy?.exist().catch((error) => goOn(error, false))) ?? false;
   return {
     secret: isStranger ? { ...secret, owner: 'other' } : secret,
     current,
     others,
     unlisted: together(unread),
-    hasRemains,
+    hasSharedPolicy,
     server: backend,
-    mayReplaceLost: mode.replacesLostKeys,
+    mayReplaceLost: mode.inCluster || mode.replaceKeys === true,
     at,
   };
 }

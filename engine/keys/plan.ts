@@ -41,14 +41,14 @@ export function upkeep(desired: DesiredKey, key: SeenKey, status: KeyStatus, isC
   return [...regranting(desired, key), ...switches];
 }
 
-function planNoKey(desired: DesiredKey, { others, hasRemains }: ObservedKeys, status: KeyStatus): KeyPlan {
+function planNoKey(desired: DesiredKey, { others, hasSharedPolicy }: ObservedKeys, status: KeyStatus): KeyPlan {
   const revocations = others.map((key) => revocation(desired, key));
-  const tidy = hasRemains && others.length === 0 ? [tidying(desired)] : [];
+  const tidy = hasSharedPolicy && others.length === 0 ? [tidying(desired)] : [];
   const removal = status.connectionSecret ? [secretRemoval(status.connectionSecret)] : [];
   return {
     actions: [...revocations, ...tidy, ...removal],
     facts: { keys: recordsOf(others), ...(others.length === 0 && { issuing: undefined }) },
-    isManaged: others.length > 0 || hasRemains,
+    isManaged: others.length > 0 || hasSharedPolicy,
   };
 }
 

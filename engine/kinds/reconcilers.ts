@@ -25,7 +25,7 @@ export function reconcilerOf({ kind }: Item): Reconciler {
 }
 
 const CLOSED: TeamRules<unknown, ItemStatus> = {
-  exceeds: (item, grant) => closedField(item as Item, grant, []),
+  exceeds: (item, permission) => closedField(item as Item, permission, []),
   demands: () => [],
 };
 

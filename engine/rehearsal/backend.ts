@@ -3,28 +3,33 @@ import { stableJson } from '../../schemas/json.ts';
 import { rehearsedBuckets, rehearsedSettings } from './buckets.ts';
 import { rehearsedIdentities } from './identities.ts';
 import { rehearsedKeyring } from './keyrings.ts';
-import { notRehearsed, type Notebook } from './notebook.ts';
+import { notRehearsed, type Overlay } from './overlay.ts';
 import { rehearsedEventTargets, rehearsedTiers } from './remotes.ts';
 
-/** A server that reads from `real`, and whose writes go no further than `notes`. No call is passed on unnamed. */
-export function rehearsedBackend(real: Backend, notes: Notebook): Backend {
+/** A server that reads from `real`, and whose writes go no further than `overlay`. No call is passed on unnamed. */
+export function rehearsedBackend(real: Backend, overlay: Overlay): Backend {
   const { capabilities, endpoint, region, publicEndpoint, ca, identities, groups, tiers, eventTargets } = real;
+  const rehearsed = identities && rehearsedIdentities(identities, groups, overlay);
   return {
     ...{ capabilities, endpoint, region, publicEndpoint, ca },
-    check: () => notes.ask('check', () => real.check()),
-    serverId: () => notes.ask('id', () => real.serverId()),
-    versions: () => notes.ask('versions', () => real.versions()),
+    check: () => overlay.ask('check', () => real.check()),
+    serverId: () => overlay.ask('id', () => real.serverId()),
+    versions: () => overlay.ask('versions', () => real.versions()),
     usesLdap: async () => (await real.usesLdap?.()) ?? false,
     rootAccessKey: () => real.rootAccessKey(),
-    buckets: rehearsedBuckets(real.buckets, notes),
-    settings: rehearsedSettings(real.settings, notes),
+    buckets: rehearsedBuckets(real.buckets, overlay),
+    settings: rehearsedSettings(real.settings, overlay),
     keyring(owner, parent) {
       const ring = stableJson(['name' in owner ? owner.name : owner.bucket, parent]);
-      return rehearsedKeyring(real.keyring(owner, parent), ring, notes);
+      return rehearsedKeyring(real.keyring(owner, parent), ring, overlay);
     },
-    ...(identities && rehearsedIdentities(identities, groups, notes)),
-    tiers: tiers && rehearsedTiers(tiers, notes),
-    eventTargets: eventTargets && rehearsedEventTargets(eventTargets, notes),
+    identities: rehearsed?.identities,
+    groups: rehearsed?.groups,
+    tiers: tiers && rehearsedTiers(tiers, overlay),
+    eventTargets: eventTargets && rehearsedEventTargets(eventTargets, overlay),
+    pools: undefined,
+    failedTransitions: undefined,
+    replicationBacklog: undefined,
     bucketSizes: notRehearsed,
     exportKeys: notRehearsed,
     objectsOf: notRehearsed,
@@ -34,9 +39,10 @@ export function rehearsedBackend(real: Backend, notes: Notebook): Backend {
       read: notRehearsed,
       write: notRehearsed,
       list: notRehearsed,
-      get: notRehearsed,
-      put: notRehearsed,
+      // It may take a write to be let read it, and then the plan does without.
+      get: (bucket, key) => real.records.get(bucket, key).catch(() => undefined),
+      put: () => Promise.resolve(),
       remove: notRehearsed,
     },
-  };
+  } satisfies Backend & Record<keyof Backend, unknown>;
 }

@@ -1,46 +1,46 @@
 import type { BucketApi, FoundBucket, SettingAccess, SettingsApi } from '../../backends/backend.ts';
 import { permanent } from '../../failures/failure.ts';
-import { notRehearsed, type Notebook } from './notebook.ts';
+import { notRehearsed, type Overlay } from './overlay.ts';
 
 /** By id. */
 const BUCKETS = 'bucket';
 /** By name, whether each bucket that the rehearsal made has object lock. */
 const MADE = 'made bucket';
 
-export function rehearsedBuckets(real: BucketApi, notes: Notebook): BucketApi {
-  const changed = (): Map<string, FoundBucket | undefined> => notes.written<FoundBucket>(BUCKETS);
-  const wasMade = (name: string): boolean => notes.written(MADE).has(name);
+export function rehearsedBuckets(real: BucketApi, overlay: Overlay): BucketApi {
+  const changed = (): Map<string, FoundBucket | undefined> => overlay.written<FoundBucket>(BUCKETS);
+  const wasMade = (name: string): boolean => overlay.written(MADE).has(name);
 
   /** `label` is a name or a mark, which never look alike. */
   async function find(label: string, read: () => Promise<FoundBucket | undefined>): Promise<FoundBucket | undefined> {
-    const found = await notes.read('bucket label', label, read);
+    const found = await overlay.read('bucket label', label, read);
     if (!found) return undefined;
     return changed().has(found.id)
       ? changed().get(found.id)
-      : notes.ask(`${BUCKETS} ${found.id}`, () => Promise.resolve(found));
+      : overlay.ask(`${BUCKETS} ${found.id}`, () => Promise.resolve(found));
   }
   async function put(bucket: FoundBucket): Promise<void> {
-    for (const label of [...bucket.names, ...bucket.marks]) await notes.write('bucket label', label, bucket);
-    await notes.write(BUCKETS, bucket.id, bucket);
+    for (const label of [...bucket.names, ...bucket.marks]) await overlay.write('bucket label', label, bucket);
+    await overlay.write(BUCKETS, bucket.id, bucket);
   }
   const findByName = (name: string): Promise<FoundBucket | undefined> => find(name, () => real.findByName(name));
   const emptySince = (bucket: FoundBucket): Promise<Date | undefined> =>
-    wasMade(bucket.id) ? Promise.resolve(new Date()) : notes.ask(`age ${bucket.id}`, () => real.emptySince(bucket));
+    wasMade(bucket.id) ? Promise.resolve(new Date()) : overlay.ask(`age ${bucket.id}`, () => real.emptySince(bucket));
 
   return {
     findByName,
-    findById: (id) => notes.read(BUCKETS, id, () => real.findById(id)),
+    findById: (id) => overlay.read(BUCKETS, id, () => real.findById(id)),
     findByMark: (mark, couldBearIt) => find(mark, () => real.findByMark(mark, couldBearIt)),
     emptySince,
     forgetMarks: () => undefined,
     async list() {
       const isGone = (name: string): boolean => changed().has(name) && !changed().get(name);
-      return [...(await notes.ask('all buckets', () => real.list())), ...notes.written(MADE).keys()].filter(
+      return [...(await overlay.ask('all buckets', () => real.list())), ...overlay.written(MADE).keys()].filter(
         (name) => !isGone(name),
       );
     },
     async create({ name, objectLock = false }) {
-      await notes.write(MADE, name, objectLock);
+      await overlay.write(MADE, name, objectLock);
       await put({ id: name, names: [name], marks: [] });
       return name;
     },
@@ -50,26 +50,26 @@ export function rehearsedBuckets(real: BucketApi, notes: Notebook): BucketApi {
       if (bucket) await put({ ...bucket, marks: [mark] });
     },
     replaceMark: notRehearsed,
-    hasObjectLock: async (name) => (await notes.read(MADE, name, () => real.hasObjectLock(name))) ?? false,
+    hasObjectLock: async (name) => (await overlay.read(MADE, name, () => real.hasObjectLock(name))) ?? false,
     async remove(bucket) {
       if (!(await emptySince(bucket)))
         throw permanent('InUse', 'it holds objects, and is deleted as soon as it is empty');
-      await notes.write(BUCKETS, bucket.id, undefined);
+      await overlay.write(BUCKETS, bucket.id, undefined);
     },
   };
 }
 
-export function rehearsedSettings(real: SettingsApi, notes: Notebook): SettingsApi {
+export function rehearsedSettings(real: SettingsApi, overlay: Overlay): SettingsApi {
   const rehearsed = (setting: string, access: SettingAccess<unknown>): SettingAccess<unknown> => ({
     read(bucket, found) {
-      const made = notes.written<boolean>(MADE);
-      if (!made.has(bucket) || notes.written(setting).has(bucket))
-        return notes.read(setting, bucket, () => access.read(bucket, found));
+      const made = overlay.written<boolean>(MADE);
+      if (!made.has(bucket) || overlay.written(setting).has(bucket))
+        return overlay.read(setting, bucket, () => access.read(bucket, found));
       // Object lock comes with versioning, and a new bucket has nothing else.
       return Promise.resolve(setting === 'versioning' && made.get(bucket) ? {} : undefined);
     },
     caveat: async () => access.caveat?.(),
-    write: (bucket, value) => notes.write(setting, bucket, value),
+    write: (bucket, value) => overlay.write(setting, bucket, value),
   });
   return Object.fromEntries(
     Object.entries<SettingAccess<unknown>>(real).map(([name, access]) => [name, rehearsed(name, access)]),

@@ -2,7 +2,7 @@ import type { GroupApi, GroupFacts, IdentityApi, UserFacts } from '../../backend
 import { permanent } from '../../failures/failure.ts';
 import { defined } from '../../schemas/json.ts';
 import { isRemovedKey } from './keyrings.ts';
-import type { Notebook } from './notebook.ts';
+import type { Overlay } from './overlay.ts';
 
 const toggled = (names: string[] = [], some: string[], areIn: boolean): string[] =>
   [...names.filter((name) => !some.includes(name)), ...(areIn ? some : [])].sort();
@@ -11,30 +11,30 @@ const toggled = (names: string[] = [], some: string[], areIn: boolean): string[]
 export function rehearsedIdentities(
   real: IdentityApi,
   realGroups: GroupApi | undefined,
-  notes: Notebook,
+  overlay: Overlay,
 ): { identities: IdentityApi; groups?: GroupApi } {
   const readUser = (accessKey: string): Promise<UserFacts | undefined> =>
-    notes.read('user', accessKey, () => real.readUser(accessKey));
+    overlay.read('user', accessKey, () => real.readUser(accessKey));
   const readGroup = (name: string): Promise<GroupFacts | undefined> =>
-    notes.read('group', name, async () => realGroups?.read(name));
-  const listUsers = (): Promise<Map<string, UserFacts>> => notes.list('user', () => real.listUsers());
+    overlay.read('group', name, async () => realGroups?.read(name));
+  const listUsers = (): Promise<Map<string, UserFacts>> => overlay.list('user', () => real.listUsers());
 
   async function editUser(accessKey: string, edit: (user: UserFacts) => Partial<UserFacts>): Promise<void> {
     await readUser(accessKey);
     // Read again, because another item may have edited it during that wait.
-    const user = notes.written<UserFacts>('user').get(accessKey) ??
+    const user = overlay.written<UserFacts>('user').get(accessKey) ??
       (await readUser(accessKey)) ?? { enabled: true, policies: [] };
-    await notes.write('user', accessKey, defined({ ...user, ...edit(user) }));
+    await overlay.write('user', accessKey, defined({ ...user, ...edit(user) }));
   }
   async function editGroup(name: string, edit: (group: GroupFacts) => Partial<GroupFacts>): Promise<void> {
     await readGroup(name);
-    const group = notes.written<GroupFacts>('group').get(name) ??
+    const group = overlay.written<GroupFacts>('group').get(name) ??
       (await readGroup(name)) ?? { enabled: true, members: [], policies: [] };
-    await notes.write('group', name, { ...group, ...edit(group) });
+    await overlay.write('group', name, { ...group, ...edit(group) });
   }
   async function listGroups(): Promise<string[]> {
-    const names = (await notes.ask('group names', async () => realGroups?.list())) ?? [];
-    const written = notes.written('group');
+    const names = (await overlay.ask('group names', async () => realGroups?.list())) ?? [];
+    const written = overlay.written('group');
     return [...new Set([...names, ...written.keys()])].filter((name) => !written.has(name) || written.get(name));
   }
   async function setMembership(group: string, accessKeys: string[], areMembers: boolean): Promise<void> {
@@ -54,35 +54,35 @@ export function rehearsedIdentities(
   }
 
   const identities: IdentityApi = {
-    listPolicies: () => notes.list('policy document', () => real.listPolicies()),
-    readPolicy: (name) => notes.read('policy document', name, () => real.readPolicy(name)),
-    writePolicy: (name, policy) => notes.write('policy document', name, policy),
+    listPolicies: () => overlay.list('policy document', () => real.listPolicies()),
+    readPolicy: (name) => overlay.read('policy document', name, () => real.readPolicy(name)),
+    writePolicy: (name, policy) => overlay.write('policy document', name, policy),
     async removePolicy(name) {
       const holder = await holderOf(name);
       if (holder) throw permanent('InUse', `${holder} still has it`);
-      await notes.write('policy document', name, undefined);
+      await overlay.write('policy document', name, undefined);
     },
     listUsers,
     readUser,
     async keyWorks(keys) {
-      const secrets = notes.written<string>('secret key');
+      const secrets = overlay.written<string>('secret key');
       if (secrets.has(keys.accessKey)) return secrets.get(keys.accessKey) === keys.secretKey;
-      return notes.ask(`key works ${keys.accessKey} ${keys.secretKey}`, () => real.keyWorks(keys));
+      return overlay.ask(`key works ${keys.accessKey} ${keys.secretKey}`, () => real.keyWorks(keys));
     },
     async writeUser({ accessKey, secretKey }, enabled = true) {
-      await notes.write('secret key', accessKey, secretKey);
+      await overlay.write('secret key', accessKey, secretKey);
       await editUser(accessKey, () => ({ enabled }));
     },
     attachPolicies: (accessKey, policies) => editUser(accessKey, () => ({ policies })),
     async serviceAccountsOf(accessKey) {
-      if (!(await notes.ask(`user ${accessKey}`, () => real.readUser(accessKey)))) return [];
-      const accounts = await notes.ask(`accounts of ${accessKey}`, () => real.serviceAccountsOf(accessKey));
-      return accounts.filter((account) => !isRemovedKey(account, notes));
+      if (!(await overlay.ask(`user ${accessKey}`, () => real.readUser(accessKey)))) return [];
+      const accounts = await overlay.ask(`accounts of ${accessKey}`, () => real.serviceAccountsOf(accessKey));
+      return accounts.filter((account) => !isRemovedKey(account, overlay));
     },
     setUserEnabled: (accessKey, enabled) => editUser(accessKey, () => ({ enabled })),
     async removeUser(accessKey) {
       for (const group of (await readUser(accessKey))?.groups ?? []) await setMembership(group, [accessKey], false);
-      await notes.write('user', accessKey, undefined);
+      await overlay.write('user', accessKey, undefined);
     },
   };
   const groups: GroupApi = {
@@ -92,7 +92,7 @@ export function rehearsedIdentities(
     setMembership,
     attachPolicies: (name, policies) => editGroup(name, () => ({ policies })),
     setEnabled: (name, enabled) => editGroup(name, () => ({ enabled })),
-    remove: (name) => notes.write('group', name, undefined),
+    remove: (name) => overlay.write('group', name, undefined),
   };
   return { identities, groups: realGroups && groups };
 }

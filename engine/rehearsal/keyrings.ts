@@ -1,57 +1,57 @@
-import type { FoundKey, KeyGrants, KeyLeads, Keyring } from '../../backends/keyring.ts';
-import type { Notebook } from './notebook.ts';
+import type { FoundKey, KeyGrants, SearchHints, Keyring } from '../../backends/keyring.ts';
+import type { Overlay } from './overlay.ts';
 
 /** The secret of every key that a rehearsal makes. */
 const PRETENDED = 'a secret key that exists only in a rehearsal';
 const REMOVED = 'removed key';
 
-export const isRemovedKey = (accessKey: string, notes: Notebook): boolean => notes.written(REMOVED).has(accessKey);
+export const isRemovedKey = (accessKey: string, overlay: Overlay): boolean => overlay.written(REMOVED).has(accessKey);
 
 /** A bucket that a rehearsal makes has its name for an id. */
 const withIds = (grants: KeyGrants): KeyGrants =>
   grants?.map((grant) => ({ ...grant, bucketId: grant.bucketId ?? grant.bucket }));
 
 /** `ring` tells this keyring from all others. */
-export function rehearsedKeyring(real: Keyring, ring: string, notes: Notebook): Keyring {
+export function rehearsedKeyring(real: Keyring, ring: string, overlay: Overlay): Keyring {
   const topic = `key of ${ring}`;
-  const onServer = (thorough: boolean, leads?: KeyLeads): Promise<string[]> =>
-    notes.ask(`keys ${ring} ${thorough}`, () => real.list(thorough, leads));
+  const onServer = (thorough: boolean, hints?: SearchHints): Promise<string[]> =>
+    overlay.ask(`keys ${ring} ${thorough}`, () => real.list(thorough, hints));
 
   async function read(accessKey: string, secretKey?: string): Promise<FoundKey | undefined> {
-    if (notes.written(topic).has(accessKey)) return notes.written<FoundKey>(topic).get(accessKey);
+    if (overlay.written(topic).has(accessKey)) return overlay.written<FoundKey>(topic).get(accessKey);
     const known = secretKey === PRETENDED ? undefined : secretKey;
-    const found = await notes.ask(`${topic} ${accessKey} ${known}`, () => real.read(accessKey, known));
+    const found = await overlay.ask(`${topic} ${accessKey} ${known}`, () => real.read(accessKey, known));
     return found && secretKey === PRETENDED ? { ...found, hasSecret: true } : found;
   }
   async function put(accessKey: string, grants: KeyGrants, enabled = true): Promise<void> {
-    await notes.write(topic, accessKey, {
+    await overlay.write(topic, accessKey, {
       enabled,
       grants: withIds(grants),
       hasOtherRights: false,
       isOnRing: true,
       hasSecret: true,
     });
-    await notes.write('remains', ring, true);
+    await overlay.write('shared policy', ring, true);
   }
   async function edit(accessKey: string, change: Partial<FoundKey>): Promise<void> {
     const found = await read(accessKey);
-    await notes.write(topic, accessKey, found && { ...found, hasSecret: true, ...change });
+    await overlay.write(topic, accessKey, found && { ...found, hasSecret: true, ...change });
   }
 
-  const { remains } = real;
+  const { sharedPolicy } = real;
   return {
     name: real.name,
     hasIssued: (accessKey) => real.hasIssued(accessKey),
-    async list(thorough, leads) {
-      const written = notes.written(topic);
-      return [...new Set([...(await onServer(thorough, leads)), ...written.keys()])].filter(
+    async list(thorough, hints) {
+      const written = overlay.written(topic);
+      return [...new Set([...(await onServer(thorough, hints)), ...written.keys()])].filter(
         (id) => !written.has(id) || written.get(id),
       );
     },
     read,
     async issue(grants) {
-      const [existing] = notes.assumesKeys ? await onServer(true) : [];
-      const accessKey = existing ?? (notes.assumesKeys ? '(missing)' : '(new)');
+      const [existing] = overlay.assumesKeys ? await onServer(true) : [];
+      const accessKey = existing ?? (overlay.assumesKeys ? '(missing)' : '(new)');
       await put(accessKey, grants);
       return { accessKey, secretKey: PRETENDED };
     },
@@ -60,16 +60,16 @@ export function rehearsedKeyring(real: Keyring, ring: string, notes: Notebook): 
     release: (accessKey) => edit(accessKey, { grants: [], hasOtherRights: false, isOnRing: false }),
     setEnabled: (accessKey, enabled) => edit(accessKey, { enabled }),
     async dependentsOf(accessKey) {
-      if (notes.assumesKeys || notes.written(topic).has(accessKey)) return [];
-      return (await notes.ask(`accounts of ${accessKey}`, async () => real.dependentsOf?.(accessKey))) ?? [];
+      if (overlay.assumesKeys || overlay.written(topic).has(accessKey)) return [];
+      return (await overlay.ask(`accounts of ${accessKey}`, async () => real.dependentsOf?.(accessKey))) ?? [];
     },
     async remove(accessKey) {
-      await notes.write(REMOVED, accessKey, true);
-      await notes.write(topic, accessKey, undefined);
+      await overlay.write(REMOVED, accessKey, true);
+      await overlay.write(topic, accessKey, undefined);
     },
-    remains: remains && {
-      exist: async () => (await notes.read('remains', ring, () => remains.exist())) ?? false,
-      remove: () => notes.write('remains', ring, false),
+    sharedPolicy: sharedPolicy && {
+      exist: async () => (await overlay.read('shared policy', ring, () => sharedPolicy.exist())) ?? false,
+      remove: () => overlay.write('shared policy', ring, false),
     },
   };
 }

@@ -1,4 +1,4 @@
-import { keyOf, objectKey, type KubeObject } from '../../schemas/resource.ts';
+import { objectKey, type KubeObject, idOf } from '../../schemas/resource.ts';
 import type { ConnectionSecret, ConnectionSecrets } from '../reconciler.ts';
 
 export type SecretReader = (item: KubeObject, name: string) => Promise<ConnectionSecret | undefined>;
@@ -13,7 +13,7 @@ export class RehearsedSecrets {
   }
 
   of(item: KubeObject): ConnectionSecrets {
-    const by = `${item.kind} ${keyOf(item)}`;
+    const by = idOf(item);
     const keyFor = (name: string): string => objectKey(item.metadata.namespace, name);
     return {
       read: async (name) => {

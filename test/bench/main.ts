@@ -11,6 +11,7 @@ import { manyBuckets } from './scale.ts';
 import { garageAtRest, neighbours } from './neighbours.ts';
 import { refusals } from './refusals.ts';
 import { rivals } from './rivals.ts';
+import { churn } from './churn.ts';
 
 const BENCHMARKS = {
   rivals,
@@ -22,6 +23,7 @@ const BENCHMARKS = {
   migrating,
   hook: syncHook,
   change: oneChange,
+  churn,
   scale: manyBuckets,
 };
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);

@@ -73,11 +73,13 @@ test('plan shows and writes nothing; apply converges in order; then neither has 
   assert.deepEqual([plan.code, proxy.writes()], [2, []]);
   assert.match(
     plan.stdout,
-    /^Tier COLD\n {2}\+ tier: [^]*^User app\n {2}\+ user[^]*Plan: 4 to change \(2 risky\), 0 unchanged, 0 in error.\nNot seen: .*\n$/m,
+    /^Tier COLD\n {2}\+ tier: [^]*^User app\n {2}\+ user[^]*Plan: 4 to change \(3 risky\), 0 unchanged, 0 in error.\nNot seen: .*\n$/m,
   );
   const applied = await command(['apply'], spec);
   assert.deepEqual([applied.code, applied.stderr], [0, '']);
   assert.match(applied.stdout, /\[4\/4\][^]*Applied: 4 changed, 0 unchanged, 0 failed/);
+  const changesIn = ({ stdout }) => stdout.match(/^ {2}.*/gm).sort();
+  assert.deepEqual(changesIn(plan), changesIn(applied));
 
   proxy.clear();
   const notSeen = 'Not seen: what a worker would delete, undo or revoke. For that, add --from or --cluster.\n';

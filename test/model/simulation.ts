@@ -3,7 +3,7 @@ import { connect } from '../../backends/connect.ts';
 import { GraceClock } from '../../engine/deletion.ts';
 import { Inputs } from '../../engine/inputs.ts';
 import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
-import { Peers } from '../../engine/peers.ts';
+import { Relations } from '../../engine/relations.ts';
 import { reconcileItem } from '../../engine/reconcile-item.ts';
 import { serversOf } from '../../engine/server-memory.ts';
 import { ServerSession } from '../../engine/server-session.ts';
@@ -89,7 +89,7 @@ export class Simulation {
       inputsIn: () => this.#inputs(),
     };
     this.session = new ServerSession(backend, undefined, undefined, 0);
-    this.peers = new Peers(index, () => undefined);
+    this.relations = new Relations(index, () => undefined);
     this.ledger = new Ledger(backend.records, 'prod', 'storage/prod');
     this.accountant = new Accountant(0);
     this.withStrayKeys = new Set();
@@ -180,7 +180,7 @@ export class Simulation {
       recheckAt: (time) => (this.recheckAt = time),
       clusterId: 'prod',
       inputs: this.#inputs(),
-      peers: this.peers,
+      relations: this.relations,
       grace: this.grace,
       connectionSecrets: this.#connectionSecretsOf(item, durably),
       settleMs: 0,
@@ -197,7 +197,7 @@ export class Simulation {
           () => (stored.status = asStored({ ...status, ...verdict, conditions, observedGeneration: generation })),
         ),
       announce: (notice) => durably(() => this.events.push({ ...notice, name })),
-      performed: (action) => this.performed.push({ item, action }),
+      performed: (action, isConfirmed) => isConfirmed && this.performed.push({ item, action }),
       mention: (notice) => this.events.push({ ...notice, name }),
     };
   }

@@ -24,9 +24,12 @@ const TLS = { mode: 'external', secretName: 'tls', enableInternodeHttps: true };
 const pool = (name, servers, volumesPerServer, storage) => ({
   name,
   servers,
-  persistence: { volumesPerServer, volumeClaimTemplate: { resources: { requests: { storage } } } },
+  persistence: {
+    volumesPerServer,
+    volumeClaimTemplate: { storageClassName: 'sized', resources: { requests: { storage } } },
+  },
 });
-const old = pool('old', 2, 2, '1Gi');
+const old = pool('old', 2, 2, '4Gi');
 const main = (storage) => pool('a', 4, 1, storage);
 
 describe('RustFS servers with TLS', { skip: NEEDS_OWN_NODE }, () => {
@@ -93,7 +96,7 @@ describe('RustFS servers with TLS', { skip: NEEDS_OWN_NODE }, () => {
   after(() => traffic?.stop());
 
   // These two come first, while there is little to move: a debug build takes seconds for each object.
-  underTraffic('a new pool', () => together(() => edit({ pools: [old, main('1Gi')] })));
+  underTraffic('a new pool', () => together(() => edit({ pools: [old, main('4Gi')] })));
 
   underTraffic('the first pool is decommissioned', async () => {
     const decommissionRequests = [{ poolName: 'old', requestId: 'first', action: 'Start' }];
@@ -101,7 +104,7 @@ describe('RustFS servers with TLS', { skip: NEEDS_OWN_NODE }, () => {
     const [{ lifecycleState, decommission }] = (await kube.get(tenant)).status.pools;
     assert.equal(lifecycleState, 'Decommissioned');
     assert.ok(decommission.progress.objectsMigrated > 0, JSON.stringify(decommission));
-    await withoutRestart(() => edit({ pools: [main('1Gi')], poolLifecycle: null }));
+    await withoutRestart(() => edit({ pools: [main('4Gi')], poolLifecycle: null }));
     assert.equal((await podUids()).length, 4);
     assert.equal((await claimsIn(cluster, space)).filter(({ isGoing }) => !isGoing).length, 8);
   });
@@ -120,9 +123,9 @@ describe('RustFS servers with TLS', { skip: NEEDS_OWN_NODE }, () => {
   });
 
   underTraffic('volumes grow', async () => {
-    await withoutRestart(() => edit({ pools: [main('2Gi')] }));
+    await withoutRestart(() => edit({ pools: [main('5Gi')] }));
     const claims = (await claimsIn(cluster, space)).filter(({ name }) => name.includes('-prod-a-'));
-    assert.equal(claims.map(({ size }) => size).join(), '2Gi,2Gi,2Gi,2Gi');
+    assert.equal(claims.map(({ size }) => size).join(), '5Gi,5Gi,5Gi,5Gi');
   });
 
   underTraffic('S3 is exposed', async () => {

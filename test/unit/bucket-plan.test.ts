@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Attempts } from '../../engine/attempts.ts';
-import { beyondGrant } from '../../engine/kinds/bucket/grant.ts';
+import { beyondPermission } from '../../engine/kinds/bucket/permission.ts';
 import { planBucket } from '../../engine/kinds/bucket/plan.ts';
 import { SETTINGS } from '../../engine/kinds/bucket/settings/all.ts';
 import { anonymousPolicy } from '../../s3-documents/anonymous.ts';
@@ -20,7 +20,7 @@ function plan({ declared = {}, actual = {}, managed, desired, observed }) {
     actual: actual[setting.name],
   }));
   const result = planBucket(
-    { name: 'data', mark: 'mark', grant: 'own', settings, ...desired },
+    { name: 'data', mark: 'mark', permission: 'own', settings, ...desired },
     {
       ...{ name: 'data', bucket: { id: 'data', names: ['data'], marks: ['mark'] }, isOurs: true, at: new Date() },
       ...{ settings: readings, ...observed, known: status },
@@ -53,15 +53,15 @@ const CASES = {
     },
     ['update lifecycle', 'delete key old', 'create quota'],
   ],
-  'what a grant forbids is closed, though nothing remembers it': [
-    { actual: { policy: PUBLIC }, desired: { grant: 'shared' } },
+  'what a permission forbids is closed, though nothing remembers it': [
+    { actual: { policy: PUBLIC }, desired: { permission: 'shared' } },
     ['delete anonymous'],
   ],
   'a refused spec only takes away': [
     {
       declared: { quota: 5, policy: 'Private' },
       actual: { policy: PUBLIC, quota: 5 },
-      desired: { only: 'the grant and the spec' },
+      desired: { only: 'the permission and the spec' },
     },
     ['delete anonymous'],
   ],
@@ -79,11 +79,11 @@ const CASES = {
   ],
 };
 
-for (const [title, [situation, expected]] of Object.entries(CASES))
-  test(title, () => assert.deepEqual(plan(situation), expected));
+for (const [title, [given, expected]] of Object.entries(CASES))
+  test(title, () => assert.deepEqual(plan(given), expected));
 
 test('a field that no setting opens is closed to other namespaces', () => {
   const bucket = (spec) => resource('Bucket', 'team', 'data', { name: 'data', storeRef: { name: 'prod' }, ...spec });
-  assert.equal(beyondGrant(bucket({ quota: { size: 5 } }), 'shared'), undefined);
-  assert.deepEqual(beyondGrant(bucket({ addedLater: true }), 'shared').details.path, ['spec', 'addedLater']);
+  assert.equal(beyondPermission(bucket({ quota: { size: 5 } }), 'shared'), undefined);
+  assert.deepEqual(beyondPermission(bucket({ addedLater: true }), 'shared').details.path, ['spec', 'addedLater']);
 });

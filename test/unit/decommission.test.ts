@@ -2,6 +2,8 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { advanceDecommissions } from '../../engine/decommission.ts';
 import { permanent, transient } from '../../failures/failure.ts';
+import { newKeys } from '../support/manifests.ts';
+import { backendFor } from '../support/servers.ts';
 
 const start = (volumes, requestId = 'one') => ({ volumes, requestId, action: 'Start' });
 const cancel = { volumes: 'a', requestId: 'one', action: 'Cancel' };
@@ -68,6 +70,20 @@ test("decommission: the server's refusal is the message", async () => {
     );
     assert.deepEqual(found, [{ volumes: 'a', requestId: 'one', phase, message: 'no room' }]);
   }
+});
+
+test('decommission: the bare error with which RustFS refuses for lack of room gets its likely cause', async () => {
+  const body = Buffer.from(
+    '<Error><Code>InternalError</Code><Message>admin start decommission failed for pools [0]: We encountered an internal error, please try again.</Message></Error>',
+  );
+  const { pools } = backendFor({
+    external: { backend: 'rustfs', endpoint: 'http://rustfs.test' },
+    keys: newKeys(),
+    transport: async () => ({ status: 500, headers: {}, body }),
+  });
+  const [{ phase, message }] = await advanceDecommissions(server(['active', 'active'], pools.drain), [start('a')]);
+  assert.equal(phase, 'Pending');
+  assert.match(message, /the other pools may lack room/);
 });
 
 test('decommission: while the server does not tell, what was seen stands, and what waits says why', async () => {

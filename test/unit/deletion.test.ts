@@ -85,7 +85,7 @@ test('a policy is not left behind when its last user goes while the server says 
 
 test('of two keys of a deleted user, the one that another resource has is left, and the other is revoked', async () => {
   const { world, server } = await oneBucket('storage', {});
-  for (const [name, accessKeyIds] of Object.entries({ leaving: ['shared', 'old'], heir: ['shared'] })) {
+  for (const [name, accessKeyIds] of Object.entries({ leaving: ['shared', 'old'], successor: ['shared'] })) {
     world.apply('User', 'storage', name, { deletionPolicy: 'Delete' });
     world.items.get(name).status = { owned: true, serverId: server.id, accessKeyIds };
     world.items.get(name).metadata.finalizers = ['tenantry.dev/cleanup'];

@@ -1,29 +1,23 @@
 import type { Logger } from 'pino';
 import { inputKey, named, type InputKind } from '../../schemas/inputs.ts';
 import { inputsOf, storeKeyOf } from '../../schemas/kinds.ts';
-import { byKind, descriptorOf, ITEM_KINDS, nameOf, type Item, type ItemKind } from '../../schemas/items/all.ts';
+import { byKind, descriptorOf, ITEM_KINDS, type Item, type ItemKind } from '../../schemas/items/all.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import { FINALIZER, objectKey, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
 import { CORE, ours } from '../kube/api.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Informer } from '../kube/informer.ts';
-import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
-import { handleOf, referencesOf } from '../../engine/order.ts';
-import type { Reference } from '../../engine/reconciler.ts';
 import { Shard } from '../shards/shard.ts';
 import type { WorkerSettings } from './settings.ts';
+import { INDEX_TERMS, indexOver, indexTermsOf, type ItemIndex } from '../../engine/item-index.ts';
+import { inputsIn } from './store-sessions.ts';
 
 /** Index terms. Stores and inputs are given by their `namespace/name` keys. */
 export const TERMS = {
-  onStore: (store: string) => `store ${store}`,
+  ...INDEX_TERMS,
   reads: (namespace: string | undefined, input: string) => ['reads', objectKey(namespace, input)].join(' '),
-  claims: (name: string) => ['claims', name].join(' '),
-  /** Items that need the store in order to be deleted. */
-  needs: (store: string) => `needs ${store}`,
   leaving: (store: string) => `leaving ${store}`,
   pending: (store: string) => `pending ${store}`,
-  follows: (handle: string) => ['follows', handle].join(' '),
-  inNamespace: (namespace: string | undefined) => `in ${namespace}`,
   childOf: (tenant: string) => `child ${tenant}`,
 };
 
@@ -40,19 +34,11 @@ function itemTerms(item: Item): string[] {
   const { namespace, finalizers, deletionTimestamp } = item.metadata;
   const store = storeKeyOf(item);
   const inputs = [...inputsOf(item), ...named('Secret', descriptorOf(item).writesSecret?.(item))];
-  const holds = finalizers?.includes(FINALIZER);
   return [
-    TERMS.onStore(store),
-    TERMS.inNamespace(namespace),
+    ...indexTermsOf(item),
     ...inputs.map((input) => TERMS.reads(namespace, inputKey(input))),
-    ...reconcilerOf(item)
-      .namesOf(item)
-      .map((name) => TERMS.claims(name)),
-    ...(holds ? [TERMS.needs(store)] : []),
-    ...(holds && deletionTimestamp ? [TERMS.leaving(store)] : []),
+    ...(deletionTimestamp && finalizers?.includes(FINALIZER) ? [TERMS.leaving(store)] : []),
     ...((item.status?.phase ?? 'Pending') === 'Pending' ? [TERMS.pending(store)] : []),
-    handleOf(item, item.kind, { name: nameOf(item) }),
-    ...referencesOf(item, true).map(TERMS.follows),
     ...childTerms(item),
   ];
 }
@@ -71,6 +57,7 @@ export class ClusterView {
   readonly inputs: Record<InputKind, Informer>;
   readonly namespaces: Informer;
   readonly shard: Shard;
+  readonly index: ItemIndex;
 
   constructor(client: KubeClient, { namespaces, shard }: WorkerSettings, log: Logger) {
     const keeps = (item: Item): boolean => this.shard.keeps(storeKeyOf(item));
@@ -81,6 +68,8 @@ export class ClusterView {
     this.stores = new Informer(client, ours('ObjectStore'), { namespaces, termsOf: storeTerms }, log);
     this.shard = new Shard(shard, this.stores.cache);
     this.items = byKind(item);
+    const caches = byKind((kind) => this.items[kind].cache);
+    this.index = indexOver(caches, (namespace) => inputsIn(client, namespace));
     this.inputs = { Secret: input('Secret'), ConfigMap: input('ConfigMap') };
     this.namespaces = new Informer(
       client,
@@ -100,14 +89,6 @@ export class ClusterView {
 
   findItems(term: string): Item[] {
     return ITEM_KINDS.flatMap((kind) => this.items[kind].cache.find(term));
-  }
-
-  /** On the store of `near`. */
-  referredTo(near: Item, kind: ItemKind, reference: Reference): Item[] {
-    const { cache } = this.items[kind];
-    if ('name' in reference) return cache.find(handleOf(near, kind, reference));
-    const item = cache.get(reference.resource);
-    return item && storeKeyOf(item) === storeKeyOf(near) ? [item] : [];
   }
 
   hasItems(term: string): boolean {

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { keyOf, namespaceOf, type KubeObject } from '../../schemas/resource.ts';
+import { namespaceOf, type KubeObject, idOf } from '../../schemas/resource.ts';
 import { whereThrown } from '../../schemas/where-thrown.ts';
 import { asFailure, transient, type Failure } from '../../failures/failure.ts';
 import type { Cache } from '../../engine/cache.ts';
@@ -34,8 +34,6 @@ export interface Controller<T extends KubeObject> {
 /** Looking again at once is for a passing race. One that repeats is retried like any other failure. */
 const MOST_STALE_RUNS = 10;
 
-const queueKey = (object: KubeObject): string => [object.kind, keyOf(object)].join(' ');
-
 /** Hands queued objects to the controller of their kind, and schedules each one's next run. */
 export class Dispatcher {
   readonly queue: WorkQueue;
@@ -64,7 +62,7 @@ export class Dispatcher {
 
   register<T extends KubeObject>(kind: string, controller: Controller<T>): void {
     this.#controllers.set(kind, controller as unknown as Controller<KubeObject>);
-    controller.cache.onChange((before, after) => before && !after && this.#forget(queueKey({ ...before, kind })));
+    controller.cache.onChange((before, after) => before && !after && this.#forget(idOf({ ...before, kind })));
   }
 
   /** Those of this shard. */
@@ -76,9 +74,9 @@ export class Dispatcher {
   }
 
   wake(object: KubeObject, priority: Priority, delayMs = 0): void {
-    if (priority !== 'routine' && this.#find(queueKey(object)).object) this.#withNews.add(queueKey(object));
-    if (delayMs > 0) this.#alarms.set(queueKey(object), priority, delayMs);
-    else this.#enqueue(queueKey(object), priority);
+    if (priority !== 'routine' && this.#find(idOf(object)).object) this.#withNews.add(idOf(object));
+    if (delayMs > 0) this.#alarms.set(idOf(object), priority, delayMs);
+    else this.#enqueue(idOf(object), priority);
   }
 
   /** Resolves once the reconciles that are running for a store have ended. */

@@ -13,7 +13,7 @@ import type { Dispatcher } from './dispatcher.ts';
 /** Kubernetes, as the engine sees it while it reconciles one item. */
 export function hostOf(
   item: Item,
-  { client, view, sessions, accounts, peers, grace, events, metrics, settings }: Services,
+  { client, view, sessions, accounts, relations, grace, events, metrics, settings }: Services,
   dispatcher: Dispatcher,
 ): ItemHost {
   const writer = new ObjectWriter(client, view.items[item.kind as ItemKind], item);
@@ -23,7 +23,7 @@ export function hostOf(
     namespace: (name) => view.namespace(name),
     clusterId: settings.clusterId,
     inputs: inputsIn(client, item.metadata.namespace),
-    peers,
+    relations,
     grace,
     connectionSecrets: connectionSecretsOf(client, item),
     settleMs: SETTLE_MS,

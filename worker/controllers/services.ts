@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import type { GraceClock } from '../../engine/deletion.ts';
-import type { Peers } from '../../engine/peers.ts';
+import type { Relations } from '../../engine/relations.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { EventRecorder } from '../kube/events.ts';
 import type { Metrics } from '../metrics.ts';
@@ -15,7 +15,7 @@ export interface Services {
   view: ClusterView;
   sessions: StoreSessions;
   accounts: Accounts;
-  peers: Peers;
+  relations: Relations;
   grace: GraceClock;
   events: EventRecorder;
   metrics: Metrics;

@@ -56,7 +56,7 @@ function onItemChange(view: ClusterView, wake: Wake, before: Item | undefined, a
   }
   for (const { kind, reference } of mayFreeSomething ? usesOf(item, true) : []) {
     if (reference === ANY) continue;
-    for (const used of view.referredTo(item, kind, reference))
+    for (const used of view.index.referredTo(item, kind, reference))
       if (used.status?.reason === 'InUse') wake(used, 'normal');
   }
 }
@@ -109,7 +109,7 @@ export function wakeOnChanges(view: ClusterView, wake: Wake): void {
   }
   view.namespaces.cache.onChange((before, after) => {
     if (!after || (equal(before?.metadata.labels, after.metadata.labels) && !after.metadata.deletionTimestamp)) return;
-    // With its labels a namespace can lose its grant, and so what it has shared with others.
+    // With its labels a namespace can lose its permission, and so what it has shared with others.
     const items = view.findItems(TERMS.inNamespace(after.metadata.name));
     const followers = items.flatMap(handlesOf).flatMap((handle) => view.findItems(TERMS.follows(handle)));
     for (const item of [...items, ...followers]) wake(item, 'normal');

@@ -6,7 +6,7 @@ export interface QueueLimits {
   routinePerSecond: number;
 }
 
-export interface Place {
+export interface QueuePosition {
   lane: string;
   namespace: string;
   priority: Priority;
@@ -27,7 +27,7 @@ export class WorkQueue {
   readonly #limits: QueueLimits;
   readonly #lanes = new Map<string, PacedLane>();
   /** Keys in a lane, and running keys that must run again. */
-  readonly #wanted = new Map<string, Place>();
+  readonly #wanted = new Map<string, QueuePosition>();
   readonly #running = new Map<string, Promise<void>>();
   #open = false;
 
@@ -41,11 +41,11 @@ export class WorkQueue {
     return this.#wanted.size;
   }
 
-  add(key: string, place: Place): void {
+  add(key: string, position: QueuePosition): void {
     const queued = this.#wanted.get(key);
-    if (queued && !outranks(place.priority, queued.priority)) return;
+    if (queued && !outranks(position.priority, queued.priority)) return;
     this.remove(key);
-    this.#wanted.set(key, place);
+    this.#wanted.set(key, position);
     if (!this.#running.has(key)) this.#enter(key);
   }
 
@@ -67,18 +67,18 @@ export class WorkQueue {
   }
 
   #enter(key: string): void {
-    const place = this.#wanted.get(key);
-    if (!place) return;
-    const paced = this.#lanes.get(place.lane) ?? {
-      name: place.lane,
+    const position = this.#wanted.get(key);
+    if (!position) return;
+    const paced = this.#lanes.get(position.lane) ?? {
+      name: position.lane,
       lane: new Lane(this.#limits.parallelism),
       nextRoutineAt: 0,
     };
-    this.#lanes.set(place.lane, paced);
+    this.#lanes.set(position.lane, paced);
     // One copy of the name for all that wait.
-    place.lane = paced.name;
-    paced.lane.add(key, place.namespace, place.priority);
-    this.#fill(place.lane);
+    position.lane = paced.name;
+    paced.lane.add(key, position.namespace, position.priority);
+    this.#fill(position.lane);
   }
 
   #fill(name: string): void {

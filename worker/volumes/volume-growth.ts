@@ -76,11 +76,11 @@ export async function addVolumeGrowth(
   });
 
   const wake = (set: KubeObject | undefined): void => set && dispatcher.wake(set, 'normal');
-  const wishOf = (set: KubeObject | undefined): string =>
+  const requestedSizesOf = (set: KubeObject | undefined): string =>
     `${set?.metadata.generation} ${set?.metadata.annotations?.[SIZES_ANNOTATION]}`;
   for (const set of sets.cache.all()) wake(set);
   view.shard.onOpen((storeKey) => [...sets.cache.all()].filter((set) => parentKeyOf(set) === storeKey).forEach(wake));
-  sets.cache.onChange((before, after) => wishOf(before) !== wishOf(after) && wake(after));
+  sets.cache.onChange((before, after) => requestedSizesOf(before) !== requestedSizesOf(after) && wake(after));
   claims.cache.onChange((_before, claim) => {
     const { namespace, labels = {} } = claim?.metadata ?? {};
     wake(sets.cache.get(objectKey(namespace, `${labels[SERVER_LABEL]}-${labels[POOL_LABEL]}`)));

@@ -25,6 +25,7 @@ import { nameOf } from '../../../schemas/items/all.ts';
 import { fitted } from './room.ts';
 import { keyAccounting } from './accounting.ts';
 import { commonGrants } from '../../keys/grant-sets.ts';
+import { adoptsByName } from '../../mode.ts';
 
 interface Desired {
   key: Omit<DesiredKey, 'grants'> & { owner: { name: string } };
@@ -72,7 +73,7 @@ async function resolveKey(item: AccessKey, context: Context): Promise<Desired> {
   const { backend, mode, connectionSecrets } = context;
   if (spec.user) demand(backend.capabilities, 'service accounts', ['spec', 'user']);
   const secret = secretOf(item);
-  if (secret && !connectionSecrets && !mode.remembers)
+  if (secret && !connectionSecrets && !mode.inCluster)
     throw permanent('Unsupported', NEEDS_SECRETS, ['spec', 'secret']);
   const brought = spec.credsSecret && (await broughtKeys(spec.credsSecret, context));
   if (brought && context.declared('User', brought.accessKey))
@@ -82,7 +83,7 @@ async function resolveKey(item: AccessKey, context: Context): Promise<Desired> {
     secret,
     schedule: scheduleOf(item, spec.rotation),
     brought,
-    adopt: Boolean(spec.adopt) || mode.adoptsByName,
+    adopt: Boolean(spec.adopt) || adoptsByName(mode),
     disabled: spec.disabled,
   };
   return { key, namespace: namespaceOf(item), written: spec.grants, user: spec.user };
@@ -170,7 +171,7 @@ function planKey({ key: { owner } }: Desired, observed: Observed, status: KeySta
 
 export const accessKeyReconciler: Reconciler<AccessKeySpec, KeyStatus, Desired, Observed> = {
   forTeams: {
-    exceeds: (item, grant) => closedField(item, grant, openAmong(FIELDS)),
+    exceeds: (item, permission) => closedField(item, permission, openAmong(FIELDS)),
     demands: (_item, { accessKeys }) => [{ name: 'accessKeys', amount: 1, most: accessKeys, isSummed: true }],
   },
   accounting: keyAccounting,
@@ -180,14 +181,15 @@ export const accessKeyReconciler: Reconciler<AccessKeySpec, KeyStatus, Desired, 
     const { grants, user, disabled, rotation } = item.spec;
     const owner = ownerOf(item, context);
     const namespace = namespaceOf(item);
-    if (!context.mode.remembers) return Promise.resolve(undefined);
-    if (context.grant === 'none') return Promise.resolve({ key: { owner }, namespace, written: [], user: undefined });
+    if (!context.mode.inCluster) return Promise.resolve(undefined);
+    if (context.permission === 'none')
+      return Promise.resolve({ key: { owner }, namespace, written: [], user: undefined });
     const asked = isPaused(item) ? {} : { disabled, schedule: scheduleOf(item, rotation) };
     const key = { owner, secret: secretOf(item), onlyNarrows: true, ...asked };
     return Promise.resolve({
       key,
       namespace,
-      written: grants ?? (user && context.grant === 'own' ? undefined : []),
+      written: grants ?? (user && context.permission === 'own' ? undefined : []),
       user: undefined,
     });
   },

@@ -42,20 +42,14 @@ export function sharedAccess({ spec }: Bucket, namespace: string, access: Access
 
 async function byName(name: string, access: Access, context: Context): Promise<Resolution> {
   const found = await context.backend.buckets.findByName(name);
-  const isComing = context.mode.trustsDeclared && context.declared('Bucket', name) === 'Ready';
-  if (found ?? isComing) return { target: { bucket: name, bucketId: found?.id }, levels: [access] };
+  if (found) return { target: { bucket: name, bucketId: found.id }, levels: [access] };
   return { obstacle: transient('WaitingForBucket', `waiting for bucket ${name}, which is not on the server`) };
 }
 
 /** Its status counts only if the server agrees that the bucket is there, and is no one else's. */
-async function bucketOf(
-  { spec, status = {} }: Bucket,
-  isReady: boolean,
-  context: Context,
-): Promise<Resolution['target']> {
-  const { backend, serverId, mode } = context;
+async function bucketOf({ spec, status = {} }: Bucket, { backend, serverId }: Context): Promise<Resolution['target']> {
   const { bucketId, bucketName: bucket = spec.name, ownerMark } = status;
-  if (bucketId === undefined) return mode.trustsDeclared && isReady ? { bucket } : undefined;
+  if (bucketId === undefined) return undefined;
   const found = status.serverId === serverId ? await backend.buckets.findById(bucketId) : undefined;
   return found?.marks.every((mark) => mark === ownerMark) ? { bucket, bucketId } : undefined;
 }
@@ -70,11 +64,10 @@ async function bucketByMark(key: string, { backend, clusterId }: Context): Promi
 
 async function byReference(key: string, access: Access, asker: Asker, context: Context): Promise<Resolution> {
   const { namespace } = asker;
-  const { item, state } = context.find('Bucket', { resource: key }) ?? {};
-  const bucket = item as Bucket | undefined;
+  const bucket = context.find('Bucket', { resource: key })?.item as Bucket | undefined;
   const isUnsettled = bucket?.status?.bucketId === undefined;
   const findTarget = async (): Promise<Resolution> => {
-    const target = bucket && (await bucketOf(bucket, state === 'Ready', context));
+    const target = bucket && (await bucketOf(bucket, context));
     if (target || !isUnsettled || !(await asker.isRestored())) return { target };
     return { target: await bucketByMark(key, context), isByMark: true };
   };
@@ -90,7 +83,8 @@ async function byReference(key: string, access: Access, asker: Asker, context: C
     'NotShared',
     `no Bucket ${key} gives namespace ${namespace} ${access} access: ask its owner to set sharedWith`,
   );
-  const mayConsent = bucket && !bucket.metadata.deletionTimestamp && context.grantTo(namespaceOf(bucket)) !== 'none';
+  const mayConsent =
+    bucket && !bucket.metadata.deletionTimestamp && context.permissionOf(namespaceOf(bucket)) !== 'none';
   const levels = mayConsent ? sharedAccess(bucket, namespace, access) : [];
   const found = levels.length > 0 ? await findTarget() : {};
   const isWhole = levels.includes(access) || (levels.length > 1 && context.backend.capabilities.writeDeletes);
@@ -112,7 +106,7 @@ function resolve(
     };
   if (bucketRef)
     return byReference(objectKey(bucketRef.namespace ?? asker.namespace, bucketRef.name), access, asker, context);
-  if (context.grant === 'own') return byName(bucket ?? '', access, context);
+  if (context.permission === 'own') return byName(bucket ?? '', access, context);
   return { obstacle: permanent('NotShared', "only the store's own namespace may name a bucket: use bucketRef") };
 }
 

@@ -17,7 +17,8 @@ function whyLeftOut({ accessKey, parent, hasOtherRights }: ForeignKey, root: str
 }
 
 /** The keys of people whom the server does not list are only in its export. */
-async function noteUnlistedKeys({ backend, leftOut }: Survey, listed: ForeignKey[]): Promise<void> {
+async function noteUnlistedKeys(survey: Survey, listed: ForeignKey[]): Promise<void> {
+  const { backend } = survey;
   if (!backend.identities) return;
   try {
     const known = new Set(listed.map(({ accessKey }) => accessKey));
@@ -26,11 +27,12 @@ async function noteUnlistedKeys({ backend, leftOut }: Survey, listed: ForeignKey
       const owner = isDistinguishedName(parent)
         ? `${parent}, who is in LDAP`
         : 'someone who signs in through OpenID, or to an earlier root';
-      leftOut.push(`key ${accessKey}: it belongs to ${owner}`);
+      survey.leaveOut('AccessKey', accessKey, `it belongs to ${owner}`);
     }
   } catch (error) {
     const { message } = asFailure(error);
-    leftOut.push(`any keys of people who sign in through OpenID or LDAP, which could not be listed: ${message}`);
+    const text = `any keys of people who sign in through OpenID or LDAP, which could not be listed: ${message}`;
+    survey.leftOut.push({ kind: 'AccessKey', text });
   }
 }
 
@@ -47,7 +49,7 @@ export async function surveyKeys(survey: Survey): Promise<object[]> {
     .flatMap((key) => {
       const { accessKey, label, parent, grants, enabled } = key;
       const why = whyLeftOut(key, root);
-      if (why) survey.leftOut.push(`key ${label}: ${why}`);
+      if (why) survey.leaveOut('AccessKey', label, why);
       const isAmbiguous = keys.some((other) => other !== key && wordsOf(other.label) === wordsOf(label));
       const entry = {
         name: wordsOf(isAmbiguous ? `${label} ${Buffer.from(accessKey).toString('hex').slice(-16)}` : label),

@@ -4,7 +4,7 @@ import type { BucketSpec, BucketStatus } from '../../../schemas/bucket.ts';
 import type { Accounting, Leftover } from '../../accounting/holdings.ts';
 import { CONNECTION } from '../../keys/actions.ts';
 import { leftoverKeys } from '../../keys/leftover.ts';
-import { allowedValue, restrictionOf } from './grant.ts';
+import { allowedValue, restrictionOf } from './permission.ts';
 import { ownerMark } from './naming.ts';
 import { accessTo, managedOf } from './observe-settings.ts';
 import { givingAccess } from './removal.ts';
@@ -14,7 +14,7 @@ import type { BucketSetting } from './settings/setting.ts';
 async function leftoverSetting(setting: BucketSetting, bucket: string, backend: Backend): Promise<Leftover> {
   const access = accessTo(setting, { backend });
   const actual = await access?.read(bucket);
-  const allowed = allowedValue(setting, actual, { grant: 'none' }, 'team');
+  const allowed = allowedValue(setting, actual, { permission: 'none' }, 'team');
   if (!access || equal(allowed, actual)) return { keys: [], closings: [] };
   const what = `${restrictionOf(setting)?.access} bucket ${bucket}`;
   return { keys: [], closings: [{ what, run: () => access.write(bucket, allowed, actual) }] };

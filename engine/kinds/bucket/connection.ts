@@ -7,6 +7,7 @@ import { planKeys, type KeyPlan } from '../../keys/plan.ts';
 import type { Context } from '../../reconciler.ts';
 import type { DesiredBucket } from './desired.ts';
 import type { Location } from './locate.ts';
+import { adoptsByName } from '../../mode.ts';
 
 // A connection Secret holds a key with one grant.
 
@@ -25,14 +26,16 @@ function desiredKey({ connection }: DesiredBucket, { name, bucket }: Location, s
 }
 
 function searchFor(
-  { grant, exact, only, connection }: DesiredBucket,
+  { permission, exact, only, connection }: DesiredBucket,
   { bucket }: Location,
   status: BucketStatus,
 ): Search {
   if (status.managed?.includes(CONNECTION) || (bucket && connection)) return 'thorough';
-  // An earlier owner of the bucket, or of its name, may have left a key. What a grant forbids is never taken on trust.
-  const mayHaveKey = bucket ? !status.owned || grant === 'none' : (exact || status.bucketName !== undefined) && !only;
-  return mayHaveKey ? 'glance' : 'none';
+  // An earlier owner of the bucket, or of its name, may have left a key. What the permission forbids is never taken on trust.
+  const mayHaveKey = bucket
+    ? !status.owned || permission === 'none'
+    : (exact || status.bucketName !== undefined) && !only;
+  return mayHaveKey ? 'quick' : 'none';
 }
 
 export async function observeConnection(
@@ -41,7 +44,7 @@ export async function observeConnection(
   location: Location,
   context: Context,
 ): Promise<ObservedConnection> {
-  if (bucket.keepsKey || !(bucket.connection ?? context.mode.looksForLeftovers)) return undefined;
+  if (bucket.keepsKey || !(bucket.connection ?? !adoptsByName(context.mode))) return undefined;
   const desired = desiredKey(bucket, location, status);
   try {
     const keys = await observeKeys(desired, status, searchFor(bucket, location, status), context);

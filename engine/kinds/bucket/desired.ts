@@ -3,13 +3,14 @@ import { demand } from '../../../backends/capabilities.ts';
 import { asFailure, permanent, together, type Failure } from '../../../failures/failure.ts';
 import type { Bucket, BucketSpec } from '../../../schemas/bucket.ts';
 import { isPaused, namespaceOf } from '../../../schemas/resource.ts';
-import { NEEDS_SECRETS, type Context, type Grant } from '../../reconciler.ts';
-import { allowedSpec, beyondGrant, restrictedIn } from './grant.ts';
+import { NEEDS_SECRETS, type Context, type Permission } from '../../reconciler.ts';
+import { allowedSpec, restrictedIn } from './permission.ts';
 import { markStem, suffixedName } from './naming.ts';
 import { SETTINGS } from './settings/all.ts';
 import { scheduleOf, type DesiredKey } from '../../keys/desired.ts';
 import type { Sharing } from '../../../schemas/sharing.ts';
 import type { BucketSetting } from './settings/setting.ts';
+import { adoptsByName } from '../../mode.ts';
 
 export interface BucketIdentity {
   /** The name that a new bucket would get. */
@@ -28,7 +29,7 @@ export interface Declaration {
 }
 
 export interface DesiredBucket extends BucketIdentity {
-  grant: Grant;
+  permission: Permission;
   sharing?: Sharing;
   settings: Map<Setting, Declaration>;
   /** The restricted settings that the spec asks for, whether or not it may. */
@@ -40,7 +41,7 @@ export interface DesiredBucket extends BucketIdentity {
   versioning?: boolean;
   connection?: Pick<DesiredKey, 'secret' | 'schedule' | 'onlyNarrows'>;
   /** Set when the spec cannot be applied: nothing is done but to take away what this no longer allows. */
-  only?: 'the grant' | 'the grant and the spec';
+  only?: 'the permission' | 'the permission and the spec';
   keepsKey?: boolean;
 }
 
@@ -64,9 +65,9 @@ export function failuresIn({ settings }: Pick<DesiredBucket, 'settings'>): Failu
   return together([...settings.values()].map(({ failure }) => failure));
 }
 
-export function identityOf(bucket: Bucket, { clusterId, grant }: Context): BucketIdentity {
+export function identityOf(bucket: Bucket, { clusterId, permission }: Context): BucketIdentity {
   const { spec, metadata } = bucket;
-  const exact = spec.naming === 'Exact' && grant === 'own';
+  const exact = spec.naming === 'Exact' && permission === 'own';
   const stem = markStem(namespaceOf(bucket), metadata.name);
   const name = exact ? spec.name : suffixedName(spec.name, metadata.uid ?? '');
   return { name, stem: spec.name, exact, markStem: stem, mark: clusterId && stem + clusterId };
@@ -81,11 +82,9 @@ function checkWithoutCluster({ naming, connectionSecret }: BucketSpec, { connect
 
 export async function resolveBucket(bucket: Bucket, context: Context): Promise<DesiredBucket> {
   const { spec, status } = bucket;
-  const { grant, mode, backend } = context;
+  const { permission, mode, backend } = context;
   const { region, objectLock, versioning, connectionSecret } = spec;
-  if (!mode.remembers) checkWithoutCluster(spec, context);
-  const refusal = beyondGrant(bucket, grant, context.sharing);
-  if (refusal) throw refusal;
+  if (!mode.inCluster) checkWithoutCluster(spec, context);
   if (objectLock) demand(backend.capabilities, 'object lock', ['spec', 'objectLock']);
   if (region) demand(backend.capabilities, 'a region for each bucket', ['spec', 'region']);
 
@@ -93,10 +92,10 @@ export async function resolveBucket(bucket: Bucket, context: Context): Promise<D
   // A bucket is neither made nor taken for a spec that is known not to work.
   const unusable = status?.bucketId === undefined ? failuresIn({ settings }) : undefined;
   if (unusable) throw unusable;
-  const adopt = Boolean(spec.adopt) || mode.adoptsByName;
+  const adopt = Boolean(spec.adopt) || adoptsByName(mode);
   return {
     ...identityOf(bucket, context),
-    grant,
+    permission,
     sharing: context.sharing,
     settings,
     adopt,
@@ -116,20 +115,20 @@ function keptConnection({ connectionSecret }: BucketSpec): DesiredBucket['connec
 }
 
 export async function resolveClosing(bucket: Bucket, context: Context): Promise<DesiredBucket | undefined> {
-  const { grant, mode, clusterId } = context;
+  const { permission, mode, clusterId } = context;
   const { spec, status } = bucket;
-  if (!mode.remembers || (!clusterId && !status?.owned)) return undefined;
-  const specCounts = grant !== 'none' && !isPaused(bucket);
-  const mayKeepKey = grant !== 'none' && (!specCounts || spec.connectionSecret !== undefined);
+  if (!mode.inCluster || (!clusterId && !status?.owned)) return undefined;
+  const specCounts = permission !== 'none' && !isPaused(bucket);
+  const mayKeepKey = permission !== 'none' && (!specCounts || spec.connectionSecret !== undefined);
   // A setting that the namespace may no longer have is undone, as if it had left the spec.
-  const allowedPart = allowedSpec(spec, grant, context.sharing);
+  const allowedPart = allowedSpec(spec, permission, context.sharing);
   return {
     ...identityOf(bucket, context),
-    grant,
+    permission,
     sharing: context.sharing,
     settings: specCounts ? await declarationsIn(allowedPart, context) : new Map<Setting, Declaration>(),
     asked: restrictedIn(spec),
-    only: specCounts ? 'the grant and the spec' : 'the grant',
+    only: specCounts ? 'the permission and the spec' : 'the permission',
     keepsKey: mayKeepKey && status?.owned,
     // Without a status, a key is an earlier owner's unless the Secret has it.
     connection: mayKeepKey ? keptConnection(spec) : undefined,

@@ -6,7 +6,7 @@ import type { Context } from '../../reconciler.ts';
 import type { DesiredBucket } from './desired.ts';
 import { SETTINGS } from './settings/all.ts';
 import type { BucketSetting } from './settings/setting.ts';
-import { restrictionOf } from './grant.ts';
+import { restrictionOf } from './permission.ts';
 
 /** One setting on the server. A failure to read it says nothing of the others. */
 export interface Reading {
@@ -36,10 +36,10 @@ export function isInPlay(setting: BucketSetting, desired: DesiredBucket, status:
 }
 
 function matters(setting: BucketSetting, desired: DesiredBucket, status: BucketStatus, isReclaimed: boolean): boolean {
-  if (desired.only === 'the grant' && !restrictionOf(setting)) return false;
+  if (desired.only === 'the permission' && !restrictionOf(setting)) return false;
   const canOnlyFallBack = desired.only !== undefined || desired.settings.get(setting.name)?.failure !== undefined;
   if (canOnlyFallBack && !setting.fallback) return false;
-  return isInPlay(setting, desired, status) || (setting.isWatched?.(desired.grant, isReclaimed) ?? false);
+  return isInPlay(setting, desired, status) || (setting.isWatched?.(desired.permission, isReclaimed) ?? false);
 }
 
 async function waitsOf(

@@ -5,9 +5,10 @@ import { observeConnection, type ObservedConnection } from './connection.ts';
 import type { DesiredBucket } from './desired.ts';
 import { locate, type Location } from './locate.ts';
 import { readSettings, type Reading } from './observe-settings.ts';
-import { restrictionOf } from './grant.ts';
+import { restrictionOf } from './permission.ts';
 import { SETTINGS } from './settings/all.ts';
 import { asFailure, Failure } from '../../../failures/failure.ts';
+import { adoptsByName } from '../../mode.ts';
 
 /** The entry in `status.managed` that says the bucket was declared with object lock. */
 export const OBJECT_LOCK = 'objectLock';
@@ -32,7 +33,7 @@ export function portable({ bucketName, ownerMark, connectionSecret, rotatedFor }
   return defined({ bucketName, ownerMark, connectionSecret, rotatedFor });
 }
 
-/** What a team's earlier Bucket of this name set is still the team's, and so ends with its spec or its grant. */
+/** What a team's earlier Bucket of this name set is still the team's, and so ends with its spec or its permission. */
 async function withLedger(status: BucketStatus, bucket: string, context: Context): Promise<BucketStatus> {
   const managed = new Set(status.managed);
   for (const { name } of SETTINGS.filter(restrictionOf))
@@ -50,8 +51,8 @@ export async function observeBucket(
   const { name, bucket, isOurs, conflict } = location;
   const isAnother = bucket && (!isOurs || (status.bucketId ?? bucket.id) !== bucket.id);
   const remembered = isAnother ? portable(status) : status;
-  const isReclaimed = isOurs === true && !remembered.owned && context.mode.looksForLeftovers;
-  const asksLedger = isReclaimed && desired.grant !== 'own';
+  const isReclaimed = isOurs === true && !remembered.owned && !adoptsByName(context.mode);
+  const asksLedger = isReclaimed && desired.permission !== 'own';
   const recalled = asksLedger ? await withLedger(remembered, name, context).catch(asFailure) : remembered;
   const [known, unreadLedger] = recalled instanceof Failure ? [remembered, recalled] : [recalled, undefined];
   const observed: ObservedBucket = {

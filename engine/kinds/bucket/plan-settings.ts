@@ -4,8 +4,8 @@ import type { BucketStatus } from '../../../schemas/bucket.ts';
 import type { Action } from '../../reconciler.ts';
 import type { DesiredBucket } from './desired.ts';
 import { accessTo, isInPlay, managedOf, type Reading } from './observe-settings.ts';
-import type { BucketSetting, Origin, Situation, Wish } from './settings/setting.ts';
-import { allowedValue, restrictionOf } from './grant.ts';
+import type { BucketSetting, Origin, SettingState, DesiredValue } from './settings/setting.ts';
+import { allowedValue, restrictionOf } from './permission.ts';
 
 export interface SettingPlan {
   action?: Action<BucketStatus>;
@@ -17,7 +17,7 @@ export interface SettingPlan {
   foreign?: string;
 }
 
-type Surroundings = Pick<Situation<unknown, unknown>, 'bucket' | 'status' | 'isReclaimed' | 'objectLock'>;
+type BucketState = Pick<SettingState<unknown, unknown>, 'bucket' | 'status' | 'isReclaimed' | 'objectLock'>;
 
 /** Undefined if that would change nothing. */
 function writing(
@@ -46,7 +46,7 @@ function withUnseen(
   action: Action<BucketStatus> | undefined,
   { setting, actual }: Reading,
   bucket: string,
-  { value, unseen }: Wish<unknown>,
+  { value, unseen }: DesiredValue<unknown>,
 ): Action<BucketStatus> | undefined {
   if (!unseen || (!action && unseen.isInPlace)) return action;
   return {
@@ -60,9 +60,15 @@ function withUnseen(
   };
 }
 
-function wishOf(setting: BucketSetting, situation: Situation<unknown, unknown>): Wish<unknown> & { manages: string[] } {
-  const wish = setting.wish?.(situation) ?? { value: situation.declared };
-  return { manages: situation.declared !== undefined && wish.value !== undefined ? [setting.name] : [], ...wish };
+function desiredValueOf(
+  setting: BucketSetting,
+  state: SettingState<unknown, unknown>,
+): DesiredValue<unknown> & { manages: string[] } {
+  const desiredValue = setting.desiredValue?.(state) ?? { value: state.declared };
+  return {
+    manages: state.declared !== undefined && desiredValue.value !== undefined ? [setting.name] : [],
+    ...desiredValue,
+  };
 }
 
 function originOf(setting: BucketSetting, { asked }: DesiredBucket, managed: string[], isReclaimed: boolean): Origin {
@@ -70,31 +76,31 @@ function originOf(setting: BucketSetting, { asked }: DesiredBucket, managed: str
   return isReclaimed ? 'unknown' : 'someone else';
 }
 
-export function planSetting(reading: Reading, desired: DesiredBucket, surroundings: Surroundings): SettingPlan {
+export function planSetting(reading: Reading, desired: DesiredBucket, bucketState: BucketState): SettingPlan {
   const { setting, actual, waits = new Map<string, Failure>() } = reading;
-  const { grant, only } = desired;
+  const { permission, only } = desired;
   const { value: declared, failure: isUnusable } = desired.settings.get(setting.name) ?? {};
-  const managed = managedOf(setting, surroundings.status);
+  const managed = managedOf(setting, bucketState.status);
   if (reading.failure) return { obstacle: reading.failure, managed };
 
   const isUnreadable = isUnusable !== undefined && declared === undefined;
-  const situation = { ...surroundings, declared, isUnreadable, actual, managed, grant, waits };
-  const origin = originOf(setting, desired, managed, surroundings.isReclaimed);
+  const state = { ...bucketState, declared, isUnreadable, actual, managed, permission, waits };
+  const origin = originOf(setting, desired, managed, bucketState.isReclaimed);
   const allowed = (value: unknown): unknown => allowedValue(setting, value, desired, origin);
-  const exceeds = restrictionOf(setting) && writing(reading, surroundings.bucket, allowed(actual)) !== undefined;
+  const exceeds = restrictionOf(setting) && writing(reading, bucketState.bucket, allowed(actual)) !== undefined;
   const write = (value: unknown): Action<BucketStatus> | undefined => {
-    const action = writing(reading, surroundings.bucket, allowed(value));
+    const action = writing(reading, bucketState.bucket, allowed(value));
     return action && exceeds ? { ...action, protects: true } : action;
   };
-  const safe = (): unknown => (setting.fallback && only !== 'the grant' ? setting.fallback(situation) : actual);
+  const safe = (): unknown => (setting.fallback && only !== 'the permission' ? setting.fallback(state) : actual);
   if (only ?? isUnusable) return { action: write(safe()), managed };
 
-  const wish = wishOf(setting, situation);
-  const { value, manages, facts, needs } = wish;
-  const obstacle = together([...waits.values(), wish.obstacle]);
-  const action = withUnseen(write(value), reading, surroundings.bucket, wish);
+  const desiredValue = desiredValueOf(setting, state);
+  const { value, manages, facts, needs } = desiredValue;
+  const obstacle = together([...waits.values(), desiredValue.obstacle]);
+  const action = withUnseen(write(value), reading, bucketState.bucket, desiredValue);
   if (!action) {
-    const isForeign = actual !== undefined && !isInPlay(setting, desired, surroundings.status);
+    const isForeign = actual !== undefined && !isInPlay(setting, desired, bucketState.status);
     return { obstacle, facts, managed: manages, foreign: isForeign ? setting.fields[0] : undefined };
   }
   const last = reading.isBlind ? undefined : write(safe());

@@ -124,7 +124,7 @@ function needing(fields: string[], action: Action<BucketStatus>): Action<BucketS
 
 /** A bucket that nothing proves ours is taken over only if it is known to match the spec. */
 function whyNotTaken(
-  { grant }: DesiredBucket,
+  { permission }: DesiredBucket,
   { name, settings: readings }: ObservedBucket,
   settings: SettingPlan[],
   immutable: Failure | undefined,
@@ -133,7 +133,7 @@ function whyNotTaken(
   if (differs === undefined) return together(readings.map(({ failure }) => failure));
   const isKnown = !readings.some(({ isBlind, setting }) => isBlind && setting.fields[0] === differs);
   const difference = isKnown ? `with another ${differs}` : `and no key may read its ${differs}`;
-  return alreadyExists(`bucket ${name}`, difference, grant);
+  return alreadyExists(`bucket ${name}`, difference, permission);
 }
 
 /** What the settings and the connection Secret need, whoever's the bucket is. */

@@ -8,7 +8,7 @@ import { identityOf, type DesiredBucket } from './desired.ts';
 import { locate, type Location } from './locate.ts';
 import { managedOf, readSettings } from './observe-settings.ts';
 import { planSetting } from './plan-settings.ts';
-import { restrictedIn, restrictionOf } from './grant.ts';
+import { restrictedIn, restrictionOf } from './permission.ts';
 import { SETTINGS } from './settings/all.ts';
 import type { BucketSetting } from './settings/setting.ts';
 
@@ -24,7 +24,7 @@ export function toRemove(bucket: Bucket): string | undefined {
   const { spec, status: { bucketName = spec.name, managed = [] } = {} } = bucket;
   if (spec.deletionPolicy === 'Delete') return `bucket ${bucketName}`;
   if (spec.connectionSecret ?? managed.includes(CONNECTION)) return `the key for bucket ${bucketName}`;
-  // With the resource gone, nothing would close it when the grant is withdrawn.
+  // With the resource gone, nothing would close it when the permission is withdrawn.
   const [access] = givingAccess(bucket).map((setting) => restrictionOf(setting)?.access);
   return access && `${access} bucket ${bucketName}`;
 }
@@ -44,8 +44,8 @@ export function leavesOpen(bucket: Bucket): string | undefined {
 async function planClosing(item: Bucket, location: Location, context: Context): Promise<Plan<BucketStatus>> {
   const desired: DesiredBucket = {
     ...identityOf(item, context),
-    grant: 'none',
-    only: 'the grant',
+    permission: 'none',
+    only: 'the permission',
     settings: new Map(),
   };
   const status = { managed: item.status?.managed };
@@ -60,17 +60,17 @@ async function planClosing(item: Bucket, location: Location, context: Context): 
 }
 
 export async function planRemoval(item: Bucket, context: Context, isLast: boolean): Promise<Plan<BucketStatus>> {
-  const { backend, grant } = context;
+  const { backend, permission } = context;
   const { spec, status = {} } = item;
   const { name, bucket, isOurs, conflict } = await locate(identityOf(item, context), status, backend.buckets);
   if ((conflict ?? bucket) && !isOurs) return { actions: [] };
 
   const { actions, obstacle } =
-    grant !== 'own' && bucket?.names.includes(name)
+    permission !== 'own' && bucket?.names.includes(name)
       ? await planClosing(item, { name, bucket }, context)
       : { actions: [] as Action<BucketStatus>[], obstacle: undefined };
   const field = `bucket ${name}`;
-  if (bucket && spec.deletionPolicy === 'Delete' && grant !== 'none')
+  if (bucket && spec.deletionPolicy === 'Delete' && permission !== 'none')
     actions.push(deletion(field, () => backend.buckets.remove(bucket)));
 
   // A bucket that still holds objects keeps its key, which is how its team can empty it.

@@ -16,13 +16,13 @@ async function fieldsOf(setting: BucketSetting, entry: BucketEntry, survey: Surv
   try {
     if (!access) return {};
     const value = await access.read(name);
-    for (const extra of (await access.extrasOf?.(name, value)) ?? []) survey.leftOut.push(`bucket ${name}: ${extra}`);
+    for (const extra of (await access.extrasOf?.(name, value)) ?? []) survey.leaveOut('Bucket', name, extra);
     const fields = setting.toSpec(value, name, survey);
     if (validate(BucketEntry, defined(entry)).length > 0) return fields;
-    return survey.entry('Bucket', { ...entry, ...fields }, `bucket ${name}: its ${setting.fields[0]}`)[0] ? fields : {};
+    return survey.entry('Bucket', { ...entry, ...fields }, setting.fields[0])[0] ? fields : {};
   } catch (error) {
     if (asFailure(error).details.code !== NO_READER) throw error;
-    survey.leftOut.push(`bucket ${name}: any ${setting.fields[0]} rules, which no key is allowed to read`);
+    survey.leaveOut('Bucket', name, `any ${setting.fields[0]} rules, which no key is allowed to read`);
     return {};
   }
 }
@@ -32,7 +32,7 @@ async function surveyBucket(name: string, survey: Survey): Promise<object[]> {
   const found = await buckets.findByName(name);
   if (!found || (found.marks.length > 0 && !survey.takesOwned)) {
     const why = found ? `a cluster already owns it (${found.marks.join(', ')})` : 'it has no global name';
-    survey.leftOut.push(`bucket ${name}: ${why}`);
+    survey.leaveOut('Bucket', name, why);
     return [];
   }
   const entry: BucketEntry = { name, objectLock: (await buckets.hasObjectLock(name)) || undefined };

@@ -13,6 +13,7 @@ import { deletion, refuse, type Context, type Plan, type Reconciler } from '../.
 import type { Survey } from '../../survey.ts';
 import { eventTargetsOf, isInPlace, planTarget, type DesiredTarget, type ObservedTarget } from './plan.ts';
 import { credentialsIn, entryOf, SECRET_FIELD, valuesOf } from './values.ts';
+import { adoptsByName, trustsRemoteKeys } from '../../mode.ts';
 
 /** Uptime is in whole seconds. */
 const UPTIME_STEP_MS = 1000;
@@ -26,8 +27,8 @@ async function resolve({ spec }: EventTarget, { backend, inputs, mode }: Context
     type: typeOf(spec),
     values: { ...valuesOf(spec), ...(secret && credentialsIn(secret, spec, inputs)) },
     digest: digestOf([valuesOf(spec), credsSecret, secret?.metadata.uid, secret?.metadata.resourceVersion]),
-    trustsSecrets: mode.trustsRemoteKeys,
-    adopt: Boolean(adopt) || mode.adoptsByName,
+    trustsSecrets: trustsRemoteKeys(mode),
+    adopt: Boolean(adopt) || adoptsByName(mode),
     allowRestart,
   };
 }
@@ -83,7 +84,7 @@ function surveyTarget(target: EventTargetFacts, all: EventTargetFacts[], survey:
   const { name, values, others } = target;
   const why = whyLeftOut(target, all);
   const unexpressed = Object.keys(others).join(', ');
-  if (why ?? unexpressed) survey.leftOut.push(`event target ${name}: ${why ?? `its ${unexpressed}`}`);
+  if (why ?? unexpressed) survey.leaveOut('EventTarget', name, why ?? `its ${unexpressed}`);
   if (why) return [];
   if (!(values.token ?? values.password)) return survey.entry('EventTarget', entryOf(target));
   const keys = values.token ? 'token' : `username (${values.username ?? ''}) and password`;

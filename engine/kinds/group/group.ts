@@ -7,11 +7,11 @@ import { sweepingAmong, unavailablePolicies } from '../user/policies.ts';
 import { groupsOf, MEMBERS, membership, planGroup, type DesiredGroup, type ObservedGroup } from './plan.ts';
 import type { GroupFacts } from '../../../backends/backend.ts';
 import { isDistinguishedName } from '../../../backends/ldap.ts';
+import { adoptsByName } from '../../mode.ts';
 
 /** A declared user has its earlier access keys too, for as long as service accounts hang on them. */
 async function accessKeysOf(member: string, present: string[], context: Context): Promise<string[]> {
   const declared = context.find('User', { name: member });
-  if (declared?.state === 'Ready' && context.mode.trustsDeclared) return declared.names;
   const existing: string[] = [];
   // A declared user whose Secret is missing has no access key yet, and an imported one is named after its own.
   if (declared?.names.length === 0) return present.filter((accessKey) => accessKey === member);
@@ -34,7 +34,7 @@ export const groupReconciler: Reconciler<GroupSpec, ItemStatus, DesiredGroup, Ob
   resolve({ spec: { name, policies, members, disabled, adopt } }, { backend, mode }) {
     groupsOf(backend);
     const sorted = policies && [...new Set(policies)].sort();
-    return Promise.resolve({ name, policies: sorted, members, disabled, adopt: Boolean(adopt) || mode.adoptsByName });
+    return Promise.resolve({ name, policies: sorted, members, disabled, adopt: Boolean(adopt) || adoptsByName(mode) });
   },
 
   claim: ({ name }) => ({ name }),
@@ -50,7 +50,7 @@ export const groupReconciler: Reconciler<GroupSpec, ItemStatus, DesiredGroup, Ob
       for (const accessKey of found) accessKeys.add(accessKey);
     }
     const message = `waiting for user ${missing.join(', ')}, which is not on the server: declare it, or correct the name`;
-    const waiting = context.mode.expectsMore
+    const waiting = context.mode.inCluster
       ? transient('WaitingForUser', message)
       : permanent('WaitingForUser', message);
     return {
@@ -83,7 +83,7 @@ export const groupReconciler: Reconciler<GroupSpec, ItemStatus, DesiredGroup, Ob
     const entries: object[] = [];
     for (const [name] of theirs((await groups?.list())?.map((group) => [group, group]))) {
       if (isDistinguishedName(name)) {
-        survey.leftOut.push(`group ${name}: it is in LDAP`);
+        survey.leaveOut('Group', name, 'it is in LDAP');
         continue;
       }
       const { policies, members, enabled } = (await groups?.read(name)) ?? {};

@@ -9,6 +9,7 @@ import { permanent } from '../../../failures/failure.ts';
 import { alreadyExists, deletion, refuse, type Action, type Reconciler } from '../../reconciler.ts';
 import { theirs } from '../../survey.ts';
 import { newSweepingRights } from '../../../s3-documents/reach.ts';
+import { adoptsByName } from '../../mode.ts';
 
 interface Desired {
   name: string;
@@ -36,7 +37,7 @@ export const policyReconciler: Reconciler<PolicySpec, ItemStatus, Desired, JsonO
     return {
       name: spec.name,
       document: await inputs.policy(spec.document, ['spec', 'document']),
-      adopt: Boolean(spec.adopt) || mode.adoptsByName,
+      adopt: Boolean(spec.adopt) || adoptsByName(mode),
     };
   },
 
@@ -82,8 +83,10 @@ export const policyReconciler: Reconciler<PolicySpec, ItemStatus, Desired, JsonO
       const entry = { name, document: { inline: portablePolicy(policy) } };
       if (!stock) return survey.entry('Policy', entry);
       if (!equal(canonicalPolicy(stock), canonicalPolicy(policy)))
-        survey.leftOut.push(
-          `policy ${name}: it is built in, and differs from the usual one: ${JSON.stringify(entry.document.inline)}`,
+        survey.leaveOut(
+          'Policy',
+          name,
+          `it is built in, and differs from the usual one: ${JSON.stringify(entry.document.inline)}`,
         );
       return [];
     });

@@ -19,7 +19,7 @@ import { theirs } from '../../survey.ts';
 import { hasKeys, planTier, type DesiredTier, type ObservedTier } from './plan.ts';
 import { clearing, isTrusted, isUnderWay, observeProof, transitioning } from './proof.ts';
 import { difference, tiersOf } from './target.ts';
-import type { Mode } from '../../mode.ts';
+import { type Mode, adoptsByName, trustsRemoteKeys } from '../../mode.ts';
 
 const SECRET_FIELD = ['spec', 'credsSecret'];
 const GCS_ENDPOINT = 'https://storage.googleapis.com/';
@@ -51,14 +51,16 @@ async function resolveTier({ spec, metadata }: Tier, { backend, inputs, mode }: 
   const { accessKeyKey = '', secretKeyKey = '' } = spec.credsSecret;
   const observedSecretKeys = accessKeyKey || secretKeyKey ? `${accessKeyKey}/${secretKeyKey}` : undefined;
   const { disabled = false, timeoutSeconds = PROOF_TIMEOUT_SECONDS } = spec.proof ?? {};
+  // Without a status, an annotation would ask anew at every run.
+  const request = mode.inCluster ? metadata.annotations?.[PROVE_ANNOTATION] : mode.prove ? 'now' : undefined;
   return {
     tier,
     keys: keysIn(secret, spec, inputs),
     sent: { observedSecretUid: uid, observedSecretResourceVersion: resourceVersion, observedSecretKeys },
-    trustsKeys: mode.trustsRemoteKeys,
-    adopt: Boolean(spec.adopt) || mode.adoptsByName,
+    trustsKeys: trustsRemoteKeys(mode),
+    adopt: Boolean(spec.adopt) || adoptsByName(mode),
     adoptsData: Boolean(spec.adopt),
-    proof: { disabled, timeoutSeconds, request: mode.request(metadata.annotations?.[PROVE_ANNOTATION]) },
+    proof: { disabled, timeoutSeconds, request },
   };
 }
 
@@ -70,7 +72,7 @@ async function mustRest(
   mode: Mode,
 ): Promise<boolean> {
   if (!(Date.parse(nextChangeAt) > Date.now())) return false;
-  const fault = mode.verifiesTiers
+  const fault = mode.inCluster
     ? await tiersOf(backend)
         .verify(name)
         .then(() => undefined, asFailure)
@@ -94,7 +96,8 @@ async function observeTier(
   if (!hasKeys(desired, status)) return { tiers, mustRest: await mustRest(tier.name, status, backend, mode) };
 
   const at = new Date();
-  const verifies = mode.verifiesTiers && !isUnderWay(status.proof, desired.proof, at);
+  // Verifying makes the server write to the remote, which `apply` must not cause when nothing has changed.
+  const verifies = mode.inCluster && !isUnderWay(status.proof, desired.proof, at);
   const fault = verifies ? await api.verify(tier.name).then(() => undefined, asFailure) : undefined;
   if (fault) return { tiers: fault.severity === 'stale' ? await api.list(true) : tiers, fault };
   return { tiers, proof: await observeProof(tier, desired.proof, status.proof, backend, at) };

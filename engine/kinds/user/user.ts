@@ -10,6 +10,7 @@ import { POLICIES, sweepingAmong, unavailablePolicies } from './policies.ts';
 import { planDeletion, readFormerUsers } from './retirement.ts';
 import { broughtKeys, keysIn } from './keys.ts';
 import { isDistinguishedName } from '../../../backends/ldap.ts';
+import { adoptsByName } from '../../mode.ts';
 
 const secretOf = (spec: UserSpec): KeyPairReference => ({ ...spec.credsSecret, name: secretNameOf(spec) });
 
@@ -23,9 +24,9 @@ async function undeclaredGroups({ groups = [] }: UserFacts, context: Context): P
   return found;
 }
 
-async function withoutHeirs(accessKeys: string[], context: Context): Promise<string[]> {
+async function withoutSuccessors(accessKeys: string[], context: Context): Promise<string[]> {
   const ours: string[] = [];
-  for (const accessKey of accessKeys) if (!(await context.hasHeir?.(accessKey))) ours.push(accessKey);
+  for (const accessKey of accessKeys) if (!(await context.hasSuccessor?.(accessKey))) ours.push(accessKey);
   return ours;
 }
 
@@ -46,7 +47,7 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
       keys: await broughtKeys(secretOf(spec), context),
       disabled: spec.disabled,
       policies: spec.policies && [...new Set(spec.policies)].sort(),
-      adopt: Boolean(spec.adopt) || mode.adoptsByName,
+      adopt: Boolean(spec.adopt) || adoptsByName(mode),
     };
   },
 
@@ -71,7 +72,7 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
   async observe({ keys, policies = [] }, { accessKeyIds = [] }, context) {
     const identities = identitiesOf(context.backend, 'users');
     const others = accessKeyIds.filter((old) => old !== keys?.accessKey);
-    const former = await readFormerUsers(keys ? await withoutHeirs(others, context) : others, context);
+    const former = await readFormerUsers(keys ? await withoutSuccessors(others, context) : others, context);
     if (!keys) return { user: undefined, keyWorks: false, unavailable: [], former };
 
     const user = await identities.readUser(keys.accessKey);
@@ -98,14 +99,14 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
   leavesOpen: ({ spec }) => (spec.disabled ? undefined : 'the user is retained: its key keeps working'),
 
   planRemoval: async ({ status }, context) =>
-    planDeletion(await readFormerUsers(await withoutHeirs(status?.accessKeyIds ?? [], context), context)),
+    planDeletion(await readFormerUsers(await withoutSuccessors(status?.accessKeyIds ?? [], context), context)),
 
   async survey(survey) {
     return theirs(await survey.backend.identities?.listUsers()).flatMap(([name, { enabled, policies }]) => {
       const entry = { name, policies, disabled: !enabled || undefined };
       const why = whyLeftOut(name, policies);
       if (!why) return survey.entryWithSecret('User', entry, `accesskey (${name}) and secretkey`);
-      survey.leftOut.push(`user ${name}: ${why}`);
+      survey.leaveOut('User', name, why);
       return [];
     });
   },

@@ -42,7 +42,7 @@ export interface Goal {
 }
 
 /** The StatefulSets to have now. */
-export interface Step {
+export interface RolloutStep {
   sets: StatefulSet[];
   /** What all the pools wait for, if anything. */
   state?: Verdict;
@@ -109,7 +109,7 @@ function hasStopped(set: StatefulSet | undefined, workload: Workload): boolean {
 }
 
 /** The running servers stop only once a new pool is sure to start, because they cannot come back without it. */
-function awaitNewPools({ layout, sets }: Goal, workload: Workload): Step | undefined {
+function awaitNewPools({ layout, sets }: Goal, workload: Workload): RolloutStep | undefined {
   const members = workload.sets.filter((set) => !isJoining(set));
   if (members.length === 0) return undefined;
   const known = members.flatMap((set) => [
@@ -140,7 +140,7 @@ function awaitNewPools({ layout, sets }: Goal, workload: Workload): Step | undef
   };
 }
 
-function restartTogether(goal: Goal, workload: Workload): Step | undefined {
+function restartTogether(goal: Goal, workload: Workload): RolloutStep | undefined {
   const leaving = workload.sets.filter(
     (set) => !isJoining(set) && !goal.sets.some((wanted) => poolOf(wanted) === poolOf(set)),
   );
@@ -163,7 +163,7 @@ function restartTogether(goal: Goal, workload: Workload): Step | undefined {
 }
 
 /** Kubernetes replaces the pods of a pool one at a time. The pools take turns, except those that need mending. */
-function rollInTurn({ sets, peers }: Goal, workload: Workload): Step {
+function rollInTurn({ sets, peers }: Goal, workload: Workload): RolloutStep {
   let isSomeRolling = workload.sets.some((set) => !isJoining(set) && !isRolledOut(set));
   const next = (wanted: StatefulSet): StatefulSet => {
     const set = workload.setOf(poolOf(wanted));
@@ -179,7 +179,7 @@ function rollInTurn({ sets, peers }: Goal, workload: Workload): Step {
 }
 
 /** The next step from the StatefulSets that exist to those of `goal`. */
-export function nextStep(goal: Goal, workload: Workload): Step {
+export function nextStep(goal: Goal, workload: Workload): RolloutStep {
   const [only] = goal.sets;
   if (goal.sets.length === 1 && only?.spec.replicas === 1 && workload.sets.every((set) => poolOf(set) === poolOf(only)))
     return { sets: [recorded(only, goal.peers)] };

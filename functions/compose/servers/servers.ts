@@ -18,7 +18,7 @@ import { peersOf } from './peers.ts';
 import { podSecretsOf, restartDigest, rootKeyNames, secretValuesOf } from './pod-secrets.ts';
 import { stuckPods } from './pod-trouble.ts';
 import { poolReports, serversState } from './pool-state.ts';
-import { nextStep, type Goal, type Step } from './rollout.ts';
+import { nextStep, type Goal, type RolloutStep } from './rollout.ts';
 import { services } from './services.ts';
 import { digestOf, isJoining, resumed, unchanged } from './stages.ts';
 import { statefulSet } from './stateful-set.ts';
@@ -29,7 +29,7 @@ import { poolOf, type Workload } from './workload.ts';
 import { generatedSecretName, type GeneratedSecret } from '../../../schemas/generated-secrets.ts';
 
 /** A Tenant's servers, as its spec has them and as they are. */
-export interface Situation {
+export interface ServerInputs {
   layout: Layout;
   workload: Workload;
   store: ObjectStore | undefined;
@@ -55,7 +55,7 @@ const NO_GATEWAY_API = verdict(
 );
 
 function accessTo(
-  { layout, workload }: Situation,
+  { layout, workload }: ServerInputs,
   tls: TlsPlan | undefined,
   revision: string | undefined,
 ): Servers['access'] {
@@ -112,7 +112,7 @@ function budgets(layout: Layout): KubeObject[] {
 }
 
 /** Running servers are never rolled onto a Secret that is missing or wrong. New ones may wait for one that is missing. */
-function stepAround(obstacle: Verdict, goal: Goal, workload: Workload): Step {
+function stepAround(obstacle: Verdict, goal: Goal, workload: Workload): RolloutStep {
   const wouldNotStart = ['InvalidSecret', 'NoRootCredentials'].includes(obstacle.reason);
   if (workload.sets.length > 0 || workload.pods.length > 0 || wouldNotStart)
     return { sets: resumed(workload.sets.map(unchanged)), state: obstacle };
@@ -120,7 +120,12 @@ function stepAround(obstacle: Verdict, goal: Goal, workload: Workload): Step {
 }
 
 /** Adds each pool's state to the report, and returns whether all servers run as `goal` has them. */
-function reportPools({ layout, workload, related }: Situation, goal: Goal, step: Step, report: Report): boolean {
+function reportPools(
+  { layout, workload, related }: ServerInputs,
+  goal: Goal,
+  step: RolloutStep,
+  report: Report,
+): boolean {
   const secrets = secretValuesOf(layout.tenant.spec, related);
   const isHeld = step.state && !['PoolJoining', 'RestartingTogether'].includes(step.state.reason);
   let isSettled = !step.state;
@@ -137,8 +142,8 @@ function reportPools({ layout, workload, related }: Situation, goal: Goal, step:
 }
 
 /** The workload of a Tenant with pools. */
-export function composeServers(situation: Situation, report: Report): Servers {
-  const { layout, workload, store, related, options } = situation;
+export function composeServers(inputs: ServerInputs, report: Report): Servers {
+  const { layout, workload, store, related, options } = inputs;
   const { tenant } = layout;
   const settings = tlsSettings(tenant.spec);
   const tls = settings && planTls(layout, settings, related);
@@ -165,11 +170,11 @@ export function composeServers(situation: Situation, report: Report): Servers {
   const obstacle = lacksCertManager ? NO_CERT_MANAGER : (secretsObstacle(layout, env, image, related) ?? tls?.problem);
   const step = obstacle ? stepAround(obstacle, goal, workload) : nextStep(goal, workload);
 
-  const isSettled = reportPools(situation, goal, step, report);
+  const isSettled = reportPools(inputs, goal, step, report);
   const revision = isSettled
     ? digestOf([sets.map(({ spec }) => spec.template), goal.peers])
     : store?.spec.servers?.revision;
-  const access = accessTo(situation, tls, revision);
+  const access = accessTo(inputs, tls, revision);
   report.conditions.push(imageCondition(tenant, image));
   report.pools = poolReports(layout, workload, store, image);
   for (const pool of report.pools) {

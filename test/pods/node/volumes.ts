@@ -1,9 +1,11 @@
 // Stands in for a storage driver: each claim gets a folder as a local volume of its size, which grows when asked.
-// Nothing holds a pod to that size.
+// Only the class `sized` holds a pod to that size.
+import { execFileSync } from 'node:child_process';
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { kubeFrom } from '../support/kubeconfig.ts';
+import { parseBytes } from '../../../schemas/quantity.ts';
 
 const PROVISIONER = 'tenantry.dev/test-volumes';
 const CLASSES = [
@@ -12,6 +14,7 @@ const CLASSES = [
     allowVolumeExpansion: true,
   },
   { metadata: { name: 'fixed' } },
+  { metadata: { name: 'sized' }, allowVolumeExpansion: true },
 ];
 const ON_THIS_NODE = { matchExpressions: [{ key: 'kubernetes.io/hostname', operator: 'In', values: ['node'] }] };
 
@@ -22,11 +25,21 @@ const volumeOf = (claim) => ({
   metadata: { name: `pvc-${claim.metadata.uid}` },
 });
 
+const folderOf = ({ metadata }) => join(process.env.NODE_DIR, 'volumes', metadata.uid);
+
+/** A file system of its own, in memory, for a server that goes by how full its disks are. */
+function limitSize(claim, more = '') {
+  const { storageClassName, resources } = claim.spec;
+  const options = `${more}size=${parseBytes(resources.requests.storage)}`;
+  if (storageClassName === 'sized') execFileSync('mount', ['-t', 'tmpfs', '-o', options, 'tmpfs', folderOf(claim)]);
+}
+
 function provide(claim) {
   const { name, namespace, uid } = claim.metadata;
   const { accessModes, storageClassName, resources } = claim.spec;
-  const path = join(process.env.NODE_DIR, 'volumes', uid);
-  mkdirSync(path, { recursive: true });
+  const path = folderOf(claim);
+  // A claim is seen again until it is bound.
+  if (mkdirSync(path, { recursive: true })) limitSize(claim);
   const spec = {
     accessModes,
     storageClassName,
@@ -40,6 +53,7 @@ function provide(claim) {
 
 async function grow(claim) {
   const capacity = claim.spec.resources.requests;
+  limitSize(claim, 'remount,');
   await kube.patch(volumeOf(claim), { spec: { capacity } });
   await kube.patch({ apiVersion: 'v1', kind: 'PersistentVolumeClaim', ...claim }, { status: { capacity } }, '/status');
 }

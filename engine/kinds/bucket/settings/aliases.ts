@@ -13,7 +13,7 @@ export const aliases: BucketSetting<string[]> = {
   check(names, capabilities) {
     if (names.length > 0) demand(capabilities, 'aliases', ['spec', 'aliases']);
   },
-  wish: ({ declared = [], actual = [], bucket, waits }) => ({
+  desiredValue: ({ declared = [], actual = [], bucket, waits }) => ({
     value: unlessEmpty(declared.filter((name) => name !== bucket && (!waits.has(name) || actual.includes(name)))),
   }),
   waitsFor(names, context, bucket) {

@@ -28,5 +28,5 @@ export const cors: BucketSetting<CorsRule[]> = {
     if (rules.length > 0) demand(capabilities, 'CORS rules', ['spec', 'cors']);
   },
   show: canonical,
-  wish: ({ declared }) => ({ value: unlessEmpty(declared) }),
+  desiredValue: ({ declared }) => ({ value: unlessEmpty(declared) }),
 };

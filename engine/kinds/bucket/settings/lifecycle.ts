@@ -5,7 +5,7 @@ import { readLifecycle } from '../../../../s3-documents/lifecycle-text.ts';
 import { canonicalRules, tiersNamedBy } from '../../../../s3-documents/lifecycle.ts';
 import type { LifecycleRule } from '../../../../schemas/lifecycle.ts';
 import type { Context } from '../../../reconciler.ts';
-import type { BucketSetting, Situation, Wish } from './setting.ts';
+import type { BucketSetting, SettingState, DesiredValue } from './setting.ts';
 import { unlessEmpty } from './lists.ts';
 
 /** What a rule needs of a server. */
@@ -37,15 +37,15 @@ async function whyMissing(tier: string, context: Context): Promise<Failure | und
   if (declared) return transient('WaitingForTier', `lifecycle is waiting for tier ${tier}, which is ${declared}`);
   if ((await context.backend.tiers?.list(true))?.some(({ name }) => name === tier)) return undefined;
   const message = `lifecycle is waiting for tier ${tier}, which is neither declared nor on the server: declare it, or correct storageClass`;
-  return context.mode.expectsMore ? transient('WaitingForTier', message) : permanent('WaitingForTier', message);
+  return context.mode.inCluster ? transient('WaitingForTier', message) : permanent('WaitingForTier', message);
 }
 
-function wish({
+function desiredValue({
   declared,
   actual = [],
   managed,
   waits,
-}: Situation<LifecycleRule[], LifecycleRule[]>): Wish<LifecycleRule[]> {
+}: SettingState<LifecycleRule[], LifecycleRule[]>): DesiredValue<LifecycleRule[]> {
   if (!declared) return { value: managed.length > 0 ? undefined : unlessEmpty(actual) };
   const isWaiting = (rule: LifecycleRule): boolean => tiersNamedBy([rule]).some((tier) => waits.has(tier));
   // A rule waits whole, expiry included. Its earlier version stays meanwhile, unless that deletes what the spec would keep.
@@ -90,7 +90,7 @@ export const lifecycle: BucketSetting<LifecycleRule[]> = {
   // None is said outright, so that a plan notices a rule that someone adds by hand.
   toSpec: (rules = []) => ({ lifecycle: { rules } }),
   check: checkRules,
-  isWatched: (_grant, isReclaimed) => isReclaimed,
+  isWatched: (_permission, isReclaimed) => isReclaimed,
   async waitsFor(rules, context) {
     const waits = new Map<string, Failure>();
     for (const tier of tiersNamedBy(rules)) {
@@ -99,7 +99,7 @@ export const lifecycle: BucketSetting<LifecycleRule[]> = {
     }
     return waits;
   },
-  wish,
+  desiredValue,
   fallback({ declared, isUnreadable, actual, managed }) {
     const isOurs = !isUnreadable && (declared !== undefined || managed.length > 0);
     return actual && isOurs ? unlessEmpty(actual.filter((old) => !deletesMore(old, declared))) : actual;

@@ -6,7 +6,7 @@ import type { Sharing } from '../../../../schemas/sharing.ts';
 import type { Context } from '../../../reconciler.ts';
 import { notShared } from '../../../sharing.ts';
 import { distinctSorted, unlessEmpty } from './lists.ts';
-import type { BucketSetting, Restriction, Situation } from './setting.ts';
+import type { BucketSetting, Restriction, SettingState } from './setting.ts';
 
 function canonical(entries: Notification[] = []): Notification[] {
   const plain = entries.map(({ target, events, prefix, suffix }) =>
@@ -36,12 +36,12 @@ async function whyMissing(target: string, context: Context): Promise<Failure | u
   if (declared) return declared === 'Ready' ? undefined : transient('WaitingForTarget', `${waiting} ${declared}`);
   if ((await context.backend.eventTargets?.list(true))?.some(({ name }) => name === target)) return undefined;
   const message = `${waiting} neither declared nor on the server: declare it, or correct the name`;
-  return context.mode.expectsMore ? transient('WaitingForTarget', message) : permanent('WaitingForTarget', message);
+  return context.mode.inCluster ? transient('WaitingForTarget', message) : permanent('WaitingForTarget', message);
 }
 
 /** Events stop going to a target that has left the spec, whatever else fails. */
-function fallback(situation: Situation<Notification[], Notification[]>): Notification[] | undefined {
-  const { declared = [], isUnreadable, actual = [], managed } = situation;
+function fallback(state: SettingState<Notification[], Notification[]>): Notification[] | undefined {
+  const { declared = [], isUnreadable, actual = [], managed } = state;
   const isWanted = ({ target }: Notification): boolean =>
     isUnreadable || managed.length === 0 || declared.some((entry) => entry.target === target);
   return unlessEmpty(actual.filter(isWanted));
@@ -51,8 +51,8 @@ export const notifications: BucketSetting<Notification[]> = {
   name: 'notifications',
   fields: ['notifications'],
   forTeams,
-  fromSpec({ notifications: written }, { grant, sharing = {} }) {
-    const closed = written?.find((entry) => grant !== 'own' && !mayUse(entry, sharing));
+  fromSpec({ notifications: written }, { permission, sharing = {} }) {
+    const closed = written?.find((entry) => permission !== 'own' && !mayUse(entry, sharing));
     if (!closed) return written && canonical(written);
     throw notShared('notifications', `the store's sharing.eventTargets does not name ${closed.target}: ask its owner`);
   },
@@ -61,7 +61,7 @@ export const notifications: BucketSetting<Notification[]> = {
     if (entries.length > 0) demand(capabilities, 'notifications', ['spec', 'notifications']);
   },
   show: (entries) => unlessEmpty(canonical(entries)),
-  isWatched: (grant, isReclaimed) => isReclaimed && grant !== 'own',
+  isWatched: (permission, isReclaimed) => isReclaimed && permission !== 'own',
   async waitsFor(entries, context) {
     const waits = new Map<string, Failure>();
     for (const target of new Set(entries.map((entry) => entry.target))) {
@@ -70,9 +70,9 @@ export const notifications: BucketSetting<Notification[]> = {
     }
     return waits;
   },
-  wish(situation) {
-    const { declared, actual = [], waits } = situation;
-    if (!declared) return { value: fallback(situation) };
+  desiredValue(state) {
+    const { declared, actual = [], waits } = state;
+    if (!declared) return { value: fallback(state) };
     const waiting = actual.filter(({ target }) => waits.has(target));
     return { value: unlessEmpty([...declared.filter(({ target }) => !waits.has(target)), ...waiting]) };
   },

@@ -14,7 +14,7 @@ import {
   withoutAnonymous,
 } from '../../../../s3-documents/policy.ts';
 import type { JsonObject } from '../../../../schemas/json.ts';
-import type { BucketSetting, Restriction, Situation } from './setting.ts';
+import type { BucketSetting, Restriction, SettingState } from './setting.ts';
 import { notShared } from '../../../sharing.ts';
 
 type Declared = JsonObject | AnonymousLevel | 'Private';
@@ -24,23 +24,23 @@ function wanted({
   declared,
   actual,
   managed,
-  grant,
+  permission,
   isReclaimed,
-}: Situation<JsonObject, Declared>): JsonObject | undefined {
+}: SettingState<JsonObject, Declared>): JsonObject | undefined {
   if (declared === 'Private') return undefined;
   if (declared) return typeof declared === 'string' ? anonymousPolicy(declared, bucket) : declared;
   if (managed.length > 0 || !actual) return undefined;
   // What an earlier Bucket of this name opened, this one has not asked for.
-  const isLeftOver = grant !== 'own' || (isReclaimed && bearsOurLabel(actual));
+  const isLeftOver = permission !== 'own' || (isReclaimed && bearsOurLabel(actual));
   return isLeftOver && anonymousLevelOf(actual, bucket) ? undefined : actual;
 }
 
-function fallback(situation: Situation<JsonObject, Declared>): JsonObject | undefined {
-  const { bucket, declared, isUnreadable, actual, managed } = situation;
+function fallback(state: SettingState<JsonObject, Declared>): JsonObject | undefined {
+  const { bucket, declared, isUnreadable, actual, managed } = state;
   const level = actual && anonymousLevelOf(actual, bucket);
   // A failed edit leaves a policy of the user's own as it was. An anonymous level that it was to replace has left the spec.
   if (isUnreadable || typeof declared === 'object') return level && managed.length > 0 ? undefined : actual;
-  if (!declared || level === 'Public') return wanted(situation);
+  if (!declared || level === 'Public') return wanted(state);
   return level && (declared === level || declared === 'Public') ? actual : undefined;
 }
 
@@ -64,9 +64,9 @@ export const policy: BucketSetting<JsonObject, Declared> = {
   name: 'policy',
   fields: ['policy', 'anonymous'],
   forTeams,
-  async fromSpec(spec, { inputs, grant }) {
+  async fromSpec(spec, { inputs, permission }) {
     const written = spec.policy && (await inputs.policy(spec.policy, ['spec', 'policy']));
-    if (grant === 'shared' && allowsAnyone(written))
+    if (permission === 'shared' && allowsAnyone(written))
       throw notShared(
         'policy',
         'it allows unsigned requests, and the store does not set sharing.allowAnonymous: name its principals',
@@ -84,8 +84,8 @@ export const policy: BucketSetting<JsonObject, Declared> = {
   },
   show: (value, bucket) => (value ? (anonymousLevelOf(value, bucket) ?? canonicalPolicy(value)) : 'Private'),
   fieldOf: (shown) => (typeof shown === 'string' ? 'anonymous' : 'policy'),
-  isWatched: (grant, isReclaimed) => grant !== 'own' || isReclaimed,
-  wish: (situation) => ({ value: wanted(situation) }),
+  isWatched: (permission, isReclaimed) => permission !== 'own' || isReclaimed,
+  desiredValue: (state) => ({ value: wanted(state) }),
   fallback,
   protects: (before, after) => before !== undefined || !allowsAnyone(after),
   risk: (_before, after) =>

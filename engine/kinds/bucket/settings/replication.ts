@@ -8,7 +8,8 @@ import { digestOf } from '../../../digest.ts';
 import type { Context } from '../../../reconciler.ts';
 import type { Survey } from '../../../survey.ts';
 import { unlessEmpty } from './lists.ts';
-import type { BucketSetting, Situation, Wish } from './setting.ts';
+import type { BucketSetting, SettingState, DesiredValue } from './setting.ts';
+import { trustsRemoteKeys } from '../../../mode.ts';
 
 interface Declared {
   replicas: Replica[];
@@ -53,7 +54,7 @@ async function fromSpec({ replication: rules }: BucketEntry, { inputs, mode }: C
     const { uid, resourceVersion } = secret.metadata;
     tried.push([rule.destination, uid, resourceVersion, replica.status, replica.deletes, replica.deleteMarkers]);
   }
-  return { replicas, digest: digestOf(tried), trustsKeys: mode.trustsRemoteKeys };
+  return { replicas, digest: digestOf(tried), trustsKeys: trustsRemoteKeys(mode) };
 }
 
 function show(replicas: Replica[] | undefined): Replica[] | undefined {
@@ -73,7 +74,12 @@ function toSpec(replicas: Replica[] | undefined, _bucket: string, survey: Survey
 }
 
 /** What is being copied goes on, unless its rule has left the spec or no longer passes deletes on. */
-function fallback({ declared, isUnreadable, actual, managed }: Situation<Replica[], Declared>): Replica[] | undefined {
+function fallback({
+  declared,
+  isUnreadable,
+  actual,
+  managed,
+}: SettingState<Replica[], Declared>): Replica[] | undefined {
   if (isUnreadable || managed.length === 0) return actual;
   const kept = actual?.flatMap((old) => {
     const now = declared?.replicas.find((replica) => replica.id === old.id || placeOf(replica) === placeOf(old));
@@ -84,8 +90,8 @@ function fallback({ declared, isUnreadable, actual, managed }: Situation<Replica
   return unlessEmpty(kept);
 }
 
-function wish(situation: Situation<Replica[], Declared>): Wish<Replica[]> {
-  const { declared, actual = [], status } = situation;
+function desiredValue(state: SettingState<Replica[], Declared>): DesiredValue<Replica[]> {
+  const { declared, actual = [], status } = state;
   if (!declared?.replicas.length) return { value: undefined, facts: { replicationProved: undefined } };
   const { replicas, digest, trustsKeys } = declared;
   const hasOtherKey = replicas.some((replica) =>
@@ -95,7 +101,7 @@ function wish(situation: Situation<Replica[], Declared>): Wish<Replica[]> {
   const down = actual.filter((old) => old.isDown && isOn(old));
   return {
     value: replicas,
-    needs: { fields: ['versioning'], without: fallback(situation) },
+    needs: { fields: ['versioning'], without: fallback(state) },
     unseen: {
       field: 'replication key',
       isInPlace: isProved && !hasOtherKey,
@@ -136,7 +142,7 @@ export const replication: BucketSetting<Replica[], Declared> = {
     if (replicas.length > 0) demand(capabilities, 'replication', ['spec', 'replication']);
   },
   show,
-  wish,
+  desiredValue,
   fallback,
   // It also has to go before versioning can be suspended.
   protects: (_before, after) => after === undefined,

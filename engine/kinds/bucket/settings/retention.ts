@@ -22,6 +22,6 @@ export const retention: BucketSetting<Retention> = {
   fromSpec: (spec) => spec.objectLockConfiguration,
   toSpec: (value) => ({ objectLockConfiguration: value }),
   check: (_declared, capabilities) => demand(capabilities, 'object lock', ['spec', 'objectLockConfiguration']),
-  wish: ({ declared, objectLock }) => ({ value: objectLock === false ? undefined : declared }),
+  desiredValue: ({ declared, objectLock }) => ({ value: objectLock === false ? undefined : declared }),
   risk,
 };

@@ -2,12 +2,12 @@ import type { Setting } from '../../../../backends/backend.ts';
 import type { Capabilities } from '../../../../backends/capabilities.ts';
 import type { Failure } from '../../../../failures/failure.ts';
 import type { BucketEntry, BucketStatus } from '../../../../schemas/bucket.ts';
-import type { Context, Grant } from '../../../reconciler.ts';
+import type { Context, Permission } from '../../../reconciler.ts';
 import type { Sharing } from '../../../../schemas/sharing.ts';
 import type { Survey } from '../../../survey.ts';
 
 /** What a setting's value is decided from. */
-export interface Situation<Value, Declared> {
+export interface SettingState<Value, Declared> {
   bucket: string;
   /** Undefined if the spec leaves the setting out, or if it cannot be read. */
   declared: Declared | undefined;
@@ -16,7 +16,7 @@ export interface Situation<Value, Declared> {
   /** This setting's entries in `status.managed`. */
   managed: string[];
   status: BucketStatus;
-  grant: Grant;
+  permission: Permission;
   /** The bucket bears our mark, and no status remembers what was applied to it. */
   isReclaimed: boolean;
   /** Known only when it matters. */
@@ -25,7 +25,7 @@ export interface Situation<Value, Declared> {
   waits: Map<string, Failure>;
 }
 
-export interface Wish<Value> {
+export interface DesiredValue<Value> {
   /** Undefined takes the setting off. */
   value: Value | undefined;
   /** Its entries in `status.managed`: its name, or `<name>.<part>`. By default its name, while it is declared and on. */
@@ -39,7 +39,7 @@ export interface Wish<Value> {
   obstacle?: Failure;
 }
 
-/** The fields of a spec that declare a setting. Any other says who may set it in `grant.ts`. */
+/** The fields of a spec that declare a setting. Any other says who may set it in `permission.ts`. */
 export type SettingField =
   Extract<keyof BucketEntry, Setting> | 'anonymous' | 'objectLockConfiguration' | 'versioningExclusions';
 
@@ -75,13 +75,13 @@ export interface BucketSetting<Value = unknown, Declared = Value> {
   show?(value: Value | undefined, bucket: string): unknown;
   fieldOf?(shown: unknown): string;
   /** Whether to read it even though it is neither declared nor managed. */
-  isWatched?(grant: Grant, isReclaimed: boolean): boolean;
+  isWatched?(permission: Permission, isReclaimed: boolean): boolean;
   /** By name, what the declared value refers to and cannot have yet. */
   waitsFor?(declared: Declared, context: Context, bucket: string): Promise<Map<string, Failure>>;
   /** What it should be. By default, what is declared. */
-  wish?(situation: Situation<Value, Declared>): Wish<Value>;
+  desiredValue?(state: SettingState<Value, Declared>): DesiredValue<Value>;
   /** While that cannot be written: the actual value, less the harm that the spec no longer asks for. */
-  fallback?(situation: Situation<Value, Declared>): Value | undefined;
+  fallback?(state: SettingState<Value, Declared>): Value | undefined;
   protects?(before: Value | undefined, after: Value | undefined): boolean;
   risk?(before: Value | undefined, after: Value | undefined): string | undefined;
 }

@@ -13,7 +13,7 @@ export const tags: BucketSetting<Record<string, string>> = {
   check(declared, capabilities) {
     if (Object.keys(declared).length > 0) demand(capabilities, 'bucket tags', ['spec', 'tags']);
   },
-  wish({ declared = {}, actual = {}, managed }) {
+  desiredValue({ declared = {}, actual = {}, managed }) {
     const others = Object.entries(actual).filter(([key]) => !managed.includes(entryOf(key)));
     const all = { ...Object.fromEntries(others), ...declared };
     return { value: Object.keys(all).length > 0 ? all : undefined, manages: Object.keys(declared).map(entryOf) };

@@ -31,7 +31,7 @@ export const versioning: BucketSetting<VersioningExclusions, Declared> = {
   },
   show: (value) => (canonical(value) ? { except: canonical(value) } : value !== undefined),
 
-  wish({ declared, actual, managed, status, objectLock }) {
+  desiredValue({ declared, actual, managed, status, objectLock }) {
     // Suspending erases the exclusions on the server, so those that are not ours are remembered.
     const areOurs = declared?.exclusions !== undefined || managed.includes(EXCLUSIONS);
     const facts = { keptExclusions: areOurs ? undefined : canonical(actual ?? status.keptExclusions) };

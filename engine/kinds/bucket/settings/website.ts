@@ -21,10 +21,10 @@ export const website: BucketSetting<Website> = {
   fromSpec: (spec) => spec.website && { indexDocument: 'index.html', ...spec.website },
   toSpec: (site) => ({ website: site }),
   check: (_site, capabilities) => demand(capabilities, 'websites', ['spec', 'website']),
-  isWatched: (grant, isReclaimed) => grant !== 'own' || isReclaimed,
-  wish({ declared, actual, managed, grant, isReclaimed }) {
+  isWatched: (permission, isReclaimed) => permission !== 'own' || isReclaimed,
+  desiredValue({ declared, actual, managed, permission, isReclaimed }) {
     // What an earlier Bucket of this name opened, this one has not asked for.
-    const isUndone = managed.length > 0 || (isReclaimed && grant !== 'own');
+    const isUndone = managed.length > 0 || (isReclaimed && permission !== 'own');
     return { value: declared ?? (isUndone ? undefined : actual) };
   },
   fallback: ({ declared, actual, managed }) => (!declared && managed.length > 0 ? undefined : actual),

@@ -3,7 +3,7 @@ import type { Failure } from '../../../failures/failure.ts';
 import type { Bucket, BucketSpec } from '../../../schemas/bucket.ts';
 import { storeKeyOf } from '../../../schemas/kinds.ts';
 import type { Sharing } from '../../../schemas/sharing.ts';
-import type { Grant } from '../../reconciler.ts';
+import type { Permission } from '../../reconciler.ts';
 import { closedField, notShared, openAmong, type FieldAccess } from '../../sharing.ts';
 import { SETTINGS } from './settings/all.ts';
 import type { BucketSetting, Origin, Restriction, SettingField } from './settings/setting.ts';
@@ -24,9 +24,9 @@ export function restrictionOf({ forTeams }: BucketSetting): Restriction<unknown>
   return typeof forTeams === 'object' ? forTeams : undefined;
 }
 
-/** The store's `sharing`, as far as it holds for a namespace with this grant. */
-function termsOf(grant: Grant, sharing: Sharing = {}): Sharing {
-  return grant === 'none' ? {} : { ...sharing, allowAnonymous: grant === 'shared with anonymous' };
+/** The store's `sharing`, as far as it holds for a namespace with this permission. */
+function termsOf(permission: Permission, sharing: Sharing = {}): Sharing {
+  return permission === 'none' ? {} : { ...sharing, allowAnonymous: permission === 'shared with anonymous' };
 }
 
 const OPEN_FIELDS = [
@@ -35,12 +35,12 @@ const OPEN_FIELDS = [
 ];
 
 /** What a Bucket asks that its namespace was not given. */
-export function beyondGrant(bucket: Bucket, grant: Grant, sharing?: Sharing): Failure | undefined {
-  const closed = closedField(bucket, grant, OPEN_FIELDS);
-  if (grant === 'own' || grant === 'none') return closed;
+export function beyondPermission(bucket: Bucket, permission: Permission, sharing?: Sharing): Failure | undefined {
+  const closed = closedField(bucket, permission, OPEN_FIELDS);
+  if (permission === 'own' || permission === 'none') return closed;
   if (bucket.spec.naming === 'Exact')
     return notShared('naming', "Exact is only for the store's own namespace: remove it");
-  const terms = termsOf(grant, sharing);
+  const terms = termsOf(permission, sharing);
   const [refusal] = SETTINGS.flatMap((setting) => restrictionOf(setting)?.refusal(bucket.spec, terms) ?? []);
   return (
     closed ??
@@ -49,10 +49,10 @@ export function beyondGrant(bucket: Bucket, grant: Grant, sharing?: Sharing): Fa
 }
 
 /** The spec, less the settings that the namespace may not have. */
-export function allowedSpec(spec: BucketSpec, grant: Grant, sharing?: Sharing): BucketSpec {
-  if (grant === 'own') return spec;
+export function allowedSpec(spec: BucketSpec, permission: Permission, sharing?: Sharing): BucketSpec {
+  if (permission === 'own') return spec;
   const isRefused = (setting: BucketSetting): boolean =>
-    setting.forTeams === 'closed' || restrictionOf(setting)?.refusal(spec, termsOf(grant, sharing)) !== undefined;
+    setting.forTeams === 'closed' || restrictionOf(setting)?.refusal(spec, termsOf(permission, sharing)) !== undefined;
   const refused: string[] = SETTINGS.filter(isRefused).flatMap(({ fields }) => fields);
   return Object.fromEntries(Object.entries(spec).filter(([field]) => !refused.includes(field))) as BucketSpec;
 }
@@ -61,11 +61,11 @@ export function allowedSpec(spec: BucketSpec, grant: Grant, sharing?: Sharing): 
 export function allowedValue(
   setting: BucketSetting,
   value: unknown,
-  { grant, sharing }: { grant: Grant; sharing?: Sharing },
+  { permission, sharing }: { permission: Permission; sharing?: Sharing },
   origin: Origin,
 ): unknown {
-  const restriction = grant === 'own' ? undefined : restrictionOf(setting);
-  return restriction ? restriction.allowed(value, termsOf(grant, sharing), origin) : value;
+  const restriction = permission === 'own' ? undefined : restrictionOf(setting);
+  return restriction ? restriction.allowed(value, termsOf(permission, sharing), origin) : value;
 }
 
 /** The settings in a spec that give access, which a team has only by the store's leave. */

@@ -2,7 +2,7 @@ import { NO_READER } from '../../backends/backend.ts';
 import { asFailure, type Failure } from '../../failures/failure.ts';
 
 /** What a rehearsal has read from a server, each thing once, and what it has pretended to write over that. */
-export class Notebook {
+export class Overlay {
   /** The first read that failed. What was planned without it cannot be trusted. */
   failure: Failure | undefined;
   /** While set, a key that is made stands for the one that the server has, whose Secret is not at hand. */

@@ -3,31 +3,14 @@ import { KeyedLock } from '../concurrency/keyed-lock.ts';
 import { asFailure, permanent, type Failure } from '../failures/failure.ts';
 import { storeKeyOf } from '../schemas/kinds.ts';
 import type { Item, ItemKind } from '../schemas/items/all.ts';
-import { keyOf } from '../schemas/resource.ts';
+import { keyOf, idOf, isLeaving } from '../schemas/resource.ts';
 import type { Phase } from '../schemas/status.ts';
-import type { Inputs } from './inputs.ts';
 import { reconcilerOf } from './kinds/reconcilers.ts';
-import { handlesOf, kindsThatUse, usability } from './order.ts';
+import { handlesOf, kindsThatUse, stateOf } from './order.ts';
 import type { Claim, Found, Reference } from './reconciler.ts';
+import type { ItemIndex } from './item-index.ts';
 
-/** How items are looked up. Stores are given by their `namespace/name` keys. */
-export interface ItemIndex {
-  /** On any store. */
-  claiming(kind: ItemKind, name: string): Item[];
-  /** The items about a server that `claiming` does not see, because another worker has their store. */
-  inOtherShards?(kind: ItemKind, serverId: string | undefined): Promise<Item[]>;
-  onStore(kind: ItemKind, store: string): Item[];
-  inNamespace(kind: ItemKind, namespace: string | undefined): Item[];
-  /** On the store of `near`. */
-  referredTo(near: Item, kind: ItemKind, reference: Reference): Item[];
-  /** Of any kind. */
-  following(handle: string): Item[];
-  /** Whether an item of the kind has something to take off the store's server. */
-  anyToRemove(kind: ItemKind, store: string): boolean;
-  inputsIn(namespace: string | undefined): Inputs;
-}
-
-export interface Heir {
+export interface Successor {
   item: Item;
   /** False while it has yet to take the name over. */
   hasIt: boolean;
@@ -35,32 +18,24 @@ export interface Heir {
 
 const namesOf = (item: Item): string[] => reconcilerOf(item).namesOf(item);
 const holds = (item: Item, name: string): boolean => item.status?.owned === true && namesOf(item).includes(name);
-const isLeaving = (item: Item): boolean => item.metadata.deletionTimestamp !== undefined;
-const isBequeathing = (item: Item): boolean => isLeaving(item) && reconcilerOf(item).inherit !== undefined;
+const isPassingOn = (item: Item): boolean => isLeaving(item) && reconcilerOf(item).inherit !== undefined;
 
 /** Whoever already has the name on the server comes first, then the older resource. */
 function seniority(item: Item, name: string): string {
-  return `${Number(isBequeathing(item))} ${holds(item, name) ? 0 : 1} ${item.metadata.creationTimestamp} ${keyOf(item)}`;
+  return `${Number(isPassingOn(item))} ${holds(item, name) ? 0 : 1} ${item.metadata.creationTimestamp} ${keyOf(item)}`;
 }
 
 function first(items: Item[], name: string): Item | undefined {
   return items.toSorted((a, b) => (seniority(a, name) < seniority(b, name) ? -1 : 1))[0];
 }
 
-function stateOf(item: Item): Phase {
-  const { status = {} } = item;
-  const isCurrent = !isLeaving(item) && status.observedGeneration === item.metadata.generation;
-  return isCurrent ? usability(item, status, status.phase ?? 'Pending') : 'Pending';
-}
-
 const standing = (item: Item | undefined): string =>
   item ? `${stateOf(item)} ${isLeaving(item)} ${item.status?.owned} ${namesOf(item).join()}` : '';
-const idOf = (item: Item): string => `${item.kind} ${keyOf(item)}`;
 const limitsOf = ({ metadata }: Item): string => `limits of ${metadata.namespace}`;
 const topicOf = (kind: string, near: Item, name: string): string => `${kind} ${storeKeyOf(near)} ${name}`;
 
 /** How the items of one store relate: who has a name, and who waits for whom. */
-export class Peers {
+export class Relations {
   readonly #index: ItemIndex;
   readonly #wake: (item: Item) => void;
   readonly #locks = new KeyedLock();
@@ -134,7 +109,7 @@ export class Peers {
       const others = this.#others(item, name);
       const winner = first([item, ...others], name) ?? item;
       if (winner === item)
-        return work(holds(item, name) ? undefined : others.find((other) => isBequeathing(other) && holds(other, name)));
+        return work(holds(item, name) ? undefined : others.find((other) => isPassingOn(other) && holds(other, name)));
       this.#waitFor(item.kind, item, name);
       throw permanent(
         'NameConflict',
@@ -148,7 +123,7 @@ export class Peers {
   }
 
   /** The resource that has, or is about to get, a name that `item` is giving up. */
-  async heirOf(item: Item, name: string): Promise<Heir | undefined> {
+  async successorOf(item: Item, name: string): Promise<Successor | undefined> {
     if (!reconcilerOf(item).inherit) {
       const winner = first([item, ...this.#others(item, name)], name) ?? item;
       return winner === item ? undefined : { item: winner, hasIt: true };

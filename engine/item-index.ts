@@ -1,0 +1,63 @@
+import { ITEM_KINDS, nameOf, type Item, type ItemKind } from '../schemas/items/all.ts';
+import { storeKeyOf } from '../schemas/kinds.ts';
+import { FINALIZER } from '../schemas/resource.ts';
+import type { Cache } from './cache.ts';
+import type { Inputs } from './inputs.ts';
+import { reconcilerOf } from './kinds/reconcilers.ts';
+import { handleOf, referencesOf } from './order.ts';
+import type { Reference } from './reconciler.ts';
+
+/** How items are looked up. Stores are given by their `namespace/name` keys. */
+export interface ItemIndex {
+  /** On any store. */
+  claiming(kind: ItemKind, name: string): Item[];
+  /** The items about a server that `claiming` does not see, because another worker has their store. */
+  inOtherShards?(kind: ItemKind, serverId: string | undefined): Promise<Item[]>;
+  onStore(kind: ItemKind, store: string): Item[];
+  inNamespace(kind: ItemKind, namespace: string | undefined): Item[];
+  /** On the store of `near`. */
+  referredTo(near: Item, kind: ItemKind, reference: Reference): Item[];
+  /** Of any kind. */
+  following(handle: string): Item[];
+  /** Whether an item of the kind has something to take off the store's server. */
+  anyToRemove(kind: ItemKind, store: string): boolean;
+  inputsIn(namespace: string | undefined): Inputs;
+}
+
+export const INDEX_TERMS = {
+  onStore: (store: string) => `store ${store}`,
+  inNamespace: (namespace: string | undefined) => `in ${namespace}`,
+  claims: (name: string) => ['claims', name].join(' '),
+  /** Items that need the store in order to be deleted. */
+  needs: (store: string) => `needs ${store}`,
+  follows: (handle: string) => ['follows', handle].join(' '),
+};
+
+export function indexTermsOf(item: Item): string[] {
+  const { namespace, finalizers } = item.metadata;
+  return [
+    INDEX_TERMS.onStore(storeKeyOf(item)),
+    INDEX_TERMS.inNamespace(namespace),
+    ...reconcilerOf(item).namesOf(item).map(INDEX_TERMS.claims),
+    ...(finalizers?.includes(FINALIZER) ? [INDEX_TERMS.needs(storeKeyOf(item))] : []),
+    handleOf(item, item.kind, { name: nameOf(item) }),
+    ...referencesOf(item, true).map(INDEX_TERMS.follows),
+  ];
+}
+
+/** The caches must have the terms of `indexTermsOf`. */
+export function indexOver(caches: Record<ItemKind, Cache<Item>>, inputsIn: ItemIndex['inputsIn']): ItemIndex {
+  return {
+    claiming: (kind, name) => caches[kind].find(INDEX_TERMS.claims(name)),
+    onStore: (kind, store) => caches[kind].find(INDEX_TERMS.onStore(store)),
+    inNamespace: (kind, namespace) => caches[kind].find(INDEX_TERMS.inNamespace(namespace)),
+    referredTo(near, kind, reference) {
+      if ('name' in reference) return caches[kind].find(handleOf(near, kind, reference));
+      const item = caches[kind].get(reference.resource);
+      return item && storeKeyOf(item) === storeKeyOf(near) ? [item] : [];
+    },
+    following: (handle) => ITEM_KINDS.flatMap((kind) => caches[kind].find(INDEX_TERMS.follows(handle))),
+    anyToRemove: (kind, store) => caches[kind].has(INDEX_TERMS.needs(store)),
+    inputsIn,
+  };
+}
