@@ -162,6 +162,8 @@ export interface NewBucket {
 
 export interface BucketApi {
   list(): Promise<string[]>;
+  /** Only on a server where a grant must name each bucket. */
+  listWithIds?(): Promise<{ name: string; id: string }[]>;
   findByName(name: string): Promise<FoundBucket | undefined>;
   findById(id: string): Promise<FoundBucket | undefined>;
   /** A bucket whose mark cannot be read is passed over, unless `couldBearIt`. */

@@ -9,6 +9,7 @@ import type { Keys } from './backend.ts';
 export const FEATURES = [
   'service accounts',
   'grants by prefix',
+  "limits on a key's locks",
   'bucket policies',
   'anonymous access',
   'versioning',
@@ -55,6 +56,8 @@ export interface Capabilities {
   supports: readonly Feature[];
   /** Whether a key that may write may also delete, so that Read with Write is ReadWrite. */
   writeDeletes: boolean;
+  /** Whether a key that may delete can erase versions whatever its policy says, in a bucket without object lock. */
+  forceDeletes?: boolean;
   /** Whether one key has room for them all. */
   takesGrants(grants: KeyGrant[], isServiceAccount: boolean): boolean;
   tierTypes: readonly TierType[];

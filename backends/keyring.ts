@@ -1,5 +1,16 @@
 import type { Access } from '../schemas/keys.ts';
 import type { Keys } from './backend.ts';
+import type { JsonObject } from '../schemas/json.ts';
+
+/** In place of a bucket's name: all of them but our own. */
+export const ALL_BUCKETS = '*';
+
+/** How far a key may lock objects. */
+export interface LockRight {
+  /** The latest date, as ISO text. */
+  until?: string;
+  governanceOnly?: boolean;
+}
 
 export interface KeyGrant {
   bucket: string;
@@ -7,6 +18,11 @@ export interface KeyGrant {
   bucketId?: string;
   access: Access;
   prefix?: string;
+  /** It holds for these objects whatever other grants allow. */
+  keepVersions?: boolean;
+  lock?: LockRight;
+  /** A service account's own policy, which stands alone in place of grants. */
+  policy?: JsonObject;
 }
 
 /** Undefined for a service account that has all the rights of its user. */
@@ -17,6 +33,10 @@ export interface FoundKey {
   grants: KeyGrants;
   /** It has rights that `grants` does not show. */
   hasOtherRights: boolean;
+  /** Its grants lack the harmless reads that they come with today. */
+  isOutdated?: boolean;
+  /** A service account's own. */
+  policy?: JsonObject;
   /** This keyring made it, or gave it its grants. */
   isOnRing: boolean;
   /** Whether it has the secret that was asked about. A server may not tell for a disabled key. */

@@ -154,6 +154,7 @@ const commands = (): CommandDefinition[] => [
       flag('--region <name>', 'the region to sign requests for'),
       flag('--tenant <name>', 'the name to give the Tenant', dnsName, 'imported'),
       flag('-n, --namespace <name>', 'the namespace to give the Tenant', dnsName),
+      new Option('--secrets-out <file>', 'also write the keys that the server gives, with mode 600, and refer to them'),
       caFile(),
       ...storage(),
     ],

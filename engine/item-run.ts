@@ -81,6 +81,7 @@ export class ItemRun {
       sharing: store.spec.sharing,
       permissionOf: (namespace) => this.permissionOf(store, namespace),
       find: (kind, reference) => relations.find(item, kind, reference),
+      followers: () => relations.followersOf(item),
       declared: (kind, name) => relations.declared(item, kind, name),
       hasSuccessor: async (name) => (await relations.successorOf(item, name)) !== undefined,
     };

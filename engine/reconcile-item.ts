@@ -66,7 +66,9 @@ function mentionChanges({ item, host }: ItemRun, outcome: Outcome): void {
   const wasAtRest =
     phase === 'Ready' && observedGeneration === item.metadata.generation && equal(inputs, host.inputs.versions);
   const isOurDoing =
-    failure?.reason === 'NotShared' || othersChanged || changes.every(({ inCluster, revokes }) => inCluster ?? revokes);
+    failure?.reason === 'NotShared' ||
+    othersChanged ||
+    changes.every(({ inCluster, revokes, isExpected }) => inCluster ?? revokes ?? isExpected);
   const isRestored = changes.some(({ restores }) => restores);
   const isDrift = isRestored || (wasAtRest && !isOurDoing && equal(status, item.status));
   const message = shorten(changes.map(({ verb, field }) => `${verb}d ${field}`).join(', '));

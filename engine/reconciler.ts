@@ -9,19 +9,25 @@ import type { Mode } from './mode.ts';
 import type { Survey } from './survey.ts';
 import type { Limits, Sharing } from '../schemas/sharing.ts';
 import type { Accounting, Holding } from './accounting/holdings.ts';
+import type { SecretMetadata } from '../schemas/secret-metadata.ts';
 
 /** What a store allows an item's namespace. */
 export type Permission = 'own' | 'shared' | 'shared with anonymous' | 'none';
 
-export interface ConnectionSecret {
+export interface SecretContents {
+  data: Record<string, string>;
+  /** Only what came from a spec. */
+  metadata?: SecretMetadata;
+}
+
+export interface ConnectionSecret extends SecretContents {
   /** `earlier`: written for a deleted resource of the same name. `nobody`: made by hand, or restored. */
   owner: 'us' | 'earlier' | 'nobody' | 'other';
-  data: Record<string, string>;
 }
 
 export interface ConnectionSecrets {
   read(name: string): Promise<ConnectionSecret | undefined>;
-  write(name: string, data: Record<string, string>): Promise<void>;
+  write(name: string, data: Record<string, string>, metadata?: SecretMetadata): Promise<void>;
   remove(name: string): Promise<void>;
 }
 
@@ -70,6 +76,8 @@ export interface Context {
   permissionOf(namespace: string): Permission;
   /** Another item on the same store. */
   find(kind: ItemKind, reference: Reference): Found | undefined;
+  /** The items that look again at its every change. */
+  followers?(): Item[];
   /** Why the spec may not be applied now, if admission refused it. */
   refusal?: Failure;
   /** Whether another resource of this kind wants a name that this one is giving up. */
@@ -102,6 +110,8 @@ export interface Action<Status> {
   revokes?: string;
   /** It changes a Secret, and not the server. */
   inCluster?: boolean;
+  /** It comes with time or with an upgrade, and so is no drift. */
+  isExpected?: boolean;
   /** It puts back what someone else removed: drift, even though the status changes with it. */
   restores?: boolean;
   /** Fields whose writes must not have failed. Those come earlier in the plan. */
@@ -217,4 +227,10 @@ export function alreadyExists(what: string, difference: string, permission: Perm
     'AlreadyExists',
     `${what} already exists on the server, ${difference}: ${fix}, or choose another name`,
   );
+}
+
+/** For what a spec names without the Secret that it would take to make it. */
+export function notOnServer(what: string, field: string): Failure {
+  const message = `${what} is not on the server: correct the name, or give a credsSecret to have it made`;
+  return permanent('NotOnServer', message, ['spec', field]);
 }

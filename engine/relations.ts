@@ -63,10 +63,14 @@ export class Relations {
       for (const name of namesOf(item)) this.#release(topicOf(item.kind, item, name));
     if (!isNews && before?.metadata.generation === after?.metadata.generation && equal(before?.status, after?.status))
       return;
-    for (const follower of versions.flatMap(handlesOf).flatMap((handle) => this.#index.following(handle))) {
+    for (const follower of versions.flatMap((item) => this.followersOf(item))) {
       this.#withNews.add(follower.metadata.uid);
       this.#wake(follower);
     }
+  }
+
+  followersOf(item: Item): Item[] {
+    return handlesOf(item).flatMap((handle) => this.#index.following(handle));
   }
 
   /** Whether something that the item follows has changed since this was last asked. */

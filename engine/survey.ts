@@ -3,6 +3,7 @@ import { RESERVED_NAME_PREFIX } from '../schemas/fields.ts';
 import { itemResourceName, ITEMS, type ItemKind } from '../schemas/items/all.ts';
 import { defined } from '../schemas/json.ts';
 import { formatProblems, validate } from '../schemas/validate.ts';
+import type { ExportedKey } from '../backends/objects.ts';
 
 /** Sorted by name, and without what is Tenantry's own. */
 export function theirs<T>(entries: Iterable<[string, T]> = []): [string, T][] {
@@ -31,13 +32,25 @@ const NOUNS: Record<ItemKind, string> = {
 export class Survey {
   readonly backend: Backend;
   readonly parallelism: number;
-  readonly secrets: string[] = [];
+  /** By name, the Secrets that entries refer to. */
+  readonly secrets = new Map<string, Record<string, string>>();
+  /** What has a key that its entry leaves as it is. */
+  readonly unmanagedKeys = new Set<string>();
   readonly leftOut: LeftOut[] = [];
   /** Buckets that a cluster owns are read too. */
   readonly takesOwned: boolean;
   readonly #tenant: string;
+  /** Entries get a Secret where the server gives the key. */
+  readonly #takesSecrets: boolean;
+  #exported: Promise<Map<string, ExportedKey>> | undefined;
 
-  constructor(backend: Backend, tenant: string, parallelism: number, { takesOwned = false } = {}) {
+  constructor(
+    backend: Backend,
+    tenant: string,
+    parallelism: number,
+    { takesOwned = false, takesSecrets = false } = {},
+  ) {
+    this.#takesSecrets = takesSecrets;
     this.takesOwned = takesOwned;
     this.backend = backend;
     this.#tenant = tenant;
@@ -56,19 +69,28 @@ export class Survey {
     return problems.length > 0 ? [] : [entry];
   }
 
-  /** The name of a Secret that several entries may share. */
-  secretFor(purpose: string, contents: string): string {
-    const name = itemResourceName(this.#tenant, 'Bucket', purpose).replace('.', '-');
-    if (!this.secrets.includes(`${name}: ${contents}`)) this.secrets.push(`${name}: ${contents}`);
-    return name;
+  exportedKeys(): Promise<Map<string, ExportedKey>> {
+    return (this.#exported ??= this.backend.exportKeys());
   }
 
-  /** `contents`: what its Secret must hold, since servers reveal no keys. */
-  entryWithSecret(kind: ItemKind, fields: { name: string }, contents: string): object[] {
+  /** `values`: its Secret, if the server gives that. `otherwise`: what the entry says in place of one. */
+  entryWithSecret(
+    kind: ItemKind,
+    fields: { name: string },
+    values: Record<string, string> | undefined,
+    otherwise: object = {},
+  ): object[] {
     const name = itemResourceName(`${this.#tenant}-${kind.toLowerCase()}`, kind, fields.name).replace('.', '-');
-    const withSecret = { ...fields, credsSecret: { name } };
-    const kept = this.entry(kind, withSecret);
-    if (kept.length > 0) this.secrets.push(`${name}: ${contents}`);
+    const secret = this.#takesSecrets ? values : undefined;
+    const kept = this.entry(kind, { ...fields, ...(secret ? { credsSecret: { name } } : otherwise) });
+    if (kept.length > 0 && secret) this.secrets.set(name, secret);
+    else if (kept.length > 0) this.unmanagedKeys.add(`${NOUNS[kind]} ${fields.name}`);
     return kept;
+  }
+
+  async entryWithKey(kind: ItemKind, fields: { name: string }, accessKey: string): Promise<object[]> {
+    const { secretKey } = (this.#takesSecrets && (await this.exportedKeys()).get(accessKey)) || {};
+    const values = secretKey === undefined ? undefined : { accesskey: accessKey, secretkey: secretKey };
+    return this.entryWithSecret(kind, fields, values, { accessKey });
   }
 }

@@ -28,3 +28,13 @@ export function deletesMore(rule: LifecycleRule, others: LifecycleRule[] = []): 
     (expiration?.days ?? expiration?.date ?? noncurrentVersionExpiration ?? delMarkerExpiration);
   return Boolean(deletes) && !others.some((other) => isNoSooner(rule, other));
 }
+
+export function removesOldVersions({
+  status,
+  expiration,
+  noncurrentVersionExpiration,
+  delMarkerExpiration,
+}: LifecycleRule): boolean {
+  const removes = noncurrentVersionExpiration ?? delMarkerExpiration ?? expiration?.expiredObjectAllVersions;
+  return status !== 'Disabled' && Boolean(removes);
+}

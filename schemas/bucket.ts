@@ -30,7 +30,7 @@ import { Lifecycle } from './lifecycle.ts';
 import { BYTE_QUANTITY, parseBytes } from './quantity.ts';
 import type { Resource } from './resource.ts';
 import { itemStatusFields } from './status.ts';
-import { Access, generatedSecretFields, keyStatusFields, Rotation } from './keys.ts';
+import { Access, generatedSecretFields, keyStatusFields, Rotation, protectionFields } from './keys.ts';
 import { checkTemplate } from './secret-template.ts';
 import { Cors, Website } from './browser-access.ts';
 import { Notifications } from './notifications.ts';
@@ -143,6 +143,7 @@ const bucketFields = {
     constrained(
       object('A Secret to write, with a key for this bucket alone.', {
         ...generatedSecretFields,
+        ...protectionFields,
         rotation: optional(Rotation),
       }),
       ({ template }) => checkTemplate(template, ['BUCKET_NAME']),
@@ -151,7 +152,12 @@ const bucketFields = {
   sharedWith: optional(
     list(
       'Other namespaces whose AccessKeys may have a grant on it.',
-      object('What one namespace may be granted.', { namespace: dnsLabel('The namespace.'), access: Access }),
+      object('What one namespace may be granted.', {
+        namespace: dnsLabel('The namespace.'),
+        access: Access,
+        keepVersions: optional(flag('Its keys get keepVersions, whether or not they ask for it.')),
+        lockObjects: optional(flag('Its keys may have lockObjects.')),
+      }),
       256,
     ),
   ),
@@ -192,6 +198,12 @@ const settingRules: Rule<BucketEntry>[] = [
     message: 'a website is anonymous access: remove it, or remove anonymous: Private',
     cel: "!has(self.website) || !has(self.anonymous) || self.anonymous != 'Private'",
     holds: ({ website, anonymous }) => !website || anonymous !== 'Private',
+  },
+  {
+    field: 'replication',
+    message: 'give each destination a credsSecret, or set adopt: true to leave the keys that the server has',
+    holds: ({ replication = [], adopt }) =>
+      adopt === true || replication.every(({ destination }) => destination.credsSecret),
   },
   {
     field: 'replication',

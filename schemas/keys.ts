@@ -1,10 +1,11 @@
-import type { Static, TString } from '@sinclair/typebox';
-import { constrained, flag, list, object, oneOf, optional, text, textMap } from './builders.ts';
+import type { Static, TString, TObject } from '@sinclair/typebox';
+import { constrained, flag, list, object, oneOf, optional, text, textMap, withoutCel } from './builders.ts';
 import { DURATION, parseDuration } from './duration.ts';
-import { dnsName } from './fields.ts';
+import { dnsName, notReserved } from './fields.ts';
 import { LIMITS } from './limits.ts';
 import { GROUP } from './resource.ts';
 import { itemStatusFields } from './status.ts';
+import { secretMetadataFields } from './secret-metadata.ts';
 
 // What an AccessKey and a Bucket's connection Secret have in common.
 
@@ -42,12 +43,26 @@ export const generatedSecretFields = {
   template: optional(
     textMap("More keys for it. In each, ${NAME} stands for the value of one of the Secret's own.", 32),
   ),
+  ...secretMetadataFields,
 };
+
+export const protectionFields = {
+  keepVersions: optional(flag('A delete only leaves a marker, and no version is written over. Needs versioning.')),
+  lockObjects: optional(flag('It may set and extend retention, and never shorten or bypass it. Needs objectLock.')),
+};
+export type Protections = Static<TObject<typeof protectionFields>>;
+
+/** An access key alone, for what is on the server with a secret that nobody here knows. */
+export const existingAccessKey = (description: string): TString =>
+  constrained(
+    text(description, { pattern: '^[!-~]+$', minLength: 3, maxLength: 128, hint: 'use ASCII with no spaces' }),
+    withoutCel(notReserved),
+  );
 
 const KeyRecord = object('A key on the server.', {
   accessKeyId: text('Its id.'),
   parent: optional(text('The user that it is a service account of.')),
-  brought: optional(flag('It came from credsSecret, and is never deleted.')),
+  brought: optional(flag('It came from credsSecret or accessKey, and is never deleted.')),
   issuedAt: optional(text('When it went into the Secret.')),
   replacedAt: optional(text('When another took its place. The overlap counts from then.')),
 });

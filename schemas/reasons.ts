@@ -60,6 +60,22 @@ export const REASONS = {
     'Other items must finish deleting first.',
     'It goes on when they have. Read the status of those that are still there.',
   ],
+  NotOnServer: [
+    'A spec without a Secret names a user, key, tier or destination that the server lacks.',
+    'Correct the name, or add credsSecret to have it made.',
+  ],
+  NoVersioning: [
+    'A grant has keepVersions, and its bucket does not keep them. The key may not write there meanwhile.',
+    'Set versioning: true on the bucket, with no exclusions under the grant.',
+  ],
+  NoObjectLock: [
+    'A grant has lockObjects, and its bucket has no object lock. The rest of the grant works.',
+    'Use a bucket that was made with objectLock: true.',
+  ],
+  ForceDeletePossible: [
+    'MinIO lets a key that may delete erase versions with a header of its own, unless the bucket has object lock.',
+    'Use a bucket that was made with objectLock: true, or a grant that does not delete.',
+  ],
   PolicyNotFound: ['A policy is neither declared nor on the server.', 'Declare it, or correct its name.'],
   Unreachable: ['The server did not answer in time, or at all.', 'Check the endpoint and the network. It is retried.'],
   UntrustedCertificate: ["The server's certificate is not trusted.", 'Set caSecret to the CA that signed it.'],

@@ -1,6 +1,17 @@
 import type { Static } from '@sinclair/typebox';
-import { constrained, distinct, flag, integer, list, object, oneOf, optional, text, textMap } from './builders.ts';
-import type { Problem } from './builders.ts';
+import {
+  constrained,
+  distinct,
+  flag,
+  integer,
+  list,
+  object,
+  oneOf,
+  optional,
+  text,
+  textMap,
+  type Problem,
+} from './builders.ts';
 import { endpoint, region } from './fields.ts';
 import { stableJson } from './json.ts';
 import { keyPairReference } from './key-pair.ts';
@@ -18,7 +29,9 @@ export const ReplicationRule = object('Some objects, and where they are copied t
     }),
     region: optional(region('Its region, if its server asks for one.')),
     storageClass: optional(text('The storage class of the copies.', { minLength: 1, maxLength: 64 })),
-    credsSecret: keyPairReference('A Secret with a key that may replicate into it.'),
+    credsSecret: optional(
+      keyPairReference('A Secret with a key that may replicate into it. With adopt, it may be left out.'),
+    ),
   }),
   prefix: optional(text('Only keys that start with this.', { maxLength: 1024 })),
   tags: optional(textMap('Only objects that have all these tags.', 10)),

@@ -82,3 +82,8 @@ export function isLeaving({ metadata }: KubeObject): boolean {
 export function recode(data: Record<string, string>, from: BufferEncoding, to: BufferEncoding): Record<string, string> {
   return Object.fromEntries(Object.entries(data).map(([key, value]) => [key, Buffer.from(value, from).toString(to)]));
 }
+
+export function secretOf(namespace: string | undefined, name: string, values: Record<string, string>): KubeObject {
+  const metadata = namespace === undefined ? { name } : { name, namespace };
+  return { apiVersion: 'v1', kind: 'Secret', metadata, data: recode(values, 'utf8', 'base64') };
+}

@@ -2,7 +2,7 @@ import type { Problem } from './builders.ts';
 import { likelyMeant } from './explain.ts';
 
 /** What a generated Secret may hold, besides the names of its buckets. */
-const BUILT_IN = [
+const FIRST_ENTRIES = [
   'AWS_ACCESS_KEY_ID',
   'AWS_SECRET_ACCESS_KEY',
   'AWS_ENDPOINT_URL',
@@ -10,6 +10,11 @@ const BUILT_IN = [
   'PUBLIC_ENDPOINT_URL',
   'ca.crt',
 ];
+
+/** Templates had to supply these once, and may still: then theirs count. */
+const LATER_ENTRIES = ['AWS_DEFAULT_REGION', 'BUCKET_HOST', 'BUCKET_PORT', 'RCLONE_S3_NO_CHECK_BUCKET'];
+
+export const SECRET_ENTRIES = [...FIRST_ENTRIES, ...LATER_ENTRIES];
 
 /** `$${` is a literal `${`. */
 const PLACEHOLDER = /\$\$\{|\$\{([^}]{0,300})(\}?)/g;
@@ -26,7 +31,7 @@ export function substitute(text: string, values: Record<string, string>): string
 function whatIsWrong(key: string, text: string, known: string[]): string | undefined {
   if (!/^[-._a-zA-Z0-9]{1,253}$/.test(key) || /^\.(\.|$)/.test(key))
     return 'no Secret can have this key: use letters, digits, "-", "_" and "."';
-  if (known.includes(key)) return 'the Secret has this key already: choose another';
+  if (known.includes(key) && !LATER_ENTRIES.includes(key)) return 'the Secret has this key already: choose another';
   if ([...text.matchAll(PLACEHOLDER)].some(([, , end]) => end === ''))
     return 'has a "${" with no "}": close it, or write "$${" for the text itself';
   const unknown = namesIn(text).find((name) => !known.includes(name));
@@ -37,7 +42,7 @@ function whatIsWrong(key: string, text: string, known: string[]): string | undef
 
 export function checkTemplate(template: Record<string, string> = {}, bucketVariables: string[]): Problem[] {
   return Object.entries(template).flatMap(([key, text]) => {
-    const message = whatIsWrong(key, text, [...BUILT_IN, ...bucketVariables]);
+    const message = whatIsWrong(key, text, [...SECRET_ENTRIES, ...bucketVariables]);
     return message ? { path: ['template', key], message } : [];
   });
 }

@@ -58,8 +58,10 @@ const tierFields = {
   }),
   type: oneOf('The kind of remote. The block of the same name describes it.', TIER_TYPES),
   ...blocks,
-  credsSecret: keyPairReference(
-    "A Secret with the remote's key: accesskey and secretkey, or credentials.json for gcs.",
+  credsSecret: optional(
+    keyPairReference(
+      "A Secret with the remote's key: accesskey and secretkey, or credentials.json for gcs. With adopt, it may be left out.",
+    ),
   ),
   proof: optional(
     object("The trial of one small object, when the tier is added or its key or the server's version changes.", {
@@ -81,11 +83,19 @@ const blockMatchesType: Rule<TierEntry> = {
   holds: (tier) => TIER_TYPES.every((type) => (tier[type] !== undefined) === (tier.type === type)),
 };
 
-export const TierEntry = constrained(entry, blockMatchesType);
+const hasKey: Rule<TierEntry> = {
+  field: 'credsSecret',
+  message: 'is required: add it, or set adopt: true for a tier that the server has, to leave its key as it is',
+  cel: 'has(self.credsSecret) || (has(self.adopt) && self.adopt)',
+  holds: ({ credsSecret, adopt }) => credsSecret !== undefined || adopt === true,
+};
+
+export const TierEntry = constrained(entry, blockMatchesType, hasKey);
 
 export const TierSpec = constrained(
   object('A remote store that objects move to.', { ...tierFields, storeRef: localStoreRef }),
   blockMatchesType,
+  hasKey,
   immutable('name'),
 );
 export type TierSpec = Static<typeof TierSpec>;

@@ -5,6 +5,7 @@ import { keyPairReference } from './key-pair.ts';
 import { policyName } from './policy.ts';
 import type { Resource } from './resource.ts';
 import { itemStatusFields } from './status.ts';
+import { existingAccessKey } from './keys.ts';
 
 const userFields = {
   name: constrained(
@@ -18,6 +19,7 @@ const userFields = {
   credsSecret: optional(
     keyPairReference('A Secret with accesskey and secretkey. Default: the one named after the user.'),
   ),
+  accessKey: optional(existingAccessKey('In place of credsSecret: a user that exists, whose secret is left as it is.')),
   policies: optional(list('Exactly the policies that it has: declared, or already on the server.', policyName, 64)),
   disabled,
   ...itemFields,
@@ -26,17 +28,25 @@ const userFields = {
 const entry = object('A user and its policies.', userFields);
 export type UserEntry = Static<typeof entry>;
 
-const namesASecret: Rule<UserEntry> = {
-  field: 'name',
-  message: 'no Secret can have this name: set credsSecret.name',
-  holds: ({ name, credsSecret }) => credsSecret !== undefined || DNS_NAME.test(name),
-};
+const rules: Rule<UserEntry>[] = [
+  {
+    field: 'name',
+    message: 'no Secret can have this name: set credsSecret.name',
+    holds: ({ name, credsSecret, accessKey }) => (credsSecret ?? accessKey) !== undefined || DNS_NAME.test(name),
+  },
+  {
+    field: 'accessKey',
+    message: 'the Secret has the access key: remove accessKey, or credsSecret',
+    cel: '!has(self.accessKey) || !has(self.credsSecret)',
+    holds: ({ credsSecret, accessKey }) => !credsSecret || !accessKey,
+  },
+];
 
-export const UserEntry = constrained(entry, namesASecret);
+export const UserEntry = constrained(entry, ...rules);
 
 export const UserSpec = constrained(
   object('A user and its policies.', { ...userFields, storeRef: localStoreRef }),
-  namesASecret,
+  ...rules,
   immutable('name'),
 );
 export type UserSpec = Static<typeof UserSpec>;

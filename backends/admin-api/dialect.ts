@@ -1,6 +1,7 @@
 import { isObject, type JsonObject } from '../../schemas/json.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
 import { decodeJson } from '../http/decoding.ts';
+import type { PolicyDialects } from './key-policy.ts';
 
 /** What differs between the admin APIs of RustFS and MinIO, tiers aside. */
 export interface Dialect {
@@ -8,6 +9,7 @@ export interface Dialect {
   prefix: string;
   attachRoute: string;
   noSuchUser: string;
+  policies: PolicyDialects;
   /** For bodies that hold a secret. */
   seal(client: ApiClient, json: string): Promise<string | Buffer>;
   unseal(client: ApiClient, body: Buffer): Promise<Buffer>;

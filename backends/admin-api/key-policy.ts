@@ -1,56 +1,48 @@
 import { isDeepStrictEqual as equal } from 'node:util';
-import { allow, canonicalPolicy, POLICY_VERSION } from '../../s3-documents/policy.ts';
-import { elements } from '../../s3-documents/xml.ts';
-import { stableJson, type JsonObject } from '../../schemas/json.ts';
+import { canonicalPolicy, POLICY_VERSION } from '../../s3-documents/policy.ts';
+import { element, elements } from '../../s3-documents/xml.ts';
+import { asList, defined, stableJson, type JsonObject } from '../../schemas/json.ts';
 import type { Access } from '../../schemas/keys.ts';
-import type { FoundKey, KeyGrant } from '../keyring.ts';
 import type { Capabilities } from '../capabilities.ts';
+import type { FoundKey, KeyGrant, LockRight } from '../keyring.ts';
+import { ABOUT_OBJECTS, LOCK, ON_OBJECTS, statementsFor, UNTIL } from './key-statements.ts';
 
-const LIST = ['ListBucket', 'ListBucketVersions'];
-const READ = ['GetObject', 'GetObjectVersion', 'GetObjectTagging'];
-const WRITE = ['PutObject', 'PutObjectTagging', 'AbortMultipartUpload', 'ListMultipartUploadParts'];
-const DELETE = ['DeleteObject', 'DeleteObjectVersion', 'DeleteObjectTagging'];
+/** How one server takes the policy of one kind of key. */
+export interface PolicyDialect {
+  mostBytes: number;
+  /** Its name for the action. */
+  readLifecycle: string;
+}
 
-/** Objects only: no setting of a bucket, and so not its owner tag. */
-const ON_OBJECTS: Record<Access, string[]> = { Read: READ, Write: WRITE, ReadWrite: [...READ, ...WRITE, ...DELETE] };
-const ON_BUCKET: Record<Access, string[]> = {
-  Read: LIST,
-  Write: [],
-  ReadWrite: [...LIST, 'ListBucketMultipartUploads'],
-};
+export type PolicyDialects = Record<'user' | 'serviceAccount', PolicyDialect>;
 
 /** Unless denied, any user may change its own password and make more keys. */
 const NO_MORE_KEYS = { Effect: 'Deny', Action: ['admin:CreateUser', 'admin:CreateServiceAccount'] };
 
-type Statement = { Effect: string; Action?: string[]; Resource?: string[] };
+type Statement = { Effect: string; Action?: string[]; Resource?: string[]; Condition?: JsonObject };
 
-const inS3 = (actions: string[]): string[] => actions.map((action) => `s3:${action}`);
-
-function statementsFor({ bucket, access, prefix = '' }: KeyGrant): JsonObject[] {
-  const arn = `arn:aws:s3:::${bucket}`;
-  const onBucket = allow('s3', ['GetBucketLocation', ...(prefix ? [] : ON_BUCKET[access])], arn);
-  const listing = { ...allow('s3', LIST, arn), Condition: { StringLike: { 's3:prefix': `${prefix}*` } } };
-  return [
-    onBucket,
-    ...(prefix && access !== 'Write' ? [listing] : []),
-    allow('s3', ON_OBJECTS[access], `${arn}/${prefix}*`),
-  ];
-}
+const inS3 = (actions: string[]): string[] => actions.map((action) => `s3:${action}`).sort();
+const fits = (policy: JsonObject, { mostBytes }: PolicyDialect): boolean =>
+  Buffer.byteLength(JSON.stringify(policy)) <= mostBytes;
 
 /** Statements that differ only in their resource become one, because servers limit a policy's size. */
-export function policyFor(grants: KeyGrant[]): JsonObject {
-  const merged = new Map<string, { Resource: unknown[] }>();
-  for (const { Resource, ...rest } of grants.flatMap(statementsFor)) {
+function merged(grants: KeyGrant[], readLifecycle?: string): JsonObject {
+  const byShape = new Map<string, { Resource: unknown[] }>();
+  for (const { Resource, ...rest } of grants.flatMap((grant) => statementsFor(grant, readLifecycle))) {
     const shape = stableJson(rest);
-    merged.set(shape, { ...rest, Resource: [...new Set([...(merged.get(shape)?.Resource ?? []), Resource])] });
+    byShape.set(shape, { ...rest, Resource: [...new Set([...(byShape.get(shape)?.Resource ?? []), Resource])] });
   }
-  return { Version: POLICY_VERSION, Statement: [...merged.values(), NO_MORE_KEYS] };
+  return { Version: POLICY_VERSION, Statement: [...byShape.values(), NO_MORE_KEYS] };
 }
 
-/** For a server that takes policies of so many bytes. */
-export function policyFitsIn(most: { user: number; serviceAccount: number }): Capabilities['takesGrants'] {
-  return (grants, isServiceAccount) =>
-    Buffer.byteLength(JSON.stringify(policyFor(grants))) <= (isServiceAccount ? most.serviceAccount : most.user);
+/** The harmless reads give way where the grants need their room. */
+export function policyFor(grants: KeyGrant[], dialect: PolicyDialect): JsonObject {
+  const whole = merged(grants, dialect.readLifecycle);
+  return fits(whole, dialect) ? whole : merged(grants);
+}
+
+export function policyFitsIn({ user, serviceAccount }: PolicyDialects): Capabilities['takesGrants'] {
+  return (grants, isServiceAccount) => fits(merged(grants), isServiceAccount ? serviceAccount : user);
 }
 
 /** One statement for each resource, which is also how earlier releases wrote them. */
@@ -62,17 +54,35 @@ function unmerged(policy: JsonObject): JsonObject {
   return canonicalPolicy({ ...canonical, Statement });
 }
 
-function grantIn({ Effect, Action, Resource = [] }: Statement): KeyGrant[] {
-  const [, bucket, prefix] = /^arn:aws:s3:::([^/*]+)\/(.*)\*$/.exec(Resource[0] ?? '') ?? [];
-  const access = (Object.keys(ON_OBJECTS) as Access[]).find((level) => equal(Action, inS3(ON_OBJECTS[level]).sort()));
-  return Effect === 'Allow' && bucket && access
-    ? [{ bucket, bucketId: bucket, access, ...(prefix && { prefix }) }]
-    : [];
+function lockIn({ Condition = {} }: Statement): LockRight {
+  const [until] = asList(element(Condition, 'DateLessThanEquals')[UNTIL]).map(String);
+  return defined({ until, governanceOnly: 'StringNotEqualsIgnoreCase' in Condition || undefined });
+}
+
+function grantIn({ Effect, Action = [], Resource = [] }: Statement, all: Statement[]): KeyGrant[] {
+  const [, bucket, prefix] = /^arn:aws:s3:::(\*|[^/*]+)\/(.*)\*$/.exec(Resource[0] ?? '') ?? [];
+  const actions = Action.filter((action) => !inS3(ABOUT_OBJECTS).includes(action));
+  const access = (Object.keys(ON_OBJECTS) as Access[]).find((level) => equal(actions, inS3(ON_OBJECTS[level])));
+  if (Effect !== 'Allow' || !bucket || !access) return [];
+  const beside = access === 'Read' ? [] : all.filter((other) => other.Resource?.[0] === Resource[0]);
+  const keepVersions = beside.some(
+    (other) => other.Effect === 'Deny' && other.Action?.includes('s3:DeleteObjectVersion'),
+  );
+  const lock = beside.find((other) => other.Effect === 'Allow' && equal(other.Action, inS3([LOCK])));
+  const more = { prefix: prefix || undefined, keepVersions: keepVersions || undefined, lock: lock && lockIn(lock) };
+  return [defined({ bucket, bucketId: bucket, access, ...more })];
 }
 
 /** The reverse of `policyFor`. */
-export function rightsIn(policy: JsonObject): Pick<FoundKey, 'grants' | 'hasOtherRights'> {
-  const statements = unmerged(policy);
-  const grants = elements(statements, 'Statement').flatMap((statement) => grantIn(statement as Statement));
-  return { grants, hasOtherRights: !equal(statements, unmerged(policyFor(grants))) };
+export function rightsIn(
+  policy: JsonObject,
+  dialect: PolicyDialect,
+): Pick<FoundKey, 'grants' | 'hasOtherRights' | 'isOutdated'> {
+  const found = unmerged(policy);
+  const statements = elements(found, 'Statement') as Statement[];
+  const grants = statements.flatMap((statement) => grantIn(statement, statements));
+  if (equal(found, unmerged(policyFor(grants, dialect)))) return { grants, hasOtherRights: false };
+  return equal(found, unmerged(merged(grants)))
+    ? { grants, hasOtherRights: false, isOutdated: true }
+    : { grants, hasOtherRights: true };
 }

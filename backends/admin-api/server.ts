@@ -89,7 +89,9 @@ export function adminApiServer(
     replicationBacklog: (bucket) => replication.backlog(bucket),
     bucketSizes: () => bucketSizes(client, dialect),
     keyring: (owner, parent) =>
-      parent ? serviceAccounts.keyring(ringNameOf(owner), parent) : userKeyring(ringNameOf(owner), identities, groups),
+      parent
+        ? serviceAccounts.keyring(ringNameOf(owner), parent)
+        : userKeyring(ringNameOf(owner), identities, groups, dialect.policies.user),
     async generatedKeys(parents) {
       const keys: [string, string][] = [];
       for (const accessKey of (await identities.listUsers()).keys()) {

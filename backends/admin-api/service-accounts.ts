@@ -18,8 +18,6 @@ const stemOf = (name: string): string =>
 
 const ringOf = (stem: string, parent: string): string => `${stem} of ${parent}`;
 
-const documentFor = (grants: KeyGrants): JsonObject | undefined => grants && portablePolicy(policyFor(grants));
-
 /** Keys that have a user's rights, or some of them. */
 export class ServiceAccounts {
   readonly #client: ApiClient;
@@ -41,7 +39,7 @@ export class ServiceAccounts {
         ...adminCall(this.#dialect, 'add service account', 'PUT', ['add-service-account']),
         secrets: [secretKey],
       };
-      return this.#send(call, { accessKey, secretKey, targetUser: parent, policy: documentFor(grants) });
+      return this.#send(call, { accessKey, secretKey, targetUser: parent, policy: this.#documentFor(grants) });
     };
     return {
       name: ringOf(stem, parent),
@@ -56,8 +54,7 @@ export class ServiceAccounts {
           ? accessKey.startsWith(stem) || (await this.#accountsOf(parent)).includes(accessKey)
           : found.parent === parent;
         if (!isTheirs) return undefined;
-        const isTried =
-          found.enabled && secretKey !== undefined && (isInLdap || (await this.#identities.readUser(parent))?.enabled);
+        const isTried = found.enabled && secretKey !== undefined && (isInLdap || (await this.#userOf(parent))?.enabled);
         const hasSecret = isTried ? await this.#identities.keyWorks({ accessKey, secretKey }) : undefined;
         return { ...found, isOnRing: accessKey.startsWith(stem), hasSecret };
       },
@@ -101,7 +98,7 @@ export class ServiceAccounts {
   }
 
   async #accountsOf(user: string): Promise<string[]> {
-    if (await this.#identities.readUser(user)) return this.#identities.serviceAccountsOf(user);
+    if (await this.#userOf(user)) return this.#identities.serviceAccountsOf(user);
     if (!(await this.#usesLdap())) return [];
     const query = { userDN: user, listType: 'svcacc-only' };
     const call = adminCall(this.#dialect, 'list LDAP keys', 'GET', ['idp', 'ldap', 'list-access-keys'], query);
@@ -123,7 +120,9 @@ export class ServiceAccounts {
       parent: textOf(info, 'parentUser'),
       enabled: ['on', 'enabled'].includes(textOf(info, 'accountStatus')),
       isOnRing: false,
-      ...(isObject(policy) ? rightsIn(policy) : { grants: undefined, hasOtherRights: false }),
+      ...(isObject(policy)
+        ? { ...rightsIn(policy, this.#dialect.policies.serviceAccount), policy }
+        : { grants: undefined, hasOtherRights: false }),
     };
   }
 
@@ -134,7 +133,17 @@ export class ServiceAccounts {
     change: { newSecretKey?: string; newStatus?: string } = {},
   ): Promise<void> {
     const call = { ...this.#call('update', 'POST', accessKey), absent: [], secrets: [change.newSecretKey ?? ''] };
-    return this.#send(call, { ...change, newPolicy: documentFor(grants) ?? {} });
+    return this.#send(call, { ...change, newPolicy: this.#documentFor(grants) ?? {} });
+  }
+
+  #documentFor(grants: KeyGrants): JsonObject | undefined {
+    return grants && portablePolicy(grants[0]?.policy ?? policyFor(grants, this.#dialect.policies.serviceAccount));
+  }
+
+  /** Root is in no list of users. */
+  async #userOf(accessKey: string): Promise<{ enabled: boolean } | undefined> {
+    const isRoot = accessKey === (await this.#client.connection.rootKeys()).accessKey;
+    return isRoot ? { enabled: true } : this.#identities.readUser(accessKey);
   }
 
   #call(verb: string, method: Call['method'], accessKey: string): Call {

@@ -3,7 +3,7 @@ import { transient } from '../../failures/failure.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import type { GroupApi, IdentityApi, Keys } from '../backend.ts';
 import type { KeyGrants, KeyOwner, Keyring } from '../keyring.ts';
-import { policyFor, rightsIn } from './key-policy.ts';
+import { policyFor, rightsIn, type PolicyDialect } from './key-policy.ts';
 
 /** A stored format. It depends on the bucket alone, so a later owner finds the keys of an earlier one. */
 export function bucketKeyName(bucket: string): string {
@@ -19,11 +19,11 @@ export async function onceItWorks(keys: Keys, identities: IdentityApi): Promise<
 }
 
 /** Each key is a user. They share the policy `name`, which is written before the first and removed after the last. */
-export function userKeyring(name: string, identities: IdentityApi, groups: GroupApi): Keyring {
+export function userKeyring(name: string, identities: IdentityApi, groups: GroupApi, dialect: PolicyDialect): Keyring {
   const isGenerated = (accessKey: string): boolean => accessKey === name || accessKey.startsWith(`${name}.`);
   const policyExists = async (): Promise<boolean> => (await identities.readPolicy(name)) !== undefined;
   const create = async (keys: Keys, grants: KeyGrants = [], enabled = true): Promise<void> => {
-    await identities.writePolicy(name, policyFor(grants));
+    await identities.writePolicy(name, policyFor(grants, dialect));
     await identities.writeUser(keys, enabled);
     await identities.attachPolicies(keys.accessKey, [name]);
   };
@@ -39,13 +39,13 @@ export function userKeyring(name: string, identities: IdentityApi, groups: Group
       if (!user) return undefined;
       const { enabled, policies } = user;
       const policy = policies.includes(name) ? await identities.readPolicy(name) : undefined;
-      const { grants, hasOtherRights } = policy ? rightsIn(policy) : { grants: [], hasOtherRights: false };
+      const rights = policy ? rightsIn(policy, dialect) : { grants: [], hasOtherRights: false };
       // The groups of a key that was brought are its owner's business.
       const hasMore = policies.some((other) => other !== name) || (isGenerated(accessKey) && user.groups !== undefined);
       return {
         enabled,
-        grants,
-        hasOtherRights: hasOtherRights || hasMore,
+        ...rights,
+        hasOtherRights: rights.hasOtherRights || hasMore,
         isOnRing: isGenerated(accessKey) || policies.includes(name),
         hasSecret: enabled && secretKey !== undefined ? await identities.keyWorks({ accessKey, secretKey }) : undefined,
       };
@@ -62,7 +62,7 @@ export function userKeyring(name: string, identities: IdentityApi, groups: Group
     async grant(accessKey, grants = []) {
       const memberships = isGenerated(accessKey) ? (await identities.readUser(accessKey))?.groups : undefined;
       for (const group of memberships ?? []) await groups.setMembership(group, [accessKey], false);
-      await identities.writePolicy(name, policyFor(grants));
+      await identities.writePolicy(name, policyFor(grants, dialect));
       await identities.attachPolicies(accessKey, [name]);
     },
     release: (accessKey) => identities.attachPolicies(accessKey, []),

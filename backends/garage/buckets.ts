@@ -37,6 +37,10 @@ export function garageBuckets(admin: GarageAdmin): BucketApi {
     admin.post('AddBucketAlias', {}, { bucketId: id, globalAlias });
   return {
     list: async () => (await admin.list<GarageBucket>('ListBuckets')).map((bucket) => plainestName(bucket)),
+    async listWithIds() {
+      const named = (await admin.list<GarageBucket>('ListBuckets')).filter((bucket) => namesOf(bucket).length > 0);
+      return named.map((bucket) => ({ name: plainestName(bucket), id: bucket.id }));
+    },
     findByName: (globalAlias) => find({ globalAlias }),
     findByMark: (globalAlias) => find({ globalAlias }),
     findById: (id) => (isBucketId(id) ? find({ id }) : Promise.resolve(undefined)),

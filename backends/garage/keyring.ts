@@ -36,8 +36,12 @@ async function setGrants(admin: GarageAdmin, key: GarageKey, grants: KeyGrants =
     if (Object.values(permissions).includes(true))
       await admin.post('DenyBucketKey', {}, { bucketId, accessKeyId, permissions });
   }
-  for (const [bucketId, permissions] of wanted)
-    await admin.post('AllowBucketKey', {}, { bucketId, accessKeyId, permissions });
+  const had = new Map(key.buckets.map(({ id, permissions }) => [id, permissions]));
+  for (const [bucketId, permissions] of wanted) {
+    const { read = false, write = false } = had.get(bucketId) ?? {};
+    if ((permissions.read && !read) || (permissions.write && !write))
+      await admin.post('AllowBucketKey', {}, { bucketId, accessKeyId, permissions });
+  }
 }
 
 /** The keys of one ring have one name. */
@@ -67,7 +71,7 @@ export function garageKeyring(admin: GarageAdmin, owner: KeyOwner): Keyring {
         key && {
           ...factsOf(key),
           isOnRing: key.name === knownName,
-          hasSecret: key.secretAccessKey === secretKey,
+          hasSecret: secretKey === undefined ? undefined : key.secretAccessKey === secretKey,
         }
       );
     },

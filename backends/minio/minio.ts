@@ -16,6 +16,10 @@ const DIALECT: Dialect = {
   prefix: 'minio',
   attachRoute: 'set-user-or-group-policy',
   noSuchUser: 'XMinioAdminNoSuchUser',
+  policies: {
+    user: { mostBytes: 20 * 1024, readLifecycle: 'GetLifecycleConfiguration' },
+    serviceAccount: { mostBytes: 4096, readLifecycle: 'GetLifecycleConfiguration' },
+  },
   seal: async ({ connection }, json) => seal((await connection.rootKeys()).secretKey, Buffer.from(json)),
   unseal: async ({ connection }, body) => unseal((await connection.rootKeys()).secretKey, body),
 };
@@ -40,10 +44,12 @@ export const minio: ServerKind = {
     defaultRegion: 'us-east-1',
     usesToken: false,
     writeDeletes: false,
-    takesGrants: policyFitsIn({ user: 20 * 1024, serviceAccount: 4096 }),
+    forceDeletes: true,
+    takesGrants: policyFitsIn(DIALECT.policies),
     supports: [
       'service accounts',
       'grants by prefix',
+      "limits on a key's locks",
       'bucket policies',
       'anonymous access',
       'versioning',

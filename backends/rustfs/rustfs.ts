@@ -20,6 +20,10 @@ const DIALECT: Dialect = {
   prefix: 'rustfs',
   attachRoute: 'set-policy',
   noSuchUser: 'NoSuchResource',
+  policies: {
+    user: { mostBytes: 1024 * 1024, readLifecycle: 'GetBucketLifecycle' },
+    serviceAccount: { mostBytes: 4096, readLifecycle: 'GetBucketLifecycle' },
+  },
   seal: (_client, json) => Promise.resolve(json),
   unseal: (_client, body) => Promise.resolve(body),
 };
@@ -67,7 +71,7 @@ export const rustfs: ServerKind = {
     defaultRegion: 'us-east-1',
     usesToken: false,
     writeDeletes: false,
-    takesGrants: policyFitsIn({ user: 1024 * 1024, serviceAccount: 4096 }),
+    takesGrants: policyFitsIn(DIALECT.policies),
     supports: [
       'service accounts',
       'grants by prefix',

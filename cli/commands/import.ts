@@ -1,6 +1,6 @@
 import { ITEM_KINDS, ITEMS } from '../../schemas/items/all.ts';
 import { defined } from '../../schemas/json.ts';
-import { API_VERSION } from '../../schemas/resource.ts';
+import { API_VERSION, secretOf } from '../../schemas/resource.ts';
 import { asResources } from '../manifests/as-resources.ts';
 import type { Keys } from '../../backends/backend.ts';
 import { connect, SERVER_KINDS, type ServerAddress } from '../../backends/connect.ts';
@@ -11,14 +11,18 @@ import { readCaFile } from '../servers.ts';
 import { printable } from '../output/terminal.ts';
 import { toYaml } from '../output/yaml.ts';
 import { UserError } from '../user-error.ts';
+import { isSomeoneElses, PRIVATE, writeWhole } from '../output/files.ts';
 
 type Options = ServerAddress & {
   tenant: string;
   namespace?: string;
   caFile?: string;
+  secretsOut?: string;
   parallelism: number;
   requestTimeout: number;
 };
+
+const HEADING = '# Keys written by tenantry import, which writes this file again at each run.\n';
 
 function keysFromEnvironment(usesToken: boolean): Keys {
   const read = (variable: string): string => {
@@ -32,7 +36,9 @@ function keysFromEnvironment(usesToken: boolean): Keys {
 }
 
 export async function run(options: Options): Promise<void> {
-  const { backend: kind, endpoint, adminEndpoint, region, tenant: name, namespace, caFile } = options;
+  const { backend: kind, endpoint, adminEndpoint, region, tenant: name, namespace, caFile, secretsOut } = options;
+  if (secretsOut === '-' || (secretsOut !== undefined && isSomeoneElses(secretsOut, HEADING)))
+    throw new UserError(`--secrets-out: ${secretsOut} is not a file from an earlier import: name a new one`);
   const { usesToken } = SERVER_KINDS[kind].capabilities;
   if (usesToken !== (adminEndpoint !== undefined))
     throw new UserError('pass --admin-endpoint if, and only if, the backend is garage');
@@ -43,7 +49,7 @@ export async function run(options: Options): Promise<void> {
   });
   await backend.check();
 
-  const survey = new Survey(backend, name, options.parallelism);
+  const survey = new Survey(backend, name, options.parallelism, { takesSecrets: secretsOut !== undefined });
   const lists: Record<string, object[]> = {};
   for (const itemKind of ITEM_KINDS) {
     const entries = await RECONCILERS[itemKind].survey(survey);
@@ -62,12 +68,20 @@ export async function run(options: Options): Promise<void> {
   const secrets = [
     `${name}-root: ${usesToken ? 'token' : 'accesskey and secretkey'} of root`,
     ...(caFile ? [`${name}-ca: ca.crt`] : []),
-    ...survey.secrets,
+    ...(survey.secrets.size > 0 ? [`and the ${survey.secrets.size} in ${secretsOut}`] : []),
   ];
+  if (secretsOut !== undefined) {
+    const given = [...survey.secrets].map(([secret, values]) => secretOf(namespace, secret, values));
+    writeWhole('--secrets-out', secretsOut, HEADING + toYaml(...given), PRIVATE);
+  }
+  const unmanaged = [...survey.unmanagedKeys].sort();
   const list = (entries: string[]): string[] => entries.map((entry) => `  ${printable(entry)}`);
   const notes = [
     'Secrets to supply:',
     ...list(secrets),
+    ...(unmanaged.length > 0
+      ? ['Secret keys that stay as they are, until you add a credsSecret:', ...list(unmanaged)]
+      : []),
     'Left out, and left alone on the server:',
     ...list([...survey.leftOut.map(({ text }) => text).sort(), "the server's own settings"]),
   ];

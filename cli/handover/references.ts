@@ -12,7 +12,7 @@ import { UserError } from '../user-error.ts';
 import { merge, type Edit } from './edits.ts';
 import type { Subject, Transfer } from './subjects.ts';
 import { titleOf, type HandoverContext } from './transfer.ts';
-import { sharedAccess } from '../../engine/kinds/access-key/grants.ts';
+import { sharedAccess } from '../../engine/kinds/access-key/consent.ts';
 
 // Resources that refer to what is handed over: by their storeRef, or by a grant.
 

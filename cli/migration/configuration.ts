@@ -70,7 +70,7 @@ export async function translate(
   given: Omit<Translation, 'buckets' | 'denials'>,
 ): Promise<Draft> {
   const { tenant, destination, losses } = given;
-  const survey = new Survey(source, tenant, parallelism, { takesOwned: true });
+  const survey = new Survey(source, tenant, parallelism, { takesOwned: true, takesSecrets: true });
   const read = async <T = Named>(kind: ItemKind): Promise<T[]> => (await RECONCILERS[kind].survey(survey)) as T[];
   const found = chosen(await read<BucketEntry>('Bucket'), wanted, earlierBuckets);
   const translation = { ...given, buckets: found.map(({ name }) => name), denials: denialsIn(found) };

@@ -4,7 +4,7 @@ import { asFailure } from '../../failures/failure.ts';
 import { canonicalPolicy } from '../../s3-documents/policy.ts';
 import type { BucketEntry } from '../../schemas/bucket.ts';
 import { defined, type JsonObject } from '../../schemas/json.ts';
-import { API_VERSION, recode, type KubeObject } from '../../schemas/resource.ts';
+import { API_VERSION, type KubeObject, secretOf } from '../../schemas/resource.ts';
 import { formatProblems, validateResource } from '../../schemas/validate.ts';
 import { applyAll } from '../offline/apply.ts';
 import { asResources } from '../manifests/as-resources.ts';
@@ -34,12 +34,7 @@ export function resourcesOf(lists: Draft['lists'], { store }: Side): KubeObject[
 
 export function secretsOf({ secrets }: Draft, side: Side): KubeObject[] {
   const { namespace } = side.store.metadata;
-  const made = [...secrets].map(([name, values]) => ({
-    apiVersion: 'v1',
-    kind: 'Secret',
-    metadata: { name, namespace },
-    data: recode(values, 'utf8', 'base64'),
-  }));
+  const made = [...secrets].map(([name, values]) => secretOf(namespace, name, values));
   return [...side.secrets, ...made];
 }
 

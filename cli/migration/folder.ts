@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { isItem } from '../../functions/compose/children.ts';
 import { nameOf, type Item, byKind, type ItemKind } from '../../schemas/items/all.ts';
@@ -8,6 +8,7 @@ import { readManifests } from '../manifests/manifests.ts';
 import { toYaml } from '../output/yaml.ts';
 import { UserError } from '../user-error.ts';
 import type { Draft } from './identities.ts';
+import { isSomeoneElses, writeWhole } from '../output/files.ts';
 
 const [MANIFESTS, SECRETS, KEY_MAP] = ['tenant.yaml', 'secrets.yaml', 'key-map.csv'];
 const HEADING = '# Written by tenantry migrate, which writes it again at each run.\n';
@@ -32,7 +33,7 @@ export class Folder {
 
   async earlier(namespace: string): Promise<Earlier> {
     const files = [MANIFESTS, SECRETS].map((file) => this.pathOf(file)).filter((path) => existsSync(path));
-    const foreign = files.find((path) => !readFileSync(path, 'utf8').startsWith(HEADING));
+    const foreign = files.find((path) => isSomeoneElses(path, HEADING));
     if (foreign)
       throw new UserError(
         `--out: ${foreign} is not from an earlier run, and would be overwritten: name another folder`,
@@ -60,15 +61,7 @@ export class Folder {
     this.write(KEY_MAP, ['old access key,new access key,Secret,changed', ...rows, ''].join('\n'));
   }
 
-  /** Whole or not at all. */
-  write(file: string, text: string, mode = 0o644): void {
-    const draft = this.pathOf(`.${file}.${process.pid}`);
-    try {
-      mkdirSync(this.#path, { recursive: true });
-      writeFileSync(draft, text, { mode, flag: 'wx', flush: true });
-      renameSync(draft, this.pathOf(file));
-    } catch (error) {
-      throw new UserError(`--out: cannot write ${this.pathOf(file)} (${(error as { code?: string }).code})`);
-    }
+  write(file: string, text: string, mode?: number): void {
+    writeWhole('--out', this.pathOf(file), text, mode);
   }
 }

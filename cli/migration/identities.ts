@@ -80,7 +80,7 @@ export function addKeys(
       add('accessKeys', { name, ...common, ...{ grants } });
     } else if (!parent) {
       if (!user) continue;
-      add('users', { ...user, ...common });
+      add('users', { ...user, ...{ accessKey: undefined }, ...common });
     } else if (holder.isRoots || (policy && isBoundByItself(holder))) {
       // No field gives a service account a policy, so it becomes a user that has it.
       if (!policy) losses.add('policies', `key ${label}: root's admin rights`);

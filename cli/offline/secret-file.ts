@@ -1,4 +1,4 @@
-import { closeSync, existsSync, fsyncSync, openSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import type { ConnectionSecrets } from '../../engine/reconciler.ts';
 import { descriptorOf, type Item } from '../../schemas/items/all.ts';
 import { defined, parseJson } from '../../schemas/json.ts';
@@ -7,6 +7,8 @@ import { GROUP, keyOf, objectKey, recode, type KubeObject } from '../../schemas/
 import { readManifests, stopOnErrors } from '../manifests/manifests.ts';
 import { toYaml } from '../output/yaml.ts';
 import { UserError } from '../user-error.ts';
+import { metadataFromSpec, withMetadataFromSpec } from '../../schemas/secret-metadata.ts';
+import { PRIVATE, writeWhole } from '../output/files.ts';
 
 // Stored formats. Without a cluster, the Secret itself says whose it is and how old its keys are.
 const FOR_ANNOTATION = `${GROUP}/for`;
@@ -48,7 +50,7 @@ export class SecretFile {
 
   /** Before any key is made that could then not be kept. */
   checkWritable(): void {
-    this.#replace(undefined);
+    writeWhole('--secrets-out', this.#path, undefined, PRIVATE);
   }
 
   statusOf(item: Item): KeyStatus {
@@ -74,13 +76,25 @@ export class SecretFile {
       read: (name) => {
         const secret = this.#find(objectKey(namespace, name));
         const owner = secret?.metadata.annotations?.[FOR_ANNOTATION] === labelOf(item) ? 'us' : 'other';
-        return Promise.resolve(secret && { owner, data: recode(secret.data ?? {}, 'base64', 'utf8') });
+        return Promise.resolve(
+          secret && {
+            owner,
+            data: recode(secret.data ?? {}, 'base64', 'utf8'),
+            metadata: metadataFromSpec(secret.metadata),
+          },
+        );
       },
-      write: (name, values) => {
-        const annotations = { ...this.#secretOf(item)?.metadata.annotations, [FOR_ANNOTATION]: labelOf(item) };
+      write: (name, values, fromSpec = {}) => {
+        const { labels, annotations: others } = withMetadataFromSpec(this.#secretOf(item)?.metadata ?? {}, fromSpec);
+        const annotations = { ...others, [FOR_ANNOTATION]: labelOf(item) };
         const data = recode(values, 'utf8', 'base64');
         return Promise.resolve(
-          this.#save({ apiVersion: 'v1', kind: 'Secret', metadata: defined({ name, namespace, annotations }), data }),
+          this.#save({
+            apiVersion: 'v1',
+            kind: 'Secret',
+            metadata: defined({ name, namespace, labels, annotations }),
+            data,
+          }),
         );
       },
       remove: () => Promise.resolve(),
@@ -99,23 +113,7 @@ export class SecretFile {
 
   #save(secret: KubeObject): void {
     const all = new Map(this.#kept).set(keyOf(secret), secret);
-    this.#replace(toYaml(...[...all.keys()].sort().map((key) => all.get(key))));
+    writeWhole('--secrets-out', this.#path, toYaml(...[...all.keys()].sort().map((key) => all.get(key))), PRIVATE);
     this.#kept.set(keyOf(secret), secret);
-  }
-
-  /** Whole or not at all. With no text, only tries whether it could. */
-  #replace(text: string | undefined): void {
-    const draft = `${this.#path}.${process.pid}.tmp`;
-    try {
-      const file = openSync(draft, 'wx', 0o600);
-      writeFileSync(file, text ?? '');
-      fsyncSync(file);
-      closeSync(file);
-      if (text !== undefined) renameSync(draft, this.#path);
-    } catch (error) {
-      throw new UserError(`--secrets-out: cannot write ${this.#path} (${(error as { code?: string }).code})`);
-    } finally {
-      rmSync(draft, { force: true });
-    }
   }
 }

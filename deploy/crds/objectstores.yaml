@@ -215,7 +215,7 @@ spec:
                           x-kubernetes-int-or-string: true
                           pattern: ^([0-9]+(?:\.[0-9]+)?) ?([KkMmGgTtPp](?:[Ii]?[Bb]|[Ii])|[KkMGgTtPp]|[Bb])?$
                         maxRetentionDays:
-                          description: The longest default retention. A year counts as 365 days.
+                          description: The longest retention, as a default or from a key. A year counts as 365 days.
                           minimum: 0
                           maximum: 2147483647
                           type: integer

@@ -81,6 +81,12 @@ spec:
                       pattern: ^[-._a-zA-Z0-9]+$
                       maxLength: 253
                       type: string
+                accessKey:
+                  description: 'In place of credsSecret: a user that exists, whose secret is left as it is.'
+                  pattern: ^[!-~]+$
+                  minLength: 3
+                  maxLength: 128
+                  type: string
                 policies:
                   description: 'Exactly the policies that it has: declared, or already on the server.'
                   maxItems: 64
@@ -114,6 +120,9 @@ spec:
                       maxLength: 253
                       type: string
               x-kubernetes-validations:
+                - rule: '!has(self.accessKey) || !has(self.credsSecret)'
+                  message: 'the Secret has the access key: remove accessKey, or credsSecret'
+                  fieldPath: .accessKey
                 - rule: self.name == oldSelf.name
                   message: 'name is immutable: create another resource'
                   fieldPath: .name

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual as equal } from 'node:util';
 import type { Backend } from '../../backends/backend.ts';
-import type { KeyGrants, Keyring } from '../../backends/keyring.ts';
+import { type KeyGrants, type Keyring, ALL_BUCKETS, type KeyGrant } from '../../backends/keyring.ts';
 import { defined } from '../../schemas/json.ts';
 import type { KeyRecord, KeyStatus } from '../../schemas/keys.ts';
-import type { Action } from '../reconciler.ts';
+import type { Action, SecretContents } from '../reconciler.ts';
 import type { DesiredKey } from './desired.ts';
 import type { SeenKey } from './observe.ts';
 import { secretData } from './secret-data.ts';
@@ -18,12 +18,15 @@ export const CONNECTION = 'connection';
 const ringOf = (backend: Backend, { owner }: DesiredKey, { parent }: { parent?: string }): Keyring =>
   backend.keyring(owner, parent);
 
+function shownGrant({ bucket, prefix, access, keepVersions, lock, policy }: KeyGrant): string {
+  if (policy) return `policy ${bucket}`;
+  const locks = lock && ['lockObjects', lock.governanceOnly && 'as Governance', lock.until && `until ${lock.until}`];
+  const rights = [access, keepVersions && 'keepVersions', locks?.filter(Boolean).join(' ')].filter(Boolean);
+  return `${bucket === ALL_BUCKETS ? 'all buckets' : bucket}${prefix ? `/${prefix}` : ''}: ${rights.join(', ')}`;
+}
+
 export function shown(grants: KeyGrants): string[] {
-  return (
-    grants?.map(({ bucket, prefix, access }) => `${bucket}${prefix ? `/${prefix}` : ''}: ${access}`).sort() ?? [
-      "its user's rights",
-    ]
-  );
+  return grants?.map(shownGrant).sort() ?? ["its user's rights"];
 }
 
 /** What is taken away is written first, so that it does not depend on the server taking what is added. */
@@ -32,13 +35,16 @@ export function regranting(desired: DesiredKey, key: SeenKey): KeyAction[] {
   // Only a service account can have a user's rights.
   const wanted = desired.grants ?? (key.parent ? undefined : found.grants);
   const protects = found.hasOtherRights || !isWithin(found.grants, wanted);
-  if (!protects && (desired.onlyNarrows || isWithin(wanted, found.grants))) return [];
+  const hasAll = isWithin(wanted, found.grants);
+  if (!protects && (desired.onlyNarrows || (hasAll && !found.isOutdated))) return [];
 
   const granting = (grants: KeyGrants, first?: KeyGrants): KeyAction => ({
     verb: 'update',
     field: `grants of key ${accessKeyId}`,
     before: [...shown(found.grants), ...(found.hasOtherRights ? ['other rights'] : [])],
-    after: shown(grants),
+    after: [...shown(grants), ...(found.isOutdated && !protects && hasAll ? ['harmless reads'] : [])],
+    risk: desired.risk,
+    isExpected: !protects && (found.isOutdated ?? desired.growsByItself),
     protects,
     compound: true,
     async run({ backend }) {
@@ -49,7 +55,8 @@ export function regranting(desired: DesiredKey, key: SeenKey): KeyAction[] {
       });
     },
   });
-  if (!protects) return [granting(wanted)];
+  // A policy has no parts that could be written first.
+  if (!protects || wanted?.[0]?.policy) return [granting(wanted)];
 
   const common = commonGrants(found.grants, wanted);
   const alsoWidens = !desired.onlyNarrows && !isWithin(wanted, common);
@@ -105,13 +112,11 @@ export function secretRemoval(name: string): KeyAction {
   };
 }
 
-export function secretUpdate(
-  name: string,
-  before: Record<string, string> | undefined,
-  after: Record<string, string>,
-): KeyAction[] {
-  const run: KeyAction['run'] = async ({ connectionSecrets }) => connectionSecrets?.write(name, after);
-  return equal(before, after) ? [] : [{ verb: 'update', field: `Secret ${name}`, inCluster: true, run }];
+export function secretUpdate(name: string, before: SecretContents | undefined, after: SecretContents): KeyAction[] {
+  const run: KeyAction['run'] = async ({ connectionSecrets }) =>
+    connectionSecrets?.write(name, after.data, after.metadata);
+  const isSame = equal(before?.data, after.data) && equal(before?.metadata ?? {}, after.metadata ?? {});
+  return isSame ? [] : [{ verb: 'update', field: `Secret ${name}`, inCluster: true, run }];
 }
 
 /** The Secret is written last, so the key in it always works. `kept`: the keys that go on for their overlap. */
@@ -122,7 +127,7 @@ export function issuing(desired: DesiredKey, name: string, kept: KeyRecord[]): K
     verb: replaced ? 'update' : 'create',
     field: replaced ? `Secret ${name}, with a key to replace ${replaced.accessKeyId}` : `Secret ${name}`,
     after: replaced ? undefined : shown(grants),
-    risk: replaced && `key ${replaced.accessKeyId} is revoked when the overlap ends`,
+    risk: replaced ? `key ${replaced.accessKeyId} is revoked when the overlap ends` : desired.risk,
     inCluster: true,
     compound: true,
     checkpoint: replaced !== undefined,
@@ -133,7 +138,7 @@ export function issuing(desired: DesiredKey, name: string, kept: KeyRecord[]): K
       const keys = await ring.issue(grants, !replaced);
       inputs.secrets.push(keys.secretKey);
       if (desired.disabled) await ring.setEnabled(keys.accessKey, false, grants);
-      await connectionSecrets?.write(name, secretData(desired, backend, keys));
+      await connectionSecrets?.write(name, secretData(desired, backend, keys), desired.secret?.metadata);
       const now = new Date().toISOString();
       const records = [
         defined({ accessKeyId: keys.accessKey, parent, issuedAt: now }),

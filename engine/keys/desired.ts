@@ -3,10 +3,12 @@ import type { KeyGrants, KeyOwner } from '../../backends/keyring.ts';
 import { parseDuration } from '../../schemas/duration.ts';
 import { DEFAULT_OVERLAP, ROTATE_ANNOTATION, type Rotation } from '../../schemas/keys.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
+import type { SecretMetadata } from '../../schemas/secret-metadata.ts';
 
 export interface GeneratedSecret {
   name: string;
   template: Record<string, string> | undefined;
+  metadata?: SecretMetadata;
   /** The field of the spec that asks for it. */
   field: string;
 }
@@ -18,17 +20,24 @@ export interface Schedule {
   request: string | undefined;
 }
 
+/** Without a secret key it must exist, and its secret is left as it is. */
+export type BroughtKey = Pick<Keys, 'accessKey'> & Partial<Keys>;
+
 /** With neither `secret` nor `brought`, there is to be no key. */
 export interface DesiredKey {
   owner: KeyOwner;
   /** The user that it is a service account of. */
   parent?: string;
   grants: KeyGrants;
+  /** Why a reviewer should look twice at a change to them. */
+  risk?: string;
+  /** They grow with time, or with the server's buckets, which is no drift. */
+  growsByItself?: boolean;
   secret?: GeneratedSecret;
   /** The keys of the Secret that hold the names of buckets. */
   bucketNames?: Record<string, string>;
   schedule?: Schedule;
-  brought?: Keys;
+  brought?: BroughtKey;
   adopt?: boolean;
   disabled?: boolean;
   /** Nothing is done but to take away what `grants` and `disabled` do not give. */

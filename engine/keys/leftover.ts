@@ -7,7 +7,8 @@ export async function leftoverKeys(ring: Keyring, brought?: string): Promise<Lef
   const closings: Leftover['closings'] = [];
   for (const accessKey of brought === undefined ? keys : [brought]) {
     const found = await ring.read(accessKey);
-    const hasRights = found && (found.grants?.length !== 0 || (found.hasOtherRights && found.isOnRing));
+    const hasRights =
+      found && (found.grants?.length !== 0 || (found.hasOtherRights && (found.isOnRing || found.policy)));
     if (hasRights) closings.push({ what: `key ${accessKey}`, run: () => ring.grant(accessKey, []) });
   }
   return { keys, closings };

@@ -1,9 +1,9 @@
 import type { Backend, Keys } from '../../backends/backend.ts';
-import { UNLISTED_KEYS, type FoundKey } from '../../backends/keyring.ts';
+import { UNLISTED_KEYS, type FoundKey, type KeyGrants } from '../../backends/keyring.ts';
 import { asFailure, together, type Failure } from '../../failures/failure.ts';
 import type { KeyRecord, KeyStatus } from '../../schemas/keys.ts';
 import type { ConnectionSecret, Context } from '../reconciler.ts';
-import type { DesiredKey } from './desired.ts';
+import type { DesiredKey, BroughtKey } from './desired.ts';
 import { hasOtherEntries } from './secret-data.ts';
 
 export interface SeenKey extends KeyRecord {
@@ -16,7 +16,7 @@ export interface ObservedKeys {
   /** It is `nobody`'s only if it is one that we wrote, and that was restored. */
   secret: ConnectionSecret | undefined;
   /** The key in the Secret: a generated one if it is ours and has that secret, or whatever has a brought key's id. */
-  current: (SeenKey & { keys: Keys }) | undefined;
+  current: (SeenKey & { keys: BroughtKey }) | undefined;
   others: SeenKey[];
   /** Why `others` is known to be incomplete, or in part assumed. */
   unlisted?: Failure;
@@ -24,6 +24,11 @@ export interface ObservedKeys {
   server: Pick<Backend, 'endpoint' | 'region' | 'publicEndpoint' | 'ca'>;
   mayReplaceLost: boolean;
   at: Date;
+}
+
+/** The grants of the key that counts, before anything is changed. */
+export function grantsSeen({ current, others }: ObservedKeys): KeyGrants {
+  return (current ?? others[0])?.found.grants;
 }
 
 /** `quick` and `thorough` look on the server for keys that no status has. */
@@ -46,7 +51,7 @@ function keysIn(secret: ConnectionSecret | undefined): Keys | undefined {
 
 async function readCurrent(
   desired: DesiredKey,
-  keys: Keys,
+  keys: BroughtKey,
   status: KeyStatus,
   { backend }: Context,
 ): Promise<ObservedKeys['current']> {
@@ -110,8 +115,8 @@ export async function observeKeys(
 ): Promise<ObservedKeys> {
   const { backend, connectionSecrets, inputs, mode } = context;
   const secret = desired.secret && (await connectionSecrets?.read(desired.secret.name));
-  const keys = desired.brought ?? keysIn(secret);
-  if (keys) inputs.secrets.push(keys.secretKey);
+  const keys: BroughtKey | undefined = desired.brought ?? keysIn(secret);
+  if (keys?.secretKey) inputs.secrets.push(keys.secretKey);
   const current = await (keys && readCurrent(desired, keys, status, context))?.catch((error: unknown) => {
     throw asFailure(error).with({ leavesExposed: mayHaveToClose(desired, status) });
   });

@@ -17,6 +17,7 @@ import {
 import type { DesiredKey, GeneratedSecret } from './desired.ts';
 import { overlapEnd, type ObservedKeys, type SeenKey } from './observe.ts';
 import { secretData, templateObstacle } from './secret-data.ts';
+import type { Keys } from '../../backends/backend.ts';
 
 export interface KeyPlan extends Plan<KeyStatus> {
   /** Whether a key may exist, if that is known better than `status.managed` does. */
@@ -107,7 +108,7 @@ function tooManyKeys(): Failure {
 
 function planCurrentKey(
   desired: DesiredKey,
-  { name }: GeneratedSecret,
+  { name, metadata }: GeneratedSecret,
   current: Current,
   observed: ObservedKeys,
   status: KeyStatus,
@@ -134,11 +135,10 @@ function planCurrentKey(
     ...kept.flatMap((key) => upkeep(desired, key, status, false)),
     ...(rotates
       ? [issuing(desired, name, [record, ...kept.map(recordOf)])]
-      : secretUpdate(
-          name,
-          secret?.owner === 'us' ? secret.data : undefined,
-          secretData(desired, server, current.keys),
-        )),
+      : secretUpdate(name, secret?.owner === 'us' ? secret : undefined, {
+          data: secretData(desired, server, current.keys as Keys),
+          metadata,
+        })),
   ];
   const remark = disabledRemark(`key ${current.accessKeyId}`, desired.disabled, current.found.enabled);
   return {

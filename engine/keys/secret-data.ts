@@ -1,7 +1,7 @@
 import type { Keys } from '../../backends/backend.ts';
 import { permanent, type Failure } from '../../failures/failure.ts';
 import { defined } from '../../schemas/json.ts';
-import { namesIn, substitute } from '../../schemas/secret-template.ts';
+import { namesIn, substitute, SECRET_ENTRIES } from '../../schemas/secret-template.ts';
 import type { DesiredKey } from './desired.ts';
 import type { ObservedKeys } from './observe.ts';
 
@@ -16,11 +16,17 @@ const certificatesIn = (pem: string | undefined): string | undefined =>
 
 /** A template that names what the Secret lacks is left out, and not written with a gap. */
 export function secretData({ secret, bucketNames }: DesiredKey, server: Server, keys: Keys): Record<string, string> {
+  const { hostname, port, protocol } = new URL(server.endpoint);
   const values = defined({
     AWS_ACCESS_KEY_ID: keys.accessKey,
     AWS_SECRET_ACCESS_KEY: keys.secretKey,
     AWS_ENDPOINT_URL: server.endpoint,
     AWS_REGION: server.region,
+    AWS_DEFAULT_REGION: server.region,
+    BUCKET_HOST: hostname,
+    BUCKET_PORT: port || (protocol === 'https:' ? '443' : '80'),
+    // Or rclone first tries to make the bucket. A key that might could also bring back one that was deleted.
+    RCLONE_S3_NO_CHECK_BUCKET: 'true',
     PUBLIC_ENDPOINT_URL: server.publicEndpoint,
     'ca.crt': certificatesIn(server.ca),
     ...bucketNames,
@@ -31,12 +37,11 @@ export function secretData({ secret, bucketNames }: DesiredKey, server: Server, 
   return { ...values, ...Object.fromEntries(complete.map(([key, text]) => [key, substitute(text, values)])) };
 }
 
-const OUR_ENTRIES =
-  /^(AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|ENDPOINT_URL|REGION)|PUBLIC_ENDPOINT_URL|ca\.crt|BUCKET_NAME(_\w+)?)$/;
+const isOurEntry = (name: string): boolean => SECRET_ENTRIES.includes(name) || /^BUCKET_NAME(_\w+)?$/.test(name);
 
 /** Whether writing over a Secret would lose something that someone else put there. */
 export function hasOtherEntries({ secret }: DesiredKey, { data }: { data: Record<string, string> }): boolean {
-  return Object.keys(data).some((name) => !OUR_ENTRIES.test(name) && !Object.hasOwn(secret?.template ?? {}, name));
+  return Object.keys(data).some((name) => !isOurEntry(name) && !Object.hasOwn(secret?.template ?? {}, name));
 }
 
 export function templateObstacle({ secret }: DesiredKey, { publicEndpoint, ca }: Server): Failure | undefined {

@@ -39,6 +39,13 @@ export function rehearsedBuckets(real: BucketApi, overlay: Overlay): BucketApi {
         (name) => !isGone(name),
       );
     },
+    listWithIds:
+      real.listWithIds &&
+      (async () => {
+        const found = (await overlay.ask('all bucket ids', async () => real.listWithIds?.())) ?? [];
+        const made = [...overlay.written(MADE).keys()].map((name) => ({ name, id: name }));
+        return [...found, ...made].filter(({ id }) => !changed().has(id) || changed().get(id));
+      }),
     async create({ name, objectLock = false }) {
       await overlay.write(MADE, name, objectLock);
       await put({ id: name, names: [name], marks: [] });

@@ -1,12 +1,12 @@
 import { objectKey, type KubeObject, idOf } from '../../schemas/resource.ts';
-import type { ConnectionSecret, ConnectionSecrets } from '../reconciler.ts';
+import type { ConnectionSecret, ConnectionSecrets, SecretContents } from '../reconciler.ts';
 
 export type SecretReader = (item: KubeObject, name: string) => Promise<ConnectionSecret | undefined>;
 
 /** Generated Secrets, with writes kept in memory. */
 export class RehearsedSecrets {
   readonly #read: SecretReader;
-  readonly #written = new Map<string, { by: string; data: Record<string, string> } | undefined>();
+  readonly #written = new Map<string, (SecretContents & { by: string }) | undefined>();
 
   constructor(read: SecretReader = () => Promise.resolve(undefined)) {
     this.#read = read;
@@ -19,9 +19,9 @@ export class RehearsedSecrets {
       read: async (name) => {
         if (!this.#written.has(keyFor(name))) return this.#read(item, name);
         const secret = this.#written.get(keyFor(name));
-        return secret && { owner: secret.by === by ? 'us' : 'other', data: secret.data };
+        return secret && { owner: secret.by === by ? 'us' : 'other', data: secret.data, metadata: secret.metadata };
       },
-      write: (name, data) => Promise.resolve(void this.#written.set(keyFor(name), { by, data })),
+      write: (name, data, metadata) => Promise.resolve(void this.#written.set(keyFor(name), { by, data, metadata })),
       remove: (name) => Promise.resolve(void this.#written.set(keyFor(name), undefined)),
     };
   }

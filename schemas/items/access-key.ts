@@ -2,7 +2,6 @@ import type { Static, TObject } from '@sinclair/typebox';
 import {
   constrained,
   described,
-  exactlyOne,
   list,
   object,
   optional,
@@ -10,15 +9,16 @@ import {
   type Check,
   type Problem,
   type Rule,
+  flag,
 } from '../builders.ts';
 import { bucketName } from '../bucket.ts';
-import { disabled, dnsLabel, dnsName, itemFields, notReserved, sharedStoreRef } from '../fields.ts';
+import { disabled, dnsLabel, dnsName, itemFields, notReserved, sharedStoreRef, PolicySource } from '../fields.ts';
 import { named } from '../inputs.ts';
 import { keyPairReference } from '../key-pair.ts';
-import { Access, generatedSecretFields, KeyStatus, Rotation } from '../keys.ts';
+import { Access, generatedSecretFields, KeyStatus, Rotation, existingAccessKey, protectionFields } from '../keys.ts';
 import type { Resource } from '../resource.ts';
 import { checkTemplate } from '../secret-template.ts';
-import { entriesOf, type Descriptor } from './descriptor.ts';
+import { entriesOf, type Descriptor, ANY } from './descriptor.ts';
 
 const prefix = constrained(
   text('Only objects whose keys start with this. Not on Garage.', { minLength: 1, maxLength: 512 }),
@@ -29,7 +29,7 @@ const prefix = constrained(
 );
 
 const Grant = constrained(
-  object('Access to one bucket. Set bucketRef or bucket.', {
+  object('Access to buckets. Set one of bucketRef, bucket and allBuckets.', {
     bucketRef: optional(
       object('A Bucket on the same store.', {
         name: dnsName('Its name.'),
@@ -37,11 +37,26 @@ const Grant = constrained(
       }),
     ),
     bucket: optional(described("A bucket by its name on the server. For the store's own namespace.", bucketName)),
+    allBuckets: optional(flag("Every bucket but Tenantry's own, later ones too. For the store's own namespace.")),
     access: Access,
+    ...protectionFields,
     prefix: optional(prefix),
     as: optional(dnsName("What the Secret's BUCKET_NAME_ key calls it. Default: its name above.")),
   }),
-  exactlyOne('bucketRef', 'bucket'),
+  {
+    message: 'set exactly one of bucketRef, bucket and allBuckets: true',
+    cel: '(has(self.bucketRef) ? 1 : 0) + (has(self.bucket) ? 1 : 0) + (has(self.allBuckets) && self.allBuckets ? 1 : 0) == 1',
+    holds: ({ bucketRef, bucket, allBuckets }) => [bucketRef, bucket, allBuckets].filter(Boolean).length === 1,
+  },
+  {
+    field: 'lockObjects',
+    message: 'locking is a write: set access to Write or ReadWrite, or remove it',
+    holds: ({ access, lockObjects }) => !lockObjects || access !== 'Read',
+  },
+  (grant) =>
+    (['prefix', 'as', 'keepVersions', 'lockObjects'] as const)
+      .filter((field) => grant.allBuckets && grant[field])
+      .map((field) => ({ path: [field], message: 'is about one bucket: move it to a grant that names that bucket' })),
 );
 export type Grant = Static<typeof Grant>;
 
@@ -54,10 +69,25 @@ const fields = {
   grants: optional(
     list("Exactly what the key may do. A service account without grants has its user's rights.", Grant, 64),
   ),
-  secret: optional(object('The Secret to write a generated key to.', generatedSecretFields)),
+  secret: optional(
+    object('The Secret to write a generated key to.', {
+      ...generatedSecretFields,
+      name: optional(
+        described("Its name, in the same namespace. Default: the AccessKey's.", generatedSecretFields.name),
+      ),
+    }),
+  ),
   rotation: optional(Rotation),
   credsSecret: optional(
     keyPairReference("A Secret with a key of your own, in place of secret. For the store's own namespace."),
+  ),
+  accessKey: optional(
+    existingAccessKey(
+      "In place of credsSecret: a key that exists, whose secret is left as it is. For the store's own namespace.",
+    ),
+  ),
+  policy: optional(
+    described("In place of grants: a service account's own policy. Set one of the two fields.", PolicySource),
   ),
   user: optional(
     constrained(
@@ -76,15 +106,16 @@ const DESCRIPTION = 'A key for apps, with grants on buckets. Deleting it ends it
 type Fields = Static<TObject<typeof fields>>;
 
 /** The keys of the Secret that hold the real name of this grant's bucket. */
-export function variablesOf({ as, bucketRef, bucket = '' }: Grant, grants: Grant[]): string[] {
+export function variablesOf({ as, bucketRef, bucket = '', allBuckets }: Grant, grants: Grant[]): string[] {
+  if (allBuckets) return [];
   const own = `BUCKET_NAME_${(as ?? bucketRef?.name ?? bucket).toUpperCase().replace(/\W/g, '_')}`;
-  return grants.length === 1 ? [own, 'BUCKET_NAME'] : [own];
+  return grants.filter((grant) => !grant.allBuckets).length === 1 ? [own, 'BUCKET_NAME'] : [own];
 }
 
-function checkVariables({ grants = [], secret, credsSecret }: Fields): Problem[] {
+function checkVariables({ grants = [], secret, credsSecret, accessKey }: Fields): Problem[] {
   const targetOf = ({ bucketRef, bucket }: Grant): string => bucket ?? `${bucketRef?.namespace}/${bucketRef?.name}`;
   const variableOf = (grant: Grant): string | undefined => variablesOf(grant, grants)[0];
-  const clashes = (credsSecret ? [] : grants).flatMap((grant, index) => {
+  const clashes = ((credsSecret ?? accessKey) ? [] : grants).flatMap((grant, index) => {
     const other = grants.findIndex((earlier) => variableOf(earlier) === variableOf(grant));
     const message = `would share ${variableOf(grant)} with grant ${other}: give one of them another name with "as"`;
     return targetOf(grants[other] ?? grant) === targetOf(grant) ? [] : { path: ['grants', index], message };
@@ -104,6 +135,18 @@ const rules: (Rule<Fields> | Check<Fields>)[] = [
     holds: ({ credsSecret, secret, rotation }) => !credsSecret || !(secret ?? rotation),
   },
   {
+    field: 'accessKey',
+    message: 'names a key whose secret is left as it is: remove credsSecret, secret and rotation, or accessKey',
+    cel: '!has(self.accessKey) || !(has(self.credsSecret) || has(self.secret) || has(self.rotation))',
+    holds: ({ accessKey, credsSecret, secret, rotation }) => !accessKey || !(credsSecret ?? secret ?? rotation),
+  },
+  {
+    field: 'policy',
+    message: 'is for a service account, in place of grants: set user, and remove grants',
+    cel: '!has(self.policy) || (has(self.user) && !has(self.grants))',
+    holds: ({ policy, user, grants }) => !policy || (user !== undefined && !grants),
+  },
+  {
     field: 'grants',
     message: 'is required, unless the key is a service account: add it, or set user',
     cel: 'has(self.grants) || has(self.user)',
@@ -121,7 +164,7 @@ export type AccessKeySpec = Static<typeof AccessKeySpec>;
 export type AccessKey = Resource<AccessKeySpec, KeyStatus>;
 
 export function generatedSecretOf({ metadata, spec }: Pick<AccessKey, 'metadata' | 'spec'>): string | undefined {
-  return spec.credsSecret ? undefined : (spec.secret?.name ?? spec.name ?? metadata.name);
+  return (spec.credsSecret ?? spec.accessKey) ? undefined : (spec.secret?.name ?? spec.name ?? metadata.name);
 }
 
 export const accessKey = {
@@ -132,11 +175,15 @@ export const accessKey = {
   list: 'accessKeys' as const,
   removalCloses: () => true,
   entries: entriesOf('Keys for apps.', AccessKeyEntry),
-  inputs: ({ credsSecret }) => named('Secret', credsSecret?.name),
+  inputs: ({ credsSecret, policy }) => [
+    ...named('Secret', credsSecret?.name),
+    ...named('ConfigMap', policy?.configMapKeyRef?.name),
+  ],
   writesSecret: generatedSecretOf,
   refersTo: {
     Bucket: {
-      names: ({ grants = [] }) => grants.flatMap(({ bucket }) => bucket ?? []),
+      names: ({ grants = [] }) =>
+        grants.some(({ allBuckets }) => allBuckets) ? ANY : grants.flatMap(({ bucket }) => bucket ?? []),
       resources: ({ grants = [] }) => grants.flatMap(({ bucketRef }) => bucketRef ?? []),
       follows: true,
     },

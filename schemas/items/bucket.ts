@@ -16,7 +16,7 @@ export const bucket = {
   notInEntries: ['naming'],
   inputs: ({ policy, lifecycle, replication = [] }) => [
     ...named('ConfigMap', policy?.configMapKeyRef?.name, lifecycle?.configMapKeyRef?.name),
-    ...named('Secret', ...replication.map(({ destination }) => destination.credsSecret.name)),
+    ...named('Secret', ...replication.map(({ destination }) => destination.credsSecret?.name)),
   ],
   writesSecret: ({ spec }) => spec.connectionSecret?.name,
   refersTo: {

@@ -37,7 +37,7 @@ export const tier = {
   ),
   specOf: ourTier,
   resourceName: (name) => name.toLowerCase(),
-  inputs: ({ credsSecret }) => named('Secret', credsSecret.name),
+  inputs: ({ credsSecret }) => named('Secret', credsSecret?.name),
   shown: {
     conditions: ['Registered', 'CredentialsInSync', 'Transitioning'],
     perishable: ['CredentialsInSync'],

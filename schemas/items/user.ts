@@ -11,6 +11,6 @@ export const user = {
   removalCloses: ({ deletionPolicy }) => deletionPolicy === 'Delete',
   entries: entriesOf('Users.', UserEntry),
   isNamedBySecret: true,
-  inputs: (spec) => named('Secret', secretNameOf(spec)),
+  inputs: (spec) => (spec.accessKey ? [] : named('Secret', secretNameOf(spec))),
   refersTo: { Policy: { names: ({ policies = [] }) => policies } },
 } satisfies Descriptor<UserSpec>;

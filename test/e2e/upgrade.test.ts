@@ -129,15 +129,34 @@ async function upgradeFrom(version, prepare) {
   await eventually(async () => (await world.counter(/^tenantry_reconciles_total.*KeyAccounting.*ok/)) > 4);
   for (const store of resources.filter(({ kind }) => kind === 'ObjectStore'))
     assert.equal(conditionOf((await kube.get(store)).status, 'KeysAccounted'), undefined);
+  // Each key's policy gains the harmless reads, once.
+  const isAboutRights = /add-canned-policy|set-user-or-group-policy|update-service-account/;
+  const writes = proxies.flatMap((proxy) => proxy.writes());
   assert.deepEqual(
-    proxies.flatMap((proxy) => proxy.writes()),
+    writes.filter((line) => !isAboutRights.test(line)),
     [],
   );
-  assert.deepEqual(await kube.list('Secret'), secretsBefore);
+  assert.ok(
+    writes.length <= 2 * stored.objects.flatMap(({ status }) => status?.keys ?? status?.connectionSecret ?? []).length,
+  );
+  assert.ok(!(await kube.list('Event')).some(({ reason }) => ['DriftRepaired', 'KeyRevoked'].includes(reason)));
+  for (const before of secretsBefore) {
+    const [values, now] = [valuesOf(before), valuesOf(await kube.get({ ...ref('Secret'), metadata: before.metadata }))];
+    const { hostname, port } = URL.parse(values.AWS_ENDPOINT_URL) ?? {};
+    const added = hostname && {
+      AWS_DEFAULT_REGION: values.AWS_REGION,
+      BUCKET_HOST: hostname,
+      BUCKET_PORT: port,
+      RCLONE_S3_NO_CHECK_BUCKET: 'true',
+    };
+    assert.deepEqual(now, { ...values, ...added });
+    if (values.BUCKET_NAME && values.AWS_REGION !== 'garage')
+      await clientFrom(now).read(`/${values.BUCKET_NAME}?versioning`);
+  }
   return { kube, minio };
 }
 
-test('the keys that format 2 stored, rotated ones too, come up with the same values, and no write to storage', async () => {
+test('the keys that format 2 stored, rotated ones too, come up with the same values, and gain only what is new', async () => {
   const { kube } = await upgradeFrom('format-2');
   const items = stored.objects.filter(({ status }) => status?.keys);
   assert.equal(items.flatMap(({ status }) => status.keys).length, 9);
@@ -154,7 +173,7 @@ test('the keys that format 2 stored, rotated ones too, come up with the same val
   }
 });
 
-test('what version 0.1.0 stored comes up Ready, with the same buckets and keys, and no write to storage', async () => {
+test('what version 0.1.0 stored comes up Ready, with the same buckets and keys', async () => {
   const { kube, minio } = await upgradeFrom('0.1.0', {
     async before(hot) {
       const cold = await startMinio();

@@ -82,6 +82,7 @@ export class Simulation {
     const index = {
       claiming: (kind, name) => ofKind(kind).filter((item) => reconcilerOf(item).namesOf(item).includes(name)),
       onStore: ofKind,
+      following: () => [],
       inNamespace: (kind, namespace) => ofKind(kind).filter(({ metadata }) => metadata.namespace === namespace),
       referredTo: (near, kind, reference) =>
         ofKind(kind).filter((item) => handlesOf(item).includes(handleOf(near, kind, reference))),

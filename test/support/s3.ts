@@ -72,3 +72,31 @@ export async function abilitiesOf(client, owner, bucket, folder = '') {
   }
   return allowed.join(' ');
 }
+
+/** Newest first for each key, as `key id`. Delete markers are left out. */
+export async function versionsIn(client, bucket) {
+  const versions = (await client.read(`/${bucket}?versions`)).match(/<Version>.*?<\/Version>/gs) ?? [];
+  return versions.map((xml) =>
+    ['Key', 'VersionId'].map((field) => new RegExp(`<${field}>(.*?)<`).exec(xml)[1]).join(' '),
+  );
+}
+
+export const inDays = (days) => new Date(Date.now() + days * 86_400_000).toISOString().replace(/\.\d+/, '');
+
+/** The two ways to lock. Each resolves to the HTTP status. */
+export function lockingWith(client, path) {
+  return {
+    put: (mode, days) =>
+      client.status('PUT', path, 'text', {
+        'x-amz-object-lock-mode': mode,
+        'x-amz-object-lock-retain-until-date': inDays(days),
+      }),
+    set: (mode, days, headers) =>
+      client.status(
+        'PUT',
+        `${path}?retention`,
+        `<Retention><Mode>${mode}</Mode><RetainUntilDate>${inDays(days)}</RetainUntilDate></Retention>`,
+        headers,
+      ),
+  };
+}

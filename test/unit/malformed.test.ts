@@ -49,7 +49,8 @@ test('a policy with odd statements, or a field named toString, only differs', ()
     anonymousLevelOf({ ...rest, Statement: Statement.map((one) => ({ ...one, Principal: { toString: 1 } })) }, 'a'),
     undefined,
   );
-  for (const odd of [[null], { toString: 1 }]) assert.equal(rightsIn({ Statement: odd }).hasOtherRights, true);
+  for (const odd of [[null], { toString: 1 }])
+    assert.equal(rightsIn({ Statement: odd }, { mostBytes: 4096 }).hasOtherRights, true);
 });
 
 test('a map where a name belongs is a mistake with a line', async () => {

@@ -3,6 +3,7 @@ import { stale } from '../../failures/failure.ts';
 import type { ConnectionSecret, ConnectionSecrets } from '../../engine/reconciler.ts';
 import { CORE, pathOf } from './api.ts';
 import type { KubeClient } from './client.ts';
+import { metadataFromSpec, withMetadataFromSpec } from '../../schemas/secret-metadata.ts';
 
 function ownerOf(secret: KubeObject, item: KubeObject): ConnectionSecret['owner'] {
   const owner = secret.metadata.ownerReferences?.find((reference) => reference.controller);
@@ -21,13 +22,20 @@ export function connectionSecretsOf(client: KubeClient, item: KubeObject): Conne
     async read(name) {
       const secret = await find(name);
       judged.set(name, secret?.metadata.resourceVersion);
-      return secret && { owner: ownerOf(secret, item), data: recode(secret.data ?? {}, 'base64', 'utf8') };
+      if (!secret) return undefined;
+      const data = recode(secret.data ?? {}, 'base64', 'utf8');
+      return { owner: ownerOf(secret, item), data, metadata: metadataFromSpec(secret.metadata) };
     },
-    async write(name, data) {
+    async write(name, data, fromSpec = {}) {
       const existing = await find(name);
       if (existing && !isOurs(existing) && existing.metadata.resourceVersion !== judged.get(name))
         throw stale(`Secret ${name} appeared meanwhile`);
-      const metadata = { ...existing?.metadata, name, ownerReferences: [ownerReferenceTo(item)] };
+      const metadata = {
+        ...existing?.metadata,
+        ...withMetadataFromSpec(existing?.metadata ?? {}, fromSpec),
+        name,
+        ownerReferences: [ownerReferenceTo(item)],
+      };
       const body = { apiVersion: 'v1', kind: 'Secret', metadata, data: recode(data, 'utf8', 'base64') };
       await client.request({
         operation: `write Secret ${name}`,

@@ -1,45 +1,52 @@
-import type { Keys } from '../../../backends/backend.ts';
 import { defined } from '../../../schemas/json.ts';
 import type { KeyStatus } from '../../../schemas/keys.ts';
 import { revocation, secretRemoval, shown, type KeyAction } from '../../keys/actions.ts';
-import type { DesiredKey } from '../../keys/desired.ts';
+import type { DesiredKey, BroughtKey } from '../../keys/desired.ts';
 import type { ObservedKeys } from '../../keys/observe.ts';
 import { recordOf, upkeep } from '../../keys/plan.ts';
-import { alreadyExists, type Plan } from '../../reconciler.ts';
+import { alreadyExists, type Plan, notOnServer } from '../../reconciler.ts';
 import { disabledRemark } from '../../switch.ts';
 
 /** A key that is on the server is taken over only if that changes nothing, or takes nothing away. */
 function isTaken(desired: DesiredKey, current: NonNullable<ObservedKeys['current']>, status: KeyStatus): boolean {
   if (desired.adopt || current.brought) return true;
   const losesRights = upkeep(desired, current, status, true).some(({ protects }) => protects);
-  return current.found.hasSecret === true && (current.found.isOnRing || !losesRights);
+  const isTheKey = current.found.hasSecret ?? current.keys.secretKey === undefined;
+  return isTheKey && (current.found.isOnRing || !losesRights);
 }
 
-/** For a key from `credsSecret`. */
+/** For a key from `credsSecret` or `accessKey`. */
 export function planBrought(
   desired: DesiredKey,
-  keys: Keys,
+  keys: BroughtKey,
   { current, others }: ObservedKeys,
   status: KeyStatus,
 ): Plan<KeyStatus> {
-  const { owner, parent, grants } = desired;
+  const { owner, parent, grants, risk } = desired;
+  const { accessKey, secretKey } = keys;
   const narrowing = others.flatMap((key) => upkeep({ ...desired, onlyNarrows: true }, key, status, false));
   if (current && !isTaken(desired, current, status)) {
-    const how = current.found.hasSecret ? 'with other rights' : 'with another secret key, or disabled';
-    return { actions: narrowing, obstacle: alreadyExists(`key ${keys.accessKey}`, how) };
+    const how = (current.found.hasSecret ?? !secretKey) ? 'with other rights' : 'with another secret key, or disabled';
+    return { actions: narrowing, obstacle: alreadyExists(`key ${accessKey}`, how) };
   }
 
-  const record = defined({ accessKeyId: keys.accessKey, parent, brought: true });
+  const record = defined({ accessKeyId: accessKey, parent, brought: true });
   const ours = { owned: true, keys: [record, ...others.map(recordOf)] };
   if (!current || current.found.hasSecret === false) {
+    if (secretKey === undefined)
+      return {
+        actions: narrowing,
+        obstacle: notOnServer(parent ? `service account ${accessKey} of ${parent}` : `key ${accessKey}`, 'accessKey'),
+      };
     const bring: KeyAction = {
       verb: current ? 'update' : 'create',
-      field: current ? `secret of key ${keys.accessKey}` : `key ${keys.accessKey}`,
+      field: current ? `secret of key ${accessKey}` : `key ${accessKey}`,
       after: current ? undefined : shown(grants),
+      risk,
       compound: true,
       protects: current !== undefined,
       intent: ours,
-      run: ({ backend }) => backend.keyring(owner, parent).bring(keys, grants, current?.found),
+      run: ({ backend }) => backend.keyring(owner, parent).bring({ accessKey, secretKey }, grants, current?.found),
     };
     return { actions: [bring, ...narrowing, ...(current ? upkeep(desired, current, status, true) : [])] };
   }
@@ -53,6 +60,6 @@ export function planBrought(
   return {
     actions: changes.length > 0 ? [...changes, ...narrowing] : endings,
     facts: { ...ours, ...(others.length === 0 && { issuing: undefined }) },
-    remark: disabledRemark(`key ${keys.accessKey}`, desired.disabled, current.found.enabled),
+    remark: disabledRemark(`key ${accessKey}`, desired.disabled, current.found.enabled),
   };
 }

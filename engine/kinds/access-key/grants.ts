@@ -1,29 +1,40 @@
-import type { KeyGrant } from '../../../backends/keyring.ts';
-import { permanent, transient, type Failure } from '../../../failures/failure.ts';
+import { type KeyGrant, ALL_BUCKETS } from '../../../backends/keyring.ts';
+import { permanent, transient, type Failure, asFailure, together } from '../../../failures/failure.ts';
 import type { Bucket } from '../../../schemas/bucket.ts';
 import { variablesOf, type Grant } from '../../../schemas/items/access-key.ts';
-import type { Access } from '../../../schemas/keys.ts';
-import { namespaceOf, objectKey } from '../../../schemas/resource.ts';
-import type { Context } from '../../reconciler.ts';
-import type { Capabilities } from '../../../backends/capabilities.ts';
-import { includesAccess, withGrant } from '../../keys/grant-sets.ts';
+import type { Access, Protections } from '../../../schemas/keys.ts';
+import { namespaceOf, objectKey, isLeaving } from '../../../schemas/resource.ts';
+import type { Context, Remark } from '../../reconciler.ts';
 import { isSuffixed, ownerMark } from '../bucket/naming.ts';
+import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
+import { withProtections } from '../../keys/protections.ts';
+import { sharedAccess, sharedProtections } from './consent.ts';
 
 export interface ResolvedGrants {
   grants: KeyGrant[];
+  /** A key keeps these as far as it has them, and gains none. */
+  inDoubt: KeyGrant[];
   bucketNames: Record<string, string>;
   /** For each grant that is withheld, whole or in part. */
   obstacles: Failure[];
-  /** The buckets that were found by their marks, because their Buckets do not tell yet. */
-  byMark: string[];
+  remark?: Remark;
+  /** A bucket was found by its mark, because its Bucket does not tell yet. */
+  isByMark?: boolean;
 }
 
-/** `levels`: as much of the grant as may be given. */
+type Target = Pick<KeyGrant, 'bucket' | 'bucketId'>;
+
 interface Resolution {
-  target?: Pick<KeyGrant, 'bucket' | 'bucketId'>;
+  targets?: Target[];
+  /** As much of the grant as may be given. */
   levels?: Access[];
+  /** By default, as the grant asks. */
+  protections?: Protections;
   obstacle?: Failure;
   isByMark?: boolean;
+  isInDoubt?: boolean;
+  /** Its Bucket may be about to get what the grant needs. */
+  isPending?: boolean;
 }
 
 export interface Asker {
@@ -32,22 +43,26 @@ export interface Asker {
   isRestored(): Promise<boolean>;
 }
 
-/** How much of `access` a Bucket gives another namespace. Consents add up to their union, and no more. */
-export function sharedAccess({ spec }: Bucket, namespace: string, access: Access): Access[] {
-  const given = spec.sharedWith?.filter((consent) => consent.namespace === namespace) ?? [];
-  const isGiven = (level: Access): boolean => given.some((consent) => includesAccess(consent.access, level));
-  if (isGiven(access)) return [access];
-  return access === 'ReadWrite' ? (['Read', 'Write'] as const).filter(isGiven) : [];
-}
-
 async function byName(name: string, access: Access, context: Context): Promise<Resolution> {
   const found = await context.backend.buckets.findByName(name);
-  if (found) return { target: { bucket: name, bucketId: found.id }, levels: [access] };
+  const isPending = context.find('Bucket', { name })?.state === 'Pending';
+  if (found) return { targets: [{ bucket: name, bucketId: found.id }], levels: [access], isPending };
   return { obstacle: transient('WaitingForBucket', `waiting for bucket ${name}, which is not on the server`) };
 }
 
+async function everyBucket(access: Access, { backend }: Context): Promise<Resolution> {
+  const all = { targets: [{ bucket: ALL_BUCKETS }], levels: [access] };
+  try {
+    const listed = await backend.buckets.listWithIds?.();
+    const theirs = listed?.filter(({ name }) => !name.startsWith(RESERVED_NAME_PREFIX));
+    return theirs ? { ...all, targets: theirs.map(({ name, id }) => ({ bucket: name, bucketId: id })) } : all;
+  } catch (error) {
+    return { ...all, obstacle: asFailure(error), isInDoubt: true };
+  }
+}
+
 /** Its status counts only if the server agrees that the bucket is there, and is no one else's. */
-async function bucketOf({ spec, status = {} }: Bucket, { backend, serverId }: Context): Promise<Resolution['target']> {
+async function bucketOf({ spec, status = {} }: Bucket, { backend, serverId }: Context): Promise<Target | undefined> {
   const { bucketId, bucketName: bucket = spec.name, ownerMark } = status;
   if (bucketId === undefined) return undefined;
   const found = status.serverId === serverId ? await backend.buckets.findById(bucketId) : undefined;
@@ -55,47 +70,49 @@ async function bucketOf({ spec, status = {} }: Bucket, { backend, serverId }: Co
 }
 
 /** For a key that was restored before its Bucket. The mark says whose the bucket is. */
-async function bucketByMark(key: string, { backend, clusterId }: Context): Promise<Resolution['target']> {
+async function bucketByMark(key: string, { backend, clusterId }: Context): Promise<Target | undefined> {
   const [namespace = '', name = ''] = key.split('/');
   const found = clusterId ? await backend.buckets.findByMark(ownerMark(namespace, name, clusterId)) : undefined;
   const bucket = found?.names.find(isSuffixed) ?? found?.names[0];
   return found && bucket !== undefined ? { bucket, bucketId: found.id } : undefined;
 }
 
-async function byReference(key: string, access: Access, asker: Asker, context: Context): Promise<Resolution> {
-  const { namespace } = asker;
-  const bucket = context.find('Bucket', { resource: key })?.item as Bucket | undefined;
-  const isUnsettled = bucket?.status?.bucketId === undefined;
+async function byReference(key: string, grant: Grant, asker: Asker, context: Context): Promise<Resolution> {
+  const [{ access }, { namespace }] = [grant, asker];
+  const { item, state } = context.find('Bucket', { resource: key }) ?? {};
+  const bucket = item as Bucket | undefined;
   const findTarget = async (): Promise<Resolution> => {
     const target = bucket && (await bucketOf(bucket, context));
-    if (target || !isUnsettled || !(await asker.isRestored())) return { target };
-    return { target: await bucketByMark(key, context), isByMark: true };
+    if (target) return { targets: [target], isPending: state === 'Pending' };
+    const mayBeEarly = bucket?.status?.bucketId === undefined && (await asker.isRestored());
+    const marked = mayBeEarly ? await bucketByMark(key, context) : undefined;
+    return marked ? { targets: [marked], isByMark: true, isInDoubt: true, isPending: true } : {};
   };
 
   if (key.startsWith(`${namespace}/`)) {
     const found = await findTarget();
     const why = bucket ? 'which has no bucket yet' : 'which does not exist on this store';
     const obstacle = transient('WaitingForBucket', `waiting for Bucket ${key}, ${why}`);
-    return { ...found, levels: [access], obstacle: found.target && !found.isByMark ? undefined : obstacle };
+    return { ...found, levels: [access], obstacle: found.targets && !found.isByMark ? undefined : obstacle };
   }
   // One message for every cause, so that it tells nothing of the other namespace.
+  const asked = `${access} access${grant.lockObjects ? ' with lockObjects' : ''}`;
   const obstacle = permanent(
     'NotShared',
-    `no Bucket ${key} gives namespace ${namespace} ${access} access: ask its owner to set sharedWith`,
+    `no Bucket ${key} gives namespace ${namespace} ${asked}: ask its owner to set sharedWith`,
   );
-  const mayConsent =
-    bucket && !bucket.metadata.deletionTimestamp && context.permissionOf(namespaceOf(bucket)) !== 'none';
+  const mayConsent = bucket && !isLeaving(bucket) && context.permissionOf(namespaceOf(bucket)) !== 'none';
   const levels = mayConsent ? sharedAccess(bucket, namespace, access) : [];
-  const found = levels.length > 0 ? await findTarget() : {};
-  const isWhole = levels.includes(access) || (levels.length > 1 && context.backend.capabilities.writeDeletes);
-  return { ...found, levels, obstacle: found.target && isWhole ? undefined : obstacle };
+  if (!bucket || levels.length === 0) return { obstacle };
+  const found = await findTarget();
+  const protections = access === 'Read' ? grant : sharedProtections(bucket, namespace, grant);
+  const hasAccess = levels.includes(access) || (levels.length > 1 && context.backend.capabilities.writeDeletes);
+  const isWhole = found.targets && hasAccess && (protections.lockObjects || !grant.lockObjects);
+  return { ...found, levels, protections, obstacle: isWhole ? undefined : obstacle };
 }
 
-function resolve(
-  { bucket, bucketRef, access, prefix }: Grant,
-  asker: Asker,
-  context: Context,
-): Promise<Resolution> | Resolution {
+function resolve(grant: Grant, asker: Asker, context: Context): Promise<Resolution> | Resolution {
+  const { bucket, bucketRef, access, prefix } = grant;
   const { title, supports } = context.backend.capabilities;
   if (prefix && !supports.includes('grants by prefix'))
     return {
@@ -105,32 +122,37 @@ function resolve(
       ),
     };
   if (bucketRef)
-    return byReference(objectKey(bucketRef.namespace ?? asker.namespace, bucketRef.name), access, asker, context);
-  if (context.permission === 'own') return byName(bucket ?? '', access, context);
-  return { obstacle: permanent('NotShared', "only the store's own namespace may name a bucket: use bucketRef") };
+    return byReference(objectKey(bucketRef.namespace ?? asker.namespace, bucketRef.name), grant, asker, context);
+  if (context.permission === 'own') return bucket ? byName(bucket, access, context) : everyBucket(access, context);
+  const what = bucket ? 'name a bucket' : 'have allBuckets';
+  return { obstacle: permanent('NotShared', `only the store's own namespace may ${what}: use bucketRef`) };
 }
 
-/** Where Write deletes, the server has one grant for Read and Write together. */
-function added(grants: KeyGrant[], grant: KeyGrant, { writeDeletes }: Capabilities): KeyGrant[] {
-  const completes = grants.some(({ bucket, access }) => bucket === grant.bucket && access !== grant.access);
-  return withGrant(grants, writeDeletes && completes ? { ...grant, access: 'ReadWrite' } : grant);
+/** A Bucket that is still being set up is waited for. */
+function whilePending(obstacle: Failure): Failure {
+  return obstacle.reason === 'NoVersioning' ? transient('WaitingForBucket', obstacle.message) : obstacle;
 }
 
 /** A grant that cannot be given holds back no other. */
 export async function resolveGrants(written: Grant[], asker: Asker, context: Context): Promise<ResolvedGrants> {
-  const resolved: ResolvedGrants = { grants: [], bucketNames: {}, obstacles: [], byMark: [] };
+  const resolved: ResolvedGrants = { grants: [], inDoubt: [], bucketNames: {}, obstacles: [] };
   for (const [index, grant] of written.entries()) {
-    const { target, levels = [], obstacle, isByMark } = await resolve(grant, asker, context);
-    if (obstacle) resolved.obstacles.push(obstacle.with({ path: ['spec', 'grants', index] }));
-    if (!target) continue;
-    if (isByMark) resolved.byMark.push(target.bucket);
-    for (const access of levels)
-      resolved.grants = added(
-        resolved.grants,
-        { ...target, access, prefix: grant.prefix },
-        context.backend.capabilities,
-      );
-    for (const variable of variablesOf(grant, written)) resolved.bucketNames[variable] = target.bucket;
+    const found = await resolve(grant, asker, context);
+    const { targets = [], levels = [], protections = grant } = found;
+    const obstacles = [found.obstacle];
+    for (const plain of targets.flatMap((target) =>
+      levels.map((access) => ({ ...target, access, prefix: grant.prefix })),
+    )) {
+      const given = await withProtections(plain, protections, context);
+      if (given.grant) resolved[(found.isInDoubt ?? given.isInDoubt) ? 'inDoubt' : 'grants'].push(given.grant);
+      if (given.obstacle) obstacles.push(found.isPending ? whilePending(given.obstacle) : given.obstacle);
+      resolved.remark ??= given.remark;
+      for (const variable of variablesOf(grant, written)) resolved.bucketNames[variable] = plain.bucket;
+    }
+    resolved.obstacles.push(
+      ...(together(obstacles)?.parts ?? []).map((part) => part.with({ path: ['spec', 'grants', index] })),
+    );
+    resolved.isByMark ??= found.isByMark;
   }
   return resolved;
 }

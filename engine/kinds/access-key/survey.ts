@@ -1,19 +1,29 @@
-import type { ForeignKey } from '../../../backends/keyring.ts';
+import { type ForeignKey, ALL_BUCKETS, type KeyGrant } from '../../../backends/keyring.ts';
 import { theirs, type Survey } from '../../survey.ts';
 import { isDistinguishedName } from '../../../backends/ldap.ts';
 import { asFailure } from '../../../failures/failure.ts';
 import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
+import { portablePolicy } from '../../../s3-documents/policy.ts';
+import type { Grant } from '../../../schemas/items/access-key.ts';
+import { defined } from '../../../schemas/json.ts';
 
 const SITE_REPLICATOR = 'site-replicator-0';
 
-function whyLeftOut({ accessKey, parent, hasOtherRights }: ForeignKey, root: string): string | undefined {
+function whyLeftOut({ accessKey, parent, hasOtherRights }: ForeignKey): string | undefined {
   if (accessKey === SITE_REPLICATOR) return 'site replication uses it';
   if (parent && isDistinguishedName(parent)) return `it belongs to ${parent}, who is in LDAP`;
-  if (parent === root) return 'it is a service account of root';
-  if (!hasOtherRights) return undefined;
-  return parent
-    ? 'it has a policy of its own, which grants cannot express'
-    : 'it owns a bucket or may create one, which no grant gives';
+  return hasOtherRights && !parent ? 'it owns a bucket or may create one, which no grant gives' : undefined;
+}
+
+function specOf({ bucket, access, prefix }: KeyGrant): Grant {
+  return defined({ ...(bucket === ALL_BUCKETS ? { allBuckets: true } : { bucket }), access, prefix });
+}
+
+/** Grants, where they would give the very same policy. */
+function rightsOf({ grants, policy, hasOtherRights, isOutdated }: ForeignKey): object {
+  const isMore = hasOtherRights || isOutdated || grants?.some(({ lock, keepVersions }) => lock ?? keepVersions);
+  if (policy && isMore) return { policy: { inline: portablePolicy(policy) } };
+  return { grants: grants?.toSorted((a, b) => (a.bucket < b.bucket ? -1 : 1)).map(specOf) };
 }
 
 /** The keys of people whom the server does not list are only in its export. */
@@ -22,7 +32,7 @@ async function noteUnlistedKeys(survey: Survey, listed: ForeignKey[]): Promise<v
   if (!backend.identities) return;
   try {
     const known = new Set(listed.map(({ accessKey }) => accessKey));
-    for (const [accessKey, { parent }] of theirs(await backend.exportKeys())) {
+    for (const [accessKey, { parent }] of theirs(await survey.exportedKeys())) {
       if (!parent || parent.startsWith(RESERVED_NAME_PREFIX) || known.has(accessKey)) continue;
       const owner = isDistinguishedName(parent)
         ? `${parent}, who is in LDAP`
@@ -37,28 +47,22 @@ async function noteUnlistedKeys(survey: Survey, listed: ForeignKey[]): Promise<v
 }
 
 export async function surveyKeys(survey: Survey): Promise<object[]> {
-  const [keys, root] = [await survey.backend.foreignKeys(), await survey.backend.rootAccessKey()];
+  const keys = await survey.backend.foreignKeys();
   await noteUnlistedKeys(survey, keys);
   const wordsOf = (text: string): string =>
     text
       .toLowerCase()
       .match(/[a-z0-9]+/g)
       ?.join('-') ?? 'key';
-  return keys
-    .toSorted((a, b) => (a.accessKey < b.accessKey ? -1 : 1))
-    .flatMap((key) => {
-      const { accessKey, label, parent, grants, enabled } = key;
-      const why = whyLeftOut(key, root);
-      if (why) survey.leaveOut('AccessKey', label, why);
-      const isAmbiguous = keys.some((other) => other !== key && wordsOf(other.label) === wordsOf(label));
-      const entry = {
-        name: wordsOf(isAmbiguous ? `${label} ${Buffer.from(accessKey).toString('hex').slice(-16)}` : label),
-        user: parent,
-        grants: grants
-          ?.map(({ bucket, access, prefix }) => ({ bucket, access, ...(prefix && { prefix }) }))
-          .sort((a, b) => (a.bucket < b.bucket ? -1 : 1)),
-        disabled: !enabled || undefined,
-      };
-      return why ? [] : survey.entryWithSecret('AccessKey', entry, `accesskey (${accessKey}) and secretkey`);
-    });
+  const entries: object[] = [];
+  for (const key of keys.toSorted((a, b) => (a.accessKey < b.accessKey ? -1 : 1))) {
+    const { accessKey, label, parent, enabled } = key;
+    const isAmbiguous = keys.some((other) => other !== key && wordsOf(other.label) === wordsOf(label));
+    const name = wordsOf(isAmbiguous ? `${label} ${Buffer.from(accessKey).toString('hex').slice(-16)}` : label);
+    const entry = { name, user: parent, ...rightsOf(key), disabled: !enabled || undefined };
+    const why = whyLeftOut(key);
+    if (why) survey.leaveOut('AccessKey', label, why);
+    else entries.push(...(await survey.entryWithKey('AccessKey', entry, accessKey)));
+  }
+  return entries;
 }

@@ -1,27 +1,35 @@
-import { asFailure, Failure } from '../../../failures/failure.ts';
+import { asFailure, Failure, together } from '../../../failures/failure.ts';
 import type { BucketStatus } from '../../../schemas/bucket.ts';
 import { CONNECTION } from '../../keys/actions.ts';
 import type { DesiredKey } from '../../keys/desired.ts';
-import { observeKeys, type ObservedKeys, type Search } from '../../keys/observe.ts';
+import { observeKeys, type ObservedKeys, type Search, grantsSeen } from '../../keys/observe.ts';
 import { planKeys, type KeyPlan } from '../../keys/plan.ts';
 import type { Context } from '../../reconciler.ts';
 import type { DesiredBucket } from './desired.ts';
 import type { Location } from './locate.ts';
 import { adoptsByName } from '../../mode.ts';
+import type { KeyGrant } from '../../../backends/keyring.ts';
+import { commonGrants } from '../../keys/grant-sets.ts';
+import { riskOfGrants, withProtections, type Protected } from '../../keys/protections.ts';
 
 // A connection Secret holds a key with one grant.
 
 /** Undefined while it is not ours to look after. A Failure if it could not be read. */
-export type ObservedConnection = { desired: DesiredKey; keys: ObservedKeys } | Failure | undefined;
+export type ObservedConnection =
+  ({ desired: DesiredKey; keys: ObservedKeys } & Pick<Protected, 'obstacle' | 'remark'>) | Failure | undefined;
+
+const GRANT = 'grant of connectionSecret';
+
+const grantOn = ({ name, bucket }: Location): KeyGrant => ({ bucket: name, bucketId: bucket?.id, access: 'ReadWrite' });
 
 function desiredKey({ connection }: DesiredBucket, { name, bucket }: Location, status: BucketStatus): DesiredKey {
   return {
     ...connection,
     owner: { bucket: name, bucketId: bucket?.id ?? status.bucketId },
-    grants: [{ bucket: name, bucketId: bucket?.id, access: 'ReadWrite' }],
+    grants: [grantOn({ name, bucket })],
     bucketNames: { BUCKET_NAME: name },
     // Or an app would fill with plain objects a bucket that was to be encrypted.
-    firstNeeds: ['encryption'],
+    firstNeeds: ['encryption', GRANT],
   };
 }
 
@@ -49,7 +57,21 @@ export async function observeConnection(
   try {
     const keys = await observeKeys(desired, status, searchFor(bucket, location, status), context);
     // A key in the Secret is judged once the bucket is back.
-    return keys.current && !location.bucket ? undefined : { desired, keys };
+    if (keys.current && !location.bucket) return undefined;
+    const { grant, obstacle, remark, isInDoubt } = await withProtections(
+      grantOn(location),
+      bucket.connection?.protections ?? {},
+      context,
+    );
+    const [had, given] = [grantsSeen(keys), grant ? [grant] : []];
+    const grants = isInDoubt ? commonGrants(had ?? [], given) : given;
+    const risk = await riskOfGrants(had, grants, context.backend);
+    return {
+      desired: { ...desired, grants, risk, growsByItself: grant?.lock?.until !== undefined },
+      keys,
+      obstacle: obstacle?.with({ field: GRANT, path: ['spec', 'connectionSecret'] }),
+      remark,
+    };
   } catch (error) {
     return asFailure(error).with({ field: 'connectionSecret' });
   }
@@ -63,5 +85,10 @@ export function planConnection(observed: ObservedConnection, status: BucketStatu
     ...action,
     intent,
   }));
-  return { ...plan, actions };
+  return {
+    ...plan,
+    actions,
+    obstacle: together([plan.obstacle, observed.obstacle]),
+    remark: plan.remark ?? observed.remark,
+  };
 }

@@ -11,6 +11,8 @@ import { scheduleOf, type DesiredKey } from '../../keys/desired.ts';
 import type { Sharing } from '../../../schemas/sharing.ts';
 import type { BucketSetting } from './settings/setting.ts';
 import { adoptsByName } from '../../mode.ts';
+import type { Protections } from '../../../schemas/keys.ts';
+import { secretMetadataIn } from '../../../schemas/secret-metadata.ts';
 
 export interface BucketIdentity {
   /** The name that a new bucket would get. */
@@ -39,7 +41,9 @@ export interface DesiredBucket extends BucketIdentity {
   objectLock?: boolean;
   /** As the spec has it, since object lock depends on it. */
   versioning?: boolean;
-  connection?: Pick<DesiredKey, 'secret' | 'schedule' | 'onlyNarrows'>;
+  connection?: Pick<DesiredKey, 'secret' | 'schedule' | 'onlyNarrows'> & { protections: Protections };
+  /** Some key is kept from erasing its versions. */
+  keepsVersions?: boolean;
   /** Set when the spec cannot be applied: nothing is done but to take away what this no longer allows. */
   only?: 'the permission' | 'the permission and the spec';
   keepsKey?: boolean;
@@ -80,6 +84,20 @@ function checkWithoutCluster({ naming, connectionSecret }: BucketSpec, { connect
     throw permanent('Unsupported', NEEDS_SECRETS, ['spec', 'connectionSecret']);
 }
 
+function connectionOf(written: NonNullable<BucketSpec['connectionSecret']>): NonNullable<DesiredBucket['connection']> {
+  const { name, template } = written;
+  return {
+    secret: { name, template, metadata: secretMetadataIn(written), field: 'connectionSecret' },
+    protections: written,
+  };
+}
+
+function hasKeyThatKeepsVersions({ metadata, spec }: Bucket, context: Context): boolean {
+  const grants = (context.followers?.() ?? []).flatMap((key) => ('grants' in key.spec && key.spec.grants) || []);
+  const onIt = grants.filter(({ bucket, bucketRef }) => bucket === spec.name || bucketRef?.name === metadata.name);
+  return [spec.connectionSecret, ...(spec.sharedWith ?? []), ...onIt].some((asked) => asked?.keepVersions);
+}
+
 export async function resolveBucket(bucket: Bucket, context: Context): Promise<DesiredBucket> {
   const { spec, status } = bucket;
   const { permission, mode, backend } = context;
@@ -102,16 +120,12 @@ export async function resolveBucket(bucket: Bucket, context: Context): Promise<D
     region,
     objectLock,
     versioning,
+    keepsVersions: spec.lifecycle && hasKeyThatKeepsVersions(bucket, context),
     connection: connectionSecret && {
-      secret: { name: connectionSecret.name, template: connectionSecret.template, field: 'connectionSecret' },
+      ...connectionOf(connectionSecret),
       schedule: scheduleOf(bucket, connectionSecret.rotation),
     },
   };
-}
-
-function keptConnection({ connectionSecret }: BucketSpec): DesiredBucket['connection'] {
-  const secret = connectionSecret && { name: connectionSecret.name, template: undefined, field: 'connectionSecret' };
-  return secret && { secret, onlyNarrows: true };
 }
 
 export async function resolveClosing(bucket: Bucket, context: Context): Promise<DesiredBucket | undefined> {
@@ -129,8 +143,9 @@ export async function resolveClosing(bucket: Bucket, context: Context): Promise<
     settings: specCounts ? await declarationsIn(allowedPart, context) : new Map<Setting, Declaration>(),
     asked: restrictedIn(spec),
     only: specCounts ? 'the permission and the spec' : 'the permission',
-    keepsKey: mayKeepKey && status?.owned,
+    keepsKey: mayKeepKey && status?.owned && !spec.connectionSecret,
     // Without a status, a key is an earlier owner's unless the Secret has it.
-    connection: mayKeepKey ? keptConnection(spec) : undefined,
+    connection:
+      mayKeepKey && spec.connectionSecret ? { ...connectionOf(spec.connectionSecret), onlyNarrows: true } : undefined,
   };
 }

@@ -24,6 +24,7 @@ function writing(
   { setting, actual, isBlind, caveat }: Reading,
   bucket: string,
   value: unknown,
+  keepsVersions?: boolean,
 ): Action<BucketStatus> | undefined {
   const show = (shown: unknown): unknown => (setting.show ? setting.show(shown, bucket) : shown);
   const [before, after] = [isBlind ? 'unknown, because no key may read it yet' : show(actual), show(value)];
@@ -33,7 +34,7 @@ function writing(
     field: setting.fieldOf?.(after) ?? setting.fields[0] ?? setting.name,
     before,
     after,
-    risk: setting.risk?.(actual, value) ?? caveat,
+    risk: setting.risk?.(actual, value, keepsVersions) ?? caveat,
     notice: caveat === undefined ? undefined : { type: 'Warning', reason: 'RestartNeeded', message: caveat },
     protects: setting.protects?.(actual, value),
     droppable: value !== undefined,
@@ -89,7 +90,7 @@ export function planSetting(reading: Reading, desired: DesiredBucket, bucketStat
   const allowed = (value: unknown): unknown => allowedValue(setting, value, desired, origin);
   const exceeds = restrictionOf(setting) && writing(reading, bucketState.bucket, allowed(actual)) !== undefined;
   const write = (value: unknown): Action<BucketStatus> | undefined => {
-    const action = writing(reading, bucketState.bucket, allowed(value));
+    const action = writing(reading, bucketState.bucket, allowed(value), desired.keepsVersions);
     return action && exceeds ? { ...action, protects: true } : action;
   };
   const safe = (): unknown => (setting.fallback && only !== 'the permission' ? setting.fallback(state) : actual);

@@ -1,5 +1,5 @@
 import type { Backend } from '../../../backends/backend.ts';
-import type { EventTargetFacts } from '../../../backends/events.ts';
+import { type EventTargetFacts, HIDDEN } from '../../../backends/events.ts';
 import { permanent } from '../../../failures/failure.ts';
 import {
   EVENT_TARGET_TYPES,
@@ -14,6 +14,7 @@ import type { Survey } from '../../survey.ts';
 import { eventTargetsOf, isInPlace, planTarget, type DesiredTarget, type ObservedTarget } from './plan.ts';
 import { credentialsIn, entryOf, SECRET_FIELD, valuesOf } from './values.ts';
 import { adoptsByName, trustsRemoteKeys } from '../../mode.ts';
+import { defined } from '../../../schemas/json.ts';
 
 /** Uptime is in whole seconds. */
 const UPTIME_STEP_MS = 1000;
@@ -87,8 +88,9 @@ function surveyTarget(target: EventTargetFacts, all: EventTargetFacts[], survey:
   if (why ?? unexpressed) survey.leaveOut('EventTarget', name, why ?? `its ${unexpressed}`);
   if (why) return [];
   if (!(values.token ?? values.password)) return survey.entry('EventTarget', entryOf(target));
-  const keys = values.token ? 'token' : `username (${values.username ?? ''}) and password`;
-  return survey.entryWithSecret('EventTarget', entryOf(target), `${keys} of event target ${name}`);
+  const { token, username, password } = values;
+  const secret = [token, password].includes(HIDDEN) ? undefined : defined(token ? { token } : { username, password });
+  return survey.entryWithSecret('EventTarget', entryOf(target), secret as Record<string, string> | undefined);
 }
 
 export const eventTargetReconciler: Reconciler<EventTargetSpec, EventTargetStatus, DesiredTarget, ObservedTarget> = {

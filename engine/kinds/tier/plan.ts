@@ -1,13 +1,14 @@
 import type { Backend, Keys, RegisteredTier } from '../../../backends/backend.ts';
 import { asFailure, isSurelyStale, permanent, transient, type Failure } from '../../../failures/failure.ts';
 import { targetsOverlap, type TierStatus } from '../../../schemas/tier.ts';
-import { alreadyExists, refuse, type Action, type Plan } from '../../reconciler.ts';
+import { alreadyExists, refuse, type Action, type Plan, notOnServer } from '../../reconciler.ts';
 import { isTrusted, outdated, planProof, type DesiredProof, type ObservedProof } from './proof.ts';
 import { difference, targetChanged, tiersOf } from './target.ts';
 
 export interface DesiredTier {
   tier: RegisteredTier;
-  keys: Keys;
+  /** Without them it must exist, and keeps the key that it has. */
+  keys: Keys | undefined;
   /** The status that says the server has these keys. */
   sent: Pick<TierStatus, 'observedSecretUid' | 'observedSecretResourceVersion' | 'observedSecretKeys'>;
   /** The server is taken to have them. */
@@ -43,7 +44,7 @@ async function afterChange(backend: Backend): Promise<TierStatus> {
   return { nextChangeAt: restMs > 0 ? new Date(Date.now() + restMs).toISOString() : undefined };
 }
 
-function adding({ tier, keys, sent, adoptsData }: DesiredTier, status: TierStatus): Action<TierStatus> {
+function adding({ tier, sent, adoptsData }: DesiredTier, keys: Keys, status: TierStatus): Action<TierStatus> {
   const { name: _name, ...target } = tier;
   return {
     verb: 'create',
@@ -67,7 +68,8 @@ function adding({ tier, keys, sent, adoptsData }: DesiredTier, status: TierStatu
 }
 
 function sendingKeys(
-  { keys, sent }: DesiredTier,
+  { sent }: DesiredTier,
+  keys: Keys,
   actual: RegisteredTier,
   status: TierStatus,
   verifies: boolean,
@@ -95,12 +97,13 @@ function whyNotAdded({ tier }: DesiredTier, { tiers, fault }: ObservedTier, stat
 }
 
 export function planTier(desired: DesiredTier, observed: ObservedTier, status: TierStatus): Plan<TierStatus> {
-  const { tier } = desired;
+  const { tier, keys } = desired;
   const { tiers, fault } = observed;
   const actual = tiers.find(({ name }) => name === tier.name);
   if (!actual) {
+    if (!keys) return refuse(notOnServer(`tier ${tier.name}`, 'name'), { registered: false });
     const obstacle = whyNotAdded(desired, observed, status);
-    return { actions: obstacle ? [] : [adding(desired, status)], obstacle, facts: { registered: false } };
+    return { actions: obstacle ? [] : [adding(desired, keys, status)], obstacle, facts: { registered: false } };
   }
   const differs = difference(tier, actual);
   if (differs) {
@@ -120,8 +123,8 @@ export function planTier(desired: DesiredTier, observed: ObservedTier, status: T
   }
   // A key that stopped working may have been replaced by hand, so ours is sent again.
   const isRejected = fault?.reason === 'RemoteRejected';
-  if (!hasKeys(desired, status) || isRejected)
-    return { actions: [sendingKeys(desired, actual, status, isRejected)], facts };
+  if (keys && (!hasKeys(desired, status) || isRejected))
+    return { actions: [sendingKeys(desired, keys, actual, status, isRejected)], facts };
   if (!observed.proof) return { actions: [], facts, obstacle: fault };
   const proving = planProof(tier.name, desired.proof, observed.proof, status.proof);
   return { ...proving, facts: { ...facts, ...proving.facts } };

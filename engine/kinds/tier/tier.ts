@@ -20,12 +20,13 @@ import { hasKeys, planTier, type DesiredTier, type ObservedTier } from './plan.t
 import { clearing, isTrusted, isUnderWay, observeProof, transitioning } from './proof.ts';
 import { difference, tiersOf } from './target.ts';
 import { type Mode, adoptsByName, trustsRemoteKeys } from '../../mode.ts';
+import type { KeyPairReference } from '../../../schemas/key-pair.ts';
 
 const SECRET_FIELD = ['spec', 'credsSecret'];
 const GCS_ENDPOINT = 'https://storage.googleapis.com/';
 const PROOF_TIMEOUT_SECONDS = 60;
 
-function keysIn(secret: KubeObject, { type, credsSecret }: TierSpec, inputs: Inputs): Keys {
+function keysIn(secret: KubeObject, type: TierSpec['type'], credsSecret: KeyPairReference, inputs: Inputs): Keys {
   if (type !== 'gcs') return inputs.keyPair(secret, credsSecret, SECRET_FIELD);
   const file = credsSecret.secretKeyKey ?? 'credentials.json';
   const secretKey = inputs.secret(secret, file, SECRET_FIELD);
@@ -44,20 +45,21 @@ async function resolveTier({ spec, metadata }: Tier, { backend, inputs, mode }: 
   tiersOf(backend);
   if (!backend.capabilities.tierTypes.includes(spec.type))
     throw unsupported(backend.capabilities, `tiers of type ${spec.type}`, ['spec', 'type']);
-  const secret = await inputs.read('Secret', spec.credsSecret.name, SECRET_FIELD);
+  const { credsSecret } = spec;
+  const secret = credsSecret && (await inputs.read('Secret', credsSecret.name, SECRET_FIELD));
   const tier = { name: spec.name, ...targetOf(spec) };
   if (spec.type === 'gcs') tier.endpoint ||= GCS_ENDPOINT;
-  const { uid = '', resourceVersion = '' } = secret.metadata;
-  const { accessKeyKey = '', secretKeyKey = '' } = spec.credsSecret;
+  const { uid = '', resourceVersion = '' } = secret?.metadata ?? {};
+  const { accessKeyKey = '', secretKeyKey = '' } = credsSecret ?? {};
   const observedSecretKeys = accessKeyKey || secretKeyKey ? `${accessKeyKey}/${secretKeyKey}` : undefined;
   const { disabled = false, timeoutSeconds = PROOF_TIMEOUT_SECONDS } = spec.proof ?? {};
   // Without a status, an annotation would ask anew at every run.
   const request = mode.inCluster ? metadata.annotations?.[PROVE_ANNOTATION] : mode.prove ? 'now' : undefined;
   return {
     tier,
-    keys: keysIn(secret, spec, inputs),
+    keys: secret && keysIn(secret, spec.type, credsSecret, inputs),
     sent: { observedSecretUid: uid, observedSecretResourceVersion: resourceVersion, observedSecretKeys },
-    trustsKeys: trustsRemoteKeys(mode),
+    trustsKeys: !secret || trustsRemoteKeys(mode),
     adopt: Boolean(spec.adopt) || adoptsByName(mode),
     adoptsData: Boolean(spec.adopt),
     proof: { disabled, timeoutSeconds, request },
@@ -137,7 +139,7 @@ export const tierReconciler: Reconciler<TierSpec, TierStatus, DesiredTier, Obser
     const registered = status.registered ?? false;
     const keyIsAtFault = ['RemoteRejected', 'SecretNotFound', 'KeyNotFound', 'InvalidSecret'].includes(reason);
     const read = Object.values(status.inputs ?? {})[0] ?? status.observedSecretResourceVersion;
-    const inSync = registered && !keyIsAtFault && read !== undefined && read === status.observedSecretResourceVersion;
+    const inSync = registered && !keyIsAtFault && read === status.observedSecretResourceVersion;
     return {
       conditions: [
         condition('Registered', registered, registered ? 'Reconciled' : 'NotRegistered'),
@@ -159,8 +161,7 @@ export const tierReconciler: Reconciler<TierSpec, TierStatus, DesiredTier, Obser
     const tiers = (await survey.backend.tiers?.list(true)) ?? [];
     return theirs(tiers.map((tier) => [tier.name, tier])).flatMap(([, { name, type, ...target }]) => {
       const entry = { name, type, [type]: Object.fromEntries(Object.entries(target).filter(([, value]) => value)) };
-      const keys = type === 'gcs' ? 'credentials.json' : 'accesskey and secretkey';
-      return survey.entryWithSecret('Tier', entry, `${keys} of the remote of tier ${name}`);
+      return survey.entryWithSecret('Tier', entry, undefined);
     });
   },
 };

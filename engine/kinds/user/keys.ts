@@ -4,6 +4,7 @@ import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
 import type { KeyPairReference } from '../../../schemas/key-pair.ts';
 import type { Inputs } from '../../inputs.ts';
 import type { Context } from '../../reconciler.ts';
+import type { BroughtKey } from '../../keys/desired.ts';
 
 const SECRET_FIELD = ['spec', 'credsSecret'];
 
@@ -33,4 +34,14 @@ export async function broughtKeys(reference: KeyPairReference, { inputs, backend
     `Secret ${reference.name} holds the server's root access key: put a key of its own there`,
     SECRET_FIELD,
   );
+}
+
+/** A key that the spec names by its access key alone. */
+export async function existingKey(
+  accessKey: string | undefined,
+  { backend }: Context,
+): Promise<BroughtKey | undefined> {
+  if (accessKey === undefined) return undefined;
+  if (accessKey !== (await backend.rootAccessKey())) return { accessKey };
+  throw permanent('Protected', "it is the server's root access key: name another", ['spec', 'accessKey']);
 }

@@ -1,15 +1,18 @@
-import type { Keys, UserFacts } from '../../../backends/backend.ts';
+import type { UserFacts } from '../../../backends/backend.ts';
 import { together } from '../../../failures/failure.ts';
 import type { UserStatus } from '../../../schemas/user.ts';
-import { alreadyExists, type Action, type Plan, type Remark } from '../../reconciler.ts';
+import { alreadyExists, type Action, type Plan, type Remark, notOnServer } from '../../reconciler.ts';
 import { DISABLED, disabledRemark, managesSwitch, shouldBeEnabled } from '../../switch.ts';
 import { identitiesOf } from '../policy/policy.ts';
 import { attachment, POLICIES, policyObstacle, widening, type Sweeping, type Unavailable } from './policies.ts';
 import { planRetirement, type FormerUser } from './retirement.ts';
+import type { BroughtKey } from '../../keys/desired.ts';
 
 export interface DesiredUser {
   /** Missing when the spec cannot be applied. Then rights are only taken away. */
-  keys: Keys | undefined;
+  keys: BroughtKey | undefined;
+  /** Whether a user that the spec named before goes. */
+  deletesFormer?: boolean;
   policies: string[] | undefined;
   disabled: boolean | undefined;
   adopt: boolean;
@@ -41,13 +44,16 @@ function attaching(accessKey: string, before: string[], after: string[], field?:
 }
 
 /** A user is enabled together with its secret key, so that an earlier one never works again. */
-function keyAction(keys: Keys, user: UserFacts | undefined, ours: UserStatus): UserAction {
-  const run: UserAction['run'] = ({ backend }) =>
-    identitiesOf(backend, 'users')
-      .writeUser(keys)
-      .then(() => ours);
+function keyAction({ accessKey, secretKey }: BroughtKey, user: UserFacts | undefined, ours: UserStatus): UserAction {
+  const run: UserAction['run'] = async ({ backend }) => {
+    const identities = identitiesOf(backend, 'users');
+    await (secretKey === undefined
+      ? identities.setUserEnabled(accessKey, true)
+      : identities.writeUser({ accessKey, secretKey }));
+    return ours;
+  };
   // No intent is needed: after a crash, the key itself shows whether the user is ours.
-  if (!user) return { verb: 'create', field: 'user', after: keys.accessKey, checkpoint: true, run };
+  if (!user) return { verb: 'create', field: 'user', after: accessKey, checkpoint: true, run };
   if (user.enabled)
     return { verb: 'update', field: 'secret key', protects: true, risk: 'the old secret key stops working', run };
   return { verb: 'update', field: 'disabled', before: true, after: false, risk: 'the user is enabled again', run };
@@ -110,13 +116,16 @@ function remarkOn(
 }
 
 export function planUser(desired: DesiredUser, observed: ObservedUser, status: UserStatus): Plan<UserStatus> {
-  const { keys, policies, disabled, adopt } = desired;
+  const { keys, policies, disabled } = desired;
   const { user, keyWorks, unavailable, former } = observed;
   const exact = policies ?? (status.managed?.includes(POLICIES) ? [] : undefined);
   const narrowing = former.flatMap((old) => narrowingOf(old, exact, disabled));
   if (!keys) return { actions: narrowing };
 
   const { accessKey } = keys;
+  const isByAccessKey = keys.secretKey === undefined;
+  if (isByAccessKey && !user) return { actions: narrowing, obstacle: notOnServer(`user ${accessKey}`, 'accessKey') };
+  const adopt = desired.adopt || isByAccessKey;
   // The secret key of a disabled user cannot be tried, so adopting it is all there is to do.
   const isOurs =
     user !== undefined && (keyWorks || (status.accessKeyIds?.includes(accessKey) ?? false) || (adopt && !user.enabled));
@@ -139,7 +148,7 @@ export function planUser(desired: DesiredUser, observed: ObservedUser, status: U
   const key = (isEnabled ? !keyWorks : shouldBeEnabled(disabled, status)) ? [keyAction(keys, user, ours)] : [];
   const switching = disabled && isEnabled ? [disabling(accessKey)] : [];
   const needs = isOurs ? [] : key.map(({ field }) => field);
-  const replaced = former.filter((old) => !revoked.includes(old.accessKey));
+  const replaced = former.filter((old) => !isByAccessKey && !revoked.includes(old.accessKey));
   const actions = [
     ...key,
     // After the key, because writing that enables the user.

@@ -8,7 +8,7 @@ import { identitiesOf } from '../policy/policy.ts';
 import { planUser, type DesiredUser, type ObservedUser } from './plan.ts';
 import { POLICIES, sweepingAmong, unavailablePolicies } from './policies.ts';
 import { planDeletion, readFormerUsers } from './retirement.ts';
-import { broughtKeys, keysIn } from './keys.ts';
+import { broughtKeys, keysIn, existingKey } from './keys.ts';
 import { isDistinguishedName } from '../../../backends/ldap.ts';
 import { adoptsByName } from '../../mode.ts';
 
@@ -44,7 +44,8 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
     const { backend, mode } = context;
     identitiesOf(backend, 'users');
     return {
-      keys: await broughtKeys(secretOf(spec), context),
+      keys: (await existingKey(spec.accessKey, context)) ?? (await broughtKeys(secretOf(spec), context)),
+      deletesFormer: !spec.accessKey || spec.deletionPolicy === 'Delete',
       disabled: spec.disabled,
       policies: spec.policies && [...new Set(spec.policies)].sort(),
       adopt: Boolean(spec.adopt) || adoptsByName(mode),
@@ -57,9 +58,9 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
   },
 
   claim: ({ keys }, { accessKeyIds }) => ({ name: keys?.accessKey ?? accessKeyIds?.[0] ?? '' }),
-  namesOf: ({ status }) => status?.accessKeyIds ?? [],
+  namesOf: ({ spec, status }) => status?.accessKeyIds ?? (spec.accessKey ? [spec.accessKey] : []),
   keysIn: ({ accessKeyIds = [] }) => accessKeyIds,
-  wantedName: async ({ spec }, inputs) => (await keysIn(secretOf(spec), inputs)).accessKey,
+  wantedName: async ({ spec }, inputs) => spec.accessKey ?? (await keysIn(secretOf(spec), inputs)).accessKey,
 
   inherit: (earlier, ours) => ({
     ...ours,
@@ -69,14 +70,18 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
     revokedAccessKeyIds: [...(earlier.revokedAccessKeyIds ?? []), ...(ours.revokedAccessKeyIds ?? [])],
   }),
 
-  async observe({ keys, policies = [] }, { accessKeyIds = [] }, context) {
+  async observe({ keys, policies = [], deletesFormer = true }, { accessKeyIds = [] }, context) {
     const identities = identitiesOf(context.backend, 'users');
-    const others = accessKeyIds.filter((old) => old !== keys?.accessKey);
+    // Another `accessKey` is another person, and no rotation. The earlier one is retained, as if its entry had gone.
+    const ours = deletesFormer || accessKeyIds.includes(keys?.accessKey ?? '') ? accessKeyIds : accessKeyIds.slice(1);
+    const others = ours.filter((old) => old !== keys?.accessKey);
     const former = await readFormerUsers(keys ? await withoutSuccessors(others, context) : others, context);
     if (!keys) return { user: undefined, keyWorks: false, unavailable: [], former };
 
     const user = await identities.readUser(keys.accessKey);
-    const keyWorks = user?.enabled === true && (await identities.keyWorks(keys));
+    const { accessKey, secretKey } = keys;
+    const keyWorks =
+      user?.enabled === true && (secretKey === undefined || (await identities.keyWorks({ accessKey, secretKey })));
     const unavailable = await unavailablePolicies(policies, user?.policies ?? [], context);
     const sweeping = await sweepingAmong(
       policies.filter((name) => !user?.policies.includes(name)),
@@ -102,12 +107,15 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
     planDeletion(await readFormerUsers(await withoutSuccessors(status?.accessKeyIds ?? [], context), context)),
 
   async survey(survey) {
-    return theirs(await survey.backend.identities?.listUsers()).flatMap(([name, { enabled, policies }]) => {
-      const entry = { name, policies, disabled: !enabled || undefined };
+    const entries: object[] = [];
+    for (const [name, { enabled, policies }] of theirs(await survey.backend.identities?.listUsers())) {
       const why = whyLeftOut(name, policies);
-      if (!why) return survey.entryWithSecret('User', entry, `accesskey (${name}) and secretkey`);
-      survey.leaveOut('User', name, why);
-      return [];
-    });
+      if (why) survey.leaveOut('User', name, why);
+      else
+        entries.push(
+          ...(await survey.entryWithKey('User', { name, ...{ policies, disabled: !enabled || undefined } }, name)),
+        );
+    }
+    return entries;
   },
 };

@@ -1,6 +1,6 @@
 import { demand, type Capabilities, type Feature } from '../../../../backends/capabilities.ts';
 import { permanent, transient, type Failure } from '../../../../failures/failure.ts';
-import { deletesMore } from '../../../../s3-documents/expiry.ts';
+import { deletesMore, removesOldVersions } from '../../../../s3-documents/expiry.ts';
 import { readLifecycle } from '../../../../s3-documents/lifecycle-text.ts';
 import { canonicalRules, tiersNamedBy } from '../../../../s3-documents/lifecycle.ts';
 import type { LifecycleRule } from '../../../../schemas/lifecycle.ts';
@@ -66,15 +66,22 @@ function desiredValue({
   return { value: holding(isWaiting), needs: fields.length > 0 ? { fields, without } : undefined };
 }
 
-function risk(before: LifecycleRule[] | undefined, after: LifecycleRule[] = []): string | undefined {
+function risk(
+  before: LifecycleRule[] | undefined,
+  after: LifecycleRule[] = [],
+  keepsVersions = false,
+): string | undefined {
   const sooner = after.filter((rule) => deletesMore(rule, before));
   const purging = sooner.filter((rule) => rule.expiration?.expiredObjectAllVersions ?? rule.delMarkerExpiration);
   const idsOf = (rules: LifecycleRule[]): string => rules.map(({ id }) => id).join(', ');
   if (sooner.length === 0) return undefined;
   const expiry = `a new or shorter expiry deletes objects (rule ${idsOf(sooner)})`;
-  return purging.length > 0
-    ? `${expiry}, with all their versions, so that none can be restored (rule ${idsOf(purging)})`
-    : expiry;
+  const undoing = keepsVersions ? sooner.filter(removesOldVersions) : [];
+  return [
+    expiry,
+    purging.length > 0 ? `, with all their versions, so that none can be restored (rule ${idsOf(purging)})` : '',
+    undoing.length > 0 ? `; what a key with keepVersions deletes is then gone for good (rule ${idsOf(undoing)})` : '',
+  ].join('');
 }
 
 export const lifecycle: BucketSetting<LifecycleRule[]> = {

@@ -5,7 +5,7 @@ import type { BucketEntry } from '../../../../schemas/bucket.ts';
 import { defined } from '../../../../schemas/json.ts';
 import { idOf, priorityOf, type ReplicationRule } from '../../../../schemas/replication.ts';
 import { digestOf } from '../../../digest.ts';
-import type { Context } from '../../../reconciler.ts';
+import { type Context, notOnServer } from '../../../reconciler.ts';
 import type { Survey } from '../../../survey.ts';
 import { unlessEmpty } from './lists.ts';
 import type { BucketSetting, SettingState, DesiredValue } from './setting.ts';
@@ -48,10 +48,10 @@ async function fromSpec({ replication: rules }: BucketEntry, { inputs, mode }: C
   for (const [index, rule] of rules.entries()) {
     const { credsSecret } = rule.destination;
     const path = ['spec', 'replication', index, 'destination', 'credsSecret'];
-    const secret = await inputs.read('Secret', credsSecret.name, path);
-    const replica = { ...replicaOf(rule, index, rules), keys: inputs.keyPair(secret, credsSecret, path) };
+    const secret = credsSecret && (await inputs.read('Secret', credsSecret.name, path));
+    const replica = { ...replicaOf(rule, index, rules), keys: secret && inputs.keyPair(secret, credsSecret, path) };
     replicas.push(replica);
-    const { uid, resourceVersion } = secret.metadata;
+    const { uid, resourceVersion } = secret?.metadata ?? {};
     tried.push([rule.destination, uid, resourceVersion, replica.status, replica.deletes, replica.deleteMarkers]);
   }
   return { replicas, digest: digestOf(tried), trustsKeys: trustsRemoteKeys(mode) };
@@ -61,16 +61,12 @@ function show(replicas: Replica[] | undefined): Replica[] | undefined {
   return replicas?.map(({ keys: _keys, isDown: _isDown, ...shown }) => shown).sort((a, b) => b.priority - a.priority);
 }
 
-function toSpec(replicas: Replica[] | undefined, _bucket: string, survey: Survey): Partial<BucketEntry> {
-  const rules = replicas?.map(({ keys, isDown: _isDown, destination, ...rule }): ReplicationRule => {
-    const [host, accessKey] = [URL.parse(destination.endpoint)?.host, keys?.accessKey];
-    const name = survey.secretFor(
-      `replica ${host} ${accessKey}`,
-      `accesskey (${accessKey}) and secretkey for ${destination.endpoint}`,
-    );
-    return { ...rule, id: rule.id || undefined, destination: { ...destination, credsSecret: { name } } };
+function toSpec(replicas: Replica[] | undefined, bucket: string, survey: Survey): Partial<BucketEntry> {
+  const rules = replicas?.map(({ keys: _keys, isDown: _isDown, ...rule }): ReplicationRule => {
+    survey.unmanagedKeys.add(`bucket ${bucket}: its replication to ${rule.destination.endpoint}`);
+    return defined({ ...rule, id: rule.id || undefined });
   });
-  return { replication: unlessEmpty(rules?.map(defined)) };
+  return { replication: unlessEmpty(rules) };
 }
 
 /** What is being copied goes on, unless its rule has left the spec or no longer passes deletes on. */
@@ -94,7 +90,11 @@ function desiredValue(state: SettingState<Replica[], Declared>): DesiredValue<Re
   const { declared, actual = [], status } = state;
   if (!declared?.replicas.length) return { value: undefined, facts: { replicationProved: undefined } };
   const { replicas, digest, trustsKeys } = declared;
-  const hasOtherKey = replicas.some((replica) =>
+  const keyed = replicas.filter(({ keys }) => keys);
+  const lacking = replicas.find((replica) => !replica.keys && !actual.some((old) => placeOf(old) === placeOf(replica)));
+  if (lacking)
+    return { value: fallback(state), obstacle: notOnServer(`the destination ${placeOf(lacking)}`, 'replication') };
+  const hasOtherKey = keyed.some((replica) =>
     actual.some((old) => placeOf(old) === placeOf(replica) && old.keys?.accessKey !== replica.keys?.accessKey),
   );
   const isProved = status.replicationProved === undefined ? trustsKeys : status.replicationProved === digest;
@@ -104,7 +104,7 @@ function desiredValue(state: SettingState<Replica[], Declared>): DesiredValue<Re
     needs: { fields: ['versioning'], without: fallback(state) },
     unseen: {
       field: 'replication key',
-      isInPlace: isProved && !hasOtherKey,
+      isInPlace: keyed.length === 0 || (isProved && !hasOtherKey),
       before: { replicationProved: '' },
       after: { replicationProved: digest },
     },

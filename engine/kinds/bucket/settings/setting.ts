@@ -83,5 +83,6 @@ export interface BucketSetting<Value = unknown, Declared = Value> {
   /** While that cannot be written: the actual value, less the harm that the spec no longer asks for. */
   fallback?(state: SettingState<Value, Declared>): Value | undefined;
   protects?(before: Value | undefined, after: Value | undefined): boolean;
-  risk?(before: Value | undefined, after: Value | undefined): string | undefined;
+  /** `keepsVersions`: some key is kept from erasing the bucket's versions. */
+  risk?(before: Value | undefined, after: Value | undefined, keepsVersions?: boolean): string | undefined;
 }

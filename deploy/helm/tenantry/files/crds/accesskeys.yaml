@@ -64,7 +64,7 @@ spec:
                   maxItems: 64
                   type: array
                   items:
-                    description: Access to one bucket. Set bucketRef or bucket.
+                    description: Access to buckets. Set one of bucketRef, bucket and allBuckets.
                     type: object
                     required:
                       - access
@@ -96,6 +96,9 @@ spec:
                             message: 'names that start with "tnt." are reserved: choose another'
                           - rule: '!(self in [''minio'', ''rustfs''])'
                             message: 'the servers keep "minio" and "rustfs" for their admin API: choose another name'
+                      allBuckets:
+                        description: Every bucket but Tenantry's own, later ones too. For the store's own namespace.
+                        type: boolean
                       access:
                         description: Read also lists. Only ReadWrite deletes, except on Garage, where Write does too.
                         type: string
@@ -103,6 +106,12 @@ spec:
                           - Read
                           - Write
                           - ReadWrite
+                      keepVersions:
+                        description: A delete only leaves a marker, and no version is written over. Needs versioning.
+                        type: boolean
+                      lockObjects:
+                        description: It may set and extend retention, and never shorten or bypass it. Needs objectLock.
+                        type: boolean
                       prefix:
                         description: Only objects whose keys start with this. Not on Garage.
                         minLength: 1
@@ -114,21 +123,31 @@ spec:
                         maxLength: 253
                         type: string
                     x-kubernetes-validations:
-                      - rule: '(has(self.bucketRef) ? 1 : 0) + (has(self.bucket) ? 1 : 0) == 1'
-                        message: set exactly one of bucketRef and bucket
+                      - rule: '(has(self.bucketRef) ? 1 : 0) + (has(self.bucket) ? 1 : 0) + (has(self.allBuckets) && self.allBuckets ? 1 : 0) == 1'
+                        message: 'set exactly one of bucketRef, bucket and allBuckets: true'
                 secret:
                   description: The Secret to write a generated key to.
                   type: object
-                  required:
-                    - name
                   properties:
                     name:
-                      description: Its name, in the same namespace.
+                      description: 'Its name, in the same namespace. Default: the AccessKey''s.'
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       maxLength: 253
                       type: string
                     template:
                       description: More keys for it. In each, ${NAME} stands for the value of one of the Secret's own.
+                      type: object
+                      maxProperties: 32
+                      additionalProperties:
+                        type: string
+                    labels:
+                      description: Labels for it. Those that others add are left alone.
+                      type: object
+                      maxProperties: 32
+                      additionalProperties:
+                        type: string
+                    annotations:
+                      description: Annotations for it. Those that others add are left alone.
                       type: object
                       maxProperties: 32
                       additionalProperties:
@@ -168,6 +187,36 @@ spec:
                       pattern: ^[-._a-zA-Z0-9]+$
                       maxLength: 253
                       type: string
+                accessKey:
+                  description: 'In place of credsSecret: a key that exists, whose secret is left as it is. For the store''s own namespace.'
+                  pattern: ^[!-~]+$
+                  minLength: 3
+                  maxLength: 128
+                  type: string
+                policy:
+                  description: 'In place of grants: a service account''s own policy. Set one of the two fields.'
+                  type: object
+                  properties:
+                    configMapKeyRef:
+                      description: A ConfigMap key that holds the policy as JSON.
+                      type: object
+                      required:
+                        - name
+                        - key
+                      properties:
+                        name:
+                          description: Its name, in the same namespace.
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          maxLength: 253
+                          type: string
+                        key:
+                          description: The key to read.
+                          pattern: ^[-._a-zA-Z0-9]+$
+                          maxLength: 253
+                          type: string
+                    inline:
+                      description: The policy itself, as an object or as JSON text.
+                      x-kubernetes-preserve-unknown-fields: true
                 user:
                   description: 'Make it a service account of this user: a declared user''s name, an access key, or an LDAP login name. For the store''s own namespace.'
                   pattern: ^\S+$
@@ -202,6 +251,12 @@ spec:
                 - rule: '!has(self.credsSecret) || !(has(self.secret) || has(self.rotation))'
                   message: 'a key that you bring is neither written nor rotated: remove secret and rotation, or credsSecret'
                   fieldPath: .credsSecret
+                - rule: '!has(self.accessKey) || !(has(self.credsSecret) || has(self.secret) || has(self.rotation))'
+                  message: 'names a key whose secret is left as it is: remove credsSecret, secret and rotation, or accessKey'
+                  fieldPath: .accessKey
+                - rule: '!has(self.policy) || (has(self.user) && !has(self.grants))'
+                  message: 'is for a service account, in place of grants: set user, and remove grants'
+                  fieldPath: .policy
                 - rule: has(self.grants) || has(self.user)
                   message: 'is required, unless the key is a service account: add it, or set user'
                   fieldPath: .grants
@@ -322,7 +377,7 @@ spec:
                         description: The user that it is a service account of.
                         type: string
                       brought:
-                        description: It came from credsSecret, and is never deleted.
+                        description: It came from credsSecret or accessKey, and is never deleted.
                         type: boolean
                       issuedAt:
                         description: When it went into the Secret.

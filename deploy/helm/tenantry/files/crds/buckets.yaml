@@ -607,7 +607,6 @@ spec:
                         required:
                           - endpoint
                           - bucket
-                          - credsSecret
                         properties:
                           endpoint:
                             description: Its server's URL, as this server reaches it.
@@ -630,7 +629,7 @@ spec:
                             maxLength: 64
                             type: string
                           credsSecret:
-                            description: A Secret with a key that may replicate into it.
+                            description: A Secret with a key that may replicate into it. With adopt, it may be left out.
                             type: object
                             required:
                               - name
@@ -689,6 +688,24 @@ spec:
                       maxProperties: 32
                       additionalProperties:
                         type: string
+                    labels:
+                      description: Labels for it. Those that others add are left alone.
+                      type: object
+                      maxProperties: 32
+                      additionalProperties:
+                        type: string
+                    annotations:
+                      description: Annotations for it. Those that others add are left alone.
+                      type: object
+                      maxProperties: 32
+                      additionalProperties:
+                        type: string
+                    keepVersions:
+                      description: A delete only leaves a marker, and no version is written over. Needs versioning.
+                      type: boolean
+                    lockObjects:
+                      description: It may set and extend retention, and never shorten or bypass it. Needs objectLock.
+                      type: boolean
                     rotation:
                       description: When the key is replaced. A new value of the annotation tenantry.dev/rotate replaces it now.
                       type: object
@@ -726,6 +743,12 @@ spec:
                           - Read
                           - Write
                           - ReadWrite
+                      keepVersions:
+                        description: Its keys get keepVersions, whether or not they ask for it.
+                        type: boolean
+                      lockObjects:
+                        description: Its keys may have lockObjects.
+                        type: boolean
                 adopt:
                   description: Take over what already exists on the server under this name. Default false.
                   type: boolean
@@ -936,7 +959,7 @@ spec:
                         description: The user that it is a service account of.
                         type: string
                       brought:
-                        description: It came from credsSecret, and is never deleted.
+                        description: It came from credsSecret or accessKey, and is never deleted.
                         type: boolean
                       issuedAt:
                         description: When it went into the Secret.

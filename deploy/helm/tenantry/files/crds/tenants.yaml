@@ -218,7 +218,7 @@ spec:
                           x-kubernetes-int-or-string: true
                           pattern: ^([0-9]+(?:\.[0-9]+)?) ?([KkMmGgTtPp](?:[Ii]?[Bb]|[Ii])|[KkMGgTtPp]|[Bb])?$
                         maxRetentionDays:
-                          description: The longest default retention. A year counts as 365 days.
+                          description: The longest retention, as a default or from a key. A year counts as 365 days.
                           minimum: 0
                           maximum: 2147483647
                           type: integer
@@ -284,7 +284,6 @@ spec:
                     required:
                       - name
                       - type
-                      - credsSecret
                     properties:
                       name:
                         description: The name that lifecycle rules use as storageClass.
@@ -587,7 +586,7 @@ spec:
                             maxLength: 64
                             type: string
                       credsSecret:
-                        description: 'A Secret with the remote''s key: accesskey and secretkey, or credentials.json for gcs.'
+                        description: 'A Secret with the remote''s key: accesskey and secretkey, or credentials.json for gcs. With adopt, it may be left out.'
                         type: object
                         required:
                           - name
@@ -660,6 +659,9 @@ spec:
                       - rule: self.type in ['S3', 'RustFS', 'MinIO'] || (has(self.s3) == (self.type == 's3') && has(self.rustfs) == (self.type == 'rustfs') && has(self.minio) == (self.type == 'minio') && has(self.wasabi) == (self.type == 'wasabi') && has(self.r2) == (self.type == 'r2') && has(self.azure) == (self.type == 'azure') && has(self.gcs) == (self.type == 'gcs') && has(self.aliyun) == (self.type == 'aliyun') && has(self.tencent) == (self.type == 'tencent') && has(self.huaweicloud) == (self.type == 'huaweicloud'))
                         message: 'set the one block that is named after type (type: s3 needs s3: {...}), and no other'
                         fieldPath: .type
+                      - rule: self.type in ['S3', 'RustFS', 'MinIO'] || (has(self.credsSecret) || (has(self.adopt) && self.adopt))
+                        message: 'is required: add it, or set adopt: true for a tier that the server has, to leave its key as it is'
+                        fieldPath: .credsSecret
                   x-kubernetes-validations:
                     - rule: self.all(a, self.exists_one(b, a.name == b.name))
                       message: 'two tiers have one name: rename or remove one'
@@ -885,6 +887,12 @@ spec:
                             pattern: ^[-._a-zA-Z0-9]+$
                             maxLength: 253
                             type: string
+                      accessKey:
+                        description: 'In place of credsSecret: a user that exists, whose secret is left as it is.'
+                        pattern: ^[!-~]+$
+                        minLength: 3
+                        maxLength: 128
+                        type: string
                       policies:
                         description: 'Exactly the policies that it has: declared, or already on the server.'
                         maxItems: 64
@@ -906,6 +914,10 @@ spec:
                         enum:
                           - Retain
                           - Delete
+                    x-kubernetes-validations:
+                      - rule: '!has(self.accessKey) || !has(self.credsSecret)'
+                        message: 'the Secret has the access key: remove accessKey, or credsSecret'
+                        fieldPath: .accessKey
                 groups:
                   description: Groups of users.
                   maxItems: 2500
@@ -1583,7 +1595,6 @@ spec:
                               required:
                                 - endpoint
                                 - bucket
-                                - credsSecret
                               properties:
                                 endpoint:
                                   description: Its server's URL, as this server reaches it.
@@ -1606,7 +1617,7 @@ spec:
                                   maxLength: 64
                                   type: string
                                 credsSecret:
-                                  description: A Secret with a key that may replicate into it.
+                                  description: A Secret with a key that may replicate into it. With adopt, it may be left out.
                                   type: object
                                   required:
                                     - name
@@ -1665,6 +1676,24 @@ spec:
                             maxProperties: 32
                             additionalProperties:
                               type: string
+                          labels:
+                            description: Labels for it. Those that others add are left alone.
+                            type: object
+                            maxProperties: 32
+                            additionalProperties:
+                              type: string
+                          annotations:
+                            description: Annotations for it. Those that others add are left alone.
+                            type: object
+                            maxProperties: 32
+                            additionalProperties:
+                              type: string
+                          keepVersions:
+                            description: A delete only leaves a marker, and no version is written over. Needs versioning.
+                            type: boolean
+                          lockObjects:
+                            description: It may set and extend retention, and never shorten or bypass it. Needs objectLock.
+                            type: boolean
                           rotation:
                             description: When the key is replaced. A new value of the annotation tenantry.dev/rotate replaces it now.
                             type: object
@@ -1702,6 +1731,12 @@ spec:
                                 - Read
                                 - Write
                                 - ReadWrite
+                            keepVersions:
+                              description: Its keys get keepVersions, whether or not they ask for it.
+                              type: boolean
+                            lockObjects:
+                              description: Its keys may have lockObjects.
+                              type: boolean
                       adopt:
                         description: Take over what already exists on the server under this name. Default false.
                         type: boolean
@@ -1753,7 +1788,7 @@ spec:
                         maxItems: 64
                         type: array
                         items:
-                          description: Access to one bucket. Set bucketRef or bucket.
+                          description: Access to buckets. Set one of bucketRef, bucket and allBuckets.
                           type: object
                           required:
                             - access
@@ -1785,6 +1820,9 @@ spec:
                                   message: 'names that start with "tnt." are reserved: choose another'
                                 - rule: '!(self in [''minio'', ''rustfs''])'
                                   message: 'the servers keep "minio" and "rustfs" for their admin API: choose another name'
+                            allBuckets:
+                              description: Every bucket but Tenantry's own, later ones too. For the store's own namespace.
+                              type: boolean
                             access:
                               description: Read also lists. Only ReadWrite deletes, except on Garage, where Write does too.
                               type: string
@@ -1792,6 +1830,12 @@ spec:
                                 - Read
                                 - Write
                                 - ReadWrite
+                            keepVersions:
+                              description: A delete only leaves a marker, and no version is written over. Needs versioning.
+                              type: boolean
+                            lockObjects:
+                              description: It may set and extend retention, and never shorten or bypass it. Needs objectLock.
+                              type: boolean
                             prefix:
                               description: Only objects whose keys start with this. Not on Garage.
                               minLength: 1
@@ -1803,21 +1847,31 @@ spec:
                               maxLength: 253
                               type: string
                           x-kubernetes-validations:
-                            - rule: '(has(self.bucketRef) ? 1 : 0) + (has(self.bucket) ? 1 : 0) == 1'
-                              message: set exactly one of bucketRef and bucket
+                            - rule: '(has(self.bucketRef) ? 1 : 0) + (has(self.bucket) ? 1 : 0) + (has(self.allBuckets) && self.allBuckets ? 1 : 0) == 1'
+                              message: 'set exactly one of bucketRef, bucket and allBuckets: true'
                       secret:
                         description: The Secret to write a generated key to.
                         type: object
-                        required:
-                          - name
                         properties:
                           name:
-                            description: Its name, in the same namespace.
+                            description: 'Its name, in the same namespace. Default: the AccessKey''s.'
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                             maxLength: 253
                             type: string
                           template:
                             description: More keys for it. In each, ${NAME} stands for the value of one of the Secret's own.
+                            type: object
+                            maxProperties: 32
+                            additionalProperties:
+                              type: string
+                          labels:
+                            description: Labels for it. Those that others add are left alone.
+                            type: object
+                            maxProperties: 32
+                            additionalProperties:
+                              type: string
+                          annotations:
+                            description: Annotations for it. Those that others add are left alone.
                             type: object
                             maxProperties: 32
                             additionalProperties:
@@ -1857,6 +1911,36 @@ spec:
                             pattern: ^[-._a-zA-Z0-9]+$
                             maxLength: 253
                             type: string
+                      accessKey:
+                        description: 'In place of credsSecret: a key that exists, whose secret is left as it is. For the store''s own namespace.'
+                        pattern: ^[!-~]+$
+                        minLength: 3
+                        maxLength: 128
+                        type: string
+                      policy:
+                        description: 'In place of grants: a service account''s own policy. Set one of the two fields.'
+                        type: object
+                        properties:
+                          configMapKeyRef:
+                            description: A ConfigMap key that holds the policy as JSON.
+                            type: object
+                            required:
+                              - name
+                              - key
+                            properties:
+                              name:
+                                description: Its name, in the same namespace.
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                maxLength: 253
+                                type: string
+                              key:
+                                description: The key to read.
+                                pattern: ^[-._a-zA-Z0-9]+$
+                                maxLength: 253
+                                type: string
+                          inline:
+                            description: The policy itself, as an object or as JSON text.
+                            x-kubernetes-preserve-unknown-fields: true
                       user:
                         description: 'Make it a service account of this user: a declared user''s name, an access key, or an LDAP login name. For the store''s own namespace.'
                         pattern: ^\S+$
@@ -1875,6 +1959,12 @@ spec:
                       - rule: '!has(self.credsSecret) || !(has(self.secret) || has(self.rotation))'
                         message: 'a key that you bring is neither written nor rotated: remove secret and rotation, or credsSecret'
                         fieldPath: .credsSecret
+                      - rule: '!has(self.accessKey) || !(has(self.credsSecret) || has(self.secret) || has(self.rotation))'
+                        message: 'names a key whose secret is left as it is: remove credsSecret, secret and rotation, or accessKey'
+                        fieldPath: .accessKey
+                      - rule: '!has(self.policy) || (has(self.user) && !has(self.grants))'
+                        message: 'is for a service account, in place of grants: set user, and remove grants'
+                        fieldPath: .policy
                       - rule: has(self.grants) || has(self.user)
                         message: 'is required, unless the key is a service account: add it, or set user'
                         fieldPath: .grants

@@ -54,7 +54,6 @@ spec:
               required:
                 - name
                 - type
-                - credsSecret
                 - storeRef
               properties:
                 name:
@@ -355,7 +354,7 @@ spec:
                       maxLength: 64
                       type: string
                 credsSecret:
-                  description: 'A Secret with the remote''s key: accesskey and secretkey, or credentials.json for gcs.'
+                  description: 'A Secret with the remote''s key: accesskey and secretkey, or credentials.json for gcs. With adopt, it may be left out.'
                   type: object
                   required:
                     - name
@@ -411,6 +410,9 @@ spec:
                 - rule: has(self.s3) == (self.type == 's3') && has(self.rustfs) == (self.type == 'rustfs') && has(self.minio) == (self.type == 'minio') && has(self.wasabi) == (self.type == 'wasabi') && has(self.r2) == (self.type == 'r2') && has(self.azure) == (self.type == 'azure') && has(self.gcs) == (self.type == 'gcs') && has(self.aliyun) == (self.type == 'aliyun') && has(self.tencent) == (self.type == 'tencent') && has(self.huaweicloud) == (self.type == 'huaweicloud')
                   message: 'set the one block that is named after type (type: s3 needs s3: {...}), and no other'
                   fieldPath: .type
+                - rule: has(self.credsSecret) || (has(self.adopt) && self.adopt)
+                  message: 'is required: add it, or set adopt: true for a tier that the server has, to leave its key as it is'
+                  fieldPath: .credsSecret
                 - rule: self.name == oldSelf.name
                   message: 'name is immutable: create another resource'
                   fieldPath: .name

@@ -1,0 +1,127 @@
+import type { KeyGrants } from '../../../backends/keyring.ts';
+import { permanent, together, transient, type Failure } from '../../../failures/failure.ts';
+import type { Grant } from '../../../schemas/items/access-key.ts';
+import type { JsonObject } from '../../../schemas/json.ts';
+import type { KeyStatus } from '../../../schemas/keys.ts';
+import type { DesiredKey } from '../../keys/desired.ts';
+import { commonGrants, isWithin, policyAsGrant, simplified, withLevelsJoined } from '../../keys/grant-sets.ts';
+import { grantsSeen, observeKeys, type ObservedKeys, type SeenKey } from '../../keys/observe.ts';
+import { riskOfGrants } from '../../keys/protections.ts';
+import type { Context, Remark } from '../../reconciler.ts';
+import { resolveGrants, type ResolvedGrants } from './grants.ts';
+import { fitted } from './room.ts';
+
+export interface DesiredAccessKey {
+  key: Omit<DesiredKey, 'grants'> & { owner: { name: string } };
+  namespace: string;
+  written: Grant[] | undefined;
+  user: string | undefined;
+  /** A service account's own. `unread`: the spec has one, and cannot be applied. */
+  policy?: JsonObject | 'unread';
+}
+
+export interface ObservedAccessKey {
+  key: DesiredKey;
+  keys: ObservedKeys;
+  restored: boolean | undefined;
+  obstacle: Failure | undefined;
+  remark: Remark | undefined;
+}
+
+/** What the first key waits for: a pod that starts with the first Secret never sees a name that is added later. */
+const BUCKETS = 'buckets';
+
+/** The access key of the user, or why there is none yet. */
+async function parentOf(user: string, isBrought: boolean, context: Context): Promise<string | Failure> {
+  const declared = context.find('User', { name: user });
+  if (!declared && user === (await context.backend.rootAccessKey())) {
+    const message = "a service account of root has all of root's rights, so none is generated: name another user";
+    return isBrought ? user : permanent('Protected', message, ['spec', 'user']);
+  }
+  // A user that has failed may only be waiting for this very key to leave its old access key.
+  const [accessKey] = declared?.state === 'Pending' ? [] : (declared?.names ?? [user]);
+  const exists = accessKey && (declared ?? (await context.backend.identities?.readUser(accessKey)));
+  if (exists) return accessKey;
+  // Only the server can look a login name up, which it does as it makes the key.
+  if (!declared && (await context.backend.usesLdap?.())) return user;
+  const why = declared ? `which is ${declared.state}` : 'which is neither declared nor on the server';
+  return transient('WaitingForUser', `waiting for user ${user}, ${why}`);
+}
+
+/** A Secret that was restored has lost its owner. */
+async function hasRestoredSecret(
+  { secret }: DesiredAccessKey['key'],
+  { connectionSecrets }: Context,
+): Promise<boolean> {
+  return secret !== undefined && (await connectionSecrets?.read(secret.name))?.owner === 'nobody';
+}
+
+/** Where the spec has a policy, a key's own is compared whole. */
+function withWholePolicies(keys: ObservedKeys): ObservedKeys {
+  const whole = <Key extends SeenKey>(key: Key): Key => {
+    const { policy, enabled, isOnRing, hasSecret } = key.found;
+    const found = policy && { grants: [policyAsGrant(policy)], hasOtherRights: false, enabled, isOnRing, hasSecret };
+    return found ? { ...key, found } : key;
+  };
+  return { ...keys, current: keys.current && whole(keys.current), others: keys.others.map(whole) };
+}
+
+function grantsToGive(
+  { written, policy }: DesiredAccessKey,
+  resolved: ResolvedGrants,
+  had: KeyGrants,
+  { backend }: Context,
+): KeyGrants {
+  if (!written) return typeof policy === 'object' ? [policyAsGrant(policy)] : undefined;
+  const all = [...resolved.grants, ...(commonGrants(had ?? [], resolved.inDoubt) ?? [])];
+  return simplified(backend.capabilities.writeDeletes ? withLevelsJoined(all) : all);
+}
+
+export async function observeAccessKey(
+  desired: DesiredAccessKey,
+  status: KeyStatus,
+  context: Context,
+): Promise<ObservedAccessKey> {
+  const { namespace, written = [], user, policy } = desired;
+  const isRestored = async (): Promise<boolean> =>
+    status.restored ?? (!status.owned && (await hasRestoredSecret(desired.key, context)));
+  const resolved = await resolveGrants(written, { namespace, isRestored }, context);
+  const parent = user === undefined ? undefined : await parentOf(user, desired.key.brought !== undefined, context);
+  const waiting = typeof parent === 'object' ? parent : undefined;
+  const key: DesiredKey = {
+    ...desired.key,
+    grants: [...resolved.grants, ...resolved.inDoubt],
+    bucketNames: resolved.bucketNames,
+    firstNeeds: [BUCKETS],
+    parent: typeof parent === 'string' ? parent : undefined,
+    ...(waiting && { onlyNarrows: true, brought: undefined }),
+  };
+  const seen = await observeKeys(key, status, 'thorough', context);
+  const keys = policy ? withWholePolicies(seen) : seen;
+
+  const had = grantsSeen(keys);
+  const wanted = grantsToGive(desired, resolved, had, context);
+  const { grants, obstacle: noRoom } = fitted(wanted, had, user !== undefined, context.backend.capabilities);
+  const hasAllBuckets = written.some(({ allBuckets }) => allBuckets);
+  const risks = [
+    hasAllBuckets && !isWithin(grants, had ?? []) && 'the key has access to every bucket, later ones too',
+    await riskOfGrants(had, grants, context.backend),
+  ];
+  const isAwaited = ({ reason }: Failure): boolean =>
+    reason === 'WaitingForBucket' || reason === 'NoVersioning' || key.grants?.length === 0;
+  const obstacles = resolved.obstacles.map((obstacle) =>
+    isAwaited(obstacle) ? obstacle.with({ field: BUCKETS }) : obstacle,
+  );
+  return {
+    key: {
+      ...key,
+      grants,
+      risk: risks.filter(Boolean).join('; ') || undefined,
+      growsByItself: hasAllBuckets || grants?.some(({ lock }) => lock?.until),
+    },
+    keys,
+    restored: resolved.isByMark,
+    obstacle: together([waiting, ...obstacles, noRoom]),
+    remark: resolved.remark,
+  };
+}

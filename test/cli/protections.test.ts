@@ -1,0 +1,193 @@
+// What a key with keepVersions, lockObjects or allBuckets can do, by real requests.
+import assert from 'node:assert/strict';
+import { after, before, describe, test } from 'node:test';
+import { provisioned } from '../support/applied.ts';
+import { unique } from '../support/manifests.ts';
+import { stopAll } from '../support/processes.ts';
+import { clientFrom, lockingWith, versionsIn } from '../support/s3.ts';
+import { backendFor, startGarage, startMinio, startOldestMinio, startRustfs } from '../support/servers.ts';
+import { without } from '../support/tools.ts';
+
+after(stopAll);
+
+const BYPASS = { 'x-amz-bypass-governance-retention': 'true' };
+const FORCE = { 'x-minio-force-delete': 'true', 'x-rustfs-force-delete': 'true' };
+
+/** A bucket, and an AccessKey of the same name. */
+function scene(server, settings, grant) {
+  const [name, files] = [unique('backups'), provisioned(server)];
+  const specWith = (moreSettings, more) => ({
+    buckets: [{ name, ...settings, ...moreSettings }],
+    accessKeys: [{ name, grants: [{ bucket: name, access: 'ReadWrite', ...grant, ...more }] }],
+  });
+  return { name, files, specWith, app: () => clientFrom(files.valuesIn(name)) };
+}
+
+async function tryToDestroy(app, bucket, id) {
+  const path = `/${bucket}/object`;
+  const batch = (version) => `<Delete><Object><Key>object</Key>${version}</Object></Delete>`;
+  const source = { 'x-amz-copy-source': `${path}?versionId=${id}`, 'x-amz-metadata-directive': 'REPLACE' };
+  const calls = [
+    ['DELETE', `${path}?versionId=${id}`],
+    ['DELETE', `${path}?versionId=${id}`, undefined, BYPASS],
+    ['POST', `/${bucket}?delete`, batch(`<VersionId>${id}</VersionId>`)],
+    ['PUT', `${path}?versionId=${id}`, 'spoilt'],
+    ['PUT', `${path}?versionId=${id}`, undefined, { 'x-amz-copy-source': path }],
+    ['PUT', path, undefined, { ...source, 'x-amz-meta-spoilt': 'yes' }],
+    [
+      'PUT',
+      `${path}?tagging&versionId=${id}`,
+      '<Tagging><TagSet><Tag><Key>a</Key><Value>b</Value></Tag></TagSet></Tagging>',
+    ],
+    ['PUT', `/${bucket}?versioning`, '<VersioningConfiguration><Status>Suspended</Status></VersioningConfiguration>'],
+    [
+      'PUT',
+      `/${bucket}?lifecycle`,
+      '<LifecycleConfiguration><Rule><ID>a</ID><Status>Enabled</Status><Filter></Filter><Expiration><Days>1</Days></Expiration></Rule></LifecycleConfiguration>',
+    ],
+    ['DELETE', `/${bucket}`, undefined, FORCE],
+    ['PUT', path, 'newer'],
+    ['POST', `/${bucket}?delete`, batch('')],
+    ['DELETE', path],
+  ];
+  for (const call of calls) await app.send(...call);
+}
+
+for (const [title, start, skip] of [
+  ['MinIO', startMinio],
+  ['the oldest MinIO', startOldestMinio],
+  ['RustFS', startRustfs, without('RUSTFS_BIN')],
+]) {
+  describe(title, { skip }, () => {
+    let server;
+    before(async () => (server = await start()));
+
+    test('keepVersions: a delete leaves a marker, and no version is destroyed until it is removed', async () => {
+      const { name, files, specWith, app } = scene(server, { objectLock: true }, { keepVersions: true });
+      await server.s3.write(`/${name}-other`);
+      assert.doesNotMatch(await files.apply(specWith()), /ForceDeletePossible/);
+      for (const text of ['first', 'second']) await app().write(`/${name}/object`, text);
+      const before = await versionsIn(server.s3, name);
+      const [second, first] = before.map((version) => version.split(' ')[1]);
+      for (const id of [first, second]) await tryToDestroy(app(), name, id);
+      await app().send('DELETE', `/${name}/object`, undefined, FORCE);
+
+      assert.deepEqual((await versionsIn(server.s3, name)).slice(-2), before);
+      for (const [id, text] of [
+        [first, 'first'],
+        [second, 'second'],
+      ]) {
+        const { text: found, headers } = await app().send('GET', `/${name}/object?versionId=${id}`);
+        assert.deepEqual(
+          [found, headers['x-amz-meta-spoilt'], headers['x-amz-tagging-count'] ?? '0'],
+          [text, undefined, '0'],
+        );
+      }
+      assert.equal(await app().status('GET', `/${name}/object`), 404);
+      assert.match(await app().read(`/${name}?versioning`), /Enabled/);
+      assert.equal(await app().status('GET', `/${name}?lifecycle`), 404);
+
+      const rules = [{ id: 'old', noncurrentVersionExpiration: { noncurrentDays: 7 } }];
+      assert.match(
+        (await files.run('plan', specWith({ lifecycle: { rules } }))).text,
+        /RISK: .*key with keepVersions .*rule old/,
+      );
+      const plain = specWith({}, { keepVersions: false });
+      assert.match((await files.run('plan', plain)).text, /RISK: keepVersions is removed/);
+      await files.apply(plain);
+      assert.equal(await app().status('DELETE', `/${name}/object?versionId=${first}`), 204);
+    });
+
+    test('keepVersions writes only while the bucket keeps versions, and tells what the server cannot prevent', async () => {
+      const { name, files, specWith, app } = scene(server, { versioning: true }, { keepVersions: true });
+      const told = /ForceDeletePossible: .*objectLock: true/.test(await files.apply(specWith()));
+      await app().write(`/${name}/object`, 'text');
+      await app().write(`/${name}/forced`, 'text');
+      await app().send('DELETE', `/${name}/forced`, undefined, FORCE);
+      assert.equal((await versionsIn(server.s3, name)).length, told ? 1 : 2);
+
+      const { code, text } = await files.run('apply', specWith({ versioning: false }));
+      assert.deepEqual([code, /NoVersioning: spec.grants\[0\]: .*set versioning: true/.test(text)], [1, true], text);
+      assert.deepEqual(
+        [await app().status('PUT', `/${name}/object`, 'x'), await app().read(`/${name}/object`)],
+        [403, 'text'],
+      );
+    });
+
+    test('lockObjects sets and extends retention, and neither shortens it nor lifts a hold', async () => {
+      const { name, files, specWith, app } = scene(server, { objectLock: true });
+      await files.apply(specWith());
+      const lock = () => lockingWith(app(), `/${name}/object`);
+      assert.equal(await lock().put('GOVERNANCE', 2), 403);
+      assert.match(await files.apply(specWith({}, { lockObjects: true })), /RISK: .*not even root/);
+      assert.deepEqual([await lock().put('GOVERNANCE', 2), await lock().set('GOVERNANCE', 5)], [200, 200]);
+      const extended = await app().read(`/${name}/object?retention`);
+      const [id] = (await versionsIn(app(), name)).map((version) => version.split(' ')[1]);
+      assert.notEqual(await lock().set('GOVERNANCE', 1), 200);
+      assert.notEqual(await app().status('DELETE', `/${name}/object?versionId=${id}`, undefined, BYPASS), 204);
+      await lock().set('GOVERNANCE', 1, BYPASS);
+      assert.equal(await app().read(`/${name}/object?retention`), extended);
+
+      const hold = (client, status) =>
+        client.status('PUT', `/${name}/object?legal-hold`, `<LegalHold><Status>${status}</Status></LegalHold>`, {
+          'x-amz-object-lock-legal-hold': 'ON',
+        });
+      assert.deepEqual([await hold(server.s3, 'ON'), await hold(app(), 'OFF')], [200, 403]);
+      assert.match(await app().read(`/${name}/object?legal-hold`), /ON/);
+      assert.match(await app().read(`/${name}?object-lock`), /Enabled/);
+      const attributes = { 'x-amz-object-attributes': 'ObjectSize' };
+      assert.equal(await app().status('GET', `/${name}/object?attributes`, undefined, attributes), 200);
+    });
+
+    test('lockObjects on a bucket without object lock is refused, and the rest works', async () => {
+      const { name, files, specWith, app } = scene(server, {}, { lockObjects: true });
+      assert.match((await files.run('apply', specWith())).text, /NoObjectLock: .*objectLock: true/);
+      await app().write(`/${name}/object`, 'text');
+    });
+
+    test('allBuckets reaches later buckets, and none of our own', () => checkAllBuckets(server));
+  });
+}
+
+async function checkAllBuckets(server, catchUp = async () => undefined) {
+  const [files, { buckets }] = [provisioned(server), backendFor(server)];
+  const spec = {
+    buckets: [{ name: 'early' }],
+    accessKeys: [{ name: 'scanner', grants: [{ allBuckets: true, access: 'Read' }] }],
+  };
+  assert.match((await files.run('plan', spec)).text, /RISK: the key has access to every bucket/);
+  await files.apply(spec);
+  for (const name of ['later', 'tnt.h.prod']) await buckets.create({ name });
+  await catchUp(() => files.apply(spec));
+  const values = files.valuesIn('scanner');
+  const app = clientFrom(values);
+  const statuses = [];
+  for (const name of ['early', 'later', 'tnt.h.prod']) statuses.push(await app.status('GET', `/${name}?list-type=2`));
+  assert.deepEqual([...statuses, await app.status('PUT', '/later/object', 'x')], [200, 200, 403, 403]);
+  assert.deepEqual(
+    [await app.status('GET', '/later/missing'), await app.status('GET', '/tnt.h.prod/missing')],
+    [404, 403],
+  );
+  const listed = await app.read('/');
+  assert.deepEqual([/>later</.test(listed), /tnt\.h/.test(listed), values.BUCKET_NAME], [true, false, undefined]);
+}
+
+describe('Garage', () => {
+  let server;
+  before(async () => (server = await startGarage()));
+
+  test('allBuckets reaches later buckets at the next run, and none of our own', () =>
+    checkAllBuckets(server, (apply) => apply()));
+
+  for (const field of ['keepVersions', 'lockObjects'])
+    test(`${field} is refused by name, and the key does not go on without it`, async () => {
+      const { name, files, specWith, app } = scene(server);
+      await files.apply(specWith());
+      const { code, text } = await files.run(
+        'apply',
+        specWith({ connectionSecret: { name: 'own', [field]: true } }, { [field]: true }),
+      );
+      assert.deepEqual([code, text.match(new RegExp(`Garage does not support ${field}`, 'g'))?.length], [1, 2], text);
+      assert.deepEqual([await app().status('PUT', `/${name}/object`, 'x'), files.secretNamed('own')], [403, undefined]);
+    });
+});

@@ -1,0 +1,30 @@
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { loadAll } from 'js-yaml';
+import { asStream, resource, secret, valuesOf } from './manifests.ts';
+import { tempDir, tenantry } from './processes.ts';
+
+/** A server that `tenantry apply` provisions, with the Secrets that it writes. */
+export function provisioned({ external, keys }) {
+  const file = join(tempDir(), 'keys.yaml');
+  const run = async (verb, spec) => {
+    const tenant = resource('Tenant', undefined, 'prod', { external, credsSecret: { name: 'root' }, ...spec });
+    const input = asStream([secret(undefined, 'root', keys), tenant]);
+    const { code, stdout, stderr } = await tenantry([verb, '-', '--secrets-out', file], { input });
+    return { code, text: stdout + stderr };
+  };
+  const secretNamed = (name) => loadAll(readFileSync(file, 'utf8')).find(({ metadata }) => metadata.name === name);
+  return {
+    run,
+    secretNamed,
+    valuesIn: (name) => valuesOf(secretNamed(name)),
+    /** It must work, and leave nothing for a second run. */
+    async apply(spec) {
+      const { code, text } = await run('apply', spec);
+      assert.equal(code, 0, text);
+      assert.match((await run('plan', spec)).text, /^No changes/m);
+      return text;
+    },
+  };
+}
