@@ -58,6 +58,8 @@ export interface Capabilities {
   writeDeletes: boolean;
   /** Whether a key that may delete can erase versions whatever its policy says, in a bucket without object lock. */
   forceDeletes?: boolean;
+  /** Whether a key that may set retention can shorten a Governance lock, without the right to bypass it. */
+  shortensGovernance?: boolean;
   /** Whether one key has room for them all. */
   takesGrants(grants: KeyGrant[], isServiceAccount: boolean): boolean;
   tierTypes: readonly TierType[];

@@ -25,7 +25,10 @@ function moveFor(
   if (state === 'draining')
     return request?.action === 'Cancel'
       ? { phase: 'Running', message: 'stopping', calls: ['cancel'] }
-      : { phase: 'Running', message: waitsFor && shorten(`RustFS waits for room on the other pools: ${waitsFor}`) };
+      : {
+          phase: 'Running',
+          message: waitsFor && shorten(`RustFS waits, for room on the other pools or for a lock: ${waitsFor}`),
+        };
   const clear: Move['calls'] = state === 'active' || unresolved ? [] : ['clear'];
   if (request?.action === 'Cancel' && !unresolved) return { phase: 'Canceled', calls: clear };
   const isUntried = last?.requestId !== request?.requestId || last?.phase === 'Pending';

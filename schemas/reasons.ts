@@ -72,9 +72,9 @@ export const REASONS = {
     'A grant has lockObjects, and its bucket has no object lock. The rest of the grant works.',
     'Use a bucket that was made with objectLock: true.',
   ],
-  ForceDeletePossible: [
-    'MinIO lets a key that may delete erase versions with a header of its own, unless the bucket has object lock.',
-    'Use a bucket that was made with objectLock: true, or a grant that does not delete.',
+  PartlyProtected: [
+    'The key works, and MinIO has a request by which it can get past keepVersions or a Governance lock.',
+    'Use a bucket that was made with objectLock: true, and give the grant keepVersions.',
   ],
   PolicyNotFound: ['A policy is neither declared nor on the server.', 'Declare it, or correct its name.'],
   Unreachable: ['The server did not answer in time, or at all.', 'Check the endpoint and the network. It is retried.'],

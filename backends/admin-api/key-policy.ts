@@ -68,9 +68,15 @@ function grantIn({ Effect, Action = [], Resource = [] }: Statement, all: Stateme
   const keepVersions = beside.some(
     (other) => other.Effect === 'Deny' && other.Action?.includes('s3:DeleteObjectVersion'),
   );
-  const lock = beside.find((other) => other.Effect === 'Allow' && equal(other.Action, inS3([LOCK])));
-  const more = { prefix: prefix || undefined, keepVersions: keepVersions || undefined, lock: lock && lockIn(lock) };
-  return [defined({ bucket, bucketId: bucket, access, ...more })];
+  const locks = beside.filter((other) => other.Effect === 'Allow' && equal(other.Action, inS3([LOCK]))).map(lockIn);
+  const grant = {
+    bucket,
+    bucketId: bucket,
+    access,
+    prefix: prefix || undefined,
+    keepVersions: keepVersions || undefined,
+  };
+  return (locks.length > 0 ? locks : [undefined]).map((lock) => defined({ ...grant, lock }));
 }
 
 /** The reverse of `policyFor`. */

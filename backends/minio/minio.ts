@@ -45,6 +45,7 @@ export const minio: ServerKind = {
     usesToken: false,
     writeDeletes: false,
     forceDeletes: true,
+    shortensGovernance: true,
     takesGrants: policyFitsIn(DIALECT.policies),
     supports: [
       'service accounts',

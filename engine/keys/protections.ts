@@ -78,6 +78,21 @@ function whyNoLock(
       );
 }
 
+/** How the key could still destroy a version, on a server that has a way around its policy. */
+function loopholeOf(
+  { bucket, access, keepVersions, lock }: KeyGrant,
+  hasObjectLock: boolean,
+  capabilities: Capabilities,
+): string | undefined {
+  const { title, forceDeletes, shortensGovernance } = capabilities;
+  if (access !== 'ReadWrite') return undefined;
+  if (keepVersions && !hasObjectLock && forceDeletes)
+    return `on ${title}, a forced delete erases versions whatever the key's policy says: only a bucket made with objectLock: true refuses it, and ${bucket} was not`;
+  if (lock && !keepVersions && shortensGovernance)
+    return `on ${title}, the key can shorten a Governance lock in ${bucket} and then delete the version: add keepVersions, or lock as Compliance`;
+  return undefined;
+}
+
 /** What cannot be protected as asked is withheld, and never given without its protection. */
 export async function withProtections(plain: KeyGrant, asked: Protections, context: Context): Promise<Protected> {
   const { backend } = context;
@@ -88,18 +103,15 @@ export async function withProtections(plain: KeyGrant, asked: Protections, conte
 
   const lock = asked.lockObjects ? lockRightOf(context) : undefined;
   const grant = defined({ ...plain, keepVersions: asked.keepVersions || undefined, lock });
-  const mayForce = grant.keepVersions && grant.access === 'ReadWrite' && capabilities.forceDeletes;
   try {
     const notKept = grant.keepVersions && (await whyNotKept(grant, backend));
     if (notKept)
       return { obstacle: notKept, grant: plain.access === 'ReadWrite' ? { ...plain, access: 'Read' } : undefined };
-    const hasObjectLock =
-      Boolean(lock ?? mayForce) && plain.bucketId !== undefined && (await backend.buckets.hasObjectLock(plain.bucket));
+    const hasObjectLock = plain.bucketId !== undefined && (await backend.buckets.hasObjectLock(plain.bucket));
     const obstacle = lock && whyNoLock(grant, hasObjectLock, lock, capabilities);
-    const message = `on ${capabilities.title}, a forced delete erases versions whatever the key's policy says: only a bucket made with objectLock: true refuses it, and ${plain.bucket} was not`;
-    const remark: Remark | undefined =
-      mayForce && !hasObjectLock ? { reason: 'ForceDeletePossible', message } : undefined;
-    return { grant: obstacle ? defined({ ...grant, lock: undefined }) : grant, obstacle, remark };
+    const given = obstacle ? defined({ ...grant, lock: undefined }) : grant;
+    const message = loopholeOf(given, hasObjectLock, capabilities);
+    return { grant: given, obstacle, remark: message ? { reason: 'PartlyProtected', message } : undefined };
   } catch (error) {
     return { grant, obstacle: asFailure(error), isInDoubt: true };
   }

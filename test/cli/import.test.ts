@@ -12,8 +12,11 @@ import { backendFor, startGarage, startMinio } from '../support/servers.ts';
 after(stopAll);
 
 test('a MinIO set up with mc is imported, matches, and can be copied', async () => {
-  const [source, empty, cold] = await Promise.all([startMinio(), startMinio(), startMinio()]);
+  const keys = newKeys('root');
+  const [source, empty, cold] = await Promise.all([startMinio({ keys }), startMinio({ keys }), startMinio()]);
   const [app, off, robot] = [newKeys('app'), newKeys('off'), { ...newKeys(), accesskey: 'robot' }];
+  const [ofRoot, narrow] = [newKeys('ci'), newKeys('narrow')];
+  const ownPolicy = tempFile('own.json', JSON.stringify(allow(['s3:PutObject'], 'logs/own/*')));
   await cold.s3.write('/cold');
   const steps = [
     `ilm tier add minio s COLD --endpoint ${cold.endpoint} --access-key ${cold.keys.accesskey} --secret-key ${cold.keys.secretkey} --bucket cold --prefix hot/`,
@@ -25,6 +28,8 @@ test('a MinIO set up with mc is imported, matches, and can be copied', async () 
     `admin group add s staff ${app.accesskey}`,
     'admin policy attach s App_RW --group staff',
     `admin user svcacct add s ${app.accesskey} --access-key robot --secret-key ${robot.secretkey}`,
+    `admin user svcacct add s ${source.keys.accesskey} --access-key ${ofRoot.accesskey} --secret-key ${ofRoot.secretkey}`,
+    `admin user svcacct add s ${app.accesskey} --access-key ${narrow.accesskey} --secret-key ${narrow.secretkey} --policy ${ownPolicy}`,
     ...[
       'mb s/logs s/site s/drop',
       'mb --with-lock s/audit',
@@ -42,12 +47,7 @@ test('a MinIO set up with mc is imported, matches, and can be copied', async () 
   ];
   for (const step of steps) await source.mc(...step.split(' '));
 
-  const { text, spec, changes } = await roundTrip(source, empty, {
-    'imported-tier-cold': cold.keys,
-    [`imported-user-${app.accesskey}`]: app,
-    [`imported-user-${off.accesskey}`]: off,
-    'imported-accesskey-robot': robot,
-  });
+  const { text, spec, changes } = await roundTrip(source, empty, cold.keys);
   assert.deepEqual(
     spec.buckets.map(({ name, anonymous, policy, adopt }) => `${name} ${policy ? 'policy' : anonymous} ${adopt}`),
     ['audit Private true', 'drop policy true', 'logs Private true', 'site Download true'],
@@ -59,7 +59,14 @@ test('a MinIO set up with mc is imported, matches, and can be copied', async () 
   assert.match(await empty.mc('admin', 'user', 'info', 's', off.accesskey), /disabled/);
   assert.match(await empty.mc('admin', 'group', 'info', 's', 'staff'), new RegExp(`App_RW[^]*${app.accesskey}`));
   await s3Client(empty.endpoint, robot).write('/logs/object', 'text');
-  assert.match(text, /policy readonly: /);
+  for (const { endpoint } of [source, empty]) {
+    const put = (who, path) => s3Client(endpoint, who).status('PUT', path, 'text');
+    assert.deepEqual(
+      [await put(ofRoot, '/site/a'), await put(narrow, '/logs/own/a'), await put(narrow, '/logs/a')],
+      [200, 200, 403],
+    );
+  }
+  assert.match(text, /until you add a credsSecret:[^]*tier COLD[^]*policy readonly: /);
   assert.match(await empty.mc('version', 'info', '--json', 's/logs'), /"ExcludedPrefixes":\["tmp\/"\]/);
   await source.mc('quota', 'set', 's/logs', '--size', '2GiB');
   await source.mc('ilm', 'rule', 'add', 's/site', '--expire-days', '1');
@@ -104,7 +111,7 @@ test('a Garage set up with its own command is imported, matches, and can be copi
   );
 
   const watched = await behindProxy(source);
-  const { text, spec, changes } = await roundTrip(watched, empty, { 'imported-accesskey-app': app });
+  const { text, spec, changes } = await roundTrip(watched, empty);
   assert.deepEqual(
     [spec.buckets.map(({ name }) => name), spec.buckets[0].lifecycle.rules[0].expiration, watched.writes()],
     [['logs', 'site'], { days: 7 }, []],

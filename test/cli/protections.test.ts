@@ -65,7 +65,7 @@ for (const [title, start, skip] of [
     test('keepVersions: a delete leaves a marker, and no version is destroyed until it is removed', async () => {
       const { name, files, specWith, app } = scene(server, { objectLock: true }, { keepVersions: true });
       await server.s3.write(`/${name}-other`);
-      assert.doesNotMatch(await files.apply(specWith()), /ForceDeletePossible/);
+      assert.doesNotMatch(await files.apply(specWith()), /PartlyProtected/);
       for (const text of ['first', 'second']) await app().write(`/${name}/object`, text);
       const before = await versionsIn(server.s3, name);
       const [second, first] = before.map((version) => version.split(' ')[1]);
@@ -100,7 +100,7 @@ for (const [title, start, skip] of [
 
     test('keepVersions writes only while the bucket keeps versions, and tells what the server cannot prevent', async () => {
       const { name, files, specWith, app } = scene(server, { versioning: true }, { keepVersions: true });
-      const told = /ForceDeletePossible: .*objectLock: true/.test(await files.apply(specWith()));
+      const told = /PartlyProtected: .*objectLock: true/.test(await files.apply(specWith()));
       await app().write(`/${name}/object`, 'text');
       await app().write(`/${name}/forced`, 'text');
       await app().send('DELETE', `/${name}/forced`, undefined, FORCE);
@@ -114,19 +114,21 @@ for (const [title, start, skip] of [
       );
     });
 
-    test('lockObjects sets and extends retention, and neither shortens it nor lifts a hold', async () => {
+    test('lockObjects sets and extends retention, lifts no hold, and tells where it can shorten', async () => {
       const { name, files, specWith, app } = scene(server, { objectLock: true });
       await files.apply(specWith());
       const lock = () => lockingWith(app(), `/${name}/object`);
       assert.equal(await lock().put('GOVERNANCE', 2), 403);
-      assert.match(await files.apply(specWith({}, { lockObjects: true })), /RISK: .*not even root/);
+      const said = await files.apply(specWith({}, { lockObjects: true }));
+      assert.match(said, /RISK: .*not even root/);
       assert.deepEqual([await lock().put('GOVERNANCE', 2), await lock().set('GOVERNANCE', 5)], [200, 200]);
       const extended = await app().read(`/${name}/object?retention`);
       const [id] = (await versionsIn(app(), name)).map((version) => version.split(' ')[1]);
       assert.notEqual(await lock().set('GOVERNANCE', 1), 200);
       assert.notEqual(await app().status('DELETE', `/${name}/object?versionId=${id}`, undefined, BYPASS), 204);
-      await lock().set('GOVERNANCE', 1, BYPASS);
       assert.equal(await app().read(`/${name}/object?retention`), extended);
+      const shortens = (await lock().set('GOVERNANCE', 1, BYPASS)) === 200;
+      assert.equal(/PartlyProtected: .*shorten a Governance lock/.test(said), shortens);
 
       const hold = (client, status) =>
         client.status('PUT', `/${name}/object?legal-hold`, `<LegalHold><Status>${status}</Status></LegalHold>`, {

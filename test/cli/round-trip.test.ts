@@ -68,15 +68,8 @@ test('events, replication, exclusions, purging rules and identities come out as 
   ]);
   await source.mc.withInput(JSON.stringify({ Rules: rules }))('ilm', 'rule', 'import', 's/uploads');
 
-  const secretsIn = ({ buckets, eventTargets }) => ({
-    [buckets[0].replication[0].destination.credsSecret.name]: replica.keys,
-    [eventTargets[0].credsSecret.name]: { token },
-    [`imported-user-${app.accesskey}`]: app,
-    [`imported-user-${off.accesskey}`]: off,
-    'imported-accesskey-robot': robot,
-  });
   const watched = await Promise.all([source, empty].map(behindProxy));
-  const { text, run, spec } = await roundTrip(...watched, secretsIn, async (apply) => {
+  const { text, run, spec } = await roundTrip(...watched, replica.keys, async (apply) => {
     const first = await apply();
     assert.deepEqual([first.code, /mc admin service restart/.test(first.stderr)], [1, true], first.stderr);
     await empty.mc('admin', 'service', 'restart', '--json', 's');

@@ -97,7 +97,7 @@ test('a key with keepVersions gets no Secret before its bucket has versioning, a
   for (const item of [bucket, key]) await kube.reaches(item, 'Failed', 'NoVersioning');
   assert.deepEqual([await secretIn(one, 's3'), await secretIn(one, 'vault')], [undefined, undefined]);
   await kube.patch(bucket, { spec: { versioning: true } });
-  for (const item of [bucket, key]) await kube.reaches(item, 'Ready', 'ForceDeletePossible');
+  for (const item of [bucket, key]) await kube.reaches(item, 'Ready', 'PartlyProtected');
 
   const greedy = itemIn(other, 'AccessKey', { grants: [{ allBuckets: true, access: 'Read' }] });
   await kube.reaches(await kube.apply(greedy), 'Failed', 'NotShared');

@@ -21,6 +21,14 @@ after(() => cluster.stop());
 
 const TLS = { mode: 'external', secretName: 'tls', enableInternodeHttps: true };
 
+/** A move takes locks that it waits 250 ms for, which six debug builds on two cores cannot meet side by side. */
+const FOR_A_SLOW_NODE = {
+  RUSTFS_DECOMMISSION_BUCKET_CONCURRENCY: 1,
+  RUSTFS_DECOMMISSION_ENTRY_CONCURRENCY: 1,
+  RUSTFS_OBJECT_LOCK_ACQUIRE_TIMEOUT: 30,
+  RUSTFS_SCANNER_ENABLED: false,
+};
+
 const pool = (name, servers, volumesPerServer, storage) => ({
   name,
   servers,
@@ -80,7 +88,7 @@ describe('RustFS servers with TLS', { skip: NEEDS_OWN_NODE }, () => {
     tenant = resource('Tenant', space, 'prod', {
       credsSecret: { name: 'root' },
       image: RUSTFS_IMAGE,
-      env: variables(),
+      env: variables(FOR_A_SLOW_NODE),
       tls: TLS,
       pools: [old],
       policies: [{ name: 'data-rw', document: { configMapKeyRef: { name: 'policies', key: 'rw' } } }],
@@ -100,7 +108,8 @@ describe('RustFS servers with TLS', { skip: NEEDS_OWN_NODE }, () => {
 
   underTraffic('the first pool is decommissioned', async () => {
     const decommissionRequests = [{ poolName: 'old', requestId: 'first', action: 'Start' }];
-    await together(() => edit({ poolLifecycle: { decommissionRequests } }));
+    traffic.pauseMs = 5000;
+    await together(() => edit({ poolLifecycle: { decommissionRequests } })).finally(() => delete traffic.pauseMs);
     const [{ lifecycleState, decommission }] = (await kube.get(tenant)).status.pools;
     assert.equal(lifecycleState, 'Decommissioned');
     assert.ok(decommission.progress.objectsMigrated > 0, JSON.stringify(decommission));

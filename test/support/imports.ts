@@ -1,9 +1,11 @@
 import assert from 'node:assert/strict';
-import { load } from 'js-yaml';
+import { load, loadAll } from 'js-yaml';
 import { asStream, MARKER, secret } from './manifests.ts';
-import { tenantry } from './processes.ts';
+import { tenantry, tempDir } from './processes.ts';
+import { readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
 
-export async function importFrom({ external: { backend, endpoint, adminEndpoint }, keys }) {
+export async function importFrom({ external: { backend, endpoint, adminEndpoint }, keys }, more = []) {
   const env = {
     AWS_ACCESS_KEY_ID: keys.accesskey,
     AWS_SECRET_ACCESS_KEY: keys.secretkey,
@@ -17,6 +19,7 @@ export async function importFrom({ external: { backend, endpoint, adminEndpoint 
       '--endpoint',
       endpoint,
       ...(adminEndpoint ? ['--admin-endpoint', adminEndpoint] : []),
+      ...more,
     ],
     { env },
   );
@@ -24,38 +27,53 @@ export async function importFrom({ external: { backend, endpoint, adminEndpoint 
   return stdout;
 }
 
-/** Imports `source`, finds nothing to change there, copies it to `empty`, and gives a function that plans against `source`. */
-export async function roundTrip(source, empty, supply, beforeApply) {
-  const text = await importFrom(source);
-  const tenant = load(text);
-  const secrets = typeof supply === 'function' ? supply(tenant.spec) : supply;
-  const run = (args, { external, keys }) => {
-    const supplied = Object.entries({ 'imported-root': keys, ...secrets }).map(([name, values]) =>
-      secret(undefined, name, values),
-    );
-    return tenantry([...args, '-'], {
-      input: asStream([...supplied, { ...tenant, spec: { ...tenant.spec, external } }]),
-    });
+function runnerFor(tenant, secrets) {
+  return (args, { external, keys }) => {
+    const all = [
+      secret(undefined, 'imported-root', keys),
+      ...secrets,
+      { ...tenant, spec: { ...tenant.spec, external } },
+    ];
+    return tenantry([...args, '-'], { input: asStream(all) });
   };
-  for (const name of Object.keys(secrets)) assert.ok(text.includes(`#   ${name}: `), name);
+}
+
+/**
+ * Imports `source`, where the root Secret alone finds nothing to change. Then copies it to `empty`, with the keys that the
+ * server gives, and `remote` for its tiers and replicas. Gives a function that plans against `source`.
+ */
+export async function roundTrip(source, empty, remote, beforeApply) {
+  const text = await importFrom(source);
+  const plain = load(text);
+  assert.equal(text.match(/credsSecret:/g).length, 1, text);
+  for (const verb of ['plan', 'apply'])
+    assert.match((await runnerFor(plain, [])([verb], source)).stdout, /^No changes/m);
+
+  const file = join(tempDir(), 'keys.yaml');
+  const tenant = load(await importFrom(source, ['--secrets-out', file]));
+  assert.equal(statSync(file).mode & 0o777, 0o600);
+  const { tiers = [], buckets } = tenant.spec;
+  for (const user of [
+    ...tiers,
+    ...buckets.flatMap(({ replication = [] }) => replication.map(({ destination }) => destination)),
+  ])
+    user.credsSecret = { name: 'remote' };
+  const run = runnerFor(tenant, [...loadAll(readFileSync(file, 'utf8')), secret(undefined, 'remote', remote ?? {})]);
   assert.match((await run(['plan'], source)).stdout, /^No changes/m);
   await beforeApply?.(() => run(['apply'], empty));
   const applied = await run(['apply'], empty);
   assert.equal(applied.code, 0, applied.stderr);
   assert.deepEqual(
     { ...load(await importFrom(empty)).spec, external: undefined },
-    { ...tenant.spec, external: undefined },
+    { ...plain.spec, external: undefined },
   );
   return {
     text,
     run,
-    spec: tenant.spec,
+    spec: plain.spec,
     changes: async () =>
       JSON.parse((await run(['plan', '-o', 'json'], source)).stdout)
         .items.filter(({ note }) => !note)
-        .map(({ name, changes }) => ({
-          name,
-          changes,
-        })),
+        .map(({ name, changes }) => ({ name, changes })),
   };
 }

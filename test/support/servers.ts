@@ -41,9 +41,17 @@ function mcFor(address, keys) {
   return Object.assign(withInput(), { withInput });
 }
 
-export async function newMinio({ kms = true, certificate, address, scansOften, more, program = tool('minio') } = {}) {
+export async function newMinio({
+  kms = true,
+  certificate,
+  address,
+  scansOften,
+  more,
+  program = tool('minio'),
+  keys = newKeys('root'),
+} = {}) {
   address ??= `127.0.0.1:${await freePort()}`;
-  const [keys, certs] = [newKeys('root'), tempDir()];
+  const certs = tempDir();
   if (certificate) {
     writeFileSync(join(certs, 'public.crt'), certificate.files['tls.crt']);
     writeFileSync(join(certs, 'private.key'), certificate.files['tls.key']);

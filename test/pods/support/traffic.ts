@@ -58,7 +58,7 @@ export class Traffic {
         const kind = error.code ?? error.message;
         this.#seen.failures[kind] = (this.#seen.failures[kind] ?? 0) + 1;
       }
-      await sleep(PAUSE_MS);
+      await sleep(this.pauseMs ?? PAUSE_MS);
     }
   }
 
