@@ -83,7 +83,7 @@ export class MemoryHost {
     const byId = new Map(items.map((item) => [idOf(item), item]));
     const started = new Map<Item, Promise<T>>();
     const resultOf = (item: Item): Promise<T> => {
-      const earlier = (): Item[] => this.#usedBy(item).flatMap((used) => byId.get(idOf(used)) ?? []);
+      const earlier = (): Item[] => this.#usedBy(item, true).flatMap((used) => byId.get(idOf(used)) ?? []);
       const result = started.get(item) ?? Promise.all(earlier().map(resultOf)).then(() => work(item));
       started.set(item, result);
       return result;
@@ -137,10 +137,12 @@ export class MemoryHost {
     return isGone || actions.length > actionsBefore || !equal(item.status, after.status);
   }
 
-  #usedBy(item: Item): Item[] {
-    return usesOf(item).flatMap(({ kind, reference }) =>
-      reference === ANY ? this.#index.onStore(kind, storeKeyOf(item)) : this.#index.referredTo(item, kind, reference),
-    );
+  /** `orAny`: a name that no item has may be the alias of any. */
+  #usedBy(item: Item, orAny = false): Item[] {
+    return usesOf(item).flatMap(({ kind, reference }) => {
+      const named = reference === ANY ? [] : this.#index.referredTo(item, kind, reference);
+      return reference === ANY || (orAny && named.length === 0) ? this.#index.onStore(kind, storeKeyOf(item)) : named;
+    });
   }
 
   #update(outcome: ItemOutcome, change: object): void {

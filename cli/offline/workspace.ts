@@ -154,9 +154,13 @@ export class Workspace {
         serverName: endpoint && target.pooled ? new URL(spec.endpoint).hostname : undefined,
       },
     );
-    // Generated Secrets name the server's own address, and not a port-forward.
-    const backend = { ...real, endpoint: new URL(spec.endpoint).origin };
-    const session = new ServerSession(rehearses ? rehearsedBackend(backend, new Overlay()) : backend, undefined);
+    // Generated Secrets name the server's own address, and not a port-forward. No status is kept that a server's id
+    // would matter to, and asking for it is slow while a node is down.
+    const backend = { ...real, endpoint: new URL(spec.endpoint).origin, serverId: () => Promise.resolve(undefined) };
+    const session = new ServerSession(
+      rehearses ? rehearsedBackend(backend, new Overlay({ assumesRestarts: true })) : backend,
+      undefined,
+    );
     this.stores.set(keyOf(target.object), { store: openToAll(target.object), session, clusterId, items: [] });
   }
 

@@ -10,13 +10,15 @@ function describe({ field, before, after }: Change): string {
   return printable(values.length > 0 ? `${field}: ${values.join(' -> ')}` : field);
 }
 
+const risksIn = (changes: Change[]): string[] => [...new Set(changes.flatMap(({ risk }) => risk ?? []))];
+
 /** An item's changes, risks and error, a line each. */
 export function linesOf({ changes, error, note }: Result, paint = colors): string[] {
   const tints = { create: paint.green, update: paint.yellow, delete: paint.red };
   const alarm = (text: string): string => paint.bold(paint.red(printable(text)));
   return [
     ...changes.map((change) => tints[change.action](`${SIGNS[change.action]} ${describe(change)}`)),
-    ...changes.flatMap(({ risk }) => (risk ? [alarm(`! RISK: ${risk}`)] : [])),
+    ...risksIn(changes).map((risk) => alarm(`! RISK: ${risk}`)),
     ...(note ? [printable(`i ${note.reason}: ${note.message}`)] : []),
     ...(error ? [alarm(`x ${error.reason}: ${error.message}`)] : []),
   ];
@@ -43,7 +45,7 @@ function markdown(results: Result[], unseen?: string): string {
   const title = (result: Result): string =>
     text(`${result.kind} ${result.name}${spansStores(results) ? ` on ${result.store}` : ''}`);
   const risks = results.flatMap((result) =>
-    result.changes.flatMap(({ risk }) => (risk ? [`> - **${title(result)}**: ${text(risk)}`] : [])),
+    risksIn(result.changes).map((risk) => `> - **${title(result)}**: ${text(risk)}`),
   );
   const sections = results.filter(isNews).map((result) => {
     // No line starts with a backtick, so no value can close the fence.

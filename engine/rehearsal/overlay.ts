@@ -7,8 +7,14 @@ export class Overlay {
   failure: Failure | undefined;
   /** While set, a key that is made stands for the one that the server has, whose Secret is not at hand. */
   assumesKeys = false;
+  /** A server that loads a change only when it starts is taken to be restarted. */
+  readonly assumesRestarts: boolean;
   readonly #reads = new Map<string, Promise<unknown>>();
   readonly #writes = new Map<string, Map<string, unknown>>();
+
+  constructor({ assumesRestarts = false } = {}) {
+    this.assumesRestarts = assumesRestarts;
+  }
 
   /** The server's own answer. */
   ask<T>(question: string, read: () => Promise<T>): Promise<T> {

@@ -30,7 +30,10 @@ export function rehearsedTiers(real: TierApi, overlay: Overlay): TierApi {
 
 export function rehearsedEventTargets(real: EventTargetApi, overlay: Overlay): EventTargetApi {
   const { restarts } = real;
-  const [running, saved] = ['event target', restarts ? 'saved event target' : 'event target'];
+  const [running, saved] = [
+    'event target',
+    restarts && !overlay.assumesRestarts ? 'saved event target' : 'event target',
+  ];
   const keyOf = ({ type, name }: { type: string; name: string }): string => `${type} ${name}`;
   const list = (): Promise<Map<string, EventTargetFacts>> =>
     overlay.list(running, async () =>

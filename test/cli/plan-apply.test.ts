@@ -232,6 +232,31 @@ test('a tier that RustFS saved while it answered with an error is proved like an
   assert.match(stderr, /\+ tier: [^]*NotTransitioning/);
 });
 
+test('plan and apply do not ask who the server is, and plan shows what waits for a restart or an alias', async () => {
+  proxy = await behindProxy(minio);
+  proxy.fail(/v3\/info(\?|$)/, s3Error(503, 'SlowDown'));
+  const name = unique('uploads');
+  assert.equal((await command(['apply', '--timeout', '1s'], { buckets: [{ name }] })).code, 0);
+  const events = await command(['plan'], {
+    eventTargets: [{ name: 'hook', webhook: { endpoint: 'http://hook.test' } }],
+    buckets: [{ name, notifications: [{ target: 'hook', events: ['s3:ObjectCreated:*'] }] }],
+  });
+  assert.deepEqual(
+    [events.code, /until the server is restarted[^]*\+ notifications/.test(events.stdout)],
+    [2, true],
+    events.stdout,
+  );
+
+  const site = {
+    buckets: [{ name: 'site', aliases: ['www.example.com'] }],
+    accessKeys: [{ name: 'site', grants: [{ bucket: 'www.example.com', access: 'Read' }] }],
+  };
+  const planned = await command(['plan', '--secrets-out', tempFile('keys.yaml', '')], site, {
+    server: await startGarage(),
+  });
+  assert.equal(planned.code, 2, planned.stdout);
+});
+
 test('a pooled Tenant needs --endpoint, and is then provisioned through it', async () => {
   const server = await startFakeRustfs();
   const spec = {

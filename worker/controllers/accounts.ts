@@ -140,7 +140,7 @@ async function countKeys(store: ObjectStore, services: Services, dispatcher: Dis
   return account.failure;
 }
 
-/** Counts each store's keys at every resync, and soon after an item with keys has gone. */
+/** Counts each store's keys at every resync, and soon after an item with keys has gone or come back. */
 export function addAccounting(services: Services, dispatcher: Dispatcher): void {
   const { view, settings } = services;
   dispatcher.register<ObjectStore>(ACCOUNTING, {
@@ -162,6 +162,10 @@ export function addAccounting(services: Services, dispatcher: Dispatcher): void 
   const soon = Math.min(settings.retryMs, settings.resyncMs / 4);
   for (const kind of ITEM_KINDS)
     view.items[kind].cache.onChange((before, after) => {
-      if (before && !after && entriesOf(before).size > 0) wake(view.stores.cache.get(storeKeyOf(before)), soon);
+      const store = view.stores.cache.get(storeKeyOf((after ?? before) as Item));
+      const hasGone = before && !after && entriesOf(before).size > 0;
+      // The condition may advise deleting a key that is in use again.
+      const mayBeBack = store && after?.status?.owned && !before?.status?.owned && services.accounts.conditionOf(store);
+      if (hasGone || mayBeBack) wake(store, soon);
     });
 }
