@@ -67,7 +67,7 @@ function connect(client: ApiClient, listingReuseMs: number): BackendParts {
 export const rustfs: ServerKind = {
   capabilities: {
     title: 'RustFS',
-    releases: { oldest: '1.0.1', newest: '1.0.1', pattern: /(\d+\.\d+\.\d+(?:-(?:alpha|beta|rc)\.\d+)?)[^@]*$/ },
+    releases: { oldest: '1.0.0', newest: '1.0.1', pattern: /(\d+\.\d+\.\d+(?:-(?:alpha|beta|rc)\.\d+)?)[^@]*$/ },
     defaultRegion: 'us-east-1',
     usesToken: false,
     writeDeletes: false,

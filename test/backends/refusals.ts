@@ -22,11 +22,8 @@ function addTier({ tiers }, remote, fields = {}, keys = remote.keys) {
 
 const SETTINGS = ['policy', 'retention', 'encryption', 'quota', 'tags', 'lifecycle', 'cors', 'replication'];
 
-/** RustFS 1.0.0 gives one error for all that can be wrong with a remote. */
-export const WRONG_TIER_KEY = { 'RustFS 1.0.0': 'transient RemoteUnusable', otherwise: 'permanent RemoteRejected' };
-
 /** One outcome, or several: by server and release, by server, or otherwise. */
-export function expectedOf(outcomes, { capabilities: { title } }, release) {
+function expectedOf(outcomes, { capabilities: { title } }, release) {
   return outcomes?.[`${title} ${release}`] ?? outcomes?.[title] ?? outcomes?.otherwise ?? outcomes;
 }
 
@@ -109,7 +106,7 @@ export const REFUSALS = {
   'a tier with a wrong key': [
     hasTiers,
     (backend, remote) => addTier(backend, remote, {}, { ...remote.keys, secretKey: WRONG }),
-    WRONG_TIER_KEY,
+    'permanent RemoteRejected',
   ],
   'a tier on a prefix with data': [
     hasTiers,

@@ -5,7 +5,6 @@ import { newSecret, unique } from '../support/manifests.ts';
 import { eventually } from '../support/processes.ts';
 import { backendFor, remoteAddressOf } from '../support/servers.ts';
 import { createBucket, failsWith } from './suite.ts';
-import { expectedOf, releaseOf, WRONG_TIER_KEY } from './refusals.ts';
 
 /** What every RustFS and MinIO must do with tiers. `link` tells a fake where its remote is, and gives that address. */
 export function tierSuite(start, link) {
@@ -58,8 +57,7 @@ export function tierSuite(start, link) {
       const tier = newTier();
       await backend.tiers.add(tier, good, false);
       if (holdsData) await remote.s3.write(`/cold/${tier.prefix}old`, 'data');
-      const refusal = expectedOf(WRONG_TIER_KEY, backend, await releaseOf(backend)).split(' ');
-      await failsWith(backend.tiers.setKeys(tier, { ...good, secretKey: newSecret() }), ...refusal);
+      await failsWith(backend.tiers.setKeys(tier, { ...good, secretKey: newSecret() }), 'permanent', 'RemoteRejected');
       await verifies(tier.name);
       await backend.tiers.setKeys(tier, good);
       await verifies(tier.name);

@@ -65,7 +65,9 @@ for (const [title, start, skip] of [
           const files = provisioned(server);
           await files.run('apply', { buckets: [{ name: unique('app'), connectionSecret: { name: 's3' } }] });
           const { shell, assertRestored } = workplace(files.valuesIn('s3'));
-          await shell(client.script);
+          await shell(
+            start === startGarage && client.onGarage ? client.script.replace(...client.onGarage) : client.script,
+          );
           if (client.restores !== false) assertRestored('out');
         },
       );

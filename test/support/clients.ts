@@ -36,7 +36,7 @@ export function workplace(values) {
   };
 }
 
-export const RCLONE_REMOTE = `":s3,provider=Other,env_auth,endpoint='$AWS_ENDPOINT_URL':$BUCKET_NAME"`;
+export const RCLONE_REMOTE = `":s3,provider=Other,env_auth,region=$AWS_REGION,endpoint='$AWS_ENDPOINT_URL':$BUCKET_NAME"`;
 export const RESTIC = 'export RESTIC_PASSWORD=secret RESTIC_REPOSITORY="s3:$AWS_ENDPOINT_URL/$BUCKET_NAME"';
 
 /** Postgres refuses to run as root. */
@@ -94,6 +94,8 @@ END`,
   },
   'the AWS CLI': {
     packages: ['awscli'],
+    // A copy in parts reads the object's tags, and Garage has none.
+    onGarage: ['s3 mv', 's3 mv --copy-props metadata-directive'],
     script: `
       aws s3 sync in "s3://$BUCKET_NAME/first"
       aws s3 mv --recursive "s3://$BUCKET_NAME/first" "s3://$BUCKET_NAME/second"
@@ -138,6 +140,8 @@ for name, data in sqlite3.connect('restored').execute('select * from files'): op
   },
   pyarrow: {
     packages: ['pyarrow'],
+    // Garage refuses the line breaks in the XML of its batch delete.
+    onGarage: ['s3.delete_dir(root)', 'for path in ds.dataset(root, filesystem=s3).files: s3.delete_file(path)'],
     script: `mkdir out; python - <<'END'
 import os, pyarrow as pa, pyarrow.dataset as ds, pyarrow.fs as fs
 s3, root = fs.S3FileSystem(endpoint_override=os.environ['AWS_ENDPOINT_URL']), os.environ['BUCKET_NAME'] + '/files'

@@ -7,7 +7,7 @@ import { backendFor } from '../support/servers.ts';
 /** The backend and what its servers say → the store's serverVersion, and VersionTested. */
 const CASES = [
   ['rustfs', ['@1.0.1'], '1.0.1', 'True Reconciled'],
-  ['rustfs', ['2026-09-16T10:00:00+08:00@1.0.0', '@1.0.1'], '1.0.0, 1.0.1', 'False OlderThanTested'],
+  ['rustfs', ['2026-09-16T10:00:00+08:00@1.0.0', '@1.0.1'], '1.0.0, 1.0.1', 'True Reconciled'],
   ['rustfs', ['2026-08-01T00:00:00Z@1.0.0-rc.3'], '1.0.0-rc.3', 'False OlderThanTested'],
   ['rustfs', ['@1.0.1', '@1.10.0'], '1.0.1, 1.10.0', 'False NewerThanTested'],
   ['rustfs', ['2026-08-23T04:24:48+08:00@20d12664'], '2026-08-23T04:24:48+08:00@20d12664', 'Unknown UnknownVersion'],
