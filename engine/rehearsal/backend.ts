@@ -10,6 +10,7 @@ import { rehearsedEventTargets, rehearsedTiers } from './remotes.ts';
 export function rehearsedBackend(real: Backend, overlay: Overlay): Backend {
   const { capabilities, endpoint, region, publicEndpoint, ca, identities, groups, tiers, eventTargets } = real;
   const rehearsed = identities && rehearsedIdentities(identities, groups, overlay);
+  const buckets = rehearsedBuckets(real.buckets, overlay);
   return {
     ...{ capabilities, endpoint, region, publicEndpoint, ca },
     check: () => overlay.ask('check', () => real.check()),
@@ -17,8 +18,8 @@ export function rehearsedBackend(real: Backend, overlay: Overlay): Backend {
     versions: () => overlay.ask('versions', () => real.versions()),
     usesLdap: async () => (await real.usesLdap?.()) ?? false,
     rootAccessKey: () => real.rootAccessKey(),
-    buckets: rehearsedBuckets(real.buckets, overlay),
-    settings: rehearsedSettings(real.settings, overlay),
+    buckets,
+    settings: rehearsedSettings(real.settings, buckets, overlay),
     keyring(owner, parent) {
       const ring = stableJson(['name' in owner ? owner.name : owner.bucket, parent]);
       return rehearsedKeyring(real.keyring(owner, parent), ring, overlay);

@@ -66,7 +66,12 @@ export function rehearsedBuckets(real: BucketApi, overlay: Overlay): BucketApi {
   };
 }
 
-export function rehearsedSettings(real: SettingsApi, overlay: Overlay): SettingsApi {
+/** `buckets` are the rehearsed ones. */
+export function rehearsedSettings(real: SettingsApi, buckets: BucketApi, overlay: Overlay): SettingsApi {
+  async function addAliases(name: string, aliases: string[] = []): Promise<void> {
+    const bucket = await buckets.findByName(name);
+    for (const alias of aliases) await overlay.write('bucket label', alias, bucket);
+  }
   const rehearsed = (setting: string, access: SettingAccess<unknown>): SettingAccess<unknown> => ({
     read(bucket, found) {
       const made = overlay.written<boolean>(MADE);
@@ -76,7 +81,10 @@ export function rehearsedSettings(real: SettingsApi, overlay: Overlay): Settings
       return Promise.resolve(setting === 'versioning' && made.get(bucket) ? {} : undefined);
     },
     caveat: async () => access.caveat?.(),
-    write: (bucket, value) => overlay.write(setting, bucket, value),
+    async write(bucket, value) {
+      await overlay.write(setting, bucket, value);
+      if (setting === 'aliases') await addAliases(bucket, value as string[] | undefined);
+    },
   });
   return Object.fromEntries(
     Object.entries<SettingAccess<unknown>>(real).map(([name, access]) => [name, rehearsed(name, access)]),

@@ -45,7 +45,7 @@ function runnerFor(tenant, secrets) {
 export async function roundTrip(source, empty, remote, beforeApply) {
   const text = await importFrom(source);
   const plain = load(text);
-  assert.equal(text.match(/credsSecret:/g).length, 1, text);
+  assert.equal(text.match(/^ +credsSecret:/gm).length, 1, text);
   for (const verb of ['plan', 'apply'])
     assert.match((await runnerFor(plain, [])([verb], source)).stdout, /^No changes/m);
 
