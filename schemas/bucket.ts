@@ -30,7 +30,14 @@ import { Lifecycle } from './lifecycle.ts';
 import { BYTE_QUANTITY, parseBytes } from './quantity.ts';
 import type { Resource } from './resource.ts';
 import { itemStatusFields } from './status.ts';
-import { Access, generatedSecretFields, keyStatusFields, Rotation, protectionFields } from './keys.ts';
+import {
+  Access,
+  generatedSecretFields,
+  keyStatusFields,
+  Rotation,
+  protectionFields,
+  keepsOnlyIfWriting,
+} from './keys.ts';
 import { checkTemplate } from './secret-template.ts';
 import { Cors, Website } from './browser-access.ts';
 import { Notifications } from './notifications.ts';
@@ -152,12 +159,15 @@ const bucketFields = {
   sharedWith: optional(
     list(
       'Other namespaces whose AccessKeys may have a grant on it.',
-      object('What one namespace may be granted.', {
-        namespace: dnsLabel('The namespace.'),
-        access: Access,
-        keepVersions: optional(flag('Its keys get keepVersions, whether or not they ask for it.')),
-        lockObjects: optional(flag('Its keys may have lockObjects.')),
-      }),
+      constrained(
+        object('What one namespace may be granted.', {
+          namespace: dnsLabel('The namespace.'),
+          access: Access,
+          keepVersions: optional(flag('Its keys get keepVersions, whether or not they ask for it.')),
+          lockObjects: optional(flag('Its keys may have lockObjects.')),
+        }),
+        keepsOnlyIfWriting,
+      ),
       256,
     ),
   ),

@@ -1,5 +1,5 @@
 import type { Static, TString, TObject } from '@sinclair/typebox';
-import { constrained, flag, list, object, oneOf, optional, text, textMap, withoutCel } from './builders.ts';
+import { constrained, flag, list, object, oneOf, optional, text, textMap, withoutCel, type Rule } from './builders.ts';
 import { DURATION, parseDuration } from './duration.ts';
 import { dnsName, notReserved } from './fields.ts';
 import { LIMITS } from './limits.ts';
@@ -89,3 +89,9 @@ export const KeyStatus = object('What the worker saw and did.', {
   keyring: optional(text('The name that its keys are found by.')),
 });
 export type KeyStatus = Static<typeof KeyStatus>;
+
+export const keepsOnlyIfWriting: Rule<{ access: Access; keepVersions?: boolean }> = {
+  field: 'keepVersions',
+  message: 'bounds what a key writes: put it on the grant with Write or ReadWrite, or remove it',
+  holds: ({ access, keepVersions }) => !keepVersions || access !== 'Read',
+};

@@ -1,5 +1,5 @@
 import type { Static } from '@sinclair/typebox';
-import { constrained, immutable, list, object, optional, text, type Rule } from './builders.ts';
+import { constrained, immutable, list, object, optional, text, type Rule, flag } from './builders.ts';
 import { disabled, DNS_NAME, itemFields, localStoreRef, notReserved } from './fields.ts';
 import { keyPairReference } from './key-pair.ts';
 import { policyName } from './policy.ts';
@@ -56,6 +56,7 @@ export const UserStatus = object('What the worker saw and did.', {
   accessKeyIds: optional(
     list('The access keys that are ours: two while one replaces the other.', text('An access key id.'), 100),
   ),
+  isNamed: optional(flag('The first of them was named by accessKey, so its secret is not known.')),
   revokedAccessKeyIds: optional(
     list(
       'Replaced keys that no longer work, whose users stay for their service accounts.',

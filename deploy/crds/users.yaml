@@ -233,6 +233,9 @@ spec:
                   items:
                     description: An access key id.
                     type: string
+                isNamed:
+                  description: The first of them was named by accessKey, so its secret is not known.
+                  type: boolean
                 revokedAccessKeyIds:
                   description: Replaced keys that no longer work, whose users stay for their service accounts.
                   maxItems: 100

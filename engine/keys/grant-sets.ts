@@ -58,6 +58,16 @@ export function unkeptBy(grants: KeyGrant[], bounds: KeyGrant[]): string[] {
   return [...new Set(parts.filter((part) => !isKept(part)).map(({ bucket }) => bucket))];
 }
 
+/** Less the right to write, for each grant that reaches any object of `barred`. */
+export function withoutWritesTo(grants: KeyGrant[], barred: KeyGrant[]): KeyGrant[] {
+  return grants.flatMap((grant) => {
+    if (!barred.some((other) => coversKeys(grant, other) || coversKeys(other, grant))) return grant;
+    return grant.access === 'Write'
+      ? []
+      : defined({ ...grant, access: 'Read', keepVersions: undefined, lock: undefined });
+  });
+}
+
 export function isWithin(grants: KeyGrants, bounds: KeyGrants): boolean {
   if (!bounds || !grants) return !bounds;
   const near = neighboursAmong(bounds);

@@ -80,12 +80,11 @@ function whyNoLock(
 
 /** How the key could still destroy a version, on a server that has a way around its policy. */
 function loopholeOf(
-  { bucket, access, keepVersions, lock }: KeyGrant,
+  { bucket, keepVersions, lock }: KeyGrant,
   hasObjectLock: boolean,
   capabilities: Capabilities,
 ): string | undefined {
   const { title, forceDeletes, shortensGovernance } = capabilities;
-  if (access !== 'ReadWrite') return undefined;
   if (keepVersions && !hasObjectLock && forceDeletes)
     return `on ${title}, a forced delete erases versions whatever the key's policy says: only a bucket made with objectLock: true refuses it, and ${bucket} was not`;
   if (lock && !keepVersions && shortensGovernance)
@@ -93,8 +92,13 @@ function loopholeOf(
   return undefined;
 }
 
-/** What cannot be protected as asked is withheld, and never given without its protection. */
-export async function withProtections(plain: KeyGrant, asked: Protections, context: Context): Promise<Protected> {
+/** What cannot be protected as asked is withheld. `mayDelete`: by this grant or another of the key's. */
+export async function withProtections(
+  plain: KeyGrant,
+  asked: Protections,
+  context: Context,
+  mayDelete = true,
+): Promise<Protected> {
   const { backend } = context;
   const { capabilities } = backend;
   const refusal = whyUnsupported(asked, capabilities);
@@ -110,7 +114,7 @@ export async function withProtections(plain: KeyGrant, asked: Protections, conte
     const hasObjectLock = plain.bucketId !== undefined && (await backend.buckets.hasObjectLock(plain.bucket));
     const obstacle = lock && whyNoLock(grant, hasObjectLock, lock, capabilities);
     const given = obstacle ? defined({ ...grant, lock: undefined }) : grant;
-    const message = loopholeOf(given, hasObjectLock, capabilities);
+    const message = mayDelete && loopholeOf(given, hasObjectLock, capabilities);
     return { grant: given, obstacle, remark: message ? { reason: 'PartlyProtected', message } : undefined };
   } catch (error) {
     return { grant, obstacle: asFailure(error), isInDoubt: true };
@@ -126,9 +130,10 @@ export async function riskOfGrants(
   const [before, after] = [had ?? [], wanted ?? []];
   const isNew = (has: (grant: KeyGrant) => unknown): KeyGrant[] =>
     after.filter((grant) => has(grant) && !before.some((old) => old.bucket === grant.bucket && has(old)));
-  const unkept = wanted
-    ? unkeptBy(after, before)
-    : before.filter((old) => old.keepVersions).map(({ bucket }) => bucket);
+  const unkept =
+    wanted && !wanted[0]?.policy
+      ? unkeptBy(after, before)
+      : before.filter((old) => old.keepVersions).map(({ bucket }) => bucket);
   const risks = [
     ...unkept.map((bucket) => `keepVersions is removed: the key can erase old versions in bucket ${bucket}`),
     ...isNew(({ lock }) => lock && !lock.governanceOnly).map(

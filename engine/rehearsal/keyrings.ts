@@ -27,6 +27,7 @@ export function rehearsedKeyring(real: Keyring, ring: string, overlay: Overlay):
     await overlay.write(topic, accessKey, {
       enabled,
       grants: withIds(grants),
+      policy: grants?.[0]?.policy,
       hasOtherRights: false,
       isOnRing: true,
       hasSecret: true,
@@ -56,8 +57,9 @@ export function rehearsedKeyring(real: Keyring, ring: string, overlay: Overlay):
       return { accessKey, secretKey: PRETENDED };
     },
     bring: ({ accessKey }, grants, found) => put(accessKey, grants, found?.enabled),
-    grant: (accessKey, grants) => edit(accessKey, { grants, hasOtherRights: false, isOnRing: true }),
-    release: (accessKey) => edit(accessKey, { grants: [], hasOtherRights: false, isOnRing: false }),
+    grant: (accessKey, grants) =>
+      edit(accessKey, { grants, policy: grants?.[0]?.policy, hasOtherRights: false, isOnRing: true }),
+    release: (accessKey) => edit(accessKey, { grants: [], policy: undefined, hasOtherRights: false, isOnRing: false }),
     setEnabled: (accessKey, enabled) => edit(accessKey, { enabled }),
     async dependentsOf(accessKey) {
       if (overlay.assumesKeys || overlay.written(topic).has(accessKey)) return [];

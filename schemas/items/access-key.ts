@@ -15,7 +15,15 @@ import { bucketName } from '../bucket.ts';
 import { disabled, dnsLabel, dnsName, itemFields, notReserved, sharedStoreRef, PolicySource } from '../fields.ts';
 import { named } from '../inputs.ts';
 import { keyPairReference } from '../key-pair.ts';
-import { Access, generatedSecretFields, KeyStatus, Rotation, existingAccessKey, protectionFields } from '../keys.ts';
+import {
+  Access,
+  generatedSecretFields,
+  KeyStatus,
+  Rotation,
+  existingAccessKey,
+  protectionFields,
+  keepsOnlyIfWriting,
+} from '../keys.ts';
 import type { Resource } from '../resource.ts';
 import { checkTemplate } from '../secret-template.ts';
 import { entriesOf, type Descriptor, ANY } from './descriptor.ts';
@@ -53,6 +61,7 @@ const Grant = constrained(
     message: 'locking is a write: set access to Write or ReadWrite, or remove it',
     holds: ({ access, lockObjects }) => !lockObjects || access !== 'Read',
   },
+  keepsOnlyIfWriting,
   (grant) =>
     (['prefix', 'as', 'keepVersions', 'lockObjects'] as const)
       .filter((field) => grant.allBuckets && grant[field])

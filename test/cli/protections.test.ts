@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
 import { provisioned } from '../support/applied.ts';
-import { unique } from '../support/manifests.ts';
+import { unique, allow, newKeys } from '../support/manifests.ts';
 import { stopAll } from '../support/processes.ts';
 import { clientFrom, lockingWith, versionsIn } from '../support/s3.ts';
 import { backendFor, startGarage, startMinio, startOldestMinio, startRustfs } from '../support/servers.ts';
@@ -114,6 +114,39 @@ for (const [title, start, skip] of [
       );
     });
 
+    test('no other grant takes over from a keepVersions that cannot be given', async () => {
+      const { name, files, specWith, app } = scene(
+        server,
+        { versioning: true },
+        { access: 'Write', keepVersions: true },
+      );
+      const besideAll = (settings) => {
+        const spec = specWith(settings);
+        spec.accessKeys[0].grants.push({ allBuckets: true, access: 'ReadWrite' });
+        return spec;
+      };
+      assert.equal(/PartlyProtected/.test(await files.apply(besideAll())), start !== startRustfs);
+      for (const text of ['first', 'second']) await app().write(`/${name}/object`, text);
+      const before = await versionsIn(server.s3, name);
+      assert.equal((await files.run('apply', besideAll({ versioning: false }))).code, 1);
+      await tryToDestroy(app(), name, before[1].split(' ')[1]);
+      assert.deepEqual([await versionsIn(server.s3, name), await app().read(`/${name}/object`)], [before, 'second']);
+    });
+
+    test("a plan shows a change to a service account's policy once, with its risks", async () => {
+      const [keys, files] = [newKeys('ana'), provisioned(server)];
+      await backendFor(server).identities.writeUser({ accessKey: keys.accesskey, secretKey: keys.secretkey });
+      const account = (more) => ({ accessKeys: [{ name: 'robot', user: keys.accesskey, ...more }] });
+      await files.apply(account({ policy: { inline: allow(['s3:GetObject'], 'data/*') } }));
+      for (const [more, risk] of [
+        [{ policy: { inline: allow(['s3:*'], 'data/*') } }, /RISK: its policy gives every S3 action/g],
+        [{}, /RISK: the key gets all the rights of its user/g],
+      ]) {
+        const { code, text } = await files.run('plan', account(more));
+        assert.deepEqual([code, text.match(risk)?.length], [2, 1], text);
+      }
+    });
+
     test('lockObjects sets and extends retention, lifts no hold, and tells where it can shorten', async () => {
       const { name, files, specWith, app } = scene(server, { objectLock: true });
       await files.apply(specWith());
@@ -180,6 +213,14 @@ describe('Garage', () => {
 
   test('allBuckets reaches later buckets at the next run, and none of our own', () =>
     checkAllBuckets(server, (apply) => apply()));
+
+  test('allBuckets does not write where keepVersions was asked for', async () => {
+    const { name, files, specWith, app } = scene(server, {}, { keepVersions: true });
+    const spec = specWith();
+    spec.accessKeys[0].grants.push({ allBuckets: true, access: 'ReadWrite' });
+    assert.match((await files.run('apply', spec)).text, /Garage does not support keepVersions/);
+    assert.equal(await app().status('PUT', `/${name}/object`, 'x'), 403);
+  });
 
   for (const field of ['keepVersions', 'lockObjects'])
     test(`${field} is refused by name, and the key does not go on without it`, async () => {

@@ -8,6 +8,7 @@ import { eventually, stopAll, tempFile } from '../support/processes.ts';
 import { behindProxy } from '../support/proxy.ts';
 import { startMinio } from '../support/servers.ts';
 import { startWebhook } from '../support/webhook.ts';
+import { provisioned } from '../support/applied.ts';
 
 after(stopAll);
 
@@ -86,6 +87,9 @@ test('events, replication, exclusions, purging rules and identities come out as 
   await empty.s3.write('/uploads/in/a.pdf', 'text');
   assert.equal((await eventually(() => hook.eventFor('uploads/in/a.pdf'))).authorization, `Bearer ${token}`);
   await eventually(async () => (await replica.s3.read('/copy/in/a.pdf')) === 'text');
+  const elsewhere = structuredClone(spec.buckets.find(({ replication }) => replication));
+  for (const { destination } of elsewhere.replication) destination.region = 'eu-west-1';
+  assert.match((await provisioned(source).run('apply', { buckets: [elsewhere] })).text, /NotOnServer: .*this region/);
   for (const server of watched) {
     server.clear();
     assert.match((await run(['apply'], server)).stdout, /^No changes/m);

@@ -156,7 +156,11 @@ test('a User by accessKey has its rights managed and its secret left alone, and 
   await edit({ accessKey: other.accesskey });
   await becomes(async () => [await write(ana), await write(other)], [403, 200]);
   assert.match(await minio.mc('admin', 'user', 'info', 's', ana.accesskey), /enabled/);
-  await kube.reaches(await kube.patch(user, { spec: { accessKey: minio.keys.accesskey } }), 'Failed', 'Protected');
+  await kube.apply(space.secret('third', newKeys('third')));
+  await edit({ accessKey: null, credsSecret: { name: 'third' } });
+  assert.match(await minio.mc('admin', 'user', 'info', 's', other.accesskey), /enabled/);
+  const asRoot = { credsSecret: null, accessKey: minio.keys.accesskey };
+  await kube.reaches(await kube.patch(user, { spec: asRoot }), 'Failed', 'Protected');
 });
 
 test('a service account keeps its own policy while its spec cannot be applied, and loses it with its resource', async () => {

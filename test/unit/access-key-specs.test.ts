@@ -23,6 +23,7 @@ const REFUSED = [
   [{ grants: [{ allBuckets: false, access: 'Read' }] }, /exactly one of bucketRef, bucket and allBuckets/],
   [{ grants: [{ allBuckets: true, access: 'Read', prefix: 'a/' }] }, /grants\[0\].prefix: is about one bucket/],
   [{ grants: [{ allBuckets: true, access: 'Write', keepVersions: true }] }, /keepVersions: is about one bucket/],
+  [{ grants: [grant({ keepVersions: true })] }, /keepVersions: bounds what a key writes/],
   [{ grants: [grant({ lockObjects: true })] }, /lockObjects: locking is a write/],
   [{ accessKey: 'app', rotation: {} }, /accessKey: .*remove credsSecret, secret and rotation/],
   [{ policy: { inline: {} }, user: 'ana' }, /policy: .*remove grants/],

@@ -9,6 +9,7 @@ import { isSuffixed, ownerMark } from '../bucket/naming.ts';
 import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
 import { withProtections } from '../../keys/protections.ts';
 import { sharedAccess, sharedProtections } from './consent.ts';
+import { withoutWritesTo } from '../../keys/grant-sets.ts';
 
 export interface ResolvedGrants {
   grants: KeyGrant[];
@@ -133,9 +134,16 @@ function whilePending(obstacle: Failure): Failure {
   return obstacle.reason === 'NoVersioning' ? transient('WaitingForBucket', obstacle.message) : obstacle;
 }
 
-/** A grant that cannot be given holds back no other. */
+function mayDelete({ bucket, bucketRef }: Grant, written: Grant[]): boolean {
+  const mayBeSame = (other: Grant): boolean =>
+    bucketRef ? !other.bucketRef || other.bucketRef.name === bucketRef.name : !other.bucket || other.bucket === bucket;
+  return written.some((other) => other.access === 'ReadWrite' && mayBeSame(other));
+}
+
+/** A grant that cannot be given holds back no other, except from writing where it was to keep versions. */
 export async function resolveGrants(written: Grant[], asker: Asker, context: Context): Promise<ResolvedGrants> {
   const resolved: ResolvedGrants = { grants: [], inDoubt: [], bucketNames: {}, obstacles: [] };
+  const unkept: KeyGrant[] = [];
   for (const [index, grant] of written.entries()) {
     const found = await resolve(grant, asker, context);
     const { targets = [], levels = [], protections = grant } = found;
@@ -143,7 +151,8 @@ export async function resolveGrants(written: Grant[], asker: Asker, context: Con
     for (const plain of targets.flatMap((target) =>
       levels.map((access) => ({ ...target, access, prefix: grant.prefix })),
     )) {
-      const given = await withProtections(plain, protections, context);
+      const given = await withProtections(plain, protections, context, mayDelete(grant, written));
+      if (protections.keepVersions && plain.access !== 'Read' && !given.grant?.keepVersions) unkept.push(plain);
       if (given.grant) resolved[(found.isInDoubt ?? given.isInDoubt) ? 'inDoubt' : 'grants'].push(given.grant);
       if (given.obstacle) obstacles.push(found.isPending ? whilePending(given.obstacle) : given.obstacle);
       resolved.remark ??= given.remark;
@@ -154,5 +163,9 @@ export async function resolveGrants(written: Grant[], asker: Asker, context: Con
     );
     resolved.isByMark ??= found.isByMark;
   }
-  return resolved;
+  const [grants, inDoubt] = [withoutWritesTo(resolved.grants, unkept), withoutWritesTo(resolved.inDoubt, unkept)];
+  // While a protection is in doubt, so is each write that it would bound.
+  const doubtful = inDoubt.filter(({ keepVersions }) => keepVersions);
+  const sure = withoutWritesTo(grants, doubtful);
+  return { ...resolved, grants: sure, inDoubt: [...inDoubt, ...grants.filter((grant) => !sure.includes(grant))] };
 }

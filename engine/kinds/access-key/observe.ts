@@ -1,4 +1,4 @@
-import type { KeyGrants } from '../../../backends/keyring.ts';
+import { type KeyGrants, ALL_BUCKETS } from '../../../backends/keyring.ts';
 import { permanent, together, transient, type Failure } from '../../../failures/failure.ts';
 import type { Grant } from '../../../schemas/items/access-key.ts';
 import type { JsonObject } from '../../../schemas/json.ts';
@@ -10,6 +10,7 @@ import { riskOfGrants } from '../../keys/protections.ts';
 import type { Context, Remark } from '../../reconciler.ts';
 import { resolveGrants, type ResolvedGrants } from './grants.ts';
 import { fitted } from './room.ts';
+import { newSweepingRights } from '../../../s3-documents/reach.ts';
 
 export interface DesiredAccessKey {
   key: Omit<DesiredKey, 'grants'> & { owner: { name: string } };
@@ -77,6 +78,21 @@ function grantsToGive(
   return simplified(backend.capabilities.writeDeletes ? withLevelsJoined(all) : all);
 }
 
+/** What a change to `grants` would mean, beyond its protections. */
+function risksOf(keys: ObservedKeys, grants: KeyGrants, hasAllBuckets: boolean): (string | false | undefined)[] {
+  const { found, brought, parent } = keys.current ?? keys.others[0] ?? {};
+  const everywhere = grants?.filter(({ bucket }) => bucket === ALL_BUCKETS) ?? [];
+  const gainsAll = hasAllBuckets && !isWithin(everywhere.length > 0 ? everywhere : grants, found?.grants ?? []);
+  const policy = grants?.[0]?.policy;
+  const sweeping = policy ? newSweepingRights(found?.grants?.[0]?.policy, policy) : [];
+  return [
+    gainsAll && 'the key has access to every bucket, later ones too',
+    !grants && found?.grants && 'the key gets all the rights of its user',
+    sweeping.length > 0 && `its policy gives ${sweeping.join(', ')}`,
+    brought && !parent && found?.hasOtherRights && !found.isOnRing && 'it loses the rights that it was given elsewhere',
+  ];
+}
+
 export async function observeAccessKey(
   desired: DesiredAccessKey,
   status: KeyStatus,
@@ -104,8 +120,8 @@ export async function observeAccessKey(
   const { grants, obstacle: noRoom } = fitted(wanted, had, user !== undefined, context.backend.capabilities);
   const hasAllBuckets = written.some(({ allBuckets }) => allBuckets);
   const risks = [
-    hasAllBuckets && !isWithin(grants, had ?? []) && 'the key has access to every bucket, later ones too',
-    await riskOfGrants(had, grants, context.backend),
+    ...risksOf(keys, grants, hasAllBuckets),
+    await riskOfGrants(grantsSeen(seen), grants, context.backend),
   ];
   const isAwaited = ({ reason }: Failure): boolean =>
     reason === 'WaitingForBucket' || reason === 'NoVersioning' || key.grants?.length === 0;

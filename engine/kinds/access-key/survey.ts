@@ -9,7 +9,9 @@ import { defined } from '../../../schemas/json.ts';
 
 const SITE_REPLICATOR = 'site-replicator-0';
 
-function whyLeftOut({ accessKey, parent, hasOtherRights }: ForeignKey): string | undefined {
+function whyLeftOut({ accessKey, parent, hasOtherRights, grants }: ForeignKey): string | undefined {
+  if (grants?.some(({ bucket }) => /^[0-9a-f]{64}$/.test(bucket)))
+    return 'it has a grant on a bucket with no global name';
   if (accessKey === SITE_REPLICATOR) return 'site replication uses it';
   if (parent && isDistinguishedName(parent)) return `it belongs to ${parent}, who is in LDAP`;
   return hasOtherRights && !parent ? 'it owns a bucket or may create one, which no grant gives' : undefined;

@@ -138,6 +138,7 @@ export function planUser(desired: DesiredUser, observed: ObservedUser, status: U
   const revoked = formerKeys.filter((old) => status.revokedAccessKeyIds?.includes(old));
   const ours = { owned: true, accessKeyIds: [accessKey, ...formerKeys] };
   const facts = {
+    isNamed: (isOurs && isByAccessKey) || undefined,
     ...(isOurs ? ours : { owned: former.length > 0 || undefined, accessKeyIds: unlessEmpty(formerKeys) }),
     revokedAccessKeyIds: unlessEmpty(revoked),
   };

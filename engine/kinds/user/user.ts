@@ -40,12 +40,12 @@ function whyLeftOut(name: string, policies: string[]): string | undefined {
 export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, ObservedUser> = {
   forTeams: 'closed',
 
-  async resolve({ spec }, context) {
+  async resolve({ spec, status }, context) {
     const { backend, mode } = context;
     identitiesOf(backend, 'users');
     return {
       keys: (await existingKey(spec.accessKey, context)) ?? (await broughtKeys(secretOf(spec), context)),
-      deletesFormer: !spec.accessKey || spec.deletionPolicy === 'Delete',
+      deletesFormer: spec.deletionPolicy === 'Delete' || !(spec.accessKey ?? status?.isNamed),
       disabled: spec.disabled,
       policies: spec.policies && [...new Set(spec.policies)].sort(),
       adopt: Boolean(spec.adopt) || adoptsByName(mode),
@@ -72,7 +72,7 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
 
   async observe({ keys, policies = [], deletesFormer = true }, { accessKeyIds = [] }, context) {
     const identities = identitiesOf(context.backend, 'users');
-    // Another `accessKey` is another person, and no rotation. The earlier one is retained, as if its entry had gone.
+    // A change to or from an `accessKey` is another person, and no rotation. The earlier one is retained, as if its entry had gone.
     const ours = deletesFormer || accessKeyIds.includes(keys?.accessKey ?? '') ? accessKeyIds : accessKeyIds.slice(1);
     const others = ours.filter((old) => old !== keys?.accessKey);
     const former = await readFormerUsers(keys ? await withoutSuccessors(others, context) : others, context);

@@ -91,9 +91,15 @@ function desiredValue(state: SettingState<Replica[], Declared>): DesiredValue<Re
   if (!declared?.replicas.length) return { value: undefined, facts: { replicationProved: undefined } };
   const { replicas, digest, trustsKeys } = declared;
   const keyed = replicas.filter(({ keys }) => keys);
-  const lacking = replicas.find((replica) => !replica.keys && !actual.some((old) => placeOf(old) === placeOf(replica)));
+  // A target for another region is another target, which takes a key to make.
+  const isOnServer = (replica: Replica): boolean =>
+    actual.some((old) => placeOf(old) === placeOf(replica) && old.destination.region === replica.destination.region);
+  const lacking = replicas.find((replica) => !replica.keys && !isOnServer(replica));
   if (lacking)
-    return { value: fallback(state), obstacle: notOnServer(`the destination ${placeOf(lacking)}`, 'replication') };
+    return {
+      value: fallback(state),
+      obstacle: notOnServer(`the destination ${placeOf(lacking)} with this region`, 'replication'),
+    };
   const hasOtherKey = keyed.some((replica) =>
     actual.some((old) => placeOf(old) === placeOf(replica) && old.keys?.accessKey !== replica.keys?.accessKey),
   );
