@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import { ref } from '../support/kube.ts';
-import { allow, namespace, newKeys, resource, unique, valuesOf } from '../support/manifests.ts';
+import { allow, namespace, newKeys, resource, unique, valuesOf, secret } from '../support/manifests.ts';
 import { eventually, tempFile } from '../support/processes.ts';
 import { clientFrom, lockingWith, s3Client, versionsIn } from '../support/s3.ts';
 import { backendFor, startGarage, startMinio, startRustfs } from '../support/servers.ts';
@@ -156,7 +156,7 @@ test('a User by accessKey has its rights managed and its secret left alone, and 
   await edit({ accessKey: other.accesskey });
   await becomes(async () => [await write(ana), await write(other)], [403, 200]);
   assert.match(await minio.mc('admin', 'user', 'info', 's', ana.accesskey), /enabled/);
-  await kube.apply(space.secret('third', newKeys('third')));
+  await kube.apply(secret(space.name, 'third', newKeys('third')));
   await edit({ accessKey: null, credsSecret: { name: 'third' } });
   assert.match(await minio.mc('admin', 'user', 'info', 's', other.accesskey), /enabled/);
   const asRoot = { credsSecret: null, accessKey: minio.keys.accesskey };
