@@ -15,6 +15,7 @@ export const FEATURES = [
   'versioning',
   'versioning exclusions',
   'object lock',
+  'object tags',
   'default encryption',
   'quotas',
   'bucket tags',
@@ -51,8 +52,10 @@ export interface Capabilities {
   usesToken: boolean;
   /** Then a bucket's id tells which server it is on, and the server needs no id of its own. */
   hasRandomBucketIds?: boolean;
-  /** Where a key that is brought must have a certain form. */
-  keyForm?: { accessKey: RegExp; generate(): Keys };
+  /** Where a key that is brought must have a certain form, and its secret cannot change. */
+  keyForm?: { takes(keys: Keys, versions: string[]): boolean; generate(): Keys };
+  /** Whether a right to get or delete objects reaches their old versions too, unless that is denied. */
+  rightsCoverVersions?: boolean;
   supports: readonly Feature[];
   /** Whether a key that may write may also delete, so that Read with Write is ReadWrite. */
   writeDeletes: boolean;

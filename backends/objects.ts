@@ -1,25 +1,41 @@
 import type { JsonObject } from '../schemas/json.ts';
 import type { Keys } from './backend.ts';
 
-export interface ListedObject {
+/** One version of an object, or without `id` the newest. */
+export interface ObjectName {
   key: string;
+  id?: string;
+}
+
+export interface ListedObject extends ObjectName {
   size: number;
   etag: string;
   modifiedAt: number;
+  isMarker?: boolean;
 }
 
 export type Headers = Record<string, string>;
+
+export const byBytes = (a: string, b: string): number => (a === b ? 0 : Buffer.compare(Buffer.from(a), Buffer.from(b)));
 
 /** The objects of one bucket, for what a copier cannot tell or do. Lists are in the order of their keys' bytes. */
 export interface BucketObjects {
   keys: Keys;
   list(): AsyncGenerator<ListedObject>;
-  /** Old versions and delete markers. */
-  countOldVersions(): Promise<number>;
-  headers(key: string): Promise<Headers>;
-  /** `end` is past the last byte. */
-  read(key: string, start: number, end: number): Promise<Buffer>;
+  /** With delete markers. Those of one key come newest first. */
+  listVersions(): AsyncGenerator<ListedObject>;
+  headers(object: ObjectName): Promise<Headers>;
+  /** `end` is past the last byte. Fails if the object no longer has the `etag`. */
+  read(object: ObjectName & { etag: string }, start: number, end: number): Promise<Buffer>;
   write(key: string, body: Buffer, headers: Headers): Promise<void>;
+  /** Nothing shows until all parts are there. */
+  writeParts(key: string, parts: AsyncIterable<Buffer>, headers: Headers): Promise<void>;
+  /** Without `id`, a bucket that keeps versions gets a delete marker. */
+  remove(object: ObjectName): Promise<void>;
+  tags(object: ObjectName): Promise<Record<string, string>>;
+  setTags(object: ObjectName, tags: Record<string, string>): Promise<void>;
+  setRetention(object: ObjectName, mode: string, until: string): Promise<void>;
+  setHold(object: ObjectName, isOn: boolean): Promise<void>;
 }
 
 /** A key as its server has it. */

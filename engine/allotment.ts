@@ -22,8 +22,12 @@ export function allotmentFor(item: Item): Allotment {
   return Object.fromEntries(demands.map(({ name, amount }) => [name, amount === Infinity ? UNBOUNDED : amount]));
 }
 
+/** What another store allowed counts for nothing. */
+const isFromElsewhere = (item: Item): boolean => (item.status?.allottedBy ?? storeKeyOf(item)) !== storeKeyOf(item);
+
 /** An item from before allotments has what it asks for. */
 function heldBy(item: Item, name: string): number {
+  if (isFromElsewhere(item)) return 0;
   const amount = (item.status?.allotted ?? (item.status?.owned ? allotmentFor(item) : {}))[name] ?? 0;
   return amount === UNBOUNDED ? Infinity : amount;
 }
@@ -31,6 +35,7 @@ function heldBy(item: Item, name: string): number {
 /** Until the server has taken what is less, the item still has what it had. */
 export function raisedAllotment(item: Item): Allotment {
   const raised = allotmentFor(item);
+  if (isFromElsewhere(item)) return raised;
   for (const [name, held] of Object.entries((item.status?.owned && item.status.allotted) || {})) {
     const asked = raised[name] ?? 0;
     raised[name] = held === UNBOUNDED || asked === UNBOUNDED ? UNBOUNDED : Math.max(held, asked);

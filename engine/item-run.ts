@@ -36,6 +36,7 @@ export class ItemRun {
   hasSaved = false;
   #hasPlanned = false;
   #allotted: Allotment | undefined;
+  #allottedBy: string | undefined;
   /** The condition that an item has while a change that protects has failed. */
   #notClosed: Condition | undefined;
 
@@ -43,6 +44,7 @@ export class ItemRun {
     this.host = host;
     this.item = withDefaults(host.item, host.store);
     this.#allotted = host.item.status?.allotted;
+    this.#allottedBy = host.item.status?.allottedBy;
     this.#notClosed = host.item.status?.conditions?.find(({ type }) => type === ACCESS_CLOSED);
     this.reconciler = reconcilerOf(host.item);
   }
@@ -56,7 +58,7 @@ export class ItemRun {
     const { item, host } = this;
     if (isInStoreNamespace(item)) return undefined;
     const demands = newDemands(item, store.spec.sharing?.limits);
-    if (demands.length === 0) return void (this.#allotted = raisedAllotment(item));
+    if (demands.length === 0) return void this.#takeAllotment();
     return host.relations.withNeighbours(item, async (neighbours) => {
       const refusal = overLimit(
         item,
@@ -64,7 +66,7 @@ export class ItemRun {
         neighbours.map((other) => withDefaults(other, store)),
       );
       if (refusal) return refusal;
-      this.#allotted = raisedAllotment(item);
+      this.#takeAllotment();
       // Before the next of them counts.
       await this.#publish(item.status ?? {}, WRITING);
       return undefined;
@@ -79,6 +81,7 @@ export class ItemRun {
       ...{ backend, mode, inputs, clusterId, connectionSecrets, hasStrayKeys },
       permission: this.permissionOf(store),
       sharing: store.spec.sharing,
+      storeAnnotations: store.metadata.annotations,
       permissionOf: (namespace) => this.permissionOf(store, namespace),
       find: (kind, reference) => relations.find(item, kind, reference),
       followers: () => relations.followersOf(item),
@@ -147,6 +150,11 @@ export class ItemRun {
     return this.#publish(status, { ...state, message: preface + state.message });
   }
 
+  #takeAllotment(): void {
+    this.#allotted = raisedAllotment(this.item);
+    this.#allottedBy = storeKeyOf(this.item);
+  }
+
   /** Whether one of its keys may be due to end or to lose rights, which only a look at the server would tell. */
   #mayOweClosing(failure: Failure): boolean {
     const { metadata, status = {} } = this.item;
@@ -182,7 +190,12 @@ export class ItemRun {
 
   #publish(remembered: ItemStatus, state: Verdict): Promise<void> {
     this.hasSaved = true;
-    const status = { ...remembered, allotted: this.#allotted, inputs: this.host.inputs.versions };
+    const status = {
+      ...remembered,
+      allotted: this.#allotted,
+      allottedBy: this.#allottedBy,
+      inputs: this.host.inputs.versions,
+    };
     const { conditions = [], fields } = this.reconciler.describe?.(status, state, this.host.clusterId) ?? {};
     return this.host.publish({ ...status, ...fields }, state, [...conditions, ...asList(this.#notClosed)]);
   }

@@ -9,6 +9,7 @@ import { ItemRun } from './item-run.ts';
 import { teamRulesOf } from './kinds/reconcilers.ts';
 import type { Claim } from './reconciler.ts';
 import type { OpenStore } from './server-session.ts';
+import { defined } from '../schemas/json.ts';
 
 const MOVED = "the store's endpoint leads to another server than before";
 
@@ -17,7 +18,9 @@ async function bringToSpec(run: ItemRun, refusal: Failure | undefined): Promise<
   const { item, reconciler, host } = run;
   const { context, runner, memory } = await run.open(readyStore(item, host.store));
   if (!refusal && reconciler.toRemove(item) !== undefined) await host.setFinalizer(true);
-  const outcome = await converge(reconciler, { ...item, status: memory.status }, { ...context, refusal }, runner);
+  // A store that refuses it must leave alone the Secret that works on the earlier one.
+  const status = refusal && memory.hasMoved ? { ...memory.status, connectionSecret: undefined } : memory.status;
+  const outcome = await converge(reconciler, { ...item, status: defined(status) }, { ...context, refusal }, runner);
   const stored = { ...outcome, status: memory.toStore(outcome.status) };
   if (!memory.hasMoved) return stored;
   if (outcome.status.owned) {

@@ -73,6 +73,7 @@ export interface Context {
   permission: Permission;
   /** What the store opens to other namespaces. */
   sharing?: Sharing;
+  storeAnnotations?: Record<string, string>;
   permissionOf(namespace: string): Permission;
   /** Another item on the same store. */
   find(kind: ItemKind, reference: Reference): Found | undefined;

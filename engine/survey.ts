@@ -15,6 +15,8 @@ export interface LeftOut {
   kind: ItemKind;
   /** Missing if it is about many. */
   name?: string;
+  /** It has no entry at all. */
+  isWhole?: boolean;
   text: string;
 }
 
@@ -39,6 +41,8 @@ export class Survey {
   readonly leftOut: LeftOut[] = [];
   /** Buckets that a cluster owns are read too. */
   readonly takesOwned: boolean;
+  /** The owner marks of those, by name. */
+  readonly marks = new Map<string, string>();
   readonly #tenant: string;
   /** Entries get a Secret where the server gives the key. */
   readonly #takesSecrets: boolean;
@@ -57,15 +61,16 @@ export class Survey {
     this.parallelism = parallelism;
   }
 
-  leaveOut(kind: ItemKind, name: string, why: string): void {
-    this.leftOut.push({ kind, name, text: `${NOUNS[kind]} ${name}: ${why}` });
+  leaveOut(kind: ItemKind, name: string, why: string, isWhole = true): void {
+    this.leftOut.push({ kind, name, isWhole, text: `${NOUNS[kind]} ${name}: ${why}` });
   }
 
   /** The entry in a list of one, or an empty list and a note. `part`: what is left out then, if not all of it. */
   entry(kind: ItemKind, fields: { name: string }, part?: string): object[] {
     const entry = defined({ ...fields, adopt: true });
     const problems = validate(ITEMS[kind].entries.items, entry);
-    if (problems.length > 0) this.leaveOut(kind, fields.name, (part ? `its ${part}: ` : '') + formatProblems(problems));
+    if (problems.length > 0)
+      this.leaveOut(kind, fields.name, (part ? `its ${part}: ` : '') + formatProblems(problems), !part);
     return problems.length > 0 ? [] : [entry];
   }
 

@@ -14,7 +14,7 @@ interface Statement {
   Condition?: unknown;
 }
 
-const ON_THE_BUCKET = ['s3:ListBucket'];
+const ON_THE_BUCKET = ['s3:ListBucket', 's3:ListBucketMultipartUploads', 's3:PutLifecycleConfiguration'];
 
 /** `*` is any text and `?` any one character. No backtracking, so a hostile pattern costs nothing. */
 function matches(pattern: string, text: string): boolean {
@@ -44,13 +44,14 @@ function reachOfResource(pattern: string, action: string, bucket: string): Decis
   return mayReachIn ? 'partly' : 'none';
 }
 
-function reachOf(
-  { Action, NotAction, Resource = [], NotResource, Condition }: Statement,
-  action: string,
-  bucket: string,
-): Decision {
+export function namesAction({ Action, NotAction }: Statement, action: string): boolean {
   const names = (patterns: string[] = []): boolean => patterns.some((pattern) => matches(pattern, action));
-  if (NotAction ? names(NotAction) : !names(Action)) return 'none';
+  return NotAction ? !names(NotAction) : names(Action);
+}
+
+function reachOf(statement: Statement, action: string, bucket: string): Decision {
+  const { Resource = [], NotResource, Condition } = statement;
+  if (!namesAction(statement, action)) return 'none';
   if (NotResource) return 'partly';
   const reaches = Resource.map((pattern) => reachOfResource(pattern, action, bucket));
   if (reaches.includes('all') && !Condition) return 'all';

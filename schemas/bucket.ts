@@ -28,7 +28,7 @@ import {
 } from './fields.ts';
 import { Lifecycle } from './lifecycle.ts';
 import { BYTE_QUANTITY, parseBytes } from './quantity.ts';
-import type { Resource } from './resource.ts';
+import { type Resource, GROUP } from './resource.ts';
 import { itemStatusFields } from './status.ts';
 import {
   Access,
@@ -42,6 +42,9 @@ import { checkTemplate } from './secret-template.ts';
 import { Cors, Website } from './browser-access.ts';
 import { Notifications } from './notifications.ts';
 import { Replication } from './replication.ts';
+
+/** `"true"` on a Bucket or its store: on another server, it gets an empty bucket and does not wait for its own. */
+export const START_EMPTY_ANNOTATION = `${GROUP}/start-empty`;
 
 /** 63 characters, less "-" and 16 hex digits. */
 const LONGEST_SUFFIXED_NAME = 46;
@@ -259,6 +262,7 @@ export const BucketStatus = object('What the worker saw and did. Conditions add 
   ...itemStatusFields,
   bucketName: optional(text("The bucket's real name.")),
   bucketId: optional(text("The server's id for it, once it has been seen there.")),
+  endpoint: optional(text('Where it was last seen, on a server that has no id.')),
   createSentAt: optional(text('When it was to be created, until the outcome is known.')),
   keptExclusions: optional(
     described('Exclusions that were set by hand, which suspending versioning erases.', VersioningExclusions),

@@ -34,13 +34,9 @@ function printerColumns(kind: Kind): JsonObject[] {
 /** A rule of the whole resource, because only the status, which no app team may write, can lift it. */
 function storeRefRule({ properties }: TSchema): JsonObject | undefined {
   const { storeRef } = properties as Record<string, { properties: JsonObject } | undefined>;
-  if (!storeRef) return undefined;
-  const isSameAs = (other: string): string => {
-    // "namespace" is a reserved word in CEL.
-    const [ours, theirs] = ['self.spec.storeRef.__namespace__', `${other}.__namespace__`];
-    const inSameNamespace = `has(${ours}) == has(${theirs}) && (!has(${ours}) || ${ours} == ${theirs})`;
-    return `self.spec.storeRef.name == ${other}.name${storeRef.properties.namespace ? ` && ${inSameNamespace}` : ''}`;
-  };
+  // The kinds that teams may have follow their data to another store.
+  if (!storeRef || storeRef.properties.namespace) return undefined;
+  const isSameAs = (other: string): string => `self.spec.storeRef.name == ${other}.name`;
   const isHandedOver = `has(oldSelf.status) && has(oldSelf.status.nextStoreRef) && ${isSameAs('oldSelf.status.nextStoreRef')}`;
   const isUnbound = `!has(oldSelf.status) || !(${BINDING_FIELDS.map((field) => `has(oldSelf.status.${field})`).join(' || ')})`;
   return {

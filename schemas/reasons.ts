@@ -52,6 +52,10 @@ export const REASONS = {
     "A grant's bucket is not there yet. The other grants work.",
     "Create it, or read the Bucket's status.",
   ],
+  WaitingForMark: [
+    "A Bucket's data is not on its store's server yet. Its old Secret goes on working.",
+    'Run tenantry migrate to its end. To do without the data, annotate the Bucket or its store with tenantry.dev/start-empty=true.',
+  ],
   WaitingForUser: [
     "A member, or a service account's user, is not there yet.",
     "Declare it, or read the User's status.",

@@ -43,6 +43,7 @@ export const itemStatusFields = {
       additionalProperties: { type: 'integer', format: 'int64' },
     }),
   ),
+  allottedBy: optional(text('The store whose limits those are.')),
   nextStoreRef: optional(
     described('The one other store that storeRef may be changed to. A handover sets it.', sharedStoreRef),
   ),

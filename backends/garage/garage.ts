@@ -12,7 +12,7 @@ import { garageSettings } from './settings.ts';
 import { bucketObjects } from '../s3/objects.ts';
 import type { ExportedKey } from '../objects.ts';
 import { garageRules } from './rules.ts';
-import { GARAGE_RELEASES, refuseGarage1, versionsOf } from './versions.ts';
+import { GARAGE_RELEASES, refuseGarage1, versionsOf, areAllFrom } from './versions.ts';
 import { byKeyring, KEYRING_NAME } from '../keyring.ts';
 
 function connect(s3: ApiClient, _listingReuseMs: number, adminEndpoint = ''): BackendParts {
@@ -75,7 +75,10 @@ export const garage: ServerKind = {
     usesToken: true,
     hasRandomBucketIds: true,
     keyForm: {
-      accessKey: /^GK[0-9a-f]{24}$/,
+      takes: ({ accessKey, secretKey }, versions) =>
+        areAllFrom(versions, '2.5.0')
+          ? /^[-\w.]{8,}$/.test(accessKey) && /^[!-~]{16,}$/.test(secretKey)
+          : /^GK[0-9a-f]{24}$/.test(accessKey) && /^[0-9a-f]{64}$/i.test(secretKey),
       generate: () => ({
         accessKey: `GK${randomBytes(12).toString('hex')}`,
         secretKey: randomBytes(32).toString('hex'),

@@ -79,6 +79,7 @@ export const rustfs: ServerKind = {
       'anonymous access',
       'versioning',
       'object lock',
+      'object tags',
       'default encryption',
       'quotas',
       'bucket tags',

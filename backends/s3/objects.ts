@@ -1,9 +1,15 @@
-import { elements, textOf } from '../../s3-documents/xml.ts';
-import { asList, type JsonObject } from '../../schemas/json.ts';
+import { createHash } from 'node:crypto';
+import { elements, textOf, toXml } from '../../s3-documents/xml.ts';
+import type { JsonObject } from '../../schemas/json.ts';
 import type { Keys } from '../backend.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
-import type { BucketObjects, ListedObject } from '../objects.ts';
+import { type BucketObjects, type ListedObject, type Headers, type ObjectName, byBytes } from '../objects.ts';
 import { unexpectedReply } from '../../failures/classify.ts';
+import { decodeXml } from '../http/decoding.ts';
+import { headerOf } from '../http/transport.ts';
+import { taggingOf, tagsIn } from './tags.ts';
+
+const VERSIONS = 'ListVersionsResult';
 
 /** Keys are asked for URL-encoded, because XML cannot hold every character. MinIO writes a space as "+". */
 function decoded(page: JsonObject, text: string): string {
@@ -17,7 +23,49 @@ function decoded(page: JsonObject, text: string): string {
 async function pageOf(client: ApiClient, bucket: string, root: string, more: Partial<Call>): Promise<JsonObject> {
   const query = { 'encoding-type': 'url', ...more.query };
   const call: Call = { operation: 'list objects', method: 'GET', path: [bucket], isList: true, ...more, query };
-  return (await client.xml(call, root)) ?? {};
+  // A document is read by the names of its elements, which would lose the order of versions and markers among each other.
+  const asVersions = (body: Buffer): Buffer =>
+    root === VERSIONS
+      ? Buffer.from(
+          body
+            .toString()
+            .replaceAll('<DeleteMarker>', '<Version><IsMarker>true</IsMarker>')
+            .replaceAll('</DeleteMarker>', '</Version>'),
+        )
+      : body;
+  return (await client.read(call, (body) => decodeXml(asVersions(body), [root]))) ?? {};
+}
+
+function listed(page: JsonObject, entry: JsonObject): ListedObject {
+  return {
+    key: decoded(page, textOf(entry, 'Key')),
+    etag: textOf(entry, 'ETag').replaceAll('"', ''),
+    size: Number(entry.Size ?? 0),
+    modifiedAt: Date.parse(textOf(entry, 'LastModified')),
+  };
+}
+
+/** RustFS gives a page's markers before all its versions. */
+function inListOrder(a: ListedObject & { isLatest: boolean }, b: typeof a): number {
+  return byBytes(a.key, b.key) || Number(b.isLatest) - Number(a.isLatest) || b.modifiedAt - a.modifiedAt;
+}
+
+async function* listVersions(client: ApiClient, bucket: string, as: Keys): AsyncGenerator<ListedObject> {
+  for (let next: Record<string, string> | undefined = {}; next;) {
+    const page = await pageOf(client, bucket, VERSIONS, { as, query: { versions: '', ...next } });
+    const versions = elements(page, 'Version').map((entry) => ({
+      ...listed(page, entry),
+      id: textOf(entry, 'VersionId') || 'null',
+      isLatest: entry.IsLatest === 'true',
+      ...(entry.IsMarker === 'true' && { isMarker: true }),
+    }));
+    for (const { isLatest: _isLatest, ...version } of versions.sort(inListOrder)) yield version;
+    const markers: Record<string, string> = {
+      'key-marker': decoded(page, textOf(page, 'NextKeyMarker')),
+      'version-id-marker': textOf(page, 'NextVersionIdMarker'),
+    };
+    next = page.IsTruncated === 'true' ? markers : undefined;
+  }
 }
 
 export async function* listObjects(
@@ -28,62 +76,88 @@ export async function* listObjects(
   for (let next: Record<string, string> | undefined = {}; next;) {
     const query: Call['query'] = { 'list-type': '2', ...more.query, ...next };
     const page = await pageOf(client, bucket, 'ListBucketResult', { ...more, query });
-    for (const entry of elements(page, 'Contents')) {
-      const [key, etag] = [decoded(page, textOf(entry, 'Key')), textOf(entry, 'ETag').replaceAll('"', '')];
-      yield { key, etag, size: Number(entry.Size), modifiedAt: Date.parse(textOf(entry, 'LastModified')) };
-    }
+    for (const entry of elements(page, 'Contents')) yield listed(page, entry);
     next = page.IsTruncated === 'true' ? { 'continuation-token': textOf(page, 'NextContinuationToken') } : undefined;
   }
 }
 
+const withChecksum = (body: string | Buffer): Pick<Call, 'body' | 'headers'> => ({
+  body,
+  headers: { 'Content-MD5': createHash('md5').update(body).digest('base64') },
+});
+
+/** The signer adds a type unless it finds one spelt so. */
+const forSigning = ({ 'content-type': type, ...headers }: Headers): Headers => ({
+  ...headers,
+  ...(type && { 'Content-Type': type }),
+});
+
 export function bucketObjects(client: ApiClient, bucket: string, keys: Keys): BucketObjects {
-  const about = (key: string, operation: string, method: Call['method']): Call => ({
+  const about = ({ key, id }: ObjectName, operation: string, method: Call['method'], query?: Call['query']): Call => ({
     operation,
     method,
     path: [bucket, ...key.split('/')],
+    query: { ...query, ...(id !== undefined && { versionId: id }) },
     as: keys,
     isObject: true,
+    isSlow: true,
   });
+  const set = async (object: ObjectName, part: string, body: string): Promise<void> =>
+    void (await client.send({
+      ...about(object, `write object ${part}`, 'PUT', { [part]: '' }),
+      ...withChecksum(body),
+    }));
+
+  async function sendParts(key: string, uploadId: string, parts: AsyncIterable<Buffer>): Promise<void> {
+    const Part: { PartNumber: number; ETag?: string }[] = [];
+    for await (const body of parts) {
+      const PartNumber = Part.length + 1;
+      const reply = await client.send({
+        ...about({ key }, 'write part', 'PUT', { partNumber: String(PartNumber), uploadId }),
+        body,
+      });
+      Part.push({ PartNumber, ETag: reply && headerOf(reply, 'etag') });
+    }
+    const body = toXml('CompleteMultipartUpload', { Part });
+    await client.xml(
+      { ...about({ key }, 'complete upload', 'POST', { uploadId }), body },
+      'CompleteMultipartUploadResult',
+    );
+  }
+
   return {
     keys,
     list: () => listObjects(client, bucket, { as: keys }),
-    async countOldVersions() {
-      let count = 0;
-      for (let next: Record<string, string> | undefined = {}; next;) {
-        const found: JsonObject = await pageOf(client, bucket, 'ListVersionsResult', {
-          as: keys,
-          query: { versions: '', ...next },
-        });
-        count +=
-          asList(found.DeleteMarker).length +
-          elements(found, 'Version').filter(({ IsLatest }) => IsLatest !== 'true').length;
-        const markers = {
-          'key-marker': decoded(found, textOf(found, 'NextKeyMarker')),
-          'version-id-marker': textOf(found, 'NextVersionIdMarker'),
-        };
-        next = found.IsTruncated === 'true' ? markers : undefined;
-      }
-      return count;
-    },
-    async headers(key) {
-      const { headers = {} } = (await client.send(about(key, 'look at object', 'HEAD'))) ?? {};
+    listVersions: () => listVersions(client, bucket, keys),
+    async headers(object) {
+      const { headers = {} } = (await client.send(about(object, 'look at object', 'HEAD'))) ?? {};
       return Object.fromEntries(Object.entries(headers).map(([name, value]) => [name, String(value)]));
     },
-    async read(key, start, end) {
+    async read(object, start, end) {
       if (end <= start) return Buffer.alloc(0);
-      const call = {
-        ...about(key, 'read object', 'GET'),
-        headers: { Range: `bytes=${start}-${end - 1}` },
-        isList: true,
-      };
-      return (await client.send(call))?.body ?? Buffer.alloc(0);
+      const headers = { Range: `bytes=${start}-${end - 1}`, ...(object.etag && { 'If-Match': `"${object.etag}"` }) };
+      return (
+        (await client.send({ ...about(object, 'read object', 'GET'), headers, isList: true }))?.body ?? Buffer.alloc(0)
+      );
     },
-    async write(key, body, { 'content-type': type, ...headers }) {
-      await client.send({
-        ...about(key, 'write object', 'PUT'),
-        headers: { ...headers, ...(type && { 'Content-Type': type }) },
-        body,
-      });
+    write: async (key, body, headers) =>
+      void (await client.send({ ...about({ key }, 'write object', 'PUT'), headers: forSigning(headers), body })),
+    async writeParts(key, parts, headers) {
+      const call = { ...about({ key }, 'start upload', 'POST', { uploads: '' }), headers: forSigning(headers) };
+      const uploadId = textOf((await client.xml(call, 'InitiateMultipartUploadResult')) ?? {}, 'UploadId');
+      try {
+        await sendParts(key, uploadId, parts);
+      } catch (error) {
+        await client.send(about({ key }, 'abort upload', 'DELETE', { uploadId })).catch(() => undefined);
+        throw error;
+      }
     },
+    remove: async (object) => void (await client.send(about(object, 'delete object', 'DELETE'))),
+    tags: async (object) =>
+      tagsIn(await client.xml(about(object, 'read object tags', 'GET', { tagging: '' }), 'Tagging')),
+    setTags: (object, tags) => set(object, 'tagging', taggingOf(tags)),
+    setRetention: (object, Mode, RetainUntilDate) =>
+      set(object, 'retention', toXml('Retention', { Mode, RetainUntilDate })),
+    setHold: (object, isOn) => set(object, 'legal-hold', toXml('LegalHold', { Status: isOn ? 'ON' : 'OFF' })),
   };
 }

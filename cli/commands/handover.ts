@@ -45,6 +45,7 @@ async function workFor(
   resources: Resources,
   cluster: LiveCluster,
   options: Options,
+  wasCutOff: boolean,
 ): Promise<Work> {
   const work: Work = { steps: [], notes: [] };
   const namespaces: KubeObject[] = subjects.some(({ moves }) => moves.length > 0) ? await cluster.namespaces() : [];
@@ -53,7 +54,7 @@ async function workFor(
     const transfers = [];
     for (const transfer of subject.transfers) transfers.push(await stepsOf(transfer, handover));
     const [{ from, to } = {}] = subject.transfers;
-    if (subject.needsBucket && !transfers[0]?.hasBucket && (from ?? !to?.status?.owned))
+    if (subject.needsBucket && !transfers[0]?.hasBucket && (from ?? !(wasCutOff && to?.status?.owned)))
       throw new UserError(
         'no bucket on this server belongs to the old Bucket: check its namespace and name, and --cluster-id',
       );
@@ -99,8 +100,8 @@ export async function run(options: Options, [what = '', from = '', to = '']: str
   const subjects = subjectsIn(resources);
   if (options.endpoint && subjects.length > 1)
     throw new UserError('--endpoint is for one server: name its store with --store');
-  const { steps, notes } = await workFor(subjects, resources, cluster, options);
   const wasCutOff = resources.stores.some((store) => isPausedFor(store, handover));
+  const { steps, notes } = await workFor(subjects, resources, cluster, options, wasCutOff);
   if (steps.length === 0 && !wasCutOff) return console.log('Nothing to hand over.');
 
   const stores = [
@@ -119,7 +120,7 @@ export async function run(options: Options, [what = '', from = '', to = '']: str
   let hasBegun = wasCutOff;
   try {
     const still = await pause(cluster, stores, handover, options.timeout);
-    for (const step of (await workFor(subjectsIn(still), still, cluster, options)).steps) {
+    for (const step of (await workFor(subjectsIn(still), still, cluster, options, wasCutOff)).steps) {
       hasBegun = true;
       await step.run();
       console.log(lineOf(step));

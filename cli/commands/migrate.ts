@@ -1,209 +1,131 @@
-import type { Backend } from '../../backends/backend.ts';
-import { digestOf } from '../../engine/digest.ts';
-import { asFailure } from '../../failures/failure.ts';
-import type { BucketEntry } from '../../schemas/bucket.ts';
-import { forTheCopy } from '../migration/buckets.ts';
-import { carryBuiltIns } from '../migration/built-ins.ts';
-import { holdsOtherData, takeCensus, type Census } from '../migration/census.ts';
-import { translate } from '../migration/configuration.ts';
-import { copyObjects } from '../migration/copy.ts';
-import {
-  applyTo,
-  clearForCopy,
-  resourcesOf,
-  secretsOf,
-  whatIsInTheWay,
-  workspaceOf,
-  type ApplyOptions,
-} from '../migration/destination.ts';
-import { Folder } from '../migration/folder.ts';
-import { jobFor } from '../migration/job.ts';
+import { existsSync } from 'node:fs';
+import type { ClusterOptions } from '../cluster/live.ts';
+import type { BucketMove } from '../migration/bucket-move.ts';
 import { Losses, type Loss } from '../migration/losses.ts';
-import type { BucketPair } from '../migration/pairs.ts';
-import { prove } from '../migration/proof.ts';
-import { demandRclone, type Pace } from '../migration/rclone.ts';
-import { isOneServer, openSide } from '../migration/sides.ts';
+import { Migration, type MigrationOptions } from '../migration/migration.ts';
+import { jobFor } from '../migration/objects/job.ts';
+import { demandRclone } from '../migration/objects/rclone.ts';
+import { conflictsIn, proofOf, section, whatIsToDo, whatStays } from '../migration/report.ts';
+import { isOneServer, openSide, type Side } from '../migration/sides.ts';
+import { PRIVATE } from '../output/files.ts';
 import { printable } from '../output/terminal.ts';
 import { toYaml } from '../output/yaml.ts';
 import { UserError } from '../user-error.ts';
 
-interface Options extends ApplyOptions, Pace {
+interface Options extends Omit<MigrationOptions, 'acceptLoss'>, ClusterOptions {
   from: string;
   to: string;
-  out: string;
-  namespace: string;
-  buckets?: string[];
   acceptLoss?: Loss[];
   dryRun?: boolean;
-  readAll?: boolean;
   job?: number;
   jobImage: string;
 }
 
-interface Work extends Census {
-  entry: BucketEntry;
-  pair: BucketPair;
-}
+const adviceFor = (accepted: Loss[], more: Loss[]): string =>
+  `To go on without what cannot move, pass --accept-loss ${[...accepted, ...more].join(',')}`;
 
-type Backends = [source: Backend, destination: Backend];
-
-const AGES =
-  'Each copy is a new object, so its age starts again: expiry and transitions count from the day of the copy.';
-const sizeOf = (bytes: number): string => `${(bytes / 2 ** 20).toFixed(1)} MiB`;
-
-/** Throws if the bucket cannot be read, or is someone else's at the destination. Writes nothing. */
-async function surveyBucket(
-  entry: BucketEntry,
-  [from, to]: Backends,
-  losses: Losses,
-  parallelism: number,
-): Promise<Work> {
-  const { name } = entry;
-  const [original, copy] = await Promise.all([from.buckets.findByName(name), to.buckets.findByName(name)]);
-  const source = await from.objectsOf(name, false);
-  if (!source)
-    throw new UserError(
-      `bucket ${name}: no key may read it, and the source is never written to: allow one of its keys to read`,
-    );
-  const stamp = digestOf([await from.serverId(), original?.id]);
-  const pair = {
-    name,
-    source,
-    stamp,
-    destination: copy && (await to.objectsOf(name, false)),
-    destinationCan: to.capabilities,
-  };
-  const isTaken = copy && (pair.destination ? await holdsOtherData(pair) : !(await to.buckets.emptySince(copy)));
-  if (isTaken)
-    throw new UserError(
-      `bucket ${name} already holds other data at the destination: empty it, or leave it out with --buckets`,
-    );
-  try {
-    return {
-      entry,
-      pair,
-      ...(await takeCensus(pair, entry, from.capabilities.supports.includes('versioning'), losses, parallelism)),
-    };
-  } catch (error) {
-    if (asFailure(error).reason !== 'AccessDenied') throw error;
-    throw new UserError(`bucket ${name} cannot be listed, with its versions: use keys that may read everything`);
+async function endDryRun({ items, moves, hasWork }: Migration, from: Side, to: Side, options: Options): Promise<void> {
+  const lines = whatStays(items, moves);
+  if (options.kubeconfig ?? options.context) {
+    // The Kubernetes client takes most of a second to load.
+    const refused = await (await import('../migration/team-forecast.ts')).refusedResources(from, to, options);
+    lines.push(...section('The new store would refuse:', refused));
+    if (refused.length === 0) lines.push("The new store would refuse no team's resource.");
   }
+  for (const line of lines) console.log(line);
+  process.exitCode = hasWork ? 2 : 0;
 }
 
-function report({ capabilities }: Backend, works: Work[], losses: Losses, all: boolean): string {
-  const buckets = works.map(
-    ({ entry, objects, toCopy }) => `  ${entry.name}: ${toCopy.count} of ${objects} objects, ${sizeOf(toCopy.bytes)}`,
+/** A Job keeps no order among versions, and would bring back what was deleted from a bucket that is in use. */
+const suitsAJob = ({ census, record }: BucketMove): boolean => !census.sendsHistory && !record.wasProved;
+
+async function printJob({ moves, journey, losses }: Migration, { store }: Side, options: Options): Promise<void> {
+  const { folder, route } = journey;
+  const taken = moves.filter(suitsAJob);
+  const others = moves.filter((move) => !suitsAJob(move)).map(({ pair }) => pair.name);
+  if (taken.length === 0)
+    throw new UserError('--job: each bucket has versions to move, or has been copied: run this without --job');
+  if (others.length > 0) console.error(`Left for the run after the Job: ${others.join(', ')}`);
+  for (const move of taken) {
+    await move.holdSettings();
+    // The next run goes by the stamps, which are all that tells of the Job's copies.
+    move.pair.journal.forget();
+  }
+  const { job, secret } = jobFor(
+    taken.map(({ pair }) => pair),
+    [route.from, route.to],
+    {
+      ...options,
+      name: `${store.metadata.name}-migration`,
+      namespace: store.metadata.namespace,
+      pods: options.job ?? 1,
+      image: options.jobImage,
+      hasLostNames: losses.has('names'),
+    },
   );
-  const lost = losses.lines(all);
-  const unlisted = `${capabilities.title} does not list an object a/b while there is an object a, so none such is counted or copied.`;
-  return [
-    'To copy:',
-    ...buckets,
-    ...(lost.length > 0 ? ['Cannot move:', ...lost] : ['Nothing was found that cannot move.']),
-    ...(capabilities.hidesNestedObjects ? [unlisted] : []),
-    AGES,
-  ].join('\n');
+  folder.write('job-secret.yaml', toYaml(secret), PRIVATE);
+  process.stdout.write(toYaml(job));
+  console.error(
+    `Apply ${folder.pathOf('job-secret.yaml')} and this Job. When it has finished, run this again without --job.`,
+  );
 }
 
-/** Resolves to whether all matches. What changed meanwhile, or arrived wrong, gets one more try. */
-async function copyAndProve(
-  { entry, pair, toCopy, objects }: Work,
-  backends: Backends,
-  options: Options,
-): Promise<boolean> {
-  const { readAll = false, parallelism } = options;
-  for (let [spool, tries] = [toCopy, 0]; ; tries++) {
-    if (spool.count > 0) {
-      await clearForCopy(backends[1], entry);
-      const startedAt = performance.now();
-      await copyObjects(pair, { toCopy: spool, objects }, backends, options);
-      console.log(
-        `${entry.name}: sent ${spool.count} objects in ${((performance.now() - startedAt) / 1000).toFixed(1)} s`,
-      );
-    }
-    const proof = await prove(pair, readAll, parallelism);
-    console.log(
-      `${entry.name}: ${proof.matching} objects match, ${proof.read} of them byte by byte; ${proof.differing} differ`,
+function summarize({ items, moves, draft, journey }: Migration, out: string): void {
+  const { acceptLoss } = journey.rules;
+  for (const line of whatStays(items, moves)) console.log(line);
+  const losses = new Losses();
+  for (const { census } of moves) losses.addAll(census.losses);
+  const [unaccepted, { log }] = [losses.beyond(acceptLoss), journey.route];
+  const differing = moves.flatMap(({ pair, census }) =>
+    census.differing.lines().map((line) => `${pair.name}: ${line}`),
+  );
+  if (unaccepted.length > 0) throw new UserError('Cannot move:', ...losses.lines(), adviceFor(acceptLoss, unaccepted));
+  if (differing.length > 0)
+    throw new UserError(
+      ...differing.map(printable),
+      `The two sides differ. If apps still write to the source, stop them.${existsSync(log) ? ` Errors are in ${log}.` : ''} Then run this again.`,
     );
-    for (const line of proof.named) console.error(printable(`${entry.name}: ${line}`));
-    if (proof.toCopy.count === 0 || tries > 0) return proof.differing === 0;
-    spool = proof.toCopy;
-  }
+  const hasConflicts = conflictsIn(items, moves).length > 0;
+  if (hasConflicts && !acceptLoss.includes('conflicts'))
+    throw new UserError(
+      `Some changes at the source have not followed. Make both sides the same there, or pass --accept-loss ${[...acceptLoss, 'conflicts'].join(',')}`,
+    );
+  const hasOthers = moves.some(({ census }) =>
+    [census.conflicts, ...Object.values(census.changedThere)].some(({ count }) => count > 0),
+  );
+  const changed = draft.keyMap.filter(({ isChanged }) => isChanged).length;
+  console.log(
+    `All ${hasOthers ? 'other ' : ''}objects match. The manifests and Secrets are in ${out}.${changed > 0 ? ` ${changed} keys are new: see key-map.csv there.` : ''}`,
+  );
 }
 
 export async function run(options: Options): Promise<void> {
-  const { namespace, requestTimeout, parallelism, acceptLoss = [], dryRun, job } = options;
+  const { namespace, requestTimeout, acceptLoss = [], dryRun, job } = options;
+  if ((options.kubeconfig ?? options.context) && !dryRun)
+    throw new UserError('--kubeconfig and --context are for --dry-run: add that, or remove them');
   if (!dryRun && !job) demandRclone();
   const [from, to] = [
     await openSide('--from', options.from, namespace, requestTimeout),
     await openSide('--to', options.to, namespace, requestTimeout),
   ];
   if (await isOneServer(from, to)) throw new UserError('--from and --to lead to the same server: name two');
-  const backends: Backends = [from.backend, to.backend];
-  const [folder, losses] = [new Folder(options.out), new Losses()];
-  const earlier = await folder.earlier(namespace);
+  const migration = await Migration.survey(from, to, { ...options, acceptLoss });
+  const { items, moves, losses, draft } = migration;
 
-  const translation = { tenant: to.store.metadata.name, destination: to.backend, earlier: earlier.secrets, losses };
-  const draft = await translate(from.backend, options.buckets, earlier.names.Bucket, parallelism, translation);
-  await carryBuiltIns(draft, ...backends);
-  const buckets = (draft.lists.buckets ?? []) as BucketEntry[];
-  const [resources, secrets] = [resourcesOf(draft.lists, to), secretsOf(draft, to)];
-  const whole = await workspaceOf(resources, secrets, options);
-
-  const works: Work[] = [];
-  for (const entry of buckets.filter(({ name }) => options.buckets?.includes(name) ?? true))
-    works.push(await surveyBucket(entry, backends, losses, parallelism));
-  const inTheWay = await whatIsInTheWay(draft, to.backend, earlier);
-  if (inTheWay.length > 0)
-    throw new UserError(
-      `the destination already has ${inTheWay.join(', ')}, which no run with this --out put there: remove or rename them, or pass the earlier --out`,
-    );
-
+  const plan = [...whatIsToDo(items, moves, losses.lines(dryRun), from.backend.capabilities), ...draft.notes];
   // With --job, standard output is for the Job alone.
-  (job && !dryRun ? console.error : console.log)(report(from.backend, works, losses, dryRun === true));
+  (job && !dryRun ? console.error : console.log)(plan.join('\n'));
   const unaccepted = losses.beyond(acceptLoss);
-  const advice = `To go on without what cannot move, pass --accept-loss ${[...acceptLoss, ...unaccepted].join(',')}`;
-  if (dryRun) {
-    if (unaccepted.length > 0) console.log(advice);
-    process.exitCode = works.some(({ pair, toCopy }) => toCopy.count > 0 || !pair.destination) ? 2 : 0;
-    return;
-  }
-  if (unaccepted.length > 0) throw new UserError(`Nothing was written. ${advice}`);
+  if (dryRun && unaccepted.length > 0) console.log(adviceFor(acceptLoss, unaccepted));
+  if (dryRun) return endDryRun(migration, from, to, options);
+  if (unaccepted.length > 0) throw new UserError(`Nothing was written. ${adviceFor(acceptLoss, unaccepted)}`);
 
-  folder.save(resources, secrets, draft.keyMap);
-  await applyTo(
-    await workspaceOf(resourcesOf({ ...draft.lists, buckets: buckets.map(forTheCopy) }, to), secrets, options),
-    options,
-  );
-  for (const { pair } of works) pair.destination = await to.backend.objectsOf(pair.name, true);
-  if (job) {
-    for (const { entry } of works) await clearForCopy(to.backend, entry);
-    const shape = {
-      ...options,
-      name: `${to.store.metadata.name}-migration`,
-      namespace: to.store.metadata.namespace,
-      pods: job,
-      image: options.jobImage,
-    };
-    const made = jobFor(
-      works.map(({ pair }) => pair),
-      backends,
-      shape,
-    );
-    folder.write('job-secret.yaml', toYaml(made.secret), 0o600);
-    process.stdout.write(toYaml(made.job));
-    return console.error(
-      `Apply ${folder.pathOf('job-secret.yaml')} and this Job. When it has finished, run this again without --job.`,
-    );
+  await migration.setUp();
+  if (job) return printJob(migration, to, options);
+  for (const move of moves) {
+    await move.copyAndProve();
+    console.log(proofOf(move));
   }
-
-  let allMatch = true;
-  for (const work of works) allMatch = (await copyAndProve(work, backends, options)) && allMatch;
-  if (!allMatch)
-    throw new UserError('The two sides differ. If apps still write to the source, stop them. Then run this again.');
-  await applyTo(whole, options);
-  const changed = draft.keyMap.filter(({ isChanged }) => isChanged).length;
-  console.log(
-    `All objects match. The manifests and Secrets are in ${options.out}.${changed > 0 ? ` ${changed} keys are new: see key-map.csv there.` : ''}`,
-  );
+  await migration.finish();
+  summarize(migration, options.out);
 }

@@ -5,6 +5,7 @@ import { byId, parentOf, type Objects } from './revision.ts';
 import { BINDING_FIELDS, type ItemStatus } from '../../schemas/status.ts';
 import { withAccessUpdated } from '../../functions/compose/partial.ts';
 import type { Tenant } from '../../schemas/tenant.ts';
+import { ITEMS, type ItemKind } from '../../schemas/items/all.ts';
 
 const IMMUTABLE = ['name', 'storeRef', 'naming'];
 
@@ -37,8 +38,11 @@ function deleting(object: KubeObject): KubeObject {
 
 function whyRefused(now: KubeObject | undefined, next: KubeObject): string | undefined {
   const fieldsOf = ({ spec }: KubeObject): Record<string, unknown> => ({ naming: 'Suffixed', ...(spec as object) });
-  const isBound = BINDING_FIELDS.some((name) => (now?.status as ItemStatus | undefined)?.[name] !== undefined);
-  const fixed = IMMUTABLE.filter((name) => name !== 'storeRef' || isBound);
+  const isBound =
+    next.kind in ITEMS && BINDING_FIELDS.some((name) => (now?.status as ItemStatus | undefined)?.[name] !== undefined);
+  const fixed = IMMUTABLE.filter(
+    (name) => name !== 'storeRef' || (isBound && !ITEMS[next.kind as ItemKind].isForTeams),
+  );
   const field = now?.spec && fixed.find((name) => !equal(fieldsOf(now)[name], fieldsOf(next)[name]));
   if (!field) return undefined;
   return `spec.${field as string} is immutable, so the API server refuses this: ${field === 'storeRef' ? 'run tenantry handover first' : 'create another resource'}`;

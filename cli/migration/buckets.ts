@@ -84,8 +84,3 @@ export const AFTER_THE_COPY = {
   retention: 'objectLockConfiguration',
   notifications: 'notifications',
 } as const;
-
-export function forTheCopy(entry: BucketEntry): BucketEntry {
-  const later: string[] = Object.values(AFTER_THE_COPY);
-  return Object.fromEntries(Object.entries(entry).filter(([field]) => !later.includes(field))) as BucketEntry;
-}

@@ -3,6 +3,7 @@ import type { Backend } from '../../backends/backend.ts';
 import { canonicalPolicy, portablePolicy } from '../../s3-documents/policy.ts';
 import type { JsonObject } from '../../schemas/json.ts';
 import type { Draft } from './identities.ts';
+import { withSameVersionRights } from './version-rights.ts';
 
 type WithPolicies = { name: string; policies?: string[] };
 
@@ -15,7 +16,8 @@ export async function carryBuiltIns({ lists }: Draft, source: Backend, destinati
     const documents = await Promise.all(
       [source, destination].map(async ({ identities }) => identities?.readPolicy(name)),
     );
-    const [ours, theirs] = documents as [JsonObject | undefined, JsonObject | undefined];
+    const [found, theirs] = documents as [JsonObject | undefined, JsonObject | undefined];
+    const ours = found && withSameVersionRights(found, source.capabilities, destination.capabilities);
     // Each server has admin actions of its own, so that one is taken as the destination has it.
     if (!ours || (theirs && (name === 'consoleAdmin' || equal(canonicalPolicy(ours), canonicalPolicy(theirs)))))
       continue;

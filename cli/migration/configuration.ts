@@ -11,6 +11,7 @@ import { translateBucket } from './buckets.ts';
 import { addKeys, type Draft, type Translation } from './identities.ts';
 import type { Loss } from './losses.ts';
 import { holdersOn } from './rights.ts';
+import { withSameVersionRights } from './version-rights.ts';
 
 type Named = { name: string };
 
@@ -44,11 +45,15 @@ async function eventTargets(
   });
 }
 
-function chosen(buckets: BucketEntry[], wanted: string[] | undefined, earlier: string[]): BucketEntry[] {
-  const unknown = wanted?.find((name) => !buckets.some((bucket) => bucket.name === name));
-  if (unknown) throw new UserError(`--buckets: the source has no bucket ${unknown} that can be migrated`);
-  return buckets.filter(({ name }) => !wanted || wanted.includes(name) || earlier.includes(name));
+export interface Wave {
+  /** By default, all. */
+  wanted: string[] | undefined;
+  /** The buckets of earlier runs, and whether each is still at the destination. */
+  earlier: Map<string, boolean>;
 }
+
+const isIn = ({ wanted, earlier }: Wave, bucket: string): boolean =>
+  wanted?.includes(bucket) ?? earlier.get(bucket) !== false;
 
 /** What it is a loss of, if something of the kind is left out. */
 const LOSS_OF: Record<ItemKind, Loss> = {
@@ -61,39 +66,49 @@ const LOSS_OF: Record<ItemKind, Loss> = {
   AccessKey: 'keys',
 };
 
-/** The source's configuration, as the destination can have it. Buckets of `earlierBuckets` stay in it, though not wanted now. */
+/** The source's configuration, as the destination can have it. Keys get grants on the buckets of earlier waves too. */
 export async function translate(
   source: Backend,
-  wanted: string[] | undefined,
-  earlierBuckets: string[],
+  wave: Wave,
   parallelism: number,
-  given: Omit<Translation, 'buckets' | 'denials'>,
+  given: Omit<Translation, 'buckets' | 'denials' | 'versioned'>,
 ): Promise<Draft> {
   const { tenant, destination, losses } = given;
   const survey = new Survey(source, tenant, parallelism, { takesOwned: true, takesSecrets: true });
   const read = async <T = Named>(kind: ItemKind): Promise<T[]> => (await RECONCILERS[kind].survey(survey)) as T[];
-  const found = chosen(await read<BucketEntry>('Bucket'), wanted, earlierBuckets);
-  const translation = { ...given, buckets: found.map(({ name }) => name), denials: denialsIn(found) };
-  const draft: Draft = { lists: {}, secrets: new Map(), keyMap: [] };
+  const all = await read<BucketEntry>('Bucket');
+  const unknown = wave.wanted?.find((name) => !all.some((bucket) => bucket.name === name));
+  if (unknown) throw new UserError(`--buckets: the source has no bucket ${unknown} that can be migrated`);
+  const granted = all.filter(({ name }) => isIn(wave, name) || wave.earlier.get(name));
+  const translation = {
+    ...given,
+    buckets: granted.map(({ name }) => name),
+    denials: denialsIn(granted),
+    versioned: granted.filter(({ versioning }) => versioning).map(({ name }) => name),
+  };
+  const marks = new Map([...survey.marks].filter(([name]) => isIn(wave, name)));
+  const draft: Draft = { lists: {}, secrets: new Map(), keyMap: [], marks, notes: [] };
 
   // Two servers on one remote prefix would delete each other's objects.
   for (const { name } of await read('Tier')) losses.add('tiering', `tier ${name}`);
   const targets = await eventTargets(await read<EventTargetEntry>('EventTarget'), source, draft, translation);
+  const targetNames = targets.map(({ name }) => name);
   draft.lists.eventTargets = targets;
-  draft.lists.buckets = found.map((bucket) =>
-    translateBucket(
-      bucket,
-      destination.capabilities,
-      targets.map(({ name }) => name),
-      losses,
-    ),
-  );
-  const [policies, groups, users] = destination.identities
-    ? [await read('Policy'), await read('Group'), await read('User')]
+  draft.lists.buckets = all
+    .filter(({ name }) => isIn(wave, name))
+    .map((bucket) => translateBucket(bucket, destination.capabilities, targetNames, losses));
+  const [policies = [], groups = [], users = []] = destination.identities
+    ? [await read<Named & { document: { inline: JsonObject } }>('Policy'), await read('Group'), await read('User')]
     : [];
-  Object.assign(draft.lists, { policies: policies ?? [], groups: groups ?? [] });
-  addKeys(await holdersOn(source), users ?? [], draft, translation);
-  for (const { kind, name = '', text } of survey.leftOut)
-    if (kind !== 'Bucket' || !wanted || wanted.includes(name)) losses.add(LOSS_OF[kind], text);
+  for (const { document } of policies)
+    document.inline = withSameVersionRights(document.inline, source.capabilities, destination.capabilities);
+  Object.assign(draft.lists, { policies, groups });
+  const { holders, generated } = await holdersOn(source);
+  addKeys(holders, users, draft, translation);
+  if (generated > 0)
+    draft.notes.push(`${generated} keys that Tenantry generated stay behind: their resources get new ones.`);
+  for (const { kind, name = '', text, isWhole } of survey.leftOut)
+    if (kind !== 'Bucket' || isIn(wave, name))
+      losses.add(kind === 'Bucket' && isWhole ? 'buckets' : LOSS_OF[kind], text);
   return draft;
 }

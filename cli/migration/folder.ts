@@ -1,22 +1,52 @@
-import { existsSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { isItem } from '../../functions/compose/children.ts';
-import { nameOf, type Item, byKind, type ItemKind } from '../../schemas/items/all.ts';
+import type { Setting } from '../../backends/backend.ts';
+import { ITEMS, type ItemKind } from '../../schemas/items/all.ts';
+import { isObject, parseJson } from '../../schemas/json.ts';
 import { recode, type KubeObject } from '../../schemas/resource.ts';
-import { revisionOf } from '../forecast/revision.ts';
+import { itemsIn, revisionOf } from '../forecast/revision.ts';
 import { readManifests } from '../manifests/manifests.ts';
+import { isSomeoneElses, PRIVATE, writeWhole } from '../output/files.ts';
 import { toYaml } from '../output/yaml.ts';
 import { UserError } from '../user-error.ts';
+import { describedIn, labelOf } from './described.ts';
 import type { Draft } from './identities.ts';
-import { isSomeoneElses, writeWhole } from '../output/files.ts';
+import type { Moved } from './merge.ts';
 
 const [MANIFESTS, SECRETS, KEY_MAP] = ['tenant.yaml', 'secrets.yaml', 'key-map.csv'];
 const HEADING = '# Written by tenantry migrate, which writes it again at each run.\n';
+/** Hidden, and with no ending that a tool would take for a manifest's. */
+const RECORDS = '.state';
 
-/** What an earlier run wrote, and so put on the destination. */
-export interface Earlier {
-  names: Record<ItemKind, string[]>;
-  secrets: Map<string, Record<string, string>>;
+export interface BucketRecord {
+  /** Tells these two buckets from others that have had their name. */
+  place?: string;
+  /** Some run has found that all its objects match. */
+  wasProved?: boolean;
+  /** Settings that are changed while objects are copied, as they are to be again. Null is not set. */
+  held?: Partial<Record<Setting, unknown>>;
+}
+
+/** A stored format: what runs have put on the destination, besides objects. */
+export interface State {
+  format: 1;
+  /** By label. */
+  items: Record<string, Moved>;
+  /** By name, the Secrets that runs have made, so that a new key is made once. */
+  secrets: Record<string, Record<string, string>>;
+  buckets: Record<string, BucketRecord>;
+  /** It was worked out from the manifests, which do not say how far their run came. */
+  isInferred?: boolean;
+}
+
+export const noState = (): State => ({ format: 1, items: {}, secrets: {}, buckets: {} });
+
+function isRunning(pid: number): boolean {
+  try {
+    return pid > 0 && pid !== process.pid && process.kill(pid, 0);
+  } catch {
+    return false;
+  }
 }
 
 /** The folder of `--out`. */
@@ -27,32 +57,50 @@ export class Folder {
     this.#path = path;
   }
 
-  pathOf(file: string): string {
-    return join(this.#path, file);
+  pathOf(...names: string[]): string {
+    return join(this.#path, ...names);
   }
 
-  async earlier(namespace: string): Promise<Earlier> {
+  journalOf(bucket: string): string {
+    return this.pathOf(RECORDS, `${bucket}.objects`);
+  }
+
+  async readState(namespace: string): Promise<State> {
     const files = [MANIFESTS, SECRETS].map((file) => this.pathOf(file)).filter((path) => existsSync(path));
     const foreign = files.find((path) => isSomeoneElses(path, HEADING));
     if (foreign)
       throw new UserError(
         `--out: ${foreign} is not from an earlier run, and would be overwritten: name another folder`,
       );
-    const objects = [...revisionOf(await readManifests(files, namespace, 'anything'), {}).values()];
-    const items = objects.filter((object) => object.kind !== 'Tenant' && isItem(object)) as Item[];
-    return {
-      names: byKind((kind) => items.filter((item) => item.kind === kind).map(nameOf)),
-      secrets: new Map(
-        objects
-          .filter(({ data }) => data)
-          .map(({ metadata, data = {} }) => [metadata.name, recode(data, 'base64', 'utf8')]),
-      ),
-    };
+    this.#refuseIfBusy();
+    const path = this.pathOf(RECORDS, 'configuration');
+    if (!existsSync(path)) return this.#inferState(files, namespace);
+    const state = parseJson(readFileSync(path));
+    if (isObject(state) && state.format === 1) return state as unknown as State;
+    throw new UserError(`--out: ${path} is damaged, or from a later release: restore it, or upgrade tenantry`);
   }
 
-  /** The Secrets go first: a new key must be kept before it is made. */
-  save(resources: KubeObject[], secrets: KubeObject[], keyMap: Draft['keyMap']): void {
-    this.write(SECRETS, HEADING + toYaml(...secrets), 0o600);
+  /** Two runs at once would each send the same versions. */
+  lock(): void {
+    this.#refuseIfBusy();
+    const path = this.pathOf(RECORDS, 'lock');
+    try {
+      mkdirSync(this.pathOf(RECORDS), { recursive: true, mode: 0o700 });
+      writeFileSync(path, String(process.pid));
+    } catch (error) {
+      throw new UserError(`--out: cannot write ${path} (${(error as { code?: string }).code})`);
+    }
+    process.on('exit', () => rmSync(path, { force: true }));
+    // The state has keys in it, and lies beside a file that is to be committed.
+    this.write(join(RECORDS, '.gitignore'), '*\n');
+  }
+
+  saveState({ isInferred: _until, ...state }: State): void {
+    this.write(join(RECORDS, 'configuration'), JSON.stringify(state), PRIVATE);
+  }
+
+  saveManifests(resources: KubeObject[], secrets: KubeObject[], keyMap: Draft['keyMap']): void {
+    this.write(SECRETS, HEADING + toYaml(...secrets), PRIVATE);
     this.write(MANIFESTS, HEADING + toYaml(...resources));
     const quoted = (text: string): string => (/^[\w.-]*$/.test(text) ? text : `"${text.replaceAll('"', '""')}"`);
     const rows = keyMap.map(({ from, to, secret, isChanged }) =>
@@ -63,5 +111,37 @@ export class Folder {
 
   write(file: string, text: string, mode?: number): void {
     writeWhole('--out', this.pathOf(file), text, mode);
+  }
+
+  #refuseIfBusy(): void {
+    const path = this.pathOf(RECORDS, 'lock');
+    const pid = existsSync(path) ? Number(readFileSync(path, 'utf8')) : 0;
+    if (isRunning(pid))
+      throw new UserError(
+        `--out: process ${pid} is using this folder: wait for it, or if it is no migration, delete ${path}`,
+      );
+  }
+
+  /** Releases that kept no state wrote into the manifests what they put on the destination. */
+  async #inferState(files: string[], namespace: string): Promise<State> {
+    const objects = revisionOf(await readManifests(files, namespace, 'anything'), {});
+    const secrets = new Map(
+      [...objects.values()]
+        .filter(({ data }) => data)
+        .map(({ metadata, data = {} }) => [metadata.name, recode(data, 'base64', 'utf8')]),
+    );
+    const lists: Draft['lists'] = {};
+    for (const { kind, spec } of itemsIn(objects)) {
+      const {
+        storeRef: _store,
+        naming: _naming,
+        ...entry
+      } = spec as { name: string; storeRef: unknown; naming?: string };
+      (lists[ITEMS[kind as ItemKind].list] ??= []).push(entry);
+    }
+    const items = describedIn({ lists, secrets }).map(
+      (item) => [labelOf(item), { ...item, seen: item.fields }] as const,
+    );
+    return { ...noState(), items: Object.fromEntries(items), secrets: Object.fromEntries(secrets), isInferred: true };
   }
 }

@@ -5,7 +5,8 @@ import { portablePolicy } from '../../s3-documents/policy.ts';
 import { itemResourceName } from '../../schemas/items/all.ts';
 import { defined, type JsonObject } from '../../schemas/json.ts';
 import type { Losses } from './losses.ts';
-import { EVERYTHING, grantsFor, isBoundByItself, isGenerated, type Holder } from './rights.ts';
+import { EVERYTHING, grantsFor, isBoundByItself, type Holder, type Grounds } from './rights.ts';
+import { withSameVersionRights } from './version-rights.ts';
 
 const MOST_GRANTS = 64;
 
@@ -15,14 +16,19 @@ export interface Draft {
   /** By name. */
   secrets: Map<string, Record<string, string>>;
   keyMap: { from: string; to: string; secret: string; isChanged: boolean }[];
+  /** By bucket, its owner mark at the source. */
+  marks: Map<string, string>;
+  /** To know, and no loss. */
+  notes: string[];
 }
 
-export interface Translation {
+export interface Translation extends Grounds {
   tenant: string;
   destination: Backend;
-  buckets: string[];
-  /** By bucket, the statements of its policy that deny. */
-  denials: Map<string, JsonObject>;
+  /** The destination's. */
+  versions: string[];
+  /** Whether an earlier run made a user of this key. */
+  wasUser(accessKey: string): boolean;
   /** The Secrets of an earlier run, so that a new key is made once. */
   earlier: Map<string, Record<string, string>>;
   losses: Losses;
@@ -31,17 +37,20 @@ export interface Translation {
 /** Fit for a resource's name, and different for each key. */
 const plainName = (stem: string, text: string): string => itemResourceName(stem, 'User', text).replaceAll('.', '-');
 
-function keysFor({ accessKey, secretKey }: Holder, secret: string, { destination, earlier }: Translation): Keys {
+function keysFor({ accessKey, secretKey }: Holder, secret: string, translation: Translation): Keys {
+  const { destination, earlier, versions } = translation;
   const { keyForm } = destination.capabilities;
-  const isTaken = !keyForm || keyForm.accessKey.test(accessKey);
-  if (isTaken && secretKey) return { accessKey, secretKey };
   const { accesskey, secretkey } = earlier.get(secret) ?? {};
-  if (accesskey && secretkey) return { accessKey: accesskey, secretKey: secretkey };
-  return isTaken ? { accessKey, secretKey: randomBytes(20).toString('hex') } : keyForm.generate();
+  const made = accesskey && secretkey ? { accessKey: accesskey, secretKey: secretkey } : undefined;
+  if (made && (!secretKey || made.accessKey !== accessKey)) return made;
+  const keys = { accessKey, secretKey: secretKey ?? randomBytes(20).toString('hex') };
+  const isTaken = !keyForm || (keyForm.takes(keys, versions) && (!made || made.secretKey === secretKey));
+  return isTaken ? keys : keyForm.generate();
 }
 
-function grantsOf(holder: Holder, { buckets, denials, losses }: Translation): KeyGrant[] {
-  const { grants, lost } = grantsFor(holder, buckets, denials);
+function grantsOf(holder: Holder, translation: Translation): KeyGrant[] {
+  const { losses } = translation;
+  const { grants, lost } = grantsFor(holder, translation);
   const tooMany =
     grants.length > MOST_GRANTS
       ? [`its grants past the limit of ${MOST_GRANTS}, from ${grants[MOST_GRANTS]?.bucket} on`]
@@ -57,15 +66,16 @@ export function addKeys(
   draft: Draft,
   translation: Translation,
 ): void {
-  const { tenant, destination, losses } = translation;
+  const { tenant, source, destination, losses } = translation;
+  const documentOf = (policy: JsonObject): object => ({
+    inline: withSameVersionRights(portablePolicy(policy), source, destination.capabilities),
+  });
   const add = (list: string, entry: { name: string }): unknown => (draft.lists[list] ??= []).push(defined(entry));
   for (const holder of holders) {
     const { accessKey, label, parent, enabled, policy } = holder;
-    if (isGenerated(holder) || holder.expires) {
-      losses.add(
-        'keys',
-        `key ${label}: ${holder.expires ? 'it expires, and would not at the destination' : 'Tenantry generated it, and makes another'}`,
-      );
+    const why = holder.expires ? 'it expires, and would not at the destination' : holder.whyItStays;
+    if (why) {
+      losses.add('keys', `key ${label}: ${why}`);
       continue;
     }
     const secret = plainName(`${tenant}-key`, accessKey);
@@ -81,17 +91,19 @@ export function addKeys(
     } else if (!parent) {
       if (!user) continue;
       add('users', { ...user, ...{ accessKey: undefined }, ...common });
-    } else if (holder.isRoots || (policy && isBoundByItself(holder))) {
-      // No field gives a service account a policy, so it becomes a user that has it.
+    } else if (holder.isRoots || (translation.wasUser(accessKey) && isBoundByItself(holder))) {
+      // Root is another at the destination, so its service account becomes a user.
       if (!policy) losses.add('policies', `key ${label}: root's admin rights`);
-      add('policies', { name, ...{ adopt: true, document: { inline: portablePolicy(policy ?? EVERYTHING) } } });
+      add('policies', { name, ...{ adopt: true, document: documentOf(policy ?? EVERYTHING) } });
       add('users', { name: accessKey, ...common, ...{ policies: [name] } });
+    } else if (translation.wasUser(accessKey)) {
+      losses.add('keys', `key ${label}: it was moved as a user, which its own user's rights cannot bound`);
+      continue;
     } else {
-      add('accessKeys', {
-        name,
-        ...common,
-        ...{ user: parent, grants: holder.bounds.length > 1 ? grantsOf(holder, translation) : undefined },
-      });
+      // A policy of its own that the export did not give allows nothing that can be known.
+      const rights = policy ? { policy: documentOf(policy) } : holder.bounds.length > 1 && { grants: [] };
+      if (!policy && rights) losses.add('policies', `key ${label}: its own policy, which the source does not give`);
+      add('accessKeys', { name, ...common, ...{ user: parent }, ...rights });
     }
     const isChanged = keys.secretKey !== holder.secretKey;
     if (isChanged && keys.accessKey === accessKey)

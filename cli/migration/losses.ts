@@ -10,13 +10,17 @@ export const LOSSES = {
   keys: 'keys that are not carried over as they are',
   tiering: 'tiers and transitions: tiered objects arrive as plain ones',
   settings: 'other settings',
-  names:
-    'objects whose names the destination refuses or would not list, and large ones whose names rclone cannot address',
+  buckets: 'buckets that cannot be addressed, with all their objects',
+  names: 'objects whose names the destination refuses or would not list',
+  metadata: 'headers and metadata that the destination does not keep',
+  conflicts: "the source's changes to what has changed at the destination too",
   deletions: 'objects that were deleted at the source after they were copied, and stay at the destination',
 };
 export type Loss = keyof typeof LOSSES;
 
 const MOST_SHOWN = 20;
+/** Past this they are only counted, so that memory does not grow with a bucket. */
+const MOST_KEPT = 10_000;
 
 /** What cannot move. Each is a thing in words, with how many of it there are. */
 export class Losses {
@@ -25,7 +29,16 @@ export class Losses {
   add(loss: Loss, what: string, count = 1): void {
     if (count === 0) return;
     const things = this.#found.get(loss) ?? new Map<string, number>();
-    this.#found.set(loss, things.set(what, (things.get(what) ?? 0) + count));
+    const words = things.size < MOST_KEPT || things.has(what) ? what : 'other objects';
+    this.#found.set(loss, things.set(words, (things.get(words) ?? 0) + count));
+  }
+
+  addAll(other: Losses): void {
+    for (const [loss, things] of other.#found) for (const [what, count] of things) this.add(loss, what, count);
+  }
+
+  has(loss: Loss): boolean {
+    return this.#found.has(loss);
   }
 
   beyond(accepted: Loss[]): Loss[] {

@@ -5,6 +5,9 @@ import { evaluate, type Decision } from '../../s3-documents/evaluate.ts';
 import { sweepingRightsIn } from '../../s3-documents/reach.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import { asList, type JsonObject } from '../../schemas/json.ts';
+import type { Capabilities } from '../../backends/capabilities.ts';
+import { isDistinguishedName } from '../../backends/ldap.ts';
+import { SITE_REPLICATOR } from '../../engine/kinds/access-key/survey.ts';
 
 /** A key at the source. */
 export interface Holder extends ExportedKey {
@@ -19,6 +22,17 @@ export interface Holder extends ExportedKey {
   /** On a server that has no policies. */
   grants?: KeyGrant[];
   hasOtherRights?: boolean;
+  whyItStays?: string;
+}
+
+/** What a key's grants are worked out from, besides its policies. */
+export interface Grounds {
+  source: Capabilities;
+  buckets: string[];
+  /** Of those, the ones that keep versions at the source. */
+  versioned: string[];
+  /** By bucket, the statements of its policy that deny. */
+  denials: Map<string, JsonObject>;
 }
 
 export const EVERYTHING: JsonObject = {
@@ -27,8 +41,24 @@ export const EVERYTHING: JsonObject = {
 
 /** A grant to read also lists, and one to write also deletes. */
 const ACTIONS = { Read: ['s3:GetObject', 's3:ListBucket'], Write: ['s3:PutObject', 's3:DeleteObject'] };
+/** These come with a grant, and reach nothing that the others do not. A key that is denied one gets no such grant. */
+const ALONG = {
+  Read: ['s3:ListBucketMultipartUploads', 's3:ListMultipartUploadParts'],
+  Write: ['s3:DeleteObjectVersion', 's3:AbortMultipartUpload', 's3:PutLifecycleConfiguration'],
+};
 
-export async function holdersOn(source: Backend): Promise<Holder[]> {
+const isReserved = (name = ''): boolean => name.startsWith(RESERVED_NAME_PREFIX);
+
+/** `owner`: its user, or itself. */
+function whyItStays(accessKey: string, owner: string, isListed: boolean): string | undefined {
+  if (accessKey === SITE_REPLICATOR) return 'site replication uses it';
+  if (isDistinguishedName(owner)) return `it belongs to ${owner}, who is in LDAP`;
+  if (isListed) return undefined;
+  return `it belongs to ${isReserved(owner) ? 'a key that Tenantry generated' : 'someone who signs in through OpenID, or to an earlier root'}`;
+}
+
+/** Every key of the source. Those that Tenantry generated are only counted. */
+export async function holdersOn(source: Backend): Promise<{ holders: Holder[]; generated: number }> {
   const [exported, root] = [await source.exportKeys(), await source.rootAccessKey()];
   const documents = (await source.identities?.listPolicies()) ?? new Map<string, JsonObject>();
   const users = new Map<string, Holder>();
@@ -56,10 +86,19 @@ export async function holdersOn(source: Backend): Promise<Holder[]> {
       };
     },
   );
-  return [...users.values(), ...others];
+  const listed = new Map([...users.values(), ...others].map((holder) => [holder.accessKey, holder]));
+  const unlisted = [...exported].filter(([accessKey]) => !listed.has(accessKey));
+  const strangers = unlisted
+    .filter(([, { parent }]) => parent)
+    .map(([accessKey, key]): Holder => ({ ...key, accessKey, label: accessKey, enabled: true, bounds: [] }));
+  const holders = [...listed.values(), ...strangers]
+    .filter(({ accessKey }) => !isReserved(accessKey))
+    .map((holder) => {
+      const { accessKey, parent = accessKey } = holder;
+      return { ...holder, whyItStays: whyItStays(accessKey, parent, listed.has(accessKey)) };
+    });
+  return { holders, generated: listed.size + unlisted.length - holders.length };
 }
-
-export const isGenerated = ({ accessKey }: Holder): boolean => accessKey.startsWith(RESERVED_NAME_PREFIX);
 
 /** Whether its user allows every S3 request, so that a policy of its own is all that bounds it. */
 export function isBoundByItself({ bounds: [inherited = []], policy }: Holder): boolean {
@@ -75,12 +114,9 @@ export function isBoundByItself({ bounds: [inherited = []], policy }: Holder): b
   return isOnlyS3 && statements.some(allowsAll) && statements.every(({ Effect }) => Effect === 'Allow');
 }
 
-/** Never wider than the key's rights. `lost` is in words, for what it could do and now cannot. `denials` are buckets' own policies. */
-export function grantsFor(
-  holder: Holder,
-  buckets: string[],
-  denials: Map<string, JsonObject>,
-): { grants: KeyGrant[]; lost: string[] } {
+/** Never wider than the key's rights. `lost` is in words, for what it could do and now cannot. */
+export function grantsFor(holder: Holder, grounds: Grounds): { grants: KeyGrant[]; lost: string[] } {
+  const { source, buckets, versioned, denials } = grounds;
   if (holder.grants) {
     const grants = holder.grants
       .filter(({ bucket }) => buckets.includes(bucket))
@@ -90,14 +126,20 @@ export function grantsFor(
   const [grants, lost]: [KeyGrant[], string[]] = [[], []];
   for (const bucket of buckets) {
     const denial = denials.get(bucket);
-    const decisionOn = (action: string): Decision => {
+    const decisionOn = (action: string, ...more: JsonObject[]): Decision => {
       const decisions = holder.bounds.map((policies) =>
-        evaluate([...policies, ...(denial ? [denial] : [])], action, bucket),
+        evaluate([...policies, ...more, ...(denial ? [denial] : [])], action, bucket),
       );
       return decisions.includes('none') ? 'none' : decisions.includes('partly') ? 'partly' : 'all';
     };
-    const levels = (['Read', 'Write'] as const).filter((level) =>
-      ACTIONS[level].every((action) => decisionOn(action) === 'all'),
+    // Where there are no versions, a delete destroys what it would only have hidden.
+    const mayDestroy =
+      !versioned.includes(bucket) || source.rightsCoverVersions || decisionOn('s3:DeleteObjectVersion') === 'all';
+    const levels = (['Read', 'Write'] as const).filter(
+      (level) =>
+        ACTIONS[level].every((action) => decisionOn(action) === 'all') &&
+        ALONG[level].every((action) => decisionOn(action, EVERYTHING) === 'all') &&
+        (level === 'Read' || mayDestroy),
     );
     const [first] = levels;
     if (first) grants.push({ bucket, access: levels.length > 1 ? 'ReadWrite' : first });

@@ -42,7 +42,9 @@ export async function openSide(
   } catch (error) {
     const failure = asFailure(error);
     const { missing } = failure.details;
-    const told = missing ? failure.with({}, `${missing} is not in the file: add it, in the same namespace`) : failure;
+    const told = /^(Secret|ConfigMap) /.test(missing ?? '')
+      ? failure.with({}, `${missing} is not in the file: add it, in the same namespace`)
+      : failure;
     throw new UserError(`${flag}: ${told.toVerdict(inputs.secrets).message}`);
   }
 }

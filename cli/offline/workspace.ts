@@ -1,5 +1,5 @@
 import { inputKey } from '../../schemas/inputs.ts';
-import type { Item } from '../../schemas/items/all.ts';
+import { type Item, nameOf } from '../../schemas/items/all.ts';
 import { keyOf, type KubeObject, PAUSED_ANNOTATION } from '../../schemas/resource.ts';
 import { asFailure, type Failure } from '../../failures/failure.ts';
 import { storeKeyOf } from '../../schemas/kinds.ts';
@@ -29,6 +29,8 @@ export interface WorkspaceOptions extends Pick<Mode, 'rotate' | 'prove' | 'repla
   requestTimeout?: number;
   /** For validate: the files may hold only part of what a cluster will. */
   partial?: boolean;
+  /** For migrate: by name, the owner marks that its buckets may bear. */
+  marks?: Map<string, string>;
   /** For plan: writes are kept in memory. */
   rehearses?: boolean;
 }
@@ -166,7 +168,8 @@ export class Workspace {
 
   async #addItem(target: Target<Item>, checker: MemoryHost, storeMayBeInvalid: boolean): Promise<void> {
     const { partial } = this.#options;
-    const item = asWritten(target.object, this.secretFile?.statusOf(target.object));
+    const ownerMark = target.object.kind === 'Bucket' ? this.#options.marks?.get(nameOf(target.object)) : undefined;
+    const item = asWritten(target.object, ownerMark ? { ownerMark } : this.secretFile?.statusOf(target.object));
     const store = this.stores.get(storeKeyOf(item));
     if (!store && !partial && !storeMayBeInvalid)
       this.errors.push(

@@ -2,10 +2,15 @@ import type { Backend } from '../../backends/backend.ts';
 import type { GeneratedKeys } from '../../backends/keyring.ts';
 import { asFailure, together, type Failure } from '../../failures/failure.ts';
 import type { Item, ItemKind } from '../../schemas/items/all.ts';
-import { FINALIZER, objectKey, isLeaving } from '../../schemas/resource.ts';
+import { FINALIZER, objectKey, isLeaving, idOf, keyOf } from '../../schemas/resource.ts';
 import { RECONCILERS, reconcilerOf } from '../kinds/reconcilers.ts';
-import type { Entry } from './holdings.ts';
+import type { Entry, Terms } from './holdings.ts';
 import { entriesOf, isSwitchedOff, type Ledger } from './ledger.ts';
+import type { Bucket } from '../../schemas/bucket.ts';
+import { storeKeyOf } from '../../schemas/kinds.ts';
+import type { ObjectStore } from '../../schemas/object-store.ts';
+import { stateOf } from '../order.ts';
+import type { Permission } from '../reconciler.ts';
 
 /** One store in its cluster, for the length of one count. */
 export interface AccountingHost {
@@ -18,11 +23,14 @@ export interface AccountingHost {
   /** Those of the cluster's other stores, as far as they are at hand. */
   otherItems(): Item[];
   /** Asks the cluster itself, for those of any store. */
-  fetchItems(kind: ItemKind): Promise<Item[]>;
+  fetchItems(kind: ItemKind, isWanted: (item: Item) => boolean): Promise<Item[]>;
+  store: ObjectStore;
+  permissionOf(namespace: string): Permission;
   watches(namespace: string): boolean;
   /** Throws if writing is no longer allowed. */
   beforeWrite(): Promise<void>;
-  closed(entry: Entry, what: string): Promise<void>;
+  /** `hasLeft`: its resource is there, and names another store. */
+  closed(entry: Entry, what: string, hasLeft?: boolean): Promise<void>;
 }
 
 export interface Account {
@@ -73,7 +81,7 @@ export class Accountant {
     const host: AccountingHost = {
       ...cluster,
       items: () => cluster.items().filter(isLookedAfter),
-      fetchItems: async (kind) => (await cluster.fetchItems(kind)).filter(isLookedAfter),
+      fetchItems: (kind, isWanted) => cluster.fetchItems(kind, (item) => isLookedAfter(item) && isWanted(item)),
     };
     const { backend, ledger, serverId } = host;
     const failures: Failure[] = [];
@@ -109,7 +117,7 @@ export class Accountant {
     return {
       withStrayKeys,
       orphans: orphans.filter((entry) => entry.isOff),
-      isWaiting: orphans.some((entry) => !entry.isOff),
+      isWaiting: orphans.some((entry) => !entry.isOff && !entry.hasLeft),
       unknown: lasting.sort(),
       failure: together(failures),
     };
@@ -140,15 +148,18 @@ export class Accountant {
   ): Promise<Orphan[]> {
     const earlier = this.#missingSince;
     this.#missingSince = new Map([...unheld.keys()].map((name) => [name, earlier.get(name) ?? performance.now()]));
-    const fetched = new Map<string, Promise<Item[]>>();
-    const fetchOnce = (kind: ItemKind): Promise<Item[]> =>
-      fetched.get(kind) ?? (fetched.set(kind, host.fetchItems(kind)).get(kind) as Promise<Item[]>);
+    const resources = new Set([...unheld.values()].map(resourceOf));
+    const isWanted = (item: Item): boolean => item.status?.serverId === host.serverId || resources.has(idOf(item));
+    const count: Count = {
+      ...host,
+      listed,
+      everywhere: onceEach((kind) => host.fetchItems(kind, isWanted)),
+      ownerOf: bucketOwners(host),
+    };
 
     const orphans: Orphan[] = [];
     for (const [name, entry] of unheld) {
-      const settling = isSwitchedOff(name)
-        ? this.#follow(name, entry, listed, host)
-        : this.#settle(name, entry, { ...host, fetchItems: fetchOnce });
+      const settling = isSwitchedOff(name) ? this.#follow(name, entry, listed, host) : this.#settle(name, entry, count);
       const orphan = await settling.catch((error: unknown) => void failures.push(asFailure(error)));
       if (orphan) orphans.push(orphan);
     }
@@ -164,7 +175,7 @@ export class Accountant {
     return undefined;
   }
 
-  async #settle(name: string, entry: Entry, host: AccountingHost): Promise<Orphan | undefined> {
+  async #settle(name: string, entry: Entry, host: Count): Promise<Orphan | undefined> {
     const { backend, ledger, clusterId } = host;
     const kind = entry.kind as ItemKind;
     const { accounting } = (RECONCILERS[kind] as (typeof RECONCILERS)[ItemKind] | undefined) ?? {};
@@ -177,9 +188,12 @@ export class Accountant {
     const { keys, closings } = await accounting.findLeftover(entry, backend, clusterId);
     if (keys.length + closings.length === 0) return forget();
     if (performance.now() - (this.#missingSince.get(name) ?? Infinity) < this.#graceMs) return { ...entry, keys };
-    const everywhere = await host.fetchItems(kind);
+    const everywhere = await host.everywhere(kind);
     if (isOnItsWay()) return undefined;
-    if (hasCarer(entry, everywhere, host)) return forget();
+    const mayCare = everywhere.filter((item) => storeKeyOf(item) === keyOf(host.store) || isAtWorkHere(item, host));
+    if (hasCarer(entry, mayCare, host)) return forget();
+    const left = everywhere.find((item) => isNamedBy(entry, item) && storeKeyOf(item) !== keyOf(host.store));
+    if (left) return this.#holdToTerms(entry, left, host);
 
     for (const closing of closings) {
       await host.beforeWrite();
@@ -191,9 +205,55 @@ export class Accountant {
     await ledger.markSwitchedOff(name, entry, keys);
     return { ...entry, keys, isOff: true };
   }
+
+  /** A resource that has gone to another store keeps what it has here, for as long as it could have it if it had stayed. */
+  async #holdToTerms(entry: Entry, item: Item, host: Count): Promise<Orphan> {
+    const { backend, clusterId, store, ownerOf } = host;
+    const terms = {
+      item,
+      sharing: store.spec.sharing,
+      ownerOf,
+      permissionOf: (name: string) => host.permissionOf(name),
+    };
+    const { keys = [], closings = [] } =
+      (await reconcilerOf(item).accounting?.findLeftover(entry, backend, clusterId, terms)) ?? {};
+    for (const closing of closings) {
+      await host.beforeWrite();
+      await closing.run();
+      await host.closed(entry, closing.what, true);
+    }
+    return { ...entry, keys, hasLeft: true };
+  }
 }
 
-type Orphan = Entry & { isOff?: boolean };
+type Orphan = Entry & { isOff?: boolean; hasLeft?: boolean };
+
+/** What the entries of one count share. */
+interface Count extends AccountingHost, Pick<Terms, 'ownerOf'> {
+  /** The generated keys on the server. */
+  listed: Set<string>;
+  everywhere(kind: ItemKind): Promise<Item[]>;
+}
+
+function onceEach(fetch: (kind: ItemKind) => Promise<Item[]>): (kind: ItemKind) => Promise<Item[]> {
+  const fetched = new Map<ItemKind, Promise<Item[]>>();
+  return (kind) => fetched.get(kind) ?? (fetched.set(kind, fetch(kind)).get(kind) as Promise<Item[]>);
+}
+
+function bucketOwners(host: AccountingHost): Terms['ownerOf'] {
+  const all = onceEach((kind) => host.fetchItems(kind, ({ status }) => status?.owned === true));
+  return async (name) => {
+    const marks = (await host.backend.buckets.findByName(name))?.marks ?? [];
+    const named = ((await all('Bucket')) as Bucket[]).filter(({ status }) => status?.bucketName === name);
+    return named.find(({ status }) => marks.every((mark) => mark === status?.ownerMark));
+  };
+}
+
+/** For an item of another store: that store leads to this server too, as after a handover. */
+function isAtWorkHere(item: Item, { listed }: Count): boolean {
+  const keys = recordedKeys(item);
+  return stateOf(item) === 'Ready' && (keys.length === 0 || keys.some((accessKey) => listed.has(accessKey)));
+}
 
 function hasCarer(entry: Entry, items: Item[], { serverId }: AccountingHost): boolean {
   return items.some(

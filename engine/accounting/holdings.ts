@@ -1,6 +1,9 @@
 import type { Backend } from '../../backends/backend.ts';
 import type { KeyOwner } from '../../backends/keyring.ts';
 import type { Resource } from '../../schemas/resource.ts';
+import type { Bucket } from '../../schemas/bucket.ts';
+import type { Sharing } from '../../schemas/sharing.ts';
+import type { Permission } from '../reconciler.ts';
 
 /** A stored format. Something on a server that gives access, in terms that find it again with no resource at hand. */
 export interface Holding {
@@ -32,11 +35,26 @@ export interface Leftover {
   closings: { what: string; run(): Promise<void> }[];
 }
 
+/** What a resource that now names another store may go on having on this one. */
+export interface Terms<Spec = unknown, Status = unknown> {
+  item: Resource<Spec, Status>;
+  sharing: Sharing | undefined;
+  permissionOf(namespace: string): Permission;
+  /** Wherever it is now. */
+  ownerOf(bucket: string): Promise<Bucket | undefined>;
+}
+
 export interface Accounting<Spec, Status> {
   holdingsOf(item: Resource<Spec, Status>): Holding[];
   /** Whether the item's own reconcile looks after the holding, though it may have come from another resource. */
   looksAfter(item: Resource<Spec, Status>, holding: Holding): boolean;
   /** The keyrings that the item has, or had, keys on. */
   keyringsOf(item: Resource<Spec, Status>): { owner: KeyOwner; parent?: string }[];
-  findLeftover(entry: Entry, backend: Backend, clusterId: string | undefined): Promise<Leftover>;
+  /** Without `terms`, nothing may stay. */
+  findLeftover(
+    entry: Entry,
+    backend: Backend,
+    clusterId: string | undefined,
+    terms?: Terms<Spec, Status>,
+  ): Promise<Leftover>;
 }

@@ -44,6 +44,8 @@ export interface DesiredKey {
   onlyNarrows?: boolean;
   /** Fields that the first key waits for. */
   firstNeeds?: string[];
+  /** So does one that takes over a Secret which works on another server. */
+  waitsAlways?: boolean;
 }
 
 export function scheduleOf({ metadata }: KubeObject, { every, overlap = DEFAULT_OVERLAP }: Rotation = {}): Schedule {

@@ -26,6 +26,11 @@ export interface ObservedKeys {
   at: Date;
 }
 
+/** Whether the Secret was written before the store led here. */
+export function isForAnotherServer({ secret, current }: ObservedKeys, { backend, hasMoved }: Context): boolean {
+  return secret !== undefined && !current && (hasMoved === true || secret.data.AWS_ENDPOINT_URL !== backend.endpoint);
+}
+
 /** The grants of the key that counts, before anything is changed. */
 export function grantsSeen({ current, others }: ObservedKeys): KeyGrants {
   return (current ?? others[0])?.found.grants;

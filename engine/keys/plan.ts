@@ -81,7 +81,7 @@ function planFirstKey(
     return { actions: [], obstacle: permanent('SecretNotFound', message) };
   }
   const revocations = others.map((key) => revocation(desired, key));
-  const isFirst = others.length === 0 && status.connectionSecret === undefined;
+  const isFirst = others.length === 0 && (status.connectionSecret === undefined || desired.waitsAlways);
   const needs = [...revocations.map(({ field }) => field), ...((isFirst && desired.firstNeeds) || [])];
   return {
     actions: [...revocations, { ...issuing(desired, name, []), needs }],

@@ -14,6 +14,7 @@ import { eventually, mustRun, stopAll, tempDir, tenantry } from '../support/proc
 import { abilitiesOf, clientFrom } from '../support/s3.ts';
 import { backendFor, startGarage, startMinio, startOldestMinio, startRustfs } from '../support/servers.ts';
 import { tool, without } from '../support/tools.ts';
+import { migration } from '../support/migration.ts';
 
 after(stopAll);
 
@@ -82,6 +83,11 @@ for (const [title, start] of Object.entries(MINIOS)) {
       assert.equal(await abilitiesOf(client, minio.s3, 'data'), '');
     });
 
+    test('migrate moves its buckets, and names each key that stays', async () => {
+      const said = await migration(minio, await startMinio()).must('--accept-loss', 'keys,policies');
+      assert.match(said, new RegExp(`key by-hand: it belongs to ${PERSON}[^]*All objects match`));
+    });
+
     test('import names people, groups and their keys, and declares none', async () => {
       const text = await importFrom(minio);
       assert.deepEqual(Object.keys(load(text).spec), ['external', 'credsSecret', 'policies', 'buckets']);
@@ -114,6 +120,8 @@ for (const [title, start] of Object.entries(MINIOS)) {
 
     const text = await importFrom(minio);
     assert.match(text, /key by-hand: it belongs to someone who signs in through OpenID/);
+    const { stdout } = await migration(minio, await startGarage()).run('--dry-run');
+    assert.match(stdout, /key by-hand: it belongs to someone who signs in through OpenID/);
     const { users, accessKeys } = load(text).spec;
     assert.deepEqual([users.map(({ name }) => name), accessKeys], [[APP.accesskey], undefined]);
   });
@@ -160,7 +168,9 @@ for (const [title, start] of Object.entries(MINIOS)) {
       const text = await importFrom(here);
       assert.doesNotMatch(JSON.stringify(load(text)), /replicat/);
       assert.match(text, /bucket data: the rules that site replication gave it/);
-      assert.match(text, /key site-replicator-0: site replication uses it/);
+      const { stdout } = await migration(here, await startGarage()).run('--dry-run');
+      for (const said of [text, stdout]) assert.match(said, /key site-replicator-0: site replication uses it/);
+      assert.doesNotMatch(stdout, /(User|AccessKey) site-replicator/);
     });
 
     test('old heartbeats and trial objects do not pile up as versions', async () => {

@@ -1,4 +1,4 @@
-// The second half of the run is a check of its own: killed halfway, run again, and one object spoilt.
+// The second half of the run is a check of its own: killed halfway, run again, and one object overwritten.
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { appendFileSync } from 'node:fs';
@@ -39,13 +39,13 @@ async function keysOn(server, bucket) {
   return { accesskey: accessKeyId, secretkey: secretAccessKey };
 }
 const regionOf = (server) => (server.s3 ? 'us-east-1' : 'garage');
+const remoteOf = (server, keys) =>
+  `:s3,provider=Minio,endpoint='${server.endpoint}',region=${regionOf(server)},access_key_id=${keys.accesskey},secret_access_key=${keys.secretkey},no_check_bucket=true,no_head=true:data`;
 
 async function bareRclone(minio) {
   const destination = await START();
   await (destination.s3?.write('/data') ?? destination.garage('bucket', 'create', 'data'));
-  const remote = (server, keys) =>
-    `:s3,provider=Minio,endpoint='${server.endpoint}',region=${regionOf(server)},access_key_id=${keys.accesskey},secret_access_key=${keys.secretkey},no_check_bucket=true,no_head=true:data`;
-  const remotes = [remote(minio, minio.keys), remote(destination, await keysOn(destination, 'data'))];
+  const remotes = [remoteOf(minio, minio.keys), remoteOf(destination, await keysOn(destination, 'data'))];
   const ms = await timed(() =>
     mustRun(tool('rclone'), ['copy', ...remotes, '--metadata', '--transfers=16', '--checkers=16']),
   );
@@ -90,16 +90,55 @@ async function* interrupted(minio) {
     () => true,
   ).start();
   await eventually(() => first.output.includes('To copy'), LONG);
-  const s3 = s3Client(destination.endpoint, await eventually(() => keysOn(destination, 'data')), regionOf(destination));
+  const keysThere = await eventually(() => keysOn(destination, 'data'));
+  const s3 = s3Client(destination.endpoint, keysThere, regionOf(destination));
   await eventually(async () => (await s3.status('HEAD', '/data/5/5')) === 200, LONG, 200);
   await first.stop('SIGTERM');
   const { output } = await measured(moving, '--buckets', 'data');
   await s3.write('/data/1/1', randomBytes(512).toString('hex'));
   let last;
   const againMs = await timed(async () => (last = await moving.run('--buckets', 'data')));
-  assert.deepEqual([last.code, /1\/1 has other bytes/.test(last.stderr)], [1, true], last.stderr);
+  assert.deepEqual([last.code, /1 objects written: 1\/1\n/.test(last.stdout)], [0, true], last.stdout + last.stderr);
   yield { work: 'killed halfway, the next run', measured: /sent \d+ objects/.exec(output)[0] };
-  yield { work: 'a run with nothing to copy, which finds one spoilt object', measured: duration(againMs) };
+  const listingMs = await timed(async () => {
+    for (const [server, keys] of [
+      [minio, minio.keys],
+      [destination, keysThere],
+    ])
+      await mustRun(tool('rclone'), [
+        'lsf',
+        '-R',
+        '--fast-list',
+        '--files-only',
+        '--format=ps',
+        remoteOf(server, keys),
+      ]);
+  });
+  yield within(2, 'a run with nothing to copy', againMs, 'rclone lists both sides', listingMs);
+  await destination.stop();
+}
+
+/** Ten to a key, to MinIO. */
+async function* versions(minio) {
+  const destination = await startMinio();
+  const moving = migration(minio, destination);
+  const runs = [];
+  for (const [bucket, count] of [
+    ['few', SMALL / 10],
+    ['history', SMALL],
+  ]) {
+    await minio.mc('mb', '--with-versioning', `s/${bucket}`);
+    await pLimit(16).map(range(count / 10), async (index) => {
+      for (const _version of range(10)) await minio.s3.write(`/${bucket}/${index}`, randomBytes(512).toString('hex'));
+    });
+    const run = {};
+    run.ms = await timed(async () => Object.assign(run, await measured(moving, '--buckets', bucket)));
+    runs.push(run);
+  }
+  const [few, { ms, output, megabytes }] = runs;
+  const [, seconds] = new RegExp(`history: sent ${SMALL} objects in ([\\d.]+) s`).exec(output);
+  yield { work: `${SMALL} versions, with the proof`, measured: duration(ms), beside: `the copy alone: ${seconds} s` };
+  yield { work: 'its peak memory', measured: `${megabytes} MB`, beside: `a tenth of them: ${few.megabytes} MB` };
 }
 
 export async function* migrating() {
@@ -107,4 +146,5 @@ export async function* migrating() {
   await fill(minio);
   if (!process.env.BENCH_DESTINATION) yield* compared(minio);
   yield* interrupted(minio);
+  if (!process.env.BENCH_DESTINATION) yield* versions(minio);
 }

@@ -2,7 +2,6 @@ import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { after, before, describe, test } from 'node:test';
 import { allow, MARKER, newKeys } from '../support/manifests.ts';
 import { migration, ODD_NAMES, pathOf } from '../support/migration.ts';
@@ -94,13 +93,13 @@ for (const [title, start, skip] of [
       assert.deepEqual([code, existsSync(moving.out)], [1, false], stdout + stderr);
       for (const line of [
         'other: old versions of objects: 1',
-        'data: tagged objects: 1',
         'other: encrypted objects: 1',
         'tier COLD',
         'age starts again',
         'MinIO does not list an object a/b',
       ])
         assert.ok(stdout.includes(line), `${line} is not in:\n${stdout}${stderr}`);
+      assert.equal(stdout.includes('data: tagged objects: 1'), title === 'Garage');
       assert.equal(/names \(1\).*\n.*data: line/.test(stdout), title === 'RustFS', stdout);
       assert.match(stderr, /Nothing was written.*--accept-loss versions,encryption,/);
       assert.equal((await moving.run('--dry-run')).code, 2);
@@ -147,25 +146,31 @@ for (const [title, start, skip] of [
       assert.match((await tenantry(['plan', moving.out])).stdout, /No changes/);
     });
 
-    test('run again, it copies only the difference, and catches an object that was spoilt', async () => {
+    test('run again, it copies only the difference, and leaves what was written at the destination', async () => {
       const before = moving.keysFor('writer');
-      await sleep(1000);
       await Promise.all([
-        minio.s3.write('/data/a%2Bb', 'A+B'),
+        minio.s3.write('/data/a%2Bb', `A+B for ${title}`),
         minio.s3.write(`/data/new-${title}`, 'new'),
-        owner.write('/data/with%20space', 'WITH SPACE'),
+        owner.must('PUT', '/data/with%20space', undefined, { 'x-amz-copy-source': '/data/tiered' }),
       ]);
       const { code, stdout, stderr } = await moving.run(...ALL_LOSSES);
-      assert.deepEqual([code, /data: sent 2 objects/.test(stdout)], [1, true], stdout + stderr);
-      assert.match(stderr, /with space has other bytes, and was not written by a migration/);
-      assert.deepEqual(
-        [await owner.read('/data/a%2Bb'), await owner.read('/data/with%20space')],
-        ['A+B', 'WITH SPACE'],
-      );
+      assert.deepEqual([code, /data: sent 2 objects/.test(stdout)], [0, true], stdout + stderr);
+      assert.match(stdout, /left so:\n {2}data: 1 objects written: with space\n/);
+      assert.equal(await owner.read('/data/a%2Bb'), `A+B for ${title}`);
 
-      await Promise.all([owner.must('DELETE', '/data/with%20space'), minio.s3.write('/data/a%2Bb', 'a+b')]);
+      await minio.s3.write('/data/with%20space', 'changed');
+      const clash = await moving.run(...ALL_LOSSES);
+      assert.deepEqual([clash.code, /data: with space was changed on both sides/.test(clash.stdout)], [1, true]);
+      assert.equal(await owner.read('/data/with%20space'), 'far away');
+
+      await Promise.all([
+        owner.must('DELETE', '/data/with%20space'),
+        minio.s3.write('/data/with%20space', 'with space'),
+        minio.s3.write('/data/a%2Bb', 'a+b'),
+      ]);
       assert.equal((await moving.run(...ALL_LOSSES, '--read-all')).code, 0);
-      assert.deepEqual(moving.keysFor('writer'), before);
+      assert.deepEqual([await owner.read('/data/with%20space'), moving.keysFor('writer')], ['with space', before]);
+      assert.equal((await moving.run(...ALL_LOSSES, '--dry-run')).code, 0);
     });
 
     test('each key does what it did before, and no more', async () => {

@@ -4,7 +4,7 @@ import { ref } from '../support/kube.ts';
 import { namespace, newKeys, resource, secret, unique, valuesOf } from '../support/manifests.ts';
 import { eventually, tenantry } from '../support/processes.ts';
 import { behindProxy, s3Error } from '../support/proxy.ts';
-import { clientFrom } from '../support/s3.ts';
+import { clientFrom, keepReading } from '../support/s3.ts';
 import { startGarage, startMinio } from '../support/servers.ts';
 import { ONLY_EVENTS, startWorld } from '../support/world.ts';
 
@@ -23,22 +23,6 @@ async function handOver(...args) {
   const { code, stdout, stderr } = await command('handover', ...args, '--yes');
   assert.equal(code, 0, stdout + stderr);
   return stdout;
-}
-
-/** Reads with each key again and again, and resolves to what failed. */
-function keepReading(readers) {
-  let isStopped = false;
-  const failures = [];
-  const running = (async () => {
-    while (!isStopped)
-      for (const [index, read] of readers.entries())
-        await read().catch(({ message }) => failures.push(`${index}: ${message}`));
-  })();
-  return async () => {
-    isStopped = true;
-    await running;
-    return failures;
-  };
 }
 
 for (const [title, start] of [
@@ -85,7 +69,6 @@ for (const [title, start] of [
       const stop = keepReading(before.map((values) => () => clientFrom(values).read(`/${values.BUCKET_NAME}/object`)));
 
       await kube.reaches(await kube.apply(renamed), 'Failed');
-      await assert.rejects(kube.patch(theirs, { spec: { storeRef: { name: 'main' } } }), /storeRef is immutable/);
       server.clear();
       const args = ['tenant', 'prod', 'main', '-n', space.name];
       const shown = await command('handover', ...args);

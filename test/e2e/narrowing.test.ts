@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
 import { ref } from '../support/kube.ts';
-import { namespace, newKeys, resource, secret, unique, valuesOf } from '../support/manifests.ts';
+import { namespace, newKeys, resource, secret, unique, valuesOf, allow } from '../support/manifests.ts';
 import { eventually } from '../support/processes.ts';
 import { behindProxy, s3Error } from '../support/proxy.ts';
 import { abilitiesOf, clientFrom, s3Client } from '../support/s3.ts';
@@ -166,10 +166,11 @@ test('the first Secret of an AccessKey waits for the name of its bucket', async 
   assert.match(valuesOf(await kube.get(ref('Secret', space.name, 'early'))).BUCKET_NAME, /^late-/);
 });
 
-test('a mistake in storeRef can be corrected until the Bucket has reached a store', async () => {
+test('a mistake in storeRef can be corrected until the Policy has reached a store', async () => {
   const space = await spaceOn(minio);
-  const bucket = (store) => space.item('Bucket', 'data', { storeRef: { name: store } });
-  await kube.reaches(await kube.apply(bucket('prdo')), 'Pending', 'WaitingForStore');
-  await kube.ready(await kube.apply(bucket('prod')));
-  await assert.rejects(kube.apply(bucket('other')), /storeRef is immutable/);
+  const [name, document] = [unique('reader'), { inline: allow(['s3:GetObject']) }];
+  const policy = (store) => space.item('Policy', name, { document, storeRef: { name: store } });
+  await kube.reaches(await kube.apply(policy('prdo')), 'Pending', 'WaitingForStore');
+  await kube.ready(await kube.apply(policy('prod')));
+  await assert.rejects(kube.apply(policy('other')), /storeRef is immutable/);
 });

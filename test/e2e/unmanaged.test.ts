@@ -103,6 +103,7 @@ for (const [title, start, skip] of [
     test('a store goes on under a new address, and proves ownership anew on another server', async () => {
       const [other, proxy, name] = [await start(), await behindProxy(server), unique('logs')];
       await other.s3.write(`/${name}`);
+      await other.s3.write(`/${name}/theirs`, 'text');
       const space = await world.space(server);
       const lifecycle = { rules: [{ expiration: { days: 7 } }] };
       const [store, bucket] = [space.store(), space.item('Bucket', name, { naming: 'Exact', lifecycle })];

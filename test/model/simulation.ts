@@ -14,6 +14,7 @@ import { Network } from './network.ts';
 import { handleOf, handlesOf } from '../../engine/order.ts';
 import { Accountant } from '../../engine/accounting/accountant.ts';
 import { Ledger } from '../../engine/accounting/ledger.ts';
+import { permissionFor } from '../../engine/sharing.ts';
 
 export const REMOTE = 'https://remote.example.com';
 export const STORE_REF = { name: 'prod', namespace: 'storage' };
@@ -53,6 +54,8 @@ export class Simulation {
     const [first, second] = this.servers;
     second.keys = first.keys;
     for (const server of this.servers) server.admin.remotes.set(REMOTE, this.remote);
+    // Nothing here copies buckets from one server to the other.
+    this.store.metadata.annotations = { 'tenantry.dev/start-empty': 'true' };
     this.network = new Network(random);
     this.network.servers.set(ENDPOINTS.first, first).set(ENDPOINTS.alias, first).set(ENDPOINTS.second, second);
     this.editStore({});
@@ -101,13 +104,16 @@ export class Simulation {
     const { network, session } = this;
     network.begin(faultRate);
     network.onWrite = () => undefined;
-    const items = () => structuredClone([...this.items.values()]);
+    const all = () => structuredClone([...this.items.values()]);
+    const items = () => all().filter(({ spec }) => spec.storeRef.name === STORE_REF.name);
     const count = async () => {
       const serverId = await session.enter();
       return this.accountant.count({
         ...{ backend: session.backend, ledger: this.ledger, clusterId: 'prod', serverId, items },
         otherItems: () => [],
-        fetchItems: async (kind) => items().filter((item) => item.kind === kind),
+        fetchItems: async (kind, isWanted) => all().filter((item) => item.kind === kind && isWanted(item)),
+        store: this.store,
+        permissionOf: (name) => permissionFor(this.store, name, {}),
         watches: () => true,
         beforeWrite: () => session.beforeWrite(serverId),
         closed: async () => void this.events.push({ type: 'Warning', reason: 'OrphanedKeys' }),

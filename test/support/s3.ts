@@ -100,3 +100,19 @@ export function lockingWith(client, path) {
       ),
   };
 }
+
+/** Reads with each key again and again, and resolves to what failed. */
+export function keepReading(readers) {
+  let isStopped = false;
+  const failures = [];
+  const running = (async () => {
+    while (!isStopped)
+      for (const [index, read] of readers.entries())
+        await read().catch(({ message }) => failures.push(`${index}: ${message}`));
+  })();
+  return async () => {
+    isStopped = true;
+    await running;
+    return failures;
+  };
+}

@@ -12,6 +12,7 @@ import { TERMS, type ClusterView } from './cluster-view.ts';
 import type { Dispatcher } from './dispatcher.ts';
 import type { Services } from './services.ts';
 import type { WorkerSettings } from './settings.ts';
+import { permissionFor } from '../../engine/sharing.ts';
 
 const KEYS_ACCOUNTED = 'KeysAccounted';
 /** The kind that a store is queued as, for its keys to be counted. */
@@ -106,11 +107,16 @@ async function hostFor(store: ObjectStore, services: Services, dispatcher: Dispa
     serverId,
     items: () => view.findItems(TERMS.onStore(keyOf(store))),
     otherItems: () => others().flatMap((other) => view.findItems(TERMS.onStore(keyOf(other)))),
-    fetchItems: (kind) => view.items[kind].fetch(({ status }) => status?.serverId === serverId),
+    fetchItems: (kind, isWanted) => view.items[kind].fetch(isWanted),
+    store,
+    permissionOf: (namespace) => permissionFor(store, namespace, view.namespace(namespace)),
     watches: (namespace) => settings.namespaces.length === 0 || settings.namespaces.includes(namespace),
     beforeWrite: () => session.beforeWrite(serverId),
-    async closed(entry, what) {
-      const message = `switched off ${what}, because ${resourceOf(entry)} is gone. Applying that again undoes this`;
+    async closed(entry, what, hasLeft) {
+      const why = hasLeft
+        ? 'has left this store, and may no longer have it'
+        : 'is gone. Applying that again undoes this';
+      const message = `switched off ${what}, because ${resourceOf(entry)} ${why}`;
       await events.recordNow(store, { type: 'Warning', reason: 'OrphanedKeys', message });
       // It may have come back just now.
       const item = view.items[entry.kind as ItemKind].cache.get(objectKey(entry.namespace, entry.name));

@@ -1,13 +1,26 @@
 import type { AccessKey, AccessKeySpec } from '../../../schemas/items/access-key.ts';
 import { defined } from '../../../schemas/json.ts';
 import type { KeyStatus } from '../../../schemas/keys.ts';
-import type { Accounting, Holding } from '../../accounting/holdings.ts';
+import type { Accounting, Holding, Terms } from '../../accounting/holdings.ts';
 import { leftoverKeys } from '../../keys/leftover.ts';
+import type { KeyGrant } from '../../../backends/keyring.ts';
+import { namespaceOf } from '../../../schemas/resource.ts';
+import { sharedAccess, sharedProtections } from './consent.ts';
 
 function holdingsOf({ status: { keyring, keys = [], issuing } = {} }: AccessKey): Holding[] {
   if (!keyring) return [];
   const made = keys.map(({ parent, brought, accessKeyId }) => ({ parent, brought: brought ? accessKeyId : undefined }));
   return [...made, ...(issuing ? [{ parent: issuing.parent }] : [])].map((rest) => defined({ keyring, ...rest }));
+}
+
+async function isStillGiven({ bucket: name, access, keepVersions, lock }: KeyGrant, terms: Terms): Promise<boolean> {
+  const [bucket, namespace] = [await terms.ownerOf(name), namespaceOf(terms.item)];
+  if (!bucket || namespaceOf(bucket) === namespace) return bucket !== undefined;
+  const given = sharedProtections(bucket, namespace, { keepVersions, lockObjects: lock !== undefined });
+  const isProtected =
+    access === 'Read' || (given.keepVersions === Boolean(keepVersions) && (!lock || given.lockObjects));
+  const isShared = sharedAccess(bucket, namespace, access).includes(access);
+  return isShared && isProtected === true && terms.permissionOf(namespaceOf(bucket)) !== 'none';
 }
 
 export const keyAccounting: Accounting<AccessKeySpec, KeyStatus> = {
@@ -26,6 +39,10 @@ export const keyAccounting: Accounting<AccessKeySpec, KeyStatus> = {
     return name === undefined ? [] : [...parents].map((parent) => ({ owner: { name }, parent }));
   },
 
-  findLeftover: ({ keyring = '', parent, brought }, backend) =>
-    leftoverKeys(backend.keyring({ name: keyring }, parent), brought),
+  findLeftover({ keyring = '', parent, brought }, backend, _clusterId, terms) {
+    const ring = backend.keyring({ name: keyring }, parent);
+    const permission = terms?.permissionOf(namespaceOf(terms.item)) ?? 'none';
+    if (!terms || permission === 'none' || terms.item.spec.disabled) return leftoverKeys(ring, brought);
+    return leftoverKeys(ring, brought, permission === 'own' ? 'all' : (grant) => isStillGiven(grant, terms));
+  },
 };

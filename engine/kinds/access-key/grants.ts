@@ -5,7 +5,7 @@ import { variablesOf, type Grant } from '../../../schemas/items/access-key.ts';
 import type { Access, Protections } from '../../../schemas/keys.ts';
 import { namespaceOf, objectKey, isLeaving } from '../../../schemas/resource.ts';
 import type { Context, Remark } from '../../reconciler.ts';
-import { isSuffixed, ownerMark } from '../bucket/naming.ts';
+import { isSuffixed, ownerMark, IN_TRANSIT } from '../bucket/naming.ts';
 import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
 import { withProtections } from '../../keys/protections.ts';
 import { sharedAccess, sharedProtections } from './consent.ts';
@@ -40,13 +40,19 @@ interface Resolution {
 
 export interface Asker {
   namespace: string;
+  /** Its Secret is ours to write, and must not name a bucket that lacks its data. */
+  isGenerated: boolean;
   /** Whether it came back with its Secret and without its status, and has not found all its Buckets since. */
   isRestored(): Promise<boolean>;
 }
 
-async function byName(name: string, access: Access, context: Context): Promise<Resolution> {
+async function byName(name: string, access: Access, { isGenerated }: Asker, context: Context): Promise<Resolution> {
   const found = await context.backend.buckets.findByName(name);
-  const isPending = context.find('Bucket', { name })?.state === 'Pending';
+  const declared = context.find('Bucket', { name });
+  const isPending = declared?.state === 'Pending';
+  const isArriving = found?.marks.some((mark) => mark.endsWith(IN_TRANSIT)) ?? false;
+  if (isArriving && isGenerated)
+    return { obstacle: transient('WaitingForBucket', `waiting for bucket ${name}, which is being copied here`) };
   if (found) return { targets: [{ bucket: name, bucketId: found.id }], levels: [access], isPending };
   return { obstacle: transient('WaitingForBucket', `waiting for bucket ${name}, which is not on the server`) };
 }
@@ -124,7 +130,8 @@ function resolve(grant: Grant, asker: Asker, context: Context): Promise<Resoluti
     };
   if (bucketRef)
     return byReference(objectKey(bucketRef.namespace ?? asker.namespace, bucketRef.name), grant, asker, context);
-  if (context.permission === 'own') return bucket ? byName(bucket, access, context) : everyBucket(access, context);
+  if (context.permission === 'own')
+    return bucket ? byName(bucket, access, asker, context) : everyBucket(access, context);
   const what = bucket ? 'name a bucket' : 'have allBuckets';
   return { obstacle: permanent('NotShared', `only the store's own namespace may ${what}: use bucketRef`) };
 }

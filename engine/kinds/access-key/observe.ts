@@ -1,11 +1,11 @@
 import { type KeyGrants, ALL_BUCKETS } from '../../../backends/keyring.ts';
 import { permanent, together, transient, type Failure } from '../../../failures/failure.ts';
-import type { Grant } from '../../../schemas/items/access-key.ts';
+import { type Grant, variablesOf } from '../../../schemas/items/access-key.ts';
 import type { JsonObject } from '../../../schemas/json.ts';
 import type { KeyStatus } from '../../../schemas/keys.ts';
 import type { DesiredKey } from '../../keys/desired.ts';
 import { commonGrants, isWithin, policyAsGrant, simplified, withLevelsJoined } from '../../keys/grant-sets.ts';
-import { grantsSeen, observeKeys, type ObservedKeys, type SeenKey } from '../../keys/observe.ts';
+import { grantsSeen, observeKeys, type ObservedKeys, type SeenKey, isForAnotherServer } from '../../keys/observe.ts';
 import { riskOfGrants } from '../../keys/protections.ts';
 import type { Context, Remark } from '../../reconciler.ts';
 import { resolveGrants, type ResolvedGrants } from './grants.ts';
@@ -93,6 +93,18 @@ function risksOf(keys: ObservedKeys, grants: KeyGrants, hasAllBuckets: boolean):
   ];
 }
 
+/** Its Secret works on another server, and a new one would lack a bucket that it has there. */
+function isAheadOfItsBuckets(
+  written: Grant[],
+  { bucketNames }: ResolvedGrants,
+  keys: ObservedKeys,
+  context: Context,
+): boolean {
+  const { data = {} } = keys.secret ?? {};
+  const variables = written.flatMap((grant) => variablesOf(grant, written));
+  return isForAnotherServer(keys, context) && variables.some((name) => name in data && !(name in bucketNames));
+}
+
 export async function observeAccessKey(
   desired: DesiredAccessKey,
   status: KeyStatus,
@@ -101,7 +113,11 @@ export async function observeAccessKey(
   const { namespace, written = [], user, policy } = desired;
   const isRestored = async (): Promise<boolean> =>
     status.restored ?? (!status.owned && (await hasRestoredSecret(desired.key, context)));
-  const resolved = await resolveGrants(written, { namespace, isRestored }, context);
+  const resolved = await resolveGrants(
+    written,
+    { namespace, isRestored, isGenerated: desired.key.secret !== undefined },
+    context,
+  );
   const parent = user === undefined ? undefined : await parentOf(user, desired.key.brought !== undefined, context);
   const waiting = typeof parent === 'object' ? parent : undefined;
   const key: DesiredKey = {
@@ -123,8 +139,9 @@ export async function observeAccessKey(
     ...risksOf(keys, grants, hasAllBuckets),
     await riskOfGrants(grantsSeen(seen), grants, context.backend),
   ];
+  const isAhead = isAheadOfItsBuckets(written, resolved, keys, context);
   const isAwaited = ({ reason }: Failure): boolean =>
-    reason === 'WaitingForBucket' || reason === 'NoVersioning' || key.grants?.length === 0;
+    isAhead || reason === 'WaitingForBucket' || reason === 'NoVersioning' || key.grants?.length === 0;
   const obstacles = resolved.obstacles.map((obstacle) =>
     isAwaited(obstacle) ? obstacle.with({ field: BUCKETS }) : obstacle,
   );
@@ -132,6 +149,7 @@ export async function observeAccessKey(
     key: {
       ...key,
       grants,
+      waitsAlways: isAhead,
       risk: risks.filter(Boolean).join('; ') || undefined,
       growsByItself: hasAllBuckets || grants?.some(({ lock }) => lock?.until),
     },

@@ -1,4 +1,4 @@
-import { type ForeignKey, ALL_BUCKETS, type KeyGrant } from '../../../backends/keyring.ts';
+import { type ForeignKey, ALL_BUCKETS, type KeyGrant, type FoundKey } from '../../../backends/keyring.ts';
 import { theirs, type Survey } from '../../survey.ts';
 import { isDistinguishedName } from '../../../backends/ldap.ts';
 import { asFailure } from '../../../failures/failure.ts';
@@ -7,7 +7,7 @@ import { portablePolicy } from '../../../s3-documents/policy.ts';
 import type { Grant } from '../../../schemas/items/access-key.ts';
 import { defined } from '../../../schemas/json.ts';
 
-const SITE_REPLICATOR = 'site-replicator-0';
+export const SITE_REPLICATOR = 'site-replicator-0';
 
 function whyLeftOut({ accessKey, parent, hasOtherRights, grants }: ForeignKey): string | undefined {
   if (grants?.some(({ bucket }) => /^[0-9a-f]{64}$/.test(bucket)))
@@ -22,7 +22,7 @@ function specOf({ bucket, access, prefix }: KeyGrant): Grant {
 }
 
 /** Grants, where they would give the very same policy. */
-function rightsOf({ grants, policy, hasOtherRights, isOutdated }: ForeignKey): object {
+export function rightsOf({ grants, policy, hasOtherRights, isOutdated }: FoundKey): object {
   const isMore = hasOtherRights || isOutdated || grants?.some(({ lock, keepVersions }) => lock ?? keepVersions);
   if (policy && isMore) return { policy: { inline: portablePolicy(policy) } };
   return { grants: grants?.toSorted((a, b) => (a.bucket < b.bucket ? -1 : 1)).map(specOf) };

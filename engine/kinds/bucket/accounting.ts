@@ -10,11 +10,18 @@ import { accessTo, managedOf } from './observe-settings.ts';
 import { givingAccess } from './removal.ts';
 import { SETTINGS } from './settings/all.ts';
 import type { BucketSetting } from './settings/setting.ts';
+import type { Sharing } from '../../../schemas/sharing.ts';
+import type { Permission } from '../../reconciler.ts';
 
-async function leftoverSetting(setting: BucketSetting, bucket: string, backend: Backend): Promise<Leftover> {
+async function leftoverSetting(
+  setting: BucketSetting,
+  bucket: string,
+  backend: Backend,
+  terms: { permission: Permission; sharing?: Sharing },
+): Promise<Leftover> {
   const access = accessTo(setting, { backend });
   const actual = await access?.read(bucket);
-  const allowed = allowedValue(setting, actual, { permission: 'none' }, 'team');
+  const allowed = allowedValue(setting, actual, terms, 'team');
   if (!access || equal(allowed, actual)) return { keys: [], closings: [] };
   const what = `${restrictionOf(setting)?.access} bucket ${bucket}`;
   return { keys: [], closings: [{ what, run: () => access.write(bucket, allowed, actual) }] };
@@ -40,13 +47,15 @@ export const bucketAccounting: Accounting<BucketSpec, BucketStatus> = {
       ? [{ owner: { bucket: status.bucketName, bucketId: status.bucketId } }]
       : [],
 
-  async findLeftover({ namespace, name, bucket = '', part }, backend, clusterId) {
+  async findLeftover({ namespace, name, bucket = '', part }, backend, clusterId, terms) {
+    const permission = terms?.permissionOf(namespace) ?? 'none';
     const found = await backend.buckets.findByName(bucket);
     const setting = SETTINGS.find((candidate) => candidate.name === part);
     // Another mark means that it was handed over, with all that it has.
     const isTheirs = found?.marks.some((mark) => mark !== ownerMark(namespace, name, clusterId ?? ''));
     if (isTheirs || (setting && !found)) return { keys: [], closings: [] };
-    if (setting) return leftoverSetting(setting, bucket, backend);
-    return leftoverKeys(backend.keyring({ bucket, bucketId: found?.id }));
+    if (setting) return leftoverSetting(setting, bucket, backend, { permission, sharing: terms?.sharing });
+    const mayStay = permission !== 'none' && terms?.item.spec.connectionSecret !== undefined;
+    return leftoverKeys(backend.keyring({ bucket, bucketId: found?.id }), undefined, mayStay ? 'all' : undefined);
   },
 };

@@ -2,7 +2,7 @@ import { asFailure, Failure, together } from '../../../failures/failure.ts';
 import type { BucketStatus } from '../../../schemas/bucket.ts';
 import { CONNECTION } from '../../keys/actions.ts';
 import type { DesiredKey } from '../../keys/desired.ts';
-import { observeKeys, type ObservedKeys, type Search, grantsSeen } from '../../keys/observe.ts';
+import { observeKeys, type ObservedKeys, type Search, grantsSeen, isForAnotherServer } from '../../keys/observe.ts';
 import { planKeys, type KeyPlan } from '../../keys/plan.ts';
 import type { Context } from '../../reconciler.ts';
 import type { DesiredBucket } from './desired.ts';
@@ -67,7 +67,13 @@ export async function observeConnection(
     const grants = isInDoubt ? commonGrants(had ?? [], given) : given;
     const risk = await riskOfGrants(had, grants, context.backend);
     return {
-      desired: { ...desired, grants, risk, growsByItself: grant?.lock?.until !== undefined },
+      desired: {
+        ...desired,
+        grants,
+        risk,
+        waitsAlways: isForAnotherServer(keys, context),
+        growsByItself: grant?.lock?.until !== undefined,
+      },
       keys,
       obstacle: obstacle?.with({ field: GRANT, path: ['spec', 'connectionSecret'] }),
       remark,

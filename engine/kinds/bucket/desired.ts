@@ -1,7 +1,7 @@
 import type { Setting } from '../../../backends/backend.ts';
 import { demand } from '../../../backends/capabilities.ts';
 import { asFailure, permanent, together, type Failure } from '../../../failures/failure.ts';
-import type { Bucket, BucketSpec } from '../../../schemas/bucket.ts';
+import { type Bucket, type BucketSpec, START_EMPTY_ANNOTATION } from '../../../schemas/bucket.ts';
 import { isPaused, namespaceOf } from '../../../schemas/resource.ts';
 import { NEEDS_SECRETS, type Context, type Permission } from '../../reconciler.ts';
 import { allowedSpec, restrictedIn } from './permission.ts';
@@ -22,6 +22,8 @@ export interface BucketIdentity {
   exact: boolean;
   markStem: string;
   mark: string | undefined;
+  /** It does not wait for a bucket that is on another server. */
+  startsEmpty?: boolean;
 }
 
 /** With a failure it cannot be applied. It has a value all the same if it could be read. */
@@ -69,12 +71,13 @@ export function failuresIn({ settings }: Pick<DesiredBucket, 'settings'>): Failu
   return together([...settings.values()].map(({ failure }) => failure));
 }
 
-export function identityOf(bucket: Bucket, { clusterId, permission }: Context): BucketIdentity {
+export function identityOf(bucket: Bucket, { clusterId, permission, storeAnnotations }: Context): BucketIdentity {
   const { spec, metadata } = bucket;
   const exact = spec.naming === 'Exact' && permission === 'own';
   const stem = markStem(namespaceOf(bucket), metadata.name);
   const name = exact ? spec.name : suffixedName(spec.name, metadata.uid ?? '');
-  return { name, stem: spec.name, exact, markStem: stem, mark: clusterId && stem + clusterId };
+  const startsEmpty = [metadata.annotations, storeAnnotations].some((all) => all?.[START_EMPTY_ANNOTATION] === 'true');
+  return { name, stem: spec.name, exact, markStem: stem, mark: clusterId && stem + clusterId, startsEmpty };
 }
 
 function checkWithoutCluster({ naming, connectionSecret }: BucketSpec, { connectionSecrets }: Context): void {

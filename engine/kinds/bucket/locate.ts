@@ -1,8 +1,8 @@
 import type { BucketStatus } from '../../../schemas/bucket.ts';
 import type { BucketApi, FoundBucket } from '../../../backends/backend.ts';
-import { permanent, type Failure } from '../../../failures/failure.ts';
+import { permanent, type Failure, transient } from '../../../failures/failure.ts';
 import type { BucketIdentity } from './desired.ts';
-import { isSuffixed } from './naming.ts';
+import { isSuffixed, IN_TRANSIT } from './naming.ts';
 
 export interface Location {
   /** The name that the bucket has, or should get. */
@@ -26,6 +26,11 @@ function foreignMark(
   // A worker that has lost its cluster id still knows the mark that it wrote.
   const foreign = bucket?.marks.find((found) => found !== (mark ?? status.ownerMark));
   if (foreign === undefined) return undefined;
+  if (foreign === markStem + IN_TRANSIT)
+    return transient(
+      'WaitingForMark',
+      `bucket ${name} is being copied here: it goes on when tenantry migrate has proved it`,
+    );
   const fix = foreign.startsWith(markStem)
     ? `It is this Bucket's, in cluster ${foreign.slice(markStem.length)}: use that cluster id, or run tenantry handover cluster`
     : 'Choose another name, or run tenantry handover: adopt does not apply to marked buckets';
@@ -40,10 +45,11 @@ async function search(desired: BucketIdentity, status: BucketStatus, buckets: Bu
   const named = name.length > LONGEST_NAME ? undefined : await buckets.findByName(name);
   const couldBeOurs = (other: string): boolean =>
     isSuffixed(other) && other.slice(0, other.lastIndexOf('-')) === desired.stem;
-  const marked =
-    desired.mark && !named?.marks.includes(desired.mark)
-      ? await buckets.findByMark(desired.mark, couldBeOurs)
-      : undefined;
+  const byMark = async (mark: string): Promise<FoundBucket | undefined> =>
+    named?.marks.includes(mark) ? named : buckets.findByMark(mark, couldBeOurs);
+  if (!desired.mark || named?.marks.includes(desired.mark)) return { name, bucket: named };
+  // In this order, so that a mark that changes meanwhile is found as one or the other.
+  const marked = (await byMark(desired.markStem + IN_TRANSIT)) ?? (await byMark(desired.mark));
   if (!marked) return { name, bucket: named };
 
   const firstName =

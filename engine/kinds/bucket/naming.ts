@@ -28,3 +28,8 @@ export function markStem(namespace: string, name: string): string {
 export function ownerMark(namespace: string, name: string, clusterId: string): string {
   return markStem(namespace, name) + clusterId;
 }
+
+/** In place of a cluster id, which it cannot be: the bucket is that Bucket's, and its objects are still being copied. */
+export const IN_TRANSIT = 'in.transit';
+
+export const stemOfMark = (mark: string): string => mark.slice(0, markStem('', '').length);

@@ -1,4 +1,4 @@
-import type { BucketStatus } from '../../../schemas/bucket.ts';
+import { type BucketStatus, START_EMPTY_ANNOTATION } from '../../../schemas/bucket.ts';
 import { defined } from '../../../schemas/json.ts';
 import type { Context } from '../../reconciler.ts';
 import { observeConnection, type ObservedConnection } from './connection.ts';
@@ -7,7 +7,7 @@ import { locate, type Location } from './locate.ts';
 import { readSettings, type Reading } from './observe-settings.ts';
 import { restrictionOf } from './permission.ts';
 import { SETTINGS } from './settings/all.ts';
-import { asFailure, Failure } from '../../../failures/failure.ts';
+import { asFailure, Failure, transient } from '../../../failures/failure.ts';
 import { adoptsByName } from '../../mode.ts';
 
 /** The entry in `status.managed` that says the bucket was declared with object lock. */
@@ -21,6 +21,8 @@ export interface ObservedBucket extends Location {
   unreadLedger?: Failure;
   /** It had a bucket on the server that answered before. */
   hasMoved?: boolean;
+  /** For the status, where a server has no id. */
+  endpoint?: string;
   settings: Reading[];
   /** Read only when it matters. */
   objectLock?: boolean;
@@ -41,13 +43,25 @@ async function withLedger(status: BucketStatus, bucket: string, context: Context
   return managed.size > 0 ? { ...status, managed: [...managed].sort() } : status;
 }
 
+/** On another server, only its own bucket will do, or one that somebody has filled under its name. */
+async function whyItWaits({ name, bucket, isOurs }: Location, { backend }: Context): Promise<Failure | undefined> {
+  if (isOurs || (bucket && !(await backend.buckets.emptySince(bucket)))) return undefined;
+  const message = `bucket ${name} is on another server than the store's, and its Secret stays as it is: copy it with tenantry migrate, or start without its data by the annotation ${START_EMPTY_ANNOTATION}: "true"`;
+  return transient('WaitingForMark', message);
+}
+
 export async function observeBucket(
   desired: DesiredBucket,
   status: BucketStatus,
   context: Context,
 ): Promise<ObservedBucket> {
   const { buckets, capabilities } = context.backend;
-  const location = await locate(desired, status, buckets);
+  const found = await locate(desired, status, buckets);
+  const endpoint = capabilities.hasRandomBucketIds ? context.backend.endpoint : undefined;
+  const isElsewhere = (status.endpoint ?? endpoint) !== endpoint && found.bucket?.id !== status.bucketId;
+  const hasMoved = context.hasMoved === true || isElsewhere;
+  const mayWait = hasMoved && !desired.startsEmpty && !found.conflict;
+  const location = mayWait ? { ...found, conflict: await whyItWaits(found, context) } : found;
   const { name, bucket, isOurs, conflict } = location;
   const isAnother = bucket && (!isOurs || (status.bucketId ?? bucket.id) !== bucket.id);
   const remembered = isAnother ? portable(status) : status;
@@ -60,7 +74,8 @@ export async function observeBucket(
     known,
     isReclaimed,
     unreadLedger,
-    hasMoved: context.hasMoved,
+    hasMoved,
+    endpoint,
     settings: [],
     at: new Date(),
   };

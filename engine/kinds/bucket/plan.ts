@@ -14,6 +14,7 @@ import { planSetting, type SettingPlan } from './plan-settings.ts';
 const NOT_OURS: BucketStatus = {
   owned: undefined,
   bucketId: undefined,
+  endpoint: undefined,
   createSentAt: undefined,
   region: undefined,
   keptExclusions: undefined,
@@ -177,6 +178,7 @@ function factsAbout(bucket: FoundBucket, desired: DesiredBucket, observed: Obser
     managed: parts.managed,
     bucketName: name,
     bucketId: bucket.id,
+    endpoint: observed.endpoint,
     createSentAt: undefined,
     ownerMark: desired.mark ?? known.ownerMark,
     region: known.region ?? desired.region,
@@ -194,7 +196,8 @@ export function planBucket(desired: DesiredBucket, observed: ObservedBucket, sta
   const { name, bucket, isOurs, conflict, known, isReclaimed } = observed;
   const parts = planParts(desired, observed);
   const { settings, connection, changes, managed } = parts;
-  const whileRefused = known.owned ? { ...(desired.only && connection.facts), managed } : undefined;
+  const whileRefused =
+    known.owned && !observed.hasMoved ? { ...(desired.only && connection.facts), managed } : undefined;
   // With a refused spec, whose bucket has the name is none of this Bucket's business.
   if (desired.only) return { actions: changes, facts: whileRefused, obstacle: parts.unread };
   if (conflict) return { actions: changes.filter(isRevocation), facts: whileRefused, obstacle: conflict };

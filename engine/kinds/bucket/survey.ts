@@ -16,18 +16,18 @@ async function fieldsOf(setting: BucketSetting, entry: BucketEntry, survey: Surv
   try {
     if (!access) return {};
     const value = await access.read(name);
-    for (const extra of (await access.extrasOf?.(name, value)) ?? []) survey.leaveOut('Bucket', name, extra);
+    for (const extra of (await access.extrasOf?.(name, value)) ?? []) survey.leaveOut('Bucket', name, extra, false);
     const fields = setting.toSpec(value, name, survey);
     if (validate(BucketEntry, defined(entry)).length > 0) return fields;
     return survey.entry('Bucket', { ...entry, ...fields }, setting.fields[0])[0] ? fields : {};
   } catch (error) {
     if (asFailure(error).details.code !== NO_READER) throw error;
-    survey.leaveOut('Bucket', name, `any ${setting.fields[0]} rules, which no key is allowed to read`);
+    survey.leaveOut('Bucket', name, `any ${setting.fields[0]} rules, which no key is allowed to read`, false);
     return {};
   }
 }
 
-async function surveyBucket(name: string, survey: Survey): Promise<object[]> {
+export async function surveyBucket(name: string, survey: Survey): Promise<object[]> {
   const { buckets } = survey.backend;
   const found = await buckets.findByName(name);
   if (!found || (found.marks.length > 0 && !survey.takesOwned)) {
@@ -35,6 +35,7 @@ async function surveyBucket(name: string, survey: Survey): Promise<object[]> {
     survey.leaveOut('Bucket', name, why);
     return [];
   }
+  if (found.marks[0]) survey.marks.set(name, found.marks[0]);
   const entry: BucketEntry = { name, objectLock: (await buckets.hasObjectLock(name)) || undefined };
   for (const setting of SETTINGS) Object.assign(entry, await fieldsOf(setting, entry, survey));
   return survey.entry('Bucket', entry);

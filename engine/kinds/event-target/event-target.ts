@@ -85,7 +85,7 @@ function surveyTarget(target: EventTargetFacts, all: EventTargetFacts[], survey:
   const { name, values, others } = target;
   const why = whyLeftOut(target, all);
   const unexpressed = Object.keys(others).join(', ');
-  if (why ?? unexpressed) survey.leaveOut('EventTarget', name, why ?? `its ${unexpressed}`);
+  if (why ?? unexpressed) survey.leaveOut('EventTarget', name, why ?? `its ${unexpressed}`, why !== undefined);
   if (why) return [];
   if (!(values.token ?? values.password)) return survey.entry('EventTarget', entryOf(target));
   const { token, username, password } = values;

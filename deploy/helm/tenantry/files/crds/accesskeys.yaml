@@ -339,6 +339,9 @@ spec:
                   additionalProperties:
                     type: integer
                     format: int64
+                allottedBy:
+                  description: The store whose limits those are.
+                  type: string
                 nextStoreRef:
                   description: The one other store that storeRef may be changed to. A handover sets it.
                   type: object
@@ -409,7 +412,3 @@ spec:
                   type: string
               default:
                 observedGeneration: -1
-          x-kubernetes-validations:
-            - rule: (self.spec.storeRef.name == oldSelf.spec.storeRef.name && has(self.spec.storeRef.__namespace__) == has(oldSelf.spec.storeRef.__namespace__) && (!has(self.spec.storeRef.__namespace__) || self.spec.storeRef.__namespace__ == oldSelf.spec.storeRef.__namespace__)) || (has(oldSelf.status) && has(oldSelf.status.nextStoreRef) && self.spec.storeRef.name == oldSelf.status.nextStoreRef.name && has(self.spec.storeRef.__namespace__) == has(oldSelf.status.nextStoreRef.__namespace__) && (!has(self.spec.storeRef.__namespace__) || self.spec.storeRef.__namespace__ == oldSelf.status.nextStoreRef.__namespace__)) || (!has(oldSelf.status) || !(has(oldSelf.status.owned) || has(oldSelf.status.managed) || has(oldSelf.status.serverId) || has(oldSelf.status.allotted)))
-              message: 'storeRef is immutable once the resource has reached its store: create another resource, or have tenantry handover move this one'
-              fieldPath: .spec.storeRef

@@ -887,6 +887,9 @@ spec:
                   additionalProperties:
                     type: integer
                     format: int64
+                allottedBy:
+                  description: The store whose limits those are.
+                  type: string
                 nextStoreRef:
                   description: The one other store that storeRef may be changed to. A handover sets it.
                   type: object
@@ -913,6 +916,9 @@ spec:
                   type: string
                 bucketId:
                   description: The server's id for it, once it has been seen there.
+                  type: string
+                endpoint:
+                  description: Where it was last seen, on a server that has no id.
                   type: string
                 createSentAt:
                   description: When it was to be created, until the outcome is known.
@@ -985,7 +991,3 @@ spec:
                       type: string
               default:
                 observedGeneration: -1
-          x-kubernetes-validations:
-            - rule: (self.spec.storeRef.name == oldSelf.spec.storeRef.name && has(self.spec.storeRef.__namespace__) == has(oldSelf.spec.storeRef.__namespace__) && (!has(self.spec.storeRef.__namespace__) || self.spec.storeRef.__namespace__ == oldSelf.spec.storeRef.__namespace__)) || (has(oldSelf.status) && has(oldSelf.status.nextStoreRef) && self.spec.storeRef.name == oldSelf.status.nextStoreRef.name && has(self.spec.storeRef.__namespace__) == has(oldSelf.status.nextStoreRef.__namespace__) && (!has(self.spec.storeRef.__namespace__) || self.spec.storeRef.__namespace__ == oldSelf.status.nextStoreRef.__namespace__)) || (!has(oldSelf.status) || !(has(oldSelf.status.owned) || has(oldSelf.status.managed) || has(oldSelf.status.serverId) || has(oldSelf.status.allotted)))
-              message: 'storeRef is immutable once the resource has reached its store: create another resource, or have tenantry handover move this one'
-              fieldPath: .spec.storeRef

@@ -205,6 +205,9 @@ spec:
                   additionalProperties:
                     type: integer
                     format: int64
+                allottedBy:
+                  description: The store whose limits those are.
+                  type: string
                 nextStoreRef:
                   description: The one other store that storeRef may be changed to. A handover sets it.
                   type: object

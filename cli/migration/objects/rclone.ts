@@ -1,8 +1,14 @@
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { rootCertificates } from 'node:tls';
-import type { Backend, Keys } from '../../backends/backend.ts';
-import { UserError } from '../user-error.ts';
+import type { Backend, Keys } from '../../../backends/backend.ts';
+import { UserError } from '../../user-error.ts';
+import { appendFileSync } from 'node:fs';
+import { createInterface } from 'node:readline';
+import { parseJson } from '../../../schemas/json.ts';
+import { printable } from '../../output/terminal.ts';
+import type { Progress } from './progress.ts';
+import type { Side } from './proof.ts';
 
 export interface Pace {
   bwlimit?: string;
@@ -25,6 +31,7 @@ export function remoteVariables(
   name: string,
   { endpoint, region }: Backend,
   { accessKey, secretKey }: Keys,
+  side: Side,
 ): Record<string, string> {
   const settings = {
     ...{
@@ -37,6 +44,8 @@ export function remoteVariables(
     },
     // Each copy is compared afterwards. A tier's name means nothing at the destination.
     ...{ NO_CHECK_BUCKET: 'true', NO_HEAD: 'true', STORAGE_CLASS: 'STANDARD', ACL: '' },
+    // So that it takes no ETag for an MD5, which that of an encrypted object is not.
+    ...(side === 'source' && { SERVER_SIDE_ENCRYPTION: 'aws:kms' }),
   };
   return Object.fromEntries(
     Object.entries(settings).map(([key, value]) => [`RCLONE_CONFIG_${name.toUpperCase()}_${key}`, value]),
@@ -53,31 +62,49 @@ export function trustedBy(backends: Backend[]): string | undefined {
 }
 
 export function copyFlags({ bwlimit, transfers }: Pace): string[] {
-  const progress = ['--stats=10s', '--stats-one-line', '--stats-log-level=NOTICE'];
   return [
     '--config=',
     '--metadata',
     `--transfers=${transfers}`,
     `--checkers=${transfers}`,
     ...(bwlimit ? [`--bwlimit=${bwlimit}`] : []),
-    ...progress,
+    '--stats-one-line',
+    '--stats-log-level=NOTICE',
   ];
 }
 
-/** Resolves to whether it copied all. It prints its own progress and errors. */
-export async function runRclone(args: string[], variables: Record<string, string>): Promise<boolean> {
+interface LogLine {
+  time?: string;
+  level?: string;
+  object?: string;
+  msg?: string;
+  stats?: { transfers: number; bytes: number };
+}
+
+/** Its counts go to `progress`, and all else that it says to the file `log`. */
+export async function runRclone(
+  args: string[],
+  variables: Record<string, string>,
+  log: string,
+  progress: Progress,
+): Promise<void> {
   // These would give it other flags or keys than ours.
   const inherited = Object.entries(process.env).filter(([name]) => !/^(RCLONE|AWS)_/.test(name));
-  const child = spawn('rclone', args, {
+  // If this process is killed, rclone ends at its next line, which nobody reads.
+  const child = spawn('rclone', [...args, '--use-json-log', '--stats=500ms'], {
     env: { ...Object.fromEntries(inherited), ...variables },
-    stdio: ['ignore', 2, 2],
+    stdio: ['ignore', 'ignore', 'pipe'],
+  });
+  let counted = { transfers: 0, bytes: 0 };
+  createInterface({ input: child.stderr }).on('line', (text) => {
+    const { time = '', level, object, msg = text, stats } = (parseJson(text) ?? {}) as LogLine;
+    if (!stats) return appendFileSync(log, `${time} ${printable([level, object, msg].filter(Boolean).join(': '))}\n`);
+    progress.add(stats.transfers - counted.transfers, stats.bytes - counted.bytes);
+    counted = stats;
   });
   const stop = (): void => {
     child.once('exit', () => process.exit(1)).kill('SIGINT');
   };
   process.once('SIGTERM', stop).once('SIGINT', stop);
-  const [code] = (await once(child, 'exit').finally(() => process.off('SIGTERM', stop).off('SIGINT', stop))) as [
-    number | null,
-  ];
-  return code === 0;
+  await once(child, 'close').finally(() => process.off('SIGTERM', stop).off('SIGINT', stop));
 }

@@ -1,6 +1,6 @@
-import type { Backend } from '../../backends/backend.ts';
-import type { BucketObjects } from '../../backends/objects.ts';
-import { recode, type KubeObject } from '../../schemas/resource.ts';
+import type { Backend } from '../../../backends/backend.ts';
+import type { BucketObjects } from '../../../backends/objects.ts';
+import { recode, type KubeObject } from '../../../schemas/resource.ts';
 import { STAMP, type BucketPair } from './pairs.ts';
 import { copyFlags, remoteVariables, trustedBy, type Pace } from './rclone.ts';
 
@@ -9,19 +9,23 @@ export interface JobShape extends Pace {
   namespace: string | undefined;
   pods: number;
   image: string;
+  /** Some names were accepted as a loss, so rclone is bound to fail on them. */
+  hasLostNames: boolean;
 }
 
 const CA_FOLDER = '/etc/migration';
 
 /** Each pod copies the names whose hash is its own. It overwrites nothing: the last run of migrate sees to what has changed. */
-function script({ pods, ...pace }: JobShape): string {
+function script({ pods, hasLostNames, ...pace }: JobShape): string {
   const flags = [
     ...copyFlags(pace),
+    '--stats=10s',
     '--ignore-existing',
     `--hash-filter="$JOB_COMPLETION_INDEX/${pods}"`,
     `--metadata-set="${STAMP}=$3"`,
   ];
-  return `while [ $# -gt 0 ]; do rclone copy "$1" "$2" ${flags.join(' ')}; shift 3; done`;
+  const copy = `rclone copy "$1" "$2" ${flags.join(' ')} || code=${hasLostNames ? 0 : 1}`;
+  return `code=0; while [ $# -gt 0 ]; do ${copy}; shift 3; done; exit $code`;
 }
 
 /** An Indexed Job, and the Secret with its keys. */
@@ -35,7 +39,7 @@ export function jobFor(
   const pathOn = (side: string, backend: Backend, { keys }: BucketObjects, bucket: string): string => {
     const remote = remotes.get(side + keys.accessKey) ?? `${side}${remotes.size}`;
     remotes.set(side + keys.accessKey, remote);
-    Object.assign(variables, remoteVariables(remote, backend, keys));
+    Object.assign(variables, remoteVariables(remote, backend, keys, side === 'from' ? 'source' : 'destination'));
     return `${remote}:${bucket}`;
   };
   const args = pairs.flatMap(({ name, source, destination, stamp }) => [

@@ -1,0 +1,103 @@
+import type { Backend } from '../../backends/backend.ts';
+import { surveyBucket } from '../../engine/kinds/bucket/survey.ts';
+import { rightsOf } from '../../engine/kinds/access-key/survey.ts';
+import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
+import { Survey } from '../../engine/survey.ts';
+import { forEach } from '../../concurrency/for-each.ts';
+import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
+import { ITEM_KINDS, ITEMS, type ItemKind } from '../../schemas/items/all.ts';
+import { defined, type JsonObject } from '../../schemas/json.ts';
+import type { Draft } from './identities.ts';
+
+/** An entry of a Tenant's list, with the values of its Secret. Those of a key whose secret is not known lack `secretkey`. */
+export interface Fields extends JsonObject {
+  name: string;
+  credsSecret?: { name: string };
+  secretValues?: Record<string, string>;
+}
+
+/** One item of a server's configuration. */
+export interface Described {
+  kind: ItemKind;
+  fields: Fields;
+}
+
+export const isKey = (kind: ItemKind): boolean => kind === 'User' || kind === 'AccessKey';
+
+/** What the destination knows it by. */
+export const nameOnServer = ({ kind, fields }: Described): string =>
+  (isKey(kind) && fields.secretValues?.accesskey) || fields.name;
+
+export const labelOf = (item: Described): string => `${item.kind} ${nameOnServer(item)}`;
+
+export function describedIn({ lists, secrets }: Pick<Draft, 'lists' | 'secrets'>): Described[] {
+  return ITEM_KINDS.flatMap((kind) =>
+    ((lists[ITEMS[kind].list] ?? []) as Fields[]).map((entry) => ({
+      kind,
+      fields: defined({ ...entry, secretValues: secrets.get(entry.credsSecret?.name ?? '') }),
+    })),
+  );
+}
+
+/** A key whose secret is not known is named by its access key, which leaves the secret as it is. */
+export function draftOf(items: Described[]): Pick<Draft, 'lists' | 'secrets'> {
+  const draft: Pick<Draft, 'lists' | 'secrets'> = { lists: {}, secrets: new Map() };
+  for (const { kind, fields } of items) {
+    const { secretValues, credsSecret, ...rest } = fields;
+    const isNamed = isKey(kind) && secretValues?.secretkey === undefined;
+    if (credsSecret && secretValues && !isNamed) draft.secrets.set(credsSecret.name, secretValues);
+    const entry = isNamed ? { accessKey: secretValues?.accesskey } : { credsSecret };
+    (draft.lists[ITEMS[kind].list] ??= []).push(defined({ ...rest, ...entry }));
+  }
+  return draft;
+}
+
+/** Reads items as the destination has them now. */
+export class Reader {
+  readonly #survey: Survey;
+  readonly #lists = new Map<ItemKind, Promise<object[]>>();
+
+  constructor(backend: Backend, parallelism: number) {
+    this.#survey = new Survey(backend, '', parallelism, { takesOwned: true });
+  }
+
+  /** By label, those that are there. The secret of each key is the one to try, where the server does not give it. */
+  async read(items: Described[]): Promise<Map<string, Fields>> {
+    const found = new Map<string, Fields>();
+    await forEach(items, this.#survey.parallelism, async (item) => {
+      const fields = await this.#fieldsOf(item);
+      if (fields)
+        found.set(labelOf(item), defined({ ...fields, secretValues: await this.#secretOf(item, fields) }) as Fields);
+    });
+    return found;
+  }
+
+  async #fieldsOf(item: Described): Promise<JsonObject | undefined> {
+    const [{ kind }, name] = [item, nameOnServer(item)];
+    if (kind === 'Bucket') return (await surveyBucket(name, this.#survey))[0] as Fields | undefined;
+    if (kind === 'AccessKey') return this.#accessKey(name, item.fields.user as string | undefined);
+    if (!this.#lists.has(kind)) this.#lists.set(kind, RECONCILERS[kind].survey(this.#survey));
+    return ((await this.#lists.get(kind)) as Fields[]).find((entry) => entry.name === name);
+  }
+
+  /** A survey would leave out those that an AccessKey has given their rights. */
+  async #accessKey(accessKey: string, user: string | undefined): Promise<JsonObject | undefined> {
+    const { backend } = this.#survey;
+    const { policies = [] } = (!user && (await backend.identities?.readUser(accessKey))) || {};
+    const name = policies.find((policy) => policy.startsWith(RESERVED_NAME_PREFIX)) ?? RESERVED_NAME_PREFIX;
+    const found = await backend.keyring({ name }, user).read(accessKey);
+    return found && { user, ...rightsOf({ ...found, isOutdated: false }), disabled: !found.enabled || undefined };
+  }
+
+  async #secretOf(item: Described, { disabled }: JsonObject): Promise<Fields['secretValues']> {
+    if (!isKey(item.kind)) return undefined;
+    const [accesskey, tried] = [nameOnServer(item), item.fields.secretValues?.secretkey];
+    const { secretKey } = (await this.#survey.exportedKeys()).get(accesskey) ?? {};
+    if (secretKey) return { accesskey, secretkey: secretKey };
+    // No server tells for a key that is disabled.
+    const works =
+      tried &&
+      (disabled ?? (await this.#survey.backend.identities?.keyWorks({ accessKey: accesskey, secretKey: tried })));
+    return works ? { accesskey, secretkey: tried } : { accesskey };
+  }
+}

@@ -1,0 +1,66 @@
+import type { Capabilities } from '../../backends/capabilities.ts';
+import { printable } from '../output/terminal.ts';
+import type { BucketMove } from './bucket-move.ts';
+import { labelOf } from './described.ts';
+import { type Merged, isDue } from './merge.ts';
+import { sizeOf } from './objects/progress.ts';
+
+const AGES =
+  'Each copy is a new object, so its age starts again: expiry and transitions count from the day of the copy.';
+
+export const section = (title: string, lines: string[]): string[] =>
+  lines.length > 0 ? [title, ...lines.map((line) => `  ${printable(line)}`)] : [];
+
+function changeOf(item: Merged): string {
+  const what = item.follows.includes('disabled') && item.fields.disabled ? 'switched off' : item.follows.join(', ');
+  return `${labelOf(item)}: ${item.isNew ? 'new' : what}`;
+}
+
+/** What has changed on both sides, and stays as the destination has it. */
+export function conflictsIn(items: Merged[], moves: BucketMove[]): string[] {
+  const ofItems = items
+    .filter(({ clashes }) => clashes.length > 0)
+    .map((item) =>
+      item.isGone
+        ? `${labelOf(item)} was deleted at the destination, and changed at the source`
+        : `${labelOf(item)} had its ${item.clashes.join(' and ')} changed on both sides`,
+    );
+  return [
+    ...ofItems,
+    ...moves.flatMap(({ pair, census }) => census.conflicts.lines().map((line) => `${pair.name}: ${line}`)),
+  ];
+}
+
+export function whatIsToDo(items: Merged[], moves: BucketMove[], lost: string[], source: Capabilities): string[] {
+  const buckets = moves.map(
+    ({ pair, census: { toSend, objects } }) =>
+      `${pair.name}: ${toSend.objects} of ${objects} objects, ${sizeOf(toSend.bytes)}`,
+  );
+  const unlisted = `${source.title} does not list an object a/b while there is an object a, so none such is counted or copied.`;
+  return [
+    ...section('To set up:', items.filter(isDue).map(changeOf)),
+    ...section('To copy:', buckets),
+    ...(lost.length > 0 ? ['Cannot move:', ...lost] : ['Nothing was found that cannot move.']),
+    ...(source.hidesNestedObjects ? [unlisted] : []),
+    AGES,
+  ];
+}
+
+export function whatStays(items: Merged[], moves: BucketMove[]): string[] {
+  const ofItems = items
+    .filter(({ isGone, stays, clashes }) => (isGone && clashes.length === 0) || stays.length > clashes.length)
+    .map((item) => `${labelOf(item)}: ${item.isGone ? 'deleted' : item.stays.join(', ')}`);
+  const ofObjects = moves.flatMap(({ pair, census }) =>
+    Object.entries(census.changedThere)
+      .filter(([, { count }]) => count > 0)
+      .map(([how, tally]) => `${pair.name}: ${tally.count} objects ${how}: ${tally.lines().join(', ')}`),
+  );
+  return [
+    ...section('Changed at the destination, and left so:', [...ofItems, ...ofObjects]),
+    ...section('Changed on both sides, and left as the destination has it:', conflictsIn(items, moves)),
+  ];
+}
+
+export function proofOf({ pair, census, read }: BucketMove): string {
+  return `${pair.name}: ${census.matching} objects match, ${read} of them byte by byte; ${census.differing.count} differ`;
+}

@@ -1,0 +1,51 @@
+import { MemoryHost } from '../../engine/memory-host.ts';
+import { IN_CLUSTER } from '../../engine/mode.ts';
+import type { Item } from '../../schemas/items/all.ts';
+import { storeKeyOf } from '../../schemas/kinds.ts';
+import type { ObjectStore } from '../../schemas/object-store.ts';
+import { idOf, isLeaving, keyOf } from '../../schemas/resource.ts';
+import type { ClusterOptions } from '../cluster/live.ts';
+import { presentInCluster } from '../forecast/from-cluster.ts';
+import { inputIn, inputsFrom } from '../forecast/present.ts';
+import { byId, itemsIn, parentOf, storesIn } from '../forecast/revision.ts';
+import { Servers } from '../forecast/stores.ts';
+import { UserError } from '../user-error.ts';
+import type { Side } from './sides.ts';
+
+/** In words, each resource on the source's store, other than a Tenant's own, that the new store would refuse. */
+export async function refusedResources(
+  from: Side,
+  to: Side,
+  options: ClusterOptions & { parallelism: number; requestTimeout: number },
+): Promise<string[]> {
+  const { objects, input, secrets } = await presentInCluster(options);
+  const stores = storesIn(objects);
+  const inCluster = ({ store }: Side): ObjectStore[] =>
+    stores.filter((other) => keyOf(other) === keyOf(store) || other.spec.endpoint === store.spec.endpoint);
+  const [old, [next]] = [inCluster(from), inCluster(to)];
+  if (old.length === 0)
+    throw new UserError(`--from: the cluster has no store ${keyOf(from.store)}, nor one at its endpoint: use its name`);
+  const { name, namespace } = (next ?? to.store).metadata;
+  const sharing = to.store.spec.sharing ?? next?.spec.sharing;
+  const store = { ...to.store, metadata: { name, namespace }, spec: { ...to.store.spec, sharing } };
+
+  const onOld = itemsIn(objects).filter((item) => old.some((one) => keyOf(one) === storeKeyOf(item)));
+  const moved = onOld
+    .filter((item) => !parentOf(item) && !isLeaving(item))
+    .map((item) => ({ ...item, spec: { ...item.spec, storeRef: { name, namespace } }, status: undefined }) as Item);
+  const own = byId(to.secrets);
+  const rootInputs = inputsFrom((...which) => Promise.resolve(inputIn(own, ...which)))(to.store.metadata.namespace);
+  const open = await new Servers(options).open(store, onOld, rootInputs);
+  const host = new MemoryHost(moved, {
+    ...{ mode: IN_CLUSTER, settleMs: 0, parallelism: options.parallelism },
+    stores: new Map([[keyOf(store), open]]),
+    namespace: (name) => objects.get(`Namespace /${name}`),
+    secretsOf: (item) => secrets.of(item),
+    inputsIn: inputsFrom(input),
+  });
+  return (await host.settle(moved)).flatMap(({ item, failure, secrets: hidden }) =>
+    (failure?.parts ?? [])
+      .filter(({ severity }) => severity === 'permanent')
+      .map((part) => `${idOf(item)}: ${part.reason}: ${part.toVerdict(hidden).message}`),
+  );
+}

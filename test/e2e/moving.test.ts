@@ -1,0 +1,157 @@
+// Teams follow their buckets to another server, while their apps read with whatever their Secrets hold.
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { after, before, describe, test } from 'node:test';
+import { loadAll } from 'js-yaml';
+import { ref } from '../support/kube.ts';
+import { namespace, newKeys, newSecret, resource, secret, unique, valuesOf } from '../support/manifests.ts';
+import { migration } from '../support/migration.ts';
+import { eventually } from '../support/processes.ts';
+import { clientFrom, keepReading, s3Client } from '../support/s3.ts';
+import { backendFor, startGarage, startMinio, startRustfs } from '../support/servers.ts';
+import { without } from '../support/tools.ts';
+import { QUICK, startWorld } from '../support/world.ts';
+
+const KMS = { 'x-amz-server-side-encryption': 'aws:kms', 'x-amz-server-side-encryption-aws-kms-key-id': 'test-key' };
+const ACCEPTED = ['--accept-loss', 'encryption,policies'];
+const TEXT = 'text'.repeat(50_000);
+
+let world, kube;
+before(async () => ({ kube } = world = await startWorld({ env: { ...QUICK, RESYNC: '5s', CLUSTER_ID: 'prod' } })));
+after(() => world.stop());
+
+const secretIn = async (team, name) => valuesOf(await kube.get(ref('Secret', team, name)));
+
+/** Three teams with a bucket each. The third also has a key for its own bucket and the second's. */
+async function company() {
+  const source = await startMinio();
+  const [space, teams] = [await world.space(source), ['one', 'two', 'three'].map((name) => unique(name))];
+  const [sharing, storeRef] = [{ namespaces: teams }, { name: 'prod', namespace: space.name }];
+  const tenant = space.tenant({ sharing, buckets: [{ name: 'site' }] });
+  await kube.apply(...teams.map((team) => namespace(team)), tenant);
+  const sharedWith = [{ namespace: teams[2], access: 'Read' }];
+  const buckets = teams.map((team) =>
+    resource('Bucket', team, 'data', { name: 'data', storeRef, sharedWith, connectionSecret: { name: 's3' } }),
+  );
+  const grants = [
+    { bucketRef: { name: 'data' }, access: 'ReadWrite' },
+    { bucketRef: { name: 'data', namespace: teams[1] }, access: 'Read', as: 'theirs' },
+  ];
+  const key = resource('AccessKey', teams[2], 'both', { storeRef, grants });
+  await kube.apply(...buckets, key);
+  const names = [];
+  for (const bucket of buckets) names.push((await kube.ready(bucket)).bucketName);
+  await Promise.all([kube.ready(key), kube.ready(tenant)]);
+  for (const name of names)
+    for (const index of [0, 1, 2, 3, 4, 5]) await source.s3.must('PUT', `/${name}/${index}`, TEXT, KMS);
+
+  const places = [...teams.map((team) => [team, 's3', 'BUCKET_NAME']), [teams[2], 'both', 'BUCKET_NAME_THEIRS']];
+  const read = (team, name, variable) => async () => {
+    const values = await secretIn(team, name);
+    for (const index of [0, 5]) assert.ok((await clientFrom(values).read(`/${values[variable]}/${index}`)) === TEXT);
+    await sleep(50);
+  };
+  const endpoints = () =>
+    Promise.all(places.map(async ([team, name]) => (await secretIn(team, name)).AWS_ENDPOINT_URL));
+  const stopReading = keepReading(places.map((place) => read(...place)));
+  return { source, space, teams, sharing, tenant, buckets, key, names, endpoints, stopReading };
+}
+
+const written = ({ out }, file) => loadAll(readFileSync(join(out, file), 'utf8'));
+
+for (const [title, start, skip] of [
+  ['Garage', startGarage],
+  ['RustFS', startRustfs, without('RUSTFS_BIN')],
+]) {
+  describe(`from MinIO to ${title}`, { skip }, () => {
+    test('teams move in two waves by storeRef, and no Secret is ahead of its data', async (t) => {
+      const [destination, { source, space, teams, sharing, buckets, key, names, endpoints, stopReading }] =
+        await Promise.all([start(), company()]);
+      t.after(stopReading);
+      const [gone, stays] = [newKeys('gone'), newKeys('stays')];
+      for (const { accesskey, secretkey } of [gone, stays]) {
+        await source.mc('admin', 'user', 'add', 's', accesskey, secretkey);
+        await source.mc('admin', 'policy', 'attach', 's', 'readwrite', '--user', accesskey);
+      }
+      const next = { external: destination.external, credsSecret: { name: 'next-root' }, sharing };
+      await kube.apply(secret(space.name, 'next-root', destination.keys), resource('Tenant', space.name, 'next', next));
+      const moving = migration(
+        { ...source, place: [space.name, 'prod'] },
+        { ...destination, place: [space.name, 'next'], sharing },
+        ...ACCEPTED,
+      );
+      const follow = (item) => kube.patch(item, { spec: { storeRef: { name: 'next' } } });
+
+      const grants = [{ bucketRef: { name: 'data' }, access: 'Read', prefix: 'public/' }];
+      const narrow = resource('AccessKey', teams[0], 'narrow', { storeRef: key.spec.storeRef, grants });
+      await kube.ready(await kube.apply(narrow));
+      const { code, stdout, stderr } = await moving.run('--dry-run', '--kubeconfig', world.cluster.kubeconfig);
+      const refusal = new RegExp(`would refuse:\n {2}AccessKey ${teams[0]}/narrow: Unsupported: .*prefix.*\n$`);
+      assert.match(stdout, title === 'Garage' ? refusal : /would refuse no team's resource/, stdout + stderr);
+      assert.equal(code, 2);
+
+      await kube.reaches(await follow(buckets[0]), 'Pending', 'WaitingForMark');
+      const first = ['--buckets', `site,${names[0]}`];
+      const isMarked = async () => (await backendFor(destination).buckets.findByName(names[0])).marks.length > 0;
+      await moving.kill(isMarked, ...first, '--bwlimit', '100K');
+      await eventually(async () => assert.match((await kube.get(buckets[0])).status.message, /is being copied here/));
+      assert.deepEqual(await endpoints(), Array(4).fill(source.endpoint));
+      await moving.must(...first);
+      await kube.ready(buckets[0]);
+      const [tenant] = written(moving, 'tenant.yaml');
+      assert.deepEqual(
+        tenant.spec.buckets.map(({ name }) => name),
+        ['site'],
+      );
+      await kube.apply(...written(moving, 'secrets.yaml'));
+      await kube.ready(await kube.apply(tenant));
+
+      const moved = [gone, stays].map(({ accesskey }) => moving.keysFor(accesskey));
+      await source.mc('admin', 'user', 'remove', 's', gone.accesskey);
+      await source.mc('admin', 'user', 'add', 's', stays.accesskey, newSecret());
+      await kube.reaches(await follow(key), 'Failed', 'NotShared');
+      await kube.reaches(await follow(buckets[2]), 'Pending', 'WaitingForMark');
+      await moving.must('--buckets', names.slice(1).join());
+      await kube.apply(...written(moving, 'secrets.yaml'), ...written(moving, 'tenant.yaml'));
+      await kube.ready(buckets[2]);
+      assert.deepEqual(
+        await endpoints(),
+        [destination, source, destination, source].map(({ endpoint }) => endpoint),
+      );
+      await kube.ready(await follow(buckets[1]));
+      await kube.ready(key);
+      assert.deepEqual(await endpoints(), Array(4).fill(destination.endpoint));
+
+      const region = title === 'Garage' ? 'garage' : undefined;
+      const reads = async (keys) =>
+        (await s3Client(destination.endpoint, keys, region).status('GET', `/${names[0]}/0`)) === 200;
+      await eventually(async () =>
+        assert.deepEqual([await reads(moved[0]), await reads(moving.keysFor(stays.accesskey))], [false, true]),
+      );
+      await clientFrom(await secretIn(teams[0], 's3')).write(`/${names[0]}/1`, 'after the move');
+      assert.match(await moving.must(), /1 objects written: 1\n/);
+      assert.deepEqual(await stopReading(), []);
+    });
+
+    test('all move at once when the store gets a new endpoint, and an annotation lets one start empty', async (t) => {
+      const [destination, { source, space, sharing, tenant, buckets, key, names, endpoints, stopReading }] =
+        await Promise.all([start(), company()]);
+      t.after(stopReading);
+      const place = [space.name, 'prod'];
+      const moving = migration({ ...source, place }, { ...destination, place, sharing }, ...ACCEPTED);
+      await moving.must('--buckets', ['site', ...names.slice(1)].join());
+      await kube.apply(...written(moving, 'secrets.yaml'), ...written(moving, 'tenant.yaml'));
+      await kube.reaches(buckets[0], 'Pending', 'WaitingForMark');
+      const expected = [source, destination, destination, destination].map(({ endpoint }) => endpoint);
+      await eventually(async () => assert.deepEqual(await endpoints(), expected));
+      for (const item of [tenant, key, ...buckets.slice(1)]) await kube.ready(item);
+      assert.deepEqual(await stopReading(), []);
+
+      await kube.patch(buckets[0], { metadata: { annotations: { 'tenantry.dev/start-empty': 'true' } } });
+      await kube.ready(buckets[0]);
+      assert.deepEqual(await endpoints(), Array(4).fill(destination.endpoint));
+    });
+  });
+}
