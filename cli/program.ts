@@ -176,6 +176,7 @@ const commands = (): CommandDefinition[] => [
       flag('--bwlimit <rate>', 'the most bytes a second, such as 50M', bandwidth),
       flag('--transfers <count>', 'the most objects that are copied at once', wholeNumber(1, 256), '16'),
       toggle('--read-all', "compare every object's bytes and tags, and trust no checksum"),
+      toggle('--read-tags', "compare every object's tags, whose changes show in no list"),
       toggle('--follow-deletions', 'delete the copies of what has been deleted at the source'),
       new Option('--job <pods>', 'in place of copying, print a Kubernetes Job that does').argParser(
         wholeNumber(1, 1000),

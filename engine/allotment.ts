@@ -22,25 +22,32 @@ export function allotmentFor(item: Item): Allotment {
   return Object.fromEntries(demands.map(({ name, amount }) => [name, amount === Infinity ? UNBOUNDED : amount]));
 }
 
-/** What another store allowed counts for nothing. */
-const isFromElsewhere = (item: Item): boolean => (item.status?.allottedBy ?? storeKeyOf(item)) !== storeKeyOf(item);
+/** What a status says of limits. */
+export type Allotments = Pick<ItemStatus, 'allotted' | 'allottedBy' | 'allottedElsewhere'>;
 
-/** An item from before allotments has what it asks for. */
-function heldBy(item: Item, name: string): number {
-  if (isFromElsewhere(item)) return 0;
-  const amount = (item.status?.allotted ?? (item.status?.owned ? allotmentFor(item) : {}))[name] ?? 0;
+/** By store. An item from before allotments has what it asks for. */
+function allotmentsOf(item: Item): Record<string, Allotment> {
+  const { allotted, allottedBy = storeKeyOf(item), allottedElsewhere, owned } = item.status ?? {};
+  return { ...allottedElsewhere, [allottedBy]: allotted ?? (owned ? allotmentFor(item) : {}) };
+}
+
+/** It counts against a store that it has left too, since its bucket and keys stay there. */
+function heldBy(item: Item, name: string, store: string = storeKeyOf(item)): number {
+  const amount = allotmentsOf(item)[store]?.[name] ?? 0;
   return amount === UNBOUNDED ? Infinity : amount;
 }
 
 /** Until the server has taken what is less, the item still has what it had. */
-export function raisedAllotment(item: Item): Allotment {
-  const raised = allotmentFor(item);
-  if (isFromElsewhere(item)) return raised;
-  for (const [name, held] of Object.entries((item.status?.owned && item.status.allotted) || {})) {
+export function raisedAllotments(item: Item): Allotments {
+  const [raised, store] = [allotmentFor(item), storeKeyOf(item)];
+  const { [store]: had, ...others } = allotmentsOf(item);
+  for (const [name, held] of Object.entries((item.status?.owned && had) || {})) {
     const asked = raised[name] ?? 0;
     raised[name] = held === UNBOUNDED || asked === UNBOUNDED ? UNBOUNDED : Math.max(held, asked);
   }
-  return raised;
+  const elsewhere = Object.entries(others).filter(([, allotment]) => Object.keys(allotment).length > 0);
+  const allottedElsewhere = elsewhere.length > 0 ? Object.fromEntries(elsewhere) : undefined;
+  return { allotted: raised, allottedBy: store, allottedElsewhere };
 }
 
 /** What the item asks for that is limited, and that it does not have yet. */
@@ -48,11 +55,13 @@ export function newDemands(item: Item, limits: Limits | undefined): Demand[] {
   return demandsOf(item, limits).filter(({ name, amount, most }) => most !== undefined && amount > heldBy(item, name));
 }
 
-/** `neighbours`: the other items of its kind, namespace and store. */
+/** `neighbours`: the other items of its kind and namespace. */
 export function overLimit(item: Item, demands: Demand[], neighbours: Item[]): Failure | undefined {
   return together(
     demands.map(({ name, amount, most = Infinity, isSummed, field, refusal, show = String }) => {
-      const held = isSummed ? neighbours.map((other) => heldBy(other, name)).filter(Number.isFinite) : [];
+      const held = isSummed
+        ? neighbours.map((other) => heldBy(other, name, storeKeyOf(item))).filter(Number.isFinite)
+        : [];
       const used = held.reduce((sum, one) => sum + one, 0);
       if (used + amount <= most) return undefined;
       const inUse = isSummed ? `, and namespace ${namespaceOf(item)} has ${show(used)} besides` : '';

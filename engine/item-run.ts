@@ -11,7 +11,7 @@ import { IN_CLUSTER } from './mode.ts';
 import type { Context, Permission, Reconciler, Remark } from './reconciler.ts';
 import { ServerMemory } from './server-memory.ts';
 import { permissionFor } from './sharing.ts';
-import { allotmentFor, raisedAllotment, newDemands, overLimit, withDefaults, type Allotment } from './allotment.ts';
+import { allotmentFor, newDemands, overLimit, withDefaults, raisedAllotments, type Allotments } from './allotment.ts';
 import { asList } from '../schemas/json.ts';
 import { shorten } from '../schemas/limits.ts';
 import type { Backend } from '../backends/backend.ts';
@@ -35,16 +35,15 @@ export class ItemRun {
   readonly reconciler: Reconciler;
   hasSaved = false;
   #hasPlanned = false;
-  #allotted: Allotment | undefined;
-  #allottedBy: string | undefined;
+  #allotments: Allotments;
   /** The condition that an item has while a change that protects has failed. */
   #notClosed: Condition | undefined;
 
   constructor(host: ItemHost) {
     this.host = host;
     this.item = withDefaults(host.item, host.store);
-    this.#allotted = host.item.status?.allotted;
-    this.#allottedBy = host.item.status?.allottedBy;
+    const { allotted, allottedBy, allottedElsewhere } = host.item.status ?? {};
+    this.#allotments = { allotted, allottedBy, allottedElsewhere };
     this.#notClosed = host.item.status?.conditions?.find(({ type }) => type === ACCESS_CLOSED);
     this.reconciler = reconcilerOf(host.item);
   }
@@ -58,7 +57,7 @@ export class ItemRun {
     const { item, host } = this;
     if (isInStoreNamespace(item)) return undefined;
     const demands = newDemands(item, store.spec.sharing?.limits);
-    if (demands.length === 0) return void this.#takeAllotment();
+    if (demands.length === 0) return void (this.#allotments = raisedAllotments(item));
     return host.relations.withNeighbours(item, async (neighbours) => {
       const refusal = overLimit(
         item,
@@ -66,7 +65,7 @@ export class ItemRun {
         neighbours.map((other) => withDefaults(other, store)),
       );
       if (refusal) return refusal;
-      this.#takeAllotment();
+      this.#allotments = raisedAllotments(item);
       // Before the next of them counts.
       await this.#publish(item.status ?? {}, WRITING);
       return undefined;
@@ -146,13 +145,8 @@ export class ItemRun {
   conclude(status: ItemStatus, end: Failure | Remark | undefined, preface = ''): Promise<void> {
     const state = end instanceof Failure ? this.explain(end) : { ...RECONCILED, ...end };
     this.#noteExposure(end instanceof Failure ? end : undefined);
-    if (this.#allotted && !(end instanceof Failure)) this.#allotted = allotmentFor(this.item);
+    if (this.#allotments.allotted && !(end instanceof Failure)) this.#allotments.allotted = allotmentFor(this.item);
     return this.#publish(status, { ...state, message: preface + state.message });
-  }
-
-  #takeAllotment(): void {
-    this.#allotted = raisedAllotment(this.item);
-    this.#allottedBy = storeKeyOf(this.item);
   }
 
   /** Whether one of its keys may be due to end or to lose rights, which only a look at the server would tell. */
@@ -192,8 +186,7 @@ export class ItemRun {
     this.hasSaved = true;
     const status = {
       ...remembered,
-      allotted: this.#allotted,
-      allottedBy: this.#allottedBy,
+      ...this.#allotments,
       inputs: this.host.inputs.versions,
     };
     const { conditions = [], fields } = this.reconciler.describe?.(status, state, this.host.clusterId) ?? {};

@@ -84,13 +84,11 @@ export class Relations {
     return item && { item, state: stateOf(item), names: namesOf(item) };
   }
 
-  /** `work` gets the other items of its kind, namespace and store, one item at a time. If it fails, the item waits for them. */
+  /** `work` gets the other items of its kind and namespace, one item at a time. If it fails, the item waits for them. */
   withNeighbours(item: Item, work: (others: Item[]) => Promise<Failure | undefined>): Promise<Failure | undefined> {
     return this.#holding(item, [limitsOf(item)], async () => {
       const all = this.#index.inNamespace(item.kind as ItemKind, item.metadata.namespace);
-      const failure = await work(
-        all.filter((other) => storeKeyOf(other) === storeKeyOf(item) && keyOf(other) !== keyOf(item)),
-      );
+      const failure = await work(all.filter((other) => keyOf(other) !== keyOf(item)));
       if (failure) this.#waitFor(item.kind, item, limitsOf(item));
       return failure;
     });

@@ -29,6 +29,8 @@ export const workerStatusFields = {
   inputs: optional(textMap('The resourceVersion of each Secret and ConfigMap that was read; empty if it was missing.')),
 };
 
+const AMOUNTS = { type: 'object', additionalProperties: { type: 'integer', format: 'int64' } };
+
 export const itemStatusFields = {
   ...workerStatusFields,
   owned: optional(flag('The thing on the server is ours.')),
@@ -39,11 +41,17 @@ export const itemStatusFields = {
   allotted: optional(
     Type.Unsafe<Record<string, number>>({
       description: "What it counts for against the store's limits. -1 is unbounded.",
-      type: 'object',
-      additionalProperties: { type: 'integer', format: 'int64' },
+      ...AMOUNTS,
     }),
   ),
   allottedBy: optional(text('The store whose limits those are.')),
+  allottedElsewhere: optional(
+    Type.Unsafe<Record<string, Record<string, number>>>({
+      description: 'The same for each store that it has left, where its bucket and keys still are.',
+      type: 'object',
+      additionalProperties: AMOUNTS,
+    }),
+  ),
   nextStoreRef: optional(
     described('The one other store that storeRef may be changed to. A handover sets it.', sharedStoreRef),
   ),

@@ -140,7 +140,11 @@ export class ApiClient {
       maxReplyBytes,
       isSlow: call.isSlow,
     };
-    const reply = await this.connection.transport(this.#authorize(request, keys));
+    const signed = this.#authorize(request, keys);
+    // A header is signed as UTF-8, and sent with a byte for each character.
+    for (const [name, value] of Object.entries(call.isObject ? request.headers : {}))
+      if (name in signed.headers) signed.headers[name] = Buffer.from(String(value)).toString('latin1');
+    const reply = await this.connection.transport(signed);
     if (reply.status < 300) {
       if (!call.isObject && reply.body.length > 0 && headerOf(reply, 'content-type')?.startsWith('text/html'))
         throw unexpectedReply(call.operation);

@@ -131,7 +131,9 @@ export function bucketObjects(client: ApiClient, bucket: string, keys: Keys): Bu
     listVersions: () => listVersions(client, bucket, keys),
     async headers(object) {
       const { headers = {} } = (await client.send(about(object, 'look at object', 'HEAD'))) ?? {};
-      return Object.fromEntries(Object.entries(headers).map(([name, value]) => [name, String(value)]));
+      return Object.fromEntries(
+        Object.entries(headers).map(([name, value]) => [name, Buffer.from(String(value), 'latin1').toString()]),
+      );
     },
     async read(object, start, end) {
       if (end <= start) return Buffer.alloc(0);

@@ -50,6 +50,8 @@ function memoryIn(status: BucketStatus = {}): BucketStatus {
     observedGeneration: _g,
     inputs: _i,
     allotted: _a,
+    allottedBy: _by,
+    allottedElsewhere: _elsewhere,
     dropped: _d,
     ...memory
   } = status;
@@ -57,7 +59,8 @@ function memoryIn(status: BucketStatus = {}): BucketStatus {
 }
 
 function giving({ to }: Transfer, memory: BucketStatus, text: string, { cluster }: HandoverContext): Edit {
-  const { phase, reason, message, conditions, observedGeneration, allotted } = to.status ?? {};
+  const { phase, reason, message, conditions, observedGeneration, allotted, allottedBy, allottedElsewhere } =
+    to.status ?? {};
   const connectionSecret = memory.connectionSecret && descriptorOf(to).writesSecret?.(to);
   const status = defined({
     ...memory,
@@ -67,7 +70,7 @@ function giving({ to }: Transfer, memory: BucketStatus, text: string, { cluster 
     message,
     conditions,
     observedGeneration,
-    allotted,
+    ...{ allotted, allottedBy, allottedElsewhere },
   });
   return { subject: titleOf(to), text, run: () => replaceStatus(cluster.client, to, status) };
 }

@@ -71,7 +71,7 @@ export async function translate(
   source: Backend,
   wave: Wave,
   parallelism: number,
-  given: Omit<Translation, 'buckets' | 'denials' | 'versioned'>,
+  given: Omit<Translation, 'buckets' | 'denials' | 'versioned' | 'retired'>,
 ): Promise<Draft> {
   const { tenant, destination, losses } = given;
   const survey = new Survey(source, tenant, parallelism, { takesOwned: true, takesSecrets: true });
@@ -83,6 +83,7 @@ export async function translate(
   const translation = {
     ...given,
     buckets: granted.map(({ name }) => name),
+    retired: [...wave.earlier.keys()].filter((name) => wave.earlier.get(name) && !all.some((one) => one.name === name)),
     denials: denialsIn(granted),
     versioned: granted.filter(({ versioning }) => versioning).map(({ name }) => name),
   };

@@ -8,12 +8,16 @@ import { AFTER_THE_COPY } from './buckets.ts';
 import { draftOf, isKey, labelOf, nameOnServer, Reader, type Described, type Fields } from './described.ts';
 import { workspaceOf, type ApplyOptions } from './destination.ts';
 import { noState, type State } from './folder.ts';
-import { afterLeaving, merge, partOf, recordOf, withParts, type Merged, isDue } from './merge.ts';
+import { afterLeaving, merge, partOf, recordOf, withParts, type Merged, isDue, withoutReferences } from './merge.ts';
 import type { Side } from './sides.ts';
+import type { KeyGrant } from '../../backends/keyring.ts';
+import type { ItemKind } from '../../schemas/items/all.ts';
 
 const LATER: string[] = Object.values(AFTER_THE_COPY);
 /** `apply` adds to these, and takes nothing out that it does not remember putting there. */
 const LISTS = ['lifecycle', 'tags', 'notifications', 'aliases'];
+
+const isUnset = (value: unknown): boolean => value === undefined || JSON.stringify(value) === '{"rules":[]}';
 
 /** Makes the destination's configuration follow the source's, where nobody has changed it at the destination. */
 export class Follower {
@@ -52,6 +56,14 @@ export class Follower {
     return new Map(moved.map(([label, { fields }]) => [fields.name, this.#there.has(label)]));
   }
 
+  /** What a run has given the AccessKey of this name. */
+  grantsOf(name: string): KeyGrant[] {
+    const moved = Object.values(this.#state.items).find(
+      ({ kind, fields }) => kind === 'AccessKey' && fields.name === name,
+    );
+    return (moved?.fields.grants ?? []) as KeyGrant[];
+  }
+
   forgetBucket(name: string): void {
     delete this.#state.items[labelOf({ kind: 'Bucket', fields: { name } })];
   }
@@ -64,10 +76,23 @@ export class Follower {
       .filter((item) => !labels.has(labelOf(item)) && (item.seen ?? this.#there.has(labelOf(item))))
       .map(afterLeaving)
       .map((item) => (item.kind === 'AccessKey' && names.has(item.fields.name) ? asReplaced(item) : item));
-    return [...source, ...left].map(({ kind, fields }) => {
-      const label = labelOf({ kind, fields });
+    const isGone = (kind: ItemKind, name: string): boolean => {
+      const label = labelOf({ kind, fields: { name } });
+      return items[label]?.seen !== undefined && !this.#there.has(label);
+    };
+    return [...source, ...left].map((item) => {
+      const [{ kind }, fields, label] = [item, withoutReferences(item.fields, isGone), labelOf(item)];
+      if (!items[label]?.seen && typeof fields.user === 'string' && isGone('User', fields.user))
+        return { ...merge({ kind, fields }, { kind, fields, seen: fields }, undefined), clashes: ['user'] };
       const before = items[label]?.seen ? items[label].fields : { name: fields.name };
-      const now = kind === 'Bucket' && !isProved(fields.name) ? withParts(fields, LATER, before) : fields;
+      const now =
+        kind === 'Bucket' && !isProved(fields.name)
+          ? withParts(
+              fields,
+              LATER.filter((field) => !isUnset(fields[field])),
+              before,
+            )
+          : fields;
       return merge({ kind, fields: now }, items[label], this.#there.get(label));
     });
   }
@@ -112,7 +137,7 @@ export class Follower {
       if (item.kind !== 'Bucket') continue;
       if (!there) delete items[label];
       else {
-        const unset = LATER.filter((field) => [undefined, '{"rules":[]}'].includes(JSON.stringify(there[field])));
+        const unset = LATER.filter((field) => isUnset(there[field]));
         item.fields = item.seen = withParts(item.fields, unset, there);
       }
     }

@@ -7,6 +7,7 @@ import { defined, type JsonObject } from '../../schemas/json.ts';
 import type { Losses } from './losses.ts';
 import { EVERYTHING, grantsFor, isBoundByItself, type Holder, type Grounds } from './rights.ts';
 import { withSameVersionRights } from './version-rights.ts';
+import { commonGrants } from '../../engine/keys/grant-sets.ts';
 
 const MOST_GRANTS = 64;
 
@@ -29,6 +30,9 @@ export interface Translation extends Grounds {
   versions: string[];
   /** Whether an earlier run made a user of this key. */
   wasUser(accessKey: string): boolean;
+  earlierGrants(name: string): KeyGrant[];
+  /** Buckets of earlier waves that have since been deleted at the source. */
+  retired: string[];
   /** The Secrets of an earlier run, so that a new key is made once. */
   earlier: Map<string, Record<string, string>>;
   losses: Losses;
@@ -48,9 +52,21 @@ function keysFor({ accessKey, secretKey }: Holder, secret: string, translation: 
   return isTaken ? keys : keyForm.generate();
 }
 
-function grantsOf(holder: Holder, translation: Translation): KeyGrant[] {
+/** What it had there, as far as its policies still allow. What else bounded it has gone with the bucket. */
+function grantsOnRetired(holder: Holder, name: string, translation: Translation): KeyGrant[] {
+  const { retired } = translation;
+  const had = translation.earlierGrants(name).filter(({ bucket }) => retired.includes(bucket));
+  return holder.grants
+    ? had
+    : (commonGrants(had, grantsFor(holder, { ...translation, buckets: retired }).grants) ?? []);
+}
+
+function grantsOf(holder: Holder, name: string, translation: Translation): KeyGrant[] {
   const { losses } = translation;
-  const { grants, lost } = grantsFor(holder, translation);
+  const { grants: present, lost } = grantsFor(holder, translation);
+  const grants = [...present, ...grantsOnRetired(holder, name, translation)].sort((a, b) =>
+    a.bucket < b.bucket ? -1 : 1,
+  );
   const tooMany =
     grants.length > MOST_GRANTS
       ? [`its grants past the limit of ${MOST_GRANTS}, from ${grants[MOST_GRANTS]?.bucket} on`]
@@ -85,7 +101,7 @@ export function addKeys(
     const user = sourceUsers.find((entry) => entry.name === accessKey);
 
     if (!destination.identities || holder.grants) {
-      const grants = grantsOf(holder, translation);
+      const grants = grantsOf(holder, name, translation);
       if (grants.length === 0) continue;
       add('accessKeys', { name, ...common, ...{ grants } });
     } else if (!parent) {

@@ -1,5 +1,6 @@
 import { defined, stableJson, type JsonObject } from '../../schemas/json.ts';
 import { isKey, type Described, type Fields } from './described.ts';
+import type { ItemKind } from '../../schemas/items/all.ts';
 
 // The three-way comparison of one item of the configuration. A part is a field, or several that say one thing.
 
@@ -58,6 +59,13 @@ export function withParts(base: Fields, parts: string[], other: Fields): Fields 
 /** What has left the source stays as it was, except that it gives no more access. */
 export function afterLeaving({ kind, fields }: Described): Described {
   return { kind, fields: isKey(kind) || kind === 'Group' ? { ...fields, disabled: true } : fields };
+}
+
+/** Less the policies and members that were deleted at the destination, which would be waited for in vain. */
+export function withoutReferences(fields: Fields, isGone: (kind: ItemKind, name: string) => boolean): Fields {
+  const kept = (kind: ItemKind, names: unknown): unknown =>
+    (names as string[] | undefined)?.filter((name) => !isGone(kind, name));
+  return defined({ ...fields, policies: kept('Policy', fields.policies), members: kept('User', fields.members) });
 }
 
 export function merge(

@@ -37,7 +37,7 @@ export class Migration {
   #marks = new Map<string, string>();
 
   private constructor(from: Side, to: Side, folder: Folder, state: State, options: MigrationOptions) {
-    const { bwlimit, transfers, acceptLoss, followDeletions, readAll, parallelism } = options;
+    const { bwlimit, transfers, acceptLoss, followDeletions, readAll, readTags, parallelism } = options;
     this.#from = from;
     this.#to = to;
     this.#options = options;
@@ -45,7 +45,7 @@ export class Migration {
     this.journey = {
       ...{ folder, state },
       route: { from: from.backend, to: to.backend, bwlimit, transfers, log: folder.pathOf('copy.log') },
-      rules: { run: randomBytes(4).toString('hex'), acceptLoss, followDeletions, readAll, parallelism },
+      rules: { run: randomBytes(4).toString('hex'), acceptLoss, followDeletions, readAll, readTags, parallelism },
     };
   }
 
@@ -119,6 +119,7 @@ export class Migration {
       versions: await to.backend.versions(),
       earlier: new Map(Object.entries(state.secrets)),
       wasUser: (accesskey) => follower.hasMoved({ kind: 'User', fields: { name: accesskey } }),
+      earlierGrants: (name) => follower.grantsOf(name),
       losses: this.losses,
     });
     await carryBuiltIns(this.draft, from.backend, to.backend);

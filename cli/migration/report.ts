@@ -22,7 +22,7 @@ export function conflictsIn(items: Merged[], moves: BucketMove[]): string[] {
     .filter(({ clashes }) => clashes.length > 0)
     .map((item) =>
       item.isGone
-        ? `${labelOf(item)} was deleted at the destination, and changed at the source`
+        ? `${labelOf(item)} ${item.clashes.includes('user') ? 'is of a user that was deleted at the destination' : 'was deleted at the destination, and changed at the source'}`
         : `${labelOf(item)} had its ${item.clashes.join(' and ')} changed on both sides`,
     );
   return [

@@ -208,6 +208,14 @@ spec:
                 allottedBy:
                   description: The store whose limits those are.
                   type: string
+                allottedElsewhere:
+                  description: The same for each store that it has left, where its bucket and keys still are.
+                  type: object
+                  additionalProperties:
+                    type: object
+                    additionalProperties:
+                      type: integer
+                      format: int64
                 nextStoreRef:
                   description: The one other store that storeRef may be changed to. A handover sets it.
                   type: object

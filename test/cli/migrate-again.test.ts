@@ -104,7 +104,13 @@ for (const [title, start, skip] of [
       const { users } = load(readFileSync(join(moving.out, 'tenant.yaml'), 'utf8')).spec;
       assert.equal(users.find(({ name }) => name === keys.gone.accesskey).disabled, true);
       assert.match((await tenantry(['plan', moving.out])).stdout, /^No changes/m);
-      assert.doesNotMatch(await moving.must('--accept-loss', 'conflicts'), /To set up/);
+      await source.mc('admin', 'user', 'svcacct', 'add', 's', keys.fired.accesskey, '--access-key', 'orphan');
+      const last = await moving.must('--accept-loss', 'conflicts');
+      assert.deepEqual(
+        [/To set up/.test(last), /orphan is of a user that was deleted/.test(last)],
+        [false, true],
+        last,
+      );
     });
 
     test('a folder without a state, and copies with a bare stamp, are followed up', async () => {
@@ -117,10 +123,13 @@ for (const [title, start, skip] of [
         await destination.s3.must('PUT', `/${path}`, path, { 'x-amz-meta-tenantry-migrated': stamp });
 
       await destination.s3.must('PUT', '/data/c', undefined, { 'x-amz-copy-source': '/data/b' });
+      await destination.s3.must('PUT', '/data/own', undefined, { 'x-amz-copy-source': '/data/b' });
       await Promise.all([source.s3.write('/data/a', 'newer'), source.s3.write('/kept/a', 'newer')]);
       await from.identities.removeUser(keys.gone.accesskey);
       await to.identities.writeUser({ ...asKeys(keys.there), secretKey: newSecret() });
-      assert.match(await moving.must('--accept-loss', 'conflicts'), /data: c was changed on both sides/);
+      const said = await moving.must('--accept-loss', 'conflicts,deletions', '--follow-deletions');
+      assert.match(said, /data: own, which the source lacks[^]*data: c was changed on both sides/);
+      assert.equal(await destination.s3.read('/data/own'), 'data/b');
       assert.deepEqual(
         [
           await destination.s3.read('/data/a'),
@@ -230,5 +239,6 @@ test('to Garage, a key keeps its value where that is taken, and gets no grant of
     [await statuses(gone), await statuses(writer), await statuses(moving.keysFor(keys.writer.accesskey))],
     [[403, 403], isKept ? [403, 403] : [200, 200], [200, 200]],
   );
+  await source.mc('rb', '--force', 's/data');
   assert.doesNotMatch(await moving.must(...accepted), /To set up|Changed/);
 });

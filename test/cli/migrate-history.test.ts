@@ -112,9 +112,37 @@ for (const [title, start, skip] of [
         assert.equal((await destination.s3.send('HEAD', `/${name}/${header}`)).headers[header.toLowerCase()], value);
 
       await source.s3.write(`/${name}/tagged?tagging`, tagging(2));
-      await moving.must('--read-all');
+      await moving.must('--read-tags');
       await assertSame();
       assert.doesNotMatch(await moving.must(), /Changed at the destination/);
+
+      await destination.s3.write(`/${name}/tagged?tagging`, tagging(3));
+      await source.s3.write(`/${name}/tagged`, 'newer');
+      assert.match((await moving.run()).stdout, /tagged was changed on both sides/);
+    });
+
+    test('metadata that is not ASCII arrives, and a header that is refused is a counted loss', async () => {
+      const { name, moving } = await scene();
+      for (const attribute of ['who=Zoë 日本', 'Content-Disposition=résumé 日本.pdf'])
+        await source.mc.withInput('text')('pipe', '--attr', attribute, `s/${name}/${attribute.slice(0, 3)}`);
+      const { code, stderr } = await moving.run();
+      assert.deepEqual(
+        [code, /content-disposition of objects: 1/.test(stderr)],
+        title === 'RustFS' ? [1, true] : [0, false],
+        stderr,
+      );
+      assert.doesNotMatch(await moving.must('--accept-loss', 'metadata'), /x-amz-meta-who|sent/);
+      assert.deepEqual(await destination.s3.keysIn(name), ['Con', 'who']);
+    });
+
+    test('a delete on both sides is no conflict, and a version that was deleted at the destination is named', async () => {
+      const { name, moving } = await scene();
+      for (const path of ['a', 'b', 'b']) await source.s3.write(`/${name}/${path}`, unique(path));
+      await moving.must();
+      for (const { s3 } of [source, destination]) await s3.must('DELETE', `/${name}/a`);
+      const [, oldest] = (await versionsIn(destination.s3, name)).at(-1).split(' ');
+      await destination.s3.must('DELETE', `/${name}/b?versionId=${oldest}`);
+      assert.match(await moving.must(), /1 objects deleted: b\n/);
     });
 
     test('a locked restic repository passes its check, and each lock goes on after its proof', async () => {
@@ -153,6 +181,11 @@ for (const [title, start, skip] of [
       await moving.must();
       await assertSame();
       assert.match(await destination.s3.read(`/${name}?object-lock`), /<Days>1</);
+
+      const bypass = { 'x-amz-bypass-governance-retention': 'true' };
+      assert.equal(await lockingWith(source.s3, `/${name}/brief`).set('COMPLIANCE', 2, bypass), 200);
+      assert.equal(await lockingWith(destination.s3, `/${name}/brief`).set('GOVERNANCE', 4), 200);
+      assert.match((await moving.run()).stdout, /brief had its retention changed on both sides/);
     });
   });
 }

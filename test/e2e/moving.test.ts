@@ -155,3 +155,22 @@ for (const [title, start, skip] of [
     });
   });
 }
+
+test("a Bucket that has left a store still counts against its limits, and loses its key with the store's sharing", async () => {
+  const [first, second] = await Promise.all([startMinio(), startMinio()]);
+  const [space, other, team] = [await world.space(first), await world.space(second), unique('team')];
+  const store = space.store({ sharing: { namespaces: [team], limits: { buckets: 1 } } });
+  await kube.apply(namespace(team), store, other.store({ sharing: { namespaces: [team] } }));
+  const bucket = (name, { name: where }) =>
+    resource('Bucket', team, name, { name, storeRef: { name: 'prod', namespace: where }, connectionSecret: { name } });
+  const { bucketName } = await kube.ready(await kube.apply(bucket('one', space)));
+  const app = clientFrom(await secretIn(team, 'one'));
+  await kube.reaches(await kube.apply(bucket('one', other)), 'Pending', 'WaitingForMark');
+  await kube.reaches(await kube.apply(bucket('two', space)), 'Failed', 'OverLimit');
+  await kube.ready(await kube.apply(bucket('one', space)));
+
+  await kube.reaches(await kube.apply(bucket('one', other)), 'Pending', 'WaitingForMark');
+  await app.write(`/${bucketName}/object`, 'text');
+  await kube.patch(store, { spec: { sharing: { namespaces: [] } } });
+  await eventually(async () => (await app.status('GET', `/${bucketName}/object`)) === 403, 120_000, 500);
+});

@@ -171,9 +171,9 @@ test('admission refuses the mistakes that the CRDs can express, and changes to w
   );
   assert.deepEqual(bucket.status, { observedGeneration: -1 }, 'Flux would take a resource with no status for healthy');
   await kube.patch(bucket, { status: { owned: true } }, '/status');
-  for (const spec of [{ name: 'other' }, { naming: 'Exact' }, { storeRef: { namespace: 'other' } }])
+  for (const spec of [{ name: 'other' }, { naming: 'Exact' }])
     await assert.rejects(kube.patch(bucket, { spec }), /is immutable/);
-  await kube.patch(bucket, { spec: { naming: 'Suffixed' } });
+  await kube.patch(bucket, { spec: { naming: 'Suffixed', storeRef: { namespace: 'other' } } });
 });
 
 test("Argo CD's health check follows the phase of the newest generation", async () => {

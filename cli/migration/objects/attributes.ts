@@ -34,10 +34,17 @@ async function attributesOf(
   return [{ ...locks, tags: Object.keys(tags).length > 0 ? digestOf(tags) : undefined }, tags];
 }
 
-/** A retention is only ever made stricter: it ends later, or goes from Governance to Compliance. */
-function isStricter(wanted: string | undefined, actual: string | undefined): boolean {
-  const [[until = '', mode], [actualUntil = '']] = [wanted?.split(' ') ?? [], actual?.split(' ') ?? []];
-  return until > actualUntil || (until === actualUntil && mode === 'COMPLIANCE');
+/** Whether a server would take it: it ends no sooner, and does not go from Compliance to Governance. */
+function isAsStrict(retention: string | undefined, other: string | undefined): boolean {
+  const [[until = '', mode], [otherUntil = '', otherMode]] = [retention?.split(' ') ?? [], other?.split(' ') ?? []];
+  return until >= otherUntil && (mode === 'COMPLIANCE' || otherMode !== 'COMPLIANCE');
+}
+
+/** Whether its tags at the destination are not those that it was given. */
+export async function wasRetagged(subject: Subject, { is, has, provedIn }: Copy): Promise<boolean> {
+  if (!provedIn || !movesTags(subject.pair)) return false;
+  const [{ tags }] = await attributesOf(subject, 'destination', is);
+  return tags !== has?.tags;
 }
 
 /** Notes in `copy` what both sides agree on. What changed at the destination stays, and `clashes` if the source changed too. */
@@ -55,8 +62,9 @@ export async function compareAttributes(
   for (const name of ['tags', 'retention', 'hold'] as const) {
     if (wanted[name] === actual[name]) agreed[name] = wanted[name];
     else if (wanted[name] === agreed[name]) continue;
-    else if (name === 'retention') due.push(...(isStricter(wanted[name], actual[name]) ? [name] : []));
-    else (actual[name] === agreed[name] ? due : clashes).push(name);
+    else if (name === 'retention') {
+      if (!isAsStrict(actual[name], wanted[name])) (isAsStrict(wanted[name], actual[name]) ? due : clashes).push(name);
+    } else (actual[name] === agreed[name] ? due : clashes).push(name);
   }
   copy.has = Object.keys(defined(agreed)).length > 0 ? agreed : undefined;
   copy.isDue = due.length + clashes.length > 0 || undefined;

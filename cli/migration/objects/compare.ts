@@ -1,9 +1,9 @@
 import type { Loss } from '../losses.ts';
-import { compareAttributes, type Amendment } from './attributes.ts';
+import { compareAttributes, type Amendment, wasRetagged } from './attributes.ts';
 import { KeyHistory } from './history.ts';
 import type { Copy, Entry } from './journal.ts';
 import type { Row } from './listing.ts';
-import { STAMP_HEADER, stampOfVersion, type BucketPair, type Version } from './pairs.ts';
+import { STAMP_HEADER, stampOfVersion, type BucketPair, type Version, mayBeStampOf } from './pairs.ts';
 import { inspectOriginals } from './originals.ts';
 
 /** What is to be done to one key at the destination, in this order. */
@@ -51,7 +51,7 @@ async function prove(
   }
   for (const header of lost) finding.losses.push(['metadata', `the ${header} of objects`, 1]);
   if (lost.length > 0 && !pair.acceptLoss.includes('metadata')) return undefined;
-  copy.isDue ||= copy.provedIn === undefined || pair.readAll;
+  copy.isDue ||= copy.provedIn === undefined;
   copy.provedIn = pair.run;
   return undefined;
 }
@@ -91,7 +91,8 @@ async function planAmendments(history: KeyHistory, finding: Finding): Promise<vo
     if (!original || original.isMarker || !history.isThere(copy)) continue;
     // This one may yet be taken out, and those after it with it.
     if (!copy.provedIn) return;
-    if (!copy.isDue && !history.pair.hasObjectLock) continue;
+    const { hasObjectLock, readAll, readTags } = history.pair;
+    if (!(copy.isDue || hasObjectLock || readAll || readTags)) continue;
     const { amendment, clashes } = await compareAttributes(history, original, copy);
     if (amendment) finding.work.toAmend.push(amendment);
     if (clashes.length > 0) finding.conflict = `had its ${clashes.join(' and ')} changed on both sides`;
@@ -114,6 +115,13 @@ function planDeletions(history: KeyHistory, finding: Finding): void {
   finding.losses.push(['deletions', 'deleted objects', left.filter(({ is }) => !is.isMarker).length]);
 }
 
+/** Without a journal, a stamp cannot tell whether the source has deleted it or an app has made it. */
+async function isStampedStray({ pair, key, originals, foreign, inspector }: KeyHistory): Promise<boolean> {
+  const top = foreign.at(-1);
+  if (pair.journal.exists || originals.length > 0 || !top || top.isMarker) return false;
+  return mayBeStampOf(pair, key, (await inspector.headersOf('destination', top))?.[STAMP_HEADER]);
+}
+
 /** What changed only at the source follows. What changed at the destination stays. Writes nothing. */
 export async function compareKey(pair: BucketPair, row: Row): Promise<Finding> {
   const history = new KeyHistory(pair, row);
@@ -131,13 +139,18 @@ export async function compareKey(pair: BucketPair, row: Row): Promise<Finding> {
   await planAmendments(history, finding);
   finding.losses.push(['versions', 'objects older than one that was copied', history.passedOver]);
 
-  const [last, isWritten] = [history.copies.at(-1), history.foreign.length > 0];
+  if (await isStampedStray(history)) finding.losses.push(['deletions', `${key}, which the source lacks`, 1]);
+
+  const [last, hasNews] = [history.copies.at(-1), history.unsent.length > 0];
   const isDeleted = last !== undefined && !history.isThere(last);
-  const hasNews = history.unsent.length > 0;
+  const wouldBeReplaced = last && hasNews && !hasHistory && !isDeleted && !last.isDue;
+  const isWritten = history.foreign.length > 0 || Boolean(wouldBeReplaced && (await wasRetagged(history, last)));
   const hasLostLast = last !== undefined && last === lastBefore && !history.originalOf(last);
   if (isWritten && (hasNews || hasLostLast)) finding.conflict = 'was changed on both sides';
   else if (isDeleted && hasNews) finding.conflict = 'was deleted at the destination, and changed at the source';
   else if (last && (isWritten || (isDeleted && !hasLostLast))) finding.changedThere = isWritten ? 'written' : 'deleted';
+  else if (history.copies.some((copy) => !history.isThere(copy) && history.originalOf(copy)))
+    finding.changedThere = 'deleted';
 
   if (!finding.conflict) planDeletions(history, finding);
   if (!isWritten && !isDeleted) await inspectOriginals(history, finding);

@@ -6,7 +6,8 @@ import { amend } from './attributes.ts';
 import type { Work } from './compare.ts';
 import { movesTags, STAMP_HEADER, stampOfVersion, type BucketPair, type Version } from './pairs.ts';
 import type { Progress } from './progress.ts';
-import { carriedIn, Inspector } from './proof.ts';
+import { carriedIn, Inspector, isAscii } from './proof.ts';
+import { asFailure } from '../../../failures/failure.ts';
 
 // What rclone cannot do, by plain S3 calls.
 
@@ -59,6 +60,17 @@ export class DirectSender {
       ...(tags.length > 0 && { 'x-amz-tagging': tags.map((tag) => tag.map(encodeURIComponent).join('=')).join('&') }),
       [STAMP_HEADER]: stampOfVersion(this.#pair, key, version),
     };
+    const plainer = Object.entries(headers).filter(([name, value]) => name.startsWith('x-amz-') || isAscii(value));
+    try {
+      await this.#write(key, version, headers);
+    } catch (error) {
+      // RustFS takes only ASCII in a standard header. The proof counts what is left out.
+      if (asFailure(error).details.httpStatus !== 400 || plainer.length === Object.keys(headers).length) throw error;
+      await this.#write(key, version, Object.fromEntries(plainer));
+    }
+  }
+
+  async #write(key: string, version: Version, headers: Headers): Promise<void> {
     if (version.size > PART_BYTES) await this.#destination.writeParts(key, this.#partsOf(key, version), headers);
     else await this.#destination.write(key, await this.#read(key, version, 0), headers);
   }

@@ -43,6 +43,10 @@ export class KeyHistory implements Subject {
     this.copies = (this.hasHistory ? recorded : recorded.slice(-1)).filter(
       (copy) => copy.provedIn ?? this.isThere(copy),
     );
+    // Only an app has a reason to put a marker on a copy of the newest version.
+    const [[newest], top] = [this.originals, present.at(-1)];
+    if (!pair.journal.exists && !this.hasHistory && newest && top?.isMarker)
+      this.copies = [{ of: newest.modifiedAt < top.modifiedAt ? newest : undefined, is: top, provedIn: pair.run }];
     if (entry?.removing) this.remove(entry.removing.filter((is) => this.isThere({ is })));
   }
 
@@ -94,9 +98,13 @@ export class KeyHistory implements Subject {
   /** Both sides have come to the same, each by itself. */
   async #pairEquals(): Promise<void> {
     const [[original], [theirs], last] = [this.unsent, this.foreign, this.copies.at(-1)];
-    if (!original) return;
-    if (original.isMarker && !theirs && last?.is.isMarker && this.isThere(last)) last.of = original;
-    else if (!this.hasHistory && theirs && (await this.inspector.haveSameBytes(original, theirs)))
-      this.copies = [{ of: original, is: theirs, provedIn: this.pair.run, isDue: true }];
+    const { inspector, pair } = this;
+    if (original?.isMarker && last && this.isThere(last)) {
+      if (theirs?.isMarker) this.copies.push({ of: original, is: theirs });
+      else if (!theirs && last.is.isMarker) last.of = original;
+    } else if (original && theirs && !this.hasHistory && (await inspector.haveSameBytes(original, theirs))) {
+      if ((await inspector.lostHeaders(original, theirs)).length === 0)
+        this.copies = [{ of: original, is: theirs, provedIn: pair.run, isDue: true }];
+    }
   }
 }

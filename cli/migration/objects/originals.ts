@@ -7,6 +7,7 @@ import { locksIn } from './attributes.ts';
 import type { Finding } from './compare.ts';
 import type { KeyHistory } from './history.ts';
 import { movesLocks, movesTags, type BucketPair } from './pairs.ts';
+import { isAscii } from './proof.ts';
 
 /** rclone takes a final slash for a folder, tidies paths, and respells these characters. */
 const NAMES_NOT_FOR_RCLONE = /^\/|\/\/|\/$|(^|\/)\.\.?(\/|$)|[\p{Cc}\u2400-\u2421\uFF0F\uFF0E\u201B]/u;
@@ -47,6 +48,7 @@ export async function inspectOriginals(history: KeyHistory, { work, losses }: Fi
     for (const [loss, what] of lossesIn(headers, pair)) losses.push([loss, what, 1]);
     work.toSend.push(version);
     work.isDirect ||=
-      NAMES_NOT_FOR_RCLONE.test(key) || Object.keys(headers).some((name) => HEADERS_NOT_FOR_RCLONE.test(name));
+      NAMES_NOT_FOR_RCLONE.test(key) ||
+      Object.entries(headers).some(([name, value]) => HEADERS_NOT_FOR_RCLONE.test(name) || !isAscii(value));
   }
 }

@@ -14,6 +14,7 @@ export interface Rules {
   acceptLoss: Loss[];
   followDeletions?: boolean;
   readAll?: boolean;
+  readTags?: boolean;
   parallelism: number;
 }
 
@@ -44,9 +45,15 @@ export const hasId = ({ id = 'null' }: Version): boolean => id !== 'null';
 export const identityOf = (version: Version): string =>
   hasId(version) ? `${version.id}` : `${version.etag} ${version.size} ${version.modifiedAt}`;
 
+export const stampOfKey = ({ stamp }: BucketPair, key: string): string => `${stamp}.${digestOf(key)}.`;
+
 /** It fits one version of one key, so an app's copy of the object does not pass for ours. */
-export const stampOfVersion = ({ stamp }: BucketPair, key: string, original: Version): string =>
-  `${stamp}.${digestOf([key, identityOf(original)])}`;
+export const stampOfVersion = (pair: BucketPair, key: string, original: Version): string =>
+  stampOfKey(pair, key) + digestOf(identityOf(original));
+
+/** Whether some run may have put it on this key. */
+export const mayBeStampOf = (pair: BucketPair, key: string, stamp = ''): boolean =>
+  stamp.startsWith(stamp.split('.').length > 2 ? stampOfKey(pair, key) : pair.stamp);
 
 /** rclone gives all that it copies one stamp. */
 export const stampOfRun = ({ stamp }: BucketPair, run: string): string => `${stamp}.${run}`;

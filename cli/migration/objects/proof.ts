@@ -9,6 +9,14 @@ const largeReads = pLimit(4);
 const CARRIED =
   /^(x-amz-meta-|(content-(type|encoding|language|disposition)|cache-control|expires|x-amz-website-redirect-location)$)/;
 
+export const isAscii = (text: string): boolean => /^\p{ASCII}*$/u.test(text);
+
+/** RustFS gives metadata that is not ASCII as AWS does, by RFC 2047. */
+const asText = (value = ''): string =>
+  value.replace(/=\?UTF-8\?B\?([^?]*)\?=( (?==\?))?/gi, (_word, base64: string) =>
+    Buffer.from(base64, 'base64').toString(),
+  );
+
 export type Side = 'source' | 'destination';
 
 /** The headers that are the object's own. */
@@ -46,7 +54,8 @@ export class Inspector {
   /** Multipart and encrypted objects have ETags that differ, so their bytes are read. */
   async haveSameBytes(original: Version, copy: Version): Promise<boolean> {
     if (original.size !== copy.size) return false;
-    if (this.read.has(copy) || (!this.#pair.readAll && original.etag !== '' && original.etag === copy.etag)) return true;
+    if (this.read.has(copy) || (!this.#pair.readAll && original.etag !== '' && original.etag === copy.etag))
+      return true;
     for (let start = 0; start < original.size; start += CHUNK_BYTES) {
       const compare = (): Promise<boolean> => this.#haveSameChunk(original, copy, start);
       if (!(await (original.size > CHUNK_BYTES / 8 ? largeReads(compare) : compare()))) return false;
@@ -62,7 +71,8 @@ export class Inspector {
       this.headersOf('destination', copy),
     ]);
     const isKept = ([name, value]: [string, string]): boolean =>
-      theirs[name] === value || (name === 'expires' && Date.parse(theirs[name] ?? '') === Date.parse(value));
+      (name in theirs && asText(theirs[name]) === asText(value)) ||
+      (name === 'expires' && Date.parse(theirs[name] ?? '') === Date.parse(value));
     return Object.entries(carriedIn(ours))
       .filter((header) => !isKept(header))
       .map(([name]) => name);

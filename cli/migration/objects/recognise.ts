@@ -1,5 +1,13 @@
 import type { Copy, Entry } from './journal.ts';
-import { identityOf, STAMP_HEADER, stampOfRun, stampOfVersion, type BucketPair, type Version } from './pairs.ts';
+import {
+  identityOf,
+  STAMP_HEADER,
+  stampOfRun,
+  stampOfVersion,
+  type BucketPair,
+  type Version,
+  mayBeStampOf,
+} from './pairs.ts';
 import type { Inspector } from './proof.ts';
 
 /** One key, while it is compared. */
@@ -29,7 +37,7 @@ async function byContent(
   for (const candidate of candidates)
     if (!candidate.isMarker && (await inspector.haveSameBytes(candidate, version))) return { of: candidate };
   // The source has changed since. Without a journal, only the times can tell that from an app's copy.
-  const isOurs = sent ? sent.run === pair.run : (originals.at(-1)?.modifiedAt ?? Infinity) > version.modifiedAt;
+  const isOurs = sent ? sent.run === pair.run : (originals.at(-1)?.modifiedAt ?? 0) > version.modifiedAt;
   return isOurs ? {} : undefined;
 }
 
@@ -53,7 +61,7 @@ export async function recognise(
     const of = byStamp.get(stamp);
     if (of && of === found.copies.at(-1)?.of) return 'double';
     if (of && candidates.includes(of, next)) return { of };
-    const mayBeOurs = sent ? stamp === stampOfRun(pair, sent.run) : stamp.startsWith(pair.stamp);
+    const mayBeOurs = sent ? stamp === stampOfRun(pair, sent.run) : mayBeStampOf(pair, key, stamp);
     return mayBeOurs ? byContent(subject, sent, candidates.slice(next), version) : undefined;
   }
 
