@@ -24,7 +24,9 @@ export function s3Client(endpoint, keys, region = 'us-east-1', dispatcher = unde
     };
     if (keys) aws4.sign(options, { accessKeyId: keys.accesskey, secretAccessKey: keys.secretkey });
     const headers = Object.fromEntries(Object.entries(options.headers).map(([name, value]) => [name, String(value)]));
-    const reply = await request(endpoint + options.path, { method, headers, body, dispatcher });
+    const attempt = () => request(endpoint + options.path, { method, headers, body, dispatcher });
+    // A server may close a kept connection just as it is used again.
+    const reply = await attempt().catch((error) => (error.code === 'ECONNRESET' ? attempt() : Promise.reject(error)));
     return { status: reply.statusCode, headers: reply.headers, text: await reply.body.text() };
   };
   const must = async (...args) => {
