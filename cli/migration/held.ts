@@ -5,8 +5,7 @@ import type { BucketRecord } from './folder.ts';
 
 // The settings that a bucket at the destination does without while objects are copied into it.
 
-const accessTo = ({ settings }: Backend, setting: Setting): SettingAccess<unknown> | undefined =>
-  settings[setting] as SettingAccess<unknown> | undefined;
+const accessTo = ({ settings }: Backend, setting: Setting): SettingAccess<unknown> | undefined => settings[setting];
 
 /** Undefined where it is not set, and where no key may read it yet, as on a bucket that was just made. */
 export function readSetting(access: SettingAccess<unknown>, bucket: string): Promise<unknown> {

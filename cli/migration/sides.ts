@@ -42,9 +42,7 @@ export async function openSide(
   } catch (error) {
     const failure = asFailure(error);
     const { missing } = failure.details;
-    const told = /^(Secret|ConfigMap) /.test(missing ?? '')
-      ? failure.with({}, `${missing} is not in the file: add it, in the same namespace`)
-      : failure;
+    const told = missing ? failure.with({}, `${missing} is not in the file: add it, in the same namespace`) : failure;
     throw new UserError(`${flag}: ${told.toVerdict(inputs.secrets).message}`);
   }
 }

@@ -1,6 +1,5 @@
 import { MemoryHost } from '../../engine/memory-host.ts';
 import { IN_CLUSTER } from '../../engine/mode.ts';
-import type { Item } from '../../schemas/items/all.ts';
 import { storeKeyOf } from '../../schemas/kinds.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import { idOf, isLeaving, keyOf } from '../../schemas/resource.ts';
@@ -32,7 +31,7 @@ export async function refusedResources(
   const onOld = itemsIn(objects).filter((item) => old.some((one) => keyOf(one) === storeKeyOf(item)));
   const moved = onOld
     .filter((item) => !parentOf(item) && !isLeaving(item))
-    .map((item) => ({ ...item, spec: { ...item.spec, storeRef: { name, namespace } }, status: undefined }) as Item);
+    .map((item) => ({ ...item, spec: { ...item.spec, storeRef: { name, namespace } }, status: undefined }));
   const own = byId(to.secrets);
   const rootInputs = inputsFrom((...which) => Promise.resolve(inputIn(own, ...which)))(to.store.metadata.namespace);
   const open = await new Servers(options).open(store, onOld, rootInputs);

@@ -129,7 +129,8 @@ async function* versions(minio) {
   ]) {
     await minio.mc('mb', '--with-versioning', `s/${bucket}`);
     await pLimit(16).map(range(count / 10), async (index) => {
-      for (const _version of range(10)) await minio.s3.write(`/${bucket}/${index}`, randomBytes(512).toString('hex'));
+      for (let version = 0; version < 10; version++)
+        await minio.s3.write(`/${bucket}/${index}`, randomBytes(512).toString('hex'));
     });
     const run = {};
     run.ms = await timed(async () => Object.assign(run, await measured(moving, '--buckets', bucket)));

@@ -52,7 +52,8 @@ for (const [title, start, skip] of [
       }
       await source.s3.write(`/${name}/gone`, 'text');
       await source.s3.must('DELETE', `/${name}/gone`);
-      for (const _version of [1, 2]) await source.s3.write(`/${name}/large`, randomBytes(5 * 2 ** 20).toString('hex'));
+      for (let version = 0; version < 2; version++)
+        await source.s3.write(`/${name}/large`, randomBytes(5 * 2 ** 20).toString('hex'));
       await source.mc('version', 'suspend', `s/${name}`);
       await source.s3.write(`/${name}/often`, 'the version without an id');
 

@@ -215,6 +215,9 @@ test('from Garage to MinIO, a key keeps its id, its secret and its grants, and n
   const { code, stdout, stderr } = await moving.run('--buckets', 'data', '--accept-loss', 'settings,names');
   assert.equal(code, 0, stdout + stderr);
   const [{ id }] = await garage.call('ListKeys');
+  await garage.call('CreateBucket', { localAlias: { accessKeyId: id, alias: 'local' } });
+  await garage.garage('bucket', 'delete', '--yes', 'closed');
+  assert.match((await moving.run('--dry-run')).stdout, /buckets \(1\).*\n.*it has no global name/);
   const app = s3Client(empty.endpoint, {
     accesskey: id,
     secretkey: (await garage.call(`GetKeyInfo?id=${id}&showSecretKey=true`)).secretAccessKey,
