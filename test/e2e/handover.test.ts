@@ -114,6 +114,8 @@ for (const [title, start] of [
       await eventually(async () => assert.match((await command('handover', ...args)).stderr, /already keeps objects/));
       await ownKey.must('DELETE', `/${own.bucketName}/new`);
       await eventually(async () => (await command('handover', ...args)).code === 2);
+      const mistyped = await command('handover', 'bucket', `${from}/dta`, `${to}/data`);
+      assert.deepEqual([mistyped.code, /no bucket on this server belongs/.test(mistyped.stderr)], [1, true]);
 
       await handOver(...args);
       await kube.delete(old);
