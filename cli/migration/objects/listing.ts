@@ -1,14 +1,12 @@
 import type { Capabilities } from '../../../backends/capabilities.ts';
-import { type BucketObjects, byBytes, type ListedObject } from '../../../backends/objects.ts';
+import { type BucketObjects, byBytes } from '../../../backends/objects.ts';
 import { printable } from '../../output/terminal.ts';
 import { UserError } from '../../user-error.ts';
 import type { Entry } from './journal.ts';
 import type { BucketPair, Version } from './pairs.ts';
-import { Readable } from 'node:stream';
 
 /** The versions of one key are held in memory. */
 const MOST_VERSIONS = 100_000;
-const READ_AHEAD = 2000;
 
 /** One key: at the source, at the destination, and in the journal. Versions are oldest first. */
 export interface Row {
@@ -32,10 +30,9 @@ async function* historiesIn(
 ): AsyncGenerator<History> {
   const refuse = (why: string): UserError => new UserError(printable(`bucket ${bucket} on ${title}: ${why}`));
   let history: History | undefined;
-  const list = supports.includes('versioning') ? objects?.listVersions() : objects?.list();
-  // The next page is fetched while this one is compared.
-  const ahead = Readable.from(list ?? [], { highWaterMark: READ_AHEAD }) as AsyncIterable<ListedObject>;
-  for await (const { key, ...version } of ahead) {
+  for await (const { key, ...version } of (supports.includes('versioning')
+    ? objects?.listVersions()
+    : objects?.list()) ?? []) {
     if (history && history.key !== key) {
       // Otherwise an object would seem to be missing, and be overwritten.
       if (byBytes(history.key, key) > 0) throw refuse(`${key} is listed after ${history.key}, which is out of order`);
