@@ -5,25 +5,23 @@ import { Survey } from '../../engine/survey.ts';
 import type { BucketEntry } from '../../schemas/bucket.ts';
 import type { EventTargetEntry } from '../../schemas/event-target.ts';
 import type { ItemKind } from '../../schemas/items/all.ts';
-import { asList, defined, isObject, type JsonObject } from '../../schemas/json.ts';
+import { defined, isObject, type JsonObject } from '../../schemas/json.ts';
 import { UserError } from '../user-error.ts';
 import { translateBucket } from './buckets.ts';
 import { addKeys, type Draft, type Translation } from './identities.ts';
 import type { Loss } from './losses.ts';
 import { holdersOn } from './rights.ts';
 import { withSameVersionRights } from './version-rights.ts';
+import { onlyDenials } from '../../s3-documents/policy.ts';
 
 type Named = { name: string };
 
 function denialsIn(buckets: BucketEntry[]): Map<string, JsonObject> {
-  const denying = ({ policy }: BucketEntry): unknown[] =>
-    asList(isObject(policy?.inline) ? policy.inline.Statement : []).filter(
-      (statement) => isObject(statement) && statement.Effect === 'Deny',
-    );
   return new Map(
-    buckets
-      .filter((bucket) => denying(bucket).length > 0)
-      .map((bucket) => [bucket.name, { Statement: denying(bucket) }]),
+    buckets.flatMap(({ name, policy }) => {
+      const denials = isObject(policy?.inline) ? onlyDenials(policy.inline) : undefined;
+      return denials ? [[name, denials] as const] : [];
+    }),
   );
 }
 
@@ -104,7 +102,7 @@ export async function translate(
   for (const { document } of policies)
     document.inline = withSameVersionRights(document.inline, source.capabilities, destination.capabilities);
   Object.assign(draft.lists, { policies, groups });
-  const { holders, generated } = await holdersOn(source);
+  const { holders, generated } = await holdersOn(source, await survey.exportedKeys());
   addKeys(holders, users, draft, translation);
   if (generated > 0)
     draft.notes.push(`${generated} keys that Tenantry generated stay behind: their resources get new ones.`);

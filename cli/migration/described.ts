@@ -22,6 +22,8 @@ export interface Described {
   fields: Fields;
 }
 
+export type Configuration = Pick<Draft, 'lists' | 'secrets'>;
+
 export const isKey = (kind: ItemKind): boolean => kind === 'User' || kind === 'AccessKey';
 
 /** What the destination knows it by. */
@@ -30,7 +32,7 @@ export const nameOnServer = ({ kind, fields }: Described): string =>
 
 export const labelOf = (item: Described): string => `${item.kind} ${nameOnServer(item)}`;
 
-export function describedIn({ lists, secrets }: Pick<Draft, 'lists' | 'secrets'>): Described[] {
+export function describedIn({ lists, secrets }: Configuration): Described[] {
   return ITEM_KINDS.flatMap((kind) =>
     ((lists[ITEMS[kind].list] ?? []) as Fields[]).map((entry) => ({
       kind,
@@ -40,8 +42,8 @@ export function describedIn({ lists, secrets }: Pick<Draft, 'lists' | 'secrets'>
 }
 
 /** A key whose secret is not known is named by its access key, which leaves the secret as it is. */
-export function draftOf(items: Described[]): Pick<Draft, 'lists' | 'secrets'> {
-  const draft: Pick<Draft, 'lists' | 'secrets'> = { lists: {}, secrets: new Map() };
+export function draftOf(items: Described[]): Configuration {
+  const draft: Configuration = { lists: {}, secrets: new Map() };
   for (const { kind, fields } of items) {
     const { secretValues, credsSecret, ...rest } = fields;
     const isNamed = isKey(kind) && secretValues?.secretkey === undefined;

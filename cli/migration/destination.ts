@@ -7,9 +7,8 @@ import { formatProblems, validateResource } from '../../schemas/validate.ts';
 import { asResources } from '../manifests/as-resources.ts';
 import { type Manifest, stopOnErrors } from '../manifests/manifests.ts';
 import { Workspace, type WorkspaceOptions } from '../offline/workspace.ts';
-import { labelOf, Reader, type Described, type Fields } from './described.ts';
+import { labelOf, Reader, type Described, type Fields, type Configuration } from './described.ts';
 import { readSetting } from './held.ts';
-import type { Draft } from './identities.ts';
 import type { Side } from './sides.ts';
 
 export interface ApplyOptions {
@@ -17,8 +16,6 @@ export interface ApplyOptions {
   timeout: number;
   requestTimeout: number;
 }
-
-type Configuration = Pick<Draft, 'lists' | 'secrets'>;
 
 export function resourcesOf({ lists }: Configuration, { store }: Side): KubeObject[] {
   const { credsSecret, sharing, servers: _none, ...external } = store.spec;

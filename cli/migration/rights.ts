@@ -58,8 +58,11 @@ function whyItStays(accessKey: string, owner: string, isListed: boolean): string
 }
 
 /** Every key of the source. Those that Tenantry generated are only counted. */
-export async function holdersOn(source: Backend): Promise<{ holders: Holder[]; generated: number }> {
-  const [exported, root] = [await source.exportKeys(), await source.rootAccessKey()];
+export async function holdersOn(
+  source: Backend,
+  exported: Map<string, ExportedKey>,
+): Promise<{ holders: Holder[]; generated: number }> {
+  const root = await source.rootAccessKey();
   const documents = (await source.identities?.listPolicies()) ?? new Map<string, JsonObject>();
   const users = new Map<string, Holder>();
   for (const [accessKey, { enabled, policies, groups = [] }] of (await source.identities?.listUsers()) ?? []) {

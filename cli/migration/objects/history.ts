@@ -18,6 +18,7 @@ export class KeyHistory implements Subject {
   readonly pair: BucketPair;
   readonly key: string;
   readonly inspector: Inspector;
+  /** Every version counts. Otherwise only the newest on each side. */
   readonly hasHistory: boolean;
   readonly originals: Version[];
   present: Version[];

@@ -15,10 +15,7 @@ export interface Subject {
   pair: BucketPair;
   key: string;
   inspector: Inspector;
-  /** Every version counts. Otherwise only the newest on each side. */
-  hasHistory: boolean;
   originals: Version[];
-  present: Version[];
 }
 
 export interface Recognised {
