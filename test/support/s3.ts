@@ -3,6 +3,8 @@ import { createHash } from 'node:crypto';
 import aws4 from 'aws4';
 import { request } from 'undici';
 
+const CLOSED = ['ECONNRESET', 'EPIPE', 'UND_ERR_SOCKET'];
+
 /** The tests' own S3 client. Without keys it sends unsigned requests. */
 export function s3Client(endpoint, keys, region = 'us-east-1', dispatcher = undefined) {
   const send = async (method, path, body, more = {}) => {
@@ -26,7 +28,8 @@ export function s3Client(endpoint, keys, region = 'us-east-1', dispatcher = unde
     const headers = Object.fromEntries(Object.entries(options.headers).map(([name, value]) => [name, String(value)]));
     const attempt = () => request(endpoint + options.path, { method, headers, body, dispatcher });
     // A server may close a kept connection just as it is used again.
-    const reply = await attempt().catch((error) => (error.code === 'ECONNRESET' ? attempt() : Promise.reject(error)));
+    const again = (error) => (CLOSED.includes(error.code) ? attempt() : Promise.reject(error));
+    const reply = await attempt().catch(again).catch(again);
     return { status: reply.statusCode, headers: reply.headers, text: await reply.body.text() };
   };
   const must = async (...args) => {
