@@ -8,7 +8,7 @@ import { asFailure, transient, type Failure } from '../../failures/failure.ts';
 import { asMetadataOnly, pathOf, withQuery, type ApiResource } from './api.ts';
 import { Cache } from '../../engine/cache.ts';
 import { isNotFound, type KubeClient, type Page } from './client.ts';
-import { trimmed } from './trim.ts';
+import { noteGone, trimmed } from './trim.ts';
 
 export interface InformerOptions<T> {
   /** Empty for the whole cluster. */
@@ -74,6 +74,7 @@ export class Informer<T extends KubeObject = KubeObject> {
   constructor(client: KubeClient, resource: ApiResource, options: InformerOptions<T>, log: Logger) {
     this.resource = resource;
     this.cache = new Cache(options.termsOf);
+    if (!options.metadataOnly) this.cache.onChange((_before, after) => after ?? noteGone());
     this.#client = client;
     this.#options = options;
     this.#log = log;

@@ -6,8 +6,19 @@ import { isObject } from '../../schemas/json.ts';
 const KUBECTL_COPY = 'kubectl.kubernetes.io/last-applied-configuration';
 const MOST_SHARED = 20_000;
 const LONGEST_SHARED = 500;
+/** More than an object adds in its life. */
+const VALUES_OF_ONE = 50;
 
 const shared = { texts: new Map<string, unknown>(), blocks: new Map<string, unknown>() };
+let goneSinceCleared = 0;
+
+/** What is shared outlives its objects, so it is dropped once enough of them have gone. */
+export function noteGone(): void {
+  if (++goneSinceCleared * VALUES_OF_ONE < shared.texts.size + shared.blocks.size) return;
+  goneSinceCleared = 0;
+  shared.texts.clear();
+  shared.blocks.clear();
+}
 
 function share(value: unknown): unknown {
   if (typeof value !== 'string' && typeof value !== 'object') return value;
