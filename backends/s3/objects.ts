@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { elements, textOf, toXml } from '../../s3-documents/xml.ts';
 import type { JsonObject } from '../../schemas/json.ts';
 import type { Keys } from '../backend.ts';
@@ -46,25 +47,45 @@ function listed(page: JsonObject, entry: JsonObject): ListedObject {
 }
 
 /** RustFS gives a page's markers before all its versions. */
-function inListOrder(a: ListedObject & { isLatest: boolean }, b: typeof a): number {
-  return byBytes(a.key, b.key) || Number(b.isLatest) - Number(a.isLatest) || b.modifiedAt - a.modifiedAt;
+function inListOrder(a: { version: ListedObject; isLatest: boolean }, b: typeof a): number {
+  const byKey = byBytes(a.version.key, b.version.key);
+  return byKey || Number(b.isLatest) - Number(a.isLatest) || b.version.modifiedAt - a.version.modifiedAt;
+}
+
+type Query = Record<string, string>;
+
+/** The server makes the next page while the caller works on this one. */
+async function* pagesOf(
+  read: (from: Query) => Promise<JsonObject>,
+  after: (page: JsonObject) => Query,
+): AsyncGenerator<JsonObject> {
+  for (let coming: Promise<JsonObject> | undefined = read({}); coming;) {
+    const page: JsonObject = await coming;
+    coming = page.IsTruncated === 'true' ? read(after(page)) : undefined;
+    // A caller that stops early never asks for it.
+    coming?.catch(() => undefined);
+    // The request leaves only in a later turn of the event loop.
+    if (coming) await nextTurn();
+    yield page;
+  }
 }
 
 async function* listVersions(client: ApiClient, bucket: string, as: Keys): AsyncGenerator<ListedObject> {
-  for (let next: Record<string, string> | undefined = {}; next;) {
-    const page = await pageOf(client, bucket, VERSIONS, { as, query: { versions: '', ...next } });
-    const versions = elements(page, 'Version').map((entry) => ({
-      ...listed(page, entry),
-      id: textOf(entry, 'VersionId') || 'null',
-      isLatest: entry.IsLatest === 'true',
-      ...(entry.IsMarker === 'true' && { isMarker: true }),
-    }));
-    for (const { isLatest: _isLatest, ...version } of versions.sort(inListOrder)) yield version;
-    const markers: Record<string, string> = {
+  const pages = pagesOf(
+    (from) => pageOf(client, bucket, VERSIONS, { as, query: { versions: '', ...from } }),
+    (page) => ({
       'key-marker': decoded(page, textOf(page, 'NextKeyMarker')),
       'version-id-marker': textOf(page, 'NextVersionIdMarker'),
-    };
-    next = page.IsTruncated === 'true' ? markers : undefined;
+    }),
+  );
+  for await (const page of pages) {
+    const versions = elements(page, 'Version').map((entry) => {
+      const version: ListedObject = listed(page, entry);
+      version.id = textOf(entry, 'VersionId') || 'null';
+      if (entry.IsMarker === 'true') version.isMarker = true;
+      return { version, isLatest: entry.IsLatest === 'true' };
+    });
+    for (const { version } of versions.sort(inListOrder)) yield version;
   }
 }
 
@@ -73,12 +94,12 @@ export async function* listObjects(
   bucket: string,
   more: Partial<Call>,
 ): AsyncGenerator<ListedObject> {
-  for (let next: Record<string, string> | undefined = {}; next;) {
-    const query: Call['query'] = { 'list-type': '2', ...more.query, ...next };
-    const page = await pageOf(client, bucket, 'ListBucketResult', { ...more, query });
-    for (const entry of elements(page, 'Contents')) yield listed(page, entry);
-    next = page.IsTruncated === 'true' ? { 'continuation-token': textOf(page, 'NextContinuationToken') } : undefined;
-  }
+  const pages = pagesOf(
+    (from) =>
+      pageOf(client, bucket, 'ListBucketResult', { ...more, query: { 'list-type': '2', ...more.query, ...from } }),
+    (page) => ({ 'continuation-token': textOf(page, 'NextContinuationToken') }),
+  );
+  for await (const page of pages) for (const entry of elements(page, 'Contents')) yield listed(page, entry);
 }
 
 const withChecksum = (body: string | Buffer): Pick<Call, 'body' | 'headers'> => ({
