@@ -13,6 +13,8 @@ import type { Notification } from '../schemas/notifications.ts';
 import type { EventTargetApi } from './events.ts';
 import type { Backlog, Replica } from './replication.ts';
 import type { BucketObjects, ExportedKey } from './objects.ts';
+import type { Wanted } from './bulk.ts';
+import type { DirectoryApi } from './directory.ts';
 
 /** An access key. A Garage token and a GCS credentials file are a `secretKey` alone. */
 export interface Keys {
@@ -232,6 +234,13 @@ export interface Backend {
   foreignKeys(): Promise<ForeignKey[]>;
   /** By access key, with their secrets where the server gives them. */
   exportKeys(): Promise<Map<string, ExportedKey>>;
+  /** It sees the most in a backend that reads everything in bulk. */
+  directory: DirectoryApi;
+  /**
+   * Parts that answer from a few large reads, each made when first needed and then kept. They ask the server about what
+   * those lack, and cannot write.
+   */
+  bulkReads?(wanted: () => Wanted): Partial<Backend>;
   /** Undefined if no key may read the bucket. Only `toWrite` may change that. */
   objectsOf(bucket: string, toWrite: boolean): Promise<BucketObjects | undefined>;
   records: RecordApi;

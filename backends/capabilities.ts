@@ -56,6 +56,8 @@ export interface Capabilities {
   keyForm?: { takes(keys: Keys, versions: string[]): boolean; generate(): Keys };
   /** Whether a right to get or delete objects reaches their old versions too, unless that is denied. */
   rightsCoverVersions?: boolean;
+  /** Whether a bucket's policy counts for signed requests too, and not only for anonymous ones. */
+  bucketPoliciesBindKeys?: boolean;
   supports: readonly Feature[];
   /** Whether a key that may write may also delete, so that Read with Write is ReadWrite. */
   writeDeletes: boolean;

@@ -22,3 +22,6 @@ export interface Backlog {
   queuedBytes: number;
   failures: number;
 }
+
+/** Among a bucket's extras, when the whole server is copied to other sites. */
+export const SITE_RULES = 'the rules that site replication gave it';

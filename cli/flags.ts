@@ -89,3 +89,14 @@ export function bandwidth(text: string): string {
   if (/^\d+(\.\d+)?[KMG]$/i.test(text)) return text;
   throw new InvalidArgumentError('Write bytes a second with K, M or G, such as 50M.');
 }
+
+export function age(text: string): number {
+  const ms = parseDuration(text);
+  if (ms >= 1) return ms;
+  throw new InvalidArgumentError('Write an age with its unit, such as 90d or 12h.');
+}
+
+export function bucketName(text: string): string {
+  if (/^[a-z0-9][-.a-z0-9]{2,63}$/i.test(text)) return text;
+  throw new InvalidArgumentError("Write a bucket's name, with no scheme and no path.");
+}

@@ -2,7 +2,10 @@ import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
 import { BACKENDS } from '../schemas/object-store.ts';
 import {
+  age,
   bandwidth,
+  bucketName,
+  clusterId,
   choice,
   dnsName,
   duration,
@@ -161,6 +164,31 @@ const commands = (): CommandDefinition[] => [
     load: () => import('./commands/import.ts'),
   },
   {
+    usage: 'audit [file...]',
+    summary: 'show what is on a server and not declared, and what is risky; exits 2 if there are findings',
+    example: 'tenantry audit --cluster --accept accepted.yaml -o markdown',
+    options: [
+      choice('-o, --output <format>', 'the format', ['text', 'json', 'markdown'], 'text'),
+      new Option('--cluster', 'in place of files, the live resources, with Secrets from the cluster'),
+      new Option('--store <namespace/name>', 'only the server of this store'),
+      new Option('--bucket <name>', 'show who can reach this bucket instead, and through what').argParser(bucketName),
+      new Option('--accept <file>', 'the findings that are known; the output of -o json will do'),
+      flag('--max-key-age <age>', 'a key that is older is a finding', age, '90d'),
+      fileNamespace(),
+      flag('--endpoint <url>', 'reach the server here, such as through a port-forward', url),
+      adminEndpoint(),
+      caFile(),
+      flag(
+        '--cluster-id <id>',
+        "the id of the cluster that the resources are in (default: the server's heartbeats)",
+        clusterId,
+      ),
+      ...storage(),
+      ...cluster(),
+    ],
+    load: () => import('./commands/audit.ts'),
+  },
+  {
     usage: 'migrate',
     summary: "copy one server's configuration, keys and objects to another, and prove that they arrived",
     example: 'tenantry migrate --from minio.yaml --to garage.yaml --out garage/ --dry-run',
@@ -233,7 +261,9 @@ export function program(): Command {
     .version(version);
   for (const definition of commands()) {
     const command = root.command(definition.usage).description(definition.summary);
-    const files = definition.usage.includes('<file') ? '\nA file can also be a folder, or - for standard input.\n' : '';
+    const files = definition.usage.includes('file...')
+      ? '\nA file can also be a folder, or - for standard input.\n'
+      : '';
     command.addHelpText('after', `${files}\nExample:\n  ${definition.example}`);
     for (const option of definition.options) command.addOption(option);
     command.action(async () => {

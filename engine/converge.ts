@@ -166,15 +166,31 @@ export class Convergence {
   }
 }
 
+/**
+ * The plan, if a read of the whole store shows that all is as the status has it. That read may be old, so anything else,
+ * and a failure too, is left to a fresh one.
+ */
+async function planAtRest(
+  look: (status: ItemStatus, context: Context) => Promise<Plan<ItemStatus>>,
+  status: ItemStatus,
+  context: Context,
+): Promise<Plan<ItemStatus> | undefined> {
+  const plan = context.inBulk && (await look(status, { ...context, backend: context.inBulk }).catch(() => undefined));
+  if (!plan || plan.actions.length > 0 || plan.obstacle || plan.notice) return undefined;
+  const isAsItWas = (plan.remark?.reason ?? 'Reconciled') === status.reason;
+  return isAsItWas && equal(defined({ ...status, ...plan.facts }), defined(status)) ? plan : undefined;
+}
+
 export async function converge(reconciler: Reconciler, item: Item, context: Context, runner: Runner): Promise<Outcome> {
   const convergence = new Convergence(item, context, runner);
   const failures: (Failure | undefined)[] = [];
   const bringTo = (desired: unknown): Promise<void> =>
     runner.withClaim(reconciler.claim(desired, convergence.status), async (predecessor) => {
       if (predecessor) convergence.status = reconciler.inherit?.(predecessor, convergence.status) ?? convergence.status;
-      const look = async (status: ItemStatus): Promise<Plan<ItemStatus>> =>
-        reconciler.plan(desired, await reconciler.observe(desired, status, context), status);
-      failures.push(await convergence.follow(look));
+      const look = async (status: ItemStatus, through: Context = context): Promise<Plan<ItemStatus>> =>
+        reconciler.plan(desired, await reconciler.observe(desired, status, through), status);
+      const atRest = await planAtRest(look, convergence.status, context);
+      failures.push(await convergence.follow(atRest ? () => Promise.resolve(atRest) : look));
     });
   try {
     if (context.refusal) throw context.refusal;

@@ -9,6 +9,7 @@ import type { Action, ConnectionSecrets, Notice } from './reconciler.ts';
 import type { ServerSession } from './server-session.ts';
 import type { Mode } from './mode.ts';
 import type { Ledger } from './accounting/ledger.ts';
+import type { Backend } from '../backends/backend.ts';
 
 /** One item in its cluster, for the length of one reconcile. */
 export interface ItemHost {
@@ -27,6 +28,8 @@ export interface ItemHost {
   hasStrayKeys?: boolean;
   settleMs: number;
   open(store: ObjectStore): Promise<ServerSession>;
+  /** Only while the item is checked for drift, and for nothing else. */
+  inBulk?(session: ServerSession, serverId: string): Backend | undefined;
   /** Missing where nothing is left running that could account for keys. */
   ledgerOf?(session: ServerSession): Ledger;
   /** Whether deleting the resource waits for the engine. */

@@ -99,6 +99,7 @@ export class ItemRun {
     const memory = memoryOf(item.status);
     const context: Context = {
       ...this.contextOn(store, session.backend),
+      inBulk: host.inBulk?.(session, serverId),
       serverId,
       hasMoved: memory.hasMoved,
       had: async (holding) => (await host.ledgerOf?.(session).had(item, holding)) ?? false,

@@ -66,6 +66,8 @@ export const NEEDS_SECRETS = 'a generated key must be kept: pass --secrets-out w
 /** The world around one item: a cluster for the worker, files for the command line. */
 export interface Context {
   backend: Backend;
+  /** The same server as it was a while ago, which is enough to see that nothing is to be done. */
+  inBulk?: Backend;
   mode: Mode;
   inputs: Inputs;
   clusterId: string | undefined;
@@ -206,6 +208,8 @@ export interface Reconciler<
   toRemove(item: Resource<Spec, Status>): string | undefined;
   /** The risk in leaving it on the server, with nothing to look after it. */
   leavesOpen?(item: Resource<Spec, Status>): string | undefined;
+  /** The access keys that go on working once the resource has gone. */
+  retainedKeys?(item: Resource<Spec, Status>): string[];
   /** How to take that off, with no Secret or ConfigMap of the item's own and no force. `isLast`: no later try follows. */
   planRemoval(item: Resource<Spec, Status>, context: Context, isLast: boolean): Promise<Plan<Status>>;
   /** What a live server has of the kind, as entries of a Tenant. */

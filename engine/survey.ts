@@ -4,6 +4,7 @@ import { itemResourceName, ITEMS, type ItemKind } from '../schemas/items/all.ts'
 import { defined } from '../schemas/json.ts';
 import { formatProblems, validate } from '../schemas/validate.ts';
 import type { ExportedKey } from '../backends/objects.ts';
+import { EVERYTHING, inBulk } from '../backends/bulk.ts';
 
 /** Sorted by name, and without what is Tenantry's own. */
 export function theirs<T>(entries: Iterable<[string, T]> = []): [string, T][] {
@@ -52,11 +53,11 @@ export class Survey {
     backend: Backend,
     tenant: string,
     parallelism: number,
-    { takesOwned = false, takesSecrets = false } = {},
+    { takesOwned = false, takesSecrets = false, wanted = EVERYTHING } = {},
   ) {
     this.#takesSecrets = takesSecrets;
     this.takesOwned = takesOwned;
-    this.backend = backend;
+    this.backend = inBulk(backend, () => wanted);
     this.#tenant = tenant;
     this.parallelism = parallelism;
   }

@@ -1,12 +1,14 @@
-import { asList, type JsonObject } from '../schemas/json.ts';
+import { asList, isObject, type JsonObject } from '../schemas/json.ts';
 import { canonicalPolicy } from './policy.ts';
 
 // What policies allow on a whole bucket. Where a condition, a variable or a part of the bucket leaves doubt, the answer is "partly".
 
 export type Decision = 'all' | 'partly' | 'none';
 
-interface Statement {
+export interface Statement {
   Effect?: string;
+  Principal?: unknown;
+  NotPrincipal?: unknown;
   Action?: string[];
   NotAction?: string[];
   Resource?: string[];
@@ -14,10 +16,22 @@ interface Statement {
   Condition?: unknown;
 }
 
-const ON_THE_BUCKET = ['s3:ListBucket', 's3:ListBucketMultipartUploads', 's3:PutLifecycleConfiguration'];
+const ON_THE_BUCKET = /Bucket|Configuration$/;
+
+/** A policy is asked about many actions, and for many holders. */
+const STATEMENTS = new WeakMap<JsonObject, Statement[]>();
+
+export function statementsOf(policy: JsonObject): Statement[] {
+  const statements =
+    STATEMENTS.get(policy) ?? (asList(canonicalPolicy(policy).Statement).filter(isObject) as Statement[]);
+  STATEMENTS.set(policy, statements);
+  return statements;
+}
 
 /** `*` is any text and `?` any one character. No backtracking, so a hostile pattern costs nothing. */
-function matches(pattern: string, text: string): boolean {
+export function matches(pattern: string, text: string): boolean {
+  const literal = /^[^*?]*/.exec(pattern)?.[0] ?? '';
+  if (literal === pattern || !text.startsWith(literal)) return pattern === text;
   let reached = new Set([0]);
   for (const character of pattern) {
     const first = Math.min(...reached);
@@ -35,10 +49,13 @@ function reachOfResource(pattern: string, action: string, bucket: string): Decis
   const arn = `arn:aws:s3:::${bucket}`;
   const hasVariable = pattern.includes('${');
   const loose = pattern.replace(/\$\{[^}]*\}/g, '*');
-  const isWhole = ON_THE_BUCKET.includes(action)
-    ? matches(loose, arn)
+  const isOnBucket = ON_THE_BUCKET.test(action);
+  // MinIO matches a pattern against the bucket's name and a slash.
+  const isWhole = isOnBucket
+    ? loose === arn || (matches(loose, arn) && matches(loose, `${arn}/`))
     : loose.endsWith('*') && matches(loose, `${arn}/`);
   if (isWhole) return hasVariable ? 'partly' : 'all';
+  if (isOnBucket && matches(loose, arn)) return 'partly';
   // Some start of the pattern is this bucket and a slash, or has a star that runs past them.
   const mayReachIn = [...loose].some((_, index) => matches(loose.slice(0, index + 1), `${arn}/`));
   return mayReachIn ? 'partly' : 'none';
@@ -50,16 +67,19 @@ export function namesAction({ Action, NotAction }: Statement, action: string): b
 }
 
 function reachOf(statement: Statement, action: string, bucket: string): Decision {
-  const { Resource = [], NotResource, Condition } = statement;
+  const { Resource, NotResource, Condition } = statement;
   if (!namesAction(statement, action)) return 'none';
-  if (NotResource) return 'partly';
-  const reaches = Resource.map((pattern) => reachOfResource(pattern, action, bucket));
+  if (NotResource ?? !Resource) return 'partly';
+  const reaches = asList(Resource).map((pattern) => reachOfResource(pattern, action, bucket));
   if (reaches.includes('all') && !Condition) return 'all';
   return reaches.some((reach) => reach !== 'none') ? 'partly' : 'none';
 }
 
 export function evaluate(policies: JsonObject[], action: string, bucket: string): Decision {
-  const statements = policies.flatMap((policy) => asList(canonicalPolicy(policy).Statement) as Statement[]);
+  return decide(policies.flatMap(statementsOf), action, bucket);
+}
+
+export function decide(statements: Statement[], action: string, bucket: string): Decision {
   const reaches = (effect: string): Decision[] =>
     statements.filter(({ Effect }) => Effect === effect).map((statement) => reachOf(statement, action, bucket));
   const [allowed, denied] = [reaches('Allow'), reaches('Deny')];

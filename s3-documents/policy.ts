@@ -80,7 +80,7 @@ export function allow(service: string, actions: string[], Resource?: string): Js
 const MATCHES_NO_NAME = /^[\s*]*(\?|\$\{|$)/;
 
 /** When in doubt, it is. */
-function isForAnyone(statement: unknown): boolean {
+export function isForAnyone(statement: unknown): boolean {
   const { Effect, Principal, NotPrincipal } = canonicalStatement(statement) as JsonObject;
   const names = (isObject(Principal) ? Object.values(Principal) : [Principal]).flatMap((value) => asList(value));
   const isOpen = (name: unknown): boolean => typeof name !== 'string' || MATCHES_NO_NAME.test(name);

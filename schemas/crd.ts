@@ -26,7 +26,12 @@ function structural(schema: TSchema): JsonObject {
 function printerColumns(kind: Kind): JsonObject[] {
   const columns = { ...KINDS[kind].columns, Phase: '.status.phase', Reason: '.status.reason' };
   return [
-    ...Object.entries(columns).map(([name, jsonPath]) => ({ name, type: 'string', jsonPath })),
+    // kubectl shows a date as the time since.
+    ...Object.entries(columns).map(([name, jsonPath]) => ({
+      name,
+      type: jsonPath.endsWith('At') ? 'date' : 'string',
+      jsonPath,
+    })),
     { name: 'Message', type: 'string', jsonPath: '.status.message', priority: 1 },
   ];
 }

@@ -23,6 +23,11 @@ export const LIMITS = {
   errorReplyBytes: 32 * KiB,
   replyBytes: 2 * MiB,
   listReplyBytes: 32 * MiB,
+  /** A server's export, which is read as it comes. */
+  exportBytes: 512 * MiB,
+  /** What is kept of it, each distinct text once. */
+  keptExportBytes: 64 * MiB,
+  exportBuckets: 200_000,
   fileBytes: 8 * MiB,
   /** What the aliases of one YAML file may expand to. */
   expandedYamlBytes: 32 * MiB,

@@ -127,6 +127,10 @@ export const REASONS = {
     'It is retried. If it lasts, make it on the server by hand, and mend what the message names.',
   ],
   LeftBehind: ['A resource went, and something stayed on the server.', 'Remove it by hand if it is not wanted.'],
+  KeyRetained: [
+    'A User went with deletionPolicy: Retain, so its key still works.',
+    'Apply it again with disabled: true or deletionPolicy: Delete, or delete it on the server.',
+  ],
   ...TIER_REASONS,
   NotShared: [
     "The store's sharing, or a Bucket's sharedWith, does not allow it.",

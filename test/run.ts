@@ -8,9 +8,11 @@ import { ALL_TOOLS, ensureTools, ROOT } from './support/tools.ts';
 
 /** The slowest files. With them, `npm test` would take over 12 on two cores. */
 const LONG = [
+  'backends/access',
   'backends/company-servers',
   'backends/oldest-minio',
   'backends/tier-matrix',
+  'cli/audit',
   'cli/clients',
   'cli/generated-keys',
   'cli/import',
@@ -21,6 +23,7 @@ const LONG = [
   'cli/round-trip',
   'e2e/access-keys',
   'e2e/accounting',
+  'e2e/audit',
   'e2e/browsers',
   'e2e/crashes',
   'e2e/events',

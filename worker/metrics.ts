@@ -10,7 +10,7 @@ export class Metrics {
   readonly leader: Gauge;
   readonly shards: Gauge;
   /** Series that are too many for the registry, as text. */
-  bulk: () => Promise<Iterable<string>> = () => Promise.resolve([]);
+  readonly bulkSources: (() => Promise<Iterable<string>>)[] = [];
   readonly #registers: Registry[];
 
   constructor(registry: Registry) {
@@ -34,6 +34,17 @@ export class Metrics {
     });
     this.leader = new Gauge({ name: 'tenantry_leader', help: '1 on the worker that is reconciling.', registers });
     this.shards = new Gauge({ name: 'tenantry_shards', help: 'How many shards there are to be.', registers });
+  }
+
+  async leads(): Promise<boolean> {
+    return (await this.leader.get()).values[0]?.value === 1;
+  }
+
+  async bulk(): Promise<Iterable<string>> {
+    const sources = await Promise.all(this.bulkSources.map((source) => source()));
+    return (function* () {
+      for (const source of sources) yield* source;
+    })();
   }
 
   /** Adds the gauges that are read from the worker's state at each scrape. */

@@ -28,6 +28,9 @@ import type { LeaderLease } from './kube/lease.ts';
 import { inOtherShards } from './shards/other-shards.ts';
 import { Transfers } from './shards/transfer.ts';
 import { Accounts, addAccounting } from './controllers/accounts.ts';
+import { ResyncReads } from './controllers/resync-reads.ts';
+import { warnOfRetainedKeys } from './controllers/retained.ts';
+import { observeAudit } from './usage/audit-metrics.ts';
 
 /** A worker whose caches are full, and whose queue has not started. */
 export interface Worker {
@@ -75,6 +78,7 @@ export async function prepareWorker(
     client,
     view,
     sessions,
+    resyncReads: new ResyncReads(view, settings),
     accounts: new Accounts(view, settings),
     relations,
     grace,
@@ -102,8 +106,8 @@ export async function prepareWorker(
     dispatcher.register(kind, {
       cache,
       storeOf: storeKeyOf,
-      reconcile: (item) =>
-        reconcileItem(hostOf(item, services, dispatcher)).finally(() => {
+      reconcile: (item, hasNews) =>
+        reconcileItem(hostOf(item, hasNews, services, dispatcher)).finally(() => {
           if (!cache.get(keyOf(item))) relations.stopWaiting(item);
         }),
       mayHaveToClose: ({ status }, hasNews) => hasNews && status?.owned === true,
@@ -130,5 +134,7 @@ export async function prepareWorker(
     () => dispatcher.objects(),
   );
   observeUsage(services);
+  observeAudit(services);
+  warnOfRetainedKeys(services);
   return { services, dispatcher };
 }

@@ -10,6 +10,10 @@ export interface Dialect {
   attachRoute: string;
   noSuchUser: string;
   policies: PolicyDialects;
+  /** After an error in the middle of an export, it ends the archive as if it were whole. */
+  mayCutExports?: boolean;
+  /** To list or export its policies makes it forget one that is written meanwhile. */
+  mayForgetPolicies?: boolean;
   /** For bodies that hold a secret. */
   seal(client: ApiClient, json: string): Promise<string | Buffer>;
   unseal(client: ApiClient, body: Buffer): Promise<Buffer>;

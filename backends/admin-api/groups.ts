@@ -1,16 +1,21 @@
 import { elements } from '../../s3-documents/xml.ts';
 import { asList } from '../../schemas/json.ts';
-import type { GroupApi } from '../backend.ts';
+import type { GroupApi, GroupFacts } from '../backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { adminCall, readSealed, type Dialect } from './dialect.ts';
 import { hasShape, maybe } from '../http/shape.ts';
 import { permanent } from '../../failures/failure.ts';
 import { NO_USERS_WITH_LDAP } from './errors.ts';
+import { policyNamesIn } from './identities.ts';
 
 interface GroupInfo {
   status: string;
   members?: string[] | null;
   policy?: string | null;
+}
+
+export function groupFacts({ status, members, policy }: GroupInfo): GroupFacts {
+  return { enabled: status === 'enabled', members: (members ?? []).toSorted(), policies: policyNamesIn(policy) };
 }
 
 /** The description of a disabled group leaves its policies out. */
@@ -55,15 +60,8 @@ export function adminApiGroups(client: ApiClient, dialect: Dialect): GroupApi {
       if (!info) return undefined;
       // With LDAP, MinIO describes any name as a group, with no status.
       if (info.status === '') throw permanent('Unsupported', NO_USERS_WITH_LDAP);
-      const enabled = info.status === 'enabled';
-      const policies = enabled
-        ? (info.policy ?? '').split(',').filter(Boolean)
-        : await mappedPolicies(client, dialect, group);
-      return {
-        enabled,
-        members: (info.members ?? []).toSorted(),
-        policies: policies.sort(),
-      };
+      const facts = groupFacts(info);
+      return facts.enabled ? facts : { ...facts, policies: (await mappedPolicies(client, dialect, group)).sort() };
     },
     create: (group) => setMembership(group, [], true),
     setMembership,

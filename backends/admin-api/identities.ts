@@ -10,7 +10,7 @@ import { adminCall, readSealed, type Dialect } from './dialect.ts';
 import { readSubresource } from '../s3/client.ts';
 import { hasShape, maybe } from '../http/shape.ts';
 
-interface UserInfo {
+export interface UserInfo {
   status?: string;
   policyName?: string | null;
   memberOf?: string[] | null;
@@ -20,22 +20,36 @@ const statusOf = (enabled: boolean): string => (enabled ? 'enabled' : 'disabled'
 const isUserInfo = (value: unknown): boolean =>
   hasShape(value, { status: 'string', policyName: maybe('string'), memberOf: maybe(['string']) });
 
-function userFacts({ status, policyName, memberOf }: UserInfo): UserFacts {
+export const policyNamesIn = (names: string | null | undefined): string[] =>
+  (names ?? '').split(',').filter(Boolean).sort();
+
+export function userFacts({ status, policyName, memberOf }: UserInfo): UserFacts {
   return {
     enabled: status === 'enabled',
-    policies: (policyName ?? '').split(',').filter(Boolean).sort(),
-    ...(memberOf?.length ? { groups: memberOf } : {}),
+    policies: policyNamesIn(policyName),
+    ...(memberOf?.length ? { groups: memberOf.toSorted() } : {}),
   };
 }
+
+const accessKeysIn = (reply: unknown, list: string): string[] =>
+  elements(reply, list)
+    .map((account) => textOf(account, 'accessKey'))
+    .sort();
+
+/** To list everyone's keys, a server goes through all of them for each user. */
+const MOST_USERS_AT_ONCE = 2000;
 
 /** Users and named policies on RustFS and MinIO. */
 export class Identities implements IdentityApi {
   readonly #client: ApiClient;
   readonly #dialect: Dialect;
   /** Many buckets that go at once share one listing. */
-  readonly #users = new SharedRead(() => this.#readUsers(), 0);
+  readonly #users: SharedRead<Map<string, UserFacts>>;
+  readonly #accounts: SharedRead<Map<string, string[]> | undefined>;
 
-  constructor(client: ApiClient, dialect: Dialect) {
+  constructor(client: ApiClient, dialect: Dialect, listingReuseMs = 0) {
+    this.#users = new SharedRead(() => this.#readUsers(), listingReuseMs);
+    this.#accounts = new SharedRead(() => this.#readAccounts(), listingReuseMs);
     this.#client = client;
     this.#dialect = dialect;
   }
@@ -68,6 +82,38 @@ export class Identities implements IdentityApi {
     return this.#users.fresh();
   }
 
+  /** It has every user that we have made, and may have some that have just gone. MinIO's sealed replies are costly. */
+  recentUsers(): Promise<Map<string, UserFacts>> {
+    return this.#users.recent();
+  }
+
+  /** By user, as they were a moment ago. Undefined where they cannot be listed in one call. */
+  recentServiceAccounts(): Promise<Map<string, string[]> | undefined> {
+    return this.#accounts.recent();
+  }
+
+  /** Runs what makes the server read all its policies. */
+  loadingPolicies<T>(work: () => Promise<T>): Promise<T> {
+    return work();
+  }
+
+  async #readAccounts(): Promise<Map<string, string[]> | undefined> {
+    if ((await this.recentUsers()).size > MOST_USERS_AT_ONCE) return undefined;
+    const call = this.#call('list all keys', 'GET', 'list-access-keys-bulk', { all: 'true', listType: 'all' });
+    try {
+      const listing = await readSealed(this.#client, this.#dialect, call, (reply) =>
+        Object.values(reply).every(isObject),
+      );
+      return new Map(
+        Object.entries(listing ?? {}).map(([user, keys]) => [user, accessKeysIn(keys, 'serviceAccounts')]),
+      );
+    } catch (error) {
+      // Such as by a MinIO from before the call.
+      if (asFailure(error).details.httpStatus === undefined) throw error;
+      return undefined;
+    }
+  }
+
   async #readUsers(): Promise<Map<string, UserFacts>> {
     const call = this.#call('list users', 'GET', 'list-users');
     const users = await readSealed(this.#client, this.#dialect, call, (reply) =>
@@ -96,11 +142,8 @@ export class Identities implements IdentityApi {
 
   async writeUser({ accessKey, secretKey }: Keys, enabled = true): Promise<void> {
     const body = await this.#dialect.seal(this.#client, JSON.stringify({ secretKey, status: statusOf(enabled) }));
-    await this.#client.send({
-      ...this.#call('write user', 'PUT', 'add-user', { accessKey }),
-      body,
-      secrets: [secretKey],
-    });
+    const call = { ...this.#call('write user', 'PUT', 'add-user', { accessKey }), body, secrets: [secretKey] };
+    await this.#client.send(call).finally(() => this.#users.forget());
   }
 
   async attachPolicies(accessKey: string, policies: string[]): Promise<void> {
@@ -111,9 +154,7 @@ export class Identities implements IdentityApi {
   async serviceAccountsOf(user: string): Promise<string[]> {
     const call = this.#call('list service accounts', 'GET', 'list-service-accounts', { user });
     const listing = await readSealed(this.#client, this.#dialect, call, (reply) => 'accounts' in reply);
-    return elements(listing, 'accounts')
-      .map((account) => textOf(account, 'accessKey'))
-      .sort();
+    return accessKeysIn(listing, 'accounts');
   }
 
   async setUserEnabled(accessKey: string, enabled: boolean): Promise<void> {

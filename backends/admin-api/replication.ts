@@ -3,7 +3,7 @@ import { element, elements, textOf } from '../../s3-documents/xml.ts';
 import { defined, parseJson, type JsonObject } from '../../schemas/json.ts';
 import type { SettingAccess } from '../backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
-import type { Backlog, Replica } from '../replication.ts';
+import { SITE_RULES, type Backlog, type Replica } from '../replication.ts';
 import { readSubresource } from '../s3/client.ts';
 import { readRules, writeRules, type ArnRule } from '../s3/replication-rules.ts';
 import type { Dialect } from './dialect.ts';
@@ -80,7 +80,7 @@ export class Replication implements SettingAccess<Replica[]> {
     const ofTargets = targets.flatMap(({ endpoint, extras }) =>
       extras.map((extra) => `${extra} on its replication to ${endpoint}`),
     );
-    return siteRules.length > 0 ? [...ofTargets, 'the rules that site replication gave it'] : ofTargets;
+    return siteRules.length > 0 ? [...ofTargets, SITE_RULES] : ofTargets;
   }
 
   async backlog(bucket: string): Promise<Backlog> {

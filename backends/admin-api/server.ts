@@ -1,7 +1,7 @@
 import { isObject } from '../../schemas/json.ts';
 import { asFailure } from '../../failures/failure.ts';
 import type { ApiClient } from '../http/api-client.ts';
-import type { BackendParts, IdentityApi, SettingAccess, Size } from '../backend.ts';
+import type { BackendParts, SettingAccess, SettingsApi, Size } from '../backend.ts';
 import { adminCall, type Dialect } from './dialect.ts';
 import { adminApiGroups } from './groups.ts';
 import { ServiceAccounts } from './service-accounts.ts';
@@ -14,7 +14,12 @@ import { Tiers, type TierDialect } from './tiers.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import { Replication } from './replication.ts';
 import { bucketObjects } from '../s3/objects.ts';
-import { exportKeys } from './key-export.ts';
+import { exportKeys } from './iam-export.ts';
+import { BucketExports } from './bucket-export.ts';
+import { BulkIdentities } from './bulk-identities.ts';
+import { adminApiDirectory } from './directory.ts';
+import type { Identities } from './identities.ts';
+import { lazy } from '../../concurrency/lazy.ts';
 import { byKeyring, KEYRING_NAME } from '../keyring.ts';
 import type { SharedRead } from '../../concurrency/shared-read.ts';
 
@@ -53,41 +58,24 @@ async function bucketSizes(client: ApiClient, dialect: Dialect): Promise<Map<str
   return sizes;
 }
 
-/** A server with S3 and a MinIO-style admin API on one port. */
-export function adminApiServer(
+type IdentityParts = Pick<
+  BackendParts,
+  'identities' | 'groups' | 'keyring' | 'generatedKeys' | 'foreignKeys' | 'directory'
+>;
+
+function identityParts(
   client: ApiClient,
   dialect: Dialect,
-  tierDialect: TierDialect,
-  identities: IdentityApi,
-  listingReuseMs: number,
-  deployment: SharedRead<Deployment> = deploymentOf(client, dialect),
-): BackendParts {
-  const tiers = new Tiers(client, { ...dialect, ...tierDialect }, deployment, listingReuseMs);
-  const buckets = new S3Buckets(client);
-  const replication = new Replication(client, dialect);
-  const groups = adminApiGroups(client, dialect);
-  const usesLdap = async (): Promise<boolean> => (await deployment.recent()).usesLdap;
-  const serviceAccounts = new ServiceAccounts(client, dialect, identities, usesLdap);
-  const records = s3Records(client, {
-    forReading: () => Promise.resolve({}),
-    async forWriting(name, isFirstWrite) {
-      try {
-        if (isFirstWrite) await buckets.create({ name });
-      } catch (error) {
-        if (asFailure(error).severity !== 'stale') throw error;
-      }
-      return {};
-    },
-  });
+  identities: Identities,
+  usesLdap: () => Promise<boolean>,
+): IdentityParts {
+  const bulk = identities instanceof BulkIdentities ? identities : undefined;
+  const groups = bulk?.groupsBefore(adminApiGroups(client, dialect)) ?? adminApiGroups(client, dialect);
+  const exported = bulk && (async (accessKey: string) => (await bulk.exported())?.accounts.get(accessKey));
+  const serviceAccounts = new ServiceAccounts(client, dialect, identities, usesLdap, exported);
   return {
-    check: async () => void (await tiers.list(true)),
-    serverId: async () => (await deployment.fresh()).id,
-    versions: async () => (await deployment.recent()).versions,
-    usesLdap,
-    buckets,
-    settings: { ...s3Settings(client), quota: quota(client, dialect), replication },
-    replicationBacklog: (bucket) => replication.backlog(bucket),
-    bucketSizes: () => bucketSizes(client, dialect),
+    identities,
+    groups,
     keyring: (owner, parent) =>
       parent
         ? serviceAccounts.keyring(ringNameOf(owner), parent)
@@ -105,11 +93,68 @@ export function adminApiServer(
       const users = [(await client.connection.rootKeys()).accessKey, ...(await identities.listUsers()).keys()];
       return serviceAccounts.foreign(users.filter((user) => !user.startsWith(RESERVED_NAME_PREFIX)));
     },
-    exportKeys: () => exportKeys(client, dialect),
+    directory: adminApiDirectory(client, dialect, identities, serviceAccounts, async () => bulk?.attempt()),
+  };
+}
+
+/** What each kind of server brings of its own. */
+export interface OwnParts {
+  tierDialect: TierDialect;
+  identities: Identities;
+  deployment?: SharedRead<Deployment>;
+  /** Its own settings, and those that it has in place of `common` ones. */
+  settingsOn: (client: ApiClient, common: SettingsApi) => SettingsApi;
+}
+
+/** A server with S3 and a MinIO-style admin API on one port. */
+export function adminApiServer(
+  client: ApiClient,
+  dialect: Dialect,
+  listingReuseMs: number,
+  { tierDialect, identities, deployment = deploymentOf(client, dialect), settingsOn }: OwnParts,
+): BackendParts {
+  const tiers = new Tiers(client, { ...dialect, ...tierDialect }, deployment, listingReuseMs);
+  const exports: BucketExports = new BucketExports(client, dialect, () => buckets.list());
+  const buckets = new S3Buckets(client, exports);
+  const usesLdap = async (): Promise<boolean> => (await deployment.recent()).usesLdap;
+  const settingsThrough = (one: ApiClient): SettingsApi => {
+    const common = { ...s3Settings(one), quota: quota(one, dialect), replication: new Replication(one, dialect) };
+    return { ...common, ...settingsOn(one, common) };
+  };
+  const records = s3Records(client, {
+    forReading: () => Promise.resolve({}),
+    async forWriting(name, isFirstWrite) {
+      try {
+        if (isFirstWrite) await buckets.create({ name });
+      } catch (error) {
+        if (asFailure(error).severity !== 'stale') throw error;
+      }
+      return {};
+    },
+  });
+  return {
+    check: async () => void (await tiers.list(true)),
+    serverId: async () => (await deployment.fresh()).id,
+    versions: async () => (await deployment.recent()).versions,
+    usesLdap,
+    buckets,
+    settings: settingsThrough(client),
+    replicationBacklog: (bucket) => new Replication(client, dialect).backlog(bucket),
+    bucketSizes: () => bucketSizes(client, dialect),
+    ...identityParts(client, dialect, identities, usesLdap),
+    exportKeys: () => identities.loadingPolicies(() => exportKeys(client, dialect)),
     objectsOf: async (bucket) => bucketObjects(client, bucket, await client.connection.rootKeys()),
-    groups,
     records,
     tiers,
-    identities,
+    bulkReads(wanted) {
+      const take = lazy(() => exports.take(wanted().buckets, wanted().maxAgeMs));
+      const knowing = client.knowing(async (call) => (await take())?.replyTo(call));
+      const reading = client.knowing(() => Promise.resolve(undefined));
+      return {
+        buckets: buckets.exported(knowing, take),
+        settings: settingsThrough(knowing),
+        ...identityParts(reading, dialect, new BulkIdentities(reading, dialect, identities, wanted), usesLdap),
+      };
+    },
   };
 }

@@ -11,6 +11,7 @@ import { adminCall, readSealed, type Dialect } from './dialect.ts';
 import { policyFor, rightsIn } from './key-policy.ts';
 import { newSecretKey, onceItWorks } from './user-keyring.ts';
 import { isDistinguishedName } from '../ldap.ts';
+import type { SignIn } from '../directory.ts';
 
 /** A stored format. MinIO allows a service account 20 characters, of which the last 5 are random. */
 const stemOf = (name: string): string =>
@@ -18,14 +19,38 @@ const stemOf = (name: string): string =>
 
 const ringOf = (stem: string, parent: string): string => `${stem} of ${parent}`;
 
+/** The keyring that made it, if one did. */
+export const keyringOfAccount = (accessKey: string, parent: string): string | undefined =>
+  accessKey.startsWith(RESERVED_NAME_PREFIX) ? ringOf(accessKey.slice(0, -5), parent) : undefined;
+
+export const isOn = (status: string): boolean => ['on', 'enabled'].includes(status);
+
+export interface ServiceAccount {
+  parent: string;
+  enabled: boolean;
+  policy?: JsonObject;
+  /** Only an export tells. */
+  signIn?: SignIn;
+}
+
+type Exported = (accessKey: string) => Promise<ServiceAccount | undefined>;
+
 /** Keys that have a user's rights, or some of them. */
 export class ServiceAccounts {
   readonly #client: ApiClient;
   readonly #dialect: Dialect;
   readonly #identities: IdentityApi;
   readonly #usesLdap: () => Promise<boolean>;
+  readonly #exported: Exported | undefined;
 
-  constructor(client: ApiClient, dialect: Dialect, identities: IdentityApi, usesLdap: () => Promise<boolean>) {
+  constructor(
+    client: ApiClient,
+    dialect: Dialect,
+    identities: IdentityApi,
+    usesLdap: () => Promise<boolean>,
+    exported?: Exported,
+  ) {
+    this.#exported = exported;
     this.#usesLdap = usesLdap;
     this.#client = client;
     this.#dialect = dialect;
@@ -82,8 +107,10 @@ export class ServiceAccounts {
 
   /** As keyring and access key. */
   async generatedFor(parent: string): Promise<[string, string][]> {
-    const ours = (await this.#accountsOf(parent)).filter((accessKey) => accessKey.startsWith(RESERVED_NAME_PREFIX));
-    return ours.map((accessKey) => [ringOf(accessKey.slice(0, -5), parent), accessKey]);
+    return (await this.#accountsOf(parent)).flatMap((accessKey) => {
+      const keyring = keyringOfAccount(accessKey, parent);
+      return keyring ? [[keyring, accessKey] as [string, string]] : [];
+    });
   }
 
   async foreign(users: string[]): Promise<ForeignKey[]> {
@@ -111,16 +138,26 @@ export class ServiceAccounts {
     return elements(listing, 'serviceAccounts').map((account) => textOf(account, 'accessKey'));
   }
 
-  async #read(accessKey: string): Promise<(FoundKey & { parent: string }) | undefined> {
+  async describe(accessKey: string): Promise<ServiceAccount | undefined> {
+    const exported = await this.#exported?.(accessKey);
+    if (exported) return exported;
     const call = this.#call('info', 'GET', accessKey);
     const info = await readSealed(this.#client, this.#dialect, call, (reply) => 'parentUser' in reply);
     if (!info) return undefined;
     const policy = info.impliedPolicy ? undefined : parseJson(textOf(info, 'policy'));
+    const enabled = isOn(textOf(info, 'accountStatus'));
+    return { parent: textOf(info, 'parentUser'), enabled, policy: isObject(policy) ? policy : undefined };
+  }
+
+  async #read(accessKey: string): Promise<(FoundKey & { parent: string }) | undefined> {
+    const account = await this.describe(accessKey);
+    if (!account) return undefined;
+    const { parent, enabled, policy } = account;
     return {
-      parent: textOf(info, 'parentUser'),
-      enabled: ['on', 'enabled'].includes(textOf(info, 'accountStatus')),
+      parent,
+      enabled,
       isOnRing: false,
-      ...(isObject(policy)
+      ...(policy
         ? { ...rightsIn(policy, this.#dialect.policies.serviceAccount), policy }
         : { grants: undefined, hasOtherRights: false }),
     };

@@ -4,6 +4,7 @@ import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import type { GroupApi, IdentityApi, Keys } from '../backend.ts';
 import type { KeyGrants, KeyOwner, Keyring } from '../keyring.ts';
 import { policyFor, rightsIn, type PolicyDialect } from './key-policy.ts';
+import type { Identities } from './identities.ts';
 
 /** A stored format. It depends on the bucket alone, so a later owner finds the keys of an earlier one. */
 export function bucketKeyName(bucket: string): string {
@@ -19,7 +20,7 @@ export async function onceItWorks(keys: Keys, identities: IdentityApi): Promise<
 }
 
 /** Each key is a user. They share the policy `name`, which is written before the first and removed after the last. */
-export function userKeyring(name: string, identities: IdentityApi, groups: GroupApi, dialect: PolicyDialect): Keyring {
+export function userKeyring(name: string, identities: Identities, groups: GroupApi, dialect: PolicyDialect): Keyring {
   const isGenerated = (accessKey: string): boolean => accessKey === name || accessKey.startsWith(`${name}.`);
   const policyExists = async (): Promise<boolean> => (await identities.readPolicy(name)) !== undefined;
   const create = async (keys: Keys, grants: KeyGrants = [], enabled = true): Promise<void> => {
@@ -31,7 +32,7 @@ export function userKeyring(name: string, identities: IdentityApi, groups: Group
     name,
     hasIssued: isGenerated,
     async list() {
-      if (await policyExists()) return [...(await identities.listUsers()).keys()].filter(isGenerated);
+      if (await policyExists()) return [...(await identities.recentUsers()).keys()].filter(isGenerated);
       return (await identities.readUser(name)) ? [name] : [];
     },
     async read(accessKey, secretKey) {
@@ -67,7 +68,8 @@ export function userKeyring(name: string, identities: IdentityApi, groups: Group
     },
     release: (accessKey) => identities.attachPolicies(accessKey, []),
     setEnabled: (accessKey, enabled) => identities.setUserEnabled(accessKey, enabled),
-    dependentsOf: (accessKey) => identities.serviceAccountsOf(accessKey),
+    dependentsOf: async (accessKey) =>
+      (await identities.recentServiceAccounts())?.get(accessKey) ?? identities.serviceAccountsOf(accessKey),
     remove: (accessKey) => identities.removeUser(accessKey),
     sharedPolicy: { exist: policyExists, remove: () => identities.removePolicy(name) },
   };

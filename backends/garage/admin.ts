@@ -34,13 +34,15 @@ export interface GarageKey {
   accessKeyId: string;
   secretAccessKey: string;
   name: string;
+  /** Missing for a key from before Garage 2. */
+  created?: string | null;
   expired: boolean;
   expiration: string | null;
   permissions: { createBucket: boolean };
   buckets: { id: string; globalAliases: string[]; permissions: GarageGrant['permissions'] }[];
 }
 
-export interface ListedKey {
+export interface NamedKey {
   id: string;
   name: string;
 }
@@ -60,12 +62,12 @@ const BUCKET: Shape = {
   corsRules: maybe([{}]),
 };
 const NAMED_KEY = { accessKeyId: 'string', name: 'string' };
-const KEY: Shape = {
+const DESCRIBED_KEY: Record<string, Shape> = {
   ...NAMED_KEY,
-  secretAccessKey: 'string',
   permissions: {},
   buckets: [{ ...LISTED_BUCKET, permissions: RIGHTS }],
 };
+const KEY: Shape = { ...DESCRIBED_KEY, secretAccessKey: 'string' };
 const LISTS = { ListBuckets: LISTED_BUCKET, ListKeys: { id: 'string', name: 'string' } };
 
 function callOf(operation: Operation, method: Call['method'], more: Partial<Call>): Call {
@@ -80,7 +82,7 @@ export const keysOf = (key: GarageKey): Keys => ({ accessKey: key.accessKeyId, s
 /** Garage's admin API, version 2. */
 export class GarageAdmin {
   readonly #client: ApiClient;
-  readonly #keys = new SharedRead(() => this.#listStart<ListedKey>('ListKeys'), 0);
+  readonly #keys = new SharedRead(() => this.#listStart<NamedKey>('ListKeys'), 0);
   /** What each bucket held when it was last looked at, until that is asked for. */
   readonly #sizes = new Map<string, Size & { seenAt: number }>();
 
@@ -149,12 +151,22 @@ export class GarageAdmin {
     return this.get('GetKeyInfo', { id, showSecretKey: 'true' }, KEY, 'NoSuchAccessKey');
   }
 
+  /** Without its secret. */
+  describeKey(id: string): Promise<GarageKey | undefined> {
+    return this.get('GetKeyInfo', { id }, DESCRIBED_KEY, 'NoSuchAccessKey');
+  }
+
+  /** A token that Garage made is its id, a dot and a secret. */
+  async tokenId(): Promise<string | undefined> {
+    return /^([^.]+)\./.exec((await this.#client.connection.rootKeys()).secretKey)?.[1];
+  }
+
   searchKey(name: string): Promise<GarageKey | undefined> {
     return this.get('GetKeyInfo', { search: name }, NAMED_KEY, 'NoSuchAccessKey');
   }
 
   /** All of them only if they are fewer than `LONGEST_LIST`. */
-  firstKeys(): Promise<ListedKey[]> {
+  firstKeys(): Promise<NamedKey[]> {
     return this.#keys.fresh();
   }
 

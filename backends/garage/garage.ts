@@ -14,6 +14,7 @@ import type { ExportedKey } from '../objects.ts';
 import { garageRules } from './rules.ts';
 import { GARAGE_RELEASES, refuseGarage1, versionsOf, areAllFrom } from './versions.ts';
 import { byKeyring, KEYRING_NAME } from '../keyring.ts';
+import { garageDirectory } from './directory.ts';
 
 function connect(s3: ApiClient, _listingReuseMs: number, adminEndpoint = ''): BackendParts {
   const admin = new GarageAdmin(adminEndpoint, s3.connection);
@@ -41,6 +42,7 @@ function connect(s3: ApiClient, _listingReuseMs: number, adminEndpoint = ''): Ba
       return byKeyring(ours.map(({ id, name }) => [name, id]));
     },
     foreignKeys: () => foreignKeysOn(admin),
+    directory: garageDirectory(admin),
     async exportKeys() {
       const keys = new Map<string, ExportedKey>();
       for (const { id } of await admin.list<{ id: string }>('ListKeys')) {

@@ -2,7 +2,7 @@ import { asFailure, type Failure, permanent } from '../../failures/failure.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { hasShape } from '../http/shape.ts';
 
-/** Every call that we make. An admin token's scope names calls. */
+/** Every call that we need. An admin token's scope names calls. */
 export const SCOPES = [
   'GetClusterHealth',
   'GetClusterStatus',
@@ -22,7 +22,8 @@ export const SCOPES = [
   'AllowBucketKey',
   'DenyBucketKey',
 ] as const;
-export type Operation = (typeof SCOPES)[number];
+/** `audit` does without the last. */
+export type Operation = (typeof SCOPES)[number] | 'ListAdminTokens';
 
 const ABOUT_ITSELF = 'GetCurrentAdminTokenInfo';
 const RENEW = 'extend it, or correct the Secret in credsSecret';

@@ -8,7 +8,7 @@ import { asFailure, Failure } from '../../failures/failure.ts';
 import { redact } from '../../failures/redact.ts';
 import type { Keys } from '../backend.ts';
 import { decodeJson, decodeXml, serverErrorIn, SLICE_BYTES } from './decoding.ts';
-import { headerOf, TOO_LARGE, type HttpReply, type HttpRequest, type Transport } from './transport.ts';
+import { headerOf, onlyReading, TOO_LARGE, type HttpReply, type HttpRequest, type Transport } from './transport.ts';
 
 export interface Call {
   /** What it does, in words. Also a metric label, so it holds no names. */
@@ -30,7 +30,12 @@ export interface Call {
   isSlow?: boolean;
   /** A key to send in place of the root key. */
   as?: Keys;
+  /** Gets the reply piece by piece, and may throw to end it. */
+  onData?: HttpRequest['onData'];
 }
+
+/** What a read would be answered, where that is known without asking. `body` is missing for "absent". */
+export type KnownReplies = (call: Call) => Promise<{ body?: string } | undefined>;
 
 export type CallResult = 'ok' | Failure['severity'];
 
@@ -61,6 +66,7 @@ export class ApiClient {
   readonly #largeReplies = pLimit(1);
   /** Those that were long when last read. A newly long one is asked for again: to wait mid-reply would use up its deadline. */
   readonly #longLists = new Set<string>();
+  #known: KnownReplies | undefined;
 
   constructor(endpoint: string, connection: Connection, errors: readonly ErrorRule[], authorize: Authorizer) {
     this.#errors = errors;
@@ -69,12 +75,24 @@ export class ApiClient {
     this.#authorize = authorize;
   }
 
+  /** A client that asks the server only what is not known. It cannot write, since what it knows may be old. */
+  knowing(known: KnownReplies): ApiClient {
+    const connection = { ...this.connection, transport: onlyReading(this.connection.transport) };
+    const client = new ApiClient(this.#origin, connection, this.#errors, this.#authorize);
+    client.#known = known;
+    return client;
+  }
+
   /** Undefined only for a code in `call.absent`. */
   send(call: Call): Promise<HttpReply | undefined> {
+    if (call.onData) return this.#send(call, LIMITS.exportBytes);
     return this.#send(call, call.isList ? LIMITS.listReplyBytes : LIMITS.replyBytes);
   }
 
   async #send(call: Call, maxReplyBytes: number): Promise<HttpReply | undefined> {
+    const known = this.#known && (await this.#known(call));
+    if (known)
+      return known.body === undefined ? undefined : { status: 200, headers: {}, body: Buffer.from(known.body) };
     const keys = call.as ?? (await this.connection.rootKeys());
     for (let attempt = 0; ; attempt++) {
       try {
@@ -85,8 +103,8 @@ export class ApiClient {
         const failure = networkFailure(this.#origin, error);
         const isOnlyLong = call.isList && maxReplyBytes < LIMITS.listReplyBytes && failure.details.code === TOO_LARGE;
         this.connection.onCall?.(call.operation, isOnlyLong ? 'ok' : failure.severity);
-        const delay =
-          ['GET', 'HEAD'].includes(call.method) && isBlip(failure) ? READ_RETRY_DELAYS_MS[attempt] : undefined;
+        const isRepeatable = ['GET', 'HEAD'].includes(call.method) && !call.onData;
+        const delay = isRepeatable && isBlip(failure) ? READ_RETRY_DELAYS_MS[attempt] : undefined;
         if (delay === undefined) throw failure;
         await sleep(delay);
       }
@@ -139,6 +157,7 @@ export class ApiClient {
       body: call.body,
       maxReplyBytes,
       isSlow: call.isSlow,
+      onData: call.onData,
     };
     const signed = this.#authorize(request, keys);
     // A header is signed as UTF-8, and sent with a byte for each character.

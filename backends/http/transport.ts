@@ -12,6 +12,8 @@ export interface HttpRequest {
   maxReplyBytes: number;
   /** It gets several times the usual deadline. */
   isSlow?: boolean;
+  /** Gets a good reply piece by piece, in place of its `body`. The deadline is then for each piece. */
+  onData?: (piece: Buffer) => void;
 }
 
 export interface HttpReply {
@@ -26,6 +28,7 @@ export type Transport = (request: HttpRequest) => Promise<HttpReply>;
 export const TOO_LARGE = 'ReplyTooLarge';
 
 const SLOW_DEADLINES = 5;
+const LONGEST_STREAM_MS = 600_000;
 
 function tooLarge(origin: string, limit: number): Failure {
   const message = `the reply from ${origin} is larger than the limit of ${describeBytes(limit)}`;
@@ -38,7 +41,7 @@ function tooLarge(origin: string, limit: number): Failure {
  */
 export function exchange(
   agent: Dispatcher,
-  { maxReplyBytes, ...request }: HttpRequest,
+  { maxReplyBytes, onData, ...request }: HttpRequest,
   deadlineMs: number,
   maxErrorBytes: number = LIMITS.errorReplyBytes,
 ): Promise<HttpReply> {
@@ -57,6 +60,16 @@ export function exchange(
       running?.abort(error);
     };
     const deadline = setTimeout(() => abort(new DOMException('deadline', 'TimeoutError')), deadlineMs);
+    const startedAt = performance.now();
+    const take = (chunk: Buffer): void => {
+      if (!onData || head.status >= 300) return void chunks.push(chunk);
+      if (performance.now() - startedAt < LONGEST_STREAM_MS) deadline.refresh();
+      try {
+        onData(chunk);
+      } catch (error) {
+        abort(error as Error);
+      }
+    };
     agent.dispatch(request, {
       onRequestStart(controller) {
         running = controller;
@@ -67,7 +80,7 @@ export function exchange(
       },
       onResponseData(_controller, chunk) {
         size += chunk.length;
-        chunks.push(chunk);
+        take(chunk);
         if (head.status >= 300 && size > maxErrorBytes) {
           resolve({ ...head, body: Buffer.concat(chunks, maxErrorBytes) });
           abort(new Error('read enough'));

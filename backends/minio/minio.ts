@@ -20,6 +20,7 @@ const DIALECT: Dialect = {
     user: { mostBytes: 20 * 1024, readLifecycle: 'GetLifecycleConfiguration' },
     serviceAccount: { mostBytes: 4096, readLifecycle: 'GetLifecycleConfiguration' },
   },
+  mayCutExports: true,
   seal: async ({ connection }, json) => seal((await connection.rootKeys()).secretKey, Buffer.from(json)),
   unseal: async ({ connection }, body) => unseal((await connection.rootKeys()).secretKey, body),
 };
@@ -31,10 +32,13 @@ async function isRustfs(client: ApiClient): Promise<boolean> {
 }
 
 function connect(client: ApiClient, listingReuseMs: number): BackendParts {
-  const parts = adminApiServer(client, DIALECT, MINIO_TIERS, new Identities(client, DIALECT), listingReuseMs);
   const eventTargets = new MinioEventTargets(client, DIALECT, listingReuseMs);
-  const notifications = notificationsOf(client, eventTargets, 'arn:minio:sqs:');
-  return { ...parts, eventTargets, settings: { ...parts.settings, notifications } };
+  const parts = adminApiServer(client, DIALECT, listingReuseMs, {
+    tierDialect: MINIO_TIERS,
+    identities: new Identities(client, DIALECT, listingReuseMs),
+    settingsOn: (one) => ({ notifications: notificationsOf(one, eventTargets, 'arn:minio:sqs:') }),
+  });
+  return { ...parts, eventTargets };
 }
 
 export const minio: ServerKind = {

@@ -25,7 +25,11 @@ function documentIn({ policy }: JsonObject): JsonObject {
  */
 export class RustfsIdentities extends Identities {
   readonly #oneAtATime = pLimit(1);
-  readonly #listing = new SharedRead(() => this.#oneAtATime(() => super.listPolicies()), 0);
+  readonly #listing = new SharedRead(() => this.loadingPolicies(() => super.listPolicies()), 0);
+
+  override loadingPolicies<T>(work: () => Promise<T>): Promise<T> {
+    return this.#oneAtATime(work);
+  }
 
   override listPolicies(): Promise<Map<string, JsonObject>> {
     return this.#listing.fresh();

@@ -1,7 +1,7 @@
 import { TIER_TYPES } from '../../schemas/tier.ts';
 import { adminCall, type Dialect } from '../admin-api/dialect.ts';
 import { adminApiServer } from '../admin-api/server.ts';
-import type { BackendParts, ServerKind } from '../backend.ts';
+import type { BackendParts, ServerKind, SettingsApi } from '../backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { provenEncryption } from './encryption.ts';
 import { rustfsPools } from './pools.ts';
@@ -24,6 +24,7 @@ const DIALECT: Dialect = {
     user: { mostBytes: 1024 * 1024, readLifecycle: 'GetBucketLifecycle' },
     serviceAccount: { mostBytes: 4096, readLifecycle: 'GetBucketLifecycle' },
   },
+  mayForgetPolicies: true,
   seal: (_client, json) => Promise.resolve(json),
   unseal: (_client, body) => Promise.resolve(body),
 };
@@ -43,23 +44,26 @@ const ONE_SERVER_KNOWS =
   'of several RustFS servers, only the one that takes a change to notifications follows it: restart them one at a time';
 
 function connect(client: ApiClient, listingReuseMs: number): BackendParts {
-  const [identities, deployment] = [new RustfsIdentities(client, DIALECT), deploymentOf(client, DIALECT)];
-  const parts = adminApiServer(client, DIALECT, RUSTFS_TIERS, identities, listingReuseMs, deployment);
-  const { encryption } = parts.settings;
+  const deployment = deploymentOf(client, DIALECT);
   const eventTargets = new RustfsEventTargets(client, DIALECT, listingReuseMs);
+  const settingsOn = (one: ApiClient, { encryption }: SettingsApi): SettingsApi => ({
+    encryption: encryption && provenEncryption(one, DIALECT, encryption),
+    cors: { read: (bucket) => readCors(one, bucket), write: (bucket, rules) => writeCors(one, bucket, rules) },
+    notifications: {
+      ...notificationsOf(one, eventTargets, 'arn:rustfs:sqs:us-east-1'),
+      caveat: async () => ((await deployment.recent()).servers > 1 ? ONE_SERVER_KNOWS : undefined),
+    },
+  });
+  const identities = new RustfsIdentities(client, DIALECT, listingReuseMs);
   return {
-    ...parts,
+    ...adminApiServer(client, DIALECT, listingReuseMs, {
+      tierDialect: RUSTFS_TIERS,
+      identities,
+      deployment,
+      settingsOn,
+    }),
     eventTargets,
     pools: rustfsPools(client, DIALECT),
-    settings: {
-      ...parts.settings,
-      encryption: encryption && provenEncryption(client, DIALECT, encryption),
-      cors: { read: (bucket) => readCors(client, bucket), write: (bucket, rules) => writeCors(client, bucket, rules) },
-      notifications: {
-        ...notificationsOf(client, eventTargets, 'arn:rustfs:sqs:us-east-1'),
-        caveat: async () => ((await deployment.recent()).servers > 1 ? ONE_SERVER_KNOWS : undefined),
-      },
-    },
     failedTransitions: () => failedTransitions(client),
   };
 }
@@ -71,6 +75,7 @@ export const rustfs: ServerKind = {
     defaultRegion: 'us-east-1',
     usesToken: false,
     writeDeletes: false,
+    bucketPoliciesBindKeys: true,
     takesGrants: policyFitsIn(DIALECT.policies),
     supports: [
       'service accounts',

@@ -1,12 +1,12 @@
 import type { JsonObject } from '../../schemas/json.ts';
 import { element, elements, textOf, toXml } from '../../s3-documents/xml.ts';
 import { permanent } from '../../failures/failure.ts';
-import type { ApiClient } from '../http/api-client.ts';
+import type { ApiClient, Call } from '../http/api-client.ts';
 import type { BucketApi, FoundBucket, NewBucket } from '../backend.ts';
 import { lacksMark } from '../marks.ts';
 import { readSubresource } from './client.ts';
 import { MarkIndex } from './mark-index.ts';
-import { readObjectLock } from './settings.ts';
+import { hasObjectLock } from './settings.ts';
 import { OWNER_TAG, readTags, writeTags } from './tags.ts';
 import { SharedRead } from '../../concurrency/shared-read.ts';
 
@@ -14,22 +14,80 @@ const MOST_PAGES = 1000;
 /** As many as MinIO advises for one deployment. */
 const MOST_BUCKETS = 500_000;
 
+/** What the reads of every bucket's settings would have been answered at one time. */
+export interface BucketExport {
+  /** By `performance.now()`. */
+  startedAt: number;
+  replyTo(call: Call): { body?: string } | undefined;
+}
+
+export interface ExportSource {
+  /** Undefined where reading `wanted` buckets one by one is better, or is all that can be done. */
+  take(wanted: number, maxAgeMs?: number): Promise<BucketExport | undefined>;
+  /** Told of each listing. */
+  noteCount(buckets: number): void;
+}
+
+const markOn = async (client: ApiClient, name: string): Promise<string | undefined> =>
+  (await readTags(client, name))[OWNER_TAG];
+
+const foundWith = (name: string, mark: string | undefined): FoundBucket => ({
+  id: name,
+  names: [name],
+  marks: mark === undefined ? [] : [mark],
+});
+
 /** Buckets on a server where the name is the id, and the mark is a tag. */
 export class S3Buckets implements BucketApi {
   readonly #client: ApiClient;
+  readonly #exports: ExportSource | undefined;
   readonly #index: MarkIndex;
   readonly #listings = new SharedRead(() => this.#listing(), 0);
 
-  constructor(client: ApiClient) {
+  constructor(client: ApiClient, exports?: ExportSource) {
     this.#client = client;
+    this.#exports = exports;
     this.#index = new MarkIndex(
       () => this.list(),
-      (name) => this.#readMark(name),
+      (name) => markOn(client, name),
+      async (count) => {
+        const exported = await exports?.take(count);
+        const knowing = exported && client.knowing((call) => Promise.resolve(exported.replyTo(call)));
+        return knowing && ((name) => markOn(knowing, name));
+      },
     );
   }
 
+  /** The same buckets, read from an export where that has them. `client` knows its replies. */
+  exported(client: ApiClient, take: () => Promise<BucketExport | undefined>): BucketApi {
+    const find = async (name: string, otherwise: 'findByName' | 'findById'): Promise<FoundBucket | undefined> => {
+      const exported = await take();
+      if (!exported?.replyTo(readSubresource(name, 'location'))) return this[otherwise](name);
+      const mark = await markOn(client, name);
+      this.#index.confirm(name, mark, exported.startedAt);
+      return foundWith(name, mark);
+    };
+    const refuse = (): Promise<never> => Promise.reject(permanent('InternalError', 'an export cannot be written to'));
+    return {
+      list: () => this.list(),
+      findByName: (name) => find(name, 'findByName'),
+      findById: (id) => find(id, 'findById'),
+      findByMark: async (mark, couldBearIt = () => false) => {
+        const name = await this.#index.bearerOf(mark, couldBearIt);
+        const found = name === undefined ? undefined : await find(name, 'findById');
+        return name === undefined || found?.marks.includes(mark) ? found : this.findByMark(mark, couldBearIt);
+      },
+      emptySince: (bucket) => this.emptySince(bucket),
+      forgetMarks: () => this.forgetMarks(),
+      hasObjectLock: (name) => hasObjectLock(client, name),
+      ...{ create: refuse, addName: refuse, addMark: refuse, replaceMark: refuse, remove: refuse },
+    };
+  }
+
   async list(): Promise<string[]> {
-    return (await this.#listings.fresh()).map((bucket) => textOf(bucket, 'Name'));
+    const names = (await this.#listings.fresh()).map((bucket) => textOf(bucket, 'Name'));
+    this.#exports?.noteCount(names.length);
+    return names;
   }
 
   async #listing(): Promise<JsonObject[]> {
@@ -51,12 +109,12 @@ export class S3Buckets implements BucketApi {
   }
 
   async findByName(name: string): Promise<FoundBucket | undefined> {
-    return (await this.#exists(name)) ? this.#found(name, await this.#readMark(name)) : undefined;
+    return (await this.#exists(name)) ? this.#found(name, await markOn(this.#client, name)) : undefined;
   }
 
   /** A bucket that we know usually has a mark, which saves asking whether it exists. */
   async findById(id: string): Promise<FoundBucket | undefined> {
-    const mark = await this.#readMark(id);
+    const mark = await markOn(this.#client, id);
     return mark !== undefined || (await this.#exists(id)) ? this.#found(id, mark) : undefined;
   }
 
@@ -118,16 +176,12 @@ export class S3Buckets implements BucketApi {
     await writeTags(this.#client, id, { ...tags, [OWNER_TAG]: mark });
   }
 
-  async hasObjectLock(name: string): Promise<boolean> {
-    return (await readObjectLock(this.#client, name))?.ObjectLockEnabled === 'Enabled';
+  hasObjectLock(name: string): Promise<boolean> {
+    return hasObjectLock(this.#client, name);
   }
 
   async remove({ id }: FoundBucket): Promise<void> {
     await this.#client.send({ operation: 'delete bucket', method: 'DELETE', path: [id], absent: ['NoSuchBucket'] });
-  }
-
-  async #readMark(name: string): Promise<string | undefined> {
-    return (await readTags(this.#client, name))[OWNER_TAG];
   }
 
   async #exists(name: string): Promise<boolean> {
@@ -138,6 +192,6 @@ export class S3Buckets implements BucketApi {
 
   #found(name: string, mark: string | undefined): FoundBucket {
     this.#index.note(name, mark);
-    return { id: name, names: [name], marks: mark === undefined ? [] : [mark] };
+    return foundWith(name, mark);
   }
 }

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { forEach } from '../../concurrency/for-each.ts';
 import { asFailure } from '../../failures/failure.ts';
 
@@ -6,21 +7,32 @@ const MARK_REUSE_MS = 600_000;
 /** A listing is reused for this many times as long as it took, so listing costs at most 5% of the time. */
 const LISTING_REUSE = 20;
 const PARALLEL_READS = 8;
+const MARKS_IN_A_TURN = 200;
 /** After this long, a bucket that cannot be read is broken, and not just unlucky. */
 const PASSING_FAULT_MS = 60_000;
+
+type ReadMark = (name: string) => Promise<string | undefined>;
 
 /** Which bucket bears which mark. S3 cannot search by tag, so each bucket's tags are read once, not once for each Bucket. */
 export class MarkIndex {
   readonly #listNames: () => Promise<string[]>;
-  readonly #readMark: (name: string) => Promise<string | undefined>;
+  readonly #readMark: ReadMark;
+  readonly #readMany: (count: number) => Promise<ReadMark | undefined>;
   #marks = new Map<string, { mark: string | undefined; readAt: number }>();
   #bearers = new Map<string, string>();
   /** For each bucket whose mark could not be read, until when that may be a passing fault. */
   readonly #unreadable = new Map<string, number>();
   #goodUntil = 0;
+  #forgottenAt = 0;
   #scanning: Promise<void> | undefined;
 
-  constructor(listNames: () => Promise<string[]>, readMark: (name: string) => Promise<string | undefined>) {
+  /** `readMany` gives a quicker way to read so many, if there is one. */
+  constructor(
+    listNames: () => Promise<string[]>,
+    readMark: ReadMark,
+    readMany: (count: number) => Promise<ReadMark | undefined> = () => Promise.resolve(undefined),
+  ) {
+    this.#readMany = readMany;
     this.#listNames = listNames;
     this.#readMark = readMark;
   }
@@ -43,6 +55,15 @@ export class MarkIndex {
     if (mark && !this.#bearers.has(mark)) this.#bearers.set(mark, name);
   }
 
+  /** For a reading that may be older than what is noted, and so never replaces that. */
+  confirm(name: string, mark: string | undefined, readAt: number): void {
+    if (readAt < this.#forgottenAt) return;
+    const isNew = !this.#marks.has(name);
+    if (isNew) this.note(name, mark);
+    const noted = this.#marks.get(name);
+    if (noted && noted.mark === mark && (isNew || noted.readAt < readAt)) noted.readAt = Math.floor(readAt);
+  }
+
   noteAbsent(name: string): void {
     this.note(name, undefined);
     this.#marks.delete(name);
@@ -53,12 +74,13 @@ export class MarkIndex {
     this.#bearers = new Map();
     this.#unreadable.clear();
     this.#goodUntil = 0;
+    this.#forgottenAt = performance.now();
   }
 
-  async #read(name: string): Promise<void> {
+  async #read(name: string, readMark: ReadMark = this.#readMark): Promise<void> {
     const before = this.#marks.get(name)?.mark;
     try {
-      const mark = await this.#readMark(name);
+      const mark = await readMark(name);
       // A mark that we wrote meanwhile is newer than this read.
       if (this.#marks.get(name)?.mark === before) this.note(name, mark);
     } catch (error) {
@@ -82,11 +104,18 @@ export class MarkIndex {
     const isOld = (name: string): boolean => startedAt - (this.#marks.get(name)?.readAt ?? -Infinity) > MARK_REUSE_MS;
     const listed = new Set(this.#unreadable.size > 0 ? names : []);
     for (const name of this.#unreadable.keys()) if (!listed.has(name)) this.#unreadable.delete(name);
-    await forEach(names.filter(isOld), PARALLEL_READS, (name) =>
-      this.#read(name).catch((error: unknown) => {
+    const old = names.filter(isOld);
+    const readMark = await this.#readMany(old.length);
+    await forEach(old.entries(), PARALLEL_READS, async ([index, name]) => {
+      // An export answers at once, and would leave other work no turn.
+      if (readMark && index % MARKS_IN_A_TURN < PARALLEL_READS) await nextTurn();
+      try {
+        // What was noted meanwhile is newer than an export.
+        if (isOld(name)) await this.#read(name, readMark);
+      } catch (error) {
         if (asFailure(error).details.httpStatus === undefined) throw error;
-      }),
-    );
+      }
+    });
     this.#goodUntil = performance.now() + listingMs * LISTING_REUSE;
   }
 }

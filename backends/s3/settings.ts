@@ -36,11 +36,15 @@ export async function writeLifecycle(
   await client.send({ ...writeSubresource(bucket, 'lifecycle', rules && lifecycleXml(rules)), as });
 }
 
-export function readObjectLock(client: ApiClient, bucket: string): Promise<JsonObject | undefined> {
+function readObjectLock(client: ApiClient, bucket: string): Promise<JsonObject | undefined> {
   return client.xml(
     readSubresource(bucket, 'object-lock', 'ObjectLockConfigurationNotFoundError'),
     'ObjectLockConfiguration',
   );
+}
+
+export async function hasObjectLock(client: ApiClient, bucket: string): Promise<boolean> {
+  return (await readObjectLock(client, bucket))?.ObjectLockEnabled === 'Enabled';
 }
 
 function retentionIn(lock: JsonObject | undefined): Retention | undefined {

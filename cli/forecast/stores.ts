@@ -10,6 +10,8 @@ import { readCa, readRootKeys } from '../../engine/store-inputs.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import type { Item } from '../../schemas/items/all.ts';
 import { clusterIdOn, reachStore, type Route } from '../servers.ts';
+import { inBulk } from '../../backends/bulk.ts';
+import { wantedBy } from '../../engine/bulk.ts';
 
 /** As the worker last wrote it into a mark, unless it says that it has none. */
 async function clusterIdOf({ status }: ObjectStore, items: Item[], backend: Backend): Promise<string | undefined> {
@@ -41,7 +43,8 @@ export class Servers {
     if (!server) {
       await readRootKeys(spec, inputs);
       const overlay = new Overlay();
-      server = { overlay, backend: rehearsedBackend(await reachStore(spec, inputs, this.#options, true), overlay) };
+      const real = inBulk(await reachStore(spec, inputs, this.#options, true), () => wantedBy(items));
+      server = { overlay, backend: rehearsedBackend(real, overlay) };
       await server.backend.check();
       this.#byAddress.set(address, server);
     }

@@ -102,7 +102,7 @@ export async function translate(
   for (const { document } of policies)
     document.inline = withSameVersionRights(document.inline, source.capabilities, destination.capabilities);
   Object.assign(draft.lists, { policies, groups });
-  const { holders, generated } = await holdersOn(source, await survey.exportedKeys());
+  const { holders, generated } = await holdersOn(survey.backend, await survey.exportedKeys());
   addKeys(holders, users, draft, translation);
   if (generated > 0)
     draft.notes.push(`${generated} keys that Tenantry generated stay behind: their resources get new ones.`);

@@ -8,6 +8,7 @@ import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import { ITEM_KINDS, ITEMS, type ItemKind } from '../../schemas/items/all.ts';
 import { defined, type JsonObject } from '../../schemas/json.ts';
 import type { Draft } from './identities.ts';
+import { EVERYTHING } from '../../backends/bulk.ts';
 
 /** An entry of a Tenant's list, with the values of its Secret. Those of a key whose secret is not known lack `secretkey`. */
 export interface Fields extends JsonObject {
@@ -59,17 +60,19 @@ export class Reader {
   readonly #survey: Survey;
   readonly #lists = new Map<ItemKind, Promise<object[]>>();
 
-  constructor(backend: Backend, parallelism: number) {
-    this.#survey = new Survey(backend, '', parallelism, { takesOwned: true });
+  private constructor(survey: Survey) {
+    this.#survey = survey;
   }
 
   /** By label, those that are there. The secret of each key is the one to try, where the server does not give it. */
-  async read(items: Described[]): Promise<Map<string, Fields>> {
+  static async read(backend: Backend, items: Described[], parallelism: number): Promise<Map<string, Fields>> {
+    const wanted = { ...EVERYTHING, buckets: items.filter(({ kind }) => kind === 'Bucket').length };
+    const reader = new Reader(new Survey(backend, '', parallelism, { takesOwned: true, wanted }));
     const found = new Map<string, Fields>();
-    await forEach(items, this.#survey.parallelism, async (item) => {
-      const fields = await this.#fieldsOf(item);
+    await forEach(items, parallelism, async (item) => {
+      const fields = await reader.#fieldsOf(item);
       if (fields)
-        found.set(labelOf(item), defined({ ...fields, secretValues: await this.#secretOf(item, fields) }) as Fields);
+        found.set(labelOf(item), defined({ ...fields, secretValues: await reader.#secretOf(item, fields) }) as Fields);
     });
     return found;
   }

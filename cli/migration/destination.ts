@@ -68,7 +68,7 @@ async function isAnother({ kind, fields }: Described, there: Fields, destination
 
 /** In words, what the destination has under the names of `items`, and is not the same. */
 export async function whatIsInTheWay(items: Described[], destination: Backend, parallelism: number): Promise<string[]> {
-  const existing = await new Reader(destination, parallelism).read(items);
+  const existing = await Reader.read(destination, items, parallelism);
   const found: string[] = [];
   for (const item of items) {
     const there = existing.get(labelOf(item));

@@ -124,7 +124,7 @@ export class Follower {
   }
 
   #read(items: Described[]): Promise<Map<string, Fields>> {
-    return new Reader(this.#to.backend, this.#options.parallelism).read(items);
+    return Reader.read(this.#to.backend, items, this.#options.parallelism);
   }
 
   /** Its run may have been cut off, so what the destination lacks was not taken away there. */

@@ -19,6 +19,8 @@ import { ServerSession, type OpenStore } from '../../engine/server-session.ts';
 import { annotated } from '../../functions/compose/children.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import { anyStoreFor } from './any-store.ts';
+import { inBulk } from '../../backends/bulk.ts';
+import { wantedBy } from '../../engine/bulk.ts';
 
 export interface WorkspaceOptions extends Pick<Mode, 'rotate' | 'prove' | 'replaceKeys'> {
   endpoint?: string;
@@ -159,11 +161,18 @@ export class Workspace {
     // Generated Secrets name the server's own address, and not a port-forward. No status is kept that a server's id
     // would matter to, and asking for it is slow while a node is down.
     const backend = { ...real, endpoint: new URL(spec.endpoint).origin, serverId: () => Promise.resolve(undefined) };
+    const items: Item[] = [];
+    const overlay = new Overlay({ assumesRestarts: true });
     const session = new ServerSession(
-      rehearses ? rehearsedBackend(backend, new Overlay({ assumesRestarts: true })) : backend,
+      rehearses
+        ? rehearsedBackend(
+            inBulk(backend, () => wantedBy(items)),
+            overlay,
+          )
+        : backend,
       undefined,
     );
-    this.stores.set(keyOf(target.object), { store: openToAll(target.object), session, clusterId, items: [] });
+    this.stores.set(keyOf(target.object), { store: openToAll(target.object), session, clusterId, items });
   }
 
   async #addItem(target: Target<Item>, checker: MemoryHost, storeMayBeInvalid: boolean): Promise<void> {

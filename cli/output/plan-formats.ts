@@ -1,7 +1,7 @@
 import picocolors from 'picocolors';
 import { summarize, type Result } from '../offline/results.ts';
 import type { Change } from './changes.ts';
-import { colors, printable } from './terminal.ts';
+import { colors, markdownText, printable } from './terminal.ts';
 
 const SIGNS = { create: '+', update: '~', delete: '-' };
 
@@ -41,11 +41,10 @@ function totals(results: Result[]): string {
 const unseenLine = (unseen: string | undefined): string[] => (unseen ? [`Not seen: ${unseen}.`] : []);
 
 function markdown(results: Result[], unseen?: string): string {
-  const text = (value: string): string => printable(value).replace(/[\\`*_[\]<>&|@#~]/g, '\\$&');
   const title = (result: Result): string =>
-    text(`${result.kind} ${result.name}${spansStores(results) ? ` on ${result.store}` : ''}`);
+    markdownText(`${result.kind} ${result.name}${spansStores(results) ? ` on ${result.store}` : ''}`);
   const risks = results.flatMap((result) =>
-    risksIn(result.changes).map((risk) => `> - **${title(result)}**: ${text(risk)}`),
+    risksIn(result.changes).map((risk) => `> - **${title(result)}**: ${markdownText(risk)}`),
   );
   const sections = results.filter(isNews).map((result) => {
     // No line starts with a backtick, so no value can close the fence.

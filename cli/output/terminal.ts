@@ -9,3 +9,21 @@ export const colors = picocolors.createColors(!NO_COLOR && (FORCE_COLOR !== '0' 
 export function printable(text: string): string {
   return text.replace(/[\p{Cc}\u2028\u2029]+/gu, ' ');
 }
+
+/** The same for Markdown, in a table's cell too. */
+export const markdownText = (text: string): string => printable(text).replace(/[\\`*_[\]<>&|@#~]/g, '\\$&');
+
+/** Rows as lines, with each column as wide as its longest cell. */
+export function aligned(rows: string[][]): string[] {
+  const widths = (rows[0] ?? []).map((_cell, column) =>
+    rows.reduce((most, cells) => Math.max(most, cells[column]?.length ?? 0), 0),
+  );
+  return rows.map((cells) =>
+    printable(
+      cells
+        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+        .join('  ')
+        .trimEnd(),
+    ),
+  );
+}

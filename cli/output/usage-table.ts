@@ -3,7 +3,7 @@ import { bucketUsage, type Usage } from '../../engine/kinds/bucket/usage.ts';
 import type { Item } from '../../schemas/items/all.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import { keyOf } from '../../schemas/resource.ts';
-import { printable } from './terminal.ts';
+import { aligned } from './terminal.ts';
 
 const UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB'];
 
@@ -35,15 +35,5 @@ export function usageTable(store: ObjectStore, buckets: Item[], usage: Usage): s
     );
   }
   rows.push(...(usage.tiers ?? []).map((size) => row(`  tier ${size.name}`, size)));
-  const widths = [0, 1, 2].map((column) => rows.reduce((most, cells) => Math.max(most, cells[column]?.length ?? 0), 0));
-  return rows
-    .map((cells) =>
-      printable(
-        cells
-          .map((cell, column) => cell.padEnd(widths[column] ?? 0))
-          .join('  ')
-          .trimEnd(),
-      ),
-    )
-    .join('\n');
+  return aligned(rows).join('\n');
 }

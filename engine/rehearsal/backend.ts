@@ -33,6 +33,8 @@ export function rehearsedBackend(real: Backend, overlay: Overlay): Backend {
     replicationBacklog: undefined,
     bucketSizes: notRehearsed,
     exportKeys: notRehearsed,
+    directory: { listKeys: notRehearsed, read: notRehearsed },
+    bulkReads: undefined,
     objectsOf: notRehearsed,
     foreignKeys: notRehearsed,
     generatedKeys: notRehearsed,

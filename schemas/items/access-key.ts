@@ -180,7 +180,7 @@ export const accessKey = {
   plural: 'accesskeys',
   spec: AccessKeySpec,
   status: KeyStatus,
-  columns: { 'Access key': '.status.keys[0].accessKeyId' },
+  columns: { 'Access key': '.status.keys[0].accessKeyId', 'Key age': '.status.keys[0].issuedAt' },
   list: 'accessKeys' as const,
   removalCloses: () => true,
   entries: entriesOf('Keys for apps.', AccessKeyEntry),

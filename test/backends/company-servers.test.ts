@@ -40,6 +40,15 @@ function commandsOn({ external, keys }, more = []) {
       const { code, stderr } = await run('apply', spec);
       assert.match(`${code} ${stderr}`, new RegExp(`^1 .*${cause.source}`, 's'));
     },
+    /** By name, what `audit --bucket data` says. */
+    async access() {
+      const tenant = resource('Tenant', undefined, 'prod', { external, credsSecret: { name: 'root' } });
+      const input = asStream([secret(undefined, 'root', keys), tenant]);
+      const { stdout } = await tenantry(['audit', '-', '--bucket', 'data', '-o', 'json'], { input });
+      return Object.fromEntries(
+        JSON.parse(stdout).access.map((row) => [row.name, `${row.type}: ${row.read} ${row.write}`]),
+      );
+    },
     keyIn: (name) => valuesOf(loadAll(readFileSync(out, 'utf8')).find(({ metadata }) => metadata.name === name)),
   };
 }
@@ -88,6 +97,14 @@ for (const [title, start] of Object.entries(MINIOS)) {
       assert.match(said, new RegExp(`key by-hand: it belongs to ${PERSON}[^]*All objects match`));
     });
 
+    test('audit names its people, groups and keys, with their rights', async () => {
+      const access = await commands.access();
+      assert.deepEqual(
+        [access[PERSON], access[GROUP], access['by-hand']],
+        ['LDAP user: yes yes', 'LDAP group: yes no', 'service account: yes yes'],
+      );
+    });
+
     test('import names people, groups and their keys, and declares none', async () => {
       const text = await importFrom(minio);
       assert.deepEqual(Object.keys(load(text).spec), ['external', 'credsSecret', 'policies', 'buckets']);
@@ -117,6 +134,13 @@ for (const [title, start] of Object.entries(MINIOS)) {
     const session = ['AccessKeyId', 'SecretAccessKey', 'SessionToken'].map((name) => reply.match(`<${name}>(.*?)<`)[1]);
     const env = { MC_HOST_s: minio.endpoint.replace('//', `//${session.join(':')}@`), MC_UPDATE: 'off' };
     await mustRun(tool('mc'), ['admin', 'user', 'svcacct', 'add', 's', session[0], '--access-key', 'by-hand'], { env });
+
+    const access = await commands.access();
+    assert.deepEqual(
+      [access.default, access['by-hand']],
+      ['OpenID provider: partly partly', 'service account: yes yes'],
+    );
+    assert.ok(Object.values(access).includes('OpenID user: yes yes'));
 
     const text = await importFrom(minio);
     assert.match(text, /key by-hand: it belongs to someone who signs in through OpenID/);

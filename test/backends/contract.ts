@@ -7,6 +7,7 @@ import { objectNameSuite } from './object-name-suite.ts';
 import { assertUnderstood, prepareRefusals, refusalsFor, releaseOf } from './refusals.ts';
 import { backendSuite } from './suite.ts';
 import { tierSuite } from './tier-suite.ts';
+import { bulkSuite } from './bulk-suite.ts';
 
 /** All that a server must do. `start` starts another like it. A fake has `link`, which tells it where its remote is. */
 export function contract(server, start, link) {
@@ -19,6 +20,7 @@ export function contract(server, start, link) {
   backendSuite(server, backend, start);
   keyringSuite(server, backend, isFake);
   if (backend.identities) identitySuite(server, backend, isFake);
+  if (backend.bulkReads) describe('in bulk', () => bulkSuite(server, backend));
   if (backend.tiers) describe('tiers', () => tierSuite(start, link));
   if (isFake) return;
   objectNameSuite(backend);

@@ -19,7 +19,7 @@ export async function createBucket(backend, options) {
 const ruleWith = (fields) => canonicalRules([{ id: 'rule', expiration: { days: 3 }, ...fields }]);
 
 /** By feature: its setting, and a value for a bucket of some name. */
-const SAMPLES = {
+export const SAMPLES = {
   'anonymous access': ['policy', (bucket) => anonymousPolicy('Download', bucket)],
   versioning: ['versioning', () => ({})],
   'versioning exclusions': ['versioning', () => ({ prefixes: ['a & b/', 'tmp/'], folders: true })],

@@ -3,6 +3,7 @@ import { fail, json, ok } from './fake-replies.ts';
 import { identityRoutes, noSuchUser } from './fake-rustfs-identities.ts';
 import { targetRoutes } from './fake-rustfs-targets.ts';
 import { tierRoutes } from './fake-rustfs-tiers.ts';
+import { exportRoutes } from './fake-rustfs-exports.ts';
 
 /** The admin API of the fake RustFS. */
 export class FakeAdmin {
@@ -52,6 +53,7 @@ export class FakeAdmin {
     });
     const routes = {
       ...targetRoutes(this, { query, body }, [tier, keyId]),
+      ...exportRoutes(this),
       'GET datausageinfo': () =>
         json({
           buckets_usage: {},

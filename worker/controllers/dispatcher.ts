@@ -18,7 +18,7 @@ export interface Controller<T extends KubeObject> {
   /** By default, the store's. */
   laneOf?(object: T): string;
   /** Resolves to what kept the object from being Ready, and rejects if it could not even say so. */
-  reconcile(object: T): Promise<Failure | undefined>;
+  reconcile(object: T, hasNews: boolean): Promise<Failure | undefined>;
   /** In place of `reconcile`, while the store is not open to this shard. */
   whileClosed?(object: T): Promise<Failure | undefined>;
   /** Whether access may be waiting to be closed, which only a look at the server would tell. */
@@ -105,10 +105,14 @@ export class Dispatcher {
   }
 
   /** Undefined if there is nothing to do. When a store opens, all of it is woken. */
-  #start(controller: Controller<KubeObject>, object: KubeObject): Promise<Failure | undefined> | undefined {
+  #start(
+    controller: Controller<KubeObject>,
+    object: KubeObject,
+    hasNews: boolean,
+  ): Promise<Failure | undefined> | undefined {
     const storeKey = controller.storeOf(object);
     if (!this.#shard.isOpen(storeKey)) return controller.whileClosed?.(object);
-    const work = controller.reconcile(object);
+    const work = controller.reconcile(object, hasNews);
     this.#atWork.set(work, storeKey);
     return work.finally(() => this.#atWork.delete(work));
   }
@@ -120,7 +124,7 @@ export class Dispatcher {
     this.#alarms.cancel(key);
     const hasNews = this.#withNews.delete(key);
     const stopTimer = this.#metrics.reconcileSeconds.startTimer();
-    const work = controller && object && this.#start(controller, object);
+    const work = controller && object && this.#start(controller, object, hasNews);
     if (!work) return;
 
     const [kind = ''] = key.split(' ');

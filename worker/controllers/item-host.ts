@@ -9,11 +9,13 @@ import { publish } from './publish.ts';
 import type { Services } from './services.ts';
 import { inputsIn } from './store-sessions.ts';
 import type { Dispatcher } from './dispatcher.ts';
+import { isAtRest } from './wake-ups.ts';
 
 /** Kubernetes, as the engine sees it while it reconciles one item. */
 export function hostOf(
   item: Item,
-  { client, view, sessions, accounts, relations, grace, events, metrics, settings }: Services,
+  hasNews: boolean,
+  { client, view, sessions, resyncReads, accounts, relations, grace, events, metrics, settings }: Services,
   dispatcher: Dispatcher,
 ): ItemHost {
   const writer = new ObjectWriter(client, view.items[item.kind as ItemKind], item);
@@ -30,6 +32,8 @@ export function hostOf(
     hasStrayKeys: accounts.hasStrayKeys(item),
     ledgerOf: (session) => accounts.ledgerOf(storeKeyOf(item), session),
     open: (store) => sessions.open(store),
+    inBulk: (session, serverId) =>
+      hasNews || !isAtRest(item, view) ? undefined : resyncReads.of(storeKeyOf(item), session, serverId),
     setFinalizer: (wanted) => writer.setFinalizer(FINALIZER, wanted),
     publish: (status, verdict, conditions) => publish(writer, events, status, verdict, conditions),
     recheckAt(time) {

@@ -8,12 +8,14 @@ import type { ClusterView } from './cluster-view.ts';
 import type { WorkerSettings } from './settings.ts';
 import type { StoreSessions } from './store-sessions.ts';
 import type { Accounts } from './accounts.ts';
+import type { ResyncReads } from './resync-reads.ts';
 
 /** What the controllers share. */
 export interface Services {
   client: KubeClient;
   view: ClusterView;
   sessions: StoreSessions;
+  resyncReads: ResyncReads;
   accounts: Accounts;
   relations: Relations;
   grace: GraceClock;

@@ -19,7 +19,7 @@ export function intentOf(object: KubeObject | undefined): string {
 }
 
 /** Whether the status already says Ready for this spec and these inputs. */
-function isAtRest(item: Item, view: ClusterView): boolean {
+export function isAtRest(item: Item, view: ClusterView): boolean {
   const { metadata, status } = item;
   const isCurrent = inputsOf(item).every(
     (input) => status?.inputs?.[inputKey(input)] === view.versionOf(metadata.namespace, input),

@@ -52,16 +52,23 @@ function* valuesOf(series: Series, stores: StoreRows[]): Generator<[labels: stri
   yield* sums;
 }
 
-/** The gauges that grow with the Buckets, piece by piece. In prom-client they would take more memory than the cache. */
+/** One gauge as text, piece by piece. In prom-client, so many series would take more memory than the cache. */
+export function* gaugeText(
+  name: string,
+  help: string,
+  values: Iterable<[labels: string, value: number]>,
+): Generator<string> {
+  let lines = [`\n# HELP ${name} ${help}\n# TYPE ${name} gauge\n`];
+  for (const [labels, value] of values) {
+    if (lines.push(`${name}{${labels}} ${value}\n`) < LINES_AT_ONCE) continue;
+    yield lines.join('');
+    lines = [];
+  }
+  yield lines.join('');
+}
+
+/** The gauges that grow with the Buckets. */
 export function* bucketSeries(all: StoreRows[]): Generator<string> {
   const stores = distinct(all);
-  for (const series of SERIES) {
-    let lines = [`\n# HELP ${series.name} ${series.help}\n# TYPE ${series.name} gauge\n`];
-    for (const [labels, value] of valuesOf(series, stores)) {
-      if (lines.push(`${series.name}{${labels}} ${value}\n`) < LINES_AT_ONCE) continue;
-      yield lines.join('');
-      lines = [];
-    }
-    yield lines.join('');
-  }
+  for (const series of SERIES) yield* gaugeText(series.name, series.help, valuesOf(series, stores));
 }

@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Usage } from '../../engine/kinds/bucket/usage.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
+import { keyOf } from '../../schemas/resource.ts';
+import type { Services } from '../controllers/services.ts';
 
-interface Meter {
-  usage: Usage;
+interface Meter<T> {
+  reading: T | undefined;
   asking: Promise<void>;
   goodUntil: number;
 }
@@ -13,37 +14,49 @@ const LONGEST_WAIT_MS = 2000;
 /** An answer is reused for at least this many times as long as it took. */
 const REUSE = 10;
 
-/** Asks servers about their usage when metrics are scraped, and at no other time. */
-export class UsageMeters {
-  readonly #ask: (store: ObjectStore) => Promise<Usage>;
+/** Asks servers when metrics are scraped, and at no other time. */
+export class Meters<T> {
+  readonly #ask: (store: ObjectStore) => Promise<T>;
   readonly #reuseMs: number;
-  #meters = new Map<string | undefined, Meter>();
+  #meters = new Map<string | undefined, Meter<T>>();
 
-  constructor(ask: (store: ObjectStore) => Promise<Usage>, reuseMs: number) {
+  constructor(ask: (store: ObjectStore) => Promise<T>, reuseMs: number) {
     this.#ask = ask;
     this.#reuseMs = reuseMs;
   }
 
-  async read(stores: ObjectStore[]): Promise<[ObjectStore, Usage][]> {
-    const meters = stores.map((store): [ObjectStore, Meter] => [store, this.#meterOf(store)]);
+  async read(stores: ObjectStore[]): Promise<[ObjectStore, T | undefined][]> {
+    const meters = stores.map((store): [ObjectStore, Meter<T>] => [store, this.#meterOf(store)]);
     this.#meters = new Map(meters.map(([store, meter]) => [store.metadata.uid, meter]));
     const answers = Promise.all(meters.map(([, { asking }]) => asking));
     await Promise.race([answers, sleep(LONGEST_WAIT_MS, undefined, { ref: false })]);
-    return meters.map(([store, { usage }]) => [store, usage]);
+    return meters.map(([store, { reading }]) => [store, reading]);
   }
 
-  #meterOf(store: ObjectStore): Meter {
-    const meter = this.#meters.get(store.metadata.uid) ?? { usage: {}, asking: Promise.resolve(), goodUntil: 0 };
+  #meterOf(store: ObjectStore): Meter<T> {
+    const meter = this.#meters.get(store.metadata.uid) ?? {
+      reading: undefined,
+      asking: Promise.resolve(),
+      goodUntil: 0,
+    };
     const askedAt = performance.now();
     if (askedAt < meter.goodUntil) return meter;
     meter.goodUntil = Infinity;
     // A failure only leaves a gap: the store's own status reports what is wrong.
     meter.asking = this.#ask(store)
-      .catch((): Usage => ({}))
-      .then((usage) => {
+      .catch(() => undefined)
+      .then((reading) => {
         const now = performance.now();
-        Object.assign(meter, { usage, goodUntil: now + Math.max(this.#reuseMs, (now - askedAt) * REUSE) });
+        Object.assign(meter, { reading, goodUntil: now + Math.max(this.#reuseMs, (now - askedAt) * REUSE) });
       });
     return meter;
   }
 }
+
+/** Those that this worker answers for. A standby would only ask and report the same again. */
+export async function measuredStores({ metrics, view }: Services): Promise<ObjectStore[]> {
+  const leads = await metrics.leads();
+  return [...view.stores.cache.all()].filter((store) => leads && view.shard.isOpen(keyOf(store)));
+}
+
+export const isReady = (store: ObjectStore): boolean => store.status?.phase === 'Ready';

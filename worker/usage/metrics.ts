@@ -5,12 +5,13 @@ import type { ObjectStore } from '../../schemas/object-store.ts';
 import { keyOf } from '../../schemas/resource.ts';
 import { TERMS } from '../controllers/cluster-view.ts';
 import type { Services } from '../controllers/services.ts';
-import { UsageMeters } from './meters.ts';
+import { isReady, measuredStores, Meters } from './meters.ts';
 import type { Backlog } from '../../backends/replication.ts';
 import { bucketSeries } from './bucket-series.ts';
 
 /** The metrics about what is in buckets and tiers. */
-export function observeUsage({ metrics, view, sessions, settings }: Services): void {
+export function observeUsage(services: Services): void {
+  const { metrics, view, sessions, settings } = services;
   const { Bucket: buckets, Tier: tiers } = view.items;
   const bucketsOn = (store: ObjectStore): Item[] => buckets.cache.find(TERMS.onStore(keyOf(store)));
   const ask = async (store: ObjectStore): Promise<Usage> => {
@@ -18,21 +19,17 @@ export function observeUsage({ metrics, view, sessions, settings }: Services): v
     const usage = await readUsage(backend, bucketsOn(store), tiers.cache.has(TERMS.onStore(keyOf(store))));
     return { ...usage, backlogs: await readBacklogs(backend, bucketsOn(store)) };
   };
-  const meters = new UsageMeters(ask, settings.resyncMs);
-  const measure = async (): Promise<[ObjectStore, Usage][]> => {
-    // A standby would only ask and report the same again.
-    const leads = (await metrics.leader.get()).values[0]?.value === 1;
-    const isMeasured = (store: ObjectStore): boolean =>
-      leads && store.status?.phase === 'Ready' && view.shard.isOpen(keyOf(store));
-    return meters.read([...view.stores.cache.all()].filter(isMeasured));
-  };
-  metrics.bulk = async () =>
+  const meters = new Meters(ask, settings.resyncMs);
+  const measure = async (): Promise<[ObjectStore, Usage][]> =>
+    (await meters.read((await measuredStores(services)).filter(isReady))).map(([store, usage = {}]) => [store, usage]);
+  metrics.bulkSources.push(async () =>
     bucketSeries(
       (await measure()).map(([store, usage]) => ({
         store: store.metadata.name,
         rows: bucketUsage(bucketsOn(store), store, usage),
       })),
-    );
+    ),
+  );
 
   const gauge = (
     name: string,

@@ -34,12 +34,17 @@ const FIELDS: FieldAccess<AccessKeySpec> = {
   adopt: 'closed',
 };
 
-/** A stored format. A status keeps the name, so that a new cluster id replaces no key. */
-function ownerOf(item: AccessKey, { clusterId = '' }: Context): { name: string; label: string } {
+/** A stored format. */
+export function keyringNameOf(item: AccessKey, clusterId: string): string {
   const digest = createHash('sha256')
     .update(`tenantry.dev/accesskey/${keyOf(item)}/${clusterId}`)
     .digest('hex');
-  return { name: item.status?.keyring ?? `${RESERVED_NAME_PREFIX}a.${digest.slice(0, 32)}`, label: nameOf(item) };
+  return `${RESERVED_NAME_PREFIX}a.${digest.slice(0, 32)}`;
+}
+
+/** A status keeps the name, so that a new cluster id replaces no key. */
+function ownerOf(item: AccessKey, { clusterId = '' }: Context): { name: string; label: string } {
+  return { name: item.status?.keyring ?? keyringNameOf(item, clusterId), label: nameOf(item) };
 }
 
 function secretOf(item: AccessKey): GeneratedSecret | undefined {

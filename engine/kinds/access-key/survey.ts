@@ -1,7 +1,6 @@
 import { type ForeignKey, ALL_BUCKETS, type KeyGrant, type FoundKey } from '../../../backends/keyring.ts';
 import { theirs, type Survey } from '../../survey.ts';
 import { isDistinguishedName } from '../../../backends/ldap.ts';
-import { asFailure } from '../../../failures/failure.ts';
 import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
 import { portablePolicy } from '../../../s3-documents/policy.ts';
 import type { Grant } from '../../../schemas/items/access-key.ts';
@@ -32,20 +31,16 @@ export function rightsOf({ grants, policy, hasOtherRights, isOutdated }: FoundKe
 async function noteUnlistedKeys(survey: Survey, listed: ForeignKey[]): Promise<void> {
   const { backend } = survey;
   if (!backend.identities) return;
-  try {
-    const known = new Set(listed.map(({ accessKey }) => accessKey));
-    for (const [accessKey, { parent }] of theirs(await survey.exportedKeys())) {
-      if (!parent || parent.startsWith(RESERVED_NAME_PREFIX) || known.has(accessKey)) continue;
-      const owner = isDistinguishedName(parent)
-        ? `${parent}, who is in LDAP`
-        : 'someone who signs in through OpenID, or to an earlier root';
-      survey.leaveOut('AccessKey', accessKey, `it belongs to ${owner}`);
-    }
-  } catch (error) {
-    const { message } = asFailure(error);
-    const text = `any keys of people who sign in through OpenID or LDAP, which could not be listed: ${message}`;
-    survey.leftOut.push({ kind: 'AccessKey', text });
+  const known = new Set(listed.map(({ accessKey }) => accessKey));
+  const { keys, unseen } = await backend.directory.read();
+  for (const [accessKey, parent] of theirs(keys.map((key) => [key.accessKey, key.parent]))) {
+    if (!parent || parent.startsWith(RESERVED_NAME_PREFIX) || known.has(accessKey)) continue;
+    const owner = isDistinguishedName(parent)
+      ? `${parent}, who is in LDAP`
+      : 'someone who signs in through OpenID, or to an earlier root';
+    survey.leaveOut('AccessKey', accessKey, `it belongs to ${owner}`);
   }
+  for (const text of unseen) survey.leftOut.push({ kind: 'AccessKey', text });
 }
 
 export async function surveyKeys(survey: Survey): Promise<object[]> {

@@ -102,6 +102,10 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
   toRemove: ({ spec, status }) =>
     spec.deletionPolicy === 'Delete' ? `user ${status?.accessKeyIds?.join(', ') ?? spec.name}` : undefined,
   leavesOpen: ({ spec }) => (spec.disabled ? undefined : 'the user is retained: its key keeps working'),
+  retainedKeys({ spec, status }) {
+    const isOff = status?.reason === 'Disabled' || (spec.disabled && status?.phase === 'Ready');
+    return spec.deletionPolicy === 'Delete' || isOff || !status?.owned ? [] : (status.accessKeyIds?.slice(0, 1) ?? []);
+  },
 
   planRemoval: async ({ status }, context) =>
     planDeletion(await readFormerUsers(await withoutSuccessors(status?.accessKeyIds ?? [], context), context)),

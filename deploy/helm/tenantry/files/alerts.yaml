@@ -30,3 +30,18 @@ groups:
         for: 30m
         labels: { severity: warning }
         annotations: { summary: 'Copies from bucket {{ $labels.bucket }} of {{ $labels.namespace }}/{{ $labels.store }} keep failing.' }
+      - alert: TenantryBucketPublicUndeclared
+        expr: max by (namespace, store) (tenantry_public_buckets{declared="false"}) > 0
+        for: 15m
+        labels: { severity: critical }
+        annotations: { summary: '{{ $value }} buckets on {{ $labels.namespace }}/{{ $labels.store }} are public, and no Bucket asks for that. Run tenantry audit --cluster.' }
+      - alert: TenantryUndeclaredItems
+        expr: max by (namespace, store, kind) (tenantry_undeclared_items) > 0
+        for: 1h
+        labels: { severity: info }
+        annotations: { summary: '{{ $value }} of kind {{ $labels.kind }} are on {{ $labels.namespace }}/{{ $labels.store }} with no resource. Run tenantry audit --cluster.' }
+      - alert: TenantryKeysOld
+        expr: count by (namespace, store) (tenantry_key_age_seconds > 90 * 86400) > 0
+        for: 1h
+        labels: { severity: warning }
+        annotations: { summary: '{{ $value }} keys of namespace {{ $labels.namespace }} on {{ $labels.store }} are older than 90 days. Give them a rotation.' }

@@ -25,6 +25,9 @@ spec:
         - name: Access key
           type: string
           jsonPath: .status.keys[0].accessKeyId
+        - name: Key age
+          type: date
+          jsonPath: .status.keys[0].issuedAt
         - name: Phase
           type: string
           jsonPath: .status.phase

@@ -1,0 +1,127 @@
+import { SharedRead } from '../../concurrency/shared-read.ts';
+import { asFailure, permanent } from '../../failures/failure.ts';
+import { describeBytes, LIMITS } from '../../schemas/limits.ts';
+import { isWorthIt } from '../bulk.ts';
+import type { ApiClient, Call } from '../http/api-client.ts';
+import type { BucketExport, ExportSource } from '../s3/buckets.ts';
+import { readArchive } from './archive.ts';
+import { adminCall, type Dialect } from './dialect.ts';
+
+const TARGETS = 'bucket-targets.json';
+const NOTIFICATIONS = 'notification.xml';
+
+/** By the operation whose reply it is. */
+const FILES: Record<string, string> = {
+  'read bucket tagging': 'tagging.xml',
+  'read quota': 'quota.json',
+  'read bucket policy': 'policy.json',
+  'read bucket lifecycle': 'lifecycle.xml',
+  'read bucket versioning': 'versioning.xml',
+  'read bucket encryption': 'bucket-encryption.xml',
+  'read bucket object-lock': 'object-lock.xml',
+  'read bucket replication': 'replication.xml',
+  'read bucket notification': NOTIFICATIONS,
+  'list replication targets': TARGETS,
+};
+const POSITIONS = new Map(Object.values(FILES).map((file, position) => [file, position]));
+
+/** How long it is left alone after it has failed, and how long a count of buckets holds. */
+const REST_MS = 600_000;
+
+/** In place of a text: the server must be asked. */
+const ASK = null;
+type Texts = (string | typeof ASK | undefined)[];
+
+/**
+ * Targets hold keys, which are not to be kept, and lack their health. MinIO hides a notification whose target is gone,
+ * and exports it all the same. So of these two, the export only tells who has none.
+ */
+function keptOf(file: string, text: string): Texts[number] {
+  if (file !== TARGETS && file !== NOTIFICATIONS) return text;
+  return text.includes('arn:') ? ASK : undefined;
+}
+
+function replyIn(buckets: Map<string, Texts>, { operation, path, query }: Call): { body?: string } | undefined {
+  const texts = buckets.get(query?.bucket ?? path[0] ?? '');
+  if (texts && operation === 'read bucket location') return { body: '<LocationConstraint/>' };
+  const position = POSITIONS.get(FILES[operation] ?? '');
+  const body = texts && position !== undefined ? texts[position] : ASK;
+  return body === ASK ? undefined : { body };
+}
+
+/** The settings of all buckets, in one reply. */
+export class BucketExports implements ExportSource {
+  readonly #client: ApiClient;
+  readonly #dialect: Dialect;
+  readonly #list: () => Promise<string[]>;
+  readonly #read = new SharedRead(() => this.#readAll(), 0);
+  #count = { buckets: 0, goodUntil: 0 };
+  #restsUntil = 0;
+  /** For as long as someone else keeps it. */
+  #latest: WeakRef<BucketExport> | undefined;
+
+  constructor(client: ApiClient, dialect: Dialect, list: () => Promise<string[]>) {
+    this.#client = client;
+    this.#dialect = dialect;
+    this.#list = list;
+  }
+
+  noteCount(buckets: number): void {
+    this.#count = { buckets, goodUntil: performance.now() + REST_MS };
+  }
+
+  async take(wanted: number, maxAgeMs = 0): Promise<BucketExport | undefined> {
+    const latest = this.#latest?.deref();
+    if (latest && performance.now() - latest.startedAt < maxAgeMs) return latest;
+    if (!isWorthIt(wanted, 0) || performance.now() < this.#restsUntil) return undefined;
+    try {
+      if (performance.now() >= this.#count.goodUntil) await this.#list();
+      const { buckets } = this.#count;
+      return isWorthIt(wanted, buckets) && buckets <= LIMITS.exportBuckets ? await this.#read.fresh() : undefined;
+    } catch (error) {
+      // A server that is only away would be read one bucket at a time for long after it is back.
+      if (asFailure(error).reason !== 'Unreachable') this.#restsUntil = performance.now() + REST_MS;
+      return undefined;
+    }
+  }
+
+  async #readAll(): Promise<BucketExport> {
+    const startedAt = performance.now();
+    const { mayCutExports } = this.#dialect;
+    // RustFS has no file for a bucket with no settings.
+    const listed = mayCutExports ? [] : await this.#list();
+    const buckets = new Map<string, Texts>(listed.map((name) => [name, []]));
+    const distinct = new Map<string, string>();
+    let [keptBytes, current, texts] = [0, '', [] as Texts];
+
+    const shared = (text: string): string => {
+      if (!distinct.has(text)) {
+        distinct.set(text, text);
+        keptBytes += text.length;
+      }
+      if (keptBytes <= LIMITS.keptExportBytes && buckets.size <= LIMITS.exportBuckets)
+        return distinct.get(text) ?? text;
+      throw permanent(
+        'LimitExceeded',
+        `the export is larger than the limit of ${describeBytes(LIMITS.keptExportBytes)}`,
+      );
+    };
+    const onFile = (path: string, content: Buffer): void => {
+      const [bucket = '', file = ''] = path.split('/');
+      const position = POSITIONS.get(file);
+      if (position === undefined) return;
+      if (bucket !== current) [current, texts] = [bucket, []];
+      const kept = keptOf(file, content.toString());
+      if (kept !== undefined) texts[position] = kept && shared(kept);
+      // A copy, which has no room to grow. MinIO ends each bucket with its targets.
+      if (!mayCutExports || file === TARGETS) buckets.set(bucket, texts.slice());
+    };
+    const call = adminCall(this.#dialect, 'export buckets', 'GET', ['export-bucket-metadata']);
+    await readArchive(this.#client, call, { mostBytes: LIMITS.replyBytes, onFile });
+    distinct.clear();
+
+    const exported = { startedAt, replyTo: (read: Call) => replyIn(buckets, read) };
+    this.#latest = new WeakRef(exported);
+    return exported;
+  }
+}

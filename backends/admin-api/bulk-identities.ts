@@ -1,0 +1,92 @@
+import { lazy } from '../../concurrency/lazy.ts';
+import { asFailure, Failure } from '../../failures/failure.ts';
+import type { JsonObject } from '../../schemas/json.ts';
+import type { GroupApi, UserFacts } from '../backend.ts';
+import { isWorthIt, type Wanted } from '../bulk.ts';
+import type { ApiClient } from '../http/api-client.ts';
+import type { Dialect } from './dialect.ts';
+import { exportIam, type IamExport } from './iam-export.ts';
+import { Identities } from './identities.ts';
+
+/** Reads users, groups and policies from one listing or export, and asks `real` about whatever that lacks. */
+export class BulkIdentities extends Identities {
+  /** Undefined where it is not worth it. */
+  readonly attempt: () => Promise<IamExport | Failure | undefined>;
+  readonly #real: Identities;
+  readonly #users: () => Promise<Map<string, UserFacts> | undefined>;
+  readonly #accountsByUser = lazy(async () => {
+    const byUser = new Map<string, string[]>();
+    for (const [accessKey, { parent }] of (await this.exported())?.accounts ?? [])
+      byUser.set(parent, [...(byUser.get(parent) ?? []), accessKey]);
+    return byUser;
+  });
+
+  /** `client` cannot write. */
+  constructor(client: ApiClient, dialect: Dialect, real: Identities, wanted: () => Wanted) {
+    super(client, dialect);
+    this.#real = real;
+    const listed = lazy(async () =>
+      isWorthIt(wanted().identities, 0) ? real.recentUsers().catch(() => undefined) : undefined,
+    );
+    this.attempt = lazy(async () => {
+      const { identities, isRoutine } = wanted();
+      // To export its policies MinIO holds up every signed request, and RustFS may lose one.
+      if (isRoutine || (identities < Infinity && dialect.mayForgetPolicies)) return undefined;
+      if (identities < Infinity && !isWorthIt(identities, (await listed())?.size ?? Infinity)) return undefined;
+      return real.loadingPolicies(() => exportIam(client, dialect)).catch(asFailure);
+    });
+    this.#users = lazy(async () => (await this.#exportedWithoutLdap())?.users ?? listed());
+  }
+
+  async exported(): Promise<IamExport | undefined> {
+    const attempt = await this.attempt();
+    return attempt instanceof Failure ? undefined : attempt;
+  }
+
+  groupsBefore(real: GroupApi): GroupApi {
+    return {
+      ...real,
+      list: async () => {
+        const exported = await this.#exportedWithoutLdap();
+        return exported ? [...exported.groups.keys()] : real.list();
+      },
+      read: async (name) => (await this.#exportedWithoutLdap())?.groups.get(name) ?? real.read(name),
+    };
+  }
+
+  override async listPolicies(): Promise<Map<string, JsonObject>> {
+    return (await this.exported())?.policies ?? this.#real.listPolicies();
+  }
+
+  override async readPolicy(name: string): Promise<JsonObject | undefined> {
+    return (await this.exported())?.policies.get(name) ?? this.#real.readPolicy(name);
+  }
+
+  override async listUsers(): Promise<Map<string, UserFacts>> {
+    return (await this.#users()) ?? this.#real.listUsers();
+  }
+
+  override recentUsers(): Promise<Map<string, UserFacts>> {
+    return this.listUsers();
+  }
+
+  override recentServiceAccounts(): Promise<Map<string, string[]> | undefined> {
+    return this.#real.recentServiceAccounts();
+  }
+
+  override async readUser(accessKey: string): Promise<UserFacts | undefined> {
+    return (await this.#users())?.get(accessKey) ?? this.#real.readUser(accessKey);
+  }
+
+  /** Root is asked about, because MinIO does not export the key that site replication has under it. */
+  override async serviceAccountsOf(user: string): Promise<string[]> {
+    if (!(await this.exported())?.users.has(user)) return this.#real.serviceAccountsOf(user);
+    return ((await this.#accountsByUser()).get(user) ?? []).toSorted();
+  }
+
+  /** With LDAP, the server's lists have the directory's people and groups too. */
+  async #exportedWithoutLdap(): Promise<IamExport | undefined> {
+    const exported = await this.exported();
+    return exported?.outsiders.some(({ type }) => type.startsWith('LDAP')) ? undefined : exported;
+  }
+}

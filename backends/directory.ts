@@ -1,0 +1,64 @@
+import type { JsonObject } from '../schemas/json.ts';
+
+// Everyone whom a server lets in, besides the users that `IdentityApi` lists.
+
+/** A service account, or a key of a server that has no users. */
+export interface ListedKey {
+  accessKey: string;
+  /** What people call it. */
+  label: string;
+  parent?: string;
+  /** The name of the keyring that made it, if one did. */
+  keyring?: string;
+}
+
+/** What a server without policies lets a key do to one bucket. */
+export interface BucketRight {
+  bucketId: string;
+  read: boolean;
+  write: boolean;
+  owner: boolean;
+}
+
+/** What a key keeps of the sign-in that it was made in. */
+export interface SignIn {
+  groups: string[];
+  policies: string[];
+  /** It has the policies of a role, which are in the server's configuration. */
+  hasRole: boolean;
+}
+
+export interface DescribedKey extends ListedKey {
+  enabled: boolean;
+  createdAt?: string;
+  /** A service account's own, which narrows its user's. */
+  policy?: JsonObject;
+  /** Only for a key of someone who signs in through LDAP or OpenID. */
+  signIn?: SignIn;
+  rights?: BucketRight[];
+  mayCreateBuckets?: boolean;
+}
+
+export interface Outsider {
+  type: 'LDAP user' | 'LDAP group' | 'OpenID user' | 'OpenID provider' | 'admin token';
+  name: string;
+  /** Missing where it may have any. */
+  policies?: string[];
+}
+
+export interface Directory {
+  keys: DescribedKey[];
+  outsiders: Outsider[];
+  /** By user, when it was last given its policies. That is all that a server tells of a user's age. */
+  attachedAt: Map<string, string>;
+  /** What the server would not tell, in words. */
+  unseen: string[];
+}
+
+export interface DirectoryApi {
+  /** In a call or two, or not at all. */
+  listKeys(): Promise<ListedKey[] | undefined>;
+  read(): Promise<Directory>;
+  /** The OpenID providers whose people may sign in. */
+  providers?(): Promise<Outsider[]>;
+}

@@ -1,0 +1,62 @@
+import { forEach } from '../../concurrency/for-each.ts';
+import { asFailure } from '../../failures/failure.ts';
+import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
+import type { DescribedKey, DirectoryApi, ListedKey, Outsider } from '../directory.ts';
+import { maybe } from '../http/shape.ts';
+import type { GarageAdmin, GarageKey, NamedKey } from './admin.ts';
+
+const PARALLEL_READS = 8;
+/** Each leads to a bucket's objects: by a key's secret, a new right, a website, or a wider token. */
+const POWERFUL_SCOPE =
+  /^(\*|GetKeyInfo|AllowBucketKey|UpdateBucket|(Add|Remove)BucketAlias|(Create|Update)AdminToken|PurgeBlocks)$/;
+
+interface AdminToken {
+  /** Null for those in the configuration file. */
+  id: string | null;
+  name: string;
+  expired: boolean;
+  scope: string[];
+}
+
+const listedKey = ({ id, name }: NamedKey): ListedKey => ({
+  accessKey: id,
+  label: name || id,
+  keyring: name.startsWith(RESERVED_NAME_PREFIX) ? name : undefined,
+});
+
+function described({ accessKeyId: id, name, created, expired, permissions, buckets }: GarageKey): DescribedKey {
+  return {
+    ...listedKey({ id, name }),
+    enabled: !expired,
+    createdAt: created ?? undefined,
+    mayCreateBuckets: permissions.createBucket,
+    rights: buckets.map((bucket) => ({ bucketId: bucket.id, ...bucket.permissions })),
+  };
+}
+
+async function otherTokens(admin: GarageAdmin): Promise<Outsider[]> {
+  const shape = { id: maybe('string'), name: 'string', scope: ['string'] as ['string'] };
+  const [tokens = [], ownId] = [await admin.get<AdminToken[]>('ListAdminTokens', {}, [shape]), await admin.tokenId()];
+  return tokens
+    .filter(({ id, expired, scope }) => id && id !== ownId && !expired && scope.some((one) => POWERFUL_SCOPE.test(one)))
+    .map(({ id, name }) => ({ type: 'admin token', name: name || `${id}` }));
+}
+
+export function garageDirectory(admin: GarageAdmin): DirectoryApi {
+  return {
+    listKeys: async () => (await admin.list<NamedKey>('ListKeys')).map(listedKey),
+    async read() {
+      const [keys, unseen]: [DescribedKey[], string[]] = [[], []];
+      await forEach(await admin.list<NamedKey>('ListKeys'), PARALLEL_READS, async ({ id }) => {
+        const key = await admin.describeKey(id);
+        if (key) keys.push(described(key));
+      });
+      const outsiders = await otherTokens(admin).catch((error: unknown) => {
+        if (asFailure(error).severity !== 'permanent') throw error;
+        unseen.push('other admin tokens, which take the scope ListAdminTokens');
+        return [];
+      });
+      return { keys, outsiders, attachedAt: new Map(), unseen };
+    },
+  };
+}

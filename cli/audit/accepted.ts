@@ -1,0 +1,104 @@
+import type { Static } from '@sinclair/typebox';
+import { CHECKS, FINDING_KINDS, type Finding } from '../../engine/audit/findings.ts';
+import { matches } from '../../s3-documents/evaluate.ts';
+import { constrained, list, object, oneOf, optional, text, type Problem } from '../../schemas/builders.ts';
+import { isObject } from '../../schemas/json.ts';
+import { formatPath, validate } from '../../schemas/validate.ts';
+import { displayName, readText } from '../manifests/files.ts';
+import { stopOnErrors } from '../manifests/manifests.ts';
+import { lineFinder, parseDocuments } from '../manifests/yaml-documents.ts';
+
+const DAY_MS = 86_400_000;
+const MOST_ENTRIES = 100_000;
+
+const isDay = (day: string): boolean => !Number.isNaN(Date.parse(day)) && new Date(day).toISOString().startsWith(day);
+
+const Entry = constrained(
+  object('A finding that is known.', {
+    check: oneOf('Its check.', CHECKS),
+    kind: optional(oneOf('Its kind. By default, any.', FINDING_KINDS)),
+    name: text('Its name, in which * is any text.', { minLength: 1 }),
+    store: optional(text('As namespace/name. By default, any.')),
+    destination: optional(text('For replication, where to. By default, anywhere.')),
+    until: optional(
+      text('The last day on which it is accepted.', {
+        pattern: '^\\d{4}-\\d\\d-\\d\\d$',
+        hint: 'write a day, such as 2030-01-31',
+      }),
+    ),
+    reason: optional(text('For people.')),
+    message: optional(text('Ignored, so that the output of audit can be used as it is.')),
+  }),
+  { field: 'until', message: 'there is no such day', holds: ({ until }) => until === undefined || isDay(until) },
+);
+const File = object('Findings that are known.', {
+  findings: list('Each accepts what it matches.', Entry, MOST_ENTRIES),
+});
+
+export type StoreFinding = Finding & { store: string };
+type Entry = Static<typeof Entry> & { place: () => string };
+
+/** What the output of audit has besides its findings. */
+const IGNORED_FIELDS = ['accepted', 'notes', 'errors'];
+
+export async function readAccepted(path: string): Promise<Entry[]> {
+  const [file, content] = [displayName(path), await readText(path)];
+  let lineOf: ReturnType<typeof lineFinder> | undefined;
+  const placeOf = (at: Problem['path']): string => `${file}:${(lineOf ??= lineFinder(content))(at)}`;
+  const [errors, entries]: [string[], Entry[]] = [[], []];
+  for (const [index, document] of parseDocuments(content, file).entries()) {
+    if (document === undefined || document === null) continue;
+    if (!isObject(document)) {
+      errors.push(`${placeOf([index])}: put the entries in a list under "findings:"`);
+      continue;
+    }
+    const fields = {
+      findings: [],
+      ...Object.fromEntries(Object.entries(document).filter(([name]) => !IGNORED_FIELDS.includes(name))),
+    };
+    const problems = validate(File, fields);
+    for (const { path: at, message } of problems)
+      errors.push(`${placeOf([index, ...at])}: ${formatPath(at)}: ${message}`);
+    for (const [position, entry] of problems.length > 0 ? [] : (fields as Static<typeof File>).findings.entries())
+      entries.push({ ...entry, place: () => placeOf([index, 'findings', position]) });
+  }
+  stopOnErrors(errors);
+  return entries;
+}
+
+function isAbout(entry: Entry, { check, kind, name, store, destination }: StoreFinding): boolean {
+  const agrees = (wanted: string | undefined, found: string | undefined): boolean =>
+    wanted === undefined || wanted === found;
+  return (
+    entry.check === check &&
+    agrees(entry.kind, kind) &&
+    agrees(entry.store, store) &&
+    agrees(entry.destination, destination) &&
+    matches(entry.name, name)
+  );
+}
+
+/** `notes` names the entries that accept nothing. `stores`: those that were audited. */
+export function setAside(
+  all: StoreFinding[],
+  entries: Entry[],
+  stores: string[],
+  now: Date,
+): { findings: StoreFinding[]; accepted: StoreFinding[]; notes: string[] } {
+  const hasRunOut = ({ until }: Entry): boolean => until !== undefined && Date.parse(until) + DAY_MS <= now.getTime();
+  const [patterns, byName] = [entries.filter(({ name }) => /[*?]/.test(name)), new Map<string, Entry[]>()];
+  for (const entry of entries) byName.set(entry.name, [...(byName.get(entry.name) ?? []), entry]);
+  const used = new Set<Entry>();
+  const [findings, accepted]: [StoreFinding[], StoreFinding[]] = [[], []];
+  for (const finding of all) {
+    const about = [...(byName.get(finding.name) ?? []), ...patterns].filter((entry) => isAbout(entry, finding));
+    for (const entry of about) used.add(entry);
+    (about.some((entry) => !hasRunOut(entry)) ? accepted : findings).push(finding);
+  }
+  const notes = entries.flatMap((entry) => {
+    const what = (): string => `${entry.place()}: ${entry.check} of ${entry.name}`;
+    if (used.has(entry)) return hasRunOut(entry) ? `${what()} was accepted only until ${entry.until}` : [];
+    return entry.store === undefined || stores.includes(entry.store) ? `${what()} was not found: remove the entry` : [];
+  });
+  return { findings, accepted, notes };
+}

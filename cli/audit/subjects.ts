@@ -1,0 +1,86 @@
+import type { Backend } from '../../backends/backend.ts';
+import { Declared } from '../../engine/audit/declared.ts';
+import type { Audit } from '../../engine/audit/findings.ts';
+import { HEARTBEAT_PREFIX } from '../../engine/cluster-guard.ts';
+import type { Inputs } from '../../engine/inputs.ts';
+import { stemOfMark } from '../../engine/kinds/bucket/naming.ts';
+import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
+import { keysIn } from '../../engine/kinds/user/keys.ts';
+import type { Bucket } from '../../schemas/bucket.ts';
+import type { AccessKey } from '../../schemas/items/access-key.ts';
+import type { Item } from '../../schemas/items/all.ts';
+import { storeKeyOf } from '../../schemas/kinds.ts';
+import type { ObjectStore } from '../../schemas/object-store.ts';
+import { keyOf } from '../../schemas/resource.ts';
+import type { ClusterOptions } from '../cluster/live.ts';
+import { inputIn, inputsFrom } from '../forecast/present.ts';
+import { itemsIn, revisionOf, storesIn } from '../forecast/revision.ts';
+import { readManifests } from '../manifests/manifests.ts';
+
+/** What is declared: in some files, or in a cluster. */
+export interface Subjects {
+  stores: ObjectStore[];
+  items: Item[];
+  inputsIn(namespace: string | undefined): Inputs;
+  isOfCluster: boolean;
+}
+
+export async function subjectsInFiles(paths: string[], namespace: string): Promise<Subjects> {
+  const objects = revisionOf(await readManifests(paths, namespace), {});
+  const inputsIn = inputsFrom((...which) => Promise.resolve(inputIn(objects, ...which)));
+  return { stores: storesIn(objects), items: itemsIn(objects), inputsIn, isOfCluster: false };
+}
+
+export async function subjectsInCluster(options: ClusterOptions): Promise<Subjects> {
+  // The Kubernetes client takes most of a second to load.
+  const cluster = new (await import('../cluster/live.ts')).LiveCluster(options);
+  const { stores, items } = await cluster.resources();
+  return { stores, items, inputsIn: (namespace) => cluster.inputsIn(namespace), isOfCluster: true };
+}
+
+/** Whether two stores lead to one server. Every Garage has the same id, so there the address must do. */
+export function isSameServer(a: ObjectStore, b: ObjectStore): boolean {
+  const addressOf = ({ spec }: ObjectStore): string => new URL(spec.adminEndpoint ?? spec.endpoint).origin;
+  const hasSameId =
+    !a.spec.adminEndpoint && a.status?.serverId !== undefined && a.status.serverId === b.status?.serverId;
+  return hasSameId || addressOf(a) === addressOf(b);
+}
+
+async function accessKeysOf(item: Item, inputs: Inputs): Promise<string[]> {
+  const name = await reconcilerOf(item).wantedName?.(item, inputs);
+  const { accessKey = name, credsSecret } = item.kind === 'AccessKey' ? (item as AccessKey).spec : {};
+  return credsSecret ? [(await keysIn(credsSecret, inputs)).accessKey] : accessKey ? [accessKey] : [];
+}
+
+async function clustersOn({ buckets }: Backend): Promise<string[]> {
+  const heartbeats = (await buckets.list()).filter((name) => name.startsWith(HEARTBEAT_PREFIX));
+  return heartbeats.map((name) => name.slice(HEARTBEAT_PREFIX.length));
+}
+
+/** A cluster's id is in its Buckets' marks. With no Bucket left, it can only be that of the server's one heartbeat. */
+async function idsOfCluster(items: Item[], backend: Backend): Promise<string[]> {
+  const marks = items.flatMap((item) => (item.kind === 'Bucket' && (item as Bucket).status?.ownerMark) || []);
+  if (marks.length > 0) return [...new Set(marks.map((mark) => mark.slice(stemOfMark(mark).length)))];
+  const ids = await clustersOn(backend);
+  return ids.length === 1 ? ids : [];
+}
+
+export async function declaredOn(
+  store: ObjectStore,
+  backend: Backend,
+  subjects: Subjects,
+  clusterId: string | undefined,
+): Promise<Pick<Audit, 'declared' | 'clusterIds' | 'isOfCluster'>> {
+  const { isOfCluster } = subjects;
+  const near = new Set(subjects.stores.filter((other) => isSameServer(store, other)).map(keyOf));
+  const items = subjects.items.filter((item) => near.has(storeKeyOf(item)));
+  if (isOfCluster) {
+    const clusterIds = clusterId ? [clusterId] : await idsOfCluster(subjects.items, backend);
+    return { declared: Declared.inCluster(backend, items), clusterIds, isOfCluster };
+  }
+  const clusterIds = clusterId ? [clusterId] : await clustersOn(backend);
+  const declared = new Declared(backend);
+  for (const item of items)
+    declared.addFromFile(item, await accessKeysOf(item, subjects.inputsIn(item.metadata.namespace)), clusterIds);
+  return { declared, clusterIds, isOfCluster };
+}

@@ -1,0 +1,91 @@
+import { isDeepStrictEqual as equal } from 'node:util';
+import type { Backend } from '../../backends/backend.ts';
+import { KEYRING_NAME } from '../../backends/keyring.ts';
+import { canonicalPolicy } from '../../s3-documents/policy.ts';
+import { checkBucket } from './bucket-checks.ts';
+import { visitBuckets } from './buckets.ts';
+import { readEveryone, type Everyone } from './callers.ts';
+import { isOurBucket, type Declared } from './declared.ts';
+import { CHECKS, type Audit, type Finding } from './findings.ts';
+import { checkCaller, isAudited, madeAt } from './key-checks.ts';
+
+const DECLARE_IT = 'add it with adopt: true, as tenantry import shows it, or remove it';
+
+const undeclared = (kind: Finding['kind'], name: string, message: string): Finding => ({
+  check: 'undeclared',
+  kind,
+  name,
+  message,
+});
+
+/** Tiers and event targets. */
+export async function undeclaredRemotes({ tiers, eventTargets }: Backend, declared: Declared): Promise<Finding[]> {
+  const [registered = [], targets = []] = await Promise.all([tiers?.list(false), eventTargets?.list(false)]);
+  const hostOf = (endpoint: string): string => URL.parse(endpoint)?.host ?? 'its remote';
+  const ofTiers = registered.map(({ name, endpoint, bucket }) =>
+    undeclared(
+      'Tier',
+      name,
+      `no resource declares it, and objects can move to ${bucket} at ${hostOf(endpoint)}: ${DECLARE_IT}`,
+    ),
+  );
+  const ofTargets = targets
+    .filter(({ enabled, isFixed }) => enabled || isFixed)
+    .map(({ name, type, isFixed }) => {
+      const fix = isFixed ? "it is in the server's environment, so remove it there or accept this" : DECLARE_IT;
+      return undeclared(
+        'EventTarget',
+        name,
+        `no resource declares this ${type} target, which can be told objects' names: ${fix}`,
+      );
+    });
+  return [...ofTiers, ...ofTargets].filter(({ kind, name }) => !declared.named(kind as 'Tier' | 'EventTarget', name));
+}
+
+function undeclaredRights({ groups, policies }: Everyone, { backend, declared }: Audit): Finding[] {
+  const found: Finding[] = [];
+  for (const [name, group] of groups) {
+    const has = `${group.members.length} members and ${group.policies.join(', ') || 'no policy'}`;
+    if (!declared.named('Group', name))
+      found.push(undeclared('Group', name, `no resource declares it, and it has ${has}: ${DECLARE_IT}`));
+  }
+  for (const [name, document] of policies) {
+    const stock = backend.capabilities.builtInPolicies.get(name);
+    // The policy of generated keys is reported with them.
+    if (declared.named('Policy', name) || KEYRING_NAME.exec(name)?.[0] === name) continue;
+    if (!stock) found.push(undeclared('Policy', name, `no resource declares it: ${DECLARE_IT}`));
+    else if (!equal(canonicalPolicy(stock), canonicalPolicy(document)))
+      found.push(
+        undeclared('Policy', name, 'it is built in, and differs from the usual one: put that back, or accept this'),
+      );
+  }
+  return found;
+}
+
+function inOrder(a: Finding, b: Finding): number {
+  const textOf = ({ kind, name, destination }: Finding): string => `${kind} ${name} ${destination}`;
+  return CHECKS.indexOf(a.check) - CHECKS.indexOf(b.check) || (textOf(a) < textOf(b) ? -1 : 1);
+}
+
+/** The riskiest first. `unseen` is what the server does not tell, in words. */
+export async function auditServer(audit: Audit): Promise<{ findings: Finding[]; unseen: string[] }> {
+  const { backend, declared, parallelism } = audit;
+  const [ofBuckets, bucketIds]: [Finding[], string[]] = [[], []];
+  const [everyone, ofRemotes] = await Promise.all([
+    readEveryone(backend),
+    undeclaredRemotes(backend, declared),
+    visitBuckets(backend, parallelism, async (bucket) => {
+      ofBuckets.push(...(await checkBucket(bucket, audit)));
+      if (!isOurBucket(bucket.name)) bucketIds.push(bucket.id);
+    }),
+  ]);
+  const ofCallers = everyone.callers.flatMap((caller) => checkCaller(caller, bucketIds, audit));
+  const ageless = everyone.callers.filter((one) => one.enabled && isAudited(one) && !madeAt(one, declared.key(one)));
+  return {
+    findings: [...ofBuckets, ...ofCallers, ...undeclaredRights(everyone, audit), ...ofRemotes].sort(inOrder),
+    unseen: [
+      ...everyone.unseen,
+      ...(ageless.length > 0 ? [`the age of ${ageless.length} keys, which the server does not tell`] : []),
+    ],
+  };
+}

@@ -1,0 +1,89 @@
+import { SITE_RULES, type Replica } from '../../backends/replication.ts';
+import { ABILITIES, type Ability } from '../../s3-documents/abilities.ts';
+import type { Bucket } from '../../schemas/bucket.ts';
+import { idOf } from '../../schemas/resource.ts';
+import { IN_TRANSIT, stemOfMark } from '../kinds/bucket/naming.ts';
+import { anonymousReach, type OpenBucket } from './buckets.ts';
+import { isOurBucket } from './declared.ts';
+import { orATeams, type Audit, type Check, type Finding } from './findings.ts';
+
+type Found = Pick<Finding, 'check' | 'message' | 'destination'>;
+
+export const asksToBePublic = (item: Bucket | undefined): boolean =>
+  Boolean(item && ((item.spec.anonymous ?? 'Private') !== 'Private' || item.spec.policy || item.spec.website));
+
+function wayToClose(item: Bucket | undefined, field: string, byHand: string): string {
+  if (asksToBePublic(item)) return `remove ${field} from ${idOf(item as Bucket)}, or accept this`;
+  return item ? `${idOf(item)} does not ask for that, so ${byHand}` : `${byHand}, or declare it and accept this`;
+}
+
+function exposure(bucket: OpenBucket, item: Bucket | undefined): Found[] {
+  const reach = anonymousReach(bucket);
+  const fix = wayToClose(
+    item,
+    item?.spec.policy ? 'policy' : 'anonymous',
+    item ? 'set anonymous: Private' : 'remove its policy',
+  );
+  const about = (check: Check, abilities: Ability[]): Found[] => {
+    const open = abilities.filter((ability) => reach[ability] !== 'none');
+    const limits = open.some((ability) => reach[ability] === 'partly') ? `, in part (${reach.limits.join('; ')})` : '';
+    return open.length > 0 ? [{ check, message: `anyone can ${open.join(' and ')} with no key${limits}: ${fix}` }] : [];
+  };
+  const site = `it is served to anyone as a website: ${wayToClose(item, 'website', 'turn the website off')}`;
+  return [
+    ...about('public-write', ABILITIES.slice(1)),
+    ...about('public-read', ['read']),
+    ...(bucket.isWebsite ? [{ check: 'website' as const, message: site }] : []),
+  ];
+}
+
+function replication(replicas: Replica[], item: Bucket | undefined): Found[] {
+  const destinations = replicas
+    .filter(({ status }) => status === 'Enabled')
+    .map(({ destination }) => `${destination.endpoint}/${destination.bucket}`);
+  const fix = item?.spec.replication ? `remove the rule from ${idOf(item)}` : 'remove the rule on the server';
+  return [...new Set(destinations)].map((destination) => ({
+    check: 'replication',
+    destination,
+    message: `its objects are copied to ${destination}: check who can read them there and accept this, or ${fix}`,
+  }));
+}
+
+function whoseItIs({ marks: [mark] }: OpenBucket, goesOn: string[], audit: Audit): Found {
+  const undeclared = (message: string): Found => ({ check: 'undeclared', message });
+  if (!mark)
+    return undeclared('no resource declares it: add it with adopt: true, as tenantry import shows it, or delete it');
+  const clusterId = mark.slice(stemOfMark(mark).length);
+  if (clusterId === IN_TRANSIT) return undeclared('tenantry migrate is copying it here: run that to its end');
+  if (!audit.clusterIds.includes(clusterId))
+    return undeclared(`a Bucket of the cluster ${clusterId} has it, or had: audit that cluster, or accept this`);
+  const still = goesOn.length > 0 ? `, and ${goesOn.join(', and ')}` : '';
+  return {
+    check: audit.isOfCluster ? 'retained' : 'undeclared',
+    message: `its Bucket is ${audit.isOfCluster ? 'gone' : 'not in the files'}, and it keeps its objects${still}: apply the Bucket again, or delete the bucket${orATeams(audit)}`,
+  };
+}
+
+export async function checkBucket(bucket: OpenBucket, audit: Audit): Promise<Finding[]> {
+  const { name } = bucket;
+  const { replication: rules, lifecycle } = audit.backend.settings;
+  const item = audit.declared.bucket(bucket);
+  const [open, copied] = [exposure(bucket, item), replication((await rules?.read(name)) ?? [], item)];
+  const found = [...open, ...copied];
+  if ((await rules?.extrasOf?.(name, undefined))?.includes(SITE_RULES)) {
+    const message =
+      "it is copied to the other sites of the server's site replication: audit those too, and accept this";
+    found.push({ check: 'replication', destination: 'site replication', message });
+  }
+  if (!item && !isOurBucket(name)) {
+    // On Garage, rules that no key may read cannot be told of.
+    const expires = bucket.marks.length > 0 && (await lifecycle?.read(name, bucket).catch(() => undefined));
+    const goesOn = [
+      ...(open.length > 0 ? ['stays public'] : []),
+      ...(expires ? ['its lifecycle rules go on'] : []),
+      ...(copied.length > 0 ? ['is still copied'] : []),
+    ];
+    found.push(whoseItIs(bucket, goesOn, audit));
+  }
+  return found.map((one) => ({ kind: 'Bucket', name, ...one }));
+}

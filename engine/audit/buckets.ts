@@ -1,0 +1,41 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Backend, FoundBucket } from '../../backends/backend.ts';
+import { forEach } from '../../concurrency/for-each.ts';
+import { judgeBy, reachOf, statementsAbout, type Reach } from '../../s3-documents/abilities.ts';
+import type { JsonObject } from '../../schemas/json.ts';
+
+const BUCKETS_IN_A_TURN = 100;
+
+/** A bucket, and what opens it to the world. */
+export interface OpenBucket extends FoundBucket {
+  name: string;
+  policy?: JsonObject;
+  isWebsite: boolean;
+}
+
+/** On Garage a bucket with no global name is listed by its id. */
+export async function readBucket({ buckets, settings }: Backend, name: string): Promise<OpenBucket | undefined> {
+  const found = (await buckets.findByName(name)) ?? (await buckets.findById(name));
+  if (!found) return undefined;
+  const [policy, website] = [await settings.policy?.read(name, found), await settings.website?.read(name, found)];
+  return { ...found, name, policy, isWebsite: website !== undefined };
+}
+
+/** Holds none of them for longer than its visit. */
+export async function visitBuckets(
+  backend: Backend,
+  parallelism: number,
+  visit: (bucket: OpenBucket) => Promise<void> | void,
+): Promise<void> {
+  await forEach((await backend.buckets.list()).entries(), parallelism, async ([index, name]) => {
+    const bucket = await readBucket(backend, name);
+    if (bucket) await visit(bucket);
+    // An export answers at once, and would leave other work no turn.
+    if (index % BUCKETS_IN_A_TURN < parallelism) await nextTurn();
+  });
+}
+
+/** What its policy allows to an unsigned request. */
+export function anonymousReach({ name, policy }: OpenBucket): Reach {
+  return reachOf(judgeBy(statementsAbout(policy, ''), name));
+}

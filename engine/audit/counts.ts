@@ -1,0 +1,57 @@
+import type { Backend } from '../../backends/backend.ts';
+import { EVERYTHING, inBulk } from '../../backends/bulk.ts';
+import { isDistinguishedName } from '../../backends/ldap.ts';
+import { reachesAny } from '../../s3-documents/abilities.ts';
+import type { Item, ItemKind } from '../../schemas/items/all.ts';
+import { SITE_REPLICATOR } from '../kinds/access-key/survey.ts';
+import { undeclaredRemotes } from './audit.ts';
+import { asksToBePublic } from './bucket-checks.ts';
+import { anonymousReach, visitBuckets } from './buckets.ts';
+import { Declared, isOurBucket, isWorkerKey, keyringOfUser } from './declared.ts';
+
+export interface Counts {
+  /** A kind is missing where it cannot be listed cheaply. */
+  undeclared: Partial<Record<ItemKind, number>>;
+  publicBuckets: { declared: number; undeclared: number };
+}
+
+const PARALLEL_READS = 2;
+
+/** What can be counted again and again. That leaves out policies, since a server feels each listing of those. */
+export async function countOn(server: Backend, items: () => Item[], maxAgeMs: number): Promise<Counts> {
+  const backend = inBulk(server, () => ({ ...EVERYTHING, isRoutine: true, maxAgeMs }));
+  const [users, groups, keys] = [
+    await backend.identities?.listUsers(),
+    await backend.groups?.list(),
+    await backend.directory.listKeys(),
+  ];
+  // After the lists, so that whatever is listed has reached a status.
+  const declared = Declared.inCluster(backend, items());
+  const storesKey = await backend.rootAccessKey();
+  const isStranger = (accessKey: string): boolean =>
+    ![storesKey, SITE_REPLICATOR].includes(accessKey) &&
+    !isDistinguishedName(accessKey) &&
+    !declared.key({ accessKey });
+  const strangers = [...(users?.keys() ?? [])].filter(isStranger);
+  const generated = strangers.filter(keyringOfUser).length;
+  const remotes = await undeclaredRemotes(backend, declared);
+  const ofKind = (kind: ItemKind): number => remotes.filter((finding) => finding.kind === kind).length;
+
+  let buckets = 0;
+  const publicBuckets = { declared: 0, undeclared: 0 };
+  await visitBuckets(backend, PARALLEL_READS, (bucket) => {
+    const item = declared.bucket(bucket);
+    if (!item && !isOurBucket(bucket.name)) buckets++;
+    if (bucket.isWebsite || (bucket.policy && reachesAny(anonymousReach(bucket))))
+      publicBuckets[asksToBePublic(item) ? 'declared' : 'undeclared']++;
+  });
+  const undeclared = {
+    Bucket: buckets,
+    User: users && strangers.length - generated,
+    Group: groups?.filter((name) => !isDistinguishedName(name) && !declared.named('Group', name)).length,
+    AccessKey: keys && generated + keys.filter((key) => !isWorkerKey(key) && isStranger(key.accessKey)).length,
+    Tier: backend.tiers && ofKind('Tier'),
+    EventTarget: backend.eventTargets && ofKind('EventTarget'),
+  };
+  return { undeclared, publicBuckets };
+}

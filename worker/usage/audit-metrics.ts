@@ -1,0 +1,69 @@
+import { countOn, type Counts } from '../../engine/audit/counts.ts';
+import type { Item } from '../../schemas/items/all.ts';
+import type { KeyStatus } from '../../schemas/keys.ts';
+import type { ObjectStore } from '../../schemas/object-store.ts';
+import { keyOf } from '../../schemas/resource.ts';
+import { TERMS, type ClusterView } from '../controllers/cluster-view.ts';
+import type { Services } from '../controllers/services.ts';
+import { gaugeText } from './bucket-series.ts';
+import { isReady, measuredStores, Meters } from './meters.ts';
+
+const RESYNCS_BETWEEN_COUNTS = 10;
+
+/** Those of every store that leads to its server. */
+function itemsNear(store: ObjectStore, view: ClusterView): Item[] {
+  return [...view.stores.cache.all()]
+    .filter((other) => other.status?.serverId === store.status?.serverId)
+    .flatMap((other) => view.findItems(TERMS.onStore(keyOf(other))));
+}
+
+function* keyAges(stores: ObjectStore[], view: ClusterView): Generator<[string, number]> {
+  for (const store of stores) {
+    for (const { kind, metadata, status } of view.findItems(TERMS.onStore(keyOf(store)))) {
+      const issuedAt = (status as KeyStatus | undefined)?.keys?.[0]?.issuedAt;
+      if (!issuedAt) continue;
+      const labels = `namespace="${metadata.namespace}",store="${store.metadata.name}",kind="${kind}",name="${metadata.name}"`;
+      yield [labels, Math.max(0, Math.floor((Date.now() - Date.parse(issuedAt)) / 1000))];
+    }
+  }
+}
+
+/** The metrics about what `tenantry audit` would find. */
+export function observeAudit(services: Services): void {
+  const { metrics, view, sessions, settings } = services;
+  const everyMs = RESYNCS_BETWEEN_COUNTS * settings.resyncMs;
+  const count = async (store: ObjectStore): Promise<Counts> =>
+    countOn((await sessions.open(store)).backend, () => itemsNear(store, view), everyMs);
+  const meters = new Meters(count, everyMs);
+  const gauge = (
+    name: string,
+    help: string,
+    label: string,
+    valuesIn: (counts: Counts) => Record<string, number | undefined>,
+  ): void =>
+    metrics.gauge(name, help, ['namespace', 'store', label], async (filled) => {
+      for (const [store, counts] of await meters.read((await measuredStores(services)).filter(isReady)))
+        for (const [text, value] of Object.entries(counts ? valuesIn(counts) : {}))
+          if (value !== undefined) filled.labels(...keyOf(store).split('/'), text).set(value);
+    });
+
+  gauge(
+    'tenantry_undeclared_items',
+    'What is on the server, and no resource stands for.',
+    'kind',
+    (counts) => counts.undeclared,
+  );
+  gauge(
+    'tenantry_public_buckets',
+    'Buckets that can be reached with no key, by whether a Bucket asks for that.',
+    'declared',
+    ({ publicBuckets }) => ({ true: publicBuckets.declared, false: publicBuckets.undeclared }),
+  );
+  metrics.bulkSources.push(async () =>
+    gaugeText(
+      'tenantry_key_age_seconds',
+      'The age of the generated key in a Secret.',
+      keyAges(await measuredStores(services), view),
+    ),
+  );
+}
