@@ -22,8 +22,7 @@ const ON_THE_BUCKET = /Bucket|Configuration$/;
 const STATEMENTS = new WeakMap<JsonObject, Statement[]>();
 
 export function statementsOf(policy: JsonObject): Statement[] {
-  const statements =
-    STATEMENTS.get(policy) ?? (asList(canonicalPolicy(policy).Statement).filter(isObject) as Statement[]);
+  const statements = STATEMENTS.get(policy) ?? asList(canonicalPolicy(policy).Statement).filter(isObject);
   STATEMENTS.set(policy, statements);
   return statements;
 }

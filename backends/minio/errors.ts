@@ -3,7 +3,22 @@ import { ADMIN_API_ERRORS, DESTINATION, NO_USERS_WITH_LDAP } from '../admin-api/
 
 const CONNECTION = ['XMinioAdminReplicationRemoteConnectionError', 'RemoteDestinationNotFoundError'];
 
+export const NO_NOT_ACTION = 'this MinIO cannot keep a statement with NotAction: list the actions under Action';
+
 export const MINIO_ERRORS: ErrorRule[] = [
+  {
+    codes: ['InternalError'],
+    operation: /^list policies$/,
+    message: /empty actions not allowed/,
+    means: ['permanent', 'Rejected'],
+    advice: 'the server has a policy with NotAction, which it cannot read: remove that with mc admin policy remove',
+  },
+  {
+    codes: ['InternalError'],
+    message: /empty actions not allowed/,
+    means: ['permanent', 'Unsupported'],
+    advice: NO_NOT_ACTION,
+  },
   { codes: ['RemoteTargetNotVersionedError'], ...DESTINATION.notVersioned },
   { codes: ['XMinioAdminRemoteTargetNotFoundError'], operation: /^set/, ...DESTINATION.missing },
   { codes: CONNECTION, message: /access denied|signature|key id .* does not exist/i, ...DESTINATION.refusesKey },

@@ -1,5 +1,4 @@
 import { adminCall, type Dialect } from '../admin-api/dialect.ts';
-import { Identities } from '../admin-api/identities.ts';
 import { adminApiServer } from '../admin-api/server.ts';
 import type { BackendParts, ServerKind } from '../backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
@@ -11,6 +10,7 @@ import { MINIO_ERRORS } from './errors.ts';
 import { MinioEventTargets } from './event-targets.ts';
 import { fitsAsPath } from '../admin-api/object-names.ts';
 import { policyFitsIn } from '../admin-api/key-policy.ts';
+import { MinioIdentities } from './identities.ts';
 
 const DIALECT: Dialect = {
   prefix: 'minio',
@@ -35,7 +35,7 @@ function connect(client: ApiClient, listingReuseMs: number): BackendParts {
   const eventTargets = new MinioEventTargets(client, DIALECT, listingReuseMs);
   const parts = adminApiServer(client, DIALECT, listingReuseMs, {
     tierDialect: MINIO_TIERS,
-    identities: new Identities(client, DIALECT, listingReuseMs),
+    identities: new MinioIdentities(client, DIALECT, listingReuseMs),
     settingsOn: (one) => ({ notifications: notificationsOf(one, eventTargets, 'arn:minio:sqs:') }),
   });
   return { ...parts, eventTargets };

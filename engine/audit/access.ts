@@ -79,14 +79,19 @@ function viaPolicies(caller: Caller, bucket: string, item: Item | undefined): st
   return [`${user}${sources.length > 0 ? ` (${sources.join('; ')})` : ''}${own ? `, narrowed by ${own}` : ''}`];
 }
 
+function doubtAbout({ policies, isInDisabledGroup }: Caller): string | undefined {
+  if (policies === 'unknown') return 'the server does not tell its policies';
+  return isInDisabledGroup ? 'a disabled group may take all its rights away' : undefined;
+}
+
 function byPolicies(caller: Caller, bucket: OpenBucket, capabilities: Capabilities, item: Item | undefined): Route {
   const { policies, policy } = caller;
   const inherited =
     typeof policies === 'string' ? ALLOW_ALL : policies.flatMap(({ document }) => statementsFor(caller, document));
+  const doubt = doubtAbout(caller);
   const bounds = [inherited, ...(policy ? [statementsOf(policy)] : [])];
   const judges = bounds.map((statements) => judgeBy(statements, bucket.name));
-  const own: Judge = (action) =>
-    least([...judges.map((judge) => judge(action)), policies === 'unknown' ? 'partly' : 'all']);
+  const own: Judge = (action) => least([...judges.map((judge) => judge(action)), doubt ? 'partly' : 'all']);
 
   const signsAs = caller.type === 'root' ? undefined : caller.accessKey;
   const ofBucket = capabilities.bucketPoliciesBindKeys ? statementsAbout(bucket.policy, signsAs) : [];
@@ -104,7 +109,7 @@ function byPolicies(caller: Caller, bucket: OpenBucket, capabilities: Capabiliti
   let reach = reachOf((action) => least([notDenied(action), most([own(action), byBucket(action)])]));
   const escalates = canEscalate(bounds);
   if (escalates) reach = withSideDoor(reach, ABILITIES, 'has admin rights that can give it more');
-  if (policies === 'unknown') reach.limits = ['the server does not tell its policies'];
+  if (doubt) reach.limits = [doubt];
   const via = [
     ...(escalates || reachesAny(reachOf(own)) ? viaPolicies(caller, bucket.name, item) : []),
     ...(reachesAny(reachOf(byBucket)) ? ["the bucket's policy"] : []),

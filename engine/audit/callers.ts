@@ -17,6 +17,8 @@ export interface Caller extends Omit<DescribedKey, 'signIn'> {
   /** For a service account, its user's. `root`: all rights. `unknown`: the server does not tell, so it may be any. */
   policies: Attached[] | 'root' | 'unknown';
   isRoots?: boolean;
+  /** RustFS, and some releases of MinIO, then take all its rights, and not only that group's. */
+  isInDisabledGroup?: boolean;
   /** It is the key in the store's own Secret. */
   isTheStores?: boolean;
   /** When a user was last given its policies. */
@@ -52,7 +54,8 @@ function userOf(accessKey: string, user: UserFacts, known: Pick<Known, 'groups' 
     const group = known.groups.get(name);
     return group?.enabled ? attached(group.policies, known.policies, name) : [];
   });
-  const policies = [...attached(user.policies, known.policies), ...throughGroups];
+  const policies = [...attached([...new Set(user.policies)], known.policies), ...throughGroups];
+  const isInDisabledGroup = user.groups?.some((name) => known.groups.get(name)?.enabled === false);
   return {
     type: 'user',
     accessKey,
@@ -60,6 +63,7 @@ function userOf(accessKey: string, user: UserFacts, known: Pick<Known, 'groups' 
     keyring: keyringOfUser(accessKey),
     enabled: user.enabled,
     policies,
+    isInDisabledGroup,
   };
 }
 
@@ -80,7 +84,10 @@ function keyOf(described: DescribedKey, known: Known): Caller {
   if (key.parent === undefined) return { ...key, type: 'key', policies: [] };
   const account = { ...key, type: 'service account' as const };
   const user = known.users.get(key.parent);
-  if (user) return { ...account, enabled: key.enabled && user.enabled, policies: user.policies };
+  if (user) {
+    const { policies, isInDisabledGroup } = user;
+    return { ...account, enabled: key.enabled && user.enabled, policies, isInDisabledGroup };
+  }
   if (key.parent === known.rootKey) return { ...account, policies: 'root', isRoots: true };
   if (signIn ?? isDistinguishedName(key.parent)) return { ...account, policies: signedInPolicies(described, known) };
   // It is root's, or that of an earlier root, and then has no rights.

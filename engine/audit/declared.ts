@@ -3,7 +3,6 @@ import type { ListedKey } from '../../backends/directory.ts';
 import { KEYRING_NAME } from '../../backends/keyring.ts';
 import type { Bucket } from '../../schemas/bucket.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
-import type { AccessKey } from '../../schemas/items/access-key.ts';
 import type { Item, ItemKind } from '../../schemas/items/all.ts';
 import { isInStoreNamespace } from '../../schemas/kinds.ts';
 import { namespaceOf } from '../../schemas/resource.ts';
@@ -50,7 +49,7 @@ export class Declared {
     this.#add(item, accessKeys);
     if (item.kind !== 'AccessKey') return;
     for (const clusterId of ['', ...clusterIds.filter(isClusterId)])
-      this.#keyrings.set(keyringNameOf(item as AccessKey, clusterId), item);
+      this.#keyrings.set(keyringNameOf(item, clusterId), item);
   }
 
   named(kind: ItemKind, name: string): Item | undefined {

@@ -1,7 +1,6 @@
 import { hasAdminRights, judgeBy } from '../../s3-documents/abilities.ts';
 import { statementsOf, type Statement } from '../../s3-documents/evaluate.ts';
 import type { Item } from '../../schemas/items/all.ts';
-import type { KeyStatus } from '../../schemas/keys.ts';
 import { idOf } from '../../schemas/resource.ts';
 import { SITE_REPLICATOR } from '../kinds/access-key/survey.ts';
 import type { Attached, Caller } from './callers.ts';
@@ -98,9 +97,7 @@ function rootKey({ isRoots, policy }: Caller): Found[] {
 
 /** Undefined if nothing tells. */
 export function madeAt(caller: Caller, item: Item | undefined): string | undefined {
-  const record = (item?.status as KeyStatus | undefined)?.keys?.find(
-    ({ accessKeyId }) => accessKeyId === caller.accessKey,
-  );
+  const record = item?.status?.keys?.find(({ accessKeyId }) => accessKeyId === caller.accessKey);
   return [record?.issuedAt, caller.createdAt, caller.attachedAt].find((time) => Date.parse(time ?? '') > 0);
 }
 

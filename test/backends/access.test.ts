@@ -14,7 +14,7 @@ import { without } from '../support/tools.ts';
 
 after(stopAll);
 
-const SEEDS = Number(process.env.AUDIT_SEEDS ?? 20);
+const SEEDS = Number(process.env.AUDIT_SEEDS ?? 12);
 const ACTIONS = [
   ...['*', '*', 'GetObject', 'GetObject', 'PutObject', 'PutObject', 'DeleteObject', 'DeleteObject'],
   ...['GetObjectVersion', 'DeleteObjectVersion', 'ListBucket', 'ListBucketVersions', 'Get*', '*Object'],

@@ -11,6 +11,13 @@ export function identitySuite(server, backend, isFake) {
   const needsReal = { skip: isFake && 'the fake does not evaluate policies' };
   const newBucket = () => createBucket(backend);
 
+  test('a policy with NotAction reads back or is refused, and the others can still be listed', async () => {
+    const Statement = [{ Effect: 'Allow', NotAction: ['s3:DeleteObject'], Resource: ['arn:aws:s3:::data/*'] }];
+    const refusal = await backend.identities.writePolicy('all-but', { Statement }).catch((error) => error);
+    assert.equal(refusal?.reason, server.external.backend === 'minio' ? 'Unsupported' : undefined);
+    assert.equal((await backend.identities.listPolicies()).has('all-but'), !refusal);
+  });
+
   test('policies read back with the same meaning, however they were spelt', async () => {
     const name = await newBucket();
     const Condition = { IpAddress: { 'aws:SourceIp': '10.0.0.0/8' }, Bool: { 'aws:SecureTransport': true } };

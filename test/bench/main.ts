@@ -12,6 +12,7 @@ import { garageAtRest, neighbours } from './neighbours.ts';
 import { refusals } from './refusals.ts';
 import { rivals } from './rivals.ts';
 import { churn } from './churn.ts';
+import { reading, resync, revoking } from './reading.ts';
 
 const BENCHMARKS = {
   rivals,
@@ -20,6 +21,9 @@ const BENCHMARKS = {
   garage: garageAtRest,
   refusals,
   planning,
+  reading,
+  resync,
+  revoking,
   migrating,
   hook: syncHook,
   change: oneChange,

@@ -1,6 +1,5 @@
 import { countOn, type Counts } from '../../engine/audit/counts.ts';
 import type { Item } from '../../schemas/items/all.ts';
-import type { KeyStatus } from '../../schemas/keys.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import { keyOf } from '../../schemas/resource.ts';
 import { TERMS, type ClusterView } from '../controllers/cluster-view.ts';
@@ -20,7 +19,7 @@ function itemsNear(store: ObjectStore, view: ClusterView): Item[] {
 function* keyAges(stores: ObjectStore[], view: ClusterView): Generator<[string, number]> {
   for (const store of stores) {
     for (const { kind, metadata, status } of view.findItems(TERMS.onStore(keyOf(store)))) {
-      const issuedAt = (status as KeyStatus | undefined)?.keys?.[0]?.issuedAt;
+      const issuedAt = status?.keys?.[0]?.issuedAt;
       if (!issuedAt) continue;
       const labels = `namespace="${metadata.namespace}",store="${store.metadata.name}",kind="${kind}",name="${metadata.name}"`;
       yield [labels, Math.max(0, Math.floor((Date.now() - Date.parse(issuedAt)) / 1000))];

@@ -1,0 +1,48 @@
+import { SharedRead } from '../../concurrency/shared-read.ts';
+import { permanent } from '../../failures/failure.ts';
+import { allow, EVERY_BUCKET } from '../../s3-documents/policy.ts';
+import { elements } from '../../s3-documents/xml.ts';
+import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
+import { asList, type JsonObject } from '../../schemas/json.ts';
+import { deploymentOf } from '../admin-api/deployment.ts';
+import type { Dialect } from '../admin-api/dialect.ts';
+import { Identities } from '../admin-api/identities.ts';
+import type { ApiClient } from '../http/api-client.ts';
+import { NO_NOT_ACTION } from './errors.ts';
+
+/** Up to this release it is known to fail. Later ones are tried. */
+const LAST_WITHOUT_NOT_ACTION = '2025-01-20';
+const TRIAL = `${RESERVED_NAME_PREFIX}trial`;
+const TRIAL_REUSE_MS = 600_000;
+
+/**
+ * MinIO saves a policy with NotAction, and then cannot read it. From then on it lists no policy, and does not finish
+ * loading its users when it starts.
+ */
+export class MinioIdentities extends Identities {
+  readonly #trial: SharedRead<void>;
+
+  constructor(client: ApiClient, dialect: Dialect, listingReuseMs: number) {
+    super(client, dialect, listingReuseMs);
+    const deployment = deploymentOf(client, dialect);
+    this.#trial = new SharedRead(async () => this.#tryNotAction((await deployment.recent()).versions), TRIAL_REUSE_MS);
+  }
+
+  override async writePolicy(name: string, policy: JsonObject): Promise<void> {
+    if (elements(policy, 'Statement').some(({ Action, NotAction }) => NotAction && asList(Action).length === 0))
+      await this.#trial.recent();
+    return super.writePolicy(name, policy);
+  }
+
+  async #tryNotAction(versions: string[]): Promise<void> {
+    const days = versions.flatMap((version) => /\d{4}-\d\d-\d\d/.exec(version)?.[0] ?? []);
+    if (days.some((day) => day <= LAST_WITHOUT_NOT_ACTION)) throw permanent('Unsupported', NO_NOT_ACTION);
+    const { Action: NotAction, ...statement } = allow('s3', ['*'], EVERY_BUCKET);
+    try {
+      await super.writePolicy(TRIAL, { Statement: [{ ...statement, NotAction }] });
+      await this.readPolicy(TRIAL);
+    } finally {
+      await this.removePolicy(TRIAL);
+    }
+  }
+}
