@@ -16,7 +16,12 @@ export interface ListedObject extends ObjectName {
 
 export type Headers = Record<string, string>;
 
-export const byBytes = (a: string, b: string): number => (a === b ? 0 : Buffer.compare(Buffer.from(a), Buffer.from(b)));
+/** JavaScript's own order differs only where there are surrogates. */
+export function byBytes(a: string, b: string): number {
+  if (a === b) return 0;
+  if (/[\ud800-\udfff]/.test(a + b)) return Buffer.compare(Buffer.from(a), Buffer.from(b));
+  return a < b ? -1 : 1;
+}
 
 /** The objects of one bucket, for what a copier cannot tell or do. Lists are in the order of their keys' bytes. */
 export interface BucketObjects {

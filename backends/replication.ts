@@ -25,3 +25,6 @@ export interface Backlog {
 
 /** Among a bucket's extras, when the whole server is copied to other sites. */
 export const SITE_RULES = 'the rules that site replication gave it';
+
+/** The service account of root that those sites call each other with. */
+export const SITE_REPLICATOR = 'site-replicator-0';

@@ -1,6 +1,5 @@
-import { isDeepStrictEqual as equal } from 'node:util';
 import type { BucketEntry } from '../schemas/bucket.ts';
-import { asList, isObject, type JsonObject } from '../schemas/json.ts';
+import { asList, isObject, stableJson, type JsonObject } from '../schemas/json.ts';
 import { allow, canonicalPolicy, POLICY_VERSION } from './policy.ts';
 
 export type AnonymousLevel = Exclude<NonNullable<BucketEntry['anonymous']>, 'Private'>;
@@ -43,11 +42,17 @@ export function anonymousPolicy(level: AnonymousLevel, bucket: string): JsonObje
   return policy;
 }
 
+/** The text of each level, cut where the bucket's name goes. */
+const CANONICAL = ANONYMOUS_LEVELS.map((level): [AnonymousLevel, string[]] => [
+  level,
+  stableJson(canonicalPolicy(anonymousPolicy(level, '<bucket>'))).split('<bucket>'),
+]);
+
 export function anonymousLevelOf(policy: JsonObject, bucket: string): AnonymousLevel | undefined {
   const known = LEVELS.get(policy);
   if (known?.bucket === bucket) return known.level;
-  const canonical = canonicalPolicy(policy);
-  const level = ANONYMOUS_LEVELS.find((one) => equal(canonical, canonicalPolicy(anonymousPolicy(one, bucket))));
+  const text = stableJson(canonicalPolicy(policy));
+  const level = CANONICAL.find(([, parts]) => parts.join(bucket) === text)?.[0];
   LEVELS.set(policy, { bucket, level });
   return level;
 }

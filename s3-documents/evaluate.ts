@@ -31,8 +31,9 @@ export function statementsOf(policy: JsonObject): Statement[] {
 export function matches(pattern: string, text: string): boolean {
   const literal = /^[^*?]*/.exec(pattern)?.[0] ?? '';
   if (literal === pattern || !text.startsWith(literal)) return pattern === text;
-  let reached = new Set([0]);
-  for (const character of pattern) {
+  if (pattern === `${literal}*`) return true;
+  let reached = new Set([literal.length]);
+  for (const character of pattern.slice(literal.length)) {
     const first = Math.min(...reached);
     reached =
       character === '*'
@@ -55,6 +56,8 @@ function reachOfResource(pattern: string, action: string, bucket: string): Decis
     : loose.endsWith('*') && matches(loose, `${arn}/`);
   if (isWhole) return hasVariable ? 'partly' : 'all';
   if (isOnBucket && matches(loose, arn)) return 'partly';
+  const start = loose.slice(0, arn.length + 1);
+  if (!/[*?]/.test(start)) return start === `${arn}/` ? 'partly' : 'none';
   // Some start of the pattern is this bucket and a slash, or has a star that runs past them.
   const mayReachIn = [...loose].some((_, index) => matches(loose.slice(0, index + 1), `${arn}/`));
   return mayReachIn ? 'partly' : 'none';

@@ -11,6 +11,10 @@ const [END_SIGNATURE, END_BYTES] = ['PK\x05\x06', 22];
 /** Most files are smaller, and zlib takes this much anew for each. */
 const INFLATE_CHUNK_BYTES = 1024;
 
+const RECENT_FILES = 10;
+
+type Inflate = (packed: Buffer) => Buffer;
+
 export interface ArchiveReader {
   /** Of each file, packed or unpacked. */
   mostBytes: number;
@@ -21,7 +25,20 @@ function tooLarge({ operation }: Call, mostBytes: number): Failure {
   return permanent('LimitExceeded', `${operation}: a file is larger than the limit of ${describeBytes(mostBytes)}`);
 }
 
-function collect(file: UnzipFile, call: Call, reader: ArchiveReader): void {
+/** Most files of a kind are the same as the one before. */
+function inflating(maxOutputLength: number): Inflate {
+  let recent: { packed: Buffer; content: Buffer }[] = [];
+  return (packed) => {
+    const found = recent.find((one) => one.packed.equals(packed)) ?? {
+      packed,
+      content: inflateRawSync(packed, { maxOutputLength, chunkSize: Math.max(INFLATE_CHUNK_BYTES, packed.length) }),
+    };
+    recent = [found, ...recent.filter((one) => one !== found).slice(0, RECENT_FILES)];
+    return found.content;
+  };
+}
+
+function collect(file: UnzipFile, call: Call, reader: ArchiveReader, inflate: Inflate): void {
   const pieces: Uint8Array[] = [];
   let size = 0;
   file.ondata = (error, piece, isLast) => {
@@ -30,16 +47,16 @@ function collect(file: UnzipFile, call: Call, reader: ArchiveReader): void {
     pieces.push(piece);
     if (!isLast) return;
     const packed = Buffer.concat(pieces);
-    const options = { maxOutputLength: reader.mostBytes, chunkSize: Math.max(INFLATE_CHUNK_BYTES, size) };
-    reader.onFile(file.name, file.compression === DEFLATED ? inflateRawSync(packed, options) : packed);
+    reader.onFile(file.name, file.compression === DEFLATED ? inflate(packed) : packed);
   };
   file.start();
 }
 
-/** Reads a zip file as it comes, and holds one of its files at a time. No error repeats what is in it. */
+/** Reads a zip file as it comes, and holds only its last few files. No error repeats what is in it. */
 export async function readArchive(client: ApiClient, call: Call, reader: ArchiveReader): Promise<void> {
   const { Unzip, UnzipPassThrough } = await import('fflate');
-  const archive = new Unzip((file) => collect(file, call, reader));
+  const inflate = inflating(reader.mostBytes);
+  const archive = new Unzip((file) => collect(file, call, reader, inflate));
   // Left packed, because fflate's own inflating takes no limit.
   archive.register(
     class extends UnzipPassThrough {

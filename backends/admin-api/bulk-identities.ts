@@ -7,6 +7,8 @@ import type { ApiClient } from '../http/api-client.ts';
 import type { Dialect } from './dialect.ts';
 import { exportIam, type IamExport } from './iam-export.ts';
 import { Identities } from './identities.ts';
+import { accountCall } from './service-accounts.ts';
+import { SITE_REPLICATOR } from '../replication.ts';
 
 /** Reads users, groups and policies from one listing or export, and asks `real` about whatever that lacks. */
 export class BulkIdentities extends Identities {
@@ -14,6 +16,8 @@ export class BulkIdentities extends Identities {
   readonly attempt: () => Promise<IamExport | Failure | undefined>;
   readonly #real: Identities;
   readonly #users: () => Promise<Map<string, UserFacts> | undefined>;
+  /** Root, unless it has the key of site replication, which MinIO does not export. */
+  readonly #rootIfWhole: () => Promise<string | undefined>;
   readonly #accountsByUser = lazy(async () => {
     const byUser = new Map<string, string[]>();
     for (const [accessKey, { parent }] of (await this.exported())?.accounts ?? [])
@@ -25,6 +29,12 @@ export class BulkIdentities extends Identities {
   constructor(client: ApiClient, dialect: Dialect, real: Identities, wanted: () => Wanted) {
     super(client, dialect);
     this.#real = real;
+    this.#rootIfWhole = lazy(async () => {
+      const { accessKey } = await client.connection.rootKeys();
+      const hasUnexported = await client.send(accountCall(dialect, 'info', 'GET', SITE_REPLICATOR)).catch(() => true);
+      // The accounts of a key that is a service account itself are its user's.
+      return hasUnexported || (await this.exported())?.accounts.has(accessKey) ? undefined : accessKey;
+    });
     const listed = lazy(async () =>
       isWorthIt(wanted().identities, 0) ? real.recentUsers().catch(() => undefined) : undefined,
     );
@@ -78,10 +88,10 @@ export class BulkIdentities extends Identities {
     return (await this.#users())?.get(accessKey) ?? this.#real.readUser(accessKey);
   }
 
-  /** Root is asked about, because MinIO does not export the key that site replication has under it. */
   override async serviceAccountsOf(user: string): Promise<string[]> {
-    if (!(await this.exported())?.users.has(user)) return this.#real.serviceAccountsOf(user);
-    return ((await this.#accountsByUser()).get(user) ?? []).toSorted();
+    const exported = await this.exported();
+    const isWhole = exported && (exported.users.has(user) || (await this.#rootIfWhole()) === user);
+    return isWhole ? ((await this.#accountsByUser()).get(user) ?? []).toSorted() : this.#real.serviceAccountsOf(user);
   }
 
   /** With LDAP, the server's lists have the directory's people and groups too. */

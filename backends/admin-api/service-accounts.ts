@@ -33,6 +33,11 @@ export interface ServiceAccount {
   signIn?: SignIn;
 }
 
+export function accountCall(dialect: Dialect, verb: string, method: Call['method'], accessKey: string): Call {
+  const call = adminCall(dialect, `${verb} service account`, method, [`${verb}-service-account`], { accessKey });
+  return { ...call, absent: ['XMinioInvalidIAMCredentials', 'NoSuchResource'] };
+}
+
 type Exported = (accessKey: string) => Promise<ServiceAccount | undefined>;
 
 /** Keys that have a user's rights, or some of them. */
@@ -101,7 +106,8 @@ export class ServiceAccounts {
       release: (accessKey) => this.#update(accessKey, []),
       setEnabled: (accessKey, enabled, grants) =>
         this.#update(accessKey, grants, { newStatus: enabled ? 'on' : 'off' }),
-      remove: async (accessKey) => void (await this.#client.send(this.#call('delete', 'DELETE', accessKey))),
+      remove: async (accessKey) =>
+        void (await this.#client.send(accountCall(this.#dialect, 'delete', 'DELETE', accessKey))),
     };
   }
 
@@ -141,7 +147,7 @@ export class ServiceAccounts {
   async describe(accessKey: string): Promise<ServiceAccount | undefined> {
     const exported = await this.#exported?.(accessKey);
     if (exported) return exported;
-    const call = this.#call('info', 'GET', accessKey);
+    const call = accountCall(this.#dialect, 'info', 'GET', accessKey);
     const info = await readSealed(this.#client, this.#dialect, call, (reply) => 'parentUser' in reply);
     if (!info) return undefined;
     const policy = info.impliedPolicy ? undefined : parseJson(textOf(info, 'policy'));
@@ -169,7 +175,11 @@ export class ServiceAccounts {
     grants: KeyGrants,
     change: { newSecretKey?: string; newStatus?: string } = {},
   ): Promise<void> {
-    const call = { ...this.#call('update', 'POST', accessKey), absent: [], secrets: [change.newSecretKey ?? ''] };
+    const call = {
+      ...accountCall(this.#dialect, 'update', 'POST', accessKey),
+      absent: [],
+      secrets: [change.newSecretKey ?? ''],
+    };
     return this.#send(call, { ...change, newPolicy: this.#documentFor(grants) ?? {} });
   }
 
@@ -181,13 +191,6 @@ export class ServiceAccounts {
   async #userOf(accessKey: string): Promise<{ enabled: boolean } | undefined> {
     const isRoot = accessKey === (await this.#client.connection.rootKeys()).accessKey;
     return isRoot ? { enabled: true } : this.#identities.readUser(accessKey);
-  }
-
-  #call(verb: string, method: Call['method'], accessKey: string): Call {
-    const call = adminCall(this.#dialect, `${verb} service account`, method, [`${verb}-service-account`], {
-      accessKey,
-    });
-    return { ...call, absent: ['XMinioInvalidIAMCredentials', 'NoSuchResource'] };
   }
 
   async #send(call: Call, content: object): Promise<void> {

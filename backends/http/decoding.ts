@@ -18,12 +18,16 @@ export function decodeJson(operation: string, body: Buffer): unknown {
 }
 
 /** Undefined unless it is XML with one of these roots. Other stores' work goes on between its slices. */
-export async function decodeXml(body: Buffer, roots: string[]): Promise<JsonObject | undefined> {
+export async function decodeXml(
+  body: Buffer,
+  roots: string[],
+  sliceBytes: number = SLICE_BYTES,
+): Promise<JsonObject | undefined> {
   const [reader, decoder] = [new XmlReader(roots), new StringDecoder()];
   try {
-    for (let start = 0; start < body.length; start += SLICE_BYTES) {
+    for (let start = 0; start < body.length; start += sliceBytes) {
       if (start > 0) await sleep(1);
-      const text = decoder.write(body.subarray(start, start + SLICE_BYTES));
+      const text = decoder.write(body.subarray(start, start + sliceBytes));
       reader.write(start === 0 ? text.trimStart() : text);
     }
     return reader.end();

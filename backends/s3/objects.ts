@@ -10,6 +10,8 @@ import { decodeXml } from '../http/decoding.ts';
 import { headerOf } from '../http/transport.ts';
 import { taggingOf, tagsIn } from './tags.ts';
 
+/** A usual page is parsed with no pause. */
+const PAGE_BYTES = 512 * 1024;
 const VERSIONS = 'ListVersionsResult';
 
 /** Keys are asked for URL-encoded, because XML cannot hold every character. MinIO writes a space as "+". */
@@ -34,7 +36,7 @@ async function pageOf(client: ApiClient, bucket: string, root: string, more: Par
             .replaceAll('</DeleteMarker>', '</Version>'),
         )
       : body;
-  return (await client.read(call, (body) => decodeXml(asVersions(body), [root]))) ?? {};
+  return (await client.read(call, (body) => decodeXml(asVersions(body), [root], PAGE_BYTES))) ?? {};
 }
 
 function listed(page: JsonObject, entry: JsonObject): ListedObject {

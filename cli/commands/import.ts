@@ -6,7 +6,7 @@ import type { Keys } from '../../backends/backend.ts';
 import { connect, SERVER_KINDS, type ServerAddress } from '../../backends/connect.ts';
 import { httpTransport } from '../../backends/http/transport.ts';
 import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
-import { Survey } from '../../engine/survey.ts';
+import { Survey, theirs } from '../../engine/survey.ts';
 import { readCaFile } from '../servers.ts';
 import { printable } from '../output/terminal.ts';
 import { toYaml } from '../output/yaml.ts';
@@ -50,11 +50,10 @@ export async function run(options: Options): Promise<void> {
   await backend.check();
 
   const survey = new Survey(backend, name, options.parallelism, { takesSecrets: secretsOut !== undefined });
-  const lists: Record<string, object[]> = {};
-  for (const itemKind of ITEM_KINDS) {
-    const entries = await RECONCILERS[itemKind].survey(survey);
-    if (entries.length > 0) lists[ITEMS[itemKind].list] = entries;
-  }
+  const found = await Promise.all(ITEM_KINDS.map((itemKind) => RECONCILERS[itemKind].survey(survey)));
+  const lists = Object.fromEntries(
+    ITEM_KINDS.flatMap((itemKind, index) => (found[index]?.length ? [[ITEMS[itemKind].list, found[index]]] : [])),
+  );
   const external = defined({
     backend: kind,
     endpoint,
@@ -71,7 +70,7 @@ export async function run(options: Options): Promise<void> {
     ...(survey.secrets.size > 0 ? [`and the ${survey.secrets.size} in ${secretsOut}`] : []),
   ];
   if (secretsOut !== undefined) {
-    const given = [...survey.secrets].map(([secret, values]) => secretOf(namespace, secret, values));
+    const given = theirs(survey.secrets).map(([secret, values]) => secretOf(namespace, secret, values));
     writeWhole('--secrets-out', secretsOut, HEADING + toYaml(...given), PRIVATE);
   }
   const unmanaged = [...survey.unmanagedKeys].sort();

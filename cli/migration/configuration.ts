@@ -74,7 +74,11 @@ export async function translate(
   const { tenant, destination, losses } = given;
   const survey = new Survey(source, tenant, parallelism, { takesOwned: true, takesSecrets: true });
   const read = async <T = Named>(kind: ItemKind): Promise<T[]> => (await RECONCILERS[kind].survey(survey)) as T[];
-  const all = await read<BucketEntry>('Bucket');
+  const [all, tiers, foundTargets] = await Promise.all([
+    read<BucketEntry>('Bucket'),
+    read('Tier'),
+    read<EventTargetEntry>('EventTarget'),
+  ]);
   const unknown = wave.wanted?.find((name) => !all.some((bucket) => bucket.name === name));
   if (unknown) throw new UserError(`--buckets: the source has no bucket ${unknown} that can be migrated`);
   const granted = all.filter(({ name }) => isIn(wave, name) || wave.earlier.get(name));
@@ -89,8 +93,8 @@ export async function translate(
   const draft: Draft = { lists: {}, secrets: new Map(), keyMap: [], marks, notes: [] };
 
   // Two servers on one remote prefix would delete each other's objects.
-  for (const { name } of await read('Tier')) losses.add('tiering', `tier ${name}`);
-  const targets = await eventTargets(await read<EventTargetEntry>('EventTarget'), source, draft, translation);
+  for (const { name } of tiers) losses.add('tiering', `tier ${name}`);
+  const targets = await eventTargets(foundTargets, source, draft, translation);
   const targetNames = targets.map(({ name }) => name);
   draft.lists.eventTargets = targets;
   draft.lists.buckets = all

@@ -7,7 +7,7 @@ import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import { asList, type JsonObject } from '../../schemas/json.ts';
 import type { Capabilities } from '../../backends/capabilities.ts';
 import { isDistinguishedName } from '../../backends/ldap.ts';
-import { SITE_REPLICATOR } from '../../engine/kinds/access-key/survey.ts';
+import { SITE_REPLICATOR } from '../../backends/replication.ts';
 
 /** A key at the source. */
 export interface Holder extends ExportedKey {

@@ -3,7 +3,7 @@ import { EVERYTHING, inBulk } from '../../backends/bulk.ts';
 import { isDistinguishedName } from '../../backends/ldap.ts';
 import { reachesAny } from '../../s3-documents/abilities.ts';
 import type { Item, ItemKind } from '../../schemas/items/all.ts';
-import { SITE_REPLICATOR } from '../kinds/access-key/survey.ts';
+import { SITE_REPLICATOR } from '../../backends/replication.ts';
 import { undeclaredRemotes } from './audit.ts';
 import { asksToBePublic } from './bucket-checks.ts';
 import { anonymousReach, visitBuckets } from './buckets.ts';

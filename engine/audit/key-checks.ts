@@ -2,10 +2,11 @@ import { hasAdminRights, judgeBy } from '../../s3-documents/abilities.ts';
 import { statementsOf, type Statement } from '../../s3-documents/evaluate.ts';
 import type { Item } from '../../schemas/items/all.ts';
 import { idOf } from '../../schemas/resource.ts';
-import { SITE_REPLICATOR } from '../kinds/access-key/survey.ts';
+import { SITE_REPLICATOR } from '../../backends/replication.ts';
 import type { Attached, Caller } from './callers.ts';
 import { isWorkerKey } from './declared.ts';
 import { orATeams, type Audit, type Finding, type FindingKind } from './findings.ts';
+import type { KeyStatus } from '../../schemas/keys.ts';
 
 type Found = Pick<Finding, 'check' | 'message'>;
 
@@ -97,7 +98,8 @@ function rootKey({ isRoots, policy }: Caller): Found[] {
 
 /** Undefined if nothing tells. */
 export function madeAt(caller: Caller, item: Item | undefined): string | undefined {
-  const record = item?.status?.keys?.find(({ accessKeyId }) => accessKeyId === caller.accessKey);
+  const { keys }: KeyStatus = item?.status ?? {};
+  const record = keys?.find(({ accessKeyId }) => accessKeyId === caller.accessKey);
   return [record?.issuedAt, caller.createdAt, caller.attachedAt].find((time) => Date.parse(time ?? '') > 0);
 }
 

@@ -31,3 +31,13 @@ export function under(most, unit, work, value) {
 export function peakMegabytes({ child }) {
   return (Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'utf8'))?.[1] ?? 0) * 1024) / 1e6;
 }
+
+const ROUNDS = 5;
+
+/** The median time of each, from alternating runs. */
+export async function medians(...works) {
+  const times = works.map(() => []);
+  for (let round = 0; round < ROUNDS; round++)
+    for (const [index, work] of works.entries()) times[index].push(await timed(work));
+  return times.map(median);
+}

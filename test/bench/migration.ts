@@ -9,14 +9,14 @@ import { CLI, Daemon, eventually, mustRun, tempFile } from '../support/processes
 import { s3Client } from '../support/s3.ts';
 import { startGarage, startMinio, startRustfs } from '../support/servers.ts';
 import { tool } from '../support/tools.ts';
-import { duration, peakMegabytes, range, timed, within } from './measure.ts';
+import { duration, medians, peakMegabytes, range, timed, within } from './measure.ts';
 
 const SMALL = Number(process.env.BENCH_OBJECTS ?? 20_000);
 const LONG = 3_600_000;
 const START = { garage: startGarage, rustfs: startRustfs }[process.env.BENCH_DESTINATION ?? 'garage'];
 
 async function fill(minio) {
-  await minio.mc('mb', 's/data', 's/tenth');
+  await minio.mc('mb', 's/data', 's/tenth', 's/none');
   const paths = [
     ...range(SMALL).map((index) => `/data/${index % 100}/${index}`),
     ...range(SMALL / 10).map((index) => `/tenth/${index}`),
@@ -53,13 +53,20 @@ async function bareRclone(minio) {
   return ms;
 }
 
+/** Notes the most that is left of the heap after a garbage collection. */
+const PROBE = `let most = 0;
+  setInterval(() => { gc(); most = Math.max(most, process.memoryUsage().heapUsed); }, 2000).unref();
+  process.on('exit', () => console.log('heap', most));`;
+
 /** Resolves to its output, and the most memory that it had. */
 async function measured(moving, ...flags) {
-  const daemon = await new Daemon(process.execPath, [CLI, ...moving.args, ...flags], moving.env, () => true).start();
+  const args = ['--expose-gc', '--require', tempFile('probe.cjs', PROBE), CLI, ...moving.args, ...flags];
+  const daemon = await new Daemon(process.execPath, args, moving.env, () => true).start();
   let megabytes = 0;
   for (; daemon.running; await sleep(200)) megabytes = Math.max(megabytes, peakMegabytes(daemon));
   assert.equal((await daemon.exited)[0], 0, daemon.output);
-  return { output: daemon.output, megabytes: Math.round(megabytes) };
+  const heap = Math.max(...[...daemon.output.matchAll(/^heap (\d+)/gm)].map(([, bytes]) => bytes / 1e6));
+  return { output: daemon.output, memory: `${Math.round(megabytes)} MB, heap ${heap.toFixed(1)} MB` };
 }
 
 async function* compared(minio) {
@@ -74,8 +81,8 @@ async function* compared(minio) {
   yield within(undefined, 'the same, with the count of losses and the proof', wholeMs, 'bare rclone', bareMs);
   yield {
     work: 'its own peak memory',
-    measured: `${whole.megabytes} MB`,
-    beside: `a tenth of the objects: ${tenth.megabytes} MB`,
+    measured: whole.memory,
+    beside: `a tenth of the objects: ${tenth.memory}`,
   };
   await destination.stop();
 }
@@ -96,25 +103,24 @@ async function* interrupted(minio) {
   await first.stop('SIGTERM');
   const { output } = await measured(moving, '--buckets', 'data');
   await s3.write('/data/1/1', randomBytes(512).toString('hex'));
-  let last;
-  const againMs = await timed(async () => (last = await moving.run('--buckets', 'data')));
-  assert.deepEqual([last.code, /1 objects written: 1\/1\n/.test(last.stdout)], [0, true], last.stdout + last.stderr);
   yield { work: 'killed halfway, the next run', measured: /sent \d+ objects/.exec(output)[0] };
-  const listingMs = await timed(async () => {
-    for (const [server, keys] of [
-      [minio, minio.keys],
-      [destination, keysThere],
-    ])
-      await mustRun(tool('rclone'), [
-        'lsf',
-        '-R',
-        '--fast-list',
-        '--files-only',
-        '--format=ps',
-        remoteOf(server, keys),
-      ]);
-  });
+  await moving.must('--buckets', 'none');
+  const again = async () => assert.match(await moving.must('--buckets', 'data'), /1 objects written: 1\/1\n/);
+  const list = (server, keys) =>
+    mustRun(tool('rclone'), ['lsf', '-R', '--fast-list', '--files-only', '--format=ps', remoteOf(server, keys)]);
+  const [againMs, emptyMs, listingMs] = await medians(
+    again,
+    () => moving.must('--buckets', 'none'),
+    () => list(minio, minio.keys).then(() => list(destination, keysThere)),
+  );
   yield within(2, 'a run with nothing to copy', againMs, 'rclone lists both sides', listingMs);
+  yield within(
+    2,
+    `the same, less the ${duration(emptyMs)} of a run on an empty bucket`,
+    againMs - emptyMs,
+    'that listing',
+    listingMs,
+  );
   await destination.stop();
 }
 
@@ -136,10 +142,10 @@ async function* versions(minio) {
     run.ms = await timed(async () => Object.assign(run, await measured(moving, '--buckets', bucket)));
     runs.push(run);
   }
-  const [few, { ms, output, megabytes }] = runs;
+  const [few, { ms, output, memory }] = runs;
   const [, seconds] = new RegExp(`history: sent ${SMALL} objects in ([\\d.]+) s`).exec(output);
   yield { work: `${SMALL} versions, with the proof`, measured: duration(ms), beside: `the copy alone: ${seconds} s` };
-  yield { work: 'its peak memory', measured: `${megabytes} MB`, beside: `a tenth of them: ${few.megabytes} MB` };
+  yield { work: 'its peak memory', measured: memory, beside: `a tenth of them: ${few.memory}` };
 }
 
 export async function* migrating() {

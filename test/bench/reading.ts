@@ -9,9 +9,8 @@ import { behindProxy } from '../support/proxy.ts';
 import { backendFor, startMinio } from '../support/servers.ts';
 import { tool } from '../support/tools.ts';
 import { startWorld } from '../support/world.ts';
-import { duration, median, range, timed, within } from './measure.ts';
+import { duration, medians, range, within } from './measure.ts';
 
-const ROUNDS = 5;
 const LONG = 900_000;
 const RESYNC_MS = 60_000;
 const BUCKETS = range(1000).map((index) => ({
@@ -32,13 +31,11 @@ function importOf({ external, keys }, pattern) {
   return async () => assert.match((await tenantry(args, { env })).stdout, pattern);
 }
 
+const tenantOn = ({ external }, buckets) =>
+  resource('Tenant', 'bench', 'prod', { external, credsSecret: { name: 'root' }, buckets });
+
 function commandsOn(server) {
-  const tenant = resource('Tenant', 'bench', 'prod', {
-    external: server.external,
-    credsSecret: { name: 'root' },
-    buckets: BUCKETS,
-  });
-  const file = tempFile('tenant.yaml', toYaml(secret('bench', 'root', server.keys), tenant));
+  const file = tempFile('tenant.yaml', toYaml(secret('bench', 'root', server.keys), tenantOn(server, BUCKETS)));
   const saying = (command, pattern) => async () => assert.match((await tenantry([command, file])).stdout, pattern);
   return {
     apply: saying('apply', /^Applied: 1000 changed/m),
@@ -46,14 +43,6 @@ function commandsOn(server) {
     import: importOf(server, /name: bucket-999\n/),
     audit: saying('audit', /^Findings: 1000\./m),
   };
-}
-
-/** The median time of each, from alternating runs. */
-async function medians(...works) {
-  const times = works.map(() => []);
-  for (let round = 0; round < ROUNDS; round++)
-    for (const [index, work] of works.entries()) times[index].push(await timed(work));
-  return times.map(median);
 }
 
 const atMost = (most, work, calls) => ({
@@ -68,7 +57,13 @@ export async function* reading() {
   const proxy = await behindProxy(minio);
   const [direct, counted, names] = [commandsOn(minio), commandsOn(proxy), ['plan', 'import', 'audit']];
   await direct.apply();
-  const [mcMs, ...times] = await medians(mcExport(minio, 'bucket'), ...names.map((name) => direct[name]));
+  const starting = () => tenantry(['validate', tempFile('tenant.yaml', toYaml(tenantOn(minio, [])))]);
+  const [mcMs, startMs, ...times] = await medians(
+    mcExport(minio, 'bucket'),
+    starting,
+    ...names.map((name) => direct[name]),
+  );
+  yield within(undefined, 'start-up: `validate` of an empty Tenant', startMs, '`mc admin cluster bucket export`', mcMs);
   for (const [index, name] of names.entries()) {
     yield within(3, `\`${name}\`: 1,000 buckets`, times[index], '`mc admin cluster bucket export`', mcMs);
     proxy.clear();

@@ -6,6 +6,7 @@ import { TERMS, type ClusterView } from '../controllers/cluster-view.ts';
 import type { Services } from '../controllers/services.ts';
 import { gaugeText } from './bucket-series.ts';
 import { isReady, measuredStores, Meters } from './meters.ts';
+import type { KeyStatus } from '../../schemas/keys.ts';
 
 const RESYNCS_BETWEEN_COUNTS = 10;
 
@@ -19,7 +20,8 @@ function itemsNear(store: ObjectStore, view: ClusterView): Item[] {
 function* keyAges(stores: ObjectStore[], view: ClusterView): Generator<[string, number]> {
   for (const store of stores) {
     for (const { kind, metadata, status } of view.findItems(TERMS.onStore(keyOf(store)))) {
-      const issuedAt = status?.keys?.[0]?.issuedAt;
+      const { keys }: KeyStatus = status ?? {};
+      const issuedAt = keys?.[0]?.issuedAt;
       if (!issuedAt) continue;
       const labels = `namespace="${metadata.namespace}",store="${store.metadata.name}",kind="${kind}",name="${metadata.name}"`;
       yield [labels, Math.max(0, Math.floor((Date.now() - Date.parse(issuedAt)) / 1000))];

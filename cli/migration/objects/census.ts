@@ -1,6 +1,6 @@
 import { pMapIterable } from 'p-map';
 import { Losses } from '../losses.ts';
-import { compareKey, type Finding, type Work } from './compare.ts';
+import { compareKey, findingIfUnchanged, type Finding, type Work } from './compare.ts';
 import type { Entry } from './journal.ts';
 import { rowsOf } from './listing.ts';
 import { STAMP_HEADER, type BucketPair } from './pairs.ts';
@@ -48,7 +48,11 @@ export class Census {
   static async of(pair: BucketPair): Promise<Census> {
     const census = new Census();
     const pace = { concurrency: pair.parallelism, backpressure: READ_AHEAD };
-    for await (const finding of pMapIterable(rowsOf(pair), (row) => compareKey(pair, row), pace))
+    for await (const finding of pMapIterable(
+      rowsOf(pair),
+      (row) => findingIfUnchanged(pair, row) ?? compareKey(pair, row),
+      pace,
+    ))
       census.#add(pair.name, finding);
     return census;
   }

@@ -3,7 +3,15 @@ import { compareAttributes, type Amendment, wasRetagged } from './attributes.ts'
 import { KeyHistory } from './history.ts';
 import type { Copy, Entry } from './journal.ts';
 import type { Row } from './listing.ts';
-import { STAMP_HEADER, stampOfVersion, type BucketPair, type Version, mayBeStampOf } from './pairs.ts';
+import {
+  identityOf,
+  movesHistory,
+  STAMP_HEADER,
+  stampOfVersion,
+  type BucketPair,
+  type Version,
+  mayBeStampOf,
+} from './pairs.ts';
 import { inspectOriginals } from './originals.ts';
 
 /** What is to be done to one key at the destination, in this order. */
@@ -120,6 +128,27 @@ async function isStampedStray({ pair, key, originals, foreign, inspector }: KeyH
   const top = foreign.at(-1);
   if (pair.journal.exists || originals.length > 0 || !top || top.isMarker) return false;
   return mayBeStampOf(pair, key, (await inspector.headersOf('destination', top))?.[STAMP_HEADER]);
+}
+
+/** Each version on either side is one end of a proved copy, as with nearly all keys of a later run. */
+function isAsItWas(pair: BucketPair, { originals, present, entry, wouldBeHidden }: Row): boolean {
+  if (pair.hasObjectLock || pair.readAll || pair.readTags || wouldBeHidden || !entry || entry.sent || entry.removing)
+    return false;
+  const { copies } = entry;
+  const isSame = (a: Version | undefined, b: Version | undefined): boolean =>
+    !!a && !!b && identityOf(a) === identityOf(b);
+  const isKept = ({ of, is, provedIn, isDue }: Copy, index: number): boolean =>
+    provedIn !== undefined && !isDue && !is.isMarker && isSame(of, originals[index]) && isSame(is, present[index]);
+  const allCount = copies.length === 1 || (copies.length > 1 && pair.isVersioned && movesHistory(pair));
+  return allCount && originals.length === copies.length && present.length === copies.length && copies.every(isKept);
+}
+
+/** The same as `compareKey` would find, at a fraction of the cost. */
+export function findingIfUnchanged(pair: BucketPair, row: Row): Finding | undefined {
+  if (!isAsItWas(pair, row)) return undefined;
+  const { key, entry, originals } = row;
+  const work = { key, hasHistory: false, toRemove: [], toAmend: [], toSend: [], isDirect: false };
+  return { entry, work, versions: originals.length, matching: originals.length, read: 0, losses: [] };
 }
 
 /** What changed only at the source follows. What changed at the destination stays. Writes nothing. */

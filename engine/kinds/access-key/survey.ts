@@ -5,8 +5,7 @@ import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
 import { portablePolicy } from '../../../s3-documents/policy.ts';
 import type { Grant } from '../../../schemas/items/access-key.ts';
 import { defined } from '../../../schemas/json.ts';
-
-export const SITE_REPLICATOR = 'site-replicator-0';
+import { SITE_REPLICATOR } from '../../../backends/replication.ts';
 
 function whyLeftOut({ accessKey, parent, hasOtherRights, grants }: ForeignKey): string | undefined {
   if (grants?.some(({ bucket }) => /^[0-9a-f]{64}$/.test(bucket)))

@@ -18,7 +18,7 @@ async function fieldsOf(setting: BucketSetting, entry: BucketEntry, survey: Surv
     const value = await access.read(name);
     for (const extra of (await access.extrasOf?.(name, value)) ?? []) survey.leaveOut('Bucket', name, extra, false);
     const fields = setting.toSpec(value, name, survey);
-    if (validate(BucketEntry, defined(entry)).length > 0) return fields;
+    if (Object.keys(defined(fields)).length === 0 || validate(BucketEntry, defined(entry)).length > 0) return fields;
     return survey.entry('Bucket', { ...entry, ...fields }, setting.fields[0])[0] ? fields : {};
   } catch (error) {
     if (asFailure(error).details.code !== NO_READER) throw error;
