@@ -36,7 +36,7 @@ export class BulkIdentities extends Identities {
       return hasUnexported || (await this.exported())?.accounts.has(accessKey) ? undefined : accessKey;
     });
     const listed = lazy(async () =>
-      isWorthIt(wanted().identities, 0) ? real.recentUsers().catch(() => undefined) : undefined,
+      isWorthIt(wanted().identities, 0) ? real.listUsers().catch(() => undefined) : undefined,
     );
     this.attempt = lazy(async () => {
       const { identities, isRoutine } = wanted();

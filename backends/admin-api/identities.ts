@@ -39,6 +39,9 @@ const accessKeysIn = (reply: unknown, list: string): string[] =>
 /** To list everyone's keys, a server goes through all of them for each user. */
 const MOST_USERS_AT_ONCE = 2000;
 
+/** These two are kept for longer than other listings, because to open one of MinIO's takes a fifth of a second. */
+const LISTINGS_REUSED = 5;
+
 /** Users and named policies on RustFS and MinIO. */
 export class Identities implements IdentityApi {
   readonly #client: ApiClient;
@@ -48,8 +51,8 @@ export class Identities implements IdentityApi {
   readonly #accounts: SharedRead<Map<string, string[]> | undefined>;
 
   constructor(client: ApiClient, dialect: Dialect, listingReuseMs = 0) {
-    this.#users = new SharedRead(() => this.#readUsers(), listingReuseMs);
-    this.#accounts = new SharedRead(() => this.#readAccounts(), listingReuseMs);
+    this.#users = new SharedRead(() => this.#readUsers(), LISTINGS_REUSED * listingReuseMs);
+    this.#accounts = new SharedRead(() => this.#readAccounts(), LISTINGS_REUSED * listingReuseMs);
     this.#client = client;
     this.#dialect = dialect;
   }
@@ -82,7 +85,7 @@ export class Identities implements IdentityApi {
     return this.#users.fresh();
   }
 
-  /** It has every user that we have made, and may have some that have just gone. MinIO's sealed replies are costly. */
+  /** It has every user that we have made, and may have some that have just gone. */
   recentUsers(): Promise<Map<string, UserFacts>> {
     return this.#users.recent();
   }
