@@ -14,7 +14,7 @@ const COUNT = Number(process.env.BENCH_BUCKETS ?? 100_000);
 const TEAMS = range(100).map((index) => `team-${index}`);
 const SCRAPE_MS = 15_000;
 const LONG = 7_200_000;
-const STORAGE_WRITES = /^tenantry_admin_calls_total.*operation="(?!read|list|try|identify|write heartbeat)/;
+const STORAGE_WRITES = /^tenantry_admin_calls_total.*operation="(?!read|list|export|try|identify|write heartbeat)/;
 
 /** It reports a size for every bucket, so that each has all its metrics. */
 async function startStorage() {
@@ -82,6 +82,12 @@ export async function* manyBuckets() {
   await scrapeUntil(/^tenantry_bucket_objects/, COUNT);
   yield { work: 'a restart, until its caches are full', measured: duration(startMs) };
   yield { work: 'a whole resync after that, at RESYNC_RATE=2000', measured: duration(resyncMs) };
+  const calls = (operation) => world.counter(new RegExp(`^tenantry_admin_calls_total.*operation="${operation}"`));
+  yield {
+    work: 'exports in both',
+    measured: await calls('export buckets'),
+    beside: `single reads: ${await calls('read quota')}`,
+  };
   yield { work: 'writes in both', measured: writes, target: 'none', met: writes === 0 };
   const keyMs = Math.max(...(await timeKeyChanges(world, storage, space)));
   yield under(2000, 'ms', 'Secret changed to key in use, during the resync (worst of 5)', keyMs);
