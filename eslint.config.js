@@ -3,7 +3,7 @@ import { defineConfig } from 'eslint/config';
 import tseslint from 'typescript-eslint';
 
 const foundation = ['schemas', 'failures', 'concurrency', 's3-documents'];
-const source = [...foundation, 'functions', 'backends', 'engine', 'worker', 'cli'];
+const source = [...foundation, 'functions', 'backends', 'engine', 'worker', 'sts', 'cli'];
 
 /** Lets `files` import only the named top folders. */
 function mayImport(files, allowed, more = []) {
@@ -67,8 +67,9 @@ export default defineConfig(
   mayImport('worker/**', [...belowWorker, 'worker'], [anyServer, anyKind]),
   mayImport('worker/usage/**', [...belowWorker, 'worker'], [anyServer]),
   mayImport('worker/driver/**', [...belowWorker, 'worker', 'functions'], [anyServer, anyKind]),
+  mayImport('sts/**', [...belowEngine, 'worker', 'sts'], [anyServer]),
   mayImport('cli/**', [...belowWorker, 'functions', 'cli'], [anyServer, noKubernetes]),
   mayImport('cli/offline/**', [...belowWorker, 'functions', 'cli'], [anyServer, noKubernetes, anyKind]),
-  mayImport('cli/commands/{worker,status,usage}.ts', source, [anyServer]),
+  mayImport('cli/commands/{worker,sts,status,usage}.ts', source, [anyServer]),
   mayImport('cli/{cluster,handover}/**', source, [anyServer]),
 );

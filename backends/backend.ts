@@ -22,6 +22,10 @@ export interface Keys {
   secretKey: string;
 }
 
+export interface TemporaryKeys extends Keys {
+  sessionToken: string;
+}
+
 export interface RegisteredTier extends TierTarget {
   name: string;
 }
@@ -229,6 +233,11 @@ export interface Backend {
   bucketSizes(ids: string[]): Promise<Map<string, Size>>;
   /** With `parent`, its keys are service accounts of that user. */
   keyring(owner: KeyOwner, parent?: string): Keyring;
+  /**
+   * A temporary key that has, at each moment, the rights of `keys`, within any `policy`. It lasts for `seconds` or more.
+   * A server without this has keys that expire.
+   */
+  assumeRole?(keys: Keys, seconds: number, policy?: string): Promise<TemporaryKeys>;
   /** Every key that some keyring made, whoever's it is. Service accounts are looked for under `parents` alone. */
   generatedKeys(parents: string[]): Promise<GeneratedKeys>;
   foreignKeys(): Promise<ForeignKey[]>;

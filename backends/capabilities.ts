@@ -4,6 +4,7 @@ import type { JsonObject } from '../schemas/json.ts';
 import type { TierType } from '../schemas/tier.ts';
 import type { KeyGrant } from './keyring.ts';
 import type { Keys } from './backend.ts';
+import type { BackendName } from '../schemas/object-store.ts';
 
 /** What a spec can ask for that not every server has, as a refusal names it. */
 export const FEATURES = [
@@ -45,6 +46,7 @@ export interface TestedReleases {
 }
 
 export interface Capabilities {
+  name: BackendName;
   title: string;
   releases: TestedReleases;
   defaultRegion: string;

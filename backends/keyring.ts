@@ -64,8 +64,8 @@ export interface Keyring {
   /** `thorough` also finds what a crash left without a grant. */
   list(thorough: boolean, hints?: SearchHints): Promise<string[]>;
   read(accessKey: string, secretKey?: string): Promise<FoundKey | undefined>;
-  /** Resolves once the new key works. `isOnly`: the ring has no other. */
-  issue(grants: KeyGrants, isOnly: boolean): Promise<Keys>;
+  /** Resolves once the new key works. `isOnly`: the ring has no other. `expiresAt`: only on a server without `assumeRole`. */
+  issue(grants: KeyGrants, isOnly: boolean, expiresAt?: string): Promise<Keys>;
   /** Creates a key of the caller's choosing, or changes its secret. */
   bring(keys: Keys, grants: KeyGrants, found: FoundKey | undefined): Promise<void>;
   /** Exactly these, and the secret stays. */

@@ -26,6 +26,12 @@ export const storage = (): Option[] => [
   flag('--parallelism <count>', 'the most items at once, for each store', wholeNumber(1, 256), '16'),
   requestTimeout(),
 ];
+export const stsNamespace = (): Option =>
+  flag(
+    '--sts-namespace <name>',
+    "where the keys behind short-lived ones are kept (default: the context's namespace)",
+    dnsName,
+  );
 export const caFile = (): Option => flag('--ca-file <file>', "the CA that signed the server's certificate");
 export const adminEndpoint = (): Option =>
   flag('--admin-endpoint <url>', "with a cluster, reach Garage's admin API here", url);

@@ -16,11 +16,11 @@ export interface Route {
   requestTimeout: number;
 }
 
-export function readCaFile(file: string | undefined): string | undefined {
+export function readCaFile(file: string | undefined, flag = '--ca-file'): string | undefined {
   try {
     return file && readFileSync(file, 'utf8');
   } catch (error) {
-    throw new UserError(`--ca-file: ${(error as Error).message}`);
+    throw new UserError(`${flag}: ${(error as Error).message}`);
   }
 }
 

@@ -19,6 +19,7 @@ COPY s3-documents s3-documents
 COPY backends backends
 COPY engine engine
 COPY worker worker
+COPY sts sts
 COPY cli cli
 RUN npm run build
 

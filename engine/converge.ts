@@ -58,7 +58,11 @@ export function changesMade({ actions, unconfirmed = [], failure }: Omit<Outcome
   return [...landed.values(), ...actions];
 }
 
-function removalNotice({ verb, field, revokes, inCluster }: AnyAction, isCertain: boolean): Notice | undefined {
+function removalNotice(
+  { verb, field, revokes, inCluster, isQuiet }: AnyAction,
+  isCertain: boolean,
+): Notice | undefined {
+  if (isQuiet) return undefined;
   const did = isCertain ? '' : 'may have ';
   if (revokes) return { type: 'Normal', reason: 'KeyRevoked', message: `${did}revoked ${revokes}` };
   return verb === 'delete' && !inCluster

@@ -26,6 +26,7 @@ export interface ItemHost {
   connectionSecrets: ConnectionSecrets | undefined;
   /** The server's list has a key of the item's that its status lacks. */
   hasStrayKeys?: boolean;
+  checkSts?: () => Promise<void>;
   settleMs: number;
   open(store: ObjectStore): Promise<ServerSession>;
   /** Only while the item is checked for drift, and for nothing else. */

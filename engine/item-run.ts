@@ -80,6 +80,8 @@ export class ItemRun {
       ...{ backend, mode, inputs, clusterId, connectionSecrets, hasStrayKeys },
       permission: this.permissionOf(store),
       sharing: store.spec.sharing,
+      sts: store.status?.sts,
+      checkSts: host.checkSts,
       storeAnnotations: store.metadata.annotations,
       permissionOf: (namespace) => this.permissionOf(store, namespace),
       find: (kind, reference) => relations.find(item, kind, reference),

@@ -63,7 +63,9 @@ async function attempt(run: ItemRun): Promise<Outcome> {
 function mentionChanges({ item, host }: ItemRun, outcome: Outcome): void {
   const { status, failure } = outcome;
   const othersChanged = host.relations.takeNews(item);
-  const changes = changesMade(outcome).filter(({ revokes, verb }) => !revokes || verb !== 'delete');
+  const changes = changesMade(outcome).filter(
+    ({ revokes, verb, isQuiet }) => !isQuiet && (!revokes || verb !== 'delete'),
+  );
   if (changes.length === 0) return;
   const { phase, observedGeneration, inputs = {} } = item.status ?? {};
   const wasAtRest =

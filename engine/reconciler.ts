@@ -10,6 +10,7 @@ import type { Survey } from './survey.ts';
 import type { Limits, Sharing } from '../schemas/sharing.ts';
 import type { Accounting, Holding } from './accounting/holdings.ts';
 import type { SecretMetadata } from '../schemas/secret-metadata.ts';
+import type { StsSettings } from '../schemas/sts.ts';
 
 /** What a store allows an item's namespace. */
 export type Permission = 'own' | 'shared' | 'shared with anonymous' | 'none';
@@ -25,6 +26,7 @@ export interface ConnectionSecret extends SecretContents {
   owner: 'us' | 'earlier' | 'nobody' | 'other';
 }
 
+/** A name with a slash is that of a backing Secret, in the namespace before it. */
 export interface ConnectionSecrets {
   read(name: string): Promise<ConnectionSecret | undefined>;
   write(name: string, data: Record<string, string>, metadata?: SecretMetadata): Promise<void>;
@@ -75,6 +77,9 @@ export interface Context {
   permission: Permission;
   /** What the store opens to other namespaces. */
   sharing?: Sharing;
+  sts?: StsSettings;
+  /** Throws unless `tenantry sts` answers, and reads the namespace in `sts`. Only a worker asks. */
+  checkSts?: () => Promise<void>;
   storeAnnotations?: Record<string, string>;
   permissionOf(namespace: string): Permission;
   /** Another item on the same store. */
@@ -115,6 +120,8 @@ export interface Action<Status> {
   inCluster?: boolean;
   /** It comes with time or with an upgrade, and so is no drift. */
   isExpected?: boolean;
+  /** It comes again and again, and so gets no Event. */
+  isQuiet?: boolean;
   /** It puts back what someone else removed: drift, even though the status changes with it. */
   restores?: boolean;
   /** Fields whose writes must not have failed. Those come earlier in the plan. */

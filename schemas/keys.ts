@@ -63,6 +63,8 @@ const KeyRecord = object('A key on the server.', {
   accessKeyId: text('Its id.'),
   parent: optional(text('The user that it is a service account of.')),
   brought: optional(flag('It came from credsSecret or accessKey, and is never deleted.')),
+  isBacking: optional(flag('It is behind short-lived keys, and was never in the Secret.')),
+  expiresAt: optional(text('When the server ends it.')),
   issuedAt: optional(text('When it went into the Secret.')),
   replacedAt: optional(text('When another took its place. The overlap counts from then.')),
 });
@@ -87,6 +89,8 @@ export const KeyStatus = object('What the worker saw and did.', {
     flag('It came back before one of its Buckets, whose bucket it finds by the owner mark meanwhile.'),
   ),
   keyring: optional(text('The name that its keys are found by.')),
+  backingSecret: optional(text('As namespace/name, the Secret with the keys behind short-lived ones.')),
+  provedKey: optional(text('The key for which the server was seen to give a short-lived one.')),
 });
 export type KeyStatus = Static<typeof KeyStatus>;
 

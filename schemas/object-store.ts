@@ -6,6 +6,7 @@ import { keyPairReference } from './key-pair.ts';
 import type { Resource } from './resource.ts';
 import { workerStatusFields } from './status.ts';
 import { Sharing } from './sharing.ts';
+import { StsSettings } from './sts.ts';
 
 export const BACKENDS = ['rustfs', 'minio', 'garage'] as const;
 export type BackendName = (typeof BACKENDS)[number];
@@ -62,6 +63,7 @@ export const ObjectStoreStatus = object(
     decommission: optional(list('Pools that are being emptied, or were.', StoreDecommission, 32)),
     shard: optional(Type.Integer({ description: 'The shard whose worker writes to the server. Missing is 0.' })),
     serverId: optional(text('The server that last answered.')),
+    sts: optional(StsSettings),
     serverVersion: optional(text('Its release, or else what its build calls itself. Several, during an upgrade.')),
     earlierServerId: optional(text('The server that an item is about if its status, from version 0.1, names none.')),
   },

@@ -56,6 +56,10 @@ export const REASONS = {
     "A Bucket's data is not on its store's server yet. Its old Secret goes on working.",
     'Run tenantry migrate to its end. To do without the data, annotate the Bucket or its store with tenantry.dev/start-empty=true.',
   ],
+  WaitingForSts: [
+    'Pods cannot get a short-lived key, because tenantry sts is off or does not answer. A stored key goes on working.',
+    "For the platform team: set the chart's sts.enabled, or look at its pods.",
+  ],
   WaitingForUser: [
     "A member, or a service account's user, is not there yet.",
     "Declare it, or read the User's status.",

@@ -14,6 +14,10 @@ const FIRST_ENTRIES = [
 /** Templates had to supply these once, and may still: then theirs count. */
 const LATER_ENTRIES = ['AWS_DEFAULT_REGION', 'BUCKET_HOST', 'BUCKET_PORT', 'RCLONE_S3_NO_CHECK_BUCKET'];
 
+const KEY_ENTRIES = ['AWS_ACCESS_KEY_ID', 'AWS_SECRET_ACCESS_KEY'];
+/** In their place, where pods get short-lived keys. */
+export const STS_ENTRIES = ['AWS_ROLE_ARN', 'AWS_WEB_IDENTITY_TOKEN_FILE', 'AWS_ENDPOINT_URL_STS'];
+
 export const SECRET_ENTRIES = [...FIRST_ENTRIES, ...LATER_ENTRIES];
 
 /** `$${` is a literal `${`. */
@@ -36,13 +40,22 @@ function whatIsWrong(key: string, text: string, known: string[]): string | undef
     return 'has a "${" with no "}": close it, or write "$${" for the text itself';
   const unknown = namesIn(text).find((name) => !known.includes(name));
   if (unknown === undefined) return undefined;
+  if (KEY_ENTRIES.includes(unknown))
+    return `with serviceAccounts the Secret holds no key: remove \${${unknown}}, or serviceAccounts`;
   const meant = likelyMeant(unknown, known);
   return `\${${unknown}} is unknown: ${meant ? `did you mean \${${meant}}?` : `use one of ${known.join(', ')}`}`;
 }
 
-export function checkTemplate(template: Record<string, string> = {}, bucketVariables: string[]): Problem[] {
+export function checkTemplate(
+  template: Record<string, string> = {},
+  bucketVariables: string[],
+  holdsKey = true,
+): Problem[] {
+  const entries = holdsKey
+    ? SECRET_ENTRIES
+    : [...SECRET_ENTRIES.filter((name) => !KEY_ENTRIES.includes(name)), ...STS_ENTRIES];
   return Object.entries(template).flatMap(([key, text]) => {
-    const message = whatIsWrong(key, text, [...SECRET_ENTRIES, ...bucketVariables]);
+    const message = whatIsWrong(key, text, [...entries, ...bucketVariables]);
     return message ? { path: ['template', key], message } : [];
   });
 }

@@ -40,6 +40,7 @@ const LONG = [
   'e2e/shards',
   'e2e/sharing',
   'e2e/status',
+  'e2e/sts',
   'e2e/two-clusters',
   'hosts/oversized',
   'packaging/package',

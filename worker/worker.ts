@@ -31,6 +31,7 @@ import { Accounts, addAccounting } from './controllers/accounts.ts';
 import { ResyncReads } from './controllers/resync-reads.ts';
 import { warnOfRetainedKeys } from './controllers/retained.ts';
 import { observeAudit } from './usage/audit-metrics.ts';
+import { stsCheck } from './controllers/sts-check.ts';
 
 /** A worker whose caches are full, and whose queue has not started. */
 export interface Worker {
@@ -79,6 +80,7 @@ export async function prepareWorker(
     view,
     sessions,
     resyncReads: new ResyncReads(view, settings),
+    checkSts: settings.sts && stsCheck(settings.sts),
     accounts: new Accounts(view, settings),
     relations,
     grace,

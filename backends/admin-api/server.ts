@@ -22,6 +22,7 @@ import type { Identities } from './identities.ts';
 import { lazy } from '../../concurrency/lazy.ts';
 import { byKeyring, KEYRING_NAME } from '../keyring.ts';
 import type { SharedRead } from '../../concurrency/shared-read.ts';
+import { assumeRole } from '../s3/assume-role.ts';
 
 function quota(client: ApiClient, dialect: Dialect): SettingAccess<number> {
   return {
@@ -144,6 +145,7 @@ export function adminApiServer(
     ...identityParts(client, dialect, identities, usesLdap),
     exportKeys: () => identities.loadingPolicies(() => exportKeys(client, dialect)),
     objectsOf: async (bucket) => bucketObjects(client, bucket, await client.connection.rootKeys()),
+    assumeRole: (keys, seconds, policy) => assumeRole(client, keys, seconds, policy),
     records,
     tiers,
     bulkReads(wanted) {

@@ -170,8 +170,11 @@ export class GarageAdmin {
     return this.#keys.fresh();
   }
 
-  async createKey(name: string): Promise<GarageKey> {
-    const key = await this.#json<GarageKey>(callOf('CreateKey', 'POST', { body: JSON.stringify({ name }) }), KEY);
+  async createKey(name: string, expiration?: string): Promise<GarageKey> {
+    const key = await this.#json<GarageKey>(
+      callOf('CreateKey', 'POST', { body: JSON.stringify({ name, expiration }) }),
+      KEY,
+    );
     if (!key) throw unexpectedReply('CreateKey');
     return key;
   }

@@ -71,6 +71,7 @@ function connect(s3: ApiClient, _listingReuseMs: number, adminEndpoint = ''): Ba
 
 export const garage: ServerKind = {
   capabilities: {
+    name: 'garage',
     title: 'Garage',
     releases: GARAGE_RELEASES,
     defaultRegion: 'garage',

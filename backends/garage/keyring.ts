@@ -75,8 +75,8 @@ export function garageKeyring(admin: GarageAdmin, owner: KeyOwner): Keyring {
         }
       );
     },
-    async issue(grants) {
-      const key = await admin.createKey(await ringName());
+    async issue(grants, _isOnly, expiresAt) {
+      const key = await admin.createKey(await ringName(), expiresAt);
       await setGrants(admin, key, grants);
       return keysOf(key);
     },

@@ -28,6 +28,8 @@ export interface Call {
   isObject?: boolean;
   /** The server answers only once it has tried a remote, which it gives a minute. */
   isSlow?: boolean;
+  /** What it is signed for, if not S3. */
+  service?: 'sts';
   /** A key to send in place of the root key. */
   as?: Keys;
   /** Gets the reply piece by piece, and may throw to end it. */
@@ -45,7 +47,7 @@ export interface Connection {
   onCall?: (operation: string, result: CallResult) => void;
 }
 
-export type Authorizer = (request: HttpRequest, keys: Keys) => HttpRequest;
+export type Authorizer = (request: HttpRequest, keys: Keys, service?: string) => HttpRequest;
 
 const READ_RETRY_DELAYS_MS = [25, 100];
 
@@ -159,7 +161,7 @@ export class ApiClient {
       isSlow: call.isSlow,
       onData: call.onData,
     };
-    const signed = this.#authorize(request, keys);
+    const signed = this.#authorize(request, keys, call.service);
     // A header is signed as UTF-8, and sent with a byte for each character.
     for (const [name, value] of Object.entries(call.isObject ? request.headers : {}))
       if (name in signed.headers) signed.headers[name] = Buffer.from(String(value)).toString('latin1');

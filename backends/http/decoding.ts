@@ -38,7 +38,9 @@ export async function decodeXml(
 }
 
 export async function serverErrorIn(body: Buffer): Promise<ServerError | undefined> {
-  const fields = (await decodeXml(body, ['Error'])) ?? parseJson(body);
+  const xml = await decodeXml(body, ['Error', 'ErrorResponse']);
+  // STS wraps what S3 sends bare.
+  const fields = xml ? (isObject(xml.Error) ? xml.Error : xml) : parseJson(body);
   if (!isObject(fields)) return undefined;
   const code = textOf(fields, 'Code') || textOf(fields, 'code');
   return code ? { code, message: textOf(fields, 'Message') || textOf(fields, 'message') } : undefined;

@@ -43,6 +43,7 @@ function connect(client: ApiClient, listingReuseMs: number): BackendParts {
 
 export const minio: ServerKind = {
   capabilities: {
+    name: 'minio',
     title: 'MinIO',
     releases: { oldest: '2024-02-06', newest: '2025-01-20', pattern: /(\d{4}-\d\d-\d\d)T/ },
     defaultRegion: 'us-east-1',

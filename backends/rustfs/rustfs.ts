@@ -70,6 +70,7 @@ function connect(client: ApiClient, listingReuseMs: number): BackendParts {
 
 export const rustfs: ServerKind = {
   capabilities: {
+    name: 'rustfs',
     title: 'RustFS',
     releases: { oldest: '1.0.0', newest: '1.0.1', pattern: /(\d+\.\d+\.\d+(?:-(?:alpha|beta|rc)\.\d+)?)[^@]*$/ },
     defaultRegion: 'us-east-1',

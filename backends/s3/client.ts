@@ -11,11 +11,11 @@ export function signingClient(
   errors: readonly ErrorRule[],
 ): ApiClient {
   const { host } = new URL(endpoint);
-  return new ApiClient(endpoint, connection, errors, (request, { accessKey, secretKey }) => {
+  return new ApiClient(endpoint, connection, errors, (request, { accessKey, secretKey }, service = 's3') => {
     const { method, path, headers, body } = request;
     if (body !== undefined) headers['Content-Type'] ??= 'application/octet-stream';
     const signed = aws4.sign(
-      { host, method, path, headers, body, region, service: 's3' },
+      { host, method, path, headers, body, region, service },
       { accessKeyId: accessKey, secretAccessKey: secretKey },
     );
     const text = Object.entries(signed.headers ?? {}).map(([name, value]): [string, string] => [name, String(value)]);

@@ -1,24 +1,11 @@
-import { readFileSync } from 'node:fs';
-import type { Server } from 'node:https';
-import { join } from 'node:path';
 import { Histogram, Registry } from 'prom-client';
 import type { ComposeOptions } from '../../functions/compose/observed.ts';
 import { addHooks } from '../../functions/metacontroller/routes.ts';
 import { listenHttp, probedServer } from '../serving/http.ts';
 import { aborted, jsonLogger, shutdownSignal, type ListenerOptions } from '../serving/process.ts';
-import { UserError } from '../user-error.ts';
+import { keepCertificateCurrent, readCertificate } from '../serving/certificate.ts';
 
 type Options = ListenerOptions & ComposeOptions & { tlsServerCertsDir?: string };
-
-const CERTIFICATE_RELOAD_MS = 60_000;
-
-function readCertificate(folder: string): { key: Buffer; cert: Buffer } {
-  try {
-    return { key: readFileSync(join(folder, 'tls.key')), cert: readFileSync(join(folder, 'tls.crt')) };
-  } catch (error) {
-    throw new UserError(`--tls-server-certs-dir must hold tls.crt and tls.key: ${(error as Error).message}`);
-  }
-}
 
 export async function run(options: Options): Promise<void> {
   const { tlsServerCertsDir: folder, openshift, clusterDomain } = options;
@@ -39,14 +26,7 @@ export async function run(options: Options): Promise<void> {
   addHooks(app, { openshift, clusterDomain });
   await listenHttp(app, options, log);
 
-  const reload = (from: string): void => {
-    try {
-      (app.server as Server).setSecureContext(readCertificate(from));
-    } catch (error) {
-      log.warn(`keeping the old certificate: ${(error as Error).message}`);
-    }
-  };
-  if (folder) setInterval(reload, CERTIFICATE_RELOAD_MS, folder).unref();
+  if (folder) keepCertificateCurrent(app, folder, log);
   await aborted(signal);
   await app.close();
 }

@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { hostname } from 'node:os';
-import { setFlagsFromString } from 'node:v8';
 import { Registry } from 'prom-client';
 import type { ComposeOptions } from '../../functions/compose/observed.ts';
 import type { WorkerSettings } from '../../worker/controllers/settings.ts';
@@ -11,9 +10,13 @@ import { LeaderLease } from '../../worker/kube/lease.ts';
 import { Metrics } from '../../worker/metrics.ts';
 import { prepareWorker } from '../../worker/worker.ts';
 import { listenHttp, probedServer } from '../serving/http.ts';
-import { aborted, jsonLogger, shutdownSignal, type ListenerOptions } from '../serving/process.ts';
+import { aborted, jsonLogger, keepHeapSmall, shutdownSignal, type ListenerOptions } from '../serving/process.ts';
 import { leaseNameOf } from '../../worker/shards/assignment.ts';
 import { UserError } from '../user-error.ts';
+import { certificatesIn } from '../../engine/keys/secret-data.ts';
+import { defined } from '../../schemas/json.ts';
+import type { StsSettings } from '../../schemas/sts.ts';
+import { readCaFile } from '../servers.ts';
 
 interface Options extends ListenerOptions, ComposeOptions {
   driver?: boolean;
@@ -26,6 +29,10 @@ interface Options extends ListenerOptions, ComposeOptions {
   deletionGrace: number;
   parallelism: number;
   requestTimeout: number;
+  stsEndpoint?: string;
+  stsNamespace?: string;
+  stsSession: number;
+  stsCaFile?: string;
   shard: number;
   shards: number;
   leaderElect?: boolean;
@@ -33,6 +40,19 @@ interface Options extends ListenerOptions, ComposeOptions {
   leaseDuration: number;
   kubeconfig?: string;
   context?: string;
+}
+
+const LONGEST_SESSION_MS = 12 * 3_600_000;
+
+function stsFrom(
+  { stsEndpoint, stsNamespace, stsSession, stsCaFile }: Options,
+  ownNamespace: string,
+): StsSettings | undefined {
+  if (stsSession < 1000 || stsSession > LONGEST_SESSION_MS) throw new UserError('--sts-session: write from 1s to 12h');
+  if (!stsEndpoint) return undefined;
+  const ca = certificatesIn(readCaFile(stsCaFile, '--sts-ca-file'));
+  const [endpoint, sessionSeconds] = [new URL(stsEndpoint).origin, Math.floor(stsSession / 1000)];
+  return defined({ endpoint, namespace: stsNamespace ?? ownNamespace, sessionSeconds, ca });
 }
 
 function settingsFrom(options: Options): WorkerSettings {
@@ -54,11 +74,10 @@ function settingsFrom(options: Options): WorkerSettings {
 }
 
 export async function run(options: Options): Promise<void> {
-  // By default V8 lets the heap grow to several times what is in use, which a pod's limit does not allow for.
-  setFlagsFromString('--heap-growing-percent=10');
-  setFlagsFromString('--optimize-for-size');
-  const settings = settingsFrom(options);
+  keepHeapSmall();
+  const ownSettings = settingsFrom(options);
   const config = loadKubeConfig(options.kubeconfig, options.context);
+  const settings = { ...ownSettings, sts: stsFrom(options, namespaceIn(config)) };
   const client = new KubeClient(config);
   const [log, signal, registry] = [jsonLogger(options.logLevel), shutdownSignal(), new Registry()];
   // Every watch listens to it.

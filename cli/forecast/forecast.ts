@@ -47,7 +47,7 @@ export class Forecast {
     this.#files = files;
     this.#earlier = earlier;
     this.#options = options;
-    this.#servers = new Servers(options);
+    this.#servers = new Servers(options, present.serversOf ? storesIn(present.objects) : []);
     this.#nextInput = nextInputs(present.input, files, earlier);
     this.#isLive = present.serversOf !== undefined;
   }

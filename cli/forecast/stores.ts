@@ -12,6 +12,9 @@ import type { Item } from '../../schemas/items/all.ts';
 import { clusterIdOn, reachStore, type Route } from '../servers.ts';
 import { inBulk } from '../../backends/bulk.ts';
 import { wantedBy } from '../../engine/bulk.ts';
+import type { StsSettings } from '../../schemas/sts.ts';
+
+const ASSUMED_STS: StsSettings = { endpoint: 'http://sts.invalid', namespace: 'sts.invalid', sessionSeconds: 3600 };
 
 /** As the worker last wrote it into a mark, unless it says that it has none. */
 async function clusterIdOf({ status }: ObjectStore, items: Item[], backend: Backend): Promise<string | undefined> {
@@ -25,9 +28,13 @@ async function clusterIdOf({ status }: ObjectStore, items: Item[], backend: Back
 /** The servers of a forecast. Stores at one address share what was read there, and what was pretended. */
 export class Servers {
   readonly #options: Route & { clusterId?: string };
+  readonly #sts: StsSettings | undefined;
   readonly #byAddress = new Map<string, { backend: Backend; overlay: Overlay }>();
 
-  constructor(options: Route & { clusterId?: string }) {
+  /** `live`: the stores of the cluster, which tell whether its worker gives short-lived keys. With none, it is taken to. */
+  constructor(options: Route & { clusterId?: string }, live: ObjectStore[]) {
+    const seen = live.filter(({ status }) => status?.phase);
+    this.#sts = seen.length > 0 ? seen.find(({ status }) => status?.sts)?.status?.sts : ASSUMED_STS;
     this.#options = options;
   }
 
@@ -57,7 +64,7 @@ export class Servers {
       { ...server.backend, endpoint: new URL(spec.endpoint).origin, ca, publicEndpoint },
       undefined,
     );
-    const status = { phase: 'Ready' as const, ...serversOf(store, await session.check()) };
+    const status = { phase: 'Ready' as const, sts: this.#sts, ...serversOf(store, await session.check()) };
     const clusterId = this.#options.clusterId ?? (await clusterIdOf(store, items, server.backend));
     const ledger = clusterId === undefined ? undefined : new Ledger(server.backend.records, clusterId, keyOf(store));
     return { store: { ...store, status }, session, clusterId, ledger };

@@ -82,6 +82,10 @@ async function secretSteps({ from, to }: Transfer, { cluster }: HandoverContext,
   const wanted = descriptorOf(to).writesSecret?.(to);
   const secret = from && name ? await cluster.secretsOf(from).read(name) : undefined;
   if (!from || !name || secret?.owner !== 'us') return [];
+  if (secret.data.AWS_ROLE_ARN && namespaceOf(from) !== namespaceOf(to)) {
+    notes.push(`pods in ${namespaceOf(from)} get no more short-lived keys, and those of ${titleOf(to)} do`);
+    return [];
+  }
   if (!wanted) {
     notes.push(`${titleOf(to)} asks for no Secret, so the key in Secret ${name} will be revoked`);
     return [];
@@ -109,7 +113,8 @@ async function secretSteps({ from, to }: Transfer, { cluster }: HandoverContext,
   notes.push(
     `Secret ${namespaceOf(from)}/${name} goes with ${titleOf(from)}. Whoever has read it keeps access until the key is rotated`,
   );
-  const isCopied = there?.data.AWS_ACCESS_KEY_ID === secret.data.AWS_ACCESS_KEY_ID;
+  const isCopied =
+    there && ['AWS_ACCESS_KEY_ID', 'AWS_ROLE_ARN'].every((entry) => there.data[entry] === secret.data[entry]);
   return isCopied
     ? []
     : [

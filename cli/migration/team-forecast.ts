@@ -34,7 +34,7 @@ export async function refusedResources(
     .map((item) => ({ ...item, spec: { ...item.spec, storeRef: { name, namespace } }, status: undefined }));
   const own = byId(to.secrets);
   const rootInputs = inputsFrom((...which) => Promise.resolve(inputIn(own, ...which)))(to.store.metadata.namespace);
-  const open = await new Servers(options).open(store, onOld, rootInputs);
+  const open = await new Servers(options, stores).open(store, onOld, rootInputs);
   const host = new MemoryHost(moved, {
     ...{ mode: IN_CLUSTER, settleMs: 0, parallelism: options.parallelism },
     stores: new Map([[keyOf(store), open]]),

@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { pino, type Logger } from 'pino';
 import { UserError } from '../user-error.ts';
 
@@ -8,6 +9,12 @@ export interface ListenerOptions {
 }
 
 const SHUTDOWN_DEADLINE_MS = 20_000;
+
+/** By default V8 lets the heap grow to several times what is in use, which a pod's limit does not allow for. */
+export function keepHeapSmall(): void {
+  setFlagsFromString('--heap-growing-percent=10');
+  setFlagsFromString('--optimize-for-size');
+}
 
 export function jsonLogger(level: string): Logger {
   return pino({

@@ -11,6 +11,8 @@ export interface State {
   reason: string;
   message?: string;
   fix?: string;
+  /** Of an AccessKey whose pods get short-lived keys. */
+  serviceAccounts?: string[];
   /** The resource whose trouble is this one's, as `<kind> <namespace>/<name>`. */
   heldUpBy?: string;
 }
@@ -44,7 +46,13 @@ function fixFor(object: KubeObject, reason: string, message: string): string | u
 
 export function stateOf(object: KubeObject): State {
   const { kind, metadata } = object;
-  const identity = { kind, namespace: namespaceOf(object), name: metadata.name };
+  const { serviceAccounts } = (object.spec ?? {}) as Pick<State, 'serviceAccounts'>;
+  const identity = {
+    kind,
+    namespace: namespaceOf(object),
+    name: metadata.name,
+    ...(serviceAccounts && { serviceAccounts }),
+  };
   const { phase, reason = '', message = '', observedGeneration } = (object.status ?? {}) as ItemStatus;
   if (!phase || observedGeneration !== metadata.generation) return { ...identity, ...NOT_SEEN };
   return reason === 'Reconciled'

@@ -42,9 +42,10 @@ function treeOf({ key, tenant, store, items }: Family, states: Overview['states'
     (held.get(cause) ?? held.set(cause, []).get(cause))?.push(item);
   }
   const branchOf = (name: string, object: KubeObject): Branch => {
-    const { phase, reason, message, fix, heldUpBy } = stateFor(object);
+    const { phase, reason, message, fix, heldUpBy, serviceAccounts } = stateFor(object);
+    const pods = serviceAccounts && `short-lived keys for: ${serviceAccounts.join(', ') || 'nobody'}`;
     const label = `${printable(name)}  ${TINTS[phase](phase)}${reason === 'Reconciled' ? '' : `  ${printable(reason)}`}`;
-    const details = heldUpBy ? [] : [message, fix && `fix: ${fix}`, ...namesByKind(held.get(idOf(object)) ?? [])];
+    const details = heldUpBy ? [] : [pods, message, fix && `fix: ${fix}`, ...namesByKind(held.get(idOf(object)) ?? [])];
     return { label, children: details.flatMap((text) => (text ? leaf(colors.dim(printable(text))) : [])) };
   };
 

@@ -19,7 +19,8 @@ import {
 import { statementsOf, type Decision, type Statement } from '../../s3-documents/evaluate.ts';
 import type { Item } from '../../schemas/items/all.ts';
 import { defined, type JsonObject } from '../../schemas/json.ts';
-import { idOf } from '../../schemas/resource.ts';
+import type { AccessKey } from '../../schemas/items/access-key.ts';
+import { idOf, objectKey } from '../../schemas/resource.ts';
 import { anonymousReach, type OpenBucket } from './buckets.ts';
 import { outsiderOf, readEveryone, type Attached, type Caller } from './callers.ts';
 import { isWorkerKey, type Declared } from './declared.ts';
@@ -38,6 +39,8 @@ export interface Access extends Record<Ability, Answer> {
   limits?: string;
   /** The resource that stands for it. */
   declaredBy?: string;
+  /** As namespace/name, those whose pods have its rights through short-lived keys. */
+  serviceAccounts?: string[];
 }
 
 type Route = Reach & { via: string[] };
@@ -141,10 +144,21 @@ function anonymousRoute(bucket: OpenBucket): Route {
   return { ...anonymousReach(bucket), via: ["the bucket's policy"] };
 }
 
-function accessOf(who: Pick<Access, 'name' | 'type' | 'label' | 'declaredBy'>, route: Route): Access[] {
+function accessOf(
+  who: Pick<Access, 'name' | 'type' | 'label' | 'declaredBy' | 'serviceAccounts'>,
+  route: Route,
+): Access[] {
   if (!reachesAny(route)) return [];
   const answers = { read: ANSWERS[route.read], write: ANSWERS[route.write], delete: ANSWERS[route.delete] };
   return [defined({ ...who, via: route.via.join('; '), ...answers, limits: route.limits.join('; ') || undefined })];
+}
+
+/** Without a status, every key of such an AccessKey is taken to be for its pods. */
+function podsBehind(accessKey: string, item: Item | undefined): string[] | undefined {
+  if (item?.kind !== 'AccessKey') return undefined;
+  const { spec, status } = item as AccessKey;
+  const isBacking = status?.keys?.find(({ accessKeyId }) => accessKeyId === accessKey)?.isBacking ?? !status;
+  return isBacking ? spec.serviceAccounts?.map((name) => objectKey(item.metadata.namespace, name)) : undefined;
 }
 
 /** Whoever is left out can do nothing, or is disabled. */
@@ -167,7 +181,10 @@ export async function accessTo(
       const { accessKey: name, type, label } = caller;
       const item = type === 'root' ? undefined : declared.key(caller);
       const who = { name, type, label: label === name ? undefined : label, declaredBy: item && idOf(item) };
-      return accessOf(who, routeOf(caller, bucket, backend, item));
+      const [route, serviceAccounts] = [routeOf(caller, bucket, backend, item), podsBehind(name, item)];
+      if (serviceAccounts)
+        route.via.push(`as short-lived keys, for the pods of ${serviceAccounts.join(', ') || 'nobody'}`);
+      return accessOf({ ...who, serviceAccounts }, route);
     })
     .sort((a, b) => Number(b.type === 'root') - Number(a.type === 'root') || (a.name < b.name ? -1 : 1));
   const anonymous = accessOf({ name: 'anonymous', type: 'anonymous' }, anonymousRoute(bucket));

@@ -4,6 +4,8 @@ import { parseDuration } from '../../schemas/duration.ts';
 import { DEFAULT_OVERLAP, ROTATE_ANNOTATION, type Rotation } from '../../schemas/keys.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
 import type { SecretMetadata } from '../../schemas/secret-metadata.ts';
+import type { StsSettings } from '../../schemas/sts.ts';
+import type { BackendName } from '../../schemas/object-store.ts';
 
 export interface GeneratedSecret {
   name: string;
@@ -23,6 +25,21 @@ export interface Schedule {
 /** Without a secret key it must exist, and its secret is left as it is. */
 export type BroughtKey = Pick<Keys, 'accessKey'> & Partial<Keys>;
 
+/** Pods exchange their token for a short-lived key, and the Secret holds none. */
+export interface Exchange {
+  /** The AccessKey's. */
+  namespace: string;
+  name: string;
+  keyring: string;
+  serviceAccounts: string[];
+  sts: StsSettings;
+  backend: BackendName;
+  /** The server has no temporary keys, so keys that expire are given out in their place. */
+  usesExpiry: boolean;
+}
+
+export const backingNameOf = ({ sts, keyring }: Exchange): string => `${sts.namespace}/${keyring}`;
+
 /** With neither `secret` nor `brought`, there is to be no key. */
 export interface DesiredKey {
   owner: KeyOwner;
@@ -37,6 +54,7 @@ export interface DesiredKey {
   /** The keys of the Secret that hold the names of buckets. */
   bucketNames?: Record<string, string>;
   schedule?: Schedule;
+  exchange?: Exchange;
   brought?: BroughtKey;
   adopt?: boolean;
   disabled?: boolean;

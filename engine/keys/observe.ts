@@ -3,11 +3,14 @@ import { UNLISTED_KEYS, type FoundKey, type KeyGrants } from '../../backends/key
 import { asFailure, together, type Failure } from '../../failures/failure.ts';
 import type { KeyRecord, KeyStatus } from '../../schemas/keys.ts';
 import type { ConnectionSecret, Context } from '../reconciler.ts';
-import type { DesiredKey, BroughtKey } from './desired.ts';
+import { backingNameOf, type DesiredKey, type BroughtKey } from './desired.ts';
 import { hasOtherEntries } from './secret-data.ts';
+import { backingIn, type Backing, type BackingKey } from '../../schemas/sts.ts';
 
 export interface SeenKey extends KeyRecord {
   found: FoundKey;
+  /** Its entry in the backing Secret, if that has its secret. */
+  backing?: BackingKey;
   /** What would go with it. They are only named, so a failure to list them holds up nothing. */
   dependents?: string[];
 }
@@ -18,6 +21,11 @@ export interface ObservedKeys {
   /** The key in the Secret: a generated one if it is ours and has that secret, or whatever has a brought key's id. */
   current: (SeenKey & { keys: BroughtKey }) | undefined;
   others: SeenKey[];
+  /** What `tenantry sts` has now. `name` is that of its Secret. */
+  backing?: { name: string; content: Backing | undefined };
+  /** What keeps pods from getting a short-lived key. */
+  noExchange?: Failure;
+  provedKey?: string;
   /** Why `others` is known to be incomplete, or in part assumed. */
   unlisted?: Failure;
   hasSharedPolicy: boolean;
@@ -27,8 +35,9 @@ export interface ObservedKeys {
 }
 
 /** Whether the Secret was written before the store led here. */
-export function isForAnotherServer({ secret, current }: ObservedKeys, { backend, hasMoved }: Context): boolean {
-  return secret !== undefined && !current && (hasMoved === true || secret.data.AWS_ENDPOINT_URL !== backend.endpoint);
+export function isForAnotherServer({ secret, current, others }: ObservedKeys, { backend, hasMoved }: Context): boolean {
+  const works = current !== undefined || others.some(({ backing }) => backing);
+  return secret !== undefined && !works && (hasMoved === true || secret.data.AWS_ENDPOINT_URL !== backend.endpoint);
 }
 
 /** The grants of the key that counts, before anything is changed. */
@@ -42,8 +51,13 @@ export type Search = 'none' | 'quick' | 'thorough';
 export const wantsKey = ({ secret, brought }: DesiredKey): boolean => (secret ?? brought) !== undefined;
 
 /** For a key that is not the current one. One that never got into the Secret has no overlap. */
-export function overlapEnd({ issuedAt, replacedAt }: KeyRecord, { schedule }: DesiredKey, now: Date): number {
-  return issuedAt ? (replacedAt ? Date.parse(replacedAt) : now.getTime()) + (schedule?.overlapMs ?? 0) : 0;
+export function overlapEnd(
+  { issuedAt, replacedAt, expiresAt }: KeyRecord,
+  { schedule }: DesiredKey,
+  now: Date,
+): number {
+  const end = issuedAt ? (replacedAt ? Date.parse(replacedAt) : now.getTime()) + (schedule?.overlapMs ?? 0) : 0;
+  return expiresAt ? Math.min(end, Date.parse(expiresAt)) : end;
 }
 
 const hasRights = ({ grants, hasOtherRights }: FoundKey): boolean => hasOtherRights || grants?.length !== 0;
@@ -76,6 +90,25 @@ async function holdsEndedKey(desired: DesiredKey, secret: ConnectionSecret, { ba
   const ring = backend.keyring(desired.owner, desired.parent);
   if (!(ring.hasIssued(accessKey) ?? secret.data.AWS_ENDPOINT_URL === backend.endpoint)) return false;
   return (await ring.read(accessKey))?.isOnRing ?? true;
+}
+
+/** A restored Secret that held no key, which is written for the pods of this very keyring. */
+function namesOurRole({ owner }: DesiredKey, { data }: ConnectionSecret): boolean {
+  return 'name' in owner && data.AWS_ROLE_ARN?.endsWith(`/${owner.name}`) === true;
+}
+
+async function readBacking(
+  desired: DesiredKey,
+  status: KeyStatus,
+  { connectionSecrets, inputs }: Context,
+): Promise<ObservedKeys['backing']> {
+  const name = status.backingSecret ?? (desired.exchange && backingNameOf(desired.exchange));
+  const secret = name === undefined ? undefined : await connectionSecrets?.read(name);
+  if (!name || !secret) return undefined;
+  const content = backingIn(secret.data);
+  for (const { secretKey } of [...(content?.server.keys ?? []), ...(content?.earlier?.keys ?? [])])
+    inputs.secrets.push(secretKey);
+  return { name, content };
 }
 
 async function unrecorded(
@@ -127,10 +160,14 @@ export async function observeKeys(
   });
   const isStranger =
     secret?.owner === 'nobody' &&
-    (hasOtherEntries(desired, secret) || !(current ?? (await holdsEndedKey(desired, secret, context))));
-  const isUnrecorded = current !== undefined && status.keys === undefined && status.connectionSecret === undefined;
+    (hasOtherEntries(desired, secret) ||
+      !(current ?? (namesOurRole(desired, secret) || (await holdsEndedKey(desired, secret, context)))));
+  const backing = await readBacking(desired, status, context);
+  const backingKeys = backing?.content?.server.keys ?? [];
+  const hasKey = current !== undefined || backingKeys.length > 0;
+  const isUnrecorded = hasKey && status.keys === undefined && status.connectionSecret === undefined;
   const isInDoubt = status.issuing !== undefined || isUnrecorded || !mode.inCluster || context.hasStrayKeys;
-  const search = isInDoubt ? 'thorough' : current ? 'none' : whenKeyless;
+  const search = isInDoubt ? 'thorough' : current || (hasKey && status.keys) ? 'none' : whenKeyless;
   const endsAll = !wantsKey(desired) && !desired.onlyNarrows;
 
   // Whatever else the server refuses to tell, the keys that are known must still be narrowed and revoked.
@@ -145,17 +182,30 @@ export async function observeKeys(
   const strangers = await unrecorded(desired, status, search, context).catch((error) =>
     goOn(error, endsAll && search === 'thorough'),
   );
-  for (const record of [...(status.keys ?? []), ...(strangers ?? [])]) {
+  const records = [...(status.keys ?? []), ...(strangers ?? [])];
+  const isNew = ({ accessKey }: BackingKey): boolean => !records.some(({ accessKeyId }) => accessKeyId === accessKey);
+  for (const record of [
+    ...records,
+    ...backingKeys.filter(isNew).map(({ accessKey }): KeyRecord => ({ accessKeyId: accessKey })),
+  ]) {
+    const entry = backingKeys.find(({ accessKey }) => accessKey === record.accessKeyId);
     if (record.accessKeyId === current?.accessKeyId && record.parent === current.parent) continue;
     const ring = backend.keyring(desired.owner, record.parent);
     const isOver = overlapEnd(record, desired, at) <= at.getTime();
-    const found = await ring.read(record.accessKeyId).catch((error: unknown) => {
+    const found = await ring.read(record.accessKeyId, entry?.secretKey).catch((error: unknown) => {
       goOn(error, true);
       const surelyEnds = endsAll || (current !== undefined && isOver && !desired.onlyNarrows);
       return surelyEnds && !record.brought ? UNREAD : undefined;
     });
     if (!found || (record.brought && !hasRights(found) && (record.parent ?? !found.isOnRing))) continue;
-    const isEnding = !record.brought && (!current || isOver);
+    if (entry && !found.isOnRing) continue;
+    if (entry && found.hasSecret !== false) {
+      // One that got into the backing Secret just before a crash, or that a restore has lost, is not recorded yet.
+      const known = { isBacking: true, expiresAt: entry.expiresAt, issuedAt: at.toISOString() };
+      others.push({ ...known, ...record, found, backing: entry });
+      continue;
+    }
+    const isEnding = !record.brought && ((!current && !desired.exchange) || isOver);
     const dependents = isEnding ? await ring.dependentsOf?.(record.accessKeyId).catch(() => []) : [];
     others.push({ ...record, found, dependents });
   }
@@ -165,6 +215,7 @@ export async function observeKeys(
     secret: isStranger ? { ...secret, owner: 'other' } : secret,
     current,
     others,
+    backing,
     unlisted: together(unread),
     hasSharedPolicy,
     server: backend,

@@ -1,46 +1,17 @@
-import { permanent, together, transient, type Failure } from '../../failures/failure.ts';
-import { defined } from '../../schemas/json.ts';
+import { permanent, together } from '../../failures/failure.ts';
 import { ROTATE_ANNOTATION, type KeyRecord, type KeyStatus } from '../../schemas/keys.ts';
 import { LIMITS } from '../../schemas/limits.ts';
-import type { Plan } from '../reconciler.ts';
-import { DISABLED, disabledRemark, shouldBeEnabled } from '../switch.ts';
-import {
-  issuing,
-  regranting,
-  revocation,
-  secretRemoval,
-  secretUpdate,
-  switching,
-  tidying,
-  type KeyAction,
-} from './actions.ts';
+import { disabledRemark } from '../switch.ts';
+import { issuing, revocation, secretRemoval, secretUpdate, tidying } from './actions.ts';
 import type { DesiredKey, GeneratedSecret } from './desired.ts';
 import { overlapEnd, type ObservedKeys, type SeenKey } from './observe.ts';
 import { secretData, templateObstacle } from './secret-data.ts';
 import type { Keys } from '../../backends/backend.ts';
-
-export interface KeyPlan extends Plan<KeyStatus> {
-  /** Whether a key may exist, if that is known better than `status.managed` does. */
-  isManaged?: boolean;
-}
+import { recordOf, recordsOf, tooManyKeys, upkeep, type KeyPlan } from './upkeep.ts';
+import { planExchange } from './exchange.ts';
+import { backingRemoval } from './backing.ts';
 
 type Current = NonNullable<ObservedKeys['current']>;
-
-export const recordOf = ({ accessKeyId, parent, brought, issuedAt, replacedAt }: KeyRecord): KeyRecord =>
-  defined({ accessKeyId, parent, brought, issuedAt, replacedAt });
-
-const recordsOf = (keys: KeyRecord[]): KeyRecord[] | undefined => (keys.length > 0 ? keys.map(recordOf) : undefined);
-
-/** Gives a key that stays its grants, and disables it if it should be. Only the current one is ever enabled. */
-export function upkeep(desired: DesiredKey, key: SeenKey, status: KeyStatus, isCurrent: boolean): KeyAction[] {
-  const enabled = shouldBeEnabled(desired.disabled, status);
-  const maySwitch = enabled === false || (enabled && isCurrent && !desired.onlyNarrows);
-  const switches =
-    maySwitch && key.found.enabled !== enabled
-      ? [{ ...switching(desired, key, enabled), manages: enabled ? [] : [DISABLED] }]
-      : [];
-  return [...regranting(desired, key), ...switches];
-}
 
 function planNoKey(desired: DesiredKey, { others, hasSharedPolicy }: ObservedKeys, status: KeyStatus): KeyPlan {
   const revocations = others.map((key) => revocation(desired, key));
@@ -75,7 +46,15 @@ function planFirstKey(
   observed: ObservedKeys,
   status: KeyStatus,
 ): KeyPlan {
-  const { others, mayReplaceLost } = observed;
+  const { others, mayReplaceLost, at } = observed;
+  // Pods that get short-lived keys go on with those for the overlap.
+  if (others.some(({ backing, replacedAt }) => backing && !replacedAt)) {
+    const kept = others.filter((key) => overlapEnd(key, desired, at) > at.getTime() || (key.backing && !key.expiresAt));
+    const closing = others.flatMap((key) =>
+      kept.includes(key) ? upkeep(desired, key, status, false) : revocation(desired, key),
+    );
+    if (kept.length > 0) return { actions: [...closing, issuing(desired, name, kept.map(recordOf))], isManaged: true };
+  }
   if (others.length > 0 && !mayReplaceLost) {
     const message = `key ${others[0]?.accessKeyId} is on the server, and Secret ${name} does not hold it: supply that Secret, or pass --replace-keys`;
     return { actions: [], obstacle: permanent('SecretNotFound', message) };
@@ -97,13 +76,6 @@ function rotationDue(desired: DesiredKey, current: Current, record: KeyRecord, r
   // A new key would undo what someone meant by disabling this one.
   if (!current.found.enabled) return Infinity;
   return current.parent === desired.parent ? Date.parse(record.issuedAt ?? '') + everyMs : 0;
-}
-
-function tooManyKeys(): Failure {
-  return transient(
-    'LimitExceeded',
-    `${LIMITS.keysAtOnce} keys work at once, which is the limit: the next comes when an overlap ends`,
-  );
 }
 
 function planCurrentKey(
@@ -169,9 +141,11 @@ function planAllFound(desired: DesiredKey, observed: ObservedKeys, status: KeySt
     };
   }
   const { current } = observed;
-  const plan = current
-    ? planCurrentKey(desired, secret, current, observed, status)
-    : planFirstKey(desired, secret, observed, status);
+  const plan = desired.exchange
+    ? planExchange(desired, desired.exchange, secret, observed, status)
+    : current
+      ? planCurrentKey(desired, secret, current, observed, status)
+      : planFirstKey(desired, secret, observed, status);
   const old = status.connectionSecret;
   // The Secret under its earlier name goes first, while the status still has that name.
   if (old !== undefined && old !== secret.name)
@@ -183,6 +157,13 @@ function planAllFound(desired: DesiredKey, observed: ObservedKeys, status: KeySt
   return { ...plan, obstacle: together([plan.obstacle, templateObstacle(desired, observed.server)]) };
 }
 
+/** Once pods no longer get short-lived keys, the backing Secret goes with the last of its keys. */
+export function withoutIdleBacking(plan: KeyPlan, desired: DesiredKey, { backing, others }: ObservedKeys): KeyPlan {
+  if (desired.exchange || desired.onlyNarrows || others.some((key) => key.backing)) return plan;
+  if (backing) return { ...plan, actions: [...plan.actions, backingRemoval(backing.name)] };
+  return { ...plan, facts: { ...plan.facts, backingSecret: undefined, provedKey: undefined } };
+}
+
 /** While keys are missing from what was observed, access is only taken away, and nothing is forgotten. */
 export function withUnlisted(plan: KeyPlan, { unlisted }: ObservedKeys): KeyPlan {
   return unlisted
@@ -192,5 +173,5 @@ export function withUnlisted(plan: KeyPlan, { unlisted }: ObservedKeys): KeyPlan
 
 /** For a generated key, or for none. */
 export function planKeys(desired: DesiredKey, observed: ObservedKeys, status: KeyStatus): KeyPlan {
-  return withUnlisted(planAllFound(desired, observed, status), observed);
+  return withUnlisted(withoutIdleBacking(planAllFound(desired, observed, status), desired, observed), observed);
 }

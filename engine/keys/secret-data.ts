@@ -1,25 +1,45 @@
+import { createHash } from 'node:crypto';
+import { roleArnOf, TOKEN_FILE } from '../../schemas/sts.ts';
 import type { Keys } from '../../backends/backend.ts';
 import { permanent, type Failure } from '../../failures/failure.ts';
 import { defined } from '../../schemas/json.ts';
-import { namesIn, substitute, SECRET_ENTRIES } from '../../schemas/secret-template.ts';
-import type { DesiredKey } from './desired.ts';
+import { namesIn, substitute, SECRET_ENTRIES, STS_ENTRIES } from '../../schemas/secret-template.ts';
+import type { DesiredKey, Exchange } from './desired.ts';
 import type { ObservedKeys } from './observe.ts';
 
 type Server = ObservedKeys['server'];
 
 /** The certificates alone: the store's Secret may hold a private key beside them. */
-const certificatesIn = (pem: string | undefined): string | undefined =>
+export const certificatesIn = (pem: string | undefined): string | undefined =>
   pem
     ?.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g)
     ?.join('\n')
     .concat('\n');
 
+/** A stored format. It tells pods that still have an earlier endpoint from those that have this one. */
+export function accountOf({ endpoint }: Server): string {
+  const number = createHash('sha256').update(endpoint).digest().readUIntBE(0, 6);
+  return String(number % 1e12).padStart(12, '0');
+}
+
+function entriesFor(way: Keys | Exchange, server: Server): Record<string, string> {
+  if (!('sts' in way)) return { AWS_ACCESS_KEY_ID: way.accessKey, AWS_SECRET_ACCESS_KEY: way.secretKey };
+  return {
+    AWS_ROLE_ARN: roleArnOf({ ...way, account: accountOf(server) }),
+    AWS_WEB_IDENTITY_TOKEN_FILE: TOKEN_FILE,
+    AWS_ENDPOINT_URL_STS: way.sts.endpoint,
+  };
+}
+
 /** A template that names what the Secret lacks is left out, and not written with a gap. */
-export function secretData({ secret, bucketNames }: DesiredKey, server: Server, keys: Keys): Record<string, string> {
+export function secretData(
+  { secret, bucketNames }: DesiredKey,
+  server: Server,
+  way: Keys | Exchange,
+): Record<string, string> {
   const { hostname, port, protocol } = new URL(server.endpoint);
   const values = defined({
-    AWS_ACCESS_KEY_ID: keys.accessKey,
-    AWS_SECRET_ACCESS_KEY: keys.secretKey,
+    ...entriesFor(way, server),
     AWS_ENDPOINT_URL: server.endpoint,
     AWS_REGION: server.region,
     AWS_DEFAULT_REGION: server.region,
@@ -28,7 +48,7 @@ export function secretData({ secret, bucketNames }: DesiredKey, server: Server, 
     // Or rclone first tries to make the bucket. A key that might could also bring back one that was deleted.
     RCLONE_S3_NO_CHECK_BUCKET: 'true',
     PUBLIC_ENDPOINT_URL: server.publicEndpoint,
-    'ca.crt': certificatesIn(server.ca),
+    'ca.crt': certificatesIn([server.ca, 'sts' in way ? way.sts.ca : ''].join('\n')),
     ...bucketNames,
   }) as Record<string, string>;
   const complete = Object.entries(secret?.template ?? {}).filter(([, text]) =>
@@ -37,17 +57,21 @@ export function secretData({ secret, bucketNames }: DesiredKey, server: Server, 
   return { ...values, ...Object.fromEntries(complete.map(([key, text]) => [key, substitute(text, values)])) };
 }
 
-const isOurEntry = (name: string): boolean => SECRET_ENTRIES.includes(name) || /^BUCKET_NAME(_\w+)?$/.test(name);
+const isOurEntry = (name: string): boolean =>
+  [...SECRET_ENTRIES, ...STS_ENTRIES].includes(name) || /^BUCKET_NAME(_\w+)?$/.test(name);
 
 /** Whether writing over a Secret would lose something that someone else put there. */
 export function hasOtherEntries({ secret }: DesiredKey, { data }: { data: Record<string, string> }): boolean {
   return Object.keys(data).some((name) => !isOurEntry(name) && !Object.hasOwn(secret?.template ?? {}, name));
 }
 
-export function templateObstacle({ secret }: DesiredKey, { publicEndpoint, ca }: Server): Failure | undefined {
+export function templateObstacle(
+  { secret, exchange }: DesiredKey,
+  { publicEndpoint, ca }: Server,
+): Failure | undefined {
   const lacking = [
     ...(publicEndpoint ? [] : [['PUBLIC_ENDPOINT_URL', 'publicEndpoint']]),
-    ...(ca ? [] : [['ca.crt', 'CA']]),
+    ...((ca ?? exchange?.sts.ca) ? [] : [['ca.crt', 'CA']]),
   ];
   for (const [key, text] of Object.entries(secret?.template ?? {})) {
     const [name, field] = lacking.find(([variable = '']) => namesIn(text).includes(variable)) ?? [];

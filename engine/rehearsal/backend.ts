@@ -24,6 +24,7 @@ export function rehearsedBackend(real: Backend, overlay: Overlay): Backend {
       const ring = stableJson(['name' in owner ? owner.name : owner.bucket, parent]);
       return rehearsedKeyring(real.keyring(owner, parent), ring, overlay);
     },
+    assumeRole: real.assumeRole && ((keys) => Promise.resolve({ ...keys, sessionToken: '' })),
     identities: rehearsed?.identities,
     groups: rehearsed?.groups,
     tiers: tiers && rehearsedTiers(tiers, overlay),

@@ -51,8 +51,10 @@ export function rehearsedKeyring(real: Keyring, ring: string, overlay: Overlay):
     },
     read,
     async issue(grants) {
-      const [existing] = overlay.assumesKeys ? await onServer(true) : [];
-      const accessKey = existing ?? (overlay.assumesKeys ? '(missing)' : '(new)');
+      const isFree = (accessKey: string): boolean => !overlay.written(topic).get(accessKey);
+      const [existing] = overlay.assumesKeys ? (await onServer(true)).filter(isFree) : [];
+      const word = overlay.assumesKeys ? 'missing' : 'new';
+      const accessKey = existing ?? (isFree(`(${word})`) ? `(${word})` : `(${word} ${overlay.written(topic).size})`);
       await put(accessKey, grants);
       return { accessKey, secretKey: PRETENDED };
     },

@@ -87,6 +87,13 @@ const fields = {
     }),
   ),
   rotation: optional(Rotation),
+  serviceAccounts: optional(
+    list(
+      'Kubernetes ServiceAccounts of this namespace, whose pods get short-lived keys. The Secret then holds no key.',
+      dnsName('Its name.'),
+      64,
+    ),
+  ),
   credsSecret: optional(
     keyPairReference("A Secret with a key of your own, in place of secret. For the store's own namespace."),
   ),
@@ -121,7 +128,7 @@ export function variablesOf({ as, bucketRef, bucket = '', allBuckets }: Grant, g
   return grants.filter((grant) => !grant.allBuckets).length === 1 ? [own, 'BUCKET_NAME'] : [own];
 }
 
-function checkVariables({ grants = [], secret, credsSecret, accessKey }: Fields): Problem[] {
+function checkVariables({ grants = [], secret, credsSecret, accessKey, serviceAccounts }: Fields): Problem[] {
   const targetOf = ({ bucketRef, bucket }: Grant): string => bucket ?? `${bucketRef?.namespace}/${bucketRef?.name}`;
   const variableOf = (grant: Grant): string | undefined => variablesOf(grant, grants)[0];
   const clashes = ((credsSecret ?? accessKey) ? [] : grants).flatMap((grant, index) => {
@@ -132,6 +139,7 @@ function checkVariables({ grants = [], secret, credsSecret, accessKey }: Fields)
   const inTemplate = checkTemplate(
     secret?.template,
     grants.flatMap((grant) => variablesOf(grant, grants)),
+    !serviceAccounts,
   );
   return [...clashes, ...inTemplate.map(({ path, message }) => ({ path: ['secret', ...path], message }))];
 }
@@ -148,6 +156,14 @@ const rules: (Rule<Fields> | Check<Fields>)[] = [
     message: 'names a key whose secret is left as it is: remove credsSecret, secret and rotation, or accessKey',
     cel: '!has(self.accessKey) || !(has(self.credsSecret) || has(self.secret) || has(self.rotation))',
     holds: ({ accessKey, credsSecret, secret, rotation }) => !accessKey || !(credsSecret ?? secret ?? rotation),
+  },
+  {
+    field: 'serviceAccounts',
+    message:
+      'short-lived keys come from a generated key with grants: remove credsSecret, accessKey and user, or serviceAccounts',
+    cel: '!has(self.serviceAccounts) || !(has(self.credsSecret) || has(self.accessKey) || has(self.user))',
+    holds: ({ serviceAccounts, credsSecret, accessKey, user }) =>
+      !serviceAccounts || !(credsSecret ?? accessKey ?? user),
   },
   {
     field: 'policy',

@@ -16,6 +16,7 @@ const SOURCES = [
   'functions',
   'failures',
   'concurrency',
+  'sts',
   's3-documents',
   'backends',
   'engine',

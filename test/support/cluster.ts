@@ -75,7 +75,7 @@ export async function startCluster() {
   const kubeconfig = kubeconfigFor(token);
   const cache = tempDir();
   const cluster = {
-    ...{ kube, apiserver, etcd, url, ca, kubeconfig },
+    ...{ kube, apiserver, etcd, url, ca, kubeconfig, signingKey },
     kubectl: (kubectlArgs, input) =>
       run(tool('kubectl'), ['--cache-dir', cache, ...kubectlArgs], { input, env: { KUBECONFIG: kubeconfig } }),
 

@@ -122,9 +122,9 @@ export const tenantry = (args, options) => run(process.execPath, [CLI, ...args],
 
 export const answers = (url) => () => fetch(url).then((reply) => reply.ok);
 
-/** `tenantry serve`, `function` or `worker`, on loopback. */
+/** `tenantry serve`, `function`, `sts` or `worker`, on loopback. */
 export async function startTenantry(args, env = {}, nodeArgs = []) {
-  const port = await freePort();
+  const port = env.PORT ?? (await freePort());
   const url = `http://127.0.0.1:${port}`;
   const speaksHttp = args[0] !== 'function' && !env.TLS_SERVER_CERTS_DIR;
   const isUp = speaksHttp ? answers(`${url}/readyz`) : ({ output }) => output.includes('listening');

@@ -24,7 +24,8 @@ export function s3Client(endpoint, keys, region = 'us-east-1', dispatcher = unde
       service: 's3',
       region,
     };
-    if (keys) aws4.sign(options, { accessKeyId: keys.accesskey, secretAccessKey: keys.secretkey });
+    if (keys)
+      aws4.sign(options, { accessKeyId: keys.accesskey, secretAccessKey: keys.secretkey, sessionToken: keys.token });
     const headers = Object.fromEntries(Object.entries(options.headers).map(([name, value]) => [name, String(value)]));
     const attempt = () => request(endpoint + options.path, { method, headers, body, dispatcher });
     // A server may close a kept connection just as it is used again.
@@ -53,7 +54,7 @@ export function s3Client(endpoint, keys, region = 'us-east-1', dispatcher = unde
 export function clientFrom(values) {
   return s3Client(
     values.AWS_ENDPOINT_URL,
-    { accesskey: values.AWS_ACCESS_KEY_ID, secretkey: values.AWS_SECRET_ACCESS_KEY },
+    { accesskey: values.AWS_ACCESS_KEY_ID, secretkey: values.AWS_SECRET_ACCESS_KEY, token: values.AWS_SESSION_TOKEN },
     values.AWS_REGION,
   );
 }

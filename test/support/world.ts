@@ -43,6 +43,7 @@ async function buildWorld({
   const { kube } = cluster;
   await kube.installCrds(chart.filter((object) => object.kind === 'CustomResourceDefinition'));
   await kube.apply(...['tenantry-system', ...(values.watchNamespaces ?? [])].map((name) => namespace(name)));
+  await kube.apply(...chart.filter((object) => object.kind === 'Namespace'));
   await kube.apply(...chart.filter((object) => /Role|ServiceAccount/.test(object.kind)));
   const programs = await ({ metacontroller: startMetacontroller, crossplane: startCrossplane }[kind]?.(
     cluster,

@@ -15,7 +15,7 @@ import { isAtRest } from './wake-ups.ts';
 export function hostOf(
   item: Item,
   hasNews: boolean,
-  { client, view, sessions, resyncReads, accounts, relations, grace, events, metrics, settings }: Services,
+  { client, view, sessions, resyncReads, checkSts, accounts, relations, grace, events, metrics, settings }: Services,
   dispatcher: Dispatcher,
 ): ItemHost {
   const writer = new ObjectWriter(client, view.items[item.kind as ItemKind], item);
@@ -28,6 +28,7 @@ export function hostOf(
     relations,
     grace,
     connectionSecrets: connectionSecretsOf(client, item),
+    checkSts,
     settleMs: SETTLE_MS,
     hasStrayKeys: accounts.hasStrayKeys(item),
     ledgerOf: (session) => accounts.ledgerOf(storeKeyOf(item), session),

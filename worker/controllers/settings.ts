@@ -1,10 +1,12 @@
 import type { ShardPosition } from '../shards/assignment.ts';
+import type { StsSettings } from '../../schemas/sts.ts';
 
 export interface WorkerSettings {
   shard: ShardPosition;
   /** Empty for the whole cluster. */
   namespaces: string[];
   clusterId: string | undefined;
+  sts?: StsSettings;
   resyncMs: number;
   /** The most resyncs that one store gets in a second. */
   resyncRate: number;

@@ -104,6 +104,7 @@ export async function reconcileStore(store: ObjectStore, services: Services): Pr
     inputs: inputs.versions,
     ...serversOf(store, server.id),
     serverVersion: server.version,
+    sts: settings.sts,
     decommission,
     shard: store.status?.shard,
   };

@@ -69,11 +69,12 @@ function onStoreChange(
 ): void {
   const edited = intentOf(before) !== intentOf(after);
   if (after && (edited || before?.status?.shard !== after.status?.shard)) wake(after, 'change');
-  const healthOf = ({ phase, reason, inputs, serverId }: ObjectStore['status'] = {}): unknown => [
+  const healthOf = ({ phase, reason, inputs, serverId, sts }: ObjectStore['status'] = {}): unknown => [
     phase,
     reason,
     inputs,
     serverId,
+    sts,
   ];
   if (!edited && equal(healthOf(before?.status), healthOf(after?.status))) return;
   const store = (after ?? before) as ObjectStore;
@@ -83,6 +84,7 @@ function onStoreChange(
       (item.status?.serverId ?? store.status?.earlierServerId ?? store.status?.serverId) !== store.status?.serverId;
     const isAffected =
       hasMoved ||
+      ('serviceAccounts' in item.spec && !equal(before?.status?.sts, after?.status?.sts)) ||
       (sharingChanged && (item.metadata.namespace !== store.metadata.namespace || referencesOf(item, true).length > 0));
     wake(item, isAffected || !isAtRest(item, view) ? 'normal' : 'routine');
   }

@@ -6,6 +6,8 @@ import type { KubeClient } from './client.ts';
 import { metadataFromSpec, withMetadataFromSpec } from '../../schemas/secret-metadata.ts';
 
 function ownerOf(secret: KubeObject, item: KubeObject): ConnectionSecret['owner'] {
+  // A backing Secret can have no owner in another namespace, and is named after its keyring.
+  if (secret.metadata.namespace !== item.metadata.namespace) return 'us';
   const owner = secret.metadata.ownerReferences?.find((reference) => reference.controller);
   if (!owner) return 'nobody';
   if (owner.apiVersion !== API_VERSION || owner.kind !== item.kind || owner.name !== item.metadata.name) return 'other';
@@ -14,8 +16,9 @@ function ownerOf(secret: KubeObject, item: KubeObject): ConnectionSecret['owner'
 
 /** The Secrets of one item. Each write names the version that was checked, so someone else's is never touched. */
 export function connectionSecretsOf(client: KubeClient, item: KubeObject): ConnectionSecrets {
-  const { namespace } = item.metadata;
-  const find = (name: string): Promise<KubeObject | undefined> => client.find(CORE.Secret, namespace, name);
+  const placeOf = (name: string): [string | undefined, string] =>
+    name.includes('/') ? (name.split('/') as [string, string]) : [item.metadata.namespace, name];
+  const find = (name: string): Promise<KubeObject | undefined> => client.find(CORE.Secret, ...placeOf(name));
   const judged = new Map<string, string | undefined>();
   const isOurs = (secret: KubeObject): boolean => ['us', 'earlier'].includes(ownerOf(secret, item));
   return {
@@ -30,17 +33,18 @@ export function connectionSecretsOf(client: KubeClient, item: KubeObject): Conne
       const existing = await find(name);
       if (existing && !isOurs(existing) && existing.metadata.resourceVersion !== judged.get(name))
         throw stale(`Secret ${name} appeared meanwhile`);
+      const [namespace, ownName] = placeOf(name);
       const metadata = {
         ...existing?.metadata,
         ...withMetadataFromSpec(existing?.metadata ?? {}, fromSpec),
-        name,
-        ownerReferences: [ownerReferenceTo(item)],
+        name: ownName,
+        ownerReferences: namespace === item.metadata.namespace ? [ownerReferenceTo(item)] : [],
       };
       const body = { apiVersion: 'v1', kind: 'Secret', metadata, data: recode(data, 'utf8', 'base64') };
       await client.request({
         operation: `write Secret ${name}`,
         method: existing ? 'PUT' : 'POST',
-        path: pathOf(CORE.Secret, namespace, existing && name),
+        path: pathOf(CORE.Secret, namespace, existing && ownName),
         body,
       });
     },

@@ -56,6 +56,27 @@ worker:
   tolerations: []
   affinity: {}
 
+# Short-lived keys for pods, from their ServiceAccount.
+sts:
+  enabled: false
+  replicas: 2
+  # How long a pod keeps a key.
+  session: 1h
+  # Where the keys behind them are kept, and nothing else should be. Empty makes <release>-sts-keys.
+  keysNamespace: ''
+  bindAddress: ''
+  resources:
+    requests: { cpu: 50m, memory: 128Mi }
+    limits: { memory: 256Mi }
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  tls:
+    # A Secret with tls.crt, tls.key and ca.crt, for <release>-sts.<namespace>.svc.
+    secretName: ''
+  # The peers that may ask for keys, with networkPolicy.enabled. Empty is every pod of the cluster.
+  from: []
+
 # The Metacontroller hooks or the Crossplane function. They receive Secrets, and have no Kubernetes permissions.
 hooks:
   replicas: 2
@@ -71,7 +92,7 @@ hooks:
     secretName: ''
 
 networkPolicy:
-  # Lets only the host reach the hooks, and lets the hooks reach nothing.
+  # Lets only the host reach the hooks, and lets the hooks reach nothing. Lets only pods reach sts.
   enabled: true
   # More peers to let in, such as Prometheus.
   extraFrom: []

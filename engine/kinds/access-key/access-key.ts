@@ -6,7 +6,7 @@ import { generatedSecretOf, type AccessKey, type AccessKeySpec } from '../../../
 import type { KeyStatus } from '../../../schemas/keys.ts';
 import { isPaused, keyOf, namespaceOf } from '../../../schemas/resource.ts';
 import { scheduleOf, type GeneratedSecret } from '../../keys/desired.ts';
-import { planKeys, withUnlisted } from '../../keys/plan.ts';
+import { planKeys, withoutIdleBacking, withUnlisted } from '../../keys/plan.ts';
 import { planKeyRemoval } from '../../keys/removal.ts';
 import { NEEDS_SECRETS, type Context, type Plan, type Reconciler } from '../../reconciler.ts';
 import { closedField, openAmong, type FieldAccess } from '../../sharing.ts';
@@ -26,6 +26,7 @@ const FIELDS: FieldAccess<AccessKeySpec> = {
   grants: 'open',
   secret: 'open',
   rotation: 'open',
+  serviceAccounts: 'open',
   disabled: 'open',
   credsSecret: 'closed',
   accessKey: 'closed',
@@ -58,6 +59,12 @@ async function resolveKey(item: AccessKey, context: Context): Promise<DesiredAcc
   const { spec } = item;
   const { backend, mode, connectionSecrets } = context;
   if (spec.user) demand(backend.capabilities, 'service accounts', ['spec', 'user']);
+  if (spec.serviceAccounts && !mode.inCluster)
+    throw permanent(
+      'Unsupported',
+      'short-lived keys need a worker: apply it to a cluster, and plan with --from or --cluster',
+      ['spec', 'serviceAccounts'],
+    );
   const secret = secretOf(item);
   if (secret && !connectionSecrets && !mode.inCluster)
     throw permanent('Unsupported', NEEDS_SECRETS, ['spec', 'secret']);
@@ -75,7 +82,10 @@ async function resolveKey(item: AccessKey, context: Context): Promise<DesiredAcc
     disabled: spec.disabled,
   };
   const policy = spec.policy && (await context.inputs.policy(spec.policy, ['spec', 'policy']));
-  return { key, namespace: namespaceOf(item), written: spec.grants, user: spec.user, policy };
+  const namespace = namespaceOf(item);
+  const serviceAccounts = spec.serviceAccounts && [...new Set(spec.serviceAccounts)].sort();
+  const exchange = serviceAccounts && { namespace, name: item.metadata.name, keyring: key.owner.name, serviceAccounts };
+  return { key, namespace, written: spec.grants, user: spec.user, exchange, policy };
 }
 
 function planKey(
@@ -85,9 +95,10 @@ function planKey(
 ): Plan<KeyStatus> {
   const { key, keys, restored, obstacle, remark } = observed;
   const plan = key.brought
-    ? withUnlisted(planBrought(key, key.brought, keys, status), keys)
+    ? withUnlisted(withoutIdleBacking(planBrought(key, key.brought, keys, status), key, keys), keys)
     : planKeys(key, keys, status);
-  const isEnabled = keys.current?.found.enabled ?? true;
+  const isEnabled =
+    (keys.current ?? keys.others.find(({ backing, replacedAt }) => backing && !replacedAt))?.found.enabled ?? true;
   const managed = managesSwitch(key.disabled, isEnabled, status) ? [DISABLED] : undefined;
   const hasKeys = status.owned ?? plan.actions.length > 0;
   const facts = {
@@ -129,7 +140,7 @@ export const accessKeyReconciler: Reconciler<AccessKeySpec, KeyStatus, DesiredAc
   claim: ({ key }) => ({ name: key.brought?.accessKey ?? key.owner.name }),
   namesOf: ({ status }) => status?.keys?.filter(({ brought }) => brought).map(({ accessKeyId }) => accessKeyId) ?? [],
   keysIn: ({ keys = [] }) => keys.map(({ accessKeyId }) => accessKeyId),
-  portable: ({ connectionSecret, keyring }) => ({ connectionSecret, keyring }),
+  portable: ({ connectionSecret, keyring, backingSecret }) => ({ connectionSecret, keyring, backingSecret }),
   observe: observeAccessKey,
   plan: planKey,
 

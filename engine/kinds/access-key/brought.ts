@@ -3,7 +3,7 @@ import type { KeyStatus } from '../../../schemas/keys.ts';
 import { revocation, secretRemoval, shown, type KeyAction } from '../../keys/actions.ts';
 import type { DesiredKey, BroughtKey } from '../../keys/desired.ts';
 import type { ObservedKeys } from '../../keys/observe.ts';
-import { recordOf, upkeep } from '../../keys/plan.ts';
+import { recordOf, upkeep } from '../../keys/upkeep.ts';
 import { alreadyExists, type Plan, notOnServer } from '../../reconciler.ts';
 import { disabledRemark } from '../../switch.ts';
 

@@ -1,5 +1,5 @@
 import { type KeyGrants, ALL_BUCKETS } from '../../../backends/keyring.ts';
-import { permanent, together, transient, type Failure } from '../../../failures/failure.ts';
+import { permanent, together, transient, Failure } from '../../../failures/failure.ts';
 import { type Grant, variablesOf } from '../../../schemas/items/access-key.ts';
 import type { JsonObject } from '../../../schemas/json.ts';
 import type { KeyStatus } from '../../../schemas/keys.ts';
@@ -11,12 +11,14 @@ import type { Context, Remark } from '../../reconciler.ts';
 import { resolveGrants, type ResolvedGrants } from './grants.ts';
 import { fitted } from './room.ts';
 import { newSweepingRights } from '../../../s3-documents/reach.ts';
+import { exchangeFor, tryExchange, type WantedExchange } from './exchange.ts';
 
 export interface DesiredAccessKey {
   key: Omit<DesiredKey, 'grants'> & { owner: { name: string } };
   namespace: string;
   written: Grant[] | undefined;
   user: string | undefined;
+  exchange?: WantedExchange;
   /** A service account's own. `unread`: the spec has one, and cannot be applied. */
   policy?: JsonObject | 'unread';
 }
@@ -119,17 +121,20 @@ export async function observeAccessKey(
     context,
   );
   const parent = user === undefined ? undefined : await parentOf(user, desired.key.brought !== undefined, context);
-  const waiting = typeof parent === 'object' ? parent : undefined;
+  const exchange = desired.exchange && exchangeFor(desired.exchange, context);
+  const waiting = [parent, exchange].find((one) => one instanceof Failure);
   const key: DesiredKey = {
     ...desired.key,
     grants: [...resolved.grants, ...resolved.inDoubt],
     bucketNames: resolved.bucketNames,
     firstNeeds: [BUCKETS],
     parent: typeof parent === 'string' ? parent : undefined,
+    exchange: exchange instanceof Failure ? undefined : exchange,
     ...(waiting && { onlyNarrows: true, brought: undefined }),
   };
   const seen = await observeKeys(key, status, 'thorough', context);
-  const keys = policy ? withWholePolicies(seen) : seen;
+  const tried = key.exchange && (await tryExchange(key, seen, status, context));
+  const keys = policy ? withWholePolicies(seen) : { ...seen, ...tried };
 
   const had = grantsSeen(keys);
   const wanted = grantsToGive(desired, resolved, had, context);

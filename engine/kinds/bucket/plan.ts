@@ -3,7 +3,7 @@ import { Failure, permanent, together } from '../../../failures/failure.ts';
 import type { BucketStatus } from '../../../schemas/bucket.ts';
 import { alreadyExists, refuse, type Action, type Notice, type Plan } from '../../reconciler.ts';
 import { CONNECTION } from '../../keys/actions.ts';
-import type { KeyPlan } from '../../keys/plan.ts';
+import type { KeyPlan } from '../../keys/upkeep.ts';
 import { planConnection } from './connection.ts';
 import { failuresIn, type DesiredBucket } from './desired.ts';
 import { managedOf } from './observe-settings.ts';

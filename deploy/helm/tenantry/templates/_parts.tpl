@@ -102,3 +102,22 @@ readinessProbe:
   resources: [tenants/finalizers]
   verbs: [update]
 {{- end }}
+
+{{- define "tenantry.keysNamespace" -}}
+{{ .Values.sts.keysNamespace | default (printf "%s-sts-keys" .Release.Name) }}
+{{- end }}
+
+{{/* Binds `role` to the account of `component`, which by default is the worker. */}}
+{{- define "tenantry.binding" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ if .namespace }}RoleBinding{{ else }}ClusterRoleBinding{{ end }}
+metadata:
+  name: {{ .root.Release.Name }}-{{ .role }}
+  {{- with .namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: {{ .kind | default "ClusterRole" }}, name: {{ .root.Release.Name }}-{{ .role }} }
+subjects:
+  - { kind: ServiceAccount, name: {{ .root.Release.Name }}-{{ .component | default "worker" }}, namespace: {{ .root.Release.Namespace | quote }} }
+{{- end }}

@@ -17,6 +17,31 @@ spec:
   endpoints:
     # honorLabels keeps a bucket's or a tier's own namespace label.
     - { port: http, path: /metrics, honorLabels: true }
+{{- if (.Values.sts).enabled }}
+{{- $sts := dict "root" . "component" "sts" }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  {{- include "tenantry.metadata" $sts | nindent 2 }}
+    {{- with .Values.metrics.labels }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "tenantry.selector" $sts | nindent 6 }}
+  endpoints:
+    - port: http
+      path: /metrics
+      honorLabels: true
+      {{- with (.Values.sts.tls).secretName }}
+      scheme: https
+      tlsConfig:
+        serverName: {{ $.Release.Name }}-sts.{{ $.Release.Namespace }}.svc
+        ca: { secret: { name: {{ quote . }}, key: ca.crt } }
+      {{- end }}
+{{- end }}
 {{- end }}
 {{- if .Values.metrics.prometheusRule.enabled }}
 ---

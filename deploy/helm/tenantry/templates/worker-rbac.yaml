@@ -1,16 +1,3 @@
-{{- define "tenantry.binding" }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ if .namespace }}RoleBinding{{ else }}ClusterRoleBinding{{ end }}
-metadata:
-  name: {{ .root.Release.Name }}-{{ .role }}
-  {{- with .namespace }}
-  namespace: {{ quote . }}
-  {{- end }}
-roleRef: { apiGroup: rbac.authorization.k8s.io, kind: {{ .kind | default "ClusterRole" }}, name: {{ .root.Release.Name }}-{{ .role }} }
-subjects:
-  - { kind: ServiceAccount, name: {{ .root.Release.Name }}-worker, namespace: {{ .root.Release.Namespace | quote }} }
-{{- end }}
 {{- $items := .Files.Get "files/items.yaml" | fromYaml }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

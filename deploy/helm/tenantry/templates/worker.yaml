@@ -46,7 +46,20 @@ spec:
             {{- with $.Values.watchNamespaces }}
             - { name: WATCH_NAMESPACES, value: {{ join "," . | quote }} }
             {{- end }}
+            {{- $stsTls := and ($.Values.sts).enabled (($.Values.sts).tls).secretName }}
+            {{- if ($.Values.sts).enabled }}
+            - { name: STS_ENDPOINT, value: "http{{ if $stsTls }}s{{ end }}://{{ $.Release.Name }}-sts.{{ $.Release.Namespace }}.svc:8082" }
+            - { name: STS_NAMESPACE, value: {{ include "tenantry.keysNamespace" $ | quote }} }
+            - { name: STS_SESSION, value: {{ $.Values.sts.session | default "1h" | quote }} }
+            {{- end }}
             {{- range $name, $value := $.Values.worker.env }}
             - { name: {{ quote $name }}, value: {{ quote $value }} }
             {{- end }}
+      {{- if $stsTls }}
+            - { name: STS_CA_FILE, value: /sts/ca.crt }
+          volumeMounts:
+            - { name: sts, mountPath: /sts, readOnly: true }
+      volumes:
+        - { name: sts, secret: { secretName: {{ quote $stsTls }}, items: [{ key: ca.crt, path: ca.crt }] } }
+      {{- end }}
 {{- end }}

@@ -1,0 +1,48 @@
+{{- if (.Values.sts).enabled }}
+{{- $namespace := include "tenantry.keysNamespace" . }}
+{{- if not .Values.sts.keysNamespace }}
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: {{ $namespace }}
+  # Without its Secrets, the keys that pods hold would be revoked.
+  annotations: { helm.sh/resource-policy: keep }
+---
+{{- end }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ .Release.Name }}-sts-tokens
+rules:
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - nonResourceURLs: [/openid/v1/jwks]
+    verbs: [get]
+{{- include "tenantry.binding" (dict "root" . "role" "sts-tokens" "component" "sts") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ .Release.Name }}-sts
+rules:
+  - apiGroups: [tenantry.dev]
+    resources: [accesskeys]
+    verbs: [list, watch]
+{{- range .Values.watchNamespaces | default (list "") }}
+{{- include "tenantry.binding" (dict "root" $ "role" "sts" "component" "sts" "namespace" .) }}
+{{- end }}
+{{- range $component, $verbs := dict "sts" (list "list" "watch") "worker" (list "get" "create" "update" "delete") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $.Release.Name }}-{{ $component }}-keys
+  namespace: {{ quote $namespace }}
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: {{ toJson $verbs }}
+{{- include "tenantry.binding" (dict "root" $ "role" (printf "%s-keys" $component) "kind" "Role" "component" $component "namespace" $namespace) }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,46 @@
+// What the plans for a stored key and for short-lived ones share.
+import { transient, type Failure } from '../../failures/failure.ts';
+import { defined } from '../../schemas/json.ts';
+import type { KeyRecord, KeyStatus } from '../../schemas/keys.ts';
+import { LIMITS } from '../../schemas/limits.ts';
+import type { Plan } from '../reconciler.ts';
+import { DISABLED, shouldBeEnabled } from '../switch.ts';
+import { regranting, switching, type KeyAction } from './actions.ts';
+import type { DesiredKey } from './desired.ts';
+import type { SeenKey } from './observe.ts';
+
+export interface KeyPlan extends Plan<KeyStatus> {
+  /** Whether a key may exist, if that is known better than `status.managed` does. */
+  isManaged?: boolean;
+}
+
+export const recordOf = ({
+  accessKeyId,
+  parent,
+  brought,
+  isBacking,
+  expiresAt,
+  issuedAt,
+  replacedAt,
+}: KeyRecord): KeyRecord => defined({ accessKeyId, parent, brought, isBacking, expiresAt, issuedAt, replacedAt });
+
+export const recordsOf = (keys: KeyRecord[]): KeyRecord[] | undefined =>
+  keys.length > 0 ? keys.map(recordOf) : undefined;
+
+/** Gives a key that stays its grants, and disables it if it should be. Only the current one is ever enabled. */
+export function upkeep(desired: DesiredKey, key: SeenKey, status: KeyStatus, isCurrent: boolean): KeyAction[] {
+  const enabled = shouldBeEnabled(desired.disabled, status);
+  const maySwitch = enabled === false || (enabled && isCurrent && !desired.onlyNarrows);
+  const switches =
+    maySwitch && key.found.enabled !== enabled
+      ? [{ ...switching(desired, key, enabled), manages: enabled ? [] : [DISABLED] }]
+      : [];
+  return [...regranting(desired, key), ...switches];
+}
+
+export function tooManyKeys(): Failure {
+  return transient(
+    'LimitExceeded',
+    `${LIMITS.keysAtOnce} keys work at once, which is the limit: the next comes when an overlap ends`,
+  );
+}

@@ -1,0 +1,52 @@
+import { asFailure, permanent, transient, type Failure } from '../../../failures/failure.ts';
+import type { KeyStatus } from '../../../schemas/keys.ts';
+import type { DesiredKey, Exchange } from '../../keys/desired.ts';
+import { EXCHANGE, servingKeys } from '../../keys/exchange.ts';
+import type { ObservedKeys } from '../../keys/observe.ts';
+import type { Context } from '../../reconciler.ts';
+
+/** What the spec says of it. */
+export type WantedExchange = Pick<Exchange, 'namespace' | 'name' | 'keyring' | 'serviceAccounts'>;
+
+const FIELD = ['spec', 'serviceAccounts'];
+
+/** Or why there can be none. */
+export function exchangeFor(wanted: WantedExchange, { sts, backend }: Context): Exchange | Failure {
+  if (!sts) {
+    const message = 'short-lived keys are off: ask the platform team to set sts.enabled in the chart, or remove it';
+    return permanent('WaitingForSts', message, FIELD);
+  }
+  if (sts.namespace === wanted.namespace) {
+    const message = `the keys behind short-lived ones are kept in this very namespace: use another, or give the worker another --sts-namespace`;
+    return permanent('Protected', message, FIELD);
+  }
+  return { ...wanted, sts, backend: backend.capabilities.name, usesExpiry: !backend.assumeRole };
+}
+
+/** Asks the server for a temporary key, once for each key that is behind them, and asks whether `tenantry sts` is up. */
+export async function tryExchange(
+  desired: DesiredKey,
+  observed: ObservedKeys,
+  { provedKey }: KeyStatus,
+  { backend, checkSts }: Context,
+): Promise<Pick<ObservedKeys, 'noExchange' | 'provedKey'>> {
+  const [key] = servingKeys(desired, observed);
+  if (!key?.backing || !key.found.enabled || desired.disabled) return { provedKey };
+  const proved = { provedKey: key.accessKeyId === provedKey ? provedKey : undefined };
+  try {
+    if (backend.assumeRole && !proved.provedKey) {
+      await backend.assumeRole(key.backing, 0).catch((error: unknown) => {
+        const failure = asFailure(error);
+        // That key is a moment old, and is not root's.
+        throw failure.reason === 'InvalidCredentials'
+          ? transient('Progressing', 'the server gives no temporary key yet')
+          : failure;
+      });
+      proved.provedKey = key.accessKeyId;
+    }
+    await checkSts?.();
+    return proved;
+  } catch (error) {
+    return { ...proved, noExchange: asFailure(error).with({ field: EXCHANGE }) };
+  }
+}

@@ -1,0 +1,79 @@
+import type { Static } from '@sinclair/typebox';
+import { integer, object, optional, text } from './builders.ts';
+import { isObject, parseJson } from './json.ts';
+import { GROUP } from './resource.ts';
+import type { BackendName } from './object-store.ts';
+
+// What the worker, `tenantry sts` and pods agree on. All of it is a stored format.
+
+export const STS_AUDIENCE = GROUP;
+export const TOKEN_FILE = `/var/run/secrets/${GROUP}/token`;
+/** Answers with the `namespace` whose Secrets it reads. */
+export const ABOUT_PATH = '/about';
+/** On the Secrets that hold the keys behind short-lived ones. */
+export const BACKING_LABEL = `${GROUP}/sts`;
+/** Their one entry, which is a `Backing` as JSON. */
+export const BACKING_ENTRY = 'backing.json';
+
+export const StsSettings = object('How pods get short-lived keys. Missing if the worker has no --sts-endpoint.', {
+  endpoint: text('Where tenantry sts answers.'),
+  namespace: text('Where the keys behind them are kept.'),
+  sessionSeconds: integer('How long a pod keeps one.'),
+  ca: optional(text('The CA of its certificate.')),
+});
+export type StsSettings = Static<typeof StsSettings>;
+
+export interface BackingKey {
+  accessKey: string;
+  secretKey: string;
+  /** Such a key is given out itself. With any other, the server is asked for a temporary one. */
+  expiresAt?: string;
+}
+
+/** The keys on one server. */
+export interface BackingServer {
+  /** Of the role, as pods that were given this endpoint name it. */
+  account: string;
+  backend: BackendName;
+  endpoint: string;
+  region: string;
+  ca?: string;
+  keys: BackingKey[];
+}
+
+/** All that `tenantry sts` needs for one AccessKey. */
+export interface Backing {
+  namespace: string;
+  name: string;
+  serviceAccounts: string[];
+  sessionSeconds: number;
+  server: BackingServer;
+  /** The one before a move, for pods that still run with its endpoint. */
+  earlier?: BackingServer;
+}
+
+export interface Role {
+  account: string;
+  namespace: string;
+  /** Unlike the AccessKey's name, it outlasts a handover. */
+  keyring: string;
+}
+
+export const roleArnOf = ({ account, namespace, keyring }: Role): string =>
+  `arn:aws:iam::${account}:role/${namespace}/${keyring}`;
+
+export function roleIn(arn: string): Role | undefined {
+  const [, account, namespace, keyring] = /^arn:aws:iam::(\d{12}):role\/([^/]+)\/([^/]+)$/.exec(arn) ?? [];
+  return account && namespace && keyring ? { account, namespace, keyring } : undefined;
+}
+
+/** Undefined for a Secret that is missing, or was edited by hand. */
+export function backingIn(data: Record<string, string> | undefined): Backing | undefined {
+  const backing = parseJson(data?.[BACKING_ENTRY] ?? '');
+  const hasKeys = (server: unknown): boolean =>
+    isObject(server) &&
+    Array.isArray(server.keys) &&
+    server.keys.every((key) => isObject(key) && typeof key.accessKey === 'string' && typeof key.secretKey === 'string');
+  const isWhole = isObject(backing) && Array.isArray(backing.serviceAccounts) && hasKeys(backing.server);
+  return isWhole && (!backing.earlier || hasKeys(backing.earlier)) ? (backing as unknown as Backing) : undefined;
+}

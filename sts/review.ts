@@ -1,0 +1,46 @@
+import { asFailure } from '../failures/failure.ts';
+import { STS_AUDIENCE } from '../schemas/sts.ts';
+import type { KubeClient } from '../worker/kube/client.ts';
+import { StsError } from './protocol.ts';
+
+/** Who a token is for, as the API server says. */
+export interface Caller {
+  subject: string;
+  namespace: string;
+  serviceAccount: string;
+  /** Missing for a token that is bound to none. */
+  pod: string | undefined;
+}
+
+interface Review {
+  status?: {
+    authenticated?: boolean;
+    audiences?: string[];
+    user?: { username?: string; extra?: Record<string, string[]> };
+  };
+}
+
+const NOT_VALID = `the token is not valid: use the projected token of a running pod, with the audience ${STS_AUDIENCE}`;
+
+export async function review(client: KubeClient, token: string): Promise<Caller> {
+  const { status } = await client
+    .request<Review>({
+      operation: 'review a token',
+      method: 'POST',
+      path: '/apis/authentication.k8s.io/v1/tokenreviews',
+      body: { spec: { token, audiences: [STS_AUDIENCE] } },
+    })
+    .catch((error: unknown) => {
+      throw new StsError(
+        'ServiceUnavailable',
+        'the token cannot be checked now',
+        asFailure(error).toVerdict([token]).message,
+      );
+    });
+  const { username: subject = '', extra } = status?.user ?? {};
+  const [, namespace, serviceAccount] = /^system:serviceaccount:([^:]+):([^:]+)$/.exec(subject) ?? [];
+  // An authenticator that knows no audiences would accept a token that was meant for someone else.
+  if (!status?.authenticated || !status.audiences?.includes(STS_AUDIENCE) || !namespace || !serviceAccount)
+    throw new StsError('InvalidIdentityToken', NOT_VALID);
+  return { subject, namespace, serviceAccount, pod: extra?.['authentication.kubernetes.io/pod-name']?.[0] };
+}

@@ -1,0 +1,73 @@
+import type { Logger } from 'pino';
+import type { AccessKey } from '../schemas/items/access-key.ts';
+import { isLeaving, objectKey, recode } from '../schemas/resource.ts';
+import { BACKING_LABEL, backingIn, type Backing, type BackingServer, type Role } from '../schemas/sts.ts';
+import { CORE, ours } from '../worker/kube/api.ts';
+import type { KubeClient } from '../worker/kube/client.ts';
+import { Informer } from '../worker/kube/informer.ts';
+import { StsError } from './protocol.ts';
+import type { Caller } from './review.ts';
+
+export interface Grantee {
+  /** The AccessKey's. */
+  name: string;
+  server: BackingServer;
+  sessionSeconds: number;
+}
+
+const termOf = (namespace: string | undefined, keyring: string): string => objectKey(namespace, keyring);
+
+/** The same for every cause, so that it does not tell what exists. */
+function denied(why: string): StsError {
+  const message =
+    'not allowed: the ServiceAccount must be in the serviceAccounts of a Ready AccessKey in its namespace, which has this role';
+  return new StsError('AccessDenied', message, why);
+}
+
+/** Who may have which keys. It goes by the live AccessKey, so an edit counts while the worker is down. */
+export class Roles {
+  readonly #namespace: string;
+  readonly #secrets: Informer;
+  readonly #accessKeys: Informer<AccessKey>;
+
+  /** `namespace`: that of the backing Secrets. `watched`: those of the AccessKeys, or empty for all. */
+  constructor(client: KubeClient, namespace: string, watched: string[], log: Logger) {
+    this.#namespace = namespace;
+    this.#secrets = new Informer(client, CORE.Secret, { namespaces: [namespace], labelSelector: BACKING_LABEL }, log);
+    const termsOf = ({ metadata, status }: AccessKey): string[] =>
+      status?.keyring ? [termOf(metadata.namespace, status.keyring)] : [];
+    const keeps = ({ spec, status }: AccessKey): boolean =>
+      (spec.serviceAccounts ?? status?.backingSecret) !== undefined;
+    this.#accessKeys = new Informer<AccessKey>(client, ours('AccessKey'), { namespaces: watched, termsOf, keeps }, log);
+  }
+
+  async start(signal: AbortSignal): Promise<void> {
+    await Promise.all([this.#secrets.start(signal), this.#accessKeys.start(signal)]);
+  }
+
+  /** Throws unless the caller may have the role. */
+  granteeOf({ account, namespace, keyring }: Role, caller: Caller): Grantee {
+    if (namespace !== caller.namespace) throw denied('the role is of another namespace');
+    const secret = this.#secrets.cache.get(objectKey(this.#namespace, keyring));
+    const backing = backingIn(secret && recode(secret.data ?? {}, 'base64', 'utf8'));
+    const accessKey = backing?.namespace === namespace ? this.#accessKeyOf(backing, keyring) : undefined;
+    if (!backing || !accessKey) throw denied('no AccessKey has the role');
+    const { metadata, spec } = accessKey;
+    if (spec.disabled) throw denied(`AccessKey ${metadata.name} is disabled`);
+    // One that has gone back to a stored key goes on for its overlap. One that was added waits for the worker, which may refuse the edit.
+    const lists = [backing.serviceAccounts, spec.serviceAccounts ?? backing.serviceAccounts];
+    if (!lists.every((list) => list.includes(caller.serviceAccount)))
+      throw denied(`AccessKey ${metadata.name} does not list it`);
+    const server = backing.earlier?.account === account ? backing.earlier : backing.server;
+    return { name: metadata.name, server, sessionSeconds: backing.sessionSeconds };
+  }
+
+  /** After a restore it has no status yet, and after a handover another name. */
+  #accessKeyOf({ namespace, name }: Backing, keyring: string): AccessKey | undefined {
+    const { cache } = this.#accessKeys;
+    const named = cache.get(objectKey(namespace, name));
+    return [...cache.find(termOf(namespace, keyring)), ...(named && !named.status?.keyring ? [named] : [])].find(
+      (one) => !isLeaving(one),
+    );
+  }
+}

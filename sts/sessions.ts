@@ -1,0 +1,67 @@
+import { connect } from '../backends/connect.ts';
+import { httpTransport, type Transport } from '../backends/http/transport.ts';
+import { asFailure } from '../failures/failure.ts';
+import type { BackingKey, BackingServer } from '../schemas/sts.ts';
+import { StsError, type Session, type StsRequest } from './protocol.ts';
+import type { Grantee } from './roles.ts';
+
+/** SDKs want one, and Garage overlooks it. */
+const NO_TOKEN = 'none';
+const MOST_TRANSPORTS = 100;
+
+const unavailable = (detail: string): StsError => new StsError('ServiceUnavailable', 'no key can be had now', detail);
+const expiryOf = ({ expiresAt }: BackingKey): number => Date.parse(expiresAt ?? '');
+
+/** The first to expire of those with half a session left, so that the reserve is given out only when the worker is away. */
+function sharedKey(keys: BackingKey[], sessionMs: number): BackingKey | undefined {
+  const alive = keys.filter((key) => expiryOf(key) > Date.now()).sort((a, b) => expiryOf(a) - expiryOf(b));
+  return alive.find((key) => expiryOf(key) >= Date.now() + sessionMs / 2) ?? alive.at(-1);
+}
+
+/** Gets short-lived keys from the keys behind them. */
+export class Sessions {
+  readonly #timeoutMs: number;
+  /** By CA. */
+  readonly #transports = new Map<string | undefined, Transport>();
+
+  constructor(timeoutMs: number) {
+    this.#timeoutMs = timeoutMs;
+  }
+
+  async open({ server, sessionSeconds }: Grantee, { seconds: asked = Infinity, policy }: StsRequest): Promise<Session> {
+    const seconds = Math.min(asked, sessionSeconds);
+    const end = Date.now() + 1000 * seconds;
+    const [newest] = server.keys;
+    if (newest && !newest.expiresAt)
+      return { ...(await this.#assume(server, newest, seconds, policy)), expiresAt: new Date(end) };
+    if (policy) throw new StsError('ValidationError', 'this store cannot narrow a key: send no Policy');
+    const key = sharedKey(server.keys, 1000 * sessionSeconds);
+    if (!key) throw unavailable('all its keys have expired: is the worker running?');
+    const { accessKey, secretKey } = key;
+    return { accessKey, secretKey, sessionToken: NO_TOKEN, expiresAt: new Date(Math.min(end, expiryOf(key))) };
+  }
+
+  async #assume(
+    server: BackingServer,
+    key: BackingKey,
+    seconds: number,
+    policy?: string,
+  ): Promise<Omit<Session, 'expiresAt'>> {
+    const backend = connect(server, { transport: this.#transportFor(server.ca), rootKeys: () => Promise.resolve(key) });
+    if (!backend.assumeRole) throw unavailable('its server has no temporary keys');
+    return backend.assumeRole(key, seconds, policy).catch((error: unknown) => {
+      const failure = asFailure(error);
+      const { message } = failure.toVerdict([key.secretKey, key.accessKey]);
+      throw policy && failure.details.httpStatus === 400
+        ? new StsError('MalformedPolicyDocument', 'the server does not take this Policy', message)
+        : unavailable(message);
+    });
+  }
+
+  #transportFor(ca: string | undefined): Transport {
+    if (this.#transports.size > MOST_TRANSPORTS) this.#transports.clear();
+    const transport = this.#transports.get(ca) ?? httpTransport(this.#timeoutMs, ca);
+    this.#transports.set(ca, transport);
+    return transport;
+  }
+}
