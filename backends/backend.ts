@@ -168,6 +168,8 @@ export interface NewBucket {
 
 export interface BucketApi {
   list(): Promise<string[]>;
+  /** In a bulk read: with those that the export has, and that the root key may not list. */
+  listAll?(): Promise<string[]>;
   /** Only on a server where a grant must name each bucket. */
   listWithIds?(): Promise<{ name: string; id: string }[]>;
   findByName(name: string): Promise<FoundBucket | undefined>;

@@ -1,6 +1,8 @@
 import { permanent, type Failure } from '../failures/failure.ts';
 import type { Path } from '../schemas/builders.ts';
-import type { JsonObject } from '../schemas/json.ts';
+import { EVERY_BUCKET } from '../s3-documents/policy.ts';
+import { elements } from '../s3-documents/xml.ts';
+import { asList, type JsonObject } from '../schemas/json.ts';
 import type { TierType } from '../schemas/tier.ts';
 import type { KeyGrant } from './keyring.ts';
 import type { Keys } from './backend.ts';
@@ -60,6 +62,8 @@ export interface Capabilities {
   rightsCoverVersions?: boolean;
   /** Whether a bucket's policy counts for signed requests too, and not only for anonymous ones. */
   bucketPoliciesBindKeys?: boolean;
+  /** Whether a key's statement with the action `*` counts for every resource, whichever it names. */
+  starIgnoresResource?: boolean;
   supports: readonly Feature[];
   /** Whether a key that may write may also delete, so that Read with Write is ReadWrite. */
   writeDeletes: boolean;
@@ -84,4 +88,20 @@ export function unsupported({ title }: Capabilities, what: string, path?: Path):
 
 export function demand(capabilities: Capabilities, feature: Feature, path?: Path): void {
   if (!capabilities.supports.includes(feature)) throw unsupported(capabilities, feature, path);
+}
+
+/** A key's policy, spelt so that it means anywhere what it means on this server. `only`: the one effect to respell. */
+export function asServerReads(policy: JsonObject, { starIgnoresResource }: Capabilities, only?: 'Deny'): JsonObject {
+  const isEverywhere = ({ Action, Effect }: JsonObject): boolean =>
+    asList(Action).includes('*') && (only ?? Effect) === Effect;
+  const statements = elements(policy, 'Statement');
+  if (!starIgnoresResource || !statements.some(isEverywhere)) return policy;
+  const everywhere = ({ NotResource: _ignored, ...statement }: JsonObject): JsonObject => ({
+    ...statement,
+    Resource: [EVERY_BUCKET],
+  });
+  return {
+    ...policy,
+    Statement: statements.map((statement) => (isEverywhere(statement) ? everywhere(statement) : statement)),
+  };
 }

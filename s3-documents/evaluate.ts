@@ -71,7 +71,9 @@ export function namesAction({ Action, NotAction }: Statement, action: string): b
 function reachOf(statement: Statement, action: string, bucket: string): Decision {
   const { Resource, NotResource, Condition } = statement;
   if (!namesAction(statement, action)) return 'none';
-  if (NotResource ?? !Resource) return 'partly';
+  if (NotResource)
+    return NotResource.some((pattern) => reachOfResource(pattern, action, bucket) === 'all') ? 'none' : 'partly';
+  if (!Resource) return 'partly';
   const reaches = asList(Resource).map((pattern) => reachOfResource(pattern, action, bucket));
   if (reaches.includes('all') && !Condition) return 'all';
   return reaches.some((reach) => reach !== 'none') ? 'partly' : 'none';

@@ -120,7 +120,7 @@ export class BucketExports implements ExportSource {
     await readArchive(this.#client, call, { mostBytes: LIMITS.replyBytes, onFile });
     distinct.clear();
 
-    const exported = { startedAt, replyTo: (read: Call) => replyIn(buckets, read) };
+    const exported = { startedAt, names: () => buckets.keys(), replyTo: (read: Call) => replyIn(buckets, read) };
     this.#latest = new WeakRef(exported);
     return exported;
   }

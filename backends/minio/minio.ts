@@ -50,6 +50,7 @@ export const minio: ServerKind = {
     usesToken: false,
     writeDeletes: false,
     rightsCoverVersions: true,
+    starIgnoresResource: true,
     forceDeletes: true,
     shortensGovernance: true,
     takesGrants: policyFitsIn(DIALECT.policies),

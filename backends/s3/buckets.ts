@@ -18,6 +18,7 @@ const MOST_BUCKETS = 500_000;
 export interface BucketExport {
   /** By `performance.now()`. */
   startedAt: number;
+  names(): Iterable<string>;
   replyTo(call: Call): { body?: string } | undefined;
 }
 
@@ -70,6 +71,10 @@ export class S3Buckets implements BucketApi {
     const refuse = (): Promise<never> => Promise.reject(permanent('InternalError', 'an export cannot be written to'));
     return {
       list: () => this.list(),
+      listAll: async () => {
+        const listed = await this.list();
+        return [...new Set([...listed, ...((await take())?.names() ?? [])])];
+      },
       findByName: (name) => find(name, 'findByName'),
       findById: (id) => find(id, 'findById'),
       findByMark: async (mark, couldBearIt = () => false) => {

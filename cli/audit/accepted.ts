@@ -18,7 +18,7 @@ const Entry = constrained(
     check: oneOf('Its check.', CHECKS),
     kind: optional(oneOf('Its kind. By default, any.', FINDING_KINDS)),
     name: text('Its name, in which * is any text.', { minLength: 1 }),
-    store: optional(text('As namespace/name. By default, any.')),
+    store: optional(text('Its name, or namespace/name. By default, any.')),
     destination: optional(text('For replication, where to. By default, anywhere.')),
     until: optional(
       text('The last day on which it is accepted.', {
@@ -27,19 +27,18 @@ const Entry = constrained(
       }),
     ),
     reason: optional(text('For people.')),
-    message: optional(text('Ignored, so that the output of audit can be used as it is.')),
+    message: optional(text('As in the output of audit. With one, the name is no pattern.')),
   }),
   { field: 'until', message: 'there is no such day', holds: ({ until }) => until === undefined || isDay(until) },
 );
-const File = object('Findings that are known.', {
-  findings: list('Each accepts what it matches.', Entry, MOST_ENTRIES),
-});
+const Entries = optional(list('Each accepts what it matches.', Entry, MOST_ENTRIES));
+const File = object('Findings that are known.', { findings: Entries, accepted: Entries });
 
 export type StoreFinding = Finding & { store: string };
 type Entry = Static<typeof Entry> & { place: () => string };
 
 /** What the output of audit has besides its findings. */
-const IGNORED_FIELDS = ['accepted', 'notes', 'errors'];
+const IGNORED_FIELDS = ['notes', 'errors'];
 
 export async function readAccepted(path: string): Promise<Entry[]> {
   const [file, content] = [displayName(path), await readText(path)];
@@ -52,19 +51,23 @@ export async function readAccepted(path: string): Promise<Entry[]> {
       errors.push(`${placeOf([index])}: put the entries in a list under "findings:"`);
       continue;
     }
-    const fields = {
-      findings: [],
-      ...Object.fromEntries(Object.entries(document).filter(([name]) => !IGNORED_FIELDS.includes(name))),
-    };
+    const fields = Object.fromEntries(Object.entries(document).filter(([name]) => !IGNORED_FIELDS.includes(name)));
     const problems = validate(File, fields);
     for (const { path: at, message } of problems)
       errors.push(`${placeOf([index, ...at])}: ${formatPath(at)}: ${message}`);
-    for (const [position, entry] of problems.length > 0 ? [] : (fields as Static<typeof File>).findings.entries())
-      entries.push({ ...entry, place: () => placeOf([index, 'findings', position]) });
+    for (const [field, listed] of problems.length > 0 ? [] : Object.entries(fields as Static<typeof File>))
+      for (const [position, entry] of listed.entries())
+        entries.push({ ...entry, place: () => placeOf([index, field, position]) });
   }
   stopOnErrors(errors);
   return entries;
 }
+
+/** An entry with a message came from audit itself, and has a name as it is on the server. */
+const isPattern = ({ name, message }: Entry): boolean => message === undefined && /[*?]/.test(name);
+
+export const namesStore = (text: string, storeKey: string): boolean =>
+  [storeKey, storeKey.split('/')[1]].includes(text);
 
 function isAbout(entry: Entry, { check, kind, name, store, destination }: StoreFinding): boolean {
   const agrees = (wanted: string | undefined, found: string | undefined): boolean =>
@@ -72,21 +75,21 @@ function isAbout(entry: Entry, { check, kind, name, store, destination }: StoreF
   return (
     entry.check === check &&
     agrees(entry.kind, kind) &&
-    agrees(entry.store, store) &&
+    (!entry.store || namesStore(entry.store, store)) &&
     agrees(entry.destination, destination) &&
-    matches(entry.name, name)
+    (isPattern(entry) ? matches(entry.name, name) : entry.name === name)
   );
 }
 
-/** `notes` names the entries that accept nothing. `stores`: those that were audited. */
+/** `notes` names the entries that accept nothing. `skipped`: the stores that were not audited. */
 export function setAside(
   all: StoreFinding[],
   entries: Entry[],
-  stores: string[],
+  skipped: string[],
   now: Date,
 ): { findings: StoreFinding[]; accepted: StoreFinding[]; notes: string[] } {
   const hasRunOut = ({ until }: Entry): boolean => until !== undefined && Date.parse(until) + DAY_MS <= now.getTime();
-  const [patterns, byName] = [entries.filter(({ name }) => /[*?]/.test(name)), new Map<string, Entry[]>()];
+  const [patterns, byName] = [entries.filter(isPattern), new Map<string, Entry[]>()];
   for (const entry of entries) byName.set(entry.name, [...(byName.get(entry.name) ?? []), entry]);
   const used = new Set<Entry>();
   const [findings, accepted]: [StoreFinding[], StoreFinding[]] = [[], []];
@@ -98,7 +101,9 @@ export function setAside(
   const notes = entries.flatMap((entry) => {
     const what = (): string => `${entry.place()}: ${entry.check} of ${entry.name}`;
     if (used.has(entry)) return hasRunOut(entry) ? `${what()} was accepted only until ${entry.until}` : [];
-    return entry.store === undefined || stores.includes(entry.store) ? `${what()} was not found: remove the entry` : [];
+    return skipped.some((store) => namesStore(entry.store ?? '', store))
+      ? []
+      : `${what()} was not found: remove the entry`;
   });
   return { findings, accepted, notes };
 }

@@ -7,7 +7,7 @@ import { CHECKS, type Audit } from '../../engine/audit/findings.ts';
 import { readRootKeys } from '../../engine/store-inputs.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import { keyOf } from '../../schemas/resource.ts';
-import { readAccepted, setAside, type StoreFinding } from '../audit/accepted.ts';
+import { namesStore, readAccepted, setAside, type StoreFinding } from '../audit/accepted.ts';
 import { showAccess, showFindings, type AccessReport, type Format } from '../audit/formats.ts';
 import { declaredOn, isSameServer, subjectsInCluster, subjectsInFiles, type Subjects } from '../audit/subjects.ts';
 import type { ClusterOptions } from '../cluster/live.ts';
@@ -35,7 +35,7 @@ function storesToRead(
   { stores, isOfCluster }: Subjects,
   { store: wanted, endpoint, adminEndpoint }: Options,
 ): ObjectStore[] {
-  const named = stores.filter((store) => !wanted || [keyOf(store), store.metadata.name].includes(wanted));
+  const named = stores.filter((store) => !wanted || namesStore(wanted, keyOf(store)));
   if (named.length === 0 && wanted && stores.length > 0)
     throw new UserError(printable(`--store: there is no store ${wanted}: use one of ${stores.map(keyOf).join(', ')}`));
   if (named.length === 0)
@@ -71,7 +71,11 @@ async function onEachServer(
       const backend: Backend = inBulk(server, () => (bucket ? { ...EVERYTHING, buckets: 1 } : EVERYTHING));
       const declared = await declaredOn(store, backend, subjects, clusterId);
       const unseen = await work({ backend, ...declared, maxKeyAgeMs, parallelism, now: new Date() }, keyOf(store));
-      notes.push(...unseen.map((what) => `Not seen${stores.length > 1 ? ` on ${keyOf(store)}` : ''}: ${what}.`));
+      notes.push(
+        ...unseen.map(
+          (what) => `Not seen${stores.length > 1 ? ` on ${keyOf(store)}` : ''}: ${what.replace(/\.$/, '')}.`,
+        ),
+      );
     } catch (error) {
       if (error instanceof UserError) throw error;
       const failure = withRouteAdvice(error);
@@ -115,8 +119,9 @@ async function reportFindings(subjects: Subjects, options: Options): Promise<voi
     audited.push(store);
     return unseen;
   });
+  const skipped = subjects.stores.map(keyOf).filter((store) => !audited.includes(store));
   all.sort((a, b) => CHECKS.indexOf(a.check) - CHECKS.indexOf(b.check));
-  const { findings, accepted, notes: ofEntries } = setAside(all, entries, audited, new Date());
+  const { findings, accepted, notes: ofEntries } = setAside(all, entries, skipped, new Date());
   const report = { findings, accepted, notes: [...notes, ...(errors.length > 0 ? [] : ofEntries)], errors };
   if (audited.length > 0 || options.output !== 'text') console.log(showFindings(report, options.output));
   process.exitCode = errors.length > 0 ? 1 : findings.length > 0 ? 2 : 0;

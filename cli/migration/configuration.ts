@@ -13,6 +13,7 @@ import type { Loss } from './losses.ts';
 import { holdersOn } from './rights.ts';
 import { withSameVersionRights } from './version-rights.ts';
 import { onlyDenials } from '../../s3-documents/policy.ts';
+import { asServerReads } from '../../backends/capabilities.ts';
 
 type Named = { name: string };
 
@@ -104,7 +105,11 @@ export async function translate(
     ? [await read<Named & { document: { inline: JsonObject } }>('Policy'), await read('Group'), await read('User')]
     : [];
   for (const { document } of policies)
-    document.inline = withSameVersionRights(document.inline, source.capabilities, destination.capabilities);
+    document.inline = withSameVersionRights(
+      asServerReads(document.inline, source.capabilities, 'Deny'),
+      source.capabilities,
+      destination.capabilities,
+    );
   Object.assign(draft.lists, { policies, groups });
   const { holders, generated } = await holdersOn(survey.backend, await survey.exportedKeys());
   addKeys(holders, users, draft, translation);

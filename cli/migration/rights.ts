@@ -5,7 +5,7 @@ import { evaluate, type Decision } from '../../s3-documents/evaluate.ts';
 import { sweepingRightsIn } from '../../s3-documents/reach.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import { asList, type JsonObject } from '../../schemas/json.ts';
-import type { Capabilities } from '../../backends/capabilities.ts';
+import { asServerReads, type Capabilities } from '../../backends/capabilities.ts';
 import { isDistinguishedName } from '../../backends/ldap.ts';
 import { SITE_REPLICATOR } from '../../backends/replication.ts';
 
@@ -64,6 +64,7 @@ export async function holdersOn(
 ): Promise<{ holders: Holder[]; generated: number }> {
   const root = await source.rootAccessKey();
   const documents = (await source.identities?.listPolicies()) ?? new Map<string, JsonObject>();
+  const asRead = (policy: JsonObject): JsonObject => asServerReads(policy, source.capabilities, 'Deny');
   const users = new Map<string, Holder>();
   for (const [accessKey, { enabled, policies, groups = [] }] of (await source.identities?.listUsers()) ?? []) {
     const names = [...policies];
@@ -71,7 +72,12 @@ export async function holdersOn(
       const group = await source.groups?.read(name);
       if (group?.enabled) names.push(...group.policies);
     }
-    const bounds = [names.map((name) => documents.get(name)).filter((policy) => policy !== undefined)];
+    const bounds = [
+      names
+        .map((name) => documents.get(name))
+        .filter((policy) => policy !== undefined)
+        .map(asRead),
+    ];
     users.set(accessKey, { ...exported.get(accessKey), accessKey, label: accessKey, enabled, bounds });
   }
   const others = (await source.foreignKeys()).map(
@@ -80,7 +86,7 @@ export async function holdersOn(
       if (!parent) return { ...key, bounds: [], grants, hasOtherRights };
       const inherited = parent === root ? [[EVERYTHING]] : (users.get(parent)?.bounds ?? [[]]);
       // A policy of its own that the export did not give allows nothing that can be known.
-      const own = key.policy ? [[key.policy]] : grants ? [[]] : [];
+      const own = key.policy ? [[asRead(key.policy)]] : grants ? [[]] : [];
       return {
         ...key,
         isRoots: parent === root,

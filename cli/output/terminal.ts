@@ -7,7 +7,7 @@ export const colors = picocolors.createColors(!NO_COLOR && (FORCE_COLOR !== '0' 
 
 /** Text from a server or a file, safe on one line of a terminal. */
 export function printable(text: string): string {
-  return text.replace(/[\p{Cc}\u2028\u2029]+/gu, ' ');
+  return text.replace(/[\p{Cc}\p{Bidi_Control}\u2028\u2029]+/gu, ' ');
 }
 
 /** The same for Markdown, in a table's cell too. */

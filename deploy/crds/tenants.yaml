@@ -1890,6 +1890,15 @@ spec:
                             pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
                             maxLength: 20
                             type: string
+                      serviceAccounts:
+                        description: Kubernetes ServiceAccounts of this namespace, whose pods get short-lived keys. The Secret then holds no key.
+                        maxItems: 64
+                        type: array
+                        items:
+                          description: Its name.
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          maxLength: 253
+                          type: string
                       credsSecret:
                         description: A Secret with a key of your own, in place of secret. For the store's own namespace.
                         type: object
@@ -1962,6 +1971,9 @@ spec:
                       - rule: '!has(self.accessKey) || !(has(self.credsSecret) || has(self.secret) || has(self.rotation))'
                         message: 'names a key whose secret is left as it is: remove credsSecret, secret and rotation, or accessKey'
                         fieldPath: .accessKey
+                      - rule: '!has(self.serviceAccounts) || !(has(self.credsSecret) || has(self.accessKey) || has(self.user))'
+                        message: 'short-lived keys come from a generated key with grants: remove credsSecret, accessKey and user, or serviceAccounts'
+                        fieldPath: .serviceAccounts
                       - rule: '!has(self.policy) || (has(self.user) && !has(self.grants))'
                         message: 'is for a service account, in place of grants: set user, and remove grants'
                         fieldPath: .policy

@@ -1,7 +1,6 @@
 import type { Backend } from '../../backends/backend.ts';
 import type { Capabilities } from '../../backends/capabilities.ts';
 import type { BucketRight } from '../../backends/directory.ts';
-import { asFailure } from '../../failures/failure.ts';
 import {
   ABILITIES,
   canEscalate,
@@ -24,6 +23,7 @@ import { idOf, objectKey } from '../../schemas/resource.ts';
 import { anonymousReach, type OpenBucket } from './buckets.ts';
 import { outsiderOf, readEveryone, type Attached, type Caller } from './callers.ts';
 import { isWorkerKey, type Declared } from './declared.ts';
+import { unlessRefused } from './unseen.ts';
 
 const ANSWERS = { all: 'yes', partly: 'partly', none: 'no' } as const;
 export type Answer = (typeof ANSWERS)[Decision];
@@ -168,11 +168,9 @@ export async function accessTo(
   declared: Declared,
 ): Promise<{ access: Access[]; unseen: string[] }> {
   const unlisted: string[] = [];
-  const noteUnlisted = (error: unknown): undefined =>
-    void unlisted.push(`any OpenID providers, which could not be listed: ${asFailure(error).message}`);
   const [{ callers, policies, unseen }, providers = []] = await Promise.all([
     readEveryone(backend),
-    backend.directory.providers?.().catch(noteUnlisted),
+    unlessRefused(backend.directory.providers?.(), 'any OpenID providers', unlisted),
   ]);
   declared.bucket(bucket);
   const signed = [...callers, ...providers.map((provider) => outsiderOf(provider, policies))]

@@ -4,10 +4,11 @@ import { KEYRING_NAME } from '../../backends/keyring.ts';
 import { canonicalPolicy } from '../../s3-documents/policy.ts';
 import { checkBucket } from './bucket-checks.ts';
 import { visitBuckets } from './buckets.ts';
-import { readEveryone, type Everyone } from './callers.ts';
-import { isOurBucket, type Declared } from './declared.ts';
+import { readEveryone, type Caller, type Everyone } from './callers.ts';
+import { isOurBucket, isWorkerKey, type Declared } from './declared.ts';
 import { CHECKS, type Audit, type Finding } from './findings.ts';
-import { checkCaller, isAudited, madeAt } from './key-checks.ts';
+import { checkCaller, isAudited, listsEveryBucket, madeAt } from './key-checks.ts';
+import { unlessRefused } from './unseen.ts';
 
 const DECLARE_IT = 'add it with adopt: true, as tenantry import shows it, or remove it';
 
@@ -19,8 +20,15 @@ const undeclared = (kind: Finding['kind'], name: string, message: string): Findi
 });
 
 /** Tiers and event targets. */
-export async function undeclaredRemotes({ tiers, eventTargets }: Backend, declared: Declared): Promise<Finding[]> {
-  const [registered = [], targets = []] = await Promise.all([tiers?.list(false), eventTargets?.list(false)]);
+export async function undeclaredRemotes(
+  { tiers, eventTargets }: Backend,
+  declared: Declared,
+  unseen: string[],
+): Promise<Finding[]> {
+  const [registered = [], targets = []] = await Promise.all([
+    unlessRefused(tiers?.list(false), 'tiers', unseen),
+    unlessRefused(eventTargets?.list(false), 'event targets', unseen),
+  ]);
   const hostOf = (endpoint: string): string => URL.parse(endpoint)?.host ?? 'its remote';
   const ofTiers = registered.map(({ name, endpoint, bucket }) =>
     undeclared(
@@ -62,6 +70,17 @@ function undeclaredRights({ groups, policies }: Everyone, { backend, declared }:
   return found;
 }
 
+function unseenOf(callers: Caller[], declared: Declared): string[] {
+  const ageless = callers.filter((one) => one.enabled && isAudited(one) && !madeAt(one, declared.key(one))).length;
+  const ofWorker = callers.filter((one) => isWorkerKey(one) && !isAudited(one)).length;
+  const isScoped = callers.some((one) => one.isTheStores && !listsEveryBucket(one));
+  return [
+    ...(isScoped ? ["any bucket that the store's key may not list, unless the server exports settings of it"] : []),
+    ...(ageless > 0 ? [`the age of ${ageless} keys, which the server does not tell`] : []),
+    ...(ofWorker > 0 ? [`who holds the ${ofWorker} keys that bear the name of Tenantry's own, tnt.worker`] : []),
+  ];
+}
+
 function inOrder(a: Finding, b: Finding): number {
   const textOf = ({ kind, name, destination }: Finding): string => `${kind} ${name} ${destination}`;
   return CHECKS.indexOf(a.check) - CHECKS.indexOf(b.check) || (textOf(a) < textOf(b) ? -1 : 1);
@@ -71,21 +90,18 @@ function inOrder(a: Finding, b: Finding): number {
 export async function auditServer(audit: Audit): Promise<{ findings: Finding[]; unseen: string[] }> {
   const { backend, declared, parallelism } = audit;
   const [ofBuckets, bucketIds]: [Finding[], string[]] = [[], []];
-  const [everyone, ofRemotes] = await Promise.all([
+  const unseen: string[] = [];
+  const [everyone, ofRemotes, unread] = await Promise.all([
     readEveryone(backend),
-    undeclaredRemotes(backend, declared),
+    undeclaredRemotes(backend, declared, unseen),
     visitBuckets(backend, parallelism, async (bucket) => {
       ofBuckets.push(...(await checkBucket(bucket, audit)));
       if (!isOurBucket(bucket.name)) bucketIds.push(bucket.id);
     }),
   ]);
   const ofCallers = everyone.callers.flatMap((caller) => checkCaller(caller, bucketIds, audit));
-  const ageless = everyone.callers.filter((one) => one.enabled && isAudited(one) && !madeAt(one, declared.key(one)));
   return {
     findings: [...ofBuckets, ...ofCallers, ...undeclaredRights(everyone, audit), ...ofRemotes].sort(inOrder),
-    unseen: [
-      ...everyone.unseen,
-      ...(ageless.length > 0 ? [`the age of ${ageless.length} keys, which the server does not tell`] : []),
-    ],
+    unseen: [...everyone.unseen, ...unread, ...unseen, ...unseenOf(everyone.callers, declared)],
   };
 }

@@ -49,8 +49,10 @@ function replication(replicas: Replica[], item: Bucket | undefined): Found[] {
   }));
 }
 
-function whoseItIs({ marks: [mark] }: OpenBucket, goesOn: string[], audit: Audit): Found {
+function whoseItIs({ marks: [mark], names }: OpenBucket, goesOn: string[], audit: Audit): Found {
   const undeclared = (message: string): Found => ({ check: 'undeclared', message });
+  if (!mark && names.length === 0)
+    return undeclared('it has no global name: give it one with garage bucket alias and declare that, or delete it');
   if (!mark)
     return undeclared('no resource declares it: add it with adopt: true, as tenantry import shows it, or delete it');
   const clusterId = mark.slice(stemOfMark(mark).length);

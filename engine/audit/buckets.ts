@@ -3,6 +3,7 @@ import type { Backend, FoundBucket } from '../../backends/backend.ts';
 import { forEach } from '../../concurrency/for-each.ts';
 import { judgeBy, reachOf, statementsAbout, type Reach } from '../../s3-documents/abilities.ts';
 import type { JsonObject } from '../../schemas/json.ts';
+import { unlessRefused } from './unseen.ts';
 
 const BUCKETS_IN_A_TURN = 100;
 
@@ -21,18 +22,21 @@ export async function readBucket({ buckets, settings }: Backend, name: string): 
   return { ...found, name, policy, isWebsite: website !== undefined };
 }
 
-/** Holds none of them for longer than its visit. */
+/** Holds none of them for longer than its visit. Resolves to those that the server would not tell of, in words. */
 export async function visitBuckets(
   backend: Backend,
   parallelism: number,
   visit: (bucket: OpenBucket) => Promise<void> | void,
-): Promise<void> {
-  await forEach((await backend.buckets.list()).entries(), parallelism, async ([index, name]) => {
-    const bucket = await readBucket(backend, name);
-    if (bucket) await visit(bucket);
+): Promise<string[]> {
+  const { buckets } = backend;
+  const unseen: string[] = [];
+  await forEach((await (buckets.listAll?.() ?? buckets.list())).entries(), parallelism, async ([index, name]) => {
+    const visiting = readBucket(backend, name).then((bucket) => bucket && visit(bucket));
+    await unlessRefused(visiting, `bucket ${name}`, unseen);
     // An export answers at once, and would leave other work no turn.
     if (index % BUCKETS_IN_A_TURN < parallelism) await nextTurn();
   });
+  return unseen;
 }
 
 /** What its policy allows to an unsigned request. */

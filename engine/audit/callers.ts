@@ -3,6 +3,7 @@ import type { DescribedKey, Directory, Outsider } from '../../backends/directory
 import { isDistinguishedName } from '../../backends/ldap.ts';
 import type { JsonObject } from '../../schemas/json.ts';
 import { keyringOfUser } from './declared.ts';
+import { asServerReads } from '../../backends/capabilities.ts';
 
 export interface Attached {
   name: string;
@@ -113,20 +114,16 @@ function rootKeyIn({ keys }: Directory, users: Map<string, UserFacts>, storesKey
 }
 
 export async function readEveryone(backend: Backend): Promise<Everyone> {
-  const { identities } = backend;
-  const [
-    directory,
-    listed = new Map<string, UserFacts>(),
-    policies = new Map<string, JsonObject>(),
-    groups,
-    storesKey,
-  ] = await Promise.all([
-    backend.directory.read(),
-    identities?.listUsers(),
-    identities?.listPolicies(),
-    readGroups(backend),
-    backend.rootAccessKey(),
-  ]);
+  const { identities, capabilities } = backend;
+  const [directory, listed = new Map<string, UserFacts>(), written = new Map<string, JsonObject>(), groups, storesKey] =
+    await Promise.all([
+      backend.directory.read(),
+      identities?.listUsers(),
+      identities?.listPolicies(),
+      readGroups(backend),
+      backend.rootAccessKey(),
+    ]);
+  const policies = new Map([...written].map(([name, policy]) => [name, asServerReads(policy, capabilities)]));
   const users = new Map<string, Caller>();
   for (const [name, facts] of listed)
     if (!isDistinguishedName(name))
@@ -137,7 +134,9 @@ export async function readEveryone(backend: Backend): Promise<Everyone> {
     // Garage's root is an admin token, which signs no request and can give any key any right.
     { type: 'root', accessKey: ROOT, label: ROOT, enabled: true, policies: identities ? 'root' : 'unknown' },
     ...users.values(),
-    ...directory.keys.map((key) => keyOf(key, known)),
+    ...directory.keys.map((key) =>
+      keyOf({ ...key, policy: key.policy && asServerReads(key.policy, capabilities) }, known),
+    ),
     ...directory.outsiders.map((outsider) => outsiderOf(outsider, policies)),
   ];
   for (const caller of callers) if (caller.accessKey === storesKey) caller.isTheStores = true;

@@ -8,6 +8,7 @@ import { undeclaredRemotes } from './audit.ts';
 import { asksToBePublic } from './bucket-checks.ts';
 import { anonymousReach, visitBuckets } from './buckets.ts';
 import { Declared, isOurBucket, isWorkerKey, keyringOfUser } from './declared.ts';
+import { unlessRefused } from './unseen.ts';
 
 export interface Counts {
   /** A kind is missing where it cannot be listed cheaply. */
@@ -17,13 +18,21 @@ export interface Counts {
 
 const PARALLEL_READS = 2;
 
-/** What can be counted again and again. That leaves out policies, since a server feels each listing of those. */
-export async function countOn(server: Backend, items: () => Item[], maxAgeMs: number): Promise<Counts> {
+/**
+ * What can be counted again and again. That leaves out policies, since a server feels each listing of those.
+ * `unseen` gets what the server refuses to tell, in words.
+ */
+export async function countOn(
+  server: Backend,
+  items: () => Item[],
+  maxAgeMs: number,
+  unseen: string[],
+): Promise<Counts> {
   const backend = inBulk(server, () => ({ ...EVERYTHING, isRoutine: true, maxAgeMs }));
   const [users, groups, keys] = [
-    await backend.identities?.listUsers(),
-    await backend.groups?.list(),
-    await backend.directory.listKeys(),
+    await unlessRefused(backend.identities?.listUsers(), 'users', unseen),
+    await unlessRefused(backend.groups?.list(), 'groups', unseen),
+    await unlessRefused(backend.directory.listKeys(), 'keys', unseen),
   ];
   // After the lists, so that whatever is listed has reached a status.
   const declared = Declared.inCluster(backend, items());
@@ -34,17 +43,18 @@ export async function countOn(server: Backend, items: () => Item[], maxAgeMs: nu
     !declared.key({ accessKey });
   const strangers = [...(users?.keys() ?? [])].filter(isStranger);
   const generated = strangers.filter(keyringOfUser).length;
-  const remotes = await undeclaredRemotes(backend, declared);
+  const remotes = await undeclaredRemotes(backend, declared, unseen);
   const ofKind = (kind: ItemKind): number => remotes.filter((finding) => finding.kind === kind).length;
 
   let buckets = 0;
   const publicBuckets = { declared: 0, undeclared: 0 };
-  await visitBuckets(backend, PARALLEL_READS, (bucket) => {
+  const unread = await visitBuckets(backend, PARALLEL_READS, (bucket) => {
     const item = declared.bucket(bucket);
     if (!item && !isOurBucket(bucket.name)) buckets++;
     if (bucket.isWebsite || (bucket.policy && reachesAny(anonymousReach(bucket))))
       publicBuckets[asksToBePublic(item) ? 'declared' : 'undeclared']++;
   });
+  unseen.push(...unread.slice(0, 1));
   const undeclared = {
     Bucket: buckets,
     User: users && strangers.length - generated,

@@ -38,6 +38,12 @@ function whatIsAllowedEverywhere(statements: Statement[]): string[] {
   return Object.entries(ON_OBJECTS).flatMap(([verb, action]) => (judge(action) === 'none' ? [] : verb));
 }
 
+export function listsEveryBucket({ policies, policy }: Caller): boolean {
+  const inherited = typeof policies === 'string' ? [] : [policies.flatMap(({ document }) => statementsOf(document))];
+  const bounds = [...inherited, ...(policy ? [statementsOf(policy)] : [])];
+  return bounds.every((statements) => judgeBy(statements, ANY_BUCKET)('s3:ListAllMyBuckets') !== 'none');
+}
+
 /** A service account has no more than its user, whose finding stands for both. */
 function sweepingPolicies({ type, policies, keyring }: Caller, item: Item | undefined): Found[] {
   if (type === 'service account' || typeof policies === 'string') return [];
@@ -107,7 +113,7 @@ function oldKey(caller: Caller, item: Item | undefined, { now, maxKeyAgeMs }: Au
   const since = madeAt(caller, item);
   const ageMs = since ? now.getTime() - Date.parse(since) : 0;
   if (ageMs <= maxKeyAgeMs) return [];
-  const age = `${Math.floor(ageMs / DAY_MS)} days`;
+  const age = ageMs < 2 * DAY_MS ? `${Math.floor(ageMs / 60_000)} minutes` : `${Math.floor(ageMs / DAY_MS)} days`;
   const isGenerated = caller.keyring !== undefined;
   const fact =
     since === caller.attachedAt && !isGenerated
@@ -129,8 +135,12 @@ function hasRights({ enabled, policies, policy, rights = [] }: Caller): boolean 
 function undeclared(caller: Caller, audit: Audit): Found {
   const { type, keyring, parent, isRoots } = caller;
   const works = hasRights(caller);
-  const state = works ? 'it still works' : caller.enabled ? 'it has no rights' : 'it is disabled';
-  if (keyring) {
+  const state = works
+    ? 'it still works'
+    : caller.enabled
+      ? 'it has no rights'
+      : `it${parent ? ' or its user' : ''} is disabled`;
+  if (keyring && !isWorkerKey(caller)) {
     const whose = audit.isOfCluster
       ? 'that is gone, or is of another cluster or of tenantry apply'
       : 'that is not in the files';
@@ -149,7 +159,9 @@ function undeclared(caller: Caller, audit: Audit): Found {
 
 /** Whether it is a key that someone should declare, rotate or delete. */
 export const isAudited = (caller: Caller): boolean =>
-  isKey(caller) && !isWorkerKey(caller) && !(caller.accessKey === SITE_REPLICATOR && caller.parent);
+  isKey(caller) &&
+  !(isWorkerKey(caller) && !caller.mayCreateBuckets) &&
+  !(caller.accessKey === SITE_REPLICATOR && caller.parent);
 
 /** `bucketIds`: of all buckets but our own. */
 export function checkCaller(caller: Caller, bucketIds: string[], audit: Audit): Finding[] {

@@ -18,7 +18,9 @@ const SEEDS = Number(process.env.AUDIT_SEEDS ?? 12);
 const ACTIONS = [
   ...['*', '*', 'GetObject', 'GetObject', 'PutObject', 'PutObject', 'DeleteObject', 'DeleteObject'],
   ...['GetObjectVersion', 'DeleteObjectVersion', 'ListBucket', 'ListBucketVersions', 'Get*', '*Object'],
-].map((action) => `s3:${action}`);
+]
+  .map((action) => `s3:${action}`)
+  .concat('*');
 const CONDITIONS = [
   { IpAddress: { 'aws:SourceIp': '127.0.0.0/8' } },
   { NotIpAddress: { 'aws:SourceIp': '127.0.0.0/8' } },

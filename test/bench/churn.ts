@@ -8,8 +8,7 @@ import { startWorld } from '../support/world.ts';
 import { range } from './measure.ts';
 import { unique } from '../support/manifests.ts';
 
-const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 10);
-/** The first rounds fill what is bounded, and get the code compiled. */
+const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 25);
 const WARM_UP = 3;
 const EACH = 50;
 const LONG = 900_000;
@@ -66,13 +65,14 @@ export async function* churn() {
     gone += await comeAndGo(world, space);
     heaps.push(await heapMegabytes());
   }
-  const growth = heaps.at(-1) - heaps[0];
+  // The first half goes on compiling code, and fills the signer's bounded cache of keys.
+  const growth = heaps.at(-1) - heaps[Math.floor(heaps.length / 2)];
   yield {
     work: `the worker's heap, after ${gone.toLocaleString('en')} more items have come and gone`,
     measured: `${heaps.at(-1).toFixed(1)} MB`,
     beside: `before: ${heaps[0].toFixed(1)} MB`,
     result: `by round: ${heaps.map((heap) => heap.toFixed(1)).join(', ')}`,
-    target: 'within 2 MB',
-    met: growth < 2,
+    target: 'within 1 MB over the second half',
+    met: growth < 1,
   };
 }

@@ -93,8 +93,8 @@ export async function* resync() {
   await world.kube.ready(await world.kube.apply(space.tenant({ buckets: BUCKETS })), LONG);
   const reconciles = () => world.counter(/^tenantry_reconciles_total\{kind="Bucket"/);
   const before = await reconciles();
-  // That scrape has asked the server too.
-  await sleep(RESYNC_MS / 4);
+  // Until then, the resync may have an export from before the last of them was made.
+  await sleep(RESYNC_MS);
   proxy.clear();
   await sleep(2 * RESYNC_MS);
   const lines = proxy.lines();

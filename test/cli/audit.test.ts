@@ -165,11 +165,13 @@ for (const [title, start, skip] of [
         await audit.run('--accept', baseline).then(({ code, stdout }) => `${code} ${stdout}`),
         /^0 No findings, and 15 accepted/,
       );
+      const refreshed = tempFile('accepted.json', (await audit.run('-o', 'json', '--accept', baseline)).stdout);
+      assert.equal((await audit.run('--accept', refreshed)).code, 0);
       const entries = [
         'findings:',
         "  - { check: undeclared, name: '*', reason: before Git }",
         '  - { check: public-read, kind: Bucket, name: stray, until: 2001-01-31 }',
-        '  - { check: public-read, name: logs, until: 2999-01-31 }',
+        '  - { check: public-read, name: logs, store: prod, until: 2999-01-31 }',
         '  - { check: website, name: logs }',
       ];
       const { findings, notes } = await audit.json('--accept', tempFile('accepted.yaml', entries.join('\r\n')));
@@ -182,6 +184,25 @@ for (const [title, start, skip] of [
       assert.match(
         notes.join('\n'),
         /yaml:3: public-read of stray was accepted only until 2001-01-31\n.*yaml:5: website of logs was not found/,
+      );
+    });
+
+    test('a key that only reads, and only some buckets, still finds the public ones and says what it cannot see', async () => {
+      const admin = ['ExportIAM', 'ExportBucketMetadata', 'ListTier', 'ServerInfo', 'ListServiceAccounts'].map(
+        (action) => `admin:${action}`,
+      );
+      await addPolicy('scoped', {
+        ...allow(['s3:*'], 'data*'),
+        Statement: [...allow(['s3:*'], 'data*').Statement, { Effect: 'Allow', Action: admin }],
+      });
+      await addUser('scoped', 'scoped');
+      const { code, stdout, stderr } = await audit.runOn(
+        audit.fileWith({ accesskey: 'scoped', secretkey: `${MARKER}-scoped` }),
+      );
+      assert.equal(code, 2, stderr);
+      assert.match(
+        stdout,
+        /Bucket stray: anyone can write[^]*Not seen: event targets[^]*Not seen: any bucket that the store's key may not list/,
       );
     });
 

@@ -7,6 +7,7 @@ import type { Services } from '../controllers/services.ts';
 import { gaugeText } from './bucket-series.ts';
 import { isReady, measuredStores, Meters } from './meters.ts';
 import type { KeyStatus } from '../../schemas/keys.ts';
+import { asFailure } from '../../failures/failure.ts';
 
 const RESYNCS_BETWEEN_COUNTS = 10;
 
@@ -22,7 +23,7 @@ function* keyAges(stores: ObjectStore[], view: ClusterView): Generator<[string, 
     for (const { kind, metadata, status } of view.findItems(TERMS.onStore(keyOf(store)))) {
       const { keys }: KeyStatus = status ?? {};
       const issuedAt = keys?.[0]?.issuedAt;
-      if (!issuedAt) continue;
+      if (!issuedAt || status?.reason === 'Disabled') continue;
       const labels = `namespace="${metadata.namespace}",store="${store.metadata.name}",kind="${kind}",name="${metadata.name}"`;
       yield [labels, Math.max(0, Math.floor((Date.now() - Date.parse(issuedAt)) / 1000))];
     }
@@ -31,11 +32,20 @@ function* keyAges(stores: ObjectStore[], view: ClusterView): Generator<[string, 
 
 /** The metrics about what `tenantry audit` would find. */
 export function observeAudit(services: Services): void {
-  const { metrics, view, sessions, settings } = services;
+  const { metrics, view, sessions, settings, log } = services;
   const everyMs = RESYNCS_BETWEEN_COUNTS * settings.resyncMs;
-  const count = async (store: ObjectStore): Promise<Counts> =>
-    countOn((await sessions.open(store)).backend, () => itemsNear(store, view), everyMs);
-  const meters = new Meters(count, everyMs);
+  async function count(store: ObjectStore): Promise<Counts> {
+    const unseen: string[] = [];
+    try {
+      return await countOn((await sessions.open(store)).backend, () => itemsNear(store, view), everyMs, unseen);
+    } catch (error) {
+      unseen.push(asFailure(error).toVerdict([]).message);
+      throw error;
+    } finally {
+      for (const what of unseen) log.warn({ store: keyOf(store) }, `not counted for the metrics of audit: ${what}`);
+    }
+  }
+  const meters = new Meters(count, everyMs, settings.resyncMs);
   const gauge = (
     name: string,
     help: string,

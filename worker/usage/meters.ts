@@ -18,9 +18,11 @@ const REUSE = 10;
 export class Meters<T> {
   readonly #ask: (store: ObjectStore) => Promise<T>;
   readonly #reuseMs: number;
+  readonly #retryMs: number;
   #meters = new Map<string | undefined, Meter<T>>();
 
-  constructor(ask: (store: ObjectStore) => Promise<T>, reuseMs: number) {
+  constructor(ask: (store: ObjectStore) => Promise<T>, reuseMs: number, retryMs: number = reuseMs) {
+    this.#retryMs = retryMs;
     this.#ask = ask;
     this.#reuseMs = reuseMs;
   }
@@ -47,7 +49,10 @@ export class Meters<T> {
       .catch(() => undefined)
       .then((reading) => {
         const now = performance.now();
-        Object.assign(meter, { reading, goodUntil: now + Math.max(this.#reuseMs, (now - askedAt) * REUSE) });
+        Object.assign(meter, {
+          reading,
+          goodUntil: now + Math.max(reading ? this.#reuseMs : this.#retryMs, (now - askedAt) * REUSE),
+        });
       });
     return meter;
   }

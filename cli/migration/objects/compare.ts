@@ -143,7 +143,7 @@ function isAsItWas(pair: BucketPair, { originals, present, entry, wouldBeHidden 
   return allCount && originals.length === copies.length && present.length === copies.length && copies.every(isKept);
 }
 
-/** The same as `compareKey` would find, at a fraction of the cost. */
+/** Nothing is to be done for it, which `compareKey` would take far longer to find. */
 export function findingIfUnchanged(pair: BucketPair, row: Row): Finding | undefined {
   if (!isAsItWas(pair, row)) return undefined;
   const { key, entry, originals } = row;

@@ -169,6 +169,15 @@ spec:
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
                       maxLength: 20
                       type: string
+                serviceAccounts:
+                  description: Kubernetes ServiceAccounts of this namespace, whose pods get short-lived keys. The Secret then holds no key.
+                  maxItems: 64
+                  type: array
+                  items:
+                    description: Its name.
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    maxLength: 253
+                    type: string
                 credsSecret:
                   description: A Secret with a key of your own, in place of secret. For the store's own namespace.
                   type: object
@@ -257,6 +266,9 @@ spec:
                 - rule: '!has(self.accessKey) || !(has(self.credsSecret) || has(self.secret) || has(self.rotation))'
                   message: 'names a key whose secret is left as it is: remove credsSecret, secret and rotation, or accessKey'
                   fieldPath: .accessKey
+                - rule: '!has(self.serviceAccounts) || !(has(self.credsSecret) || has(self.accessKey) || has(self.user))'
+                  message: 'short-lived keys come from a generated key with grants: remove credsSecret, accessKey and user, or serviceAccounts'
+                  fieldPath: .serviceAccounts
                 - rule: '!has(self.policy) || (has(self.user) && !has(self.grants))'
                   message: 'is for a service account, in place of grants: set user, and remove grants'
                   fieldPath: .policy
@@ -393,6 +405,12 @@ spec:
                       brought:
                         description: It came from credsSecret or accessKey, and is never deleted.
                         type: boolean
+                      isBacking:
+                        description: It is behind short-lived keys, and was never in the Secret.
+                        type: boolean
+                      expiresAt:
+                        description: When the server ends it.
+                        type: string
                       issuedAt:
                         description: When it went into the Secret.
                         type: string
@@ -420,6 +438,12 @@ spec:
                   type: boolean
                 keyring:
                   description: The name that its keys are found by.
+                  type: string
+                backingSecret:
+                  description: As namespace/name, the Secret with the keys behind short-lived ones.
+                  type: string
+                provedKey:
+                  description: The key for which the server was seen to give a short-lived one.
                   type: string
               default:
                 observedGeneration: -1

@@ -975,6 +975,12 @@ spec:
                       brought:
                         description: It came from credsSecret or accessKey, and is never deleted.
                         type: boolean
+                      isBacking:
+                        description: It is behind short-lived keys, and was never in the Secret.
+                        type: boolean
+                      expiresAt:
+                        description: When the server ends it.
+                        type: string
                       issuedAt:
                         description: When it went into the Secret.
                         type: string

@@ -463,6 +463,28 @@ spec:
                 serverId:
                   description: The server that last answered.
                   type: string
+                sts:
+                  description: How pods get short-lived keys. Missing if the worker has no --sts-endpoint.
+                  type: object
+                  required:
+                    - endpoint
+                    - namespace
+                    - sessionSeconds
+                  properties:
+                    endpoint:
+                      description: Where tenantry sts answers.
+                      type: string
+                    namespace:
+                      description: Where the keys behind them are kept.
+                      type: string
+                    sessionSeconds:
+                      description: How long a pod keeps one.
+                      minimum: 0
+                      maximum: 2147483647
+                      type: integer
+                    ca:
+                      description: The CA of its certificate.
+                      type: string
                 serverVersion:
                   description: Its release, or else what its build calls itself. Several, during an upgrade.
                   type: string
