@@ -130,7 +130,8 @@ export class Convergence {
   }
 
   async #write(actions: AnyAction[]): Promise<void> {
-    await this.#save(actions);
+    // Saving would show the item as Pending, each time.
+    if (!actions.every(({ isQuiet }) => isQuiet)) await this.#save(actions);
     const lacking = new Set<string>();
     for (const [index, action] of actions.entries()) {
       if (this.#askedToWait && !action.protects) continue;

@@ -120,7 +120,7 @@ export interface Action<Status> {
   inCluster?: boolean;
   /** It comes with time or with an upgrade, and so is no drift. */
   isExpected?: boolean;
-  /** It comes again and again, and so gets no Event. */
+  /** It comes again and again, and so gets no Event, and no intent is saved for it. */
   isQuiet?: boolean;
   /** It puts back what someone else removed: drift, even though the status changes with it. */
   restores?: boolean;

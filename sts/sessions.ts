@@ -12,10 +12,10 @@ const MOST_TRANSPORTS = 100;
 const unavailable = (detail: string): StsError => new StsError('ServiceUnavailable', 'no key can be had now', detail);
 const expiryOf = ({ expiresAt }: BackingKey): number => Date.parse(expiresAt ?? '');
 
-/** The first to expire of those with half a session left, so that the reserve is given out only when the worker is away. */
+/** The first to expire of those with most of a session left, so that the reserve is given out only when the worker is away. */
 function sharedKey(keys: BackingKey[], sessionMs: number): BackingKey | undefined {
   const alive = keys.filter((key) => expiryOf(key) > Date.now()).sort((a, b) => expiryOf(a) - expiryOf(b));
-  return alive.find((key) => expiryOf(key) >= Date.now() + sessionMs / 2) ?? alive.at(-1);
+  return alive.find((key) => expiryOf(key) >= Date.now() + 0.75 * sessionMs) ?? alive.at(-1);
 }
 
 /** Gets short-lived keys from the keys behind them. */
@@ -38,7 +38,9 @@ export class Sessions {
     const key = sharedKey(server.keys, 1000 * sessionSeconds);
     if (!key) throw unavailable('all its keys have expired: is the worker running?');
     const { accessKey, secretKey } = key;
-    return { accessKey, secretKey, sessionToken: NO_TOKEN, expiresAt: new Date(Math.min(end, expiryOf(key))) };
+    // Some SDKs use a key to its last moment, and clocks differ.
+    const lastUse = expiryOf(key) - (1000 * sessionSeconds) / 4;
+    return { accessKey, secretKey, sessionToken: NO_TOKEN, expiresAt: new Date(Math.min(end, lastUse)) };
   }
 
   async #assume(

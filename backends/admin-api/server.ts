@@ -80,7 +80,7 @@ function identityParts(
     keyring: (owner, parent) =>
       parent
         ? serviceAccounts.keyring(ringNameOf(owner), parent)
-        : userKeyring(ringNameOf(owner), identities, groups, dialect.policies.user),
+        : userKeyring(ringNameOf(owner), identities, groups, dialect),
     async generatedKeys(parents) {
       const keys: [string, string][] = [];
       for (const accessKey of (await identities.listUsers()).keys()) {

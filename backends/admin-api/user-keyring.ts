@@ -3,8 +3,9 @@ import { transient } from '../../failures/failure.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import type { GroupApi, IdentityApi, Keys } from '../backend.ts';
 import type { KeyGrants, KeyOwner, Keyring } from '../keyring.ts';
-import { policyFor, rightsIn, type PolicyDialect } from './key-policy.ts';
+import { policyFor, rightsIn } from './key-policy.ts';
 import type { Identities } from './identities.ts';
+import type { Dialect } from './dialect.ts';
 
 /** A stored format. It depends on the bucket alone, so a later owner finds the keys of an earlier one. */
 export function bucketKeyName(bucket: string): string {
@@ -20,7 +21,12 @@ export async function onceItWorks(keys: Keys, identities: IdentityApi): Promise<
 }
 
 /** Each key is a user. They share the policy `name`, which is written before the first and removed after the last. */
-export function userKeyring(name: string, identities: Identities, groups: GroupApi, dialect: PolicyDialect): Keyring {
+export function userKeyring(
+  name: string,
+  identities: Identities,
+  groups: GroupApi,
+  { policies: { user: dialect }, revivesTemporaryKeys }: Dialect,
+): Keyring {
   const isGenerated = (accessKey: string): boolean => accessKey === name || accessKey.startsWith(`${name}.`);
   const policyExists = async (): Promise<boolean> => (await identities.readPolicy(name)) !== undefined;
   const create = async (keys: Keys, grants: KeyGrants = [], enabled = true): Promise<void> => {
@@ -53,7 +59,7 @@ export function userKeyring(name: string, identities: Identities, groups: GroupA
     },
     async issue(grants, isOnly) {
       const keys = {
-        accessKey: isOnly ? name : `${name}.${randomBytes(4).toString('hex')}`,
+        accessKey: isOnly && !revivesTemporaryKeys ? name : `${name}.${randomBytes(4).toString('hex')}`,
         secretKey: newSecretKey(),
       };
       await create(keys, grants);

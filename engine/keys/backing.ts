@@ -113,7 +113,6 @@ export function backingIssuing(
     async run(context) {
       const ring = context.backend.keyring(owner);
       const expiresAt = key.lifeMs === undefined ? undefined : new Date(Date.now() + key.lifeMs).toISOString();
-      // Never under an earlier key's name, which would bring that one's temporary keys back to life.
       const keys = await ring.issue(grants, false, expiresAt);
       context.inputs.secrets.push(keys.secretKey);
       if (disabled) await ring.setEnabled(keys.accessKey, false, grants);

@@ -88,6 +88,28 @@ export function keyringSuite(server, backend, isFake) {
       });
   }
 
+  if (backend.assumeRole)
+    test(
+      'a temporary key ends with the key that made it, and stays ended when the ring gets another',
+      needsReal,
+      async () => {
+        const { ring, grant } = await setUp(false);
+        const [{ bucket }] = grant('ReadWrite');
+        const keys = await ring.issue(grant('ReadWrite'), true);
+        const {
+          accessKey: accesskey,
+          secretKey: secretkey,
+          sessionToken: token,
+        } = await backend.assumeRole(keys, 3600);
+        const write = () =>
+          s3Client(server.endpoint, { accesskey, secretkey, token }).status('PUT', `/${bucket}/object`, 'x');
+        assert.equal(await write(), 200);
+        await ring.remove(keys.accessKey);
+        await ring.issue(grant('ReadWrite'), true);
+        assert.equal(await write(), 403);
+      },
+    );
+
   if (supports('service accounts'))
     test("a service account without grants has its user's rights, and gets them back", needsReal, async () => {
       const { ring, grant, can } = await setUp(true);

@@ -13,6 +13,7 @@ import { refusals } from './refusals.ts';
 import { rivals } from './rivals.ts';
 import { churn } from './churn.ts';
 import { reading, resync, revoking } from './reading.ts';
+import { shortLivedKeys } from './sts.ts';
 
 const BENCHMARKS = {
   rivals,
@@ -24,6 +25,7 @@ const BENCHMARKS = {
   reading,
   resync,
   revoking,
+  sts: shortLivedKeys,
   migrating,
   hook: syncHook,
   change: oneChange,

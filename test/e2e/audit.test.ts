@@ -46,7 +46,7 @@ test("teams' resources count as declared, and what Retain leaves is told of in a
   );
   assert.match(
     (await world.cluster.kubectl(['get', 'accesskeys', '-n', team])).stdout,
-    /KEY AGE.*\n.*tnt\.a\.\w+ +\d+[sm]/,
+    /KEY AGE.*\n.*tnt\.a\.\S+ +\d+[sm]/,
   );
 
   // Ben's entry is only renamed. A team names the user that is left, which it cannot have.

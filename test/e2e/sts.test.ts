@@ -122,7 +122,7 @@ for (const [title, start, skip] of [
           );
         await assert.rejects(
           mc('admin', 'user', 'add', 's', parent.accessKeyId, 'a-secret-of-its-own'),
-          /denied|not allowed|forbidden/i,
+          /denied|not allowed|forbidden|cannot change/i,
         );
       }
       if (isGarage) assert.equal((await askFor(values, await team.pod.token(), { Policy })).code, 'ValidationError');
@@ -205,7 +205,7 @@ for (const [title, start, skip] of [
       await eventually(async () => !(await team.writes(first)));
       const second = await team.session();
       assert.ok(await team.writes(second));
-      await kube.delete((await backingsOf(team))[0]);
+      await kube.delete(ref('Secret', KEYS_NAMESPACE, (await backingsOf(team))[0].metadata.name));
       await eventually(async () => !(await team.writes(second)) && (await team.writes(await team.session())));
     });
   });
@@ -317,11 +317,7 @@ describe('with one team on MinIO', () => {
         }),
       );
     const planned = await command('plan', tenantWith(['app']), '--from', tenantWith(undefined));
-    assert.match(
-      planned.stdout,
-      /\+ key behind short-lived ones.*for the pods of app[^]*is revoked when the overlap ends/,
-      planned.stderr,
-    );
+    assert.match(planned.stdout, /\+ key behind short-lived ones.*for the pods of app/, planned.stderr);
     assert.equal((await command('validate', tenantWith(['app']))).code, 0);
     assert.match(
       (await command('apply', tenantWith(['app']))).stderr,
@@ -343,6 +339,11 @@ describe('with one team on MinIO', () => {
     const rotation = { overlap: '1s' };
     const moving = await teamOn(minio, { rotation });
     const before = await moving.values();
+    const next = tempFile('key.yaml', toYaml(moving.keyWith({ rotation, serviceAccounts: ['app'] })));
+    assert.match(
+      (await command('plan', '--cluster', next)).stdout,
+      new RegExp(`RISK: key ${before.AWS_ACCESS_KEY_ID} is revoked when`),
+    );
     await world.sts.stop();
     await kube.reaches(team.key, 'Pending', 'WaitingForSts');
     await kube.reaches(

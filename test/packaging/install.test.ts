@@ -24,6 +24,7 @@ const EVERYTHING = {
     env: { RESYNC_RATE: 50 },
     tolerations: [{ key: 'storage', operator: 'Exists' }],
   },
+  sts: { enabled: true, keysNamespace: 'default', tls: { secretName: 'sts-tls' }, from: [{ podSelector: {} }] },
   hooks: { tls: { secretName: 'hooks-tls' } },
   networkPolicy: { extraFrom: [{ podSelector: {} }] },
   metrics: {
@@ -57,6 +58,30 @@ before(async () => {
   );
 });
 after(() => world.stop());
+
+test('sts is off by default, and when on may read no Secret but the backing ones', async () => {
+  assert.ok(!JSON.stringify(renderChart().filter(({ kind }) => kind !== 'CustomResourceDefinition')).includes('-sts'));
+  const objects = renderChart({ sts: { enabled: true } }).filter(({ metadata }) => /-sts/.test(metadata.name));
+  await kube.apply(...objects.filter(({ kind }) => /Namespace|Role|ServiceAccount/.test(kind)));
+  const can = async (...what) =>
+    (
+      await world.cluster.kubectl([
+        'auth',
+        'can-i',
+        ...what,
+        '--as',
+        'system:serviceaccount:tenantry-system:tenantry-sts',
+      ])
+    ).stdout.trim();
+  await eventually(async () => assert.equal(await can('list', 'secrets', '-n', 'tenantry-sts-keys'), 'yes'));
+  for (const what of [
+    'get secrets -n tenantry-system',
+    'list secrets -n default',
+    'create secrets -n tenantry-sts-keys',
+    'patch accesskeys',
+  ])
+    assert.equal(await can(...what.split(' ')), 'no', what);
+});
 
 for (const host of ['builtin', 'metacontroller', 'crossplane']) {
   test(`the API server accepts helm's and kustomize's output for ${host}`, async () => {

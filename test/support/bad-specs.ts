@@ -26,6 +26,20 @@ const rule = (fields) => bucket({ lifecycle: { rules: [fields] } });
 
 /** One mistake each: the resource, its one message, and whether the API server already refuses it. */
 export const BAD_SPECS = [
+  [
+    tenant({ accessKeys: [{ name: 'key', user: 'ana', serviceAccounts: ['app'] }] }),
+    /serviceAccounts: short-lived keys come from a generated key/,
+    true,
+  ],
+  [
+    tenant({
+      accessKeys: [
+        { name: 'key', grants: [], serviceAccounts: [], secret: { template: { id: '${AWS_ACCESS_KEY_ID}' } } },
+      ],
+    }),
+    /template.id: with serviceAccounts the Secret holds no key/,
+    false,
+  ],
   [tenant({ bukets: [] }), /^spec.bukets: unknown field: did you mean "buckets"\?$/, true],
   [
     tenant({ tiers: [{ ...tier, credsSecret: undefined, credSecret: { name: 'cold' } }] }),
