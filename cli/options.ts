@@ -27,11 +27,7 @@ export const storage = (): Option[] => [
   requestTimeout(),
 ];
 export const stsNamespace = (): Option =>
-  flag(
-    '--sts-namespace <name>',
-    "where the keys behind short-lived ones are kept (default: the context's namespace)",
-    dnsName,
-  );
+  flag('--sts-namespace <name>', 'where the keys behind short-lived ones are kept, and nothing else is', dnsName);
 export const caFile = (): Option => flag('--ca-file <file>', "the CA that signed the server's certificate");
 export const adminEndpoint = (): Option =>
   flag('--admin-endpoint <url>', "with a cluster, reach Garage's admin API here", url);

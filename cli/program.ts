@@ -107,7 +107,7 @@ const commands = (): CommandDefinition[] => [
     example: 'tenantry sts --port 8082 --sts-namespace tenantry-sts-keys',
     options: [
       ...listener('8082'),
-      stsNamespace(),
+      stsNamespace().makeOptionMandatory(),
       flag('--watch-namespaces <names>', 'only these namespaces, with commas between (default: all)', names),
       flag(
         '--namespace-rate <count>',

@@ -19,6 +19,8 @@ export interface Runner {
   /** Told that the server was read, and a plan made. */
   planned?(): void;
   performed?(action: Action<ItemStatus>, isConfirmed: boolean): void;
+  /** It ends after its first writes, and a later run reads those back. */
+  onlyWrites?: boolean;
   /** How long a write gets to show up before it counts as lost. */
   settleMs: number;
 }
@@ -117,6 +119,7 @@ export class Convergence {
       this.status = defined({ ...this.status, dropped });
       if (actions.length === 0) return together([plan.obstacle, ...failures]);
       await this.#write(actions);
+      if (this.#runner.onlyWrites) throw transient('Progressing', 'its changes are still to be read back');
       waited = false;
     }
     throw transient('Progressing', 'the server keeps changing while it is being set up');
@@ -182,6 +185,8 @@ async function planAtRest(
 ): Promise<Plan<ItemStatus> | undefined> {
   const plan = context.inBulk && (await look(status, { ...context, backend: context.inBulk }).catch(() => undefined));
   if (!plan || plan.actions.length > 0 || plan.obstacle || plan.notice) return undefined;
+  // One run of `apply` has no status to keep, and takes its export after its writes.
+  if (!context.mode.inCluster) return plan;
   const isAsItWas = (plan.remark?.reason ?? 'Reconciled') === status.reason;
   return isAsItWas && equal(defined({ ...status, ...plan.facts }), defined(status)) ? plan : undefined;
 }

@@ -26,10 +26,11 @@ export interface ItemHost {
   connectionSecrets: ConnectionSecrets | undefined;
   /** The server's list has a key of the item's that its status lacks. */
   hasStrayKeys?: boolean;
-  checkSts?: () => Promise<void>;
+  checkSts?: (namespace: string) => Promise<void>;
+  onlyWrites?: boolean;
   settleMs: number;
   open(store: ObjectStore): Promise<ServerSession>;
-  /** Only while the item is checked for drift, and for nothing else. */
+  /** Only where it is at least as new as the item's last write. */
   inBulk?(session: ServerSession, serverId: string): Backend | undefined;
   /** Missing where nothing is left running that could account for keys. */
   ledgerOf?(session: ServerSession): Ledger;

@@ -17,6 +17,8 @@ export interface ItemIndex {
   inNamespace(kind: ItemKind, namespace: string | undefined): Item[];
   /** On the store of `near`. */
   referredTo(near: Item, kind: ItemKind, reference: Reference): Item[];
+  /** On any store of this shard. */
+  named(kind: ItemKind, key: string): Item | undefined;
   /** Of any kind. */
   following(handle: string): Item[];
   /** Whether an item of the kind has something to take off the store's server. */
@@ -56,6 +58,7 @@ export function indexOver(caches: Record<ItemKind, Cache<Item>>, inputsIn: ItemI
       const item = caches[kind].get(reference.resource);
       return item && storeKeyOf(item) === storeKeyOf(near) ? [item] : [];
     },
+    named: (kind, key) => caches[kind].get(key),
     following: (handle) => ITEM_KINDS.flatMap((kind) => caches[kind].find(INDEX_TERMS.follows(handle))),
     anyToRemove: (kind, store) => caches[kind].has(INDEX_TERMS.needs(store)),
     inputsIn,

@@ -85,6 +85,7 @@ export class ItemRun {
       storeAnnotations: store.metadata.annotations,
       permissionOf: (namespace) => this.permissionOf(store, namespace),
       find: (kind, reference) => relations.find(item, kind, reference),
+      findOnAnyStore: (kind, key) => relations.findOnAnyStore(kind, key),
       followers: () => relations.followersOf(item),
       declared: (kind, name) => relations.declared(item, kind, name),
       hasSuccessor: async (name) => (await relations.successorOf(item, name)) !== undefined,
@@ -124,6 +125,7 @@ export class ItemRun {
       planned: () => (this.#hasPlanned = true),
       performed: (action, isConfirmed) => host.performed?.(action, isConfirmed),
       settleMs: host.settleMs,
+      onlyWrites: host.onlyWrites,
     };
     return { context, runner, memory };
   }

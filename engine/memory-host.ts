@@ -91,18 +91,22 @@ export class MemoryHost {
     return Promise.all(items.map(resultOf));
   }
 
+  usesOthers(item: Item): boolean {
+    return this.#usedBy(item, true).length > 0;
+  }
+
   usesOnlyReady(item: Item): boolean {
     return this.#usedBy(item).every((used) => stateOf(used) === 'Ready');
   }
 
   /** Once more, from where its last reconcile left it. */
-  reconcile(item: Item): Promise<ItemOutcome> {
+  reconcile(item: Item, manner: Pick<ItemHost, 'onlyWrites' | 'inBulk'> = {}): Promise<ItemOutcome> {
     const outcome = this.#outcomes.get(idOf(item)) ?? untried(item);
     this.#outcomes.set(idOf(item), outcome);
     return this.#limit(async () => {
       const host = this.#hostOf(outcome, this.#environment.stores.get(storeKeyOf(item)));
       outcome.secrets = host.inputs.secrets;
-      outcome.failure = await reconcileItem(host);
+      outcome.failure = await reconcileItem({ ...host, ...manner });
       outcome.isGone = isLeaving(item) && !outcome.item.metadata.finalizers?.includes(FINALIZER);
       if (outcome.isGone) this.#items[item.kind as ItemKind].remove(keyOf(item));
       // Others come after the last try, so to them nothing is Pending.

@@ -78,12 +78,13 @@ export interface Context {
   /** What the store opens to other namespaces. */
   sharing?: Sharing;
   sts?: StsSettings;
-  /** Throws unless `tenantry sts` answers, and reads the namespace in `sts`. Only a worker asks. */
-  checkSts?: () => Promise<void>;
+  /** Throws unless `tenantry sts` can serve the namespace. Only a worker asks. */
+  checkSts?: (namespace: string) => Promise<void>;
   storeAnnotations?: Record<string, string>;
   permissionOf(namespace: string): Permission;
   /** Another item on the same store. */
   find(kind: ItemKind, reference: Reference): Found | undefined;
+  findOnAnyStore?(kind: ItemKind, key: string): Item | undefined;
   /** The items that look again at its every change. */
   followers?(): Item[];
   /** Why the spec may not be applied now, if admission refused it. */

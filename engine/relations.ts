@@ -84,6 +84,10 @@ export class Relations {
     return item && { item, state: stateOf(item), names: namesOf(item) };
   }
 
+  findOnAnyStore(kind: ItemKind, key: string): Item | undefined {
+    return this.#index.named(kind, key);
+  }
+
   /** `work` gets the other items of its kind and namespace, one item at a time. If it fails, the item waits for them. */
   withNeighbours(item: Item, work: (others: Item[]) => Promise<Failure | undefined>): Promise<Failure | undefined> {
     return this.#holding(item, [limitsOf(item)], async () => {

@@ -8,8 +8,15 @@ import type { BackendName } from './object-store.ts';
 
 export const STS_AUDIENCE = GROUP;
 export const TOKEN_FILE = `/var/run/secrets/${GROUP}/token`;
-/** Answers with the `namespace` whose Secrets it reads. */
 export const ABOUT_PATH = '/about';
+/** What `tenantry sts` answers there. */
+export interface About {
+  /** Whose Secrets it reads. */
+  namespace: string;
+  /** The namespaces whose AccessKeys it sees, or empty for all. */
+  watched: string[];
+  mayReviewTokens: boolean;
+}
 /** On the Secrets that hold the keys behind short-lived ones. */
 export const BACKING_LABEL = `${GROUP}/sts`;
 /** Their one entry, which is a `Backing` as JSON. */
@@ -41,6 +48,14 @@ export interface BackingServer {
   keys: BackingKey[];
 }
 
+/** The one before a move, for pods that still run with its endpoint. */
+export interface EarlierServer extends BackingServer {
+  endsAt: string;
+  /** As they were at the move. */
+  serviceAccounts: string[];
+  grants: string[];
+}
+
 /** All that `tenantry sts` needs for one AccessKey. */
 export interface Backing {
   namespace: string;
@@ -48,8 +63,9 @@ export interface Backing {
   serviceAccounts: string[];
   sessionSeconds: number;
   server: BackingServer;
-  /** The one before a move, for pods that still run with its endpoint. */
-  earlier?: BackingServer;
+  /** The next scheduled one. No pod is told to keep a key past its overlap. */
+  rotation?: { dueAt: string; overlapSeconds: number };
+  earlier?: EarlierServer;
 }
 
 export interface Role {
@@ -75,5 +91,7 @@ export function backingIn(data: Record<string, string> | undefined): Backing | u
     Array.isArray(server.keys) &&
     server.keys.every((key) => isObject(key) && typeof key.accessKey === 'string' && typeof key.secretKey === 'string');
   const isWhole = isObject(backing) && Array.isArray(backing.serviceAccounts) && hasKeys(backing.server);
-  return isWhole && (!backing.earlier || hasKeys(backing.earlier)) ? (backing as unknown as Backing) : undefined;
+  const isEarlier = (server: unknown): boolean =>
+    isObject(server) && hasKeys(server) && Array.isArray(server.serviceAccounts) && Array.isArray(server.grants);
+  return isWhole && (!backing.earlier || isEarlier(backing.earlier)) ? (backing as unknown as Backing) : undefined;
 }

@@ -2,6 +2,7 @@ import { asFailure } from '../failures/failure.ts';
 import { STS_AUDIENCE } from '../schemas/sts.ts';
 import type { KubeClient } from '../worker/kube/client.ts';
 import { StsError } from './protocol.ts';
+import { SharedRead } from '../concurrency/shared-read.ts';
 
 /** Who a token is for, as the API server says. */
 export interface Caller {
@@ -20,6 +21,7 @@ interface Review {
   };
 }
 
+const RETRY_MS = 2000;
 const NOT_VALID = `the token is not valid: use the projected token of a running pod, with the audience ${STS_AUDIENCE}`;
 
 export async function review(client: KubeClient, token: string): Promise<Caller> {
@@ -43,4 +45,12 @@ export async function review(client: KubeClient, token: string): Promise<Caller>
   if (!status?.authenticated || !status.audiences?.includes(STS_AUDIENCE) || !namespace || !serviceAccount)
     throw new StsError('InvalidIdentityToken', NOT_VALID);
   return { subject, namespace, serviceAccount, pod: extra?.['authentication.kubernetes.io/pod-name']?.[0] };
+}
+
+/** Whether the API server lets us ask. Once it has, it is not asked again. */
+export function reviewTrial(client: KubeClient): () => Promise<boolean> {
+  let hasWorked = false;
+  const isAnswer = (error: unknown): boolean => error instanceof StsError && error.code === 'InvalidIdentityToken';
+  const trials = new SharedRead(() => review(client, 'trial').then(() => true, isAnswer), RETRY_MS);
+  return async () => (hasWorked ||= await trials.recent());
 }

@@ -1,18 +1,16 @@
 import type { Logger } from 'pino';
 import type { AccessKey } from '../schemas/items/access-key.ts';
 import { isLeaving, objectKey, recode } from '../schemas/resource.ts';
-import { BACKING_LABEL, backingIn, type Backing, type BackingServer, type Role } from '../schemas/sts.ts';
+import { BACKING_LABEL, backingIn, type Backing, type Role } from '../schemas/sts.ts';
 import { CORE, ours } from '../worker/kube/api.ts';
 import type { KubeClient } from '../worker/kube/client.ts';
 import { Informer } from '../worker/kube/informer.ts';
 import { StsError } from './protocol.ts';
 import type { Caller } from './review.ts';
 
-export interface Grantee {
+export interface Grantee extends Pick<Backing, 'server' | 'sessionSeconds' | 'rotation'> {
   /** The AccessKey's. */
   name: string;
-  server: BackingServer;
-  sessionSeconds: number;
 }
 
 const termOf = (namespace: string | undefined, keyring: string): string => objectKey(namespace, keyring);
@@ -58,8 +56,11 @@ export class Roles {
     const lists = [backing.serviceAccounts, spec.serviceAccounts ?? backing.serviceAccounts];
     if (!lists.every((list) => list.includes(caller.serviceAccount)))
       throw denied(`AccessKey ${metadata.name} does not list it`);
-    const server = backing.earlier?.account === account ? backing.earlier : backing.server;
-    return { name: metadata.name, server, sessionSeconds: backing.sessionSeconds };
+    const { server, earlier, sessionSeconds, rotation } = backing;
+    if (earlier?.account !== account) return { name: metadata.name, server, sessionSeconds, rotation };
+    if (!earlier.serviceAccounts.includes(caller.serviceAccount) || Date.parse(earlier.endsAt) <= Date.now())
+      throw denied(`the role is of the server that AccessKey ${metadata.name} has left: restart the pod`);
+    return { name: metadata.name, server: earlier, sessionSeconds };
   }
 
   /** After a restore it has no status yet, and after a handover another name. */

@@ -2,15 +2,14 @@ import { randomUUID } from 'node:crypto';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Logger } from 'pino';
 import { Counter, type Registry } from 'prom-client';
-import { ABOUT_PATH } from '../schemas/sts.ts';
+import { ABOUT_PATH, type About } from '../schemas/sts.ts';
 import { whereThrown } from '../schemas/where-thrown.ts';
 import type { Exchange, Trail } from './exchange.ts';
 import { errorXml, LONGEST_REQUEST_BYTES, requestIn, sessionXml, StsError } from './protocol.ts';
 
 export interface RouteParts {
   exchange: Exchange;
-  /** Of the backing Secrets. */
-  namespace: string;
+  about: () => Promise<About>;
   hasStarted: () => boolean;
   registry: Registry;
   log: Logger;
@@ -30,7 +29,7 @@ function asStsError(error: unknown): StsError {
   return new StsError('InternalFailure', 'this is a fault of tenantry sts', JSON.stringify(whereThrown(error)));
 }
 
-export function addRoutes(app: FastifyInstance, { exchange, namespace, hasStarted, registry, log }: RouteParts): void {
+export function addRoutes(app: FastifyInstance, { exchange, about, hasStarted, registry, log }: RouteParts): void {
   const answers = new Counter({
     name: 'tenantry_sts_requests_total',
     help: 'Requests for a short-lived key, by how they ended.',
@@ -81,7 +80,7 @@ export function addRoutes(app: FastifyInstance, { exchange, namespace, hasStarte
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('*', { parseAs: 'string' }, (_request, body, done) => done(null, body));
   app.route({ method: ['GET', 'POST'], url: '/', bodyLimit: LONGEST_REQUEST_BYTES, handler });
-  app.get(ABOUT_PATH, (_request, reply) => (hasStarted() ? reply.send({ namespace }) : reply.code(503).send()));
+  app.get(ABOUT_PATH, async (_request, reply) => (hasStarted() ? reply.send(await about()) : reply.code(503).send()));
   app.setErrorHandler((error, _request, reply) => refuse(reply, error));
   // The usual one logs and repeats the URL, which may hold a token.
   app.setNotFoundHandler((_request, reply) => refuse(reply, new StsError('InvalidAction', 'send the request to /')));

@@ -8,6 +8,7 @@ import type { Grantee } from './roles.ts';
 /** SDKs want one, and Garage overlooks it. */
 const NO_TOKEN = 'none';
 const MOST_TRANSPORTS = 100;
+const SHORTEST_SECONDS = 5;
 
 const unavailable = (detail: string): StsError => new StsError('ServiceUnavailable', 'no key can be had now', detail);
 const expiryOf = ({ expiresAt }: BackingKey): number => Date.parse(expiresAt ?? '');
@@ -16,6 +17,13 @@ const expiryOf = ({ expiresAt }: BackingKey): number => Date.parse(expiresAt ?? 
 function sharedKey(keys: BackingKey[], sessionMs: number): BackingKey | undefined {
   const alive = keys.filter((key) => expiryOf(key) > Date.now()).sort((a, b) => expiryOf(a) - expiryOf(b));
   return alive.find((key) => expiryOf(key) >= Date.now() + 0.75 * sessionMs) ?? alive.at(-1);
+}
+
+/** Until the key behind a session may be revoked. SDKs refuse a session that has ended by the time they look at it. */
+function secondsLeft({ rotation }: Grantee): number {
+  if (!rotation) return Infinity;
+  const toRotation = Math.max(0, Math.floor((Date.parse(rotation.dueAt) - Date.now()) / 1000));
+  return Math.max(SHORTEST_SECONDS, toRotation + rotation.overlapSeconds);
 }
 
 /** Gets short-lived keys from the keys behind them. */
@@ -28,8 +36,9 @@ export class Sessions {
     this.#timeoutMs = timeoutMs;
   }
 
-  async open({ server, sessionSeconds }: Grantee, { seconds: asked = Infinity, policy }: StsRequest): Promise<Session> {
-    const seconds = Math.min(asked, sessionSeconds);
+  async open(grantee: Grantee, { seconds: asked = Infinity, policy }: StsRequest): Promise<Session> {
+    const { server, sessionSeconds } = grantee;
+    const seconds = Math.min(asked, sessionSeconds, secondsLeft(grantee));
     const end = Date.now() + 1000 * seconds;
     const [newest] = server.keys;
     if (newest && !newest.expiresAt)
@@ -39,7 +48,7 @@ export class Sessions {
     if (!key) throw unavailable('all its keys have expired: is the worker running?');
     const { accessKey, secretKey } = key;
     // Some SDKs use a key to its last moment, and clocks differ.
-    const lastUse = expiryOf(key) - (1000 * sessionSeconds) / 4;
+    const lastUse = expiryOf(key) - Math.min((1000 * sessionSeconds) / 4, (expiryOf(key) - Date.now()) / 2);
     return { accessKey, secretKey, sessionToken: NO_TOKEN, expiresAt: new Date(Math.min(end, lastUse)) };
   }
 

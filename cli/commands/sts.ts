@@ -7,14 +7,16 @@ import { addRoutes } from '../../sts/routes.ts';
 import { Sessions } from '../../sts/sessions.ts';
 import { Shares } from '../../sts/shares.ts';
 import { Signatures } from '../../sts/signatures.ts';
-import { KubeClient, loadKubeConfig, namespaceIn } from '../../worker/kube/client.ts';
+import { KubeClient, loadKubeConfig } from '../../worker/kube/client.ts';
 import type { ClusterOptions } from '../cluster/live.ts';
 import { keepCertificateCurrent, readCertificate } from '../serving/certificate.ts';
 import { listenHttp, probedServer } from '../serving/http.ts';
 import { aborted, jsonLogger, keepHeapSmall, shutdownSignal, type ListenerOptions } from '../serving/process.ts';
+import { reviewTrial } from '../../sts/review.ts';
+import type { About } from '../../schemas/sts.ts';
 
 interface Options extends ListenerOptions, ClusterOptions {
-  stsNamespace?: string;
+  stsNamespace: string;
   watchNamespaces?: string[];
   namespaceRate: number;
   tlsServerCertsDir?: string;
@@ -25,7 +27,7 @@ interface Options extends ListenerOptions, ClusterOptions {
 export async function run(options: Options): Promise<void> {
   keepHeapSmall();
   const config = loadKubeConfig(options.kubeconfig, options.context);
-  const { tlsServerCertsDir: folder, stsNamespace: namespace = namespaceIn(config), watchNamespaces = [] } = options;
+  const { tlsServerCertsDir: folder, stsNamespace: namespace, watchNamespaces = [] } = options;
   const [client, log, signal, registry] = [
     new KubeClient(config),
     jsonLogger(options.logLevel),
@@ -38,10 +40,17 @@ export async function run(options: Options): Promise<void> {
   const [shares, sessions] = [new Shares(options.namespaceRate), new Sessions(options.requestTimeout)];
   const exchange = new Exchange({ client, signatures, shares, roles, sessions });
 
+  const mayReview = reviewTrial(client);
+  const about = async (): Promise<About> => ({
+    namespace,
+    watched: watchNamespaces,
+    mayReviewTokens: await mayReview(),
+  });
+
   let hasStarted = false;
   const https = folder ? readCertificate(folder) : undefined;
   const app = probedServer(log, registry, () => hasStarted && !signal.aborted, { https });
-  addRoutes(app, { exchange, namespace, hasStarted: () => hasStarted, registry, log });
+  addRoutes(app, { exchange, about, hasStarted: () => hasStarted, registry, log });
   await listenHttp(app, options, log);
   if (folder) keepCertificateCurrent(app, folder, log);
   if (!(await signatures.load()))

@@ -44,15 +44,14 @@ interface Options extends ListenerOptions, ComposeOptions {
 
 const LONGEST_SESSION_MS = 12 * 3_600_000;
 
-function stsFrom(
-  { stsEndpoint, stsNamespace, stsSession, stsCaFile }: Options,
-  ownNamespace: string,
-): StsSettings | undefined {
+function stsFrom({ stsEndpoint, stsNamespace, stsSession, stsCaFile }: Options): StsSettings | undefined {
   if (stsSession < 1000 || stsSession > LONGEST_SESSION_MS) throw new UserError('--sts-session: write from 1s to 12h');
   if (!stsEndpoint) return undefined;
+  if (!stsNamespace)
+    throw new UserError('--sts-endpoint needs --sts-namespace: name a namespace that holds nothing else');
   const ca = certificatesIn(readCaFile(stsCaFile, '--sts-ca-file'));
   const [endpoint, sessionSeconds] = [new URL(stsEndpoint).origin, Math.floor(stsSession / 1000)];
-  return defined({ endpoint, namespace: stsNamespace ?? ownNamespace, sessionSeconds, ca });
+  return defined({ endpoint, namespace: stsNamespace, sessionSeconds, ca });
 }
 
 function settingsFrom(options: Options): WorkerSettings {
@@ -77,7 +76,7 @@ export async function run(options: Options): Promise<void> {
   keepHeapSmall();
   const ownSettings = settingsFrom(options);
   const config = loadKubeConfig(options.kubeconfig, options.context);
-  const settings = { ...ownSettings, sts: stsFrom(options, namespaceIn(config)) };
+  const settings = { ...ownSettings, sts: stsFrom(options) };
   const client = new KubeClient(config);
   const [log, signal, registry] = [jsonLogger(options.logLevel), shutdownSignal(), new Registry()];
   // Every watch listens to it.

@@ -5,6 +5,9 @@ import { nameOf, type Item } from '../../schemas/items/all.ts';
 import { printable } from '../output/terminal.ts';
 import { itemResult, storeResult, type Result } from './results.ts';
 import type { Store, Workspace } from './workspace.ts';
+import type { Backend } from '../../backends/backend.ts';
+import { inBulk, isWorthIt } from '../../backends/bulk.ts';
+import { forEach } from '../../concurrency/for-each.ts';
 
 type Attempt = Partial<Pick<ItemOutcome, 'failure' | 'secrets'>>;
 
@@ -35,10 +38,39 @@ async function persist<T extends Attempt>(
   }
 }
 
-function applyItem(host: MemoryHost, item: Item, deadline: number): Promise<ItemOutcome> {
+function applyItem(
+  host: MemoryHost,
+  item: Item,
+  deadline: number,
+  exported: Backend | undefined,
+): Promise<ItemOutcome> {
   const waitsForAFailure = ({ reason }: Failure): boolean =>
     reason.startsWith('WaitingFor') && !host.usesOnlyReady(item);
-  return persist(`${item.kind} ${nameOf(item)}`, deadline, () => host.reconcile(item), waitsForAFailure);
+  let tries = 0;
+  const attempt = (): Promise<ItemOutcome> => host.reconcile(item, tries++ === 0 ? { inBulk: () => exported } : {});
+  return persist(`${item.kind} ${nameOf(item)}`, deadline, attempt, waitsForAFailure);
+}
+
+/** Makes many new buckets without reading each back. Resolves to a backend that reads them all back at once. */
+async function makeBuckets(
+  host: MemoryHost,
+  items: Item[],
+  backend: Backend,
+  parallelism: number,
+): Promise<Backend | undefined> {
+  const buckets = items.filter(({ kind }) => kind === 'Bucket');
+  const mayPay = backend.bulkReads && isWorthIt(buckets.length, 0);
+  const listed = mayPay && (await backend.buckets.list().catch(() => undefined));
+  if (!listed || !isWorthIt(buckets.length, listed.length)) return undefined;
+  const existing = new Set(listed);
+  const isNew = (item: Item): boolean => !existing.has(nameOf(item)) && !host.usesOthers(item);
+  let isInTrouble = false;
+  await forEach(buckets.filter(isNew), parallelism, async (item) => {
+    const { failure } = isInTrouble ? {} : await host.reconcile(item, { onlyWrites: true });
+    // The rest are left to the usual way, which waits and tries again.
+    isInTrouble ||= failure?.parts.some(({ reason }) => reason !== 'Progressing') ?? false;
+  });
+  return inBulk(backend, () => ({ buckets: buckets.length, identities: 0 }));
 }
 
 /** With no `timeout`, each is tried once. */
@@ -54,7 +86,10 @@ export async function applyAll(
     }));
     if (failure) return [report(storeResult(key, failure))];
     const host = workspace.hostOf(items, parallelism);
-    return host.inOrder(items, async (item) => report(itemResult(await applyItem(host, item, deadline))));
+    const exported = await makeBuckets(host, items, session.backend, parallelism);
+    return host.inOrder(items, async (item) =>
+      report(itemResult(await applyItem(host, item, deadline, item.kind === 'Bucket' ? exported : undefined))),
+    );
   };
   return (await Promise.all([...workspace.stores].map(applyStore))).flat();
 }

@@ -2,11 +2,11 @@
 import { isDeepStrictEqual as equal } from 'node:util';
 import { defined } from '../../schemas/json.ts';
 import type { KeyRecord } from '../../schemas/keys.ts';
-import { BACKING_ENTRY, BACKING_LABEL, type Backing, type BackingKey } from '../../schemas/sts.ts';
+import { BACKING_ENTRY, BACKING_LABEL, type Backing, type EarlierServer } from '../../schemas/sts.ts';
 import type { Context } from '../reconciler.ts';
 import { CONNECTION, shown, type KeyAction } from './actions.ts';
 import { backingNameOf, type DesiredKey, type Exchange } from './desired.ts';
-import type { ObservedKeys } from './observe.ts';
+import type { ObservedKeys, SeenKey } from './observe.ts';
 import { accountOf } from './secret-data.ts';
 
 /** A key that is to be made. */
@@ -16,38 +16,58 @@ export interface NewKey {
   lifeMs?: number;
 }
 
-/** No pod is told to keep a key past the overlap of the one behind it. */
-function sessionSecondsOf({ schedule }: DesiredKey, { sts }: Exchange): number {
-  const overlapSeconds = schedule && schedule.everyMs < Infinity ? Math.floor(schedule.overlapMs / 1000) : Infinity;
-  return Math.max(1, Math.min(sts.sessionSeconds, overlapSeconds));
+/** How long pods that were started before a move get keys for the old server. */
+const MOVE_MS = 48 * 3_600_000;
+
+/** Its keys cannot be narrowed or rotated from here, so either ends it. */
+function earlierServer(
+  desired: DesiredKey,
+  { backing, server, others, at }: ObservedKeys,
+  isRotating: boolean,
+): EarlierServer | undefined {
+  const { server: before, earlier, serviceAccounts = [] } = backing?.content ?? {};
+  const grants = shown(desired.grants);
+  if (before && before.endpoint !== server.endpoint && before.keys.length > 0 && !others.some((key) => key.backing))
+    return { ...before, serviceAccounts, grants, endsAt: new Date(at.getTime() + MOVE_MS).toISOString() };
+  if (!earlier || isRotating || earlier.endpoint === server.endpoint) return undefined;
+  const stays = Date.parse(earlier.endsAt) > at.getTime() && earlier.grants.every((one) => grants.includes(one));
+  return stays ? earlier : undefined;
+}
+
+function nextRotation({ schedule }: DesiredKey, newest: SeenKey | undefined): Backing['rotation'] {
+  if (!schedule || schedule.everyMs === Infinity || !newest?.issuedAt || newest.expiresAt) return undefined;
+  const dueAt = new Date(Date.parse(newest.issuedAt) + schedule.everyMs).toISOString();
+  return { dueAt, overlapSeconds: Math.floor(schedule.overlapMs / 1000) };
 }
 
 export function backingWith(
-  keys: BackingKey[],
+  serving: SeenKey[],
   desired: DesiredKey,
   exchange: Exchange,
   observed: ObservedKeys,
+  isRotating: boolean,
 ): Backing {
   const { namespace, name, serviceAccounts, backend } = exchange;
   const { endpoint, region, ca } = observed.server;
-  const { server: before, earlier } = observed.backing?.content ?? {};
-  const hasMoved =
-    before && before.endpoint !== endpoint && before.keys.length > 0 && !observed.others.some(({ backing }) => backing);
-  const kept = hasMoved ? before : earlier;
+  const keys = serving.flatMap(({ backing }) => backing ?? []);
   return defined({
     ...{ namespace, name, serviceAccounts },
-    sessionSeconds: sessionSecondsOf(desired, exchange),
+    sessionSeconds: exchange.sts.sessionSeconds,
+    rotation: nextRotation(desired, serving[0]),
     server: defined({ account: accountOf(observed.server), backend, endpoint, region, ca, keys }),
-    earlier: kept?.endpoint === endpoint ? undefined : kept,
+    earlier: earlierServer(desired, observed, isRotating),
   });
 }
 
-async function write(name: string, backing: Backing, { connectionSecrets }: Context): Promise<void> {
+/** `readFrom`: the Secret that it was in. */
+async function write(name: string, backing: Backing, readFrom: string | undefined, context: Context): Promise<void> {
+  const { connectionSecrets } = context;
   await connectionSecrets?.write(
     name,
     { [BACKING_ENTRY]: JSON.stringify(backing) },
     { labels: { [BACKING_LABEL]: 'true' } },
   );
+  if (readFrom && readFrom !== name) await connectionSecrets?.remove(readFrom);
 }
 
 export function backingUpdate(exchange: Exchange, { backing }: ObservedKeys, after: Backing): KeyAction[] {
@@ -64,8 +84,7 @@ export function backingUpdate(exchange: Exchange, { backing }: ObservedKeys, aft
       risk: before && gained.length > 0 ? `pods of ${gained.join(', ')} get its keys` : undefined,
       inCluster: true,
       async run(context) {
-        await write(name, after, context);
-        if (backing && backing.name !== name) await context.connectionSecrets?.remove(backing.name);
+        await write(name, after, backing?.name, context);
         return { backingSecret: name };
       },
     },
@@ -88,13 +107,14 @@ interface Beside {
   records: KeyRecord[];
   /** It only follows one that runs out. A crash then leaves a key that expires by itself, and needs no intent. */
   isRenewal: boolean;
+  readFrom: string | undefined;
 }
 
 export function backingIssuing(
   desired: DesiredKey,
   exchange: Exchange,
   key: NewKey,
-  { backing, records, isRenewal }: Beside,
+  { backing, records, isRenewal, readFrom }: Beside,
 ): KeyAction {
   const { owner, grants, schedule, disabled } = desired;
   const name = backingNameOf(exchange);
@@ -109,7 +129,9 @@ export function backingIssuing(
     compound: true,
     isQuiet: isRenewal,
     manages: isRenewal ? [] : [CONNECTION],
-    intent: isRenewal ? {} : { owned: true, issuing: defined({ request: schedule?.request }) },
+    intent: isRenewal
+      ? {}
+      : { owned: true, backingSecret: readFrom ?? name, issuing: defined({ request: schedule?.request }) },
     async run(context) {
       const ring = context.backend.keyring(owner);
       const expiresAt = key.lifeMs === undefined ? undefined : new Date(Date.now() + key.lifeMs).toISOString();
@@ -117,7 +139,11 @@ export function backingIssuing(
       context.inputs.secrets.push(keys.secretKey);
       if (disabled) await ring.setEnabled(keys.accessKey, false, grants);
       const server = { ...backing.server, keys: [defined({ ...keys, expiresAt }), ...backing.server.keys] };
-      await write(name, { ...backing, server }, context);
+      await write(name, { ...backing, server }, readFrom, context).catch(async (error: unknown) => {
+        // With no intent nothing would look for it, and each retry would add one.
+        if (isRenewal) await ring.remove(keys.accessKey);
+        throw error;
+      });
       const record = defined({
         accessKeyId: keys.accessKey,
         isBacking: true,

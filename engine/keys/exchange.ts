@@ -2,7 +2,7 @@
 import { together } from '../../failures/failure.ts';
 import type { KeyStatus } from '../../schemas/keys.ts';
 import { LIMITS } from '../../schemas/limits.ts';
-import type { BackingKey } from '../../schemas/sts.ts';
+import type { Backing } from '../../schemas/sts.ts';
 import { disabledRemark } from '../switch.ts';
 import { revocation, secretUpdate, type KeyAction } from './actions.ts';
 import { backingIssuing, backingUpdate, backingWith, type NewKey } from './backing.ts';
@@ -66,8 +66,12 @@ export function planExchange(
   const serving = servingKeys(desired, observed);
   // A stored key is replaced only once it has left the Secret. A backing key that has left its own has no overlap.
   const stored = current ? [{ ...current, issuedAt: current.issuedAt ?? stamp, replacedAt: undefined }] : [];
+  // A crash may have come between the write of the backing Secret and that of the status.
+  const isRecorded = (key: SeenKey): boolean =>
+    status.keys?.some((one) => one.accessKeyId === key.accessKeyId) ?? false;
+  const interrupted = serving.every(isRecorded) ? undefined : status.issuing;
   const isLost = (key: SeenKey): boolean =>
-    Boolean(key.isBacking && (!key.replacedAt || (key.expiresAt && desired.disabled)));
+    Boolean(key.isBacking && (!(key.replacedAt ?? interrupted) || (key.expiresAt && desired.disabled)));
   const older = others
     .filter((key) => !serving.includes(key))
     .map((key) => (key.issuedAt && !isLost(key) ? { replacedAt: stamp, ...key } : key));
@@ -77,14 +81,12 @@ export function planExchange(
   const { request } = desired.schedule ?? {};
   // A request that came back with a restore is no new one.
   const isRestored = status.keys === undefined && serving.length > 0;
-  const rotatedFor = isRestored ? request : status.rotatedFor;
+  const rotatedFor = isRestored ? request : (interrupted?.request ?? status.rotatedFor);
   const isAsked = request !== undefined && request !== rotatedFor && !desired.disabled;
   const due = dueKeys(desired, exchange, isAsked ? [] : serving, now);
   const next = due.find(({ dueAt }) => dueAt <= now);
   const isFull = next !== undefined && serving.length + kept.length + stored.length >= LIMITS.keysAtOnce;
-  const entriesOf = (keys: SeenKey[]): BackingKey[] => keys.flatMap(({ backing }) => backing ?? []);
-  const backingOf = (keys: SeenKey[]): ReturnType<typeof backingWith> =>
-    backingWith(entriesOf(keys), desired, exchange, observed);
+  const backingOf = (keys: SeenKey[]): Backing => backingWith(keys, desired, exchange, observed, isAsked);
 
   const issuing = (key: NewKey): KeyAction => {
     const replaces = isAsked || !exchange.usesExpiry;
@@ -102,8 +104,9 @@ export function planExchange(
       backing: backingOf(replaces ? [] : serving),
       records,
       isRenewal,
+      readFrom: observed.backing?.name,
     });
-    return { ...action, needs: isRenewal ? [] : needs };
+    return { ...action, needs: isRenewal ? [] : needs, checkpoint: replaces && serving.length > 0 };
   };
   const isSetUp = serving.length > 0 || (desired.disabled === true && exchange.usesExpiry);
   const isKeyless = secret?.owner === 'us' && secret.data.AWS_ROLE_ARN !== undefined;

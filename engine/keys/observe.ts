@@ -3,9 +3,10 @@ import { UNLISTED_KEYS, type FoundKey, type KeyGrants } from '../../backends/key
 import { asFailure, together, type Failure } from '../../failures/failure.ts';
 import type { KeyRecord, KeyStatus } from '../../schemas/keys.ts';
 import type { ConnectionSecret, Context } from '../reconciler.ts';
-import { backingNameOf, type DesiredKey, type BroughtKey } from './desired.ts';
+import type { DesiredKey, BroughtKey } from './desired.ts';
 import { hasOtherEntries } from './secret-data.ts';
-import { backingIn, type Backing, type BackingKey } from '../../schemas/sts.ts';
+import type { BackingKey } from '../../schemas/sts.ts';
+import { readBacking, type SeenBacking } from './read-backing.ts';
 
 export interface SeenKey extends KeyRecord {
   found: FoundKey;
@@ -21,8 +22,8 @@ export interface ObservedKeys {
   /** The key in the Secret: a generated one if it is ours and has that secret, or whatever has a brought key's id. */
   current: (SeenKey & { keys: BroughtKey }) | undefined;
   others: SeenKey[];
-  /** What `tenantry sts` has now. `name` is that of its Secret. */
-  backing?: { name: string; content: Backing | undefined };
+  backing?: SeenBacking;
+  isBackingUnread?: boolean;
   /** What keeps pods from getting a short-lived key. */
   noExchange?: Failure;
   provedKey?: string;
@@ -97,20 +98,6 @@ function namesOurRole({ owner }: DesiredKey, { data }: ConnectionSecret): boolea
   return 'name' in owner && data.AWS_ROLE_ARN?.endsWith(`/${owner.name}`) === true;
 }
 
-async function readBacking(
-  desired: DesiredKey,
-  status: KeyStatus,
-  { connectionSecrets, inputs }: Context,
-): Promise<ObservedKeys['backing']> {
-  const name = status.backingSecret ?? (desired.exchange && backingNameOf(desired.exchange));
-  const secret = name === undefined ? undefined : await connectionSecrets?.read(name);
-  if (!name || !secret) return undefined;
-  const content = backingIn(secret.data);
-  for (const { secretKey } of [...(content?.server.keys ?? []), ...(content?.earlier?.keys ?? [])])
-    inputs.secrets.push(secretKey);
-  return { name, content };
-}
-
 async function unrecorded(
   desired: DesiredKey,
   status: KeyStatus,
@@ -162,7 +149,10 @@ export async function observeKeys(
     secret?.owner === 'nobody' &&
     (hasOtherEntries(desired, secret) ||
       !(current ?? (namesOurRole(desired, secret) || (await holdsEndedKey(desired, secret, context)))));
-  const backing = await readBacking(desired, status, context);
+  // Whatever else cannot be read, the keys that are known must still be narrowed and revoked.
+  const unread: Failure[] = [];
+  const backing = await readBacking(desired, status, context).catch((error) => void unread.push(asFailure(error)));
+  const isBackingUnread = unread.length > 0;
   const backingKeys = backing?.content?.server.keys ?? [];
   const hasKey = current !== undefined || backingKeys.length > 0;
   const isUnrecorded = hasKey && status.keys === undefined && status.connectionSecret === undefined;
@@ -170,8 +160,6 @@ export async function observeKeys(
   const search = isInDoubt ? 'thorough' : current || (hasKey && status.keys) ? 'none' : whenKeyless;
   const endsAll = !wantsKey(desired) && !desired.onlyNarrows;
 
-  // Whatever else the server refuses to tell, the keys that are known must still be narrowed and revoked.
-  const unread: Failure[] = [];
   const goOn = (error: unknown, leavesExposed: boolean): undefined => {
     if (!isAboutOneCall(asFailure(error))) throw error;
     unread.push(asFailure(error).with({ leavesExposed }));
@@ -216,6 +204,7 @@ export async function observeKeys(
     current,
     others,
     backing,
+    isBackingUnread,
     unlisted: together(unread),
     hasSharedPolicy,
     server: backend,

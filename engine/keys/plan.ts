@@ -31,8 +31,9 @@ function planNarrowing(desired: DesiredKey, { current, others, at }: ObservedKey
     key.issuedAt !== undefined ||
     key.brought === true ||
     (!status.keys && !status.issuing && status.connectionSecret !== undefined);
+  const hasSuccessor = current !== undefined || others.some(({ isBacking, replacedAt }) => isBacking && !replacedAt);
   const isOver = (key: SeenKey): boolean =>
-    Boolean(current && desired.schedule && key.replacedAt) && overlapEnd(key, desired, at) <= at.getTime();
+    Boolean(hasSuccessor && desired.schedule && key.replacedAt) && overlapEnd(key, desired, at) <= at.getTime();
   const actions = [...(current ? [current] : []), ...others].flatMap((key) =>
     key === current || (isOurs(key) && !isOver(key)) ? upkeep(narrow, key, status, false) : revocation(desired, key),
   );
@@ -133,6 +134,7 @@ function planAllFound(desired: DesiredKey, observed: ObservedKeys, status: KeySt
   const { secret } = desired;
   if (desired.onlyNarrows) return planNarrowing(desired, observed, status);
   if (!secret) return planNoKey(desired, observed, status);
+  if (observed.isBackingUnread) return planNarrowing(desired, observed, status);
   if (observed.secret?.owner === 'other') {
     const message = `Secret ${secret.name} exists and was not written for this resource: choose another name`;
     return {
@@ -141,11 +143,15 @@ function planAllFound(desired: DesiredKey, observed: ObservedKeys, status: KeySt
     };
   }
   const { current } = observed;
-  const plan = desired.exchange
-    ? planExchange(desired, desired.exchange, secret, observed, status)
-    : current
-      ? planCurrentKey(desired, secret, current, observed, status)
-      : planFirstKey(desired, secret, observed, status);
+  // A stored key that has leaked must not stay in the Secret for as long as short-lived ones cannot be had.
+  const { request = status.rotatedFor } = desired.schedule ?? {};
+  const rotatesStored = current?.issuedAt !== undefined && request !== status.rotatedFor && !desired.disabled;
+  const plan =
+    desired.exchange && !rotatesStored
+      ? planExchange(desired, desired.exchange, secret, observed, status)
+      : current
+        ? planCurrentKey(desired, secret, current, observed, status)
+        : planFirstKey(desired, secret, observed, status);
   const old = status.connectionSecret;
   // The Secret under its earlier name goes first, while the status still has that name.
   if (old !== undefined && old !== secret.name)

@@ -102,8 +102,8 @@ export function identitySuite(server, backend, isFake) {
     const [ring, { identities, groups }] = [backend.keyring({ name: unique('tnt.a.ring') }), backend];
     const { accessKey, secretKey } = await ring.issue([], true);
     const widenings = [
-      () => identities.attachPolicies(accessKey, [accessKey, 'readwrite']),
-      () => identities.writePolicy(accessKey, allow(['s3:*'])),
+      () => identities.attachPolicies(accessKey, [ring.name, 'readwrite']),
+      () => identities.writePolicy(ring.name, allow(['s3:*'])),
       () => groups.setMembership('admins', [accessKey], true),
     ];
     for (const widen of widenings) {

@@ -314,6 +314,28 @@ test('on Garage, websites, keys, their rights and admin tokens are found', async
   });
 });
 
+test('apply reads many new buckets back at once, finds a write that was lost, and plan then reads them at once too', async () => {
+  const minio = await startMinio();
+  const proxy = await behindProxy(minio);
+  const buckets = Array.from({ length: 25 }, (_, index) => ({ name: `data-${index}`, anonymous: 'Download' }));
+  const tenant = resource('Tenant', undefined, 'prod', {
+    external: proxy.external,
+    credsSecret: { name: 'root' },
+    buckets,
+  });
+  const file = tempFile('tenant.yaml', asStream([secret(undefined, 'root', minio.keys), tenant]));
+  proxy.failOnce(/^PUT \/data-7\?policy/, (response) => response.writeHead(204).end());
+  assert.match((await tenantry(['apply', file])).stdout, /^Applied: 25 changed/m);
+  assert.deepEqual(
+    proxy.lines(/data-3/).map((line) => line.split(' ')[0]),
+    ['GET', 'PUT', 'PUT'],
+  );
+  assert.match(await minio.s3.read('/data-7?policy'), /GetObject/);
+  proxy.clear();
+  assert.match((await tenantry(['plan', file])).stdout, /^No changes/);
+  assert.deepEqual(proxy.lines(/data-/), []);
+});
+
 test('bad input names the cause and the fix', async () => {
   const external = { backend: 'minio', endpoint: 'http://127.0.0.1:1' };
   const tenant = resource('Tenant', undefined, 'prod', { external, credsSecret: { name: 'root' } });

@@ -208,6 +208,23 @@ for (const [title, start, skip] of [
       await kube.delete(ref('Secret', KEYS_NAMESPACE, (await backingsOf(team))[0].metadata.name));
       await eventually(async () => !(await team.writes(second)) && (await team.writes(await team.session())));
     });
+
+    test('a crash within a rotation keeps the overlap, and rotates once', async () => {
+      const team = await teamOn(server);
+      const [first, { status: before }] = [await team.session(), await kube.get(team.key)];
+      await kube.patch(team.key, { metadata: { annotations: { [ROTATE_ANNOTATION]: 'now' } } });
+      await eventually(async () => (await kube.get(team.key)).status.rotatedFor === 'now');
+      await kube.ready(team.key);
+      const idsOf = async () => (await kube.get(team.key)).status.keys.map(({ accessKeyId }) => accessKeyId).sort();
+      const after = await idsOf();
+      await world.worker.stop();
+      const status = { keys: before.keys, rotatedFor: null, issuing: { request: 'now' } };
+      const path = `/apis/tenantry.dev/v1alpha1/namespaces/${team.name}/accesskeys/key/status`;
+      await kube.request('PATCH', path, { status }, 'application/merge-patch+json');
+      await world.useWorker(world.settings);
+      await eventually(async () => (await kube.get(team.key)).status.rotatedFor === 'now');
+      assert.deepEqual([await team.writes(first), await idsOf()], [true, after]);
+    });
   });
 
 describe('with one team on MinIO', () => {
@@ -353,6 +370,9 @@ describe('with one team on MinIO', () => {
     );
     await sleep(3000);
     assert.deepEqual([await moving.values(), await moving.writes({ client: clientFrom(before) })], [before, true]);
+    await kube.patch(moving.key, { metadata: { annotations: { [ROTATE_ANNOTATION]: 'leaked' } } });
+    await eventually(async () => !(await moving.writes({ client: clientFrom(before) })));
+    assert.ok(await moving.writes({ client: clientFrom(await moving.values()) }));
     await world.sts.start();
     await kube.ready(moving.key);
     assert.ok(await moving.writes(await moving.session()));
@@ -399,6 +419,36 @@ describe('with one team on MinIO', () => {
     await kube.ready(moving.key);
     for (const from of [before, await moving.values()])
       assert.ok(await moving.writes(await moving.session({}, from), from.BUCKET_NAME));
+
+    await moving.edit({ serviceAccounts: ['app', 'later'] });
+    const later = await (await podOf(kube, moving.name, 'later')).token();
+    await eventually(async () => mustGet(await moving.values(), later));
+    assert.equal((await askFor(before, later)).code, 'AccessDenied');
+    await moving.edit({ serviceAccounts: ['app'] }, 'Read');
+    await eventually(async () => !(await moving.writes(await moving.session({}, before))));
+  });
+
+  test('a Bucket that moves to another store before its AccessKey takes nothing from the old key', async () => {
+    const [moving, garage] = [await teamOn(minio, {}), await startGarage()];
+    const before = await moving.values();
+    const next = await world.space(garage);
+    const store = next.store({ sharing: { namespaces: [moving.name] } });
+    store.metadata.annotations = { 'tenantry.dev/start-empty': 'true' };
+    const storeRef = { name: 'prod', namespace: next.name };
+    await kube.ready(await kube.apply(store, moving.item('Bucket', 'data', { storeRef })));
+    await kube.reaches(moving.key, 'Pending', 'WaitingForBucket');
+    assert.deepEqual([await moving.values(), await moving.writes({ client: clientFrom(before) })], [before, true]);
+    await moving.edit({ storeRef });
+    for (const from of [before, await moving.values()])
+      assert.ok(await moving.writes({ client: clientFrom(from) }, from.BUCKET_NAME));
+  });
+
+  test('a scheduled rotation shortens only the sessions that would outlast its overlap', async () => {
+    const secondsWith = async (every) => {
+      const rotating = await teamOn(minio, { serviceAccounts: ['app'], rotation: { every, overlap: '0s' } });
+      return Math.round(((await rotating.session()).expiresAt - Date.now()) / 600_000) * 600;
+    };
+    assert.deepEqual([await secondsWith('720h'), await secondsWith('20m')], [3600, 1200]);
   });
 });
 
@@ -420,4 +470,13 @@ test('on Garage, keys are renewed without growing in number, and a reserve serve
   await world.worker.stop();
   await sleep(9000);
   assert.ok(await team.writes(await team.session()));
+});
+
+test('on Garage, a backing Secret that cannot be written piles up no keys', async () => {
+  await world.useWorker({ ...world.settings, STS_SESSION: '2s' });
+  const garage = await startGarage();
+  const [{ metadata }] = await backingsOf(await teamOn(garage));
+  await kube.patch(ref('Secret', KEYS_NAMESPACE, metadata.name), { immutable: true });
+  await sleep(8000);
+  assert.ok((await keysOn(garage)).length <= 4);
 });

@@ -10,6 +10,9 @@ import { namespace, resource } from '../support/manifests.ts';
 import { eventually, mustRun, tenantry } from '../support/processes.ts';
 import { ROOT, tool } from '../support/tools.ts';
 import { startWorld } from '../support/world.ts';
+import Fastify from 'fastify';
+import { Registry } from 'prom-client';
+import { addRoutes } from '../../sts/routes.ts';
 
 const EVERYTHING = {
   clusterId: 'prod',
@@ -107,11 +110,11 @@ test('defaults leave hostUsers, ids, IP families and the cluster id out; values 
   const of = (kind) => objects.filter((object) => object.kind === kind);
   assert.deepEqual(
     of('Deployment').map(({ spec }) => spec.template.spec.hostUsers),
-    [false, false, false],
+    [false, false, false, false],
   );
   assert.deepEqual(
     of('Service').map(({ spec }) => spec.ipFamilies[0]),
-    ['IPv6', 'IPv6', 'IPv6'],
+    ['IPv6', 'IPv6', 'IPv6', 'IPv6'],
   );
   assert.match(
     of('CompositeController')[0].spec.hooks.sync.webhook.url,
@@ -120,11 +123,12 @@ test('defaults leave hostUsers, ids, IP families and the cluster id out; values 
   assert.deepEqual(
     [...of('RoleBinding'), ...of('ClusterRoleBinding')]
       .flatMap(({ subjects }) => subjects)
-      .filter(({ name }) => name !== 'tenantry-worker'),
+      .filter(({ name }) => !['tenantry-worker', 'tenantry-sts'].includes(name)),
     [],
   );
-  for (const values of [{ clusterId: 'Prod' }, { host: 'other' }, { clusterID: 'prod' }])
+  for (const values of [{ clusterId: 'Prod' }, { host: 'other' }, { clusterID: 'prod' }, { sts: { session: '24h' } }])
     assert.throws(() => renderChart(values), /schema/);
+  assert.throws(() => renderChart({ sts: { enabled: true, keysNamespace: 'tenantry-system' } }), /holds nothing else/);
 });
 
 test('each shard is a Deployment, and the first keeps the name and selector of the one worker', () => {
@@ -149,7 +153,9 @@ test('every variable that the chart sets is a flag, and every metric in an alert
       [],
     );
   }
-  const metrics = await (await world.useWorker({})).metrics();
+  const registry = new Registry();
+  addRoutes(Fastify(), { registry });
+  const metrics = (await (await world.useWorker({})).metrics()) + (await registry.metrics());
   const dashboard = JSON.parse(
     objects.find(({ metadata }) => metadata.labels?.grafana_dashboard).data['tenantry.json'],
   );

@@ -11,10 +11,10 @@ import { startWorld } from './world.ts';
 export const KEYS_NAMESPACE = 'tenantry-sts-keys';
 
 /** `tenantry sts` runs under the chart's own account. */
-export async function startWorldWithSts(settings, stsSettings = {}) {
+export async function startWorldWithSts(settings, stsSettings = {}, values = {}) {
   const port = await freePort();
   const env = { ...settings, STS_ENDPOINT: `http://127.0.0.1:${port}`, STS_NAMESPACE: KEYS_NAMESPACE };
-  const world = await startWorld({ values: { sts: { enabled: true } }, env });
+  const world = await startWorld({ values: { ...values, sts: { enabled: true } }, env });
   const KUBECONFIG = await world.cluster.kubeconfigOf('tenantry-system', 'tenantry-sts');
   const sts = await startTenantry(['sts'], { KUBECONFIG, STS_NAMESPACE: KEYS_NAMESPACE, ...stsSettings, PORT: port });
   world.programs.push(sts);

@@ -27,14 +27,14 @@ function inMemory(server, calls = []) {
   return connect({ backend: 'rustfs', endpoint: 'http://fake' }, { transport, rootKeys });
 }
 
-test("looking for 50 marks reads each of 200 buckets' tags once", async () => {
+test('looking for 50 marks among 200 buckets reads the tags of the one that is found', async () => {
   const [server, calls] = [new FakeRustfs(), []];
   for (let index = 0; index < 200; index++) server.createBucket(`bucket-${index}`);
   await inMemory(server).buckets.addMark('bucket-7', 'mark-7');
   const { buckets } = inMemory(server, calls);
   const found = [];
   for (let index = 0; index < 50; index++) found.push((await buckets.findByMark(`mark-${index}`))?.id ?? []);
-  assert.deepEqual([found.flat(), calls.filter((path) => path.includes('tagging')).length], [['bucket-7'], 201]);
+  assert.deepEqual([found.flat(), calls.filter((path) => path.includes('tagging')).length], [['bucket-7'], 1]);
 });
 
 test('the guard counts only silence that it heard itself, on its own clock', async () => {

@@ -16,7 +16,7 @@ export interface Services {
   view: ClusterView;
   sessions: StoreSessions;
   resyncReads: ResyncReads;
-  checkSts: (() => Promise<void>) | undefined;
+  checkSts: ((namespace: string) => Promise<void>) | undefined;
   accounts: Accounts;
   relations: Relations;
   grace: GraceClock;

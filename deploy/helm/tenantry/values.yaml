@@ -60,7 +60,7 @@ worker:
 sts:
   enabled: false
   replicas: 2
-  # How long a pod keeps a key.
+  # How long a pod keeps a key, in one unit: such as 90m, and at most 12h.
   session: 1h
   # Where the keys behind them are kept, and nothing else should be. Empty makes <release>-sts-keys.
   keysNamespace: ''

@@ -44,7 +44,7 @@ export async function tryExchange(
       });
       proved.provedKey = key.accessKeyId;
     }
-    await checkSts?.();
+    if (desired.exchange) await checkSts?.(desired.exchange.namespace);
     return proved;
   } catch (error) {
     return { ...proved, noExchange: asFailure(error).with({ field: EXCHANGE }) };

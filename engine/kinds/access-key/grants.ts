@@ -3,7 +3,7 @@ import { permanent, transient, type Failure, asFailure, together } from '../../.
 import type { Bucket } from '../../../schemas/bucket.ts';
 import { variablesOf, type Grant } from '../../../schemas/items/access-key.ts';
 import type { Access, Protections } from '../../../schemas/keys.ts';
-import { namespaceOf, objectKey, isLeaving } from '../../../schemas/resource.ts';
+import { keyOf, namespaceOf, objectKey, isLeaving } from '../../../schemas/resource.ts';
 import type { Context, Remark } from '../../reconciler.ts';
 import { isSuffixed, ownerMark, IN_TRANSIT } from '../bucket/naming.ts';
 import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
@@ -42,6 +42,7 @@ export interface Asker {
   namespace: string;
   /** Its Secret is ours to write, and must not name a bucket that lacks its data. */
   isGenerated: boolean;
+  hasKeyHere: boolean;
   /** Whether it came back with its Secret and without its status, and has not found all its Buckets since. */
   isRestored(): Promise<boolean>;
 }
@@ -84,11 +85,22 @@ async function bucketByMark(key: string, { backend, clusterId }: Context): Promi
   return found && bucket !== undefined ? { bucket, bucketId: found.id } : undefined;
 }
 
+/** For a Bucket that has gone to another store before the key. The key keeps what it has of the bucket that stayed. */
+async function bucketLeftBehind(bucket: Bucket, context: Context): Promise<Resolution> {
+  const { bucketName: name = bucket.spec.name, ownerMark: mark } = bucket.status ?? {};
+  const marked = await bucketByMark(keyOf(bucket), context);
+  const named = marked ? undefined : await context.backend.buckets.findByName(name);
+  const target = named?.marks.every((one) => one === mark) ? { bucket: name, bucketId: named.id } : marked;
+  return target ? { targets: [target], isInDoubt: true } : {};
+}
+
 async function byReference(key: string, grant: Grant, asker: Asker, context: Context): Promise<Resolution> {
   const [{ access }, { namespace }] = [grant, asker];
   const { item, state } = context.find('Bucket', { resource: key }) ?? {};
-  const bucket = item as Bucket | undefined;
+  const bucket = (item ?? (asker.hasKeyHere ? context.findOnAnyStore?.('Bucket', key) : undefined)) as
+    Bucket | undefined;
   const findTarget = async (): Promise<Resolution> => {
+    if (bucket && !item) return bucketLeftBehind(bucket, context);
     const target = bucket && (await bucketOf(bucket, context));
     if (target) return { targets: [target], isPending: state === 'Pending' };
     const mayBeEarly = bucket?.status?.bucketId === undefined && (await asker.isRestored());
@@ -98,9 +110,9 @@ async function byReference(key: string, grant: Grant, asker: Asker, context: Con
 
   if (key.startsWith(`${namespace}/`)) {
     const found = await findTarget();
-    const why = bucket ? 'which has no bucket yet' : 'which does not exist on this store';
+    const why = item ? 'which has no bucket yet' : 'which does not exist on this store';
     const obstacle = transient('WaitingForBucket', `waiting for Bucket ${key}, ${why}`);
-    return { ...found, levels: [access], obstacle: found.targets && !found.isByMark ? undefined : obstacle };
+    return { ...found, levels: [access], obstacle: found.targets && !found.isInDoubt ? undefined : obstacle };
   }
   // One message for every cause, so that it tells nothing of the other namespace.
   const asked = `${access} access${grant.lockObjects ? ' with lockObjects' : ''}`;
@@ -114,7 +126,7 @@ async function byReference(key: string, grant: Grant, asker: Asker, context: Con
   const found = await findTarget();
   const protections = access === 'Read' ? grant : sharedProtections(bucket, namespace, grant);
   const hasAccess = levels.includes(access) || (levels.length > 1 && context.backend.capabilities.writeDeletes);
-  const isWhole = found.targets && hasAccess && (protections.lockObjects || !grant.lockObjects);
+  const isWhole = item && found.targets && hasAccess && (protections.lockObjects || !grant.lockObjects);
   return { ...found, levels, protections, obstacle: isWhole ? undefined : obstacle };
 }
 

@@ -117,7 +117,7 @@ export async function observeAccessKey(
     status.restored ?? (!status.owned && (await hasRestoredSecret(desired.key, context)));
   const resolved = await resolveGrants(
     written,
-    { namespace, isRestored, isGenerated: desired.key.secret !== undefined },
+    { namespace, isRestored, isGenerated: desired.key.secret !== undefined, hasKeyHere: status.keys !== undefined },
     context,
   );
   const parent = user === undefined ? undefined : await parentOf(user, desired.key.brought !== undefined, context);

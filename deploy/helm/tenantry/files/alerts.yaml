@@ -45,3 +45,8 @@ groups:
         for: 1h
         labels: { severity: warning }
         annotations: { summary: '{{ $value }} keys of namespace {{ $labels.namespace }} on {{ $labels.store }} are older than 90 days. Give them a rotation.' }
+      - alert: TenantryStsFailing
+        expr: sum(rate(tenantry_sts_requests_total{result=~"ServiceUnavailable|InternalFailure"}[5m])) > 0
+        for: 10m
+        labels: { severity: critical }
+        annotations: { summary: 'Pods that ask tenantry sts for a key get none. Its log has the cause.' }

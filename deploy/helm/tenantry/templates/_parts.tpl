@@ -65,9 +65,11 @@ securityContext:
   capabilities: { drop: [ALL] }
 env:
   - { name: LOG_LEVEL, value: {{ .root.Values.logLevel | quote }} }
+  {{- if ne .component "sts" }}
   - { name: CLUSTER_DOMAIN, value: {{ .root.Values.clusterDomain | quote }} }
   {{- if .root.Values.openshift.enabled }}
   - { name: OPENSHIFT, value: "true" }
+  {{- end }}
   {{- end }}
   {{- with .values.bindAddress }}
   - { name: BIND_ADDRESS, value: {{ quote . }} }

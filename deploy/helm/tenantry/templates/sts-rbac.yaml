@@ -1,5 +1,8 @@
 {{- if (.Values.sts).enabled }}
 {{- $namespace := include "tenantry.keysNamespace" . }}
+{{- if eq $namespace .Release.Namespace }}
+{{- fail "sts.keysNamespace: tenantry sts may read every Secret there, so name a namespace that holds nothing else" }}
+{{- end }}
 {{- if not .Values.sts.keysNamespace }}
 apiVersion: v1
 kind: Namespace

@@ -1,6 +1,9 @@
 {{- if (.Values.sts).enabled }}
 {{- $tls := (.Values.sts.tls).secretName }}
-{{- $sts := dict "root" . "component" "sts" "values" .Values.sts "port" 8082 "scheme" (ternary "HTTP" "HTTPS" (empty $tls)) }}
+{{- /* An upgrade with --reuse-values from before sts has none of its defaults. */}}
+{{- $resources := dict "requests" (dict "cpu" "50m" "memory" "128Mi") "limits" (dict "memory" "256Mi") }}
+{{- $values := hasKey .Values.sts "resources" | ternary .Values.sts (merge (dict "resources" $resources) .Values.sts) }}
+{{- $sts := dict "root" . "component" "sts" "values" $values "port" 8082 "scheme" (ternary "HTTP" "HTTPS" (empty $tls)) }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -34,9 +37,10 @@ spec:
               {{- include "tenantry.selector" $sts | nindent 14 }}
       containers:
         - name: sts
-          args: [sts, --shutdown-delay, 5s]
+          args: [sts]
           {{- include "tenantry.imageAndProbes" $sts | nindent 10 }}
           {{- include "tenantry.container" $sts | nindent 10 }}
+            - { name: SHUTDOWN_DELAY, value: 5s }
             - { name: STS_NAMESPACE, value: {{ include "tenantry.keysNamespace" . | quote }} }
             {{- with .Values.watchNamespaces }}
             - { name: WATCH_NAMESPACES, value: {{ join "," . | quote }} }
