@@ -41,6 +41,7 @@ const LONG = [
   'e2e/sharing',
   'e2e/status',
   'e2e/sts',
+  'e2e/sts-off',
   'e2e/two-clusters',
   'hosts/oversized',
   'packaging/package',
