@@ -28,6 +28,13 @@ export const storage = (): Option[] => [
 ];
 export const stsNamespace = (): Option =>
   flag('--sts-namespace <name>', 'where the keys behind short-lived ones are kept, and nothing else is', dnsName);
+export const namespaceRate = (): Option =>
+  flag(
+    '--namespace-rate <count>',
+    'the most requests a second for each namespace, after a burst of 40 times that',
+    wholeNumber(1, 100_000),
+    '50',
+  );
 export const caFile = (): Option => flag('--ca-file <file>', "the CA that signed the server's certificate");
 export const adminEndpoint = (): Option =>
   flag('--admin-endpoint <url>', "with a cluster, reach Garage's admin API here", url);

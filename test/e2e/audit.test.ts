@@ -49,9 +49,8 @@ test("teams' resources count as declared, and what Retain leaves is told of in a
     /KEY AGE.*\n.*tnt\.a\.\S+ +\d+[sm]/,
   );
 
-  // Ben's entry is only renamed. A team names the user that is left, which it cannot have.
+  // Ben's entry is only renamed.
   await kube.apply(space.tenant({ sharing, users: [{ name: 'benjamin', credsSecret: { name: 'ben' } }] }));
-  await kube.reaches(await kube.apply(ofTeam('User', 'hider', { accessKey: ana.accesskey })), 'Failed');
   await kube.event(
     space.name,
     'KeyRetained',

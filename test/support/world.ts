@@ -102,7 +102,8 @@ async function buildWorld({
       let settled = -1;
       while (settled !== (settled = cluster.writes(space).length)) await sleep(500);
       proxy?.clear();
-      const before = await world.counter(/^tenantry_reconciles_total/);
+      // A scrape asks the server too.
+      const before = proxy ? 0 : await world.counter(/^tenantry_reconciles_total/);
       await eventually(async () =>
         proxy ? proxy.lines(resync).length > 3 : (await world.counter(/^tenantry_reconciles_total/)) > before + 6,
       );
