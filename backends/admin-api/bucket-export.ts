@@ -7,6 +7,7 @@ import type { BucketExport, ExportSource } from '../s3/buckets.ts';
 import { readArchive } from './archive.ts';
 import { adminCall, type Dialect } from './dialect.ts';
 
+const POLICY = 'policy.json';
 const TARGETS = 'bucket-targets.json';
 const NOTIFICATIONS = 'notification.xml';
 
@@ -14,7 +15,7 @@ const NOTIFICATIONS = 'notification.xml';
 const FILES: Record<string, string> = {
   'read bucket tagging': 'tagging.xml',
   'read quota': 'quota.json',
-  'read bucket policy': 'policy.json',
+  'read bucket policy': POLICY,
   'read bucket lifecycle': 'lifecycle.xml',
   'read bucket versioning': 'versioning.xml',
   'read bucket encryption': 'bucket-encryption.xml',
@@ -54,13 +55,15 @@ export class BucketExports implements ExportSource {
   readonly #client: ApiClient;
   readonly #dialect: Dialect;
   readonly #list: () => Promise<string[]>;
+  readonly #versions: () => Promise<string[]>;
   readonly #read = new SharedRead(() => this.#readAll(), 0);
   #count = { buckets: 0, goodUntil: 0 };
   #restsUntil = 0;
   /** For as long as someone else keeps it. */
   #latest: WeakRef<BucketExport> | undefined;
 
-  constructor(client: ApiClient, dialect: Dialect, list: () => Promise<string[]>) {
+  constructor(client: ApiClient, dialect: Dialect, list: () => Promise<string[]>, versions: () => Promise<string[]>) {
+    this.#versions = versions;
     this.#client = client;
     this.#dialect = dialect;
     this.#list = list;
@@ -85,6 +88,13 @@ export class BucketExports implements ExportSource {
     }
   }
 
+  async #mayLackPolicies(): Promise<boolean> {
+    const { exportsPoliciesAfter: day } = this.#dialect;
+    if (!day) return false;
+    const versions = await this.#versions().catch(() => []);
+    return versions.length === 0 || versions.some((version) => (/\d{4}-\d\d-\d\d/.exec(version)?.[0] ?? day) <= day);
+  }
+
   async #readAll(): Promise<BucketExport> {
     const startedAt = performance.now();
     const { mayCutExports } = this.#dialect;
@@ -92,6 +102,7 @@ export class BucketExports implements ExportSource {
     const listed = mayCutExports ? [] : await this.#list();
     const buckets = new Map<string, Texts>(listed.map((name) => [name, []]));
     const distinct = new Map<string, string>();
+    const files = new Set<string>();
     let [keptBytes, current, texts] = [0, '', [] as Texts];
 
     const shared = (text: string): string => {
@@ -110,6 +121,7 @@ export class BucketExports implements ExportSource {
       const [bucket = '', file = ''] = path.split('/');
       const position = POSITIONS.get(file);
       if (position === undefined) return;
+      files.add(file);
       if (bucket !== current) [current, texts] = [bucket, []];
       const kept = keptOf(file, content.toString());
       if (kept !== undefined) texts[position] = kept && shared(kept);
@@ -120,7 +132,10 @@ export class BucketExports implements ExportSource {
     await readArchive(this.#client, call, { mostBytes: LIMITS.replyBytes, onFile });
     distinct.clear();
 
-    const exported = { startedAt, names: () => buckets.keys(), replyTo: (read: Call) => replyIn(buckets, read) };
+    const lacksPolicies = !files.has(POLICY) && (await this.#mayLackPolicies());
+    const replyTo: BucketExport['replyTo'] = (read) =>
+      lacksPolicies && FILES[read.operation] === POLICY ? undefined : replyIn(buckets, read);
+    const exported = { startedAt, names: () => buckets.keys(), replyTo };
     this.#latest = new WeakRef(exported);
     return exported;
   }

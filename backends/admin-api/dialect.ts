@@ -12,6 +12,8 @@ export interface Dialect {
   policies: PolicyDialects;
   /** After an error in the middle of an export, it ends the archive as if it were whole. */
   mayCutExports?: boolean;
+  /** Releases up to this day leave bucket policies out of an export. */
+  exportsPoliciesAfter?: string;
   /** A deleted user's temporary keys work again when another user gets its name. */
   revivesTemporaryKeys?: boolean;
   /** To list or export its policies makes it forget one that is written meanwhile. */

@@ -115,7 +115,8 @@ export function adminApiServer(
   { tierDialect, identities, deployment = deploymentOf(client, dialect), settingsOn }: OwnParts,
 ): BackendParts {
   const tiers = new Tiers(client, { ...dialect, ...tierDialect }, deployment, listingReuseMs);
-  const exports: BucketExports = new BucketExports(client, dialect, () => buckets.list());
+  const versions = async (): Promise<string[]> => (await deployment.recent()).versions;
+  const exports: BucketExports = new BucketExports(client, dialect, () => buckets.list(), versions);
   const buckets = new S3Buckets(client, exports);
   const usesLdap = async (): Promise<boolean> => (await deployment.recent()).usesLdap;
   const settingsThrough = (one: ApiClient): SettingsApi => {
@@ -136,7 +137,7 @@ export function adminApiServer(
   return {
     check: async () => void (await tiers.list(true)),
     serverId: async () => (await deployment.fresh()).id,
-    versions: async () => (await deployment.recent()).versions,
+    versions,
     usesLdap,
     buckets,
     settings: settingsThrough(client),

@@ -21,6 +21,7 @@ const DIALECT: Dialect = {
     serviceAccount: { mostBytes: 4096, readLifecycle: 'GetLifecycleConfiguration' },
   },
   mayCutExports: true,
+  exportsPoliciesAfter: '2024-08-22',
   revivesTemporaryKeys: true,
   seal: async ({ connection }, json) => seal((await connection.rootKeys()).secretKey, Buffer.from(json)),
   unseal: async ({ connection }, body) => unseal((await connection.rootKeys()).secretKey, body),

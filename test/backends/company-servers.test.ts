@@ -136,9 +136,11 @@ for (const [title, start] of Object.entries(MINIOS)) {
     await mustRun(tool('mc'), ['admin', 'user', 'svcacct', 'add', 's', session[0], '--access-key', 'by-hand'], { env });
 
     const access = await commands.access();
+    // On the oldest, audit cannot tell all of that key's rights.
+    const rights = title.includes('oldest') ? 'partly partly' : 'yes yes';
     assert.deepEqual(
       [access.default, access['by-hand']],
-      ['OpenID provider: partly partly', 'service account: yes yes'],
+      ['OpenID provider: partly partly', `service account: ${rights}`],
     );
     assert.ok(Object.values(access).includes('OpenID user: yes yes'));
 
