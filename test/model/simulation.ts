@@ -89,6 +89,7 @@ export class Simulation {
       inNamespace: (kind, namespace) => ofKind(kind).filter(({ metadata }) => metadata.namespace === namespace),
       referredTo: (near, kind, reference) =>
         ofKind(kind).filter((item) => handlesOf(item).includes(handleOf(near, kind, reference))),
+      named: (kind, key) => ofKind(kind).find(({ metadata }) => `${metadata.namespace}/${metadata.name}` === key),
       anyToRemove: (kind) => ofKind(kind).some(({ metadata }) => metadata.finalizers?.length),
       inputsIn: () => this.#inputs(),
     };
