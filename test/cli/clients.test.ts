@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { after, before, describe, test } from 'node:test';
 import { load } from 'js-yaml';
 import { provisioned } from '../support/applied.ts';
-import { CLIENTS, installClient, RCLONE_REMOTE, RESTIC, workplace } from '../support/clients.ts';
+import { CLIENTS, RCLONE_REMOTE, RESTIC, workplace } from '../support/clients.ts';
 import { unique } from '../support/manifests.ts';
 import { stopAll } from '../support/processes.ts';
 import { clientFrom, versionsIn } from '../support/s3.ts';
@@ -20,7 +20,7 @@ async function stealAndRestore(server) {
   const files = provisioned(server);
   assert.doesNotMatch(await files.apply(lists), /PartlyProtected/);
   const [backup, restore] = ['backup', 'restore'].map((name) => files.valuesIn(name));
-  const { shell, assertRestored } = workplace(backup);
+  const { shell, assertRestored } = workplace(CLIENTS.restic, backup);
   await shell(`${RESTIC}; restic init; (cd in; restic backup .); restic forget --keep-last 1 --prune; sleep 2`);
   const [stolenAt, kept] = [new Date().toISOString(), await versionsIn(server.s3, 'backups')];
 
@@ -61,10 +61,9 @@ for (const [title, start, skip] of [
         `${name} does its whole job with nothing but the Secret`,
         { skip: !client.always && NOT_ASKED },
         async () => {
-          installClient(client);
           const files = provisioned(server);
           await files.run('apply', { buckets: [{ name: unique('app'), connectionSecret: { name: 's3' } }] });
-          const { shell, assertRestored } = workplace(files.valuesIn('s3'));
+          const { shell, assertRestored } = workplace(client, files.valuesIn('s3'));
           await shell(
             start === startGarage && client.onGarage ? client.script.replace(...client.onGarage) : client.script,
           );

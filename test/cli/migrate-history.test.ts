@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { after, before, describe, test } from 'node:test';
-import { CLIENTS, installClient, RESTIC, workplace } from '../support/clients.ts';
+import { CLIENTS, RESTIC, workplace } from '../support/clients.ts';
 import { allow, newKeys, unique } from '../support/manifests.ts';
 import { historyOf, migration } from '../support/migration.ts';
 import { eventually, stopAll } from '../support/processes.ts';
@@ -150,8 +150,7 @@ for (const [title, start, skip] of [
       const watched = await behindProxy(destination);
       const { name, moving, assertSame } = await scene('--with-lock', watched);
       const [{ accesskey, secretkey }, root] = [source.keys, destination.keys];
-      installClient(CLIENTS.restic);
-      const { shell, assertRestored } = workplace({
+      const { shell, assertRestored } = workplace(CLIENTS.restic, {
         ...{ AWS_ENDPOINT_URL: source.endpoint, BUCKET_NAME: name },
         ...{ AWS_ACCESS_KEY_ID: accesskey, AWS_SECRET_ACCESS_KEY: secretkey },
       });

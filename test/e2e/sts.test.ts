@@ -8,7 +8,7 @@ import { decodeJwt, decodeProtectedHeader, SignJWT } from 'jose';
 import pLimit from 'p-limit';
 import { toYaml } from '../../cli/output/yaml.ts';
 import { ROTATE_ANNOTATION } from '../../schemas/keys.ts';
-import { installClient, workplace } from '../support/clients.ts';
+import { CLIENTS, installClient, workplace } from '../support/clients.ts';
 import { ref } from '../support/kube.ts';
 import { allow, namespace, resource, secret, unique, valuesOf } from '../support/manifests.ts';
 import { eventually, mustRun, tempDir, tempFile, tenantry } from '../support/processes.ts';
@@ -22,7 +22,7 @@ import { QUICK } from '../support/world.ts';
 let world, kube;
 const given = [];
 before(async () => {
-  installClient({ packages: ['boto3'] });
+  installClient(CLIENTS.boto3);
   kube = (world = await startWorldWithSts({ ...QUICK, RESYNC: '2s', CLUSTER_ID: 'prod' }, { NAMESPACE_RATE: 10 })).kube;
 });
 after(async () => {
@@ -131,7 +131,7 @@ for (const [title, start, skip] of [
       assert.match(world.sts.output, new RegExp(`"pod":"${team.pod.name}".*gave a short-lived key`));
 
       const env = { ...values, AWS_WEB_IDENTITY_TOKEN_FILE: tempFile('token', await team.pod.token()) };
-      await workplace(env).shell(
+      await workplace(CLIENTS.boto3, env).shell(
         `python -c "import boto3; boto3.client('s3').upload_file('in/large', '$BUCKET_NAME', 'large')"`,
       );
     });

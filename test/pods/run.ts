@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { existsSync, readdirSync } from 'node:fs';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
-import { installClient } from '../support/clients.ts';
+import { CLIENTS, installClient } from '../support/clients.ts';
 import { ensureTools, NODE_PROGRAMS, ROOT, tool, without } from '../support/tools.ts';
 import { debianPrograms, NODE_TOOLS } from './node/debian.ts';
 import { whyNoBuild, whyNoNetwork, whyNoNode } from './node/obstacles.ts';
@@ -86,7 +86,7 @@ const named = process.env.PODS_KUBECONFIG;
 const cluster = await (named ? namedCluster(named) : ownNode());
 ensureTools(['kubectl', 'helm', 'minio', 'mc', 'garage', 'rclone', 'openssl']);
 // The node has no route out.
-if (!named && files.includes('sts.pods.ts')) installClient({ packages: ['awscli'] });
+if (!named && files.includes('sts.pods.ts')) installClient(CLIENTS['the AWS CLI']);
 const env = { ...process.env, ...cluster.env, ...(await image()) };
 
 const testCommand = (file) => [

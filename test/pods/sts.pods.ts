@@ -4,23 +4,23 @@ import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { loadAll } from 'js-yaml';
 import { newCa } from '../support/certificates.ts';
-import { RCLONE_REMOTE } from '../support/clients.ts';
+import { CLIENTS, folderOf, RCLONE_REMOTE } from '../support/clients.ts';
 import { ref } from '../support/kube.ts';
 import { resource, secret } from '../support/manifests.ts';
 import { eventually } from '../support/processes.ts';
-import { PREFIX, ROOT, tool } from '../support/tools.ts';
+import { ROOT, tool } from '../support/tools.ts';
 import { podCluster, SYSTEM } from './support/cluster.ts';
 import { startMinioPod } from './support/minio.ts';
 import { NEEDS_OWN_NODE } from './support/pools.ts';
 import { startGaragePod, startRustfsPod } from './support/servers.ts';
 
-const CLIENTS = join(PREFIX, 'clients');
+const AWS_CLI = folderOf(CLIENTS['the AWS CLI']);
 const [BUCKET, KEY, ACCOUNT, DEPLOYMENT] = loadAll(readFileSync(join(ROOT, 'examples/apps/short-lived.yaml'), 'utf8'));
 
 /** One upload in parts, which outlasts several keys. */
 const SLOWLY = 'for part in 1 2 3 4 5 6 7 8; do head -c 8388608 /dev/zero; sleep 6; done';
 const UPLOADS = {
-  aws: `${SLOWLY} | ${CLIENTS}/bin/aws s3 cp - "s3://$BUCKET_NAME/aws"; ${CLIENTS}/bin/aws s3 ls "s3://$BUCKET_NAME/aws"`,
+  aws: `${SLOWLY} | ${AWS_CLI}/bin/aws s3 cp - "s3://$BUCKET_NAME/aws"; ${AWS_CLI}/bin/aws s3 ls "s3://$BUCKET_NAME/aws"`,
   // It uses the AWS SDK for Go, which reads the same variables.
   rclone: `${SLOWLY} | rclone rcat --retries 1 ${RCLONE_REMOTE}/rclone; rclone lsl ${RCLONE_REMOTE}/rclone`,
 };
@@ -52,13 +52,13 @@ function podWith(namespace, name, script) {
     env: Object.entries(env).map(([variable, value]) => ({ name: variable, value })),
     volumeMounts: [
       ...app.volumeMounts,
-      { name: 'clients', mountPath: CLIENTS, readOnly: true },
+      { name: 'clients', mountPath: AWS_CLI, readOnly: true },
       { name: 's3', mountPath: '/s3' },
     ],
   };
   const volumes = [
     ...spec.volumes,
-    { name: 'clients', hostPath: { path: CLIENTS } },
+    { name: 'clients', hostPath: { path: AWS_CLI } },
     { name: 's3', secret: { secretName: KEY.metadata.name } },
   ];
   return {

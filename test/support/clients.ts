@@ -2,29 +2,31 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { mustRun, tempDir } from './processes.ts';
 import { condaInstall, PREFIX, tool } from './tools.ts';
 
-const FOLDER = join(PREFIX, 'clients');
 /** Past the size at which each client goes over to parts. */
 const LARGE = 24 * 2 ** 20;
 
-export function installClient({ packages = [], pip }) {
-  const installed = existsSync(join(FOLDER, 'conda-meta')) ? readdirSync(join(FOLDER, 'conda-meta')) : [];
-  const lacking = packages.filter((name) => !installed.some((file) => new RegExp(`^${name}-\\d`).test(file)));
-  if (lacking.length > 0) condaInstall(FOLDER, lacking);
-  if (pip) execFileSync(join(FOLDER, 'bin/pip'), ['install', '--quiet', pip], { stdio: ['ignore', 2, 2] });
+/** Each client has a folder of its own, because they need different versions of Python. */
+export const folderOf = ({ packages = [] }) => join(PREFIX, 'clients', packages.join('+'));
+
+export function installClient(client) {
+  const [folder, { packages, pip }] = [folderOf(client), client];
+  if (packages && !existsSync(join(folder, 'conda-meta/history'))) condaInstall(folder, packages);
+  if (pip) execFileSync(join(folder, 'bin/pip'), ['install', '--quiet', pip], { stdio: ['ignore', 2, 2] });
 }
 
 /** A folder with `in/`, and a shell there whose only settings are the Secret's. */
-export function workplace(values) {
+export function workplace(client, values) {
+  installClient(client);
   const cwd = tempDir();
   const files = { large: randomBytes(LARGE), 'a b+c.txt': Buffer.from('text') };
   mkdirSync(join(cwd, 'in'));
   for (const [name, bytes] of Object.entries(files)) writeFileSync(join(cwd, 'in', name), bytes);
-  const PATH = [join(FOLDER, 'bin'), dirname(tool('rclone')), process.env.PATH].join(delimiter);
+  const PATH = [join(folderOf(client), 'bin'), dirname(tool('rclone')), process.env.PATH].join(delimiter);
   const env = { ...values, PATH, AWS_EC2_METADATA_DISABLED: 'true' };
   return {
     cwd,
