@@ -17,11 +17,14 @@ function mayImport(files, allowed, more = []) {
 
 const barring = (regex, message) => ({ regex, message });
 const noServer = barring(
-  '^\\.\\./(garage|minio|rustfs)/',
+  '^(\\.\\./)+(garage|minio|rustfs|plain-s3)/',
   'No backend, and nothing that backends share, may import another.',
 );
 const noAdminApi = barring('^\\.\\./admin-api/', 'This knows nothing of the MinIO-style admin API.');
-const anyServer = barring('backends/(garage|minio|rustfs|admin-api|s3)/', 'Use what backends/backend.ts declares.');
+const anyServer = barring(
+  'backends/(garage|minio|rustfs|plain-s3|admin-api|s3)/',
+  'Use what backends/backend.ts declares.',
+);
 const anyKind = barring(
   'kinds/[^/]+/|schemas/(items/)?(bucket|tier|user|policy|group|access-key)\\.ts',
   'Generic code names no kind: use its descriptor or reconciler.',
@@ -60,7 +63,7 @@ export default defineConfig(
   mayImport('failures/**', ['schemas', 'failures']),
   mayImport('s3-documents/**', ['schemas', 'failures', 's3-documents']),
   mayImport('backends/**', belowEngine, [noServer]),
-  mayImport('backends/{http,s3,garage}/**', belowEngine, [noServer, noAdminApi]),
+  mayImport('backends/{http,s3,garage,plain-s3}/**', belowEngine, [noServer, noAdminApi]),
   mayImport('engine/**', belowWorker, [anyServer, noKubernetes]),
   mayImport('engine/*.ts', belowWorker, [anyServer, noKubernetes, anyKind]),
   mayImport('engine/rehearsal/**', belowWorker, [anyServer, noKubernetes, anyKind]),

@@ -1,13 +1,11 @@
 import type { Failure } from '../failures/failure.ts';
-import type { ErrorRule } from '../failures/server-errors.ts';
 import type { Encryption, Retention, VersioningExclusions } from '../schemas/bucket.ts';
 import type { JsonObject } from '../schemas/json.ts';
 import type { LifecycleRule } from '../schemas/lifecycle.ts';
 import type { TierTarget } from '../schemas/tier.ts';
-import type { Capabilities } from './capabilities.ts';
+import type { Capabilities, Lacks } from './capabilities.ts';
 import type { PoolApi } from './pools.ts';
-import type { ApiClient } from './http/api-client.ts';
-import type { ForeignKey, GeneratedKeys, KeyOwner, Keyring } from './keyring.ts';
+import type { ForeignKey, GeneratedKeys, KeyOwner, Keyring, KeyTrial } from './keyring.ts';
 import type { CorsRule, Website } from '../schemas/browser-access.ts';
 import type { Notification } from '../schemas/notifications.ts';
 import type { EventTargetApi } from './events.ts';
@@ -151,6 +149,10 @@ export interface SettingAccess<T> {
   read(bucket: string, found?: FoundBucket): Promise<T | undefined>;
   /** What a person must do after a write, before it takes effect everywhere. */
   caveat?(): Promise<string | undefined>;
+  /** Why a value that the server has does nothing there. */
+  whyIdle?(bucket: string, value: T): Promise<Failure | undefined>;
+  /** Whether the server shows this for a setting that has been taken off. */
+  isOff?(value: T): boolean;
   /** What the bucket has of it that no spec can express, in words. */
   extrasOf?(bucket: string, value: T | undefined): Promise<string[]>;
   /** `seen` is what `value` was worked out from, so that what others have changed since can be kept. */
@@ -165,6 +167,9 @@ export interface NewBucket {
   region?: string;
   objectLock?: boolean;
 }
+
+/** The code of a search that came upon another account's bucket. */
+export const NAME_TAKEN = 'NameTaken';
 
 export interface BucketApi {
   list(): Promise<string[]>;
@@ -188,6 +193,8 @@ export interface BucketApi {
   /** The bucket is never without a mark meanwhile. Fails as stale if it has any but these two. */
   replaceMark(bucket: FoundBucket, from: string, to: string): Promise<void>;
   hasObjectLock(name: string): Promise<boolean>;
+  /** On a server with ACLs: what the bucket's gives to others than its owner, as statements of a bucket policy. */
+  aclOf?(name: string): Promise<JsonObject[]>;
   /** Never forces. */
   remove(bucket: FoundBucket): Promise<void>;
 }
@@ -217,36 +224,42 @@ export interface Backend {
   capabilities: Capabilities;
   endpoint: string;
   region: string;
+  hostStyle?: boolean;
   publicEndpoint?: string;
   /** The CA that is trusted for it, as PEM. */
   ca?: string;
   /** Throws unless the server is up, is of this kind, and takes the root key. */
   check(): Promise<void>;
   /** The same for one server under any address. Undefined if the root key may not ask. */
-  serverId(): Promise<string | undefined>;
+  serverId?(): Promise<string | undefined>;
   /** As its servers give them, each once. Empty if the root key may not ask. */
-  versions(): Promise<string[]>;
+  versions?(): Promise<string[]>;
   /** Whether its users and groups are those of an LDAP directory, so that it makes none of its own. */
   usesLdap?(): Promise<boolean>;
+  /** Where `capabilities` are those of many servers: finds out, in a bucket of its own, what this one lacks. */
+  findLacks?(): Promise<Lacks>;
   rootAccessKey(): Promise<string>;
   buckets: BucketApi;
   settings: SettingsApi;
   /** By id, as the server last counted them. It may tell of others too, and leaves out what it has not counted. */
-  bucketSizes(ids: string[]): Promise<Map<string, Size>>;
+  bucketSizes?(ids: string[]): Promise<Map<string, Size>>;
   /** With `parent`, its keys are service accounts of that user. */
-  keyring(owner: KeyOwner, parent?: string): Keyring;
+  keyring?(owner: KeyOwner, parent?: string): Keyring;
+  keyTrial?: KeyTrial;
+  /** Where a key cannot be brought: makes one with no rights, which an AccessKey can then take. */
+  createKey?(label: string): Promise<Keys>;
   /**
    * A temporary key that has, at each moment, the rights of `keys`, within any `policy`. It lasts for `seconds` or more.
-   * A server without this has keys that expire.
+   * A server that has short-lived keys without this has keys that expire.
    */
   assumeRole?(keys: Keys, seconds: number, policy?: string): Promise<TemporaryKeys>;
   /** Every key that some keyring made, whoever's it is. Service accounts are looked for under `parents` alone. */
-  generatedKeys(parents: string[]): Promise<GeneratedKeys>;
-  foreignKeys(): Promise<ForeignKey[]>;
+  generatedKeys?(parents: string[]): Promise<GeneratedKeys>;
+  foreignKeys?(): Promise<ForeignKey[]>;
   /** By access key, with their secrets where the server gives them. */
-  exportKeys(): Promise<Map<string, ExportedKey>>;
+  exportKeys?(): Promise<Map<string, ExportedKey>>;
   /** It sees the most in a backend that reads everything in bulk. */
-  directory: DirectoryApi;
+  directory?: DirectoryApi;
   /**
    * Parts that answer from a few large reads, each made when first needed and then kept. They ask the server about what
    * those lack, and cannot write.
@@ -263,17 +276,4 @@ export interface Backend {
   identities?: IdentityApi;
   groups?: GroupApi;
   pools?: PoolApi;
-}
-
-/** What a kind of server adds to the facts that every backend has. */
-export type BackendParts = Omit<Backend, 'capabilities' | 'endpoint' | 'region' | 'rootAccessKey'>;
-
-/** All that is particular to one kind of server. */
-export interface ServerKind {
-  capabilities: Capabilities;
-  errors: readonly ErrorRule[];
-  /** Another kind that would pass this one's check. */
-  lookalike?: { title: string; answers(client: ApiClient): Promise<boolean> };
-  /** `client` signs for S3. One listing may serve reads that only check for drift for `listingReuseMs`. */
-  connect(client: ApiClient, listingReuseMs: number, adminEndpoint?: string): BackendParts;
 }

@@ -7,10 +7,12 @@ import type { TierType } from '../schemas/tier.ts';
 import type { KeyGrant } from './keyring.ts';
 import type { Keys } from './backend.ts';
 import type { BackendName } from '../schemas/object-store.ts';
+import { fitsAsPath } from './object-names.ts';
 
 /** What a spec can ask for that not every server has, as a refusal names it. */
 export const FEATURES = [
   'service accounts',
+  'short-lived keys',
   'grants by prefix',
   "limits on a key's locks",
   'bucket policies',
@@ -50,7 +52,13 @@ export interface TestedReleases {
 export interface Capabilities {
   name: BackendName;
   title: string;
-  releases: TestedReleases;
+  /** It stands for many servers. Each lacks some of `supports`, and says so when it is asked for that. */
+  isGeneric?: boolean;
+  releases?: TestedReleases;
+  /** Where each request may be billed: the least time between resyncs, unless the store sets another. */
+  resyncMs?: number;
+  /** Where it is fewer than our own limit. */
+  keysAtOnce?: number;
   defaultRegion: string;
   /** Whether the root Secret holds a bearer token, and not an access key. */
   usesToken: boolean;
@@ -80,6 +88,23 @@ export interface Capabilities {
   takesObjectName(key: string): boolean;
   /** Whether its lists leave out `a/b` while there is an object `a`. */
   hidesNestedObjects: boolean;
+}
+
+/** A stored format: how one server falls short of its kind's capabilities. */
+export interface Lacks {
+  features: Feature[];
+  /** It takes only names that are fit for a path on disk. */
+  oddNames: boolean;
+  nestedObjects: boolean;
+}
+
+export function without(capabilities: Capabilities, { features, oddNames, nestedObjects }: Lacks): Capabilities {
+  return {
+    ...capabilities,
+    supports: capabilities.supports.filter((feature) => !features.includes(feature)),
+    takesObjectName: oddNames ? fitsAsPath : capabilities.takesObjectName,
+    hidesNestedObjects: nestedObjects,
+  };
 }
 
 export function unsupported({ title }: Capabilities, what: string, path?: Path): Failure {

@@ -28,7 +28,18 @@ export interface SignIn {
   hasRole: boolean;
 }
 
+export interface Attached {
+  name: string;
+  document: JsonObject;
+  /** The group that it comes through. */
+  group?: string;
+}
+
 export interface DescribedKey extends ListedKey {
+  /** Those of its IAM user. `unknown`: the server does not tell them all. */
+  policies?: Attached[] | 'unknown';
+  /** What a bucket's policy calls it, if not by its access key. */
+  principal?: string;
   enabled: boolean;
   createdAt?: string;
   /** A service account's own, which narrows its user's. */
@@ -57,7 +68,7 @@ export interface Directory {
 
 export interface DirectoryApi {
   /** In a call or two, or not at all. */
-  listKeys(): Promise<ListedKey[] | undefined>;
+  listKeys?(): Promise<ListedKey[] | undefined>;
   read(): Promise<Directory>;
   /** The OpenID providers whose people may sign in. */
   providers?(): Promise<Outsider[]>;

@@ -1,3 +1,5 @@
+import { createHash } from 'node:crypto';
+import { RESERVED_NAME_PREFIX } from '../schemas/fields.ts';
 import type { Access } from '../schemas/keys.ts';
 import type { Keys } from './backend.ts';
 import type { JsonObject } from '../schemas/json.ts';
@@ -46,6 +48,13 @@ export interface FoundKey {
 /** Whose keys: those of a reserved name, or a bucket's connection keys. `label` is for people. */
 export type KeyOwner = { name: string; label?: string } | { bucket: string; bucketId: string | undefined };
 
+/** A stored format. It depends on the bucket alone, so a later owner finds the keys of an earlier one. */
+export function bucketKeyName(bucket: string): string {
+  return `${RESERVED_NAME_PREFIX}k.${createHash('sha256').update(bucket).digest('hex').slice(0, 32)}`;
+}
+
+export const ringNameOf = (owner: KeyOwner): string => ('name' in owner ? owner.name : bucketKeyName(owner.bucket));
+
 /** Where to look for an owner's keys, on a server that does not list them all. */
 export interface SearchHints {
   accessKeys: string[];
@@ -63,7 +72,8 @@ export interface Keyring {
   hasIssued(accessKey: string): boolean | undefined;
   /** `thorough` also finds what a crash left without a grant. */
   list(thorough: boolean, hints?: SearchHints): Promise<string[]>;
-  read(accessKey: string, secretKey?: string): Promise<FoundKey | undefined>;
+  /** `mayBeAnyones`: it is looked for beyond the ring too, where that takes a search. */
+  read(accessKey: string, secretKey?: string, mayBeAnyones?: boolean): Promise<FoundKey | undefined>;
   /** Resolves once the new key works. `isOnly`: the ring has no other. `expiresAt`: only on a server without `assumeRole`. */
   issue(grants: KeyGrants, isOnly: boolean, expiresAt?: string): Promise<Keys>;
   /** Creates a key of the caller's choosing, or changes its secret. */
@@ -80,11 +90,20 @@ export interface Keyring {
   sharedPolicy?: { exist(): Promise<boolean>; remove(): Promise<void> };
 }
 
+/** Where it is not known how a server enforces policies, that is tried with a key of its own. */
+export interface KeyTrial {
+  /** Throws if no key may be given out. Resolves to the ways, in words, by which keys get past their policy. It is remembered. */
+  run(): Promise<string | undefined>;
+  hasRun(): boolean;
+}
+
 /** A key that no keyring made. */
 export interface ForeignKey extends FoundKey {
   accessKey: string;
   label: string;
   parent?: string;
+  /** Where its rights come from policies that no kind declares. `unknown`: the server does not tell them all. */
+  policies?: JsonObject[] | 'unknown';
 }
 
 /** Access keys, by the name of their keyring. */

@@ -1,5 +1,5 @@
 import { asFailure, permanent } from '../failures/failure.ts';
-import type { ServerKind } from './backend.ts';
+import type { ServerKind } from './server-kind.ts';
 import type { ApiClient } from './http/api-client.ts';
 
 /** What a server says when an admin path reaches it as a bucket and a key, or in a form that it does not know. */
@@ -8,7 +8,7 @@ const FOREIGN_ADMIN_CALL =
 
 /** Adds to a backend's own check the telling of one kind of server from another. */
 export function checkingKind(
-  { capabilities: { title }, lookalike }: ServerKind,
+  { capabilities: { title, isGeneric }, lookalike }: ServerKind,
   client: ApiClient,
   where: string,
   check: () => Promise<void>,
@@ -26,7 +26,7 @@ export function checkingKind(
     } catch (error) {
       const { message, details, reason } = asFailure(error);
       const isForeign = [details.code ?? '', message].some((text) => FOREIGN_ADMIN_CALL.test(text));
-      if (reason === 'ClockSkew' || !isForeign) throw error;
+      if (isGeneric || reason === 'ClockSkew' || !isForeign) throw error;
       throw permanent(
         'WrongBackend',
         `${where} does not answer as ${title}'s admin API: check backend and the endpoint (${message})`,

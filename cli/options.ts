@@ -1,5 +1,6 @@
 import { Option } from 'commander';
 import { choice, clusterId, dnsName, duration, flag, toggle, url, wholeNumber } from './flags.ts';
+import { BACKENDS } from '../schemas/object-store.ts';
 
 // The options that several commands share.
 
@@ -52,4 +53,12 @@ export const withoutCluster = (): Option[] => [
   toggle('--replace-keys', 'revoke a generated key whose Secret is missing, and make another'),
   toggle('--prove', 'send a trial object through tiers that are already registered'),
   ...storage(),
+];
+export const serverAddress = (): Option[] => [
+  choice('--backend <name>', 'the kind of server', BACKENDS).makeOptionMandatory(),
+  flag('--endpoint <url>', 'its S3 endpoint', url).makeOptionMandatory(),
+  flag('--admin-endpoint <url>', "Garage's admin API, which takes GARAGE_ADMIN_TOKEN", url),
+  flag('--iam-endpoint <url>', 'for s3, the IAM API', url),
+  new Option('--host-style', "for s3, put a bucket's name in the host"),
+  flag('--region <name>', 'the region to sign requests for'),
 ];

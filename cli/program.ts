@@ -1,6 +1,5 @@
 import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
-import { BACKENDS } from '../schemas/object-store.ts';
 import {
   age,
   bandwidth,
@@ -31,6 +30,7 @@ import {
   stsNamespace,
   caFile,
   adminEndpoint,
+  serverAddress,
   withoutCluster,
 } from './options.ts';
 import { MOST_SHARDS } from '../schemas/shards.ts';
@@ -173,10 +173,7 @@ const commands = (): CommandDefinition[] => [
     example:
       'AWS_ACCESS_KEY_ID=... AWS_SECRET_ACCESS_KEY=... tenantry import --backend minio --endpoint https://s3.example.com',
     options: [
-      choice('--backend <name>', 'the kind of server', BACKENDS).makeOptionMandatory(),
-      flag('--endpoint <url>', 'its S3 endpoint', url).makeOptionMandatory(),
-      flag('--admin-endpoint <url>', "Garage's admin API, which takes GARAGE_ADMIN_TOKEN", url),
-      flag('--region <name>', 'the region to sign requests for'),
+      ...serverAddress(),
       flag('--tenant <name>', 'the name to give the Tenant', dnsName, 'imported'),
       flag('-n, --namespace <name>', 'the namespace to give the Tenant', dnsName),
       new Option('--secrets-out <file>', 'also write the keys that the server gives, with mode 600, and refer to them'),

@@ -3,10 +3,11 @@ import type { Backend } from '../backends/backend.ts';
 import type { Inputs } from '../engine/inputs.ts';
 import { connectStore, readCa } from '../engine/store-inputs.ts';
 import { asFailure, permanent, type Failure } from '../failures/failure.ts';
-import { HEARTBEAT_PREFIX } from '../engine/cluster-guard.ts';
+import { clustersAmong } from '../engine/cluster-guard.ts';
 import type { ObjectStoreSpec } from '../schemas/object-store.ts';
 import { UserError } from './user-error.ts';
 import { isClusterId } from '../engine/kinds/bucket/naming.ts';
+import { keysCondition } from '../engine/keys/isolation.ts';
 
 /** How to get to a server from here, where that is not how its store does. */
 export interface Route {
@@ -24,16 +25,26 @@ export function readCaFile(file: string | undefined, flag = '--ca-file'): string
   }
 }
 
+/** Through a port-forward, an IAM API on the S3 port comes along, and there is no host for each bucket. */
+export function reachedAt(
+  { endpoint, iamEndpoint }: ObjectStoreSpec,
+  other: string | undefined,
+): Partial<ObjectStoreSpec> {
+  if (other === undefined) return {};
+  const sharesPort = iamEndpoint !== undefined && new URL(iamEndpoint).origin === new URL(endpoint).origin;
+  return { endpoint: other, hostStyle: false, ...(sharesPort && { iamEndpoint: other }) };
+}
+
 export async function reachStore(
   spec: ObjectStoreSpec,
   inputs: Inputs,
   route: Route,
   readOnly: boolean,
 ): Promise<Backend> {
-  const { endpoint = spec.endpoint, adminEndpoint = spec.adminEndpoint } = route;
+  const { adminEndpoint = spec.adminEndpoint } = route;
   const { protocol, hostname, origin } = new URL(spec.endpoint);
   const backend = connectStore(
-    { ...spec, endpoint, adminEndpoint },
+    { ...spec, ...reachedAt(spec, route.endpoint), adminEndpoint },
     {
       inputs: () => inputs,
       timeoutMs: route.requestTimeout,
@@ -60,13 +71,16 @@ export async function clusterIdOn({ buckets }: Backend): Promise<string | undefi
       ? permanent('LimitExceeded', 'the server has too many buckets to list: pass --cluster-id')
       : failure;
   });
-  const ids = names
-    .filter((name) => name.startsWith(HEARTBEAT_PREFIX))
-    .map((name) => name.slice(HEARTBEAT_PREFIX.length))
-    .filter(isClusterId);
+  const ids = clustersAmong(names).filter(isClusterId);
   if (ids.length < 2) return ids[0];
   throw permanent(
     'ClusterIdConflict',
     `the clusters ${ids.join(', ')} have used this server: say which with --cluster-id`,
   );
+}
+
+/** Says how keys get past their policy, if a trial in this run has found that. */
+export async function warnOfIsolation(storeKey: string, backend: Backend): Promise<void> {
+  const found = backend.keyTrial?.hasRun() ? await keysCondition(backend, []) : undefined;
+  if (found?.reason === 'PartlyIsolated') console.error(`Warning: ObjectStore ${storeKey}: ${found.message}`);
 }

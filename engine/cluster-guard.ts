@@ -3,9 +3,21 @@ import { RESERVED_NAME_PREFIX } from '../schemas/fields.ts';
 import { isObject, parseJson } from '../schemas/json.ts';
 import type { Backend, StoredRecord } from '../backends/backend.ts';
 import { asFailure, transient } from '../failures/failure.ts';
+import { reservedNameOf } from '../backends/own-buckets.ts';
 
 /** A stored format: with the cluster id, the name of the heartbeat's bucket. */
 export const HEARTBEAT_PREFIX = `${RESERVED_NAME_PREFIX}h.`;
+
+/** The cluster id in the name of a heartbeat's bucket. */
+export function clusterOfHeartbeat(bucket: string): string | undefined {
+  const name = reservedNameOf(bucket);
+  const id = name.slice(HEARTBEAT_PREFIX.length);
+  return name.startsWith(HEARTBEAT_PREFIX) && /^[-a-z0-9]+$/.test(id) ? id : undefined;
+}
+
+export const clustersAmong = (buckets: string[]): string[] => [
+  ...new Set(buckets.flatMap((name) => clusterOfHeartbeat(name) ?? [])),
+];
 
 export interface ClusterIdentity {
   clusterId: string;

@@ -61,7 +61,7 @@ export class ServerSession {
   }
 
   async #identify(): Promise<string> {
-    const serverId = (await this.backend.serverId()) ?? addressId(this.backend.endpoint);
+    const serverId = (await this.backend.serverId?.()) ?? addressId(this.backend.endpoint);
     if (this.#id !== undefined && this.#id !== serverId) this.backend.buckets.forgetMarks();
     if (this.#cluster && this.#guard?.serverId !== serverId)
       this.#guard = { serverId, guard: new ClusterGuard(this.#cluster) };

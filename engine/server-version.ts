@@ -1,4 +1,4 @@
-import type { Capabilities } from '../backends/capabilities.ts';
+import type { TestedReleases } from '../backends/capabilities.ts';
 import { releaseIn } from '../backends/releases.ts';
 import { shorten } from '../schemas/limits.ts';
 import type { Reason } from '../schemas/reasons.ts';
@@ -9,13 +9,13 @@ export const VERSION_TESTED = 'VersionTested';
 const LONGEST_VERSION = 100;
 
 /** For a store's status. During an upgrade its servers have several. */
-export function describeVersions(versions: string[], { releases }: Capabilities): string | undefined {
+export function describeVersions(versions: string[], releases: TestedReleases): string | undefined {
   const names = new Set(versions.map((version) => releaseIn(version, releases) ?? version));
   return shorten([...names].join(', '), LONGEST_VERSION) || undefined;
 }
 
 /** An untested version is only told of: the store is used all the same. */
-export function versionCondition(versions: string[], { title, releases }: Capabilities): Condition {
+export function versionCondition(versions: string[], title: string, releases: TestedReleases): Condition {
   const { oldest, newest } = releases;
   const tested = `Tenantry is tested on ${title} ${oldest} to ${newest}`;
   const untested = (reason: Reason, message: string): Condition => condition(VERSION_TESTED, false, reason, message);

@@ -5,10 +5,13 @@ import { defined } from '../schemas/json.ts';
 import { formatProblems, validate } from '../schemas/validate.ts';
 import type { ExportedKey } from '../backends/objects.ts';
 import { EVERYTHING, inBulk } from '../backends/bulk.ts';
+import { reservedNameOf } from '../backends/own-buckets.ts';
 
 /** Sorted by name, and without what is Tenantry's own. */
 export function theirs<T>(entries: Iterable<[string, T]> = []): [string, T][] {
-  return [...entries].filter(([name]) => !name.startsWith(RESERVED_NAME_PREFIX)).sort(([a], [b]) => (a < b ? -1 : 1));
+  return [...entries]
+    .filter(([name]) => !reservedNameOf(name).startsWith(RESERVED_NAME_PREFIX))
+    .sort(([a], [b]) => (a < b ? -1 : 1));
 }
 
 /** Something on the server that no entry says. */
@@ -76,7 +79,7 @@ export class Survey {
   }
 
   exportedKeys(): Promise<Map<string, ExportedKey>> {
-    return (this.#exported ??= this.backend.exportKeys());
+    return (this.#exported ??= this.backend.exportKeys?.() ?? Promise.resolve(new Map<string, ExportedKey>()));
   }
 
   /** `values`: its Secret, if the server gives that. `otherwise`: what the entry says in place of one. */

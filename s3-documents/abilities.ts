@@ -31,10 +31,16 @@ const SIDE_DOORS: { actions: string[]; to: readonly Ability[]; words: string }[]
 
 /** Each can end in a key, a policy or a copy of its holder's choosing. */
 const ESCALATING = [
-  ...['CreateUser', 'CreatePolicy', 'AttachUserOrGroupPolicy', 'UpdatePolicyAssociation', 'AddUserToGroup'],
-  ...['CreateServiceAccount', 'UpdateServiceAccount', 'ExportIAM', 'ImportIAM', 'ImportBucketMetadata'],
-  ...['ConfigUpdate', 'SiteReplicationAdd', 'StartBatchJob', 'InspectData', 'ServerUpdate'],
-].map((action) => `admin:${action}`);
+  ...[
+    ...['CreateUser', 'CreatePolicy', 'AttachUserOrGroupPolicy', 'UpdatePolicyAssociation', 'AddUserToGroup'],
+    ...['CreateServiceAccount', 'UpdateServiceAccount', 'ExportIAM', 'ImportIAM', 'ImportBucketMetadata'],
+    ...['ConfigUpdate', 'SiteReplicationAdd', 'StartBatchJob', 'InspectData', 'ServerUpdate'],
+  ].map((action) => `admin:${action}`),
+  ...[
+    ...['CreateAccessKey', 'AttachUserPolicy', 'PutUserPolicy', 'CreatePolicyVersion'],
+    ...['AddUserToGroup', 'AttachGroupPolicy', 'PutGroupPolicy'],
+  ].map((action) => `iam:${action}`),
+];
 
 const ORDER: Decision[] = ['none', 'partly', 'all'];
 export const least = (decisions: Decision[]): Decision => ORDER.find((one) => decisions.includes(one)) ?? 'all';
@@ -83,7 +89,14 @@ export function judgeBy(statements: Statement[], bucket: string): Judge {
 /** An admin action has no resource, so a statement that does not spell one out must be about every bucket. */
 function givesAdmin(statement: Statement, action: string): boolean {
   const { Action = [], Resource = [], NotResource } = statement;
-  const isSpeltOut = Action.some((pattern) => /^(admin|kms):/.test(pattern));
+  // Only some servers have IAM, and `*` gives the other admin actions too.
+  if (
+    action.startsWith('iam:') &&
+    statement.Effect === 'Allow' &&
+    !Action.some((pattern) => pattern.startsWith('iam:'))
+  )
+    return false;
+  const isSpeltOut = Action.some((pattern) => /^(admin|kms|iam):/.test(pattern));
   const isEverywhere = NotResource !== undefined || Resource.some((arn) => matches(arn, 'arn:aws:s3:::/'));
   return namesAction(statement, action) && (isSpeltOut || isEverywhere || Resource.length === 0);
 }

@@ -1,6 +1,6 @@
 import type { Static, TString, TObject } from '@sinclair/typebox';
 import { constrained, flag, list, object, oneOf, optional, text, textMap, withoutCel, type Rule } from './builders.ts';
-import { DURATION, parseDuration } from './duration.ts';
+import { duration, parseDuration } from './duration.ts';
 import { dnsName, notReserved } from './fields.ts';
 import { LIMITS } from './limits.ts';
 import { GROUP } from './resource.ts';
@@ -19,9 +19,6 @@ export const Access = oneOf('Read also lists. Only ReadWrite deletes, except on 
   'ReadWrite',
 ]);
 export type Access = Static<typeof Access>;
-
-const duration = (description: string): TString =>
-  text(description, { pattern: DURATION, maxLength: 20, hint: 'write a duration with its unit, such as 720h or 30d' });
 
 export const Rotation = constrained(
   object(`When the key is replaced. A new value of the annotation ${ROTATE_ANNOTATION} replaces it now.`, {

@@ -1,5 +1,5 @@
 import { Type, type Static } from '@sinclair/typebox';
-import { constrained, list, object, oneOf, optional, text, type Rule } from './builders.ts';
+import { constrained, flag, list, object, oneOf, optional, text, type Problem, type Rule } from './builders.ts';
 import { StoreDecommission, StoreServers } from './decommission.ts';
 import { caReference, endpoint, region } from './fields.ts';
 import { keyPairReference } from './key-pair.ts';
@@ -7,8 +7,9 @@ import type { Resource } from './resource.ts';
 import { workerStatusFields } from './status.ts';
 import { Sharing } from './sharing.ts';
 import { StsSettings } from './sts.ts';
+import { duration } from './duration.ts';
 
-export const BACKENDS = ['rustfs', 'minio', 'garage'] as const;
+export const BACKENDS = ['rustfs', 'minio', 'garage', 's3'] as const;
 export type BackendName = (typeof BACKENDS)[number];
 
 export const publicEndpoint = optional(
@@ -16,11 +17,16 @@ export const publicEndpoint = optional(
 );
 
 const serverFields = {
-  backend: oneOf('The kind of server.', BACKENDS),
+  backend: oneOf('The kind of server. s3 is any other that has the standard S3 API.', BACKENDS),
   endpoint: endpoint('The S3 endpoint.'),
   adminEndpoint: optional(endpoint("Garage's admin API. Required for garage, refused for the others.")),
+  iamEndpoint: optional(endpoint('For s3: the standard IAM API. Without it the store has buckets, and gives no keys.')),
+  hostStyle: optional(flag("For s3: put a bucket's name in the host, and not in the path. Default false.")),
   region: optional(region('The region to sign requests for. Default us-east-1, or garage for Garage.')),
   caSecret: optional(caReference("A Secret with the CA that signed the server's certificate.")),
+  resync: optional(
+    duration("How often its items are checked for drift, if less often than the worker's RESYNC. Default 15m for s3."),
+  ),
 };
 
 const adminEndpointForGarage: Rule<{ backend: BackendName; adminEndpoint?: string }> = {
@@ -30,10 +36,30 @@ const adminEndpointForGarage: Rule<{ backend: BackendName; adminEndpoint?: strin
   holds: ({ backend, adminEndpoint }) => (adminEndpoint !== undefined) === (backend === 'garage'),
 };
 
+const onlyForS3 = (
+  field: 'iamEndpoint' | 'hostStyle',
+): Rule<{ backend: BackendName; iamEndpoint?: string; hostStyle?: boolean }> => ({
+  field,
+  message: 'applies only to backend s3: remove it',
+  cel: `!has(self.${field}) || self.backend == 's3'`,
+  holds: (server) => server[field] === undefined || server.backend === 's3',
+});
+const serverRules = [adminEndpointForGarage, onlyForS3('iamEndpoint'), onlyForS3('hostStyle')];
+
 export const External = constrained(
   object('A server that already exists.', { ...serverFields, publicEndpoint }),
-  adminEndpointForGarage,
+  ...serverRules,
 );
+
+/** Plain S3 has no quotas, so these would bound nothing. */
+export function quotaProblems(backend: BackendName | undefined, sharing: Sharing | undefined): Problem[] {
+  const paths = [
+    ...(sharing?.limits?.totalQuota === undefined ? [] : [['sharing', 'limits', 'totalQuota']]),
+    ...(sharing?.defaults?.quota === undefined ? [] : [['sharing', 'defaults', 'quota']]),
+  ];
+  const message = 'backend s3 has no quotas: remove it, and bound teams with limits.buckets';
+  return backend === 's3' ? paths.map((path) => ({ path, message })) : [];
+}
 
 export const rootSecret = keyPairReference(
   "A Secret with the server's root key: accesskey and secretkey, or token for Garage.",
@@ -47,7 +73,8 @@ export const ObjectStoreSpec = constrained(
     publicEndpoint,
     servers: optional(StoreServers),
   }),
-  adminEndpointForGarage,
+  ...serverRules,
+  ({ backend, sharing }) => quotaProblems(backend, sharing),
   {
     field: 'servers',
     message: 'only RustFS has pools that Tenantry can empty: remove it',
@@ -57,7 +84,7 @@ export const ObjectStoreSpec = constrained(
 export type ObjectStoreSpec = Static<typeof ObjectStoreSpec>;
 
 export const ObjectStoreStatus = object(
-  'Whether the worker can use the server. Conditions add Reclaimable and VersionTested.',
+  'Whether the worker can use the server. Conditions add Reclaimable, and VersionTested or KeysIsolated.',
   {
     ...workerStatusFields,
     decommission: optional(list('Pools that are being emptied, or were.', StoreDecommission, 32)),

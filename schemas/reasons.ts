@@ -93,6 +93,22 @@ export const REASONS = {
   ],
   UnexpectedReply: ["The reply is not the storage server's.", 'Point the endpoint at the S3 port itself.'],
   WrongBackend: ['Another kind of server answers at the endpoint.', 'Correct backend or the endpoint.'],
+  WrongRegion: [
+    "The server, or the bucket, is in another region than the store's.",
+    'Correct region and the endpoint.',
+  ],
+  PublicAccessBlocked: [
+    'Block Public Access keeps the bucket from being public.',
+    'Lift the block on the account or the bucket, or remove anonymous.',
+  ],
+  KeysNotIsolated: [
+    "In a trial, a key was not kept to its own bucket. The store's items get no new keys.",
+    'Turn on authentication and policies on the server, or remove iamEndpoint.',
+  ],
+  PartlyIsolated: [
+    'In a trial, a key got past its policy by the request that the message names. Keys are made all the same.',
+    'Upgrade the server. Until then, give keys only to those who may see all its buckets.',
+  ],
   OlderThanTested: ['The server is older than any that Tenantry is tested on.', 'Upgrade it. It is used all the same.'],
   NewerThanTested: [
     'The server is newer than any that Tenantry is tested on.',
@@ -107,7 +123,10 @@ export const REASONS = {
     'The server does not accept the root key or token.',
     'Correct the Secret in credsSecret. A proxy must pass the Host header on unchanged.',
   ],
-  AccessDenied: ['The key or token lacks a permission.', 'Use one with administrator rights.'],
+  AccessDenied: [
+    'The key or token lacks a permission.',
+    'Use one with administrator rights, or for s3 with the least policy.',
+  ],
   Rejected: [
     'The server refused a change.',
     'Correct or remove the setting that the message names. Sent as it is, it is refused again.',
@@ -122,7 +141,7 @@ export const REASONS = {
     'If that is a mistake, restore the endpoint.',
   ],
   AlreadyExists: ['The name is taken on the server by something else.', 'Set adopt: true to take it over, or rename.'],
-  NameConflict: ['Another resource claims the same name.', 'Rename or delete one of them.'],
+  NameConflict: ['Another resource claims the same name, or another account has it.', 'Rename or delete one of them.'],
   Protected: ['The name is a built-in policy or the root key.', 'Choose another name or key.'],
   Immutable: ['A setting cannot change on an existing bucket.', 'Restore the field, or use a new bucket.'],
   InUse: ['Deleting would lose data or break something.', 'Empty or detach it, or set deletionPolicy: Retain.'],

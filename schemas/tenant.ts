@@ -2,7 +2,7 @@ import type { Static, TOptional } from '@sinclair/typebox';
 import { constrained, described, exactlyOne, list, object, optional, text, type Problem } from './builders.ts';
 import { byList, ITEM_KINDS, ITEMS, type Descriptors, type ItemKind } from './items/all.ts';
 import { LIMITS } from './limits.ts';
-import { External, publicEndpoint, rootSecret } from './object-store.ts';
+import { External, publicEndpoint, quotaProblems, rootSecret } from './object-store.ts';
 import { PoolReport } from './pool-report.ts';
 import type { Resource } from './resource.ts';
 import { serverFields } from './servers.ts';
@@ -44,6 +44,7 @@ export const TenantSpec = constrained(
   },
   checkServerFields,
   checkStartup,
+  ({ external, sharing }) => quotaProblems(external?.backend, sharing),
   {
     message: `holds more than the limit of ${LIMITS.tenantItems} items: move some into resources of their own`,
     cel: `${Object.values(ITEMS)

@@ -21,7 +21,7 @@ import type { KubeClient } from './kube/client.ts';
 import { EventRecorder } from './kube/events.ts';
 import type { Metrics } from './metrics.ts';
 import { observeUsage } from './usage/metrics.ts';
-import { BEATS_PER_TAKEOVER, type ClusterIdentity } from '../engine/cluster-guard.ts';
+import type { ClusterIdentity } from '../engine/cluster-guard.ts';
 import { addVolumeGrowth } from './volumes/volume-growth.ts';
 import { referencesOf } from '../engine/order.ts';
 import type { LeaderLease } from './kube/lease.ts';
@@ -32,6 +32,7 @@ import { ResyncReads } from './controllers/resync-reads.ts';
 import { warnOfRetainedKeys } from './controllers/retained.ts';
 import { observeAudit } from './usage/audit-metrics.ts';
 import { stsCheck } from './controllers/sts-check.ts';
+import { paceOf, type Pace } from './controllers/pace.ts';
 
 /** A worker whose caches are full, and whose queue has not started. */
 export interface Worker {
@@ -63,14 +64,9 @@ export async function prepareWorker(
 ): Promise<Worker> {
   const view = new ClusterView(client, settings, log);
   await view.start(signal);
-  const dispatcher = new Dispatcher(settings, view.shard, metrics, log);
-  const sessions = new StoreSessions(
-    client,
-    view,
-    metrics,
-    settings.requestTimeoutMs,
-    await identify(view, settings, signal),
-  );
+  const paceOn = (storeKey: string): Pace => paceOf(view.stores.cache.get(storeKey), settings);
+  const dispatcher = new Dispatcher(settings, view.shard, metrics, log, paceOn);
+  const sessions = new StoreSessions(client, view, metrics, settings, await identify(view, settings, signal));
   const relations = new Relations({ ...view.index, inOtherShards: inOtherShards(view) }, (item) =>
     dispatcher.wake(item, referencesOf(item, true).length > 0 ? 'change' : 'normal'),
   );
@@ -99,7 +95,7 @@ export async function prepareWorker(
     laneOf: (store) => `check ${keyOf(store)}`,
     reconcile: (store) => reconcileStore(store, services),
     mayHaveToClose: (store) => view.findItems(TERMS.pending(keyOf(store))).some(({ status }) => status?.owned),
-    longestPauseMs: settings.clusterId ? settings.takeoverMs / BEATS_PER_TAKEOVER : undefined,
+    beats: settings.clusterId !== undefined,
   });
   for (const store of view.stores.cache.all()) dispatcher.wake(store, 'normal');
 
@@ -124,7 +120,7 @@ export async function prepareWorker(
         settings.clusterId !== undefined &&
         item.status?.conditions?.some(({ reason }) => reason === NO_CLUSTER_ID.reason);
       if (canWaitForResync(item, view) && !lacksMark)
-        dispatcher.wake(item, 'routine', untilResync(`${kind} ${keyOf(item)}`, settings.resyncMs));
+        dispatcher.wake(item, 'routine', untilResync(`${kind} ${keyOf(item)}`, paceOn(storeKeyOf(item)).resyncMs));
       else dispatcher.wake(item, 'normal');
     }
   }

@@ -1,7 +1,7 @@
 import { isObject, type JsonObject } from '../../schemas/json.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
 import { decodeJson } from '../http/decoding.ts';
-import type { PolicyDialects } from './key-policy.ts';
+import type { PolicyDialects } from '../s3/key-policy.ts';
 
 /** What differs between the admin APIs of RustFS and MinIO, tiers aside. */
 export interface Dialect {

@@ -1,11 +1,12 @@
 import { isObject } from '../../schemas/json.ts';
 import { asFailure } from '../../failures/failure.ts';
 import type { ApiClient } from '../http/api-client.ts';
-import type { BackendParts, SettingAccess, SettingsApi, Size } from '../backend.ts';
+import type { SettingAccess, SettingsApi, Size } from '../backend.ts';
+import type { BackendParts } from '../server-kind.ts';
 import { adminCall, type Dialect } from './dialect.ts';
 import { adminApiGroups } from './groups.ts';
 import { ServiceAccounts } from './service-accounts.ts';
-import { ringNameOf, userKeyring } from './user-keyring.ts';
+import { userKeyring } from './user-keyring.ts';
 import { S3Buckets } from '../s3/buckets.ts';
 import { deploymentOf, type Deployment } from './deployment.ts';
 import { s3Records } from '../s3/records.ts';
@@ -20,7 +21,7 @@ import { BulkIdentities } from './bulk-identities.ts';
 import { adminApiDirectory } from './directory.ts';
 import type { Identities } from './identities.ts';
 import { lazy } from '../../concurrency/lazy.ts';
-import { byKeyring, KEYRING_NAME } from '../keyring.ts';
+import { byKeyring, KEYRING_NAME, ringNameOf } from '../keyring.ts';
 import type { SharedRead } from '../../concurrency/shared-read.ts';
 import { assumeRole } from '../s3/assume-role.ts';
 
@@ -117,7 +118,7 @@ export function adminApiServer(
   const tiers = new Tiers(client, { ...dialect, ...tierDialect }, deployment, listingReuseMs);
   const versions = async (): Promise<string[]> => (await deployment.recent()).versions;
   const exports: BucketExports = new BucketExports(client, dialect, () => buckets.list(), versions);
-  const buckets = new S3Buckets(client, exports);
+  const buckets = new S3Buckets(client, { exports });
   const usesLdap = async (): Promise<boolean> => (await deployment.recent()).usesLdap;
   const settingsThrough = (one: ApiClient): SettingsApi => {
     const common = { ...s3Settings(one), quota: quota(one, dialect), replication: new Replication(one, dialect) };

@@ -8,7 +8,7 @@ import type { IdentityApi, Keys } from '../backend.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
 import type { ForeignKey, FoundKey, KeyGrants, Keyring } from '../keyring.ts';
 import { adminCall, readSealed, type Dialect } from './dialect.ts';
-import { policyFor, rightsIn } from './key-policy.ts';
+import { policyFor, rightsIn } from '../s3/key-policy.ts';
 import { newSecretKey, onceItWorks } from './user-keyring.ts';
 import { isDistinguishedName } from '../ldap.ts';
 import type { SignIn } from '../directory.ts';

@@ -1,18 +1,11 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { transient } from '../../failures/failure.ts';
-import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import type { GroupApi, IdentityApi, Keys } from '../backend.ts';
-import type { KeyGrants, KeyOwner, Keyring } from '../keyring.ts';
-import { policyFor, rightsIn } from './key-policy.ts';
+import type { KeyGrants, Keyring } from '../keyring.ts';
+import { policyFor, rightsIn } from '../s3/key-policy.ts';
 import type { Identities } from './identities.ts';
 import type { Dialect } from './dialect.ts';
 
-/** A stored format. It depends on the bucket alone, so a later owner finds the keys of an earlier one. */
-export function bucketKeyName(bucket: string): string {
-  return `${RESERVED_NAME_PREFIX}k.${createHash('sha256').update(bucket).digest('hex').slice(0, 32)}`;
-}
-
-export const ringNameOf = (owner: KeyOwner): string => ('name' in owner ? owner.name : bucketKeyName(owner.bucket));
 export const newSecretKey = (): string => randomBytes(20).toString('hex');
 
 export async function onceItWorks(keys: Keys, identities: IdentityApi): Promise<Keys> {

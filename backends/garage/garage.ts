@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { transient } from '../../failures/failure.ts';
 import type { ApiClient } from '../http/api-client.ts';
-import type { BackendParts, ServerKind } from '../backend.ts';
+import type { BackendParts, ServerAddress, ServerKind } from '../server-kind.ts';
 import { s3Records } from '../s3/records.ts';
 import { GarageAdmin } from './admin.ts';
 import { garageBuckets } from './buckets.ts';
@@ -16,7 +16,7 @@ import { GARAGE_RELEASES, refuseGarage1, versionsOf, areAllFrom } from './versio
 import { byKeyring, KEYRING_NAME } from '../keyring.ts';
 import { garageDirectory } from './directory.ts';
 
-function connect(s3: ApiClient, _listingReuseMs: number, adminEndpoint = ''): BackendParts {
+function connect(s3: ApiClient, _listingReuseMs: number, { adminEndpoint = '' }: ServerAddress): BackendParts {
   const admin = new GarageAdmin(adminEndpoint, s3.connection);
   const access = new S3Access(admin);
   const buckets = garageBuckets(admin);
@@ -89,7 +89,15 @@ export const garage: ServerKind = {
     },
     writeDeletes: true,
     takesGrants: () => true,
-    supports: ['quotas', 'lifecycle rules', 'abortIncompleteMultipartUpload', 'CORS rules', 'websites', 'aliases'],
+    supports: [
+      'short-lived keys',
+      'quotas',
+      'lifecycle rules',
+      'abortIncompleteMultipartUpload',
+      'CORS rules',
+      'websites',
+      'aliases',
+    ],
     tierTypes: [],
     builtInPolicies: new Map(),
     takesObjectName: (key) => !key.startsWith('/'),

@@ -8,7 +8,15 @@ import { asFailure, Failure } from '../../failures/failure.ts';
 import { redact } from '../../failures/redact.ts';
 import type { Keys } from '../backend.ts';
 import { decodeJson, decodeXml, serverErrorIn, SLICE_BYTES } from './decoding.ts';
-import { headerOf, onlyReading, TOO_LARGE, type HttpReply, type HttpRequest, type Transport } from './transport.ts';
+import {
+  headerOf,
+  isReading,
+  onlyReading,
+  TOO_LARGE,
+  type HttpReply,
+  type HttpRequest,
+  type Transport,
+} from './transport.ts';
 
 export interface Call {
   /** What it does, in words. Also a metric label, so it holds no names. */
@@ -29,7 +37,9 @@ export interface Call {
   /** The server answers only once it has tried a remote, which it gives a minute. */
   isSlow?: boolean;
   /** What it is signed for, if not S3. */
-  service?: 'sts';
+  service?: 'sts' | 'iam';
+  /** It changes nothing, whatever its method. */
+  isRead?: boolean;
   /** A key to send in place of the root key. */
   as?: Keys;
   /** Gets the reply piece by piece, and may throw to end it. */
@@ -48,6 +58,9 @@ export interface Connection {
 }
 
 export type Authorizer = (request: HttpRequest, keys: Keys, service?: string) => HttpRequest;
+
+/** The code of a reply that lists a bucket's objects, when something else was asked. */
+export const ONLY_A_LISTING = 'OnlyAListing';
 
 const READ_RETRY_DELAYS_MS = [25, 100];
 
@@ -105,7 +118,7 @@ export class ApiClient {
         const failure = networkFailure(this.#origin, error);
         const isOnlyLong = call.isList && maxReplyBytes < LIMITS.listReplyBytes && failure.details.code === TOO_LARGE;
         this.connection.onCall?.(call.operation, isOnlyLong ? 'ok' : failure.severity);
-        const isRepeatable = ['GET', 'HEAD'].includes(call.method) && !call.onData;
+        const isRepeatable = isReading(call) && !call.onData;
         const delay = isRepeatable && isBlip(failure) ? READ_RETRY_DELAYS_MS[attempt] : undefined;
         if (delay === undefined) throw failure;
         await sleep(delay);
@@ -118,6 +131,8 @@ export class ApiClient {
     const decoded = async (reply: HttpReply | undefined): Promise<T | undefined> => {
       const value = reply && (await decode(reply.body));
       if (!reply || value !== undefined) return value;
+      if (reply.body.subarray(0, 200).includes('<ListBucketResult'))
+        throw unexpectedReply(call.operation).with({ code: ONLY_A_LISTING });
       const isNoContent = reply.status === 204;
       throw unexpectedReply(call.operation).with(isNoContent ? { httpStatus: reply.status, emptyBody: true } : {});
     };
@@ -159,6 +174,7 @@ export class ApiClient {
       body: call.body,
       maxReplyBytes,
       isSlow: call.isSlow,
+      isRead: call.isRead,
       onData: call.onData,
     };
     const signed = this.#authorize(request, keys, call.service);

@@ -12,6 +12,8 @@ export interface HttpRequest {
   maxReplyBytes: number;
   /** It gets several times the usual deadline. */
   isSlow?: boolean;
+  /** It changes nothing, whatever its method. */
+  isRead?: boolean;
   /** Gets a good reply piece by piece, in place of its `body`. The deadline is then for each piece. */
   onData?: (piece: Buffer) => void;
 }
@@ -98,11 +100,12 @@ export function exchange(
 /** With `ca`, that CA alone is trusted. Idle connections close by themselves. */
 export function httpTransport(deadlineMs: number, ca?: string, servername?: string): Transport {
   const tls = { ca, timeout: deadlineMs, ...(servername && { servername }) };
-  const agents = new Map<string, Dispatcher>();
-  return ({ isSlow, ...request }) => {
-    const agent =
-      agents.get(request.origin) ?? agentFor(proxyFor(request.origin), tls, { keepAliveMaxTimeout: 10_000 });
-    agents.set(request.origin, agent);
+  const agents = new Map<string | undefined, Dispatcher>();
+  let last: { origin: string; proxy: string | undefined } | undefined;
+  return ({ isSlow, isRead: _isRead, ...request }) => {
+    if (last?.origin !== request.origin) last = { origin: request.origin, proxy: proxyFor(request.origin) };
+    const agent = agents.get(last.proxy) ?? agentFor(last.proxy, tls, { keepAliveMaxTimeout: 10_000 });
+    agents.set(last.proxy, agent);
     return exchange(agent, request, isSlow ? SLOW_DEADLINES * deadlineMs : deadlineMs);
   };
 }
@@ -112,9 +115,12 @@ export function headerOf(reply: HttpReply, name: string): string | undefined {
   return Array.isArray(value) ? value[0] : value;
 }
 
+export const isReading = ({ method, isRead = false }: Pick<HttpRequest, 'method' | 'isRead'>): boolean =>
+  isRead || ['GET', 'HEAD'].includes(method);
+
 export function onlyReading(transport: Transport): Transport {
   return (request) =>
-    ['GET', 'HEAD'].includes(request.method)
+    isReading(request)
       ? transport(request)
       : Promise.reject(permanent('InternalError', `a command that only reads tried to ${request.method}`));
 }

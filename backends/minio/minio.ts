@@ -1,6 +1,6 @@
 import { adminCall, type Dialect } from '../admin-api/dialect.ts';
 import { adminApiServer } from '../admin-api/server.ts';
-import type { BackendParts, ServerKind } from '../backend.ts';
+import type { BackendParts, ServerKind } from '../server-kind.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { MINIO_POLICIES } from './policies.ts';
 import { seal, unseal } from './sealing.ts';
@@ -8,8 +8,8 @@ import { MINIO_TIERS } from './tiers.ts';
 import { notificationsOf } from '../s3/notifications.ts';
 import { MINIO_ERRORS } from './errors.ts';
 import { MinioEventTargets } from './event-targets.ts';
-import { fitsAsPath } from '../admin-api/object-names.ts';
-import { policyFitsIn } from '../admin-api/key-policy.ts';
+import { fitsAsPath } from '../object-names.ts';
+import { policyFitsIn } from '../s3/key-policy.ts';
 import { MinioIdentities } from './identities.ts';
 
 const DIALECT: Dialect = {
@@ -58,6 +58,7 @@ export const minio: ServerKind = {
     takesGrants: policyFitsIn(DIALECT.policies),
     supports: [
       'service accounts',
+      'short-lived keys',
       'grants by prefix',
       "limits on a key's locks",
       'bucket policies',

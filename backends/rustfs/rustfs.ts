@@ -1,7 +1,8 @@
 import { TIER_TYPES } from '../../schemas/tier.ts';
 import { adminCall, type Dialect } from '../admin-api/dialect.ts';
 import { adminApiServer } from '../admin-api/server.ts';
-import type { BackendParts, ServerKind, SettingsApi } from '../backend.ts';
+import type { SettingsApi } from '../backend.ts';
+import type { BackendParts, ServerKind } from '../server-kind.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { provenEncryption } from './encryption.ts';
 import { rustfsPools } from './pools.ts';
@@ -12,9 +13,9 @@ import { RUSTFS_TIERS } from './tiers.ts';
 import { readCors, writeCors } from '../s3/cors.ts';
 import { notificationsOf } from '../s3/notifications.ts';
 import { RustfsEventTargets } from './event-targets.ts';
-import { fitsAsPath, isDots } from '../admin-api/object-names.ts';
+import { fitsAsPath, isDots } from '../object-names.ts';
 import { deploymentOf } from '../admin-api/deployment.ts';
-import { policyFitsIn } from '../admin-api/key-policy.ts';
+import { policyFitsIn } from '../s3/key-policy.ts';
 
 const DIALECT: Dialect = {
   prefix: 'rustfs',
@@ -80,6 +81,7 @@ export const rustfs: ServerKind = {
     takesGrants: policyFitsIn(DIALECT.policies),
     supports: [
       'service accounts',
+      'short-lived keys',
       'grants by prefix',
       'bucket policies',
       'anonymous access',

@@ -1,5 +1,4 @@
-import type { JsonObject } from '../../schemas/json.ts';
-import { element, elements, textOf, toXml } from '../../s3-documents/xml.ts';
+import { toXml } from '../../s3-documents/xml.ts';
 import { permanent } from '../../failures/failure.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
 import type { BucketApi, FoundBucket, NewBucket } from '../backend.ts';
@@ -7,12 +6,9 @@ import { lacksMark } from '../marks.ts';
 import { readSubresource } from './client.ts';
 import { MarkIndex } from './mark-index.ts';
 import { hasObjectLock } from './settings.ts';
-import { OWNER_TAG, readTags, writeTags } from './tags.ts';
+import { markInTags, type OpenMark } from './tags.ts';
 import { SharedRead } from '../../concurrency/shared-read.ts';
-
-const MOST_PAGES = 1000;
-/** As many as MinIO advises for one deployment. */
-const MOST_BUCKETS = 500_000;
+import { creationOf, listBuckets, namesIn, type BucketList } from './bucket-list.ts';
 
 /** What the reads of every bucket's settings would have been answered at one time. */
 export interface BucketExport {
@@ -29,8 +25,26 @@ export interface ExportSource {
   noteCount(buckets: number): void;
 }
 
+export interface BucketSources {
+  exports?: ExportSource;
+  openMark?: OpenMark;
+  listings?: Pick<SharedRead<BucketList>, 'fresh'>;
+}
+
 const markOn = async (client: ApiClient, name: string): Promise<string | undefined> =>
-  (await readTags(client, name))[OWNER_TAG];
+  (await markInTags(client)(name)).mark;
+
+export async function bucketExists(client: ApiClient, name: string): Promise<boolean> {
+  const call = readSubresource(name, 'location', 'NoSuchBucket');
+  return (await client.xml(call, 'LocationConstraint', 'CreateBucketConfiguration')) !== undefined;
+}
+
+export async function createBucket(client: ApiClient, { name, region, objectLock }: NewBucket): Promise<void> {
+  const headers: Record<string, string> = objectLock ? { 'x-amz-bucket-object-lock-enabled': 'true' } : {};
+  const body =
+    region && region !== 'us-east-1' ? toXml('CreateBucketConfiguration', { LocationConstraint: region }) : undefined;
+  await client.send({ operation: 'create bucket', method: 'PUT', path: [name], headers, body });
+}
 
 const foundWith = (name: string, mark: string | undefined): FoundBucket => ({
   id: name,
@@ -43,14 +57,17 @@ export class S3Buckets implements BucketApi {
   readonly #client: ApiClient;
   readonly #exports: ExportSource | undefined;
   readonly #index: MarkIndex;
-  readonly #listings = new SharedRead(() => this.#listing(), 0);
+  readonly #listings: Pick<SharedRead<BucketList>, 'fresh'>;
+  readonly #openMark: OpenMark;
 
-  constructor(client: ApiClient, exports?: ExportSource) {
+  constructor(client: ApiClient, { exports, openMark, listings }: BucketSources = {}) {
     this.#client = client;
     this.#exports = exports;
+    this.#openMark = openMark ?? markInTags(client);
+    this.#listings = listings ?? new SharedRead(() => listBuckets(client), 0);
     this.#index = new MarkIndex(
       () => this.list(),
-      (name) => markOn(client, name),
+      (name) => this.#markOn(name),
       async (count) => {
         const exported = await exports?.take(count);
         const knowing = exported && client.knowing((call) => Promise.resolve(exported.replyTo(call)));
@@ -90,36 +107,18 @@ export class S3Buckets implements BucketApi {
   }
 
   async list(): Promise<string[]> {
-    const names = (await this.#listings.fresh()).map((bucket) => textOf(bucket, 'Name'));
+    const names = namesIn(await this.#listings.fresh());
     this.#exports?.noteCount(names.length);
     return names;
   }
 
-  async #listing(): Promise<JsonObject[]> {
-    const buckets: JsonObject[] = [];
-    for (let pages = 0, token = ''; pages < MOST_PAGES && buckets.length <= MOST_BUCKETS; pages++) {
-      const query: Record<string, string> = token ? { 'continuation-token': token } : {};
-      const page = await this.#client.xml(
-        { operation: 'list buckets', method: 'GET', path: [], query, isList: true },
-        'ListAllMyBucketsResult',
-      );
-      for (const bucket of elements(element(page, 'Buckets'), 'Bucket')) buckets.push(bucket);
-      token = textOf(page ?? {}, 'ContinuationToken');
-      if (!token && buckets.length <= MOST_BUCKETS) return buckets;
-    }
-    throw permanent(
-      'LimitExceeded',
-      `the list of buckets is longer than the limit of ${MOST_PAGES} pages, or 500,000 buckets`,
-    );
-  }
-
   async findByName(name: string): Promise<FoundBucket | undefined> {
-    return (await this.#exists(name)) ? this.#found(name, await markOn(this.#client, name)) : undefined;
+    return (await this.#exists(name)) ? this.#found(name, await this.#markOn(name)) : undefined;
   }
 
   /** A bucket that we know usually has a mark, which saves asking whether it exists. */
   async findById(id: string): Promise<FoundBucket | undefined> {
-    const mark = await markOn(this.#client, id);
+    const mark = await this.#markOn(id);
     return mark !== undefined || (await this.#exists(id)) ? this.#found(id, mark) : undefined;
   }
 
@@ -137,21 +136,16 @@ export class S3Buckets implements BucketApi {
   async emptySince({ id }: FoundBucket): Promise<Date | undefined> {
     const call = { ...readSubresource(id, 'versions'), query: { versions: '', 'max-keys': '1' } };
     const { Version, DeleteMarker } = (await this.#client.xml(call, 'ListVersionsResult')) ?? {};
-    if (Version ?? DeleteMarker) return undefined;
-    const listed = (await this.#listings.fresh()).find(({ Name }) => Name === id);
-    return listed && new Date(textOf(listed, 'CreationDate'));
+    return (Version ?? DeleteMarker) ? undefined : creationOf(await this.#listings.fresh(), id);
   }
 
   forgetMarks(): void {
     this.#index.forget();
   }
 
-  async create({ name, region, objectLock }: NewBucket): Promise<string> {
-    const headers: Record<string, string> = objectLock ? { 'x-amz-bucket-object-lock-enabled': 'true' } : {};
-    const body =
-      region && region !== 'us-east-1' ? toXml('CreateBucketConfiguration', { LocationConstraint: region }) : undefined;
-    await this.#client.send({ operation: 'create bucket', method: 'PUT', path: [name], headers, body });
-    return name;
+  async create(bucket: NewBucket): Promise<string> {
+    await createBucket(this.#client, bucket);
+    return bucket.name;
   }
 
   addName({ id }: FoundBucket, name: string): Promise<void> {
@@ -167,18 +161,15 @@ export class S3Buckets implements BucketApi {
   }
 
   async #mark(id: string, mark: string, replaced?: string): Promise<void> {
-    const tags = await readTags(this.#client, id);
-    if (
-      !lacksMark(
-        id,
-        [tags[OWNER_TAG]].filter((found) => found !== replaced),
-        mark,
-      )
-    )
-      return;
+    const current = await this.#openMark(id);
+    if (!lacksMark(id, current.mark === replaced ? [] : [current.mark], mark)) return;
     // Noted first: the write can take effect and still report an error.
     this.#index.note(id, mark);
-    await writeTags(this.#client, id, { ...tags, [OWNER_TAG]: mark });
+    await current.write(mark);
+  }
+
+  async #markOn(name: string): Promise<string | undefined> {
+    return (await this.#openMark(name)).mark;
   }
 
   hasObjectLock(name: string): Promise<boolean> {
@@ -190,9 +181,9 @@ export class S3Buckets implements BucketApi {
   }
 
   async #exists(name: string): Promise<boolean> {
-    const location = await this.#client.xml(readSubresource(name, 'location', 'NoSuchBucket'), 'LocationConstraint');
-    if (!location) this.#index.noteAbsent(name);
-    return location !== undefined;
+    const exists = await bucketExists(this.#client, name);
+    if (!exists) this.#index.noteAbsent(name);
+    return exists;
   }
 
   #found(name: string, mark: string | undefined): FoundBucket {

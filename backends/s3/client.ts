@@ -2,6 +2,13 @@ import { createHash } from 'node:crypto';
 import aws4 from 'aws4';
 import type { ErrorRule } from '../../failures/server-errors.ts';
 import { ApiClient, type Call, type Connection } from '../http/api-client.ts';
+import type { HttpRequest } from '../http/transport.ts';
+
+/** A name with a dot stays in the path, because no wildcard certificate covers it. */
+function withBucketInHost(request: HttpRequest): HttpRequest {
+  const [, bucket, rest = ''] = /^\/([a-z0-9][-a-z0-9]*)(?:\/|(?=\?|$))(.*)$/.exec(request.path) ?? [];
+  return bucket ? { ...request, origin: request.origin.replace('//', `//${bucket}.`), path: `/${rest}` } : request;
+}
 
 /** A client that signs with SigV4, for S3 and for the admin APIs that share its port. */
 export function signingClient(
@@ -9,10 +16,12 @@ export function signingClient(
   region: string,
   connection: Connection,
   errors: readonly ErrorRule[],
+  hostStyle = false,
 ): ApiClient {
-  const { host } = new URL(endpoint);
-  return new ApiClient(endpoint, connection, errors, (request, { accessKey, secretKey }, service = 's3') => {
-    const { method, path, headers, body } = request;
+  return new ApiClient(endpoint, connection, errors, (unsigned, { accessKey, secretKey }, service = 's3') => {
+    const request = hostStyle ? withBucketInHost(unsigned) : unsigned;
+    const { origin, method, path, headers, body } = request;
+    const [, host] = origin.split('//');
     if (body !== undefined) headers['Content-Type'] ??= 'application/octet-stream';
     const signed = aws4.sign(
       { host, method, path, headers, body, region, service },

@@ -87,7 +87,7 @@ export class MarkIndex {
       const { reason, details } = asFailure(error);
       // With no reply at all it is the server that is unwell, and the search stops.
       if (details.httpStatus === undefined) throw error;
-      if (reason === 'AccessDenied') this.#unreadable.set(name, 0);
+      if (reason === 'AccessDenied' || reason === 'WrongRegion') this.#unreadable.set(name, 0);
       else if (!this.#unreadable.has(name)) this.#unreadable.set(name, performance.now() + PASSING_FAULT_MS);
       throw error;
     }

@@ -104,9 +104,10 @@ export async function* listObjects(
   for await (const page of pages) for (const entry of elements(page, 'Contents')) yield listed(page, entry);
 }
 
-const withChecksum = (body: string | Buffer): Pick<Call, 'body' | 'headers'> => ({
+/** S3 demands one with a setting, and with any upload that gets a retention. */
+const withChecksum = (body: string | Buffer, headers?: Headers): Pick<Call, 'body' | 'headers'> => ({
   body,
-  headers: { 'Content-MD5': createHash('md5').update(body).digest('base64') },
+  headers: { ...headers, 'Content-MD5': createHash('md5').update(body).digest('base64') },
 });
 
 /** The signer adds a type unless it finds one spelt so. */
@@ -137,7 +138,7 @@ export function bucketObjects(client: ApiClient, bucket: string, keys: Keys): Bu
       const PartNumber = Part.length + 1;
       const reply = await client.send({
         ...about({ key }, 'write part', 'PUT', { partNumber: String(PartNumber), uploadId }),
-        body,
+        ...withChecksum(body),
       });
       Part.push({ PartNumber, ETag: reply && headerOf(reply, 'etag') });
     }
@@ -166,7 +167,10 @@ export function bucketObjects(client: ApiClient, bucket: string, keys: Keys): Bu
       );
     },
     write: async (key, body, headers) =>
-      void (await client.send({ ...about({ key }, 'write object', 'PUT'), headers: forSigning(headers), body })),
+      void (await client.send({
+        ...about({ key }, 'write object', 'PUT'),
+        ...withChecksum(body, forSigning(headers)),
+      })),
     async writeParts(key, parts, headers) {
       const call = { ...about({ key }, 'start upload', 'POST', { uploads: '' }), headers: forSigning(headers) };
       const uploadId = textOf((await client.xml(call, 'InitiateMultipartUploadResult')) ?? {}, 'UploadId');

@@ -3,7 +3,7 @@ import type { Keys, RecordApi } from '../backend.ts';
 import { headerOf } from '../http/transport.ts';
 import { listObjects } from './objects.ts';
 
-const OBJECT = 'record.json';
+export const HEARTBEAT = 'record.json';
 
 export interface RecordAccess {
   /** The key to read with, or undefined if nothing can be there to read. */
@@ -42,7 +42,7 @@ export function s3Records(client: ApiClient, access: RecordAccess): RecordApi {
     },
     async read(bucket) {
       const key = await access.forReading(bucket);
-      const reply = key && (await client.send({ ...about(bucket, OBJECT, 'read heartbeat', 'GET'), ...key }));
+      const reply = key && (await client.send({ ...about(bucket, HEARTBEAT, 'read heartbeat', 'GET'), ...key }));
       return (
         reply && {
           text: reply.body.toString(),
@@ -56,7 +56,7 @@ export function s3Records(client: ApiClient, access: RecordAccess): RecordApi {
       lastCheck?.();
       const headers: Record<string, string> = replaces ? { 'If-Match': replaces.version } : { 'If-None-Match': '*' };
       const reply = await client.send({
-        ...about(bucket, OBJECT, 'write heartbeat', 'PUT'),
+        ...about(bucket, HEARTBEAT, 'write heartbeat', 'PUT'),
         headers,
         body: text,
         ...key,
@@ -64,7 +64,7 @@ export function s3Records(client: ApiClient, access: RecordAccess): RecordApi {
       // Site replication turns versioning on, and every beat would stay for good.
       const { versionId } = replaces ?? {};
       if (!versionId || !reply || [undefined, versionId].includes(headerOf(reply, 'x-amz-version-id'))) return;
-      const old = { ...about(bucket, OBJECT, 'delete old heartbeat', 'DELETE'), query: { versionId } };
+      const old = { ...about(bucket, HEARTBEAT, 'delete old heartbeat', 'DELETE'), query: { versionId } };
       await client.send({ ...old, ...key }).catch(() => undefined);
     },
   };

@@ -71,8 +71,10 @@ function encryptionIn(configuration: JsonObject | undefined): Encryption | undef
     : { type: 'SSE-KMS', kmsKeyId: textOf(rule, 'KMSMasterKeyID') };
 }
 
+type Standard = 'policy' | 'versioning' | 'retention' | 'encryption' | 'tags' | 'lifecycle';
+
 /** The settings that S3 itself defines. */
-export function s3Settings(client: ApiClient): SettingsApi {
+export function s3Settings(client: ApiClient): Required<Pick<SettingsApi, Standard>> {
   const put = async (bucket: string, subresource: string, body: string | undefined): Promise<void> =>
     void (await client.send(writeSubresource(bucket, subresource, body)));
   return {

@@ -26,3 +26,13 @@ export async function readTags(client: ApiClient, bucket: string): Promise<Tags>
 export async function writeTags(client: ApiClient, bucket: string, tags: Tags): Promise<void> {
   await client.send(writeSubresource(bucket, 'tagging', Object.keys(tags).length > 0 ? taggingOf(tags) : undefined));
 }
+
+/** Reads a bucket's mark, and gives the way to change it. */
+export type OpenMark = (bucket: string) => Promise<{ mark: string | undefined; write(mark: string): Promise<void> }>;
+
+export const markInTags =
+  (client: ApiClient): OpenMark =>
+  async (bucket) => {
+    const tags = await readTags(client, bucket);
+    return { mark: tags[OWNER_TAG], write: (mark) => writeTags(client, bucket, { ...tags, [OWNER_TAG]: mark }) };
+  };

@@ -1,7 +1,7 @@
 import type { Backend } from '../../backends/backend.ts';
 import { Declared } from '../../engine/audit/declared.ts';
 import type { Audit } from '../../engine/audit/findings.ts';
-import { HEARTBEAT_PREFIX } from '../../engine/cluster-guard.ts';
+import { clustersAmong } from '../../engine/cluster-guard.ts';
 import type { Inputs } from '../../engine/inputs.ts';
 import { stemOfMark } from '../../engine/kinds/bucket/naming.ts';
 import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
@@ -53,8 +53,7 @@ async function accessKeysOf(item: Item, inputs: Inputs): Promise<string[]> {
 }
 
 async function clustersOn({ buckets }: Backend): Promise<string[]> {
-  const heartbeats = (await buckets.list()).filter((name) => name.startsWith(HEARTBEAT_PREFIX));
-  return heartbeats.map((name) => name.slice(HEARTBEAT_PREFIX.length));
+  return clustersAmong(await buckets.list());
 }
 
 /** A cluster's id is in its Buckets' marks. With no Bucket left, it can only be that of the server's one heartbeat. */

@@ -3,6 +3,7 @@ import { applyAll } from '../offline/apply.ts';
 import { summarize, type Result } from '../offline/results.ts';
 import { Workspace, type WorkspaceOptions } from '../offline/workspace.ts';
 import { block } from '../output/plan-formats.ts';
+import { warnOfIsolation } from '../servers.ts';
 
 type Options = WorkspaceOptions & { namespace: string; parallelism: number; timeout: number; requestTimeout: number };
 
@@ -22,6 +23,7 @@ export async function run(options: Options, paths: string[]): Promise<void> {
   };
 
   const { changed, unchanged, failed } = summarize(await applyAll(workspace, options, report));
+  for (const [key, { session }] of workspace.stores) await warnOfIsolation(key, session.backend);
   const skipped = finished < total ? `, ${total - finished} not tried` : '';
   console.log(
     changed + failed === 0

@@ -29,7 +29,7 @@ async function contextOf(
   await backend.check().catch((error: unknown) => {
     throw withRouteAdvice(error);
   });
-  const serverId = (await backend.serverId()) ?? addressId(backend.endpoint);
+  const serverId = (await backend.serverId?.()) ?? addressId(backend.endpoint);
   if (clusterIds) return { cluster, backend, serverId, clusterIds };
   const marks = transfers.flatMap(({ from, to }) =>
     [from, to].flatMap((item) => (item as Bucket | undefined)?.status?.ownerMark ?? []),

@@ -3,7 +3,8 @@ import { defined } from '../../schemas/json.ts';
 import { API_VERSION, secretOf } from '../../schemas/resource.ts';
 import { asResources } from '../manifests/as-resources.ts';
 import type { Keys } from '../../backends/backend.ts';
-import { connect, SERVER_KINDS, type ServerAddress } from '../../backends/connect.ts';
+import { connect, SERVER_KINDS } from '../../backends/connect.ts';
+import type { ServerAddress } from '../../backends/server-kind.ts';
 import { httpTransport } from '../../backends/http/transport.ts';
 import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
 import { Survey, theirs } from '../../engine/survey.ts';
@@ -42,6 +43,9 @@ export async function run(options: Options): Promise<void> {
   const { usesToken } = SERVER_KINDS[kind].capabilities;
   if (usesToken !== (adminEndpoint !== undefined))
     throw new UserError('pass --admin-endpoint if, and only if, the backend is garage');
+  const { iamEndpoint, hostStyle } = options;
+  if (kind !== 's3' && (iamEndpoint ?? hostStyle))
+    throw new UserError('--iam-endpoint and --host-style are only for the backend s3: remove them');
   const keys = keysFromEnvironment(usesToken);
   const backend = connect(options, {
     transport: httpTransport(options.requestTimeout, readCaFile(caFile)),
@@ -58,6 +62,8 @@ export async function run(options: Options): Promise<void> {
     backend: kind,
     endpoint,
     adminEndpoint,
+    iamEndpoint,
+    hostStyle,
     region,
     caSecret: caFile ? { name: `${name}-ca` } : undefined,
   });

@@ -47,7 +47,9 @@ export async function showUsage(
     try {
       const access = { inputs: () => inputs, timeoutMs: TIMEOUT_MS, ca: await readCa(spec, inputs), serverName };
       const backend = connectStore({ ...spec, [field]: endpoint ?? spec[field] }, access);
-      console.log(`${usageTable(store, buckets, await readUsage(backend, buckets, true))}\n`);
+      if (!backend.bucketSizes)
+        console.log(`ObjectStore ${keyOf(store)}: plain S3 does not tell what its buckets hold\n`);
+      else console.log(`${usageTable(store, buckets, await readUsage(backend, buckets, true))}\n`);
     } catch (error) {
       const { reason, message } = asFailure(error).toVerdict(inputs.secrets);
       const wayOut =

@@ -25,6 +25,12 @@ async function clusterIdOf({ status }: ObjectStore, items: Item[], backend: Back
   return marks.find(Boolean)?.split('.').at(-1) ?? clusterIdOn(backend);
 }
 
+/** Many accounts share the address of a hosted service. */
+function addressOf({ metadata, spec }: ObjectStore): string {
+  const account = spec.backend === 's3' && [metadata.namespace, spec.credsSecret.name, spec.iamEndpoint, spec.region];
+  return JSON.stringify([spec.backend, spec.endpoint, spec.adminEndpoint, account]);
+}
+
 /** The servers of a forecast. Stores at one address share what was read there, and what was pretended. */
 export class Servers {
   readonly #options: Route & { clusterId?: string };
@@ -45,7 +51,7 @@ export class Servers {
   /** `reachedAs`: the store as it is now, where its server answers only so. Throws if the store would not be Ready. */
   async open(store: ObjectStore, items: Item[], inputs: Inputs, reachedAs: ObjectStore = store): Promise<OpenStore> {
     const { spec } = store;
-    const address = JSON.stringify([reachedAs.spec.backend, reachedAs.spec.endpoint, reachedAs.spec.adminEndpoint]);
+    const address = addressOf(reachedAs);
     let server = this.#byAddress.get(address);
     if (!server) {
       await readRootKeys(spec, inputs);

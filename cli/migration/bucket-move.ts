@@ -48,7 +48,7 @@ export class BucketMove {
       throw new UserError(
         `bucket ${name}: no key may read it, and the source is never written to: allow one of its keys to read`,
       );
-    const stamp = digestOf([await from.serverId(), original?.id]);
+    const stamp = digestOf([await from.serverId?.(), original?.id]);
     const isKnown = state.buckets[name]?.place === digestOf([stamp, copy?.id]);
     const pair: BucketPair = {
       ...rules,

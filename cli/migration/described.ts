@@ -9,6 +9,7 @@ import { ITEM_KINDS, ITEMS, type ItemKind } from '../../schemas/items/all.ts';
 import { defined, type JsonObject } from '../../schemas/json.ts';
 import type { Draft } from './identities.ts';
 import { EVERYTHING } from '../../backends/bulk.ts';
+import { keyringOn } from '../../engine/keys/keyrings.ts';
 
 /** An entry of a Tenant's list, with the values of its Secret. Those of a key whose secret is not known lack `secretkey`. */
 export interface Fields extends JsonObject {
@@ -90,7 +91,7 @@ export class Reader {
     const { backend } = this.#survey;
     const { policies = [] } = (!user && (await backend.identities?.readUser(accessKey))) || {};
     const name = policies.find((policy) => policy.startsWith(RESERVED_NAME_PREFIX)) ?? RESERVED_NAME_PREFIX;
-    const found = await backend.keyring({ name }, user).read(accessKey);
+    const found = await keyringOn(backend, { name }, user).read(accessKey, undefined, true);
     return found && { user, ...rightsOf({ ...found, isOutdated: false }), disabled: !found.enabled || undefined };
   }
 

@@ -12,6 +12,7 @@ import { UserError } from '../user-error.ts';
 import { describedIn, labelOf } from './described.ts';
 import type { Draft } from './identities.ts';
 import type { Moved } from './merge.ts';
+import type { Lacks } from '../../backends/capabilities.ts';
 
 const [MANIFESTS, SECRETS, KEY_MAP] = ['tenant.yaml', 'secrets.yaml', 'key-map.csv'];
 const HEADING = '# Written by tenantry migrate, which writes it again at each run.\n';
@@ -35,6 +36,8 @@ export interface State {
   /** By name, the Secrets that runs have made, so that a new key is made once. */
   secrets: Record<string, Record<string, string>>;
   buckets: Record<string, BucketRecord>;
+  /** What a plain S3 destination was found to lack, and where. */
+  lacks?: Lacks & { endpoint: string };
   /** It was worked out from the manifests, which do not say how far their run came. */
   isInferred?: boolean;
 }

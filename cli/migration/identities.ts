@@ -10,6 +10,8 @@ import { withSameVersionRights } from './version-rights.ts';
 import { commonGrants } from '../../engine/keys/grant-sets.ts';
 
 const MOST_GRANTS = 64;
+/** How the access key starts of one that the destination has yet to make. */
+export const TO_BE_MADE = 'new-key-for-';
 
 export interface Draft {
   /** The Tenant's lists. */
@@ -47,6 +49,7 @@ function keysFor({ accessKey, secretKey }: Holder, secret: string, translation: 
   const { accesskey, secretkey } = earlier.get(secret) ?? {};
   const made = accesskey && secretkey ? { accessKey: accesskey, secretKey: secretkey } : undefined;
   if (made && (!secretKey || made.accessKey !== accessKey)) return made;
+  if (destination.createKey) return { accessKey: TO_BE_MADE + secret.slice(-100), secretKey: 'yet to be made' };
   const keys = { accessKey, secretKey: secretKey ?? randomBytes(20).toString('hex') };
   const isTaken = !keyForm || (keyForm.takes(keys, versions) && (!made || made.secretKey === secretKey));
   return isTaken ? keys : keyForm.generate();
@@ -67,12 +70,17 @@ function grantsOf(holder: Holder, name: string, translation: Translation): KeyGr
   const grants = [...present, ...grantsOnRetired(holder, name, translation)].sort((a, b) =>
     a.bucket < b.bucket ? -1 : 1,
   );
-  const tooMany =
-    grants.length > MOST_GRANTS
-      ? [`its grants past the limit of ${MOST_GRANTS}, from ${grants[MOST_GRANTS]?.bucket} on`]
-      : [];
+  const { capabilities } = translation.destination;
+  let most = MOST_GRANTS;
+  while (!capabilities.takesGrants(grants.slice(0, most), false)) most--;
+  const tooMany = grants.length > most ? [`its grants past the limit of ${most}, from ${grants[most]?.bucket} on`] : [];
   for (const what of [...lost, ...tooMany]) losses.add('policies', `key ${holder.label}: ${what}`);
-  return grants.slice(0, MOST_GRANTS);
+  return grants.slice(0, most);
+}
+
+function whyNotMoved({ expires, whyItStays }: Holder, destination: Backend): string | undefined {
+  if (!destination.keyring) return 'the destination has no iamEndpoint, and so no keys';
+  return expires ? 'it expires, and would not at the destination' : whyItStays;
 }
 
 /** Adds each key to the draft: as it is where the destination has policies, and otherwise as grants. */
@@ -89,7 +97,7 @@ export function addKeys(
   const add = (list: string, entry: { name: string }): unknown => (draft.lists[list] ??= []).push(defined(entry));
   for (const holder of holders) {
     const { accessKey, label, parent, enabled, policy } = holder;
-    const why = holder.expires ? 'it expires, and would not at the destination' : holder.whyItStays;
+    const why = whyNotMoved(holder, destination);
     if (why) {
       losses.add('keys', `key ${label}: ${why}`);
       continue;
@@ -100,7 +108,7 @@ export function addKeys(
     const name = plainName('key', label === accessKey ? label : `${label} ${accessKey}`);
     const user = sourceUsers.find((entry) => entry.name === accessKey);
 
-    if (!destination.identities || holder.grants) {
+    if (!destination.identities || holder.grants || holder.isOfIam) {
       const grants = grantsOf(holder, name, translation);
       if (grants.length === 0) continue;
       add('accessKeys', { name, ...common, ...{ grants } });

@@ -9,18 +9,24 @@ import { resourcesOf, secretsOf, whatIsInTheWay, workspaceOf, type ApplyOptions 
 import { Folder, type State } from './folder.ts';
 import { Follower } from './follower.ts';
 import { restoreSettings } from './held.ts';
-import type { Draft } from './identities.ts';
+import { TO_BE_MADE, type Draft } from './identities.ts';
 import { Losses } from './losses.ts';
 import { type Merged, isDue } from './merge.ts';
 import type { Rules } from './objects/pairs.ts';
 import type { Pace } from './objects/rclone.ts';
-import type { Side } from './sides.ts';
+import { asFound, NOT_TRIED, type Side } from './sides.ts';
+import type { Keys } from '../../backends/backend.ts';
+import { keyOf } from '../../schemas/resource.ts';
+import { warnOfIsolation } from '../servers.ts';
 import { isDeclaredElsewhere, markArrived, markInTransit, marksToCarry } from './teams.ts';
+import { keyringOn } from '../../engine/keys/keyrings.ts';
+import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 
 export interface MigrationOptions extends ApplyOptions, Pace, Omit<Rules, 'run'> {
   out: string;
   namespace: string;
   buckets?: string[];
+  dryRun?: boolean;
 }
 
 /** One run. Nothing is written before `setUp`. */
@@ -52,8 +58,10 @@ export class Migration {
   /** Compares the source, the destination, and what earlier runs put there. */
   static async survey(from: Side, to: Side, options: MigrationOptions): Promise<Migration> {
     const folder = new Folder(options.out);
-    const migration = new Migration(from, to, folder, await folder.readState(options.namespace), options);
+    const state = await folder.readState(options.namespace);
+    const migration = new Migration(from, await asFound(to, state, !options.dryRun), folder, state, options);
     await migration.#surveyConfiguration();
+    if (to.backend.findLacks && !state.lacks) migration.draft.notes.push(NOT_TRIED);
     for (const entry of (migration.draft.lists.buckets ?? []) as BucketEntry[]) {
       const move = await BucketMove.survey(entry, migration.journey);
       migration.moves.push(move);
@@ -79,6 +87,7 @@ export class Migration {
     const { folder, state } = this.journey;
     const { backend } = this.#to;
     folder.lock();
+    await this.#createKeys();
     // A new key must be kept before it is made.
     Object.assign(state.secrets, Object.fromEntries(this.draft.secrets));
     this.#save();
@@ -104,6 +113,31 @@ export class Migration {
     await this.#saveManifests();
   }
 
+  /** Those whose values the destination chooses. Each is kept before it gets any rights. */
+  async #createKeys(): Promise<void> {
+    const { store, backend } = this.#to;
+    if (!backend.createKey) return;
+    for (const row of this.draft.keyMap) {
+      if (await this.#wasMade(row.to)) continue;
+      const { accessKey, secretKey } = await backend.createKey(row.from);
+      row.to = accessKey;
+      this.draft.secrets.set(
+        row.secret,
+        (this.journey.state.secrets[row.secret] = { accesskey: accessKey, secretkey: secretKey }),
+      );
+      this.#save();
+    }
+    this.#source = describedIn(this.draft);
+    await warnOfIsolation(keyOf(store), backend);
+  }
+
+  /** One that an earlier run made on a server that has since been replaced does not count. */
+  async #wasMade(accessKey: string): Promise<boolean> {
+    if (accessKey.startsWith(TO_BE_MADE)) return false;
+    if (this.#follower.hasMoved({ kind: 'AccessKey', fields: { name: accessKey } })) return true;
+    return (await keyringOn(this.#to.backend, { name: RESERVED_NAME_PREFIX }).read(accessKey, undefined, true)) !== undefined;
+  }
+
   async #surveyConfiguration(): Promise<void> {
     const [from, to, follower] = [this.#from, this.#to, this.#follower];
     const { buckets: wanted, parallelism } = this.#options;
@@ -116,7 +150,7 @@ export class Migration {
       tenant: to.store.metadata.name,
       source: from.backend.capabilities,
       destination: to.backend,
-      versions: await to.backend.versions(),
+      versions: (await to.backend.versions?.()) ?? [],
       earlier: new Map(Object.entries(state.secrets)),
       wasUser: (accesskey) => follower.hasMoved({ kind: 'User', fields: { name: accesskey } }),
       earlierGrants: (name) => follower.grantsOf(name),

@@ -22,6 +22,8 @@ export interface Holder extends ExportedKey {
   /** On a server that has no policies. */
   grants?: KeyGrant[];
   hasOtherRights?: boolean;
+  /** Its policies are an IAM user's, and move only as grants. */
+  isOfIam?: boolean;
   whyItStays?: string;
 }
 
@@ -80,9 +82,11 @@ export async function holdersOn(
     ];
     users.set(accessKey, { ...exported.get(accessKey), accessKey, label: accessKey, enabled, bounds });
   }
-  const others = (await source.foreignKeys()).map(
-    ({ accessKey, label, parent, enabled, grants, hasOtherRights }): Holder => {
+  const others = ((await source.foreignKeys?.()) ?? []).map(
+    ({ accessKey, label, parent, enabled, grants, hasOtherRights, policies }): Holder => {
       const key = { ...exported.get(accessKey), accessKey, label, enabled, parent };
+      if (policies === 'unknown') return { ...key, bounds: [], whyItStays: 'the source does not tell all its rights' };
+      if (policies) return { ...key, bounds: [policies], isOfIam: true };
       if (!parent) return { ...key, bounds: [], grants, hasOtherRights };
       const inherited = parent === root ? [[EVERYTHING]] : (users.get(parent)?.bounds ?? [[]]);
       // A policy of its own that the export did not give allows nothing that can be known.
@@ -104,7 +108,7 @@ export async function holdersOn(
     .filter(({ accessKey }) => !isReserved(accessKey))
     .map((holder) => {
       const { accessKey, parent = accessKey } = holder;
-      return { ...holder, whyItStays: whyItStays(accessKey, parent, listed.has(accessKey)) };
+      return { ...holder, whyItStays: holder.whyItStays ?? whyItStays(accessKey, parent, listed.has(accessKey)) };
     });
   return { holders, generated: listed.size + unlisted.length - holders.length };
 }

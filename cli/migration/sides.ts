@@ -9,6 +9,8 @@ import { revisionOf, storesIn, tenantsIn } from '../forecast/revision.ts';
 import { readManifests } from '../manifests/manifests.ts';
 import { reachStore } from '../servers.ts';
 import { UserError } from '../user-error.ts';
+import { without } from '../../backends/capabilities.ts';
+import type { State } from './folder.ts';
 
 /** One of the two servers. */
 export interface Side {
@@ -49,10 +51,24 @@ export async function openSide(
 
 export async function isOneServer({ backend: source }: Side, { backend: destination }: Side): Promise<boolean> {
   if (source.endpoint === destination.endpoint) return true;
-  const id = await source.serverId();
-  if (id === undefined || id !== (await destination.serverId())) return false;
+  const id = await source.serverId?.();
+  if (id === undefined || id !== (await destination.serverId?.())) return false;
   if (!source.capabilities.hasRandomBucketIds) return true;
   const [name] = await source.buckets.list();
   const bucket = name === undefined ? undefined : await source.buckets.findByName(name);
   return bucket !== undefined && (await destination.buckets.findById(bucket.id)) !== undefined;
+}
+
+export const NOT_TRIED =
+  'What the destination does not implement shows only in a real run, which tries that in a bucket of its own, and stops at any loss.';
+
+/** The destination, less what it turns out to lack. That is found out once, and kept in `state`. */
+export async function asFound(to: Side, state: State, mayWrite: boolean): Promise<Side> {
+  const { backend } = to;
+  const { endpoint } = backend;
+  if (state.lacks?.endpoint !== endpoint || !backend.findLacks)
+    state.lacks = mayWrite && backend.findLacks ? { ...(await backend.findLacks()), endpoint } : undefined;
+  return state.lacks
+    ? { ...to, backend: { ...backend, capabilities: without(backend.capabilities, state.lacks) } }
+    : to;
 }

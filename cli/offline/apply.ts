@@ -84,12 +84,17 @@ export async function applyAll(
     const { failure } = await persist(`ObjectStore ${key}`, deadline, async () => ({
       failure: await session.check().then(() => undefined, asFailure),
     }));
-    if (failure) return [report(storeResult(key, failure))];
+    if (failure) {
+      for (const item of items) workspace.finished(item);
+      return [report(storeResult(key, failure))];
+    }
     const host = workspace.hostOf(items, parallelism);
     const exported = await makeBuckets(host, items, session.backend, parallelism);
-    return host.inOrder(items, async (item) =>
-      report(itemResult(await applyItem(host, item, deadline, item.kind === 'Bucket' ? exported : undefined))),
-    );
+    return host.inOrder(items, async (item) => {
+      const outcome = await applyItem(host, item, deadline, item.kind === 'Bucket' ? exported : undefined);
+      workspace.finished(item);
+      return report(itemResult(outcome));
+    });
   };
   return (await Promise.all([...workspace.stores].map(applyStore))).flat();
 }

@@ -1,6 +1,8 @@
 import { generableSecrets } from '../../functions/compose/servers/generated-secrets.ts';
 import { GENERATED_KEYS, generatedSecretName } from '../../schemas/generated-secrets.ts';
-import type { KubeObject } from '../../schemas/resource.ts';
+import { transient } from '../../failures/failure.ts';
+import { nameOf, type Item } from '../../schemas/items/all.ts';
+import { secretOf, type KubeObject } from '../../schemas/resource.ts';
 import type { Tenant } from '../../schemas/tenant.ts';
 
 /** No file has the Secrets that a worker generates, and the servers would wait for them. So stand-ins are added. */
@@ -13,4 +15,15 @@ export function withGeneratedSecrets(tenant: Tenant, related: KubeObject[]): Kub
   });
   // Of two with one name, the later counts.
   return [...standIns, ...related];
+}
+
+/** For a check or a plan, in place of a Secret that an item has yet to write. */
+export const standInSecret = (name: string, { metadata }: Item): KubeObject =>
+  secretOf(metadata.namespace, name, {
+    AWS_ACCESS_KEY_ID: '(new key)',
+    AWS_SECRET_ACCESS_KEY: 'a secret key that is yet to be made',
+  });
+
+export function awaitSecret(name: string, writer: Item): never {
+  throw transient('Progressing', `waiting for Secret ${name}, which ${writer.kind} ${nameOf(writer)} writes`);
 }

@@ -74,7 +74,7 @@ export class SecretFile {
     const { namespace } = item.metadata;
     return {
       read: (name) => {
-        const secret = this.#find(objectKey(namespace, name));
+        const secret = this.find(objectKey(namespace, name));
         const owner = secret?.metadata.annotations?.[FOR_ANNOTATION] === labelOf(item) ? 'us' : 'other';
         return Promise.resolve(
           secret && {
@@ -101,13 +101,13 @@ export class SecretFile {
     };
   }
 
-  #find(key: string): KubeObject | undefined {
+  find(key: string): KubeObject | undefined {
     return this.#kept.get(key) ?? this.#given.get(key);
   }
 
   #secretOf(item: Item): KubeObject | undefined {
     const name = descriptorOf(item).writesSecret?.(item);
-    const secret = name === undefined ? undefined : this.#find(objectKey(item.metadata.namespace, name));
+    const secret = name === undefined ? undefined : this.find(objectKey(item.metadata.namespace, name));
     return secret?.metadata.annotations?.[FOR_ANNOTATION] === labelOf(item) ? secret : undefined;
   }
 

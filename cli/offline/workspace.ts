@@ -1,13 +1,13 @@
 import { inputKey } from '../../schemas/inputs.ts';
-import { type Item, nameOf } from '../../schemas/items/all.ts';
-import { keyOf, type KubeObject, PAUSED_ANNOTATION } from '../../schemas/resource.ts';
+import { descriptorOf, type Item, nameOf } from '../../schemas/items/all.ts';
+import { keyOf, objectKey, type KubeObject, PAUSED_ANNOTATION } from '../../schemas/resource.ts';
 import { asFailure, type Failure } from '../../failures/failure.ts';
 import { storeKeyOf } from '../../schemas/kinds.ts';
 import { Inputs } from '../../engine/inputs.ts';
 import type { Mode } from '../../engine/mode.ts';
 import { connectStore, readCa, readRootKeys } from '../../engine/store-inputs.ts';
 import type { Manifests } from '../manifests/manifests.ts';
-import { readCaFile } from '../servers.ts';
+import { reachedAt, readCaFile } from '../servers.ts';
 import { targetsIn, type StoreTarget, type Target } from './targets.ts';
 import { SecretFile } from './secret-file.ts';
 import { SETTLE_MS } from '../../engine/converge.ts';
@@ -21,6 +21,7 @@ import type { ObjectStore } from '../../schemas/object-store.ts';
 import { anyStoreFor } from './any-store.ts';
 import { inBulk } from '../../backends/bulk.ts';
 import { wantedBy } from '../../engine/bulk.ts';
+import { awaitSecret, standInSecret } from './generated-secrets.ts';
 
 export interface WorkspaceOptions extends Pick<Mode, 'rotate' | 'prove' | 'replaceKeys'> {
   endpoint?: string;
@@ -62,6 +63,8 @@ export class Workspace {
   readonly #options: WorkspaceOptions;
   readonly #inputs = new Map<string, KubeObject>();
   readonly #taken = new Set<string>();
+  /** By the key of a generated Secret, the item that has yet to be applied for it. */
+  readonly #writers = new Map<string, Item>();
 
   private constructor(manifests: Manifests, options: WorkspaceOptions) {
     this.errors = [...manifests.errors];
@@ -98,13 +101,22 @@ export class Workspace {
         }),
       );
     }
+    for (const { object: item } of workspace.secretFile ? items : []) {
+      const name = descriptorOf(item).writesSecret?.(item);
+      if (name !== undefined) workspace.#writers.set(objectKey(item.metadata.namespace, name), item);
+    }
     for (const store of stores) await workspace.#addStore(store);
-    const checker = workspace.hostOf([], 1);
+    const checker = workspace.hostOf([], 1, true);
     for (const item of items) await workspace.#addItem(item, checker, manifests.errors.length > 0);
     return workspace;
   }
 
-  hostOf(items: Item[], parallelism: number): MemoryHost {
+  /** Those who wait for its Secret wait no longer. */
+  finished(item: Item): void {
+    this.#writers.delete(objectKey(item.metadata.namespace, descriptorOf(item).writesSecret?.(item) ?? ''));
+  }
+
+  hostOf(items: Item[], parallelism: number, onlyChecks = false): MemoryHost {
     const { partial = false, rehearses, rotate, prove, replaceKeys } = this.#options;
     const { secretFile, stores } = this;
     const rehearsed =
@@ -117,14 +129,25 @@ export class Workspace {
       parallelism,
       settleMs: rehearses ? 0 : SETTLE_MS,
       namespace: (name = '') => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } }),
-      inputsIn: (namespace) => this.#inputsIn(namespace),
+      inputsIn: (namespace) => this.#inputsIn(namespace, onlyChecks || rehearses ? standInSecret : awaitSecret),
       secretsOf: (item) => rehearsed?.of(item) ?? secretFile?.secretsOf(item),
       saved: rehearses ? undefined : (item) => secretFile?.remember(item),
     });
   }
 
-  #inputsIn(namespace: string | undefined): Inputs {
-    return new Inputs((kind, name) => Promise.resolve(this.#inputs.get(`${namespace} ${inputKey({ kind, name })}`)));
+  /** `ifToCome`: for a Secret that an item has yet to write. */
+  #inputsIn(namespace: string | undefined, ifToCome?: (name: string, writer: Item) => KubeObject): Inputs {
+    const generated = (name: string): KubeObject | undefined => {
+      const writer = this.#writers.get(objectKey(namespace, name));
+      return this.secretFile?.find(objectKey(namespace, name)) ?? (writer && ifToCome?.(name, writer));
+    };
+    return new Inputs((kind, name) =>
+      Promise.resolve().then(
+        () =>
+          this.#inputs.get(`${namespace} ${inputKey({ kind, name })}`) ??
+          (kind === 'Secret' ? generated(name) : undefined),
+      ),
+    );
   }
 
   #report(target: Target<unknown>, { message, details: { missing, path } }: Failure): void {
@@ -148,7 +171,7 @@ export class Workspace {
     const report = (error: unknown): undefined => void this.#report(target, asFailure(error));
     await readRootKeys(spec, inputs).catch(report);
     const real = connectStore(
-      { ...spec, endpoint: endpoint ?? spec.endpoint },
+      { ...spec, ...reachedAt(spec, endpoint) },
       {
         inputs: () => inputs,
         timeoutMs: requestTimeout,
@@ -160,7 +183,7 @@ export class Workspace {
     );
     // Generated Secrets name the server's own address, and not a port-forward. No status is kept that a server's id
     // would matter to, and asking for it is slow while a node is down.
-    const backend = { ...real, endpoint: new URL(spec.endpoint).origin, serverId: () => Promise.resolve(undefined) };
+    const backend = { ...real, endpoint: new URL(spec.endpoint).origin, serverId: undefined };
     const items: Item[] = [];
     const overlay = new Overlay({ assumesRestarts: true });
     const session = new ServerSession(

@@ -61,7 +61,7 @@ const recordedKeys = (item: Item): string[] => reconcilerOf(item).keysIn?.(item.
 
 function keysOnServer(item: Item, listed: GeneratedKeys, backend: Backend): string[] {
   const rings = reconcilerOf(item).accounting?.keyringsOf(item) ?? [];
-  return rings.flatMap(({ owner, parent }) => listed.get(backend.keyring(owner, parent).name ?? '') ?? []);
+  return rings.flatMap(({ owner, parent }) => listed.get(backend.keyring?.(owner, parent).name ?? '') ?? []);
 }
 
 /** Compares the keys on a server with the resources that they were made for, since either side can be lost or restored. */
@@ -96,9 +96,8 @@ export class Accountant {
     // Listing keys is costly on MinIO. A store that has none, and had none, is seldom listed.
     const hasKeys =
       held.size + unheld.size > 0 || this.#unknown?.size !== 0 || ++this.#quietCounts % QUIET_COUNTS === 0;
-    const listed: GeneratedKeys = hasKeys
-      ? await backend.generatedKeys([...new Set(parents)])
-      : new Map<string, string[]>();
+    const listed: GeneratedKeys =
+      (hasKeys ? await backend.generatedKeys?.([...new Set(parents)]) : undefined) ?? new Map<string, string[]>();
     const items = settled(host.items());
     const withStrayKeys = items.filter((item) =>
       keysOnServer(item, listed, backend).some((accessKey) => !recordedKeys(item).includes(accessKey)),

@@ -1,6 +1,6 @@
 import type { Backend } from '../../backends/backend.ts';
 import type { Capabilities } from '../../backends/capabilities.ts';
-import type { BucketRight } from '../../backends/directory.ts';
+import type { BucketRight, Attached } from '../../backends/directory.ts';
 import {
   ABILITIES,
   canEscalate,
@@ -17,11 +17,11 @@ import {
 } from '../../s3-documents/abilities.ts';
 import { statementsOf, type Decision, type Statement } from '../../s3-documents/evaluate.ts';
 import type { Item } from '../../schemas/items/all.ts';
-import { defined, type JsonObject } from '../../schemas/json.ts';
+import { asList, defined, type JsonObject } from '../../schemas/json.ts';
 import type { AccessKey } from '../../schemas/items/access-key.ts';
 import { idOf, objectKey } from '../../schemas/resource.ts';
 import { anonymousReach, type OpenBucket } from './buckets.ts';
-import { outsiderOf, readEveryone, type Attached, type Caller } from './callers.ts';
+import { outsiderOf, readEveryone, type Caller } from './callers.ts';
 import { isWorkerKey, type Declared } from './declared.ts';
 import { unlessRefused } from './unseen.ts';
 
@@ -31,7 +31,7 @@ export type Answer = (typeof ANSWERS)[Decision];
 /** What one caller can do to a bucket. */
 export interface Access extends Record<Ability, Answer> {
   name: string;
-  type: Caller['type'] | 'anonymous';
+  type: Caller['type'] | 'anonymous' | 'principal';
   /** What people call it, where that is not its name. */
   label?: string;
   via: string;
@@ -53,6 +53,8 @@ const WHY_UNKNOWN: Partial<Record<Caller['type'], string>> = {
   'OpenID provider': 'the policies that its claims or its role name',
 };
 const ALLOW_ALL: Statement[] = [{ Effect: 'Allow', Action: ['*'], Resource: ['arn:aws:s3:::*'] }];
+
+const rulesOf = ({ hasAcl }: OpenBucket): string => `the bucket's policy${hasAcl ? ' or ACL' : ''}`;
 
 /** A user's name is filled in, so that a policy which gives each its own bucket does not seem to give everyone this one. */
 function statementsFor({ type, accessKey }: Caller, document: JsonObject): Statement[] {
@@ -96,7 +98,7 @@ function byPolicies(caller: Caller, bucket: OpenBucket, capabilities: Capabiliti
   const judges = bounds.map((statements) => judgeBy(statements, bucket.name));
   const own: Judge = (action) => least([...judges.map((judge) => judge(action)), doubt ? 'partly' : 'all']);
 
-  const signsAs = caller.type === 'root' ? undefined : caller.accessKey;
+  const signsAs = caller.type === 'root' ? undefined : (caller.principal ?? caller.accessKey);
   const ofBucket = capabilities.bucketPoliciesBindKeys ? statementsAbout(bucket.policy, signsAs) : [];
   const denials = (statements: Statement[]): Statement[] => statements.filter(({ Effect }) => Effect === 'Deny');
   const [notDenied, given] = [[...ALLOW_ALL, ...denials(ofBucket)], ofBucket].map((some) =>
@@ -115,7 +117,7 @@ function byPolicies(caller: Caller, bucket: OpenBucket, capabilities: Capabiliti
   if (doubt) reach.limits = [doubt];
   const via = [
     ...(escalates || reachesAny(reachOf(own)) ? viaPolicies(caller, bucket.name, item) : []),
-    ...(reachesAny(reachOf(byBucket)) ? ["the bucket's policy"] : []),
+    ...(reachesAny(reachOf(byBucket)) ? [rulesOf(bucket)] : []),
   ];
   return { ...reach, via };
 }
@@ -140,8 +142,24 @@ function routeOf(caller: Caller, bucket: OpenBucket, { capabilities }: Backend, 
 }
 
 function anonymousRoute(bucket: OpenBucket): Route {
-  if (bucket.isWebsite) return { ...NOTHING, read: 'all', via: ["the bucket's website"] };
-  return { ...anonymousReach(bucket), via: ["the bucket's policy"] };
+  const reach = anonymousReach(bucket);
+  if (bucket.isWebsite) return { ...reach, read: 'all', via: ["the bucket's website"] };
+  return { ...reach, via: [rulesOf(bucket)] };
+}
+
+/** Those whom the bucket names, and who have no key here: other accounts, roles and services. */
+function strangersTo(bucket: OpenBucket, callers: Caller[]): Access[] {
+  const statements = bucket.policy ? statementsOf(bucket.policy) : [];
+  const principalsOf = ({ Principal }: Statement): string[] =>
+    Object.values(Principal ?? {})
+      .flatMap(asList)
+      .map(String);
+  const names = new Set(statements.flatMap(principalsOf));
+  for (const known of ['*', ...callers.map(({ principal = '' }) => principal)]) names.delete(known);
+  return [...names].sort().flatMap((name) => {
+    const own = statements.filter((statement) => principalsOf(statement).includes(name));
+    return accessOf({ name, type: 'principal' }, { ...reachOf(judgeBy(own, bucket.name)), via: [rulesOf(bucket)] });
+  });
 }
 
 function accessOf(
@@ -170,7 +188,7 @@ export async function accessTo(
   const unlisted: string[] = [];
   const [{ callers, policies, unseen }, providers = []] = await Promise.all([
     readEveryone(backend),
-    unlessRefused(backend.directory.providers?.(), 'any OpenID providers', unlisted),
+    unlessRefused(backend.directory?.providers?.(), 'any OpenID providers', unlisted),
   ]);
   declared.bucket(bucket);
   const signed = [...callers, ...providers.map((provider) => outsiderOf(provider, policies))]
@@ -186,5 +204,6 @@ export async function accessTo(
     })
     .sort((a, b) => Number(b.type === 'root') - Number(a.type === 'root') || (a.name < b.name ? -1 : 1));
   const anonymous = accessOf({ name: 'anonymous', type: 'anonymous' }, anonymousRoute(bucket));
-  return { access: [...anonymous, ...signed], unseen: [...unseen, ...unlisted] };
+  const strangers = backend.capabilities.isGeneric ? strangersTo(bucket, callers) : [];
+  return { access: [...anonymous, ...signed, ...strangers], unseen: [...unseen, ...unlisted] };
 }

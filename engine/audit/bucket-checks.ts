@@ -19,11 +19,13 @@ function wayToClose(item: Bucket | undefined, field: string, byHand: string): st
 
 function exposure(bucket: OpenBucket, item: Bucket | undefined): Found[] {
   const reach = anonymousReach(bucket);
-  const fix = wayToClose(
-    item,
-    item?.spec.policy ? 'policy' : 'anonymous',
-    item ? 'set anonymous: Private' : 'remove its policy',
-  );
+  const fix = bucket.hasAcl
+    ? 'make its ACL private, and check its policy, or accept this'
+    : wayToClose(
+        item,
+        item?.spec.policy ? 'policy' : 'anonymous',
+        item ? 'set anonymous: Private' : 'remove its policy',
+      );
   const about = (check: Check, abilities: Ability[]): Found[] => {
     const open = abilities.filter((ability) => reach[ability] !== 'none');
     const limits = open.some((ability) => reach[ability] === 'partly') ? `, in part (${reach.limits.join('; ')})` : '';

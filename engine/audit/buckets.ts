@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Backend, FoundBucket } from '../../backends/backend.ts';
 import { forEach } from '../../concurrency/for-each.ts';
 import { judgeBy, reachOf, statementsAbout, type Reach } from '../../s3-documents/abilities.ts';
-import type { JsonObject } from '../../schemas/json.ts';
+import { asList, type JsonObject } from '../../schemas/json.ts';
 import { unlessRefused } from './unseen.ts';
 
 const BUCKETS_IN_A_TURN = 100;
@@ -10,7 +10,9 @@ const BUCKETS_IN_A_TURN = 100;
 /** A bucket, and what opens it to the world. */
 export interface OpenBucket extends FoundBucket {
   name: string;
+  /** With what its ACL gives. */
   policy?: JsonObject;
+  hasAcl?: boolean;
   isWebsite: boolean;
 }
 
@@ -19,7 +21,11 @@ export async function readBucket({ buckets, settings }: Backend, name: string): 
   const found = (await buckets.findByName(name)) ?? (await buckets.findById(name));
   if (!found) return undefined;
   const [policy, website] = [await settings.policy?.read(name, found), await settings.website?.read(name, found)];
-  return { ...found, name, policy, isWebsite: website !== undefined };
+  const bucket = { ...found, name, policy, isWebsite: website !== undefined };
+  const acl = (await buckets.aclOf?.(name)) ?? [];
+  return acl.length > 0
+    ? { ...bucket, policy: { Statement: [...asList(policy?.Statement), ...acl] }, hasAcl: true }
+    : bucket;
 }
 
 /** Holds none of them for longer than its visit. Resolves to those that the server would not tell of, in words. */

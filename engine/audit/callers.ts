@@ -1,19 +1,12 @@
 import type { Backend, GroupFacts, UserFacts } from '../../backends/backend.ts';
-import type { DescribedKey, Directory, Outsider } from '../../backends/directory.ts';
+import type { Attached, DescribedKey, Directory, Outsider } from '../../backends/directory.ts';
 import { isDistinguishedName } from '../../backends/ldap.ts';
 import type { JsonObject } from '../../schemas/json.ts';
 import { keyringOfUser } from './declared.ts';
 import { asServerReads } from '../../backends/capabilities.ts';
 
-export interface Attached {
-  name: string;
-  document: JsonObject;
-  /** The group that it comes through. */
-  group?: string;
-}
-
 /** Anyone who can sign a request, or a group of such people in a directory. */
-export interface Caller extends Omit<DescribedKey, 'signIn'> {
+export interface Caller extends Omit<DescribedKey, 'signIn' | 'policies'> {
   type: 'root' | 'user' | 'service account' | 'key' | Outsider['type'];
   /** For a service account, its user's. `root`: all rights. `unknown`: the server does not tell, so it may be any. */
   policies: Attached[] | 'root' | 'unknown';
@@ -35,6 +28,11 @@ export interface Everyone {
 
 /** In place of root's access key, which is in a Secret. */
 const ROOT = 'root';
+
+const NO_DIRECTORY: Directory = {
+  ...{ keys: [], outsiders: [], attachedAt: new Map() },
+  unseen: ['any keys, because the store has no iamEndpoint', 'the ACLs of single objects'],
+};
 
 interface Known extends Pick<Everyone, 'groups' | 'policies'> {
   users: Map<string, Caller>;
@@ -82,7 +80,7 @@ function signedInPolicies({ parent = '', signIn }: DescribedKey, known: Known): 
 
 function keyOf(described: DescribedKey, known: Known): Caller {
   const { signIn, ...key } = described;
-  if (key.parent === undefined) return { ...key, type: 'key', policies: [] };
+  if (key.parent === undefined) return { ...key, type: 'key', policies: key.policies ?? [] };
   const account = { ...key, type: 'service account' as const };
   const user = known.users.get(key.parent);
   if (user) {
@@ -117,7 +115,7 @@ export async function readEveryone(backend: Backend): Promise<Everyone> {
   const { identities, capabilities } = backend;
   const [directory, listed = new Map<string, UserFacts>(), written = new Map<string, JsonObject>(), groups, storesKey] =
     await Promise.all([
-      backend.directory.read(),
+      backend.directory?.read() ?? NO_DIRECTORY,
       identities?.listUsers(),
       identities?.listPolicies(),
       readGroups(backend),
@@ -132,7 +130,13 @@ export async function readEveryone(backend: Backend): Promise<Everyone> {
   const known = { groups, policies, users, outsiders, rootKey: rootKeyIn(directory, listed, storesKey) };
   const callers: Caller[] = [
     // Garage's root is an admin token, which signs no request and can give any key any right.
-    { type: 'root', accessKey: ROOT, label: ROOT, enabled: true, policies: identities ? 'root' : 'unknown' },
+    {
+      type: 'root',
+      accessKey: ROOT,
+      label: ROOT,
+      enabled: true,
+      policies: capabilities.usesToken ? 'unknown' : 'root',
+    },
     ...users.values(),
     ...directory.keys.map((key) =>
       keyOf({ ...key, policy: key.policy && asServerReads(key.policy, capabilities) }, known),

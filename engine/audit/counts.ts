@@ -32,7 +32,7 @@ export async function countOn(
   const [users, groups, keys] = [
     await unlessRefused(backend.identities?.listUsers(), 'users', unseen),
     await unlessRefused(backend.groups?.list(), 'groups', unseen),
-    await unlessRefused(backend.directory.listKeys(), 'keys', unseen),
+    await unlessRefused(backend.directory?.listKeys?.(), 'keys', unseen),
   ];
   // After the lists, so that whatever is listed has reached a status.
   const declared = Declared.inCluster(backend, items());

@@ -6,15 +6,16 @@ import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import type { Item, ItemKind } from '../../schemas/items/all.ts';
 import { isInStoreNamespace } from '../../schemas/kinds.ts';
 import { namespaceOf } from '../../schemas/resource.ts';
-import { HEARTBEAT_PREFIX } from '../cluster-guard.ts';
+import { clusterOfHeartbeat } from '../cluster-guard.ts';
 import { keyringNameOf } from '../kinds/access-key/access-key.ts';
 import { isClusterId, markStem, stemOfMark } from '../kinds/bucket/naming.ts';
 import { reconcilerOf } from '../kinds/reconcilers.ts';
+import { reservedNameOf } from '../../backends/own-buckets.ts';
+import { PROOF_BUCKET } from '../../schemas/tier.ts';
 
 /** The buckets that Tenantry keeps for itself. */
 export function isOurBucket(name: string): boolean {
-  const isHeartbeat = name.startsWith(HEARTBEAT_PREFIX) && /^[-a-z0-9]+$/.test(name.slice(HEARTBEAT_PREFIX.length));
-  return isHeartbeat || name === `${RESERVED_NAME_PREFIX}proof`;
+  return clusterOfHeartbeat(name) !== undefined || name === PROOF_BUCKET || reservedNameOf(name) !== name;
 }
 
 /** The keys that the worker has on Garage. */
@@ -61,7 +62,7 @@ export class Declared {
     const labels = [`id ${id}`, ...marks.map(stemOfMark), ...names.map((name) => `Bucket ${name}`)];
     const item = labels.map((label) => this.#items.get(label)).find(Boolean) as Bucket | undefined;
     if (item?.spec.connectionSecret && !item.status)
-      this.#items.set(`ring ${this.#backend.keyring({ bucket: names[0] ?? id, bucketId: id }).name}`, item);
+      this.#items.set(`ring ${this.#backend.keyring?.({ bucket: names[0] ?? id, bucketId: id }).name}`, item);
     return item;
   }
 
@@ -88,7 +89,7 @@ export class Declared {
   #ringsUnder(parent: string | undefined): Map<string | undefined, Item> {
     const rings =
       this.#keyringsUnder.get(parent) ??
-      new Map([...this.#keyrings].map(([name, item]) => [this.#backend.keyring({ name }, parent).name, item]));
+      new Map([...this.#keyrings].map(([name, item]) => [this.#backend.keyring?.({ name }, parent).name, item]));
     this.#keyringsUnder.set(parent, rings);
     return rings;
   }

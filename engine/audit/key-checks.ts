@@ -3,10 +3,11 @@ import { statementsOf, type Statement } from '../../s3-documents/evaluate.ts';
 import type { Item } from '../../schemas/items/all.ts';
 import { idOf } from '../../schemas/resource.ts';
 import { SITE_REPLICATOR } from '../../backends/replication.ts';
-import type { Attached, Caller } from './callers.ts';
+import type { Caller } from './callers.ts';
 import { isWorkerKey } from './declared.ts';
 import { orATeams, type Audit, type Finding, type FindingKind } from './findings.ts';
 import type { KeyStatus } from '../../schemas/keys.ts';
+import type { Attached } from '../../backends/directory.ts';
 
 type Found = Pick<Finding, 'check' | 'message'>;
 

@@ -9,6 +9,7 @@ import type { SeenKey } from './observe.ts';
 import { secretData } from './secret-data.ts';
 import { asFailure } from '../../failures/failure.ts';
 import { commonGrants, isWithin, unchangedGrants } from './grant-sets.ts';
+import { keyringOn } from './keyrings.ts';
 
 export type KeyAction = Action<KeyStatus>;
 
@@ -16,7 +17,7 @@ export type KeyAction = Action<KeyStatus>;
 export const CONNECTION = 'connection';
 
 const ringOf = (backend: Backend, { owner }: DesiredKey, { parent }: { parent?: string }): Keyring =>
-  backend.keyring(owner, parent);
+  keyringOn(backend, owner, parent);
 
 function shownGrant({ bucket, prefix, access, keepVersions, lock, policy }: KeyGrant): string {
   if (policy) return `policy ${bucket}`;

@@ -8,6 +8,7 @@ import { CONNECTION, shown, type KeyAction } from './actions.ts';
 import { backingNameOf, type DesiredKey, type Exchange } from './desired.ts';
 import type { ObservedKeys, SeenKey } from './observe.ts';
 import { accountOf } from './secret-data.ts';
+import { keyringOn } from './keyrings.ts';
 
 /** A key that is to be made. */
 export interface NewKey {
@@ -133,7 +134,7 @@ export function backingIssuing(
       ? {}
       : { owned: true, backingSecret: readFrom ?? name, issuing: defined({ request: schedule?.request }) },
     async run(context) {
-      const ring = context.backend.keyring(owner);
+      const ring = keyringOn(context.backend, owner);
       const expiresAt = key.lifeMs === undefined ? undefined : new Date(Date.now() + key.lifeMs).toISOString();
       const keys = await ring.issue(grants, false, expiresAt);
       context.inputs.secrets.push(keys.secretKey);

@@ -1,7 +1,6 @@
 // The plan for an AccessKey whose pods get short-lived keys.
 import { together } from '../../failures/failure.ts';
 import type { KeyStatus } from '../../schemas/keys.ts';
-import { LIMITS } from '../../schemas/limits.ts';
 import type { Backing } from '../../schemas/sts.ts';
 import { disabledRemark } from '../switch.ts';
 import { revocation, secretUpdate, type KeyAction } from './actions.ts';
@@ -85,7 +84,7 @@ export function planExchange(
   const isAsked = request !== undefined && request !== rotatedFor && !desired.disabled;
   const due = dueKeys(desired, exchange, isAsked ? [] : serving, now);
   const next = due.find(({ dueAt }) => dueAt <= now);
-  const isFull = next !== undefined && serving.length + kept.length + stored.length >= LIMITS.keysAtOnce;
+  const isFull = next !== undefined && serving.length + kept.length + stored.length >= observed.mostKeys;
   const backingOf = (keys: SeenKey[]): Backing => backingWith(keys, desired, exchange, observed, isAsked);
 
   const issuing = (key: NewKey): KeyAction => {
@@ -141,7 +140,7 @@ export function planExchange(
       ...(isKeyless && { connectionSecret: name }),
       provedKey: observed.provedKey,
     },
-    obstacle: together([noExchange, isFull ? tooManyKeys() : undefined]),
+    obstacle: together([noExchange, isFull ? tooManyKeys(observed.mostKeys) : undefined]),
     remark: disabledRemark('its key', desired.disabled, !desired.disabled && (newest?.found.enabled ?? true)) ?? {
       reason: 'Reconciled',
       message: `short-lived keys go to the pods of ${exchange.serviceAccounts.join(', ') || 'no ServiceAccount'}`,

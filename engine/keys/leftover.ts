@@ -9,7 +9,7 @@ export async function leftoverKeys(ring: Keyring, brought?: string, mayStay?: Ma
   const closings: Leftover['closings'] = [];
   if (mayStay === 'all') return { keys, closings };
   for (const accessKey of brought === undefined ? keys : [brought]) {
-    const found = await ring.read(accessKey);
+    const found = await ring.read(accessKey, undefined, brought !== undefined);
     if (!found) continue;
     const kept: KeyGrant[] = [];
     for (const grant of found.grants ?? []) if (await mayStay?.(grant)) kept.push(grant);

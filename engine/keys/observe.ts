@@ -7,6 +7,8 @@ import type { DesiredKey, BroughtKey } from './desired.ts';
 import { hasOtherEntries } from './secret-data.ts';
 import type { BackingKey } from '../../schemas/sts.ts';
 import { readBacking, type SeenBacking } from './read-backing.ts';
+import { keyringOn } from './keyrings.ts';
+import { LIMITS } from '../../schemas/limits.ts';
 
 export interface SeenKey extends KeyRecord {
   found: FoundKey;
@@ -31,6 +33,8 @@ export interface ObservedKeys {
   unlisted?: Failure;
   hasSharedPolicy: boolean;
   server: Pick<Backend, 'endpoint' | 'region' | 'publicEndpoint' | 'ca'>;
+  /** The most that may work at once. */
+  mostKeys: number;
   mayReplaceLost: boolean;
   at: Date;
 }
@@ -80,7 +84,11 @@ async function readCurrent(
   if (!/^[!-~]{3,128}$/.test(accessKeyId)) return undefined;
   const record = status.keys?.find((known) => known.accessKeyId === accessKeyId);
   const parent = desired.brought ? desired.parent : (record ?? status.issuing ?? desired).parent;
-  const found = await backend.keyring(desired.owner, parent).read(accessKeyId, secretKey);
+  const found = await keyringOn(backend, desired.owner, parent).read(
+    accessKeyId,
+    secretKey,
+    desired.brought !== undefined,
+  );
   const counts = found && (desired.brought ?? (found.isOnRing && found.hasSecret !== false));
   return counts ? { ...record, accessKeyId, parent, found, keys } : undefined;
 }
@@ -88,9 +96,9 @@ async function readCurrent(
 /** Whether the Secret holds a key of ours that has ended, so that writing over it loses nothing. */
 async function holdsEndedKey(desired: DesiredKey, secret: ConnectionSecret, { backend }: Context): Promise<boolean> {
   const { accessKey = '' } = keysIn(secret) ?? {};
-  const ring = backend.keyring(desired.owner, desired.parent);
+  const ring = keyringOn(backend, desired.owner, desired.parent);
   if (!(ring.hasIssued(accessKey) ?? secret.data.AWS_ENDPOINT_URL === backend.endpoint)) return false;
-  return (await ring.read(accessKey))?.isOnRing ?? true;
+  return (await ring.read(accessKey, undefined, true))?.isOnRing ?? true;
 }
 
 /** A restored Secret that held no key, which is written for the pods of this very keyring. */
@@ -113,7 +121,7 @@ async function unrecorded(
   };
   const found: KeyRecord[] = [];
   for (const parent of search === 'none' ? [] : parents) {
-    const ids = await backend.keyring(desired.owner, parent).list(search === 'thorough', hints);
+    const ids = await keyringOn(backend, desired.owner, parent).list(search === 'thorough', hints);
     found.push(...ids.map((accessKeyId) => ({ accessKeyId, parent })));
   }
   return found.filter(({ accessKeyId }) => !status.keys?.some((known) => known.accessKeyId === accessKeyId));
@@ -178,9 +186,9 @@ export async function observeKeys(
   ]) {
     const entry = backingKeys.find(({ accessKey }) => accessKey === record.accessKeyId);
     if (record.accessKeyId === current?.accessKeyId && record.parent === current.parent) continue;
-    const ring = backend.keyring(desired.owner, record.parent);
+    const ring = keyringOn(backend, desired.owner, record.parent);
     const isOver = overlapEnd(record, desired, at) <= at.getTime();
-    const found = await ring.read(record.accessKeyId, entry?.secretKey).catch((error: unknown) => {
+    const found = await ring.read(record.accessKeyId, entry?.secretKey, record.brought).catch((error: unknown) => {
       goOn(error, true);
       const surelyEnds = endsAll || (current !== undefined && isOver && !desired.onlyNarrows);
       return surelyEnds && !record.brought ? UNREAD : undefined;
@@ -197,7 +205,7 @@ export async function observeKeys(
     const dependents = isEnding ? await ring.dependentsOf?.(record.accessKeyId).catch(() => []) : [];
     others.push({ ...record, found, dependents });
   }
-  const sharedPolicy = endsAll && search === 'thorough' ? backend.keyring(desired.owner).sharedPolicy : undefined;
+  const sharedPolicy = endsAll && search === 'thorough' ? keyringOn(backend, desired.owner).sharedPolicy : undefined;
   const hasSharedPolicy = (await sharedPolicy?.exist().catch((error) => goOn(error, false))) ?? false;
   return {
     secret: isStranger ? { ...secret, owner: 'other' } : secret,
@@ -208,6 +216,7 @@ export async function observeKeys(
     unlisted: together(unread),
     hasSharedPolicy,
     server: backend,
+    mostKeys: backend.capabilities.keysAtOnce ?? LIMITS.keysAtOnce,
     mayReplaceLost: mode.inCluster || mode.replaceKeys === true,
     at,
   };

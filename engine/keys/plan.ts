@@ -1,6 +1,5 @@
 import { permanent, together } from '../../failures/failure.ts';
 import { ROTATE_ANNOTATION, type KeyRecord, type KeyStatus } from '../../schemas/keys.ts';
-import { LIMITS } from '../../schemas/limits.ts';
 import { disabledRemark } from '../switch.ts';
 import { issuing, revocation, secretRemoval, secretUpdate, tidying } from './actions.ts';
 import type { DesiredKey, GeneratedSecret } from './desired.ts';
@@ -100,7 +99,7 @@ function planCurrentKey(
 
   const dueAt = rotationDue(desired, current, record, rotatedFor);
   const isDue = dueAt <= at.getTime();
-  const isFull = isDue && kept.length + 1 >= LIMITS.keysAtOnce;
+  const isFull = isDue && kept.length + 1 >= observed.mostKeys;
   const rotates = isDue && !isFull && ended.length === 0;
   const actions = [
     ...ended.map((key) => revocation(desired, key)),
@@ -117,7 +116,7 @@ function planCurrentKey(
   return {
     actions,
     facts: { keys: recordsOf([record, ...older]), rotatedFor, connectionSecret: name, issuing: undefined },
-    obstacle: isFull ? tooManyKeys() : undefined,
+    obstacle: isFull ? tooManyKeys(observed.mostKeys) : undefined,
     remark:
       remark && !desired.disabled
         ? {

@@ -41,6 +41,19 @@ function whyUnsupported({ keepVersions, lockObjects }: Protections, capabilities
     : undefined;
 }
 
+/** Only the store's owner is told how keys get past their policy. */
+async function whyNotEnforced(
+  { prefix, keepVersions, lock }: KeyGrant,
+  backend: Backend,
+): Promise<Failure | undefined> {
+  const field = (prefix && 'prefix') || (keepVersions && 'keepVersions') || (lock && 'lockObjects');
+  if (!field || !(await backend.keyTrial?.run())) return undefined;
+  return permanent(
+    'Unsupported',
+    `in a trial, the server did not hold a key to all of its policy, so it cannot promise ${field}: remove it, or have the server upgraded`,
+  );
+}
+
 async function whyNotKept(
   { bucket, bucketId, prefix = '' }: KeyGrant,
   { settings }: Backend,
@@ -103,11 +116,13 @@ export async function withProtections(
   const { capabilities } = backend;
   const refusal = whyUnsupported(asked, capabilities);
   if (refusal) return { obstacle: refusal };
-  if (plain.access === 'Read' || !(asked.keepVersions || asked.lockObjects)) return { grant: plain };
-
-  const lock = asked.lockObjects ? lockRightOf(context) : undefined;
-  const grant = defined({ ...plain, keepVersions: asked.keepVersions || undefined, lock });
+  const isProtected = plain.access !== 'Read' && Boolean(asked.keepVersions || asked.lockObjects);
+  const lock = isProtected && asked.lockObjects ? lockRightOf(context) : undefined;
+  const grant = isProtected ? defined({ ...plain, keepVersions: asked.keepVersions || undefined, lock }) : plain;
   try {
+    const unenforced = await whyNotEnforced(grant, backend);
+    if (unenforced) return { obstacle: unenforced };
+    if (!isProtected) return { grant };
     const notKept = grant.keepVersions && (await whyNotKept(grant, backend));
     if (notKept)
       return { obstacle: notKept, grant: plain.access === 'ReadWrite' ? { ...plain, access: 'Read' } : undefined };

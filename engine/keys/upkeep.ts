@@ -2,7 +2,6 @@
 import { transient, type Failure } from '../../failures/failure.ts';
 import { defined } from '../../schemas/json.ts';
 import type { KeyRecord, KeyStatus } from '../../schemas/keys.ts';
-import { LIMITS } from '../../schemas/limits.ts';
 import type { Plan } from '../reconciler.ts';
 import { DISABLED, shouldBeEnabled } from '../switch.ts';
 import { regranting, switching, type KeyAction } from './actions.ts';
@@ -38,9 +37,9 @@ export function upkeep(desired: DesiredKey, key: SeenKey, status: KeyStatus, isC
   return [...regranting(desired, key), ...switches];
 }
 
-export function tooManyKeys(): Failure {
+export function tooManyKeys(most: number): Failure {
   return transient(
     'LimitExceeded',
-    `${LIMITS.keysAtOnce} keys work at once, which is the limit: the next comes when an overlap ends`,
+    `${most} keys work at once, which is the limit: the next comes when an overlap ends`,
   );
 }

@@ -5,25 +5,33 @@ import { rehearsedIdentities } from './identities.ts';
 import { rehearsedKeyring } from './keyrings.ts';
 import { notRehearsed, type Overlay } from './overlay.ts';
 import { rehearsedEventTargets, rehearsedTiers } from './remotes.ts';
+import { keyringOn } from '../keys/keyrings.ts';
 
 /** A server that reads from `real`, and whose writes go no further than `overlay`. No call is passed on unnamed. */
 export function rehearsedBackend(real: Backend, overlay: Overlay): Backend {
-  const { capabilities, endpoint, region, publicEndpoint, ca, identities, groups, tiers, eventTargets } = real;
+  const { capabilities, endpoint, region, hostStyle, publicEndpoint, ca, identities, groups, tiers, eventTargets } =
+    real;
   const rehearsed = identities && rehearsedIdentities(identities, groups, overlay);
   const buckets = rehearsedBuckets(real.buckets, overlay);
   return {
-    ...{ capabilities, endpoint, region, publicEndpoint, ca },
+    ...{ capabilities, endpoint, region, hostStyle, publicEndpoint, ca },
     check: () => overlay.ask('check', () => real.check()),
-    serverId: () => overlay.ask('id', () => real.serverId()),
-    versions: () => overlay.ask('versions', () => real.versions()),
+    serverId: () => overlay.ask('id', async () => real.serverId?.()),
+    versions: () => overlay.ask('versions', async () => (await real.versions?.()) ?? []),
     usesLdap: async () => (await real.usesLdap?.()) ?? false,
     rootAccessKey: () => real.rootAccessKey(),
     buckets,
     settings: rehearsedSettings(real.settings, buckets, overlay),
-    keyring(owner, parent) {
-      const ring = stableJson(['name' in owner ? owner.name : owner.bucket, parent]);
-      return rehearsedKeyring(real.keyring(owner, parent), ring, overlay);
-    },
+    keyring:
+      real.keyring &&
+      ((owner, parent) => {
+        const ring = stableJson(['name' in owner ? owner.name : owner.bucket, parent]);
+        return rehearsedKeyring(keyringOn(real, owner, parent), ring, overlay);
+      }),
+    // These write.
+    keyTrial: undefined,
+    findLacks: undefined,
+    createKey: real.createKey && notRehearsed,
     assumeRole: real.assumeRole && ((keys) => Promise.resolve({ ...keys, sessionToken: '' })),
     identities: rehearsed?.identities,
     groups: rehearsed?.groups,
@@ -32,13 +40,13 @@ export function rehearsedBackend(real: Backend, overlay: Overlay): Backend {
     pools: undefined,
     failedTransitions: undefined,
     replicationBacklog: undefined,
-    bucketSizes: notRehearsed,
-    exportKeys: notRehearsed,
-    directory: { listKeys: notRehearsed, read: notRehearsed },
+    bucketSizes: undefined,
+    exportKeys: undefined,
+    directory: undefined,
     bulkReads: undefined,
     objectsOf: notRehearsed,
-    foreignKeys: notRehearsed,
-    generatedKeys: notRehearsed,
+    foreignKeys: undefined,
+    generatedKeys: undefined,
     records: {
       read: notRehearsed,
       write: notRehearsed,

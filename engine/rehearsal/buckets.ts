@@ -80,6 +80,8 @@ export function rehearsedSettings(real: SettingsApi, buckets: BucketApi, overlay
       // Object lock comes with versioning, and a new bucket has nothing else.
       return Promise.resolve(setting === 'versioning' && made.get(bucket) ? {} : undefined);
     },
+    whyIdle: async (bucket, value) =>
+      overlay.written(setting).has(bucket) ? undefined : access.whyIdle?.(bucket, value),
     caveat: async () => access.caveat?.(),
     async write(bucket, value) {
       await overlay.write(setting, bucket, value);

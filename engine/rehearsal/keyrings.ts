@@ -17,10 +17,12 @@ export function rehearsedKeyring(real: Keyring, ring: string, overlay: Overlay):
   const onServer = (thorough: boolean, hints?: SearchHints): Promise<string[]> =>
     overlay.ask(`keys ${ring} ${thorough}`, () => real.list(thorough, hints));
 
-  async function read(accessKey: string, secretKey?: string): Promise<FoundKey | undefined> {
+  async function read(accessKey: string, secretKey?: string, mayBeAnyones?: boolean): Promise<FoundKey | undefined> {
     if (overlay.written(topic).has(accessKey)) return overlay.written<FoundKey>(topic).get(accessKey);
     const known = secretKey === PRETENDED ? undefined : secretKey;
-    const found = await overlay.ask(`${topic} ${accessKey} ${known}`, () => real.read(accessKey, known));
+    const found = await overlay.ask(`${topic} ${accessKey} ${known} ${mayBeAnyones ?? false}`, () =>
+      real.read(accessKey, known, mayBeAnyones),
+    );
     return found && secretKey === PRETENDED ? { ...found, hasSecret: true } : found;
   }
   async function put(accessKey: string, grants: KeyGrants, enabled = true): Promise<void> {
@@ -35,7 +37,7 @@ export function rehearsedKeyring(real: Keyring, ring: string, overlay: Overlay):
     await overlay.write('shared policy', ring, true);
   }
   async function edit(accessKey: string, change: Partial<FoundKey>): Promise<void> {
-    const found = await read(accessKey);
+    const found = (await read(accessKey)) ?? (await read(accessKey, undefined, true));
     await overlay.write(topic, accessKey, found && { ...found, hasSecret: true, ...change });
   }
 

@@ -8,21 +8,23 @@ import { assertUnderstood, prepareRefusals, refusalsFor, releaseOf } from './ref
 import { backendSuite } from './suite.ts';
 import { tierSuite } from './tier-suite.ts';
 import { bulkSuite } from './bulk-suite.ts';
+import { plainSuite } from './plain-suite.ts';
 
 /** All that a server must do. `start` starts another like it. A fake has `link`, which tells it where its remote is. */
 export function contract(server, start, link) {
   const [backend, isFake] = [backendFor(server), link !== undefined];
-  test('it tells its version', async (t) => {
+  if (backend.versions) test('it tells its version', async (t) => {
     const versions = await backend.versions();
     t.diagnostic(`${versions}: release ${(await releaseOf(backend)) ?? 'unknown'}`);
     assert.equal(versions.length, 1);
   });
   backendSuite(server, backend, start);
-  keyringSuite(server, backend, isFake);
+  if (backend.keyring) keyringSuite(server, backend, isFake);
   if (backend.identities) identitySuite(server, backend, isFake);
   if (backend.bulkReads) describe('in bulk', () => bulkSuite(server, backend));
   if (backend.tiers) describe('tiers', () => tierSuite(start, link));
-  if (isFake) return;
+  if (backend.findLacks) plainSuite(server, backend);
+  if (isFake || backend.findLacks) return;
   objectNameSuite(backend);
   describe('refusals', () => {
     let remote;

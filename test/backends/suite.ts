@@ -85,8 +85,8 @@ export const SAMPLES = {
 /** What every backend must do, and what it must do for each feature that it says it supports. */
 export function backendSuite(server, backend, start) {
   const { buckets, records, settings, capabilities } = backend;
-  const isOldestMinio = async () => (await backend.versions()).join().startsWith('2024-02');
-  const supports = (feature) => capabilities.supports.includes(feature);
+  const isOldestMinio = async () => ((await backend.versions?.()) ?? []).join().startsWith('2024-02');
+  const supports = (feature) => capabilities.supports.includes(feature) && !server.lacks?.includes(feature);
   const newBucket = async (options) => buckets.findByName(await createBucket(backend, options));
   const clientWith = ({ accessKey, secretKey }) =>
     s3Client(server.endpoint, { accesskey: accessKey, secretkey: secretKey }, backend.region);
@@ -98,12 +98,13 @@ export function backendSuite(server, backend, start) {
     await backend.check();
     const wrong = { ...server.keys, secretkey: server.keys.secretkey && newSecret(), token: newSecret() };
     await failsWith(backendFor({ ...server, keys: wrong }).check(), 'permanent', 'InvalidCredentials');
+    if (capabilities.isGeneric) return;
     const external = { endpoint: server.endpoint, backend: server.external.backend === 'minio' ? 'rustfs' : 'minio' };
     const keys = server.keys.token ? { accesskey: 'key', secretkey: server.keys.token } : server.keys;
     await failsWith(backendFor({ external, keys }).check(), 'permanent', 'WrongBackend');
   });
 
-  test('it has the same id for every client', async () => {
+  if (backend.serverId) test('it has the same id for every client', async () => {
     assert.ok(await backend.serverId());
     assert.equal(await backendFor(server).serverId(), await backend.serverId());
   });
@@ -133,7 +134,7 @@ export function backendSuite(server, backend, start) {
   });
 
   test('it has calls for exactly the settings that it says it supports', () => {
-    const supported = Object.entries(SAMPLES).flatMap(([feature, [setting]]) => (supports(feature) ? setting : []));
+    const supported = Object.entries(SAMPLES).flatMap(([feature, [setting]]) => (capabilities.supports.includes(feature) ? setting : []));
     assert.deepEqual(new Set(Object.keys(settings)), new Set(supported));
     const sampled = Object.values(SAMPLES).map(([setting]) => setting);
     assert.deepEqual(new Set(SETTINGS.map(({ name }) => name)), new Set(sampled));
@@ -154,7 +155,7 @@ export function backendSuite(server, backend, start) {
     });
   }
 
-  if (supports('default encryption'))
+  if (supports('default encryption') && start)
     test('a server with no KMS is not given default encryption', async () => {
       const plain = backendFor(await start({ kms: false }));
       const name = await createBucket(plain);
@@ -183,7 +184,7 @@ export function backendSuite(server, backend, start) {
     await records.write(name, 'two', first);
     // The oldest MinIO can tell a changed record, and not one that is there already.
     const outdated = (await isOldestMinio()) ? [first] : [undefined, first];
-    for (const seen of server.external.backend === 'garage' ? [] : outdated)
+    for (const seen of server.external.backend === 'garage' || server.overwrites ? [] : outdated)
       await failsWith(records.write(name, 'three', seen), 'stale', 'Progressing');
     assert.equal((await records.read(name)).text, 'two');
   });

@@ -35,7 +35,7 @@ const NODE_PACKAGES = {
   'kube-proxy': 'kubernetes-node',
   coredns: 'coredns',
 };
-const PACKAGES = { ...TEST_PACKAGES, ...NODE_PACKAGES };
+const PACKAGES = { ...TEST_PACKAGES, ...NODE_PACKAGES, weed: 'seaweedfs' };
 export const ALL_TOOLS = Object.keys(TEST_PACKAGES);
 export const NODE_PROGRAMS = [
   ...Object.keys(NODE_PACKAGES),

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { policyFor, rightsIn } from '../../backends/admin-api/key-policy.ts';
+import { policyFor, rightsIn } from '../../backends/s3/key-policy.ts';
 import { commonGrants, isWithin, simplified, unchangedGrants } from '../../engine/keys/grant-sets.ts';
 import { defined } from '../../schemas/json.ts';
 

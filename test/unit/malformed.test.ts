@@ -1,7 +1,7 @@
 // What fuzzing found: each of these once ended in a TypeError.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { rightsIn } from '../../backends/admin-api/key-policy.ts';
+import { rightsIn } from '../../backends/s3/key-policy.ts';
 import { connect } from '../../backends/connect.ts';
 import { seal, unseal } from '../../backends/minio/sealing.ts';
 import { readManifests } from '../../cli/manifests/manifests.ts';

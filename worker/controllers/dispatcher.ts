@@ -10,6 +10,7 @@ import type { Shard } from '../shards/shard.ts';
 import type { Metrics } from '../metrics.ts';
 import { nextRun } from './schedule.ts';
 import type { WorkerSettings } from './settings.ts';
+import type { Pace } from './pace.ts';
 
 export interface Controller<T extends KubeObject> {
   cache: Cache<T>;
@@ -23,8 +24,8 @@ export interface Controller<T extends KubeObject> {
   whileClosed?(object: T): Promise<Failure | undefined>;
   /** Whether access may be waiting to be closed, which only a look at the server would tell. */
   mayHaveToClose?(object: T, hasNews: boolean): boolean;
-  /** Run at least this often, whatever the outcome. */
-  longestPauseMs?: number;
+  /** It keeps the heartbeat, and so runs at least that often, whatever the outcome. */
+  beats?: boolean;
   /** The least pause before a routine run, given how long the last took. */
   restAfter?(tookMs: number): number;
   /** The kind is not ours, and has no phase to count. */
@@ -39,23 +40,31 @@ export class Dispatcher {
   readonly queue: WorkQueue;
   readonly #controllers = new Map<string, Controller<KubeObject>>();
   readonly #staleRuns = new Map<string, number>();
+  /** Only for stores whose retries back off. */
+  readonly #failedRuns = new Map<string, number>();
   /** Those that were woken by a change, and have not had a run since that got to its end. */
   readonly #withNews = new Set<string>();
   readonly #alarms = new Alarms((key, priority) => this.#enqueue(key, priority));
   /** The reconciles that are running, each with its store. */
   readonly #atWork = new Map<Promise<unknown>, string>();
   readonly #shard: Shard;
-  readonly #settings: WorkerSettings;
+  readonly #paceOf: (storeKey: string) => Pace;
   readonly #metrics: Metrics;
   readonly #log: Logger;
 
-  constructor(settings: WorkerSettings, shard: Shard, metrics: Metrics, log: Logger) {
+  constructor(
+    settings: WorkerSettings,
+    shard: Shard,
+    metrics: Metrics,
+    log: Logger,
+    paceOf: (storeKey: string) => Pace,
+  ) {
     this.queue = new WorkQueue((key) => this.#run(key), {
       parallelism: settings.parallelism,
       routinePerSecond: settings.resyncRate,
     });
     this.#shard = shard;
-    this.#settings = settings;
+    this.#paceOf = paceOf;
     this.#metrics = metrics;
     this.#log = log;
   }
@@ -74,6 +83,7 @@ export class Dispatcher {
   }
 
   wake(object: KubeObject, priority: Priority, delayMs = 0): void {
+    if (priority === 'change') this.#failedRuns.delete(idOf(object));
     if (priority !== 'routine' && this.#find(idOf(object)).object) this.#withNews.add(idOf(object));
     if (delayMs > 0) this.#alarms.set(idOf(object), priority, delayMs);
     else this.#enqueue(idOf(object), priority);
@@ -101,6 +111,7 @@ export class Dispatcher {
     this.queue.remove(key);
     this.#alarms.cancel(key);
     this.#staleRuns.delete(key);
+    this.#failedRuns.delete(key);
     this.#withNews.delete(key);
   }
 
@@ -138,9 +149,13 @@ export class Dispatcher {
 
     if (hasNews && failure && failure.severity !== 'permanent') this.#withNews.add(key);
     const mayHaveToClose = controller.mayHaveToClose?.(object, hasNews);
-    const { delayMs, priority } = nextRun(key, failure, this.#settings, mayHaveToClose);
+    const pace = this.#paceOf(controller.storeOf(object));
+    const failedRuns = this.#failedRuns.get(key) ?? 0;
+    if (failure && pace.longestRetryMs > pace.retryMs) this.#failedRuns.set(key, failedRuns + 1);
+    else this.#failedRuns.delete(key);
+    const { delayMs, priority } = nextRun(key, failure, pace, mayHaveToClose, failedRuns);
     const restMs = priority === 'routine' ? (controller.restAfter?.(tookMs) ?? 0) : 0;
-    this.#alarms.set(key, priority, Math.min(Math.max(delayMs, restMs), controller.longestPauseMs ?? Infinity));
+    this.#alarms.set(key, priority, Math.min(Math.max(delayMs, restMs), controller.beats ? pace.beatMs : Infinity));
   }
 
   /** No status says what happened, so it is logged and tried again soon. */

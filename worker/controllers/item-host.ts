@@ -10,6 +10,7 @@ import type { Services } from './services.ts';
 import { inputsIn } from './store-sessions.ts';
 import type { Dispatcher } from './dispatcher.ts';
 import { isAtRest } from './wake-ups.ts';
+import { paceOf } from './pace.ts';
 
 /** Kubernetes, as the engine sees it while it reconciles one item. */
 export function hostOf(
@@ -19,9 +20,10 @@ export function hostOf(
   dispatcher: Dispatcher,
 ): ItemHost {
   const writer = new ObjectWriter(client, view.items[item.kind as ItemKind], item);
+  const store = view.stores.cache.get(storeKeyOf(item));
   return {
     item,
-    store: view.stores.cache.get(storeKeyOf(item)),
+    store,
     namespace: (name) => view.namespace(name),
     clusterId: settings.clusterId,
     inputs: inputsIn(client, item.metadata.namespace),
@@ -32,14 +34,14 @@ export function hostOf(
     settleMs: SETTLE_MS,
     hasStrayKeys: accounts.hasStrayKeys(item),
     ledgerOf: (session) => accounts.ledgerOf(storeKeyOf(item), session),
-    open: (store) => sessions.open(store),
+    open: (ready) => sessions.open(ready),
     inBulk: (session, serverId) =>
       hasNews || !isAtRest(item, view) ? undefined : resyncReads.of(storeKeyOf(item), session, serverId),
     setFinalizer: (wanted) => writer.setFinalizer(FINALIZER, wanted),
     publish: (status, verdict, conditions) => publish(writer, events, status, verdict, conditions),
     recheckAt(time) {
       const delayMs = Math.max(time - Date.now(), 1);
-      if (delayMs < 2 * settings.resyncMs) dispatcher.wake(item, 'normal', delayMs);
+      if (delayMs < 2 * paceOf(store, settings).resyncMs) dispatcher.wake(item, 'normal', delayMs);
     },
     announce: (notice) => events.recordNow(item, notice),
     mention(notice) {

@@ -1,7 +1,7 @@
 import { crc32 } from 'node:zlib';
 import type { Failure } from '../../failures/failure.ts';
 import type { Priority } from '../queue/lane.ts';
-import type { WorkerSettings } from './settings.ts';
+import type { Pace } from './pace.ts';
 
 export interface NextRun {
   delayMs: number;
@@ -22,16 +22,18 @@ function isRetriedSoon({ severity, reason, details }: Failure): boolean {
   return details.leavesExposed === true && reason !== 'Rejected';
 }
 
+/** `failedRuns`: how many runs before this one have failed in a row. */
 export function nextRun(
   key: string,
   failure: Failure | undefined,
-  { resyncMs, retryMs }: WorkerSettings,
+  { resyncMs, retryMs, longestRetryMs = retryMs }: Pick<Pace, 'resyncMs' | 'retryMs'> & Partial<Pace>,
   mayHaveToClose = false,
+  failedRuns = 0,
 ): NextRun {
   if (failure?.severity === 'stale') return { delayMs: STALE_RETRY_MS, priority: 'normal' };
   if (failure?.parts.some(isRetriedSoon)) {
     const ownMs = retryMs * (0.9 + Math.random() / 5);
-    const askedMs = failure.details.retryAfterMs ?? ownMs;
+    const askedMs = failure.details.retryAfterMs ?? ownMs * Math.min(2 ** failedRuns, longestRetryMs / retryMs);
     // A failure that names no field came before there was a plan.
     const isClosing = failure.parts.some(({ details }) => details.leavesExposed || (mayHaveToClose && !details.field));
     return { delayMs: isClosing ? Math.min(askedMs, ownMs) : askedMs, priority: 'normal' };

@@ -16,6 +16,8 @@ import { inputsIn } from './store-sessions.ts';
 import { describeVersions, VERSION_TESTED, versionCondition } from '../../engine/server-version.ts';
 import { asList } from '../../schemas/json.ts';
 import { generateSecrets } from '../volumes/generated-secrets.ts';
+import { KEYS_ISOLATED, keysCondition } from '../../engine/keys/isolation.ts';
+import type { Reason } from '../../schemas/reasons.ts';
 
 function graceHasPassed(deletionTimestamp: string | undefined, graceMs: number): boolean {
   return deletionTimestamp !== undefined && Date.now() - Date.parse(deletionTimestamp) > graceMs;
@@ -34,7 +36,7 @@ function isNeeded(store: ObjectStore, { view, settings }: Services): boolean {
 interface Server {
   id?: string;
   version?: string;
-  versionTested?: Condition;
+  conditions: Condition[];
 }
 
 async function check(store: ObjectStore, inputs: Inputs, services: Services): Promise<Server> {
@@ -48,18 +50,23 @@ async function check(store: ObjectStore, inputs: Inputs, services: Services): Pr
   await readCa(store.spec, inputs);
   const session = await services.sessions.open(store);
   const id = await session.check();
-  const [versions, { capabilities }] = [await session.backend.versions(), session.backend];
+  const { backend } = session;
+  const { title, releases } = backend.capabilities;
+  const versions = (await backend.versions?.()) ?? [];
   return {
     id,
-    version: describeVersions(versions, capabilities),
-    versionTested: versionCondition(versions, capabilities),
+    version: releases && describeVersions(versions, releases),
+    conditions: [
+      ...asList(releases && versionCondition(versions, title, releases)),
+      ...asList(await keysCondition(backend, inputs.secrets)),
+    ],
   };
 }
 
 function lastSeen({ status }: ObjectStore): Server {
   return {
     version: status?.serverVersion,
-    versionTested: status?.conditions?.find(({ type }) => type === VERSION_TESTED),
+    conditions: status?.conditions?.filter(({ type }) => type === VERSION_TESTED || type === KEYS_ISOLATED) ?? [],
   };
 }
 
@@ -108,9 +115,14 @@ export async function reconcileStore(store: ObjectStore, services: Services): Pr
     decommission,
     shard: store.status?.shard,
   };
+  const [isolation, earlier] = [server, lastSeen(store)].map(({ conditions }) =>
+    conditions.find(({ type }) => type === KEYS_ISOLATED),
+  );
+  if (isolation?.status === 'False' && isolation.reason !== earlier?.reason)
+    events.record(store, { type: 'Warning', reason: isolation.reason as Reason, message: isolation.message ?? '' });
   await publish(writer, events, fields, state, [
     reclaimable,
-    ...asList(server.versionTested),
+    ...server.conditions,
     ...asList(services.accounts.conditionOf(store)),
   ]);
   return failure ?? whatIsAwaited(store, decommission);

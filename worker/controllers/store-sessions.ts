@@ -10,6 +10,8 @@ import type { ClusterIdentity } from '../../engine/cluster-guard.ts';
 import { Inputs } from '../../engine/inputs.ts';
 import { connectStore, readCa } from '../../engine/store-inputs.ts';
 import type { ClusterView } from './cluster-view.ts';
+import { paceOf } from './pace.ts';
+import type { WorkerSettings } from './settings.ts';
 
 export function inputsIn(client: KubeClient, namespace: string | undefined): Inputs {
   return new Inputs((kind, name) => client.find(CORE[kind], namespace, name));
@@ -20,7 +22,7 @@ export class StoreSessions {
   readonly #client: KubeClient;
   readonly #view: ClusterView;
   readonly #metrics: Metrics;
-  readonly #requestTimeoutMs: number;
+  readonly #settings: WorkerSettings;
   readonly #identity: ClusterIdentity | undefined;
   readonly #sessions = new Map<string, { address: string; inputs: string; session: Promise<ServerSession> }>();
 
@@ -28,13 +30,13 @@ export class StoreSessions {
     client: KubeClient,
     view: ClusterView,
     metrics: Metrics,
-    requestTimeoutMs: number,
+    settings: WorkerSettings,
     identity: ClusterIdentity | undefined,
   ) {
     this.#client = client;
     this.#view = view;
     this.#metrics = metrics;
-    this.#requestTimeoutMs = requestTimeoutMs;
+    this.#settings = settings;
     this.#identity = identity;
     view.stores.cache.onChange((before, after) => {
       // What a session remembers of its server does not outlast another shard's turn.
@@ -43,15 +45,17 @@ export class StoreSessions {
   }
 
   async open(store: ObjectStore): Promise<ServerSession> {
-    const { backend, endpoint, adminEndpoint, region, credsSecret, caSecret, publicEndpoint } = store.spec;
+    const { backend, endpoint, adminEndpoint, iamEndpoint, hostStyle, region, credsSecret, caSecret, publicEndpoint } =
+      store.spec;
+    const identity = this.#identity && { ...this.#identity, takeoverMs: paceOf(store, this.#settings).takeoverMs };
     const versions = inputsOf(store).map((input) => this.#view.versionOf(store.metadata.namespace, input));
-    const address = JSON.stringify([backend, endpoint, adminEndpoint]);
-    const inputs = JSON.stringify([region, credsSecret, caSecret, publicEndpoint, versions]);
+    const address = JSON.stringify([backend, endpoint, adminEndpoint, identity]);
+    const inputs = JSON.stringify([iamEndpoint, hostStyle, region, credsSecret, caSecret, publicEndpoint, versions]);
     let entry = this.#sessions.get(keyOf(store));
     if (entry?.address !== address || entry.inputs !== inputs) {
       const earlier = entry?.address === address ? entry.session.catch(() => undefined) : undefined;
       const session = Promise.all([this.#connect(store), earlier]).then(
-        ([client, replaced]) => new ServerSession(client, this.#identity, replaced),
+        ([client, replaced]) => new ServerSession(client, identity, replaced),
       );
       this.#sessions.set(keyOf(store), (entry = { address, inputs, session }));
     }
@@ -67,7 +71,7 @@ export class StoreSessions {
     const inputs = (): Inputs => inputsIn(this.#client, metadata.namespace);
     return connectStore(spec, {
       inputs,
-      timeoutMs: this.#requestTimeoutMs,
+      timeoutMs: this.#settings.requestTimeoutMs,
       ca: await readCa(spec, inputs()),
       onCall: (operation, result) => this.#metrics.adminCalls.inc({ backend: spec.backend, operation, result }),
     });

@@ -45,7 +45,7 @@ export function observeAudit(services: Services): void {
       for (const what of unseen) log.warn({ store: keyOf(store) }, `not counted for the metrics of audit: ${what}`);
     }
   }
-  const meters = new Meters(count, everyMs, settings.resyncMs);
+  const meters = new Meters(count, settings, RESYNCS_BETWEEN_COUNTS);
   const gauge = (
     name: string,
     help: string,

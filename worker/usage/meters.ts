@@ -2,6 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import { keyOf } from '../../schemas/resource.ts';
 import type { Services } from '../controllers/services.ts';
+import { paceOf } from '../controllers/pace.ts';
+import type { WorkerSettings } from '../controllers/settings.ts';
 
 interface Meter<T> {
   reading: T | undefined;
@@ -17,14 +19,15 @@ const REUSE = 10;
 /** Asks servers when metrics are scraped, and at no other time. */
 export class Meters<T> {
   readonly #ask: (store: ObjectStore) => Promise<T>;
-  readonly #reuseMs: number;
-  readonly #retryMs: number;
+  readonly #settings: WorkerSettings;
+  readonly #resyncs: number;
   #meters = new Map<string | undefined, Meter<T>>();
 
-  constructor(ask: (store: ObjectStore) => Promise<T>, reuseMs: number, retryMs: number = reuseMs) {
-    this.#retryMs = retryMs;
+  /** An answer is reused for so many of its store's resyncs. */
+  constructor(ask: (store: ObjectStore) => Promise<T>, settings: WorkerSettings, resyncs = 1) {
     this.#ask = ask;
-    this.#reuseMs = reuseMs;
+    this.#settings = settings;
+    this.#resyncs = resyncs;
   }
 
   async read(stores: ObjectStore[]): Promise<[ObjectStore, T | undefined][]> {
@@ -51,7 +54,9 @@ export class Meters<T> {
         const now = performance.now();
         Object.assign(meter, {
           reading,
-          goodUntil: now + Math.max(reading ? this.#reuseMs : this.#retryMs, (now - askedAt) * REUSE),
+          goodUntil:
+            now +
+            Math.max((reading ? this.#resyncs : 1) * paceOf(store, this.#settings).resyncMs, (now - askedAt) * REUSE),
         });
       });
     return meter;

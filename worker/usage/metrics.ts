@@ -19,7 +19,7 @@ export function observeUsage(services: Services): void {
     const usage = await readUsage(backend, bucketsOn(store), tiers.cache.has(TERMS.onStore(keyOf(store))));
     return { ...usage, backlogs: await readBacklogs(backend, bucketsOn(store)) };
   };
-  const meters = new Meters(ask, settings.resyncMs);
+  const meters = new Meters(ask, settings);
   const measure = async (): Promise<[ObjectStore, Usage][]> =>
     (await meters.read((await measuredStores(services)).filter(isReady))).map(([store, usage = {}]) => [store, usage]);
   metrics.bulkSources.push(async () =>

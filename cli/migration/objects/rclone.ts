@@ -29,7 +29,7 @@ export function demandRclone(): void {
 /** A remote, as variables: a command line can be read by every user of the machine. */
 export function remoteVariables(
   name: string,
-  { endpoint, region }: Backend,
+  { endpoint, region, hostStyle }: Backend,
   { accessKey, secretKey }: Keys,
   side: Side,
 ): Record<string, string> {
@@ -42,6 +42,7 @@ export function remoteVariables(
       ACCESS_KEY_ID: accessKey,
       SECRET_ACCESS_KEY: secretKey,
     },
+    ...(hostStyle && { FORCE_PATH_STYLE: 'false' }),
     // Each copy is compared afterwards. A tier's name means nothing at the destination.
     ...{ NO_CHECK_BUCKET: 'true', NO_HEAD: 'true', STORAGE_CLASS: 'STANDARD', ACL: '' },
     // So that it takes no ETag for an MD5, which that of an encrypted object is not.

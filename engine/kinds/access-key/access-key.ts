@@ -19,6 +19,7 @@ import { keyAccounting } from './accounting.ts';
 import { adoptsByName } from '../../mode.ts';
 import { secretMetadataIn } from '../../../schemas/secret-metadata.ts';
 import { observeAccessKey, type DesiredAccessKey, type ObservedAccessKey } from './observe.ts';
+import { noKeys } from '../../keys/keyrings.ts';
 
 const FIELDS: FieldAccess<AccessKeySpec> = {
   name: 'open',
@@ -58,6 +59,8 @@ function secretOf(item: AccessKey): GeneratedSecret | undefined {
 async function resolveKey(item: AccessKey, context: Context): Promise<DesiredAccessKey> {
   const { spec } = item;
   const { backend, mode, connectionSecrets } = context;
+  if (!backend.keyring) throw noKeys();
+  if (spec.serviceAccounts) demand(backend.capabilities, 'short-lived keys', ['spec', 'serviceAccounts']);
   if (spec.user) demand(backend.capabilities, 'service accounts', ['spec', 'user']);
   if (spec.serviceAccounts && !mode.inCluster)
     throw permanent(
@@ -123,7 +126,7 @@ export const accessKeyReconciler: Reconciler<AccessKeySpec, KeyStatus, DesiredAc
     const { grants, user, disabled, rotation, policy } = item.spec;
     const owner = ownerOf(item, context);
     const namespace = namespaceOf(item);
-    if (!context.mode.inCluster) return Promise.resolve(undefined);
+    if (!context.mode.inCluster || !context.backend.keyring) return Promise.resolve(undefined);
     if (context.permission === 'none')
       return Promise.resolve({ key: { owner }, namespace, written: [], user: undefined });
     const asked = isPaused(item) ? {} : { disabled, schedule: scheduleOf(item, rotation) };

@@ -6,6 +6,7 @@ import { leftoverKeys } from '../../keys/leftover.ts';
 import type { KeyGrant } from '../../../backends/keyring.ts';
 import { namespaceOf } from '../../../schemas/resource.ts';
 import { sharedAccess, sharedProtections } from './consent.ts';
+import { keyringOn } from '../../keys/keyrings.ts';
 
 function holdingsOf({ status: { keyring, keys = [], issuing } = {} }: AccessKey): Holding[] {
   if (!keyring) return [];
@@ -40,7 +41,7 @@ export const keyAccounting: Accounting<AccessKeySpec, KeyStatus> = {
   },
 
   findLeftover({ keyring = '', parent, brought }, backend, _clusterId, terms) {
-    const ring = backend.keyring({ name: keyring }, parent);
+    const ring = keyringOn(backend, { name: keyring }, parent);
     const permission = terms?.permissionOf(namespaceOf(terms.item)) ?? 'none';
     if (!terms || permission === 'none' || terms.item.spec.disabled) return leftoverKeys(ring, brought);
     return leftoverKeys(ring, brought, permission === 'own' ? 'all' : (grant) => isStillGiven(grant, terms));

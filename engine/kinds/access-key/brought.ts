@@ -6,6 +6,7 @@ import type { ObservedKeys } from '../../keys/observe.ts';
 import { recordOf, upkeep } from '../../keys/upkeep.ts';
 import { alreadyExists, type Plan, notOnServer } from '../../reconciler.ts';
 import { disabledRemark } from '../../switch.ts';
+import { keyringOn } from '../../keys/keyrings.ts';
 
 /** A key that is on the server is taken over only if that changes nothing, or takes nothing away. */
 function isTaken(desired: DesiredKey, current: NonNullable<ObservedKeys['current']>, status: KeyStatus): boolean {
@@ -46,7 +47,7 @@ export function planBrought(
       compound: true,
       protects: current !== undefined,
       intent: ours,
-      run: ({ backend }) => backend.keyring(owner, parent).bring({ accessKey, secretKey }, grants, current?.found),
+      run: ({ backend }) => keyringOn(backend, owner, parent).bring({ accessKey, secretKey }, grants, current?.found),
     };
     return { actions: [bring, ...narrowing, ...(current ? upkeep(desired, current, status, true) : [])] };
   }

@@ -7,7 +7,8 @@ import type { Grant } from '../../../schemas/items/access-key.ts';
 import { defined } from '../../../schemas/json.ts';
 import { SITE_REPLICATOR } from '../../../backends/replication.ts';
 
-function whyLeftOut({ accessKey, parent, hasOtherRights, grants }: ForeignKey): string | undefined {
+function whyLeftOut({ accessKey, parent, hasOtherRights, grants, policies }: ForeignKey): string | undefined {
+  if (policies) return `${accessKey} has the rights of an IAM user, which no grant gives`;
   if (grants?.some(({ bucket }) => /^[0-9a-f]{64}$/.test(bucket)))
     return 'it has a grant on a bucket with no global name';
   if (accessKey === SITE_REPLICATOR) return 'site replication uses it';
@@ -29,7 +30,7 @@ export function rightsOf({ grants, policy, hasOtherRights, isOutdated }: FoundKe
 /** The keys of people whom the server does not list are only in its export. */
 async function noteUnlistedKeys(survey: Survey, listed: ForeignKey[]): Promise<void> {
   const { backend } = survey;
-  if (!backend.identities) return;
+  if (!backend.identities || !backend.directory) return;
   const known = new Set(listed.map(({ accessKey }) => accessKey));
   const { keys, unseen } = await backend.directory.read();
   for (const [accessKey, parent] of theirs(keys.map((key) => [key.accessKey, key.parent]))) {
@@ -43,7 +44,7 @@ async function noteUnlistedKeys(survey: Survey, listed: ForeignKey[]): Promise<v
 }
 
 export async function surveyKeys(survey: Survey): Promise<object[]> {
-  const keys = await survey.backend.foreignKeys();
+  const keys = (await survey.backend.foreignKeys?.()) ?? [];
   await noteUnlistedKeys(survey, keys);
   const wordsOf = (text: string): string =>
     text

@@ -12,6 +12,7 @@ import { SETTINGS } from './settings/all.ts';
 import type { BucketSetting } from './settings/setting.ts';
 import type { Sharing } from '../../../schemas/sharing.ts';
 import type { Permission } from '../../reconciler.ts';
+import { keyringOn } from '../../keys/keyrings.ts';
 
 async function leftoverSetting(
   setting: BucketSetting,
@@ -56,6 +57,6 @@ export const bucketAccounting: Accounting<BucketSpec, BucketStatus> = {
     if (isTheirs || (setting && !found)) return { keys: [], closings: [] };
     if (setting) return leftoverSetting(setting, bucket, backend, { permission, sharing: terms?.sharing });
     const mayStay = permission !== 'none' && terms?.item.spec.connectionSecret !== undefined;
-    return leftoverKeys(backend.keyring({ bucket, bucketId: found?.id }), undefined, mayStay ? 'all' : undefined);
+    return leftoverKeys(keyringOn(backend, { bucket, bucketId: found?.id }), undefined, mayStay ? 'all' : undefined);
   },
 };

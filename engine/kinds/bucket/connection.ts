@@ -12,6 +12,7 @@ import { adoptsByName } from '../../mode.ts';
 import type { KeyGrant } from '../../../backends/keyring.ts';
 import { commonGrants } from '../../keys/grant-sets.ts';
 import { riskOfGrants, withProtections, type Protected } from '../../keys/protections.ts';
+import { noKeys } from '../../keys/keyrings.ts';
 
 // A connection Secret holds a key with one grant.
 
@@ -54,6 +55,8 @@ export async function observeConnection(
   context: Context,
 ): Promise<ObservedConnection> {
   if (bucket.keepsKey || !(bucket.connection ?? !adoptsByName(context.mode))) return undefined;
+  if (!context.backend.keyring)
+    return bucket.connection || status.managed?.includes(CONNECTION) ? noKeys(['spec', 'connectionSecret']) : undefined;
   const desired = desiredKey(bucket, location, status);
   try {
     const keys = await observeKeys(desired, status, searchFor(bucket, location, status), context);

@@ -13,6 +13,7 @@ import type { BucketSetting } from './settings/setting.ts';
 import { adoptsByName } from '../../mode.ts';
 import type { Protections } from '../../../schemas/keys.ts';
 import { secretMetadataIn } from '../../../schemas/secret-metadata.ts';
+import { noKeys } from '../../keys/keyrings.ts';
 
 export interface BucketIdentity {
   /** The name that a new bucket would get. */
@@ -108,6 +109,9 @@ export async function resolveBucket(bucket: Bucket, context: Context): Promise<D
   if (!mode.inCluster) checkWithoutCluster(spec, context);
   if (objectLock) demand(backend.capabilities, 'object lock', ['spec', 'objectLock']);
   if (region) demand(backend.capabilities, 'a region for each bucket', ['spec', 'region']);
+
+  if (connectionSecret && !backend.keyring && status?.bucketId === undefined)
+    throw noKeys(['spec', 'connectionSecret']);
 
   const settings = await declarationsIn(spec, context);
   // A bucket is neither made nor taken for a spec that is known not to work.

@@ -1,6 +1,6 @@
 import type { BucketStatus } from '../../../schemas/bucket.ts';
-import type { BucketApi, FoundBucket } from '../../../backends/backend.ts';
-import { permanent, type Failure, transient } from '../../../failures/failure.ts';
+import { NAME_TAKEN, type BucketApi, type FoundBucket } from '../../../backends/backend.ts';
+import { asFailure, permanent, type Failure, transient } from '../../../failures/failure.ts';
 import type { BucketIdentity } from './desired.ts';
 import { isSuffixed, IN_TRANSIT } from './naming.ts';
 
@@ -84,7 +84,10 @@ async function isProved(
 
 /** Finds the bucket that a Bucket stands for: by recorded id, else by owner mark, else by name. */
 export async function locate(desired: BucketIdentity, status: BucketStatus, buckets: BucketApi): Promise<Location> {
-  const location = await search(desired, status, buckets);
+  const location = await search(desired, status, buckets).catch((error: unknown): Location => {
+    if (asFailure(error).details.code !== NAME_TAKEN) throw error;
+    return { name: status.bucketName ?? desired.name, bucket: undefined, conflict: asFailure(error) };
+  });
   const { name, bucket } = location;
   const conflict = location.conflict ?? foreignMark(desired, status, location);
   if (conflict || !bucket) return { ...location, conflict };

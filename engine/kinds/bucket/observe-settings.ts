@@ -14,6 +14,8 @@ export interface Reading {
   actual?: unknown;
   waits?: Map<string, Failure>;
   caveat?: string;
+  /** Why `actual` does nothing. */
+  idle?: Failure;
   failure?: Failure;
   /** It cannot be read until it has been written. */
   isBlind?: boolean;
@@ -66,15 +68,16 @@ export async function readSettings(
   for (const setting of SETTINGS.filter((candidate) => matters(candidate, desired, status, isReclaimed))) {
     const { value, failure: isUnusable } = desired.settings.get(setting.name) ?? {};
     try {
-      const actual = bucket && (await accessTo(setting, context)?.read(name, bucket));
+      const access = accessTo(setting, context);
+      const shown = bucket && (await access?.read(name, bucket));
+      const actual = value === undefined && shown !== undefined && access?.isOff?.(shown) ? undefined : shown;
       const mayWrite = value !== undefined && !isUnusable && !desired.only;
       readings.push({
         setting,
         actual,
         // It is only told, so a failure holds up nothing.
-        caveat: await accessTo(setting, context)
-          ?.caveat?.()
-          .catch(() => undefined),
+        caveat: await access?.caveat?.().catch(() => undefined),
+        idle: mayWrite && actual !== undefined ? await access?.whyIdle?.(name, actual) : undefined,
         waits: mayWrite ? await waitsOf(setting, value, actual, name, context) : undefined,
       });
     } catch (error) {

@@ -98,7 +98,7 @@ export function planSetting(reading: Reading, desired: DesiredBucket, bucketStat
 
   const desiredValue = desiredValueOf(setting, state);
   const { value, manages, facts, needs } = desiredValue;
-  const obstacle = together([...waits.values(), desiredValue.obstacle]);
+  const obstacle = together([...waits.values(), desiredValue.obstacle, reading.idle]);
   const action = withUnseen(write(value), reading, bucketState.bucket, desiredValue);
   if (!action) {
     const isForeign = actual !== undefined && !isInPlay(setting, desired, bucketState.status);

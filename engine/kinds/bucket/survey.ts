@@ -43,5 +43,14 @@ export async function surveyBucket(name: string, survey: Survey): Promise<object
 
 export async function surveyBuckets(survey: Survey): Promise<object[]> {
   const names = theirs((await survey.backend.buckets.list()).map((name) => [name, name]));
-  return (await pLimit(survey.parallelism).map(names, ([name]) => surveyBucket(name, survey))).flat();
+  const unlessShut = (name: string): Promise<object[]> =>
+    surveyBucket(name, survey).catch((error: unknown) => {
+      const { reason } = asFailure(error);
+      // An account's list has the buckets of all its regions, and those that the key may not use.
+      if (!survey.backend.capabilities.isGeneric || (reason !== 'WrongRegion' && reason !== 'AccessDenied'))
+        throw error;
+      survey.leaveOut('Bucket', name, reason === 'WrongRegion' ? 'it is in another region' : asFailure(error).message);
+      return [];
+    });
+  return (await pLimit(survey.parallelism).map(names, ([name]) => unlessShut(name))).flat();
 }

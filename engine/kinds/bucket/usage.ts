@@ -37,7 +37,7 @@ export async function readBacklogs(backend: Backend, items: Item[]): Promise<Map
 
 export async function readUsage(backend: Backend, items: Item[], hasTiers: boolean): Promise<Usage> {
   const ids = (items as Bucket[]).flatMap(({ status }) => status?.bucketId ?? []);
-  const buckets = ids.length > 0 ? await backend.bucketSizes(ids) : undefined;
+  const buckets = ids.length > 0 ? await backend.bucketSizes?.(ids) : undefined;
   if (!hasTiers) return { buckets };
   // Not every version has these calls.
   const tiers = await backend.tiers?.sizes().catch(() => undefined);

@@ -52,7 +52,7 @@ export async function observeProof(
   at: Date,
 ): Promise<ObservedProof> {
   const api = tiersOf(backend);
-  const versions = desired.disabled ? [] : await backend.versions();
+  const versions = desired.disabled ? [] : ((await backend.versions?.()) ?? []);
   const subject = createHash('sha256')
     .update(stableJson([desired, versions]))
     .digest('hex')

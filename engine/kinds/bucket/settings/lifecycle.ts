@@ -100,7 +100,8 @@ export const lifecycle: BucketSetting<LifecycleRule[]> = {
   isWatched: (_permission, isReclaimed) => isReclaimed,
   async waitsFor(rules, context) {
     const waits = new Map<string, Failure>();
-    for (const tier of tiersNamedBy(rules)) {
+    // Without tiers, a rule names one of the server's own storage classes.
+    for (const tier of context.backend.tiers ? tiersNamedBy(rules) : []) {
       const why = await whyMissing(tier, context);
       if (why) waits.set(tier, why);
     }

@@ -5,13 +5,17 @@ import { asList, defined, stableJson, type JsonObject } from '../../schemas/json
 import type { Access } from '../../schemas/keys.ts';
 import type { Capabilities } from '../capabilities.ts';
 import type { FoundKey, KeyGrant, LockRight } from '../keyring.ts';
-import { ABOUT_OBJECTS, LOCK, ON_OBJECTS, statementsFor, UNTIL } from './key-statements.ts';
+import { ABOUT_OBJECTS, aliasesFor, LOCK, OBJECT_ALIASES, ON_OBJECTS, statementsFor, UNTIL } from './key-statements.ts';
 
 /** How one server takes the policy of one kind of key. */
 export interface PolicyDialect {
   mostBytes: number;
-  /** Its name for the action. */
-  readLifecycle: string;
+  /** Its name for the action. Without it, keys get none of the harmless reads. */
+  readLifecycle?: string;
+  /** What every key is denied, in place of MinIO's ways to make more. */
+  denials?: JsonObject[];
+  /** Rights are also given under the names that some servers ask about in their place. */
+  hasAliases?: boolean;
 }
 
 export type PolicyDialects = Record<'user' | 'serviceAccount', PolicyDialect>;
@@ -26,23 +30,30 @@ const fits = (policy: JsonObject, { mostBytes }: PolicyDialect): boolean =>
   Buffer.byteLength(JSON.stringify(policy)) <= mostBytes;
 
 /** Statements that differ only in their resource become one, because servers limit a policy's size. */
-function merged(grants: KeyGrant[], readLifecycle?: string): JsonObject {
+function merged(grants: KeyGrant[], dialect: PolicyDialect, withReads = false): JsonObject {
+  const { readLifecycle, denials = [NO_MORE_KEYS], hasAliases } = dialect;
+  const statements = grants.flatMap((grant) =>
+    statementsFor(grant, withReads ? readLifecycle : undefined, hasAliases ? aliasesFor(grant, grants) : undefined),
+  );
   const byShape = new Map<string, { Resource: unknown[] }>();
-  for (const { Resource, ...rest } of grants.flatMap((grant) => statementsFor(grant, readLifecycle))) {
+  for (const { Resource, ...rest } of statements) {
     const shape = stableJson(rest);
     byShape.set(shape, { ...rest, Resource: [...new Set([...(byShape.get(shape)?.Resource ?? []), Resource])] });
   }
-  return { Version: POLICY_VERSION, Statement: [...byShape.values(), NO_MORE_KEYS] };
+  return { Version: POLICY_VERSION, Statement: [...byShape.values(), ...denials] };
 }
 
 /** The harmless reads give way where the grants need their room. */
 export function policyFor(grants: KeyGrant[], dialect: PolicyDialect): JsonObject {
-  const whole = merged(grants, dialect.readLifecycle);
-  return fits(whole, dialect) ? whole : merged(grants);
+  const whole = merged(grants, dialect, true);
+  return fits(whole, dialect) ? whole : merged(grants, dialect);
 }
 
 export function policyFitsIn({ user, serviceAccount }: PolicyDialects): Capabilities['takesGrants'] {
-  return (grants, isServiceAccount) => fits(merged(grants), isServiceAccount ? serviceAccount : user);
+  return (grants, isServiceAccount) => {
+    const dialect = isServiceAccount ? serviceAccount : user;
+    return fits(merged(grants, dialect), dialect);
+  };
 }
 
 /** One statement for each resource, which is also how earlier releases wrote them. */
@@ -61,7 +72,7 @@ function lockIn({ Condition = {} }: Statement): LockRight {
 
 function grantIn({ Effect, Action = [], Resource = [] }: Statement, all: Statement[]): KeyGrant[] {
   const [, bucket, prefix] = /^arn:aws:s3:::(\*|[^/*]+)\/(.*)\*$/.exec(Resource[0] ?? '') ?? [];
-  const actions = Action.filter((action) => !inS3(ABOUT_OBJECTS).includes(action));
+  const actions = Action.filter((action) => !inS3([...ABOUT_OBJECTS, ...OBJECT_ALIASES]).includes(action));
   const access = (Object.keys(ON_OBJECTS) as Access[]).find((level) => equal(actions, inS3(ON_OBJECTS[level])));
   if (Effect !== 'Allow' || !bucket || !access) return [];
   const beside = access === 'Read' ? [] : all.filter((other) => other.Resource?.[0] === Resource[0]);
@@ -88,7 +99,7 @@ export function rightsIn(
   const statements = elements(found, 'Statement') as Statement[];
   const grants = statements.flatMap((statement) => grantIn(statement, statements));
   if (equal(found, unmerged(policyFor(grants, dialect)))) return { grants, hasOtherRights: false };
-  return equal(found, unmerged(merged(grants)))
+  return equal(found, unmerged(merged(grants, dialect)))
     ? { grants, hasOtherRights: false, isOutdated: true }
     : { grants, hasOtherRights: true };
 }

@@ -31,6 +31,26 @@ export const ABOUT_OBJECTS = [
   'GetObjectLegalHold',
 ];
 
+const IN_PARTS = ['CreateMultipartUpload', 'UploadPart', 'CompleteMultipartUpload'];
+export const OBJECT_ALIASES = [...LIST, ...IN_PARTS];
+
+type Aliases = Record<'onBucket' | 'onObjects', string[]>;
+
+/**
+ * Some servers judge a listing as if its prefix were an object, a batch delete as if it were about the bucket, and each
+ * step of an upload in parts by its own name. To the others these mean nothing.
+ */
+export function aliasesFor({ bucket, access }: KeyGrant, all: KeyGrant[]): Aliases {
+  const about = all.filter((other) => other.bucket === bucket || [other.bucket, bucket].includes(ALL_BUCKETS));
+  const deletesAll = (grant: KeyGrant): boolean =>
+    grant.bucket === bucket && grant.access === 'ReadWrite' && !grant.prefix;
+  const mayBatch = access === 'ReadWrite' && about.some(deletesAll) && !about.some(({ keepVersions }) => keepVersions);
+  return {
+    onBucket: mayBatch ? ['DeleteObject'] : [],
+    onObjects: [...(access === 'Write' ? [] : LIST), ...(access === 'Read' ? [] : IN_PARTS)],
+  };
+}
+
 export const LOCK = 'PutObjectRetention';
 export const UNTIL = 's3:object-lock-retain-until-date';
 
@@ -59,12 +79,12 @@ function locking({ until, governanceOnly }: LockRight, objects: string): JsonObj
 }
 
 /** `readLifecycle`: the server's name for that action. Without it, all the harmless reads are left out. */
-export function statementsFor(grant: KeyGrant, readLifecycle: string | undefined): JsonObject[] {
+export function statementsFor(grant: KeyGrant, readLifecycle: string | undefined, aliases?: Aliases): JsonObject[] {
   const { bucket, access, prefix = '', keepVersions, lock } = grant;
   const [arn, reads] = [`arn:aws:s3:::${bucket}`, access !== 'Write'];
   const objects = `${arn}/${prefix}*`;
-  const onBucket = ['GetBucketLocation', ...(prefix ? [] : ON_BUCKET[access])];
-  const onObjects = [...ON_OBJECTS[access]];
+  const onBucket = ['GetBucketLocation', ...(prefix ? [] : ON_BUCKET[access]), ...(aliases?.onBucket ?? [])];
+  const onObjects = [...ON_OBJECTS[access], ...(aliases?.onObjects ?? [])];
   if (readLifecycle) {
     // Rules tell the names of other prefixes.
     onBucket.push(...ABOUT_BUCKET, ...(reads && !prefix ? [readLifecycle] : []));

@@ -1,0 +1,90 @@
+import { createHash } from 'node:crypto';
+import { SharedRead } from '../../concurrency/shared-read.ts';
+import { asFailure } from '../../failures/failure.ts';
+import type { NewBucket } from '../backend.ts';
+import type { ApiClient } from '../http/api-client.ts';
+import { reservedNameOf, uniqueNameOf } from '../own-buckets.ts';
+import { listBuckets, namesIn, type BucketList } from '../s3/bucket-list.ts';
+import { bucketExists, createBucket } from '../s3/buckets.ts';
+import { comesToHold, SETTING_SHOWS_MS } from './late.ts';
+
+/** An account with a raised quota of buckets is refused a listing that is not paged. */
+const PAGING = { 'max-buckets': '1000' };
+/** A burst of questions shares one listing. */
+const LISTING_REUSE_MS = 2000;
+
+/** The buckets that the root key's account owns. Any other name may be a stranger's, who may have opened it to us. */
+export class Account {
+  readonly listings: SharedRead<BucketList>;
+  readonly #client: ApiClient;
+  readonly #region: string;
+  #names = new Set<string>();
+  /** By their reserved name. */
+  readonly #ownBuckets = new Map<string, string>();
+
+  constructor(client: ApiClient, region: string) {
+    this.#client = client;
+    this.#region = region;
+    this.listings = new SharedRead(async () => {
+      const list = await listBuckets(client, PAGING);
+      this.#names = new Set(namesIn(list));
+      return list;
+    }, LISTING_REUSE_MS);
+  }
+
+  async owns(name: string): Promise<boolean> {
+    return this.#names.has(name) || namesIn(await this.listings.fresh()).includes(name);
+  }
+
+  /** In the store's region. Resolves once it shows. */
+  async create(bucket: NewBucket): Promise<void> {
+    await createBucket(this.#client, { ...bucket, region: this.#region });
+    this.#names.add(bucket.name);
+    await comesToHold(() => bucketExists(this.#client, bucket.name), SETTING_SHOWS_MS);
+  }
+
+  /** The name that one of our own buckets has here. It is looked up, so that it outlasts a change of the root key. */
+  async findOwn(reserved: string): Promise<string | undefined> {
+    return this.#ownBuckets.get(reserved) ?? this.#pick(reserved, await this.listings.recent());
+  }
+
+  async makeOwn(reserved: string): Promise<string> {
+    const list = await this.listings.fresh();
+    const found = await this.#pick(reserved, list);
+    if (found) return found;
+    const { accessKey } = await this.#client.connection.rootKeys();
+    const name = uniqueNameOf(
+      reserved,
+      createHash('sha256').update(`${list.owner} ${accessKey} ${this.#region}`).digest('hex'),
+    );
+    await this.create({ name }).catch(async (error: unknown) => {
+      if (asFailure(error).severity !== 'stale' || !(await this.owns(name))) throw error;
+    });
+    this.#ownBuckets.set(reserved, name);
+    // Of two that were made at the same moment, both makers choose the same.
+    return (await this.#pick(reserved, await this.listings.fresh())) ?? name;
+  }
+
+  async #pick(reserved: string, list: BucketList): Promise<string | undefined> {
+    for (const name of namesIn(list)
+      .filter((listed) => reservedNameOf(listed) === reserved)
+      .sort()) {
+      if (!(await this.#answers(name))) continue;
+      this.#ownBuckets.set(reserved, name);
+      return name;
+    }
+    return undefined;
+  }
+
+  /** A listing also has the buckets of other regions, and for a while those that were deleted. */
+  async #answers(name: string): Promise<boolean> {
+    const query = { 'list-type': '2', 'max-keys': '1' };
+    try {
+      const call = { operation: 'list records', method: 'GET' as const, path: [name], query, absent: ['NoSuchBucket'] };
+      return (await this.#client.send(call)) !== undefined;
+    } catch (error) {
+      if (asFailure(error).reason === 'WrongRegion') return false;
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,70 @@
+import { asFailure, Failure, permanent, transient } from '../../failures/failure.ts';
+import type { JsonObject } from '../../schemas/json.ts';
+import { NAME_TAKEN, type FoundBucket, type NewBucket, type RecordApi } from '../backend.ts';
+import type { ApiClient } from '../http/api-client.ts';
+import { creationOf } from '../s3/bucket-list.ts';
+import { S3Buckets } from '../s3/buckets.ts';
+import type { Account } from './account.ts';
+import { readAcl } from './acl.ts';
+import { unlessLacking } from './errors.ts';
+import { plainMarks } from './marks.ts';
+import { isEmpty, plainObjects } from './objects.ts';
+
+/** Buckets on a server whose names other accounts may share, and of which nothing else is known. */
+export class PlainBuckets extends S3Buckets {
+  readonly #client: ApiClient;
+  readonly #account: Account;
+
+  constructor(client: ApiClient, account: Account, records: RecordApi) {
+    super(client, { listings: account.listings, openMark: plainMarks(client, account, records) });
+    this.#client = client;
+    this.#account = account;
+  }
+
+  override findByName(name: string): Promise<FoundBucket | undefined> {
+    return this.#ifOurs(name, super.findByName(name));
+  }
+
+  override findById(id: string): Promise<FoundBucket | undefined> {
+    return this.#ifOurs(id, super.findById(id));
+  }
+
+  override async emptySince({ id }: FoundBucket): Promise<Date | undefined> {
+    return (await this.#isEmpty(id)) ? creationOf(await this.#account.listings.fresh(), id) : undefined;
+  }
+
+  override async create(bucket: NewBucket): Promise<string> {
+    await this.#account.create(bucket);
+    return bucket.name;
+  }
+
+  override async hasObjectLock(name: string): Promise<boolean> {
+    return (await unlessLacking(super.hasObjectLock(name))) ?? false;
+  }
+
+  /** Some servers delete a bucket with all that is in it. */
+  override async remove(bucket: FoundBucket): Promise<void> {
+    if (!(await this.#isEmpty(bucket.id))) throw permanent('InUse', 'it is still in use: it holds objects');
+    await super.remove(bucket);
+  }
+
+  async aclOf(name: string): Promise<JsonObject[]> {
+    return (await unlessLacking(readAcl(this.#client, name))) ?? [];
+  }
+
+  async #isEmpty(name: string): Promise<boolean> {
+    return isEmpty(plainObjects(this.#client, name, await this.#client.connection.rootKeys()));
+  }
+
+  async #ifOurs(name: string, finding: Promise<FoundBucket | undefined>): Promise<FoundBucket | undefined> {
+    const found = await finding.catch(asFailure);
+    const isRefused = found instanceof Failure && ['AccessDenied', 'WrongRegion'].includes(found.reason);
+    if (!found || (found instanceof Failure && !isRefused) || (await this.#account.owns(name))) return finding;
+    const notOurs = `bucket ${name} is not among those that the key in credsSecret lists`;
+    const fix = 'choose another name, or in a cluster naming: Suffixed';
+    const failure = isRefused
+      ? permanent('NameConflict', `${notOurs}, so another account has that name: ${fix}`)
+      : transient('NameConflict', `${notOurs}. If that lasts, it is another account's: ${fix}`);
+    throw failure.with({ code: NAME_TAKEN });
+  }
+}

@@ -1,0 +1,77 @@
+import { forEach } from '../../../concurrency/for-each.ts';
+import type { JsonObject } from '../../../schemas/json.ts';
+import type { Attached, DescribedKey, Directory } from '../../directory.ts';
+import { ALL_BUCKETS, KEYRING_NAME, type ForeignKey, type KeyGrant } from '../../keyring.ts';
+import { isOurs, type Holder, type IamPolicy } from './policies.ts';
+import type { IamKey, Users } from './users.ts';
+
+const PARALLEL_READS = 4;
+const UNSEEN = [
+  "roles, people who sign in, the account's own keys, and keys in the server's configuration",
+  'the ACLs of single objects',
+];
+
+type UserPolicies = NonNullable<DescribedKey['policies']>;
+
+/** Reads each policy that users share once. */
+function policyReader({ policies }: Users): (user: string) => Promise<UserPolicies> {
+  const documents = new Map<string, Promise<JsonObject | undefined>>();
+  function documentOf(policy: IamPolicy, name: string, holder: Holder): Promise<JsonObject | undefined> {
+    const id = policy.arn ?? `${holder} ${name} ${policy.name}`;
+    documents.set(id, documents.get(id) ?? policies.read(policy, name, holder));
+    return documents.get(id) as Promise<JsonObject | undefined>;
+  }
+  return async (user) => {
+    const attached: Attached[] = [];
+    for (const group of [undefined, ...(await policies.groupsOf(user))]) {
+      const [name, holder]: [string, Holder] = group === undefined ? [user, 'User'] : [group, 'Group'];
+      for (const policy of await policies.of(name, holder)) {
+        const document = policy.isGuessed ? undefined : await documentOf(policy, name, holder);
+        if (!document) return 'unknown';
+        attached.push({ name: isOurs(policy) && KEYRING_NAME.test(user) ? user : policy.name, document, group });
+      }
+    }
+    // Some servers let a user with no policy do anything.
+    return attached.length > 0 ? attached : 'unknown';
+  };
+}
+
+async function describeAll<T>(keys: IamKey[], describe: (key: IamKey) => Promise<T>): Promise<T[]> {
+  const described: T[] = [];
+  await forEach(keys, PARALLEL_READS, async (key) => void described.push(await describe(key)));
+  return described;
+}
+
+export async function readDirectory(users: Users): Promise<Directory> {
+  const policiesOf = policyReader(users);
+  const keys = await describeAll(await users.allKeys(), async ({ user, ...key }) => ({
+    ...key,
+    label: user,
+    keyring: KEYRING_NAME.exec(user)?.[0],
+    policies: await policiesOf(user),
+    principal: (await users.describe(user))?.arn,
+  }));
+  return { keys, outsiders: [], attachedAt: new Map(), unseen: UNSEEN };
+}
+
+/** Without `rootKey`, which is the store's own. */
+export async function foreignKeysOn(users: Users, rootKey: string): Promise<ForeignKey[]> {
+  const policiesOf = policyReader(users);
+  const keys = await users.allKeys((user) => !KEYRING_NAME.test(user));
+  return describeAll(
+    keys.filter(({ accessKey }) => accessKey !== rootKey),
+    async ({ accessKey, user, enabled }) => {
+      const key = { accessKey, label: user, enabled, isOnRing: false };
+      const rights = await users.policies.rightsOf(user);
+      const isShared = keys.some((other) => other.user === user && other.accessKey !== accessKey);
+      const isPlain = !rights.hasOtherRights && !isShared && (await users.policies.groupsOf(user)).length === 0;
+      const isWhole = ({ bucket, access, prefix, keepVersions, lock }: KeyGrant): boolean =>
+        bucket !== ALL_BUCKETS && access !== 'Write' && !(prefix ?? keepVersions ?? lock);
+      // Only such grants mean the same on every server.
+      if (isPlain && rights.grants?.every(isWhole)) return { ...key, ...rights };
+      const attached = (await users.describe(user))?.hasBoundary ? 'unknown' : await policiesOf(user);
+      const policies = attached === 'unknown' ? attached : attached.map(({ document }) => document);
+      return { ...key, grants: undefined, hasOtherRights: true, policies };
+    },
+  );
+}

@@ -1,0 +1,62 @@
+import { randomBytes } from 'node:crypto';
+import { asFailure } from '../../../failures/failure.ts';
+import { byKeyring, KEYRING_NAME, ringNameOf, type KeyTrial } from '../../keyring.ts';
+import { signingClient } from '../../s3/client.ts';
+import type { BackendParts } from '../../server-kind.ts';
+import { PLAIN_ERRORS } from '../errors.ts';
+import { IamClient } from './client.ts';
+import { foreignKeysOn, readDirectory } from './directory.ts';
+import { iamKeyring } from './keyring.ts';
+import { tryKeys } from './trial.ts';
+import { Users } from './users.ts';
+import type { PlainServer } from '../scratch.ts';
+
+/** A server that is mended or upgraded is tried again after this. One that has passed is not. */
+const RETRY_MS = { failed: 30_000, partly: 86_400_000 };
+
+/** One trial serves all who ask. */
+function remembered(trial: () => Promise<string | undefined>): KeyTrial {
+  let result: Promise<string | undefined> | undefined;
+  let goodUntil = 0;
+  return {
+    hasRun: () => result !== undefined,
+    run() {
+      if (result && performance.now() < goodUntil) return result;
+      goodUntil = Infinity;
+      result = trial();
+      result.then(
+        (ways) => (goodUntil = ways ? performance.now() + RETRY_MS.partly : Infinity),
+        () => (goodUntil = performance.now() + RETRY_MS.failed),
+      );
+      return result;
+    },
+  };
+}
+
+/** What a server has by its IAM API. */
+export function iamParts(
+  server: PlainServer,
+  { endpoint, iamEndpoint, region }: Record<'endpoint' | 'iamEndpoint' | 'region', string>,
+): Partial<BackendParts> {
+  const { connection } = server.client;
+  // An IAM service with an address of its own serves every region, under this one's name.
+  const signsFor = new URL(iamEndpoint).origin === new URL(endpoint).origin ? region : 'us-east-1';
+  const users = new Users(new IamClient(signingClient(iamEndpoint, signsFor, connection, PLAIN_ERRORS)));
+  const trial = remembered(() =>
+    tryKeys(server, users).catch((error: unknown) => Promise.reject(asFailure(error).with({ ofStore: true }))),
+  );
+  return {
+    keyTrial: trial,
+    keyring: (owner) => iamKeyring(ringNameOf(owner), users, trial),
+    async createKey(label) {
+      await trial.run();
+      return users.issue(`${label.replace(/[^-\w]+/g, '-').slice(0, 50)}-${randomBytes(4).toString('hex')}`, []);
+    },
+    async generatedKeys() {
+      const keys = await users.allKeys((user) => KEYRING_NAME.test(user));
+      return byKeyring(keys.map(({ user, accessKey }) => [user, accessKey]));
+    },
+    foreignKeys: async () => foreignKeysOn(users, (await connection.rootKeys()).accessKey),
+    directory: { read: () => readDirectory(users) },
+  };
+}

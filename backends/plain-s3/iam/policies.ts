@@ -1,0 +1,164 @@
+import { createHash } from 'node:crypto';
+import { unexpectedReply } from '../../../failures/classify.ts';
+import { asFailure } from '../../../failures/failure.ts';
+import { element, textOf } from '../../../s3-documents/xml.ts';
+import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
+import { isObject, parseJson, type JsonObject } from '../../../schemas/json.ts';
+import type { FoundKey, KeyGrant } from '../../keyring.ts';
+import { policyFor, rightsIn, type PolicyDialect } from '../../s3/key-policy.ts';
+import { unlessLacking } from '../errors.ts';
+import type { IamClient } from './client.ts';
+
+const denials = [
+  { Effect: 'Deny', Action: ['iam:*'], Resource: ['*'] },
+  { Effect: 'Deny', Action: ['s3:*'], Resource: ['arn:aws:s3:::tnt--h-*', 'arn:aws:s3:::tnt--marks-*'] },
+];
+
+/** The sizes are those that AWS allows. */
+export const MANAGED: PolicyDialect = {
+  mostBytes: 6144,
+  readLifecycle: 'GetLifecycleConfiguration',
+  denials,
+  hasAliases: true,
+};
+/** For a server without managed policies. It gets only the oldest actions, since it may refuse one that it does not know. */
+const INLINE: PolicyDialect = { mostBytes: 2048, denials };
+
+export type Holder = 'User' | 'Group';
+
+export interface IamPolicy {
+  name: string;
+  /** Missing for an inline one. */
+  arn?: string;
+  /** The server lists no inline policies and gave this one all the same, so it may have left parts out. */
+  isGuessed?: boolean;
+}
+
+/** A stored format: the name of a user's inline policy, and with `.a` or `.b` that of its managed one. */
+const nameFor = (user: string): string =>
+  `${RESERVED_NAME_PREFIX}p.${createHash('sha256').update(user).digest('hex').slice(0, 32)}`;
+
+export const isOurs = ({ name, isGuessed }: IamPolicy): boolean =>
+  name.startsWith(`${RESERVED_NAME_PREFIX}p.`) && !isGuessed;
+
+/** AWS gives it URL-encoded. */
+function documentIn(text: string): JsonObject {
+  const document = parseJson(text.startsWith('%') ? decodeURIComponent(text) : text);
+  if (!isObject(document)) throw unexpectedReply('iam: read a policy');
+  return document;
+}
+
+/** The policies of IAM users. One of ours is never changed in place, which not every server can do. */
+export class Policies {
+  readonly #iam: IamClient;
+
+  constructor(iam: IamClient) {
+    this.#iam = iam;
+  }
+
+  async of(name: string, holder: Holder = 'User'): Promise<IamPolicy[]> {
+    const whose = { [`${holder}Name`]: name };
+    const attached = await unlessLacking(this.#iam.list(`ListAttached${holder}Policies`, 'AttachedPolicies', whose));
+    const managed = (attached ?? []).map((one) => ({ name: textOf(one, 'PolicyName'), arn: textOf(one, 'PolicyArn') }));
+    const inline = await unlessLacking(this.#iam.list<string>(`List${holder}Policies`, 'PolicyNames', whose));
+    if (inline) return [...managed, ...inline.map((one) => ({ name: one }))];
+    const guess = { name: nameFor(name), isGuessed: true };
+    return (await unlessLacking(this.read(guess, name, holder))) ? [...managed, guess] : managed;
+  }
+
+  async groupsOf(UserName: string): Promise<string[]> {
+    const groups = await unlessLacking(this.#iam.list('ListGroupsForUser', 'Groups', { UserName }));
+    return (groups ?? []).map((group) => textOf(group, 'GroupName'));
+  }
+
+  async read({ name, arn }: IamPolicy, holderName: string, holder: Holder = 'User'): Promise<JsonObject | undefined> {
+    if (!arn) {
+      const inline = await this.#iam.call(`Get${holder}Policy`, { [`${holder}Name`]: holderName, PolicyName: name });
+      return inline && documentIn(textOf(inline, 'PolicyDocument'));
+    }
+    const policy = await this.#iam.call('GetPolicy', { PolicyArn: arn });
+    const VersionId = textOf(element(policy, 'Policy'), 'DefaultVersionId');
+    const version = policy && (await this.#iam.call('GetPolicyVersion', { PolicyArn: arn, VersionId }));
+    return version && documentIn(textOf(element(version, 'PolicyVersion'), 'Document'));
+  }
+
+  /** Some servers let a user with no policy do anything, so that counts as having other rights. */
+  async rightsOf(user: string): Promise<Pick<FoundKey, 'grants' | 'hasOtherRights' | 'isOutdated'>> {
+    const all = await this.of(user);
+    const ours = all.find(isOurs);
+    const document = ours && (await this.read(ours, user));
+    if (!document) return { grants: [], hasOtherRights: true };
+    const rights = rightsIn(document, ours.arn ? MANAGED : INLINE);
+    return { ...rights, hasOtherRights: rights.hasOtherRights || all.length > 1 };
+  }
+
+  /** The new policy is in place before the others go, so the user is never without one. */
+  async give(UserName: string, grants: KeyGrant[]): Promise<void> {
+    const had = await this.of(UserName);
+    const names = ['a', 'b'].map((turn) => `${nameFor(UserName)}.${turn}`);
+    // Both are attached only after a crash.
+    const [name = ''] = [...names.filter((one) => !had.some((other) => other.name === one)), ...names];
+    for (const policy of had.filter((other) => other.name === name)) await this.#take(UserName, policy);
+    const managed = await unlessLacking(this.#attach(UserName, name, policyFor(grants, MANAGED)));
+    const inline = {
+      UserName,
+      PolicyName: nameFor(UserName),
+      PolicyDocument: JSON.stringify(policyFor(grants, INLINE)),
+    };
+    if (!managed) await this.#iam.call('PutUserPolicy', inline);
+    for (const policy of had.filter((other) => other.name !== (managed ?? inline.PolicyName)))
+      await this.#take(UserName, policy);
+  }
+
+  async leaveGroups(UserName: string): Promise<void> {
+    for (const GroupName of await this.groupsOf(UserName))
+      await this.#iam.call('RemoveUserFromGroup', { UserName, GroupName });
+  }
+
+  /** For a user that has no keys. Those of ours that a crash left unattached go too. */
+  async clear(user: string): Promise<void> {
+    await this.leaveGroups(user);
+    for (const policy of await this.of(user)) await this.#take(user, policy);
+    for (const turn of ['a', 'b'])
+      await unlessLacking(this.#delete(await this.#arnOf(user, `${nameFor(user)}.${turn}`)));
+  }
+
+  async #attach(UserName: string, PolicyName: string, document: JsonObject): Promise<string> {
+    const create = (): Promise<unknown> =>
+      this.#iam.call('CreatePolicy', { PolicyName, PolicyDocument: JSON.stringify(document) });
+    const created = await create().catch(async (error: unknown) => {
+      if (asFailure(error).details.code !== 'EntityAlreadyExists') throw error;
+      await this.#delete(await this.#arnOf(UserName, PolicyName));
+      return create();
+    });
+    await this.#iam.call('AttachUserPolicy', { UserName, PolicyArn: textOf(element(created, 'Policy'), 'Arn') });
+    return PolicyName;
+  }
+
+  /** Someone else's managed policy is only detached. */
+  async #take(UserName: string, policy: IamPolicy): Promise<void> {
+    if (!policy.arn) return void (await this.#iam.call('DeleteUserPolicy', { UserName, PolicyName: policy.name }));
+    await this.#iam.call('DetachUserPolicy', { UserName, PolicyArn: policy.arn });
+    // It gives nothing any more, and the next write under its name tries again.
+    if (isOurs(policy)) await this.#delete(policy.arn).catch(() => undefined);
+  }
+
+  async #delete(PolicyArn: string): Promise<void> {
+    try {
+      await this.#iam.call('DeletePolicy', { PolicyArn });
+    } catch (error) {
+      if (asFailure(error).reason !== 'InUse') throw error;
+      // Each edit by hand has left a version.
+      for (const version of (await this.#iam.list('ListPolicyVersions', 'Versions', { PolicyArn })) ?? [])
+        if (version.IsDefaultVersion !== 'true')
+          await this.#iam.call('DeletePolicyVersion', { PolicyArn, VersionId: textOf(version, 'VersionId') });
+      await this.#iam.call('DeletePolicy', { PolicyArn });
+    }
+  }
+
+  async #arnOf(UserName: string, name: string): Promise<string> {
+    const user = element(await this.#iam.call('GetUser', { UserName }), 'User');
+    const [, , , , account = ''] = textOf(user, 'Arn').split(':');
+    return `arn:aws:iam::${account}:policy/${name}`;
+  }
+}

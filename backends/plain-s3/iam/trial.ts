@@ -1,0 +1,130 @@
+// Finds out, with a key and two buckets of its own, whether the server holds keys to their policies.
+import { asFailure, permanent, transient } from '../../../failures/failure.ts';
+import { toXml } from '../../../s3-documents/xml.ts';
+import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
+import type { Keys } from '../../backend.ts';
+import type { ApiClient, Call } from '../../http/api-client.ts';
+import { headerOf } from '../../http/transport.ts';
+import { writeSubresource } from '../../s3/client.ts';
+import { taggingOf } from '../../s3/tags.ts';
+import { isLacking, unlessLacking } from '../errors.ts';
+import { comesToHold, KEY_SHOWS_MS } from '../late.ts';
+import type { Users } from './users.ts';
+import { withScratch, type PlainServer, type Scratch } from '../scratch.ts';
+
+type Request = Omit<Call, 'operation'>;
+/** By what a key can do if the server allows it. */
+type Requests = Record<string, Request>;
+
+const put = (...path: string[]): Request => ({ method: 'PUT', path, body: 'trial' });
+const retagging = (bucket: string): Call => writeSubresource(bucket, 'tagging', taggingOf({ trial: '1' }));
+
+/** No server that allows one of these gets keys. */
+const plainRequests = ({ own, other }: Scratch): Requests => ({
+  'read an object in another bucket': { method: 'GET', path: [other, 'object'] },
+  'list another bucket': { method: 'GET', path: [other], query: { 'list-type': '2' } },
+  'write to another bucket': put(other, 'new'),
+  'write where it may only read': put(own, 'read', 'new'),
+  "change its bucket's tags, and so its owner": retagging(own),
+  'delete an object in another bucket': { method: 'DELETE', path: [other, 'absent'] },
+});
+
+function roundaboutRequests({ own, other }: Scratch, versionId: string | undefined): Requests {
+  const tagging = retagging(own);
+  const requests: Requests = {
+    'copy an object out of another bucket, if it knows its name': {
+      method: 'PUT',
+      path: [own, 'ours', 'copy'],
+      headers: { 'x-amz-copy-source': `/${other}/object` },
+    },
+    "change its bucket's settings, by adding a prefix to the request": {
+      ...tagging,
+      query: { ...tagging.query, prefix: 'ours/object' },
+    },
+    'write outside its prefix': put(own, 'elsewhere'),
+  };
+  if (!versionId) return requests;
+  return {
+    ...requests,
+    'erase a version that it is to keep': { method: 'DELETE', path: [own, 'ours', 'kept'], query: { versionId } },
+  };
+}
+
+/** A key that only some of a service's servers know yet is refused for the wrong reason, so that is no answer. */
+async function isAllowed(client: ApiClient, request: Request, as: Keys): Promise<boolean> {
+  let isLetThrough = false;
+  const isAnswered = async (): Promise<boolean> => {
+    const failure = await client
+      .send({ ...request, operation: 'try a key', as, isObject: true })
+      .then(() => undefined, asFailure);
+    if (failure?.severity === 'transient' && !isLacking(failure) && failure.details.httpStatus !== 404) throw failure;
+    isLetThrough = !failure;
+    return failure?.reason !== 'InvalidCredentials';
+  };
+  if (await comesToHold(isAnswered, KEY_SHOWS_MS)) return isLetThrough;
+  throw transient(
+    'Progressing',
+    'the S3 API does not know a key that IAM has made: check that iamEndpoint belongs to it',
+  );
+}
+
+async function allowedAmong(client: ApiClient, requests: Requests, keys: Keys): Promise<string[]> {
+  const allowed: string[] = [];
+  for (const [what, request] of Object.entries(requests))
+    if (await isAllowed(client, request, keys)) allowed.push(what);
+  return allowed;
+}
+
+/** A batch is answered with 200 whatever becomes of its entries. */
+async function erasesInBatch(client: ApiClient, bucket: string, versionId: string, keys: Keys): Promise<boolean> {
+  const body = toXml('Delete', { Object: { Key: 'ours/kept', VersionId: versionId } });
+  await isAllowed(client, { ...writeSubresource(bucket, 'delete', body), method: 'POST' }, keys);
+  const read: Call = { operation: 'try a key', method: 'GET', path: [bucket, 'ours', 'kept'], query: { versionId } };
+  return !(await client.send({ ...read, absent: ['NoSuchVersion', 'NoSuchKey'], isObject: true }));
+}
+
+async function playOut(
+  { client, account, settings }: PlainServer,
+  users: Users,
+  scratch: Scratch,
+): Promise<string | undefined> {
+  const { user, own, other } = scratch;
+  const asRoot = (request: Request): ReturnType<ApiClient['send']> =>
+    client.send({ ...request, operation: 'try a key' });
+  for (const name of [own, other]) await account.create({ name });
+  await unlessLacking(Promise.resolve(settings.versioning?.write(own, {})));
+  await asRoot(put(other, 'object'));
+  const kept = await asRoot(put(own, 'ours', 'kept'));
+  const versionId = kept && headerOf(kept, 'x-amz-version-id');
+  const keys = await users.issue(user, [
+    { bucket: own, access: 'ReadWrite', prefix: 'ours/', keepVersions: true },
+    { bucket: own, access: 'Read', prefix: 'read/' },
+  ]);
+
+  // A key that can do nothing at all would pass.
+  if (!(await comesToHold(() => isAllowed(client, put(own, 'ours', 'object'), keys), KEY_SHOWS_MS)))
+    throw transient(
+      'Progressing',
+      'in a trial, a key could not write to its own bucket: check that the server uses IAM policies',
+    );
+  const breaches = await allowedAmong(client, plainRequests(scratch), keys);
+  if (breaches.length > 0)
+    throw permanent(
+      'KeysNotIsolated',
+      `the store gets no keys, because in a trial one could ${breaches.join(', and ')}: have the server check keys and their policies, or remove iamEndpoint`,
+    );
+  const ways = await allowedAmong(client, roundaboutRequests(scratch, versionId), keys);
+  if (versionId && (await erasesInBatch(client, own, versionId, keys))) ways.push('erase versions with a batch delete');
+  return ways.length > 0 ? `a key can ${ways.join(', and ')}` : undefined;
+}
+
+/** Throws if the server may be given no keys. Resolves to the roundabout ways past a policy that it has, in words. */
+export async function tryKeys(server: PlainServer, users: Users): Promise<string | undefined> {
+  // A wrong iamEndpoint shows before any bucket is made.
+  await users.describe(`${RESERVED_NAME_PREFIX}trial`);
+  return withScratch(
+    server,
+    (scratch) => playOut(server, users, scratch),
+    (user) => users.remove(user),
+  );
+}

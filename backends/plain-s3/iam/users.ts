@@ -1,0 +1,118 @@
+import { forEach } from '../../../concurrency/for-each.ts';
+import { SharedRead } from '../../../concurrency/shared-read.ts';
+import { unexpectedReply } from '../../../failures/classify.ts';
+import { asFailure, transient } from '../../../failures/failure.ts';
+import { element, textOf } from '../../../s3-documents/xml.ts';
+import type { Keys } from '../../backend.ts';
+import type { KeyGrant } from '../../keyring.ts';
+import { comesToHold, KEY_SHOWS_MS, SETTING_SHOWS_MS } from '../late.ts';
+import type { IamClient } from './client.ts';
+import { Policies } from './policies.ts';
+
+const PARALLEL_READS = 4;
+
+export interface IamKey {
+  accessKey: string;
+  user: string;
+  enabled: boolean;
+  createdAt?: string;
+}
+
+/** IAM users, and their keys. */
+export class Users {
+  readonly policies: Policies;
+  readonly #iam: IamClient;
+  /** No standard call tells whose a key is, on every server. */
+  #userOf = new Map<string, string>();
+  readonly #searches = new SharedRead(async () => {
+    this.#userOf = new Map((await this.allKeys()).map(({ accessKey, user }) => [accessKey, user]));
+  }, 0);
+
+  constructor(iam: IamClient) {
+    this.#iam = iam;
+    this.policies = new Policies(iam);
+  }
+
+  async keysOf(user: string): Promise<IamKey[]> {
+    const listed = await this.#iam.list('ListAccessKeys', 'AccessKeyMetadata', { UserName: user });
+    return (listed ?? []).map((key) => ({
+      accessKey: textOf(key, 'AccessKeyId'),
+      user,
+      enabled: key.Status !== 'Inactive',
+      createdAt: textOf(key, 'CreateDate') || undefined,
+    }));
+  }
+
+  /** One call for each user that is wanted. */
+  async allKeys(isWanted: (user: string) => boolean = () => true): Promise<IamKey[]> {
+    const users = (await this.#iam.list('ListUsers', 'Users', { MaxItems: '1000' })) ?? [];
+    const keys: IamKey[] = [];
+    const names = users.map((user) => textOf(user, 'UserName')).filter(isWanted);
+    await forEach(names, PARALLEL_READS, async (user) => void keys.push(...(await this.keysOf(user))));
+    return keys;
+  }
+
+  async keyOf(user: string | undefined, accessKey: string): Promise<IamKey | undefined> {
+    return user === undefined ? undefined : (await this.keysOf(user)).find((key) => key.accessKey === accessKey);
+  }
+
+  async search(accessKey: string): Promise<IamKey | undefined> {
+    const known = await this.keyOf(this.#userOf.get(accessKey), accessKey);
+    if (known) return known;
+    await this.#searches.fresh();
+    return this.keyOf(this.#userOf.get(accessKey), accessKey);
+  }
+
+  async describe(UserName: string): Promise<{ arn?: string; hasBoundary: boolean } | undefined> {
+    const reply = await this.#iam.call('GetUser', { UserName });
+    const user = element(reply, 'User');
+    return reply && { arn: textOf(user, 'Arn') || undefined, hasBoundary: Boolean(user.PermissionsBoundary) };
+  }
+
+  async grant(user: string, grants: KeyGrant[]): Promise<void> {
+    await this.policies.give(user, grants);
+    const hasOnlyOne = async (): Promise<boolean> => !(await this.policies.rightsOf(user)).hasOtherRights;
+    await comesToHold(hasOnlyOne, SETTING_SHOWS_MS);
+  }
+
+  /** The user has its policy before it has a key. Resolves once the server takes the key. */
+  async issue(UserName: string, grants: KeyGrant[]): Promise<Keys> {
+    await this.#iam.call('CreateUser', { UserName }).catch((error: unknown) => {
+      if (asFailure(error).details.code !== 'EntityAlreadyExists') throw error;
+    });
+    await comesToHold(async () => (await this.describe(UserName)) !== undefined, KEY_SHOWS_MS);
+    await this.policies.leaveGroups(UserName);
+    await this.grant(UserName, grants);
+    const key = element(await this.#iam.call('CreateAccessKey', { UserName }), 'AccessKey');
+    const keys = { accessKey: textOf(key, 'AccessKeyId'), secretKey: textOf(key, 'SecretAccessKey') };
+    if (!keys.accessKey || !keys.secretKey) throw unexpectedReply('iam CreateAccessKey');
+    this.#userOf.set(keys.accessKey, UserName);
+    const works = async (): Promise<boolean> =>
+      (await this.takes(keys)) === true && (await this.keyOf(UserName, keys.accessKey)) !== undefined;
+    if (await comesToHold(works, KEY_SHOWS_MS)) return keys;
+    throw transient('Progressing', `the server does not take the new key ${keys.accessKey} yet`);
+  }
+
+  takes(keys: Keys): Promise<boolean | undefined> {
+    return this.#iam.takes(keys);
+  }
+
+  async setEnabled({ user, accessKey }: IamKey, enabled: boolean): Promise<void> {
+    const Status = enabled ? 'Active' : 'Inactive';
+    await this.#iam.call('UpdateAccessKey', { UserName: user, AccessKeyId: accessKey, Status });
+    await comesToHold(async () => (await this.keyOf(user, accessKey))?.enabled === enabled, SETTING_SHOWS_MS);
+  }
+
+  async removeKey(user: string, accessKey: string): Promise<void> {
+    await this.#iam.call('DeleteAccessKey', { UserName: user, AccessKeyId: accessKey });
+    this.#userOf.delete(accessKey);
+    await comesToHold(async () => !(await this.keyOf(user, accessKey)), SETTING_SHOWS_MS);
+  }
+
+  async remove(UserName: string): Promise<void> {
+    if (!(await this.describe(UserName))) return;
+    for (const { accessKey } of await this.keysOf(UserName)) await this.removeKey(UserName, accessKey);
+    await this.policies.clear(UserName);
+    await this.#iam.call('DeleteUser', { UserName });
+  }
+}

@@ -1,0 +1,92 @@
+import { isDeepStrictEqual as equal } from 'node:util';
+import { asFailure } from '../../failures/failure.ts';
+import { canonicalRules } from '../../s3-documents/lifecycle.ts';
+import { allow, POLICY_VERSION } from '../../s3-documents/policy.ts';
+import type { LifecycleRule } from '../../schemas/lifecycle.ts';
+import type { Setting, SettingAccess } from '../backend.ts';
+import type { Feature, Lacks } from '../capabilities.ts';
+import type { BucketObjects } from '../objects.ts';
+import { hasObjectLock } from '../s3/settings.ts';
+import { isLacking } from './errors.ts';
+import { plainObjects } from './objects.ts';
+import { withScratch, type PlainServer, type Scratch } from './scratch.ts';
+
+const ruleWith = (fields: LifecycleRule): LifecycleRule[] =>
+  canonicalRules([{ id: 'trial', prefix: 'unused/', expiration: { days: 3 }, ...fields }]);
+
+/** No sample opens the bucket, which would set off a security team's alarms. */
+function samplesFor(bucket: string): [Feature[], Setting, unknown][] {
+  const denial = { ...allow('s3', ['PutObject'], `arn:aws:s3:::${bucket}/unused/*`), Effect: 'Deny', Principal: '*' };
+  return [
+    [['bucket policies', 'anonymous access'], 'policy', { Version: POLICY_VERSION, Statement: [denial] }],
+    [['default encryption'], 'encryption', { type: 'SSE-S3' }],
+    [['bucket tags'], 'tags', { trial: '1' }],
+    [['CORS rules'], 'cors', [{ allowedOrigins: ['https://example.com'], allowedMethods: ['GET'] }]],
+    [['websites'], 'website', { indexDocument: 'index.html' }],
+    [['versioning'], 'versioning', {}],
+    [['lifecycle rules'], 'lifecycle', ruleWith({})],
+    [
+      ['lifecycle rules for old versions'],
+      'lifecycle',
+      ruleWith({ noncurrentVersionExpiration: { noncurrentDays: 3 } }),
+    ],
+    [
+      ['lifecycle filters by tag'],
+      'lifecycle',
+      ruleWith({ prefix: undefined, filter: { tag: { key: 'unused', value: '1' } } }),
+    ],
+    [
+      ['abortIncompleteMultipartUpload'],
+      'lifecycle',
+      ruleWith({ abortIncompleteMultipartUpload: { daysAfterInitiation: 3 } }),
+    ],
+  ];
+}
+
+/** An outage says nothing of what a server has. */
+async function works(attempt: () => Promise<boolean>): Promise<boolean> {
+  try {
+    return await attempt();
+  } catch (error) {
+    if (asFailure(error).severity !== 'permanent' && !isLacking(asFailure(error))) throw error;
+    return false;
+  }
+}
+
+async function keepsNames(objects: BucketObjects, names: string[]): Promise<boolean> {
+  // Some servers fail inside on a name that they cannot store.
+  for (const name of names) await objects.write(name, Buffer.from('trial'), {}).catch(() => undefined);
+  const missing = new Set(names);
+  for await (const { key } of objects.list()) missing.delete(key);
+  return missing.size === 0;
+}
+
+async function lacksIn({ client, account, settings }: PlainServer, { own, other }: Scratch): Promise<Lacks> {
+  await account.create({ name: own });
+  const objects = plainObjects(client, own, await client.connection.rootKeys());
+  const oddNames = !(await keepsNames(objects, ['a//b', 'c/../d', 'e'.repeat(300)]));
+  const nestedObjects = !(await keepsNames(objects, ['f', 'f/g']));
+
+  const features: Feature[] = [];
+  const tagsObjects = async (): Promise<boolean> => {
+    await objects.write('tagged', Buffer.from('trial'), {});
+    await objects.setTags({ key: 'tagged' }, { trial: '1' });
+    return (await objects.tags({ key: 'tagged' })).trial === '1';
+  };
+  if (!(await works(tagsObjects))) features.push('object tags');
+  if (!(await works(() => account.create({ name: other, objectLock: true }).then(() => hasObjectLock(client, other)))))
+    features.push('object lock');
+  for (const [needing, setting, value] of samplesFor(own)) {
+    const access = settings[setting] as SettingAccess<unknown>;
+    const keeps = async (): Promise<boolean> => {
+      await access.write(own, value);
+      const kept = await access.read(own);
+      return setting === 'lifecycle' ? equal(kept, value) : kept !== undefined;
+    };
+    if (!(await works(keeps))) features.push(...needing);
+  }
+  return { features, oddNames, nestedObjects };
+}
+
+export const findLacks = (server: PlainServer): Promise<Lacks> =>
+  withScratch(server, (scratch) => lacksIn(server, scratch));

@@ -1,0 +1,39 @@
+import { asFailure } from '../../failures/failure.ts';
+import type { RecordApi } from '../backend.ts';
+import type { ApiClient } from '../http/api-client.ts';
+import { HEARTBEAT, s3Records } from '../s3/records.ts';
+import type { Account } from './account.ts';
+import { isLacking } from './errors.ts';
+
+export function plainRecords(client: ApiClient, account: Account): RecordApi {
+  const asRoot = (): Promise<object> => Promise.resolve({});
+  const records = s3Records(client, { forReading: asRoot, forWriting: asRoot });
+  const toWrite = async (reserved: string, mayBeFirst: boolean): Promise<string> =>
+    (mayBeFirst ? undefined : await account.findOwn(reserved)) ?? account.makeOwn(reserved);
+  async function ifThere<T>(reserved: string, work: (bucket: string) => Promise<T>): Promise<T | undefined> {
+    const bucket = await account.findOwn(reserved);
+    return bucket === undefined ? undefined : work(bucket);
+  }
+  let comparesAndSwaps = true;
+  return {
+    read: (reserved) => ifThere(reserved, (bucket) => records.read(bucket)),
+    list: async (reserved, prefix) => (await ifThere(reserved, (bucket) => records.list(bucket, prefix))) ?? [],
+    get: (reserved, key) => ifThere(reserved, (bucket) => records.get(bucket, key)),
+    remove: (reserved, key) => ifThere(reserved, (bucket) => records.remove(bucket, key)),
+    put: async (reserved, key, text, mayBeFirst) => records.put(await toWrite(reserved, mayBeFirst), key, text, false),
+    async write(reserved, text, replaces, lastCheck) {
+      const bucket = await toWrite(reserved, !replaces);
+      try {
+        if (comparesAndSwaps) return await records.write(bucket, text, replaces, lastCheck);
+      } catch (error) {
+        const failure = asFailure(error);
+        // Some servers refuse the condition, and some find that it never holds.
+        const isInVain = failure.details.httpStatus === 412 && (await records.read(bucket))?.text === replaces?.text;
+        if (!isLacking(failure) && !isInVain) throw error;
+        comparesAndSwaps = false;
+      }
+      lastCheck?.();
+      await records.put(bucket, HEARTBEAT, text, false);
+    },
+  };
+}

@@ -1,0 +1,63 @@
+// Buckets that are made to try something, and deleted again.
+import { randomBytes } from 'node:crypto';
+import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
+import type { SettingsApi } from '../backend.ts';
+import type { ApiClient } from '../http/api-client.ts';
+import { reservedNameOf, uniqueNameOf } from '../own-buckets.ts';
+import { creationOf, namesIn } from '../s3/bucket-list.ts';
+import { bucketExists } from '../s3/buckets.ts';
+import type { Account } from './account.ts';
+import { plainObjects } from './objects.ts';
+
+export interface PlainServer {
+  client: ApiClient;
+  account: Account;
+  settings: SettingsApi;
+}
+
+/** The names that one trial may use. */
+export interface Scratch {
+  user: string;
+  own: string;
+  other: string;
+}
+
+const TRIAL = `${RESERVED_NAME_PREFIX}trial.`;
+/** One that is older was cut off. */
+const LONGEST_TRIAL_MS = 3_600_000;
+
+const scratchOf = (id: string): Scratch => ({
+  user: TRIAL + id,
+  own: uniqueNameOf(`${TRIAL}own`, id),
+  other: uniqueNameOf(`${TRIAL}other`, id),
+});
+
+async function removeWithObjects(client: ApiClient, bucket: string): Promise<void> {
+  if (!(await bucketExists(client, bucket))) return;
+  const objects = plainObjects(client, bucket, await client.connection.rootKeys());
+  for await (const { key, id } of objects.listVersions())
+    await objects.remove({ key, id: id === 'null' ? undefined : id });
+  await client.send({ operation: 'delete bucket', method: 'DELETE', path: [bucket], absent: ['NoSuchBucket'] });
+}
+
+/** Afterwards it clears up, after earlier trials too. `own` is made first and goes last, since those are found by it. */
+export async function withScratch<T>(
+  { client, account }: PlainServer,
+  trial: (scratch: Scratch) => Promise<T>,
+  removeUser?: (user: string) => Promise<void>,
+): Promise<T> {
+  const list = await account.listings.recent();
+  const isOld = (name: string): boolean => Date.now() - Number(creationOf(list, name)) > LONGEST_TRIAL_MS;
+  const cutOff = namesIn(list).filter((name) => reservedNameOf(name) === `${TRIAL}own` && isOld(name));
+  const scratch = scratchOf(randomBytes(6).toString('hex'));
+  async function clear({ user, own, other }: Scratch): Promise<void> {
+    await removeUser?.(user);
+    for (const name of [other, own]) await removeWithObjects(client, name);
+  }
+  try {
+    return await trial(scratch);
+  } finally {
+    for (const one of [scratch, ...cutOff.map((name) => scratchOf(name.slice(-12)))])
+      await clear(one).catch(() => undefined);
+  }
+}

@@ -1,0 +1,101 @@
+import { isDeepStrictEqual as equal } from 'node:util';
+import { asFailure, permanent } from '../../failures/failure.ts';
+import { element, textOf, toXml } from '../../s3-documents/xml.ts';
+import type { Website } from '../../schemas/browser-access.ts';
+import type { Encryption } from '../../schemas/bucket.ts';
+import { defined, type JsonObject } from '../../schemas/json.ts';
+import type { BucketApi, SettingAccess, SettingsApi } from '../backend.ts';
+import type { ApiClient } from '../http/api-client.ts';
+import { readSubresource, writeSubresource } from '../s3/client.ts';
+import { readCors, writeCors } from '../s3/cors.ts';
+import { s3Settings } from '../s3/settings.ts';
+import { isLacking, unlessLacking } from './errors.ts';
+import { comesToHold, SETTING_SHOWS_MS } from './late.ts';
+import { withPublicAccess } from './public-access.ts';
+
+/**
+ * A setting that the server may lack. Some servers take a DELETE that they do not know for one of the whole bucket, so
+ * each write follows a read that the server understood.
+ */
+function guarded<T>(title: string, access: SettingAccess<T>): SettingAccess<T> {
+  return {
+    ...access,
+    read: (bucket) => unlessLacking(access.read(bucket)),
+    async write(bucket, value, seen) {
+      try {
+        const before = await access.read(bucket);
+        if (equal(before, value)) return;
+        await access.write(bucket, value, seen);
+        // Whether all of it was kept is for the caller's own read to say.
+        await comesToHold(async () => !equal(await access.read(bucket), before), SETTING_SHOWS_MS);
+      } catch (error) {
+        const failure = asFailure(error);
+        if (!isLacking(failure)) throw error;
+        const message = `the server does not implement ${title}, or not all that is asked: remove it, or use another store`;
+        throw permanent('Unsupported', message).with({ httpStatus: failure.details.httpStatus ?? 501 });
+      }
+    },
+  };
+}
+
+function website(client: ApiClient): SettingAccess<Website> {
+  const root = 'WebsiteConfiguration';
+  const read = (bucket: string): Promise<JsonObject | undefined> =>
+    client.xml(readSubresource(bucket, 'website', `NoSuch${root}`), root);
+  return {
+    async read(bucket) {
+      const site = await read(bucket);
+      const [index, error] = [
+        textOf(element(site, 'IndexDocument'), 'Suffix'),
+        textOf(element(site, 'ErrorDocument'), 'Key'),
+      ];
+      return site && defined({ indexDocument: index || undefined, errorDocument: error || undefined });
+    },
+    async extrasOf(bucket, site) {
+      const { RoutingRules, RedirectAllRequestsTo } = (site && (await read(bucket))) ?? {};
+      return RoutingRules || RedirectAllRequestsTo ? ["its website's redirects"] : [];
+    },
+    async write(bucket, site) {
+      const configuration = site && {
+        IndexDocument: { Suffix: site.indexDocument },
+        ErrorDocument: site.errorDocument && { Key: site.errorDocument },
+        RoutingRules: (await read(bucket))?.RoutingRules || undefined,
+      };
+      await client.send(writeSubresource(bucket, 'website', configuration && toXml(root, configuration)));
+    },
+  };
+}
+
+/** Some servers encrypt every bucket, and go back to SSE-S3 when the setting is taken off. */
+function withFloor(encryption: SettingAccess<Encryption>): SettingAccess<Encryption> {
+  let floor: Encryption | undefined;
+  return {
+    ...encryption,
+    isOff: (value) => equal(value, floor),
+    async write(bucket, value, seen) {
+      await encryption.write(bucket, value, seen);
+      const left = value ? undefined : await encryption.read(bucket);
+      if (left?.type === 'SSE-S3') floor = left;
+    },
+  };
+}
+
+export function plainSettings(client: ApiClient, buckets: Required<Pick<BucketApi, 'aclOf'>>): SettingsApi {
+  const { policy, versioning, retention, encryption, tags, lifecycle } = s3Settings(client);
+  return {
+    policy: {
+      ...withPublicAccess(client, guarded('bucket policies', policy)),
+      extrasOf: async (bucket) => ((await buckets.aclOf(bucket)).length > 0 ? ['its ACL, which lets others in'] : []),
+    },
+    versioning: guarded('versioning', versioning),
+    retention: guarded('object lock', retention),
+    encryption: withFloor(guarded('default encryption', encryption)),
+    tags: guarded('bucket tags', tags),
+    lifecycle: guarded('lifecycle rules', lifecycle),
+    cors: guarded('CORS rules', {
+      read: (bucket) => readCors(client, bucket),
+      write: (bucket, rules) => writeCors(client, bucket, rules),
+    }),
+    website: guarded('websites', website(client)),
+  };
+}

@@ -1,0 +1,20 @@
+import type { Backend } from '../../backends/backend.ts';
+import { asFailure } from '../../failures/failure.ts';
+import { shorten } from '../../schemas/limits.ts';
+import { condition, type Condition } from '../../schemas/status.ts';
+
+export const KEYS_ISOLATED = 'KeysIsolated';
+
+/** How a server fared in the trial of its keys. Undefined for one that needs none. */
+export async function keysCondition(backend: Backend, secrets: string[]): Promise<Condition | undefined> {
+  if (!backend.keyTrial) return undefined;
+  try {
+    const ways = await backend.keyTrial.run();
+    if (!ways) return condition(KEYS_ISOLATED, true, 'Reconciled');
+    const message = `the server does not hold keys to all of their policy: ${ways}. Upgrade it, and until then give keys only to those who may see all its buckets`;
+    return condition(KEYS_ISOLATED, false, 'PartlyIsolated', shorten(message));
+  } catch (error) {
+    const { phase, reason, message } = asFailure(error).toVerdict(secrets);
+    return { type: KEYS_ISOLATED, status: phase === 'Failed' ? 'False' : 'Unknown', reason, message };
+  }
+}
