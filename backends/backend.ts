@@ -151,8 +151,8 @@ export interface SettingAccess<T> {
   caveat?(): Promise<string | undefined>;
   /** Why a value that the server has does nothing there. */
   whyIdle?(bucket: string, value: T): Promise<Failure | undefined>;
-  /** Whether the server shows this for a setting that has been taken off. */
-  isOff?(value: T): boolean;
+  /** What it shows, less what the server fills in where `declared` is silent. */
+  withoutDefaults?(shown: T, declared: unknown): T | undefined;
   /** What the bucket has of it that no spec can express, in words. */
   extrasOf?(bucket: string, value: T | undefined): Promise<string[]>;
   /** `seen` is what `value` was worked out from, so that what others have changed since can be kept. */

@@ -23,7 +23,7 @@ export function byBytes(a: string, b: string): number {
   return a < b ? -1 : 1;
 }
 
-/** The objects of one bucket, for what a copier cannot tell or do. Lists are in the order of their keys' bytes. */
+/** The objects of one bucket, for what a copier cannot tell or do. Lists are in the order of their keys' bytes, unless the backend is generic. */
 export interface BucketObjects {
   keys: Keys;
   list(): AsyncGenerator<ListedObject>;

@@ -36,6 +36,7 @@ export const PLAIN_ERRORS: ErrorRule[] = [
     codes: ['XNotImplemented', 'MethodNotAllowed', 'InvalidAction', 'UnsupportedOperation'],
     means: ['permanent', 'Unsupported'],
   },
+  { codes: ['AccessDenied'], message: /invalid signature|no such key/i, means: ['permanent', 'InvalidCredentials'] },
   { codes: ['InvalidClientTokenId'], means: ['permanent', 'InvalidCredentials'] },
   { codes: ['EntityAlreadyExists'], means: ['stale', 'Progressing'] },
   { codes: ['NoSuchEntity'], means: ['transient', 'Progressing'] },

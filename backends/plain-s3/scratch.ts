@@ -35,8 +35,8 @@ const scratchOf = (id: string): Scratch => ({
 async function removeWithObjects(client: ApiClient, bucket: string): Promise<void> {
   if (!(await bucketExists(client, bucket))) return;
   const objects = plainObjects(client, bucket, await client.connection.rootKeys());
-  for await (const { key, id } of objects.listVersions())
-    await objects.remove({ key, id: id === 'null' ? undefined : id });
+  // Some servers list an object only once the one above it is gone.
+  for (let round = 0; round < 2; round++) for await (const object of objects.listVersions()) await objects.remove(object);
   await client.send({ operation: 'delete bucket', method: 'DELETE', path: [bucket], absent: ['NoSuchBucket'] });
 }
 

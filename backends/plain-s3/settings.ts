@@ -1,7 +1,7 @@
 import { isDeepStrictEqual as equal } from 'node:util';
 import { asFailure, permanent } from '../../failures/failure.ts';
-import { element, textOf, toXml } from '../../s3-documents/xml.ts';
-import type { Website } from '../../schemas/browser-access.ts';
+import { element, elements, textOf, toXml } from '../../s3-documents/xml.ts';
+import type { CorsRule, Website } from '../../schemas/browser-access.ts';
 import type { Encryption } from '../../schemas/bucket.ts';
 import { defined, type JsonObject } from '../../schemas/json.ts';
 import type { BucketApi, SettingAccess, SettingsApi } from '../backend.ts';
@@ -12,22 +12,31 @@ import { s3Settings } from '../s3/settings.ts';
 import { isLacking, unlessLacking } from './errors.ts';
 import { comesToHold, SETTING_SHOWS_MS } from './late.ts';
 import { withPublicAccess } from './public-access.ts';
+import { portablePolicy } from '../../s3-documents/policy.ts';
+import { bucketExists } from '../s3/buckets.ts';
 
 /**
  * A setting that the server may lack. Some servers take a DELETE that they do not know for one of the whole bucket, so
  * each write follows a read that the server understood.
  */
-function guarded<T>(title: string, access: SettingAccess<T>): SettingAccess<T> {
+function guard<T>(client: ApiClient, title: string, access: SettingAccess<T>): SettingAccess<T> {
+  const read = (bucket: string): Promise<T | undefined> =>
+    access.read(bucket).catch(async (error: unknown) => {
+      const { emptyBody, httpStatus = 0 } = asFailure(error).details;
+      // Some say "none" with no code. It counts only if the server itself answers a second question.
+      if (emptyBody && [204, 404].includes(httpStatus) && (await bucketExists(client, bucket))) return undefined;
+      throw error;
+    });
   return {
     ...access,
-    read: (bucket) => unlessLacking(access.read(bucket)),
+    read: (bucket) => unlessLacking(read(bucket)),
     async write(bucket, value, seen) {
       try {
-        const before = await access.read(bucket);
+        const before = await read(bucket);
         if (equal(before, value)) return;
         await access.write(bucket, value, seen);
         // Whether all of it was kept is for the caller's own read to say.
-        await comesToHold(async () => !equal(await access.read(bucket), before), SETTING_SHOWS_MS);
+        await comesToHold(async () => !equal(await read(bucket), before), SETTING_SHOWS_MS);
       } catch (error) {
         const failure = asFailure(error);
         if (!isLacking(failure)) throw error;
@@ -35,6 +44,27 @@ function guarded<T>(title: string, access: SettingAccess<T>): SettingAccess<T> {
         throw permanent('Unsupported', message).with({ httpStatus: failure.details.httpStatus ?? 501 });
       }
     },
+  };
+}
+
+/** Some servers take only the short way to name anyone. */
+function withShortPrincipals(policy: JsonObject): JsonObject {
+  const portable = portablePolicy(policy);
+  const Statement = elements(portable, 'Statement').map((statement) =>
+    equal(statement.Principal, { AWS: ['*'] }) ? { ...statement, Principal: '*' } : statement,
+  );
+  return { ...portable, Statement };
+}
+
+function cors(client: ApiClient): SettingAccess<CorsRule[]> {
+  return {
+    read: (bucket) => readCors(client, bucket),
+    write: (bucket, rules) => writeCors(client, bucket, rules),
+    withoutDefaults: (shown, declared) =>
+      shown.map((rule, index) => {
+        const isFilledIn = rule.maxAgeSeconds === 0 && (declared as CorsRule[] | undefined)?.[index]?.maxAgeSeconds === undefined;
+        return isFilledIn ? defined({ ...rule, maxAgeSeconds: undefined }) : rule;
+      }),
   };
 }
 
@@ -55,11 +85,11 @@ function website(client: ApiClient): SettingAccess<Website> {
       const { RoutingRules, RedirectAllRequestsTo } = (site && (await read(bucket))) ?? {};
       return RoutingRules || RedirectAllRequestsTo ? ["its website's redirects"] : [];
     },
-    async write(bucket, site) {
+    async write(bucket, site, seen) {
       const configuration = site && {
         IndexDocument: { Suffix: site.indexDocument },
         ErrorDocument: site.errorDocument && { Key: site.errorDocument },
-        RoutingRules: (await read(bucket))?.RoutingRules || undefined,
+        RoutingRules: (seen && (await read(bucket))?.RoutingRules) || undefined,
       };
       await client.send(writeSubresource(bucket, 'website', configuration && toXml(root, configuration)));
     },
@@ -71,7 +101,7 @@ function withFloor(encryption: SettingAccess<Encryption>): SettingAccess<Encrypt
   let floor: Encryption | undefined;
   return {
     ...encryption,
-    isOff: (value) => equal(value, floor),
+    withoutDefaults: (shown, declared) => (declared === undefined && equal(shown, floor) ? undefined : shown),
     async write(bucket, value, seen) {
       await encryption.write(bucket, value, seen);
       const left = value ? undefined : await encryption.read(bucket);
@@ -82,9 +112,12 @@ function withFloor(encryption: SettingAccess<Encryption>): SettingAccess<Encrypt
 
 export function plainSettings(client: ApiClient, buckets: Required<Pick<BucketApi, 'aclOf'>>): SettingsApi {
   const { policy, versioning, retention, encryption, tags, lifecycle } = s3Settings(client);
+  const guarded = <T>(title: string, access: SettingAccess<T>): SettingAccess<T> => guard(client, title, access);
+  const writePolicy = async (bucket: string, value: JsonObject | undefined): Promise<void> =>
+    void (await client.send(writeSubresource(bucket, 'policy', value && JSON.stringify(withShortPrincipals(value)))));
   return {
     policy: {
-      ...withPublicAccess(client, guarded('bucket policies', policy)),
+      ...withPublicAccess(client, guarded('bucket policies', { ...policy, write: writePolicy })),
       extrasOf: async (bucket) => ((await buckets.aclOf(bucket)).length > 0 ? ['its ACL, which lets others in'] : []),
     },
     versioning: guarded('versioning', versioning),
@@ -92,10 +125,7 @@ export function plainSettings(client: ApiClient, buckets: Required<Pick<BucketAp
     encryption: withFloor(guarded('default encryption', encryption)),
     tags: guarded('bucket tags', tags),
     lifecycle: guarded('lifecycle rules', lifecycle),
-    cors: guarded('CORS rules', {
-      read: (bucket) => readCors(client, bucket),
-      write: (bucket, rules) => writeCors(client, bucket, rules),
-    }),
+    cors: guarded('CORS rules', cors(client)),
     website: guarded('websites', website(client)),
   };
 }

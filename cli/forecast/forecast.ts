@@ -14,7 +14,7 @@ import { UserError } from '../user-error.ts';
 import { recall } from './from-files.ts';
 import { nextCluster, withRefusedPools, type Next } from './next.ts';
 import { forecastPools, type PoolForecast } from './pools.ts';
-import { inputIn, inputsFrom, nextInputs, type FindInput, type Present } from './present.ts';
+import { inputIn, inputsFrom, withSecretsToCome, nextInputs, type FindInput, type Present } from './present.ts';
 import { itemResult, ownChanges, resultFor } from './results.ts';
 import { itemsIn, parentOf, storesIn, tenantsIn, type Objects } from './revision.ts';
 import { Servers } from './stores.ts';
@@ -160,7 +160,8 @@ export class Forecast {
     const { parallelism } = this.#options;
     const namespace = (name: string | undefined): KubeObject | undefined => objects.get(`Namespace /${name}`);
     const secretsOf = (item: Item): ConnectionSecrets => this.#present.secrets.of(item);
-    return { mode: IN_CLUSTER, settleMs: 0, stores, parallelism, namespace, secretsOf, inputsIn: inputsFrom(input) };
+    const inputsIn = inputsFrom(withSecretsToCome(input, itemsIn(objects)));
+    return { mode: IN_CLUSTER, settleMs: 0, stores, parallelism, namespace, secretsOf, inputsIn };
   }
 
   async #recall(open: Map<string, OpenStore>): Promise<Map<string, string>> {

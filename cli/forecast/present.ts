@@ -6,6 +6,8 @@ import type { InputKind } from '../../schemas/inputs.ts';
 import { objectKey, type KubeObject } from '../../schemas/resource.ts';
 import type { Tenant } from '../../schemas/tenant.ts';
 import type { Objects } from './revision.ts';
+import type { Item } from '../../schemas/items/all.ts';
+import { standInSecret, writersOf } from '../offline/generated-secrets.ts';
 
 export type FindInput = (
   namespace: string | undefined,
@@ -39,5 +41,14 @@ export function nextInputs(present: FindInput, files: Objects, earlier: Objects 
     if (!next) return kind === 'ConfigMap' && inputIn(earlier, namespace, kind, name) ? undefined : now;
     if (now && equal(now.data ?? {}, next.data)) return now;
     return { ...next, metadata: { ...next.metadata, uid: now?.metadata.uid ?? name, resourceVersion: 'next' } };
+  };
+}
+
+/** A Secret that one of the items is to write, such as the key of a tier's remote, counts as there. */
+export function withSecretsToCome(find: FindInput, items: Item[]): FindInput {
+  const writers = writersOf(items);
+  return async (namespace, kind, name) => {
+    const writer = kind === 'Secret' ? writers.get(objectKey(namespace, name)) : undefined;
+    return (await find(namespace, kind, name)) ?? (writer && standInSecret(name, writer));
   };
 }

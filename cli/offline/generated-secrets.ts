@@ -1,9 +1,10 @@
 import { generableSecrets } from '../../functions/compose/servers/generated-secrets.ts';
 import { GENERATED_KEYS, generatedSecretName } from '../../schemas/generated-secrets.ts';
 import { transient } from '../../failures/failure.ts';
-import { nameOf, type Item } from '../../schemas/items/all.ts';
-import { secretOf, type KubeObject } from '../../schemas/resource.ts';
+import { descriptorOf, nameOf, type Item } from '../../schemas/items/all.ts';
+import { objectKey, secretOf, type KubeObject } from '../../schemas/resource.ts';
 import type { Tenant } from '../../schemas/tenant.ts';
+import { asList } from '../../schemas/json.ts';
 
 /** No file has the Secrets that a worker generates, and the servers would wait for them. So stand-ins are added. */
 export function withGeneratedSecrets(tenant: Tenant, related: KubeObject[]): KubeObject[] {
@@ -15,6 +16,12 @@ export function withGeneratedSecrets(tenant: Tenant, related: KubeObject[]): Kub
   });
   // Of two with one name, the later counts.
   return [...standIns, ...related];
+}
+
+/** By the key of each Secret that one of them writes. */
+export function writersOf(items: Item[]): Map<string, Item> {
+  const names = (item: Item): string[] => asList(descriptorOf(item).writesSecret?.(item));
+  return new Map(items.flatMap((item) => names(item).map((name) => [objectKey(item.metadata.namespace, name), item] as const)));
 }
 
 /** For a check or a plan, in place of a Secret that an item has yet to write. */

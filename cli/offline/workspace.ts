@@ -21,7 +21,7 @@ import type { ObjectStore } from '../../schemas/object-store.ts';
 import { anyStoreFor } from './any-store.ts';
 import { inBulk } from '../../backends/bulk.ts';
 import { wantedBy } from '../../engine/bulk.ts';
-import { awaitSecret, standInSecret } from './generated-secrets.ts';
+import { awaitSecret, standInSecret, writersOf } from './generated-secrets.ts';
 
 export interface WorkspaceOptions extends Pick<Mode, 'rotate' | 'prove' | 'replaceKeys'> {
   endpoint?: string;
@@ -64,7 +64,7 @@ export class Workspace {
   readonly #inputs = new Map<string, KubeObject>();
   readonly #taken = new Set<string>();
   /** By the key of a generated Secret, the item that has yet to be applied for it. */
-  readonly #writers = new Map<string, Item>();
+  #writers = new Map<string, Item>();
 
   private constructor(manifests: Manifests, options: WorkspaceOptions) {
     this.errors = [...manifests.errors];
@@ -101,10 +101,7 @@ export class Workspace {
         }),
       );
     }
-    for (const { object: item } of workspace.secretFile ? items : []) {
-      const name = descriptorOf(item).writesSecret?.(item);
-      if (name !== undefined) workspace.#writers.set(objectKey(item.metadata.namespace, name), item);
-    }
+    if (workspace.secretFile) workspace.#writers = writersOf(items.map(({ object }) => object));
     for (const store of stores) await workspace.#addStore(store);
     const checker = workspace.hostOf([], 1, true);
     for (const item of items) await workspace.#addItem(item, checker, manifests.errors.length > 0);
@@ -113,7 +110,7 @@ export class Workspace {
 
   /** Those who wait for its Secret wait no longer. */
   finished(item: Item): void {
-    this.#writers.delete(objectKey(item.metadata.namespace, descriptorOf(item).writesSecret?.(item) ?? ''));
+    for (const key of writersOf([item]).keys()) this.#writers.delete(key);
   }
 
   hostOf(items: Item[], parallelism: number, onlyChecks = false): MemoryHost {

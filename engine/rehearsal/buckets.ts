@@ -82,6 +82,7 @@ export function rehearsedSettings(real: SettingsApi, buckets: BucketApi, overlay
     },
     whyIdle: async (bucket, value) =>
       overlay.written(setting).has(bucket) ? undefined : access.whyIdle?.(bucket, value),
+    withoutDefaults: (shown, declared) => (access.withoutDefaults ? access.withoutDefaults(shown, declared) : shown),
     caveat: async () => access.caveat?.(),
     async write(bucket, value) {
       await overlay.write(setting, bucket, value);

@@ -1,23 +1,24 @@
-// Runs the examples against a real API server and two real MinIO servers on loopback, and checks each step.
+// Runs the examples against a real API server, MinIO and SeaweedFS on loopback, and checks each step.
 import { parseArgs } from 'node:util';
 import { stopAll } from '../../test/support/processes.ts';
 import { startMinio } from '../../test/support/servers.ts';
 import { ensureTools } from '../../test/support/tools.ts';
 import { startWorld } from '../../test/support/world.ts';
 import { steps } from './steps.ts';
+import { startSeaweedfs } from '../../test/support/plain-servers.ts';
 
 // npm keeps "npm run demo --keep" for itself, and passes it on as a variable.
 const { keep = Boolean(process.env.npm_config_keep) } = parseArgs({ options: { keep: { type: 'boolean' } } }).values;
-ensureTools(['etcd', 'kube-apiserver', 'kube-controller-manager', 'kubectl', 'minio', 'helm', 'openssl']);
+ensureTools(['etcd', 'kube-apiserver', 'kube-controller-manager', 'kubectl', 'minio', 'weed', 'helm', 'openssl']);
 
 const startedAt = Date.now();
 const seconds = (): string => `${((Date.now() - startedAt) / 1000).toFixed(1)} s`.padStart(7);
-console.log('Starting etcd, kube-apiserver, two MinIO servers and the worker');
+console.log('Starting etcd, kube-apiserver, MinIO, SeaweedFS and the worker');
 const worker = { CLUSTER_ID: 'demo', RESYNC: '3s' };
 const [world, hot, cold] = await Promise.all([
   startWorld({ host: 'builtin', controllers: true, env: worker }),
   startMinio(),
-  startMinio(),
+  startSeaweedfs(),
 ]);
 
 for (const [title, run] of steps(world, hot, cold)) {

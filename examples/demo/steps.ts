@@ -6,31 +6,26 @@ import { eventually, tenantry } from '../../test/support/processes.ts';
 import { clientFrom, s3Client } from '../../test/support/s3.ts';
 import { backendFor, type startMinio } from '../../test/support/servers.ts';
 import type { startWorld } from '../../test/support/world.ts';
+import type { startSeaweedfs } from '../../test/support/plain-servers.ts';
 
 type World = Awaited<ReturnType<typeof startWorld>>;
 type Minio = Awaited<ReturnType<typeof startMinio>>;
+type Seaweedfs = Awaited<ReturnType<typeof startSeaweedfs>>;
 /** Throws if what the title says did not happen, and otherwise resolves to what was seen. */
 type Step = [title: string, run: () => Promise<string>];
 
 const TEXT = 'the only copy of this line\n'.repeat(10_000);
 
-export function steps({ kube, cluster }: World, hot: Minio, cold: Minio): Step[] {
-  const { identities } = backendFor(cold);
-  const [firstKey, secondKey] = [newKeys('first'), newKeys('second')];
+export function steps({ kube, cluster }: World, hot: Minio, cold: Seaweedfs): Step[] {
   const tier = ref('Tier', 'storage', 'prod.cold');
 
   const apply = async (example: string): Promise<void> => {
     const text = readFileSync(new URL(`../${example}`, import.meta.url), 'utf8');
     const local = text
       .replace('https://s3.example.com', hot.endpoint)
-      .replace('https://gateway.example.com', cold.endpoint);
+      .replaceAll(/https:\/\/(gateway|iam)\.example\.com/g, cold.endpoint);
     const { code, stderr } = await cluster.kubectl(['apply', '-f', '-'], local);
     assert.equal(code, 0, stderr);
-  };
-  const useRemoteKey = async (keys: typeof firstKey): Promise<string> => {
-    await identities.writeUser({ accessKey: keys.accesskey, secretKey: keys.secretkey });
-    await identities.attachPolicies(keys.accesskey, ['readwrite']);
-    return (await kube.apply(secret('storage', 'cold', keys))).metadata.resourceVersion;
   };
   const statusOnceReady = async (name: string): Promise<string> => {
     await kube.ready(ref('Tenant', 'storage', name));
@@ -42,10 +37,9 @@ export function steps({ kube, cluster }: World, hot: Minio, cold: Minio): Step[]
   };
 
   const tiering = async (): Promise<string> => {
-    await cold.s3.write('/tenant-cold');
-    await kube.apply(namespace('storage'), secret('storage', 'root', hot.keys));
-    await useRemoteKey(firstKey);
+    await kube.apply(namespace('storage'), secret('storage', 'root', hot.keys), secret('storage', 'remote-root', cold.keys));
     await apply('tiering/tenant.yaml');
+    await apply('tiering/remote.yaml');
     return statusOnceReady('prod');
   };
   const upload = async (): Promise<string> => {
@@ -57,11 +51,17 @@ export function steps({ kube, cluster }: World, hot: Minio, cold: Minio): Step[]
     return `its storage class is COLD\n${await readsBackWhole()}\nthe remote holds ${headers['content-length']} bytes of ciphertext`;
   };
   const rotation = async (): Promise<string> => {
-    const version = await useRemoteKey(secondKey);
+    const remoteKey = ref('Secret', 'storage', 'cold');
+    const { AWS_ACCESS_KEY_ID: oldKey } = valuesOf(await kube.get(remoteKey));
     const changedAt = Date.now();
-    await eventually(async () => (await kube.get(tier)).status.observedSecretResourceVersion === version);
+    const annotations = { 'tenantry.dev/rotate': 'now' };
+    await kube.patch(ref('Bucket', 'storage', 'remote.tenant-cold'), { metadata: { annotations } });
+    await eventually(async () => {
+      const [now, { status }] = [await kube.get(remoteKey), await kube.get(tier)];
+      return valuesOf(now).AWS_ACCESS_KEY_ID !== oldKey && status.observedSecretResourceVersion === now.metadata.resourceVersion;
+    });
     const took = Date.now() - changedAt;
-    await identities.removeUser(firstKey.accesskey);
+    await backendFor(cold).keyring({ bucket: 'tenant-cold' }).remove(oldKey);
     return `the new key was in use after ${took} ms, and the old one is now deleted\n${await readsBackWhole()}`;
   };
   const restoration = async (): Promise<string> => {
@@ -108,9 +108,9 @@ export function steps({ kube, cluster }: World, hot: Minio, cold: Minio): Step[]
   };
 
   return [
-    ['Apply examples/tiering: the Tenant turns Ready', tiering],
+    ['Apply examples/tiering: one Tenant makes the remote bucket and its key, and the other's tier uses them', tiering],
     ['Upload an object: it moves to the remote', upload],
-    ["Rotate the remote's key in its Secret", rotation],
+    ["Rotate the remote's key", rotation],
     ['Delete the tier on the server: it comes back', restoration],
     ['Apply examples/provisioning: a policy, a user and two buckets', provisioning],
     ["Apply examples/self-service, delete the team's namespace, and apply it again", reclaim],

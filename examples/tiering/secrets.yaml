@@ -6,5 +6,5 @@ stringData: { accesskey: root-key, secretkey: replace-me }
 ---
 apiVersion: v1
 kind: Secret
-metadata: { name: cold, namespace: storage }
-stringData: { accesskey: cold-key, secretkey: replace-me }
+metadata: { name: remote-root, namespace: storage }
+stringData: { accesskey: remote-root-key, secretkey: replace-me }

@@ -149,7 +149,8 @@ export function backendSuite(server, backend, start) {
       assert.equal(await buckets.hasObjectLock(name), setting === 'retention');
       // RustFS refuses quotas for a moment after it starts.
       await eventually(() => access.write(name, valueFor(name)), 20_000);
-      assert.deepEqual(show(await access.read(name), name), show(valueFor(name), name));
+      const shown = await access.read(name);
+      assert.deepEqual(show(access.withoutDefaults?.(shown, valueFor(name)) ?? shown, name), show(valueFor(name), name));
       await access.write(name, undefined, valueFor(name));
       assert.equal(await access.read(name), undefined);
     });

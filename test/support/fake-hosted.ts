@@ -8,6 +8,7 @@ import { s3Error, startProxy } from './proxy.ts';
 import { s3Client } from './s3.ts';
 import { backendFor, startMinio } from './servers.ts';
 import { ROOT } from './tools.ts';
+import { request as send } from 'undici';
 
 export const LEAST_POLICY = JSON.parse(/```json\n(.*?)```/s.exec(readFileSync(join(ROOT, 'docs/any-s3.md'), 'utf8'))[1]);
 
@@ -39,7 +40,8 @@ export async function startFakeHosted({ isAdmin = false } = {}) {
   };
   const earlier = new Map();
 
-  async function listing(query) {
+  async function listing({ headers, url }, query) {
+    if ((await send(minio.endpoint + url, { headers }).then(({ body, statusCode }) => body.dump().then(() => statusCode))) !== 200) return undefined;
     const own = [...(await hosted.s3.read('/')).matchAll(/<Name>(.*?)<\/Name><CreationDate>(.*?)</g)];
     const all = [...own.map(([, Name, CreationDate]) => ({ Name, CreationDate })), ...[...hosted.elsewhere].map((Name) => ({ Name }))];
     const from = Number(query.get('continuation-token'));
@@ -79,7 +81,7 @@ export async function startFakeHosted({ isAdmin = false } = {}) {
     const [, bucket, key] = pathname.split('/');
     const [setting] = [...query].filter(([, value]) => value === '').map(([name]) => name);
     const isRoot = request.headers.authorization?.includes(`=${keys.accesskey}/`);
-    if (!bucket) return isRoot && (query.has('max-buckets') ? listing(query) : s3Error(400, 'InvalidRequest', 'Unpaginated requests are not supported'));
+    if (!bucket) return isRoot && (query.has('max-buckets') ? listing(request, query) : s3Error(400, 'InvalidRequest', 'Unpaginated requests are not supported'));
     if (hosted.strangers.has(bucket)) return request.method === 'PUT' && !setting ? s3Error(409, 'BucketAlreadyExists') : s3Error(403, 'AccessDenied');
     if (hosted.elsewhere.has(bucket)) return s3Error(301, 'PermanentRedirect', 'The bucket must be addressed using the specified endpoint');
     return isRoot && !key && setting && aboutSetting(request, bucket, setting);

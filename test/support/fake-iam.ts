@@ -109,28 +109,30 @@ function isSignedWith({ headers, body }, accessKeyId, secretAccessKey) {
 
 /**
  * Set `lateMs` to have reads show an earlier state, `throttles` to refuse every so many calls, and `lacks` to a pattern
- * of actions that it does not implement. `calls` are those that `rootKeys` made.
+ * of actions that it does not implement. `addsToAll` is a policy that every key gets. `calls` are those that `rootKeys` made.
  */
 export async function startFakeIam(minio, rootKeys) {
   const { identities } = backendFor(minio);
   const state = { users: new Map(), policies: new Map() };
   const history = [[0, structuredClone(state)]];
   const iam = Object.assign(await startProxy('http://127.0.0.1:1'), { state, calls: [], lateMs: 0, throttles: 0, lacks: /^$/ });
+  iam.publish = () => history.push([Date.now(), structuredClone(state)]);
   const enforced = new Map();
   let [queue, count] = [Promise.resolve(), 0];
 
   async function enforce() {
     const wanted = new Map();
     for (const { keys, attached, inline } of state.users.values()) {
-      const policy = forMinio([...[...attached].map((arn) => [...state.policies.get(arn).values()].at(-1)), ...inline.values()]);
+      const policy = forMinio([...[...attached].map((arn) => [...state.policies.get(arn).values()].at(-1)), ...inline.values(), ...(iam.addsToAll ? [iam.addsToAll] : [])]);
       for (const [accessKey, { SecretAccessKey: secretKey, Status }] of keys) wanted.set(accessKey, JSON.stringify({ secretKey, Status, policy }));
     }
     for (const accessKey of enforced.keys()) if (!wanted.has(accessKey)) await identities.removeUser(accessKey).then(() => enforced.delete(accessKey));
     for (const [accessKey, text] of [...wanted].filter(([id, one]) => enforced.get(id) !== one)) {
       const { secretKey, Status, policy } = JSON.parse(text);
       await identities.writePolicy(accessKey, policy);
-      await identities.writeUser({ accessKey, secretKey }, Status === 'Active');
+      await identities.writeUser({ accessKey, secretKey });
       await identities.attachPolicies(accessKey, [accessKey]);
+      if (Status !== 'Active') await identities.setUserEnabled(accessKey, false);
       enforced.set(accessKey, text);
     }
   }
@@ -150,7 +152,7 @@ export async function startFakeIam(minio, rootKeys) {
     if (/^(Get|List)/.test(Action)) return actionsOn(shown, parameters)[Action]();
     const result = actionsOn(state, parameters)[Action]();
     await enforce();
-    history.push([Date.now(), structuredClone(state)]);
+    iam.publish();
     return result;
   }
 

@@ -5,8 +5,8 @@ import { s3Client } from './s3.ts';
 import { startGarage } from './servers.ts';
 import { tool } from './tools.ts';
 
-/** It also answers for `<bucket>.s3.test`. Without `hasKeys` it lets anyone in. */
-export async function startSeaweedfs({ writesIam = true, hasKeys = true } = {}) {
+/** It also answers for `<bucket>.s3.test`. */
+export async function startSeaweedfs({ writesIam = true } = {}) {
   const [keys, folder] = [newKeys('root'), tempDir()];
   const ports = {};
   for (const part of ['master', 'volume', 'filer', 's3'])
@@ -19,11 +19,11 @@ export async function startSeaweedfs({ writesIam = true, hasKeys = true } = {}) 
     ...{ 's3.localSocket': `${folder}/s3.sock`, 'filer.localSocket': `${folder}/filer.sock`, ...ports },
   };
   const endpoint = `http://127.0.0.1:${ports['s3.port']}`;
-  const s3 = s3Client(endpoint, hasKeys ? keys : undefined);
+  const s3 = s3Client(endpoint, keys);
   const daemon = new Daemon(
     tool('weed'),
     ['-logtostderr', 'server', ...Object.entries(flags).map(([name, value]) => `-${name}=${value}`)],
-    hasKeys ? { AWS_ACCESS_KEY_ID: keys.accesskey, AWS_SECRET_ACCESS_KEY: keys.secretkey } : {},
+    { AWS_ACCESS_KEY_ID: keys.accesskey, AWS_SECRET_ACCESS_KEY: keys.secretkey },
     () => s3.read('/'),
   );
   const external = { backend: 's3', endpoint, iamEndpoint: endpoint };

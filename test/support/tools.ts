@@ -15,6 +15,7 @@ const TEST_PACKAGES = {
   minio: 'minio-server',
   mc: 'minio-client',
   garage: 'garage',
+  weed: 'seaweedfs',
   helm: 'kubernetes-helm',
   kustomize: 'kustomize',
   grpcurl: 'grpcurl',
@@ -35,7 +36,7 @@ const NODE_PACKAGES = {
   'kube-proxy': 'kubernetes-node',
   coredns: 'coredns',
 };
-const PACKAGES = { ...TEST_PACKAGES, ...NODE_PACKAGES, weed: 'seaweedfs' };
+const PACKAGES = { ...TEST_PACKAGES, ...NODE_PACKAGES };
 export const ALL_TOOLS = Object.keys(TEST_PACKAGES);
 export const NODE_PROGRAMS = [
   ...Object.keys(NODE_PACKAGES),

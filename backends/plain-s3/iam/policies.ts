@@ -34,12 +34,15 @@ export interface IamPolicy {
   isGuessed?: boolean;
 }
 
-/** A stored format: the name of a user's inline policy, and with `.a` or `.b` that of its managed one. */
+/** Some servers take no dot in a policy's name. */
+const PREFIX = 'tnt--p-';
+
+/** A stored format: the name of a user's inline policy, and with `-a` or `-b` that of its managed one. */
 const nameFor = (user: string): string =>
-  `${RESERVED_NAME_PREFIX}p.${createHash('sha256').update(user).digest('hex').slice(0, 32)}`;
+  PREFIX + createHash('sha256').update(user).digest('hex').slice(0, 32);
 
 export const isOurs = ({ name, isGuessed }: IamPolicy): boolean =>
-  name.startsWith(`${RESERVED_NAME_PREFIX}p.`) && !isGuessed;
+  name.startsWith(PREFIX) && !isGuessed;
 
 /** AWS gives it URL-encoded. */
 function documentIn(text: string): JsonObject {
@@ -95,7 +98,7 @@ export class Policies {
   /** The new policy is in place before the others go, so the user is never without one. */
   async give(UserName: string, grants: KeyGrant[]): Promise<void> {
     const had = await this.of(UserName);
-    const names = ['a', 'b'].map((turn) => `${nameFor(UserName)}.${turn}`);
+    const names = ['a', 'b'].map((turn) => `${nameFor(UserName)}-${turn}`);
     // Both are attached only after a crash.
     const [name = ''] = [...names.filter((one) => !had.some((other) => other.name === one)), ...names];
     for (const policy of had.filter((other) => other.name === name)) await this.#take(UserName, policy);
@@ -120,7 +123,7 @@ export class Policies {
     await this.leaveGroups(user);
     for (const policy of await this.of(user)) await this.#take(user, policy);
     for (const turn of ['a', 'b'])
-      await unlessLacking(this.#delete(await this.#arnOf(user, `${nameFor(user)}.${turn}`)));
+      await unlessLacking(this.#delete(await this.#arnOf(user, `${nameFor(user)}-${turn}`)));
   }
 
   async #attach(UserName: string, PolicyName: string, document: JsonObject): Promise<string> {

@@ -4,6 +4,7 @@ import { printable } from '../../output/terminal.ts';
 import { UserError } from '../../user-error.ts';
 import type { Entry } from './journal.ts';
 import type { BucketPair, Version } from './pairs.ts';
+import { sortedByKey } from './sorting.ts';
 
 /** The versions of one key are held in memory. */
 const MOST_VERSIONS = 100_000;
@@ -26,13 +27,12 @@ interface History {
 async function* historiesIn(
   bucket: string,
   objects: BucketObjects | undefined,
-  { supports, title }: Capabilities,
+  { supports, title, isGeneric }: Capabilities,
 ): AsyncGenerator<History> {
   const refuse = (why: string): UserError => new UserError(printable(`bucket ${bucket} on ${title}: ${why}`));
   let history: History | undefined;
-  for await (const { key, ...version } of (supports.includes('versioning')
-    ? objects?.listVersions()
-    : objects?.list()) ?? []) {
+  const listed = supports.includes('versioning') ? objects?.listVersions() : objects?.list();
+  for await (const { key, ...version } of (listed && isGeneric ? sortedByKey(listed) : listed) ?? []) {
     if (history && history.key !== key) {
       // Otherwise an object would seem to be missing, and be overwritten.
       if (byBytes(history.key, key) > 0) throw refuse(`${key} is listed after ${history.key}, which is out of order`);

@@ -70,7 +70,7 @@ export async function readSettings(
     try {
       const access = accessTo(setting, context);
       const shown = bucket && (await access?.read(name, bucket));
-      const actual = value === undefined && shown !== undefined && access?.isOff?.(shown) ? undefined : shown;
+      const actual = shown !== undefined && access?.withoutDefaults ? access.withoutDefaults(shown, value) : shown;
       const mayWrite = value !== undefined && !isUnusable && !desired.only;
       readings.push({
         setting,

@@ -57,12 +57,13 @@ spec:
                 - credsSecret
               properties:
                 backend:
-                  description: The kind of server.
+                  description: The kind of server. s3 is any other that has the standard S3 API.
                   type: string
                   enum:
                     - rustfs
                     - minio
                     - garage
+                    - s3
                 endpoint:
                   description: The S3 endpoint.
                   pattern: ^https?://[^/?#@\s]+/?$
@@ -73,6 +74,14 @@ spec:
                   pattern: ^https?://[^/?#@\s]+/?$
                   maxLength: 300
                   type: string
+                iamEndpoint:
+                  description: 'For s3: the standard IAM API. Without it the store has buckets, and gives no keys.'
+                  pattern: ^https?://[^/?#@\s]+/?$
+                  maxLength: 300
+                  type: string
+                hostStyle:
+                  description: 'For s3: put a bucket''s name in the host, and not in the path. Default false.'
+                  type: boolean
                 region:
                   description: The region to sign requests for. Default us-east-1, or garage for Garage.
                   pattern: ^[-_.a-zA-Z0-9]+$
@@ -94,6 +103,11 @@ spec:
                       pattern: ^[-._a-zA-Z0-9]+$
                       maxLength: 253
                       type: string
+                resync:
+                  description: How often its items are checked for drift, if less often than the worker's RESYNC. Default 15m for s3.
+                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                  maxLength: 20
+                  type: string
                 credsSecret:
                   description: 'A Secret with the server''s root key: accesskey and secretkey, or token for Garage.'
                   type: object
@@ -335,9 +349,15 @@ spec:
                 - rule: has(self.adminEndpoint) == (self.backend == 'garage')
                   message: set adminEndpoint if, and only if, backend is garage
                   fieldPath: .adminEndpoint
+                - rule: '!has(self.iamEndpoint) || self.backend == ''s3'''
+                  message: 'applies only to backend s3: remove it'
+                  fieldPath: .iamEndpoint
+                - rule: '!has(self.hostStyle) || self.backend == ''s3'''
+                  message: 'applies only to backend s3: remove it'
+                  fieldPath: .hostStyle
               x-kubernetes-map-type: atomic
             status:
-              description: Whether the worker can use the server. Conditions add Reclaimable and VersionTested.
+              description: Whether the worker can use the server. Conditions add Reclaimable, and VersionTested or KeysIsolated.
               type: object
               properties:
                 phase:

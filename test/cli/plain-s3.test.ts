@@ -1,0 +1,236 @@
+// The commands on the backend s3: real SeaweedFS, and a fake for what only hosted services do.
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { after, before, describe, test } from 'node:test';
+import { httpTransport } from '../../backends/http/transport.ts';
+import { matches } from '../../s3-documents/evaluate.ts';
+import { provisioned } from '../support/applied.ts';
+import { CLIENTS, workplace } from '../support/clients.ts';
+import { LEAST_POLICY, startFakeHosted } from '../support/fake-hosted.ts';
+import { asStream, newKeys, resource, secret, unique } from '../support/manifests.ts';
+import { asPlainS3, startPlainGarage, startSeaweedfs } from '../support/plain-servers.ts';
+import { eventually, freePort, stopAll, tempDir, tenantry } from '../support/processes.ts';
+import { abilitiesOf, clientFrom, s3Client } from '../support/s3.ts';
+import { backendFor, startMinio } from '../support/servers.ts';
+import { ROOT } from '../support/tools.ts';
+
+after(stopAll);
+
+const withKey = (name, more) => ({ name, connectionSecret: { name }, ...more });
+const filesOf = ({ external, keys }, spec) =>
+  asStream([secret(undefined, 'root', keys), resource('Tenant', undefined, 'prod', { external, credsSecret: { name: 'root' }, ...spec })]);
+
+async function refused(server, spec, pattern) {
+  const input = filesOf(server, spec);
+  const flags = ['--secrets-out', join(tempDir(), 'keys.yaml'), '--timeout', '20s'];
+  const { code, stdout, stderr } = await tenantry(['apply', '-', ...flags], { input });
+  assert.match(stdout + stderr, pattern);
+  assert.equal(code, 1);
+}
+
+function importing({ external: { endpoint, iamEndpoint }, keys }) {
+  const env = { AWS_ACCESS_KEY_ID: keys.accesskey, AWS_SECRET_ACCESS_KEY: keys.secretkey };
+  return tenantry(['import', '--backend', 's3', '--endpoint', endpoint, '--iam-endpoint', iamEndpoint], { env });
+}
+
+async function auditing(server, spec, ...flags) {
+  const { stdout, stderr } = await tenantry(['audit', '-', '-o', 'json', ...flags], { input: filesOf(server, spec) });
+  return JSON.parse(stdout || assert.fail(stderr));
+}
+
+describe('SeaweedFS', () => {
+  let server, minio;
+  before(async () => ([server, minio] = await Promise.all([startSeaweedfs(), startMinio()])));
+
+  test('apply sets up buckets and keys, says how keys get past their policy, and import and audit agree', async () => {
+    const [files, site, data] = [provisioned(server), unique('site'), unique('data')];
+    const lifecycle = { rules: [{ id: 'old', prefix: 'tmp/', expiration: { days: 7 } }] };
+    const cors = [{ allowedOrigins: ['*'], allowedMethods: ['GET'] }];
+    const spec = {
+      buckets: [{ name: site, anonymous: 'Download', cors, tags: { team: 'web' } }, withKey(data, { versioning: true, lifecycle })],
+      accessKeys: [{ name: 'reader', grants: [{ bucket: data, access: 'Read' }] }],
+    };
+    assert.match(await files.apply(spec), /Warning: .*a key can copy an object out of another bucket/);
+    const [app, reader] = [data, 'reader'].map((name) => files.valuesIn(name));
+    assert.equal(await abilitiesOf(clientFrom(app), server.s3, data), 'get list put delete');
+    assert.equal(await abilitiesOf(clientFrom(reader), server.s3, data), 'get list');
+    assert.equal(await abilitiesOf(s3Client(server.endpoint), server.s3, site), 'get list');
+    assert.deepEqual((await backendFor(server).buckets.list()).filter((name) => name.startsWith('tnt')), []);
+
+    const { stdout } = await importing(server);
+    const input = `${stdout}\n---\n${asStream([secret(undefined, 'imported-root', server.keys)])}`;
+    assert.match(stdout, /anonymous: Download/);
+    assert.match((await tenantry(['plan', '-'], { input })).stdout, /^No changes/m);
+
+    const stray = await backendFor(server).createKey('by-hand');
+    const { findings } = await auditing(server, spec);
+    assert.deepEqual(findings.map(({ check, name }) => `${check} ${name}`), [`public-read ${site}`, `undeclared ${stray.accessKey}`]);
+    const { access } = await auditing(server, spec, '--bucket', data);
+    const rights = Object.fromEntries(access.map(({ name, read, write }) => [name, `${read} ${write}`]));
+    assert.deepEqual(rights, { root: 'yes yes', [app.AWS_ACCESS_KEY_ID]: 'yes yes', [reader.AWS_ACCESS_KEY_ID]: 'yes no' });
+  });
+
+  for (const name of ['rclone', 'boto3', 'restic'])
+    test(`${name} does its whole job with nothing but the Secret`, async () => {
+      const [files, bucket] = [provisioned(server), unique('app')];
+      await files.run('apply', { buckets: [withKey(bucket)] });
+      const { shell, assertRestored } = workplace(CLIENTS[name], files.valuesIn(bucket));
+      await shell(CLIENTS[name].script);
+      assertRestored('out');
+    });
+
+  test('what it lacks, and what its keys cannot promise, is refused by name', async () => {
+    const name = unique('bucket');
+    await refused(server, { buckets: [{ name, website: {} }] }, /Unsupported: the server does not implement websites/);
+    await refused(server, { buckets: [{ name, quota: { size: '1Gi' } }] }, /quota.*plain S3 does not support quotas/);
+    await refused(server, { buckets: [{ name, versioning: true, connectionSecret: { name, keepVersions: true } }] }, /cannot promise keepVersions/);
+    await refused(server, { users: [{ name: 'ana', accessKey: 'ana' }] }, /plain S3 does not support users/);
+    await refused(server, { sharing: { limits: { totalQuota: '1Ti' } } }, /sharing\.limits\.totalQuota: backend s3 has no quotas/);
+    await refused(asPlainS3(server), { buckets: [withKey(name)] }, /connectionSecret: the store has no iamEndpoint/);
+    await refused(asPlainS3(server), { accessKeys: [{ name, grants: [{ bucket: name, access: 'Read' }] }] }, /has no iamEndpoint/);
+  });
+
+  test('a server whose IAM takes no writes gets no keys, and says so', async () => {
+    const readOnly = await startSeaweedfs({ writesIam: false });
+    const spec = { buckets: [withKey('data')] };
+    await refused(readOnly, spec, /the server takes no IAM writes.*IAM write operations are disabled/);
+    assert.deepEqual(await backendFor(readOnly).buckets.list(), ['data']);
+    await readOnly.stop();
+  });
+
+  test('with hostStyle, the name of each bucket goes into the host', async () => {
+    const [endpoint, hosts, direct] = [server.endpoint.replace('127.0.0.1', 's3.test'), new Set(), httpTransport(60_000)];
+    const transport = (request) => hosts.add(new URL(request.origin).hostname) && direct({ ...request, origin: server.endpoint });
+    const backend = backendFor({ external: { backend: 's3', endpoint, hostStyle: true }, keys: server.keys, transport });
+    const name = unique('hosted');
+    await backend.buckets.create({ name });
+    await backend.settings.tags.write(name, { a: '1' });
+    await (await backend.objectsOf(name)).write('a b/c', Buffer.from('text'), {});
+    await backend.buckets.create({ name: 'with.dot' });
+    assert.deepEqual([await server.s3.read(`/${name}/a%20b/c`), [...hosts]], ['text', [`${name}.s3.test`, 's3.test']]);
+  });
+
+  test("one Tenant's bucket and key are another's tier, in one plan and one apply", async () => {
+    const example = (file) => readFileSync(join(ROOT, 'examples/tiering', file), 'utf8');
+    const input = [example('tenant.yaml'), example('remote.yaml'), asStream([secret('storage', 'root', minio.keys), secret('storage', 'remote-root', server.keys)])]
+      .join('\n---\n')
+      .replace('https://s3.example.com', minio.endpoint)
+      .replaceAll(/https:\/\/(gateway|iam)\.example\.com/g, server.endpoint);
+    const out = join(tempDir(), 'keys.yaml');
+    for (const [verb, expected] of [['plan', 2], ['apply', 0], ['plan', 0]]) {
+      const { code, stdout, stderr } = await tenantry([verb, '-', '--secrets-out', out], { input });
+      assert.equal(code, expected, stdout + stderr);
+    }
+    await minio.s3.write('/logs/object', 'the only copy');
+    await eventually(async () => (await minio.s3.storageClass('/logs/object')) === 'COLD');
+    assert.equal(await minio.s3.read('/logs/object'), 'the only copy');
+  });
+
+  test('a wrong endpoint, IAM endpoint, region or key names its cause', async () => {
+    const port = await freePort();
+    const web = createServer((_request, response) => response.writeHead(200, { 'content-type': 'text/html' }).end('<html>')).listen(port, '127.0.0.1').unref();
+    const [page, garage, spec] = [`http://127.0.0.1:${port}`, await startPlainGarage(), { buckets: [withKey('data')] }];
+    const at = (base, change) => ({ ...base, external: { ...base.external, ...change } });
+    await refused(at(server, { endpoint: page }), spec, /does not answer as S3: set the endpoint/);
+    await refused(at(asPlainS3(minio), { iamEndpoint: minio.endpoint }), spec, /iamEndpoint does not answer as an IAM API/);
+    await refused(at(garage, { region: 'eu-1' }), {}, /WrongRegion: the server expects another region/);
+    const keys = newKeys();
+    await backendFor(minio).identities.writeUser({ accessKey: keys.accesskey, secretKey: keys.secretkey });
+    await refused({ ...asPlainS3(minio), keys }, {}, /AccessDenied: .*give it the policy in docs\/any-s3\.md \(list buckets/);
+    web.close();
+  });
+});
+
+describe('a hosted service, with the least policy', () => {
+  let hosted, anyone;
+  before(async () => (anyone = s3Client((hosted = await startFakeHosted()).endpoint)));
+  const changing = (t, target, change) => {
+    const earlier = Object.fromEntries(Object.keys(change).map((name) => [name, target[name]]));
+    Object.assign(target, change);
+    t.after(() => Object.assign(target, earlier));
+  };
+
+  test('keys keep to prefixes and keep versions, though changes show late and calls are throttled', async (t) => {
+    changing(t, hosted, { lateMs: 700 });
+    changing(t, hosted.iam, { lateMs: 400, throttles: 17 });
+    const [files, name] = [provisioned(hosted), unique('late')];
+    const spec = (access) => ({
+      buckets: [{ name, versioning: true, tags: { a: '1' }, lifecycle: { rules: [{ id: 'old', expiration: { days: 9 } }] } }],
+      accessKeys: [{ name: 'app', grants: [{ bucket: name, access, prefix: 'app/', keepVersions: access !== 'Read' || undefined }] }],
+    });
+    assert.doesNotMatch(await files.apply(spec('ReadWrite')), /Warning/);
+    const app = clientFrom(files.valuesIn('app'));
+    assert.deepEqual([await abilitiesOf(app, hosted.s3, name, 'app/'), await abilitiesOf(app, hosted.s3, name)], ['get list put delete', '']);
+    await files.apply(spec('Read'));
+    assert.equal(await abilitiesOf(app, hosted.s3, name, 'app/'), 'get list');
+    assert.deepEqual([hosted.iam.state.users.size, hosted.iam.state.policies.size], [1, 1]);
+  });
+
+  test('a store on which a key reaches another bucket gets no keys', async (t) => {
+    const lax = { Effect: 'Allow', Action: ['s3:*'], Resource: ['*'] };
+    changing(t, hosted.iam, { addsToAll: { Statement: [lax] } });
+    const users = hosted.iam.state.users.size;
+    await refused(hosted, { buckets: [withKey(unique('lax'))] }, /KeysNotIsolated: .*read an object in another bucket/);
+    assert.equal(hosted.iam.state.users.size, users);
+  });
+
+  test('without managed policies a key gets an inline one, and a policy that was edited by hand is put back', async (t) => {
+    const [files, name] = [provisioned(hosted), unique('edited')];
+    await files.apply({ buckets: [withKey(name)] });
+    const versions = [...hosted.iam.state.policies.values()].find((one) => JSON.stringify([...one]).includes(name));
+    versions.set('v2', { Statement: [{ Effect: 'Allow', Action: ['s3:*'], Resource: ['*'] }] });
+    hosted.iam.publish();
+    assert.match(await files.apply({ buckets: [withKey(name)] }), /other rights/);
+    assert.ok(![...hosted.iam.state.policies.values()].includes(versions));
+
+    changing(t, hosted.iam, { lacks: /^(CreatePolicy|DeletePolicy)$/ });
+    const inline = unique('inline');
+    await files.apply({ buckets: [withKey(inline)] });
+    assert.equal(await abilitiesOf(clientFrom(files.valuesIn(inline)), hosted.s3, inline), 'get list put delete');
+  });
+
+  test('Block Public Access is lifted for a public bucket alone, and never where someone put it', async (t) => {
+    const [files, name] = [provisioned(hosted), unique('public')];
+    const spec = (anonymous) => ({ buckets: [{ name, anonymous }] });
+    const blocks = () => Object.values(hosted.blocks.get(name)).join();
+    await files.apply(spec('Download'));
+    assert.deepEqual([await abilitiesOf(anyone, hosted.s3, name), blocks()], ['get list', 'true,true,false,false']);
+    hosted.blocks.get(name).RestrictPublicBuckets = true;
+    await refused(hosted, spec('Download'), /PublicAccessBlocked: someone has turned on/);
+    await files.apply(spec('Private'));
+    assert.equal(blocks(), 'true,true,true,true');
+    changing(t, hosted, { blocksAccount: true });
+    await refused(hosted, spec('Download'), /PublicAccessBlocked: .*lift it on the account/);
+    assert.equal(blocks(), 'true,true,true,true');
+  });
+
+  test('a setting that is taken and dropped is not applied', async (t) => {
+    changing(t, hosted, { ignores: /^PUT .*tagging/ });
+    await refused(hosted, { buckets: [{ name: unique('dropped'), tags: { a: '1' } }] }, /SettingDropped: the server accepted tags/);
+  });
+
+  test("another account's or region's bucket is named as that, and an ACL counts as access", async () => {
+    hosted.strangers.add('backups');
+    hosted.elsewhere.add('far-away');
+    await refused(hosted, { buckets: [{ name: 'backups' }] }, /NameConflict: .*another account has that name/);
+    await refused(hosted, { buckets: [{ name: 'far-away' }] }, /WrongRegion: the bucket is in another region/);
+    await hosted.s3.write('/by-acl');
+    const everyone = { URI: 'http://acs.amazonaws.com/groups/global/AllUsers' };
+    hosted.acls.set('by-acl', [{ Grantee: everyone, Permission: 'READ' }, { Grantee: { ID: 'partner' }, Permission: 'WRITE' }]);
+    const { access } = await auditing(hosted, {}, '--bucket', 'by-acl');
+    assert.deepEqual(access.map(({ name, read, write }) => `${name} ${read} ${write}`).filter((row) => !row.startsWith('AKIA')), ['anonymous partly no', 'root yes yes', 'partner no yes']);
+    const { stdout } = await importing(hosted);
+    assert.match(stdout, /bucket by-acl: its ACL.*\n.*bucket far-away: it is in another region/);
+  });
+
+  test('the least policy has every IAM call that was made', () => {
+    const isAllowed = ({ Action, UserName, PolicyName, PolicyArn }) => {
+      const arn = UserName ? `arn:aws:iam::1:user/${UserName}` : (PolicyArn ?? `arn:aws:iam::1:policy/${PolicyName}`);
+      return LEAST_POLICY.Statement.some((one) => one.Action.includes(`iam:${Action}`) && [one.Resource].flat().some((pattern) => matches(pattern, arn)));
+    };
+    assert.ok(hosted.iam.calls.length > 100);
+    assert.deepEqual(hosted.iam.calls.filter((call) => !isAllowed(call)), []);
+  });
+});
