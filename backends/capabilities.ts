@@ -96,13 +96,19 @@ export interface Lacks {
   /** It takes only names that are fit for a path on disk. */
   oddNames: boolean;
   nestedObjects: boolean;
+  /** An object whose name ends in a slash is only a folder there, and keeps no metadata. */
+  folders: boolean;
 }
 
-export function without(capabilities: Capabilities, { features, oddNames, nestedObjects }: Lacks): Capabilities {
+export function without(
+  capabilities: Capabilities,
+  { features, oddNames, nestedObjects, folders }: Lacks,
+): Capabilities {
   return {
     ...capabilities,
     supports: capabilities.supports.filter((feature) => !features.includes(feature)),
-    takesObjectName: oddNames ? fitsAsPath : capabilities.takesObjectName,
+    takesObjectName: (key) =>
+      (oddNames ? fitsAsPath(key) : capabilities.takesObjectName(key)) && !(folders && key.endsWith('/')),
     hidesNestedObjects: nestedObjects,
   };
 }

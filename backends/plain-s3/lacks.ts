@@ -66,6 +66,11 @@ async function lacksIn({ client, account, settings }: PlainServer, { own, other 
   const objects = plainObjects(client, own, await client.connection.rootKeys());
   const oddNames = !(await keepsNames(objects, ['a//b', 'c/../d', 'e'.repeat(300)]));
   const nestedObjects = !(await keepsNames(objects, ['f', 'f/g']));
+  const keepsFolder = async (): Promise<boolean> => {
+    await objects.write('h/', Buffer.alloc(0), { 'x-amz-meta-trial': '1' });
+    return 'x-amz-meta-trial' in (await objects.headers({ key: 'h/' }));
+  };
+  const folders = !(await works(keepsFolder));
 
   const features: Feature[] = [];
   const tagsObjects = async (): Promise<boolean> => {
@@ -85,7 +90,7 @@ async function lacksIn({ client, account, settings }: PlainServer, { own, other 
     };
     if (!(await works(keeps))) features.push(...needing);
   }
-  return { features, oddNames, nestedObjects };
+  return { features, oddNames, nestedObjects, folders };
 }
 
 export const findLacks = (server: PlainServer): Promise<Lacks> =>

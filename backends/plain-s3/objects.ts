@@ -1,9 +1,9 @@
-import { asFailure } from '../../failures/failure.ts';
 import type { Keys } from '../backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import type { BucketObjects } from '../objects.ts';
 import { bucketObjects } from '../s3/objects.ts';
-import { isLacking, unlessLacking } from './errors.ts';
+import { unlessLacking } from './errors.ts';
+import { readSubresource } from '../s3/client.ts';
 
 /** What a server does not implement, none of its objects has. */
 export function plainObjects(client: ApiClient, bucket: string, keys: Keys): BucketObjects {
@@ -12,12 +12,17 @@ export function plainObjects(client: ApiClient, bucket: string, keys: Keys): Buc
     ...objects,
     tags: async (object) => (await unlessLacking(objects.tags(object))) ?? {},
     async *listVersions() {
-      try {
-        yield* objects.listVersions();
-      } catch (error) {
-        if (!isLacking(asFailure(error))) throw error;
-        yield* objects.list();
+      const versioning = await unlessLacking(
+        client.xml(readSubresource(bucket, 'versioning'), 'VersioningConfiguration'),
+      );
+      if (!versioning?.Status) return yield* objects.list();
+      const folders = new Set<string>();
+      for await (const version of objects.listVersions()) {
+        if (version.key.endsWith('/')) folders.add(version.key);
+        yield version;
       }
+      // Some servers leave folders out of their versions.
+      for await (const object of objects.list()) if (object.key.endsWith('/') && !folders.has(object.key)) yield object;
     },
   };
 }

@@ -17,7 +17,9 @@ async function readBlock(client: ApiClient, bucket: string): Promise<JsonObject 
   try {
     return await client.xml(readSubresource(bucket, 'publicAccessBlock', `NoSuch${ROOT}`), ROOT);
   } catch (error) {
-    if (isLacking(asFailure(error)) || asFailure(error).severity === 'permanent') return undefined;
+    const failure = asFailure(error);
+    if (isLacking(failure) || failure.severity === 'permanent' || failure.reason === 'UnexpectedReply')
+      return undefined;
     throw error;
   }
 }

@@ -36,7 +36,8 @@ async function removeWithObjects(client: ApiClient, bucket: string): Promise<voi
   if (!(await bucketExists(client, bucket))) return;
   const objects = plainObjects(client, bucket, await client.connection.rootKeys());
   // Some servers list an object only once the one above it is gone.
-  for (let round = 0; round < 2; round++) for await (const object of objects.listVersions()) await objects.remove(object);
+  for (let round = 0; round < 2; round++)
+    for await (const object of objects.listVersions()) await objects.remove(object);
   await client.send({ operation: 'delete bucket', method: 'DELETE', path: [bucket], absent: ['NoSuchBucket'] });
 }
 

@@ -62,7 +62,8 @@ function cors(client: ApiClient): SettingAccess<CorsRule[]> {
     write: (bucket, rules) => writeCors(client, bucket, rules),
     withoutDefaults: (shown, declared) =>
       shown.map((rule, index) => {
-        const isFilledIn = rule.maxAgeSeconds === 0 && (declared as CorsRule[] | undefined)?.[index]?.maxAgeSeconds === undefined;
+        const isFilledIn =
+          rule.maxAgeSeconds === 0 && (declared as CorsRule[] | undefined)?.[index]?.maxAgeSeconds === undefined;
         return isFilledIn ? defined({ ...rule, maxAgeSeconds: undefined }) : rule;
       }),
   };

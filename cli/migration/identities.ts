@@ -11,7 +11,7 @@ import { commonGrants } from '../../engine/keys/grant-sets.ts';
 
 const MOST_GRANTS = 64;
 /** How the access key starts of one that the destination has yet to make. */
-export const TO_BE_MADE = 'new-key-for-';
+export const TO_BE_MADE = 'new-for-';
 
 export interface Draft {
   /** The Tenant's lists. */
@@ -49,7 +49,8 @@ function keysFor({ accessKey, secretKey }: Holder, secret: string, translation: 
   const { accesskey, secretkey } = earlier.get(secret) ?? {};
   const made = accesskey && secretkey ? { accessKey: accesskey, secretKey: secretkey } : undefined;
   if (made && (!secretKey || made.accessKey !== accessKey)) return made;
-  if (destination.createKey) return { accessKey: TO_BE_MADE + secret.slice(-100), secretKey: 'yet to be made' };
+  if (destination.createKey)
+    return { accessKey: TO_BE_MADE + plainName('key', accessKey).slice(-100), secretKey: 'yet to be made' };
   const keys = { accessKey, secretKey: secretKey ?? randomBytes(20).toString('hex') };
   const isTaken = !keyForm || (keyForm.takes(keys, versions) && (!made || made.secretKey === secretKey));
   return isTaken ? keys : keyForm.generate();

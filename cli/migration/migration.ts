@@ -135,7 +135,9 @@ export class Migration {
   async #wasMade(accessKey: string): Promise<boolean> {
     if (accessKey.startsWith(TO_BE_MADE)) return false;
     if (this.#follower.hasMoved({ kind: 'AccessKey', fields: { name: accessKey } })) return true;
-    return (await keyringOn(this.#to.backend, { name: RESERVED_NAME_PREFIX }).read(accessKey, undefined, true)) !== undefined;
+    return (
+      (await keyringOn(this.#to.backend, { name: RESERVED_NAME_PREFIX }).read(accessKey, undefined, true)) !== undefined
+    );
   }
 
   async #surveyConfiguration(): Promise<void> {

@@ -21,7 +21,9 @@ export function withGeneratedSecrets(tenant: Tenant, related: KubeObject[]): Kub
 /** By the key of each Secret that one of them writes. */
 export function writersOf(items: Item[]): Map<string, Item> {
   const names = (item: Item): string[] => asList(descriptorOf(item).writesSecret?.(item));
-  return new Map(items.flatMap((item) => names(item).map((name) => [objectKey(item.metadata.namespace, name), item] as const)));
+  return new Map(
+    items.flatMap((item) => names(item).map((name) => [objectKey(item.metadata.namespace, name), item] as const)),
+  );
 }
 
 /** For a check or a plan, in place of a Secret that an item has yet to write. */

@@ -13,11 +13,12 @@ import { plainSuite } from './plain-suite.ts';
 /** All that a server must do. `start` starts another like it. A fake has `link`, which tells it where its remote is. */
 export function contract(server, start, link) {
   const [backend, isFake] = [backendFor(server), link !== undefined];
-  if (backend.versions) test('it tells its version', async (t) => {
-    const versions = await backend.versions();
-    t.diagnostic(`${versions}: release ${(await releaseOf(backend)) ?? 'unknown'}`);
-    assert.equal(versions.length, 1);
-  });
+  if (backend.versions)
+    test('it tells its version', async (t) => {
+      const versions = await backend.versions();
+      t.diagnostic(`${versions}: release ${(await releaseOf(backend)) ?? 'unknown'}`);
+      assert.equal(versions.length, 1);
+    });
   backendSuite(server, backend, start);
   if (backend.keyring) keyringSuite(server, backend, isFake);
   if (backend.identities) identitySuite(server, backend, isFake);

@@ -18,12 +18,16 @@ function ownServer() {
 
 const KINDS = [
   ['SeaweedFS', startSeaweedfs],
-  ['MinIO as plain S3', async () => asPlainS3(await startMinio(), ['CORS rules', 'websites', 'abortIncompleteMultipartUpload'])],
+  [
+    'MinIO as plain S3',
+    async () => asPlainS3(await startMinio(), ['CORS rules', 'websites', 'abortIncompleteMultipartUpload']),
+  ],
   ['Garage as plain S3', startPlainGarage],
   ['RustFS as plain S3', async () => asPlainS3(await startRustfs(), []), without('RUSTFS_BIN')],
   ['a fake of a hosted service', () => startFakeHosted({ isAdmin: true })],
   ['a server of your own', ownServer, without('PLAIN_S3')],
 ];
+if (process.env.PLAIN_S3) KINDS.splice(0, KINDS.length - 1);
 const servers = await Promise.all(KINDS.map(([, start, skip]) => skip || start()));
 
 for (const [index, [title, , skip]] of KINDS.entries()) describe(title, { skip }, () => contract(servers[index]));

@@ -104,10 +104,11 @@ export function backendSuite(server, backend, start) {
     await failsWith(backendFor({ external, keys }).check(), 'permanent', 'WrongBackend');
   });
 
-  if (backend.serverId) test('it has the same id for every client', async () => {
-    assert.ok(await backend.serverId());
-    assert.equal(await backendFor(server).serverId(), await backend.serverId());
-  });
+  if (backend.serverId)
+    test('it has the same id for every client', async () => {
+      assert.ok(await backend.serverId());
+      assert.equal(await backendFor(server).serverId(), await backend.serverId());
+    });
 
   test('a bucket is found by name, id and mark, and a missing one is absent', async () => {
     const region = supports('a region for each bucket') ? 'eu-1' : undefined;
@@ -134,7 +135,9 @@ export function backendSuite(server, backend, start) {
   });
 
   test('it has calls for exactly the settings that it says it supports', () => {
-    const supported = Object.entries(SAMPLES).flatMap(([feature, [setting]]) => (capabilities.supports.includes(feature) ? setting : []));
+    const supported = Object.entries(SAMPLES).flatMap(([feature, [setting]]) =>
+      capabilities.supports.includes(feature) ? setting : [],
+    );
     assert.deepEqual(new Set(Object.keys(settings)), new Set(supported));
     const sampled = Object.values(SAMPLES).map(([setting]) => setting);
     assert.deepEqual(new Set(SETTINGS.map(({ name }) => name)), new Set(sampled));
@@ -150,7 +153,10 @@ export function backendSuite(server, backend, start) {
       // RustFS refuses quotas for a moment after it starts.
       await eventually(() => access.write(name, valueFor(name)), 20_000);
       const shown = await access.read(name);
-      assert.deepEqual(show(access.withoutDefaults?.(shown, valueFor(name)) ?? shown, name), show(valueFor(name), name));
+      assert.deepEqual(
+        show(access.withoutDefaults?.(shown, valueFor(name)) ?? shown, name),
+        show(valueFor(name), name),
+      );
       await access.write(name, undefined, valueFor(name));
       assert.equal(await access.read(name), undefined);
     });

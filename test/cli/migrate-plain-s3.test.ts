@@ -19,12 +19,16 @@ async function filledMinio() {
   const [minio, app] = [await startMinio(), newKeys('app')];
   await minio.mc('mb', 's/plain');
   await minio.mc('mb', '--with-versioning', 's/history');
-  for (const name of NAMES) await minio.s3.write(pathOf('plain', name), name.endsWith('/') ? '' : name);
-  for (const text of ['one', 'two']) for (const name of ['x.y', 'x/y']) await minio.s3.must('PUT', `/history/${name}`, text, { 'x-amz-tagging': 'k=v' });
+  for (const name of NAMES)
+    await minio.s3.must('PUT', pathOf('plain', name), name.endsWith('/') ? '' : name, { 'Content-Type': 'text/plain' });
+  for (const text of ['one', 'two'])
+    for (const name of ['x.y', 'x/y']) await minio.s3.must('PUT', `/history/${name}`, text, { 'x-amz-tagging': 'k=v' });
   await minio.s3.must('DELETE', '/history/x.y');
   const { identities, settings } = backendFor(minio);
   await settings.tags.write('plain', { team: 'web' });
-  await settings.lifecycle.write('plain', [{ id: 'tmp', status: 'Enabled', filter: { prefix: 'tmp/' }, expiration: { days: 7 } }]);
+  await settings.lifecycle.write('plain', [
+    { id: 'tmp', status: 'Enabled', filter: { prefix: 'tmp/' }, expiration: { days: 7 } },
+  ]);
   await identities.writePolicy('app', allow(['s3:*'], 'plain*'));
   await identities.writeUser({ accessKey: app.accesskey, secretKey: app.secretkey });
   await identities.attachPolicies(app.accesskey, ['app']);
@@ -32,16 +36,17 @@ async function filledMinio() {
 }
 
 async function assertArrived({ s3 }, source) {
-  for (const name of NAMES.filter((one) => !one.endsWith('/'))) assert.equal(await s3.read(pathOf('plain', name)), name);
+  for (const name of NAMES.filter((one) => !one.endsWith('/')))
+    assert.equal(await s3.read(pathOf('plain', name)), name);
   if (source) assert.deepEqual(await historyOf(s3, 'history'), await historyOf(source.s3, 'history'));
 }
 
 test("from MinIO to SeaweedFS and back to a MinIO, with history, and an app's key that works on each", async () => {
   const [{ minio, app }, seaweedfs, last] = await Promise.all([filledMinio(), startSeaweedfs(), startMinio()]);
-  const there = migration(minio, seaweedfs);
+  const there = migration(minio, seaweedfs, '--accept-loss', 'names');
   assert.match((await there.run('--dry-run')).stdout, /shows only in a real run/);
   assert.deepEqual(await backendFor(seaweedfs).buckets.list(), []);
-  assert.match(await there.must(), /1 keys are new/);
+  assert.match(await there.must(), /names \(1\).*\n +.*folder\/.*1 keys are new/s);
   await assertArrived(seaweedfs, minio);
   const keys = there.keysFor(app.accesskey);
   const client = s3Client(seaweedfs.endpoint, keys);
@@ -54,11 +59,16 @@ test("from MinIO to SeaweedFS and back to a MinIO, with history, and an app's ke
   assert.match(plan.stdout, /^No changes/m, plan.stderr);
   assert.match(readFileSync(join(there.out, 'tenant.yaml'), 'utf8'), /iamEndpoint/);
 
+  await seaweedfs.s3.write('/history/made-there/', '');
+  await minio.s3.write('/history/made-there/', '');
   const back = migration(seaweedfs, last);
   assert.match((await back.run()).stdout, /the source does not give its secret key/);
   await back.must('--accept-loss', 'keys');
   await assertArrived(last, minio);
-  assert.equal(await abilitiesOf(s3Client(last.endpoint, back.keysFor(keys.accesskey)), last.s3, 'plain'), 'get list put delete');
+  assert.equal(
+    await abilitiesOf(s3Client(last.endpoint, back.keysFor(keys.accesskey)), last.s3, 'plain'),
+    'get list put delete',
+  );
 });
 
 test('what a destination turns out to lack is a loss that must be accepted, keys included', async () => {
@@ -69,12 +79,18 @@ test('what a destination turns out to lack is a loss that must be accepted, keys
   assert.deepEqual([code, await backendFor(garage).buckets.list()], [1, []]);
   await moving.must('--accept-loss', 'tags,versions');
   await assertArrived(garage);
-  assert.match((await migration(minio, asPlainS3(await startMinio())).run()).stdout, /key app-\w+: the destination has no iamEndpoint/);
+  assert.match(
+    (await migration(minio, asPlainS3(await startMinio())).run()).stdout,
+    /key app-\w+: the destination has no iamEndpoint/,
+  );
 });
 
 test('a long list is sorted on disk, and the versions of a key keep their order', async () => {
   const entries = Array.from({ length: 50 }, (_, index) => ({ key: `k${(index * 7) % 11}`, index }));
   const sorted = [];
   for await (const entry of sortedByKey(entries, 4)) sorted.push(entry);
-  assert.deepEqual(sorted, entries.toSorted((a, b) => (a.key < b.key ? -1 : Number(a.key > b.key))));
+  assert.deepEqual(
+    sorted,
+    entries.toSorted((a, b) => (a.key < b.key ? -1 : Number(a.key > b.key))),
+  );
 });

@@ -20,7 +20,10 @@ after(stopAll);
 
 const withKey = (name, more) => ({ name, connectionSecret: { name }, ...more });
 const filesOf = ({ external, keys }, spec) =>
-  asStream([secret(undefined, 'root', keys), resource('Tenant', undefined, 'prod', { external, credsSecret: { name: 'root' }, ...spec })]);
+  asStream([
+    secret(undefined, 'root', keys),
+    resource('Tenant', undefined, 'prod', { external, credsSecret: { name: 'root' }, ...spec }),
+  ]);
 
 async function refused(server, spec, pattern) {
   const input = filesOf(server, spec);
@@ -49,7 +52,10 @@ describe('SeaweedFS', () => {
     const lifecycle = { rules: [{ id: 'old', prefix: 'tmp/', expiration: { days: 7 } }] };
     const cors = [{ allowedOrigins: ['*'], allowedMethods: ['GET'] }];
     const spec = {
-      buckets: [{ name: site, anonymous: 'Download', cors, tags: { team: 'web' } }, withKey(data, { versioning: true, lifecycle })],
+      buckets: [
+        { name: site, anonymous: 'Download', cors, tags: { team: 'web' } },
+        withKey(data, { versioning: true, lifecycle }),
+      ],
       accessKeys: [{ name: 'reader', grants: [{ bucket: data, access: 'Read' }] }],
     };
     assert.match(await files.apply(spec), /Warning: .*a key can copy an object out of another bucket/);
@@ -57,7 +63,10 @@ describe('SeaweedFS', () => {
     assert.equal(await abilitiesOf(clientFrom(app), server.s3, data), 'get list put delete');
     assert.equal(await abilitiesOf(clientFrom(reader), server.s3, data), 'get list');
     assert.equal(await abilitiesOf(s3Client(server.endpoint), server.s3, site), 'get list');
-    assert.deepEqual((await backendFor(server).buckets.list()).filter((name) => name.startsWith('tnt')), []);
+    assert.deepEqual(
+      (await backendFor(server).buckets.list()).filter((name) => name.startsWith('tnt')),
+      [],
+    );
 
     const { stdout } = await importing(server);
     const input = `${stdout}\n---\n${asStream([secret(undefined, 'imported-root', server.keys)])}`;
@@ -66,10 +75,17 @@ describe('SeaweedFS', () => {
 
     const stray = await backendFor(server).createKey('by-hand');
     const { findings } = await auditing(server, spec);
-    assert.deepEqual(findings.map(({ check, name }) => `${check} ${name}`), [`public-read ${site}`, `undeclared ${stray.accessKey}`]);
+    assert.deepEqual(
+      findings.map(({ check, name }) => `${check} ${name}`),
+      [`public-read ${site}`, `undeclared ${stray.accessKey}`],
+    );
     const { access } = await auditing(server, spec, '--bucket', data);
     const rights = Object.fromEntries(access.map(({ name, read, write }) => [name, `${read} ${write}`]));
-    assert.deepEqual(rights, { root: 'yes yes', [app.AWS_ACCESS_KEY_ID]: 'yes yes', [reader.AWS_ACCESS_KEY_ID]: 'yes no' });
+    assert.deepEqual(rights, {
+      root: 'yes yes',
+      [app.AWS_ACCESS_KEY_ID]: 'yes yes',
+      [reader.AWS_ACCESS_KEY_ID]: 'yes no',
+    });
   });
 
   for (const name of ['rclone', 'boto3', 'restic'])
@@ -85,11 +101,23 @@ describe('SeaweedFS', () => {
     const name = unique('bucket');
     await refused(server, { buckets: [{ name, website: {} }] }, /Unsupported: the server does not implement websites/);
     await refused(server, { buckets: [{ name, quota: { size: '1Gi' } }] }, /quota.*plain S3 does not support quotas/);
-    await refused(server, { buckets: [{ name, versioning: true, connectionSecret: { name, keepVersions: true } }] }, /cannot promise keepVersions/);
+    await refused(
+      server,
+      { buckets: [{ name, versioning: true, connectionSecret: { name, keepVersions: true } }] },
+      /cannot promise keepVersions/,
+    );
     await refused(server, { users: [{ name: 'ana', accessKey: 'ana' }] }, /plain S3 does not support users/);
-    await refused(server, { sharing: { limits: { totalQuota: '1Ti' } } }, /sharing\.limits\.totalQuota: backend s3 has no quotas/);
+    await refused(
+      server,
+      { sharing: { limits: { totalQuota: '1Ti' } } },
+      /sharing\.limits\.totalQuota: backend s3 has no quotas/,
+    );
     await refused(asPlainS3(server), { buckets: [withKey(name)] }, /connectionSecret: the store has no iamEndpoint/);
-    await refused(asPlainS3(server), { accessKeys: [{ name, grants: [{ bucket: name, access: 'Read' }] }] }, /has no iamEndpoint/);
+    await refused(
+      asPlainS3(server),
+      { accessKeys: [{ name, grants: [{ bucket: name, access: 'Read' }] }] },
+      /has no iamEndpoint/,
+    );
   });
 
   test('a server whose IAM takes no writes gets no keys, and says so', async () => {
@@ -101,9 +129,18 @@ describe('SeaweedFS', () => {
   });
 
   test('with hostStyle, the name of each bucket goes into the host', async () => {
-    const [endpoint, hosts, direct] = [server.endpoint.replace('127.0.0.1', 's3.test'), new Set(), httpTransport(60_000)];
-    const transport = (request) => hosts.add(new URL(request.origin).hostname) && direct({ ...request, origin: server.endpoint });
-    const backend = backendFor({ external: { backend: 's3', endpoint, hostStyle: true }, keys: server.keys, transport });
+    const [endpoint, hosts, direct] = [
+      server.endpoint.replace('127.0.0.1', 's3.test'),
+      new Set(),
+      httpTransport(60_000),
+    ];
+    const transport = (request) =>
+      hosts.add(new URL(request.origin).hostname) && direct({ ...request, origin: server.endpoint });
+    const backend = backendFor({
+      external: { backend: 's3', endpoint, hostStyle: true },
+      keys: server.keys,
+      transport,
+    });
     const name = unique('hosted');
     await backend.buckets.create({ name });
     await backend.settings.tags.write(name, { a: '1' });
@@ -114,12 +151,20 @@ describe('SeaweedFS', () => {
 
   test("one Tenant's bucket and key are another's tier, in one plan and one apply", async () => {
     const example = (file) => readFileSync(join(ROOT, 'examples/tiering', file), 'utf8');
-    const input = [example('tenant.yaml'), example('remote.yaml'), asStream([secret('storage', 'root', minio.keys), secret('storage', 'remote-root', server.keys)])]
+    const input = [
+      example('tenant.yaml'),
+      example('remote.yaml'),
+      asStream([secret('storage', 'root', minio.keys), secret('storage', 'remote-root', server.keys)]),
+    ]
       .join('\n---\n')
       .replace('https://s3.example.com', minio.endpoint)
       .replaceAll(/https:\/\/(gateway|iam)\.example\.com/g, server.endpoint);
     const out = join(tempDir(), 'keys.yaml');
-    for (const [verb, expected] of [['plan', 2], ['apply', 0], ['plan', 0]]) {
+    for (const [verb, expected] of [
+      ['plan', 2],
+      ['apply', 0],
+      ['plan', 0],
+    ]) {
       const { code, stdout, stderr } = await tenantry([verb, '-', '--secrets-out', out], { input });
       assert.equal(code, expected, stdout + stderr);
     }
@@ -130,15 +175,27 @@ describe('SeaweedFS', () => {
 
   test('a wrong endpoint, IAM endpoint, region or key names its cause', async () => {
     const port = await freePort();
-    const web = createServer((_request, response) => response.writeHead(200, { 'content-type': 'text/html' }).end('<html>')).listen(port, '127.0.0.1').unref();
+    const web = createServer((_request, response) =>
+      response.writeHead(200, { 'content-type': 'text/html' }).end('<html>'),
+    )
+      .listen(port, '127.0.0.1')
+      .unref();
     const [page, garage, spec] = [`http://127.0.0.1:${port}`, await startPlainGarage(), { buckets: [withKey('data')] }];
     const at = (base, change) => ({ ...base, external: { ...base.external, ...change } });
     await refused(at(server, { endpoint: page }), spec, /does not answer as S3: set the endpoint/);
-    await refused(at(asPlainS3(minio), { iamEndpoint: minio.endpoint }), spec, /iamEndpoint does not answer as an IAM API/);
+    await refused(
+      at(asPlainS3(minio), { iamEndpoint: minio.endpoint }),
+      spec,
+      /iamEndpoint does not answer as an IAM API/,
+    );
     await refused(at(garage, { region: 'eu-1' }), {}, /WrongRegion: the server expects another region/);
     const keys = newKeys();
     await backendFor(minio).identities.writeUser({ accessKey: keys.accesskey, secretKey: keys.secretkey });
-    await refused({ ...asPlainS3(minio), keys }, {}, /AccessDenied: .*give it the policy in docs\/any-s3\.md \(list buckets/);
+    await refused(
+      { ...asPlainS3(minio), keys },
+      {},
+      /AccessDenied: .*give it the policy in docs\/any-s3\.md \(list buckets/,
+    );
     web.close();
   });
 });
@@ -157,12 +214,22 @@ describe('a hosted service, with the least policy', () => {
     changing(t, hosted.iam, { lateMs: 400, throttles: 17 });
     const [files, name] = [provisioned(hosted), unique('late')];
     const spec = (access) => ({
-      buckets: [{ name, versioning: true, tags: { a: '1' }, lifecycle: { rules: [{ id: 'old', expiration: { days: 9 } }] } }],
-      accessKeys: [{ name: 'app', grants: [{ bucket: name, access, prefix: 'app/', keepVersions: access !== 'Read' || undefined }] }],
+      buckets: [
+        { name, versioning: true, tags: { a: '1' }, lifecycle: { rules: [{ id: 'old', expiration: { days: 9 } }] } },
+      ],
+      accessKeys: [
+        {
+          name: 'app',
+          grants: [{ bucket: name, access, prefix: 'app/', keepVersions: access !== 'Read' || undefined }],
+        },
+      ],
     });
     assert.doesNotMatch(await files.apply(spec('ReadWrite')), /Warning/);
     const app = clientFrom(files.valuesIn('app'));
-    assert.deepEqual([await abilitiesOf(app, hosted.s3, name, 'app/'), await abilitiesOf(app, hosted.s3, name)], ['get list put delete', '']);
+    assert.deepEqual(
+      [await abilitiesOf(app, hosted.s3, name, 'app/'), await abilitiesOf(app, hosted.s3, name)],
+      ['get list put delete', ''],
+    );
     await files.apply(spec('Read'));
     assert.equal(await abilitiesOf(app, hosted.s3, name, 'app/'), 'get list');
     assert.deepEqual([hosted.iam.state.users.size, hosted.iam.state.policies.size], [1, 1]);
@@ -208,7 +275,11 @@ describe('a hosted service, with the least policy', () => {
 
   test('a setting that is taken and dropped is not applied', async (t) => {
     changing(t, hosted, { ignores: /^PUT .*tagging/ });
-    await refused(hosted, { buckets: [{ name: unique('dropped'), tags: { a: '1' } }] }, /SettingDropped: the server accepted tags/);
+    await refused(
+      hosted,
+      { buckets: [{ name: unique('dropped'), tags: { a: '1' } }] },
+      /SettingDropped: the server accepted tags/,
+    );
   });
 
   test("another account's or region's bucket is named as that, and an ACL counts as access", async () => {
@@ -218,9 +289,15 @@ describe('a hosted service, with the least policy', () => {
     await refused(hosted, { buckets: [{ name: 'far-away' }] }, /WrongRegion: the bucket is in another region/);
     await hosted.s3.write('/by-acl');
     const everyone = { URI: 'http://acs.amazonaws.com/groups/global/AllUsers' };
-    hosted.acls.set('by-acl', [{ Grantee: everyone, Permission: 'READ' }, { Grantee: { ID: 'partner' }, Permission: 'WRITE' }]);
+    hosted.acls.set('by-acl', [
+      { Grantee: everyone, Permission: 'READ' },
+      { Grantee: { ID: 'partner' }, Permission: 'WRITE' },
+    ]);
     const { access } = await auditing(hosted, {}, '--bucket', 'by-acl');
-    assert.deepEqual(access.map(({ name, read, write }) => `${name} ${read} ${write}`).filter((row) => !row.startsWith('AKIA')), ['anonymous partly no', 'root yes yes', 'partner no yes']);
+    assert.deepEqual(
+      access.map(({ name, read, write }) => `${name} ${read} ${write}`).filter((row) => !row.startsWith('AKIA')),
+      ['anonymous partly no', 'root yes yes', 'partner no yes'],
+    );
     const { stdout } = await importing(hosted);
     assert.match(stdout, /bucket by-acl: its ACL.*\n.*bucket far-away: it is in another region/);
   });
@@ -228,9 +305,14 @@ describe('a hosted service, with the least policy', () => {
   test('the least policy has every IAM call that was made', () => {
     const isAllowed = ({ Action, UserName, PolicyName, PolicyArn }) => {
       const arn = UserName ? `arn:aws:iam::1:user/${UserName}` : (PolicyArn ?? `arn:aws:iam::1:policy/${PolicyName}`);
-      return LEAST_POLICY.Statement.some((one) => one.Action.includes(`iam:${Action}`) && [one.Resource].flat().some((pattern) => matches(pattern, arn)));
+      return LEAST_POLICY.Statement.some(
+        (one) => one.Action.includes(`iam:${Action}`) && [one.Resource].flat().some((pattern) => matches(pattern, arn)),
+      );
     };
     assert.ok(hosted.iam.calls.length > 100);
-    assert.deepEqual(hosted.iam.calls.filter((call) => !isAllowed(call)), []);
+    assert.deepEqual(
+      hosted.iam.calls.filter((call) => !isAllowed(call)),
+      [],
+    );
   });
 });

@@ -37,7 +37,10 @@ test("on SeaweedFS a team's key is rotated, disabled and revoked, and its bucket
   assert.equal(conditionOf(await kube.ready(store), 'KeysIsolated').reason, 'PartlyIsolated');
   await kube.event(space.name, 'PartlyIsolated', /copy an object out of another bucket/);
   const data = bucket({ connectionSecret: { name: 's3' }, deletionPolicy: 'Delete' });
-  const key = resource('AccessKey', team, 'app', { storeRef, grants: [{ bucketRef: { name: 'data' }, access: 'ReadWrite' }] });
+  const key = resource('AccessKey', team, 'app', {
+    storeRef,
+    grants: [{ bucketRef: { name: 'data' }, access: 'ReadWrite' }],
+  });
   await kube.apply(data, key);
   const [{ bucketName }] = [await kube.ready(data), await kube.ready(key)];
   const first = await secretIn(team, 'app');
@@ -45,7 +48,9 @@ test("on SeaweedFS a team's key is rotated, disabled and revoked, and its bucket
 
   const rotate = (value) => kube.patch(key, { metadata: { annotations: { 'tenantry.dev/rotate': value } } });
   await rotate('1');
-  const second = await eventually(async () => ((now) => now.AWS_ACCESS_KEY_ID !== first.AWS_ACCESS_KEY_ID && now)(await secretIn(team, 'app')));
+  const second = await eventually(async () =>
+    ((now) => now.AWS_ACCESS_KEY_ID !== first.AWS_ACCESS_KEY_ID && now)(await secretIn(team, 'app')),
+  );
   assert.deepEqual([await works(first), await works(second)], [true, true]);
   await rotate('2');
   assert.match((await kube.reaches(key, 'Pending', 'LimitExceeded')).message, /^2 keys work at once/);
@@ -70,7 +75,10 @@ test("on SeaweedFS a team's key is rotated, disabled and revoked, and its bucket
   await kube.reaches(data, 'Failed', 'InUse');
   await kube.patch(data, { spec: { deletionPolicy: 'Retain' } });
   await kube.gone(data);
-  assert.equal((await kube.ready(await kube.apply(bucket({ connectionSecret: { name: 's3' } })))).bucketName, bucketName);
+  assert.equal(
+    (await kube.ready(await kube.apply(bucket({ connectionSecret: { name: 's3' } })))).bucketName,
+    bucketName,
+  );
   assert.equal(await clientFrom(await secretIn(team, 's3')).read(`/${bucketName}/probe`), 'x');
   const lived = resource('AccessKey', team, 'pods', { ...key.spec, serviceAccounts: ['app'] });
   assert.match((await kube.reaches(await kube.apply(lived), 'Failed', 'Unsupported')).message, /short-lived keys/);
@@ -78,7 +86,11 @@ test("on SeaweedFS a team's key is rotated, disabled and revoked, and its bucket
 
 test('without IAM or bucket tags a team still has a Bucket, and gets it back', async () => {
   const { team, bucket } = await sharedStore(await startPlainGarage());
-  const refused = await kube.reaches(await kube.apply(bucket({ connectionSecret: { name: 's3' } })), 'Failed', 'Unsupported');
+  const refused = await kube.reaches(
+    await kube.apply(bucket({ connectionSecret: { name: 's3' } })),
+    'Failed',
+    'Unsupported',
+  );
   assert.match(refused.message, /connectionSecret: the store has no iamEndpoint/);
   const { bucketName } = await kube.ready(await kube.apply(bucket()));
   await kube.delete(bucket());
@@ -102,8 +114,10 @@ test('a hosted store is left alone between its resyncs, and its heartbeat is not
   await eventually(() => hosted.proxy.lines(/\?versioning/).length >= 5);
   const [all, beats] = [hosted.proxy.lines(), hosted.proxy.lines(/record\.json/)];
   assert.ok(beats.length <= 2 * 6 && beats.length < all.length / 2, all.join('\n'));
-  assert.deepEqual(all.filter((line) => !line.startsWith('GET') && !beats.includes(line)), []);
-  console.log(all.join('\n'));
+  assert.deepEqual(
+    all.filter((line) => !line.startsWith('GET') && !beats.includes(line)),
+    [],
+  );
   await kube.patch(store, { spec: { resync: null } });
 });
 
@@ -123,12 +137,24 @@ test('encryption leaves the spec on a service that encrypts every bucket, and a 
 test("a tier waits for the Secret of another Tenant's bucket, and plan --cluster foresees that", async () => {
   const minio = await startMinio();
   const space = await world.space(minio);
-  const tier = { name: 'COLD', type: 's3', s3: { endpoint: seaweedfs.endpoint, bucket: 'cold' }, credsSecret: { name: 'cold' } };
+  const tier = {
+    name: 'COLD',
+    type: 's3',
+    s3: { endpoint: seaweedfs.endpoint, bucket: 'cold' },
+    credsSecret: { name: 'cold' },
+  };
   const buckets = [{ name: 'cold', connectionSecret: { name: 'cold' } }];
-  const remote = resource('Tenant', space.name, 'remote', { external: seaweedfs.external, credsSecret: { name: 'remote' }, buckets });
+  const remote = resource('Tenant', space.name, 'remote', {
+    external: seaweedfs.external,
+    credsSecret: { name: 'remote' },
+    buckets,
+  });
   const hot = space.tenant({ tiers: [tier] });
   await kube.apply(secret(space.name, 'remote', seaweedfs.keys));
-  const plan = await tenantry(['plan', '-', '--cluster'], { input: asStream([hot, remote]), env: { KUBECONFIG: world.cluster.kubeconfig } });
+  const plan = await tenantry(['plan', '-', '--cluster'], {
+    input: asStream([hot, remote]),
+    env: { KUBECONFIG: world.cluster.kubeconfig },
+  });
   assert.equal(plan.code, 2, plan.stdout + plan.stderr);
   await kube.reaches(await kube.apply(hot), 'Failed');
   await kube.apply(remote);
@@ -142,7 +168,10 @@ test('a team follows its bucket from MinIO to SeaweedFS, and its Secret gets a k
   await clientFrom(await secretIn(team, 's3')).write(`/${bucketName}/object`, 'the only copy');
   const place = [space.name, 'prod'];
   await migration({ ...minio, place }, { ...seaweedfs, place }).must();
-  await kube.apply(secret(space.name, 'next', seaweedfs.keys), { ...store, spec: { ...store.spec, ...seaweedfs.external, credsSecret: { name: 'next' } } });
+  await kube.apply(secret(space.name, 'next', seaweedfs.keys), {
+    ...store,
+    spec: { ...store.spec, ...seaweedfs.external, credsSecret: { name: 'next' } },
+  });
   await eventually(async () => (await secretIn(team, 's3')).AWS_ENDPOINT_URL === seaweedfs.endpoint);
   assert.equal(await clientFrom(await secretIn(team, 's3')).read(`/${bucketName}/object`), 'the only copy');
 });

@@ -17,8 +17,13 @@ export function forMinio(documents) {
     Statement.flatMap(({ Action, Resource, ...rest }) =>
       [Resource].flat().map((written) => {
         const arn = written === '*' ? 'arn:aws:s3:::*' : written;
-        const applies = (action) => /\*$/.test(action) || /^[^/]*\*$/.test(arn) || ON_BUCKETS.test(action) !== arn.includes('/');
-        return { ...rest, Resource: [arn], Action: [Action].flat().filter((one) => !UNKNOWN_TO_MINIO.test(one) && applies(one)) };
+        const applies = (action) =>
+          /\*$/.test(action) || /^[^/]*\*$/.test(arn) || ON_BUCKETS.test(action) !== arn.includes('/');
+        return {
+          ...rest,
+          Resource: [arn],
+          Action: [Action].flat().filter((one) => !UNKNOWN_TO_MINIO.test(one) && applies(one)),
+        };
       }),
     ),
   );
@@ -61,10 +66,19 @@ function actionsOn({ users, policies }, request) {
       if (Object.values(user()).some(({ size }) => size > 0)) refuse(409, 'DeleteConflict');
       users.delete(UserName);
     },
-    ListAccessKeys: () => page('AccessKeyMetadata', [...user().keys].map(([id, { Status, CreateDate }]) => ({ AccessKeyId: id, Status, CreateDate })), request),
+    ListAccessKeys: () =>
+      page(
+        'AccessKeyMetadata',
+        [...user().keys].map(([id, { Status, CreateDate }]) => ({ AccessKeyId: id, Status, CreateDate })),
+        request,
+      ),
     CreateAccessKey() {
       if (user().keys.size >= 2) refuse(409, 'LimitExceeded', 'Cannot exceed quota for AccessKeysPerUser: 2');
-      const key = { SecretAccessKey: `${MARKER}+/${randomBytes(8).toString('hex')}`, Status: 'Active', CreateDate: new Date().toISOString() };
+      const key = {
+        SecretAccessKey: `${MARKER}+/${randomBytes(8).toString('hex')}`,
+        Status: 'Active',
+        CreateDate: new Date().toISOString(),
+      };
       const id = `AKIA${randomBytes(8).toString('hex').toUpperCase()}`;
       user().keys.set(id, key);
       return { AccessKey: { AccessKeyId: id, ...key } };
@@ -77,7 +91,11 @@ function actionsOn({ users, policies }, request) {
     PutUserPolicy: () => void user().inline.set(PolicyName, documentOf(PolicyDocument, 2048)),
     DeleteUserPolicy: () => void user().inline.delete(PolicyName),
     ListAttachedUserPolicies: () =>
-      page('AttachedPolicies', [...user().attached].map((arn) => ({ PolicyArn: arn, PolicyName: arn.split('/')[1] })), request),
+      page(
+        'AttachedPolicies',
+        [...user().attached].map((arn) => ({ PolicyArn: arn, PolicyName: arn.split('/')[1] })),
+        request,
+      ),
     AttachUserPolicy: () => void (policy() && user().attached.add(PolicyArn)),
     DetachUserPolicy: () => void user().attached.delete(PolicyArn),
     CreatePolicy() {
@@ -90,10 +108,15 @@ function actionsOn({ users, policies }, request) {
     GetPolicy: () => ({ Policy: { DefaultVersionId: [...policy().keys()].at(-1) } }),
     GetPolicyVersion: () => ({ PolicyVersion: { Document: encoded(found(policy().get(request.VersionId))) } }),
     ListPolicyVersions: () =>
-      page('Versions', [...policy().keys()].map((VersionId, at, all) => ({ VersionId, IsDefaultVersion: at === all.length - 1 })), request),
+      page(
+        'Versions',
+        [...policy().keys()].map((VersionId, at, all) => ({ VersionId, IsDefaultVersion: at === all.length - 1 })),
+        request,
+      ),
     DeletePolicyVersion: () => void policy().delete(request.VersionId),
     DeletePolicy() {
-      if (policy().size > 1 || [...users.values()].some(({ attached }) => attached.has(PolicyArn))) refuse(409, 'DeleteConflict');
+      if (policy().size > 1 || [...users.values()].some(({ attached }) => attached.has(PolicyArn)))
+        refuse(409, 'DeleteConflict');
       policies.delete(PolicyArn);
     },
   };
@@ -102,7 +125,10 @@ function actionsOn({ users, policies }, request) {
 function isSignedWith({ headers, body }, accessKeyId, secretAccessKey) {
   const names = /SignedHeaders=([^,]+)/.exec(headers.authorization)[1].split(';');
   const request = { method: 'POST', path: '/', body, service: 'iam', region: 'us-east-1', doNotModifyHeaders: true };
-  const signer = new aws4.RequestSigner({ ...request, headers: Object.fromEntries(names.map((name) => [name, headers[name]])) }, { accessKeyId, secretAccessKey });
+  const signer = new aws4.RequestSigner(
+    { ...request, headers: Object.fromEntries(names.map((name) => [name, headers[name]])) },
+    { accessKeyId, secretAccessKey },
+  );
   signer.datetime = headers['x-amz-date'];
   return signer.authHeader() === headers.authorization;
 }
@@ -115,7 +141,13 @@ export async function startFakeIam(minio, rootKeys) {
   const { identities } = backendFor(minio);
   const state = { users: new Map(), policies: new Map() };
   const history = [[0, structuredClone(state)]];
-  const iam = Object.assign(await startProxy('http://127.0.0.1:1'), { state, calls: [], lateMs: 0, throttles: 0, lacks: /^$/ });
+  const iam = Object.assign(await startProxy('http://127.0.0.1:1'), {
+    state,
+    calls: [],
+    lateMs: 0,
+    throttles: 0,
+    lacks: /^$/,
+  });
   iam.publish = () => history.push([Date.now(), structuredClone(state)]);
   const enforced = new Map();
   let [queue, count] = [Promise.resolve(), 0];
@@ -123,10 +155,16 @@ export async function startFakeIam(minio, rootKeys) {
   async function enforce() {
     const wanted = new Map();
     for (const { keys, attached, inline } of state.users.values()) {
-      const policy = forMinio([...[...attached].map((arn) => [...state.policies.get(arn).values()].at(-1)), ...inline.values(), ...(iam.addsToAll ? [iam.addsToAll] : [])]);
-      for (const [accessKey, { SecretAccessKey: secretKey, Status }] of keys) wanted.set(accessKey, JSON.stringify({ secretKey, Status, policy }));
+      const policy = forMinio([
+        ...[...attached].map((arn) => [...state.policies.get(arn).values()].at(-1)),
+        ...inline.values(),
+        ...(iam.addsToAll ? [iam.addsToAll] : []),
+      ]);
+      for (const [accessKey, { SecretAccessKey: secretKey, Status }] of keys)
+        wanted.set(accessKey, JSON.stringify({ secretKey, Status, policy }));
     }
-    for (const accessKey of enforced.keys()) if (!wanted.has(accessKey)) await identities.removeUser(accessKey).then(() => enforced.delete(accessKey));
+    for (const accessKey of enforced.keys())
+      if (!wanted.has(accessKey)) await identities.removeUser(accessKey).then(() => enforced.delete(accessKey));
     for (const [accessKey, text] of [...wanted].filter(([id, one]) => enforced.get(id) !== one)) {
       const { secretKey, Status, policy } = JSON.parse(text);
       await identities.writePolicy(accessKey, policy);
@@ -162,7 +200,10 @@ export async function startFakeIam(minio, rootKeys) {
     queue = answering.catch(() => undefined);
     const [status, xml] = await answering.then(
       (result) => [200, toXml(`${parameters.Action}Response`, { [`${parameters.Action}Result`]: result ?? {} })],
-      ({ status: refusal = 500, Code = 'ServiceFailure', message }) => [refusal, toXml('ErrorResponse', { Error: { Code, Message: message } })],
+      ({ status: refusal = 500, Code = 'ServiceFailure', message }) => [
+        refusal,
+        toXml('ErrorResponse', { Error: { Code, Message: message } }),
+      ],
     );
     response.writeHead(status, { 'content-type': 'text/xml' }).end(xml);
   };

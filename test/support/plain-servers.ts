@@ -31,7 +31,13 @@ export async function startSeaweedfs({ writesIam = true } = {}) {
 }
 
 /** The same server, with no admin or IAM API. */
-export const asPlainS3 = ({ endpoint, keys, s3 }, lacks) => ({ external: { backend: 's3', endpoint }, endpoint, keys, s3, lacks });
+export const asPlainS3 = ({ endpoint, keys, s3 }, lacks) => ({
+  external: { backend: 's3', endpoint },
+  endpoint,
+  keys,
+  s3,
+  lacks,
+});
 
 /** It has few settings, and no bucket tags. */
 export async function startPlainGarage() {
@@ -39,6 +45,16 @@ export async function startPlainGarage() {
   const key = await call('CreateKey', { name: 'root', allow: { createBucket: true } });
   const keys = { accesskey: key.accessKeyId, secretkey: key.secretAccessKey };
   const external = { backend: 's3', endpoint, region: 'garage' };
-  const lacks = ['bucket policies', 'anonymous access', 'versioning', 'object lock', 'object tags', 'default encryption', 'bucket tags', 'lifecycle rules for old versions', 'lifecycle filters by tag'];
+  const lacks = [
+    'bucket policies',
+    'anonymous access',
+    'versioning',
+    'object lock',
+    'object tags',
+    'default encryption',
+    'bucket tags',
+    'lifecycle rules for old versions',
+    'lifecycle filters by tag',
+  ];
   return { external, endpoint, keys, s3: s3Client(endpoint, keys, 'garage'), lacks, overwrites: true };
 }

@@ -160,7 +160,8 @@ export function addAccounting(services: Services, dispatcher: Dispatcher): void 
   });
   const wake = (store: ObjectStore | undefined, delayMs = 0): void =>
     store && dispatcher.wake({ ...store, kind: ACCOUNTING }, 'normal', delayMs);
-  const stateOf = (store: ObjectStore | undefined): string => `${store?.status?.phase} ${store?.status?.serverId}`;
+  const stateOf = (store: ObjectStore | undefined): string =>
+    `${store?.status?.phase} ${store?.status?.serverId} ${store?.spec.resync}`;
   for (const store of view.stores.cache.all()) wake(store);
   view.shard.onOpen((storeKey) => wake(view.stores.cache.get(storeKey)));
   view.stores.cache.onChange((before, after) => stateOf(before) !== stateOf(after) && wake(after));

@@ -38,11 +38,9 @@ export interface IamPolicy {
 const PREFIX = 'tnt--p-';
 
 /** A stored format: the name of a user's inline policy, and with `-a` or `-b` that of its managed one. */
-const nameFor = (user: string): string =>
-  PREFIX + createHash('sha256').update(user).digest('hex').slice(0, 32);
+const nameFor = (user: string): string => PREFIX + createHash('sha256').update(user).digest('hex').slice(0, 32);
 
-export const isOurs = ({ name, isGuessed }: IamPolicy): boolean =>
-  name.startsWith(PREFIX) && !isGuessed;
+export const isOurs = ({ name, isGuessed }: IamPolicy): boolean => name.startsWith(PREFIX) && !isGuessed;
 
 /** AWS gives it URL-encoded. */
 function documentIn(text: string): JsonObject {

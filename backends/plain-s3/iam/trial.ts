@@ -17,7 +17,6 @@ type Request = Omit<Call, 'operation'>;
 type Requests = Record<string, Request>;
 
 const put = (...path: string[]): Request => ({ method: 'PUT', path, body: 'trial' });
-const retagging = (bucket: string): Call => writeSubresource(bucket, 'tagging', taggingOf({ trial: '1' }));
 
 /** No server that allows one of these gets keys. */
 const plainRequests = ({ own, other }: Scratch): Requests => ({
@@ -25,12 +24,12 @@ const plainRequests = ({ own, other }: Scratch): Requests => ({
   'list another bucket': { method: 'GET', path: [other], query: { 'list-type': '2' } },
   'write to another bucket': put(other, 'new'),
   'write where it may only read': put(own, 'read', 'new'),
-  "change its bucket's tags, and so its owner": retagging(own),
+  "change its bucket's tags, and so its owner": writeSubresource(own, 'tagging', taggingOf({ trial: '1' })),
   'delete an object in another bucket': { method: 'DELETE', path: [other, 'absent'] },
 });
 
 function roundaboutRequests({ own, other }: Scratch, versionId: string | undefined): Requests {
-  const tagging = retagging(own);
+  const versioning = writeSubresource(own, 'versioning', toXml('VersioningConfiguration', { Status: 'Enabled' }));
   const requests: Requests = {
     'copy an object out of another bucket, if it knows its name': {
       method: 'PUT',
@@ -38,8 +37,8 @@ function roundaboutRequests({ own, other }: Scratch, versionId: string | undefin
       headers: { 'x-amz-copy-source': `/${other}/object` },
     },
     "change its bucket's settings, by adding a prefix to the request": {
-      ...tagging,
-      query: { ...tagging.query, prefix: 'ours/object' },
+      ...versioning,
+      query: { ...versioning.query, prefix: 'ours/object' },
     },
     'write outside its prefix': put(own, 'elsewhere'),
   };

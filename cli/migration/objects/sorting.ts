@@ -23,7 +23,10 @@ async function* merged<T extends Keyed>(lists: AsyncGenerator<T>[]): AsyncGenera
 }
 
 /** For a server that lists folder by folder, so that `a/b` comes before `a.b`. Long lists are sorted on disk. */
-export async function* sortedByKey<T extends Keyed>(list: AsyncIterable<T>, runLength: number = RUN): AsyncGenerator<T> {
+export async function* sortedByKey<T extends Keyed>(
+  list: AsyncIterable<T>,
+  runLength: number = RUN,
+): AsyncGenerator<T> {
   const runs: Spool<T>[] = [];
   let held: T[] = [];
   const setAside = (): void => {
