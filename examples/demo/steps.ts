@@ -37,7 +37,11 @@ export function steps({ kube, cluster }: World, hot: Minio, cold: Seaweedfs): St
   };
 
   const tiering = async (): Promise<string> => {
-    await kube.apply(namespace('storage'), secret('storage', 'root', hot.keys), secret('storage', 'remote-root', cold.keys));
+    await kube.apply(
+      namespace('storage'),
+      secret('storage', 'root', hot.keys),
+      secret('storage', 'remote-root', cold.keys),
+    );
     await apply('tiering/tenant.yaml');
     await apply('tiering/remote.yaml');
     return statusOnceReady('prod');
@@ -58,7 +62,10 @@ export function steps({ kube, cluster }: World, hot: Minio, cold: Seaweedfs): St
     await kube.patch(ref('Bucket', 'storage', 'remote.tenant-cold'), { metadata: { annotations } });
     await eventually(async () => {
       const [now, { status }] = [await kube.get(remoteKey), await kube.get(tier)];
-      return valuesOf(now).AWS_ACCESS_KEY_ID !== oldKey && status.observedSecretResourceVersion === now.metadata.resourceVersion;
+      return (
+        valuesOf(now).AWS_ACCESS_KEY_ID !== oldKey &&
+        status.observedSecretResourceVersion === now.metadata.resourceVersion
+      );
     });
     const took = Date.now() - changedAt;
     await backendFor(cold).keyring({ bucket: 'tenant-cold' }).remove(oldKey);
@@ -108,7 +115,7 @@ export function steps({ kube, cluster }: World, hot: Minio, cold: Seaweedfs): St
   };
 
   return [
-    ['Apply examples/tiering: one Tenant makes the remote bucket and its key, and the other's tier uses them', tiering],
+    ['Apply examples/tiering: one Tenant makes the remote bucket and key, for the tier of the other', tiering],
     ['Upload an object: it moves to the remote', upload],
     ["Rotate the remote's key", rotation],
     ['Delete the tier on the server: it comes back', restoration],
