@@ -37,6 +37,12 @@ function heldBy(item: Item, name: string, store: string = storeKeyOf(item)): num
   return amount === UNBOUNDED ? Infinity : amount;
 }
 
+/** What the items have of one of a store's limits, together. */
+export function heldByAll(items: Item[], name: string, store: string): number {
+  const amounts = items.map((item) => heldBy(item, name, store));
+  return amounts.filter(Number.isFinite).reduce((sum, one) => sum + one, 0);
+}
+
 /** Until the server has taken what is less, the item still has what it had. */
 export function raisedAllotments(item: Item): Allotments {
   const [raised, store] = [allotmentFor(item), storeKeyOf(item)];
@@ -59,10 +65,7 @@ export function newDemands(item: Item, limits: Limits | undefined): Demand[] {
 export function overLimit(item: Item, demands: Demand[], neighbours: Item[]): Failure | undefined {
   return together(
     demands.map(({ name, amount, most = Infinity, isSummed, field, refusal, show = String }) => {
-      const held = isSummed
-        ? neighbours.map((other) => heldBy(other, name, storeKeyOf(item))).filter(Number.isFinite)
-        : [];
-      const used = held.reduce((sum, one) => sum + one, 0);
+      const used = isSummed ? heldByAll(neighbours, name, storeKeyOf(item)) : 0;
       if (used + amount <= most) return undefined;
       const inUse = isSummed ? `, and namespace ${namespaceOf(item)} has ${show(used)} besides` : '';
       const why =

@@ -6,6 +6,7 @@ import type { Resource } from '../schemas/resource.ts';
 import type { ItemStatus } from '../schemas/status.ts';
 import { Attempts } from './attempts.ts';
 import type { Action, Claim, Context, Notice, Plan, Reconciler } from './reconciler.ts';
+import { withWarnings } from './warnings.ts';
 
 /** What the loop needs from whoever runs it. */
 export interface Runner {
@@ -197,8 +198,10 @@ export async function converge(reconciler: Reconciler, item: Item, context: Cont
   const bringTo = (desired: unknown): Promise<void> =>
     runner.withClaim(reconciler.claim(desired, convergence.status), async (predecessor) => {
       if (predecessor) convergence.status = reconciler.inherit?.(predecessor, convergence.status) ?? convergence.status;
-      const look = async (status: ItemStatus, through: Context = context): Promise<Plan<ItemStatus>> =>
-        reconciler.plan(desired, await reconciler.observe(desired, status, through), status);
+      const look = async (status: ItemStatus, through: Context = context): Promise<Plan<ItemStatus>> => {
+        const plan = reconciler.plan(desired, await reconciler.observe(desired, status, through), status);
+        return { ...plan, remark: withWarnings(plan.remark, item, context.inputs) };
+      };
       const atRest = await planAtRest(look, convergence.status, context);
       failures.push(await convergence.follow(atRest ? () => Promise.resolve(atRest) : look));
     });

@@ -1,4 +1,4 @@
-import type { Path } from '../schemas/builders.ts';
+import type { Path, Problem } from '../schemas/builders.ts';
 import type { PolicySource } from '../schemas/fields.ts';
 import { inputKey, type InputKind } from '../schemas/inputs.ts';
 import type { JsonObject } from '../schemas/json.ts';
@@ -8,6 +8,7 @@ import { likelyMeant } from '../schemas/explain.ts';
 import type { Keys } from '../backends/backend.ts';
 import { readPolicy } from '../s3-documents/policy.ts';
 import { Failure, permanent } from '../failures/failure.ts';
+import { blankedPolicy } from '../schemas/substitution.ts';
 
 export type FetchInput = (kind: InputKind, name: string) => Promise<KubeObject | undefined>;
 
@@ -29,6 +30,8 @@ function textIn({ kind, data = {} }: KubeObject, key: string): string | undefine
 export class Inputs {
   readonly versions: Record<string, string> = {};
   readonly secrets: string[] = [];
+  /** About the documents that were read. */
+  readonly warnings: Problem[] = [];
   readonly #fetch: FetchInput;
 
   constructor(fetch: FetchInput) {
@@ -74,8 +77,12 @@ export class Inputs {
   }
 
   async policy({ configMapKeyRef, inline = '' }: PolicySource, path: Path): Promise<JsonObject> {
-    if (configMapKeyRef) return this.document(configMapKeyRef, [...path, 'configMapKeyRef'], readPolicy);
-    return atField([...path, 'inline'], () => readPolicy(inline, 'the policy'));
+    const field = [...path, configMapKeyRef ? 'configMapKeyRef' : 'inline'];
+    const policy = configMapKeyRef
+      ? await this.document(configMapKeyRef, field, readPolicy)
+      : atField(field, () => readPolicy(inline, 'the policy'));
+    this.warnings.push(...blankedPolicy(policy, field));
+    return policy;
   }
 }
 

@@ -15,6 +15,7 @@ import { allotmentFor, newDemands, overLimit, withDefaults, raisedAllotments, ty
 import { asList } from '../schemas/json.ts';
 import { shorten } from '../schemas/limits.ts';
 import type { Backend } from '../backends/backend.ts';
+import { platformFix } from '../schemas/platform-fixes.ts';
 
 const ABOUT_THE_STORE: Reason[] = ['Unreachable', 'UntrustedCertificate', 'InvalidCredentials'];
 const RECONCILED = verdict('Ready', 'Reconciled', 'the server matches the spec');
@@ -143,7 +144,11 @@ export class ItemRun {
         );
       return details.ofStore ? new Failure(severity, reason, message) : part;
     });
-    return (together(parts) ?? failure).toVerdict(this.host.inputs.secrets);
+    const state = (together(parts) ?? failure).toVerdict(this.host.inputs.secrets);
+    const [theirs] =
+      (isOutsider && this.host.mode?.inCluster !== false && platformFix(state.reason, state.message)) || [];
+    const saysSo = /\bask (its|the store's) owner|platform team/.test(state.message);
+    return theirs && !saysSo ? { ...state, message: `${state.message}. Only the platform team can ${theirs}` } : state;
   }
 
   /** `preface` is our own text. */

@@ -14,8 +14,8 @@ import type { ItemHost } from './item-host.ts';
 import { indexOver, indexTermsOf, type ItemIndex } from './item-index.ts';
 import type { Mode } from './mode.ts';
 import { stateOf, usesOf } from './order.ts';
-import { checkItem, reconcileItem } from './reconcile-item.ts';
-import type { Action, Claim, ConnectionSecrets, Notice } from './reconciler.ts';
+import { checkItem, reconcileItem, type Checked } from './reconcile-item.ts';
+import type { Action, ConnectionSecrets, Notice } from './reconciler.ts';
 import { Relations } from './relations.ts';
 import type { OpenStore } from './server-session.ts';
 
@@ -74,7 +74,7 @@ export class MemoryHost {
       this.#items[kind].onChange((before, after) => this.#relations.changed(before, after));
   }
 
-  check(item: Item, open: OpenStore): Promise<Claim> {
+  check(item: Item, open: OpenStore): Promise<Checked> {
     return checkItem(this.#hostOf(untried(item), open), open);
   }
 

@@ -10,6 +10,8 @@ import { teamRulesOf } from './kinds/reconcilers.ts';
 import type { Claim } from './reconciler.ts';
 import type { OpenStore } from './server-session.ts';
 import { defined } from '../schemas/json.ts';
+import type { Problem } from '../schemas/builders.ts';
+import { warningsOf } from './warnings.ts';
 
 const MOVED = "the store's endpoint leads to another server than before";
 
@@ -40,12 +42,17 @@ async function admissionRefusal(run: ItemRun): Promise<Failure | undefined> {
   return teamRulesOf(item).exceeds(item, run.permissionOf(store), store.spec.sharing) ?? run.allot(store);
 }
 
+export interface Checked extends Claim {
+  warnings: Problem[];
+}
+
 /** Resolves to what the item would claim. Throws whatever is wrong with it that shows without a call to its server. */
-export async function checkItem(host: ItemHost, { store, session }: OpenStore): Promise<Claim> {
+export async function checkItem(host: ItemHost, { store, session }: OpenStore): Promise<Checked> {
   const run = new ItemRun(host);
   const refusal = await admissionRefusal(run);
   if (refusal) throw refusal;
-  return run.reconciler.claim(await run.reconciler.resolve(run.item, run.contextOn(store, session.backend)), {});
+  const desired = await run.reconciler.resolve(run.item, run.contextOn(store, session.backend));
+  return { ...run.reconciler.claim(desired, {}), warnings: warningsOf(run.item, host.inputs) };
 }
 
 async function attempt(run: ItemRun): Promise<Outcome> {

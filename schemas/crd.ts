@@ -4,6 +4,10 @@ import { defined, isObject, type JsonObject } from './json.ts';
 import { KIND_NAMES, KINDS, type Kind } from './kinds.ts';
 import { GROUP, VERSION, type KubeObject } from './resource.ts';
 import { BINDING_FIELDS } from './status.ts';
+import { OFFER_COLUMNS, STORE_OFFER, StoreOfferStatus } from './store-offer.ts';
+
+/** Descriptions tell of `${NAME}`, on which Flux's postBuild would stop. */
+const NO_SUBSTITUTION = { 'kustomize.toolkit.fluxcd.io/substitute': 'disabled' };
 
 /** A schema as Kubernetes takes it: no `additionalProperties: false`, and rules as CEL. */
 function structural(schema: TSchema): JsonObject {
@@ -23,15 +27,18 @@ function structural(schema: TSchema): JsonObject {
   });
 }
 
+function asColumns(paths: Record<string, string>): JsonObject[] {
+  // kubectl shows a date as the time since.
+  return Object.entries(paths).map(([name, jsonPath]) => ({
+    name,
+    type: jsonPath.endsWith('At') ? 'date' : 'string',
+    jsonPath,
+  }));
+}
+
 function printerColumns(kind: Kind): JsonObject[] {
-  const columns = { ...KINDS[kind].columns, Phase: '.status.phase', Reason: '.status.reason' };
   return [
-    // kubectl shows a date as the time since.
-    ...Object.entries(columns).map(([name, jsonPath]) => ({
-      name,
-      type: jsonPath.endsWith('At') ? 'date' : 'string',
-      jsonPath,
-    })),
+    ...asColumns({ ...KINDS[kind].columns, Phase: '.status.phase', Reason: '.status.reason' }),
     { name: 'Message', type: 'string', jsonPath: '.status.message', priority: 1 },
   ];
 }
@@ -67,34 +74,48 @@ function names(kind: Kind): JsonObject {
   return { kind, plural: KINDS[kind].plural, singular: kind.toLowerCase(), categories: ['tenantry'] };
 }
 
-export function crdFor(kind: Kind): KubeObject {
-  // Flux takes a resource with no status for healthy. This default says that nothing was observed yet.
-  const status = { ...structural(KINDS[kind].status), default: { observedGeneration: -1 } };
-  const age = { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' };
+function definition(plural: string, kindNames: JsonObject, version: JsonObject): KubeObject {
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
-    metadata: { name: `${KINDS[kind].plural}.${GROUP}` },
+    metadata: { name: `${plural}.${GROUP}`, annotations: NO_SUBSTITUTION },
     spec: {
       group: GROUP,
       scope: 'Namespaced',
-      names: names(kind),
-      versions: [
-        {
-          name: VERSION,
-          served: true,
-          storage: true,
-          subresources: { status: {} },
-          additionalPrinterColumns: [...printerColumns(kind), age],
-          schema: schemaOf(kind, status),
-        },
-      ],
+      names: kindNames,
+      versions: [{ name: VERSION, served: true, storage: true, ...version }],
     },
   };
 }
 
+export function crdFor(kind: Kind): KubeObject {
+  // Flux takes a resource with no status for healthy. This default says that nothing was observed yet.
+  const status = { ...structural(KINDS[kind].status), default: { observedGeneration: -1 } };
+  const age = { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' };
+  return definition(KINDS[kind].plural, names(kind), {
+    subresources: { status: {} },
+    additionalPrinterColumns: [...printerColumns(kind), age],
+    schema: schemaOf(kind, status),
+  });
+}
+
+/** With no status subresource, so that one write makes an offer whole. */
+function offerCrd(): KubeObject {
+  const { kind, plural } = STORE_OFFER;
+  const { description } = StoreOfferStatus;
+  const properties = { status: structural(StoreOfferStatus) };
+  return definition(
+    plural,
+    { kind, plural, singular: kind.toLowerCase() },
+    {
+      additionalPrinterColumns: asColumns(OFFER_COLUMNS),
+      schema: { openAPIV3Schema: { type: 'object', description, required: ['status'], properties } },
+    },
+  );
+}
+
 export function allCrds(): KubeObject[] {
-  return KIND_NAMES.map(crdFor);
+  return [...KIND_NAMES.map(crdFor), offerCrd()];
 }
 
 /** Crossplane's definition of the Tenant kind, used in place of its CRD. */
@@ -104,7 +125,7 @@ export function tenantXrd(): KubeObject {
   return {
     apiVersion: 'apiextensions.crossplane.io/v2',
     kind: 'CompositeResourceDefinition',
-    metadata: { name: `${KINDS.Tenant.plural}.${GROUP}` },
+    metadata: { name: `${KINDS.Tenant.plural}.${GROUP}`, annotations: NO_SUBSTITUTION },
     spec: {
       group: GROUP,
       scope: 'Namespaced',

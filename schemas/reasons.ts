@@ -84,6 +84,10 @@ export const REASONS = {
     'The key works, and MinIO has a request by which it can get past keepVersions or a Governance lock.',
     'Use a bucket that was made with objectLock: true, and give the grant keepVersions.',
   ],
+  LikelySubstituted: [
+    "A template names no variable, or a policy's resource has an empty segment. It is applied as it is.",
+    'If Flux substitutes, annotate the resource or ConfigMap with kustomize.toolkit.fluxcd.io/substitute: disabled.',
+  ],
   PolicyNotFound: ['A policy is neither declared nor on the server.', 'Declare it, or correct its name.'],
   Unreachable: ['The server did not answer in time, or at all.', 'Check the endpoint and the network. It is retried.'],
   UntrustedCertificate: ["The server's certificate is not trusted.", 'Set caSecret to the CA that signed it.'],

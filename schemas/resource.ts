@@ -2,13 +2,15 @@ export const GROUP = 'tenantry.dev';
 export const VERSION = 'v1alpha1';
 export const API_VERSION = `${GROUP}/${VERSION}`;
 
-/** `"true"` stops all changes to a resource, and to what depends on it. */
+/** `"true"` holds back changes to a resource, and to what depends on it. A team's access still closes. */
 export const PAUSED_ANNOTATION = `${GROUP}/paused`;
 export const PAUSED_MESSAGE = `paused by the ${PAUSED_ANNOTATION} annotation`;
 /** `"true"` on an ObjectStore: it is about to go, so its items must not wait on what they cannot delete. */
 export const CLOSING_ANNOTATION = `${GROUP}/closing`;
 export const FINALIZER = `${GROUP}/cleanup`;
 export const TENANT_LABEL = `${GROUP}/tenant`;
+export const MANAGED_BY_LABEL = 'app.kubernetes.io/managed-by';
+export const MANAGED_BY_US = { [MANAGED_BY_LABEL]: 'tenantry' };
 
 export interface OwnerReference {
   apiVersion: string;

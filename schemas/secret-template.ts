@@ -43,7 +43,7 @@ function whatIsWrong(key: string, text: string, known: string[]): string | undef
   if (KEY_ENTRIES.includes(unknown))
     return `with serviceAccounts the Secret holds no key: remove \${${unknown}}, or serviceAccounts`;
   const meant = likelyMeant(unknown, known);
-  return `\${${unknown}} is unknown: ${meant ? `did you mean \${${meant}}?` : `use one of ${known.join(', ')}`}`;
+  return `\${${unknown}} is unknown: ${meant ? `did you mean \${${meant}}?` : `use one of ${known.join(', ')}. If it is an unfilled variable of Flux's, substitute first`}`;
 }
 
 export function checkTemplate(

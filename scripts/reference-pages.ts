@@ -2,6 +2,7 @@ import { KIND_NAMES, KINDS } from '../schemas/kinds.ts';
 import { REASONS } from '../schemas/reasons.ts';
 import { API_VERSION } from '../schemas/resource.ts';
 import { ITEM_KINDS, ITEMS } from '../schemas/items/all.ts';
+import { STORE_OFFER, StoreOfferStatus } from '../schemas/store-offer.ts';
 
 interface Schema {
   type?: string;
@@ -48,14 +49,20 @@ function rowsOf(schema: Schema, path: string, described: Map<string, string>): s
   });
 }
 
+function sectionOf(kind: string, description: string | undefined, rows: string[][]): string {
+  return `## ${kind}\n\n${description}\n\n${table(['Field', 'Type', 'Required', 'Description'], rows)}`;
+}
+
 export function apiPage(): string {
   const sections = KIND_NAMES.map((kind) => {
     const { spec, status } = KINDS[kind] as { spec: Schema; status: Schema };
     const described = new Map<string, string>();
     const rows = [...rowsOf(spec, 'spec', described), ...rowsOf(status, 'status', described)];
-    return `## ${kind}\n\n${spec.description}\n\n${table(['Field', 'Type', 'Required', 'Description'], rows)}`;
+    return sectionOf(kind, spec.description, rows);
   });
-  const intro = `All kinds are in \`${API_VERSION}\`, namespaced, and listed by \`kubectl get tenantry\`.`;
+  const offerRows = rowsOf(StoreOfferStatus as Schema, 'status', new Map());
+  sections.push(sectionOf(STORE_OFFER.kind, StoreOfferStatus.description, offerRows));
+  const intro = `All kinds are in \`${API_VERSION}\`, and namespaced. \`kubectl get tenantry\` lists those that you write.`;
   return `${[NOTICE, '# API reference', intro, ...sections].join('\n\n')}\n`;
 }
 

@@ -33,6 +33,9 @@ import { warnOfRetainedKeys } from './controllers/retained.ts';
 import { observeAudit } from './usage/audit-metrics.ts';
 import { stsCheck } from './controllers/sts-check.ts';
 import { paceOf, type Pace } from './controllers/pace.ts';
+import { watchVolumes } from './volumes/claims.ts';
+import { addClaimProtection } from './volumes/protection.ts';
+import { addOffers } from './controllers/offers.ts';
 
 /** A worker whose caches are full, and whose queue has not started. */
 export interface Worker {
@@ -125,7 +128,10 @@ export async function prepareWorker(
     }
   }
   addAccounting(services, dispatcher);
-  await addVolumeGrowth(services, dispatcher, signal);
+  const volumes = await watchVolumes(services, signal);
+  addVolumeGrowth(services, dispatcher, volumes);
+  addClaimProtection(services, dispatcher, volumes);
+  await addOffers(services, dispatcher, signal);
   wakeOnChanges(view, (object, priority) => dispatcher.wake(object, priority));
   metrics.observe(
     () => dispatcher.queue.depth,

@@ -11,6 +11,7 @@ import { CORE, ours, type ApiResource } from '../../worker/kube/api.ts';
 import { isNotFound, KubeClient, loadKubeConfig, namespaceIn } from '../../worker/kube/client.ts';
 import { connectionSecretsOf } from '../../worker/kube/connection-secrets.ts';
 import { UserError } from '../user-error.ts';
+import { STORE_OFFER, type StoreOffer, type StoreOfferStatus } from '../../schemas/store-offer.ts';
 
 export interface ClusterOptions {
   kubeconfig?: string;
@@ -48,12 +49,20 @@ export class LiveCluster {
     return all;
   }
 
-  async listOurs<T>(kind: Kind, namespace?: string): Promise<T[]> {
+  listOurs<T>(kind: Kind, namespace?: string): Promise<T[]> {
+    return this.#listInstalled(ours(kind), namespace);
+  }
+
+  async offers(namespace: string): Promise<StoreOfferStatus[]> {
+    return (await this.#listInstalled<StoreOffer>(STORE_OFFER, namespace)).map(({ status }) => status);
+  }
+
+  async #listInstalled<T>(resource: ApiResource, namespace: string | undefined): Promise<T[]> {
     try {
-      return await this.list<T>(ours(kind), namespace);
+      return await this.list<T>(resource, namespace);
     } catch (error) {
       if (!isNotFound(error)) throw error;
-      throw new UserError(`this cluster has no ${kind} kind: install or upgrade Tenantry, or check --context`);
+      throw new UserError(`this cluster has no ${resource.kind} kind: install or upgrade Tenantry, or check --context`);
     }
   }
 

@@ -22,7 +22,7 @@ export async function run(options: Options, [name]: string[]): Promise<void> {
   const namespace = options.allNamespaces ? undefined : (options.namespace ?? cluster.namespace);
   if (options.usage && (watch || check || output === 'json'))
     throw new UserError('--usage shows one moment as a table: remove --watch, --check and -o, or use the metrics');
-  if (options.usage) return showUsage(cluster.client, namespace, name, options.endpoint);
+  if (options.usage) return showUsage(cluster, namespace, name, options.endpoint);
 
   const { sights, unseen } = await lookAround(cluster, namespace);
   const where = namespace ? `namespace ${namespace}` : 'any namespace';

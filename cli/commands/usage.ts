@@ -3,40 +3,50 @@ import { readUsage } from '../../engine/kinds/bucket/usage.ts';
 import { connectStore, readCa } from '../../engine/store-inputs.ts';
 import { asFailure } from '../../failures/failure.ts';
 import type { Item } from '../../schemas/items/all.ts';
-import { storeKeyOf, type Kind } from '../../schemas/kinds.ts';
+import { storeKeyOf } from '../../schemas/kinds.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import { keyOf } from '../../schemas/resource.ts';
-import { CORE, ours, pathOf } from '../../worker/kube/api.ts';
-import type { KubeClient } from '../../worker/kube/client.ts';
+import { CORE } from '../../worker/kube/api.ts';
 import { printable } from '../output/terminal.ts';
 import { usageTable } from '../output/usage-table.ts';
 import { UserError } from '../user-error.ts';
+import { isForbidden, type LiveCluster } from '../cluster/live.ts';
+import { describeOffers } from '../output/offers.ts';
 
 const TIMEOUT_MS = 15_000;
 
+/** A team has no root key, and so sees what counts against its limits. */
+async function showLimits(cluster: LiveCluster, namespace: string, name: string | undefined): Promise<void> {
+  const offers = (await cluster.offers(namespace)).filter(({ storeRef }) => !name || storeRef.name === name);
+  if (name && offers.length === 0)
+    throw new UserError(
+      `--usage: no ObjectStore ${name} is in, or shared with, namespace ${namespace}: check the name and -n`,
+    );
+  console.log(describeOffers(offers, namespace));
+  console.log("\nWhat the buckets hold is not shown: that takes a store's root key, which the platform team has.");
+}
+
 /** `status --usage`. It asks the servers themselves, with each store's root key. */
 export async function showUsage(
-  client: KubeClient,
+  cluster: LiveCluster,
   namespace: string | undefined,
   name: string | undefined,
   endpoint: string | undefined,
 ): Promise<void> {
-  const list = async <T>(kind: Kind, where: string | undefined): Promise<T[]> =>
-    (
-      await client.request<{ items: T[] }>({
-        operation: `list ${ours(kind).plural}`,
-        method: 'GET',
-        path: pathOf(ours(kind), where),
-      })
-    ).items;
-  const stores = (await list<ObjectStore>('ObjectStore', namespace)).filter(
-    ({ metadata }) => !name || metadata.name === name,
-  );
-  if (stores.length === 0)
-    throw new UserError('--usage: no such ObjectStore here: pass -n with the namespace of the store');
+  const { client } = cluster;
+  const inSight = await cluster.listOurs<ObjectStore>('ObjectStore', namespace).catch((error: unknown) => {
+    if (namespace && isForbidden(error)) return [];
+    throw error;
+  });
+  const stores = inSight.filter(({ metadata }) => !name || metadata.name === name);
+  if (stores.length === 0 && namespace) return showLimits(cluster, namespace, name);
+  if (stores.length === 0) throw new UserError('--usage: no such ObjectStore: check the name and --context');
   if (endpoint && stores.length > 1)
     throw new UserError(`--endpoint is for one server, and there are ${stores.length}: name one`);
-  const allBuckets = await list<Item>('Bucket', stores.some(({ spec }) => spec.sharing) ? undefined : namespace);
+  const allBuckets = await cluster.listOurs<Item>(
+    'Bucket',
+    stores.some(({ spec }) => spec.sharing) ? undefined : namespace,
+  );
 
   for (const store of stores) {
     const { spec, metadata } = store;

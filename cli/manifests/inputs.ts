@@ -24,6 +24,14 @@ export function checkInput(document: JsonObject): Problem[] {
   });
 }
 
+/** What `flux build` prints for a value that is encrypted in Git. It must never become a password. */
+const MASK = '**SOPS**';
+
+export function isMasked({ data, stringData }: JsonObject): boolean {
+  const values = [data, stringData].flatMap((block) => (isObject(block) ? Object.values(block) : []));
+  return values.includes(MASK) || values.includes(Buffer.from(MASK).toString('base64'));
+}
+
 /** The object as the API server would store it. */
 export function withMergedData({ stringData, ...document }: JsonObject): JsonObject {
   const encoded = Object.entries((stringData ?? {}) as Record<string, string>).map(([key, text]): [string, string] => [

@@ -6,13 +6,18 @@ import { API_VERSION, type KubeObject } from '../../schemas/resource.ts';
 import { formatPath, validateResource } from '../../schemas/validate.ts';
 import { UserError } from '../user-error.ts';
 import { displayName, filesAt, readText } from './files.ts';
-import { checkInput, withMergedData } from './inputs.ts';
+import { checkInput, isMasked, withMergedData } from './inputs.ts';
 import { lineFinder, parseDocuments } from './yaml-documents.ts';
+import { unfilledIn, withCauses } from './variables.ts';
+import { printable } from '../output/terminal.ts';
+import { STORE_OFFER } from '../../schemas/store-offer.ts';
 
 export interface Manifest {
   object: KubeObject;
   /** A problem as one line, with file, line and field. */
   locate(problem: Problem): string;
+  /** Variables in it that nothing has filled in. */
+  unfilled?: Problem[];
 }
 
 export interface Manifests {
@@ -102,6 +107,7 @@ function isNamespace(document: JsonObject): document is JsonObject & KubeObject 
 
 function roleOf({ apiVersion, kind }: JsonObject): 'resources' | 'inputs' | undefined {
   if (apiVersion === 'v1' && (kind === 'Secret' || kind === 'ConfigMap')) return 'inputs';
+  if (kind === STORE_OFFER.kind) return undefined;
   if (typeof apiVersion !== 'string') return typeof kind === 'string' && isKind(kind) ? 'resources' : undefined;
   const looksLikeOurs =
     apiVersion.includes('tenantry') ||
@@ -134,18 +140,31 @@ async function addFile(manifests: Manifests, path: string, namespace: string, ex
       lineOf ??= lineFinder(text);
       return `${file}:${lineOf([...at, ...problem.path])}: ${formatPath(problem.path)}: ${problem.message}`;
     };
+    if (role === 'inputs' && isMasked(document)) {
+      warnOf([locate({ path: ['metadata', 'name'], message: 'flux build has masked this Secret, so it is skipped' })]);
+      continue;
+    }
     const overlooked = expected === 'an earlier revision' && role === 'resources' ? overlook(document) : [];
     manifests.overlooked.push(...overlooked.map(locate));
     const found = role === 'inputs' ? checkInput(document) : checkResource(document);
-    const problems = found.filter(({ breaksRule }) => !breaksRule || overlooked.length === 0);
+    const mistakes = found.filter(({ breaksRule }) => !breaksRule || overlooked.length === 0);
+    const { problems, warnings: unfilled } = withCauses(mistakes, unfilledIn(document));
     for (const problem of problems) manifests.errors.push(locate(problem));
     if (problems.length > 0) continue;
     // A status in a file is a copy of some cluster's, and says nothing about now.
     const { status: _ignored, ...content } =
       role === 'inputs' ? withMergedData(document) : { ...document, apiVersion: API_VERSION };
     const object = { ...content, metadata: { namespace, ...(document.metadata as object) } } as KubeObject;
-    manifests[role].push({ object, locate });
+    manifests[role].push({ object, locate, unfilled });
   }
+}
+
+/** Other Secrets and ConfigMaps are some app's, and may well hold a script. */
+function unfilledVariables({ resources, inputs }: Manifests): string[] {
+  const doubtful = inputs.filter(({ unfilled = [] }) => unfilled.length > 0);
+  const specs = doubtful.length > 0 ? JSON.stringify(resources.map(({ object }) => object.spec)) : '';
+  const named = doubtful.filter(({ object }) => specs.includes(`"name":${JSON.stringify(object.metadata.name)}`));
+  return [...resources, ...named].flatMap((manifest) => (manifest.unfilled ?? []).map((one) => manifest.locate(one)));
 }
 
 /** Reads files, folders and `-`. Every error in them is collected, and other kinds are skipped. */
@@ -164,6 +183,7 @@ export async function readManifests(
       manifests.errors.push(error.message);
     }
   }
+  if (expected !== 'an earlier revision') warnOf(unfilledVariables(manifests));
   if (expected === 'resources' && manifests.resources.length + manifests.errors.length === 0) {
     manifests.errors.push(`no Tenant or other ${API_VERSION} resource in ${paths.map(displayName).join(', ')}`);
   }
@@ -176,4 +196,8 @@ export function stopOnErrors(errors: string[]): void {
   const distinct = [...new Set(errors)];
   const more = distinct.length > MOST_ERRORS_SHOWN ? [`and ${distinct.length - MOST_ERRORS_SHOWN} more`] : [];
   if (distinct.length > 0) throw new UserError(...distinct.slice(0, MOST_ERRORS_SHOWN), ...more);
+}
+
+export function warnOf(warnings: string[]): void {
+  for (const warning of warnings.slice(0, MOST_ERRORS_SHOWN)) console.error(printable(`warning: ${warning}`));
 }

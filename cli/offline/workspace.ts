@@ -1,5 +1,5 @@
 import { inputKey } from '../../schemas/inputs.ts';
-import { descriptorOf, type Item, nameOf } from '../../schemas/items/all.ts';
+import { type Item, nameOf } from '../../schemas/items/all.ts';
 import { keyOf, objectKey, type KubeObject, PAUSED_ANNOTATION } from '../../schemas/resource.ts';
 import { asFailure, type Failure } from '../../failures/failure.ts';
 import { storeKeyOf } from '../../schemas/kinds.ts';
@@ -59,6 +59,7 @@ function openToAll(store: ObjectStore): ObjectStore {
 export class Workspace {
   readonly stores = new Map<string, Store>();
   readonly errors: string[];
+  readonly warnings: string[] = [];
   secretFile: SecretFile | undefined;
   readonly #options: WorkspaceOptions;
   readonly #inputs = new Map<string, KubeObject>();
@@ -208,7 +209,8 @@ export class Workspace {
         ]),
       );
     try {
-      const { name } = await checker.check(item, store ?? anyStoreFor(item));
+      const { name, warnings } = await checker.check(item, store ?? anyStoreFor(item));
+      this.warnings.push(...warnings.map(({ message, path }) => target.locate(message, path)));
       const claim = `${storeKeyOf(item)} ${item.kind} ${name}`;
       if (this.#taken.has(claim) && !partial)
         this.errors.push(target.locate(`another ${item.kind} in the files also claims ${name}: keep one`));

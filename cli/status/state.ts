@@ -1,6 +1,10 @@
 import { REASONS, type Reason } from '../../schemas/reasons.ts';
 import { namespaceOf, type KubeObject } from '../../schemas/resource.ts';
 import type { ItemStatus, Phase } from '../../schemas/status.ts';
+import { isItem } from '../../functions/compose/children.ts';
+import type { Item } from '../../schemas/items/all.ts';
+import { isInStoreNamespace } from '../../schemas/kinds.ts';
+import { platformFix } from '../../schemas/platform-fixes.ts';
 
 /** One resource, as `status` tells of it. */
 export interface State {
@@ -30,6 +34,9 @@ function fixFor(object: KubeObject, reason: string, message: string): string | u
   const [, missing] = /(?:Secret|ConfigMap) (\S+) does not exist/.exec(message) ?? [];
   const [, field] = /^(spec\.[^\s:]+):/.exec(message) ?? [];
   const resource = `${object.kind.toLowerCase()}.tenantry.dev/${object.metadata.name}`;
+  const isOfTeam = isItem(object) && object.kind !== 'Tenant' && !isInStoreNamespace(object as Item);
+  const [theirs, instead] = (isOfTeam && platformFix(reason, message)) || [];
+  if (theirs) return `Only the platform team can ${theirs}: ask them${instead ? `, or ${instead}` : ''}.`;
   const pausedFor = object.metadata.annotations?.['tenantry.dev/paused-for'];
   if (missing && reason === 'SecretNotFound')
     return `Create it: kubectl create secret generic ${missing} -n ${namespace} --from-literal=...`;

@@ -11,3 +11,4 @@ resources:
   - groups.yaml
   - buckets.yaml
   - accesskeys.yaml
+  - storeoffers.yaml

@@ -16,7 +16,11 @@ spec: { name: admin, storeRef: { name: shared, namespace: storage } }
 ---
 apiVersion: tenantry.dev/v1alpha1
 kind: AccessKey
-metadata: { name: loki, namespace: loki }
+metadata:
+  name: loki
+  namespace: loki
+  # Flux's postBuild would blank the template's variables.
+  annotations: { kustomize.toolkit.fluxcd.io/substitute: disabled }
 spec:
   storeRef: { name: shared, namespace: storage }
   grants:

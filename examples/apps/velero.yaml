@@ -10,7 +10,11 @@ spec:
 ---
 apiVersion: tenantry.dev/v1alpha1
 kind: AccessKey
-metadata: { name: velero, namespace: velero }
+metadata:
+  name: velero
+  namespace: velero
+  # Flux's postBuild would blank the template's variables.
+  annotations: { kustomize.toolkit.fluxcd.io/substitute: disabled }
 spec:
   storeRef: { name: shared, namespace: storage }
   grants: [{ bucketRef: { name: velero, namespace: storage }, access: ReadWrite }]

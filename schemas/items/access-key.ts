@@ -27,6 +27,7 @@ import {
 import type { Resource } from '../resource.ts';
 import { checkTemplate } from '../secret-template.ts';
 import { entriesOf, type Descriptor, ANY } from './descriptor.ts';
+import { blankedTemplate } from '../substitution.ts';
 
 const prefix = constrained(
   text('Only objects whose keys start with this. Not on Garage.', { minLength: 1, maxLength: 512 }),
@@ -205,6 +206,7 @@ export const accessKey = {
     ...named('ConfigMap', policy?.configMapKeyRef?.name),
   ],
   writesSecret: generatedSecretOf,
+  warnings: ({ secret }) => blankedTemplate(secret?.template, ['spec', 'secret', 'template']),
   refersTo: {
     Bucket: {
       names: ({ grants = [] }) =>

@@ -2,6 +2,7 @@ import { BucketSpec, BucketStatus } from '../bucket.ts';
 import { named } from '../inputs.ts';
 import { ourBucket, TenantBucket } from '../operator-spellings.ts';
 import { ANY, entriesOf, type Descriptor } from './descriptor.ts';
+import { blankedTemplate } from '../substitution.ts';
 
 export const bucket = {
   plural: 'buckets',
@@ -19,6 +20,8 @@ export const bucket = {
     ...named('Secret', ...replication.map(({ destination }) => destination.credsSecret?.name)),
   ],
   writesSecret: ({ spec }) => spec.connectionSecret?.name,
+  warnings: ({ connectionSecret }) =>
+    blankedTemplate(connectionSecret?.template, ['spec', 'connectionSecret', 'template']),
   refersTo: {
     // The rules may be in a ConfigMap.
     Tier: { names: ({ lifecycle }) => (lifecycle ? ANY : []) },

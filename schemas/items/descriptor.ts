@@ -1,5 +1,5 @@
 import type { TArray, TSchema } from '@sinclair/typebox';
-import { distinct, list } from '../builders.ts';
+import { distinct, list, type Problem } from '../builders.ts';
 import type { InputName } from '../inputs.ts';
 import { LIMITS } from '../limits.ts';
 import type { Metadata } from '../resource.ts';
@@ -39,6 +39,8 @@ export interface Descriptor<Spec = object, Entry = object> {
   inputs(spec: Omit<Spec, 'storeRef'>): InputName[];
   /** The Secret that it writes, and owns. */
   writesSecret?(item: { metadata: Metadata; spec: Spec }): string | undefined;
+  /** What is valid, and hardly what was meant. */
+  warnings?(spec: Spec): Problem[];
   /** By kind, the items that it uses, and so waits for. */
   refersTo?: Record<string, Referral<Spec>>;
   /** Other namespaces may have one, so their roles get rights to it. */

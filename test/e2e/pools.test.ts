@@ -194,6 +194,56 @@ test('a managed certificate needs cert-manager, and is Pending until it is issue
   await settle(tenant, 'a');
 });
 
+test('claims bear no label to prune by, and those of an earlier release are protected with no change to their pods', async () => {
+  const INSTANCE = 'app.kubernetes.io/instance';
+  const { name, tenant, setOf, settle } = await setUp({ pools: [pool('a', 1, 1)], logging: { mode: 'persistent' } });
+  await settle(await kube.apply(tenant), 'a');
+  const { metadata, spec } = await setOf('a');
+  assert.deepEqual(
+    spec.volumeClaimTemplates.map((template) => template.metadata.labels[INSTANCE]),
+    [undefined, undefined],
+  );
+
+  await world.worker.stop();
+  await kube.delete(await setOf('a'));
+  for (const template of spec.volumeClaimTemplates) template.metadata.labels[INSTANCE] = 'prod';
+  const { uid: _uid, resourceVersion: _version, managedFields: _fields, ...rest } = metadata;
+  const earlier = await kube.apply({ ...ref('StatefulSet'), metadata: rest, spec });
+  const [template] = spec.volumeClaimTemplates;
+  const claim = (claimName, labels, annotations) => ({
+    ...ref('PersistentVolumeClaim'),
+    metadata: { namespace: name, name: claimName, labels: { ...template.metadata.labels, ...labels }, annotations },
+    spec: template.spec,
+  });
+  const OPTIONS = 'argocd.argoproj.io/sync-options';
+  const operators = { 'app.kubernetes.io/managed-by': 'rustfs-operator' };
+  const foreign = claim('vol-0-other-a-0', { ...operators, 'rustfs.tenant': 'other' });
+  const [inUse, left] = [
+    claim('vol-0-prod-a-0', operators),
+    claim('vol-0-gone-a-0', { 'rustfs.tenant': 'gone' }, { [OPTIONS]: 'Prune=confirm' }),
+  ];
+  await kube.apply(foreign, inUse, left);
+  await world.useWorker(world.settings);
+
+  const optionsOf = async (one) => (await kube.get(one)).metadata.annotations?.[OPTIONS];
+  await eventually(async () =>
+    assert.deepEqual(await Promise.all([inUse, left].map(optionsOf)), [
+      'Prune=false,Delete=false',
+      'Prune=confirm,Delete=false',
+    ]),
+  );
+  await settle(
+    await kube.apply({ ...tenant, spec: { ...tenant.spec, publicEndpoint: 'https://s3.example.com' } }),
+    'a',
+  );
+  assert.deepEqual(
+    [(await setOf('a')).metadata.generation, await optionsOf(foreign)],
+    [earlier.metadata.generation, undefined],
+  );
+  assert.equal((await kube.get(inUse)).metadata.labels[INSTANCE], 'prod');
+  await kube.delete(tenant);
+});
+
 test('claims grow with the size, a refusal is told, and they never shrink', async () => {
   const sized = (storage) => ({
     pools: [

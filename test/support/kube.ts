@@ -10,7 +10,18 @@ const API_VERSIONS = {
   Certificate: 'cert-manager.io/v1',
   PodDisruptionBudget: 'policy/v1',
 };
-const OURS = ['Tenant', 'ObjectStore', 'Tier', 'EventTarget', 'Policy', 'User', 'Group', 'Bucket', 'AccessKey'];
+const OURS = [
+  'Tenant',
+  'ObjectStore',
+  'Tier',
+  'EventTarget',
+  'Policy',
+  'User',
+  'Group',
+  'Bucket',
+  'AccessKey',
+  'StoreOffer',
+];
 
 /** Enough of an object to find it. */
 export function ref(kind, namespace, name) {
@@ -23,7 +34,7 @@ export function ref(kind, namespace, name) {
 
 export function pathOf({ apiVersion, kind, metadata: { namespace, name } }) {
   const scope = namespace && !CLUSTER_SCOPED.test(kind) ? `/namespaces/${namespace}` : '';
-  const plural = `${kind.toLowerCase().replace(/cy$/, 'cie')}s`;
+  const plural = `${kind.toLowerCase().replace(/([cr])y$/, '$1ie')}s`;
   return `${apiVersion === 'v1' ? '/api' : '/apis'}/${apiVersion}${scope}/${plural}${name ? `/${name}` : ''}`;
 }
 

@@ -18,6 +18,7 @@ const TEST_PACKAGES = {
   weed: 'seaweedfs',
   helm: 'kubernetes-helm',
   kustomize: 'kustomize',
+  flux: 'flux',
   grpcurl: 'grpcurl',
   actionlint: 'actionlint',
   shellcheck: 'shellcheck',

@@ -20,6 +20,7 @@ const SEARCHED = [
   'Group',
   'Bucket',
   'AccessKey',
+  'StoreOffer',
   'Event',
   'StatefulSet',
 ];

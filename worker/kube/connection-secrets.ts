@@ -4,6 +4,7 @@ import type { ConnectionSecret, ConnectionSecrets } from '../../engine/reconcile
 import { CORE, pathOf } from './api.ts';
 import type { KubeClient } from './client.ts';
 import { metadataFromSpec, withMetadataFromSpec } from '../../schemas/secret-metadata.ts';
+import { againstPruning, isTracked } from '../../schemas/pruning.ts';
 
 function ownerOf(secret: KubeObject, item: KubeObject): ConnectionSecret['owner'] {
   // A backing Secret can have no owner in another namespace, and is named after its keyring.
@@ -40,6 +41,8 @@ export function connectionSecretsOf(client: KubeClient, item: KubeObject): Conne
         name: ownName,
         ownerReferences: namespace === item.metadata.namespace ? [ownerReferenceTo(item)] : [],
       };
+      // One that came from Git, as after a migration, is ours from now on, and leaves Git sooner or later.
+      if (isTracked(metadata)) metadata.annotations = { ...metadata.annotations, ...againstPruning(metadata) };
       const body = { apiVersion: 'v1', kind: 'Secret', metadata, data: recode(data, 'utf8', 'base64') };
       await client.request({
         operation: `write Secret ${name}`,

@@ -2,11 +2,12 @@ import { randomBytes } from 'node:crypto';
 import { permanent } from '../../failures/failure.ts';
 import { GENERATED_KEYS, generatedSecretName, type GeneratedSecret } from '../../schemas/generated-secrets.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
-import type { KubeObject } from '../../schemas/resource.ts';
+import { MANAGED_BY_US, type KubeObject } from '../../schemas/resource.ts';
 import { SERVER_LABEL } from '../../schemas/server-labels.ts';
 import type { Services } from '../controllers/services.ts';
 import { CORE, pathOf } from '../kube/api.ts';
 import type { KubeClient } from '../kube/client.ts';
+import { againstPruning } from '../../schemas/pruning.ts';
 
 function contentsOf(secret: GeneratedSecret): Record<string, string> {
   // Many clients take an access key of 20 characters at most.
@@ -41,8 +42,9 @@ export async function generateSecrets(store: ObjectStore, { client, events }: Se
         'VolumesExist',
         `Secret ${name} is not generated, because the volume claim ${claim} exists: restore that Secret, or set spec.credsSecret`,
       );
-    const labels = { 'app.kubernetes.io/managed-by': 'tenantry', [SERVER_LABEL]: tenant };
-    const body = { apiVersion: 'v1', kind: 'Secret', metadata: { name, labels }, stringData: contentsOf(secret) };
+    const labels = { ...MANAGED_BY_US, [SERVER_LABEL]: tenant };
+    const metadata = { name, labels, annotations: againstPruning({}) };
+    const body = { apiVersion: 'v1', kind: 'Secret', metadata, stringData: contentsOf(secret) };
     await client.request({
       operation: `create Secret ${name}`,
       method: 'POST',

@@ -1,8 +1,7 @@
 import { asFailure, type Failure } from '../../failures/failure.ts';
 import { shorten } from '../../schemas/limits.ts';
 import { parseBytes } from '../../schemas/quantity.ts';
-import { objectKey, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
-import { POOL_LABEL, SERVER_LABEL } from '../../schemas/server-labels.ts';
+import { objectKey, type KubeObject } from '../../schemas/resource.ts';
 import {
   claimSizes,
   isSmallerThan,
@@ -13,35 +12,22 @@ import {
 import { parentKeyOf } from '../controllers/cluster-view.ts';
 import type { Dispatcher } from '../controllers/dispatcher.ts';
 import type { Services } from '../controllers/services.ts';
-import { CORE, pathOf } from '../kube/api.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { Informer } from '../kube/informer.ts';
-
-const SETS = { apiVersion: 'apps/v1', kind: 'StatefulSet', plural: 'statefulsets' };
-const CLAIMS = CORE.PersistentVolumeClaim;
-
-function patch(client: KubeClient, { metadata }: KubeObject, body: object): Promise<KubeObject> {
-  return client.request({
-    operation: `grow claim ${metadata.name}`,
-    method: 'PATCH',
-    path: pathOf(CLAIMS, metadata.namespace, metadata.name),
-    contentType: 'application/merge-patch+json',
-    body,
-  });
-}
+import type { Informer } from '../kube/informer.ts';
+import { patchClaim, setOf, type Volumes } from './claims.ts';
 
 /** Asks for `size`. A refusal is written on the claim, where the Tenant's status finds it. */
 async function grow(client: KubeClient, claim: KubeObject, size: string): Promise<KubeObject> {
   const { resourceVersion, annotations } = claim.metadata;
   try {
     const metadata = { resourceVersion, annotations: { [REFUSAL_ANNOTATION]: null } };
-    return await patch(client, claim, { metadata, spec: { resources: { requests: { storage: size } } } });
+    return await patchClaim(client, 'grow', claim, { metadata, spec: { resources: { requests: { storage: size } } } });
   } catch (error) {
     const failure = asFailure(error);
     if (failure.severity !== 'permanent') throw failure;
     const refusal = shorten(`${size}: ${failure.message}`);
     if (annotations?.[REFUSAL_ANNOTATION] === refusal) return claim;
-    return patch(client, claim, { metadata: { annotations: { [REFUSAL_ANNOTATION]: refusal } } });
+    return patchClaim(client, 'grow', claim, { metadata: { annotations: { [REFUSAL_ANNOTATION]: refusal } } });
   }
 }
 
@@ -59,14 +45,8 @@ async function growClaims(client: KubeClient, claims: Informer, set: KubeObject)
 }
 
 /** Grows the claims of pools to the sizes that their StatefulSets are annotated with, under every host. */
-export async function addVolumeGrowth(
-  { client, view, settings: { namespaces }, log }: Services,
-  dispatcher: Dispatcher,
-  signal: AbortSignal,
-): Promise<void> {
-  const sets = new Informer(client, SETS, { namespaces, labelSelector: TENANT_LABEL }, log);
-  const claims = new Informer(client, CLAIMS, { namespaces, labelSelector: SERVER_LABEL }, log);
-  await Promise.all([sets.start(signal), claims.start(signal)]);
+export function addVolumeGrowth({ client, view }: Services, dispatcher: Dispatcher, volumes: Volumes): void {
+  const { sets, claims } = volumes;
   dispatcher.register('StatefulSet', {
     cache: sets.cache,
     foreign: true,
@@ -81,8 +61,5 @@ export async function addVolumeGrowth(
   for (const set of sets.cache.all()) wake(set);
   view.shard.onOpen((storeKey) => [...sets.cache.all()].filter((set) => parentKeyOf(set) === storeKey).forEach(wake));
   sets.cache.onChange((before, after) => requestedSizesOf(before) !== requestedSizesOf(after) && wake(after));
-  claims.cache.onChange((_before, claim) => {
-    const { namespace, labels = {} } = claim?.metadata ?? {};
-    wake(sets.cache.get(objectKey(namespace, `${labels[SERVER_LABEL]}-${labels[POOL_LABEL]}`)));
-  });
+  claims.cache.onChange((_before, claim) => claim && wake(setOf(volumes, claim)));
 }

@@ -104,7 +104,7 @@ metacontroller:
 crossplane:
   namespace: crossplane-system
   # Where you pushed the Function package.
-  package: registry.example.com/function-tenantry:v0.1.0
+  package: registry.example.com/function-tenantry:v0.2.0
 
 rbac:
   # Gives Buckets, and no other kind, to those who have the view, edit or admin role.

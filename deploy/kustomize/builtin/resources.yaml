@@ -34,6 +34,14 @@ rules:
       - update
       - patch
       - delete
+  - apiGroups:
+      - tenantry.dev
+    resources:
+      - storeoffers
+    verbs:
+      - get
+      - list
+      - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -47,6 +55,14 @@ rules:
     resources:
       - buckets
       - accesskeys
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - tenantry.dev
+    resources:
+      - storeoffers
     verbs:
       - get
       - list
@@ -127,6 +143,17 @@ rules:
       - accesskeys/status
     verbs:
       - patch
+  - apiGroups:
+      - tenantry.dev
+    resources:
+      - storeoffers
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - delete
   - apiGroups:
       - tenantry.dev
     resources:
@@ -512,7 +539,7 @@ spec:
             - worker
             - '--leader-elect'
             - '--driver'
-          image: tenantry:0.1.0
+          image: tenantry:0.2.0
           imagePullPolicy: IfNotPresent
           ports:
             - name: http

@@ -8,6 +8,8 @@ apiVersion: apiextensions.crossplane.io/v2
 kind: CompositeResourceDefinition
 metadata:
   name: tenants.tenantry.dev
+  annotations:
+    kustomize.toolkit.fluxcd.io/substitute: disabled
 spec:
   group: tenantry.dev
   scope: Namespaced
@@ -3775,6 +3777,14 @@ rules:
       - update
       - patch
       - delete
+  - apiGroups:
+      - tenantry.dev
+    resources:
+      - storeoffers
+    verbs:
+      - get
+      - list
+      - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -3788,6 +3798,14 @@ rules:
     resources:
       - buckets
       - accesskeys
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - tenantry.dev
+    resources:
+      - storeoffers
     verbs:
       - get
       - list
@@ -4076,6 +4094,17 @@ rules:
   - apiGroups:
       - tenantry.dev
     resources:
+      - storeoffers
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - delete
+  - apiGroups:
+      - tenantry.dev
+    resources:
       - buckets/finalizers
       - accesskeys/finalizers
     verbs:
@@ -4264,7 +4293,7 @@ spec:
           args:
             - worker
             - '--leader-elect'
-          image: tenantry:0.1.0
+          image: tenantry:0.2.0
           imagePullPolicy: IfNotPresent
           ports:
             - name: http
@@ -4380,6 +4409,6 @@ kind: Function
 metadata:
   name: function-tenantry
 spec:
-  package: registry.example.com/function-tenantry:v0.1.0
+  package: registry.example.com/function-tenantry:v0.2.0
   runtimeConfigRef:
     name: function-tenantry

@@ -67,6 +67,14 @@ rules:
       - update
       - patch
       - delete
+  - apiGroups:
+      - tenantry.dev
+    resources:
+      - storeoffers
+    verbs:
+      - get
+      - list
+      - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -80,6 +88,14 @@ rules:
     resources:
       - buckets
       - accesskeys
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - tenantry.dev
+    resources:
+      - storeoffers
     verbs:
       - get
       - list
@@ -160,6 +176,17 @@ rules:
       - accesskeys/status
     verbs:
       - patch
+  - apiGroups:
+      - tenantry.dev
+    resources:
+      - storeoffers
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - delete
   - apiGroups:
       - tenantry.dev
     resources:
@@ -370,7 +397,7 @@ spec:
         - name: hooks
           args:
             - serve
-          image: tenantry:0.1.0
+          image: tenantry:0.2.0
           imagePullPolicy: IfNotPresent
           ports:
             - name: http
@@ -446,7 +473,7 @@ spec:
           args:
             - worker
             - '--leader-elect'
-          image: tenantry:0.1.0
+          image: tenantry:0.2.0
           imagePullPolicy: IfNotPresent
           ports:
             - name: http

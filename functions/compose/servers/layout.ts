@@ -1,8 +1,9 @@
-import { namespaceOf } from '../../../schemas/resource.ts';
+import { namespaceOf, MANAGED_BY_US } from '../../../schemas/resource.ts';
 import { POOL_LABEL, SERVER_LABEL } from '../../../schemas/server-labels.ts';
 import type { Pool } from '../../../schemas/servers.ts';
 import type { Tenant } from '../../../schemas/tenant.ts';
 import type { ComposeOptions } from '../observed.ts';
+import { INSTANCE_LABEL } from '../../../schemas/pruning.ts';
 
 export const S3_PORT = 9000;
 export const CONSOLE_PORT = 9001;
@@ -47,10 +48,14 @@ export class Layout {
   }
 
   labels(pool?: Pool): Record<string, string> {
+    return { ...this.claimLabels(pool), [INSTANCE_LABEL]: this.tenant.metadata.name };
+  }
+
+  /** A volume claim has no owner, so it must bear no label that a tool prunes by. */
+  claimLabels(pool?: Pool): Record<string, string> {
     return {
       'app.kubernetes.io/name': 'rustfs',
-      'app.kubernetes.io/instance': this.tenant.metadata.name,
-      'app.kubernetes.io/managed-by': 'tenantry',
+      ...MANAGED_BY_US,
       ...(pool && { 'app.kubernetes.io/component': 'storage' }),
       ...this.selector(pool),
     };

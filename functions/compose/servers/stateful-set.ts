@@ -30,12 +30,12 @@ const claimOf = (storage: string): JsonObject => ({
 export function claims(layout: Layout, pool: Pool): ClaimTemplate[] {
   const { volumesPerServer, volumeClaimTemplate, labels, annotations } = pool.persistence;
   const data = Array.from({ length: volumesPerServer }, (_, index) => ({
-    metadata: defined({ name: `vol-${index}`, labels: { ...layout.labels(pool), ...labels }, annotations }),
+    metadata: defined({ name: `vol-${index}`, labels: { ...layout.claimLabels(pool), ...labels }, annotations }),
     spec: { ...claimOf('10Gi'), ...volumeClaimTemplate },
   }));
   const { mode, storageSize = '5Gi', storageClass } = layout.tenant.spec.logging ?? {};
   const logs = {
-    metadata: { name: 'logs', labels: layout.labels(pool) },
+    metadata: { name: 'logs', labels: layout.claimLabels(pool) },
     spec: defined({ ...claimOf(storageSize), storageClassName: storageClass }),
   };
   return mode === 'persistent' ? [...data, logs] : data;

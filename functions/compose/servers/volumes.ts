@@ -10,6 +10,7 @@ import {
 } from '../../../schemas/volume-growth.ts';
 import { annotated } from '../children.ts';
 import type { Claim, ClaimTemplate, StatefulSet, Workload } from './workload.ts';
+import { INSTANCE_LABEL } from '../../../schemas/pruning.ts';
 
 const RESIZE_CONDITIONS = ['ControllerResizeError', 'NodeResizeError', 'FileSystemResizePending'];
 
@@ -19,15 +20,20 @@ function templateIn(set: StatefulSet | undefined, name: string): ClaimTemplate |
   return set?.spec.volumeClaimTemplates?.find(({ metadata }) => metadata.name === name);
 }
 
-/** `wanted`, with its sizes in an annotation, and its claim templates at the sizes that `existing` was made with. */
+/** Kubernetes cannot change a template, so it keeps the size that it was made with, and a label that new ones lack. */
+function asMade(template: ClaimTemplate, made: ClaimTemplate = template): ClaimTemplate {
+  const instance = made.metadata.labels?.[INSTANCE_LABEL];
+  const labels = { ...(instance !== undefined && { [INSTANCE_LABEL]: instance }), ...template.metadata.labels };
+  const resources = (bytesOf(made) === bytesOf(template) ? template : made).spec.resources;
+  return { metadata: { ...template.metadata, labels }, spec: { ...template.spec, resources } };
+}
+
+/** `wanted`, with its sizes in an annotation, and its claim templates as `existing` was made with them. */
 export function withSizes(wanted: StatefulSet, existing: StatefulSet | undefined): StatefulSet {
   const templates = wanted.spec.volumeClaimTemplates ?? [];
-  const volumeClaimTemplates = templates.map((template) => {
-    const made = templateIn(existing, template.metadata.name) ?? template;
-    return bytesOf(made) === bytesOf(template)
-      ? template
-      : { ...template, spec: { ...template.spec, resources: made.spec.resources } };
-  });
+  const volumeClaimTemplates = templates.map((template) =>
+    asMade(template, templateIn(existing, template.metadata.name)),
+  );
   const sizes = Object.fromEntries(templates.map(({ metadata, spec }) => [metadata.name, requestOf(spec)]));
   return annotated(
     { ...wanted, spec: { ...wanted.spec, volumeClaimTemplates } },

@@ -3,6 +3,8 @@ apiVersion: apiextensions.crossplane.io/v2
 kind: CompositeResourceDefinition
 metadata:
   name: tenants.tenantry.dev
+  annotations:
+    kustomize.toolkit.fluxcd.io/substitute: disabled
 spec:
   group: tenantry.dev
   scope: Namespaced

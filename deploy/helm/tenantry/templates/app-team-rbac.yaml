@@ -11,5 +11,8 @@ rules:
   - apiGroups: [tenantry.dev]
     resources: {{ toJson ($.Files.Get "files/items.yaml" | fromYaml).forTeams }}
     verbs: {{ toJson $verbs }}
+  - apiGroups: [tenantry.dev]
+    resources: [storeoffers]
+    verbs: [get, list, watch]
 {{- end }}
 {{- end }}

@@ -2,7 +2,7 @@
 {{- range $path, $_ := .Files.Glob "files/crds/*.yaml" }}
 {{- $crd := $.Files.Get $path | fromYaml }}
 {{- if or (ne $.Values.host "crossplane") (ne $crd.spec.names.kind "Tenant") }}
-{{- $_ := set $crd.metadata "annotations" (dict "helm.sh/resource-policy" "keep") }}
+{{- $_ := set $crd.metadata.annotations "helm.sh/resource-policy" "keep" }}
 ---
 {{ toYaml $crd }}
 {{- end }}

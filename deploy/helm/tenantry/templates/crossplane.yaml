@@ -2,7 +2,7 @@
 {{- $function := dict "root" . "component" "hooks" "values" .Values.hooks }}
 {{- if .Values.crds.install }}
 {{- $xrd := .Files.Get "files/xrd.yaml" | fromYaml }}
-{{- $_ := set $xrd.metadata "annotations" (dict "helm.sh/resource-policy" "keep") }}
+{{- $_ := set $xrd.metadata.annotations "helm.sh/resource-policy" "keep" }}
 {{ toYaml $xrd }}
 {{- end }}
 ---

@@ -62,6 +62,8 @@ kind: ConfigMap
 metadata:
   {{- include "tenantry.metadata" (dict "root" . "component" "dashboard") | nindent 2 }}
     grafana_dashboard: "1"
+  annotations:
+    kustomize.toolkit.fluxcd.io/substitute: disabled
 data:
   tenantry.json: {{ .Files.Get "files/dashboard.json" | toJson }}
 {{- end }}

@@ -10,6 +10,9 @@ rules:
   - apiGroups: [tenantry.dev]
     resources: [objectstores/status{{ range $items.all }}, {{ . }}/status{{ end }}]
     verbs: [patch]
+  - apiGroups: [tenantry.dev]
+    resources: [storeoffers]
+    verbs: [get, list, watch, create, update, delete]
   # To own the Secrets that they write.
   - apiGroups: [tenantry.dev]
     resources: [{{ join "/finalizers, " $items.ownSecrets }}/finalizers]
@@ -23,7 +26,7 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
-  # To grow the volumes of pools. It never creates or deletes a claim.
+  # To grow the volumes of pools, and keep them from being pruned. It never creates or deletes a claim.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [list, watch, patch]

@@ -3,6 +3,8 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: objectstores.tenantry.dev
+  annotations:
+    kustomize.toolkit.fluxcd.io/substitute: disabled
 spec:
   group: tenantry.dev
   scope: Namespaced

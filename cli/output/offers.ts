@@ -1,0 +1,36 @@
+import type { StoreOfferStatus } from '../../schemas/store-offer.ts';
+import { colors, printable } from './terminal.ts';
+
+const share = (used: number | string, most: number | string | undefined): string =>
+  most === undefined ? `${used}, with no limit` : `${used} of ${most}`;
+
+function retentionIn({ limits: { maxRetentionDays, allowCompliance } = {} }: StoreOfferStatus): string {
+  const days = maxRetentionDays === undefined ? [] : [`at most ${maxRetentionDays} days`];
+  return [...days, ...(allowCompliance === false ? ['not Compliance'] : [])].join(', ');
+}
+
+function describeOffer(offer: StoreOfferStatus): string {
+  const { storeRef, backend, phase, features, tiers, eventTargets, limits, defaults, used } = offer;
+  const rows = {
+    storeRef: `{ name: ${storeRef.name}, namespace: ${storeRef.namespace} }`,
+    buckets: share(used.buckets, limits?.buckets),
+    'access keys': share(used.accessKeys, limits?.accessKeys),
+    'total quota': share(used.totalQuota, limits?.totalQuota),
+    retention: retentionIn(offer),
+    defaults: defaults && JSON.stringify(defaults),
+    tiers: tiers.join(', ') || 'none',
+    'event targets': eventTargets.join(', '),
+    features: features.join(', ') + (backend === 's3' ? '; as far as the server has them' : ''),
+  };
+  const lines = Object.entries(rows).flatMap(([name, value]) =>
+    value ? printable(`  ${name.padEnd(15)}${value}`) : [],
+  );
+  return [`${colors.bold(printable(`${storeRef.namespace}/${storeRef.name}`))}  ${backend}  ${phase}`, ...lines].join(
+    '\n',
+  );
+}
+
+export function describeOffers(offers: StoreOfferStatus[], namespace: string): string {
+  const none = `No store is shared with namespace ${namespace}. Only the platform team can add it to a store's sharing.`;
+  return offers.map(describeOffer).join('\n\n') || none;
+}

@@ -1,0 +1,20 @@
+import type { Problem } from '../schemas/builders.ts';
+import { descriptorOf } from '../schemas/items/all.ts';
+import { shorten } from '../schemas/limits.ts';
+import { formatProblems } from '../schemas/validate.ts';
+import type { Inputs } from './inputs.ts';
+import type { Remark } from './reconciler.ts';
+import type { KubeObject } from '../schemas/resource.ts';
+
+/** `inputs`: once the item has been resolved through them. */
+export function warningsOf(item: KubeObject, inputs: Inputs): Problem[] {
+  return [...(descriptorOf(item).warnings?.(item.spec as object) ?? []), ...inputs.warnings];
+}
+
+/** The plan's own remark, with the item's warnings. */
+export function withWarnings(remark: Remark | undefined, item: KubeObject, inputs: Inputs): Remark | undefined {
+  const warnings = warningsOf(item, inputs);
+  if (warnings.length === 0) return remark;
+  const message = shorten(formatProblems(warnings));
+  return remark ? { ...remark, message: `${remark.message}; ${message}` } : { reason: 'LikelySubstituted', message };
+}

@@ -1,0 +1,136 @@
+import { isDeepStrictEqual as equal } from 'node:util';
+import { withDefaults } from '../../engine/allotment.ts';
+import { termsOffered, usedOf } from '../../engine/offer.ts';
+import { permissionFor } from '../../engine/sharing.ts';
+import { asFailure, type Failure } from '../../failures/failure.ts';
+import { ITEM_KINDS, type Item } from '../../schemas/items/all.ts';
+import { storeKeyOf } from '../../schemas/kinds.ts';
+import type { ObjectStore } from '../../schemas/object-store.ts';
+import { isLeaving, keyOf, objectKey, type KubeObject } from '../../schemas/resource.ts';
+import { STORE_OFFER, type StoreOffer, type StoreOfferStatus } from '../../schemas/store-offer.ts';
+import { pathOf } from '../kube/api.ts';
+import { Informer } from '../kube/informer.ts';
+import { TERMS } from './cluster-view.ts';
+import type { Dispatcher } from './dispatcher.ts';
+import type { Services } from './services.ts';
+
+/** The queue's name for the work of writing a store's offers. */
+const OFFERING = 'Offering';
+/** Many changes that come together share one write. */
+const GATHER_MS = 1000;
+const LONGEST_NAME = 253;
+
+type Offers = Informer<StoreOffer>;
+
+const offerName = ({ metadata }: ObjectStore): string =>
+  `${metadata.namespace}.${metadata.name}`.slice(0, LONGEST_NAME).replace(/[-.]+$/, '');
+const storeOf = ({ status: { storeRef } }: StoreOffer): string => objectKey(storeRef.namespace, storeRef.name);
+
+function isOffered(store: ObjectStore, namespace: KubeObject, { settings: { namespaces } }: Services): boolean {
+  const { name } = namespace.metadata;
+  const isWatched = namespaces.length === 0 || namespaces.includes(name);
+  return isWatched && !isLeaving(namespace) && permissionFor(store, name, namespace).startsWith('shared');
+}
+
+async function write(
+  { client }: Services,
+  offers: Offers,
+  namespace: string,
+  name: string,
+  status: StoreOfferStatus,
+): Promise<void> {
+  const existing = offers.cache.get(objectKey(namespace, name));
+  if (equal(existing?.status, status)) return;
+  const { apiVersion, kind } = STORE_OFFER;
+  const reply = await client.request({
+    operation: `write ${kind} ${namespace}/${name}`,
+    method: existing ? 'PUT' : 'POST',
+    path: pathOf(STORE_OFFER, namespace, existing && name),
+    body: { apiVersion, kind, metadata: existing?.metadata ?? { name }, status },
+  });
+  offers.learn(reply);
+}
+
+async function offer(store: ObjectStore, services: Services, offers: Offers): Promise<Failure | undefined> {
+  const { view, sessions } = services;
+  if (!offers.served || !store.spec.sharing) return undefined;
+  // Why a store cannot be opened is in its own status, and its phase is in the offer.
+  const session = await sessions.open(store).catch(() => undefined);
+  const terms = termsOffered(store, session?.backend, view.index.onStore('Tier', keyOf(store)));
+  let failure: unknown;
+  for (const namespace of [...view.namespaces.cache.all()].filter((one) => isOffered(store, one, services))) {
+    const { name } = namespace.metadata;
+    const items = view.findItems(TERMS.inNamespace(name)).map((item) => withDefaults(item, store));
+    const status = { ...terms, used: usedOf(store, items) };
+    // One namespace's refusal, by a quota or a webhook, holds up no other.
+    await write(services, offers, name, offerName(store), status).catch((error: unknown) => (failure ??= error));
+  }
+  if (failure) throw asFailure(failure);
+  return undefined;
+}
+
+async function withdraw(existing: StoreOffer, services: Services): Promise<undefined> {
+  const { view, client } = services;
+  const store = view.stores.cache.get(storeOf(existing));
+  const namespace = view.namespace(existing.metadata.namespace);
+  const stands =
+    store && offerName(store) === existing.metadata.name && (!namespace || isOffered(store, namespace, services));
+  if (!stands) await client.delete(STORE_OFFER, existing);
+  return undefined;
+}
+
+function wakeOnChanges({ view }: Services, dispatcher: Dispatcher, offers: Offers): void {
+  const rewrite = (storeKey: string): void => {
+    const store = view.stores.cache.get(storeKey);
+    if (store?.spec.sharing) dispatcher.wake({ ...store, kind: OFFERING }, 'normal', GATHER_MS);
+  };
+  const check = (existing: StoreOffer): void => dispatcher.wake(existing, 'normal');
+  const review = (storeKey: string): void => {
+    rewrite(storeKey);
+    offers.cache.find(storeKey).forEach(check);
+  };
+  for (const store of view.stores.cache.all()) rewrite(keyOf(store));
+  [...offers.cache.all()].forEach(check);
+  view.shard.onOpen(review);
+  view.stores.cache.onChange((before, after) => review(keyOf((after ?? before) as ObjectStore)));
+  view.namespaces.cache.onChange((_before, after) => {
+    for (const store of view.stores.cache.all()) rewrite(keyOf(store));
+    if (after) offers.cache.find(TERMS.inNamespace(after.metadata.name)).forEach(check);
+  });
+  offers.cache.onChange((before, after) => {
+    rewrite(storeOf((after ?? before) as StoreOffer));
+    if (after) check(after);
+  });
+  for (const kind of ITEM_KINDS)
+    view.items[kind].cache.onChange((before, after) => {
+      const item = (after ?? before) as Item;
+      if (kind === 'Tier' || !equal(before?.status?.allotted, after?.status?.allotted)) rewrite(storeKeyOf(item));
+    });
+}
+
+/** Keeps a StoreOffer in each namespace that a store is shared with. Without their CRD, all else goes on. */
+export async function addOffers(services: Services, dispatcher: Dispatcher, signal: AbortSignal): Promise<void> {
+  const { client, view, settings, log } = services;
+  const termsOf = (one: StoreOffer): string[] => [storeOf(one), TERMS.inNamespace(one.metadata.namespace)];
+  const offers: Offers = new Informer(
+    client,
+    STORE_OFFER,
+    { namespaces: settings.namespaces, optional: true, termsOf },
+    log,
+  );
+  const common = { foreign: true as const, laneOf: () => 'offers' };
+  dispatcher.register<ObjectStore>(OFFERING, {
+    ...common,
+    cache: view.stores.cache,
+    storeOf: keyOf,
+    reconcile: (store) => offer(store, services, offers),
+  });
+  dispatcher.register(STORE_OFFER.kind, {
+    ...common,
+    cache: offers.cache,
+    storeOf,
+    reconcile: (existing) => withdraw(existing, services),
+  });
+  await offers.start(signal);
+  wakeOnChanges(services, dispatcher, offers);
+}

@@ -1,0 +1,43 @@
+import { objectKey, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
+import { POOL_LABEL, SERVER_LABEL } from '../../schemas/server-labels.ts';
+import type { Services } from '../controllers/services.ts';
+import { CORE, pathOf } from '../kube/api.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { Informer } from '../kube/informer.ts';
+
+const SETS = { apiVersion: 'apps/v1', kind: 'StatefulSet', plural: 'statefulsets' };
+
+/** Our StatefulSets, and the volume claims of all RustFS servers: the operator's bear the same label. */
+export interface Volumes {
+  sets: Informer;
+  claims: Informer;
+}
+
+export async function watchVolumes(
+  { client, settings: { namespaces }, log }: Services,
+  signal: AbortSignal,
+): Promise<Volumes> {
+  const sets = new Informer(client, SETS, { namespaces, labelSelector: TENANT_LABEL }, log);
+  const claims = new Informer(client, CORE.PersistentVolumeClaim, { namespaces, labelSelector: SERVER_LABEL }, log);
+  await Promise.all([sets.start(signal), claims.start(signal)]);
+  return { sets, claims };
+}
+
+export function setOf({ sets }: Volumes, { metadata: { namespace, labels = {} } }: KubeObject): KubeObject | undefined {
+  return sets.cache.get(objectKey(namespace, `${labels[SERVER_LABEL]}-${labels[POOL_LABEL]}`));
+}
+
+export function patchClaim(
+  client: KubeClient,
+  verb: string,
+  { metadata }: KubeObject,
+  body: object,
+): Promise<KubeObject> {
+  return client.request({
+    operation: `${verb} claim ${metadata.name}`,
+    method: 'PATCH',
+    path: pathOf(CORE.PersistentVolumeClaim, metadata.namespace, metadata.name),
+    contentType: 'application/merge-patch+json',
+    body,
+  });
+}
