@@ -80,8 +80,8 @@ export interface Keyring {
   bring(keys: Keys, grants: KeyGrants, found: FoundKey | undefined): Promise<void>;
   /** Exactly these, and the secret stays. */
   grant(accessKey: string, grants: KeyGrants): Promise<void>;
-  /** Leaves the key on the server, with no rights. */
-  release(accessKey: string): Promise<void>;
+  /** Leaves the key on the server, with no rights. `successor`: the key that takes its place, and keeps its own. */
+  release(accessKey: string, successor?: string): Promise<void>;
   setEnabled(accessKey: string, enabled: boolean, grants: KeyGrants): Promise<void>;
   /** The keys that removing this one would take along. */
   dependentsOf?(accessKey: string): Promise<string[]>;

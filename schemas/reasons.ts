@@ -107,7 +107,7 @@ export const REASONS = {
   ],
   KeysNotIsolated: [
     "In a trial, a key was not kept to its own bucket. The store's items get no new keys.",
-    'Turn on authentication and policies on the server, or remove iamEndpoint.',
+    'Turn on authentication and policies on the server. Or take its keys out of Git, and then remove iamEndpoint.',
   ],
   PartlyIsolated: [
     'In a trial, a key got past its policy by the request that the message names. Keys are made all the same.',

@@ -9,6 +9,8 @@ import { readAcl } from './acl.ts';
 import { unlessLacking } from './errors.ts';
 import { plainMarks } from './marks.ts';
 import { isEmpty, plainObjects } from './objects.ts';
+import { blockPublicAcls } from './public-access.ts';
+import { reservedNameOf } from '../own-buckets.ts';
 
 /** Buckets on a server whose names other accounts may share, and of which nothing else is known. */
 export class PlainBuckets extends S3Buckets {
@@ -34,7 +36,13 @@ export class PlainBuckets extends S3Buckets {
   }
 
   override async create(bucket: NewBucket): Promise<string> {
+    if (reservedNameOf(bucket.name) !== bucket.name)
+      throw permanent('Protected', `bucket ${bucket.name} has the form of Tenantry's own: choose another name`, [
+        'spec',
+        'name',
+      ]);
     await this.#account.create(bucket);
+    await blockPublicAcls(this.#client, bucket.name);
     return bucket.name;
   }
 

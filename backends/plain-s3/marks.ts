@@ -16,7 +16,8 @@ export const MARKS = `${RESERVED_NAME_PREFIX}marks`;
 /** A mark is a tag. Only on a server without bucket tags is it kept in a bucket of ours. */
 export function plainMarks(client: ApiClient, account: Account, records: RecordApi): OpenMark {
   const inTags = markInTags(client);
-  let hasTags = true;
+  /** Once known it stays, or one odd reply would hide every mark. */
+  let hasTags: boolean | undefined;
 
   /** A bucket that was made again under the name is not the one that was marked. */
   async function inRecords(bucket: string): ReturnType<OpenMark> {
@@ -33,7 +34,8 @@ export function plainMarks(client: ApiClient, account: Account, records: RecordA
 
   return async (bucket) => {
     try {
-      const tagged = hasTags && (await inTags(bucket));
+      const tagged = hasTags !== false && (await inTags(bucket));
+      if (tagged) hasTags = true;
       if (tagged)
         return {
           mark: tagged.mark,
@@ -44,7 +46,7 @@ export function plainMarks(client: ApiClient, account: Account, records: RecordA
           },
         };
     } catch (error) {
-      if (!isLacking(asFailure(error))) throw error;
+      if (hasTags || !isLacking(asFailure(error))) throw error;
       hasTags = false;
     }
     return inRecords(bucket);

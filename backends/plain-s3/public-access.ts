@@ -12,14 +12,15 @@ import { comesToHold, SETTING_SHOWS_MS } from './late.ts';
 
 const ROOT = 'PublicAccessBlockConfiguration';
 
+const hasNoBlock = (failure: Failure): boolean =>
+  isLacking(failure) || failure.severity === 'permanent' || failure.reason === 'UnexpectedReply';
+
 /** Undefined if the bucket has none, or we may not know. */
 async function readBlock(client: ApiClient, bucket: string): Promise<JsonObject | undefined> {
   try {
     return await client.xml(readSubresource(bucket, 'publicAccessBlock', `NoSuch${ROOT}`), ROOT);
   } catch (error) {
-    const failure = asFailure(error);
-    if (isLacking(failure) || failure.severity === 'permanent' || failure.reason === 'UnexpectedReply')
-      return undefined;
+    if (hasNoBlock(asFailure(error))) return undefined;
     throw error;
   }
 }
@@ -29,6 +30,16 @@ async function blockPolicies(client: ApiClient, bucket: string, block: JsonObjec
   const { BlockPublicAcls, IgnorePublicAcls } = block;
   const body = toXml(ROOT, { BlockPublicAcls, IgnorePublicAcls, BlockPublicPolicy: isOn, RestrictPublicBuckets: isOn });
   await client.send(writeSubresource(bucket, 'publicAccessBlock', body));
+}
+
+/** Without it, on some servers any key that may write can publish an object by its ACL. For a bucket that is new. */
+export async function blockPublicAcls(client: ApiClient, bucket: string): Promise<void> {
+  try {
+    if (await client.xml(readSubresource(bucket, 'publicAccessBlock', `NoSuch${ROOT}`), ROOT)) return;
+    await blockPolicies(client, bucket, { BlockPublicAcls: true, IgnorePublicAcls: true }, false);
+  } catch (error) {
+    if (!hasNoBlock(asFailure(error))) throw error;
+  }
 }
 
 const isDenial = (failure: Failure | undefined): failure is Failure => failure?.reason === 'AccessDenied';

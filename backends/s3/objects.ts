@@ -9,6 +9,7 @@ import { unexpectedReply } from '../../failures/classify.ts';
 import { decodeXml } from '../http/decoding.ts';
 import { headerOf } from '../http/transport.ts';
 import { taggingOf, tagsIn } from './tags.ts';
+import { permanent } from '../../failures/failure.ts';
 
 /** A usual page is parsed with no pause. */
 const PAGE_BYTES = 512 * 1024;
@@ -161,10 +162,15 @@ export function bucketObjects(client: ApiClient, bucket: string, keys: Keys): Bu
     },
     async read(object, start, end) {
       if (end <= start) return Buffer.alloc(0);
-      const headers = { Range: `bytes=${start}-${end - 1}`, ...(object.etag && { 'If-Match': `"${object.etag}"` }) };
-      return (
-        (await client.send({ ...about(object, 'read object', 'GET'), headers, isList: true }))?.body ?? Buffer.alloc(0)
-      );
+      // Some servers hold If-Match against the newest version, whichever is asked for.
+      const condition = object.etag && object.id === undefined && { 'If-Match': `"${object.etag}"` };
+      const headers = { Range: `bytes=${start}-${end - 1}`, ...condition };
+      const reply = await client.send({ ...about(object, 'read object', 'GET'), headers, isList: true });
+      // Of all versions, only that one can be overwritten.
+      const etag = object.id === 'null' && object.etag && reply && headerOf(reply, 'etag');
+      if (etag && etag.replaceAll('"', '') !== object.etag)
+        throw permanent('Rejected', 'read object: it was replaced meanwhile').with({ httpStatus: 412 });
+      return reply?.body ?? Buffer.alloc(0);
     },
     write: async (key, body, headers) =>
       void (await client.send({

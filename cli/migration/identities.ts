@@ -7,7 +7,7 @@ import { defined, type JsonObject } from '../../schemas/json.ts';
 import type { Losses } from './losses.ts';
 import { EVERYTHING, grantsFor, isBoundByItself, type Holder, type Grounds } from './rights.ts';
 import { withSameVersionRights } from './version-rights.ts';
-import { commonGrants } from '../../engine/keys/grant-sets.ts';
+import { commonGrants } from '../../backends/grant-sets.ts';
 
 const MOST_GRANTS = 64;
 /** How the access key starts of one that the destination has yet to make. */

@@ -8,7 +8,7 @@ import type { DesiredKey } from './desired.ts';
 import type { SeenKey } from './observe.ts';
 import { secretData } from './secret-data.ts';
 import { asFailure } from '../../failures/failure.ts';
-import { commonGrants, isWithin, unchangedGrants } from './grant-sets.ts';
+import { commonGrants, isWithin, unchangedGrants } from '../../backends/grant-sets.ts';
 import { keyringOn } from './keyrings.ts';
 
 export type KeyAction = Action<KeyStatus>;
@@ -91,7 +91,10 @@ export function revocation(desired: DesiredKey, key: SeenKey): KeyAction {
     field: brought ? `grants of key ${accessKeyId}` : `key ${accessKeyId}`,
     revokes: brought ? `the grants of key ${accessKeyId}` : `key ${accessKeyId}${along}`,
     protects: true,
-    run: ({ backend }) => ringOf(backend, desired, key)[brought ? 'release' : 'remove'](accessKeyId),
+    run: ({ backend }) => {
+      const ring = ringOf(backend, desired, key);
+      return brought ? ring.release(accessKeyId, desired.brought?.accessKey) : ring.remove(accessKeyId);
+    },
   };
 }
 

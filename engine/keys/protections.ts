@@ -7,7 +7,7 @@ import { removesOldVersions } from '../../s3-documents/expiry.ts';
 import { defined } from '../../schemas/json.ts';
 import type { Protections } from '../../schemas/keys.ts';
 import type { Context, Remark } from '../reconciler.ts';
-import { unkeptBy } from './grant-sets.ts';
+import { unkeptBy } from '../../backends/grant-sets.ts';
 
 export interface Protected {
   /** As much of it as can be given. */

@@ -4,6 +4,7 @@ import { test } from 'node:test';
 import { unique } from '../support/manifests.ts';
 import { backendFor } from '../support/servers.ts';
 import { createBucket, SAMPLES } from './suite.ts';
+import { s3Client } from '../support/s3.ts';
 
 /** What the backend for any S3 server must do, whatever that server lacks. */
 export function plainSuite(server, backend) {
@@ -45,6 +46,31 @@ export function plainSuite(server, backend) {
     assert.match(name, new RegExp(`^tnt--h-${id}-[0-9a-f]{12}$`));
     assert.deepEqual([others, await backendFor(server).records.list(`tnt.h.${id}`, 'ledger/')], [[], ['ledger/entry']]);
   });
+
+  test('no ACL publishes an object in a bucket that we made, and no bucket can pass for one of our own', async () => {
+    const name = await createBucket(backend);
+    await server.s3.write(`/${name}/object`, 'data');
+    await server.s3.send('PUT', `/${name}/copy`, undefined, {
+      'x-amz-acl': 'public-read',
+      'x-amz-copy-source': `/${name}/object`,
+    });
+    assert.notEqual(await s3Client(server.endpoint).status('GET', `/${name}/copy`), 200);
+    await assert.rejects(buckets.create({ name: 'tnt--trial-own-0123456789ab' }), { reason: 'Protected' });
+  });
+
+  test(
+    'an old version can be read',
+    { skip: server.lacks.includes('versioning') && 'it has no versions' },
+    async () => {
+      const name = await createBucket(backend);
+      await settings.versioning.write(name, {});
+      const objects = await backend.objectsOf(name, true);
+      for (const text of ['old', 'new']) await objects.write('key', Buffer.from(text), {});
+      const read = [];
+      for await (const version of objects.listVersions()) read.push(String(await objects.read(version, 0, 3)));
+      assert.deepEqual(read.sort(), ['new', 'old']);
+    },
+  );
 
   test('objects and versions are all listed', async () => {
     const objects = await backend.objectsOf(await createBucket(backend), true);

@@ -15,6 +15,7 @@ import { eventually, freePort, stopAll, tempDir, tenantry } from '../support/pro
 import { abilitiesOf, clientFrom, s3Client } from '../support/s3.ts';
 import { backendFor, startMinio } from '../support/servers.ts';
 import { ROOT } from '../support/tools.ts';
+import { s3Error } from '../support/proxy.ts';
 
 after(stopAll);
 
@@ -302,6 +303,35 @@ describe('a hosted service, with the least policy', () => {
     assert.match(stdout, /bucket by-acl: its ACL.*\n.*bucket far-away: it is in another region/);
   });
 
+  test('two regions of one account keep their keys apart', async () => {
+    const inRegion = (region) => backendFor({ ...hosted, external: { ...hosted.external, region } });
+    const [here, there, name] = [inRegion('us-east-1'), inRegion('eu-west-1'), `tnt.a.${'0'.repeat(32)}`];
+    const { accessKey } = await here.keyring({ name }).issue([], true);
+    const seenBy = async (backend) => [
+      await backend.keyring({ name }).list(true),
+      (await backend.generatedKeys()).get(name),
+    ];
+    assert.deepEqual(
+      [await seenBy(here), await seenBy(there)],
+      [
+        [[accessKey], [accessKey]],
+        [[], undefined],
+      ],
+    );
+  });
+
+  test('one odd reply does not hide the marks', async (t) => {
+    const [{ buckets }, name, { intercept }] = [backendFor(hosted), unique('marked'), hosted.proxy];
+    await buckets.create({ name });
+    await buckets.addMark(name, 'tnt.o.mark');
+    changing(t, hosted.proxy, {
+      intercept: (request) => (request.url.includes('tagging') ? s3Error(501, 'NotImplemented') : intercept(request)),
+    });
+    await assert.rejects(buckets.findByName(name));
+    hosted.proxy.intercept = intercept;
+    assert.deepEqual((await buckets.findByName(name)).marks, ['tnt.o.mark']);
+  });
+
   test('the least policy has every IAM call that was made', () => {
     const isAllowed = ({ Action, UserName, PolicyName, PolicyArn }) => {
       const arn = UserName ? `arn:aws:iam::1:user/${UserName}` : (PolicyArn ?? `arn:aws:iam::1:policy/${PolicyName}`);
@@ -315,4 +345,36 @@ describe('a hosted service, with the least policy', () => {
       [],
     );
   });
+});
+
+test('a brought key is narrowed and released whatever its IAM user has gained, and is not widened', async () => {
+  const hosted = await startFakeHosted({ isAdmin: true });
+  const [backend, { state }, bucket] = [backendFor(hosted), hosted.iam, unique('data')];
+  await backend.buckets.create({ name: bucket });
+  const { accessKey, secretKey } = await backend.createKey('app');
+  const [ring, [user]] = [backend.keyring({ name: `tnt.a.${'1'.repeat(32)}` }), state.users.values()];
+  const grant = (access) => ring.grant(accessKey, [{ bucket, bucketId: bucket, access }]);
+  const abilities = () =>
+    abilitiesOf(s3Client(hosted.endpoint, { accesskey: accessKey, secretkey: secretKey }), hosted.s3, bucket);
+  await grant('ReadWrite');
+
+  user.groups = [{ GroupName: 'admins' }];
+  hosted.iam.publish();
+  assert.equal((await ring.read(accessKey, undefined, true)).hasOtherRights, true);
+  await assert.rejects(grant('ReadWrite'), /is in the group admins/);
+  user.keys.set('AKIASECOND', { SecretAccessKey: newKeys().secretkey, Status: 'Active' });
+  hosted.iam.publish();
+  await grant('Read');
+  assert.equal(await abilities(), 'get list');
+  await assert.rejects(grant('ReadWrite'), /has another key/);
+  await assert.rejects(ring.release(accessKey, 'AKIASECOND'), /delete the old one/);
+  assert.equal(await abilities(), 'get list');
+  await ring.release(accessKey);
+  assert.deepEqual([await abilities(), (await ring.read(accessKey, undefined, true)).hasOtherRights], ['', false]);
+
+  hosted.iam.lacks = /^GetPolicy$/;
+  assert.deepEqual(
+    (await backend.directory.read()).keys.map(({ policies }) => policies),
+    ['unknown', 'unknown'],
+  );
 });

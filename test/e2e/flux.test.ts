@@ -144,7 +144,9 @@ describe('under Flux', { skip: without('FLUX_BIN') }, () => {
       metadata: { ...metadata, name: 'vol-0-pooled-a-0', namespace: 'storage' },
       spec,
     });
-    const generated = (await kube.list('Secret', 'storage')).filter((one) => /^pooled-/.test(one.metadata.name));
+    const generated = (await kube.list('Secret', 'storage'))
+      .filter((one) => /^pooled-/.test(one.metadata.name))
+      .map((one) => ref('Secret', 'storage', one.metadata.name));
     const { bucketName } = await kube.ready(ref('Bucket', 'loki', 'chunks'));
 
     await flux.commit({

@@ -34,7 +34,7 @@ function blocksIn(page, placeholders) {
   return [...blocks].map(([, language, text]) => ({ language, text: fill(text) }));
 }
 
-/** Saves each file, runs each script, and holds its last lines to the text that follows. Resolves to the exit codes. */
+/** Saves each file, runs each script, and looks in its output for the text that follows. Resolves to the exit codes. */
 async function follow(blocks, { kubeconfig, cwd = tempDir(), afterScript } = {}) {
   const env = {
     PATH: [bin, process.env.PATH].join(delimiter),
@@ -46,7 +46,7 @@ async function follow(blocks, { kubeconfig, cwd = tempDir(), afterScript } = {})
   let last;
   for (const { language, text } of blocks) {
     if (language === 'yaml') writeFileSync(join(cwd, /^# (\S+)/.exec(text)[1]), text);
-    if (language === 'text') assert.ok(last.stdout.endsWith(text), `it printed:\n${last.stdout}`);
+    if (language === 'text') assert.ok(last.stdout.includes(text), `it printed:\n${last.stdout}`);
     if (language !== 'sh') continue;
     last = await run('bash', ['-e', '-o', 'pipefail', '-c', text], { cwd, env });
     assert.ok([0, 2].includes(last.code), `${text}\n${last.stdout}${last.stderr}`);

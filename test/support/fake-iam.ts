@@ -85,7 +85,7 @@ function actionsOn({ users, policies }, request) {
     },
     UpdateAccessKey: () => void (found(user().keys.get(AccessKeyId)).Status = request.Status),
     DeleteAccessKey: () => void (found(user().keys.get(AccessKeyId)) && user().keys.delete(AccessKeyId)),
-    ListGroupsForUser: () => user() && page('Groups', [], request),
+    ListGroupsForUser: () => user() && page('Groups', user().groups ?? [], request),
     ListUserPolicies: () => page('PolicyNames', [...user().inline.keys()], request),
     GetUserPolicy: () => ({ PolicyDocument: encoded(found(user().inline.get(PolicyName))) }),
     PutUserPolicy: () => void user().inline.set(PolicyName, documentOf(PolicyDocument, 2048)),

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { policyFor, rightsIn } from '../../backends/s3/key-policy.ts';
-import { commonGrants, isWithin, simplified, unchangedGrants } from '../../engine/keys/grant-sets.ts';
+import { commonGrants, isWithin, simplified, unchangedGrants } from '../../backends/grant-sets.ts';
 import { defined } from '../../schemas/json.ts';
 
 const DATES = ['2030-01-01T00:00:00Z', '2031-01-01T00:00:00Z'];

@@ -4,6 +4,7 @@ import type { Attached, DescribedKey, Directory } from '../../directory.ts';
 import { ALL_BUCKETS, KEYRING_NAME, type ForeignKey, type KeyGrant } from '../../keyring.ts';
 import { isOurs, type Holder, type IamPolicy } from './policies.ts';
 import type { IamKey, Users } from './users.ts';
+import { unlessLacking } from '../errors.ts';
 
 const PARALLEL_READS = 4;
 const UNSEEN = [
@@ -18,7 +19,7 @@ function policyReader({ policies }: Users): (user: string) => Promise<UserPolici
   const documents = new Map<string, Promise<JsonObject | undefined>>();
   function documentOf(policy: IamPolicy, name: string, holder: Holder): Promise<JsonObject | undefined> {
     const id = policy.arn ?? `${holder} ${name} ${policy.name}`;
-    documents.set(id, documents.get(id) ?? policies.read(policy, name, holder));
+    documents.set(id, documents.get(id) ?? unlessLacking(policies.read(policy, name, holder)));
     return documents.get(id) as Promise<JsonObject | undefined>;
   }
   return async (user) => {
@@ -28,7 +29,7 @@ function policyReader({ policies }: Users): (user: string) => Promise<UserPolici
       for (const policy of await policies.of(name, holder)) {
         const document = policy.isGuessed ? undefined : await documentOf(policy, name, holder);
         if (!document) return 'unknown';
-        attached.push({ name: isOurs(policy) && KEYRING_NAME.test(user) ? user : policy.name, document, group });
+        attached.push({ name: (isOurs(policy) && KEYRING_NAME.exec(user)?.[0]) || policy.name, document, group });
       }
     }
     // Some servers let a user with no policy do anything.

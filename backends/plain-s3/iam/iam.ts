@@ -14,6 +14,8 @@ import type { PlainServer } from '../scratch.ts';
 /** A server that is mended or upgraded is tried again after this. One that has passed is not. */
 const RETRY_MS = { failed: 30_000, partly: 86_400_000 };
 
+const LONGEST_USER_NAME = 64;
+
 /** One trial serves all who ask. */
 function remembered(trial: () => Promise<string | undefined>): KeyTrial {
   let result: Promise<string | undefined> | undefined;
@@ -40,21 +42,25 @@ export function iamParts(
 ): Partial<BackendParts> {
   const { connection } = server.client;
   // An IAM service with an address of its own serves every region, under this one's name.
-  const signsFor = new URL(iamEndpoint).origin === new URL(endpoint).origin ? region : 'us-east-1';
+  const isGlobal = new URL(iamEndpoint).origin !== new URL(endpoint).origin;
+  const signsFor = isGlobal ? 'us-east-1' : region;
+  // A stored format. Each region has its own heartbeat and ledger, and so must have its own users.
+  const userFor = (ring: string): string => (isGlobal ? `${ring}.${region}`.slice(0, LONGEST_USER_NAME) : ring);
+  const ringOf = (user: string): string => KEYRING_NAME.exec(user)?.[0] ?? '';
   const users = new Users(new IamClient(signingClient(iamEndpoint, signsFor, connection, PLAIN_ERRORS)));
   const trial = remembered(() =>
     tryKeys(server, users).catch((error: unknown) => Promise.reject(asFailure(error).with({ ofStore: true }))),
   );
   return {
     keyTrial: trial,
-    keyring: (owner) => iamKeyring(ringNameOf(owner), users, trial),
+    keyring: (owner) => ({ ...iamKeyring(userFor(ringNameOf(owner)), users, trial), name: ringNameOf(owner) }),
     async createKey(label) {
       await trial.run();
       return users.issue(`${label.replace(/[^-\w]+/g, '-').slice(0, 50)}-${randomBytes(4).toString('hex')}`, []);
     },
     async generatedKeys() {
-      const keys = await users.allKeys((user) => KEYRING_NAME.test(user));
-      return byKeyring(keys.map(({ user, accessKey }) => [user, accessKey]));
+      const keys = await users.allKeys((user) => KEYRING_NAME.test(user) && userFor(ringOf(user)) === user);
+      return byKeyring(keys.map(({ user, accessKey }) => [ringOf(user), accessKey]));
     },
     foreignKeys: async () => foreignKeysOn(users, (await connection.rootKeys()).accessKey),
     directory: { read: () => readDirectory(users) },

@@ -2,8 +2,9 @@ import { permanent, stale } from '../../../failures/failure.ts';
 import { KEYRING_NAME, type KeyGrants, type Keyring, type KeyTrial } from '../../keyring.ts';
 import { isOurs } from './policies.ts';
 import type { IamKey, Users } from './users.ts';
+import { isWithin } from '../../grant-sets.ts';
 
-/** Rights belong to a user, so those of a key that was brought change only if that touches nothing else. */
+/** Rights belong to a user, so a key that was brought gains some only if they are then all that it has, and its own. */
 async function demandAlone({ accessKey, user }: IamKey, users: Users): Promise<void> {
   const refuse = (what: string, fix: string): never => {
     throw permanent('Protected', `key ${accessKey} belongs to the IAM user ${user}, which ${what}: ${fix}`);
@@ -13,6 +14,8 @@ async function demandAlone({ accessKey, user }: IamKey, users: Users): Promise<v
     refuse('has another key', 'delete that one, or use a key with a user of its own');
   if ((await users.policies.of(user)).some((policy) => !policy.arn && !isOurs(policy)))
     refuse('has an inline policy that would be lost', 'remove that first');
+  const [group] = await users.policies.groupsOf(user);
+  if (group !== undefined) refuse(`is in the group ${group}, whose rights would stay`, 'take it out of that');
 }
 
 /** The keys of one ring are those of the IAM user `name`. */
@@ -24,9 +27,25 @@ export function iamKeyring(name: string, users: Users, trial: KeyTrial): Keyring
   }
   async function grant(accessKey: string, grants: KeyGrants = []): Promise<void> {
     const key = await existing(accessKey);
-    // The groups of a key that was brought are its owner's business.
-    await (key.user === name ? users.policies.leaveGroups(name) : demandAlone(key, users));
+    if (key.user === name) await users.policies.leaveGroups(name);
+    else {
+      const { grants: had } = await users.policies.rightsOf(key.user);
+      // Nothing holds up taking away what we gave.
+      const narrows = !KEYRING_NAME.test(key.user) && isWithin(grants, had) && !isWithin(had, grants);
+      if (narrows) return users.narrow(key.user, grants);
+      await demandAlone(key, users);
+      if (grants.length > 0) await trial.run();
+    }
     await users.grant(key.user, grants);
+  }
+  async function release(accessKey: string, successor?: string): Promise<void> {
+    const key = await existing(accessKey);
+    if (successor !== undefined && (await users.keyOf(key.user, successor)))
+      throw permanent(
+        'Protected',
+        `key ${accessKey} has the rights of key ${successor}, since both belong to the IAM user ${key.user}: delete the old one there`,
+      );
+    await grant(accessKey, []);
   }
   return {
     name,
@@ -38,9 +57,11 @@ export function iamKeyring(name: string, users: Users, trial: KeyTrial): Keyring
       const { enabled, user } = key;
       const rights = await users.policies.rightsOf(user);
       const isOnRing = user === name;
+      // What a brought key still has, once we have taken back all that we gave, is its owner's business.
+      const isReleased = !isOnRing && rights.grants?.length === 0 && (await users.policies.of(user)).some(isOurs);
       return {
         ...{ enabled, isOnRing, ...rights },
-        hasOtherRights: rights.hasOtherRights || (isOnRing && (await users.policies.groupsOf(user)).length > 0),
+        hasOtherRights: !isReleased && (rights.hasOtherRights || (await users.policies.groupsOf(user)).length > 0),
         hasSecret: enabled && secretKey !== undefined ? await users.takes({ accessKey, secretKey }) : undefined,
       };
     },
@@ -58,7 +79,7 @@ export function iamKeyring(name: string, users: Users, trial: KeyTrial): Keyring
         ),
       ),
     grant,
-    release: (accessKey) => grant(accessKey, []),
+    release,
     setEnabled: async (accessKey, enabled) => users.setEnabled(await existing(accessKey), enabled),
     remove: (accessKey) => users.removeKey(name, accessKey),
     sharedPolicy: {

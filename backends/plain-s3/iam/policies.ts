@@ -2,7 +2,6 @@ import { createHash } from 'node:crypto';
 import { unexpectedReply } from '../../../failures/classify.ts';
 import { asFailure } from '../../../failures/failure.ts';
 import { element, textOf } from '../../../s3-documents/xml.ts';
-import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
 import { isObject, parseJson, type JsonObject } from '../../../schemas/json.ts';
 import type { FoundKey, KeyGrant } from '../../keyring.ts';
 import { policyFor, rightsIn, type PolicyDialect } from '../../s3/key-policy.ts';
@@ -93,9 +92,9 @@ export class Policies {
     return { ...rights, hasOtherRights: rights.hasOtherRights || all.length > 1 };
   }
 
-  /** The new policy is in place before the others go, so the user is never without one. */
-  async give(UserName: string, grants: KeyGrant[]): Promise<void> {
-    const had = await this.of(UserName);
+  /** The new policy is in place before the others go, so the user is never without one. `keepsOthers`: only ours goes. */
+  async give(UserName: string, grants: KeyGrant[], keepsOthers = false): Promise<void> {
+    const had = (await this.of(UserName)).filter((policy) => !keepsOthers || isOurs(policy));
     const names = ['a', 'b'].map((turn) => `${nameFor(UserName)}-${turn}`);
     // Both are attached only after a crash.
     const [name = ''] = [...names.filter((one) => !had.some((other) => other.name === one)), ...names];

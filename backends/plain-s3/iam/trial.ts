@@ -110,7 +110,7 @@ async function playOut(
   if (breaches.length > 0)
     throw permanent(
       'KeysNotIsolated',
-      `the store gets no keys, because in a trial one could ${breaches.join(', and ')}: have the server check keys and their policies, or remove iamEndpoint`,
+      `the store gets no keys, because in a trial one could ${breaches.join(', and ')}: have the server check keys and their policies`,
     );
   const ways = await allowedAmong(client, roundaboutRequests(scratch, versionId), keys);
   if (versionId && (await erasesInBatch(client, own, versionId, keys))) ways.push('erase versions with a batch delete');

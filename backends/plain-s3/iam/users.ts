@@ -7,7 +7,7 @@ import type { Keys } from '../../backend.ts';
 import type { KeyGrant } from '../../keyring.ts';
 import { comesToHold, KEY_SHOWS_MS, SETTING_SHOWS_MS } from '../late.ts';
 import type { IamClient } from './client.ts';
-import { Policies } from './policies.ts';
+import { isOurs, Policies } from './policies.ts';
 
 const PARALLEL_READS = 4;
 
@@ -72,6 +72,13 @@ export class Users {
   async grant(user: string, grants: KeyGrant[]): Promise<void> {
     await this.policies.give(user, grants);
     const hasOnlyOne = async (): Promise<boolean> => !(await this.policies.rightsOf(user)).hasOtherRights;
+    await comesToHold(hasOnlyOne, SETTING_SHOWS_MS);
+  }
+
+  /** Changes our own policy, and leaves the user's others. */
+  async narrow(user: string, grants: KeyGrant[]): Promise<void> {
+    await this.policies.give(user, grants, true);
+    const hasOnlyOne = async (): Promise<boolean> => (await this.policies.of(user)).filter(isOurs).length === 1;
     await comesToHold(hasOnlyOne, SETTING_SHOWS_MS);
   }
 

@@ -1,6 +1,6 @@
 import type { Bucket } from '../../../schemas/bucket.ts';
 import type { Access, Protections } from '../../../schemas/keys.ts';
-import { includesAccess } from '../../keys/grant-sets.ts';
+import { includesAccess } from '../../../backends/grant-sets.ts';
 
 type Consent = NonNullable<Bucket['spec']['sharedWith']>[number];
 

@@ -9,7 +9,7 @@ import { isSuffixed, ownerMark, IN_TRANSIT } from '../bucket/naming.ts';
 import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
 import { withProtections } from '../../keys/protections.ts';
 import { sharedAccess, sharedProtections } from './consent.ts';
-import { withoutWritesTo } from '../../keys/grant-sets.ts';
+import { withoutWritesTo } from '../../../backends/grant-sets.ts';
 
 export interface ResolvedGrants {
   grants: KeyGrant[];

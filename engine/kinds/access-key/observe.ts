@@ -4,7 +4,7 @@ import { type Grant, variablesOf } from '../../../schemas/items/access-key.ts';
 import type { JsonObject } from '../../../schemas/json.ts';
 import type { KeyStatus } from '../../../schemas/keys.ts';
 import type { DesiredKey } from '../../keys/desired.ts';
-import { commonGrants, isWithin, policyAsGrant, simplified, withLevelsJoined } from '../../keys/grant-sets.ts';
+import { commonGrants, isWithin, policyAsGrant, simplified, withLevelsJoined } from '../../../backends/grant-sets.ts';
 import { grantsSeen, observeKeys, type ObservedKeys, type SeenKey, isForAnotherServer } from '../../keys/observe.ts';
 import { riskOfGrants } from '../../keys/protections.ts';
 import type { Context, Remark } from '../../reconciler.ts';

@@ -2,7 +2,7 @@ import type { Capabilities } from '../../../backends/capabilities.ts';
 import type { KeyGrant, KeyGrants } from '../../../backends/keyring.ts';
 import { permanent, type Failure } from '../../../failures/failure.ts';
 import { shown } from '../../keys/actions.ts';
-import { commonGrants, isWithin, unchangedGrants, simplified } from '../../keys/grant-sets.ts';
+import { commonGrants, isWithin, unchangedGrants, simplified } from '../../../backends/grant-sets.ts';
 
 /** As many of the grants as the server has room for in one key, starting with what the key has. */
 export function fitted(

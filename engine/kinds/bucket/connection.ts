@@ -10,7 +10,7 @@ import type { DesiredBucket } from './desired.ts';
 import type { Location } from './locate.ts';
 import { adoptsByName } from '../../mode.ts';
 import type { KeyGrant } from '../../../backends/keyring.ts';
-import { commonGrants } from '../../keys/grant-sets.ts';
+import { commonGrants } from '../../../backends/grant-sets.ts';
 import { riskOfGrants, withProtections, type Protected } from '../../keys/protections.ts';
 import { noKeys } from '../../keys/keyrings.ts';
 
