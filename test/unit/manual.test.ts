@@ -1,0 +1,31 @@
+import assert from 'node:assert/strict';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { test } from 'node:test';
+import { ROOT } from '../support/tools.ts';
+
+const pages = ['README.md', ...readdirSync(join(ROOT, 'docs')).map((name) => `docs/${name}`)].map((page) =>
+  join(ROOT, page),
+);
+const textOf = (path) => readFileSync(path, 'utf8').replace(/^```.*?^```/gms, '');
+const anchorOf = (heading) =>
+  heading
+    .toLowerCase()
+    .replace(/[^\w -]/g, '')
+    .replaceAll(' ', '-');
+const anchorsIn = (path) => [...textOf(path).matchAll(/^#+ (.*)/gm)].map(([, heading]) => anchorOf(heading));
+
+test('every link in the manual leads somewhere', () => {
+  const links = pages.flatMap((page) =>
+    [...textOf(page).matchAll(/\]\((?!https:)([^)#]*)#?([^)]*)\)/g)].map(([, file, anchor]) => ({
+      page,
+      target: file ? join(dirname(page), file) : page,
+      anchor,
+    })),
+  );
+  assert.ok(links.length > 100);
+  assert.deepEqual(
+    links.filter(({ target, anchor }) => !existsSync(target) || (anchor && !anchorsIn(target).includes(anchor))),
+    [],
+  );
+});
