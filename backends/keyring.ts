@@ -35,6 +35,8 @@ export interface FoundKey {
   grants: KeyGrants;
   /** It has rights that `grants` does not show. */
   hasOtherRights: boolean;
+  /** All that we gave it is taken back. Its other rights are its owner's business. */
+  isReleased?: boolean;
   /** Its grants lack the harmless reads that they come with today. */
   isOutdated?: boolean;
   /** A service account's own. */

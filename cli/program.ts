@@ -1,9 +1,9 @@
 import { createRequire } from 'node:module';
-import addCompletion from '@bomb.sh/tab/commander';
 import { Command } from 'commander';
 import { serverCommands } from './definitions/servers.ts';
 import { toolCommands } from './definitions/tools.ts';
 import { UserError } from './user-error.ts';
+import { addCompletion } from './completion.ts';
 
 export function program(): Command {
   const { version } = createRequire(import.meta.url)('tenantry/package.json') as { version: string };
@@ -23,6 +23,6 @@ export function program(): Command {
       await (await definition.load()).run(command.opts<never>(), command.args);
     });
   }
-  addCompletion(root, { completionCommandName: 'completion' });
+  addCompletion(root);
   return root;
 }

@@ -8,7 +8,7 @@ import { likelyMeant } from '../schemas/explain.ts';
 import type { Keys } from '../backends/backend.ts';
 import { readPolicy } from '../s3-documents/policy.ts';
 import { Failure, permanent } from '../failures/failure.ts';
-import { blankedPolicy } from '../schemas/substitution.ts';
+import { blankedPolicy, isExempt } from '../schemas/substitution.ts';
 
 export type FetchInput = (kind: InputKind, name: string) => Promise<KubeObject | undefined>;
 
@@ -81,7 +81,9 @@ export class Inputs {
     const policy = configMapKeyRef
       ? await this.document(configMapKeyRef, field, readPolicy)
       : atField(field, () => readPolicy(inline, 'the policy'));
-    this.warnings.push(...blankedPolicy(policy, field));
+    const warnings = blankedPolicy(policy, field);
+    const source = warnings.length > 0 && configMapKeyRef && (await this.read('ConfigMap', configMapKeyRef.name));
+    if (!source || !isExempt(source.metadata)) this.warnings.push(...warnings);
     return policy;
   }
 }

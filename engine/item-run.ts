@@ -145,10 +145,9 @@ export class ItemRun {
       return details.ofStore ? new Failure(severity, reason, message) : part;
     });
     const state = (together(parts) ?? failure).toVerdict(this.host.inputs.secrets);
-    const [theirs] =
-      (isOutsider && this.host.mode?.inCluster !== false && platformFix(state.reason, state.message)) || [];
+    const fix = isOutsider && this.host.mode?.inCluster !== false && platformFix(state.reason, state.message);
     const saysSo = /\bask (its|the store's) owner|platform team/.test(state.message);
-    return theirs && !saysSo ? { ...state, message: `${state.message}. Only the platform team can ${theirs}` } : state;
+    return fix && !saysSo ? { ...state, message: `${state.message}. ${fix}` } : state;
   }
 
   /** `preface` is our own text. */

@@ -5,10 +5,12 @@ import { formatProblems } from '../schemas/validate.ts';
 import type { Inputs } from './inputs.ts';
 import type { Remark } from './reconciler.ts';
 import type { KubeObject } from '../schemas/resource.ts';
+import { isExempt } from '../schemas/substitution.ts';
 
 /** `inputs`: once the item has been resolved through them. */
 export function warningsOf(item: KubeObject, inputs: Inputs): Problem[] {
-  return [...(descriptorOf(item).warnings?.(item.spec as object) ?? []), ...inputs.warnings];
+  const all = [...(descriptorOf(item).warnings?.(item.spec as object) ?? []), ...inputs.warnings];
+  return all.filter(({ path }) => path.includes('configMapKeyRef') || !isExempt(item.metadata));
 }
 
 /** The plan's own remark, with the item's warnings. */

@@ -5,9 +5,10 @@ import { KIND_NAMES, KINDS, type Kind } from './kinds.ts';
 import { GROUP, VERSION, type KubeObject } from './resource.ts';
 import { BINDING_FIELDS } from './status.ts';
 import { OFFER_COLUMNS, STORE_OFFER, StoreOfferStatus } from './store-offer.ts';
+import { SUBSTITUTE_ANNOTATION } from './substitution.ts';
 
 /** Descriptions tell of `${NAME}`, on which Flux's postBuild would stop. */
-const NO_SUBSTITUTION = { 'kustomize.toolkit.fluxcd.io/substitute': 'disabled' };
+const NO_SUBSTITUTION = { [SUBSTITUTE_ANNOTATION]: 'disabled' };
 
 /** A schema as Kubernetes takes it: no `additionalProperties: false`, and rules as CEL. */
 function structural(schema: TSchema): JsonObject {

@@ -1,28 +1,32 @@
 import type { Reason } from './reasons.ts';
 
-type Fix = [platformTeam: string, instead?: string];
+const only = (what: string, instead = 'Ask for help'): string => `${instead}: only the platform team can ${what}`;
 
-const STORE: Fix = ['mend the store or its server'];
+const STORE = only('mend the store or its server');
+const ANOTHER_NAME = 'Choose another name';
 
-/** For an item outside its store's namespace: what only the platform team can do, and what its own team can do instead. */
-const FIXES: Partial<Record<Reason, Fix>> = {
-  WaitingForStore: ['create or mend the store', 'use one that tenantry stores lists'],
-  WaitingForTier: ['declare or mend a tier', 'use one that tenantry stores lists'],
-  WaitingForTarget: ['declare or mend an event target', 'use one that tenantry stores lists'],
-  WaitingForMark: ['finish the migration', 'do without the data, by the annotation tenantry.dev/start-empty=true'],
-  WaitingForSts: ['turn on or mend tenantry sts', 'remove serviceAccounts'],
-  NotShared: ["change the store's sharing", 'remove the field named'],
-  OverLimit: ['raise a limit', 'stay within what tenantry stores shows'],
-  Unsupported: ['offer another backend', 'remove the field named'],
-  NoKms: ['give the server a KMS', 'remove encryption'],
-  PublicAccessBlocked: ['lift the block', 'remove anonymous'],
-  AlreadyExists: ['adopt or remove what is there', 'choose another name'],
-  OwnedByAnother: ['hand the bucket over', 'choose another name'],
-  KeysNotIsolated: ['make the server keep keys apart'],
-  RestartNeeded: ['restart the servers'],
-  ClusterIdConflict: ['stop the other cluster, or change its id'],
-  KubernetesUnavailable: ['restore the way from the worker to the API server'],
-  InternalError: ["report it, with the worker's log"],
+/** For an item outside its store's namespace: what its own team can do, and what it cannot. */
+const FIXES: Partial<Record<Reason, string>> = {
+  WaitingForStore: only('create or mend one', 'Use a store that tenantry stores lists as Ready'),
+  WaitingForTier: only('declare or mend one', 'Use a tier that tenantry stores lists'),
+  WaitingForTarget: only('declare or mend one', 'Use an event target that tenantry stores lists'),
+  WaitingForMark: only(
+    'finish the migration',
+    'Wait, or start without the data by the annotation tenantry.dev/start-empty=true',
+  ),
+  WaitingForSts: only('turn on or mend tenantry sts', 'Ask for help, or remove serviceAccounts'),
+  NotShared: only("change the store's sharing", 'Keep to what tenantry stores lists'),
+  OverLimit: only('raise a limit', 'Stay within what tenantry stores shows'),
+  Unsupported: only('offer another backend', 'Keep to the features that tenantry stores lists'),
+  NoKms: only('give the server a KMS', 'Remove encryption'),
+  PublicAccessBlocked: only('lift the block', 'Remove anonymous'),
+  AlreadyExists: only('adopt or remove what is there', ANOTHER_NAME),
+  OwnedByAnother: only('hand the bucket over', ANOTHER_NAME),
+  KeysNotIsolated: only('make the server keep keys apart'),
+  RestartNeeded: only('restart the servers'),
+  ClusterIdConflict: only('stop the other cluster, or change its id'),
+  KubernetesUnavailable: only('restore the way from the worker to the API server'),
+  InternalError: only("read the worker's log"),
   Unreachable: STORE,
   UntrustedCertificate: STORE,
   ServerUnavailable: STORE,
@@ -37,10 +41,11 @@ const FIXES: Partial<Record<Reason, Fix>> = {
 
 /** A store that fails gives its items its own reason, whichever that is. */
 const ABOUT_ITS_STORE = /^ObjectStore \S+ (cannot be used now|has failed|is paused)/;
+/** Other refusals are of fields that no sharing opens, or are another team's to lift. */
+const BY_SHARING = /ObjectStore \S+ .*ask its owner/;
 
-export function platformFix(reason: string, message: string): Fix | undefined {
-  if (ABOUT_ITS_STORE.test(message)) return reason === 'Paused' ? ['end the pause'] : STORE;
-  // That is for another team to change.
-  if (message.includes('sharedWith')) return undefined;
+export function platformFix(reason: string, message: string): string | undefined {
+  if (ABOUT_ITS_STORE.test(message)) return reason === 'Paused' ? only('end the pause') : STORE;
+  if (reason === 'NotShared' && !BY_SHARING.test(message)) return undefined;
   return Object.hasOwn(FIXES, reason) ? FIXES[reason as Reason] : undefined;
 }

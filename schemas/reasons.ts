@@ -28,7 +28,7 @@ export const REASONS = {
   KubernetesRefused: ['The Kubernetes API refused a request.', "Check the worker's RBAC, or the field in the message."],
   WaitingForStore: [
     'The ObjectStore is missing or not ready.',
-    'Create it, or read its status. If it was renamed, run tenantry handover.',
+    'Create it, or read its status. A shared one needs storeRef.namespace. If it was renamed, run tenantry handover.',
   ],
   WaitingForTier: ['A lifecycle rule names a tier that is not registered.', 'Declare the tier, or read its status.'],
   WaitingForTarget: [

@@ -2,10 +2,17 @@
 import type { Path, Problem } from './builders.ts';
 import { asList, isObject, type JsonObject } from './json.ts';
 import { namesIn } from './secret-template.ts';
+import type { Metadata } from './resource.ts';
 
-const CAUSE =
-  "The likely cause is substitution, such as Flux's postBuild: annotate what holds it with kustomize.toolkit.fluxcd.io/substitute: disabled";
+export const SUBSTITUTE_ANNOTATION = 'kustomize.toolkit.fluxcd.io/substitute';
+
+const CAUSE = `The likely cause is substitution, such as Flux's postBuild: annotate what holds it with ${SUBSTITUTE_ANNOTATION}: disabled`;
 const BUCKETS = 'arn:aws:s3:::';
+
+/** Then it is as its author wrote it. */
+export function isExempt({ annotations }: Partial<Metadata> = {}): boolean {
+  return annotations?.[SUBSTITUTE_ANNOTATION] === 'disabled';
+}
 
 export function blankedTemplate(template: Record<string, string> = {}, path: Path): Problem[] {
   const texts = Object.values(template);

@@ -131,7 +131,7 @@ export async function prepareWorker(
   const volumes = await watchVolumes(services, signal);
   addVolumeGrowth(services, dispatcher, volumes);
   addClaimProtection(services, dispatcher, volumes);
-  await addOffers(services, dispatcher, signal);
+  addOffers(services, dispatcher, signal);
   wakeOnChanges(view, (object, priority) => dispatcher.wake(object, priority));
   metrics.observe(
     () => dispatcher.queue.depth,

@@ -42,7 +42,7 @@ export class PlainBuckets extends S3Buckets {
         'name',
       ]);
     await this.#account.create(bucket);
-    await blockPublicAcls(this.#client, bucket.name);
+    await this.blockAcls(bucket.name);
     return bucket.name;
   }
 
@@ -54,6 +54,10 @@ export class PlainBuckets extends S3Buckets {
   override async remove(bucket: FoundBucket): Promise<void> {
     if (!(await this.#isEmpty(bucket.id))) throw permanent('InUse', 'it is still in use: it holds objects');
     await super.remove(bucket);
+  }
+
+  blockAcls(name: string): Promise<void> {
+    return blockPublicAcls(this.#client, name, () => this.#isEmpty(name));
   }
 
   async aclOf(name: string): Promise<JsonObject[]> {

@@ -65,7 +65,7 @@ function connect(
     check: () => check(account, endpoint),
     findLacks: () => findLacks({ client, account, settings }),
     objectsOf: async (bucket) => plainObjects(client, bucket, await client.connection.rootKeys()),
-    ...(iamEndpoint && iamParts({ client, account, settings }, { ...address, iamEndpoint })),
+    ...(iamEndpoint && iamParts({ client, account, settings }, buckets, { ...address, iamEndpoint })),
   };
 }
 

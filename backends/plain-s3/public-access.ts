@@ -32,11 +32,19 @@ async function blockPolicies(client: ApiClient, bucket: string, block: JsonObjec
   await client.send(writeSubresource(bucket, 'publicAccessBlock', body));
 }
 
-/** Without it, on some servers any key that may write can publish an object by its ACL. For a bucket that is new. */
-export async function blockPublicAcls(client: ApiClient, bucket: string): Promise<void> {
+/**
+ * Without it, on some servers any key that may write can publish an object by its ACL. Objects may be public on
+ * purpose, so it is only for a bucket that `isEmpty`.
+ */
+export async function blockPublicAcls(
+  client: ApiClient,
+  bucket: string,
+  isEmpty: () => Promise<boolean>,
+): Promise<void> {
   try {
-    if (await client.xml(readSubresource(bucket, 'publicAccessBlock', `NoSuch${ROOT}`), ROOT)) return;
-    await blockPolicies(client, bucket, { BlockPublicAcls: true, IgnorePublicAcls: true }, false);
+    const block = await client.xml(readSubresource(bucket, 'publicAccessBlock', `NoSuch${ROOT}`), ROOT);
+    if (!block && (await isEmpty()))
+      await blockPolicies(client, bucket, { BlockPublicAcls: true, IgnorePublicAcls: true }, false);
   } catch (error) {
     if (!hasNoBlock(asFailure(error))) throw error;
   }

@@ -18,9 +18,9 @@ const TIMEOUT_MS = 15_000;
 /** A team has no root key, and so sees what counts against its limits. */
 async function showLimits(cluster: LiveCluster, namespace: string, name: string | undefined): Promise<void> {
   const offers = (await cluster.offers(namespace)).filter(({ storeRef }) => !name || storeRef.name === name);
-  if (name && offers.length === 0)
+  if (offers.length === 0)
     throw new UserError(
-      `--usage: no ObjectStore ${name} is in, or shared with, namespace ${namespace}: check the name and -n`,
+      `--usage: no such ObjectStore is in, or shared with, namespace ${namespace}: check the name and -n`,
     );
   console.log(describeOffers(offers, namespace));
   console.log("\nWhat the buckets hold is not shown: that takes a store's root key, which the platform team has.");

@@ -1,8 +1,8 @@
 import type { Path, Problem } from '../../schemas/builders.ts';
 import { likelyMeant } from '../../schemas/explain.ts';
 import { isObject, type JsonObject } from '../../schemas/json.ts';
-import { isKind, KIND_NAMES } from '../../schemas/kinds.ts';
-import { API_VERSION, type KubeObject } from '../../schemas/resource.ts';
+import { inputsOf, isKind, KIND_NAMES } from '../../schemas/kinds.ts';
+import { API_VERSION, idOf, type KubeObject } from '../../schemas/resource.ts';
 import { formatPath, validateResource } from '../../schemas/validate.ts';
 import { UserError } from '../user-error.ts';
 import { displayName, filesAt, readText } from './files.ts';
@@ -11,6 +11,8 @@ import { lineFinder, parseDocuments } from './yaml-documents.ts';
 import { unfilledIn, withCauses } from './variables.ts';
 import { printable } from '../output/terminal.ts';
 import { STORE_OFFER } from '../../schemas/store-offer.ts';
+import { namedInputs } from '../../functions/compose/named-inputs.ts';
+import type { Tenant } from '../../schemas/tenant.ts';
 
 export interface Manifest {
   object: KubeObject;
@@ -159,11 +161,18 @@ async function addFile(manifests: Manifests, path: string, namespace: string, ex
   }
 }
 
+function inputIdsOf(object: KubeObject): string[] {
+  const inputs = object.kind === 'Tenant' ? namedInputs(object as Tenant, []) : inputsOf(object);
+  return inputs.map(({ kind, name }) =>
+    idOf({ apiVersion: 'v1', kind, metadata: { name, namespace: object.metadata.namespace } }),
+  );
+}
+
 /** Other Secrets and ConfigMaps are some app's, and may well hold a script. */
 function unfilledVariables({ resources, inputs }: Manifests): string[] {
   const doubtful = inputs.filter(({ unfilled = [] }) => unfilled.length > 0);
-  const specs = doubtful.length > 0 ? JSON.stringify(resources.map(({ object }) => object.spec)) : '';
-  const named = doubtful.filter(({ object }) => specs.includes(`"name":${JSON.stringify(object.metadata.name)}`));
+  const read = new Set(doubtful.length > 0 ? resources.flatMap(({ object }) => inputIdsOf(object)) : []);
+  const named = doubtful.filter(({ object }) => read.has(idOf(object)));
   return [...resources, ...named].flatMap((manifest) => (manifest.unfilled ?? []).map((one) => manifest.locate(one)));
 }
 

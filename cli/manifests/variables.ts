@@ -2,6 +2,7 @@
 import type { Path, Problem } from '../../schemas/builders.ts';
 import { isObject, type JsonObject } from '../../schemas/json.ts';
 import { formatPath } from '../../schemas/validate.ts';
+import { isExempt } from '../../schemas/substitution.ts';
 
 /** With a default too, as in `${SIZE:=1Gi}`. A policy's own, such as `${aws:username}`, is none. */
 const VARIABLE = /(?<!\$)\$\{([A-Za-z_]\w{0,99})(?:\}|:?[-=?+][^}]{0,300}\})/;
@@ -19,6 +20,7 @@ const isOurOwn = (path: Path): boolean => path.at(-2) === 'template' || path[1] 
 /** No message quotes anything of a Secret's value, which may be a password that merely looks so. */
 export function unfilledIn({ kind, metadata, spec, data, stringData }: JsonObject): Problem[] {
   const problems: Problem[] = [];
+  if (isObject(metadata) && isExempt(metadata)) return problems;
   for (const [written, path] of textsIn({ metadata, spec, data, stringData }, [])) {
     const isEncoded = kind === 'Secret' && path[0] === 'data' && !written.includes('$');
     const [, name] = VARIABLE.exec(isEncoded ? Buffer.from(written, 'base64').toString() : written) ?? [];

@@ -81,8 +81,10 @@ function withoutNulls(value: unknown): unknown {
 }
 
 /** Pasting from a web page or a chat leaves things that an editor does not show as wrong. */
-function likelyFix(text: string): string {
+function likelyFix(text: string, wrongLine: number): string {
   const lines = text.split('\n');
+  if (/[:,[] *\$\{\w/.test(lines[wrongLine] ?? ''))
+    return 'the line has an unfilled variable: substitute first, or put it in quotes';
   const pasted = lines.findIndex((line) => /^ *(- )?(\w+:)?\u00a0/.test(line));
   if (pasted >= 0) return `replace the no-break space in line ${pasted + 1} with a plain one`;
   return lines.some((line) => line.startsWith('```'))
@@ -104,7 +106,8 @@ export function parseDocuments(text: string, file: string): unknown[] {
       throw new UserError(`${file}: merges more than the limit of 10,000 keys: split it`);
     // The library's message quotes the file, and its reason can quote a value that begins with "*" or "!".
     const reason = error.reason.replace(/\s*(["!<].*|: .*)$/s, '');
-    throw new UserError(`${file}:${(error.mark?.line ?? 0) + 1}: not valid YAML: ${reason}: ${likelyFix(text)}`);
+    const line = error.mark?.line ?? 0;
+    throw new UserError(`${file}:${line + 1}: not valid YAML: ${reason}: ${likelyFix(text, line)}`);
   }
 }
 

@@ -1,8 +1,13 @@
 import type { StoreOfferStatus } from '../../schemas/store-offer.ts';
 import { colors, printable } from './terminal.ts';
+import { parseBytes } from '../../schemas/quantity.ts';
+import { rounded } from './usage-table.ts';
 
 const share = (used: number | string, most: number | string | undefined): string =>
   most === undefined ? `${used}, with no limit` : `${used} of ${most}`;
+
+/** Quotas in mixed units add up to a long number. */
+const readable = (size: string): string => (/\d{5}/.test(size) ? rounded(parseBytes(size)) : size);
 
 function retentionIn({ limits: { maxRetentionDays, allowCompliance } = {} }: StoreOfferStatus): string {
   const days = maxRetentionDays === undefined ? [] : [`at most ${maxRetentionDays} days`];
@@ -15,7 +20,7 @@ function describeOffer(offer: StoreOfferStatus): string {
     storeRef: `{ name: ${storeRef.name}, namespace: ${storeRef.namespace} }`,
     buckets: share(used.buckets, limits?.buckets),
     'access keys': share(used.accessKeys, limits?.accessKeys),
-    'total quota': share(used.totalQuota, limits?.totalQuota),
+    'total quota': share(readable(used.totalQuota), limits?.totalQuota),
     retention: retentionIn(offer),
     defaults: defaults && JSON.stringify(defaults),
     tiers: tiers.join(', ') || 'none',
@@ -31,6 +36,6 @@ function describeOffer(offer: StoreOfferStatus): string {
 }
 
 export function describeOffers(offers: StoreOfferStatus[], namespace: string): string {
-  const none = `No store is shared with namespace ${namespace}. Only the platform team can add it to a store's sharing.`;
+  const none = `No store is shared with namespace ${namespace}. Only the platform team can add it to a store's sharing. Its own stores are in tenantry status.`;
   return offers.map(describeOffer).join('\n\n') || none;
 }

@@ -35,8 +35,8 @@ function fixFor(object: KubeObject, reason: string, message: string): string | u
   const [, field] = /^(spec\.[^\s:]+):/.exec(message) ?? [];
   const resource = `${object.kind.toLowerCase()}.tenantry.dev/${object.metadata.name}`;
   const isOfTeam = isItem(object) && object.kind !== 'Tenant' && !isInStoreNamespace(object as Item);
-  const [theirs, instead] = (isOfTeam && platformFix(reason, message)) || [];
-  if (theirs) return `Only the platform team can ${theirs}: ask them${instead ? `, or ${instead}` : ''}.`;
+  const forTeam = isOfTeam && platformFix(reason, message);
+  if (forTeam) return `${forTeam}.`;
   const pausedFor = object.metadata.annotations?.['tenantry.dev/paused-for'];
   if (missing && reason === 'SecretNotFound')
     return `Create it: kubectl create secret generic ${missing} -n ${namespace} --from-literal=...`;

@@ -65,7 +65,8 @@ export function overlapEnd(
   return expiresAt ? Math.min(end, Date.parse(expiresAt)) : end;
 }
 
-const hasRights = ({ grants, hasOtherRights }: FoundKey): boolean => hasOtherRights || grants?.length !== 0;
+const hasRights = ({ grants, hasOtherRights, isReleased }: FoundKey): boolean =>
+  !isReleased && (hasOtherRights || grants?.length !== 0);
 
 function keysIn(secret: ConnectionSecret | undefined): Keys | undefined {
   const { AWS_ACCESS_KEY_ID: accessKey, AWS_SECRET_ACCESS_KEY: secretKey } = secret?.data ?? {};

@@ -112,7 +112,7 @@ test('each command has an example in its help, and bad flags give the rule', asy
   const commands = [...(await tenantry(['--help'])).stdout.matchAll(/^ {2}(?!help)([a-z]+) /gm)].map(
     ([, name]) => name,
   );
-  assert.equal(commands.length, 14);
+  assert.equal(commands.length, 16);
   for (const name of commands)
     assert.match((await tenantry([name, '--help'])).stdout, new RegExp(`Example:\n.*tenantry ${name}`));
   const refused = [

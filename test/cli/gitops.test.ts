@@ -199,13 +199,42 @@ test('an unfilled variable is named, as an error or a warning, and never from a 
   const { code, stderr } = await validate(
     tenant({ policies: [{ name: 'env', document: { inline: allow(['s3:*'], 'data-${ENV}/*') } }] }),
     secret('storage', 'root', { accesskey: 'root', secretkey: `\${${MARKER}}` }),
-    configMap('storage', 'script', { run: 'echo ${HOME}' }),
+    configMap('storage', 'env', { run: 'echo ${HOME}' }),
   );
   assert.equal(code, 0);
   assert.deepEqual(stderr.match(/has .*variable[^:]*/g), [
     'has the unfilled variable ${ENV}',
     'has an unfilled variable',
   ]);
+});
+
+test('what is exempt from substitution is as it was meant, and gets no warning', async () => {
+  const exempt = (object) => ({
+    ...object,
+    metadata: { ...object.metadata, annotations: { 'kustomize.toolkit.fluxcd.io/substitute': 'disabled' } },
+  });
+  const folder = allow(['s3:GetObject'], 'data/home/');
+  const spec = {
+    policies: [
+      { name: 'inline', document: { inline: folder } },
+      { name: 'file', document: { configMapKeyRef: { name: 'documents', key: 'policy' } } },
+    ],
+    buckets: [{ name: 'data', connectionSecret: { name: 'data', template: { PATH_STYLE: 'true' } } }],
+  };
+  const documents = configMap('storage', 'documents', { policy: JSON.stringify(folder) });
+  const count = async (...objects) => (await validate(...objects)).stderr.split('warning').length - 1;
+  assert.deepEqual(
+    [
+      await count(tenant(spec), documents),
+      await count(exempt(tenant(spec)), documents),
+      await count(exempt(tenant(spec)), exempt(documents)),
+    ],
+    [3, 1, 0],
+  );
+  assert.match(
+    (await tenantry(['validate', '-'], { input: 'spec: { days: ${DAYS} }' })).stderr,
+    /:1: .*unfilled variable/,
+  );
 });
 
 test('a Secret that flux build has masked never becomes a password', async () => {
@@ -241,6 +270,12 @@ test('bash completes commands, flags and their values', async () => {
   assert.deepEqual(await completed('mig'), ['migrate']);
   assert.deepEqual(await completed('status', '--wat'), ['--watch']);
   assert.deepEqual(await completed('plan', '-o', 'mark'), ['markdown']);
+  // The last line tells a shell whether it may offer the names of files.
+  const lastLine = async (...words) => (await tenantry(['complete', '--', ...words])).stdout.trim().split('\n').at(-1);
+  assert.deepEqual(
+    [await lastLine('validate', 'ten'), await lastLine('plan', '--from', ''), await lastLine('plan', '-o', '')],
+    [':0', ':0', ':4'],
+  );
   for (const shell of ['zsh', 'fish'])
     assert.match((await tenantry(['completion', shell])).stdout, /tenantry complete/);
 });

@@ -320,6 +320,24 @@ describe('a hosted service, with the least policy', () => {
     );
   });
 
+  test('an empty bucket without a block on ACLs gets one before a key may write to it', async (t) => {
+    const [backend, { intercept }, [empty, full]] = [
+      backendFor(hosted),
+      hosted.proxy,
+      [unique('empty'), unique('full')],
+    ];
+    for (const path of [empty, full, `${full}/object`])
+      await hosted.s3.write(`/${path}`, path.includes('/') ? 'x' : undefined);
+    const isAskedFor = ({ method, url }) => method === 'GET' && url.includes('publicAccessBlock');
+    changing(t, hosted.proxy, {
+      intercept: (request) =>
+        isAskedFor(request) ? s3Error(404, 'NoSuchPublicAccessBlockConfiguration') : intercept(request),
+    });
+    const grants = [empty, full].map((bucket) => ({ bucket, bucketId: bucket, access: 'Write' }));
+    await backend.keyring({ name: `tnt.a.${'2'.repeat(32)}` }).issue(grants, true);
+    assert.deepEqual([hosted.blocks.get(empty).IgnorePublicAcls, hosted.blocks.get(full)], [true, undefined]);
+  });
+
   test('one odd reply does not hide the marks', async (t) => {
     const [{ buckets }, name, { intercept }] = [backendFor(hosted), unique('marked'), hosted.proxy];
     await buckets.create({ name });
@@ -370,7 +388,7 @@ test('a brought key is narrowed and released whatever its IAM user has gained, a
   await assert.rejects(ring.release(accessKey, 'AKIASECOND'), /delete the old one/);
   assert.equal(await abilities(), 'get list');
   await ring.release(accessKey);
-  assert.deepEqual([await abilities(), (await ring.read(accessKey, undefined, true)).hasOtherRights], ['', false]);
+  assert.deepEqual([await abilities(), (await ring.read(accessKey, undefined, true)).isReleased], ['', true]);
 
   hosted.iam.lacks = /^GetPolicy$/;
   assert.deepEqual(

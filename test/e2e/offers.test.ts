@@ -91,13 +91,15 @@ test("a fix that is the platform team's says so, to a team alone", async () => {
   const lifecycle = { rules: [{ transitions: [{ days: 1, storageClass: 'NOWHERE' }] }] };
   const [ours, theirs] = [bucket('own', { lifecycle }, 'storage'), bucket('one', { lifecycle })];
   await kube.apply(ours, theirs);
-  assert.match((await kube.reaches(theirs, 'Pending', 'WaitingForTier')).message, /Only the platform team can declare/);
+  assert.match((await kube.reaches(theirs, 'Pending', 'WaitingForTier')).message, /only the platform team can declare/);
   assert.doesNotMatch((await kube.reaches(ours, 'Pending', 'WaitingForTier')).message, /platform team/);
   assert.match(
     (await asTeam('status')).stdout,
-    /fix: Only the platform team can declare or mend a tier: ask them, or use one that tenantry stores lists/,
+    /fix: Use a tier that tenantry stores lists: only the platform team can declare or mend one/,
   );
-  await kube.delete(ours);
+  const exact = await kube.apply(bucket('exact', { naming: 'Exact' }));
+  assert.doesNotMatch((await kube.reaches(exact, 'Failed', 'NotShared')).message, /platform team/);
+  for (const one of [ours, exact]) await kube.delete(one);
   await kube.ready(await kube.apply(bucket('one')));
 });
 
@@ -131,11 +133,17 @@ test('offers follow labels, and go with the sharing, even while the worker is aw
   await kube.gone(offerIn('late'));
 });
 
-test('the worker starts without their CRD', async () => {
+test('the worker goes on without their CRD or the right to them, and offers come with those', async () => {
+  const chart = renderChart({});
+  const role = chart.find(({ kind, metadata }) => kind === 'ClusterRole' && metadata.name === 'tenantry-worker');
   await world.worker.stop();
   await world.cluster.kubectl(['delete', 'crd', 'storeoffers.tenantry.dev']);
-  await world.useWorker();
+  await kube.apply({ ...role, rules: role.rules.filter(({ resources }) => !resources.includes('storeoffers')) });
+  await world.useWorker({ RESYNC: '1h', RETRY: '300ms' });
   await kube.apply(space.tenant({ sharing }));
   await kube.ready(await kube.apply(bucket('still')));
-  await kube.installCrds(renderChart({}).filter(({ metadata }) => metadata.name === 'storeoffers.tenantry.dev'));
+
+  await kube.apply(role);
+  await kube.installCrds(chart.filter(({ metadata }) => metadata.name === 'storeoffers.tenantry.dev'));
+  await offered(({ used }) => used.buckets === 2);
 });

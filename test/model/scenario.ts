@@ -17,7 +17,7 @@ import {
 import { Foreign } from './foreign.ts';
 import { Moves, SHARED } from './moves.ts';
 import { Simulation } from './simulation.ts';
-import { bucketKeyName } from '../../backends/admin-api/user-keyring.ts';
+import { bucketKeyName } from '../../backends/keyring.ts';
 
 const REMOVES_AN_ITEM = /^DELETE (\/[^/?]+$|.*\/tier\/(?!TNT\.)|.*remove-canned-policy\?name=(?!tnt\.))/;
 const STEPS = 150;

@@ -22,9 +22,9 @@ const CASES = [
 
 for (const [kind, versions, ...expected] of CASES) {
   test(`${kind} at ${versions.join(' and ') || 'no version'} is ${expected[1]}`, () => {
-    const { capabilities } = SERVER_KINDS[kind];
-    const { status, reason } = versionCondition(versions, capabilities);
-    assert.deepEqual([describeVersions(versions, capabilities), `${status} ${reason}`], expected);
+    const { title, releases } = SERVER_KINDS[kind].capabilities;
+    const { status, reason } = versionCondition(versions, title, releases);
+    assert.deepEqual([describeVersions(versions, releases), `${status} ${reason}`], expected);
   });
 }
 

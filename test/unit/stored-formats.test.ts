@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { itemResourceName } from '../../schemas/items/all.ts';
-import { bucketKeyName } from '../../backends/admin-api/user-keyring.ts';
+import { bucketKeyName } from '../../backends/keyring.ts';
 import { isClusterId, ownerMark, suffixedName } from '../../engine/kinds/bucket/naming.ts';
 
 // The digests come from sha256sum. A change to any of these strands users' data.

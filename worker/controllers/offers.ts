@@ -2,7 +2,7 @@ import { isDeepStrictEqual as equal } from 'node:util';
 import { withDefaults } from '../../engine/allotment.ts';
 import { termsOffered, usedOf } from '../../engine/offer.ts';
 import { permissionFor } from '../../engine/sharing.ts';
-import { asFailure, type Failure } from '../../failures/failure.ts';
+import { asFailure, transient, type Failure } from '../../failures/failure.ts';
 import { ITEM_KINDS, type Item } from '../../schemas/items/all.ts';
 import { storeKeyOf } from '../../schemas/kinds.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
@@ -53,7 +53,8 @@ async function write(
 
 async function offer(store: ObjectStore, services: Services, offers: Offers): Promise<Failure | undefined> {
   const { view, sessions } = services;
-  if (!offers.served || !store.spec.sharing) return undefined;
+  if (!store.spec.sharing) return undefined;
+  if (!offers.served) return transient('Progressing', 'waiting for the CRD of StoreOffer');
   // Why a store cannot be opened is in its own status, and its phase is in the offer.
   const session = await sessions.open(store).catch(() => undefined);
   const terms = termsOffered(store, session?.backend, view.index.onStore('Tier', keyOf(store)));
@@ -108,8 +109,8 @@ function wakeOnChanges({ view }: Services, dispatcher: Dispatcher, offers: Offer
     });
 }
 
-/** Keeps a StoreOffer in each namespace that a store is shared with. Without their CRD, all else goes on. */
-export async function addOffers(services: Services, dispatcher: Dispatcher, signal: AbortSignal): Promise<void> {
+/** Keeps a StoreOffer in each namespace that a store is shared with. Without their CRD, or the right to them, all else goes on. */
+export function addOffers(services: Services, dispatcher: Dispatcher, signal: AbortSignal): void {
   const { client, view, settings, log } = services;
   const termsOf = (one: StoreOffer): string[] => [storeOf(one), TERMS.inNamespace(one.metadata.namespace)];
   const offers: Offers = new Informer(
@@ -131,6 +132,5 @@ export async function addOffers(services: Services, dispatcher: Dispatcher, sign
     storeOf,
     reconcile: (existing) => withdraw(existing, services),
   });
-  await offers.start(signal);
-  wakeOnChanges(services, dispatcher, offers);
+  void offers.start(signal).then(() => wakeOnChanges(services, dispatcher, offers));
 }

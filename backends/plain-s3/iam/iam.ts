@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { asFailure } from '../../../failures/failure.ts';
-import { byKeyring, KEYRING_NAME, ringNameOf, type KeyTrial } from '../../keyring.ts';
+import { ALL_BUCKETS, type KeyGrant, byKeyring, KEYRING_NAME, ringNameOf, type KeyTrial } from '../../keyring.ts';
 import { signingClient } from '../../s3/client.ts';
 import type { BackendParts } from '../../server-kind.ts';
 import { PLAIN_ERRORS } from '../errors.ts';
@@ -10,6 +10,7 @@ import { iamKeyring } from './keyring.ts';
 import { tryKeys } from './trial.ts';
 import { Users } from './users.ts';
 import type { PlainServer } from '../scratch.ts';
+import type { PlainBuckets } from '../buckets.ts';
 
 /** A server that is mended or upgraded is tried again after this. One that has passed is not. */
 const RETRY_MS = { failed: 30_000, partly: 86_400_000 };
@@ -38,6 +39,7 @@ function remembered(trial: () => Promise<string | undefined>): KeyTrial {
 /** What a server has by its IAM API. */
 export function iamParts(
   server: PlainServer,
+  buckets: PlainBuckets,
   { endpoint, iamEndpoint, region }: Record<'endpoint' | 'iamEndpoint' | 'region', string>,
 ): Partial<BackendParts> {
   const { connection } = server.client;
@@ -51,9 +53,15 @@ export function iamParts(
   const trial = remembered(() =>
     tryKeys(server, users).catch((error: unknown) => Promise.reject(asFailure(error).with({ ofStore: true }))),
   );
+  /** The making of a bucket may have been cut off before its block was on. */
+  async function beforeGiving(grants: KeyGrant[]): Promise<void> {
+    await trial.run();
+    const written = grants.filter(({ access, bucket }) => access !== 'Read' && bucket !== ALL_BUCKETS);
+    for (const bucket of new Set(written.map((grant) => grant.bucket))) await buckets.blockAcls(bucket);
+  }
   return {
     keyTrial: trial,
-    keyring: (owner) => ({ ...iamKeyring(userFor(ringNameOf(owner)), users, trial), name: ringNameOf(owner) }),
+    keyring: (owner) => ({ ...iamKeyring(userFor(ringNameOf(owner)), users, beforeGiving), name: ringNameOf(owner) }),
     async createKey(label) {
       await trial.run();
       return users.issue(`${label.replace(/[^-\w]+/g, '-').slice(0, 50)}-${randomBytes(4).toString('hex')}`, []);

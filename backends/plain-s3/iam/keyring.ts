@@ -1,5 +1,5 @@
 import { permanent, stale } from '../../../failures/failure.ts';
-import { KEYRING_NAME, type KeyGrants, type Keyring, type KeyTrial } from '../../keyring.ts';
+import { KEYRING_NAME, type KeyGrant, type KeyGrants, type Keyring } from '../../keyring.ts';
 import { isOurs } from './policies.ts';
 import type { IamKey, Users } from './users.ts';
 import { isWithin } from '../../grant-sets.ts';
@@ -18,8 +18,8 @@ async function demandAlone({ accessKey, user }: IamKey, users: Users): Promise<v
   if (group !== undefined) refuse(`is in the group ${group}, whose rights would stay`, 'take it out of that');
 }
 
-/** The keys of one ring are those of the IAM user `name`. */
-export function iamKeyring(name: string, users: Users, trial: KeyTrial): Keyring {
+/** The keys of one ring are those of the IAM user `name`. `beforeGiving` throws if a key may not gain such grants now. */
+export function iamKeyring(name: string, users: Users, beforeGiving: (grants: KeyGrant[]) => Promise<void>): Keyring {
   async function existing(accessKey: string): Promise<IamKey> {
     const key = (await users.keyOf(name, accessKey)) ?? (await users.search(accessKey));
     if (!key) throw stale(`key ${accessKey} is gone`);
@@ -27,15 +27,15 @@ export function iamKeyring(name: string, users: Users, trial: KeyTrial): Keyring
   }
   async function grant(accessKey: string, grants: KeyGrants = []): Promise<void> {
     const key = await existing(accessKey);
+    const { grants: had } = await users.policies.rightsOf(key.user);
+    const widens = !isWithin(grants, had);
     if (key.user === name) await users.policies.leaveGroups(name);
     else {
-      const { grants: had } = await users.policies.rightsOf(key.user);
       // Nothing holds up taking away what we gave.
-      const narrows = !KEYRING_NAME.test(key.user) && isWithin(grants, had) && !isWithin(had, grants);
-      if (narrows) return users.narrow(key.user, grants);
+      if (!widens && !isWithin(had, grants) && !KEYRING_NAME.test(key.user)) return users.narrow(key.user, grants);
       await demandAlone(key, users);
-      if (grants.length > 0) await trial.run();
     }
+    if (widens) await beforeGiving(grants);
     await users.grant(key.user, grants);
   }
   async function release(accessKey: string, successor?: string): Promise<void> {
@@ -57,16 +57,16 @@ export function iamKeyring(name: string, users: Users, trial: KeyTrial): Keyring
       const { enabled, user } = key;
       const rights = await users.policies.rightsOf(user);
       const isOnRing = user === name;
-      // What a brought key still has, once we have taken back all that we gave, is its owner's business.
       const isReleased = !isOnRing && rights.grants?.length === 0 && (await users.policies.of(user)).some(isOurs);
       return {
         ...{ enabled, isOnRing, ...rights },
-        hasOtherRights: !isReleased && (rights.hasOtherRights || (await users.policies.groupsOf(user)).length > 0),
+        ...(isReleased && { isReleased }),
+        hasOtherRights: rights.hasOtherRights || (await users.policies.groupsOf(user)).length > 0,
         hasSecret: enabled && secretKey !== undefined ? await users.takes({ accessKey, secretKey }) : undefined,
       };
     },
     async issue(grants = []) {
-      await trial.run();
+      await beforeGiving(grants);
       return users.issue(name, grants);
     },
     bring: ({ accessKey }, _grants, found) =>

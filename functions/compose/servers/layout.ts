@@ -48,17 +48,19 @@ export class Layout {
   }
 
   labels(pool?: Pool): Record<string, string> {
-    return { ...this.claimLabels(pool), [INSTANCE_LABEL]: this.tenant.metadata.name };
-  }
-
-  /** A volume claim has no owner, so it must bear no label that a tool prunes by. */
-  claimLabels(pool?: Pool): Record<string, string> {
     return {
       'app.kubernetes.io/name': 'rustfs',
+      [INSTANCE_LABEL]: this.tenant.metadata.name,
       ...MANAGED_BY_US,
       ...(pool && { 'app.kubernetes.io/component': 'storage' }),
       ...this.selector(pool),
     };
+  }
+
+  /** A volume claim has no owner, so it must bear no label that a tool prunes by. */
+  claimLabels(pool: Pool): Record<string, string> {
+    const { [INSTANCE_LABEL]: _prunedBy, ...others } = this.labels(pool);
+    return others;
   }
 
   volumePath(pool: Pool, index: number | string): string {

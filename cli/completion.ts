@@ -1,0 +1,19 @@
+import { ShellCompDirective } from '@bomb.sh/tab';
+import tab from '@bomb.sh/tab/commander';
+import type { Command } from 'commander';
+
+const { ShellCompDirectiveDefault: WITH_FILES, ShellCompDirectiveNoFileComp: WITHOUT_FILES } = ShellCompDirective;
+
+/** Adds `completion`, and the hidden command that its scripts call. For a program that has all its other commands. */
+export function addCompletion(program: Command): void {
+  const completion = tab(program, { completionCommandName: 'completion' });
+  // The library tells every shell to offer no file names, and has no setting for that.
+  Object.defineProperty(completion, 'directive', {
+    get: () => (completion.completions.length > 0 ? WITHOUT_FILES : WITH_FILES),
+    set: () => undefined,
+  });
+  program.commands
+    .find((command) => command.name() === 'completion')
+    ?.description('print a completion script')
+    .addHelpText('after', '\nExample:\n  source <(tenantry completion bash)');
+}
