@@ -140,10 +140,9 @@ test('substitution changes no example, and nothing that kustomize installs', asy
   cpSync(join(ROOT, 'deploy'), copies, { recursive: true });
   const specsIn = (text) => loadAll(text).map((object) => object?.spec);
   for (const folder of [folderWith(distinct), ...bases.map((base) => base.replace(join(ROOT, 'deploy'), copies))]) {
-    const [plain, substituted] = await Promise.all([
-      fluxBuild(folder, undefined),
-      fluxBuild(folder, { ANY: 'value' }, '--strict-substitute'),
-    ]);
+    // In turn, since flux rewrites the folder's kustomization while it builds.
+    const plain = await fluxBuild(folder, undefined);
+    const substituted = await fluxBuild(folder, { ANY: 'value' }, '--strict-substitute');
     assert.deepEqual(specsIn(substituted), specsIn(plain));
   }
 });
