@@ -15,5 +15,9 @@ export function addCompletion(program: Command): void {
   program.commands
     .find((command) => command.name() === 'completion')
     ?.description('print a completion script')
+    .hook('postAction', ({ args: [shell] }) => {
+      // Its script for bash turns file names off when told to, and never on.
+      if (shell === 'bash') console.log(`compopt -o default ${program.name()}`);
+    })
     .addHelpText('after', '\nExample:\n  source <(tenantry completion bash)');
 }

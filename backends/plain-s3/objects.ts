@@ -15,7 +15,7 @@ export function plainObjects(client: ApiClient, bucket: string, keys: Keys): Buc
       const versioning = await unlessLacking(
         client.xml(readSubresource(bucket, 'versioning'), 'VersioningConfiguration'),
       );
-      if (!versioning?.Status) return yield* objects.list();
+      if (!versioning?.Status) return void (yield* objects.list());
       const folders = new Set<string>();
       for await (const version of objects.listVersions()) {
         if (version.key.endsWith('/')) folders.add(version.key);

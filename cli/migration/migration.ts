@@ -15,7 +15,6 @@ import { type Merged, isDue } from './merge.ts';
 import type { Rules } from './objects/pairs.ts';
 import type { Pace } from './objects/rclone.ts';
 import { asFound, NOT_TRIED, type Side } from './sides.ts';
-import type { Keys } from '../../backends/backend.ts';
 import { keyOf } from '../../schemas/resource.ts';
 import { warnOfIsolation } from '../servers.ts';
 import { isDeclaredElsewhere, markArrived, markInTransit, marksToCarry } from './teams.ts';

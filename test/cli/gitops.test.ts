@@ -275,6 +275,8 @@ test('bash completes commands, flags and their values', async () => {
     [await lastLine('validate', 'ten'), await lastLine('plan', '--from', ''), await lastLine('plan', '-o', '')],
     [':0', ':0', ':4'],
   );
+  const registered = await mustRun('bash', ['-c', `source <(${CLI} completion bash); complete -p tenantry`]);
+  assert.match(registered, /-o default/);
   for (const shell of ['zsh', 'fish'])
     assert.match((await tenantry(['completion', shell])).stdout, /tenantry complete/);
 });

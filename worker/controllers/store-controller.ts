@@ -17,7 +17,6 @@ import { describeVersions, VERSION_TESTED, versionCondition } from '../../engine
 import { asList } from '../../schemas/json.ts';
 import { generateSecrets } from '../volumes/generated-secrets.ts';
 import { KEYS_ISOLATED, keysCondition } from '../../engine/keys/isolation.ts';
-import type { Reason } from '../../schemas/reasons.ts';
 
 function graceHasPassed(deletionTimestamp: string | undefined, graceMs: number): boolean {
   return deletionTimestamp !== undefined && Date.now() - Date.parse(deletionTimestamp) > graceMs;
@@ -119,7 +118,7 @@ export async function reconcileStore(store: ObjectStore, services: Services): Pr
     conditions.find(({ type }) => type === KEYS_ISOLATED),
   );
   if (isolation?.status === 'False' && isolation.reason !== earlier?.reason)
-    events.record(store, { type: 'Warning', reason: isolation.reason as Reason, message: isolation.message ?? '' });
+    events.record(store, { type: 'Warning', reason: isolation.reason, message: isolation.message ?? '' });
   await publish(writer, events, fields, state, [
     reclaimable,
     ...server.conditions,

@@ -11,7 +11,7 @@ const inOrder = (a: Keyed, b: Keyed): number => byBytes(a.key, b.key);
 /** Of two with one key, the one from the earlier list comes first. */
 async function* merged<T extends Keyed>(lists: AsyncGenerator<T>[]): AsyncGenerator<T> {
   const [only] = lists;
-  if (lists.length < 2) return yield* only ?? [];
+  if (lists.length < 2) return void (yield* only ?? []);
   const half = Math.floor(lists.length / 2);
   const [earlier, later] = [merged(lists.slice(0, half)), merged(lists.slice(half))];
   let head = await later.next();
