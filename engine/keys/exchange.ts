@@ -16,6 +16,9 @@ export const EXCHANGE = 'short-lived keys';
 /** How long, at least, pods get keys that expire while no worker makes new ones. */
 const RESERVE_MS = 24 * 3_600_000;
 
+/** A key is read after we have looked at our clock, and the server goes by its own. */
+const EXPIRY_SLACK_MS = 60_000;
+
 const expiryOf = ({ expiresAt }: SeenKey): number => (expiresAt ? Date.parse(expiresAt) : Infinity);
 
 /** Those that `tenantry sts` works with. */
@@ -50,7 +53,8 @@ function dueKeys(
 
 function ending(desired: DesiredKey, key: SeenKey, now: number): KeyAction {
   const action = revocation(desired, key);
-  return expiryOf(key) <= now ? { ...action, isQuiet: true, protects: false, revokes: undefined } : action;
+  const hasExpired = expiryOf(key) <= now + (key.found.enabled ? 0 : EXPIRY_SLACK_MS);
+  return hasExpired ? { ...action, isQuiet: true, protects: false, revokes: undefined } : action;
 }
 
 export function planExchange(

@@ -15,7 +15,7 @@ export function plainSuite(server, backend) {
     const { features, ...names } = await backend.findLacks();
     t.diagnostic(JSON.stringify(names));
     assert.deepEqual(features.toSorted(), server.lacks.toSorted());
-    assert.deepEqual(await buckets.list(), before);
+    assert.deepEqual((await buckets.list()).sort(), before.sort());
   });
 
   for (const feature of server.lacks.filter((name) => SAMPLES[name]))

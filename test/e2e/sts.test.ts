@@ -463,7 +463,8 @@ test('on Garage, keys are renewed without growing in number, and a reserve serve
     seen.add(session.keys.AWS_ACCESS_KEY_ID);
     assert.ok(await team.writes(session));
     assert.ok((await keysOn(garage)).length <= 5);
-    assert.equal((await kube.get(team.key)).status.phase, 'Ready');
+    const { phase, message } = (await kube.get(team.key)).status;
+    assert.equal(phase, 'Ready', message);
     await sleep(500);
   }
   assert.deepEqual([await team.writes(first), (await kube.list('Event', team.name)).length], [false, mark]);
