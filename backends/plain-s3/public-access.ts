@@ -15,10 +15,20 @@ const ROOT = 'PublicAccessBlockConfiguration';
 const hasNoBlock = (failure: Failure): boolean =>
   isLacking(failure) || failure.severity === 'permanent' || failure.reason === 'UnexpectedReply';
 
+async function findBlock(client: ApiClient, bucket: string): Promise<JsonObject | undefined> {
+  try {
+    return await client.xml(readSubresource(bucket, 'publicAccessBlock'), ROOT);
+  } catch (error) {
+    // By the code alone: RustFS sends it with the status 500.
+    if (asFailure(error).details.code === `NoSuch${ROOT}`) return undefined;
+    throw error;
+  }
+}
+
 /** Undefined if the bucket has none, or we may not know. */
 async function readBlock(client: ApiClient, bucket: string): Promise<JsonObject | undefined> {
   try {
-    return await client.xml(readSubresource(bucket, 'publicAccessBlock', `NoSuch${ROOT}`), ROOT);
+    return await findBlock(client, bucket);
   } catch (error) {
     if (hasNoBlock(asFailure(error))) return undefined;
     throw error;
@@ -42,7 +52,7 @@ export async function blockPublicAcls(
   isEmpty: () => Promise<boolean>,
 ): Promise<void> {
   try {
-    const block = await client.xml(readSubresource(bucket, 'publicAccessBlock', `NoSuch${ROOT}`), ROOT);
+    const block = await findBlock(client, bucket);
     if (!block && (await isEmpty()))
       await blockPolicies(client, bucket, { BlockPublicAcls: true, IgnorePublicAcls: true }, false);
   } catch (error) {
