@@ -32,7 +32,7 @@ export function iamKeyring(name: string, users: Users, beforeGiving: (grants: Ke
     if (key.user === name) await users.policies.leaveGroups(name);
     else {
       // Nothing holds up taking away what we gave.
-      if (!widens && !isWithin(had, grants) && !KEYRING_NAME.test(key.user)) return users.narrow(key.user, grants);
+      if (!widens && !isWithin(had, grants) && !KEYRING_NAME.test(key.user)) return users.grant(key.user, grants, true);
       await demandAlone(key, users);
     }
     if (widens) await beforeGiving(grants);

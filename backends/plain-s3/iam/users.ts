@@ -8,6 +8,7 @@ import type { KeyGrant } from '../../keyring.ts';
 import { comesToHold, KEY_SHOWS_MS, SETTING_SHOWS_MS } from '../late.ts';
 import type { IamClient } from './client.ts';
 import { isOurs, Policies } from './policies.ts';
+import { isWithin } from '../../grant-sets.ts';
 
 const PARALLEL_READS = 4;
 
@@ -69,17 +70,16 @@ export class Users {
     return reply && { arn: textOf(user, 'Arn') || undefined, hasBoundary: Boolean(user.PermissionsBoundary) };
   }
 
-  async grant(user: string, grants: KeyGrant[]): Promise<void> {
-    await this.policies.give(user, grants);
-    const hasOnlyOne = async (): Promise<boolean> => !(await this.policies.rightsOf(user)).hasOtherRights;
-    await comesToHold(hasOnlyOne, SETTING_SHOWS_MS);
-  }
-
-  /** Changes our own policy, and leaves the user's others. */
-  async narrow(user: string, grants: KeyGrant[]): Promise<void> {
-    await this.policies.give(user, grants, true);
-    const hasOnlyOne = async (): Promise<boolean> => (await this.policies.of(user)).filter(isOurs).length === 1;
-    await comesToHold(hasOnlyOne, SETTING_SHOWS_MS);
+  /** Resolves once it shows. `keepsOthers`: only our own policy changes. */
+  async grant(user: string, grants: KeyGrant[], keepsOthers = false): Promise<void> {
+    await this.policies.give(user, grants, keepsOthers);
+    // A late read may show the earlier policy alone, which looks as settled as the new one.
+    const shows = async (): Promise<boolean> => {
+      const { grants: found, hasOtherRights } = await this.policies.rightsOf(user);
+      if (!isWithin(found, grants) || !isWithin(grants, found)) return false;
+      return keepsOthers ? (await this.policies.of(user)).filter(isOurs).length === 1 : !hasOtherRights;
+    };
+    await comesToHold(shows, SETTING_SHOWS_MS);
   }
 
   /** The user has its policy before it has a key. Resolves once the server takes the key. */
