@@ -95,7 +95,9 @@ test('what is deleted leaves the queue', () => {
   assert.equal(dispatcher.queue.depth, 1);
 });
 
-test('of several alarms for a key the earliest rings, once, and a cancelled one never', async () => {
+test('of several alarms for a key the earliest rings, once, and a cancelled one never', async (t) => {
+  // Or a pause between two calls would decide which is the earliest.
+  const clock = t.mock.method(performance, 'now', () => 0);
   const rung = [];
   const alarms = new Alarms((...call) => rung.push(call.join(' ')));
   for (const [key, priority, delayMs] of [
@@ -106,6 +108,7 @@ test('of several alarms for a key the earliest rings, once, and a cancelled one 
     ['last', 'normal', 200],
   ])
     alarms.set(key, priority, delayMs);
+  clock.mock.restore();
   alarms.cancel('b');
   await eventually(() => rung.includes('last normal'));
   assert.deepEqual(rung, ['a normal', 'last normal']);
