@@ -32,11 +32,12 @@ function quota(client: ApiClient, dialect: Dialect): SettingAccess<number> {
         ...adminCall(dialect, 'read quota', 'GET', ['get-bucket-quota'], { bucket }),
         absent: ['XMinioAdminNoSuchQuotaConfiguration'],
       };
-      const found = await client.json<{ size?: number; quota?: number }>(
+      const found = await client.json<{ size?: number; quota?: number; reservation_quota?: number }>(
         call,
         (value) => isObject(value) && ('size' in value || 'quota' in value),
       );
-      return found?.size || found?.quota || undefined;
+      // In its export, RustFS has 0 for `quota`.
+      return found?.size || found?.quota || found?.reservation_quota || undefined;
     },
     async write(bucket, bytes = 0) {
       const body = JSON.stringify({ size: bytes, quota: bytes, quotatype: 'hard' });

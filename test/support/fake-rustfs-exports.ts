@@ -25,7 +25,7 @@ function filesOf([name, { settings, quota, remoteTargets }]) {
   const set = Object.entries(settings).filter(([setting, text]) => FILES[setting] && !/^<(\w+)><\/\1>$/.test(text));
   return [
     ...set.map(([setting, text]) => [FILES[setting], text]),
-    ...(quota > 0 ? [['quota.json', { quota, quota_type: 'Hard' }]] : []),
+    ...(quota > 0 ? [['quota.json', { quota: 0, quota_type: 'Hard', reservation_quota: quota }]] : []),
     ...(remoteTargets.size > 0 ? [['bucket-targets.json', { targets: [...remoteTargets.values()] }]] : []),
   ].map(([file, text]) => [`${name}/${file}`, text]);
 }
