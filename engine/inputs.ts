@@ -71,20 +71,27 @@ export class Inputs {
     return { accessKey: this.value(secret, names[0], path), secretKey: this.secret(secret, names[1], path) };
   }
 
-  async document<T>({ name, key }: KeyReference, path: Path, parse: (text: string, source: string) => T): Promise<T> {
-    const text = this.value(await this.read('ConfigMap', name, path), key, path);
-    return atField(path, () => parse(text, `ConfigMap ${name}, key ${key},`));
+  /** `parse` also gets the ConfigMap that the text is in. */
+  async document<T>(
+    { name, key }: KeyReference,
+    path: Path,
+    parse: (text: string, source: string, holder: KubeObject) => T,
+  ): Promise<T> {
+    const holder = await this.read('ConfigMap', name, path);
+    const text = this.value(holder, key, path);
+    return atField(path, () => parse(text, `ConfigMap ${name}, key ${key},`, holder));
   }
 
   async policy({ configMapKeyRef, inline = '' }: PolicySource, path: Path): Promise<JsonObject> {
     const field = [...path, configMapKeyRef ? 'configMapKeyRef' : 'inline'];
-    const policy = configMapKeyRef
-      ? await this.document(configMapKeyRef, field, readPolicy)
-      : atField(field, () => readPolicy(inline, 'the policy'));
-    const warnings = blankedPolicy(policy, field);
-    const source = warnings.length > 0 && configMapKeyRef && (await this.read('ConfigMap', configMapKeyRef.name));
-    if (!source || !isExempt(source.metadata)) this.warnings.push(...warnings);
-    return policy;
+    const parse = (written: string | JsonObject, source: string, holder?: KubeObject): JsonObject => {
+      const policy = readPolicy(written, source);
+      if (!isExempt(holder?.metadata)) this.warnings.push(...blankedPolicy(policy, field));
+      return policy;
+    };
+    return configMapKeyRef
+      ? this.document(configMapKeyRef, field, parse)
+      : atField(field, () => parse(inline, 'the policy'));
   }
 }
 

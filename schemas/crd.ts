@@ -5,10 +5,7 @@ import { KIND_NAMES, KINDS, type Kind } from './kinds.ts';
 import { GROUP, VERSION, type KubeObject } from './resource.ts';
 import { BINDING_FIELDS } from './status.ts';
 import { OFFER_COLUMNS, STORE_OFFER, StoreOfferStatus } from './store-offer.ts';
-import { SUBSTITUTE_ANNOTATION } from './substitution.ts';
-
-/** Descriptions tell of `${NAME}`, on which Flux's postBuild would stop. */
-const NO_SUBSTITUTION = { [SUBSTITUTE_ANNOTATION]: 'disabled' };
+import { NO_SUBSTITUTION } from './substitution.ts';
 
 /** A schema as Kubernetes takes it: no `additionalProperties: false`, and rules as CEL. */
 function structural(schema: TSchema): JsonObject {
@@ -79,6 +76,7 @@ function definition(plural: string, kindNames: JsonObject, version: JsonObject):
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
+    // Descriptions tell of `${NAME}`, on which Flux's postBuild would stop.
     metadata: { name: `${plural}.${GROUP}`, annotations: NO_SUBSTITUTION },
     spec: {
       group: GROUP,

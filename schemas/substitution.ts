@@ -4,7 +4,8 @@ import { asList, isObject, type JsonObject } from './json.ts';
 import { namesIn } from './secret-template.ts';
 import type { Metadata } from './resource.ts';
 
-export const SUBSTITUTE_ANNOTATION = 'kustomize.toolkit.fluxcd.io/substitute';
+const SUBSTITUTE_ANNOTATION = 'kustomize.toolkit.fluxcd.io/substitute';
+export const NO_SUBSTITUTION = { [SUBSTITUTE_ANNOTATION]: 'disabled' };
 
 const CAUSE = `The likely cause is substitution, such as Flux's postBuild: annotate what holds it with ${SUBSTITUTE_ANNOTATION}: disabled`;
 const BUCKETS = 'arn:aws:s3:::';

@@ -31,6 +31,10 @@ import {
 
 import type { CommandDefinition } from './definition.ts';
 
+const liveNamespace = (): Option => flag('-n, --namespace <name>', "the namespace (default: the context's)", dnsName);
+const textOrJson = (): Option =>
+  new Option('-o, --output <format>', 'the format').choices(['text', 'json']).default('text');
+
 /** The commands that people and pipelines run. */
 export const toolCommands = (): CommandDefinition[] => [
   {
@@ -157,11 +161,11 @@ export const toolCommands = (): CommandDefinition[] => [
     summary: 'show every resource as a tree, with each cause of trouble and its fix',
     example: 'tenantry status prod -n storage --watch',
     options: [
-      flag('-n, --namespace <name>', "the namespace (default: the context's)", dnsName),
+      liveNamespace(),
       toggle('-A, --all-namespaces', 'look in every namespace'),
       toggle('--usage', "show what buckets, namespaces and tiers hold instead; needs the store's root Secret"),
       flag('--endpoint <url>', 'with --usage, reach the server here, such as through a port-forward', url),
-      new Option('-o, --output <format>', 'the format').choices(['text', 'json']).default('text'),
+      textOrJson(),
       toggle('--check', 'exit 1 unless all is Ready; with --watch, wait until it is'),
       toggle('-w, --watch', 'print again after each change'),
       ...cluster(),
@@ -172,11 +176,7 @@ export const toolCommands = (): CommandDefinition[] => [
     usage: 'stores',
     summary: 'show the stores that are shared with a namespace: their features, tiers and limits, and what it has used',
     example: 'tenantry stores -n team1',
-    options: [
-      flag('-n, --namespace <name>', "the namespace (default: the context's)", dnsName),
-      new Option('-o, --output <format>', 'the format').choices(['text', 'json']).default('text'),
-      ...cluster(),
-    ],
+    options: [liveNamespace(), textOrJson(), ...cluster()],
     load: () => import('../commands/stores.ts'),
   },
   {

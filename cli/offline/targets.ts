@@ -8,7 +8,7 @@ import type { KubeObject } from '../../schemas/resource.ts';
 import type { Tenant } from '../../schemas/tenant.ts';
 import type { Manifest, Manifests } from '../manifests/manifests.ts';
 import { withGeneratedSecrets } from './generated-secrets.ts';
-import { isExempt, SUBSTITUTE_ANNOTATION } from '../../schemas/substitution.ts';
+import { isExempt, NO_SUBSTITUTION } from '../../schemas/substitution.ts';
 
 /** A store or an item, with the way back to where it was written. */
 export interface Target<T> {
@@ -26,7 +26,7 @@ export function childrenOf(tenant: Tenant, { inputs }: Manifests, options: Compo
     .map(({ object }) => object)
     .filter(({ metadata }) => metadata.namespace === tenant.metadata.namespace);
   // A pause is for the controllers in a cluster.
-  const annotations = isExempt(tenant.metadata) ? { [SUBSTITUTE_ANNOTATION]: 'disabled' } : undefined;
+  const annotations = isExempt(tenant.metadata) ? NO_SUBSTITUTION : undefined;
   const unpaused = { ...tenant, metadata: { ...tenant.metadata, annotations } };
   return compose(
     { tenant: unpaused, children: [], related: withGeneratedSecrets(tenant, related), problems: [] },

@@ -8,7 +8,7 @@ import type { Lookup } from './observed.ts';
 import { departure, readiness } from './readiness.ts';
 import type { Report } from './report.ts';
 import { SHARD_ANNOTATION } from '../../schemas/shards.ts';
-import { isExempt, SUBSTITUTE_ANNOTATION } from '../../schemas/substitution.ts';
+import { isExempt, NO_SUBSTITUTION } from '../../schemas/substitution.ts';
 
 export function itemName(item: KubeObject): string {
   return (item.spec as { name: string }).name;
@@ -21,7 +21,7 @@ export function itemChildren(tenant: Tenant): KubeObject[] {
     (tenant.spec[ITEMS[kind].list] ?? []).map((entry) => {
       const spec = { storeRef: { name }, ...(ITEMS[kind].specOf?.(entry) ?? entry) };
       const item = child(tenant, kind, itemResourceName(name, kind, entry.name), spec);
-      return isExempt(tenant.metadata) ? annotated(item, { [SUBSTITUTE_ANNOTATION]: 'disabled' }) : item;
+      return isExempt(tenant.metadata) ? annotated(item, NO_SUBSTITUTION) : item;
     }),
   );
 }

@@ -10,7 +10,7 @@ const API_VERSIONS = {
   Certificate: 'cert-manager.io/v1',
   PodDisruptionBudget: 'policy/v1',
 };
-const OURS = [
+export const OURS = [
   'Tenant',
   'ObjectStore',
   'Tier',

@@ -5,25 +5,13 @@ import { startCluster } from './cluster.ts';
 import { startCrossplane, startMetacontroller } from './hosts.ts';
 import { MARKER, namespace, resource, secret, unique } from './manifests.ts';
 import { eventually, startTenantry, stopAll } from './processes.ts';
+import { OURS } from './kube.ts';
 
 /** With these, only an event can make the worker look again: a test that passes proves the wake-up. */
 export const ONLY_EVENTS = { RESYNC: '1h', RETRY: '1h' };
 export const QUICK = { RESYNC: '1s', RETRY: '300ms' };
 
-const SEARCHED = [
-  'Tenant',
-  'ObjectStore',
-  'Tier',
-  'EventTarget',
-  'Policy',
-  'User',
-  'Group',
-  'Bucket',
-  'AccessKey',
-  'StoreOffer',
-  'Event',
-  'StatefulSet',
-];
+const SEARCHED = [...OURS, 'Event', 'StatefulSet'];
 
 /** A cluster with the chart's CRDs and RBAC, a host, and a worker under the chart's own account. */
 export function startWorld(options) {
