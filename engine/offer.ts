@@ -7,24 +7,24 @@ import { formatBytes } from '../schemas/quantity.ts';
 import { keyOf } from '../schemas/resource.ts';
 import type { StoreOfferStatus } from '../schemas/store-offer.ts';
 import { heldByAll } from './allotment.ts';
+import { RECONCILERS } from './kinds/reconcilers.ts';
 import { stateOf } from './order.ts';
 
-/** The features that a team does not get merely because the backend has them. */
-function conditionsIn({ spec, status }: ObjectStore, backend: Backend): Partial<Record<Feature, boolean>> {
-  const { allow = [], allowAnonymous = false, eventTargets = [] } = spec.sharing ?? {};
+/** Those of the backend's that a team is not refused, and can make use of. */
+function featuresOffered({ spec: { sharing = {} }, status }: ObjectStore, backend: Backend): string[] {
   const givesKeys = backend.keyring !== undefined;
-  return {
+  const withheld = Object.values(RECONCILERS).flatMap(({ forTeams }) =>
+    forTeams === 'closed' ? [] : (forTeams.withheld?.(sharing) ?? []),
+  );
+  const isUsable: Partial<Record<Feature, boolean>> = {
     'service accounts': false,
-    aliases: false,
-    replication: false,
     'short-lived keys': givesKeys && status?.sts !== undefined,
     'grants by prefix': givesKeys,
     "limits on a key's locks": givesKeys,
-    'anonymous access': allowAnonymous,
-    'bucket policies': allow.includes('policy'),
-    websites: allowAnonymous && allow.includes('website'),
-    notifications: allow.includes('notifications') && eventTargets.length > 0,
+    notifications: (sharing.eventTargets ?? []).length > 0,
   };
+  const features = backend.capabilities.supports.filter((one) => !withheld.includes(one) && isUsable[one] !== false);
+  return givesKeys ? ['keys', ...features] : features;
 }
 
 /** What every namespace that a store is shared with may know of it. Without a backend, no feature is known. */
@@ -35,13 +35,12 @@ export function termsOffered(
 ): Omit<StoreOfferStatus, 'used'> {
   const { metadata, spec, status } = store;
   const { limits, defaults, eventTargets = [] } = spec.sharing ?? {};
-  const conditions = backend && conditionsIn(store, backend);
-  const features = backend?.capabilities.supports.filter((feature) => conditions?.[feature] ?? true) ?? [];
+  const features = backend ? featuresOffered(store, backend) : [];
   return defined({
     storeRef: { name: metadata.name, namespace: metadata.namespace },
     backend: spec.backend,
     phase: status?.phase ?? 'Pending',
-    features: backend?.keyring ? ['keys', ...features] : features,
+    features,
     tiers: tiers
       .filter((tier) => stateOf(tier) === 'Ready')
       .map(nameOf)

@@ -3,6 +3,7 @@ import type { Reason } from '../schemas/reasons.ts';
 import type { Resource } from '../schemas/resource.ts';
 import type { Condition, ItemStatus, Phase, Verdict } from '../schemas/status.ts';
 import type { Backend } from '../backends/backend.ts';
+import type { Feature } from '../backends/capabilities.ts';
 import { permanent, type Failure } from '../failures/failure.ts';
 import type { Inputs } from './inputs.ts';
 import type { Mode } from './mode.ts';
@@ -171,6 +172,8 @@ export interface Claim {
 export interface TeamRules<Spec, Status> {
   /** What the spec asks beyond its permission. */
   exceeds(item: Resource<Spec, Status>, permission: Permission, sharing?: Sharing): Failure | undefined;
+  /** The features that `exceeds` refuses to a namespace that the store is shared with. */
+  withheld?(sharing: Sharing): Feature[];
   demands(item: Resource<Spec, Status>, limits: Limits): Demand[];
   /** The spec, with what the store gives other namespaces by default. */
   withDefaults?(spec: Spec, sharing: Sharing): Spec;

@@ -18,14 +18,19 @@ function selects(
   return Object.entries(matchLabels).every(([key, value]) => labels[key] === value) && matchExpressions.every(holds);
 }
 
+/** That of a namespace that the store is shared with. */
+export function sharedPermission({ allowAnonymous }: Sharing = {}): Permission {
+  return allowAnonymous ? 'shared with anonymous' : 'shared';
+}
+
 export function permissionFor(
   store: ObjectStore,
   name: string | undefined,
   namespace: KubeObject | undefined,
 ): Permission {
   if (name === store.metadata.namespace) return 'own';
-  const { namespaces = [], namespaceSelector, allowAnonymous } = store.spec.sharing ?? {};
-  const granted = allowAnonymous ? 'shared with anonymous' : 'shared';
+  const { namespaces = [], namespaceSelector } = store.spec.sharing ?? {};
+  const granted = sharedPermission(store.spec.sharing);
   if (namespaces.includes(name ?? '')) return granted;
   // Not knowing a namespace's labels yet is no reason to revoke its keys.
   if (namespaceSelector && !namespace)

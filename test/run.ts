@@ -51,6 +51,7 @@ const LONG = [
   'e2e/sts-off',
   'e2e/two-clusters',
   'hosts/oversized',
+  'packaging/alerts',
   'packaging/package',
 ].map((name) => `test/${name}.test.ts`);
 /** The slow folders start first, so that the quick ones fill the end. */

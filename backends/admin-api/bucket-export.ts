@@ -6,6 +6,7 @@ import type { ApiClient, Call } from '../http/api-client.ts';
 import type { BucketExport, ExportSource } from '../s3/buckets.ts';
 import { readArchive } from './archive.ts';
 import { adminCall, type Dialect } from './dialect.ts';
+import { releaseDayOf } from './deployment.ts';
 
 const POLICY = 'policy.json';
 const TARGETS = 'bucket-targets.json';
@@ -92,7 +93,7 @@ export class BucketExports implements ExportSource {
     const { exportsPoliciesAfter: day } = this.#dialect;
     if (!day) return false;
     const versions = await this.#versions().catch(() => []);
-    return versions.length === 0 || versions.some((version) => (/\d{4}-\d\d-\d\d/.exec(version)?.[0] ?? day) <= day);
+    return versions.length === 0 || versions.some((version) => (releaseDayOf(version) ?? day) <= day);
   }
 
   async #readAll(): Promise<BucketExport> {

@@ -36,3 +36,6 @@ export function deploymentOf(client: ApiClient, dialect: Dialect): SharedRead<De
     };
   }, REUSE_MS);
 }
+
+/** The day in a version such as `RELEASE.2025-01-20T14-49-07Z`. A build from source may name none. */
+export const releaseDayOf = (version: string): string | undefined => /\d{4}-\d\d-\d\d/.exec(version)?.[0];

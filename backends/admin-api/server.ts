@@ -8,7 +8,7 @@ import { adminApiGroups } from './groups.ts';
 import { ServiceAccounts } from './service-accounts.ts';
 import { userKeyring } from './user-keyring.ts';
 import { S3Buckets } from '../s3/buckets.ts';
-import { deploymentOf, type Deployment } from './deployment.ts';
+import type { Deployment } from './deployment.ts';
 import { s3Records } from '../s3/records.ts';
 import { s3Settings } from '../s3/settings.ts';
 import { Tiers, type TierDialect } from './tiers.ts';
@@ -104,7 +104,7 @@ function identityParts(
 export interface OwnParts {
   tierDialect: TierDialect;
   identities: Identities;
-  deployment?: SharedRead<Deployment>;
+  deployment: SharedRead<Deployment>;
   /** Its own settings, and those that it has in place of `common` ones. */
   settingsOn: (client: ApiClient, common: SettingsApi) => SettingsApi;
 }
@@ -114,7 +114,7 @@ export function adminApiServer(
   client: ApiClient,
   dialect: Dialect,
   listingReuseMs: number,
-  { tierDialect, identities, deployment = deploymentOf(client, dialect), settingsOn }: OwnParts,
+  { tierDialect, identities, deployment, settingsOn }: OwnParts,
 ): BackendParts {
   const tiers = new Tiers(client, { ...dialect, ...tierDialect }, deployment, listingReuseMs);
   const versions = async (): Promise<string[]> => (await deployment.recent()).versions;

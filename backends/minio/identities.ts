@@ -4,7 +4,7 @@ import { allow, EVERY_BUCKET } from '../../s3-documents/policy.ts';
 import { elements } from '../../s3-documents/xml.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import { asList, type JsonObject } from '../../schemas/json.ts';
-import { deploymentOf } from '../admin-api/deployment.ts';
+import { releaseDayOf, type Deployment } from '../admin-api/deployment.ts';
 import type { Dialect } from '../admin-api/dialect.ts';
 import { Identities } from '../admin-api/identities.ts';
 import type { ApiClient } from '../http/api-client.ts';
@@ -22,9 +22,8 @@ const TRIAL_REUSE_MS = 600_000;
 export class MinioIdentities extends Identities {
   readonly #trial: SharedRead<void>;
 
-  constructor(client: ApiClient, dialect: Dialect, listingReuseMs: number) {
+  constructor(client: ApiClient, dialect: Dialect, listingReuseMs: number, deployment: SharedRead<Deployment>) {
     super(client, dialect, listingReuseMs);
-    const deployment = deploymentOf(client, dialect);
     this.#trial = new SharedRead(async () => this.#tryNotAction((await deployment.recent()).versions), TRIAL_REUSE_MS);
   }
 
@@ -35,7 +34,7 @@ export class MinioIdentities extends Identities {
   }
 
   async #tryNotAction(versions: string[]): Promise<void> {
-    const days = versions.flatMap((version) => /\d{4}-\d\d-\d\d/.exec(version)?.[0] ?? []);
+    const days = versions.flatMap((version) => releaseDayOf(version) ?? []);
     if (days.some((day) => day <= LAST_WITHOUT_NOT_ACTION)) throw permanent('Unsupported', NO_NOT_ACTION);
     const { Action: NotAction, ...statement } = allow('s3', ['*'], EVERY_BUCKET);
     try {

@@ -1,3 +1,4 @@
+import { deploymentOf } from '../admin-api/deployment.ts';
 import { adminCall, type Dialect } from '../admin-api/dialect.ts';
 import { adminApiServer } from '../admin-api/server.ts';
 import type { BackendParts, ServerKind } from '../server-kind.ts';
@@ -35,9 +36,11 @@ async function isRustfs(client: ApiClient): Promise<boolean> {
 
 function connect(client: ApiClient, listingReuseMs: number): BackendParts {
   const eventTargets = new MinioEventTargets(client, DIALECT, listingReuseMs);
+  const deployment = deploymentOf(client, DIALECT);
   const parts = adminApiServer(client, DIALECT, listingReuseMs, {
     tierDialect: MINIO_TIERS,
-    identities: new MinioIdentities(client, DIALECT, listingReuseMs),
+    deployment,
+    identities: new MinioIdentities(client, DIALECT, listingReuseMs, deployment),
     settingsOn: (one) => ({ notifications: notificationsOf(one, eventTargets, 'arn:minio:sqs:') }),
   });
   return { ...parts, eventTargets };

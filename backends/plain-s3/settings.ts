@@ -8,7 +8,7 @@ import type { BucketApi, SettingAccess, SettingsApi } from '../backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { readSubresource, writeSubresource } from '../s3/client.ts';
 import { readCors, writeCors } from '../s3/cors.ts';
-import { s3Settings } from '../s3/settings.ts';
+import { readEncryptionRule, s3Settings, writeEncryption } from '../s3/settings.ts';
 import { isLacking, unlessLacking } from './errors.ts';
 import { comesToHold, SETTING_SHOWS_MS } from './late.ts';
 import { withPublicAccess } from './public-access.ts';
@@ -97,6 +97,14 @@ function website(client: ApiClient): SettingAccess<Website> {
   };
 }
 
+/** A write replaces the whole rule, so what has no field is sent again: a bucket key, and the types that are blocked. */
+async function writeEncryptionAlone(client: ApiClient, bucket: string, value: Encryption | undefined): Promise<void> {
+  const { ApplyServerSideEncryptionByDefault: _replaced, ...others } = await readEncryptionRule(client, bucket);
+  // A DELETE would undo the block too. A server that has one encrypts every bucket.
+  const least: Encryption | undefined = others.BlockedEncryptionTypes ? { type: 'SSE-S3' } : undefined;
+  await writeEncryption(client, bucket, value ?? least, others);
+}
+
 /** Some servers encrypt every bucket, and go back to SSE-S3 when the setting is taken off. */
 function withFloor(encryption: SettingAccess<Encryption>): SettingAccess<Encryption> {
   let floor: Encryption | undefined;
@@ -123,7 +131,12 @@ export function plainSettings(client: ApiClient, buckets: Required<Pick<BucketAp
     },
     versioning: guarded('versioning', versioning),
     retention: guarded('object lock', retention),
-    encryption: withFloor(guarded('default encryption', encryption)),
+    encryption: withFloor(
+      guarded('default encryption', {
+        ...encryption,
+        write: (bucket, value) => writeEncryptionAlone(client, bucket, value),
+      }),
+    ),
     tags: guarded('bucket tags', tags),
     lifecycle: guarded('lifecycle rules', lifecycle),
     cors: guarded('CORS rules', cors(client)),

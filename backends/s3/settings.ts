@@ -63,12 +63,34 @@ function versioningIn(configuration: JsonObject | undefined): VersioningExclusio
   };
 }
 
-function encryptionIn(configuration: JsonObject | undefined): Encryption | undefined {
-  const rule = element(element(configuration, 'Rule'), 'ApplyServerSideEncryptionByDefault');
-  if (!rule.SSEAlgorithm) return undefined;
-  return rule.SSEAlgorithm === 'AES256'
+const ENCRYPTION_ROOT = 'ServerSideEncryptionConfiguration';
+
+export async function readEncryptionRule(client: ApiClient, bucket: string): Promise<JsonObject> {
+  const call = readSubresource(bucket, 'encryption', `${ENCRYPTION_ROOT}NotFoundError`);
+  return element(await client.xml(call, ENCRYPTION_ROOT), 'Rule');
+}
+
+function encryptionIn(rule: JsonObject): Encryption | undefined {
+  const byDefault = element(rule, 'ApplyServerSideEncryptionByDefault');
+  if (!byDefault.SSEAlgorithm) return undefined;
+  return byDefault.SSEAlgorithm === 'AES256'
     ? { type: 'SSE-S3' }
-    : { type: 'SSE-KMS', kmsKeyId: textOf(rule, 'KMSMasterKeyID') };
+    : { type: 'SSE-KMS', kmsKeyId: textOf(byDefault, 'KMSMasterKeyID') };
+}
+
+/** `others`: the other elements of the rule. */
+export async function writeEncryption(
+  client: ApiClient,
+  bucket: string,
+  encryption: Encryption | undefined,
+  others: JsonObject = {},
+): Promise<void> {
+  const byDefault = {
+    SSEAlgorithm: encryption?.type === 'SSE-S3' ? 'AES256' : 'aws:kms',
+    KMSMasterKeyID: encryption?.kmsKeyId,
+  };
+  const Rule = { ApplyServerSideEncryptionByDefault: byDefault, ...others };
+  await client.send(writeSubresource(bucket, 'encryption', encryption && toXml(ENCRYPTION_ROOT, { Rule })));
 }
 
 type Standard = 'policy' | 'versioning' | 'retention' | 'encryption' | 'tags' | 'lifecycle';
@@ -104,22 +126,8 @@ export function s3Settings(client: ApiClient): Required<Pick<SettingsApi, Standa
       },
     },
     encryption: {
-      async read(bucket) {
-        const call = readSubresource(bucket, 'encryption', 'ServerSideEncryptionConfigurationNotFoundError');
-        return encryptionIn(await client.xml(call, 'ServerSideEncryptionConfiguration'));
-      },
-      write(bucket, encryption) {
-        const byDefault = {
-          SSEAlgorithm: encryption?.type === 'SSE-S3' ? 'AES256' : 'aws:kms',
-          KMSMasterKeyID: encryption?.kmsKeyId,
-        };
-        return put(
-          bucket,
-          'encryption',
-          encryption &&
-            toXml('ServerSideEncryptionConfiguration', { Rule: { ApplyServerSideEncryptionByDefault: byDefault } }),
-        );
-      },
+      read: async (bucket) => encryptionIn(await readEncryptionRule(client, bucket)),
+      write: (bucket, encryption) => writeEncryption(client, bucket, encryption),
     },
     tags: {
       async read(bucket) {

@@ -129,6 +129,21 @@ function planCurrentKey(
   };
 }
 
+function planOwnSecret(
+  desired: DesiredKey,
+  secret: GeneratedSecret,
+  observed: ObservedKeys,
+  status: KeyStatus,
+): KeyPlan {
+  const { current } = observed;
+  // A stored key that has leaked must not stay in the Secret for as long as short-lived ones cannot be had.
+  const { request = status.rotatedFor } = desired.schedule ?? {};
+  const rotatesStored = current?.issuedAt !== undefined && request !== status.rotatedFor && !desired.disabled;
+  if (desired.exchange && !rotatesStored) return planExchange(desired, desired.exchange, secret, observed, status);
+  if (current) return planCurrentKey(desired, secret, current, observed, status);
+  return planFirstKey(desired, secret, observed, status);
+}
+
 function planAllFound(desired: DesiredKey, observed: ObservedKeys, status: KeyStatus): KeyPlan {
   const { secret } = desired;
   if (desired.onlyNarrows) return planNarrowing(desired, observed, status);
@@ -141,16 +156,7 @@ function planAllFound(desired: DesiredKey, observed: ObservedKeys, status: KeySt
       obstacle: permanent('SecretConflict', message, ['spec', secret.field]),
     };
   }
-  const { current } = observed;
-  // A stored key that has leaked must not stay in the Secret for as long as short-lived ones cannot be had.
-  const { request = status.rotatedFor } = desired.schedule ?? {};
-  const rotatesStored = current?.issuedAt !== undefined && request !== status.rotatedFor && !desired.disabled;
-  const plan =
-    desired.exchange && !rotatesStored
-      ? planExchange(desired, desired.exchange, secret, observed, status)
-      : current
-        ? planCurrentKey(desired, secret, current, observed, status)
-        : planFirstKey(desired, secret, observed, status);
+  const plan = planOwnSecret(desired, secret, observed, status);
   const old = status.connectionSecret;
   // The Secret under its earlier name goes first, while the status still has that name.
   if (old !== undefined && old !== secret.name)

@@ -167,6 +167,20 @@ test('without a cluster id too, a team that removes its finalizers keeps neither
   await eventually(async () => !(await isPublic()));
 });
 
+test('the advice to delete a key ends as soon as its resource is back, and not at the next resync', async () => {
+  await world.useWorker(SETTINGS);
+  const team = await teamOn(await startMinio());
+  const saved = [await team.secretOf(team.key), await kube.get(team.key)];
+  await whileWorkerIsAway(async () => {
+    for (const object of saved) await forceDelete(kube, object);
+  });
+  await accounted(team.store, 'OrphanedKeys');
+  await world.useWorker({ ...SETTINGS, RESYNC: '1h', WATCH_NAMESPACES: `${team.space.name},${team.name}` });
+  await eventually(() => world.counter(/^tenantry_reconciles_total\{kind="KeyAccounting",result="ok"/));
+  await kube.ready(await kube.apply(...saved.map(asRestored)));
+  await accounted(team.store, undefined);
+});
+
 test('a worker that lives through a restore of etcd ends the keys made since, and sees later changes', async () => {
   await world.useWorker(SETTINGS);
   const team = await teamOn(await startMinio());

@@ -130,3 +130,21 @@ test('after a broken watch it lists again if the cluster has gone back in time, 
   stream.emit('error', new Error('connection reset'));
   await holds('a@8');
 });
+
+test('equal values are held once, and not after the objects that had them have gone', async (t) => {
+  const labelled = (name, version) => object(name, version, { labels: { team: 'gone-soon' } });
+  const names = Array.from({ length: 1000 }, (_, index) => `old-${index}`);
+  const { informer, holds, send } = await start(t, [
+    page(
+      5,
+      names.map((name) => labelled(name, 1)),
+    ),
+  ]);
+  const labelsOf = (name) => informer.cache.get(`ns/${name}`).metadata.labels;
+  const held = labelsOf('old-0');
+  assert.equal(labelsOf('old-1'), held);
+  for (const name of names) send('DELETED', object(name, 6));
+  send('ADDED', labelled('new', 7));
+  await holds('new@7');
+  assert.notEqual(labelsOf('new'), held);
+});

@@ -6,7 +6,7 @@ import { asFailure, transient, type Failure } from '../../failures/failure.ts';
 import { ITEM_KINDS, type Item } from '../../schemas/items/all.ts';
 import { storeKeyOf } from '../../schemas/kinds.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
-import { isLeaving, keyOf, objectKey, type KubeObject } from '../../schemas/resource.ts';
+import { isLeaving, keyOf, namespaceOf, objectKey, type KubeObject } from '../../schemas/resource.ts';
 import { STORE_OFFER, type StoreOffer, type StoreOfferStatus } from '../../schemas/store-offer.ts';
 import { pathOf } from '../kube/api.ts';
 import { Informer } from '../kube/informer.ts';
@@ -14,7 +14,7 @@ import { TERMS } from './cluster-view.ts';
 import type { Dispatcher } from './dispatcher.ts';
 import type { Services } from './services.ts';
 
-/** The queue's name for the work of writing a store's offers. */
+/** The queue's name for the work of making the offers that a store lacks. */
 const OFFERING = 'Offering';
 /** Many changes that come together share one write. */
 const GATHER_MS = 1000;
@@ -32,17 +32,21 @@ function isOffered(store: ObjectStore, namespace: KubeObject, { settings: { name
   return isWatched && !isLeaving(namespace) && permissionFor(store, name, namespace).startsWith('shared');
 }
 
-async function write(
-  { client }: Services,
-  offers: Offers,
-  namespace: string,
-  name: string,
-  status: StoreOfferStatus,
-): Promise<void> {
+async function statusIn(namespace: string, store: ObjectStore, services: Services): Promise<StoreOfferStatus> {
+  const { view, sessions } = services;
+  // Why a store cannot be opened is in its own status, and its phase is in the offer.
+  const session = await sessions.open(store).catch(() => undefined);
+  const terms = termsOffered(store, session?.backend, view.index.onStore('Tier', keyOf(store)));
+  const items = view.findItems(TERMS.inNamespace(namespace)).map((item) => withDefaults(item, store));
+  return { ...terms, used: usedOf(store, items) };
+}
+
+async function write(namespace: string, store: ObjectStore, services: Services, offers: Offers): Promise<void> {
+  const [name, status] = [offerName(store), await statusIn(namespace, store, services)];
   const existing = offers.cache.get(objectKey(namespace, name));
   if (equal(existing?.status, status)) return;
   const { apiVersion, kind } = STORE_OFFER;
-  const reply = await client.request({
+  const reply = await services.client.request({
     operation: `write ${kind} ${namespace}/${name}`,
     method: existing ? 'PUT' : 'POST',
     path: pathOf(STORE_OFFER, namespace, existing && name),
@@ -51,61 +55,59 @@ async function write(
   offers.learn(reply);
 }
 
-async function offer(store: ObjectStore, services: Services, offers: Offers): Promise<Failure | undefined> {
-  const { view, sessions } = services;
+async function addMissing(store: ObjectStore, services: Services, offers: Offers): Promise<Failure | undefined> {
   if (!store.spec.sharing) return undefined;
   if (!offers.served) return transient('Progressing', 'waiting for the CRD of StoreOffer');
-  // Why a store cannot be opened is in its own status, and its phase is in the offer.
-  const session = await sessions.open(store).catch(() => undefined);
-  const terms = termsOffered(store, session?.backend, view.index.onStore('Tier', keyOf(store)));
+  const lacking = [...services.view.namespaces.cache.all()]
+    .filter((namespace) => isOffered(store, namespace, services))
+    .map(({ metadata }) => metadata.name)
+    .filter((namespace) => !offers.cache.get(objectKey(namespace, offerName(store))));
   let failure: unknown;
-  for (const namespace of [...view.namespaces.cache.all()].filter((one) => isOffered(store, one, services))) {
-    const { name } = namespace.metadata;
-    const items = view.findItems(TERMS.inNamespace(name)).map((item) => withDefaults(item, store));
-    const status = { ...terms, used: usedOf(store, items) };
-    // One namespace's refusal, by a quota or a webhook, holds up no other.
-    await write(services, offers, name, offerName(store), status).catch((error: unknown) => (failure ??= error));
-  }
+  // One namespace's refusal, by a quota or a webhook, holds up no other.
+  for (const namespace of lacking)
+    await write(namespace, store, services, offers).catch((error: unknown) => (failure ??= error));
   if (failure) throw asFailure(failure);
   return undefined;
 }
 
-async function withdraw(existing: StoreOffer, services: Services): Promise<undefined> {
+async function updateOrWithdraw(existing: StoreOffer, services: Services, offers: Offers): Promise<undefined> {
   const { view, client } = services;
   const store = view.stores.cache.get(storeOf(existing));
   const namespace = view.namespace(existing.metadata.namespace);
   const stands =
     store && offerName(store) === existing.metadata.name && (!namespace || isOffered(store, namespace, services));
-  if (!stands) await client.delete(STORE_OFFER, existing);
+  if (stands) await write(namespaceOf(existing), store, services, offers);
+  else await client.delete(STORE_OFFER, existing);
   return undefined;
 }
 
 function wakeOnChanges({ view }: Services, dispatcher: Dispatcher, offers: Offers): void {
-  const rewrite = (storeKey: string): void => {
-    const store = view.stores.cache.get(storeKey);
+  const wakeStore = (store: ObjectStore | undefined): void => {
     if (store?.spec.sharing) dispatcher.wake({ ...store, kind: OFFERING }, 'normal', GATHER_MS);
   };
-  const check = (existing: StoreOffer): void => dispatcher.wake(existing, 'normal');
-  const review = (storeKey: string): void => {
-    rewrite(storeKey);
-    offers.cache.find(storeKey).forEach(check);
+  const wakeOffer = (existing: StoreOffer): void => dispatcher.wake(existing, 'normal', GATHER_MS);
+  const wakeIn = (namespace: string): void => offers.cache.find(TERMS.inNamespace(namespace)).forEach(wakeOffer);
+  const wakeAllOf = (storeKey: string): void => {
+    wakeStore(view.stores.cache.get(storeKey));
+    offers.cache.find(storeKey).forEach(wakeOffer);
   };
-  for (const store of view.stores.cache.all()) rewrite(keyOf(store));
-  [...offers.cache.all()].forEach(check);
-  view.shard.onOpen(review);
-  view.stores.cache.onChange((before, after) => review(keyOf((after ?? before) as ObjectStore)));
+  [...view.stores.cache.all()].forEach(wakeStore);
+  [...offers.cache.all()].forEach(wakeOffer);
+  view.shard.onOpen(wakeAllOf);
+  view.stores.cache.onChange((before, after) => wakeAllOf(keyOf((after ?? before) as ObjectStore)));
   view.namespaces.cache.onChange((_before, after) => {
-    for (const store of view.stores.cache.all()) rewrite(keyOf(store));
-    if (after) offers.cache.find(TERMS.inNamespace(after.metadata.name)).forEach(check);
+    [...view.stores.cache.all()].forEach(wakeStore);
+    if (after) wakeIn(after.metadata.name);
   });
-  offers.cache.onChange((before, after) => {
-    rewrite(storeOf((after ?? before) as StoreOffer));
-    if (after) check(after);
-  });
+  offers.cache.onChange((before, after) =>
+    after ? wakeOffer(after) : wakeStore(view.stores.cache.get(storeOf(before as StoreOffer))),
+  );
   for (const kind of ITEM_KINDS)
     view.items[kind].cache.onChange((before, after) => {
       const item = (after ?? before) as Item;
-      if (kind === 'Tier' || !equal(before?.status?.allotted, after?.status?.allotted)) rewrite(storeKeyOf(item));
+      if (kind === 'Tier') wakeAllOf(storeKeyOf(item));
+      // It counts against the stores that it has left too.
+      else if (!equal(before?.status?.allotted, after?.status?.allotted)) wakeIn(namespaceOf(item));
     });
 }
 
@@ -124,13 +126,13 @@ export function addOffers(services: Services, dispatcher: Dispatcher, signal: Ab
     ...common,
     cache: view.stores.cache,
     storeOf: keyOf,
-    reconcile: (store) => offer(store, services, offers),
+    reconcile: (store) => addMissing(store, services, offers),
   });
   dispatcher.register(STORE_OFFER.kind, {
     ...common,
     cache: offers.cache,
     storeOf,
-    reconcile: (existing) => withdraw(existing, services),
+    reconcile: (existing) => updateOrWithdraw(existing, services, offers),
   });
   void offers.start(signal).then(() => wakeOnChanges(services, dispatcher, offers));
 }

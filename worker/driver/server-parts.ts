@@ -1,12 +1,9 @@
 import { SERVER_PARTS } from '../../functions/compose/selected-inputs.ts';
-import { keyOf, objectKey, type KubeObject } from '../../schemas/resource.ts';
-import { SERVER_LABEL } from '../../schemas/server-labels.ts';
+import { keyOf, type KubeObject } from '../../schemas/resource.ts';
+import { SERVER_LABEL, tenantKeyOf } from '../../schemas/server-labels.ts';
 import type { Tenant } from '../../schemas/tenant.ts';
 import type { Services } from '../controllers/services.ts';
 import { Informer } from '../kube/informer.ts';
-
-const tenantKeyOf = ({ metadata }: KubeObject): string =>
-  objectKey(metadata.namespace, metadata.labels?.[SERVER_LABEL] ?? '');
 
 /** The pods and claims of RustFS servers, by Tenant. No other pod or claim is watched. */
 export class ServerParts {

@@ -1,5 +1,5 @@
 import { objectKey, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
-import { POOL_LABEL, SERVER_LABEL } from '../../schemas/server-labels.ts';
+import { POOL_LABEL, SERVER_LABEL, tenantKeyOf } from '../../schemas/server-labels.ts';
 import type { Services } from '../controllers/services.ts';
 import { CORE, pathOf } from '../kube/api.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -18,7 +18,12 @@ export async function watchVolumes(
   signal: AbortSignal,
 ): Promise<Volumes> {
   const sets = new Informer(client, SETS, { namespaces, labelSelector: TENANT_LABEL }, log);
-  const claims = new Informer(client, CORE.PersistentVolumeClaim, { namespaces, labelSelector: SERVER_LABEL }, log);
+  const claims = new Informer(
+    client,
+    CORE.PersistentVolumeClaim,
+    { namespaces, labelSelector: SERVER_LABEL, termsOf: (claim) => [tenantKeyOf(claim)] },
+    log,
+  );
   await Promise.all([sets.start(signal), claims.start(signal)]);
   return { sets, claims };
 }

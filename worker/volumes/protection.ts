@@ -1,12 +1,9 @@
 import { againstPruning } from '../../schemas/pruning.ts';
-import { MANAGED_BY_LABEL, MANAGED_BY_US, objectKey, type KubeObject } from '../../schemas/resource.ts';
-import { SERVER_LABEL } from '../../schemas/server-labels.ts';
+import { MANAGED_BY_LABEL, MANAGED_BY_US, type KubeObject } from '../../schemas/resource.ts';
+import { tenantKeyOf } from '../../schemas/server-labels.ts';
 import type { Dispatcher } from '../controllers/dispatcher.ts';
 import type { Services } from '../controllers/services.ts';
 import { patchClaim, setOf, type Volumes } from './claims.ts';
-
-const storeOf = ({ metadata }: KubeObject): string =>
-  objectKey(metadata.namespace, metadata.labels?.[SERVER_LABEL] ?? '');
 
 /** A claim whose StatefulSet has gone is the one at risk. One that the operator made is ours once a pool of ours has it. */
 function isOurs(claim: KubeObject, volumes: Volumes): boolean {
@@ -20,7 +17,7 @@ export function addClaimProtection({ client, view }: Services, dispatcher: Dispa
   dispatcher.register('PersistentVolumeClaim', {
     cache: claims.cache,
     foreign: true,
-    storeOf,
+    storeOf: tenantKeyOf,
     laneOf: () => 'volumes',
     async reconcile(claim) {
       const annotations = againstPruning(claim.metadata);
@@ -30,9 +27,10 @@ export function addClaimProtection({ client, view }: Services, dispatcher: Dispa
       return undefined;
     },
   });
-  const wakeAll = (): void => [...claims.cache.all()].forEach((claim) => dispatcher.wake(claim, 'normal'));
-  wakeAll();
-  view.shard.onOpen(wakeAll);
-  sets.cache.onChange((before) => before ?? wakeAll());
-  claims.cache.onChange((_before, claim) => claim && dispatcher.wake(claim, 'normal'));
+  const wake = (claim: KubeObject): void => dispatcher.wake(claim, 'normal');
+  const wakeThoseOf = (storeKey: string): void => claims.cache.find(storeKey).forEach(wake);
+  [...claims.cache.all()].forEach(wake);
+  view.shard.onOpen(wakeThoseOf);
+  sets.cache.onChange((before, after) => !before && after && wakeThoseOf(tenantKeyOf(after)));
+  claims.cache.onChange((_before, claim) => claim && wake(claim));
 }

@@ -3,7 +3,7 @@ import { isInStoreNamespace } from '../../../schemas/kinds.ts';
 import { condition, NO_CLUSTER_ID } from '../../../schemas/status.ts';
 import type { Reconciler } from '../../reconciler.ts';
 import { resolveBucket, resolveClosing, type DesiredBucket } from './desired.ts';
-import { beyondPermission } from './permission.ts';
+import { beyondPermission, withheldFeatures } from './permission.ts';
 import { observeBucket, portable, type ObservedBucket } from './observe.ts';
 import { planBucket } from './plan.ts';
 import { leavesOpen, planRemoval, toRemove } from './removal.ts';
@@ -14,6 +14,7 @@ import { bucketAccounting } from './accounting.ts';
 export const bucketReconciler: Reconciler<BucketSpec, BucketStatus, DesiredBucket, ObservedBucket> = {
   forTeams: {
     exceeds: beyondPermission,
+    withheld: withheldFeatures,
     demands: demandsOf,
     withDefaults: (spec, { defaults }) => ({ ...defaults, ...spec }),
   },

@@ -1,10 +1,11 @@
 // What a namespace other than the store's may have of a bucket. It all follows from each setting's `forTeams`.
+import type { Feature } from '../../../backends/capabilities.ts';
 import type { Failure } from '../../../failures/failure.ts';
 import type { Bucket, BucketSpec } from '../../../schemas/bucket.ts';
 import { storeKeyOf } from '../../../schemas/kinds.ts';
 import type { Sharing } from '../../../schemas/sharing.ts';
 import type { Permission } from '../../reconciler.ts';
-import { closedField, notShared, openAmong, type FieldAccess } from '../../sharing.ts';
+import { closedField, notShared, openAmong, sharedPermission, type FieldAccess } from '../../sharing.ts';
 import { SETTINGS } from './settings/all.ts';
 import type { BucketSetting, Origin, Restriction, SettingField } from './settings/setting.ts';
 
@@ -55,6 +56,22 @@ export function allowedSpec(spec: BucketSpec, permission: Permission, sharing?: 
     setting.forTeams === 'closed' || restrictionOf(setting)?.refusal(spec, termsOf(permission, sharing)) !== undefined;
   const refused: string[] = SETTINGS.filter(isRefused).flatMap(({ fields }) => fields);
   return Object.fromEntries(Object.entries(spec).filter(([field]) => !refused.includes(field))) as BucketSpec;
+}
+
+/** For each feature that a team may be refused, the one field that asks for it. */
+const ASKED_BY: [Feature, Partial<BucketSpec>][] = [
+  ['anonymous access', { anonymous: 'Download' }],
+  ['bucket policies', { policy: {} }],
+  ['websites', { website: {} }],
+  ['notifications', { notifications: [] }],
+  ['aliases', { aliases: [] }],
+  ['replication', { replication: [] }],
+];
+
+export function withheldFeatures(sharing: Sharing): Feature[] {
+  const isRefused = (asked: Partial<BucketSpec>): boolean =>
+    Object.keys(allowedSpec(asked as BucketSpec, sharedPermission(sharing), sharing)).length === 0;
+  return ASKED_BY.filter(([, asked]) => isRefused(asked)).map(([feature]) => feature);
 }
 
 /** A value on the server, less what the namespace may not have. */

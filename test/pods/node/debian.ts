@@ -65,9 +65,16 @@ function unpack(packages, root) {
     execFileSync('bash', ['-o', 'pipefail', '-c', extract, join(downloads, file), root]);
 }
 
-/** The root that a package is unpacked in, with the libraries that this machine lacks. */
-export function debianPackage(name) {
-  return cached(name, [name], (root) => unpack([name, ...missingLibraries([name])], root));
+/**
+ * The root that a package is unpacked in, with the libraries that this machine lacks. `formerly` is the package that
+ * has its programs in releases without it.
+ */
+export function debianPackage(name, formerly = name) {
+  return cached(name, [name], (root) => {
+    aptSettings ??= privateApt();
+    const wanted = spawnSync('apt-get', ['-c', aptSettings, '--simulate', 'install', name]).status ? formerly : name;
+    unpack([wanted, ...missingLibraries([wanted])], root);
+  });
 }
 
 /** The folder `name` in .tools, which `fill` makes unless it has done so from the same `recipe`. */
