@@ -31,6 +31,9 @@ function allotmentsOf(item: Item): Record<string, Allotment> {
   return { ...allottedElsewhere, [allottedBy]: allotted ?? (owned ? allotmentFor(item) : {}) };
 }
 
+/** The keys of the stores whose limits it counts against, and of the one that it names. */
+export const storesOf = (item: Item): string[] => [storeKeyOf(item), ...Object.keys(allotmentsOf(item))];
+
 /** It counts against a store that it has left too, since its bucket and keys stay there. */
 function heldBy(item: Item, name: string, store: string = storeKeyOf(item)): number {
   const amount = allotmentsOf(item)[store]?.[name] ?? 0;

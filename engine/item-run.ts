@@ -107,6 +107,7 @@ export class ItemRun {
       serverId,
       hasMoved: memory.hasMoved,
       had: async (holding) => (await host.ledgerOf?.(session).had(item, holding)) ?? false,
+      leftBehind: () => host.ledgerOf?.(session).leftBy(item) ?? [],
     };
     const runner: Runner = {
       withClaim: (claim, work) =>

@@ -98,6 +98,8 @@ export interface Context {
   hasStrayKeys?: boolean;
   /** Whether the server's ledger says that a resource of the item's name had it. */
   had?(holding: Holding): Promise<boolean>;
+  /** What the ledger has under the item's name, and no status does. It is known once keys have been counted. */
+  leftBehind?(): Holding[];
   /** The item's status was about another server. */
   hasMoved?: boolean;
   /** Missing where there is nowhere to keep them. */

@@ -7,6 +7,7 @@ import { jobFor } from '../migration/objects/job.ts';
 import { demandRclone } from '../migration/objects/rclone.ts';
 import { conflictsIn, proofOf, section, whatIsToDo, whatStays } from '../migration/report.ts';
 import { isOneServer, openSide, type Side } from '../migration/sides.ts';
+import { withSharing } from '../migration/successor.ts';
 import { PRIVATE } from '../output/files.ts';
 import { printable } from '../output/terminal.ts';
 import { toYaml } from '../output/yaml.ts';
@@ -104,10 +105,8 @@ export async function run(options: Options): Promise<void> {
   if ((options.kubeconfig ?? options.context) && !dryRun)
     throw new UserError('--kubeconfig and --context are for --dry-run: add that, or remove them');
   if (!dryRun && !job) demandRclone();
-  const [from, to] = [
-    await openSide('--from', options.from, namespace, requestTimeout),
-    await openSide('--to', options.to, namespace, requestTimeout),
-  ];
+  const from = await openSide('--from', options.from, namespace, requestTimeout);
+  const to = withSharing(await openSide('--to', options.to, namespace, requestTimeout), from);
   if (await isOneServer(from, to)) throw new UserError('--from and --to lead to the same server: name two');
   const migration = await Migration.survey(from, to, { ...options, acceptLoss });
   const { items, moves, losses, draft } = migration;

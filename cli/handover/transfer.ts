@@ -163,7 +163,7 @@ async function discarding(
   } as Context;
   const run = async (): Promise<void> => {
     // The keys go first, and then what they shared.
-    for (let round = 0; round < 2; round++)
+    for (let round = 0; backend.keyring && round < 2; round++)
       for (const action of (await planKeyRemoval({ bucket: bucketName, bucketId: own.id }, status, context)).actions)
         await action.run(context);
     await backend.buckets.remove(own);

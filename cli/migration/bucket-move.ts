@@ -1,4 +1,5 @@
 import { digestOf } from '../../engine/digest.ts';
+import { addressId } from '../../engine/server-session.ts';
 import { asFailure } from '../../failures/failure.ts';
 import type { BucketEntry } from '../../schemas/bucket.ts';
 import { UserError } from '../user-error.ts';
@@ -48,7 +49,7 @@ export class BucketMove {
       throw new UserError(
         `bucket ${name}: no key may read it, and the source is never written to: allow one of its keys to read`,
       );
-    const stamp = digestOf([await from.serverId?.(), original?.id]);
+    const stamp = digestOf([from.serverId ? await from.serverId() : addressId(from.endpoint), original?.id]);
     const isKnown = state.buckets[name]?.place === digestOf([stamp, copy?.id]);
     const pair: BucketPair = {
       ...rules,
@@ -58,9 +59,10 @@ export class BucketMove {
       journal: new Journal(folder.journalOf(name), isKnown),
     };
     const isUnreadable = copy && !pair.destination && !(await to.buckets.emptySince(copy));
+    const ifCopied = from.serverId ? '' : '. If an earlier run copied it, give --from the endpoint that it had then';
     if (isUnreadable || (!isKnown && (await holdsOtherData(pair))))
       throw new UserError(
-        `bucket ${name} already holds other data at the destination: empty it, or leave it out with --buckets`,
+        `bucket ${name} already holds other data at the destination: empty it, or leave it out with --buckets${ifCopied}`,
       );
     try {
       return new BucketMove(pair, await Census.of(pair), journey);

@@ -10,6 +10,8 @@ import { Workspace, type WorkspaceOptions } from '../offline/workspace.ts';
 import { labelOf, Reader, type Described, type Fields, type Configuration } from './described.ts';
 import { readSetting } from './held.ts';
 import type { Side } from './sides.ts';
+import { withDeclared } from './successor.ts';
+import type { Tenant } from '../../schemas/tenant.ts';
 
 export interface ApplyOptions {
   parallelism: number;
@@ -17,11 +19,14 @@ export interface ApplyOptions {
   requestTimeout: number;
 }
 
-export function resourcesOf({ lists }: Configuration, { store }: Side): KubeObject[] {
+/** `replaced`: the Tenant whose place they are to take. */
+export function resourcesOf({ lists }: Configuration, { store }: Side, replaced?: Tenant): KubeObject[] {
   const { credsSecret, sharing, servers: _none, ...external } = store.spec;
-  const spec = defined({ external, credsSecret, sharing, ...lists });
+  const spec = defined({ external, credsSecret, sharing, ...(replaced ? withDeclared(lists, replaced) : lists) });
   const { name, namespace } = store.metadata;
-  return asResources({ apiVersion: API_VERSION, kind: 'Tenant', metadata: { name, namespace }, spec });
+  const { labels, annotations } = replaced?.metadata ?? {};
+  const metadata = defined({ name, namespace, labels, annotations });
+  return asResources({ apiVersion: API_VERSION, kind: 'Tenant', metadata, spec });
 }
 
 export function secretsOf({ secrets }: Configuration, side: Side): KubeObject[] {

@@ -13,6 +13,7 @@ import { describedIn, labelOf } from './described.ts';
 import type { Draft } from './identities.ts';
 import type { Moved } from './merge.ts';
 import type { Lacks } from '../../backends/capabilities.ts';
+import { withoutDeclared } from './successor.ts';
 
 const [MANIFESTS, SECRETS, KEY_MAP] = ['tenant.yaml', 'secrets.yaml', 'key-map.csv'];
 const HEADING = '# Written by tenantry migrate, which writes it again at each run.\n';
@@ -142,7 +143,7 @@ export class Folder {
       } = spec as { name: string; storeRef: unknown; naming?: string };
       (lists[ITEMS[kind as ItemKind].list] ??= []).push(entry);
     }
-    const items = describedIn({ lists, secrets }).map(
+    const items = describedIn({ lists: withoutDeclared(lists), secrets }).map(
       (item) => [labelOf(item), { ...item, seen: item.fields }] as const,
     );
     return { ...noState(), items: Object.fromEntries(items), secrets: Object.fromEntries(secrets), isInferred: true };

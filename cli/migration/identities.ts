@@ -58,20 +58,21 @@ function keysFor({ accessKey, secretKey }: Holder, secret: string, translation: 
 
 /** What it had there, as far as its policies still allow. What else bounded it has gone with the bucket. */
 function grantsOnRetired(holder: Holder, name: string, translation: Translation): KeyGrant[] {
-  const { retired } = translation;
+  const { retired, destination } = translation;
   const had = translation.earlierGrants(name).filter(({ bucket }) => retired.includes(bucket));
   return holder.grants
     ? had
-    : (commonGrants(had, grantsFor(holder, { ...translation, buckets: retired }).grants) ?? []);
+    : (commonGrants(had, grantsFor(holder, { ...translation, buckets: retired }, destination.capabilities).grants) ??
+        []);
 }
 
 function grantsOf(holder: Holder, name: string, translation: Translation): KeyGrant[] {
   const { losses } = translation;
-  const { grants: present, lost } = grantsFor(holder, translation);
+  const { capabilities } = translation.destination;
+  const { grants: present, lost } = grantsFor(holder, translation, capabilities);
   const grants = [...present, ...grantsOnRetired(holder, name, translation)].sort((a, b) =>
     a.bucket < b.bucket ? -1 : 1,
   );
-  const { capabilities } = translation.destination;
   let most = MOST_GRANTS;
   while (!capabilities.takesGrants(grants.slice(0, most), false)) most--;
   const tooMany = grants.length > most ? [`its grants past the limit of ${most}, from ${grants[most]?.bucket} on`] : [];

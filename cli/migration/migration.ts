@@ -17,7 +17,8 @@ import type { Pace } from './objects/rclone.ts';
 import { asFound, NOT_TRIED, type Side } from './sides.ts';
 import { keyOf } from '../../schemas/resource.ts';
 import { warnOfIsolation } from '../servers.ts';
-import { isDeclaredElsewhere, markArrived, markInTransit, marksToCarry } from './teams.ts';
+import { replacedTenant, TENANT_UNSEEN } from './successor.ts';
+import { hasTenantsMarks, isDeclaredElsewhere, markArrived, markInTransit, marksToCarry } from './teams.ts';
 import { keyringOn } from '../../engine/keys/keyrings.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 
@@ -160,6 +161,7 @@ export class Migration {
     await carryBuiltIns(this.draft, from.backend, to.backend);
     this.#source = describedIn(this.draft);
     this.#marks = marksToCarry(this.draft.marks, from, to);
+    if (!from.tenant && hasTenantsMarks(this.#marks, to)) this.draft.notes.push(TENANT_UNSEEN);
     await workspaceOf(draftOf(this.items.filter(({ isGone }) => !isGone)), to, this.#options);
   }
 
@@ -187,7 +189,7 @@ export class Migration {
       if (item.kind !== 'Bucket' || !(await isDeclaredElsewhere(name, this.#marks.get(name), this.#to))) own.push(item);
     }
     const configuration = draftOf(own);
-    const [resources, secrets] = [resourcesOf(configuration, this.#to), secretsOf(configuration, this.#to)];
-    this.journey.folder.saveManifests(resources, secrets, this.draft.keyMap);
+    const resources = resourcesOf(configuration, this.#to, replacedTenant(this.#from, this.#to));
+    this.journey.folder.saveManifests(resources, secretsOf(configuration, this.#to), this.draft.keyMap);
   }
 }

@@ -41,6 +41,9 @@ export const EVERYTHING: JsonObject = {
   Statement: [{ Effect: 'Allow', Action: ['s3:*'], Resource: ['arn:aws:s3:::*'] }],
 };
 
+const LEVELS = ['Read', 'Write'] as const;
+type Level = (typeof LEVELS)[number];
+
 /** A grant to read also lists, and one to write also deletes. */
 const ACTIONS = { Read: ['s3:GetObject', 's3:ListBucket'], Write: ['s3:PutObject', 's3:DeleteObject'] };
 /** These come with a grant, and reach nothing that the others do not. A key that is denied one gets no such grant. */
@@ -48,6 +51,9 @@ const ALONG = {
   Read: ['s3:ListBucketMultipartUploads', 's3:ListMultipartUploadParts'],
   Write: ['s3:DeleteObjectVersion', 's3:AbortMultipartUpload', 's3:PutLifecycleConfiguration'],
 };
+
+/** What a grant also gives on a bucket that keeps versions. */
+const ON_VERSIONS = { Read: ['s3:GetObjectVersion', 's3:ListBucketVersions'], Write: ['s3:DeleteObjectVersion'] };
 
 const isReserved = (name = ''): boolean => name.startsWith(RESERVED_NAME_PREFIX);
 
@@ -128,7 +134,11 @@ export function isBoundByItself({ bounds: [inherited = []], policy }: Holder): b
 }
 
 /** Never wider than the key's rights. `lost` is in words, for what it could do and now cannot. */
-export function grantsFor(holder: Holder, grounds: Grounds): { grants: KeyGrant[]; lost: string[] } {
+export function grantsFor(
+  holder: Holder,
+  grounds: Grounds,
+  destination: Capabilities,
+): { grants: KeyGrant[]; lost: string[] } {
   const { source, buckets, versioned, denials } = grounds;
   if (holder.grants) {
     const grants = holder.grants
@@ -145,22 +155,26 @@ export function grantsFor(holder: Holder, grounds: Grounds): { grants: KeyGrant[
       );
       return decisions.includes('none') ? 'none' : decisions.includes('partly') ? 'partly' : 'all';
     };
-    // Where there are no versions, a delete destroys what it would only have hidden.
-    const mayDestroy =
-      !versioned.includes(bucket) || source.rightsCoverVersions || decisionOn('s3:DeleteObjectVersion') === 'all';
-    const levels = (['Read', 'Write'] as const).filter(
+    const hasVersions = versioned.includes(bucket) && !source.rightsCoverVersions;
+    // Where there are no versions, there are none to read, and a delete destroys what it would only have hidden.
+    const gainsVersions = (level: Level): boolean =>
+      hasVersions &&
+      (level === 'Write' || destination.supports.includes('versioning')) &&
+      ON_VERSIONS[level].some((action) => decisionOn(action) !== 'all');
+    const whole = LEVELS.filter(
       (level) =>
         ACTIONS[level].every((action) => decisionOn(action) === 'all') &&
-        ALONG[level].every((action) => decisionOn(action, EVERYTHING) === 'all') &&
-        (level === 'Read' || mayDestroy),
+        ALONG[level].every((action) => decisionOn(action, EVERYTHING) === 'all'),
     );
+    const levels = whole.filter((level) => !gainsVersions(level));
     const [first] = levels;
     if (first) grants.push({ bucket, access: levels.length > 1 ? 'ReadWrite' : first });
-    const missed = (['Read', 'Write'] as const)
-      .filter((level) => !levels.includes(level))
+    const missed = LEVELS.filter((level) => !levels.includes(level))
       .flatMap((level) => ACTIONS[level])
       .filter((action) => decisionOn(action) !== 'none');
-    if (missed.length > 0) lost.push(`${missed.join(', ')} on ${bucket}`);
+    const lacking = whole.filter(gainsVersions).flatMap((level) => ON_VERSIONS[level]);
+    const why = lacking.length > 0 ? `, since a grant would add ${lacking.join(', ')}` : '';
+    if (missed.length > 0) lost.push(`${missed.join(', ')} on ${bucket}${why}`);
   }
   const everySet = (right: string): boolean =>
     holder.bounds.every((policies) => policies.some((policy) => sweepingRightsIn(policy).includes(right)));

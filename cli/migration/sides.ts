@@ -4,6 +4,7 @@ import { asFailure } from '../../failures/failure.ts';
 import { inputsOf } from '../../schemas/kinds.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
+import type { Tenant } from '../../schemas/tenant.ts';
 import { inputIn, inputsFrom } from '../forecast/present.ts';
 import { revisionOf, storesIn, tenantsIn } from '../forecast/revision.ts';
 import { readManifests } from '../manifests/manifests.ts';
@@ -15,6 +16,8 @@ import type { State } from './folder.ts';
 /** One of the two servers. */
 export interface Side {
   store: ObjectStore;
+  /** If the file has the store as one. */
+  tenant?: Tenant;
   /** Its root Secret, and that of its CA. */
   secrets: KubeObject[];
   backend: Backend;
@@ -40,7 +43,7 @@ export async function openSide(
     const secrets = inputsOf(store).flatMap(
       ({ kind, name }) => inputIn(objects, store.metadata.namespace, kind, name) ?? [],
     );
-    return { store, secrets, backend };
+    return { store, tenant: tenantsIn(objects)[0], secrets, backend };
   } catch (error) {
     const failure = asFailure(error);
     const { missing } = failure.details;

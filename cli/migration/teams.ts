@@ -18,6 +18,10 @@ export function marksToCarry(marks: Map<string, string>, from: Side, to: Side): 
   return new Map([...marks].filter(isCarried));
 }
 
+export function hasTenantsMarks(marks: Map<string, string>, side: Side): boolean {
+  return [...marks].some(([bucket, mark]) => isTenants(mark, bucket, side));
+}
+
 /** Whether a Bucket of its own declares it, so that the Tenant must not. `mark` is the one to carry. */
 export async function isDeclaredElsewhere(bucket: string, mark: string | undefined, to: Side): Promise<boolean> {
   const [owner = mark] = (await to.backend.buckets.findByName(bucket))?.marks ?? [];

@@ -61,6 +61,13 @@ export class Ledger {
     return (await this.#records.get(this.#bucket, key).catch(unlessRefused)) !== undefined;
   }
 
+  /** What a resource of the item's name had, as far as the last count found that with no resource to hold it. */
+  leftBy({ kind, metadata }: Item): Holding[] {
+    const isIts = (entry: Entry | undefined): entry is Entry =>
+      entry?.kind === kind && entry.namespace === metadata.namespace && entry.name === metadata.name;
+    return [...this.#entries.values()].filter(isIts);
+  }
+
   async list(): Promise<string[]> {
     const keys = await this.#records.list(this.#bucket, this.#prefix);
     this.#names = new Set(keys.map((key) => key.slice(this.#prefix.length)));

@@ -85,6 +85,20 @@ test('what a destination turns out to lack is a loss that must be accepted, keys
   );
 });
 
+test("another server's copies in a bucket of the same name are not taken for this one's", async () => {
+  const [first, second, destination] = await Promise.all([startMinio(), startMinio(), startMinio()]);
+  const fill = async (server, text) => {
+    await server.mc('mb', 's/backups');
+    await server.s3.write('/backups/latest', text);
+  };
+  await fill(first, 'the only copy');
+  await migration(asPlainS3(first), destination).must();
+  await fill(second, 'of the second');
+  const { code, stderr } = await migration(asPlainS3(second), destination).run();
+  assert.match(stderr, /bucket backups already holds other data/);
+  assert.deepEqual([code, await destination.s3.read('/backups/latest')], [1, 'the only copy']);
+});
+
 test('a long list is sorted on disk, and the versions of a key keep their order', async () => {
   const entries = Array.from({ length: 50 }, (_, index) => ({ key: `k${(index * 7) % 11}`, index }));
   const sorted = [];

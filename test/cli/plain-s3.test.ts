@@ -15,7 +15,7 @@ import { eventually, freePort, stopAll, tempDir, tenantry } from '../support/pro
 import { abilitiesOf, clientFrom, s3Client } from '../support/s3.ts';
 import { backendFor, startMinio } from '../support/servers.ts';
 import { ROOT } from '../support/tools.ts';
-import { s3Error } from '../support/proxy.ts';
+import { s3Error, startProxy } from '../support/proxy.ts';
 
 after(stopAll);
 
@@ -47,6 +47,15 @@ async function auditing(server, spec, ...flags) {
 describe('SeaweedFS', () => {
   let server, minio;
   before(async () => ([server, minio] = await Promise.all([startSeaweedfs(), startMinio()])));
+
+  test('another address for IAM leaves no key behind', async () => {
+    const name = `tnt.a.${'1'.repeat(32)}`;
+    const { accessKey } = await backendFor(server).keyring({ name }).issue([], true);
+    const { url: iamEndpoint } = await startProxy(server.endpoint);
+    const ring = backendFor({ ...server, external: { ...server.external, iamEndpoint } }).keyring({ name });
+    assert.deepEqual(await ring.list(true), [accessKey]);
+    await ring.sharedPolicy.remove();
+  });
 
   test('apply sets up buckets and keys, says how keys get past their policy, and import and audit agree', async () => {
     const [files, site, data] = [provisioned(server), unique('site'), unique('data')];
@@ -304,20 +313,21 @@ describe('a hosted service, with the least policy', () => {
   });
 
   test('two regions of one account keep their keys apart', async () => {
-    const inRegion = (region) => backendFor({ ...hosted, external: { ...hosted.external, region } });
-    const [here, there, name] = [inRegion('us-east-1'), inRegion('eu-west-1'), `tnt.a.${'0'.repeat(32)}`];
-    const { accessKey } = await here.keyring({ name }).issue([], true);
-    const seenBy = async (backend) => [
-      await backend.keyring({ name }).list(true),
-      (await backend.generatedKeys()).get(name),
-    ];
-    assert.deepEqual(
-      [await seenBy(here), await seenBy(there)],
-      [
-        [[accessKey], [accessKey]],
-        [[], undefined],
-      ],
-    );
+    const name = `tnt.a.${'0'.repeat(32)}`;
+    await backendFor(hosted).keyring({ name }).issue([], true);
+    for (const [host, region] of [
+      ['s3.eu-west-1', 'eu-west-1'],
+      ['s3-us-west-2', 'us-west-2'],
+    ]) {
+      // Only IAM is called.
+      const there = backendFor({
+        ...hosted,
+        external: { ...hosted.external, endpoint: `http://${host}.invalid`, region },
+      });
+      assert.deepEqual(await there.keyring({ name }).list(true), []);
+      assert.equal(hosted.iam.calls.at(-1).UserName, `${name}.${region}`);
+      assert.equal((await there.generatedKeys()).get(name), undefined);
+    }
   });
 
   test('an empty bucket without a block on ACLs gets one before a key may write to it', async (t) => {

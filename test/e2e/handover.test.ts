@@ -7,6 +7,8 @@ import { behindProxy, s3Error } from '../support/proxy.ts';
 import { clientFrom, keepReading } from '../support/s3.ts';
 import { startGarage, startMinio } from '../support/servers.ts';
 import { ONLY_EVENTS, startWorld } from '../support/world.ts';
+import { asPlainS3 } from '../support/plain-servers.ts';
+import { asRestored, forceDelete } from '../support/restores.ts';
 
 const FIRST = { ...ONLY_EVENTS, RETRY: '300ms', CLUSTER_ID: 'first' };
 let world, kube;
@@ -148,6 +150,46 @@ for (const [title, start] of [
     });
   });
 }
+
+test('keys that were handed over are taken back after a restore, which has lost the name of their keyring', async () => {
+  const settings = { ...FIRST, RESYNC: '2s' };
+  await world.useWorker(settings);
+  const minio = await startMinio();
+  const space = await world.space(minio);
+  const accessKeys = [{ name: 'backup', grants: [{ bucket: 'logs', access: 'ReadWrite' }] }];
+  const old = space.tenant({ buckets: [{ name: 'logs' }], accessKeys });
+  const renamed = { ...old, metadata: { ...old.metadata, name: 'main' } };
+  await kube.ready(await kube.apply(old));
+  await kube.reaches(await kube.apply(renamed), 'Failed');
+  await handOver('tenant', 'prod', 'main', '-n', space.name);
+  await kube.delete(old);
+  await kube.gone(old);
+  await kube.ready(renamed);
+  const [key, itsSecret] = [
+    ref('AccessKey', space.name, 'main.backup'),
+    await kube.get(ref('Secret', space.name, 'backup')),
+  ];
+  await eventually(async () => assert.match(await minio.s3.read('/tnt.h.first'), /ledger\/[\w-]+\/main\//));
+
+  await world.worker.stop();
+  for (const object of [itsSecret, key]) await forceDelete(kube, object);
+  await kube.apply(asRestored(itsSecret));
+  await world.useWorker(settings);
+  await eventually(async () => assert.equal((await kube.get(key)).status.phase, 'Ready'));
+  assert.deepEqual(await secretIn(space.name, 'backup'), valuesOf(itsSecret));
+  await clientFrom(valuesOf(itsSecret)).write('/logs/object', 'text');
+  await world.useWorker(FIRST);
+});
+
+test('a Bucket is handed over on a store that gives no keys', async () => {
+  const [space, from, to] = [await world.space(asPlainS3(await startMinio())), unique('from'), unique('to')];
+  const spec = { name: 'data', storeRef: { name: 'prod', namespace: space.name } };
+  const [old, next] = [from, to].map((where) => resource('Bucket', where, 'data', spec));
+  await kube.apply(namespace(from), namespace(to), space.store({ sharing: { namespaces: [from, to] } }), old, next);
+  const [{ bucketName }] = [await kube.ready(old), await kube.ready(next)];
+  await handOver('bucket', `${from}/data`, `${to}/data`);
+  assert.equal((await kube.ready(next)).bucketName, bucketName);
+});
 
 test('a store is not handed to one on another server, or to one that does not let its teams in', async () => {
   const [first, second] = await Promise.all([startMinio(), startMinio()]);

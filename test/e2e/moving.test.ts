@@ -1,6 +1,6 @@
 // Teams follow their buckets to another server, while their apps read with whatever their Secrets hold.
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { after, before, describe, test } from 'node:test';
@@ -155,6 +155,42 @@ for (const [title, start, skip] of [
     });
   });
 }
+
+test("a Tenant that takes the old one's place keeps its generated keys, its sharing and its consent", async () => {
+  const [source, destination] = await Promise.all([startMinio(), startMinio()]);
+  const [space, team] = [await world.space(source), unique('team')];
+  const tenant = space.tenant({
+    sharing: { namespaces: [team] },
+    buckets: [{ name: 'site', connectionSecret: { name: 'site' }, sharedWith: [{ namespace: team, access: 'Read' }] }],
+    accessKeys: [{ name: 'backup', grants: [{ bucket: 'site', access: 'Read' }] }],
+  });
+  const storeRef = { name: 'prod', namespace: space.name };
+  const grants = [{ bucketRef: { name: 'prod.site', namespace: space.name }, access: 'Read' }];
+  await kube.ready(await kube.apply(namespace(team), tenant));
+  await kube.ready(await kube.apply(resource('AccessKey', team, 'reader', { storeRef, grants })));
+  await source.s3.write('/site/page', 'text');
+
+  const place = [space.name, 'prod'];
+  const fromStore = await migration({ ...source, place }, { ...destination, place }).run('--dry-run');
+  assert.match(fromStore.stdout, /Put that Tenant in --from/);
+  const moving = migration({ ...source, place, tenant }, { ...destination, place });
+  assert.doesNotMatch(await moving.must(), /Put that Tenant/);
+  rmSync(join(moving.out, '.state'), { recursive: true });
+  assert.doesNotMatch(await moving.must(), /Changed (at|on)/);
+  await kube.apply(...written(moving, 'secrets.yaml'), ...written(moving, 'tenant.yaml'));
+  for (const where of [
+    [space.name, 'site'],
+    [space.name, 'backup'],
+    [team, 'reader'],
+  ])
+    await eventually(async () => {
+      const values = await secretIn(...where);
+      assert.deepEqual(
+        [values.AWS_ENDPOINT_URL, await clientFrom(values).read('/site/page')],
+        [destination.endpoint, 'text'],
+      );
+    });
+});
 
 test("a Bucket that has left a store still counts against its limits, and loses its key with the store's sharing", async () => {
   const [first, second] = await Promise.all([startMinio(), startMinio()]);

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ref } from '../support/kube.ts';
-import { allow, unique } from '../support/manifests.ts';
+import { allow, namespace, resource, unique } from '../support/manifests.ts';
 import { eventually, tenantry } from '../support/processes.ts';
 import { behindProxy } from '../support/proxy.ts';
 import { startMinio } from '../support/servers.ts';
@@ -84,6 +84,19 @@ test('what a store in another shard has taken over on the same server is not del
   await kube.delete(old);
   await kube.gone(old);
   assert.match(await minio.mc('admin', 'policy', 'list', 's'), /taken-over/);
+});
+
+test("a Bucket that has left for another shard's store still counts against the limits of the first", async () => {
+  const [first, second, team] = [await world.space(minio), await world.space(await startMinio()), unique('team')];
+  const sharing = { namespaces: [team], limits: { buckets: 1 } };
+  await kube.apply(namespace(team), pinned(first.store({ sharing }), 0), pinned(second.store({ sharing }), 1));
+  const bucket = (name, space) =>
+    resource('Bucket', team, name, { name, storeRef: { name: 'prod', namespace: space.name } });
+  await kube.ready(await kube.apply(bucket('one', first)));
+  await kube.reaches(await kube.apply(bucket('one', second)), 'Pending', 'WaitingForMark');
+  await kube.reaches(await kube.apply(bucket('two', first)), 'Failed', 'OverLimit');
+  await kube.delete(bucket('one', second));
+  await kube.ready(bucket('two', first));
 });
 
 test('killing one shard leaves the other untouched, and its own standby takes over', async () => {

@@ -7,9 +7,11 @@ import { tool } from './tools.ts';
 import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
 
-export function storeFile({ external, keys, place: [namespace, name] = ['storage', 'prod'], sharing }) {
+export function storeFile({ external, keys, place: [namespace, name] = ['storage', 'prod'], sharing, tenant }) {
   const credsSecret = { name: `${name}-root` };
-  const store = resource('ObjectStore', namespace, name, { ...external, credsSecret, sharing });
+  const store = tenant
+    ? { ...tenant, spec: { ...tenant.spec, credsSecret } }
+    : resource('ObjectStore', namespace, name, { ...external, credsSecret, sharing });
   return tempFile('store.yaml', asStream([store, secret(namespace, credsSecret.name, keys)]));
 }
 

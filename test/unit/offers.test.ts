@@ -6,9 +6,9 @@ import { resource } from '../support/manifests.ts';
 
 const WITH_EVERYTHING = { capabilities: { supports: FEATURES }, keyring: () => undefined };
 
-function offeredUnder(sharing) {
+function offeredUnder(sharing, status) {
   const store = resource('ObjectStore', 'storage', 'prod', { sharing: { namespaces: ['team'], ...sharing } });
-  return termsOffered(store, WITH_EVERYTHING, []).features;
+  return termsOffered({ ...store, status }, WITH_EVERYTHING, []).features;
 }
 
 test('a team is offered what the sharing opens to it, as the manual has that', () => {
@@ -39,4 +39,15 @@ test('a team is offered what the sharing opens to it, as the manual has that', (
       opened,
       JSON.stringify(sharing),
     );
+});
+
+test('what the trial of its keys refuses is not offered', () => {
+  const after = (status, reason) =>
+    offeredUnder({}, { conditions: [{ type: 'KeysIsolated', status, reason }] }).filter((feature) =>
+      ['keys', 'grants by prefix'].includes(feature),
+    );
+  assert.deepEqual(
+    [after('True', 'Reconciled'), after('False', 'PartlyIsolated'), after('False', 'KeysNotIsolated')],
+    [['keys', 'grants by prefix'], ['keys'], []],
+  );
 });

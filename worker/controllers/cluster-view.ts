@@ -11,6 +11,7 @@ import { Shard } from '../shards/shard.ts';
 import type { WorkerSettings } from './settings.ts';
 import { INDEX_TERMS, indexOver, indexTermsOf, type ItemIndex } from '../../engine/item-index.ts';
 import { inputsIn } from './store-sessions.ts';
+import { storesOf } from '../../engine/allotment.ts';
 
 /** Index terms. Stores and inputs are given by their `namespace/name` keys. */
 export const TERMS = {
@@ -60,7 +61,8 @@ export class ClusterView {
   readonly index: ItemIndex;
 
   constructor(client: KubeClient, { namespaces, shard }: WorkerSettings, log: Logger) {
-    const keeps = (item: Item): boolean => this.shard.keeps(storeKeyOf(item));
+    const keeps = (item: Item): boolean =>
+      this.shard.count === 1 || storesOf(item).some((store) => this.shard.keeps(store));
     const item = (kind: ItemKind): Informer<Item> =>
       new Informer(client, ours(kind), { namespaces, termsOf: itemTerms, keeps }, log);
     const input = (kind: InputKind): Informer =>

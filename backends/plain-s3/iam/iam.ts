@@ -47,7 +47,9 @@ export function iamParts(
   const isGlobal = new URL(iamEndpoint).origin !== new URL(endpoint).origin;
   const signsFor = isGlobal ? 'us-east-1' : region;
   // A stored format. Each region has its own heartbeat and ledger, and so must have its own users.
-  const userFor = (ring: string): string => (isGlobal ? `${ring}.${region}`.slice(0, LONGEST_USER_NAME) : ring);
+  // It rests on the endpoint alone, so that another address for IAM leaves no key behind.
+  const isRegional = new URL(endpoint).hostname.split('.').some((label) => `-${label}`.endsWith(`-${region}`));
+  const userFor = (ring: string): string => (isRegional ? `${ring}.${region}`.slice(0, LONGEST_USER_NAME) : ring);
   const ringOf = (user: string): string => KEYRING_NAME.exec(user)?.[0] ?? '';
   const users = new Users(new IamClient(signingClient(iamEndpoint, signsFor, connection, PLAIN_ERRORS)));
   const trial = remembered(() =>

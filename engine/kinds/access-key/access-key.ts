@@ -18,7 +18,7 @@ import { nameOf } from '../../../schemas/items/all.ts';
 import { keyAccounting } from './accounting.ts';
 import { adoptsByName } from '../../mode.ts';
 import { secretMetadataIn } from '../../../schemas/secret-metadata.ts';
-import { observeAccessKey, type DesiredAccessKey, type ObservedAccessKey } from './observe.ts';
+import { hasRestoredSecret, observeAccessKey, type DesiredAccessKey, type ObservedAccessKey } from './observe.ts';
 import { noKeys } from '../../keys/keyrings.ts';
 
 const FIELDS: FieldAccess<AccessKeySpec> = {
@@ -49,6 +49,15 @@ function ownerOf(item: AccessKey, { clusterId = '' }: Context): { name: string; 
   return { name: item.status?.keyring ?? keyringNameOf(item, clusterId), label: nameOf(item) };
 }
 
+/** After a handover the keyring's name is the earlier owner's. A restore loses that with the status, and the ledger has it. */
+async function restoredOwnerOf(item: AccessKey, context: Context): Promise<{ name: string; label: string }> {
+  const owner = ownerOf(item, context);
+  if (item.status?.keyring) return owner;
+  const [name, ...others] = new Set(context.leftBehind?.().flatMap(({ keyring }) => keyring ?? []));
+  const isRestored = name && others.length === 0 && (await hasRestoredSecret(secretOf(item), context));
+  return isRestored ? { ...owner, name } : owner;
+}
+
 function secretOf(item: AccessKey): GeneratedSecret | undefined {
   const name = generatedSecretOf(item);
   const { secret = {} } = item.spec;
@@ -77,7 +86,7 @@ async function resolveKey(item: AccessKey, context: Context): Promise<DesiredAcc
   if (brought && context.declared('User', brought.accessKey))
     throw permanent('NameConflict', `${brought.accessKey} is already claimed by a User: declare it in one of the two`);
   const key = {
-    owner: ownerOf(item, context),
+    owner: await restoredOwnerOf(item, context),
     secret,
     schedule: scheduleOf(item, spec.rotation),
     brought,
