@@ -5,6 +5,7 @@ import { storeKeyOf } from '../schemas/kinds.ts';
 import type { Item, ItemKind } from '../schemas/items/all.ts';
 import { keyOf, idOf, isLeaving } from '../schemas/resource.ts';
 import type { Phase } from '../schemas/status.ts';
+import { storesOf } from './allotment.ts';
 import { reconcilerOf } from './kinds/reconcilers.ts';
 import { handlesOf, kindsThatUse, stateOf } from './order.ts';
 import type { Claim, Found, Reference } from './reconciler.ts';
@@ -32,7 +33,8 @@ function first(items: Item[], name: string): Item | undefined {
 const standing = (item: Item | undefined): string =>
   item ? `${stateOf(item)} ${isLeaving(item)} ${item.status?.owned} ${namesOf(item).join()}` : '';
 const limitsOf = ({ metadata }: Item): string => `limits of ${metadata.namespace}`;
-const topicOf = (kind: string, near: Item, name: string): string => `${kind} ${storeKeyOf(near)} ${name}`;
+const topicOn = (store: string, kind: string, name: string): string => `${kind} ${store} ${name}`;
+const topicOf = (kind: string, near: Item, name: string): string => topicOn(storeKeyOf(near), kind, name);
 
 /** How the items of one store relate: who has a name, and who waits for whom. */
 export class Relations {
@@ -53,8 +55,8 @@ export class Relations {
   /** To be told of every change to an item. */
   changed(before: Item | undefined, after: Item | undefined): void {
     const versions = [before, after].filter((item) => item !== undefined);
-    if (!equal(before?.status?.allotted, after?.status?.allotted))
-      for (const item of versions) this.#release(topicOf(item.kind, item, limitsOf(item)));
+    for (const item of equal(before?.status?.allotted, after?.status?.allotted) ? [] : versions)
+      for (const store of storesOf(item)) this.#release(topicOn(store, item.kind, limitsOf(item)));
     if (before && before.metadata.uid !== after?.metadata.uid) this.#withNews.delete(before.metadata.uid);
     // After an edit it looks again, and then waits for what it still needs.
     if (before && before.metadata.generation !== after?.metadata.generation) this.stopWaiting(before);
