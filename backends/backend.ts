@@ -193,6 +193,8 @@ export interface BucketApi {
   /** The bucket is never without a mark meanwhile. Fails as stale if it has any but these two. */
   replaceMark(bucket: FoundBucket, from: string, to: string): Promise<void>;
   hasObjectLock(name: string): Promise<boolean>;
+  /** It then has the versions that it had, though its setting reads as off. */
+  hasSuspendedVersioning?(name: string): Promise<boolean>;
   /** On a server with ACLs: what the bucket's gives to others than its owner, as statements of a bucket policy. */
   aclOf?(name: string): Promise<JsonObject[]>;
   /** Never forces. */

@@ -1,4 +1,6 @@
 import { ITEM_KINDS, nameOf, type Item, type ItemKind } from '../schemas/items/all.ts';
+import { asList } from '../schemas/json.ts';
+import type { KeyStatus } from '../schemas/keys.ts';
 import { storeKeyOf } from '../schemas/kinds.ts';
 import { FINALIZER } from '../schemas/resource.ts';
 import type { Cache } from './cache.ts';
@@ -11,6 +13,8 @@ import type { Reference } from './reconciler.ts';
 export interface ItemIndex {
   /** On any store. */
   claiming(kind: ItemKind, name: string): Item[];
+  /** On any store: those whose status has that keyring. */
+  withKeyring(kind: ItemKind, keyring: string): Item[];
   /** The items about a server that `claiming` does not see, because another worker has their store. */
   inOtherShards?(kind: ItemKind, serverId: string | undefined): Promise<Item[]>;
   onStore(kind: ItemKind, store: string): Item[];
@@ -30,10 +34,13 @@ export const INDEX_TERMS = {
   onStore: (store: string) => `store ${store}`,
   inNamespace: (namespace: string | undefined) => `in ${namespace}`,
   claims: (name: string) => ['claims', name].join(' '),
+  keyring: (name: string) => ['keyring', name].join(' '),
   /** Items that need the store in order to be deleted. */
   needs: (store: string) => `needs ${store}`,
   follows: (handle: string) => ['follows', handle].join(' '),
 };
+
+export const keyringOf = ({ status }: Item): string | undefined => (status as KeyStatus | undefined)?.keyring;
 
 export function indexTermsOf(item: Item): string[] {
   const { namespace, finalizers } = item.metadata;
@@ -41,6 +48,7 @@ export function indexTermsOf(item: Item): string[] {
     INDEX_TERMS.onStore(storeKeyOf(item)),
     INDEX_TERMS.inNamespace(namespace),
     ...reconcilerOf(item).namesOf(item).map(INDEX_TERMS.claims),
+    ...asList(keyringOf(item)).map(INDEX_TERMS.keyring),
     ...(finalizers?.includes(FINALIZER) ? [INDEX_TERMS.needs(storeKeyOf(item))] : []),
     handleOf(item, item.kind, { name: nameOf(item) }),
     ...referencesOf(item, true).map(INDEX_TERMS.follows),
@@ -51,6 +59,7 @@ export function indexTermsOf(item: Item): string[] {
 export function indexOver(caches: Record<ItemKind, Cache<Item>>, inputsIn: ItemIndex['inputsIn']): ItemIndex {
   return {
     claiming: (kind, name) => caches[kind].find(INDEX_TERMS.claims(name)),
+    withKeyring: (kind, keyring) => caches[kind].find(INDEX_TERMS.keyring(keyring)),
     onStore: (kind, store) => caches[kind].find(INDEX_TERMS.onStore(store)),
     inNamespace: (kind, namespace) => caches[kind].find(INDEX_TERMS.inNamespace(namespace)),
     referredTo(near, kind, reference) {

@@ -100,6 +100,8 @@ export interface Context {
   had?(holding: Holding): Promise<boolean>;
   /** What the ledger has under the item's name, and no status does. It is known once keys have been counted. */
   leftBehind?(): Holding[];
+  /** The other resource that has keys on that keyring of this server. */
+  keyringHolder?(keyring: string): Promise<Item | undefined>;
   /** The item's status was about another server. */
   hasMoved?: boolean;
   /** Missing where there is nowhere to keep them. */

@@ -9,7 +9,7 @@ import { storesOf } from './allotment.ts';
 import { reconcilerOf } from './kinds/reconcilers.ts';
 import { handlesOf, kindsThatUse, stateOf } from './order.ts';
 import type { Claim, Found, Reference } from './reconciler.ts';
-import type { ItemIndex } from './item-index.ts';
+import { keyringOf, type ItemIndex } from './item-index.ts';
 
 export interface Successor {
   item: Item;
@@ -149,6 +149,17 @@ export class Relations {
     const next = this.#others(item, name).find((other) => !isLeaving(other)) ?? (await this.#wanting(item, name));
     if (next) this.#waitFor(item.kind, item, name);
     return next && { item: next, hasIt: false };
+  }
+
+  /** The other resource that has keys on that keyring of the server, through whichever store. */
+  async keyringHolder(item: Item, keyring: string, serverId: string): Promise<Item | undefined> {
+    const kind = item.kind as ItemKind;
+    const far = (await this.#index.inOtherShards?.(kind, serverId)) ?? [];
+    const hasIt = (other: Item): boolean =>
+      other.status?.owned === true && other.status.serverId === serverId && keyringOf(other) === keyring;
+    return [...this.#index.withKeyring(kind, keyring), ...far].find(
+      (other) => keyOf(other) !== keyOf(item) && hasIt(other),
+    );
   }
 
   /** Among the resources whose name is still only in their Secret. */

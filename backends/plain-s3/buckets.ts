@@ -51,6 +51,10 @@ export class PlainBuckets extends S3Buckets {
     return (await unlessLacking(super.hasObjectLock(name))) ?? false;
   }
 
+  override async hasSuspendedVersioning(name: string): Promise<boolean> {
+    return (await unlessLacking(super.hasSuspendedVersioning(name))) ?? false;
+  }
+
   /** Some servers delete a bucket with all that is in it. */
   override async remove(bucket: FoundBucket): Promise<void> {
     if (!(await this.#isEmpty(bucket.id))) throw permanent('InUse', 'it is still in use: it holds objects');

@@ -5,7 +5,7 @@ import type { BucketApi, FoundBucket, NewBucket } from '../backend.ts';
 import { lacksMark } from '../marks.ts';
 import { readSubresource } from './client.ts';
 import { MarkIndex } from './mark-index.ts';
-import { hasObjectLock } from './settings.ts';
+import { hasObjectLock, readVersioning } from './settings.ts';
 import { markInTags, type OpenMark } from './tags.ts';
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { creationOf, listBuckets, namesIn, type BucketList } from './bucket-list.ts';
@@ -174,6 +174,10 @@ export class S3Buckets implements BucketApi {
 
   hasObjectLock(name: string): Promise<boolean> {
     return hasObjectLock(this.#client, name);
+  }
+
+  async hasSuspendedVersioning(name: string): Promise<boolean> {
+    return (await readVersioning(this.#client, name))?.Status === 'Suspended';
   }
 
   async remove({ id }: FoundBucket): Promise<void> {

@@ -54,6 +54,10 @@ function retentionIn(lock: JsonObject | undefined): Retention | undefined {
   return { mode: rule.Mode === 'COMPLIANCE' ? 'Compliance' : 'Governance', ...period };
 }
 
+export function readVersioning(client: ApiClient, bucket: string): Promise<JsonObject | undefined> {
+  return client.xml(readSubresource(bucket, 'versioning'), 'VersioningConfiguration');
+}
+
 function versioningIn(configuration: JsonObject | undefined): VersioningExclusions | undefined {
   if (configuration?.Status !== 'Enabled') return undefined;
   const prefixes = elements(configuration, 'ExcludedPrefixes').map((excluded) => textOf(excluded, 'Prefix'));
@@ -105,8 +109,7 @@ export function s3Settings(client: ApiClient): Required<Pick<SettingsApi, Standa
       write: (bucket, policy) => put(bucket, 'policy', policy && JSON.stringify(portablePolicy(policy))),
     },
     versioning: {
-      read: async (bucket) =>
-        versioningIn(await client.xml(readSubresource(bucket, 'versioning'), 'VersioningConfiguration')),
+      read: async (bucket) => versioningIn(await readVersioning(client, bucket)),
       write(bucket, exclusions) {
         const configuration = {
           Status: exclusions ? 'Enabled' : 'Suspended',

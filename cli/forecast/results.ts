@@ -87,7 +87,7 @@ function sharingRisk(before: Sharing = {}, after: Sharing = {}): string | undefi
 
 const FIELD_RISKS: Record<string, string> = {
   poolLifecycle: "a decommission moves a pool's objects away, and then stops its servers",
-  endpoint: 'if another server answers there, everything is made anew on it, without its objects',
+  endpoint: 'if another server answers there, Buckets wait for their data, and other items are made anew',
 };
 
 /** A Tenant's or store's own fields. Its items have results of their own. */

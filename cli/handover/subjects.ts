@@ -62,7 +62,7 @@ const forTenant: Finder = (fromName, toName, resources, namespace) => {
   const [from, to] = [keyIn(namespace, fromName), keyIn(namespace, toName)];
   const tenant = resources.tenants.find((candidate) => keyOf(candidate) === to);
   if (!tenant) throw new UserError(`Tenant ${to} does not exist: apply it first, beside the old one`);
-  if (tenant.spec.pools)
+  if (resources.tenants.some((one) => [from, to].includes(keyOf(one)) && one.spec.pools))
     throw new UserError(
       `a Tenant with pools cannot be renamed, because its volumes bear its name: keep the name ${from}`,
     );

@@ -1,5 +1,6 @@
 import type { Backend } from '../../backends/backend.ts';
 import { HIDDEN } from '../../backends/events.ts';
+import { forEach } from '../../concurrency/for-each.ts';
 import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
 import { Survey } from '../../engine/survey.ts';
 import type { BucketEntry } from '../../schemas/bucket.ts';
@@ -24,6 +25,16 @@ function denialsIn(buckets: BucketEntry[]): Map<string, JsonObject> {
       return denials ? [[name, denials] as const] : [];
     }),
   );
+}
+
+/** The names of those that may hold old versions, as far as that matters to a key's rights. */
+async function withVersions(buckets: BucketEntry[], source: Backend, parallelism: number): Promise<string[]> {
+  const names: string[] = [];
+  const matters = !source.capabilities.rightsCoverVersions;
+  await forEach(buckets, parallelism, async ({ name, versioning }) => {
+    if (versioning || (matters && (await source.buckets.hasSuspendedVersioning?.(name)))) names.push(name);
+  });
+  return names;
 }
 
 /** Those that the destination can have, with their Secrets. */
@@ -88,7 +99,7 @@ export async function translate(
     buckets: granted.map(({ name }) => name),
     retired: [...wave.earlier.keys()].filter((name) => wave.earlier.get(name) && !all.some((one) => one.name === name)),
     denials: denialsIn(granted),
-    versioned: granted.filter(({ versioning }) => versioning).map(({ name }) => name),
+    versioned: await withVersions(granted, source, parallelism),
   };
   const marks = new Map([...survey.marks].filter(([name]) => isIn(wave, name)));
   const draft: Draft = { lists: {}, secrets: new Map(), keyMap: [], marks, notes: [] };

@@ -10,8 +10,7 @@ import { Workspace, type WorkspaceOptions } from '../offline/workspace.ts';
 import { labelOf, Reader, type Described, type Fields, type Configuration } from './described.ts';
 import { readSetting } from './held.ts';
 import type { Side } from './sides.ts';
-import { withDeclared } from './successor.ts';
-import type { Tenant } from '../../schemas/tenant.ts';
+import { withDeclared, type Replaced } from './successor.ts';
 
 export interface ApplyOptions {
   parallelism: number;
@@ -19,12 +18,11 @@ export interface ApplyOptions {
   requestTimeout: number;
 }
 
-/** `replaced`: the Tenant whose place they are to take. */
-export function resourcesOf({ lists }: Configuration, { store }: Side, replaced?: Tenant): KubeObject[] {
+export function resourcesOf({ lists }: Configuration, { store }: Side, replaced?: Replaced): KubeObject[] {
   const { credsSecret, sharing, servers: _none, ...external } = store.spec;
   const spec = defined({ external, credsSecret, sharing, ...(replaced ? withDeclared(lists, replaced) : lists) });
   const { name, namespace } = store.metadata;
-  const { labels, annotations } = replaced?.metadata ?? {};
+  const { labels, annotations } = replaced?.tenant.metadata ?? {};
   const metadata = defined({ name, namespace, labels, annotations });
   return asResources({ apiVersion: API_VERSION, kind: 'Tenant', metadata, spec });
 }

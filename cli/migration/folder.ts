@@ -143,7 +143,7 @@ export class Folder {
       } = spec as { name: string; storeRef: unknown; naming?: string };
       (lists[ITEMS[kind as ItemKind].list] ??= []).push(entry);
     }
-    const items = describedIn({ lists: withoutDeclared(lists), secrets }).map(
+    const items = describedIn({ lists: withoutDeclared({ lists, secrets }), secrets }).map(
       (item) => [labelOf(item), { ...item, seen: item.fields }] as const,
     );
     return { ...noState(), items: Object.fromEntries(items), secrets: Object.fromEntries(secrets), isInferred: true };

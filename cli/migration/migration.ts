@@ -17,7 +17,7 @@ import type { Pace } from './objects/rclone.ts';
 import { asFound, NOT_TRIED, type Side } from './sides.ts';
 import { keyOf } from '../../schemas/resource.ts';
 import { warnOfIsolation } from '../servers.ts';
-import { replacedTenant, TENANT_UNSEEN } from './successor.ts';
+import { noteLostKeys, replacedBy, TENANT_UNSEEN } from './successor.ts';
 import { hasTenantsMarks, isDeclaredElsewhere, markArrived, markInTransit, marksToCarry } from './teams.ts';
 import { keyringOn } from '../../engine/keys/keyrings.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
@@ -161,6 +161,8 @@ export class Migration {
     await carryBuiltIns(this.draft, from.backend, to.backend);
     this.#source = describedIn(this.draft);
     this.#marks = marksToCarry(this.draft.marks, from, to);
+    const replaced = replacedBy(to, from);
+    if (replaced) noteLostKeys(replaced, this.draft.lists, this.losses);
     if (!from.tenant && hasTenantsMarks(this.#marks, to)) this.draft.notes.push(TENANT_UNSEEN);
     await workspaceOf(draftOf(this.items.filter(({ isGone }) => !isGone)), to, this.#options);
   }
@@ -189,7 +191,7 @@ export class Migration {
       if (item.kind !== 'Bucket' || !(await isDeclaredElsewhere(name, this.#marks.get(name), this.#to))) own.push(item);
     }
     const configuration = draftOf(own);
-    const resources = resourcesOf(configuration, this.#to, replacedTenant(this.#from, this.#to));
+    const resources = resourcesOf(configuration, this.#to, replacedBy(this.#to, this.#from));
     this.journey.folder.saveManifests(resources, secretsOf(configuration, this.#to), this.draft.keyMap);
   }
 }

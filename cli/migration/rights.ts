@@ -31,7 +31,7 @@ export interface Holder extends ExportedKey {
 export interface Grounds {
   source: Capabilities;
   buckets: string[];
-  /** Of those, the ones that keep versions at the source. */
+  /** Of those, the ones that may hold old versions at the source. */
   versioned: string[];
   /** By bucket, the statements of its policy that deny. */
   denials: Map<string, JsonObject>;
@@ -172,6 +172,7 @@ export function grantsFor(
     const missed = LEVELS.filter((level) => !levels.includes(level))
       .flatMap((level) => ACTIONS[level])
       .filter((action) => decisionOn(action) !== 'none');
+    if (levels.join() === 'Write' && !destination.writeDeletes) missed.push('s3:DeleteObject');
     const lacking = whole.filter(gainsVersions).flatMap((level) => ON_VERSIONS[level]);
     const why = lacking.length > 0 ? `, since a grant would add ${lacking.join(', ')}` : '';
     if (missed.length > 0) lost.push(`${missed.join(', ')} on ${bucket}${why}`);

@@ -1,35 +1,66 @@
 // What only a Tenant knows, and no server does. The Tenant that is to replace it must have that too.
+import type { Backend } from '../../backends/backend.ts';
+import type { AccessKeySpec } from '../../schemas/items/access-key.ts';
+import type { Losses } from './losses.ts';
 import type { BucketEntry } from '../../schemas/bucket.ts';
-import { defined, type JsonObject } from '../../schemas/json.ts';
+import { defined } from '../../schemas/json.ts';
 import { keyOf } from '../../schemas/resource.ts';
 import type { Tenant } from '../../schemas/tenant.ts';
 import type { Configuration } from './described.ts';
 import type { Side } from './sides.ts';
 
 type Lists = Configuration['lists'];
+type AccessKeyEntry = Pick<AccessKeySpec, 'user' | 'credsSecret' | 'accessKey'> & { name: string };
 
 export const TENANT_UNSEEN =
   "Some buckets are a Tenant's. Put that Tenant in --from, or tenant.yaml will lack its generated keys, and its buckets' connectionSecret and sharedWith.";
 
-const isGenerated = ({ credsSecret, accessKey }: JsonObject): boolean => !credsSecret && !accessKey;
+const isGenerated = ({ credsSecret, accessKey }: AccessKeyEntry): boolean => !credsSecret && !accessKey;
+
+/** On a server with users, a key that was brought is a user with a policy of ours, which no survey takes. */
+function keysOnlyDeclared({ spec }: Tenant, source: Backend): AccessKeyEntry[] {
+  const isUnsurveyed = ({ user }: AccessKeyEntry): boolean => source.identities !== undefined && user === undefined;
+  return ((spec.accessKeys ?? []) as AccessKeyEntry[]).filter((entry) => isGenerated(entry) || isUnsurveyed(entry));
+}
 
 const onlyDeclared = ({ connectionSecret, sharedWith, deletionPolicy }: BucketEntry): Partial<BucketEntry> =>
   defined({ connectionSecret, sharedWith, deletionPolicy });
 
+/** The Tenant whose place the manifests are to take. */
+export interface Replaced {
+  tenant: Tenant;
+  /** Its entries that no run moves, and that the worker makes anew. */
+  accessKeys: AccessKeyEntry[];
+}
+
 /** One under another name would stand beside it, and contend for its Secrets. */
-export function replacedTenant(from: Side, to: Side): Tenant | undefined {
-  return keyOf(from.store) === keyOf(to.store) ? from.tenant : undefined;
+export function replacedBy(to: Side, { store, tenant, backend }: Side): Replaced | undefined {
+  return tenant && keyOf(store) === keyOf(to.store)
+    ? { tenant, accessKeys: keysOnlyDeclared(tenant, backend) }
+    : undefined;
+}
+
+export function noteLostKeys({ accessKeys }: Replaced, { users = [] }: Lists, losses: Losses): void {
+  for (const { name, accessKey, user } of accessKeys) {
+    if (accessKey) losses.add('keys', `AccessKey ${name}: its secret is not known: give it a credsSecret`);
+    if (user && !users.some((one) => one.name === user))
+      losses.add(
+        'keys',
+        `AccessKey ${name}: users move under their access keys, and none is ${user}: write that in user`,
+      );
+  }
 }
 
 /** Teams keep their place, unless `--to` has a `sharing` of its own. */
 export function withSharing(to: Side, from: Side): Side {
-  const sharing = to.store.spec.sharing ?? replacedTenant(from, to)?.spec.sharing;
+  const sharing = to.store.spec.sharing ?? replacedBy(to, from)?.tenant.spec.sharing;
   return sharing ? { ...to, store: { ...to.store, spec: { ...to.store.spec, sharing } } } : to;
 }
 
-export function withDeclared(lists: Lists, { spec }: Tenant): Lists {
-  const declared = new Map(((spec.buckets ?? []) as BucketEntry[]).map((entry) => [entry.name, onlyDeclared(entry)]));
-  const accessKeys = [...(lists.accessKeys ?? []), ...((spec.accessKeys ?? []) as Lists[string]).filter(isGenerated)];
+export function withDeclared(lists: Lists, { tenant, accessKeys: own }: Replaced): Lists {
+  const entries = (tenant.spec.buckets ?? []) as BucketEntry[];
+  const declared = new Map(entries.map((entry) => [entry.name, onlyDeclared(entry)]));
+  const accessKeys = [...(lists.accessKeys ?? []), ...own];
   return defined({
     ...lists,
     buckets: lists.buckets?.map((entry) => ({ ...entry, ...declared.get(entry.name) })),
@@ -37,13 +68,15 @@ export function withDeclared(lists: Lists, { spec }: Tenant): Lists {
   }) as Lists;
 }
 
-/** What runs have put on the destination, of all that their manifests hold. */
-export function withoutDeclared(lists: Lists): Lists {
+/** What runs have put on the destination, of all that their manifests hold. Each key of theirs has its Secret there. */
+export function withoutDeclared({ lists, secrets }: Configuration): Lists {
   const onServer = (entry: BucketEntry): BucketEntry =>
     defined({ ...entry, connectionSecret: undefined, sharedWith: undefined, deletionPolicy: undefined });
   return {
     ...lists,
     buckets: (lists.buckets ?? []).map(onServer),
-    accessKeys: (lists.accessKeys ?? []).filter((entry) => !isGenerated(entry)),
+    accessKeys: (lists.accessKeys ?? []).filter(({ credsSecret }: AccessKeyEntry) =>
+      secrets.has(credsSecret?.name ?? ''),
+    ),
   };
 }

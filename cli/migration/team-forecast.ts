@@ -10,11 +10,25 @@ import { byId, itemsIn, parentOf, storesIn } from '../forecast/revision.ts';
 import { Servers } from '../forecast/stores.ts';
 import { UserError } from '../user-error.ts';
 import type { Side } from './sides.ts';
+import { itemChildren } from '../../functions/compose/provisioning.ts';
+import type { Item } from '../../schemas/items/all.ts';
+import type { Configuration } from './described.ts';
+import { replacedBy, withDeclared } from './successor.ts';
 
-/** In words, each resource on the source's store, other than a Tenant's own, that the new store would refuse. */
+/** The items of the next Tenant that a worker has yet to give a key, or whose consent others may need. */
+function successorsItems(lists: Configuration['lists'], from: Side, to: Side): Item[] {
+  const replaced = replacedBy(to, from);
+  if (!replaced) return [];
+  const declared = new Set((replaced.tenant.spec.buckets ?? []).map(({ name }) => name));
+  const spec = withDeclared({ buckets: (lists.buckets ?? []).filter(({ name }) => declared.has(name)) }, replaced);
+  return itemChildren({ ...replaced.tenant, spec }) as Item[];
+}
+
+/** In words, each resource on the source's store that no run moves, and that the new store would refuse. */
 export async function refusedResources(
   from: Side,
   to: Side,
+  { lists }: Configuration,
   options: ClusterOptions & { parallelism: number; requestTimeout: number },
 ): Promise<string[]> {
   const { objects, input, secrets } = await presentInCluster(options);
@@ -29,9 +43,10 @@ export async function refusedResources(
   const store = { ...to.store, metadata: { name, namespace }, spec: { ...to.store.spec, sharing } };
 
   const onOld = itemsIn(objects).filter((item) => old.some((one) => keyOf(one) === storeKeyOf(item)));
-  const moved = onOld
-    .filter((item) => !parentOf(item) && !isLeaving(item))
-    .map((item) => ({ ...item, spec: { ...item.spec, storeRef: { name, namespace } }, status: undefined }));
+  const moved = [
+    ...onOld.filter((item) => !parentOf(item) && !isLeaving(item)),
+    ...successorsItems(lists, from, to),
+  ].map((item) => ({ ...item, spec: { ...item.spec, storeRef: { name, namespace } }, status: undefined }));
   const own = byId(to.secrets);
   const rootInputs = inputsFrom((...which) => Promise.resolve(inputIn(own, ...which)))(to.store.metadata.namespace);
   const open = await new Servers(options, stores).open(store, onOld, rootInputs);

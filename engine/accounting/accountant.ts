@@ -103,6 +103,10 @@ export class Accountant {
       keysOnServer(item, listed, backend).some((accessKey) => !recordedKeys(item).includes(accessKey)),
     );
 
+    // The ledger may just have told them their keyring.
+    const rings = new Set([...unheld.values()].filter(({ keyring }) => keyring).map(resourceOf));
+    withStrayKeys.push(...host.items().filter((item) => !item.status?.owned && rings.has(idOf(item))));
+
     const orphans = await this.#settleAll(unheld, new Set([...listed.values()].flat()), host, failures);
     if (names) await this.#addAll(held, new Set(names), host).catch(orElse);
     const known = new Set([

@@ -7,7 +7,7 @@ import type { Item, ItemKind } from '../../schemas/items/all.ts';
 import { isInStoreNamespace } from '../../schemas/kinds.ts';
 import { namespaceOf } from '../../schemas/resource.ts';
 import { clusterOfHeartbeat } from '../cluster-guard.ts';
-import { keyringNameOf } from '../kinds/access-key/access-key.ts';
+import { keyringNameOf } from '../kinds/access-key/owner.ts';
 import { isClusterId, markStem, stemOfMark } from '../kinds/bucket/naming.ts';
 import { reconcilerOf } from '../kinds/reconcilers.ts';
 import { reservedNameOf } from '../../backends/own-buckets.ts';

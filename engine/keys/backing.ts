@@ -20,7 +20,12 @@ export interface NewKey {
 /** How long pods that were started before a move get keys for the old server. */
 const MOVE_MS = 48 * 3_600_000;
 
-/** Its keys cannot be narrowed or rotated from here, so either ends it. */
+function isStillGiven(earlier: EarlierServer, { grants, disabled }: DesiredKey): boolean {
+  const given = shown(grants);
+  return !disabled && earlier.grants.every((one) => given.includes(one));
+}
+
+/** Its keys cannot be narrowed, disabled or rotated from here, so each of those ends it. */
 function earlierServer(
   desired: DesiredKey,
   { backing, server, others, at }: ObservedKeys,
@@ -28,11 +33,26 @@ function earlierServer(
 ): EarlierServer | undefined {
   const { server: before, earlier, serviceAccounts = [] } = backing?.content ?? {};
   const grants = shown(desired.grants);
+  if (desired.disabled) return undefined;
   if (before && before.endpoint !== server.endpoint && before.keys.length > 0 && !others.some((key) => key.backing))
     return { ...before, serviceAccounts, grants, endsAt: new Date(at.getTime() + MOVE_MS).toISOString() };
   if (!earlier || isRotating || earlier.endpoint === server.endpoint) return undefined;
-  const stays = Date.parse(earlier.endsAt) > at.getTime() && earlier.grants.every((one) => grants.includes(one));
-  return stays ? earlier : undefined;
+  return Date.parse(earlier.endsAt) > at.getTime() && isStillGiven(earlier, desired) ? earlier : undefined;
+}
+
+/** For when nothing else may be written to it. */
+export function earlierServerEnding(desired: DesiredKey, { backing }: ObservedKeys): KeyAction[] {
+  if (!backing?.content?.earlier || isStillGiven(backing.content.earlier, desired)) return [];
+  const after = defined({ ...backing.content, earlier: undefined });
+  return [
+    {
+      verb: 'update',
+      field: 'short-lived keys for the earlier server',
+      inCluster: true,
+      protects: true,
+      run: (context) => write(backing.name, after, undefined, context),
+    },
+  ];
 }
 
 function nextRotation({ schedule }: DesiredKey, newest: SeenKey | undefined): Backing['rotation'] {

@@ -8,7 +8,7 @@ import { secretData, templateObstacle } from './secret-data.ts';
 import type { Keys } from '../../backends/backend.ts';
 import { recordOf, recordsOf, tooManyKeys, upkeep, type KeyPlan } from './upkeep.ts';
 import { planExchange } from './exchange.ts';
-import { backingRemoval } from './backing.ts';
+import { backingRemoval, earlierServerEnding } from './backing.ts';
 
 type Current = NonNullable<ObservedKeys['current']>;
 
@@ -24,7 +24,8 @@ function planNoKey(desired: DesiredKey, { others, hasSharedPolicy }: ObservedKey
 }
 
 /** For when no key may be made or ended: those that are known to be ours keep to their grants, and strangers go. */
-function planNarrowing(desired: DesiredKey, { current, others, at }: ObservedKeys, status: KeyStatus): KeyPlan {
+function planNarrowing(desired: DesiredKey, observed: ObservedKeys, status: KeyStatus): KeyPlan {
+  const { current, others, at } = observed;
   const narrow = { ...desired, onlyNarrows: true };
   const isOurs = (key: SeenKey): boolean =>
     key.issuedAt !== undefined ||
@@ -36,6 +37,7 @@ function planNarrowing(desired: DesiredKey, { current, others, at }: ObservedKey
   const actions = [...(current ? [current] : []), ...others].flatMap((key) =>
     key === current || (isOurs(key) && !isOver(key)) ? upkeep(narrow, key, status, false) : revocation(desired, key),
   );
+  actions.push(...earlierServerEnding(desired, observed));
   return { actions, isManaged: actions.length > 0 || undefined };
 }
 

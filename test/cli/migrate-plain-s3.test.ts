@@ -3,7 +3,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { sortedByKey } from '../../cli/migration/objects/sorting.ts';
-import { allow, newKeys } from '../support/manifests.ts';
+import { startFakeHosted } from '../support/fake-hosted.ts';
+import { allow, newKeys, newSecret } from '../support/manifests.ts';
 import { historyOf, migration, ODD_NAMES, pathOf } from '../support/migration.ts';
 import { asPlainS3, startPlainGarage, startSeaweedfs } from '../support/plain-servers.ts';
 import { stopAll, tenantry } from '../support/processes.ts';
@@ -97,6 +98,24 @@ test("another server's copies in a bucket of the same name are not taken for thi
   const { code, stderr } = await migration(asPlainS3(second), destination).run();
   assert.match(stderr, /bucket backups already holds other data/);
   assert.deepEqual([code, await destination.s3.read('/backups/latest')], [1, 'the only copy']);
+});
+
+test('a bucket whose versioning is suspended still has versions that a key must not gain', async () => {
+  const [hosted, destination] = await Promise.all([startFakeHosted({ isAdmin: true }), startMinio()]);
+  const { settings } = backendFor(hosted);
+  for (const name of ['plain', 'suspended']) await hosted.s3.must('PUT', `/${name}`);
+  for (const value of [{}, undefined]) await settings.versioning.write('suspended', value);
+  const Resource = ['plain', 'suspended'].flatMap((name) => [`arn:aws:s3:::${name}`, `arn:aws:s3:::${name}/*`]);
+  const policy = { Statement: [{ Effect: 'Allow', Action: ['s3:GetObject', 's3:ListBucket'], Resource }] };
+  const keys = new Map([['AKIAREADER', { Status: 'Active', SecretAccessKey: newSecret() }]]);
+  hosted.iam.state.users.set('reader', { keys, attached: new Set(), inline: new Map([['read', policy]]) });
+  hosted.iam.publish();
+  const { stdout, stderr } = await migration(hosted, destination).run('--dry-run');
+  assert.deepEqual(
+    stdout.match(/on \w+, since a grant would add/g),
+    ['on suspended, since a grant would add'],
+    stdout + stderr,
+  );
 });
 
 test('a long list is sorted on disk, and the versions of a key keep their order', async () => {

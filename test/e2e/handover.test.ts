@@ -151,9 +151,8 @@ for (const [title, start] of [
   });
 }
 
-test('keys that were handed over are taken back after a restore, which has lost the name of their keyring', async () => {
-  const settings = { ...FIRST, RESYNC: '2s' };
-  await world.useWorker(settings);
+test('keys that were handed over outlast a restore, and a new Tenant with the old name', async () => {
+  await world.useWorker({ ...FIRST, RESYNC: '2s' });
   const minio = await startMinio();
   const space = await world.space(minio);
   const accessKeys = [{ name: 'backup', grants: [{ bucket: 'logs', access: 'ReadWrite' }] }];
@@ -174,11 +173,15 @@ test('keys that were handed over are taken back after a restore, which has lost 
   await world.worker.stop();
   for (const object of [itsSecret, key]) await forceDelete(kube, object);
   await kube.apply(asRestored(itsSecret));
-  await world.useWorker(settings);
+  await world.useWorker(FIRST);
   await eventually(async () => assert.equal((await kube.get(key)).status.phase, 'Ready'));
+
+  await kube.apply(space.tenant({ accessKeys: [{ ...accessKeys[0], secret: { name: 'other' } }] }));
+  await eventually(async () =>
+    assert.equal((await kube.get(ref('AccessKey', space.name, 'prod.backup'))).status.reason, 'NameConflict'),
+  );
   assert.deepEqual(await secretIn(space.name, 'backup'), valuesOf(itsSecret));
   await clientFrom(valuesOf(itsSecret)).write('/logs/object', 'text');
-  await world.useWorker(FIRST);
 });
 
 test('a Bucket is handed over on a store that gives no keys', async () => {

@@ -162,18 +162,26 @@ test("a Tenant that takes the old one's place keeps its generated keys, its shar
   const tenant = space.tenant({
     sharing: { namespaces: [team] },
     buckets: [{ name: 'site', connectionSecret: { name: 'site' }, sharedWith: [{ namespace: team, access: 'Read' }] }],
-    accessKeys: [{ name: 'backup', grants: [{ bucket: 'site', access: 'Read' }] }],
+    accessKeys: [
+      { name: 'backup', grants: [{ bucket: 'site', access: 'Read', prefix: 'pa' }] },
+      { name: 'brought', credsSecret: { name: 'brought' }, grants: [{ bucket: 'site', access: 'Read' }] },
+    ],
   });
   const storeRef = { name: 'prod', namespace: space.name };
   const grants = [{ bucketRef: { name: 'prod.site', namespace: space.name }, access: 'Read' }];
-  await kube.ready(await kube.apply(namespace(team), tenant));
+  const brought = newKeys('brought');
+  await kube.ready(await kube.apply(namespace(team), secret(space.name, 'brought', brought), tenant));
   await kube.ready(await kube.apply(resource('AccessKey', team, 'reader', { storeRef, grants })));
   await source.s3.write('/site/page', 'text');
 
   const place = [space.name, 'prod'];
   const fromStore = await migration({ ...source, place }, { ...destination, place }).run('--dry-run');
   assert.match(fromStore.stdout, /Put that Tenant in --from/);
-  const moving = migration({ ...source, place, tenant }, { ...destination, place });
+  const moving = migration({ ...source, place, tenant }, { ...destination, place }, '--accept-loss', 'policies');
+  const forecast = ['--dry-run', '--kubeconfig', world.cluster.kubeconfig];
+  assert.match((await moving.run(...forecast)).stdout, /would refuse no team's resource/);
+  const toGarage = await migration({ ...source, place, tenant }, { ...(await startGarage()), place }).run(...forecast);
+  assert.match(toGarage.stdout, /would refuse:\n +AccessKey \S+prod.backup: Unsupported: .*prefix/);
   assert.doesNotMatch(await moving.must(), /Put that Tenant/);
   rmSync(join(moving.out, '.state'), { recursive: true });
   assert.doesNotMatch(await moving.must(), /Changed (at|on)/);
@@ -190,6 +198,7 @@ test("a Tenant that takes the old one's place keeps its generated keys, its shar
         [destination.endpoint, 'text'],
       );
     });
+  await eventually(() => s3Client(destination.endpoint, brought).read('/site/page'));
 });
 
 test("a Bucket that has left a store still counts against its limits, and loses its key with the store's sharing", async () => {

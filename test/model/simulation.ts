@@ -84,6 +84,7 @@ export class Simulation {
     const ofKind = (kind) => [...this.items.values()].filter((item) => item.kind === kind);
     const index = {
       claiming: (kind, name) => ofKind(kind).filter((item) => reconcilerOf(item).namesOf(item).includes(name)),
+      withKeyring: (kind, keyring) => ofKind(kind).filter(({ status }) => status?.keyring === keyring),
       onStore: ofKind,
       following: () => [],
       inNamespace: (kind, namespace) => ofKind(kind).filter(({ metadata }) => metadata.namespace === namespace),

@@ -53,6 +53,24 @@ test('a restored key gains nothing by the mark of a bucket that has no Bucket', 
   assert.deepEqual(rights(), []);
 });
 
+test('a restored key whose keyring has an earlier name loses its rights with the sharing', async () => {
+  const { world, server } = await oneBucket('team', {});
+  world.apply('AccessKey', 'team', 'key', grantsOn('data'));
+  world.items.get('key').status = { keyring: `tnt.a.${'0'.repeat(32)}` };
+  for (const name of ['data', 'key']) await world.reconcile(name, 0);
+  const { AWS_ACCESS_KEY_ID: accessKey } = world.connectionSecrets.get('team/key').data;
+  assert.match(accessKey, /^tnt\.a\.0{32}/);
+
+  delete world.items.get('key').status;
+  world.connectionSecrets.delete('team/key');
+  world.editStore({ sharing: undefined });
+  await world.checkStore();
+  await world.countKeys(0);
+  assert.ok(world.withStrayKeys.has('key'));
+  await world.reconcile('key', 0);
+  assert.ok(!server.admin.users.has(accessKey));
+});
+
 test('access is closed while the ledger can be neither read nor written', async () => {
   const { world, server, intercept, status, rights } = await teamWithKey({ connectionSecret: { name: 'data' } });
   const [{ accessKeyId }] = status().keys;

@@ -31,3 +31,8 @@ test('it reads on if it could read them, or there are none', () => {
     Array(4).fill(['Read']),
   );
 });
+
+test('a key that is left with Write alone is told that it cannot delete', () => {
+  const [access, lost] = moved('s3', 'minio', [...READ, 's3:PutObject', 's3:DeleteObject', 's3:DeleteObjectVersion']);
+  assert.deepEqual([access, lost.split(' on ')[0]], ['Write', 's3:GetObject, s3:ListBucket, s3:DeleteObject']);
+});

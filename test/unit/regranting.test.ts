@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { regrantingSteps } from '../../cli/handover/references.ts';
 import { resource } from '../support/manifests.ts';
+import { SUBJECTS } from '../../cli/handover/subjects.ts';
 
 test('a handover warns of a grant that the new Bucket shares only in part', () => {
   const storeRef = { name: 'prod', namespace: 'storage' };
@@ -16,4 +17,15 @@ test('a handover warns of a grant that the new Bucket shares only in part', () =
   };
   assert.match(notesFor('Read'), /will lose its grant, or part of it/);
   assert.equal(notesFor('ReadWrite'), '');
+});
+
+test('a Tenant with pools is not handed over, since deleting it would stop the servers', () => {
+  const tenants = [
+    resource('Tenant', 'storage', 'prod', { pools: [{}] }),
+    resource('Tenant', 'storage', 'main', { external: {} }),
+  ];
+  assert.throws(
+    () => SUBJECTS.tenant('prod', 'main', { tenants, stores: [], items: [] }, 'storage'),
+    /with pools cannot be renamed/,
+  );
 });

@@ -107,7 +107,7 @@ crossplane:
   package: registry.example.com/function-tenantry:v0.2.0
 
 rbac:
-  # Gives Buckets, and no other kind, to those who have the view, edit or admin role.
+  # Gives Buckets and AccessKeys, and a view of StoreOffers, to those who have the view, edit or admin role.
   aggregate: true
 
 metrics:

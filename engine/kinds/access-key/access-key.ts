@@ -1,10 +1,8 @@
-import { createHash } from 'node:crypto';
 import { demand } from '../../../backends/capabilities.ts';
-import { permanent, together } from '../../../failures/failure.ts';
-import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
+import { asFailure, Failure, permanent, together } from '../../../failures/failure.ts';
 import { generatedSecretOf, type AccessKey, type AccessKeySpec } from '../../../schemas/items/access-key.ts';
 import type { KeyStatus } from '../../../schemas/keys.ts';
-import { isPaused, keyOf, namespaceOf } from '../../../schemas/resource.ts';
+import { isPaused, namespaceOf } from '../../../schemas/resource.ts';
 import { scheduleOf, type GeneratedSecret } from '../../keys/desired.ts';
 import { planKeys, withoutIdleBacking, withUnlisted } from '../../keys/plan.ts';
 import { planKeyRemoval } from '../../keys/removal.ts';
@@ -14,11 +12,11 @@ import { DISABLED, managesSwitch } from '../../switch.ts';
 import { broughtKeys, existingKey } from '../user/keys.ts';
 import { planBrought } from './brought.ts';
 import { surveyKeys } from './survey.ts';
-import { nameOf } from '../../../schemas/items/all.ts';
 import { keyAccounting } from './accounting.ts';
 import { adoptsByName } from '../../mode.ts';
 import { secretMetadataIn } from '../../../schemas/secret-metadata.ts';
-import { hasRestoredSecret, observeAccessKey, type DesiredAccessKey, type ObservedAccessKey } from './observe.ts';
+import { ownerOf, recordedOwnerOf } from './owner.ts';
+import { observeAccessKey, type DesiredAccessKey, type ObservedAccessKey } from './observe.ts';
 import { noKeys } from '../../keys/keyrings.ts';
 
 const FIELDS: FieldAccess<AccessKeySpec> = {
@@ -35,28 +33,6 @@ const FIELDS: FieldAccess<AccessKeySpec> = {
   user: 'closed',
   adopt: 'closed',
 };
-
-/** A stored format. */
-export function keyringNameOf(item: AccessKey, clusterId: string): string {
-  const digest = createHash('sha256')
-    .update(`tenantry.dev/accesskey/${keyOf(item)}/${clusterId}`)
-    .digest('hex');
-  return `${RESERVED_NAME_PREFIX}a.${digest.slice(0, 32)}`;
-}
-
-/** A status keeps the name, so that a new cluster id replaces no key. */
-function ownerOf(item: AccessKey, { clusterId = '' }: Context): { name: string; label: string } {
-  return { name: item.status?.keyring ?? keyringNameOf(item, clusterId), label: nameOf(item) };
-}
-
-/** After a handover the keyring's name is the earlier owner's. A restore loses that with the status, and the ledger has it. */
-async function restoredOwnerOf(item: AccessKey, context: Context): Promise<{ name: string; label: string }> {
-  const owner = ownerOf(item, context);
-  if (item.status?.keyring) return owner;
-  const [name, ...others] = new Set(context.leftBehind?.().flatMap(({ keyring }) => keyring ?? []));
-  const isRestored = name && others.length === 0 && (await hasRestoredSecret(secretOf(item), context));
-  return isRestored ? { ...owner, name } : owner;
-}
 
 function secretOf(item: AccessKey): GeneratedSecret | undefined {
   const name = generatedSecretOf(item);
@@ -85,8 +61,10 @@ async function resolveKey(item: AccessKey, context: Context): Promise<DesiredAcc
     : await existingKey(spec.accessKey, context);
   if (brought && context.declared('User', brought.accessKey))
     throw permanent('NameConflict', `${brought.accessKey} is already claimed by a User: declare it in one of the two`);
+  const owner = await ownerOf(item, context);
+  if (owner instanceof Failure) throw owner;
   const key = {
-    owner: await restoredOwnerOf(item, context),
+    owner,
     secret,
     schedule: scheduleOf(item, spec.rotation),
     brought,
@@ -131,22 +109,22 @@ export const accessKeyReconciler: Reconciler<AccessKeySpec, KeyStatus, DesiredAc
   accounting: keyAccounting,
   resolve: resolveKey,
 
-  resolveClosing(item, context) {
+  async resolveClosing(item, context) {
     const { grants, user, disabled, rotation, policy } = item.spec;
-    const owner = ownerOf(item, context);
+    if (!context.mode.inCluster || !context.backend.keyring) return undefined;
+    // Without knowing whose the keyring is, nothing on it may be ended.
+    const owner = await ownerOf(item, context).catch(asFailure);
+    if (owner instanceof Failure) return undefined;
     const namespace = namespaceOf(item);
-    if (!context.mode.inCluster || !context.backend.keyring) return Promise.resolve(undefined);
-    if (context.permission === 'none')
-      return Promise.resolve({ key: { owner }, namespace, written: [], user: undefined });
+    if (context.permission === 'none') return { key: { owner }, namespace, written: [], user: undefined };
     const asked = isPaused(item) ? {} : { disabled, schedule: scheduleOf(item, rotation) };
-    const key = { owner, secret: secretOf(item), onlyNarrows: true, ...asked };
-    return Promise.resolve({
-      key,
+    return {
+      key: { owner, secret: secretOf(item), onlyNarrows: true, ...asked },
       namespace,
       written: grants ?? (user && context.permission === 'own' ? undefined : []),
       user: undefined,
       policy: policy && 'unread',
-    });
+    };
   },
 
   claim: ({ key }) => ({ name: key.brought?.accessKey ?? key.owner.name }),
@@ -157,6 +135,6 @@ export const accessKeyReconciler: Reconciler<AccessKeySpec, KeyStatus, DesiredAc
   plan: planKey,
 
   toRemove: () => 'its key',
-  planRemoval: (item, context) => planKeyRemoval(ownerOf(item, context), item.status ?? {}, context),
+  planRemoval: (item, context) => planKeyRemoval(recordedOwnerOf(item, context), item.status ?? {}, context),
   survey: surveyKeys,
 };

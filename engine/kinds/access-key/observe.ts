@@ -52,8 +52,8 @@ async function parentOf(user: string, isBrought: boolean, context: Context): Pro
 }
 
 /** A Secret that was restored has lost its owner. */
-export async function hasRestoredSecret(
-  secret: DesiredKey['secret'],
+async function hasRestoredSecret(
+  { secret }: DesiredAccessKey['key'],
   { connectionSecrets }: Context,
 ): Promise<boolean> {
   return secret !== undefined && (await connectionSecrets?.read(secret.name))?.owner === 'nobody';
@@ -114,7 +114,7 @@ export async function observeAccessKey(
 ): Promise<ObservedAccessKey> {
   const { namespace, written = [], user, policy } = desired;
   const isRestored = async (): Promise<boolean> =>
-    status.restored ?? (!status.owned && (await hasRestoredSecret(desired.key.secret, context)));
+    status.restored ?? (!status.owned && (await hasRestoredSecret(desired.key, context)));
   const resolved = await resolveGrants(
     written,
     { namespace, isRestored, isGenerated: desired.key.secret !== undefined, hasKeyHere: status.keys !== undefined },

@@ -151,7 +151,7 @@ const REPORTS: Record<NonNullable<TierProof['result']>, [Condition['status'], Re
   Moved: ['True', 'Reconciled', 'a trial object moved to the tier, and was read back'],
   NotMoved: ['False', 'NotTransitioning', 'a trial object did not move'],
   NotReadable: ['False', 'NotTransitioning', 'a trial object moved, and could not be read back'],
-  NotTried: ['Unknown', 'NotProved', `the tier was registered before tiers were proved: ${ASK_AGAIN}`],
+  NotTried: ['Unknown', 'NotProved', `the tier was adopted, or registered before tiers were proved: ${ASK_AGAIN}`],
   NotAllowed: ['Unknown', 'NotProved', 'the root key may not use the bucket for trials'],
   Disabled: ['Unknown', 'NotProved', 'proof.disabled is set'],
 };

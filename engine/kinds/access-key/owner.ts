@@ -1,0 +1,41 @@
+// Which keyring an AccessKey's keys are on.
+import { createHash } from 'node:crypto';
+import { permanent, type Failure } from '../../../failures/failure.ts';
+import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
+import type { AccessKey } from '../../../schemas/items/access-key.ts';
+import { nameOf } from '../../../schemas/items/all.ts';
+import { keyOf } from '../../../schemas/resource.ts';
+import type { Context } from '../../reconciler.ts';
+
+interface Owner {
+  name: string;
+  label: string;
+}
+
+/** A stored format. */
+export function keyringNameOf(item: AccessKey, clusterId: string): string {
+  const digest = createHash('sha256')
+    .update(`tenantry.dev/accesskey/${keyOf(item)}/${clusterId}`)
+    .digest('hex');
+  return `${RESERVED_NAME_PREFIX}a.${digest.slice(0, 32)}`;
+}
+
+/** A status keeps the name, so that neither a handover nor a new cluster id replaces a key. */
+export function recordedOwnerOf(item: AccessKey, { clusterId = '' }: Context): Owner {
+  return { name: item.status?.keyring ?? keyringNameOf(item, clusterId), label: nameOf(item) };
+}
+
+/** Until it has a key: a restore may have lost a name that the ledger has, and a handover may have given its own away. */
+export async function ownerOf(item: AccessKey, context: Context): Promise<Owner | Failure> {
+  const owner = recordedOwnerOf(item, context);
+  if (item.status?.owned) return owner;
+  const earlier = context.leftBehind?.().flatMap(({ keyring }) => keyring ?? []) ?? [];
+  for (const name of earlier.includes(owner.name) ? [] : earlier)
+    if (!(await context.keyringHolder?.(name))) return { ...owner, name };
+  const holder = await context.keyringHolder?.(owner.name);
+  if (!holder) return owner;
+  return permanent(
+    'NameConflict',
+    `AccessKey ${keyOf(holder)} has the keys of an earlier resource of this name, since a handover: choose another name`,
+  );
+}
