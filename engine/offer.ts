@@ -7,20 +7,21 @@ import { formatBytes } from '../schemas/quantity.ts';
 import { keyOf } from '../schemas/resource.ts';
 import type { StoreOfferStatus } from '../schemas/store-offer.ts';
 import { heldByAll } from './allotment.ts';
-import { KEYS_ISOLATED } from './keys/isolation.ts';
+import { failedTrialOf } from './keys/isolation.ts';
 import { RECONCILERS } from './kinds/reconcilers.ts';
 import { stateOf } from './order.ts';
 
 /** Those of the backend's that a team is not refused, and can make use of. */
-function featuresOffered({ spec: { sharing = {} }, status }: ObjectStore, backend: Backend): string[] {
-  const trial = status?.conditions?.find(({ type, status: holds }) => type === KEYS_ISOLATED && holds === 'False');
+function featuresOffered(store: ObjectStore, backend: Backend): string[] {
+  const { sharing = {} } = store.spec;
+  const trial = failedTrialOf(store);
   const givesKeys = backend.keyring !== undefined && (!trial || trial.reason === 'PartlyIsolated');
   const withheld = Object.values(RECONCILERS).flatMap(({ forTeams }) =>
     forTeams === 'closed' ? [] : (forTeams.withheld?.(sharing) ?? []),
   );
   const isUsable: Partial<Record<Feature, boolean>> = {
     'service accounts': false,
-    'short-lived keys': givesKeys && status?.sts !== undefined,
+    'short-lived keys': givesKeys && store.status?.sts !== undefined,
     'grants by prefix': givesKeys && !trial,
     "limits on a key's locks": givesKeys && !trial,
     notifications: (sharing.eventTargets ?? []).length > 0,

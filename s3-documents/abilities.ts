@@ -27,6 +27,8 @@ const SIDE_DOORS: { actions: string[]; to: readonly Ability[]; words: string }[]
   { actions: ['ForceDeleteBucket', 'ForceDeleteObject'], to: ['delete'], words: 'can force a delete' },
   { actions: ['PutLifecycleConfiguration', 'PutBucketLifecycle'], to: ['delete'], words: 'can set lifecycle rules' },
   { actions: ['PutBucketPolicy'], to: ABILITIES, words: "can change the bucket's policy" },
+  { actions: ['PutBucketAcl'], to: ABILITIES, words: "can change the bucket's ACL" },
+  { actions: ['PutObjectAcl', 'PutObjectVersionAcl'], to: ['read'], words: "can change objects' ACLs" },
 ];
 
 /** Each can end in a key, a policy or a copy of its holder's choosing. */
@@ -90,13 +92,9 @@ export function judgeBy(statements: Statement[], bucket: string): Judge {
 function givesAdmin(statement: Statement, action: string): boolean {
   const { Action = [], Resource = [], NotResource } = statement;
   // Only some servers have IAM, and `*` gives the other admin actions too.
-  if (
-    action.startsWith('iam:') &&
-    statement.Effect === 'Allow' &&
-    !Action.some((pattern) => pattern.startsWith('iam:'))
-  )
+  if (action.startsWith('iam:') && statement.Effect === 'Allow' && !Action.some((pattern) => /^iam:/i.test(pattern)))
     return false;
-  const isSpeltOut = Action.some((pattern) => /^(admin|kms|iam):/.test(pattern));
+  const isSpeltOut = Action.some((pattern) => /^(admin|kms|iam):/i.test(pattern));
   const isEverywhere = NotResource !== undefined || Resource.some((arn) => matches(arn, 'arn:aws:s3:::/'));
   return namesAction(statement, action) && (isSpeltOut || isEverywhere || Resource.length === 0);
 }

@@ -63,8 +63,11 @@ function reachOfResource(pattern: string, action: string, bucket: string): Decis
   return mayReachIn ? 'partly' : 'none';
 }
 
+/** IAM ignores the case of an action. A server that minds it takes no policy with the wrong one. */
 export function namesAction({ Action, NotAction }: Statement, action: string): boolean {
-  const names = (patterns: string[] = []): boolean => patterns.some((pattern) => matches(pattern, action));
+  const wanted = action.toLowerCase();
+  const names = (patterns: string[] = []): boolean =>
+    patterns.some((pattern) => matches(pattern.toLowerCase(), wanted));
   return NotAction ? !names(NotAction) : names(Action);
 }
 

@@ -1,4 +1,6 @@
+import { isDeepStrictEqual as equal } from 'node:util';
 import type { Backend } from '../../backends/backend.ts';
+import { SERVER_KINDS } from '../../backends/connect.ts';
 import { Declared } from '../../engine/audit/declared.ts';
 import type { Audit } from '../../engine/audit/findings.ts';
 import { clustersAmong } from '../../engine/cluster-guard.ts';
@@ -39,11 +41,18 @@ export async function subjectsInCluster(options: ClusterOptions): Promise<Subjec
 }
 
 /** Whether two stores lead to one server. Every Garage has the same id, so there the address must do. */
-export function isSameServer(a: ObjectStore, b: ObjectStore): boolean {
+function isSameServer(a: ObjectStore, b: ObjectStore): boolean {
   const addressOf = ({ spec }: ObjectStore): string => new URL(spec.adminEndpoint ?? spec.endpoint).origin;
   const hasSameId =
     !a.spec.adminEndpoint && a.status?.serverId !== undefined && a.status.serverId === b.status?.serverId;
   return hasSameId || addressOf(a) === addressOf(b);
+}
+
+/** Many accounts share a plain S3 endpoint, and each key sees only its own. */
+export function showsTheSame(a: ObjectStore, b: ObjectStore): boolean {
+  const accountOf = ({ metadata, spec }: ObjectStore): unknown =>
+    SERVER_KINDS[spec.backend].capabilities.isGeneric && [metadata.namespace, spec.credsSecret, spec.iamEndpoint];
+  return isSameServer(a, b) && equal(accountOf(a), accountOf(b));
 }
 
 async function accessKeysOf(item: Item, inputs: Inputs): Promise<string[]> {

@@ -4,12 +4,13 @@ import { accessTo } from '../../engine/audit/access.ts';
 import { auditServer } from '../../engine/audit/audit.ts';
 import { readBucket } from '../../engine/audit/buckets.ts';
 import { CHECKS, type Audit } from '../../engine/audit/findings.ts';
+import { failedTrialOf } from '../../engine/keys/isolation.ts';
 import { readRootKeys } from '../../engine/store-inputs.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import { keyOf } from '../../schemas/resource.ts';
 import { namesStore, readAccepted, setAside, type StoreFinding } from '../audit/accepted.ts';
 import { showAccess, showFindings, type AccessReport, type Format } from '../audit/formats.ts';
-import { declaredOn, isSameServer, subjectsInCluster, subjectsInFiles, type Subjects } from '../audit/subjects.ts';
+import { declaredOn, showsTheSame, subjectsInCluster, subjectsInFiles, type Subjects } from '../audit/subjects.ts';
 import type { ClusterOptions } from '../cluster/live.ts';
 import { printable } from '../output/terminal.ts';
 import { reachStore, withRouteAdvice, type Route } from '../servers.ts';
@@ -26,6 +27,8 @@ interface Options extends Route, ClusterOptions {
   clusterId?: string;
   parallelism: number;
 }
+
+const UNTRIED = 'whether the server holds keys to their policies, which takes a trial: --cluster has its result';
 
 /** Resolves to what the server does not tell. */
 type Work = (audit: Audit, store: string) => Promise<string[]>;
@@ -47,7 +50,7 @@ function storesToRead(
   const isReady = (store: ObjectStore): number => Number(store.status?.phase === 'Ready');
   const distinct = named
     .toSorted((a, b) => isReady(b) - isReady(a))
-    .filter((store, index, all) => all.findIndex((other) => isSameServer(store, other)) === index);
+    .filter((store, index, all) => all.findIndex((other) => showsTheSame(store, other)) === index);
   if ((endpoint ?? adminEndpoint) && distinct.length > 1)
     throw new UserError(`--endpoint is for one server, and there are ${distinct.length}: name one with --store`);
   return distinct;
@@ -96,9 +99,10 @@ async function reportAccess(name: string, subjects: Subjects, options: Options):
   const remarks = await onEachServer(subjects, options, async ({ backend, declared }, store) => {
     const bucket = await readBucket(backend, name);
     if (!bucket) return [];
-    const found = await accessTo(bucket, backend, declared);
+    const failedTrial = subjects.stores.some((one) => keyOf(one) === store && failedTrialOf(one));
+    const found = await accessTo(bucket, backend, declared, failedTrial);
     for (const row of found.access) access.push({ ...row, store });
-    return found.unseen;
+    return backend.keyTrial && !subjects.isOfCluster ? [...found.unseen, UNTRIED] : found.unseen;
   });
   // Root is listed for every bucket that there is.
   if (access.length + remarks.errors.length === 0)

@@ -21,6 +21,8 @@ export interface Journey {
   rules: Rules;
   folder: Folder;
   state: State;
+  /** Some bucket's objects have been sent. */
+  hasSent?: boolean;
 }
 
 /** The objects of one bucket, on their way. */
@@ -31,8 +33,11 @@ export class BucketMove {
   /** Objects whose bytes were compared, in all rounds. */
   read = 0;
   readonly #journey: Journey;
+  /** The destination has no such bucket yet. */
+  readonly #isNew: boolean;
 
-  private constructor(pair: BucketPair, census: Census, journey: Journey) {
+  private constructor(pair: BucketPair, census: Census, journey: Journey, isNew: boolean) {
+    this.#isNew = isNew;
     this.pair = pair;
     this.census = census;
     this.#journey = journey;
@@ -65,7 +70,7 @@ export class BucketMove {
         `bucket ${name} already holds other data at the destination: empty it, or leave it out with --buckets${ifCopied}`,
       );
     try {
-      return new BucketMove(pair, await Census.of(pair), journey);
+      return new BucketMove(pair, await Census.of(pair), journey, !copy);
     } catch (error) {
       if (asFailure(error).reason !== 'AccessDenied') throw error;
       throw new UserError(`bucket ${name} cannot be listed, with its versions: use keys that may read everything`);
@@ -79,6 +84,13 @@ export class BucketMove {
   /** What was found since the first census may be a loss that nobody has accepted. */
   get isProved(): boolean {
     return this.census.differing.count === 0 && this.census.losses.beyond(this.pair.acceptLoss).length === 0;
+  }
+
+  /** Before the bucket is made. Where its id is its name, nothing would tell it from one that was deleted. */
+  forgetEarlierBucket(): void {
+    if (!this.#isNew) return;
+    this.pair.journal.forget();
+    delete this.#journey.state.buckets[this.pair.name];
   }
 
   /** Once the destination has the bucket. */
@@ -100,11 +112,25 @@ export class BucketMove {
 
   async copyAndProve(): Promise<void> {
     try {
+      if (await this.#mayBeOutdated()) await this.#compareAgain();
       for (let round = 0; await this.#hasWorked(round); round++) this.census = await Census.of(this.pair);
       if (this.isProved) this.record.wasProved = true;
     } finally {
       await restoreSettings(this.#journey.route.to, this.pair.name, this.record, () => this.#save());
     }
+  }
+
+  /** While other buckets were copied, which can take days, an app may have written where this one's work is. */
+  async #mayBeOutdated(): Promise<boolean> {
+    if (!this.#journey.hasSent || this.census.work.count === 0) return false;
+    for await (const _object of this.pair.destination?.list() ?? []) return true;
+    return false;
+  }
+
+  async #compareAgain(): Promise<void> {
+    this.read += this.census.read;
+    this.pair.journal.save(this.census.entries);
+    this.census = await Census.of(this.pair);
   }
 
   async #hasWorked(round: number): Promise<boolean> {
@@ -115,6 +141,7 @@ export class BucketMove {
     const isAccepted = census.losses.beyond(pair.acceptLoss).length === 0;
     if (!isAccepted || round >= MOST_ROUNDS || !(sends || census.hasOtherWork)) return false;
     if (sends) await this.holdSettings();
+    this.#journey.hasSent ||= sends;
     const { done, seconds } = await carryOut(pair, census, this.#journey.route, sends);
     if (sends) console.log(`${pair.name}: sent ${done.objects} objects in ${seconds.toFixed(1)} s`);
     return true;

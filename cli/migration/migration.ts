@@ -87,6 +87,7 @@ export class Migration {
     const { folder, state } = this.journey;
     const { backend } = this.#to;
     folder.lock();
+    for (const move of this.moves) move.forgetEarlierBucket();
     await this.#createKeys();
     // A new key must be kept before it is made.
     Object.assign(state.secrets, Object.fromEntries(this.draft.secrets));

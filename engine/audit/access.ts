@@ -179,11 +179,17 @@ function podsBehind(accessKey: string, item: Item | undefined): string[] | undef
   return isBacking ? spec.serviceAccounts?.map((name) => objectKey(item.metadata.namespace, name)) : undefined;
 }
 
-/** Whoever is left out can do nothing, or is disabled. */
+function withWaysPastPolicies(route: Route): Route {
+  const reach = withSideDoor(route, ABILITIES, 'the server does not hold keys to all of their policy');
+  return { ...reach, via: route.via.length > 0 ? route.via : ['a way past its policy'] };
+}
+
+/** Whoever is left out can do nothing, or is disabled. `failedTrial`: the server has let a key past its policy. */
 export async function accessTo(
   bucket: OpenBucket,
   backend: Backend,
   declared: Declared,
+  failedTrial = false,
 ): Promise<{ access: Access[]; unseen: string[] }> {
   const unlisted: string[] = [];
   const [{ callers, policies, unseen }, providers = []] = await Promise.all([
@@ -200,7 +206,7 @@ export async function accessTo(
       const [route, serviceAccounts] = [routeOf(caller, bucket, backend, item), podsBehind(name, item)];
       if (serviceAccounts)
         route.via.push(`as short-lived keys, for the pods of ${serviceAccounts.join(', ') || 'nobody'}`);
-      return accessOf({ ...who, serviceAccounts }, route);
+      return accessOf({ ...who, serviceAccounts }, failedTrial ? withWaysPastPolicies(route) : route);
     })
     .sort((a, b) => Number(b.type === 'root') - Number(a.type === 'root') || (a.name < b.name ? -1 : 1));
   const anonymous = accessOf({ name: 'anonymous', type: 'anonymous' }, anonymousRoute(bucket));

@@ -1,6 +1,7 @@
 import type { Backend } from '../../backends/backend.ts';
 import { asFailure } from '../../failures/failure.ts';
 import { shorten } from '../../schemas/limits.ts';
+import type { ObjectStore } from '../../schemas/object-store.ts';
 import { condition, type Condition } from '../../schemas/status.ts';
 
 export const KEYS_ISOLATED = 'KeysIsolated';
@@ -17,4 +18,9 @@ export async function keysCondition(backend: Backend, secrets: string[]): Promis
     const { phase, reason, message } = asFailure(error).toVerdict(secrets);
     return { type: KEYS_ISOLATED, status: phase === 'Failed' ? 'False' : 'Unknown', reason, message };
   }
+}
+
+/** The store's condition, if the server did not pass. */
+export function failedTrialOf({ status }: ObjectStore): Condition | undefined {
+  return status?.conditions?.find((one) => one.type === KEYS_ISOLATED && one.status === 'False');
 }

@@ -2,11 +2,12 @@
 import assert from 'node:assert/strict';
 import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { after, describe, test } from 'node:test';
+import { after, before, describe, test } from 'node:test';
 import { load } from 'js-yaml';
 import { allow, newKeys, newSecret } from '../support/manifests.ts';
 import { historyOf, migration } from '../support/migration.ts';
 import { stopAll, tempFile, tenantry } from '../support/processes.ts';
+import { afterDoing, behindProxy, s3Error } from '../support/proxy.ts';
 import { seededRandom } from '../support/random.ts';
 import { abilitiesOf, s3Client, versionsIn } from '../support/s3.ts';
 import { backendFor, startGarage, startMinio, startRustfs } from '../support/servers.ts';
@@ -143,6 +144,56 @@ for (const [title, start, skip] of [
     });
   });
 }
+
+describe('no run ends well that has lost something', () => {
+  let source, destination, from, to;
+  before(async () => {
+    [source, destination] = await Promise.all([startMinio(), startMinio()]);
+    [from, to] = await Promise.all([source, destination].map(behindProxy));
+  });
+  async function movingOf(...buckets) {
+    for (const name of buckets)
+      await source.s3.must('PUT', `/${name}`).then(() => source.s3.write(`/${name}/a`, 'old'));
+    return migration(from, to, '--buckets', buckets.join());
+  }
+
+  test('a bucket that is made again is copied again, though that run stops early', async () => {
+    const moving = await movingOf('again');
+    await moving.must();
+    await destination.mc('rb', '--force', 's/again');
+    to.fail(
+      /^PUT \/again$/,
+      afterDoing(() => undefined),
+    );
+    await moving.kill(async () => (await destination.s3.status('HEAD', '/again')) === 200);
+    to.heal();
+    await moving.must();
+    assert.equal(await destination.s3.read('/again/a'), 'old');
+  });
+
+  test('an object that is listed and cannot be read is a difference', async (t) => {
+    const moving = await movingOf('unread');
+    from.fail(/^HEAD \/unread\/a/, s3Error(404, 'NoSuchKey'));
+    t.after(from.heal);
+    const { code, stderr } = await moving.run();
+    assert.deepEqual([code, /unread: a is listed at the source/.test(stderr)], [1, true], stderr);
+  });
+
+  test("a deletion does not follow over an app's tags, nor a change over its write during another bucket's copy", async (t) => {
+    const moving = await movingOf('early', 'late', 'tagged');
+    await moving.must();
+    await destination.mc('tag', 'set', 's/tagged/a', 'keep=yes');
+    await source.s3.must('DELETE', '/tagged/a');
+    for (const name of ['early', 'late']) await source.s3.write(`/${name}/a`, 'new');
+    to.intercept = async ({ line }) =>
+      void (/^PUT \/early\/a/.test(line) && (await destination.s3.write('/late/a', "the app's")));
+    t.after(to.heal);
+    const { code, stdout } = await moving.run('--follow-deletions');
+    assert.match(stdout, /late: a was changed on both sides\n +tagged: a was changed on both sides/);
+    const texts = await Promise.all(['early', 'late', 'tagged'].map((name) => destination.s3.read(`/${name}/a`)));
+    assert.deepEqual([code, texts], [1, ['new', "the app's", 'old']]);
+  });
+});
 
 test('after random edits on both sides, nothing written at the destination is lost, and no key has more', async () => {
   const { source, destination, from, to, keys, can, moving } = await company(startMinio, ['ana', 'ben', 'cat']);

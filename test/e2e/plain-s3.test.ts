@@ -46,6 +46,11 @@ test("on SeaweedFS a team's key is rotated, disabled and revoked, and its bucket
   const first = await secretIn(team, 'app');
   assert.ok(await works(first));
 
+  const other = await kube.apply(resource('Bucket', team, 'other', { name: 'other', storeRef }));
+  const auditing = ['audit', '--cluster', '-o', 'json', '--bucket', (await kube.ready(other)).bucketName];
+  const { access } = JSON.parse((await tenantry(auditing, { env: { KUBECONFIG: world.cluster.kubeconfig } })).stdout);
+  assert.equal(access.find(({ name }) => name === first.AWS_ACCESS_KEY_ID).read, 'partly');
+
   const rotate = (value) => kube.patch(key, { metadata: { annotations: { 'tenantry.dev/rotate': value } } });
   await rotate('1');
   const second = await eventually(async () =>

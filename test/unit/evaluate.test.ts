@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { evaluate } from '../../s3-documents/evaluate.ts';
+import { judgeBy, reachOf } from '../../s3-documents/abilities.ts';
+import { evaluate, statementsOf } from '../../s3-documents/evaluate.ts';
 import { newSweepingRights } from '../../s3-documents/reach.ts';
 
 const on = (Effect, Action, resource, more) => ({ Effect, Action, Resource: `arn:aws:s3:::${resource}`, ...more });
@@ -9,6 +10,7 @@ const ALL = on('Allow', 's3:*', '*');
 for (const [statements, expected] of [
   [[ALL], 'all'],
   [[on('Allow', 's3:Get*', 'da?a/*')], 'all'],
+  [[on('Allow', 'S3:getobject', 'data/*')], 'all'],
   [[on('Allow', 's3:GetObject', 'data')], 'none'],
   [[on('Allow', 's3:GetObject', 'data-2/*')], 'none'],
   [[on('Allow', 's3:GetObject', 'data/in/*')], 'partly'],
@@ -32,4 +34,12 @@ test('a policy is wider if a new statement is sweeping', () => {
     'every S3 action',
   ]);
   assert.deepEqual(newSweepingRights({ Statement: [ALL] }, { Statement: [ALL, narrow] }), []);
+});
+
+test('a right to ACLs is a way in', () => {
+  const reachBy = (action) => {
+    const { read, write } = reachOf(judgeBy(statementsOf({ Statement: [on('Allow', action, 'data*')] }), 'data'));
+    return `${read} ${write}`;
+  };
+  assert.deepEqual(['s3:PutBucketAcl', 's3:PutObjectAcl'].map(reachBy), ['partly partly', 'partly none']);
 });

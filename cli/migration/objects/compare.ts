@@ -172,9 +172,10 @@ export async function compareKey(pair: BucketPair, row: Row): Promise<Finding> {
 
   const [last, hasNews] = [history.copies.at(-1), history.unsent.length > 0];
   const isDeleted = last !== undefined && !history.isThere(last);
-  const wouldBeReplaced = last && hasNews && !hasHistory && !isDeleted && !last.isDue;
-  const isWritten = history.foreign.length > 0 || Boolean(wouldBeReplaced && (await wasRetagged(history, last)));
   const hasLostLast = last !== undefined && last === lastBefore && !history.originalOf(last);
+  const isDueToGo = (hasNews && !hasHistory) || (hasLostLast && pair.followDeletions);
+  const wouldLoseTags = last && isDueToGo && !isDeleted && !last.isDue && !last.is.isMarker;
+  const isWritten = history.foreign.length > 0 || Boolean(wouldLoseTags && (await wasRetagged(history, last)));
   if (isWritten && (hasNews || hasLostLast)) finding.conflict = 'was changed on both sides';
   else if (isDeleted && hasNews) finding.conflict = 'was deleted at the destination, and changed at the source';
   else if (last && (isWritten || (isDeleted && !hasLostLast))) finding.changedThere = isWritten ? 'written' : 'deleted';

@@ -35,7 +35,8 @@ function unreadable(bucket: string, key: string, error: unknown): unknown {
 }
 
 /** Tries whether each unsent version can be read, and notes what of it will not arrive. */
-export async function inspectOriginals(history: KeyHistory, { work, losses }: Finding): Promise<void> {
+export async function inspectOriginals(history: KeyHistory, finding: Finding): Promise<void> {
+  const { work, losses } = finding;
   const { pair, key, inspector } = history;
   for (const version of history.unsent) {
     const headers = version.isMarker
@@ -43,8 +44,11 @@ export async function inspectOriginals(history: KeyHistory, { work, losses }: Fi
       : await inspector.headersOf('source', version).catch((error: unknown) => {
           throw unreadable(pair.name, key, error);
         });
-    // One that was deleted since it was listed needs no copy.
-    if (!headers) continue;
+    if (!headers) {
+      // One that was deleted since it was listed is gone from the next list.
+      finding.flaw ??= 'is listed at the source, and was not there to be read';
+      continue;
+    }
     for (const [loss, what] of lossesIn(headers, pair)) losses.push([loss, what, 1]);
     work.toSend.push(version);
     work.isDirect ||=

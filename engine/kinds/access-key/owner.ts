@@ -34,6 +34,9 @@ export async function ownerOf(item: AccessKey, context: Context): Promise<Owner 
     if (!(await context.keyringHolder?.(name))) return { ...owner, name };
   const holder = await context.keyringHolder?.(owner.name);
   if (!holder) return owner;
+  // The name that it brought from another server is taken on this one.
+  const own = keyringNameOf(item, context.clusterId ?? '');
+  if (own !== owner.name && !(await context.keyringHolder?.(own))) return { ...owner, name: own };
   return permanent(
     'NameConflict',
     `AccessKey ${keyOf(holder)} has the keys of an earlier resource of this name, since a handover: choose another name`,
