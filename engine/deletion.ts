@@ -1,7 +1,8 @@
 import { asFailure, Failure, permanent, together, transient } from '../failures/failure.ts';
 import { isInStoreNamespace, storeKeyOf } from '../schemas/kinds.ts';
 import type { Item } from '../schemas/items/all.ts';
-import { CLOSING_ANNOTATION, FINALIZER, isPaused, keyOf } from '../schemas/resource.ts';
+import { FINALIZER, isPaused, keyOf } from '../schemas/resource.ts';
+import { isStoreClosing } from '../schemas/object-store.ts';
 import type { ItemStatus } from '../schemas/status.ts';
 import { paused } from './admission.ts';
 import { Convergence } from './converge.ts';
@@ -34,7 +35,7 @@ export class GraceClock {
 function isClosing({ host, item }: ItemRun): boolean {
   const { store } = host;
   if (!store || host.namespace(item.metadata.namespace)?.metadata.deletionTimestamp) return true;
-  return store.metadata.deletionTimestamp !== undefined || store.metadata.annotations?.[CLOSING_ANNOTATION] === 'true';
+  return isStoreClosing(store);
 }
 
 /** A pause holds back everything in the store's own namespace. Elsewhere it cannot keep access open. */

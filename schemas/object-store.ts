@@ -3,7 +3,7 @@ import { constrained, flag, list, object, oneOf, optional, text, type Problem, t
 import { StoreDecommission, StoreServers } from './decommission.ts';
 import { caReference, endpoint, region } from './fields.ts';
 import { keyPairReference } from './key-pair.ts';
-import type { Resource } from './resource.ts';
+import { CLOSING_ANNOTATION, type Resource } from './resource.ts';
 import { workerStatusFields } from './status.ts';
 import { Sharing } from './sharing.ts';
 import { StsSettings } from './sts.ts';
@@ -98,3 +98,8 @@ export const ObjectStoreStatus = object(
 export type ObjectStoreStatus = Static<typeof ObjectStoreStatus>;
 
 export type ObjectStore = Resource<ObjectStoreSpec, ObjectStoreStatus>;
+
+/** It is being deleted, or its Tenant is. */
+export function isStoreClosing({ metadata }: ObjectStore): boolean {
+  return metadata.deletionTimestamp !== undefined || metadata.annotations?.[CLOSING_ANNOTATION] === 'true';
+}

@@ -3,7 +3,6 @@ import type { Reason } from './reasons.ts';
 const only = (what: string, instead = 'Ask for help'): string => `${instead}: only the platform team can ${what}`;
 
 const STORE = only('mend the store or its server');
-const ANOTHER_NAME = 'Choose another name';
 
 /** For an item outside its store's namespace: what its own team can do, and what it cannot. */
 const FIXES: Partial<Record<Reason, string>> = {
@@ -20,8 +19,8 @@ const FIXES: Partial<Record<Reason, string>> = {
   Unsupported: only('offer another backend', 'Keep to the features that tenantry stores lists'),
   NoKms: only('give the server a KMS', 'Remove encryption'),
   PublicAccessBlocked: only('lift the block', 'Remove anonymous'),
-  AlreadyExists: only('adopt or remove what is there', ANOTHER_NAME),
-  OwnedByAnother: only('hand the bucket over', ANOTHER_NAME),
+  AlreadyExists: only('adopt or remove what is there', 'Choose another name'),
+  OwnedByAnother: only('hand the bucket over'),
   KeysNotIsolated: only('make the server keep keys apart'),
   RestartNeeded: only('restart the servers'),
   ClusterIdConflict: only('stop the other cluster, or change its id'),

@@ -62,7 +62,7 @@ export function showAccess(report: AccessReport, format: Format): string {
   const rows = access.map((row) => [
     `${row.name}${row.label ? ` (${row.label})` : ''}${showsStore ? ` on ${row.store}` : ''}`,
     ...[row.type, row.read, row.write, row.delete],
-    row.limits ? `${row.via}. Partly: ${row.limits}` : row.via,
+    [row.via, row.limits && `Partly: ${row.limits}`].filter(Boolean).join('. '),
   ]);
   const heading = ['Name', 'Type', 'Read', 'Write', 'Delete', 'Via'];
   if (format === 'markdown')

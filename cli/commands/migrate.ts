@@ -25,16 +25,14 @@ interface Options extends Omit<MigrationOptions, 'acceptLoss'>, ClusterOptions {
 const adviceFor = (accepted: Loss[], more: Loss[]): string =>
   `To go on without what cannot move, pass --accept-loss ${[...accepted, ...more].join(',')}`;
 
-async function endDryRun(
-  { items, moves, hasWork, draft }: Migration,
-  from: Side,
-  to: Side,
-  options: Options,
-): Promise<void> {
+async function endDryRun(migration: Migration, from: Side, to: Side, options: Options): Promise<void> {
+  const { items, moves, hasWork } = migration;
   const lines = whatStays(items, moves);
   if (options.kubeconfig ?? options.context) {
     // The Kubernetes client takes most of a second to load.
-    const refused = await (await import('../migration/team-forecast.ts')).refusedResources(from, to, draft, options);
+    const refused = await (
+      await import('../migration/team-forecast.ts')
+    ).refusedResources(from, to, migration, options);
     lines.push(...section('The new store would refuse:', refused));
     if (refused.length === 0) lines.push("The new store would refuse no team's resource.");
   }

@@ -13,6 +13,7 @@ import { clusterIdOn, reachStore, type Route } from '../servers.ts';
 import { inBulk } from '../../backends/bulk.ts';
 import { wantedBy } from '../../engine/bulk.ts';
 import type { StsSettings } from '../../schemas/sts.ts';
+import { failedTrialOf, repeatedTrial } from '../../engine/keys/isolation.ts';
 
 const ASSUMED_STS: StsSettings = { endpoint: 'http://sts.invalid', namespace: 'sts.invalid', sessionSeconds: 3600 };
 
@@ -35,6 +36,7 @@ function addressOf({ metadata, spec }: ObjectStore): string {
 export class Servers {
   readonly #options: Route & { clusterId?: string };
   readonly #sts: StsSettings | undefined;
+  readonly #live: ObjectStore[];
   readonly #byAddress = new Map<string, { backend: Backend; overlay: Overlay }>();
 
   /** `live`: the stores of the cluster, which tell whether its worker gives short-lived keys. With none, it is taken to. */
@@ -42,6 +44,7 @@ export class Servers {
     const seen = live.filter(({ status }) => status?.phase);
     this.#sts = seen.length > 0 ? seen.find(({ status }) => status?.sts)?.status?.sts : ASSUMED_STS;
     this.#options = options;
+    this.#live = live;
   }
 
   get overlays(): Overlay[] {
@@ -66,8 +69,10 @@ export class Servers {
       await readCa(spec, inputs),
       spec.publicEndpoint && new URL(spec.publicEndpoint).origin,
     ];
+    const tried = [store, ...this.#live.filter((other) => addressOf(other) === address)];
+    const [keyTrial] = tried.flatMap((one) => failedTrialOf(one) ?? []).map(repeatedTrial);
     const session = new ServerSession(
-      { ...server.backend, endpoint: new URL(spec.endpoint).origin, ca, publicEndpoint },
+      { ...server.backend, endpoint: new URL(spec.endpoint).origin, ca, publicEndpoint, keyTrial },
       undefined,
     );
     const status = { phase: 'Ready' as const, sts: this.#sts, ...serversOf(store, await session.check()) };

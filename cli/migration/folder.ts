@@ -14,6 +14,7 @@ import type { Draft } from './identities.ts';
 import type { Moved } from './merge.ts';
 import type { Lacks } from '../../backends/capabilities.ts';
 import { withoutDeclared } from './successor.ts';
+import type { Condition } from '../../schemas/status.ts';
 
 const [MANIFESTS, SECRETS, KEY_MAP] = ['tenant.yaml', 'secrets.yaml', 'key-map.csv'];
 const HEADING = '# Written by tenantry migrate, which writes it again at each run.\n';
@@ -39,6 +40,8 @@ export interface State {
   buckets: Record<string, BucketRecord>;
   /** What a plain S3 destination was found to lack, and where. */
   lacks?: Lacks & { endpoint: string };
+  /** How its keys fared in their trial. */
+  keyTrial?: Condition;
   /** It was worked out from the manifests, which do not say how far their run came. */
   isInferred?: boolean;
 }

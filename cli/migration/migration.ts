@@ -17,7 +17,7 @@ import type { Pace } from './objects/rclone.ts';
 import { asFound, NOT_TRIED, type Side } from './sides.ts';
 import { keyOf } from '../../schemas/resource.ts';
 import { warnOfIsolation } from '../servers.ts';
-import { noteLostKeys, replacedBy, TENANT_UNSEEN } from './successor.ts';
+import { noteWhatIsLost, replacedBy, TENANT_UNSEEN } from './successor.ts';
 import { hasTenantsMarks, isDeclaredElsewhere, markArrived, markInTransit, marksToCarry } from './teams.ts';
 import { keyringOn } from '../../engine/keys/keyrings.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
@@ -163,7 +163,7 @@ export class Migration {
     this.#source = describedIn(this.draft);
     this.#marks = marksToCarry(this.draft.marks, from, to);
     const replaced = replacedBy(to, from);
-    if (replaced) noteLostKeys(replaced, this.draft.lists, this.losses);
+    if (replaced) noteWhatIsLost(replaced, this.draft.lists, to, this.losses);
     if (!from.tenant && hasTenantsMarks(this.#marks, to)) this.draft.notes.push(TENANT_UNSEEN);
     await workspaceOf(draftOf(this.items.filter(({ isGone }) => !isGone)), to, this.#options);
   }

@@ -12,6 +12,7 @@ import { reachStore } from '../servers.ts';
 import { UserError } from '../user-error.ts';
 import { without } from '../../backends/capabilities.ts';
 import type { State } from './folder.ts';
+import { keysCondition } from '../../engine/keys/isolation.ts';
 
 /** One of the two servers. */
 export interface Side {
@@ -63,14 +64,16 @@ export async function isOneServer({ backend: source }: Side, { backend: destinat
 }
 
 export const NOT_TRIED =
-  'What the destination does not implement shows only in a real run, which tries that in a bucket of its own, and stops at any loss.';
+  'What the destination does not implement, for keys too, shows only in a real run, which tries that in a bucket of its own, and stops at any loss. Later dry runs know it.';
 
 /** The destination, less what it turns out to lack. That is found out once, and kept in `state`. */
 export async function asFound(to: Side, state: State, mayWrite: boolean): Promise<Side> {
   const { backend } = to;
   const { endpoint } = backend;
-  if (state.lacks?.endpoint !== endpoint || !backend.findLacks)
+  if (state.lacks?.endpoint !== endpoint || !backend.findLacks) {
     state.lacks = mayWrite && backend.findLacks ? { ...(await backend.findLacks()), endpoint } : undefined;
+    state.keyTrial = mayWrite ? await keysCondition(backend, []) : undefined;
+  }
   return state.lacks
     ? { ...to, backend: { ...backend, capabilities: without(backend.capabilities, state.lacks) } }
     : to;

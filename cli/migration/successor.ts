@@ -17,10 +17,11 @@ export const TENANT_UNSEEN =
 
 const isGenerated = ({ credsSecret, accessKey }: AccessKeyEntry): boolean => !credsSecret && !accessKey;
 
-/** On a server with users, a key that was brought is a user with a policy of ours, which no survey takes. */
-function keysOnlyDeclared({ spec }: Tenant, source: Backend): AccessKeyEntry[] {
-  const isUnsurveyed = ({ user }: AccessKeyEntry): boolean => source.identities !== undefined && user === undefined;
-  return ((spec.accessKeys ?? []) as AccessKeyEntry[]).filter((entry) => isGenerated(entry) || isUnsurveyed(entry));
+/** On a server with users, a key that was brought is a user with a policy of ours. It moves only as grants. */
+function keysOnlyDeclared({ spec }: Tenant, source: Backend, destination: Backend): AccessKeyEntry[] {
+  const staysBehind = ({ user }: AccessKeyEntry): boolean =>
+    Boolean(source.identities && destination.identities && !user);
+  return ((spec.accessKeys ?? []) as AccessKeyEntry[]).filter((entry) => isGenerated(entry) || staysBehind(entry));
 }
 
 const onlyDeclared = ({ connectionSecret, sharedWith, deletionPolicy }: BucketEntry): Partial<BucketEntry> =>
@@ -36,18 +37,25 @@ export interface Replaced {
 /** One under another name would stand beside it, and contend for its Secrets. */
 export function replacedBy(to: Side, { store, tenant, backend }: Side): Replaced | undefined {
   return tenant && keyOf(store) === keyOf(to.store)
-    ? { tenant, accessKeys: keysOnlyDeclared(tenant, backend) }
+    ? { tenant, accessKeys: keysOnlyDeclared(tenant, backend, to.backend) }
     : undefined;
 }
 
-export function noteLostKeys({ accessKeys }: Replaced, { users = [] }: Lists, losses: Losses): void {
+export function noteWhatIsLost(
+  { tenant, accessKeys }: Replaced,
+  { users = [] }: Lists,
+  to: Side,
+  losses: Losses,
+): void {
+  if ((tenant.spec.publicEndpoint ?? tenant.spec.external?.publicEndpoint) && !to.store.spec.publicEndpoint)
+    losses.add('settings', "the Tenant's publicEndpoint: give the store in --to one");
+  const fix = to.backend.identities
+    ? "in --from, write that user's access key, which is its name in tenant.yaml"
+    : 'the destination has no users: in --from, give it grants instead';
   for (const { name, accessKey, user } of accessKeys) {
     if (accessKey) losses.add('keys', `AccessKey ${name}: its secret is not known: give it a credsSecret`);
     if (user && !users.some((one) => one.name === user))
-      losses.add(
-        'keys',
-        `AccessKey ${name}: users move under their access keys, and none is ${user}: write that in user`,
-      );
+      losses.add('keys', `AccessKey ${name}: its user ${user}: ${fix}`);
   }
 }
 

@@ -14,6 +14,8 @@ import { itemChildren } from '../../functions/compose/provisioning.ts';
 import type { Item } from '../../schemas/items/all.ts';
 import type { Configuration } from './described.ts';
 import { replacedBy, withDeclared } from './successor.ts';
+import { asList } from '../../schemas/json.ts';
+import type { Migration } from './migration.ts';
 
 /** The items of the next Tenant that a worker has yet to give a key, or whose consent others may need. */
 function successorsItems(lists: Configuration['lists'], from: Side, to: Side): Item[] {
@@ -28,7 +30,7 @@ function successorsItems(lists: Configuration['lists'], from: Side, to: Side): I
 export async function refusedResources(
   from: Side,
   to: Side,
-  { lists }: Configuration,
+  { draft: { lists }, journey: { state } }: Migration,
   options: ClusterOptions & { parallelism: number; requestTimeout: number },
 ): Promise<string[]> {
   const { objects, input, secrets } = await presentInCluster(options);
@@ -40,7 +42,8 @@ export async function refusedResources(
     throw new UserError(`--from: the cluster has no store ${keyOf(from.store)}, nor one at its endpoint: use its name`);
   const { name, namespace } = (next ?? to.store).metadata;
   const sharing = to.store.spec.sharing ?? next?.spec.sharing;
-  const store = { ...to.store, metadata: { name, namespace }, spec: { ...to.store.spec, sharing } };
+  const status = { conditions: asList(state.keyTrial) };
+  const store = { ...to.store, metadata: { name, namespace }, status, spec: { ...to.store.spec, sharing } };
 
   const onOld = itemsIn(objects).filter((item) => old.some((one) => keyOf(one) === storeKeyOf(item)));
   const moved = [

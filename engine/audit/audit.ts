@@ -73,9 +73,11 @@ function undeclaredRights({ groups, policies }: Everyone, { backend, declared }:
 function unseenOf(callers: Caller[], declared: Declared): string[] {
   const ageless = callers.filter((one) => one.enabled && isAudited(one) && !madeAt(one, declared.key(one))).length;
   const ofWorker = callers.filter((one) => isWorkerKey(one) && !isAudited(one)).length;
+  const untold = callers.filter((one) => one.enabled && isAudited(one) && one.policies === 'unknown').length;
   const isScoped = callers.some((one) => one.isTheStores && !listsEveryBucket(one));
   return [
     ...(isScoped ? ["any bucket that the store's key may not list, unless the server exports settings of it"] : []),
+    ...(untold > 0 ? [`the rights of ${untold} keys, whose policies the server does not tell`] : []),
     ...(ageless > 0 ? [`the age of ${ageless} keys, which the server does not tell`] : []),
     ...(ofWorker > 0 ? [`who holds the ${ofWorker} keys that bear the name of Tenantry's own, tnt.worker`] : []),
   ];

@@ -1,5 +1,6 @@
 import type { Backend } from '../../backends/backend.ts';
-import { asFailure } from '../../failures/failure.ts';
+import type { KeyTrial } from '../../backends/keyring.ts';
+import { asFailure, permanent } from '../../failures/failure.ts';
 import { shorten } from '../../schemas/limits.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import { condition, type Condition } from '../../schemas/status.ts';
@@ -23,4 +24,11 @@ export async function keysCondition(backend: Backend, secrets: string[]): Promis
 /** The store's condition, if the server did not pass. */
 export function failedTrialOf({ status }: ObjectStore): Condition | undefined {
   return status?.conditions?.find((one) => one.type === KEYS_ISOLATED && one.status === 'False');
+}
+
+/** Stands in for a trial that may not be made, with the result of one that the server failed. */
+export function repeatedTrial({ reason, message = '' }: Condition): KeyTrial {
+  const run = (): Promise<string> =>
+    reason === 'PartlyIsolated' ? Promise.resolve(message) : Promise.reject(permanent('KeysNotIsolated', message));
+  return { hasRun: () => false, run };
 }

@@ -8,6 +8,7 @@ import { validateResource } from '../../schemas/validate.ts';
 import { isItem } from './children.ts';
 import { keyOf } from './observed.ts';
 import { itemChildren } from './provisioning.ts';
+import { leadsElsewhere } from './switching.ts';
 
 export interface Sorted {
   /** The Tenant without its invalid entries. */
@@ -75,10 +76,13 @@ export function withAccessUpdated(children: KubeObject[], { tenant, isHeld, othe
   const existing = new Set(children.map(keyOf));
   const hasNew = (kind: string): boolean => [...wanted].some(([key, item]) => item.kind === kind && !existing.has(key));
   const isSharingValid = !others.some(({ path }) => path[1] === 'sharing');
+  const { external } = tenant.spec;
+  // The entries are then meant for a server that the store does not lead to yet.
+  const isForAnother = children.some((one) => one.kind === 'ObjectStore' && external && leadsElsewhere(external, one));
   return children.flatMap((child) => {
     if (child.kind === 'ObjectStore' && isSharingValid)
       return { ...child, spec: defined({ ...(child.spec as object), sharing: tenant.spec.sharing }) };
-    if (!isItem(child)) return child;
+    if (!isItem(child) || isForAnother) return child;
     const next = wanted.get(keyOf(child));
     if (next) return { ...child, spec: next.spec };
     const mayBeRenamed = descriptorOf(child).isNamedBySecret && hasNew(child.kind);

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { after, before, describe, test } from 'node:test';
 import { loadAll } from 'js-yaml';
+import { delayUpdates } from '../support/admission.ts';
 import { ref } from '../support/kube.ts';
 import { namespace, newKeys, newSecret, resource, secret, unique, valuesOf } from '../support/manifests.ts';
 import { migration } from '../support/migration.ts';
@@ -181,7 +182,7 @@ test("a Tenant that takes the old one's place keeps its generated keys, its shar
   const forecast = ['--dry-run', '--kubeconfig', world.cluster.kubeconfig];
   assert.match((await moving.run(...forecast)).stdout, /would refuse no team's resource/);
   const toGarage = await migration({ ...source, place, tenant }, { ...(await startGarage()), place }).run(...forecast);
-  assert.match(toGarage.stdout, /would refuse:\n +AccessKey \S+prod.backup: Unsupported: .*prefix/);
+  assert.match(toGarage.stdout, /would refuse:\n +AccessKey \S+prod.backup: Unsupported: .*prefix.*\n$/);
   assert.doesNotMatch(await moving.must(), /Put that Tenant/);
   rmSync(join(moving.out, '.state'), { recursive: true });
   assert.doesNotMatch(await moving.must(), /Changed (at|on)/);
@@ -199,6 +200,28 @@ test("a Tenant that takes the old one's place keeps its generated keys, its shar
       );
     });
   await eventually(() => s3Client(destination.endpoint, brought).read('/site/page'));
+});
+
+test('the switch changes nothing on the old server, though the API server is slow to take the new store', async (t) => {
+  const [source, destination] = await Promise.all([startMinio(), startGarage()]);
+  const [space, keys] = [await world.space(source), newKeys('app')];
+  const tenant = space.tenant({
+    users: [{ name: 'app', policies: ['readwrite'], deletionPolicy: 'Delete' }],
+    buckets: [{ name: 'site', versioning: true }],
+  });
+  await kube.ready(await kube.apply(secret(space.name, 'app', keys), tenant));
+  const place = [space.name, 'prod'];
+  const moving = migration({ ...source, place, tenant }, { ...destination, place });
+  await moving.must('--accept-loss', 'policies,versions');
+  t.after(await delayUpdates(kube, 'objectstores', 1000));
+
+  await kube.apply(...written(moving, 'secrets.yaml'), ...written(moving, 'tenant.yaml'));
+  await kube.ready(tenant);
+  const { identities, settings } = backendFor(source);
+  assert.deepEqual(
+    [[...(await identities.listUsers()).keys()], await settings.versioning.read('site')],
+    [[keys.accesskey], {}],
+  );
 });
 
 test("a Bucket that has left a store still counts against its limits, and loses its key with the store's sharing", async () => {

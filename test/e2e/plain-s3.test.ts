@@ -89,6 +89,28 @@ test("on SeaweedFS a team's key is rotated, disabled and revoked, and its bucket
   assert.match((await kube.reaches(await kube.apply(lived), 'Failed', 'Unsupported')).message, /short-lived keys/);
 });
 
+test('a plan and a dry run know what the trial of keys refuses, and such a key stays where it works', async () => {
+  const minio = await startMinio();
+  const { space, team, store, storeRef, bucket } = await sharedStore(minio);
+  const grants = [{ bucketRef: { name: 'data' }, access: 'Read', prefix: 'public/' }];
+  const key = resource('AccessKey', team, 'narrow', { storeRef, grants });
+  await kube.ready(await kube.apply(bucket(), key));
+  await kube.ready(key);
+  const [place, { sharing }, env] = [[space.name, 'prod'], store.spec, { KUBECONFIG: world.cluster.kubeconfig }];
+  const moving = migration({ ...minio, place }, { ...seaweedfs, place, sharing });
+  await moving.must();
+  const { stdout } = await moving.run('--dry-run', '--kubeconfig', env.KUBECONFIG);
+  assert.match(stdout, /narrow: Unsupported: .*cannot promise prefix/);
+
+  const spec = { ...store.spec, ...seaweedfs.external, credsSecret: { name: 'next' } };
+  await kube.apply(secret(space.name, 'next', seaweedfs.keys), { ...store, spec });
+  await kube.reaches(key, 'Failed', 'Unsupported');
+  assert.equal((await secretIn(team, 'narrow')).AWS_ENDPOINT_URL, minio.endpoint);
+  const another = resource('AccessKey', team, 'another', { storeRef, grants });
+  const plan = await tenantry(['plan', '-', '--cluster'], { input: asStream([another]), env });
+  assert.match(plan.stdout, /another[^]*cannot promise prefix/, plan.stderr);
+});
+
 test('without IAM or bucket tags a team still has a Bucket, and gets it back', async () => {
   const { team, bucket } = await sharedStore(await startPlainGarage());
   const refused = await kube.reaches(

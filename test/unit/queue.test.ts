@@ -9,6 +9,7 @@ import { Alarms } from '../../worker/queue/alarms.ts';
 import { WorkQueue } from '../../worker/queue/queue.ts';
 import { resource } from '../support/manifests.ts';
 import { eventually } from '../support/processes.ts';
+import { paceOf } from '../../worker/controllers/pace.ts';
 
 const many = (prefix, count) => Array.from({ length: count }, (_, index) => `${prefix}-${index}`);
 
@@ -112,4 +113,10 @@ test('of several alarms for a key the earliest rings, once, and a cancelled one 
   alarms.cancel('b');
   await eventually(() => rung.includes('last normal'));
   assert.deepEqual(rung, ['a normal', 'last normal']);
+});
+
+test('retries on a hosted store back off, except while it is being deleted', () => {
+  const settings = { resyncMs: 60_000, retryMs: 10_000, takeoverMs: 120_000 };
+  const longestFor = (metadata) => paceOf({ metadata, spec: { backend: 's3' } }, settings).longestRetryMs;
+  assert.deepEqual([{}, { deletionTimestamp: 'now' }].map(longestFor), [300_000, 10_000]);
 });

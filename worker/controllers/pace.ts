@@ -1,7 +1,7 @@
 import { SERVER_KINDS } from '../../backends/connect.ts';
 import { BEATS_PER_TAKEOVER } from '../../engine/cluster-guard.ts';
 import { parseDuration } from '../../schemas/duration.ts';
-import type { ObjectStore } from '../../schemas/object-store.ts';
+import { isStoreClosing, type ObjectStore } from '../../schemas/object-store.ts';
 import type { WorkerSettings } from './settings.ts';
 
 /** How often the worker calls one store's server. */
@@ -29,6 +29,7 @@ export function paceOf(store: ObjectStore | undefined, { resyncMs, retryMs, take
     retryMs,
     takeoverMs: Math.max(takeoverMs, RESYNCS_PER_TAKEOVER * slowMs),
     beatMs: Math.max(usual.beatMs, slowMs),
-    longestRetryMs: Math.max(retryMs, slowMs / 3),
+    // A deletion gives up after its grace, which only another try finds out.
+    longestRetryMs: store && isStoreClosing(store) ? retryMs : Math.max(retryMs, slowMs / 3),
   };
 }

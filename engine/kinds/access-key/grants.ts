@@ -175,6 +175,8 @@ export async function resolveGrants(written: Grant[], asker: Asker, context: Con
       if (given.grant) resolved[(found.isInDoubt ?? given.isInDoubt) ? 'inDoubt' : 'grants'].push(given.grant);
       if (given.obstacle) obstacles.push(found.isPending ? whilePending(given.obstacle) : given.obstacle);
       resolved.remark ??= given.remark;
+      // As where the backend lacks it, so that a Secret stays on a server on which the grant works.
+      if (!given.grant && given.obstacle?.reason === 'Unsupported') continue;
       for (const variable of variablesOf(grant, written)) resolved.bucketNames[variable] = plain.bucket;
     }
     resolved.obstacles.push(
