@@ -40,7 +40,10 @@ export const INDEX_TERMS = {
   follows: (handle: string) => ['follows', handle].join(' '),
 };
 
-export const keyringOf = ({ status }: Item): string | undefined => (status as KeyStatus | undefined)?.keyring;
+export function keyringOf(item: Item): string | undefined {
+  const { keyring }: KeyStatus = item.status ?? {};
+  return keyring;
+}
 
 export function indexTermsOf(item: Item): string[] {
   const { namespace, finalizers } = item.metadata;
