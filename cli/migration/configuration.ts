@@ -126,8 +126,10 @@ export async function translate(
   addKeys(holders, users, draft, translation);
   if (generated > 0)
     draft.notes.push(`${generated} keys that Tenantry generated stay behind: their resources get new ones.`);
-  for (const { kind, name = '', text, isWhole } of survey.leftOut)
-    if (kind !== 'Bucket' || isIn(wave, name))
-      losses.add(kind === 'Bucket' && isWhole ? 'buckets' : LOSS_OF[kind], text);
+  for (const { kind, name = '', text, isWhole } of survey.leftOut) {
+    if (kind === 'Bucket' && !isIn(wave, name)) continue;
+    if (kind === 'User' && given.remade.includes(name)) continue;
+    losses.add(kind === 'Bucket' && isWhole ? 'buckets' : LOSS_OF[kind], text);
+  }
   return draft;
 }

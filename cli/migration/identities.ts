@@ -37,6 +37,8 @@ export interface Translation extends Grounds {
   retired: string[];
   /** The Secrets of an earlier run, so that a new key is made once. */
   earlier: Map<string, Record<string, string>>;
+  /** The access keys of users that the worker makes anew, from the next Tenant. */
+  remade: string[];
   losses: Losses;
 }
 

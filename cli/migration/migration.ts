@@ -17,7 +17,7 @@ import type { Pace } from './objects/rclone.ts';
 import { asFound, NOT_TRIED, type Side } from './sides.ts';
 import { keyOf } from '../../schemas/resource.ts';
 import { warnOfIsolation } from '../servers.ts';
-import { noteWhatIsLost, replacedBy, TENANT_UNSEEN } from './successor.ts';
+import { broughtKeysOf, noteWhatIsLost, replacedBy, TENANT_UNSEEN } from './successor.ts';
 import { hasTenantsMarks, isDeclaredElsewhere, markArrived, markInTransit, marksToCarry } from './teams.ts';
 import { keyringOn } from '../../engine/keys/keyrings.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
@@ -149,6 +149,7 @@ export class Migration {
     for (const [bucket, isThere] of follower.buckets())
       if (!isThere && wanted?.includes(bucket)) follower.forgetBucket(bucket);
     const { state } = this.journey;
+    const replaced = replacedBy(to, from);
     this.draft = await translate(from.backend, { wanted, earlier: follower.buckets() }, parallelism, {
       tenant: to.store.metadata.name,
       source: from.backend.capabilities,
@@ -157,12 +158,12 @@ export class Migration {
       earlier: new Map(Object.entries(state.secrets)),
       wasUser: (accesskey) => follower.hasMoved({ kind: 'User', fields: { name: accesskey } }),
       earlierGrants: (name) => follower.grantsOf(name),
+      remade: replaced ? await broughtKeysOf(replaced, from) : [],
       losses: this.losses,
     });
     await carryBuiltIns(this.draft, from.backend, to.backend);
     this.#source = describedIn(this.draft);
     this.#marks = marksToCarry(this.draft.marks, from, to);
-    const replaced = replacedBy(to, from);
     if (replaced) noteWhatIsLost(replaced, this.draft.lists, to, this.losses);
     if (!from.tenant && hasTenantsMarks(this.#marks, to)) this.draft.notes.push(TENANT_UNSEEN);
     await workspaceOf(draftOf(this.items.filter(({ isGone }) => !isGone)), to, this.#options);

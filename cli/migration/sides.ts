@@ -1,4 +1,5 @@
 import type { Backend } from '../../backends/backend.ts';
+import type { Inputs } from '../../engine/inputs.ts';
 import { readRootKeys } from '../../engine/store-inputs.ts';
 import { asFailure } from '../../failures/failure.ts';
 import { inputsOf } from '../../schemas/kinds.ts';
@@ -21,6 +22,8 @@ export interface Side {
   tenant?: Tenant;
   /** Its root Secret, and that of its CA. */
   secrets: KubeObject[];
+  /** Whatever else the file has in its namespace. */
+  inputs: Inputs;
   backend: Backend;
 }
 
@@ -44,7 +47,7 @@ export async function openSide(
     const secrets = inputsOf(store).flatMap(
       ({ kind, name }) => inputIn(objects, store.metadata.namespace, kind, name) ?? [],
     );
-    return { store, tenant: tenantsIn(objects)[0], secrets, backend };
+    return { store, tenant: tenantsIn(objects)[0], secrets, inputs, backend };
   } catch (error) {
     const failure = asFailure(error);
     const { missing } = failure.details;

@@ -1,5 +1,6 @@
 // What only a Tenant knows, and no server does. The Tenant that is to replace it must have that too.
 import type { Backend } from '../../backends/backend.ts';
+import { keysIn } from '../../engine/kinds/user/keys.ts';
 import type { AccessKeySpec } from '../../schemas/items/access-key.ts';
 import type { Losses } from './losses.ts';
 import type { BucketEntry } from '../../schemas/bucket.ts';
@@ -39,6 +40,13 @@ export function replacedBy(to: Side, { store, tenant, backend }: Side): Replaced
   return tenant && keyOf(store) === keyOf(to.store)
     ? { tenant, accessKeys: keysOnlyDeclared(tenant, backend, to.backend) }
     : undefined;
+}
+
+/** The access keys of its brought keys, as far as the file has their Secrets. Their users are no loss. */
+export async function broughtKeysOf({ accessKeys }: Replaced, { inputs }: Side): Promise<string[]> {
+  const references = accessKeys.flatMap(({ credsSecret }) => credsSecret ?? []);
+  const results = await Promise.allSettled(references.map((reference) => keysIn(reference, inputs)));
+  return results.flatMap((result) => (result.status === 'fulfilled' ? result.value.accessKey : []));
 }
 
 export function noteWhatIsLost(

@@ -178,7 +178,9 @@ test("a Tenant that takes the old one's place keeps its generated keys, its shar
   const place = [space.name, 'prod'];
   const fromStore = await migration({ ...source, place }, { ...destination, place }).run('--dry-run');
   assert.match(fromStore.stdout, /Put that Tenant in --from/);
-  const moving = migration({ ...source, place, tenant }, { ...destination, place }, '--accept-loss', 'policies');
+  assert.match(fromStore.stdout, /an AccessKey already manages it/);
+  const others = [secret(space.name, 'brought', brought)];
+  const moving = migration({ ...source, place, tenant, others }, { ...destination, place });
   const forecast = ['--dry-run', '--kubeconfig', world.cluster.kubeconfig];
   assert.match((await moving.run(...forecast)).stdout, /would refuse no team's resource/);
   const toGarage = await migration({ ...source, place, tenant }, { ...(await startGarage()), place }).run(...forecast);

@@ -7,12 +7,13 @@ import { tool } from './tools.ts';
 import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
 
-export function storeFile({ external, keys, place: [namespace, name] = ['storage', 'prod'], sharing, tenant }) {
+export function storeFile({ external, keys, place = ['storage', 'prod'], sharing, tenant, others = [] }) {
+  const [namespace, name] = place;
   const credsSecret = { name: `${name}-root` };
   const store = tenant
     ? { ...tenant, spec: { ...tenant.spec, credsSecret } }
     : resource('ObjectStore', namespace, name, { ...external, credsSecret, sharing });
-  return tempFile('store.yaml', asStream([store, secret(namespace, credsSecret.name, keys)]));
+  return tempFile('store.yaml', asStream([store, secret(namespace, credsSecret.name, keys), ...others]));
 }
 
 export function migration(source, destination, ...always) {
