@@ -1,12 +1,21 @@
 import { permanent, transient, type Failure } from '../failures/failure.ts';
 import { isInStoreNamespace, storeKeyOf } from '../schemas/kinds.ts';
 import type { Item, ItemKind } from '../schemas/items/all.ts';
-import type { ObjectStore } from '../schemas/object-store.ts';
+import { isStoreClosing, SWITCHING_ANNOTATION, type ObjectStore } from '../schemas/object-store.ts';
 import type { Reason } from '../schemas/reasons.ts';
 import { isPaused, PAUSED_MESSAGE, type KubeObject } from '../schemas/resource.ts';
 import { formatProblems, validateResource } from '../schemas/validate.ts';
 
 export const paused = (): Failure => transient('Paused', PAUSED_MESSAGE);
+
+/** Whether by a person, or by its Tenant's change of server. */
+export function pauseOf(store: ObjectStore): Failure | undefined {
+  if (isPaused(store)) return paused();
+  const until = store.metadata.annotations?.[SWITCHING_ANNOTATION] ?? '';
+  return Date.parse(until) > Date.now() && !isStoreClosing(store)
+    ? transient('Paused', `paused while its Tenant's entries follow it to a new address, until ${until} at most`)
+    : undefined;
+}
 
 /** Why a resource's spec may not be applied, whatever its server says. */
 export function refusalOf(object: KubeObject): Failure | undefined {
@@ -24,7 +33,8 @@ export function mayHaveToClose(item: Item): boolean {
 export function readyStore(item: Item, store: ObjectStore | undefined): ObjectStore {
   if (!store) throw transient('WaitingForStore', `waiting for ObjectStore ${storeKeyOf(item)}, which does not exist`);
   const { name } = store.metadata;
-  if (isPaused(store)) throw transient('Paused', `ObjectStore ${name} is ${PAUSED_MESSAGE}`);
+  const pause = pauseOf(store);
+  if (pause) throw transient('Paused', `ObjectStore ${name} is ${pause.message}`);
   const { phase, reason, message = 'it has not been checked yet' } = store.status ?? {};
   if (phase === 'Ready') return store;
   if (reason === 'ClusterIdConflict') throw transient(reason, message);

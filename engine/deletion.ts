@@ -4,7 +4,7 @@ import type { Item } from '../schemas/items/all.ts';
 import { FINALIZER, isPaused, keyOf } from '../schemas/resource.ts';
 import { isStoreClosing } from '../schemas/object-store.ts';
 import type { ItemStatus } from '../schemas/status.ts';
-import { paused } from './admission.ts';
+import { paused, pauseOf } from './admission.ts';
 import { Convergence } from './converge.ts';
 import type { ItemRun } from './item-run.ts';
 import type { Plan } from './reconciler.ts';
@@ -53,7 +53,8 @@ async function takeOffServer(run: ItemRun): Promise<Failure | undefined> {
   const awaited = successors.find((successor) => successor?.hasIt === false)?.item;
   if (awaited) return transient('WaitingForItems', `waiting for ${item.kind} ${keyOf(awaited)} to take it over`);
   if (!store) return permanent('WaitingForStore', `ObjectStore ${storeKeyOf(item)} is gone`);
-  if (isPaused(store) || (isPaused(item) && isInStoreNamespace(item))) return paused();
+  const pause = isPaused(item) && isInStoreNamespace(item) ? paused() : pauseOf(store);
+  if (pause) return pause;
 
   const { context, runner, memory } = await run.open(store);
   if (memory.hasMoved) return permanent('ServerChanged', "the store's endpoint now leads to another server");

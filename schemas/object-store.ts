@@ -3,7 +3,7 @@ import { constrained, flag, list, object, oneOf, optional, text, type Problem, t
 import { StoreDecommission, StoreServers } from './decommission.ts';
 import { caReference, endpoint, region } from './fields.ts';
 import { keyPairReference } from './key-pair.ts';
-import { CLOSING_ANNOTATION, type Resource } from './resource.ts';
+import { CLOSING_ANNOTATION, GROUP, type Resource } from './resource.ts';
 import { workerStatusFields } from './status.ts';
 import { Sharing } from './sharing.ts';
 import { StsSettings } from './sts.ts';
@@ -103,3 +103,6 @@ export type ObjectStore = Resource<ObjectStoreSpec, ObjectStoreStatus>;
 export function isStoreClosing({ metadata }: ObjectStore): boolean {
   return metadata.deletionTimestamp !== undefined || metadata.annotations?.[CLOSING_ANNOTATION] === 'true';
 }
+
+/** The time until which a store is paused, at most, while its Tenant's items follow it to a new address. */
+export const SWITCHING_ANNOTATION = `${GROUP}/switching-until`;

@@ -5,7 +5,10 @@ import { TIER_REASONS } from './tier-reasons.ts';
 export const REASONS = {
   Reconciled: ['The server matches the spec.', 'Nothing.'],
   Progressing: ['A change is on its way.', "It ends by itself. If it lasts, read the worker's log."],
-  Paused: ['The resource or its store is paused.', 'Remove the tenantry.dev/paused annotation.'],
+  Paused: [
+    'The resource or its store is paused.',
+    'Remove the tenantry.dev/paused annotation. A pause for a new address ends by itself.',
+  ],
   Deleting: [
     'Children are being deleted, items first.',
     'It ends by itself. An item that is stuck says why in its own status.',

@@ -1,9 +1,9 @@
 import type { ObjectStore } from '../../schemas/object-store.ts';
-import { isPaused, PAUSED_ANNOTATION, PAUSED_MESSAGE } from '../../schemas/resource.ts';
+import { isPaused, PAUSED_MESSAGE } from '../../schemas/resource.ts';
 import { condition, verdict, type Verdict } from '../../schemas/status.ts';
 import { countItems } from '../../schemas/tenant.ts';
 import { formatProblems, validateResource } from '../../schemas/validate.ts';
-import { annotateStore, inOrder, isItem, keep } from './children.ts';
+import { inOrder, isItem, keep } from './children.ts';
 import { keyOf, Lookup, type ComposeOptions, type Desired, type Observed } from './observed.ts';
 import { composeProvisioning, itemName, storeChild } from './provisioning.ts';
 import { readiness } from './readiness.ts';
@@ -17,6 +17,8 @@ import { Workload } from './servers/workload.ts';
 import { asList } from '../../schemas/json.ts';
 import { backUpCondition, generationFor, type Generation } from './servers/generated-secrets.ts';
 import { listsAreSound, mayGo, sortOut, withAccessUpdated, type Sorted } from './partial.ts';
+import { withoutPause, withPause } from './pause.ts';
+import { whileSwitching } from './switching.ts';
 
 /** Changes nothing but what `sorted` says of access: hosts delete what a response omits. */
 function hold({ tenant, children }: Observed, why: Verdict, now: Date, sorted?: Sorted): Desired {
@@ -42,8 +44,15 @@ function awaitSecrets({ tenant, awaited }: Generation, layout: Layout, existing:
 export function compose(observed: Observed, now: Date, options: ComposeOptions = {}): Desired {
   if (isPaused(observed.tenant)) {
     const held = hold(observed, verdict('Pending', 'Paused', PAUSED_MESSAGE), now);
-    return { ...held, children: annotateStore(held.children, PAUSED_ANNOTATION) };
+    return { ...held, children: withPause(held.children) };
   }
+  const desired = composeUnpaused(observed, now, options);
+  const children = withoutPause(desired.children);
+  if (!observed.tenant.spec?.external) return { ...desired, children };
+  return { ...desired, children: whileSwitching(children, observed.children, now) };
+}
+
+function composeUnpaused(observed: Observed, now: Date, options: ComposeOptions): Desired {
   const problems = observed.problems ?? validateResource('Tenant', observed.tenant);
   if (problems.length === 0) return composeValid(observed, now, options);
 

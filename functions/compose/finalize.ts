@@ -1,7 +1,8 @@
-import { CLOSING_ANNOTATION } from '../../schemas/resource.ts';
+import { CLOSING_ANNOTATION, isPaused } from '../../schemas/resource.ts';
 import { verdict } from '../../schemas/status.ts';
 import { annotateStore, inOrder, isItem, keep } from './children.ts';
 import type { Desired, Observed } from './observed.ts';
+import { withoutPause } from './pause.ts';
 import { itemName } from './provisioning.ts';
 import { departure } from './readiness.ts';
 import { Report } from './report.ts';
@@ -16,9 +17,10 @@ export function finalize({ tenant, children }: Observed, now: Date): Desired & {
 
   const report = new Report();
   for (const item of items) report.addItem(item.kind, itemName(item), departure(item), item);
+  const kept = isPaused(tenant) ? keep(stores) : withoutPause(keep(stores));
   const remaining =
     items.length > 0
-      ? [...resumed(keep(servers)), ...annotateStore(keep(stores), CLOSING_ANNOTATION)]
+      ? [...resumed(keep(servers)), ...annotateStore(kept, CLOSING_ANNOTATION)]
       : keep(stores.length > 0 ? servers : []);
   const state = verdict(
     'Pending',

@@ -8,7 +8,7 @@ import { validateResource } from '../../schemas/validate.ts';
 import { isItem } from './children.ts';
 import { keyOf } from './observed.ts';
 import { itemChildren } from './provisioning.ts';
-import { leadsElsewhere } from './switching.ts';
+import { ADDRESS_FIELDS, leadsElsewhere } from './switching.ts';
 
 export interface Sorted {
   /** The Tenant without its invalid entries. */
@@ -67,18 +67,28 @@ export function listsAreSound(others: Problem[]): boolean {
   );
 }
 
+/** The entries are then meant for a server that the store does not lead to yet. */
+function namesAnotherServer({ tenant, others }: Sorted, children: KubeObject[]): boolean {
+  const store = children.find(({ kind }) => kind === 'ObjectStore');
+  const isAboutAddress = ({ path: [, field, part] }: Problem): boolean =>
+    field === 'external' && (part === undefined || ADDRESS_FIELDS.some((name) => name === part));
+  const { external } = tenant.spec;
+  return (
+    store !== undefined && external !== undefined && !others.some(isAboutAddress) && leadsElsewhere(external, store)
+  );
+}
+
 /**
  * The children of a Tenant whose servers must stay as they are. Its sharing and the items that exist follow the spec,
  * and nothing is made.
  */
-export function withAccessUpdated(children: KubeObject[], { tenant, isHeld, others }: Sorted): KubeObject[] {
+export function withAccessUpdated(children: KubeObject[], sorted: Sorted): KubeObject[] {
+  const { tenant, isHeld, others } = sorted;
   const wanted = new Map(itemChildren(tenant).map((item) => [keyOf(item), item]));
   const existing = new Set(children.map(keyOf));
   const hasNew = (kind: string): boolean => [...wanted].some(([key, item]) => item.kind === kind && !existing.has(key));
   const isSharingValid = !others.some(({ path }) => path[1] === 'sharing');
-  const { external } = tenant.spec;
-  // The entries are then meant for a server that the store does not lead to yet.
-  const isForAnother = children.some((one) => one.kind === 'ObjectStore' && external && leadsElsewhere(external, one));
+  const isForAnother = namesAnotherServer(sorted, children);
   return children.flatMap((child) => {
     if (child.kind === 'ObjectStore' && isSharingValid)
       return { ...child, spec: defined({ ...(child.spec as object), sharing: tenant.spec.sharing }) };

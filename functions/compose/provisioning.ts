@@ -7,7 +7,6 @@ import { annotated, child, inOrder, isItem, keep } from './children.ts';
 import type { Lookup } from './observed.ts';
 import { departure, readiness } from './readiness.ts';
 import type { Report } from './report.ts';
-import { whileSwitching } from './switching.ts';
 import { SHARD_ANNOTATION } from '../../schemas/shards.ts';
 import { isExempt, NO_SUBSTITUTION } from '../../schemas/substitution.ts';
 
@@ -62,6 +61,5 @@ export function composeProvisioning(
   const isAwaited = (item: KubeObject): unknown =>
     descriptorOf(item).isNamedBySecret && !existing.get(item.kind, item.metadata.name);
   const awaited = new Set(items.filter(isAwaited).map(({ kind }) => kind));
-  const all = [...items, ...keep(inOrder(leaving).filter(({ kind }) => awaited.has(kind)))];
-  return tenant.spec.external ? whileSwitching(store, all, existing) : [store, ...all];
+  return [store, ...items, ...keep(inOrder(leaving).filter(({ kind }) => awaited.has(kind)))];
 }

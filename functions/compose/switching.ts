@@ -1,19 +1,23 @@
 // One edit can change both the server and the items. Hosts write children in any order, so the new items could reach
 // the old server, or the old items the new one. The store is paused until the worker has seen all of the edit.
 import { isDeepStrictEqual as equal } from 'node:util';
-import type { ObjectStoreSpec } from '../../schemas/object-store.ts';
-import { FINALIZER, GROUP, PAUSED_ANNOTATION, type KubeObject } from '../../schemas/resource.ts';
+import { SWITCHING_ANNOTATION, type ObjectStoreSpec } from '../../schemas/object-store.ts';
+import { FINALIZER, type KubeObject } from '../../schemas/resource.ts';
 import type { ItemStatus } from '../../schemas/status.ts';
-import { annotated, inOrder, isItem, keep } from './children.ts';
-import { keyOf, type Lookup } from './observed.ts';
+import { annotated, asDesired, inOrder, isItem, keep } from './children.ts';
+import { keyOf } from './observed.ts';
 
-const SWITCHING = `${GROUP}/switching`;
+/** A pause holds up narrowing too, so a child that cannot be written must not make it last. */
+const LONGEST_PAUSE_MS = 5 * 60_000;
 
-type Address = Partial<Pick<ObjectStoreSpec, 'backend' | 'endpoint' | 'adminEndpoint'>>;
+export const ADDRESS_FIELDS = ['backend', 'endpoint', 'adminEndpoint'] as const;
+
+const isStore = ({ kind }: KubeObject): boolean => kind === 'ObjectStore';
 
 export function leadsElsewhere(spec: unknown, store: KubeObject): boolean {
-  const addressOf = ({ backend, endpoint, adminEndpoint }: Address): unknown => [backend, endpoint, adminEndpoint];
-  return !equal(addressOf(spec as Address), addressOf(store.spec as Address));
+  const [wanted, present] = [spec as ObjectStoreSpec, store.spec as ObjectStoreSpec];
+  // No host removes a field that a person added.
+  return ADDRESS_FIELDS.some((field) => wanted[field] !== undefined && wanted[field] !== present[field]);
 }
 
 function isSeen({ metadata, status }: KubeObject): boolean {
@@ -22,20 +26,30 @@ function isSeen({ metadata, status }: KubeObject): boolean {
   return (status as ItemStatus | undefined)?.observedGeneration === metadata.generation;
 }
 
-/** The children to have now, on the way to `store` and `items`. */
-export function whileSwitching(store: KubeObject, items: KubeObject[], existing: Lookup): KubeObject[] {
-  const current = existing.get(store.kind, store.metadata.name);
-  const isBeginning = current !== undefined && leadsElsewhere(store.spec, current);
-  if (!current || !(isBeginning || current.metadata.annotations?.[SWITCHING])) return [store, ...items];
-
-  const present = inOrder(existing.all.filter(isItem));
+/** Whether a host has nothing more to write or delete. */
+function areWritten(items: KubeObject[], present: KubeObject[]): boolean {
   const wanted = new Map(items.map((item) => [keyOf(item), item.spec]));
-  const isInPlace = (item: KubeObject): boolean =>
-    item.metadata.deletionTimestamp !== undefined || equal(item.spec, wanted.get(keyOf(item)));
-  const areInPlace = present.every(isInPlace) && items.every(({ kind, metadata }) => existing.get(kind, metadata.name));
-  const isUnderWay = current.metadata.annotations?.[SWITCHING] !== undefined;
-  if (areInPlace && (!isUnderWay || [current, ...present].every(isSeen))) return [store, ...items];
+  const keys = new Set(present.map(keyOf));
+  const isWritten = (item: KubeObject): boolean =>
+    item.metadata.deletionTimestamp !== undefined || equal(asDesired(item).spec, wanted.get(keyOf(item)));
+  return present.every(isWritten) && items.every((item) => keys.has(keyOf(item)));
+}
 
-  const paused = annotated(store, { [SWITCHING]: 'true', [PAUSED_ANNOTATION]: 'true' });
-  return [paused, ...(isBeginning || !isSeen(current) ? keep(present) : items)];
+/** The children to have now, on the way from `existing` to `wanted`. */
+export function whileSwitching(wanted: KubeObject[], existing: KubeObject[], now: Date): KubeObject[] {
+  const [store, current] = [wanted.find(isStore), existing.find(isStore)];
+  if (!store || !current) return wanted;
+  const isBeginning = leadsElsewhere(store.spec, current);
+  const earlier = current.metadata.annotations?.[SWITCHING_ANNOTATION];
+  const until = isBeginning ? new Date(now.getTime() + LONGEST_PAUSE_MS).toISOString() : earlier;
+  if (!until) return wanted;
+
+  const [items, present] = [wanted.filter(isItem), inOrder(existing.filter(isItem))];
+  const others = wanted.filter((child) => !isStore(child) && !isItem(child));
+  const isDone = areWritten(items, present) && (!earlier || (!isBeginning && [current, ...present].every(isSeen)));
+  if (isDone || !(Date.parse(until) > now.getTime()))
+    return [...others, annotated(store, { [SWITCHING_ANNOTATION]: undefined }), ...items];
+
+  const paused = annotated(store, { [SWITCHING_ANNOTATION]: until });
+  return [...others, paused, ...(isBeginning || !isSeen(current) ? keep(present) : items)];
 }

@@ -6,7 +6,8 @@ import { ITEM_KINDS, type Item, type ItemKind } from '../../schemas/items/all.ts
 import { storeKeyOf } from '../../schemas/kinds.ts';
 import { shorten } from '../../schemas/limits.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
-import { isPaused, keyOf, objectKey } from '../../schemas/resource.ts';
+import { keyOf, objectKey } from '../../schemas/resource.ts';
+import { pauseOf } from '../../engine/admission.ts';
 import { condition, type Condition } from '../../schemas/status.ts';
 import { TERMS, type ClusterView } from './cluster-view.ts';
 import type { Dispatcher } from './dispatcher.ts';
@@ -126,7 +127,7 @@ async function hostFor(store: ObjectStore, services: Services, dispatcher: Dispa
 }
 
 async function countKeys(store: ObjectStore, services: Services, dispatcher: Dispatcher): Promise<Failure | undefined> {
-  if (store.status?.phase !== 'Ready' || isPaused(store)) return undefined;
+  if (store.status?.phase !== 'Ready' || pauseOf(store)) return undefined;
   const known = services.accounts.of(keyOf(store));
   const counting = hostFor(store, services, dispatcher).then((host) => known.accountant.count(host));
   const result = await counting.catch(asFailure);

@@ -2,7 +2,7 @@ import type { StoreDecommission } from '../../schemas/decommission.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import { FINALIZER, keyOf } from '../../schemas/resource.ts';
 import { condition, NO_CLUSTER_ID, verdict, type Condition } from '../../schemas/status.ts';
-import { refusalOf } from '../../engine/admission.ts';
+import { pauseOf, refusalOf } from '../../engine/admission.ts';
 import { advanceDecommissions, isUnderWay } from '../../engine/decommission.ts';
 import { serversOf } from '../../engine/server-memory.ts';
 import { asFailure, Failure, transient } from '../../failures/failure.ts';
@@ -39,7 +39,7 @@ interface Server {
 }
 
 async function check(store: ObjectStore, inputs: Inputs, services: Services): Promise<Server> {
-  const refusal = refusalOf(store);
+  const refusal = pauseOf(store) ?? refusalOf(store);
   if (refusal) throw refusal;
   if (store.spec.servers?.generate) {
     await generateSecrets(store, services);
