@@ -2,8 +2,8 @@ import type { Keys } from '../backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import type { BucketObjects } from '../objects.ts';
 import { bucketObjects } from '../s3/objects.ts';
+import { readVersioning } from '../s3/settings.ts';
 import { unlessLacking } from './errors.ts';
-import { readSubresource } from '../s3/client.ts';
 
 /** What a server does not implement, none of its objects has. */
 export function plainObjects(client: ApiClient, bucket: string, keys: Keys): BucketObjects {
@@ -12,9 +12,7 @@ export function plainObjects(client: ApiClient, bucket: string, keys: Keys): Buc
     ...objects,
     tags: async (object) => (await unlessLacking(objects.tags(object))) ?? {},
     async *listVersions() {
-      const versioning = await unlessLacking(
-        client.xml(readSubresource(bucket, 'versioning'), 'VersioningConfiguration'),
-      );
+      const versioning = await unlessLacking(readVersioning(client, bucket));
       if (!versioning?.Status) return void (yield* objects.list());
       const folders = new Set<string>();
       for await (const version of objects.listVersions()) {

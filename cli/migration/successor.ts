@@ -25,8 +25,11 @@ function keysOnlyDeclared({ spec }: Tenant, source: Backend, destination: Backen
   return ((spec.accessKeys ?? []) as AccessKeyEntry[]).filter((entry) => isGenerated(entry) || staysBehind(entry));
 }
 
-const onlyDeclared = ({ connectionSecret, sharedWith, deletionPolicy }: BucketEntry): Partial<BucketEntry> =>
-  defined({ connectionSecret, sharedWith, deletionPolicy });
+/** A bucket's fields that no server knows, and the rest. */
+function partsOf(entry: BucketEntry): { onlyDeclared: Partial<BucketEntry>; onServer: BucketEntry } {
+  const { connectionSecret, sharedWith, deletionPolicy, ...rest } = entry;
+  return { onlyDeclared: defined({ connectionSecret, sharedWith, deletionPolicy }), onServer: defined(rest) };
+}
 
 /** The Tenant whose place the manifests are to take. */
 export interface Replaced {
@@ -75,7 +78,7 @@ export function withSharing(to: Side, from: Side): Side {
 
 export function withDeclared(lists: Lists, { tenant, accessKeys: own }: Replaced): Lists {
   const entries = (tenant.spec.buckets ?? []) as BucketEntry[];
-  const declared = new Map(entries.map((entry) => [entry.name, onlyDeclared(entry)]));
+  const declared = new Map(entries.map((entry) => [entry.name, partsOf(entry).onlyDeclared]));
   const accessKeys = [...(lists.accessKeys ?? []), ...own];
   return defined({
     ...lists,
@@ -86,11 +89,9 @@ export function withDeclared(lists: Lists, { tenant, accessKeys: own }: Replaced
 
 /** What runs have put on the destination, of all that their manifests hold. Each key of theirs has its Secret there. */
 export function withoutDeclared({ lists, secrets }: Configuration): Lists {
-  const onServer = (entry: BucketEntry): BucketEntry =>
-    defined({ ...entry, connectionSecret: undefined, sharedWith: undefined, deletionPolicy: undefined });
   return {
     ...lists,
-    buckets: (lists.buckets ?? []).map(onServer),
+    buckets: (lists.buckets ?? []).map((entry) => partsOf(entry).onServer),
     accessKeys: (lists.accessKeys ?? []).filter(({ credsSecret }: AccessKeyEntry) =>
       secrets.has(credsSecret?.name ?? ''),
     ),

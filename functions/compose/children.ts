@@ -46,6 +46,8 @@ export function child(
   return { apiVersion: API_VERSIONS.get(kind) ?? API_VERSION, kind, metadata, spec };
 }
 
+export const isStore = ({ kind }: KubeObject): boolean => kind === 'ObjectStore';
+
 export function isItem({ apiVersion, kind }: KubeObject): boolean {
   return apiVersion === API_VERSION && kind !== 'ObjectStore';
 }
@@ -78,7 +80,5 @@ export function annotated<T extends KubeObject>(object: T, changes: Record<strin
 }
 
 export function annotateStore(children: KubeObject[], annotation: string): KubeObject[] {
-  return children.map((object) =>
-    object.kind === 'ObjectStore' ? annotated(object, { [annotation]: 'true' }) : object,
-  );
+  return children.map((object) => (isStore(object) ? annotated(object, { [annotation]: 'true' }) : object));
 }

@@ -1,6 +1,6 @@
 import { CLOSING_ANNOTATION, isPaused } from '../../schemas/resource.ts';
 import { verdict } from '../../schemas/status.ts';
-import { annotateStore, inOrder, isItem, keep } from './children.ts';
+import { annotateStore, inOrder, isItem, isStore, keep } from './children.ts';
 import type { Desired, Observed } from './observed.ts';
 import { withoutPause } from './pause.ts';
 import { itemName } from './provisioning.ts';
@@ -13,7 +13,7 @@ export function finalize({ tenant, children }: Observed, now: Date): Desired & {
   const existing = inOrder(children);
   const items = existing.filter(isItem);
   const servers = existing.filter((object) => !isItem(object) && object.kind !== 'ObjectStore');
-  const stores = existing.filter((object) => object.kind === 'ObjectStore');
+  const stores = existing.filter(isStore);
 
   const report = new Report();
   for (const item of items) report.addItem(item.kind, itemName(item), departure(item), item);

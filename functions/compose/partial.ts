@@ -5,7 +5,7 @@ import { defined, isObject } from '../../schemas/json.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
 import { TenantSpec, type Tenant } from '../../schemas/tenant.ts';
 import { validateResource } from '../../schemas/validate.ts';
-import { isItem } from './children.ts';
+import { isItem, isStore } from './children.ts';
 import { keyOf } from './observed.ts';
 import { itemChildren } from './provisioning.ts';
 import { ADDRESS_FIELDS, leadsElsewhere } from './switching.ts';
@@ -69,7 +69,7 @@ export function listsAreSound(others: Problem[]): boolean {
 
 /** The entries are then meant for a server that the store does not lead to yet. */
 function namesAnotherServer({ tenant, others }: Sorted, children: KubeObject[]): boolean {
-  const store = children.find(({ kind }) => kind === 'ObjectStore');
+  const store = children.find(isStore);
   const isAboutAddress = ({ path: [, field, part] }: Problem): boolean =>
     field === 'external' && (part === undefined || ADDRESS_FIELDS.some((name) => name === part));
   const { external } = tenant.spec;
@@ -90,7 +90,7 @@ export function withAccessUpdated(children: KubeObject[], sorted: Sorted): KubeO
   const isSharingValid = !others.some(({ path }) => path[1] === 'sharing');
   const isForAnother = namesAnotherServer(sorted, children);
   return children.flatMap((child) => {
-    if (child.kind === 'ObjectStore' && isSharingValid)
+    if (isStore(child) && isSharingValid)
       return { ...child, spec: defined({ ...(child.spec as object), sharing: tenant.spec.sharing }) };
     if (!isItem(child) || isForAnother) return child;
     const next = wanted.get(keyOf(child));

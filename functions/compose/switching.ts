@@ -4,15 +4,13 @@ import { isDeepStrictEqual as equal } from 'node:util';
 import { SWITCHING_ANNOTATION, type ObjectStoreSpec } from '../../schemas/object-store.ts';
 import { FINALIZER, type KubeObject } from '../../schemas/resource.ts';
 import type { ItemStatus } from '../../schemas/status.ts';
-import { annotated, asDesired, inOrder, isItem, keep } from './children.ts';
+import { annotated, asDesired, inOrder, isItem, isStore, keep } from './children.ts';
 import { keyOf } from './observed.ts';
 
 /** A pause holds up narrowing too, so a child that cannot be written must not make it last. */
 const LONGEST_PAUSE_MS = 5 * 60_000;
 
 export const ADDRESS_FIELDS = ['backend', 'endpoint', 'adminEndpoint'] as const;
-
-const isStore = ({ kind }: KubeObject): boolean => kind === 'ObjectStore';
 
 export function leadsElsewhere(spec: unknown, store: KubeObject): boolean {
   const [wanted, present] = [spec as ObjectStoreSpec, store.spec as ObjectStoreSpec];

@@ -1,5 +1,5 @@
 import { demand } from '../../../backends/capabilities.ts';
-import { asFailure, Failure, permanent, together } from '../../../failures/failure.ts';
+import { permanent, together } from '../../../failures/failure.ts';
 import { generatedSecretOf, type AccessKey, type AccessKeySpec } from '../../../schemas/items/access-key.ts';
 import type { KeyStatus } from '../../../schemas/keys.ts';
 import { isPaused, namespaceOf } from '../../../schemas/resource.ts';
@@ -61,10 +61,8 @@ async function resolveKey(item: AccessKey, context: Context): Promise<DesiredAcc
     : await existingKey(spec.accessKey, context);
   if (brought && context.declared('User', brought.accessKey))
     throw permanent('NameConflict', `${brought.accessKey} is already claimed by a User: declare it in one of the two`);
-  const owner = await ownerOf(item, context);
-  if (owner instanceof Failure) throw owner;
   const key = {
-    owner,
+    owner: await ownerOf(item, context),
     secret,
     schedule: scheduleOf(item, spec.rotation),
     brought,
@@ -113,8 +111,8 @@ export const accessKeyReconciler: Reconciler<AccessKeySpec, KeyStatus, DesiredAc
     const { grants, user, disabled, rotation, policy } = item.spec;
     if (!context.mode.inCluster || !context.backend.keyring) return undefined;
     // Without knowing whose the keyring is, nothing on it may be ended.
-    const owner = await ownerOf(item, context).catch(asFailure);
-    if (owner instanceof Failure) return undefined;
+    const owner = await ownerOf(item, context).catch(() => undefined);
+    if (!owner) return undefined;
     const namespace = namespaceOf(item);
     if (context.permission === 'none') return { key: { owner }, namespace, written: [], user: undefined };
     const asked = isPaused(item) ? {} : { disabled, schedule: scheduleOf(item, rotation) };

@@ -1,6 +1,6 @@
 // Which keyring an AccessKey's keys are on.
 import { createHash } from 'node:crypto';
-import { permanent, type Failure } from '../../../failures/failure.ts';
+import { permanent } from '../../../failures/failure.ts';
 import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
 import type { AccessKey } from '../../../schemas/items/access-key.ts';
 import { nameOf } from '../../../schemas/items/all.ts';
@@ -26,7 +26,7 @@ export function recordedOwnerOf(item: AccessKey, { clusterId = '' }: Context): O
 }
 
 /** Until it has a key: a restore may have lost a name that the ledger has, and a handover may have given its own away. */
-export async function ownerOf(item: AccessKey, context: Context): Promise<Owner | Failure> {
+export async function ownerOf(item: AccessKey, context: Context): Promise<Owner> {
   const owner = recordedOwnerOf(item, context);
   if (item.status?.owned) return owner;
   const earlier = context.leftBehind?.().flatMap(({ keyring }) => keyring ?? []) ?? [];
@@ -37,7 +37,7 @@ export async function ownerOf(item: AccessKey, context: Context): Promise<Owner 
   // The name that it brought from another server is taken on this one.
   const own = keyringNameOf(item, context.clusterId ?? '');
   if (own !== owner.name && !(await context.keyringHolder?.(own))) return { ...owner, name: own };
-  return permanent(
+  throw permanent(
     'NameConflict',
     `AccessKey ${keyOf(holder)} has the keys of an earlier resource of this name, since a handover: choose another name`,
   );
