@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
 import { allow, namespace, newKeys, newSecret, resource, secret, unique } from '../support/manifests.ts';
-import { eventually, freePort, tempFile } from '../support/processes.ts';
+import { freePort } from '../support/ports.ts';
+import { eventually, tempFile } from '../support/processes.ts';
 import { behindProxy } from '../support/proxy.ts';
 import { startMinio, startRustfs } from '../support/servers.ts';
 import { without } from '../support/tools.ts';

@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { loadAll } from 'js-yaml';
 import { startCluster } from '../support/cluster.ts';
-import { answers, Daemon, freePort, mustRun, stopAll, tempDir } from '../support/processes.ts';
+import { freePort } from '../support/ports.ts';
+import { answers, Daemon, mustRun, stopAll, tempDir } from '../support/processes.ts';
 import { ROOT } from '../support/tools.ts';
 
 const SOURCES = [

@@ -3,7 +3,8 @@ import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { newCa } from './certificates.ts';
 import { Kube } from './kube.ts';
-import { answers, Daemon, eventually, freePort, run, tempDir, tempFile } from './processes.ts';
+import { freePort } from './ports.ts';
+import { answers, Daemon, eventually, run, tempDir, tempFile } from './processes.ts';
 import { tool } from './tools.ts';
 
 const AUDIT_POLICY = {

@@ -6,7 +6,8 @@ import { dirname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { load } from 'js-yaml';
 import { namespace } from './manifests.ts';
-import { answers, Daemon, eventually, freePort, mustRun, tempDir } from './processes.ts';
+import { freePort } from './ports.ts';
+import { answers, Daemon, eventually, mustRun, tempDir } from './processes.ts';
 
 /** A repository that Git's own CGI program serves on loopback. */
 async function startRepository() {

@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { loadAll } from 'js-yaml';
 import { newCa } from './certificates.ts';
 import { namespace } from './manifests.ts';
-import { answers, Daemon, eventually, freePort, startTenantry, tempDir } from './processes.ts';
+import { freePort } from './ports.ts';
+import { answers, Daemon, eventually, startTenantry, tempDir } from './processes.ts';
 import { without } from './tools.ts';
 
 /** Each host, and why it cannot run here. */

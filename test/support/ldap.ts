@@ -2,7 +2,8 @@ import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { debianPackage } from '../pods/node/debian.ts';
 import { newSecret } from './manifests.ts';
-import { Daemon, freePort, mustRun, tempDir, tempFile } from './processes.ts';
+import { freePort } from './ports.ts';
+import { Daemon, mustRun, tempDir, tempFile } from './processes.ts';
 
 export const NEEDS_DEBIAN = !existsSync('/etc/debian_version') && "needs Debian's slapd";
 

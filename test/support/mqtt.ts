@@ -1,5 +1,6 @@
 import { userInfo } from 'node:os';
-import { Daemon, freePort, mustRun, tempFile } from './processes.ts';
+import { freePort } from './ports.ts';
+import { Daemon, mustRun, tempFile } from './processes.ts';
 import { tool } from './tools.ts';
 
 /** Mosquitto, with one account. */

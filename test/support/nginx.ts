@@ -1,4 +1,5 @@
-import { Daemon, freePort, tempDir, tempFile } from './processes.ts';
+import { freePort } from './ports.ts';
+import { Daemon, tempDir, tempFile } from './processes.ts';
 import { tool } from './tools.ts';
 import { userInfo } from 'node:os';
 

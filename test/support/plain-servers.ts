@@ -1,6 +1,7 @@
 // Servers that are taken as plain S3. Each has `lacks`: the standard features that it does not keep.
 import { newKeys } from './manifests.ts';
-import { Daemon, freePort, tempDir } from './processes.ts';
+import { freePort } from './ports.ts';
+import { Daemon, tempDir } from './processes.ts';
 import { s3Client } from './s3.ts';
 import { startGarage } from './servers.ts';
 import { tool } from './tools.ts';

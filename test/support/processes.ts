@@ -1,10 +1,10 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { freePort } from './ports.ts';
 import { ROOT } from './tools.ts';
 
 export const CLI = join(ROOT, 'dist/cli/main.js');
@@ -28,22 +28,6 @@ export function tempFile(name, content) {
   const path = join(tempDir(), name);
   writeFileSync(path, content);
   return path;
-}
-
-const handedOut = new Set();
-
-/** From below the range that the kernel hands to outgoing connections. */
-export async function freePort() {
-  for (;;) {
-    const port = 12_000 + Math.floor(Math.random() * 20_000);
-    const server = createServer().listen(port, '127.0.0.1');
-    const isFree = await once(server, 'listening').then(
-      () => true,
-      () => false,
-    );
-    await new Promise((resolve) => server.close(resolve));
-    if (isFree && !handedOut.has(port)) return handedOut.add(port) && port;
-  }
 }
 
 /** Retries until `check` stops throwing and returns something other than false. */

@@ -5,7 +5,8 @@ import { Agent } from 'undici';
 import { connect } from '../../backends/connect.ts';
 import { httpTransport } from '../../backends/http/transport.ts';
 import { newKeys, newSecret } from './manifests.ts';
-import { answers, Daemon, eventually, freePort, mustRun, tempDir, tempFile } from './processes.ts';
+import { freePort } from './ports.ts';
+import { answers, Daemon, eventually, mustRun, tempDir, tempFile } from './processes.ts';
 import { s3Client } from './s3.ts';
 import { oldestMinio, tool } from './tools.ts';
 

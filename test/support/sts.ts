@@ -4,7 +4,8 @@ import { request } from 'undici';
 import { STS_AUDIENCE } from '../../schemas/sts.ts';
 import { ref } from './kube.ts';
 import { unique } from './manifests.ts';
-import { freePort, startTenantry } from './processes.ts';
+import { freePort } from './ports.ts';
+import { startTenantry } from './processes.ts';
 import { clientFrom } from './s3.ts';
 import { startWorld } from './world.ts';
 

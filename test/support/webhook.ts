@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { freePort } from './processes.ts';
+import { freePort } from './ports.ts';
 
 /** Records the events that a storage server posts to it. It can go down, and come back on the same port. */
 export async function newWebhook(host = '127.0.0.1') {

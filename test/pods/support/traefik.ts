@@ -2,7 +2,8 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadAll } from 'js-yaml';
 import { request } from 'undici';
-import { Daemon, freePort } from '../../support/processes.ts';
+import { freePort } from '../../support/ports.ts';
+import { Daemon } from '../../support/processes.ts';
 
 /** The Gateway API's kinds must exist before a host that is to make HTTPRoutes starts. */
 export async function installGatewayApi({ kube }) {
