@@ -2,9 +2,9 @@ import type { Backend } from '../../backends/backend.ts';
 import type { GeneratedKeys } from '../../backends/keyring.ts';
 import { asFailure, together, type Failure } from '../../failures/failure.ts';
 import type { Item, ItemKind } from '../../schemas/items/all.ts';
-import { FINALIZER, objectKey, isLeaving, idOf, keyOf } from '../../schemas/resource.ts';
+import { FINALIZER, isLeaving, idOf, keyOf } from '../../schemas/resource.ts';
 import { RECONCILERS, reconcilerOf } from '../kinds/reconcilers.ts';
-import type { Entry, Terms } from './holdings.ts';
+import { resourceOf, type Entry, type Terms } from './holdings.ts';
 import { entriesOf, isSwitchedOff, type Ledger } from './ledger.ts';
 import type { Bucket } from '../../schemas/bucket.ts';
 import { storeKeyOf } from '../../schemas/kinds.ts';
@@ -54,8 +54,6 @@ const isNamedBy = ({ kind, namespace, name }: Entry, { kind: itsKind, metadata }
 function isLookedAfter(item: Item): boolean {
   return !isLeaving(item) || item.metadata.finalizers?.includes(FINALIZER) === true;
 }
-
-export const resourceOf = ({ kind, namespace, name }: Entry): string => `${kind} ${objectKey(namespace, name)}`;
 
 const recordedKeys = (item: Item): string[] => reconcilerOf(item).keysIn?.(item.status ?? {}) ?? [];
 

@@ -1,6 +1,6 @@
 import type { Backend } from '../../backends/backend.ts';
 import type { KeyOwner } from '../../backends/keyring.ts';
-import type { Resource } from '../../schemas/resource.ts';
+import { objectKey, type Resource } from '../../schemas/resource.ts';
 import type { Bucket } from '../../schemas/bucket.ts';
 import type { Sharing } from '../../schemas/sharing.ts';
 import type { Permission } from '../reconciler.ts';
@@ -26,6 +26,8 @@ export interface Entry extends Holding {
   /** Once they are switched off. */
   keys?: string[];
 }
+
+export const resourceOf = ({ kind, namespace, name }: Entry): string => `${kind} ${objectKey(namespace, name)}`;
 
 /** What is left of a holding whose resource is gone. */
 export interface Leftover {

@@ -2,11 +2,11 @@ import type { RecordApi } from '../../backends/backend.ts';
 import { asFailure } from '../../failures/failure.ts';
 import type { Item } from '../../schemas/items/all.ts';
 import { isObject, parseJson } from '../../schemas/json.ts';
-import { namespaceOf } from '../../schemas/resource.ts';
+import { idOf, namespaceOf } from '../../schemas/resource.ts';
 import { HEARTBEAT_PREFIX } from '../cluster-guard.ts';
 import { digestOf } from '../digest.ts';
 import { reconcilerOf } from '../kinds/reconcilers.ts';
-import type { Entry, Holding } from './holdings.ts';
+import { resourceOf, type Entry, type Holding } from './holdings.ts';
 
 // A stored format: `ledger/<the store's namespace>/<its name>/<digest of the entry>`, and `.off` once switched off.
 const OFF = '.off';
@@ -42,6 +42,8 @@ export class Ledger {
   #names = new Set<string>();
   /** Only those that had to be read, which never change. */
   readonly #entries = new Map<string, Entry | undefined>();
+  /** The names of those, by resource. After a restore every resource asks. */
+  readonly #namesOf = new Map<string, Set<string>>();
 
   /** `cluster`: its id, or else the uid of its kube-system. */
   constructor(records: RecordApi, cluster: string, storeKey: string) {
@@ -62,16 +64,30 @@ export class Ledger {
   }
 
   /** What a resource of the item's name had, as far as the last count found that with no resource to hold it. */
-  leftBy({ kind, metadata }: Item): Holding[] {
-    const isIts = (entry: Entry | undefined): entry is Entry =>
-      entry?.kind === kind && entry.namespace === metadata.namespace && entry.name === metadata.name;
-    return [...this.#entries.values()].filter(isIts);
+  leftBy(item: Item): Holding[] {
+    return [...(this.#namesOf.get(idOf(item)) ?? [])].flatMap((name) => this.#entries.get(name) ?? []);
+  }
+
+  #remember(name: string, entry: Entry | undefined): void {
+    this.#entries.set(name, entry);
+    if (!entry) return;
+    const resource = resourceOf(entry);
+    this.#namesOf.set(resource, (this.#namesOf.get(resource) ?? new Set<string>()).add(name));
+  }
+
+  #forget(name: string): void {
+    const entry = this.#entries.get(name);
+    this.#entries.delete(name);
+    if (!entry) return;
+    const names = this.#namesOf.get(resourceOf(entry));
+    names?.delete(name);
+    if (names?.size === 0) this.#namesOf.delete(resourceOf(entry));
   }
 
   async list(): Promise<string[]> {
     const keys = await this.#records.list(this.#bucket, this.#prefix);
     this.#names = new Set(keys.map((key) => key.slice(this.#prefix.length)));
-    for (const name of this.#entries.keys()) if (!this.#names.has(name)) this.#entries.delete(name);
+    for (const name of this.#entries.keys()) if (!this.#names.has(name)) this.#forget(name);
     return [...this.#names];
   }
 
@@ -81,7 +97,7 @@ export class Ledger {
       const fields = parseJson((await this.#records.get(this.#bucket, this.#prefix + name)) ?? '');
       const isEntry =
         isObject(fields) && [fields.kind, fields.namespace, fields.name].every((text) => typeof text === 'string');
-      this.#entries.set(name, isEntry ? (fields as unknown as Entry) : undefined);
+      this.#remember(name, isEntry ? (fields as unknown as Entry) : undefined);
     }
     return this.#entries.get(name);
   }
@@ -97,7 +113,7 @@ export class Ledger {
 
   async remove(name: string): Promise<void> {
     this.#names.delete(name);
-    this.#entries.delete(name);
+    this.#forget(name);
     await this.#records.remove(this.#bucket, this.#prefix + name);
   }
 

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { Ledger } from '../../engine/accounting/ledger.ts';
 import { compose } from '../../functions/compose/compose.ts';
 import { rightsOfKey } from '../model/access.ts';
 import { resource } from '../support/manifests.ts';
@@ -96,4 +97,20 @@ test('a list that slipped into an entry of a Tenant does not count as removed', 
   const before = childrenFor({ buckets: [{ name: 'data' }], accessKeys });
   const hasKey = (buckets) => childrenFor({ buckets }, before).some(({ kind }) => kind === 'AccessKey');
   assert.deepEqual([hasKey([{ name: 'data', accessKeys }]), hasKey([{ name: 'data', typo: 1 }])], [true, false]);
+});
+
+test('the ledger tells each resource what it left, until that is removed here or by another', async () => {
+  const { records } = (await oneBucket('team', {})).world.session.backend;
+  const [ledger, another] = [1, 2].map(() => new Ledger(records, 'prod', 'storage/other'));
+  const entries = { a: ['team', 'key'], b: ['team', 'key'], c: ['team', 'other'], d: ['elsewhere', 'key'] };
+  for (const [keyring, [namespace, name]] of Object.entries(entries))
+    await another.add(keyring, { kind: 'AccessKey', namespace, name, keyring });
+  for (const name of await ledger.list()) await ledger.read(name);
+  const left = (kind) => ledger.leftBy(resource(kind, 'team', 'key', {})).map(({ keyring }) => keyring);
+  assert.deepEqual([left('AccessKey'), left('Bucket')], [['a', 'b'], []]);
+  await ledger.remove('a');
+  assert.deepEqual(left('AccessKey'), ['b']);
+  await another.remove('b');
+  await ledger.list();
+  assert.deepEqual(left('AccessKey'), []);
 });

@@ -1,4 +1,5 @@
-import { Accountant, resourceOf, type Account, type AccountingHost } from '../../engine/accounting/accountant.ts';
+import { Accountant, type Account, type AccountingHost } from '../../engine/accounting/accountant.ts';
+import { resourceOf } from '../../engine/accounting/holdings.ts';
 import { entriesOf, Ledger } from '../../engine/accounting/ledger.ts';
 import type { ServerSession } from '../../engine/server-session.ts';
 import { asFailure, Failure } from '../../failures/failure.ts';
