@@ -15,9 +15,13 @@ export function addCompletion(program: Command): void {
   program.commands
     .find((command) => command.name() === 'completion')
     ?.description('print a completion script')
+    // Its script for bash complains of its own constants when it is loaded again, as by `source ~/.bashrc`.
+    .hook('preAction', ({ args: [shell] }) => {
+      if (shell === 'bash') console.log('{');
+    })
     .hook('postAction', ({ args: [shell] }) => {
-      // Its script for bash turns file names off when told to, and never on.
-      if (shell === 'bash') console.log(`compopt -o default ${program.name()}`);
+      // It also turns file names off when told to, and never on.
+      if (shell === 'bash') console.log(`} 2>/dev/null\ncompopt -o default ${program.name()}`);
     })
     .addHelpText('after', '\nExample:\n  source <(tenantry completion bash)');
 }

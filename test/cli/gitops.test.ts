@@ -8,7 +8,7 @@ import { KIND_NAMES } from '../../schemas/kinds.ts';
 import { referencesIn } from '../../scripts/name-references.ts';
 import { startFakeRustfs } from '../support/fake-rustfs.ts';
 import { allow, asStream, configMap, MARKER, resource, secret } from '../support/manifests.ts';
-import { CLI, mustRun, stopAll, tempDir, tempFile, tenantry } from '../support/processes.ts';
+import { CLI, mustRun, run, stopAll, tempDir, tempFile, tenantry } from '../support/processes.ts';
 import { pool } from '../support/simulated-pods.ts';
 import { ROOT, tool } from '../support/tools.ts';
 
@@ -275,8 +275,10 @@ test('bash completes commands, flags and their values', async () => {
     [await lastLine('validate', 'ten'), await lastLine('plan', '--from', ''), await lastLine('plan', '-o', '')],
     [':0', ':0', ':4'],
   );
-  const registered = await mustRun('bash', ['-c', `source <(${CLI} completion bash); complete -p tenantry`]);
-  assert.match(registered, /-o default/);
+  const load = `source <(${CLI} completion bash)`;
+  const loadedTwice = await run('bash', ['-c', `${load}; ${load}; complete -p tenantry`]);
+  assert.match(loadedTwice.stdout, /-o default/);
+  assert.equal(loadedTwice.stderr, '');
   for (const shell of ['zsh', 'fish'])
     assert.match((await tenantry(['completion', shell])).stdout, /tenantry complete/);
 });
