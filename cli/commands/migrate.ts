@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { counted } from '../../schemas/counted.ts';
 import type { ClusterOptions } from '../cluster/live.ts';
 import type { BucketMove } from '../migration/bucket-move.ts';
 import { Losses, type Loss } from '../migration/losses.ts';
@@ -98,9 +99,8 @@ function summarize({ items, moves, draft, journey }: Migration, out: string): vo
     [census.conflicts, ...Object.values(census.changedThere)].some(({ count }) => count > 0),
   );
   const changed = draft.keyMap.filter(({ isChanged }) => isChanged).length;
-  console.log(
-    `All ${hasOthers ? 'other ' : ''}objects match. The manifests and Secrets are in ${out}.${changed > 0 ? ` ${changed} keys are new: see key-map.csv there.` : ''}`,
-  );
+  const newKeys = changed > 0 ? ` See key-map.csv there for ${counted(changed, 'new key')}.` : '';
+  console.log(`All ${hasOthers ? 'other ' : ''}objects match. The manifests and Secrets are in ${out}.${newKeys}`);
 }
 
 export async function run(options: Options): Promise<void> {

@@ -1,6 +1,7 @@
 import { digestOf } from '../../engine/digest.ts';
 import { addressId } from '../../engine/server-session.ts';
 import { asFailure } from '../../failures/failure.ts';
+import { counted } from '../../schemas/counted.ts';
 import type { BucketEntry } from '../../schemas/bucket.ts';
 import { UserError } from '../user-error.ts';
 import type { BucketRecord, Folder, State } from './folder.ts';
@@ -143,7 +144,7 @@ export class BucketMove {
     if (sends) await this.holdSettings();
     this.#journey.hasSent ||= sends;
     const { done, seconds } = await carryOut(pair, census, this.#journey.route, sends);
-    if (sends) console.log(`${pair.name}: sent ${done.objects} objects in ${seconds.toFixed(1)} s`);
+    if (sends) console.log(`${pair.name}: sent ${counted(done.objects, 'object')} in ${seconds.toFixed(1)} s`);
     return true;
   }
 

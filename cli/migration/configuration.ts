@@ -3,6 +3,7 @@ import { HIDDEN } from '../../backends/events.ts';
 import { forEach } from '../../concurrency/for-each.ts';
 import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
 import { Survey } from '../../engine/survey.ts';
+import { counted } from '../../schemas/counted.ts';
 import type { BucketEntry } from '../../schemas/bucket.ts';
 import type { EventTargetEntry } from '../../schemas/event-target.ts';
 import type { ItemKind } from '../../schemas/items/all.ts';
@@ -125,7 +126,9 @@ export async function translate(
   const { holders, generated } = await holdersOn(survey.backend, await survey.exportedKeys());
   addKeys(holders, users, draft, translation);
   if (generated > 0)
-    draft.notes.push(`${generated} keys that Tenantry generated stay behind: their resources get new ones.`);
+    draft.notes.push(
+      `Tenantry generated ${counted(generated, 'key')}. Such keys stay behind: their resources get new ones.`,
+    );
   for (const { kind, name = '', text, isWhole } of survey.leftOut) {
     if (kind === 'Bucket' && !isIn(wave, name)) continue;
     if (kind === 'User' && given.remade.includes(name)) continue;

@@ -1,5 +1,6 @@
 import type { Capabilities } from '../../backends/capabilities.ts';
 import { printable } from '../output/terminal.ts';
+import { counted } from '../../schemas/counted.ts';
 import type { BucketMove } from './bucket-move.ts';
 import { labelOf } from './described.ts';
 import { type Merged, isDue } from './merge.ts';
@@ -34,7 +35,7 @@ export function conflictsIn(items: Merged[], moves: BucketMove[]): string[] {
 export function whatIsToDo(items: Merged[], moves: BucketMove[], lost: string[], source: Capabilities): string[] {
   const buckets = moves.map(
     ({ pair, census: { toSend, objects } }) =>
-      `${pair.name}: ${toSend.objects} of ${objects} objects, ${sizeOf(toSend.bytes)}`,
+      `${pair.name}: ${toSend.objects} of ${counted(objects, 'object')}, ${sizeOf(toSend.bytes)}`,
   );
   const unlisted = `${source.title} does not list an object a/b while there is an object a, so none such is counted or copied.`;
   return [
@@ -53,7 +54,7 @@ export function whatStays(items: Merged[], moves: BucketMove[]): string[] {
   const ofObjects = moves.flatMap(({ pair, census }) =>
     Object.entries(census.changedThere)
       .filter(([, { count }]) => count > 0)
-      .map(([how, tally]) => `${pair.name}: ${tally.count} objects ${how}: ${tally.lines().join(', ')}`),
+      .map(([how, tally]) => `${pair.name}: ${counted(tally.count, 'object')} ${how}: ${tally.lines().join(', ')}`),
   );
   return [
     ...section('Changed at the destination, and left so:', [...ofItems, ...ofObjects]),

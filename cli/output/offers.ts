@@ -1,3 +1,4 @@
+import { counted } from '../../schemas/counted.ts';
 import type { StoreOfferStatus } from '../../schemas/store-offer.ts';
 import { colors, printable } from './terminal.ts';
 import { parseBytes } from '../../schemas/quantity.ts';
@@ -10,7 +11,7 @@ const share = (used: number | string, most: number | string | undefined): string
 const readable = (size: string): string => (/\d{5}/.test(size) ? rounded(parseBytes(size)) : size);
 
 function retentionIn({ limits: { maxRetentionDays, allowCompliance } = {} }: StoreOfferStatus): string {
-  const days = maxRetentionDays === undefined ? [] : [`at most ${maxRetentionDays} days`];
+  const days = maxRetentionDays === undefined ? [] : [`at most ${counted(maxRetentionDays, 'day')}`];
   return [...days, ...(allowCompliance === false ? ['not Compliance'] : [])].join(', ');
 }
 

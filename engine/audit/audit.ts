@@ -2,6 +2,7 @@ import { isDeepStrictEqual as equal } from 'node:util';
 import type { Backend } from '../../backends/backend.ts';
 import { KEYRING_NAME } from '../../backends/keyring.ts';
 import { canonicalPolicy } from '../../s3-documents/policy.ts';
+import { counted } from '../../schemas/counted.ts';
 import { checkBucket } from './bucket-checks.ts';
 import { visitBuckets } from './buckets.ts';
 import { readEveryone, type Caller, type Everyone } from './callers.ts';
@@ -53,7 +54,7 @@ export async function undeclaredRemotes(
 function undeclaredRights({ groups, policies }: Everyone, { backend, declared }: Audit): Finding[] {
   const found: Finding[] = [];
   for (const [name, group] of groups) {
-    const has = `${group.members.length} members and ${group.policies.join(', ') || 'no policy'}`;
+    const has = `${counted(group.members.length, 'member')} and ${group.policies.join(', ') || 'no policy'}`;
     if (!declared.named('Group', name))
       found.push(undeclared('Group', name, `no resource declares it, and it has ${has}: ${DECLARE_IT}`));
   }
@@ -77,9 +78,9 @@ function unseenOf(callers: Caller[], declared: Declared): string[] {
   const isScoped = callers.some((one) => one.isTheStores && !listsEveryBucket(one));
   return [
     ...(isScoped ? ["any bucket that the store's key may not list, unless the server exports settings of it"] : []),
-    ...(untold > 0 ? [`the rights of ${untold} keys, whose policies the server does not tell`] : []),
-    ...(ageless > 0 ? [`the age of ${ageless} keys, which the server does not tell`] : []),
-    ...(ofWorker > 0 ? [`who holds the ${ofWorker} keys that bear the name of Tenantry's own, tnt.worker`] : []),
+    ...(untold > 0 ? [`the rights of ${counted(untold, 'key')}, whose policies the server does not tell`] : []),
+    ...(ageless > 0 ? [`the age of ${counted(ageless, 'key')}, which the server does not tell`] : []),
+    ...(ofWorker > 0 ? [`who holds the ${counted(ofWorker, 'key')} with the name of Tenantry's own, tnt.worker`] : []),
   ];
 }
 

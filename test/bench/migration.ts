@@ -105,7 +105,7 @@ async function* interrupted(minio) {
   await s3.write('/data/1/1', randomBytes(512).toString('hex'));
   yield { work: 'killed halfway, the next run', measured: /sent \d+ objects/.exec(output)[0] };
   await moving.must('--buckets', 'none');
-  const again = async () => assert.match(await moving.must('--buckets', 'data'), /1 objects written: 1\/1\n/);
+  const again = async () => assert.match(await moving.must('--buckets', 'data'), /1 object written: 1\/1\n/);
   const list = (server, keys) =>
     mustRun(tool('rclone'), ['lsf', '-R', '--fast-list', '--files-only', '--format=ps', remoteOf(server, keys)]);
   const [againMs, emptyMs, listingMs] = await medians(

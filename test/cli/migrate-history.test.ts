@@ -70,7 +70,7 @@ for (const [title, start, skip] of [
         await source.s3.read(`/${name}?versions&prefix=gone`),
       );
       await source.s3.must('DELETE', `/${name}/gone?versionId=${marker}`);
-      assert.match(await moving.must(), /sent 1 objects/);
+      assert.match(await moving.must(), /sent 1 object /);
       await assertSame();
       assert.doesNotMatch(await moving.must(), /sent|To set up/);
     });
@@ -143,7 +143,7 @@ for (const [title, start, skip] of [
       for (const { s3 } of [source, destination]) await s3.must('DELETE', `/${name}/a`);
       const [, oldest] = (await versionsIn(destination.s3, name)).at(-1).split(' ');
       await destination.s3.must('DELETE', `/${name}/b?versionId=${oldest}`);
-      assert.match(await moving.must(), /1 objects deleted: b\n/);
+      assert.match(await moving.must(), /1 object deleted: b\n/);
     });
 
     test('a locked restic repository passes its check, and each lock goes on after its proof', async () => {

@@ -47,14 +47,14 @@ test("from MinIO to SeaweedFS and back to a MinIO, with history, and an app's ke
   const there = migration(minio, seaweedfs, '--accept-loss', 'names');
   assert.match((await there.run('--dry-run')).stdout, /shows only in a real run/);
   assert.deepEqual(await backendFor(seaweedfs).buckets.list(), []);
-  assert.match(await there.must(), /names \(1\).*\n +.*folder\/.*1 keys are new/s);
+  assert.match(await there.must(), /names \(1\).*\n +.*folder\/.*for 1 new key\./s);
   await assertArrived(seaweedfs, minio);
   const keys = there.keysFor(app.accesskey);
   const client = s3Client(seaweedfs.endpoint, keys);
   assert.deepEqual([await client.read('/plain/a0'), await client.status('GET', '/history/x/y')], ['a0', 403]);
 
   await minio.s3.write('/plain/later', 'text');
-  assert.match(await there.must(), /plain: sent 1 objects/);
+  assert.match(await there.must(), /plain: sent 1 object /);
   assert.deepEqual([there.keysFor(app.accesskey), (await there.run('--dry-run')).code], [keys, 0]);
   const plan = await tenantry(['plan', join(there.out, 'tenant.yaml'), join(there.out, 'secrets.yaml')]);
   assert.match(plan.stdout, /^No changes/m, plan.stderr);

@@ -155,7 +155,7 @@ for (const [title, start, skip] of [
       ]);
       const { code, stdout, stderr } = await moving.run(...ALL_LOSSES);
       assert.deepEqual([code, /data: sent 2 objects/.test(stdout)], [0, true], stdout + stderr);
-      assert.match(stdout, /left so:\n {2}data: 1 objects written: with space\n/);
+      assert.match(stdout, /left so:\n {2}data: 1 object written: with space\n/);
       assert.equal(await owner.read('/data/a%2Bb'), `A+B for ${title}`);
 
       await minio.s3.write('/data/with%20space', 'changed');

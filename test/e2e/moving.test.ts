@@ -132,7 +132,7 @@ for (const [title, start, skip] of [
         assert.deepEqual([await reads(moved[0]), await reads(moving.keysFor(stays.accesskey))], [false, true]),
       );
       await clientFrom(await secretIn(teams[0], 's3')).write(`/${names[0]}/1`, 'after the move');
-      assert.match(await moving.must(), /1 objects written: 1\n/);
+      assert.match(await moving.must(), /1 object written: 1\n/);
       assert.deepEqual(await stopReading(), []);
     });
 

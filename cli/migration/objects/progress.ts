@@ -1,3 +1,5 @@
+import { counted } from '../../../schemas/counted.ts';
+
 export const sizeOf = (bytes: number): string =>
   bytes < 2 ** 30 ? `${(bytes / 2 ** 20).toFixed(1)} MiB` : `${(bytes / 2 ** 30).toFixed(1)} GiB`;
 
@@ -18,7 +20,7 @@ const effortOf = ({ objects, bytes }: Amount): number => objects * OBJECT_BYTES 
 export function progressLine(bucket: string, done: Amount, total: Amount, seconds: number): string {
   const left = (Math.max(0, effortOf(total) - effortOf(done)) / effortOf(done)) * seconds;
   return [
-    `${bucket}: ${done.objects} of ${total.objects} objects`,
+    `${bucket}: ${done.objects} of ${counted(total.objects, 'object')}`,
     `${sizeOf(done.bytes)} of ${sizeOf(total.bytes)}`,
     `${sizeOf(done.bytes / seconds)}/s`,
     ...(Number.isFinite(left) ? [`${durationOf(left)} left`] : []),
