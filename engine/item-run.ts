@@ -108,6 +108,7 @@ export class ItemRun {
       hasMoved: memory.hasMoved,
       had: async (holding) => (await host.ledgerOf?.(session).had(item, holding)) ?? false,
       leftBehind: () => host.ledgerOf?.(session).leftBy(item) ?? [],
+      handedOver: async (keyring) => host.ledgerOf?.(session).handedOver(keyring),
       keyringHolder: (keyring) => host.relations.keyringHolder(item, keyring, serverId),
     };
     const runner: Runner = {

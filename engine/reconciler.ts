@@ -9,7 +9,7 @@ import type { Inputs } from './inputs.ts';
 import type { Mode } from './mode.ts';
 import type { Survey } from './survey.ts';
 import type { Limits, Sharing } from '../schemas/sharing.ts';
-import type { Accounting, Holding } from './accounting/holdings.ts';
+import type { Accounting, Entry, Holding } from './accounting/holdings.ts';
 import type { SecretMetadata } from '../schemas/secret-metadata.ts';
 import type { StsSettings } from '../schemas/sts.ts';
 
@@ -100,6 +100,8 @@ export interface Context {
   had?(holding: Holding): Promise<boolean>;
   /** What the ledger has under the item's name, and no status does. It is known once keys have been counted. */
   leftBehind?(): Holding[];
+  /** The ledger's entry for the resource that a handover gave that keyring. */
+  handedOver?(keyring: string): Promise<Entry | undefined>;
   /** The other resource that has keys on that keyring of this server. */
   keyringHolder?(keyring: string): Promise<Item | undefined>;
   /** The item's status was about another server. */

@@ -77,7 +77,7 @@ export class Servers {
     );
     const status = { phase: 'Ready' as const, sts: this.#sts, ...serversOf(store, await session.check()) };
     const clusterId = this.#options.clusterId ?? (await clusterIdOf(store, items, server.backend));
-    const ledger = clusterId === undefined ? undefined : new Ledger(server.backend.records, clusterId, keyOf(store));
+    const ledger = clusterId === undefined ? undefined : new Ledger(server.backend.records, keyOf(store), clusterId);
     return { store: { ...store, status }, session, clusterId, ledger };
   }
 }

@@ -3,9 +3,9 @@ import type { GeneratedKeys } from '../../backends/keyring.ts';
 import { asFailure, together, type Failure } from '../../failures/failure.ts';
 import type { Item, ItemKind } from '../../schemas/items/all.ts';
 import { FINALIZER, isLeaving, idOf, keyOf } from '../../schemas/resource.ts';
-import { RECONCILERS, reconcilerOf } from '../kinds/reconcilers.ts';
+import { reconcilerOf } from '../kinds/reconcilers.ts';
 import { resourceOf, type Entry, type Terms } from './holdings.ts';
-import { entriesOf, isSwitchedOff, type Ledger } from './ledger.ts';
+import { accountingOf, entriesOf, isSwitchedOff, type Ledger } from './ledger.ts';
 import type { Bucket } from '../../schemas/bucket.ts';
 import { storeKeyOf } from '../../schemas/kinds.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
@@ -179,7 +179,7 @@ export class Accountant {
   async #settle(name: string, entry: Entry, host: Count): Promise<Orphan | undefined> {
     const { backend, ledger, clusterId } = host;
     const kind = entry.kind as ItemKind;
-    const { accounting } = (RECONCILERS[kind] as (typeof RECONCILERS)[ItemKind] | undefined) ?? {};
+    const accounting = accountingOf(entry);
     const isOnItsWay = (): boolean =>
       host.items().some((item) => isNamedBy(entry, item) && (!item.status?.owned || entriesOf(item).has(name)));
     if (!accounting || isOnItsWay()) return undefined;

@@ -50,6 +50,8 @@ export interface Accounting<Spec, Status> {
   holdingsOf(item: Resource<Spec, Status>): Holding[];
   /** Whether the item's own reconcile looks after the holding, though it may have come from another resource. */
   looksAfter(item: Resource<Spec, Status>, holding: Holding): boolean;
+  /** Whether its keyring is not named after its resource, as after a handover. */
+  isHandedOver?(entry: Entry, clusterId: string | undefined): boolean;
   /** The keyrings that the item has, or had, keys on. */
   keyringsOf(item: Resource<Spec, Status>): { owner: KeyOwner; parent?: string }[];
   /** Without `terms`, nothing may stay. */

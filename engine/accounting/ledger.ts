@@ -1,20 +1,29 @@
 import type { RecordApi } from '../../backends/backend.ts';
 import { asFailure } from '../../failures/failure.ts';
-import type { Item } from '../../schemas/items/all.ts';
+import type { Item, ItemKind } from '../../schemas/items/all.ts';
 import { isObject, parseJson } from '../../schemas/json.ts';
 import { idOf, namespaceOf } from '../../schemas/resource.ts';
 import { HEARTBEAT_PREFIX } from '../cluster-guard.ts';
 import { digestOf } from '../digest.ts';
-import { reconcilerOf } from '../kinds/reconcilers.ts';
+import { RECONCILERS, reconcilerOf } from '../kinds/reconcilers.ts';
 import { resourceOf, type Entry, type Holding } from './holdings.ts';
 
 // A stored format: `ledger/<the store's namespace>/<its name>/<digest of the entry>`, and `.off` once switched off.
 const OFF = '.off';
+// A stored format: `handed-over/<keyring>` holds the whole key of that keyring's latest entry, in any store's ledger.
+const HANDED_OVER = 'handed-over/';
+
+type AnyReconciler = (typeof RECONCILERS)[ItemKind];
 
 export const isSwitchedOff = (name: string): boolean => name.endsWith(OFF);
 
 function entryFor(item: Item, holding: Holding): Entry {
   return { kind: item.kind, namespace: namespaceOf(item), name: item.metadata.name, ...holding };
+}
+
+/** An entry is read from the server, so its kind may be one that we do not know. */
+export function accountingOf({ kind }: Entry): AnyReconciler['accounting'] {
+  return (RECONCILERS[kind as ItemKind] as AnyReconciler | undefined)?.accounting;
 }
 
 /** By name. */
@@ -23,6 +32,13 @@ export function entriesOf(item: Item): Map<string, Entry> {
     .accounting?.holdingsOf(item)
     .map((holding) => entryFor(item, holding));
   return new Map(entries?.map((entry) => [digestOf(entry), entry]));
+}
+
+function parseEntry(text: string | undefined): Entry | undefined {
+  const fields = parseJson(text ?? '');
+  const isEntry =
+    isObject(fields) && [fields.kind, fields.namespace, fields.name].every((field) => typeof field === 'string');
+  return isEntry ? (fields as unknown as Entry) : undefined;
 }
 
 /** A root key that may not keep a ledger still gets all else done. */
@@ -37,6 +53,7 @@ function unlessRefused(error: unknown): undefined {
  */
 export class Ledger {
   readonly #records: RecordApi;
+  readonly #clusterId: string | undefined;
   readonly #bucket: string;
   readonly #prefix: string;
   #names = new Set<string>();
@@ -45,10 +62,11 @@ export class Ledger {
   /** The names of those, by resource. After a restore every resource asks. */
   readonly #namesOf = new Map<string, Set<string>>();
 
-  /** `cluster`: its id, or else the uid of its kube-system. */
-  constructor(records: RecordApi, cluster: string, storeKey: string) {
+  /** `clusterUid`: that of its kube-system, which stands in for a missing id. */
+  constructor(records: RecordApi, storeKey: string, clusterId: string | undefined, clusterUid = 'unknown-cluster') {
     this.#records = records;
-    this.#bucket = HEARTBEAT_PREFIX + cluster;
+    this.#clusterId = clusterId;
+    this.#bucket = HEARTBEAT_PREFIX + (clusterId ?? clusterUid);
     this.#prefix = `ledger/${storeKey}/`;
   }
 
@@ -59,8 +77,17 @@ export class Ledger {
 
   /** Whether a resource of the item's name had it. */
   async had(item: Item, holding: Holding): Promise<boolean> {
-    const key = this.#prefix + digestOf(entryFor(item, holding));
-    return (await this.#records.get(this.#bucket, key).catch(unlessRefused)) !== undefined;
+    return (await this.#lookUp(this.#prefix + digestOf(entryFor(item, holding)))) !== undefined;
+  }
+
+  /** The entry of the resource that a handover gave that keyring, on whichever store. */
+  async handedOver(keyring: string): Promise<Entry | undefined> {
+    const key = await this.#lookUp(HANDED_OVER + keyring);
+    return key ? parseEntry(await this.#lookUp(key)) : undefined;
+  }
+
+  #lookUp(key: string): Promise<string | undefined> {
+    return this.#records.get(this.#bucket, key).catch(unlessRefused);
   }
 
   /** What a resource of the item's name had, as far as the last count found that with no resource to hold it. */
@@ -93,22 +120,24 @@ export class Ledger {
 
   /** Undefined for one that is gone, or that is not an entry. */
   async read(name: string): Promise<Entry | undefined> {
-    if (!this.#entries.has(name)) {
-      const fields = parseJson((await this.#records.get(this.#bucket, this.#prefix + name)) ?? '');
-      const isEntry =
-        isObject(fields) && [fields.kind, fields.namespace, fields.name].every((text) => typeof text === 'string');
-      this.#remember(name, isEntry ? (fields as unknown as Entry) : undefined);
-    }
+    if (!this.#entries.has(name))
+      this.#remember(name, parseEntry(await this.#records.get(this.#bucket, this.#prefix + name)));
     return this.#entries.get(name);
   }
 
   async add(name: string, entry: Entry): Promise<void> {
     if (this.#names.has(name)) return;
-    const put = (mayBeFirst: boolean): Promise<void> =>
-      this.#records.put(this.#bucket, this.#prefix + name, JSON.stringify(entry), mayBeFirst);
-    // The bucket may have been deleted since it was listed.
-    await (this.#names.size === 0 ? put(true) : put(false).catch(() => put(true)));
+    // First, because nothing is written again once the entry is there.
+    if (accountingOf(entry)?.isHandedOver?.(entry, this.#clusterId))
+      await this.#put(`${HANDED_OVER}${entry.keyring}`, this.#prefix + name);
+    await this.#put(this.#prefix + name, JSON.stringify(entry));
     this.#names.add(name);
+  }
+
+  #put(key: string, text: string): Promise<void> {
+    const put = (mayBeFirst: boolean): Promise<void> => this.#records.put(this.#bucket, key, text, mayBeFirst);
+    // The bucket may have been deleted since it was listed.
+    return this.#names.size === 0 ? put(true) : put(false).catch(() => put(true));
   }
 
   async remove(name: string): Promise<void> {

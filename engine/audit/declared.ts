@@ -5,7 +5,7 @@ import type { Bucket } from '../../schemas/bucket.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import type { Item, ItemKind } from '../../schemas/items/all.ts';
 import { isInStoreNamespace } from '../../schemas/kinds.ts';
-import { namespaceOf } from '../../schemas/resource.ts';
+import { keyOf, namespaceOf } from '../../schemas/resource.ts';
 import { clusterOfHeartbeat } from '../cluster-guard.ts';
 import { keyringNameOf } from '../kinds/access-key/owner.ts';
 import { isClusterId, markStem, stemOfMark } from '../kinds/bucket/naming.ts';
@@ -50,7 +50,7 @@ export class Declared {
     this.#add(item, accessKeys);
     if (item.kind !== 'AccessKey') return;
     for (const clusterId of ['', ...clusterIds.filter(isClusterId)])
-      this.#keyrings.set(keyringNameOf(item, clusterId), item);
+      this.#keyrings.set(keyringNameOf(keyOf(item), clusterId), item);
   }
 
   named(kind: ItemKind, name: string): Item | undefined {

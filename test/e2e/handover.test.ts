@@ -5,7 +5,7 @@ import { namespace, newKeys, resource, secret, unique, valuesOf } from '../suppo
 import { eventually, tenantry } from '../support/processes.ts';
 import { behindProxy, s3Error } from '../support/proxy.ts';
 import { clientFrom, keepReading } from '../support/s3.ts';
-import { startGarage, startMinio } from '../support/servers.ts';
+import { backendFor, startGarage, startMinio } from '../support/servers.ts';
 import { ONLY_EVENTS, startWorld } from '../support/world.ts';
 import { asPlainS3 } from '../support/plain-servers.ts';
 import { asRestored, forceDelete } from '../support/restores.ts';
@@ -128,6 +128,40 @@ for (const [title, start] of [
       assert.equal(await ownKey.status('GET', `/${own.bucketName}`), 403);
     });
 
+    test('keys that were handed over outlast a restore, and a new Tenant with the old name', async () => {
+      await world.useWorker({ ...FIRST, RESYNC: '2s' });
+      const [space, bucket] = [await world.space(server), unique('logs')];
+      const accessKeys = [{ name: 'backup', grants: [{ bucket, access: 'ReadWrite' }] }];
+      const old = space.tenant({ buckets: [{ name: bucket }], accessKeys });
+      const renamed = { ...old, metadata: { ...old.metadata, name: 'main' } };
+      await kube.ready(await kube.apply(old));
+      await kube.reaches(await kube.apply(renamed), 'Failed');
+      await handOver('tenant', 'prod', 'main', '-n', space.name);
+      await kube.delete(old);
+      await kube.gone(old);
+      await kube.ready(renamed);
+      const [key, namesake] = ['main.backup', 'prod.backup'].map((name) => ref('AccessKey', space.name, name));
+      const itsSecret = await kube.get(ref('Secret', space.name, 'backup'));
+      const { records } = backendFor(server);
+      await eventually(async () => (await records.list('tnt.h.first', `ledger/${space.name}/main/`)).length > 0);
+      const has = (item, reason) => eventually(async () => assert.equal((await kube.get(item)).status.reason, reason));
+      async function restore(...items) {
+        await world.worker.stop();
+        for (const object of [itsSecret, ...items]) await forceDelete(kube, object);
+        await kube.apply(asRestored(itsSecret));
+        await world.useWorker(FIRST);
+        await has(key, 'Reconciled');
+      }
+
+      await restore(key);
+      await kube.apply(space.tenant({ accessKeys: [{ ...accessKeys[0], secret: { name: 'other' } }] }));
+      await has(namesake, 'NameConflict');
+      await restore(key, namesake);
+      await has(namesake, 'NameConflict');
+      assert.deepEqual(await secretIn(space.name, 'backup'), valuesOf(itsSecret));
+      await clientFrom(valuesOf(itsSecret)).write(`/${bucket}/object`, 'text');
+    });
+
     test('a Tenant that is already gone, and then a new cluster id', async () => {
       const [space, name] = [await world.space(server), unique('logs')];
       const old = space.tenant({ buckets: [{ name, connectionSecret: { name: 's3' } }] });
@@ -150,39 +184,6 @@ for (const [title, start] of [
     });
   });
 }
-
-test('keys that were handed over outlast a restore, and a new Tenant with the old name', async () => {
-  await world.useWorker({ ...FIRST, RESYNC: '2s' });
-  const minio = await startMinio();
-  const space = await world.space(minio);
-  const accessKeys = [{ name: 'backup', grants: [{ bucket: 'logs', access: 'ReadWrite' }] }];
-  const old = space.tenant({ buckets: [{ name: 'logs' }], accessKeys });
-  const renamed = { ...old, metadata: { ...old.metadata, name: 'main' } };
-  await kube.ready(await kube.apply(old));
-  await kube.reaches(await kube.apply(renamed), 'Failed');
-  await handOver('tenant', 'prod', 'main', '-n', space.name);
-  await kube.delete(old);
-  await kube.gone(old);
-  await kube.ready(renamed);
-  const [key, itsSecret] = [
-    ref('AccessKey', space.name, 'main.backup'),
-    await kube.get(ref('Secret', space.name, 'backup')),
-  ];
-  await eventually(async () => assert.match(await minio.s3.read('/tnt.h.first'), /ledger\/[\w-]+\/main\//));
-
-  await world.worker.stop();
-  for (const object of [itsSecret, key]) await forceDelete(kube, object);
-  await kube.apply(asRestored(itsSecret));
-  await world.useWorker(FIRST);
-  await eventually(async () => assert.equal((await kube.get(key)).status.phase, 'Ready'));
-
-  await kube.apply(space.tenant({ accessKeys: [{ ...accessKeys[0], secret: { name: 'other' } }] }));
-  await eventually(async () =>
-    assert.equal((await kube.get(ref('AccessKey', space.name, 'prod.backup'))).status.reason, 'NameConflict'),
-  );
-  assert.deepEqual(await secretIn(space.name, 'backup'), valuesOf(itsSecret));
-  await clientFrom(valuesOf(itsSecret)).write('/logs/object', 'text');
-});
 
 test('a Bucket is handed over on a store that gives no keys', async () => {
   const [space, from, to] = [await world.space(asPlainS3(await startMinio())), unique('from'), unique('to')];

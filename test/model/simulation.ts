@@ -96,7 +96,7 @@ export class Simulation {
     };
     this.session = new ServerSession(backend, undefined, undefined, 0);
     this.relations = new Relations(index, () => undefined);
-    this.ledger = new Ledger(backend.records, 'prod', 'storage/prod');
+    this.ledger = new Ledger(backend.records, 'storage/prod', 'prod');
     this.accountant = new Accountant(0);
     this.withStrayKeys = new Set();
   }

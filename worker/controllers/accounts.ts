@@ -87,8 +87,9 @@ export class Accounts {
   }
 
   ledgerOf(storeKey: string, session: ServerSession): Ledger {
-    const cluster = this.#settings.clusterId ?? this.#view.namespace('kube-system')?.metadata.uid ?? 'unknown-cluster';
-    const ledger = this.#ledgers.get(session) ?? new Ledger(session.backend.records, cluster, storeKey);
+    const uid = this.#view.namespace('kube-system')?.metadata.uid;
+    const ledger =
+      this.#ledgers.get(session) ?? new Ledger(session.backend.records, storeKey, this.#settings.clusterId, uid);
     this.#ledgers.set(session, ledger);
     return ledger;
   }

@@ -4,8 +4,9 @@ import type { KeyStatus } from '../../../schemas/keys.ts';
 import type { Accounting, Holding, Terms } from '../../accounting/holdings.ts';
 import { leftoverKeys } from '../../keys/leftover.ts';
 import type { KeyGrant } from '../../../backends/keyring.ts';
-import { namespaceOf } from '../../../schemas/resource.ts';
+import { namespaceOf, objectKey } from '../../../schemas/resource.ts';
 import { sharedAccess, sharedProtections } from './consent.ts';
+import { keyringNameOf } from './owner.ts';
 import { keyringOn } from '../../keys/keyrings.ts';
 
 function holdingsOf({ status: { keyring, keys = [], issuing } = {} }: AccessKey): Holding[] {
@@ -33,6 +34,9 @@ export const keyAccounting: Accounting<AccessKeySpec, KeyStatus> = {
     // Keys that are no service accounts are looked for on its keyring, whatever it has now.
     return item.status?.keyring === keyring && (!parent || holdings.some((holding) => holding.parent === parent));
   },
+
+  isHandedOver: ({ namespace, name, keyring }, clusterId = '') =>
+    keyring !== keyringNameOf(objectKey(namespace, name), clusterId),
 
   keyringsOf(item) {
     const name = item.status?.keyring;
