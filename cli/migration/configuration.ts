@@ -11,13 +11,14 @@ import { defined, isObject, type JsonObject } from '../../schemas/json.ts';
 import { UserError } from '../user-error.ts';
 import { translateBucket } from './buckets.ts';
 import { addKeys, type Draft, type Translation } from './identities.ts';
-import type { Loss } from './losses.ts';
+import type { Loss, Losses } from './losses.ts';
 import { holdersOn } from './rights.ts';
 import { withSameVersionRights } from './version-rights.ts';
 import { onlyDenials } from '../../s3-documents/policy.ts';
 import { asServerReads } from '../../backends/capabilities.ts';
 
 type Named = { name: string };
+type Group = Named & { members?: string[] };
 
 function denialsIn(buckets: BucketEntry[]): Map<string, JsonObject> {
   return new Map(
@@ -53,6 +54,17 @@ async function eventTargets(
     else if (credsSecret)
       draft.secrets.set(credsSecret.name, defined({ token, username, password }) as Record<string, string>);
     return isMovable;
+  });
+}
+
+/** A member that no run makes would keep its group waiting. */
+function withMovedMembers(groups: Group[], users: Named[], losses: Losses): Group[] {
+  const moved = new Set(users.map(({ name }) => name));
+  return groups.map((group) => {
+    for (const member of group.members ?? [])
+      if (!moved.has(member))
+        losses.add('policies', `group ${group.name}: its member ${member}, which does not move as a user`);
+    return defined({ ...group, members: group.members?.filter((member) => moved.has(member)) });
   });
 }
 
@@ -114,7 +126,11 @@ export async function translate(
     .filter(({ name }) => isIn(wave, name))
     .map((bucket) => translateBucket(bucket, destination.capabilities, targetNames, losses));
   const [policies = [], groups = [], users = []] = destination.identities
-    ? [await read<Named & { document: { inline: JsonObject } }>('Policy'), await read('Group'), await read('User')]
+    ? [
+        await read<Named & { document: { inline: JsonObject } }>('Policy'),
+        await read<Group>('Group'),
+        await read('User'),
+      ]
     : [];
   for (const { document } of policies)
     document.inline = withSameVersionRights(
@@ -122,9 +138,10 @@ export async function translate(
       source.capabilities,
       destination.capabilities,
     );
-  Object.assign(draft.lists, { policies, groups });
+  draft.lists.policies = policies;
   const { holders, generated } = await holdersOn(survey.backend, await survey.exportedKeys());
   addKeys(holders, users, draft, translation);
+  draft.lists.groups = withMovedMembers(groups, draft.lists.users ?? [], losses);
   if (generated > 0)
     draft.notes.push(
       `Tenantry generated ${counted(generated, 'key')}. Such keys stay behind: their resources get new ones.`,

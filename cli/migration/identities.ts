@@ -127,6 +127,9 @@ export function addKeys(
     } else if (translation.wasUser(accessKey)) {
       losses.add('keys', `key ${label}: it was moved as a user, which its own user's rights cannot bound`);
       continue;
+    } else if (!sourceUsers.some((entry) => entry.name === parent)) {
+      losses.add('keys', `key ${label}: it belongs to ${parent}, which does not move as a user`);
+      continue;
     } else {
       // A policy of its own that the export did not give allows nothing that can be known.
       const rights = policy ? { policy: documentOf(policy) } : holder.bounds.length > 1 && { grants: [] };

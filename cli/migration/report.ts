@@ -63,5 +63,6 @@ export function whatStays(items: Merged[], moves: BucketMove[]): string[] {
 }
 
 export function proofOf({ pair, census, read }: BucketMove): string {
-  return `${pair.name}: ${census.matching} objects match, ${read} of them byte by byte; ${census.differing.count} differ`;
+  const matching = census.matching === 1 ? '1 object matches' : `${census.matching} objects match`;
+  return `${pair.name}: ${matching}, ${read} of them byte by byte; ${census.differing.count} differ`;
 }

@@ -288,3 +288,17 @@ test('to Garage, a key keeps its value where that is taken, and gets no grant of
   await source.mc('rb', '--force', 's/data');
   assert.doesNotMatch(await moving.must(...accepted), /To set up|Changed/);
 });
+
+test('a service account and a membership of a user that does not move are losses, and hold up nothing', async () => {
+  const { source, from, to, keys, moving } = await company(startMinio, ['app']);
+  const [brought, account] = [newKeys('brought'), newKeys('account')];
+  const ring = { name: `tnt.a.${'0'.repeat(32)}` };
+  await from.keyring(ring).bring(asKeys(brought), [{ bucket: 'data', access: 'Read' }]);
+  await from.keyring(ring, brought.accesskey).bring(asKeys(account));
+  await source.mc('admin', 'group', 'add', 's', 'staff', brought.accesskey, keys.app.accesskey);
+
+  const said = await moving.must('--accept-loss', 'keys,policies');
+  assert.match(said, new RegExp(`key ${account.accesskey}: it belongs to ${brought.accesskey}, which does not move`));
+  assert.match(said, new RegExp(`group staff: its member ${brought.accesskey}, which does not move`));
+  assert.deepEqual((await to.groups.read('staff')).members, [keys.app.accesskey]);
+});

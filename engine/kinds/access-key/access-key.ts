@@ -70,10 +70,10 @@ async function resolveKey(item: AccessKey, context: Context): Promise<DesiredAcc
     disabled: spec.disabled,
   };
   const policy = spec.policy && (await context.inputs.policy(spec.policy, ['spec', 'policy']));
-  const [namespace, name] = [namespaceOf(item), item.metadata.name];
+  const namespace = namespaceOf(item);
   const serviceAccounts = spec.serviceAccounts && [...new Set(spec.serviceAccounts)].sort();
-  const exchange = serviceAccounts && { namespace, name, keyring: key.owner.name, serviceAccounts };
-  return { key, namespace, name, written: spec.grants, user: spec.user, exchange, policy };
+  const exchange = serviceAccounts && { namespace, name: item.metadata.name, keyring: key.owner.name, serviceAccounts };
+  return { key, namespace, written: spec.grants, user: spec.user, exchange, policy };
 }
 
 function planKey(
@@ -113,13 +113,12 @@ export const accessKeyReconciler: Reconciler<AccessKeySpec, KeyStatus, DesiredAc
     // Without knowing whose the keyring is, nothing on it may be ended.
     const owner = await ownerOf(item, context).catch(() => undefined);
     if (!owner) return undefined;
-    const [namespace, name] = [namespaceOf(item), item.metadata.name];
-    if (context.permission === 'none') return { key: { owner }, namespace, name, written: [], user: undefined };
+    const namespace = namespaceOf(item);
+    if (context.permission === 'none') return { key: { owner }, namespace, written: [], user: undefined };
     const asked = isPaused(item) ? {} : { disabled, schedule: scheduleOf(item, rotation) };
     return {
       key: { owner, secret: secretOf(item), onlyNarrows: true, ...asked },
       namespace,
-      name,
       written: grants ?? (user && context.permission === 'own' ? undefined : []),
       user: undefined,
       policy: policy && 'unread',

@@ -3,14 +3,12 @@ import { permanent, together, transient, Failure } from '../../../failures/failu
 import { type Grant, variablesOf } from '../../../schemas/items/access-key.ts';
 import type { JsonObject } from '../../../schemas/json.ts';
 import type { KeyStatus } from '../../../schemas/keys.ts';
-import { objectKey } from '../../../schemas/resource.ts';
 import type { DesiredKey } from '../../keys/desired.ts';
 import { commonGrants, isWithin, policyAsGrant, simplified, withLevelsJoined } from '../../../backends/grant-sets.ts';
 import { grantsSeen, observeKeys, type ObservedKeys, type SeenKey, isForAnotherServer } from '../../keys/observe.ts';
 import { riskOfGrants } from '../../keys/protections.ts';
 import type { Context, Remark } from '../../reconciler.ts';
 import { resolveGrants, type ResolvedGrants } from './grants.ts';
-import { demandNotHandedOver } from './owner.ts';
 import { fitted } from './room.ts';
 import { newSweepingRights } from '../../../s3-documents/reach.ts';
 import { exchangeFor, tryExchange, type WantedExchange } from './exchange.ts';
@@ -18,7 +16,6 @@ import { exchangeFor, tryExchange, type WantedExchange } from './exchange.ts';
 export interface DesiredAccessKey {
   key: Omit<DesiredKey, 'grants'> & { owner: { name: string } };
   namespace: string;
-  name: string;
   written: Grant[] | undefined;
   user: string | undefined;
   exchange?: WantedExchange;
@@ -115,7 +112,7 @@ export async function observeAccessKey(
   status: KeyStatus,
   context: Context,
 ): Promise<ObservedAccessKey> {
-  const { namespace, name, written = [], user, policy } = desired;
+  const { namespace, written = [], user, policy } = desired;
   const isRestored = async (): Promise<boolean> =>
     status.restored ?? (!status.owned && (await hasRestoredSecret(desired.key, context)));
   const resolved = await resolveGrants(
@@ -136,8 +133,6 @@ export async function observeAccessKey(
     ...(waiting && { onlyNarrows: true, brought: undefined }),
   };
   const seen = await observeKeys(key, status, 'thorough', context);
-  if (!status.owned && !seen.current)
-    await demandNotHandedOver(objectKey(namespace, name), desired.key.owner.name, context);
   const tried = key.exchange && (await tryExchange(key, seen, status, context));
   const keys = policy ? withWholePolicies(seen) : { ...seen, ...tried };
 
