@@ -106,7 +106,7 @@ export class Accountant {
     withStrayKeys.push(...host.items().filter((item) => !item.status?.owned && rings.has(idOf(item))));
 
     const orphans = await this.#settleAll(unheld, new Set([...listed.values()].flat()), host, failures);
-    if (names) await this.#addAll(held, new Set(names), host).catch(orElse);
+    if (names) await this.#addAll(held, host).catch(orElse);
     const known = new Set([
       ...[...items, ...settled(host.otherItems())].flatMap((item) => keysOnServer(item, listed, backend)),
       ...orphans.flatMap(({ keys = [] }) => keys),
@@ -124,9 +124,8 @@ export class Accountant {
     };
   }
 
-  async #addAll(held: Map<string, Entry>, names: Set<string>, host: AccountingHost): Promise<void> {
-    for (const [name, entry] of held) {
-      if (names.has(name)) continue;
+  async #addAll(held: Map<string, Entry>, host: AccountingHost): Promise<void> {
+    for (const [name, entry] of await host.ledger.lacking(held)) {
       await host.beforeWrite();
       await host.ledger.add(name, entry);
     }

@@ -6,12 +6,11 @@ import { idOf, namespaceOf } from '../../schemas/resource.ts';
 import { HEARTBEAT_PREFIX } from '../cluster-guard.ts';
 import { digestOf } from '../digest.ts';
 import { RECONCILERS, reconcilerOf } from '../kinds/reconcilers.ts';
+import { Handovers } from './handovers.ts';
 import { resourceOf, type Entry, type Holding } from './holdings.ts';
 
 // A stored format: `ledger/<the store's namespace>/<its name>/<digest of the entry>`, and `.off` once switched off.
 const OFF = '.off';
-// A stored format: `handed-over/<keyring>` holds the whole key of that keyring's latest entry, in any store's ledger.
-const HANDED_OVER = 'handed-over/';
 
 type AnyReconciler = (typeof RECONCILERS)[ItemKind];
 
@@ -53,9 +52,9 @@ function unlessRefused(error: unknown): undefined {
  */
 export class Ledger {
   readonly #records: RecordApi;
-  readonly #clusterId: string | undefined;
   readonly #bucket: string;
   readonly #prefix: string;
+  readonly #handovers: Handovers;
   #names = new Set<string>();
   /** Only those that had to be read, which never change. */
   readonly #entries = new Map<string, Entry | undefined>();
@@ -65,9 +64,16 @@ export class Ledger {
   /** `clusterUid`: that of its kube-system, which stands in for a missing id. */
   constructor(records: RecordApi, storeKey: string, clusterId: string | undefined, clusterUid = 'unknown-cluster') {
     this.#records = records;
-    this.#clusterId = clusterId;
     this.#bucket = HEARTBEAT_PREFIX + (clusterId ?? clusterUid);
     this.#prefix = `ledger/${storeKey}/`;
+    this.#handovers = new Handovers(
+      {
+        list: (prefix) => records.list(this.#bucket, prefix),
+        get: (key) => this.#lookUp(key),
+        put: (key, text) => this.#put(key, text),
+      },
+      (entry) => accountingOf(entry)?.isHandedOver?.(entry, clusterId) ?? false,
+    );
   }
 
   /** Before a write that gives access. */
@@ -80,9 +86,9 @@ export class Ledger {
     return (await this.#lookUp(this.#prefix + digestOf(entryFor(item, holding)))) !== undefined;
   }
 
-  /** The entry of the resource that a handover gave that keyring, on whichever store. */
+  /** For a keyring that was ever handed over, the entry of the last resource to have it, on whichever store. */
   async handedOver(keyring: string): Promise<Entry | undefined> {
-    const key = await this.#lookUp(HANDED_OVER + keyring);
+    const key = await this.#handovers.entryKeyOf(keyring);
     return key ? parseEntry(await this.#lookUp(key)) : undefined;
   }
 
@@ -125,11 +131,18 @@ export class Ledger {
     return this.#entries.get(name);
   }
 
+  /** Of all the entries that resources have now, those that `add` may have to write for. */
+  async lacking(held: Map<string, Entry>): Promise<[string, Entry][]> {
+    const listed = [...held].filter(([name]) => this.#names.has(name));
+    await this.#handovers.review(new Map(listed.map(([name, entry]) => [this.#prefix + name, entry])));
+    return [...held].filter(
+      ([name, entry]) => !this.#names.has(name) || this.#handovers.mayNeedPointer(this.#prefix + name, entry),
+    );
+  }
+
   async add(name: string, entry: Entry): Promise<void> {
+    await this.#handovers.pointTo(this.#prefix + name, entry);
     if (this.#names.has(name)) return;
-    // First, because nothing is written again once the entry is there.
-    if (accountingOf(entry)?.isHandedOver?.(entry, this.#clusterId))
-      await this.#put(`${HANDED_OVER}${entry.keyring}`, this.#prefix + name);
     await this.#put(this.#prefix + name, JSON.stringify(entry));
     this.#names.add(name);
   }

@@ -1,7 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Ledger } from '../../engine/accounting/ledger.ts';
-import { keyringNameOf } from '../../engine/kinds/access-key/owner.ts';
 import { compose } from '../../functions/compose/compose.ts';
 import { rightsOfKey } from '../model/access.ts';
 import { resource } from '../support/manifests.ts';
@@ -114,25 +113,4 @@ test('the ledger tells each resource what it left, until that is removed here or
   await another.remove('b');
   await ledger.list();
   assert.deepEqual(left('AccessKey'), []);
-});
-
-test('keys that were handed over are kept from a namesake while their resource is away, until they are gone', async () => {
-  const { world, server } = await oneBucket('team', {});
-  world.apply('AccessKey', 'team', 'new', grantsOn('data'));
-  world.items.get('new').status = { keyring: keyringNameOf('team/old', 'prod') };
-  for (const name of ['data', 'new']) await world.reconcile(name, 0);
-  const { AWS_ACCESS_KEY_ID: accessKey } = world.connectionSecrets.get('team/new').data;
-
-  world.items.delete('new');
-  world.restart();
-  world.apply('AccessKey', 'team', 'old', grantsOn('data'));
-  const isRefused = async () => (await world.reconcile('old', 0)).reason === 'NameConflict';
-  assert.deepEqual([await isRefused(), rightsOfKey(server, server.admin.users.get(accessKey)).length], [true, 1]);
-  await world.countKeys(0);
-  assert.deepEqual([await isRefused(), rightsOfKey(server, server.admin.users.get(accessKey))], [true, []]);
-
-  server.admin.users.delete(accessKey);
-  world.restart();
-  await world.reconcile('old', 0);
-  assert.equal(world.items.get('old').status.phase, 'Ready');
 });

@@ -1,10 +1,11 @@
 // Which keyring an AccessKey's keys are on.
 import { createHash } from 'node:crypto';
-import { permanent, type Failure } from '../../../failures/failure.ts';
+import { permanent } from '../../../failures/failure.ts';
 import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
 import type { AccessKey } from '../../../schemas/items/access-key.ts';
 import { nameOf } from '../../../schemas/items/all.ts';
 import { keyOf, objectKey } from '../../../schemas/resource.ts';
+import type { Entry } from '../../accounting/holdings.ts';
 import { keyringOn } from '../../keys/keyrings.ts';
 import type { Context } from '../../reconciler.ts';
 
@@ -24,11 +25,21 @@ export function recordedOwnerOf(item: AccessKey, { clusterId = '' }: Context): O
   return { name: item.status?.keyring ?? keyringNameOf(keyOf(item), clusterId), label: nameOf(item) };
 }
 
-function takenBy(holder: string): Failure {
-  return permanent(
-    'NameConflict',
-    `AccessKey ${holder} has the keys of an earlier resource of this name, since a handover: choose another name`,
-  );
+async function hasKeysLeft({ keyring = '', parent, brought }: Entry, { backend }: Context): Promise<boolean> {
+  const ring = keyringOn(backend, { name: keyring }, parent);
+  if (brought === undefined) return (await ring.list(true)).length > 0;
+  const found = await ring.read(brought, undefined, true);
+  return found !== undefined && !found.isReleased && found.grants?.length !== 0;
+}
+
+/** The other resource that has keys on it. After a restore only the ledger knows, and that one may not be back yet. */
+async function holderOf(keyring: string, item: AccessKey, context: Context): Promise<string | undefined> {
+  const holder = await context.keyringHolder?.(keyring);
+  if (holder) return keyOf(holder);
+  const entry = await context.handedOver?.(keyring);
+  if (!entry) return undefined;
+  const last = objectKey(entry.namespace, entry.name);
+  return last !== keyOf(item) && (await hasKeysLeft(entry, context)) ? last : undefined;
 }
 
 /** Until it has a key: a restore may have lost a name that the ledger has, and a handover may have given its own away. */
@@ -37,21 +48,14 @@ export async function ownerOf(item: AccessKey, context: Context): Promise<Owner>
   if (item.status?.owned) return owner;
   const earlier = context.leftBehind?.().flatMap(({ keyring }) => keyring ?? []) ?? [];
   for (const name of earlier.includes(owner.name) ? [] : earlier)
-    if (!(await context.keyringHolder?.(name))) return { ...owner, name };
-  const holder = await context.keyringHolder?.(owner.name);
+    if (!(await holderOf(name, item, context))) return { ...owner, name };
+  const holder = await holderOf(owner.name, item, context);
   if (!holder) return owner;
   // The name that it brought from another server is taken on this one.
   const own = keyringNameOf(keyOf(item), context.clusterId ?? '');
-  if (own !== owner.name && !(await context.keyringHolder?.(own))) return { ...owner, name: own };
-  throw takenBy(keyOf(holder));
-}
-
-/** After a restore no status says who has the keyring, and the resource that it was handed to may not be back yet. */
-export async function demandNotHandedOver(resourceKey: string, keyring: string, context: Context): Promise<void> {
-  const entry = await context.handedOver?.(keyring);
-  if (!entry) return;
-  const holder = objectKey(entry.namespace, entry.name);
-  if (holder === resourceKey) return;
-  const keys = await keyringOn(context.backend, { name: keyring }, entry.parent).list(true);
-  if (keys.length > 0) throw takenBy(holder);
+  if (own !== owner.name && !(await holderOf(own, item, context))) return { ...owner, name: own };
+  throw permanent(
+    'NameConflict',
+    `AccessKey ${holder} has the keys of an earlier resource of this name, since a handover: choose another name`,
+  );
 }
