@@ -20,7 +20,7 @@ const PLANTED = {
   'trusts status for whether a bucket is public': [
     (replace) => replace(policy, 'isWatched', () => false),
     /access is open: \S+ is (Public|Download)/,
-    24,
+    46,
   ],
   'deletes a user without looking for service accounts': [
     (replace) => replace(Identities.prototype, 'serviceAccountsOf', async () => []),
@@ -33,7 +33,7 @@ const PLANTED = {
         plan(desired, { ...observed, former: former.map((user) => ({ ...user, groups: [] })) }, status),
       ),
     /a membership was lost/,
-    89,
+    96,
   ],
   'writes in a fixed order, and stops at the first refusal': [
     (replace) => {
@@ -87,12 +87,13 @@ const PLANTED = {
   'does not look for keys whose resource is gone': [
     (replace) => replace(AccessKey.accounting, 'findLeftover', async () => ({ keys: [], closings: [] })),
     /is in no status/,
-    62,
+    189,
   ],
   'trusts a status for which keys exist': [
     (replace) => replace(AccessKey.accounting, 'keyringsOf', () => []),
     /is in no status/,
-    186,
+    87,
+    'keys',
   ],
   'takes Read with Write for ReadWrite': [
     (replace) =>
@@ -125,7 +126,7 @@ const PLANTED = {
         sharing.namespaces ? allowed(value, sharing, origin) : value,
       ),
     /access is open: \S+ notifies/,
-    6,
+    21,
     'sharing',
   ],
   'takes a member whose User has no Secret for one that has left': [

@@ -246,9 +246,9 @@ class Scenario {
     const { values } = this.world.server.admin.eventTargets.get('notify_webhook:hook');
     assert.equal(values.endpoint, items.get('hook').spec.webhook.endpoint);
     const { data } = this.world.connectionSecrets.get('team/key') ?? {};
-    // A key to which nothing can be given has no first Secret.
-    if (!data) return assert.deepEqual(rightsGiven(this.world, items.get('key')), []);
-    const key = this.world.server.admin.users.get(data.AWS_ACCESS_KEY_ID);
+    const key = this.world.server.admin.users.get(data?.AWS_ACCESS_KEY_ID);
+    // While nothing can be given, no key is made: neither the first, nor one in place of a key that has ended.
+    if (!key) return assert.deepEqual(rightsGiven(this.world, items.get('key')), []);
     // A disabled key cannot be tried, so a Secret that a crash left behind is mended only once it is enabled.
     if (key.status !== 'disabled') assert.equal(key.secretKey, data.AWS_SECRET_ACCESS_KEY);
     assert.deepEqual(rightsOfKey(this.world.server, key).sort(), rightsGiven(this.world, items.get('key')).sort());
