@@ -99,6 +99,7 @@ export function addKeys(
     inline: withSameVersionRights(portablePolicy(policy), source, destination.capabilities),
   });
   const add = (list: string, entry: { name: string }): unknown => (draft.lists[list] ??= []).push(defined(entry));
+  const usersByName = new Map(sourceUsers.map((entry) => [entry.name, entry]));
   for (const holder of holders) {
     const { accessKey, label, parent, enabled, policy } = holder;
     const why = whyNotMoved(holder, destination);
@@ -110,7 +111,7 @@ export function addKeys(
     const keys = keysFor(holder, secret, translation);
     const common = { credsSecret: { name: secret }, disabled: !enabled || undefined, adopt: true };
     const name = plainName('key', label === accessKey ? label : `${label} ${accessKey}`);
-    const user = sourceUsers.find((entry) => entry.name === accessKey);
+    const user = usersByName.get(accessKey);
 
     if (!destination.identities || holder.grants || holder.isOfIam) {
       const grants = grantsOf(holder, name, translation);
@@ -127,7 +128,7 @@ export function addKeys(
     } else if (translation.wasUser(accessKey)) {
       losses.add('keys', `key ${label}: it was moved as a user, which its own user's rights cannot bound`);
       continue;
-    } else if (!sourceUsers.some((entry) => entry.name === parent)) {
+    } else if (!usersByName.has(parent)) {
       losses.add('keys', `key ${label}: it belongs to ${parent}, which does not move as a user`);
       continue;
     } else {

@@ -12,7 +12,7 @@ import { resumed } from './servers/stages.ts';
 export function finalize({ tenant, children }: Observed, now: Date): Desired & { finalized: boolean } {
   const existing = inOrder(children);
   const items = existing.filter(isItem);
-  const servers = existing.filter((object) => !isItem(object) && object.kind !== 'ObjectStore');
+  const servers = existing.filter((object) => !isItem(object) && !isStore(object));
   const stores = existing.filter(isStore);
 
   const report = new Report();
