@@ -278,7 +278,7 @@ test('bash completes commands, flags and their values', async () => {
   const load = `source <(${CLI} completion bash)`;
   const loadedTwice = await run('bash', ['-c', `${load}; ${load}; complete -p tenantry`]);
   assert.match(loadedTwice.stdout, /-o default/);
-  assert.equal(loadedTwice.stderr, '');
+  assert.deepEqual([loadedTwice.code, loadedTwice.stderr], [0, '']);
   for (const shell of ['zsh', 'fish'])
     assert.match((await tenantry(['completion', shell])).stdout, /tenantry complete/);
 });

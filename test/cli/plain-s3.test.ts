@@ -410,7 +410,7 @@ test('a brought key is narrowed and released whatever its IAM user has gained, a
 
 test('audit counts the keys whose rights it cannot know', async () => {
   const hosted = await startFakeHosted({ isAdmin: true });
-  const untold = async () => /the rights of (\d+) key/.exec((await auditing(hosted, {})).notes.join())?.[1] ?? 0;
+  const untold = async () => /the rights of (\d+) keys?,/.exec((await auditing(hosted, {})).notes.join())?.[1] ?? 0;
   const before = Number(await untold());
   const keys = new Map([['AKIABARE', { SecretAccessKey: newKeys().secretkey, Status: 'Active' }]]);
   hosted.iam.state.users.set('no-policy', { keys, attached: new Set(), inline: new Map() });
