@@ -2,7 +2,6 @@ import type { Failure } from '../failures/failure.ts';
 import type { Encryption, Retention, VersioningExclusions } from '../schemas/bucket.ts';
 import type { JsonObject } from '../schemas/json.ts';
 import type { LifecycleRule } from '../schemas/lifecycle.ts';
-import type { TierTarget } from '../schemas/tier.ts';
 import type { Capabilities, Lacks } from './capabilities.ts';
 import type { PoolApi } from './pools.ts';
 import type { ForeignKey, GeneratedKeys, KeyOwner, Keyring, KeyTrial } from './keyring.ts';
@@ -12,6 +11,7 @@ import type { EventTargetApi } from './events.ts';
 import type { Backlog, Replica } from './replication.ts';
 import type { BucketObjects, ExportedKey } from './objects.ts';
 import type { Wanted } from './bulk.ts';
+import type { TierApi } from './tiers.ts';
 import type { DirectoryApi } from './directory.ts';
 
 /** An access key. A Garage token and a GCS credentials file are a `secretKey` alone. */
@@ -24,53 +24,9 @@ export interface TemporaryKeys extends Keys {
   sessionToken: string;
 }
 
-export interface RegisteredTier extends TierTarget {
-  name: string;
-}
-
-/** What there is of one tier's trial. */
-export interface Trial {
-  /** Missing if there is no object. */
-  attempt?: string;
-  hasMoved?: boolean;
-  hasRule: boolean;
-}
-
-/** Sends one small object through a tier. */
-export interface TrialApi {
-  find(tier: string): Promise<Trial | undefined>;
-  /** Replaces what an earlier attempt left. */
-  start(tier: string, attempt: string): Promise<void>;
-  readsBack(tier: string, attempt: string): Promise<boolean>;
-  clear(tier: string): Promise<void>;
-}
-
 export interface Size {
   bytes: number;
   objects: number;
-}
-
-export interface TierSize extends Size {
-  name: string;
-}
-
-export interface TierApi {
-  trials: TrialApi;
-  /** What is known to keep the tier from working on this version of the server. */
-  cannotWork(tier: RegisteredTier): Promise<Failure | undefined>;
-  /** How long after one change to a tier another would make it unusable. */
-  restMs(): Promise<number>;
-  /** A likely cause that is particular to this server, and the way out. */
-  whyNotMoved(tier: RegisteredTier): string | undefined;
-  /** Of the tiers that the server has measured. */
-  sizes(): Promise<TierSize[]>;
-  list(fresh: boolean): Promise<RegisteredTier[]>;
-  /** `force` accepts a remote prefix that holds data. */
-  add(tier: RegisteredTier, keys: Keys, force: boolean): Promise<void>;
-  /** A key that the remote refuses leaves the tier with the key that it had. */
-  setKeys(tier: RegisteredTier, keys: Keys): Promise<void>;
-  verify(name: string): Promise<void>;
-  remove(name: string): Promise<void>;
 }
 
 export interface UserFacts {

@@ -1,7 +1,8 @@
 import { element, textOf } from '../../s3-documents/xml.ts';
 import { asList, isObject, type JsonObject } from '../../schemas/json.ts';
 import type { TierDialect } from '../admin-api/tiers.ts';
-import type { Keys, RegisteredTier, TierSize } from '../backend.ts';
+import type { Keys } from '../backend.ts';
+import type { RegisteredTier, TierSize } from '../tiers.ts';
 
 const BLOCKS: Record<string, string> = { s3: 'S3', minio: 'MinIO', azure: 'Azure', gcs: 'GCS' };
 

@@ -2,7 +2,8 @@ import { permanent, type Failure } from '../../failures/failure.ts';
 import { element, elements, textOf } from '../../s3-documents/xml.ts';
 import { isObject, type JsonObject } from '../../schemas/json.ts';
 import type { TierDialect } from '../admin-api/tiers.ts';
-import type { Keys, RegisteredTier, TierSize } from '../backend.ts';
+import type { Keys } from '../backend.ts';
+import type { RegisteredTier, TierSize } from '../tiers.ts';
 
 /** A version is `<time of its commit>@<tag>`. This is the day of the newest that is known to drop the port. */
 const DROPS_PORT_UNTIL = '2026-08-23';

@@ -3,7 +3,7 @@ import { canonicalRules } from '../../s3-documents/lifecycle.ts';
 import { elements, textOf } from '../../s3-documents/xml.ts';
 import type { LifecycleRule } from '../../schemas/lifecycle.ts';
 import { PROOF_BUCKET } from '../../schemas/tier.ts';
-import type { Trial, TrialApi } from '../backend.ts';
+import type { Trial, TrialApi } from '../tiers.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { readSubresource } from './client.ts';
 import { readLifecycle, writeLifecycle } from './settings.ts';

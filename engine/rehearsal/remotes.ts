@@ -1,4 +1,4 @@
-import type { RegisteredTier, TierApi, Trial } from '../../backends/backend.ts';
+import type { RegisteredTier, TierApi, Trial } from '../../backends/tiers.ts';
 import type { EventTargetApi, EventTargetFacts } from '../../backends/events.ts';
 import { notRehearsed, type Overlay } from './overlay.ts';
 

@@ -1,4 +1,5 @@
-import type { Backend, Size, TierSize } from '../../../backends/backend.ts';
+import type { Backend, Size } from '../../../backends/backend.ts';
+import type { TierSize } from '../../../backends/tiers.ts';
 import type { Bucket } from '../../../schemas/bucket.ts';
 import type { Item } from '../../../schemas/items/all.ts';
 import type { ObjectStore } from '../../../schemas/object-store.ts';

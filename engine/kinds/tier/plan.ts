@@ -1,4 +1,5 @@
-import type { Backend, Keys, RegisteredTier } from '../../../backends/backend.ts';
+import type { Backend, Keys } from '../../../backends/backend.ts';
+import type { RegisteredTier } from '../../../backends/tiers.ts';
 import { asFailure, isSurelyStale, permanent, transient, type Failure } from '../../../failures/failure.ts';
 import { targetsOverlap, type TierStatus } from '../../../schemas/tier.ts';
 import { alreadyExists, refuse, type Action, type Plan, notOnServer } from '../../reconciler.ts';

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
-import type { Backend, RegisteredTier, Trial } from '../../../backends/backend.ts';
+import type { Backend } from '../../../backends/backend.ts';
+import type { RegisteredTier, Trial } from '../../../backends/tiers.ts';
 import { asFailure, permanent, transient, type Failure } from '../../../failures/failure.ts';
 import { stableJson } from '../../../schemas/json.ts';
 import type { Reason } from '../../../schemas/reasons.ts';

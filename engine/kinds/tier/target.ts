@@ -1,4 +1,5 @@
-import type { Backend, TierApi } from '../../../backends/backend.ts';
+import type { Backend } from '../../../backends/backend.ts';
+import type { TierApi } from '../../../backends/tiers.ts';
 import { unsupported } from '../../../backends/capabilities.ts';
 import { permanent, type Failure } from '../../../failures/failure.ts';
 import { folderOf, type TierTarget } from '../../../schemas/tier.ts';

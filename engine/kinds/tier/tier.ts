@@ -1,4 +1,5 @@
-import type { Backend, Keys, RegisteredTier } from '../../../backends/backend.ts';
+import type { Backend, Keys } from '../../../backends/backend.ts';
+import type { RegisteredTier } from '../../../backends/tiers.ts';
 import { unsupported } from '../../../backends/capabilities.ts';
 import { asFailure, permanent } from '../../../failures/failure.ts';
 import { tiersNamedBy } from '../../../s3-documents/lifecycle.ts';

@@ -1,0 +1,67 @@
+/** The reasons about who owns what, and who has access: what each means, and what to do. */
+export const OWNERSHIP_REASONS = {
+  NoVersioning: [
+    'A grant has keepVersions, and its bucket does not keep them. The key may not write there meanwhile.',
+    'Set versioning: true on the bucket, with no exclusions under the grant.',
+  ],
+  NoObjectLock: [
+    'A grant has lockObjects, and its bucket has no object lock. The rest of the grant works.',
+    'Use a bucket that was made with objectLock: true.',
+  ],
+  PartlyProtected: [
+    'The key works, and MinIO has a request by which it can get past keepVersions or a Governance lock.',
+    'Use a bucket that was made with objectLock: true, and give the grant keepVersions.',
+  ],
+  PartlyIsolated: [
+    'In a trial, a key got past its policy by the request that the message names. Keys are made all the same.',
+    'Upgrade the server. Until then, give keys only to those who may see all its buckets.',
+  ],
+  ServerChanged: [
+    'The endpoint leads to another server than before, so ownership is proved anew.',
+    'If that is a mistake, restore the endpoint.',
+  ],
+  AlreadyExists: ['The name is taken on the server by something else.', 'Set adopt: true to take it over, or rename.'],
+  NameConflict: ['Another resource claims the same name, or another account has it.', 'Rename or delete one of them.'],
+  Protected: ['The name is a built-in policy or the root key.', 'Choose another name or key.'],
+  Immutable: ['A setting cannot change on an existing bucket.', 'Restore the field, or use a new bucket.'],
+  InUse: ['Deleting would lose data or break something.', 'Empty or detach it, or set deletionPolicy: Retain.'],
+  NotClosed: [
+    'A change that takes access away, or keeps objects from being deleted, has failed.',
+    'It is retried. If it lasts, make it on the server by hand, and mend what the message names.',
+  ],
+  LeftBehind: ['A resource went, and something stayed on the server.', 'Remove it by hand if it is not wanted.'],
+  KeyRetained: [
+    'A User went with deletionPolicy: Retain, so its key still works.',
+    'Apply it again with disabled: true or deletionPolicy: Delete, or delete it on the server.',
+  ],
+  NotShared: [
+    "The store's sharing, or a Bucket's sharedWith, does not allow it.",
+    'Ask their owner, or remove the field named.',
+  ],
+  OverLimit: [
+    "It asks for more than the store's sharing.limits. What it had goes on.",
+    "Ask for less, or ask the store's owner.",
+  ],
+  Disabled: ['The user, group or key is switched off.', 'Set disabled: false, or rotate a generated key.'],
+  UndeclaredGroup: [
+    'A user has rights through a group that is not declared.',
+    'Declare the group, or take the user out.',
+  ],
+  OwnedByAnother: [
+    'The bucket bears the mark of another owner.',
+    'If its owner was renamed or moved, run tenantry handover. Otherwise use another name.',
+  ],
+  SecretConflict: ["The connection Secret's name is someone else's.", 'Choose another name.'],
+  BucketVanished: ['A bucket disappeared, and an empty one replaces it.', 'Restore its objects from a backup.'],
+  Reclaimed: ['A Bucket got its earlier bucket back.', 'Nothing.'],
+  NoClusterId: ['Buckets are not marked, so they cannot be reclaimed.', 'Set CLUSTER_ID on the worker.'],
+  ClusterIdConflict: ['Another live cluster uses this cluster id.', 'Stop that cluster, or give this one its own id.'],
+  OrphanedKeys: [
+    "A resource went without its clean-up, so its keys lost their grants, and a team's bucket was closed.",
+    'Apply the resource again, with its Secret, or delete the keys on the server.',
+  ],
+  UnknownKeys: [
+    'The server has generated keys that this store has no record of.',
+    'Nothing, if another cluster, another store or tenantry apply made them. Otherwise delete them on the server.',
+  ],
+} as const;
