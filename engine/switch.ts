@@ -1,5 +1,5 @@
 import type { ItemStatus } from '../schemas/status.ts';
-import type { Remark } from './reconciler.ts';
+import type { Action, Remark } from './reconciler.ts';
 
 // `disabled`, on users, groups and keys, is managed like any setting.
 
@@ -22,4 +22,10 @@ export function disabledRemark(what: string, disabled: boolean | undefined, isEn
     ? 'as declared'
     : 'on the server, and stays so: set disabled to true or false to decide that here';
   return { reason: 'Disabled', message: `${what} is disabled ${how}` };
+}
+
+/** Something disabled is enabled only once it has lost the rights that it should not have. `earlier` come first in the plan. */
+export function afterNarrowing<Status>(enabling: Action<Status>, earlier: Action<Status>[]): Action<Status> {
+  const narrowing = earlier.filter(({ protects }) => protects).map(({ field }) => field);
+  return { ...enabling, needs: [...(enabling.needs ?? []), ...narrowing] };
 }

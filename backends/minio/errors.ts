@@ -19,6 +19,12 @@ export const MINIO_ERRORS: ErrorRule[] = [
     means: ['permanent', 'Unsupported'],
     advice: NO_NOT_ACTION,
   },
+  {
+    codes: ['AccessDenied'],
+    operation: /^attach policies to a disabled user$/,
+    means: ['permanent', 'AccessDenied'],
+    advice: "MinIO changes a disabled user's policies only by an import: allow the root key admin:ImportIAM",
+  },
   { codes: ['RemoteTargetNotVersionedError'], ...DESTINATION.notVersioned },
   { codes: ['XMinioAdminRemoteTargetNotFoundError'], operation: /^set/, ...DESTINATION.missing },
   { codes: CONNECTION, message: /access denied|signature|key id .* does not exist/i, ...DESTINATION.refusesKey },

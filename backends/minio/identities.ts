@@ -1,5 +1,6 @@
+import { isDeepStrictEqual as equal } from 'node:util';
 import { SharedRead } from '../../concurrency/shared-read.ts';
-import { permanent } from '../../failures/failure.ts';
+import { asFailure, permanent, transient } from '../../failures/failure.ts';
 import { allow, EVERY_BUCKET } from '../../s3-documents/policy.ts';
 import { elements } from '../../s3-documents/xml.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
@@ -8,6 +9,7 @@ import { releaseDayOf, type Deployment } from '../admin-api/deployment.ts';
 import type { Dialect } from '../admin-api/dialect.ts';
 import { Identities } from '../admin-api/identities.ts';
 import type { ApiClient } from '../http/api-client.ts';
+import { importPolicyMapping } from './disabled-users.ts';
 import { NO_NOT_ACTION } from './errors.ts';
 
 /** Up to this release it is known to fail. Later ones are tried. */
@@ -15,22 +17,48 @@ const LAST_WITHOUT_NOT_ACTION = '2025-01-20';
 const TRIAL = `${RESERVED_NAME_PREFIX}trial`;
 const TRIAL_REUSE_MS = 600_000;
 
-/**
- * MinIO saves a policy with NotAction, and then cannot read it. From then on it lists no policy, and does not finish
- * loading its users when it starts.
- */
+/** Users and policies, with the ways around two faults of MinIO's. */
 export class MinioIdentities extends Identities {
+  readonly #client: ApiClient;
+  readonly #dialect: Dialect;
   readonly #trial: SharedRead<void>;
 
   constructor(client: ApiClient, dialect: Dialect, listingReuseMs: number, deployment: SharedRead<Deployment>) {
     super(client, dialect, listingReuseMs);
+    this.#client = client;
+    this.#dialect = dialect;
     this.#trial = new SharedRead(async () => this.#tryNotAction((await deployment.recent()).versions), TRIAL_REUSE_MS);
   }
 
+  /**
+   * MinIO saves a policy with NotAction, and then cannot read it. From then on it lists no policy, and does not finish
+   * loading its users when it starts.
+   */
   override async writePolicy(name: string, policy: JsonObject): Promise<void> {
     if (elements(policy, 'Statement').some(({ Action, NotAction }) => NotAction && asList(Action).length === 0))
       await this.#trial.recent();
     return super.writePolicy(name, policy);
+  }
+
+  /** A disabled user stays disabled throughout: enabling it for a moment would give its keys their old rights. */
+  override async attachPolicies(accessKey: string, policies: string[]): Promise<void> {
+    try {
+      await super.attachPolicies(accessKey, policies);
+    } catch (error) {
+      const isCalledMissing = asFailure(error).details.code === this.#dialect.noSuchUser;
+      const user = isCalledMissing ? await this.readUser(accessKey).catch(() => undefined) : undefined;
+      if (user?.enabled !== false) throw error;
+      await this.#attachWhileDisabled(accessKey, policies);
+    }
+  }
+
+  async #attachWhileDisabled(accessKey: string, policies: string[]): Promise<void> {
+    for (const name of policies) {
+      if (!(await this.readPolicy(name))) throw transient('WaitingForPolicy', `the server has no policy ${name}`);
+    }
+    await importPolicyMapping(this.#client, this.#dialect, accessKey, policies);
+    if (equal((await this.readUser(accessKey))?.policies, policies.toSorted())) return;
+    throw transient('Progressing', `the server does not show the new policies of the disabled user ${accessKey} yet`);
   }
 
   async #tryNotAction(versions: string[]): Promise<void> {

@@ -3,7 +3,7 @@ import { transient, type Failure } from '../../failures/failure.ts';
 import { defined } from '../../schemas/json.ts';
 import type { KeyRecord, KeyStatus } from '../../schemas/keys.ts';
 import type { Plan } from '../reconciler.ts';
-import { DISABLED, shouldBeEnabled } from '../switch.ts';
+import { afterNarrowing, DISABLED, shouldBeEnabled } from '../switch.ts';
 import { regranting, switching, type KeyAction } from './actions.ts';
 import type { DesiredKey } from './desired.ts';
 import type { SeenKey } from './observe.ts';
@@ -34,7 +34,8 @@ export function upkeep(desired: DesiredKey, key: SeenKey, status: KeyStatus, isC
     maySwitch && key.found.enabled !== enabled
       ? [{ ...switching(desired, key, enabled), manages: enabled ? [] : [DISABLED] }]
       : [];
-  return [...regranting(desired, key), ...switches];
+  const grants = regranting(desired, key);
+  return [...grants, ...switches.map((action) => (enabled ? afterNarrowing(action, grants) : action))];
 }
 
 export function tooManyKeys(most: number): Failure {

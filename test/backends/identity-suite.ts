@@ -98,6 +98,22 @@ export function identitySuite(server, backend, isFake) {
     assert.equal(await identities.readUser(keys.accessKey), undefined);
   });
 
+  test("a disabled user's policies are changed, and it stays disabled", async () => {
+    const { identities } = backend;
+    const keys = { accessKey: unique('a&b+c@d'), secretKey: newSecret() };
+    await identities.writeUser(keys, false);
+    for (const policies of [['readonly', 'writeonly'], ['readonly'], []]) {
+      await identities.attachPolicies(keys.accessKey, policies);
+      assert.deepEqual(await identities.readUser(keys.accessKey), { enabled: false, policies });
+    }
+    await failsWith(identities.attachPolicies(keys.accessKey, ['missing']), 'transient', 'WaitingForPolicy');
+    await identities.setUserEnabled(keys.accessKey, true);
+    assert.deepEqual(await identities.readUser(keys.accessKey), { enabled: true, policies: [] });
+    const client = s3Client(server.endpoint, { accesskey: keys.accessKey, secretkey: keys.secretKey });
+    if (!isFake) assert.equal(await client.status('PUT', `/${await newBucket()}/object`, 'text'), 403);
+    await identities.removeUser(keys.accessKey);
+  });
+
   test('a generated key that was given more is repaired, and keeps its secret', async () => {
     const [ring, { identities, groups }] = [backend.keyring({ name: unique('tnt.a.ring') }), backend];
     const { accessKey, secretKey } = await ring.issue([], true);

@@ -8,7 +8,7 @@ import { migration, ODD_NAMES, pathOf } from '../support/migration.ts';
 import { CLI, Daemon, eventually, stopAll, tempFile, tenantry } from '../support/processes.ts';
 import { behindProxy } from '../support/proxy.ts';
 import { abilitiesOf, s3Client } from '../support/s3.ts';
-import { startGarage, startMinio, startRustfs } from '../support/servers.ts';
+import { backendFor, startGarage, startMinio, startRustfs } from '../support/servers.ts';
 import { without } from '../support/tools.ts';
 import { startWebhook } from '../support/webhook.ts';
 
@@ -201,6 +201,18 @@ for (const [title, start, skip] of [
     });
   });
 }
+
+test('from MinIO to MinIO, a disabled user arrives disabled, with its policy', async () => {
+  const [source, destination] = await Promise.all([startMinio(), startMinio()]);
+  const { identities } = backendFor(source);
+  await identities.writeUser({ accessKey: 'off', secretKey: KEYS.off.secretkey });
+  await identities.attachPolicies('off', ['readonly']);
+  await identities.setUserEnabled('off', false);
+  await source.s3.write('/data');
+  await migration(source, destination).must();
+  const arrived = await backendFor(destination).identities.readUser('off');
+  assert.deepEqual(arrived, { enabled: false, policies: ['readonly'] });
+});
 
 test('from Garage to MinIO, a key keeps its id, its secret and its grants, and names that MinIO refuses are a loss', async () => {
   const [garage, empty] = await Promise.all([startGarage(), startMinio()]);

@@ -258,6 +258,35 @@ test('plan and apply do not ask who the server is, and plan shows what waits for
   assert.equal(planned.code, 2, planned.stdout);
 });
 
+test('what is disabled gets its new rights while it is off, and is not enabled while it has old ones', async () => {
+  proxy = await behindProxy(await startMinio());
+  const spec = (disabled, policies, access) => ({
+    buckets: [{ name: 'data' }],
+    users: [{ name: 'app', disabled, policies }],
+    groups: [{ name: 'staff', disabled, policies }],
+    accessKeys: [{ name: 'job', credsSecret: { name: 'job' }, disabled, grants: [{ bucket: 'data', access }] }],
+  });
+  const more = [secret(undefined, 'job', newKeys())];
+  const apply = (...state) => command(['apply', '--timeout', '1s'], spec(...state), { more });
+  const mustApply = async (...state) => {
+    const { code, stderr } = await command(['apply'], spec(...state), { more });
+    assert.equal(code, 0, stderr);
+  };
+  const enabling = /status=enabled|add-user/;
+  await mustApply(false, ['readwrite'], 'ReadWrite');
+  await mustApply(true, [], 'Read');
+  proxy.clear();
+  await mustApply(true, ['readwrite'], 'ReadWrite');
+  assert.deepEqual(proxy.lines(enabling), []);
+
+  proxy.fail(/import-iam|set-user-or-group-policy|add-canned-policy/, s3Error(403, 'AccessDenied'));
+  const refused = await apply(false, ['readonly'], 'Read');
+  assert.deepEqual([refused.code, proxy.lines(enabling)], [1, []]);
+  proxy.heal();
+  await mustApply(false, ['readonly'], 'Read');
+  assert.equal(await s3Client(proxy.url, APP).status('PUT', '/data/object', 'text'), 403);
+});
+
 test('a pooled Tenant needs --endpoint, and is then provisioned through it', async () => {
   const server = await startFakeRustfs();
   const spec = {

@@ -3,7 +3,7 @@ import { unsupported } from '../../../backends/capabilities.ts';
 import { together, type Failure } from '../../../failures/failure.ts';
 import type { ItemStatus } from '../../../schemas/status.ts';
 import { alreadyExists, refuse, type Action, type Plan } from '../../reconciler.ts';
-import { DISABLED, disabledRemark, managesSwitch, shouldBeEnabled } from '../../switch.ts';
+import { afterNarrowing, DISABLED, disabledRemark, managesSwitch, shouldBeEnabled } from '../../switch.ts';
 import { attachment, POLICIES, policyObstacle, widening, type Sweeping, type Unavailable } from '../user/policies.ts';
 
 export interface DesiredGroup {
@@ -87,7 +87,7 @@ function changesTo(
     true,
   );
   return [
-    ...(enabled === group.enabled ? [] : [switching]),
+    ...(group.enabled && !enabled ? [switching] : []),
     ...leaving,
     ...attaching.map((action) => ({
       ...action,
@@ -99,6 +99,7 @@ function changesTo(
       risk: widening([], policies, observed.sweeping),
       needs: attaching.some(({ protects }) => protects) ? [POLICIES] : [],
     })),
+    ...(enabled && !group.enabled ? [afterNarrowing(switching, [...leaving, ...attaching])] : []),
   ];
 }
 

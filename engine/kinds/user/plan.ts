@@ -2,7 +2,7 @@ import type { UserFacts } from '../../../backends/backend.ts';
 import { together } from '../../../failures/failure.ts';
 import type { UserStatus } from '../../../schemas/user.ts';
 import { alreadyExists, type Action, type Plan, type Remark, notOnServer } from '../../reconciler.ts';
-import { DISABLED, disabledRemark, managesSwitch, shouldBeEnabled } from '../../switch.ts';
+import { afterNarrowing, DISABLED, disabledRemark, managesSwitch, shouldBeEnabled } from '../../switch.ts';
 import { identitiesOf } from '../policy/policy.ts';
 import { attachment, POLICIES, policyObstacle, widening, type Sweeping, type Unavailable } from './policies.ts';
 import { planRetirement, type FormerUser } from './retirement.ts';
@@ -150,15 +150,14 @@ export function planUser(desired: DesiredUser, observed: ObservedUser, status: U
   const switching = disabled && isEnabled ? [disabling(accessKey)] : [];
   const needs = isOurs ? [] : key.map(({ field }) => field);
   const replaced = former.filter((old) => !isByAccessKey && !revoked.includes(old.accessKey));
-  const actions = [
-    ...key,
-    // After the key, because writing that enables the user.
-    ...switching.map((action) => ({ ...action, needs })),
-    ...rightsOf(accessKey, observed, replaced, exact).map((action) => ({
-      ...action,
-      needs: [...needs, ...(user ? [] : ['disabled'])],
-    })),
-  ];
+  const rights = rightsOf(accessKey, observed, replaced, exact).map((action) => ({
+    ...action,
+    needs: [...needs, ...(user ? [] : ['disabled'])],
+  }));
+  const actions = isEnabled
+    ? // Disabling comes after the key, because writing a key enables the user.
+      [...key, ...switching.map((action) => ({ ...action, needs })), ...rights]
+    : [...rights, ...key.map((action) => afterNarrowing(action, rights))];
   if (actions.length > 0) return { actions: [...actions, ...narrowing], facts, obstacle };
 
   // The old key goes only once the new one can do its work.

@@ -1,0 +1,25 @@
+import { adminCall, type Dialect } from '../admin-api/dialect.ts';
+import type { ApiClient } from '../http/api-client.ts';
+
+/**
+ * MinIO reads this as no policy. An empty text would delete the record with its date, and under site replication the
+ * other sites would then put their older record back.
+ */
+const NO_POLICIES = ',';
+
+/**
+ * Sets the policies of a disabled user. MinIO's calls for attaching say that such a user does not exist, and its import
+ * does not ask. The import answers 200 even if a policy is missing, so the caller must read the user back.
+ */
+export async function importPolicyMapping(
+  client: ApiClient,
+  dialect: Dialect,
+  accessKey: string,
+  policies: string[],
+): Promise<void> {
+  const { zipSync } = await import('fflate');
+  const mappings = { [accessKey]: { version: 1, policy: policies.join(',') || NO_POLICIES } };
+  const archive = zipSync({ 'iam-assets/user_mappings.json': Buffer.from(JSON.stringify(mappings)) });
+  const call = adminCall(dialect, 'attach policies to a disabled user', 'PUT', ['import-iam']);
+  await client.send({ ...call, body: Buffer.from(archive) });
+}
