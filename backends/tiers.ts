@@ -1,4 +1,5 @@
 import type { Failure } from '../failures/failure.ts';
+import type { LifecycleRule } from '../schemas/lifecycle.ts';
 import type { TierTarget } from '../schemas/tier.ts';
 import type { Keys, Size } from './backend.ts';
 
@@ -35,7 +36,9 @@ export interface TierApi {
   restMs(): Promise<number>;
   /** A likely cause that is particular to this server, and the way out. */
   whyNotMoved(tier: RegisteredTier): string | undefined;
-  /** Of the tiers that the server has measured. */
+  /** Why this server cannot be given a rule's transitions safely, and the way out. */
+  whyNotRule(rule: LifecycleRule): string | undefined;
+  /** Of the remote tiers that the server has measured. */
   sizes(): Promise<TierSize[]>;
   list(fresh: boolean): Promise<RegisteredTier[]>;
   /** `force` accepts a remote prefix that holds data. */

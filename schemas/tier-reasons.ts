@@ -19,6 +19,10 @@ export const TIER_REASONS = {
     'A trial object did not make it through the tier.',
     'Follow the message, then give the tenantry.dev/prove annotation a new value.',
   ],
+  TransitionsFailing: [
+    'The tier works, and the server fails to move some objects. They stay readable.',
+    "The message has the likely cause, and the server's log names the objects.",
+  ],
   NotProved: ['No object was sent through the tier.', 'Read the message.'],
   TargetChanged: [
     "The tier's target differs from the registered one.",

@@ -1,5 +1,5 @@
 import type { Static } from '@sinclair/typebox';
-import { constrained, flag, immutable, integer, object, oneOf, optional, text, type Rule } from './builders.ts';
+import { constrained, flag, immutable, integer, list, object, oneOf, optional, text, type Rule } from './builders.ts';
 import { endpoint, itemFields, localStoreRef, region, RESERVED_NAME_PREFIX } from './fields.ts';
 import { keyPairReference } from './key-pair.ts';
 import { GROUP, type Resource } from './resource.ts';
@@ -120,6 +120,13 @@ const TierProof = object('The last trial of the tier.', {
 });
 export type TierProof = Static<typeof TierProof>;
 
+const FailedTransitions = object("What the server's count of objects that it failed to move has shown.", {
+  counts: list('The latest different counts. One that is not among them means new failures.', integer('A count.'), 32),
+  lastAt: optional(text('When new failures were last seen. Missing once that is 6 hours ago.')),
+  lockedBucket: optional(text('A bucket with object lock that moves objects to the tier, which is the likely cause.')),
+});
+export type FailedTransitions = Static<typeof FailedTransitions>;
+
 export const TierStatus = object(
   'What the worker saw and did. Conditions add Registered, CredentialsInSync and Transitioning.',
   {
@@ -127,6 +134,7 @@ export const TierStatus = object(
     registered: optional(flag('The tier is on the server, with the declared target.')),
     target: optional(TierTarget),
     proof: optional(TierProof),
+    failedTransitions: optional(FailedTransitions),
     lastError: optional(text('The error of the last attempt, if it failed.')),
     observedSecretUid: optional(text('The uid of the Secret whose key the server has.')),
     observedSecretResourceVersion: optional(text('The resourceVersion of that Secret.')),

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { isObject, type JsonObject } from '../../schemas/json.ts';
+import type { LifecycleRule } from '../../schemas/lifecycle.ts';
 import { TRIAL_TIER_PREFIX } from '../../schemas/tier.ts';
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { isTimeout, unexpectedReply } from '../../failures/classify.ts';
@@ -25,10 +26,13 @@ export interface TierDialect {
   /** A cause that the server's own words hide. */
   whyRefused?(tier: RegisteredTier, failure: Failure): Failure | undefined;
   whyNotMoved?(tier: RegisteredTier): string | undefined;
+  whyNotRule?(rule: LifecycleRule): string | undefined;
   /** `restMs`, where there are several servers. */
   distributedRestMs?: number;
 }
 
+/** Servers count what has not moved under these names, beside their tiers. */
+const HOT_CLASSES = ['STANDARD', 'REDUCED_REDUNDANCY'];
 const BUSY_FOR_MS = 6000;
 const BUSY_PAUSE_MS = 100;
 
@@ -75,11 +79,16 @@ export class Tiers implements TierApi {
     return this.#dialect.whyNotMoved?.(tier);
   }
 
-  sizes(): Promise<TierSize[]> {
-    return this.#dialect.sizes((route) => {
+  whyNotRule(rule: LifecycleRule): string | undefined {
+    return this.#dialect.whyNotRule?.(rule);
+  }
+
+  async sizes(): Promise<TierSize[]> {
+    const sizes = await this.#dialect.sizes((route) => {
       const call = { ...adminCall(this.#dialect, 'read tier sizes', 'GET', [route]), isList: true };
       return this.#client.json(call, (reply) => typeof reply === 'object');
     });
+    return sizes.filter(({ name }) => !HOT_CLASSES.includes(name) && !name.startsWith(TRIAL_TIER_PREFIX));
   }
 
   async list(fresh: boolean): Promise<RegisteredTier[]> {

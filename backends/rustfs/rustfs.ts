@@ -5,6 +5,7 @@ import type { SettingsApi } from '../backend.ts';
 import type { BackendParts, ServerKind } from '../server-kind.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { provenEncryption } from './encryption.ts';
+import { keepingSmallestBack } from './lifecycle.ts';
 import { rustfsPools } from './pools.ts';
 import { RUSTFS_ERRORS } from './errors.ts';
 import { RustfsIdentities } from './identities.ts';
@@ -47,8 +48,9 @@ const ONE_SERVER_KNOWS =
 function connect(client: ApiClient, listingReuseMs: number): BackendParts {
   const deployment = deploymentOf(client, DIALECT);
   const eventTargets = new RustfsEventTargets(client, DIALECT, listingReuseMs);
-  const settingsOn = (one: ApiClient, { encryption }: SettingsApi): SettingsApi => ({
+  const settingsOn = (one: ApiClient, { encryption, lifecycle }: SettingsApi): SettingsApi => ({
     encryption: encryption && provenEncryption(one, DIALECT, encryption),
+    lifecycle: lifecycle && keepingSmallestBack(lifecycle),
     cors: { read: (bucket) => readCors(one, bucket), write: (bucket, rules) => writeCors(one, bucket, rules) },
     notifications: {
       ...notificationsOf(one, eventTargets, 'arn:rustfs:sqs:us-east-1'),

@@ -1,4 +1,5 @@
 import { permanent, type Failure } from '../../failures/failure.ts';
+import { whyNotSplit } from '../../s3-documents/smallest-objects.ts';
 import { element, elements, textOf } from '../../s3-documents/xml.ts';
 import { isObject, type JsonObject } from '../../schemas/json.ts';
 import type { TierDialect } from '../admin-api/tiers.ts';
@@ -7,7 +8,6 @@ import type { RegisteredTier, TierSize } from '../tiers.ts';
 
 /** A version is `<time of its commit>@<tag>`. This is the day of the newest that is known to drop the port. */
 const DROPS_PORT_UNTIL = '2026-08-23';
-const HOT_CLASSES = ['STANDARD', 'REDUCED_REDUNDANCY'];
 
 function decode(entry: JsonObject): RegisteredTier {
   const type = textOf(entry, 'type');
@@ -51,12 +51,10 @@ async function sizes(read: (route: string) => Promise<unknown>): Promise<TierSiz
   const stats = await read('tier-stats');
   if (isObject(stats) && 'contractVersion' in stats) return decodeSizes(stats);
   const counted = element(element(await read('datausageinfo'), 'tier_stats'), 'tiers');
-  return Object.keys(counted)
-    .filter((name) => !HOT_CLASSES.includes(name))
-    .map((name) => {
-      const { total_size: bytes, num_objects: objects } = element(counted, name);
-      return { name, bytes: Number(bytes), objects: Number(objects) };
-    });
+  return Object.keys(counted).map((name) => {
+    const { total_size: bytes, num_objects: objects } = element(counted, name);
+    return { name, bytes: Number(bytes), objects: Number(objects) };
+  });
 }
 
 /** Such an add hangs, and holds up every other change to tiers meanwhile. */
@@ -89,7 +87,14 @@ function whyNotMoved(tier: RegisteredTier): string {
 }
 
 export const RUSTFS_TIERS: TierDialect = {
-  ...{ decode, encode, encodeKeys, sizes, cannotWork, whyRefused, whyNotMoved },
+  decode,
+  encode,
+  encodeKeys,
+  sizes,
+  cannotWork,
+  whyRefused,
+  whyNotMoved,
+  whyNotRule: whyNotSplit,
   // Servers replay each change to each other for 20 minutes, and block a tier whose replayed change is not its last.
   distributedRestMs: 21 * 60_000,
 };

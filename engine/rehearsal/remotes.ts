@@ -17,6 +17,7 @@ export function rehearsedTiers(real: TierApi, overlay: Overlay): TierApi {
     cannotWork: (tier) => real.cannotWork(tier),
     restMs: () => real.restMs(),
     whyNotMoved: (tier) => real.whyNotMoved(tier),
+    whyNotRule: (rule) => real.whyNotRule(rule),
     sizes: notRehearsed,
     list: async () => [
       ...(await overlay.list<RegisteredTier>('tier', async () => byName(await real.list(true)))).values(),

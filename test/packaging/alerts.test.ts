@@ -24,6 +24,10 @@ const CASES = {
     { ...leads(0, 'b'), 'tenantry_shards{instance="b"}': steady(1) },
   ],
   TenantryTierUnhealthy: [0, 1].map((value) => ({ [`tenantry_tier_healthy{${STORE},tier="COLD"}`]: steady(value) })),
+  TenantryTransitionsFailing: [
+    { [`tenantry_tier_transitions_failing{${STORE},tier="COLD",cause="ObjectLock"}`]: steady(1) },
+    { [`tenantry_failed_transitions{${STORE}}`]: steady(7) },
+  ],
   // A standby's cache has the same items, and does not count.
   TenantryItemsNotReady: ['a', 'b'].map((instance) => ({
     ...leads(0, 'b'),

@@ -26,6 +26,7 @@ export class FakeAdmin {
   /** Whether objects get to a remote, and what becomes of them there. */
   moves = true;
   readBack = (text) => text;
+  failedTransitions = 0;
   /** How many more calls find the last tier change unfinished. */
   busyFor = 0;
 
@@ -75,8 +76,15 @@ export class FakeAdmin {
         json(
           this.isBefore1
             ? { COLD: { total_size: 3 } }
-            : { contractVersion: 2, tiers: [{ name: 'COLD', inventory: { totalSize: 7, numObjects: 1 } }] },
+            : {
+                contractVersion: 2,
+                tiers: [
+                  { name: 'COLD', inventory: { totalSize: 7, numObjects: 1 } },
+                  { name: 'STANDARD', inventory: { totalSize: 1, numObjects: 1 } },
+                ],
+              },
         ),
+      'GET scanner': () => json({ metrics: { lifecycle_transition: { failed: this.failedTransitions } } }),
       'GET info-canned-policy': () =>
         json({ policy: this.policies.get(name) ?? fail(404, 'NoSuchResource', 'policy does not exist') }),
       'GET kms': () => {

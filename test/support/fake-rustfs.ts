@@ -4,6 +4,7 @@ import { createServer } from 'node:http';
 import aws4 from 'aws4';
 import { FakeAdmin } from './fake-rustfs-admin.ts';
 import { fail, ok, Refusal } from './fake-replies.ts';
+import { checkLifecycle, moveIfDue, readMoved } from './fake-rustfs-transitions.ts';
 import { newKeys } from './manifests.ts';
 import { s3Client } from './s3.ts';
 
@@ -138,13 +139,13 @@ export class FakeRustfs {
     if (method === 'GET') return ok(settings[setting] ?? fail(...ABSENT[setting]));
     if (method === 'DELETE') return delete settings[setting] && ok();
     if (setting === 'object-lock' && !settings[setting]) fail(409, 'InvalidBucketState');
-    for (const [, tier] of body.matchAll(/<StorageClass>(.*?)</g))
-      if (!this.admin.tiers.has(tier)) fail(400, 'InvalidArgument', 'invalid tier.');
+    if (setting === 'lifecycle') checkLifecycle(this.admin, body);
     settings[setting] = body.replace(/(T00:00:00)Z/g, '$1.000Z');
     return ok();
   }
 
-  #object({ method, query, headers, body }, { objects, tierOf, settings }, key) {
+  #object({ method, query, headers, body }, bucket, key) {
+    const { objects, tierOf } = bucket;
     if (query.has('uploadId')) return ok();
     if (query.has('uploads')) {
       if (!this.admin.kmsKeys) fail(400, 'InvalidRequest', 'SSE-S3 requires a master key when KMS is not configured');
@@ -152,10 +153,11 @@ export class FakeRustfs {
       return ok('<InitiateMultipartUploadResult><UploadId>1</UploadId></InitiateMultipartUploadResult>');
     }
     const old = objects.get(key);
+    if (method === 'HEAD') return old === undefined ? fail(404, 'NoSuchKey') : ok('', { etag: etagOf(old) });
     if (method === 'GET')
       return old === undefined
         ? fail(404, 'NoSuchKey')
-        : ok(tierOf.has(key) ? this.admin.readBack(old) : old, { etag: etagOf(old) });
+        : ok(tierOf.has(key) ? readMoved(this.admin, bucket, old) : old, { etag: etagOf(old) });
     if (method === 'DELETE') {
       this.admin.remoteObjectsOf(tierOf.get(key))?.delete(this.admin.remoteKeyOf(tierOf.get(key), key));
       tierOf.delete(key);
@@ -167,14 +169,7 @@ export class FakeRustfs {
     )
       fail(412, 'PreconditionFailed');
     objects.set(key, body);
-    // Only the rules of trials take effect: each has its tier's name for a prefix.
-    const [tier] = key.split('/');
-    const remote =
-      this.admin.moves && settings.lifecycle?.includes(`<Prefix>${tier}/<`) && this.admin.remoteObjectsOf(tier);
-    if (remote) {
-      remote.set(this.admin.remoteKeyOf(tier, key), body);
-      tierOf.set(key, tier);
-    }
+    moveIfDue(this.admin, bucket, key, { headers, body });
     return ok();
   }
 }

@@ -1,8 +1,10 @@
 import type { Gauge } from 'prom-client';
 import { bucketUsage, readBacklogs, readUsage, type Usage } from '../../engine/kinds/bucket/usage.ts';
+import { likelyCauseOf } from '../../engine/kinds/tier/failures.ts';
 import type { Item } from '../../schemas/items/all.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import { keyOf } from '../../schemas/resource.ts';
+import type { Tier } from '../../schemas/tier.ts';
 import { TERMS } from '../controllers/cluster-view.ts';
 import type { Services } from '../controllers/services.ts';
 import { isReady, measuredStores, Meters } from './meters.ts';
@@ -68,4 +70,15 @@ export function observeUsage(services: Services): void {
         .labels(metadata.namespace ?? '', spec.storeRef.name, spec.name ?? '')
         .set(Number(status?.phase === 'Ready'));
   });
+  metrics.gauge(
+    'tenantry_tier_transitions_failing',
+    '1 while the server fails to move some objects, with the likely cause.',
+    ['namespace', 'store', 'tier', 'cause'],
+    (filled) => {
+      for (const { metadata, spec, status } of tiers.cache.all() as Iterable<Tier>) {
+        const cause = likelyCauseOf(status?.failedTransitions);
+        if (cause) filled.labels(metadata.namespace ?? '', spec.storeRef.name, spec.name, cause).set(1);
+      }
+    },
+  );
 }

@@ -37,6 +37,7 @@ function writing(
     risk: setting.risk?.(actual, value, keepsVersions) ?? caveat,
     notice: caveat === undefined ? undefined : { type: 'Warning', reason: 'RestartNeeded', message: caveat },
     protects: setting.protects?.(actual, value),
+    isExpected: setting.isExpected?.(actual, value),
     droppable: value !== undefined,
     run: async (context) => accessTo(setting, context)?.write(bucket, value, actual),
   };

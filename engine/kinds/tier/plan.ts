@@ -1,8 +1,9 @@
 import type { Backend, Keys } from '../../../backends/backend.ts';
 import type { RegisteredTier } from '../../../backends/tiers.ts';
 import { asFailure, isSurelyStale, permanent, transient, type Failure } from '../../../failures/failure.ts';
-import { targetsOverlap, type TierStatus } from '../../../schemas/tier.ts';
+import { targetsOverlap, type FailedTransitions, type TierStatus } from '../../../schemas/tier.ts';
 import { alreadyExists, refuse, type Action, type Plan, notOnServer } from '../../reconciler.ts';
+import { withFailures } from './failures.ts';
 import { isTrusted, outdated, planProof, type DesiredProof, type ObservedProof } from './proof.ts';
 import { difference, targetChanged, tiersOf } from './target.ts';
 
@@ -29,6 +30,7 @@ export interface ObservedTier {
   mustRest?: boolean;
   /** Only for a tier that is registered with the declared key. */
   proof?: ObservedProof;
+  failures?: FailedTransitions;
 }
 
 export function hasKeys({ sent, trustsKeys }: DesiredTier, status: TierStatus): boolean {
@@ -128,5 +130,5 @@ export function planTier(desired: DesiredTier, observed: ObservedTier, status: T
     return { actions: [sendingKeys(desired, keys, actual, status, isRejected)], facts };
   if (!observed.proof) return { actions: [], facts, obstacle: fault };
   const proving = planProof(tier.name, desired.proof, observed.proof, status.proof);
-  return { ...proving, facts: { ...facts, ...proving.facts } };
+  return withFailures({ ...proving, facts: { ...facts, ...proving.facts } }, observed.failures);
 }

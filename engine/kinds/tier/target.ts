@@ -2,11 +2,19 @@ import type { Backend } from '../../../backends/backend.ts';
 import type { TierApi } from '../../../backends/tiers.ts';
 import { unsupported } from '../../../backends/capabilities.ts';
 import { permanent, type Failure } from '../../../failures/failure.ts';
+import { tiersNamedBy } from '../../../s3-documents/lifecycle.ts';
 import { folderOf, type TierTarget } from '../../../schemas/tier.ts';
 
 export function tiersOf({ tiers, capabilities }: Backend): TierApi {
   if (!tiers) throw unsupported(capabilities, 'tiers');
   return tiers;
+}
+
+/** The buckets with a lifecycle rule that moves objects to the tier. Each costs a call, so they come one by one. */
+export async function* bucketsThatName(tier: string, { buckets, settings }: Backend): AsyncGenerator<string, void> {
+  for (const bucket of await buckets.list()) {
+    if (tiersNamedBy(await settings.lifecycle?.read(bucket)).includes(tier)) yield bucket;
+  }
 }
 
 const originOf = (endpoint: string): string => (URL.canParse(endpoint) ? new URL(endpoint).origin : endpoint);

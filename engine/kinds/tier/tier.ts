@@ -2,7 +2,6 @@ import type { Backend, Keys } from '../../../backends/backend.ts';
 import type { RegisteredTier } from '../../../backends/tiers.ts';
 import { unsupported } from '../../../backends/capabilities.ts';
 import { asFailure, permanent } from '../../../failures/failure.ts';
-import { tiersNamedBy } from '../../../s3-documents/lifecycle.ts';
 import { asList, isObject, parseJson } from '../../../schemas/json.ts';
 import type { KubeObject } from '../../../schemas/resource.ts';
 import { condition } from '../../../schemas/status.ts';
@@ -17,9 +16,10 @@ import {
 import type { Inputs } from '../../inputs.ts';
 import { deletion, refuse, type Context, type Plan, type Reconciler } from '../../reconciler.ts';
 import { theirs } from '../../survey.ts';
+import { failingCondition, observeFailures } from './failures.ts';
 import { hasKeys, planTier, type DesiredTier, type ObservedTier } from './plan.ts';
 import { clearing, isTrusted, isUnderWay, observeProof, transitioning } from './proof.ts';
-import { difference, tiersOf } from './target.ts';
+import { bucketsThatName, difference, tiersOf } from './target.ts';
 import { type Mode, adoptsByName, trustsRemoteKeys } from '../../mode.ts';
 import type { KeyPairReference } from '../../../schemas/key-pair.ts';
 
@@ -103,14 +103,9 @@ async function observeTier(
   const verifies = mode.inCluster && !isUnderWay(status.proof, desired.proof, at);
   const fault = verifies ? await api.verify(tier.name).then(() => undefined, asFailure) : undefined;
   if (fault) return { tiers: fault.severity === 'stale' ? await api.list(true) : tiers, fault };
-  return { tiers, proof: await observeProof(tier, desired.proof, status.proof, backend, at) };
-}
-
-async function bucketThatNames(tier: string, { buckets, settings }: Backend): Promise<string | undefined> {
-  for (const bucket of await buckets.list()) {
-    if (tiersNamedBy(await settings.lifecycle?.read(bucket)).includes(tier)) return bucket;
-  }
-  return undefined;
+  const proof = await observeProof(tier, desired.proof, status.proof, backend, at);
+  const failures = mode.inCluster ? await observeFailures(tier.name, status, proof.subject, backend, at) : undefined;
+  return { tiers, proof, failures };
 }
 
 async function planRemoval({ spec, status }: Tier, { backend }: Context): Promise<Plan<TierStatus>> {
@@ -120,7 +115,7 @@ async function planRemoval({ spec, status }: Tier, { backend }: Context): Promis
   const actual = deletionPolicy === 'Delete' && (await api.list(true)).find((tier) => tier.name === name);
   if (!actual || difference(status?.target ?? targetOf(spec), actual)) return { actions: [] };
   // MinIO would remove it, and leave the rule pointing at nothing.
-  const bucket = await bucketThatNames(name, backend);
+  const { value: bucket } = await bucketsThatName(name, backend).next();
   if (bucket) return refuse(permanent('InUse', `a lifecycle rule of bucket ${bucket} still names it`));
   return { actions: [deletion(`tier ${name}`, () => api.remove(name))] };
 }
@@ -145,7 +140,7 @@ export const tierReconciler: Reconciler<TierSpec, TierStatus, DesiredTier, Obser
       conditions: [
         condition('Registered', registered, registered ? 'Reconciled' : 'NotRegistered'),
         condition('CredentialsInSync', inSync, inSync ? 'Reconciled' : reason, inSync ? '' : message),
-        transitioning(status.proof),
+        failingCondition(status) ?? transitioning(status.proof),
       ],
       fields: { lastError: phase === 'Ready' || reason === 'Progressing' ? undefined : message },
     };

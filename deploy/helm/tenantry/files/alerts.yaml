@@ -11,6 +11,11 @@ groups:
         for: 10m
         labels: { severity: critical }
         annotations: { summary: 'Tier {{ $labels.tier }} of {{ $labels.namespace }}/{{ $labels.store }} is not Ready. Objects in it may be unreadable.' }
+      - alert: TenantryTransitionsFailing
+        expr: max by (namespace, store, tier, cause) (tenantry_tier_transitions_failing) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: 'Some objects of {{ $labels.namespace }}/{{ $labels.store }} do not move to tier {{ $labels.tier }}, and stay readable. The likely cause is {{ if eq $labels.cause "ObjectLock" }}locked objects, and a remote bucket without object lock{{ else }}objects with an Expires header, or a remote that is full{{ end }}. The Tier''s status says more.' }
       - alert: TenantryItemsNotReady
         expr: sum by (kind, phase) (tenantry_items{phase!="Ready"} and on (instance) tenantry_leader == 1) > 0
         for: 30m

@@ -1,8 +1,11 @@
+import { isDeepStrictEqual as equal } from 'node:util';
 import { demand, type Capabilities, type Feature } from '../../../../backends/capabilities.ts';
 import { permanent, transient, type Failure } from '../../../../failures/failure.ts';
 import { deletesMore, removesOldVersions } from '../../../../s3-documents/expiry.ts';
 import { readLifecycle } from '../../../../s3-documents/lifecycle-text.ts';
 import { canonicalRules, tiersNamedBy } from '../../../../s3-documents/lifecycle.ts';
+import { joinMoves, KEPT_BACK_BYTES, withoutMark, type StoredRule } from '../../../../s3-documents/smallest-objects.ts';
+import type { BucketEntry } from '../../../../schemas/bucket.ts';
 import type { LifecycleRule } from '../../../../schemas/lifecycle.ts';
 import type { Context } from '../../../reconciler.ts';
 import type { BucketSetting, SettingState, DesiredValue } from './setting.ts';
@@ -31,6 +34,23 @@ function checkRules(rules: LifecycleRule[], capabilities: Capabilities): void {
     demand(capabilities, feature, ['spec', 'lifecycle']);
 }
 
+async function rulesIn({ lifecycle: written }: BucketEntry, context: Context): Promise<LifecycleRule[] | undefined> {
+  if (!written) return undefined;
+  const { configMapKeyRef, rules: inline = [] } = written;
+  const asWritten = configMapKeyRef
+    ? await context.inputs.document(configMapKeyRef, ['spec', 'lifecycle', 'configMapKeyRef'], readLifecycle)
+    : inline;
+  // A document that was exported from a server has rules in the parts that we stored.
+  const rules = joinMoves(canonicalRules(asWritten));
+  for (const rule of rules) {
+    const why = context.backend.tiers?.whyNotRule(rule);
+    if (why) throw permanent('Unsupported', `rule ${rule.id}: ${why}`, ['spec', 'lifecycle']);
+  }
+  return rules;
+}
+
+const movesEmptyObjects = (rules: StoredRule[] = []): boolean => rules.some((rule) => rule.movesEmptyObjects);
+
 async function whyMissing(tier: string, context: Context): Promise<Failure | undefined> {
   const declared = context.declared('Tier', tier);
   if (declared === 'Ready') return undefined;
@@ -52,7 +72,9 @@ function desiredValue({
   const holding = (isHeld: (rule: LifecycleRule) => boolean): LifecycleRule[] | undefined =>
     unlessEmpty(
       declared.flatMap((rule) =>
-        isHeld(rule) ? actual.filter((old) => old.id === rule.id && !deletesMore(old, declared)) : [rule],
+        isHeld(rule)
+          ? actual.filter((old) => old.id === rule.id && !deletesMore(old, declared)).map(withoutMark)
+          : [rule],
       ),
     );
   const movesMore = (rule: LifecycleRule): boolean =>
@@ -66,7 +88,7 @@ function desiredValue({
   return { value: holding(isWaiting), needs: fields.length > 0 ? { fields, without } : undefined };
 }
 
-function risk(
+function expiryRisk(
   before: LifecycleRule[] | undefined,
   after: LifecycleRule[] = [],
   keepsVersions = false,
@@ -84,18 +106,19 @@ function risk(
   ].join('');
 }
 
+function risk(before: StoredRule[] | undefined, after?: StoredRule[], keepsVersions?: boolean): string | undefined {
+  const isMended = movesEmptyObjects(before) && tiersNamedBy(after).length > 0 && !movesEmptyObjects(after);
+  const mended = `objects of up to ${KEPT_BACK_BYTES} bytes no longer move, because the server cannot read an empty encrypted one back: write again any that have moved`;
+  return [expiryRisk(before, after, keepsVersions), isMended && mended].filter(Boolean).join('; ') || undefined;
+}
+
 export const lifecycle: BucketSetting<LifecycleRule[]> = {
   name: 'lifecycle',
   fields: ['lifecycle'],
   forTeams: 'open',
-  async fromSpec({ lifecycle: written }, { inputs }) {
-    if (!written?.configMapKeyRef) return written && canonicalRules(written.rules ?? []);
-    return canonicalRules(
-      await inputs.document(written.configMapKeyRef, ['spec', 'lifecycle', 'configMapKeyRef'], readLifecycle),
-    );
-  },
+  fromSpec: rulesIn,
   // None is said outright, so that a plan notices a rule that someone adds by hand.
-  toSpec: (rules = []) => ({ lifecycle: { rules } }),
+  toSpec: (rules = []) => ({ lifecycle: { rules: rules.map(withoutMark) } }),
   check: checkRules,
   isWatched: (_permission, isReclaimed) => isReclaimed,
   async waitsFor(rules, context) {
@@ -110,8 +133,10 @@ export const lifecycle: BucketSetting<LifecycleRule[]> = {
   desiredValue,
   fallback({ declared, isUnreadable, actual, managed }) {
     const isOurs = !isUnreadable && (declared !== undefined || managed.length > 0);
-    return actual && isOurs ? unlessEmpty(actual.filter((old) => !deletesMore(old, declared))) : actual;
+    if (!actual || !isOurs) return managed.length > 0 ? actual?.map(withoutMark) : actual;
+    return unlessEmpty(actual.filter((old) => !deletesMore(old, declared)).map(withoutMark));
   },
-  protects: (before = [], after) => before.some((old) => deletesMore(old, after)),
+  protects: (before = [], after) => movesEmptyObjects(before) || before.some((old) => deletesMore(old, after)),
+  isExpected: (before, after) => equal(before?.map(withoutMark), after),
   risk,
 };

@@ -83,6 +83,8 @@ export interface BucketSetting<Value = unknown, Declared = Value> {
   /** While that cannot be written: the actual value, less the harm that the spec no longer asks for. */
   fallback?(state: SettingState<Value, Declared>): Value | undefined;
   protects?(before: Value | undefined, after: Value | undefined): boolean;
+  /** Whether the change only mends how an earlier release stored the value, and so is no drift. */
+  isExpected?(before: Value | undefined, after: Value | undefined): boolean;
   /** `keepsVersions`: some key is kept from erasing the bucket's versions. */
   risk?(before: Value | undefined, after: Value | undefined, keepsVersions?: boolean): string | undefined;
 }

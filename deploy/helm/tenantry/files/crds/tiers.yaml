@@ -586,6 +586,27 @@ spec:
                     startedAt:
                       description: When it began, for as long as some of it may be on the server.
                       type: string
+                failedTransitions:
+                  description: What the server's count of objects that it failed to move has shown.
+                  type: object
+                  required:
+                    - counts
+                  properties:
+                    counts:
+                      description: The latest different counts. One that is not among them means new failures.
+                      maxItems: 32
+                      type: array
+                      items:
+                        description: A count.
+                        minimum: 0
+                        maximum: 2147483647
+                        type: integer
+                    lastAt:
+                      description: When new failures were last seen. Missing once that is 6 hours ago.
+                      type: string
+                    lockedBucket:
+                      description: A bucket with object lock that moves objects to the tier, which is the likely cause.
+                      type: string
                 lastError:
                   description: The error of the last attempt, if it failed.
                   type: string
