@@ -116,17 +116,17 @@ async function compare(seed) {
 }
 
 test(`a plan writes nothing, and has exactly the actions that the worker then takes (${SEEDS} seeds)`, async () => {
-  const seen = [];
-  for (let seed = 0; seed < SEEDS; seed++) seen.push(...(await compare(seed)));
-  for (const kind of [
+  let unseen = [
     /"delete","bucket /,
     /"delete","key KEY"/,
     /"delete","encryption"/,
     /"delete","access key /,
     /"create","bucket"/,
-  ])
-    assert.ok(
-      seen.some((line) => kind.test(line)),
-      `no pair led to ${kind}`,
-    );
+  ];
+  // Any new call of the engine changes what a seed leads to, so it goes on until each rare action has come up.
+  for (let seed = 0; seed < SEEDS || (unseen.length > 0 && seed < SEEDS + 200); seed++) {
+    const lines = await compare(seed);
+    unseen = unseen.filter((kind) => !lines.some((line) => kind.test(line)));
+  }
+  assert.deepEqual(unseen, []);
 });
