@@ -107,6 +107,8 @@ export interface SettingAccess<T> {
   caveat?(): Promise<string | undefined>;
   /** Why a value that the server has does nothing there. */
   whyIdle?(bucket: string, value: T): Promise<Failure | undefined>;
+  /** Why the bucket gives more access than `value` does. */
+  whyWider?(bucket: string, value: T | undefined): Promise<Failure | undefined>;
   /** What it shows, less what the server fills in where `declared` is silent. */
   withoutDefaults?(shown: T, declared: unknown): T | undefined;
   /** What the bucket has of it that no spec can express, in words. */
@@ -127,10 +129,15 @@ export interface NewBucket {
 /** The code of a search that came upon another account's bucket. */
 export const NAME_TAKEN = 'NameTaken';
 
+/** The way to take away what `unsignedRightsOf` finds. */
+export const CLOSE_UNSIGNED = "take the rights to it from the server's user anonymous, in IAM or in its configuration";
+
 export interface BucketApi {
   list(): Promise<string[]>;
   /** In a bulk read: with those that the export has, and that the root key may not list. */
   listAll?(): Promise<string[]>;
+  /** In a bulk read: whether there is such an export. */
+  isExported?(): Promise<boolean>;
   /** Only on a server where a grant must name each bucket. */
   listWithIds?(): Promise<{ name: string; id: string }[]>;
   findByName(name: string): Promise<FoundBucket | undefined>;
@@ -153,6 +160,8 @@ export interface BucketApi {
   hasSuspendedVersioning?(name: string): Promise<boolean>;
   /** On a server with ACLs: what the bucket's gives to others than its owner, as statements of a bucket policy. */
   aclOf?(name: string): Promise<JsonObject[]>;
+  /** What the server itself lets unsigned requests do to the bucket beyond its `policy`, as statements of one. */
+  unsignedRightsOf?(name: string, policy: JsonObject | undefined): Promise<JsonObject[]>;
   /** Never forces. */
   remove(bucket: FoundBucket): Promise<void>;
 }

@@ -62,8 +62,10 @@ export interface Directory {
   outsiders: Outsider[];
   /** By user, when it was last given its policies. That is all that a server tells of a user's age. */
   attachedAt: Map<string, string>;
-  /** What the server would not tell, in words. */
+  /** What such a server never tells, in words. */
   unseen: string[];
+  /** What it has a call for, and could not be read, in words. */
+  unread?: string[];
 }
 
 export interface DirectoryApi {

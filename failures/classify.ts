@@ -27,6 +27,9 @@ const ADVICE: Partial<Record<Reason, string>> = {
 /** These put their own name on what they pass on. */
 const PROXIES = /nginx|openresty|apache|envoy|caddy|cloudflare|awselb/i;
 
+/** By a reply's Server header. */
+export const isProxy = (server: string): boolean => PROXIES.test(server);
+
 const LONGEST_RETRY_AFTER_MS = 600_000;
 
 function isTransientStatus(status: number): boolean {

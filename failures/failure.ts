@@ -1,3 +1,4 @@
+import { isDeepStrictEqual as equal } from 'node:util';
 import type { Path } from '../schemas/builders.ts';
 import { shorten } from '../schemas/limits.ts';
 import type { Reason } from '../schemas/reasons.ts';
@@ -30,6 +31,8 @@ export interface FailureDetails {
 
 const LONGEST_PART = 300;
 
+const distinctMessages = (parts: Failure[]): string[] => [...new Set(parts.map(({ message }) => message))];
+
 /** Something that went wrong in a way that we understand, and can explain to a user. */
 export class Failure extends Error {
   readonly severity: Severity;
@@ -55,10 +58,14 @@ export class Failure extends Error {
 
   /** Redacts before it shortens, or half a secret could survive. */
   toVerdict(secrets: readonly string[]): Verdict {
-    const isAlone = this.parts.length === 1;
-    const texts = this.parts.map(({ message, details: { path, field } }) => {
-      const subject = path ? formatPath(path) : !isAlone && field;
-      return shorten(redact(subject ? `${subject}: ${message}` : message, secrets), isAlone ? undefined : LONGEST_PART);
+    const messages = distinctMessages(this.parts);
+    const isAlone = messages.length === 1;
+    const texts = messages.map((message) => {
+      const subjects = this.parts
+        .filter((part) => part.message === message)
+        .flatMap(({ details: { path, field } }) => (path ? formatPath(path) : (!isAlone && field) || []));
+      const text = subjects.length > 0 ? `${[...new Set(subjects)].join(', ')}: ${message}` : message;
+      return shorten(redact(text, secrets), isAlone ? undefined : LONGEST_PART);
     });
     return verdict(this.severity === 'permanent' ? 'Failed' : 'Pending', this.reason, texts.join('; '));
   }
@@ -68,7 +75,7 @@ class Failures extends Failure {
   readonly #parts: Failure[];
 
   constructor(lead: Failure, parts: Failure[]) {
-    super(lead.severity, lead.reason, parts.map(({ message }) => message).join('; '), lead.details);
+    super(lead.severity, lead.reason, distinctMessages(parts).join('; '), lead.details);
     this.stack = lead.stack;
     this.#parts = parts;
   }
@@ -80,11 +87,23 @@ class Failures extends Failure {
 
 const GRAVEST_FIRST: Severity[] = ['permanent', 'transient', 'stale'];
 
+/** Two failures with one message are still two if they hold back different things, as when two reads time out. */
+function isSame(a: Failure, b: Failure): boolean {
+  const effectOf = ({ message, severity, reason, details }: Failure): unknown[] => [
+    message,
+    severity,
+    reason,
+    details.field,
+    details.leavesExposed,
+  ];
+  return equal(effectOf(a), effectOf(b));
+}
+
 /** One failure that tells of them all, with the severity and reason of the first of the gravest. */
 export function together(failures: (Failure | undefined)[]): Failure | undefined {
   const parts = failures
     .flatMap((failure) => failure?.parts ?? [])
-    .filter(({ message }, index, all) => all.findIndex((other) => other.message === message) === index)
+    .filter((part, index, all) => all.findIndex((other) => isSame(part, other)) === index)
     .sort((a, b) => GRAVEST_FIRST.indexOf(a.severity) - GRAVEST_FIRST.indexOf(b.severity));
   return parts[0] && parts.length > 1 ? new Failures(parts[0], parts) : parts[0];
 }

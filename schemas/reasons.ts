@@ -93,6 +93,10 @@ export const REASONS = {
     "The server, or the bucket, is in another region than the store's.",
     'Correct region and the endpoint.',
   ],
+  PublicOtherwise: [
+    "The bucket's ACL, or the server's user anonymous, lets anyone do more than the spec says.",
+    'Close that on the server, or declare the access with anonymous.',
+  ],
   PublicAccessBlocked: [
     'Block Public Access keeps the bucket from being public.',
     'Lift the block on the account or the bucket, or remove anonymous.',

@@ -19,7 +19,8 @@ const listedKey = (accessKey: string, parent: string): ListedKey => ({
 async function providersOf(client: ApiClient, dialect: Dialect): Promise<Outsider[]> {
   const call = adminCall(dialect, 'list OpenID providers', 'GET', ['idp-config', 'openid']);
   const providers = await client.read(call, async (body) => {
-    const reply = parseJson(await dialect.unseal(client, body)) ?? [];
+    const reply = parseJson(await dialect.unseal(client, body));
+    if (reply === undefined) return undefined;
     // RustFS wraps the list that MinIO sends bare.
     return Array.isArray(reply) ? reply.filter(isObject) : elements(reply, 'idp');
   });
@@ -58,8 +59,8 @@ export function adminApiDirectory(
         .filter(([name]) => isDistinguishedName(name))
         .map(([name, { policies }]): Outsider => ({ type: 'LDAP user', name, policies }));
       const why = attempt ? `, which could not be listed: ${asFailure(attempt).message}` : '';
-      const unseen = [`any keys of people who sign in through OpenID or LDAP, or of root if ours is another key${why}`];
-      return { keys, outsiders, attachedAt: new Map(), unseen };
+      const unread = [`any keys of people who sign in through OpenID or LDAP, or of root if ours is another key${why}`];
+      return { keys, outsiders, attachedAt: new Map(), unseen: [], unread };
     },
     providers: () => providersOf(client, dialect),
   };

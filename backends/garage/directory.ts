@@ -46,17 +46,17 @@ export function garageDirectory(admin: GarageAdmin): DirectoryApi {
   return {
     listKeys: async () => (await admin.list<NamedKey>('ListKeys')).map(listedKey),
     async read() {
-      const [keys, unseen]: [DescribedKey[], string[]] = [[], []];
+      const [keys, unread]: [DescribedKey[], string[]] = [[], []];
       await forEach(await admin.list<NamedKey>('ListKeys'), PARALLEL_READS, async ({ id }) => {
         const key = await admin.describeKey(id);
         if (key) keys.push(described(key));
       });
       const outsiders = await otherTokens(admin).catch((error: unknown) => {
         if (asFailure(error).severity !== 'permanent') throw error;
-        unseen.push('other admin tokens, which take the scope ListAdminTokens');
+        unread.push(`other admin tokens, which take the scope ListAdminTokens: ${asFailure(error).message}`);
         return [];
       });
-      return { keys, outsiders, attachedAt: new Map(), unseen };
+      return { keys, outsiders, attachedAt: new Map(), unseen: [], unread };
     },
   };
 }

@@ -118,9 +118,16 @@ export function headerOf(reply: HttpReply, name: string): string | undefined {
 export const isReading = ({ method, isRead = false }: Pick<HttpRequest, 'method' | 'isRead'>): boolean =>
   isRead || ['GET', 'HEAD'].includes(method);
 
+/** The code of a write that was not sent, because the command only reads. */
+export const WOULD_WRITE = 'WouldWrite';
+
 export function onlyReading(transport: Transport): Transport {
   return (request) =>
     isReading(request)
       ? transport(request)
-      : Promise.reject(permanent('InternalError', `a command that only reads tried to ${request.method}`));
+      : Promise.reject(
+          permanent('InternalError', `a command that only reads tried to ${request.method}`).with({
+            code: WOULD_WRITE,
+          }),
+        );
 }

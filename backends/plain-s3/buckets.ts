@@ -10,17 +10,20 @@ import { unlessLacking } from './errors.ts';
 import { plainMarks } from './marks.ts';
 import { isEmpty, plainObjects } from './objects.ts';
 import { blockPublicAcls } from './public-access.ts';
+import type { UnsignedRights } from './unsigned.ts';
 import { reservedNameOf } from '../own-buckets.ts';
 
 /** Buckets on a server whose names other accounts may share, and of which nothing else is known. */
 export class PlainBuckets extends S3Buckets {
   readonly #client: ApiClient;
   readonly #account: Account;
+  readonly #unsigned: UnsignedRights;
 
-  constructor(client: ApiClient, account: Account, records: RecordApi) {
+  constructor(client: ApiClient, account: Account, records: RecordApi, unsigned: UnsignedRights) {
     super(client, { listings: account.listings, openMark: plainMarks(client, account, records) });
     this.#client = client;
     this.#account = account;
+    this.#unsigned = unsigned;
   }
 
   override findByName(name: string): Promise<FoundBucket | undefined> {
@@ -67,6 +70,10 @@ export class PlainBuckets extends S3Buckets {
 
   async aclOf(name: string): Promise<JsonObject[]> {
     return (await unlessLacking(readAcl(this.#client, name))) ?? [];
+  }
+
+  unsignedRightsOf(name: string, policy: JsonObject | undefined): Promise<JsonObject[]> {
+    return this.#unsigned.on(name, policy);
   }
 
   async #isEmpty(name: string): Promise<boolean> {

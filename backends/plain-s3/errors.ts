@@ -61,9 +61,14 @@ export const PLAIN_ERRORS: ErrorRule[] = [
   ...S3_ERRORS,
 ];
 
-/** Whether the server does not implement the call. Some take a request that they do not know for one to list the bucket. */
+/**
+ * Whether the server does not implement the call. Some take a request that they do not know for one to list the bucket.
+ * A 501 counts only with an S3 error, since a gateway's page says nothing of the server.
+ */
 export const isLacking = ({ reason, details }: Failure): boolean =>
-  reason === 'Unsupported' || details.code === ONLY_A_LISTING || details.httpStatus === 501;
+  reason === 'Unsupported' ||
+  details.code === ONLY_A_LISTING ||
+  (details.httpStatus === 501 && details.code !== undefined);
 
 export function unlessLacking<T>(call: Promise<T>): Promise<T | undefined> {
   return call.catch((error: unknown) => {

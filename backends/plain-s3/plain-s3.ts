@@ -6,11 +6,13 @@ import type { BackendParts, ServerAddress, ServerKind } from '../server-kind.ts'
 import { Account } from './account.ts';
 import { PlainBuckets } from './buckets.ts';
 import { PLAIN_ERRORS } from './errors.ts';
-import { iamParts } from './iam/iam.ts';
+import { iamParts, iamUsers } from './iam/iam.ts';
 import { MANAGED } from './iam/policies.ts';
 import { plainObjects } from './objects.ts';
 import { plainRecords } from './records.ts';
 import { plainSettings } from './settings.ts';
+import { UnsignedRights } from './unsigned.ts';
+import { unsignedClient } from '../s3/client.ts';
 import { findLacks } from './lacks.ts';
 
 const STANDARD: Feature[] = [
@@ -58,14 +60,19 @@ function connect(
   const { endpoint, iamEndpoint, region, hostStyle } = address;
   const account = new Account(client, region);
   const records = plainRecords(client, account);
-  const buckets = new PlainBuckets(client, account, records);
+  const users = iamEndpoint ? iamUsers(client.connection, { endpoint, iamEndpoint, region }) : undefined;
+  const unsigned = unsignedClient(endpoint, client.connection, PLAIN_ERRORS, hostStyle);
+  const buckets = new PlainBuckets(client, account, records, new UnsignedRights(client, unsigned, users));
   const settings = plainSettings(client, buckets);
   return {
-    ...{ buckets, settings, records, hostStyle },
+    buckets,
+    settings,
+    records,
+    hostStyle,
     check: () => check(account, endpoint),
     findLacks: () => findLacks({ client, account, settings }),
     objectsOf: async (bucket) => plainObjects(client, bucket, await client.connection.rootKeys()),
-    ...(iamEndpoint && iamParts({ client, account, settings }, buckets, { ...address, iamEndpoint })),
+    ...(users && iamParts({ client, account, settings }, buckets, users, address)),
   };
 }
 

@@ -4,27 +4,35 @@ import { element, elements, textOf, toXml } from '../../s3-documents/xml.ts';
 import type { CorsRule, Website } from '../../schemas/browser-access.ts';
 import type { Encryption } from '../../schemas/bucket.ts';
 import { defined, type JsonObject } from '../../schemas/json.ts';
-import type { BucketApi, SettingAccess, SettingsApi } from '../backend.ts';
+import type { SettingAccess, SettingsApi } from '../backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { readSubresource, writeSubresource } from '../s3/client.ts';
 import { readCors, writeCors } from '../s3/cors.ts';
 import { readEncryptionRule, s3Settings, writeEncryption } from '../s3/settings.ts';
 import { isLacking, unlessLacking } from './errors.ts';
 import { comesToHold, SETTING_SHOWS_MS } from './late.ts';
+import { otherOpenings, type Openings } from './other-openings.ts';
 import { withPublicAccess } from './public-access.ts';
 import { portablePolicy } from '../../s3-documents/policy.ts';
 import { bucketExists } from '../s3/buckets.ts';
 
 /**
  * A setting that the server may lack. Some servers take a DELETE that they do not know for one of the whole bucket, so
- * each write follows a read that the server understood.
+ * each write follows a read that the server understood. A gateway sends an empty 404 too, so `saysNoneWith404` is only
+ * for a setting that can hide no access.
  */
-function guard<T>(client: ApiClient, title: string, access: SettingAccess<T>): SettingAccess<T> {
+function guard<T>(
+  client: ApiClient,
+  title: string,
+  access: SettingAccess<T>,
+  saysNoneWith404 = false,
+): SettingAccess<T> {
   const read = (bucket: string): Promise<T | undefined> =>
     access.read(bucket).catch(async (error: unknown) => {
       const { emptyBody, httpStatus = 0 } = asFailure(error).details;
       // Some say "none" with no code. It counts only if the server itself answers a second question.
-      if (emptyBody && [204, 404].includes(httpStatus) && (await bucketExists(client, bucket))) return undefined;
+      const saysNone = emptyBody && (httpStatus === 204 || (httpStatus === 404 && saysNoneWith404));
+      if (saysNone && (await bucketExists(client, bucket))) return undefined;
       throw error;
     });
   return {
@@ -119,7 +127,7 @@ function withFloor(encryption: SettingAccess<Encryption>): SettingAccess<Encrypt
   };
 }
 
-export function plainSettings(client: ApiClient, buckets: Required<Pick<BucketApi, 'aclOf'>>): SettingsApi {
+export function plainSettings(client: ApiClient, buckets: Openings): SettingsApi {
   const { policy, versioning, retention, encryption, tags, lifecycle } = s3Settings(client);
   const guarded = <T>(title: string, access: SettingAccess<T>): SettingAccess<T> => guard(client, title, access);
   const writePolicy = async (bucket: string, value: JsonObject | undefined): Promise<void> =>
@@ -127,7 +135,7 @@ export function plainSettings(client: ApiClient, buckets: Required<Pick<BucketAp
   return {
     policy: {
       ...withPublicAccess(client, guarded('bucket policies', { ...policy, write: writePolicy })),
-      extrasOf: async (bucket) => ((await buckets.aclOf(bucket)).length > 0 ? ['its ACL, which lets others in'] : []),
+      ...otherOpenings(buckets),
     },
     versioning: guarded('versioning', versioning),
     retention: guarded('object lock', retention),
@@ -138,8 +146,8 @@ export function plainSettings(client: ApiClient, buckets: Required<Pick<BucketAp
       }),
     ),
     tags: guarded('bucket tags', tags),
-    lifecycle: guarded('lifecycle rules', lifecycle),
-    cors: guarded('CORS rules', cors(client)),
+    lifecycle: guard(client, 'lifecycle rules', lifecycle, true),
+    cors: guard(client, 'CORS rules', cors(client), true),
     website: guarded('websites', website(client)),
   };
 }

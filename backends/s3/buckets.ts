@@ -92,6 +92,7 @@ export class S3Buckets implements BucketApi {
         const listed = await this.list();
         return [...new Set([...listed, ...((await take())?.names() ?? [])])];
       },
+      isExported: async () => (await take()) !== undefined,
       findByName: (name) => find(name, 'findByName'),
       findById: (id) => find(id, 'findById'),
       findByMark: async (mark, couldBearIt = () => false) => {

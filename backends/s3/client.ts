@@ -32,6 +32,18 @@ export function signingClient(
   });
 }
 
+/** A client that sends requests as anyone can, with no key. */
+export function unsignedClient(
+  endpoint: string,
+  connection: Connection,
+  errors: readonly ErrorRule[],
+  hostStyle = false,
+): ApiClient {
+  // A refusal is the expected answer, and so is not counted as a failed call.
+  const uncounted = { ...connection, onCall: undefined };
+  return new ApiClient(endpoint, uncounted, errors, (request) => (hostStyle ? withBucketInHost(request) : request));
+}
+
 export function readSubresource(bucket: string, subresource: string, ...absent: string[]): Call {
   return {
     operation: `read bucket ${subresource}`,

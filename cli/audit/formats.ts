@@ -4,7 +4,7 @@ import type { StoreFinding } from './accepted.ts';
 
 interface Remarks {
   notes: string[];
-  /** One for each store that could not be read. */
+  /** One for each store, or part of one, that could not be read. */
   errors: string[];
 }
 
@@ -34,8 +34,9 @@ function markdown(title: string, summary: string, table: string[][], { notes, er
 }
 
 function totals({ findings, accepted, errors }: FindingsReport): string {
-  const found = findings.length === 0 ? 'No findings' : `Findings: ${findings.length}`;
-  const unread = errors.length > 0 ? ` Stores that could not be read: ${errors.length}.` : '';
+  const none = errors.length > 0 ? 'No findings in what could be read' : 'No findings';
+  const found = findings.length === 0 ? none : `Findings: ${findings.length}`;
+  const unread = errors.length > 0 ? ` Stores, or parts of one, that could not be read: ${errors.length}.` : '';
   return `${found}${accepted.length > 0 ? `, and ${accepted.length} accepted` : ''}.${unread}`;
 }
 

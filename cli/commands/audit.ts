@@ -4,6 +4,7 @@ import { accessTo } from '../../engine/audit/access.ts';
 import { auditServer } from '../../engine/audit/audit.ts';
 import { readBucket } from '../../engine/audit/buckets.ts';
 import { CHECKS, type Audit } from '../../engine/audit/findings.ts';
+import { allGaps, noGaps, type Gaps } from '../../engine/audit/unseen.ts';
 import { failedTrialOf } from '../../engine/keys/isolation.ts';
 import { readRootKeys } from '../../engine/store-inputs.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
@@ -30,8 +31,7 @@ interface Options extends Route, ClusterOptions {
 
 const UNTRIED = 'whether the server holds keys to their policies, which takes a trial: --cluster has its result';
 
-/** Resolves to what the server does not tell. */
-type Work = (audit: Audit, store: string) => Promise<string[]>;
+type Work = (audit: Audit, store: string) => Promise<Gaps>;
 
 /** One for each server. */
 function storesToRead(
@@ -67,18 +67,26 @@ async function onEachServer(
   const [notes, errors]: [string[], string[]] = [[], []];
   for (const store of stores) {
     const inputs = subjects.inputsIn(store.metadata.namespace);
+    const fail = (message: string): void => {
+      errors.push(`ObjectStore ${keyOf(store)}: ${message}`);
+      console.error(printable(errors.at(-1) ?? ''));
+    };
     try {
       await readRootKeys(store.spec, inputs);
       const server = await reachStore(store.spec, inputs, options, true);
       await server.check();
       const backend: Backend = inBulk(server, () => (bucket ? { ...EVERYTHING, buckets: 1 } : EVERYTHING));
       const declared = await declaredOn(store, backend, subjects, clusterId);
-      const unseen = await work({ backend, ...declared, maxKeyAgeMs, parallelism, now: new Date() }, keyOf(store));
+      const { unseen, unread } = await work(
+        { backend, ...declared, maxKeyAgeMs, parallelism, now: new Date() },
+        keyOf(store),
+      );
       notes.push(
         ...unseen.map(
           (what) => `Not seen${stores.length > 1 ? ` on ${keyOf(store)}` : ''}: ${what.replace(/\.$/, '')}.`,
         ),
       );
+      for (const what of unread) fail(`not seen: ${what}`);
     } catch (error) {
       if (error instanceof UserError) throw error;
       const failure = withRouteAdvice(error);
@@ -87,8 +95,7 @@ async function onEachServer(
       const message = isNotInFiles
         ? `${missing} is not in the files: add it, or pass --cluster`
         : failure.toVerdict(inputs.secrets).message;
-      errors.push(`ObjectStore ${keyOf(store)}: ${message}`);
-      console.error(printable(errors.at(-1) ?? ''));
+      fail(message);
     }
   }
   return { notes, errors };
@@ -98,11 +105,11 @@ async function reportAccess(name: string, subjects: Subjects, options: Options):
   const access: AccessReport['access'] = [];
   const remarks = await onEachServer(subjects, options, async ({ backend, declared }, store) => {
     const bucket = await readBucket(backend, name);
-    if (!bucket) return [];
+    if (!bucket) return noGaps();
     const failedTrial = subjects.stores.some((one) => keyOf(one) === store && failedTrialOf(one));
     const found = await accessTo(bucket, backend, declared, failedTrial);
     for (const row of found.access) access.push({ ...row, store });
-    return backend.keyTrial && !subjects.isOfCluster ? [...found.unseen, UNTRIED] : found.unseen;
+    return backend.keyTrial && !subjects.isOfCluster ? allGaps(found.gaps, { unseen: [UNTRIED] }) : found.gaps;
   });
   // Root is listed for every bucket that there is.
   if (access.length + remarks.errors.length === 0)
@@ -118,10 +125,10 @@ async function reportFindings(subjects: Subjects, options: Options): Promise<voi
   const entries = options.accept === undefined ? [] : await readAccepted(options.accept);
   const [all, audited]: [StoreFinding[], string[]] = [[], []];
   const { notes, errors } = await onEachServer(subjects, options, async (audit, store) => {
-    const { findings, unseen } = await auditServer(audit);
+    const { findings, gaps } = await auditServer(audit);
     for (const finding of findings) all.push({ ...finding, store });
     audited.push(store);
-    return unseen;
+    return gaps;
   });
   const skipped = subjects.stores.map(keyOf).filter((store) => !audited.includes(store));
   all.sort((a, b) => CHECKS.indexOf(a.check) - CHECKS.indexOf(b.check));

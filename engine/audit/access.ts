@@ -23,7 +23,7 @@ import { idOf, objectKey } from '../../schemas/resource.ts';
 import { anonymousReach, type OpenBucket } from './buckets.ts';
 import { outsiderOf, readEveryone, type Caller } from './callers.ts';
 import { isWorkerKey, type Declared } from './declared.ts';
-import { unlessRefused } from './unseen.ts';
+import { allGaps, noGaps, readOptional, type Gaps } from './unseen.ts';
 
 const ANSWERS = { all: 'yes', partly: 'partly', none: 'no' } as const;
 export type Answer = (typeof ANSWERS)[Decision];
@@ -144,7 +144,7 @@ function routeOf(caller: Caller, bucket: OpenBucket, { capabilities }: Backend, 
 function anonymousRoute(bucket: OpenBucket): Route {
   const reach = anonymousReach(bucket);
   if (bucket.isWebsite) return { ...reach, read: 'all', via: ["the bucket's website"] };
-  return { ...reach, via: [rulesOf(bucket)] };
+  return { ...reach, via: [bucket.isOpenedByServer ? "the server's rights for unsigned requests" : rulesOf(bucket)] };
 }
 
 /** Those whom the bucket names, and who have no key here: other accounts, roles and services. */
@@ -190,11 +190,11 @@ export async function accessTo(
   backend: Backend,
   declared: Declared,
   failedTrial = false,
-): Promise<{ access: Access[]; unseen: string[] }> {
-  const unlisted: string[] = [];
-  const [{ callers, policies, unseen }, providers = []] = await Promise.all([
+): Promise<{ access: Access[]; gaps: Gaps }> {
+  const unlisted = noGaps();
+  const [{ callers, policies, gaps }, providers = []] = await Promise.all([
     readEveryone(backend),
-    unlessRefused(backend.directory?.providers?.(), 'any OpenID providers', unlisted),
+    readOptional(backend.directory?.providers?.(), 'any OpenID providers', unlisted),
   ]);
   declared.bucket(bucket);
   const signed = [...callers, ...providers.map((provider) => outsiderOf(provider, policies))]
@@ -211,5 +211,5 @@ export async function accessTo(
     .sort((a, b) => Number(b.type === 'root') - Number(a.type === 'root') || (a.name < b.name ? -1 : 1));
   const anonymous = accessOf({ name: 'anonymous', type: 'anonymous' }, anonymousRoute(bucket));
   const strangers = backend.capabilities.isGeneric ? strangersTo(bucket, callers) : [];
-  return { access: [...anonymous, ...signed, ...strangers], unseen: [...unseen, ...unlisted] };
+  return { access: [...anonymous, ...signed, ...strangers], gaps: allGaps(gaps, unlisted) };
 }

@@ -9,7 +9,7 @@ import { readEveryone, type Caller, type Everyone } from './callers.ts';
 import { isOurBucket, isWorkerKey, type Declared } from './declared.ts';
 import { CHECKS, type Audit, type Finding } from './findings.ts';
 import { checkCaller, isAudited, listsEveryBucket, madeAt } from './key-checks.ts';
-import { unlessRefused } from './unseen.ts';
+import { allGaps, noGaps, readOptional, type Gaps } from './unseen.ts';
 
 const DECLARE_IT = 'add it with adopt: true, as tenantry import shows it, or remove it';
 
@@ -24,11 +24,11 @@ const undeclared = (kind: Finding['kind'], name: string, message: string): Findi
 export async function undeclaredRemotes(
   { tiers, eventTargets }: Backend,
   declared: Declared,
-  unseen: string[],
+  gaps: Gaps,
 ): Promise<Finding[]> {
   const [registered = [], targets = []] = await Promise.all([
-    unlessRefused(tiers?.list(false), 'tiers', unseen),
-    unlessRefused(eventTargets?.list(false), 'event targets', unseen),
+    readOptional(tiers?.list(false), 'tiers', gaps),
+    readOptional(eventTargets?.list(false), 'event targets', gaps),
   ]);
   const hostOf = (endpoint: string): string => URL.parse(endpoint)?.host ?? 'its remote';
   const ofTiers = registered.map(({ name, endpoint, bucket }) =>
@@ -75,13 +75,20 @@ function unseenOf(callers: Caller[], declared: Declared): string[] {
   const ageless = callers.filter((one) => one.enabled && isAudited(one) && !madeAt(one, declared.key(one))).length;
   const ofWorker = callers.filter((one) => isWorkerKey(one) && !isAudited(one)).length;
   const untold = callers.filter((one) => one.enabled && isAudited(one) && one.policies === 'unknown').length;
-  const isScoped = callers.some((one) => one.isTheStores && !listsEveryBucket(one));
   return [
-    ...(isScoped ? ["any bucket that the store's key may not list, unless the server exports settings of it"] : []),
     ...(untold > 0 ? [`the rights of ${counted(untold, 'key')}, whose policies the server does not tell`] : []),
     ...(ageless > 0 ? [`the age of ${counted(ageless, 'key')}, which the server does not tell`] : []),
     ...(ofWorker > 0 ? [`who holds the ${counted(ofWorker, 'key')} with the name of Tenantry's own, tnt.worker`] : []),
   ];
+}
+
+/** A server gives a key that may not list all buckets a shorter list, and no error. */
+async function unlistedBuckets(callers: Caller[], { buckets }: Backend): Promise<Partial<Gaps>> {
+  if (!callers.some((one) => one.isTheStores && !listsEveryBucket(one))) return {};
+  const unlisted = "any bucket that the store's key may not list";
+  // A bucket with no settings has no policy, and so is not public.
+  if (await buckets.isExported?.()) return { unseen: [`${unlisted}, unless the server exports settings of it`] };
+  return { unread: [`${unlisted}: allow it s3:ListAllMyBuckets`] };
 }
 
 function inOrder(a: Finding, b: Finding): number {
@@ -89,14 +96,14 @@ function inOrder(a: Finding, b: Finding): number {
   return CHECKS.indexOf(a.check) - CHECKS.indexOf(b.check) || (textOf(a) < textOf(b) ? -1 : 1);
 }
 
-/** The riskiest first. `unseen` is what the server does not tell, in words. */
-export async function auditServer(audit: Audit): Promise<{ findings: Finding[]; unseen: string[] }> {
+/** The riskiest first. */
+export async function auditServer(audit: Audit): Promise<{ findings: Finding[]; gaps: Gaps }> {
   const { backend, declared, parallelism } = audit;
   const [ofBuckets, bucketIds]: [Finding[], string[]] = [[], []];
-  const unseen: string[] = [];
-  const [everyone, ofRemotes, unread] = await Promise.all([
+  const gaps = noGaps();
+  const [everyone, ofRemotes, gapsInBuckets] = await Promise.all([
     readEveryone(backend),
-    undeclaredRemotes(backend, declared, unseen),
+    undeclaredRemotes(backend, declared, gaps),
     visitBuckets(backend, parallelism, async (bucket) => {
       ofBuckets.push(...(await checkBucket(bucket, audit)));
       if (!isOurBucket(bucket.name)) bucketIds.push(bucket.id);
@@ -105,6 +112,8 @@ export async function auditServer(audit: Audit): Promise<{ findings: Finding[]; 
   const ofCallers = everyone.callers.flatMap((caller) => checkCaller(caller, bucketIds, audit));
   return {
     findings: [...ofBuckets, ...ofCallers, ...undeclaredRights(everyone, audit), ...ofRemotes].sort(inOrder),
-    unseen: [...everyone.unseen, ...unread, ...unseen, ...unseenOf(everyone.callers, declared)],
+    gaps: allGaps(everyone.gaps, gapsInBuckets, gaps, await unlistedBuckets(everyone.callers, backend), {
+      unseen: unseenOf(everyone.callers, declared),
+    }),
   };
 }

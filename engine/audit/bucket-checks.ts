@@ -1,3 +1,4 @@
+import { CLOSE_UNSIGNED } from '../../backends/backend.ts';
 import { SITE_RULES, type Replica } from '../../backends/replication.ts';
 import { ABILITIES, type Ability } from '../../s3-documents/abilities.ts';
 import type { Bucket } from '../../schemas/bucket.ts';
@@ -17,15 +18,16 @@ function wayToClose(item: Bucket | undefined, field: string, byHand: string): st
   return item ? `${idOf(item)} does not ask for that, so ${byHand}` : `${byHand}, or declare it and accept this`;
 }
 
+function wayToCloseAll(bucket: OpenBucket, item: Bucket | undefined): string {
+  if (bucket.isOpenedByServer) return `${CLOSE_UNSIGNED}, and check its policy, or accept this`;
+  if (bucket.hasAcl) return 'make its ACL private, and check its policy, or accept this';
+  const field = item?.spec.policy ? 'policy' : 'anonymous';
+  return wayToClose(item, field, item ? 'set anonymous: Private' : 'remove its policy');
+}
+
 function exposure(bucket: OpenBucket, item: Bucket | undefined): Found[] {
   const reach = anonymousReach(bucket);
-  const fix = bucket.hasAcl
-    ? 'make its ACL private, and check its policy, or accept this'
-    : wayToClose(
-        item,
-        item?.spec.policy ? 'policy' : 'anonymous',
-        item ? 'set anonymous: Private' : 'remove its policy',
-      );
+  const fix = wayToCloseAll(bucket, item);
   const about = (check: Check, abilities: Ability[]): Found[] => {
     const open = abilities.filter((ability) => reach[ability] !== 'none');
     const limits = open.some((ability) => reach[ability] === 'partly') ? `, in part (${reach.limits.join('; ')})` : '';

@@ -3,16 +3,18 @@ import type { Backend, FoundBucket } from '../../backends/backend.ts';
 import { forEach } from '../../concurrency/for-each.ts';
 import { judgeBy, reachOf, statementsAbout, type Reach } from '../../s3-documents/abilities.ts';
 import { asList, type JsonObject } from '../../schemas/json.ts';
-import { unlessRefused } from './unseen.ts';
+import { noGaps, readEssential, type Gaps } from './unseen.ts';
 
 const BUCKETS_IN_A_TURN = 100;
 
 /** A bucket, and what opens it to the world. */
 export interface OpenBucket extends FoundBucket {
   name: string;
-  /** With what its ACL gives. */
+  /** With what its ACL, and the server's rights for unsigned requests, give. */
   policy?: JsonObject;
   hasAcl?: boolean;
+  /** The server lets unsigned requests in, whatever the bucket's own settings say. */
+  isOpenedByServer?: boolean;
   isWebsite: boolean;
 }
 
@@ -23,26 +25,31 @@ export async function readBucket({ buckets, settings }: Backend, name: string): 
   const [policy, website] = [await settings.policy?.read(name, found), await settings.website?.read(name, found)];
   const bucket = { ...found, name, policy, isWebsite: website !== undefined };
   const acl = (await buckets.aclOf?.(name)) ?? [];
-  return acl.length > 0
-    ? { ...bucket, policy: { Statement: [...asList(policy?.Statement), ...acl] }, hasAcl: true }
-    : bucket;
+  const byServer = (await buckets.unsignedRightsOf?.(name, policy)) ?? [];
+  if (acl.length + byServer.length === 0) return bucket;
+  return {
+    ...bucket,
+    policy: { Statement: [...asList(policy?.Statement), ...acl, ...byServer] },
+    hasAcl: acl.length > 0,
+    isOpenedByServer: byServer.length > 0,
+  };
 }
 
-/** Holds none of them for longer than its visit. Resolves to those that the server would not tell of, in words. */
+/** Holds none of them for longer than its visit. Resolves to those that could not be read. */
 export async function visitBuckets(
   backend: Backend,
   parallelism: number,
   visit: (bucket: OpenBucket) => Promise<void> | void,
-): Promise<string[]> {
+): Promise<Gaps> {
   const { buckets } = backend;
-  const unseen: string[] = [];
+  const gaps = noGaps();
   await forEach((await (buckets.listAll?.() ?? buckets.list())).entries(), parallelism, async ([index, name]) => {
     const visiting = readBucket(backend, name).then((bucket) => bucket && visit(bucket));
-    await unlessRefused(visiting, `bucket ${name}`, unseen);
+    await readEssential(visiting, `bucket ${name}`, gaps);
     // An export answers at once, and would leave other work no turn.
     if (index % BUCKETS_IN_A_TURN < parallelism) await nextTurn();
   });
-  return unseen;
+  return gaps;
 }
 
 /** What its policy allows to an unsigned request. */

@@ -3,6 +3,7 @@ import type { Attached, DescribedKey, Directory, Outsider } from '../../backends
 import { isDistinguishedName } from '../../backends/ldap.ts';
 import type { JsonObject } from '../../schemas/json.ts';
 import { keyringOfUser } from './declared.ts';
+import type { Gaps } from './unseen.ts';
 import { asServerReads } from '../../backends/capabilities.ts';
 
 /** Anyone who can sign a request, or a group of such people in a directory. */
@@ -23,14 +24,16 @@ export interface Everyone {
   callers: Caller[];
   groups: Map<string, GroupFacts>;
   policies: Map<string, JsonObject>;
-  unseen: string[];
+  gaps: Gaps;
 }
 
 /** In place of root's access key, which is in a Secret. */
 const ROOT = 'root';
 
 const NO_DIRECTORY: Directory = {
-  ...{ keys: [], outsiders: [], attachedAt: new Map() },
+  keys: [],
+  outsiders: [],
+  attachedAt: new Map(),
   unseen: ['any keys, because the store has no iamEndpoint', 'the ACLs of single objects'],
 };
 
@@ -144,5 +147,5 @@ export async function readEveryone(backend: Backend): Promise<Everyone> {
     ...directory.outsiders.map((outsider) => outsiderOf(outsider, policies)),
   ];
   for (const caller of callers) if (caller.accessKey === storesKey) caller.isTheStores = true;
-  return { callers, groups, policies, unseen: directory.unseen };
+  return { callers, groups, policies, gaps: { unseen: directory.unseen, unread: directory.unread ?? [] } };
 }

@@ -8,12 +8,13 @@ import { undeclaredRemotes } from './audit.ts';
 import { asksToBePublic } from './bucket-checks.ts';
 import { anonymousReach, visitBuckets } from './buckets.ts';
 import { Declared, isOurBucket, isWorkerKey, keyringOfUser } from './declared.ts';
-import { unlessRefused } from './unseen.ts';
+import { readEssential, type Gaps } from './unseen.ts';
 
 export interface Counts {
   /** A kind is missing where it cannot be listed cheaply. */
   undeclared: Partial<Record<ItemKind, number>>;
-  publicBuckets: { declared: number; undeclared: number };
+  /** `undeclared` is missing if none was found and some bucket could not be read. */
+  publicBuckets: { declared: number; undeclared: number | undefined };
 }
 
 const PARALLEL_READS = 2;
@@ -28,11 +29,12 @@ export async function countOn(
   maxAgeMs: number,
   unseen: string[],
 ): Promise<Counts> {
+  const gaps: Gaps = { unseen, unread: unseen };
   const backend = inBulk(server, () => ({ ...EVERYTHING, isRoutine: true, maxAgeMs }));
   const [users, groups, keys] = [
-    await unlessRefused(backend.identities?.listUsers(), 'users', unseen),
-    await unlessRefused(backend.groups?.list(), 'groups', unseen),
-    await unlessRefused(backend.directory?.listKeys?.(), 'keys', unseen),
+    await readEssential(backend.identities?.listUsers(), 'users', gaps),
+    await readEssential(backend.groups?.list(), 'groups', gaps),
+    await readEssential(backend.directory?.listKeys?.(), 'keys', gaps),
   ];
   // After the lists, so that whatever is listed has reached a status.
   const declared = Declared.inCluster(backend, items());
@@ -43,18 +45,18 @@ export async function countOn(
     !declared.key({ accessKey });
   const strangers = [...(users?.keys() ?? [])].filter(isStranger);
   const generated = strangers.filter(keyringOfUser).length;
-  const remotes = await undeclaredRemotes(backend, declared, unseen);
+  const remotes = await undeclaredRemotes(backend, declared, gaps);
   const ofKind = (kind: ItemKind): number => remotes.filter((finding) => finding.kind === kind).length;
 
   let buckets = 0;
   const publicBuckets = { declared: 0, undeclared: 0 };
-  const unread = await visitBuckets(backend, PARALLEL_READS, (bucket) => {
+  const ofBuckets = await visitBuckets(backend, PARALLEL_READS, (bucket) => {
     const item = declared.bucket(bucket);
     if (!item && !isOurBucket(bucket.name)) buckets++;
     if (bucket.isWebsite || (bucket.policy && reachesAny(anonymousReach(bucket))))
       publicBuckets[asksToBePublic(item) ? 'declared' : 'undeclared']++;
   });
-  unseen.push(...unread.slice(0, 1));
+  unseen.push(...[...ofBuckets.unread, ...ofBuckets.unseen].slice(0, 1));
   const undeclared = {
     Bucket: buckets,
     User: users && strangers.length - generated,
@@ -63,5 +65,6 @@ export async function countOn(
     Tier: backend.tiers && ofKind('Tier'),
     EventTarget: backend.eventTargets && ofKind('EventTarget'),
   };
-  return { undeclared, publicBuckets };
+  const isInDoubt = publicBuckets.undeclared === 0 && ofBuckets.unread.length > 0;
+  return { undeclared, publicBuckets: isInDoubt ? { ...publicBuckets, undeclared: undefined } : publicBuckets };
 }

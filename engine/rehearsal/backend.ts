@@ -1,4 +1,6 @@
 import type { Backend } from '../../backends/backend.ts';
+import { WOULD_WRITE } from '../../backends/http/transport.ts';
+import { asFailure, transient } from '../../failures/failure.ts';
 import { stableJson } from '../../schemas/json.ts';
 import { rehearsedBuckets, rehearsedSettings } from './buckets.ts';
 import { rehearsedIdentities } from './identities.ts';
@@ -6,6 +8,16 @@ import { rehearsedKeyring } from './keyrings.ts';
 import { notRehearsed, type Overlay } from './overlay.ts';
 import { rehearsedEventTargets, rehearsedTiers } from './remotes.ts';
 import { keyringOn } from '../keys/keyrings.ts';
+
+/** On Garage the worker's key may have lost its right to the ledger, and a rehearsal cannot give that back. */
+async function readRecord({ records }: Backend, bucket: string, key: string): Promise<string | undefined> {
+  try {
+    return await records.get(bucket, key);
+  } catch (error) {
+    if (asFailure(error).details.code !== WOULD_WRITE) throw error;
+    throw transient('Progressing', `no key may read the ledger in bucket ${bucket}: wait for the worker's next resync`);
+  }
+}
 
 /** A server that reads from `real`, and whose writes go no further than `overlay`. No call is passed on unnamed. */
 export function rehearsedBackend(real: Backend, overlay: Overlay): Backend {
@@ -51,8 +63,7 @@ export function rehearsedBackend(real: Backend, overlay: Overlay): Backend {
       read: notRehearsed,
       write: notRehearsed,
       list: notRehearsed,
-      // It may take a write to be let read it, and then the plan does without.
-      get: (bucket, key) => real.records.get(bucket, key).catch(() => undefined),
+      get: (bucket, key) => overlay.ask(`record ${bucket} ${key}`, () => readRecord(real, bucket, key)),
       put: () => Promise.resolve(),
       remove: notRehearsed,
     },

@@ -82,6 +82,11 @@ export function rehearsedSettings(real: SettingsApi, buckets: BucketApi, overlay
     },
     whyIdle: async (bucket, value) =>
       overlay.written(setting).has(bucket) ? undefined : access.whyIdle?.(bucket, value),
+    async whyWider(bucket, value) {
+      // The server can be tried only as it is.
+      if (overlay.written(setting).has(bucket) || overlay.written(MADE).has(bucket)) return undefined;
+      return overlay.ask(`wider ${setting} ${bucket}`, async () => access.whyWider?.(bucket, value));
+    },
     withoutDefaults: (shown, declared) => (access.withoutDefaults ? access.withoutDefaults(shown, declared) : shown),
     caveat: async () => access.caveat?.(),
     async write(bucket, value) {

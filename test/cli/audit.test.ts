@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { allow, asStream, MARKER, newKeys, resource, secret } from '../support/manifests.ts';
 import { stopAll, tempDir, tempFile, tenantry } from '../support/processes.ts';
-import { behindProxy } from '../support/proxy.ts';
+import { behindProxy, htmlPage } from '../support/proxy.ts';
 import { startGarage, startMinio, startRustfs } from '../support/servers.ts';
 import { without } from '../support/tools.ts';
 
@@ -206,7 +206,7 @@ for (const [title, start, skip] of [
       );
     });
 
-    test('a root key that may not export is read one by one, and finds the same', async () => {
+    test('a root key that may not export is read one by one, finds the same, and fails for the keys that it cannot see', async () => {
       const expected = labels((await audit.json()).findings);
       const denial = { Effect: 'Deny', Action: ['admin:ExportIAM', 'admin:ExportBucketMetadata'] };
       const [all] = allow(['s3:*']).Statement;
@@ -215,15 +215,32 @@ for (const [title, start, skip] of [
         Statement: [all, { Effect: 'Allow', Action: ['admin:*'] }, denial],
       });
       await addUser('auditor', 'no-export');
-      const { stdout, stderr } = await audit.runOn(
+      const { code, stdout, stderr } = await audit.runOn(
         audit.fileWith({ accesskey: 'auditor', secretkey: `${MARKER}-auditor` }),
         '-o',
         'json',
       );
-      const { findings, notes } = JSON.parse(stdout);
+      const { findings, errors } = JSON.parse(stdout);
       const unseen = expected.filter((label) => !labels(findings).includes(label));
       assert.deepEqual(unseen, ['root-key AccessKey of-root', 'undeclared AccessKey of-root'], stderr);
-      assert.match(notes[0], /^Not seen: any keys of .*root.* could not be listed/);
+      assert.match(`${code} ${errors}`, /^1 .*not seen: any keys of .*root.* could not be listed/);
+    });
+
+    test("a gateway's refusal, or a key's short list of buckets, is never taken for none", async (t) => {
+      t.after(() => audit.proxy.heal());
+      for (const [refused, status] of [
+        [/export-bucket-metadata|\?policy/, 403],
+        [/export-bucket-metadata|\?policy/, 404],
+        [/export-iam/, 404],
+      ]) {
+        audit.proxy.fail(refused, htmlPage(status));
+        const { code, stdout, stderr } = await audit.run();
+        assert.match(`${code} ${stderr}`, new RegExp(`^1 .*not seen: .*HTTP ${status}`));
+        assert.match(stdout, /that could not be read: \d/);
+      }
+      audit.proxy.fail(/export-bucket-metadata/, htmlPage(404));
+      const scoped = await audit.runOn(audit.fileWith({ accesskey: 'scoped', secretkey: `${MARKER}-scoped` }));
+      assert.match(`${scoped.code} ${scoped.stderr}`, /^1 .*not seen: any bucket that the store's key may not list/s);
     });
   });
 

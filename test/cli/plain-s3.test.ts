@@ -4,19 +4,22 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
+import { load } from 'js-yaml';
 import { httpTransport } from '../../backends/http/transport.ts';
+import { IamClient } from '../../backends/plain-s3/iam/client.ts';
+import { signingClient } from '../../backends/s3/client.ts';
 import { matches } from '../../s3-documents/evaluate.ts';
 import { provisioned } from '../support/applied.ts';
 import { CLIENTS, workplace } from '../support/clients.ts';
 import { LEAST_POLICY, startFakeHosted } from '../support/fake-hosted.ts';
-import { asStream, newKeys, resource, secret, unique } from '../support/manifests.ts';
+import { allow, asStream, newKeys, resource, secret, unique } from '../support/manifests.ts';
 import { asPlainS3, startPlainGarage, startSeaweedfs } from '../support/plain-servers.ts';
 import { freePort } from '../support/ports.ts';
 import { eventually, stopAll, tempDir, tenantry } from '../support/processes.ts';
 import { abilitiesOf, clientFrom, s3Client } from '../support/s3.ts';
 import { backendFor, startMinio } from '../support/servers.ts';
 import { ROOT } from '../support/tools.ts';
-import { s3Error, startProxy } from '../support/proxy.ts';
+import { htmlPage, s3Error, startProxy } from '../support/proxy.ts';
 
 after(stopAll);
 
@@ -129,6 +132,47 @@ describe('SeaweedFS', () => {
       { accessKeys: [{ name, grants: [{ bucket: name, access: 'Read' }] }] },
       /has no iamEndpoint/,
     );
+  });
+
+  test('a bucket that the user anonymous opens is found by audit, and is not private to import or apply', async () => {
+    const identities = [{ name: 'anonymous', actions: ['Read:by-file'] }];
+    const [inIam, inFile] = await Promise.all([startSeaweedfs(), startSeaweedfs({ identities })]);
+    const root = { accessKey: inIam.keys.accesskey, secretKey: inIam.keys.secretkey };
+    const connection = { transport: httpTransport(60_000), rootKeys: async () => root };
+    const iam = new IamClient(signingClient(inIam.endpoint, 'us-east-1', connection, []));
+    const PolicyDocument = JSON.stringify(allow(['s3:PutObject'], 'by-iam/*'));
+    await iam.call('CreateUser', { UserName: 'anonymous' });
+    await iam.call('PutUserPolicy', { UserName: 'anonymous', PolicyName: 'open', PolicyDocument });
+    for (const [open, name, check] of [
+      [inIam, 'by-iam', 'public-write'],
+      [inFile, 'by-file', 'public-read'],
+    ]) {
+      for (const bucket of [name, 'closed']) await open.s3.write(`/${bucket}`);
+      assert.notEqual(await abilitiesOf(s3Client(open.endpoint), open.s3, name), '');
+      const { findings } = await auditing(open, {});
+      const ofPublic = findings.filter((finding) => finding.check.startsWith('public'));
+      assert.deepEqual([ofPublic[0].check, [...new Set(ofPublic.map((finding) => finding.name))]], [check, [name]]);
+      const { stdout } = await importing(open);
+      assert.match(stdout, new RegExp(`bucket ${name}: the rights of the server's user anonymous`));
+      assert.deepEqual(
+        load(stdout).spec.buckets.map(({ anonymous }) => anonymous),
+        [undefined, 'Private'],
+      );
+      await refused(open, { buckets: [{ name, anonymous: 'Private' }] }, /PublicOtherwise: .*anyone can .*anonymous/);
+      for (const anonymous of ['Download', 'Private'])
+        await provisioned(open).apply({ buckets: [{ name: 'closed', anonymous }] });
+      await open.stop();
+    }
+  });
+
+  test("a gateway's empty 404, or its 501, does not make a public bucket private", async () => {
+    const [name, gateway] = [unique('public'), await startProxy(server.endpoint)];
+    await provisioned(server).apply({ buckets: [{ name, anonymous: 'Download' }] });
+    const { settings } = backendFor({ ...server, external: { backend: 's3', endpoint: gateway.url } });
+    for (const answer of [(response) => response.writeHead(404).end(), htmlPage(501)]) {
+      gateway.fail(/\?policy/, answer);
+      await assert.rejects(settings.policy.read(name), /not from the storage server itself/);
+    }
   });
 
   test('a server whose IAM takes no writes gets no keys, and says so', async () => {
@@ -254,6 +298,15 @@ describe('a hosted service, with the least policy', () => {
     assert.equal(hosted.iam.state.users.size, users);
   });
 
+  test("the trial of keys takes neither a version that is missing for a moment, nor a gateway's page, for an answer", async (t) => {
+    const { intercept } = hosted.proxy;
+    const answering = (pattern, answer) => (request) => (pattern.test(request.line) ? answer : intercept(request));
+    changing(t, hosted.proxy, { intercept: answering(/^GET .*kept\?versionId/, s3Error(404, 'NoSuchKey')) });
+    assert.equal(await backendFor(hosted).keyTrial.run(), undefined);
+    hosted.proxy.intercept = answering(/^GET \/tnt--trial-other.*object/, htmlPage(403));
+    await assert.rejects(backendFor(hosted).keyTrial.run(), { severity: 'transient', reason: 'UnexpectedReply' });
+  });
+
   test('without managed policies a key gets an inline one, and a policy that was edited by hand is put back', async (t) => {
     const [files, name] = [provisioned(hosted), unique('edited')];
     await files.apply({ buckets: [withKey(name)] });
@@ -309,6 +362,7 @@ describe('a hosted service, with the least policy', () => {
       access.map(({ name, read, write }) => `${name} ${read} ${write}`).filter((row) => !row.startsWith('AKIA')),
       ['anonymous partly no', 'root yes yes', 'partner no yes'],
     );
+    await refused(hosted, { buckets: [{ name: 'by-acl', anonymous: 'Private' }] }, /PublicOtherwise: .*its ACL/);
     const { stdout } = await importing(hosted);
     assert.match(stdout, /bucket by-acl: its ACL.*\n.*bucket far-away: it is in another region/);
   });

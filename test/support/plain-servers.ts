@@ -1,13 +1,13 @@
 // Servers that are taken as plain S3. Each has `lacks`: the standard features that it does not keep.
 import { newKeys } from './manifests.ts';
 import { freePort } from './ports.ts';
-import { Daemon, tempDir } from './processes.ts';
+import { Daemon, tempDir, tempFile } from './processes.ts';
 import { s3Client } from './s3.ts';
 import { startGarage } from './servers.ts';
 import { tool } from './tools.ts';
 
-/** It also answers for `<bucket>.s3.test`. */
-export async function startSeaweedfs({ writesIam = true } = {}) {
+/** It also answers for `<bucket>.s3.test`. `identities` are users in its configuration, besides root. */
+export async function startSeaweedfs({ writesIam = true, identities } = {}) {
   const [keys, folder] = [newKeys('root'), tempDir()];
   const ports = {};
   for (const part of ['master', 'volume', 'filer', 's3'])
@@ -19,6 +19,11 @@ export async function startSeaweedfs({ writesIam = true } = {}) {
     ...{ s3: true, 's3.port.iceberg': 0, 's3.iam.readOnly': !writesIam, 's3.domainName': 's3.test' },
     ...{ 's3.localSocket': `${folder}/s3.sock`, 'filer.localSocket': `${folder}/filer.sock`, ...ports },
   };
+  if (identities) {
+    const credentials = [{ accessKey: keys.accesskey, secretKey: keys.secretkey }];
+    const root = { name: 'root', credentials, actions: ['Admin'] };
+    flags['s3.config'] = tempFile('s3.json', JSON.stringify({ identities: [root, ...identities] }));
+  }
   const endpoint = `http://127.0.0.1:${ports['s3.port']}`;
   const s3 = s3Client(endpoint, keys);
   const daemon = new Daemon(

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { asFailure } from '../../../failures/failure.ts';
 import { ALL_BUCKETS, type KeyGrant, byKeyring, KEYRING_NAME, ringNameOf, type KeyTrial } from '../../keyring.ts';
+import type { Connection } from '../../http/api-client.ts';
 import { signingClient } from '../../s3/client.ts';
 import type { BackendParts } from '../../server-kind.ts';
 import { PLAIN_ERRORS } from '../errors.ts';
@@ -36,22 +37,28 @@ function remembered(trial: () => Promise<string | undefined>): KeyTrial {
   };
 }
 
+type IamAddress = Record<'endpoint' | 'iamEndpoint' | 'region', string>;
+
+export function iamUsers(connection: Connection, { endpoint, iamEndpoint, region }: IamAddress): Users {
+  // An IAM service with an address of its own serves every region, under this one's name.
+  const isGlobal = new URL(iamEndpoint).origin !== new URL(endpoint).origin;
+  const signsFor = isGlobal ? 'us-east-1' : region;
+  return new Users(new IamClient(signingClient(iamEndpoint, signsFor, connection, PLAIN_ERRORS)));
+}
+
 /** What a server has by its IAM API. */
 export function iamParts(
   server: PlainServer,
   buckets: PlainBuckets,
-  { endpoint, iamEndpoint, region }: Record<'endpoint' | 'iamEndpoint' | 'region', string>,
+  users: Users,
+  { endpoint, region }: Omit<IamAddress, 'iamEndpoint'>,
 ): Partial<BackendParts> {
   const { connection } = server.client;
-  // An IAM service with an address of its own serves every region, under this one's name.
-  const isGlobal = new URL(iamEndpoint).origin !== new URL(endpoint).origin;
-  const signsFor = isGlobal ? 'us-east-1' : region;
   // A stored format. Each region has its own heartbeat and ledger, and so must have its own users.
   // It rests on the endpoint alone, so that another address for IAM leaves no key behind.
   const isRegional = new URL(endpoint).hostname.split('.').some((label) => `-${label}`.endsWith(`-${region}`));
   const userFor = (ring: string): string => (isRegional ? `${ring}.${region}`.slice(0, LONGEST_USER_NAME) : ring);
   const ringOf = (user: string): string => KEYRING_NAME.exec(user)?.[0] ?? '';
-  const users = new Users(new IamClient(signingClient(iamEndpoint, signsFor, connection, PLAIN_ERRORS)));
   const trial = remembered(() =>
     tryKeys(server, users).catch((error: unknown) => Promise.reject(asFailure(error).with({ ofStore: true }))),
   );

@@ -1,20 +1,24 @@
 // Finds out, with a key and two buckets of its own, whether the server holds keys to their policies.
-import { asFailure, permanent, transient } from '../../../failures/failure.ts';
-import { toXml } from '../../../s3-documents/xml.ts';
+import { unexpectedReply } from '../../../failures/classify.ts';
+import { asFailure, Failure, permanent, transient } from '../../../failures/failure.ts';
+import { elements, toXml } from '../../../s3-documents/xml.ts';
 import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
 import type { Keys } from '../../backend.ts';
 import type { ApiClient, Call } from '../../http/api-client.ts';
-import { headerOf } from '../../http/transport.ts';
+import { decodeXml } from '../../http/decoding.ts';
+import { headerOf, type HttpReply } from '../../http/transport.ts';
 import { writeSubresource } from '../../s3/client.ts';
 import { taggingOf } from '../../s3/tags.ts';
 import { isLacking, unlessLacking } from '../errors.ts';
-import { comesToHold, KEY_SHOWS_MS } from '../late.ts';
+import { comesToHold, KEY_SHOWS_MS, SETTING_SHOWS_MS } from '../late.ts';
 import type { Users } from './users.ts';
 import { withScratch, type PlainServer, type Scratch } from '../scratch.ts';
 
 type Request = Omit<Call, 'operation'>;
 /** By what a key can do if the server allows it. */
 type Requests = Record<string, Request>;
+
+const MISSING = ['NoSuchKey', 'NoSuchVersion'];
 
 const put = (...path: string[]): Request => ({ method: 'PUT', path, body: 'trial' });
 
@@ -49,22 +53,30 @@ function roundaboutRequests({ own, other }: Scratch, versionId: string | undefin
   };
 }
 
-/** A key that only some of a service's servers know yet is refused for the wrong reason, so that is no answer. */
-async function isAllowed(client: ApiClient, request: Request, as: Keys): Promise<boolean> {
-  let isLetThrough = false;
+/** Resolves to the reply, or to undefined if the server itself refused the request. */
+async function replyTo(client: ApiClient, request: Request, as: Keys): Promise<HttpReply | undefined> {
+  const call = { ...request, operation: 'try a key', as, isObject: true };
+  const startedAt = performance.now();
+  let outcome: HttpReply | Failure | undefined;
   const isAnswered = async (): Promise<boolean> => {
-    const failure = await client
-      .send({ ...request, operation: 'try a key', as, isObject: true })
-      .then(() => undefined, asFailure);
-    if (failure?.severity === 'transient' && !isLacking(failure) && failure.details.httpStatus !== 404) throw failure;
-    isLetThrough = !failure;
-    return failure?.reason !== 'InvalidCredentials';
+    outcome = await client.send(call).catch(asFailure);
+    if (!(outcome instanceof Failure)) return true;
+    const { severity, reason, message, details } = outcome;
+    if (details.code === undefined) throw transient(reason, message);
+    if (severity === 'transient' && !isLacking(outcome) && details.httpStatus !== 404) throw outcome;
+    // A new object can be missing for a moment, and a key can be unknown to some of a service's servers.
+    if (MISSING.includes(details.code)) return performance.now() - startedAt > SETTING_SHOWS_MS;
+    return reason !== 'InvalidCredentials';
   };
-  if (await comesToHold(isAnswered, KEY_SHOWS_MS)) return isLetThrough;
+  if (await comesToHold(isAnswered, KEY_SHOWS_MS)) return outcome instanceof Failure ? undefined : outcome;
   throw transient(
     'Progressing',
     'the S3 API does not know a key that IAM has made: check that iamEndpoint belongs to it',
   );
+}
+
+async function isAllowed(client: ApiClient, request: Request, as: Keys): Promise<boolean> {
+  return (await replyTo(client, request, as)) !== undefined;
 }
 
 async function allowedAmong(client: ApiClient, requests: Requests, keys: Keys): Promise<string[]> {
@@ -74,12 +86,19 @@ async function allowedAmong(client: ApiClient, requests: Requests, keys: Keys): 
   return allowed;
 }
 
-/** A batch is answered with 200 whatever becomes of its entries. */
+/**
+ * A batch is answered with 200 whatever becomes of its entries. A missing version alone proves nothing: AWS can miss
+ * one for 15 minutes after versioning is turned on.
+ */
 async function erasesInBatch(client: ApiClient, bucket: string, versionId: string, keys: Keys): Promise<boolean> {
   const body = toXml('Delete', { Object: { Key: 'ours/kept', VersionId: versionId } });
-  await isAllowed(client, { ...writeSubresource(bucket, 'delete', body), method: 'POST' }, keys);
+  const reply = await replyTo(client, { ...writeSubresource(bucket, 'delete', body), method: 'POST' }, keys);
+  if (!reply) return false;
+  const result = await decodeXml(reply.body, ['DeleteResult']);
+  if (!result) throw unexpectedReply('try a key');
+  if (elements(result, 'Error').length > 0) return false;
   const read: Call = { operation: 'try a key', method: 'GET', path: [bucket, 'ours', 'kept'], query: { versionId } };
-  return !(await client.send({ ...read, absent: ['NoSuchVersion', 'NoSuchKey'], isObject: true }));
+  return !(await client.send({ ...read, absent: MISSING, isObject: true }));
 }
 
 async function playOut(

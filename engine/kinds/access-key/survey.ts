@@ -32,7 +32,7 @@ async function noteUnlistedKeys(survey: Survey, listed: ForeignKey[]): Promise<v
   const { backend } = survey;
   if (!backend.identities || !backend.directory) return;
   const known = new Set(listed.map(({ accessKey }) => accessKey));
-  const { keys, unseen } = await backend.directory.read();
+  const { keys, unseen, unread = [] } = await backend.directory.read();
   for (const [accessKey, parent] of theirs(keys.map((key) => [key.accessKey, key.parent]))) {
     if (!parent || parent.startsWith(RESERVED_NAME_PREFIX) || known.has(accessKey)) continue;
     const owner = isDistinguishedName(parent)
@@ -40,7 +40,7 @@ async function noteUnlistedKeys(survey: Survey, listed: ForeignKey[]): Promise<v
       : 'someone who signs in through OpenID, or to an earlier root';
     survey.leaveOut('AccessKey', accessKey, `it belongs to ${owner}`);
   }
-  for (const text of unseen) survey.leftOut.push({ kind: 'AccessKey', text });
+  for (const text of [...unseen, ...unread]) survey.leftOut.push({ kind: 'AccessKey', text });
 }
 
 export async function surveyKeys(survey: Survey): Promise<object[]> {

@@ -14,7 +14,7 @@ export interface Reading {
   actual?: unknown;
   waits?: Map<string, Failure>;
   caveat?: string;
-  /** Why `actual` does nothing. */
+  /** Why the bucket does not do as `actual` says. */
   idle?: Failure;
   failure?: Failure;
   /** It cannot be read until it has been written. */
@@ -56,6 +56,16 @@ async function waitsOf(
   return equal(show(value), show(actual)) ? undefined : setting.waitsFor(value, context, name);
 }
 
+/** A failure to look is an obstacle too, and does not keep the setting itself from being written. */
+async function whyNotAsSet(
+  access: SettingAccess<unknown>,
+  name: string,
+  actual: unknown,
+): Promise<Failure | undefined> {
+  const idle = actual === undefined ? undefined : await access.whyIdle?.(name, actual);
+  return idle ?? access.whyWider?.(name, actual).catch(asFailure);
+}
+
 /** `bucket` is undefined for one that does not exist yet. */
 export async function readSettings(
   desired: DesiredBucket,
@@ -77,7 +87,7 @@ export async function readSettings(
         actual,
         // It is only told, so a failure holds up nothing.
         caveat: await access?.caveat?.().catch(() => undefined),
-        idle: mayWrite && actual !== undefined ? await access?.whyIdle?.(name, actual) : undefined,
+        idle: mayWrite && bucket && access ? await whyNotAsSet(access, name, actual) : undefined,
         waits: mayWrite ? await waitsOf(setting, value, actual, name, context) : undefined,
       });
     } catch (error) {

@@ -17,6 +17,8 @@ async function fieldsOf(setting: BucketSetting, entry: BucketEntry, survey: Surv
     if (!access) return {};
     const value = await access.read(name);
     for (const extra of (await access.extrasOf?.(name, value)) ?? []) survey.leaveOut('Bucket', name, extra, false);
+    // An entry must not call a bucket private that something else opens.
+    if (value === undefined && (await access.whyWider?.(name, value))) return {};
     const fields = setting.toSpec(value, name, survey);
     if (Object.keys(defined(fields)).length === 0 || validate(BucketEntry, defined(entry)).length > 0) return fields;
     return survey.entry('Bucket', { ...entry, ...fields }, setting.fields[0])[0] ? fields : {};

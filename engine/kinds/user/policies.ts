@@ -46,15 +46,18 @@ export async function unavailablePolicies(
 /** By policy, the rights in it that a reviewer should know of. */
 export type Sweeping = Map<string, string[]>;
 
-/** Only of policies that someone is about to get, so it costs nothing at rest. It is only told, so a failure holds up nothing. */
+const UNREAD = 'rights that could not be read, and so may be any';
+
+/** Only of policies that someone is about to get, so it costs nothing at rest. A failed read is told, and holds up nothing. */
 export async function sweepingAmong(policies: string[], { backend }: Context): Promise<Sweeping> {
   const sweeping: Sweeping = new Map();
   for (const name of policies) {
-    const builtIn = backend.capabilities.builtInPolicies.get(name);
-    sweeping.set(
-      name,
-      sweepingRightsIn(builtIn ?? (await backend.identities?.readPolicy(name).catch(() => undefined))),
-    );
+    try {
+      const policy = backend.capabilities.builtInPolicies.get(name) ?? (await backend.identities?.readPolicy(name));
+      sweeping.set(name, sweepingRightsIn(policy));
+    } catch {
+      sweeping.set(name, [UNREAD]);
+    }
   }
   return sweeping;
 }
