@@ -1,5 +1,6 @@
 import type { Problem } from './builders.ts';
 import { likelyMeant } from './explain.ts';
+import type { TokenExchange } from './sts.ts';
 
 /** What a generated Secret may hold, besides the names of its buckets. */
 const FIRST_ENTRIES = [
@@ -16,7 +17,14 @@ const LATER_ENTRIES = ['AWS_DEFAULT_REGION', 'BUCKET_HOST', 'BUCKET_PORT', 'RCLO
 
 const KEY_ENTRIES = ['AWS_ACCESS_KEY_ID', 'AWS_SECRET_ACCESS_KEY'];
 /** In their place, where pods get short-lived keys. */
-export const STS_ENTRIES = ['AWS_ROLE_ARN', 'AWS_WEB_IDENTITY_TOKEN_FILE', 'AWS_ENDPOINT_URL_STS'];
+export const STS_ENTRIES: Record<TokenExchange, string[]> = {
+  WebIdentity: ['AWS_ROLE_ARN', 'AWS_WEB_IDENTITY_TOKEN_FILE', 'AWS_ENDPOINT_URL_STS'],
+  ContainerCredentials: [
+    'AWS_ROLE_ARN',
+    'AWS_CONTAINER_CREDENTIALS_FULL_URI',
+    'AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE',
+  ],
+};
 
 export const SECRET_ENTRIES = [...FIRST_ENTRIES, ...LATER_ENTRIES];
 
@@ -46,14 +54,15 @@ function whatIsWrong(key: string, text: string, known: string[]): string | undef
   return `\${${unknown}} is unknown: ${meant ? `did you mean \${${meant}}?` : `use one of ${known.join(', ')}. If it is an unfilled variable of Flux's, substitute first`}`;
 }
 
+/** `exchange`: for a Secret that holds no key. */
 export function checkTemplate(
   template: Record<string, string> = {},
   bucketVariables: string[],
-  holdsKey = true,
+  exchange?: TokenExchange,
 ): Problem[] {
-  const entries = holdsKey
-    ? SECRET_ENTRIES
-    : [...SECRET_ENTRIES.filter((name) => !KEY_ENTRIES.includes(name)), ...STS_ENTRIES];
+  const entries = exchange
+    ? [...SECRET_ENTRIES.filter((name) => !KEY_ENTRIES.includes(name)), ...STS_ENTRIES[exchange]]
+    : SECRET_ENTRIES;
   return Object.entries(template).flatMap(([key, text]) => {
     const message = whatIsWrong(key, text, [...entries, ...bucketVariables]);
     return message ? { path: ['template', key], message } : [];

@@ -1,5 +1,5 @@
 import type { Static } from '@sinclair/typebox';
-import { integer, object, optional, text } from './builders.ts';
+import { integer, object, oneOf, optional, text } from './builders.ts';
 import { isObject, parseJson } from './json.ts';
 import { GROUP } from './resource.ts';
 import type { BackendName } from './object-store.ts';
@@ -29,6 +29,13 @@ export const StsSettings = object('How pods get short-lived keys. Missing if the
   ca: optional(text('The CA of its certificate.')),
 });
 export type StsSettings = Static<typeof StsSettings>;
+
+export const TokenExchange = oneOf(
+  "With serviceAccounts: how the app's SDK trades its token for a key. Default WebIdentity, for the AWS SDKs. Use ContainerCredentials for minio-go and Rust's object_store.",
+  ['WebIdentity', 'ContainerCredentials'],
+);
+export type TokenExchange = Static<typeof TokenExchange>;
+export const DEFAULT_TOKEN_EXCHANGE: TokenExchange = 'WebIdentity';
 
 export interface BackingKey {
   accessKey: string;
@@ -77,6 +84,10 @@ export interface Role {
 
 export const roleArnOf = ({ account, namespace, keyring }: Role): string =>
   `arn:aws:iam::${account}:role/${namespace}/${keyring}`;
+
+/** Where `tenantry sts` gives the role's key as container credentials. */
+export const credentialsPathOf = ({ account, namespace, keyring }: Role): string =>
+  `/credentials/${account}/${namespace}/${keyring}`;
 
 export function roleIn(arn: string): Role | undefined {
   const [, account, namespace, keyring] = /^arn:aws:iam::(\d{12}):role\/([^/]+)\/([^/]+)$/.exec(arn) ?? [];

@@ -68,14 +68,14 @@ export class Exchange {
       );
     const inTurn = shares.take(claims?.namespace);
     const caller = (trail.caller = await this.#callers.get([token], REUSE_MS, () =>
-      inTurn(() => review(client, token)),
+      inTurn('the API server', () => review(client, token)),
     ));
     const grantee = roles.granteeOf(role, caller);
     trail.accessKey = grantee.name;
     const keys = grantee.server.keys.map(({ accessKey }) => accessKey);
     const reuseMs = Math.min(REUSE_MS, (1000 * grantee.sessionSeconds) / 10);
     return this.#sessions.get([token, keys, seconds, policy], reuseMs, () =>
-      inTurn(() => sessions.open(grantee, request)),
+      inTurn(grantee.server.endpoint, () => sessions.open(grantee, request)),
     );
   }
 }

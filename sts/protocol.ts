@@ -56,14 +56,30 @@ function demand(holds: boolean, message: string): asserts holds {
   if (!holds) throw new StsError('ValidationError', message);
 }
 
+export function checkedToken(sent: string | null | undefined, where: string): string {
+  const token = sent?.trim() ?? '';
+  demand(token !== '' && token.length <= LONGEST_TOKEN, `${where} must have 1 to ${LONGEST_TOKEN} characters`);
+  return token;
+}
+
+export function checkedRole(arn: string, complaint: string): Role {
+  const role = roleIn(arn);
+  demand(role !== undefined, complaint);
+  return role;
+}
+
+export const timeOf = (date: Date): string => date.toISOString().replace(/\.\d+/, '');
+
 export function requestIn(fields: URLSearchParams): StsRequest {
   if (fields.get('Action') !== ACTION) throw new StsError('InvalidAction', `the only action is ${ACTION}`);
-  const token = fields.get('WebIdentityToken')?.trim() ?? '';
-  const [role, sessionName] = [roleIn(fields.get('RoleArn')?.trim() ?? ''), fields.get('RoleSessionName') || 'pod'];
+  const token = checkedToken(fields.get('WebIdentityToken'), 'WebIdentityToken');
+  const role = checkedRole(
+    fields.get('RoleArn')?.trim() ?? '',
+    "RoleArn must be the AWS_ROLE_ARN of an AccessKey's Secret",
+  );
+  const sessionName = fields.get('RoleSessionName') || 'pod';
   const [duration, policy] = [fields.get('DurationSeconds') || undefined, fields.get('Policy') || undefined];
   const seconds = duration === undefined ? undefined : Number(duration);
-  demand(token !== '' && token.length <= LONGEST_TOKEN, `WebIdentityToken must have 1 to ${LONGEST_TOKEN} characters`);
-  demand(role !== undefined, "RoleArn must be the AWS_ROLE_ARN of an AccessKey's Secret");
   demand(/^[-\w+=,.@]{2,64}$/.test(sessionName), 'RoleSessionName must have 2 to 64 letters, digits and _+=,.@-');
   demand(
     seconds === undefined || (Number.isInteger(seconds) && seconds >= SHORTEST_SECONDS && seconds <= LONGEST_SECONDS),
@@ -98,7 +114,7 @@ export function sessionXml(
         AccessKeyId: session.accessKey,
         SecretAccessKey: session.secretKey,
         SessionToken: session.sessionToken,
-        Expiration: session.expiresAt.toISOString().replace(/\.\d+/, ''),
+        Expiration: timeOf(session.expiresAt),
       },
     },
     ResponseMetadata: { RequestId },

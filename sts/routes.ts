@@ -2,10 +2,19 @@ import { randomUUID } from 'node:crypto';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Logger } from 'pino';
 import { Counter, type Registry } from 'prom-client';
-import { ABOUT_PATH, type About } from '../schemas/sts.ts';
+import { ABOUT_PATH, credentialsPathOf, type About, type Role } from '../schemas/sts.ts';
 import { whereThrown } from '../schemas/where-thrown.ts';
+import { containerRequestIn, containerStatusOf, errorJson, sessionJson } from './container-protocol.ts';
 import type { Exchange, Trail } from './exchange.ts';
-import { errorXml, LONGEST_REQUEST_BYTES, requestIn, sessionXml, StsError } from './protocol.ts';
+import {
+  errorXml,
+  LONGEST_REQUEST_BYTES,
+  requestIn,
+  sessionXml,
+  StsError,
+  type Session,
+  type StsRequest,
+} from './protocol.ts';
 
 export interface RouteParts {
   exchange: Exchange;
@@ -29,6 +38,49 @@ function asStsError(error: unknown): StsError {
   return new StsError('InternalFailure', 'this is a fault of tenantry sts', JSON.stringify(whereThrown(error)));
 }
 
+/** One of the two ways in which SDKs ask for a key. */
+interface Protocol {
+  contentType: string;
+  read(incoming: FastifyRequest): StsRequest;
+  granted(session: Session, request: StsRequest, subject: string, requestId: string): string;
+  refused(error: StsError, requestId: string): string;
+  statusOf(error: StsError): number;
+}
+
+const WEB_IDENTITY: Protocol = {
+  contentType: 'text/xml',
+  read: (incoming) => requestIn(fieldsOf(incoming)),
+  granted: sessionXml,
+  refused: errorXml,
+  statusOf: ({ status }) => status,
+};
+
+const CONTAINER_CREDENTIALS: Protocol = {
+  contentType: 'application/json',
+  read: ({ params, headers }) => containerRequestIn(params as Role, headers.authorization),
+  granted: sessionJson,
+  refused: errorJson,
+  statusOf: containerStatusOf,
+};
+
+function send(reply: FastifyReply, status: number, type: string, bodyFor: (requestId: string) => string): FastifyReply {
+  const requestId = randomUUID();
+  return reply
+    .code(status)
+    .headers({ 'x-amzn-requestid': requestId, 'cache-control': 'no-store' })
+    .type(type)
+    .send(bodyFor(requestId));
+}
+
+function sendError(reply: FastifyReply, protocol: Protocol, error: StsError): FastifyReply {
+  return send(reply, protocol.statusOf(error), protocol.contentType, (id) => protocol.refused(error, id));
+}
+
+/** The router's own answer repeats the URL, which may hold a token. */
+export function refuseMalformedUrl(reply: FastifyReply): void {
+  sendError(reply, WEB_IDENTITY, new StsError('ValidationError', 'the URL is malformed'));
+}
+
 export function addRoutes(app: FastifyInstance, { exchange, about, hasStarted, registry, log }: RouteParts): void {
   const answers = new Counter({
     name: 'tenantry_sts_requests_total',
@@ -36,14 +88,6 @@ export function addRoutes(app: FastifyInstance, { exchange, about, hasStarted, r
     labelNames: ['namespace', 'result'],
     registers: [registry],
   });
-  const send = (reply: FastifyReply, status: number, xmlFor: (requestId: string) => string): FastifyReply => {
-    const requestId = randomUUID();
-    return reply
-      .code(status)
-      .headers({ 'x-amzn-requestid': requestId, 'cache-control': 'no-store' })
-      .type('text/xml')
-      .send(xmlFor(requestId));
-  };
   const fieldsToLog = ({ caller, namespace: claimed, accessKey }: Trail): object => ({
     namespace: caller?.namespace ?? claimed,
     serviceAccount: caller?.serviceAccount,
@@ -51,7 +95,12 @@ export function addRoutes(app: FastifyInstance, { exchange, about, hasStarted, r
     accessKeyResource: accessKey,
   });
 
-  function refuse(reply: FastifyReply, cause: unknown, trail: Trail = {}): FastifyReply {
+  function refuse(
+    reply: FastifyReply,
+    cause: unknown,
+    trail: Trail = {},
+    protocol: Protocol = WEB_IDENTITY,
+  ): FastifyReply {
     const error = asStsError(cause);
     answers.inc({ namespace: trail.namespace ?? '', result: error.code });
     // Only what has passed the limit of its namespace is logged, or a flood would fill the log.
@@ -60,26 +109,36 @@ export function addRoutes(app: FastifyInstance, { exchange, about, hasStarted, r
       error.detail !== undefined ||
       (error.code === 'InvalidIdentityToken' && trail.namespace);
     if (isLogged) log.warn({ ...fieldsToLog(trail), code: error.code }, error.detail ?? error.message);
-    return send(reply, error.status, (id) => errorXml(error, id));
+    return sendError(reply, protocol, error);
   }
 
-  async function handler(incoming: FastifyRequest, reply: FastifyReply): Promise<FastifyReply> {
+  async function answer(protocol: Protocol, incoming: FastifyRequest, reply: FastifyReply): Promise<FastifyReply> {
     const trail: Trail = {};
     try {
       if (!hasStarted()) throw new StsError('ServiceUnavailable', 'tenantry sts is starting');
-      const request = requestIn(fieldsOf(incoming));
+      const request = protocol.read(incoming);
       const session = await exchange.answer(request, trail);
       answers.inc({ namespace: trail.caller?.namespace, result: 'ok' });
       log.info({ ...fieldsToLog(trail), expiresAt: session.expiresAt }, 'gave a short-lived key');
-      return send(reply, 200, (id) => sessionXml(session, request, trail.caller?.subject ?? '', id));
+      return send(reply, 200, protocol.contentType, (id) =>
+        protocol.granted(session, request, trail.caller?.subject ?? '', id),
+      );
     } catch (error) {
-      return refuse(reply, error, trail);
+      return refuse(reply, error, trail, protocol);
     }
   }
 
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('*', { parseAs: 'string' }, (_request, body, done) => done(null, body));
-  app.route({ method: ['GET', 'POST'], url: '/', bodyLimit: LONGEST_REQUEST_BYTES, handler });
+  app.route({
+    method: ['GET', 'POST'],
+    url: '/',
+    bodyLimit: LONGEST_REQUEST_BYTES,
+    handler: (incoming, reply) => answer(WEB_IDENTITY, incoming, reply),
+  });
+  app.get(credentialsPathOf({ account: ':account', namespace: ':namespace', keyring: ':keyring' }), (incoming, reply) =>
+    answer(CONTAINER_CREDENTIALS, incoming, reply),
+  );
   app.get(ABOUT_PATH, async (_request, reply) => (hasStarted() ? reply.send(await about()) : reply.code(503).send()));
   app.setErrorHandler((error, _request, reply) => refuse(reply, error));
   // The usual one logs and repeats the URL, which may hold a token.

@@ -1,3 +1,4 @@
+import type { TemporaryKeys } from '../backends/backend.ts';
 import { connect } from '../backends/connect.ts';
 import { httpTransport, type Transport } from '../backends/http/transport.ts';
 import { asFailure } from '../failures/failure.ts';
@@ -41,8 +42,11 @@ export class Sessions {
     const seconds = Math.min(asked, sessionSeconds, secondsLeft(grantee));
     const end = Date.now() + 1000 * seconds;
     const [newest] = server.keys;
-    if (newest && !newest.expiresAt)
-      return { ...(await this.#assume(server, newest, seconds, policy)), expiresAt: new Date(end) };
+    if (newest && !newest.expiresAt) {
+      const { expiresAt, ...keys } = await this.#assume(server, newest, seconds, policy);
+      // The server ends the key by its own clock and its own limits, which may be before the session's end.
+      return { ...keys, expiresAt: new Date(Math.min(end, expiresAt?.getTime() ?? end)) };
+    }
     if (policy) throw new StsError('ValidationError', 'this store cannot narrow a key: send no Policy');
     const key = sharedKey(server.keys, 1000 * sessionSeconds);
     if (!key) throw unavailable('all its keys have expired: is the worker running?');
@@ -57,7 +61,7 @@ export class Sessions {
     key: BackingKey,
     seconds: number,
     policy?: string,
-  ): Promise<Omit<Session, 'expiresAt'>> {
+  ): Promise<TemporaryKeys & { expiresAt?: Date }> {
     const backend = connect(server, { transport: this.#transportFor(server.ca), rootKeys: () => Promise.resolve(key) });
     if (!backend.assumeRole) throw unavailable('its server has no temporary keys');
     return backend.assumeRole(key, seconds, policy).catch((error: unknown) => {

@@ -10,10 +10,26 @@ const STRANGERS_A_SECOND = 5;
 interface Share {
   left: number;
   countedAt: number;
-  limit: LimitFunction;
+  /** By what the work waits for. An idle queue is dropped. */
+  queues: Map<string, LimitFunction>;
 }
 
-/** Gives each namespace a rate and a queue of its own, so that one's flood delays no other. */
+/** Runs `work` in the namespace's queue for `server`. Throws if that queue is full. */
+export type InTurn = <T>(server: string, work: () => Promise<T>) => Promise<T>;
+
+const throttling = (): StsError => new StsError('Throttling', 'too many requests: try again later');
+
+async function queued<T>({ queues }: Share, server: string, mostWaiting: number, work: () => Promise<T>): Promise<T> {
+  const queue = queues.get(server) ?? pLimit(AT_ONCE);
+  if (queue.pendingCount >= mostWaiting) throw throttling();
+  queues.set(server, queue);
+  return queue(work);
+}
+
+/**
+ * Gives each namespace a rate of its own, so that one's flood delays no other. It also has a queue for each server that
+ * it waits for, so that a store that hangs delays none of its other stores.
+ */
 export class Shares {
   readonly #perSecond: number;
   readonly #shares = new Map<string | undefined, Share>();
@@ -24,22 +40,26 @@ export class Shares {
   }
 
   /** Throws if the namespace has used up its share. */
-  take(namespace: string | undefined): LimitFunction {
+  take(namespace: string | undefined): InTurn {
     const perSecond = namespace === undefined ? STRANGERS_A_SECOND : this.#perSecond;
     const [now, most] = [performance.now(), namespace === undefined ? perSecond * 4 : perSecond * BURST_SECONDS];
-    const share = this.#shares.get(namespace) ?? { left: most, countedAt: now, limit: pLimit(AT_ONCE) };
+    const share = this.#shares.get(namespace) ?? {
+      left: most,
+      countedAt: now,
+      queues: new Map<string, LimitFunction>(),
+    };
     this.#shares.set(namespace, share);
     share.left = Math.min(most, share.left + ((now - share.countedAt) * perSecond) / 1000);
     share.countedAt = now;
-    if (share.left < 1 || share.limit.pendingCount >= most)
-      throw new StsError('Throttling', 'too many requests: try again later');
+    if (share.left < 1) throw throttling();
     share.left--;
-    return share.limit;
+    return (server, work) => queued(share, server, most, work);
   }
 
   #forgetIdle(): void {
-    for (const [namespace, { countedAt, limit }] of this.#shares)
-      if (limit.activeCount === 0 && performance.now() - countedAt > 1000 * BURST_SECONDS)
-        this.#shares.delete(namespace);
+    for (const [namespace, { countedAt, queues }] of this.#shares) {
+      for (const [server, queue] of queues) if (queue.activeCount === 0) queues.delete(server);
+      if (queues.size === 0 && performance.now() - countedAt > 1000 * BURST_SECONDS) this.#shares.delete(namespace);
+    }
   }
 }

@@ -13,7 +13,7 @@ export async function assumeRole(
   keys: Keys,
   seconds: number,
   policy?: string,
-): Promise<TemporaryKeys> {
+): Promise<TemporaryKeys & { expiresAt: Date }> {
   const body = new URLSearchParams({
     Action: 'AssumeRole',
     Version: '2011-06-15',
@@ -32,6 +32,7 @@ export async function assumeRole(
   const [accessKey = '', secretKey = '', sessionToken = ''] = ['AccessKeyId', 'SecretAccessKey', 'SessionToken'].map(
     (name) => textOf(credentials, name),
   );
-  if (!accessKey || !secretKey || !sessionToken) throw unexpectedReply(OPERATION);
-  return { accessKey, secretKey, sessionToken };
+  const expiresAt = new Date(textOf(credentials, 'Expiration'));
+  if (!accessKey || !secretKey || !sessionToken || Number.isNaN(expiresAt.getTime())) throw unexpectedReply(OPERATION);
+  return { accessKey, secretKey, sessionToken, expiresAt };
 }

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Registry } from 'prom-client';
 import { Exchange } from '../../sts/exchange.ts';
 import { Roles } from '../../sts/roles.ts';
-import { addRoutes } from '../../sts/routes.ts';
+import { addRoutes, refuseMalformedUrl } from '../../sts/routes.ts';
 import { Sessions } from '../../sts/sessions.ts';
 import { Shares } from '../../sts/shares.ts';
 import { Signatures } from '../../sts/signatures.ts';
@@ -49,7 +49,10 @@ export async function run(options: Options): Promise<void> {
 
   let hasStarted = false;
   const https = folder ? readCertificate(folder) : undefined;
-  const app = probedServer(log, registry, () => hasStarted && !signal.aborted, { https });
+  const app = probedServer(log, registry, () => hasStarted && !signal.aborted, {
+    https,
+    onMalformedUrl: refuseMalformedUrl,
+  });
   addRoutes(app, { exchange, about, hasStarted: () => hasStarted, registry, log });
   await listenHttp(app, options, log);
   if (folder) keepCertificateCurrent(app, folder, log);

@@ -1,13 +1,15 @@
 import type { AddressInfo } from 'node:net';
 import { Readable } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
-import Fastify, { LogController, type FastifyBaseLogger, type FastifyInstance } from 'fastify';
+import Fastify, { LogController, type FastifyBaseLogger, type FastifyInstance, type FastifyReply } from 'fastify';
 import type { Logger } from 'pino';
 import { collectDefaultMetrics, type Registry } from 'prom-client';
 import { listen, type ListenerOptions } from './process.ts';
 
 interface Extras {
   https?: { key: Buffer; cert: Buffer };
+  /** Answers a request that the router cannot read. */
+  onMalformedUrl?: (reply: FastifyReply) => void;
   /** More of /metrics, in pieces. */
   bulkMetrics?: () => Promise<Iterable<string>>;
 }
@@ -23,13 +25,15 @@ export function probedServer(
   log: Logger,
   registry: Registry,
   isReady: () => boolean,
-  { https, bulkMetrics }: Extras = {},
+  { https, bulkMetrics, onMalformedUrl }: Extras = {},
 ): FastifyInstance {
   const loggerInstance: FastifyBaseLogger = log;
   const options = {
     loggerInstance,
     logController: new LogController({ disableRequestLogging: true }),
     requestTimeout: 60_000,
+    frameworkErrors:
+      onMalformedUrl && ((_error: Error, _request: unknown, reply: FastifyReply) => onMalformedUrl(reply)),
   };
   const app: FastifyInstance = https ? Fastify({ ...options, https }) : Fastify(options);
   collectDefaultMetrics({ register: registry });

@@ -1921,6 +1921,12 @@ spec:
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           maxLength: 253
                           type: string
+                      tokenExchange:
+                        description: 'With serviceAccounts: how the app''s SDK trades its token for a key. Default WebIdentity, for the AWS SDKs. Use ContainerCredentials for minio-go and Rust''s object_store.'
+                        type: string
+                        enum:
+                          - WebIdentity
+                          - ContainerCredentials
                       credsSecret:
                         description: A Secret with a key of your own, in place of secret. For the store's own namespace.
                         type: object
@@ -1996,6 +2002,9 @@ spec:
                       - rule: '!has(self.serviceAccounts) || !(has(self.credsSecret) || has(self.accessKey) || has(self.user))'
                         message: 'short-lived keys come from a generated key with grants: remove credsSecret, accessKey and user, or serviceAccounts'
                         fieldPath: .serviceAccounts
+                      - rule: '!has(self.tokenExchange) || has(self.serviceAccounts)'
+                        message: 'is for short-lived keys: set serviceAccounts, or remove it'
+                        fieldPath: .tokenExchange
                       - rule: '!has(self.policy) || (has(self.user) && !has(self.grants))'
                         message: 'is for a service account, in place of grants: set user, and remove grants'
                         fieldPath: .policy

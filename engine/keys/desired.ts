@@ -4,7 +4,7 @@ import { parseDuration } from '../../schemas/duration.ts';
 import { DEFAULT_OVERLAP, ROTATE_ANNOTATION, type Rotation } from '../../schemas/keys.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
 import type { SecretMetadata } from '../../schemas/secret-metadata.ts';
-import type { StsSettings } from '../../schemas/sts.ts';
+import type { StsSettings, TokenExchange } from '../../schemas/sts.ts';
 import type { BackendName } from '../../schemas/object-store.ts';
 
 export interface GeneratedSecret {
@@ -32,6 +32,7 @@ export interface Exchange {
   name: string;
   keyring: string;
   serviceAccounts: string[];
+  tokenExchange?: TokenExchange;
   sts: StsSettings;
   backend: BackendName;
   /** The server has no temporary keys, so keys that expire are given out in their place. */

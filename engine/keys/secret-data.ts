@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { roleArnOf, TOKEN_FILE } from '../../schemas/sts.ts';
+import { credentialsPathOf, roleArnOf, TOKEN_FILE } from '../../schemas/sts.ts';
 import type { Keys } from '../../backends/backend.ts';
 import { permanent, type Failure } from '../../failures/failure.ts';
 import { defined } from '../../schemas/json.ts';
@@ -22,10 +22,27 @@ export function accountOf({ endpoint }: Server): string {
   return String(number % 1e12).padStart(12, '0');
 }
 
+/**
+ * minio-go never reads AWS_ENDPOINT_URL_STS, and would send the token to AWS. It looks for a key in this variable first,
+ * and stops at half of one, which the AWS SDKs pass over.
+ */
+const MINIO_GO_STOP: Record<string, string> = {
+  AWS_SECRET_KEY: 'none: for minio-go, set tokenExchange on the AccessKey',
+};
+
 function entriesFor(way: Keys | Exchange, server: Server): Record<string, string> {
   if (!('sts' in way)) return { AWS_ACCESS_KEY_ID: way.accessKey, AWS_SECRET_ACCESS_KEY: way.secretKey };
+  const role = { ...way, account: accountOf(server) };
+  if (way.tokenExchange === 'ContainerCredentials') {
+    return {
+      AWS_ROLE_ARN: roleArnOf(role),
+      AWS_CONTAINER_CREDENTIALS_FULL_URI: way.sts.endpoint.replace(/\/$/, '') + credentialsPathOf(role),
+      AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE: TOKEN_FILE,
+    };
+  }
   return {
-    AWS_ROLE_ARN: roleArnOf({ ...way, account: accountOf(server) }),
+    ...MINIO_GO_STOP,
+    AWS_ROLE_ARN: roleArnOf(role),
     AWS_WEB_IDENTITY_TOKEN_FILE: TOKEN_FILE,
     AWS_ENDPOINT_URL_STS: way.sts.endpoint,
   };
@@ -57,12 +74,16 @@ export function secretData(
   return { ...values, ...Object.fromEntries(complete.map(([key, text]) => [key, substitute(text, values)])) };
 }
 
-const isOurEntry = (name: string): boolean =>
-  [...SECRET_ENTRIES, ...STS_ENTRIES].includes(name) || /^BUCKET_NAME(_\w+)?$/.test(name);
+const isOurEntry = (name: string, value: string): boolean =>
+  [...SECRET_ENTRIES, ...Object.values(STS_ENTRIES).flat()].includes(name) ||
+  MINIO_GO_STOP[name] === value ||
+  /^BUCKET_NAME(_\w+)?$/.test(name);
 
 /** Whether writing over a Secret would lose something that someone else put there. */
 export function hasOtherEntries({ secret }: DesiredKey, { data }: { data: Record<string, string> }): boolean {
-  return Object.keys(data).some((name) => !isOurEntry(name) && !Object.hasOwn(secret?.template ?? {}, name));
+  return Object.entries(data).some(
+    ([name, value]) => !isOurEntry(name, value) && !Object.hasOwn(secret?.template ?? {}, name),
+  );
 }
 
 export function templateObstacle(

@@ -26,6 +26,7 @@ import {
 } from '../keys.ts';
 import type { Resource } from '../resource.ts';
 import { checkTemplate } from '../secret-template.ts';
+import { DEFAULT_TOKEN_EXCHANGE, TokenExchange } from '../sts.ts';
 import { entriesOf, type Descriptor, ANY } from './descriptor.ts';
 import { blankedTemplate } from '../substitution.ts';
 
@@ -95,6 +96,7 @@ const fields = {
       64,
     ),
   ),
+  tokenExchange: optional(TokenExchange),
   credsSecret: optional(
     keyPairReference("A Secret with a key of your own, in place of secret. For the store's own namespace."),
   ),
@@ -129,7 +131,14 @@ export function variablesOf({ as, bucketRef, bucket = '', allBuckets }: Grant, g
   return grants.filter((grant) => !grant.allBuckets).length === 1 ? [own, 'BUCKET_NAME'] : [own];
 }
 
-function checkVariables({ grants = [], secret, credsSecret, accessKey, serviceAccounts }: Fields): Problem[] {
+function checkVariables({
+  grants = [],
+  secret,
+  credsSecret,
+  accessKey,
+  serviceAccounts,
+  tokenExchange,
+}: Fields): Problem[] {
   const targetOf = ({ bucketRef, bucket }: Grant): string => bucket ?? `${bucketRef?.namespace}/${bucketRef?.name}`;
   const variableOf = (grant: Grant): string | undefined => variablesOf(grant, grants)[0];
   const clashes = ((credsSecret ?? accessKey) ? [] : grants).flatMap((grant, index) => {
@@ -140,7 +149,7 @@ function checkVariables({ grants = [], secret, credsSecret, accessKey, serviceAc
   const inTemplate = checkTemplate(
     secret?.template,
     grants.flatMap((grant) => variablesOf(grant, grants)),
-    !serviceAccounts,
+    serviceAccounts && (tokenExchange ?? DEFAULT_TOKEN_EXCHANGE),
   );
   return [...clashes, ...inTemplate.map(({ path, message }) => ({ path: ['secret', ...path], message }))];
 }
@@ -165,6 +174,12 @@ const rules: (Rule<Fields> | Check<Fields>)[] = [
     cel: '!has(self.serviceAccounts) || !(has(self.credsSecret) || has(self.accessKey) || has(self.user))',
     holds: ({ serviceAccounts, credsSecret, accessKey, user }) =>
       !serviceAccounts || !(credsSecret ?? accessKey ?? user),
+  },
+  {
+    field: 'tokenExchange',
+    message: 'is for short-lived keys: set serviceAccounts, or remove it',
+    cel: '!has(self.tokenExchange) || has(self.serviceAccounts)',
+    holds: ({ tokenExchange, serviceAccounts }) => !tokenExchange || serviceAccounts !== undefined,
   },
   {
     field: 'policy',

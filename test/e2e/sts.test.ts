@@ -8,14 +8,15 @@ import { decodeJwt, decodeProtectedHeader, SignJWT } from 'jose';
 import pLimit from 'p-limit';
 import { toYaml } from '../../cli/output/yaml.ts';
 import { ROTATE_ANNOTATION } from '../../schemas/keys.ts';
-import { CLIENTS, installClient, workplace } from '../support/clients.ts';
+import { CLIENTS, installClient, RCLONE_REMOTE, RESTIC, workplace } from '../support/clients.ts';
 import { ref } from '../support/kube.ts';
 import { allow, namespace, resource, secret, unique, valuesOf } from '../support/manifests.ts';
 import { eventually, mustRun, tempDir, tempFile, tenantry } from '../support/processes.ts';
+import { behindProxy } from '../support/proxy.ts';
 import { asRestored } from '../support/restores.ts';
 import { clientFrom, keepReading } from '../support/s3.ts';
 import { backendFor, startGarage, startMinio, startOldestMinio, startRustfs } from '../support/servers.ts';
-import { askFor, KEYS_NAMESPACE, mustGet, podOf, startWorldWithSts } from '../support/sts.ts';
+import { askFor, KEYS_NAMESPACE, mustGet, podOf, startDeadEnd, startWorldWithSts } from '../support/sts.ts';
 import { tool, without } from '../support/tools.ts';
 import { QUICK } from '../support/world.ts';
 
@@ -23,6 +24,7 @@ let world, kube;
 const given = [];
 before(async () => {
   installClient(CLIENTS.boto3);
+  installClient(CLIENTS.restic);
   kube = (world = await startWorldWithSts({ ...QUICK, RESYNC: '2s', CLUSTER_ID: 'prod' }, { NAMESPACE_RATE: 10 })).kube;
 });
 after(async () => {
@@ -93,7 +95,7 @@ for (const [title, start, skip] of [
       const values = await team.values();
       assert.deepEqual(
         Object.keys(values).filter((name) => /KEY|ROLE|TOKEN|STS/.test(name)),
-        ['AWS_ENDPOINT_URL_STS', 'AWS_ROLE_ARN', 'AWS_WEB_IDENTITY_TOKEN_FILE'],
+        ['AWS_ENDPOINT_URL_STS', 'AWS_ROLE_ARN', 'AWS_SECRET_KEY', 'AWS_WEB_IDENTITY_TOKEN_FILE'],
       );
       const other = (await kube.get(team.item('Bucket', 'other'))).status.bucketName;
       const Policy = JSON.stringify({
@@ -134,6 +136,21 @@ for (const [title, start, skip] of [
       await workplace(CLIENTS.boto3, env).shell(
         `python -c "import boto3; boto3.client('s3').upload_file('in/large', '$BUCKET_NAME', 'large')"`,
       );
+    });
+
+    test('restic, which is built on minio-go, gets a key as container credentials', async () => {
+      const team = await teamOn(server, { serviceAccounts: ['app'], tokenExchange: 'ContainerCredentials' });
+      const [outside, token] = [await startDeadEnd(), await team.pod.token()];
+      given.push(token);
+      const env = {
+        ...(await team.values()),
+        ...outside.env,
+        AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE: tempFile('token', token),
+      };
+      const { shell, assertRestored } = workplace(CLIENTS.restic, env);
+      await shell(`${RESTIC}; restic init; (cd in; restic backup .); restic restore latest --target out`);
+      assertRestored('out');
+      assert.deepEqual(outside.hosts, []);
     });
 
     test('narrowing, disabling and deleting reach the keys that were given out', async () => {
@@ -272,6 +289,8 @@ describe('with one team on MinIO', () => {
       [await post(Buffer.from([0xff, 0x25, 0])), 'InvalidAction'],
       [await post('Action=AssumeRoleWithWebIdentity'), 'ValidationError'],
       [await post('', '/other?WebIdentityToken=hush0hush'), 'InvalidAction'],
+      [await post('', '/%zz&WebIdentityToken=hush0hush'), 'ValidationError'],
+      [await fetch(`${values.AWS_ENDPOINT_URL_STS}/credentials/1/a/${'hush0hush'.repeat(20)}`), 'ValidationError'],
     ]) {
       const text = await reply.text();
       assert.match(`${reply.status} ${text}`, new RegExp(`^400 <ErrorResponse xmlns.*<Code>${code}</Code>`));
@@ -287,6 +306,65 @@ describe('with one team on MinIO', () => {
       assert.equal((await askFor(values, token, more)).code, 'ValidationError');
     for (const Policy of ['{', '{"Statement":[{"Effect":"Maybe"}]}'])
       assert.equal((await askFor(values, token, { Policy })).code, 'MalformedPolicyDocument');
+  });
+
+  test('with the variables of a web identity, restic sends the token nowhere, and rclone works', async () => {
+    const outside = await startDeadEnd();
+    const env = { ...values, ...outside.env, AWS_WEB_IDENTITY_TOKEN_FILE: tempFile('token', await team.pod.token()) };
+    const { shell } = workplace(CLIENTS.restic, env);
+    await assert.rejects(shell(`${RESTIC}; restic init`), /no credentials found/);
+    await shell(`echo text | rclone rcat ${RCLONE_REMOTE}/text`);
+    assert.deepEqual(outside.hosts, []);
+  });
+
+  test('container credentials are for the same pods, and a Secret follows a change of tokenExchange', async () => {
+    const own = await teamOn(minio);
+    await own.edit({ serviceAccounts: ['app'], tokenExchange: 'ContainerCredentials' });
+    const { AWS_CONTAINER_CREDENTIALS_FULL_URI: url, AWS_WEB_IDENTITY_TOKEN_FILE, AWS_SECRET_KEY } = await own.values();
+    assert.deepEqual([AWS_WEB_IDENTITY_TOKEN_FILE, AWS_SECRET_KEY], [undefined, undefined]);
+    const ask = async (token) => {
+      const reply = await fetch(url, { headers: token ? { authorization: token } : {} });
+      return `${reply.status} ${(await reply.json()).Code ?? 'ok'}`;
+    };
+    await eventually(async () => assert.equal(await ask(await own.pod.token()), '200 ok'));
+    assert.equal(await ask(), '400 ValidationError');
+    assert.equal(await ask(await own.pod.token('another')), '400 InvalidIdentityToken');
+    assert.equal(await ask(await team.pod.token()), '403 AccessDenied');
+    assert.equal(await ask(await (await podOf(kube, own.name, 'unlisted')).token()), '403 AccessDenied');
+  });
+
+  test("a store that hangs holds up none of the namespace's other stores", async () => {
+    const proxy = await behindProxy(minio);
+    const space = await world.space(proxy);
+    const storeRef = { name: 'prod', namespace: space.name };
+    const key = resource('AccessKey', team.name, 'hung', { storeRef, grants: [], serviceAccounts: ['app'] });
+    await kube.ready(await kube.apply(space.store({ sharing: { namespaces: [team.name] } }), key));
+    const [hung, token] = [valuesOf(await kube.get(ref('Secret', team.name, 'hung'))), await team.pod.token()];
+    await eventually(() => mustGet(hung, token));
+
+    let [held, ended, release] = [0, 0];
+    const released = new Promise((resolve) => (release = resolve));
+    proxy.intercept = ({ line }) => (line === 'POST /' && ++held ? released : undefined);
+    const asking = Array.from({ length: 20 }, (_, index) =>
+      askFor(hung, token, { DurationSeconds: `${1000 + index}` }).finally(() => ended++),
+    );
+    await eventually(() => held >= 16);
+    await mustGet(values, token, { DurationSeconds: '999' });
+    assert.equal(ended, 0);
+    release();
+    await Promise.all(asking);
+    await kube.delete(key);
+  });
+
+  test('a key expires when the server says, if that is sooner than was asked', async () => {
+    const proxy = await behindProxy(minio);
+    const own = await teamOn(proxy);
+    const Expiration = new Date(Date.now() + 600_000).toISOString().replace(/\.\d+/, '');
+    proxy.intercept = ({ line }) =>
+      line === 'POST /' &&
+      (async (response, forward) =>
+        response.end(String(Buffer.concat(await forward())).replace(/(?<=<Expiration>)[^<]+/, Expiration)));
+    assert.equal((await own.session()).expiresAt, Date.parse(Expiration));
   });
 
   test("a flood is limited, costs few reviews, and takes nothing of another namespace's share", async () => {

@@ -1,5 +1,7 @@
 // A world whose pods can get short-lived keys, and what such a pod does.
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
 import { request } from 'undici';
 import { STS_AUDIENCE } from '../../schemas/sts.ts';
 import { ref } from './kube.ts';
@@ -20,6 +22,21 @@ export async function startWorldWithSts(settings, stsSettings = {}, values = {})
   const sts = await startTenantry(['sts'], { KUBECONFIG, STS_NAMESPACE: KEYS_NAMESPACE, ...stsSettings, PORT: port });
   world.programs.push(sts);
   return Object.assign(world, { sts });
+}
+
+/** A proxy that forwards nothing. With its `env`, `hosts` gets each one beyond loopback that a client tries to reach. */
+export async function startDeadEnd() {
+  const hosts = [];
+  const server = createServer((incoming, response) => {
+    hosts.push(incoming.headers.host);
+    response.writeHead(403).end();
+  }).on('connect', (incoming, socket) => {
+    hosts.push(incoming.url);
+    socket.end('HTTP/1.1 403 Forbidden\r\n\r\n');
+  });
+  await once(server.listen(0, '127.0.0.1').unref(), 'listening');
+  const url = `http://127.0.0.1:${server.address().port}`;
+  return { hosts, env: { HTTP_PROXY: url, HTTPS_PROXY: url, NO_PROXY: '127.0.0.1', no_proxy: '127.0.0.1' } };
 }
 
 /** A pod that no node runs. `token` gives what its projected volume would hold. */

@@ -26,6 +26,7 @@ const FIELDS: FieldAccess<AccessKeySpec> = {
   secret: 'open',
   rotation: 'open',
   serviceAccounts: 'open',
+  tokenExchange: 'open',
   disabled: 'open',
   credsSecret: 'closed',
   accessKey: 'closed',
@@ -72,7 +73,13 @@ async function resolveKey(item: AccessKey, context: Context): Promise<DesiredAcc
   const policy = spec.policy && (await context.inputs.policy(spec.policy, ['spec', 'policy']));
   const namespace = namespaceOf(item);
   const serviceAccounts = spec.serviceAccounts && [...new Set(spec.serviceAccounts)].sort();
-  const exchange = serviceAccounts && { namespace, name: item.metadata.name, keyring: key.owner.name, serviceAccounts };
+  const exchange = serviceAccounts && {
+    namespace,
+    name: item.metadata.name,
+    keyring: key.owner.name,
+    serviceAccounts,
+    tokenExchange: spec.tokenExchange,
+  };
   return { key, namespace, written: spec.grants, user: spec.user, exchange, policy };
 }
 

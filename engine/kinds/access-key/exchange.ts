@@ -6,7 +6,7 @@ import type { ObservedKeys } from '../../keys/observe.ts';
 import type { Context } from '../../reconciler.ts';
 
 /** What the spec says of it. */
-export type WantedExchange = Pick<Exchange, 'namespace' | 'name' | 'keyring' | 'serviceAccounts'>;
+export type WantedExchange = Pick<Exchange, 'namespace' | 'name' | 'keyring' | 'serviceAccounts' | 'tokenExchange'>;
 
 const FIELD = ['spec', 'serviceAccounts'];
 
