@@ -8,6 +8,7 @@ import { startProxy } from '../support/proxy.ts';
 import { s3Client } from '../support/s3.ts';
 import { byName, startGarage, startMinio, startRustfs } from '../support/servers.ts';
 import { without } from '../support/tools.ts';
+import { APP_OBJECTS, assertReadsBack, writeObject } from './app-objects.ts';
 
 after(stopAll);
 
@@ -64,13 +65,34 @@ async function apply({ external, keys }, remote, spec) {
   return tenantry(['apply', '-'], { input });
 }
 
-async function outcomeOf({ s3 }, bucket, tier) {
-  const text = 'plain text '.repeat(50_000);
-  await s3.write(`/${bucket}/object`, text);
-  const hasMoved = async () => (await s3.storageClass(`/${bucket}/object`)) === tier;
-  const moved = await eventually(hasMoved, WAIT_SECONDS * 1000, 200).catch(() => false);
-  assert.ok((await s3.read(`/${bucket}/object`)) === text, 'the object was damaged');
-  return moved ? 'moves' : 'stays';
+const SMALLEST = ['_SUCCESS', 'folder/', 'one-byte', 'empty-in-parts'];
+const LOCKED = ['with-retention', 'with-legal-hold'];
+
+/** Of a tier that works, as docs/tiers.md has it. No remote bucket here has object lock. */
+function keysThatStay(from, to) {
+  if (from === 'MinIO') return ['folder/'];
+  return [...SMALLEST, ...LOCKED, ...(to === 'Garage' ? [] : ['with-expires'])];
+}
+
+/** Writes each kind of object, and holds that all read back and that only `staying` did not move. */
+async function tryObjects({ s3 }, { name: bucket, objectLock = false }, tier, staying) {
+  const objects = Object.entries(APP_OBJECTS).filter(([, { isLocked = false }]) => isLocked === objectLock);
+  for (const [key, object] of objects) await writeObject(s3, `/${bucket}/${key}`, object);
+  const hasMoved = async (key) => (await s3.storageClass(`/${bucket}/${key}`)) === tier;
+  const assertPlaces = async () => {
+    const stayed = [];
+    for (const [key] of objects) if (!(await hasMoved(key))) stayed.push(key);
+    assert.deepEqual(
+      stayed,
+      objects.map(([key]) => key).filter((key) => staying.includes(key)),
+      `${bucket} kept ${stayed}`,
+    );
+  };
+  await eventually(assertPlaces, 2 * WAIT_SECONDS * 1000, 500);
+  return async () => {
+    for (const [key, object] of objects) await assertReadsBack(s3, `/${bucket}/${key}`, object);
+    await assertPlaces();
+  };
 }
 
 describe('each type of tier, from each server to each', () => {
@@ -99,13 +121,24 @@ describe('each type of tier, from each server to each', () => {
         await eventually(async () => assert.deepEqual(await onRemote(), []), 180_000, 500);
 
         const lifecycle = { rules: [{ transitions: [{ days: 0, storageClass: name }] }] };
+        const encryption = { type: 'SSE-S3' };
         const buckets = [
+          { name: `${stem}-plain-locked`, lifecycle, objectLock: true },
+          { name: `${stem}-sse-locked`, lifecycle, objectLock: true, encryption },
           { name: `${stem}-plain`, lifecycle },
-          { name: `${stem}-sse`, lifecycle, encryption: { type: 'SSE-S3' } },
+          { name: `${stem}-sse`, lifecycle, encryption },
         ];
         const applied = await apply(source, remote, { tiers: [tier], buckets });
         assert.equal(applied.code, 0, applied.stderr);
-        assert.deepEqual(await Promise.all(buckets.map((bucket) => outcomeOf(source, bucket.name, name))), expected);
+        // Each is looked at again at the end, when those that should stay have had their time to move.
+        const checks = [];
+        for (const bucket of buckets) {
+          const moves = expected[bucket.encryption ? 1 : 0] === 'moves';
+          checks.push(
+            await tryObjects(source, bucket, name, moves ? keysThatStay(from, to) : Object.keys(APP_OBJECTS)),
+          );
+        }
+        for (const check of checks) await check();
       },
     );
   }
