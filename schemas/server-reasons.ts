@@ -33,7 +33,7 @@ export const SERVER_REASONS = {
   NewerImage: ['The servers keep an image that is older than the default.', 'Set spec.image when you want to upgrade.'],
   GatewayApiMissing: ['An HTTPRoute is asked for, without the Gateway API.', 'Install it, or use an Ingress.'],
   NoRootCredentials: [
-    'The Tenant has no root key, and none is generated for volumes that exist.',
+    'The Tenant has no root key, or half of one, and none is generated for volumes that exist.',
     'Set spec.credsSecret.',
   ],
   BackUpSecrets: ["The worker generated the servers' Secrets, which are not in Git.", 'Back them up with the volumes.'],

@@ -113,7 +113,7 @@ test('pools go Pending, then Ready, then quiet; they grow, and refuse to shrink'
     ]),
   );
   await playKubelet('a', 4);
-  assert.equal(conditionOf(await kube.ready(tenant), 'Provisionable').reason, 'NoRootCredentials');
+  assert.match(conditionOf(await kube.ready(tenant), 'SecretsGenerated').message, /Secret prod-generated-root:/);
   assert.deepEqual(
     (await kube.list('Service', name)).map(({ spec }) => spec.ipFamilies.join()),
     Array(3).fill('IPv6,IPv4'),

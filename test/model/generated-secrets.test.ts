@@ -93,15 +93,15 @@ for (const servers of [pool('a'), pool('a', 1, 1)]) {
   });
 }
 
-test('servers and volumes that never had generated Secrets get none', () => {
+test('servers and volumes that never had generated Secrets get none, and are not started with the public key', () => {
   const single = { pools: [pool('a', 1, 1)] };
   const cluster = new SimulatedPods({ ...single, credsSecret: { name: 'own' } }, { own: newKeys() });
   cluster.run();
   cluster.spec = single;
-  for (const step of [() => cluster.run(), () => makeAgain(cluster)]) {
-    step();
-    assert.deepEqual([cluster.status.phase, secretsUsedBy(cluster), requestIn(cluster)], ['Ready', [], undefined]);
-  }
+  cluster.run();
+  assert.deepEqual([cluster.status.reason, secretsUsedBy(cluster)], ['NoRootCredentials', ['own']]);
+  makeAgain(cluster);
+  assert.deepEqual([cluster.status.reason, cluster.pods, requestIn(cluster)], ['NoRootCredentials', [], undefined]);
 });
 
 test('several servers are not restarted, or started on old volumes, without a secret to trust each other by', () => {
@@ -129,15 +129,17 @@ test('servers keep their Secrets when claims without annotations are all that is
   assert.deepEqual([cluster.status.phase, secretsUsedBy(cluster)], ['Ready', [ROOT, RPC]]);
 });
 
-test('a root key that is restored after a server has started without one is taken up', () => {
+test('a server whose claims lost their annotations waits until its root key is restored', () => {
   const cluster = generated({ pools: [pool('a', 1, 1)] });
   makeAgain(cluster);
   delete cluster.claims[0].metadata.annotations;
   cluster.secrets.clear();
   Object.assign(cluster, { children: [], pods: [] }).run();
+  assert.deepEqual([cluster.status.reason, cluster.pods], ['NoRootCredentials', []]);
   cluster.setSecret(ROOT, newKeys());
+  cluster.setSecret(RPC, { secret: newSecret() });
   cluster.run();
-  assert.deepEqual([cluster.status.phase, secretsUsedBy(cluster)], ['Ready', [ROOT]]);
+  assert.deepEqual([cluster.status.phase, secretsUsedBy(cluster)], ['Ready', [ROOT, RPC]]);
 });
 
 test('a Tenant that is made again waits for its RPC secret too', () => {
@@ -159,4 +161,51 @@ test('half a root key in env never puts servers on the public secret key', () =>
     cluster.run();
     assert.deepEqual([cluster.status.phase, secretsUsedBy(cluster)], [phase, [ROOT, RPC]]);
   }
+});
+
+const WITH_RPC = { ...SERVERS, rpcSecret: { name: 'rpc', key: 'secret' } };
+
+test('a new Tenant with an RPC secret of its own gets a generated root key', () => {
+  const cluster = new SimulatedPods(WITH_RPC, { rpc: { secret: newSecret() } });
+  cluster.run();
+  assert.deepEqual([cluster.of('StatefulSet'), requestIn(cluster).secrets], [[], ['root']]);
+  cluster.setSecret(ROOT, newKeys());
+  cluster.run();
+  assert.deepEqual([cluster.status.phase, secretsUsedBy(cluster)], ['Ready', [ROOT, 'rpc']]);
+});
+
+test('no new server starts with the public key, however it would come by it', () => {
+  const single = { pools: [pool('a', 1, 1)] };
+  const secrets = { rpc: { secret: newSecret() }, known: { accesskey: 'admin', secretkey: 'rustfsadmin' } };
+  const accessKey = { name: 'RUSTFS_ACCESS_KEY', value: 'admin' };
+  const absent = { secretKeyRef: { name: 'absent', key: 'key', optional: true } };
+  for (const [spec, reason] of [
+    [{ ...single, env: [accessKey] }, 'NoRootCredentials'],
+    [{ ...WITH_RPC, env: [accessKey] }, 'NoRootCredentials'],
+    [{ ...single, env: [accessKey, { name: 'RUSTFS_SECRET_KEY', value: '' }] }, 'NoRootCredentials'],
+    [{ ...single, env: [accessKey, { name: 'RUSTFS_SECRET_KEY', valueFrom: absent }] }, 'NoRootCredentials'],
+    [{ ...single, credsSecret: { name: 'known' } }, 'InvalidSecret'],
+    [{ ...WITH_RPC, credsSecret: { name: 'known' } }, 'InvalidSecret'],
+  ]) {
+    const cluster = new SimulatedPods(spec, secrets);
+    cluster.run();
+    assert.deepEqual([cluster.status.reason, cluster.pods], [reason, []], JSON.stringify(spec));
+  }
+});
+
+test('servers that run with the default key keep it, and are given no new pool', () => {
+  const cluster = new SimulatedPods(
+    { ...WITH_RPC, credsSecret: { name: 'own' } },
+    { own: newKeys(), rpc: { secret: newSecret() } },
+  );
+  cluster.run();
+  // As an earlier release started them.
+  for (const { spec } of [cluster.of('StatefulSet')[0].spec.template, ...cluster.pods])
+    spec.containers[0].env = spec.containers[0].env.filter(({ name }) => !/_(ACCESS|SECRET)_KEY/.test(name));
+  cluster.spec = WITH_RPC;
+  cluster.run();
+  assert.deepEqual([cluster.status.phase, secretsUsedBy(cluster), requestIn(cluster)], ['Ready', ['rpc'], undefined]);
+  cluster.spec = { ...WITH_RPC, pools: [pool('a'), pool('b')] };
+  cluster.run();
+  assert.deepEqual([cluster.status.reason, cluster.pods.length], ['NoRootCredentials', 4]);
 });

@@ -302,6 +302,37 @@ test('a pool that RustFS refuses to start with, as already emptied, leaves too',
   assert.deepEqual([world.status.phase, world.pods.length], ['Ready', 4]);
 });
 
+test("an emptied pool's name is not used again while its claims exist", () => {
+  const world = running();
+  const [{ metadata, spec }] = world.of('StatefulSet')[0].spec.volumeClaimTemplates;
+  world.claims = [{ kind: 'PersistentVolumeClaim', metadata: { ...metadata, name: 'vol-0-prod-a-0' }, spec }];
+  const [volumes] = volumesOf(world.pods[0]).split(' ');
+  world.of('ObjectStore')[0].status = { decommission: [{ volumes, requestId: 'one', phase: 'Complete' }] };
+  world.run();
+  world.of('ObjectStore')[0].status = {};
+  const runWith = (...names) => {
+    Object.assign(world.spec, { pools: names.map((name) => pool(name)), poolLifecycle: undefined });
+    world.run();
+    return [world.status.phase, world.pods.length];
+  };
+  assert.deepEqual(
+    [runWith('b'), runWith('b', 'a')],
+    [
+      ['Ready', 4],
+      ['Failed', 4],
+    ],
+  );
+  assert.match(world.status.message, /claims of the decommissioned pool a still exist/);
+  world.claims = [];
+  assert.deepEqual(
+    [runWith('b'), runWith('b', 'a')],
+    [
+      ['Ready', 4],
+      ['Ready', 8],
+    ],
+  );
+});
+
 test('a request waits until the pool that is to take the objects has joined', () => {
   const world = running({ pools: [pool('a')] });
   Object.assign(world.spec, { pools: [pool('a'), pool('b')] }, leave('a'));

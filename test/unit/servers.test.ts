@@ -175,7 +175,7 @@ test('changes that Kubernetes or RustFS cannot make are refused, and keep every 
   ];
   const base = {
     credsSecret: undefined,
-    env: [{ name: 'RUSTFS_RPC_SECRET', value: 'its own' }],
+    env: ['RUSTFS_ACCESS_KEY', 'RUSTFS_SECRET_KEY'].map((name) => ({ name, value: 'its own' })),
     pools: claim('1Ti'),
     encryption: { enabled: true, local: { allowInsecureDevDefaults: true } },
   };
@@ -206,6 +206,17 @@ test('changes that Kubernetes or RustFS cannot make are refused, and keep every 
     assert.match(result.status.message, message);
     assert.deepEqual(new Set(result.children), new Set(children));
   }
+});
+
+test('Vault cannot be turned off under servers that have it', () => {
+  const related = [stored(secret('ns', 'root', newKeys())), stored(secret('ns', 'vault', { 'vault-token': 't' }))];
+  const vault = { endpoint: 'https://vault.example.com' };
+  const encryption = { enabled: true, backend: 'vault', vault, kmsSecret: { name: 'vault' } };
+  const { children } = run({ encryption }, { related });
+  assert.match(
+    run({}, { related, children }).status.message,
+    /^spec.encryption: objects may be encrypted with keys in Vault/,
+  );
 });
 
 test('100 syncs give the same bytes, with no secret in them', () => {
@@ -275,14 +286,15 @@ test('the pods read the root key under the names that its Secret uses', () => {
   assert.equal(keysOf({ ...chartStyle, ...newKeys() }), ',,InvalidSecret');
 });
 
-test('what an image may well start with is not refused', () => {
-  const reasonOf = (spec) => run(spec, { related: [stored(secret('ns', 'root', newKeys()))] }).status.reason;
+test('no image is started on old volumes without a root key', () => {
   const oldVolume = { kind: 'PersistentVolumeClaim', metadata: { name: 'old', labels: { 'rustfs.tenant': 'prod' } } };
   const keyless = (image) => run({ credsSecret: undefined, image }, { related: [oldVolume] }).status.reason;
-  for (const image of [undefined, 'rustfs/rustfs:1.0.0-beta.10', 'docker.io/rustfs/rustfs:latest'])
+  for (const image of [undefined, 'rustfs/rustfs:1.0.0-alpha.90', 'example.com/storage:own'])
     assert.equal(keyless(image), 'NoRootCredentials', image);
-  for (const image of ['rustfs/rustfs:1.0.0-alpha.90', 'example.com/storage:with-keys'])
-    assert.equal(keyless(image), 'ServersNotReady', image);
+});
+
+test('what an image may well start with is not refused', () => {
+  const reasonOf = (spec) => run(spec, { related: [stored(secret('ns', 'root', newKeys()))] }).status.reason;
   for (const spec of [
     { pools: [pool('a'), pool('b', 3)], image: 'rustfs/rustfs:1.0.0-beta.10' },
     { podManagementPolicy: 'OrderedReady', readinessProbe: { tcpSocket: { port: 9000 } } },

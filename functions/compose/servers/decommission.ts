@@ -21,7 +21,7 @@ const LIFECYCLE_STATES = {
   Failed: 'DecommissionFailed',
 } as const;
 
-/** The pools that RustFS has said are empty, as long as the spec or a StatefulSet still has them. */
+/** The pools that RustFS has said are empty, as long as the spec, a StatefulSet or a volume claim still has them. */
 export function retiredPools(layout: Layout, store: ObjectStore | undefined, workload: Workload): string[] {
   const reported = (store?.status?.decommission ?? []).filter(({ phase }) => phase === 'Complete');
   // A server that restarts before the worker has seen the end says so as it exits.
@@ -34,7 +34,10 @@ export function retiredPools(layout: Layout, store: ObjectStore | undefined, wor
     ...entries.map((entry) => layout.poolIn(entry ?? '')),
     ...workload.sets.flatMap(({ metadata }) => metadata.annotations?.[RETIRED_ANNOTATION]?.split(',') ?? []),
   ];
-  const known = new Set([...(layout.tenant.spec.pools ?? []).map(({ name }) => name), ...workload.sets.map(poolOf)]);
+  const known = new Set([
+    ...(layout.tenant.spec.pools ?? []).map(({ name }) => name),
+    ...[...workload.sets, ...workload.claims].map(poolOf),
+  ]);
   return [...known].filter((pool) => retired.includes(pool)).sort();
 }
 

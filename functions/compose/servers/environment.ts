@@ -1,3 +1,4 @@
+import { variableIn } from '../../../schemas/erasure.ts';
 import type { KeyNames } from '../../../schemas/key-pair.ts';
 import type { Pool, Variable } from '../../../schemas/servers.ts';
 import type { TenantSpec } from '../../../schemas/tenant.ts';
@@ -5,7 +6,11 @@ import { CONSOLE_PORT, S3_PORT, type Layout } from './layout.ts';
 
 export const VOLUMES_VARIABLE = 'RUSTFS_VOLUMES';
 export const KEY_FOLDER_VARIABLE = 'RUSTFS_KMS_KEY_DIR';
+export const KMS_BACKEND_VARIABLE = 'RUSTFS_KMS_BACKEND';
 export const OIDC_CA_FOLDER = '/var/run/rustfs/oidc-ca';
+
+const NOTIFY_VARIABLE = 'RUSTFS_NOTIFY_ENABLE';
+const ORIGINS_VARIABLE = 'RUSTFS_OUTBOUND_ALLOW_ORIGINS';
 
 export function literal(name: string, value: string | boolean | undefined): Variable[] {
   return value === undefined || value === false ? [] : [{ name, value: String(value) }];
@@ -38,7 +43,7 @@ function kmsVariables(layout: Layout, pool: Pool): Variable[] {
   if (!enabled) return [];
   const common = [
     ...literal('RUSTFS_KMS_ENABLE', true),
-    ...literal('RUSTFS_KMS_BACKEND', backend),
+    ...literal(KMS_BACKEND_VARIABLE, backend),
     ...literal('RUSTFS_KMS_DEFAULT_KEY_ID', defaultKeyId),
   ];
   if (backend === 'vault') {
@@ -56,17 +61,29 @@ function kmsVariables(layout: Layout, pool: Pool): Variable[] {
   ];
 }
 
-/** RustFS has events off by default, and calls no private address that it was not told of. */
-function eventVariables({ eventTargets }: TenantSpec): Variable[] {
-  const origins = new Set(eventTargets?.flatMap(({ webhook }) => (webhook ? new URL(webhook.endpoint).origin : [])));
+/**
+ * RustFS has events off by default, and calls no private address that it was not told of. What the servers allow now
+ * stays allowed: a target that leaves the spec is retained, and one that is deleted must be deleted while events are on.
+ */
+function eventVariables({ eventTargets }: TenantSpec, running: Variable[]): Variable[] {
+  const valuesNow = (name: string): string[] =>
+    running.flatMap((variable) => (variable.name === name && variable.value ? variable.value.split(',') : []));
+  const declared = eventTargets?.flatMap(({ webhook }) => (webhook ? new URL(webhook.endpoint).origin : [])) ?? [];
+  const origins = new Set([...declared, ...valuesNow(ORIGINS_VARIABLE)]);
   return [
-    ...literal('RUSTFS_NOTIFY_ENABLE', eventTargets !== undefined),
-    ...literal('RUSTFS_OUTBOUND_ALLOW_ORIGINS', [...origins].sort().join(',') || undefined),
+    ...literal(NOTIFY_VARIABLE, eventTargets !== undefined || valuesNow(NOTIFY_VARIABLE).includes('true')),
+    ...literal(ORIGINS_VARIABLE, [...origins].sort().join(',') || undefined),
   ];
 }
 
-/** The container's variables. Those in `spec.env` replace ours of the same name. */
-export function environment(layout: Layout, pool: Pool, [accessKey, secretKey]: KeyNames, tls: Variable[]): Variable[] {
+/** The container's variables. Those in `spec.env` replace ours of the same name. `running`: those that the servers have now. */
+export function environment(
+  layout: Layout,
+  pool: Pool,
+  [accessKey, secretKey]: KeyNames,
+  tls: Variable[],
+  running: Variable[] = [],
+): Variable[] {
   const { spec } = layout.tenant;
   const { ipFamilies = [], ipFamilyPolicy = 'SingleStack' } = spec.network ?? {};
   const everywhere = ipFamilies.includes('IPv6') || ipFamilyPolicy !== 'SingleStack' ? '[::]' : '0.0.0.0';
@@ -83,7 +100,10 @@ export function environment(layout: Layout, pool: Pool, [accessKey, secretKey]: 
     ...tls,
     ...literal('RUSTFS_EXTRA_CA_CERT', spec.oidc?.extraCaCertSecretRef && `${OIDC_CA_FOLDER}/ca.crt`),
     ...kmsVariables(layout, pool),
-    ...eventVariables(spec),
+    ...eventVariables(
+      spec,
+      running.filter(({ name }) => !variableIn(spec.env, name)),
+    ),
     ...(spec.env ?? []),
   ];
   return [...new Map(variables.map((variable) => [variable.name, variable])).values()];

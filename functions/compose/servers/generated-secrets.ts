@@ -52,7 +52,7 @@ export function secretsUsedBy({ sets, pods }: Pick<Workload, 'sets' | 'pods'>): 
 }
 
 /**
- * Only new servers with neither a root key nor an RPC secret get generated ones, and their claims say so from then on.
+ * Only new servers with no root key get generated Secrets, and their claims say so from then on.
  * Without that mark, servers whose Secret was lost could not be told from those that never had one, and would start
  * with RustFS's public key.
  */
@@ -65,7 +65,7 @@ export function generationFor(tenant: Tenant, workload: Workload, related: Looku
   const isRunning = sets.length + pods.length > 0;
 
   if (!isRunning && claims.length === 0) {
-    if (generable.length < 2 || hasHalfARootKey(tenant.spec)) return untouched;
+    if (!generable.includes('root') || hasHalfARootKey(tenant.spec)) return untouched;
     return {
       tenant: naming(tenant, generable, workload),
       used: generable,

@@ -2,7 +2,7 @@ import { contains } from '../../../schemas/json.ts';
 import type { Pool } from '../../../schemas/servers.ts';
 import { checkSharedParity } from '../../../schemas/startup-checks.ts';
 import { formatProblems } from '../../../schemas/validate.ts';
-import { KEY_FOLDER_VARIABLE, keyFolder } from './environment.ts';
+import { KEY_FOLDER_VARIABLE, keyFolder, KMS_BACKEND_VARIABLE } from './environment.ts';
 import { imageFor } from './image.ts';
 import type { Layout } from './layout.ts';
 import { isJoining, joiningDigestOf } from './stages.ts';
@@ -59,7 +59,21 @@ function refuseEdit(layout: Layout, pool: Pool, set: StatefulSet, workload: Work
   if (keys !== undefined && keys !== keyFolder(layout, pool)) {
     return `spec.encryption: objects may be encrypted with the keys in ${keys}: ${recreate}`;
   }
+  const { enabled, backend } = layout.tenant.spec.encryption ?? {};
+  if (variableOf(set.spec.template, KMS_BACKEND_VARIABLE) === 'vault' && !(enabled && backend === 'vault')) {
+    return `spec.encryption: objects may be encrypted with keys in Vault: ${recreate}`;
+  }
   return undefined;
+}
+
+/** A new pool would take the volume claims of an emptied one of its name, with that pool's format on them. */
+function refuseReuse({ tenant: { spec, status }, retired }: Layout): string | undefined {
+  const isNew = (name: string): boolean => status?.pools?.every((pool) => pool.name !== name) ?? false;
+  const reused = spec.pools?.find(({ name }) => retired.includes(name) && isNew(name));
+  return (
+    reused &&
+    `spec.pools: the volume claims of the decommissioned pool ${reused.name} still exist: choose another name, or remove the pool, delete its claims and add it again`
+  );
 }
 
 /** Pods that were left without a StatefulSet, as in a move from the operator, still tell their own pool's shape. */
@@ -97,6 +111,7 @@ export function refusePoolChange(layout: Layout, workload: Workload): string | u
       (set) => refuseReshape(layout, set.spec.template) ?? refuseEdit(layout, poolFor(set) as Pool, set, workload),
     ),
     refuseOrphans(layout, workload),
+    refuseReuse(layout),
     formatProblems(parity.map(({ path, message }) => ({ path: ['spec', ...path], message }))),
   ].find(Boolean);
 }

@@ -18,11 +18,17 @@ export interface Peers extends Trust {
   secret: string;
 }
 
-const PUBLIC_KEY = 'rustfsadmin';
+export const PUBLIC_KEY = 'rustfsadmin';
 
-function valueOf(variable: Variable, related: Lookup): string | undefined {
+export function valueOf(variable: Variable, related: Lookup): string | undefined {
   const source = secretKeyOf(variable);
   return (source ? related.secretValue(source.name, source.key) : variable.value)?.trim();
+}
+
+/** Where a person finds the variable's value. */
+export function sourceOf(variable: Variable): string {
+  const source = secretKeyOf(variable);
+  return source ? `"${source.key}" in Secret ${source.name}` : `${variable.name} in spec.env`;
 }
 
 /** The RPC secret, or else the root key that RustFS derives one from. */
@@ -40,12 +46,10 @@ export function refusePublicKey(env: Variable[], image: string, related: Lookup)
     .filter(matters)
     .find((candidate) => valueOf(candidate, related) === PUBLIC_KEY);
   if (!variable) return undefined;
-  const source = secretKeyOf(variable);
-  const where = source ? `"${source.key}" in Secret ${source.name}` : `${variable.name} in spec.env`;
   return verdict(
     'Failed',
     'InvalidSecret',
-    `${where} is RustFS's public default, with which several servers do not start: choose another`,
+    `${sourceOf(variable)} is RustFS's public default, with which several servers do not start: choose another`,
   );
 }
 

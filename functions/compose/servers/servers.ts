@@ -18,6 +18,7 @@ import { peersOf } from './peers.ts';
 import { podSecretsOf, restartDigest, rootKeyNames, secretValuesOf } from './pod-secrets.ts';
 import { stuckPods } from './pod-trouble.ts';
 import { poolReports, serversState } from './pool-state.ts';
+import { refuseStartingPublic } from './public-keys.ts';
 import { nextStep, type Goal, type RolloutStep } from './rollout.ts';
 import { services } from './services.ts';
 import { digestOf, isJoining, resumed, unchanged } from './stages.ts';
@@ -25,7 +26,7 @@ import { statefulSet } from './stateful-set.ts';
 import { tlsSettings } from './tls-settings.ts';
 import { planTls, type TlsPlan } from './tls.ts';
 import { growthState, withSizes } from './volumes.ts';
-import { poolOf, type Workload } from './workload.ts';
+import { containerOf, poolOf, type Workload } from './workload.ts';
 import { generatedSecretName, type GeneratedSecret } from '../../../schemas/generated-secrets.ts';
 
 /** A Tenant's servers, as its spec has them and as they are. */
@@ -157,6 +158,7 @@ export function composeServers(inputs: ServerInputs, report: Report): Servers {
     tls,
     openshift: options.openshift ?? false,
     restartDigest: restartDigest(podSecretsOf(tenant.spec, related), related),
+    running: workload.sets.flatMap(({ spec }) => containerOf(spec.template)?.env ?? []),
   };
   const sets = layout.pools.map((pool) => {
     const existing = workload.setOf(pool.name);
@@ -167,7 +169,11 @@ export function composeServers(inputs: ServerInputs, report: Report): Servers {
 
   const issued = certificates(layout, settings);
   const lacksCertManager = issued.length > 0 && options.certManager === false;
-  const obstacle = lacksCertManager ? NO_CERT_MANAGER : (secretsObstacle(layout, env, image, related) ?? tls?.problem);
+  const obstacle = lacksCertManager
+    ? NO_CERT_MANAGER
+    : (secretsObstacle(layout, env, image, related) ??
+      refuseStartingPublic(layout, env, workload, related) ??
+      tls?.problem);
   const step = obstacle ? stepAround(obstacle, goal, workload) : nextStep(goal, workload);
 
   const isSettled = reportPools(inputs, goal, step, report);

@@ -1,7 +1,7 @@
 import { defined, type JsonObject } from '../../../schemas/json.ts';
 import type { KeyNames } from '../../../schemas/key-pair.ts';
 import { GROUP } from '../../../schemas/resource.ts';
-import type { Pool, Probe } from '../../../schemas/servers.ts';
+import type { Pool, Probe, Variable } from '../../../schemas/servers.ts';
 import { child } from '../children.ts';
 import { environment, logFolder, OIDC_CA_FOLDER } from './environment.ts';
 import { CONSOLE_PORT, S3_PORT, type Layout } from './layout.ts';
@@ -20,6 +20,8 @@ export interface PodSettings {
   openshift: boolean;
   tls: TlsPlan | undefined;
   restartDigest: string | undefined;
+  /** The variables of all the pools that run. */
+  running: Variable[];
 }
 
 const claimOf = (storage: string): JsonObject => ({
@@ -51,7 +53,7 @@ function probe(path: string, tls: TlsPlan | undefined, overrides: Probe = {}): J
 function container(
   layout: Layout,
   pool: Pool,
-  { image, rootKey, tls }: PodSettings,
+  { image, rootKey, tls, running }: PodSettings,
   securityContext: JsonObject,
 ): JsonObject {
   const { spec } = layout.tenant;
@@ -60,7 +62,7 @@ function container(
     name: CONTAINER,
     image,
     imagePullPolicy: spec.imagePullPolicy,
-    env: environment(layout, pool, rootKey, tls?.variables ?? []),
+    env: environment(layout, pool, rootKey, tls?.variables ?? [], running),
     ports: [
       { name: 'http', containerPort: S3_PORT, protocol: 'TCP' },
       { name: 'console', containerPort: CONSOLE_PORT, protocol: 'TCP' },
