@@ -271,6 +271,7 @@ export const BucketStatus = object('What the worker saw and did. Conditions add 
   replicationProved: optional(
     text("A digest of the destinations, and of their Secrets' versions, that were tried and work."),
   ),
+  notificationsUnconfirmed: optional(flag('A change to notifications may not have reached every server yet.')),
   ownerMark: optional(text('The mark that it bears.')),
   ...keyStatusFields,
 });

@@ -65,7 +65,11 @@ const fields = {
       key: optional(dataKey('The key that holds the token or password, if it has another name.')),
     }),
   ),
-  queueDir: optional(absolutePath('A folder on each server that holds events while the target is down.')),
+  queueDir: optional(
+    absolutePath(
+      'A folder on each server that holds events while the target is down. In a Tenant with pools, the default is on the first volume.',
+    ),
+  ),
   queueLimit: optional(integer('The most events in that folder.', 1)),
   allowRestart: optional(
     flag('MinIO loads a change only when it starts. true lets Tenantry restart it. Default false.'),
@@ -95,6 +99,9 @@ export const EventTargetStatus = object('What the worker saw and did.', {
 export type EventTargetStatus = Static<typeof EventTargetStatus>;
 
 export type EventTarget = Resource<EventTargetSpec, EventTargetStatus>;
+
+/** The other types have only hosts and ports. */
+export const urlOf = ({ webhook, mqtt }: EventTargetEntry): string | undefined => webhook?.endpoint ?? mqtt?.broker;
 
 export function typeOf(entry: EventTargetEntry): EventTargetType {
   return EVENT_TARGET_TYPES.find((type) => entry[type]) ?? 'webhook';

@@ -1,3 +1,4 @@
+import { randomInt } from 'node:crypto';
 import pLimit from 'p-limit';
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { asFailure, permanent, transient } from '../../failures/failure.ts';
@@ -21,6 +22,9 @@ const KEY_NAMES = keyNames({ tls: 'tls_enable', sasl: 'sasl_enable' });
 const SAVED_ALL_THE_SAME = /notification runtime.* converge/;
 /** After that, every call about targets fails like this, until those that it names are up or gone. */
 const STUCK = /failed to activate: (.*)/;
+
+/** A stored format: a webhook target that is turned off, and is there only to be changed. */
+const RELOAD_TARGET = 'tnt_reload';
 
 interface Health {
   types: string[];
@@ -83,6 +87,8 @@ export class RustfsEventTargets implements EventTargetApi {
   readonly #dialect: Dialect;
   readonly #listing: SharedRead<Listing>;
   readonly #oneAtATime = pLimit(1);
+  /** Buckets that change together share a reload. */
+  readonly #reloads = new SharedRead(() => this.#oneAtATime(() => this.#reload()), 0);
 
   constructor(client: ApiClient, dialect: Dialect, listingReuseMs: number) {
     this.#client = client;
@@ -117,6 +123,28 @@ export class RustfsEventTargets implements EventTargetApi {
         return this.#erase(target);
       });
     await this.#oneAtATime(remove).finally(() => this.#listing.forget());
+  }
+
+  /** Each server reads every bucket's notifications again when it finds that the server's configuration has changed. */
+  reloadEverywhere(): Promise<void> {
+    return this.#reloads.fresh();
+  }
+
+  async #reload(): Promise<void> {
+    const { entries, whyDown } = await this.#listing.fresh();
+    // A reload starts every target anew, and ends early at one that is down and has no queue.
+    const down = targetsIn(entries, KEY_NAMES).find(
+      (target) => target.enabled && whyDown.has(idOf(target)) && !target.values.queueDir,
+    );
+    if (down)
+      throw transient(
+        'TargetDown',
+        `only one of the servers has the new notifications while event target ${down.name} is down: start it, or remove it`,
+      );
+    await this.#client.send({
+      ...adminCall(this.#dialect, 'reload notifications', 'PUT', ['set-config-kv']),
+      body: `${NOTIFY}webhook:${RELOAD_TARGET} enable=off queue_limit=${randomInt(1, 2 ** 31)}`,
+    });
   }
 
   async #write(change: EventTargetChange): Promise<void> {
@@ -165,6 +193,6 @@ export class RustfsEventTargets implements EventTargetApi {
       const read = adminCall(this.#dialect, 'read event targets', 'GET', ['get-config-kv'], { key: NOTIFY + type });
       entries.push(...parseConfig((await this.#client.send(read))?.body.toString() ?? '', 'escaped'));
     }
-    return { ...health, entries };
+    return { ...health, entries: entries.filter(({ name }) => name !== RELOAD_TARGET) };
   }
 }

@@ -1,7 +1,9 @@
+import type { SharedRead } from '../../concurrency/shared-read.ts';
+import type { Notification } from '../../schemas/notifications.ts';
 import { TIER_TYPES } from '../../schemas/tier.ts';
 import { adminCall, type Dialect } from '../admin-api/dialect.ts';
 import { adminApiServer } from '../admin-api/server.ts';
-import type { SettingsApi } from '../backend.ts';
+import type { SettingAccess, SettingsApi } from '../backend.ts';
 import type { BackendParts, ServerKind } from '../server-kind.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { provenEncryption } from './encryption.ts';
@@ -15,7 +17,7 @@ import { readCors, writeCors } from '../s3/cors.ts';
 import { notificationsOf } from '../s3/notifications.ts';
 import { RustfsEventTargets } from './event-targets.ts';
 import { fitsAsPath, isDots } from '../object-names.ts';
-import { deploymentOf } from '../admin-api/deployment.ts';
+import { deploymentOf, type Deployment } from '../admin-api/deployment.ts';
 import { policyFitsIn } from '../s3/key-policy.ts';
 
 const DIALECT: Dialect = {
@@ -42,8 +44,20 @@ async function failedTransitions(client: ApiClient): Promise<number | undefined>
   return status?.metrics?.lifecycle_transition?.failed;
 }
 
-const ONE_SERVER_KNOWS =
-  'of several RustFS servers, only the one that takes a change to notifications follows it: restart them one at a time';
+/** Of several servers, only the one that takes a change follows it, until they are all made to reload. */
+function onEveryServer(
+  plain: SettingAccess<Notification[]>,
+  targets: RustfsEventTargets,
+  deployment: SharedRead<Deployment>,
+): SettingAccess<Notification[]> {
+  return {
+    read: (bucket) => plain.read(bucket),
+    async write(bucket, notifications) {
+      await plain.write(bucket, notifications);
+      if ((await deployment.recent()).servers > 1) await targets.reloadEverywhere();
+    },
+  };
+}
 
 function connect(client: ApiClient, listingReuseMs: number): BackendParts {
   const deployment = deploymentOf(client, DIALECT);
@@ -52,10 +66,11 @@ function connect(client: ApiClient, listingReuseMs: number): BackendParts {
     encryption: encryption && provenEncryption(one, DIALECT, encryption),
     lifecycle: lifecycle && keepingSmallestBack(lifecycle),
     cors: { read: (bucket) => readCors(one, bucket), write: (bucket, rules) => writeCors(one, bucket, rules) },
-    notifications: {
-      ...notificationsOf(one, eventTargets, 'arn:rustfs:sqs:us-east-1'),
-      caveat: async () => ((await deployment.recent()).servers > 1 ? ONE_SERVER_KNOWS : undefined),
-    },
+    notifications: onEveryServer(
+      notificationsOf(one, eventTargets, 'arn:rustfs:sqs:us-east-1'),
+      eventTargets,
+      deployment,
+    ),
   });
   const identities = new RustfsIdentities(client, DIALECT, listingReuseMs);
   return {

@@ -5,9 +5,11 @@ import type { ItemOutcome } from '../../engine/memory-host.ts';
 import { descriptorOf, ITEMS, nameOf, type Item } from '../../schemas/items/all.ts';
 import { defined, type JsonObject } from '../../schemas/json.ts';
 import { isInStoreNamespace, storeKeyOf } from '../../schemas/kinds.ts';
+import type { Variable } from '../../schemas/servers.ts';
 import type { Sharing } from '../../schemas/sharing.ts';
 import type { Result } from '../offline/results.ts';
 import { changesOf, type Change } from '../output/changes.ts';
+import { shownVariables } from './variables.ts';
 
 const LISTS: string[] = Object.values(ITEMS).map(({ list }) => list);
 const SAID_BY_THE_ACTIONS = ['Deleted', 'KeyRevoked'];
@@ -113,6 +115,10 @@ export function ownChanges(now: KubeObject | undefined, next: KubeObject): Chang
       field === 'sharing'
         ? sharingRisk(sharing, after.sharing as Sharing)
         : FIELD_RISKS[movesAway ? 'endpoint' : field];
+    if (field === 'env') {
+      const [was, is] = [before.env, after.env] as (Variable[] | undefined)[];
+      return changesOf({ verb: 'update', field, before: shownVariables(was), after: shownVariables(is, was) });
+    }
     return changesOf({ verb: 'update', field, before: before[field], after: after[field], risk });
   });
 }

@@ -74,14 +74,18 @@ for (const [title, start, skip] of [
       const space = await world.space(server);
       const target = (name, { origin }) =>
         space.item('EventTarget', name, {
-          webhook: { endpoint: origin },
+          webhook: { endpoint: `${origin}/hooks/hush0path?token=hush0query` },
           allowRestart: true,
           deletionPolicy: 'Delete',
         });
       const bucket = (notifications) =>
         space.item('Bucket', 'mixed', { naming: 'Exact', tags: { a: 'b' }, notifications });
       await kube.ready(await kube.apply(space.store(), target('late', late), target('up', hook)));
-      await kube.reaches(target('late', late), 'Pending', 'TargetDown');
+      const down = await kube.reaches(target('late', late), 'Pending', 'TargetDown');
+      assert.doesNotMatch(
+        JSON.stringify([down, await kube.list('Event', space.name), world.worker.output]),
+        /hush0(path|query)/,
+      );
       await kube.apply(bucket([created('late'), created('up')]));
       await eventually(async () => (await notified('mixed')).includes('up'));
       await eventOf(hook, server, 'mixed');

@@ -16,7 +16,9 @@ const EVENTS = [
 
 test(`the invariants hold under random edits and faults, and then it converges (${SEEDS} seeds)`, async () => {
   const seen = new Set();
-  for (let seed = 0; seed < SEEDS; seed++)
+  // Any new call of the engine changes what a seed leads to, so it goes on until each rare event has come up.
+  const lacksSome = () => EVENTS.some((reason) => !seen.has(reason));
+  for (let seed = 0; seed < SEEDS || (lacksSome() && seed < SEEDS + 100); seed++)
     for (const { reason } of (await runScenario(seed, seed % 3 === 2 ? 'keys' : undefined)).events) seen.add(reason);
   for (const reason of EVENTS) assert.ok(seen.has(reason), `no scenario led to ${reason}`);
 });

@@ -135,8 +135,7 @@ describe('four RustFS servers with every kind of item', { skip: NEEDS_OWN_NODE }
     await assertReadsBack();
   });
 
-  test('the Bucket warned that its notifications need a restart, and now every server sends them', async () => {
-    await kube.event(space, 'RestartNeeded', /several RustFS servers/);
+  test("every server sends the Bucket's notifications", async () => {
     for (const index of [0, 1, 2, 3]) {
       await s3Client(`http://prod-a-${index}.prod-hl.${space}.svc.cluster.local:9000`, app).write(
         `/data/${index}`,

@@ -17,6 +17,8 @@ export class FakeAdmin {
   tiers = new Map();
   /** By `notify_<type>:<name>`: `{ values }`. */
   eventTargets = new Map();
+  /** By bucket: what the other servers of several have loaded, which they do when the configuration changes. */
+  notificationsOnOthers = new Map();
   /** Undefined without a KMS. The default key is named, and not created. */
   kmsKeys = new Set();
   /** By endpoint: `{ secrets, buckets }`, where each bucket is `{ objects }`. */

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { fail, json, ok } from './fake-replies.ts';
 
 function configLine([name, { values }]) {
@@ -28,6 +29,14 @@ export function targetRoutes(admin, { query, body }, [subsystem, name]) {
     'PUT target': () => {
       const values = Object.fromEntries(JSON.parse(body).key_values.map(({ key, value }) => [key, value]));
       admin.eventTargets.set(`${subsystem}:${name}`, { values });
+    },
+    'PUT set-config-kv': () => {
+      const [scope, ...pairs] = body.split(' ');
+      const values = Object.fromEntries(pairs.map((pair) => pair.split('=')));
+      if (isDeepStrictEqual(admin.eventTargets.get(scope), { values })) return;
+      admin.eventTargets.set(scope, { values });
+      for (const [bucket, { settings }] of admin.server.buckets)
+        admin.notificationsOnOthers.set(bucket, settings.notification);
     },
     'DELETE target': () => void admin.eventTargets.delete(`${subsystem}:${name}`),
     'GET list-remote-targets': () =>

@@ -4,14 +4,17 @@ import { permanent } from '../../../failures/failure.ts';
 import {
   EVENT_TARGET_TYPES,
   typeOf,
+  urlOf,
   type EventTarget,
   type EventTargetSpec,
   type EventTargetStatus,
 } from '../../../schemas/event-target.ts';
+import { secretsInAddress } from '../../../schemas/url-secrets.ts';
 import { digestOf } from '../../digest.ts';
 import { deletion, refuse, type Context, type Plan, type Reconciler } from '../../reconciler.ts';
 import type { Survey } from '../../survey.ts';
-import { eventTargetsOf, isInPlace, planTarget, type DesiredTarget, type ObservedTarget } from './plan.ts';
+import { eventTargetsOf } from './api.ts';
+import { isInPlace, planTarget, type DesiredTarget, type ObservedTarget } from './plan.ts';
 import { credentialsIn, entryOf, SECRET_FIELD, valuesOf } from './values.ts';
 import { adoptsByName, trustsRemoteKeys } from '../../mode.ts';
 import { defined } from '../../../schemas/json.ts';
@@ -22,6 +25,7 @@ const UPTIME_STEP_MS = 1000;
 async function resolve({ spec }: EventTarget, { backend, inputs, mode }: Context): Promise<DesiredTarget> {
   eventTargetsOf(backend);
   const { name, credsSecret, adopt, allowRestart = false } = spec;
+  inputs.secrets.push(...secretsInAddress(urlOf(spec) ?? ''));
   const secret = credsSecret && (await inputs.read('Secret', credsSecret.name, SECRET_FIELD));
   return {
     name,

@@ -1,16 +1,10 @@
-import type { Backend } from '../../../backends/backend.ts';
-import { unsupported } from '../../../backends/capabilities.ts';
-import {
-  HIDDEN,
-  type EventTargetApi,
-  type EventTargetChange,
-  type EventTargetFacts,
-  type TargetValues,
-} from '../../../backends/events.ts';
+import { HIDDEN, type EventTargetChange, type EventTargetFacts, type TargetValues } from '../../../backends/events.ts';
 import { permanent, transient, type Failure } from '../../../failures/failure.ts';
 import type { EventTargetStatus } from '../../../schemas/event-target.ts';
+import { maskedAddress } from '../../../schemas/url-secrets.ts';
 import { alreadyExists, refuse, type Action, type Plan } from '../../reconciler.ts';
-import { SECRET_VALUES } from './values.ts';
+import { eventTargetsOf } from './api.ts';
+import { ADDRESS_VALUES, addressesIn, SECRET_VALUES } from './values.ts';
 
 export interface DesiredTarget extends EventTargetChange {
   /** Of the fields and of the Secret's version. */
@@ -29,11 +23,6 @@ export interface ObservedTarget {
   loadsAtStart: boolean;
   /** It has started since it saved our change. */
   hasRestarted?: boolean;
-}
-
-export function eventTargetsOf({ eventTargets, capabilities }: Backend): EventTargetApi {
-  if (!eventTargets) throw unsupported(capabilities, 'event targets');
-  return eventTargets;
 }
 
 /** What is declared, and nothing for what has left the spec. */
@@ -60,11 +49,18 @@ export function isInPlace(
   return actual?.type === desired.type && differingFields(wantedValues(desired, status), actual).length === 0;
 }
 
-function shown(values: TargetValues, fields: string[], secret: string): TargetValues {
+/** `marks` stand for a secret, and for the parts of an address that may hold one. */
+function shown(values: TargetValues, fields: string[], marks: { secret: string; inAddress: string }): TargetValues {
+  const show = (field: string, value: string): string => {
+    if (SECRET_VALUES.includes(field)) return marks.secret;
+    return ADDRESS_VALUES.includes(field)
+      ? addressesIn(field, value)
+          .map((one) => maskedAddress(one, marks.inAddress))
+          .join(',')
+      : value;
+  };
   const set = fields.filter((field) => values[field]);
-  return Object.fromEntries(
-    set.map((field) => [field, SECRET_VALUES.includes(field) ? secret : (values[field] ?? '')]),
-  );
+  return Object.fromEntries(set.map((field) => [field, show(field, values[field] ?? '')]));
 }
 
 function writing(
@@ -80,8 +76,8 @@ function writing(
   return {
     verb: actual ? 'update' : 'create',
     field: type,
-    before: actual && shown(actual.values, fields, '(the old one)'),
-    after: shown(values, fields, '(from the Secret)'),
+    before: actual && shown(actual.values, fields, { secret: '(the old one)', inAddress: '(the old one)' }),
+    after: shown(values, fields, { secret: '(from the Secret)', inAddress: '(as in the spec)' }),
     risk: observed.loadsAtStart && fields.length > 0 ? loading : undefined,
     intent: { owned: true },
     manages: Object.keys(desired.values),

@@ -6,7 +6,12 @@ import type { KubeObject } from '../../../schemas/resource.ts';
 import type { Inputs } from '../../inputs.ts';
 
 export const SECRET_FIELD = ['spec', 'credsSecret'];
-export const SECRET_VALUES = ['token', 'password'];
+/** Some brokers take a token as the username. */
+export const SECRET_VALUES = ['token', 'username', 'password'];
+export const ADDRESS_VALUES = ['endpoint', 'broker', 'brokers', 'address'];
+
+export const addressesIn = (field: string, value: string): string[] =>
+  field === 'brokers' ? value.split(',') : [value];
 
 /** What a spec says, as the text that a server keeps. */
 export function valuesOf(spec: EventTargetEntry): TargetValues {
@@ -26,7 +31,7 @@ export function valuesOf(spec: EventTargetEntry): TargetValues {
 export function credentialsIn(secret: KubeObject, spec: EventTargetEntry, inputs: Inputs): TargetValues {
   const { key } = spec.credsSecret ?? {};
   if (typeOf(spec) !== 'webhook') {
-    const username = inputs.value(secret, 'username', SECRET_FIELD);
+    const username = inputs.secret(secret, 'username', SECRET_FIELD);
     return { username, password: inputs.secret(secret, key ?? 'password', SECRET_FIELD) };
   }
   const token = inputs.secret(secret, key ?? 'token', SECRET_FIELD);

@@ -2,6 +2,7 @@ import type { Backend, Keys } from '../../../backends/backend.ts';
 import type { RegisteredTier } from '../../../backends/tiers.ts';
 import { asFailure, isSurelyStale, permanent, transient, type Failure } from '../../../failures/failure.ts';
 import { targetsOverlap, type FailedTransitions, type TierStatus } from '../../../schemas/tier.ts';
+import { bareAddress } from '../../../schemas/url-secrets.ts';
 import { alreadyExists, refuse, type Action, type Plan, notOnServer } from '../../reconciler.ts';
 import { withFailures } from './failures.ts';
 import { isTrusted, outdated, planProof, type DesiredProof, type ObservedProof } from './proof.ts';
@@ -115,7 +116,8 @@ export function planTier(desired: DesiredTier, observed: ObservedTier, status: T
     return refuse(obstacle, { registered: false });
   }
 
-  const { name: _name, ...target } = actual;
+  // An adopted tier's endpoint can have a password or a signature in it.
+  const { name: _name, ...target } = { ...actual, endpoint: bareAddress(actual.endpoint) };
   // An outage says nothing of the tier, which is tried again afterwards.
   const proof = fault && !isTrusted(status.proof) ? outdated(status.proof) : status.proof;
   const facts: TierStatus = { owned: true, registered: true, target, proof };

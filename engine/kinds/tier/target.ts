@@ -4,6 +4,7 @@ import { unsupported } from '../../../backends/capabilities.ts';
 import { permanent, type Failure } from '../../../failures/failure.ts';
 import { tiersNamedBy } from '../../../s3-documents/lifecycle.ts';
 import { folderOf, type TierTarget } from '../../../schemas/tier.ts';
+import { bareAddress } from '../../../schemas/url-secrets.ts';
 
 export function tiersOf({ tiers, capabilities }: Backend): TierApi {
   if (!tiers) throw unsupported(capabilities, 'tiers');
@@ -17,7 +18,8 @@ export async function* bucketsThatName(tier: string, { buckets, settings }: Back
   }
 }
 
-const originOf = (endpoint: string): string => (URL.canParse(endpoint) ? new URL(endpoint).origin : endpoint);
+const originOf = (endpoint: string): string =>
+  URL.canParse(endpoint) ? new URL(endpoint).origin : bareAddress(endpoint);
 
 /** How `actual` differs from `wanted`, in words. Optional fields that `wanted` leaves out do not count. */
 export function difference(wanted: TierTarget, actual: TierTarget): string | undefined {

@@ -1,9 +1,11 @@
 import { createHash, createHmac } from 'node:crypto';
+import { urlOf } from '../../../schemas/event-target.ts';
 import { findKeyPair, type KeyNames } from '../../../schemas/key-pair.ts';
 import type { Variable } from '../../../schemas/servers.ts';
 import { ROOT_KEY_VARIABLES, RPC_SECRET_VARIABLE } from '../../../schemas/startup-checks.ts';
 import { verdict, type Verdict } from '../../../schemas/status.ts';
 import type { TenantSpec } from '../../../schemas/tenant.ts';
+import { secretsInAddress } from '../../../schemas/url-secrets.ts';
 import { Lookup } from '../observed.ts';
 import { caKey, tlsSettings, type SecretKey } from './tls-settings.ts';
 
@@ -79,15 +81,19 @@ export function podSecretsOf(spec: TenantSpec, related: Lookup = new Lookup([]))
   return secrets;
 }
 
+export const looksSecret = (variable: string): boolean =>
+  KEY_VARIABLES.includes(variable) || /SECRET|TOKEN|PASSWORD|_KEY$|_DSN|CONNECTION_STRING/.test(variable);
+
 /** What a server's log must not be quoted with. */
 export function secretValuesOf(spec: TenantSpec, related: Lookup): string[] {
   const stored = podSecretsOf(spec).flatMap(({ name }) =>
     Object.keys(related.get('Secret', name)?.data ?? {}).map((key) => related.secretValue(name, key)),
   );
-  const written = (spec.env ?? []).filter(
-    ({ name }) => KEY_VARIABLES.includes(name) || /SECRET|TOKEN|PASSWORD/.test(name),
-  );
-  return [...stored, ...written.map(({ value }) => value)].filter((value) => value !== undefined);
+  const { env = [], eventTargets = [] } = spec;
+  const written = env.filter(({ name }) => looksSecret(name)).map(({ value }) => value);
+  const urls = [...eventTargets.map(urlOf), ...env.map(({ value }) => value)].filter((value) => value?.includes('://'));
+  const inUrls = urls.flatMap((url) => secretsInAddress(url ?? ''));
+  return [...stored, ...written, ...inUrls].filter((value) => value !== undefined);
 }
 
 export function whatIsMissing({ field, name, keys, issued }: PodSecret, related: Lookup): Verdict | undefined {

@@ -791,7 +791,7 @@ spec:
                             maxLength: 253
                             type: string
                       queueDir:
-                        description: A folder on each server that holds events while the target is down.
+                        description: A folder on each server that holds events while the target is down. In a Tenant with pools, the default is on the first volume.
                         pattern: ^/[^\s{}]*$
                         maxLength: 255
                         type: string

@@ -71,10 +71,17 @@ export const notifications: BucketSetting<Notification[]> = {
     return waits;
   },
   desiredValue(state) {
-    const { declared, actual = [], waits } = state;
-    if (!declared) return { value: fallback(state) };
+    const { declared, actual = [], waits, status } = state;
+    // A read shows what is saved, and not whether each of several servers has loaded it.
+    const unseen = {
+      field: 'notifications',
+      isInPlace: !status.notificationsUnconfirmed,
+      before: { notificationsUnconfirmed: true },
+      after: { notificationsUnconfirmed: undefined },
+    };
+    if (!declared) return { value: fallback(state), unseen };
     const waiting = actual.filter(({ target }) => waits.has(target));
-    return { value: unlessEmpty([...declared.filter(({ target }) => !waits.has(target)), ...waiting]) };
+    return { value: unlessEmpty([...declared.filter(({ target }) => !waits.has(target)), ...waiting]), unseen };
   },
   fallback,
 };

@@ -955,6 +955,9 @@ spec:
                 replicationProved:
                   description: A digest of the destinations, and of their Secrets' versions, that were tried and work.
                   type: string
+                notificationsUnconfirmed:
+                  description: A change to notifications may not have reached every server yet.
+                  type: boolean
                 ownerMark:
                   description: The mark that it bears.
                   type: string
