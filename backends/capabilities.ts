@@ -79,6 +79,10 @@ export interface Capabilities {
   forceDeletes?: boolean;
   /** Whether a key that may set retention can shorten a Governance lock, without the right to bypass it. */
   shortensGovernance?: boolean;
+  /** What its CORS rules must have to work in a browser, beyond what S3 asks. */
+  corsNeeds?: readonly ('one origin in each rule' | 'lower-case headers' | 'whole names of headers')[];
+  /** Whether, on these versions, a key whose locks have a limit is refused every change to an object's lock. */
+  cannotExtendLimitedLocks?(versions: string[]): boolean;
   /** Whether one key has room for them all. */
   takesGrants(grants: KeyGrant[], isServiceAccount: boolean): boolean;
   tierTypes: readonly TierType[];
@@ -134,5 +138,19 @@ export function asServerReads(policy: JsonObject, { starIgnoresResource }: Capab
   return {
     ...policy,
     Statement: statements.map((statement) => (isEverywhere(statement) ? everywhere(statement) : statement)),
+  };
+}
+
+/** A key's policy, spelt so that on this server it allows no more than it says. */
+export function asAuthorMeans(policy: JsonObject, { starIgnoresResource }: Capabilities): JsonObject {
+  const isForAll = ({ Resource, NotResource }: JsonObject): boolean =>
+    (Resource ?? NotResource) === undefined || asList(Resource).some((arn) => arn === '*' || arn === EVERY_BUCKET);
+  const reachesFurther = (statement: JsonObject): boolean =>
+    statement.Effect === 'Allow' && asList(statement.Action).includes('*') && !isForAll(statement);
+  const statements = elements(policy, 'Statement');
+  if (!starIgnoresResource || !statements.some(reachesFurther)) return policy;
+  return {
+    ...policy,
+    Statement: statements.map((one) => (reachesFurther(one) ? { ...one, Action: ['s3:*'] } : one)),
   };
 }

@@ -111,7 +111,13 @@ export function canEscalate(bounds: Statement[][]): boolean {
 }
 
 export function hasAdminRights(statements: Statement[]): boolean {
-  const spelt = statements.flatMap(({ Action = [] }) => Action.filter((action) => /^(admin|kms):/.test(action)));
+  // S3 uses such a right in the caller's name, for objects that the caller may use anyway.
+  const isThroughS3 = ({ Action = [], Condition }: Statement): boolean =>
+    Action.every((action) => ['kms:Decrypt', 'kms:GenerateDataKey'].includes(action)) &&
+    Object.values(Condition ?? {}).some((test) => isObject(test) && 'kms:ViaService' in test);
+  const spelt = statements
+    .filter((statement) => !isThroughS3(statement))
+    .flatMap(({ Action = [] }) => Action.filter((action) => /^(admin|kms):/.test(action)));
   return [...ESCALATING, ...spelt].some((action) => allowsAdmin(statements, action));
 }
 

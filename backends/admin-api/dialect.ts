@@ -1,7 +1,7 @@
 import { isObject, type JsonObject } from '../../schemas/json.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
 import { decodeJson } from '../http/decoding.ts';
-import type { PolicyDialects } from '../s3/key-policy.ts';
+import type { PolicyDialect, PolicyDialects } from '../s3/key-policy.ts';
 
 /** What differs between the admin APIs of RustFS and MinIO, tiers aside. */
 export interface Dialect {
@@ -10,6 +10,8 @@ export interface Dialect {
   attachRoute: string;
   noSuchUser: string;
   policies: PolicyDialects;
+  /** Where a user's policy depends on the server's release. */
+  userPolicyOn?(versions: string[], usual: PolicyDialect): PolicyDialect;
   /** After an error in the middle of an export, it ends the archive as if it were whole. */
   mayCutExports?: boolean;
   /** Releases up to this day leave bucket policies out of an export. */

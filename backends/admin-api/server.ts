@@ -4,6 +4,7 @@ import type { ApiClient } from '../http/api-client.ts';
 import type { SettingAccess, SettingsApi, Size } from '../backend.ts';
 import type { BackendParts } from '../server-kind.ts';
 import { adminCall, type Dialect } from './dialect.ts';
+import { KnownVersions } from './known-versions.ts';
 import { adminApiGroups } from './groups.ts';
 import { ServiceAccounts } from './service-accounts.ts';
 import { userKeyring } from './user-keyring.ts';
@@ -71,6 +72,7 @@ function identityParts(
   dialect: Dialect,
   identities: Identities,
   usesLdap: () => Promise<boolean>,
+  versions: KnownVersions,
 ): IdentityParts {
   const bulk = identities instanceof BulkIdentities ? identities : undefined;
   const groups = bulk?.groupsBefore(adminApiGroups(client, dialect)) ?? adminApiGroups(client, dialect);
@@ -82,7 +84,7 @@ function identityParts(
     keyring: (owner, parent) =>
       parent
         ? serviceAccounts.keyring(ringNameOf(owner), parent)
-        : userKeyring(ringNameOf(owner), identities, groups, dialect),
+        : userKeyring(ringNameOf(owner), identities, groups, dialect, versions),
     async generatedKeys(parents) {
       const keys: [string, string][] = [];
       for (const accessKey of (await identities.listUsers()).keys()) {
@@ -117,7 +119,8 @@ export function adminApiServer(
   { tierDialect, identities, deployment, settingsOn }: OwnParts,
 ): BackendParts {
   const tiers = new Tiers(client, { ...dialect, ...tierDialect }, deployment, listingReuseMs);
-  const versions = async (): Promise<string[]> => (await deployment.recent()).versions;
+  const known = new KnownVersions(deployment);
+  const versions = (): Promise<string[]> => known.refresh();
   const exports: BucketExports = new BucketExports(client, dialect, () => buckets.list(), versions);
   const buckets = new S3Buckets(client, { exports });
   const usesLdap = async (): Promise<boolean> => (await deployment.recent()).usesLdap;
@@ -145,7 +148,7 @@ export function adminApiServer(
     settings: settingsThrough(client),
     replicationBacklog: (bucket) => new Replication(client, dialect).backlog(bucket),
     bucketSizes: () => bucketSizes(client, dialect),
-    ...identityParts(client, dialect, identities, usesLdap),
+    ...identityParts(client, dialect, identities, usesLdap, known),
     exportKeys: () => identities.loadingPolicies(() => exportKeys(client, dialect)),
     objectsOf: async (bucket) => bucketObjects(client, bucket, await client.connection.rootKeys()),
     assumeRole: (keys, seconds, policy) => assumeRole(client, keys, seconds, policy),
@@ -158,7 +161,7 @@ export function adminApiServer(
       return {
         buckets: buckets.exported(knowing, take),
         settings: settingsThrough(knowing),
-        ...identityParts(reading, dialect, new BulkIdentities(reading, dialect, identities, wanted), usesLdap),
+        ...identityParts(reading, dialect, new BulkIdentities(reading, dialect, identities, wanted), usesLdap, known),
       };
     },
   };

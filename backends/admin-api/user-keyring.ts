@@ -2,8 +2,10 @@ import { randomBytes } from 'node:crypto';
 import { transient } from '../../failures/failure.ts';
 import type { GroupApi, IdentityApi, Keys } from '../backend.ts';
 import type { KeyGrants, Keyring } from '../keyring.ts';
-import { policyFor, rightsIn } from '../s3/key-policy.ts';
+import { policyFor, rightsIn, type PolicyDialect } from '../s3/key-policy.ts';
 import type { Identities } from './identities.ts';
+import type { KnownVersions } from './known-versions.ts';
+import type { JsonObject } from '../../schemas/json.ts';
 import type { Dialect } from './dialect.ts';
 
 export const newSecretKey = (): string => randomBytes(20).toString('hex');
@@ -18,12 +20,21 @@ export function userKeyring(
   name: string,
   identities: Identities,
   groups: GroupApi,
-  { policies: { user: dialect }, revivesTemporaryKeys }: Dialect,
+  server: Dialect,
+  versions: KnownVersions,
 ): Keyring {
+  const { policies: dialects, revivesTemporaryKeys } = server;
+  const dialect = async (): Promise<PolicyDialect> =>
+    server.userPolicyOn?.(await versions.get(), dialects.user) ?? dialects.user;
+  async function rightsOf(policy: JsonObject): Promise<ReturnType<typeof rightsIn>> {
+    // A command that finds the usual policy has no need to ask for the server's version.
+    const usual = versions.last ? undefined : rightsIn(policy, dialects.user);
+    return usual && !usual.hasOtherRights ? usual : rightsIn(policy, await dialect());
+  }
   const isGenerated = (accessKey: string): boolean => accessKey === name || accessKey.startsWith(`${name}.`);
   const policyExists = async (): Promise<boolean> => (await identities.readPolicy(name)) !== undefined;
   const create = async (keys: Keys, grants: KeyGrants = [], enabled = true): Promise<void> => {
-    await identities.writePolicy(name, policyFor(grants, dialect));
+    await identities.writePolicy(name, policyFor(grants, await dialect()));
     await identities.writeUser(keys, enabled);
     await identities.attachPolicies(keys.accessKey, [name]);
   };
@@ -39,7 +50,7 @@ export function userKeyring(
       if (!user) return undefined;
       const { enabled, policies } = user;
       const policy = policies.includes(name) ? await identities.readPolicy(name) : undefined;
-      const rights = policy ? rightsIn(policy, dialect) : { grants: [], hasOtherRights: false };
+      const rights = policy ? await rightsOf(policy) : { grants: [], hasOtherRights: false };
       // The groups of a key that was brought are its owner's business.
       const hasMore = policies.some((other) => other !== name) || (isGenerated(accessKey) && user.groups !== undefined);
       return {
@@ -62,7 +73,7 @@ export function userKeyring(
     async grant(accessKey, grants = []) {
       const memberships = isGenerated(accessKey) ? (await identities.readUser(accessKey))?.groups : undefined;
       for (const group of memberships ?? []) await groups.setMembership(group, [accessKey], false);
-      await identities.writePolicy(name, policyFor(grants, dialect));
+      await identities.writePolicy(name, policyFor(grants, await dialect()));
       await identities.attachPolicies(accessKey, [name]);
     },
     release: (accessKey) => identities.attachPolicies(accessKey, []),

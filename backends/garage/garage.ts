@@ -2,6 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { transient } from '../../failures/failure.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import type { BackendParts, ServerAddress, ServerKind } from '../server-kind.ts';
+import { unsignedClient } from '../s3/client.ts';
+import { provenCors } from '../s3/preflight.ts';
 import { s3Records } from '../s3/records.ts';
 import { GarageAdmin } from './admin.ts';
 import { garageBuckets } from './buckets.ts';
@@ -16,11 +18,20 @@ import { GARAGE_RELEASES, refuseGarage1, versionsOf, areAllFrom } from './versio
 import { byKeyring, KEYRING_NAME } from '../keyring.ts';
 import { garageDirectory } from './directory.ts';
 
-function connect(s3: ApiClient, _listingReuseMs: number, { adminEndpoint = '' }: ServerAddress): BackendParts {
+/** How long a change may take to reach every node. */
+const NODES_AGREE_MS = 1000;
+
+function connect(
+  s3: ApiClient,
+  _listingReuseMs: number,
+  { endpoint, adminEndpoint = '' }: ServerAddress,
+): BackendParts {
   const admin = new GarageAdmin(adminEndpoint, s3.connection);
   const access = new S3Access(admin);
   const buckets = garageBuckets(admin);
   const versions = versionsOf(admin);
+  const { lifecycle, cors } = garageRules(s3, admin, access, versions);
+  const unsigned = unsignedClient(endpoint, s3.connection, GARAGE_ERRORS);
   return {
     async check() {
       const health = await admin
@@ -34,7 +45,7 @@ function connect(s3: ApiClient, _listingReuseMs: number, { adminEndpoint = '' }:
     // A cluster has no id, and needs none: a bucket's id is random, so it says which cluster it is on.
     serverId: () => Promise.resolve('garage'),
     buckets,
-    settings: { ...garageSettings(admin), ...garageRules(s3, admin, access, versions) },
+    settings: { ...garageSettings(admin), lifecycle, cors: provenCors(cors, unsigned, NODES_AGREE_MS) },
     bucketSizes: (ids) => admin.bucketSizes(ids),
     keyring: (owner) => garageKeyring(admin, owner),
     async generatedKeys() {
@@ -77,6 +88,7 @@ export const garage: ServerKind = {
     defaultRegion: 'garage',
     usesToken: true,
     hasRandomBucketIds: true,
+    corsNeeds: ['one origin in each rule', 'lower-case headers'],
     keyForm: {
       takes: ({ accessKey, secretKey }, versions) =>
         areAllFrom(versions, '2.5.0')

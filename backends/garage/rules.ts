@@ -55,7 +55,7 @@ export function garageRules(
   admin: GarageAdmin,
   access: S3Access,
   versions: SharedRead<string[]>,
-): SettingsApi {
+): Required<Pick<SettingsApi, 'lifecycle' | 'cors'>> {
   async function readThroughS3<T>(rules: Rules<T>, name: string, bucket: GarageBucket): Promise<T | undefined> {
     // Before 2.5 an owner is not thereby a reader, and from then on a reader must be an owner.
     const owner = await access.forReading(bucket, 'owner', rules.toRead);

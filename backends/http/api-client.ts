@@ -21,7 +21,7 @@ import {
 export interface Call {
   /** What it does, in words. Also a metric label, so it holds no names. */
   operation: string;
-  method: 'GET' | 'HEAD' | 'PUT' | 'POST' | 'DELETE';
+  method: 'GET' | 'HEAD' | 'PUT' | 'POST' | 'DELETE' | 'OPTIONS';
   /** Segments, each sent as text. */
   path: string[];
   query?: Record<string, string>;

@@ -116,7 +116,7 @@ export function headerOf(reply: HttpReply, name: string): string | undefined {
 }
 
 export const isReading = ({ method, isRead = false }: Pick<HttpRequest, 'method' | 'isRead'>): boolean =>
-  isRead || ['GET', 'HEAD'].includes(method);
+  isRead || ['GET', 'HEAD', 'OPTIONS'].includes(method);
 
 /** The code of a write that was not sent, because the command only reads. */
 export const WOULD_WRITE = 'WouldWrite';

@@ -11,6 +11,7 @@ import { MINIO_ERRORS } from './errors.ts';
 import { MinioEventTargets } from './event-targets.ts';
 import { fitsAsPath } from '../object-names.ts';
 import { policyFitsIn } from '../s3/key-policy.ts';
+import { cannotExtendLimitedLocks, corsOfFork, userPolicyOn } from './later-releases.ts';
 import { MinioIdentities } from './identities.ts';
 
 const DIALECT: Dialect = {
@@ -21,6 +22,7 @@ const DIALECT: Dialect = {
     user: { mostBytes: 20 * 1024, readLifecycle: 'GetLifecycleConfiguration' },
     serviceAccount: { mostBytes: 4096, readLifecycle: 'GetLifecycleConfiguration' },
   },
+  userPolicyOn,
   mayCutExports: true,
   exportsPoliciesAfter: '2024-08-22',
   revivesTemporaryKeys: true,
@@ -41,7 +43,10 @@ function connect(client: ApiClient, listingReuseMs: number): BackendParts {
     tierDialect: MINIO_TIERS,
     deployment,
     identities: new MinioIdentities(client, DIALECT, listingReuseMs, deployment),
-    settingsOn: (one) => ({ notifications: notificationsOf(one, eventTargets, 'arn:minio:sqs:') }),
+    settingsOn: (one, { policy }) => ({
+      notifications: notificationsOf(one, eventTargets, 'arn:minio:sqs:'),
+      policy: policy && { ...policy, extrasOf: (bucket) => corsOfFork(one, deployment, bucket) },
+    }),
   });
   return { ...parts, eventTargets };
 }
@@ -58,6 +63,7 @@ export const minio: ServerKind = {
     starIgnoresResource: true,
     forceDeletes: true,
     shortensGovernance: true,
+    cannotExtendLimitedLocks,
     takesGrants: policyFitsIn(DIALECT.policies),
     supports: [
       'service accounts',

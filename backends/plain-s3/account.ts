@@ -6,7 +6,8 @@ import type { ApiClient } from '../http/api-client.ts';
 import { reservedNameOf, uniqueNameOf } from '../own-buckets.ts';
 import { listBuckets, namesIn, type BucketList } from '../s3/bucket-list.ts';
 import { bucketExists, createBucket } from '../s3/buckets.ts';
-import { comesToHold, SETTING_SHOWS_MS } from './late.ts';
+import { comesToHold } from '../../concurrency/comes-to-hold.ts';
+import { SETTING_SHOWS_MS } from './late.ts';
 
 /** An account with a raised quota of buckets is refused a listing that is not paged. */
 const PAGING = { 'max-buckets': '1000' };

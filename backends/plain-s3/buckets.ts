@@ -4,12 +4,15 @@ import { NAME_TAKEN, type FoundBucket, type NewBucket, type RecordApi } from '..
 import type { ApiClient } from '../http/api-client.ts';
 import { creationOf } from '../s3/bucket-list.ts';
 import { S3Buckets } from '../s3/buckets.ts';
+import { readVersioning } from '../s3/settings.ts';
 import type { Account } from './account.ts';
 import { readAcl } from './acl.ts';
+import { deletionTrials, type DeletionTrials } from './deletion-trial.ts';
 import { unlessLacking } from './errors.ts';
 import { plainMarks } from './marks.ts';
 import { isEmpty, plainObjects } from './objects.ts';
 import { blockPublicAcls } from './public-access.ts';
+import type { BareServer } from './scratch.ts';
 import type { UnsignedRights } from './unsigned.ts';
 import { reservedNameOf } from '../own-buckets.ts';
 
@@ -18,12 +21,15 @@ export class PlainBuckets extends S3Buckets {
   readonly #client: ApiClient;
   readonly #account: Account;
   readonly #unsigned: UnsignedRights;
+  readonly #deletionTrials: DeletionTrials;
 
-  constructor(client: ApiClient, account: Account, records: RecordApi, unsigned: UnsignedRights) {
+  constructor(server: BareServer, records: RecordApi, unsigned: UnsignedRights) {
+    const { client, account } = server;
     super(client, { listings: account.listings, openMark: plainMarks(client, account, records) });
     this.#client = client;
     this.#account = account;
     this.#unsigned = unsigned;
+    this.#deletionTrials = deletionTrials(server);
   }
 
   override findByName(name: string): Promise<FoundBucket | undefined> {
@@ -64,7 +70,13 @@ export class PlainBuckets extends S3Buckets {
     await super.remove(bucket);
   }
 
-  blockAcls(name: string): Promise<void> {
+  async wouldDeleteObjects({ id }: FoundBucket): Promise<boolean> {
+    const versioning = await unlessLacking(readVersioning(this.#client, id));
+    return this.#deletionTrials[versioning?.Status ? 'withVersions' : 'plain'].recent();
+  }
+
+  /** Resolves to whether the bucket then ignores public ACLs. */
+  blockAcls(name: string): Promise<boolean> {
     return blockPublicAcls(this.#client, name, () => this.#isEmpty(name));
   }
 

@@ -8,11 +8,13 @@ import type { Feature, Lacks } from '../capabilities.ts';
 import type { BucketObjects } from '../objects.ts';
 import { hasObjectLock } from '../s3/settings.ts';
 import { isLacking } from './errors.ts';
+import { NOT_SHOWN_YET } from './late-writes.ts';
 import { plainObjects } from './objects.ts';
 import { withScratch, type PlainServer, type Scratch } from './scratch.ts';
 
-const ruleWith = (fields: LifecycleRule): LifecycleRule[] =>
-  canonicalRules([{ id: 'trial', prefix: 'unused/', expiration: { days: 3 }, ...fields }]);
+/** Each has an id of its own, so that it shows as a change even where the rest is dropped. */
+const ruleWith = (id: string, fields: LifecycleRule): LifecycleRule[] =>
+  canonicalRules([{ id, prefix: 'unused/', expiration: { days: 3 }, ...fields }]);
 
 /** No sample opens the bucket, which would set off a security team's alarms. */
 function samplesFor(bucket: string): [Feature[], Setting, unknown][] {
@@ -24,21 +26,21 @@ function samplesFor(bucket: string): [Feature[], Setting, unknown][] {
     [['CORS rules'], 'cors', [{ allowedOrigins: ['https://example.com'], allowedMethods: ['GET'] }]],
     [['websites'], 'website', { indexDocument: 'index.html' }],
     [['versioning'], 'versioning', {}],
-    [['lifecycle rules'], 'lifecycle', ruleWith({})],
+    [['lifecycle rules'], 'lifecycle', ruleWith('plain', {})],
     [
       ['lifecycle rules for old versions'],
       'lifecycle',
-      ruleWith({ noncurrentVersionExpiration: { noncurrentDays: 3 } }),
+      ruleWith('versions', { noncurrentVersionExpiration: { noncurrentDays: 3 } }),
     ],
     [
       ['lifecycle filters by tag'],
       'lifecycle',
-      ruleWith({ prefix: undefined, filter: { tag: { key: 'unused', value: '1' } } }),
+      ruleWith('tag', { prefix: undefined, filter: { tag: { key: 'unused', value: '1' } } }),
     ],
     [
       ['abortIncompleteMultipartUpload'],
       'lifecycle',
-      ruleWith({ abortIncompleteMultipartUpload: { daysAfterInitiation: 3 } }),
+      ruleWith('uploads', { abortIncompleteMultipartUpload: { daysAfterInitiation: 3 } }),
     ],
   ];
 }
@@ -50,6 +52,17 @@ async function works(attempt: () => Promise<boolean>): Promise<boolean> {
   } catch (error) {
     if (asFailure(error).severity !== 'permanent' && !isLacking(asFailure(error))) throw error;
     return false;
+  }
+}
+
+/** What is found here is remembered, so a write gets all the time that a service may take to show it. */
+async function writeUntilShown(access: SettingAccess<unknown>, bucket: string, value: unknown): Promise<void> {
+  for (;;) {
+    try {
+      return await access.write(bucket, value);
+    } catch (error) {
+      if (asFailure(error).details.code !== NOT_SHOWN_YET) throw error;
+    }
   }
 }
 
@@ -84,7 +97,7 @@ async function lacksIn({ client, account, settings }: PlainServer, { own, other 
   for (const [needing, setting, value] of samplesFor(own)) {
     const access = settings[setting] as SettingAccess<unknown>;
     const keeps = async (): Promise<boolean> => {
-      await access.write(own, value);
+      await writeUntilShown(access, own, value);
       const kept = await access.read(own);
       return setting === 'lifecycle' ? equal(kept, value) : kept !== undefined;
     };

@@ -8,7 +8,8 @@ import { creationOf } from '../s3/bucket-list.ts';
 import { markInTags, type OpenMark } from '../s3/tags.ts';
 import type { Account } from './account.ts';
 import { isLacking } from './errors.ts';
-import { comesToHold, SETTING_SHOWS_MS } from './late.ts';
+import { comesToHold } from '../../concurrency/comes-to-hold.ts';
+import { SETTING_SHOWS_MS } from './late.ts';
 
 /** A stored format. It has an object for each marked bucket, with the mark and the time at which that bucket was made. */
 export const MARKS = `${RESERVED_NAME_PREFIX}marks`;

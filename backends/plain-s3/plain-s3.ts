@@ -7,7 +7,7 @@ import { Account } from './account.ts';
 import { PlainBuckets } from './buckets.ts';
 import { PLAIN_ERRORS } from './errors.ts';
 import { iamParts, iamUsers } from './iam/iam.ts';
-import { MANAGED } from './iam/policies.ts';
+import { ON_AWS } from './iam/policies.ts';
 import { plainObjects } from './objects.ts';
 import { plainRecords } from './records.ts';
 import { plainSettings } from './settings.ts';
@@ -62,17 +62,18 @@ function connect(
   const records = plainRecords(client, account);
   const users = iamEndpoint ? iamUsers(client.connection, { endpoint, iamEndpoint, region }) : undefined;
   const unsigned = unsignedClient(endpoint, client.connection, PLAIN_ERRORS, hostStyle);
-  const buckets = new PlainBuckets(client, account, records, new UnsignedRights(client, unsigned, users));
-  const settings = plainSettings(client, buckets);
+  const bare = { client, unsigned, account };
+  const buckets = new PlainBuckets(bare, records, new UnsignedRights(client, unsigned, users));
+  const settings = plainSettings(bare, buckets);
   return {
     buckets,
     settings,
     records,
     hostStyle,
     check: () => check(account, endpoint),
-    findLacks: () => findLacks({ client, account, settings }),
+    findLacks: () => findLacks({ ...bare, settings }),
     objectsOf: async (bucket) => plainObjects(client, bucket, await client.connection.rootKeys()),
-    ...(users && iamParts({ client, account, settings }, buckets, users, address)),
+    ...(users && iamParts({ ...bare, settings }, buckets, users, address)),
   };
 }
 
@@ -88,7 +89,7 @@ export const plainS3: ServerKind = {
     usesToken: false,
     writeDeletes: false,
     bucketPoliciesBindKeys: true,
-    takesGrants: policyFitsIn({ user: MANAGED, serviceAccount: MANAGED }),
+    takesGrants: policyFitsIn({ user: ON_AWS, serviceAccount: ON_AWS }),
     supports: STANDARD,
     tierTypes: [],
     builtInPolicies: new Map(),

@@ -8,7 +8,8 @@ import type { SettingAccess } from '../backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { readSubresource, writeSubresource } from '../s3/client.ts';
 import { isLacking } from './errors.ts';
-import { comesToHold, SETTING_SHOWS_MS } from './late.ts';
+import { comesToHold } from '../../concurrency/comes-to-hold.ts';
+import { SETTING_SHOWS_MS } from './late.ts';
 
 const ROOT = 'PublicAccessBlockConfiguration';
 
@@ -44,19 +45,22 @@ async function blockPolicies(client: ApiClient, bucket: string, block: JsonObjec
 
 /**
  * Without it, on some servers any key that may write can publish an object by its ACL. Objects may be public on
- * purpose, so it is only for a bucket that `isEmpty`.
+ * purpose, so it is only for a bucket that `isEmpty`. Resolves to whether the bucket is then known to ignore such ACLs.
  */
 export async function blockPublicAcls(
   client: ApiClient,
   bucket: string,
   isEmpty: () => Promise<boolean>,
-): Promise<void> {
+): Promise<boolean> {
   try {
     const block = await findBlock(client, bucket);
-    if (!block && (await isEmpty()))
-      await blockPolicies(client, bucket, { BlockPublicAcls: true, IgnorePublicAcls: true }, false);
+    if (block) return block.IgnorePublicAcls === 'true';
+    if (!(await isEmpty())) return false;
+    await blockPolicies(client, bucket, { BlockPublicAcls: true, IgnorePublicAcls: true }, false);
+    return true;
   } catch (error) {
     if (!hasNoBlock(asFailure(error))) throw error;
+    return false;
   }
 }
 

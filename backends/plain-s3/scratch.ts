@@ -1,5 +1,6 @@
 // Buckets that are made to try something, and deleted again.
 import { randomBytes } from 'node:crypto';
+import { asFailure } from '../../failures/failure.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import type { SettingsApi } from '../backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
@@ -9,9 +10,14 @@ import { bucketExists } from '../s3/buckets.ts';
 import type { Account } from './account.ts';
 import { plainObjects } from './objects.ts';
 
-export interface PlainServer {
+export interface BareServer {
   client: ApiClient;
+  /** It sends no key. */
+  unsigned: ApiClient;
   account: Account;
+}
+
+export interface PlainServer extends BareServer {
   settings: SettingsApi;
 }
 
@@ -35,15 +41,30 @@ const scratchOf = (id: string): Scratch => ({
 async function removeWithObjects(client: ApiClient, bucket: string): Promise<void> {
   if (!(await bucketExists(client, bucket))) return;
   const objects = plainObjects(client, bucket, await client.connection.rootKeys());
+  const folders = new Set<string>();
   // Some servers list an object only once the one above it is gone.
-  for (let round = 0; round < 2; round++)
-    for await (const object of objects.listVersions()) await objects.remove(object);
-  await client.send({ operation: 'delete bucket', method: 'DELETE', path: [bucket], absent: ['NoSuchBucket'] });
+  for (let round = 0; round < 2; round++) {
+    for await (const object of objects.listVersions()) {
+      await objects.remove(object);
+      // No trial goes more than one folder deep.
+      if (object.key.includes('/')) folders.add(object.key.replace(/\/.*/s, '/'));
+    }
+  }
+  const removeBucket = (): Promise<unknown> =>
+    client.send({ operation: 'delete bucket', method: 'DELETE', path: [bucket], absent: ['NoSuchBucket'] });
+  try {
+    await removeBucket();
+  } catch (error) {
+    if (asFailure(error).reason !== 'InUse') throw error;
+    // SeaweedFS counts a folder that has been emptied.
+    for (const key of folders) await objects.remove({ key, id: 'null' });
+    await removeBucket();
+  }
 }
 
 /** Afterwards it clears up, after earlier trials too. `own` is made first and goes last, since those are found by it. */
 export async function withScratch<T>(
-  { client, account }: PlainServer,
+  { client, account }: BareServer,
   trial: (scratch: Scratch) => Promise<T>,
   removeUser?: (user: string) => Promise<void>,
 ): Promise<T> {

@@ -1,50 +1,55 @@
-import { isDeepStrictEqual as equal } from 'node:util';
 import { asFailure, permanent } from '../../failures/failure.ts';
-import { element, elements, textOf, toXml } from '../../s3-documents/xml.ts';
+import { lifecycleXml } from '../../s3-documents/lifecycle.ts';
+import { element, textOf, toXml } from '../../s3-documents/xml.ts';
 import type { CorsRule, Website } from '../../schemas/browser-access.ts';
-import type { Encryption } from '../../schemas/bucket.ts';
 import { defined, type JsonObject } from '../../schemas/json.ts';
+import type { LifecycleRule } from '../../schemas/lifecycle.ts';
 import type { SettingAccess, SettingsApi } from '../backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
+import { headerOf } from '../http/transport.ts';
+import { bucketExists } from '../s3/buckets.ts';
 import { readSubresource, writeSubresource } from '../s3/client.ts';
 import { readCors, writeCors } from '../s3/cors.ts';
-import { readEncryptionRule, s3Settings, writeEncryption } from '../s3/settings.ts';
+import { provenCors } from '../s3/preflight.ts';
+import { readLifecycle, s3Settings } from '../s3/settings.ts';
+import { plainEncryption, withFloor } from './encryption.ts';
 import { isLacking, unlessLacking } from './errors.ts';
-import { comesToHold, SETTING_SHOWS_MS } from './late.ts';
+import { awaitingWrites } from './late-writes.ts';
+import { SETTING_SHOWS_MS } from './late.ts';
 import { otherOpenings, type Openings } from './other-openings.ts';
+import { plainPolicy } from './policy.ts';
 import { withPublicAccess } from './public-access.ts';
-import { portablePolicy } from '../../s3-documents/policy.ts';
-import { bucketExists } from '../s3/buckets.ts';
+import { plainRetention } from './retention.ts';
+import type { BareServer } from './scratch.ts';
+
+const LEAST_TO_MOVE = 'x-amz-transition-default-minimum-object-size';
+
+interface Quirks {
+  /** A gateway sends an empty 404 too, so this is only for a setting that can hide no access. */
+  saysNoneWith404?: boolean;
+  wavers?: boolean;
+}
 
 /**
  * A setting that the server may lack. Some servers take a DELETE that they do not know for one of the whole bucket, so
- * each write follows a read that the server understood. A gateway sends an empty 404 too, so `saysNoneWith404` is only
- * for a setting that can hide no access.
+ * each write follows a read that the server understood.
  */
-function guard<T>(
-  client: ApiClient,
-  title: string,
-  access: SettingAccess<T>,
-  saysNoneWith404 = false,
-): SettingAccess<T> {
+function guard<T>(client: ApiClient, title: string, access: SettingAccess<T>, quirks: Quirks = {}): SettingAccess<T> {
   const read = (bucket: string): Promise<T | undefined> =>
     access.read(bucket).catch(async (error: unknown) => {
       const { emptyBody, httpStatus = 0 } = asFailure(error).details;
       // Some say "none" with no code. It counts only if the server itself answers a second question.
-      const saysNone = emptyBody && (httpStatus === 204 || (httpStatus === 404 && saysNoneWith404));
+      const saysNone = emptyBody && (httpStatus === 204 || (httpStatus === 404 && quirks.saysNoneWith404));
       if (saysNone && (await bucketExists(client, bucket))) return undefined;
       throw error;
     });
+  const awaiting = awaitingWrites(title, { ...access, read }, quirks.wavers);
   return {
     ...access,
-    read: (bucket) => unlessLacking(read(bucket)),
+    read: (bucket) => unlessLacking(awaiting.read(bucket)),
     async write(bucket, value, seen) {
       try {
-        const before = await read(bucket);
-        if (equal(before, value)) return;
-        await access.write(bucket, value, seen);
-        // Whether all of it was kept is for the caller's own read to say.
-        await comesToHold(async () => !equal(await read(bucket), before), SETTING_SHOWS_MS);
+        await awaiting.write(bucket, value, seen);
       } catch (error) {
         const failure = asFailure(error);
         if (!isLacking(failure)) throw error;
@@ -53,15 +58,6 @@ function guard<T>(
       }
     },
   };
-}
-
-/** Some servers take only the short way to name anyone. */
-function withShortPrincipals(policy: JsonObject): JsonObject {
-  const portable = portablePolicy(policy);
-  const Statement = elements(portable, 'Statement').map((statement) =>
-    equal(statement.Principal, { AWS: ['*'] }) ? { ...statement, Principal: '*' } : statement,
-  );
-  return { ...portable, Statement };
 }
 
 function cors(client: ApiClient): SettingAccess<CorsRule[]> {
@@ -105,49 +101,38 @@ function website(client: ApiClient): SettingAccess<Website> {
   };
 }
 
-/** A write replaces the whole rule, so what has no field is sent again: a bucket key, and the types that are blocked. */
-async function writeEncryptionAlone(client: ApiClient, bucket: string, value: Encryption | undefined): Promise<void> {
-  const { ApplyServerSideEncryptionByDefault: _replaced, ...others } = await readEncryptionRule(client, bucket);
-  // A DELETE would undo the block too. A server that has one encrypts every bucket.
-  const least: Encryption | undefined = others.BlockedEncryptionTypes ? { type: 'SSE-S3' } : undefined;
-  await writeEncryption(client, bucket, value ?? least, others);
-}
-
-/** Some servers encrypt every bucket, and go back to SSE-S3 when the setting is taken off. */
-function withFloor(encryption: SettingAccess<Encryption>): SettingAccess<Encryption> {
-  let floor: Encryption | undefined;
+/** A write replaces the whole configuration, and AWS takes a missing header for its default. */
+function lifecycle(client: ApiClient): SettingAccess<LifecycleRule[]> {
+  const leastSizeOf = async (bucket: string): Promise<string | undefined> => {
+    const reply = await client.send(readSubresource(bucket, 'lifecycle', 'NoSuchLifecycleConfiguration'));
+    return reply && headerOf(reply, LEAST_TO_MOVE);
+  };
   return {
-    ...encryption,
-    withoutDefaults: (shown, declared) => (declared === undefined && equal(shown, floor) ? undefined : shown),
-    async write(bucket, value, seen) {
-      await encryption.write(bucket, value, seen);
-      const left = value ? undefined : await encryption.read(bucket);
-      if (left?.type === 'SSE-S3') floor = left;
+    read: (bucket) => readLifecycle(client, bucket),
+    async write(bucket, rules, seen) {
+      const call = writeSubresource(bucket, 'lifecycle', rules && lifecycleXml(rules));
+      const leastSize = rules && seen && (await leastSizeOf(bucket));
+      await client.send({ ...call, headers: { ...call.headers, ...(leastSize && { [LEAST_TO_MOVE]: leastSize }) } });
     },
   };
 }
 
-export function plainSettings(client: ApiClient, buckets: Openings): SettingsApi {
-  const { policy, versioning, retention, encryption, tags, lifecycle } = s3Settings(client);
-  const guarded = <T>(title: string, access: SettingAccess<T>): SettingAccess<T> => guard(client, title, access);
-  const writePolicy = async (bucket: string, value: JsonObject | undefined): Promise<void> =>
-    void (await client.send(writeSubresource(bucket, 'policy', value && JSON.stringify(withShortPrincipals(value)))));
+export function plainSettings(server: BareServer, buckets: Openings): SettingsApi {
+  const { client, unsigned } = server;
+  const { versioning, tags } = s3Settings(client);
+  const guarded = <T>(title: string, access: SettingAccess<T>, quirks?: Quirks): SettingAccess<T> =>
+    guard(client, title, access, quirks);
   return {
     policy: {
-      ...withPublicAccess(client, guarded('bucket policies', { ...policy, write: writePolicy })),
+      ...withPublicAccess(client, guarded('bucket policies', plainPolicy(client))),
       ...otherOpenings(buckets),
     },
     versioning: guarded('versioning', versioning),
-    retention: guarded('object lock', retention),
-    encryption: withFloor(
-      guarded('default encryption', {
-        ...encryption,
-        write: (bucket, value) => writeEncryptionAlone(client, bucket, value),
-      }),
-    ),
+    retention: guarded('object lock', plainRetention(client)),
+    encryption: withFloor(guarded('default encryption', plainEncryption(server))),
     tags: guarded('bucket tags', tags),
-    lifecycle: guard(client, 'lifecycle rules', lifecycle, true),
-    cors: guard(client, 'CORS rules', cors(client), true),
+    lifecycle: guarded('lifecycle rules', lifecycle(client), { saysNoneWith404: true, wavers: true }),
+    cors: provenCors(guarded('CORS rules', cors(client), { saysNoneWith404: true }), unsigned, SETTING_SHOWS_MS),
     website: guarded('websites', website(client)),
   };
 }

@@ -12,8 +12,12 @@ export interface PolicyDialect {
   mostBytes: number;
   /** Its name for the action. Without it, keys get none of the harmless reads. */
   readLifecycle?: string;
-  /** What every key is denied, in place of MinIO's ways to make more. */
-  denials?: JsonObject[];
+  /** The statements that every key gets, in place of the denial of MinIO's ways to make more. */
+  always?: JsonObject[];
+  /** How keys were written before. Such a policy is outdated, and has no other rights. */
+  formerly?: PolicyDialect;
+  /** A document may have no character past U+00FF, other than as an escape. */
+  isLatin1?: boolean;
   /** Rights are also given under the names that some servers ask about in their place. */
   hasAliases?: boolean;
 }
@@ -21,17 +25,22 @@ export interface PolicyDialect {
 export type PolicyDialects = Record<'user' | 'serviceAccount', PolicyDialect>;
 
 /** Unless denied, any user may change its own password and make more keys. */
-const NO_MORE_KEYS = { Effect: 'Deny', Action: ['admin:CreateUser', 'admin:CreateServiceAccount'] };
+export const NO_MORE_KEYS = { Effect: 'Deny', Action: ['admin:CreateUser', 'admin:CreateServiceAccount'] };
 
 type Statement = { Effect: string; Action?: string[]; Resource?: string[]; Condition?: JsonObject };
 
 const inS3 = (actions: string[]): string[] => actions.map((action) => `s3:${action}`).sort();
-const fits = (policy: JsonObject, { mostBytes }: PolicyDialect): boolean =>
-  Buffer.byteLength(JSON.stringify(policy)) <= mostBytes;
+const fits = (policy: JsonObject, dialect: PolicyDialect): boolean =>
+  Buffer.byteLength(policyText(policy, dialect)) <= dialect.mostBytes;
+
+export function policyText(policy: JsonObject, { isLatin1 }: PolicyDialect): string {
+  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return isLatin1 ? JSON.stringify(policy).replace(/[\u0100-\uffff]/g, escaped) : JSON.stringify(policy);
+}
 
 /** Statements that differ only in their resource become one, because servers limit a policy's size. */
 function merged(grants: KeyGrant[], dialect: PolicyDialect, withReads = false): JsonObject {
-  const { readLifecycle, denials = [NO_MORE_KEYS], hasAliases } = dialect;
+  const { readLifecycle, always = [NO_MORE_KEYS], hasAliases } = dialect;
   const statements = grants.flatMap((grant) =>
     statementsFor(grant, withReads ? readLifecycle : undefined, hasAliases ? aliasesFor(grant, grants) : undefined),
   );
@@ -40,7 +49,7 @@ function merged(grants: KeyGrant[], dialect: PolicyDialect, withReads = false): 
     const shape = stableJson(rest);
     byShape.set(shape, { ...rest, Resource: [...new Set([...(byShape.get(shape)?.Resource ?? []), Resource])] });
   }
-  return { Version: POLICY_VERSION, Statement: [...byShape.values(), ...denials] };
+  return { Version: POLICY_VERSION, Statement: [...byShape.values(), ...always] };
 }
 
 /** The harmless reads give way where the grants need their room. */
@@ -99,7 +108,8 @@ export function rightsIn(
   const statements = elements(found, 'Statement') as Statement[];
   const grants = statements.flatMap((statement) => grantIn(statement, statements));
   if (equal(found, unmerged(policyFor(grants, dialect)))) return { grants, hasOtherRights: false };
-  return equal(found, unmerged(merged(grants, dialect)))
-    ? { grants, hasOtherRights: false, isOutdated: true }
-    : { grants, hasOtherRights: true };
+  const isOutdated =
+    equal(found, unmerged(merged(grants, dialect))) ||
+    (dialect.formerly !== undefined && !rightsIn(policy, dialect.formerly).hasOtherRights);
+  return isOutdated ? { grants, hasOtherRights: false, isOutdated } : { grants, hasOtherRights: true };
 }

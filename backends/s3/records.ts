@@ -1,3 +1,4 @@
+import { asFailure, stale } from '../../failures/failure.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
 import type { Keys, RecordApi } from '../backend.ts';
 import { headerOf } from '../http/transport.ts';
@@ -55,11 +56,13 @@ export function s3Records(client: ApiClient, access: RecordAccess): RecordApi {
       const key = await access.forWriting(bucket, !replaces);
       lastCheck?.();
       const headers: Record<string, string> = replaces ? { 'If-Match': replaces.version } : { 'If-None-Match': '*' };
-      const reply = await client.send({
-        ...about(bucket, HEARTBEAT, 'write heartbeat', 'PUT'),
-        headers,
-        body: text,
-        ...key,
+      const call = { ...about(bucket, HEARTBEAT, 'write heartbeat', 'PUT'), body: text, ...key };
+      const reply = await client.send({ ...call, headers }).catch((error: unknown) => {
+        if (asFailure(error).details.code !== 'NoSuchKey') throw error;
+        if (replaces) throw stale('the heartbeat was deleted meanwhile');
+        // One release of MinIO refuses "only if it is missing" because it is missing.
+        lastCheck?.();
+        return client.send(call);
       });
       // Site replication turns versioning on, and every beat would stay for good.
       const { versionId } = replaces ?? {};

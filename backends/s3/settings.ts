@@ -36,7 +36,7 @@ export async function writeLifecycle(
   await client.send({ ...writeSubresource(bucket, 'lifecycle', rules && lifecycleXml(rules)), as });
 }
 
-function readObjectLock(client: ApiClient, bucket: string): Promise<JsonObject | undefined> {
+export function readObjectLock(client: ApiClient, bucket: string): Promise<JsonObject | undefined> {
   return client.xml(
     readSubresource(bucket, 'object-lock', 'ObjectLockConfigurationNotFoundError'),
     'ObjectLockConfiguration',
@@ -49,9 +49,23 @@ export async function hasObjectLock(client: ApiClient, bucket: string): Promise<
 
 function retentionIn(lock: JsonObject | undefined): Retention | undefined {
   const rule = element(element(lock, 'Rule'), 'DefaultRetention');
-  if (!rule.Mode) return undefined;
+  // AWS can have a mode for an event hold alone.
+  if (!rule.Mode || !(rule.Days ?? rule.Years)) return undefined;
   const period = Number(rule.Days) > 0 ? { days: Number(rule.Days) } : { years: Number(rule.Years) };
   return { mode: rule.Mode === 'COMPLIANCE' ? 'Compliance' : 'Governance', ...period };
+}
+
+/** `others`: the other elements of the default retention. */
+export async function writeRetention(
+  client: ApiClient,
+  bucket: string,
+  retention: Retention | undefined,
+  others?: JsonObject,
+): Promise<void> {
+  const period = retention && { Mode: retention.mode.toUpperCase(), Days: retention.days, Years: retention.years };
+  const Rule = (period ?? others) && { DefaultRetention: { ...others, ...period } };
+  const body = toXml('ObjectLockConfiguration', { ObjectLockEnabled: 'Enabled', Rule });
+  await client.send(writeSubresource(bucket, 'object-lock', body));
 }
 
 export function readVersioning(client: ApiClient, bucket: string): Promise<JsonObject | undefined> {
@@ -88,9 +102,10 @@ export async function writeEncryption(
   bucket: string,
   encryption: Encryption | undefined,
   others: JsonObject = {},
+  kmsAlgorithm = 'aws:kms',
 ): Promise<void> {
   const byDefault = {
-    SSEAlgorithm: encryption?.type === 'SSE-S3' ? 'AES256' : 'aws:kms',
+    SSEAlgorithm: encryption?.type === 'SSE-S3' ? 'AES256' : kmsAlgorithm,
     KMSMasterKeyID: encryption?.kmsKeyId,
   };
   const Rule = { ApplyServerSideEncryptionByDefault: byDefault, ...others };
@@ -121,12 +136,7 @@ export function s3Settings(client: ApiClient): Required<Pick<SettingsApi, Standa
     },
     retention: {
       read: async (bucket) => retentionIn(await readObjectLock(client, bucket)),
-      write(bucket, retention) {
-        const Rule = retention && {
-          DefaultRetention: { Mode: retention.mode.toUpperCase(), Days: retention.days, Years: retention.years },
-        };
-        return put(bucket, 'object-lock', toXml('ObjectLockConfiguration', { ObjectLockEnabled: 'Enabled', Rule }));
-      },
+      write: (bucket, retention) => writeRetention(client, bucket, retention),
     },
     encryption: {
       read: async (bucket) => encryptionIn(await readEncryptionRule(client, bucket)),

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { before, describe, test } from 'node:test';
 import { backendFor, remoteAddressOf } from '../support/servers.ts';
+import { corsSuite } from './cors-suite.ts';
 import { identitySuite } from './identity-suite.ts';
 import { keyringSuite } from './keyring-suite.ts';
 import { objectNameSuite } from './object-name-suite.ts';
@@ -20,6 +21,8 @@ export function contract(server, start, link) {
       assert.equal(versions.length, 1);
     });
   backendSuite(server, backend, start);
+  const hasCors = backend.settings.cors && !server.lacks?.includes('CORS rules');
+  if (hasCors && !isFake) corsSuite(server, backend);
   if (backend.keyring) keyringSuite(server, backend, isFake);
   if (backend.identities) identitySuite(server, backend, isFake);
   if (backend.bulkReads) describe('in bulk', () => bulkSuite(server, backend));

@@ -7,8 +7,10 @@ import { after, before, describe, test } from 'node:test';
 import { load } from 'js-yaml';
 import { httpTransport } from '../../backends/http/transport.ts';
 import { IamClient } from '../../backends/plain-s3/iam/client.ts';
+import { iamUsers } from '../../backends/plain-s3/iam/iam.ts';
 import { signingClient } from '../../backends/s3/client.ts';
-import { matches } from '../../s3-documents/evaluate.ts';
+import { hasAdminRights } from '../../s3-documents/abilities.ts';
+import { matches, statementsOf } from '../../s3-documents/evaluate.ts';
 import { provisioned } from '../support/applied.ts';
 import { CLIENTS, workplace } from '../support/clients.ts';
 import { LEAST_POLICY, startFakeHosted } from '../support/fake-hosted.ts';
@@ -30,9 +32,9 @@ const filesOf = ({ external, keys }, spec) =>
     resource('Tenant', undefined, 'prod', { external, credsSecret: { name: 'root' }, ...spec }),
   ]);
 
-async function refused(server, spec, pattern) {
+async function refused(server, spec, pattern, timeout = '20s') {
   const input = filesOf(server, spec);
-  const flags = ['--secrets-out', join(tempDir(), 'keys.yaml'), '--timeout', '20s'];
+  const flags = ['--secrets-out', join(tempDir(), 'keys.yaml'), '--timeout', timeout];
   const { code, stdout, stderr } = await tenantry(['apply', '-', ...flags], { input });
   assert.match(stdout + stderr, pattern);
   assert.equal(code, 1);
@@ -173,6 +175,21 @@ describe('SeaweedFS', () => {
       gateway.fail(/\?policy/, answer);
       await assert.rejects(settings.policy.read(name), /not from the storage server itself/);
     }
+  });
+
+  test('default encryption that the server cannot do is refused, and uploads go on', async () => {
+    const name = unique('sealed');
+    await refused(
+      server,
+      { buckets: [{ name, encryption: { type: 'SSE-KMS', kmsKeyId: 'none' } }] },
+      /NoKms: in a trial/,
+    );
+    await server.s3.write(`/${name}/object`, 'text');
+  });
+
+  test('a CORS rule that the server keeps and does not follow is refused', async () => {
+    const cors = [{ allowedOrigins: ['http://localhost:*'], allowedMethods: ['PUT'] }];
+    await refused(server, { buckets: [{ name: unique('web'), cors }] }, /Unsupported: .*list each origin in full/);
   });
 
   test('a server whose IAM takes no writes gets no keys, and says so', async () => {
@@ -337,13 +354,38 @@ describe('a hosted service, with the least policy', () => {
     assert.equal(blocks(), 'true,true,true,true');
   });
 
-  test('a setting that is taken and dropped is not applied', async (t) => {
-    changing(t, hosted, { ignores: /^PUT .*tagging/ });
+  test('a setting that is taken and does not show is not applied, and one that shows late is', async (t) => {
+    changing(t, hosted, { ignores: /^PUT .*tagging/, lateMs: 0 });
     await refused(
       hosted,
       { buckets: [{ name: unique('dropped'), tags: { a: '1' } }] },
-      /SettingDropped: the server accepted tags/,
+      /accepted the change to bucket tags, and does not show it/,
+      '1s',
     );
+    const lifecycle = { rules: [{ id: 'old', expiration: { days: 9 } }] };
+    hosted.lateMs = 25_000;
+    await provisioned(hosted).apply({ buckets: [{ name: unique('late'), lifecycle }] });
+  });
+
+  test('on AWS a key may use KMS through S3, which is no admin right, and a prefix may be in any script', async () => {
+    const { iamEndpoint } = hosted.external;
+    const root = { accessKey: hosted.keys.accesskey, secretKey: hosted.keys.secretkey };
+    // Only IAM is called.
+    const usersAt = (endpoint) =>
+      iamUsers({ transport: httpTransport(60_000), rootKeys: async () => root }, { endpoint, iamEndpoint });
+    const [elsewhere, onAws] = [hosted.endpoint, 'https://s3.eu-west-1.amazonaws.com'].map(usersAt);
+    const [user, grants] = [
+      `tnt.a.${'3'.repeat(32)}`,
+      [{ bucket: 'data', bucketId: 'data', access: 'Read', prefix: '日本😀/' }],
+    ];
+    await elsewhere.issue(user, grants);
+    assert.deepEqual(await onAws.policies.rightsOf(user), { grants, hasOtherRights: false, isOutdated: true });
+    await onAws.grant(user, grants);
+    assert.deepEqual(await onAws.policies.rightsOf(user), { grants, hasOtherRights: false });
+    const policy = await onAws.policies.read((await onAws.policies.of(user))[0], user);
+    assert.match(JSON.stringify(policy), /"Allow","Action":\["kms:Decrypt","kms:GenerateDataKey"\].*kms:ViaService/);
+    assert.equal(hasAdminRights(statementsOf(policy)), false);
+    await onAws.remove(user);
   });
 
   test("another account's or region's bucket is named as that, and an ACL counts as access", async () => {
@@ -401,6 +443,28 @@ describe('a hosted service, with the least policy', () => {
     const grants = [empty, full].map((bucket) => ({ bucket, bucketId: bucket, access: 'Write' }));
     await backend.keyring({ name: `tnt.a.${'2'.repeat(32)}` }).issue(grants, true);
     assert.deepEqual([hosted.blocks.get(empty).IgnorePublicAcls, hosted.blocks.get(full)], [true, undefined]);
+  });
+
+  test('where a key can publish an object by its ACL, it may write only to a bucket that blocks that', async (t) => {
+    const [{ intercept }, full] = [hosted.proxy, unique('full')];
+    for (const path of [full, `${full}/object`]) await hosted.s3.write(`/${path}`, path === full ? undefined : 'x');
+    const published = new Set();
+    // As Ceph does: a new bucket has no block, and an upload may bring its own ACL.
+    const asCeph = (request) => {
+      const { method, url, headers } = request;
+      if (headers['x-amz-acl'] === 'public-read') published.add(url);
+      if (!headers.authorization && published.has(url)) return (response) => response.end('trial');
+      const hasNoBlock =
+        method === 'GET' && url.includes('publicAccessBlock') && !hosted.blocks.has(url.split(/[/?]/)[1]);
+      return hasNoBlock ? s3Error(404, 'NoSuchPublicAccessBlockConfiguration') : intercept(request);
+    };
+    changing(t, hosted.proxy, { intercept: asCeph });
+    const ring = backendFor(hosted).keyring({ name: `tnt.a.${'4'.repeat(32)}` });
+    const issue = (access, bucket = full) => ring.issue([{ bucket, bucketId: bucket, access }], true);
+    for (const bucket of [full, '*']) await assert.rejects(issue('Write', bucket), /can publish an object by its ACL/);
+    await issue('Read');
+    hosted.blocks.set(full, { BlockPublicAcls: true, IgnorePublicAcls: true });
+    await issue('Write');
   });
 
   test('one odd reply does not hide the marks', async (t) => {

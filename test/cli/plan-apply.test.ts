@@ -287,6 +287,19 @@ test('what is disabled gets its new rights while it is off, and is not enabled w
   assert.equal(await s3Client(proxy.url, APP).status('PUT', '/data/object', 'text'), 403);
 });
 
+test('on MinIO, the action * reaches only the buckets that its statement names', async () => {
+  const server = await startMinio();
+  const spec = {
+    buckets: [{ name: 'ours' }, { name: 'theirs' }],
+    policies: [{ name: 'all-of-ours', document: { inline: allow(['*'], 'ours/*') } }],
+    users: [{ name: 'app', policies: ['all-of-ours'] }],
+  };
+  assert.equal((await command(['apply'], spec, { server })).code, 0);
+  const put = (bucket) => s3Client(server.endpoint, APP).status('PUT', `/${bucket}/object`, 'text');
+  assert.deepEqual([await put('ours'), await put('theirs')], [200, 403]);
+  assert.match((await command(['plan'], spec, { server })).stdout, /^No changes/m);
+});
+
 test('a pooled Tenant needs --endpoint, and is then provisioned through it', async () => {
   const server = await startFakeRustfs();
   const spec = {

@@ -8,7 +8,8 @@ import { backendFor } from './servers.ts';
 
 const ACCOUNT = 'arn:aws:iam::123456789012';
 const PAGE = 2;
-const UNKNOWN_TO_MINIO = /^iam:|CreateMultipartUpload|UploadPart|CompleteMultipartUpload|Website|PublicAccess|CORS|Acl/;
+const UNKNOWN_TO_MINIO =
+  /^(iam|kms):|CreateMultipartUpload|UploadPart|CompleteMultipartUpload|Website|PublicAccess|CORS|Acl/;
 const ON_BUCKETS = /Bucket|Configuration/;
 
 /** AWS takes any action on any resource, and lets it mean nothing where it does not apply. */
@@ -45,6 +46,7 @@ function page(field, members, { Marker = 0 }) {
 }
 
 function documentOf(text, most) {
+  if (/[\u0100-\uffff]/.test(text)) refuse(400, 'ValidationError');
   if (text.length > most) refuse(409, 'LimitExceeded', `Cannot exceed quota for PolicySize: ${most}`);
   return JSON.parse(text);
 }

@@ -7,7 +7,7 @@ import { startGarage } from './servers.ts';
 import { tool } from './tools.ts';
 
 /** It also answers for `<bucket>.s3.test`. `identities` are users in its configuration, besides root. */
-export async function startSeaweedfs({ writesIam = true, identities } = {}) {
+export async function startSeaweedfs({ writesIam = true, deletesFullBuckets = true, identities } = {}) {
   const [keys, folder] = [newKeys('root'), tempDir()];
   const ports = {};
   for (const part of ['master', 'volume', 'filer', 's3'])
@@ -19,6 +19,7 @@ export async function startSeaweedfs({ writesIam = true, identities } = {}) {
     ...{ s3: true, 's3.port.iceberg': 0, 's3.iam.readOnly': !writesIam, 's3.domainName': 's3.test' },
     ...{ 's3.localSocket': `${folder}/s3.sock`, 'filer.localSocket': `${folder}/filer.sock`, ...ports },
   };
+  flags['s3.allowDeleteBucketNotEmpty'] = deletesFullBuckets;
   if (identities) {
     const credentials = [{ accessKey: keys.accesskey, secretKey: keys.secretkey }];
     const root = { name: 'root', credentials, actions: ['Admin'] };
@@ -62,5 +63,6 @@ export async function startPlainGarage() {
     'lifecycle rules for old versions',
     'lifecycle filters by tag',
   ];
-  return { external, endpoint, keys, s3: s3Client(endpoint, keys, 'garage'), lacks, overwrites: true };
+  const whyNoPreflights = 'a bucket made through S3 has no global name, so Garage answers preflights without its rules';
+  return { external, endpoint, keys, s3: s3Client(endpoint, keys, 'garage'), lacks, overwrites: true, whyNoPreflights };
 }

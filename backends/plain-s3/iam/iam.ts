@@ -1,13 +1,15 @@
 import { randomBytes } from 'node:crypto';
-import { asFailure } from '../../../failures/failure.ts';
+import { asFailure, permanent, type Failure } from '../../../failures/failure.ts';
 import { ALL_BUCKETS, type KeyGrant, byKeyring, KEYRING_NAME, ringNameOf, type KeyTrial } from '../../keyring.ts';
 import type { Connection } from '../../http/api-client.ts';
+import { reservedNameOf } from '../../own-buckets.ts';
 import { signingClient } from '../../s3/client.ts';
 import type { BackendParts } from '../../server-kind.ts';
 import { PLAIN_ERRORS } from '../errors.ts';
 import { IamClient } from './client.ts';
 import { foreignKeysOn, readDirectory } from './directory.ts';
 import { iamKeyring } from './keyring.ts';
+import { MANAGED, ON_AWS } from './policies.ts';
 import { tryKeys } from './trial.ts';
 import { Users } from './users.ts';
 import type { PlainServer } from '../scratch.ts';
@@ -37,13 +39,22 @@ function remembered(trial: () => Promise<string | undefined>): KeyTrial {
   };
 }
 
+function couldPublish(bucket: string): Failure {
+  return permanent(
+    'KeysNotIsolated',
+    `on this server a key that may write can publish an object by its ACL, and bucket ${bucket} does not block that: turn on BlockPublicAcls and IgnorePublicAcls in its Block Public Access. That closes objects that are public by their ACL, so open those with anonymous or policy first`,
+  );
+}
+
 type IamAddress = Record<'endpoint' | 'iamEndpoint' | 'region', string>;
 
 export function iamUsers(connection: Connection, { endpoint, iamEndpoint, region }: IamAddress): Users {
   // An IAM service with an address of its own serves every region, under this one's name.
   const isGlobal = new URL(iamEndpoint).origin !== new URL(endpoint).origin;
   const signsFor = isGlobal ? 'us-east-1' : region;
-  return new Users(new IamClient(signingClient(iamEndpoint, signsFor, connection, PLAIN_ERRORS)));
+  const iam = new IamClient(signingClient(iamEndpoint, signsFor, connection, PLAIN_ERRORS));
+  const isOnAws = new URL(endpoint).hostname.endsWith('.amazonaws.com');
+  return new Users(iam, isOnAws ? ON_AWS : MANAGED);
 }
 
 /** What a server has by its IAM API. */
@@ -59,14 +70,24 @@ export function iamParts(
   const isRegional = new URL(endpoint).hostname.split('.').some((label) => `-${label}`.endsWith(`-${region}`));
   const userFor = (ring: string): string => (isRegional ? `${ring}.${region}`.slice(0, LONGEST_USER_NAME) : ring);
   const ringOf = (user: string): string => KEYRING_NAME.exec(user)?.[0] ?? '';
-  const trial = remembered(() =>
-    tryKeys(server, users).catch((error: unknown) => Promise.reject(asFailure(error).with({ ofStore: true }))),
-  );
+  let needsAclBlock = false;
+  const trial = remembered(async () => {
+    const result = await tryKeys(server, users).catch((error: unknown) => {
+      throw asFailure(error).with({ ofStore: true });
+    });
+    needsAclBlock = result.needsAclBlock;
+    return result.ways;
+  });
   /** The making of a bucket may have been cut off before its block was on. */
   async function beforeGiving(grants: KeyGrant[]): Promise<void> {
     await trial.run();
-    const written = grants.filter(({ access, bucket }) => access !== 'Read' && bucket !== ALL_BUCKETS);
-    for (const bucket of new Set(written.map((grant) => grant.bucket))) await buckets.blockAcls(bucket);
+    const written = new Set(grants.filter(({ access }) => access !== 'Read').map(({ bucket }) => bucket));
+    if (written.delete(ALL_BUCKETS) && needsAclBlock) {
+      for (const name of await buckets.list()) if (reservedNameOf(name) === name) written.add(name);
+    }
+    for (const bucket of written) {
+      if (!(await buckets.blockAcls(bucket)) && needsAclBlock) throw couldPublish(bucket);
+    }
   }
   return {
     keyTrial: trial,

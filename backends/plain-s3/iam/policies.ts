@@ -4,7 +4,7 @@ import { asFailure } from '../../../failures/failure.ts';
 import { element, textOf } from '../../../s3-documents/xml.ts';
 import { isObject, parseJson, type JsonObject } from '../../../schemas/json.ts';
 import type { FoundKey, KeyGrant } from '../../keyring.ts';
-import { policyFor, rightsIn, type PolicyDialect } from '../../s3/key-policy.ts';
+import { policyFor, policyText, rightsIn, type PolicyDialect } from '../../s3/key-policy.ts';
 import { unlessLacking } from '../errors.ts';
 import type { IamClient } from './client.ts';
 
@@ -17,11 +17,24 @@ const denials = [
 export const MANAGED: PolicyDialect = {
   mostBytes: 6144,
   readLifecycle: 'GetLifecycleConfiguration',
-  denials,
+  always: denials,
   hasAliases: true,
+  isLatin1: true,
 };
+/**
+ * S3 asks KMS in the caller's name, and only after it has allowed the request itself. So this lets a key use the KMS
+ * key of whichever bucket it is granted, and gives it no call to KMS of its own.
+ */
+const KMS_THROUGH_S3 = {
+  Effect: 'Allow',
+  Action: ['kms:Decrypt', 'kms:GenerateDataKey'],
+  Resource: ['*'],
+  Condition: { StringLike: { 'kms:ViaService': 's3.*.amazonaws.com' } },
+};
+/** Other servers may refuse an action of KMS. */
+export const ON_AWS: PolicyDialect = { ...MANAGED, always: [...denials, KMS_THROUGH_S3], formerly: MANAGED };
 /** For a server without managed policies. It gets only the oldest actions, since it may refuse one that it does not know. */
-const INLINE: PolicyDialect = { mostBytes: 2048, denials };
+const INLINE: PolicyDialect = { mostBytes: 2048, always: denials, isLatin1: true };
 
 export type Holder = 'User' | 'Group';
 
@@ -51,8 +64,10 @@ function documentIn(text: string): JsonObject {
 /** The policies of IAM users. One of ours is never changed in place, which not every server can do. */
 export class Policies {
   readonly #iam: IamClient;
+  readonly #managed: PolicyDialect;
 
-  constructor(iam: IamClient) {
+  constructor(iam: IamClient, managed: PolicyDialect) {
+    this.#managed = managed;
     this.#iam = iam;
   }
 
@@ -88,7 +103,7 @@ export class Policies {
     const ours = all.find(isOurs);
     const document = ours && (await this.read(ours, user));
     if (!document) return { grants: [], hasOtherRights: true };
-    const rights = rightsIn(document, ours.arn ? MANAGED : INLINE);
+    const rights = rightsIn(document, ours.arn ? this.#managed : INLINE);
     return { ...rights, hasOtherRights: rights.hasOtherRights || all.length > 1 };
   }
 
@@ -99,11 +114,11 @@ export class Policies {
     // Both are attached only after a crash.
     const [name = ''] = [...names.filter((one) => !had.some((other) => other.name === one)), ...names];
     for (const policy of had.filter((other) => other.name === name)) await this.#take(UserName, policy);
-    const managed = await unlessLacking(this.#attach(UserName, name, policyFor(grants, MANAGED)));
+    const managed = await unlessLacking(this.#attach(UserName, name, policyFor(grants, this.#managed)));
     const inline = {
       UserName,
       PolicyName: nameFor(UserName),
-      PolicyDocument: JSON.stringify(policyFor(grants, INLINE)),
+      PolicyDocument: policyText(policyFor(grants, INLINE), INLINE),
     };
     if (!managed) await this.#iam.call('PutUserPolicy', inline);
     for (const policy of had.filter((other) => other.name !== (managed ?? inline.PolicyName)))
@@ -125,7 +140,7 @@ export class Policies {
 
   async #attach(UserName: string, PolicyName: string, document: JsonObject): Promise<string> {
     const create = (): Promise<unknown> =>
-      this.#iam.call('CreatePolicy', { PolicyName, PolicyDocument: JSON.stringify(document) });
+      this.#iam.call('CreatePolicy', { PolicyName, PolicyDocument: policyText(document, this.#managed) });
     const created = await create().catch(async (error: unknown) => {
       if (asFailure(error).details.code !== 'EntityAlreadyExists') throw error;
       await this.#delete(await this.#arnOf(UserName, PolicyName));

@@ -10,7 +10,9 @@ import { headerOf, type HttpReply } from '../../http/transport.ts';
 import { writeSubresource } from '../../s3/client.ts';
 import { taggingOf } from '../../s3/tags.ts';
 import { isLacking, unlessLacking } from '../errors.ts';
-import { comesToHold, KEY_SHOWS_MS, SETTING_SHOWS_MS } from '../late.ts';
+import { comesToHold } from '../../../concurrency/comes-to-hold.ts';
+import { KEY_SHOWS_MS, SETTING_SHOWS_MS } from '../late.ts';
+import { blockPublicAcls } from '../public-access.ts';
 import type { Users } from './users.ts';
 import { withScratch, type PlainServer, type Scratch } from '../scratch.ts';
 
@@ -101,11 +103,32 @@ async function erasesInBatch(client: ApiClient, bucket: string, versionId: strin
   return !(await client.send({ ...read, absent: MISSING, isObject: true }));
 }
 
-async function playOut(
-  { client, account, settings }: PlainServer,
-  users: Users,
-  scratch: Scratch,
-): Promise<string | undefined> {
+/** Whether anyone can read what the key uploads with a public ACL, and not what it uploads without. */
+async function publishes(
+  { client, unsigned }: PlainServer,
+  bucket: string,
+  name: string,
+  keys: Keys,
+): Promise<boolean> {
+  const upload = { ...put(bucket, 'ours', name), headers: { 'x-amz-acl': 'public-read' } };
+  const anyoneReads = (object: string): Promise<boolean> =>
+    isAllowed(unsigned, { method: 'GET', path: [bucket, 'ours', object] }, keys).catch((error: unknown) => {
+      // A gateway that turns unsigned requests away keeps the object private too.
+      if (asFailure(error).reason === 'UnexpectedReply') return false;
+      throw error;
+    });
+  return (await isAllowed(client, upload, keys)) && (await anyoneReads(name)) && !(await anyoneReads('object'));
+}
+
+export interface TrialResult {
+  /** The roundabout ways past a policy, in words. */
+  ways: string | undefined;
+  /** A key can publish an object by its ACL, except in a bucket with Block Public Access. */
+  needsAclBlock: boolean;
+}
+
+async function playOut(server: PlainServer, users: Users, scratch: Scratch): Promise<TrialResult> {
+  const { client, account, settings } = server;
   const { user, own, other } = scratch;
   const asRoot = (request: Request): ReturnType<ApiClient['send']> =>
     client.send({ ...request, operation: 'try a key' });
@@ -133,11 +156,14 @@ async function playOut(
     );
   const ways = await allowedAmong(client, roundaboutRequests(scratch, versionId), keys);
   if (versionId && (await erasesInBatch(client, own, versionId, keys))) ways.push('erase versions with a batch delete');
-  return ways.length > 0 ? `a key can ${ways.join(', and ')}` : undefined;
+  const canPublish = await publishes(server, own, 'public', keys);
+  const needsAclBlock = canPublish && (await blockPublicAcls(client, own, () => Promise.resolve(true)));
+  if (canPublish && !needsAclBlock) ways.push('let anyone read an object, by its ACL');
+  return { ways: ways.length > 0 ? `a key can ${ways.join(', and ')}` : undefined, needsAclBlock };
 }
 
-/** Throws if the server may be given no keys. Resolves to the roundabout ways past a policy that it has, in words. */
-export async function tryKeys(server: PlainServer, users: Users): Promise<string | undefined> {
+/** Throws if the server may be given no keys. */
+export async function tryKeys(server: PlainServer, users: Users): Promise<TrialResult> {
   // A wrong iamEndpoint shows before any bucket is made.
   await users.describe(`${RESERVED_NAME_PREFIX}trial`);
   return withScratch(

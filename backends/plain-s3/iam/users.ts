@@ -5,7 +5,9 @@ import { asFailure, transient } from '../../../failures/failure.ts';
 import { element, textOf } from '../../../s3-documents/xml.ts';
 import type { Keys } from '../../backend.ts';
 import type { KeyGrant } from '../../keyring.ts';
-import { comesToHold, KEY_SHOWS_MS, SETTING_SHOWS_MS } from '../late.ts';
+import { comesToHold } from '../../../concurrency/comes-to-hold.ts';
+import { KEY_SHOWS_MS, SETTING_SHOWS_MS } from '../late.ts';
+import type { PolicyDialect } from '../../s3/key-policy.ts';
 import type { IamClient } from './client.ts';
 import { isOurs, Policies } from './policies.ts';
 import { isWithin } from '../../grant-sets.ts';
@@ -29,9 +31,10 @@ export class Users {
     this.#userOf = new Map((await this.allKeys()).map(({ accessKey, user }) => [accessKey, user]));
   }, 0);
 
-  constructor(iam: IamClient) {
+  /** `dialect`: of its managed policies. */
+  constructor(iam: IamClient, dialect: PolicyDialect) {
     this.#iam = iam;
-    this.policies = new Policies(iam);
+    this.policies = new Policies(iam, dialect);
   }
 
   async keysOf(user: string): Promise<IamKey[]> {

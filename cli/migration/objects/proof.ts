@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { decodeWords } from '../../../s3-documents/encoded-words.ts';
 import type { BucketObjects, Headers } from '../../../backends/objects.ts';
 import { asFailure } from '../../../failures/failure.ts';
 import { STAMP_HEADER, type BucketPair, type Version } from './pairs.ts';
@@ -10,12 +11,6 @@ const CARRIED =
   /^(x-amz-meta-|(content-(type|encoding|language|disposition)|cache-control|expires|x-amz-website-redirect-location)$)/;
 
 export const isAscii = (text: string): boolean => /^\p{ASCII}*$/u.test(text);
-
-/** RustFS gives metadata that is not ASCII as AWS does, by RFC 2047. */
-const asText = (value = ''): string =>
-  value.replace(/=\?UTF-8\?B\?([^?]*)\?=( (?==\?))?/gi, (_word, base64: string) =>
-    Buffer.from(base64, 'base64').toString(),
-  );
 
 export type Side = 'source' | 'destination';
 
@@ -71,7 +66,7 @@ export class Inspector {
       this.headersOf('destination', copy),
     ]);
     const isKept = ([name, value]: [string, string]): boolean =>
-      (name in theirs && asText(theirs[name]) === asText(value)) ||
+      (name in theirs && decodeWords(theirs[name] ?? '') === decodeWords(value)) ||
       (name === 'expires' && Date.parse(theirs[name] ?? '') === Date.parse(value));
     return Object.entries(carriedIn(ours))
       .filter((header) => !isKept(header))

@@ -3,7 +3,7 @@ import type { JsonObject } from '../../../schemas/json.ts';
 import type { PolicySpec } from '../../../schemas/policy.ts';
 import type { ItemStatus } from '../../../schemas/status.ts';
 import type { Backend, IdentityApi } from '../../../backends/backend.ts';
-import { unsupported } from '../../../backends/capabilities.ts';
+import { asAuthorMeans, unsupported } from '../../../backends/capabilities.ts';
 import { canonicalPolicy, portablePolicy } from '../../../s3-documents/policy.ts';
 import { permanent } from '../../../failures/failure.ts';
 import { alreadyExists, deletion, refuse, type Action, type Reconciler } from '../../reconciler.ts';
@@ -36,7 +36,7 @@ export const policyReconciler: Reconciler<PolicySpec, ItemStatus, Desired, JsonO
     }
     return {
       name: spec.name,
-      document: await inputs.policy(spec.document, ['spec', 'document']),
+      document: asAuthorMeans(await inputs.policy(spec.document, ['spec', 'document']), backend.capabilities),
       adopt: Boolean(spec.adopt) || adoptsByName(mode),
     };
   },
