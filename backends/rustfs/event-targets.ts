@@ -23,8 +23,13 @@ const SAVED_ALL_THE_SAME = /notification runtime.* converge/;
 /** After that, every call about targets fails like this, until those that it names are up or gone. */
 const STUCK = /failed to activate: (.*)/;
 
-/** A stored format: a webhook target that is turned off, and is there only to be changed. */
-const RELOAD_TARGET = 'tnt_reload';
+/**
+ * A stored format: an audit target that is turned off, and is there only to be changed. An event target would not do:
+ * servers are told of a change to one at once, and then load it without reading any bucket's notifications.
+ */
+const RELOAD_SCOPE = 'audit_nats:tnt_reload';
+/** Servers look at the configuration every 5 s, and a busy one is late. */
+const RELOAD_TAKES_MS = 60_000;
 
 interface Health {
   types: string[];
@@ -89,6 +94,7 @@ export class RustfsEventTargets implements EventTargetApi {
   readonly #oneAtATime = pLimit(1);
   /** Buckets that change together share a reload. */
   readonly #reloads = new SharedRead(() => this.#oneAtATime(() => this.#reload()), 0);
+  #reloadAskedAt = -Infinity;
 
   constructor(client: ApiClient, dialect: Dialect, listingReuseMs: number) {
     this.#client = client;
@@ -107,7 +113,7 @@ export class RustfsEventTargets implements EventTargetApi {
   async write(change: EventTargetChange): Promise<void> {
     if (change.name !== change.name.toLowerCase())
       throw permanent('Unsupported', 'RustFS keeps the names of targets in lower case: write it so', ['spec', 'name']);
-    await this.#oneAtATime(() => this.#write(change)).finally(() => this.#listing.forget());
+    await this.#changeTarget(() => this.#write(change));
   }
 
   async remove(target: TargetName): Promise<void> {
@@ -122,7 +128,20 @@ export class RustfsEventTargets implements EventTargetApi {
         if (![STUCK, SAVED_ALL_THE_SAME].some((pattern) => pattern.test(asFailure(error).message))) throw error;
         return this.#erase(target);
       });
-    await this.#oneAtATime(remove).finally(() => this.#listing.forget());
+    await this.#changeTarget(remove);
+  }
+
+  /** A server that is told of a target takes the whole configuration as seen, and would skip a reload that is still due. */
+  async #changeTarget(change: () => Promise<unknown>): Promise<void> {
+    await this.#oneAtATime(async () => {
+      const isReloadDue = performance.now() - this.#reloadAskedAt < RELOAD_TAKES_MS;
+      try {
+        await change();
+      } finally {
+        this.#listing.forget();
+        if (isReloadDue) await this.#askForReload();
+      }
+    });
   }
 
   /** Each server reads every bucket's notifications again when it finds that the server's configuration has changed. */
@@ -141,9 +160,14 @@ export class RustfsEventTargets implements EventTargetApi {
         'TargetDown',
         `only one of the servers has the new notifications while event target ${down.name} is down: start it, or remove it`,
       );
+    await this.#askForReload();
+    this.#reloadAskedAt = performance.now();
+  }
+
+  async #askForReload(): Promise<void> {
     await this.#client.send({
       ...adminCall(this.#dialect, 'reload notifications', 'PUT', ['set-config-kv']),
-      body: `${NOTIFY}webhook:${RELOAD_TARGET} enable=off queue_limit=${randomInt(1, 2 ** 31)}`,
+      body: `${RELOAD_SCOPE} enable=off queue_limit=${randomInt(1, 2 ** 31)}`,
     });
   }
 
@@ -193,6 +217,6 @@ export class RustfsEventTargets implements EventTargetApi {
       const read = adminCall(this.#dialect, 'read event targets', 'GET', ['get-config-kv'], { key: NOTIFY + type });
       entries.push(...parseConfig((await this.#client.send(read))?.body.toString() ?? '', 'escaped'));
     }
-    return { ...health, entries: entries.filter(({ name }) => name !== RELOAD_TARGET) };
+    return { ...health, entries };
   }
 }

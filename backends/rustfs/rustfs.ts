@@ -112,7 +112,6 @@ export const rustfs: ServerKind = {
       'a region for each bucket',
       'lifecycle rules',
       'lifecycle transitions',
-      'several transitions in one rule',
       'lifecycle rules for old versions',
       'lifecycle filters by tag',
       'abortIncompleteMultipartUpload',

@@ -1,5 +1,6 @@
 // The kinds of object that apps really write, each with what must read back.
 import assert from 'node:assert/strict';
+import { createHash } from 'node:crypto';
 import { inDays } from '../support/s3.ts';
 
 const TEXT = 'plain text '.repeat(10_000);
@@ -8,7 +9,7 @@ const PART = 'p'.repeat(5 * 2 ** 20);
 const HEADERS = {
   'cache-control': 'max-age=60',
   'content-disposition': 'attachment; filename="a b.txt"',
-  'content-encoding': 'identity',
+  'content-encoding': 'gzip',
   'content-language': 'en-GB',
   'x-amz-meta-origin': 'an app',
 };
@@ -33,6 +34,15 @@ export const APP_OBJECTS = {
     headers: { ...HEADERS, 'Content-Type': 'text/plain' },
     unchecked: { 'x-amz-tagging': 'class=cold', 'x-amz-website-redirect-location': '/elsewhere' },
   },
+  [encodeURIComponent('naïve 名前+.txt')]: { body: TEXT },
+  'with-a-checksum': {
+    body: TEXT,
+    unchecked: { 'x-amz-checksum-sha256': createHash('sha256').update(TEXT).digest('base64') },
+  },
+  'with-a-kms-key': {
+    body: TEXT,
+    unchecked: { 'x-amz-server-side-encryption': 'aws:kms', 'x-amz-server-side-encryption-aws-kms-key-id': 'test-key' },
+  },
   'in-parts': { parts: [PART, TEXT] },
   'with-an-empty-last-part': { parts: [PART, ''] },
   plain: { body: TEXT },
@@ -54,9 +64,16 @@ export function writeObject(s3, path, { body, parts, headers, unchecked }) {
 }
 
 export async function assertReadsBack(s3, path, { body, parts, headers = {} }) {
+  const whole = body ?? parts.join('');
   const reply = await s3.send('GET', path);
   assert.equal(reply.status, 200, `${path}: ${reply.text.slice(0, 300)}`);
-  assert.ok(reply.text === (body ?? parts.join('')), `${path} was damaged`);
+  assert.ok(reply.text === whole, `${path} was damaged`);
+  if (whole.length > 1) {
+    const { text } = await s3.send('GET', path, undefined, { range: `bytes=${whole.length - 2}-` });
+    assert.equal(text, whole.slice(-2), `the end of ${path}`);
+  }
+  // RustFS leaves locks and Expires out of a GET's reply, wherever the object is.
+  const { headers: shown } = await s3.send('HEAD', path);
   for (const [name, value] of Object.entries(headers))
-    assert.equal(reply.headers[name.toLowerCase()], value, `${name} of ${path}`);
+    assert.equal(shown[name.toLowerCase()], value, `${name} of ${path}`);
 }

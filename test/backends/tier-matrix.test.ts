@@ -71,7 +71,8 @@ const LOCKED = ['with-retention', 'with-legal-hold'];
 /** Of a tier that works, as docs/tiers.md has it. No remote bucket here has object lock. */
 function keysThatStay(from, to) {
   if (from === 'MinIO') return ['folder/'];
-  return [...SMALLEST, ...LOCKED, ...(to === 'Garage' ? [] : ['with-expires'])];
+  // Garage overlooks the headers that RustFS refuses.
+  return to === 'Garage' ? SMALLEST : [...SMALLEST, ...LOCKED, 'with-expires'];
 }
 
 /** Writes each kind of object, and holds that all read back and that only `staying` did not move. */

@@ -1,10 +1,13 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
+import { toYaml } from '../../cli/output/yaml.ts';
+import { canonicalRules, lifecycleXml } from '../../s3-documents/lifecycle.ts';
 import { ref } from '../support/kube.ts';
 import { configMap, newKeys, newSecret, secret, unique } from '../support/manifests.ts';
-import { eventually } from '../support/processes.ts';
+import { eventually, tempFile, tenantry } from '../support/processes.ts';
 import { behindProxy, s3Error, startProxy } from '../support/proxy.ts';
-import { backendFor, startMinio } from '../support/servers.ts';
+import { backendFor, byName, startMinio, startRustfs } from '../support/servers.ts';
+import { without } from '../support/tools.ts';
 import { conditionOf, ONLY_EVENTS, QUICK, startWorld } from '../support/world.ts';
 
 let world, kube, hot, cold, proxy;
@@ -282,3 +285,40 @@ test('lifecycle comes from a ConfigMap as XML or JSON; an unreadable edit change
   // This edit can be read, and no longer asks for the expiry.
   assert.equal(await hot.s3.status('GET', `/${archive.name}?lifecycle`), 404);
 });
+
+test(
+  'on RustFS, a rule that moves empty objects is corrected, and a locked object that stays is told of',
+  { skip: without('RUSTFS_BIN') },
+  async () => {
+    await world.useWorker(QUICK);
+    const [source, remote] = await Promise.all([startRustfs(), startRustfs()]);
+    await remote.s3.write('/cold');
+    const space = await world.space(source);
+    const rules = [{ id: 'archive', transitions: [{ days: 0, storageClass: 'COLD' }], expiration: { days: 365 } }];
+    const rustfs = { endpoint: byName(remote.endpoint), bucket: 'cold', prefix: 'prod/' };
+    const tenant = space.tenant({
+      tiers: [{ name: 'COLD', type: 'rustfs', rustfs, credsSecret: { name: 'cold' } }],
+      buckets: [{ name: 'data', objectLock: true, encryption: { type: 'SSE-S3' }, lifecycle: { rules } }],
+    });
+    await kube.ready(await kube.apply(secret(space.name, 'cold', remote.keys), tenant));
+
+    await world.worker.stop();
+    await source.s3.write('/data?lifecycle', lifecycleXml(canonicalRules(rules)));
+    const env = { KUBECONFIG: world.cluster.kubeconfig };
+    const plan = async () =>
+      (await tenantry(['plan', '--cluster', tempFile('tenant.yaml', toYaml(tenant))], { env })).stdout;
+    assert.match(await plan(), /lifecycle\[archive\].movesEmptyObjects[^]*up to 64 bytes no longer move/);
+    await world.useWorker(QUICK);
+    await eventually(async () => assert.match(await source.s3.read('/data?lifecycle'), /tnt.moves.archive/));
+    assert.match(await plan(), /^No changes/);
+    assert.ok(!(await kube.list('Event', space.name)).some(({ reason }) => reason === 'DriftRepaired'));
+
+    await source.s3.must('PUT', '/data/held', 'text '.repeat(100), { 'x-amz-object-lock-legal-hold': 'ON' });
+    await eventually(
+      async () => conditionOf(tierIn((await kube.get(tenant)).status), 'Transitioning').status === 'False',
+    );
+    assert.match((await kube.ready(ref('Tier', space.name, 'prod.cold'))).message, /Bucket data has object lock/);
+    assert.equal(await world.counter(/^tenantry_tier_transitions_failing.*cause="ObjectLock"/), 1);
+    await kube.delete(tenant);
+  },
+);

@@ -17,7 +17,7 @@ export class FakeAdmin {
   tiers = new Map();
   /** By `notify_<type>:<name>`: `{ values }`. */
   eventTargets = new Map();
-  /** By bucket: what the other servers of several have loaded, which they do when the configuration changes. */
+  /** By bucket: what the other servers of several have loaded, which they do when anything but an event target changes in the configuration. */
   notificationsOnOthers = new Map();
   /** Undefined without a KMS. The default key is named, and not created. */
   kmsKeys = new Set();

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import { fail, json, ok } from './fake-replies.ts';
 
 function configLine([name, { values }]) {
@@ -31,10 +30,8 @@ export function targetRoutes(admin, { query, body }, [subsystem, name]) {
       admin.eventTargets.set(`${subsystem}:${name}`, { values });
     },
     'PUT set-config-kv': () => {
-      const [scope, ...pairs] = body.split(' ');
-      const values = Object.fromEntries(pairs.map((pair) => pair.split('=')));
-      if (isDeepStrictEqual(admin.eventTargets.get(scope), { values })) return;
-      admin.eventTargets.set(scope, { values });
+      if (body.startsWith('notify_') || body === admin.lastConfigLine) return;
+      admin.lastConfigLine = body;
       for (const [bucket, { settings }] of admin.server.buckets)
         admin.notificationsOnOthers.set(bucket, settings.notification);
     },

@@ -44,4 +44,6 @@ export function readMoved(admin, { settings }, body) {
 export function checkLifecycle(admin, xml) {
   for (const [, tier] of xml.matchAll(/<StorageClass>(.*?)</g))
     if (!admin.tiers.has(tier)) fail(400, 'InvalidArgument', 'invalid tier.');
+  if (rulesIn(xml).some((rule) => rule.split('<Transition>').length > 2))
+    fail(400, 'InvalidArgument', 'Only one Transition action per lifecycle rule is supported');
 }

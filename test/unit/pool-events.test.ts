@@ -63,15 +63,19 @@ test('every server follows a change to notifications, and their removal, with no
   const writes = world.writes.length;
   await reconcile();
   assert.equal(world.writes.length, writes);
-  const targets = await world.session.backend.eventTargets.list(true);
-  assert.deepEqual(
-    targets.map(({ name }) => name),
-    ['hook'],
-  );
 
   apply({});
   assert.equal(await reconcile(), undefined);
   assert.doesNotMatch(loadedByOthers(), /:hook:/);
+});
+
+test('a change to a target, which makes servers skip a reload that is due, asks for it again', async () => {
+  const { world, reconcile } = await onServers(4);
+  await reconcile();
+  world.apply('EventTarget', 'storage', 'other', { webhook });
+  await world.reconcile('other', 0);
+  const lines = world.writes.flatMap(({ line }) => /set-config-kv|target\/notify/.exec(line) ?? []);
+  assert.deepEqual(lines, ['target/notify', 'set-config-kv', 'target/notify', 'set-config-kv']);
 });
 
 test('a single server is not made to reload', async () => {

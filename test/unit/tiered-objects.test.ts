@@ -1,8 +1,10 @@
 // Which objects a RustFS is let move, and what a Tier says of those that it fails to.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { changesOf } from '../../cli/output/changes.ts';
+import { Forecast } from '../../cli/forecast/forecast.ts';
+import { byId } from '../../cli/forecast/revision.ts';
 import { lifecycle } from '../../engine/kinds/bucket/settings/lifecycle.ts';
+import { RehearsedSecrets } from '../../engine/rehearsal/secrets.ts';
 import { canonicalRules, lifecycleXml } from '../../s3-documents/lifecycle.ts';
 import { joinMoves, markedIfUnsafe, splitMoves } from '../../s3-documents/smallest-objects.ts';
 import { REMOTE, Simulation } from '../model/simulation.ts';
@@ -30,8 +32,21 @@ async function setUp(spec = {}) {
   };
   await reconcile('cold');
   await reconcile('data');
-  const { s3 } = await startFakeRustfs({ fake: world.server });
-  return { world, s3, reconcile };
+  const { s3, endpoint } = await startFakeRustfs({ fake: world.server });
+  return { world, s3, reconcile, planned: () => plannedInCluster(world, endpoint) };
+}
+
+/** The changes that `plan --cluster` shows for files that say what the cluster has. */
+async function plannedInCluster({ store, items, secrets, server }, endpoint) {
+  const objects = () => byId(structuredClone([store, ...items.values()]));
+  const present = {
+    objects: objects(),
+    input: async (_namespace, _kind, name) => secrets.get(name) ?? secret('storage', 'root', server.keys),
+    secrets: new RehearsedSecrets(async () => undefined),
+    serversOf: () => assert.fail('there are no pools'),
+  };
+  const options = { endpoint, clusterId: 'prod', parallelism: 1, requestTimeout: 10_000 };
+  return (await new Forecast(present, objects(), undefined, options).results()).flatMap(({ changes }) => changes);
 }
 
 test('an empty object of an encrypted bucket stays and reads back, and a larger one moves', async () => {
@@ -92,17 +107,18 @@ test('an edit by hand to either part of a stored rule shows as a difference', ()
 });
 
 test('a rule that an earlier release wrote is corrected, as a change that a plan names and not as drift', async () => {
-  const { world, s3, reconcile } = await setUp();
+  const { world, s3, reconcile, planned } = await setUp();
+  assert.deepEqual(await planned(), []);
   world.server.bucket('data').settings.lifecycle = lifecycleXml(canonicalRules([ARCHIVE]));
   await s3.write('/data/app/before', '');
   assert.equal(await s3.status('GET', '/data/app/before'), 500);
   const found = await world.session.backend.settings.lifecycle.read('data');
   assert.deepEqual(lifecycle.toSpec(found), { lifecycle: { rules: canonicalRules([ARCHIVE]) } });
 
-  assert.equal((await reconcile('data')).reason, 'Reconciled');
-  const [change, ...others] = changesOf(world.performed.at(-1).action);
+  const [change, ...others] = await planned();
   assert.deepEqual([change.field, others], ['lifecycle[archive].movesEmptyObjects', []]);
   assert.match(change.risk, /up to 64 bytes no longer move/);
+  assert.equal((await reconcile('data')).reason, 'Reconciled');
   assert.equal(world.events.at(-1).reason, 'Changed');
   await s3.write('/data/app/after', '');
   assert.equal(await s3.read('/data/app/after'), '');
@@ -113,9 +129,10 @@ test('rules that were exported from the server can be declared as they are', asy
   assert.equal((await reconcile('data')).reason, 'Reconciled');
 });
 
-test('a rule that cannot be given a least size is refused, with the way out', async () => {
+test('a rule that RustFS cannot follow is refused before it is sent', async () => {
   for (const [rule, expected] of [
     [{ id: 'tiny', filter: { objectSizeLessThan: 10 }, transitions }, /rule tiny: .*raise objectSizeLessThan/],
+    [{ transitions: [...transitions, { days: 9, storageClass: 'COLD' }] }, /several transitions in one rule/],
     [{ id: 'a'.repeat(250), transitions }, /id is 5 characters too long/],
   ]) {
     const { reconcile } = await setUp({ lifecycle: { rules: [rule] } });
