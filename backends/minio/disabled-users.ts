@@ -1,3 +1,5 @@
+import { element } from '../../s3-documents/xml.ts';
+import { isObject, type JsonObject } from '../../schemas/json.ts';
 import { adminCall, type Dialect } from '../admin-api/dialect.ts';
 import type { ApiClient } from '../http/api-client.ts';
 
@@ -22,4 +24,17 @@ export async function importPolicyMapping(
   const archive = zipSync({ 'iam-assets/user_mappings.json': Buffer.from(JSON.stringify(mappings)) });
   const call = adminCall(dialect, 'attach policies to a disabled user', 'PUT', ['import-iam']);
   await client.send({ ...call, body: Buffer.from(archive) });
+}
+
+/** Site replication is not told of an import, and finds the difference only when it next heals, in about 30 s. */
+export async function hasOtherPoliciesElsewhere(
+  client: ApiClient,
+  dialect: Dialect,
+  accessKey: string,
+): Promise<boolean> {
+  const query = { users: 'true', entity: 'user', entityvalue: accessKey };
+  const call = adminCall(dialect, 'compare a user across sites', 'GET', ['site-replication', 'status'], query);
+  const status = await client.json<JsonObject>({ ...call, absent: ['AccessDenied'] });
+  const sites = Object.values(element(element(status, 'UserStats'), accessKey));
+  return sites.some((site) => isObject(site) && site.PolicyMismatch === true);
 }

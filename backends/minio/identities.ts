@@ -8,8 +8,9 @@ import { asList, type JsonObject } from '../../schemas/json.ts';
 import { releaseDayOf, type Deployment } from '../admin-api/deployment.ts';
 import type { Dialect } from '../admin-api/dialect.ts';
 import { Identities } from '../admin-api/identities.ts';
+import type { Keys } from '../backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
-import { importPolicyMapping } from './disabled-users.ts';
+import { hasOtherPoliciesElsewhere, importPolicyMapping } from './disabled-users.ts';
 import { NO_NOT_ACTION } from './errors.ts';
 
 /** Up to this release it is known to fail. Later ones are tried. */
@@ -22,6 +23,8 @@ export class MinioIdentities extends Identities {
   readonly #client: ApiClient;
   readonly #dialect: Dialect;
   readonly #trial: SharedRead<void>;
+  /** The disabled users whose policies were imported, and that other sites may not have heard of. */
+  readonly #imported = new Set<string>();
 
   constructor(client: ApiClient, dialect: Dialect, listingReuseMs: number, deployment: SharedRead<Deployment>) {
     super(client, dialect, listingReuseMs);
@@ -52,10 +55,29 @@ export class MinioIdentities extends Identities {
     }
   }
 
+  override async writeUser(keys: Keys, enabled = true): Promise<void> {
+    if (enabled) await this.#beforeEnabling(keys.accessKey);
+    await super.writeUser(keys, enabled);
+  }
+
+  override async setUserEnabled(accessKey: string, enabled: boolean): Promise<void> {
+    if (enabled) await this.#beforeEnabling(accessKey);
+    await super.setUserEnabled(accessKey, enabled);
+  }
+
+  /** Enabling reaches every site at once, so it waits until each has the user's new policies. */
+  async #beforeEnabling(accessKey: string): Promise<void> {
+    if (!this.#imported.has(accessKey)) return;
+    if (await hasOtherPoliciesElsewhere(this.#client, this.#dialect, accessKey))
+      throw transient('Progressing', `user ${accessKey} stays disabled until the other sites have its new policies`);
+    this.#imported.delete(accessKey);
+  }
+
   async #attachWhileDisabled(accessKey: string, policies: string[]): Promise<void> {
     for (const name of policies) {
       if (!(await this.readPolicy(name))) throw transient('WaitingForPolicy', `the server has no policy ${name}`);
     }
+    this.#imported.add(accessKey);
     await importPolicyMapping(this.#client, this.#dialect, accessKey, policies);
     if (equal((await this.readUser(accessKey))?.policies, policies.toSorted())) return;
     throw transient('Progressing', `the server does not show the new policies of the disabled user ${accessKey} yet`);

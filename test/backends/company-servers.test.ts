@@ -177,6 +177,21 @@ for (const [title, start] of Object.entries(MINIOS)) {
       await eventually(async () => (await elsewhere.read('/data/object')) === 'text');
     });
 
+    test(
+      'a user that was narrowed while disabled is enabled only once the other site knows',
+      { skip: start !== startMinio && 'it takes half a minute' },
+      async () => {
+        const [{ identities }, accessKey] = [backendFor(here), 'returning'];
+        await identities.writeUser({ accessKey, secretKey: APP.secretkey });
+        await identities.attachPolicies(accessKey, ['readwrite']);
+        await identities.setUserEnabled(accessKey, false);
+        await identities.attachPolicies(accessKey, []);
+        await eventually(() => identities.setUserEnabled(accessKey, true), 120_000, 1000);
+        assert.deepEqual(await backendFor(there).identities.readUser(accessKey), { enabled: true, policies: [] });
+        await identities.removeUser(accessKey);
+      },
+    );
+
     test('what it forbids is refused by name, and changes nothing', async () => {
       const rules = await rulesOf('data');
       await commands.refuses(
