@@ -3,7 +3,7 @@ import { startFakeHosted } from '../support/fake-hosted.ts';
 import { asPlainS3, startPlainGarage, startSeaweedfs } from '../support/plain-servers.ts';
 import { stopAll } from '../support/processes.ts';
 import { s3Client } from '../support/s3.ts';
-import { startMinio, startRustfs } from '../support/servers.ts';
+import { backendFor, startMinio, startRustfs } from '../support/servers.ts';
 import { without } from '../support/tools.ts';
 import { contract } from './contract.ts';
 
@@ -16,6 +16,14 @@ function ownServer() {
   return { ...server, endpoint, s3: s3Client(endpoint, server.keys, region) };
 }
 
+/** Its default key is missing until the backend rustfs has made it. */
+async function startPlainRustfs() {
+  const server = await startRustfs();
+  await server.s3.write('/sealed');
+  await backendFor(server).settings.encryption.write('sealed', { type: 'SSE-S3' });
+  return asPlainS3(server, []);
+}
+
 const KINDS = [
   ['SeaweedFS', startSeaweedfs],
   [
@@ -23,7 +31,7 @@ const KINDS = [
     async () => asPlainS3(await startMinio(), ['CORS rules', 'websites', 'abortIncompleteMultipartUpload']),
   ],
   ['Garage as plain S3', startPlainGarage],
-  ['RustFS as plain S3', async () => asPlainS3(await startRustfs(), []), without('RUSTFS_BIN')],
+  ['RustFS as plain S3', startPlainRustfs, without('RUSTFS_BIN')],
   ['a fake of a hosted service', () => startFakeHosted({ isAdmin: true })],
   ['a server of your own', ownServer, without('PLAIN_S3')],
 ];
