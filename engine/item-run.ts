@@ -81,6 +81,7 @@ export class ItemRun {
       ...{ backend, mode, inputs, clusterId, connectionSecrets, hasStrayKeys },
       permission: this.permissionOf(store),
       sharing: store.spec.sharing,
+      accepts: (risk) => store.spec.acceptRisks?.includes(risk) ?? false,
       sts: store.status?.sts,
       checkSts: host.checkSts,
       storeAnnotations: store.metadata.annotations,

@@ -13,9 +13,10 @@ import { stateOf } from './order.ts';
 
 /** Those of the backend's that a team is not refused, and can make use of. */
 function featuresOffered(store: ObjectStore, backend: Backend): string[] {
-  const { sharing = {} } = store.spec;
+  const { sharing = {}, acceptRisks = [] } = store.spec;
   const trial = failedTrialOf(store);
-  const givesKeys = backend.keyring !== undefined && (!trial || trial.reason === 'PartlyIsolated');
+  const isAccepted = trial?.reason === 'PartlyIsolated' && acceptRisks.includes('CrossBucketCopy');
+  const givesKeys = backend.keyring !== undefined && (!trial || isAccepted);
   const withheld = Object.values(RECONCILERS).flatMap(({ forTeams }) =>
     forTeams === 'closed' ? [] : (forTeams.withheld?.(sharing) ?? []),
   );

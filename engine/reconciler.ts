@@ -12,6 +12,7 @@ import type { Limits, Sharing } from '../schemas/sharing.ts';
 import type { Accounting, Entry, Holding } from './accounting/holdings.ts';
 import type { SecretMetadata } from '../schemas/secret-metadata.ts';
 import type { StsSettings } from '../schemas/sts.ts';
+import type { Risk } from '../schemas/risks.ts';
 
 /** What a store allows an item's namespace. */
 export type Permission = 'own' | 'shared' | 'shared with anonymous' | 'none';
@@ -78,6 +79,8 @@ export interface Context {
   permission: Permission;
   /** What the store opens to other namespaces. */
   sharing?: Sharing;
+  /** Whether the store's `acceptRisks` has it. */
+  accepts(risk: Risk): boolean;
   sts?: StsSettings;
   /** Throws unless `tenantry sts` can serve the namespace. Only a worker asks. */
   checkSts?: (namespace: string) => Promise<void>;

@@ -8,6 +8,7 @@ import { workerStatusFields } from './status.ts';
 import { Sharing } from './sharing.ts';
 import { StsSettings } from './sts.ts';
 import { duration } from './duration.ts';
+import { acceptRisks } from './risks.ts';
 
 export const BACKENDS = ['rustfs', 'minio', 'garage', 's3'] as const;
 export type BackendName = (typeof BACKENDS)[number];
@@ -70,6 +71,7 @@ export const ObjectStoreSpec = constrained(
     ...serverFields,
     credsSecret: rootSecret,
     sharing: optional(Sharing),
+    acceptRisks,
     publicEndpoint,
     servers: optional(StoreServers),
   }),

@@ -8,13 +8,17 @@ export const OWNERSHIP_REASONS = {
     'A grant has lockObjects, and its bucket has no object lock. The rest of the grant works.',
     'Use a bucket that was made with objectLock: true.',
   ],
+  RiskNotAccepted: [
+    'The server cannot keep what a grant promises, so the grant is withheld, whole or in part.',
+    "Take the safe way that the message names, or add the risk to the store's acceptRisks.",
+  ],
   PartlyProtected: [
-    'The key works, and MinIO has a request by which it can get past keepVersions or a Governance lock.',
+    'The key works, and can get past keepVersions or a Governance lock. The store has accepted that risk.',
     'Use a bucket that was made with objectLock: true, and give the grant keepVersions.',
   ],
   PartlyIsolated: [
-    'In a trial, a key got past its policy by the request that the message names. Keys are made all the same.',
-    'Upgrade the server. Until then, give keys only to those who may see all its buckets.',
+    'In a trial, a key got past its policy by the request that the message names. Other namespaces get no grants.',
+    "Upgrade the server. To give them keys all the same, add CrossBucketCopy to the store's acceptRisks.",
   ],
   ServerChanged: [
     'The endpoint leads to another server than before, so ownership is proved anew.',

@@ -23,7 +23,7 @@ const Limits = object('For each namespace. A lower limit refuses what is new, an
   accessKeys: optional(integer('The most AccessKeys.')),
   totalQuota: optional(described('The most that their quotas add up to. Each new Bucket then needs one.', byteSize)),
   maxRetentionDays: optional(integer('The longest retention, as a default or from a key. A year counts as 365 days.')),
-  allowCompliance: optional(flag('Whether retention may be Compliance, which root cannot undo. Default true.')),
+  allowCompliance: optional(flag('Whether retention may be Compliance, which root cannot undo. Default false.')),
 });
 export type Limits = Static<typeof Limits>;
 

@@ -16,6 +16,7 @@ import type { ClusterOptions } from '../cluster/live.ts';
 import { printable } from '../output/terminal.ts';
 import { reachStore, withRouteAdvice, type Route } from '../servers.ts';
 import { UserError } from '../user-error.ts';
+import { acceptedRisksOf } from '../audit/accepted-risks.ts';
 
 interface Options extends Route, ClusterOptions {
   output: Format;
@@ -133,7 +134,10 @@ async function reportFindings(subjects: Subjects, options: Options): Promise<voi
   const skipped = subjects.stores.map(keyOf).filter((store) => !audited.includes(store));
   all.sort((a, b) => CHECKS.indexOf(a.check) - CHECKS.indexOf(b.check));
   const { findings, accepted, notes: ofEntries } = setAside(all, entries, skipped, new Date());
-  const report = { findings, accepted, notes: [...notes, ...(errors.length > 0 ? [] : ofEntries)], errors };
+  const risks = acceptedRisksOf(
+    subjects.stores.filter((store) => !options.store || namesStore(options.store, keyOf(store))),
+  );
+  const report = { findings, accepted, notes: [...risks, ...notes, ...(errors.length > 0 ? [] : ofEntries)], errors };
   if (audited.length > 0 || options.output !== 'text') console.log(showFindings(report, options.output));
   process.exitCode = errors.length > 0 ? 1 : findings.length > 0 ? 2 : 0;
 }

@@ -13,6 +13,7 @@ import { printable } from '../output/terminal.ts';
 import { toYaml } from '../output/yaml.ts';
 import { UserError } from '../user-error.ts';
 import { isSomeoneElses, PRIVATE, writeWhole } from '../output/files.ts';
+import { standingRisks } from '../manifests/standing-risks.ts';
 
 type Options = ServerAddress & {
   tenant: string;
@@ -67,7 +68,13 @@ export async function run(options: Options): Promise<void> {
     region,
     caSecret: caFile ? { name: `${name}-ca` } : undefined,
   });
-  const spec = { external, credsSecret: { name: `${name}-root` }, ...lists };
+  const risks = standingRisks(lists, backend.capabilities);
+  const spec = {
+    external,
+    credsSecret: { name: `${name}-root` },
+    ...(risks.length > 0 && { acceptRisks: risks }),
+    ...lists,
+  };
   const tenant = { apiVersion: API_VERSION, kind: 'Tenant', metadata: defined({ name, namespace }), spec };
 
   const secrets = [

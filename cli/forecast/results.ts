@@ -10,6 +10,8 @@ import type { Sharing } from '../../schemas/sharing.ts';
 import type { Result } from '../offline/results.ts';
 import { changesOf, type Change } from '../output/changes.ts';
 import { shownVariables } from './variables.ts';
+import type { ObjectStoreSpec } from '../../schemas/object-store.ts';
+import { describeRisk } from '../../schemas/risks.ts';
 
 const LISTS: string[] = Object.values(ITEMS).map(({ list }) => list);
 const SAID_BY_THE_ACTIONS = ['Deleted', 'KeyRevoked'];
@@ -76,15 +78,30 @@ function sharingRisk(before: Sharing = {}, after: Sharing = {}): string | undefi
   const lost = beyond(before.namespaces, after.namespaces);
   const selectsOthers = before.namespaceSelector && !equal(before.namespaceSelector, after.namespaceSelector);
   const opened = beyond(after.allow, before.allow);
+  const allowsCompliance = after.limits?.allowCompliance && !before.limits?.allowCompliance;
   const risks = [
     lost.length > 0 &&
       `the keys and public access of namespace ${lost.join(', ')} are revoked${after.namespaceSelector ? ', unless the selector has it' : ''}`,
     selectsOthers && 'the keys and public access of any namespace that is no longer selected are revoked',
     before.allowAnonymous && !after.allowAnonymous && "other namespaces' public buckets become private",
     !before.allowAnonymous && after.allowAnonymous && 'other namespaces may make buckets public',
+    allowsCompliance && 'other namespaces may lock objects so that not even root can delete them',
     opened.length > 0 && `other namespaces may set ${opened.join(', ')}`,
   ];
   return risks.filter(Boolean).join('; ') || undefined;
+}
+
+type Accepting = Pick<ObjectStoreSpec, 'acceptRisks'>;
+
+/** One change for each risk that is newly accepted, or no longer. */
+function acceptanceChanges({ acceptRisks: before = [] }: Accepting, { acceptRisks: after = [] }: Accepting): Change[] {
+  const field = 'acceptRisks[]';
+  const accepted = [...new Set(after)].filter((risk) => !before.includes(risk));
+  const withdrawn = [...new Set(before)].filter((risk) => !after.includes(risk));
+  return [
+    ...accepted.map((risk): Change => ({ action: 'create', field, after: risk, risk: describeRisk(risk) })),
+    ...withdrawn.map((risk): Change => ({ action: 'delete', field, before: risk })),
+  ];
 }
 
 const FIELD_RISKS: Record<string, string> = {
@@ -95,7 +112,8 @@ const FIELD_RISKS: Record<string, string> = {
 /** A Tenant's or store's own fields. Its items have results of their own. */
 export function ownChanges(now: KubeObject | undefined, next: KubeObject): Change[] {
   const { pools, sharing } = (now?.spec ?? {}) as { pools?: unknown; sharing?: Sharing };
-  if (!now) return [{ action: 'create', field: 'resource' }];
+  const acceptances = acceptanceChanges(now?.spec ?? {}, next.spec ?? {});
+  if (!now) return [{ action: 'create', field: 'resource' }, ...acceptances];
   if (next.metadata.deletionTimestamp) {
     const risks = [
       pools ? 'its servers stop, and their volumes stay' : undefined,
@@ -108,6 +126,7 @@ export function ownChanges(now: KubeObject | undefined, next: KubeObject): Chang
     (field) => !LISTS.includes(field) && !equal(before[field], after[field]),
   );
   return fields.flatMap((field) => {
+    if (field === 'acceptRisks') return acceptances;
     const movesAway =
       field === 'external' &&
       (before[field] as JsonObject | undefined)?.endpoint !== (after[field] as JsonObject | undefined)?.endpoint;

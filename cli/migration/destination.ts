@@ -11,6 +11,7 @@ import { labelOf, Reader, type Described, type Fields, type Configuration } from
 import { readSetting } from './held.ts';
 import type { Side } from './sides.ts';
 import { withDeclared, type Replaced } from './successor.ts';
+import { standingRisks } from '../manifests/standing-risks.ts';
 
 export interface ApplyOptions {
   parallelism: number;
@@ -18,9 +19,17 @@ export interface ApplyOptions {
   requestTimeout: number;
 }
 
-export function resourcesOf({ lists }: Configuration, { store }: Side, replaced?: Replaced): KubeObject[] {
-  const { credsSecret, sharing, servers: _none, ...external } = store.spec;
-  const spec = defined({ external, credsSecret, sharing, ...(replaced ? withDeclared(lists, replaced) : lists) });
+export function resourcesOf({ lists }: Configuration, { store, backend }: Side, replaced?: Replaced): KubeObject[] {
+  const { credsSecret, sharing, acceptRisks: accepted = [], servers: _none, ...external } = store.spec;
+  const risks = [...new Set([...accepted, ...standingRisks(lists, backend.capabilities)])];
+  const acceptRisks = risks.length > 0 ? risks : undefined;
+  const spec = defined({
+    external,
+    credsSecret,
+    sharing,
+    acceptRisks,
+    ...(replaced ? withDeclared(lists, replaced) : lists),
+  });
   const { name, namespace } = store.metadata;
   const { labels, annotations } = replaced?.tenant.metadata ?? {};
   const metadata = defined({ name, namespace, labels, annotations });

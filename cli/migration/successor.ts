@@ -70,10 +70,12 @@ export function noteWhatIsLost(
   }
 }
 
-/** Teams keep their place, unless `--to` has a `sharing` of its own. */
+/** Teams keep their place, and the same kind of server keeps its accepted risks, unless `--to` says otherwise. */
 export function withSharing(to: Side, from: Side): Side {
-  const sharing = to.store.spec.sharing ?? replacedBy(to, from)?.tenant.spec.sharing;
-  return sharing ? { ...to, store: { ...to.store, spec: { ...to.store.spec, sharing } } } : to;
+  const earlier = replacedBy(to, from)?.tenant.spec;
+  const { backend, sharing = earlier?.sharing } = to.store.spec;
+  const { acceptRisks = backend === from.store.spec.backend ? earlier?.acceptRisks : undefined } = to.store.spec;
+  return { ...to, store: { ...to.store, spec: defined({ ...to.store.spec, sharing, acceptRisks }) } };
 }
 
 export function withDeclared(lists: Lists, { tenant, accessKeys: own }: Replaced): Lists {

@@ -19,7 +19,13 @@ export function anyStoreFor(item: Item): OpenStore {
   const [namespace, name = ''] = storeKeyOf(item).split('/');
   const targets = descriptorOf(item).refersTo?.EventTarget?.names(item.spec);
   const eventTargets = Array.isArray(targets) ? targets : [];
-  const sharing = { namespaceSelector: {}, allowAnonymous: true, allow: [...ALLOWABLE], eventTargets };
+  const sharing = {
+    namespaceSelector: {},
+    allowAnonymous: true,
+    allow: [...ALLOWABLE],
+    eventTargets,
+    limits: { allowCompliance: true },
+  };
   return {
     store: {
       apiVersion: API_VERSION,

@@ -51,7 +51,13 @@ function asWritten<T extends KubeObject>(object: T, status: T['status']): T {
 /** Whoever applies the files has the root key, so every namespace in them is let in, and without limits. */
 function openToAll(store: ObjectStore): ObjectStore {
   const { allow, eventTargets } = store.spec.sharing ?? {};
-  const sharing = { allow, eventTargets, namespaceSelector: {}, allowAnonymous: true };
+  const sharing = {
+    allow,
+    eventTargets,
+    namespaceSelector: {},
+    allowAnonymous: true,
+    limits: { allowCompliance: true },
+  };
   return asWritten({ ...store, spec: { ...store.spec, sharing } }, { phase: 'Ready' });
 }
 

@@ -12,7 +12,7 @@ const readable = (size: string): string => (/\d{5}/.test(size) ? rounded(parseBy
 
 function retentionIn({ limits: { maxRetentionDays, allowCompliance } = {} }: StoreOfferStatus): string {
   const days = maxRetentionDays === undefined ? [] : [`at most ${counted(maxRetentionDays, 'day')}`];
-  return [...days, ...(allowCompliance === false ? ['not Compliance'] : [])].join(', ');
+  return [...days, ...(allowCompliance ? [] : ['not Compliance'])].join(', ');
 }
 
 function describeOffer(offer: StoreOfferStatus): string {

@@ -245,7 +245,7 @@ spec:
                           maximum: 2147483647
                           type: integer
                         allowCompliance:
-                          description: Whether retention may be Compliance, which root cannot undo. Default true.
+                          description: Whether retention may be Compliance, which root cannot undo. Default false.
                           type: boolean
                     defaults:
                       description: For each of their Buckets that leaves the field out.
@@ -291,6 +291,18 @@ spec:
                           maxProperties: 49
                           additionalProperties:
                             type: string
+                acceptRisks:
+                  description: Promises that the server cannot keep, and that the store makes all the same. Without its name here, each is refused.
+                  maxItems: 16
+                  type: array
+                  items:
+                    description: A risk.
+                    type: string
+                    enum:
+                      - CrossBucketCopy
+                      - ForceDelete
+                      - ShortenGovernance
+                      - WriteDeletes
                 publicEndpoint:
                   description: The S3 endpoint as clients outside the cluster reach it, for generated Secrets.
                   pattern: ^https?://[^/?#@\s]+/?$

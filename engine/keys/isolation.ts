@@ -13,7 +13,7 @@ export async function keysCondition(backend: Backend, secrets: string[]): Promis
   try {
     const ways = await backend.keyTrial.run();
     if (!ways) return condition(KEYS_ISOLATED, true, 'Reconciled');
-    const message = `the server does not hold keys to all of their policy: ${ways}. Upgrade it, and until then give keys only to those who may see all its buckets`;
+    const message = `the server does not hold keys to all of their policy: ${ways}. Upgrade it. Until then, other namespaces get keys only if acceptRisks has CrossBucketCopy`;
     return condition(KEYS_ISOLATED, false, 'PartlyIsolated', shorten(message));
   } catch (error) {
     const { phase, reason, message } = asFailure(error).toVerdict(secrets);

@@ -2,12 +2,13 @@
 import type { Backend } from '../../backends/backend.ts';
 import { unsupported, type Capabilities } from '../../backends/capabilities.ts';
 import type { KeyGrant, KeyGrants, LockRight } from '../../backends/keyring.ts';
-import { asFailure, permanent, type Failure } from '../../failures/failure.ts';
+import { asFailure, Failure, permanent } from '../../failures/failure.ts';
 import { removesOldVersions } from '../../s3-documents/expiry.ts';
-import { defined } from '../../schemas/json.ts';
+import { asList, defined } from '../../schemas/json.ts';
 import type { Protections } from '../../schemas/keys.ts';
 import type { Context, Remark } from '../reconciler.ts';
 import { unkeptBy } from '../../backends/grant-sets.ts';
+import { copyAcrossBuckets, forcedDelete, shortenedLock, unlessAccepted, writeThatDeletes } from './loopholes.ts';
 
 export interface Protected {
   /** As much of it as can be given. */
@@ -24,13 +25,14 @@ const STEP_MS = 12 * HOUR_MS;
 const LEAD_MS = 6 * HOUR_MS;
 
 function lockRightOf({ permission, sharing }: Context): LockRight {
-  const { maxRetentionDays, allowCompliance } = (permission !== 'own' && sharing?.limits) || {};
+  if (permission === 'own') return {};
+  const { maxRetentionDays, allowCompliance } = sharing?.limits ?? {};
   const start = Math.ceil((Date.now() + LEAD_MS) / STEP_MS) * STEP_MS;
   const latest =
     maxRetentionDays === undefined ? undefined : new Date(start + Math.min(maxRetentionDays, 365_000) * 24 * HOUR_MS);
   return defined({
     until: latest?.toISOString().replace('.000', ''),
-    governanceOnly: allowCompliance === false || undefined,
+    governanceOnly: !allowCompliance || undefined,
   });
 }
 
@@ -81,7 +83,7 @@ function whyNoLock(
   if (Object.keys(lock).length > 0 && !capabilities.supports.includes("limits on a key's locks"))
     return permanent(
       'Unsupported',
-      `${capabilities.title} cannot hold lockObjects to the store's maxRetentionDays and allowCompliance: remove it, and give the bucket a default retention`,
+      `${capabilities.title} cannot limit a key's locks, so lockObjects needs a store with allowCompliance and no maxRetentionDays: remove it, and give the bucket a default retention`,
     );
   return hasObjectLock
     ? undefined
@@ -91,18 +93,41 @@ function whyNoLock(
       );
 }
 
-/** How the key could still destroy a version, on a server that has a way around its policy. */
-function loopholeOf(
-  { bucket, keepVersions, lock }: KeyGrant,
-  hasObjectLock: boolean,
-  capabilities: Capabilities,
-): string | undefined {
-  const { title, forceDeletes, shortensGovernance } = capabilities;
-  if (keepVersions && !hasObjectLock && forceDeletes)
-    return `on ${title}, a forced delete erases versions whatever the key's policy says: only a bucket made with objectLock: true refuses it, and ${bucket} was not`;
-  if (lock && !keepVersions && shortensGovernance)
-    return `on ${title}, the key can shorten a Governance lock in ${bucket} and then delete the version: add keepVersions, or lock as Compliance`;
-  return undefined;
+/** Why no part of the grant can be given on this server. */
+async function whyWithheld(grant: KeyGrant, context: Context): Promise<Failure | undefined> {
+  return (
+    (await whyNotEnforced(grant, context.backend)) ??
+    unlessAccepted(await copyAcrossBuckets(context), context) ??
+    unlessAccepted(writeThatDeletes(grant, context.backend.capabilities), context)
+  );
+}
+
+/** A key that could not be kept from erasing versions may only read. */
+function readOnly({ keepVersions: _keeps, lock: _lock, ...plain }: KeyGrant, obstacle: Failure): Protected {
+  return { obstacle, grant: plain.access === 'ReadWrite' ? { ...plain, access: 'Read' } : undefined };
+}
+
+/** For a grant with keepVersions or a lock. */
+async function asFarAsProtected(grant: KeyGrant, context: Context, mayDelete: boolean): Promise<Protected> {
+  const { backend } = context;
+  const { capabilities } = backend;
+  const notKept = grant.keepVersions && (await whyNotKept(grant, backend));
+  if (notKept) return readOnly(grant, notKept);
+
+  const hasObjectLock = grant.bucketId !== undefined && (await backend.buckets.hasObjectLock(grant.bucket));
+  const forcing = mayDelete ? forcedDelete(grant, hasObjectLock, capabilities) : undefined;
+  const erasable = unlessAccepted(forcing, context);
+  if (erasable) return readOnly(grant, erasable);
+
+  const shortening = mayDelete ? shortenedLock(grant, capabilities) : undefined;
+  const noLock =
+    grant.lock && (whyNoLock(grant, hasObjectLock, grant.lock, capabilities) ?? unlessAccepted(shortening, context));
+  const accepted = forcing ?? (noLock ? undefined : shortening);
+  return {
+    grant: noLock ? defined({ ...grant, lock: undefined }) : grant,
+    obstacle: noLock,
+    remark: accepted && { reason: 'PartlyProtected', message: `${accepted.problem}: ${accepted.safeWay}` },
+  };
 }
 
 /** What cannot be protected as asked is withheld. `mayDelete`: by this grant or another of the key's. */
@@ -112,36 +137,32 @@ export async function withProtections(
   context: Context,
   mayDelete = true,
 ): Promise<Protected> {
-  const { backend } = context;
-  const { capabilities } = backend;
-  const refusal = whyUnsupported(asked, capabilities);
+  const refusal = whyUnsupported(asked, context.backend.capabilities);
   if (refusal) return { obstacle: refusal };
   const isProtected = plain.access !== 'Read' && Boolean(asked.keepVersions || asked.lockObjects);
   const lock = isProtected && asked.lockObjects ? lockRightOf(context) : undefined;
   const grant = isProtected ? defined({ ...plain, keepVersions: asked.keepVersions || undefined, lock }) : plain;
   try {
-    const unenforced = await whyNotEnforced(grant, backend);
-    if (unenforced) return { obstacle: unenforced };
-    if (!isProtected) return { grant };
-    const notKept = grant.keepVersions && (await whyNotKept(grant, backend));
-    if (notKept)
-      return { obstacle: notKept, grant: plain.access === 'ReadWrite' ? { ...plain, access: 'Read' } : undefined };
-    const hasObjectLock = plain.bucketId !== undefined && (await backend.buckets.hasObjectLock(plain.bucket));
-    const obstacle = lock && whyNoLock(grant, hasObjectLock, lock, capabilities);
-    const given = obstacle ? defined({ ...grant, lock: undefined }) : grant;
-    const message = mayDelete && loopholeOf(given, hasObjectLock, capabilities);
-    return { grant: given, obstacle, remark: message ? { reason: 'PartlyProtected', message } : undefined };
+    const obstacle = await whyWithheld(grant, context);
+    if (obstacle) return { obstacle };
+    return isProtected ? await asFarAsProtected(grant, context, mayDelete) : { grant };
   } catch (error) {
     return { grant, obstacle: asFailure(error), isInDoubt: true };
   }
 }
 
+/** Undefined if no rule does. Rules that cannot be read may be any. */
+async function expiryOfOldVersions(bucket: string, { settings }: Backend): Promise<string | undefined> {
+  const rules = await settings.lifecycle?.read(bucket).catch(asFailure);
+  if (rules instanceof Failure)
+    return `the lifecycle rules of bucket ${bucket} could not be read, and may expire what the key deletes`;
+  const ids = (rules ?? []).filter(removesOldVersions).map(({ id }) => id);
+  if (ids.length === 0) return undefined;
+  return `bucket ${bucket} expires old versions (rule ${ids.join(', ')}), so what the key deletes is kept only that long`;
+}
+
 /** What a reviewer should know of a change of grants. It reads nothing at rest, and a failed read holds up nothing. */
-export async function riskOfGrants(
-  had: KeyGrants,
-  wanted: KeyGrants,
-  { settings }: Backend,
-): Promise<string | undefined> {
+export async function riskOfGrants(had: KeyGrants, wanted: KeyGrants, backend: Backend): Promise<string | undefined> {
   const [before, after] = [had ?? [], wanted ?? []];
   const isNew = (has: (grant: KeyGrant) => unknown): KeyGrant[] =>
     after.filter((grant) => has(grant) && !before.some((old) => old.bucket === grant.bucket && has(old)));
@@ -154,15 +175,11 @@ export async function riskOfGrants(
     ...isNew(({ lock }) => lock && !lock.governanceOnly).map(
       ({ bucket }) => `the key can lock objects in bucket ${bucket} so that not even root can delete them`,
     ),
+    ...isNew((grant) => writeThatDeletes(grant, backend.capabilities)).map(
+      ({ bucket }) => `Write also deletes in bucket ${bucket}`,
+    ),
   ];
-  for (const { bucket } of isNew(({ keepVersions }) => keepVersions)) {
-    const rules = (await settings.lifecycle?.read(bucket).catch(() => undefined)) ?? [];
-    const ids = rules
-      .filter(removesOldVersions)
-      .map(({ id }) => id)
-      .join(', ');
-    if (ids)
-      risks.push(`bucket ${bucket} expires old versions (rule ${ids}), so what the key deletes is kept only that long`);
-  }
+  for (const { bucket } of isNew(({ keepVersions }) => keepVersions))
+    risks.push(...asList(await expiryOfOldVersions(bucket, backend)));
   return risks.join('; ') || undefined;
 }

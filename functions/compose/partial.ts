@@ -19,10 +19,15 @@ export interface Sorted {
   others: Problem[];
 }
 
+/** The fields of a Tenant that go to its store, and say who gets what. */
+const ACCESS_FIELDS = ['sharing', 'acceptRisks'] as const;
+
 /** A block of the Tenant that slipped into an entry would look as if it had been removed. */
 function isMisplaced([, , index, field, ...deeper]: Path): boolean {
   // Users and groups have a field `policies` of their own.
-  const blocks = ['sharing', ...Object.values(ITEMS).map(({ list }) => list)].filter((name) => name !== 'policies');
+  const blocks: string[] = [...ACCESS_FIELDS, ...Object.values(ITEMS).map(({ list }) => list)].filter(
+    (name) => name !== 'policies',
+  );
   return typeof index === 'number' && deeper.length === 0 && blocks.includes(String(field));
 }
 
@@ -67,19 +72,18 @@ export function listsAreSound(others: Problem[]): boolean {
   );
 }
 
-/** The entries are then meant for a server that the store does not lead to yet. */
-function namesAnotherServer({ tenant, others }: Sorted, children: KubeObject[]): boolean {
+/** The entries may then be meant for a server that the store does not lead to yet. An invalid address may be any server's. */
+function mayNameAnotherServer({ tenant, others }: Sorted, children: KubeObject[]): boolean {
   const store = children.find(isStore);
   const isAboutAddress = ({ path: [, field, part] }: Problem): boolean =>
     field === 'external' && (part === undefined || ADDRESS_FIELDS.some((name) => name === part));
   const { external } = tenant.spec;
-  return (
-    store !== undefined && external !== undefined && !others.some(isAboutAddress) && leadsElsewhere(external, store)
-  );
+  if (store === undefined || external === undefined) return false;
+  return others.some(isAboutAddress) || leadsElsewhere(external, store);
 }
 
 /**
- * The children of a Tenant whose servers must stay as they are. Its sharing and the items that exist follow the spec,
+ * The children of a Tenant whose servers must stay as they are. Its sharing, its accepted risks and the items that exist follow the spec,
  * and nothing is made.
  */
 export function withAccessUpdated(children: KubeObject[], sorted: Sorted): KubeObject[] {
@@ -87,11 +91,11 @@ export function withAccessUpdated(children: KubeObject[], sorted: Sorted): KubeO
   const wanted = new Map(itemChildren(tenant).map((item) => [keyOf(item), item]));
   const existing = new Set(children.map(keyOf));
   const hasNew = (kind: string): boolean => [...wanted].some(([key, item]) => item.kind === kind && !existing.has(key));
-  const isSharingValid = !others.some(({ path }) => path[1] === 'sharing');
-  const isForAnother = namesAnotherServer(sorted, children);
+  const validFields = ACCESS_FIELDS.filter((field) => !others.some(({ path }) => path[1] === field));
+  const access = Object.fromEntries(validFields.map((field) => [field, tenant.spec[field]]));
+  const isForAnother = mayNameAnotherServer(sorted, children);
   return children.flatMap((child) => {
-    if (isStore(child) && isSharingValid)
-      return { ...child, spec: defined({ ...(child.spec as object), sharing: tenant.spec.sharing }) };
+    if (isStore(child)) return { ...child, spec: defined({ ...(child.spec as object), ...access }) };
     if (!isItem(child) || isForAnother) return child;
     const next = wanted.get(keyOf(child));
     if (next) return { ...child, spec: next.spec };

@@ -30,7 +30,12 @@ export function itemChildren(tenant: Tenant): KubeObject[] {
 
 export function storeChild(tenant: Tenant, server: ObjectStoreSpec): KubeObject {
   const { metadata, spec } = tenant;
-  const content = { ...server, sharing: spec.sharing, publicEndpoint: spec.publicEndpoint ?? server.publicEndpoint };
+  const content = {
+    ...server,
+    sharing: spec.sharing,
+    acceptRisks: spec.acceptRisks,
+    publicEndpoint: spec.publicEndpoint ?? server.publicEndpoint,
+  };
   const store = child(tenant, 'ObjectStore', metadata.name, defined(content));
   return annotated(store, { [SHARD_ANNOTATION]: metadata.annotations?.[SHARD_ANNOTATION] });
 }

@@ -98,13 +98,20 @@ for (const [title, start, skip] of [
       assert.equal(await app().status('DELETE', `/${name}/object?versionId=${first}`), 204);
     });
 
-    test('keepVersions writes only while the bucket keeps versions, and tells what the server cannot prevent', async () => {
+    test('keepVersions writes only while the bucket keeps versions, and needs a forced delete stopped or accepted', async () => {
       const { name, files, specWith, app } = scene(server, { versioning: true }, { keepVersions: true });
-      const told = /PartlyProtected: .*objectLock: true/.test(await files.apply(specWith()));
+      const isRefused = start !== startRustfs;
+      const first = await files.run('apply', specWith());
+      assert.equal(/RiskNotAccepted: .*objectLock: true, or .*ForceDelete/.test(first.text), isRefused, first.text);
+      assert.equal(first.code, Number(isRefused));
+      const accepted = { ...specWith(), acceptRisks: ['ForceDelete'] };
+      const told = /PartlyProtected: .*objectLock: true/.test(await files.apply(accepted));
       await app().write(`/${name}/object`, 'text');
       await app().write(`/${name}/forced`, 'text');
       await app().send('DELETE', `/${name}/forced`, undefined, FORCE);
       assert.equal((await versionsIn(server.s3, name)).length, told ? 1 : 2);
+      await files.run('apply', specWith());
+      assert.equal(await app().status('PUT', `/${name}/other`, 'x'), isRefused ? 403 : 200);
 
       const { code, text } = await files.run('apply', specWith({ versioning: false }));
       assert.deepEqual([code, /NoVersioning: spec.grants\[0\]: .*set versioning: true/.test(text)], [1, true], text);
@@ -112,6 +119,16 @@ for (const [title, start, skip] of [
         [await app().status('PUT', `/${name}/object`, 'x'), await app().read(`/${name}/object`)],
         [403, 'text'],
       );
+    });
+
+    test("a new bucket gets what its own key's keepVersions needs", async () => {
+      const [name, files] = [unique('backups'), provisioned(server)];
+      await files.apply({ buckets: [{ name, connectionSecret: { name, keepVersions: true } }] });
+      const app = clientFrom(files.valuesIn(name));
+      for (const text of ['first', 'second']) await app.write(`/${name}/object`, text);
+      const before = await versionsIn(server.s3, name);
+      await app.send('DELETE', `/${name}/object`, undefined, FORCE);
+      assert.deepEqual([before.length, (await versionsIn(server.s3, name)).slice(-2)], [2, before]);
     });
 
     test('no other grant takes over from a keepVersions that cannot be given', async () => {
@@ -123,7 +140,7 @@ for (const [title, start, skip] of [
       const besideAll = (settings) => {
         const spec = specWith(settings);
         spec.accessKeys[0].grants.push({ allBuckets: true, access: 'ReadWrite' });
-        return spec;
+        return { ...spec, acceptRisks: ['ForceDelete'] };
       };
       assert.equal(/PartlyProtected/.test(await files.apply(besideAll())), start !== startRustfs);
       for (const text of ['first', 'second']) await app().write(`/${name}/object`, text);
@@ -152,7 +169,11 @@ for (const [title, start, skip] of [
       await files.apply(specWith());
       const lock = () => lockingWith(app(), `/${name}/object`);
       assert.equal(await lock().put('GOVERNANCE', 2), 403);
-      const said = await files.apply(specWith({}, { lockObjects: true }));
+      const locking = specWith({}, { lockObjects: true });
+      const isRefused = /RiskNotAccepted: .*add keepVersions, or .*ShortenGovernance/.test(
+        (await files.run('plan', locking)).text,
+      );
+      const said = await files.apply({ ...locking, acceptRisks: ['ShortenGovernance'] });
       assert.match(said, /RISK: .*not even root/);
       assert.deepEqual([await lock().put('GOVERNANCE', 2), await lock().set('GOVERNANCE', 5)], [200, 200]);
       const extended = await app().read(`/${name}/object?retention`);
@@ -161,7 +182,7 @@ for (const [title, start, skip] of [
       assert.notEqual(await app().status('DELETE', `/${name}/object?versionId=${id}`, undefined, BYPASS), 204);
       assert.equal(await app().read(`/${name}/object?retention`), extended);
       const shortens = (await lock().set('GOVERNANCE', 1, BYPASS)) === 200;
-      assert.equal(/PartlyProtected: .*shorten a Governance lock/.test(said), shortens);
+      assert.deepEqual([isRefused, /PartlyProtected: .*shorten a Governance lock/.test(said)], [shortens, shortens]);
 
       const hold = (client, status) =>
         client.status('PUT', `/${name}/object?legal-hold`, `<LegalHold><Status>${status}</Status></LegalHold>`, {
@@ -233,4 +254,21 @@ describe('Garage', () => {
       assert.deepEqual([code, text.match(new RegExp(`Garage does not support ${field}`, 'g'))?.length], [1, 2], text);
       assert.deepEqual([await app().status('PUT', `/${name}/object`, 'x'), files.secretNamed('own')], [403, undefined]);
     });
+});
+
+test('on Garage, Write is given only where the store accepts that it deletes', async () => {
+  const garage = await startGarage();
+  const { name, files, specWith, app } = scene(garage, {}, { access: 'Write' });
+  const refused = await files.run('apply', specWith());
+  assert.match(refused.text, /RiskNotAccepted: .*Write also deletes: use Read or ReadWrite, or .*WriteDeletes/);
+  assert.equal(refused.code, 1);
+
+  const accepted = { ...specWith(), acceptRisks: ['WriteDeletes'] };
+  assert.match(await files.apply(accepted), /RISK: Write also deletes/);
+  await app().write(`/${name}/object`, 'text');
+  const audited = await files.run('audit', accepted);
+  assert.match(audited.text, /On default\/prod, WriteDeletes is accepted/);
+
+  await files.run('apply', specWith());
+  assert.equal(await app().status('DELETE', `/${name}/object`), 403);
 });

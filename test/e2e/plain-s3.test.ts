@@ -42,6 +42,10 @@ test("on SeaweedFS a team's key is rotated, disabled and revoked, and its bucket
     grants: [{ bucketRef: { name: 'data' }, access: 'ReadWrite' }],
   });
   await kube.apply(data, key);
+  for (const item of [data, key])
+    assert.match((await kube.reaches(item, 'Failed', 'RiskNotAccepted')).message, /upgraded, or .*CrossBucketCopy/);
+  for (const name of ['s3', 'app']) assert.equal(await kube.get(ref('Secret', team, name)), undefined);
+  await kube.patch(store, { spec: { acceptRisks: ['CrossBucketCopy'] } });
   const [{ bucketName }] = [await kube.ready(data), await kube.ready(key)];
   const first = await secretIn(team, 'app');
   assert.ok(await works(first));

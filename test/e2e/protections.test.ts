@@ -30,8 +30,9 @@ async function setUp(server, limits) {
 }
 
 test("the server holds a team's locks to the store's limits, also those that come later", async () => {
-  const { store, one, itemIn } = await setUp(minio, { maxRetentionDays: 30 });
-  const bucket = itemIn(one, 'Bucket', { objectLock: true, connectionSecret: { name: 's3', lockObjects: true } });
+  const { store, one, itemIn } = await setUp(minio, { maxRetentionDays: 30, allowCompliance: true });
+  const connectionSecret = { name: 's3', lockObjects: true, keepVersions: true };
+  const bucket = itemIn(one, 'Bucket', { objectLock: true, connectionSecret });
   const { bucketName } = await kube.ready(await kube.apply(bucket));
   const app = await appIn(one, 's3');
   const lock = lockingWith(app, `/${bucketName}/object`);
@@ -42,7 +43,7 @@ test("the server holds a team's locks to the store's limits, also those that com
   // A pause keeps no right that the store has taken back.
   await kube.patch(bucket, { metadata: { annotations: { 'tenantry.dev/paused': 'true' } } });
   await kube.reaches(bucket, 'Pending', 'Paused');
-  await kube.patch(store, { spec: { sharing: { limits: { maxRetentionDays: 5, allowCompliance: false } } } });
+  await kube.patch(store, { spec: { sharing: { limits: { maxRetentionDays: 5, allowCompliance: null } } } });
   await becomes(() => lock.put('GOVERNANCE', 6), 403);
   assert.deepEqual(
     [await lock.put('COMPLIANCE', 2), await lock.put('compliance', 2), await lock.put('GOVERNANCE', 5)],
@@ -50,6 +51,17 @@ test("the server holds a team's locks to the store's limits, also those that com
   );
   await app.write(`/${bucketName}/object`, 'text');
   assert.notEqual(await lock.set('COMPLIANCE', 2), 200);
+});
+
+test('a store with no limits gives a team no Compliance lock', async () => {
+  const { store, one, itemIn } = await setUp(minio);
+  const bucket = itemIn(one, 'Bucket', {
+    objectLock: true,
+    objectLockConfiguration: { mode: 'Compliance', days: 36_500 },
+  });
+  assert.match((await kube.reaches(await kube.apply(bucket), 'Failed', 'OverLimit')).message, /allowCompliance/);
+  await kube.patch(store, { spec: { sharing: { limits: { allowCompliance: true } } } });
+  await kube.ready(bucket);
 });
 
 test('RustFS cannot hold locks to limits, so there they are refused', { skip: without('RUSTFS_BIN') }, async () => {
@@ -64,7 +76,8 @@ test('RustFS cannot hold locks to limits, so there they are refused', { skip: wi
 });
 
 test('sharedWith can demand keepVersions, and must allow lockObjects', async () => {
-  const { one, other, itemIn } = await setUp(minio);
+  const { store, one, other, itemIn } = await setUp(minio);
+  await kube.patch(store, { spec: { acceptRisks: ['ShortenGovernance'] } });
   const consent = (more) => ({ sharedWith: [{ namespace: other, access: 'ReadWrite', ...more }] });
   const bucket = itemIn(one, 'Bucket', { objectLock: true, ...consent({ keepVersions: true }) });
   const { bucketName } = await kube.ready(await kube.apply(bucket));
@@ -88,15 +101,18 @@ test('sharedWith can demand keepVersions, and must allow lockObjects', async () 
   await becomes(abilities, [403, 403]);
 });
 
-test('a key with keepVersions gets no Secret before its bucket has versioning, and a team no allBuckets', async () => {
-  const { one, other, itemIn } = await setUp(minio);
+test('a key with keepVersions gets no Secret before its bucket keeps versions from it, and a team no allBuckets', async () => {
+  const { store, one, other, itemIn } = await setUp(minio);
   const grants = [{ bucketRef: { name: 'vault' }, access: 'ReadWrite', keepVersions: true }];
+  await kube.ready(await kube.apply(itemIn(one, 'Bucket')));
   const bucket = itemIn(one, 'Bucket', { connectionSecret: { name: 's3', keepVersions: true } });
   const key = itemIn(one, 'AccessKey', { grants });
   await kube.apply(key, bucket);
   for (const item of [bucket, key]) await kube.reaches(item, 'Failed', 'NoVersioning');
-  assert.deepEqual([await secretIn(one, 's3'), await secretIn(one, 'vault')], [undefined, undefined]);
   await kube.patch(bucket, { spec: { versioning: true } });
+  for (const item of [bucket, key]) await kube.reaches(item, 'Failed', 'RiskNotAccepted');
+  assert.deepEqual([await secretIn(one, 's3'), await secretIn(one, 'vault')], [undefined, undefined]);
+  await kube.patch(store, { spec: { acceptRisks: ['ForceDelete'] } });
   for (const item of [bucket, key]) await kube.reaches(item, 'Ready', 'PartlyProtected');
 
   const greedy = itemIn(other, 'AccessKey', { grants: [{ allBuckets: true, access: 'Read' }] });

@@ -11,7 +11,9 @@ export function provisioned({ external, keys }) {
   const run = async (verb, spec) => {
     const tenant = resource('Tenant', undefined, 'prod', { external, credsSecret: { name: 'root' }, ...spec });
     const input = asStream([secret(undefined, 'root', keys), tenant]);
-    const { code, stdout, stderr } = await tenantry([verb, '-', '--secrets-out', file], { input });
+    const { code, stdout, stderr } = await tenantry([verb, '-', ...(verb === 'audit' ? [] : ['--secrets-out', file])], {
+      input,
+    });
     return { code, text: stdout + stderr };
   };
   const secretNamed = (name) => loadAll(readFileSync(file, 'utf8')).find(({ metadata }) => metadata.name === name);

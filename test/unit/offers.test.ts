@@ -6,8 +6,11 @@ import { resource } from '../support/manifests.ts';
 
 const WITH_EVERYTHING = { capabilities: { supports: FEATURES }, keyring: () => undefined };
 
-function offeredUnder(sharing, status) {
-  const store = resource('ObjectStore', 'storage', 'prod', { sharing: { namespaces: ['team'], ...sharing } });
+function offeredUnder(sharing, status, acceptRisks) {
+  const store = resource('ObjectStore', 'storage', 'prod', {
+    sharing: { namespaces: ['team'], ...sharing },
+    acceptRisks,
+  });
   return termsOffered({ ...store, status }, WITH_EVERYTHING, []).features;
 }
 
@@ -42,12 +45,17 @@ test('a team is offered what the sharing opens to it, as the manual has that', (
 });
 
 test('what the trial of its keys refuses is not offered', () => {
-  const after = (status, reason) =>
-    offeredUnder({}, { conditions: [{ type: 'KeysIsolated', status, reason }] }).filter((feature) =>
+  const after = (status, reason, risks) =>
+    offeredUnder({}, { conditions: [{ type: 'KeysIsolated', status, reason }] }, risks).filter((feature) =>
       ['keys', 'grants by prefix'].includes(feature),
     );
   assert.deepEqual(
-    [after('True', 'Reconciled'), after('False', 'PartlyIsolated'), after('False', 'KeysNotIsolated')],
-    [['keys', 'grants by prefix'], ['keys'], []],
+    [
+      after('True', 'Reconciled'),
+      after('False', 'PartlyIsolated'),
+      after('False', 'PartlyIsolated', ['CrossBucketCopy']),
+      after('False', 'KeysNotIsolated', ['CrossBucketCopy']),
+    ],
+    [['keys', 'grants by prefix'], [], ['keys'], []],
   );
 });

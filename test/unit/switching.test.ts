@@ -80,9 +80,12 @@ test('a mistake made during the switch does not keep the store paused', () => {
   assert.equal(pauseOf(settled(broken, begun)[0]), undefined);
 });
 
-test('an address that is not one holds up no narrowing', () => {
-  const next = tenantAt('old:9000', { buckets: [{ name: 'data' }], users: OLD.spec.users });
-  assert.deepEqual(inWords(answerFor(next, RUNNING)).sort(), ['ana', 'data', 'http://old']);
+test("an invalid address may be any server's, so the entries wait, and only the terms of the store follow", () => {
+  const terms = { sharing: { namespaces: ['team'] }, acceptRisks: ['ForceDelete'] };
+  const children = answerFor(tenantAt('new:9000', { buckets: [{ name: 'data' }], ...terms }), RUNNING);
+  assert.deepEqual(inWords(children).sort(), ['ana', 'data versioned', 'http://old']);
+  const { sharing, acceptRisks } = children.find(({ kind }) => kind === 'ObjectStore').spec;
+  assert.deepEqual({ sharing, acceptRisks }, terms);
 });
 
 test('a child that cannot be written pauses the store for five minutes, and not past its deletion', (t) => {

@@ -84,6 +84,7 @@ function onStoreChange(
       (item.status?.serverId ?? store.status?.earlierServerId ?? store.status?.serverId) !== store.status?.serverId;
     const isAffected =
       hasMoved ||
+      !equal(before?.spec.acceptRisks, after?.spec.acceptRisks) ||
       ('serviceAccounts' in item.spec && !equal(before?.status?.sts, after?.status?.sts)) ||
       (sharingChanged && (item.metadata.namespace !== store.metadata.namespace || referencesOf(item, true).length > 0));
     wake(item, isAffected || !isAtRest(item, view) ? 'normal' : 'routine');

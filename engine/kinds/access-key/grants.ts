@@ -10,6 +10,7 @@ import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
 import { withProtections } from '../../keys/protections.ts';
 import { sharedAccess, sharedProtections } from './consent.ts';
 import { withoutWritesTo } from '../../../backends/grant-sets.ts';
+import type { Reason } from '../../../schemas/reasons.ts';
 
 export interface ResolvedGrants {
   grants: KeyGrant[];
@@ -22,6 +23,8 @@ export interface ResolvedGrants {
   /** A bucket was found by its mark, because its Bucket does not tell yet. */
   isByMark?: boolean;
 }
+
+const NOT_ON_THIS_SERVER: (Reason | undefined)[] = ['Unsupported', 'RiskNotAccepted'];
 
 type Target = Pick<KeyGrant, 'bucket' | 'bucketId'>;
 
@@ -176,7 +179,7 @@ export async function resolveGrants(written: Grant[], asker: Asker, context: Con
       if (given.obstacle) obstacles.push(found.isPending ? whilePending(given.obstacle) : given.obstacle);
       resolved.remark ??= given.remark;
       // As where the backend lacks it, so that a Secret stays on a server on which the grant works.
-      if (!given.grant && given.obstacle?.reason === 'Unsupported') continue;
+      if (!given.grant && NOT_ON_THIS_SERVER.includes(given.obstacle?.reason)) continue;
       for (const variable of variablesOf(grant, written)) resolved.bucketNames[variable] = plain.bucket;
     }
     resolved.obstacles.push(

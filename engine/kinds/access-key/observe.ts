@@ -12,6 +12,7 @@ import { resolveGrants, type ResolvedGrants } from './grants.ts';
 import { fitted } from './room.ts';
 import { newSweepingRights } from '../../../s3-documents/reach.ts';
 import { exchangeFor, tryExchange, type WantedExchange } from './exchange.ts';
+import type { Reason } from '../../../schemas/reasons.ts';
 
 export interface DesiredAccessKey {
   key: Omit<DesiredKey, 'grants'> & { owner: { name: string } };
@@ -33,6 +34,7 @@ export interface ObservedAccessKey {
 
 /** What the first key waits for: a pod that starts with the first Secret never sees a name that is added later. */
 const BUCKETS = 'buckets';
+const HOLDS_FIRST_KEY: Reason[] = ['WaitingForBucket', 'NoVersioning', 'RiskNotAccepted'];
 
 /** The access key of the user, or why there is none yet. */
 async function parentOf(user: string, isBrought: boolean, context: Context): Promise<string | Failure> {
@@ -146,7 +148,7 @@ export async function observeAccessKey(
   ];
   const isAhead = isAheadOfItsBuckets(written, resolved, keys, context);
   const isAwaited = ({ reason }: Failure): boolean =>
-    isAhead || reason === 'WaitingForBucket' || reason === 'NoVersioning' || key.grants?.length === 0;
+    isAhead || HOLDS_FIRST_KEY.includes(reason) || key.grants?.length === 0;
   const obstacles = resolved.obstacles.map((obstacle) =>
     isAwaited(obstacle) ? obstacle.with({ field: BUCKETS }) : obstacle,
   );

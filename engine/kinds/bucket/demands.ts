@@ -20,9 +20,9 @@ export function demandsOf({ spec: { quota, objectLockConfiguration: retention } 
     {
       name: 'complianceDays',
       amount: retention?.mode === 'Compliance' ? days : 0,
-      most: limits.allowCompliance === false ? 0 : undefined,
+      most: limits.allowCompliance ? undefined : 0,
       field: 'objectLockConfiguration',
-      refusal: 'sets sharing.limits.allowCompliance to false: use Governance',
+      refusal: 'does not set sharing.limits.allowCompliance: use Governance',
     },
   ];
 }

@@ -42,6 +42,8 @@ export interface DesiredBucket extends BucketIdentity {
   adopt?: boolean;
   region?: string;
   objectLock?: boolean;
+  /** A new bucket is made with object lock, though the spec is silent on that. */
+  impliesObjectLock?: boolean;
   /** As the spec has it, since object lock depends on it. */
   versioning?: boolean;
   connection?: Pick<DesiredKey, 'secret' | 'schedule' | 'onlyNarrows'> & { protections: Protections };
@@ -102,8 +104,22 @@ function hasKeyThatKeepsVersions({ metadata, spec }: Bucket, context: Context): 
   return [spec.connectionSecret, ...(spec.sharedWith ?? []), ...onIt].some((asked) => asked?.keepVersions);
 }
 
+/** A new bucket gets the versioning that its own key's keepVersions needs, and keeps that for as long as the key asks. */
+function withImpliedVersioning({ spec, status = {} }: Bucket, { backend }: Context): BucketSpec {
+  const isOursToSet = status.bucketId === undefined || status.managed?.includes('versioning');
+  const isNeeded = spec.connectionSecret?.keepVersions && backend.capabilities.supports.includes('versioning');
+  return isNeeded && isOursToSet ? { versioning: true, ...spec } : spec;
+}
+
+/** On some servers, only object lock keeps a key from erasing versions. */
+function impliesObjectLock(spec: BucketSpec, { backend }: Context): boolean {
+  const isRuledOut = spec.objectLock === false || spec.versioning === false || spec.versioningExclusions !== undefined;
+  return Boolean(spec.connectionSecret?.keepVersions && backend.capabilities.forceDeletes) && !isRuledOut;
+}
+
 export async function resolveBucket(bucket: Bucket, context: Context): Promise<DesiredBucket> {
-  const { spec, status } = bucket;
+  const { status } = bucket;
+  const spec = withImpliedVersioning(bucket, context);
   const { permission, mode, backend } = context;
   const { region, objectLock, versioning, connectionSecret } = spec;
   if (!mode.inCluster) checkWithoutCluster(spec, context);
@@ -126,6 +142,7 @@ export async function resolveBucket(bucket: Bucket, context: Context): Promise<D
     adopt,
     region,
     objectLock,
+    impliesObjectLock: impliesObjectLock(spec, context),
     versioning,
     keepsVersions: spec.lifecycle && hasKeyThatKeepsVersions(bucket, context),
     connection: connectionSecret && {

@@ -45,10 +45,9 @@ function immutableDifference(
   return undefined;
 }
 
-function existenceActions(
-  { mark, region, objectLock }: DesiredBucket,
-  { name, bucket, at }: ObservedBucket,
-): Action<BucketStatus>[] {
+function existenceActions(desired: DesiredBucket, { name, bucket, at }: ObservedBucket): Action<BucketStatus>[] {
+  const { mark, region } = desired;
+  const objectLock = desired.impliesObjectLock || desired.objectLock;
   const actions: Action<BucketStatus>[] = [];
   if (!bucket) {
     const after = region || objectLock ? { name, region, objectLock } : name;

@@ -133,7 +133,7 @@ spec:
                       maximum: 2147483647
                       type: integer
                     allowCompliance:
-                      description: Whether retention may be Compliance, which root cannot undo. Default true.
+                      description: Whether retention may be Compliance, which root cannot undo. Default false.
                       type: boolean
                 defaults:
                   description: For each of their Buckets that leaves the field out.
