@@ -2,7 +2,7 @@ import { RESERVED_NAME_PREFIX } from '../schemas/fields.ts';
 
 // A stored format. Hosted services share one set of names among all accounts, and some take no dots. So there our own
 // bucket `tnt.h.prod` is `tnt--h-prod-<12 hex digits>`.
-const UNIQUE = /^tnt--(h|marks|trial)(?:-(.+))?-[0-9a-f]{12}$/;
+const UNIQUE = /^tnt--(h|marks|records|trial)(?:-(.+))?-[0-9a-f]{12}$/;
 
 export const uniqueNameOf = (reserved: string, hex: string): string =>
   `tnt--${reserved.slice(RESERVED_NAME_PREFIX.length).replace('.', '-')}-${hex.slice(0, 12)}`;

@@ -34,6 +34,10 @@ function allotmentsOf(item: Item): Record<string, Allotment> {
 /** The keys of the stores whose limits it counts against, and of the one that it names. */
 export const storesOf = (item: Item): string[] => [storeKeyOf(item), ...Object.keys(allotmentsOf(item))];
 
+/** Whether it was ever admitted to the store, and has not given that up. */
+export const countsAgainst = (item: Item, store: string): boolean =>
+  Object.keys(allotmentsOf(item)[store] ?? {}).length > 0;
+
 /** It counts against a store that it has left too, since its bucket and keys stay there. */
 function heldBy(item: Item, name: string, store: string = storeKeyOf(item)): number {
   const amount = allotmentsOf(item)[store]?.[name] ?? 0;

@@ -2,7 +2,7 @@ import type { Item } from '../schemas/items/all.ts';
 import type { ObjectStore } from '../schemas/object-store.ts';
 import type { KubeObject } from '../schemas/resource.ts';
 import type { Condition, ItemStatus, Verdict } from '../schemas/status.ts';
-import type { GraceClock } from './deletion.ts';
+import type { GraceClock } from './grace-clock.ts';
 import type { Inputs } from './inputs.ts';
 import type { Relations } from './relations.ts';
 import type { Action, ConnectionSecrets, Notice } from './reconciler.ts';
@@ -34,6 +34,8 @@ export interface ItemHost {
   inBulk?(session: ServerSession, serverId: string): Backend | undefined;
   /** Missing where nothing is left running that could account for keys. */
   ledgerOf?(session: ServerSession): Ledger;
+  /** Asks the cluster itself whether the store, its Tenant or its namespace is being deleted. By default, the cache tells. */
+  isStoreGoing?(): Promise<boolean>;
   /** Whether deleting the resource waits for the engine. */
   setFinalizer(wanted: boolean): Promise<void>;
   /** Must be durable when it returns. */

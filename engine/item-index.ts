@@ -47,12 +47,13 @@ export function keyringOf(item: Item): string | undefined {
 
 export function indexTermsOf(item: Item): string[] {
   const { namespace, finalizers } = item.metadata;
+  const needsStore = finalizers?.includes(FINALIZER) && reconcilerOf(item).toRemove(item) !== undefined;
   return [
     INDEX_TERMS.onStore(storeKeyOf(item)),
     INDEX_TERMS.inNamespace(namespace),
     ...reconcilerOf(item).namesOf(item).map(INDEX_TERMS.claims),
     ...asList(keyringOf(item)).map(INDEX_TERMS.keyring),
-    ...(finalizers?.includes(FINALIZER) ? [INDEX_TERMS.needs(storeKeyOf(item))] : []),
+    ...(needsStore ? [INDEX_TERMS.needs(storeKeyOf(item))] : []),
     handleOf(item, item.kind, { name: nameOf(item) }),
     ...referencesOf(item, true).map(INDEX_TERMS.follows),
   ];

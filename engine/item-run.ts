@@ -6,7 +6,7 @@ import type { Reason } from '../schemas/reasons.ts';
 import { condition, verdict, type Condition, type ItemStatus, type Verdict } from '../schemas/status.ts';
 import type { Runner } from './converge.ts';
 import type { ItemHost } from './item-host.ts';
-import { reconcilerOf } from './kinds/reconcilers.ts';
+import { needsFinalizer, reconcilerOf } from './kinds/reconcilers.ts';
 import { IN_CLUSTER } from './mode.ts';
 import type { Context, Permission, Reconciler, Remark } from './reconciler.ts';
 import { ServerMemory } from './server-memory.ts';
@@ -16,6 +16,7 @@ import { asList } from '../schemas/json.ts';
 import { shorten } from '../schemas/limits.ts';
 import type { Backend } from '../backends/backend.ts';
 import { platformFix } from '../schemas/platform-fixes.ts';
+import { RemovalNotes } from './removal-notes.ts';
 
 const ABOUT_THE_STORE: Reason[] = ['Unreachable', 'UntrustedCertificate', 'InvalidCredentials'];
 const RECONCILED = verdict('Ready', 'Reconciled', 'the server matches the spec');
@@ -80,6 +81,7 @@ export class ItemRun {
     return {
       ...{ backend, mode, inputs, clusterId, connectionSecrets, hasStrayKeys },
       permission: this.permissionOf(store),
+      removalNotes: new RemovalNotes(backend.records),
       sharing: store.spec.sharing,
       accepts: (risk) => store.spec.acceptRisks?.includes(risk) ?? false,
       sts: store.status?.sts,
@@ -119,9 +121,9 @@ export class ItemRun {
           return work(status.owned ? status : undefined);
         }),
       saveIntent: async (status, isClosing) => {
-        if (this.reconciler.toRemove({ ...item, status }) !== undefined) await host.setFinalizer(true);
+        if (needsFinalizer({ ...item, status })) await host.setFinalizer(true);
         await this.#publish(memory.toStore(status), this.#standingFailure() ?? WRITING);
-        const noting = host.ledgerOf?.(session).note({ ...item, status });
+        const noting = host.ledgerOf?.(session).note({ ...item, status }, store);
         // The next count of keys adds what is missing.
         await (isClosing ? noting?.catch(() => undefined) : noting);
       },
@@ -133,6 +135,13 @@ export class ItemRun {
       onlyWrites: host.onlyWrites,
     };
     return { context, runner, memory };
+  }
+
+  /** Takes out of the ledger the access that would be ended if the resource were found gone. */
+  async forgetAccess(store: ObjectStore): Promise<void> {
+    const session = await this.host.open(store);
+    await session.enter();
+    await this.host.ledgerOf?.(session).forgetAccessOf(this.item, store);
   }
 
   /** The failure as the item's namespace may read it: with no secret, and nothing of another namespace's store. */

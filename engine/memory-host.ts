@@ -8,7 +8,7 @@ import { storeKeyOf } from '../schemas/kinds.ts';
 import { FINALIZER, idOf, isLeaving, keyOf, type KubeObject } from '../schemas/resource.ts';
 import type { ItemStatus } from '../schemas/status.ts';
 import { Cache } from './cache.ts';
-import { GraceClock } from './deletion.ts';
+import { GraceClock } from './grace-clock.ts';
 import type { Inputs } from './inputs.ts';
 import type { ItemHost } from './item-host.ts';
 import { indexOver, indexTermsOf, type ItemIndex } from './item-index.ts';

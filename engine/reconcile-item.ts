@@ -6,12 +6,14 @@ import { changesMade, converge, type Outcome } from './converge.ts';
 import { deleteItem } from './deletion.ts';
 import type { ItemHost } from './item-host.ts';
 import { ItemRun } from './item-run.ts';
-import { teamRulesOf } from './kinds/reconcilers.ts';
+import { needsFinalizer, teamRulesOf } from './kinds/reconcilers.ts';
 import type { Claim } from './reconciler.ts';
 import type { OpenStore } from './server-session.ts';
 import { defined } from '../schemas/json.ts';
 import type { Problem } from '../schemas/builders.ts';
 import { warningsOf } from './warnings.ts';
+import { isOrphaned } from '../schemas/kinds.ts';
+import { FINALIZER } from '../schemas/resource.ts';
 
 const MOVED = "the store's endpoint leads to another server than before";
 
@@ -19,7 +21,7 @@ const MOVED = "the store's endpoint leads to another server than before";
 async function bringToSpec(run: ItemRun, refusal: Failure | undefined): Promise<Outcome> {
   const { item, reconciler, host } = run;
   const { context, runner, memory } = await run.open(readyStore(item, host.store));
-  if (!refusal && reconciler.toRemove(item) !== undefined) await host.setFinalizer(true);
+  if (!refusal && needsFinalizer(item)) await host.setFinalizer(true);
   // A store that refuses it must leave alone the Secret that works on the earlier one.
   const status = refusal && memory.hasMoved ? { ...memory.status, connectionSecret: undefined } : memory.status;
   const outcome = await converge(reconciler, { ...item, status: defined(status) }, { ...context, refusal }, runner);
@@ -87,10 +89,20 @@ function mentionChanges({ item, host }: ItemRun, outcome: Outcome): void {
   host.mention({ type: 'Normal', reason: isDrift ? 'DriftRepaired' : 'Changed', message });
 }
 
+/** An item that has become Orphan keeps its finalizer until the ledger no longer has its access. */
+async function dropFinalizer(run: ItemRun): Promise<Failure | undefined> {
+  const { item, host } = run;
+  const isInLedger = isOrphaned(item) && item.metadata.finalizers?.includes(FINALIZER);
+  const failure = isInLedger && host.store ? await run.forgetAccess(host.store).catch(asFailure) : undefined;
+  if (failure) return failure;
+  await host.setFinalizer(false);
+  return undefined;
+}
+
 /** Reconciles one item, and resolves to what kept it from being Ready. */
 export async function reconcileItem(host: ItemHost): Promise<Failure | undefined> {
   const run = new ItemRun(host);
-  const { item, reconciler } = run;
+  const { item } = run;
   if (item.metadata.deletionTimestamp) return deleteItem(run);
 
   const outcome = await attempt(run);
@@ -99,6 +111,6 @@ export async function reconcileItem(host: ItemHost): Promise<Failure | undefined
   if (failure?.severity === 'stale' && outcome.actions.length === 0 && !run.hasSaved) return failure;
   if (outcome.recheckAt) host.recheckAt(outcome.recheckAt);
   await run.conclude(status, failure ?? outcome.remark);
-  if (reconciler.toRemove({ ...item, status }) === undefined) await host.setFinalizer(false);
-  return failure;
+  if (needsFinalizer({ ...item, status })) return failure;
+  return together([failure, await dropFinalizer(run)]);
 }

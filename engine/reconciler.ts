@@ -13,6 +13,7 @@ import type { Accounting, Entry, Holding } from './accounting/holdings.ts';
 import type { SecretMetadata } from '../schemas/secret-metadata.ts';
 import type { StsSettings } from '../schemas/sts.ts';
 import type { Risk } from '../schemas/risks.ts';
+import type { RemovalNotes } from './removal-notes.ts';
 
 /** What a store allows an item's namespace. */
 export type Permission = 'own' | 'shared' | 'shared with anonymous' | 'none';
@@ -109,6 +110,7 @@ export interface Context {
   keyringHolder?(keyring: string): Promise<Item | undefined>;
   /** The item's status was about another server. */
   hasMoved?: boolean;
+  removalNotes: RemovalNotes;
   /** Missing where there is nowhere to keep them. */
   connectionSecrets?: ConnectionSecrets;
 }
@@ -133,6 +135,8 @@ export interface Action<Status> {
   isExpected?: boolean;
   /** It comes again and again, and so gets no Event, and no intent is saved for it. */
   isQuiet?: boolean;
+  /** It changes only Tenantry's own records, so plans leave it out. */
+  isBookkeeping?: boolean;
   /** It puts back what someone else removed: drift, even though the status changes with it. */
   restores?: boolean;
   /** Fields whose writes must not have failed. Those come earlier in the plan. */
@@ -224,13 +228,15 @@ export interface Reconciler<
     verdict: Verdict,
     clusterId: string | undefined,
   ): { conditions: Condition[]; fields?: Partial<Status> };
-  /** What deleting the resource would take off the server, in words. Nothing, for most Retain items. */
+  /** What deleting the resource takes off the server, in words, even if its store goes too. Nothing, for most Retain items. */
   toRemove(item: Resource<Spec, Status>): string | undefined;
-  /** The risk in leaving it on the server, with nothing to look after it. */
-  leavesOpen?(item: Resource<Spec, Status>): string | undefined;
-  /** The access keys that go on working once the resource has gone. */
+  /** The access that ends with the resource as long as its store stays, in words. */
+  toClose?(item: Resource<Spec, Status>): string | undefined;
+  /** The risk in leaving it on the server, with nothing to look after it. `isClosed`: what `toClose` names has ended. */
+  leavesOpen?(item: Resource<Spec, Status>, isClosed: boolean): string | undefined;
+  /** The access keys that go on working if the resource goes together with its store. */
   retainedKeys?(item: Resource<Spec, Status>): string[];
-  /** How to take that off, with no Secret or ConfigMap of the item's own and no force. `isLast`: no later try follows. */
+  /** How to do both, with no Secret or ConfigMap of the item's own and no force. `isLast`: the store goes too. */
   planRemoval(item: Resource<Spec, Status>, context: Context, isLast: boolean): Promise<Plan<Status>>;
   /** What a live server has of the kind, as entries of a Tenant. */
   survey(survey: Survey): Promise<object[]>;

@@ -75,10 +75,10 @@ export const notReserved: Rule<string> = {
 export const itemFields = {
   adopt: optional(flag('Take over what already exists on the server under this name. Default false.')),
   deletionPolicy: optional(
-    oneOf('What happens on the server when the item is removed. Default Retain. Delete never forces.', [
-      'Retain',
-      'Delete',
-    ]),
+    oneOf(
+      'When it is removed. Retain (the default) keeps it on the server, and ends the access that it gave. Orphan leaves that access too. Delete never forces.',
+      ['Retain', 'Orphan', 'Delete'],
+    ),
   ),
 };
 

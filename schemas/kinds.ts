@@ -47,3 +47,8 @@ export function inputsOf({ kind, spec }: { kind: string; spec?: unknown }): Inpu
   const { credsSecret, caSecret } = spec as ObjectStoreSpec;
   return named('Secret', credsSecret.name, caSecret?.name);
 }
+
+/** Removing it changes nothing on the server, except that generated keys end. Other namespaces may not ask for that. */
+export function isOrphaned(item: Item): boolean {
+  return 'deletionPolicy' in item.spec && item.spec.deletionPolicy === 'Orphan' && isInStoreNamespace(item);
+}

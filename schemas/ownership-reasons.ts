@@ -34,9 +34,13 @@ export const OWNERSHIP_REASONS = {
     'It is retried. If it lasts, make it on the server by hand, and mend what the message names.',
   ],
   LeftBehind: ['A resource went, and something stayed on the server.', 'Remove it by hand if it is not wanted.'],
+  AccessEnded: [
+    'A resource was removed, so the access that it gave has ended.',
+    'Nothing. Putting it back undoes that.',
+  ],
   KeyRetained: [
-    'A User went with deletionPolicy: Retain, so its key still works.',
-    'Apply it again with disabled: true or deletionPolicy: Delete, or delete it on the server.',
+    'A User went together with its Tenant or store, so its key still works.',
+    'Apply the store and the User again, and then remove the User alone. Or delete the user on the server.',
   ],
   NotShared: [
     "The store's sharing, or a Bucket's sharedWith, does not allow it.",
@@ -61,7 +65,7 @@ export const OWNERSHIP_REASONS = {
   NoClusterId: ['Buckets are not marked, so they cannot be reclaimed.', 'Set CLUSTER_ID on the worker.'],
   ClusterIdConflict: ['Another live cluster uses this cluster id.', 'Stop that cluster, or give this one its own id.'],
   OrphanedKeys: [
-    "A resource went without its clean-up, so its keys lost their grants, and a team's bucket was closed.",
+    'A resource went without its clean-up, so the access that it gave was switched off.',
     'Apply the resource again, with its Secret, or delete the keys on the server.',
   ],
   UnknownKeys: [

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import { GraceClock } from '../engine/deletion.ts';
+import { GraceClock } from '../engine/grace-clock.ts';
 import { Relations } from '../engine/relations.ts';
 import { reconcileItem } from '../engine/reconcile-item.ts';
 import { ITEM_KINDS } from '../schemas/items/all.ts';
@@ -29,7 +29,6 @@ import { inOtherShards } from './shards/other-shards.ts';
 import { Transfers } from './shards/transfer.ts';
 import { Accounts, addAccounting } from './controllers/accounts.ts';
 import { ResyncReads } from './controllers/resync-reads.ts';
-import { warnOfRetainedKeys } from './controllers/retained.ts';
 import { observeAudit } from './usage/audit-metrics.ts';
 import { stsCheck } from './controllers/sts-check.ts';
 import { paceOf, type Pace } from './controllers/pace.ts';
@@ -127,18 +126,19 @@ export async function prepareWorker(
       else dispatcher.wake(item, 'normal');
     }
   }
+  // Nothing is awaited between the look at the caches above and this, or a change in between would be missed.
+  wakeOnChanges(view, (object, priority) => dispatcher.wake(object, priority));
+  dispatcher.sweepEvery(settings.resyncMs, signal);
   addAccounting(services, dispatcher);
   const volumes = await watchVolumes(services, signal);
   addVolumeGrowth(services, dispatcher, volumes);
   addClaimProtection(services, dispatcher, volumes);
   addOffers(services, dispatcher, signal);
-  wakeOnChanges(view, (object, priority) => dispatcher.wake(object, priority));
   metrics.observe(
     () => dispatcher.queue.depth,
     () => dispatcher.objects(),
   );
   observeUsage(services);
   observeAudit(services);
-  warnOfRetainedKeys(services);
   return { services, dispatcher };
 }

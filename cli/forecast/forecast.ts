@@ -6,7 +6,7 @@ import type { OpenStore } from '../../engine/server-session.ts';
 import type { ComposeOptions } from '../../functions/compose/observed.ts';
 import type { Item } from '../../schemas/items/all.ts';
 import { inputsOf, storeKeyOf } from '../../schemas/kinds.ts';
-import type { ObjectStore } from '../../schemas/object-store.ts';
+import { isStoreClosing, type ObjectStore } from '../../schemas/object-store.ts';
 import type { Tenant } from '../../schemas/tenant.ts';
 import type { Result } from '../offline/results.ts';
 import { withRouteAdvice, type Route } from '../servers.ts';
@@ -204,7 +204,9 @@ export class Forecast {
       const id = idOf(outcome.item);
       const now = this.#present.objects.get(id) as Item | undefined;
       // An earlier revision may never have been applied, so what it declares need not have vanished.
-      const result = itemResult(now, outcome, this.#isLive ? [] : ['BucketVanished']);
+      const store = storeOf(outcome.item);
+      const storeStays = store !== undefined && !isStoreClosing(store);
+      const result = itemResult(now, outcome, this.#isLive ? [] : ['BucketVanished'], storeStays);
       if (blind.has(id)) continue;
       if (touched.has(id) || result.error?.reason.startsWith('Kubernetes')) results.push(result);
       // Someone else's resource that comes to fail is an effect of the change, and no error in it.

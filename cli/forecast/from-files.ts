@@ -1,7 +1,7 @@
 import { idOf, type KubeObject } from '../../schemas/resource.ts';
 import { MemoryHost, type Environment, type ItemOutcome } from '../../engine/memory-host.ts';
 import { RehearsedSecrets } from '../../engine/rehearsal/secrets.ts';
-import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
+import { needsFinalizer } from '../../engine/kinds/reconcilers.ts';
 import { inputIn, type Present } from './present.ts';
 import { byId, itemsIn, type Objects } from './revision.ts';
 
@@ -49,7 +49,7 @@ export async function recall(present: Present, files: Objects, environment: Envi
     const id = idOf(item);
     present.objects.set(id, item);
     const why = whyBlind(outcome, environment);
-    const matters = files.has(id) || reconcilerOf(item).toRemove(item) !== undefined;
+    const matters = files.has(id) || needsFinalizer(item);
     if (why && matters) blind.set(id, why);
   }
   return blind;

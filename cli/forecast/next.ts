@@ -1,11 +1,19 @@
 import { isDeepStrictEqual as equal } from 'node:util';
-import { idOf, CLOSING_ANNOTATION, isPaused, PAUSED_ANNOTATION, type KubeObject } from '../../schemas/resource.ts';
+import {
+  CLOSING_ANNOTATION,
+  FINALIZER,
+  idOf,
+  isPaused,
+  PAUSED_ANNOTATION,
+  type KubeObject,
+} from '../../schemas/resource.ts';
 import { annotated } from '../../functions/compose/children.ts';
 import { byId, parentOf, type Objects } from './revision.ts';
 import { BINDING_FIELDS, type ItemStatus } from '../../schemas/status.ts';
 import { withAccessUpdated } from '../../functions/compose/partial.ts';
 import type { Tenant } from '../../schemas/tenant.ts';
-import { ITEMS, type ItemKind } from '../../schemas/items/all.ts';
+import { ITEMS, type Item, type ItemKind } from '../../schemas/items/all.ts';
+import { needsFinalizer } from '../../engine/kinds/reconcilers.ts';
 
 const IMMUTABLE = ['name', 'storeRef', 'naming'];
 
@@ -32,7 +40,12 @@ function applied(now: KubeObject | undefined, next: KubeObject, keepsAnnotations
 }
 
 function deleting(object: KubeObject): KubeObject {
-  const leaving = { ...object, metadata: { ...object.metadata, deletionTimestamp: new Date().toISOString() } };
+  // After an upgrade, the worker gives it that finalizer before anything else.
+  const finalizers = object.kind in ITEMS && needsFinalizer(object as Item) ? [FINALIZER] : object.metadata.finalizers;
+  const leaving = {
+    ...object,
+    metadata: { ...object.metadata, finalizers, deletionTimestamp: new Date().toISOString() },
+  };
   return object.kind === 'ObjectStore' ? annotated(leaving, { [CLOSING_ANNOTATION]: 'true' }) : leaving;
 }
 

@@ -4,8 +4,8 @@ import { keyOf, type KubeObject } from '../../schemas/resource.ts';
 import type { ItemOutcome } from '../../engine/memory-host.ts';
 import { descriptorOf, ITEMS, nameOf, type Item } from '../../schemas/items/all.ts';
 import { defined, type JsonObject } from '../../schemas/json.ts';
-import { isInStoreNamespace, storeKeyOf } from '../../schemas/kinds.ts';
 import type { Variable } from '../../schemas/servers.ts';
+import { isInStoreNamespace, isOrphaned, storeKeyOf } from '../../schemas/kinds.ts';
 import type { Sharing } from '../../schemas/sharing.ts';
 import type { Result } from '../offline/results.ts';
 import { changesOf, type Change } from '../output/changes.ts';
@@ -14,26 +14,31 @@ import type { ObjectStoreSpec } from '../../schemas/object-store.ts';
 import { describeRisk } from '../../schemas/risks.ts';
 
 const LISTS: string[] = Object.values(ITEMS).map(({ list }) => list);
-const SAID_BY_THE_ACTIONS = ['Deleted', 'KeyRevoked'];
+const SAID_BY_THE_ACTIONS = ['Deleted', 'KeyRevoked', 'AccessEnded', 'KeyRetained'];
 
 export function resultFor(item: Item, more: Partial<Result>): Result {
   const name = isInStoreNamespace(item) ? nameOf(item) : keyOf(item);
   return { store: storeKeyOf(item), kind: item.kind, name, changes: [], ...more };
 }
 
-const deletionPolicyOf = ({ spec }: Item): unknown =>
+const deletionPolicyOf = ({ spec }: Item): string =>
   ('deletionPolicy' in spec ? spec.deletionPolicy : undefined) ?? 'Retain';
 
+const POLICY_RISKS: Record<string, string> = {
+  Delete: 'removing it from Git will delete it from the server',
+  Orphan: 'removing it from Git will not end the access that it gives',
+};
+
 /** What changes in the cluster, and matters though the server sees nothing of it yet. */
-function resourceChanges(now: Item | undefined, { item, isGone }: ItemOutcome): Change[] {
+function resourceChanges(now: Item | undefined, { item, isGone }: ItemOutcome, storeStays: boolean): Change[] {
   const [before, after] = [now && deletionPolicyOf(now), deletionPolicyOf(item)];
   if (item.metadata.deletionTimestamp) {
-    const risk = isGone && after === 'Retain' ? reconcilerOf(item).leavesOpen?.(item) : undefined;
+    const isClosed = storeStays && !isOrphaned(item);
+    const risk = isGone && after !== 'Delete' ? reconcilerOf(item).leavesOpen?.(item, isClosed) : undefined;
     return [defined({ action: 'delete', field: 'resource', risk })];
   }
   if (!now || before === after) return [];
-  const risk = after === 'Delete' ? 'removing it from Git will delete it from the server' : undefined;
-  return [defined({ action: 'update', field: 'deletionPolicy', before, after, risk })];
+  return [defined({ action: 'update', field: 'deletionPolicy', before, after, risk: POLICY_RISKS[after] })];
 }
 
 function noteOn({ item, isGone, notices }: ItemOutcome, hidden: string[]): Result['note'] {
@@ -42,9 +47,9 @@ function noteOn({ item, isGone, notices }: ItemOutcome, hidden: string[]): Resul
   const { phase, reason = '', message = '', owned } = item.status ?? {};
   if (!isGone) return phase === 'Ready' && reason !== 'Reconciled' ? { reason, message } : undefined;
   const isRetained =
-    owned && deletionPolicyOf(item) === 'Retain' && 'deletionPolicy' in (descriptorOf(item).spec.properties as object);
+    owned && deletionPolicyOf(item) !== 'Delete' && 'deletionPolicy' in (descriptorOf(item).spec.properties as object);
   return isRetained
-    ? { reason: 'Retained', message: 'it stays on the server as it is, and drift is no longer repaired' }
+    ? { reason: 'Retained', message: 'it stays on the server, and drift is no longer repaired' }
     : undefined;
 }
 
@@ -58,9 +63,14 @@ function errorOf({ item, isGone, failure }: ItemOutcome): Result['error'] {
 }
 
 /** `hiddenNotices`: reasons that say nothing true here. */
-export function itemResult(now: Item | undefined, outcome: ItemOutcome, hiddenNotices: string[]): Result {
+export function itemResult(
+  now: Item | undefined,
+  outcome: ItemOutcome,
+  hiddenNotices: string[],
+  storeStays: boolean,
+): Result {
   const { item, actions } = outcome;
-  const changes = [...resourceChanges(now, outcome), ...actions.flatMap(changesOf)];
+  const changes = [...resourceChanges(now, outcome, storeStays), ...actions.flatMap(changesOf)];
   const result = resultFor(item, { changes, note: noteOn(outcome, hiddenNotices), error: errorOf(outcome) });
   // A suffix comes from the uid that the API server has yet to give.
   const guessed =

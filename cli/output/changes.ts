@@ -50,7 +50,8 @@ function differences(field: string, before: unknown, after: unknown): Change[] {
 
 /** One write, as the smallest fields that it changes. */
 export function changesOf(action: Omit<Action<unknown>, 'run'>): Change[] {
-  const { verb, field, before, after, revokes } = action;
+  const { verb, field, before, after, revokes, isBookkeeping } = action;
+  if (isBookkeeping) return [];
   const risk = action.risk ?? (revokes && `it revokes ${revokes}`);
   const [first = { action: verb, field }, ...rest] = differences(field, before, after);
   return [defined({ ...first, risk }), ...rest];

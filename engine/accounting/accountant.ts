@@ -11,6 +11,7 @@ import { storeKeyOf } from '../../schemas/kinds.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import { stateOf } from '../order.ts';
 import type { Permission } from '../reconciler.ts';
+import { countsAgainst } from '../allotment.ts';
 
 /** One store in its cluster, for the length of one count. */
 export interface AccountingHost {
@@ -58,7 +59,7 @@ function isLookedAfter(item: Item): boolean {
 const recordedKeys = (item: Item): string[] => reconcilerOf(item).keysIn?.(item.status ?? {}) ?? [];
 
 function keysOnServer(item: Item, listed: GeneratedKeys, backend: Backend): string[] {
-  const rings = reconcilerOf(item).accounting?.keyringsOf(item) ?? [];
+  const rings = reconcilerOf(item).accounting?.keyringsOf?.(item) ?? [];
   return rings.flatMap(({ owner, parent }) => listed.get(backend.keyring?.(owner, parent).name ?? '') ?? []);
 }
 
@@ -87,13 +88,13 @@ export class Accountant {
     // Listed before the items are looked at, so that whatever is listed has reached a status.
     const names = await ledger.list().catch(orElse);
     const settled = (items: Item[]): Item[] => items.filter(({ status }) => status?.serverId === serverId);
-    const held = new Map(settled(host.items()).flatMap((item) => [...entriesOf(item)]));
+    const held = new Map(settled(host.items()).flatMap((item) => [...entriesOf(item, host.store)]));
     const unheld = await this.#readUnheld(names ?? [], held, host);
 
     const parents = [...held.values(), ...unheld.values()].flatMap(({ parent }) => parent ?? []);
     // Listing keys is costly on MinIO. A store that has none, and had none, is seldom listed.
-    const hasKeys =
-      held.size + unheld.size > 0 || this.#unknown?.size !== 0 || ++this.#quietCounts % QUIET_COUNTS === 0;
+    const isAboutKeys = [...held.values(), ...unheld.values()].some(({ storeUid }) => storeUid === undefined);
+    const hasKeys = isAboutKeys || this.#unknown?.size !== 0 || ++this.#quietCounts % QUIET_COUNTS === 0;
     const listed: GeneratedKeys =
       (hasKeys ? await backend.generatedKeys?.([...new Set(parents)]) : undefined) ?? new Map<string, string[]>();
     const items = settled(host.items());
@@ -180,10 +181,12 @@ export class Accountant {
     const kind = entry.kind as ItemKind;
     const accounting = accountingOf(entry);
     const isOnItsWay = (): boolean =>
-      host.items().some((item) => isNamedBy(entry, item) && (!item.status?.owned || entriesOf(item).has(name)));
+      host
+        .items()
+        .some((item) => isNamedBy(entry, item) && (!item.status?.owned || entriesOf(item, host.store).has(name)));
     if (!accounting || isOnItsWay()) return undefined;
     const forget = (): Promise<undefined> => host.beforeWrite().then(() => ledger.remove(name).then(() => undefined));
-    if (hasCarer(entry, host.items(), host)) return forget();
+    if (wentWithItsStore(entry, host.store) || hasCarer(entry, host.items(), host)) return forget();
 
     const { keys, closings } = await accounting.findLeftover(entry, backend, clusterId);
     if (keys.length + closings.length === 0) return forget();
@@ -192,7 +195,7 @@ export class Accountant {
     if (isOnItsWay()) return undefined;
     const mayCare = everywhere.filter((item) => storeKeyOf(item) === keyOf(host.store) || isAtWorkHere(item, host));
     if (hasCarer(entry, mayCare, host)) return forget();
-    const left = everywhere.find((item) => isNamedBy(entry, item) && storeKeyOf(item) !== keyOf(host.store));
+    const left = everywhere.find((item) => hasLeftWith(entry, item, host.store));
     if (left) return this.#holdToTerms(entry, left, host);
 
     for (const closing of closings) {
@@ -249,9 +252,21 @@ function bucketOwners(host: AccountingHost): Terms['ownerOf'] {
   };
 }
 
+/** The store was deleted, or lost with its cluster, and has been made again. */
+function wentWithItsStore({ storeUid }: Entry, { metadata }: ObjectStore): boolean {
+  return storeUid !== undefined && storeUid !== (metadata.uid ?? '');
+}
+
+/** Whether the resource that had the holding now names another store. */
+function hasLeftWith(entry: Entry, item: Item, store: ObjectStore): boolean {
+  if (!isNamedBy(entry, item) || storeKeyOf(item) === keyOf(store)) return false;
+  const wasCountedHere = entry.namespace === store.metadata.namespace || countsAgainst(item, keyOf(store));
+  return wasCountedHere && reconcilerOf(item).accounting?.cameFrom?.(item, entry) === true;
+}
+
 /** For an item of another store: that store leads to this server too, as after a handover. */
 function isAtWorkHere(item: Item, { listed }: Count): boolean {
-  const keys = recordedKeys(item);
+  const keys = reconcilerOf(item).accounting?.keyringsOf ? recordedKeys(item) : [];
   return stateOf(item) === 'Ready' && (keys.length === 0 || keys.some((accessKey) => listed.has(accessKey)));
 }
 

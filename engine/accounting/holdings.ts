@@ -13,9 +13,14 @@ export interface Holding {
   parent?: string;
   /** The access key that it brought. */
   brought?: string;
+  /** A User's access key. */
+  user?: string;
+  group?: string;
   bucket?: string;
-  /** Of that bucket: a setting, or its connection key. */
+  /** Of a bucket: a setting, or its connection key. Of a group: its policies or its members. */
   part?: string;
+  /** The uid of the ObjectStore, for access that does not end if the store goes too. */
+  storeUid?: string;
 }
 
 /** A stored format. A holding, and the resource that had it. */
@@ -47,13 +52,18 @@ export interface Terms<Spec = unknown, Status = unknown> {
 }
 
 export interface Accounting<Spec, Status> {
-  holdingsOf(item: Resource<Spec, Status>): Holding[];
+  /** What ends with the resource in any case. */
+  holdingsOf?(item: Resource<Spec, Status>): Holding[];
+  /** What ends with it only while its store stays, and unless it is Orphan. */
+  accessOf?(item: Resource<Spec, Status>): Holding[];
   /** Whether the item's own reconcile looks after the holding, though it may have come from another resource. */
   looksAfter(item: Resource<Spec, Status>, holding: Holding): boolean;
+  /** Whether a resource that names another store is the one that had the holding, and not a new one of its name. */
+  cameFrom?(item: Resource<Spec, Status>, holding: Holding): boolean;
   /** Whether its keyring is not named after its resource, as after a handover. */
   isHandedOver?(entry: Entry, clusterId: string | undefined): boolean;
   /** The keyrings that the item has, or had, keys on. */
-  keyringsOf(item: Resource<Spec, Status>): { owner: KeyOwner; parent?: string }[];
+  keyringsOf?(item: Resource<Spec, Status>): { owner: KeyOwner; parent?: string }[];
   /** Without `terms`, nothing may stay. */
   findLeftover(
     entry: Entry,

@@ -8,6 +8,8 @@ import { digestOf } from '../digest.ts';
 import { RECONCILERS, reconcilerOf } from '../kinds/reconcilers.ts';
 import { Handovers } from './handovers.ts';
 import { resourceOf, type Entry, type Holding } from './holdings.ts';
+import type { ObjectStore } from '../../schemas/object-store.ts';
+import { isOrphaned } from '../../schemas/kinds.ts';
 
 // A stored format: `ledger/<the store's namespace>/<its name>/<digest of the entry>`, and `.off` once switched off.
 const OFF = '.off';
@@ -25,12 +27,20 @@ export function accountingOf({ kind }: Entry): AnyReconciler['accounting'] {
   return (RECONCILERS[kind as ItemKind] as AnyReconciler | undefined)?.accounting;
 }
 
+function byName(item: Item, holdings: Holding[]): Map<string, Entry> {
+  const entries = holdings.map((holding) => entryFor(item, holding));
+  return new Map(entries.map((entry) => [digestOf(entry), entry]));
+}
+
+function accessOf(item: Item, { metadata }: ObjectStore): Holding[] {
+  const holdings = reconcilerOf(item).accounting?.accessOf?.(item) ?? [];
+  return holdings.map((holding) => ({ ...holding, storeUid: metadata.uid ?? '' }));
+}
+
 /** By name. */
-export function entriesOf(item: Item): Map<string, Entry> {
-  const entries = reconcilerOf(item)
-    .accounting?.holdingsOf(item)
-    .map((holding) => entryFor(item, holding));
-  return new Map(entries?.map((entry) => [digestOf(entry), entry]));
+export function entriesOf(item: Item, store: ObjectStore): Map<string, Entry> {
+  const holdings = reconcilerOf(item).accounting?.holdingsOf?.(item) ?? [];
+  return byName(item, [...holdings, ...(isOrphaned(item) ? [] : accessOf(item, store))]);
 }
 
 function parseEntry(text: string | undefined): Entry | undefined {
@@ -47,7 +57,7 @@ function unlessRefused(error: unknown): undefined {
 }
 
 /**
- * Which resource each key and each team's setting was made for. A key's name does not tell, not even which cluster's it
+ * Which resource each key, and all other access, was given for. A key's name does not tell, not even which cluster's it
  * is. The ledger is kept on the server, so it outlives the cluster, and a restore of the server brings it back with the keys.
  */
 export class Ledger {
@@ -77,8 +87,12 @@ export class Ledger {
   }
 
   /** Before a write that gives access. */
-  async note(item: Item): Promise<void> {
-    for (const [name, entry] of entriesOf(item)) await this.add(name, entry).catch(unlessRefused);
+  async note(item: Item, store: ObjectStore): Promise<void> {
+    for (const [name, entry] of entriesOf(item, store)) await this.add(name, entry).catch(unlessRefused);
+  }
+
+  async forgetAccessOf(item: Item, store: ObjectStore): Promise<void> {
+    for (const name of byName(item, accessOf(item, store)).keys()) await this.remove(name).catch(unlessRefused);
   }
 
   /** Whether a resource of the item's name had it. */

@@ -33,3 +33,9 @@ export function teamRulesOf(item: Item): TeamRules<unknown, ItemStatus> {
   const { forTeams } = reconcilerOf(item);
   return forTeams === 'closed' ? CLOSED : forTeams;
 }
+
+/** Whether deleting the resource must wait for the engine. */
+export function needsFinalizer(item: Item): boolean {
+  const reconciler = reconcilerOf(item);
+  return (reconciler.toRemove(item) ?? reconciler.toClose?.(item)) !== undefined;
+}

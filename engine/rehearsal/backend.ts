@@ -65,7 +65,7 @@ export function rehearsedBackend(real: Backend, overlay: Overlay): Backend {
       list: notRehearsed,
       get: (bucket, key) => overlay.ask(`record ${bucket} ${key}`, () => readRecord(real, bucket, key)),
       put: () => Promise.resolve(),
-      remove: notRehearsed,
+      remove: () => Promise.resolve(),
     },
   } satisfies Backend & Record<keyof Backend, unknown>;
 }

@@ -4,14 +4,19 @@ import { ourBucket, TenantBucket } from '../operator-spellings.ts';
 import { ANY, entriesOf, type Descriptor } from './descriptor.ts';
 import { blankedTemplate } from '../substitution.ts';
 
+function removalCloses(spec: BucketSpec): boolean {
+  const { connectionSecret, anonymous = 'Private', policy, website, deletionPolicy = 'Retain' } = spec;
+  const isOpen = anonymous !== 'Private' || policy !== undefined || website !== undefined;
+  return deletionPolicy !== 'Delete' && (connectionSecret !== undefined || (isOpen && deletionPolicy === 'Retain'));
+}
+
 export const bucket = {
   plural: 'buckets',
   spec: BucketSpec,
   status: BucketStatus,
   columns: { Bucket: '.status.bucketName' },
   list: 'buckets' as const,
-  removalCloses: ({ connectionSecret, deletionPolicy }) =>
-    connectionSecret !== undefined && deletionPolicy !== 'Delete',
+  removalCloses,
   entries: entriesOf('Buckets, under their exact names.', TenantBucket),
   specOf: (entry) => ({ ...ourBucket(entry), naming: 'Exact' as const }),
   notInEntries: ['naming'],

@@ -37,7 +37,7 @@ export const group = {
   status: ItemStatus,
   columns: { Group: '.spec.name' },
   list: 'groups' as const,
-  removalCloses: ({ deletionPolicy }) => deletionPolicy === 'Delete',
+  removalCloses: ({ deletionPolicy }) => deletionPolicy !== 'Orphan',
   entries: entriesOf('Groups of users.', object(DESCRIPTION, fields)),
   inputs: () => [],
   refersTo: {

@@ -8,7 +8,7 @@ export const user = {
   status: UserStatus,
   columns: { 'Access key': '.status.accessKeyIds[0]' },
   list: 'users' as const,
-  removalCloses: ({ deletionPolicy }) => deletionPolicy === 'Delete',
+  removalCloses: ({ deletionPolicy }) => deletionPolicy !== 'Orphan',
   entries: entriesOf('Users.', UserEntry),
   isNamedBySecret: true,
   inputs: (spec) => (spec.accessKey ? [] : named('Secret', secretNameOf(spec))),

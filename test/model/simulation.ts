@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { connect } from '../../backends/connect.ts';
-import { GraceClock } from '../../engine/deletion.ts';
+import { GraceClock } from '../../engine/grace-clock.ts';
 import { Inputs } from '../../engine/inputs.ts';
 import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
 import { Relations } from '../../engine/relations.ts';

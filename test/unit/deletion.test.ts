@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { GraceClock } from '../../engine/deletion.ts';
+import { GraceClock } from '../../engine/grace-clock.ts';
 import { permanent } from '../../failures/failure.ts';
 import { ENDPOINTS } from '../model/simulation.ts';
 import { allow, MARKER } from '../support/manifests.ts';

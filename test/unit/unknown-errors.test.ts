@@ -1,7 +1,7 @@
 // A new release of a server may answer any call with an error that no table has.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { GraceClock } from '../../engine/deletion.ts';
+import { GraceClock } from '../../engine/grace-clock.ts';
 import { ROTATE_ANNOTATION } from '../../schemas/keys.ts';
 import { oneBucket } from '../support/one-bucket.ts';
 

@@ -173,7 +173,7 @@ export function addAccounting(services: Services, dispatcher: Dispatcher): void 
   for (const kind of ITEM_KINDS)
     view.items[kind].cache.onChange((before, after) => {
       const store = view.stores.cache.get(storeKeyOf((after ?? before) as Item));
-      const hasGone = before && !after && entriesOf(before).size > 0;
+      const hasGone = store && before && !after && entriesOf(before, store).size > 0;
       // The condition may advise deleting a key that is in use again.
       const mayBeBack = store && after?.status?.owned && !before?.status?.owned && services.accounts.conditionOf(store);
       if (hasGone || mayBeBack) wake(store, soon);

@@ -34,6 +34,7 @@ export interface Controller<T extends KubeObject> {
 
 /** Looking again at once is for a passing race. One that repeats is retried like any other failure. */
 const MOST_STALE_RUNS = 10;
+const LONGEST_SWEEP_MS = 3_600_000;
 
 /** Hands queued objects to the controller of their kind, and schedules each one's next run. */
 export class Dispatcher {
@@ -87,6 +88,18 @@ export class Dispatcher {
     if (priority !== 'routine' && this.#find(idOf(object)).object) this.#withNews.add(idOf(object));
     if (delayMs > 0) this.#alarms.set(idOf(object), priority, delayMs);
     else this.#enqueue(idOf(object), priority);
+  }
+
+  /** Each run schedules the next, so only an object whose first wake-up was missed has none. This finds it. */
+  sweepEvery(periodMs: number, signal: AbortSignal): void {
+    const sweep = (): void => {
+      for (const object of this.objects()) {
+        const key = idOf(object);
+        if (!this.#alarms.has(key) && !this.queue.has(key)) this.wake(object, 'normal');
+      }
+    };
+    const timer = setInterval(sweep, Math.min(periodMs, LONGEST_SWEEP_MS)).unref();
+    signal.addEventListener('abort', () => clearInterval(timer));
   }
 
   /** Resolves once the reconciles that are running for a store have ended. */

@@ -11,6 +11,7 @@ import { inputsIn } from './store-sessions.ts';
 import type { Dispatcher } from './dispatcher.ts';
 import { isAtRest } from './wake-ups.ts';
 import { paceOf } from './pace.ts';
+import { isStoreGoing } from './store-going.ts';
 
 /** Kubernetes, as the engine sees it while it reconciles one item. */
 export function hostOf(
@@ -37,6 +38,7 @@ export function hostOf(
     open: (ready) => sessions.open(ready),
     inBulk: (session, serverId) =>
       hasNews || !isAtRest(item, view) ? undefined : resyncReads.of(storeKeyOf(item), session, serverId),
+    isStoreGoing: () => isStoreGoing(client, item),
     setFinalizer: (wanted) => writer.setFinalizer(FINALIZER, wanted),
     publish: (status, verdict, conditions) => publish(writer, events, status, verdict, conditions),
     recheckAt(time) {

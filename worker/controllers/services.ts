@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import type { GraceClock } from '../../engine/deletion.ts';
+import type { GraceClock } from '../../engine/grace-clock.ts';
 import type { Relations } from '../../engine/relations.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { EventRecorder } from '../kube/events.ts';

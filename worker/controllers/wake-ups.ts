@@ -8,6 +8,7 @@ import { FINALIZER, GROUP, keyOf, type KubeObject } from '../../schemas/resource
 import type { Priority } from '../queue/lane.ts';
 import { TERMS, type ClusterView } from './cluster-view.ts';
 import { handlesOf, referencesOf, usesOf } from '../../engine/order.ts';
+import { needsFinalizer } from '../../engine/kinds/reconcilers.ts';
 
 export type Wake = (object: KubeObject, priority: Priority) => void;
 
@@ -32,9 +33,10 @@ export function isAtRest(item: Item, view: ClusterView): boolean {
   );
 }
 
-/** For an item that was not being watched: what it follows may have changed meanwhile. */
+/** For an item that was not being watched. What it follows may have changed meanwhile, or an upgrade may ask for a finalizer. */
 export function canWaitForResync(item: Item, view: ClusterView): boolean {
-  return isAtRest(item, view) && referencesOf(item, true).length === 0;
+  const lacksFinalizer = needsFinalizer(item) && !item.metadata.finalizers?.includes(FINALIZER);
+  return isAtRest(item, view) && referencesOf(item, true).length === 0 && !lacksFinalizer;
 }
 
 function onItemChange(view: ClusterView, wake: Wake, before: Item | undefined, after: Item | undefined): void {

@@ -31,6 +31,10 @@ export class Alarms {
     this.#slotOf.set(key, slot);
   }
 
+  has(key: string): boolean {
+    return this.#slotOf.has(key);
+  }
+
   cancel(key: string): void {
     const slot = this.#slotOf.get(key);
     this.#slotOf.delete(key);

@@ -41,6 +41,11 @@ export class WorkQueue {
     return this.#wanted.size;
   }
 
+  /** Whether it is waiting or running. */
+  has(key: string): boolean {
+    return this.#wanted.has(key) || this.#running.has(key);
+  }
+
   add(key: string, position: QueuePosition): void {
     const queued = this.#wanted.get(key);
     if (queued && !outranks(position.priority, queued.priority)) return;

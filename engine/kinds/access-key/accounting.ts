@@ -35,6 +35,7 @@ export const keyAccounting: Accounting<AccessKeySpec, KeyStatus> = {
     return item.status?.keyring === keyring && (!parent || holdings.some((holding) => holding.parent === parent));
   },
 
+  cameFrom: ({ status }, { keyring }) => status?.keyring === keyring,
   isHandedOver: ({ namespace, name, keyring }, clusterId = '') =>
     keyring !== keyringNameOf(objectKey(namespace, name), clusterId),
 

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual as equal } from 'node:util';
 import type { Backend } from '../../../backends/backend.ts';
-import type { BucketSpec, BucketStatus } from '../../../schemas/bucket.ts';
-import type { Accounting, Leftover } from '../../accounting/holdings.ts';
+import type { Bucket, BucketSpec, BucketStatus } from '../../../schemas/bucket.ts';
+import type { Accounting, Holding, Leftover } from '../../accounting/holdings.ts';
 import { CONNECTION } from '../../keys/actions.ts';
 import { leftoverKeys } from '../../keys/leftover.ts';
 import { allowedValue, restrictionOf } from './permission.ts';
@@ -13,6 +13,8 @@ import type { BucketSetting } from './settings/setting.ts';
 import type { Sharing } from '../../../schemas/sharing.ts';
 import type { Permission } from '../../reconciler.ts';
 import { keyringOn } from '../../keys/keyrings.ts';
+import { RemovalNotes } from '../../removal-notes.ts';
+import { isInStoreNamespace } from '../../../schemas/kinds.ts';
 
 async function leftoverSetting(
   setting: BucketSetting,
@@ -30,15 +32,26 @@ async function leftoverSetting(
 
 const hasConnection = ({ managed = [] }: BucketStatus): boolean => managed.includes(CONNECTION);
 
+function settingHoldings(item: Bucket): Holding[] {
+  const { status = {} } = item;
+  const applied = givingAccess(item).filter((setting) => managedOf(setting, status).length > 0);
+  return status.bucketName === undefined ? [] : applied.map(({ name }) => ({ bucket: status.bucketName, part: name }));
+}
+
+/** Without a mark, the note is how the Bucket knows its bucket when it comes back. */
+function noted({ keys, closings }: Leftover, bucket: string, { records }: Backend): Leftover {
+  const note = (): Promise<void> => new RemovalNotes(records).write('Bucket', bucket);
+  return { keys, closings: closings.map((closing) => ({ ...closing, run: () => note().then(() => closing.run()) })) };
+}
+
 export const bucketAccounting: Accounting<BucketSpec, BucketStatus> = {
   holdingsOf(item) {
     const { status = {} } = item;
-    const { bucketName: bucket, managed = [] } = status;
-    const settings = givingAccess(item).filter((setting) => managedOf(setting, status).length > 0);
-    const parts = [...managed.filter((entry) => entry === CONNECTION), ...settings.map(({ name }) => name)];
-    return bucket === undefined ? [] : parts.map((part) => ({ bucket, part }));
+    const key = status.bucketName && hasConnection(status) ? [{ bucket: status.bucketName, part: CONNECTION }] : [];
+    return [...key, ...(isInStoreNamespace(item) ? [] : settingHoldings(item))];
   },
-
+  accessOf: (item) => (isInStoreNamespace(item) ? settingHoldings(item) : []),
+  cameFrom: ({ status }, { bucket }) => status?.bucketName === bucket,
   looksAfter: ({ status = {} }, { bucket, part }) =>
     status.owned === true && status.bucketName === bucket && (part !== CONNECTION || hasConnection(status)),
 
@@ -48,14 +61,17 @@ export const bucketAccounting: Accounting<BucketSpec, BucketStatus> = {
       ? [{ owner: { bucket: status.bucketName, bucketId: status.bucketId } }]
       : [],
 
-  async findLeftover({ namespace, name, bucket = '', part }, backend, clusterId, terms) {
+  async findLeftover({ namespace, name, bucket = '', part, storeUid }, backend, clusterId, terms) {
     const permission = terms?.permissionOf(namespace) ?? 'none';
     const found = await backend.buckets.findByName(bucket);
     const setting = SETTINGS.find((candidate) => candidate.name === part);
     // Another mark means that it was handed over, with all that it has.
     const isTheirs = found?.marks.some((mark) => mark !== ownerMark(namespace, name, clusterId ?? ''));
     if (isTheirs || (setting && !found)) return { keys: [], closings: [] };
-    if (setting) return leftoverSetting(setting, bucket, backend, { permission, sharing: terms?.sharing });
+    if (setting) {
+      const leftover = await leftoverSetting(setting, bucket, backend, { permission, sharing: terms?.sharing });
+      return storeUid !== undefined && clusterId === undefined ? noted(leftover, bucket, backend) : leftover;
+    }
     const mayStay = permission !== 'none' && terms?.item.spec.connectionSecret !== undefined;
     return leftoverKeys(keyringOn(backend, { bucket, bucketId: found?.id }), undefined, mayStay ? 'all' : undefined);
   },

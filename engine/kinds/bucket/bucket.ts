@@ -6,7 +6,7 @@ import { resolveBucket, resolveClosing, type DesiredBucket } from './desired.ts'
 import { beyondPermission, withheldFeatures } from './permission.ts';
 import { observeBucket, portable, type ObservedBucket } from './observe.ts';
 import { planBucket } from './plan.ts';
-import { leavesOpen, planRemoval, toRemove } from './removal.ts';
+import { leavesOpen, planRemoval, toClose, toRemove } from './removal.ts';
 import { surveyBuckets } from './survey.ts';
 import { demandsOf } from './demands.ts';
 import { bucketAccounting } from './accounting.ts';
@@ -40,6 +40,7 @@ export const bucketReconciler: Reconciler<BucketSpec, BucketStatus, DesiredBucke
   },
 
   toRemove,
+  toClose,
   leavesOpen,
   planRemoval,
   survey: surveyBuckets,

@@ -87,6 +87,17 @@ export async function observeConnection(
   }
 }
 
+/** Taking the bucket would revoke that key, which another cluster without a cluster id may be using. */
+export async function hasStrangersKey(
+  observed: ObservedConnection,
+  bucket: string,
+  context: Context,
+): Promise<boolean> {
+  if (!observed || observed instanceof Failure || observed.keys.current) return false;
+  const works = observed.keys.others.some(({ found }) => found.enabled && found.grants?.length !== 0);
+  return works && !(await context.had?.({ bucket, part: CONNECTION }));
+}
+
 export function planConnection(observed: ObservedConnection, status: BucketStatus): KeyPlan {
   if (!observed || observed instanceof Failure) return { actions: [], obstacle: observed };
   const plan = planKeys(observed.desired, observed.keys, status);

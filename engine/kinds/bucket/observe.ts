@@ -1,7 +1,7 @@
 import { type BucketStatus, START_EMPTY_ANNOTATION } from '../../../schemas/bucket.ts';
 import { defined } from '../../../schemas/json.ts';
 import type { Context } from '../../reconciler.ts';
-import { observeConnection, type ObservedConnection } from './connection.ts';
+import { hasStrangersKey, observeConnection, type ObservedConnection } from './connection.ts';
 import type { DesiredBucket } from './desired.ts';
 import { locate, type Location } from './locate.ts';
 import { readSettings, type Reading } from './observe-settings.ts';
@@ -27,6 +27,10 @@ export interface ObservedBucket extends Location {
   /** Read only when it matters. */
   objectLock?: boolean;
   connection?: ObservedConnection;
+  /** It has no mark, and we closed it when its Bucket left Git. */
+  wasRemoved?: boolean;
+  /** It has no mark, and a connection key that this cluster has no record of. */
+  hasStrangersKey?: boolean;
   at: Date;
 }
 
@@ -82,6 +86,10 @@ export async function observeBucket(
   if ((conflict ?? (desired.only && bucket)) && !isOurs) return observed;
 
   observed.connection = await observeConnection(desired, known, location, context);
+  if (bucket && !isOurs && !desired.adopt && !desired.mark) {
+    observed.wasRemoved = (await context.removalNotes.read('Bucket', name)) !== undefined;
+    observed.hasStrangersKey = await hasStrangersKey(observed.connection, name, context);
+  }
   // Its settings cannot be read until it has its name back.
   if (bucket?.names.includes(name) === false) return observed;
   observed.settings = await readSettings(desired, known, location, isReclaimed, context);

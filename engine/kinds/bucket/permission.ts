@@ -41,6 +41,8 @@ export function beyondPermission(bucket: Bucket, permission: Permission, sharing
   if (permission === 'own' || permission === 'none') return closed;
   if (bucket.spec.naming === 'Exact')
     return notShared('naming', "Exact is only for the store's own namespace: remove it");
+  if (bucket.spec.deletionPolicy === 'Orphan')
+    return notShared('deletionPolicy', "Orphan is only for the store's own namespace: use Retain");
   const terms = termsOf(permission, sharing);
   const [refusal] = SETTINGS.flatMap((setting) => restrictionOf(setting)?.refusal(bucket.spec, terms) ?? []);
   return (

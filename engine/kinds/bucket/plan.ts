@@ -6,9 +6,11 @@ import { CONNECTION } from '../../keys/actions.ts';
 import type { KeyPlan } from '../../keys/upkeep.ts';
 import { planConnection } from './connection.ts';
 import { failuresIn, type DesiredBucket } from './desired.ts';
-import { managedOf } from './observe-settings.ts';
+import { managedOf, type Reading } from './observe-settings.ts';
 import { OBJECT_LOCK, type ObservedBucket } from './observe.ts';
 import { planSetting, type SettingPlan } from './plan-settings.ts';
+import { forgettingRemoval } from '../../removal-notes.ts';
+import { OPENING } from './removal.ts';
 
 /** Takes back what a status claimed of a bucket that is not there, or is not ours. */
 const NOT_OURS: BucketStatus = {
@@ -125,11 +127,16 @@ function needing(fields: string[], action: Action<BucketStatus>): Action<BucketS
 /** A bucket that nothing proves ours is taken over only if it is known to match the spec. */
 function whyNotTaken(
   { permission }: DesiredBucket,
-  { name, settings: readings }: ObservedBucket,
+  { name, settings: readings, wasRemoved, hasStrangersKey }: ObservedBucket,
   settings: SettingPlan[],
   immutable: Failure | undefined,
 ): Failure | undefined {
-  const differs = settings.find(({ action }) => action)?.action?.field ?? immutable?.details.path?.[1];
+  if (hasStrangersKey) return alreadyExists(`bucket ${name}`, "with a key that may be another cluster's", permission);
+  const wasClosed = (reading: Reading | undefined): boolean =>
+    wasRemoved === true && OPENING.some((setting) => setting === reading?.setting.name);
+  const differs =
+    settings.find(({ action }, index) => action && !wasClosed(readings[index]))?.action?.field ??
+    immutable?.details.path?.[1];
   if (differs === undefined) return together(readings.map(({ failure }) => failure));
   const isKnown = !readings.some(({ isBlind, setting }) => isBlind && setting.fields[0] === differs);
   const difference = isKnown ? `with another ${differs}` : `and no key may read its ${differs}`;
@@ -207,6 +214,7 @@ export function planBucket(desired: DesiredBucket, observed: ObservedBucket, sta
   if (refusal) return refuse(refusal, hadBucket ? undefined : { ...NOT_OURS, managed: undefined });
 
   const actions = inOrder(desired, observed, parts);
+  if (observed.wasRemoved) actions.push(forgettingRemoval('Bucket', name));
   const obstacles = [connection, ...settings].map((part) => part.obstacle);
   const obstacle = together([failuresIn(desired), immutable, ...obstacles, observed.unreadLedger]);
   if (!bucket) return { actions, obstacle, facts: { ...NOT_OURS, managed }, notice: vanishedNotice(observed, status) };

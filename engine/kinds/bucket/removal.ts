@@ -1,46 +1,61 @@
 import { together } from '../../../failures/failure.ts';
 import type { Bucket, BucketStatus } from '../../../schemas/bucket.ts';
-import { isInStoreNamespace } from '../../../schemas/kinds.ts';
-import { deletion, type Action, type Context, type Plan } from '../../reconciler.ts';
+import { isInStoreNamespace, isOrphaned } from '../../../schemas/kinds.ts';
+import { deletion, type Action, type Context, type Notice, type Plan } from '../../reconciler.ts';
 import { CONNECTION } from '../../keys/actions.ts';
 import { planKeyRemoval } from '../../keys/removal.ts';
 import { identityOf, type DesiredBucket } from './desired.ts';
 import { locate, type Location } from './locate.ts';
-import { managedOf, readSettings } from './observe-settings.ts';
+import { managedOf, readSettings, type Reading } from './observe-settings.ts';
 import { planSetting } from './plan-settings.ts';
 import { restrictedIn, restrictionOf } from './permission.ts';
 import { SETTINGS } from './settings/all.ts';
 import type { BucketSetting } from './settings/setting.ts';
+import type { Setting } from '../../../backends/backend.ts';
+import { isSince, notingRemoval } from '../../removal-notes.ts';
 
-/** The settings of a team's Bucket that end with it. */
+/** The settings by which a bucket is open to more than keys with a grant. */
+export const OPENING: Setting[] = ['policy', 'website'];
+
+/** The settings that end with a Bucket. Its notifications go on, unless it is a team's. */
 export function givingAccess(bucket: Bucket): BucketSetting[] {
-  if (isInStoreNamespace(bucket)) return [];
   const asked = restrictedIn(bucket.spec);
   const isManaged = (setting: BucketSetting): boolean => managedOf(setting, bucket.status ?? {}).length > 0;
-  return SETTINGS.filter((setting) => restrictionOf(setting) && (asked.includes(setting) || isManaged(setting)));
+  const ends = (setting: BucketSetting): boolean =>
+    isInStoreNamespace(bucket) ? OPENING.includes(setting.name) : restrictionOf(setting) !== undefined;
+  return SETTINGS.filter((setting) => ends(setting) && (asked.includes(setting) || isManaged(setting)));
+}
+
+function accessInWords(bucket: Bucket): string | undefined {
+  const [access] = givingAccess(bucket).map((setting) => restrictionOf(setting)?.access);
+  return access && `${access} bucket ${bucket.status?.bucketName ?? bucket.spec.name}`;
 }
 
 export function toRemove(bucket: Bucket): string | undefined {
   const { spec, status: { bucketName = spec.name, managed = [] } = {} } = bucket;
   if (spec.deletionPolicy === 'Delete') return `bucket ${bucketName}`;
   if (spec.connectionSecret ?? managed.includes(CONNECTION)) return `the key for bucket ${bucketName}`;
-  // With the resource gone, nothing would close it when the permission is withdrawn.
-  const [access] = givingAccess(bucket).map((setting) => restrictionOf(setting)?.access);
-  return access && `${access} bucket ${bucketName}`;
+  // With a team's resource gone, nothing would close it when the permission is withdrawn.
+  return isInStoreNamespace(bucket) ? undefined : accessInWords(bucket);
 }
 
-export function leavesOpen(bucket: Bucket): string | undefined {
+export function toClose(bucket: Bucket): string | undefined {
+  return isInStoreNamespace(bucket) && !isOrphaned(bucket) ? accessInWords(bucket) : undefined;
+}
+
+export function leavesOpen(bucket: Bucket, isClosed: boolean): string | undefined {
   const { anonymous = 'Private', website, policy, lifecycle, replication } = bucket.spec;
-  const mayStayPublic = isInStoreNamespace(bucket);
+  const staysOpen = isInStoreNamespace(bucket) && !isClosed;
   const goingOn = [
-    mayStayPublic && (anonymous !== 'Private' || website) && 'it stays public',
-    mayStayPublic && policy && 'its policy stays in force',
+    staysOpen && (anonymous !== 'Private' || website) && 'it stays public',
+    staysOpen && policy && 'its policy stays in force',
     (lifecycle?.configMapKeyRef ?? lifecycle?.rules?.length) && 'its lifecycle rules go on',
     replication?.length && 'its objects are still copied',
   ].filter(Boolean);
   return goingOn.length > 0 ? `the bucket is retained: ${goingOn.join(', and ')}` : undefined;
 }
 
+/** In the store's own namespace, only what we applied is taken off. */
 async function planClosing(item: Bucket, location: Location, context: Context): Promise<Plan<BucketStatus>> {
   const desired: DesiredBucket = {
     ...identityOf(item, context),
@@ -49,14 +64,28 @@ async function planClosing(item: Bucket, location: Location, context: Context): 
     settings: new Map(),
   };
   const status = { managed: item.status?.managed };
-  const readings = await readSettings(desired, status, location, false, context);
+  const isToClose = ({ setting }: Reading): boolean =>
+    !isInStoreNamespace(item) || (OPENING.includes(setting.name) && managedOf(setting, status).length > 0);
+  const readings = (await readSettings(desired, status, location, false, context)).filter(isToClose);
   const plans = readings.map((reading) =>
     planSetting(reading, desired, { bucket: location.name, status, isReclaimed: false, objectLock: undefined }),
   );
+  const told = (action: Action<BucketStatus>): Action<BucketStatus> => {
+    const ended = `the access that ${action.field} gave to bucket ${location.name}`;
+    const notice: Notice = { type: 'Normal', reason: 'AccessEnded', message: `ended ${ended}` };
+    return { ...action, risk: `${ended} ends`, notice };
+  };
   return {
-    actions: plans.flatMap(({ action }) => action ?? []),
+    actions: plans.flatMap(({ action }) => (action ? told(action) : [])),
     obstacle: together(plans.map(({ obstacle }) => obstacle)),
   };
+}
+
+/** A bucket with no mark has nothing else to show that it differs from its spec only because we closed it. */
+async function notingActions(item: Bucket, name: string, context: Context): Promise<Action<BucketStatus>[]> {
+  if (context.clusterId !== undefined || !isInStoreNamespace(item)) return [];
+  const note = await context.removalNotes.read('Bucket', name).catch(() => undefined);
+  return isSince(note, item.metadata.creationTimestamp) ? [] : [notingRemoval('Bucket', name)];
 }
 
 export async function planRemoval(item: Bucket, context: Context, isLast: boolean): Promise<Plan<BucketStatus>> {
@@ -65,10 +94,10 @@ export async function planRemoval(item: Bucket, context: Context, isLast: boolea
   const { name, bucket, isOurs, conflict } = await locate(identityOf(item, context), status, backend.buckets);
   if ((conflict ?? bucket) && !isOurs) return { actions: [] };
 
-  const { actions, obstacle } =
-    permission !== 'own' && bucket?.names.includes(name)
-      ? await planClosing(item, { name, bucket }, context)
-      : { actions: [] as Action<BucketStatus>[], obstacle: undefined };
+  const endsAccess = permission !== 'own' || (!isLast && toClose(item) !== undefined);
+  const closing =
+    endsAccess && bucket?.names.includes(name) ? await planClosing(item, { name, bucket }, context) : undefined;
+  const actions = closing ? [...closing.actions, ...(await notingActions(item, name, context))] : [];
   const field = `bucket ${name}`;
   if (bucket && spec.deletionPolicy === 'Delete' && permission !== 'none')
     actions.push(deletion(field, () => backend.buckets.remove(bucket)));
@@ -78,5 +107,5 @@ export async function planRemoval(item: Bucket, context: Context, isLast: boolea
   const owner = { bucket: name, bucketId: bucket?.id ?? status.bucketId };
   const keys = status.managed?.includes(CONNECTION) ? await planKeyRemoval(owner, status, context) : undefined;
   actions.push(...(keys?.actions ?? []).map((action) => ({ ...action, needs })));
-  return { actions, obstacle: together([obstacle, keys?.obstacle]) };
+  return { actions, obstacle: together([closing?.obstacle, keys?.obstacle]) };
 }

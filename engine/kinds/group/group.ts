@@ -1,13 +1,14 @@
 import { permanent, transient } from '../../../failures/failure.ts';
 import type { GroupSpec } from '../../../schemas/items/group.ts';
 import type { ItemStatus } from '../../../schemas/status.ts';
-import { deletion, refuse, type Context, type Reconciler } from '../../reconciler.ts';
+import type { Context, Reconciler } from '../../reconciler.ts';
 import { theirs } from '../../survey.ts';
 import { sweepingAmong, unavailablePolicies } from '../user/policies.ts';
-import { groupsOf, MEMBERS, membership, planGroup, type DesiredGroup, type ObservedGroup } from './plan.ts';
+import { groupsOf, planGroup, type DesiredGroup, type ObservedGroup } from './plan.ts';
 import type { GroupFacts } from '../../../backends/backend.ts';
 import { isDistinguishedName } from '../../../backends/ldap.ts';
 import { adoptsByName } from '../../mode.ts';
+import { groupAccounting, planRemoval, toClose } from './removal.ts';
 
 /** A declared user has its earlier access keys too, for as long as service accounts hang on them. */
 async function accessKeysOf(member: string, present: string[], context: Context): Promise<string[]> {
@@ -30,6 +31,7 @@ function gained({ policies }: DesiredGroup, group: GroupFacts | undefined, acces
 
 export const groupReconciler: Reconciler<GroupSpec, ItemStatus, DesiredGroup, ObservedGroup> = {
   forTeams: 'closed',
+  accounting: groupAccounting,
 
   resolve({ spec: { name, policies, members, disabled, adopt } }, { backend, mode }) {
     groupsOf(backend);
@@ -40,7 +42,7 @@ export const groupReconciler: Reconciler<GroupSpec, ItemStatus, DesiredGroup, Ob
   claim: ({ name }) => ({ name }),
   namesOf: ({ spec }) => [spec.name],
 
-  async observe(desired, _status, context) {
+  async observe(desired, status, context) {
     const { name, members = [], policies = [] } = desired;
     const group = await groupsOf(context.backend).read(name);
     const [accessKeys, missing] = [new Set<string>(), [] as string[]];
@@ -53,8 +55,10 @@ export const groupReconciler: Reconciler<GroupSpec, ItemStatus, DesiredGroup, Ob
     const waiting = context.mode.inCluster
       ? transient('WaitingForUser', message)
       : permanent('WaitingForUser', message);
+    const looksRemoved = group && !status.owned && (group.policies.length === 0 || group.members.length === 0);
     return {
       group,
+      wasRemoved: looksRemoved && (await context.removalNotes.read('Group', name)) !== undefined,
       accessKeys: [...accessKeys].sort(),
       missingMembers: missing.length > 0 ? waiting : undefined,
       sweeping: await sweepingAmong(gained(desired, group, [...accessKeys]), context),
@@ -66,17 +70,10 @@ export const groupReconciler: Reconciler<GroupSpec, ItemStatus, DesiredGroup, Ob
 
   inherit: ({ managed }, ours) => ({ ...ours, owned: true, managed }),
   toRemove: ({ spec }) => (spec.deletionPolicy === 'Delete' ? `group ${spec.name}` : undefined),
-  leavesOpen: ({ spec }) =>
-    spec.policies?.length && !spec.disabled ? 'the group is retained: its members keep its rights' : undefined,
-
-  async planRemoval({ spec: { name }, status }, { backend }) {
-    const groups = groupsOf(backend);
-    const { members } = (await groups.read(name)) ?? {};
-    if (!members) return { actions: [] };
-    if (members.length === 0) return { actions: [deletion(`group ${name}`, () => groups.remove(name))] };
-    if (status?.managed?.includes(MEMBERS)) return { actions: membership(name, members, false) };
-    return refuse(permanent('InUse', `it has members that its spec does not manage: ${members.join(', ')}`));
-  },
+  toClose,
+  leavesOpen: ({ spec }, isClosed) =>
+    spec.policies?.length && !spec.disabled && !isClosed ? 'the group stays: its members keep its rights' : undefined,
+  planRemoval,
 
   async survey(survey) {
     const { groups } = survey.backend;

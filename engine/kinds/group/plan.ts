@@ -5,6 +5,7 @@ import type { ItemStatus } from '../../../schemas/status.ts';
 import { alreadyExists, refuse, type Action, type Plan } from '../../reconciler.ts';
 import { afterNarrowing, DISABLED, disabledRemark, managesSwitch, shouldBeEnabled } from '../../switch.ts';
 import { attachment, POLICIES, policyObstacle, widening, type Sweeping, type Unavailable } from '../user/policies.ts';
+import { forgettingRemoval } from '../../removal-notes.ts';
 
 export interface DesiredGroup {
   name: string;
@@ -21,6 +22,8 @@ export interface ObservedGroup {
   missingMembers: Failure | undefined;
   unavailable: Unavailable;
   sweeping?: Sweeping;
+  /** We took its policies or members away when it left Git. */
+  wasRemoved?: boolean;
 }
 
 /** The entry in `status.managed` that says the members are ours. */
@@ -109,7 +112,7 @@ export function planGroup(desired: DesiredGroup, observed: ObservedGroup, status
   const changes = changesTo(group, desired, observed, status);
   const isBare = group.members.length + group.policies.length === 0;
   // One that is empty is what a crash just after creating it leaves, and nobody loses anything by it.
-  const isUnproved = observed.group && !status.owned && !desired.adopt && !isBare;
+  const isUnproved = observed.group && !status.owned && !desired.adopt && !observed.wasRemoved && !isBare;
   if (isUnproved && observed.missingMembers && mayHideMembers(observed, status)) return refuse(observed.missingMembers);
   if (isUnproved && changes.length > 0)
     return refuse(alreadyExists(`group ${name}`, `with other ${changes[0]?.field.split(' ')[0]}`));
@@ -126,7 +129,7 @@ export function planGroup(desired: DesiredGroup, observed: ObservedGroup, status
   const ours = { owned: true, managed: managed.length > 0 ? managed : undefined };
   if (observed.group)
     return {
-      actions: changes,
+      actions: [...changes, ...(observed.wasRemoved ? [forgettingRemoval<ItemStatus>('Group', name)] : [])],
       facts: ours,
       obstacle,
       remark: disabledRemark(`group ${name}`, disabled, group.enabled),

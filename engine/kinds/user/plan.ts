@@ -7,12 +7,16 @@ import { identitiesOf } from '../policy/policy.ts';
 import { attachment, POLICIES, policyObstacle, widening, type Sweeping, type Unavailable } from './policies.ts';
 import { planRetirement, type FormerUser } from './retirement.ts';
 import type { BroughtKey } from '../../keys/desired.ts';
+import { forgettingRemoval, isSince, type RemovalNote } from '../../removal-notes.ts';
+import { asReturned, leavingActions, type LeavingUser } from './leaving.ts';
 
 export interface DesiredUser {
   /** Missing when the spec cannot be applied. Then rights are only taken away. */
   keys: BroughtKey | undefined;
-  /** Whether a user that the spec named before goes. */
-  deletesFormer?: boolean;
+  /** What becomes of a user that the spec named before. By default it is deleted. */
+  former?: 'deleted' | 'disabled' | 'left';
+  /** When the resource was made. */
+  createdAt?: string;
   policies: string[] | undefined;
   disabled: boolean | undefined;
   adopt: boolean;
@@ -27,6 +31,10 @@ export interface ObservedUser {
   /** Those of our other access keys that are still on the server, and that no other resource wants. */
   former: FormerUser[];
   undeclaredGroups?: string[];
+  /** The user is disabled, and we have noted that it left Git. */
+  note?: RemovalNote;
+  /** The person whom the spec named before. */
+  leaving?: LeavingUser[];
 }
 
 type UserAction = Action<UserStatus>;
@@ -115,7 +123,7 @@ function remarkOn(
   return { reason: 'UndeclaredGroup', message };
 }
 
-export function planUser(desired: DesiredUser, observed: ObservedUser, status: UserStatus): Plan<UserStatus> {
+function planDeclared(desired: DesiredUser, observed: ObservedUser, status: UserStatus): Plan<UserStatus> {
   const { keys, policies, disabled } = desired;
   const { user, keyWorks, unavailable, former } = observed;
   const exact = policies ?? (status.managed?.includes(POLICIES) ? [] : undefined);
@@ -133,6 +141,10 @@ export function planUser(desired: DesiredUser, observed: ObservedUser, status: U
     const how = user.enabled ? 'with another secret key' : 'disabled';
     return { actions: narrowing, obstacle: alreadyExists(`user ${accessKey}`, how) };
   }
+
+  // The status has the earlier person's access key until that one is disabled.
+  const leaving = (observed.leaving ?? []).flatMap((person) => leavingActions(person, status));
+  if (leaving.length > 0) return { actions: leaving };
 
   const formerKeys = former.map((old) => old.accessKey);
   const revoked = formerKeys.filter((old) => status.revokedAccessKeyIds?.includes(old));
@@ -171,5 +183,21 @@ export function planUser(desired: DesiredUser, observed: ObservedUser, status: U
     facts: { ...facts, managed: unlessEmpty(managed) },
     obstacle: together([obstacle, retirement.obstacle]),
     remark: remarkOn(accessKey, desired, observed),
+  };
+}
+
+export function planUser(desired: DesiredUser, observed: ObservedUser, status: UserStatus): Plan<UserStatus> {
+  const { keys, createdAt } = desired;
+  const { note } = observed;
+  // While a resource has the user, only a note from another cluster can be news: that one has disabled it for both.
+  const isBack = keys && note && (!status.owned || isSince(note, createdAt));
+  if (!isBack) return planDeclared(desired, observed, status);
+  const returned = asReturned(status, keys.accessKey, note);
+  const plan = planDeclared(desired, observed, returned);
+  if (!plan.facts?.owned) return plan;
+  return {
+    ...plan,
+    facts: { managed: returned.managed, ...plan.facts },
+    actions: [...plan.actions, forgettingRemoval('User', keys.accessKey)],
   };
 }

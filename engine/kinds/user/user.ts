@@ -1,8 +1,8 @@
 import type { UserFacts } from '../../../backends/backend.ts';
 import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
-import { secretNameOf, type UserSpec, type UserStatus } from '../../../schemas/user.ts';
+import { secretNameOf, type User, type UserSpec, type UserStatus } from '../../../schemas/user.ts';
 import type { KeyPairReference } from '../../../schemas/key-pair.ts';
-import type { Context, Reconciler } from '../../reconciler.ts';
+import type { Action, Context, Plan, Reconciler } from '../../reconciler.ts';
 import { theirs } from '../../survey.ts';
 import { identitiesOf } from '../policy/policy.ts';
 import { planUser, type DesiredUser, type ObservedUser } from './plan.ts';
@@ -11,6 +11,9 @@ import { planDeletion, readFormerUsers } from './retirement.ts';
 import { broughtKeys, keysIn, existingKey } from './keys.ts';
 import { isDistinguishedName } from '../../../backends/ldap.ts';
 import { adoptsByName } from '../../mode.ts';
+import { userAccounting } from './accounting.ts';
+import { leavingActions, readLeavingUsers } from './leaving.ts';
+import { DISABLED } from '../../switch.ts';
 
 const secretOf = (spec: UserSpec): KeyPairReference => ({ ...spec.credsSecret, name: secretNameOf(spec) });
 
@@ -37,15 +40,39 @@ function whyLeftOut(name: string, policies: string[]): string | undefined {
     : undefined;
 }
 
+/** A change to or from an `accessKey` is another person, and no rotation. The earlier one fares as if its entry had gone. */
+function fateOfFormer({ spec, status }: User): DesiredUser['former'] {
+  if (spec.deletionPolicy === 'Delete' || !(spec.accessKey ?? status?.isNamed)) return 'deleted';
+  return spec.deletionPolicy === 'Orphan' ? 'left' : 'disabled';
+}
+
+async function planRemoval({ spec, metadata, status = {} }: User, context: Context): Promise<Plan<UserStatus>> {
+  const accessKeys = await withoutSuccessors(status.accessKeyIds ?? [], context);
+  const plan =
+    spec.deletionPolicy === 'Delete'
+      ? planDeletion(await readFormerUsers(accessKeys, context))
+      : {
+          actions: (await readLeavingUsers(accessKeys, metadata.creationTimestamp, context)).flatMap((user) =>
+            leavingActions(user, status),
+          ),
+        };
+  // Saved first, so that a later try knows who disabled the user.
+  const manages = ({ protects }: Action<UserStatus>): string[] => (protects ? [DISABLED] : []);
+  return { ...plan, actions: plan.actions.map((action) => ({ ...action, manages: manages(action) })) };
+}
+
 export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, ObservedUser> = {
   forTeams: 'closed',
+  accounting: userAccounting,
 
-  async resolve({ spec, status }, context) {
+  async resolve(item, context) {
+    const { spec, metadata } = item;
     const { backend, mode } = context;
     identitiesOf(backend, 'users');
     return {
       keys: (await existingKey(spec.accessKey, context)) ?? (await broughtKeys(secretOf(spec), context)),
-      deletesFormer: spec.deletionPolicy === 'Delete' || !(spec.accessKey ?? status?.isNamed),
+      former: fateOfFormer(item),
+      createdAt: metadata.creationTimestamp,
       disabled: spec.disabled,
       policies: spec.policies && [...new Set(spec.policies)].sort(),
       adopt: Boolean(spec.adopt) || adoptsByName(mode),
@@ -70,10 +97,12 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
     revokedAccessKeyIds: [...(earlier.revokedAccessKeyIds ?? []), ...(ours.revokedAccessKeyIds ?? [])],
   }),
 
-  async observe({ keys, policies = [], deletesFormer = true }, { accessKeyIds = [] }, context) {
+  async observe(desired, { accessKeyIds = [], managed }, context) {
+    const { keys, policies = [], former: fate = 'deleted', createdAt } = desired;
     const identities = identitiesOf(context.backend, 'users');
-    // A change to or from an `accessKey` is another person, and no rotation. The earlier one is retained, as if its entry had gone.
-    const ours = deletesFormer || accessKeyIds.includes(keys?.accessKey ?? '') ? accessKeyIds : accessKeyIds.slice(1);
+    const isAnotherPerson = fate !== 'deleted' && !accessKeyIds.includes(keys?.accessKey ?? '');
+    const ours = isAnotherPerson ? accessKeyIds.slice(1) : accessKeyIds;
+    const earlier = isAnotherPerson && fate === 'disabled' ? accessKeyIds.slice(0, 1) : [];
     const others = ours.filter((old) => old !== keys?.accessKey);
     const former = await readFormerUsers(keys ? await withoutSuccessors(others, context) : others, context);
     if (!keys) return { user: undefined, keyWorks: false, unavailable: [], former };
@@ -87,12 +116,15 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
       policies.filter((name) => !user?.policies.includes(name)),
       context,
     );
+    const mayHaveNote = user?.enabled === false && !(managed?.includes(DISABLED) && accessKeyIds.includes(accessKey));
     return {
       user,
       keyWorks,
       former,
       unavailable,
       sweeping,
+      note: mayHaveNote ? await context.removalNotes.read('User', accessKey) : undefined,
+      leaving: await readLeavingUsers(await withoutSuccessors(earlier, context), createdAt, context),
       undeclaredGroups: user && (await undeclaredGroups(user, context)),
     };
   },
@@ -101,14 +133,17 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
 
   toRemove: ({ spec, status }) =>
     spec.deletionPolicy === 'Delete' ? `user ${status?.accessKeyIds?.join(', ') ?? spec.name}` : undefined,
-  leavesOpen: ({ spec }) => (spec.disabled ? undefined : 'the user is retained: its key keeps working'),
+  toClose: ({ spec, status }) =>
+    (spec.deletionPolicy ?? 'Retain') === 'Retain'
+      ? `the access of user ${status?.accessKeyIds?.join(', ') ?? spec.name}`
+      : undefined,
+  leavesOpen: ({ spec }, isClosed) => (spec.disabled || isClosed ? undefined : 'the user stays: its key keeps working'),
   retainedKeys({ spec, status }) {
     const isOff = status?.reason === 'Disabled' || (spec.disabled && status?.phase === 'Ready');
-    return spec.deletionPolicy === 'Delete' || isOff || !status?.owned ? [] : (status.accessKeyIds?.slice(0, 1) ?? []);
+    return isOff || !status?.owned ? [] : (status.accessKeyIds?.slice(0, 1) ?? []);
   },
 
-  planRemoval: async ({ status }, context) =>
-    planDeletion(await readFormerUsers(await withoutSuccessors(status?.accessKeyIds ?? [], context), context)),
+  planRemoval,
 
   async survey(survey) {
     const entries: object[] = [];

@@ -13,6 +13,10 @@ rules:
   - apiGroups: [tenantry.dev]
     resources: [storeoffers]
     verbs: [get, list, watch, create, update, delete]
+  # To tell an entry that was removed from a whole Tenant that is being deleted.
+  - apiGroups: [tenantry.dev]
+    resources: [tenants]
+    verbs: [get]
   # To own the Secrets that they write.
   - apiGroups: [tenantry.dev]
     resources: [{{ join "/finalizers, " $items.ownSecrets }}/finalizers]
@@ -39,7 +43,7 @@ rules:
     verbs: [list, watch]
   - apiGroups: [tenantry.dev]
     resources: [tenants]
-    verbs: [get, list, watch, patch]
+    verbs: [list, watch, patch]
   - apiGroups: [tenantry.dev]
     resources: [tenants/status]
     verbs: [patch]
@@ -57,7 +61,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [namespaces]
-    verbs: [list, watch]
+    verbs: [get, list, watch]
 {{- include "tenantry.binding" (dict "root" . "role" "namespaces") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

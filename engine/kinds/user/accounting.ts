@@ -1,0 +1,22 @@
+import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
+import type { UserSpec, UserStatus } from '../../../schemas/user.ts';
+import type { Accounting } from '../../accounting/holdings.ts';
+import { RemovalNotes } from '../../removal-notes.ts';
+import { identitiesOf } from '../policy/policy.ts';
+
+export const userAccounting: Accounting<UserSpec, UserStatus> = {
+  accessOf: ({ status }) => status?.accessKeyIds?.map((user) => ({ user })) ?? [],
+  looksAfter: ({ status }, { user = '' }) => status?.accessKeyIds?.includes(user) ?? false,
+
+  async findLeftover({ user: accessKey = '' }, backend) {
+    const identities = identitiesOf(backend, 'users');
+    const user = await identities.readUser(accessKey);
+    const isAnAccessKeys = user?.policies.some((policy) => policy.startsWith(RESERVED_NAME_PREFIX));
+    if (!user?.enabled || isAnAccessKeys) return { keys: [], closings: [] };
+    const run = async (): Promise<void> => {
+      await new RemovalNotes(backend.records).write('User', accessKey, true);
+      await identities.setUserEnabled(accessKey, false);
+    };
+    return { keys: [], closings: [{ what: `user ${accessKey}`, run }] };
+  },
+};
