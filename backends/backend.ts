@@ -201,6 +201,8 @@ export interface Backend {
   check(): Promise<void>;
   /** The same for one server under any address. Undefined if the root key may not ask. */
   serverId?(): Promise<string | undefined>;
+  /** Where many accounts share one server: the root key's. */
+  account?(): Promise<string>;
   /** As its servers give them, each once. Empty if the root key may not ask. */
   versions?(): Promise<string[]>;
   /** Whether its users and groups are those of an LDAP directory, so that it makes none of its own. */

@@ -1,12 +1,12 @@
 import { permanent, together, type Failure } from '../failures/failure.ts';
 import type { Item } from '../schemas/items/all.ts';
 import { isInStoreNamespace, storeKeyOf } from '../schemas/kinds.ts';
-import { namespaceOf } from '../schemas/resource.ts';
+import { keyOf, namespaceOf } from '../schemas/resource.ts';
 import type { Limits } from '../schemas/sharing.ts';
 import type { ItemStatus } from '../schemas/status.ts';
 import { teamRulesOf } from './kinds/reconcilers.ts';
-import type { Demand } from './reconciler.ts';
-import type { ObjectStore } from '../schemas/object-store.ts';
+import type { Demand, Held } from './reconciler.ts';
+import type { ObjectStore, RetainedBucket } from '../schemas/object-store.ts';
 
 // What a namespace was allowed is kept in each item's status, so limits hold across a restart, and a lower one takes nothing away.
 
@@ -68,13 +68,23 @@ export function newDemands(item: Item, limits: Limits | undefined): Demand[] {
   return demandsOf(item, limits).filter(({ name, amount, most }) => most !== undefined && amount > heldBy(item, name));
 }
 
+const MOST_NAMED = 3;
+
+function retainedAmong(held: Held | undefined): string {
+  const { retained = [] } = held ?? {};
+  const more = retained.length > MOST_NAMED ? ` and ${retained.length - MOST_NAMED} more` : '';
+  return retained.length > 0 ? `, counting the retained ${retained.slice(0, MOST_NAMED).join(', ')}${more}` : '';
+}
+
 /** `neighbours`: the other items of its kind and namespace. */
-export function overLimit(item: Item, demands: Demand[], neighbours: Item[]): Failure | undefined {
+export function overLimit(item: Item, demands: Demand[], neighbours: Item[], held?: Held): Failure | undefined {
   return together(
     demands.map(({ name, amount, most = Infinity, isSummed, field, refusal, show = String }) => {
-      const used = isSummed ? heldByAll(neighbours, name, storeKeyOf(item)) : 0;
-      if (used + amount <= most) return undefined;
-      const inUse = isSummed ? `, and namespace ${namespaceOf(item)} has ${show(used)} besides` : '';
+      const used = isSummed ? heldByAll(neighbours, name, storeKeyOf(item)) + (held?.besides[name] ?? 0) : 0;
+      if (used + amount <= most || amount <= (held?.own[name] ?? 0)) return undefined;
+      const inUse = isSummed
+        ? `, and namespace ${namespaceOf(item)} has ${show(used)} besides${retainedAmong(held)}`
+        : '';
       const why =
         refusal ?? `sets sharing.limits.${name} to ${show(most)}${inUse}: ${isSummed ? 'free some' : 'lower it'}`;
       return permanent(
@@ -90,4 +100,12 @@ export function withDefaults(item: Item, store: ObjectStore | undefined): Item {
   const sharing = isInStoreNamespace(item) ? undefined : store?.spec.sharing;
   const spec = sharing && teamRulesOf(item).withDefaults?.(item.spec, sharing);
   return spec ? ({ ...item, spec } as Item) : item;
+}
+
+/** As the store's status has them, less those that one of `items` has taken back since. */
+export function retainedOf(store: ObjectStore, items: Item[]): RetainedBucket[] {
+  const { retainedBuckets = [] } = store.status ?? {};
+  const here = retainedBuckets.length > 0 ? items.filter((item) => storeKeyOf(item) === keyOf(store)) : [];
+  const names = new Set(here.map(({ status = {} }) => ('bucketName' in status ? status.bucketName : undefined)));
+  return retainedBuckets.filter(({ bucket }) => !names.has(bucket));
 }

@@ -4,6 +4,7 @@ import { isObject, parseJson } from '../schemas/json.ts';
 import type { Backend, StoredRecord } from '../backends/backend.ts';
 import { asFailure, transient } from '../failures/failure.ts';
 import { reservedNameOf } from '../backends/own-buckets.ts';
+import { TAKE_OVER_ANNOTATION } from '../schemas/object-store.ts';
 
 /** A stored format: with the cluster id, the name of the heartbeat's bucket. */
 export const HEARTBEAT_PREFIX = `${RESERVED_NAME_PREFIX}h.`;
@@ -24,6 +25,22 @@ export interface ClusterIdentity {
   /** The uid of kube-system. */
   uid: string;
   takeoverMs: number;
+  memory: DuplicateMemory;
+}
+
+/**
+ * A cluster that replaces a lost one never sees the heartbeat go on. One that does is a duplicate, and must not take a
+ * later silence for that cluster's end. So this outlasts a restart.
+ */
+export interface DuplicateMemory {
+  /** The cluster that was seen to hold this server. */
+  holder(): string | undefined;
+  /** Whether that cluster was seen at work on any server. */
+  hasSeen(holder: string): boolean;
+  /** Whether a person has said so. */
+  mayTakeOverFrom(holder: string): boolean;
+  /** Undefined once the server is ours. */
+  remember(holder: string | undefined): void;
 }
 
 /** A stored format: `record.json` in the bucket `tnt.h.<cluster id>`. */
@@ -101,23 +118,42 @@ export class ClusterGuard {
     this.#holdsUntil = startedAt + takeoverMs / 2;
   }
 
+  /** A record that was deleted by hand is no proof that its holder is gone. */
+  #lastHeartbeat(record: StoredRecord | undefined): Heartbeat | undefined {
+    const holder = this.#identity.memory.holder();
+    return heartbeatIn(record) ?? this.#rival?.heartbeat ?? (holder ? { holder, beat: '', takeoverMs: 0 } : undefined);
+  }
+
   #demandSilence(record: StoredRecord | undefined): void {
-    // A record that was deleted by hand is no proof that its holder is gone.
-    const heartbeat = heartbeatIn(record) ?? this.#rival?.heartbeat;
-    if (!heartbeat || heartbeat.holder === this.#identity.uid) {
+    const { clusterId, uid, takeoverMs, memory } = this.#identity;
+    const heartbeat = this.#lastHeartbeat(record);
+    if (!heartbeat || heartbeat.holder === uid) {
       this.#rival = undefined;
+      memory.remember(undefined);
       return;
     }
+    const { holder } = heartbeat;
+    const earlier = this.#rival;
+    const isUnchanged = earlier !== undefined && earlier.text === record?.text;
+    const since = isUnchanged ? Math.min(earlier.since, this.#now()) : this.#now();
     this.#holdsUntil = -Infinity;
-    const since =
-      this.#rival && this.#rival.text === record?.text ? Math.min(this.#rival.since, this.#now()) : this.#now();
     this.#rival = { heartbeat, text: record?.text, since };
-    const wait = Math.max(this.#identity.takeoverMs, Number(heartbeat.takeoverMs) || 0);
+
+    const hasGoneOn = earlier !== undefined && record !== undefined && !isUnchanged;
+    const isDuplicate = hasGoneOn || memory.holder() !== undefined || memory.hasSeen(holder);
+    if (isDuplicate) memory.remember(holder);
+    const conflict = `cluster id ${clusterId} is held by the cluster whose kube-system uid is ${holder}`;
+    if (isDuplicate && !memory.mayTakeOverFrom(holder))
+      throw transient(
+        'ClusterIdConflict',
+        `${conflict}, which has been at work since this one started. Nothing is changed. If both are meant to run, give this one its own CLUSTER_ID. ` +
+          `If this one replaces it, stop its worker, and annotate the Tenant or ObjectStore here with ${TAKE_OVER_ANNOTATION}=${holder}`,
+      );
+    const wait = Math.max(takeoverMs, Number(heartbeat.takeoverMs) || 0);
     if (this.#now() - since >= wait) return;
     throw transient(
       'ClusterIdConflict',
-      `cluster id ${this.#identity.clusterId} is held by the cluster whose kube-system uid is ${heartbeat.holder}. ` +
-        `Nothing is changed until that one has been silent for ${wait / 1000} s. If both are meant to run, give this one its own CLUSTER_ID`,
+      `${conflict}. Nothing is changed until that one has been silent for ${wait / 1000} s. If both are meant to run, give this one its own CLUSTER_ID`,
     );
   }
 }

@@ -5,7 +5,7 @@ import type { Condition, ItemStatus, Verdict } from '../schemas/status.ts';
 import type { GraceClock } from './grace-clock.ts';
 import type { Inputs } from './inputs.ts';
 import type { Relations } from './relations.ts';
-import type { Action, ConnectionSecrets, Notice } from './reconciler.ts';
+import type { Action, ConnectionSecrets, Context, Notice } from './reconciler.ts';
 import type { ServerSession } from './server-session.ts';
 import type { Mode } from './mode.ts';
 import type { Ledger } from './accounting/ledger.ts';
@@ -34,6 +34,8 @@ export interface ItemHost {
   inBulk?(session: ServerSession, serverId: string): Backend | undefined;
   /** Missing where nothing is left running that could account for keys. */
   ledgerOf?(session: ServerSession): Ledger;
+  /** Missing where `relations` knows all that there is. */
+  refresh?: Context['refresh'];
   /** Asks the cluster itself whether the store, its Tenant or its namespace is being deleted. By default, the cache tells. */
   isStoreGoing?(): Promise<boolean>;
   /** Whether deleting the resource waits for the engine. */

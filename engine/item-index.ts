@@ -8,6 +8,7 @@ import type { Inputs } from './inputs.ts';
 import { reconcilerOf } from './kinds/reconcilers.ts';
 import { handleOf, referencesOf } from './order.ts';
 import type { Reference } from './reconciler.ts';
+import type { ObjectStore } from '../schemas/object-store.ts';
 
 /** How items are looked up. Stores are given by their `namespace/name` keys. */
 export interface ItemIndex {
@@ -15,8 +16,9 @@ export interface ItemIndex {
   claiming(kind: ItemKind, name: string): Item[];
   /** On any store: those whose status has that keyring. */
   withKeyring(kind: ItemKind, keyring: string): Item[];
-  /** The items about a server that `claiming` does not see, because another worker has their store. */
-  inOtherShards?(kind: ItemKind, serverId: string | undefined): Promise<Item[]>;
+  store(key: string): ObjectStore | undefined;
+  /** The items on a store's server that `claiming` does not see, because another worker has their own store. */
+  inOtherShards?(kind: ItemKind, store: string, mayBeOld?: boolean): Promise<Item[]>;
   onStore(kind: ItemKind, store: string): Item[];
   inNamespace(kind: ItemKind, namespace: string | undefined): Item[];
   /** On the store of `near`. */
@@ -60,8 +62,12 @@ export function indexTermsOf(item: Item): string[] {
 }
 
 /** The caches must have the terms of `indexTermsOf`. */
-export function indexOver(caches: Record<ItemKind, Cache<Item>>, inputsIn: ItemIndex['inputsIn']): ItemIndex {
+export function indexOver(
+  caches: Record<ItemKind, Cache<Item>>,
+  rest: Pick<ItemIndex, 'store' | 'inputsIn'>,
+): ItemIndex {
   return {
+    ...rest,
     claiming: (kind, name) => caches[kind].find(INDEX_TERMS.claims(name)),
     withKeyring: (kind, keyring) => caches[kind].find(INDEX_TERMS.keyring(keyring)),
     onStore: (kind, store) => caches[kind].find(INDEX_TERMS.onStore(store)),
@@ -74,6 +80,5 @@ export function indexOver(caches: Record<ItemKind, Cache<Item>>, inputsIn: ItemI
     named: (kind, key) => caches[kind].get(key),
     following: (handle) => ITEM_KINDS.flatMap((kind) => caches[kind].find(INDEX_TERMS.follows(handle))),
     anyToRemove: (kind, store) => caches[kind].has(INDEX_TERMS.needs(store)),
-    inputsIn,
   };
 }

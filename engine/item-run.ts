@@ -1,14 +1,14 @@
-import { Failure, together } from '../failures/failure.ts';
+import { asFailure, Failure, together } from '../failures/failure.ts';
 import { isInStoreNamespace, storeKeyOf } from '../schemas/kinds.ts';
 import type { Item } from '../schemas/items/all.ts';
-import type { ObjectStore } from '../schemas/object-store.ts';
+import { hasWithdrawnKeys, type ObjectStore } from '../schemas/object-store.ts';
 import type { Reason } from '../schemas/reasons.ts';
 import { condition, verdict, type Condition, type ItemStatus, type Verdict } from '../schemas/status.ts';
 import type { Runner } from './converge.ts';
 import type { ItemHost } from './item-host.ts';
-import { needsFinalizer, reconcilerOf } from './kinds/reconcilers.ts';
+import { needsFinalizer, reconcilerOf, teamRulesOf } from './kinds/reconcilers.ts';
 import { IN_CLUSTER } from './mode.ts';
-import type { Context, Permission, Reconciler, Remark } from './reconciler.ts';
+import type { Context, Held, Permission, Reconciler, Remark } from './reconciler.ts';
 import { ServerMemory } from './server-memory.ts';
 import { permissionFor } from './sharing.ts';
 import { allotmentFor, newDemands, overLimit, withDefaults, raisedAllotments, type Allotments } from './allotment.ts';
@@ -17,6 +17,8 @@ import { shorten } from '../schemas/limits.ts';
 import type { Backend } from '../backends/backend.ts';
 import { platformFix } from '../schemas/platform-fixes.ts';
 import { RemovalNotes } from './removal-notes.ts';
+import { readyStore } from './admission.ts';
+import { keyOf, namespaceOf } from '../schemas/resource.ts';
 
 const ABOUT_THE_STORE: Reason[] = ['Unreachable', 'UntrustedCertificate', 'InvalidCredentials'];
 const RECONCILED = verdict('Ready', 'Reconciled', 'the server matches the spec');
@@ -61,16 +63,28 @@ export class ItemRun {
     const demands = newDemands(item, store.spec.sharing?.limits);
     if (demands.length === 0) return void (this.#allotments = raisedAllotments(item));
     return host.relations.withNeighbours(item, async (neighbours) => {
-      const refusal = overLimit(
-        item,
-        demands,
-        neighbours.map((other) => withDefaults(other, store)),
-      );
+      const others = neighbours.map((other) => withDefaults(other, store));
+      const isSummed = demands.some((demand) => demand.isSummed);
+      const held = isSummed ? await this.#heldOnServer(store, others).catch(asFailure) : undefined;
+      const refusal = held instanceof Failure ? held : overLimit(item, demands, others, held);
       if (refusal) return refusal;
       this.#allotments = raisedAllotments(item);
       // Before the next of them counts.
       await this.#publish(item.status ?? {}, WRITING);
       return undefined;
+    });
+  }
+
+  async #heldOnServer(store: ObjectStore, neighbours: Item[]): Promise<Held | undefined> {
+    const { item, host } = this;
+    const rules = teamRulesOf(item);
+    if (!rules.heldOnServer) return undefined;
+    const session = await host.open(readyStore(item, store));
+    const around = host.relations.around(keyOf(store), session.backend);
+    return rules.heldOnServer(item, neighbours, {
+      backend: session.backend,
+      limits: store.spec.sharing?.limits ?? {},
+      retained: async () => (await host.ledgerOf?.(session).retainedIn(namespaceOf(item), around)) ?? [],
     });
   }
 
@@ -80,16 +94,20 @@ export class ItemRun {
     const { relations, inputs, clusterId, connectionSecrets, hasStrayKeys, mode = IN_CLUSTER } = host;
     return {
       ...{ backend, mode, inputs, clusterId, connectionSecrets, hasStrayKeys },
+      clusterUid: host.namespace('kube-system')?.metadata.uid,
       permission: this.permissionOf(store),
       removalNotes: new RemovalNotes(backend.records),
       sharing: store.spec.sharing,
       accepts: (risk) => store.spec.acceptRisks?.includes(risk) ?? false,
+      keysAreWithdrawn: hasWithdrawnKeys(store),
       sts: store.status?.sts,
       checkSts: host.checkSts,
       storeAnnotations: store.metadata.annotations,
       permissionOf: (namespace) => this.permissionOf(store, namespace),
       find: (kind, reference) => relations.find(item, kind, reference),
       findOnAnyStore: (kind, key) => relations.findOnAnyStore(kind, key),
+      refresh: host.refresh,
+      namesakes: (name) => relations.namesakesOf(item, name),
       followers: () => relations.followersOf(item),
       declared: (kind, name) => relations.declared(item, kind, name),
       hasSuccessor: async (name) => (await relations.successorOf(item, name)) !== undefined,
@@ -110,6 +128,7 @@ export class ItemRun {
       serverId,
       hasMoved: memory.hasMoved,
       had: async (holding) => (await host.ledgerOf?.(session).had(item, holding)) ?? false,
+      forget: async (holding) => host.ledgerOf?.(session).forget(item, holding),
       leftBehind: () => host.ledgerOf?.(session).leftBy(item) ?? [],
       handedOver: async (keyring) => host.ledgerOf?.(session).handedOver(keyring),
       keyringHolder: (keyring) => host.relations.keyringHolder(item, keyring, serverId),

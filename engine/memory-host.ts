@@ -18,6 +18,7 @@ import { checkItem, reconcileItem, type Checked } from './reconcile-item.ts';
 import type { Action, ConnectionSecrets, Notice } from './reconciler.ts';
 import { Relations } from './relations.ts';
 import type { OpenStore } from './server-session.ts';
+import type { ObjectStore } from '../schemas/object-store.ts';
 
 /** What a cluster would have around the items. */
 export interface Environment {
@@ -26,6 +27,8 @@ export interface Environment {
   settleMs: number;
   /** By key. Their backends may be real or rehearsed. */
   stores: Map<string, OpenStore>;
+  /** A store that nothing is due on, and whose items may still claim a name on the same server. */
+  unopenedStore?(key: string): ObjectStore | undefined;
   namespace(name: string | undefined): KubeObject | undefined;
   inputsIn(namespace: string | undefined): Inputs;
   secretsOf(item: Item): ConnectionSecrets | undefined;
@@ -68,7 +71,10 @@ export class MemoryHost {
     this.#environment = environment;
     this.#limit = pLimit(environment.parallelism);
     for (const item of items) this.#items[item.kind as ItemKind].put(item);
-    this.#index = indexOver(this.#items, (namespace) => environment.inputsIn(namespace));
+    this.#index = indexOver(this.#items, {
+      store: (key) => environment.stores.get(key)?.store ?? environment.unopenedStore?.(key),
+      inputsIn: (namespace) => environment.inputsIn(namespace),
+    });
     this.#relations = new Relations(this.#index, (item) => this.#due.add(idOf(item)));
     for (const kind of ITEM_KINDS)
       this.#items[kind].onChange((before, after) => this.#relations.changed(before, after));

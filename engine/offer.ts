@@ -2,11 +2,11 @@ import type { Backend } from '../backends/backend.ts';
 import type { Feature } from '../backends/capabilities.ts';
 import { nameOf, type Item } from '../schemas/items/all.ts';
 import { defined } from '../schemas/json.ts';
-import type { ObjectStore } from '../schemas/object-store.ts';
+import { hasWithdrawnKeys, type ObjectStore } from '../schemas/object-store.ts';
 import { formatBytes } from '../schemas/quantity.ts';
 import { keyOf } from '../schemas/resource.ts';
 import type { StoreOfferStatus } from '../schemas/store-offer.ts';
-import { heldByAll } from './allotment.ts';
+import { heldByAll, retainedOf } from './allotment.ts';
 import { failedTrialOf } from './keys/isolation.ts';
 import { RECONCILERS } from './kinds/reconcilers.ts';
 import { stateOf } from './order.ts';
@@ -16,7 +16,7 @@ function featuresOffered(store: ObjectStore, backend: Backend): string[] {
   const { sharing = {}, acceptRisks = [] } = store.spec;
   const trial = failedTrialOf(store);
   const isAccepted = trial?.reason === 'PartlyIsolated' && acceptRisks.includes('CrossBucketCopy');
-  const givesKeys = backend.keyring !== undefined && (!trial || isAccepted);
+  const givesKeys = backend.keyring !== undefined && !hasWithdrawnKeys(store) && (!trial || isAccepted);
   const withheld = Object.values(RECONCILERS).flatMap(({ forTeams }) =>
     forTeams === 'closed' ? [] : (forTeams.withheld?.(sharing) ?? []),
   );
@@ -55,13 +55,15 @@ export function termsOffered(
   });
 }
 
-/** Counted as admission counts it. `items`: all of one namespace. */
-export function usedOf(store: ObjectStore, items: Item[]): StoreOfferStatus['used'] {
+/** Counted as admission counts it. `items`: all of that namespace. */
+export function usedOf(store: ObjectStore, namespace: string, items: Item[]): StoreOfferStatus['used'] {
   const held = (name: string): number => heldByAll(items, name, keyOf(store));
-  const quota = held('totalQuota');
+  const retained = retainedOf(store, items).filter((one) => one.namespace === namespace);
+  const quota = retained.reduce((sum, one) => sum + (one.quota ?? 0), held('totalQuota'));
   return {
-    buckets: held('buckets'),
+    buckets: held('buckets') + retained.length,
     accessKeys: held('accessKeys'),
     totalQuota: quota === 0 ? '0' : formatBytes(quota),
+    ...(retained.length > 0 && { retainedBuckets: retained.map(({ bucket }) => bucket) }),
   };
 }

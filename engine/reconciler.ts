@@ -14,6 +14,7 @@ import type { SecretMetadata } from '../schemas/secret-metadata.ts';
 import type { StsSettings } from '../schemas/sts.ts';
 import type { Risk } from '../schemas/risks.ts';
 import type { RemovalNotes } from './removal-notes.ts';
+import type { Retained } from './accounting/team-buckets.ts';
 
 /** What a store allows an item's namespace. */
 export type Permission = 'own' | 'shared' | 'shared with anonymous' | 'none';
@@ -76,12 +77,16 @@ export interface Context {
   mode: Mode;
   inputs: Inputs;
   clusterId: string | undefined;
+  /** The uid of kube-system. It tells apart the keys of clusters that have no id. */
+  clusterUid?: string;
   serverId?: string;
   permission: Permission;
   /** What the store opens to other namespaces. */
   sharing?: Sharing;
   /** Whether the store's `acceptRisks` has it. */
   accepts(risk: Risk): boolean;
+  /** `iamEndpoint` has left the store's spec, and is used only to end the keys that were made with it. */
+  keysAreWithdrawn?: boolean;
   sts?: StsSettings;
   /** Throws unless `tenantry sts` can serve the namespace. Only a worker asks. */
   checkSts?: (namespace: string) => Promise<void>;
@@ -90,6 +95,10 @@ export interface Context {
   /** Another item on the same store. */
   find(kind: ItemKind, reference: Reference): Found | undefined;
   findOnAnyStore?(kind: ItemKind, key: string): Item | undefined;
+  /** Asks the cluster itself for what `find` lacks: one resource, or all of a kind. False if we may not see it. */
+  refresh?(kind: ItemKind, key?: string): Promise<boolean>;
+  /** The other resources of its kind that have the name, on whichever server. */
+  namesakes(name: string): Item[];
   /** The items that look again at its every change. */
   followers?(): Item[];
   /** Why the spec may not be applied now, if admission refused it. */
@@ -102,6 +111,8 @@ export interface Context {
   hasStrayKeys?: boolean;
   /** Whether the server's ledger says that a resource of the item's name had it. */
   had?(holding: Holding): Promise<boolean>;
+  /** Takes it out of the ledger. */
+  forget?(holding: Holding): Promise<void>;
   /** What the ledger has under the item's name, and no status does. It is known once keys have been counted. */
   leftBehind?(): Holding[];
   /** The ledger's entry for the resource that a handover gave that keyring. */
@@ -182,12 +193,29 @@ export interface Claim {
   lock?: string;
 }
 
+/** The server of a shared store, for one namespace. */
+export interface HeldOnServer {
+  backend: Backend;
+  limits: Limits;
+  retained(): Promise<Retained[]>;
+}
+
+/** What counts against a namespace's limits, and is in no resource's status. */
+export interface Held {
+  /** What the item itself is about to take back. */
+  own: Record<string, number>;
+  besides: Record<string, number>;
+  /** The names of what has outlived its resource. */
+  retained: string[];
+}
+
 export interface TeamRules<Spec, Status> {
   /** What the spec asks beyond its permission. */
   exceeds(item: Resource<Spec, Status>, permission: Permission, sharing?: Sharing): Failure | undefined;
   /** The features that `exceeds` refuses to a namespace that the store is shared with. */
   withheld?(sharing: Sharing): Feature[];
   demands(item: Resource<Spec, Status>, limits: Limits): Demand[];
+  heldOnServer?(item: Resource<Spec, Status>, neighbours: Item[], server: HeldOnServer): Promise<Held>;
   /** The spec, with what the store gives other namespaces by default. */
   withDefaults?(spec: Spec, sharing: Sharing): Spec;
 }

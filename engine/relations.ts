@@ -10,6 +10,9 @@ import { reconcilerOf } from './kinds/reconcilers.ts';
 import { handlesOf, kindsThatUse, stateOf } from './order.ts';
 import type { Claim, Found, Reference } from './reconciler.ts';
 import { keyringOf, type ItemIndex } from './item-index.ts';
+import { leadToOneServer, serverKeyOf } from './same-server.ts';
+import type { Backend } from '../backends/backend.ts';
+import type { Surroundings } from './accounting/team-buckets.ts';
 
 export interface Successor {
   item: Item;
@@ -18,25 +21,16 @@ export interface Successor {
 }
 
 const namesOf = (item: Item): string[] => reconcilerOf(item).namesOf(item);
-const holds = (item: Item, name: string): boolean => item.status?.owned === true && namesOf(item).includes(name);
 const isPassingOn = (item: Item): boolean => isLeaving(item) && reconcilerOf(item).inherit !== undefined;
-
-/** Whoever already has the name on the server comes first, then the older resource. */
-function seniority(item: Item, name: string): string {
-  return `${Number(isPassingOn(item))} ${holds(item, name) ? 0 : 1} ${item.metadata.creationTimestamp} ${keyOf(item)}`;
-}
-
-function first(items: Item[], name: string): Item | undefined {
-  return items.toSorted((a, b) => (seniority(a, name) < seniority(b, name) ? -1 : 1))[0];
-}
 
 const standing = (item: Item | undefined): string =>
   item ? `${stateOf(item)} ${isLeaving(item)} ${item.status?.owned} ${namesOf(item).join()}` : '';
-const limitsOf = ({ metadata }: Item): string => `limits of ${metadata.namespace}`;
-const topicOn = (store: string, kind: string, name: string): string => `${kind} ${store} ${name}`;
-const topicOf = (kind: string, near: Item, name: string): string => topicOn(storeKeyOf(near), kind, name);
+const limitsTopic = ({ kind, metadata }: Item, store: string): string =>
+  `${kind} ${store} limits of ${metadata.namespace}`;
+/** Of any server: a wake-up too many does no harm. */
+const nameTopic = (kind: string, name: string): string => `${kind} ${name}`;
 
-/** How the items of one store relate: who has a name, and who waits for whom. */
+/** How the items on one server relate: who has a name, and who waits for whom. */
 export class Relations {
   readonly #index: ItemIndex;
   readonly #wake: (item: Item) => void;
@@ -56,13 +50,13 @@ export class Relations {
   changed(before: Item | undefined, after: Item | undefined): void {
     const versions = [before, after].filter((item) => item !== undefined);
     for (const item of equal(before?.status?.allotted, after?.status?.allotted) ? [] : versions)
-      for (const store of storesOf(item)) this.#release(topicOn(store, item.kind, limitsOf(item)));
+      for (const store of storesOf(item)) this.#release(limitsTopic(item, store));
     if (before && before.metadata.uid !== after?.metadata.uid) this.#withNews.delete(before.metadata.uid);
     // After an edit it looks again, and then waits for what it still needs.
     if (before && before.metadata.generation !== after?.metadata.generation) this.stopWaiting(before);
     const isNews = standing(before) !== standing(after);
     for (const item of isNews && this.#waiting.size > 0 ? versions : [])
-      for (const name of namesOf(item)) this.#release(topicOf(item.kind, item, name));
+      for (const name of namesOf(item)) this.#release(nameTopic(item.kind, name));
     if (!isNews && before?.metadata.generation === after?.metadata.generation && equal(before?.status, after?.status))
       return;
     for (const follower of versions.flatMap((item) => this.followersOf(item))) {
@@ -86,24 +80,43 @@ export class Relations {
     return item && { item, state: stateOf(item), names: namesOf(item) };
   }
 
+  /** The other resources of its kind that have the name, on whichever server. */
+  namesakesOf(item: Item, name: string): Item[] {
+    const all = this.#index.claiming(item.kind as ItemKind, name);
+    return all.filter((other) => other.status?.owned === true && keyOf(other) !== keyOf(item));
+  }
+
+  /** What it takes to tell which of the teams' buckets on a store are retained. */
+  around(store: string, backend: Backend): Surroundings {
+    const isHere = (item: Item): boolean =>
+      storeKeyOf(item) === store || leadToOneServer(this.#index.store(store), this.#index.store(storeKeyOf(item)));
+    return {
+      backend,
+      bucketNamed: (key) => this.#index.named('Bucket', key),
+      isOwned: (bucket) =>
+        this.#index.claiming('Bucket', bucket).some((item) => isHere(item) && this.#holds(item, bucket)),
+    };
+  }
+
   findOnAnyStore(kind: ItemKind, key: string): Item | undefined {
     return this.#index.named(kind, key);
   }
 
   /** `work` gets the other items of its kind and namespace, one item at a time. If it fails, the item waits for them. */
   withNeighbours(item: Item, work: (others: Item[]) => Promise<Failure | undefined>): Promise<Failure | undefined> {
-    return this.#holding(item, [limitsOf(item)], async () => {
+    const topic = limitsTopic(item, storeKeyOf(item));
+    return this.#locks.hold(topic, async () => {
       const all = this.#index.inNamespace(item.kind as ItemKind, item.metadata.namespace);
       const failure = await work(all.filter((other) => keyOf(other) !== keyOf(item)));
-      if (failure) this.#waitFor(item.kind, item, limitsOf(item));
+      if (failure) this.#waitFor(item, topic);
       return failure;
     });
   }
 
   declared(asker: Item, kind: ItemKind, name: string): Phase | undefined {
-    const holder = first(this.#claimants(kind, asker, name), name);
+    const holder = this.#first(this.#claimants(kind, asker, name), name);
     const state = holder && stateOf(holder);
-    if (state !== 'Ready') this.#waitFor(kind, asker, name);
+    if (state !== 'Ready') this.#waitFor(asker, nameTopic(kind, name));
     return state;
   }
 
@@ -112,13 +125,20 @@ export class Relations {
   }
 
   /** `work` gets the deleted resource that still has the name, if there is one. */
-  withClaim(item: Item, { name, lock }: Claim, work: (predecessor: Item | undefined) => Promise<void>): Promise<void> {
+  async withClaim(
+    item: Item,
+    { name, lock }: Claim,
+    work: (predecessor: Item | undefined) => Promise<void>,
+  ): Promise<void> {
+    const isHeld = this.#holds(item, name);
+    const far = (await this.#index.inOtherShards?.(item.kind as ItemKind, storeKeyOf(item), isHeld)) ?? [];
+    const farClaimants = far.filter((other) => namesOf(other).includes(name) && this.#shareServer(item, other));
     return this.#holding(item, lock === undefined ? [name] : [name, lock], () => {
-      const others = this.#others(item, name);
-      const winner = first([item, ...others], name) ?? item;
+      const others = [...this.#others(item, name), ...farClaimants.filter((other) => keyOf(other) !== keyOf(item))];
+      const winner = this.#first([item, ...others], name) ?? item;
       if (winner === item)
-        return work(holds(item, name) ? undefined : others.find((other) => isPassingOn(other) && holds(other, name)));
-      this.#waitFor(item.kind, item, name);
+        return work(isHeld ? undefined : others.find((other) => isPassingOn(other) && this.#holds(other, name)));
+      this.#waitFor(item, nameTopic(item.kind, name));
       throw permanent(
         'NameConflict',
         `${name} is already claimed by ${item.kind} ${keyOf(winner)}: rename or delete one of the two`,
@@ -133,28 +153,28 @@ export class Relations {
   /** The resource that has, or is about to get, a name that `item` is giving up. */
   async successorOf(item: Item, name: string): Promise<Successor | undefined> {
     if (!reconcilerOf(item).inherit) {
-      const winner = first([item, ...this.#others(item, name)], name) ?? item;
+      const winner = this.#first([item, ...this.#others(item, name)], name) ?? item;
       return winner === item ? undefined : { item: winner, hasIt: true };
     }
     // A renamed Tenant has another store for the same server.
     const isOnSameServer = (other: Item): boolean =>
-      storeKeyOf(other) === storeKeyOf(item) || (other.status?.serverId ?? '') === item.status?.serverId;
+      this.#shareServer(item, other) || (other.status?.serverId ?? '') === item.status?.serverId;
     const kind = item.kind as ItemKind;
     // Asked first, so that nothing is awaited between the two looks at our own items.
-    const far = (await this.#index.inOtherShards?.(kind, item.status?.serverId)) ?? [];
+    const far = (await this.#index.inOtherShards?.(kind, storeKeyOf(item))) ?? [];
     const holder = [...this.#index.claiming(kind, name), ...far].find(
-      (other) => keyOf(other) !== keyOf(item) && !isLeaving(other) && holds(other, name) && isOnSameServer(other),
+      (other) => keyOf(other) !== keyOf(item) && !isLeaving(other) && this.#holds(other, name) && isOnSameServer(other),
     );
     if (holder) return { item: holder, hasIt: true };
     const next = this.#others(item, name).find((other) => !isLeaving(other)) ?? (await this.#wanting(item, name));
-    if (next) this.#waitFor(item.kind, item, name);
+    if (next) this.#waitFor(item, nameTopic(item.kind, name));
     return next && { item: next, hasIt: false };
   }
 
   /** The other resource that has keys on that keyring of the server, through whichever store. */
   async keyringHolder(item: Item, keyring: string, serverId: string): Promise<Item | undefined> {
     const kind = item.kind as ItemKind;
-    const far = (await this.#index.inOtherShards?.(kind, serverId)) ?? [];
+    const far = (await this.#index.inOtherShards?.(kind, storeKeyOf(item))) ?? [];
     const hasIt = (other: Item): boolean =>
       other.status?.owned === true && other.status.serverId === serverId && keyringOf(other) === keyring;
     return [...this.#index.withKeyring(kind, keyring), ...far].find(
@@ -179,13 +199,33 @@ export class Relations {
   }
 
   #holding<T>(item: Item, [lock, ...more]: string[], work: () => Promise<T>): Promise<T> {
-    return lock === undefined
-      ? work()
-      : this.#locks.hold(topicOf(item.kind, item, lock), () => this.#holding(item, more, work));
+    if (lock === undefined) return work();
+    const store = this.#index.store(storeKeyOf(item));
+    const topic = `${store ? serverKeyOf(store) : storeKeyOf(item)} ${nameTopic(item.kind, lock)}`;
+    return this.#locks.hold(topic, () => this.#holding(item, more, work));
+  }
+
+  /** What it has on a server that its store no longer leads to does not count. */
+  #holds(item: Item, name: string): boolean {
+    const { owned, serverId } = item.status ?? {};
+    const present = this.#index.store(storeKeyOf(item))?.status?.serverId ?? serverId;
+    return owned === true && (serverId ?? present) === present && namesOf(item).includes(name);
+  }
+
+  /** Whoever already has the name on the server comes first, then the older resource. */
+  #first(items: Item[], name: string): Item | undefined {
+    const seniority = (item: Item): string =>
+      `${Number(isPassingOn(item))} ${this.#holds(item, name) ? 0 : 1} ${item.metadata.creationTimestamp} ${keyOf(item)}`;
+    return items.toSorted((a, b) => (seniority(a) < seniority(b) ? -1 : 1))[0];
+  }
+
+  #shareServer(item: Item, other: Item): boolean {
+    const [store, another] = [storeKeyOf(item), storeKeyOf(other)];
+    return store === another || leadToOneServer(this.#index.store(store), this.#index.store(another));
   }
 
   #claimants(kind: ItemKind, near: Item, name: string): Item[] {
-    return this.#index.claiming(kind, name).filter((other) => storeKeyOf(other) === storeKeyOf(near));
+    return this.#index.claiming(kind, name).filter((other) => this.#shareServer(near, other));
   }
 
   #others(item: Item, name: string): Item[] {
@@ -209,8 +249,8 @@ export class Relations {
     this.#awaited.delete(idOf(item));
   }
 
-  #waitFor(kind: string, item: Item, name: string): void {
-    const [topic, id] = [topicOf(kind, item, name), idOf(item)];
+  #waitFor(item: Item, topic: string): void {
+    const id = idOf(item);
     this.#waiting.set(topic, (this.#waiting.get(topic) ?? new Map<string, Item>()).set(id, item));
     this.#awaited.set(id, (this.#awaited.get(id) ?? new Set<string>()).add(topic));
   }

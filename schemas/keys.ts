@@ -85,6 +85,7 @@ export const KeyStatus = object('What the worker saw and did.', {
   restored: optional(
     flag('It came back before one of its Buckets, whose bucket it finds by the owner mark meanwhile.'),
   ),
+  sharedBuckets: optional(textMap("For each other namespace's Bucket that gives it a grant, the bucket's name.")),
   keyring: optional(text('The name that its keys are found by.')),
   backingSecret: optional(text('As namespace/name, the Secret with the keys behind short-lived ones.')),
   provedKey: optional(text('The key for which the server was seen to give a short-lived one.')),

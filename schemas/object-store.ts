@@ -85,6 +85,16 @@ export const ObjectStoreSpec = constrained(
 );
 export type ObjectStoreSpec = Static<typeof ObjectStoreSpec>;
 
+const RetainedBucket = object('A bucket that has outlived its Bucket.', {
+  namespace: text('The namespace that made it.'),
+  bucket: text('Its name on the server.'),
+  bucketId: text("The server's id for it."),
+  quota: optional(Type.Integer({ description: 'Its quota, in bytes.', format: 'int64' })),
+});
+export type RetainedBucket = Static<typeof RetainedBucket>;
+/** More would not fit in a status. All of them count against limits. */
+export const MOST_RETAINED_SHOWN = 4000;
+
 export const ObjectStoreStatus = object(
   'Whether the worker can use the server. Conditions add Reclaimable, and VersionTested or KeysIsolated.',
   {
@@ -94,6 +104,29 @@ export const ObjectStoreStatus = object(
     serverId: optional(text('The server that last answered.')),
     sts: optional(StsSettings),
     serverVersion: optional(text('Its release, or else what its build calls itself. Several, during an upgrade.')),
+    account: optional(
+      text("For s3: the account of the root key. Another's is refused while resources have keys here."),
+    ),
+    iamEndpoint: optional(
+      text('For s3: where its keys were made. It outlasts the field of the spec for as long as any is left.'),
+    ),
+    duplicate: optional(
+      object(
+        "Set once another cluster's heartbeat has gone on under this cluster's id. Then only a person ends the wait.",
+        {
+          clusterId: text('The id that both have.'),
+          holder: text("The uid of the other cluster's kube-system."),
+          endpoint: text('Where that was seen.'),
+        },
+      ),
+    ),
+    retainedBuckets: optional(
+      list(
+        "Other namespaces' buckets whose Bucket is gone. Each counts against its namespace's limits.",
+        RetainedBucket,
+        MOST_RETAINED_SHOWN,
+      ),
+    ),
     earlierServerId: optional(text('The server that an item is about if its status, from version 0.1, names none.')),
   },
 );
@@ -108,3 +141,19 @@ export function isStoreClosing({ metadata }: ObjectStore): boolean {
 
 /** The time until which a store is paused, at most, while its Tenant's items follow it to a new address. */
 export const SWITCHING_ANNOTATION = `${GROUP}/switching-until`;
+
+/** On a store or its Tenant. With the uid that `ClusterIdConflict` names, a duplicate takes over once that cluster is silent. */
+export const TAKE_OVER_ANNOTATION = `${GROUP}/take-over`;
+
+/** `iamEndpoint` has left the spec, and keys that were made with it are left. */
+export function hasWithdrawnKeys({ spec, status }: ObjectStore): boolean {
+  return spec.backend === 's3' && spec.iamEndpoint === undefined && status?.iamEndpoint !== undefined;
+}
+
+/** Its spec, with the way to those keys, which could not be ended without it. */
+export function withEarlierIam(store: ObjectStore): ObjectStoreSpec {
+  const isSameServer = store.status?.serverId === `at ${URL.parse(store.spec.endpoint)?.origin}`;
+  return hasWithdrawnKeys(store) && isSameServer
+    ? { ...store.spec, iamEndpoint: store.status?.iamEndpoint }
+    : store.spec;
+}

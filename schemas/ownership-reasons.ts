@@ -63,7 +63,10 @@ export const OWNERSHIP_REASONS = {
   BucketVanished: ['A bucket disappeared, and an empty one replaces it.', 'Restore its objects from a backup.'],
   Reclaimed: ['A Bucket got its earlier bucket back.', 'Nothing.'],
   NoClusterId: ['Buckets are not marked, so they cannot be reclaimed.', 'Set CLUSTER_ID on the worker.'],
-  ClusterIdConflict: ['Another live cluster uses this cluster id.', 'Stop that cluster, or give this one its own id.'],
+  ClusterIdConflict: [
+    'Another cluster uses this cluster id, or did until a moment ago.',
+    'Give this one its own id. To replace that cluster, stop its worker, and set the annotation that the message names.',
+  ],
   OrphanedKeys: [
     'A resource went without its clean-up, so the access that it gave was switched off.',
     'Apply the resource again, with its Secret, or delete the keys on the server.',

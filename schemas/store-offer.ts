@@ -1,8 +1,8 @@
 import type { Static, TArray, TString } from '@sinclair/typebox';
-import { described, integer, list, object, oneOf, text } from './builders.ts';
+import { described, integer, list, object, oneOf, optional, text } from './builders.ts';
 import { sharedStoreRef } from './fields.ts';
 import { LIMITS } from './limits.ts';
-import { BACKENDS } from './object-store.ts';
+import { BACKENDS, MOST_RETAINED_SHOWN } from './object-store.ts';
 import { API_VERSION, type KubeObject } from './resource.ts';
 import { Sharing } from './sharing.ts';
 import { Phase } from './status.ts';
@@ -21,9 +21,16 @@ export const StoreOfferStatus = object(
     limits: Sharing.properties.limits,
     defaults: Sharing.properties.defaults,
     used: object('What counts against the limits.', {
-      buckets: integer('Buckets.'),
+      buckets: integer('Buckets, and retained buckets.'),
       accessKeys: integer('AccessKeys.'),
       totalQuota: text('Their quotas, added up.'),
+      retainedBuckets: optional(
+        list(
+          'Buckets on the server whose Bucket is gone. Each counts until it is deleted.',
+          text('Its name.'),
+          MOST_RETAINED_SHOWN,
+        ),
+      ),
     }),
   },
 );

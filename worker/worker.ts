@@ -12,7 +12,7 @@ import { untilResync } from './controllers/schedule.ts';
 import type { Services } from './controllers/services.ts';
 import type { WorkerSettings } from './controllers/settings.ts';
 import { reconcileStore } from './controllers/store-controller.ts';
-import { StoreSessions } from './controllers/store-sessions.ts';
+import { StoreSessions, type Identity } from './controllers/store-sessions.ts';
 import { canWaitForResync, wakeOnChanges } from './controllers/wake-ups.ts';
 import type { ObjectStore } from '../schemas/object-store.ts';
 import { keyOf } from '../schemas/resource.ts';
@@ -21,7 +21,6 @@ import type { KubeClient } from './kube/client.ts';
 import { EventRecorder } from './kube/events.ts';
 import type { Metrics } from './metrics.ts';
 import { observeUsage } from './usage/metrics.ts';
-import type { ClusterIdentity } from '../engine/cluster-guard.ts';
 import { addVolumeGrowth } from './volumes/volume-growth.ts';
 import { referencesOf } from '../engine/order.ts';
 import type { LeaderLease } from './kube/lease.ts';
@@ -46,10 +45,11 @@ async function identify(
   view: ClusterView,
   { clusterId, takeoverMs }: WorkerSettings,
   signal: AbortSignal,
-): Promise<ClusterIdentity | undefined> {
-  while (clusterId && !signal.aborted) {
+): Promise<Identity | undefined> {
+  // Without a cluster id too, since keys are then named after the uid.
+  while (!signal.aborted) {
     const uid = view.namespace('kube-system')?.metadata.uid;
-    if (uid) return { clusterId, uid, takeoverMs };
+    if (uid) return clusterId ? { clusterId, uid, takeoverMs } : undefined;
     // A new API server creates it within moments.
     await sleep(100);
   }
@@ -69,7 +69,7 @@ export async function prepareWorker(
   const paceOn = (storeKey: string): Pace => paceOf(view.stores.cache.get(storeKey), settings);
   const dispatcher = new Dispatcher(settings, view.shard, metrics, log, paceOn);
   const sessions = new StoreSessions(client, view, metrics, settings, await identify(view, settings, signal));
-  const relations = new Relations({ ...view.index, inOtherShards: inOtherShards(view) }, (item) =>
+  const relations = new Relations({ ...view.index, inOtherShards: inOtherShards(view, settings.resyncMs) }, (item) =>
     dispatcher.wake(item, referencesOf(item, true).length > 0 ? 'change' : 'normal'),
   );
   const grace = new GraceClock(settings.deletionGraceMs);

@@ -72,6 +72,7 @@ function connect(
     hostStyle,
     check: () => check(account, endpoint),
     findLacks: () => findLacks({ ...bare, settings }),
+    account: async () => (await account.listings.recent()).owner,
     objectsOf: async (bucket) => plainObjects(client, bucket, await client.connection.rootKeys()),
     ...(users && iamParts({ ...bare, settings }, buckets, users, address)),
   };

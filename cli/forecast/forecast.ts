@@ -47,7 +47,10 @@ export class Forecast {
     this.#files = files;
     this.#earlier = earlier;
     this.#options = options;
-    this.#servers = new Servers(options, present.serversOf ? storesIn(present.objects) : []);
+    this.#servers = new Servers(
+      { ...options, clusterUid: present.objects.get('Namespace /kube-system')?.metadata.uid },
+      present.serversOf ? storesIn(present.objects) : [],
+    );
     this.#nextInput = nextInputs(present.input, files, earlier);
     this.#isLive = present.serversOf !== undefined;
   }
@@ -161,7 +164,9 @@ export class Forecast {
     const namespace = (name: string | undefined): KubeObject | undefined => objects.get(`Namespace /${name}`);
     const secretsOf = (item: Item): ConnectionSecrets => this.#present.secrets.of(item);
     const inputsIn = inputsFrom(withSecretsToCome(input, itemsIn(objects)));
-    return { mode: IN_CLUSTER, settleMs: 0, stores, parallelism, namespace, secretsOf, inputsIn };
+    const unopenedStore = (key: string): ObjectStore | undefined =>
+      objects.get(`ObjectStore ${key}`) as ObjectStore | undefined;
+    return { mode: IN_CLUSTER, settleMs: 0, stores, unopenedStore, parallelism, namespace, secretsOf, inputsIn };
   }
 
   async #recall(open: Map<string, OpenStore>): Promise<Map<string, string>> {

@@ -7,7 +7,7 @@ import { Ledger } from '../../engine/accounting/ledger.ts';
 import { keyOf } from '../../schemas/resource.ts';
 import { serversOf } from '../../engine/server-memory.ts';
 import { readCa, readRootKeys } from '../../engine/store-inputs.ts';
-import type { ObjectStore } from '../../schemas/object-store.ts';
+import { withEarlierIam, type ObjectStore } from '../../schemas/object-store.ts';
 import type { Item } from '../../schemas/items/all.ts';
 import { clusterIdOn, reachStore, type Route } from '../servers.ts';
 import { inBulk } from '../../backends/bulk.ts';
@@ -32,15 +32,17 @@ function addressOf({ metadata, spec }: ObjectStore): string {
   return JSON.stringify([spec.backend, spec.endpoint, spec.adminEndpoint, account]);
 }
 
+type Options = Route & { clusterId?: string; clusterUid?: string };
+
 /** The servers of a forecast. Stores at one address share what was read there, and what was pretended. */
 export class Servers {
-  readonly #options: Route & { clusterId?: string };
+  readonly #options: Options;
   readonly #sts: StsSettings | undefined;
   readonly #live: ObjectStore[];
   readonly #byAddress = new Map<string, { backend: Backend; overlay: Overlay }>();
 
   /** `live`: the stores of the cluster, which tell whether its worker gives short-lived keys. With none, it is taken to. */
-  constructor(options: Route & { clusterId?: string }, live: ObjectStore[]) {
+  constructor(options: Options, live: ObjectStore[]) {
     const seen = live.filter(({ status }) => status?.phase);
     this.#sts = seen.length > 0 ? seen.find(({ status }) => status?.sts)?.status?.sts : ASSUMED_STS;
     this.#options = options;
@@ -53,7 +55,7 @@ export class Servers {
 
   /** `reachedAs`: the store as it is now, where its server answers only so. Throws if the store would not be Ready. */
   async open(store: ObjectStore, items: Item[], inputs: Inputs, reachedAs: ObjectStore = store): Promise<OpenStore> {
-    const { spec } = store;
+    const spec = withEarlierIam(store);
     const address = addressOf(reachedAs);
     let server = this.#byAddress.get(address);
     if (!server) {
@@ -75,9 +77,18 @@ export class Servers {
       { ...server.backend, endpoint: new URL(spec.endpoint).origin, ca, publicEndpoint, keyTrial },
       undefined,
     );
-    const status = { phase: 'Ready' as const, sts: this.#sts, ...serversOf(store, await session.check()) };
+    const status = {
+      phase: 'Ready' as const,
+      observedGeneration: store.metadata.generation,
+      sts: this.#sts,
+      account: store.status?.account,
+      iamEndpoint: spec.iamEndpoint,
+      ...serversOf(store, await session.check()),
+    };
     const clusterId = this.#options.clusterId ?? (await clusterIdOf(store, items, server.backend));
-    const ledger = clusterId === undefined ? undefined : new Ledger(server.backend.records, keyOf(store), clusterId);
+    const { clusterUid } = this.#options;
+    const hasLedger = (clusterId ?? clusterUid) !== undefined;
+    const ledger = hasLedger ? new Ledger(server.backend.records, keyOf(store), clusterId, clusterUid) : undefined;
     return { store: { ...store, status }, session, clusterId, ledger };
   }
 }

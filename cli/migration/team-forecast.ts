@@ -42,8 +42,14 @@ export async function refusedResources(
     throw new UserError(`--from: the cluster has no store ${keyOf(from.store)}, nor one at its endpoint: use its name`);
   const { name, namespace } = (next ?? to.store).metadata;
   const sharing = to.store.spec.sharing ?? next?.spec.sharing;
+  const acceptRisks = to.store.spec.acceptRisks ?? next?.spec.acceptRisks;
   const status = { conditions: asList(state.keyTrial) };
-  const store = { ...to.store, metadata: { name, namespace }, status, spec: { ...to.store.spec, sharing } };
+  const store = {
+    ...to.store,
+    metadata: { name, namespace },
+    status,
+    spec: { ...to.store.spec, sharing, acceptRisks },
+  };
 
   const onOld = itemsIn(objects).filter((item) => old.some((one) => keyOf(one) === storeKeyOf(item)));
   const moved = [

@@ -22,6 +22,7 @@ import { anyStoreFor } from './any-store.ts';
 import { inBulk } from '../../backends/bulk.ts';
 import { wantedBy } from '../../engine/bulk.ts';
 import { awaitSecret, standInSecret, writersOf } from './generated-secrets.ts';
+import { serverKeyOf } from '../../engine/same-server.ts';
 
 export interface WorkspaceOptions extends Pick<Mode, 'rotate' | 'prove' | 'replaceKeys'> {
   endpoint?: string;
@@ -60,6 +61,9 @@ function openToAll(store: ObjectStore): ObjectStore {
   };
   return asWritten({ ...store, spec: { ...store.spec, sharing } }, { phase: 'Ready' });
 }
+
+/** Stores at one address share their names, except on plain S3, where each may be another account. */
+const placeOf = (store: ObjectStore): string => (store.spec.backend === 's3' ? keyOf(store) : serverKeyOf(store));
 
 /** The stores and items in some files, checked as far as that goes without calling a server. */
 export class Workspace {
@@ -217,7 +221,7 @@ export class Workspace {
     try {
       const { name, warnings } = await checker.check(item, store ?? anyStoreFor(item));
       this.warnings.push(...warnings.map(({ message, path }) => target.locate(message, path)));
-      const claim = `${storeKeyOf(item)} ${item.kind} ${name}`;
+      const claim = `${store ? placeOf(store.store) : storeKeyOf(item)} ${item.kind} ${name}`;
       if (this.#taken.has(claim) && !partial)
         this.errors.push(target.locate(`another ${item.kind} in the files also claims ${name}: keep one`));
       this.#taken.add(claim);

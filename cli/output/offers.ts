@@ -22,6 +22,7 @@ function describeOffer(offer: StoreOfferStatus): string {
     buckets: share(used.buckets, limits?.buckets),
     'access keys': share(used.accessKeys, limits?.accessKeys),
     'total quota': share(readable(used.totalQuota), limits?.totalQuota),
+    retained: used.retainedBuckets?.join(', '),
     retention: retentionIn(offer),
     defaults: defaults && JSON.stringify(defaults),
     tiers: tiers.join(', ') || 'none',

@@ -522,6 +522,54 @@ spec:
                 serverVersion:
                   description: Its release, or else what its build calls itself. Several, during an upgrade.
                   type: string
+                account:
+                  description: 'For s3: the account of the root key. Another''s is refused while resources have keys here.'
+                  type: string
+                iamEndpoint:
+                  description: 'For s3: where its keys were made. It outlasts the field of the spec for as long as any is left.'
+                  type: string
+                duplicate:
+                  description: Set once another cluster's heartbeat has gone on under this cluster's id. Then only a person ends the wait.
+                  type: object
+                  required:
+                    - clusterId
+                    - holder
+                    - endpoint
+                  properties:
+                    clusterId:
+                      description: The id that both have.
+                      type: string
+                    holder:
+                      description: The uid of the other cluster's kube-system.
+                      type: string
+                    endpoint:
+                      description: Where that was seen.
+                      type: string
+                retainedBuckets:
+                  description: Other namespaces' buckets whose Bucket is gone. Each counts against its namespace's limits.
+                  maxItems: 4000
+                  type: array
+                  items:
+                    description: A bucket that has outlived its Bucket.
+                    type: object
+                    required:
+                      - namespace
+                      - bucket
+                      - bucketId
+                    properties:
+                      namespace:
+                        description: The namespace that made it.
+                        type: string
+                      bucket:
+                        description: Its name on the server.
+                        type: string
+                      bucketId:
+                        description: The server's id for it.
+                        type: string
+                      quota:
+                        description: Its quota, in bytes.
+                        format: int64
+                        type: integer
                 earlierServerId:
                   description: The server that an item is about if its status, from version 0.1, names none.
                   type: string

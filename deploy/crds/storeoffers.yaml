@@ -188,7 +188,7 @@ spec:
                     - totalQuota
                   properties:
                     buckets:
-                      description: Buckets.
+                      description: Buckets, and retained buckets.
                       minimum: 0
                       maximum: 2147483647
                       type: integer
@@ -200,3 +200,10 @@ spec:
                     totalQuota:
                       description: Their quotas, added up.
                       type: string
+                    retainedBuckets:
+                      description: Buckets on the server whose Bucket is gone. Each counts until it is deleted.
+                      maxItems: 4000
+                      type: array
+                      items:
+                        description: Its name.
+                        type: string

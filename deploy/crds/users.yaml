@@ -105,10 +105,11 @@ spec:
                   description: Take over what already exists on the server under this name. Default false.
                   type: boolean
                 deletionPolicy:
-                  description: What happens on the server when the item is removed. Default Retain. Delete never forces.
+                  description: When it is removed. Retain (the default) keeps it on the server, and ends the access that it gave. Orphan leaves that access too. Delete never forces.
                   type: string
                   enum:
                     - Retain
+                    - Orphan
                     - Delete
                 storeRef:
                   description: The ObjectStore to act on.

@@ -8,6 +8,7 @@ export interface Records {
   list(prefix: string): Promise<string[]>;
   get(key: string): Promise<string | undefined>;
   put(key: string, text: string): Promise<void>;
+  remove(key: string): Promise<void>;
 }
 
 /**

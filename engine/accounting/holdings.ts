@@ -60,8 +60,8 @@ export interface Accounting<Spec, Status> {
   looksAfter(item: Resource<Spec, Status>, holding: Holding): boolean;
   /** Whether a resource that names another store is the one that had the holding, and not a new one of its name. */
   cameFrom?(item: Resource<Spec, Status>, holding: Holding): boolean;
-  /** Whether its keyring is not named after its resource, as after a handover. */
-  isHandedOver?(entry: Entry, clusterId: string | undefined): boolean;
+  /** Whether its keyring is not named after its resource, as after a handover. `clusters`: what this one has been called. */
+  isHandedOver?(entry: Entry, clusters: string[]): boolean;
   /** The keyrings that the item has, or had, keys on. */
   keyringsOf?(item: Resource<Spec, Status>): { owner: KeyOwner; parent?: string }[];
   /** Without `terms`, nothing may stay. */

@@ -6,10 +6,11 @@ import { idOf, namespaceOf } from '../../schemas/resource.ts';
 import { HEARTBEAT_PREFIX } from '../cluster-guard.ts';
 import { digestOf } from '../digest.ts';
 import { RECONCILERS, reconcilerOf } from '../kinds/reconcilers.ts';
-import { Handovers } from './handovers.ts';
+import { Handovers, type Records } from './handovers.ts';
 import { resourceOf, type Entry, type Holding } from './holdings.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import { isOrphaned } from '../../schemas/kinds.ts';
+import { TeamBuckets, type Retained, type Surroundings } from './team-buckets.ts';
 
 // A stored format: `ledger/<the store's namespace>/<its name>/<digest of the entry>`, and `.off` once switched off.
 const OFF = '.off';
@@ -50,9 +51,17 @@ function parseEntry(text: string | undefined): Entry | undefined {
   return isEntry ? (fields as unknown as Entry) : undefined;
 }
 
+/** Whether the ledger of any store of that cluster has the entry. */
+export async function isInLedgerOf(cluster: string, entry: Entry, records: RecordApi): Promise<boolean> {
+  const keys = await records.list(HEARTBEAT_PREFIX + cluster, 'ledger/');
+  return keys.some((key) => key.endsWith(`/${digestOf(entry)}`));
+}
+
 /** A root key that may not keep a ledger still gets all else done. */
 function unlessRefused(error: unknown): undefined {
-  if (asFailure(error).severity !== 'permanent') throw error;
+  const { severity, reason } = asFailure(error);
+  // A gateway's page is no refusal by the server.
+  if (severity !== 'permanent' || reason === 'UnexpectedReply') throw error;
   return undefined;
 }
 
@@ -61,11 +70,13 @@ function unlessRefused(error: unknown): undefined {
  * is. The ledger is kept on the server, so it outlives the cluster, and a restore of the server brings it back with the keys.
  */
 export class Ledger {
+  readonly teamBuckets: TeamBuckets;
   readonly #records: RecordApi;
   readonly #bucket: string;
   readonly #prefix: string;
   readonly #handovers: Handovers;
   #names = new Set<string>();
+  #hasBucket = false;
   /** Only those that had to be read, which never change. */
   readonly #entries = new Map<string, Entry | undefined>();
   /** The names of those, by resource. After a restore every resource asks. */
@@ -76,23 +87,36 @@ export class Ledger {
     this.#records = records;
     this.#bucket = HEARTBEAT_PREFIX + (clusterId ?? clusterUid);
     this.#prefix = `ledger/${storeKey}/`;
+    const inBucket: Records = {
+      list: (prefix) => records.list(this.#bucket, prefix),
+      get: (key) => this.#lookUp(key),
+      put: (key, text) => this.#put(key, text),
+      remove: (key) => records.remove(this.#bucket, key),
+    };
+    this.teamBuckets = new TeamBuckets(inBucket, storeKey);
     this.#handovers = new Handovers(
-      {
-        list: (prefix) => records.list(this.#bucket, prefix),
-        get: (key) => this.#lookUp(key),
-        put: (key, text) => this.#put(key, text),
-      },
-      (entry) => accountingOf(entry)?.isHandedOver?.(entry, clusterId) ?? false,
+      inBucket,
+      (entry) =>
+        accountingOf(entry)?.isHandedOver?.(entry, clusterId === undefined ? [clusterUid, ''] : [clusterId]) ?? false,
     );
   }
 
   /** Before a write that gives access. */
   async note(item: Item, store: ObjectStore): Promise<void> {
     for (const [name, entry] of entriesOf(item, store)) await this.add(name, entry).catch(unlessRefused);
+    await this.teamBuckets.note(item).catch(unlessRefused);
+  }
+
+  async retainedIn(namespace: string, around: Surroundings): Promise<Retained[]> {
+    return (await this.teamBuckets.retainedIn(namespace, around).catch(unlessRefused)) ?? [];
   }
 
   async forgetAccessOf(item: Item, store: ObjectStore): Promise<void> {
     for (const name of byName(item, accessOf(item, store)).keys()) await this.remove(name).catch(unlessRefused);
+  }
+
+  forget(item: Item, holding: Holding): Promise<void> {
+    return this.remove(digestOf(entryFor(item, holding)));
   }
 
   /** Whether a resource of the item's name had it. */
@@ -161,10 +185,11 @@ export class Ledger {
     this.#names.add(name);
   }
 
-  #put(key: string, text: string): Promise<void> {
+  async #put(key: string, text: string): Promise<void> {
     const put = (mayBeFirst: boolean): Promise<void> => this.#records.put(this.#bucket, key, text, mayBeFirst);
     // The bucket may have been deleted since it was listed.
-    return this.#names.size === 0 ? put(true) : put(false).catch(() => put(true));
+    await (this.#hasBucket || this.#names.size > 0 ? put(false).catch(() => put(true)) : put(true));
+    this.#hasBucket = true;
   }
 
   async remove(name: string): Promise<void> {

@@ -7,8 +7,8 @@ import type { Item, ItemKind } from '../../schemas/items/all.ts';
 import { isInStoreNamespace } from '../../schemas/kinds.ts';
 import { keyOf, namespaceOf } from '../../schemas/resource.ts';
 import { clusterOfHeartbeat } from '../cluster-guard.ts';
-import { keyringNameOf } from '../kinds/access-key/owner.ts';
-import { isClusterId, markStem, stemOfMark } from '../kinds/bucket/naming.ts';
+import { keyringNameOf } from '../kinds/access-key/keyring-names.ts';
+import { markStem, stemOfMark } from '../kinds/bucket/naming.ts';
 import { reconcilerOf } from '../kinds/reconcilers.ts';
 import { reservedNameOf } from '../../backends/own-buckets.ts';
 import { PROOF_BUCKET } from '../../schemas/tier.ts';
@@ -49,8 +49,7 @@ export class Declared {
   addFromFile(item: Item, accessKeys: string[], clusterIds: string[]): void {
     this.#add(item, accessKeys);
     if (item.kind !== 'AccessKey') return;
-    for (const clusterId of ['', ...clusterIds.filter(isClusterId)])
-      this.#keyrings.set(keyringNameOf(keyOf(item), clusterId), item);
+    for (const clusterId of ['', ...clusterIds]) this.#keyrings.set(keyringNameOf(keyOf(item), clusterId), item);
   }
 
   named(kind: ItemKind, name: string): Item | undefined {

@@ -52,6 +52,8 @@ export interface DesiredKey {
   /** They grow with time, or with the server's buckets, which is no drift. */
   growsByItself?: boolean;
   secret?: GeneratedSecret;
+  /** A restored Secret is written over, though its key is on another keyring. */
+  replacesSecret?: boolean;
   /** The keys of the Secret that hold the names of buckets. */
   bucketNames?: Record<string, string>;
   schedule?: Schedule;

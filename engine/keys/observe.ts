@@ -157,7 +157,10 @@ export async function observeKeys(
   const isStranger =
     secret?.owner === 'nobody' &&
     (hasOtherEntries(desired, secret) ||
-      !(current ?? (namesOurRole(desired, secret) || (await holdsEndedKey(desired, secret, context)))));
+      !(
+        current ??
+        (desired.replacesSecret || namesOurRole(desired, secret) || (await holdsEndedKey(desired, secret, context)))
+      ));
   // Whatever else cannot be read, the keys that are known must still be narrowed and revoked.
   const unread: Failure[] = [];
   const backing = await readBacking(desired, status, context).catch((error) => void unread.push(asFailure(error)));

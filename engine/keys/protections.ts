@@ -9,6 +9,7 @@ import type { Protections } from '../../schemas/keys.ts';
 import type { Context, Remark } from '../reconciler.ts';
 import { unkeptBy } from '../../backends/grant-sets.ts';
 import { copyAcrossBuckets, forcedDelete, shortenedLock, unlessAccepted, writeThatDeletes } from './loopholes.ts';
+import { noKeys } from './keyrings.ts';
 
 export interface Protected {
   /** As much of it as can be given. */
@@ -95,6 +96,7 @@ function whyNoLock(
 
 /** Why no part of the grant can be given on this server. */
 async function whyWithheld(grant: KeyGrant, context: Context): Promise<Failure | undefined> {
+  if (context.keysAreWithdrawn) return noKeys();
   return (
     (await whyNotEnforced(grant, context.backend)) ??
     unlessAccepted(await copyAcrossBuckets(context), context) ??

@@ -10,9 +10,9 @@ import { rehearsedEventTargets, rehearsedTiers } from './remotes.ts';
 import { keyringOn } from '../keys/keyrings.ts';
 
 /** On Garage the worker's key may have lost its right to the ledger, and a rehearsal cannot give that back. */
-async function readRecord({ records }: Backend, bucket: string, key: string): Promise<string | undefined> {
+async function readRecords<T>(bucket: string, reading: Promise<T>): Promise<T> {
   try {
-    return await records.get(bucket, key);
+    return await reading;
   } catch (error) {
     if (asFailure(error).details.code !== WOULD_WRITE) throw error;
     throw transient('Progressing', `no key may read the ledger in bucket ${bucket}: wait for the worker's next resync`);
@@ -50,6 +50,7 @@ export function rehearsedBackend(real: Backend, overlay: Overlay): Backend {
     tiers: tiers && rehearsedTiers(tiers, overlay),
     eventTargets: eventTargets && rehearsedEventTargets(eventTargets, overlay),
     pools: undefined,
+    account: undefined,
     failedTransitions: undefined,
     replicationBacklog: undefined,
     bucketSizes: undefined,
@@ -62,8 +63,10 @@ export function rehearsedBackend(real: Backend, overlay: Overlay): Backend {
     records: {
       read: notRehearsed,
       write: notRehearsed,
-      list: notRehearsed,
-      get: (bucket, key) => overlay.ask(`record ${bucket} ${key}`, () => readRecord(real, bucket, key)),
+      list: (bucket, prefix) =>
+        overlay.ask(`records ${bucket} ${prefix}`, () => readRecords(bucket, real.records.list(bucket, prefix))),
+      get: (bucket, key) =>
+        overlay.ask(`record ${bucket} ${key}`, () => readRecords(bucket, real.records.get(bucket, key))),
       put: () => Promise.resolve(),
       remove: () => Promise.resolve(),
     },

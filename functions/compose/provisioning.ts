@@ -1,6 +1,6 @@
 import { descriptorOf, ITEM_KINDS, itemResourceName, ITEMS } from '../../schemas/items/all.ts';
 import { defined } from '../../schemas/json.ts';
-import type { ObjectStoreSpec } from '../../schemas/object-store.ts';
+import { TAKE_OVER_ANNOTATION, type ObjectStoreSpec } from '../../schemas/object-store.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
 import { countItems, type Tenant } from '../../schemas/tenant.ts';
 import { annotated, child, inOrder, isItem, keep } from './children.ts';
@@ -37,7 +37,10 @@ export function storeChild(tenant: Tenant, server: ObjectStoreSpec): KubeObject 
     publicEndpoint: spec.publicEndpoint ?? server.publicEndpoint,
   };
   const store = child(tenant, 'ObjectStore', metadata.name, defined(content));
-  return annotated(store, { [SHARD_ANNOTATION]: metadata.annotations?.[SHARD_ANNOTATION] });
+  const passedOn = [SHARD_ANNOTATION, TAKE_OVER_ANNOTATION].map(
+    (name) => [name, metadata.annotations?.[name]] as const,
+  );
+  return annotated(store, Object.fromEntries(passedOn));
 }
 
 /** The ObjectStore and the items, each reported as it stands. */

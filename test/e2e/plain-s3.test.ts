@@ -106,7 +106,12 @@ test('a plan and a dry run know what the trial of keys refuses, and such a key s
   const { stdout } = await moving.run('--dry-run', '--kubeconfig', env.KUBECONFIG);
   assert.match(stdout, /narrow: Unsupported: .*cannot promise prefix/);
 
-  const spec = { ...store.spec, ...seaweedfs.external, credsSecret: { name: 'next' } };
+  const spec = {
+    ...store.spec,
+    ...seaweedfs.external,
+    credsSecret: { name: 'next' },
+    acceptRisks: ['CrossBucketCopy'],
+  };
   await kube.apply(secret(space.name, 'next', seaweedfs.keys), { ...store, spec });
   await kube.reaches(key, 'Failed', 'Unsupported');
   assert.equal((await secretIn(team, 'narrow')).AWS_ENDPOINT_URL, minio.endpoint);

@@ -92,6 +92,7 @@ export class Simulation {
         ofKind(kind).filter((item) => handlesOf(item).includes(handleOf(near, kind, reference))),
       named: (kind, key) => ofKind(kind).find(({ metadata }) => `${metadata.namespace}/${metadata.name}` === key),
       anyToRemove: (kind) => ofKind(kind).some(({ metadata }) => metadata.finalizers?.length),
+      store: () => this.store,
       inputsIn: () => this.#inputs(),
     };
     this.session = new ServerSession(backend, undefined, undefined, 0);

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Ledger } from '../../engine/accounting/ledger.ts';
-import { keyringNameOf } from '../../engine/kinds/access-key/owner.ts';
+import { keyringNameOf } from '../../engine/kinds/access-key/keyring-names.ts';
 import { rightsOfKey } from '../model/access.ts';
 import { newKeys, secret } from '../support/manifests.ts';
 import { oneBucket } from '../support/one-bucket.ts';

@@ -2,11 +2,11 @@ import { Accountant, type Account, type AccountingHost } from '../../engine/acco
 import { resourceOf } from '../../engine/accounting/holdings.ts';
 import { entriesOf, Ledger } from '../../engine/accounting/ledger.ts';
 import type { ServerSession } from '../../engine/server-session.ts';
-import { asFailure, Failure } from '../../failures/failure.ts';
+import { asFailure, Failure, together } from '../../failures/failure.ts';
 import { ITEM_KINDS, type Item, type ItemKind } from '../../schemas/items/all.ts';
-import { storeKeyOf } from '../../schemas/kinds.ts';
+import { isInStoreNamespace, storeKeyOf } from '../../schemas/kinds.ts';
 import { shorten } from '../../schemas/limits.ts';
-import type { ObjectStore } from '../../schemas/object-store.ts';
+import { MOST_RETAINED_SHOWN, type ObjectStore, type RetainedBucket } from '../../schemas/object-store.ts';
 import { keyOf, objectKey } from '../../schemas/resource.ts';
 import { pauseOf } from '../../engine/admission.ts';
 import { condition, type Condition } from '../../schemas/status.ts';
@@ -15,6 +15,7 @@ import type { Dispatcher } from './dispatcher.ts';
 import type { Services } from './services.ts';
 import type { WorkerSettings } from './settings.ts';
 import { permissionFor } from '../../engine/sharing.ts';
+import { isDeepStrictEqual as equal } from 'node:util';
 
 const KEYS_ACCOUNTED = 'KeysAccounted';
 /** The kind that a store is queued as, for its keys to be counted. */
@@ -50,6 +51,8 @@ interface StoreAccount {
   accountant: Accountant;
   /** Missing until the first count. */
   last?: { condition: Condition | undefined };
+  /** Missing until they have been counted. */
+  retained?: RetainedBucket[];
   /** The uids of the items that have stray keys. */
   strays: Set<string | undefined>;
 }
@@ -82,6 +85,12 @@ export class Accounts {
     return last ? last.condition : store.status?.conditions?.find(({ type }) => type === KEYS_ACCOUNTED);
   }
 
+  /** Until the first count, what the status says. */
+  retainedOn(store: ObjectStore): RetainedBucket[] | undefined {
+    const retained = this.#stores.get(keyOf(store))?.retained ?? store.status?.retainedBuckets;
+    return retained?.length ? retained : undefined;
+  }
+
   hasStrayKeys(item: Item): boolean {
     return this.#stores.get(storeKeyOf(item))?.strays.has(item.metadata.uid) ?? false;
   }
@@ -110,10 +119,16 @@ async function hostFor(store: ObjectStore, services: Services, dispatcher: Dispa
     serverId,
     items: () => view.findItems(TERMS.onStore(keyOf(store))),
     otherItems: () => others().flatMap((other) => view.findItems(TERMS.onStore(keyOf(other)))),
-    fetchItems: (kind, isWanted) => view.items[kind].fetch(isWanted),
+    async fetchItems(kind, isWanted) {
+      const found = await view.items[kind].fetch(isWanted);
+      const isMissing = (item: Item): boolean =>
+        storeKeyOf(item) === keyOf(store) && !view.items[kind].cache.get(keyOf(item));
+      if (found.some(isMissing)) await view.refresh(kind);
+      return found;
+    },
     store,
     permissionOf: (namespace) => permissionFor(store, namespace, view.namespace(namespace)),
-    watches: (namespace) => settings.namespaces.length === 0 || settings.namespaces.includes(namespace),
+    watches: (namespace) => view.watches(namespace),
     beforeWrite: () => session.beforeWrite(serverId),
     async closed(entry, what, hasLeft) {
       const why = hasLeft
@@ -149,6 +164,27 @@ async function countKeys(store: ObjectStore, services: Services, dispatcher: Dis
   return account.failure;
 }
 
+/** Finds the buckets that other namespaces have left on the store, for its status. */
+async function countRetained(
+  store: ObjectStore,
+  services: Services,
+  dispatcher: Dispatcher,
+): Promise<Failure | undefined> {
+  const { view, sessions, accounts, relations } = services;
+  const isShared = store.spec.sharing !== undefined || accounts.retainedOn(store) !== undefined;
+  if (!isShared || store.status?.phase !== 'Ready' || pauseOf(store)) return undefined;
+  const session = await sessions.open(store);
+  const serverId = await session.enter();
+  const items = view.index.onStore('Bucket', keyOf(store)).filter(({ status }) => status?.serverId === serverId);
+  const found = await accounts
+    .ledgerOf(keyOf(store), session)
+    .teamBuckets.count(items, relations.around(keyOf(store), session.backend), () => session.beforeWrite(serverId));
+  const retained = found.slice(0, MOST_RETAINED_SHOWN).map(({ markedFor: _name, ...shown }) => shown);
+  accounts.of(keyOf(store)).retained = retained;
+  if (!equal(retained, store.status.retainedBuckets ?? [])) dispatcher.wake(store, 'normal');
+  return undefined;
+}
+
 /** Counts each store's keys at every resync, and soon after an item with keys has gone or come back. */
 export function addAccounting(services: Services, dispatcher: Dispatcher): void {
   const { view, settings } = services;
@@ -159,7 +195,11 @@ export function addAccounting(services: Services, dispatcher: Dispatcher): void 
     laneOf: (store) => `keys ${keyOf(store)}`,
     // With a very short resync, counting would be most of what the worker and the server do.
     restAfter: (tookMs) => Math.min(20 * tookMs, LONGEST_REST_MS),
-    reconcile: (store) => countKeys(store, services, dispatcher),
+    reconcile: async (store) =>
+      together([
+        await countKeys(store, services, dispatcher),
+        await countRetained(store, services, dispatcher).catch(asFailure),
+      ]),
   });
   const wake = (store: ObjectStore | undefined, delayMs = 0): void =>
     store && dispatcher.wake({ ...store, kind: ACCOUNTING }, 'normal', delayMs);
@@ -173,9 +213,13 @@ export function addAccounting(services: Services, dispatcher: Dispatcher): void 
   for (const kind of ITEM_KINDS)
     view.items[kind].cache.onChange((before, after) => {
       const store = view.stores.cache.get(storeKeyOf((after ?? before) as Item));
-      const hasGone = store && before && !after && entriesOf(before, store).size > 0;
+      const hasGone = store && before && !after && (entriesOf(before, store).size > 0 || !isInStoreNamespace(before));
       // The condition may advise deleting a key that is in use again.
-      const mayBeBack = store && after?.status?.owned && !before?.status?.owned && services.accounts.conditionOf(store);
+      const mayBeBack =
+        store &&
+        after?.status?.owned &&
+        !before?.status?.owned &&
+        (services.accounts.conditionOf(store) ?? services.accounts.retainedOn(store));
       if (hasGone || mayBeBack) wake(store, soon);
     });
 }

@@ -59,8 +59,10 @@ export class ClusterView {
   readonly namespaces: Informer;
   readonly shard: Shard;
   readonly index: ItemIndex;
+  readonly #namespaces: string[];
 
   constructor(client: KubeClient, { namespaces, shard }: WorkerSettings, log: Logger) {
+    this.#namespaces = namespaces;
     const keeps = (item: Item): boolean =>
       this.shard.count === 1 || storesOf(item).some((store) => this.shard.keeps(store));
     const item = (kind: ItemKind): Informer<Item> =>
@@ -71,7 +73,10 @@ export class ClusterView {
     this.shard = new Shard(shard, this.stores.cache);
     this.items = byKind(item);
     const caches = byKind((kind) => this.items[kind].cache);
-    this.index = indexOver(caches, (namespace) => inputsIn(client, namespace));
+    this.index = indexOver(caches, {
+      store: (key) => this.stores.cache.get(key),
+      inputsIn: (namespace) => inputsIn(client, namespace),
+    });
     this.inputs = { Secret: input('Secret'), ConfigMap: input('ConfigMap') };
     this.namespaces = new Informer(
       client,
@@ -87,6 +92,18 @@ export class ClusterView {
     for (const informer of Object.values(this.items)) this.shard.follow(informer);
     const informers = [...Object.values(this.items), ...Object.values(this.inputs), this.namespaces];
     await Promise.all(informers.map((informer) => informer.start(signal)));
+  }
+
+  watches(namespace: string): boolean {
+    return this.#namespaces.length === 0 || this.#namespaces.includes(namespace);
+  }
+
+  /** Asks the API server for what the cache lacks: one resource, or all of a kind. False if its namespace is not watched. */
+  async refresh(kind: ItemKind, key?: string): Promise<boolean> {
+    if (key === undefined) return this.items[kind].addAllMissing().then(() => true);
+    const [namespace = '', name = ''] = key.split('/');
+    if (this.watches(namespace)) await this.items[kind].addMissing(namespace, name);
+    return this.watches(namespace);
   }
 
   findItems(term: string): Item[] {

@@ -38,6 +38,7 @@ export function hostOf(
     open: (ready) => sessions.open(ready),
     inBulk: (session, serverId) =>
       hasNews || !isAtRest(item, view) ? undefined : resyncReads.of(storeKeyOf(item), session, serverId),
+    refresh: (kind, key) => view.refresh(kind, key),
     isStoreGoing: () => isStoreGoing(client, item),
     setFinalizer: (wanted) => writer.setFinalizer(FINALIZER, wanted),
     publish: (status, verdict, conditions) => publish(writer, events, status, verdict, conditions),

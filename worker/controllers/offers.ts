@@ -26,10 +26,9 @@ const offerName = ({ metadata }: ObjectStore): string =>
   `${metadata.namespace}.${metadata.name}`.slice(0, LONGEST_NAME).replace(/[-.]+$/, '');
 const storeOf = ({ status: { storeRef } }: StoreOffer): string => objectKey(storeRef.namespace, storeRef.name);
 
-function isOffered(store: ObjectStore, namespace: KubeObject, { settings: { namespaces } }: Services): boolean {
+function isOffered(store: ObjectStore, namespace: KubeObject, { view }: Services): boolean {
   const { name } = namespace.metadata;
-  const isWatched = namespaces.length === 0 || namespaces.includes(name);
-  return isWatched && !isLeaving(namespace) && permissionFor(store, name, namespace).startsWith('shared');
+  return view.watches(name) && !isLeaving(namespace) && permissionFor(store, name, namespace).startsWith('shared');
 }
 
 async function statusIn(namespace: string, store: ObjectStore, services: Services): Promise<StoreOfferStatus> {
@@ -38,7 +37,7 @@ async function statusIn(namespace: string, store: ObjectStore, services: Service
   const session = await sessions.open(store).catch(() => undefined);
   const terms = termsOffered(store, session?.backend, view.index.onStore('Tier', keyOf(store)));
   const items = view.findItems(TERMS.inNamespace(namespace)).map((item) => withDefaults(item, store));
-  return { ...terms, used: usedOf(store, items) };
+  return { ...terms, used: usedOf(store, namespace, items) };
 }
 
 async function write(namespace: string, store: ObjectStore, services: Services, offers: Offers): Promise<void> {

@@ -1,5 +1,5 @@
 import type { StoreDecommission } from '../../schemas/decommission.ts';
-import type { ObjectStore } from '../../schemas/object-store.ts';
+import { withEarlierIam, type ObjectStore } from '../../schemas/object-store.ts';
 import { FINALIZER, keyOf } from '../../schemas/resource.ts';
 import { condition, NO_CLUSTER_ID, verdict, type Condition } from '../../schemas/status.ts';
 import { pauseOf, refusalOf } from '../../engine/admission.ts';
@@ -17,6 +17,7 @@ import { describeVersions, VERSION_TESTED, versionCondition } from '../../engine
 import { asList } from '../../schemas/json.ts';
 import { generateSecrets } from '../volumes/generated-secrets.ts';
 import { KEYS_ISOLATED, keysCondition } from '../../engine/keys/isolation.ts';
+import { keysOn } from '../../engine/account.ts';
 
 function graceHasPassed(deletionTimestamp: string | undefined, graceMs: number): boolean {
   return deletionTimestamp !== undefined && Date.now() - Date.parse(deletionTimestamp) > graceMs;
@@ -34,6 +35,7 @@ function isNeeded(store: ObjectStore, { view, settings }: Services): boolean {
 /** What a store's status says of the server that answers. */
 interface Server {
   id?: string;
+  account?: string;
   version?: string;
   conditions: Condition[];
 }
@@ -54,6 +56,7 @@ async function check(store: ObjectStore, inputs: Inputs, services: Services): Pr
   const versions = (await backend.versions?.()) ?? [];
   return {
     id,
+    account: await backend.account?.(),
     version: releases && describeVersions(versions, releases),
     conditions: [
       ...asList(releases && versionCondition(versions, title, releases)),
@@ -64,6 +67,7 @@ async function check(store: ObjectStore, inputs: Inputs, services: Services): Pr
 
 function lastSeen({ status }: ObjectStore): Server {
   return {
+    account: status?.account,
     version: status?.serverVersion,
     conditions: status?.conditions?.filter(({ type }) => type === VERSION_TESTED || type === KEYS_ISOLATED) ?? [],
   };
@@ -79,6 +83,13 @@ async function emptyPools(
   if (!requests || !pools) return undefined;
   const found = await advanceDecommissions(pools, requests, store.status?.decommission, inputs.secrets);
   return found.length > 0 ? found : undefined;
+}
+
+/** Kept after it has left the spec, for as long as keys that were made with it are left. */
+function iamEndpointOf(store: ObjectStore, { view }: Services): string | undefined {
+  const earlier = withEarlierIam(store).iamEndpoint;
+  if (store.spec.iamEndpoint !== undefined || earlier === undefined) return store.spec.iamEndpoint;
+  return keysOn(store, view.findItems(TERMS.onStore(keyOf(store)))).length > 0 ? earlier : undefined;
 }
 
 /** Why a store that is Ready must be looked at again soon, if it must. */
@@ -110,6 +121,10 @@ export async function reconcileStore(store: ObjectStore, services: Services): Pr
     inputs: inputs.versions,
     ...serversOf(store, server.id),
     serverVersion: server.version,
+    account: server.account,
+    iamEndpoint: iamEndpointOf(store, services),
+    duplicate: services.sessions.duplicates.of(store),
+    retainedBuckets: services.accounts.retainedOn(store),
     sts: settings.sts,
     decommission,
     shard: store.status?.shard,

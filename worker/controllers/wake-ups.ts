@@ -80,13 +80,15 @@ function onStoreChange(
   ];
   if (!edited && equal(healthOf(before?.status), healthOf(after?.status))) return;
   const store = (after ?? before) as ObjectStore;
+  const termsOf = (one: ObjectStore | undefined): unknown => [one?.spec.acceptRisks, one?.spec.iamEndpoint];
+  const termsChanged = !equal(termsOf(before), termsOf(after));
   const sharingChanged = !equal(before?.spec.sharing, after?.spec.sharing);
   for (const item of view.findItems(TERMS.onStore(keyOf(store)))) {
     const hasMoved =
       (item.status?.serverId ?? store.status?.earlierServerId ?? store.status?.serverId) !== store.status?.serverId;
     const isAffected =
       hasMoved ||
-      !equal(before?.spec.acceptRisks, after?.spec.acceptRisks) ||
+      termsChanged ||
       ('serviceAccounts' in item.spec && !equal(before?.status?.sts, after?.status?.sts)) ||
       (sharingChanged && (item.metadata.namespace !== store.metadata.namespace || referencesOf(item, true).length > 0));
     wake(item, isAffected || !isAtRest(item, view) ? 'normal' : 'routine');

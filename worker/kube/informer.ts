@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
-import { parseJson } from '../../schemas/json.ts';
+import { asList, parseJson } from '../../schemas/json.ts';
 import { keyOf, objectKey, type KubeObject, type Metadata } from '../../schemas/resource.ts';
 import { kubernetesFailure } from '../../failures/classify.ts';
 import { asFailure, transient, type Failure } from '../../failures/failure.ts';
@@ -119,6 +119,21 @@ export class Informer<T extends KubeObject = KubeObject> {
     }
   }
 
+  /** Like `catchUp`, and tried once. */
+  addAllMissing(): Promise<void> {
+    return this.#oneListAtATime(() => this.#addListed());
+  }
+
+  /** For an object that the cache lacks. If the watch should have brought it, others may be missing too. */
+  async addMissing(namespace: string, name: string): Promise<void> {
+    const find = (): Promise<KubeObject | undefined> => this.#client.find(this.resource, namespace, name);
+    const found = await find();
+    if (found) this.learn(found);
+    if (!found || !this.#keeps(found) || this.cache.get(keyOf(found))) return;
+    await this.#oneListAtATime(() => this.#addUnlessPassed(async (add) => add(asList(await find()))));
+    void this.catchUp();
+  }
+
   /** Asks the API server, and so also finds what is not kept. */
   async fetch(isWanted: (object: T) => boolean): Promise<T[]> {
     const found: T[] = [];
@@ -150,13 +165,19 @@ export class Informer<T extends KubeObject = KubeObject> {
     else this.cache.remove(keyOf(object));
   }
 
-  async #addListed(): Promise<void> {
+  #addListed(): Promise<void> {
+    return this.#addUnlessPassed(async (add) => {
+      for (const scope of this.#scopes) for await (const { items } of this.#pages(scope)) add(items);
+    });
+  }
+
+  async #addUnlessPassed(read: (add: (objects: KubeObject[]) => void) => Promise<void>): Promise<void> {
     const passed = (this.#passed = new Map<string, string>());
     try {
-      for (const scope of this.#scopes)
-        for await (const { items } of this.#pages(scope))
-          for (const object of items)
-            if (!isNewer(passed.get(keyOf(object)), object.metadata.resourceVersion)) this.#put(object);
+      await read((objects) => {
+        for (const object of objects)
+          if (!isNewer(passed.get(keyOf(object)), object.metadata.resourceVersion)) this.#put(object);
+      });
     } finally {
       this.#passed = undefined;
     }
@@ -212,18 +233,21 @@ export class Informer<T extends KubeObject = KubeObject> {
     return this.#client.pages(this.resource, { namespace, labelSelector, metadataOnly, pageSize });
   }
 
-  async #list(scope: string): Promise<void> {
+  async #list(scope: string, isSecondTry = false): Promise<void> {
     const unseen = new Set<string>();
     for (const object of this.cache.all()) if (!scope || object.metadata.namespace === scope) unseen.add(keyOf(object));
-    let version = '';
+    let [version, count] = ['', 0];
     for await (const page of this.#pages(scope)) {
       version = page.version;
+      count += page.items.length;
       for (const object of page.items) {
         unseen.delete(keyOf(object));
         if (this.cache.get(keyOf(object))?.metadata.resourceVersion !== object.metadata.resourceVersion)
           this.#take(object);
       }
     }
+    // No watch would bring what a faulty list has left out.
+    if (count === 0 && !isSecondTry) return this.#list(scope, true);
     for (const key of unseen) this.cache.remove(key);
     this.#progress.set(scope, version);
   }

@@ -3,21 +3,32 @@ import { byKind, type Item, type ItemKind } from '../../schemas/items/all.ts';
 import { storeKeyOf } from '../../schemas/kinds.ts';
 import { keyOf } from '../../schemas/resource.ts';
 import type { ClusterView } from '../controllers/cluster-view.ts';
+import type { ItemIndex } from '../../engine/item-index.ts';
+import type { ObjectStore } from '../../schemas/object-store.ts';
+import { mayLeadToOneServer } from '../../engine/same-server.ts';
 
 /**
- * Two stores can lead to one server, as after a Tenant is renamed, and one must not delete what the other has taken
- * over. Only if they are in different shards is the API server asked.
+ * Two stores can lead to one server, as after a Tenant is renamed, and their items must not take or delete what the
+ * other's have. Only if they are in different shards is the API server asked. A list that `mayBeOld` lasts for `reuseMs`.
  */
-export function inOtherShards({
-  stores,
-  items,
-  shard,
-}: ClusterView): (kind: ItemKind, serverId: string | undefined) => Promise<Item[]> {
-  const lists = byKind((kind) => new SharedRead(() => items[kind].fetch((item) => !shard.isOpen(storeKeyOf(item))), 0));
-  return async (kind, serverId) => {
-    const isShared = [...stores.cache.all()].some(
-      (store) => store.status?.serverId === serverId && !shard.isOpen(keyOf(store)),
-    );
-    return isShared ? lists[kind].fresh() : [];
+export function inOtherShards(
+  { stores, items, shard }: ClusterView,
+  reuseMs: number,
+): NonNullable<ItemIndex['inOtherShards']> {
+  /** The stores that another shard has, and that lead to the same server. */
+  function twinsOf(storeKey: string): string[] {
+    const store = stores.cache.get(storeKey);
+    const isTwin = (other: ObjectStore): boolean => !shard.isOpen(keyOf(other)) && mayLeadToOneServer(store, other);
+    return [...stores.cache.all()].filter(isTwin).map(keyOf);
+  }
+  function fetch(kind: ItemKind): Promise<Item[]> {
+    const open = [...stores.cache.all()].map(keyOf).filter((key) => shard.isOpen(key));
+    const twins = new Set(open.flatMap(twinsOf));
+    return items[kind].fetch((item) => twins.has(storeKeyOf(item)));
+  }
+  const lists = byKind((kind) => new SharedRead(() => fetch(kind), reuseMs));
+  return async (kind, storeKey, mayBeOld) => {
+    if (shard.count === 1 || twinsOf(storeKey).length === 0) return [];
+    return mayBeOld ? lists[kind].recent() : lists[kind].fresh();
   };
 }

@@ -157,6 +157,12 @@ rules:
   - apiGroups:
       - tenantry.dev
     resources:
+      - tenants
+    verbs:
+      - get
+  - apiGroups:
+      - tenantry.dev
+    resources:
       - buckets/finalizers
       - accesskeys/finalizers
     verbs:
@@ -213,7 +219,6 @@ rules:
     resources:
       - tenants
     verbs:
-      - get
       - list
       - watch
       - patch
@@ -405,6 +410,7 @@ rules:
     resources:
       - namespaces
     verbs:
+      - get
       - list
       - watch
 ---

@@ -658,10 +658,11 @@ spec:
                         description: Accept a remote prefix that already holds data. Default false.
                         type: boolean
                       deletionPolicy:
-                        description: What happens on the server when the item is removed. Default Retain. Delete never forces.
+                        description: When it is removed. Retain (the default) keeps it on the server, and ends the access that it gave. Orphan leaves that access too. Delete never forces.
                         type: string
                         enum:
                           - Retain
+                          - Orphan
                           - Delete
                       endpoint:
                         description: 'With type S3, RustFS or MinIO: the remote''s URL, as the storage server reaches it.'
@@ -824,10 +825,11 @@ spec:
                         description: Take over what already exists on the server under this name. Default false.
                         type: boolean
                       deletionPolicy:
-                        description: What happens on the server when the item is removed. Default Retain. Delete never forces.
+                        description: When it is removed. Retain (the default) keeps it on the server, and ends the access that it gave. Orphan leaves that access too. Delete never forces.
                         type: string
                         enum:
                           - Retain
+                          - Orphan
                           - Delete
                     x-kubernetes-validations:
                       - rule: '(has(self.webhook) ? 1 : 0) + (has(self.kafka) ? 1 : 0) + (has(self.mqtt) ? 1 : 0) + (has(self.nats) ? 1 : 0) == 1'
@@ -879,10 +881,11 @@ spec:
                         description: Take over what already exists on the server under this name. Default false.
                         type: boolean
                       deletionPolicy:
-                        description: What happens on the server when the item is removed. Default Retain. Delete never forces.
+                        description: When it is removed. Retain (the default) keeps it on the server, and ends the access that it gave. Orphan leaves that access too. Delete never forces.
                         type: string
                         enum:
                           - Retain
+                          - Orphan
                           - Delete
                 users:
                   description: Users.
@@ -945,10 +948,11 @@ spec:
                         description: Take over what already exists on the server under this name. Default false.
                         type: boolean
                       deletionPolicy:
-                        description: What happens on the server when the item is removed. Default Retain. Delete never forces.
+                        description: When it is removed. Retain (the default) keeps it on the server, and ends the access that it gave. Orphan leaves that access too. Delete never forces.
                         type: string
                         enum:
                           - Retain
+                          - Orphan
                           - Delete
                     x-kubernetes-validations:
                       - rule: '!has(self.accessKey) || !has(self.credsSecret)'
@@ -1000,10 +1004,11 @@ spec:
                         description: Take over what already exists on the server under this name. Default false.
                         type: boolean
                       deletionPolicy:
-                        description: What happens on the server when the item is removed. Default Retain. Delete never forces.
+                        description: When it is removed. Retain (the default) keeps it on the server, and ends the access that it gave. Orphan leaves that access too. Delete never forces.
                         type: string
                         enum:
                           - Retain
+                          - Orphan
                           - Delete
                 buckets:
                   description: Buckets, under their exact names.
@@ -1777,10 +1782,11 @@ spec:
                         description: Take over what already exists on the server under this name. Default false.
                         type: boolean
                       deletionPolicy:
-                        description: What happens on the server when the item is removed. Default Retain. Delete never forces.
+                        description: When it is removed. Retain (the default) keeps it on the server, and ends the access that it gave. Orphan leaves that access too. Delete never forces.
                         type: string
                         enum:
                           - Retain
+                          - Orphan
                           - Delete
                     x-kubernetes-validations:
                       - rule: '!has(self.policy) || !has(self.anonymous) || self.anonymous == ''Private'''
@@ -4126,6 +4132,12 @@ rules:
   - apiGroups:
       - tenantry.dev
     resources:
+      - tenants
+    verbs:
+      - get
+  - apiGroups:
+      - tenantry.dev
+    resources:
       - buckets/finalizers
       - accesskeys/finalizers
     verbs:
@@ -4181,6 +4193,7 @@ rules:
     resources:
       - namespaces
     verbs:
+      - get
       - list
       - watch
 ---

@@ -190,6 +190,12 @@ rules:
   - apiGroups:
       - tenantry.dev
     resources:
+      - tenants
+    verbs:
+      - get
+  - apiGroups:
+      - tenantry.dev
+    resources:
       - buckets/finalizers
       - accesskeys/finalizers
     verbs:
@@ -245,6 +251,7 @@ rules:
     resources:
       - namespaces
     verbs:
+      - get
       - list
       - watch
 ---

@@ -2,7 +2,7 @@ import { demand } from '../../../backends/capabilities.ts';
 import { permanent, together } from '../../../failures/failure.ts';
 import { generatedSecretOf, type AccessKey, type AccessKeySpec } from '../../../schemas/items/access-key.ts';
 import type { KeyStatus } from '../../../schemas/keys.ts';
-import { isPaused, namespaceOf } from '../../../schemas/resource.ts';
+import { isPaused, keyOf, namespaceOf } from '../../../schemas/resource.ts';
 import { scheduleOf, type GeneratedSecret } from '../../keys/desired.ts';
 import { planKeys, withoutIdleBacking, withUnlisted } from '../../keys/plan.ts';
 import { planKeyRemoval } from '../../keys/removal.ts';
@@ -18,6 +18,8 @@ import { secretMetadataIn } from '../../../schemas/secret-metadata.ts';
 import { ownerOf, recordedOwnerOf } from './owner.ts';
 import { observeAccessKey, type DesiredAccessKey, type ObservedAccessKey } from './observe.ts';
 import { noKeys } from '../../keys/keyrings.ts';
+import { commonKeyringOf } from './keyring-names.ts';
+import { commonKeyringFor, planLeaving } from './common-keyring.ts';
 
 const FIELDS: FieldAccess<AccessKeySpec> = {
   name: 'open',
@@ -63,7 +65,7 @@ async function resolveKey(item: AccessKey, context: Context): Promise<DesiredAcc
   if (brought && context.declared('User', brought.accessKey))
     throw permanent('NameConflict', `${brought.accessKey} is already claimed by a User: declare it in one of the two`);
   const key = {
-    owner: await ownerOf(item, context),
+    ...(await ownerOf(item, context)),
     secret,
     schedule: scheduleOf(item, spec.rotation),
     brought,
@@ -80,15 +82,18 @@ async function resolveKey(item: AccessKey, context: Context): Promise<DesiredAcc
     serviceAccounts,
     tokenExchange: spec.tokenExchange,
   };
-  return { key, namespace, written: spec.grants, user: spec.user, exchange, policy };
+  const common = key.owner.name === commonKeyringOf(keyOf(item)) ? commonKeyringFor(item, context) : undefined;
+  return { key, common, namespace, written: spec.grants, user: spec.user, exchange, policy };
 }
 
 function planKey(
-  { key: { owner } }: DesiredAccessKey,
+  { key: { owner }, common }: DesiredAccessKey,
   observed: ObservedAccessKey,
   status: KeyStatus,
 ): Plan<KeyStatus> {
-  const { key, keys, restored, obstacle, remark } = observed;
+  const { key, keys, restored, sharedBuckets, obstacle, remark } = observed;
+  if (common && (observed.sharesKeyring || status.keyring === common.own))
+    return planLeaving(common, key, keys, status);
   const plan = key.brought
     ? withUnlisted(withoutIdleBacking(planBrought(key, key.brought, keys, status), key, keys), keys)
     : planKeys(key, keys, status);
@@ -101,6 +106,7 @@ function planKey(
     ...plan.facts,
     managed,
     restored,
+    sharedBuckets: hasKeys ? sharedBuckets : undefined,
     keyring: hasKeys ? owner.name : undefined,
   };
   return { ...plan, facts, obstacle: together([plan.obstacle, obstacle]), remark: plan.remark ?? remark };
@@ -118,7 +124,7 @@ export const accessKeyReconciler: Reconciler<AccessKeySpec, KeyStatus, DesiredAc
     const { grants, user, disabled, rotation, policy } = item.spec;
     if (!context.mode.inCluster || !context.backend.keyring) return undefined;
     // Without knowing whose the keyring is, nothing on it may be ended.
-    const owner = await ownerOf(item, context).catch(() => undefined);
+    const owner = (await ownerOf(item, context).catch(() => undefined))?.owner;
     if (!owner) return undefined;
     const namespace = namespaceOf(item);
     if (context.permission === 'none') return { key: { owner }, namespace, written: [], user: undefined };

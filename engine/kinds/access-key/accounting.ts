@@ -6,7 +6,7 @@ import { leftoverKeys } from '../../keys/leftover.ts';
 import type { KeyGrant } from '../../../backends/keyring.ts';
 import { namespaceOf, objectKey } from '../../../schemas/resource.ts';
 import { sharedAccess, sharedProtections } from './consent.ts';
-import { keyringNameOf } from './owner.ts';
+import { keyringNameOf } from './keyring-names.ts';
 import { keyringOn } from '../../keys/keyrings.ts';
 
 function holdingsOf({ status: { keyring, keys = [], issuing } = {} }: AccessKey): Holding[] {
@@ -36,8 +36,9 @@ export const keyAccounting: Accounting<AccessKeySpec, KeyStatus> = {
   },
 
   cameFrom: ({ status }, { keyring }) => status?.keyring === keyring,
-  isHandedOver: ({ namespace, name, keyring }, clusterId = '') =>
-    keyring !== keyringNameOf(objectKey(namespace, name), clusterId),
+  isHandedOver({ namespace, name, keyring }, clusters) {
+    return !clusters.some((cluster) => keyring === keyringNameOf(objectKey(namespace, name), cluster));
+  },
 
   keyringsOf(item) {
     const name = item.status?.keyring;

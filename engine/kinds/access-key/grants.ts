@@ -22,6 +22,8 @@ export interface ResolvedGrants {
   remark?: Remark;
   /** A bucket was found by its mark, because its Bucket does not tell yet. */
   isByMark?: boolean;
+  /** By the key of each other namespace's Bucket, its bucket's name. */
+  sharedBuckets?: Record<string, string>;
 }
 
 const NOT_ON_THIS_SERVER: (Reason | undefined)[] = ['Unsupported', 'RiskNotAccepted'];
@@ -46,6 +48,8 @@ export interface Asker {
   /** Its Secret is ours to write, and must not name a bucket that lacks its data. */
   isGenerated: boolean;
   hasKeyHere: boolean;
+  /** As its status has them. */
+  sharedBuckets?: Record<string, string>;
   /** Whether it came back with its Secret and without its status, and has not found all its Buckets since. */
   isRestored(): Promise<boolean>;
 }
@@ -97,8 +101,25 @@ async function bucketLeftBehind(bucket: Bucket, context: Context): Promise<Resol
   return target ? { targets: [target], isInDoubt: true } : {};
 }
 
+/** For a Bucket in a namespace that the worker does not watch. Its consent is unknown, so the key keeps what it has. */
+async function outOfSight(key: string, { access }: Grant, asker: Asker, context: Context): Promise<Resolution> {
+  const [namespace = ''] = key.split('/');
+  const name = asker.sharedBuckets?.[key];
+  const found = name && context.permissionOf(namespace) !== 'none' && (await context.backend.buckets.findByName(name));
+  const message = `the worker does not watch namespace ${namespace}, and so cannot tell what Bucket ${key} shares: ask the platform team to watch it`;
+  return {
+    targets: found ? [{ bucket: name, bucketId: found.id }] : [],
+    levels: [access],
+    isInDoubt: true,
+    obstacle: transient('WaitingForBucket', message),
+  };
+}
+
 async function byReference(key: string, grant: Grant, asker: Asker, context: Context): Promise<Resolution> {
   const [{ access }, { namespace }] = [grant, asker];
+  // A key loses a grant for a missing Bucket only after a fresh read.
+  const mayLose = asker.hasKeyHere && !context.findOnAnyStore?.('Bucket', key);
+  if (mayLose && (await context.refresh?.('Bucket', key)) === false) return outOfSight(key, grant, asker, context);
   const { item, state } = context.find('Bucket', { resource: key }) ?? {};
   const bucket = (item ?? (asker.hasKeyHere ? context.findOnAnyStore?.('Bucket', key) : undefined)) as
     Bucket | undefined;
@@ -186,6 +207,9 @@ export async function resolveGrants(written: Grant[], asker: Asker, context: Con
       ...(together(obstacles)?.parts ?? []).map((part) => part.with({ path: ['spec', 'grants', index] })),
     );
     resolved.isByMark ??= found.isByMark;
+    const { name = '', namespace = asker.namespace } = grant.bucketRef ?? {};
+    if (namespace !== asker.namespace && targets[0])
+      resolved.sharedBuckets = { ...resolved.sharedBuckets, [objectKey(namespace, name)]: targets[0].bucket };
   }
   const [grants, inDoubt] = [withoutWritesTo(resolved.grants, unkept), withoutWritesTo(resolved.inDoubt, unkept)];
   // While a protection is in doubt, so is each write that it would bound.

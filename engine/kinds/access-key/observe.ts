@@ -13,9 +13,12 @@ import { fitted } from './room.ts';
 import { newSweepingRights } from '../../../s3-documents/reach.ts';
 import { exchangeFor, tryExchange, type WantedExchange } from './exchange.ts';
 import type { Reason } from '../../../schemas/reasons.ts';
+import { mustLeaveKeyring, type CommonKeyring } from './common-keyring.ts';
 
 export interface DesiredAccessKey {
   key: Omit<DesiredKey, 'grants'> & { owner: { name: string } };
+  /** Set while its keyring is one that clusters without an id had in common. */
+  common?: CommonKeyring;
   namespace: string;
   written: Grant[] | undefined;
   user: string | undefined;
@@ -28,6 +31,9 @@ export interface ObservedAccessKey {
   key: DesiredKey;
   keys: ObservedKeys;
   restored: boolean | undefined;
+  sharedBuckets: KeyStatus['sharedBuckets'];
+  /** Its key is gone, and another cluster uses its keyring too. */
+  sharesKeyring: boolean;
   obstacle: Failure | undefined;
   remark: Remark | undefined;
 }
@@ -119,7 +125,13 @@ export async function observeAccessKey(
     status.restored ?? (!status.owned && (await hasRestoredSecret(desired.key, context)));
   const resolved = await resolveGrants(
     written,
-    { namespace, isRestored, isGenerated: desired.key.secret !== undefined, hasKeyHere: status.keys !== undefined },
+    {
+      namespace,
+      isRestored,
+      isGenerated: desired.key.secret !== undefined,
+      hasKeyHere: status.keys !== undefined,
+      sharedBuckets: status.sharedBuckets,
+    },
     context,
   );
   const parent = user === undefined ? undefined : await parentOf(user, desired.key.brought !== undefined, context);
@@ -162,6 +174,8 @@ export async function observeAccessKey(
     },
     keys,
     restored: resolved.isByMark,
+    sharedBuckets: resolved.sharedBuckets,
+    sharesKeyring: await mustLeaveKeyring(desired.common, key, seen, status, context),
     obstacle: together([waiting, ...obstacles, noRoom]),
     remark: resolved.remark,
   };

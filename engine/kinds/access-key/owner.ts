@@ -1,28 +1,25 @@
 // Which keyring an AccessKey's keys are on.
-import { createHash } from 'node:crypto';
 import { permanent } from '../../../failures/failure.ts';
-import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
-import type { AccessKey } from '../../../schemas/items/access-key.ts';
+import { generatedSecretOf, type AccessKey } from '../../../schemas/items/access-key.ts';
 import { nameOf } from '../../../schemas/items/all.ts';
 import { keyOf, objectKey } from '../../../schemas/resource.ts';
 import type { Entry } from '../../accounting/holdings.ts';
 import { keyringOn } from '../../keys/keyrings.ts';
 import type { Context } from '../../reconciler.ts';
+import { commonKeyringOf, keyringNameOf } from './keyring-names.ts';
+import { commonKeyringFor, originOf } from './common-keyring.ts';
 
 interface Owner {
   name: string;
   label: string;
 }
 
-/** A stored format. */
-export function keyringNameOf(resourceKey: string, clusterId: string): string {
-  const digest = createHash('sha256').update(`tenantry.dev/accesskey/${resourceKey}/${clusterId}`).digest('hex');
-  return `${RESERVED_NAME_PREFIX}a.${digest.slice(0, 32)}`;
-}
+const ownKeyringOf = (item: AccessKey, { clusterId, clusterUid }: Context): string =>
+  keyringNameOf(keyOf(item), clusterId ?? clusterUid ?? '');
 
 /** A status keeps the name, so that neither a handover nor a new cluster id replaces a key. */
-export function recordedOwnerOf(item: AccessKey, { clusterId = '' }: Context): Owner {
-  return { name: item.status?.keyring ?? keyringNameOf(keyOf(item), clusterId), label: nameOf(item) };
+export function recordedOwnerOf(item: AccessKey, context: Context): Owner {
+  return { name: item.status?.keyring ?? ownKeyringOf(item, context), label: nameOf(item) };
 }
 
 async function hasKeysLeft({ keyring = '', parent, brought }: Entry, { backend }: Context): Promise<boolean> {
@@ -43,19 +40,28 @@ async function holderOf(keyring: string, item: AccessKey, context: Context): Pro
 }
 
 /** Until it has a key: a restore may have lost a name that the ledger has, and a handover may have given its own away. */
-export async function ownerOf(item: AccessKey, context: Context): Promise<Owner> {
-  const owner = recordedOwnerOf(item, context);
-  if (item.status?.owned) return owner;
+async function unownedOwnerOf(owner: Owner, item: AccessKey, context: Context): Promise<Owner> {
   const earlier = context.leftBehind?.().flatMap(({ keyring }) => keyring ?? []) ?? [];
   for (const name of earlier.includes(owner.name) ? [] : earlier)
     if (!(await holderOf(name, item, context))) return { ...owner, name };
   const holder = await holderOf(owner.name, item, context);
   if (!holder) return owner;
   // The name that it brought from another server is taken on this one.
-  const own = keyringNameOf(keyOf(item), context.clusterId ?? '');
+  const own = ownKeyringOf(item, context);
   if (own !== owner.name && !(await holderOf(own, item, context))) return { ...owner, name: own };
   throw permanent(
     'NameConflict',
     `AccessKey ${holder} has the keys of an earlier resource of this name, since a handover: choose another name`,
   );
+}
+
+/** `replacesSecret`: its Secret was restored from another cluster, and holds that cluster's key. */
+export async function ownerOf(item: AccessKey, context: Context): Promise<{ owner: Owner; replacesSecret?: boolean }> {
+  const owner = recordedOwnerOf(item, context);
+  if (item.status?.owned) return { owner };
+  const [common, name] = [commonKeyringFor(item, context), generatedSecretOf(item)];
+  const secret = common && name ? await context.connectionSecrets?.read(name) : undefined;
+  const origin = common && secret?.owner === 'nobody' ? await originOf(secret, item, common, context) : undefined;
+  const likely = origin === 'common' ? { ...owner, name: commonKeyringOf(keyOf(item)) } : owner;
+  return { owner: await unownedOwnerOf(likely, item, context), replacesSecret: origin === 'elsewhere' };
 }

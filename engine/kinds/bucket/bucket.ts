@@ -10,12 +10,14 @@ import { leavesOpen, planRemoval, toClose, toRemove } from './removal.ts';
 import { surveyBuckets } from './survey.ts';
 import { demandsOf } from './demands.ts';
 import { bucketAccounting } from './accounting.ts';
+import { heldOnServer } from './held.ts';
 
 export const bucketReconciler: Reconciler<BucketSpec, BucketStatus, DesiredBucket, ObservedBucket> = {
   forTeams: {
     exceeds: beyondPermission,
     withheld: withheldFeatures,
     demands: demandsOf,
+    heldOnServer,
     withDefaults: (spec, { defaults }) => ({ ...defaults, ...spec }),
   },
   accounting: bucketAccounting,

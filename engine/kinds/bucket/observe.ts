@@ -1,4 +1,4 @@
-import { type BucketStatus, START_EMPTY_ANNOTATION } from '../../../schemas/bucket.ts';
+import { START_EMPTY_ANNOTATION, type Bucket, type BucketStatus } from '../../../schemas/bucket.ts';
 import { defined } from '../../../schemas/json.ts';
 import type { Context } from '../../reconciler.ts';
 import { hasStrangersKey, observeConnection, type ObservedConnection } from './connection.ts';
@@ -7,8 +7,9 @@ import { locate, type Location } from './locate.ts';
 import { readSettings, type Reading } from './observe-settings.ts';
 import { restrictionOf } from './permission.ts';
 import { SETTINGS } from './settings/all.ts';
-import { asFailure, Failure, transient } from '../../../failures/failure.ts';
+import { asFailure, Failure, permanent, transient } from '../../../failures/failure.ts';
 import { adoptsByName } from '../../mode.ts';
+import { keyOf } from '../../../schemas/resource.ts';
 
 /** The entry in `status.managed` that says the bucket was declared with object lock. */
 export const OBJECT_LOCK = 'objectLock';
@@ -54,13 +55,23 @@ async function whyItWaits({ name, bucket, isOurs }: Location, { backend }: Conte
   return transient('WaitingForMark', message);
 }
 
+/** Where a server has no id, the bucket's own id shows that another store's Bucket has this very bucket. */
+function unlessAnothers(location: Location, context: Context): Location {
+  const { name, bucket, isOurs, conflict } = location;
+  if (!bucket || isOurs || conflict || !context.backend.capabilities.hasRandomBucketIds) return location;
+  const holder = (context.namesakes(name) as Bucket[]).find(({ status }) => status?.bucketId === bucket.id);
+  if (!holder) return location;
+  const message = `${name} is already claimed by Bucket ${keyOf(holder)}: rename or delete one of the two`;
+  return { ...location, conflict: permanent('NameConflict', message) };
+}
+
 export async function observeBucket(
   desired: DesiredBucket,
   status: BucketStatus,
   context: Context,
 ): Promise<ObservedBucket> {
   const { buckets, capabilities } = context.backend;
-  const found = await locate(desired, status, buckets);
+  const found = unlessAnothers(await locate(desired, status, buckets), context);
   const endpoint = capabilities.hasRandomBucketIds ? context.backend.endpoint : undefined;
   const isElsewhere = (status.endpoint ?? endpoint) !== endpoint && found.bucket?.id !== status.bucketId;
   const hasMoved = context.hasMoved === true || isElsewhere;

@@ -22,6 +22,20 @@ async function accessKeysOf(member: string, present: string[], context: Context)
   return existing;
 }
 
+async function resolveMembers(
+  members: string[],
+  present: string[],
+  context: Context,
+): Promise<{ accessKeys: Set<string>; missing: string[] }> {
+  const [accessKeys, missing] = [new Set<string>(), [] as string[]];
+  for (const member of members) {
+    const found = await accessKeysOf(member, present, context);
+    if (found.length === 0) missing.push(member);
+    for (const accessKey of found) accessKeys.add(accessKey);
+  }
+  return { accessKeys, missing };
+}
+
 /** The policies that someone is about to get: the new ones, or all if a member joins. */
 function gained({ policies }: DesiredGroup, group: GroupFacts | undefined, accessKeys: string[]): string[] {
   const all = policies ?? group?.policies ?? [];
@@ -45,12 +59,12 @@ export const groupReconciler: Reconciler<GroupSpec, ItemStatus, DesiredGroup, Ob
   async observe(desired, status, context) {
     const { name, members = [], policies = [] } = desired;
     const group = await groupsOf(context.backend).read(name);
-    const [accessKeys, missing] = [new Set<string>(), [] as string[]];
-    for (const member of members) {
-      const found = await accessKeysOf(member, group?.members ?? [], context);
-      if (found.length === 0) missing.push(member);
-      for (const accessKey of found) accessKeys.add(accessKey);
-    }
+    const present = group?.members ?? [];
+    let { accessKeys, missing } = await resolveMembers(members, present, context);
+    // A member loses its place for a missing User only after a fresh read.
+    const mayLackUser = members.some((member) => !present.includes(member) && !context.find('User', { name: member }));
+    if (mayLackUser && present.some((accessKey) => !accessKeys.has(accessKey)) && (await context.refresh?.('User')))
+      ({ accessKeys, missing } = await resolveMembers(members, present, context));
     const message = `waiting for user ${missing.join(', ')}, which is not on the server: declare it, or correct the name`;
     const waiting = context.mode.inCluster
       ? transient('WaitingForUser', message)

@@ -653,10 +653,11 @@ spec:
                         description: Accept a remote prefix that already holds data. Default false.
                         type: boolean
                       deletionPolicy:
-                        description: What happens on the server when the item is removed. Default Retain. Delete never forces.
+                        description: When it is removed. Retain (the default) keeps it on the server, and ends the access that it gave. Orphan leaves that access too. Delete never forces.
                         type: string
                         enum:
                           - Retain
+                          - Orphan
                           - Delete
                       endpoint:
                         description: 'With type S3, RustFS or MinIO: the remote''s URL, as the storage server reaches it.'
@@ -819,10 +820,11 @@ spec:
                         description: Take over what already exists on the server under this name. Default false.
                         type: boolean
                       deletionPolicy:
-                        description: What happens on the server when the item is removed. Default Retain. Delete never forces.
+                        description: When it is removed. Retain (the default) keeps it on the server, and ends the access that it gave. Orphan leaves that access too. Delete never forces.
                         type: string
                         enum:
                           - Retain
+                          - Orphan
                           - Delete
                     x-kubernetes-validations:
                       - rule: '(has(self.webhook) ? 1 : 0) + (has(self.kafka) ? 1 : 0) + (has(self.mqtt) ? 1 : 0) + (has(self.nats) ? 1 : 0) == 1'
@@ -874,10 +876,11 @@ spec:
                         description: Take over what already exists on the server under this name. Default false.
                         type: boolean
                       deletionPolicy:
-                        description: What happens on the server when the item is removed. Default Retain. Delete never forces.
+                        description: When it is removed. Retain (the default) keeps it on the server, and ends the access that it gave. Orphan leaves that access too. Delete never forces.
                         type: string
                         enum:
                           - Retain
+                          - Orphan
                           - Delete
                 users:
                   description: Users.
@@ -940,10 +943,11 @@ spec:
                         description: Take over what already exists on the server under this name. Default false.
                         type: boolean
                       deletionPolicy:
-                        description: What happens on the server when the item is removed. Default Retain. Delete never forces.
+                        description: When it is removed. Retain (the default) keeps it on the server, and ends the access that it gave. Orphan leaves that access too. Delete never forces.
                         type: string
                         enum:
                           - Retain
+                          - Orphan
                           - Delete
                     x-kubernetes-validations:
                       - rule: '!has(self.accessKey) || !has(self.credsSecret)'
@@ -995,10 +999,11 @@ spec:
                         description: Take over what already exists on the server under this name. Default false.
                         type: boolean
                       deletionPolicy:
-                        description: What happens on the server when the item is removed. Default Retain. Delete never forces.
+                        description: When it is removed. Retain (the default) keeps it on the server, and ends the access that it gave. Orphan leaves that access too. Delete never forces.
                         type: string
                         enum:
                           - Retain
+                          - Orphan
                           - Delete
                 buckets:
                   description: Buckets, under their exact names.
@@ -1772,10 +1777,11 @@ spec:
                         description: Take over what already exists on the server under this name. Default false.
                         type: boolean
                       deletionPolicy:
-                        description: What happens on the server when the item is removed. Default Retain. Delete never forces.
+                        description: When it is removed. Retain (the default) keeps it on the server, and ends the access that it gave. Orphan leaves that access too. Delete never forces.
                         type: string
                         enum:
                           - Retain
+                          - Orphan
                           - Delete
                     x-kubernetes-validations:
                       - rule: '!has(self.policy) || !has(self.anonymous) || self.anonymous == ''Private'''

@@ -447,6 +447,11 @@ spec:
                 restored:
                   description: It came back before one of its Buckets, whose bucket it finds by the owner mark meanwhile.
                   type: boolean
+                sharedBuckets:
+                  description: For each other namespace's Bucket that gives it a grant, the bucket's name.
+                  type: object
+                  additionalProperties:
+                    type: string
                 keyring:
                   description: The name that its keys are found by.
                   type: string

@@ -656,10 +656,11 @@ spec:
                         description: Accept a remote prefix that already holds data. Default false.
                         type: boolean
                       deletionPolicy:
-                        description: What happens on the server when the item is removed. Default Retain. Delete never forces.
+                        description: When it is removed. Retain (the default) keeps it on the server, and ends the access that it gave. Orphan leaves that access too. Delete never forces.
                         type: string
                         enum:
                           - Retain
+                          - Orphan
                           - Delete
                       endpoint:
                         description: 'With type S3, RustFS or MinIO: the remote''s URL, as the storage server reaches it.'
@@ -822,10 +823,11 @@ spec:
                         description: Take over what already exists on the server under this name. Default false.
                         type: boolean
                       deletionPolicy:
-                        description: What happens on the server when the item is removed. Default Retain. Delete never forces.
+                        description: When it is removed. Retain (the default) keeps it on the server, and ends the access that it gave. Orphan leaves that access too. Delete never forces.
                         type: string
                         enum:
                           - Retain
+                          - Orphan
                           - Delete
                     x-kubernetes-validations:
                       - rule: '(has(self.webhook) ? 1 : 0) + (has(self.kafka) ? 1 : 0) + (has(self.mqtt) ? 1 : 0) + (has(self.nats) ? 1 : 0) == 1'
@@ -877,10 +879,11 @@ spec:
                         description: Take over what already exists on the server under this name. Default false.
                         type: boolean
                       deletionPolicy:
-                        description: What happens on the server when the item is removed. Default Retain. Delete never forces.
+                        description: When it is removed. Retain (the default) keeps it on the server, and ends the access that it gave. Orphan leaves that access too. Delete never forces.
                         type: string
                         enum:
                           - Retain
+                          - Orphan
                           - Delete
                 users:
                   description: Users.
@@ -943,10 +946,11 @@ spec:
                         description: Take over what already exists on the server under this name. Default false.
                         type: boolean
                       deletionPolicy:
-                        description: What happens on the server when the item is removed. Default Retain. Delete never forces.
+                        description: When it is removed. Retain (the default) keeps it on the server, and ends the access that it gave. Orphan leaves that access too. Delete never forces.
                         type: string
                         enum:
                           - Retain
+                          - Orphan
                           - Delete
                     x-kubernetes-validations:
                       - rule: '!has(self.accessKey) || !has(self.credsSecret)'
@@ -998,10 +1002,11 @@ spec:
                         description: Take over what already exists on the server under this name. Default false.
                         type: boolean
                       deletionPolicy:
-                        description: What happens on the server when the item is removed. Default Retain. Delete never forces.
+                        description: When it is removed. Retain (the default) keeps it on the server, and ends the access that it gave. Orphan leaves that access too. Delete never forces.
                         type: string
                         enum:
                           - Retain
+                          - Orphan
                           - Delete
                 buckets:
                   description: Buckets, under their exact names.
@@ -1775,10 +1780,11 @@ spec:
                         description: Take over what already exists on the server under this name. Default false.
                         type: boolean
                       deletionPolicy:
-                        description: What happens on the server when the item is removed. Default Retain. Delete never forces.
+                        description: When it is removed. Retain (the default) keeps it on the server, and ends the access that it gave. Orphan leaves that access too. Delete never forces.
                         type: string
                         enum:
                           - Retain
+                          - Orphan
                           - Delete
                     x-kubernetes-validations:
                       - rule: '!has(self.policy) || !has(self.anonymous) || self.anonymous == ''Private'''

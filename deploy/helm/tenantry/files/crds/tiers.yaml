@@ -392,10 +392,11 @@ spec:
                   description: Accept a remote prefix that already holds data. Default false.
                   type: boolean
                 deletionPolicy:
-                  description: What happens on the server when the item is removed. Default Retain. Delete never forces.
+                  description: When it is removed. Retain (the default) keeps it on the server, and ends the access that it gave. Orphan leaves that access too. Delete never forces.
                   type: string
                   enum:
                     - Retain
+                    - Orphan
                     - Delete
                 storeRef:
                   description: The ObjectStore to act on.

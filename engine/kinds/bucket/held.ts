@@ -1,0 +1,45 @@
+// What a namespace has on a server that its Buckets' specs do not show.
+import { asFailure } from '../../../failures/failure.ts';
+import type { Size } from '../../../backends/backend.ts';
+import type { Bucket } from '../../../schemas/bucket.ts';
+import type { Item } from '../../../schemas/items/all.ts';
+import { storeKeyOf } from '../../../schemas/kinds.ts';
+import type { Retained } from '../../accounting/team-buckets.ts';
+import { countsAgainst, heldByAll, type Allotment } from '../../allotment.ts';
+import type { Held, HeldOnServer } from '../../reconciler.ts';
+
+/** A root key that may not ask for usage leaves the quotas to go by. */
+function unlessDenied(error: unknown): undefined {
+  if (asFailure(error).reason !== 'AccessDenied') throw error;
+  return undefined;
+}
+
+function heldByRetained(retained: Pick<Retained, 'bucketId' | 'quota'>[], sizes?: Map<string, Size>): Allotment {
+  const amounts = retained.map(({ bucketId, quota = 0 }) => Math.max(quota, sizes?.get(bucketId)?.bytes ?? 0));
+  return { buckets: retained.length, totalQuota: amounts.reduce((sum, one) => sum + one, 0) };
+}
+
+/** Retained buckets count, and so do the bytes by which a bucket has outgrown a quota that was lowered. */
+export async function heldOnServer(item: Bucket, neighbours: Item[], server: HeldOnServer): Promise<Held> {
+  const store = storeKeyOf(item);
+  const here = (neighbours as Bucket[]).filter((other) => storeKeyOf(other) === store && countsAgainst(other, store));
+  const takesBack = ({ metadata, status }: Bucket, { markedFor }: Retained): boolean =>
+    metadata.name === markedFor && status?.bucketName === undefined;
+  const all = await server.retained();
+  const own = all.filter((retained) => takesBack(item, retained));
+  const retained = all.filter((one) => !own.includes(one) && !here.some((other) => takesBack(other, one)));
+
+  const ids = [...retained.map(({ bucketId }) => bucketId), ...here.flatMap(({ status }) => status?.bucketId ?? [])];
+  const needsSizes = server.limits.totalQuota !== undefined && ids.length > 0;
+  const sizes = needsSizes ? await server.backend.bucketSizes?.(ids).catch(unlessDenied) : undefined;
+  const excess = here.map((other) => {
+    const bytes = sizes?.get(other.status?.bucketId ?? '')?.bytes ?? 0;
+    return Math.max(bytes - heldByAll([other], 'totalQuota', store), 0);
+  });
+  const { buckets = 0, totalQuota = 0 } = heldByRetained(retained, sizes);
+  return {
+    own: heldByRetained(own),
+    besides: { buckets, totalQuota: excess.reduce((sum, one) => sum + one, totalQuota) },
+    retained: retained.map(({ bucket }) => bucket),
+  };
+}
