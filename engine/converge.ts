@@ -7,6 +7,7 @@ import type { ItemStatus } from '../schemas/status.ts';
 import { Attempts } from './attempts.ts';
 import type { Action, Claim, Context, Notice, Plan, Reconciler } from './reconciler.ts';
 import { withWarnings } from './warnings.ts';
+import { sparingTiers } from './keys/tier-keys.ts';
 
 /** What the loop needs from whoever runs it. */
 export interface Runner {
@@ -199,7 +200,8 @@ export async function converge(reconciler: Reconciler, item: Item, context: Cont
     runner.withClaim(reconciler.claim(desired, convergence.status), async (predecessor) => {
       if (predecessor) convergence.status = reconciler.inherit?.(predecessor, convergence.status) ?? convergence.status;
       const look = async (status: ItemStatus, through: Context = context): Promise<Plan<ItemStatus>> => {
-        const plan = reconciler.plan(desired, await reconciler.observe(desired, status, through), status);
+        const planned = reconciler.plan(desired, await reconciler.observe(desired, status, through), status);
+        const plan = await sparingTiers(planned, reconciler.keysIn?.(status) ?? [], context);
         return { ...plan, remark: withWarnings(plan.remark, item, context.inputs) };
       };
       const atRest = await planAtRest(look, convergence.status, context);

@@ -8,6 +8,7 @@ import { Convergence } from './converge.ts';
 import type { ItemRun } from './item-run.ts';
 import type { Plan } from './reconciler.ts';
 import { isDeepStrictEqual as equal } from 'node:util';
+import { sparingTiers } from './keys/tier-keys.ts';
 
 /** A pause holds back everything in the store's own namespace. Elsewhere it cannot keep access open. */
 function whilePaused({ actions, obstacle }: Plan<ItemStatus>): Plan<ItemStatus> {
@@ -98,7 +99,8 @@ class Deletion {
       await runner.saveIntent(this.#status, true);
     };
     const failure = await new Convergence(item, context, { ...runner, saveIntent }).follow(async () => {
-      const plan = await reconciler.planRemoval(item, context, this.#isLast);
+      const planned = await reconciler.planRemoval(item, context, this.#isLast);
+      const plan = await sparingTiers(planned, reconciler.keysIn?.(this.#status) ?? [], context);
       return isPaused(item) ? whilePaused(plan) : plan;
     });
     // Whoever gives the access back by hand from now on means to. If this fails, the next count of keys does it.

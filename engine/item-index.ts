@@ -19,6 +19,8 @@ export interface ItemIndex {
   store(key: string): ObjectStore | undefined;
   /** The items on a store's server that `claiming` does not see, because another worker has their own store. */
   inOtherShards?(kind: ItemKind, store: string, mayBeOld?: boolean): Promise<Item[]>;
+  /** On any store. Those of other shards may be as old as one resync. */
+  inAllShards(kind: ItemKind): Promise<Item[]>;
   onStore(kind: ItemKind, store: string): Item[];
   inNamespace(kind: ItemKind, namespace: string | undefined): Item[];
   /** On the store of `near`. */
@@ -70,6 +72,7 @@ export function indexOver(
     ...rest,
     claiming: (kind, name) => caches[kind].find(INDEX_TERMS.claims(name)),
     withKeyring: (kind, keyring) => caches[kind].find(INDEX_TERMS.keyring(keyring)),
+    inAllShards: (kind) => Promise.resolve([...caches[kind].all()]),
     onStore: (kind, store) => caches[kind].find(INDEX_TERMS.onStore(store)),
     inNamespace: (kind, namespace) => caches[kind].find(INDEX_TERMS.inNamespace(namespace)),
     referredTo(near, kind, reference) {

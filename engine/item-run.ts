@@ -107,6 +107,7 @@ export class ItemRun {
       find: (kind, reference) => relations.find(item, kind, reference),
       findOnAnyStore: (kind, key) => relations.findOnAnyStore(kind, key),
       refresh: host.refresh,
+      tiers: relations.tiersBehind(store, item),
       namesakes: (name) => relations.namesakesOf(item, name),
       followers: () => relations.followersOf(item),
       declared: (kind, name) => relations.declared(item, kind, name),

@@ -15,6 +15,8 @@ import type { StsSettings } from '../schemas/sts.ts';
 import type { Risk } from '../schemas/risks.ts';
 import type { RemovalNotes } from './removal-notes.ts';
 import type { Retained } from './accounting/team-buckets.ts';
+import type { TierUses } from './keys/tier-keys.ts';
+import type { KeyGrants } from '../backends/keyring.ts';
 
 /** What a store allows an item's namespace. */
 export type Permission = 'own' | 'shared' | 'shared with anonymous' | 'none';
@@ -122,6 +124,7 @@ export interface Context {
   /** The item's status was about another server. */
   hasMoved?: boolean;
   removalNotes: RemovalNotes;
+  tiers: TierUses;
   /** Missing where there is nowhere to keep them. */
   connectionSecrets?: ConnectionSecrets;
 }
@@ -140,6 +143,8 @@ export interface Action<Status> {
   protects?: boolean;
   /** The access key that it ends, in words. */
   revokes?: string;
+  /** The key that stops working, or by default all of the item's. With `narrows`, it only loses some of its grants. */
+  cutsOff?: { accessKey?: string; narrows?: { from: KeyGrants; to: KeyGrants } };
   /** It changes a Secret, and not the server. */
   inCluster?: boolean;
   /** It comes with time or with an upgrade, and so is no drift. */

@@ -13,6 +13,8 @@ import { keyringOf, type ItemIndex } from './item-index.ts';
 import { leadToOneServer, serverKeyOf } from './same-server.ts';
 import type { Backend } from '../backends/backend.ts';
 import type { Surroundings } from './accounting/team-buckets.ts';
+import { tierUses, type TierUses } from './keys/tier-keys.ts';
+import type { ObjectStore } from '../schemas/object-store.ts';
 
 export interface Successor {
   item: Item;
@@ -96,6 +98,10 @@ export class Relations {
       isOwned: (bucket) =>
         this.#index.claiming('Bucket', bucket).some((item) => isHere(item) && this.#holds(item, bucket)),
     };
+  }
+
+  tiersBehind(store: ObjectStore, item?: Item, keys?: string[]): TierUses {
+    return tierUses(store, this.#index, item, keys);
   }
 
   findOnAnyStore(kind: ItemKind, key: string): Item | undefined {

@@ -44,6 +44,9 @@ export const PROOF_BUCKET = `${RESERVED_NAME_PREFIX}proof`;
 /** Each new value has a Tier proved again. */
 export const PROVE_ANNOTATION = `${GROUP}/prove`;
 
+/** On a resource or its store: the names of the tiers whose key may end, though moved objects then cannot be read. */
+export const CUT_OFF_TIER_ANNOTATION = `${GROUP}/cut-off-tier`;
+
 export const tierName = text('The name that lifecycle rules use as storageClass.', {
   pattern: '^[A-Z0-9][-_A-Z0-9]*$',
   maxLength: 63,
@@ -136,6 +139,9 @@ export const TierStatus = object(
     proof: optional(TierProof),
     failedTransitions: optional(FailedTransitions),
     lastError: optional(text('The error of the last attempt, if it failed.')),
+    accessKeyId: optional(
+      text('The access key that the server has for the remote. While a Tier has it, it is not ended.'),
+    ),
     observedSecretUid: optional(text('The uid of the Secret whose key the server has.')),
     observedSecretResourceVersion: optional(text('The resourceVersion of that Secret.')),
     nextChangeAt: optional(text('When its key can be changed again without harm.')),

@@ -24,7 +24,7 @@ import { observeUsage } from './usage/metrics.ts';
 import { addVolumeGrowth } from './volumes/volume-growth.ts';
 import { referencesOf } from '../engine/order.ts';
 import type { LeaderLease } from './kube/lease.ts';
-import { inOtherShards } from './shards/other-shards.ts';
+import { inAllShards, inOtherShards } from './shards/other-shards.ts';
 import { Transfers } from './shards/transfer.ts';
 import { Accounts, addAccounting } from './controllers/accounts.ts';
 import { ResyncReads } from './controllers/resync-reads.ts';
@@ -69,7 +69,12 @@ export async function prepareWorker(
   const paceOn = (storeKey: string): Pace => paceOf(view.stores.cache.get(storeKey), settings);
   const dispatcher = new Dispatcher(settings, view.shard, metrics, log, paceOn);
   const sessions = new StoreSessions(client, view, metrics, settings, await identify(view, settings, signal));
-  const relations = new Relations({ ...view.index, inOtherShards: inOtherShards(view, settings.resyncMs) }, (item) =>
+  const index = {
+    ...view.index,
+    inOtherShards: inOtherShards(view, settings.resyncMs),
+    inAllShards: inAllShards(view, settings.resyncMs),
+  };
+  const relations = new Relations(index, (item) =>
     dispatcher.wake(item, referencesOf(item, true).length > 0 ? 'change' : 'normal'),
   );
   const grace = new GraceClock(settings.deletionGraceMs);

@@ -59,7 +59,7 @@ export async function showUsage(
       const backend = connectStore({ ...spec, [field]: endpoint ?? spec[field] }, access);
       if (!backend.bucketSizes)
         console.log(`ObjectStore ${keyOf(store)}: plain S3 does not tell what its buckets hold\n`);
-      else console.log(`${usageTable(store, buckets, await readUsage(backend, buckets, true))}\n`);
+      else console.log(`${usageTable(store, buckets, await readUsage(backend, store, buckets, true))}\n`);
     } catch (error) {
       const { reason, message } = asFailure(error).toVerdict(inputs.secrets);
       const wayOut =

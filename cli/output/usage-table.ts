@@ -31,7 +31,9 @@ export function usageTable(store: ObjectStore, buckets: Item[], usage: Usage): s
     const total = own.some(({ size }) => size) ? { bytes: sum('bytes'), objects: sum('objects') } : undefined;
     rows.push(
       row(`  namespace ${namespace}`, total),
-      ...own.map(({ bucket, size, quota }) => row(`    ${bucket}`, size, quota)),
+      ...own.map(({ bucket, size, quota, isRetained }) =>
+        row(`    ${bucket}${isRetained ? ' (retained)' : ''}`, size, quota),
+      ),
     );
   }
   rows.push(...(usage.tiers ?? []).map((size) => row(`  tier ${size.name}`, size)));

@@ -12,6 +12,8 @@ import type { ObjectStore } from '../../schemas/object-store.ts';
 import { stateOf } from '../order.ts';
 import type { Permission } from '../reconciler.ts';
 import { countsAgainst } from '../allotment.ts';
+import { stillInUse, type TierUses } from '../keys/tier-keys.ts';
+import { asList } from '../../schemas/json.ts';
 
 /** One store in its cluster, for the length of one count. */
 export interface AccountingHost {
@@ -28,6 +30,8 @@ export interface AccountingHost {
   store: ObjectStore;
   permissionOf(namespace: string): Permission;
   watches(namespace: string): boolean;
+  /** `keys`: generated keys that are on the server. */
+  tiers(keys: string[]): TierUses;
   /** Throws if writing is no longer allowed. */
   beforeWrite(): Promise<void>;
   /** `hasLeft`: its resource is there, and names another store. */
@@ -196,6 +200,7 @@ export class Accountant {
     const mayCare = everywhere.filter((item) => storeKeyOf(item) === keyOf(host.store) || isAtWorkHere(item, host));
     if (hasCarer(entry, mayCare, host)) return forget();
     const left = everywhere.find((item) => hasLeftWith(entry, item, host.store));
+    await spareTiers(entry, keys, host);
     if (left) return this.#holdToTerms(entry, left, host);
 
     for (const closing of closings) {
@@ -250,6 +255,14 @@ function bucketOwners(host: AccountingHost): Terms['ownerOf'] {
     const named = ((await all('Bucket')) as Bucket[]).filter(({ status }) => status?.bucketName === name);
     return named.find(({ status }) => marks.every((mark) => mark === status?.ownerMark));
   };
+}
+
+/** Throws while a tier uses one of the holding's keys. */
+async function spareTiers({ user, brought }: Entry, generated: string[], host: AccountingHost): Promise<void> {
+  for (const accessKey of [...generated, ...asList(user ?? brought)]) {
+    const tier = await host.tiers(generated).needing(accessKey);
+    if (tier) throw stillInUse(tier, accessKey);
+  }
 }
 
 /** The store was deleted, or lost with its cluster, and has been made again. */

@@ -47,6 +47,8 @@ export function regranting(desired: DesiredKey, key: SeenKey): KeyAction[] {
     risk: desired.risk,
     isExpected: !protects && (found.isOutdated ?? desired.growsByItself),
     protects,
+    // The keys of one keyring can share a policy.
+    cutsOff: protects ? { narrows: { from: found.grants, to: grants } } : undefined,
     compound: true,
     async run({ backend }) {
       const ring = ringOf(backend, desired, key);
@@ -77,6 +79,7 @@ export function switching(desired: DesiredKey, key: SeenKey, enabled: boolean): 
     before: enabled ? 'disabled' : 'enabled',
     after: enabled ? 'enabled' : 'disabled',
     protects: !enabled,
+    cutsOff: enabled ? undefined : { accessKey: accessKeyId },
     risk: enabled ? 'the key is enabled again' : undefined,
     run: ({ backend }) => ringOf(backend, desired, key).setEnabled(accessKeyId, enabled, grants),
   };
@@ -91,6 +94,7 @@ export function revocation(desired: DesiredKey, key: SeenKey): KeyAction {
     field: brought ? `grants of key ${accessKeyId}` : `key ${accessKeyId}`,
     revokes: brought ? `the grants of key ${accessKeyId}` : `key ${accessKeyId}${along}`,
     protects: true,
+    cutsOff: { accessKey: accessKeyId },
     run: ({ backend }) => {
       const ring = ringOf(backend, desired, key);
       return brought ? ring.release(accessKeyId, desired.brought?.accessKey) : ring.remove(accessKeyId);

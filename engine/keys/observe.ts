@@ -16,6 +16,8 @@ export interface SeenKey extends KeyRecord {
   backing?: BackingKey;
   /** What would go with it. They are only named, so a failure to list them holds up nothing. */
   dependents?: string[];
+  /** A tier uses it. Known only while the Secret has no key. */
+  isTiers?: boolean;
 }
 
 export interface ObservedKeys {
@@ -207,7 +209,9 @@ export async function observeKeys(
     }
     const isEnding = !record.brought && ((!current && !desired.exchange) || isOver);
     const dependents = isEnding ? await ring.dependentsOf?.(record.accessKeyId).catch(() => []) : [];
-    others.push({ ...record, found, dependents });
+    const isTiers =
+      !current && desired.secret !== undefined && (await context.tiers.needing(record.accessKeyId)) !== undefined;
+    others.push({ ...record, found, dependents, isTiers });
   }
   const sharedPolicy = endsAll && search === 'thorough' ? keyringOn(backend, desired.owner).sharedPolicy : undefined;
   const hasSharedPolicy = (await sharedPolicy?.exist().catch((error) => goOn(error, false))) ?? false;

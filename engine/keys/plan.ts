@@ -15,7 +15,9 @@ type Current = NonNullable<ObservedKeys['current']>;
 function planNoKey(desired: DesiredKey, { others, hasSharedPolicy }: ObservedKeys, status: KeyStatus): KeyPlan {
   const revocations = others.map((key) => revocation(desired, key));
   const tidy = hasSharedPolicy && others.length === 0 ? [tidying(desired)] : [];
-  const removal = status.connectionSecret ? [secretRemoval(status.connectionSecret)] : [];
+  const removal = status.connectionSecret
+    ? [{ ...secretRemoval(status.connectionSecret), cutsOff: others.length > 0 ? {} : undefined }]
+    : [];
   return {
     actions: [...revocations, ...tidy, ...removal],
     facts: { keys: recordsOf(others), ...(others.length === 0 && { issuing: undefined }) },
@@ -61,11 +63,13 @@ function planFirstKey(
     const message = `key ${others[0]?.accessKeyId} is on the server, and Secret ${name} does not hold it: supply that Secret, or pass --replace-keys`;
     return { actions: [], obstacle: permanent('SecretNotFound', message) };
   }
-  const revocations = others.map((key) => revocation(desired, key));
+  // A tier's key ends once the tier has the new one. Without `issuedAt` it has no overlap beyond that.
+  const kept = others.filter(({ isTiers }) => isTiers).map((key) => recordOf({ ...key, issuedAt: undefined }));
+  const revocations = others.filter(({ isTiers }) => !isTiers).map((key) => revocation(desired, key));
   const isFirst = others.length === 0 && (status.connectionSecret === undefined || desired.waitsAlways);
   const needs = [...revocations.map(({ field }) => field), ...((isFirst && desired.firstNeeds) || [])];
   return {
-    actions: [...revocations, { ...issuing(desired, name, []), needs }],
+    actions: [...revocations, { ...issuing(desired, name, kept), needs }],
     facts: { keys: recordsOf(others) },
     isManaged: others.length > 0 || undefined,
   };

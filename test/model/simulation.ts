@@ -86,6 +86,7 @@ export class Simulation {
       claiming: (kind, name) => ofKind(kind).filter((item) => reconcilerOf(item).namesOf(item).includes(name)),
       withKeyring: (kind, keyring) => ofKind(kind).filter(({ status }) => status?.keyring === keyring),
       onStore: ofKind,
+      inAllShards: async (kind) => ofKind(kind),
       following: () => [],
       inNamespace: (kind, namespace) => ofKind(kind).filter(({ metadata }) => metadata.namespace === namespace),
       referredTo: (near, kind, reference) =>
@@ -118,6 +119,7 @@ export class Simulation {
         store: this.store,
         permissionOf: (name) => permissionFor(this.store, name, {}),
         watches: () => true,
+        tiers: (keys) => this.relations.tiersBehind(this.store, undefined, keys),
         beforeWrite: () => session.beforeWrite(serverId),
         closed: async () => void this.events.push({ type: 'Warning', reason: 'OrphanedKeys' }),
       });

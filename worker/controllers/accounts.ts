@@ -128,6 +128,7 @@ async function hostFor(store: ObjectStore, services: Services, dispatcher: Dispa
     },
     store,
     permissionOf: (namespace) => permissionFor(store, namespace, view.namespace(namespace)),
+    tiers: (keys) => services.relations.tiersBehind(store, undefined, keys),
     watches: (namespace) => view.watches(namespace),
     beforeWrite: () => session.beforeWrite(serverId),
     async closed(entry, what, hasLeft) {

@@ -18,6 +18,7 @@ export const TERMS = {
   ...INDEX_TERMS,
   reads: (namespace: string | undefined, input: string) => ['reads', objectKey(namespace, input)].join(' '),
   leaving: (store: string) => `leaving ${store}`,
+  inUse: 'in use',
   pending: (store: string) => `pending ${store}`,
   childOf: (tenant: string) => `child ${tenant}`,
 };
@@ -40,6 +41,7 @@ function itemTerms(item: Item): string[] {
     ...inputs.map((input) => TERMS.reads(namespace, inputKey(input))),
     ...(deletionTimestamp && finalizers?.includes(FINALIZER) ? [TERMS.leaving(store)] : []),
     ...((item.status?.phase ?? 'Pending') === 'Pending' ? [TERMS.pending(store)] : []),
+    ...(item.status?.reason === 'InUse' ? [TERMS.inUse] : []),
     ...childTerms(item),
   ];
 }

@@ -9,6 +9,7 @@ import type { Priority } from '../queue/lane.ts';
 import { TERMS, type ClusterView } from './cluster-view.ts';
 import { handlesOf, referencesOf, usesOf } from '../../engine/order.ts';
 import { needsFinalizer } from '../../engine/kinds/reconcilers.ts';
+import { useOfRemote } from '../../engine/keys/tier-keys.ts';
 
 export type Wake = (object: KubeObject, priority: Priority) => void;
 
@@ -63,6 +64,14 @@ function onItemChange(view: ClusterView, wake: Wake, before: Item | undefined, a
   }
 }
 
+/** A tier's remote, and the key that it uses, may be items on any store. */
+function onTierChange(view: ClusterView, wake: Wake, before: Item | undefined, after: Item | undefined): void {
+  const [was, is] = [before, after].map((tier) => tier && useOfRemote(tier));
+  if (equal(was, is)) return;
+  const remotes = [was, is].flatMap((use) => (use ? view.index.claiming('Bucket', use.bucket) : []));
+  for (const item of [...remotes, ...view.findItems(TERMS.inUse)]) wake(item, 'normal');
+}
+
 function onStoreChange(
   view: ClusterView,
   wake: Wake,
@@ -99,6 +108,7 @@ function onStoreChange(
 export function wakeOnChanges(view: ClusterView, wake: Wake): void {
   for (const kind of ITEM_KINDS)
     view.items[kind].cache.onChange((before, after) => onItemChange(view, wake, before, after));
+  view.items.Tier.cache.onChange((before, after) => onTierChange(view, wake, before, after));
   view.stores.cache.onChange((before, after) => onStoreChange(view, wake, before, after));
   view.shard.onOpen((storeKey) => {
     const store = view.stores.cache.get(storeKey);

@@ -32,3 +32,14 @@ export function inOtherShards(
     return mayBeOld ? lists[kind].recent() : lists[kind].fresh();
   };
 }
+
+export function inAllShards({ items, shard, index }: ClusterView, reuseMs: number): ItemIndex['inAllShards'] {
+  const lists = byKind(
+    (kind) => new SharedRead(() => items[kind].fetch((item) => !shard.isOpen(storeKeyOf(item))), reuseMs),
+  );
+  return async (kind) => {
+    if (shard.count === 1) return index.inAllShards(kind);
+    const own = (await index.inAllShards(kind)).filter((item) => shard.isOpen(storeKeyOf(item)));
+    return [...own, ...(await lists[kind].recent())];
+  };
+}

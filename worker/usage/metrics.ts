@@ -18,7 +18,7 @@ export function observeUsage(services: Services): void {
   const bucketsOn = (store: ObjectStore): Item[] => buckets.cache.find(TERMS.onStore(keyOf(store)));
   const ask = async (store: ObjectStore): Promise<Usage> => {
     const { backend } = await sessions.open(store);
-    const usage = await readUsage(backend, bucketsOn(store), tiers.cache.has(TERMS.onStore(keyOf(store))));
+    const usage = await readUsage(backend, store, bucketsOn(store), tiers.cache.has(TERMS.onStore(keyOf(store))));
     return { ...usage, backlogs: await readBacklogs(backend, bucketsOn(store)) };
   };
   const meters = new Meters(ask, settings);

@@ -14,6 +14,9 @@ import { adoptsByName } from '../../mode.ts';
 import type { Protections } from '../../../schemas/keys.ts';
 import { secretMetadataIn } from '../../../schemas/secret-metadata.ts';
 import { noKeys } from '../../keys/keyrings.ts';
+import { harmToTiers, sparesTiers, tiersIn } from './tier-remote.ts';
+import type { TierInUse } from '../tier/remotes.ts';
+import type { LifecycleRule } from '../../../schemas/lifecycle.ts';
 
 export interface BucketIdentity {
   /** The name that a new bucket would get. */
@@ -47,6 +50,10 @@ export interface DesiredBucket extends BucketIdentity {
   /** As the spec has it, since object lock depends on it. */
   versioning?: boolean;
   connection?: Pick<DesiredKey, 'secret' | 'schedule' | 'onlyNarrows'> & { protections: Protections };
+  /** The tiers whose remote it is. */
+  tiers?: TierInUse[];
+  /** Why some of the declared lifecycle rules are left out of `settings`. */
+  withheld?: Failure;
   /** Some key is kept from erasing its versions. */
   keepsVersions?: boolean;
   /** Set when the spec cannot be applied: nothing is done but to take away what this no longer allows. */
@@ -68,6 +75,15 @@ async function declarationsIn(spec: BucketSpec, context: Context): Promise<Map<S
     }
   }
   return declarations;
+}
+
+/** Takes the rules that would harm a tier out of `settings`, so that they also come off the server. */
+function withholdRules(settings: Map<Setting, Declaration>, tiers: TierInUse[]): Failure | undefined {
+  const declared = settings.get('lifecycle');
+  const rules = declared?.value as LifecycleRule[] | undefined;
+  if (!rules || tiers.length === 0) return undefined;
+  settings.set('lifecycle', { ...declared, value: rules.filter((rule) => sparesTiers(rule, tiers)) });
+  return harmToTiers(rules, tiers, 'it is not applied. Remove it, or give it another prefix');
 }
 
 export function failuresIn({ settings }: Pick<DesiredBucket, 'settings'>): Failure | undefined {
@@ -134,8 +150,12 @@ export async function resolveBucket(bucket: Bucket, context: Context): Promise<D
   const unusable = status?.bucketId === undefined ? failuresIn({ settings }) : undefined;
   if (unusable) throw unusable;
   const adopt = Boolean(spec.adopt) || adoptsByName(mode);
+  const identity = identityOf(bucket, context);
+  const tiers = await tiersIn([status?.bucketName ?? identity.name, ...(spec.aliases ?? [])], context);
   return {
-    ...identityOf(bucket, context),
+    ...identity,
+    tiers,
+    withheld: withholdRules(settings, tiers),
     permission,
     sharing: context.sharing,
     settings,

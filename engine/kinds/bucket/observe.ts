@@ -10,6 +10,8 @@ import { SETTINGS } from './settings/all.ts';
 import { asFailure, Failure, permanent, transient } from '../../../failures/failure.ts';
 import { adoptsByName } from '../../mode.ts';
 import { keyOf } from '../../../schemas/resource.ts';
+import { harmToTiers } from './tier-remote.ts';
+import { NO_READER } from '../../../backends/backend.ts';
 
 /** The entry in `status.managed` that says the bucket was declared with object lock. */
 export const OBJECT_LOCK = 'objectLock';
@@ -28,6 +30,8 @@ export interface ObservedBucket extends Location {
   /** Read only when it matters. */
   objectLock?: boolean;
   connection?: ObservedConnection;
+  /** Lifecycle rules that are not ours would take a tier's objects. */
+  harmsTiers?: Failure;
   /** It has no mark, and we closed it when its Bucket left Git. */
   wasRemoved?: boolean;
   /** It has no mark, and a connection key that this cluster has no record of. */
@@ -63,6 +67,19 @@ function unlessAnothers(location: Location, context: Context): Location {
   if (!holder) return location;
   const message = `${name} is already claimed by Bucket ${keyOf(holder)}: rename or delete one of the two`;
   return { ...location, conflict: permanent('NameConflict', message) };
+}
+
+async function foreignHarm(
+  { tiers = [], settings }: DesiredBucket,
+  name: string,
+  { backend }: Context,
+): Promise<Failure | undefined> {
+  if (tiers.length === 0 || settings.has('lifecycle')) return undefined;
+  const rules = await backend.settings.lifecycle?.read(name).catch((error: unknown) => {
+    // On Garage, a bucket that no key may read has no tier's key either.
+    if (asFailure(error).details.code !== NO_READER) throw error;
+  });
+  return harmToTiers(rules ?? [], tiers, 'remove it on the server, or declare lifecycle without it');
 }
 
 export async function observeBucket(
@@ -105,6 +122,7 @@ export async function observeBucket(
   if (bucket?.names.includes(name) === false) return observed;
   observed.settings = await readSettings(desired, known, location, isReclaimed, context);
 
+  if (bucket) observed.harmsTiers = await foreignHarm(desired, name, context).catch(asFailure);
   const versioning = observed.settings.find(({ setting }) => setting.name === 'versioning');
   const wouldSuspend = versioning?.actual !== undefined && !desired.versioning;
   const lockMatters = desired.objectLock !== undefined || known.managed?.includes(OBJECT_LOCK) || wouldSuspend;

@@ -216,7 +216,14 @@ export function planBucket(desired: DesiredBucket, observed: ObservedBucket, sta
   const actions = inOrder(desired, observed, parts);
   if (observed.wasRemoved) actions.push(forgettingRemoval('Bucket', name));
   const obstacles = [connection, ...settings].map((part) => part.obstacle);
-  const obstacle = together([failuresIn(desired), immutable, ...obstacles, observed.unreadLedger]);
+  const obstacle = together([
+    failuresIn(desired),
+    immutable,
+    ...obstacles,
+    desired.withheld,
+    observed.harmsTiers,
+    observed.unreadLedger,
+  ]);
   if (!bucket) return { actions, obstacle, facts: { ...NOT_OURS, managed }, notice: vanishedNotice(observed, status) };
 
   const facts = factsAbout(bucket, desired, observed, parts);

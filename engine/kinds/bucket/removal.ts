@@ -1,4 +1,4 @@
-import { together } from '../../../failures/failure.ts';
+import { permanent, together } from '../../../failures/failure.ts';
 import type { Bucket, BucketStatus } from '../../../schemas/bucket.ts';
 import { isInStoreNamespace, isOrphaned } from '../../../schemas/kinds.ts';
 import { deletion, type Action, type Context, type Notice, type Plan } from '../../reconciler.ts';
@@ -13,6 +13,7 @@ import { SETTINGS } from './settings/all.ts';
 import type { BucketSetting } from './settings/setting.ts';
 import type { Setting } from '../../../backends/backend.ts';
 import { isSince, notingRemoval } from '../../removal-notes.ts';
+import { tiersIn } from './tier-remote.ts';
 
 /** The settings by which a bucket is open to more than keys with a grant. */
 export const OPENING: Setting[] = ['policy', 'website'];
@@ -99,13 +100,16 @@ export async function planRemoval(item: Bucket, context: Context, isLast: boolea
     endsAccess && bucket?.names.includes(name) ? await planClosing(item, { name, bucket }, context) : undefined;
   const actions = closing ? [...closing.actions, ...(await notingActions(item, name, context))] : [];
   const field = `bucket ${name}`;
-  if (bucket && spec.deletionPolicy === 'Delete' && permission !== 'none')
-    actions.push(deletion(field, () => backend.buckets.remove(bucket)));
+  const deletes = bucket && spec.deletionPolicy === 'Delete' && permission !== 'none';
+  const [tier] = deletes ? await tiersIn(bucket.names, context) : [];
+  const isRemote =
+    tier && permanent('InUse', `it is the remote of ${tier.title}: remove the tier first`).with({ field });
+  if (deletes && !isRemote) actions.push(deletion(field, () => backend.buckets.remove(bucket)));
 
   // A bucket that still holds objects keeps its key, which is how its team can empty it.
   const needs = isLast ? [] : [field];
   const owner = { bucket: name, bucketId: bucket?.id ?? status.bucketId };
   const keys = status.managed?.includes(CONNECTION) ? await planKeyRemoval(owner, status, context) : undefined;
   actions.push(...(keys?.actions ?? []).map((action) => ({ ...action, needs })));
-  return { actions, obstacle: together([closing?.obstacle, keys?.obstacle]) };
+  return { actions, obstacle: together([closing?.obstacle, isRemote, keys?.obstacle]) };
 }

@@ -5,7 +5,7 @@ import type { Item } from '../../../schemas/items/all.ts';
 import type { ObjectStore } from '../../../schemas/object-store.ts';
 import { parseBytes } from '../../../schemas/quantity.ts';
 import { namespaceOf } from '../../../schemas/resource.ts';
-import { withDefaults } from '../../allotment.ts';
+import { retainedOf, withDefaults } from '../../allotment.ts';
 import type { Backlog } from '../../../backends/replication.ts';
 
 /** What a server tells of how much it holds. A part is missing where it does not tell, or has not counted yet. */
@@ -23,6 +23,8 @@ export interface BucketUsage {
   bucket: string;
   size: Size | undefined;
   quota: number | undefined;
+  /** Its Bucket is gone. */
+  isRetained?: boolean;
 }
 
 /** One call for each bucket that replicates. */
@@ -36,8 +38,16 @@ export async function readBacklogs(backend: Backend, items: Item[]): Promise<Map
   return backlogs;
 }
 
-export async function readUsage(backend: Backend, items: Item[], hasTiers: boolean): Promise<Usage> {
-  const ids = (items as Bucket[]).flatMap(({ status }) => status?.bucketId ?? []);
+export async function readUsage(
+  backend: Backend,
+  store: ObjectStore,
+  items: Item[],
+  hasTiers: boolean,
+): Promise<Usage> {
+  const ids = [
+    ...(items as Bucket[]).flatMap(({ status }) => status?.bucketId ?? []),
+    ...retainedOf(store, items).map(({ bucketId }) => bucketId),
+  ];
   const buckets = ids.length > 0 ? await backend.bucketSizes?.(ids) : undefined;
   if (!hasTiers) return { buckets };
   // Not every version has these calls.
@@ -45,9 +55,16 @@ export async function readUsage(backend: Backend, items: Item[], hasTiers: boole
   return { buckets, tiers, failedTransitions: await backend.failedTransitions?.().catch(() => undefined) };
 }
 
-/** For each of a store's Buckets that has a bucket. */
+/** For each of a store's Buckets that has a bucket, and for each bucket that a team has left there. */
 export function bucketUsage(items: Item[], store: ObjectStore, { buckets }: Usage): BucketUsage[] {
-  return items.flatMap((item) => {
+  const retained = retainedOf(store, items).map(({ namespace, bucket, bucketId, quota }) => ({
+    namespace,
+    bucket,
+    size: buckets?.get(bucketId),
+    quota,
+    isRetained: true,
+  }));
+  const declared = items.flatMap((item) => {
     const { spec, status: { bucketId, bucketName, serverId, allotted } = {} } = withDefaults(item, store) as Bucket;
     if (!bucketId || !bucketName || (serverId && serverId !== store.status?.serverId)) return [];
     // A quota past the limit is in the spec, and not on the server.
@@ -59,4 +76,5 @@ export function bucketUsage(items: Item[], store: ObjectStore, { buckets }: Usag
       quota: quota && quota > 0 ? quota : undefined,
     };
   });
+  return [...declared, ...retained];
 }

@@ -13,7 +13,7 @@ export interface DesiredTier {
   /** Without them it must exist, and keeps the key that it has. */
   keys: Keys | undefined;
   /** The status that says the server has these keys. */
-  sent: Pick<TierStatus, 'observedSecretUid' | 'observedSecretResourceVersion' | 'observedSecretKeys'>;
+  sent: Pick<TierStatus, 'accessKeyId' | 'observedSecretUid' | 'observedSecretResourceVersion' | 'observedSecretKeys'>;
   /** The server is taken to have them. */
   trustsKeys: boolean;
   /** A tier of this name is ours. */
@@ -120,7 +120,8 @@ export function planTier(desired: DesiredTier, observed: ObservedTier, status: T
   const { name: _name, ...target } = { ...actual, endpoint: bareAddress(actual.endpoint) };
   // An outage says nothing of the tier, which is tried again afterwards.
   const proof = fault && !isTrusted(status.proof) ? outdated(status.proof) : status.proof;
-  const facts: TierStatus = { owned: true, registered: true, target, proof };
+  const accessKeyId = keys && hasKeys(desired, status) ? desired.sent.accessKeyId : status.accessKeyId;
+  const facts: TierStatus = { owned: true, registered: true, accessKeyId, target, proof };
   if (observed.mustRest) {
     const message = `the new key is sent at ${status.nextChangeAt}, because a second change so soon would make the tier unusable: keep the old one working until then`;
     const recheckAt = Date.parse(status.nextChangeAt ?? '');

@@ -56,10 +56,16 @@ async function resolveTier({ spec, metadata }: Tier, { backend, inputs, mode }: 
   const { disabled = false, timeoutSeconds = PROOF_TIMEOUT_SECONDS } = spec.proof ?? {};
   // Without a status, an annotation would ask anew at every run.
   const request = mode.inCluster ? metadata.annotations?.[PROVE_ANNOTATION] : mode.prove ? 'now' : undefined;
+  const keys = secret && keysIn(secret, spec.type, credsSecret, inputs);
   return {
     tier,
-    keys: secret && keysIn(secret, spec.type, credsSecret, inputs),
-    sent: { observedSecretUid: uid, observedSecretResourceVersion: resourceVersion, observedSecretKeys },
+    keys,
+    sent: {
+      accessKeyId: keys?.accessKey || undefined,
+      observedSecretUid: uid,
+      observedSecretResourceVersion: resourceVersion,
+      observedSecretKeys,
+    },
     trustsKeys: !secret || trustsRemoteKeys(mode),
     adopt: Boolean(spec.adopt) || adoptsByName(mode),
     adoptsData: Boolean(spec.adopt),

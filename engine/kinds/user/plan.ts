@@ -69,7 +69,16 @@ function keyAction({ accessKey, secretKey }: BroughtKey, user: UserFacts | undef
 
 function disabling(accessKey: string, field = 'disabled'): UserAction {
   const run: UserAction['run'] = ({ backend }) => identitiesOf(backend, 'users').setUserEnabled(accessKey, false);
-  return { verb: 'update', field, before: false, after: true, protects: true, manages: [DISABLED], run };
+  return {
+    verb: 'update',
+    field,
+    before: false,
+    after: true,
+    protects: true,
+    cutsOff: { accessKey },
+    manages: [DISABLED],
+    run,
+  };
 }
 
 function joining(accessKey: string, group: string): UserAction {

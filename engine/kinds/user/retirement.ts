@@ -33,6 +33,7 @@ function removal({ accessKey }: FormerUser): Action<UserStatus> {
     field: `access key ${accessKey}`,
     revokes: `access key ${accessKey}, and deleted its user`,
     protects: true,
+    cutsOff: { accessKey },
     run: ({ backend }) => identitiesOf(backend, 'users').removeUser(accessKey),
   };
 }
@@ -44,6 +45,7 @@ function scrambling({ accessKey }: FormerUser, revoked: string[]): Action<UserSt
     field: `secret key of ${accessKey}`,
     revokes: `access key ${accessKey}`,
     protects: true,
+    cutsOff: { accessKey },
     async run({ backend }) {
       const identities = identitiesOf(backend, 'users');
       const unknown = { accessKey, secretKey: randomBytes(20).toString('hex') };
@@ -61,6 +63,7 @@ function disabling({ accessKey }: FormerUser): Action<UserStatus> {
     field: `access of ${accessKey}`,
     revokes: `access key ${accessKey} and its service accounts, by disabling the user`,
     protects: true,
+    cutsOff: { accessKey },
     run: ({ backend }) => identitiesOf(backend, 'users').setUserEnabled(accessKey, false),
   };
 }

@@ -611,6 +611,9 @@ spec:
                 lastError:
                   description: The error of the last attempt, if it failed.
                   type: string
+                accessKeyId:
+                  description: The access key that the server has for the remote. While a Tier has it, it is not ended.
+                  type: string
                 observedSecretUid:
                   description: The uid of the Secret whose key the server has.
                   type: string

@@ -1,0 +1,68 @@
+// A tier reads its moved objects with one key, so that key is not ended under it.
+import { isWithin } from '../../backends/grant-sets.ts';
+import { permanent, together, type Failure } from '../../failures/failure.ts';
+import type { Item } from '../../schemas/items/all.ts';
+import type { ItemStatus } from '../../schemas/status.ts';
+import { CUT_OFF_TIER_ANNOTATION, targetOf, type Tier } from '../../schemas/tier.ts';
+import type { ItemIndex } from '../item-index.ts';
+import { tiersLeadingTo, type TierInUse } from '../kinds/tier/remotes.ts';
+import type { Action, Context, Plan } from '../reconciler.ts';
+import type { ObjectStore } from '../../schemas/object-store.ts';
+
+/** What the engine asks about the tiers whose remote is an item's store. */
+export interface TierUses {
+  all(): Promise<TierInUse[]>;
+  /** The tier that needs this key of the item's. */
+  needing(accessKey: string): Promise<TierInUse | undefined>;
+}
+
+/** `item`: missing for keys whose resource is gone, which `keys` then has. */
+export function tierUses(store: ObjectStore, index: ItemIndex, item?: Item, keys?: string[]): TierUses {
+  const all = (): Promise<TierInUse[]> => tiersLeadingTo(store, index, keys);
+  return { all, needing: async (accessKey) => (await all()).find((tier) => tier.needsKey(accessKey, item)) };
+}
+
+export function stillInUse({ title }: TierInUse, accessKey: string): Failure {
+  return permanent(
+    'InUse',
+    `${title} reads its objects with key ${accessKey}: give the tier another key first, or insist by the annotation ${CUT_OFF_TIER_ANNOTATION} with the tier's name`,
+  );
+}
+
+async function whyHeld(
+  { cutsOff }: Action<ItemStatus>,
+  allKeys: string[],
+  { tiers }: Context,
+): Promise<Failure | undefined> {
+  if (!cutsOff) return undefined;
+  for (const accessKey of cutsOff.accessKey === undefined ? allKeys : [cutsOff.accessKey]) {
+    const tier = await tiers.needing(accessKey);
+    const needed = tier && [{ bucket: tier.bucket, prefix: tier.folder || undefined, access: 'ReadWrite' as const }];
+    const { from, to } = cutsOff.narrows ?? {};
+    const losesIt = needed && (!cutsOff.narrows || (isWithin(needed, from) && !isWithin(needed, to)));
+    if (tier && losesIt) return stillInUse(tier, accessKey);
+  }
+  return undefined;
+}
+
+/** The plan, less the writes that would cut a tier off. `allKeys`: those of the item. */
+export async function sparingTiers(
+  plan: Plan<ItemStatus>,
+  allKeys: string[],
+  context: Context,
+): Promise<Plan<ItemStatus>> {
+  if (!plan.actions.some(({ cutsOff }) => cutsOff)) return plan;
+  const [actions, held]: [Action<ItemStatus>[], Failure[]] = [[], []];
+  for (const action of plan.actions) {
+    const failure = await whyHeld(action, allKeys, context);
+    if (failure) held.push(failure.with({ field: action.field }));
+    else actions.push(action);
+  }
+  return { ...plan, actions, obstacle: together([plan.obstacle, ...held]) };
+}
+
+/** What a Tier uses of its remote. */
+export function useOfRemote(item: Item): { bucket: string; accessKeyId: string | undefined } {
+  const { spec, status } = item as Tier;
+  return { bucket: (status?.target ?? targetOf(spec)).bucket, accessKeyId: status?.accessKeyId };
+}
