@@ -72,6 +72,11 @@ export function notingRemoval<Status>(kind: ItemKind, name: string, wasEnabled?:
   };
 }
 
+/** The note follows the write that ends the access, so that it can never hold that up. */
+export function withNote<Status>(closing: Action<Status>, noting: Action<Status>): Action<Status>[] {
+  return [closing, { ...noting, needs: [closing.field] }];
+}
+
 export function forgettingRemoval<Status>(kind: ItemKind, name: string): Action<Status> {
   return {
     verb: 'delete',

@@ -11,15 +11,19 @@ import type { ObjectStore } from '../../schemas/object-store.ts';
 
 /** What the engine asks about the tiers whose remote is an item's store. */
 export interface TierUses {
-  all(): Promise<TierInUse[]>;
+  /** Those that keep their objects in a bucket with one of these names. */
+  in(names: string[]): Promise<TierInUse[]>;
   /** The tier that needs this key of the item's. */
   needing(accessKey: string): Promise<TierInUse | undefined>;
 }
 
 /** `item`: missing for keys whose resource is gone, which `keys` then has. */
 export function tierUses(store: ObjectStore, index: ItemIndex, item?: Item, keys?: string[]): TierUses {
-  const all = (): Promise<TierInUse[]> => tiersLeadingTo(store, index, keys);
-  return { all, needing: async (accessKey) => (await all()).find((tier) => tier.needsKey(accessKey, item)) };
+  return {
+    in: (names) => tiersLeadingTo(store, index, ({ bucket }) => names.includes(bucket), keys),
+    needing: async (accessKey) =>
+      (await tiersLeadingTo(store, index, (tier) => tier.needsKey(accessKey, item), keys))[0],
+  };
 }
 
 export function stillInUse({ title }: TierInUse, accessKey: string): Failure {

@@ -28,7 +28,7 @@ export async function isStoreGoing(client: KubeClient, item: Item): Promise<bool
   const sinceDeletionMs = Math.max(Date.now() - Date.parse(deletionTimestamp), 0);
   if (!tenantOf(item) && sinceDeletionMs < PRUNE_MS) await sleep(PRUNE_MS - sinceDeletionMs);
 
-  const store = (await client.find(ours('ObjectStore'), namespace, item.spec.storeRef.name)) as ObjectStore | undefined;
+  const store = await client.find<ObjectStore>(ours('ObjectStore'), namespace, item.spec.storeRef.name);
   if (!store || isStoreClosing(store)) return true;
   if (await isTenantGoing(client, tenantOf(item) ? item : store)) return true;
   const space = await client.find(CORE.Namespace, undefined, namespace);

@@ -101,8 +101,8 @@ export function planLeaving(
     after: own,
     isExpected: true,
     needs: revocations.map(({ field }) => field),
-    async run({ forget }) {
-      await forget?.(defined({ keyring: entry.keyring, parent: key.parent }));
+    async run(context) {
+      await context.forget?.(defined({ keyring: entry.keyring, parent: key.parent }));
       return { keyring: own, keys: undefined, issuing: undefined };
     },
   };

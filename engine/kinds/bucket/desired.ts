@@ -14,7 +14,7 @@ import { adoptsByName } from '../../mode.ts';
 import type { Protections } from '../../../schemas/keys.ts';
 import { secretMetadataIn } from '../../../schemas/secret-metadata.ts';
 import { noKeys } from '../../keys/keyrings.ts';
-import { harmToTiers, sparesTiers, tiersIn } from './tier-remote.ts';
+import { harmToTiers, sparesTiers } from './tier-remote.ts';
 import type { TierInUse } from '../tier/remotes.ts';
 import type { LifecycleRule } from '../../../schemas/lifecycle.ts';
 
@@ -151,7 +151,7 @@ export async function resolveBucket(bucket: Bucket, context: Context): Promise<D
   if (unusable) throw unusable;
   const adopt = Boolean(spec.adopt) || adoptsByName(mode);
   const identity = identityOf(bucket, context);
-  const tiers = await tiersIn([status?.bucketName ?? identity.name, ...(spec.aliases ?? [])], context);
+  const tiers = await context.tiers.in([status?.bucketName ?? identity.name, ...(spec.aliases ?? [])]);
   return {
     ...identity,
     tiers,

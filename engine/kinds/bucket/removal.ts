@@ -13,7 +13,6 @@ import { SETTINGS } from './settings/all.ts';
 import type { BucketSetting } from './settings/setting.ts';
 import type { Setting } from '../../../backends/backend.ts';
 import { isSince, notingRemoval } from '../../removal-notes.ts';
-import { tiersIn } from './tier-remote.ts';
 
 /** The settings by which a bucket is open to more than keys with a grant. */
 export const OPENING: Setting[] = ['policy', 'website'];
@@ -101,7 +100,7 @@ export async function planRemoval(item: Bucket, context: Context, isLast: boolea
   const actions = closing ? [...closing.actions, ...(await notingActions(item, name, context))] : [];
   const field = `bucket ${name}`;
   const deletes = bucket && spec.deletionPolicy === 'Delete' && permission !== 'none';
-  const [tier] = deletes ? await tiersIn(bucket.names, context) : [];
+  const [tier] = deletes ? await context.tiers.in(bucket.names) : [];
   const isRemote =
     tier && permanent('InUse', `it is the remote of ${tier.title}: remove the tier first`).with({ field });
   if (deletes && !isRemote) actions.push(deletion(field, () => backend.buckets.remove(bucket)));

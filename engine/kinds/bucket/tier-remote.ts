@@ -1,15 +1,10 @@
 // A bucket that is a tier's remote holds the only copy of what has moved there.
 import { permanent, together, type Failure } from '../../../failures/failure.ts';
 import type { LifecycleRule } from '../../../schemas/lifecycle.ts';
-import type { Context } from '../../reconciler.ts';
 import type { TierInUse } from '../tier/remotes.ts';
 
 /** An object in one of these cannot be read until it has been restored. */
 const ARCHIVES = ['GLACIER', 'DEEP_ARCHIVE'];
-
-export async function tiersIn(names: string[], { tiers }: Context): Promise<TierInUse[]> {
-  return (await tiers.all()).filter(({ bucket }) => names.includes(bucket));
-}
 
 /** A tier's objects have no tags, and each has one version. */
 function reaches({ status, filter, expiration, transitions = [] }: LifecycleRule, { folder }: TierInUse): boolean {

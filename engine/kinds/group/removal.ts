@@ -5,7 +5,7 @@ import type { Resource } from '../../../schemas/resource.ts';
 import type { ItemStatus } from '../../../schemas/status.ts';
 import type { Accounting } from '../../accounting/holdings.ts';
 import { deletion, type Action, type Context, type Plan } from '../../reconciler.ts';
-import { isSince, notingRemoval, RemovalNotes } from '../../removal-notes.ts';
+import { isSince, notingRemoval, RemovalNotes, withNote } from '../../removal-notes.ts';
 import { POLICIES } from '../user/policies.ts';
 import { groupsOf, MEMBERS, membership } from './plan.ts';
 
@@ -51,7 +51,7 @@ export function toClose(item: Group): string | undefined {
 async function closingActions(item: Group, group: GroupFacts, context: Context): Promise<Action<ItemStatus>[]> {
   const [{ name }, part] = [item.spec, partGiven(item)];
   if (!part) return [];
-  if (group[part].length > 0) return [closing(name, part, group), notingRemoval('Group', name)];
+  if (group[part].length > 0) return withNote(closing(name, part, group), notingRemoval('Group', name));
   const note = await context.removalNotes.read('Group', name);
   return isSince(note, item.metadata.creationTimestamp) ? [] : [notingRemoval('Group', name)];
 }

@@ -70,10 +70,17 @@ function inUse(tier: Tier, target: TierTarget, store: ObjectStore): TierInUse {
 }
 
 /** `keys`: generated keys that are known to be on the store's server, though no item has them. */
-export async function tiersLeadingTo(store: ObjectStore, index: ItemIndex, keys: string[] = []): Promise<TierInUse[]> {
+export async function tiersLeadingTo(
+  store: ObjectStore,
+  index: ItemIndex,
+  isWanted: (tier: TierInUse) => boolean,
+  keys: string[] = [],
+): Promise<TierInUse[]> {
   return ((await index.inAllShards('Tier')) as Tier[]).flatMap((tier) => {
     const target = tier.status?.target ?? targetOf(tier.spec);
-    const isOurs = keys.includes(tier.status?.accessKeyId ?? '') || leadsTo(tier, target, store, index);
-    return isOurs ? inUse(tier, target, store) : [];
+    const use = inUse(tier, target, store);
+    // First, because finding where a tier leads can take a look at every item of the store.
+    if (!isWanted(use)) return [];
+    return keys.includes(tier.status?.accessKeyId ?? '') || leadsTo(tier, target, store, index) ? use : [];
   });
 }

@@ -1,7 +1,7 @@
 // A user that leaves Git is disabled, and is enabled again when it comes back.
 import type { UserStatus } from '../../../schemas/user.ts';
 import type { Action, Context } from '../../reconciler.ts';
-import { isSince, notingRemoval, type RemovalNote } from '../../removal-notes.ts';
+import { isSince, notingRemoval, withNote, type RemovalNote } from '../../removal-notes.ts';
 import { DISABLED } from '../../switch.ts';
 import { identitiesOf } from '../policy/policy.ts';
 
@@ -49,7 +49,7 @@ function disabling(accessKey: string): Action<UserStatus> {
 
 /** One that somebody else had disabled stays so when it comes back. */
 export function leavingActions({ accessKey, enabled, note }: LeavingUser, status: UserStatus): Action<UserStatus>[] {
-  if (enabled) return [disabling(accessKey), notingRemoval('User', accessKey, true)];
+  if (enabled) return withNote(disabling(accessKey), notingRemoval('User', accessKey, true));
   return note ? [] : [notingRemoval('User', accessKey, status.managed?.includes(DISABLED) ?? false)];
 }
 
