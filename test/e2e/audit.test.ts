@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { namespace, newKeys, resource, secret, unique } from '../support/manifests.ts';
 import { eventually, tenantry } from '../support/processes.ts';
 import { behindProxy, s3Error } from '../support/proxy.ts';
-import { startMinio } from '../support/servers.ts';
+import { backendFor, startMinio } from '../support/servers.ts';
 import { QUICK, startWorld } from '../support/world.ts';
 
 let world, kube;
@@ -20,7 +20,7 @@ async function audit(...flags) {
   return JSON.parse(stdout);
 }
 
-test("teams' resources count as declared, and what Retain leaves is told of in an Event, metrics and the audit", async () => {
+test("teams' resources count as declared, and what Orphan leaves is told of in metrics and the audit", async () => {
   const minio = await startMinio();
   const [space, team, ana, ben] = [await world.space(minio), unique('team'), newKeys('ana'), newKeys('ben')];
   const ofTeam = (kind, name, spec) =>
@@ -49,13 +49,14 @@ test("teams' resources count as declared, and what Retain leaves is told of in a
     /KEY AGE.*\n.*tnt\.a\.\S+ +\d+[sm]/,
   );
 
+  const deletionPolicy = 'Orphan';
+  const orphans = {
+    users: [{ name: 'ana', deletionPolicy }, { name: 'ben' }],
+    buckets: [{ name: 'site', anonymous: 'Download', deletionPolicy }],
+  };
+  await kube.ready(await kube.apply(space.tenant({ sharing, ...orphans })));
   // Ben's entry is only renamed.
   await kube.apply(space.tenant({ sharing, users: [{ name: 'benjamin', credsSecret: { name: 'ben' } }] }));
-  await kube.event(
-    space.name,
-    'KeyRetained',
-    new RegExp(`User ${space.name}/prod.ana .* key ${ana.accesskey} still works`),
-  );
   await eventually(async () =>
     assert.deepEqual(await labels(), [
       'public-read Bucket site',
@@ -70,7 +71,7 @@ test("teams' resources count as declared, and what Retain leaves is told of in a
   ])
     await eventually(async () => assert.equal(await world.counter(series(name, more)), 1));
   assert.equal(await world.counter(series('undeclared_items', 'kind="AccessKey"')), 0);
-  assert.equal((await kube.list('Event', space.name)).filter(({ reason }) => reason === 'KeyRetained').length, 1);
+  assert.equal((await backendFor(minio).identities.readUser(ben.accesskey)).enabled, true);
 
   const { bucketName } = (await kube.get(ofTeam('Bucket', 'data'))).status;
   const { access } = await audit('--bucket', bucketName);

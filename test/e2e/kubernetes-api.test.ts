@@ -1,11 +1,13 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import { ref } from '../support/kube.ts';
-import { namespace, newKeys, secret, unique } from '../support/manifests.ts';
+import { namespace, newKeys, resource, secret, unique, valuesOf } from '../support/manifests.ts';
 import { CLI, Daemon, eventually, tenantry } from '../support/processes.ts';
 import { behindProxy, startProxy } from '../support/proxy.ts';
 import { backendFor, startMinio } from '../support/servers.ts';
 import { ONLY_EVENTS, QUICK, startWorld } from '../support/world.ts';
+import { clientFrom } from '../support/s3.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
 
 let world, kube, minio, api, throughProxy;
 before(async () => {
@@ -67,7 +69,7 @@ test('Secrets are never listed or watched with their data, and other namespaces 
     [],
   );
   assert.deepEqual(
-    api.lines().filter((line) => !/\/namespaces(\?|\/(one|two)\/)/.test(line)),
+    api.lines().filter((line) => !/\/namespaces(\?|\/(one|two)(\/|$))/.test(line)),
     [],
   );
 });
@@ -192,4 +194,55 @@ test('tenantry status shows the tree with each fix, and follows changes', async 
   await kube.apply(secret('one', 'late', newKeys()));
   await eventually(() => watcher.output.includes('Tenant one/shown  Ready'));
   assert.equal(await watcher.stop('SIGINT'), 0);
+});
+
+test('an item that is created while the worker is still starting gets a status', async () => {
+  const space = await setUp();
+  await world.worker.stop();
+  const bucket = space.item('Bucket', unique('early'));
+  api.clear();
+  // The volumes are listed last, when the items' caches are full already.
+  api.failOnce(/^GET .*persistentvolumeclaims/, async (response) => {
+    await eventually(() => api.lines(/one\/buckets\?.*watch=true/).length > 0);
+    await kube.apply(bucket);
+    await sleep(1000);
+    refusal(503)(response);
+  });
+  await world.useWorker(throughProxy);
+  await kube.ready(bucket);
+});
+
+async function keyOnSharedBucket() {
+  const [space, name] = [await setUp(), unique('shared')];
+  await kube.apply(space.store({ sharing: { namespaces: ['two'] } }));
+  const storeRef = { name: 'prod', namespace: 'one' };
+  const sharedWith = [{ namespace: 'one', access: 'Read' }];
+  const { bucketName } = await kube.ready(
+    await kube.apply(resource('Bucket', 'two', name, { name, storeRef, sharedWith })),
+  );
+  const key = space.item('AccessKey', name, { grants: [{ bucketRef: { name, namespace: 'two' }, access: 'Read' }] });
+  await kube.ready(await kube.apply(key));
+  const app = clientFrom(valuesOf(await kube.get(ref('Secret', 'one', name))));
+  await world.worker.stop();
+  return { key, lists: () => app.status('GET', `/${bucketName}?list-type=2`) };
+}
+
+test('lists of Buckets that come back empty take no grant away', async () => {
+  const { key, lists } = await keyOnSharedBucket();
+  const { resourceVersion } = (await kube.request('GET', '/api/v1/namespaces')).metadata;
+  const empty = (response) => response.writeHead(200).end(JSON.stringify({ metadata: { resourceVersion }, items: [] }));
+  api.fail(/^GET .*\/buckets\?(?!.*watch=true)/, empty);
+  await world.useWorker(throughProxy);
+  await kube.ready(await kube.patch(key, { spec: { rotation: { overlap: '2h' } } }));
+  assert.equal(await lists(), 200);
+  api.heal();
+});
+
+test('a grant stays while its Bucket is in a namespace that is not watched, and ends with the sharing', async () => {
+  const { key, lists } = await keyOnSharedBucket();
+  await world.useWorker({ ...throughProxy, WATCH_NAMESPACES: 'one' });
+  assert.match((await kube.reaches(key, 'Pending', 'WaitingForBucket')).message, /does not watch namespace two/);
+  assert.equal(await lists(), 200);
+  await kube.patch(ref('ObjectStore', 'one', 'prod'), { spec: { sharing: { namespaces: [] } } });
+  await eventually(async () => assert.equal(await lists(), 403));
 });
