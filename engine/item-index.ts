@@ -1,9 +1,9 @@
-import { ITEM_KINDS, nameOf, type Item, type ItemKind } from '../schemas/items/all.ts';
+import { byKind, ITEM_KINDS, nameOf, type Item, type ItemKind } from '../schemas/items/all.ts';
 import { asList } from '../schemas/json.ts';
 import type { KeyStatus } from '../schemas/keys.ts';
 import { storeKeyOf } from '../schemas/kinds.ts';
 import { FINALIZER } from '../schemas/resource.ts';
-import type { Cache } from './cache.ts';
+import { Cache } from './cache.ts';
 import type { Inputs } from './inputs.ts';
 import { reconcilerOf } from './kinds/reconcilers.ts';
 import { handleOf, referencesOf } from './order.ts';
@@ -61,6 +61,12 @@ export function indexTermsOf(item: Item): string[] {
     handleOf(item, item.kind, { name: nameOf(item) }),
     ...referencesOf(item, true).map(INDEX_TERMS.follows),
   ];
+}
+
+export function cachesOf(items: Iterable<Item>): Record<ItemKind, Cache<Item>> {
+  const caches = byKind(() => new Cache<Item>(indexTermsOf));
+  for (const item of items) caches[item.kind as ItemKind].put(item);
+  return caches;
 }
 
 /** The caches must have the terms of `indexTermsOf`. */

@@ -157,6 +157,13 @@ export class ItemRun {
     return { context, runner, memory };
   }
 
+  /** For what was taken over without a write, and so without an intent. If this fails, the next count of keys adds it. */
+  async noteTakenOver(status: ItemStatus, store: ObjectStore): Promise<void> {
+    if (!status.owned || this.item.status?.owned) return;
+    const ledger = this.host.ledgerOf?.(await this.host.open(store));
+    await ledger?.note({ ...this.item, status }, store).catch(() => undefined);
+  }
+
   /** Takes out of the ledger the access that would be ended if the resource were found gone. */
   async forgetAccess(store: ObjectStore): Promise<void> {
     const session = await this.host.open(store);

@@ -1,17 +1,17 @@
 import { isDeepStrictEqual as equal } from 'node:util';
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Failure } from '../failures/failure.ts';
-import { byKind, ITEM_KINDS, type Item, type ItemKind } from '../schemas/items/all.ts';
+import { ITEM_KINDS, type Item, type ItemKind } from '../schemas/items/all.ts';
 import { ANY } from '../schemas/items/descriptor.ts';
 import { defined } from '../schemas/json.ts';
 import { storeKeyOf } from '../schemas/kinds.ts';
 import { FINALIZER, idOf, isLeaving, keyOf, type KubeObject } from '../schemas/resource.ts';
 import type { ItemStatus } from '../schemas/status.ts';
-import { Cache } from './cache.ts';
+import type { Cache } from './cache.ts';
 import { GraceClock } from './grace-clock.ts';
 import type { Inputs } from './inputs.ts';
 import type { ItemHost } from './item-host.ts';
-import { indexOver, indexTermsOf, type ItemIndex } from './item-index.ts';
+import { cachesOf, indexOver, type ItemIndex } from './item-index.ts';
 import type { Mode } from './mode.ts';
 import { stateOf, usesOf } from './order.ts';
 import { checkItem, reconcileItem, type Checked } from './reconcile-item.ts';
@@ -60,7 +60,7 @@ const untried = (item: Item): ItemOutcome => ({
 /** Runs the worker's own reconcile over items that are kept in memory. */
 export class MemoryHost {
   readonly #environment: Environment;
-  readonly #items = byKind(() => new Cache<Item>(indexTermsOf));
+  readonly #items: Record<ItemKind, Cache<Item>>;
   readonly #outcomes = new Map<string, ItemOutcome>();
   readonly #due = new Set<string>();
   readonly #index: ItemIndex;
@@ -70,7 +70,7 @@ export class MemoryHost {
   constructor(items: Iterable<Item>, environment: Environment) {
     this.#environment = environment;
     this.#limit = pLimit(environment.parallelism);
-    for (const item of items) this.#items[item.kind as ItemKind].put(item);
+    this.#items = cachesOf(items);
     this.#index = indexOver(this.#items, {
       store: (key) => environment.stores.get(key)?.store ?? environment.unopenedStore?.(key),
       inputsIn: (namespace) => environment.inputsIn(namespace),

@@ -20,11 +20,13 @@ const MOVED = "the store's endpoint leads to another server than before";
 /** Throws what keeps the item from its server. */
 async function bringToSpec(run: ItemRun, refusal: Failure | undefined): Promise<Outcome> {
   const { item, reconciler, host } = run;
-  const { context, runner, memory } = await run.open(readyStore(item, host.store));
+  const store = readyStore(item, host.store);
+  const { context, runner, memory } = await run.open(store);
   if (!refusal && needsFinalizer(item)) await host.setFinalizer(true);
   // A store that refuses it must leave alone the Secret that works on the earlier one.
   const status = refusal && memory.hasMoved ? { ...memory.status, connectionSecret: undefined } : memory.status;
   const outcome = await converge(reconciler, { ...item, status: defined(status) }, { ...context, refusal }, runner);
+  await run.noteTakenOver(outcome.status, store);
   const stored = { ...outcome, status: memory.toStore(outcome.status) };
   if (!memory.hasMoved) return stored;
   if (outcome.status.owned) {

@@ -7,7 +7,7 @@ import { digestOf } from './digest.ts';
 import type { Action } from './reconciler.ts';
 
 /** A stored format. It is one for the whole server, since what was removed may come back in any cluster. */
-const RECORDS_BUCKET = `${RESERVED_NAME_PREFIX}records`;
+export const RECORDS_BUCKET = `${RESERVED_NAME_PREFIX}records`;
 
 /** A stored format: `removed/<kind>/<digest of its name on the server>`. */
 export interface RemovalNote {

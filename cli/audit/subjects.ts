@@ -18,6 +18,8 @@ import type { ClusterOptions } from '../cluster/live.ts';
 import { inputIn, inputsFrom } from '../forecast/present.ts';
 import { itemsIn, revisionOf, storesIn } from '../forecast/revision.ts';
 import { readManifests } from '../manifests/manifests.ts';
+import { cachesOf, indexOver, type ItemIndex } from '../../engine/item-index.ts';
+import { tierUses } from '../../engine/keys/tier-keys.ts';
 
 /** What is declared: in some files, or in a cluster. */
 export interface Subjects {
@@ -73,22 +75,30 @@ async function idsOfCluster(items: Item[], backend: Backend): Promise<string[]> 
   return ids.length === 1 ? ids : [];
 }
 
+function indexOf(subjects: Subjects): ItemIndex {
+  return indexOver(cachesOf(subjects.items), {
+    store: (key) => subjects.stores.find((store) => keyOf(store) === key),
+    inputsIn: (namespace) => subjects.inputsIn(namespace),
+  });
+}
+
 export async function declaredOn(
   store: ObjectStore,
   backend: Backend,
   subjects: Subjects,
   clusterId: string | undefined,
-): Promise<Pick<Audit, 'declared' | 'clusterIds' | 'isOfCluster'>> {
+): Promise<Pick<Audit, 'declared' | 'clusterIds' | 'isOfCluster' | 'tiers'>> {
   const { isOfCluster } = subjects;
+  const tiers = tierUses(store, indexOf(subjects));
   const near = new Set(subjects.stores.filter((other) => isSameServer(store, other)).map(keyOf));
   const items = subjects.items.filter((item) => near.has(storeKeyOf(item)));
   if (isOfCluster) {
     const clusterIds = clusterId ? [clusterId] : await idsOfCluster(subjects.items, backend);
-    return { declared: Declared.inCluster(backend, items), clusterIds, isOfCluster };
+    return { declared: Declared.inCluster(backend, items), clusterIds, isOfCluster, tiers };
   }
   const clusterIds = clusterId ? [clusterId] : await clustersOn(backend);
   const declared = new Declared(backend);
   for (const item of items)
     declared.addFromFile(item, await accessKeysOf(item, subjects.inputsIn(item.metadata.namespace)), clusterIds);
-  return { declared, clusterIds, isOfCluster };
+  return { declared, clusterIds, isOfCluster, tiers };
 }

@@ -7,6 +7,7 @@ import { IN_TRANSIT, stemOfMark } from '../kinds/bucket/naming.ts';
 import { anonymousReach, type OpenBucket } from './buckets.ts';
 import { isOurBucket } from './declared.ts';
 import { orATeams, type Audit, type Check, type Finding } from './findings.ts';
+import { harmToTiers } from '../kinds/bucket/tier-remote.ts';
 
 type Found = Pick<Finding, 'check' | 'message' | 'destination'>;
 
@@ -81,6 +82,9 @@ export async function checkBucket(bucket: OpenBucket, audit: Audit): Promise<Fin
       "it is copied to the other sites of the server's site replication: audit those too, and accept this";
     found.push({ check: 'replication', destination: 'site replication', message });
   }
+  const tiers = await audit.tiers.in(bucket.names);
+  const harm = tiers.length > 0 && harmToTiers((await lifecycle?.read(name, bucket)) ?? [], tiers, 'remove the rule');
+  if (harm) found.push({ check: 'tier-remote', message: harm.message });
   if (!item && !isOurBucket(name)) {
     // On Garage, rules that no key may read cannot be told of.
     const expires = bucket.marks.length > 0 && (await lifecycle?.read(name, bucket).catch(() => undefined));

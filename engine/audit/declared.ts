@@ -12,10 +12,15 @@ import { markStem, stemOfMark } from '../kinds/bucket/naming.ts';
 import { reconcilerOf } from '../kinds/reconcilers.ts';
 import { reservedNameOf } from '../../backends/own-buckets.ts';
 import { PROOF_BUCKET } from '../../schemas/tier.ts';
+import { RECORDS_BUCKET } from '../removal-notes.ts';
 
 /** The buckets that Tenantry keeps for itself. */
 export function isOurBucket(name: string): boolean {
-  return clusterOfHeartbeat(name) !== undefined || name === PROOF_BUCKET || reservedNameOf(name) !== name;
+  return (
+    clusterOfHeartbeat(name) !== undefined ||
+    [PROOF_BUCKET, RECORDS_BUCKET].includes(name) ||
+    reservedNameOf(name) !== name
+  );
 }
 
 /** The keys that the worker has on Garage. */

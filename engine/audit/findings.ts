@@ -1,11 +1,13 @@
 import type { Backend } from '../../backends/backend.ts';
 import type { Declared } from './declared.ts';
+import type { TierUses } from '../keys/tier-keys.ts';
 
 /** Files of accepted findings name these, so they never change. */
 export const CHECKS = [
   'public-write',
   'public-read',
   'website',
+  'tier-remote',
   'admin-rights',
   'root-key',
   'all-buckets',
@@ -40,6 +42,8 @@ export interface Audit {
   isOfCluster: boolean;
   /** Those that the audited resources are, or may be, in. */
   clusterIds: string[];
+  /** The declared tiers whose remote is this server. */
+  tiers: TierUses;
   maxKeyAgeMs: number;
   parallelism: number;
   now: Date;

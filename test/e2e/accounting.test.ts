@@ -202,3 +202,17 @@ test('a worker that lives through a restore of etcd ends the keys made since, an
   await kube.patch(team.key, { spec: { disabled: true } });
   await ends(first);
 });
+
+test("a key that is gone is switched off, though a new one of its name has a typo in its store's name", async () => {
+  const team = await teamOn(await startMinio());
+  const values = await team.keysOf(team.key);
+  await whileWorkerIsAway(async () => {
+    await forceDelete(kube, team.key);
+    await kube.apply({
+      ...team.key,
+      spec: { ...team.key.spec, storeRef: { name: 'prdo', namespace: team.space.name } },
+    });
+  });
+  await ends(values);
+  await accounted(team.store, 'OrphanedKeys');
+});

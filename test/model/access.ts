@@ -183,13 +183,35 @@ export function assertNoUngivenAccess(world, item, moves) {
   if (isOnlyUser && item.status.phase === 'Ready') assertUserAccess(world, item, moves);
 }
 
+/** The access that an item gives on the server now, other than by generated keys. */
+export function accessGivenBy({ server, items }, { kind, metadata, status = {} }) {
+  const { admin } = server;
+  if (!status.owned || status.serverId !== server.id) return [];
+  if (kind === 'User') {
+    const others = [...items.values()].filter((other) => other.metadata.uid !== metadata.uid);
+    const isDeclared = (accessKey) => others.some((other) => other.status?.accessKeyIds?.includes(accessKey));
+    return (status.accessKeyIds ?? []).filter((key) => admin.users.get(key)?.status === 'enabled' && !isDeclared(key));
+  }
+  if (kind === 'Group') return membersOf(admin).length > 0 ? (admin.groups.get('group')?.policies ?? []) : [];
+  // A policy that someone else has put on the bucket is not access that we gave.
+  const ours =
+    kind === 'Bucket' ? markedBuckets(server, metadata).filter(([, one]) => !/ByHand/.test(one.settings.policy)) : [];
+  return ours.map(([, { settings }]) => levelOf(settings)).filter((level) => level !== 'Private');
+}
+
+/** The table of deletion policies in docs/provisioning.md, for an item that is gone. `before`: what it gave until then. */
+export function assertAccessEnded(world, item, before) {
+  const [now, { name }] = [accessGivenBy(world, item), item.metadata];
+  if (item.spec.deletionPolicy === 'Orphan') assert.deepEqual(now, before, `access was lost: ${name} was Orphan`);
+  else assert.deepEqual(now, [], `access is open: ${name} is gone, and ${now} stays`);
+}
+
 /** For an item whose deletion has finished. */
-export function assertClosed({ server }, { kind, metadata, status }) {
+export function assertClosed(world, item, before) {
+  const [{ server }, { kind, status }] = [world, item];
+  assertAccessEnded(world, item, before);
   if (kind === 'AccessKey' && status?.owned)
     assert.deepEqual(keysOfAccessKey(server.admin), [], 'access is open: a key outlives its AccessKey');
-  if (kind !== 'Bucket' || !status?.owned) return;
-  assert.ok(!hasConnectionKey(server, status.bucketName), `access is open: a key outlives its Bucket`);
-  for (const [name, { settings }] of metadata.namespace === 'storage' ? [] : markedBuckets(server, metadata))
-    if (!/ByHand/.test(settings.policy))
-      assert.equal(levelOf(settings), 'Private', `access is open: ${name} is public, with no Bucket to close it`);
+  if (kind === 'Bucket' && status?.owned)
+    assert.ok(!hasConnectionKey(server, status.bucketName), `access is open: a key outlives its Bucket`);
 }

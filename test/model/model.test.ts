@@ -4,6 +4,7 @@ import { runScenario } from './scenario.ts';
 
 const SEEDS = Number(process.env.MODEL_SEEDS ?? 30);
 const EVENTS = [
+  'AccessEnded',
   'BucketVanished',
   'Deleted',
   'DriftRepaired',

@@ -132,7 +132,8 @@ export class Moves {
   edit(name = this.pickName()) {
     const [kind, namespace, spec] = this.specs()[name];
     if (name === this.userName && !this.world.items.has(name)) this.loseTrackOfUser();
-    this.world.apply(kind, namespace, name, { deletionPolicy: this.random.pick(['Retain', 'Delete']), ...spec });
+    const policies = ['Retain', 'Retain', 'Delete', 'Delete', ...(namespace === 'storage' ? ['Orphan'] : [])];
+    this.world.apply(kind, namespace, name, { deletionPolicy: this.random.pick(policies), ...spec });
   }
 
   rotate(name, isValid = this.random.chance(0.7)) {
@@ -152,8 +153,8 @@ export class Moves {
     const { world } = this;
     const old = world.items.get(this.userName);
     if (!old || old.metadata.deletionTimestamp) return;
-    // Retain has no finalizer, so nothing is handed on.
-    if (!old.metadata.finalizers?.length) this.loseTrackOfUser();
+    // Orphan has no finalizer, so nothing is handed on.
+    if (old.spec.deletionPolicy === 'Orphan' || !old.metadata.finalizers?.length) this.loseTrackOfUser();
     world.delete(this.userName);
     this.userName = `user-${++this.#serial}`;
     world.apply('User', 'storage', this.userName, { ...old.spec, name: this.userName });
@@ -207,7 +208,7 @@ export class Moves {
     const { foreign, world } = this;
     const { server } = world;
     const [name, bucket] =
-      pick([...server.buckets].filter(([found, { isForeign }]) => !isForeign && found !== 'tnt.h.prod')) ?? [];
+      pick([...server.buckets].filter(([found, { isForeign }]) => !isForeign && !found.startsWith('tnt.'))) ?? [];
     if (!bucket) return;
     pick([
       () => foreign.addObject(server, name),

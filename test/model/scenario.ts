@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
-import { syncBuiltinESMExports } from 'node:module';
-import timers from 'node:timers/promises';
 import { valuesOf } from '../support/manifests.ts';
 import { seededRandom } from '../support/random.ts';
 import {
+  accessGivenBy,
   accessInUse,
+  assertAccessEnded,
   assertAccountedFor,
   assertClosed,
   assertNoAccessLost,
@@ -18,6 +18,7 @@ import { Foreign } from './foreign.ts';
 import { Moves, SHARED } from './moves.ts';
 import { Simulation } from './simulation.ts';
 import { bucketKeyName } from '../../backends/keyring.ts';
+import { onOwnClock } from './clock.ts';
 
 const REMOVES_AN_ITEM = /^DELETE (\/[^/?]+$|.*\/tier\/(?!TNT\.)|.*remove-canned-policy\?name=(?!tnt\.))/;
 const STEPS = 150;
@@ -34,6 +35,8 @@ class Scenario {
   /** Items that the engine has seen without a fault since anything last changed. */
   #settled = new Set();
   #checkedWrites = 0;
+  /** By name, the items as the last count of keys saw them. */
+  #counted = new Map();
 
   constructor(seed) {
     this.random = seededRandom(seed);
@@ -57,6 +60,8 @@ class Scenario {
     const { world, moves } = this;
     const name = chance(0.9) ? moves.pickName() : pick([...world.items.keys()]);
     if (chance(0.06)) await this.#countKeys(pick([0, 0, 0.1]));
+    else if (chance(0.03)) await this.#removeAndPutBack(name);
+    else if (chance(0.02)) await this.#restartDuringEdits();
     else if (world.items.has(name) && chance(0.65)) await this.#reconcile(name, pick([0, 0, 0.05, 0.2]));
     else if (chance(0.4)) this.#change(() => moves.edit());
     else this.#change(() => (chance(0.5) ? moves.changeCluster() : moves.changeServer()));
@@ -67,9 +72,12 @@ class Scenario {
     const { world } = this;
     await world.checkStore();
     const inUse = accessInUse(world);
+    const lost = this.#lostSinceCount().map((item) => [item, accessGivenBy(world, item)]);
     await world.countKeys(faultRate);
     assertNoAccessLost(world, inUse);
     if (faultRate > 0) return;
+    for (const [item, before] of lost) assertAccessEnded(world, item, before);
+    this.#counted = structuredClone(world.items);
     const woken = [...world.withStrayKeys];
     for (const name of woken) await this.#reconcile(name, 0);
     const key = world.items.get('key');
@@ -77,19 +85,76 @@ class Scenario {
     if (!key?.status?.issuing) assertAccountedFor(world);
   }
 
+  /** Those that went without their finalizer, and that no other resource has taken the place of. */
+  #lostSinceCount() {
+    const { items } = this.world;
+    const isReplaced = ({ kind }) => kind === 'User' && items.has(this.moves.userName);
+    return [...this.#counted].flatMap(([name, item]) => (items.has(name) || isReplaced(item) ? [] : [item]));
+  }
+
+  /** As docs/provisioning.md promises for Retain, with no `adopt` and in spite of faults. */
+  async #removeAndPutBack(name) {
+    const { world, random, moves } = this;
+    if (!world.items.has(name) || world.items.get(name).metadata.deletionTimestamp || world.terminating.size > 0)
+      return;
+    const { kind, metadata, spec } = world.items.get(name);
+    const retained = { ...spec, ...(kind !== 'AccessKey' && { deletionPolicy: 'Retain' }) };
+    this.#change(() => world.apply(kind, metadata.namespace, name, retained));
+    await this.#reconcile(name, 0);
+    const item = world.items.get(name);
+    const isAlone = kind !== 'User' || [...world.items.values()].every((other) => !other.metadata.deletionTimestamp);
+    if (item.status.reason !== 'Reconciled' || !isAlone) return;
+
+    const before = accessGivenBy(world, item);
+    this.#change(() => world.delete(name));
+    for (const faultRate of [random.pick([0, 0.2]), 0])
+      if (world.items.has(name)) await this.#reconcile(name, faultRate, false);
+    assert.ok(!world.items.has(name), `${name} does not go: ${world.items.get(name)?.status.message}`);
+    this.#counted.delete(name);
+
+    // An event target's token cannot be compared, and a tier's prefix holds its trial's object.
+    const adopt = ['EventTarget', 'Tier'].includes(kind) ? spec.adopt : undefined;
+    world.apply(kind, metadata.namespace, name, { ...retained, adopt });
+    for (const faultRate of [random.pick([0, 0.2]), 0]) await this.#reconcile(name, faultRate, false);
+    const { status } = world.items.get(name);
+    // Its place under a limit that has been lowered is not kept for a key.
+    if (!(kind === 'AccessKey' && status.reason === 'OverLimit'))
+      assert.equal(status.reason, 'Reconciled', `${name} did not come back: ${status.message}`);
+    assert.deepEqual(accessGivenBy(world, world.items.get(name)), before, `${name} did not get its access back`);
+    this.#change(() => world.apply(kind, metadata.namespace, name, retained));
+    if (name === moves.userName) moves.loseTrackOfUser();
+  }
+
+  /** The worker starts while edits arrive, and works from caches that lack some of the items. */
+  async #restartDuringEdits() {
+    const { world, random, moves } = this;
+    await world.checkStore();
+    world.restart();
+    this.#change(() => moves.edit());
+    world.unseen = new Set([...world.items.keys()].filter(() => random.chance(0.5)));
+    await this.#countKeys(0);
+    for (const name of ['key', 'group'])
+      if (world.items.has(name) && !world.unseen.has(name)) await this.#reconcile(name, 0);
+    this.#change(() => world.unseen.clear());
+  }
+
   #change(move) {
     this.#settled.clear();
     if (!['team', 'key'].some((name) => this.world.items.has(name))) this.world.terminating.clear();
     move();
+    // The count can only know an item as it last saw it.
+    for (const [name, { metadata }] of this.world.items)
+      if (metadata.deletionTimestamp || metadata.generation !== this.#counted.get(name)?.metadata.generation)
+        this.#counted.delete(name);
   }
 
-  async #reconcile(name, faultRate) {
+  async #reconcile(name, faultRate, othersAct = true) {
     const { world } = this;
     // With faults, the store's own check may not have run since it changed.
     if (faultRate === 0 || !world.store.status) await world.checkStore();
     const [item, tierWorked, seenEvents] = [world.items.get(name), this.#tierWorks(), world.events.length];
     const seenWrites = world.writes.length;
-    const inUse = accessInUse(world);
+    const [inUse, given] = [accessInUse(world), accessGivenBy(world, item)];
     await world.reconcile(name, faultRate);
     if (faultRate === 0 && ['key', 'group'].includes(name)) assertNoAccessLost(world, inUse);
     if (tierWorked && world.server.admin.tiers.has('COLD')) assert.ok(this.#tierWorks(), 'a wrong key broke a tier');
@@ -100,17 +165,17 @@ class Scenario {
     if (faultRate > 0) {
       this.#settled.delete(name);
       // Others act while the work is half done.
-      if (this.random.chance(0.3)) this.#change(() => this.moves.changeServer());
+      if (othersAct && this.random.chance(0.3)) this.#change(() => this.moves.changeServer());
       return;
     }
 
     const reasons = world.events.slice(seenEvents).map(({ reason }) => reason);
     const removal = world.writes
       .slice(seenWrites)
-      .find(({ line, succeeded }) => succeeded && /^DELETE (?!.*(TNT\.|uploadId|tnt\.proof))/.test(line));
+      .find(({ line, succeeded }) => succeeded && /^DELETE (?!.*(TNT\.|uploadId|tnt\.(proof|h\.|records)))/.test(line));
     assert.ok(!removal || reasons.length > 0, `${removal?.line} has no Event`);
     if (!item.metadata.deletionTimestamp) this.#settled.add(name);
-    else if (!world.items.has(name) && !reasons.includes('LeftBehind')) assertClosed(world, item);
+    else if (!world.items.has(name) && !reasons.includes('LeftBehind')) assertClosed(world, item, given);
   }
 
   #noteIssuedKey({ status }) {
@@ -165,9 +230,9 @@ class Scenario {
     this.#settled.clear();
     world.terminating.clear();
     for (const name of Object.keys(moves.specs())) if (!world.items.has(name)) moves.edit(name);
-    // A user that was deleted with service accounts is disabled, and stays so until a spec says otherwise.
+    // A crash between disabling a user and noting that, and then the loss of its resource, leave it disabled.
     world.items.get(moves.userName).spec.disabled = false;
-    // So does a key that a restore brought back as it was while disabled.
+    // A key that a restore brought back as it was while disabled stays so until a spec says otherwise.
     world.items.get('key').spec.disabled ??= false;
     // A token that an earlier resource set cannot be read, so no change can keep it.
     world.items.get('hook').spec.credsSecret = { name: 'cold', key: 'secretkey' };
@@ -256,25 +321,12 @@ class Scenario {
 }
 
 /** With `theme`, it keeps to that one, on a store where most is in place already. */
-export async function runScenario(seed, theme = undefined) {
-  // Caches age by this clock, so a seed gives the same run on any machine.
-  let now = 0;
-  performance.now = () => (now += 5);
-  const { setTimeout: sleep } = timers;
-  timers.setTimeout = async (ms, value) => ((now += ms), value);
-  syncBuiltinESMExports();
-  const scenario = new Scenario(seed);
-  try {
+export function runScenario(seed, theme = undefined) {
+  return onOwnClock(seed, async () => {
+    const scenario = new Scenario(seed);
     if (theme) await scenario.startOn(theme);
     for (let step = 0; step < STEPS; step++) await scenario.step();
     await scenario.settle();
-  } catch (error) {
-    throw Object.assign(error, { message: `seed ${seed}: ${error.message}` });
-  } finally {
-    delete performance.now;
-    timers.setTimeout = sleep;
-    syncBuiltinESMExports();
-    await timers.setImmediate();
-  }
-  return scenario.world;
+    return scenario.world;
+  });
 }

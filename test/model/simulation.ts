@@ -43,14 +43,23 @@ export class Simulation {
   terminating = new Set();
   /** Every write that reached a server, with the item that sent it. */
   writes = [];
+  /** Those that a count of keys sent. */
+  countWrites = [];
   events = [];
   /** Every action that succeeded, with the item that it was for. */
   performed = [];
   grace = new GraceClock(Infinity);
+  /** The items that the worker's caches lack, as while it starts. */
+  unseen = new Set();
+  /** What the store's status has of another cluster with this one's id. */
+  duplicateOf = undefined;
   #generatedKeys = new Set();
   #serial = 0;
 
-  constructor(random) {
+  /** `takeoverMs`: it keeps a heartbeat. `beside`: another cluster, whose servers it shares. */
+  constructor(random, { uid = 'first', takeoverMs, beside, ...cluster } = {}) {
+    Object.assign(this, { uid, takeoverMs, clusterId: 'prod', ...cluster });
+    if (beside) Object.assign(this, { servers: beside.servers, remote: beside.remote });
     const [first, second] = this.servers;
     second.keys = first.keys;
     for (const server of this.servers) server.admin.remotes.set(REMOTE, this.remote);
@@ -81,7 +90,7 @@ export class Simulation {
     const { accesskey, secretkey } = this.server.keys;
     const rootKeys = async () => ({ accessKey: accesskey, secretKey: secretkey });
     const backend = connect(this.store.spec, { transport: this.network.transport, rootKeys }, 0);
-    const ofKind = (kind) => [...this.items.values()].filter((item) => item.kind === kind);
+    const ofKind = (kind) => this.#seen().filter((item) => item.kind === kind);
     const index = {
       claiming: (kind, name) => ofKind(kind).filter((item) => reconcilerOf(item).namesOf(item).includes(name)),
       withKeyring: (kind, keyring) => ofKind(kind).filter(({ status }) => status?.keyring === keyring),
@@ -96,26 +105,48 @@ export class Simulation {
       store: () => this.store,
       inputsIn: () => this.#inputs(),
     };
-    this.session = new ServerSession(backend, undefined, undefined, 0);
+    this.session = new ServerSession(backend, this.#identity(), undefined, 0);
     this.relations = new Relations(index, () => undefined);
-    this.ledger = new Ledger(backend.records, 'storage/prod', 'prod');
+    this.ledger = new Ledger(backend.records, 'storage/prod', this.clusterId, this.uid);
     this.accountant = new Accountant(0);
     this.withStrayKeys = new Set();
+  }
+
+  #seen() {
+    return [...this.items.values()].filter(({ metadata }) => !this.unseen.has(metadata.name));
+  }
+
+  #refresh(kind, key) {
+    for (const [name, item] of this.items)
+      if (item.kind === kind && (key ?? `/${name}`).endsWith(`/${name}`)) this.unseen.delete(name);
+    return true;
+  }
+
+  #identity() {
+    const { clusterId, uid, takeoverMs } = this;
+    const memory = {
+      holder: () => this.duplicateOf,
+      hasSeen: () => false,
+      mayTakeOverFrom: (holder) => this.store.metadata.annotations['tenantry.dev/take-over'] === holder,
+      remember: (holder) => (this.duplicateOf = holder),
+    };
+    return clusterId && takeoverMs ? { clusterId, uid, takeoverMs, memory } : undefined;
   }
 
   /** The worker's count of the store's keys. */
   async countKeys(faultRate) {
     const { network, session } = this;
     network.begin(faultRate);
-    network.onWrite = () => undefined;
+    network.onWrite = (line) => this.countWrites.push(line);
     const all = () => structuredClone([...this.items.values()]);
-    const items = () => all().filter(({ spec }) => spec.storeRef.name === STORE_REF.name);
+    const items = () => structuredClone(this.#seen()).filter(({ spec }) => spec.storeRef.name === STORE_REF.name);
     const count = async () => {
       const serverId = await session.enter();
       return this.accountant.count({
-        ...{ backend: session.backend, ledger: this.ledger, clusterId: 'prod', serverId, items },
+        ...{ backend: session.backend, ledger: this.ledger, clusterId: this.clusterId, serverId, items },
         otherItems: () => [],
-        fetchItems: async (kind, isWanted) => all().filter((item) => item.kind === kind && isWanted(item)),
+        fetchItems: async (kind, isWanted) =>
+          this.#refresh(kind) && all().filter((item) => item.kind === kind && isWanted(item)),
         store: this.store,
         permissionOf: (name) => permissionFor(this.store, name, {}),
         watches: () => true,
@@ -135,7 +166,10 @@ export class Simulation {
     const { metadata, status } = this.items.get(name) ?? {};
     if (metadata?.deletionTimestamp || this.terminating.has(namespace)) return;
     const item = resource(kind, namespace, name, { name, storeRef: STORE_REF, ...spec });
-    const birth = { uid: `uid-${++this.#serial}`, creationTimestamp: new Date(this.#serial * 1000).toISOString() };
+    const birth = {
+      uid: `uid-${this.uid === 'first' ? '' : this.uid}${++this.#serial}`,
+      creationTimestamp: new Date(this.#serial * 1000).toISOString(),
+    };
     item.metadata = { ...item.metadata, ...birth, ...metadata, generation: (metadata?.generation ?? 0) + 1 };
     if (!['Bucket', 'AccessKey'].includes(kind)) item.spec.storeRef = { name: STORE_REF.name };
     this.items.set(name, asStored({ ...item, status }));
@@ -150,6 +184,7 @@ export class Simulation {
 
   async checkStore() {
     this.network.begin(0);
+    this.network.onWrite = () => undefined;
     const servers = serversOf(this.store, await this.session.check());
     this.store.status = asStored({ phase: 'Ready', observedGeneration: this.store.metadata.generation, ...servers });
   }
@@ -188,9 +223,12 @@ export class Simulation {
     return {
       item,
       store: this.store,
-      namespace: (of) => ({ metadata: { name: of, deletionTimestamp: this.terminating.has(of) ? 'now' : undefined } }),
+      namespace: (of) => ({
+        metadata: { name: of, uid: this.uid, deletionTimestamp: this.terminating.has(of) ? 'now' : undefined },
+      }),
       recheckAt: (time) => (this.recheckAt = time),
-      clusterId: 'prod',
+      clusterId: this.clusterId,
+      refresh: async (kind, key) => this.#refresh(kind, key),
       inputs: this.#inputs(),
       relations: this.relations,
       grace: this.grace,

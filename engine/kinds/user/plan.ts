@@ -207,6 +207,9 @@ export function planUser(desired: DesiredUser, observed: ObservedUser, status: U
   return {
     ...plan,
     facts: { managed: returned.managed, ...plan.facts },
-    actions: [...plan.actions, forgettingRemoval('User', keys.accessKey)],
+    actions: [
+      ...plan.actions,
+      { ...forgettingRemoval('User', keys.accessKey), needs: plan.actions.map(({ field }) => field) },
+    ],
   };
 }

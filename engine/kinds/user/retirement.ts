@@ -4,6 +4,7 @@ import { asFailure, Failure, permanent, together, transient } from '../../../fai
 import type { UserStatus } from '../../../schemas/user.ts';
 import type { Action, Context, Plan } from '../../reconciler.ts';
 import { identitiesOf } from '../policy/policy.ts';
+import { notingRemoval, withNote } from '../../removal-notes.ts';
 
 /** A user on the server that is ours, and that the spec no longer wants. */
 export interface FormerUser extends UserFacts {
@@ -100,7 +101,7 @@ export function planRetirement(users: FormerUser[], revoked: string[]): Plan<Use
 export function planDeletion(users: FormerUser[]): Plan<UserStatus> {
   return planEach(
     users,
-    (user) => [disabling(user)],
+    (user) => withNote(disabling(user), notingRemoval('User', user.accessKey, true)),
     ({ accessKey }) => `user ${accessKey} is disabled, and not deleted`,
   );
 }

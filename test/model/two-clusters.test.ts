@@ -1,0 +1,120 @@
+// Two clusters get the same manifests, on one server. Whatever the second does, the first one's app goes on unharmed.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { seededRandom } from '../support/random.ts';
+import { rightsOfKey } from './access.ts';
+import { onOwnClock } from './clock.ts';
+import { Simulation } from './simulation.ts';
+
+const SEEDS = Number(process.env.MODEL_SEEDS ?? 10);
+const STEPS = 60;
+const TAKEOVER_MS = 600_000;
+const SPECS = {
+  data: ['Bucket', { connectionSecret: { name: 's3' } }],
+  key: ['AccessKey', { grants: [{ bucketRef: { name: 'data' }, access: 'ReadWrite' }] }],
+};
+
+function deploy(world, names = Object.keys(SPECS)) {
+  for (const name of names) world.apply(SPECS[name][0], 'team', name, SPECS[name][1]);
+}
+
+/** One resync of a worker. Resolves to whether the cluster may use the server. */
+async function resync(world, faultRate = 0) {
+  const conflict = await world.checkStore().catch((error) => error);
+  if (conflict) return void assert.equal(conflict.reason, 'ClusterIdConflict');
+  for (const name of [...world.items.keys()]) await world.reconcile(name, faultRate);
+  await world.countKeys(faultRate);
+  for (const name of world.withStrayKeys) await world.reconcile(name, faultRate);
+  return true;
+}
+
+/** For each of its Secrets, the key and what that may do. */
+function keysOf({ server, connectionSecrets }) {
+  return [...connectionSecrets.values()].map(({ data }) => {
+    const user = server.admin.users.get(data.AWS_ACCESS_KEY_ID);
+    const rights = user?.secretKey === data.AWS_SECRET_ACCESS_KEY ? rightsOfKey(server, user) : [];
+    return { accessKey: data.AWS_ACCESS_KEY_ID, rights };
+  });
+}
+
+function inTwoClusters(seed, ids, run) {
+  return onOwnClock(seed, async (wait) => {
+    const random = seededRandom(seed);
+    const prod = new Simulation(random, { clusterId: ids[0], takeoverMs: TAKEOVER_MS });
+    const staging = new Simulation(random, { clusterId: ids[1], takeoverMs: TAKEOVER_MS, uid: 'second', beside: prod });
+    for (const world of [prod, staging]) world.editStore({ sharing: { namespaces: ['team'] } });
+    deploy(prod);
+    await resync(prod);
+    await run({ random, prod, staging, wait });
+  });
+}
+
+async function assertUnharmed({ random: { pick }, prod, staging, wait }) {
+  const [keys, { bucketName }] = [keysOf(prod), prod.items.get('data').status];
+  assert.deepEqual(
+    keys.map(({ rights }) => rights.length),
+    [3, 3],
+  );
+  // Both have been running side by side.
+  for (const world of [staging, prod, staging]) await resync(world);
+  const anyName = () => pick(Object.keys(SPECS));
+  const moves = [
+    () => deploy(staging, [anyName()]),
+    () => deploy(staging),
+    () => staging.delete(anyName()),
+    () => staging.items.delete(anyName()),
+    () => staging.connectionSecrets.delete(pick(['team/s3', 'team/key'])),
+    () => pick([prod, staging]).restart(),
+    // Prod's worker is down meanwhile.
+    () => wait(2 * TAKEOVER_MS),
+    () => resync(staging, pick([0, 0.1])),
+    () => resync(staging),
+    () => resync(staging),
+    async () => assert.ok(await resync(prod), 'prod has lost the server'),
+  ];
+  for (let step = 0; step < STEPS; step++) {
+    await pick(moves)();
+    assert.deepEqual(keysOf(prod), keys, "prod's keys have changed");
+    const reaching = keysOf(staging).filter(({ rights }) => rights.some((right) => right.startsWith(bucketName)));
+    assert.deepEqual(reaching, [], "a key of staging reaches prod's bucket");
+  }
+}
+
+for (const [title, ids] of Object.entries({
+  'no cluster id': [undefined, undefined],
+  'an id for one of them': [undefined, 'staging'],
+  'an id for each': ['prod', 'staging'],
+  'one id by mistake': ['prod', 'prod'],
+})) {
+  test(`with ${title}, the second cluster never harms the first (${SEEDS} seeds)`, async () => {
+    for (let seed = 0; seed < SEEDS; seed++) await inTwoClusters(seed, ids, assertUnharmed);
+  });
+}
+
+for (const isDuplicate of [false, true]) {
+  test(
+    isDuplicate
+      ? 'a duplicate takes over once it is told to, and the holder is silent'
+      : 'a rebuilt cluster takes over by itself',
+    () =>
+      inTwoClusters(0, ['prod', 'prod'], async ({ prod, staging: next, wait }) => {
+        const takesOver = async () => {
+          await resync(next);
+          wait(TAKEOVER_MS);
+          return (await resync(next)) ?? false;
+        };
+        deploy(next);
+        if (isDuplicate) {
+          for (const world of [next, prod]) await resync(world);
+          assert.equal(await takesOver(), false);
+          next.server.bucket('tnt.h.prod').objects.delete('record.json');
+          next.restart();
+          assert.equal(await takesOver(), false);
+          next.store.metadata.annotations['tenantry.dev/take-over'] = prod.uid;
+          for (const world of [prod, next, prod]) assert.equal(await resync(world), world === prod || undefined);
+        }
+        assert.equal(await takesOver(), true);
+        assert.equal(next.items.get('data').status.bucketName, prod.items.get('data').status.bucketName);
+      }),
+  );
+}
