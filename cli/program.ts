@@ -1,15 +1,14 @@
-import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { serverCommands } from './definitions/servers.ts';
 import { toolCommands } from './definitions/tools.ts';
 import { UserError } from './user-error.ts';
 import { addCompletion } from './completion.ts';
+import { VERSION } from './version.ts';
 
 export function program(): Command {
-  const { version } = createRequire(import.meta.url)('tenantry/package.json') as { version: string };
   const root = new Command('tenantry')
     .description('Keeps RustFS, MinIO, Garage or any S3 server matching a Tenant in Git.')
-    .version(version);
+    .version(VERSION);
   for (const definition of [...serverCommands(), ...toolCommands()]) {
     const command = root.command(definition.usage).description(definition.summary);
     const files = definition.usage.includes('file...')

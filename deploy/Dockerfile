@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t tenantry:0.2.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t tenantry:0.3.0 .
 # No dependency has native code, so one build serves every architecture.
 FROM --platform=$BUILDPLATFORM docker.io/library/node:22-slim AS tools
 WORKDIR /app

@@ -104,6 +104,7 @@ export const ObjectStoreStatus = object(
     serverId: optional(text('The server that last answered.')),
     sts: optional(StsSettings),
     serverVersion: optional(text('Its release, or else what its build calls itself. Several, during an upgrade.')),
+    workerVersion: optional(text('The version of Tenantry that last checked it.')),
     account: optional(
       text("For s3: the account of the root key. Another's is refused while resources have keys here."),
     ),

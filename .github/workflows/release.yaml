@@ -1,4 +1,4 @@
-# A tag such as v0.2.0 publishes the image, the Crossplane function package and the chart to the owner's ghcr.io.
+# A tag such as v0.3.0 publishes the image, the Crossplane function package and the chart to the owner's ghcr.io.
 name: Release
 
 on:

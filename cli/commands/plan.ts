@@ -1,7 +1,7 @@
 import type { ClusterOptions } from '../cluster/live.ts';
 import { Forecast, type ForecastOptions } from '../forecast/forecast.ts';
 import { presentInFiles } from '../forecast/from-files.ts';
-import { revisionOf } from '../forecast/revision.ts';
+import { byId, revisionOf, type Objects } from '../forecast/revision.ts';
 import { readManifests, stopOnErrors } from '../manifests/manifests.ts';
 import { summarize, type Result } from '../offline/results.ts';
 import { Workspace, type WorkspaceOptions } from '../offline/workspace.ts';
@@ -9,6 +9,8 @@ import { PLAN_FORMATS } from '../output/plan-formats.ts';
 import { printable } from '../output/terminal.ts';
 import { UserError } from '../user-error.ts';
 import { applyAll } from '../offline/apply.ts';
+import type { Present } from '../forecast/present.ts';
+import { isLeaving } from '../../schemas/resource.ts';
 
 type Options = WorkspaceOptions &
   ForecastOptions &
@@ -27,6 +29,15 @@ async function planForApply(options: Options, paths: string[]): Promise<Result[]
   return applyAll(workspace, { parallelism: options.parallelism });
 }
 
+/** The Kubernetes client takes most of a second to load. */
+const liveCluster = async (options: Options): Promise<Present> =>
+  (await import('../forecast/from-cluster.ts')).presentInCluster(options);
+
+/** A cluster's own resources, as if they were applied again. */
+function declaredIn(objects: Objects): Objects {
+  return byId([...objects.values()].filter((object) => object.kind !== 'Namespace' && !isLeaving(object)));
+}
+
 async function planForWorker(options: Options, paths: string[]): Promise<Result[]> {
   const { from, cluster, namespace } = options;
   const [, flag] = Object.entries(FOR_APPLY_ALONE).find(([name]) => options[name as keyof Options]) ?? [];
@@ -34,15 +45,15 @@ async function planForWorker(options: Options, paths: string[]): Promise<Result[
   if (from?.includes('-') && paths.includes('-'))
     throw new UserError('standard input can be read once: pass the other as a file');
 
+  if (paths.length === 0) {
+    const present = await liveCluster(options);
+    return new Forecast(present, declaredIn(present.objects), undefined, options).results();
+  }
   const files = revisionOf(await readManifests(paths, namespace, from ? 'anything' : 'resources'), options);
   const old = from && (await readManifests(from, namespace, 'an earlier revision'));
   for (const line of old?.overlooked ?? []) console.error(printable(`overlooked in the earlier revision: ${line}`));
   const earlier = old && revisionOf(old, options);
-  // The Kubernetes client takes most of a second to load.
-  const present =
-    earlier && !cluster
-      ? presentInFiles(earlier, files)
-      : await (await import('../forecast/from-cluster.ts')).presentInCluster(options);
+  const present = earlier && !cluster ? presentInFiles(earlier, files) : await liveCluster(options);
   return new Forecast(present, files, earlier, options).results();
 }
 
@@ -57,6 +68,8 @@ function unseenBy({ from, cluster }: Options): string | undefined {
 }
 
 export async function run(options: Options, paths: string[]): Promise<void> {
+  if (paths.length === 0 && (options.from ?? !options.cluster))
+    throw new UserError('name the files to plan, or pass --cluster alone to plan the resources that it has');
   const results = await ((options.from ?? options.cluster) ? planForWorker : planForApply)(options, paths);
   console.log(PLAN_FORMATS[options.output](results, unseenBy(options)));
   // The plan is often redirected to a file, and its errors must still be seen.

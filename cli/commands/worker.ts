@@ -17,6 +17,7 @@ import { certificatesIn } from '../../engine/keys/secret-data.ts';
 import { defined } from '../../schemas/json.ts';
 import type { StsSettings } from '../../schemas/sts.ts';
 import { readCaFile } from '../servers.ts';
+import { VERSION } from '../version.ts';
 
 interface Options extends ListenerOptions, ComposeOptions {
   driver?: boolean;
@@ -59,6 +60,7 @@ function settingsFrom(options: Options): WorkerSettings {
   if (shard >= shards) throw new UserError(`--shard ${shard} is not among --shards ${shards}: they count from 0`);
   if (shards > 1 && !leaderElect) throw new UserError('shards know of each other by their Leases: pass --leader-elect');
   return {
+    version: VERSION,
     shard: { index: shard, count: shards },
     namespaces: options.watchNamespaces ?? [],
     clusterId: options.clusterId,

@@ -59,7 +59,7 @@ export const toolCommands = (): CommandDefinition[] => [
     load: () => import('../commands/render.ts'),
   },
   {
-    usage: 'plan <file...>',
+    usage: 'plan [file...]',
     summary:
       'show what apply would change, or with --from or --cluster what the worker will; exits 0 with no changes, 2 with changes',
     example: 'sops -d secrets.yaml | tenantry plan tenant.yaml - -o markdown',
@@ -68,7 +68,7 @@ export const toolCommands = (): CommandDefinition[] => [
       new Option('--from <old>', 'a file or folder of the revision that this one replaces; repeatable').argParser(
         repeated,
       ),
-      new Option('--cluster', 'start from the live resources, with Secrets from the cluster'),
+      new Option('--cluster', 'start from the live resources and Secrets; with no file, plan all of them'),
       ...withoutCluster(),
       adminEndpoint(),
       ...cluster(),

@@ -19,6 +19,7 @@ import { itemResult, ownChanges, resultFor } from './results.ts';
 import { itemsIn, parentOf, storesIn, tenantsIn, type Objects } from './revision.ts';
 import { Servers } from './stores.ts';
 import type { ConnectionSecrets } from '../../engine/reconciler.ts';
+import { VERSION } from '../version.ts';
 
 export type ForecastOptions = Route & ComposeOptions & { clusterId?: string; parallelism: number };
 
@@ -112,7 +113,15 @@ export class Forecast {
     const readsFiles = (item: Item): boolean =>
       this.#files.has(`Namespace /${item.metadata.namespace}`) ||
       inputsOf(item).some(({ kind, name }) => inputIn(this.#files, item.metadata.namespace, kind, name));
-    return itemsIn(objects).filter((item) => touched.has(idOf(item)) || changesStore(item) || readsFiles(item));
+    // The worker of this version may treat any item otherwise than the one that runs now.
+    const isUpgraded = (item: Item): boolean => {
+      const id = `ObjectStore ${storeKeyOf(item)}`;
+      const { status } = (this.#present.objects.get(id) ?? {}) as Partial<ObjectStore>;
+      return touched.has(id) && status !== undefined && status.workerVersion !== VERSION;
+    };
+    return itemsIn(objects).filter(
+      (item) => touched.has(idOf(item)) || changesStore(item) || readsFiles(item) || isUpgraded(item),
+    );
   }
 
   #hasPools(store: ObjectStore, objects: Objects): boolean {

@@ -11,6 +11,7 @@ import { resourceOf, type Entry, type Holding } from './holdings.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import { isOrphaned } from '../../schemas/kinds.ts';
 import { TeamBuckets, type Retained, type Surroundings } from './team-buckets.ts';
+import type { KeyStatus } from '../../schemas/keys.ts';
 
 // A stored format: `ledger/<the store's namespace>/<its name>/<digest of the entry>`, and `.off` once switched off.
 const OFF = '.off';
@@ -103,7 +104,12 @@ export class Ledger {
 
   /** Before a write that gives access. */
   async note(item: Item, store: ObjectStore): Promise<void> {
-    for (const [name, entry] of entriesOf(item, store)) await this.add(name, entry).catch(unlessRefused);
+    const { issuing }: KeyStatus = item.status ?? {};
+    for (const [name, entry] of entriesOf(item, store)) {
+      // A restore of the server takes the key and its entry away together, perhaps since the last list.
+      if (issuing) this.#names.delete(name);
+      await this.add(name, entry).catch(unlessRefused);
+    }
     await this.teamBuckets.note(item).catch(unlessRefused);
   }
 

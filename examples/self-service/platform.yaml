@@ -9,5 +9,5 @@ spec:
   credsSecret: { name: root }
   sharing:
     namespaces: [team1]
-    limits: { buckets: 10, accessKeys: 20, totalQuota: 1Ti, maxRetentionDays: 30, allowCompliance: false }
+    limits: { buckets: 10, accessKeys: 20, totalQuota: 1Ti, maxRetentionDays: 30 }
     defaults: { quota: { size: 100Gi } }

@@ -3,12 +3,13 @@ import { readFileSync } from 'node:fs';
 import { afterEach, test } from 'node:test';
 import { load } from 'js-yaml';
 import { ref } from '../support/kube.ts';
-import { namespace, secret, valuesOf } from '../support/manifests.ts';
-import { eventually, tempFile } from '../support/processes.ts';
+import { asStream, namespace, resource, secret, valuesOf } from '../support/manifests.ts';
+import { eventually, tempFile, tenantry } from '../support/processes.ts';
 import { behindProxy, startProxy } from '../support/proxy.ts';
 import { clientFrom, s3Client } from '../support/s3.ts';
 import { backendFor, startGarage, startMinio } from '../support/servers.ts';
 import { conditionOf, QUICK, startWorld } from '../support/world.ts';
+import { asRestored, forceDelete } from '../support/restores.ts';
 
 const recordOf = (version) =>
   load(readFileSync(new URL(`../fixtures/stored-by-${version}.yaml`, import.meta.url), 'utf8'));
@@ -56,6 +57,7 @@ async function restoreMinio({ s3, mc }) {
     const keys = ['--access-key', accessKey, '--secret-key', secretKeyOf(accessKey)];
     await mc('admin', 'user', 'svcacct', 'add', 's', parent, ...keys, '--policy', tempFile('policy.json', policy));
   }
+  if (!stored.heartbeat) return;
   await s3.write('/tnt.h.prod');
   await s3.write('/tnt.h.prod/record.json', translated(stored.heartbeat));
 }
@@ -65,7 +67,7 @@ async function restoreGarage({ call, endpoint }) {
   for (const { id: oldId, aliases, maxSize = null, keys, lifecycle } of stored.garage) {
     const { id } = await call('CreateBucket', {});
     standIns.set(oldId, id).set(oldId.slice(0, 32), id.slice(0, 32));
-    for (const globalAlias of aliases) await call('AddBucketAlias', { bucketId: id, globalAlias });
+    for (const globalAlias of translated(aliases)) await call('AddBucketAlias', { bucketId: id, globalAlias });
     await call(`UpdateBucket?id=${id}`, { quotas: { maxSize, maxObjects: null } });
     for (const { accessKeyId, name, permissions } of translated(keys)) {
       if (!imported.has(accessKeyId))
@@ -78,7 +80,7 @@ async function restoreGarage({ call, endpoint }) {
     const s3 = s3Client(endpoint, { accesskey, secretkey: secretKeyOf(accesskey) }, 'garage');
     if (lifecycle) await s3.write(`/${aliases[0]}?lifecycle`, lifecycle);
     if (aliases[0] === 'tnt.h.prod') await s3.write('/tnt.h.prod/record.json', translated(stored.heartbeat));
-    else await s3.write(`/${aliases[0]}/object`, 'from before');
+    else if (!aliases[0].startsWith('tnt.')) await s3.write(`/${aliases[0]}/object`, 'from before');
   }
 }
 
@@ -96,8 +98,8 @@ async function restoreCluster(kube, rootKeys) {
   }
 }
 
-/** Puts a record back, and starts today's worker on it. `prepare` resolves to more root keys. */
-async function upgradeFrom(version, prepare) {
+/** Puts a record back. `prepare` resolves to more root keys. */
+async function restore(version, prepare) {
   let minio, garage;
   stored = recordOf(version);
   standIns.clear();
@@ -113,6 +115,15 @@ async function upgradeFrom(version, prepare) {
   await Promise.all([restoreMinio(minio), restoreGarage(garage)]);
   await prepare?.after(minio);
   await restoreCluster(kube, { 'on-minio/root': minio.keys, 'on-garage/root': garage.keys, ...more });
+  for (const [name, server] of Object.entries({ minio, garage }))
+    for (const [key, text] of Object.entries(stored.ledger?.[name] ?? {}))
+      await backendFor(server).records.put(translated(`tnt.h.${stored.kubeSystemUid}`), key, text, true);
+  return { kube, minio, proxies };
+}
+
+/** Starts today's worker on a record. */
+async function upgradeFrom(version, prepare) {
+  const { kube, minio, proxies } = await restore(version, prepare);
   const secretsBefore = await kube.list('Secret');
 
   await world.useWorker({ ...QUICK, CLUSTER_ID: 'prod' });
@@ -155,6 +166,58 @@ async function upgradeFrom(version, prepare) {
   }
   return { kube, minio };
 }
+
+test('what format 3 stored without a cluster id keeps its keys, and plan names beforehand the grants that go', async () => {
+  const { kube, minio } = await restore('format-3');
+  const names = ['backups', 'restore', 'inbox', 'sender'];
+  const keysNow = () => Promise.all(names.map(async (name) => valuesOf(await kube.get(ref('Secret', 'team', name)))));
+  const keys = await keysNow();
+  const [backups, reader, inbox, sender] = keys;
+  const put = (values, { BUCKET_NAME }) => clientFrom(values).status('PUT', `/${BUCKET_NAME}/new`, 'text');
+  const writes = async () => [await put(backups, backups), await put(inbox, inbox), await put(sender, inbox)];
+  assert.deepEqual(await writes(), [200, 200, 200]);
+
+  const tenants = stored.objects.filter(({ kind }) => kind === 'Tenant');
+  const inGit = tenants.map(({ metadata: { name, namespace }, spec }) =>
+    resource('Tenant', namespace, name, translated(spec)),
+  );
+  for (const files of [[], ['-']]) {
+    const options = { input: asStream(inGit), env: { KUBECONFIG: world.cluster.kubeconfig } };
+    const { items } = JSON.parse((await tenantry(['plan', '--cluster', '-o', 'json', ...files], options)).stdout);
+    const narrowed = items.filter(({ changes }) => changes.some(({ field }) => field.startsWith('grants of key')));
+    assert.deepEqual(narrowed.map(({ name, error, note }) => `${name} ${(error ?? note).reason}`).sort(), [
+      'team/backups RiskNotAccepted',
+      'team/sender RiskNotAccepted',
+    ]);
+  }
+
+  await world.useWorker(QUICK);
+  for (const item of [ref('Bucket', 'team', 'backups'), ref('AccessKey', 'team', 'sender')])
+    await kube.reaches(item, 'Failed', 'RiskNotAccepted');
+  assert.deepEqual(await writes(), [403, 200, 403]);
+  for (const tenant of inGit) await kube.patch(tenant, { spec: { acceptRisks: ['ForceDelete', 'WriteDeletes'] } });
+  await eventually(async () => assert.deepEqual(await writes(), [200, 200, 200]));
+  await eventually(async () => (await world.counter(/^tenantry_reconciles_total.*KeyAccounting.*ok/)) > 4);
+  for (const object of stored.objects.filter(({ kind }) => kind !== 'Secret'))
+    assert.equal(conditionOf(await kube.ready(object), 'KeysAccounted'), undefined);
+  assert.equal(await clientFrom(reader).read(`/${backups.BUCKET_NAME}/object`), 'from before');
+
+  // As Velero brings it back, with no status.
+  const key = await kube.get(ref('AccessKey', 'team', 'restore'));
+  await world.worker.stop();
+  await forceDelete(kube, key);
+  await kube.patch(ref('Secret', 'team', 'restore'), { metadata: { ownerReferences: null } });
+  await kube.apply(asRestored(key));
+  await world.useWorker(QUICK);
+  await kube.ready(key);
+  const pairOf = ({ AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY }) => [AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY];
+  assert.deepEqual((await keysNow()).map(pairOf), keys.map(pairOf));
+
+  await kube.patch(ref('Tenant', 'on-minio', 'prod'), { spec: { users: [], buckets: [] } });
+  const ana = s3Client(minio.endpoint, { accesskey: 'ana', secretkey: secretKeyOf('ana') });
+  for (const client of [ana, s3Client(minio.endpoint)])
+    await eventually(async () => assert.equal(await client.status('GET', '/site/object'), 403));
+});
 
 test('the keys that format 2 stored, rotated ones too, come up with the same values, and gain only what is new', async () => {
   const { kube } = await upgradeFrom('format-2');

@@ -2,6 +2,8 @@ import type { ShardPosition } from '../shards/assignment.ts';
 import type { StsSettings } from '../../schemas/sts.ts';
 
 export interface WorkerSettings {
+  /** Tenantry's own. */
+  version: string;
   shard: ShardPosition;
   /** Empty for the whole cluster. */
   namespaces: string[];

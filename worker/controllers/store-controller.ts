@@ -121,6 +121,7 @@ export async function reconcileStore(store: ObjectStore, services: Services): Pr
     inputs: inputs.versions,
     ...serversOf(store, server.id),
     serverVersion: server.version,
+    workerVersion: settings.version,
     account: server.account,
     iamEndpoint: iamEndpointOf(store, services),
     duplicate: services.sessions.duplicates.of(store),

@@ -2,6 +2,7 @@
 host: builtin
 
 # Goes into the owner mark of every bucket. Without it nothing is marked, and nothing can be reclaimed.
+# Clusters without one still keep apart.
 # Use one id for each cluster, and the same one again when you rebuild that cluster.
 clusterId: ''
 
@@ -104,7 +105,7 @@ metacontroller:
 crossplane:
   namespace: crossplane-system
   # Where you pushed the Function package.
-  package: registry.example.com/function-tenantry:v0.2.0
+  package: registry.example.com/function-tenantry:v0.3.0
 
 rbac:
   # Gives Buckets and AccessKeys, and a view of StoreOffers, to those who have the view, edit or admin role.

@@ -545,7 +545,7 @@ spec:
             - worker
             - '--leader-elect'
             - '--driver'
-          image: tenantry:0.2.0
+          image: tenantry:0.3.0
           imagePullPolicy: IfNotPresent
           ports:
             - name: http

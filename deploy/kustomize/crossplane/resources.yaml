@@ -4327,7 +4327,7 @@ spec:
           args:
             - worker
             - '--leader-elect'
-          image: tenantry:0.2.0
+          image: tenantry:0.3.0
           imagePullPolicy: IfNotPresent
           ports:
             - name: http
@@ -4443,6 +4443,6 @@ kind: Function
 metadata:
   name: function-tenantry
 spec:
-  package: registry.example.com/function-tenantry:v0.2.0
+  package: registry.example.com/function-tenantry:v0.3.0
   runtimeConfigRef:
     name: function-tenantry

@@ -404,7 +404,7 @@ spec:
         - name: hooks
           args:
             - serve
-          image: tenantry:0.2.0
+          image: tenantry:0.3.0
           imagePullPolicy: IfNotPresent
           ports:
             - name: http
@@ -480,7 +480,7 @@ spec:
           args:
             - worker
             - '--leader-elect'
-          image: tenantry:0.2.0
+          image: tenantry:0.3.0
           imagePullPolicy: IfNotPresent
           ports:
             - name: http

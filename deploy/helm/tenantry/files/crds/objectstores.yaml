@@ -522,6 +522,9 @@ spec:
                 serverVersion:
                   description: Its release, or else what its build calls itself. Several, during an upgrade.
                   type: string
+                workerVersion:
+                  description: The version of Tenantry that last checked it.
+                  type: string
                 account:
                   description: 'For s3: the account of the root key. Another''s is refused while resources have keys here.'
                   type: string
