@@ -53,6 +53,7 @@ const LONG = [
   'e2e/sts-off',
   'e2e/tier-remotes',
   'e2e/two-clusters',
+  'hosts/main-job',
   'hosts/oversized',
   'packaging/alerts',
   'packaging/package',

@@ -33,7 +33,11 @@ for (const [host, skip] of Object.entries(HOSTS)) {
       await world.assertQuiet(space.name, proxy, /versioning/);
 
       const { uid } = (await kube.get(ref('Bucket', space.name, 'prod.data'))).metadata;
-      await kube.reaches(await kube.apply(space.tenant({ buckets: [bucket, bucket] })), 'Failed', 'InvalidSpec');
+      await kube.reaches(
+        await kube.apply(space.tenant({ users: [{ name: 'app' }], buckets: [bucket, bucket] })),
+        'Failed',
+        'InvalidSpec',
+      );
       await world.assertQuiet(space.name, proxy, /versioning/);
       assert.deepEqual(
         [(await kube.list('User', space.name)).length, (await kube.list('Bucket', space.name))[0].metadata.uid],
