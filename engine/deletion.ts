@@ -58,7 +58,8 @@ class Deletion {
   async #try(): Promise<Failure | undefined> {
     const { item, host } = this.#run;
     // A cache may not have seen yet that a whole Tenant is going, and then nobody is to lose access.
-    if (this.#toClose !== undefined && host.isStoreGoing) this.#isLast = await host.isStoreGoing();
+    const isInDoubt = this.#toClose !== undefined && (!this.#isLast || !host.store);
+    if (isInDoubt && host.isStoreGoing) this.#isLast = await host.isStoreGoing();
     // Orphan is also the way out for a server that is gone for good.
     if (isOrphaned(item) && !this.#isLast && host.store?.status?.phase === 'Ready')
       await this.#run.forgetAccess(host.store);

@@ -95,7 +95,8 @@ function mentionChanges({ item, host }: ItemRun, outcome: Outcome): void {
 async function dropFinalizer(run: ItemRun): Promise<Failure | undefined> {
   const { item, host } = run;
   const isInLedger = isOrphaned(item) && item.metadata.finalizers?.includes(FINALIZER);
-  const failure = isInLedger && host.store ? await run.forgetAccess(host.store).catch(asFailure) : undefined;
+  const forget = async (): Promise<void> => run.forgetAccess(readyStore(item, host.store));
+  const failure = isInLedger && host.store ? await forget().catch(asFailure) : undefined;
   if (failure) return failure;
   await host.setFinalizer(false);
   return undefined;

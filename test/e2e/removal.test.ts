@@ -9,6 +9,7 @@ import { clientFrom, s3Client } from '../support/s3.ts';
 import { backendFor, startGarage, startMinio, startRustfs } from '../support/servers.ts';
 import { without } from '../support/tools.ts';
 import { ONLY_EVENTS, QUICK, startWorld } from '../support/world.ts';
+import { startFakeHosted } from '../support/fake-hosted.ts';
 
 const WITH_ID = { ...ONLY_EVENTS, CLUSTER_ID: 'prod' };
 
@@ -226,5 +227,29 @@ describe('Garage', () => {
     await kube.delete(bucket);
     await kube.gone(bucket);
     assert.equal(await app.status('PUT', `/${bucketName}/object`, 'text'), 403);
+  });
+});
+
+describe('on a hosted service', () => {
+  async function storeWithKey() {
+    const [hosted] = await Promise.all([startFakeHosted(), world.useWorker(ONLY_EVENTS)]);
+    const space = await world.space(hosted);
+    const bucket = space.item('Bucket', 'data', { connectionSecret: { name: 's3' } });
+    const { bucketName } = await kube.ready(await kube.apply(space.store(), bucket));
+    const app = clientFrom(valuesOf(await kube.get(ref('Secret', space.name, 's3'))));
+    return { hosted, space, bucket, writes: () => app.status('PUT', `/${bucketName}/object`, 'text') };
+  }
+
+  test('keys lose their grants with iamEndpoint, get them back with it, and can be deleted without it', async () => {
+    const { hosted, space, bucket, writes } = await storeWithKey();
+    await kube.apply(space.store({ iamEndpoint: undefined }));
+    await kube.reaches(bucket, 'Failed', 'Unsupported');
+    await becomes(writes, 403);
+    await kube.apply(space.store());
+    await becomes(writes, 200);
+    await kube.ready(await kube.apply(space.store({ iamEndpoint: undefined })));
+    await kube.delete(bucket);
+    await kube.gone(bucket);
+    assert.deepEqual([...(await backendFor(hosted).generatedKeys([]))], []);
   });
 });

@@ -26,6 +26,8 @@ export interface ResolvedGrants {
   sharedBuckets?: Record<string, string>;
 }
 
+/** What the first key waits for: a pod that starts with the first Secret never sees a name that is added later. */
+export const BUCKETS = 'buckets';
 const NOT_ON_THIS_SERVER: (Reason | undefined)[] = ['Unsupported', 'RiskNotAccepted'];
 
 type Target = Pick<KeyGrant, 'bucket' | 'bucketId'>;
@@ -195,9 +197,13 @@ export async function resolveGrants(written: Grant[], asker: Asker, context: Con
       levels.map((access) => ({ ...target, access, prefix: grant.prefix })),
     )) {
       const given = await withProtections(plain, protections, context, mayDelete(grant, written));
-      if (protections.keepVersions && plain.access !== 'Read' && !given.grant?.keepVersions) unkept.push(plain);
+      const isUnkept = protections.keepVersions && plain.access !== 'Read' && !given.grant?.keepVersions;
+      if (isUnkept) unkept.push(plain);
       if (given.grant) resolved[(found.isInDoubt ?? given.isInDoubt) ? 'inDoubt' : 'grants'].push(given.grant);
-      if (given.obstacle) obstacles.push(found.isPending ? whilePending(given.obstacle) : given.obstacle);
+      // A first key that could only read would be of no use to a backup.
+      const holdsFirstKey = isUnkept && given.obstacle?.reason === 'RiskNotAccepted';
+      const obstacle = holdsFirstKey ? given.obstacle?.with({ field: BUCKETS }) : given.obstacle;
+      if (obstacle) obstacles.push(found.isPending ? whilePending(obstacle) : obstacle);
       resolved.remark ??= given.remark;
       // As where the backend lacks it, so that a Secret stays on a server on which the grant works.
       if (!given.grant && NOT_ON_THIS_SERVER.includes(given.obstacle?.reason)) continue;

@@ -8,7 +8,7 @@ import { commonGrants, isWithin, policyAsGrant, simplified, withLevelsJoined } f
 import { grantsSeen, observeKeys, type ObservedKeys, type SeenKey, isForAnotherServer } from '../../keys/observe.ts';
 import { riskOfGrants } from '../../keys/protections.ts';
 import type { Context, Remark } from '../../reconciler.ts';
-import { resolveGrants, type ResolvedGrants } from './grants.ts';
+import { BUCKETS, resolveGrants, type ResolvedGrants } from './grants.ts';
 import { fitted } from './room.ts';
 import { newSweepingRights } from '../../../s3-documents/reach.ts';
 import { exchangeFor, tryExchange, type WantedExchange } from './exchange.ts';
@@ -38,9 +38,6 @@ export interface ObservedAccessKey {
   remark: Remark | undefined;
 }
 
-/** What the first key waits for: a pod that starts with the first Secret never sees a name that is added later. */
-const BUCKETS = 'buckets';
-const HOLDS_FIRST_KEY: Reason[] = ['WaitingForBucket', 'NoVersioning', 'RiskNotAccepted'];
 
 /** The access key of the user, or why there is none yet. */
 async function parentOf(user: string, isBrought: boolean, context: Context): Promise<string | Failure> {
@@ -157,10 +154,11 @@ export async function observeAccessKey(
   const risks = [
     ...risksOf(keys, grants, hasAllBuckets),
     await riskOfGrants(grantsSeen(seen), grants, context.backend),
+    resolved.remark?.message,
   ];
   const isAhead = isAheadOfItsBuckets(written, resolved, keys, context);
   const isAwaited = ({ reason }: Failure): boolean =>
-    isAhead || HOLDS_FIRST_KEY.includes(reason) || key.grants?.length === 0;
+    isAhead || reason === 'WaitingForBucket' || reason === 'NoVersioning' || key.grants?.length === 0;
   const obstacles = resolved.obstacles.map((obstacle) =>
     isAwaited(obstacle) ? obstacle.with({ field: BUCKETS }) : obstacle,
   );

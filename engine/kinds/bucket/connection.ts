@@ -69,7 +69,8 @@ export async function observeConnection(
     );
     const [had, given] = [grantsSeen(keys), grant ? [grant] : []];
     const grants = isInDoubt ? commonGrants(had ?? [], given) : given;
-    const risk = await riskOfGrants(had, grants, context.backend);
+    const risks = [await riskOfGrants(had, grants, context.backend), remark?.message];
+    const risk = risks.filter(Boolean).join('; ') || undefined;
     return {
       desired: {
         ...desired,
