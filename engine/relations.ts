@@ -120,7 +120,9 @@ export class Relations {
   }
 
   declared(asker: Item, kind: ItemKind, name: string): Phase | undefined {
-    const holder = this.#first(this.#claimants(kind, asker, name), name);
+    // Another store's resource counts only while it works, so that its troubles hold up nothing here.
+    const counts = (other: Item): boolean => storeKeyOf(other) === storeKeyOf(asker) || stateOf(other) === 'Ready';
+    const holder = this.#first(this.#claimants(kind, asker, name).filter(counts), name);
     const state = holder && stateOf(holder);
     if (state !== 'Ready') this.#waitFor(asker, nameTopic(kind, name));
     return state;
