@@ -162,7 +162,10 @@ export interface BucketApi {
   aclOf?(name: string): Promise<JsonObject[]>;
   /** What the server itself lets unsigned requests do to the bucket beyond its `policy`, as statements of one. */
   unsignedRightsOf?(name: string, policy: JsonObject | undefined): Promise<JsonObject[]>;
-  /** Whether the server would delete the bucket with an object that arrived after our look. It may write, to find out. */
+  /**
+   * Whether the server would delete the bucket with an object that arrived after our look. It may write, to find out.
+   * It fails as `remove` does for a bucket that holds objects.
+   */
   wouldDeleteObjects?(bucket: FoundBucket): Promise<boolean>;
   /** Never forces. */
   remove(bucket: FoundBucket): Promise<void>;

@@ -3,6 +3,7 @@ import { list, oneOf, optional } from './builders.ts';
 /** The promises that some servers cannot keep. By name, what a store gives once the platform team accepts that. */
 export const RISKS = {
   CrossBucketCopy: "other namespaces get keys, though a key can get past its policy and copy another bucket's objects",
+  DeleteTakesObjects: 'deleting a bucket that was seen to be empty also deletes an object that has just arrived',
   ForceDelete: 'a key with keepVersions can erase every version by a forced delete, in a bucket without object lock',
   ShortenGovernance: 'a key with lockObjects and without keepVersions can shorten a Governance lock, and then delete',
   WriteDeletes: 'a key with Write can also delete objects',

@@ -66,11 +66,12 @@ export class PlainBuckets extends S3Buckets {
 
   /** Some servers delete a bucket with all that is in it. */
   override async remove(bucket: FoundBucket): Promise<void> {
-    if (!(await this.#isEmpty(bucket.id))) throw permanent('InUse', 'it is still in use: it holds objects');
+    await this.#demandEmpty(bucket.id);
     await super.remove(bucket);
   }
 
   async wouldDeleteObjects({ id }: FoundBucket): Promise<boolean> {
+    await this.#demandEmpty(id);
     const versioning = await unlessLacking(readVersioning(this.#client, id));
     return this.#deletionTrials[versioning?.Status ? 'withVersions' : 'plain'].recent();
   }
@@ -86,6 +87,10 @@ export class PlainBuckets extends S3Buckets {
 
   unsignedRightsOf(name: string, policy: JsonObject | undefined): Promise<JsonObject[]> {
     return this.#unsigned.on(name, policy);
+  }
+
+  async #demandEmpty(name: string): Promise<void> {
+    if (!(await this.#isEmpty(name))) throw permanent('InUse', 'it is still in use: it holds objects');
   }
 
   async #isEmpty(name: string): Promise<boolean> {

@@ -300,6 +300,7 @@ spec:
                     type: string
                     enum:
                       - CrossBucketCopy
+                      - DeleteTakesObjects
                       - ForceDelete
                       - ShortenGovernance
                       - WriteDeletes

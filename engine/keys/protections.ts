@@ -7,6 +7,7 @@ import { removesOldVersions } from '../../s3-documents/expiry.ts';
 import { asList, defined } from '../../schemas/json.ts';
 import type { Protections } from '../../schemas/keys.ts';
 import type { Context, Remark } from '../reconciler.ts';
+import { whyLocksCannotGrow } from './limited-locks.ts';
 import { unkeptBy } from '../../backends/grant-sets.ts';
 import { copyAcrossBuckets, forcedDelete, shortenedLock, unlessAccepted, writeThatDeletes } from './loopholes.ts';
 import { noKeys } from './keyrings.ts';
@@ -123,7 +124,10 @@ async function asFarAsProtected(grant: KeyGrant, context: Context, mayDelete: bo
 
   const shortening = mayDelete ? shortenedLock(grant, capabilities) : undefined;
   const noLock =
-    grant.lock && (whyNoLock(grant, hasObjectLock, grant.lock, capabilities) ?? unlessAccepted(shortening, context));
+    grant.lock &&
+    (whyNoLock(grant, hasObjectLock, grant.lock, capabilities) ??
+      (await whyLocksCannotGrow(grant.lock, backend)) ??
+      unlessAccepted(shortening, context));
   const accepted = forcing ?? (noLock ? undefined : shortening);
   return {
     grant: noLock ? defined({ ...grant, lock: undefined }) : grant,

@@ -9,6 +9,7 @@ import { httpTransport } from '../../backends/http/transport.ts';
 import { IamClient } from '../../backends/plain-s3/iam/client.ts';
 import { iamUsers } from '../../backends/plain-s3/iam/iam.ts';
 import { signingClient } from '../../backends/s3/client.ts';
+import { deleteIfEmpty } from '../../engine/kinds/bucket/safe-deletion.ts';
 import { hasAdminRights } from '../../s3-documents/abilities.ts';
 import { matches, statementsOf } from '../../s3-documents/evaluate.ts';
 import { provisioned } from '../support/applied.ts';
@@ -190,6 +191,26 @@ describe('SeaweedFS', () => {
   test('a CORS rule that the server keeps and does not follow is refused', async () => {
     const cors = [{ allowedOrigins: ['http://localhost:*'], allowedMethods: ['PUT'] }];
     await refused(server, { buckets: [{ name: unique('web'), cors }] }, /Unsupported: .*list each origin in full/);
+  });
+
+  test('a bucket is deleted only where the server itself would spare an object that arrives, or with that risk accepted', async () => {
+    const careful = await startSeaweedfs({ deletesFullBuckets: false });
+    const deleting = async (on, { isVersioned = false, isAccepted = false } = {}) => {
+      const [backend, name] = [backendFor(on), unique('going')];
+      await backend.buckets.create({ name });
+      if (isVersioned) await backend.settings.versioning.write(name, {});
+      const context = { backend, accepts: () => isAccepted };
+      const refusal = await deleteIfEmpty(await backend.buckets.findByName(name), context).catch((error) => error);
+      assert.equal((await backend.buckets.list()).includes(name), refusal !== undefined);
+      return refusal?.reason;
+    };
+    assert.equal(await deleting(server), 'RiskNotAccepted');
+    assert.equal(await deleting(server, { isAccepted: true }), undefined);
+    assert.equal(await deleting(careful), undefined);
+    assert.equal(await deleting(careful, { isVersioned: true }), 'RiskNotAccepted');
+    await backendFor(careful).keyTrial.run();
+    assert.doesNotMatch(await careful.s3.read('/'), /tnt--trial/);
+    await careful.stop();
   });
 
   test('a server whose IAM takes no writes gets no keys, and says so', async () => {

@@ -1,6 +1,7 @@
 // Releases that cannot be installed here, as their source has them: a stub answers in the server's place.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { withProtections } from '../../engine/keys/protections.ts';
 import { decodeWords } from '../../s3-documents/encoded-words.ts';
 import { backendFor } from '../support/servers.ts';
 
@@ -57,4 +58,24 @@ test('a key may not change its own secret on the fork, and its earlier policy is
   await fork.keyring({ name }).grant(name, []);
   assert.match(policy, /admin:ChangeMyPassword/);
   assert.deepEqual(await stateOn(minioOf('2026-09-16', answer)), { hasOtherRights: false, isOutdated: false });
+});
+
+test('lockObjects under maxRetentionDays is refused on the releases where such a key cannot extend a lock', async () => {
+  const locked = '<ObjectLockConfiguration><ObjectLockEnabled>Enabled</ObjectLockEnabled></ObjectLockConfiguration>';
+  const refusalOn = async (day) => {
+    const backend = minioOf(day, () => reply(locked));
+    const context = {
+      backend,
+      permission: 'shared',
+      sharing: { limits: { maxRetentionDays: 30 } },
+      accepts: () => true,
+    };
+    const grant = { bucket: 'data', bucketId: 'data', access: 'ReadWrite' };
+    return (await withProtections(grant, { lockObjects: true }, context)).obstacle?.reason;
+  };
+  assert.deepEqual(await Promise.all(['2025-02-07', '2025-02-28', '2025-04-03'].map(refusalOn)), [
+    undefined,
+    'Unsupported',
+    undefined,
+  ]);
 });

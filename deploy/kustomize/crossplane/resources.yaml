@@ -302,6 +302,7 @@ spec:
                     type: string
                     enum:
                       - CrossBucketCopy
+                      - DeleteTakesObjects
                       - ForceDelete
                       - ShortenGovernance
                       - WriteDeletes

@@ -1,4 +1,4 @@
-import { demand } from '../../../backends/capabilities.ts';
+import { asAuthorMeans, demand } from '../../../backends/capabilities.ts';
 import { permanent, together } from '../../../failures/failure.ts';
 import { generatedSecretOf, type AccessKey, type AccessKeySpec } from '../../../schemas/items/access-key.ts';
 import type { KeyStatus } from '../../../schemas/keys.ts';
@@ -72,7 +72,8 @@ async function resolveKey(item: AccessKey, context: Context): Promise<DesiredAcc
     adopt: Boolean(spec.adopt) || adoptsByName(mode),
     disabled: spec.disabled,
   };
-  const policy = spec.policy && (await context.inputs.policy(spec.policy, ['spec', 'policy']));
+  const document = spec.policy && (await context.inputs.policy(spec.policy, ['spec', 'policy']));
+  const policy = document && asAuthorMeans(document, context.backend.capabilities);
   const namespace = namespaceOf(item);
   const serviceAccounts = spec.serviceAccounts && [...new Set(spec.serviceAccounts)].sort();
   const exchange = serviceAccounts && {

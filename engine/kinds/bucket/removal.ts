@@ -9,6 +9,7 @@ import { locate, type Location } from './locate.ts';
 import { managedOf, readSettings, type Reading } from './observe-settings.ts';
 import { planSetting } from './plan-settings.ts';
 import { restrictedIn, restrictionOf } from './permission.ts';
+import { deleteIfEmpty } from './safe-deletion.ts';
 import { SETTINGS } from './settings/all.ts';
 import type { BucketSetting } from './settings/setting.ts';
 import type { Setting } from '../../../backends/backend.ts';
@@ -103,7 +104,7 @@ export async function planRemoval(item: Bucket, context: Context, isLast: boolea
   const [tier] = deletes ? await context.tiers.in(bucket.names) : [];
   const isRemote =
     tier && permanent('InUse', `it is the remote of ${tier.title}: remove the tier first`).with({ field });
-  if (deletes && !isRemote) actions.push(deletion(field, () => backend.buckets.remove(bucket)));
+  if (deletes && !isRemote) actions.push(deletion(field, () => deleteIfEmpty(bucket, context)));
 
   // A bucket that still holds objects keeps its key, which is how its team can empty it.
   const needs = isLast ? [] : [field];

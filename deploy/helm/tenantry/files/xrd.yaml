@@ -297,6 +297,7 @@ spec:
                     type: string
                     enum:
                       - CrossBucketCopy
+                      - DeleteTakesObjects
                       - ForceDelete
                       - ShortenGovernance
                       - WriteDeletes

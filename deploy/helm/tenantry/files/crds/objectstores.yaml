@@ -291,6 +291,7 @@ spec:
                     type: string
                     enum:
                       - CrossBucketCopy
+                      - DeleteTakesObjects
                       - ForceDelete
                       - ShortenGovernance
                       - WriteDeletes

@@ -1,0 +1,16 @@
+import type { FoundBucket } from '../../../backends/backend.ts';
+import type { Context } from '../../reconciler.ts';
+import { riskRefusal } from '../../risks.ts';
+
+/** Only the server can refuse to delete a bucket at the very moment that an object arrives. */
+export async function deleteIfEmpty(bucket: FoundBucket, context: Context): Promise<void> {
+  const { buckets } = context.backend;
+  if (!context.accepts('DeleteTakesObjects') && (await buckets.wouldDeleteObjects?.(bucket))) {
+    throw riskRefusal(
+      'DeleteTakesObjects',
+      'in a trial, the server deleted such a bucket with its objects, so one that arrives now would be lost',
+      'start SeaweedFS with -s3.allowDeleteBucketNotEmpty=false, or stop its writers and delete the bucket by hand',
+    );
+  }
+  await buckets.remove(bucket);
+}
