@@ -206,7 +206,7 @@ test('a team follows its bucket from MinIO to SeaweedFS, and its Secret gets a k
   await migration({ ...minio, place }, { ...seaweedfs, place }).must();
   await kube.apply(secret(space.name, 'next', seaweedfs.keys), {
     ...store,
-    spec: { ...store.spec, ...seaweedfs.external, credsSecret: { name: 'next' } },
+    spec: { ...store.spec, ...seaweedfs.external, credsSecret: { name: 'next' }, acceptRisks: ['CrossBucketCopy'] },
   });
   await eventually(async () => (await secretIn(team, 's3')).AWS_ENDPOINT_URL === seaweedfs.endpoint);
   assert.equal(await clientFrom(await secretIn(team, 's3')).read(`/${bucketName}/object`), 'the only copy');
