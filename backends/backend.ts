@@ -103,8 +103,6 @@ export const NO_READER = 'NoReader';
 export interface SettingAccess<T> {
   /** `found` is the bucket as it was looked up a moment ago, which on some servers saves a call. */
   read(bucket: string, found?: FoundBucket): Promise<T | undefined>;
-  /** What a person must do after a write, before it takes effect everywhere. */
-  caveat?(): Promise<string | undefined>;
   /** Why a value that the server has does nothing there. */
   whyIdle?(bucket: string, value: T): Promise<Failure | undefined>;
   /** Why the bucket gives more access than `value` does. */

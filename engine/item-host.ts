@@ -5,7 +5,7 @@ import type { Condition, ItemStatus, Verdict } from '../schemas/status.ts';
 import type { GraceClock } from './grace-clock.ts';
 import type { Inputs } from './inputs.ts';
 import type { Relations } from './relations.ts';
-import type { Action, ConnectionSecrets, Context, Notice } from './reconciler.ts';
+import type { Action, CheckSts, ConnectionSecrets, Context, Notice } from './reconciler.ts';
 import type { ServerSession } from './server-session.ts';
 import type { Mode } from './mode.ts';
 import type { Ledger } from './accounting/ledger.ts';
@@ -26,7 +26,7 @@ export interface ItemHost {
   connectionSecrets: ConnectionSecrets | undefined;
   /** The server's list has a key of the item's that its status lacks. */
   hasStrayKeys?: boolean;
-  checkSts?: (namespace: string) => Promise<void>;
+  checkSts?: CheckSts;
   onlyWrites?: boolean;
   settleMs: number;
   open(store: ObjectStore): Promise<ServerSession>;

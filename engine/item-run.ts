@@ -100,6 +100,7 @@ export class ItemRun {
       sharing: store.spec.sharing,
       accepts: (risk) => store.spec.acceptRisks?.includes(risk) ?? false,
       keysAreWithdrawn: hasWithdrawnKeys(store),
+      queueDir: store.spec.servers?.queueDir,
       sts: store.status?.sts,
       checkSts: host.checkSts,
       storeAnnotations: store.metadata.annotations,

@@ -69,6 +69,9 @@ export interface Demand {
   refusal?: string;
 }
 
+/** Throws unless `tenantry sts` can serve the namespace, and reaches the server of `account` if it has to. */
+export type CheckSts = (namespace: string, account: string | undefined) => Promise<void>;
+
 export const NEEDS_SECRETS = 'a generated key must be kept: pass --secrets-out with a file for it';
 
 /** The world around one item: a cluster for the worker, files for the command line. */
@@ -89,9 +92,11 @@ export interface Context {
   accepts(risk: Risk): boolean;
   /** `iamEndpoint` has left the store's spec, and is used only to end the keys that were made with it. */
   keysAreWithdrawn?: boolean;
+  /** On pools: where events can wait for a target that is down. */
+  queueDir?: string;
   sts?: StsSettings;
-  /** Throws unless `tenantry sts` can serve the namespace. Only a worker asks. */
-  checkSts?: (namespace: string) => Promise<void>;
+  /** Only a worker asks. */
+  checkSts?: CheckSts;
   storeAnnotations?: Record<string, string>;
   permissionOf(namespace: string): Permission;
   /** Another item on the same store. */

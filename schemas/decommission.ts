@@ -36,6 +36,7 @@ export type DecommissionRequest = Static<typeof DecommissionRequest>;
 /** In an ObjectStore. */
 export const StoreServers = object('What a Tenant with pools tells the worker about its RustFS servers.', {
   revision: optional(text('Changes when the servers have restarted, so that the store is checked at once.')),
+  queueDir: optional(text('A folder that every server has, where events wait for a target that names no queue.')),
   decommission: optional(list('Pools to empty. Even an empty list has progress reported.', DecommissionRequest, 32)),
   generate: optional(
     object('Secrets to make for servers that have no volumes yet, named <store>-generated-root and -rpc.', {

@@ -16,6 +16,8 @@ export interface About {
   /** The namespaces whose AccessKeys it sees, or empty for all. */
   watched: string[];
   mayReviewTokens: boolean;
+  /** By the account in a role's ARN, whether that server answers. One that is missing has not been tried yet. */
+  reaches?: Record<string, boolean>;
 }
 /** On the Secrets that hold the keys behind short-lived ones. */
 export const BACKING_LABEL = `${GROUP}/sts`;

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { AccessKey } from '../schemas/items/access-key.ts';
 import { isLeaving, objectKey, recode } from '../schemas/resource.ts';
-import { BACKING_LABEL, backingIn, type Backing, type Role } from '../schemas/sts.ts';
+import { BACKING_LABEL, backingIn, type Backing, type BackingServer, type Role } from '../schemas/sts.ts';
 import { CORE, ours } from '../worker/kube/api.ts';
 import type { KubeClient } from '../worker/kube/client.ts';
 import { Informer } from '../worker/kube/informer.ts';
@@ -41,6 +41,14 @@ export class Roles {
 
   async start(signal: AbortSignal): Promise<void> {
     await Promise.all([this.#secrets.start(signal), this.#accessKeys.start(signal)]);
+  }
+
+  /** The servers that are asked for a key at each request. */
+  servers(): BackingServer[] {
+    return [...this.#secrets.cache.all()].flatMap((secret) => {
+      const { server } = backingIn(recode(secret.data ?? {}, 'base64', 'utf8')) ?? {};
+      return server?.keys.some(({ expiresAt }) => !expiresAt) ? server : [];
+    });
   }
 
   /** Throws unless the caller may have the role. */

@@ -5,6 +5,7 @@ import { asFailure } from '../failures/failure.ts';
 import type { BackingKey, BackingServer } from '../schemas/sts.ts';
 import { StsError, type Session, type StsRequest } from './protocol.ts';
 import type { Grantee } from './roles.ts';
+import { LIMITS } from '../schemas/limits.ts';
 
 /** SDKs want one, and Garage overlooks it. */
 const NO_TOKEN = 'none';
@@ -54,6 +55,15 @@ export class Sessions {
     // Some SDKs use a key to its last moment, and clocks differ.
     const lastUse = expiryOf(key) - Math.min((1000 * sessionSeconds) / 4, (expiryOf(key) - Date.now()) / 2);
     return { accessKey, secretKey, sessionToken: NO_TOKEN, expiresAt: new Date(Math.min(end, lastUse)) };
+  }
+
+  /** Whether anything answers at its endpoint, with a certificate that is trusted. */
+  answers({ endpoint, ca }: BackingServer): Promise<boolean> {
+    const request = { origin: endpoint, method: 'HEAD', path: '/', headers: {}, maxReplyBytes: LIMITS.replyBytes };
+    return this.#transportFor(ca)(request).then(
+      () => true,
+      () => false,
+    );
   }
 
   async #assume(

@@ -12,6 +12,7 @@ const LONG = [
   'backends/company-servers',
   'backends/oldest-minio',
   'backends/plain-s3',
+  'backends/rustfs-events',
   'backends/tier-matrix',
   'cli/audit',
   'cli/clients',

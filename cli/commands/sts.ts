@@ -14,6 +14,7 @@ import { listenHttp, probedServer } from '../serving/http.ts';
 import { aborted, jsonLogger, keepHeapSmall, shutdownSignal, type ListenerOptions } from '../serving/process.ts';
 import { reviewTrial } from '../../sts/review.ts';
 import type { About } from '../../schemas/sts.ts';
+import { Reach } from '../../sts/reach.ts';
 
 interface Options extends ListenerOptions, ClusterOptions {
   stsNamespace: string;
@@ -41,10 +42,12 @@ export async function run(options: Options): Promise<void> {
   const exchange = new Exchange({ client, signatures, shares, roles, sessions });
 
   const mayReview = reviewTrial(client);
+  const reach = new Reach((server) => sessions.answers(server));
   const about = async (): Promise<About> => ({
     namespace,
     watched: watchNamespaces,
     mayReviewTokens: await mayReview(),
+    reaches: await reach.of(roles.servers()),
   });
 
   let hasStarted = false;

@@ -88,7 +88,6 @@ export function rehearsedSettings(real: SettingsApi, buckets: BucketApi, overlay
       return overlay.ask(`wider ${setting} ${bucket}`, async () => access.whyWider?.(bucket, value));
     },
     withoutDefaults: (shown, declared) => (access.withoutDefaults ? access.withoutDefaults(shown, declared) : shown),
-    caveat: async () => access.caveat?.(),
     async write(bucket, value) {
       await overlay.write(setting, bucket, value);
       if (setting === 'aliases') await addAliases(bucket, value as string[] | undefined);

@@ -26,7 +26,7 @@ function hold({ tenant, children }: Observed, why: Verdict, now: Date, sorted?: 
   const existing = inOrder(children);
   for (const item of existing.filter(isItem)) report.addItem(item.kind, itemName(item), readiness(item, item), item);
   report.pools = tenant.status?.pools;
-  const kept = isPaused(tenant) ? keep(existing) : resumed(keep(existing));
+  const kept = resumed(keep(existing));
   return report.respond(tenant, sorted ? withAccessUpdated(kept, sorted) : kept, now, why);
 }
 

@@ -7,7 +7,6 @@ import { annotated, child, inOrder, isItem, keep } from './children.ts';
 import type { Lookup } from './observed.ts';
 import { departure, readiness } from './readiness.ts';
 import type { Report } from './report.ts';
-import { withEventQueues } from './servers/event-queues.ts';
 import { SHARD_ANNOTATION } from '../../schemas/shards.ts';
 import { isExempt, NO_SUBSTITUTION } from '../../schemas/substitution.ts';
 
@@ -18,9 +17,8 @@ export function itemName(item: KubeObject): string {
 /** One resource for each entry of the Tenant's lists. */
 export function itemChildren(tenant: Tenant): KubeObject[] {
   const { name } = tenant.metadata;
-  const { spec: lists } = withEventQueues(tenant);
   return ITEM_KINDS.flatMap((kind) =>
-    (lists[ITEMS[kind].list] ?? []).map((entry) => {
+    (tenant.spec[ITEMS[kind].list] ?? []).map((entry) => {
       const spec = { storeRef: { name }, ...(ITEMS[kind].specOf?.(entry) ?? entry) };
       const item = child(tenant, kind, itemResourceName(name, kind, entry.name), spec);
       return isExempt(tenant.metadata) ? annotated(item, NO_SUBSTITUTION) : item;

@@ -1,9 +1,15 @@
 // Events on several RustFS servers: none is lost to a target that is down, or to a server with old notifications.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { newKeys } from '../support/manifests.ts';
+import { newKeys, resource } from '../support/manifests.ts';
 import { oneBucket } from '../support/one-bucket.ts';
 import { pool, SimulatedPods } from '../support/simulated-pods.ts';
+import { connect } from '../../backends/connect.ts';
+import { Inputs } from '../../engine/inputs.ts';
+import { IN_CLUSTER } from '../../engine/mode.ts';
+import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
+import { stopped } from '../../functions/compose/servers/stages.ts';
+import { compose } from '../../functions/compose/compose.ts';
 
 const webhook = { endpoint: 'http://indexer.search:8080/s3' };
 const notifications = [{ target: 'hook', events: ['s3:ObjectCreated:*'] }];
@@ -15,21 +21,24 @@ function running(spec) {
   return cluster;
 }
 
-test("a pool's event targets queue on its first volume, unless they say otherwise or cannot", () => {
+test("a pool's event targets queue on its first volume, unless they say otherwise or cannot", async () => {
   const eventTargets = [
     { name: 'a', webhook },
     { name: 'b', webhook, queueDir: '/queue' },
     { name: 'c', webhook, adopt: true },
     { name: 'd', mqtt: { broker: 'tcp://mqtt:1883', topic: 't', qos: 0 } },
   ];
-  const queuesOf = (spec) =>
-    running({ eventTargets, ...spec })
-      .of('EventTarget')
-      .map((target) => target.spec.queueDir);
-  assert.deepEqual(queuesOf({}), ['/data/rustfs0/.rustfs.sys', '/queue', undefined, undefined]);
-  assert.equal(queuesOf({ mountPath: '/disks/' })[0], '/disks/rustfs0/.rustfs.sys');
+  const backend = connect({ backend: 'rustfs', endpoint: 'http://storage' }, {});
+  function queuesOf(spec) {
+    const [store] = running(spec).of('ObjectStore');
+    const context = { backend, inputs: new Inputs(), mode: IN_CLUSTER, queueDir: store.spec.servers?.queueDir };
+    const resolving = eventTargets.map((entry) => RECONCILERS.EventTarget.resolve({ spec: entry }, context));
+    return Promise.all(resolving).then((targets) => targets.map(({ values }) => values.queue_dir || undefined));
+  }
+  assert.deepEqual(await queuesOf({}), ['/data/rustfs0/.rustfs.sys', '/queue', undefined, undefined]);
+  assert.equal((await queuesOf({ mountPath: '/disks/' }))[0], '/disks/rustfs0/.rustfs.sys');
   const external = { backend: 'rustfs', endpoint: 'http://storage' };
-  assert.equal(queuesOf({ pools: undefined, external })[0], undefined);
+  assert.equal((await queuesOf({ pools: undefined, external }))[0], undefined);
 });
 
 test('servers go on allowing a target that has left the spec, since it is retained and buckets may name it', () => {
@@ -93,4 +102,13 @@ test('a Bucket is not Ready until the reload has been asked for, though the serv
   await reconcile();
   assert.equal(status().phase, 'Ready');
   assert.match(loadedByOthers(), /:hook:/);
+});
+
+test('a pause in the middle of a restart does not leave the servers stopped', () => {
+  const cluster = running({});
+  const [set] = cluster.of('StatefulSet');
+  const tenant = resource('Tenant', set.metadata.namespace, 'prod', cluster.spec);
+  tenant.metadata.annotations = { 'tenantry.dev/paused': 'true' };
+  const { children } = compose({ tenant, children: [stopped(set)], related: [] }, new Date());
+  assert.equal(children[0].spec.replicas, set.spec.replicas);
 });

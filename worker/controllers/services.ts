@@ -9,6 +9,7 @@ import type { WorkerSettings } from './settings.ts';
 import type { StoreSessions } from './store-sessions.ts';
 import type { Accounts } from './accounts.ts';
 import type { ResyncReads } from './resync-reads.ts';
+import type { CheckSts } from '../../engine/reconciler.ts';
 
 /** What the controllers share. */
 export interface Services {
@@ -16,7 +17,7 @@ export interface Services {
   view: ClusterView;
   sessions: StoreSessions;
   resyncReads: ResyncReads;
-  checkSts: ((namespace: string) => Promise<void>) | undefined;
+  checkSts: CheckSts | undefined;
   accounts: Accounts;
   relations: Relations;
   grace: GraceClock;

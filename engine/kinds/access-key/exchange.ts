@@ -4,6 +4,7 @@ import type { DesiredKey, Exchange } from '../../keys/desired.ts';
 import { EXCHANGE, servingKeys } from '../../keys/exchange.ts';
 import type { ObservedKeys } from '../../keys/observe.ts';
 import type { Context } from '../../reconciler.ts';
+import { accountOf } from '../../keys/secret-data.ts';
 
 /** What the spec says of it. */
 export type WantedExchange = Pick<Exchange, 'namespace' | 'name' | 'keyring' | 'serviceAccounts' | 'tokenExchange'>;
@@ -44,7 +45,7 @@ export async function tryExchange(
       });
       proved.provedKey = key.accessKeyId;
     }
-    if (desired.exchange) await checkSts?.(desired.exchange.namespace);
+    if (desired.exchange) await checkSts?.(desired.exchange.namespace, backend.assumeRole && accountOf(backend));
     return proved;
   } catch (error) {
     return { ...proved, noExchange: asFailure(error).with({ field: EXCHANGE }) };

@@ -13,7 +13,6 @@ export interface Reading {
   setting: BucketSetting;
   actual?: unknown;
   waits?: Map<string, Failure>;
-  caveat?: string;
   /** Why the bucket does not do as `actual` says. */
   idle?: Failure;
   failure?: Failure;
@@ -85,8 +84,6 @@ export async function readSettings(
       readings.push({
         setting,
         actual,
-        // It is only told, so a failure holds up nothing.
-        caveat: await access?.caveat?.().catch(() => undefined),
         idle: mayWrite && bucket && access ? await whyNotAsSet(access, name, actual) : undefined,
         waits: mayWrite ? await waitsOf(setting, value, actual, name, context) : undefined,
       });

@@ -21,7 +21,7 @@ type BucketState = Pick<SettingState<unknown, unknown>, 'bucket' | 'status' | 'i
 
 /** Undefined if that would change nothing. */
 function writing(
-  { setting, actual, isBlind, caveat }: Reading,
+  { setting, actual, isBlind }: Reading,
   bucket: string,
   value: unknown,
   keepsVersions?: boolean,
@@ -34,8 +34,7 @@ function writing(
     field: setting.fieldOf?.(after) ?? setting.fields[0] ?? setting.name,
     before,
     after,
-    risk: setting.risk?.(actual, value, keepsVersions) ?? caveat,
-    notice: caveat === undefined ? undefined : { type: 'Warning', reason: 'RestartNeeded', message: caveat },
+    risk: setting.risk?.(actual, value, keepsVersions),
     protects: setting.protects?.(actual, value),
     isExpected: setting.isExpected?.(actual, value),
     droppable: value !== undefined,

@@ -22,7 +22,13 @@ import { defined } from '../../../schemas/json.ts';
 /** Uptime is in whole seconds. */
 const UPTIME_STEP_MS = 1000;
 
-async function resolve({ spec }: EventTarget, { backend, inputs, mode }: Context): Promise<DesiredTarget> {
+/** An adopted target keeps the queue that it has, and RustFS refuses one for MQTT's "at most once". */
+function withQueue(spec: EventTargetSpec, queueDir: string | undefined): EventTargetSpec {
+  return queueDir && !spec.adopt && spec.mqtt?.qos !== 0 ? { queueDir, ...spec } : spec;
+}
+
+async function resolve(item: EventTarget, { backend, inputs, mode, queueDir }: Context): Promise<DesiredTarget> {
+  const spec = withQueue(item.spec, queueDir);
   eventTargetsOf(backend);
   const { name, credsSecret, adopt, allowRestart = false } = spec;
   inputs.secrets.push(...secretsInAddress(urlOf(spec) ?? ''));

@@ -28,6 +28,7 @@ import { planTls, type TlsPlan } from './tls.ts';
 import { growthState, withSizes } from './volumes.ts';
 import { containerOf, poolOf, type Workload } from './workload.ts';
 import { generatedSecretName, type GeneratedSecret } from '../../../schemas/generated-secrets.ts';
+import { queueFolderOf } from './event-queues.ts';
 
 /** A Tenant's servers, as its spec has them and as they are. */
 export interface ServerInputs {
@@ -75,7 +76,7 @@ function accessTo(
     );
   }
   const endpoint = `${tls ? `https://${tls.host}` : `http://${layout.host('io')}`}:${S3_PORT}`;
-  const servers = defined({ revision, decommission: requestsFor(layout, workload) });
+  const servers = defined({ revision, queueDir: queueFolderOf(layout), decommission: requestsFor(layout, workload) });
   const news = Object.keys(servers).length > 0 ? { servers } : {};
   return defined({ backend: 'rustfs', endpoint, caSecret: tls?.ca, credsSecret, ...news });
 }

@@ -307,6 +307,9 @@ spec:
                     revision:
                       description: Changes when the servers have restarted, so that the store is checked at once.
                       type: string
+                    queueDir:
+                      description: A folder that every server has, where events wait for a target that names no queue.
+                      type: string
                     decommission:
                       description: Pools to empty. Even an empty list has progress reported.
                       maxItems: 32
