@@ -33,7 +33,7 @@ test("a pool's event targets queue on its first volume, unless they say otherwis
     const [store] = running(spec).of('ObjectStore');
     const context = { backend, inputs: new Inputs(), mode: IN_CLUSTER, queueDir: store.spec.servers?.queueDir };
     const resolving = eventTargets.map((entry) => RECONCILERS.EventTarget.resolve({ spec: entry }, context));
-    return Promise.all(resolving).then((targets) => targets.map(({ values }) => values.queue_dir || undefined));
+    return Promise.all(resolving).then((targets) => targets.map(({ values }) => values.queueDir || undefined));
   }
   assert.deepEqual(await queuesOf({}), ['/data/rustfs0/.rustfs.sys', '/queue', undefined, undefined]);
   assert.equal((await queuesOf({ mountPath: '/disks/' }))[0], '/disks/rustfs0/.rustfs.sys');
