@@ -95,6 +95,7 @@ export const rustfs: ServerKind = {
     usesToken: false,
     writeDeletes: false,
     bucketPoliciesBindKeys: true,
+    disabledGroupBlocksMembers: true,
     corsNeeds: ['whole names of headers'],
     takesGrants: policyFitsIn(DIALECT.policies),
     supports: [

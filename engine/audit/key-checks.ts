@@ -151,7 +151,7 @@ function undeclared(caller: Caller, audit: Audit): Found {
     };
   }
   const what = parent ? `this service account of ${isRoots ? 'root' : parent}` : 'it';
-  const origin = type === 'user' ? 'It was made by hand, or Retain left it when its entry went' : 'It was made by hand';
+  const origin = type === 'user' ? 'It was made by hand, or was left when its entry went' : 'It was made by hand';
   return {
     check: 'undeclared',
     message: `no resource declares ${what}, and ${state}. ${origin}: declare it by its accessKey, or delete it`,

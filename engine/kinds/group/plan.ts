@@ -1,6 +1,6 @@
 import type { Backend, GroupApi, GroupFacts } from '../../../backends/backend.ts';
 import { unsupported } from '../../../backends/capabilities.ts';
-import { together, type Failure } from '../../../failures/failure.ts';
+import { permanent, together, type Failure } from '../../../failures/failure.ts';
 import type { ItemStatus } from '../../../schemas/status.ts';
 import { alreadyExists, refuse, type Action, type Plan } from '../../reconciler.ts';
 import { afterNarrowing, DISABLED, disabledRemark, managesSwitch, shouldBeEnabled } from '../../switch.ts';
@@ -12,6 +12,8 @@ export interface DesiredGroup {
   policies: string[] | undefined;
   members: string[] | undefined;
   disabled: boolean | undefined;
+  /** The server's own switch would take its members' other rights too. */
+  disablesByEmptying: boolean;
   adopt: boolean;
 }
 
@@ -106,7 +108,7 @@ function changesTo(
   ];
 }
 
-export function planGroup(desired: DesiredGroup, observed: ObservedGroup, status: ItemStatus): Plan<ItemStatus> {
+function planAsDeclared(desired: DesiredGroup, observed: ObservedGroup, status: ItemStatus): Plan<ItemStatus> {
   const { name, disabled } = desired;
   const { group = { enabled: true, members: [], policies: [] } } = observed;
   const changes = changesTo(group, desired, observed, status);
@@ -150,4 +152,18 @@ export function planGroup(desired: DesiredGroup, observed: ObservedGroup, status
     needs: ['group', ...(action.needs ?? [])],
   }));
   return { actions: [create, ...afterwards], facts: { owned: undefined, managed: undefined }, obstacle };
+}
+
+export function planGroup(desired: DesiredGroup, observed: ObservedGroup, status: ItemStatus): Plan<ItemStatus> {
+  const { name, policies } = desired;
+  const { group } = observed;
+  if (!desired.disablesByEmptying || group?.enabled === false) return planAsDeclared(desired, observed, status);
+  const emptied = { ...desired, disabled: undefined, policies: policies && [] };
+  const plan = planAsDeclared(emptied, { ...observed, unavailable: [] }, status);
+  if (policies || !group?.policies.length || status.managed?.includes(POLICIES)) {
+    const message = `group ${name} is disabled as declared: it has no policies meanwhile`;
+    return { ...plan, remark: { reason: 'Disabled', message } };
+  }
+  const message = `disabled: on this server a group is disabled by taking its policies off, and they could not be put back: declare them, as policies: [${group.policies.join(', ')}]`;
+  return { ...plan, obstacle: together([plan.obstacle, permanent('Unsupported', message)]) };
 }
