@@ -3,7 +3,7 @@ import { isInStoreNamespace, isOrphaned, storeKeyOf } from '../schemas/kinds.ts'
 import { FINALIZER, isPaused, keyOf } from '../schemas/resource.ts';
 import { isStoreClosing } from '../schemas/object-store.ts';
 import type { ItemStatus } from '../schemas/status.ts';
-import { paused, pauseOf } from './admission.ts';
+import { paused, pauseOf, readyStore } from './admission.ts';
 import { Convergence } from './converge.ts';
 import type { ItemRun } from './item-run.ts';
 import type { Plan } from './reconciler.ts';
@@ -56,13 +56,13 @@ class Deletion {
   }
 
   async #try(): Promise<Failure | undefined> {
-    const { item, host } = this.#run;
+    const { item, reconciler, host } = this.#run;
     // A cache may not have seen yet that a whole Tenant is going, and then nobody is to lose access.
     const isInDoubt = this.#toClose !== undefined && (!this.#isLast || !host.store);
     if (isInDoubt && host.isStoreGoing) this.#isLast = await host.isStoreGoing();
-    // Orphan is also the way out for a server that is gone for good.
-    if (isOrphaned(item) && !this.#isLast && host.store?.status?.phase === 'Ready')
-      await this.#run.forgetAccess(host.store);
+    // An entry that stayed in the ledger would be taken for a lost finalizer, and its access ended.
+    const isInLedger = isOrphaned(item) && (reconciler.accounting?.accessOf?.(item) ?? []).length > 0;
+    if (isInLedger && !this.#isLast) await this.#run.forgetAccess(readyStore(item, host.store));
     const closes = this.#toClose !== undefined && !this.#isLast;
     if (this.#toRemove !== undefined || closes) return host.relations.withNames(item, () => this.#takeOffServer());
     if (this.#toClose !== undefined) await this.#warnOfRetainedKeys();
@@ -132,9 +132,10 @@ class Deletion {
     const { spec } = this.#run.item;
     if ('deletionPolicy' in spec && spec.deletionPolicy === 'Delete')
       return ' (to let it stay, set deletionPolicy: Retain)';
-    return this.#toRemove === undefined && this.#toClose !== undefined
-      ? ' (to let it stay, set deletionPolicy: Orphan)'
-      : '';
+    if (this.#toRemove !== undefined) return '';
+    return this.#toClose === undefined
+      ? ' (if the server is gone for good, delete the store)'
+      : ' (to let it stay, set deletionPolicy: Orphan)';
   }
 }
 

@@ -148,8 +148,8 @@ export interface Action<Status> {
   protects?: boolean;
   /** The access key that it ends, in words. */
   revokes?: string;
-  /** The key that stops working, or by default all of the item's. With `narrows`, it only loses some of its grants. */
-  cutsOff?: { accessKey?: string; narrows?: { from: KeyGrants; to: KeyGrants } };
+  /** The keys that stop working, or by default all of the item's. With `narrows`, they only lose some of their grants. */
+  cutsOff?: { accessKeys?: string[]; narrows?: { from: KeyGrants; to: KeyGrants } };
   /** It changes a Secret, and not the server. */
   inCluster?: boolean;
   /** It comes with time or with an upgrade, and so is no drift. */

@@ -95,6 +95,18 @@ export type RetainedBucket = Static<typeof RetainedBucket>;
 /** More would not fit in a status. All of them count against limits. */
 export const MOST_RETAINED_SHOWN = 4000;
 
+const TierUse = object('A tier that keeps objects on this store.', {
+  name: text('Its name on its own server.'),
+  namespace: text("Its Tier's namespace."),
+  resource: text("Its Tier's name."),
+  bucket: text('Its remote bucket.'),
+  folder: text('Empty, or with a slash at the end.'),
+  accessKeyId: optional(text('The key that it uses.')),
+  secret: optional(text('The Secret that has that key.')),
+});
+export type TierUse = Static<typeof TierUse>;
+export const MOST_TIER_USES = 1000;
+
 export const ObjectStoreStatus = object(
   'Whether the worker can use the server. Conditions add Reclaimable, and VersionTested or KeysIsolated.',
   {
@@ -127,6 +139,9 @@ export const ObjectStoreStatus = object(
         RetainedBucket,
         MOST_RETAINED_SHOWN,
       ),
+    ),
+    tiers: optional(
+      list('Those that would outlast their Tier, or have. Their objects and keys are spared.', TierUse, MOST_TIER_USES),
     ),
     earlierServerId: optional(text('The server that an item is about if its status, from version 0.1, names none.')),
   },

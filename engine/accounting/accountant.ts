@@ -192,7 +192,7 @@ export class Accountant {
     const forget = (): Promise<undefined> => host.beforeWrite().then(() => ledger.remove(name).then(() => undefined));
     if (wentWithItsStore(entry, host.store) || hasCarer(entry, host.items(), host)) return forget();
 
-    const { keys, closings } = await accounting.findLeftover(entry, backend, clusterId);
+    const { keys, closings, members } = await accounting.findLeftover(entry, backend, clusterId);
     if (keys.length + closings.length === 0) return forget();
     if (performance.now() - (this.#missingSince.get(name) ?? Infinity) < this.#graceMs) return { ...entry, keys };
     const everywhere = await host.everywhere(kind);
@@ -200,7 +200,7 @@ export class Accountant {
     const mayCare = everywhere.filter((item) => storeKeyOf(item) === keyOf(host.store) || isAtWorkHere(item, host));
     if (hasCarer(entry, mayCare, host)) return forget();
     const left = everywhere.find((item) => hasLeftWith(entry, item, host.store));
-    await spareTiers(entry, keys, host);
+    await spareTiers(keys, members ?? asList(entry.user ?? entry.brought), host);
     if (left) return this.#holdToTerms(entry, left, host);
 
     for (const closing of closings) {
@@ -258,8 +258,8 @@ function bucketOwners(host: AccountingHost): Terms['ownerOf'] {
 }
 
 /** Throws while a tier uses one of the holding's keys. */
-async function spareTiers({ user, brought }: Entry, generated: string[], host: AccountingHost): Promise<void> {
-  for (const accessKey of [...generated, ...asList(user ?? brought)]) {
+async function spareTiers(generated: string[], others: string[], host: AccountingHost): Promise<void> {
+  for (const accessKey of [...generated, ...others]) {
     const tier = await host.tiers(generated).needing(accessKey);
     if (tier) throw stillInUse(tier, accessKey);
   }

@@ -38,6 +38,8 @@ export const resourceOf = ({ kind, namespace, name }: Entry): string => `${kind}
 export interface Leftover {
   /** The generated keys, with or without rights. */
   keys: string[];
+  /** The users who lose rights, if it is a group's. */
+  members?: string[];
   /** Each takes access away, in a way that the resource undoes by itself if it comes back. */
   closings: { what: string; run(): Promise<void> }[];
 }

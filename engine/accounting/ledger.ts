@@ -114,7 +114,8 @@ export class Ledger {
   }
 
   async retainedIn(namespace: string, around: Surroundings): Promise<Retained[]> {
-    return (await this.teamBuckets.retainedIn(namespace, around).catch(unlessRefused)) ?? [];
+    const records = await this.teamBuckets.recordsIn(namespace).catch(unlessRefused);
+    return this.teamBuckets.retainedAmong(records ?? [], around);
   }
 
   async forgetAccessOf(item: Item, store: ObjectStore): Promise<void> {

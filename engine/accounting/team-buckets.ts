@@ -59,9 +59,13 @@ export class TeamBuckets {
   }
 
   /** Read afresh. */
-  async retainedIn(namespace: string, around: Surroundings): Promise<Retained[]> {
+  recordsIn(namespace: string): Promise<string[]> {
+    return this.#list(`${namespace}/`);
+  }
+
+  async retainedAmong(records: string[], around: Surroundings): Promise<Retained[]> {
     const retained: Retained[] = [];
-    for (const record of await this.#list(`${namespace}/`)) {
+    for (const record of records) {
       const found = this.#isCounted(record, around) ? undefined : await this.#lookAt(record, around);
       if (found) retained.push(found);
     }

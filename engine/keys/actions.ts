@@ -79,7 +79,7 @@ export function switching(desired: DesiredKey, key: SeenKey, enabled: boolean): 
     before: enabled ? 'disabled' : 'enabled',
     after: enabled ? 'enabled' : 'disabled',
     protects: !enabled,
-    cutsOff: enabled ? undefined : { accessKey: accessKeyId },
+    cutsOff: enabled ? undefined : { accessKeys: [accessKeyId] },
     risk: enabled ? 'the key is enabled again' : undefined,
     run: ({ backend }) => ringOf(backend, desired, key).setEnabled(accessKeyId, enabled, grants),
   };
@@ -94,7 +94,7 @@ export function revocation(desired: DesiredKey, key: SeenKey): KeyAction {
     field: brought ? `grants of key ${accessKeyId}` : `key ${accessKeyId}`,
     revokes: brought ? `the grants of key ${accessKeyId}` : `key ${accessKeyId}${along}`,
     protects: true,
-    cutsOff: { accessKey: accessKeyId },
+    cutsOff: { accessKeys: [accessKeyId] },
     run: ({ backend }) => {
       const ring = ringOf(backend, desired, key);
       return brought ? ring.release(accessKeyId, desired.brought?.accessKey) : ring.remove(accessKeyId);

@@ -29,7 +29,7 @@ export function tierUses(store: ObjectStore, index: ItemIndex, item?: Item, keys
 export function stillInUse({ title }: TierInUse, accessKey: string): Failure {
   return permanent(
     'InUse',
-    `${title} reads its objects with key ${accessKey}: give the tier another key first, or insist by the annotation ${CUT_OFF_TIER_ANNOTATION} with the tier's name`,
+    `${title} reads its objects with key ${accessKey}: give the tier another key first, or insist by naming the tier in the annotation ${CUT_OFF_TIER_ANNOTATION} of this resource, its store or its Tenant`,
   );
 }
 
@@ -39,7 +39,7 @@ async function whyHeld(
   { tiers }: Context,
 ): Promise<Failure | undefined> {
   if (!cutsOff) return undefined;
-  for (const accessKey of cutsOff.accessKey === undefined ? allKeys : [cutsOff.accessKey]) {
+  for (const accessKey of cutsOff.accessKeys ?? allKeys) {
     const tier = await tiers.needing(accessKey);
     const needed = tier && [{ bucket: tier.bucket, prefix: tier.folder || undefined, access: 'ReadWrite' as const }];
     const { from, to } = cutsOff.narrows ?? {};
@@ -66,7 +66,8 @@ export async function sparingTiers(
 }
 
 /** What a Tier uses of its remote. */
-export function useOfRemote(item: Item): { bucket: string; accessKeyId: string | undefined } {
+export function useOfRemote(item: Item): { bucket: string; terms: unknown[] } {
   const { spec, status } = item as Tier;
-  return { bucket: (status?.target ?? targetOf(spec)).bucket, accessKeyId: status?.accessKeyId };
+  const terms = [status?.target, status?.accessKeyId, spec.deletionPolicy];
+  return { bucket: (status?.target ?? targetOf(spec)).bucket, terms };
 }

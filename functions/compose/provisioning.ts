@@ -7,6 +7,7 @@ import { annotated, child, inOrder, isItem, keep } from './children.ts';
 import type { Lookup } from './observed.ts';
 import { departure, readiness } from './readiness.ts';
 import type { Report } from './report.ts';
+import { CUT_OFF_TIER_ANNOTATION } from '../../schemas/tier.ts';
 import { SHARD_ANNOTATION } from '../../schemas/shards.ts';
 import { isExempt, NO_SUBSTITUTION } from '../../schemas/substitution.ts';
 
@@ -35,7 +36,7 @@ export function storeChild(tenant: Tenant, server: ObjectStoreSpec): KubeObject 
     publicEndpoint: spec.publicEndpoint ?? server.publicEndpoint,
   };
   const store = child(tenant, 'ObjectStore', metadata.name, defined(content));
-  const passedOn = [SHARD_ANNOTATION, TAKE_OVER_ANNOTATION].map(
+  const passedOn = [SHARD_ANNOTATION, TAKE_OVER_ANNOTATION, CUT_OFF_TIER_ANNOTATION].map(
     (name) => [name, metadata.annotations?.[name]] as const,
   );
   return annotated(store, Object.fromEntries(passedOn));

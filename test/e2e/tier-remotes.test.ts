@@ -2,9 +2,9 @@
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
 import { ref } from '../support/kube.ts';
-import { resource, secret, unique, valuesOf } from '../support/manifests.ts';
+import { newKeys, resource, secret, unique, valuesOf } from '../support/manifests.ts';
 import { eventually, tenantry } from '../support/processes.ts';
-import { clientFrom } from '../support/s3.ts';
+import { clientFrom, s3Client } from '../support/s3.ts';
 import { byName, startMinio, startRustfs } from '../support/servers.ts';
 import { without } from '../support/tools.ts';
 import { QUICK, startWorld } from '../support/world.ts';
@@ -25,7 +25,7 @@ for (const [title, type, start, addressOf, skip] of [
 ]) {
   describe(title, { skip }, () => {
     const name = unique('cold');
-    let hot, cold, space, bucket;
+    let hot, cold, space, bucket, tenant;
     const remote = (more) =>
       resource('Tenant', space.name, 'remote', {
         external: cold.external,
@@ -45,7 +45,7 @@ for (const [title, type, start, addressOf, skip] of [
       bucket = ref('Bucket', space.name, `remote.${name}`);
       const target = { endpoint: addressOf(cold.endpoint), bucket: name, prefix: 'hot/' };
       const rules = [{ id: 'move', transitions: [{ days: 0, storageClass: 'COLD' }] }];
-      const tenant = space.tenant({
+      tenant = space.tenant({
         tiers: [{ name: 'COLD', type, [type]: target, credsSecret: { name: 'cold' } }],
         buckets: [{ name: 'logs', encryption: { type: 'SSE-S3' }, lifecycle: { rules } }],
       });
@@ -90,15 +90,51 @@ for (const [title, type, start, addressOf, skip] of [
       assert.equal(await hot.s3.read('/logs/object'), TEXT);
     });
 
+    test('a tier that was removed with Retain still reads there, so the expiry stays refused', async () => {
+      const store = ref('ObjectStore', space.name, 'remote');
+      await kube.apply(remote({ lifecycle: { rules: [{ id: 'all', expiration: { days: 1 } }] } }));
+      await kube.reaches(bucket, 'Failed', 'InUse');
+      await eventually(async () => (await kube.get(store)).status.tiers?.length === 1);
+      await kube.apply(space.tenant({ buckets: [{ name: 'logs', encryption: { type: 'SSE-S3' } }] }));
+      await eventually(async () => assert.match((await kube.get(bucket)).status.message, /retained from Tier/));
+      assert.equal(await cold.s3.status('GET', `/${name}?lifecycle`), 404);
+      await kube.apply(remote({ connectionSecret: undefined }));
+      await eventually(async () => assert.match((await kube.get(bucket)).status.message, /reads its objects with key/));
+      assert.equal(await hot.s3.read('/logs/object'), TEXT);
+      await kube.ready(await kube.apply(remote(), tenant));
+    });
+
     test('the key outlasts its connectionSecret, until a person insists', async () => {
       const [key, keyless] = [await keyNow(), remote({ connectionSecret: undefined })];
       assert.match(await planOf(keyless), /tier COLD .* reads its objects with key/);
       await kube.apply(keyless);
       assert.match((await kube.reaches(bucket, 'Failed', 'InUse')).message, /tier COLD .*cut-off-tier/);
       assert.deepEqual([await works(key), await hot.s3.read('/logs/object')], [true, TEXT]);
-      await kube.patch(bucket, { metadata: { annotations: { 'tenantry.dev/cut-off-tier': 'COLD' } } });
+      await kube.patch(keyless, { metadata: { annotations: { 'tenantry.dev/cut-off-tier': 'COLD' } } });
       await kube.ready(bucket);
       assert.equal(await works(key), false);
+    });
+
+    test('the group that gives a tier its rights keeps them', async () => {
+      const [keys, other] = [newKeys(), await world.space(hot)];
+      const target = { endpoint: addressOf(cold.endpoint), bucket: 'grouped' };
+      const remoteWith = (groups) =>
+        resource('Tenant', other.name, 'remote', {
+          external: cold.external,
+          credsSecret: { name: 'remote-root' },
+          buckets: [{ name: 'grouped' }],
+          users: [{ name: 'mover' }],
+          groups,
+        });
+      const secrets = [secret(other.name, 'remote-root', cold.keys), secret(other.name, 'mover', keys)];
+      await kube.ready(
+        await kube.apply(...secrets, remoteWith([{ name: 'movers', members: ['mover'], policies: ['readwrite'] }])),
+      );
+      const tiers = [{ name: 'WARM', type, [type]: target, credsSecret: { name: 'mover' }, proof: { disabled: true } }];
+      await kube.ready(await kube.apply(other.tenant({ tiers })));
+      await kube.apply(remoteWith([]));
+      assert.match((await kube.reaches(ref('Group', other.name, 'remote.movers'), 'Failed', 'InUse')).message, /WARM/);
+      assert.equal(await s3Client(cold.endpoint, keys).status('GET', '/grouped'), 200);
     });
   });
 }

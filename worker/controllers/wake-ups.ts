@@ -69,7 +69,8 @@ function onTierChange(view: ClusterView, wake: Wake, before: Item | undefined, a
   const [was, is] = [before, after].map((tier) => tier && useOfRemote(tier));
   if (equal(was, is)) return;
   const remotes = [was, is].flatMap((use) => (use ? view.index.claiming('Bucket', use.bucket) : []));
-  for (const item of [...remotes, ...view.findItems(TERMS.inUse)]) wake(item, 'normal');
+  const stores = remotes.flatMap((remote) => view.index.store(storeKeyOf(remote)) ?? []);
+  for (const one of [...stores, ...remotes, ...view.findItems(TERMS.inUse)]) wake(one, 'normal');
 }
 
 function onStoreChange(
@@ -80,6 +81,8 @@ function onStoreChange(
 ): void {
   const edited = intentOf(before) !== intentOf(after);
   if (after && (edited || before?.status?.shard !== after.status?.shard)) wake(after, 'change');
+  if (!equal(before?.status?.tiers, after?.status?.tiers))
+    for (const item of view.findItems(TERMS.inUse)) wake(item, 'normal');
   const healthOf = ({ phase, reason, inputs, serverId, sts }: ObjectStore['status'] = {}): unknown => [
     phase,
     reason,

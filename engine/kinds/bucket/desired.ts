@@ -47,6 +47,8 @@ export interface DesiredBucket extends BucketIdentity {
   objectLock?: boolean;
   /** A new bucket is made with object lock, though the spec is silent on that. */
   impliesObjectLock?: boolean;
+  /** `versioning` is ours, though the spec is silent on it and it may not be written yet. */
+  impliesVersioning?: boolean;
   /** As the spec has it, since object lock depends on it. */
   versioning?: boolean;
   connection?: Pick<DesiredKey, 'secret' | 'schedule' | 'onlyNarrows'> & { protections: Protections };
@@ -163,6 +165,7 @@ export async function resolveBucket(bucket: Bucket, context: Context): Promise<D
     region,
     objectLock,
     impliesObjectLock: impliesObjectLock(spec, context),
+    impliesVersioning: versioning !== bucket.spec.versioning,
     versioning,
     keepsVersions: spec.lifecycle && hasKeyThatKeepsVersions(bucket, context),
     connection: connectionSecret && {

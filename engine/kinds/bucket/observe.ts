@@ -114,10 +114,11 @@ export async function observeBucket(
   if ((conflict ?? (desired.only && bucket)) && !isOurs) return observed;
 
   observed.connection = await observeConnection(desired, known, location, context);
-  if (bucket && !isOurs && !desired.adopt && !desired.mark) {
+  const isUnproved = bucket && !isOurs && !desired.adopt && !desired.mark;
+  // Whoever makes or takes the bucket removes its note, which would else let an earlier owner open it.
+  if (isUnproved || (!desired.mark && !isOurs && desired.exact && context.mode.inCluster))
     observed.wasRemoved = (await context.removalNotes.read('Bucket', name)) !== undefined;
-    observed.hasStrangersKey = await hasStrangersKey(observed.connection, name, context);
-  }
+  if (isUnproved) observed.hasStrangersKey = await hasStrangersKey(observed.connection, name, context);
   // Its settings cannot be read until it has its name back.
   if (bucket?.names.includes(name) === false) return observed;
   observed.settings = await readSettings(desired, known, location, isReclaimed, context);

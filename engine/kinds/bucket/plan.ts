@@ -107,6 +107,7 @@ function managedAfter(
   const managed = new Set(known.managed);
   for (const entry of observed.settings.flatMap(({ setting }) => managedOf(setting, known))) managed.delete(entry);
   for (const entry of settings.flatMap((setting) => setting.managed)) managed.add(entry);
+  if (desired.impliesVersioning) managed.add('versioning');
   if (isManaged) managed.add(CONNECTION);
   else if (isManaged === false) managed.delete(CONNECTION);
   if (desired.objectLock && objectLock) managed.add(OBJECT_LOCK);
@@ -214,7 +215,8 @@ export function planBucket(desired: DesiredBucket, observed: ObservedBucket, sta
   if (refusal) return refuse(refusal, hadBucket ? undefined : { ...NOT_OURS, managed: undefined });
 
   const actions = inOrder(desired, observed, parts);
-  if (observed.wasRemoved) actions.push(forgettingRemoval('Bucket', name));
+  if (observed.wasRemoved && !bucket) actions.unshift(forgettingRemoval('Bucket', name));
+  else if (observed.wasRemoved) actions.push(forgettingRemoval('Bucket', name));
   const obstacles = [connection, ...settings].map((part) => part.obstacle);
   const obstacle = together([
     failuresIn(desired),

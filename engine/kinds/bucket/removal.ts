@@ -98,12 +98,14 @@ export async function planRemoval(item: Bucket, context: Context, isLast: boolea
   const endsAccess = permission !== 'own' || (!isLast && toClose(item) !== undefined);
   const closing =
     endsAccess && bucket?.names.includes(name) ? await planClosing(item, { name, bucket }, context) : undefined;
-  const actions = closing ? [...closing.actions, ...(await notingActions(item, name, context))] : [];
   const field = `bucket ${name}`;
   const deletes = bucket && spec.deletionPolicy === 'Delete' && permission !== 'none';
+  // A note that outlived the bucket would speak for the next one of its name.
+  const noting = closing && !deletes ? await notingActions(item, name, context) : [];
+  const actions = [...(closing?.actions ?? []), ...noting];
   const [tier] = deletes ? await context.tiers.in(bucket.names) : [];
   const isRemote =
-    tier && permanent('InUse', `it is the remote of ${tier.title}: remove the tier first`).with({ field });
+    tier && permanent('InUse', `it is the remote of ${tier.title}: delete the tier first`).with({ field });
   if (deletes && !isRemote) actions.push(deletion(field, () => deleteIfEmpty(bucket, context)));
 
   // A bucket that still holds objects keeps its key, which is how its team can empty it.

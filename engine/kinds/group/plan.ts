@@ -43,7 +43,7 @@ export function membership(group: string, accessKeys: string[], areMembers: bool
   return [
     areMembers
       ? { verb: 'create', field: MEMBERS, after: accessKeys, manages: [MEMBERS], run }
-      : { verb: 'delete', field: `${MEMBERS} ${accessKeys.join(', ')}`, protects: true, run },
+      : { verb: 'delete', field: `${MEMBERS} ${accessKeys.join(', ')}`, protects: true, cutsOff: { accessKeys }, run },
   ];
 }
 
@@ -74,6 +74,7 @@ function changesTo(
     before: !group.enabled,
     after: !enabled,
     protects: !enabled,
+    cutsOff: enabled ? undefined : { accessKeys: group.members },
     risk: enabled ? 'its members get its rights again' : undefined,
     run: ({ backend }) => groupsOf(backend).setEnabled(name, enabled),
   };
@@ -83,7 +84,7 @@ function changesTo(
     false,
   );
   // Neither may those who leave gain a policy, nor those who join get one that is going.
-  const attaching = attachment(group.policies, policies, (backend, names) =>
+  const attaching = attachment(group.members, group.policies, policies, (backend, names) =>
     groupsOf(backend).attachPolicies(name, names),
   );
   const joining = membership(

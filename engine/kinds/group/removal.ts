@@ -38,6 +38,7 @@ function closing(name: string, part: Part, group: GroupFacts): Action<ItemStatus
       message: `took away the ${part} of group ${name}. Putting it back returns them`,
     },
     protects: true,
+    cutsOff: { accessKeys: group.members },
     run: ({ backend }) => takeAway(name, part, group, backend),
   };
 }
@@ -87,6 +88,6 @@ export const groupAccounting: Accounting<GroupSpec, ItemStatus> = {
       await new RemovalNotes(backend.records).write('Group', name);
       await takeAway(name, part, group, backend);
     };
-    return { keys: [], closings: [{ what: `the ${part} of group ${name}`, run }] };
+    return { keys: [], closings: [{ what: `the ${part} of group ${name}`, run }], members: group.members };
   },
 };

@@ -1,11 +1,12 @@
 // The tiers whose remote is one of our own stores. That store then has the only copy of every object that has moved.
 import { nameOf, descriptorOf, type Item } from '../../../schemas/items/all.ts';
-import type { ObjectStore } from '../../../schemas/object-store.ts';
-import { keyOf, namespaceOf } from '../../../schemas/resource.ts';
+import { MOST_TIER_USES, type ObjectStore, type TierUse } from '../../../schemas/object-store.ts';
+import { keyOf, namespaceOf, objectKey } from '../../../schemas/resource.ts';
 import { CUT_OFF_TIER_ANNOTATION, folderOf, targetOf, type Tier, type TierTarget } from '../../../schemas/tier.ts';
 import type { KeyStatus } from '../../../schemas/keys.ts';
 import type { UserStatus } from '../../../schemas/user.ts';
 import type { ItemIndex } from '../../item-index.ts';
+import { defined } from '../../../schemas/json.ts';
 import { storeKeyOf } from '../../../schemas/kinds.ts';
 
 export interface TierInUse {
@@ -29,44 +30,83 @@ function isAtAddressOf({ endpoint }: TierTarget, { spec }: ObjectStore): boolean
   return host !== undefined && [spec.endpoint, spec.publicEndpoint].map(hostOf).includes(host);
 }
 
-function writesSecretOf(item: Item, tier: Tier): boolean {
-  const { connectionSecret = descriptorOf(item).writesSecret?.(item) }: KeyStatus = item.status ?? {};
-  const name = tier.spec.credsSecret?.name;
-  return name !== undefined && connectionSecret === name && namespaceOf(item) === namespaceOf(tier);
+const registeredTarget = ({ spec, status }: Tier): TierTarget => status?.target ?? targetOf(spec);
+
+function useBy(tier: Tier): TierUse {
+  const target = registeredTarget(tier);
+  return defined({
+    name: nameOf(tier),
+    namespace: namespaceOf(tier),
+    resource: tier.metadata.name,
+    bucket: target.bucket,
+    folder: folderOf(target),
+    accessKeyId: tier.status?.accessKeyId,
+    secret: tier.spec.credsSecret?.name,
+  });
 }
 
-function hasKeyOf(item: Item, tier: Tier): boolean {
+function writesSecretOf(item: Item, { secret, namespace }: TierUse): boolean {
+  const { connectionSecret = descriptorOf(item).writesSecret?.(item) }: KeyStatus = item.status ?? {};
+  return secret !== undefined && connectionSecret === secret && namespaceOf(item) === namespace;
+}
+
+function hasKeyOf(item: Item, use: TierUse): boolean {
   const { keys = [], accessKeyIds = [] }: KeyStatus & UserStatus = item.status ?? {};
   const all = [...accessKeyIds, ...keys.map(({ accessKeyId }) => accessKeyId)];
-  return all.includes(tier.status?.accessKeyId ?? '') || writesSecretOf(item, tier);
+  return all.includes(use.accessKeyId ?? '') || writesSecretOf(item, use);
 }
 
 /** The tier's server may know the store by another address. Then the bucket and the key show that it is this one. */
-function leadsTo(tier: Tier, target: TierTarget, store: ObjectStore, index: ItemIndex): boolean {
-  if (isAtAddressOf(target, store)) return true;
+function leadsTo(tier: Tier, store: ObjectStore, index: ItemIndex): boolean {
+  if (isAtAddressOf(registeredTarget(tier), store)) return true;
+  const use = useBy(tier);
   const onStore = (kind: 'Bucket' | 'AccessKey' | 'User'): Item[] => index.onStore(kind, keyOf(store));
   const isHere = (item: Item): boolean => storeKeyOf(item) === keyOf(store);
-  if (!index.claiming('Bucket', target.bucket).some(isHere)) return false;
-  return (['Bucket', 'AccessKey', 'User'] as const).some((kind) => onStore(kind).some((item) => hasKeyOf(item, tier)));
+  if (!index.claiming('Bucket', use.bucket).some(isHere)) return false;
+  return (['Bucket', 'AccessKey', 'User'] as const).some((kind) => onStore(kind).some((item) => hasKeyOf(item, use)));
 }
 
-function isCutOff(tier: Tier, holders: (Item | ObjectStore | undefined)[]): boolean {
+function isCutOff({ name }: TierUse, holders: (Item | ObjectStore | undefined)[]): boolean {
   const named = holders.flatMap((holder) => holder?.metadata.annotations?.[CUT_OFF_TIER_ANNOTATION]?.split(',') ?? []);
-  return named.some((name) => name.trim() === nameOf(tier));
+  return named.some((one) => one.trim() === name);
 }
 
-function inUse(tier: Tier, target: TierTarget, store: ObjectStore): TierInUse {
-  const { accessKeyId, target: registered } = tier.status ?? {};
+/** `tier`: missing once it is gone. */
+function inUse(use: TierUse, store: ObjectStore, tier?: Tier): TierInUse {
+  const { name, bucket, folder, accessKeyId } = use;
+  const resource = `Tier ${objectKey(use.namespace, use.resource)}`;
+  const whose = tier
+    ? resource
+    : `retained from ${resource}; once it has no objects, name it in this store's annotation ${CUT_OFF_TIER_ANNOTATION}`;
   return {
-    title: `tier ${nameOf(tier)} (Tier ${keyOf(tier)})`,
-    bucket: target.bucket,
-    folder: folderOf(target),
+    title: `tier ${name} (${whose})`,
+    bucket,
+    folder,
     needsKey(accessKey, item) {
-      if (!registered || isCutOff(tier, [item, store])) return false;
+      if ((tier && !tier.status?.target) || isCutOff(use, [item, store])) return false;
       // A status from before version 0.3 does not say which of the Secret's keys the server has.
-      return accessKeyId === undefined ? item !== undefined && writesSecretOf(item, tier) : accessKeyId === accessKey;
+      return accessKeyId === undefined ? item !== undefined && writesSecretOf(item, use) : accessKeyId === accessKey;
     },
   };
+}
+
+/** Those in the store's status that no Tier speaks for any more. Their servers still read from it. */
+function retainedOn(store: ObjectStore, tiers: Tier[]): TierUse[] {
+  const registered = (store.status?.tiers ? tiers.filter(({ status }) => status?.target) : []).map(useBy);
+  const isLive = ({ name, bucket, folder }: TierUse): boolean =>
+    registered.some((use) => use.name === name && use.bucket === bucket && use.folder === folder);
+  return store.status?.tiers?.filter((use) => !isLive(use) && !isCutOff(use, [store])) ?? [];
+}
+
+/** For the store's status, which is all that tells of a retained tier once its Tier is gone. */
+export async function tiersToRemember(store: ObjectStore, index: ItemIndex): Promise<TierUse[] | undefined> {
+  const tiers = (await index.inAllShards('Tier')) as Tier[];
+  const lasting = tiers
+    .filter((tier) => tier.status?.target && tier.spec.deletionPolicy !== 'Delete' && leadsTo(tier, store, index))
+    .map(useBy);
+  const order = ({ namespace, resource }: TierUse): string => objectKey(namespace, resource);
+  const all = [...lasting, ...retainedOn(store, tiers)].sort((one, other) => order(one).localeCompare(order(other)));
+  return all.length > 0 ? all.slice(0, MOST_TIER_USES) : undefined;
 }
 
 /** `keys`: generated keys that are known to be on the store's server, though no item has them. */
@@ -76,11 +116,13 @@ export async function tiersLeadingTo(
   isWanted: (tier: TierInUse) => boolean,
   keys: string[] = [],
 ): Promise<TierInUse[]> {
-  return ((await index.inAllShards('Tier')) as Tier[]).flatMap((tier) => {
-    const target = tier.status?.target ?? targetOf(tier.spec);
-    const use = inUse(tier, target, store);
+  const tiers = (await index.inAllShards('Tier')) as Tier[];
+  const declared = tiers.flatMap((tier) => {
+    const use = inUse(useBy(tier), store, tier);
     // First, because finding where a tier leads can take a look at every item of the store.
     if (!isWanted(use)) return [];
-    return keys.includes(tier.status?.accessKeyId ?? '') || leadsTo(tier, target, store, index) ? use : [];
+    return keys.includes(tier.status?.accessKeyId ?? '') || leadsTo(tier, store, index) ? use : [];
   });
+  const retained = retainedOn(store, tiers).map((use) => inUse(use, store));
+  return [...declared, ...retained.filter(isWanted)];
 }

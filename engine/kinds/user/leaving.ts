@@ -42,7 +42,7 @@ function disabling(accessKey: string): Action<UserStatus> {
       message: `disabled user ${accessKey}. Putting it back enables it again`,
     },
     protects: true,
-    cutsOff: { accessKey },
+    cutsOff: { accessKeys: [accessKey] },
     run: ({ backend }) => identitiesOf(backend, 'users').setUserEnabled(accessKey, false),
   };
 }

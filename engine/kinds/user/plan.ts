@@ -31,7 +31,7 @@ export interface ObservedUser {
   /** Those of our other access keys that are still on the server, and that no other resource wants. */
   former: FormerUser[];
   undeclaredGroups?: string[];
-  /** The user is disabled, and we have noted that it left Git. */
+  /** We have noted that the user left Git. */
   note?: RemovalNote;
   /** The person whom the spec named before. */
   leaving?: LeavingUser[];
@@ -44,6 +44,7 @@ const unlessEmpty = (names: string[]): string[] | undefined => (names.length > 0
 
 function attaching(accessKey: string, before: string[], after: string[], field?: string): UserAction[] {
   return attachment(
+    [accessKey],
     before,
     after,
     (backend, names) => identitiesOf(backend, 'users').attachPolicies(accessKey, names),
@@ -75,7 +76,7 @@ function disabling(accessKey: string, field = 'disabled'): UserAction {
     before: false,
     after: true,
     protects: true,
-    cutsOff: { accessKey },
+    cutsOff: { accessKeys: [accessKey] },
     manages: [DISABLED],
     run,
   };
@@ -201,6 +202,11 @@ export function planUser(desired: DesiredUser, observed: ObservedUser, status: U
   // While a resource has the user, only a note from another cluster can be news: that one has disabled it for both.
   const isBack = keys && note && (!status.owned || isSince(note, createdAt));
   if (!isBack) return planDeclared(desired, observed, status);
+  if (observed.user?.enabled !== false) {
+    // It was enabled or deleted by hand, so the note must not speak for whoever disables it next.
+    const plan = planDeclared(desired, observed, status);
+    return { ...plan, actions: [forgettingRemoval('User', keys.accessKey), ...plan.actions] };
+  }
   const returned = asReturned(status, keys.accessKey, note);
   const plan = planDeclared(desired, observed, returned);
   if (!plan.facts?.owned) return plan;

@@ -67,8 +67,9 @@ export function widening(before: string[], after: string[], sweeping: Sweeping |
   return gained.map((name) => `policy ${name} gives ${sweeping?.get(name)?.join(', ')}`).join('; ') || undefined;
 }
 
-/** If the server refuses a policy that is to be added, the others are still taken away. */
+/** If the server refuses a policy that is to be added, the others are still taken away. `accessKeys`: who has them. */
 export function attachment(
+  accessKeys: string[],
   before: string[],
   after: string[],
   attach: (backend: Backend, policies: string[]) => Promise<void>,
@@ -83,7 +84,8 @@ export function attachment(
       before,
       after,
       protects: kept.length < before.length,
-      otherwise: equal(kept, after) ? undefined : attachment(before, kept, attach, field)[0],
+      otherwise: equal(kept, after) ? undefined : attachment(accessKeys, before, kept, attach, field)[0],
+      cutsOff: after.length === 0 ? { accessKeys } : undefined,
       run: ({ backend }) => attach(backend, after),
     },
   ];

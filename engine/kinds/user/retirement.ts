@@ -34,7 +34,7 @@ function removal({ accessKey }: FormerUser): Action<UserStatus> {
     field: `access key ${accessKey}`,
     revokes: `access key ${accessKey}, and deleted its user`,
     protects: true,
-    cutsOff: { accessKey },
+    cutsOff: { accessKeys: [accessKey] },
     run: ({ backend }) => identitiesOf(backend, 'users').removeUser(accessKey),
   };
 }
@@ -46,7 +46,7 @@ function scrambling({ accessKey }: FormerUser, revoked: string[]): Action<UserSt
     field: `secret key of ${accessKey}`,
     revokes: `access key ${accessKey}`,
     protects: true,
-    cutsOff: { accessKey },
+    cutsOff: { accessKeys: [accessKey] },
     async run({ backend }) {
       const identities = identitiesOf(backend, 'users');
       const unknown = { accessKey, secretKey: randomBytes(20).toString('hex') };
@@ -64,7 +64,7 @@ function disabling({ accessKey }: FormerUser): Action<UserStatus> {
     field: `access of ${accessKey}`,
     revokes: `access key ${accessKey} and its service accounts, by disabling the user`,
     protects: true,
-    cutsOff: { accessKey },
+    cutsOff: { accessKeys: [accessKey] },
     run: ({ backend }) => identitiesOf(backend, 'users').setUserEnabled(accessKey, false),
   };
 }

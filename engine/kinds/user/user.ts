@@ -116,7 +116,9 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
       policies.filter((name) => !user?.policies.includes(name)),
       context,
     );
-    const mayHaveNote = user?.enabled === false && !(managed?.includes(DISABLED) && accessKeyIds.includes(accessKey));
+    const isOurs = accessKeyIds.includes(accessKey);
+    const mayHaveNote =
+      user?.enabled === false ? !(isOurs && managed?.includes(DISABLED)) : !isOurs && context.mode.inCluster;
     return {
       user,
       keyWorks,

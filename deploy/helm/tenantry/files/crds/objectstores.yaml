@@ -577,6 +577,41 @@ spec:
                         description: Its quota, in bytes.
                         format: int64
                         type: integer
+                tiers:
+                  description: Those that would outlast their Tier, or have. Their objects and keys are spared.
+                  maxItems: 1000
+                  type: array
+                  items:
+                    description: A tier that keeps objects on this store.
+                    type: object
+                    required:
+                      - name
+                      - namespace
+                      - resource
+                      - bucket
+                      - folder
+                    properties:
+                      name:
+                        description: Its name on its own server.
+                        type: string
+                      namespace:
+                        description: Its Tier's namespace.
+                        type: string
+                      resource:
+                        description: Its Tier's name.
+                        type: string
+                      bucket:
+                        description: Its remote bucket.
+                        type: string
+                      folder:
+                        description: Empty, or with a slash at the end.
+                        type: string
+                      accessKeyId:
+                        description: The key that it uses.
+                        type: string
+                      secret:
+                        description: The Secret that has that key.
+                        type: string
                 earlierServerId:
                   description: The server that an item is about if its status, from version 0.1, names none.
                   type: string
