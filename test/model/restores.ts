@@ -2,6 +2,7 @@
 const LEDGER = 'tnt.h.prod';
 
 const isOfKey = ([name]) => name.startsWith('tnt.a.');
+const isKeysEntry = ([name, text]) => name.startsWith('handed-over/') || /"kind":"AccessKey"/.test(text);
 
 function replaceKeys(map, saved) {
   for (const [name] of [...map].filter(isOfKey)) map.delete(name);
@@ -42,7 +43,11 @@ export function restoresOf(world) {
     const [users, policies, ledger] = structuredClone(saved);
     replaceKeys(server.admin.users, users);
     replaceKeys(server.admin.policies, policies);
-    put(server.buckets, LEDGER, ledger);
+    // The other users and buckets stay as they are now, and so must their entries.
+    const now = server.buckets.get(LEDGER);
+    if (!now) return put(server.buckets, LEDGER, ledger);
+    for (const [name] of [...now.objects].filter(isKeysEntry)) now.objects.delete(name);
+    for (const [name, text] of [...(ledger?.objects ?? [])].filter(isKeysEntry)) now.objects.set(name, text);
   };
   const refuseGrants = () => (world.network.refusesGrants = !world.network.refusesGrants);
   return {
