@@ -70,8 +70,6 @@ export interface Capabilities {
   rightsCoverVersions?: boolean;
   /** Whether a bucket's policy counts for signed requests too, and not only for anonymous ones. */
   bucketPoliciesBindKeys?: boolean;
-  /** Whether the members of a disabled group lose all their rights, and not only the group's. */
-  disabledGroupBlocksMembers?: boolean;
   /** Whether a key's statement with the action `*` counts for every resource, whichever it names. */
   starIgnoresResource?: boolean;
   supports: readonly Feature[];

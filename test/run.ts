@@ -17,6 +17,7 @@ const LONG = [
   'cli/audit',
   'cli/clients',
   'cli/generated-keys',
+  'cli/groups',
   'cli/import',
   'cli/migrate',
   'cli/migrate-again',

@@ -95,7 +95,6 @@ export const rustfs: ServerKind = {
     usesToken: false,
     writeDeletes: false,
     bucketPoliciesBindKeys: true,
-    disabledGroupBlocksMembers: true,
     corsNeeds: ['whole names of headers'],
     takesGrants: policyFitsIn(DIALECT.policies),
     supports: [

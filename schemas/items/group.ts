@@ -1,6 +1,6 @@
 import type { Static } from '@sinclair/typebox';
-import { constrained, immutable, list, object, optional, text } from '../builders.ts';
-import { disabled, itemFields, localStoreRef, notReserved } from '../fields.ts';
+import { constrained, flag, immutable, list, object, optional, text } from '../builders.ts';
+import { itemFields, localStoreRef, notReserved } from '../fields.ts';
 import { policyName } from '../policy.ts';
 import { ItemStatus } from '../status.ts';
 import { entriesOf, type Descriptor } from './descriptor.ts';
@@ -24,7 +24,9 @@ const fields = {
   ),
   policies: optional(list('Exactly the policies that it has: declared, or already on the server.', policyName, 64)),
   members: optional(list('Exactly its members.', constrained(member, notReserved), 1000)),
-  disabled,
+  disabled: optional(
+    flag('Whether its members are cut off from all their rights. Left out, one that was disabled by hand stays so.'),
+  ),
   ...itemFields,
 };
 

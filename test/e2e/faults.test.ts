@@ -11,21 +11,22 @@ import { ONLY_EVENTS, QUICK, startWorld } from '../support/world.ts';
 
 const RETRIES_ONLY = { RESYNC: '1h', RETRY: '300ms', REQUEST_TIMEOUT: '2s' };
 
-let world, kube, minio;
+let world, kube, minio, precious;
 before(async () => {
   [world, minio] = await Promise.all([
     startWorld({ env: RETRIES_ONLY, nodeArgs: ['--max-old-space-size=200'] }),
     startMinio(),
   ]);
   kube = world.kube;
-  await minio.s3.write('/precious');
-  await minio.s3.write('/precious/object', 'the only copy');
 });
 after(() => world.stop());
 
 async function setUp(settings = RETRIES_ONLY, server = minio) {
   await world.useWorker(settings);
   const [proxy, name, keys] = [await behindProxy(server), unique('fault'), newKeys()];
+  precious = unique('precious');
+  await minio.s3.write(`/${precious}`);
+  await minio.s3.write(`/${precious}/object`, 'the only copy');
   const space = await world.space(proxy);
   await kube.apply(secret(space.name, 'app', keys));
   const everything = (count = 1) =>
@@ -33,7 +34,7 @@ async function setUp(settings = RETRIES_ONLY, server = minio) {
       policies: [{ name, document: { inline: allow(['s3:GetObject']) } }],
       users: [{ name: 'app', policies: [name] }],
       buckets: [
-        { name: 'precious' },
+        { name: precious },
         ...Array.from({ length: count }, (_, index) => ({
           name: `${name}-${index}`,
           anonymous: 'Download',
@@ -46,7 +47,7 @@ async function setUp(settings = RETRIES_ONLY, server = minio) {
 
 async function endsWell(tenant) {
   await kube.ready(tenant, 90_000);
-  assert.equal(await minio.s3.read('/precious/object'), 'the only copy');
+  assert.equal(await minio.s3.read(`/${precious}/object`), 'the only copy');
 }
 
 test('a Tenant applied before its server starts turns Ready by itself', async () => {

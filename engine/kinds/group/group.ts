@@ -50,14 +50,7 @@ export const groupReconciler: Reconciler<GroupSpec, ItemStatus, DesiredGroup, Ob
   resolve({ spec: { name, policies, members, disabled, adopt } }, { backend, mode }) {
     groupsOf(backend);
     const sorted = policies && [...new Set(policies)].sort();
-    return Promise.resolve({
-      name,
-      policies: sorted,
-      members,
-      disabled,
-      disablesByEmptying: Boolean(disabled && backend.capabilities.disabledGroupBlocksMembers),
-      adopt: Boolean(adopt) || adoptsByName(mode),
-    });
+    return Promise.resolve({ name, policies: sorted, members, disabled, adopt: Boolean(adopt) || adoptsByName(mode) });
   },
 
   claim: ({ name }) => ({ name }),

@@ -1,6 +1,6 @@
 import type { Backend, GroupApi, GroupFacts } from '../../../backends/backend.ts';
 import { unsupported } from '../../../backends/capabilities.ts';
-import { permanent, together, type Failure } from '../../../failures/failure.ts';
+import { together, type Failure } from '../../../failures/failure.ts';
 import type { ItemStatus } from '../../../schemas/status.ts';
 import { alreadyExists, refuse, type Action, type Plan } from '../../reconciler.ts';
 import { afterNarrowing, DISABLED, disabledRemark, managesSwitch, shouldBeEnabled } from '../../switch.ts';
@@ -12,8 +12,6 @@ export interface DesiredGroup {
   policies: string[] | undefined;
   members: string[] | undefined;
   disabled: boolean | undefined;
-  /** The server's own switch would take its members' other rights too. */
-  disablesByEmptying: boolean;
   adopt: boolean;
 }
 
@@ -75,7 +73,7 @@ function changesTo(
     after: !enabled,
     protects: !enabled,
     cutsOff: enabled ? undefined : { accessKeys: group.members },
-    risk: enabled ? 'its members get its rights again' : undefined,
+    risk: enabled ? 'its members get their rights again' : 'its members lose all their rights, and not only its own',
     run: ({ backend }) => groupsOf(backend).setEnabled(name, enabled),
   };
   const leaving = membership(
@@ -109,7 +107,7 @@ function changesTo(
   ];
 }
 
-function planAsDeclared(desired: DesiredGroup, observed: ObservedGroup, status: ItemStatus): Plan<ItemStatus> {
+export function planGroup(desired: DesiredGroup, observed: ObservedGroup, status: ItemStatus): Plan<ItemStatus> {
   const { name, disabled } = desired;
   const { group = { enabled: true, members: [], policies: [] } } = observed;
   const changes = changesTo(group, desired, observed, status);
@@ -153,18 +151,4 @@ function planAsDeclared(desired: DesiredGroup, observed: ObservedGroup, status: 
     needs: ['group', ...(action.needs ?? [])],
   }));
   return { actions: [create, ...afterwards], facts: { owned: undefined, managed: undefined }, obstacle };
-}
-
-export function planGroup(desired: DesiredGroup, observed: ObservedGroup, status: ItemStatus): Plan<ItemStatus> {
-  const { name, policies } = desired;
-  const { group } = observed;
-  if (!desired.disablesByEmptying || group?.enabled === false) return planAsDeclared(desired, observed, status);
-  const emptied = { ...desired, disabled: undefined, policies: policies && [] };
-  const plan = planAsDeclared(emptied, { ...observed, unavailable: [] }, status);
-  if (policies || !group?.policies.length || status.managed?.includes(POLICIES)) {
-    const message = `group ${name} is disabled as declared: it has no policies meanwhile`;
-    return { ...plan, remark: { reason: 'Disabled', message } };
-  }
-  const message = `disabled: on this server a group is disabled by taking its policies off, and they could not be put back: declare them, as policies: [${group.policies.join(', ')}]`;
-  return { ...plan, obstacle: together([plan.obstacle, permanent('Unsupported', message)]) };
 }

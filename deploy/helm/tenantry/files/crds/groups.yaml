@@ -84,7 +84,7 @@ spec:
                       - rule: '!self.startsWith(''tnt.'')'
                         message: 'names that start with "tnt." are reserved: choose another'
                 disabled:
-                  description: Whether it is switched off. Left out, one that was disabled by hand stays so.
+                  description: Whether its members are cut off from all their rights. Left out, one that was disabled by hand stays so.
                   type: boolean
                 adopt:
                   description: Take over what already exists on the server under this name. Default false.
