@@ -99,7 +99,7 @@ const PLANTED = {
     (replace) =>
       replace(AccessKey, 'observe', (observe, desired, status, { backend, ...context }) => {
         const capabilities = { ...backend.capabilities, writeDeletes: true };
-        return observe(desired, status, { ...context, backend: { ...backend, capabilities } });
+        return observe(desired, status, { ...context, accepts: () => true, backend: { ...backend, capabilities } });
       }),
     /access is open: tnt\.a\.\S+ has \S+ delete/,
     2,
