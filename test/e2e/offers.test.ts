@@ -74,7 +74,11 @@ test('a team with no right to the store learns its features, tiers and limits, a
 test('what it has used is what its limits count, and not what others have', async () => {
   await kube.apply(space.tenant({ sharing: { ...sharing, namespaces: ['team', 'other'], allowAnonymous: true } }));
   await offered(({ features }) => features.includes('anonymous access'), 'other');
-  for (const one of [bucket('one'), bucket('two', { quota: { size: '4Gi' } }), bucket('theirs', {}, 'other')])
+  for (const one of [
+    bucket('one'),
+    bucket('two', { quota: { size: '4Gi' }, deletionPolicy: 'Delete' }),
+    bucket('theirs', {}, 'other'),
+  ])
     await kube.ready(await kube.apply(one));
   await kube.reaches(await kube.apply(bucket('three')), 'Failed', 'OverLimit');
   await offered(({ used }) => assert.deepEqual(used, { buckets: 2, accessKeys: 0, totalQuota: '5Gi' }));

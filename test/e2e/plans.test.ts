@@ -68,7 +68,7 @@ test('a change that only removes things is shown with its risks, either way, and
       'new objects are no longer encrypted',
       'new objects are no longer locked',
       'bucket scratch is deleted from the server',
-      'the bucket is retained: it stays public',
+      'the access that anonymous gave to bucket site ends',
       'policy consoleAdmin gives admin rights',
       `the keys and public access of namespace ${team} are revoked`,
     ])

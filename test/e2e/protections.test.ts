@@ -171,10 +171,10 @@ test('a User by accessKey has its rights managed and its secret left alone, and 
   }
   await edit({ accessKey: other.accesskey });
   await becomes(async () => [await write(ana), await write(other)], [403, 200]);
-  assert.match(await minio.mc('admin', 'user', 'info', 's', ana.accesskey), /enabled/);
+  assert.match(await minio.mc('admin', 'user', 'info', 's', ana.accesskey), /disabled/);
   await kube.apply(secret(space.name, 'third', newKeys('third')));
   await edit({ accessKey: null, credsSecret: { name: 'third' } });
-  assert.match(await minio.mc('admin', 'user', 'info', 's', other.accesskey), /enabled/);
+  assert.match(await minio.mc('admin', 'user', 'info', 's', other.accesskey), /disabled/);
   const asRoot = { credsSecret: null, accessKey: minio.keys.accesskey };
   await kube.reaches(await kube.patch(user, { spec: asRoot }), 'Failed', 'Protected');
 });

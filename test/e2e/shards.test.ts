@@ -77,12 +77,14 @@ test('a store that moves in the middle of a write is not touched by its new shar
   assert.equal(await shardOf(space), 1);
 });
 
-test('what a store in another shard has taken over on the same server is not deleted', async () => {
+test('a store in another shard waits for a name on the same server, and takes it over undeleted', async () => {
   const spec = { document: { inline: allow(['s3:GetObject']) }, deletionPolicy: 'Delete', adopt: true };
   const [old, heir] = spaces.map((space) => space.item('Policy', 'taken-over', spec));
-  for (const policy of [old, heir]) await kube.ready(await kube.apply(policy));
+  await kube.ready(await kube.apply(old));
+  await kube.reaches(await kube.apply(heir), 'Failed', 'NameConflict');
   await kube.delete(old);
   await kube.gone(old);
+  await kube.ready(heir);
   assert.match(await minio.mc('admin', 'policy', 'list', 's'), /taken-over/);
 });
 
@@ -92,10 +94,11 @@ test("a Bucket that has left for another shard's store still counts against the 
   await kube.apply(namespace(team), pinned(first.store({ sharing }), 0), pinned(second.store({ sharing }), 1));
   const bucket = (name, space) =>
     resource('Bucket', team, name, { name, storeRef: { name: 'prod', namespace: space.name } });
-  await kube.ready(await kube.apply(bucket('one', first)));
+  const { bucketName } = await kube.ready(await kube.apply(bucket('one', first)));
   await kube.reaches(await kube.apply(bucket('one', second)), 'Pending', 'WaitingForMark');
   await kube.reaches(await kube.apply(bucket('two', first)), 'Failed', 'OverLimit');
   await kube.delete(bucket('one', second));
+  await minio.mc('rb', `s/${bucketName}`);
   await kube.ready(bucket('two', first));
 });
 

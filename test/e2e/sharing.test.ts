@@ -52,7 +52,8 @@ test('limits hold for what comes at once and across a restart, and a lower one t
   await world.useWorker();
   assert.deepEqual([await reasonsOf(later), await reasonsOf(buckets)], [Array(6).fill('OverLimit'), reasons]);
   const admitted = buckets[reasons.indexOf('Reconciled')];
-  assert.equal(await outcomeOf({ ...admitted, spec: { ...admitted.spec, versioning: true } }), 'Reconciled');
+  const edited = { ...admitted.spec, versioning: true, deletionPolicy: 'Delete' };
+  assert.equal(await outcomeOf({ ...admitted, spec: edited }), 'Reconciled');
 
   await kube.patch(store, { spec: { sharing: { limits: { buckets: 3 } } } });
   await kube.delete(admitted);

@@ -37,11 +37,13 @@ test('looking for 50 marks among 200 buckets reads the tags of the one that is f
   assert.deepEqual([found.flat(), calls.filter((path) => path.includes('tagging')).length], [['bucket-7'], 1]);
 });
 
+const memory = { holder: () => undefined, hasSeen: () => false, mayTakeOverFrom: () => true, remember() {} };
+
 test('the guard counts only silence that it heard itself, on its own clock', async () => {
   const server = new FakeRustfs();
   const cluster = (uid, now, takeoverMs) => {
     const [clock, backend] = [{ now }, inMemory(server)];
-    const guard = new ClusterGuard({ clusterId: 'prod', uid, takeoverMs }, () => clock.now);
+    const guard = new ClusterGuard({ clusterId: 'prod', uid, takeoverMs, memory }, () => clock.now);
     return (elapsed) =>
       guard.check(((clock.now += elapsed), backend)).then(
         () => 'holds',
@@ -71,7 +73,7 @@ test('the guard counts only silence that it heard itself, on its own clock', asy
 test('a worker that was frozen between reading the heartbeat and writing it does not write', async () => {
   const [calls, clock] = [[], { now: 0 }];
   const backend = inMemory(new FakeRustfs(), calls);
-  const guard = new ClusterGuard({ clusterId: 'prod', uid: 'frozen', takeoverMs: 100 }, () => clock.now);
+  const guard = new ClusterGuard({ clusterId: 'prod', uid: 'frozen', takeoverMs: 100, memory }, () => clock.now);
   await guard.beat(backend);
   calls.length = 0;
   const read = (bucket) => backend.records.read(bucket).finally(() => (clock.now += 200));

@@ -78,7 +78,7 @@ test('keys that were handed back outlast a restore, though their entry never lef
   const { records } = world.session.backend;
   const pointer = ['tnt.h.prod', `handed-over/${KEYRING}`];
   const toNew = await records.get(...pointer);
-  await onStoreOf('old').note(old);
+  await onStoreOf('old').note(old, world.store);
   await records.put(...pointer, toNew, false);
 
   world.items.delete('new');

@@ -89,7 +89,7 @@ test('an optional kind that is not installed holds up nothing', async (t) => {
 });
 
 test('a watch that is told to slow down says so, and goes on from where it was with no new list', async (t) => {
-  const { paths, warnings, send } = await start(t, [page(5, [])]);
+  const { paths, warnings, send } = await start(t, [page(5, [object('a', 1)])]);
   const sentAt = performance.now();
   send('ERROR', { code: 429, message: 'slow down', details: { retryAfterSeconds: 1 } });
   await eventually(() => paths.length === 3);
