@@ -15,6 +15,7 @@ function relationsOf(items) {
   const woken = [];
   const index = {
     following: () => [],
+    store: () => undefined,
     claiming: (kind, name) =>
       items.filter((other) => other.kind === kind && reconcilerOf(other).namesOf(other).includes(name)),
   };
