@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { createPrivateKey, generateKeyPairSync } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { after, before, describe, test } from 'node:test';
+import { after, afterEach, before, describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { decodeJwt, decodeProtectedHeader, SignJWT } from 'jose';
 import pLimit from 'p-limit';
@@ -21,7 +21,7 @@ import { tool, without } from '../support/tools.ts';
 import { QUICK } from '../support/world.ts';
 
 let world, kube;
-const given = [];
+const [given, stores] = [[], []];
 before(async () => {
   installClient(CLIENTS.boto3);
   installClient(CLIENTS.restic);
@@ -42,6 +42,7 @@ const command = (...args) => tenantry(args, { env: { KUBECONFIG: world.cluster.k
 async function teamOn(server, spec = { serviceAccounts: ['app'] }) {
   const [space, name] = [await world.space(server), unique('team')];
   const store = space.store({ sharing: { namespaces: [name] } });
+  stores.push(store);
   const item = (kind, itsName, more) =>
     resource(kind, name, itsName, { name: itsName, storeRef: { name: 'prod', namespace: space.name }, ...more });
   const keyWith = (more, access = 'ReadWrite') =>
@@ -89,6 +90,11 @@ for (const [title, start, skip] of [
     const isGarage = title === 'Garage';
     let server;
     before(async () => (server = await start()));
+    // Garage hashes its token anew for every call, so the resyncs of earlier tests' stores would use it up.
+    afterEach(async () => {
+      for (const store of stores.splice(0))
+        await kube.patch(store, { metadata: { annotations: { 'tenantry.dev/paused': 'true' } } });
+    });
 
     test('a pod gets a key with the grants and no more, and its namespace holds none', async () => {
       const team = await teamOn(server);
