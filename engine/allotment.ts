@@ -5,7 +5,7 @@ import { keyOf, namespaceOf } from '../schemas/resource.ts';
 import type { Limits } from '../schemas/sharing.ts';
 import type { ItemStatus } from '../schemas/status.ts';
 import { teamRulesOf } from './kinds/reconcilers.ts';
-import type { Demand, Held } from './reconciler.ts';
+import type { Demand, Held } from './team-rules.ts';
 import type { ObjectStore, RetainedBucket } from '../schemas/object-store.ts';
 
 // What a namespace was allowed is kept in each item's status, so limits hold across a restart, and a lower one takes nothing away.

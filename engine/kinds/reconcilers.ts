@@ -1,7 +1,8 @@
 import type { Item, ItemKind } from '../../schemas/items/all.ts';
 import { bucketReconciler } from './bucket/bucket.ts';
 import { policyReconciler } from './policy/policy.ts';
-import type { Reconciler, TeamRules } from '../reconciler.ts';
+import type { Reconciler } from '../reconciler.ts';
+import type { TeamRules } from '../team-rules.ts';
 import { tierReconciler } from './tier/tier.ts';
 import { userReconciler } from './user/user.ts';
 import { accessKeyReconciler } from './access-key/access-key.ts';

@@ -6,7 +6,7 @@ import type { Item } from '../../../schemas/items/all.ts';
 import { storeKeyOf } from '../../../schemas/kinds.ts';
 import type { Retained } from '../../accounting/team-buckets.ts';
 import { countsAgainst, heldByAll, type Allotment } from '../../allotment.ts';
-import type { Held, HeldOnServer } from '../../reconciler.ts';
+import type { Held, HeldOnServer } from '../../team-rules.ts';
 
 /** A root key that may not ask for usage leaves the quotas to go by. */
 function unlessDenied(error: unknown): undefined {
