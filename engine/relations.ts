@@ -140,9 +140,8 @@ export class Relations {
   ): Promise<void> {
     const isHeld = this.#holds(item, name);
     const far = (await this.#index.inOtherShards?.(item.kind as ItemKind, storeKeyOf(item), isHeld)) ?? [];
-    const farClaimants = far.filter((other) => namesOf(other).includes(name) && this.#shareServer(item, other));
     return this.#holding(item, lock === undefined ? [name] : [name, lock], () => {
-      const others = [...this.#others(item, name), ...farClaimants.filter((other) => keyOf(other) !== keyOf(item))];
+      const others = [...this.#others(item, name), ...this.#claimantsAmong(far, item, name)];
       const winner = this.#first([item, ...others], name) ?? item;
       if (winner === item)
         return work(isHeld ? undefined : others.find((other) => isPassingOn(other) && this.#holds(other, name)));
@@ -174,7 +173,8 @@ export class Relations {
       (other) => keyOf(other) !== keyOf(item) && !isLeaving(other) && this.#holds(other, name) && isOnSameServer(other),
     );
     if (holder) return { item: holder, hasIt: true };
-    const next = this.#others(item, name).find((other) => !isLeaving(other)) ?? (await this.#wanting(item, name));
+    const claimants = [...this.#others(item, name), ...this.#claimantsAmong(far, item, name)];
+    const next = claimants.find((other) => !isLeaving(other)) ?? (await this.#wanting(item, name));
     if (next) this.#waitFor(item, nameTopic(item.kind, name));
     return next && { item: next, hasIt: false };
   }
@@ -225,6 +225,12 @@ export class Relations {
     const seniority = (item: Item): string =>
       `${Number(isPassingOn(item))} ${this.#holds(item, name) ? 0 : 1} ${item.metadata.creationTimestamp} ${keyOf(item)}`;
     return items.toSorted((a, b) => (seniority(a) < seniority(b) ? -1 : 1))[0];
+  }
+
+  #claimantsAmong(far: Item[], item: Item, name: string): Item[] {
+    return far.filter(
+      (other) => keyOf(other) !== keyOf(item) && namesOf(other).includes(name) && this.#shareServer(item, other),
+    );
   }
 
   #shareServer(item: Item, other: Item): boolean {

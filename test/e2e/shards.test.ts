@@ -30,6 +30,9 @@ const tenantOf = (space, shard, buckets) =>
     space.tenant({ buckets: Array.from({ length: buckets }, (_, index) => ({ name: `${space.name}-${index}` })) }),
     shard,
   );
+/** These workers have no resync, and one shard does not wake another's items. */
+const asInResync = (item) =>
+  kube.patch(item, { metadata: { annotations: { 'tenantry.dev/paused': 'false' } } }).then(() => item);
 const newBucket = (space) => kube.apply(space.item('Bucket', unique('extra'), { naming: 'Exact' }));
 
 test('a second shard takes its stores from the one worker that had all, and changes nothing on a server', async () => {
@@ -83,8 +86,9 @@ test('a store in another shard waits for a name on the same server, and takes it
   await kube.ready(await kube.apply(old));
   await kube.reaches(await kube.apply(heir), 'Failed', 'NameConflict');
   await kube.delete(old);
-  await kube.gone(old);
-  await kube.ready(heir);
+  await kube.reaches(old, 'Pending', 'WaitingForItems');
+  await kube.ready(await asInResync(heir));
+  await kube.gone(await asInResync(old));
   assert.match(await minio.mc('admin', 'policy', 'list', 's'), /taken-over/);
 });
 
@@ -99,7 +103,8 @@ test("a Bucket that has left for another shard's store still counts against the 
   await kube.reaches(await kube.apply(bucket('two', first)), 'Failed', 'OverLimit');
   await kube.delete(bucket('one', second));
   await minio.mc('rb', `s/${bucketName}`);
-  await kube.ready(bucket('two', first));
+  await kube.gone(bucket('one', second));
+  await kube.ready(await asInResync(bucket('two', first)));
 });
 
 test('killing one shard leaves the other untouched, and its own standby takes over', async () => {

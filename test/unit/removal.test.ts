@@ -96,3 +96,17 @@ test("a team is not admitted while its retained bucket's quota cannot be read", 
   assert.equal(reasonOf(world, 'new'), 'AccessDenied');
   assert.ok(![...world.server.buckets.keys()].some((name) => name.startsWith('new-')));
 });
+
+test("a bucket is not taken while the list of users is older than another cluster's key to it", async () => {
+  const first = cluster({ clusterId: undefined });
+  const second = cluster({ clusterId: undefined, uid: 'second', beside: first });
+  const spec = { naming: 'Exact', connectionSecret: { name: 's3' } };
+  first.apply('Bucket', 'storage', 'data', spec);
+  await settle(first);
+  const handle = first.server.handle.bind(first.server);
+  first.server.handle = (request) =>
+    request.path.includes('list-users') ? { status: 200, headers: {}, body: Buffer.from('{}') } : handle(request);
+  second.apply('Bucket', 'storage', 'data', spec);
+  await settle(second);
+  assert.equal(reasonOf(second, 'data'), 'AlreadyExists');
+});

@@ -12,7 +12,7 @@ import { adoptsByName } from '../../mode.ts';
 import type { KeyGrant } from '../../../backends/keyring.ts';
 import { commonGrants } from '../../../backends/grant-sets.ts';
 import { riskOfGrants, withProtections, type Protected } from '../../keys/protections.ts';
-import { noKeys } from '../../keys/keyrings.ts';
+import { keyringOn, noKeys } from '../../keys/keyrings.ts';
 
 // A connection Secret holds a key with one grant.
 
@@ -95,7 +95,13 @@ export async function hasStrangersKey(
   context: Context,
 ): Promise<boolean> {
   if (!observed || observed instanceof Failure || observed.keys.current) return false;
-  const works = observed.keys.others.some(({ found }) => found.enabled && found.grants?.length !== 0);
+  const { others, unlisted } = observed.keys;
+  if (unlisted) throw unlisted;
+  // The list of users may be older than the key, while its policy is read afresh.
+  const works =
+    others.length > 0
+      ? others.some(({ found }) => found.enabled && found.grants?.length !== 0)
+      : ((await keyringOn(context.backend, observed.desired.owner).sharedPolicy?.exist()) ?? false);
   return works && !(await context.had?.({ bucket, part: CONNECTION }));
 }
 
