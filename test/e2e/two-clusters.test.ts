@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { after, before, describe, test } from 'node:test';
+import { after, before, beforeEach, describe, test } from 'node:test';
 import { ref } from '../support/kube.ts';
 import { namespace, unique, valuesOf } from '../support/manifests.ts';
 import { eventually } from '../support/processes.ts';
@@ -19,8 +19,16 @@ before(async () => {
 });
 after(() => second.assertNoLeak().finally(() => first.stop()));
 
+/** At a resync each second, the stores of earlier tests would use up the machine. */
+async function pauseEarlierStores() {
+  for (const { kube } of [first, second])
+    for (const one of [...(await kube.list('Tenant')), ...(await kube.list('ObjectStore'))])
+      await kube.patch(one, { metadata: { annotations: { 'tenantry.dev/paused': 'true' } } });
+}
+
 for (const [title, start] of Object.entries({ 'three Garage nodes': () => startGarage(3), MinIO: startMinio })) {
   test(`on ${title}, a duplicate takes over only when told to, the first stands down, and a rebuilt one needs no word`, async () => {
+    await pauseEarlierStores();
     const [server, name] = [await start(), unique('team')];
     const join = async (world, node) => {
       const proxy = await behindProxy(node);
@@ -124,6 +132,7 @@ describe('without a cluster id', () => {
     describe(title, { skip }, () => {
       let server;
       before(async () => (server = await start()));
+      beforeEach(pauseEarlierStores);
 
       test("a key of the same name is each cluster's own, also from a Secret that was copied over", async () => {
         const name = unique('app');
