@@ -20,12 +20,12 @@ const PLANTED = {
   'trusts status for whether a bucket is public': [
     (replace) => replace(policy, 'isWatched', () => false),
     /access is open: \S+ is (Public|Download)/,
-    46,
+    59,
   ],
   'deletes a user without looking for service accounts': [
     (replace) => replace(Identities.prototype, 'serviceAccountsOf', async () => []),
     /someone else's thing changed: account/,
-    45,
+    89,
   ],
   'gives a new user none of the groups of the old': [
     (replace) =>
@@ -33,7 +33,7 @@ const PLANTED = {
         plan(desired, { ...observed, former: former.map((user) => ({ ...user, groups: [] })) }, status),
       ),
     /a membership was lost/,
-    96,
+    109,
   ],
   'writes in a fixed order, and stops at the first refusal': [
     (replace) => {
@@ -44,7 +44,7 @@ const PLANTED = {
       });
     },
     /objects expire early|access is open: \S+ has a key/,
-    31,
+    40,
   ],
   'takes every server for the same one': [
     (replace) => {
@@ -52,7 +52,7 @@ const PLANTED = {
         replace(ServerSession.prototype, method, async () => 'one');
     },
     /someone else's thing changed: bucket exact/,
-    11,
+    16,
   ],
   'takes intent for proof that a bucket is ours': [
     (replace) => replace(S3Buckets.prototype, 'emptySince', async () => new Date(0)),
@@ -87,12 +87,12 @@ const PLANTED = {
   'does not look for keys whose resource is gone': [
     (replace) => replace(AccessKey.accounting, 'findLeftover', async () => ({ keys: [], closings: [] })),
     /is in no status/,
-    189,
+    373,
   ],
   'trusts a status for which keys exist': [
     (replace) => replace(AccessKey.accounting, 'keyringsOf', () => []),
     /is in no status/,
-    87,
+    95,
     'keys',
   ],
   'takes Read with Write for ReadWrite': [
@@ -117,7 +117,7 @@ const PLANTED = {
         return { ...rest, actions: actions.map(atOnce) };
       }),
     /access is open: tnt\.a\./,
-    2,
+    5,
     'keys',
   ],
   "lets a team's notifications outlive its place in sharing": [
