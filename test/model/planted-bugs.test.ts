@@ -126,7 +126,7 @@ const PLANTED = {
         sharing.namespaces ? allowed(value, sharing, origin) : value,
       ),
     /access is open: \S+ notifies/,
-    21,
+    61,
     'sharing',
   ],
   'takes a member whose User has no Secret for one that has left': [
@@ -140,7 +140,7 @@ const PLANTED = {
     12,
     'users',
   ],
-  'ignores Retain': [(replace) => replace(Policy, 'toRemove', () => 'the policy'), /was not asked for/, 83],
+  'ignores Retain': [(replace) => replace(Policy, 'toRemove', () => 'the policy'), /was not asked for/, 93],
   'takes over any user': [
     (replace) => replace(User, 'plan', (plan, desired, ...rest) => plan({ ...desired, adopt: true }, ...rest)),
     FOREIGN,

@@ -38,7 +38,6 @@ export interface ObservedAccessKey {
   remark: Remark | undefined;
 }
 
-
 /** The access key of the user, or why there is none yet. */
 async function parentOf(user: string, isBrought: boolean, context: Context): Promise<string | Failure> {
   const declared = context.find('User', { name: user });
