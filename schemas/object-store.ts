@@ -161,6 +161,9 @@ export const SWITCHING_ANNOTATION = `${GROUP}/switching-until`;
 /** On a store or its Tenant. With the uid that `ClusterIdConflict` names, a duplicate takes over once that cluster is silent. */
 export const TAKE_OVER_ANNOTATION = `${GROUP}/take-over`;
 
+/** On a resource or its store: the names of the tiers whose key may end, though moved objects then cannot be read. */
+export const CUT_OFF_TIER_ANNOTATION = `${GROUP}/cut-off-tier`;
+
 /** `iamEndpoint` has left the spec, and keys that were made with it are left. */
 export function hasWithdrawnKeys({ spec, status }: ObjectStore): boolean {
   return spec.backend === 's3' && spec.iamEndpoint === undefined && status?.iamEndpoint !== undefined;

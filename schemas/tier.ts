@@ -44,9 +44,6 @@ export const PROOF_BUCKET = `${RESERVED_NAME_PREFIX}proof`;
 /** Each new value has a Tier proved again. */
 export const PROVE_ANNOTATION = `${GROUP}/prove`;
 
-/** On a resource or its store: the names of the tiers whose key may end, though moved objects then cannot be read. */
-export const CUT_OFF_TIER_ANNOTATION = `${GROUP}/cut-off-tier`;
-
 export const tierName = text('The name that lifecycle rules use as storageClass.', {
   pattern: '^[A-Z0-9][-_A-Z0-9]*$',
   maxLength: 63,

@@ -3,11 +3,11 @@ import { isWithin } from '../../backends/grant-sets.ts';
 import { permanent, together, type Failure } from '../../failures/failure.ts';
 import type { Item } from '../../schemas/items/all.ts';
 import type { ItemStatus } from '../../schemas/status.ts';
-import { CUT_OFF_TIER_ANNOTATION, targetOf, type Tier } from '../../schemas/tier.ts';
+import { targetOf, type Tier } from '../../schemas/tier.ts';
 import type { ItemIndex } from '../item-index.ts';
-import { tiersLeadingTo, type TierInUse } from '../kinds/tier/remotes.ts';
+import { tiersLeadingTo, tiersToRemember, type TierInUse } from '../kinds/tier/remotes.ts';
 import type { Action, Context, Plan } from '../reconciler.ts';
-import type { ObjectStore } from '../../schemas/object-store.ts';
+import { CUT_OFF_TIER_ANNOTATION, type ObjectStore, type TierUse } from '../../schemas/object-store.ts';
 
 /** What the engine asks about the tiers whose remote is an item's store. */
 export interface TierUses {
@@ -15,6 +15,8 @@ export interface TierUses {
   in(names: string[]): Promise<TierInUse[]>;
   /** The tier that needs this key of the item's. */
   needing(accessKey: string): Promise<TierInUse | undefined>;
+  /** For the store's status. */
+  toRemember(): Promise<TierUse[] | undefined>;
 }
 
 /** `item`: missing for keys whose resource is gone, which `keys` then has. */
@@ -23,6 +25,7 @@ export function tierUses(store: ObjectStore, index: ItemIndex, item?: Item, keys
     in: (names) => tiersLeadingTo(store, index, ({ bucket }) => names.includes(bucket), keys),
     needing: async (accessKey) =>
       (await tiersLeadingTo(store, index, (tier) => tier.needsKey(accessKey, item), keys))[0],
+    toRemember: () => tiersToRemember(store, index),
   };
 }
 

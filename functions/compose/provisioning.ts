@@ -1,13 +1,12 @@
 import { descriptorOf, ITEM_KINDS, itemResourceName, ITEMS } from '../../schemas/items/all.ts';
 import { defined } from '../../schemas/json.ts';
-import { TAKE_OVER_ANNOTATION, type ObjectStoreSpec } from '../../schemas/object-store.ts';
+import { CUT_OFF_TIER_ANNOTATION, TAKE_OVER_ANNOTATION, type ObjectStoreSpec } from '../../schemas/object-store.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
 import { countItems, type Tenant } from '../../schemas/tenant.ts';
 import { annotated, child, inOrder, isItem, keep } from './children.ts';
 import type { Lookup } from './observed.ts';
 import { departure, readiness } from './readiness.ts';
 import type { Report } from './report.ts';
-import { CUT_OFF_TIER_ANNOTATION } from '../../schemas/tier.ts';
 import { SHARD_ANNOTATION } from '../../schemas/shards.ts';
 import { isExempt, NO_SUBSTITUTION } from '../../schemas/substitution.ts';
 

@@ -17,7 +17,6 @@ import { describeVersions, VERSION_TESTED, versionCondition } from '../../engine
 import { asList } from '../../schemas/json.ts';
 import { generateSecrets } from '../volumes/generated-secrets.ts';
 import { KEYS_ISOLATED, keysCondition } from '../../engine/keys/isolation.ts';
-import { tiersToRemember } from '../../engine/kinds/tier/remotes.ts';
 import { keysOn } from '../../engine/account.ts';
 
 function graceHasPassed(deletionTimestamp: string | undefined, graceMs: number): boolean {
@@ -127,7 +126,10 @@ export async function reconcileStore(store: ObjectStore, services: Services): Pr
     iamEndpoint: iamEndpointOf(store, services),
     duplicate: services.sessions.duplicates.of(store),
     retainedBuckets: services.accounts.retainedOn(store),
-    tiers: await tiersToRemember(store, view.index).catch(() => store.status?.tiers),
+    tiers: await services.relations
+      .tiersBehind(store)
+      .toRemember()
+      .catch(() => store.status?.tiers),
     sts: settings.sts,
     decommission,
     shard: store.status?.shard,

@@ -12,7 +12,6 @@ import { BUCKETS, resolveGrants, type ResolvedGrants } from './grants.ts';
 import { fitted } from './room.ts';
 import { newSweepingRights } from '../../../s3-documents/reach.ts';
 import { exchangeFor, tryExchange, type WantedExchange } from './exchange.ts';
-import type { Reason } from '../../../schemas/reasons.ts';
 import { mustLeaveKeyring, type CommonKeyring } from './common-keyring.ts';
 
 export interface DesiredAccessKey {

@@ -1,8 +1,13 @@
 // The tiers whose remote is one of our own stores. That store then has the only copy of every object that has moved.
 import { nameOf, descriptorOf, type Item } from '../../../schemas/items/all.ts';
-import { MOST_TIER_USES, type ObjectStore, type TierUse } from '../../../schemas/object-store.ts';
+import {
+  CUT_OFF_TIER_ANNOTATION,
+  MOST_TIER_USES,
+  type ObjectStore,
+  type TierUse,
+} from '../../../schemas/object-store.ts';
 import { keyOf, namespaceOf, objectKey } from '../../../schemas/resource.ts';
-import { CUT_OFF_TIER_ANNOTATION, folderOf, targetOf, type Tier, type TierTarget } from '../../../schemas/tier.ts';
+import { folderOf, targetOf, type Tier, type TierTarget } from '../../../schemas/tier.ts';
 import type { KeyStatus } from '../../../schemas/keys.ts';
 import type { UserStatus } from '../../../schemas/user.ts';
 import type { ItemIndex } from '../../item-index.ts';
