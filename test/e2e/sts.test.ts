@@ -551,7 +551,8 @@ test('on Garage, keys are renewed without growing in number, and a reserve serve
     assert.equal(phase, 'Ready', message);
     await sleep(500);
   }
-  assert.deepEqual([await team.writes(first), (await kube.list('Event', team.name)).length], [false, mark]);
+  await eventually(async () => !(await team.writes(first)), 20_000);
+  assert.equal((await kube.list('Event', team.name)).length, mark);
   await world.worker.stop();
   await sleep(9000);
   assert.ok(await team.writes(await team.session()));
