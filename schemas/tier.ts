@@ -168,3 +168,7 @@ export function targetsOverlap(a: TierTarget, b: TierTarget): boolean {
   const nested = folderOf(a).startsWith(folderOf(b)) || folderOf(b).startsWith(folderOf(a));
   return nested && a.bucket === b.bucket && remoteBucketOf(a) === remoteBucketOf(b);
 }
+
+/** Where its server sends objects, which an edit of the spec does not change. */
+export const registeredTarget = ({ spec, status }: Pick<Tier, 'spec' | 'status'>): TierTarget =>
+  status?.target ?? targetOf(spec);

@@ -3,7 +3,7 @@ import { isWithin } from '../../backends/grant-sets.ts';
 import { permanent, together, type Failure } from '../../failures/failure.ts';
 import type { Item } from '../../schemas/items/all.ts';
 import type { ItemStatus } from '../../schemas/status.ts';
-import { targetOf, type Tier } from '../../schemas/tier.ts';
+import { registeredTarget, type Tier } from '../../schemas/tier.ts';
 import type { ItemIndex } from '../item-index.ts';
 import { tiersLeadingTo, tiersToRemember, type TierInUse } from '../kinds/tier/remotes.ts';
 import type { Action, Context, Plan } from '../reconciler.ts';
@@ -72,5 +72,5 @@ export async function sparingTiers(
 export function useOfRemote(item: Item): { bucket: string; terms: unknown[] } {
   const { spec, status } = item as Tier;
   const terms = [status?.target, status?.accessKeyId, spec.deletionPolicy];
-  return { bucket: (status?.target ?? targetOf(spec)).bucket, terms };
+  return { bucket: registeredTarget({ spec, status }).bucket, terms };
 }

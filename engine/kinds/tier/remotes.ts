@@ -7,7 +7,7 @@ import {
   type TierUse,
 } from '../../../schemas/object-store.ts';
 import { keyOf, namespaceOf, objectKey } from '../../../schemas/resource.ts';
-import { folderOf, targetOf, type Tier, type TierTarget } from '../../../schemas/tier.ts';
+import { folderOf, registeredTarget, type Tier, type TierTarget } from '../../../schemas/tier.ts';
 import type { KeyStatus } from '../../../schemas/keys.ts';
 import type { UserStatus } from '../../../schemas/user.ts';
 import type { ItemIndex } from '../../item-index.ts';
@@ -34,8 +34,6 @@ function isAtAddressOf({ endpoint }: TierTarget, { spec }: ObjectStore): boolean
   const host = hostOf(endpoint);
   return host !== undefined && [spec.endpoint, spec.publicEndpoint].map(hostOf).includes(host);
 }
-
-const registeredTarget = ({ spec, status }: Tier): TierTarget => status?.target ?? targetOf(spec);
 
 function useBy(tier: Tier): TierUse {
   const target = registeredTarget(tier);

@@ -7,6 +7,7 @@ import type { KubeObject } from '../../../schemas/resource.ts';
 import { condition } from '../../../schemas/status.ts';
 import {
   PROVE_ANNOTATION,
+  registeredTarget,
   remoteBucketOf,
   targetOf,
   type Tier,
@@ -119,7 +120,7 @@ async function planRemoval({ spec, status }: Tier, { backend }: Context): Promis
   const api = tiersOf(backend);
   if (status?.proof?.startedAt && (await api.trials.find(name))) return { actions: [clearing(name)] };
   const actual = deletionPolicy === 'Delete' && (await api.list(true)).find((tier) => tier.name === name);
-  if (!actual || difference(status?.target ?? targetOf(spec), actual)) return { actions: [] };
+  if (!actual || difference(registeredTarget({ spec, status }), actual)) return { actions: [] };
   // MinIO would remove it, and leave the rule pointing at nothing.
   const { value: bucket } = await bucketsThatName(name, backend).next();
   if (bucket) return refuse(permanent('InUse', `a lifecycle rule of bucket ${bucket} still names it`));
