@@ -174,13 +174,30 @@ export interface StoredRecord {
   version: string;
   /** In a bucket that keeps versions. */
   versionId?: string;
+  /** How long ago it was written, by the server's own clock, to within a second. */
+  ageMs?: number;
 }
 
-/** Small texts in a bucket of ours. `read` and `write` are for its heartbeat. */
+/** Values that can be read and changed only by an administrator, and not by every key that may write objects. */
+export interface SealApi {
+  /** Empty on a server that has no such place. */
+  read(name: string): Promise<string | undefined>;
+  write(name: string, value: string): Promise<void>;
+  /** What the root key needs for that, in words. */
+  rights: string;
+}
+
+/** Small texts in a bucket of ours. `read` and `write` are for those that several writers share: by default, its heartbeat. */
 export interface RecordApi {
-  read(bucket: string): Promise<StoredRecord | undefined>;
+  read(bucket: string, key?: string): Promise<StoredRecord | undefined>;
   /** Fails as stale if the record is no longer `replaces`, on servers that can tell. `lastCheck` may throw just before it is sent. */
-  write(bucket: string, text: string, replaces: StoredRecord | undefined, lastCheck?: () => void): Promise<void>;
+  write(
+    bucket: string,
+    text: string,
+    replaces: StoredRecord | undefined,
+    lastCheck?: () => void,
+    key?: string,
+  ): Promise<void>;
   /** The keys that start with `prefix`. */
   list(bucket: string, prefix: string): Promise<string[]>;
   get(bucket: string, key: string): Promise<string | undefined>;
@@ -240,6 +257,8 @@ export interface Backend {
   /** Undefined if no key may read the bucket. Only `toWrite` may change that. */
   objectsOf(bucket: string, toWrite: boolean): Promise<BucketObjects | undefined>;
   records: RecordApi;
+  /** Missing where only an administrator can let a key write to a bucket of ours. */
+  seals?: SealApi;
   tiers?: TierApi;
   /** Objects that the answering server failed to move to any tier, since it started. */
   failedTransitions?(): Promise<number | undefined>;

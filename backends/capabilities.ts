@@ -64,6 +64,8 @@ export interface Capabilities {
   usesToken: boolean;
   /** Then a bucket's id tells which server it is on, and the server needs no id of its own. */
   hasRandomBucketIds?: boolean;
+  /** Of two writes that replace the same object on that condition, it is sure to refuse one. */
+  comparesAndSwaps?: boolean;
   /** Where a key that is brought must have a certain form, and its secret cannot change. */
   keyForm?: { takes(keys: Keys, versions: string[]): boolean; generate(): Keys };
   /** Whether a right to get or delete objects reaches their old versions too, unless that is denied. */

@@ -1,5 +1,8 @@
 import { RESERVED_NAME_PREFIX } from '../schemas/fields.ts';
 
+/** A stored format. It is one for the whole server, since what was removed may come back in any cluster. */
+export const RECORDS_BUCKET = `${RESERVED_NAME_PREFIX}records`;
+
 // A stored format. Hosted services share one set of names among all accounts, and some take no dots. So there our own
 // bucket `tnt.h.prod` is `tnt--h-prod-<12 hex digits>`.
 const UNIQUE = /^tnt--(h|marks|records|trial)(?:-(.+))?-[0-9a-f]{12}$/;

@@ -48,7 +48,12 @@ export const withoutCluster = (): Option[] => [
   ),
   caFile(),
   clusterIdFlag(),
-  toggle('--rotate', 'send the keys of tiers, replicas and event targets, which cannot be compared'),
+  toggle('--rotate', 'send the keys of tiers, replicas and event targets again, though they have not changed'),
+  toggle('--prune', 'also remove the resources of their own that an earlier run had, and these files lack'),
+  new Option(
+    '--new-record',
+    'in place of a damaged record, start a new one: adopt what the files name, and remove nothing',
+  ),
   flag('--secrets-out <file>', 'where generated Secrets are kept, with mode 600; plan only reads it'),
   toggle('--replace-keys', 'revoke a generated key whose Secret is missing, and make another'),
   toggle('--prove', 'send a trial object through tiers that are already registered'),

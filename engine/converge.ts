@@ -129,7 +129,9 @@ export class Convergence {
 
   /** The intents of actions that are still to come are saved, but become part of `status` only as each is sent. */
   async #save(toCome: AnyAction[]): Promise<void> {
-    const status = toCome.reduce(withIntent, this.status);
+    const outcomes = this.#context.mode.isOneRun ? toCome.map(({ outcome }) => outcome) : [];
+    const foreseen = outcomes.reduce<ItemStatus>((all, outcome) => ({ ...all, ...outcome }), this.status);
+    const status = toCome.reduce(withIntent, foreseen);
     const isClosing = toCome.some(({ protects }) => protects);
     if (!equal(status, this.#saved)) await this.#runner.saveIntent((this.#saved = status), isClosing);
   }
@@ -187,8 +189,8 @@ async function planAtRest(
 ): Promise<Plan<ItemStatus> | undefined> {
   const plan = context.inBulk && (await look(status, { ...context, backend: context.inBulk }).catch(() => undefined));
   if (!plan || plan.actions.length > 0 || plan.obstacle || plan.notice) return undefined;
-  // One run of `apply` has no status to keep, and takes its export after its writes.
-  if (!context.mode.inCluster) return plan;
+  // One run of `apply` takes its export after its writes.
+  if (context.mode.isOneRun) return plan;
   const isAsItWas = (plan.remark?.reason ?? 'Reconciled') === status.reason;
   return isAsItWas && equal(defined({ ...status, ...plan.facts }), defined(status)) ? plan : undefined;
 }

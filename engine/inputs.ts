@@ -9,6 +9,7 @@ import type { Keys } from '../backends/backend.ts';
 import { readPolicy } from '../s3-documents/policy.ts';
 import { Failure, permanent } from '../failures/failure.ts';
 import { blankedPolicy, isExempt } from '../schemas/substitution.ts';
+import { digestOf } from './digest.ts';
 
 export type FetchInput = (kind: InputKind, name: string) => Promise<KubeObject | undefined>;
 
@@ -33,9 +34,17 @@ export class Inputs {
   /** About the documents that were read. */
   readonly warnings: Problem[] = [];
   readonly #fetch: FetchInput;
+  readonly #salt: string | undefined;
 
-  constructor(fetch: FetchInput) {
+  /** `salt`: a secret, where statuses are kept in a place that more people can read than the specs. */
+  constructor(fetch: FetchInput, salt?: string) {
     this.#fetch = fetch;
+    this.#salt = salt;
+  }
+
+  /** For a status, of fields that may have a token in them. */
+  digestOf(value: unknown): string {
+    return digestOf(this.#salt === undefined ? value : [this.#salt, value]);
   }
 
   async read(kind: InputKind, name: string, path?: Path): Promise<KubeObject> {

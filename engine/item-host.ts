@@ -40,8 +40,10 @@ export interface ItemHost {
   isStoreGoing?(): Promise<boolean>;
   /** Whether deleting the resource waits for the engine. */
   setFinalizer(wanted: boolean): Promise<void>;
-  /** Must be durable when it returns. */
+  /** Must be durable when it returns, or else when `beforeWrite` does. */
   publish(status: ItemStatus, verdict: Verdict, conditions: Condition[]): Promise<void>;
+  /** Throws if the item may not write. */
+  beforeWrite?(): Promise<void>;
   recheckAt(time: number): void;
   /** An Event that must not be lost. */
   announce(notice: Notice): Promise<void>;

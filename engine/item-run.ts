@@ -7,7 +7,6 @@ import { condition, verdict, type Condition, type ItemStatus, type Verdict } fro
 import type { Runner } from './converge.ts';
 import type { ItemHost } from './item-host.ts';
 import { needsFinalizer, reconcilerOf, teamRulesOf } from './kinds/reconcilers.ts';
-import { IN_CLUSTER } from './mode.ts';
 import type { Context, Permission, Reconciler, Remark } from './reconciler.ts';
 import type { Held } from './team-rules.ts';
 import { ServerMemory } from './server-memory.ts';
@@ -92,7 +91,7 @@ export class ItemRun {
   /** As far as it is known before a call to the server. */
   contextOn(store: ObjectStore, backend: Backend): Context {
     const { item, host } = this;
-    const { relations, inputs, clusterId, connectionSecrets, hasStrayKeys, mode = IN_CLUSTER } = host;
+    const { relations, inputs, clusterId, connectionSecrets, hasStrayKeys, mode = {} } = host;
     return {
       ...{ backend, mode, inputs, clusterId, connectionSecrets, hasStrayKeys },
       clusterUid: host.namespace('kube-system')?.metadata.uid,
@@ -150,7 +149,10 @@ export class ItemRun {
         await (isClosing ? noting?.catch(() => undefined) : noting);
       },
       announce: (notice) => host.announce(notice),
-      beforeWrite: () => session.beforeWrite(serverId),
+      beforeWrite: async () => {
+        await host.beforeWrite?.();
+        await session.beforeWrite(serverId);
+      },
       planned: () => (this.#hasPlanned = true),
       performed: (action, isConfirmed) => host.performed?.(action, isConfirmed),
       settleMs: host.settleMs,
@@ -187,7 +189,7 @@ export class ItemRun {
       return details.ofStore ? new Failure(severity, reason, message) : part;
     });
     const state = (together(parts) ?? failure).toVerdict(this.host.inputs.secrets);
-    const fix = isOutsider && this.host.mode?.inCluster !== false && platformFix(state.reason, state.message);
+    const fix = isOutsider && platformFix(state.reason, state.message);
     const saysSo = /\bask (its|the store's) owner|platform team/.test(state.message);
     return fix && !saysSo ? { ...state, message: `${state.message}. ${fix}` } : state;
   }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual as equal } from 'node:util';
-import pLimit, { type LimitFunction } from 'p-limit';
+import { Batches } from '../concurrency/batches.ts';
 import type { Failure } from '../failures/failure.ts';
 import { ITEM_KINDS, type Item, type ItemKind } from '../schemas/items/all.ts';
 import { ANY } from '../schemas/items/descriptor.ts';
@@ -13,16 +13,17 @@ import type { Inputs } from './inputs.ts';
 import type { ItemHost } from './item-host.ts';
 import { cachesOf, indexOver, type ItemIndex } from './item-index.ts';
 import type { Mode } from './mode.ts';
-import { stateOf, usesOf } from './order.ts';
+import { usesOf } from './order.ts';
 import { checkItem, reconcileItem, type Checked } from './reconcile-item.ts';
 import type { Action, ConnectionSecrets, Notice } from './reconciler.ts';
 import { Relations } from './relations.ts';
 import type { OpenStore } from './server-session.ts';
-import type { ObjectStore } from '../schemas/object-store.ts';
+import type { ObjectStore, TierUse } from '../schemas/object-store.ts';
 
 /** What a cluster would have around the items. */
 export interface Environment {
-  mode: Mode;
+  /** By default, the worker's. */
+  modeOf?(item: Item): Mode;
   parallelism: number;
   settleMs: number;
   /** By key. Their backends may be real or rehearsed. */
@@ -30,10 +31,22 @@ export interface Environment {
   /** A store that nothing is due on, and whose items may still claim a name on the same server. */
   unopenedStore?(key: string): ObjectStore | undefined;
   namespace(name: string | undefined): KubeObject | undefined;
-  inputsIn(namespace: string | undefined): Inputs;
+  /** `reader`: the item that they are for, if any. */
+  inputsIn(namespace: string | undefined, reader?: Item): Inputs;
   secretsOf(item: Item): ConnectionSecrets | undefined;
-  /** Told of each new status, before the write that it is the intent of. */
-  saved?(item: Item): void;
+  keeper?: StatusKeeper;
+}
+
+/** Makes statuses outlast the host. */
+export interface StatusKeeper {
+  note(item: Item): void;
+  forget(item: Item): void;
+  /** Whether the item can write without a `save`. */
+  isSaved(item: Item): boolean;
+  /** All that was noted. */
+  save(): Promise<void>;
+  /** Throws if writing is no longer allowed. */
+  beforeWrite(item: Item): Promise<void>;
 }
 
 /** All that the reconciles of one item have come to. */
@@ -45,6 +58,8 @@ export interface ItemOutcome {
   unconfirmed: Action<ItemStatus>[];
   notices: Notice[];
   failure?: Failure;
+  /** When time alone will call for another reconcile. */
+  recheckAt?: number;
   /** To be kept out of whatever is shown of the failure. */
   secrets: string[];
 }
@@ -65,11 +80,11 @@ export class MemoryHost {
   readonly #due = new Set<string>();
   readonly #index: ItemIndex;
   readonly #relations: Relations;
-  readonly #limit: LimitFunction;
+  /** By store. */
+  readonly #batches = new Map<string, Batches>();
 
   constructor(items: Iterable<Item>, environment: Environment) {
     this.#environment = environment;
-    this.#limit = pLimit(environment.parallelism);
     this.#items = cachesOf(items);
     this.#index = indexOver(this.#items, {
       store: (key) => environment.stores.get(key)?.store ?? environment.unopenedStore?.(key),
@@ -89,7 +104,7 @@ export class MemoryHost {
     const byId = new Map(items.map((item) => [idOf(item), item]));
     const started = new Map<Item, Promise<T>>();
     const resultOf = (item: Item): Promise<T> => {
-      const earlier = (): Item[] => this.#usedBy(item, true).flatMap((used) => byId.get(idOf(used)) ?? []);
+      const earlier = (): Item[] => this.#usedBy(item).flatMap((used) => byId.get(idOf(used)) ?? []);
       const result = started.get(item) ?? Promise.all(earlier().map(resultOf)).then(() => work(item));
       started.set(item, result);
       return result;
@@ -98,26 +113,42 @@ export class MemoryHost {
   }
 
   usesOthers(item: Item): boolean {
-    return this.#usedBy(item, true).length > 0;
+    return this.#usedBy(item).length > 0;
   }
 
-  usesOnlyReady(item: Item): boolean {
-    return this.#usedBy(item).every((used) => stateOf(used) === 'Ready');
+  /** Whether something that the item follows or waits for has changed since its last reconcile began. */
+  isDue(item: Item): boolean {
+    return this.#due.has(idOf(item));
+  }
+
+  /** For the store's status: the tiers that keep objects on it. */
+  tiersBehind(store: ObjectStore): Promise<TierUse[] | undefined> {
+    return this.#relations.tiersBehind(store).toRemember();
   }
 
   /** Once more, from where its last reconcile left it. */
-  reconcile(item: Item, manner: Pick<ItemHost, 'onlyWrites' | 'inBulk'> = {}): Promise<ItemOutcome> {
+  reconcile(item: Item, manner: Pick<ItemHost, 'onlyWrites' | 'inBulk' | 'beforeWrite'> = {}): Promise<ItemOutcome> {
     const outcome = this.#outcomes.get(idOf(item)) ?? untried(item);
     this.#outcomes.set(idOf(item), outcome);
-    return this.#limit(async () => {
+    const { keeper } = this.#environment;
+    return this.#batchesOf(item).run(async (waitForSave) => {
+      this.#due.delete(idOf(item));
       const host = this.#hostOf(outcome, this.#environment.stores.get(storeKeyOf(item)));
       outcome.secrets = host.inputs.secrets;
-      outcome.failure = await reconcileItem({ ...host, ...manner });
+      const beforeWrite = async (): Promise<void> => {
+        if (keeper && !keeper.isSaved(outcome.item)) await waitForSave();
+        await keeper?.beforeWrite(item);
+        await manner.beforeWrite?.();
+      };
+      outcome.failure = await reconcileItem({ ...host, ...manner, beforeWrite });
       outcome.isGone = isLeaving(item) && !outcome.item.metadata.finalizers?.includes(FINALIZER);
-      if (outcome.isGone) this.#items[item.kind as ItemKind].remove(keyOf(item));
-      // Others come after the last try, so to them nothing is Pending.
-      else if (outcome.failure && !this.#environment.mode.inCluster)
+      if (outcome.isGone) {
+        this.#items[item.kind as ItemKind].remove(keyOf(item));
+        keeper?.forget(item);
+      } else if (outcome.failure && host.mode?.isOneRun) {
+        // Others come after the last try, so to them nothing is Pending.
         this.#update(outcome, { status: { ...outcome.item.status, phase: 'Failed' } });
+      }
       return outcome;
     });
   }
@@ -140,6 +171,13 @@ export class MemoryHost {
     return [...this.#outcomes.values()];
   }
 
+  #batchesOf(item: Item): Batches {
+    const { parallelism, keeper } = this.#environment;
+    const batches = this.#batches.get(storeKeyOf(item)) ?? new Batches(parallelism, async () => keeper?.save());
+    this.#batches.set(storeKeyOf(item), batches);
+    return batches;
+  }
+
   /** Resolves to whether anything changed. */
   async #advance(item: Item): Promise<boolean> {
     const actionsBefore = this.#outcomes.get(idOf(item))?.actions.length ?? 0;
@@ -147,11 +185,11 @@ export class MemoryHost {
     return isGone || actions.length > actionsBefore || !equal(item.status, after.status);
   }
 
-  /** `orAny`: a name that no item has may be the alias of any. */
-  #usedBy(item: Item, orAny = false): Item[] {
+  /** A name that no item has may be the alias of any. */
+  #usedBy(item: Item): Item[] {
     return usesOf(item).flatMap(({ kind, reference }) => {
       const named = reference === ANY ? [] : this.#index.referredTo(item, kind, reference);
-      return reference === ANY || (orAny && named.length === 0) ? this.#index.onStore(kind, storeKeyOf(item)) : named;
+      return reference === ANY || named.length === 0 ? this.#index.onStore(kind, storeKeyOf(item)) : named;
     });
   }
 
@@ -167,12 +205,12 @@ export class MemoryHost {
     const ledger = open?.ledger;
     return {
       item,
-      mode: environment.mode,
+      mode: environment.modeOf?.(item),
       settleMs: environment.settleMs,
       store: open?.store,
       clusterId: open?.clusterId,
       namespace: (name) => environment.namespace(name),
-      inputs: environment.inputsIn(metadata.namespace),
+      inputs: environment.inputsIn(metadata.namespace, item),
       relations: this.#relations,
       grace: new GraceClock(Infinity),
       connectionSecrets: environment.secretsOf(item),
@@ -182,9 +220,9 @@ export class MemoryHost {
         Promise.resolve(this.#update(outcome, { metadata: { ...metadata, finalizers: wanted ? [FINALIZER] : [] } })),
       publish: (status, verdict) => {
         this.#update(outcome, { status: defined({ ...status, ...verdict, observedGeneration: metadata.generation }) });
-        return Promise.resolve(environment.saved?.(outcome.item));
+        return Promise.resolve(environment.keeper?.note(outcome.item));
       },
-      recheckAt: () => undefined,
+      recheckAt: (time) => (outcome.recheckAt = time),
       announce: (notice) => Promise.resolve(void outcome.notices.push(notice)),
       mention: () => undefined,
       performed: (action, isConfirmed) => (isConfirmed ? outcome.actions : outcome.unconfirmed).push(action),

@@ -57,8 +57,6 @@ export interface Remark {
 /** Throws unless `tenantry sts` can serve the namespace, and reaches the server of `account` if it has to. */
 export type CheckSts = (namespace: string, account: string | undefined) => Promise<void>;
 
-export const NEEDS_SECRETS = 'a generated key must be kept: pass --secrets-out with a file for it';
-
 /** The world around one item: a cluster for the worker, files for the command line. */
 export interface Context {
   backend: Backend;
@@ -157,6 +155,8 @@ export interface Action<Status> {
   manages?: string[];
   /** Saved before the write, so that a crash leaves nothing unaccounted for. Taken back if it did not happen. */
   intent?: Partial<Status>;
+  /** What the status says once this has succeeded. One run of `apply` saves that beforehand, since it could do so only much later. */
+  outcome?: Partial<Status>;
   /** The status is saved as soon as this has succeeded. */
   checkpoint?: boolean;
   /** May resolve to what the status should remember from now on. */

@@ -1,13 +1,10 @@
 import type { RecordApi } from '../backends/backend.ts';
 import { asFailure } from '../failures/failure.ts';
-import { RESERVED_NAME_PREFIX } from '../schemas/fields.ts';
 import type { ItemKind } from '../schemas/items/all.ts';
 import { isObject, parseJson } from '../schemas/json.ts';
 import { digestOf } from './digest.ts';
 import type { Action } from './reconciler.ts';
-
-/** A stored format. It is one for the whole server, since what was removed may come back in any cluster. */
-export const RECORDS_BUCKET = `${RESERVED_NAME_PREFIX}records`;
+import { RECORDS_BUCKET } from '../backends/own-buckets.ts';
 
 /** A stored format: `removed/<kind>/<digest of its name on the server>`. */
 export interface RemovalNote {
@@ -17,7 +14,8 @@ export interface RemovalNote {
   wasEnabled?: boolean;
 }
 
-const keyOf = (kind: ItemKind, name: string): string => `removed/${kind}/${digestOf(name)}`;
+const NOTES = 'removed/';
+const keyOf = (kind: ItemKind, name: string): string => `${NOTES}${kind}/${digestOf(name)}`;
 
 /** Access ends all the same. Without the note, the resource that comes back needs `adopt: true`. */
 function unlessDenied(error: unknown): undefined {
@@ -55,6 +53,30 @@ export class RemovalNotes {
     await this.#records.remove(RECORDS_BUCKET, keyOf(kind, name)).catch(unlessDenied);
     this.#written.set(keyOf(kind, name), undefined);
   }
+}
+
+/** The same records, for one short run: a single list tells which notes there are, so that new items cost no read each. */
+export function withNotesListed(records: RecordApi): RecordApi {
+  let listing: Promise<Set<string>> | undefined;
+  const list = async (): Promise<Set<string>> => new Set(await records.list(RECORDS_BUCKET, NOTES));
+  const listed = (): Promise<Set<string>> =>
+    (listing ??= list().catch((error: unknown) => {
+      listing = undefined;
+      throw error;
+    }));
+  const isNote = (bucket: string, key: string): boolean => bucket === RECORDS_BUCKET && key.startsWith(NOTES);
+  const written = new Set<string>();
+  return {
+    ...records,
+    async get(bucket, key) {
+      const mayExist = !isNote(bucket, key) || written.has(key) || (await listed()).has(key);
+      return mayExist ? records.get(bucket, key) : undefined;
+    },
+    put(bucket, key, ...rest) {
+      if (isNote(bucket, key)) written.add(key);
+      return records.put(bucket, key, ...rest);
+    },
+  };
 }
 
 /** An older note is about an earlier resource. */

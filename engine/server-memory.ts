@@ -1,6 +1,6 @@
 import { defined } from '../schemas/json.ts';
 import type { ObjectStore, ObjectStoreStatus } from '../schemas/object-store.ts';
-import type { ItemStatus } from '../schemas/status.ts';
+import { claimsSomething, type ItemStatus } from '../schemas/status.ts';
 import type { Reconciler } from './reconciler.ts';
 import { addressId } from './server-session.ts';
 
@@ -20,8 +20,6 @@ export function serversOf(
   const earlierServerId = serverId && earlier === addressId(store.spec.endpoint) ? serverId : earlier;
   return { serverId: serverId ?? store.status?.serverId, earlierServerId };
 }
-
-const claimsSomething = ({ owned, managed }: ItemStatus): boolean => owned === true || managed !== undefined;
 
 /** An item's status, as far as it holds on the server that answers now. */
 export class ServerMemory {

@@ -67,6 +67,18 @@ export const OWNERSHIP_REASONS = {
     'Another cluster uses this cluster id, or did until a moment ago.',
     'Give this one its own id. To replace that cluster, stop its worker, and set the annotation that the message names.',
   ],
+  UnusableRecord: [
+    "The record that tenantry apply keeps on the server is damaged, or is a newer version's. Nothing was changed.",
+    'Use the newer version, or pass --new-record.',
+  ],
+  HeldByAnother: [
+    'A worker or another run of tenantry apply has the store.',
+    'Let the run end. To take a Tenant from a cluster, pause it there or stop the worker.',
+  ],
+  NotInFiles: [
+    'An earlier run of tenantry apply had this resource, and these files do not.',
+    'Nothing, if it is in another file. To remove it, pass --prune.',
+  ],
   OrphanedKeys: [
     'A resource went without its clean-up, so the access that it gave was switched off.',
     'Apply the resource again, with its Secret, or delete the keys on the server.',

@@ -64,6 +64,8 @@ export const BINDING_FIELDS = ['owned', 'managed', 'serverId', 'allotted'] as co
 export const ItemStatus = object('What the worker saw and did.', itemStatusFields);
 export type ItemStatus = Static<typeof ItemStatus>;
 
+export const claimsSomething = ({ owned, managed }: ItemStatus): boolean => owned === true || managed !== undefined;
+
 export interface Verdict {
   phase: Phase;
   reason: string;

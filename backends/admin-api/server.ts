@@ -25,6 +25,7 @@ import { lazy } from '../../concurrency/lazy.ts';
 import { byKeyring, KEYRING_NAME, ringNameOf } from '../keyring.ts';
 import type { SharedRead } from '../../concurrency/shared-read.ts';
 import { assumeRole } from '../s3/assume-role.ts';
+import { sealsInPolicies } from './seals.ts';
 
 function quota(client: ApiClient, dialect: Dialect): SettingAccess<number> {
   return {
@@ -153,6 +154,7 @@ export function adminApiServer(
     objectsOf: async (bucket) => bucketObjects(client, bucket, await client.connection.rootKeys()),
     assumeRole: (keys, seconds, policy) => assumeRole(client, keys, seconds, policy),
     records,
+    seals: sealsInPolicies(identities),
     tiers,
     bulkReads(wanted) {
       const take = lazy(() => exports.take(wanted().buckets, wanted().maxAgeMs));

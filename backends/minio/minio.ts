@@ -57,6 +57,7 @@ export const minio: ServerKind = {
     title: 'MinIO',
     releases: { oldest: '2024-02-06', newest: '2025-01-20', pattern: /(\d{4}-\d\d-\d\d)T/ },
     defaultRegion: 'us-east-1',
+    comparesAndSwaps: true,
     usesToken: false,
     writeDeletes: false,
     rightsCoverVersions: true,

@@ -14,6 +14,7 @@ import { plainSettings } from './settings.ts';
 import { UnsignedRights } from './unsigned.ts';
 import { unsignedClient } from '../s3/client.ts';
 import { findLacks } from './lacks.ts';
+import { plainSeals } from './seals.ts';
 
 const STANDARD: Feature[] = [
   'grants by prefix',
@@ -69,6 +70,7 @@ function connect(
     buckets,
     settings,
     records,
+    seals: plainSeals(client, account),
     hostStyle,
     check: () => check(account, endpoint),
     findLacks: () => findLacks({ ...bare, settings }),

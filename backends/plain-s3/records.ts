@@ -16,24 +16,25 @@ export function plainRecords(client: ApiClient, account: Account): RecordApi {
   }
   let comparesAndSwaps = true;
   return {
-    read: (reserved) => ifThere(reserved, (bucket) => records.read(bucket)),
+    read: (reserved, key) => ifThere(reserved, (bucket) => records.read(bucket, key)),
     list: async (reserved, prefix) => (await ifThere(reserved, (bucket) => records.list(bucket, prefix))) ?? [],
     get: (reserved, key) => ifThere(reserved, (bucket) => records.get(bucket, key)),
     remove: (reserved, key) => ifThere(reserved, (bucket) => records.remove(bucket, key)),
     put: async (reserved, key, text, mayBeFirst) => records.put(await toWrite(reserved, mayBeFirst), key, text, false),
-    async write(reserved, text, replaces, lastCheck) {
+    async write(reserved, text, replaces, lastCheck, key = HEARTBEAT) {
       const bucket = await toWrite(reserved, !replaces);
       try {
-        if (comparesAndSwaps) return await records.write(bucket, text, replaces, lastCheck);
+        if (comparesAndSwaps) return await records.write(bucket, text, replaces, lastCheck, key);
       } catch (error) {
         const failure = asFailure(error);
         // Some servers refuse the condition, and some find that it never holds.
-        const isInVain = failure.details.httpStatus === 412 && (await records.read(bucket))?.text === replaces?.text;
+        const isInVain =
+          failure.details.httpStatus === 412 && (await records.read(bucket, key))?.text === replaces?.text;
         if (!isLacking(failure) && !isInVain) throw error;
         comparesAndSwaps = false;
       }
       lastCheck?.();
-      await records.put(bucket, HEARTBEAT, text, false);
+      await records.put(bucket, key, text, false);
     },
   };
 }

@@ -92,6 +92,7 @@ export const rustfs: ServerKind = {
     title: 'RustFS',
     releases: { oldest: '1.0.0', newest: '1.0.1', pattern: /(\d+\.\d+\.\d+(?:-(?:alpha|beta|rc)\.\d+)?)[^@]*$/ },
     defaultRegion: 'us-east-1',
+    comparesAndSwaps: true,
     usesToken: false,
     writeDeletes: false,
     bucketPoliciesBindKeys: true,

@@ -6,6 +6,8 @@ import { listObjects } from './objects.ts';
 
 export const HEARTBEAT = 'record.json';
 
+const nounFor = (key: string): string => (key === HEARTBEAT ? 'heartbeat' : 'record');
+
 export interface RecordAccess {
   /** The key to read with, or undefined if nothing can be there to read. */
   forReading(bucket: string): Promise<{ as?: Keys } | undefined>;
@@ -41,25 +43,26 @@ export function s3Records(client: ApiClient, access: RecordAccess): RecordApi {
         ...(await access.forWriting(bucket, false)),
       });
     },
-    async read(bucket) {
-      const key = await access.forReading(bucket);
-      const reply = key && (await client.send({ ...about(bucket, HEARTBEAT, 'read heartbeat', 'GET'), ...key }));
-      return (
-        reply && {
-          text: reply.body.toString(),
-          version: headerOf(reply, 'etag') ?? '',
-          versionId: headerOf(reply, 'x-amz-version-id'),
-        }
-      );
+    async read(bucket, key = HEARTBEAT) {
+      const reader = await access.forReading(bucket);
+      const reply = reader && (await client.send({ ...about(bucket, key, `read ${nounFor(key)}`, 'GET'), ...reader }));
+      if (!reply) return undefined;
+      const ageMs = Date.parse(headerOf(reply, 'date') ?? '') - Date.parse(headerOf(reply, 'last-modified') ?? '');
+      return {
+        text: reply.body.toString(),
+        version: headerOf(reply, 'etag') ?? '',
+        versionId: headerOf(reply, 'x-amz-version-id'),
+        ageMs: Number.isNaN(ageMs) ? undefined : ageMs,
+      };
     },
-    async write(bucket, text, replaces, lastCheck) {
-      const key = await access.forWriting(bucket, !replaces);
+    async write(bucket, text, replaces, lastCheck, key = HEARTBEAT) {
+      const writer = await access.forWriting(bucket, !replaces);
       lastCheck?.();
       const headers: Record<string, string> = replaces ? { 'If-Match': replaces.version } : { 'If-None-Match': '*' };
-      const call = { ...about(bucket, HEARTBEAT, 'write heartbeat', 'PUT'), body: text, ...key };
+      const call = { ...about(bucket, key, `write ${nounFor(key)}`, 'PUT'), body: text, ...writer };
       const reply = await client.send({ ...call, headers }).catch((error: unknown) => {
         if (asFailure(error).details.code !== 'NoSuchKey') throw error;
-        if (replaces) throw stale('the heartbeat was deleted meanwhile');
+        if (replaces) throw stale(`the ${nounFor(key)} was deleted meanwhile`);
         // One release of MinIO refuses "only if it is missing" because it is missing.
         lastCheck?.();
         return client.send(call);
@@ -67,8 +70,8 @@ export function s3Records(client: ApiClient, access: RecordAccess): RecordApi {
       // Site replication turns versioning on, and every beat would stay for good.
       const { versionId } = replaces ?? {};
       if (!versionId || !reply || [undefined, versionId].includes(headerOf(reply, 'x-amz-version-id'))) return;
-      const old = { ...about(bucket, HEARTBEAT, 'delete old heartbeat', 'DELETE'), query: { versionId } };
-      await client.send({ ...old, ...key }).catch(() => undefined);
+      const old = { ...about(bucket, key, `delete old ${nounFor(key)}`, 'DELETE'), query: { versionId } };
+      await client.send({ ...old, ...writer }).catch(() => undefined);
     },
   };
 }

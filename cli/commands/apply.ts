@@ -1,34 +1,52 @@
-import { readManifests, stopOnErrors } from '../manifests/manifests.ts';
-import { applyAll } from '../offline/apply.ts';
-import { summarize, type Result } from '../offline/results.ts';
+import { readManifests, stopOnErrors, type Manifests } from '../manifests/manifests.ts';
+import { applyAll, tryToApply, type Run, type RunOptions } from '../offline/apply.ts';
+import { summarize } from '../offline/results.ts';
 import { Workspace, type WorkspaceOptions } from '../offline/workspace.ts';
-import { block } from '../output/plan-formats.ts';
+import { PLAN_FORMATS } from '../output/plan-formats.ts';
+import { Progress } from '../output/progress.ts';
+import { ask, isSomeoneWatching } from '../output/question.ts';
 import { warnOfIsolation } from '../servers.ts';
+import { UserError } from '../user-error.ts';
 
-type Options = WorkspaceOptions & { namespace: string; parallelism: number; timeout: number; requestTimeout: number };
+type Options = WorkspaceOptions &
+  RunOptions & { namespace: string; timeout: number; requestTimeout: number; yes?: boolean };
 
-export async function run(options: Options, paths: string[]): Promise<void> {
+async function workspaceOf(manifests: Manifests, options: Options, rehearses: boolean): Promise<Workspace> {
   const requestTimeout = Math.min(options.requestTimeout, options.timeout);
-  const workspace = await Workspace.of(await readManifests(paths, options.namespace), { ...options, requestTimeout });
+  const workspace = await Workspace.of(manifests, { ...options, requestTimeout, rehearses });
   stopOnErrors(workspace.errors);
   workspace.secretFile?.checkWritable();
-  const stores = [...workspace.stores.values()];
-  const total = stores.reduce((count, { items }) => count + items.length, 0);
-  let finished = 0;
-  const report = (result: Result): Result => {
-    const text = `[${result.kind === 'ObjectStore' ? finished : ++finished}/${total}] ${block(result, stores.length > 1)}`;
-    if (result.error) console.error(text);
-    else if (result.changes.length > 0 || result.note) console.log(text);
-    return result;
-  };
+  return workspace;
+}
 
-  const { changed, unchanged, failed } = summarize(await applyAll(workspace, options, report));
-  for (const [key, { session }] of workspace.stores) await warnOfIsolation(key, session.backend);
-  const skipped = finished < total ? `, ${total - finished} not tried` : '';
-  console.log(
-    changed + failed === 0
-      ? `No changes. Items that already match: ${unchanged}.`
-      : `Applied: ${changed} changed, ${unchanged} unchanged, ${failed} failed${skipped}.`,
-  );
-  process.exitCode = failed > 0 ? 1 : 0;
+/** Throws unless the plan has no risk, or the person at the terminal takes it. */
+async function agreedPlan(manifests: Manifests, options: Options): Promise<Run> {
+  const plan = await applyAll(() => workspaceOf(manifests, options, true), { ...options, waits: true });
+  const { risky, failed } = summarize(plan.results);
+  // What could not be read may hide a risk.
+  if (risky + failed === 0) return plan;
+  console.error(PLAN_FORMATS.text(plan.results));
+  if (await ask(risky > 0 ? 'Apply this, with its risks?' : 'Not all of it could be planned. Apply it?')) return plan;
+  throw new UserError('Nothing was changed.');
+}
+
+export async function run(options: Options, paths: string[]): Promise<void> {
+  const manifests = await readManifests(paths, options.namespace);
+  for (;;) {
+    const agreed = !options.yes && isSomeoneWatching() ? await agreedPlan(manifests, options) : undefined;
+    const workspace = await workspaceOf(manifests, options, false);
+    const progress = new Progress(workspace.stores.size > 1);
+    const applied = await tryToApply(workspace, {
+      ...options,
+      agreedOn: agreed?.basis,
+      progress: (result, total) => progress.show(result, total),
+    });
+    // Another run came first, so the plan may be another one now.
+    if (!applied) continue;
+    for (const result of applied.results) progress.show(result, applied.total);
+    for (const [key, { session }] of workspace.stores) await warnOfIsolation(key, session.backend);
+    console.log(progress.summaryOf(applied));
+    process.exitCode = summarize(applied.results).failed > 0 ? 1 : 0;
+    return;
+  }
 }

@@ -8,11 +8,17 @@ import { Workspace, type WorkspaceOptions } from '../offline/workspace.ts';
 import { PLAN_FORMATS } from '../output/plan-formats.ts';
 import { printable } from '../output/terminal.ts';
 import { UserError } from '../user-error.ts';
-import { applyAll } from '../offline/apply.ts';
+import { applyAll, type RunOptions } from '../offline/apply.ts';
 import type { Present } from '../forecast/present.ts';
 import { isLeaving } from '../../schemas/resource.ts';
 
+interface Plan {
+  results: Result[];
+  unseen: string | undefined;
+}
+
 type Options = WorkspaceOptions &
+  RunOptions &
   ForecastOptions &
   ClusterOptions & { output: keyof typeof PLAN_FORMATS; namespace: string; from?: string[]; cluster?: boolean };
 
@@ -21,12 +27,16 @@ const FOR_APPLY_ALONE = {
   prove: '--prove',
   replaceKeys: '--replace-keys',
   secretsOut: '--secrets-out',
+  prune: '--prune',
+  newRecord: '--new-record',
 };
 
-async function planForApply(options: Options, paths: string[]): Promise<Result[]> {
+async function planForApply(options: Options, paths: string[]): Promise<Plan> {
   const workspace = await Workspace.of(await readManifests(paths, options.namespace), { ...options, rehearses: true });
   stopOnErrors(workspace.errors);
-  return applyAll(workspace, { parallelism: options.parallelism });
+  const { results, unrecorded } = await applyAll(() => Promise.resolve(workspace), options);
+  const unseen = `what earlier files had, because apply has no record of ${unrecorded.join(', ')} yet`;
+  return { results, unseen: unrecorded.length > 0 ? unseen : undefined };
 }
 
 /** The Kubernetes client takes most of a second to load. */
@@ -62,16 +72,17 @@ function unseenBy({ from, cluster }: Options): string | undefined {
     return cluster
       ? undefined
       : "resources that are in neither revision, such as teams' Buckets. For those, add --cluster";
-  return cluster
-    ? 'the removal of a whole Tenant, or of a resource of its own. For that, add --from'
-    : 'what a worker would delete, undo or revoke. For that, add --from or --cluster';
+  return 'the removal of a whole Tenant, or of a resource of its own. For that, add --from';
 }
 
 export async function run(options: Options, paths: string[]): Promise<void> {
   if (paths.length === 0 && (options.from ?? !options.cluster))
     throw new UserError('name the files to plan, or pass --cluster alone to plan the resources that it has');
-  const results = await ((options.from ?? options.cluster) ? planForWorker : planForApply)(options, paths);
-  console.log(PLAN_FORMATS[options.output](results, unseenBy(options)));
+  const { results, unseen } =
+    (options.from ?? options.cluster)
+      ? { results: await planForWorker(options, paths), unseen: unseenBy(options) }
+      : await planForApply(options, paths);
+  console.log(PLAN_FORMATS[options.output](results, unseen));
   // The plan is often redirected to a file, and its errors must still be seen.
   if (!process.stdout.isTTY)
     for (const { kind, name, error } of results) if (error) console.error(`${kind} ${name}: ${error.message}`);

@@ -78,10 +78,12 @@ export const toolCommands = (): CommandDefinition[] => [
   },
   {
     usage: 'apply <file...>',
-    summary: 'make a server match the files, without a cluster; never deletes an item',
+    summary: 'make a server match the files, without a cluster; what leaves the files is undone',
     example: 'kustomize build storage/ | tenantry apply - --timeout 5m',
     options: [
       flag('--timeout <duration>', 'how long to retry transient failures', duration, '2m'),
+      toggle('-y, --yes', 'in a terminal, do not ask before a risky change'),
+      flag('--takeover-after <duration>', 'how long the next run waits if this one dies', duration, '30s'),
       ...withoutCluster(),
     ],
     load: () => import('../commands/apply.ts'),

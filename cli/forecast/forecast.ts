@@ -1,5 +1,4 @@
 import { isDeepStrictEqual as equal } from 'node:util';
-import { IN_CLUSTER } from '../../engine/mode.ts';
 import { idOf, isPaused, keyOf, PAUSED_MESSAGE, type KubeObject } from '../../schemas/resource.ts';
 import { MemoryHost, type Environment } from '../../engine/memory-host.ts';
 import type { OpenStore } from '../../engine/server-session.ts';
@@ -175,7 +174,7 @@ export class Forecast {
     const inputsIn = inputsFrom(withSecretsToCome(input, itemsIn(objects)));
     const unopenedStore = (key: string): ObjectStore | undefined =>
       objects.get(`ObjectStore ${key}`) as ObjectStore | undefined;
-    return { mode: IN_CLUSTER, settleMs: 0, stores, unopenedStore, parallelism, namespace, secretsOf, inputsIn };
+    return { settleMs: 0, stores, unopenedStore, parallelism, namespace, secretsOf, inputsIn };
   }
 
   async #recall(open: Map<string, OpenStore>): Promise<Map<string, string>> {

@@ -43,7 +43,7 @@ function whyBlind({ item, failure, actions }: ItemOutcome, environment: Environm
 export async function recall(present: Present, files: Objects, environment: Environment): Promise<Map<string, string>> {
   const items = itemsIn(present.objects);
   const blind = new Map<string, string>();
-  const host = new MemoryHost(items, { ...environment, mode: { inCluster: true, isEarlierRevision: true } });
+  const host = new MemoryHost(items, { ...environment, modeOf: () => ({ adopts: true, isEarlierRevision: true }) });
   for (const outcome of await host.settle(items)) {
     const { item } = outcome;
     const id = idOf(item);

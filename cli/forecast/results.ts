@@ -12,6 +12,7 @@ import { changesOf, type Change } from '../output/changes.ts';
 import { shownVariables } from './variables.ts';
 import type { ObjectStoreSpec } from '../../schemas/object-store.ts';
 import { describeRisk } from '../../schemas/risks.ts';
+import { changesMade } from '../../engine/converge.ts';
 
 const LISTS: string[] = Object.values(ITEMS).map(({ list }) => list);
 const SAID_BY_THE_ACTIONS = ['Deleted', 'KeyRevoked', 'AccessEnded', 'KeyRetained'];
@@ -70,7 +71,7 @@ export function itemResult(
   storeStays: boolean,
 ): Result {
   const { item, actions } = outcome;
-  const changes = [...resourceChanges(now, outcome, storeStays), ...actions.flatMap(changesOf)];
+  const changes = [...resourceChanges(now, outcome, storeStays), ...changesMade(outcome).flatMap(changesOf)];
   const result = resultFor(item, { changes, note: noteOn(outcome, hiddenNotices), error: errorOf(outcome) });
   // A suffix comes from the uid that the API server has yet to give.
   const guessed =
@@ -101,10 +102,13 @@ function sharingRisk(before: Sharing = {}, after: Sharing = {}): string | undefi
   return risks.filter(Boolean).join('; ') || undefined;
 }
 
-type Accepting = Pick<ObjectStoreSpec, 'acceptRisks'>;
+export type Accepting = Pick<ObjectStoreSpec, 'acceptRisks'>;
 
 /** One change for each risk that is newly accepted, or no longer. */
-function acceptanceChanges({ acceptRisks: before = [] }: Accepting, { acceptRisks: after = [] }: Accepting): Change[] {
+export function acceptanceChanges(
+  { acceptRisks: before = [] }: Accepting,
+  { acceptRisks: after = [] }: Accepting,
+): Change[] {
   const field = 'acceptRisks[]';
   const accepted = [...new Set(after)].filter((risk) => !before.includes(risk));
   const withdrawn = [...new Set(before)].filter((risk) => !after.includes(risk));

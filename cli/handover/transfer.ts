@@ -1,7 +1,6 @@
 import type { Backend, FoundBucket } from '../../backends/backend.ts';
 import { planKeyRemoval } from '../../engine/keys/removal.ts';
 import { ownerMark } from '../../engine/kinds/bucket/naming.ts';
-import { IN_CLUSTER } from '../../engine/mode.ts';
 import type { Context } from '../../engine/reconciler.ts';
 import type { Bucket, BucketStatus } from '../../schemas/bucket.ts';
 import { descriptorOf, type Item } from '../../schemas/items/all.ts';
@@ -157,7 +156,7 @@ async function discarding(
     );
   const context = {
     backend,
-    mode: IN_CLUSTER,
+    mode: {},
     inputs: cluster.inputsIn(undefined),
     connectionSecrets: cluster.secretsOf(to),
   } as Context;

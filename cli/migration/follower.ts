@@ -12,6 +12,7 @@ import { afterLeaving, merge, partOf, recordOf, withParts, type Merged, isDue, w
 import type { Side } from './sides.ts';
 import type { KeyGrant } from '../../backends/keyring.ts';
 import type { ItemKind } from '../../schemas/items/all.ts';
+import type { Workspace } from '../offline/workspace.ts';
 
 const LATER: string[] = Object.values(AFTER_THE_COPY);
 /** `apply` adds to these, and takes nothing out that it does not remember putting there. */
@@ -160,8 +161,10 @@ export class Follower {
           ? { ...fields, secretValues: { accesskey: nameOnServer({ kind, fields }) } }
           : fields,
     }));
-    const workspace = await workspaceOf(draftOf(written), this.#to, { ...this.#options, marks });
-    return (await applyAll(workspace, this.#options)).filter(({ error }) => error);
+    const workspace = (): Promise<Workspace> => workspaceOf(draftOf(written), this.#to, { ...this.#options, marks });
+    const { parallelism, timeout } = this.#options;
+    const { results } = await applyAll(workspace, { parallelism, timeout, isMigration: true });
+    return results.filter(({ error }) => error);
   }
 
   /** What the source no longer has, and `apply` would leave alone. */

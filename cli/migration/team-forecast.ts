@@ -1,5 +1,4 @@
 import { MemoryHost } from '../../engine/memory-host.ts';
-import { IN_CLUSTER } from '../../engine/mode.ts';
 import { storeKeyOf } from '../../schemas/kinds.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import { idOf, isLeaving, keyOf } from '../../schemas/resource.ts';
@@ -60,7 +59,7 @@ export async function refusedResources(
   const rootInputs = inputsFrom((...which) => Promise.resolve(inputIn(own, ...which)))(to.store.metadata.namespace);
   const open = await new Servers(options, stores).open(store, onOld, rootInputs);
   const host = new MemoryHost(moved, {
-    ...{ mode: IN_CLUSTER, settleMs: 0, parallelism: options.parallelism },
+    ...{ settleMs: 0, parallelism: options.parallelism },
     stores: new Map([[keyOf(store), open]]),
     namespace: (name) => objects.get(`Namespace /${name}`),
     secretsOf: (item) => secrets.of(item),

@@ -1,100 +1,197 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { asFailure, type Failure } from '../../failures/failure.ts';
-import type { ItemOutcome, MemoryHost } from '../../engine/memory-host.ts';
-import { nameOf, type Item } from '../../schemas/items/all.ts';
-import { printable } from '../output/terminal.ts';
-import { itemResult, storeResult, type Result } from './results.ts';
-import type { Store, Workspace } from './workspace.ts';
 import type { Backend } from '../../backends/backend.ts';
-import { inBulk, isWorthIt } from '../../backends/bulk.ts';
-import { forEach } from '../../concurrency/for-each.ts';
+import { MemoryHost, type ItemOutcome } from '../../engine/memory-host.ts';
+import { RecordFile, type Hold } from '../../engine/record/record.ts';
+import { asFailure } from '../../failures/failure.ts';
+import { stableJson } from '../../schemas/json.ts';
+import { idOf, isLeaving } from '../../schemas/resource.ts';
+import { printable } from '../output/terminal.ts';
+import { liveHold, whenFree } from './hold.ts';
+import { Keeper } from './keeper.ts';
+import { Passes } from './passes.ts';
+import { insist } from './persist.ts';
+import { recall, recallNothing, type Recalled } from './recall.ts';
+import { acceptanceResults, appliedResult, leftAloneResults, storeResult, type Result } from './results.ts';
+import { StoreRecord, type RecordOptions } from './store-record.ts';
+import type { Store, Workspace } from './workspace.ts';
+import type { Item } from '../../schemas/items/all.ts';
+import { storeKeyOf } from '../../schemas/kinds.ts';
 
-type Attempt = Partial<Pick<ItemOutcome, 'failure' | 'secrets'>>;
+export interface RunOptions extends Partial<RecordOptions> {
+  parallelism: number;
+  /** With none, each item is tried once. */
+  timeout?: number;
+  prune?: boolean;
+  replaceKeys?: boolean;
+  /** For migrate: the items are some of the store's, and each adopts what it names. */
+  isMigration?: boolean;
+  /** For a plan: it waits for other runs, as the run that it is made for will. */
+  waits?: boolean;
+  /** What the records said when a person agreed to the plan. */
+  agreedOn?: string;
+  /** Told of each item that is done, while the run goes on. `total`: how many the run has. */
+  progress?(result: Result, total: number): void;
+}
 
-/** Transient for a worker, which can wait for someone to fix them. Here that someone is watching. */
-const NEEDS_A_PERSON = ['UntrustedCertificate', 'ClockSkew', 'RestartNeeded', 'InternalError'];
-const LONGEST_PAUSE_MS = 5000;
+export interface Run {
+  results: Result[];
+  /** How many items it has, tried or not. */
+  total: number;
+  /** What the records said when it began. */
+  basis: string;
+  /** The stores that have no record yet. */
+  unrecorded: string[];
+}
 
-/** Tries until there is no failure, the failure will not pass, or the time is up. */
-async function persist<T extends Attempt>(
-  subject: string,
-  deadline: number,
-  attempt: () => Promise<T>,
-  isInVain: (failure: Failure) => boolean = () => false,
-): Promise<T> {
-  const mayPass = (part: Failure): boolean =>
-    part.severity !== 'permanent' && !NEEDS_A_PERSON.includes(part.reason) && !isInVain(part);
-  for (let tries = 0, said = ''; ; tries++) {
-    const last = await attempt();
-    const { failure, secrets = [] } = last;
-    if (!failure?.parts.some(mayPass)) return last;
-    const left = deadline - performance.now();
-    const pause = failure.details.retryAfterMs ?? Math.min(200 * 2 ** tries, LONGEST_PAUSE_MS, left);
-    if (left <= 0 || pause > left) return last;
-    const { message } = failure.toVerdict(secrets);
-    if (message !== said && failure.severity === 'transient')
-      console.error(printable(`${subject}: retrying: ${(said = message)}`));
-    await sleep(pause);
+interface OpenRecord extends Recalled {
+  record: StoreRecord;
+}
+
+const DEFAULT_TAKEOVER_MS = 30_000;
+/** The last save is worth a few tries of its own, when the items have used up the time. */
+const LAST_SAVE_MS = 5000;
+
+/** One try at a run. It ends early if another run comes first. */
+class Attempt {
+  readonly #workspace: Workspace;
+  readonly #options: RunOptions & RecordOptions;
+  readonly #open = new Map<string, OpenRecord>();
+  readonly #results: Result[] = [];
+  #deadline = 0;
+
+  constructor(workspace: Workspace, options: RunOptions) {
+    this.#workspace = workspace;
+    this.#options = { takeoverAfter: DEFAULT_TAKEOVER_MS, ...options };
+  }
+
+  /** Undefined if it has changed nothing, and must start again. */
+  async run(): Promise<Run | undefined> {
+    const { stores, rehearses } = this.#workspace;
+    await Promise.all([...stores].map(([key, store]) => this.#openStore(key, store)));
+    const open = [...this.#open].sort(([a], [b]) => (a < b ? -1 : 1));
+    const basis = stableJson(open.map(([key, { record }]) => [key, record.found]));
+    if ((this.#options.agreedOn ?? basis) !== basis) return undefined;
+
+    const keeper = new Keeper(new Map(open.map(([key, { record }]) => [key, record])), this.#options.takeoverAfter);
+    const total = [...stores].reduce(
+      (count, [key, { items }]) => count + items.length + (this.#open.get(key)?.leaving.length ?? 0),
+      0,
+    );
+    try {
+      const outcomes = await this.#applyItems(rehearses ? undefined : keeper, total);
+      if (!rehearses) await this.#finish(keeper);
+      if (keeper.mustStartAgain) return undefined;
+      const refused = [...keeper.refusals].map(([key, failure]) => storeResult(key, failure));
+      // One refusal has stopped every item that had something to write, and is told once.
+      const isTold = ({ failure }: ItemOutcome): boolean =>
+        [...keeper.refusals.values()].some((refusal) => failure?.parts.includes(refusal));
+      const items = outcomes.filter((outcome) => !isTold(outcome) || outcome.actions.length > 0);
+      const results = [...this.#results, ...refused, ...items.map((outcome) => this.#resultOf(outcome))];
+      return { results, total, basis, unrecorded: open.filter(([, { record }]) => !record.found).map(([key]) => key) };
+    } finally {
+      keeper.stop();
+    }
+  }
+
+  #startClock(): number {
+    return (this.#deadline = performance.now() + (this.#options.timeout ?? 0));
+  }
+
+  async #openStore(key: string, store: Store): Promise<void> {
+    const { server, session } = store;
+    const retried = <T>(work: () => Promise<T>): Promise<T> => insist(`ObjectStore ${key}`, this.#startClock(), work);
+    try {
+      const serverId = await retried(() => session.check());
+      const record = await this.#readRecord(key, server, retried);
+      const inThisRun = [...this.#workspace.stores.keys()];
+      const { prune, isMigration } = this.#options;
+      const recalled = isMigration
+        ? recallNothing(store, record)
+        : await retried(() => recall(store, record, { serverId, prune: prune || undefined, inThisRun }));
+      this.#open.set(key, { record, ...recalled });
+      store.store = { ...store.store, status: { ...store.store.status, tiers: record.settings.tiers } };
+      if (isMigration) return;
+      const { acceptRisks } = store.store.spec;
+      if (!record.isFirst) this.#results.push(...acceptanceResults(key, record.settings, { acceptRisks }));
+      Object.assign(record.settings, { acceptRisks, isApplied: true });
+      this.#results.push(...leftAloneResults(recalled));
+    } catch (error) {
+      this.#results.push(storeResult(key, asFailure(error)));
+    }
+  }
+
+  async #readRecord(
+    key: string,
+    server: Backend,
+    retried: <T>(work: () => Promise<T>) => Promise<T>,
+  ): Promise<StoreRecord> {
+    const file = new RecordFile(server, key);
+    const tell = (what: string, { by }: Hold): void =>
+      console.error(printable(`ObjectStore ${key}: ${what} another run of apply: ${by}`));
+    const waits = !this.#workspace.rehearses || this.#options.waits;
+    const read = (): ReturnType<RecordFile['read']> => retried(() => file.read());
+    const snapshot = await (waits ? whenFree(read, (hold) => tell('waiting for', hold)) : read());
+    const hold = waits ? undefined : liveHold(snapshot);
+    if (hold) tell('this plan may be overtaken by', hold);
+    return retried(() => StoreRecord.of(server, file, snapshot, this.#options));
+  }
+
+  async #applyItems(keeper: Keeper | undefined, total: number): Promise<ItemOutcome[]> {
+    const workspace = this.#workspace;
+    const all = [...this.#open.values()];
+    const [declared, leaving] = [all.flatMap((open) => open.declared), all.flatMap((open) => open.leaving)];
+    const secrets = await workspace.secretsFor(declared);
+    const recordOf = (item?: Item): StoreRecord | undefined => item && this.#open.get(storeKeyOf(item))?.record;
+    const { parallelism, replaceKeys: replacesKeys } = this.#options;
+    const host = new MemoryHost([...declared, ...leaving, ...all.flatMap((open) => open.elsewhere)], {
+      ...workspace.environment(parallelism, secrets),
+      modeOf: (item) => ({ isOneRun: true, adopts: recordOf(item)?.entryFor(item)?.adopts, replacesKeys }),
+      inputsIn: (namespace, reader) => secrets.inputsIn(namespace, recordOf(reader)?.salt),
+      keeper,
+    });
+    const backends = new Map([...this.#open.keys()].map((key) => [key, this.#storeOf(key).session.backend]));
+    const tried = (outcome: ItemOutcome): void => {
+      if (outcome.isGone) secrets.removed(outcome.item);
+      else if (!isLeaving(outcome.item)) secrets.finished(outcome.item);
+      if (!outcome.failure && keeper?.hasStarted) this.#options.progress?.(this.#resultOf(outcome), total);
+    };
+    const outcomes = await new Passes({ host, declared, leaving, backends, deadline: this.#startClock(), tried }).run();
+    if (!this.#options.isMigration) await this.#rememberTiers(host);
+    return outcomes;
+  }
+
+  async #rememberTiers(host: MemoryHost): Promise<void> {
+    for (const [key, { record }] of this.#open)
+      record.settings.tiers = await host.tiersBehind(this.#storeOf(key).store);
+  }
+
+  async #finish(keeper: Keeper): Promise<void> {
+    const [key = ''] = this.#open.keys();
+    const deadline = Math.max(this.#deadline, performance.now() + Math.min(LAST_SAVE_MS, this.#options.timeout ?? 0));
+    await insist(`ObjectStore ${key}`, deadline, () => keeper.finish()).catch((error: unknown) => {
+      const failure = asFailure(error);
+      this.#results.push(storeResult(key, failure.with({}, `the record could not be saved: ${failure.message}`)));
+    });
+  }
+
+  #storeOf(key: string): Store {
+    return this.#workspace.stores.get(key) as Store;
+  }
+
+  #resultOf(outcome: ItemOutcome): Result {
+    const earlier = [...this.#open.values()].map((open) => open.earlier.get(idOf(outcome.item))).find(Boolean);
+    return appliedResult(earlier, outcome);
   }
 }
 
-function applyItem(
-  host: MemoryHost,
-  item: Item,
-  deadline: number,
-  exported: Backend | undefined,
-): Promise<ItemOutcome> {
-  const waitsForAFailure = ({ reason }: Failure): boolean =>
-    reason.startsWith('WaitingFor') && !host.usesOnlyReady(item);
-  let tries = 0;
-  const attempt = (): Promise<ItemOutcome> => host.reconcile(item, tries++ === 0 ? { inBulk: () => exported } : {});
-  return persist(`${item.kind} ${nameOf(item)}`, deadline, attempt, waitsForAFailure);
+/** Undefined if another run came first. This one has then changed nothing, and needs a new workspace. */
+export function tryToApply(workspace: Workspace, options: RunOptions): Promise<Run | undefined> {
+  return new Attempt(workspace, options).run();
 }
 
-/** Makes many new buckets without reading each back. Resolves to a backend that reads them all back at once. */
-async function makeBuckets(
-  host: MemoryHost,
-  items: Item[],
-  backend: Backend,
-  parallelism: number,
-): Promise<Backend | undefined> {
-  const buckets = items.filter(({ kind }) => kind === 'Bucket');
-  const mayPay = backend.bulkReads && isWorthIt(buckets.length, 0);
-  const listed = mayPay && (await backend.buckets.list().catch(() => undefined));
-  if (!listed || !isWorthIt(buckets.length, listed.length)) return undefined;
-  const existing = new Set(listed);
-  const isNew = (item: Item): boolean => !existing.has(nameOf(item)) && !host.usesOthers(item);
-  let isInTrouble = false;
-  await forEach(buckets.filter(isNew), parallelism, async (item) => {
-    const { failure } = isInTrouble ? {} : await host.reconcile(item, { onlyWrites: true });
-    // The rest are left to the usual way, which waits and tries again.
-    isInTrouble ||= failure?.parts.some(({ reason }) => reason !== 'Progressing') ?? false;
-  });
-  return inBulk(backend, () => ({ buckets: buckets.length, identities: 0 }));
-}
-
-/** With no `timeout`, each is tried once. */
-export async function applyAll(
-  workspace: Workspace,
-  { parallelism, timeout = 0 }: { parallelism: number; timeout?: number },
-  report: (result: Result) => Result = (result) => result,
-): Promise<Result[]> {
-  const deadline = performance.now() + timeout;
-  const applyStore = async ([key, { session, items }]: [string, Store]): Promise<Result[]> => {
-    const { failure } = await persist(`ObjectStore ${key}`, deadline, async () => ({
-      failure: await session.check().then(() => undefined, asFailure),
-    }));
-    if (failure) {
-      for (const item of items) workspace.finished(item);
-      return [report(storeResult(key, failure))];
-    }
-    const host = workspace.hostOf(items, parallelism);
-    const exported = await makeBuckets(host, items, session.backend, parallelism);
-    return host.inOrder(items, async (item) => {
-      const outcome = await applyItem(host, item, deadline, item.kind === 'Bucket' ? exported : undefined);
-      workspace.finished(item);
-      return report(itemResult(outcome));
-    });
-  };
-  return (await Promise.all([...workspace.stores].map(applyStore))).flat();
+/** The worker, run once. With a workspace that rehearses, the plan of that. */
+export async function applyAll(newWorkspace: () => Promise<Workspace>, options: RunOptions): Promise<Run> {
+  for (;;) {
+    const run = await tryToApply(await newWorkspace(), options);
+    if (run) return run;
+  }
 }

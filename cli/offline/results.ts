@@ -1,11 +1,14 @@
 import type { Failure } from '../../failures/failure.ts';
-import { changesMade } from '../../engine/converge.ts';
-import { changesOf, type Change } from '../output/changes.ts';
-import { nameOf } from '../../schemas/items/all.ts';
+import type { Change } from '../output/changes.ts';
+import { nameOf, type Item } from '../../schemas/items/all.ts';
 import type { ItemOutcome } from '../../engine/memory-host.ts';
-import { storeKeyOf } from '../../schemas/kinds.ts';
+import { acceptanceChanges, itemResult, resultFor, type Accepting } from '../forecast/results.ts';
+import { idOf, isLeaving } from '../../schemas/resource.ts';
+import type { Recalled } from './recall.ts';
 
 export interface Result {
+  /** For an item that a run has tried. Two resources can have one name, when one takes the other's place. */
+  id?: string;
   store: string;
   kind: string;
   name: string;
@@ -20,17 +23,34 @@ function errorOf(failure: Failure | undefined, secrets: string[]): Result['error
   return verdict && { reason: verdict.reason, message: verdict.message };
 }
 
-export function itemResult(outcome: ItemOutcome): Result {
+/** `earlier`: the item as the last run had it. */
+export function appliedResult(earlier: Item | undefined, outcome: ItemOutcome): Result {
   const { item, failure, secrets } = outcome;
-  const { reason = 'Reconciled', message = '' } = item.status ?? {};
-  return {
-    store: storeKeyOf(item),
-    kind: item.kind,
-    name: nameOf(item),
-    changes: changesMade(outcome).flatMap(changesOf),
-    error: errorOf(failure, secrets),
-    note: failure || reason === 'Reconciled' ? undefined : { reason, message },
+  const result = { ...itemResult(earlier, outcome, [], true), id: idOf(item), name: nameOf(item) };
+  // A status hides the store's troubles from other namespaces. That of a leaving item has the way out.
+  return isLeaving(item) ? result : { ...result, error: errorOf(failure, secrets) };
+}
+
+export function acceptanceResults(key: string, before: Accepting, after: Accepting): Result[] {
+  const changes = acceptanceChanges(before, after);
+  return changes.length > 0 ? [{ store: key, kind: 'ObjectStore', name: key, changes }] : [];
+}
+
+/** What the record has, the files lack, and the run does not touch. */
+export function leftAloneResults({ elsewhere, shared }: Recalled): Result[] {
+  const notInFiles = {
+    reason: 'NotInFiles',
+    message: 'it is not in these files, and is left alone: --prune removes it',
   };
+  return [
+    ...elsewhere.map((item) => resultFor(item, { note: notInFiles })),
+    ...[...shared].map(([item, store]) =>
+      resultFor(item, {
+        changes: [{ action: 'delete', field: 'resource' }],
+        note: { reason: 'Retained', message: `it stays as it is, because ${store} has it too` },
+      }),
+    ),
+  ];
 }
 
 export function storeResult(key: string, failure: Failure): Result {
@@ -48,7 +68,7 @@ export function summarize(results: Result[]): Summary {
   const count = (matches: (result: Result) => unknown): number => results.filter(matches).length;
   return {
     changed: count(({ changes, error }) => changes.length > 0 && !error),
-    unchanged: count(({ changes, error }) => changes.length === 0 && !error),
+    unchanged: count(({ changes, error, note }) => changes.length === 0 && !error && note?.reason !== 'NotInFiles'),
     failed: count(({ error }) => error),
     risky: count(({ changes }) => changes.some(({ risk }) => risk)),
   };

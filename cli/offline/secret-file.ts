@@ -1,20 +1,34 @@
 import { existsSync, statSync } from 'node:fs';
-import type { ConnectionSecrets } from '../../engine/reconciler.ts';
+import type { ConnectionSecret, ConnectionSecrets } from '../../engine/reconciler.ts';
 import { descriptorOf, type Item } from '../../schemas/items/all.ts';
 import { defined, parseJson } from '../../schemas/json.ts';
 import type { KeyStatus } from '../../schemas/keys.ts';
-import { GROUP, keyOf, objectKey, recode, type KubeObject } from '../../schemas/resource.ts';
+import { GROUP, idOf, keyOf, objectKey, recode, type KubeObject } from '../../schemas/resource.ts';
 import { readManifests, stopOnErrors } from '../manifests/manifests.ts';
 import { toYaml } from '../output/yaml.ts';
 import { UserError } from '../user-error.ts';
 import { metadataFromSpec, withMetadataFromSpec } from '../../schemas/secret-metadata.ts';
 import { PRIVATE, writeWhole } from '../output/files.ts';
 
-// Stored formats. Without a cluster, the Secret itself says whose it is and how old its keys are.
+// Stored formats. Without a cluster, the Secret itself says whose it is.
 const FOR_ANNOTATION = `${GROUP}/for`;
+/** Up to version 0.2, how old its keys are. The first record takes that over. */
 const KEYS_ANNOTATION = `${GROUP}/keys`;
 
 const labelOf = ({ kind, metadata }: Item): string => `${kind}/${metadata.name}`;
+
+function ownerIdOf({ metadata }: KubeObject): string {
+  const [kind, name = ''] = metadata.annotations?.[FOR_ANNOTATION]?.split('/') ?? [];
+  return `${kind} ${objectKey(metadata.namespace, name)}`;
+}
+
+const isFor = (secret: KubeObject, item: Item): boolean => ownerIdOf(secret) === idOf(item);
+
+/** One with no annotation may come from a cluster. The engine then looks at whose key it holds. */
+function ownerOf(secret: KubeObject, item: Item): ConnectionSecret['owner'] {
+  if (isFor(secret, item)) return 'us';
+  return secret.metadata.annotations?.[FOR_ANNOTATION] === undefined ? 'nobody' : 'other';
+}
 
 /** Generated Secrets, in a file that only its owner may read. One that is among the manifests is read from there. */
 export class SecretFile {
@@ -59,26 +73,21 @@ export class SecretFile {
     );
   }
 
-  remember(item: Item): void {
-    const { keys, issuing, rotatedFor }: KeyStatus = item.status ?? {};
-    const [secret, text] = [this.#secretOf(item), JSON.stringify({ keys, issuing, rotatedFor })];
-    const annotations = secret?.metadata.annotations;
-    if (!secret || annotations?.[KEYS_ANNOTATION] === text) return;
-    this.#save({
-      ...secret,
-      metadata: { ...secret.metadata, annotations: { ...annotations, [KEYS_ANNOTATION]: text } },
-    });
+  /** Takes out the Secrets of an item that is gone, as a cluster would. */
+  forget(item: Item): void {
+    for (const secret of this.#kept.values()) if (isFor(secret, item)) this.#remove(keyOf(secret));
   }
 
-  secretsOf(item: Item): ConnectionSecrets {
+  /** `gone`: the ids of removed items, whose Secrets count as removed with them. */
+  secretsOf(item: Item, gone: Set<string>): ConnectionSecrets {
     const { namespace } = item.metadata;
     return {
       read: (name) => {
-        const secret = this.find(objectKey(namespace, name));
-        const owner = secret?.metadata.annotations?.[FOR_ANNOTATION] === labelOf(item) ? 'us' : 'other';
+        const found = this.find(objectKey(namespace, name));
+        const secret = found && gone.has(ownerIdOf(found)) ? undefined : found;
         return Promise.resolve(
           secret && {
-            owner,
+            owner: ownerOf(secret, item),
             data: recode(secret.data ?? {}, 'base64', 'utf8'),
             metadata: metadataFromSpec(secret.metadata),
           },
@@ -86,7 +95,8 @@ export class SecretFile {
       },
       write: (name, values, fromSpec = {}) => {
         const { labels, annotations: others } = withMetadataFromSpec(this.#secretOf(item)?.metadata ?? {}, fromSpec);
-        const annotations = { ...others, [FOR_ANNOTATION]: labelOf(item) };
+        const annotations: Record<string, string> = { ...others, [FOR_ANNOTATION]: labelOf(item) };
+        delete annotations[KEYS_ANNOTATION];
         const data = recode(values, 'utf8', 'base64');
         return Promise.resolve(
           this.#save({
@@ -97,7 +107,10 @@ export class SecretFile {
           }),
         );
       },
-      remove: () => Promise.resolve(),
+      remove: (name) => {
+        const secret = this.find(objectKey(namespace, name));
+        return Promise.resolve(secret && isFor(secret, item) ? this.#remove(keyOf(secret)) : undefined);
+      },
     };
   }
 
@@ -108,12 +121,21 @@ export class SecretFile {
   #secretOf(item: Item): KubeObject | undefined {
     const name = descriptorOf(item).writesSecret?.(item);
     const secret = name === undefined ? undefined : this.find(objectKey(item.metadata.namespace, name));
-    return secret?.metadata.annotations?.[FOR_ANNOTATION] === labelOf(item) ? secret : undefined;
+    return secret && isFor(secret, item) ? secret : undefined;
   }
 
   #save(secret: KubeObject): void {
-    const all = new Map(this.#kept).set(keyOf(secret), secret);
-    writeWhole('--secrets-out', this.#path, toYaml(...[...all.keys()].sort().map((key) => all.get(key))), PRIVATE);
+    this.#write(new Map(this.#kept).set(keyOf(secret), secret));
     this.#kept.set(keyOf(secret), secret);
+  }
+
+  #remove(key: string): void {
+    this.#given.delete(key);
+    if (this.#kept.delete(key)) this.#write(this.#kept);
+  }
+
+  #write(all: Map<string, KubeObject>): void {
+    const secrets = [...all.keys()].sort().map((key) => all.get(key));
+    writeWhole('--secrets-out', this.#path, secrets.length > 0 ? toYaml(...secrets) : '', PRIVATE);
   }
 }

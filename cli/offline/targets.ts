@@ -13,12 +13,15 @@ import { isExempt, NO_SUBSTITUTION } from '../../schemas/substitution.ts';
 /** A store or an item, with the way back to where it was written. */
 export interface Target<T> {
   object: T;
+  /** The Tenant whose entry it is. */
+  tenant?: string;
   /** `path` is a field of the object itself. */
   locate(message: string, path?: Path): string;
 }
 
 export interface StoreTarget extends Target<ObjectStore> {
   pooled: boolean;
+  isTenant: boolean;
 }
 
 export function childrenOf(tenant: Tenant, { inputs }: Manifests, options: ComposeOptions = {}): KubeObject[] {
@@ -53,7 +56,7 @@ export function targetsIn(manifests: Manifests): {
   for (const manifest of manifests.resources) {
     const { object } = manifest;
     if (object.kind === 'ObjectStore')
-      found.stores.push({ ...target(object as ObjectStore, manifest, inSpec), pooled: false });
+      found.stores.push({ ...target(object as ObjectStore, manifest, inSpec), pooled: false, isTenant: false });
     else if (object.kind !== 'Tenant') found.items.push(target(object as Item, manifest, inSpec));
     else {
       const tenant = object as Tenant;
@@ -61,16 +64,22 @@ export function targetsIn(manifests: Manifests): {
       const store = children.find(({ kind }) => kind === 'ObjectStore') as ObjectStore | undefined;
       const inTenant = (field: Path): Path =>
         field[0] === 'caSecret' ? ['spec', tenant.spec.pools ? 'tls' : 'external', ...field] : inSpec(field);
-      if (store) found.stores.push({ ...target(store, manifest, inTenant), pooled: tenant.spec.pools !== undefined });
+      if (store)
+        found.stores.push({
+          ...target(store, manifest, inTenant),
+          pooled: tenant.spec.pools !== undefined,
+          isTenant: true,
+        });
       else found.withoutStore.push(manifest);
       const places = Object.values(ITEMS).flatMap(({ list }) =>
         (tenant.spec[list] ?? []).map((_entry, index): Path => ['spec', list, index]),
       );
-      children
-        .filter(isItem)
-        .forEach((item, index) =>
-          found.items.push(target(item as Item, manifest, (field) => [...(places[index] ?? []), ...field])),
-        );
+      children.filter(isItem).forEach((item, index) =>
+        found.items.push({
+          ...target(item as Item, manifest, (field) => [...(places[index] ?? []), ...field]),
+          tenant: tenant.metadata.name,
+        }),
+      );
     }
   }
   return found;

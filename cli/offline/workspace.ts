@@ -1,30 +1,29 @@
-import { inputKey } from '../../schemas/inputs.ts';
 import { type Item, nameOf } from '../../schemas/items/all.ts';
-import { keyOf, objectKey, type KubeObject, PAUSED_ANNOTATION } from '../../schemas/resource.ts';
+import { idOf, keyOf, PAUSED_ANNOTATION, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
 import { asFailure, type Failure } from '../../failures/failure.ts';
 import { storeKeyOf } from '../../schemas/kinds.ts';
-import { Inputs } from '../../engine/inputs.ts';
-import type { Mode } from '../../engine/mode.ts';
 import { connectStore, readCa, readRootKeys } from '../../engine/store-inputs.ts';
 import type { Manifests } from '../manifests/manifests.ts';
 import { reachedAt, readCaFile } from '../servers.ts';
 import { targetsIn, type StoreTarget, type Target } from './targets.ts';
 import { SecretFile } from './secret-file.ts';
 import { SETTLE_MS } from '../../engine/converge.ts';
-import { MemoryHost } from '../../engine/memory-host.ts';
+import { MemoryHost, type Environment } from '../../engine/memory-host.ts';
 import { rehearsedBackend } from '../../engine/rehearsal/backend.ts';
 import { Overlay } from '../../engine/rehearsal/overlay.ts';
-import { RehearsedSecrets } from '../../engine/rehearsal/secrets.ts';
 import { ServerSession, type OpenStore } from '../../engine/server-session.ts';
 import { annotated } from '../../functions/compose/children.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import { anyStoreFor } from './any-store.ts';
 import { inBulk } from '../../backends/bulk.ts';
 import { wantedBy } from '../../engine/bulk.ts';
-import { awaitSecret, standInSecret, writersOf } from './generated-secrets.ts';
 import { serverKeyOf } from '../../engine/same-server.ts';
+import type { Backend } from '../../backends/backend.ts';
+import { withNotesListed } from '../../engine/removal-notes.ts';
+import { whyNotWithoutCluster } from './needs-cluster.ts';
+import { RunSecrets } from './run-secrets.ts';
 
-export interface WorkspaceOptions extends Pick<Mode, 'rotate' | 'prove' | 'replaceKeys'> {
+export interface WorkspaceOptions {
   endpoint?: string;
   caFile?: string;
   clusterId?: string;
@@ -41,12 +40,16 @@ export interface WorkspaceOptions extends Pick<Mode, 'rotate' | 'prove' | 'repla
 
 export interface Store extends OpenStore {
   items: Item[];
+  /** It is a Tenant's, so the files have all of its entries. */
+  isTenant: boolean;
+  /** The server itself, where `session` may only rehearse. */
+  server: Backend;
 }
 
 /** A pause is for the controllers in a cluster, and so is whatever a cluster has noted. */
-function asWritten<T extends KubeObject>(object: T, status: T['status']): T {
+function asWritten<T extends KubeObject>(object: T, status: T['status'], labels?: Record<string, string>): T {
   const { name, namespace, annotations } = annotated(object, { [PAUSED_ANNOTATION]: undefined }).metadata;
-  return { ...object, metadata: { name, namespace, annotations }, status };
+  return { ...object, metadata: { name, namespace, annotations, labels, uid: idOf(object) }, status };
 }
 
 /** Whoever applies the files has the root key, so every namespace in them is let in, and without limits. */
@@ -72,17 +75,16 @@ export class Workspace {
   readonly warnings: string[] = [];
   secretFile: SecretFile | undefined;
   readonly #options: WorkspaceOptions;
+  readonly #given: KubeObject[];
   readonly #inputs = new Map<string, KubeObject>();
   readonly #taken = new Set<string>();
-  /** By the key of a generated Secret, the item that has yet to be applied for it. */
-  #writers = new Map<string, Item>();
 
   private constructor(manifests: Manifests, options: WorkspaceOptions) {
     this.errors = [...manifests.errors];
     this.#options = options;
+    this.#given = manifests.inputs.map(({ object }) => object);
     for (const manifest of [...manifests.inputs, ...manifests.resources]) {
-      const { kind, metadata } = manifest.object;
-      const key = `${metadata.namespace} ${inputKey({ kind, name: metadata.name })}`;
+      const [{ kind }, key] = [manifest.object, idOf(manifest.object)];
       // Overlays for several clusters often sit in one folder, which only matters when it is applied.
       if (this.#inputs.has(key) && !options.partial)
         this.errors.push(
@@ -94,13 +96,7 @@ export class Workspace {
 
   static async of(manifests: Manifests, options: WorkspaceOptions): Promise<Workspace> {
     const workspace = new Workspace(manifests, options);
-    const { secretsOut, namespace = 'default' } = options;
-    if (secretsOut !== undefined)
-      workspace.secretFile = await SecretFile.open(
-        secretsOut,
-        manifests.inputs.map(({ object }) => object),
-        namespace,
-      );
+    workspace.secretFile = await workspace.#readSecretFile();
     const { stores, items, withoutStore } = targetsIn(manifests);
     if (options.endpoint && stores.length > 1)
       workspace.errors.push(`--endpoint is for one server, and the files have ${stores.length}`);
@@ -112,50 +108,41 @@ export class Workspace {
         }),
       );
     }
-    if (workspace.secretFile) workspace.#writers = writersOf(items.map(({ object }) => object));
     for (const store of stores) await workspace.#addStore(store);
-    const checker = workspace.hostOf([], 1, true);
+    const secrets = new RunSecrets(
+      workspace.#inputs,
+      workspace.secretFile,
+      items.map(({ object }) => object),
+      true,
+    );
+    const checker = new MemoryHost([], workspace.environment(1, secrets));
     for (const item of items) await workspace.#addItem(item, checker, manifests.errors.length > 0);
     return workspace;
   }
 
-  /** Those who wait for its Secret wait no longer. */
-  finished(item: Item): void {
-    for (const key of writersOf([item]).keys()) this.#writers.delete(key);
+  get rehearses(): boolean {
+    return this.#options.rehearses ?? false;
   }
 
-  hostOf(items: Item[], parallelism: number, onlyChecks = false): MemoryHost {
-    const { partial = false, rehearses, rotate, prove, replaceKeys } = this.#options;
-    const { secretFile, stores } = this;
-    const rehearsed =
-      secretFile && rehearses
-        ? new RehearsedSecrets((item, name) => secretFile.secretsOf(item as Item).read(name))
-        : undefined;
-    return new MemoryHost(items, {
-      mode: { inCluster: partial, rotate, prove, replaceKeys },
-      stores,
+  /** For a run that starts now. Another may have written to the file since it was first read. */
+  async secretsFor(items: Item[]): Promise<RunSecrets> {
+    return new RunSecrets(this.#inputs, await this.#readSecretFile(), items, this.rehearses);
+  }
+
+  environment(parallelism: number, secrets: RunSecrets): Environment {
+    return {
+      stores: this.stores,
       parallelism,
-      settleMs: rehearses ? 0 : SETTLE_MS,
+      settleMs: this.rehearses ? 0 : SETTLE_MS,
       namespace: (name = '') => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } }),
-      inputsIn: (namespace) => this.#inputsIn(namespace, onlyChecks || rehearses ? standInSecret : awaitSecret),
-      secretsOf: (item) => rehearsed?.of(item) ?? secretFile?.secretsOf(item),
-      saved: rehearses ? undefined : (item) => secretFile?.remember(item),
-    });
+      inputsIn: (namespace) => secrets.inputsIn(namespace),
+      secretsOf: (item) => secrets.of(item),
+    };
   }
 
-  /** `ifToCome`: for a Secret that an item has yet to write. */
-  #inputsIn(namespace: string | undefined, ifToCome?: (name: string, writer: Item) => KubeObject): Inputs {
-    const generated = (name: string): KubeObject | undefined => {
-      const writer = this.#writers.get(objectKey(namespace, name));
-      return this.secretFile?.find(objectKey(namespace, name)) ?? (writer && ifToCome?.(name, writer));
-    };
-    return new Inputs((kind, name) =>
-      Promise.resolve().then(
-        () =>
-          this.#inputs.get(`${namespace} ${inputKey({ kind, name })}`) ??
-          (kind === 'Secret' ? generated(name) : undefined),
-      ),
-    );
+  async #readSecretFile(): Promise<SecretFile | undefined> {
+    const { secretsOut, namespace = 'default' } = this.#options;
+    return secretsOut === undefined ? undefined : SecretFile.open(secretsOut, this.#given, namespace);
   }
 
   #report(target: Target<unknown>, { message, details: { missing, path } }: Failure): void {
@@ -175,7 +162,7 @@ export class Workspace {
         ),
       );
     }
-    const inputs = this.#inputsIn(target.object.metadata.namespace);
+    const inputs = new RunSecrets(this.#inputs, this.secretFile, [], true).inputsIn(target.object.metadata.namespace);
     const report = (error: unknown): undefined => void this.#report(target, asFailure(error));
     await readRootKeys(spec, inputs).catch(report);
     const real = connectStore(
@@ -189,9 +176,14 @@ export class Workspace {
         serverName: endpoint && target.pooled ? new URL(spec.endpoint).hostname : undefined,
       },
     );
-    // Generated Secrets name the server's own address, and not a port-forward. No status is kept that a server's id
-    // would matter to, and asking for it is slow while a node is down.
-    const backend = { ...real, endpoint: new URL(spec.endpoint).origin, serverId: undefined };
+    // Generated Secrets name the server's own address, and not a port-forward. A record is about the server that it is
+    // on, so no id is needed, and asking for one is slow while a node is down.
+    const backend = {
+      ...real,
+      endpoint: new URL(spec.endpoint).origin,
+      serverId: undefined,
+      records: withNotesListed(real.records),
+    };
     const items: Item[] = [];
     const overlay = new Overlay({ assumesRestarts: true });
     const session = new ServerSession(
@@ -203,13 +195,25 @@ export class Workspace {
         : backend,
       undefined,
     );
-    this.stores.set(keyOf(target.object), { store: openToAll(target.object), session, clusterId, items });
+    this.stores.set(keyOf(target.object), {
+      store: openToAll(target.object),
+      session,
+      clusterId,
+      items,
+      isTenant: target.isTenant,
+      server: real,
+    });
   }
 
   async #addItem(target: Target<Item>, checker: MemoryHost, storeMayBeInvalid: boolean): Promise<void> {
     const { partial } = this.#options;
     const ownerMark = target.object.kind === 'Bucket' ? this.#options.marks?.get(nameOf(target.object)) : undefined;
-    const item = asWritten(target.object, ownerMark ? { ownerMark } : this.secretFile?.statusOf(target.object));
+    const status = ownerMark ? { ownerMark } : this.secretFile?.statusOf(target.object);
+    const item = asWritten(
+      target.object,
+      status,
+      target.tenant === undefined ? undefined : { [TENANT_LABEL]: target.tenant },
+    );
     const store = this.stores.get(storeKeyOf(item));
     if (!store && !partial && !storeMayBeInvalid)
       this.errors.push(
@@ -218,7 +222,9 @@ export class Workspace {
           'storeRef',
         ]),
       );
+    const needsCluster = partial ? undefined : whyNotWithoutCluster(item, this.secretFile !== undefined);
     try {
+      if (needsCluster) throw needsCluster;
       const { name, warnings } = await checker.check(item, store ?? anyStoreFor(item));
       this.warnings.push(...warnings.map(({ message, path }) => target.locate(message, path)));
       const claim = `${store ? placeOf(store.store) : storeKeyOf(item)} ${item.kind} ${name}`;

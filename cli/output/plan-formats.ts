@@ -67,6 +67,10 @@ export const PLAN_FORMATS = {
       [totals(results), ...unseenLine(unseen)].join('\n'),
     ].join('\n\n'),
   json: (results: Result[], unseen?: string) =>
-    JSON.stringify({ summary: summarize(results), items: results.filter(isNews), unseen }, null, 2),
+    JSON.stringify(
+      { summary: summarize(results), items: results.filter(isNews).map(({ id: _id, ...shown }) => shown), unseen },
+      null,
+      2,
+    ),
   markdown,
 };

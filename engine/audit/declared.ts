@@ -10,9 +10,8 @@ import { clusterOfHeartbeat } from '../cluster-guard.ts';
 import { keyringNameOf } from '../kinds/access-key/keyring-names.ts';
 import { markStem, stemOfMark } from '../kinds/bucket/naming.ts';
 import { reconcilerOf } from '../kinds/reconcilers.ts';
-import { reservedNameOf } from '../../backends/own-buckets.ts';
+import { RECORDS_BUCKET, reservedNameOf } from '../../backends/own-buckets.ts';
 import { PROOF_BUCKET } from '../../schemas/tier.ts';
-import { RECORDS_BUCKET } from '../removal-notes.ts';
 
 /** The buckets that Tenantry keeps for itself. */
 export function isOurBucket(name: string): boolean {

@@ -170,7 +170,7 @@ export async function observeKeys(
   const backingKeys = backing?.content?.server.keys ?? [];
   const hasKey = current !== undefined || backingKeys.length > 0;
   const isUnrecorded = hasKey && status.keys === undefined && status.connectionSecret === undefined;
-  const isInDoubt = status.issuing !== undefined || isUnrecorded || !mode.inCluster || context.hasStrayKeys;
+  const isInDoubt = status.issuing !== undefined || isUnrecorded || mode.isOneRun || context.hasStrayKeys;
   const search = isInDoubt ? 'thorough' : current || (hasKey && status.keys) ? 'none' : whenKeyless;
   const endsAll = !wantsKey(desired) && !desired.onlyNarrows;
 
@@ -225,7 +225,7 @@ export async function observeKeys(
     hasSharedPolicy,
     server: backend,
     mostKeys: backend.capabilities.keysAtOnce ?? LIMITS.keysAtOnce,
-    mayReplaceLost: mode.inCluster || mode.replaceKeys === true,
+    mayReplaceLost: !mode.isOneRun || mode.replacesKeys === true,
     at,
   };
 }

@@ -43,6 +43,11 @@ function planNarrowing(desired: DesiredKey, observed: ObservedKeys, status: KeyS
   return { actions, isManaged: actions.length > 0 || undefined };
 }
 
+function withoutItsSecret({ accessKeyId }: SeenKey, name: string): KeyPlan {
+  const message = `key ${accessKeyId} is on the server, and Secret ${name} does not hold it: supply that Secret, or pass --replace-keys`;
+  return { actions: [], obstacle: permanent('SecretNotFound', message) };
+}
+
 /** Without a working key in the Secret, all earlier ones end before a new one is made. */
 function planFirstKey(
   desired: DesiredKey,
@@ -59,10 +64,9 @@ function planFirstKey(
     );
     if (kept.length > 0) return { actions: [...closing, issuing(desired, name, kept.map(recordOf))], isManaged: true };
   }
-  if (others.length > 0 && !mayReplaceLost) {
-    const message = `key ${others[0]?.accessKeyId} is on the server, and Secret ${name} does not hold it: supply that Secret, or pass --replace-keys`;
-    return { actions: [], obstacle: permanent('SecretNotFound', message) };
-  }
+  // A key whose making was cut off was never handed to anyone.
+  const held = others.find(({ issuedAt }) => issuedAt ?? !status.issuing);
+  if (held && !mayReplaceLost) return withoutItsSecret(held, name);
   // A tier's key ends once the tier has the new one. Without `issuedAt` it has no overlap beyond that.
   const kept = others.filter(({ isTiers }) => isTiers).map((key) => recordOf({ ...key, issuedAt: undefined }));
   const revocations = others.filter(({ isTiers }) => !isTiers).map((key) => revocation(desired, key));
@@ -92,6 +96,9 @@ function planCurrentKey(
   status: KeyStatus,
 ): KeyPlan {
   const { others, at, secret, server } = observed;
+  // An old copy of the Secret would end the key that apps have moved on to.
+  const newer = current.replacedAt ? others.find(({ issuedAt, replacedAt }) => issuedAt && !replacedAt) : undefined;
+  if (newer && !observed.mayReplaceLost) return withoutItsSecret(newer, name);
   const now = at.toISOString();
   // A key that got into the Secret just before a crash is not recorded yet.
   const answered = current.issuedAt ? status.rotatedFor : (status.issuing?.request ?? status.rotatedFor);

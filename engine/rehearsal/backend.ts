@@ -60,15 +60,16 @@ export function rehearsedBackend(real: Backend, overlay: Overlay): Backend {
     objectsOf: notRehearsed,
     foreignKeys: undefined,
     generatedKeys: undefined,
+    seals: undefined,
     records: {
       read: notRehearsed,
       write: notRehearsed,
       list: (bucket, prefix) =>
         overlay.ask(`records ${bucket} ${prefix}`, () => readRecords(bucket, real.records.list(bucket, prefix))),
       get: (bucket, key) =>
-        overlay.ask(`record ${bucket} ${key}`, () => readRecords(bucket, real.records.get(bucket, key))),
-      put: () => Promise.resolve(),
-      remove: () => Promise.resolve(),
+        overlay.read(`record of ${bucket}`, key, () => readRecords(bucket, real.records.get(bucket, key))),
+      put: (bucket, key, text) => overlay.write(`record of ${bucket}`, key, text),
+      remove: (bucket, key) => overlay.write(`record of ${bucket}`, key, undefined),
     },
   } satisfies Backend & Record<keyof Backend, unknown>;
 }

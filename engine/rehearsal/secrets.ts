@@ -12,6 +12,11 @@ export class RehearsedSecrets {
     this.#read = read;
   }
 
+  /** The values that a Secret was given, if it was written. */
+  writtenTo(key: string): Record<string, string> | undefined {
+    return this.#written.get(key)?.data;
+  }
+
   of(item: KubeObject): ConnectionSecrets {
     const by = idOf(item);
     const keyFor = (name: string): string => objectKey(item.metadata.namespace, name);

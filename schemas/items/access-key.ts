@@ -216,6 +216,13 @@ export const accessKey = {
   list: 'accessKeys' as const,
   removalCloses: () => true,
   entries: entriesOf('Keys for apps.', AccessKeyEntry),
+  recorded: ({ grants, user, accessKey, credsSecret, secret }) => ({
+    grants,
+    user,
+    accessKey,
+    credsSecret,
+    secret: secret && { name: secret.name },
+  }),
   inputs: ({ credsSecret, policy }) => [
     ...named('Secret', credsSecret?.name),
     ...named('ConfigMap', policy?.configMapKeyRef?.name),

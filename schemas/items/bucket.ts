@@ -20,6 +20,14 @@ export const bucket = {
   entries: entriesOf('Buckets, under their exact names.', TenantBucket),
   specOf: (entry) => ({ ...ourBucket(entry), naming: 'Exact' as const }),
   notInEntries: ['naming'],
+  recorded: ({ naming, anonymous, website, aliases, sharedWith, connectionSecret }) => ({
+    naming,
+    anonymous,
+    website,
+    aliases,
+    sharedWith,
+    connectionSecret: connectionSecret && { name: connectionSecret.name },
+  }),
   inputs: ({ policy, lifecycle, replication = [] }) => [
     ...named('ConfigMap', policy?.configMapKeyRef?.name, lifecycle?.configMapKeyRef?.name),
     ...named('Secret', ...replication.map(({ destination }) => destination.credsSecret?.name)),

@@ -35,6 +35,11 @@ export interface Descriptor<Spec = object, Entry = object> {
   isNamedBySecret?: boolean;
   /** Whether its removal ends access and deletes no data, so that it waits for nothing else in its Tenant. */
   removalCloses?(spec: Spec): boolean;
+  /**
+   * What it takes, besides its name, store and deletionPolicy, to remove it and to know what it claims. That is kept on
+   * the server, so it has no document, template or address that could hold a secret.
+   */
+  recorded(spec: Spec): Partial<Spec>;
   /** What it reads. */
   inputs(spec: Omit<Spec, 'storeRef'>): InputName[];
   /** The Secret that it writes, and owns. */

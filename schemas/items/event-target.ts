@@ -1,4 +1,4 @@
-import { EventTargetEntry, EventTargetSpec, EventTargetStatus } from '../event-target.ts';
+import { EventTargetEntry, EventTargetSpec, EventTargetStatus, typeOf } from '../event-target.ts';
 import { named } from '../inputs.ts';
 import { entriesOf, type Descriptor } from './descriptor.ts';
 
@@ -9,5 +9,6 @@ export const eventTarget = {
   columns: { Target: '.spec.name' },
   list: 'eventTargets' as const,
   entries: entriesOf("Where buckets' notifications go.", EventTargetEntry),
+  recorded: (spec) => ({ [typeOf(spec)]: {} }),
   inputs: ({ credsSecret }) => named('Secret', credsSecret?.name),
 } satisfies Descriptor<EventTargetSpec>;

@@ -41,6 +41,7 @@ export const group = {
   list: 'groups' as const,
   removalCloses: ({ deletionPolicy }) => deletionPolicy !== 'Orphan',
   entries: entriesOf('Groups of users.', object(DESCRIPTION, fields)),
+  recorded: ({ policies, members, disabled }) => ({ policies, members, disabled }),
   inputs: () => [],
   refersTo: {
     Policy: { names: ({ policies = [] }) => policies },

@@ -10,5 +10,6 @@ export const policy = {
   columns: { Policy: '.spec.name' },
   list: 'policies' as const,
   entries: entriesOf('Named policies.', PolicyEntry),
+  recorded: () => ({ document: {} }),
   inputs: ({ document }) => named('ConfigMap', document.configMapKeyRef?.name),
 } satisfies Descriptor<PolicySpec>;

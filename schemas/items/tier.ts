@@ -4,6 +4,7 @@ import { LIMITS } from '../limits.ts';
 import { ourTier, TenantTier } from '../operator-spellings.ts';
 import { targetOf, targetsOverlap, TierSpec, TierStatus } from '../tier.ts';
 import type { Descriptor } from './descriptor.ts';
+import { bareAddress } from '../url-secrets.ts';
 
 function checkOverlaps(entries: TenantTier[]): Problem[] {
   const tiers = entries.map(ourTier);
@@ -37,6 +38,11 @@ export const tier = {
   ),
   specOf: ourTier,
   resourceName: (name) => name.toLowerCase(),
+  recorded(spec) {
+    const { type: _type, endpoint, ...target } = targetOf(spec);
+    const { type } = spec;
+    return { type, [type]: { ...target, endpoint: bareAddress(endpoint) }, credsSecret: spec.credsSecret };
+  },
   inputs: ({ credsSecret }) => named('Secret', credsSecret?.name),
   shown: {
     conditions: ['Registered', 'CredentialsInSync', 'Transitioning'],

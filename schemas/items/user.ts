@@ -11,6 +11,7 @@ export const user = {
   removalCloses: ({ deletionPolicy }) => deletionPolicy !== 'Orphan',
   entries: entriesOf('Users.', UserEntry),
   isNamedBySecret: true,
+  recorded: ({ accessKey, credsSecret, policies, disabled }) => ({ accessKey, credsSecret, policies, disabled }),
   inputs: (spec) => (spec.accessKey ? [] : named('Secret', secretNameOf(spec))),
   refersTo: { Policy: { names: ({ policies = [] }) => policies } },
 } satisfies Descriptor<UserSpec>;

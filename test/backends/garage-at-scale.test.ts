@@ -48,7 +48,7 @@ test("an owner's keys are found past the end of the list, or said to be missing"
 
   // With no lead to the second, the first is still revoked, and after that the second is found.
   const [desired, status] = [{ owner, grants: [] }, { keys: [{ accessKeyId: known }] }];
-  const context = { backend, mode: { inCluster: true } };
+  const context = { backend, mode: {} };
   const plan = async () => planKeys(desired, await observeKeys(desired, status, 'thorough', context), status);
   const first = await plan();
   assert.deepEqual(

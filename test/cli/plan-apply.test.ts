@@ -83,14 +83,12 @@ test('plan shows and writes nothing; apply converges in order; then neither has 
   assert.deepEqual(changesIn(plan), changesIn(applied));
 
   proxy.clear();
-  const notSeen = 'Not seen: what a worker would delete, undo or revoke. For that, add --from or --cluster.\n';
   for (const verb of ['plan', 'apply'])
     assert.deepEqual(await command([verb], spec), {
       code: 0,
-      stdout: `No changes. Items that already match: 4.\n${verb === 'plan' ? notSeen : ''}`,
+      stdout: 'No changes. Items that already match: 4.\n',
       stderr: '',
     });
-  assert.equal((await command(['apply'], {})).code, 0);
   assert.deepEqual([proxy.writes(), proxy.lines(/tier\/COLD/)], [[], []]);
   assert.match((await command(['apply', '--rotate'], spec)).stdout, /Tier COLD\n {2}~ key\n/);
   assert.equal(proxy.lines(/^POST .*tier\/COLD/).length, 1);

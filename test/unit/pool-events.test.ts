@@ -6,7 +6,6 @@ import { oneBucket } from '../support/one-bucket.ts';
 import { pool, SimulatedPods } from '../support/simulated-pods.ts';
 import { connect } from '../../backends/connect.ts';
 import { Inputs } from '../../engine/inputs.ts';
-import { IN_CLUSTER } from '../../engine/mode.ts';
 import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
 import { stopped } from '../../functions/compose/servers/stages.ts';
 import { compose } from '../../functions/compose/compose.ts';
@@ -31,7 +30,7 @@ test("a pool's event targets queue on its first volume, unless they say otherwis
   const backend = connect({ backend: 'rustfs', endpoint: 'http://storage' }, {});
   function queuesOf(spec) {
     const [store] = running(spec).of('ObjectStore');
-    const context = { backend, inputs: new Inputs(), mode: IN_CLUSTER, queueDir: store.spec.servers?.queueDir };
+    const context = { backend, inputs: new Inputs(), mode: {}, queueDir: store.spec.servers?.queueDir };
     const resolving = eventTargets.map((entry) => RECONCILERS.EventTarget.resolve({ spec: entry }, context));
     return Promise.all(resolving).then((targets) => targets.map(({ values }) => values.queueDir || undefined));
   }

@@ -6,14 +6,13 @@ import { isPaused, keyOf, namespaceOf } from '../../../schemas/resource.ts';
 import { scheduleOf, type GeneratedSecret } from '../../keys/desired.ts';
 import { planKeys, withoutIdleBacking, withUnlisted } from '../../keys/plan.ts';
 import { planKeyRemoval } from '../../keys/removal.ts';
-import { NEEDS_SECRETS, type Context, type Plan, type Reconciler } from '../../reconciler.ts';
+import type { Context, Plan, Reconciler } from '../../reconciler.ts';
 import { closedField, openAmong, type FieldAccess } from '../../sharing.ts';
 import { DISABLED, managesSwitch } from '../../switch.ts';
 import { broughtKeys, existingKey } from '../user/keys.ts';
 import { planBrought } from './brought.ts';
 import { surveyKeys } from './survey.ts';
 import { keyAccounting } from './accounting.ts';
-import { adoptsByName } from '../../mode.ts';
 import { secretMetadataIn } from '../../../schemas/secret-metadata.ts';
 import { ownerOf, recordedOwnerOf } from './owner.ts';
 import { observeAccessKey, type DesiredAccessKey, type ObservedAccessKey } from './observe.ts';
@@ -46,19 +45,11 @@ function secretOf(item: AccessKey): GeneratedSecret | undefined {
 
 async function resolveKey(item: AccessKey, context: Context): Promise<DesiredAccessKey> {
   const { spec } = item;
-  const { backend, mode, connectionSecrets } = context;
+  const { backend, mode } = context;
   if (!backend.keyring) throw noKeys();
   if (spec.serviceAccounts) demand(backend.capabilities, 'short-lived keys', ['spec', 'serviceAccounts']);
   if (spec.user) demand(backend.capabilities, 'service accounts', ['spec', 'user']);
-  if (spec.serviceAccounts && !mode.inCluster)
-    throw permanent(
-      'Unsupported',
-      'short-lived keys need a worker: apply it to a cluster, and plan with --from or --cluster',
-      ['spec', 'serviceAccounts'],
-    );
   const secret = secretOf(item);
-  if (secret && !connectionSecrets && !mode.inCluster)
-    throw permanent('Unsupported', NEEDS_SECRETS, ['spec', 'secret']);
   const brought = spec.credsSecret
     ? await broughtKeys(spec.credsSecret, context)
     : await existingKey(spec.accessKey, context);
@@ -69,7 +60,7 @@ async function resolveKey(item: AccessKey, context: Context): Promise<DesiredAcc
     secret,
     schedule: scheduleOf(item, spec.rotation),
     brought,
-    adopt: Boolean(spec.adopt) || adoptsByName(mode),
+    adopt: Boolean(spec.adopt || mode.adopts),
     disabled: spec.disabled,
   };
   const document = spec.policy && (await context.inputs.policy(spec.policy, ['spec', 'policy']));
@@ -123,7 +114,7 @@ export const accessKeyReconciler: Reconciler<AccessKeySpec, KeyStatus, DesiredAc
 
   async resolveClosing(item, context) {
     const { grants, user, disabled, rotation, policy } = item.spec;
-    if (!context.mode.inCluster || !context.backend.keyring) return undefined;
+    if (!context.backend.keyring) return undefined;
     // Without knowing whose the keyring is, nothing on it may be ended.
     const owner = (await ownerOf(item, context).catch(() => undefined))?.owner;
     if (!owner) return undefined;

@@ -8,7 +8,6 @@ import type { KeyPlan } from '../../keys/upkeep.ts';
 import type { Context } from '../../reconciler.ts';
 import type { DesiredBucket } from './desired.ts';
 import type { Location } from './locate.ts';
-import { adoptsByName } from '../../mode.ts';
 import type { KeyGrant } from '../../../backends/keyring.ts';
 import { commonGrants } from '../../../backends/grant-sets.ts';
 import { riskOfGrants, withProtections, type Protected } from '../../keys/protections.ts';
@@ -54,7 +53,7 @@ export async function observeConnection(
   location: Location,
   context: Context,
 ): Promise<ObservedConnection> {
-  if (bucket.keepsKey || !(bucket.connection ?? !adoptsByName(context.mode))) return undefined;
+  if (bucket.keepsKey || !(bucket.connection ?? !context.mode.adopts)) return undefined;
   if (!context.backend.keyring)
     return bucket.connection || status.managed?.includes(CONNECTION) ? noKeys(['spec', 'connectionSecret']) : undefined;
   const desired = desiredKey(bucket, location, status);

@@ -1,16 +1,15 @@
 import type { Setting } from '../../../backends/backend.ts';
 import { demand } from '../../../backends/capabilities.ts';
-import { asFailure, permanent, together, type Failure } from '../../../failures/failure.ts';
+import { asFailure, together, type Failure } from '../../../failures/failure.ts';
 import { type Bucket, type BucketSpec, START_EMPTY_ANNOTATION } from '../../../schemas/bucket.ts';
 import { isPaused, namespaceOf } from '../../../schemas/resource.ts';
-import { NEEDS_SECRETS, type Context, type Permission } from '../../reconciler.ts';
+import type { Context, Permission } from '../../reconciler.ts';
 import { allowedSpec, restrictedIn } from './permission.ts';
 import { markStem, suffixedName } from './naming.ts';
 import { SETTINGS } from './settings/all.ts';
 import { scheduleOf, type DesiredKey } from '../../keys/desired.ts';
 import type { Sharing } from '../../../schemas/sharing.ts';
 import type { BucketSetting } from './settings/setting.ts';
-import { adoptsByName } from '../../mode.ts';
 import type { Protections } from '../../../schemas/keys.ts';
 import { secretMetadataIn } from '../../../schemas/secret-metadata.ts';
 import { noKeys } from '../../keys/keyrings.ts';
@@ -28,6 +27,8 @@ export interface BucketIdentity {
   mark: string | undefined;
   /** It does not wait for a bucket that is on another server. */
   startsEmpty?: boolean;
+  /** Its host saves the outcome of a create so late that apps may be using the bucket by then. */
+  trustsIntent?: boolean;
 }
 
 /** With a failure it cannot be applied. It has a value all the same if it could be read. */
@@ -92,20 +93,15 @@ export function failuresIn({ settings }: Pick<DesiredBucket, 'settings'>): Failu
   return together([...settings.values()].map(({ failure }) => failure));
 }
 
-export function identityOf(bucket: Bucket, { clusterId, permission, storeAnnotations }: Context): BucketIdentity {
+export function identityOf(bucket: Bucket, context: Context): BucketIdentity {
+  const { clusterId, permission, storeAnnotations, mode } = context;
   const { spec, metadata } = bucket;
   const exact = spec.naming === 'Exact' && permission === 'own';
   const stem = markStem(namespaceOf(bucket), metadata.name);
   const name = exact ? spec.name : suffixedName(spec.name, metadata.uid ?? '');
   const startsEmpty = [metadata.annotations, storeAnnotations].some((all) => all?.[START_EMPTY_ANNOTATION] === 'true');
-  return { name, stem: spec.name, exact, markStem: stem, mark: clusterId && stem + clusterId, startsEmpty };
-}
-
-function checkWithoutCluster({ naming, connectionSecret }: BucketSpec, { connectionSecrets }: Context): void {
-  if (naming !== 'Exact')
-    throw permanent('Unsupported', 'a Suffixed bucket needs a cluster: set naming: Exact', ['spec', 'naming']);
-  if (connectionSecret && !connectionSecrets)
-    throw permanent('Unsupported', NEEDS_SECRETS, ['spec', 'connectionSecret']);
+  const mark = clusterId && stem + clusterId;
+  return { name, stem: spec.name, exact, markStem: stem, mark, startsEmpty, trustsIntent: mode.isOneRun };
 }
 
 function connectionOf(written: NonNullable<BucketSpec['connectionSecret']>): NonNullable<DesiredBucket['connection']> {
@@ -140,7 +136,6 @@ export async function resolveBucket(bucket: Bucket, context: Context): Promise<D
   const spec = withImpliedVersioning(bucket, context);
   const { permission, mode, backend } = context;
   const { region, objectLock, versioning, connectionSecret } = spec;
-  if (!mode.inCluster) checkWithoutCluster(spec, context);
   if (objectLock) demand(backend.capabilities, 'object lock', ['spec', 'objectLock']);
   if (region) demand(backend.capabilities, 'a region for each bucket', ['spec', 'region']);
 
@@ -151,7 +146,7 @@ export async function resolveBucket(bucket: Bucket, context: Context): Promise<D
   // A bucket is neither made nor taken for a spec that is known not to work.
   const unusable = status?.bucketId === undefined ? failuresIn({ settings }) : undefined;
   if (unusable) throw unusable;
-  const adopt = Boolean(spec.adopt) || adoptsByName(mode);
+  const adopt = Boolean(spec.adopt || mode.adopts);
   const identity = identityOf(bucket, context);
   const tiers = await context.tiers.in([status?.bucketName ?? identity.name, ...(spec.aliases ?? [])]);
   return {
@@ -176,9 +171,9 @@ export async function resolveBucket(bucket: Bucket, context: Context): Promise<D
 }
 
 export async function resolveClosing(bucket: Bucket, context: Context): Promise<DesiredBucket | undefined> {
-  const { permission, mode, clusterId } = context;
+  const { permission, clusterId } = context;
   const { spec, status } = bucket;
-  if (!mode.inCluster || (!clusterId && !status?.owned)) return undefined;
+  if (!clusterId && !status?.owned) return undefined;
   const specCounts = permission !== 'none' && !isPaused(bucket);
   const mayKeepKey = permission !== 'none' && (!specCounts || spec.connectionSecret !== undefined);
   // A setting that the namespace may no longer have is undone, as if it had left the spec.

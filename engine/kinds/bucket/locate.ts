@@ -72,14 +72,15 @@ async function isOurCreation(
 }
 
 async function isProved(
-  { mark }: BucketIdentity,
+  { mark, trustsIntent }: BucketIdentity,
   status: BucketStatus,
   bucket: FoundBucket,
   buckets: BucketApi,
 ): Promise<boolean> {
   if (mark !== undefined && bucket.marks.includes(mark)) return true;
   if (!status.owned) return false;
-  return status.bucketId === undefined ? isOurCreation(status, bucket, buckets) : status.bucketId === bucket.id;
+  if (status.bucketId !== undefined) return status.bucketId === bucket.id;
+  return trustsIntent === true || isOurCreation(status, bucket, buckets);
 }
 
 /** Finds the bucket that a Bucket stands for: by recorded id, else by owner mark, else by name. */

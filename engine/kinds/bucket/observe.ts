@@ -8,7 +8,6 @@ import { readSettings, type Reading } from './observe-settings.ts';
 import { restrictionOf } from './permission.ts';
 import { SETTINGS } from './settings/all.ts';
 import { asFailure, Failure, permanent, transient } from '../../../failures/failure.ts';
-import { adoptsByName } from '../../mode.ts';
 import { keyOf } from '../../../schemas/resource.ts';
 import { harmToTiers } from './tier-remote.ts';
 import { NO_READER } from '../../../backends/backend.ts';
@@ -97,7 +96,7 @@ export async function observeBucket(
   const { name, bucket, isOurs, conflict } = location;
   const isAnother = bucket && (!isOurs || (status.bucketId ?? bucket.id) !== bucket.id);
   const remembered = isAnother ? portable(status) : status;
-  const isReclaimed = isOurs === true && !remembered.owned && !adoptsByName(context.mode);
+  const isReclaimed = isOurs === true && !remembered.owned && !context.mode.adopts;
   const asksLedger = isReclaimed && desired.permission !== 'own';
   const recalled = asksLedger ? await withLedger(remembered, name, context).catch(asFailure) : remembered;
   const [known, unreadLedger] = recalled instanceof Failure ? [remembered, recalled] : [recalled, undefined];
@@ -116,7 +115,7 @@ export async function observeBucket(
   observed.connection = await observeConnection(desired, known, location, context);
   const isUnproved = bucket && !isOurs && !desired.adopt && !desired.mark;
   // Whoever makes or takes the bucket removes its note, which would else let an earlier owner open it.
-  if (isUnproved || (!desired.mark && !isOurs && desired.exact && context.mode.inCluster))
+  if (isUnproved || (!desired.mark && !isOurs && desired.exact))
     observed.wasRemoved = (await context.removalNotes.read('Bucket', name)) !== undefined;
   if (isUnproved) observed.hasStrangersKey = await hasStrangersKey(observed.connection, name, context);
   // Its settings cannot be read until it has its name back.

@@ -46,12 +46,14 @@ export function toClose(bucket: Bucket): string | undefined {
 
 export function leavesOpen(bucket: Bucket, isClosed: boolean): string | undefined {
   const { anonymous = 'Private', website, policy, lifecycle, replication } = bucket.spec;
+  // The record of `apply` keeps few fields of a spec.
+  const isApplied = (setting: Setting): boolean => bucket.status?.managed?.includes(setting) ?? false;
   const staysOpen = isInStoreNamespace(bucket) && !isClosed;
   const goingOn = [
     staysOpen && (anonymous !== 'Private' || website) && 'it stays public',
-    staysOpen && policy && 'its policy stays in force',
-    (lifecycle?.configMapKeyRef ?? lifecycle?.rules?.length) && 'its lifecycle rules go on',
-    replication?.length && 'its objects are still copied',
+    staysOpen && (policy ?? (anonymous === 'Private' && isApplied('policy'))) && 'its policy stays in force',
+    (lifecycle?.configMapKeyRef ?? lifecycle?.rules?.length ?? isApplied('lifecycle')) && 'its lifecycle rules go on',
+    (replication?.length ?? isApplied('replication')) && 'its objects are still copied',
   ].filter(Boolean);
   return goingOn.length > 0 ? `the bucket is retained: ${goingOn.join(', and ')}` : undefined;
 }

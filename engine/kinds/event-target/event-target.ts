@@ -10,13 +10,11 @@ import {
   type EventTargetStatus,
 } from '../../../schemas/event-target.ts';
 import { secretsInAddress } from '../../../schemas/url-secrets.ts';
-import { digestOf } from '../../digest.ts';
 import { deletion, refuse, type Context, type Plan, type Reconciler } from '../../reconciler.ts';
 import type { Survey } from '../../survey.ts';
 import { eventTargetsOf } from './api.ts';
 import { isInPlace, planTarget, type DesiredTarget, type ObservedTarget } from './plan.ts';
 import { credentialsIn, entryOf, SECRET_FIELD, valuesOf } from './values.ts';
-import { adoptsByName, trustsRemoteKeys } from '../../mode.ts';
 import { defined } from '../../../schemas/json.ts';
 
 /** Uptime is in whole seconds. */
@@ -37,9 +35,8 @@ async function resolve(item: EventTarget, { backend, inputs, mode, queueDir }: C
     name,
     type: typeOf(spec),
     values: { ...valuesOf(spec), ...(secret && credentialsIn(secret, spec, inputs)) },
-    digest: digestOf([valuesOf(spec), credsSecret, secret?.metadata.uid, secret?.metadata.resourceVersion]),
-    trustsSecrets: trustsRemoteKeys(mode),
-    adopt: Boolean(adopt) || adoptsByName(mode),
+    digest: inputs.digestOf([valuesOf(spec), credsSecret, secret?.metadata.uid, secret?.metadata.resourceVersion]),
+    adopt: Boolean(adopt || mode.adopts),
     allowRestart,
   };
 }

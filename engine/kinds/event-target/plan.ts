@@ -9,8 +9,6 @@ import { ADDRESS_VALUES, addressesIn, SECRET_VALUES } from './values.ts';
 export interface DesiredTarget extends EventTargetChange {
   /** Of the fields and of the Secret's version. */
   digest: string;
-  /** The server is taken to have a secret that it does not show. */
-  trustsSecrets: boolean;
   adopt: boolean;
   allowRestart: boolean;
 }
@@ -137,7 +135,7 @@ export function planTarget(
   const [actual] = observed.targets;
   const loaded = actual?.enabled ?? false;
   // Even one that looks right is sent once: the server may have saved another since it started.
-  const isSent = status.sent === undefined ? desired.trustsSecrets : status.sent === desired.digest;
+  const isSent = status.sent === desired.digest;
   if (isSent && isInPlace(desired, actual, status)) {
     const managed = Object.keys(desired.values).sort();
     const { whyDown } = observed;

@@ -1,4 +1,4 @@
-import { permanent, transient } from '../../../failures/failure.ts';
+import { transient } from '../../../failures/failure.ts';
 import type { GroupSpec } from '../../../schemas/items/group.ts';
 import type { ItemStatus } from '../../../schemas/status.ts';
 import type { Context, Reconciler } from '../../reconciler.ts';
@@ -7,7 +7,6 @@ import { sweepingAmong, unavailablePolicies } from '../user/policies.ts';
 import { groupsOf, planGroup, type DesiredGroup, type ObservedGroup } from './plan.ts';
 import type { GroupFacts } from '../../../backends/backend.ts';
 import { isDistinguishedName } from '../../../backends/ldap.ts';
-import { adoptsByName } from '../../mode.ts';
 import { groupAccounting, planRemoval, toClose } from './removal.ts';
 
 /** A declared user has its earlier access keys too, for as long as service accounts hang on them. */
@@ -50,7 +49,7 @@ export const groupReconciler: Reconciler<GroupSpec, ItemStatus, DesiredGroup, Ob
   resolve({ spec: { name, policies, members, disabled, adopt } }, { backend, mode }) {
     groupsOf(backend);
     const sorted = policies && [...new Set(policies)].sort();
-    return Promise.resolve({ name, policies: sorted, members, disabled, adopt: Boolean(adopt) || adoptsByName(mode) });
+    return Promise.resolve({ name, policies: sorted, members, disabled, adopt: Boolean(adopt || mode.adopts) });
   },
 
   claim: ({ name }) => ({ name }),
@@ -66,15 +65,12 @@ export const groupReconciler: Reconciler<GroupSpec, ItemStatus, DesiredGroup, Ob
     if (mayLackUser && present.some((accessKey) => !accessKeys.has(accessKey)) && (await context.refresh?.('User')))
       ({ accessKeys, missing } = await resolveMembers(members, present, context));
     const message = `waiting for user ${missing.join(', ')}, which is not on the server: declare it, or correct the name`;
-    const waiting = context.mode.inCluster
-      ? transient('WaitingForUser', message)
-      : permanent('WaitingForUser', message);
     const looksRemoved = group && !status.owned && (group.policies.length === 0 || group.members.length === 0);
     return {
       group,
       wasRemoved: looksRemoved && (await context.removalNotes.read('Group', name)) !== undefined,
       accessKeys: [...accessKeys].sort(),
-      missingMembers: missing.length > 0 ? waiting : undefined,
+      missingMembers: missing.length > 0 ? transient('WaitingForUser', message) : undefined,
       sweeping: await sweepingAmong(gained(desired, group, [...accessKeys]), context),
       unavailable: await unavailablePolicies(policies, group?.policies ?? [], context),
     };

@@ -140,6 +140,7 @@ export function planGroup(desired: DesiredGroup, observed: ObservedGroup, status
     verb: 'create',
     field: 'group',
     after: name,
+    outcome: ours,
     checkpoint: true,
     run: ({ backend }) =>
       groupsOf(backend)

@@ -9,7 +9,6 @@ import { permanent } from '../../../failures/failure.ts';
 import { alreadyExists, deletion, refuse, type Action, type Reconciler } from '../../reconciler.ts';
 import { theirs } from '../../survey.ts';
 import { newSweepingRights } from '../../../s3-documents/reach.ts';
-import { adoptsByName } from '../../mode.ts';
 
 interface Desired {
   name: string;
@@ -37,7 +36,7 @@ export const policyReconciler: Reconciler<PolicySpec, ItemStatus, Desired, JsonO
     return {
       name: spec.name,
       document: asAuthorMeans(await inputs.policy(spec.document, ['spec', 'document']), backend.capabilities),
-      adopt: Boolean(spec.adopt) || adoptsByName(mode),
+      adopt: Boolean(spec.adopt || mode.adopts),
     };
   },
 
@@ -58,6 +57,7 @@ export const policyReconciler: Reconciler<PolicySpec, ItemStatus, Desired, JsonO
       risk: gained.length > 0 ? `the policy gives ${gained.join(', ')}` : undefined,
       droppable: actual !== undefined,
       protects: actual !== undefined,
+      outcome: { owned: true },
       // No intent is needed: after a crash, the document itself shows whether the policy is ours.
       run: ({ backend }) =>
         identitiesOf(backend, 'policies')

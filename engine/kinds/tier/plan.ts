@@ -14,8 +14,6 @@ export interface DesiredTier {
   keys: Keys | undefined;
   /** The status that says the server has these keys. */
   sent: Pick<TierStatus, 'accessKeyId' | 'observedSecretUid' | 'observedSecretResourceVersion' | 'observedSecretKeys'>;
-  /** The server is taken to have them. */
-  trustsKeys: boolean;
   /** A tier of this name is ours. */
   adopt: boolean;
   /** So is data under the remote prefix. */
@@ -29,21 +27,23 @@ export interface ObservedTier {
   fault?: Failure;
   /** The key that the server has still works, and changing it now would do harm. */
   mustRest?: boolean;
+  /** For a change that is made now: when the next one can be. */
+  nextChangeAt?: string;
   /** Only for a tier that is registered with the declared key. */
   proof?: ObservedProof;
   failures?: FailedTransitions;
 }
 
-export function hasKeys({ sent, trustsKeys }: DesiredTier, status: TierStatus): boolean {
+export function hasKeys({ sent, keys }: DesiredTier, status: TierStatus): boolean {
   return (
-    trustsKeys ||
+    !keys ||
     (status.observedSecretUid === sent.observedSecretUid &&
       status.observedSecretResourceVersion === sent.observedSecretResourceVersion &&
       status.observedSecretKeys === sent.observedSecretKeys)
   );
 }
 
-async function afterChange(backend: Backend): Promise<TierStatus> {
+export async function afterChange(backend: Backend): Promise<TierStatus> {
   const restMs = await tiersOf(backend).restMs();
   return { nextChangeAt: restMs > 0 ? new Date(Date.now() + restMs).toISOString() : undefined };
 }
@@ -102,12 +102,13 @@ function whyNotAdded({ tier }: DesiredTier, { tiers, fault }: ObservedTier, stat
 
 export function planTier(desired: DesiredTier, observed: ObservedTier, status: TierStatus): Plan<TierStatus> {
   const { tier, keys } = desired;
-  const { tiers, fault } = observed;
+  const { tiers, fault, nextChangeAt } = observed;
   const actual = tiers.find(({ name }) => name === tier.name);
   if (!actual) {
     if (!keys) return refuse(notOnServer(`tier ${tier.name}`, 'name'), { registered: false });
     const obstacle = whyNotAdded(desired, observed, status);
-    return { actions: obstacle ? [] : [adding(desired, keys, status)], obstacle, facts: { registered: false } };
+    const add = { ...adding(desired, keys, status), outcome: { ...desired.sent, nextChangeAt } };
+    return { actions: obstacle ? [] : [add], obstacle, facts: { registered: false } };
   }
   const differs = difference(tier, actual);
   if (differs) {
@@ -130,7 +131,10 @@ export function planTier(desired: DesiredTier, observed: ObservedTier, status: T
   // A key that stopped working may have been replaced by hand, so ours is sent again.
   const isRejected = fault?.reason === 'RemoteRejected';
   if (keys && (!hasKeys(desired, status) || isRejected))
-    return { actions: [sendingKeys(desired, keys, actual, status, isRejected)], facts };
+    return {
+      actions: [{ ...sendingKeys(desired, keys, actual, status, isRejected), outcome: { nextChangeAt } }],
+      facts,
+    };
   if (!observed.proof) return { actions: [], facts, obstacle: fault };
   const proving = planProof(tier.name, desired.proof, observed.proof, status.proof);
   return withFailures({ ...proving, facts: { ...facts, ...proving.facts } }, observed.failures);

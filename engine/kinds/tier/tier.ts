@@ -18,10 +18,9 @@ import type { Inputs } from '../../inputs.ts';
 import { deletion, refuse, type Context, type Plan, type Reconciler } from '../../reconciler.ts';
 import { theirs } from '../../survey.ts';
 import { failingCondition, observeFailures } from './failures.ts';
-import { hasKeys, planTier, type DesiredTier, type ObservedTier } from './plan.ts';
+import { afterChange, hasKeys, planTier, type DesiredTier, type ObservedTier } from './plan.ts';
 import { clearing, isTrusted, isUnderWay, observeProof, transitioning } from './proof.ts';
 import { bucketsThatName, difference, tiersOf } from './target.ts';
-import { type Mode, adoptsByName, trustsRemoteKeys } from '../../mode.ts';
 import type { KeyPairReference } from '../../../schemas/key-pair.ts';
 
 const SECRET_FIELD = ['spec', 'credsSecret'];
@@ -55,8 +54,7 @@ async function resolveTier({ spec, metadata }: Tier, { backend, inputs, mode }: 
   const { accessKeyKey = '', secretKeyKey = '' } = credsSecret ?? {};
   const observedSecretKeys = accessKeyKey || secretKeyKey ? `${accessKeyKey}/${secretKeyKey}` : undefined;
   const { disabled = false, timeoutSeconds = PROOF_TIMEOUT_SECONDS } = spec.proof ?? {};
-  // Without a status, an annotation would ask anew at every run.
-  const request = mode.inCluster ? metadata.annotations?.[PROVE_ANNOTATION] : mode.prove ? 'now' : undefined;
+  const request = metadata.annotations?.[PROVE_ANNOTATION];
   const keys = secret && keysIn(secret, spec.type, credsSecret, inputs);
   return {
     tier,
@@ -67,26 +65,18 @@ async function resolveTier({ spec, metadata }: Tier, { backend, inputs, mode }: 
       observedSecretResourceVersion: resourceVersion,
       observedSecretKeys,
     },
-    trustsKeys: !secret || trustsRemoteKeys(mode),
-    adopt: Boolean(spec.adopt) || adoptsByName(mode),
+    adopt: Boolean(spec.adopt || mode.adopts),
     adoptsData: Boolean(spec.adopt),
     proof: { disabled, timeoutSeconds, request },
   };
 }
 
 /** A tier whose key no longer works has nothing to lose by a change. */
-async function mustRest(
-  name: string,
-  { nextChangeAt = '' }: TierStatus,
-  backend: Backend,
-  mode: Mode,
-): Promise<boolean> {
+async function mustRest(name: string, { nextChangeAt = '' }: TierStatus, backend: Backend): Promise<boolean> {
   if (!(Date.parse(nextChangeAt) > Date.now())) return false;
-  const fault = mode.inCluster
-    ? await tiersOf(backend)
-        .verify(name)
-        .then(() => undefined, asFailure)
-    : undefined;
+  const fault = await tiersOf(backend)
+    .verify(name)
+    .then(() => undefined, asFailure);
   return fault?.reason !== 'RemoteRejected';
 }
 
@@ -102,16 +92,20 @@ async function observeTier(
   const atRest = status.registered === true && hasKeys(desired, status);
   let tiers = await api.list(!atRest);
   if (atRest && !tiers.some(matches)) tiers = await api.list(true);
-  if (!tiers.some(matches)) return { tiers, fault: await api.cannotWork(tier) };
-  if (!hasKeys(desired, status)) return { tiers, mustRest: await mustRest(tier.name, status, backend, mode) };
+  if (!tiers.some(matches) || !hasKeys(desired, status)) {
+    const { nextChangeAt } = mode.isOneRun ? await afterChange(backend) : {};
+    return tiers.some(matches)
+      ? { tiers, nextChangeAt, mustRest: await mustRest(tier.name, status, backend) }
+      : { tiers, nextChangeAt, fault: await api.cannotWork(tier) };
+  }
 
   const at = new Date();
   // Verifying makes the server write to the remote, which `apply` must not cause when nothing has changed.
-  const verifies = mode.inCluster && !isUnderWay(status.proof, desired.proof, at);
+  const verifies = !mode.isOneRun && !isUnderWay(status.proof, desired.proof, at);
   const fault = verifies ? await api.verify(tier.name).then(() => undefined, asFailure) : undefined;
   if (fault) return { tiers: fault.severity === 'stale' ? await api.list(true) : tiers, fault };
   const proof = await observeProof(tier, desired.proof, status.proof, backend, at);
-  const failures = mode.inCluster ? await observeFailures(tier.name, status, proof.subject, backend, at) : undefined;
+  const failures = mode.isOneRun ? undefined : await observeFailures(tier.name, status, proof.subject, backend, at);
   return { tiers, proof, failures };
 }
 

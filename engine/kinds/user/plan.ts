@@ -62,7 +62,7 @@ function keyAction({ accessKey, secretKey }: BroughtKey, user: UserFacts | undef
     return ours;
   };
   // No intent is needed: after a crash, the key itself shows whether the user is ours.
-  if (!user) return { verb: 'create', field: 'user', after: accessKey, checkpoint: true, run };
+  if (!user) return { verb: 'create', field: 'user', after: accessKey, outcome: ours, checkpoint: true, run };
   if (user.enabled)
     return { verb: 'update', field: 'secret key', protects: true, risk: 'the old secret key stops working', run };
   return { verb: 'update', field: 'disabled', before: true, after: false, risk: 'the user is enabled again', run };

@@ -10,7 +10,6 @@ import { POLICIES, sweepingAmong, unavailablePolicies } from './policies.ts';
 import { planDeletion, readFormerUsers } from './retirement.ts';
 import { broughtKeys, keysIn, existingKey } from './keys.ts';
 import { isDistinguishedName } from '../../../backends/ldap.ts';
-import { adoptsByName } from '../../mode.ts';
 import { userAccounting } from './accounting.ts';
 import { leavingActions, readLeavingUsers } from './leaving.ts';
 import { DISABLED } from '../../switch.ts';
@@ -75,7 +74,7 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
       createdAt: metadata.creationTimestamp,
       disabled: spec.disabled,
       policies: spec.policies && [...new Set(spec.policies)].sort(),
-      adopt: Boolean(spec.adopt) || adoptsByName(mode),
+      adopt: Boolean(spec.adopt || mode.adopts),
     };
   },
 
@@ -117,8 +116,7 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
       context,
     );
     const isOurs = accessKeyIds.includes(accessKey);
-    const mayHaveNote =
-      user?.enabled === false ? !(isOurs && managed?.includes(DISABLED)) : !isOurs && context.mode.inCluster;
+    const mayHaveNote = user?.enabled === false ? !(isOurs && managed?.includes(DISABLED)) : !isOurs;
     return {
       user,
       keyWorks,

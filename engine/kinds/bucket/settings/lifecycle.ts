@@ -57,7 +57,7 @@ async function whyMissing(tier: string, context: Context): Promise<Failure | und
   if (declared) return transient('WaitingForTier', `lifecycle is waiting for tier ${tier}, which is ${declared}`);
   if ((await context.backend.tiers?.list(true))?.some(({ name }) => name === tier)) return undefined;
   const message = `lifecycle is waiting for tier ${tier}, which is neither declared nor on the server: declare it, or correct storageClass`;
-  return context.mode.inCluster ? transient('WaitingForTier', message) : permanent('WaitingForTier', message);
+  return transient('WaitingForTier', message);
 }
 
 function desiredValue({

@@ -1,5 +1,5 @@
 import { demand } from '../../../../backends/capabilities.ts';
-import { permanent, transient, type Failure } from '../../../../failures/failure.ts';
+import { transient, type Failure } from '../../../../failures/failure.ts';
 import { defined, stableJson } from '../../../../schemas/json.ts';
 import type { Notification } from '../../../../schemas/notifications.ts';
 import type { Sharing } from '../../../../schemas/sharing.ts';
@@ -36,7 +36,7 @@ async function whyMissing(target: string, context: Context): Promise<Failure | u
   if (declared) return declared === 'Ready' ? undefined : transient('WaitingForTarget', `${waiting} ${declared}`);
   if ((await context.backend.eventTargets?.list(true))?.some(({ name }) => name === target)) return undefined;
   const message = `${waiting} neither declared nor on the server: declare it, or correct the name`;
-  return context.mode.inCluster ? transient('WaitingForTarget', message) : permanent('WaitingForTarget', message);
+  return transient('WaitingForTarget', message);
 }
 
 /** Events stop going to a target that has left the spec, whatever else fails. */

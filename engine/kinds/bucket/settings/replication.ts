@@ -4,19 +4,15 @@ import { together, transient } from '../../../../failures/failure.ts';
 import type { BucketEntry } from '../../../../schemas/bucket.ts';
 import { defined } from '../../../../schemas/json.ts';
 import { idOf, priorityOf, type ReplicationRule } from '../../../../schemas/replication.ts';
-import { digestOf } from '../../../digest.ts';
 import { type Context, notOnServer } from '../../../reconciler.ts';
 import type { Survey } from '../../../survey.ts';
 import { unlessEmpty } from './lists.ts';
 import type { BucketSetting, SettingState, DesiredValue } from './setting.ts';
-import { trustsRemoteKeys } from '../../../mode.ts';
 
 interface Declared {
   replicas: Replica[];
   /** Changes whenever the destinations must be sent and tried again. */
   digest: string;
-  /** The server is taken to have the secret keys, which it never shows. */
-  trustsKeys: boolean;
 }
 
 const placeOf = ({ destination }: Replica): string => `${destination.endpoint}/${destination.bucket}`;
@@ -42,7 +38,7 @@ function replicaOf(rule: ReplicationRule, index: number, rules: ReplicationRule[
   });
 }
 
-async function fromSpec({ replication: rules }: BucketEntry, { inputs, mode }: Context): Promise<Declared | undefined> {
+async function fromSpec({ replication: rules }: BucketEntry, { inputs }: Context): Promise<Declared | undefined> {
   if (!rules) return undefined;
   const [replicas, tried]: [Replica[], unknown[]] = [[], []];
   for (const [index, rule] of rules.entries()) {
@@ -54,7 +50,7 @@ async function fromSpec({ replication: rules }: BucketEntry, { inputs, mode }: C
     const { uid, resourceVersion } = secret?.metadata ?? {};
     tried.push([rule.destination, uid, resourceVersion, replica.status, replica.deletes, replica.deleteMarkers]);
   }
-  return { replicas, digest: digestOf(tried), trustsKeys: trustsRemoteKeys(mode) };
+  return { replicas, digest: inputs.digestOf(tried) };
 }
 
 function show(replicas: Replica[] | undefined): Replica[] | undefined {
@@ -89,7 +85,7 @@ function fallback({
 function desiredValue(state: SettingState<Replica[], Declared>): DesiredValue<Replica[]> {
   const { declared, actual = [], status } = state;
   if (!declared?.replicas.length) return { value: undefined, facts: { replicationProved: undefined } };
-  const { replicas, digest, trustsKeys } = declared;
+  const { replicas, digest } = declared;
   const keyed = replicas.filter(({ keys }) => keys);
   // A target for another region is another target, which takes a key to make.
   const isOnServer = (replica: Replica): boolean =>
@@ -103,7 +99,7 @@ function desiredValue(state: SettingState<Replica[], Declared>): DesiredValue<Re
   const hasOtherKey = keyed.some((replica) =>
     actual.some((old) => placeOf(old) === placeOf(replica) && old.keys?.accessKey !== replica.keys?.accessKey),
   );
-  const isProved = status.replicationProved === undefined ? trustsKeys : status.replicationProved === digest;
+  const isProved = status.replicationProved === digest;
   const down = actual.filter((old) => old.isDown && isOn(old));
   return {
     value: replicas,

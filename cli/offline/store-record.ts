@@ -1,0 +1,161 @@
+import { randomUUID } from 'node:crypto';
+import type { Backend } from '../../backends/backend.ts';
+import { entryOf, idOfEntry, type RecordEntry } from '../../engine/record/entries.ts';
+import { DAMAGED, newSealKey, RecordFile, type Contents, type Snapshot } from '../../engine/record/record.ts';
+import type { Item } from '../../schemas/items/all.ts';
+import { defined, stableJson } from '../../schemas/json.ts';
+import type { KeyStatus } from '../../schemas/keys.ts';
+import { idOf } from '../../schemas/resource.ts';
+import { claimsSomething } from '../../schemas/status.ts';
+import { StoreHold } from './hold.ts';
+import { asFailure } from '../../failures/failure.ts';
+
+export interface RecordOptions {
+  rotate?: boolean;
+  prove?: boolean;
+  newRecord?: boolean;
+  takeoverAfter: number;
+}
+
+type Settings = Omit<Contents, 'entries'>;
+type Flags = Pick<RecordEntry, 'adopts' | 'isMigrating'>;
+
+/** One store's record, for the length of one run. */
+export class StoreRecord {
+  /** As the run found them. Undefined if there was no record. */
+  readonly found: Contents | undefined;
+  readonly hold: StoreHold;
+  readonly settings: Settings;
+  readonly #file: RecordFile;
+  readonly #snapshot: Snapshot;
+  readonly #sealKey: string;
+  readonly #comparesAndSwaps: boolean;
+  readonly #entries: Map<string, RecordEntry>;
+  /** For each item that has made a key, its status from just before. */
+  readonly #issuing = new Map<string, KeyStatus>();
+  /** By item, the entry that the server has. */
+  #saved = new Map<string, string>();
+  #hasSealKey: boolean;
+
+  private constructor(
+    backend: Backend,
+    file: RecordFile,
+    snapshot: Snapshot,
+    sealKey: string | undefined,
+    { rotate, prove, newRecord, takeoverAfter }: RecordOptions,
+  ) {
+    try {
+      this.found = file.contentsOf(snapshot, sealKey);
+    } catch (error) {
+      if (!newRecord || asFailure(error).details.code !== DAMAGED) throw error;
+    }
+    const { entries = [], ...settings } = this.found ?? {};
+    this.settings = settings;
+    if (rotate) this.settings.rotation = randomUUID();
+    if (prove) this.settings.proofRequest = randomUUID();
+    this.#entries = new Map(entries.map((entry) => [idOfEntry(entry), entry]));
+    this.#file = file;
+    this.#snapshot = snapshot;
+    this.#sealKey = sealKey ?? newSealKey();
+    this.#hasSealKey = sealKey !== undefined;
+    this.#comparesAndSwaps = backend.capabilities.comparesAndSwaps ?? false;
+    this.hold = new StoreHold(file, snapshot, takeoverAfter, this.#comparesAndSwaps);
+  }
+
+  /** Throws if the record cannot be believed. */
+  static async of(
+    backend: Backend,
+    file: RecordFile,
+    snapshot: Snapshot,
+    options: RecordOptions,
+  ): Promise<StoreRecord> {
+    return new StoreRecord(backend, file, snapshot, await file.readSealKey(), options);
+  }
+
+  /** No run of `apply` has had the store yet, so what the files name is adopted. */
+  get isFirst(): boolean {
+    return this.found?.isApplied !== true;
+  }
+
+  /** A secret that is the same in every run, until `--rotate`. */
+  get salt(): string {
+    return `${this.#sealKey} ${this.settings.rotation ?? ''}`;
+  }
+
+  get entries(): RecordEntry[] {
+    return [...this.#entries.values()];
+  }
+
+  entryFor(item: Item): RecordEntry | undefined {
+    return this.#entries.get(idOf(item));
+  }
+
+  put(entry: RecordEntry): void {
+    this.#entries.set(idOfEntry(entry), defined(entry));
+  }
+
+  note(item: Item, flags?: Flags): void {
+    const { adopts, isMigrating } = flags ?? this.entryFor(item) ?? {};
+    const { issuing, keys, rotatedFor }: KeyStatus = item.status ?? {};
+    if (issuing) this.#issuing.set(idOf(item), { issuing, keys, rotatedFor });
+    const isSettled = item.status?.phase === 'Ready';
+    this.put({ ...entryOf(item), adopts: isSettled ? undefined : adopts, isMigrating });
+  }
+
+  forget(id: string): void {
+    this.#entries.delete(id);
+  }
+
+  isSaved(item: Item): boolean {
+    const entry = this.entryFor(item);
+    return this.hold.isTaken && this.#saved.get(idOf(item)) === (entry && stableJson(this.#whileRunning(entry)));
+  }
+
+  /** Whether the server's record is not what this run would leave. */
+  get isOutdated(): boolean {
+    const contents = this.#contents(this.entries);
+    if (this.found) return this.#snapshot.hold !== undefined || stableJson(contents) !== stableJson(this.found);
+    return this.#snapshot.stored !== undefined || contents.entries.length > 0;
+  }
+
+  /** Takes the hold, and saves no more than the run has found: another store may turn out to be taken. */
+  async take(): Promise<void> {
+    await this.hold.keep((hold) => this.#file.textOf(this.found, this.#sealKey, hold));
+    if (this.#hasSealKey) return;
+    const startedAt = performance.now();
+    // A server without bucket tags shows that only once the bucket is there.
+    if ((await this.#file.readSealKey()) === undefined) await this.#file.writeSealKey(this.#sealKey);
+    // There, all stores share the key.
+    if (!this.#comparesAndSwaps) await this.hold.waitForRivals(startedAt);
+    const stored = await this.#file.readSealKey();
+    // Digests have been made with this run's key, so it starts again with the other.
+    if (stored !== undefined && stored !== this.#sealKey) {
+      await this.release(false);
+      throw this.hold.lose();
+    }
+    this.#hasSealKey = true;
+  }
+
+  async save(): Promise<void> {
+    const entries = this.entries.map((entry) => this.#whileRunning(entry));
+    await this.hold.keep((hold) => this.#file.textOf(this.#contents(entries), this.#sealKey, hold));
+    this.#saved = new Map(entries.map((entry) => [idOfEntry(entry), stableJson(entry)]));
+  }
+
+  /** `hasRun`: the run got past its first save. Otherwise the record is left as it was found. */
+  release(hasRun: boolean): Promise<void> {
+    const contents = hasRun ? this.#contents(this.entries) : this.found;
+    return this.hold.release(contents && this.#file.textOf(contents, this.#sealKey));
+  }
+
+  /** A new key counts as handed over only when the run ends, because a machine that dies takes its file along. */
+  #whileRunning(entry: RecordEntry): RecordEntry {
+    const before = this.#issuing.get(idOfEntry(entry));
+    return before ? { ...entry, status: defined({ ...entry.status, ...before }) } : entry;
+  }
+
+  #contents(entries: RecordEntry[]): Contents {
+    const kept = entries.filter(({ status, adopts }) => adopts ?? claimsSomething(status));
+    return defined({ ...this.settings, entries: kept.toSorted((a, b) => (idOfEntry(a) < idOfEntry(b) ? -1 : 1)) });
+  }
+}

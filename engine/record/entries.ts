@@ -1,0 +1,65 @@
+import { descriptorOf, type Item, type ItemKind } from '../../schemas/items/all.ts';
+import { defined } from '../../schemas/json.ts';
+import { API_VERSION, namespaceOf, objectKey, TENANT_LABEL } from '../../schemas/resource.ts';
+import { claimsSomething, type ItemStatus } from '../../schemas/status.ts';
+
+/** A stored format. One item in a record. */
+export interface RecordEntry {
+  kind: ItemKind;
+  namespace: string;
+  name: string;
+  /** It is an entry of the store's Tenant, and no resource of its own. */
+  inTenant?: boolean;
+  /** It was in the files before there was a record, and may still adopt what it names. */
+  adopts?: boolean;
+  /** `migrate` made it, and has yet to write it into a manifest. */
+  isMigrating?: boolean;
+  spec: object;
+  status: ItemStatus;
+}
+
+/**
+ * What a status says of one try, and not of the server. A record is about the server that it is on, so it names none.
+ * `inputs` would have a digest of each user's secret key.
+ */
+const PASSING = new Set([
+  'phase',
+  'reason',
+  'message',
+  'conditions',
+  'observedGeneration',
+  'inputs',
+  'dropped',
+  'lastError',
+  'failedTransitions',
+  'serverId',
+  'endpoint',
+]);
+
+export const idOfEntry = ({ kind, namespace, name }: RecordEntry): string => `${kind} ${objectKey(namespace, name)}`;
+
+export function entryOf(item: Item): RecordEntry {
+  const { kind, metadata, spec, status = {} } = item;
+  const deletionPolicy = 'deletionPolicy' in spec ? spec.deletionPolicy : undefined;
+  return defined({
+    kind: kind as ItemKind,
+    namespace: namespaceOf(item),
+    name: metadata.name,
+    inTenant: metadata.labels?.[TENANT_LABEL] !== undefined || undefined,
+    spec: defined({ name: spec.name, storeRef: spec.storeRef, deletionPolicy, ...descriptorOf(item).recorded(spec) }),
+    status: Object.fromEntries(Object.entries(defined(status)).filter(([field]) => !PASSING.has(field))),
+  });
+}
+
+export function statusIn({ status }: RecordEntry, serverId: string): ItemStatus {
+  return claimsSomething(status) ? { ...status, serverId } : status;
+}
+
+/** The resource, as far as the record has it. */
+export function itemIn(entry: RecordEntry, serverId: string): Item {
+  const { kind, namespace, name, inTenant } = entry;
+  const spec = entry.spec as Item['spec'];
+  const labels = inTenant ? { [TENANT_LABEL]: spec.storeRef.name } : undefined;
+  const metadata = defined({ namespace, name, labels, uid: idOfEntry(entry) });
+  return { apiVersion: API_VERSION, kind, metadata, spec, status: statusIn(entry, serverId) } as Item;
+}

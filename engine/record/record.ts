@@ -1,0 +1,164 @@
+// A record has the statuses of one store's items, on the store's own server.
+import { createHmac, randomBytes } from 'node:crypto';
+import type { Backend, StoredRecord } from '../../backends/backend.ts';
+import { RECORDS_BUCKET } from '../../backends/own-buckets.ts';
+import { asFailure, permanent, type Failure } from '../../failures/failure.ts';
+import { ITEMS } from '../../schemas/items/all.ts';
+import { isObject, parseJson } from '../../schemas/json.ts';
+import type { TierUse } from '../../schemas/object-store.ts';
+import type { Risk } from '../../schemas/risks.ts';
+import { digestOf } from '../digest.ts';
+import type { RecordEntry } from './entries.ts';
+
+// Stored formats.
+const FORMAT = 1;
+const PREFIX = 'applied/';
+
+/** In a failure's `code`. */
+export const DAMAGED = 'DamagedRecord';
+
+export interface Contents {
+  entries: RecordEntry[];
+  /** Unset while only `migrate` or a worker has written it. */
+  isApplied?: boolean;
+  /** As in the store's status. */
+  tiers?: TierUse[];
+  acceptRisks?: Risk[];
+  /** New at each `--rotate`, which makes every Secret look changed. */
+  rotation?: string;
+  /** New at each `--prove`. */
+  proofRequest?: string;
+}
+
+/** The run that may write to the store. */
+export interface Hold {
+  run: string;
+  /** For people. */
+  by: string;
+  /** Different at every write. */
+  beat: number;
+  /** After this much silence, the run counts as dead. */
+  takeoverMs: number;
+}
+
+interface Document {
+  format: number;
+  hold?: Hold;
+  /** Missing until the first run has the seal's key. */
+  contents?: Contents;
+  /** Whoever may write objects can change a record. This shows that an administrator did. */
+  seal?: string;
+}
+
+/** A record as it was read. It is not known yet whether its contents can be believed. */
+export interface Snapshot {
+  stored: StoredRecord | undefined;
+  hold: Hold | undefined;
+}
+
+export const recordKeyOf = (storeKey: string): string => PREFIX + storeKey;
+export const newSealKey = (): string => randomBytes(32).toString('hex');
+export const keyedDigest = (key: string, text: string): string => createHmac('sha256', key).update(text).digest('hex');
+
+function documentIn(stored: StoredRecord | undefined): Partial<Document> | undefined {
+  const fields = stored && parseJson(stored.text);
+  return isObject(fields) ? fields : undefined;
+}
+
+function holdIn(stored: StoredRecord | undefined): Hold | undefined {
+  const { hold } = documentIn(stored) ?? {};
+  return typeof hold?.by === 'string' && typeof hold.takeoverMs === 'number' ? hold : undefined;
+}
+
+/** The keys of the stores that have a record on the server. */
+export async function storesWithRecord({ records }: Backend): Promise<string[]> {
+  return (await records.list(RECORDS_BUCKET, PREFIX)).map((key) => key.slice(PREFIX.length));
+}
+
+/** One record's place on the server. By default that of `apply`. */
+export class RecordFile {
+  readonly #backend: Backend;
+  readonly #storeKey: string;
+  readonly #bucket: string;
+
+  constructor(backend: Backend, storeKey: string, bucket: string = RECORDS_BUCKET) {
+    this.#backend = backend;
+    this.#storeKey = storeKey;
+    this.#bucket = bucket;
+  }
+
+  async read(): Promise<Snapshot> {
+    const stored = await this.#allowed(this.#backend.records.read(this.#bucket, recordKeyOf(this.#storeKey)));
+    return { stored, hold: holdIn(stored) };
+  }
+
+  /** Fails as stale if the record is no longer `replaces`, on servers that can tell. */
+  write(text: string, replaces: StoredRecord | undefined): Promise<void> {
+    const key = recordKeyOf(this.#storeKey);
+    return this.#allowed(this.#backend.records.write(this.#bucket, text, replaces, undefined, key));
+  }
+
+  remove(): Promise<void> {
+    return this.#backend.records.remove(this.#bucket, recordKeyOf(this.#storeKey));
+  }
+
+  /** Undefined until one is made. Empty where the server keeps none, so that a seal shows only damage. */
+  async readSealKey(): Promise<string | undefined> {
+    const { seals } = this.#backend;
+    return seals ? this.#allowed(seals.read(digestOf(this.#storeKey))) : '';
+  }
+
+  async writeSealKey(key: string): Promise<void> {
+    const { seals } = this.#backend;
+    if (seals) await this.#allowed(seals.write(digestOf(this.#storeKey), key));
+  }
+
+  textOf(contents: Contents | undefined, sealKey: string, hold?: Hold): string {
+    const seal = contents && this.#sealOf(contents, sealKey);
+    return JSON.stringify({ format: FORMAT, hold, seal, contents } satisfies Document);
+  }
+
+  /** Undefined if there is no record. Throws if it cannot be believed. */
+  contentsOf({ stored }: Snapshot, sealKey: string | undefined): Contents | undefined {
+    if (!stored) return undefined;
+    const { format, contents, seal, hold } = documentIn(stored) ?? {};
+    if (typeof format === 'number' && format > FORMAT) throw this.#newer();
+    if (format !== FORMAT || !(contents ?? hold)) throw this.#damaged('cannot be read');
+    if (!contents) return undefined;
+    if (sealKey === undefined) throw this.#damaged('cannot be checked, because the key of its seal is gone');
+    if (seal !== this.#sealOf(contents, sealKey)) throw this.#damaged('was changed by something other than Tenantry');
+    if (contents.entries.some(({ kind }) => !Object.hasOwn(ITEMS, kind))) throw this.#newer();
+    return contents;
+  }
+
+  #sealOf(contents: Contents, sealKey: string): string {
+    return keyedDigest(sealKey, JSON.stringify([this.#storeKey, contents]));
+  }
+
+  get #title(): string {
+    return `the record ${this.#bucket}/${recordKeyOf(this.#storeKey)}`;
+  }
+
+  #damaged(how: string): Failure {
+    const fix = 'Restore it, or pass --new-record, which adopts what the files name and removes nothing';
+    return permanent('UnusableRecord', `${this.#title} ${how}. ${fix}`).with({ code: DAMAGED });
+  }
+
+  #newer(): Failure {
+    return permanent('UnusableRecord', `${this.#title} is from a newer version of Tenantry: use that version`);
+  }
+
+  async #allowed<T>(call: Promise<T>): Promise<T> {
+    try {
+      return await call;
+    } catch (error) {
+      if (asFailure(error).reason !== 'AccessDenied') throw error;
+      const { seals, capabilities } = this.#backend;
+      const onBucket = `s3:CreateBucket, ListBucket, GetObject, PutObject and DeleteObject on the bucket ${capabilities.isGeneric ? 'tnt--records-*' : this.#bucket}`;
+      const rights = seals
+        ? `${onBucket}, and ${seals.rights}`
+        : 'GetBucketInfo, CreateBucket, ListKeys, GetKeyInfo, CreateKey and AllowBucketKey';
+      throw permanent('AccessDenied', `the root key may not keep the record of what was applied: give it ${rights}`);
+    }
+  }
+}
