@@ -22,11 +22,11 @@ async function giveToWorker(worker, { lists, secrets }) {
     const given = secret('storage', name, values);
     worker.secrets.set(name, { ...given, metadata: { name, uid: name, resourceVersion: values.secretkey.at(-1) } });
   }
-  const names = Object.values(lists).flatMap((entries) => entries.map(({ name }) => name));
+  const names = Object.values(lists).flatMap((entries) => entries.map(({ name }) => name.toLowerCase()));
   for (const name of [...worker.items.keys()]) if (!names.includes(name)) worker.delete(name);
   for (const kind of ITEM_KINDS)
     for (const entry of lists[ITEMS[kind].list] ?? [])
-      worker.apply(kind, 'storage', entry.name, ITEMS[kind].specOf?.(entry) ?? entry);
+      worker.apply(kind, 'storage', entry.name.toLowerCase(), ITEMS[kind].specOf?.(entry) ?? entry);
   for (let round = 0; round < 3; round++)
     for (const name of [...worker.items.keys()]) if (worker.items.has(name)) await worker.reconcile(name, 0);
   // As the garbage collector does.

@@ -120,12 +120,7 @@ export async function applier(server) {
 
   return {
     backend,
-    /** The access keys that the file has. */
-    keysHeld: () =>
-      loadAll(kept())
-        .filter(Boolean)
-        .map((one) => valuesOf(one).AWS_ACCESS_KEY_ID)
-        .sort(),
+    accessKeyIn: (name) => valuesOf(loadAll(kept()).find(({ metadata }) => metadata.name === name)).AWS_ACCESS_KEY_ID,
 
     /** It must do what `plan` foretold, and leave nothing for another run. Resolves to its errors. */
     async finish(revision) {
@@ -160,7 +155,7 @@ export async function applier(server) {
 }
 
 /** What the manual promises of any history, where each entry has `adopt: true`. `everRemoved`: those that may keep old settings. */
-export async function assertAsDeclared({ backend, keysHeld }, { lists }, everRemoved) {
+export async function assertAsDeclared({ backend, accessKeyIn }, { lists }, everRemoved) {
   const found = await surveyOf(backend);
   const declared = (list, name) => lists[list]?.find((entry) => entry.name === name);
   for (const [list, entries] of Object.entries(lists))
@@ -182,9 +177,9 @@ export async function assertAsDeclared({ backend, keysHeld }, { lists }, everRem
     if (spec && (spec.policies || !everRemoved.has(name))) assert.deepEqual(policies, spec.policies ?? [], name);
   }
   for (const { name, policies } of found.groups) assert.deepEqual(policies, declared('groups', name)?.policies ?? []);
-  const wanted = (lists.accessKeys?.length ?? 0) + (lists.buckets?.filter((one) => one.connectionSecret).length ?? 0);
-  const onServer = [...(await backend.generatedKeys([])).values()].flat().sort();
-  assert.deepEqual([onServer, onServer.length], [keysHeld(), wanted]);
+  const secrets = [...(lists.accessKeys ?? []), ...(lists.buckets ?? []).flatMap((one) => one.connectionSecret ?? [])];
+  const onServer = [...(await backend.generatedKeys([])).values()].flat();
+  assert.deepEqual(onServer.sort(), secrets.map(({ name }) => accessKeyIn(name)).sort());
 }
 
 /** A killed run is followed by the next revision, which is often a revert. Resolves to how many runs were killed. */

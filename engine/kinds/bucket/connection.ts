@@ -53,7 +53,8 @@ export async function observeConnection(
   location: Location,
   context: Context,
 ): Promise<ObservedConnection> {
-  if (bucket.keepsKey || !(bucket.connection ?? !context.mode.adopts)) return undefined;
+  const isLookedAfter = bucket.connection ?? (status.managed?.includes(CONNECTION) || !context.mode.adopts);
+  if (bucket.keepsKey || !isLookedAfter) return undefined;
   if (!context.backend.keyring)
     return bucket.connection || status.managed?.includes(CONNECTION) ? noKeys(['spec', 'connectionSecret']) : undefined;
   const desired = desiredKey(bucket, location, status);
