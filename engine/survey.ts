@@ -45,6 +45,8 @@ export class Survey {
   readonly leftOut: LeftOut[] = [];
   /** Buckets that a cluster owns are read too. */
   readonly takesOwned: boolean;
+  /** Entries also rule out the settings that the server does not have. */
+  readonly pins: boolean;
   /** The owner marks of those, by name. */
   readonly marks = new Map<string, string>();
   readonly #tenant: string;
@@ -56,10 +58,11 @@ export class Survey {
     backend: Backend,
     tenant: string,
     parallelism: number,
-    { takesOwned = false, takesSecrets = false, wanted = EVERYTHING } = {},
+    { takesOwned = false, takesSecrets = false, pins = false, wanted = EVERYTHING } = {},
   ) {
     this.#takesSecrets = takesSecrets;
     this.takesOwned = takesOwned;
+    this.pins = pins;
     this.backend = inBulk(backend, () => wanted);
     this.#tenant = tenant;
     this.parallelism = parallelism;

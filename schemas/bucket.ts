@@ -129,6 +129,20 @@ const alias = constrained(
   ...rulesIn(bucketName).map(withoutCel),
 );
 
+/** The settings that a spec has no other way to rule out. */
+export const PINNABLE = [
+  'versioningExclusions',
+  'objectLockConfiguration',
+  'encryption',
+  'quota',
+  'tags',
+  'cors',
+  'website',
+  'aliases',
+  'notifications',
+  'replication',
+] as const;
+
 const bucketFields = {
   name: bucketName,
   region: optional(region('Sent when the bucket is created, and fixed from then on.')),
@@ -140,7 +154,12 @@ const bucketFields = {
   objectLockConfiguration: optional(Retention),
   encryption: optional(Encryption),
   quota: optional(object('A hard limit on what the bucket holds.', { size: byteSize })),
-  tags: optional(constrained(textMap('Bucket tags. Tags that are not named here are left alone.', 49), checkTags)),
+  tags: optional(
+    constrained(
+      textMap('Bucket tags. Tags that are not named here are left alone, unless pinned has tags.', 49),
+      checkTags,
+    ),
+  ),
   lifecycle: optional(Lifecycle),
   cors: optional(Cors),
   website: optional(Website),
@@ -149,6 +168,13 @@ const bucketFields = {
   ),
   notifications: optional(Notifications),
   replication: optional(Replication),
+  pinned: optional(
+    list(
+      "Settings that are exactly as written: what the spec leaves out of them is taken off, whoever set it. For the store's own namespace.",
+      oneOf('A field of the bucket.', PINNABLE),
+      PINNABLE.length,
+    ),
+  ),
   connectionSecret: optional(
     constrained(
       object('A Secret to write, with a key for this bucket alone.', {

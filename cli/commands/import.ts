@@ -54,7 +54,7 @@ export async function run(options: Options): Promise<void> {
   });
   await backend.check();
 
-  const survey = new Survey(backend, name, options.parallelism, { takesSecrets: secretsOut !== undefined });
+  const survey = new Survey(backend, name, options.parallelism, { takesSecrets: secretsOut !== undefined, pins: true });
   const found = await Promise.all(ITEM_KINDS.map((itemKind) => RECONCILERS[itemKind].survey(survey)));
   const lists = Object.fromEntries(
     ITEM_KINDS.flatMap((itemKind, index) => (found[index]?.length ? [[ITEMS[itemKind].list, found[index]]] : [])),

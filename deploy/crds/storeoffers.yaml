@@ -174,7 +174,7 @@ spec:
                       description: Keep old versions of objects. false suspends versioning.
                       type: boolean
                     tags:
-                      description: Bucket tags. Tags that are not named here are left alone.
+                      description: Bucket tags. Tags that are not named here are left alone, unless pinned has tags.
                       type: object
                       maxProperties: 49
                       additionalProperties:

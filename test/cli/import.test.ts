@@ -79,6 +79,22 @@ test('a MinIO set up with mc is imported, matches, and can be copied', async () 
     [site.name, site.changes[0].action, site.changes[0].before.expiration],
     ['site', 'delete', { days: 1 }],
   );
+  const byHand = [
+    'quota set s/drop --size 1GiB',
+    'encrypt set sse-s3 s/drop',
+    'tag set s/drop a=1',
+    'tag set s/logs team=web&b=2',
+  ];
+  for (const step of byHand) await source.mc(...step.split(' '));
+  assert.deepEqual(
+    (await changes())
+      .slice(0, 2)
+      .map(({ name, changes: all }) => [name, ...all.map(({ action, field }) => `${action} ${field}`)]),
+    [
+      ['drop', 'delete encryption', 'delete quota', 'delete tags'],
+      ['logs', 'update quota', 'delete tags.b'],
+    ],
+  );
 });
 
 test('a Garage set up with its own command is imported, matches, and can be copied', async () => {

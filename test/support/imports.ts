@@ -59,6 +59,14 @@ export async function roundTrip(source, empty, remote, beforeApply) {
   ])
     user.credsSecret = { name: 'remote' };
   const run = runnerFor(tenant, [...loadAll(readFileSync(file, 'utf8')), secret(undefined, 'remote', remote ?? {})]);
+  // No server shows a remote's key, so one that is new in the files is sent.
+  const { items } = JSON.parse((await run(['plan', '-o', 'json'], source)).stdout);
+  const fields = items.flatMap(({ changes }) => changes).filter(({ before, after }) => before ?? after);
+  assert.deepEqual(
+    fields.filter(({ before, after }) => JSON.stringify([before, after]) !== '[{},{}]'),
+    [],
+  );
+  assert.equal((await run(['apply'], source)).code, 0);
   assert.match((await run(['plan'], source)).stdout, /^No changes/m);
   await beforeApply?.(() => run(['apply'], empty));
   const applied = await run(['apply'], empty);

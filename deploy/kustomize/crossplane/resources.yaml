@@ -288,7 +288,7 @@ spec:
                           description: Keep old versions of objects. false suspends versioning.
                           type: boolean
                         tags:
-                          description: Bucket tags. Tags that are not named here are left alone.
+                          description: Bucket tags. Tags that are not named here are left alone, unless pinned has tags.
                           type: object
                           maxProperties: 49
                           additionalProperties:
@@ -1158,7 +1158,7 @@ spec:
                             x-kubernetes-int-or-string: true
                             pattern: ^([0-9]+(?:\.[0-9]+)?) ?([KkMmGgTtPp](?:[Ii]?[Bb]|[Ii])|[KkMGgTtPp]|[Bb])?$
                       tags:
-                        description: Bucket tags. Tags that are not named here are left alone.
+                        description: Bucket tags. Tags that are not named here are left alone, unless pinned has tags.
                         type: object
                         maxProperties: 49
                         additionalProperties:
@@ -1701,6 +1701,24 @@ spec:
                             replicaChanges:
                               description: Also send changes to objects that are copies themselves. Default true.
                               type: boolean
+                      pinned:
+                        description: 'Settings that are exactly as written: what the spec leaves out of them is taken off, whoever set it. For the store''s own namespace.'
+                        maxItems: 10
+                        type: array
+                        items:
+                          description: A field of the bucket.
+                          type: string
+                          enum:
+                            - versioningExclusions
+                            - objectLockConfiguration
+                            - encryption
+                            - quota
+                            - tags
+                            - cors
+                            - website
+                            - aliases
+                            - notifications
+                            - replication
                       connectionSecret:
                         description: A Secret to write, with a key for this bucket alone.
                         type: object

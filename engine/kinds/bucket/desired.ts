@@ -41,6 +41,8 @@ export interface DesiredBucket extends BucketIdentity {
   permission: Permission;
   sharing?: Sharing;
   settings: Map<Setting, Declaration>;
+  /** Those that are ours whole, whoever set them. */
+  pinned?: BucketSetting[];
   /** The restricted settings that the spec asks for, whether or not it may. */
   asked?: BucketSetting[];
   adopt?: boolean;
@@ -112,6 +114,12 @@ function connectionOf(written: NonNullable<BucketSpec['connectionSecret']>): Non
   };
 }
 
+function pinnedIn({ pinned = [], versioning }: BucketSpec): BucketSetting[] {
+  // Pinning its exclusions says nothing of versioning itself.
+  const named: string[] = pinned.filter((field) => field !== 'versioningExclusions' || versioning !== undefined);
+  return SETTINGS.filter(({ fields }) => fields.some((field) => named.includes(field)));
+}
+
 function hasKeyThatKeepsVersions({ metadata, spec }: Bucket, context: Context): boolean {
   const grants = (context.followers?.() ?? []).flatMap((key) => ('grants' in key.spec && key.spec.grants) || []);
   const onIt = grants.filter(({ bucket, bucketRef }) => bucket === spec.name || bucketRef?.name === metadata.name);
@@ -156,6 +164,7 @@ export async function resolveBucket(bucket: Bucket, context: Context): Promise<D
     permission,
     sharing: context.sharing,
     settings,
+    pinned: pinnedIn(spec),
     adopt,
     region,
     objectLock,

@@ -31,9 +31,10 @@ export function accessTo(
   return backend.settings[name];
 }
 
-/** Ours to look after: it is declared, or we applied it earlier. */
+/** Ours to look after: it is declared or pinned, or we applied it earlier. */
 export function isInPlay(setting: BucketSetting, desired: DesiredBucket, status: BucketStatus): boolean {
-  return desired.settings.has(setting.name) || managedOf(setting, status).length > 0;
+  const isInSpec = desired.settings.has(setting.name) || desired.pinned?.includes(setting) === true;
+  return isInSpec || managedOf(setting, status).length > 0;
 }
 
 function matters(setting: BucketSetting, desired: DesiredBucket, status: BucketStatus, isReclaimed: boolean): boolean {

@@ -19,6 +19,7 @@ const OWN_FIELDS: FieldAccess<Omit<BucketSpec, SettingField>> = {
   sharedWith: 'open',
   deletionPolicy: 'open',
   adopt: 'closed',
+  pinned: 'closed',
 };
 
 export function restrictionOf({ forTeams }: BucketSetting): Restriction<unknown> | undefined {

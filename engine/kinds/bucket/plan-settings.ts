@@ -85,7 +85,9 @@ export function planSetting(reading: Reading, desired: DesiredBucket, bucketStat
   if (reading.failure) return { obstacle: reading.failure, managed };
 
   const isUnreadable = isUnusable !== undefined && declared === undefined;
-  const state = { ...bucketState, declared, isUnreadable, actual, managed, permission, waits };
+  const pinned = desired.pinned?.includes(setting) ? (setting.entriesFor?.(actual) ?? [setting.name]) : [];
+  const ours = [...managed, ...pinned];
+  const state = { ...bucketState, declared, isUnreadable, actual, managed: ours, permission, waits };
   const origin = originOf(setting, desired, managed, bucketState.isReclaimed);
   const allowed = (value: unknown): unknown => allowedValue(setting, value, desired, origin);
   const exceeds = restrictionOf(setting) && writing(reading, bucketState.bucket, allowed(actual)) !== undefined;

@@ -1,32 +1,49 @@
 import pLimit from 'p-limit';
 import { NO_READER } from '../../../backends/backend.ts';
 import { asFailure } from '../../../failures/failure.ts';
-import { BucketEntry } from '../../../schemas/bucket.ts';
+import { BucketEntry, PINNABLE } from '../../../schemas/bucket.ts';
 import { defined } from '../../../schemas/json.ts';
 import { validate } from '../../../schemas/validate.ts';
 import { theirs, type Survey } from '../../survey.ts';
 import { accessTo } from './observe-settings.ts';
 import { SETTINGS } from './settings/all.ts';
 import type { BucketSetting } from './settings/setting.ts';
+import { unlessEmpty } from './settings/lists.ts';
+import type { Feature } from '../../../backends/capabilities.ts';
 
-/** A setting that cannot be read or written as a spec is named, and costs the bucket nothing else. */
-async function fieldsOf(setting: BucketSetting, entry: BucketEntry, survey: Survey): Promise<Partial<BucketEntry>> {
+/** A setting that cannot be read or written as a spec is named, and costs the bucket nothing else. It then has no fields. */
+async function fieldsOf(
+  setting: BucketSetting,
+  entry: BucketEntry,
+  survey: Survey,
+): Promise<Partial<BucketEntry> | undefined> {
   const { name } = entry;
   const access = accessTo(setting, survey);
   try {
-    if (!access) return {};
+    if (!access) return undefined;
     const value = await access.read(name);
     for (const extra of (await access.extrasOf?.(name, value)) ?? []) survey.leaveOut('Bucket', name, extra, false);
     // An entry must not call a bucket private that something else opens.
-    if (value === undefined && (await access.whyWider?.(name, value))) return {};
+    if (value === undefined && (await access.whyWider?.(name, value))) return undefined;
     const fields = setting.toSpec(value, name, survey);
     if (Object.keys(defined(fields)).length === 0 || validate(BucketEntry, defined(entry)).length > 0) return fields;
-    return survey.entry('Bucket', { ...entry, ...fields }, setting.fields[0])[0] ? fields : {};
+    return survey.entry('Bucket', { ...entry, ...fields }, setting.fields[0])[0] ? fields : undefined;
   } catch (error) {
     if (asFailure(error).details.code !== NO_READER) throw error;
     survey.leaveOut('Bucket', name, `any ${setting.fields[0]} rules, which no key is allowed to read`, false);
-    return {};
+    return undefined;
   }
+}
+
+/** So that whatever is added by hand is drift. `read`: the fields whose settings the entry has in full. */
+function withPins(entry: BucketEntry, read: string[], { backend }: Survey): BucketEntry {
+  const has = (feature: Feature): boolean => backend.capabilities.supports.includes(feature);
+  const canBeSet: Partial<Record<string, boolean>> = {
+    objectLockConfiguration: entry.objectLock === true,
+    versioningExclusions: entry.versioning === true && !entry.objectLock && has('versioning exclusions'),
+  };
+  const pinned = PINNABLE.filter((field) => read.includes(field) && (canBeSet[field] ?? true));
+  return { ...entry, pinned: unlessEmpty(pinned) };
 }
 
 export async function surveyBucket(name: string, survey: Survey): Promise<object[]> {
@@ -39,8 +56,13 @@ export async function surveyBucket(name: string, survey: Survey): Promise<object
   }
   if (found.marks[0]) survey.marks.set(name, found.marks[0]);
   const entry: BucketEntry = { name, objectLock: (await buckets.hasObjectLock(name)) || undefined };
-  for (const setting of SETTINGS) Object.assign(entry, await fieldsOf(setting, entry, survey));
-  return survey.entry('Bucket', entry);
+  const read: string[] = [];
+  for (const setting of SETTINGS) {
+    const fields = await fieldsOf(setting, entry, survey);
+    Object.assign(entry, fields);
+    if (fields) read.push(...setting.fields);
+  }
+  return survey.entry('Bucket', survey.pins ? withPins(entry, read, survey) : entry);
 }
 
 export async function surveyBuckets(survey: Survey): Promise<object[]> {

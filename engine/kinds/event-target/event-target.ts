@@ -37,6 +37,7 @@ async function resolve(item: EventTarget, { backend, inputs, mode, queueDir }: C
     values: { ...valuesOf(spec), ...(secret && credentialsIn(secret, spec, inputs)) },
     digest: inputs.digestOf([valuesOf(spec), credsSecret, secret?.metadata.uid, secret?.metadata.resourceVersion]),
     adopt: Boolean(adopt || mode.adopts),
+    adoptsAsShown: mode.isOneRun && mode.adopts,
     allowRestart,
   };
 }

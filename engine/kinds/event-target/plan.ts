@@ -10,6 +10,8 @@ export interface DesiredTarget extends EventTargetChange {
   /** Of the fields and of the Secret's version. */
   digest: string;
   adopt: boolean;
+  /** One that shows all its values as declared is taken without a write. */
+  adoptsAsShown?: boolean;
   allowRestart: boolean;
 }
 
@@ -135,13 +137,14 @@ export function planTarget(
   const [actual] = observed.targets;
   const loaded = actual?.enabled ?? false;
   // Even one that looks right is sent once: the server may have saved another since it started.
-  const isSent = status.sent === desired.digest;
+  const showsAll = Object.keys(desired.values).every((field) => actual?.values[field] !== HIDDEN);
+  const isSent = status.sent === undefined ? desired.adoptsAsShown && showsAll : status.sent === desired.digest;
   if (isSent && isInPlace(desired, actual, status)) {
     const managed = Object.keys(desired.values).sort();
     const { whyDown } = observed;
     return {
       actions: [],
-      facts: { owned: true, loaded, managed, savedAt: undefined, restarted: undefined },
+      facts: { owned: true, loaded, managed, sent: desired.digest, savedAt: undefined, restarted: undefined },
       obstacle: whyDown
         ? transient(
             'TargetDown',

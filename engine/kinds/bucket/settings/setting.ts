@@ -74,6 +74,8 @@ export interface BucketSetting<Value = unknown, Declared = Value> {
   /** As a spec would write it. Two values mean the same if they show the same. By default, the value. */
   show?(value: Value | undefined, bucket: string): unknown;
   fieldOf?(shown: unknown): string;
+  /** The entries of `status.managed` that would make all of the value ours. By default, its name. */
+  entriesFor?(value: Value | undefined): string[];
   /** Whether to read it even though it is neither declared nor managed. */
   isWatched?(permission: Permission, isReclaimed: boolean): boolean;
   /** By name, what the declared value refers to and cannot have yet. */

@@ -13,6 +13,7 @@ export const tags: BucketSetting<Record<string, string>> = {
   check(declared, capabilities) {
     if (Object.keys(declared).length > 0) demand(capabilities, 'bucket tags', ['spec', 'tags']);
   },
+  entriesFor: (value = {}) => Object.keys(value).map(entryOf),
   desiredValue({ declared = {}, actual = {}, managed }) {
     const others = Object.entries(actual).filter(([key]) => !managed.includes(entryOf(key)));
     const all = { ...Object.fromEntries(others), ...declared };

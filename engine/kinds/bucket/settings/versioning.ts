@@ -30,6 +30,7 @@ export const versioning: BucketSetting<VersioningExclusions, Declared> = {
     if (enabled) demand(capabilities, 'versioning', ['spec', 'versioning']);
   },
   show: (value) => (canonical(value) ? { except: canonical(value) } : value !== undefined),
+  entriesFor: () => [EXCLUSIONS],
 
   desiredValue({ declared, actual, managed, status, objectLock }) {
     // Suspending erases the exclusions on the server, so those that are not ours are remembered.
