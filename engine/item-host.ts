@@ -34,6 +34,8 @@ export interface ItemHost {
   inBulk?(session: ServerSession, serverId: string): Backend | undefined;
   /** Missing where nothing is left running that could account for keys. */
   ledgerOf?(session: ServerSession): Ledger;
+  /** For an item that has no status here: the one that `apply` left on the server. */
+  statusFromApply?(session: ServerSession, serverId: string): Promise<ItemStatus | undefined>;
   /** Missing where `relations` knows all that there is. */
   refresh?: Context['refresh'];
   /** Asks the cluster itself whether the store, its Tenant or its namespace is being deleted. By default, the cache tells. */

@@ -3,7 +3,14 @@ import { isInStoreNamespace, storeKeyOf } from '../schemas/kinds.ts';
 import type { Item } from '../schemas/items/all.ts';
 import { hasWithdrawnKeys, type ObjectStore } from '../schemas/object-store.ts';
 import type { Reason } from '../schemas/reasons.ts';
-import { condition, verdict, type Condition, type ItemStatus, type Verdict } from '../schemas/status.ts';
+import {
+  claimsSomething,
+  condition,
+  verdict,
+  type Condition,
+  type ItemStatus,
+  type Verdict,
+} from '../schemas/status.ts';
 import type { Runner } from './converge.ts';
 import type { ItemHost } from './item-host.ts';
 import { needsFinalizer, reconcilerOf, teamRulesOf } from './kinds/reconcilers.ts';
@@ -123,7 +130,8 @@ export class ItemRun {
     const serverId = await session.enter();
     const memoryOf = (status: ItemStatus | undefined): ServerMemory =>
       new ServerMemory(status, this.reconciler, store, serverId);
-    const memory = memoryOf(item.status);
+    const applied = claimsSomething(item.status ?? {}) ? undefined : await host.statusFromApply?.(session, serverId);
+    const memory = memoryOf(applied ? { ...item.status, ...applied } : item.status);
     const context: Context = {
       ...this.contextOn(store, session.backend),
       inBulk: host.inBulk?.(session, serverId),

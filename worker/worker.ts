@@ -34,6 +34,7 @@ import { paceOf, type Pace } from './controllers/pace.ts';
 import { watchVolumes } from './volumes/claims.ts';
 import { addClaimProtection } from './volumes/protection.ts';
 import { addOffers } from './controllers/offers.ts';
+import { addRecording, Mirrors } from './controllers/mirrors.ts';
 
 /** A worker whose caches are full, and whose queue has not started. */
 export interface Worker {
@@ -85,6 +86,7 @@ export async function prepareWorker(
     resyncReads: new ResyncReads(view, settings),
     checkSts: settings.sts && stsCheck(settings.sts),
     accounts: new Accounts(view, settings),
+    mirrors: new Mirrors(view, settings.clusterId),
     relations,
     grace,
     events: new EventRecorder(client, log),
@@ -135,6 +137,7 @@ export async function prepareWorker(
   wakeOnChanges(view, (object, priority) => dispatcher.wake(object, priority));
   dispatcher.sweepEvery(settings.resyncMs, signal);
   addAccounting(services, dispatcher);
+  addRecording(services, dispatcher);
   const volumes = await watchVolumes(services, signal);
   addVolumeGrowth(services, dispatcher, volumes);
   addClaimProtection(services, dispatcher, volumes);

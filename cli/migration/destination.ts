@@ -12,6 +12,7 @@ import { readSetting } from './held.ts';
 import type { Side } from './sides.ts';
 import { withDeclared, type Replaced } from './successor.ts';
 import { standingRisks } from '../manifests/standing-risks.ts';
+import { applyAll } from '../offline/apply.ts';
 
 export interface ApplyOptions {
   parallelism: number;
@@ -63,6 +64,14 @@ export async function workspaceOf(
   );
   stopOnErrors(workspace.errors);
   return workspace;
+}
+
+/** So that what is taken out of the manifest later is undone by `apply`, as if that had made it. */
+export async function recordManifest(configuration: Configuration, side: Side, options: ApplyOptions): Promise<void> {
+  const { parallelism, timeout } = options;
+  const workspace = (): Promise<Workspace> => workspaceOf(configuration, side, options);
+  const { results } = await applyAll(workspace, { parallelism, timeout, migration: 'names' });
+  stopOnErrors(results.flatMap(({ error }) => error?.message ?? []));
 }
 
 async function hasSettings(destination: Backend, bucket: string): Promise<boolean> {

@@ -163,7 +163,7 @@ export class Follower {
     }));
     const workspace = (): Promise<Workspace> => workspaceOf(draftOf(written), this.#to, { ...this.#options, marks });
     const { parallelism, timeout } = this.#options;
-    const { results } = await applyAll(workspace, { parallelism, timeout, isMigration: true });
+    const { results } = await applyAll(workspace, { parallelism, timeout, migration: 'moves' });
     return results.filter(({ error }) => error);
   }
 

@@ -4,8 +4,15 @@ import { UserError } from '../user-error.ts';
 import { BucketMove, type Journey } from './bucket-move.ts';
 import { carryBuiltIns } from './built-ins.ts';
 import { translate } from './configuration.ts';
-import { describedIn, draftOf, type Described } from './described.ts';
-import { resourcesOf, secretsOf, whatIsInTheWay, workspaceOf, type ApplyOptions } from './destination.ts';
+import { describedIn, draftOf, type Configuration, type Described } from './described.ts';
+import {
+  recordManifest,
+  resourcesOf,
+  secretsOf,
+  whatIsInTheWay,
+  workspaceOf,
+  type ApplyOptions,
+} from './destination.ts';
 import { Folder, type State } from './folder.ts';
 import { Follower } from './follower.ts';
 import { restoreSettings } from './held.ts';
@@ -111,7 +118,7 @@ export class Migration {
     if (this.items.some(isDue)) await this.#follower.look();
     await this.#follow((bucket) => proved.has(bucket));
     for (const [bucket, mark] of this.#marks) if (proved.has(bucket)) await markArrived(this.#to.backend, bucket, mark);
-    await this.#saveManifests();
+    await recordManifest(await this.#saveManifests(), this.#to, this.#options);
   }
 
   /** Those whose values the destination chooses. Each is kept before it gets any rights. */
@@ -186,7 +193,7 @@ export class Migration {
     this.journey.folder.saveState(this.journey.state);
   }
 
-  async #saveManifests(): Promise<void> {
+  async #saveManifests(): Promise<Configuration> {
     const own: Described[] = [];
     for (const item of this.items.filter(({ isGone }) => !isGone)) {
       const { name } = item.fields;
@@ -195,5 +202,6 @@ export class Migration {
     const configuration = draftOf(own);
     const resources = resourcesOf(configuration, this.#to, replacedBy(this.#to, this.#from));
     this.journey.folder.saveManifests(resources, secretsOf(configuration, this.#to), this.draft.keyMap);
+    return configuration;
   }
 }

@@ -1,20 +1,22 @@
 import type { Backend } from '../../backends/backend.ts';
 import { MemoryHost, type ItemOutcome } from '../../engine/memory-host.ts';
-import { RecordFile, type Hold } from '../../engine/record/record.ts';
+import { liveHold, RecordFile, type Hold } from '../../engine/record/record.ts';
 import { asFailure } from '../../failures/failure.ts';
 import { stableJson } from '../../schemas/json.ts';
 import { idOf, isLeaving } from '../../schemas/resource.ts';
 import { printable } from '../output/terminal.ts';
-import { liveHold, whenFree } from './hold.ts';
+import { whenFree } from './hold.ts';
 import { Keeper } from './keeper.ts';
 import { Passes } from './passes.ts';
 import { insist } from './persist.ts';
-import { recall, recallNothing, type Recalled } from './recall.ts';
+import { recall, recallForMigration, type Recalled } from './recall.ts';
 import { acceptanceResults, appliedResult, leftAloneResults, storeResult, type Result } from './results.ts';
 import { StoreRecord, type RecordOptions } from './store-record.ts';
 import type { Store, Workspace } from './workspace.ts';
 import type { Item } from '../../schemas/items/all.ts';
 import { storeKeyOf } from '../../schemas/kinds.ts';
+import { refuseIfAtWork, takeOverFromWorker } from './from-worker.ts';
+import { clustersOn } from '../../engine/record/workers.ts';
 
 export interface RunOptions extends Partial<RecordOptions> {
   parallelism: number;
@@ -22,8 +24,6 @@ export interface RunOptions extends Partial<RecordOptions> {
   timeout?: number;
   prune?: boolean;
   replaceKeys?: boolean;
-  /** For migrate: the items are some of the store's, and each adopts what it names. */
-  isMigration?: boolean;
   /** For a plan: it waits for other runs, as the run that it is made for will. */
   waits?: boolean;
   /** What the records said when a person agreed to the plan. */
@@ -45,6 +45,8 @@ export interface Run {
 interface OpenRecord extends Recalled {
   record: StoreRecord;
 }
+
+type Retried = <T>(work: () => Promise<T>) => Promise<T>;
 
 const DEFAULT_TAKEOVER_MS = 30_000;
 /** The last save is worth a few tries of its own, when the items have used up the time. */
@@ -97,33 +99,37 @@ class Attempt {
   }
 
   async #openStore(key: string, store: Store): Promise<void> {
-    const { server, session } = store;
-    const retried = <T>(work: () => Promise<T>): Promise<T> => insist(`ObjectStore ${key}`, this.#startClock(), work);
+    const retried: Retried = (work) => insist(`ObjectStore ${key}`, this.#startClock(), work);
+    const { migration } = this.#options;
     try {
-      const serverId = await retried(() => session.check());
-      const record = await this.#readRecord(key, server, retried);
-      const inThisRun = [...this.#workspace.stores.keys()];
-      const { prune, isMigration } = this.#options;
-      const recalled = isMigration
-        ? recallNothing(store, record)
-        : await retried(() => recall(store, record, { serverId, prune: prune || undefined, inThisRun }));
+      const serverId = await retried(() => store.session.check());
+      const record = await this.#readRecord(key, store.server, retried);
+      const recalled = migration
+        ? recallForMigration(store, record, migration)
+        : await retried(() => this.#recall(key, store, record, serverId));
       this.#open.set(key, { record, ...recalled });
-      store.store = { ...store.store, status: { ...store.store.status, tiers: record.settings.tiers } };
-      if (isMigration) return;
-      const { acceptRisks } = store.store.spec;
-      if (!record.isFirst) this.#results.push(...acceptanceResults(key, record.settings, { acceptRisks }));
-      Object.assign(record.settings, { acceptRisks, isApplied: true });
-      this.#results.push(...leftAloneResults(recalled));
     } catch (error) {
       this.#results.push(storeResult(key, asFailure(error)));
     }
   }
 
-  async #readRecord(
-    key: string,
-    server: Backend,
-    retried: <T>(work: () => Promise<T>) => Promise<T>,
-  ): Promise<StoreRecord> {
+  async #recall(key: string, store: Store, record: StoreRecord, serverId: string): Promise<Recalled> {
+    const { prune, newRecord } = this.#options;
+    const clusters = await clustersOn(store.server, store.clusterId);
+    await refuseIfAtWork(store.server, key, clusters);
+    await takeOverFromWorker(store.server, key, clusters, record, newRecord);
+    const inThisRun = [...this.#workspace.stores.keys()];
+    const recalled = await recall(store, record, { serverId, prune, inThisRun, clusters });
+
+    const { spec, status } = store.store;
+    if (!record.isFirst) this.#results.push(...acceptanceResults(key, record.settings, spec));
+    this.#results.push(...leftAloneResults(recalled));
+    Object.assign(record.settings, { acceptRisks: spec.acceptRisks, isApplied: true });
+    store.store = { ...store.store, status: { ...status, tiers: record.settings.tiers } };
+    return recalled;
+  }
+
+  async #readRecord(key: string, server: Backend, retried: Retried): Promise<StoreRecord> {
     const file = new RecordFile(server, key);
     const tell = (what: string, { by }: Hold): void =>
       console.error(printable(`ObjectStore ${key}: ${what} another run of apply: ${by}`));
@@ -155,7 +161,7 @@ class Attempt {
       if (!outcome.failure && keeper?.hasStarted) this.#options.progress?.(this.#resultOf(outcome), total);
     };
     const outcomes = await new Passes({ host, declared, leaving, backends, deadline: this.#startClock(), tried }).run();
-    if (!this.#options.isMigration) await this.#rememberTiers(host);
+    if (!this.#options.migration) await this.#rememberTiers(host);
     return outcomes;
   }
 

@@ -1,30 +1,19 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Hold, RecordFile, Snapshot } from '../../engine/record/record.ts';
+import { liveHold, type Hold, type RecordFile, type Snapshot } from '../../engine/record/record.ts';
 import { asFailure, permanent, transient, type Failure } from '../../failures/failure.ts';
 import { BEATS_PER_TAKEOVER } from '../../engine/cluster-guard.ts';
 
 /** Without compare-and-swap, the least time for which a rival's write is waited for. */
 const RIVAL_WRITE_MS = 400;
 const LONGEST_POLL_MS = 1000;
-/** A hold is not sealed, so whoever may write objects can put any time there. */
-const LONGEST_TAKEOVER_MS = 3_600_000;
-/** A server tells an object's age in whole seconds. */
-const AGE_STEP_MS = 1000;
 
 function whoRuns(): string {
   const { GITHUB_SERVER_URL, GITHUB_REPOSITORY, GITHUB_RUN_ID, CI_JOB_URL, BUILD_URL } = process.env;
   const onGitHub = GITHUB_RUN_ID && `${GITHUB_SERVER_URL}/${GITHUB_REPOSITORY}/actions/runs/${GITHUB_RUN_ID}`;
   const since = `${new Date().toISOString().slice(0, 19)}Z`;
   return `${onGitHub ?? CI_JOB_URL ?? BUILD_URL ?? `process ${process.pid} on ${hostname()}`}, since ${since}`;
-}
-
-const takeoverOf = ({ takeoverMs }: Hold): number => Math.min(takeoverMs, LONGEST_TAKEOVER_MS);
-
-/** The hold of a run that may still be at work. */
-export function liveHold({ hold, stored }: Snapshot): Hold | undefined {
-  return hold && (stored?.ageMs ?? 0) < takeoverOf(hold) + AGE_STEP_MS ? hold : undefined;
 }
 
 /** Resolves to the record once no run holds it, or its holder has been silent for long enough. */
@@ -36,8 +25,8 @@ export async function whenFree(read: () => Promise<Snapshot>, waitsFor: (hold: H
     if (!hold) return snapshot;
     if (hold.run !== seen?.run) waitsFor(hold);
     if (!seen || seen.text !== text) seen = { text, run: hold.run, at: performance.now() };
-    if (performance.now() - seen.at >= takeoverOf(hold)) return snapshot;
-    await sleep(Math.min(takeoverOf(hold) / BEATS_PER_TAKEOVER, LONGEST_POLL_MS));
+    if (performance.now() - seen.at >= hold.takeoverMs) return snapshot;
+    await sleep(Math.min(hold.takeoverMs / BEATS_PER_TAKEOVER, LONGEST_POLL_MS));
   }
 }
 

@@ -1,16 +1,17 @@
 // What the files and a record together say of one store's items.
 import type { Backend } from '../../backends/backend.ts';
 import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
-import { idOfEntry, itemIn, statusIn } from '../../engine/record/entries.ts';
+import { entryOf, idOfEntry, itemIn, statusIn } from '../../engine/record/entries.ts';
 import { RecordFile, storesWithRecord } from '../../engine/record/record.ts';
 import { asFailure } from '../../failures/failure.ts';
 import { annotated } from '../../functions/compose/children.ts';
 import type { Item } from '../../schemas/items/all.ts';
-import { FINALIZER, idOf, keyOf } from '../../schemas/resource.ts';
+import { FINALIZER, idOf } from '../../schemas/resource.ts';
 import { claimsSomething } from '../../schemas/status.ts';
 import { PROVE_ANNOTATION } from '../../schemas/tier.ts';
 import type { StoreRecord } from './store-record.ts';
 import type { Store } from './workspace.ts';
+import { recordOfWorker, storesAtWork } from '../../engine/record/workers.ts';
 
 export interface Recalled {
   /** Those of the files, each with its status. */
@@ -22,6 +23,15 @@ export interface Recalled {
   elsewhere: Item[];
   /** Those that left the files, each with the other store that has it too. */
   shared: Map<Item, string>;
+}
+
+interface Terms {
+  serverId: string;
+  prune: boolean | undefined;
+  /** The stores whose claims the engine sees for itself. */
+  inThisRun: string[];
+  /** Those that have used the server. */
+  clusters: string[];
 }
 
 const claimsOf = (item: Item): string[] =>
@@ -46,15 +56,29 @@ function asAtRest(item: Item): Item {
   return { ...item, status: { ...status, phase: isUsable ? 'Ready' : 'Failed' } };
 }
 
-/** By claim, the other stores whose records have it. `inThisRun`: those that the engine sees for itself. */
-async function claimsOfOthers(backend: Backend, inThisRun: string[], serverId: string): Promise<Map<string, string>> {
+/** The records of the server's other stores: those of `apply`, and those of workers that are at work. */
+async function otherRecords(backend: Backend, clusters: string[]): Promise<[string, RecordFile][]> {
+  const files = (await storesWithRecord(backend)).map((key): [string, RecordFile] => [
+    key,
+    new RecordFile(backend, key),
+  ]);
+  for (const cluster of clusters)
+    for (const key of await storesAtWork(backend, cluster)) files.push([key, recordOfWorker(backend, cluster, key)]);
+  return files;
+}
+
+/** By claim, the other store that has it. */
+async function claimsOfOthers(
+  backend: Backend,
+  { clusters, inThisRun, serverId }: Terms,
+): Promise<Map<string, string>> {
   const claims = new Map<string, string>();
-  for (const key of (await storesWithRecord(backend)).filter((other) => !inThisRun.includes(other))) {
-    const file = new RecordFile(backend, key);
+  for (const [key, file] of await otherRecords(backend, clusters)) {
+    if (inThisRun.includes(key)) continue;
     try {
       const { entries = [] } = file.contentsOf(await file.read(), await file.readSealKey()) ?? {};
-      const owned = entries.filter(({ status }) => status.owned).map((entry) => itemIn(entry, serverId));
-      for (const claim of owned.flatMap(claimsOf)) claims.set(claim, key);
+      const owned = entries.filter(({ status, isMigrating }) => status.owned && !isMigrating);
+      for (const claim of owned.flatMap((entry) => claimsOf(itemIn(entry, serverId)))) claims.set(claim, key);
     } catch (error) {
       // Or anyone who may write objects could keep a removed user's key working.
       if (asFailure(error).reason !== 'UnusableRecord') throw error;
@@ -63,20 +87,18 @@ async function claimsOfOthers(backend: Backend, inThisRun: string[], serverId: s
   return claims;
 }
 
-/** For `migrate`, which has its own account of what it has moved, and passes only the items that are due. */
-export function recallNothing({ items }: Store, record: StoreRecord): Recalled {
+/** For `migrate`, which has its own account of what it has moved. Nothing is removed, and each item adopts. */
+export function recallForMigration({ items }: Store, record: StoreRecord, step: 'moves' | 'names'): Recalled {
   for (const item of items) {
-    const isMigrating = record.entryFor(item)?.isMigrating ?? record.entryFor(item) === undefined;
-    record.note(item, { adopts: true, isMigrating: isMigrating || undefined });
+    const entry = record.entryFor(item);
+    if (step === 'moves') record.note(item, { adopts: true, isMigrating: entry ? entry.isMigrating : true });
+    else if (entry) record.put({ ...entry, inTenant: entryOf(item).inTenant, isMigrating: undefined });
   }
-  return { declared: items, earlier: new Map(), leaving: [], elsewhere: [], shared: new Map() };
+  return { declared: step === 'moves' ? items : [], earlier: new Map(), leaving: [], elsewhere: [], shared: new Map() };
 }
 
-export async function recall(
-  { store, items, isTenant, server }: Store,
-  record: StoreRecord,
-  { serverId, prune, inThisRun }: { serverId: string; prune: boolean | undefined; inThisRun: string[] },
-): Promise<Recalled> {
+export async function recall({ items, isTenant, server }: Store, record: StoreRecord, terms: Terms): Promise<Recalled> {
+  const { serverId, prune } = terms;
   const { entries } = record;
   const earlier = new Map(entries.map((entry) => [idOfEntry(entry), itemIn(entry, serverId)]));
   const declared = items.map((written) => {
@@ -92,11 +114,11 @@ export async function recall(
   const [gone, elsewhere]: [Item[], Item[]] = [[], []];
   for (const entry of missing) {
     const item = itemIn(entry, serverId);
-    if (prune ?? (entry.inTenant && isTenant)) gone.push(item);
+    if (prune || (entry.inTenant && isTenant)) gone.push(item);
     else if (claimsSomething(entry.status)) elsewhere.push(asAtRest(item));
   }
 
-  const claims = gone.length > 0 ? await claimsOfOthers(server, [keyOf(store), ...inThisRun], serverId) : undefined;
+  const claims = gone.length > 0 ? await claimsOfOthers(server, terms) : undefined;
   const shared = new Map<Item, string>();
   for (const item of gone) {
     const others = claimsOf(item).map((claim) => claims?.get(claim));

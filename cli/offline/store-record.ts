@@ -15,6 +15,8 @@ export interface RecordOptions {
   prove?: boolean;
   newRecord?: boolean;
   takeoverAfter: number;
+  /** For migrate. `moves`: the items are those that are due. `names`: they are those of its manifest, and only recorded. */
+  migration?: 'moves' | 'names';
 }
 
 type Settings = Omit<Contents, 'entries'>;
@@ -28,6 +30,7 @@ export class StoreRecord {
   readonly settings: Settings;
   readonly #file: RecordFile;
   readonly #snapshot: Snapshot;
+  readonly #isMigration: boolean;
   readonly #sealKey: string;
   readonly #comparesAndSwaps: boolean;
   readonly #entries: Map<string, RecordEntry>;
@@ -42,7 +45,7 @@ export class StoreRecord {
     file: RecordFile,
     snapshot: Snapshot,
     sealKey: string | undefined,
-    { rotate, prove, newRecord, takeoverAfter }: RecordOptions,
+    { rotate, prove, newRecord, takeoverAfter, migration }: RecordOptions,
   ) {
     try {
       this.found = file.contentsOf(snapshot, sealKey);
@@ -55,6 +58,7 @@ export class StoreRecord {
     if (prove) this.settings.proofRequest = randomUUID();
     this.#entries = new Map(entries.map((entry) => [idOfEntry(entry), entry]));
     this.#file = file;
+    this.#isMigration = migration !== undefined;
     this.#snapshot = snapshot;
     this.#sealKey = sealKey ?? newSealKey();
     this.#hasSealKey = sealKey !== undefined;
@@ -72,9 +76,9 @@ export class StoreRecord {
     return new StoreRecord(backend, file, snapshot, await file.readSealKey(), options);
   }
 
-  /** No run of `apply` has had the store yet, so what the files name is adopted. */
+  /** No run of `apply` has had the store yet, or since a worker did, so what the files name is adopted. */
   get isFirst(): boolean {
-    return this.found?.isApplied !== true;
+    return this.settings.isApplied !== true;
   }
 
   /** A secret that is the same in every run, until `--rotate`. */
@@ -99,7 +103,9 @@ export class StoreRecord {
     const { issuing, keys, rotatedFor }: KeyStatus = item.status ?? {};
     if (issuing) this.#issuing.set(idOf(item), { issuing, keys, rotatedFor });
     const isSettled = item.status?.phase === 'Ready';
-    this.put({ ...entryOf(item), adopts: isSettled ? undefined : adopts, isMigrating });
+    // A bucket that is in transit must not count as its Bucket's yet.
+    const status = this.#isMigration ? { ...item.status, ownerMark: undefined } : item.status;
+    this.put({ ...entryOf({ ...item, status } as Item), adopts: isSettled ? undefined : adopts, isMigrating });
   }
 
   forget(id: string): void {

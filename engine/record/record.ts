@@ -14,6 +14,11 @@ import type { RecordEntry } from './entries.ts';
 const FORMAT = 1;
 const PREFIX = 'applied/';
 
+/** A hold is not sealed, so whoever may write objects can put any time there. */
+const LONGEST_TAKEOVER_MS = 3_600_000;
+/** A server tells an object's age in whole seconds. */
+const AGE_STEP_MS = 1000;
+
 /** In a failure's `code`. */
 export const DAMAGED = 'DamagedRecord';
 
@@ -21,6 +26,8 @@ export interface Contents {
   entries: RecordEntry[];
   /** Unset while only `migrate` or a worker has written it. */
   isApplied?: boolean;
+  /** Digests of the workers' records that it has taken over. */
+  takenOver?: string[];
   /** As in the store's status. */
   tiers?: TierUse[];
   acceptRisks?: Risk[];
@@ -67,7 +74,14 @@ function documentIn(stored: StoredRecord | undefined): Partial<Document> | undef
 
 function holdIn(stored: StoredRecord | undefined): Hold | undefined {
   const { hold } = documentIn(stored) ?? {};
-  return typeof hold?.by === 'string' && typeof hold.takeoverMs === 'number' ? hold : undefined;
+  return typeof hold?.by === 'string' && typeof hold.takeoverMs === 'number'
+    ? { ...hold, takeoverMs: Math.min(hold.takeoverMs, LONGEST_TAKEOVER_MS) }
+    : undefined;
+}
+
+/** The hold of a run that may still be at work. */
+export function liveHold({ hold, stored }: Snapshot): Hold | undefined {
+  return hold && (stored?.ageMs ?? 0) < hold.takeoverMs + AGE_STEP_MS ? hold : undefined;
 }
 
 /** The keys of the stores that have a record on the server. */

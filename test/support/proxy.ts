@@ -72,8 +72,8 @@ export async function startProxy(target, certificate, { host = '127.0.0.1', port
   return Object.assign(proxy, {
     url: `${certificate ? 'https' : 'http'}://${host}:${server.address().port}`,
     lines: (pattern = /./) => proxy.requests.map(({ line }) => line).filter((line) => pattern.test(line)),
-    /** The heartbeat is the one write that goes on at rest. */
-    writes: () => proxy.lines(/^(PUT|POST|DELETE) (?!\/tnt\.h\.)/),
+    /** Not a worker's heartbeat and its own records, which it writes in its own time. */
+    writes: () => proxy.lines(/^(PUT|POST|DELETE) (?!\/tnt\.h\.|.*name=tnt\.seal\.)/),
     clear: () => proxy.requests.splice(0),
     disconnect: () => server.closeAllConnections(),
     close() {

@@ -17,7 +17,20 @@ import { isStoreGoing } from './store-going.ts';
 export function hostOf(
   item: Item,
   hasNews: boolean,
-  { client, view, sessions, resyncReads, checkSts, accounts, relations, grace, events, metrics, settings }: Services,
+  {
+    client,
+    view,
+    sessions,
+    resyncReads,
+    checkSts,
+    accounts,
+    mirrors,
+    relations,
+    grace,
+    events,
+    metrics,
+    settings,
+  }: Services,
   dispatcher: Dispatcher,
 ): ItemHost {
   const writer = new ObjectWriter(client, view.items[item.kind as ItemKind], item);
@@ -35,6 +48,7 @@ export function hostOf(
     settleMs: SETTLE_MS,
     hasStrayKeys: accounts.hasStrayKeys(item),
     ledgerOf: (session) => accounts.ledgerOf(storeKeyOf(item), session),
+    statusFromApply: (session, serverId) => mirrors.of(storeKeyOf(item), session).statusFor(item, serverId),
     open: (ready) => sessions.open(ready),
     inBulk: (session, serverId) =>
       hasNews || !isAtRest(item, view) ? undefined : resyncReads.of(storeKeyOf(item), session, serverId),

@@ -10,6 +10,7 @@ import type { StoreSessions } from './store-sessions.ts';
 import type { Accounts } from './accounts.ts';
 import type { ResyncReads } from './resync-reads.ts';
 import type { CheckSts } from '../../engine/reconciler.ts';
+import type { Mirrors } from './mirrors.ts';
 
 /** What the controllers share. */
 export interface Services {
@@ -19,6 +20,7 @@ export interface Services {
   resyncReads: ResyncReads;
   checkSts: CheckSts | undefined;
   accounts: Accounts;
+  mirrors: Mirrors;
   relations: Relations;
   grace: GraceClock;
   events: EventRecorder;

@@ -1,0 +1,158 @@
+import type { Backend } from '../../backends/backend.ts';
+import { SharedRead } from '../../concurrency/shared-read.ts';
+import { asFailure, transient } from '../../failures/failure.ts';
+import type { Item } from '../../schemas/items/all.ts';
+import { defined, stableJson } from '../../schemas/json.ts';
+import type { ObjectStore } from '../../schemas/object-store.ts';
+import { idOf, TENANT_LABEL } from '../../schemas/resource.ts';
+import { claimsSomething, type ItemStatus } from '../../schemas/status.ts';
+import { HEARTBEAT_PREFIX } from '../cluster-guard.ts';
+import { entryOf, idOfEntry, itemIn, statusIn, type RecordEntry } from './entries.ts';
+import { liveHold, newSealKey, RecordFile, type Contents, type Snapshot } from './record.ts';
+import { recordOfWorker, signKeyOf, type SignOfLife } from './workers.ts';
+
+/** A burst of new items shares one read. */
+const REUSE_MS = 5000;
+/** Beyond this, only a Tenant's entries are recorded. `apply` adopts the others. */
+const MOST_ENTRIES = 10_000;
+
+/** The record of `apply`, while it has entries that the cluster has yet to take. */
+interface Applied {
+  snapshot: Snapshot;
+  sealKey: string;
+  contents: Contents;
+  byId: Map<string, RecordEntry>;
+}
+
+export interface MirrorHost {
+  store: ObjectStore;
+  serverId: string;
+  /** Those on the store. */
+  items: Item[];
+  /** How long a Tenant's entry gets to become a resource. */
+  graceMs: number;
+  /** Has the count of keys end the access of an entry that the Tenant lost on its way here. */
+  leftGit(item: Item): Promise<void>;
+}
+
+/** A worker does without a record that it may not read, or cannot believe. */
+function unlessUnusable(error: unknown): undefined {
+  const { reason } = asFailure(error);
+  if (reason !== 'AccessDenied' && reason !== 'UnusableRecord') throw error;
+  return undefined;
+}
+
+/** A worker's side of the records of one store, by which a Tenant can come from `apply`, and go back there. */
+export class Mirror {
+  readonly #backend: Backend;
+  readonly #bucket: string;
+  readonly #storeKey: string;
+  readonly #own: RecordFile;
+  readonly #ofApply: RecordFile;
+  readonly #applied = new SharedRead(() => this.#readApplied().catch(unlessUnusable), REUSE_MS);
+  /** By id, when an entry of that record was first found without a resource. */
+  readonly #missingSince = new Map<string, number>();
+  #hasBucket = false;
+  #written: string | undefined;
+
+  /** `cluster`: its id, or else the uid of its kube-system. */
+  constructor(backend: Backend, storeKey: string, cluster: string) {
+    this.#backend = backend;
+    this.#bucket = HEARTBEAT_PREFIX + cluster;
+    this.#storeKey = storeKey;
+    this.#own = recordOfWorker(backend, cluster, storeKey);
+    this.#ofApply = new RecordFile(backend, storeKey);
+  }
+
+  /** Whether an entry of the record of `apply` is still to be settled. */
+  get isWaiting(): boolean {
+    return this.#missingSince.size > 0;
+  }
+
+  /** For an item that has no status yet: the one that `apply` left. Throws while a run of that is going on. */
+  async statusFor(item: Item, serverId: string): Promise<ItemStatus | undefined> {
+    const applied = await this.#applied.recent();
+    const hold = applied && liveHold(applied.snapshot);
+    if (hold) throw transient('HeldByAnother', 'waiting for a run of tenantry apply to end');
+    const entry = applied?.byId.get(idOf(item));
+    const namesOf = (spec: object): string => stableJson(['name', 'naming'].map((field) => Reflect.get(spec, field)));
+    return entry && namesOf(entry.spec) === namesOf(item.spec) ? statusIn(entry, serverId) : undefined;
+  }
+
+  async showLife(sign: SignOfLife): Promise<void> {
+    const isFirst = !this.#hasBucket;
+    this.#hasBucket = false;
+    await this.#backend.records.put(this.#bucket, signKeyOf(this.#storeKey), JSON.stringify(sign), isFirst);
+    this.#hasBucket = true;
+  }
+
+  /** Lets `apply` have the store at once. */
+  letGo(): Promise<void> {
+    return this.#backend.records.remove(this.#bucket, signKeyOf(this.#storeKey));
+  }
+
+  /** Records the items' statuses, and takes those items out of the record of `apply`. */
+  async update(host: MirrorHost): Promise<void> {
+    const { store, serverId } = host;
+    const held = host.items.filter(({ status = {} }) => claimsSomething(status) && status.serverId === serverId);
+    const own = held.filter(({ metadata }) => metadata.namespace === store.metadata.namespace);
+    const kept = own.length > MOST_ENTRIES ? own.filter(({ metadata }) => metadata.labels?.[TENANT_LABEL]) : own;
+    const entries = kept.map(entryOf).sort((a, b) => (idOfEntry(a) < idOfEntry(b) ? -1 : 1));
+    await this.#write(defined({ entries, tiers: store.status?.tiers })).catch(unlessUnusable);
+    await this.#takeFromApply(host, new Set(held.map(idOf))).catch(unlessUnusable);
+  }
+
+  async #readApplied(): Promise<Applied | undefined> {
+    const snapshot = await this.#ofApply.read();
+    const sealKey = snapshot.stored && (await this.#ofApply.readSealKey());
+    const contents = this.#ofApply.contentsOf(snapshot, sealKey);
+    // What `migrate` has moved is adopted by its spec.
+    if (!contents?.isApplied || sealKey === undefined) return undefined;
+    const entries = contents.entries.filter(({ status, isMigrating }) => claimsSomething(status) && !isMigrating);
+    return { snapshot, sealKey, contents, byId: new Map(entries.map((entry) => [idOfEntry(entry), entry])) };
+  }
+
+  async #write(contents: Contents): Promise<void> {
+    if (stableJson(contents) === this.#written) return;
+    const { stored } = await this.#own.read();
+    if (stored ?? contents.entries.length > 0) {
+      const text = this.#own.textOf(contents, await this.#sealKey());
+      if (text !== stored?.text) await this.#own.write(text, stored);
+    }
+    this.#written = stableJson(contents);
+  }
+
+  async #sealKey(): Promise<string> {
+    const found = await this.#own.readSealKey();
+    if (found !== undefined) return found;
+    const key = newSealKey();
+    await this.#own.writeSealKey(key);
+    return (await this.#own.readSealKey()) ?? key;
+  }
+
+  /** Or an entry would speak for whatever resource has its name, however much later. */
+  async #takeFromApply(host: MirrorHost, held: Set<string>): Promise<void> {
+    const applied = await this.#applied.fresh();
+    if (!applied || liveHold(applied.snapshot)) return this.#missingSince.clear();
+    const lost = this.#lostAmong(applied, host);
+    for (const entry of lost) await host.leftGit(itemIn(entry, host.serverId));
+    const { snapshot, sealKey, contents } = applied;
+    const entries = contents.entries.filter((entry) => !held.has(idOfEntry(entry)) && !lost.includes(entry));
+    if (entries.length === contents.entries.length) return;
+    // `apply` needs our record again for what goes, even if that stays as it was.
+    const rest = defined({ ...contents, entries, takenOver: undefined });
+    await this.#ofApply.write(this.#ofApply.textOf(rest, sealKey), snapshot.stored);
+    this.#applied.forget();
+  }
+
+  /** The entries that the Tenant had under `apply`, and has not had here for the whole grace. */
+  #lostAmong({ byId }: Applied, { store, items, graceMs }: MirrorHost): RecordEntry[] {
+    const present = new Set(items.map(idOf));
+    const isTenant = store.metadata.labels?.[TENANT_LABEL] !== undefined;
+    const missing = new Map([...byId].filter(([id, { inTenant }]) => isTenant && inTenant && !present.has(id)));
+    for (const id of this.#missingSince.keys()) if (!missing.has(id)) this.#missingSince.delete(id);
+    for (const id of missing.keys()) if (!this.#missingSince.has(id)) this.#missingSince.set(id, performance.now());
+    const isLost = (id: string): boolean => performance.now() - (this.#missingSince.get(id) ?? Infinity) >= graceMs;
+    return [...missing].flatMap(([id, entry]) => (isLost(id) ? entry : []));
+  }
+}
