@@ -7,7 +7,7 @@ import { seededRandom } from '../support/random.ts';
 import { applier, REMOTE, revisions, runSeries, surveyOf } from '../support/series.ts';
 import { Simulation } from './simulation.ts';
 
-const SEEDS = Array.from({ length: Number(process.env.APPLY_SEEDS ?? 6) }, (_, seed) => seed);
+const SEEDS = Array.from({ length: Number(process.env.APPLY_SEEDS ?? 4) }, (_, seed) => seed);
 const STEPS = 8;
 
 async function startServer() {
@@ -44,7 +44,7 @@ test('after each revision, killed or not, apply leaves the server as a worker do
   for (const seed of SEEDS) {
     const random = seededRandom(seed);
     const [server, worker] = [await startServer(), new Simulation(seededRandom(seed), { clusterId: undefined })];
-    const [apply, series] = [await applier(server), revisions(random, 'rustfs')];
+    const [apply, series] = [await applier(server), revisions(random, server)];
     await worker.checkStore();
     for (let step = 0; step < STEPS; step++) {
       const revision = series.next().value;

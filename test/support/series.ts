@@ -18,7 +18,7 @@ export const REMOTE = 'https://remote.example.com';
 const plain = (value) => JSON.parse(JSON.stringify(value));
 
 /** By list and name, how to draw an entry. */
-function drawings({ pick, chance }, backend) {
+function drawings({ pick, chance }, { external: { backend }, admin }) {
   const maybe = (...choices) => (chance(0.5) ? pick(choices) : undefined);
   const deletionPolicy = () => pick([undefined, undefined, 'Delete']);
   const isGarage = backend === 'garage';
@@ -54,12 +54,13 @@ function drawings({ pick, chance }, backend) {
     s3: { endpoint: REMOTE, bucket: 'cold', prefix: 'cold/', region: 'us-east-1' },
     credsSecret: { name: 'remote' },
   });
-  return { ...common, ...identities, ...(backend === 'rustfs' && { tiers: { COLD } }) };
+  // Only the fake has a remote.
+  return { ...common, ...identities, ...(admin?.remotes && { tiers: { COLD } }) };
 }
 
 /** Yields the revisions of a Tenant's lists, and of its Secrets' values. `more` goes into each entry. */
-export function* revisions(random, backend, more = {}) {
-  const slots = Object.entries(drawings(random, backend)).flatMap(([list, named]) =>
+export function* revisions(random, server, more = {}) {
+  const slots = Object.entries(drawings(random, server)).flatMap(([list, named]) =>
     Object.entries(named).map(([name, draw]) => ({ list, name, draw })),
   );
   const history = [{ entries: new Map(), remoteKey: 1 }];
@@ -185,7 +186,7 @@ export async function assertAsDeclared({ backend, accessKeyIn }, { lists }, ever
 /** A killed run is followed by the next revision, which is often a revert. Resolves to how many runs were killed. */
 export async function runSeries(server, random, steps) {
   const [apply, everRemoved, ever] = [await applier(server), new Set(), new Set()];
-  const series = revisions(random, server.external.backend, { adopt: true });
+  const series = revisions(random, server, { adopt: true });
   let kills = 0;
   for (let step = 1; step <= steps; step++) {
     const revision = series.next().value;
