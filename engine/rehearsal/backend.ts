@@ -38,7 +38,7 @@ export function rehearsedBackend(real: Backend, overlay: Overlay): Backend {
       real.keyring &&
       ((owner, parent) => {
         const ring = stableJson(['name' in owner ? owner.name : owner.bucket, parent]);
-        return rehearsedKeyring(keyringOn(real, owner, parent), ring, overlay);
+        return rehearsedKeyring(keyringOn(real, owner, parent), ring, overlay, capabilities.hasRandomBucketIds);
       }),
     // These write.
     keyTrial: undefined,

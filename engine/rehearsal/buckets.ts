@@ -7,6 +7,10 @@ const BUCKETS = 'bucket';
 /** By name, whether each bucket that the rehearsal made has object lock. */
 const MADE = 'made bucket';
 
+export function isRemovedBucket(id: string, overlay: Overlay): boolean {
+  return overlay.written(BUCKETS).has(id) && !overlay.written(BUCKETS).get(id);
+}
+
 export function rehearsedBuckets(real: BucketApi, overlay: Overlay): BucketApi {
   const changed = (): Map<string, FoundBucket | undefined> => overlay.written<FoundBucket>(BUCKETS);
   const wasMade = (name: string): boolean => overlay.written(MADE).has(name);
@@ -34,9 +38,8 @@ export function rehearsedBuckets(real: BucketApi, overlay: Overlay): BucketApi {
     emptySince,
     forgetMarks: () => undefined,
     async list() {
-      const isGone = (name: string): boolean => changed().has(name) && !changed().get(name);
       return [...(await overlay.ask('all buckets', () => real.list())), ...overlay.written(MADE).keys()].filter(
-        (name) => !isGone(name),
+        (name) => !isRemovedBucket(name, overlay),
       );
     },
     listWithIds:
@@ -44,7 +47,7 @@ export function rehearsedBuckets(real: BucketApi, overlay: Overlay): BucketApi {
       (async () => {
         const found = (await overlay.ask('all bucket ids', async () => real.listWithIds?.())) ?? [];
         const made = [...overlay.written(MADE).keys()].map((name) => ({ name, id: name }));
-        return [...found, ...made].filter(({ id }) => !changed().has(id) || changed().get(id));
+        return [...found, ...made].filter(({ id }) => !isRemovedBucket(id, overlay));
       }),
     async create({ name, objectLock = false }) {
       await overlay.write(MADE, name, objectLock);

@@ -1,5 +1,6 @@
-import type { FoundKey, KeyGrants, SearchHints, Keyring } from '../../backends/keyring.ts';
+import type { FoundKey, KeyGrant, KeyGrants, Keyring, SearchHints } from '../../backends/keyring.ts';
 import type { Overlay } from './overlay.ts';
+import { isRemovedBucket } from './buckets.ts';
 
 /** The secret of every key that a rehearsal makes. */
 const PRETENDED = 'a secret key that exists only in a rehearsal';
@@ -11,8 +12,8 @@ export const isRemovedKey = (accessKey: string, overlay: Overlay): boolean => ov
 const withIds = (grants: KeyGrants): KeyGrants =>
   grants?.map((grant) => ({ ...grant, bucketId: grant.bucketId ?? grant.bucket }));
 
-/** `ring` tells this keyring from all others. */
-export function rehearsedKeyring(real: Keyring, ring: string, overlay: Overlay): Keyring {
+/** `ring` tells this keyring from all others. `grantsAreByBucketId`: a bucket that is deleted takes its grants along. */
+export function rehearsedKeyring(real: Keyring, ring: string, overlay: Overlay, grantsAreByBucketId = false): Keyring {
   const topic = `key of ${ring}`;
   const onServer = (thorough: boolean, hints?: SearchHints): Promise<string[]> =>
     overlay.ask(`keys ${ring} ${thorough}`, () => real.list(thorough, hints));
@@ -51,7 +52,11 @@ export function rehearsedKeyring(real: Keyring, ring: string, overlay: Overlay):
         (id) => !written.has(id) || written.get(id),
       );
     },
-    read,
+    async read(...which) {
+      const found = await read(...which);
+      const isLeft = ({ bucketId = '' }: KeyGrant): boolean => !isRemovedBucket(bucketId, overlay);
+      return found && grantsAreByBucketId ? { ...found, grants: found.grants?.filter(isLeft) } : found;
+    },
     async issue(grants) {
       const isFree = (accessKey: string): boolean => !overlay.written(topic).get(accessKey);
       const [existing] = overlay.assumesKeys ? (await onServer(true)).filter(isFree) : [];

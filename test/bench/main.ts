@@ -14,10 +14,12 @@ import { rivals } from './rivals.ts';
 import { churn } from './churn.ts';
 import { reading, resync, revoking } from './reading.ts';
 import { shortLivedKeys } from './sts.ts';
+import { record } from './record.ts';
 
 const BENCHMARKS = {
   rivals,
   provisioning,
+  record,
   neighbours,
   garage: garageAtRest,
   refusals,
