@@ -190,14 +190,17 @@ export interface SealApi {
 /** Small texts in a bucket of ours. `read` and `write` are for those that several writers share: by default, its heartbeat. */
 export interface RecordApi {
   read(bucket: string, key?: string): Promise<StoredRecord | undefined>;
-  /** Fails as stale if the record is no longer `replaces`, on servers that can tell. `lastCheck` may throw just before it is sent. */
+  /**
+   * Fails as stale if the record is no longer `replaces`, on servers that can tell. `lastCheck` may throw just before it
+   * is sent. Resolves to what is stored now, if the reply says.
+   */
   write(
     bucket: string,
     text: string,
     replaces: StoredRecord | undefined,
     lastCheck?: () => void,
     key?: string,
-  ): Promise<void>;
+  ): Promise<StoredRecord | undefined>;
   /** The keys that start with `prefix`. */
   list(bucket: string, prefix: string): Promise<string[]>;
   get(bucket: string, key: string): Promise<string | undefined>;

@@ -35,6 +35,7 @@ export function plainRecords(client: ApiClient, account: Account): RecordApi {
       }
       lastCheck?.();
       await records.put(bucket, key, text, false);
+      return undefined;
     },
   };
 }

@@ -67,11 +67,16 @@ export function s3Records(client: ApiClient, access: RecordAccess): RecordApi {
         lastCheck?.();
         return client.send(call);
       });
+      const [version, versionId] = ['etag', 'x-amz-version-id'].map((name) => reply && headerOf(reply, name));
       // Site replication turns versioning on, and every beat would stay for good.
-      const { versionId } = replaces ?? {};
-      if (!versionId || !reply || [undefined, versionId].includes(headerOf(reply, 'x-amz-version-id'))) return;
-      const old = { ...about(bucket, key, `delete old ${nounFor(key)}`, 'DELETE'), query: { versionId } };
-      await client.send({ ...old, ...writer }).catch(() => undefined);
+      if (replaces?.versionId && versionId && versionId !== replaces.versionId) {
+        const old = {
+          ...about(bucket, key, `delete old ${nounFor(key)}`, 'DELETE'),
+          query: { versionId: replaces.versionId },
+        };
+        await client.send({ ...old, ...writer }).catch(() => undefined);
+      }
+      return version ? { text, version, versionId } : undefined;
     },
   };
 }

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { liveHold, type Hold, type RecordFile, type Snapshot } from '../../engine/record/record.ts';
+import { liveHold, snapshotOf, type Hold, type RecordFile, type Snapshot } from '../../engine/record/record.ts';
 import { asFailure, permanent, transient, type Failure } from '../../failures/failure.ts';
 import { BEATS_PER_TAKEOVER } from '../../engine/cluster-guard.ts';
 
@@ -65,7 +65,7 @@ export class StoreHold {
     const failure = await this.#write(text);
     // Of two runs that both found it free, the later write wins, and both wait to see whose that was.
     if (isNew && !this.#comparesAndSwaps) await this.waitForRivals(startedAt);
-    await this.#readBack();
+    if (this.#snapshot.stored?.text !== text) await this.#readBack();
     if (this.#snapshot.stored?.text !== text) throw failure ?? transient('Progressing', 'the record does not show yet');
     // Half the time that a rival waits: this run stops well before another starts.
     this.#holdsUntil = startedAt + this.#hold.takeoverMs / 2;
@@ -96,7 +96,13 @@ export class StoreHold {
   async #write(text: string): Promise<Failure | undefined> {
     if (this.isLost) throw this.lose();
     if (!this.#comparesAndSwaps) await this.#readBack();
-    return this.#file.write(text, this.#snapshot.stored).then(() => undefined, asFailure);
+    try {
+      const stored = await this.#file.write(text, this.#snapshot.stored);
+      if (stored && this.#comparesAndSwaps) this.#snapshot = snapshotOf(stored);
+      return undefined;
+    } catch (error) {
+      return asFailure(error);
+    }
   }
 
   /** Throws if the record has become another run's. */

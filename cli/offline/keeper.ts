@@ -1,11 +1,13 @@
 import pLimit from 'p-limit';
-import { BEATS_PER_TAKEOVER } from '../../engine/cluster-guard.ts';
 import type { StatusKeeper } from '../../engine/memory-host.ts';
 import { asFailure, type Failure } from '../../failures/failure.ts';
 import type { Item } from '../../schemas/items/all.ts';
 import { storeKeyOf } from '../../schemas/kinds.ts';
 import { idOf } from '../../schemas/resource.ts';
 import type { StoreRecord } from './store-record.ts';
+
+/** A hold lasts for half the takeover, and so outlasts the wait for the next renewal. */
+const RENEWALS_PER_TAKEOVER = 3;
 
 /**
  * Keeps the statuses of one run in the records of its stores. It holds none of them until the first write, and then all,
@@ -81,7 +83,7 @@ export class Keeper implements StatusKeeper {
     this.hasStarted = true;
     // A beat that fails shows at the next write.
     const beat = (): void => void this.#renew().catch(() => undefined);
-    this.#beats = setInterval(beat, this.#takeoverMs / BEATS_PER_TAKEOVER).unref();
+    this.#beats = setInterval(beat, this.#takeoverMs / RENEWALS_PER_TAKEOVER).unref();
   }
 
   #renew(): Promise<void> {

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
+import { isDeepStrictEqual as equal } from 'node:util';
 import type { Backend } from '../../backends/backend.ts';
-import { entryOf, idOfEntry, type RecordEntry } from '../../engine/record/entries.ts';
+import { entryOf, idOfEntry, inOrder, type RecordEntry } from '../../engine/record/entries.ts';
 import { DAMAGED, newSealKey, RecordFile, type Contents, type Snapshot } from '../../engine/record/record.ts';
 import type { Item } from '../../schemas/items/all.ts';
 import { defined, stableJson } from '../../schemas/json.ts';
@@ -37,7 +38,7 @@ export class StoreRecord {
   /** For each item that has made a key, its status from just before. */
   readonly #issuing = new Map<string, KeyStatus>();
   /** By item, the entry that the server has. */
-  #saved = new Map<string, string>();
+  #saved = new Map<string, RecordEntry>();
   #hasSealKey: boolean;
 
   private constructor(
@@ -114,7 +115,7 @@ export class StoreRecord {
 
   isSaved(item: Item): boolean {
     const entry = this.entryFor(item);
-    return this.hold.isTaken && this.#saved.get(idOf(item)) === (entry && stableJson(this.#whileRunning(entry)));
+    return this.hold.isTaken && equal(this.#saved.get(idOf(item)), entry && this.#whileRunning(entry));
   }
 
   /** Whether the server's record is not what this run would leave. */
@@ -145,7 +146,7 @@ export class StoreRecord {
   async save(): Promise<void> {
     const entries = this.entries.map((entry) => this.#whileRunning(entry));
     await this.hold.keep((hold) => this.#file.textOf(this.#contents(entries), this.#sealKey, hold));
-    this.#saved = new Map(entries.map((entry) => [idOfEntry(entry), stableJson(entry)]));
+    this.#saved = new Map(entries.map((entry) => [idOfEntry(entry), entry]));
   }
 
   /** `hasRun`: the run got past its first save. Otherwise the record is left as it was found. */
@@ -162,6 +163,6 @@ export class StoreRecord {
 
   #contents(entries: RecordEntry[]): Contents {
     const kept = entries.filter(({ status, adopts }) => adopts ?? claimsSomething(status));
-    return defined({ ...this.settings, entries: kept.toSorted((a, b) => (idOfEntry(a) < idOfEntry(b) ? -1 : 1)) });
+    return defined({ ...this.settings, entries: inOrder(kept) });
   }
 }

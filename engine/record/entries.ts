@@ -38,6 +38,12 @@ const PASSING = new Set([
 
 export const idOfEntry = ({ kind, namespace, name }: RecordEntry): string => `${kind} ${objectKey(namespace, name)}`;
 
+/** So that the same entries make the same record. */
+export function inOrder(entries: RecordEntry[]): RecordEntry[] {
+  const byId = new Map(entries.map((entry) => [idOfEntry(entry), entry]));
+  return [...byId.keys()].sort().flatMap((id) => byId.get(id) ?? []);
+}
+
 export function entryOf(item: Item): RecordEntry {
   const { kind, metadata, spec, status = {} } = item;
   const deletionPolicy = 'deletionPolicy' in spec ? spec.deletionPolicy : undefined;

@@ -7,7 +7,7 @@ import type { ObjectStore } from '../../schemas/object-store.ts';
 import { idOf, TENANT_LABEL } from '../../schemas/resource.ts';
 import { claimsSomething, type ItemStatus } from '../../schemas/status.ts';
 import { HEARTBEAT_PREFIX } from '../cluster-guard.ts';
-import { entryOf, idOfEntry, itemIn, statusIn, type RecordEntry } from './entries.ts';
+import { entryOf, idOfEntry, inOrder, itemIn, statusIn, type RecordEntry } from './entries.ts';
 import { liveHold, newSealKey, RecordFile, type Contents, type Snapshot } from './record.ts';
 import { recordOfWorker, signKeyOf, type SignOfLife } from './workers.ts';
 
@@ -97,7 +97,7 @@ export class Mirror {
     const held = host.items.filter(({ status = {} }) => claimsSomething(status) && status.serverId === serverId);
     const own = held.filter(({ metadata }) => metadata.namespace === store.metadata.namespace);
     const kept = own.length > MOST_ENTRIES ? own.filter(({ metadata }) => metadata.labels?.[TENANT_LABEL]) : own;
-    const entries = kept.map(entryOf).sort((a, b) => (idOfEntry(a) < idOfEntry(b) ? -1 : 1));
+    const entries = inOrder(kept.map(entryOf));
     await this.#write(defined({ entries, tiers: store.status?.tiers })).catch(unlessUnusable);
     await this.#takeFromApply(host, new Set(held.map(idOf))).catch(unlessUnusable);
   }

@@ -79,6 +79,8 @@ function holdIn(stored: StoredRecord | undefined): Hold | undefined {
     : undefined;
 }
 
+export const snapshotOf = (stored: StoredRecord | undefined): Snapshot => ({ stored, hold: holdIn(stored) });
+
 /** The hold of a run that may still be at work. */
 export function liveHold({ hold, stored }: Snapshot): Hold | undefined {
   return hold && (stored?.ageMs ?? 0) < hold.takeoverMs + AGE_STEP_MS ? hold : undefined;
@@ -103,11 +105,11 @@ export class RecordFile {
 
   async read(): Promise<Snapshot> {
     const stored = await this.#allowed(this.#backend.records.read(this.#bucket, recordKeyOf(this.#storeKey)));
-    return { stored, hold: holdIn(stored) };
+    return snapshotOf(stored);
   }
 
   /** Fails as stale if the record is no longer `replaces`, on servers that can tell. */
-  write(text: string, replaces: StoredRecord | undefined): Promise<void> {
+  write(text: string, replaces: StoredRecord | undefined): Promise<StoredRecord | undefined> {
     const key = recordKeyOf(this.#storeKey);
     return this.#allowed(this.#backend.records.write(this.#bucket, text, replaces, undefined, key));
   }

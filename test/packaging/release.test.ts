@@ -12,7 +12,13 @@ const packageChart = (...args) =>
 
 test('actionlint and shellcheck find no fault in the workflows, or in the example', async () => {
   const workflows = readdirSync(join(ROOT, '.github/workflows')).map((name) => `.github/workflows/${name}`);
-  const args = ['-shellcheck', tool('shellcheck'), ...workflows, 'examples/pull-request/plan.yaml'];
+  const args = [
+    '-shellcheck',
+    tool('shellcheck'),
+    ...workflows,
+    'examples/pull-request/plan.yaml',
+    'examples/without-a-cluster/workflow.yaml',
+  ];
   assert.deepEqual(await run(tool('actionlint'), args, { cwd: ROOT }), { code: 0, stdout: '', stderr: '' });
 });
 
