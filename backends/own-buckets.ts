@@ -3,6 +3,9 @@ import { RESERVED_NAME_PREFIX } from '../schemas/fields.ts';
 /** A stored format. It is one for the whole server, since what was removed may come back in any cluster. */
 export const RECORDS_BUCKET = `${RESERVED_NAME_PREFIX}records`;
 
+/** A stored format: what the policies that hold the keys of seals are named after. */
+export const SEAL_NAME = `${RESERVED_NAME_PREFIX}seal`;
+
 // A stored format. Hosted services share one set of names among all accounts, and some take no dots. So there our own
 // bucket `tnt.h.prod` is `tnt--h-prod-<12 hex digits>`.
 const UNIQUE = /^tnt--(h|marks|records|trial)(?:-(.+))?-[0-9a-f]{12}$/;

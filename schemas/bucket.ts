@@ -42,6 +42,7 @@ import { checkTemplate } from './secret-template.ts';
 import { Cors, Website } from './browser-access.ts';
 import { Notifications } from './notifications.ts';
 import { Replication } from './replication.ts';
+import { Pinned } from './pinned.ts';
 
 /** `"true"` on a Bucket or its store: on another server, it gets an empty bucket and does not wait for its own. */
 export const START_EMPTY_ANNOTATION = `${GROUP}/start-empty`;
@@ -129,20 +130,6 @@ const alias = constrained(
   ...rulesIn(bucketName).map(withoutCel),
 );
 
-/** The settings that a spec has no other way to rule out. */
-export const PINNABLE = [
-  'versioningExclusions',
-  'objectLockConfiguration',
-  'encryption',
-  'quota',
-  'tags',
-  'cors',
-  'website',
-  'aliases',
-  'notifications',
-  'replication',
-] as const;
-
 const bucketFields = {
   name: bucketName,
   region: optional(region('Sent when the bucket is created, and fixed from then on.')),
@@ -168,13 +155,7 @@ const bucketFields = {
   ),
   notifications: optional(Notifications),
   replication: optional(Replication),
-  pinned: optional(
-    list(
-      "Settings that are exactly as written: what the spec leaves out of them is taken off, whoever set it. For the store's own namespace.",
-      oneOf('A field of the bucket.', PINNABLE),
-      PINNABLE.length,
-    ),
-  ),
+  pinned: optional(Pinned),
   connectionSecret: optional(
     constrained(
       object('A Secret to write, with a key for this bucket alone.', {

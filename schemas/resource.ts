@@ -7,6 +7,8 @@ export const PAUSED_ANNOTATION = `${GROUP}/paused`;
 export const PAUSED_MESSAGE = `paused by the ${PAUSED_ANNOTATION} annotation`;
 /** `"true"` on an ObjectStore: it is about to go, so its items must not wait on what they cannot delete. */
 export const CLOSING_ANNOTATION = `${GROUP}/closing`;
+/** Each new value has a Tier proved again. */
+export const PROVE_ANNOTATION = `${GROUP}/prove`;
 export const FINALIZER = `${GROUP}/cleanup`;
 export const TENANT_LABEL = `${GROUP}/tenant`;
 export const MANAGED_BY_LABEL = 'app.kubernetes.io/managed-by';

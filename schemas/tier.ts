@@ -2,7 +2,7 @@ import type { Static } from '@sinclair/typebox';
 import { constrained, flag, immutable, integer, list, object, oneOf, optional, text, type Rule } from './builders.ts';
 import { endpoint, itemFields, localStoreRef, region, RESERVED_NAME_PREFIX } from './fields.ts';
 import { keyPairReference } from './key-pair.ts';
-import { GROUP, type Resource } from './resource.ts';
+import type { Resource } from './resource.ts';
 import { itemStatusFields } from './status.ts';
 
 const location = {
@@ -41,8 +41,6 @@ export const TRIAL_TIER_PREFIX = 'TNT.';
 
 /** Trial objects start from here. */
 export const PROOF_BUCKET = `${RESERVED_NAME_PREFIX}proof`;
-/** Each new value has a Tier proved again. */
-export const PROVE_ANNOTATION = `${GROUP}/prove`;
 
 export const tierName = text('The name that lifecycle rules use as storageClass.', {
   pattern: '^[A-Z0-9][-_A-Z0-9]*$',

@@ -29,7 +29,7 @@ export interface RunOptions extends Partial<RecordOptions> {
   /** What the records said when a person agreed to the plan. */
   agreedOn?: string;
   /** Told of each item that is done, while the run goes on. `total`: how many the run has. */
-  progress?(result: Result, total: number): void;
+  progress?: (result: Result, total: number) => void;
 }
 
 export interface Run {

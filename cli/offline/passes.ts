@@ -77,7 +77,7 @@ export class Passes {
       await host.inOrder(due, (item) => this.#apply(item, this.#work.deadline));
       if (this.#progress() === before) break;
     }
-    const all = [...declared, ...this.#work.leaving];
+    const all = [...declared, ...leaving];
     return all.flatMap((item) => this.#outcomes.get(item) ?? []);
   }
 

@@ -6,9 +6,8 @@ import { RecordFile, storesWithRecord } from '../../engine/record/record.ts';
 import { asFailure } from '../../failures/failure.ts';
 import { annotated } from '../../functions/compose/children.ts';
 import type { Item } from '../../schemas/items/all.ts';
-import { FINALIZER, idOf } from '../../schemas/resource.ts';
+import { FINALIZER, idOf, PROVE_ANNOTATION } from '../../schemas/resource.ts';
 import { claimsSomething } from '../../schemas/status.ts';
-import { PROVE_ANNOTATION } from '../../schemas/tier.ts';
 import type { StoreRecord } from './store-record.ts';
 import type { Store } from './workspace.ts';
 import { recordOfWorker, storesAtWork } from '../../engine/record/workers.ts';
@@ -89,6 +88,10 @@ async function claimsOfOthers(
 
 /** For `migrate`, which has its own account of what it has moved. Nothing is removed, and each item adopts. */
 export function recallForMigration({ items }: Store, record: StoreRecord, step: 'moves' | 'names'): Recalled {
+  // An earlier manifest had them, and they have been deleted at the destination since.
+  const ids = new Set(items.map(idOf));
+  for (const id of step === 'names' && record.isFirst ? record.entries.map(idOfEntry) : [])
+    if (!ids.has(id)) record.forget(id);
   for (const item of items) {
     const entry = record.entryFor(item);
     if (step === 'moves') record.note(item, { adopts: true, isMigrating: entry ? entry.isMigrating : true });

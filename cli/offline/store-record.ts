@@ -106,7 +106,7 @@ export class StoreRecord {
     const isSettled = item.status?.phase === 'Ready';
     // A bucket that is in transit must not count as its Bucket's yet.
     const status = this.#isMigration ? { ...item.status, ownerMark: undefined } : item.status;
-    this.put({ ...entryOf({ ...item, status } as Item), adopts: isSettled ? undefined : adopts, isMigrating });
+    this.put({ ...entryOf({ ...item, status }), adopts: isSettled ? undefined : adopts, isMigrating });
   }
 
   forget(id: string): void {

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual as equal } from 'node:util';
 import type { Backend } from '../../backends/backend.ts';
 import { KEYRING_NAME } from '../../backends/keyring.ts';
-import { canonicalPolicy } from '../../s3-documents/policy.ts';
+import { canonicalPolicy, onlyDenials } from '../../s3-documents/policy.ts';
 import { counted } from '../../schemas/counted.ts';
 import { checkBucket } from './bucket-checks.ts';
 import { visitBuckets } from './buckets.ts';
@@ -10,6 +10,7 @@ import { isOurBucket, isWorkerKey, type Declared } from './declared.ts';
 import { CHECKS, type Audit, type Finding } from './findings.ts';
 import { checkCaller, isAudited, listsEveryBucket, madeAt } from './key-checks.ts';
 import { allGaps, noGaps, readOptional, type Gaps } from './unseen.ts';
+import { SEAL_NAME } from '../../backends/own-buckets.ts';
 
 const DECLARE_IT = 'add it with adopt: true, as tenantry import shows it, or remove it';
 
@@ -62,6 +63,7 @@ function undeclaredRights({ groups, policies }: Everyone, { backend, declared }:
     const stock = backend.capabilities.builtInPolicies.get(name);
     // The policy of generated keys is reported with them.
     if (declared.named('Policy', name) || KEYRING_NAME.exec(name)?.[0] === name) continue;
+    if (name.startsWith(`${SEAL_NAME}.`) && equal(onlyDenials(document), document)) continue;
     if (!stock) found.push(undeclared('Policy', name, `no resource declares it: ${DECLARE_IT}`));
     else if (!equal(canonicalPolicy(stock), canonicalPolicy(document)))
       found.push(

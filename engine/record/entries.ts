@@ -67,5 +67,5 @@ export function itemIn(entry: RecordEntry, serverId: string): Item {
   const spec = entry.spec as Item['spec'];
   const labels = inTenant ? { [TENANT_LABEL]: spec.storeRef.name } : undefined;
   const metadata = defined({ namespace, name, labels, uid: idOfEntry(entry) });
-  return { apiVersion: API_VERSION, kind, metadata, spec, status: statusIn(entry, serverId) } as Item;
+  return { apiVersion: API_VERSION, kind, metadata, spec, status: statusIn(entry, serverId) };
 }

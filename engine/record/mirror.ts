@@ -35,6 +35,8 @@ export interface MirrorHost {
   leftGit(item: Item): Promise<void>;
 }
 
+const namesOf = ({ name, naming }: { name?: string; naming?: string }): string => `${name} ${naming}`;
+
 /** A worker does without a record that it may not read, or cannot believe. */
 function unlessUnusable(error: unknown): undefined {
   const { reason } = asFailure(error);
@@ -75,7 +77,6 @@ export class Mirror {
     const hold = applied && liveHold(applied.snapshot);
     if (hold) throw transient('HeldByAnother', 'waiting for a run of tenantry apply to end');
     const entry = applied?.byId.get(idOf(item));
-    const namesOf = (spec: object): string => stableJson(['name', 'naming'].map((field) => Reflect.get(spec, field)));
     return entry && namesOf(entry.spec) === namesOf(item.spec) ? statusIn(entry, serverId) : undefined;
   }
 

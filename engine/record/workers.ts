@@ -55,7 +55,7 @@ export async function recordsOfWorkers(
   storeKey: string,
   clusters: string[],
   known: string[],
-): Promise<{ digests: string[]; readNewest?(): Promise<Contents | undefined> }> {
+): Promise<{ digests: string[]; readNewest?: () => Promise<Contents | undefined> }> {
   const found = [];
   for (const cluster of clusters) {
     const file = recordOfWorker(backend, cluster, storeKey);

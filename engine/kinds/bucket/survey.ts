@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { NO_READER } from '../../../backends/backend.ts';
 import { asFailure } from '../../../failures/failure.ts';
-import { BucketEntry, PINNABLE } from '../../../schemas/bucket.ts';
+import { BucketEntry } from '../../../schemas/bucket.ts';
 import { defined } from '../../../schemas/json.ts';
 import { validate } from '../../../schemas/validate.ts';
 import { theirs, type Survey } from '../../survey.ts';
@@ -10,6 +10,7 @@ import { SETTINGS } from './settings/all.ts';
 import type { BucketSetting } from './settings/setting.ts';
 import { unlessEmpty } from './settings/lists.ts';
 import type { Feature } from '../../../backends/capabilities.ts';
+import { PINNABLE } from '../../../schemas/pinned.ts';
 
 /** A setting that cannot be read or written as a spec is named, and costs the bucket nothing else. It then has no fields. */
 async function fieldsOf(

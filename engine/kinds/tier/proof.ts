@@ -5,9 +5,10 @@ import { asFailure, permanent, transient, type Failure } from '../../../failures
 import { stableJson } from '../../../schemas/json.ts';
 import type { Reason } from '../../../schemas/reasons.ts';
 import { condition, type Condition } from '../../../schemas/status.ts';
-import { PROVE_ANNOTATION, type TierProof, type TierStatus } from '../../../schemas/tier.ts';
+import { type TierProof, type TierStatus } from '../../../schemas/tier.ts';
 import type { Action, Plan } from '../../reconciler.ts';
 import { tiersOf } from './target.ts';
+import { PROVE_ANNOTATION } from '../../../schemas/resource.ts';
 
 export interface DesiredProof {
   disabled: boolean;

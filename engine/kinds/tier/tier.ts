@@ -3,10 +3,9 @@ import type { RegisteredTier } from '../../../backends/tiers.ts';
 import { unsupported } from '../../../backends/capabilities.ts';
 import { asFailure, permanent } from '../../../failures/failure.ts';
 import { asList, isObject, parseJson } from '../../../schemas/json.ts';
-import type { KubeObject } from '../../../schemas/resource.ts';
+import { PROVE_ANNOTATION, type KubeObject } from '../../../schemas/resource.ts';
 import { condition } from '../../../schemas/status.ts';
 import {
-  PROVE_ANNOTATION,
   registeredTarget,
   remoteBucketOf,
   targetOf,
