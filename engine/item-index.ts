@@ -4,6 +4,7 @@ import type { KeyStatus } from '../schemas/keys.ts';
 import { storeKeyOf } from '../schemas/kinds.ts';
 import { FINALIZER } from '../schemas/resource.ts';
 import { Cache } from './cache.ts';
+import { INDEX_TERMS } from './index-terms.ts';
 import type { Inputs } from './inputs.ts';
 import { reconcilerOf } from './kinds/reconcilers.ts';
 import { handleOf, referencesOf } from './order.ts';
@@ -19,8 +20,8 @@ export interface ItemIndex {
   store(key: string): ObjectStore | undefined;
   /** The items on a store's server that `claiming` does not see, because another worker has their own store. */
   inOtherShards?(kind: ItemKind, store: string, mayBeOld?: boolean): Promise<Item[]>;
-  /** On any store. Those of other shards may be as old as one resync. */
-  inAllShards(kind: ItemKind): Promise<Item[]>;
+  /** On any store: all of the kind, or those with one of `INDEX_TERMS`. Those of other shards may be as old as one resync. */
+  inAllShards(kind: ItemKind, term?: string): Promise<Item[]>;
   onStore(kind: ItemKind, store: string): Item[];
   inNamespace(kind: ItemKind, namespace: string | undefined): Item[];
   /** On the store of `near`. */
@@ -33,16 +34,6 @@ export interface ItemIndex {
   anyToRemove(kind: ItemKind, store: string): boolean;
   inputsIn(namespace: string | undefined): Inputs;
 }
-
-export const INDEX_TERMS = {
-  onStore: (store: string) => `store ${store}`,
-  inNamespace: (namespace: string | undefined) => `in ${namespace}`,
-  claims: (name: string) => ['claims', name].join(' '),
-  keyring: (name: string) => ['keyring', name].join(' '),
-  /** Items that need the store in order to be deleted. */
-  needs: (store: string) => `needs ${store}`,
-  follows: (handle: string) => ['follows', handle].join(' '),
-};
 
 export function keyringOf(item: Item): string | undefined {
   const { keyring }: KeyStatus = item.status ?? {};
@@ -57,6 +48,7 @@ export function indexTermsOf(item: Item): string[] {
     INDEX_TERMS.inNamespace(namespace),
     ...reconcilerOf(item).namesOf(item).map(INDEX_TERMS.claims),
     ...asList(keyringOf(item)).map(INDEX_TERMS.keyring),
+    ...asList(reconcilerOf(item).remoteBucketOf?.(item)).map(INDEX_TERMS.remoteBucket),
     ...(needsStore ? [INDEX_TERMS.needs(storeKeyOf(item))] : []),
     handleOf(item, item.kind, { name: nameOf(item) }),
     ...referencesOf(item, true).map(INDEX_TERMS.follows),
@@ -78,7 +70,7 @@ export function indexOver(
     ...rest,
     claiming: (kind, name) => caches[kind].find(INDEX_TERMS.claims(name)),
     withKeyring: (kind, keyring) => caches[kind].find(INDEX_TERMS.keyring(keyring)),
-    inAllShards: (kind) => Promise.resolve([...caches[kind].all()]),
+    inAllShards: (kind, term) => Promise.resolve(term ? caches[kind].find(term) : [...caches[kind].all()]),
     onStore: (kind, store) => caches[kind].find(INDEX_TERMS.onStore(store)),
     inNamespace: (kind, namespace) => caches[kind].find(INDEX_TERMS.inNamespace(namespace)),
     referredTo(near, kind, reference) {

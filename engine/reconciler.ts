@@ -205,6 +205,8 @@ export interface Reconciler<
   claim(desired: Desired, status: Status): Claim;
   /** The names that a resource claims or holds, as far as they are known without reading a Secret. */
   namesOf(item: Resource<Spec, Status>): string[];
+  /** The bucket on another server in which it keeps objects. */
+  remoteBucketOf?(item: Resource<Spec, Status>): string | undefined;
   /** The access keys that a status has on record. */
   keysIn?(status: Status): string[];
   /** For kinds whose name on the server is in a Secret. */

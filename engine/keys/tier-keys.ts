@@ -22,9 +22,9 @@ export interface TierUses {
 /** `item`: missing for keys whose resource is gone, which `keys` then has. */
 export function tierUses(store: ObjectStore, index: ItemIndex, item?: Item, keys?: string[]): TierUses {
   return {
-    in: (names) => tiersLeadingTo(store, index, ({ bucket }) => names.includes(bucket), keys),
+    in: (names) => tiersLeadingTo(store, index, { buckets: names, keys }),
     needing: async (accessKey) =>
-      (await tiersLeadingTo(store, index, (tier) => tier.needsKey(accessKey, item), keys))[0],
+      (await tiersLeadingTo(store, index, { isWanted: (tier) => tier.needsKey(accessKey, item), keys }))[0],
     toRemember: () => tiersToRemember(store, index),
   };
 }

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { connect } from '../../backends/connect.ts';
 import { GraceClock } from '../../engine/grace-clock.ts';
 import { Inputs } from '../../engine/inputs.ts';
+import { indexTermsOf } from '../../engine/item-index.ts';
 import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
 import { Relations } from '../../engine/relations.ts';
 import { reconcileItem } from '../../engine/reconcile-item.ts';
@@ -95,7 +96,7 @@ export class Simulation {
       claiming: (kind, name) => ofKind(kind).filter((item) => reconcilerOf(item).namesOf(item).includes(name)),
       withKeyring: (kind, keyring) => ofKind(kind).filter(({ status }) => status?.keyring === keyring),
       onStore: ofKind,
-      inAllShards: async (kind) => ofKind(kind),
+      inAllShards: async (kind, term) => ofKind(kind).filter((item) => !term || indexTermsOf(item).includes(term)),
       following: () => [],
       inNamespace: (kind, namespace) => ofKind(kind).filter(({ metadata }) => metadata.namespace === namespace),
       referredTo: (near, kind, reference) =>

@@ -9,7 +9,8 @@ import type { KubeClient } from '../kube/client.ts';
 import { Informer } from '../kube/informer.ts';
 import { Shard } from '../shards/shard.ts';
 import type { WorkerSettings } from './settings.ts';
-import { INDEX_TERMS, indexOver, indexTermsOf, type ItemIndex } from '../../engine/item-index.ts';
+import { INDEX_TERMS } from '../../engine/index-terms.ts';
+import { indexOver, indexTermsOf, type ItemIndex } from '../../engine/item-index.ts';
 import { inputsIn } from './store-sessions.ts';
 import { storesOf } from '../../engine/allotment.ts';
 

@@ -14,7 +14,7 @@ import { paceOf } from './pace.ts';
 import type { WorkerSettings } from './settings.ts';
 import { Duplicates } from './duplicates.ts';
 import { demandSameAccount } from '../../engine/account.ts';
-import { INDEX_TERMS } from '../../engine/item-index.ts';
+import { INDEX_TERMS } from '../../engine/index-terms.ts';
 
 export function inputsIn(client: KubeClient, namespace: string | undefined): Inputs {
   return new Inputs((kind, name) => client.find(CORE[kind], namespace, name));

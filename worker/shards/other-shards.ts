@@ -3,7 +3,8 @@ import { byKind, type Item, type ItemKind } from '../../schemas/items/all.ts';
 import { storeKeyOf } from '../../schemas/kinds.ts';
 import { keyOf } from '../../schemas/resource.ts';
 import type { ClusterView } from '../controllers/cluster-view.ts';
-import type { ItemIndex } from '../../engine/item-index.ts';
+import type { Cache } from '../../engine/cache.ts';
+import { cachesOf, type ItemIndex } from '../../engine/item-index.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import { mayLeadToOneServer } from '../../engine/same-server.ts';
 
@@ -34,12 +35,15 @@ export function inOtherShards(
 }
 
 export function inAllShards({ items, shard, index }: ClusterView, reuseMs: number): ItemIndex['inAllShards'] {
-  const lists = byKind(
-    (kind) => new SharedRead(() => items[kind].fetch((item) => !shard.isOpen(storeKeyOf(item))), reuseMs),
-  );
-  return async (kind) => {
-    if (shard.count === 1) return index.inAllShards(kind);
-    const own = (await index.inAllShards(kind)).filter((item) => shard.isOpen(storeKeyOf(item)));
-    return [...own, ...(await lists[kind].recent())];
+  const isOwn = (item: Item): boolean => shard.isOpen(storeKeyOf(item));
+  const fetch = async (kind: ItemKind): Promise<Cache<Item>> =>
+    cachesOf(await items[kind].fetch((item) => !isOwn(item)))[kind];
+  const lists = byKind((kind) => new SharedRead(() => fetch(kind), reuseMs));
+  return async (kind, term) => {
+    const near = await index.inAllShards(kind, term);
+    if (shard.count === 1) return near;
+    const own = near.filter(isOwn);
+    const far = await lists[kind].recent();
+    return [...own, ...(term ? far.find(term) : far.all())];
   };
 }

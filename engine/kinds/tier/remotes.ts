@@ -10,6 +10,7 @@ import { keyOf, namespaceOf, objectKey } from '../../../schemas/resource.ts';
 import { folderOf, registeredTarget, type Tier, type TierTarget } from '../../../schemas/tier.ts';
 import type { KeyStatus } from '../../../schemas/keys.ts';
 import type { UserStatus } from '../../../schemas/user.ts';
+import { INDEX_TERMS } from '../../index-terms.ts';
 import type { ItemIndex } from '../../item-index.ts';
 import { defined } from '../../../schemas/json.ts';
 import { storeKeyOf } from '../../../schemas/kinds.ts';
@@ -112,14 +113,25 @@ export async function tiersToRemember(store: ObjectStore, index: ItemIndex): Pro
   return all.length > 0 ? all.slice(0, MOST_TIER_USES) : undefined;
 }
 
-/** `keys`: generated keys that are known to be on the store's server, though no item has them. */
-export async function tiersLeadingTo(
-  store: ObjectStore,
-  index: ItemIndex,
-  isWanted: (tier: TierInUse) => boolean,
-  keys: string[] = [],
-): Promise<TierInUse[]> {
-  const tiers = (await index.inAllShards('Tier')) as Tier[];
+interface Search {
+  /** Only the tiers whose remote bucket has one of these names. Those are found without a look at the others. */
+  buckets?: string[];
+  isWanted?(tier: TierInUse): boolean;
+  /** Generated keys that are known to be on the store's server, though no item has them. */
+  keys?: string[];
+}
+
+async function tiersWithRemote(buckets: string[] | undefined, index: ItemIndex): Promise<Tier[]> {
+  const terms = buckets ? [...new Set(buckets)].map(INDEX_TERMS.remoteBucket) : [undefined];
+  const found = await Promise.all(terms.map((term) => index.inAllShards('Tier', term)));
+  return found.flat() as Tier[];
+}
+
+export async function tiersLeadingTo(store: ObjectStore, index: ItemIndex, search: Search): Promise<TierInUse[]> {
+  const { buckets, keys = [] } = search;
+  const isWanted = (use: TierInUse): boolean =>
+    (buckets?.includes(use.bucket) ?? true) && (search.isWanted?.(use) ?? true);
+  const tiers = await tiersWithRemote(buckets, index);
   const declared = tiers.flatMap((tier) => {
     const use = inUse(useBy(tier), store, tier);
     // First, because finding where a tier leads can take a look at every item of the store.

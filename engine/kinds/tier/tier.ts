@@ -133,6 +133,7 @@ export const tierReconciler: Reconciler<TierSpec, TierStatus, DesiredTier, Obser
   resolve: resolveTier,
   claim: ({ tier }) => ({ name: tier.name, lock: remoteBucketOf(tier) }),
   namesOf: ({ spec }) => [spec.name],
+  remoteBucketOf: (tier) => registeredTarget(tier).bucket,
   observe: observeTier,
   plan: planTier,
   // A refused new key does not stop a registered tier from working.

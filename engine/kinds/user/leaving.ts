@@ -4,6 +4,7 @@ import type { Action, Context } from '../../reconciler.ts';
 import { isSince, notingRemoval, withNote, type RemovalNote } from '../../removal-notes.ts';
 import { DISABLED } from '../../switch.ts';
 import { identitiesOf } from '../policy/policy.ts';
+import { disabling } from './disabling.ts';
 
 export interface LeavingUser {
   accessKey: string;
@@ -29,27 +30,21 @@ export async function readLeavingUsers(
   return found;
 }
 
-function disabling(accessKey: string): Action<UserStatus> {
+function disablingOnRemoval(accessKey: string): Action<UserStatus> {
   return {
-    verb: 'update',
-    field: `disabled, for ${accessKey}`,
-    before: false,
-    after: true,
+    ...disabling(accessKey, `disabled, for ${accessKey}`),
     risk: `user ${accessKey} is disabled: its key and its service accounts stop working`,
     notice: {
       type: 'Normal',
       reason: 'AccessEnded',
       message: `disabled user ${accessKey}. Putting it back enables it again`,
     },
-    protects: true,
-    cutsOff: { accessKeys: [accessKey] },
-    run: ({ backend }) => identitiesOf(backend, 'users').setUserEnabled(accessKey, false),
   };
 }
 
 /** One that somebody else had disabled stays so when it comes back. */
 export function leavingActions({ accessKey, enabled, note }: LeavingUser, status: UserStatus): Action<UserStatus>[] {
-  if (enabled) return withNote(disabling(accessKey), notingRemoval('User', accessKey, true));
+  if (enabled) return withNote(disablingOnRemoval(accessKey), notingRemoval('User', accessKey, true));
   return note ? [] : [notingRemoval('User', accessKey, status.managed?.includes(DISABLED) ?? false)];
 }
 

@@ -4,6 +4,7 @@ import type { UserStatus } from '../../../schemas/user.ts';
 import { alreadyExists, type Action, type Plan, type Remark, notOnServer } from '../../reconciler.ts';
 import { afterNarrowing, DISABLED, disabledRemark, managesSwitch, shouldBeEnabled } from '../../switch.ts';
 import { identitiesOf } from '../policy/policy.ts';
+import { disabling } from './disabling.ts';
 import { attachment, POLICIES, policyObstacle, widening, type Sweeping, type Unavailable } from './policies.ts';
 import { planRetirement, type FormerUser } from './retirement.ts';
 import type { BroughtKey } from '../../keys/desired.ts';
@@ -68,18 +69,8 @@ function keyAction({ accessKey, secretKey }: BroughtKey, user: UserFacts | undef
   return { verb: 'update', field: 'disabled', before: true, after: false, risk: 'the user is enabled again', run };
 }
 
-function disabling(accessKey: string, field = 'disabled'): UserAction {
-  const run: UserAction['run'] = ({ backend }) => identitiesOf(backend, 'users').setUserEnabled(accessKey, false);
-  return {
-    verb: 'update',
-    field,
-    before: false,
-    after: true,
-    protects: true,
-    cutsOff: { accessKeys: [accessKey] },
-    manages: [DISABLED],
-    run,
-  };
+function disablingBySpec(accessKey: string, field = 'disabled'): UserAction {
+  return { ...disabling(accessKey, field), manages: [DISABLED] };
 }
 
 function joining(accessKey: string, group: string): UserAction {
@@ -94,7 +85,7 @@ function narrowingOf(
   disabled?: boolean,
 ): UserAction[] {
   const kept = policies.filter((name) => exact?.includes(name) ?? true);
-  const switching = disabled && enabled ? [disabling(accessKey, `disabled, for ${accessKey}`)] : [];
+  const switching = disabled && enabled ? [disablingBySpec(accessKey, `disabled, for ${accessKey}`)] : [];
   return [...attaching(accessKey, policies, kept, `policies of ${accessKey}`), ...switching];
 }
 
@@ -169,7 +160,7 @@ function planDeclared(desired: DesiredUser, observed: ObservedUser, status: User
 
   const isEnabled = user?.enabled ?? true;
   const key = (isEnabled ? !keyWorks : shouldBeEnabled(disabled, status)) ? [keyAction(keys, user, ours)] : [];
-  const switching = disabled && isEnabled ? [disabling(accessKey)] : [];
+  const switching = disabled && isEnabled ? [disablingBySpec(accessKey)] : [];
   const needs = isOurs ? [] : key.map(({ field }) => field);
   const replaced = former.filter((old) => !isByAccessKey && !revoked.includes(old.accessKey));
   const rights = rightsOf(accessKey, observed, replaced, exact).map((action) => ({

@@ -5,6 +5,7 @@ import type { UserStatus } from '../../../schemas/user.ts';
 import type { Action, Context, Plan } from '../../reconciler.ts';
 import { identitiesOf } from '../policy/policy.ts';
 import { notingRemoval, withNote } from '../../removal-notes.ts';
+import { disabling } from './disabling.ts';
 
 /** A user on the server that is ours, and that the spec no longer wants. */
 export interface FormerUser extends UserFacts {
@@ -58,14 +59,13 @@ function scrambling({ accessKey }: FormerUser, revoked: string[]): Action<UserSt
   };
 }
 
-function disabling({ accessKey }: FormerUser): Action<UserStatus> {
+function disablingInsteadOfDeleting({ accessKey }: FormerUser): Action<UserStatus> {
   return {
+    ...disabling(accessKey, `access of ${accessKey}`),
     verb: 'delete',
-    field: `access of ${accessKey}`,
+    before: undefined,
+    after: undefined,
     revokes: `access key ${accessKey} and its service accounts, by disabling the user`,
-    protects: true,
-    cutsOff: { accessKeys: [accessKey] },
-    run: ({ backend }) => identitiesOf(backend, 'users').setUserEnabled(accessKey, false),
   };
 }
 
@@ -101,7 +101,7 @@ export function planRetirement(users: FormerUser[], revoked: string[]): Plan<Use
 export function planDeletion(users: FormerUser[]): Plan<UserStatus> {
   return planEach(
     users,
-    (user) => withNote(disabling(user), notingRemoval('User', user.accessKey, true)),
+    (user) => withNote(disablingInsteadOfDeleting(user), notingRemoval('User', user.accessKey, true)),
     ({ accessKey }) => `user ${accessKey} is disabled, and not deleted`,
   );
 }

@@ -1,0 +1,16 @@
+import type { UserStatus } from '../../../schemas/user.ts';
+import type { Action } from '../../reconciler.ts';
+import { identitiesOf } from '../policy/policy.ts';
+
+/** Stops the user's key and its service accounts, and loses neither. The caller adds the words for its occasion. */
+export function disabling(accessKey: string, field: string): Action<UserStatus> {
+  return {
+    verb: 'update',
+    field,
+    before: false,
+    after: true,
+    protects: true,
+    cutsOff: { accessKeys: [accessKey] },
+    run: ({ backend }) => identitiesOf(backend, 'users').setUserEnabled(accessKey, false),
+  };
+}
