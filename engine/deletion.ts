@@ -3,6 +3,7 @@ import { isInStoreNamespace, isOrphaned, storeKeyOf } from '../schemas/kinds.ts'
 import { FINALIZER, isPaused, keyOf } from '../schemas/resource.ts';
 import { isStoreClosing } from '../schemas/object-store.ts';
 import type { ItemStatus } from '../schemas/status.ts';
+import type { Declarer } from './accounting/other-clusters.ts';
 import { paused, pauseOf, readyStore } from './admission.ts';
 import { Convergence } from './converge.ts';
 import type { ItemRun } from './item-run.ts';
@@ -93,6 +94,8 @@ class Deletion {
 
     const { context, runner, memory } = await this.#run.open(store);
     if (memory.hasMoved) return permanent('ServerChanged', "the store's endpoint now leads to another server");
+    const declarers = await this.#run.leaveToOtherClusters(store, runner);
+    if (declarers.length > 0) return this.#leaveTo(declarers);
     // A removal plans from the status that it began with. A later try needs to know only what this one has switched off.
     const saveIntent = async ({ managed }: ItemStatus): Promise<void> => {
       if (equal(managed, this.#status.managed)) return;
@@ -110,10 +113,21 @@ class Deletion {
     return failure;
   }
 
+  async #leaveTo(declarers: Declarer[]): Promise<Failure | undefined> {
+    const others = `cluster ${[...new Set(declarers.map(({ cluster }) => cluster))].join(' and ')}`;
+    // With the store gone, no count of ours would find out later that the other cluster is lost.
+    if (this.#isLast && !declarers.some(({ presence }) => presence === 'answered'))
+      return transient('DeclaredElsewhere', `waiting to see whether ${others}, which declares it too, is at work`);
+    const message = `${this.#what} stays for as long as ${others} declares it`;
+    await this.#run.host.announce({ type: 'Normal', reason: 'DeclaredElsewhere', message });
+    return undefined;
+  }
+
   #isGivenUp(failure: Failure, usersWereLeaving: boolean): boolean {
     const { item, host } = this.#run;
     if (failure.reason === 'ServerChanged') return true;
-    if (!this.#isLast) return false;
+    // The other cluster answers or is found silent in a bounded time, which may be longer than the grace.
+    if (!this.#isLast || failure.reason === 'DeclaredElsewhere') return false;
     // Only the server's own "in use" is final, and not even that while those who use it are being deleted too.
     const isFinal = failure.parts.every(({ reason }) => reason === 'InUse') && !usersWereLeaving;
     return isFinal || host.grace.hasRunOut(item);

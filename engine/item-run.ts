@@ -4,6 +4,8 @@ import type { Item } from '../schemas/items/all.ts';
 import { hasWithdrawnKeys, type ObjectStore } from '../schemas/object-store.ts';
 import type { Reason } from '../schemas/reasons.ts';
 import { condition, verdict, type Condition, type ItemStatus, type Verdict } from '../schemas/status.ts';
+import { entriesOf, entryFor } from './accounting/ledger.ts';
+import type { Declarer } from './accounting/other-clusters.ts';
 import type { Runner } from './converge.ts';
 import type { ItemHost } from './item-host.ts';
 import { needsFinalizer, reconcilerOf, teamRulesOf } from './kinds/reconcilers.ts';
@@ -132,6 +134,10 @@ export class ItemRun {
       hasMoved: memory.hasMoved,
       had: async (holding) => (await host.ledgerOf?.(session).had(item, holding)) ?? false,
       forget: async (holding) => host.ledgerOf?.(session).forget(item, holding),
+      isDeclaredElsewhere: async (holding) => {
+        const declarers = await host.ledgerOf?.(session).declarersOf([entryFor(item, holding)], session.backend);
+        return (declarers?.length ?? 0) > 0;
+      },
       leftBehind: () => host.ledgerOf?.(session).leftBy(item) ?? [],
       handedOver: async (keyring) => host.ledgerOf?.(session).handedOver(keyring),
       keyringHolder: (keyring) => host.relations.keyringHolder(item, keyring, serverId),
@@ -171,6 +177,19 @@ export class ItemRun {
     const session = await this.host.open(store);
     await session.enter();
     await this.host.ledgerOf?.(session).forgetAccessOf(this.item, store);
+  }
+
+  /** Resolves to the other clusters that declare the item too. If there are any, our counts of keys end its access after theirs. */
+  async leaveToOtherClusters(store: ObjectStore, runner: Runner): Promise<Declarer[]> {
+    const session = await this.host.open(store);
+    const ledger = this.host.ledgerOf?.(session);
+    const entries = entriesOf(this.item, store);
+    const declarers = (await ledger?.declarersOf([...entries.values()], session.backend)) ?? [];
+    for (const [name, entry] of declarers.length > 0 ? entries : []) {
+      await runner.beforeWrite();
+      await ledger?.letGo(name, entry);
+    }
+    return declarers;
   }
 
   /** The failure as the item's namespace may read it: with no secret, and nothing of another namespace's store. */

@@ -15,6 +15,7 @@ import type { StsSettings } from '../schemas/sts.ts';
 import type { Risk } from '../schemas/risks.ts';
 import type { RemovalNotes } from './removal-notes.ts';
 import type { TierUses } from './keys/tier-keys.ts';
+import type { RightsChange } from './keys/tier-rights.ts';
 import type { KeyGrants } from '../backends/keyring.ts';
 
 /** What a store allows an item's namespace. */
@@ -103,6 +104,8 @@ export interface Context {
   hasStrayKeys?: boolean;
   /** Whether the server's ledger says that a resource of the item's name had it. */
   had?(holding: Holding): Promise<boolean>;
+  /** Whether another cluster declares it too, and is not known to have gone quiet. */
+  isDeclaredElsewhere?(holding: Holding): Promise<boolean>;
   /** Takes it out of the ledger. */
   forget?(holding: Holding): Promise<void>;
   /** What the ledger has under the item's name, and no status does. It is known once keys have been counted. */
@@ -135,6 +138,8 @@ export interface Action<Status> {
   revokes?: string;
   /** The keys that stop working, or by default all of the item's. With `narrows`, they only lose some of their grants. */
   cutsOff?: { accessKeys?: string[]; narrows?: { from: KeyGrants; to: KeyGrants } };
+  /** What it does to a policy, a user or a group, by which any key may lose rights. */
+  changesRights?: RightsChange;
   /** It changes a Secret, and not the server. */
   inCluster?: boolean;
   /** It comes with time or with an upgrade, and so is no drift. */

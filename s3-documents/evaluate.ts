@@ -1,7 +1,8 @@
+import { isDeepStrictEqual as equal } from 'node:util';
 import { asList, isObject, type JsonObject } from '../schemas/json.ts';
 import { canonicalPolicy } from './policy.ts';
 
-// What policies allow on a whole bucket. Where a condition, a variable or a part of the bucket leaves doubt, the answer is "partly".
+// What policies allow on a whole bucket, or on a folder in it. Where a condition, a variable or a part of the bucket leaves doubt, the answer is "partly".
 
 export type Decision = 'all' | 'partly' | 'none';
 
@@ -45,21 +46,22 @@ export function matches(pattern: string, text: string): boolean {
   return reached.has(text.length);
 }
 
-function reachOfResource(pattern: string, action: string, bucket: string): Decision {
+function reachOfResource(pattern: string, action: string, bucket: string, folder: string): Decision {
   const arn = `arn:aws:s3:::${bucket}`;
   const hasVariable = pattern.includes('${');
   const loose = pattern.replace(/\$\{[^}]*\}/g, '*');
   const isOnBucket = ON_THE_BUCKET.test(action);
+  const inside = `${arn}/${isOnBucket ? '' : folder}`;
   // MinIO matches a pattern against the bucket's name and a slash.
   const isWhole = isOnBucket
     ? loose === arn || (matches(loose, arn) && matches(loose, `${arn}/`))
-    : loose.endsWith('*') && matches(loose, `${arn}/`);
+    : loose.endsWith('*') && matches(loose, inside);
   if (isWhole) return hasVariable ? 'partly' : 'all';
   if (isOnBucket && matches(loose, arn)) return 'partly';
-  const start = loose.slice(0, arn.length + 1);
-  if (!/[*?]/.test(start)) return start === `${arn}/` ? 'partly' : 'none';
-  // Some start of the pattern is this bucket and a slash, or has a star that runs past them.
-  const mayReachIn = [...loose].some((_, index) => matches(loose.slice(0, index + 1), `${arn}/`));
+  const start = loose.slice(0, inside.length);
+  if (!/[*?]/.test(start)) return start === inside ? 'partly' : 'none';
+  // Some start of the pattern is this bucket, a slash and the folder, or has a star that runs past them.
+  const mayReachIn = [...loose].some((_, index) => matches(loose.slice(0, index + 1), inside));
   return mayReachIn ? 'partly' : 'none';
 }
 
@@ -71,13 +73,15 @@ export function namesAction({ Action, NotAction }: Statement, action: string): b
   return NotAction ? !names(NotAction) : names(Action);
 }
 
-function reachOf(statement: Statement, action: string, bucket: string): Decision {
+function reachOf(statement: Statement, action: string, bucket: string, folder: string): Decision {
   const { Resource, NotResource, Condition } = statement;
   if (!namesAction(statement, action)) return 'none';
   if (NotResource)
-    return NotResource.some((pattern) => reachOfResource(pattern, action, bucket) === 'all') ? 'none' : 'partly';
+    return NotResource.some((pattern) => reachOfResource(pattern, action, bucket, folder) === 'all')
+      ? 'none'
+      : 'partly';
   if (!Resource) return 'partly';
-  const reaches = asList(Resource).map((pattern) => reachOfResource(pattern, action, bucket));
+  const reaches = asList(Resource).map((pattern) => reachOfResource(pattern, action, bucket, folder));
   if (reaches.includes('all') && !Condition) return 'all';
   return reaches.some((reach) => reach !== 'none') ? 'partly' : 'none';
 }
@@ -86,10 +90,30 @@ export function evaluate(policies: JsonObject[], action: string, bucket: string)
   return decide(policies.flatMap(statementsOf), action, bucket);
 }
 
-export function decide(statements: Statement[], action: string, bucket: string): Decision {
+/** `folder`: empty, or with a slash at the end. */
+export function decide(statements: Statement[], action: string, bucket: string, folder = ''): Decision {
   const reaches = (effect: string): Decision[] =>
-    statements.filter(({ Effect }) => Effect === effect).map((statement) => reachOf(statement, action, bucket));
+    statements.filter(({ Effect }) => Effect === effect).map((statement) => reachOf(statement, action, bucket, folder));
   const [allowed, denied] = [reaches('Allow'), reaches('Deny')];
   if (denied.includes('all') || allowed.every((reach) => reach === 'none')) return 'none';
   return allowed.includes('all') && !denied.includes('partly') ? 'all' : 'partly';
+}
+
+/** Whether `after` may forbid something in the folder that `before` allows. */
+export function losesAny(
+  before: Statement[],
+  after: Statement[],
+  action: string,
+  { bucket, folder }: { bucket: string; folder: string },
+): boolean {
+  const had = decide(before, action, bucket, folder);
+  const has = decide(after, action, bucket, folder);
+  if (had === 'none' || has === 'all') return false;
+  if (had !== has) return true;
+  // Two parts cannot be compared, so the statements are: no Allow that bears on the folder may go, and no Deny may come.
+  const hasExtra = (effect: string, statements: Statement[], others: Statement[]): boolean =>
+    statements
+      .filter((statement) => statement.Effect === effect && reachOf(statement, action, bucket, folder) !== 'none')
+      .some((statement) => !others.some((other) => equal(other, statement)));
+  return hasExtra('Allow', before, after) || hasExtra('Deny', after, before);
 }

@@ -38,6 +38,10 @@ export const OWNERSHIP_REASONS = {
     'A resource was removed, so the access that it gave has ended.',
     'Nothing. Putting it back undoes that.',
   ],
+  DeclaredElsewhere: [
+    'A User or Group was removed, and keeps its access because another cluster declares it too.',
+    'Nothing. To end the access, remove it in that cluster as well.',
+  ],
   KeyRetained: [
     'A User went together with its Tenant or store, so its key still works.',
     'Apply the store and the User again, and then remove the User alone. Or delete the user on the server.',
@@ -73,6 +77,6 @@ export const OWNERSHIP_REASONS = {
   ],
   UnknownKeys: [
     'The server has generated keys that this store has no record of.',
-    'Nothing, if another cluster, another store or tenantry apply made them. Otherwise delete them on the server.',
+    'Nothing, if another cluster, another store or tenantry apply made them. If a lost cluster did, set the annotation that the message names. Otherwise delete them on the server.',
   ],
 } as const;

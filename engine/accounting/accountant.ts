@@ -5,13 +5,14 @@ import type { Item, ItemKind } from '../../schemas/items/all.ts';
 import { FINALIZER, isLeaving, idOf, keyOf } from '../../schemas/resource.ts';
 import { reconcilerOf } from '../kinds/reconcilers.ts';
 import { resourceOf, type Entry, type Terms } from './holdings.ts';
-import { accountingOf, entriesOf, isSwitchedOff, type Ledger } from './ledger.ts';
+import { hasCarer, hasLeftWith, isAtWorkHere, isOnItsWay, recordedKeys, wentWithItsStore } from './carers.ts';
+import { isSwitchedOff } from './entry-names.ts';
+import { accountingOf, entriesOf, type Ledger } from './ledger.ts';
+import { runsPools, Succession } from './succession.ts';
 import type { Bucket } from '../../schemas/bucket.ts';
 import { storeKeyOf } from '../../schemas/kinds.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
-import { stateOf } from '../order.ts';
 import type { Permission } from '../reconciler.ts';
-import { countsAgainst } from '../allotment.ts';
 import { stillInUse, type TierUses } from '../keys/tier-keys.ts';
 import { asList } from '../../schemas/json.ts';
 
@@ -45,6 +46,8 @@ export interface Account {
   orphans: Entry[];
   /** Generated keys that neither a resource nor the ledger knows. They may be anyone's. */
   unknown: string[];
+  /** Clusters without an id that may have made those, and that this one may be replacing. */
+  mayReplace?: string[];
   /** Something will be switched off at a later count, unless its resource comes back. */
   isWaiting?: boolean;
   failure?: Failure;
@@ -52,15 +55,10 @@ export interface Account {
 
 const QUIET_COUNTS = 30;
 
-const isNamedBy = ({ kind, namespace, name }: Entry, { kind: itsKind, metadata }: Item): boolean =>
-  kind === itsKind && namespace === metadata.namespace && name === metadata.name;
-
 /** A deleted resource that only someone else's finalizer holds gets no clean-up, and so is as good as gone. */
 function isLookedAfter(item: Item): boolean {
   return !isLeaving(item) || item.metadata.finalizers?.includes(FINALIZER) === true;
 }
-
-const recordedKeys = (item: Item): string[] => reconcilerOf(item).keysIn?.(item.status ?? {}) ?? [];
 
 function keysOnServer(item: Item, listed: GeneratedKeys, backend: Backend): string[] {
   const rings = reconcilerOf(item).accounting?.keyringsOf?.(item) ?? [];
@@ -70,6 +68,7 @@ function keysOnServer(item: Item, listed: GeneratedKeys, backend: Backend): stri
 /** Compares the keys on a server with the resources that they were made for, since either side can be lost or restored. */
 export class Accountant {
   readonly #graceMs: number;
+  readonly #succession = new Succession();
   /** By the name of its entry, when a holding was first found without a resource. */
   #missingSince = new Map<string, number>();
   #quietCounts = 0;
@@ -91,6 +90,8 @@ export class Accountant {
     const orElse = (error: unknown): undefined => void failures.push(asFailure(error));
     // Listed before the items are looked at, so that whatever is listed has reached a status.
     const names = await ledger.list().catch(orElse);
+    const ranPools = runsPools(host.store) && host.clusterId === undefined;
+    if (names) await ledger.signIn(ranPools, () => host.beforeWrite()).catch(orElse);
     const settled = (items: Item[]): Item[] => items.filter(({ status }) => status?.serverId === serverId);
     const held = new Map(settled(host.items()).flatMap((item) => [...entriesOf(item, host.store)]));
     const unheld = await this.#readUnheld(names ?? [], held, host);
@@ -120,11 +121,15 @@ export class Accountant {
     // One that is new may be on its way into a status.
     const lasting = unknown.filter((accessKey) => this.#unknown?.has(accessKey) ?? true);
     this.#unknown = new Set(unknown);
+    const predecessors = names && (await this.#succession.look(lasting, host).catch(orElse));
+    // What was refused for a stranger's key may now find that key in our ledger.
+    if (predecessors?.hasTakenOver) withStrayKeys.push(...host.items().filter(({ status }) => !status?.owned));
     return {
       withStrayKeys,
       orphans: orphans.filter((entry) => entry.isOff),
-      isWaiting: orphans.some((entry) => !entry.isOff && !entry.hasLeft),
+      isWaiting: predecessors?.hasTakenOver === true || orphans.some((entry) => !entry.isOff && !entry.hasLeft),
       unknown: lasting.sort(),
+      mayReplace: predecessors?.inDoubt,
       failure: together(failures),
     };
   }
@@ -184,11 +189,8 @@ export class Accountant {
     const { backend, ledger, clusterId } = host;
     const kind = entry.kind as ItemKind;
     const accounting = accountingOf(entry);
-    const isOnItsWay = (): boolean =>
-      host
-        .items()
-        .some((item) => isNamedBy(entry, item) && (!item.status?.owned || entriesOf(item, host.store).has(name)));
-    if (!accounting || isOnItsWay()) return undefined;
+    const isAwaited = (): boolean => isOnItsWay(name, entry, host.items(), host.store);
+    if (!accounting || isAwaited()) return undefined;
     const forget = (): Promise<undefined> => host.beforeWrite().then(() => ledger.remove(name).then(() => undefined));
     if (wentWithItsStore(entry, host.store) || hasCarer(entry, host.items(), host)) return forget();
 
@@ -196,10 +198,17 @@ export class Accountant {
     if (keys.length + closings.length === 0) return forget();
     if (performance.now() - (this.#missingSince.get(name) ?? Infinity) < this.#graceMs) return { ...entry, keys };
     const everywhere = await host.everywhere(kind);
-    if (isOnItsWay()) return undefined;
-    const mayCare = everywhere.filter((item) => storeKeyOf(item) === keyOf(host.store) || isAtWorkHere(item, host));
+    if (isAwaited()) return undefined;
+    const mayCare = everywhere.filter(
+      (item) => storeKeyOf(item) === keyOf(host.store) || isAtWorkHere(item, host.listed),
+    );
     if (hasCarer(entry, mayCare, host)) return forget();
     const left = everywhere.find((item) => hasLeftWith(entry, item, host.store));
+    if ((await ledger.declarersOf([entry], backend)).length > 0) {
+      await host.beforeWrite();
+      await ledger.letGo(name, entry);
+      return undefined;
+    }
     await spareTiers(keys, members ?? asList(entry.user ?? entry.brought), host);
     if (left) return this.#holdToTerms(entry, left, host);
 
@@ -263,31 +272,4 @@ async function spareTiers(generated: string[], others: string[], host: Accountin
     const tier = await host.tiers(generated).needing(accessKey);
     if (tier) throw stillInUse(tier, accessKey);
   }
-}
-
-/** The store was deleted, or lost with its cluster, and has been made again. */
-function wentWithItsStore({ storeUid }: Entry, { metadata }: ObjectStore): boolean {
-  return storeUid !== undefined && storeUid !== (metadata.uid ?? '');
-}
-
-/** Whether the resource that had the holding now names another store. */
-function hasLeftWith(entry: Entry, item: Item, store: ObjectStore): boolean {
-  if (!isNamedBy(entry, item) || storeKeyOf(item) === keyOf(store)) return false;
-  const wasCountedHere = entry.namespace === store.metadata.namespace || countsAgainst(item, keyOf(store));
-  return wasCountedHere && reconcilerOf(item).accounting?.cameFrom?.(item, entry) === true;
-}
-
-/** For an item of another store: that store leads to this server too, as after a handover. */
-function isAtWorkHere(item: Item, { listed }: Count): boolean {
-  const keys = reconcilerOf(item).accounting?.keyringsOf ? recordedKeys(item) : [];
-  return stateOf(item) === 'Ready' && (keys.length === 0 || keys.some((accessKey) => listed.has(accessKey)));
-}
-
-function hasCarer(entry: Entry, items: Item[], { serverId }: AccountingHost): boolean {
-  return items.some(
-    (item) =>
-      item.kind === entry.kind &&
-      item.status?.serverId === serverId &&
-      reconcilerOf(item).accounting?.looksAfter(item, entry),
-  );
 }

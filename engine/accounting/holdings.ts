@@ -54,6 +54,8 @@ export interface Terms<Spec = unknown, Status = unknown> {
 }
 
 export interface Accounting<Spec, Status> {
+  /** Several clusters may declare the same one, and its access ends with the last of them. */
+  isShareable?: boolean;
   /** What ends with the resource in any case. */
   holdingsOf?(item: Resource<Spec, Status>): Holding[];
   /** What ends with it only while its store stays, and unless it is Orphan. */

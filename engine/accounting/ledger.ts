@@ -1,26 +1,26 @@
-import type { RecordApi } from '../../backends/backend.ts';
-import { asFailure } from '../../failures/failure.ts';
+import type { Backend, RecordApi } from '../../backends/backend.ts';
 import type { Item, ItemKind } from '../../schemas/items/all.ts';
-import { isObject, parseJson } from '../../schemas/json.ts';
 import { idOf, namespaceOf } from '../../schemas/resource.ts';
 import { HEARTBEAT_PREFIX } from '../cluster-guard.ts';
 import { digestOf } from '../digest.ts';
 import { RECONCILERS, reconcilerOf } from '../kinds/reconcilers.ts';
+import { isEntryName, LEDGERS, LET_GO, OFF, parseEntry, QUESTION, RAN_POOLS } from './entry-names.ts';
+import { OtherClusters, type Declarer, type Namesake } from './other-clusters.ts';
+import { RollCall } from './roll-call.ts';
 import { Handovers, type Records } from './handovers.ts';
 import { resourceOf, type Entry, type Holding } from './holdings.ts';
 import type { ObjectStore } from '../../schemas/object-store.ts';
 import { isOrphaned } from '../../schemas/kinds.ts';
+import { unlessRefused } from './refusals.ts';
 import { TeamBuckets, type Retained, type Surroundings } from './team-buckets.ts';
 import type { KeyStatus } from '../../schemas/keys.ts';
 
-// A stored format: `ledger/<the store's namespace>/<its name>/<digest of the entry>`, and `.off` once switched off.
-const OFF = '.off';
+/** Three resyncs of the default length. */
+const PATIENCE_MS = 180_000;
 
 type AnyReconciler = (typeof RECONCILERS)[ItemKind];
 
-export const isSwitchedOff = (name: string): boolean => name.endsWith(OFF);
-
-function entryFor(item: Item, holding: Holding): Entry {
+export function entryFor(item: Item, holding: Holding): Entry {
   return { kind: item.kind, namespace: namespaceOf(item), name: item.metadata.name, ...holding };
 }
 
@@ -45,25 +45,10 @@ export function entriesOf(item: Item, store: ObjectStore): Map<string, Entry> {
   return byName(item, [...holdings, ...(isOrphaned(item) ? [] : accessOf(item, store))]);
 }
 
-function parseEntry(text: string | undefined): Entry | undefined {
-  const fields = parseJson(text ?? '');
-  const isEntry =
-    isObject(fields) && [fields.kind, fields.namespace, fields.name].every((field) => typeof field === 'string');
-  return isEntry ? (fields as unknown as Entry) : undefined;
-}
-
 /** Whether the ledger of any store of that cluster has the entry. */
 export async function isInLedgerOf(cluster: string, entry: Entry, records: RecordApi): Promise<boolean> {
-  const keys = await records.list(HEARTBEAT_PREFIX + cluster, 'ledger/');
+  const keys = await records.list(HEARTBEAT_PREFIX + cluster, LEDGERS);
   return keys.some((key) => key.endsWith(`/${digestOf(entry)}`));
-}
-
-/** A root key that may not keep a ledger still gets all else done. */
-function unlessRefused(error: unknown): undefined {
-  const { severity, reason } = asFailure(error);
-  // A gateway's page is no refusal by the server.
-  if (severity !== 'permanent' || reason === 'UnexpectedReply') throw error;
-  return undefined;
 }
 
 /**
@@ -76,6 +61,7 @@ export class Ledger {
   readonly #bucket: string;
   readonly #prefix: string;
   readonly #handovers: Handovers;
+  readonly #others: OtherClusters;
   #names = new Set<string>();
   #hasBucket = false;
   /** Only those that had to be read, which never change. */
@@ -83,11 +69,22 @@ export class Ledger {
   /** The names of those, by resource. After a restore every resource asks. */
   readonly #namesOf = new Map<string, Set<string>>();
 
-  /** `clusterUid`: that of its kube-system, which stands in for a missing id. */
-  constructor(records: RecordApi, storeKey: string, clusterId: string | undefined, clusterUid = 'unknown-cluster') {
+  /**
+   * `clusterUid`: that of its kube-system, which stands in for a missing id.
+   * `patienceMs`: how long another cluster gets to show that it is at work.
+   */
+  constructor(
+    records: RecordApi,
+    storeKey: string,
+    clusterId: string | undefined,
+    clusterUid = 'unknown-cluster',
+    patienceMs = PATIENCE_MS,
+  ) {
     this.#records = records;
     this.#bucket = HEARTBEAT_PREFIX + (clusterId ?? clusterUid);
-    this.#prefix = `ledger/${storeKey}/`;
+    this.#prefix = `${LEDGERS}${storeKey}/`;
+    const rollCall = new RollCall(records, `${clusterId ?? clusterUid}.${digestOf(storeKey)}`, patienceMs);
+    this.#others = new OtherClusters(records, [clusterId ?? clusterUid, clusterUid], rollCall);
     const inBucket: Records = {
       list: (prefix) => records.list(this.#bucket, prefix),
       get: (key) => this.#lookUp(key),
@@ -166,7 +163,47 @@ export class Ledger {
     const keys = await this.#records.list(this.#bucket, this.#prefix);
     this.#names = new Set(keys.map((key) => key.slice(this.#prefix.length)));
     for (const name of this.#entries.keys()) if (!this.#names.has(name)) this.#forget(name);
-    return [...this.#names];
+    return [...this.#names].filter(isEntryName);
+  }
+
+  /** After a list: answers other clusters' questions, and tells a successor whether the server's pods run here. */
+  async signIn(runsPools: boolean, beforeWrite: () => Promise<void>): Promise<void> {
+    const isDue = (name: string): boolean => name.startsWith(QUESTION) || (name === RAN_POOLS && !runsPools);
+    for (const name of [...this.#names].filter(isDue)) {
+      await beforeWrite();
+      await this.remove(name);
+    }
+    if (!runsPools || this.#names.size === 0 || this.#names.has(RAN_POOLS)) return;
+    await beforeWrite();
+    await this.#put(this.#prefix + RAN_POOLS, '');
+    this.#names.add(RAN_POOLS);
+  }
+
+  /** The other clusters that declare any of these entries' access too. */
+  declarersOf(entries: Entry[], backend: Backend): Promise<Declarer[]> {
+    const shareable = entries.filter((entry) => accountingOf(entry)?.isShareable);
+    return this.#others.declaring(shareable, backend);
+  }
+
+  /** Other clusters no longer take the entry for a reason to keep its access, while our counts go on watching it. */
+  async letGo(name: string, entry: Entry): Promise<void> {
+    if (name.endsWith(LET_GO)) return;
+    await this.add(name + LET_GO, entry);
+    await this.remove(name);
+  }
+
+  namesakes(backend: Backend): Promise<Namesake[]> {
+    return this.#others.namesakes(this.#prefix, backend);
+  }
+
+  /** Moves a lost cluster's entries here, where they are like those of our own resources that have gone. */
+  async takeOver({ cluster, names }: Namesake, beforeWrite: () => Promise<void>): Promise<void> {
+    for (const name of names) {
+      const entry = parseEntry(await this.#records.get(HEARTBEAT_PREFIX + cluster, this.#prefix + name));
+      await beforeWrite();
+      if (entry) await this.add(name, entry);
+      await this.#records.remove(HEARTBEAT_PREFIX + cluster, this.#prefix + name);
+    }
   }
 
   /** Undefined for one that is gone, or that is not an entry. */

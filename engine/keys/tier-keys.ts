@@ -1,13 +1,15 @@
 // A tier reads its moved objects with one key, so that key is not ended under it.
 import { isWithin } from '../../backends/grant-sets.ts';
-import { permanent, together, type Failure } from '../../failures/failure.ts';
+import { KeyedLock } from '../../concurrency/keyed-lock.ts';
+import { asFailure, permanent, together, type Failure } from '../../failures/failure.ts';
 import type { Item } from '../../schemas/items/all.ts';
 import type { ItemStatus } from '../../schemas/status.ts';
 import { registeredTarget, type Tier } from '../../schemas/tier.ts';
 import type { ItemIndex } from '../item-index.ts';
-import { tiersLeadingTo, tiersToRemember, type TierInUse } from '../kinds/tier/remotes.ts';
+import { tiersLeadingTo, tiersToRemember, type TierInUse, type TiersToRemember } from '../kinds/tier/remotes.ts';
 import type { Action, Context, Plan } from '../reconciler.ts';
-import { CUT_OFF_TIER_ANNOTATION, type ObjectStore, type TierUse } from '../../schemas/object-store.ts';
+import { CUT_OFF_TIER_ANNOTATION, type ObjectStore } from '../../schemas/object-store.ts';
+import { takesRightsFrom } from './tier-rights.ts';
 
 /** What the engine asks about the tiers whose remote is an item's store. */
 export interface TierUses {
@@ -15,8 +17,9 @@ export interface TierUses {
   in(names: string[]): Promise<TierInUse[]>;
   /** The tier that needs this key of the item's. */
   needing(accessKey: string): Promise<TierInUse | undefined>;
-  /** For the store's status. */
-  toRemember(): Promise<TierUse[] | undefined>;
+  /** Those that need their key, whosever it is. */
+  needingKeys(): Promise<TierInUse[]>;
+  toRemember(): Promise<TiersToRemember>;
 }
 
 /** `item`: missing for keys whose resource is gone, which `keys` then has. */
@@ -25,6 +28,8 @@ export function tierUses(store: ObjectStore, index: ItemIndex, item?: Item, keys
     in: (names) => tiersLeadingTo(store, index, { buckets: names, keys }),
     needing: async (accessKey) =>
       (await tiersLeadingTo(store, index, { isWanted: (tier) => tier.needsKey(accessKey, item), keys }))[0],
+    needingKeys: () =>
+      tiersLeadingTo(store, index, { isWanted: (tier) => tier.needsKey(tier.accessKeyId ?? '', item), keys }),
     toRemember: () => tiersToRemember(store, index),
   };
 }
@@ -36,7 +41,7 @@ export function stillInUse({ title }: TierInUse, accessKey: string): Failure {
   );
 }
 
-async function whyHeld(
+async function whyKeyIsHeld(
   { cutsOff }: Action<ItemStatus>,
   allKeys: string[],
   { tiers }: Context,
@@ -52,18 +57,44 @@ async function whyHeld(
   return undefined;
 }
 
+async function whyRightsAreHeld(
+  { changesRights }: Action<ItemStatus>,
+  { tiers, backend }: Context,
+): Promise<Failure | undefined> {
+  if (!changesRights) return undefined;
+  for (const tier of await tiers.needingKeys())
+    if (await takesRightsFrom(tier, changesRights, backend)) return stillInUse(tier, tier.accessKeyId ?? '');
+  return undefined;
+}
+
+const RIGHTS_LOCK = new KeyedLock();
+
+/** Two resources may each give a tier all it needs, and both be changed at once. So such writes take turns, and look again. */
+function takingTurns(action: Action<ItemStatus>): Action<ItemStatus> {
+  if (!action.changesRights) return action;
+  const run: Action<ItemStatus>['run'] = (context) =>
+    RIGHTS_LOCK.hold(context.serverId ?? '', async () => {
+      const failure = await whyRightsAreHeld(action, context);
+      if (failure) throw failure;
+      return action.run(context);
+    });
+  return { ...action, run, otherwise: action.otherwise && takingTurns(action.otherwise) };
+}
+
 /** The plan, less the writes that would cut a tier off. `allKeys`: those of the item. */
 export async function sparingTiers(
   plan: Plan<ItemStatus>,
   allKeys: string[],
   context: Context,
 ): Promise<Plan<ItemStatus>> {
-  if (!plan.actions.some(({ cutsOff }) => cutsOff)) return plan;
+  if (!plan.actions.some(({ cutsOff, changesRights }) => cutsOff ?? changesRights)) return plan;
+  const servesTiers = (await context.tiers.needingKeys()).length > 0;
   const [actions, held]: [Action<ItemStatus>[], Failure[]] = [[], []];
   for (const action of plan.actions) {
-    const failure = await whyHeld(action, allKeys, context);
+    const failure =
+      (await whyKeyIsHeld(action, allKeys, context)) ?? (await whyRightsAreHeld(action, context).catch(asFailure));
     if (failure) held.push(failure.with({ field: action.field }));
-    else actions.push(action);
+    else actions.push(servesTiers ? takingTurns(action) : action);
   }
   return { ...plan, actions, obstacle: together([plan.obstacle, ...held]) };
 }

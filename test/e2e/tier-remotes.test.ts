@@ -10,10 +10,11 @@ import { without } from '../support/tools.ts';
 import { QUICK, startWorld } from '../support/world.ts';
 
 const TEXT = 'the only copy '.repeat(10);
+const SETTINGS = { ...QUICK, RESYNC: '3s' };
 
 let world, kube;
 before(async () => {
-  world = await startWorld({ env: { ...QUICK, RESYNC: '3s' } });
+  world = await startWorld({ env: SETTINGS });
   kube = world.kube;
 });
 after(() => world.stop());
@@ -106,6 +107,17 @@ for (const [title, type, start, addressOf, skip] of [
       await kube.ready(await kube.apply(remote(), tenant));
     });
 
+    test('a store that has lost its status learns of a retained tier from its server', async () => {
+      const store = ref('ObjectStore', space.name, 'remote');
+      await kube.ready(await kube.apply(space.tenant({ buckets: [{ name: 'logs', encryption: { type: 'SSE-S3' } }] })));
+      await kube.gone(ref('Tier', space.name, `${tenant.metadata.name}.cold`));
+      await world.worker.stop();
+      await kube.patch(store, { status: { tiers: null, serverId: null } }, '/status');
+      await world.useWorker(SETTINGS);
+      await eventually(async () => (await kube.get(store)).status.tiers?.[0].name === 'COLD');
+      await kube.ready(await kube.apply(tenant));
+    });
+
     test('the key outlasts its connectionSecret, until a person insists', async () => {
       const [key, keyless] = [await keyNow(), remote({ connectionSecret: undefined })];
       assert.match(await planOf(keyless), /tier COLD .* reads its objects with key/);
@@ -117,26 +129,32 @@ for (const [title, type, start, addressOf, skip] of [
       assert.equal(await works(key), false);
     });
 
-    test('the group that gives a tier its rights keeps them', async () => {
+    test('the group and the policy that give a tier its rights keep them', async () => {
       const [keys, other] = [newKeys(), await world.space(hot)];
       const target = { endpoint: addressOf(cold.endpoint), bucket: 'grouped' };
-      const remoteWith = (groups) =>
+      const allowing = (path) => ({
+        Version: '2012-10-17',
+        Statement: [{ Effect: 'Allow', Action: ['s3:*'], Resource: ['arn:aws:s3:::grouped', `arn:aws:s3:::${path}`] }],
+      });
+      const remoteWith = (groups, path = 'grouped/*') =>
         resource('Tenant', other.name, 'remote', {
           external: cold.external,
           credsSecret: { name: 'remote-root' },
           buckets: [{ name: 'grouped' }],
           users: [{ name: 'mover' }],
+          policies: [{ name: 'move', document: { inline: allowing(path) } }],
           groups,
         });
       const secrets = [secret(other.name, 'remote-root', cold.keys), secret(other.name, 'mover', keys)];
       await kube.ready(
-        await kube.apply(...secrets, remoteWith([{ name: 'movers', members: ['mover'], policies: ['readwrite'] }])),
+        await kube.apply(...secrets, remoteWith([{ name: 'movers', members: ['mover'], policies: ['move'] }])),
       );
       const tiers = [{ name: 'WARM', type, [type]: target, credsSecret: { name: 'mover' }, proof: { disabled: true } }];
       await kube.ready(await kube.apply(other.tenant({ tiers })));
-      await kube.apply(remoteWith([]));
+      await kube.apply(remoteWith([], 'grouped/other/*'));
+      assert.match((await kube.reaches(ref('Policy', other.name, 'remote.move'), 'Failed', 'InUse')).message, /WARM/);
       assert.match((await kube.reaches(ref('Group', other.name, 'remote.movers'), 'Failed', 'InUse')).message, /WARM/);
-      assert.equal(await s3Client(cold.endpoint, keys).status('GET', '/grouped'), 200);
+      assert.equal(await s3Client(cold.endpoint, keys).status('GET', '/grouped/missing'), 404);
     });
   });
 }

@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { after, before, beforeEach, describe, test } from 'node:test';
 import { ref } from '../support/kube.ts';
-import { namespace, unique, valuesOf } from '../support/manifests.ts';
+import { namespace, newKeys, secret, unique, valuesOf } from '../support/manifests.ts';
 import { eventually } from '../support/processes.ts';
 import { behindProxy } from '../support/proxy.ts';
-import { clientFrom } from '../support/s3.ts';
+import { clientFrom, s3Client } from '../support/s3.ts';
 import { backendFor, startGarage, startMinio, startRustfs } from '../support/servers.ts';
 import { QUICK, startWorld } from '../support/world.ts';
 import { without } from '../support/tools.ts';
@@ -164,7 +164,24 @@ describe('without a cluster id', () => {
         await assertApart(one, other);
       });
 
-      test('a bucket whose key the other cluster uses is not taken', async () => {
+      test('a user that both declare works until both have removed it', { skip: title === 'Garage' }, async () => {
+        const [name, keys] = [unique('app'), newKeys()];
+        const [one, other] = [await deploy(first, server, name), await deploy(second, server, name)];
+        const user = one.space.item('User', 'ana', { policies: ['readwrite'] });
+        for (const { kube } of [first, second]) await kube.ready(await kube.apply(secret(name, 'ana', keys), user));
+        const works = async () => (await s3Client(server.endpoint, keys).status('GET', '/')) === 200;
+        // The worker would enable it again too soon for a test to see.
+        await first.worker.stop();
+        await second.kube.delete(other.space.item('User', 'ana'));
+        await second.kube.gone(user);
+        const worked = await works();
+        await first.useWorker(QUICK);
+        assert.ok(worked);
+        await first.kube.delete(user);
+        await eventually(async () => !(await works()));
+      });
+
+      test('a bucket whose key the other cluster uses is taken once a person says that it is lost', async () => {
         const name = unique('app');
         const [one, other] = [await deploy(first, server, name), await deploy(second, server, name)];
         const bucketIn = ({ space }) =>
@@ -172,6 +189,15 @@ describe('without a cluster id', () => {
         await first.kube.ready(await first.kube.apply(bucketIn(one)));
         await second.kube.reaches(await second.kube.apply(bucketIn(other)), 'Failed', 'AlreadyExists');
         assert.ok(await lists(await one.values(), await one.values()));
+
+        await first.kube.patch(one.space.store(), { metadata: { annotations: { 'tenantry.dev/paused': 'true' } } });
+        const { uid } = (await first.kube.get(namespace('kube-system'))).metadata;
+        const told = async () => JSON.stringify((await second.kube.get(other.space.store())).status.conditions);
+        await eventually(async () => assert.ok((await told()).includes(`tenantry.dev/take-over=${uid}`)));
+        await second.kube.patch(other.space.store(), { metadata: { annotations: { 'tenantry.dev/take-over': uid } } });
+        await second.kube.ready(bucketIn(other));
+        const [lost, ours] = [await one.values(), await other.values()];
+        assert.deepEqual([await lists(lost, ours), await lists(ours, ours)], [false, true]);
       });
     });
   }

@@ -15,6 +15,7 @@ import { Network } from './network.ts';
 import { handleOf, handlesOf } from '../../engine/order.ts';
 import { Accountant } from '../../engine/accounting/accountant.ts';
 import { Ledger } from '../../engine/accounting/ledger.ts';
+import { TierRecords } from '../../engine/accounting/tier-records.ts';
 import { permissionFor } from '../../engine/sharing.ts';
 
 export const REMOTE = 'https://remote.example.com';
@@ -109,6 +110,7 @@ export class Simulation {
     this.session = new ServerSession(backend, this.#identity(), undefined, 0);
     this.relations = new Relations(index, () => undefined);
     this.ledger = new Ledger(backend.records, 'storage/prod', this.clusterId, this.uid);
+    this.tierRecords = new TierRecords(backend.records);
     this.accountant = new Accountant(0);
     this.withStrayKeys = new Set();
   }
@@ -161,6 +163,7 @@ export class Simulation {
     });
     this.withStrayKeys = new Set(account?.withStrayKeys.map(({ metadata }) => metadata.name));
     if (network.crashed) this.restart();
+    return account;
   }
 
   apply(kind, namespace, name, spec) {
@@ -186,8 +189,15 @@ export class Simulation {
   async checkStore() {
     this.network.begin(0);
     this.network.onWrite = () => undefined;
-    const servers = serversOf(this.store, await this.session.check());
-    this.store.status = asStored({ phase: 'Ready', observedGeneration: this.store.metadata.generation, ...servers });
+    const serverId = await this.session.check();
+    const servers = serversOf(this.store, serverId);
+    const tiers = await this.tierRecords.update(this.store, serverId, (store) => this.relations.tiersBehind(store));
+    this.store.status = asStored({
+      phase: 'Ready',
+      observedGeneration: this.store.metadata.generation,
+      ...servers,
+      tiers,
+    });
   }
 
   /** Resolves to what kept the item from being Ready. */

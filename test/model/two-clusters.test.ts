@@ -1,6 +1,7 @@
 // Two clusters get the same manifests, on one server. Whatever the second does, the first one's app goes on unharmed.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { newKeys, secret } from '../support/manifests.ts';
 import { seededRandom } from '../support/random.ts';
 import { rightsOfKey } from './access.ts';
 import { onOwnClock } from './clock.ts';
@@ -118,3 +119,124 @@ for (const isDuplicate of [false, true]) {
       }),
   );
 }
+
+const RESYNC_MS = 60_000;
+
+/** Each cluster has a name of its own for the resources, and a store of its own. */
+async function declareAna(worlds, more = {}) {
+  const keys = newKeys('ana');
+  for (const world of worlds) {
+    world.store.metadata.uid = `store-${world.uid}`;
+    world.secrets.set('ana', secret('storage', 'ana', keys));
+    world.apply('User', 'storage', `ana-${world.uid}`, { name: 'ana', policies: ['readonly'], ...more });
+    const group = { name: 'staff', members: ['ana'], policies: ['readwrite'], ...more };
+    world.apply('Group', 'storage', `staff-${world.uid}`, group);
+    await resync(world);
+  }
+  const { users, groups } = worlds[0].server.admin;
+  return () => [users.get(keys.accesskey)?.status, groups.get('staff')?.policies];
+}
+
+const [OPEN, CLOSED] = [
+  ['enabled', ['readwrite']],
+  ['disabled', []],
+];
+const namesIn = ({ uid }) => [`staff-${uid}`, `ana-${uid}`];
+const REMOVALS = {
+  removed: (world) => namesIn(world).forEach((name) => world.delete(name)),
+  'gone without a finalizer': (world) => namesIn(world).forEach((name) => world.items.delete(name)),
+};
+
+async function passResyncs(count, worlds, wait, check = () => undefined) {
+  for (let round = 0; round < count; round++) {
+    for (const world of worlds) {
+      await resync(world);
+      check();
+    }
+    wait(RESYNC_MS);
+  }
+}
+
+for (const ids of [
+  [undefined, undefined],
+  ['prod', 'staging'],
+])
+  for (const [how, remove] of Object.entries(REMOVALS)) {
+    const title = `${ids[0] ? 'with' : 'without'} ids, a user and a group of two clusters, ${how} in one,`;
+    const afterRemoval = (run) =>
+      inTwoClusters(0, ids, async ({ prod, staging, wait }) => {
+        const access = await declareAna([prod, staging]);
+        remove(staging);
+        await passResyncs(5, [staging, prod], wait, () => assert.deepEqual(access(), OPEN));
+        assert.equal(staging.items.size, 0);
+        await run({ prod, staging, wait, access });
+        assert.deepEqual(access(), CLOSED);
+      });
+
+    test(`${title} work until the other lets go`, () =>
+      afterRemoval(async ({ prod }) => {
+        remove(prod);
+        await resync(prod);
+      }));
+
+    test(`${title} work until the other has gone quiet, which an outage does not show`, () =>
+      afterRemoval(async ({ staging, wait, access }) => {
+        await resync(staging);
+        wait(60 * RESYNC_MS);
+        await resync(staging);
+        assert.deepEqual(access(), OPEN);
+        staging.restart();
+        await passResyncs(5, [staging], wait);
+      }));
+  }
+
+test('a user of two clusters works on when one gives its entry to another person', () =>
+  inTwoClusters(0, [undefined, undefined], async ({ prod, staging, wait }) => {
+    const access = await declareAna([prod, staging]);
+    await staging.session.backend.identities.writeUser({ accessKey: 'bob', secretKey: 'made-by-hand' });
+    staging.apply('User', 'storage', 'ana-second', { name: 'bob', accessKey: 'bob' });
+    staging.items.delete('staff-second');
+    await passResyncs(2, [staging, prod], wait, () => assert.deepEqual(access(), OPEN));
+    await passResyncs(5, [staging], wait);
+    assert.deepEqual(access(), CLOSED);
+  }));
+
+for (const isLost of [false, true])
+  test(`a store that goes with Delete ${isLost ? "deletes a lost cluster's user" : "spares a live cluster's user"}`, () =>
+    inTwoClusters(0, [undefined, undefined], async ({ prod, staging, wait }) => {
+      const access = await declareAna([prod, staging], { deletionPolicy: 'Delete' });
+      staging.store.metadata.deletionTimestamp = new Date().toISOString();
+      staging.grace = { hasRunOut: () => true };
+      REMOVALS.removed(staging);
+      const check = () => isLost || assert.deepEqual(access(), OPEN);
+      await passResyncs(6, isLost ? [staging] : [staging, prod], wait, check);
+      assert.deepEqual([staging.items.size, access()], [0, isLost ? [undefined, undefined] : OPEN]);
+    }));
+
+for (const [title, pools, isReplaced] of [
+  ['waits for a word, and names the lost cluster', [false, false], false],
+  ['waits for a word if it only uses the pools of the other', [true, false], false],
+  ['waits for a word if the other only uses its pools', [false, true], false],
+  ['recovers by itself if it has the pools that the lost one had', [true, true], true],
+])
+  test(`without ids, a rebuilt cluster ${title}`, () =>
+    inTwoClusters(0, [undefined, undefined], async ({ prod: lost, staging: next, wait }) => {
+      for (const [index, world] of [lost, next].entries()) {
+        if (pools[index]) world.editStore({ servers: { revision: 'one' } });
+        deploy(world);
+        world.apply('Bucket', 'storage', 'exact', { naming: 'Exact', connectionSecret: { name: 'exact' } });
+        await passResyncs(world === lost ? 2 : 12, [world], wait);
+      }
+      const state = () => [next.items.get('exact').status.reason, keysOf(lost).map(({ rights }) => rights.length)];
+      if (!isReplaced) {
+        assert.deepEqual(state(), ['AlreadyExists', [3, 3, 3]]);
+        assert.deepEqual((await next.countKeys(0)).mayReplace, [lost.uid]);
+        next.store.metadata.annotations['tenantry.dev/take-over'] = lost.uid;
+        await passResyncs(2, [next], wait);
+      }
+      assert.deepEqual(state(), ['Reconciled', [0, 0, 0]]);
+      assert.deepEqual(
+        keysOf(next).map(({ rights }) => rights.length),
+        [3, 3, 3],
+      );
+    }));

@@ -1,17 +1,24 @@
 import { Accountant, type Account, type AccountingHost } from '../../engine/accounting/accountant.ts';
 import { resourceOf } from '../../engine/accounting/holdings.ts';
 import { entriesOf, Ledger } from '../../engine/accounting/ledger.ts';
+import { TierRecords } from '../../engine/accounting/tier-records.ts';
 import type { ServerSession } from '../../engine/server-session.ts';
 import { asFailure, Failure, together } from '../../failures/failure.ts';
 import { ITEM_KINDS, type Item, type ItemKind } from '../../schemas/items/all.ts';
 import { isInStoreNamespace, storeKeyOf } from '../../schemas/kinds.ts';
 import { shorten } from '../../schemas/limits.ts';
-import { MOST_RETAINED_SHOWN, type ObjectStore, type RetainedBucket } from '../../schemas/object-store.ts';
+import {
+  MOST_RETAINED_SHOWN,
+  TAKE_OVER_ANNOTATION,
+  type ObjectStore,
+  type RetainedBucket,
+} from '../../schemas/object-store.ts';
 import { keyOf, objectKey } from '../../schemas/resource.ts';
 import { pauseOf } from '../../engine/admission.ts';
 import { condition, type Condition } from '../../schemas/status.ts';
 import { TERMS, type ClusterView } from './cluster-view.ts';
 import type { Dispatcher } from './dispatcher.ts';
+import { paceOf } from './pace.ts';
 import type { Services } from './services.ts';
 import type { WorkerSettings } from './settings.ts';
 import { permissionFor } from '../../engine/sharing.ts';
@@ -22,6 +29,8 @@ const KEYS_ACCOUNTED = 'KeysAccounted';
 const ACCOUNTING = 'KeyAccounting';
 const MOST_NAMED = 5;
 const LONGEST_REST_MS = 20_000;
+/** Another cluster answers at each of its counts, and may miss two. */
+const COUNTS_OF_PATIENCE = 3;
 
 function listOf(texts: string[]): string {
   const more = texts.length > MOST_NAMED ? `, and ${texts.length - MOST_NAMED} more` : '';
@@ -29,7 +38,7 @@ function listOf(texts: string[]): string {
 }
 
 /** A store has it only while something is amiss. */
-function conditionFor({ orphans, unknown, failure }: Account): Condition | undefined {
+function conditionFor({ orphans, unknown, mayReplace = [], failure }: Account): Condition | undefined {
   if (orphans.length > 0) {
     const keys = listOf(orphans.map((entry) => `${entry.keys?.join(' and ')} of ${resourceOf(entry)}`));
     const message = `keys whose resource is gone are switched off: apply it again, or delete them on the server: ${keys}`;
@@ -43,6 +52,13 @@ function conditionFor({ orphans, unknown, failure }: Account): Condition | undef
   });
   if (failure) return doubt(failure.reason, `keys are not accounted for: ${failure.toVerdict([]).message}`);
   if (unknown.length === 0) return undefined;
+  if (mayReplace.length > 0)
+    return doubt(
+      'UnknownKeys',
+      `cluster ${listOf(mayReplace)} has no id, so nothing tells whether it is lost or at work. If this one replaces it, ` +
+        `annotate the Tenant or ObjectStore with ${TAKE_OVER_ANNOTATION}=${mayReplace.length === 1 ? mayReplace[0] : '<that uid>'}. ` +
+        `Until then, generated keys that no resource here has go on working: ${listOf(unknown)}`,
+    );
   const whose = 'are left alone, and may be those of another cluster or store, or of tenantry apply';
   return doubt('UnknownKeys', `generated keys that no resource here has ${whose}: ${listOf(unknown)}`);
 }
@@ -62,6 +78,7 @@ export class Accounts {
   readonly #view: ClusterView;
   readonly #settings: WorkerSettings;
   readonly #ledgers = new WeakMap<ServerSession, Ledger>();
+  readonly #tierRecords = new WeakMap<ServerSession, TierRecords>();
   readonly #stores = new Map<string, StoreAccount>();
 
   constructor(view: ClusterView, settings: WorkerSettings) {
@@ -97,10 +114,19 @@ export class Accounts {
 
   ledgerOf(storeKey: string, session: ServerSession): Ledger {
     const uid = this.#view.namespace('kube-system')?.metadata.uid;
+    const { resyncMs } = paceOf(this.#view.stores.cache.get(storeKey), this.#settings);
+    const patienceMs = COUNTS_OF_PATIENCE * Math.max(resyncMs, LONGEST_REST_MS);
     const ledger =
-      this.#ledgers.get(session) ?? new Ledger(session.backend.records, storeKey, this.#settings.clusterId, uid);
+      this.#ledgers.get(session) ??
+      new Ledger(session.backend.records, storeKey, this.#settings.clusterId, uid, patienceMs);
     this.#ledgers.set(session, ledger);
     return ledger;
+  }
+
+  tierRecordsOf(session: ServerSession): TierRecords {
+    const records = this.#tierRecords.get(session) ?? new TierRecords(session.backend.records);
+    this.#tierRecords.set(session, records);
+    return records;
   }
 }
 
@@ -205,7 +231,7 @@ export function addAccounting(services: Services, dispatcher: Dispatcher): void 
   const wake = (store: ObjectStore | undefined, delayMs = 0): void =>
     store && dispatcher.wake({ ...store, kind: ACCOUNTING }, 'normal', delayMs);
   const stateOf = (store: ObjectStore | undefined): string =>
-    `${store?.status?.phase} ${store?.status?.serverId} ${store?.spec.resync}`;
+    `${store?.status?.phase} ${store?.status?.serverId} ${store?.spec.resync} ${store?.metadata.annotations?.[TAKE_OVER_ANNOTATION]}`;
   for (const store of view.stores.cache.all()) wake(store);
   view.shard.onOpen((storeKey) => wake(view.stores.cache.get(storeKey)));
   view.stores.cache.onChange((before, after) => stateOf(before) !== stateOf(after) && wake(after));

@@ -1,5 +1,5 @@
 import type { StoreDecommission } from '../../schemas/decommission.ts';
-import { withEarlierIam, type ObjectStore } from '../../schemas/object-store.ts';
+import { withEarlierIam, type ObjectStore, type TierUse } from '../../schemas/object-store.ts';
 import { FINALIZER, keyOf } from '../../schemas/resource.ts';
 import { condition, NO_CLUSTER_ID, verdict, type Condition } from '../../schemas/status.ts';
 import { pauseOf, refusalOf } from '../../engine/admission.ts';
@@ -38,6 +38,7 @@ interface Server {
   account?: string;
   version?: string;
   conditions: Condition[];
+  tiers?: TierUse[];
 }
 
 async function check(store: ObjectStore, inputs: Inputs, services: Services): Promise<Server> {
@@ -57,6 +58,9 @@ async function check(store: ObjectStore, inputs: Inputs, services: Services): Pr
   return {
     id,
     account: await backend.account?.(),
+    tiers: await services.accounts
+      .tierRecordsOf(session)
+      .update(store, id, (one) => services.relations.tiersBehind(one)),
     version: releases && describeVersions(versions, releases),
     conditions: [
       ...asList(releases && versionCondition(versions, title, releases)),
@@ -71,6 +75,15 @@ function lastSeen({ status }: ObjectStore): Server {
     version: status?.serverVersion,
     conditions: status?.conditions?.filter(({ type }) => type === VERSION_TESTED || type === KEYS_ISOLATED) ?? [],
   };
+}
+
+/** A Tier can come and go while its remote's store cannot be used. */
+async function tiersWithoutServer(store: ObjectStore, { relations }: Services): Promise<TierUse[] | undefined> {
+  const found = await relations
+    .tiersBehind(store)
+    .toRemember()
+    .catch(() => undefined);
+  return found ? found.lasting : store.status?.tiers;
 }
 
 async function emptyPools(
@@ -126,10 +139,7 @@ export async function reconcileStore(store: ObjectStore, services: Services): Pr
     iamEndpoint: iamEndpointOf(store, services),
     duplicate: services.sessions.duplicates.of(store),
     retainedBuckets: services.accounts.retainedOn(store),
-    tiers: await services.relations
-      .tiersBehind(store)
-      .toRemember()
-      .catch(() => store.status?.tiers),
+    tiers: failure ? await tiersWithoutServer(store, services) : server.tiers,
     sts: settings.sts,
     decommission,
     shard: store.status?.shard,

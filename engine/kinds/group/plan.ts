@@ -41,7 +41,13 @@ export function membership(group: string, accessKeys: string[], areMembers: bool
   return [
     areMembers
       ? { verb: 'create', field: MEMBERS, after: accessKeys, manages: [MEMBERS], run }
-      : { verb: 'delete', field: `${MEMBERS} ${accessKeys.join(', ')}`, protects: true, cutsOff: { accessKeys }, run },
+      : {
+          verb: 'delete',
+          field: `${MEMBERS} ${accessKeys.join(', ')}`,
+          protects: true,
+          changesRights: { group: { name: group, leaving: accessKeys } },
+          run,
+        },
   ];
 }
 
@@ -82,8 +88,11 @@ function changesTo(
     false,
   );
   // Neither may those who leave gain a policy, nor those who join get one that is going.
-  const attaching = attachment(group.members, group.policies, policies, (backend, names) =>
-    groupsOf(backend).attachPolicies(name, names),
+  const attaching = attachment(
+    (names) => ({ group: { name, policies: names } }),
+    group.policies,
+    policies,
+    (backend, names) => groupsOf(backend).attachPolicies(name, names),
   );
   const joining = membership(
     name,

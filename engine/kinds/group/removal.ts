@@ -38,7 +38,7 @@ function closing(name: string, part: Part, group: GroupFacts): Action<ItemStatus
       message: `took away the ${part} of group ${name}. Putting it back returns them`,
     },
     protects: true,
-    cutsOff: { accessKeys: group.members },
+    changesRights: { group: part === POLICIES ? { name, policies: [] } : { name, leaving: group.members } },
     run: ({ backend }) => takeAway(name, part, group, backend),
   };
 }
@@ -74,6 +74,7 @@ export async function planRemoval(item: Group, context: Context, isLast: boolean
 }
 
 export const groupAccounting: Accounting<GroupSpec, ItemStatus> = {
+  isShareable: true,
   accessOf(item) {
     const part = partGiven(item);
     return part ? [{ group: item.spec.name, part }] : [];

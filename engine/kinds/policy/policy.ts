@@ -58,6 +58,7 @@ export const policyReconciler: Reconciler<PolicySpec, ItemStatus, Desired, JsonO
       risk: gained.length > 0 ? `the policy gives ${gained.join(', ')}` : undefined,
       droppable: actual !== undefined,
       protects: actual !== undefined,
+      changesRights: actual && { policy: { name, document } },
       // No intent is needed: after a crash, the document itself shows whether the policy is ours.
       run: ({ backend }) =>
         identitiesOf(backend, 'policies')
@@ -73,7 +74,8 @@ export const policyReconciler: Reconciler<PolicySpec, ItemStatus, Desired, JsonO
   async planRemoval({ spec: { name } }, { backend }) {
     const identities = identitiesOf(backend, 'policies');
     const remove = deletion<ItemStatus>(`policy ${name}`, () => identities.removePolicy(name));
-    return { actions: (await identities.readPolicy(name)) ? [remove] : [] };
+    const changesRights = { policy: { name, document: undefined } };
+    return { actions: (await identities.readPolicy(name)) ? [{ ...remove, changesRights }] : [] };
   },
 
   async survey(survey) {

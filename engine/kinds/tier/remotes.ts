@@ -21,6 +21,8 @@ export interface TierInUse {
   bucket: string;
   /** Empty, or with a slash at the end. */
   folder: string;
+  /** The key that its server uses, if that is known. */
+  accessKeyId: string | undefined;
   /** Whether the tier's server uses that key of the item's, and no person has said that it may end all the same. */
   needsKey(accessKey: string, item: Item | undefined): boolean;
 }
@@ -86,6 +88,7 @@ function inUse(use: TierUse, store: ObjectStore, tier?: Tier): TierInUse {
     title: `tier ${name} (${whose})`,
     bucket,
     folder,
+    accessKeyId,
     needsKey(accessKey, item) {
       if ((tier && !tier.status?.target) || isCutOff(use, [item, store])) return false;
       // A status from before version 0.3 does not say which of the Secret's keys the server has.
@@ -94,23 +97,38 @@ function inUse(use: TierUse, store: ObjectStore, tier?: Tier): TierInUse {
   };
 }
 
+/** A Tier that is back after a loss does not know which key its server has, until it has sent one. */
+function speaksFor(use: TierUse, { name, bucket, folder, accessKeyId }: TierUse): boolean {
+  const knowsAsMuch = use.accessKeyId !== undefined || accessKeyId === undefined;
+  return use.name === name && use.bucket === bucket && use.folder === folder && knowsAsMuch;
+}
+
 /** Those in the store's status that no Tier speaks for any more. Their servers still read from it. */
 function retainedOn(store: ObjectStore, tiers: Tier[]): TierUse[] {
   const registered = (store.status?.tiers ? tiers.filter(({ status }) => status?.target) : []).map(useBy);
-  const isLive = ({ name, bucket, folder }: TierUse): boolean =>
-    registered.some((use) => use.name === name && use.bucket === bucket && use.folder === folder);
+  const isLive = (remembered: TierUse): boolean => registered.some((use) => speaksFor(use, remembered));
   return store.status?.tiers?.filter((use) => !isLive(use) && !isCutOff(use, [store])) ?? [];
 }
 
-/** For the store's status, which is all that tells of a retained tier once its Tier is gone. */
-export async function tiersToRemember(store: ObjectStore, index: ItemIndex): Promise<TierUse[] | undefined> {
+export interface TiersToRemember {
+  /** For the store's status, which tells of a retained tier once its Tier is gone. */
+  lasting: TierUse[] | undefined;
+  /** Also those that would go with their Tier. A cluster that is lost deletes none. */
+  all: TierUse[];
+}
+
+export async function tiersToRemember(store: ObjectStore, index: ItemIndex): Promise<TiersToRemember> {
   const tiers = (await index.inAllShards('Tier')) as Tier[];
-  const lasting = tiers
-    .filter((tier) => tier.status?.target && tier.spec.deletionPolicy !== 'Delete' && leadsTo(tier, store, index))
-    .map(useBy);
+  const declared = tiers.filter((tier) => tier.status?.target && leadsTo(tier, store, index));
+  const retained = retainedOn(store, tiers);
   const order = ({ namespace, resource }: TierUse): string => objectKey(namespace, resource);
-  const all = [...lasting, ...retainedOn(store, tiers)].sort((one, other) => order(one).localeCompare(order(other)));
-  return all.length > 0 ? all.slice(0, MOST_TIER_USES) : undefined;
+  const lasting = [...declared.filter(({ spec }) => spec.deletionPolicy !== 'Delete').map(useBy), ...retained].sort(
+    (one, other) => order(one).localeCompare(order(other)),
+  );
+  return {
+    lasting: lasting.length > 0 ? lasting.slice(0, MOST_TIER_USES) : undefined,
+    all: [...declared.map(useBy), ...retained],
+  };
 }
 
 interface Search {

@@ -5,6 +5,7 @@ import { RemovalNotes } from '../../removal-notes.ts';
 import { identitiesOf } from '../policy/policy.ts';
 
 export const userAccounting: Accounting<UserSpec, UserStatus> = {
+  isShareable: true,
   accessOf: ({ status }) => status?.accessKeyIds?.map((user) => ({ user })) ?? [],
   looksAfter: ({ status }, { user = '' }) => status?.accessKeyIds?.includes(user) ?? false,
 

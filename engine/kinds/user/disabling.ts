@@ -11,6 +11,7 @@ export function disabling(accessKey: string, field: string): Action<UserStatus> 
     after: true,
     protects: true,
     cutsOff: { accessKeys: [accessKey] },
+    changesRights: { user: { accessKey, isDisabled: true } },
     run: ({ backend }) => identitiesOf(backend, 'users').setUserEnabled(accessKey, false),
   };
 }

@@ -45,7 +45,7 @@ const unlessEmpty = (names: string[]): string[] | undefined => (names.length > 0
 
 function attaching(accessKey: string, before: string[], after: string[], field?: string): UserAction[] {
   return attachment(
-    [accessKey],
+    (policies) => ({ user: { accessKey, policies } }),
     before,
     after,
     (backend, names) => identitiesOf(backend, 'users').attachPolicies(accessKey, names),

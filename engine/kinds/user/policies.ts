@@ -3,6 +3,7 @@ import { permanent, transient, type Failure } from '../../../failures/failure.ts
 import type { ItemStatus, Phase } from '../../../schemas/status.ts';
 import type { Backend } from '../../../backends/backend.ts';
 import type { Action, Context } from '../../reconciler.ts';
+import type { RightsChange } from '../../keys/tier-rights.ts';
 import { identitiesOf } from '../policy/policy.ts';
 import { sweepingRightsIn } from '../../../s3-documents/reach.ts';
 
@@ -67,9 +68,9 @@ export function widening(before: string[], after: string[], sweeping: Sweeping |
   return gained.map((name) => `policy ${name} gives ${sweeping?.get(name)?.join(', ')}`).join('; ') || undefined;
 }
 
-/** If the server refuses a policy that is to be added, the others are still taken away. `accessKeys`: who has them. */
+/** If the server refuses a policy that is to be added, the others are still taken away. `changeTo` says who has them. */
 export function attachment(
-  accessKeys: string[],
+  changeTo: (policies: string[]) => RightsChange,
   before: string[],
   after: string[],
   attach: (backend: Backend, policies: string[]) => Promise<void>,
@@ -84,8 +85,8 @@ export function attachment(
       before,
       after,
       protects: kept.length < before.length,
-      otherwise: equal(kept, after) ? undefined : attachment(accessKeys, before, kept, attach, field)[0],
-      cutsOff: after.length === 0 ? { accessKeys } : undefined,
+      otherwise: equal(kept, after) ? undefined : attachment(changeTo, before, kept, attach, field)[0],
+      changesRights: changeTo(after),
       run: ({ backend }) => attach(backend, after),
     },
   ];

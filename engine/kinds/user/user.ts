@@ -33,6 +33,14 @@ async function withoutSuccessors(accessKeys: string[], context: Context): Promis
   return ours;
 }
 
+/** A user that another cluster declares stays in our ledger, by which it is disabled once that cluster lets go. */
+async function wantedNowhere(accessKeys: string[], context: Context): Promise<string[]> {
+  const unwanted: string[] = [];
+  for (const user of await withoutSuccessors(accessKeys, context))
+    if (!(await context.isDeclaredElsewhere?.({ user }))) unwanted.push(user);
+  return unwanted;
+}
+
 function whyLeftOut(name: string, policies: string[]): string | undefined {
   if (isDistinguishedName(name)) return `it is in LDAP, with the policies ${policies.join(', ')}`;
   return policies.some((policy) => policy.startsWith(RESERVED_NAME_PREFIX))
@@ -126,7 +134,7 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
       unavailable,
       sweeping,
       note: mayHaveNote ? await context.removalNotes.read('User', accessKey) : undefined,
-      leaving: await readLeavingUsers(await withoutSuccessors(earlier, context), createdAt, context),
+      leaving: await readLeavingUsers(await wantedNowhere(earlier, context), createdAt, context),
       undeclaredGroups: user && (await undeclaredGroups(user, context)),
     };
   },
