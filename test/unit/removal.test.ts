@@ -110,3 +110,20 @@ test("a bucket is not taken while the list of users is older than another cluste
   await settle(second);
   assert.equal(reasonOf(second, 'data'), 'AlreadyExists');
 });
+
+test('a user that was removed long ago is enabled again when an entry comes to name it', async (t) => {
+  t.mock.timers.enable({ apis: ['Date'], now: Date.now() });
+  const { world, user } = await withUser();
+  const [accessKey] = world.items.get('ana').status.accessKeyIds;
+  world.delete('ana');
+  await settle(world);
+  t.mock.timers.tick(60_000);
+  await world.session.backend.identities.writeUser({ accessKey: 'ben', secretKey: 'made-by-hand' });
+  world.apply('User', 'storage', 'person', { accessKey: 'ben' });
+  world.items.get('person').metadata.creationTimestamp = new Date().toISOString();
+  await settle(world);
+  assert.equal(user().status, 'disabled');
+  world.apply('User', 'storage', 'person', { accessKey });
+  await settle(world);
+  assert.deepEqual([user().status, world.server.admin.users.get('ben').status], ['enabled', 'disabled']);
+});

@@ -191,7 +191,8 @@ export function planUser(desired: DesiredUser, observed: ObservedUser, status: U
   const { keys, createdAt } = desired;
   const { note } = observed;
   // While a resource has the user, only a note from another cluster can be news: that one has disabled it for both.
-  const isBack = keys && note && (!status.owned || isSince(note, createdAt));
+  const hasUser = status.owned && status.accessKeyIds?.includes(keys?.accessKey ?? '');
+  const isBack = keys && note && (!hasUser || isSince(note, createdAt));
   if (!isBack) return planDeclared(desired, observed, status);
   if (observed.user?.enabled !== false) {
     // It was enabled or deleted by hand, so the note must not speak for whoever disables it next.
