@@ -122,8 +122,8 @@ export class MemoryHost {
   }
 
   /** For the store's status: the tiers that keep objects on it. */
-  tiersBehind(store: ObjectStore): Promise<TierUse[] | undefined> {
-    return this.#relations.tiersBehind(store).toRemember();
+  async tiersBehind(store: ObjectStore): Promise<TierUse[] | undefined> {
+    return (await this.#relations.tiersBehind(store).toRemember()).lasting;
   }
 
   /** Once more, from where its last reconcile left it. */

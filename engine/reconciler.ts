@@ -15,6 +15,7 @@ import type { StsSettings } from '../schemas/sts.ts';
 import type { Risk } from '../schemas/risks.ts';
 import type { RemovalNotes } from './removal-notes.ts';
 import type { TierUses } from './keys/tier-keys.ts';
+import type { RightsChange } from './keys/tier-rights.ts';
 import type { KeyGrants } from '../backends/keyring.ts';
 
 /** What a store allows an item's namespace. */
@@ -101,6 +102,8 @@ export interface Context {
   hasStrayKeys?: boolean;
   /** Whether the server's ledger says that a resource of the item's name had it. */
   had?(holding: Holding): Promise<boolean>;
+  /** Whether another cluster declares it too, and is not known to have gone quiet. */
+  isDeclaredElsewhere?(holding: Holding): Promise<boolean>;
   /** Takes it out of the ledger. */
   forget?(holding: Holding): Promise<void>;
   /** What the ledger has under the item's name, and no status does. It is known once keys have been counted. */
@@ -133,6 +136,8 @@ export interface Action<Status> {
   revokes?: string;
   /** The keys that stop working, or by default all of the item's. With `narrows`, they only lose some of their grants. */
   cutsOff?: { accessKeys?: string[]; narrows?: { from: KeyGrants; to: KeyGrants } };
+  /** What it does to a policy, a user or a group, by which any key may lose rights. */
+  changesRights?: RightsChange;
   /** It changes a Secret, and not the server. */
   inCluster?: boolean;
   /** It comes with time or with an upgrade, and so is no drift. */
@@ -205,6 +210,8 @@ export interface Reconciler<
   claim(desired: Desired, status: Status): Claim;
   /** The names that a resource claims or holds, as far as they are known without reading a Secret. */
   namesOf(item: Resource<Spec, Status>): string[];
+  /** The bucket on another server in which it keeps objects. */
+  remoteBucketOf?(item: Resource<Spec, Status>): string | undefined;
   /** The access keys that a status has on record. */
   keysIn?(status: Status): string[];
   /** For kinds whose name on the server is in a Secret. */

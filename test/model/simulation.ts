@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { connect } from '../../backends/connect.ts';
 import { GraceClock } from '../../engine/grace-clock.ts';
 import { Inputs } from '../../engine/inputs.ts';
+import { indexTermsOf } from '../../engine/item-index.ts';
 import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
 import { Relations } from '../../engine/relations.ts';
 import { reconcileItem } from '../../engine/reconcile-item.ts';
@@ -14,6 +15,7 @@ import { Network } from './network.ts';
 import { handleOf, handlesOf } from '../../engine/order.ts';
 import { Accountant } from '../../engine/accounting/accountant.ts';
 import { Ledger } from '../../engine/accounting/ledger.ts';
+import { TierRecords } from '../../engine/accounting/tier-records.ts';
 import { permissionFor } from '../../engine/sharing.ts';
 
 export const REMOTE = 'https://remote.example.com';
@@ -95,7 +97,7 @@ export class Simulation {
       claiming: (kind, name) => ofKind(kind).filter((item) => reconcilerOf(item).namesOf(item).includes(name)),
       withKeyring: (kind, keyring) => ofKind(kind).filter(({ status }) => status?.keyring === keyring),
       onStore: ofKind,
-      inAllShards: async (kind) => ofKind(kind),
+      inAllShards: async (kind, term) => ofKind(kind).filter((item) => !term || indexTermsOf(item).includes(term)),
       following: () => [],
       inNamespace: (kind, namespace) => ofKind(kind).filter(({ metadata }) => metadata.namespace === namespace),
       referredTo: (near, kind, reference) =>
@@ -108,6 +110,7 @@ export class Simulation {
     this.session = new ServerSession(backend, this.#identity(), undefined, 0);
     this.relations = new Relations(index, () => undefined);
     this.ledger = new Ledger(backend.records, 'storage/prod', this.clusterId, this.uid);
+    this.tierRecords = new TierRecords(backend.records);
     this.accountant = new Accountant(0);
     this.withStrayKeys = new Set();
   }
@@ -160,6 +163,7 @@ export class Simulation {
     });
     this.withStrayKeys = new Set(account?.withStrayKeys.map(({ metadata }) => metadata.name));
     if (network.crashed) this.restart();
+    return account;
   }
 
   apply(kind, namespace, name, spec) {
@@ -185,8 +189,15 @@ export class Simulation {
   async checkStore() {
     this.network.begin(0);
     this.network.onWrite = () => undefined;
-    const servers = serversOf(this.store, await this.session.check());
-    this.store.status = asStored({ phase: 'Ready', observedGeneration: this.store.metadata.generation, ...servers });
+    const serverId = await this.session.check();
+    const servers = serversOf(this.store, serverId);
+    const tiers = await this.tierRecords.update(this.store, serverId, (store) => this.relations.tiersBehind(store));
+    this.store.status = asStored({
+      phase: 'Ready',
+      observedGeneration: this.store.metadata.generation,
+      ...servers,
+      tiers,
+    });
   }
 
   /** Resolves to what kept the item from being Ready. */
