@@ -81,7 +81,7 @@ describe('SeaweedFS', () => {
     assert.equal(await abilitiesOf(clientFrom(reader), server.s3, data), 'get list');
     assert.equal(await abilitiesOf(s3Client(server.endpoint), server.s3, site), 'get list');
     assert.deepEqual(
-      (await backendFor(server).buckets.list()).filter((name) => name.startsWith('tnt')),
+      (await backendFor(server).buckets.list()).filter((name) => /^tnt(?!--records)/.test(name)),
       [],
     );
 
@@ -217,7 +217,7 @@ describe('SeaweedFS', () => {
     const readOnly = await startSeaweedfs({ writesIam: false });
     const spec = { buckets: [withKey('data')] };
     await refused(readOnly, spec, /the server takes no IAM writes.*IAM write operations are disabled/);
-    assert.deepEqual(await backendFor(readOnly).buckets.list(), ['data']);
+    assert.match((await backendFor(readOnly).buckets.list()).join(), /^data,tnt--records-\w+$/);
     await readOnly.stop();
   });
 
