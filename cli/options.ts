@@ -49,7 +49,7 @@ export const withoutCluster = (): Option[] => [
   caFile(),
   clusterIdFlag(),
   toggle('--rotate', 'send the keys of tiers, replicas and event targets again, though they have not changed'),
-  toggle('--prune', 'also remove the resources of their own that an earlier run had, and these files lack'),
+  new Option('--prune', 'also remove the resources of their own that an earlier run had, and these files lack'),
   new Option(
     '--new-record',
     'in place of a damaged record, start a new one: adopt what the files name, and remove nothing',
