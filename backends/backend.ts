@@ -183,6 +183,8 @@ export interface SealApi {
   /** Empty on a server that has no such place. */
   read(name: string): Promise<string | undefined>;
   write(name: string, value: string): Promise<void>;
+  /** All names have the same value. */
+  isShared?: boolean;
   /** What the root key needs for that, in words. */
   rights: string;
 }

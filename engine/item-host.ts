@@ -34,7 +34,7 @@ export interface ItemHost {
   inBulk?(session: ServerSession, serverId: string): Backend | undefined;
   /** Missing where nothing is left running that could account for keys. */
   ledgerOf?(session: ServerSession): Ledger;
-  /** For an item that has no status here: the one that `apply` left on the server. */
+  /** The status that `apply` left on the server, if it has had the item since the worker last did. */
   statusFromApply?(session: ServerSession, serverId: string): Promise<ItemStatus | undefined>;
   /** Missing where `relations` knows all that there is. */
   refresh?: Context['refresh'];

@@ -3,14 +3,7 @@ import { isInStoreNamespace, storeKeyOf } from '../schemas/kinds.ts';
 import type { Item } from '../schemas/items/all.ts';
 import { hasWithdrawnKeys, type ObjectStore } from '../schemas/object-store.ts';
 import type { Reason } from '../schemas/reasons.ts';
-import {
-  claimsSomething,
-  condition,
-  verdict,
-  type Condition,
-  type ItemStatus,
-  type Verdict,
-} from '../schemas/status.ts';
+import { condition, verdict, type Condition, type ItemStatus, type Verdict } from '../schemas/status.ts';
 import { entriesOf, entryFor } from './accounting/ledger.ts';
 import type { Declarer } from './accounting/other-clusters.ts';
 import type { Runner } from './converge.ts';
@@ -132,8 +125,8 @@ export class ItemRun {
     const serverId = await session.enter();
     const memoryOf = (status: ItemStatus | undefined): ServerMemory =>
       new ServerMemory(status, this.reconciler, store, serverId);
-    const applied = claimsSomething(item.status ?? {}) ? undefined : await host.statusFromApply?.(session, serverId);
-    const memory = memoryOf(applied ? { ...item.status, ...applied } : item.status);
+    const applied = await host.statusFromApply?.(session, serverId);
+    const memory = memoryOf(applied ?? item.status);
     const context: Context = {
       ...this.contextOn(store, session.backend),
       inBulk: host.inBulk?.(session, serverId),

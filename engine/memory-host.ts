@@ -3,7 +3,7 @@ import { Batches } from '../concurrency/batches.ts';
 import type { Failure } from '../failures/failure.ts';
 import { ITEM_KINDS, type Item, type ItemKind } from '../schemas/items/all.ts';
 import { ANY } from '../schemas/items/descriptor.ts';
-import { defined } from '../schemas/json.ts';
+import { defined, stableJson } from '../schemas/json.ts';
 import { storeKeyOf } from '../schemas/kinds.ts';
 import { FINALIZER, idOf, isLeaving, keyOf, type KubeObject } from '../schemas/resource.ts';
 import type { ItemStatus } from '../schemas/status.ts';
@@ -121,9 +121,10 @@ export class MemoryHost {
     return this.#due.has(idOf(item));
   }
 
-  /** For the store's status: the tiers that keep objects on it. */
+  /** The tiers that keep objects on the store, for a later run that lacks their files. */
   async tiersBehind(store: ObjectStore): Promise<TierUse[] | undefined> {
-    return (await this.#relations.tiersBehind(store).toRemember()).lasting;
+    const { all } = await this.#relations.tiersBehind(store).toRemember();
+    return all.length > 0 ? all.toSorted((a, b) => (stableJson(a) < stableJson(b) ? -1 : 1)) : undefined;
   }
 
   /** Once more, from where its last reconcile left it. */

@@ -160,7 +160,7 @@ export interface Action<Status> {
   manages?: string[];
   /** Saved before the write, so that a crash leaves nothing unaccounted for. Taken back if it did not happen. */
   intent?: Partial<Status>;
-  /** What the status says once this has succeeded. One run of `apply` saves that beforehand, since it could do so only much later. */
+  /** What the status must say if this succeeds and the run is then killed. `apply` saves it beforehand, with the intent. */
   outcome?: Partial<Status>;
   /** The status is saved as soon as this has succeeded. */
   checkpoint?: boolean;

@@ -25,6 +25,7 @@ export function plainSeals(client: ApiClient, account: Account): SealApi {
   }
   return {
     rights: 's3:GetBucketTagging and s3:PutBucketTagging there',
+    isShared: true,
     read,
     async write(_name, value) {
       const bucket = await account.makeOwn(RECORDS_BUCKET);

@@ -3,7 +3,7 @@ import { MemoryHost, type ItemOutcome } from '../../engine/memory-host.ts';
 import { liveHold, RecordFile, type Hold } from '../../engine/record/record.ts';
 import { asFailure } from '../../failures/failure.ts';
 import { stableJson } from '../../schemas/json.ts';
-import { idOf, isLeaving } from '../../schemas/resource.ts';
+import { idOf, isLeaving, objectKey } from '../../schemas/resource.ts';
 import { printable } from '../output/terminal.ts';
 import { whenFree } from './hold.ts';
 import { Keeper } from './keeper.ts';
@@ -69,6 +69,8 @@ class Attempt {
   async run(): Promise<Run | undefined> {
     const { stores, rehearses } = this.#workspace;
     await Promise.all([...stores].map(([key, store]) => this.#openStore(key, store)));
+    // The store that a resource was to move to must not take it either.
+    if (this.#results.some(({ error }) => error?.reason === 'Immutable')) this.#open.clear();
     const open = [...this.#open].sort(([a], [b]) => (a < b ? -1 : 1));
     const basis = stableJson(open.map(([key, { record }]) => [key, record.found]));
     if ((this.#options.agreedOn ?? basis) !== basis) return undefined;
@@ -118,14 +120,13 @@ class Attempt {
     const clusters = await clustersOn(store.server, store.clusterId);
     await refuseIfAtWork(store.server, key, clusters);
     await takeOverFromWorker(store.server, key, clusters, record, newRecord);
-    const inThisRun = [...this.#workspace.stores.keys()];
-    const recalled = await recall(store, record, { serverId, prune, inThisRun, clusters });
+    const { stores } = this.#workspace;
+    const recalled = await recall(store, record, { serverId, prune, stores, clusters });
 
-    const { spec, status } = store.store;
+    const { spec } = store.store;
     if (!record.isFirst) this.#results.push(...acceptanceResults(key, record.settings, spec));
     this.#results.push(...leftAloneResults(recalled));
     Object.assign(record.settings, { acceptRisks: spec.acceptRisks, isApplied: true });
-    store.store = { ...store.store, status: { ...status, tiers: record.settings.tiers } };
     return recalled;
   }
 
@@ -138,13 +139,17 @@ class Attempt {
     const snapshot = await (waits ? whenFree(read, (hold) => tell('waiting for', hold)) : read());
     const hold = waits ? undefined : liveHold(snapshot);
     if (hold) tell('this plan may be overtaken by', hold);
-    return retried(() => StoreRecord.of(server, file, snapshot, this.#options));
+    return (
+      (await retried(() => StoreRecord.of(server, file, snapshot, this.#options))) ??
+      this.#readRecord(key, server, retried)
+    );
   }
 
   async #applyItems(keeper: Keeper | undefined, total: number): Promise<ItemOutcome[]> {
     const workspace = this.#workspace;
     const all = [...this.#open.values()];
     const [declared, leaving] = [all.flatMap((open) => open.declared), all.flatMap((open) => open.leaving)];
+    this.#recallTiers([...declared, ...leaving]);
     const secrets = await workspace.secretsFor(declared);
     const recordOf = (item?: Item): StoreRecord | undefined => item && this.#open.get(storeKeyOf(item))?.record;
     const { parallelism, replaceKeys: replacesKeys } = this.#options;
@@ -163,6 +168,17 @@ class Attempt {
     const outcomes = await new Passes({ host, declared, leaving, backends, deadline: this.#startClock(), tried }).run();
     if (!this.#options.migration) await this.#rememberTiers(host);
     return outcomes;
+  }
+
+  /** A Tier that this run has speaks for itself, so one that it deletes is forgotten. */
+  #recallTiers(items: Item[]): void {
+    const deletable = items.filter(({ spec }) => 'deletionPolicy' in spec && spec.deletionPolicy === 'Delete');
+    const ids = new Set(deletable.filter(({ status }) => status?.owned).map(idOf));
+    for (const [key, { record }] of this.#open) {
+      const open = this.#storeOf(key);
+      const tiers = record.settings.tiers?.filter((use) => !ids.has(`Tier ${objectKey(use.namespace, use.resource)}`));
+      open.store = { ...open.store, status: { ...open.store.status, tiers } };
+    }
   }
 
   async #rememberTiers(host: MemoryHost): Promise<void> {

@@ -44,12 +44,11 @@ export function leftAloneResults({ elsewhere, shared }: Recalled): Result[] {
   };
   return [
     ...elsewhere.map((item) => resultFor(item, { note: notInFiles })),
-    ...[...shared].map(([item, store]) =>
-      resultFor(item, {
-        changes: [{ action: 'delete', field: 'resource' }],
-        note: { reason: 'Retained', message: `it stays as it is, because ${store} has it too` },
-      }),
-    ),
+    ...shared.map(({ item, store, isNew }) => {
+      const message = `it stays as it is for as long as ${store} has it too. If that is no longer applied, as after a rename, apply it once with empty lists`;
+      const changes: Change[] = isNew ? [{ action: 'delete', field: 'resource' }] : [];
+      return resultFor(item, { changes, note: { reason: 'Retained', message } });
+    }),
   ];
 }
 

@@ -1,5 +1,5 @@
 import { existsSync, statSync } from 'node:fs';
-import type { ConnectionSecret, ConnectionSecrets } from '../../engine/reconciler.ts';
+import type { ConnectionSecrets } from '../../engine/reconciler.ts';
 import { descriptorOf, type Item } from '../../schemas/items/all.ts';
 import { defined, parseJson } from '../../schemas/json.ts';
 import type { KeyStatus } from '../../schemas/keys.ts';
@@ -23,12 +23,6 @@ function ownerIdOf({ metadata }: KubeObject): string {
 }
 
 const isFor = (secret: KubeObject, item: Item): boolean => ownerIdOf(secret) === idOf(item);
-
-/** One with no annotation may come from a cluster. The engine then looks at whose key it holds. */
-function ownerOf(secret: KubeObject, item: Item): ConnectionSecret['owner'] {
-  if (isFor(secret, item)) return 'us';
-  return secret.metadata.annotations?.[FOR_ANNOTATION] === undefined ? 'nobody' : 'other';
-}
 
 /** Generated Secrets, in a file that only its owner may read. One that is among the manifests is read from there. */
 export class SecretFile {
@@ -87,7 +81,8 @@ export class SecretFile {
         const secret = found && gone.has(ownerIdOf(found)) ? undefined : found;
         return Promise.resolve(
           secret && {
-            owner: ownerOf(secret, item),
+            // Any other may come from a cluster, or from a renamed resource. The engine looks at whose key it holds.
+            owner: isFor(secret, item) ? 'us' : 'nobody',
             data: recode(secret.data ?? {}, 'base64', 'utf8'),
             metadata: metadataFromSpec(secret.metadata),
           },

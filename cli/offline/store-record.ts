@@ -2,7 +2,15 @@ import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual as equal } from 'node:util';
 import type { Backend } from '../../backends/backend.ts';
 import { entryOf, idOfEntry, inOrder, type RecordEntry } from '../../engine/record/entries.ts';
-import { DAMAGED, newSealKey, RecordFile, type Contents, type Snapshot } from '../../engine/record/record.ts';
+import {
+  DAMAGED,
+  newSealKey,
+  RecordFile,
+  serialIn,
+  type Contents,
+  type SealKey,
+  type Snapshot,
+} from '../../engine/record/record.ts';
 import type { Item } from '../../schemas/items/all.ts';
 import { defined, stableJson } from '../../schemas/json.ts';
 import type { KeyStatus } from '../../schemas/keys.ts';
@@ -32,7 +40,7 @@ export class StoreRecord {
   readonly #file: RecordFile;
   readonly #snapshot: Snapshot;
   readonly #isMigration: boolean;
-  readonly #sealKey: string;
+  readonly #sealKey: SealKey;
   readonly #comparesAndSwaps: boolean;
   readonly #entries: Map<string, RecordEntry>;
   /** For each item that has made a key, its status from just before. */
@@ -45,7 +53,7 @@ export class StoreRecord {
     backend: Backend,
     file: RecordFile,
     snapshot: Snapshot,
-    sealKey: string | undefined,
+    sealKey: SealKey | undefined,
     { rotate, prove, newRecord, takeoverAfter, migration }: RecordOptions,
   ) {
     try {
@@ -67,14 +75,18 @@ export class StoreRecord {
     this.hold = new StoreHold(file, snapshot, takeoverAfter, this.#comparesAndSwaps);
   }
 
-  /** Throws if the record cannot be believed. */
+  /** Throws if the record cannot be believed. Undefined if it must be read again. */
   static async of(
     backend: Backend,
     file: RecordFile,
     snapshot: Snapshot,
     options: RecordOptions,
-  ): Promise<StoreRecord> {
-    return new StoreRecord(backend, file, snapshot, await file.readSealKey(), options);
+  ): Promise<StoreRecord | undefined> {
+    const sealKey = await file.readSealKey();
+    // Another run may have ended between the two reads.
+    const isBehind = (sealKey?.serial ?? 0) > (serialIn(snapshot) ?? 0);
+    if (isBehind && (await file.read()).stored?.text !== snapshot.stored?.text) return undefined;
+    return new StoreRecord(backend, file, snapshot, sealKey, options);
   }
 
   /** No run of `apply` has had the store yet, or since a worker did, so what the files name is adopted. */
@@ -84,7 +96,7 @@ export class StoreRecord {
 
   /** A secret that is the same in every run, until `--rotate`. */
   get salt(): string {
-    return `${this.#sealKey} ${this.settings.rotation ?? ''}`;
+    return `${this.#sealKey.secret} ${this.settings.rotation ?? ''}`;
   }
 
   get entries(): RecordEntry[] {
@@ -122,7 +134,7 @@ export class StoreRecord {
   get isOutdated(): boolean {
     const contents = this.#contents(this.entries);
     if (this.found) return this.#snapshot.hold !== undefined || stableJson(contents) !== stableJson(this.found);
-    return this.#snapshot.stored !== undefined || contents.entries.length > 0;
+    return this.#snapshot.stored !== undefined || this.#sealKey.serial > 0 || contents.entries.length > 0;
   }
 
   /** Takes the hold, and saves no more than the run has found: another store may turn out to be taken. */
@@ -132,11 +144,11 @@ export class StoreRecord {
     const startedAt = performance.now();
     // A server without bucket tags shows that only once the bucket is there.
     if ((await this.#file.readSealKey()) === undefined) await this.#file.writeSealKey(this.#sealKey);
-    // There, all stores share the key.
+    // On those servers, another store's first run may be writing the same key.
     if (!this.#comparesAndSwaps) await this.hold.waitForRivals(startedAt);
     const stored = await this.#file.readSealKey();
     // Digests have been made with this run's key, so it starts again with the other.
-    if (stored !== undefined && stored !== this.#sealKey) {
+    if (stored !== undefined && stored.secret !== this.#sealKey.secret) {
       await this.release(false);
       throw this.hold.lose();
     }
@@ -145,14 +157,22 @@ export class StoreRecord {
 
   async save(): Promise<void> {
     const entries = this.entries.map((entry) => this.#whileRunning(entry));
-    await this.hold.keep((hold) => this.#file.textOf(this.#contents(entries), this.#sealKey, hold));
+    const contents = { ...this.#contents(entries), serial: this.#lastSerial + 1 };
+    await this.hold.keep((hold) => this.#file.textOf(contents, this.#sealKey, hold));
     this.#saved = new Map(entries.map((entry) => [idOfEntry(entry), entry]));
   }
 
   /** `hasRun`: the run got past its first save. Otherwise the record is left as it was found. */
-  release(hasRun: boolean): Promise<void> {
-    const contents = hasRun ? this.#contents(this.entries) : this.found;
-    return this.hold.release(contents && this.#file.textOf(contents, this.#sealKey));
+  async release(hasRun: boolean): Promise<void> {
+    const serial = this.#lastSerial + 2;
+    const contents = hasRun ? { ...this.#contents(this.entries), serial } : this.found;
+    await this.hold.release(contents && this.#file.textOf(contents, this.#sealKey));
+    // If this fails, the next run that writes catches up.
+    if (hasRun) await this.#file.writeSealKey({ ...this.#sealKey, serial }).catch(() => undefined);
+  }
+
+  get #lastSerial(): number {
+    return Math.max(this.found?.serial ?? 0, this.#sealKey.serial);
   }
 
   /** A new key counts as handed over only when the run ends, because a machine that dies takes its file along. */

@@ -40,6 +40,8 @@ export interface WorkspaceOptions {
 
 export interface Store extends OpenStore {
   items: Item[];
+  /** By the id of each item, its kind and its name on the server. */
+  claims: Map<string, string>;
   /** It is a Tenant's, so the files have all of its entries. */
   isTenant: boolean;
   /** The server itself, where `session` may only rehearse. */
@@ -200,6 +202,7 @@ export class Workspace {
       session,
       clusterId,
       items,
+      claims: new Map(),
       isTenant: target.isTenant,
       server: real,
     });
@@ -232,6 +235,7 @@ export class Workspace {
         this.errors.push(target.locate(`another ${item.kind} in the files also claims ${name}: keep one`));
       this.#taken.add(claim);
       store?.items.push(item);
+      store?.claims.set(idOf(item), `${item.kind} ${name}`);
     } catch (error) {
       for (const part of asFailure(error).parts) if (!part.details.ofStore) this.#report(target, part);
     }

@@ -19,7 +19,8 @@ export class Progress {
     if (!earlier && result.id !== undefined) this.#finished++;
     const changes = result.changes.slice(result.id === undefined ? 0 : earlier?.changes.length);
     const note = result.note?.message === earlier?.note?.message ? undefined : result.note;
-    const text = `[${this.#finished}/${total}] ${block({ ...result, changes, note }, this.#showsStore)}`;
+    const count = result.id === undefined ? '' : `[${this.#finished}/${total}] `;
+    const text = `${count}${block({ ...result, changes, note }, this.#showsStore)}`;
     if (result.error) console.error(text);
     else if (changes.length > 0 || note) console.log(text);
   }

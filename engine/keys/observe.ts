@@ -170,7 +170,9 @@ export async function observeKeys(
   const backingKeys = backing?.content?.server.keys ?? [];
   const hasKey = current !== undefined || backingKeys.length > 0;
   const isUnrecorded = hasKey && status.keys === undefined && status.connectionSecret === undefined;
-  const isInDoubt = status.issuing !== undefined || isUnrecorded || mode.isOneRun || context.hasStrayKeys;
+  // One run has no count of keys to find the strays on its own keyrings.
+  const isUncounted = mode.isOneRun && whenKeyless === 'thorough';
+  const isInDoubt = status.issuing !== undefined || isUnrecorded || isUncounted || context.hasStrayKeys;
   const search = isInDoubt ? 'thorough' : current || (hasKey && status.keys) ? 'none' : whenKeyless;
   const endsAll = !wantsKey(desired) && !desired.onlyNarrows;
 

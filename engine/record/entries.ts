@@ -14,6 +14,8 @@ export interface RecordEntry {
   adopts?: boolean;
   /** `migrate` made it, and has yet to write it into a manifest. */
   isMigrating?: boolean;
+  /** It has left the files, and stays only because another store has it too. */
+  hasLeft?: boolean;
   spec: object;
   status: ItemStatus;
 }

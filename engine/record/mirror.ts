@@ -8,7 +8,7 @@ import { idOf, TENANT_LABEL } from '../../schemas/resource.ts';
 import { claimsSomething, type ItemStatus } from '../../schemas/status.ts';
 import { HEARTBEAT_PREFIX } from '../cluster-guard.ts';
 import { entryOf, idOfEntry, inOrder, itemIn, statusIn, type RecordEntry } from './entries.ts';
-import { liveHold, newSealKey, RecordFile, type Contents, type Snapshot } from './record.ts';
+import { liveHold, newSealKey, RecordFile, type Contents, type SealKey, type Snapshot } from './record.ts';
 import { recordOfWorker, signKeyOf, type SignOfLife } from './workers.ts';
 
 /** A burst of new items shares one read. */
@@ -19,7 +19,7 @@ const MOST_ENTRIES = 10_000;
 /** The record of `apply`, while it has entries that the cluster has yet to take. */
 interface Applied {
   snapshot: Snapshot;
-  sealKey: string;
+  sealKey: SealKey;
   contents: Contents;
   byId: Map<string, RecordEntry>;
 }
@@ -54,6 +54,10 @@ export class Mirror {
   readonly #applied = new SharedRead(() => this.#readApplied().catch(unlessUnusable), REUSE_MS);
   /** By id, when an entry of that record was first found without a resource. */
   readonly #missingSince = new Map<string, number>();
+  /** The ids of the items that have been given their entry of that record. */
+  readonly #given = new Set<string>();
+  /** That record has had nothing for this worker since it took the store, so an item with a status need not ask. */
+  #isSettled = false;
   #hasBucket = false;
   #written: string | undefined;
 
@@ -68,16 +72,27 @@ export class Mirror {
 
   /** Whether an entry of the record of `apply` is still to be settled. */
   get isWaiting(): boolean {
-    return this.#missingSince.size > 0;
+    return this.#missingSince.size > 0 || this.#given.size > 0;
   }
 
-  /** For an item that has no status yet: the one that `apply` left. Throws while a run of that is going on. */
+  /** The status that `apply` has left, which is newer than any that the item has. Throws while a run of `apply` is going on. */
   async statusFor(item: Item, serverId: string): Promise<ItemStatus | undefined> {
-    const applied = await this.#applied.recent();
-    const hold = applied && liveHold(applied.snapshot);
-    if (hold) throw transient('HeldByAnother', 'waiting for a run of tenantry apply to end');
-    const entry = applied?.byId.get(idOf(item));
-    return entry && namesOf(entry.spec) === namesOf(item.spec) ? statusIn(entry, serverId) : undefined;
+    const { status = {} } = item;
+    const [id, isKnown] = [idOf(item), claimsSomething(status)];
+    if (isKnown && (this.#isSettled || this.#given.has(id))) return undefined;
+    // What has a status does not wait for the record, since it may have access to close.
+    const applied = await this.#applied.recent().catch((error: unknown) => {
+      if (!isKnown) throw error;
+    });
+    if (applied && liveHold(applied.snapshot)) {
+      if (isKnown) return undefined;
+      throw transient('HeldByAnother', 'waiting for a run of tenantry apply to end');
+    }
+    const entry = applied?.byId.get(id);
+    if (!entry) return undefined;
+    this.#given.add(id);
+    if (namesOf(entry.spec) !== namesOf(item.spec)) return undefined;
+    return statusIn(entry, serverId);
   }
 
   async showLife(sign: SignOfLife): Promise<void> {
@@ -89,6 +104,9 @@ export class Mirror {
 
   /** Lets `apply` have the store at once. */
   letGo(): Promise<void> {
+    this.#isSettled = false;
+    this.#given.clear();
+    this.#applied.forget();
     return this.#backend.records.remove(this.#bucket, signKeyOf(this.#storeKey));
   }
 
@@ -100,16 +118,19 @@ export class Mirror {
     const kept = own.length > MOST_ENTRIES ? own.filter(({ metadata }) => metadata.labels?.[TENANT_LABEL]) : own;
     const entries = inOrder(kept.map(entryOf));
     await this.#write(defined({ entries, tiers: store.status?.tiers })).catch(unlessUnusable);
-    await this.#takeFromApply(host, new Set(held.map(idOf))).catch(unlessUnusable);
+    await this.#takeFromApply(host, new Set(held.map(idOf).filter((id) => this.#given.has(id)))).catch(unlessUnusable);
   }
 
   async #readApplied(): Promise<Applied | undefined> {
     const snapshot = await this.#ofApply.read();
-    const sealKey = snapshot.stored && (await this.#ofApply.readSealKey());
+    if (!snapshot.stored) return undefined;
+    const sealKey = await this.#ofApply.readSealKey();
     const contents = this.#ofApply.contentsOf(snapshot, sealKey);
     // What `migrate` has moved is adopted by its spec.
     if (!contents?.isApplied || sealKey === undefined) return undefined;
-    const entries = contents.entries.filter(({ status, isMigrating }) => claimsSomething(status) && !isMigrating);
+    const entries = contents.entries.filter(
+      ({ status, isMigrating, hasLeft }) => claimsSomething(status) && !isMigrating && !hasLeft,
+    );
     return { snapshot, sealKey, contents, byId: new Map(entries.map((entry) => [idOfEntry(entry), entry])) };
   }
 
@@ -123,7 +144,7 @@ export class Mirror {
     this.#written = stableJson(contents);
   }
 
-  async #sealKey(): Promise<string> {
+  async #sealKey(): Promise<SealKey> {
     const found = await this.#own.readSealKey();
     if (found !== undefined) return found;
     const key = newSealKey();
@@ -131,10 +152,15 @@ export class Mirror {
     return (await this.#own.readSealKey()) ?? key;
   }
 
-  /** Or an entry would speak for whatever resource has its name, however much later. */
+  /** Entries that stayed would give an old status to a resource that gets the same name months later. */
   async #takeFromApply(host: MirrorHost, held: Set<string>): Promise<void> {
     const applied = await this.#applied.fresh();
-    if (!applied || liveHold(applied.snapshot)) return this.#missingSince.clear();
+    this.#isSettled = !applied || (!liveHold(applied.snapshot) && applied.byId.size === 0);
+    if (!applied || liveHold(applied.snapshot)) {
+      if (!applied) this.#given.clear();
+      return this.#missingSince.clear();
+    }
+    for (const id of this.#given) if (!applied.byId.has(id)) this.#given.delete(id);
     const lost = this.#lostAmong(applied, host);
     for (const entry of lost) await host.leftGit(itemIn(entry, host.serverId));
     const { snapshot, sealKey, contents } = applied;
@@ -144,6 +170,7 @@ export class Mirror {
     const rest = defined({ ...contents, entries, takenOver: undefined });
     await this.#ofApply.write(this.#ofApply.textOf(rest, sealKey), snapshot.stored);
     this.#applied.forget();
+    this.#isSettled = entries.length === 0;
   }
 
   /** The entries that the Tenant had under `apply`, and has not had here for the whole grace. */

@@ -24,6 +24,8 @@ export const DAMAGED = 'DamagedRecord';
 
 export interface Contents {
   entries: RecordEntry[];
+  /** It grows with each run that writes. */
+  serial?: number;
   /** Unset while only `migrate` or a worker has written it. */
   isApplied?: boolean;
   /** Digests of the workers' records that it has taken over. */
@@ -63,8 +65,16 @@ export interface Snapshot {
   hold: Hold | undefined;
 }
 
+/** A stored format: 64 hex digits of a secret, and then those of `serial`. */
+export interface SealKey {
+  /** Empty where the server keeps none, so that a seal shows only damage. */
+  secret: string;
+  /** That of the last record that a run left. It shows a record that was deleted, or put back from earlier. */
+  serial: number;
+}
+
 export const recordKeyOf = (storeKey: string): string => PREFIX + storeKey;
-export const newSealKey = (): string => randomBytes(32).toString('hex');
+export const newSealKey = (): SealKey => ({ secret: randomBytes(32).toString('hex'), serial: 0 });
 export const keyedDigest = (key: string, text: string): string => createHmac('sha256', key).update(text).digest('hex');
 
 function documentIn(stored: StoredRecord | undefined): Partial<Document> | undefined {
@@ -80,6 +90,8 @@ function holdIn(stored: StoredRecord | undefined): Hold | undefined {
 }
 
 export const snapshotOf = (stored: StoredRecord | undefined): Snapshot => ({ stored, hold: holdIn(stored) });
+
+export const serialIn = ({ stored }: Snapshot): number | undefined => documentIn(stored)?.contents?.serial;
 
 /** The hold of a run that may still be at work. */
 export function liveHold({ hold, stored }: Snapshot): Hold | undefined {
@@ -118,25 +130,35 @@ export class RecordFile {
     return this.#backend.records.remove(this.#bucket, recordKeyOf(this.#storeKey));
   }
 
-  /** Undefined until one is made. Empty where the server keeps none, so that a seal shows only damage. */
-  async readSealKey(): Promise<string | undefined> {
+  /** Undefined until one is made. */
+  async readSealKey(): Promise<SealKey | undefined> {
     const { seals } = this.#backend;
-    return seals ? this.#allowed(seals.read(digestOf(this.#storeKey))) : '';
+    const value = seals ? await this.#allowed(seals.read(digestOf(this.#storeKey))) : '';
+    return value === undefined
+      ? undefined
+      : { secret: value.slice(0, 64), serial: parseInt(value.slice(64) || '0', 16) };
   }
 
-  async writeSealKey(key: string): Promise<void> {
+  async writeSealKey({ secret, serial }: SealKey): Promise<void> {
     const { seals } = this.#backend;
-    if (seals) await this.#allowed(seals.write(digestOf(this.#storeKey), key));
+    if (!seals || (seals.isShared && serial > 0)) return;
+    await this.#allowed(seals.write(digestOf(this.#storeKey), secret + serial.toString(16)));
   }
 
-  textOf(contents: Contents | undefined, sealKey: string, hold?: Hold): string {
+  textOf(contents: Contents | undefined, sealKey: SealKey, hold?: Hold): string {
     const seal = contents && this.#sealOf(contents, sealKey);
     return JSON.stringify({ format: FORMAT, hold, seal, contents } satisfies Document);
   }
 
   /** Undefined if there is no record. Throws if it cannot be believed. */
-  contentsOf({ stored }: Snapshot, sealKey: string | undefined): Contents | undefined {
-    if (!stored) return undefined;
+  contentsOf({ stored }: Snapshot, sealKey: SealKey | undefined): Contents | undefined {
+    const contents = stored && this.#sealedIn(stored, sealKey);
+    const isOld = this.#bucket === RECORDS_BUCKET && (contents?.serial ?? 0) < (sealKey?.serial ?? 0);
+    if (isOld) throw this.#damaged(contents ? 'is older than the one that the last run left' : 'is gone');
+    return contents;
+  }
+
+  #sealedIn(stored: StoredRecord, sealKey: SealKey | undefined): Contents | undefined {
     const { format, contents, seal, hold } = documentIn(stored) ?? {};
     if (typeof format === 'number' && format > FORMAT) throw this.#newer();
     if (format !== FORMAT || !(contents ?? hold)) throw this.#damaged('cannot be read');
@@ -147,8 +169,8 @@ export class RecordFile {
     return contents;
   }
 
-  #sealOf(contents: Contents, sealKey: string): string {
-    return keyedDigest(sealKey, JSON.stringify([this.#storeKey, contents]));
+  #sealOf(contents: Contents, { secret }: SealKey): string {
+    return keyedDigest(secret, JSON.stringify([this.#storeKey, contents]));
   }
 
   get #title(): string {
@@ -156,7 +178,8 @@ export class RecordFile {
   }
 
   #damaged(how: string): Failure {
-    const fix = 'Restore it, or pass --new-record, which adopts what the files name and removes nothing';
+    const fix =
+      'Restore its latest version, or pass --new-record, which adopts what the files name and removes nothing';
     return permanent('UnusableRecord', `${this.#title} ${how}. ${fix}`).with({ code: DAMAGED });
   }
 

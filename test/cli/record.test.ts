@@ -42,7 +42,7 @@ function tenantOn(server, name = unique('prod')) {
   const [{ records }, key] = [backendFor(server), `applied/default/${name}`];
   const record = {
     read: () => records.get('tnt.records', key),
-    write: (text) => records.put('tnt.records', key, text, false),
+    write: (text) => (text ? records.put('tnt.records', key, text, false) : records.remove('tnt.records', key)),
   };
   return { name, command, filesOf, record };
 }
@@ -136,7 +136,7 @@ test('a run with one file of several removes nothing from the others', async () 
   assert.ok(await works());
 
   assert.match(await theirs.command('apply', { users: [entry] }, more), /^0 /);
-  assert.match(await theirs.command('apply', {}), new RegExp(`^0 [^]*because default/${ours.name} has it too`));
+  assert.match(await theirs.command('apply', {}), new RegExp(`^0 [^]*as long as default/${ours.name} has it too`));
   assert.ok(await works());
   assert.match(await ours.command('plan --prune', {}), /^2 /);
   assert.match(await ours.command('apply --prune', {}), /^0 /);
@@ -146,10 +146,14 @@ test('a run with one file of several removes nothing from the others', async () 
 test('a record that was damaged or forged, or is from a newer version, is named, and nothing is done by it', async () => {
   const proxy = await behindProxy(minio);
   const [{ command, record }, name] = [tenantOn(proxy), unique('logs')];
+  await command('apply', { buckets: [{ name }] });
+  const older = await record.read();
   await command('apply', { buckets: [{ name, anonymous: 'Download' }] });
   const sound = await record.read();
   const cases = [
-    [sound.slice(0, 50), /cannot be read. Restore it, or pass --new-record/],
+    [older, /is older than the one that the last run left/],
+    [undefined, /is gone/],
+    [sound.slice(0, 50), /cannot be read. Restore its latest version, or pass --new-record/],
     ['{}', /cannot be read/],
     [sound.replace('"naming"', '"deletionPolicy":"Delete","naming"'), /changed by something other than Tenantry/],
     [sound.replace('"format":1', '"format":2'), /from a newer version/],
@@ -162,7 +166,7 @@ test('a record that was damaged or forged, or is from a newer version, is named,
     assert.deepEqual([message.test(said), proxy.writes()], [true, []], said);
   }
   assert.match(await command('apply --new-record', {}), /^1 [^]*newer version/);
-  await record.write(cases[2][0]);
+  await record.write(cases[4][0]);
   assert.match(await command('apply --new-record', { buckets: [{ name }] }), /^0 /);
   assert.match(await minio.s3.read(`/${name}?policy`), /GetObject/);
 
@@ -286,4 +290,58 @@ test('in a terminal it asks before a risky change, unless told not to, or in CI'
     await minio.s3.must('DELETE', `/${name}?policy`);
     assert.deepEqual(await inTerminal(open, '', flags, env), [0, false, 200]);
   }
+});
+
+test('a bucket that two Tenants have loses only the access that the other does not manage', async () => {
+  const [ours, theirs, name, file] = [tenantOn(minio), tenantOn(minio), unique('both'), join(tempDir(), 'keys.yaml')];
+  const apply = (tenant, buckets) => tenant.command(`apply --secrets-out ${file}`, { buckets });
+  await apply(ours, [{ name, anonymous: 'Download', connectionSecret: { name: 'key' }, deletionPolicy: 'Delete' }]);
+  const [values] = loadAll(readFileSync(file, 'utf8')).map(valuesOf);
+  const lists = () =>
+    Promise.all([clientFrom(values), s3Client(minio.endpoint)].map((who) => who.status('PUT', `/${name}/a`, 'text')));
+  for (let run = 0; run < 2; run++) assert.match(await apply(theirs, [{ name }]), /^0 No changes/);
+  assert.deepEqual(await lists(), [200, 403]);
+  await minio.s3.must('DELETE', `/${name}/a`);
+  assert.match(await apply(ours, []), /^0 /);
+  assert.deepEqual(
+    [await lists(), await minio.s3.status('GET', `/${name}?policy`), await minio.s3.status('HEAD', `/${name}`)],
+    [[403, 403], 404, 200],
+  );
+});
+
+test('a resource takes the place of another without a gap, and an edit that would lose track of one is refused', async () => {
+  const [{ command, name: store }, name, file] = [tenantOn(minio), unique('site'), join(tempDir(), 'keys.yaml')];
+  const apply = (spec, more, flags = '') => command(`apply --secrets-out ${file}${flags}`, spec, more);
+  const entry = { name, anonymous: 'Download', connectionSecret: { name: 'key' } };
+  const bucket = (change) =>
+    resource('Bucket', undefined, 'site', { ...entry, naming: 'Exact', storeRef: { name: store }, ...change });
+  const key = () => loadAll(readFileSync(file, 'utf8')).map(valuesOf);
+  await apply({ buckets: [entry] });
+  const before = key();
+  assert.match(await apply({}, [bucket()]), /^0 .*\n {2}~ Secret key\nApplied: 1 changed/);
+  assert.deepEqual(key(), before);
+
+  const other = resource('ObjectStore', undefined, 'other', { ...minio.external, credsSecret: { name: 'root' } });
+  assert.match(await apply({}, [bucket({ name: `${name}-2` })]), /^1 [^]*Immutable: spec.name of Bucket default\/site/);
+  assert.match(await apply({}, [other, bucket({ storeRef: { name: 'other' } })], ' --prune'), /^1 [^]*spec.storeRef/);
+  assert.match(await apply({}, [bucket()], ' --cluster-id east'), /^0 /);
+  assert.match(await apply({}, [], ' --prune --cluster-id west'), /^1 [^]*pass --cluster-id east/);
+  await clientFrom(before[0]).write(`/${name}/object`, 'text');
+});
+
+test("a run with only the remote's files spares a tier that an earlier run had", async () => {
+  const [cold, hot] = [minio, await startMinio()];
+  const [{ command, name }, bucket, file] = [tenantOn(cold), unique('cold'), join(tempDir(), 'keys.yaml')];
+  const apply = (spec, more) => command(`apply --secrets-out ${file}`, spec, more);
+  const tier = { name: 'COLD', type: 'minio', minio: { endpoint: cold.endpoint, bucket }, credsSecret: { name } };
+  const hotWith = (tiers) => [
+    secret(undefined, 'hot', hot.keys),
+    resource('Tenant', undefined, 'hot', { external: hot.external, credsSecret: { name: 'hot' }, tiers }),
+  ];
+  const deleting = [{ ...tier, deletionPolicy: 'Delete', proof: { disabled: true } }];
+  assert.match(await apply({ buckets: [{ name: bucket, connectionSecret: { name } }] }, hotWith(deleting)), /^0 /);
+  const harmful = { buckets: [{ name: bucket, lifecycle: { rules: [{ id: 'all', expiration: { days: 1 } }] } }] };
+  assert.match(await apply(harmful), /^1 [^]*tier COLD/);
+  assert.equal(await cold.s3.status('GET', `/${bucket}?lifecycle`), 404);
+  assert.match(await apply(harmful, hotWith([])), /^0 [^]*it revokes key/);
 });

@@ -67,4 +67,13 @@ for (const [title, start, settings, skip] of [
       [undefined, 200, 200, 403],
     );
     assert.match(await apply({ ...moved, accessKeys: [keyNamed('late')] }), /^0 No changes/);
+
+    // The worker has statuses of its own this time, and they know nothing of the rule.
+    const lifecycle = { rules: [{ id: 'old', expiration: { days: 9 } }] };
+    assert.match(await apply({ buckets: [{ ...logs, lifecycle }], accessKeys: [keyNamed('late')] }), /^0 /);
+    const rules = () => backendFor(server).settings.lifecycle.read('logs');
+    assert.equal((await rules()).length, 1);
+    await kube.patch(tenant, { metadata: { annotations: { 'tenantry.dev/paused': null } } });
+    await eventually(async () => (await rules()) === undefined);
+    assert.deepEqual([await reads(valuesOf(late)), await reads(writer)], [200, 200]);
   });

@@ -55,7 +55,7 @@ for (const [title, start, skip] of [
       await admin('user', 'svcacct', 'rm', 's', account.accesskey);
       assert.deepEqual((await kube.ready(user)).accessKeyIds, [next.accesskey]);
       assert.doesNotMatch(await admin('user', 'list', 's'), new RegExp(keys.accesskey));
-      await kube.event(space.name, 'KeyRevoked', /deleted its user/);
+      await kube.event(space.name, 'KeyRevoked', /with its user/);
     });
 
     test('renaming a user changes nothing on the server, and deleting it spares its service accounts', async () => {

@@ -69,3 +69,20 @@ test('what a killed run has done is undone by a revert, and no key is left that 
     });
   assert.ok(kills >= SEEDS.length, `only ${kills} runs were killed`);
 });
+
+test("a tier's key is put back by a revert, wherever the run that changed it was killed", async (t) => {
+  t.mock.method(console, 'error', () => undefined);
+  const server = await startServer();
+  const apply = await applier(server);
+  const tiers = [
+    { name: 'COLD', type: 's3', s3: { endpoint: REMOTE, bucket: 'cold' }, credsSecret: { name: 'remote' } },
+  ];
+  const [old, next] = server.admin.remotes
+    .get(REMOTE)
+    .secrets.map((secretkey) => ({ lists: { tiers }, secrets: { remote: { accesskey: 'remote', secretkey } } }));
+  await apply.finish(old);
+  for (let count = 1; await apply.kill(next, count); count++) {
+    await apply.finish(old);
+    assert.equal(server.admin.tiers.get('COLD').s3.secretKey, old.secrets.remote.secretkey, `after ${count} writes`);
+  }
+});

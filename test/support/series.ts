@@ -199,6 +199,8 @@ export async function runSeries(server, random, steps) {
     }
     assert.deepEqual(await apply.finish(revision), []);
     await assertAsDeclared(apply, revision, everRemoved);
+    if (revision.lists.tiers)
+      assert.equal(server.admin.tiers.get('COLD').s3.secretKey, revision.secrets.remote.secretkey);
   }
   return kills;
 }

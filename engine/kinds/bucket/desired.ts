@@ -27,7 +27,7 @@ export interface BucketIdentity {
   mark: string | undefined;
   /** It does not wait for a bucket that is on another server. */
   startsEmpty?: boolean;
-  /** Its host saves the outcome of a create so late that apps may be using the bucket by then. */
+  /** A bucket that a killed run of `apply` meant to create is ours, even if apps have filled it since. */
   trustsIntent?: boolean;
 }
 

@@ -81,6 +81,7 @@ function writing(
     risk: observed.loadsAtStart && fields.length > 0 ? loading : undefined,
     intent: { owned: true },
     manages: Object.keys(desired.values),
+    outcome: { sent: '' },
     checkpoint: true,
     async run({ backend }) {
       await eventTargetsOf(backend).write({ name, type, values });

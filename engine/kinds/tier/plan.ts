@@ -132,7 +132,9 @@ export function planTier(desired: DesiredTier, observed: ObservedTier, status: T
   const isRejected = fault?.reason === 'RemoteRejected';
   if (keys && (!hasKeys(desired, status) || isRejected))
     return {
-      actions: [{ ...sendingKeys(desired, keys, actual, status, isRejected), outcome: { nextChangeAt } }],
+      actions: [
+        { ...sendingKeys(desired, keys, actual, status, isRejected), outcome: { nextChangeAt, observedSecretUid: '' } },
+      ],
       facts,
     };
   if (!observed.proof) return { actions: [], facts, obstacle: fault };

@@ -83,7 +83,7 @@ function inUse(use: TierUse, store: ObjectStore, tier?: Tier): TierInUse {
   const resource = `Tier ${objectKey(use.namespace, use.resource)}`;
   const whose = tier
     ? resource
-    : `retained from ${resource}; once it has no objects, name it in this store's annotation ${CUT_OFF_TIER_ANNOTATION}`;
+    : `retained from ${resource}, or applied apart from this store; once it has no objects, name it in this store's annotation ${CUT_OFF_TIER_ANNOTATION}`;
   return {
     title: `tier ${name} (${whose})`,
     bucket,

@@ -33,7 +33,7 @@ function removal({ accessKey }: FormerUser): Action<UserStatus> {
   return {
     verb: 'delete',
     field: `access key ${accessKey}`,
-    revokes: `access key ${accessKey}, and deleted its user`,
+    revokes: `access key ${accessKey}, with its user`,
     protects: true,
     cutsOff: { accessKeys: [accessKey] },
     run: ({ backend }) => identitiesOf(backend, 'users').removeUser(accessKey),
