@@ -138,6 +138,10 @@ export class Accountant {
     for (const [name, entry] of await host.ledger.lacking(held)) {
       await host.beforeWrite();
       await host.ledger.add(name, entry);
+      // Its item may have become Orphan since the count began, and have taken the entry out already.
+      const stillHas = (item: Item): boolean =>
+        resourceOf(entry) === idOf(item) && entriesOf(item, host.store).has(name);
+      if (entry.storeUid !== undefined && !host.items().some(stillHas)) await host.ledger.remove(name);
     }
   }
 
@@ -198,7 +202,8 @@ export class Accountant {
     if (keys.length + closings.length === 0) return forget();
     if (performance.now() - (this.#missingSince.get(name) ?? Infinity) < this.#graceMs) return { ...entry, keys };
     const everywhere = await host.everywhere(kind);
-    if (isAwaited()) return undefined;
+    // An item that was left as Orphan may have taken the entry out since it was read.
+    if (isAwaited() || !(await ledger.has(name))) return undefined;
     const mayCare = everywhere.filter(
       (item) => storeKeyOf(item) === keyOf(host.store) || isAtWorkHere(item, host.listed),
     );

@@ -128,6 +128,11 @@ export class Ledger {
     return (await this.#lookUp(this.#prefix + digestOf(entryFor(item, holding)))) !== undefined;
   }
 
+  /** As the server says now. */
+  async has(name: string): Promise<boolean> {
+    return (await this.#records.get(this.#bucket, this.#prefix + name)) !== undefined;
+  }
+
   /** For a keyring that was ever handed over, the entry of the last resource to have it, on whichever store. */
   async handedOver(keyring: string): Promise<Entry | undefined> {
     const key = await this.#handovers.entryKeyOf(keyring);

@@ -114,3 +114,23 @@ test('the ledger tells each resource what it left, until that is removed here or
   await ledger.list();
   assert.deepEqual(left('AccessKey'), []);
 });
+
+test('a bucket that is left as Orphan in the middle of a count stays public', async () => {
+  for (const step of ['read', 'lacking']) {
+    const { world, server, apply, reconcile } = await oneBucket('storage', { anonymous: 'Download' });
+    await reconcile();
+    const orphan = () => apply({ anonymous: 'Download', deletionPolicy: 'Orphan' });
+    if (step === 'read') orphan();
+    const original = world.ledger[step].bind(world.ledger);
+    world.ledger[step] = async (...args) => {
+      world.ledger[step] = original;
+      const early = step === 'read' && (await original(...args));
+      orphan();
+      await reconcile();
+      world.delete('data');
+      return early || original(...args);
+    };
+    for (let count = 0; count < 2; count++) await world.countKeys(0);
+    assert.deepEqual([world.items.size, 'policy' in server.bucket('data').settings], [0, true], step);
+  }
+});
