@@ -24,6 +24,7 @@ import { clientFrom, s3Client } from '../support/s3.ts';
 import { REMOTE, runSeries } from '../support/series.ts';
 import { backendFor, startGarage, startMinio, startRustfs } from '../support/servers.ts';
 import { without } from '../support/tools.ts';
+import { commonKeyringOf } from '../../engine/kinds/access-key/keyring-names.ts';
 
 let minio, garage;
 before(async () => ([minio, garage] = await Promise.all([startMinio(), startGarage()])));
@@ -344,4 +345,31 @@ test("a run with only the remote's files spares a tier that an earlier run had",
   assert.match(await apply(harmful), /^1 [^]*tier COLD/);
   assert.equal(await cold.s3.status('GET', `/${bucket}?lifecycle`), 404);
   assert.match(await apply(harmful, hotWith([])), /^0 [^]*it revokes key/);
+});
+
+test('a Secret that an earlier version wrote keeps its key, though it has answered a request to rotate', async () => {
+  const [{ command, name }, accessKey] = [tenantOn(minio), unique('job')];
+  const key = resource('AccessKey', undefined, accessKey, {
+    storeRef: { name },
+    grants: [{ allBuckets: true, access: 'Read' }],
+  });
+  key.metadata.annotations = { 'tenantry.dev/rotate': '1' };
+  const keys = await backendFor(minio)
+    .keyring({ name: commonKeyringOf(`default/${accessKey}`) })
+    .issue([], true);
+  const old = secret('default', accessKey, {
+    AWS_ACCESS_KEY_ID: keys.accessKey,
+    AWS_SECRET_ACCESS_KEY: keys.secretKey,
+  });
+  old.metadata.annotations = {
+    'tenantry.dev/for': `AccessKey/${accessKey}`,
+    'tenantry.dev/keys': JSON.stringify({
+      keys: [{ accessKeyId: keys.accessKey, issuedAt: '2026-01-01T00:00:00Z' }],
+      rotatedFor: '1',
+    }),
+  };
+  const file = tempFile('keys.yaml', asStream([old]));
+  assert.match(await command(`apply --secrets-out ${file}`, {}, [key]), /^0 /);
+  assert.match(await command(`apply --secrets-out ${file}`, {}, [key]), /^0 No changes/);
+  assert.equal(valuesOf(loadAll(readFileSync(file, 'utf8'))[0]).AWS_SECRET_ACCESS_KEY, keys.secretKey);
 });
