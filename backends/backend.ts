@@ -9,7 +9,7 @@ import type { CorsRule, Website } from '../schemas/browser-access.ts';
 import type { Notification } from '../schemas/notifications.ts';
 import type { EventTargetApi } from './events.ts';
 import type { Backlog, Replica } from './replication.ts';
-import type { BucketObjects, ExportedKey } from './objects.ts';
+import type { BucketObjects, ExportedKey, ObjectCount } from './objects.ts';
 import type { Wanted } from './bulk.ts';
 import type { TierApi } from './tiers.ts';
 import type { DirectoryApi } from './directory.ts';
@@ -113,6 +113,8 @@ export interface SettingAccess<T> {
   extrasOf?(bucket: string, value: T | undefined): Promise<string[]>;
   /** `seen` is what `value` was worked out from, so that what others have changed since can be kept. */
   write(bucket: string, value: T | undefined, seen?: T): Promise<void>;
+  /** Where `write` sends nothing if a read shows the value: sends it all the same, since that read may be an old one. */
+  rewrite?(bucket: string, value: T | undefined): Promise<void>;
 }
 
 export type SettingsApi = { [S in Setting]?: SettingAccess<BucketSettings[S]> };
@@ -235,6 +237,8 @@ export interface Backend {
   settings: SettingsApi;
   /** By id, as the server last counted them. It may tell of others too, and leaves out what it has not counted. */
   bucketSizes?(ids: string[]): Promise<Map<string, Size>>;
+  /** Undefined while it has not counted that bucket. */
+  objectCount?(bucket: string): Promise<ObjectCount | undefined>;
   /** With `parent`, its keys are service accounts of that user. */
   keyring?(owner: KeyOwner, parent?: string): Keyring;
   keyTrial?: KeyTrial;

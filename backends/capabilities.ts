@@ -72,6 +72,10 @@ export interface Capabilities {
   rightsCoverVersions?: boolean;
   /** Whether a bucket's policy counts for signed requests too, and not only for anonymous ones. */
   bucketPoliciesBindKeys?: boolean;
+  /** Where a policy may have no pattern but `s3:*`: the actions that it may name, each with MinIO's name for it. */
+  s3Actions?: ReadonlyMap<string, string | undefined>;
+  /** Whether, on every release, a disabled group takes all rights from its members. */
+  disabledGroupsCutOff?: boolean;
   /** Whether a key's statement with the action `*` counts for every resource, whichever it names. */
   starIgnoresResource?: boolean;
   supports: readonly Feature[];
@@ -94,6 +98,12 @@ export interface Capabilities {
   takesObjectName(key: string): boolean;
   /** Whether its lists leave out `a/b` while there is an object `a`. */
   hidesNestedObjects: boolean;
+  /** Whether a write can name its version's id and date, and is refused if its If-Match or If-None-Match fails. */
+  keepsVersionIds?: boolean;
+  /** Whether a name that ends in a slash is only a folder, with no bytes, metadata or versions. */
+  hasBareFolders?: boolean;
+  /** Whether an object loses its Content-Type when a retention or a legal hold is put on it. */
+  locksResetType?: boolean;
 }
 
 /** A stored format: how one server falls short of its kind's capabilities. */
@@ -104,17 +114,22 @@ export interface Lacks {
   nestedObjects: boolean;
   /** An object whose name ends in a slash is only a folder there, and keeps no metadata. */
   folders: boolean;
+  /** It stores a name with a backslash under another. Missing if that was not tried. */
+  backslashes?: boolean;
+  locksResetType?: boolean;
 }
 
 export function without(
   capabilities: Capabilities,
-  { features, oddNames, nestedObjects, folders }: Lacks,
+  { features, oddNames, nestedObjects, folders, backslashes, locksResetType }: Lacks,
 ): Capabilities {
   return {
     ...capabilities,
     supports: capabilities.supports.filter((feature) => !features.includes(feature)),
     takesObjectName: (key) =>
-      (oddNames ? fitsAsPath(key) : capabilities.takesObjectName(key)) && !(folders && key.endsWith('/')),
+      (oddNames ? fitsAsPath(key) : capabilities.takesObjectName(key)) && !(backslashes && key.includes('\\')),
+    hasBareFolders: folders,
+    locksResetType,
     hidesNestedObjects: nestedObjects,
   };
 }

@@ -58,7 +58,7 @@ export const REASONS = {
   ],
   WaitingForMark: [
     "A Bucket's data is not on its store's server yet. Its old Secret goes on working.",
-    'Run tenantry migrate to its end. To do without the data, annotate the Bucket or its store with tenantry.dev/start-empty=true.',
+    'Run tenantry migrate --final to its end. To do without the data, annotate the Bucket or its store with tenantry.dev/start-empty=true.',
   ],
   WaitingForSts: [
     'Pods cannot get a short-lived key, because tenantry sts is off or does not answer. A stored key goes on working.',

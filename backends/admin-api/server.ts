@@ -2,6 +2,7 @@ import { isObject } from '../../schemas/json.ts';
 import { asFailure } from '../../failures/failure.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import type { SettingAccess, SettingsApi, Size } from '../backend.ts';
+import type { ObjectCount } from '../objects.ts';
 import type { BackendParts } from '../server-kind.ts';
 import { adminCall, type Dialect } from './dialect.ts';
 import { KnownVersions } from './known-versions.ts';
@@ -51,9 +52,25 @@ function quota(client: ApiClient, dialect: Dialect): SettingAccess<number> {
 type Counts = Record<string, { size?: number; objectsCount?: number; objects_count?: number }> | null;
 
 /** MinIO and RustFS spell the same reply each its own way. */
-async function bucketSizes(client: ApiClient, dialect: Dialect): Promise<Map<string, Size>> {
-  const call = { ...adminCall(dialect, 'read usage', 'GET', ['datausageinfo']), isList: true };
-  const reply = await client.json<{ bucketsUsageInfo?: Counts; buckets_usage?: Counts }>(call);
+interface Usage {
+  bucketsUsageInfo?: Counts;
+  buckets_usage?: Counts;
+  lastUpdate?: string;
+  last_update?: { secs_since_epoch: number; nanos_since_epoch: number } | null;
+}
+
+const readUsage = (client: ApiClient, dialect: Dialect): Promise<Usage | undefined> =>
+  client.json<Usage>({ ...adminCall(dialect, 'read usage', 'GET', ['datausageinfo']), isList: true });
+
+async function objectCount(client: ApiClient, dialect: Dialect, bucket: string): Promise<ObjectCount | undefined> {
+  const usage = await readUsage(client, dialect);
+  const objects = sizesIn(usage).get(bucket)?.objects;
+  const { secs_since_epoch: seconds, nanos_since_epoch: nanos = 0 } = usage?.last_update ?? {};
+  const countedAt = seconds ? seconds * 1000 + nanos / 1e6 : Date.parse(usage?.lastUpdate ?? '');
+  return objects !== undefined && countedAt > 0 ? { objects, countedAt } : undefined;
+}
+
+function sizesIn(reply: Usage | undefined): Map<string, Size> {
   const counts = reply?.bucketsUsageInfo ?? reply?.buckets_usage ?? {};
   const sizes = new Map<string, Size>();
   for (const name in counts) {
@@ -148,10 +165,11 @@ export function adminApiServer(
     buckets,
     settings: settingsThrough(client),
     replicationBacklog: (bucket) => new Replication(client, dialect).backlog(bucket),
-    bucketSizes: () => bucketSizes(client, dialect),
+    bucketSizes: async () => sizesIn(await readUsage(client, dialect)),
+    objectCount: (bucket) => objectCount(client, dialect, bucket),
     ...identityParts(client, dialect, identities, usesLdap, known),
     exportKeys: () => identities.loadingPolicies(() => exportKeys(client, dialect)),
-    objectsOf: async (bucket) => bucketObjects(client, bucket, await client.connection.rootKeys()),
+    objectsOf: async (bucket) => bucketObjects(client, bucket, await client.connection.rootKeys(), true),
     assumeRole: (keys, seconds, policy) => assumeRole(client, keys, seconds, policy),
     records,
     seals: sealsInPolicies(identities),

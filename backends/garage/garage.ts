@@ -62,6 +62,7 @@ function connect(
       }
       return keys;
     },
+    objectCount: async (name) => ({ objects: (await admin.bucket(name)).objects }),
     async objectsOf(name, toWrite) {
       const bucket = await admin.bucket(name);
       const keys = await (toWrite ? access.forWriting(bucket) : access.forReading(bucket, 'read'));

@@ -27,6 +27,7 @@ export interface Call {
   query?: Record<string, string>;
   headers?: Record<string, string>;
   body?: string | Buffer;
+  pieces?: HttpRequest['pieces'];
   /** Error codes which prove that the thing does not exist. */
   absent?: string[];
   /** Values in the request that an error must not repeat. */
@@ -172,6 +173,7 @@ export class ApiClient {
       path: `/${call.path.map(encodeURIComponent).join('/')}${query.length > 0 ? `?${query.join('&')}` : ''}`,
       headers: { ...call.headers },
       body: call.body,
+      pieces: call.pieces,
       maxReplyBytes,
       isSlow: call.isSlow,
       isRead: call.isRead,

@@ -1,3 +1,4 @@
+import { Readable } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import { describeBytes, LIMITS } from '../../schemas/limits.ts';
 import { Failure, permanent } from '../../failures/failure.ts';
@@ -9,6 +10,8 @@ export interface HttpRequest {
   path: string;
   headers: Record<string, string>;
   body?: string | Buffer;
+  /** In place of `body`, with its length in a header. The deadline is then for each piece. */
+  pieces?: AsyncIterable<Buffer>;
   maxReplyBytes: number;
   /** It gets several times the usual deadline. */
   isSlow?: boolean;
@@ -43,7 +46,7 @@ function tooLarge(origin: string, limit: number): Failure {
  */
 export function exchange(
   agent: Dispatcher,
-  { maxReplyBytes, onData, ...request }: HttpRequest,
+  { maxReplyBytes, onData, pieces, ...request }: HttpRequest,
   deadlineMs: number,
   maxErrorBytes: number = LIMITS.errorReplyBytes,
 ): Promise<HttpReply> {
@@ -72,28 +75,39 @@ export function exchange(
         abort(error as Error);
       }
     };
-    agent.dispatch(request, {
-      onRequestStart(controller) {
-        running = controller;
-        if (failure) controller.abort(failure);
+    async function* sent(all: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+      for await (const piece of all) {
+        if (failure) return;
+        deadline.refresh();
+        yield piece;
+      }
+    }
+    const body = pieces ? Readable.from(sent(pieces), { objectMode: false }) : request.body;
+    agent.dispatch(
+      { ...request, body },
+      {
+        onRequestStart(controller) {
+          running = controller;
+          if (failure) controller.abort(failure);
+        },
+        onResponseStart(_controller, status, headers) {
+          head = { status, headers };
+        },
+        onResponseData(_controller, chunk) {
+          size += chunk.length;
+          take(chunk);
+          if (head.status >= 300 && size > maxErrorBytes) {
+            resolve({ ...head, body: Buffer.concat(chunks, maxErrorBytes) });
+            abort(new Error('read enough'));
+          } else if (size > maxReplyBytes) abort(tooLarge(request.origin, maxReplyBytes));
+        },
+        onResponseEnd() {
+          clearTimeout(deadline);
+          resolve({ ...head, body: Buffer.concat(chunks) });
+        },
+        onResponseError: (_controller, error) => fail(error),
       },
-      onResponseStart(_controller, status, headers) {
-        head = { status, headers };
-      },
-      onResponseData(_controller, chunk) {
-        size += chunk.length;
-        take(chunk);
-        if (head.status >= 300 && size > maxErrorBytes) {
-          resolve({ ...head, body: Buffer.concat(chunks, maxErrorBytes) });
-          abort(new Error('read enough'));
-        } else if (size > maxReplyBytes) abort(tooLarge(request.origin, maxReplyBytes));
-      },
-      onResponseEnd() {
-        clearTimeout(deadline);
-        resolve({ ...head, body: Buffer.concat(chunks) });
-      },
-      onResponseError: (_controller, error) => fail(error),
-    });
+    );
   });
 }
 

@@ -94,6 +94,7 @@ export const minio: ServerKind = {
     builtInPolicies: MINIO_POLICIES,
     takesObjectName: fitsAsPath,
     hidesNestedObjects: true,
+    keepsVersionIds: true,
   },
   errors: MINIO_ERRORS,
   lookalike: { title: 'RustFS', answers: isRustfs },

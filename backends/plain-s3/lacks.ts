@@ -79,6 +79,7 @@ async function lacksIn({ client, account, settings }: PlainServer, { own, other 
   const objects = plainObjects(client, own, await client.connection.rootKeys());
   const oddNames = !(await keepsNames(objects, ['a//b', 'c/../d', 'e'.repeat(300)]));
   const nestedObjects = !(await keepsNames(objects, ['f', 'f/g']));
+  const backslashes = !(await keepsNames(objects, ['i\\j']));
   const keepsFolder = async (): Promise<boolean> => {
     await objects.write('h/', Buffer.alloc(0), { 'x-amz-meta-trial': '1' });
     return 'x-amz-meta-trial' in (await objects.headers({ key: 'h/' }));
@@ -94,6 +95,14 @@ async function lacksIn({ client, account, settings }: PlainServer, { own, other 
   if (!(await works(tagsObjects))) features.push('object tags');
   if (!(await works(() => account.create({ name: other, objectLock: true }).then(() => hasObjectLock(client, other)))))
     features.push('object lock');
+  const resetsType = async (): Promise<boolean> => {
+    const locked = plainObjects(client, other, await client.connection.rootKeys());
+    const reply = await locked.write('typed', Buffer.from('trial'), { 'content-type': 'text/plain' });
+    const name = { key: 'typed', id: reply['x-amz-version-id'] };
+    await locked.setHold(name, false);
+    return (await locked.headers(name))['content-type'] !== 'text/plain';
+  };
+  const locksResetType = !features.includes('object lock') && (await works(resetsType));
   for (const [needing, setting, value] of samplesFor(own)) {
     const access = settings[setting] as SettingAccess<unknown>;
     const keeps = async (): Promise<boolean> => {
@@ -103,7 +112,7 @@ async function lacksIn({ client, account, settings }: PlainServer, { own, other 
     };
     if (!(await works(keeps))) features.push(...needing);
   }
-  return { features, oddNames, nestedObjects, folders };
+  return { features, oddNames, nestedObjects, folders, backslashes, locksResetType };
 }
 
 export const findLacks = (server: PlainServer): Promise<Lacks> =>

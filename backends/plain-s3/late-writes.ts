@@ -22,7 +22,11 @@ interface Write<T> {
  * A write resolves once a read shows some change, and is a transient failure while that may still come. Whether all of
  * it was kept is for the caller's own read to say. `wavers`: a read may show the old value again after the new one.
  */
-export function awaitingWrites<T>(title: string, access: SettingAccess<T>, wavers = false): SettingAccess<T> {
+export function awaitingWrites<T>(
+  title: string,
+  access: SettingAccess<T>,
+  wavers = false,
+): SettingAccess<T> & { forget(bucket: string): void } {
   /** By bucket, the latest. */
   const writes = new Map<string, Write<T>>();
 
@@ -41,6 +45,7 @@ export function awaitingWrites<T>(title: string, access: SettingAccess<T>, waver
 
   return {
     ...access,
+    forget: (bucket) => void writes.delete(bucket),
     async read(bucket) {
       const write = writes.get(bucket);
       if (!wavers || !write?.hasShown || !isRecent(write)) return readOnce(bucket);

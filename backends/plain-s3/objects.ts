@@ -1,9 +1,11 @@
 import type { Keys } from '../backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import type { BucketObjects } from '../objects.ts';
+import { listObjects, versionPages } from '../s3/object-lists.ts';
 import { bucketObjects } from '../s3/objects.ts';
 import { readVersioning } from '../s3/settings.ts';
 import { unlessLacking } from './errors.ts';
+import { everyVersion } from './versions.ts';
 
 /** What a server does not implement, none of its objects has. */
 export function plainObjects(client: ApiClient, bucket: string, keys: Keys): BucketObjects {
@@ -11,16 +13,10 @@ export function plainObjects(client: ApiClient, bucket: string, keys: Keys): Buc
   return {
     ...objects,
     tags: async (object) => (await unlessLacking(objects.tags(object))) ?? {},
-    async *listVersions() {
+    async *listVersions(prefix) {
       const versioning = await unlessLacking(readVersioning(client, bucket));
-      if (!versioning?.Status) return void (yield* objects.list());
-      const folders = new Set<string>();
-      for await (const version of objects.listVersions()) {
-        if (version.key.endsWith('/')) folders.add(version.key);
-        yield version;
-      }
-      // Some servers leave folders out of their versions.
-      for await (const object of objects.list()) if (object.key.endsWith('/') && !folders.has(object.key)) yield object;
+      if (versioning?.Status) yield* everyVersion((query) => versionPages(client, bucket, keys, query), prefix);
+      else yield* listObjects(client, bucket, { as: keys, query: prefix ? { prefix } : {} });
     },
   };
 }

@@ -50,6 +50,8 @@ async function removeWithObjects(client: ApiClient, bucket: string): Promise<voi
       if (object.key.includes('/')) folders.add(object.key.replace(/\/.*/s, '/'));
     }
   }
+  // Some servers leave folders out of their versions.
+  for await (const object of objects.list()) await objects.remove(object);
   const removeBucket = (): Promise<unknown> =>
     client.send({ operation: 'delete bucket', method: 'DELETE', path: [bucket], absent: ['NoSuchBucket'] });
   try {

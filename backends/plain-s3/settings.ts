@@ -47,6 +47,10 @@ function guard<T>(client: ApiClient, title: string, access: SettingAccess<T>, qu
   return {
     ...access,
     read: (bucket) => unlessLacking(awaiting.read(bucket)),
+    async rewrite(bucket, value) {
+      await access.write(bucket, value, await read(bucket));
+      awaiting.forget(bucket);
+    },
     async write(bucket, value, seen) {
       try {
         await awaiting.write(bucket, value, seen);

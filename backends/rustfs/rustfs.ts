@@ -6,6 +6,7 @@ import { adminApiServer } from '../admin-api/server.ts';
 import type { SettingAccess, SettingsApi } from '../backend.ts';
 import type { BackendParts, ServerKind } from '../server-kind.ts';
 import type { ApiClient } from '../http/api-client.ts';
+import { RUSTFS_ACTIONS } from './actions.ts';
 import { provenEncryption } from './encryption.ts';
 import { keepingSmallestBack } from './lifecycle.ts';
 import { rustfsPools } from './pools.ts';
@@ -96,6 +97,8 @@ export const rustfs: ServerKind = {
     usesToken: false,
     writeDeletes: false,
     bucketPoliciesBindKeys: true,
+    disabledGroupsCutOff: true,
+    s3Actions: RUSTFS_ACTIONS,
     corsNeeds: ['whole names of headers'],
     takesGrants: policyFitsIn(DIALECT.policies),
     supports: [
@@ -126,6 +129,7 @@ export const rustfs: ServerKind = {
     builtInPolicies: RUSTFS_POLICIES,
     takesObjectName: (key) => fitsAsPath(key) && !/[\r\n]/.test(key) && !key.split(/[\\/]/).some(isDots),
     hidesNestedObjects: false,
+    keepsVersionIds: true,
   },
   errors: RUSTFS_ERRORS,
   connect,

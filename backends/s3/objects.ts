@@ -1,109 +1,24 @@
 import { createHash } from 'node:crypto';
-import { setImmediate as nextTurn } from 'node:timers/promises';
-import { elements, textOf, toXml } from '../../s3-documents/xml.ts';
-import type { JsonObject } from '../../schemas/json.ts';
+import pMap from 'p-map';
+import { unexpectedReply } from '../../failures/classify.ts';
+import { asFailure, permanent } from '../../failures/failure.ts';
+import { textOf, toXml } from '../../s3-documents/xml.ts';
+import { defined } from '../../schemas/json.ts';
 import type { Keys } from '../backend.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
-import { type BucketObjects, type ListedObject, type Headers, type ObjectName, byBytes } from '../objects.ts';
-import { unexpectedReply } from '../../failures/classify.ts';
 import { decodeXml } from '../http/decoding.ts';
-import { headerOf } from '../http/transport.ts';
+import type { HttpReply } from '../http/transport.ts';
+import { etagIn } from '../objects.ts';
+import type { BucketObjects, Headers, ObjectName, Origin, Part, Stream, WriteOptions } from '../objects.ts';
+import { listObjects, versionPages } from './object-lists.ts';
 import { taggingOf, tagsIn } from './tags.ts';
-import { permanent } from '../../failures/failure.ts';
 
-/** A usual page is parsed with no pause. */
-const PAGE_BYTES = 512 * 1024;
-const VERSIONS = 'ListVersionsResult';
-
-/** Keys are asked for URL-encoded, because XML cannot hold every character. MinIO writes a space as "+". */
-function decoded(page: JsonObject, text: string): string {
-  try {
-    return page.EncodingType === 'url' ? decodeURIComponent(text.replaceAll('+', ' ')) : text;
-  } catch {
-    throw unexpectedReply('list objects');
-  }
-}
-
-async function pageOf(client: ApiClient, bucket: string, root: string, more: Partial<Call>): Promise<JsonObject> {
-  const query = { 'encoding-type': 'url', ...more.query };
-  const call: Call = { operation: 'list objects', method: 'GET', path: [bucket], isList: true, ...more, query };
-  // A document is read by the names of its elements, which would lose the order of versions and markers among each other.
-  const asVersions = (body: Buffer): Buffer =>
-    root === VERSIONS
-      ? Buffer.from(
-          body
-            .toString()
-            .replaceAll('<DeleteMarker>', '<Version><IsMarker>true</IsMarker>')
-            .replaceAll('</DeleteMarker>', '</Version>'),
-        )
-      : body;
-  return (await client.read(call, (body) => decodeXml(asVersions(body), [root], PAGE_BYTES))) ?? {};
-}
-
-function listed(page: JsonObject, entry: JsonObject): ListedObject {
-  return {
-    key: decoded(page, textOf(entry, 'Key')),
-    etag: textOf(entry, 'ETag').replaceAll('"', ''),
-    size: Number(entry.Size ?? 0),
-    modifiedAt: Date.parse(textOf(entry, 'LastModified')),
-  };
-}
-
-/** RustFS gives a page's markers before all its versions. */
-function inListOrder(a: { version: ListedObject; isLatest: boolean }, b: typeof a): number {
-  const byKey = byBytes(a.version.key, b.version.key);
-  return byKey || Number(b.isLatest) - Number(a.isLatest) || b.version.modifiedAt - a.version.modifiedAt;
-}
-
-type Query = Record<string, string>;
-
-/** The server makes the next page while the caller works on this one. */
-async function* pagesOf(
-  read: (from: Query) => Promise<JsonObject>,
-  after: (page: JsonObject) => Query,
-): AsyncGenerator<JsonObject> {
-  for (let coming: Promise<JsonObject> | undefined = read({}); coming;) {
-    const page: JsonObject = await coming;
-    coming = page.IsTruncated === 'true' ? read(after(page)) : undefined;
-    // A caller that stops early never asks for it.
-    coming?.catch(() => undefined);
-    // The request leaves only in a later turn of the event loop.
-    if (coming) await nextTurn();
-    yield page;
-  }
-}
-
-async function* listVersions(client: ApiClient, bucket: string, as: Keys): AsyncGenerator<ListedObject> {
-  const pages = pagesOf(
-    (from) => pageOf(client, bucket, VERSIONS, { as, query: { versions: '', ...from } }),
-    (page) => ({
-      'key-marker': decoded(page, textOf(page, 'NextKeyMarker')),
-      'version-id-marker': textOf(page, 'NextVersionIdMarker'),
-    }),
-  );
-  for await (const page of pages) {
-    const versions = elements(page, 'Version').map((entry) => {
-      const version: ListedObject = listed(page, entry);
-      version.id = textOf(entry, 'VersionId') || 'null';
-      if (entry.IsMarker === 'true') version.isMarker = true;
-      return { version, isLatest: entry.IsLatest === 'true' };
-    });
-    for (const { version } of versions.sort(inListOrder)) yield version;
-  }
-}
-
-export async function* listObjects(
-  client: ApiClient,
-  bucket: string,
-  more: Partial<Call>,
-): AsyncGenerator<ListedObject> {
-  const pages = pagesOf(
-    (from) =>
-      pageOf(client, bucket, 'ListBucketResult', { ...more, query: { 'list-type': '2', ...more.query, ...from } }),
-    (page) => ({ 'continuation-token': textOf(page, 'NextContinuationToken') }),
-  );
-  for await (const page of pages) for (const entry of elements(page, 'Contents')) yield listed(page, entry);
-}
+const PARTS_AT_ONCE = 4;
+const ABSENT = ['NoSuchKey', 'NoSuchVersion'];
+const NO_LOCK = ['NoSuchObjectLockConfiguration', 'ObjectLockConfigurationNotFoundError', 'NoSuchObjectLegalHold'];
+const WITH_CHECKSUMS = { 'x-amz-checksum-mode': 'ENABLED' };
+/** The body is not hashed a second time for the signature. Its MD5 is what is checked. */
+const UNSIGNED = { 'X-Amz-Content-Sha256': 'UNSIGNED-PAYLOAD' };
 
 /** S3 demands one with a setting, and with any upload that gets a retention. */
 const withChecksum = (body: string | Buffer, headers?: Headers): Pick<Call, 'body' | 'headers'> => ({
@@ -111,13 +26,51 @@ const withChecksum = (body: string | Buffer, headers?: Headers): Pick<Call, 'bod
   headers: { ...headers, 'Content-MD5': createHash('md5').update(body).digest('base64') },
 });
 
+function sending(body: Buffer | Stream, headers: Headers): Pick<Call, 'body' | 'pieces' | 'headers'> {
+  if (Buffer.isBuffer(body)) return withChecksum(body, headers);
+  return { pieces: body.pieces, headers: { ...headers, ...UNSIGNED, 'Content-Length': String(body.length) } };
+}
+
 /** The signer adds a type unless it finds one spelt so. */
 const forSigning = ({ 'content-type': type, ...headers }: Headers): Headers => ({
   ...headers,
   ...(type && { 'Content-Type': type }),
 });
 
-export function bucketObjects(client: ApiClient, bucket: string, keys: Keys): BucketObjects {
+/** A reply's headers come with a character for each byte. */
+function headersIn(reply: HttpReply | undefined): Headers {
+  const headers: Headers = {};
+  for (const [name, value] of Object.entries(reply?.headers ?? {})) {
+    const text = String(value);
+    headers[name] = /[\x80-\xff]/.test(text) ? Buffer.from(text, 'latin1').toString() : text;
+  }
+  return headers;
+}
+
+/** As a server that replicates to this one sends them. */
+function originHeaders(origin: Origin | undefined): Headers {
+  if (!origin) return {};
+  const micros = String(origin.date % 1000).padStart(3, '0');
+  return {
+    'x-minio-source-replication-request': 'true',
+    'x-minio-source-mtime': new Date(Math.floor(origin.date / 1000)).toISOString().replace('Z', `${micros}Z`),
+    ...(origin.id && { 'x-minio-source-version-id': origin.id }),
+  };
+}
+
+function conditionHeaders(replaces: WriteOptions['replaces']): Headers {
+  if (replaces === undefined) return {};
+  return replaces === null ? { 'If-None-Match': '*' } : { 'If-Match': `"${replaces}"` };
+}
+
+/** The header x-amz-checksum-crc32 is the element ChecksumCRC32. */
+const asElements = (checksums: Headers): Headers =>
+  Object.fromEntries(
+    Object.entries(checksums).map(([name, value]) => [`Checksum${name.split('-').at(-1)?.toUpperCase()}`, value]),
+  );
+
+/** `listsTags`: the server can add tags to its list of versions. */
+export function bucketObjects(client: ApiClient, bucket: string, keys: Keys, listsTags = false): BucketObjects {
   const about = ({ key, id }: ObjectName, operation: string, method: Call['method'], query?: Call['query']): Call => ({
     operation,
     method,
@@ -133,64 +86,118 @@ export function bucketObjects(client: ApiClient, bucket: string, keys: Keys): Bu
       ...withChecksum(body),
     }));
 
-  async function sendParts(key: string, uploadId: string, parts: AsyncIterable<Buffer>): Promise<void> {
-    const Part: { PartNumber: number; ETag?: string }[] = [];
-    for await (const body of parts) {
-      const PartNumber = Part.length + 1;
-      const reply = await client.send({
-        ...about({ key }, 'write part', 'PUT', { partNumber: String(PartNumber), uploadId }),
-        ...withChecksum(body),
-      });
-      Part.push({ PartNumber, ETag: reply && headerOf(reply, 'etag') });
+  async function headers(object: ObjectName, part?: number): Promise<Headers> {
+    const call = about(object, 'look at object', 'HEAD', part ? { partNumber: String(part) } : undefined);
+    return headersIn(await client.send({ ...call, headers: WITH_CHECKSUMS }));
+  }
+
+  async function probe(object: ObjectName): ReturnType<BucketObjects['probe']> {
+    const call = { ...about(object, 'read object', 'GET'), headers: { Range: 'bytes=0-0' }, absent: ABSENT };
+    try {
+      const reply = await client.send(call);
+      if (reply && !reply.headers.etag) throw unexpectedReply(call.operation);
+      return reply ? headersIn(reply) : 'absent';
+    } catch (error) {
+      const { code } = asFailure(error).details;
+      if (code === 'MethodNotAllowed') return 'marker';
+      // An empty object has no first byte.
+      if (code === 'InvalidRange') return headers(object);
+      throw error;
     }
-    const body = toXml('CompleteMultipartUpload', { Part });
-    await client.xml(
-      { ...about({ key }, 'complete upload', 'POST', { uploadId }), body },
-      'CompleteMultipartUploadResult',
-    );
+  }
+
+  async function sendParts(key: string, uploadId: string, parts: Part[], options: WriteOptions): Promise<Headers> {
+    const sendPart = async (part: Part, index: number): Promise<object> => {
+      const call = about({ key }, 'write part', 'PUT', { partNumber: String(index + 1), uploadId });
+      const { etag } = headersIn(await client.send({ ...call, ...sending(part.body, part.headers) }));
+      return { PartNumber: index + 1, ETag: etag, ...asElements(part.headers) };
+    };
+    const body = toXml('CompleteMultipartUpload', {
+      Part: await pMap(parts, sendPart, { concurrency: PARTS_AT_ONCE }),
+    });
+    const { origin, replaces } = options;
+    const size = parts.reduce((sum, part) => sum + part.body.length, 0);
+    const headers = {
+      ...originHeaders(origin),
+      // Without it, RustFS takes an encrypted object for an empty one.
+      ...(origin && { 'x-minio-replication-actual-object-size': String(size) }),
+      // Here a condition is held against the newest version, whichever is being written.
+      ...(!origin?.id && conditionHeaders(replaces)),
+    };
+    const call = { ...about({ key }, 'complete upload', 'POST', { uploadId }), body, headers };
+    const reply = await client.send(call);
+    // A failure can come after the status 200.
+    const result = reply && (await decodeXml(reply.body, ['CompleteMultipartUploadResult']));
+    if (!result) throw unexpectedReply(call.operation);
+    return { ...headersIn(reply), etag: textOf(result, 'ETag') };
   }
 
   return {
-    keys,
     list: () => listObjects(client, bucket, { as: keys }),
-    listVersions: () => listVersions(client, bucket, keys),
-    async headers(object) {
-      const { headers = {} } = (await client.send(about(object, 'look at object', 'HEAD'))) ?? {};
-      return Object.fromEntries(
-        Object.entries(headers).map(([name, value]) => [name, Buffer.from(String(value), 'latin1').toString()]),
-      );
+    async *listVersions(prefix) {
+      const query = defined({ prefix, metadata: listsTags ? 'true' : undefined }) as Headers;
+      for await (const { versions } of versionPages(client, bucket, keys, query)) yield* versions;
+    },
+    headers,
+    probe,
+    async get(object) {
+      const reply = await client.send({
+        ...about(object, 'read object', 'GET'),
+        headers: WITH_CHECKSUMS,
+        isList: true,
+      });
+      return { headers: headersIn(reply), body: reply?.body ?? Buffer.alloc(0) };
     },
     async read(object, start, end) {
       if (end <= start) return Buffer.alloc(0);
+      const call = { ...about(object, 'read object', 'GET'), headers: { Range: `bytes=${start}-${end - 1}` } };
+      const reply = await client.send({ ...call, isList: true });
       // Some servers hold If-Match against the newest version, whichever is asked for.
-      const condition = object.etag && object.id === undefined && { 'If-Match': `"${object.etag}"` };
-      const headers = { Range: `bytes=${start}-${end - 1}`, ...condition };
-      const reply = await client.send({ ...about(object, 'read object', 'GET'), headers, isList: true });
-      // Of all versions, only that one can be overwritten.
-      const etag = object.id === 'null' && object.etag && reply && headerOf(reply, 'etag');
-      if (etag && etag.replaceAll('"', '') !== object.etag)
+      if (object.etag && etagIn(headersIn(reply)) !== object.etag)
         throw permanent('Rejected', 'read object: it was replaced meanwhile').with({ httpStatus: 412 });
-      return reply?.body ?? Buffer.alloc(0);
+      if (reply?.body.length !== end - start) throw unexpectedReply(call.operation);
+      return reply.body;
     },
-    write: async (key, body, headers) =>
-      void (await client.send({
-        ...about({ key }, 'write object', 'PUT'),
-        ...withChecksum(body, forSigning(headers)),
-      })),
-    async writeParts(key, parts, headers) {
-      const call = { ...about({ key }, 'start upload', 'POST', { uploads: '' }), headers: forSigning(headers) };
+    async write(key, body, given, { origin, replaces } = {}) {
+      const all = { ...forSigning(given), ...originHeaders(origin), ...conditionHeaders(replaces) };
+      return headersIn(
+        await client.send({ ...about({ key, id: origin?.id }, 'write object', 'PUT'), ...sending(body, all) }),
+      );
+    },
+    async writeParts(key, parts, given, options = {}) {
+      const call = {
+        ...about({ key, id: options.origin?.id }, 'start upload', 'POST', { uploads: '' }),
+        headers: { ...forSigning(given), ...originHeaders(options.origin) },
+      };
       const uploadId = textOf((await client.xml(call, 'InitiateMultipartUploadResult')) ?? {}, 'UploadId');
       try {
-        await sendParts(key, uploadId, parts);
+        return await sendParts(key, uploadId, parts, options);
       } catch (error) {
         await client.send(about({ key }, 'abort upload', 'DELETE', { uploadId })).catch(() => undefined);
         throw error;
       }
     },
+    async writeMarker(key, origin) {
+      const asMarker = { 'x-minio-source-deletemarker': 'true', 'x-amz-replication-status': 'REPLICA' };
+      const call = about({ key, id: origin.id }, 'write delete marker', 'DELETE');
+      await client.send({ ...call, headers: { ...originHeaders(origin), ...asMarker } });
+    },
     remove: async (object) => void (await client.send(about(object, 'delete object', 'DELETE'))),
     tags: async (object) =>
       tagsIn(await client.xml(about(object, 'read object tags', 'GET', { tagging: '' }), 'Tagging')),
     setTags: (object, tags) => set(object, 'tagging', taggingOf(tags)),
+    async locks(object) {
+      const asking = (part: string): Call => ({
+        ...about(object, `read object ${part}`, 'GET', { [part]: '' }),
+        absent: NO_LOCK,
+      });
+      const [retention = {}, hold = {}] = await Promise.all([
+        client.xml(asking('retention'), 'Retention', 'ObjectLockRetention'),
+        client.xml(asking('legal-hold'), 'LegalHold', 'ObjectLockLegalHold'),
+      ]);
+      const [mode, until] = [textOf(retention, 'Mode'), textOf(retention, 'RetainUntilDate')];
+      return { retention: mode && until ? { mode, until } : undefined, isHeld: textOf(hold, 'Status') === 'ON' };
+    },
     setRetention: (object, Mode, RetainUntilDate) =>
       set(object, 'retention', toXml('Retention', { Mode, RetainUntilDate })),
     setHold: (object, isOn) => set(object, 'legal-hold', toXml('LegalHold', { Status: isOn ? 'ON' : 'OFF' })),

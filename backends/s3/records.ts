@@ -2,7 +2,7 @@ import { asFailure, stale } from '../../failures/failure.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
 import type { Keys, RecordApi } from '../backend.ts';
 import { headerOf } from '../http/transport.ts';
-import { listObjects } from './objects.ts';
+import { listObjects } from './object-lists.ts';
 
 export const HEARTBEAT = 'record.json';
 

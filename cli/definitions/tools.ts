@@ -16,6 +16,7 @@ import {
   wholeNumber,
 } from '../flags.ts';
 import { LOSSES } from '../migration/losses.ts';
+import { VERSION } from '../version.ts';
 import {
   platform,
   cluster,
@@ -137,20 +138,32 @@ export const toolCommands = (): CommandDefinition[] => [
       new Option('--to <file>', 'the destination: a store and its root Secret').makeOptionMandatory(),
       new Option('--out <folder>', "where the destination's manifests and Secrets go").makeOptionMandatory(),
       new Option('--dry-run', 'only report; exits 2 if there is something to set up or copy'),
+      new Option('--final', 'the apps have stopped writing: follow deletions, and give buckets their owner marks'),
       new Option('--accept-loss <what,...>', `what may be left behind: ${Object.keys(LOSSES).join(', ')}`).argParser(
         someOf(Object.keys(LOSSES)),
       ),
       flag('--buckets <names>', 'only these, with commas between (default: all)', names),
       flag('--bwlimit <rate>', 'the most bytes a second, such as 50M', bandwidth),
       flag('--transfers <count>', 'the most objects that are copied at once', wholeNumber(1, 256), '16'),
-      toggle('--read-all', "compare every object's bytes and tags, and trust no checksum"),
-      toggle('--read-tags', "compare every object's tags, whose changes show in no list"),
-      toggle('--follow-deletions', 'delete the copies of what has been deleted at the source'),
+      toggle('--read-all', "compare every object's bytes, and trust no checksum"),
+      toggle('--read-tags', 'every run does that').hideHelp(),
+      toggle('--follow-deletions', 'delete the copies of what the source has deleted, without waiting for --final'),
       new Option('--job <pods>', 'in place of copying, print a Kubernetes Job that does').argParser(
         wholeNumber(1, 1000),
       ),
-      flag('--job-image <image>', 'an image with sh, and rclone 1.70 or later', undefined, 'rclone/rclone:1.73'),
-      flag('--timeout <duration>', 'how long to retry transient failures of the configuration', duration, '2m'),
+      flag(
+        '--job-image <image>',
+        "the image of this version of Tenantry, for the Job's pods",
+        undefined,
+        `tenantry:${VERSION}`,
+      ),
+      new Option('--job-plan <file>', "what a Job's pod is to copy").hideHelp(),
+      flag(
+        '--timeout <duration>',
+        "how long to retry the configuration, and with --final to wait for the source's count",
+        duration,
+        '2m',
+      ),
       fileNamespace(),
       ...storage(),
       new Option('--kubeconfig <file>', "with --dry-run, name the teams' resources that the new store would refuse"),

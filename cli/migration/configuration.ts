@@ -12,8 +12,7 @@ import { UserError } from '../user-error.ts';
 import { translateBucket } from './buckets.ts';
 import { addKeys, type Draft, type Translation } from './identities.ts';
 import type { Loss, Losses } from './losses.ts';
-import { holdersOn } from './rights.ts';
-import { withSameVersionRights } from './version-rights.ts';
+import { holdersOn } from './rights/holders.ts';
 import { onlyDenials } from '../../s3-documents/policy.ts';
 import { asServerReads } from '../../backends/capabilities.ts';
 
@@ -29,12 +28,11 @@ function denialsIn(buckets: BucketEntry[]): Map<string, JsonObject> {
   );
 }
 
-/** The names of those that may hold old versions, as far as that matters to a key's rights. */
+/** The names of those that may hold old versions. */
 async function withVersions(buckets: BucketEntry[], source: Backend, parallelism: number): Promise<string[]> {
   const names: string[] = [];
-  const matters = !source.capabilities.rightsCoverVersions;
   await forEach(buckets, parallelism, async ({ name, versioning }) => {
-    if (versioning || (matters && (await source.buckets.hasSuspendedVersioning?.(name)))) names.push(name);
+    if (versioning || (await source.buckets.hasSuspendedVersioning?.(name))) names.push(name);
   });
   return names;
 }
@@ -115,7 +113,8 @@ export async function translate(
     versioned: await withVersions(granted, source, parallelism),
   };
   const marks = new Map([...survey.marks].filter(([name]) => isIn(wave, name)));
-  const draft: Draft = { lists: {}, secrets: new Map(), keyMap: [], marks, notes: [] };
+  const { versioned, denials } = translation;
+  const draft: Draft = { lists: {}, secrets: new Map(), keyMap: [], marks, versioned, denials, notes: [] };
 
   // Two servers on one remote prefix would delete each other's objects.
   for (const { name } of tiers) losses.add('tiering', `tier ${name}`);
@@ -132,12 +131,7 @@ export async function translate(
         await read('User'),
       ]
     : [];
-  for (const { document } of policies)
-    document.inline = withSameVersionRights(
-      asServerReads(document.inline, source.capabilities, 'Deny'),
-      source.capabilities,
-      destination.capabilities,
-    );
+  for (const { document } of policies) document.inline = asServerReads(document.inline, source.capabilities, 'Deny');
   draft.lists.policies = policies;
   const { holders, generated } = await holdersOn(survey.backend, await survey.exportedKeys());
   addKeys(holders, users, draft, translation);

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Setting } from '../../backends/backend.ts';
 import { ITEMS, type ItemKind } from '../../schemas/items/all.ts';
@@ -11,6 +11,7 @@ import { toYaml } from '../output/yaml.ts';
 import { UserError } from '../user-error.ts';
 import { describedIn, labelOf } from './described.ts';
 import type { Draft } from './identities.ts';
+import { holdLock } from './lock.ts';
 import type { Moved } from './merge.ts';
 import type { Lacks } from '../../backends/capabilities.ts';
 import { withoutDeclared } from './successor.ts';
@@ -26,6 +27,9 @@ export interface BucketRecord {
   place?: string;
   /** Some run has found that all its objects match. */
   wasProved?: boolean;
+  /** A final run has, so apps may be using the destination. */
+  wasCutOver?: boolean;
+  hadJob?: boolean;
   /** Settings that are changed while objects are copied, as they are to be again. Null is not set. */
   held?: Partial<Record<Setting, unknown>>;
 }
@@ -42,19 +46,13 @@ export interface State {
   lacks?: Lacks & { endpoint: string };
   /** How its keys fared in their trial. */
   keyTrial?: Condition;
+  /** The same, of the runs that went the way back. */
+  back?: State;
   /** It was worked out from the manifests, which do not say how far their run came. */
   isInferred?: boolean;
 }
 
 export const noState = (): State => ({ format: 1, items: {}, secrets: {}, buckets: {} });
-
-function isRunning(pid: number): boolean {
-  try {
-    return pid > 0 && pid !== process.pid && process.kill(pid, 0);
-  } catch {
-    return false;
-  }
-}
 
 /** The folder of `--out`. */
 export class Folder {
@@ -79,7 +77,6 @@ export class Folder {
       throw new UserError(
         `--out: ${foreign} is not from an earlier run, and would be overwritten: name another folder`,
       );
-    this.#refuseIfBusy();
     const path = this.pathOf(RECORDS, 'configuration');
     if (!existsSync(path)) return this.#inferState(files, namespace);
     const state = parseJson(readFileSync(path));
@@ -89,20 +86,12 @@ export class Folder {
 
   /** Two runs at once would each send the same versions. */
   lock(): void {
-    this.#refuseIfBusy();
-    const path = this.pathOf(RECORDS, 'lock');
-    try {
-      mkdirSync(this.pathOf(RECORDS), { recursive: true, mode: 0o700 });
-      writeFileSync(path, String(process.pid));
-    } catch (error) {
-      throw new UserError(`--out: cannot write ${path} (${(error as { code?: string }).code})`);
-    }
-    process.on('exit', () => rmSync(path, { force: true }));
-    // The state has keys in it, and lies beside a file that is to be committed.
-    this.write(join(RECORDS, '.gitignore'), '*\n');
+    holdLock(this.pathOf(RECORDS));
   }
 
   saveState({ isInferred: _until, ...state }: State): void {
+    // The state has keys in it, and lies beside a file that is to be committed.
+    if (!existsSync(this.pathOf(RECORDS, '.gitignore'))) this.write(join(RECORDS, '.gitignore'), '*\n');
     this.write(join(RECORDS, 'configuration'), JSON.stringify(state), PRIVATE);
   }
 
@@ -118,15 +107,6 @@ export class Folder {
 
   write(file: string, text: string, mode?: number): void {
     writeWhole('--out', this.pathOf(file), text, mode);
-  }
-
-  #refuseIfBusy(): void {
-    const path = this.pathOf(RECORDS, 'lock');
-    const pid = existsSync(path) ? Number(readFileSync(path, 'utf8')) : 0;
-    if (isRunning(pid))
-      throw new UserError(
-        `--out: process ${pid} is using this folder: wait for it, or if it is no migration, delete ${path}`,
-      );
   }
 
   /** Releases that kept no state wrote into the manifests what they put on the destination. */

@@ -1,9 +1,15 @@
 import { type Backend, type Setting, type SettingAccess, NO_READER } from '../../backends/backend.ts';
+import { comesToHold } from '../../concurrency/comes-to-hold.ts';
 import { asFailure } from '../../failures/failure.ts';
+import { stableJson } from '../../schemas/json.ts';
+import { UserError } from '../user-error.ts';
 import { AFTER_THE_COPY } from './buckets.ts';
 import type { BucketRecord } from './folder.ts';
 
 // The settings that a bucket at the destination does without while objects are copied into it.
+
+/** How long a setting may take to show: on a server of one's own, and on a hosted service. */
+const [SHOWS_MS, SHOWS_LATE_MS] = [5000, 180_000];
 
 const accessTo = ({ settings }: Backend, setting: Setting): SettingAccess<unknown> | undefined => settings[setting];
 
@@ -35,6 +41,23 @@ export async function holdSettings(
   }
 }
 
+async function putBack(
+  access: SettingAccess<unknown> | undefined,
+  bucket: string,
+  setting: string,
+  value: unknown,
+): Promise<void> {
+  if (!access) return;
+  await (access.rewrite ? access.rewrite(bucket, value) : access.write(bucket, value));
+  const isBack = async (): Promise<boolean> =>
+    stableJson((await access.read(bucket)) ?? null) === stableJson(value ?? null);
+  if (!(await comesToHold(isBack, access.rewrite ? SHOWS_LATE_MS : SHOWS_MS)))
+    throw new UserError(
+      `bucket ${bucket}: the destination does not show its ${setting} as it was before the copy: run this again`,
+    );
+}
+
+/** Each is forgotten only once it has been read back. */
 export async function restoreSettings(
   destination: Backend,
   bucket: string,
@@ -44,7 +67,7 @@ export async function restoreSettings(
   if (!record.held) return;
   if (await destination.buckets.findByName(bucket))
     for (const [setting, value] of Object.entries(record.held))
-      await accessTo(destination, setting as Setting)?.write(bucket, value ?? undefined);
+      await putBack(accessTo(destination, setting as Setting), bucket, setting, value ?? undefined);
   record.held = undefined;
   save();
 }

@@ -5,8 +5,7 @@ import { portablePolicy } from '../../s3-documents/policy.ts';
 import { itemResourceName } from '../../schemas/items/all.ts';
 import { defined, type JsonObject } from '../../schemas/json.ts';
 import type { Losses } from './losses.ts';
-import { EVERYTHING, grantsFor, isBoundByItself, type Holder, type Grounds } from './rights.ts';
-import { withSameVersionRights } from './version-rights.ts';
+import { EVERYTHING, grantsFor, isBoundByItself, type Holder, type Grounds } from './rights/holders.ts';
 import { commonGrants } from '../../backends/grant-sets.ts';
 
 const MOST_GRANTS = 64;
@@ -21,6 +20,10 @@ export interface Draft {
   keyMap: { from: string; to: string; secret: string; isChanged: boolean }[];
   /** By bucket, its owner mark at the source. */
   marks: Map<string, string>;
+  /** The buckets that may hold old versions, those of earlier waves too. */
+  versioned?: string[];
+  /** For the same buckets, the statements of their policies that deny. */
+  denials?: Map<string, JsonObject>;
   /** To know, and no loss. */
   notes: string[];
 }
@@ -95,9 +98,7 @@ export function addKeys(
   translation: Translation,
 ): void {
   const { tenant, source, destination, losses } = translation;
-  const documentOf = (policy: JsonObject): object => ({
-    inline: withSameVersionRights(portablePolicy(policy), source, destination.capabilities),
-  });
+  const documentOf = (policy: JsonObject): object => ({ inline: portablePolicy(policy) });
   const add = (list: string, entry: { name: string }): unknown => (draft.lists[list] ??= []).push(defined(entry));
   const usersByName = new Map(sourceUsers.map((entry) => [entry.name, entry]));
   for (const holder of holders) {
@@ -107,9 +108,12 @@ export function addKeys(
       losses.add('keys', `key ${label}: ${why}`);
       continue;
     }
+    if (holder.isCutOff && !source.disabledGroupsCutOff)
+      losses.add('policies', `key ${label}: any rights that this release leaves to a member of a disabled group`);
+    const isOn = enabled && !(holder.isCutOff && !destination.capabilities.disabledGroupsCutOff);
     const secret = plainName(`${tenant}-key`, accessKey);
     const keys = keysFor(holder, secret, translation);
-    const common = { credsSecret: { name: secret }, disabled: !enabled || undefined, adopt: true };
+    const common = { credsSecret: { name: secret }, disabled: !isOn || undefined, adopt: true };
     const name = plainName('key', label === accessKey ? label : `${label} ${accessKey}`);
     const user = usersByName.get(accessKey);
 

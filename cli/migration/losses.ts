@@ -12,7 +12,8 @@ export const LOSSES = {
   settings: 'other settings',
   buckets: 'buckets that cannot be addressed, with all their objects',
   names: 'objects whose names the destination refuses or would not list',
-  metadata: 'headers and metadata that the destination does not keep',
+  unlisted: 'objects that the source counts and does not list, as MinIO does with a/b beside an object a',
+  metadata: 'headers, metadata and stored checksums that the destination does not keep',
   conflicts: "the source's changes to what has changed at the destination too",
   deletions: 'objects that were deleted at the source after they were copied, and stay at the destination',
 };
@@ -35,10 +36,6 @@ export class Losses {
 
   addAll(other: Losses): void {
     for (const [loss, things] of other.#found) for (const [what, count] of things) this.add(loss, what, count);
-  }
-
-  has(loss: Loss): boolean {
-    return this.#found.has(loss);
   }
 
   beyond(accepted: Loss[]): Loss[] {

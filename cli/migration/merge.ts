@@ -58,7 +58,9 @@ export function withParts(base: Fields, parts: string[], other: Fields): Fields 
 
 /** What has left the source stays as it was, except that it gives no more access. */
 export function afterLeaving({ kind, fields }: Described): Described {
-  return { kind, fields: isKey(kind) || kind === 'Group' ? { ...fields, disabled: true } : fields };
+  // A disabled group would take from its members the rights that they have of their own.
+  if (kind === 'Group') return { kind, fields: { ...fields, policies: [], disabled: fields.disabled && false } };
+  return { kind, fields: isKey(kind) ? { ...fields, disabled: true } : fields };
 }
 
 /** Less the policies and members that were deleted at the destination, which would be waited for in vain. */

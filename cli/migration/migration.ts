@@ -2,9 +2,10 @@ import { randomBytes } from 'node:crypto';
 import type { BucketEntry } from '../../schemas/bucket.ts';
 import { UserError } from '../user-error.ts';
 import { BucketMove, type Journey } from './bucket-move.ts';
-import { carryBuiltIns } from './built-ins.ts';
+import { carryBuiltIns } from './rights/built-ins.ts';
+import { keepRights } from './rights/same-rights.ts';
 import { translate } from './configuration.ts';
-import { describedIn, draftOf, type Configuration, type Described } from './described.ts';
+import { describedIn, draftOf, labelOf, type Configuration, type Described } from './described.ts';
 import {
   recordManifest,
   resourcesOf,
@@ -13,30 +14,44 @@ import {
   workspaceOf,
   type ApplyOptions,
 } from './destination.ts';
-import { Folder, type State } from './folder.ts';
+import { Folder, noState, type State } from './folder.ts';
 import { Follower } from './follower.ts';
 import { restoreSettings } from './held.ts';
 import { TO_BE_MADE, type Draft } from './identities.ts';
 import { Losses } from './losses.ts';
 import { type Merged, isDue } from './merge.ts';
 import type { Rules } from './objects/pairs.ts';
-import type { Pace } from './objects/rclone.ts';
+import { isWayBack } from './places.ts';
 import { asFound, NOT_TRIED, type Side } from './sides.ts';
 import { keyOf } from '../../schemas/resource.ts';
 import { warnOfIsolation } from '../servers.ts';
 import { broughtKeysOf, noteWhatIsLost, replacedBy, TENANT_UNSEEN } from './successor.ts';
-import { hasTenantsMarks, isDeclaredElsewhere, markArrived, markInTransit, marksToCarry } from './teams.ts';
+import {
+  hasTenantsMarks,
+  isDeclaredElsewhere,
+  markArrived,
+  markInTransit,
+  marksToCarry,
+  noteKeylessTeams,
+} from './teams.ts';
+import { draftOfWayBack } from './way-back.ts';
 import { keyringOn } from '../../engine/keys/keyrings.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 
-export interface MigrationOptions extends ApplyOptions, Pace, Omit<Rules, 'run'> {
+export interface MigrationOptions extends ApplyOptions, Omit<Rules, 'run' | 'isWayBack'> {
   out: string;
   namespace: string;
   buckets?: string[];
   dryRun?: boolean;
 }
 
-/** One run. Nothing is written before `setUp`. */
+export function rulesOf(options: MigrationOptions, isWayBack = false): Rules {
+  const { acceptLoss, final, followDeletions, readAll, parallelism, transfers, bwlimit } = options;
+  const run = randomBytes(4).toString('hex');
+  return { run, acceptLoss, final, followDeletions, readAll, parallelism, transfers, bwlimit, isWayBack };
+}
+
+/** One run. Before `setUp`, it writes only the settings that an earlier run took off. */
 export class Migration {
   readonly losses = new Losses();
   readonly moves: BucketMove[] = [];
@@ -48,30 +63,43 @@ export class Migration {
   readonly #follower: Follower;
   #source: Described[] = [];
   #marks = new Map<string, string>();
+  /** On the way back, the buckets that the first source still has. Their settings are left alone. */
+  #returning: BucketEntry[] = [];
 
-  private constructor(from: Side, to: Side, folder: Folder, state: State, options: MigrationOptions) {
-    const { bwlimit, transfers, acceptLoss, followDeletions, readAll, readTags, parallelism } = options;
+  private constructor(from: Side, to: Side, journey: Journey, options: MigrationOptions) {
     this.#from = from;
     this.#to = to;
     this.#options = options;
-    this.#follower = new Follower(to, state, options);
-    this.journey = {
-      ...{ folder, state },
-      route: { from: from.backend, to: to.backend, bwlimit, transfers, log: folder.pathOf('copy.log') },
-      rules: { run: randomBytes(4).toString('hex'), acceptLoss, followDeletions, readAll, readTags, parallelism },
-    };
+    this.#follower = new Follower(to, journey.state, options);
+    this.journey = journey;
   }
 
   /** Compares the source, the destination, and what earlier runs put there. */
-  static async survey(from: Side, to: Side, options: MigrationOptions): Promise<Migration> {
+  static async survey(from: Side, given: Side, options: MigrationOptions): Promise<Migration> {
     const folder = new Folder(options.out);
-    const state = await folder.readState(options.namespace);
-    const migration = new Migration(from, await asFound(to, state, !options.dryRun), folder, state, options);
-    await migration.#surveyConfiguration();
+    if (!options.dryRun) folder.lock();
+    const all = await folder.readState(options.namespace);
+    const isBack = await isWayBack(all, from.backend, given.backend);
+    const [state, opposite] = isBack ? [(all.back ??= noState()), all] : [all, all.back];
+    const to = await asFound(given, state, !options.dryRun);
+    const rules = rulesOf(options, isBack);
+    const journey = {
+      from: from.backend,
+      to: to.backend,
+      rules,
+      folder,
+      state,
+      opposite,
+      save: () => folder.saveState(all),
+    };
+    const migration = new Migration(from, to, journey, options);
+    if (!options.dryRun) await migration.restoreSettings();
+    await (isBack ? migration.#surveyWayBack(all) : migration.#surveyConfiguration());
     if (to.backend.findLacks && !state.lacks) migration.draft.notes.push(NOT_TRIED);
-    for (const entry of (migration.draft.lists.buckets ?? []) as BucketEntry[]) {
+    for (const entry of [...migration.#returning, ...((migration.draft.lists.buckets ?? []) as BucketEntry[])]) {
       const move = await BucketMove.survey(entry, migration.journey);
       migration.moves.push(move);
+      if (options.dryRun) await move.checkCount(0);
       migration.losses.addAll(move.census.losses);
     }
     await migration.#refuseWhatIsInTheWay();
@@ -85,24 +113,39 @@ export class Migration {
 
   get hasWork(): boolean {
     const isPending = ({ census, record, pair }: BucketMove): boolean =>
-      census.work.count > 0 || (this.#marks.has(pair.name) && !record.wasProved);
+      census.differing.count > 0 || (pair.final === true && this.#marks.has(pair.name) && !record.wasCutOver);
     return this.items.some(isDue) || this.moves.some(isPending);
+  }
+
+  /** The buckets whose owner marks wait for a final run. */
+  get unmarked(): string[] {
+    return this.moves
+      .filter(({ pair, record }) => this.#marks.has(pair.name) && !record.wasCutOver)
+      .map(({ pair }) => pair.name);
+  }
+
+  /** Puts back what this run has taken off, or an earlier one that was cut off. */
+  async restoreSettings(): Promise<void> {
+    for (const [bucket, record] of Object.entries(this.journey.state.buckets))
+      await restoreSettings(this.#to.backend, bucket, record, () => this.#save());
+  }
+
+  /** For a run that is told to end. Nothing more is sent, since a default retention would lock it unproved. */
+  async stop(): Promise<void> {
+    for (const { rounds } of this.moves) rounds.stop();
+    await this.restoreSettings().catch((error: unknown) => console.error((error as Error).message));
   }
 
   /** All of the configuration that the copy needs, or does not mind. */
   async setUp(): Promise<void> {
-    const { folder, state } = this.journey;
+    const { state } = this.journey;
     const { backend } = this.#to;
-    folder.lock();
     for (const move of this.moves) move.forgetEarlierBucket();
     await this.#createKeys();
     // A new key must be kept before it is made.
     Object.assign(state.secrets, Object.fromEntries(this.draft.secrets));
     this.#save();
-    const held = Object.entries(state.buckets).filter(([, record]) => record.held);
-    for (const [bucket, record] of held) await restoreSettings(backend, bucket, record, () => this.#save());
-    if (held.length > 0) await this.#follower.look();
-    await this.#saveManifests();
+    if (!this.journey.rules.isWayBack) await this.#saveManifests();
     await this.#follow(() => false);
     for (const move of this.moves) {
       await move.open();
@@ -111,14 +154,22 @@ export class Migration {
     }
   }
 
-  /** Gives each bucket that is proved the rest of its settings, and last of all to its owner. */
+  /** Gives each bucket that is proved the rest of its settings. Last of all, a final run gives it to its owner. */
   async finish(): Promise<void> {
-    const proved = new Set(this.moves.filter(({ isProved }) => isProved).map(({ pair }) => pair.name));
+    const proved = this.moves.filter(({ isProved }) => isProved);
+    const names = new Set(proved.map(({ pair }) => pair.name));
     // The copy may have taken days.
     if (this.items.some(isDue)) await this.#follower.look();
-    await this.#follow((bucket) => proved.has(bucket));
-    for (const [bucket, mark] of this.#marks) if (proved.has(bucket)) await markArrived(this.#to.backend, bucket, mark);
-    await recordManifest(await this.#saveManifests(), this.#to, this.#options);
+    for (const { record } of proved) record.wasProved = true;
+    await this.#follow((bucket) => names.has(bucket));
+    for (const { pair, record } of proved.filter(({ hasArrived }) => hasArrived)) {
+      const mark = this.#marks.get(pair.name);
+      if (mark) await markArrived(this.#to.backend, pair.name, mark);
+      record.wasCutOver = true;
+      delete this.journey.opposite?.buckets[pair.name]?.wasCutOver;
+    }
+    this.#save();
+    if (!this.journey.rules.isWayBack) await recordManifest(await this.#saveManifests(), this.#to, this.#options);
   }
 
   /** Those whose values the destination chooses. Each is kept before it gets any rights. */
@@ -169,15 +220,27 @@ export class Migration {
       losses: this.losses,
     });
     await carryBuiltIns(this.draft, from.backend, to.backend);
+    keepRights(this.draft, { source: from.backend.capabilities, destination: to.backend.capabilities }, this.losses);
     this.#source = describedIn(this.draft);
     this.#marks = marksToCarry(this.draft.marks, from, to);
+    noteKeylessTeams(this.#marks, to, state.keyTrial, this.losses);
     if (replaced) noteWhatIsLost(replaced, this.draft.lists, to, this.losses);
     if (!from.tenant && hasTenantsMarks(this.#marks, to)) this.draft.notes.push(TENANT_UNSEEN);
     await workspaceOf(draftOf(this.items.filter(({ isGone }) => !isGone)), to, this.#options);
   }
 
+  async #surveyWayBack(forward: State): Promise<void> {
+    await this.#follower.look();
+    const { draft, returning } = await draftOfWayBack(this.#from, this.#to, forward, this.#options, this.losses);
+    [this.draft, this.#returning] = [draft, returning];
+    this.#source = describedIn(draft);
+    this.#marks = marksToCarry(draft.marks, this.#from, this.#to);
+  }
+
   async #refuseWhatIsInTheWay(): Promise<void> {
-    const fresh = this.#source.filter((item) => !this.#follower.hasMoved(item));
+    const { opposite, rules } = this.journey;
+    const cameFromThere = (item: Described): boolean => !rules.isWayBack && labelOf(item) in (opposite?.items ?? {});
+    const fresh = this.#source.filter((item) => !this.#follower.hasMoved(item) && !cameFromThere(item));
     const inTheWay = await whatIsInTheWay(fresh, this.#to.backend, this.#options.parallelism);
     if (inTheWay.length > 0)
       throw new UserError(
@@ -190,7 +253,7 @@ export class Migration {
   }
 
   #save(): void {
-    this.journey.folder.saveState(this.journey.state);
+    this.journey.save();
   }
 
   async #saveManifests(): Promise<Configuration> {

@@ -4,6 +4,7 @@ import { counted } from '../../schemas/counted.ts';
 import type { BucketMove } from './bucket-move.ts';
 import { labelOf } from './described.ts';
 import { type Merged, isDue } from './merge.ts';
+import { followsDeletions } from './objects/pairs.ts';
 import { sizeOf } from './objects/progress.ts';
 
 const AGES =
@@ -32,18 +33,21 @@ export function conflictsIn(items: Merged[], moves: BucketMove[]): string[] {
   ];
 }
 
-export function whatIsToDo(items: Merged[], moves: BucketMove[], lost: string[], source: Capabilities): string[] {
+const deletionsIn = ({ pair, census: { deleted } }: BucketMove): string[] =>
+  deleted > 0 ? [`${pair.name}: ${counted(deleted, 'object')}`] : [];
+
+export function whatIsToDo(items: Merged[], moves: BucketMove[], lost: string[], destination: Capabilities): string[] {
   const buckets = moves.map(
     ({ pair, census: { toSend, objects } }) =>
       `${pair.name}: ${toSend.objects} of ${counted(objects, 'object')}, ${sizeOf(toSend.bytes)}`,
   );
-  const unlisted = `${source.title} does not list an object a/b while there is an object a, so none such is counted or copied.`;
+  const deleting = moves.filter(({ pair }) => followsDeletions(pair)).flatMap(deletionsIn);
   return [
     ...section('To set up:', items.filter(isDue).map(changeOf)),
     ...section('To copy:', buckets),
+    ...section('To delete, as the source has:', deleting),
     ...(lost.length > 0 ? ['Cannot move:', ...lost] : ['Nothing was found that cannot move.']),
-    ...(source.hidesNestedObjects ? [unlisted] : []),
-    AGES,
+    ...(destination.keepsVersionIds ? [] : [AGES]),
   ];
 }
 
@@ -62,7 +66,27 @@ export function whatStays(items: Merged[], moves: BucketMove[]): string[] {
   ];
 }
 
-export function proofOf({ pair, census, read }: BucketMove): string {
+export function proofOf({ pair, census, rounds: { read } }: BucketMove): string {
   const matching = census.matching === 1 ? '1 object matches' : `${census.matching} objects match`;
   return `${pair.name}: ${matching}, ${read} of them byte by byte; ${census.differing.count} differ`;
+}
+
+/** For a run that is not final. `unmarked`: the buckets whose owner marks wait for one. */
+export function whatIsLeft(moves: BucketMove[], unmarked: string[]): string[] {
+  const doubts = moves.flatMap(({ pair, count }) =>
+    count?.isOld && count.unlisted > 0 ? [`wait for a new count of ${pair.name}: ${count.words}`] : [],
+  );
+  const left = [
+    'copy what is written at the source until then',
+    ...moves
+      .filter(({ pair }) => !followsDeletions(pair))
+      .flatMap(deletionsIn)
+      .map((what) => `delete, as the source has, in ${what}`),
+    ...doubts,
+    ...(unmarked.length > 0 ? [`give their owner marks to ${unmarked.join(', ')}`] : []),
+  ];
+  return section(
+    "This run is not final, so do not switch yet. Stop the apps' writes and add --final, which will:",
+    left,
+  );
 }

@@ -73,7 +73,7 @@ export const NOT_TRIED =
 export async function asFound(to: Side, state: State, mayWrite: boolean): Promise<Side> {
   const { backend } = to;
   const { endpoint } = backend;
-  if (state.lacks?.endpoint !== endpoint || !backend.findLacks) {
+  if (state.lacks?.endpoint !== endpoint || !backend.findLacks || (mayWrite && state.lacks.backslashes === undefined)) {
     state.lacks = mayWrite && backend.findLacks ? { ...(await backend.findLacks()), endpoint } : undefined;
     state.keyTrial = mayWrite ? await keysCondition(backend, []) : undefined;
   }

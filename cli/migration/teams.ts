@@ -2,6 +2,8 @@ import type { Backend } from '../../backends/backend.ts';
 import { IN_TRANSIT, markStem, stemOfMark } from '../../engine/kinds/bucket/naming.ts';
 import { itemResourceName } from '../../schemas/items/all.ts';
 import { namespaceOf } from '../../schemas/resource.ts';
+import type { Condition } from '../../schemas/status.ts';
+import type { Losses } from './losses.ts';
 import type { Side } from './sides.ts';
 
 // Owner marks move with their buckets, so that each Bucket finds its data on the new server.
@@ -16,6 +18,19 @@ export function marksToCarry(marks: Map<string, string>, from: Side, to: Side): 
   const isCarried = ([bucket, mark]: [string, string]): boolean =>
     !isTenants(mark, bucket, from) || isTenants(mark, bucket, to);
   return new Map([...marks].filter(isCarried));
+}
+
+/** Where a key can get past its policy, other namespaces get none unless the store accepts that. */
+export function noteKeylessTeams(
+  marks: Map<string, string>,
+  to: Side,
+  trial: Condition | undefined,
+  losses: Losses,
+): void {
+  if (trial?.reason !== 'PartlyIsolated' || to.store.spec.acceptRisks?.includes('CrossBucketCopy')) return;
+  const why =
+    "if it is a team's, the team gets no key at the destination, unless acceptRisks in --to has CrossBucketCopy";
+  for (const [bucket, mark] of marks) if (!isTenants(mark, bucket, to)) losses.add('keys', `bucket ${bucket}: ${why}`);
 }
 
 export function hasTenantsMarks(marks: Map<string, string>, side: Side): boolean {

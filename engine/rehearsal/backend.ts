@@ -58,6 +58,7 @@ export function rehearsedBackend(real: Backend, overlay: Overlay): Backend {
     directory: undefined,
     bulkReads: undefined,
     objectsOf: notRehearsed,
+    objectCount: undefined,
     foreignKeys: undefined,
     generatedKeys: undefined,
     seals: undefined,

@@ -4,6 +4,7 @@ import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { load } from 'js-yaml';
+import { digestOf } from '../../engine/digest.ts';
 import { allow, newKeys, newSecret } from '../support/manifests.ts';
 import { historyOf, migration } from '../support/migration.ts';
 import { stopAll, tempFile, tenantry } from '../support/processes.ts';
@@ -119,7 +120,7 @@ for (const [title, start, skip] of [
       for (const path of ['data/a', 'data/b', 'data/c', 'kept/a']) await source.s3.write(`/${path}`, path);
       await moving.must('--accept-loss', 'versions');
       rmSync(join(moving.out, '.state'), { recursive: true });
-      const [stamp] = (await destination.s3.send('HEAD', '/data/a')).headers['x-amz-meta-tenantry-migrated'].split('.');
+      const stamp = digestOf([await from.serverId(), 'data']);
       for (const path of ['data/a', 'data/b'])
         await destination.s3.must('PUT', `/${path}`, path, { 'x-amz-meta-tenantry-migrated': stamp });
 
@@ -168,10 +169,10 @@ describe('no run ends well that has lost something', () => {
 
   test('an object that is listed and cannot be read is a difference', async (t) => {
     const moving = await movingOf('unread');
-    from.fail(/^HEAD \/unread\/a/, s3Error(404, 'NoSuchKey'));
+    from.fail(/^(HEAD|GET) \/unread\/a/, s3Error(404, 'NoSuchKey'));
     t.after(from.heal);
     const { code, stderr } = await moving.run();
-    assert.deepEqual([code, /unread: a is listed at the source/.test(stderr)], [1, true], stderr);
+    assert.deepEqual([code, /unread: a is missing or out of date: .*NoSuchKey/.test(stderr)], [1, true], stderr);
   });
 
   test("a deletion does not follow over an app's tags, nor a change over its write during another bucket's copy", async (t) => {

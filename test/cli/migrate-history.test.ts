@@ -70,7 +70,7 @@ for (const [title, start, skip] of [
         await source.s3.read(`/${name}?versions&prefix=gone`),
       );
       await source.s3.must('DELETE', `/${name}/gone?versionId=${marker}`);
-      assert.match(await moving.must(), /sent 1 object /);
+      assert.match(await moving.must('--follow-deletions'), /sent 1 object /);
       await assertSame();
       assert.doesNotMatch(await moving.must(), /sent|To set up/);
     });
@@ -84,21 +84,20 @@ for (const [title, start, skip] of [
       const [, oldest] = (await versionsIn(source.s3, name)).at(-1).split(' ');
       await source.s3.must('DELETE', `/${name}/b?versionId=${oldest}`);
       const before = await historyOf(destination.s3, name);
-      assert.match((await moving.run()).stderr, /Nothing was written.*--accept-loss deletions$/m);
-      const { code, stdout } = await moving.run('--accept-loss', 'deletions');
+      const { code, stdout } = await moving.run();
       assert.deepEqual([code, /a was changed on both sides/.test(stdout)], [1, true], stdout);
       assert.deepEqual(await historyOf(destination.s3, name), before);
       await moving.must('--accept-loss', 'conflicts', '--follow-deletions');
       assert.deepEqual(await historyOf(destination.s3, name), before.slice(0, -1));
     });
 
-    test('--accept-loss versions copies only the newest, and no later run puts an older one on top', async () => {
-      const { name, moving } = await scene();
+    test('--accept-loss versions copies only the newest, and a later run puts the older ones under it', async () => {
+      const { name, moving, assertSame } = await scene();
       for (const text of ['old', 'new']) await source.s3.write(`/${name}/a`, text);
       await moving.must('--accept-loss', 'versions');
-      assert.match((await moving.run()).stdout, /objects older than one that was copied\b/);
-      const copies = await historyOf(destination.s3, name);
-      assert.deepEqual(copies, (await historyOf(source.s3, name)).slice(0, 1));
+      assert.deepEqual(await historyOf(destination.s3, name), (await historyOf(source.s3, name)).slice(0, 1));
+      await moving.must();
+      await assertSame();
     });
 
     test('every header arrives, and so does a small object under SSE-KMS', async () => {
@@ -113,9 +112,9 @@ for (const [title, start, skip] of [
         assert.equal((await destination.s3.send('HEAD', `/${name}/${header}`)).headers[header.toLowerCase()], value);
 
       await source.s3.write(`/${name}/tagged?tagging`, tagging(2));
-      await moving.must('--read-tags');
+      await moving.must();
       await assertSame();
-      assert.doesNotMatch(await moving.must(), /Changed at the destination/);
+      assert.doesNotMatch(await moving.must('--read-tags'), /Changed at the destination/);
 
       await destination.s3.write(`/${name}/tagged?tagging`, tagging(3));
       await source.s3.write(`/${name}/tagged`, 'newer');
@@ -166,7 +165,10 @@ for (const [title, start, skip] of [
       const ofStrict = watched
         .lines(/\/strict/)
         .map((line) => line.replace(/\/\S*strict\??(retention)?.*/, '$1').trim());
-      assert.deepEqual(ofStrict.slice(0, 3), ['PUT', 'HEAD', 'PUT retention']);
+      assert.deepEqual(
+        ofStrict.filter((call) => !call.startsWith('GET')),
+        ['PUT', 'HEAD', 'PUT retention'],
+      );
       assert.match(await destination.s3.read(`/${name}?object-lock`), /<Days>1</);
       await shell(`
         export AWS_ENDPOINT_URL=${destination.endpoint} AWS_ACCESS_KEY_ID=${root.accesskey} AWS_SECRET_ACCESS_KEY=${root.secretkey}

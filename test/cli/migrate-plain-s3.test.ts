@@ -44,10 +44,10 @@ async function assertArrived({ s3 }, source) {
 
 test("from MinIO to SeaweedFS and back to a MinIO, with history, and an app's key that works on each", async () => {
   const [{ minio, app }, seaweedfs, last] = await Promise.all([filledMinio(), startSeaweedfs(), startMinio()]);
-  const there = migration(minio, seaweedfs, '--accept-loss', 'names');
+  const there = migration(minio, seaweedfs, '--accept-loss', 'metadata');
   assert.match((await there.run('--dry-run')).stdout, /shows only in a real run/);
   assert.deepEqual(await backendFor(seaweedfs).buckets.list(), []);
-  assert.match(await there.must(), /names \(1\).*\n +.*folder\/.*for 1 new key\./s);
+  assert.match(await there.must(), /for 1 new key\./);
   await assertArrived(seaweedfs, minio);
   const keys = there.keysFor(app.accesskey);
   const client = s3Client(seaweedfs.endpoint, keys);

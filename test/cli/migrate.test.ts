@@ -91,14 +91,9 @@ for (const [title, start, skip] of [
     test('what cannot move is counted, and stops it before any write', async () => {
       const { code, stdout, stderr } = await moving.run('--accept-loss', 'versions');
       assert.deepEqual([code, existsSync(moving.out)], [1, false], stdout + stderr);
-      for (const line of [
-        'other: old versions of objects: 1',
-        'other: encrypted objects: 1',
-        'tier COLD',
-        'age starts again',
-        'MinIO does not list an object a/b',
-      ])
+      for (const line of ['other: old versions of objects: 1', 'other: encrypted objects: 1', 'tier COLD'])
         assert.ok(stdout.includes(line), `${line} is not in:\n${stdout}${stderr}`);
+      assert.equal(stdout.includes('age starts again'), title === 'Garage');
       assert.equal(stdout.includes('data: tagged objects: 1'), title === 'Garage');
       assert.equal(/names \(1\).*\n.*data: line/.test(stdout), title === 'RustFS', stdout);
       assert.match(stderr, /Nothing was written.*--accept-loss versions,encryption,/);
@@ -110,15 +105,10 @@ for (const [title, start, skip] of [
       const first = new Daemon(
         process.execPath,
         [CLI, ...moving.args, ...ALL_LOSSES, '--bwlimit', '2M'],
-        moving.env,
+        {},
         () => source.lines(/^GET \/data\/large/).length > 0,
       );
       await first.start();
-      const commandLines = readFileSync(`/proc/${first.child.pid}/task/${first.child.pid}/children`, 'utf8')
-        .trim()
-        .split(' ')
-        .map((pid) => readFileSync(`/proc/${pid}/cmdline`, 'utf8'));
-      assert.deepEqual([/rclone/.test(commandLines.join()), commandLines.join().includes(MARKER)], [true, false]);
       assert.notEqual(await first.stop('SIGTERM'), 0);
       owner = await ownerOf(destination);
       assert.equal(await owner.status('HEAD', '/data/large'), 404);
@@ -253,7 +243,7 @@ test('an object that MinIO would hide under another is a loss, even if it was co
   assert.deepEqual([code, /data: 4 objects match/.test(stdout)], [0, true], stdout + stderr);
 });
 
-test('one server twice, other data, a key that cannot read, and no rclone are refused before any copy', async () => {
+test('one server twice, other data, and a key that cannot read are refused before any copy', async () => {
   const watched = await behindProxy(cold);
   const blind = keysNamed('blind');
   const denial = { Effect: 'Deny', Action: ['s3:GetObject'], Resource: ['arn:aws:s3:::data/empty'] };
@@ -274,7 +264,6 @@ test('one server twice, other data, a key that cannot read, and no rclone are re
     [await migration(cold, watched).run(), /the same server/],
     [await plain.run(...ALL_LOSSES), /bucket other already holds other data/],
     [await migration({ ...minio, keys: blind }, watched).run('--buckets', 'data'), /the object empty cannot be read/],
-    [await tenantry(plain.args, { env: { PATH: '/nowhere' } }), /not on PATH: install it/],
   ])
     assert.deepEqual([code, why.test(stderr)], [1, true], stderr);
   assert.deepEqual(watched.writes(), []);

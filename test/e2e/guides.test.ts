@@ -103,7 +103,12 @@ test('an app developer, with the role edit alone, writes to a bucket', async () 
 });
 
 test("someone who leaves MinIO reads their objects on Garage, with their app's new key", async () => {
-  const [source, garage, app, cwd] = [await startMinio(), await startGarage(), newKeys('app'), tempDir()];
+  const [source, garage, app, cwd] = [
+    await startMinio({ scansOften: true }),
+    await startGarage(),
+    newKeys('app'),
+    tempDir(),
+  ];
   await source.mc('mb', 's/photos');
   await source.s3.write('/photos/cat.jpg', 'a cat');
   await source.mc('admin', 'user', 'add', 's', app.accesskey, app.secretkey);
@@ -114,7 +119,7 @@ test("someone who leaves MinIO reads their objects on Garage, with their app's n
     'https://garage-admin.example.com': garage.external.adminEndpoint,
     'garage-admin-token': garage.keys.token,
   });
-  assert.deepEqual(await follow(blocks, { cwd }), [2, 0, 0]);
+  assert.deepEqual(await follow(blocks, { cwd }), [2, 0, 0, 0]);
 
   const written = (file) => readFileSync(join(cwd, 'moved', file), 'utf8');
   const row = written('key-map.csv')

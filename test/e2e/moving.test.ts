@@ -16,7 +16,9 @@ import { without } from '../support/tools.ts';
 import { QUICK, startWorld } from '../support/world.ts';
 
 const KMS = { 'x-amz-server-side-encryption': 'aws:kms', 'x-amz-server-side-encryption-aws-kms-key-id': 'test-key' };
-const ACCEPTED = ['--accept-loss', 'encryption,policies'];
+// With `unlisted`, a final run does not wait for the source's scanner.
+const ACCEPTED = ['--accept-loss', 'encryption,policies,unlisted'];
+const FINAL = ['--final', '--accept-loss', 'unlisted'];
 const TEXT = 'text'.repeat(50_000);
 
 let world, kube;
@@ -99,7 +101,9 @@ for (const [title, start, skip] of [
       await moving.kill(isMarked, ...first, '--bwlimit', '100K');
       await eventually(async () => assert.match((await kube.get(buckets[0])).status.message, /is being copied here/));
       assert.deepEqual(await endpoints(), Array(4).fill(source.endpoint));
-      await moving.must(...first);
+      assert.match(await moving.must(...first), /not final[^]*give their owner marks to/);
+      assert.match((await backendFor(destination).buckets.findByName(names[0])).marks[0], /in\.transit$/);
+      await moving.must(...first, '--final');
       await kube.ready(buckets[0]);
       const [tenant] = written(moving, 'tenant.yaml');
       assert.deepEqual(
@@ -114,7 +118,7 @@ for (const [title, start, skip] of [
       await source.mc('admin', 'user', 'add', 's', stays.accesskey, newSecret());
       await kube.reaches(await follow(key), 'Failed', 'NotShared');
       await kube.reaches(await follow(buckets[2]), 'Pending', 'WaitingForMark');
-      await moving.must('--buckets', names.slice(1).join());
+      await moving.must('--final', '--buckets', names.slice(1).join());
       await kube.apply(...written(moving, 'secrets.yaml'), ...written(moving, 'tenant.yaml'));
       await kube.ready(buckets[2]);
       assert.deepEqual(
@@ -142,7 +146,7 @@ for (const [title, start, skip] of [
       t.after(stopReading);
       const place = [space.name, 'prod'];
       const moving = migration({ ...source, place }, { ...destination, place, sharing }, ...ACCEPTED);
-      await moving.must('--buckets', ['site', ...names.slice(1)].join());
+      await moving.must('--final', '--buckets', ['site', ...names.slice(1)].join());
       await kube.apply(...written(moving, 'secrets.yaml'), ...written(moving, 'tenant.yaml'));
       await kube.reaches(buckets[0], 'Pending', 'WaitingForMark');
       const expected = [source, destination, destination, destination].map(({ endpoint }) => endpoint);
@@ -185,7 +189,7 @@ test("a Tenant that takes the old one's place keeps its generated keys, its shar
   assert.match((await moving.run(...forecast)).stdout, /would refuse no team's resource/);
   const toGarage = await migration({ ...source, place, tenant }, { ...(await startGarage()), place }).run(...forecast);
   assert.match(toGarage.stdout, /would refuse:\n +AccessKey \S+prod.backup: Unsupported: .*prefix.*\n$/);
-  assert.doesNotMatch(await moving.must(), /Put that Tenant/);
+  assert.doesNotMatch(await moving.must(...FINAL), /Put that Tenant/);
   rmSync(join(moving.out, '.state'), { recursive: true });
   assert.doesNotMatch(await moving.must(), /Changed (at|on)/);
   await kube.apply(...written(moving, 'secrets.yaml'), ...written(moving, 'tenant.yaml'));
@@ -214,7 +218,7 @@ test('the switch changes nothing on the old server, though the API server is slo
   await kube.ready(await kube.apply(secret(space.name, 'app', keys), tenant));
   const place = [space.name, 'prod'];
   const moving = migration({ ...source, place, tenant }, { ...destination, place });
-  await moving.must('--accept-loss', 'policies,versions');
+  await moving.must('--final', '--accept-loss', 'policies,versions,unlisted');
   t.after(await delayUpdates(kube, 'objectstores', 1000));
 
   await kube.apply(...written(moving, 'secrets.yaml'), ...written(moving, 'tenant.yaml'));

@@ -102,7 +102,8 @@ test('a plan and a dry run know what the trial of keys refuses, and such a key s
   await kube.ready(key);
   const [place, { sharing }, env] = [[space.name, 'prod'], store.spec, { KUBECONFIG: world.cluster.kubeconfig }];
   const moving = migration({ ...minio, place }, { ...seaweedfs, place, sharing });
-  await moving.must();
+  assert.match((await moving.run()).stdout, /no key at the destination, unless .* CrossBucketCopy/);
+  await moving.must('--final', '--accept-loss', 'keys,unlisted');
   const { stdout } = await moving.run('--dry-run', '--kubeconfig', env.KUBECONFIG);
   assert.match(stdout, /narrow: Unsupported: .*cannot promise prefix/);
 
@@ -203,7 +204,7 @@ test('a team follows its bucket from MinIO to SeaweedFS, and its Secret gets a k
   const { bucketName } = await kube.ready(await kube.apply(bucket({ connectionSecret: { name: 's3' } })));
   await clientFrom(await secretIn(team, 's3')).write(`/${bucketName}/object`, 'the only copy');
   const place = [space.name, 'prod'];
-  await migration({ ...minio, place }, { ...seaweedfs, place }).must();
+  await migration({ ...minio, place }, { ...seaweedfs, place }).must('--final', '--accept-loss', 'keys,unlisted');
   await kube.apply(secret(space.name, 'next', seaweedfs.keys), {
     ...store,
     spec: { ...store.spec, ...seaweedfs.external, credsSecret: { name: 'next' }, acceptRisks: ['CrossBucketCopy'] },

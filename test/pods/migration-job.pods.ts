@@ -5,7 +5,6 @@ import { after, test } from 'node:test';
 import { MARKER } from '../support/manifests.ts';
 import { migration } from '../support/migration.ts';
 import { s3Client } from '../support/s3.ts';
-import { tool } from '../support/tools.ts';
 import { podCluster, RESTRICTED } from './support/cluster.ts';
 import { startMinioPod } from './support/minio.ts';
 import { NEEDS_OWN_NODE } from './support/pools.ts';
@@ -19,7 +18,6 @@ test(
   { skip: NEEDS_OWN_NODE },
   async () => {
     const [source, destination] = [await startMinioPod(cluster), await startMinioPod(cluster)];
-    const image = await cluster.loadImage('local.test/rclone:1', { files: { '/usr/bin/rclone': tool('rclone') } });
     await cluster.namespace(RESTRICTED, 'storage');
     const s3 = s3Client(source.external.endpoint, source.keys);
     for (const bucket of ['one', 'two']) {
@@ -28,7 +26,11 @@ test(
     }
 
     const moving = migration(source, destination);
-    const { code, stdout: job, stderr } = await moving.run('--job', String(PODS), '--job-image', image);
+    const {
+      code,
+      stdout: job,
+      stderr,
+    } = await moving.run('--job', String(PODS), '--job-image', process.env.PODS_IMAGE);
     assert.deepEqual([code, job.includes(MARKER)], [0, false], stderr);
     await cluster.kubectl(
       ['apply', '-f', '-'],
@@ -46,7 +48,7 @@ test(
     const shares = [];
     for (const { metadata } of await cluster.kube.list('Pod', 'storage'))
       shares.push(await cluster.kubectl(['logs', '-n', 'storage', metadata.name]));
-    assert.equal(shares.filter((log) => /NOTICE: +[1-9]\d* B \//.test(log)).length, PODS, shares.join('\n'));
+    assert.equal(shares.filter((log) => /: sent [1-9]/.test(log)).length, PODS, shares.join('\n'));
     assert.equal(await destination.mcAs(destination.keys)(['cat', 's/two/a 7']), 'text 7');
     const last = await moving.run();
     assert.deepEqual(

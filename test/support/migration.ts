@@ -1,9 +1,8 @@
 import { readFileSync } from 'node:fs';
-import { delimiter, dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { loadAll } from 'js-yaml';
 import { asStream, resource, secret, valuesOf } from './manifests.ts';
 import { tempDir, tempFile, tenantry, CLI, Daemon } from './processes.ts';
-import { tool } from './tools.ts';
 import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
 
@@ -19,18 +18,20 @@ export function storeFile({ external, keys, place = ['storage', 'prod'], sharing
 export function migration(source, destination, ...always) {
   const out = join(tempDir(), 'out');
   const args = ['migrate', '--from', storeFile(source), '--to', storeFile(destination), '--out', out, ...always];
-  const env = { PATH: dirname(tool('rclone')) + delimiter + process.env.PATH };
   return {
-    ...{ out, args, env },
-    run: (...flags) => tenantry([...args, ...flags], { env }),
+    out,
+    args,
+    run: (...flags) => tenantry([...args, ...flags]),
+    /** The way back, with only these flags. */
+    back: (...flags) => tenantry(['migrate', '--from', args[4], '--to', args[2], '--out', out, ...flags]),
     /** Resolves to what it printed. */
     async must(...flags) {
-      const { code, stdout, stderr } = await tenantry([...args, ...flags], { env });
+      const { code, stdout, stderr } = await tenantry([...args, ...flags]);
       assert.equal(code, 0, stdout + stderr);
       return stdout;
     },
     async kill(when, ...flags) {
-      await (await new Daemon(process.execPath, [CLI, ...args, ...flags], env, when).start()).stop();
+      await (await new Daemon(process.execPath, [CLI, ...args, ...flags], {}, when).start()).stop();
     },
     /** What the app that had this access key is to use now. */
     keysFor(accessKey) {

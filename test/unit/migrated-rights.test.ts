@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { SERVER_KINDS } from '../../backends/connect.ts';
-import { grantsFor } from '../../cli/migration/rights.ts';
+import { grantsFor } from '../../cli/migration/rights/holders.ts';
 
 const READ = ['s3:GetObject', 's3:ListBucket'];
 const VERSIONS = ['s3:GetObjectVersion', 's3:ListBucketVersions'];

@@ -1,16 +1,16 @@
 import { pMapIterable } from 'p-map';
 import { Losses } from '../losses.ts';
-import { compareKey, findingIfUnchanged, type Finding, type Work } from './compare.ts';
+import { compareKey } from './compare.ts';
+import type { Finding, Work } from './finding.ts';
 import type { Entry } from './journal.ts';
-import { rowsOf } from './listing.ts';
-import { STAMP_HEADER, type BucketPair } from './pairs.ts';
+import { rowsOf, type Row } from './listing.ts';
+import type { BucketPair } from './pairs.ts';
+import type { Outcome } from './sender.ts';
 import { Spool } from './spool.ts';
 
-/** So many objects at the destination, and none of them ours, make it someone else's bucket. */
-const SAMPLE = 100;
 const MOST_NAMED = 20;
 /** How many keys may be done while an earlier one, such as a large object, is still read. */
-const READ_AHEAD = 1000;
+export const READ_AHEAD = 2000;
 
 /** A count, and the first few in words. */
 export class Tally {
@@ -26,6 +26,11 @@ export class Tally {
   }
 }
 
+function whatIsLacking({ toSend, toRemove }: Work): string {
+  if (toSend.length > 0) return 'is missing or out of date';
+  return toRemove.length > 0 ? 'has a version that the source lacks' : 'lacks its tags or locks';
+}
+
 /** One comparison of a whole bucket. */
 export class Census {
   readonly work = new Spool<Work>();
@@ -36,56 +41,64 @@ export class Census {
   readonly differing = new Tally();
   readonly conflicts = new Tally();
   readonly changedThere = { written: new Tally(), deleted: new Tally() };
+  /** The names at the source that have an object: those it lists, those it hides, and those that have left. */
+  readonly names = { listed: 0, hidden: 0, left: 0 };
   /** At the source. Each version counts, where they move. */
   objects = 0;
+  /** The date of the source's latest write. */
+  newestAt = 0;
   matching = 0;
   read = 0;
+  /** Copies whose originals the source has deleted. */
+  deleted = 0;
+  /** Keys that could not be compared, or whose copy is wrong. */
+  flaws = 0;
+  /** Keys that differ for another reason than a write at the source. */
+  failures = 0;
   sendsHistory = false;
   /** Something is to be removed, tagged or locked. */
   hasOtherWork = false;
+  /** The destination has what no run put there. */
+  isInUse = false;
 
   /** Writes nothing, to either server or to the journal. */
-  static async of(pair: BucketPair): Promise<Census> {
+  static async of(pair: BucketPair, lastRound = new Spool<Outcome>()): Promise<Census> {
     const census = new Census();
-    const pace = { concurrency: pair.parallelism, backpressure: READ_AHEAD };
-    for await (const finding of pMapIterable(
-      rowsOf(pair),
-      (row) => findingIfUnchanged(pair, row) ?? compareKey(pair, row),
-      pace,
-    ))
-      census.#add(pair.name, finding);
+    const compare = async (row: Row): Promise<[Row, Finding]> => [row, await compareKey(pair, row)];
+    const pace = { concurrency: pair.parallelism, backpressure: Math.max(pair.parallelism, READ_AHEAD / 4) };
+    for await (const [row, finding] of pMapIterable(rowsOf(pair, lastRound), compare, pace)) {
+      census.#count(row, finding);
+      census.#add(pair.name, finding, row.outcome?.error);
+    }
     return census;
   }
 
-  #add(bucket: string, { entry, work, losses, flaw, conflict, changedThere, ...counts }: Finding): void {
-    const { key, toSend, toRemove, toAmend } = work;
+  #count({ originals }: Row, finding: Finding): void {
+    if (originals.some(({ isMarker }) => !isMarker)) this.names.listed++;
+    else if (finding.isHidden) this.names.hidden++;
+    else if (finding.deleted > 0) this.names.left++;
+    this.newestAt = Math.max(this.newestAt, originals.at(-1)?.modifiedAt ?? 0);
+    this.objects += finding.versions;
+    this.matching += finding.matching;
+    this.read += finding.read;
+    this.deleted += finding.deleted;
+    this.isInUse ||= finding.is === 'onlyAtDestination' || Boolean(finding.changedThere ?? finding.conflict);
+  }
+
+  #add(bucket: string, { key, entry, work, losses, flaw, conflict, changedThere }: Finding, error?: string): void {
     if (entry) this.entries.add(entry);
     for (const [loss, what, count] of losses) this.losses.add(loss, `bucket ${bucket}: ${what}`, count);
-    this.objects += counts.versions;
-    this.matching += counts.matching;
-    this.read += counts.read;
     if (conflict) this.conflicts.add(`${key} ${conflict}`);
     if (changedThere) this.changedThere[changedThere].add(key);
-
-    const lacks = [
-      toSend.length > 0 && 'is missing or out of date',
-      toRemove.length > 0 && 'has a version that the source lacks',
-      toAmend.length > 0 && 'lacks its tags or locks',
-    ].find(Boolean);
-    if (flaw ?? lacks) this.differing.add(`${key} ${flaw ?? lacks}`);
-    if (lacks) this.work.add(work);
-    this.toSend.objects += toSend.length;
-    for (const { size } of toSend) this.toSend.bytes += size;
-    this.hasOtherWork ||= toRemove.length + toAmend.length > 0;
-    this.sendsHistory ||= work.hasHistory && toSend.length > 0;
+    if (flaw) this.flaws++;
+    if (flaw ?? (work && error)) this.failures++;
+    const difference = flaw ?? (work && [whatIsLacking(work), error].filter(Boolean).join(': '));
+    if (difference) this.differing.add(`${key} ${difference}`);
+    if (!work) return;
+    this.work.add(work);
+    this.toSend.objects += work.toSend.length;
+    for (const { version } of work.toSend) this.toSend.bytes += version.size;
+    this.hasOtherWork ||= work.toRemove.length + work.toAmend.length > 0;
+    this.sendsHistory ||= work.hasHistory && work.toSend.length > 0;
   }
-}
-
-export async function holdsOtherData({ destination, stamp }: BucketPair): Promise<boolean> {
-  let seen = 0;
-  for await (const { key } of destination?.list() ?? []) {
-    if ((await destination?.headers({ key }))?.[STAMP_HEADER]?.startsWith(stamp)) return false;
-    if (++seen >= SAMPLE) break;
-  }
-  return seen > 0;
 }

@@ -1,71 +1,81 @@
-import { appendFileSync, writeFileSync } from 'node:fs';
-import type { Backend } from '../../../backends/backend.ts';
-import type { BucketObjects } from '../../../backends/objects.ts';
-import { forEach } from '../../../concurrency/for-each.ts';
+import { appendFileSync } from 'node:fs';
+import { pMapIterable } from 'p-map';
+import { counted } from '../../../schemas/counted.ts';
 import { printable } from '../../output/terminal.ts';
-import type { Census } from './census.ts';
-import { DirectSender } from './direct.ts';
-import { STAMP, stampOfRun, type BucketPair } from './pairs.ts';
+import { UserError } from '../../user-error.ts';
+import { Census, READ_AHEAD } from './census.ts';
+import type { BucketPair } from './pairs.ts';
 import { Progress } from './progress.ts';
-import { copyFlags, remoteVariables, runRclone, trustedBy, type Pace } from './rclone.ts';
-import { scratchFile } from './spool.ts';
+import { Sender, type Outcome } from './sender.ts';
+import { Spool } from './spool.ts';
 
-/** rclone holds its list in memory. */
-const BATCH = 50_000;
-/** Listing the bucket costs less than asking for each name, unless it has this many times more. */
-const SPARSE = 20;
+/** What failed, changed meanwhile or arrived wrong gets two more tries. */
+const MOST_COPIES = 3;
+/** Tags and locks go on in the round after their version is proved. */
+const MOST_ROUNDS = MOST_COPIES + 2;
 
-export interface Route extends Pace {
-  from: Backend;
-  to: Backend;
-  /** Where rclone's log goes, and why an object was not sent. */
-  log: string;
-}
+/** The rounds of one bucket in one run: each does what the last comparison found, and compares again. */
+export class Rounds {
+  /** The latest. */
+  census: Census;
+  /** Objects whose bytes were compared, in all rounds. */
+  read = 0;
+  readonly #pair: BucketPair;
+  readonly #sender: Sender;
+  readonly #log: string;
 
-async function sendByRclone(pair: BucketPair, census: Census, route: Route, progress: Progress): Promise<void> {
-  const { name, source, run } = pair;
-  const { from, to, log } = route;
-  const [list, caFile, ca] = [scratchFile(), scratchFile(), trustedBy([from, to])];
-  if (ca) writeFileSync(caFile, ca);
-  const variables = {
-    ...remoteVariables('from', from, source.keys, 'source'),
-    ...remoteVariables('to', to, (pair.destination as BucketObjects).keys, 'destination'),
-    ...(ca && { RCLONE_CA_CERT: caFile }),
-  };
-  const flags = [
-    ...copyFlags(route),
-    `--metadata-set=${STAMP}=${stampOfRun(pair, run)}`,
-    `--files-from-raw=${list}`,
-    ...(Math.min(census.toSend.objects, BATCH) * SPARSE < census.objects ? ['--no-traverse'] : []),
-    // The next comparison finds what is missing, and a repeat here would send all again.
-    ...['--no-check-dest', '--retries=1'],
-  ];
-
-  let batch: string[] = [];
-  const send = async (): Promise<void> => {
-    writeFileSync(list, batch.map((key) => `${key}\n`).join(''));
-    if (batch.length > 0) await runRclone(['copy', `from:${name}`, `to:${name}`, ...flags], variables, log, progress);
-    batch = [];
-  };
-  for await (const { key } of census.work.entries(({ isDirect, toSend }) => !isDirect && toSend.length > 0))
-    if (batch.push(key) >= BATCH) await send();
-  await send();
-}
-
-/** Whether it worked is for the next comparison to say. Without `sends`, only tags and locks are put on. */
-export async function carryOut(pair: BucketPair, census: Census, route: Route, sends: boolean): Promise<Progress> {
-  const progress = new Progress(pair.name, sends ? census.toSend : { objects: 0, bytes: 0 });
-  const direct = new DirectSender(pair, progress, route.bwlimit);
-  try {
-    await forEach(census.work.entries(), route.transfers, (work) =>
-      direct.carryOut(sends ? work : { ...work, toSend: [] }).catch((error: unknown) => {
-        const line = `${new Date().toISOString()} error: ${pair.name}/${work.key}: ${(error as Error).message}`;
-        appendFileSync(route.log, `${printable(line)}\n`);
-      }),
-    );
-    if (sends) await sendByRclone(pair, census, route, progress);
-  } finally {
-    progress.end();
+  /** `log` is the file that gets why an object was not sent. */
+  constructor(pair: BucketPair, census: Census, log: string) {
+    this.#pair = pair;
+    this.census = census;
+    this.#sender = new Sender(pair);
+    this.#log = log;
   }
-  return progress;
+
+  stop(): void {
+    this.#sender.isStopped = true;
+  }
+
+  async run(beforeSending: () => Promise<void>): Promise<void> {
+    const pair = this.#pair;
+    for (let round = 0; ; round++) {
+      const { census } = this;
+      this.read += census.read;
+      pair.journal.save(census.entries);
+      const sends = round < MOST_COPIES && census.toSend.objects > 0;
+      const isAccepted = census.losses.beyond(pair.acceptLoss).length === 0;
+      const mayMend = sends || census.hasOtherWork || (census.flaws > 0 && round < MOST_COPIES);
+      if (this.#sender.isStopped) throw new UserError('The run was stopped.');
+      if (!isAccepted || round >= MOST_ROUNDS || !mayMend) return;
+      if (sends) await beforeSending();
+      this.census = await Census.of(pair, await this.#carryOut(sends));
+    }
+  }
+
+  /** Without `sends`, only deletions, tags and locks. */
+  async #carryOut(sends: boolean): Promise<Spool<Outcome>> {
+    const [{ name, transfers }, { toSend, work }] = [this.#pair, this.census];
+    const progress = new Progress(name, sends ? toSend : { objects: 0, bytes: 0 });
+    const outcomes = new Spool<Outcome>();
+    const all = pMapIterable(
+      work.entries(),
+      (one) => this.#sender.carryOut(sends ? one : { ...one, toSend: [] }, progress),
+      {
+        concurrency: transfers,
+        backpressure: READ_AHEAD,
+      },
+    );
+    try {
+      for await (const outcome of all) {
+        outcomes.add(outcome);
+        const line = outcome.error && `${new Date().toISOString()} ${name}/${outcome.key}: ${outcome.error}`;
+        if (line) appendFileSync(this.#log, `${printable(line)}\n`);
+      }
+    } finally {
+      progress.end();
+    }
+    if (sends)
+      console.log(`${name}: sent ${counted(progress.done.objects, 'object')} in ${progress.seconds.toFixed(1)} s`);
+    return outcomes;
+  }
 }

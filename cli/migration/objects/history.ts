@@ -1,25 +1,27 @@
-import type { Copy, Entry } from './journal.ts';
+import type { Copy } from './journal.ts';
 import type { Row } from './listing.ts';
-import { hasId, identityOf, movesHistory, type BucketPair, type Version } from './pairs.ts';
+import { movesHistory, type BucketPair } from './pairs.ts';
 import { Inspector } from './proof.ts';
-import { recognise, type Subject } from './recognise.ts';
+import { hasId, identityOf, type Version } from './versions.ts';
 
 const newestOf = (versions: Version[]): Version[] => versions.slice(-1).filter(({ isMarker }) => !isMarker);
-
-/** Servers do not make a marker that would hide nothing. */
-const withoutIdleMarkers = (versions: Version[]): Version[] =>
-  versions.filter(({ isMarker }, index) => !isMarker || (index > 0 && !versions[index - 1]?.isMarker));
 
 const byIdentity = (versions: Version[]): Map<string, Version> =>
   new Map(versions.map((version) => [identityOf(version), version]));
 
+/** Whether the marker at `index` hides nothing. */
+export const isIdle = (versions: Version[], index: number): boolean =>
+  versions[index]?.isMarker === true && (index === 0 || versions[index - 1]?.isMarker === true);
+
 /** One key's versions on both servers, and which is a copy of which. */
-export class KeyHistory implements Subject {
+export class KeyHistory {
   readonly pair: BucketPair;
   readonly key: string;
   readonly inspector: Inspector;
   /** Every version counts. Otherwise only the newest on each side. */
   readonly hasHistory: boolean;
+  /** The destination has only a folder of this name, with no metadata. */
+  readonly isBareFolder: boolean;
   readonly originals: Version[];
   present: Version[];
   /** Oldest first. Either end of one may have left its server. */
@@ -28,6 +30,7 @@ export class KeyHistory implements Subject {
   readonly toRemove: Version[] = [];
   readonly #atSource: Map<string, Version>;
   readonly #atDestination: Map<string, Version>;
+  #listed: Version[];
 
   constructor(pair: BucketPair, { key, originals, present, entry }: Row) {
     this.pair = pair;
@@ -35,23 +38,28 @@ export class KeyHistory implements Subject {
     this.inspector = new Inspector(pair, key);
     const recorded = entry?.copies ?? [];
     const hadVersions = originals.some(hasId) || recorded.some(({ of }) => of && hasId(of));
-    this.hasHistory = movesHistory(pair) && (pair.isVersioned || hadVersions);
-    this.originals = this.hasHistory ? withoutIdleMarkers(originals) : newestOf(originals);
+    this.isBareFolder = key.endsWith('/') && pair.destinationCan.hasBareFolders === true;
+    this.hasHistory = movesHistory(pair) && (pair.isVersioned || hadVersions) && !this.isBareFolder;
+    // Some servers make no marker that would hide nothing, unless they are given its id.
+    const copied = byIdentity(recorded.flatMap(({ of }) => of ?? []));
+    const canMove = (version: Version, index: number): boolean =>
+      pair.destinationCan.keepsVersionIds || !isIdle(originals, index) || copied.has(identityOf(version));
+    this.originals = this.hasHistory ? originals.filter(canMove) : newestOf(originals);
+    this.#listed = present;
     this.present = this.hasHistory ? present : newestOf(present);
     this.#atSource = byIdentity(this.originals);
     this.#atDestination = byIdentity(this.present);
-    // One that went before it was proved never counted as there.
-    this.copies = (this.hasHistory ? recorded : recorded.slice(-1)).filter(
-      (copy) => copy.provedIn ?? this.isThere(copy),
-    );
-    // Only an app has a reason to put a marker on a copy of the newest version.
-    const [[newest], top] = [this.originals, present.at(-1)];
-    if (!pair.journal.exists && !this.hasHistory && newest && top?.isMarker)
-      this.copies = [{ of: newest.modifiedAt < top.modifiedAt ? newest : undefined, is: top, provedIn: pair.run }];
-    if (entry?.removing) this.remove(entry.removing.filter((is) => this.isThere({ is })));
+
+    const removed = byIdentity(entry?.removing ?? []);
+    // A copy that went before it was proved never counted as there.
+    const isMissed = (copy: Copy): boolean =>
+      copy.provedIn !== undefined && !removed.has(identityOf(copy.is)) && !(this.hasHistory && !this.originalOf(copy));
+    this.copies = (this.hasHistory ? recorded : recorded.slice(-1))
+      .map((copy) => ({ ...copy, is: this.#atDestination.get(identityOf(copy.is)) ?? copy.is }))
+      .filter((copy) => this.isThere(copy) || isMissed(copy));
   }
 
-  originalOf({ of }: Copy): Version | undefined {
+  originalOf({ of }: Pick<Copy, 'of'>): Version | undefined {
     return of && this.#atSource.get(identityOf(of));
   }
 
@@ -59,10 +67,20 @@ export class KeyHistory implements Subject {
     return this.#atDestination.has(identityOf(is));
   }
 
+  /** The newest version or marker at the destination. */
+  get top(): Version | undefined {
+    return this.#listed.at(-1);
+  }
+
   /** What lies on top of our last copy at the destination. */
   get foreign(): Version[] {
-    const last = this.copies.findLast((copy) => this.isThere(copy));
-    return this.present.slice(last ? this.present.findIndex((one) => identityOf(one) === identityOf(last.is)) + 1 : 0);
+    const ours = new Set(this.copies.map(({ is }) => is));
+    return this.present.slice(this.present.findLastIndex((version) => ours.has(version)) + 1);
+  }
+
+  get uncopied(): Version[] {
+    const copied = new Set(this.copies.map((copy) => this.originalOf(copy)));
+    return this.originals.filter((version) => !copied.has(version));
   }
 
   /** What lies on top of the last version that was copied. */
@@ -71,41 +89,27 @@ export class KeyHistory implements Subject {
     return this.originals.slice(this.originals.findLastIndex((version) => copied.has(version)) + 1);
   }
 
-  /** How many versions have no copy, and can have none without coming after a newer one. */
-  get passedOver(): number {
-    return this.originals.length - this.unsent.length - this.copies.filter((copy) => this.originalOf(copy)).length;
-  }
-
-  async findNewCopies(sent: Entry['sent']): Promise<void> {
-    const { foreign } = this;
-    if (foreign.length > 0) {
-      const { copies, doubles } = await recognise(this, sent, foreign, this.unsent);
-      this.copies = [...this.copies, ...copies].slice(this.hasHistory ? 0 : -1);
-      this.remove(doubles);
-    }
-    await this.#pairEquals();
+  /** Each takes the place of what was recorded about the same version at the destination. */
+  add(found: Copy[]): void {
+    if (found.length === 0) return;
+    const replaced = byIdentity(found.map(({ is }) => is));
+    const positions = new Map(this.present.map((version, index) => [version, index]));
+    const inOrder = ({ is: a }: Copy, { is: b }: Copy): number =>
+      (positions.get(a) ?? NaN) - (positions.get(b) ?? NaN) || a.modifiedAt - b.modifiedAt;
+    const kept = this.copies.filter(({ is }) => !replaced.has(identityOf(is)));
+    this.copies = this.hasHistory ? [...kept, ...found].sort(inOrder) : found;
   }
 
   /** From here on they count as gone. */
   remove(versions: Version[]): void {
     if (versions.length === 0) return;
-    const identities = new Set(versions.map(identityOf));
-    for (const version of versions) this.toRemove.push(version);
-    for (const identity of identities) this.#atDestination.delete(identity);
-    this.present = this.present.filter((version) => !identities.has(identityOf(version)));
-    this.copies = this.copies.filter(({ is }) => !identities.has(identityOf(is)));
-  }
-
-  /** Both sides have come to the same, each by itself. */
-  async #pairEquals(): Promise<void> {
-    const [[original], [theirs], last] = [this.unsent, this.foreign, this.copies.at(-1)];
-    const { inspector, pair } = this;
-    if (original?.isMarker && last && this.isThere(last)) {
-      if (theirs?.isMarker) this.copies.push({ of: original, is: theirs });
-      else if (!theirs && last.is.isMarker) last.of = original;
-    } else if (original && theirs && !this.hasHistory && (await inspector.haveSameBytes(original, theirs))) {
-      if ((await inspector.lostHeaders(original, theirs)).length === 0)
-        this.copies = [{ of: original, is: theirs, provedIn: pair.run, isDue: true }];
+    const removed = new Set(versions);
+    for (const version of versions) {
+      this.toRemove.push(version);
+      this.#atDestination.delete(identityOf(version));
     }
+    this.#listed = this.#listed.filter((version) => !removed.has(version));
+    this.present = this.present.filter((version) => !removed.has(version));
+    this.copies = this.copies.filter(({ is }) => !removed.has(is));
   }
 }

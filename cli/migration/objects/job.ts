@@ -1,85 +1,67 @@
-import type { Backend } from '../../../backends/backend.ts';
-import type { BucketObjects } from '../../../backends/objects.ts';
-import { recode, type KubeObject } from '../../../schemas/resource.ts';
-import { STAMP, type BucketPair } from './pairs.ts';
-import { copyFlags, remoteVariables, trustedBy, type Pace } from './rclone.ts';
+import type { Lacks } from '../../../backends/capabilities.ts';
+import type { BucketEntry } from '../../../schemas/bucket.ts';
+import { API_VERSION, recode, type KubeObject } from '../../../schemas/resource.ts';
+import { toYaml } from '../../output/yaml.ts';
+import type { Side } from '../sides.ts';
 
-export interface JobShape extends Pace {
-  name: string;
-  namespace: string | undefined;
+/** What each pod is to copy. */
+export interface JobPlan {
   pods: number;
-  image: string;
-  /** Some names were accepted as a loss, so rclone is bound to fail on them. */
-  hasLostNames: boolean;
+  buckets: BucketEntry[];
+  lacks?: Lacks;
 }
 
-const CA_FOLDER = '/etc/migration';
+const FOLDER = '/etc/migration';
 
-/** Each pod copies the names whose hash is its own. It overwrites nothing: the last run of migrate sees to what has changed. */
-function script({ pods, hasLostNames, ...pace }: JobShape): string {
-  const flags = [
-    ...copyFlags(pace),
-    '--stats=10s',
-    '--ignore-existing',
-    `--hash-filter="$JOB_COMPLETION_INDEX/${pods}"`,
-    `--metadata-set="${STAMP}=$3"`,
-  ];
-  const copy = `rclone copy "$1" "$2" ${flags.join(' ')} || code=${hasLostNames ? 0 : 1}`;
-  return `code=0; while [ $# -gt 0 ]; do ${copy}; shift 3; done; exit $code`;
+function fileOf({ store: { metadata, spec }, secrets }: Side): string {
+  const { name, namespace } = metadata;
+  return toYaml({ apiVersion: API_VERSION, kind: 'ObjectStore', metadata: { name, namespace }, spec }, ...secrets);
 }
 
-/** An Indexed Job, and the Secret with its keys. */
+/** An Indexed Job whose pods run `migrate` with `flags`, each on a share of the names, and the Secret with its files. */
 export function jobFor(
-  pairs: BucketPair[],
-  [from, to]: [Backend, Backend],
-  shape: JobShape,
+  from: Side,
+  to: Side,
+  plan: JobPlan,
+  image: string,
+  flags: string[],
 ): { job: KubeObject; secret: KubeObject } {
-  const remotes = new Map<string, string>();
-  const variables: Record<string, string> = {};
-  const pathOn = (side: string, backend: Backend, { keys }: BucketObjects, bucket: string): string => {
-    const remote = remotes.get(side + keys.accessKey) ?? `${side}${remotes.size}`;
-    remotes.set(side + keys.accessKey, remote);
-    Object.assign(variables, remoteVariables(remote, backend, keys, side === 'from' ? 'source' : 'destination'));
-    return `${remote}:${bucket}`;
-  };
-  const args = pairs.flatMap(({ name, source, destination, stamp }) => [
-    pathOn('from', from, source, name),
-    pathOn('to', to, destination as BucketObjects, name),
-    stamp,
-  ]);
-
-  const { name, namespace, pods, image } = shape;
-  const ca = trustedBy([from, to]);
-  const secret = {
-    apiVersion: 'v1',
-    kind: 'Secret',
-    metadata: { name, namespace },
-    data: recode({ ...variables, ...(ca && { 'ca.crt': ca }) }, 'utf8', 'base64'),
-  };
+  const metadata = { name: `${to.store.metadata.name}-migration`, namespace: to.store.metadata.namespace };
+  const files = { 'from.yaml': fileOf(from), 'to.yaml': fileOf(to), 'plan.json': JSON.stringify(plan) };
+  const secret = { apiVersion: 'v1', kind: 'Secret', metadata, data: recode(files, 'utf8', 'base64') };
+  const paths = [
+    `--from=${FOLDER}/from.yaml`,
+    `--to=${FOLDER}/to.yaml`,
+    `--job-plan=${FOLDER}/plan.json`,
+    '--out=/tmp/out',
+  ];
   const container = {
-    name: 'rclone',
+    name: 'migrate',
     image,
-    command: ['sh', '-ec', script(shape), 'copy', ...args],
-    env: [
-      ...Object.keys(variables).map((key) => ({ name: key, valueFrom: { secretKeyRef: { name, key } } })),
-      ...(ca ? [{ name: 'RCLONE_CA_CERT', value: `${CA_FOLDER}/ca.crt` }] : []),
+    args: ['migrate', ...paths, ...flags],
+    volumeMounts: [
+      { name: 'files', mountPath: FOLDER, readOnly: true },
+      { name: 'lists', mountPath: '/tmp' },
     ],
-    volumeMounts: ca && [{ name: 'ca', mountPath: CA_FOLDER }],
     securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ['ALL'] } },
   };
   const pod = {
     restartPolicy: 'Never',
     automountServiceAccountToken: false,
+    enableServiceLinks: false,
     securityContext: { runAsNonRoot: true, runAsUser: 65532, seccompProfile: { type: 'RuntimeDefault' } },
     containers: [container],
-    volumes: ca && [{ name: 'ca', secret: { secretName: name, items: [{ key: 'ca.crt', path: 'ca.crt' }] } }],
+    volumes: [
+      { name: 'files', secret: { secretName: metadata.name } },
+      { name: 'lists', emptyDir: {} },
+    ],
   };
   const spec = {
     completionMode: 'Indexed',
-    completions: pods,
-    parallelism: pods,
+    completions: plan.pods,
+    parallelism: plan.pods,
     backoffLimitPerIndex: 3,
     template: { spec: pod },
   };
-  return { job: { apiVersion: 'batch/v1', kind: 'Job', metadata: { name, namespace }, spec }, secret };
+  return { job: { apiVersion: 'batch/v1', kind: 'Job', metadata, spec }, secret };
 }

@@ -1,8 +1,8 @@
 import { closeSync, copyFileSync, existsSync, fsyncSync, openSync, renameSync, rmSync } from 'node:fs';
 import { parseJson } from '../../../schemas/json.ts';
 import { UserError } from '../../user-error.ts';
-import type { Version } from './pairs.ts';
 import { linesIn, type Spool } from './spool.ts';
+import type { Version } from './versions.ts';
 
 // A stored format: a line of JSON for each key that runs have copied, in the order of the keys' bytes.
 
@@ -22,8 +22,6 @@ export interface Copy {
   provedIn?: string;
   /** As both sides last agreed on them. */
   has?: Attributes;
-  /** Its attributes are still to be put on, or to be looked at afterwards. */
-  isDue?: boolean;
 }
 
 export interface Entry {
@@ -32,19 +30,31 @@ export interface Entry {
   copies: Copy[];
   /** Saved before they are sent, so that the next run knows what a killed one may have left. */
   sent?: { run: string; versions: Version[] };
+  /** Sent earlier, and not seen to arrive. Up to the time `until`, such a write may still do so. */
+  unanswered?: { until: number; versions: Version[] };
   /** Copies of ours that are about to be deleted. */
   removing?: Version[];
+  /** It was written on the way back, so its source is the first run's destination. */
+  isBack?: boolean;
+}
+
+/** As a run in the other direction reads it. Only a proved copy may stand for its original. */
+function turnedRound({ key, copies, isBack }: Entry): Entry {
+  const turned = copies.flatMap(({ of, is, ...rest }) => (of && rest.provedIn ? [{ ...rest, of: is, is: of }] : []));
+  return { key, copies: turned, isBack: !isBack || undefined };
 }
 
 /** What runs have put in one bucket of the destination. */
 export class Journal {
   readonly #path: string;
-  /** Without one, only their stamps tell of copies: those of a Job, or of a release that kept no journal. */
+  readonly #isBack: boolean;
+  /** Without one, only their ids, dates and stamps tell of copies: those of a Job, or of a release that kept none. */
   exists: boolean;
 
   /** `isValid`: the file is about these two buckets, and not about earlier ones of their name. */
-  constructor(path: string, isValid: boolean) {
+  constructor(path: string, isValid: boolean, isBack = false) {
     this.#path = path;
+    this.#isBack = isBack;
     this.exists = isValid && existsSync(path);
   }
 
@@ -52,8 +62,10 @@ export class Journal {
     for await (const line of this.exists ? linesIn(this.#path) : []) {
       const entry = parseJson(line) as Entry | undefined;
       if (!Array.isArray(entry?.copies))
-        throw new UserError(`--out: ${this.#path} is damaged: restore it, or delete it to go by the stamps alone`);
-      yield entry;
+        throw new UserError(
+          `--out: ${this.#path} is damaged: restore it, or delete it to compare the two sides afresh`,
+        );
+      yield Boolean(entry.isBack) === this.#isBack ? entry : turnedRound(entry);
     }
   }
 

@@ -1,21 +1,25 @@
 import type { Capabilities } from '../../../backends/capabilities.ts';
-import type { BucketObjects, ListedObject } from '../../../backends/objects.ts';
+import type { BucketObjects } from '../../../backends/objects.ts';
 import { digestOf } from '../../../engine/digest.ts';
 import type { Loss } from '../losses.ts';
 import type { Journal } from './journal.ts';
-
-/** An object or a delete marker, less its key. */
-export type Version = Omit<ListedObject, 'key'>;
+import { identityOf, type Version } from './versions.ts';
 
 /** What the command line says, for every bucket. */
 export interface Rules {
   /** Different in each run. */
   run: string;
   acceptLoss: Loss[];
+  final?: boolean;
   followDeletions?: boolean;
   readAll?: boolean;
-  readTags?: boolean;
   parallelism: number;
+  transfers: number;
+  bwlimit?: string;
+  /** The destination is the server that earlier runs copied from. */
+  isWayBack?: boolean;
+  /** In a Job's pod: which of the names are its own. */
+  share?: { index: number; of: number };
 }
 
 /** One bucket, on both servers. */
@@ -33,17 +37,14 @@ export interface BucketPair extends Rules {
   hasObjectLock: boolean;
   /** The destination's bucket encrypts what it is sent. */
   encrypts: boolean;
+  /** This run makes the destination's bucket. */
+  isNew?: boolean;
+  /** A Job has copied to it, which keeps no journal. */
+  hadJob?: boolean;
 }
 
-/** A stored format: the metadata that copies bear. */
-export const STAMP = 'tenantry-migrated';
-export const STAMP_HEADER = `x-amz-meta-${STAMP}`;
-
-export const hasId = ({ id = 'null' }: Version): boolean => id !== 'null';
-
-/** What tells a version from every other that its key has had on that server. */
-export const identityOf = (version: Version): string =>
-  hasId(version) ? `${version.id}` : `${version.etag} ${version.size} ${version.modifiedAt}`;
+/** A stored format: the metadata that tells a copy where nothing else does. */
+export const STAMP_HEADER = 'x-amz-meta-tenantry-migrated';
 
 export const stampOfKey = ({ stamp }: BucketPair, key: string): string => `${stamp}.${digestOf(key)}.`;
 
@@ -51,18 +52,19 @@ export const stampOfKey = ({ stamp }: BucketPair, key: string): string => `${sta
 export const stampOfVersion = (pair: BucketPair, key: string, original: Version): string =>
   stampOfKey(pair, key) + digestOf(identityOf(original));
 
-/** Whether some run may have put it on this key. */
-export const mayBeStampOf = (pair: BucketPair, key: string, stamp = ''): boolean =>
-  stamp.startsWith(stamp.split('.').length > 2 ? stampOfKey(pair, key) : pair.stamp);
-
-/** rclone gives all that it copies one stamp. */
-export const stampOfRun = ({ stamp }: BucketPair, run: string): string => `${stamp}.${run}`;
+/** Releases before 0.3 gave one stamp to all that a run copied with rclone. */
+export const isStampOfRun = (pair: BucketPair, stamp = ''): boolean =>
+  stamp.startsWith(pair.stamp) && stamp.split('.').length <= 2;
 
 export const movesHistory = ({ destinationCan, acceptLoss }: BucketPair): boolean =>
   destinationCan.supports.includes('versioning') && !acceptLoss.includes('versions');
 
 /** A lock cannot be undone, so none goes on if the user has said that they may stay behind. */
-export const movesLocks = ({ destinationCan, acceptLoss }: BucketPair): boolean =>
-  destinationCan.supports.includes('object lock') && !acceptLoss.includes('locks');
+export const movesLocks = ({ hasObjectLock, acceptLoss }: BucketPair): boolean =>
+  hasObjectLock && !acceptLoss.includes('locks');
 
-export const movesTags = ({ destinationCan }: BucketPair): boolean => destinationCan.supports.includes('object tags');
+export const movesTags = ({ sourceCan, destinationCan }: BucketPair): boolean =>
+  [sourceCan, destinationCan].every(({ supports }) => supports.includes('object tags'));
+
+export const followsDeletions = ({ final, followDeletions, acceptLoss }: Rules): boolean =>
+  Boolean(followDeletions || (final && !acceptLoss.includes('deletions')));

@@ -7,7 +7,7 @@ const HELD = 1000;
 let [folder, serial] = ['', 0];
 
 /** A path in a folder that only this user can read, and that goes when the process does. */
-export function scratchFile(): string {
+function scratchFile(): string {
   if (!folder) {
     folder = mkdtempSync(join(tmpdir(), 'tenantry-migrate-'));
     process.on('exit', () => rmSync(folder, { recursive: true, force: true }));
@@ -41,11 +41,8 @@ export class Spool<T> {
     if (this.#held.push(`${line}\n`) >= HELD) this.flush();
   }
 
-  async *entries(isWanted: (entry: T) => boolean = () => true): AsyncGenerator<T> {
-    for await (const line of linesIn(this.flush())) {
-      const entry = JSON.parse(line) as T;
-      if (isWanted(entry)) yield entry;
-    }
+  async *entries(): AsyncGenerator<T> {
+    for await (const line of linesIn(this.flush())) yield JSON.parse(line) as T;
   }
 
   /** Gives the file, which has one line of JSON for each entry. */

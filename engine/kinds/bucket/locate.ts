@@ -29,7 +29,7 @@ function foreignMark(
   if (foreign === markStem + IN_TRANSIT)
     return transient(
       'WaitingForMark',
-      `bucket ${name} is being copied here: it goes on when tenantry migrate has proved it`,
+      `bucket ${name} is being copied here: it goes on when tenantry migrate --final has proved it`,
     );
   const fix = foreign.startsWith(markStem)
     ? `It is this Bucket's, in cluster ${foreign.slice(markStem.length)}: use that cluster id, or run tenantry handover cluster`

@@ -1,13 +1,13 @@
-import type { Backend } from '../../backends/backend.ts';
-import type { KeyGrant } from '../../backends/keyring.ts';
-import type { ExportedKey } from '../../backends/objects.ts';
-import { evaluate, type Decision } from '../../s3-documents/evaluate.ts';
-import { sweepingRightsIn } from '../../s3-documents/reach.ts';
-import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
-import { asList, type JsonObject } from '../../schemas/json.ts';
-import { asServerReads, type Capabilities } from '../../backends/capabilities.ts';
-import { isDistinguishedName } from '../../backends/ldap.ts';
-import { SITE_REPLICATOR } from '../../backends/replication.ts';
+import type { Backend } from '../../../backends/backend.ts';
+import type { KeyGrant } from '../../../backends/keyring.ts';
+import type { ExportedKey } from '../../../backends/objects.ts';
+import { evaluate, type Decision } from '../../../s3-documents/evaluate.ts';
+import { sweepingRightsIn } from '../../../s3-documents/reach.ts';
+import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
+import { asList, type JsonObject } from '../../../schemas/json.ts';
+import { asServerReads, type Capabilities } from '../../../backends/capabilities.ts';
+import { isDistinguishedName } from '../../../backends/ldap.ts';
+import { SITE_REPLICATOR } from '../../../backends/replication.ts';
 
 /** A key at the source. */
 export interface Holder extends ExportedKey {
@@ -17,6 +17,8 @@ export interface Holder extends ExportedKey {
   /** Of a service account. */
   parent?: string;
   isRoots?: boolean;
+  /** It is in a disabled group, which takes all its rights away. */
+  isCutOff?: boolean;
   /** It may do what each of these sets of policies allows: its user's, and any of its own. */
   bounds: JsonObject[][];
   /** On a server that has no policies. */
@@ -76,17 +78,19 @@ export async function holdersOn(
   const users = new Map<string, Holder>();
   for (const [accessKey, { enabled, policies, groups = [] }] of (await source.identities?.listUsers()) ?? []) {
     const names = [...policies];
+    let isCutOff = false;
     for (const name of groups) {
       const group = await source.groups?.read(name);
       if (group?.enabled) names.push(...group.policies);
+      isCutOff ||= group?.enabled === false;
     }
     const bounds = [
-      names
+      (isCutOff ? [] : names)
         .map((name) => documents.get(name))
         .filter((policy) => policy !== undefined)
         .map(asRead),
     ];
-    users.set(accessKey, { ...exported.get(accessKey), accessKey, label: accessKey, enabled, bounds });
+    users.set(accessKey, { ...exported.get(accessKey), accessKey, label: accessKey, enabled, isCutOff, bounds });
   }
   const others = ((await source.foreignKeys?.()) ?? []).map(
     ({ accessKey, label, parent, enabled, grants, hasOtherRights, policies }): Holder => {

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual as equal } from 'node:util';
-import type { Backend } from '../../backends/backend.ts';
-import { canonicalPolicy, portablePolicy } from '../../s3-documents/policy.ts';
-import type { JsonObject } from '../../schemas/json.ts';
-import type { Draft } from './identities.ts';
-import { withSameVersionRights } from './version-rights.ts';
+import type { Backend } from '../../../backends/backend.ts';
+import { canonicalPolicy, portablePolicy } from '../../../s3-documents/policy.ts';
+import type { JsonObject } from '../../../schemas/json.ts';
+import type { Draft } from '../identities.ts';
+import { translated } from './same-rights.ts';
 
 type WithPolicies = { name: string; policies?: string[] };
 
@@ -17,12 +17,19 @@ export async function carryBuiltIns({ lists }: Draft, source: Backend, destinati
       [source, destination].map(async ({ identities }) => identities?.readPolicy(name)),
     );
     const [found, theirs] = documents as [JsonObject | undefined, JsonObject | undefined];
-    const ours = found && withSameVersionRights(found, source.capabilities, destination.capabilities);
+    const ours = found && translated(found, { source: source.capabilities, destination: destination.capabilities });
     // Each server has admin actions of its own, so that one is taken as the destination has it.
-    if (!ours || (theirs && (name === 'consoleAdmin' || equal(canonicalPolicy(ours), canonicalPolicy(theirs)))))
+    if (
+      !found ||
+      !ours ||
+      (theirs && (name === 'consoleAdmin' || equal(canonicalPolicy(ours), canonicalPolicy(theirs))))
+    )
       continue;
-    const renamed = `${name}-as-before`;
-    const entry = { name: renamed, adopt: true, document: { inline: portablePolicy(ours) } };
+    // An earlier migration may have left the source a policy of that name.
+    let renamed = `${name}-as-before`;
+    for (let number = 2; lists.policies?.some((policy) => policy.name === renamed); number++)
+      renamed = `${name}-as-before-${number}`;
+    const entry = { name: renamed, adopt: true, document: { inline: portablePolicy(found) } };
     lists.policies = [...(lists.policies ?? []).filter((policy) => policy.name !== name), entry];
     for (const holder of holders)
       holder.policies = holder.policies?.map((policy) => (policy === name ? renamed : policy));
