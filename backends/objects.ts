@@ -72,7 +72,7 @@ export const etagIn = (headers: Headers): string => (headers.etag ?? '').replace
 
 /** The objects of one bucket. Lists are in the order of their keys' bytes, unless the backend is generic. */
 export interface BucketObjects {
-  list(): AsyncGenerator<ListedObject>;
+  list(pageSize?: number): AsyncGenerator<ListedObject>;
   /** With delete markers. Those of one key come newest first. A generic backend may give a version twice. */
   listVersions(prefix?: string): AsyncGenerator<ListedObject>;
   /** With `part`, those of that part of a multipart object. A failure has no words of the server's, so it proves nothing. */

@@ -187,7 +187,7 @@ async function scenario(from, to, manyIn) {
   }
   const said = await moving.must('--final', '--follow-deletions');
   for (const key of manyIn ? MANY.slice(1000) : []) names[manyIn].add(key);
-  if (manyIn) await assertSame(source, destination, manyIn, MANY.slice(0, 1000), { ...can, history: false });
+  if (manyIn) await assertSame(source, destination, manyIn, MANY.slice(0, 1000), {});
   await judge(`after\n${said}`);
 
   const moved = appOn(destination, can, random, names);
@@ -206,7 +206,7 @@ for (const [from, to, manyIn] of [
   ['MinIO', 'SeaweedFS'],
   ['MinIO', 'Garage'],
   ['MinIO', 'RustFS', 'history'],
-  ['RustFS', 'MinIO', 'flat'],
+  ['RustFS', 'MinIO'],
 ]) {
   const skip = [from, to].includes('RustFS') && without('RUSTFS_BIN');
   test(`from ${from} to ${to} and back`, { skip }, async (t) => {

@@ -134,6 +134,8 @@ describe('from MinIO to MinIO', () => {
     const flat = (await scene(t, ['changed', 'gone'])).name;
     await source.s3.must('DELETE', pathOf(name, keys[0]));
     await source.s3.must('PUT', `/${name}/strict`, 'text', locked());
+    const { headers } = await source.s3.send('PUT', `/${name}/marker`, 'text');
+    for (const query of ['', `?versionId=${headers['x-amz-version-id']}`]) await source.s3.must('DELETE', `/${name}/marker${query}`);
     const start = await source.s3.must('POST', `/${name}/parts?uploads`, undefined, {
       'x-amz-checksum-algorithm': 'SHA256',
     });
@@ -165,7 +167,7 @@ describe('from MinIO to MinIO', () => {
     await source.s3.write(`/${flat}/changed`, 'newer');
     await source.s3.must('DELETE', `/${flat}/gone`);
     assert.deepEqual((await moving.must(...both, '--final')).match(/\S+: sent \d+/g), [`${flat}: sent 1`]);
-    await assertSame(source, destination, name, [...keys, 'strict', 'parts', 'whole'], ALL);
+    await assertSame(source, destination, name, [...keys, 'strict', 'marker', 'parts', 'whole'], ALL);
     await assertSame(source, destination, flat, ['changed', 'gone'], ALL);
   });
 

@@ -35,14 +35,16 @@ async function contentOf({ s3 }, path, id, { tags, locks, checksums, dates }) {
   if (status === 404 && /<Code>NoSuch(Key|Version)</.test(text)) return 'absent';
   assert.equal(status, 200, `${path}: ${text.slice(0, 200)}`);
   const isOwn = (name) => OWN.test(name) || (checksums && /^x-amz-checksum-(crc|sha)/.test(name));
-  const until = Date.parse(headers['x-amz-object-lock-retain-until-date']);
+  // RustFS shows locks only in the reply to a HEAD.
+  const locking = locks ? (await s3.send('HEAD', id ? `${path}?${version}` : path)).headers : {};
+  const until = Date.parse(locking['x-amz-object-lock-retain-until-date']);
   const tagging = tags ? await s3.read(`${path}?tagging${id ? `&${version}` : ''}`) : '';
   return {
     bytes: createHash('sha256').update(text).digest('hex'),
     headers: Object.fromEntries(Object.entries(headers).filter(([name]) => isOwn(name))),
     tags: (tagging.match(/<Tag>.*?<\/Tag>/gs) ?? []).map((tag) => `${field(tag, 'Key')}=${field(tag, 'Value')}`).sort(),
-    retention: locks && until > 0 && `${headers['x-amz-object-lock-mode']} ${Math.ceil(until / 1000)}`,
-    isHeld: locks && headers['x-amz-object-lock-legal-hold'] === 'ON',
+    retention: locks && until > 0 && `${locking['x-amz-object-lock-mode']} ${Math.ceil(until / 1000)}`,
+    isHeld: locks && locking['x-amz-object-lock-legal-hold'] === 'ON',
     date: dates && headers['last-modified'],
   };
 }

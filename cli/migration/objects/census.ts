@@ -41,7 +41,7 @@ export class Census {
   readonly differing = new Tally();
   readonly conflicts = new Tally();
   readonly changedThere = { written: new Tally(), deleted: new Tally() };
-  /** The names at the source that have an object: those it lists, those it hides, and those that have left. */
+  /** The names at the source, which counts one that has only a marker too: those it lists, those it hides, and those that have left. */
   readonly names = { listed: 0, hidden: 0, left: 0 };
   /** At the source. Each version counts, where they move. */
   objects = 0;
@@ -74,7 +74,7 @@ export class Census {
   }
 
   #count({ originals }: Row, finding: Finding): void {
-    if (originals.some(({ isMarker }) => !isMarker)) this.names.listed++;
+    if (originals.length > 0) this.names.listed++;
     else if (finding.isHidden) this.names.hidden++;
     else if (finding.deleted > 0) this.names.left++;
     this.newestAt = Math.max(this.newestAt, originals.at(-1)?.modifiedAt ?? 0);

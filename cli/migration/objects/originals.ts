@@ -22,7 +22,7 @@ export function asUnreadable(bucket: string, key: string, error: unknown): UserE
 
 /** A server shows no tags or locks to a key that may not read them, and says so only when it is asked for them. */
 export async function demandRights({ name, source, sourceCan, hasObjectLock }: BucketPair): Promise<void> {
-  const { value: first } = (await source.list().next()) as { value?: { key: string } };
+  const { value: first } = (await source.list(1).next()) as { value?: { key: string } };
   try {
     if (first && sourceCan.supports.includes('object tags')) await source.tags({ key: first.key });
     if (first && hasObjectLock) await source.locks({ key: first.key });
