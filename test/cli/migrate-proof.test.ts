@@ -135,7 +135,8 @@ describe('from MinIO to MinIO', () => {
     await source.s3.must('DELETE', pathOf(name, keys[0]));
     await source.s3.must('PUT', `/${name}/strict`, 'text', locked());
     const { headers } = await source.s3.send('PUT', `/${name}/marker`, 'text');
-    for (const query of ['', `?versionId=${headers['x-amz-version-id']}`]) await source.s3.must('DELETE', `/${name}/marker${query}`);
+    for (const query of ['', `?versionId=${headers['x-amz-version-id']}`])
+      await source.s3.must('DELETE', `/${name}/marker${query}`);
     const start = await source.s3.must('POST', `/${name}/parts?uploads`, undefined, {
       'x-amz-checksum-algorithm': 'SHA256',
     });
