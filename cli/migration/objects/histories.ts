@@ -70,7 +70,7 @@ async function askedAgain({ objects }: ListedBucket, key: string, plain: Version
 
 /** The list of versions, held against the plain list. */
 export async function* checkedHistories(bucket: ListedBucket): AsyncGenerator<History> {
-  if (!bucket.can.supports.includes('versioning')) return yield* listedHistories(bucket);
+  if (!bucket.can.supports.includes('versioning')) return void (yield* listedHistories(bucket));
   const [all, newest] = await Promise.all([
     Cursor.over(listedHistories(bucket)),
     Cursor.over(grouped(bucket, bucket.objects.list())),

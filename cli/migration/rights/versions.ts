@@ -13,7 +13,7 @@ export interface Respelling {
   /** For each key that has the policy, all the statements that it has. */
   holders: Statement[][];
   /** Is told what cannot be the same at the destination. */
-  lose(what: string): void;
+  lose: (what: string) => void;
 }
 
 type Step = (statement: Statement, respelling: Respelling) => Statement[];
