@@ -44,13 +44,14 @@ for (const [title, start, settings, skip] of [
     assert.match(await apply(applied), /^0 /);
     const written = loadAll(readFileSync(file, 'utf8'));
     const [early, writer] = written.map(valuesOf);
-    await clientFrom(writer).write('/logs/object', 'text');
 
     // The same commit that moves it takes a quota and a person out.
     const moved = { buckets: [logs], accessKeys: [keyNamed('early'), keyNamed('late')] };
     await kube.ready(await kube.apply(...written, space.tenant(moved)));
     assert.deepEqual([valuesOf(await inCluster('early')), valuesOf(await inCluster('logs'))], [early, writer]);
     assert.equal(await quota(), undefined);
+    // Only now, because RustFS takes no write under a quota until it has counted the bucket.
+    await clientFrom(writer).write('/logs/object', 'text');
     if (users)
       await eventually(async () => (await s3Client(server.endpoint, ann).status('GET', '/logs/object')) === 403);
     assert.match(await apply(moved), /^1 [^]*HeldByAnother: the worker of cluster .*paused=true/);
