@@ -20,7 +20,7 @@ const PLANTED = {
   'trusts status for whether a bucket is public': [
     (replace) => replace(policy, 'isWatched', () => false),
     /access is open: \S+ is (Public|Download)/,
-    59,
+    61,
   ],
   'deletes a user without looking for service accounts': [
     (replace) => replace(Identities.prototype, 'serviceAccountsOf', async () => []),
@@ -33,7 +33,7 @@ const PLANTED = {
         plan(desired, { ...observed, former: former.map((user) => ({ ...user, groups: [] })) }, status),
       ),
     /a membership was lost/,
-    109,
+    146,
   ],
   'writes in a fixed order, and stops at the first refusal': [
     (replace) => {
@@ -44,7 +44,7 @@ const PLANTED = {
       });
     },
     /objects expire early|access is open: \S+ has a key/,
-    40,
+    69,
   ],
   'takes every server for the same one': [
     (replace) => {
@@ -87,12 +87,12 @@ const PLANTED = {
   'does not look for keys whose resource is gone': [
     (replace) => replace(AccessKey.accounting, 'findLeftover', async () => ({ keys: [], closings: [] })),
     /is in no status/,
-    373,
+    415,
   ],
   'trusts a status for which keys exist': [
     (replace) => replace(AccessKey.accounting, 'keyringsOf', () => []),
     /is in no status/,
-    95,
+    104,
     'keys',
   ],
   'takes Read with Write for ReadWrite': [
@@ -117,7 +117,7 @@ const PLANTED = {
         return { ...rest, actions: actions.map(atOnce) };
       }),
     /access is open: tnt\.a\./,
-    5,
+    6,
     'keys',
   ],
   "lets a team's notifications outlive its place in sharing": [
@@ -126,7 +126,7 @@ const PLANTED = {
         sharing.namespaces ? allowed(value, sharing, origin) : value,
       ),
     /access is open: \S+ notifies/,
-    61,
+    118,
     'sharing',
   ],
   'takes a member whose User has no Secret for one that has left': [
@@ -137,7 +137,7 @@ const PLANTED = {
         return { ...observed, accessKeys: accessKeys.filter((name) => !isUnresolved(name)) };
       }),
     /access was lost: key-3/,
-    12,
+    17,
     'users',
   ],
   'ignores Retain': [(replace) => replace(Policy, 'toRemove', () => 'the policy'), /was not asked for/, 93],
