@@ -118,7 +118,7 @@ export async function* versionPages(
   query: Query,
 ): AsyncGenerator<VersionPage> {
   const pages = pagesOf(
-    (from) => pageOf(client, bucket, VERSIONS, { as, query: { versions: '', ...query, ...from } }),
+    (from) => pageOf(client, bucket, VERSIONS, { as, isSlow: true, query: { versions: '', ...query, ...from } }),
     (page) => ({
       'key-marker': decoded(page, textOf(page, 'NextKeyMarker')),
       'version-id-marker': textOf(page, 'NextVersionIdMarker'),

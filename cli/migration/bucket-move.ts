@@ -8,6 +8,7 @@ import { holdSettings, restoreSettings } from './held.ts';
 import { Census } from './objects/census.ts';
 import { Rounds } from './objects/copy.ts';
 import { checkCount, type Verdict } from './objects/counts.ts';
+import { checkedHistories } from './objects/histories.ts';
 import { Journal } from './objects/journal.ts';
 import { demandRights } from './objects/originals.ts';
 import type { BucketPair, Rules } from './objects/pairs.ts';
@@ -38,6 +39,7 @@ export class BucketMove {
   readonly #journey: Journey;
   readonly #first: Census;
   readonly #startedAt: number;
+  #wasWrittenLate = false;
 
   private constructor(entry: BucketEntry, pair: BucketPair, census: Census, journey: Journey, startedAt: number) {
     this.entry = entry;
@@ -103,7 +105,7 @@ export class BucketMove {
 
   /** The source has been written to since this run first listed it. */
   get isStillWritten(): boolean {
-    return this.census.newestAt > this.#first.newestAt;
+    return this.#wasWrittenLate || this.census.newestAt > this.#first.newestAt;
   }
 
   /** Until a final run has ended well, no app has a reason to change a copy. */
@@ -178,6 +180,19 @@ export class BucketMove {
     const listed = { names, left: first.names.left, startedAt: this.#startedAt, newestAt: last.newestAt };
     const waits = final && this.isProved && !acceptLoss.includes('unlisted');
     const count = (this.count = await checkCount(this.#journey.from, name, listed, waits ? waitUntil - Date.now() : 0));
-    if (final || !count.isOld) last.losses.add('unlisted', `bucket ${name}: ${count.words}`, count.unlisted);
+    if (count.unlisted > 0 && !count.isOld) this.#wasWrittenLate = await this.#hasChangedSince(last);
+    if (this.isStillWritten) count.isOld = true;
+    else if (final || !count.isOld) last.losses.add('unlisted', `bucket ${name}: ${count.words}`, count.unlisted);
+  }
+
+  /** A count may have objects that were written after the last listing. */
+  async #hasChangedSince({ names, newestAt }: Census): Promise<boolean> {
+    const { name, source, sourceCan } = this.pair;
+    let listed = 0;
+    for await (const { versions } of checkedHistories({ name, objects: source, can: sourceCan })) {
+      if ((versions.at(-1)?.modifiedAt ?? 0) > newestAt) return true;
+      if (versions.length > 0) listed++;
+    }
+    return listed !== names.listed;
   }
 }

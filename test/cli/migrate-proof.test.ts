@@ -53,6 +53,16 @@ describe('from MinIO to MinIO', () => {
     assert.equal(await destination.s3.read(`/${name}/b/copied`), 'b/copied');
   });
 
+  test('an object that is written after the last listing is not taken for a hidden one', async (t) => {
+    const { name, moving } = await scene(t, ['a']);
+    from.intercept = async ({ line }) => {
+      if (!line.includes('datausageinfo')) return;
+      await source.s3.write(`/${name}/late`, 'late');
+      await eventually(async () => (await backendFor(source).objectCount(name)).objects === 2);
+    };
+    assert.match(await moving.must(), /not final/);
+  });
+
   test('a run that is not final copies past deletions and says so, and a final one follows them', async (t) => {
     const { name, moving } = await scene(t, ['gone', 'stays']);
     await moving.must();
