@@ -59,6 +59,13 @@ for (const isVersioned of [false, true]) {
   });
 }
 
+test('an object whose listed size is that of its ciphertext is copied and proved', async () => {
+  const { source, destination, runs } = await copied(true);
+  source.put('secret').size += 33;
+  const { work, flaw, matching } = await runs.run({ readAll: true });
+  assert.deepEqual([work, flaw, matching, destination.texts()], [undefined, undefined, 2, ['old', 'secret']]);
+});
+
 test('a list without tags takes none off', async () => {
   const { source, destination, runs } = await copied();
   EDITS.tags(source, 'source');
