@@ -98,7 +98,7 @@ export class ItemRun {
       ...{ backend, mode, inputs, clusterId, connectionSecrets, hasStrayKeys },
       clusterUid: host.namespace('kube-system')?.metadata.uid,
       permission: this.permissionOf(store),
-      removalNotes: new RemovalNotes(backend.records),
+      removalNotes: new RemovalNotes(backend),
       sharing: store.spec.sharing,
       accepts: (risk) => store.spec.acceptRisks?.includes(risk) ?? false,
       keysAreWithdrawn: hasWithdrawnKeys(store),

@@ -1,16 +1,18 @@
-import type { RecordApi } from '../backends/backend.ts';
+import { randomBytes } from 'node:crypto';
+import type { Backend, RecordApi, SealApi } from '../backends/backend.ts';
 import { asFailure } from '../failures/failure.ts';
 import type { ItemKind } from '../schemas/items/all.ts';
 import { isObject, parseJson } from '../schemas/json.ts';
-import { digestOf } from './digest.ts';
+import { digestOf, keyedDigest } from './digest.ts';
 import type { Action } from './reconciler.ts';
 import { RECORDS_BUCKET } from '../backends/own-buckets.ts';
+import { KeyedLock } from '../concurrency/keyed-lock.ts';
 
 /** A stored format: `removed/<kind>/<digest of its name on the server>`. */
 export interface RemovalNote {
   /** When its access was ended. */
   at: string;
-  /** Of a user: nobody but Tenantry had disabled it. */
+  /** Of a user: nobody but Tenantry had disabled it. This enables the user again, so it counts only with a seal. */
   wasEnabled?: boolean;
 }
 
@@ -23,16 +25,32 @@ function unlessDenied(error: unknown): undefined {
   return undefined;
 }
 
+/** A stored format: the name of the key that notes are sealed with. */
+const SEAL = 'notes';
+const makingKeys = new KeyedLock();
+
+async function sealKeyOf(seals: SealApi, endpoint: string): Promise<string> {
+  return makingKeys.hold(endpoint, async () => {
+    const found = await seals.read(SEAL);
+    if (found !== undefined) return found;
+    const made = randomBytes(32).toString('hex');
+    await seals.write(SEAL, made);
+    return made;
+  });
+}
+
 /**
  * Tells a resource that comes back that the user, group or bucket differs from its spec only because we ended its access.
  * One of these lasts for one reconcile, and knows what that has written.
  */
 export class RemovalNotes {
+  readonly #backend: Backend;
   readonly #records: RecordApi;
   readonly #written = new Map<string, RemovalNote | undefined>();
 
-  constructor(records: RecordApi) {
-    this.#records = records;
+  constructor(backend: Backend) {
+    this.#backend = backend;
+    this.#records = backend.records;
   }
 
   async read(kind: ItemKind, name: string): Promise<RemovalNote | undefined> {
@@ -40,12 +58,20 @@ export class RemovalNotes {
     if (this.#written.has(key)) return this.#written.get(key);
     const fields = parseJson((await this.#records.get(RECORDS_BUCKET, key).catch(unlessDenied)) ?? '');
     if (!isObject(fields) || typeof fields.at !== 'string') return undefined;
-    return { at: fields.at, wasEnabled: fields.wasEnabled === true };
+    // Whoever may write to every bucket could else leave a note, and be enabled again after being disabled by hand.
+    const sealKey = fields.wasEnabled === true ? await this.#backend.seals?.read(SEAL).catch(unlessDenied) : undefined;
+    const isSealed = sealKey !== undefined && fields.seal === keyedDigest(sealKey, `${key} ${fields.at}`);
+    return { at: fields.at, wasEnabled: isSealed };
   }
 
   async write(kind: ItemKind, name: string, wasEnabled?: boolean): Promise<void> {
     const note = { at: new Date().toISOString(), wasEnabled };
-    await this.#records.put(RECORDS_BUCKET, keyOf(kind, name), JSON.stringify(note), true).catch(unlessDenied);
+    const { seals, endpoint } = this.#backend;
+    const sealKey = wasEnabled && seals ? await sealKeyOf(seals, endpoint).catch(unlessDenied) : undefined;
+    const seal = sealKey && keyedDigest(sealKey, `${keyOf(kind, name)} ${note.at}`);
+    await this.#records
+      .put(RECORDS_BUCKET, keyOf(kind, name), JSON.stringify({ ...note, seal }), true)
+      .catch(unlessDenied);
     this.#written.set(keyOf(kind, name), note);
   }
 

@@ -79,5 +79,5 @@ export function unsharedPart(item: Item, { item: theirs }: Sharer): Item | undef
   const managed = item.status?.managed?.filter((entry) => !theirParts.includes(entry));
   const isOrphan = 'deletionPolicy' in item.spec && item.spec.deletionPolicy === 'Orphan';
   const spec = defined({ ...item.spec, deletionPolicy: isOrphan ? 'Orphan' : undefined });
-  return { ...item, spec, status: { ...item.status, managed } } as Item;
+  return { ...item, spec, status: { ...item.status, managed } };
 }

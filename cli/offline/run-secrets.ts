@@ -1,6 +1,6 @@
 import { Inputs } from '../../engine/inputs.ts';
 import type { ConnectionSecrets } from '../../engine/reconciler.ts';
-import { keyedDigest } from '../../engine/record/record.ts';
+import { keyedDigest } from '../../engine/digest.ts';
 import { RehearsedSecrets } from '../../engine/rehearsal/secrets.ts';
 import type { InputKind } from '../../schemas/inputs.ts';
 import type { Item } from '../../schemas/items/all.ts';

@@ -1,5 +1,5 @@
 // A record has the statuses of one store's items, on the store's own server.
-import { createHmac, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import type { Backend, StoredRecord } from '../../backends/backend.ts';
 import { RECORDS_BUCKET } from '../../backends/own-buckets.ts';
 import { asFailure, permanent, type Failure } from '../../failures/failure.ts';
@@ -7,7 +7,7 @@ import { ITEMS } from '../../schemas/items/all.ts';
 import { isObject, parseJson } from '../../schemas/json.ts';
 import type { TierUse } from '../../schemas/object-store.ts';
 import type { Risk } from '../../schemas/risks.ts';
-import { digestOf } from '../digest.ts';
+import { digestOf, keyedDigest } from '../digest.ts';
 import type { RecordEntry } from './entries.ts';
 
 // Stored formats.
@@ -75,7 +75,6 @@ export interface SealKey {
 
 export const recordKeyOf = (storeKey: string): string => PREFIX + storeKey;
 export const newSealKey = (): SealKey => ({ secret: randomBytes(32).toString('hex'), serial: 0 });
-export const keyedDigest = (key: string, text: string): string => createHmac('sha256', key).update(text).digest('hex');
 
 function documentIn(stored: StoredRecord | undefined): Partial<Document> | undefined {
   const fields = stored && parseJson(stored.text);

@@ -23,6 +23,7 @@ async function readRecords<T>(bucket: string, reading: Promise<T>): Promise<T> {
 export function rehearsedBackend(real: Backend, overlay: Overlay): Backend {
   const { capabilities, endpoint, region, hostStyle, publicEndpoint, ca, identities, groups, tiers, eventTargets } =
     real;
+  const { seals } = real;
   const rehearsed = identities && rehearsedIdentities(identities, groups, overlay);
   const buckets = rehearsedBuckets(real.buckets, overlay);
   return {
@@ -61,7 +62,11 @@ export function rehearsedBackend(real: Backend, overlay: Overlay): Backend {
     objectCount: undefined,
     foreignKeys: undefined,
     generatedKeys: undefined,
-    seals: undefined,
+    seals: seals && {
+      ...seals,
+      read: (name) => overlay.read('seal', name, () => seals.read(name)),
+      write: (name, value) => overlay.write('seal', name, value),
+    },
     records: {
       read: notRehearsed,
       write: notRehearsed,

@@ -4,6 +4,7 @@ import { test } from 'node:test';
 import { Simulation } from '../model/simulation.ts';
 import { newKeys, secret } from '../support/manifests.ts';
 import { seededRandom } from '../support/random.ts';
+import { digestOf } from '../../engine/digest.ts';
 
 const cluster = (options, seed = 1) => new Simulation(seededRandom(seed), options);
 const reasonOf = (world, name) => world.items.get(name)?.status.reason;
@@ -126,4 +127,14 @@ test('a user that was removed long ago is enabled again when an entry comes to n
   world.apply('User', 'storage', 'person', { accessKey });
   await settle(world);
   assert.deepEqual([user().status, world.server.admin.users.get('ben').status], ['enabled', 'disabled']);
+});
+
+test('a note that somebody else wrote does not enable a user that an admin has disabled', async () => {
+  const { world, user } = await withUser();
+  const [accessKey] = world.items.get('ana').status.accessKeyIds;
+  const note = JSON.stringify({ at: new Date().toISOString(), wasEnabled: true, seal: '00' });
+  await world.session.backend.records.put('tnt.records', `removed/User/${digestOf(accessKey)}`, note, true);
+  user().status = 'disabled';
+  await settle(world);
+  assert.equal(user().status, 'disabled');
 });

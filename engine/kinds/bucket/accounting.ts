@@ -39,8 +39,8 @@ function settingHoldings(item: Bucket): Holding[] {
 }
 
 /** Without a mark, the note is how the Bucket knows its bucket when it comes back. */
-function noted({ keys, closings }: Leftover, bucket: string, { records }: Backend): Leftover {
-  const note = (): Promise<void> => new RemovalNotes(records).write('Bucket', bucket);
+function noted({ keys, closings }: Leftover, bucket: string, backend: Backend): Leftover {
+  const note = (): Promise<void> => new RemovalNotes(backend).write('Bucket', bucket);
   return { keys, closings: closings.map((closing) => ({ ...closing, run: () => note().then(() => closing.run()) })) };
 }
 

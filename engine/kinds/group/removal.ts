@@ -86,7 +86,7 @@ export const groupAccounting: Accounting<GroupSpec, ItemStatus> = {
     if (!group || (part !== POLICIES && part !== MEMBERS) || group[part].length === 0)
       return { keys: [], closings: [] };
     const run = async (): Promise<void> => {
-      await new RemovalNotes(backend.records).write('Group', name);
+      await new RemovalNotes(backend).write('Group', name);
       await takeAway(name, part, group, backend);
     };
     return { keys: [], closings: [{ what: `the ${part} of group ${name}`, run }], members: group.members };

@@ -15,7 +15,7 @@ export const userAccounting: Accounting<UserSpec, UserStatus> = {
     const isAnAccessKeys = user?.policies.some((policy) => policy.startsWith(RESERVED_NAME_PREFIX));
     if (!user?.enabled || isAnAccessKeys) return { keys: [], closings: [] };
     const run = async (): Promise<void> => {
-      await new RemovalNotes(backend.records).write('User', accessKey, true);
+      await new RemovalNotes(backend).write('User', accessKey, true);
       await identities.setUserEnabled(accessKey, false);
     };
     return { keys: [], closings: [{ what: `user ${accessKey}`, run }] };
