@@ -175,6 +175,7 @@ export class ApiClient {
       body: call.body,
       pieces: call.pieces,
       maxReplyBytes,
+      reset: call.isObject && call.method === 'HEAD' ? false : undefined,
       isSlow: call.isSlow,
       isRead: call.isRead,
       onData: call.onData,

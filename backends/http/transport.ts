@@ -13,6 +13,8 @@ export interface HttpRequest {
   /** In place of `body`, with its length in a header. The deadline is then for each piece. */
   pieces?: AsyncIterable<Buffer>;
   maxReplyBytes: number;
+  /** False keeps the connection after a HEAD, which undici would close. */
+  reset?: boolean;
   /** It gets several times the usual deadline. */
   isSlow?: boolean;
   /** It changes nothing, whatever its method. */
