@@ -66,6 +66,8 @@ export interface Capabilities {
   hasRandomBucketIds?: boolean;
   /** Of two writes that replace the same object on that condition, it is sure to refuse one. */
   comparesAndSwaps?: boolean;
+  /** A policy's conditions on an object's tags do not hold for a copy from that object. */
+  copiesIgnoreTagConditions?: boolean;
   /** Where a key that is brought must have a certain form, and its secret cannot change. */
   keyForm?: { takes(keys: Keys, versions: string[]): boolean; generate(): Keys };
   /** Whether a right to get or delete objects reaches their old versions too, unless that is denied. */

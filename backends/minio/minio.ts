@@ -58,6 +58,7 @@ export const minio: ServerKind = {
     releases: { oldest: '2024-02-06', newest: '2025-01-20', pattern: /(\d{4}-\d\d-\d\d)T/ },
     defaultRegion: 'us-east-1',
     comparesAndSwaps: true,
+    copiesIgnoreTagConditions: true,
     usesToken: false,
     writeDeletes: false,
     rightsCoverVersions: true,

@@ -51,7 +51,6 @@ export async function run(given: Options): Promise<void> {
   const to = withSharing(await openSide('--to', options.to, namespace, requestTimeout), from);
   if (await isOneServer(from, to)) throw new UserError('--from and --to lead to the same server: name two');
   if (jobPlan) return copyShare(from, to, jobPlan, options);
-  const waitUntil = Date.now() + options.timeout;
   const migration = await Migration.survey(from, to, options);
   const { items, moves, losses, draft } = migration;
 
@@ -71,6 +70,7 @@ export async function run(given: Options): Promise<void> {
     await move.copyAndProve();
     console.log(proofOf(move));
   }
+  const waitUntil = Date.now() + options.timeout;
   for (const move of moves) await move.checkCount(waitUntil);
   await migration.finish();
   conclude(migration, options.out);

@@ -76,6 +76,7 @@ export class BucketMove {
       hasObjectLock: objectLock,
       encrypts: encryption !== undefined,
       isNew: !copy,
+      cutsOver: rules.final && !rules.isWayBack && !state.buckets[name]?.wasCutOver,
       hadJob: rules.share !== undefined || (isKnown && state.buckets[name]?.hadJob),
     };
     const isUnreadable = copy && !pair.destination && !(await to.buckets.emptySince(copy));
@@ -180,19 +181,21 @@ export class BucketMove {
     const listed = { names, left: first.names.left, startedAt: this.#startedAt, newestAt: last.newestAt };
     const waits = final && this.isProved && !acceptLoss.includes('unlisted');
     const count = (this.count = await checkCount(this.#journey.from, name, listed, waits ? waitUntil - Date.now() : 0));
-    if (count.unlisted > 0 && !count.isOld) this.#wasWrittenLate = await this.#hasChangedSince(last);
+    const isHigher = count.unlisted > 0 && !count.isOld;
+    // Other buckets may have been copied for hours since this one was listed.
+    if (isHigher || final) this.#wasWrittenLate = await this.#hasChangedSince(last, isHigher);
     if (this.isStillWritten) count.isOld = true;
     else if (final || !count.isOld) last.losses.add('unlisted', `bucket ${name}: ${count.words}`, count.unlisted);
   }
 
-  /** A count may have objects that were written after the last listing. */
-  async #hasChangedSince({ names, newestAt }: Census): Promise<boolean> {
+  /** Whether objects were written after the last listing, or with `orDeleted` deleted. */
+  async #hasChangedSince({ names, newestAt }: Census, orDeleted: boolean): Promise<boolean> {
     const { name, source, sourceCan } = this.pair;
     let listed = 0;
     for await (const { versions } of checkedHistories({ name, objects: source, can: sourceCan })) {
       if ((versions.at(-1)?.modifiedAt ?? 0) > newestAt) return true;
       if (versions.length > 0) listed++;
     }
-    return listed !== names.listed;
+    return orDeleted ? listed !== names.listed : listed > names.listed;
   }
 }

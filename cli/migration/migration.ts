@@ -206,6 +206,7 @@ export class Migration {
     // One that was deleted at the destination moves again only if it is asked for by name.
     for (const [bucket, isThere] of follower.buckets())
       if (!isThere && wanted?.includes(bucket)) follower.forgetBucket(bucket);
+    await this.#refuseDeletedBuckets();
     const { state } = this.journey;
     const replaced = replacedBy(to, from);
     this.draft = await translate(from.backend, { wanted, earlier: follower.buckets() }, parallelism, {
@@ -227,6 +228,19 @@ export class Migration {
     if (replaced) noteWhatIsLost(replaced, this.draft.lists, to, this.losses);
     if (!from.tenant && hasTenantsMarks(this.#marks, to)) this.draft.notes.push(TENANT_UNSEEN);
     await workspaceOf(draftOf(this.items.filter(({ isGone }) => !isGone)), to, this.#options);
+  }
+
+  /** Before the cut-over, no app has a reason to delete a bucket at the destination. */
+  async #refuseDeletedBuckets(): Promise<void> {
+    const { state, rules } = this.journey;
+    if (!rules.final || this.#options.buckets || rules.acceptLoss.includes('conflicts')) return;
+    for (const [name, isThere] of this.#follower.buckets()) {
+      if (isThere || state.buckets[name]?.wasCutOver || !(await this.#from.backend.buckets.findByName(name))) continue;
+      throw new UserError(
+        `bucket ${name} was deleted at the destination before the cut-over. Nothing was written. ` +
+          `Pass --buckets ${name} to copy it again, or --accept-loss conflicts to go on without it.`,
+      );
+    }
   }
 
   async #surveyWayBack(forward: State): Promise<void> {

@@ -95,6 +95,34 @@ describe('from MinIO to MinIO', () => {
     );
   });
 
+  test('a final run finds a deleted bucket, lost tags and holds, and a write to a bucket that it had done', async (t) => {
+    const [first, second] = [await startMinio(), await startMinio()];
+    const proxy = await behindProxy(second);
+    t.after(() => Promise.all([first.stop(), second.stop()]));
+    const moving = migration(first, proxy);
+    const final = () => moving.run('--final', '--accept-loss', 'unlisted');
+    const hold = (status) => `<LegalHold><Status>${status}</Status></LegalHold>`;
+    for (const name of ['aaa', 'gone', 'zzz'])
+      await first.s3.must('PUT', `/${name}`, undefined, name === 'zzz' ? WITH_LOCK : {});
+    await first.s3.must('PUT', '/aaa/tagged', 'text', { 'x-amz-tagging': 'a=1' });
+    await first.s3.must('PUT', '/zzz/held', 'text', { 'x-amz-object-lock-legal-hold': 'ON' });
+    await moving.must();
+
+    await second.s3.must('DELETE', '/gone');
+    assertRefused(await final(), /bucket gone was deleted at the destination.*--buckets gone/);
+    await first.s3.must('DELETE', '/gone');
+    await second.s3.must('DELETE', '/aaa/tagged?tagging');
+    await second.s3.write('/zzz/held?legal-hold', hold('OFF'));
+    const weakened = await final();
+    assertRefused(weakened, /changed at the destination before the cut-over/);
+    assert.match(weakened.stdout, /aaa: 1 object written: tagged\n.*zzz: 1 object written: held/);
+
+    await first.s3.write('/zzz/new', 'text');
+    proxy.intercept = async ({ line }) =>
+      void (/^PUT \/zzz\/new/.test(line) && (await first.s3.write('/aaa/tagged', 'late')));
+    assertRefused(await final(), /apps wrote to aaa at the source/);
+  });
+
   test('a second run on one folder is refused before it reads, and a run that is told to end puts settings back', async (t) => {
     const { name, moving } = await scene(t, ['a']);
     const { lifecycle } = backendFor(destination).settings;

@@ -90,3 +90,30 @@ test('a member of a disabled group has none of its own rights either', async () 
   };
   assert.deepEqual((await holdersOn(source, new Map())).holders[0].bounds, [[]]);
 });
+
+test('from MinIO, what a bucket denies to anyone is not opened to keys', () => {
+  const Statement = ['Allow', 'Deny'].map((Effect) => ({
+    Effect,
+    Principal: '*',
+    Action: ['s3:PutObject'],
+    ...ON_DATA,
+  }));
+  const bucket = { name: 'data', policy: { inline: { Statement } } };
+  keepRights({ lists: { buckets: [bucket] }, keyMap: [] }, servers('minio', 'rustfs'), new Losses());
+  assert.deepEqual(inWords(bucket.policy.inline), [
+    'Allow s3:PutObject StringEquals',
+    'Deny s3:PutObject StringEquals',
+  ]);
+});
+
+test("to MinIO, a condition on an object's tags is a loss", () => {
+  const Condition = { StringEquals: { 's3:ExistingObjectTag/k': 'secret' } };
+  const inline = { Statement: [{ Effect: 'Deny', Action: ['s3:GetObject'], ...ON_DATA, Condition }] };
+  const losses = new Losses();
+  keepRights(
+    { lists: { policies: [{ name: 'app', document: { inline } }] }, keyMap: [] },
+    servers('rustfs', 'minio'),
+    losses,
+  );
+  assert.match(losses.lines().join(), /policy app: its condition on an object's tags/);
+});

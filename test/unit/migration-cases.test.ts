@@ -104,3 +104,9 @@ test('a count that is over the list is explained only by deletions since it was 
     [0, 2, 0, 1, 1, 0],
   );
 });
+
+test('a count from before the run is not taken to show that nothing is hidden', () => {
+  const listed = { names: 10, left: 0, startedAt: 1000, newestAt: 500 };
+  assert.match(verdictOn({ objects: 10, countedAt: 900 }, listed, true).words, /would not show/);
+  assert.equal(verdictOn({ objects: 10, countedAt: 2000 }, listed, true).words, undefined);
+});

@@ -92,7 +92,19 @@ async function compare(history: KeyHistory, original: Version, copy: Copy): Prom
   return [found.due.length > 0 ? amendment : undefined, found.clash];
 }
 
+/** Whether the copy has lost tags, a hold or retention that it was given. */
+async function wasWeakened(history: KeyHistory, copy: Copy): Promise<boolean> {
+  const { tags, hold, retention } = copy.has ?? {};
+  if (tags !== undefined && (await wasRetagged(history, copy))) return true;
+  if (!movesLocks(history.pair) || (hold ?? retention) === undefined) return false;
+  const actual = await locksOf(history, 'destination', copy.is);
+  const isInForce = Date.parse(retention?.split(' ')[0] ?? '') > Date.now();
+  return (hold !== undefined && !actual.hold) || (isInForce && !isAsStrict(actual.retention, retention));
+}
+
 interface Plan {
+  /** Only the run that cuts over looks for that. */
+  wasWeakened?: boolean;
   toAmend: Amendment[];
   losses: Lost[];
   conflict?: string;
@@ -112,6 +124,8 @@ export async function planAmendments(history: KeyHistory): Promise<Plan> {
     // This copy may yet be taken out, and those after it with it.
     if (!copy.provedIn) break;
     const [amendment, clashes] = await compare(history, original, copy);
+    if (history.pair.cutsOver && !amendment && clashes.length === 0)
+      plan.wasWeakened ||= await wasWeakened(history, copy);
     if (amendment) plan.toAmend.push(amendment);
     if (amendment && (await wouldLoseType(history, copy.is, amendment)))
       plan.losses.push(['metadata', 'the content-type of newly locked objects', 1]);

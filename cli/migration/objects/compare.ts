@@ -23,6 +23,7 @@ function nothingAbout({ key, originals, entry }: Row): Finding {
 function isAsItWas(pair: BucketPair, { originals, present, entry, outcome, isInDoubt, isNested }: Row): boolean {
   if (movesLocks(pair) || pair.readAll || isInDoubt || isNested || outcome) return false;
   if (!entry || entry.sent || entry.unanswered || entry.removing) return false;
+  if (pair.cutsOver && entry.copies.some(({ has }) => has?.tags)) return false;
   const isSame = (a: Version | undefined, b: Version | undefined): boolean =>
     !!a && !!b && identityOf(a) === identityOf(b);
   const hasSameTags = ({ isMarker, tags }: Version, { has }: Copy): boolean =>
@@ -113,7 +114,7 @@ async function compare(pair: BucketPair, row: Row): Promise<Finding> {
   if (missing) return { ...base, flaw: missing };
   const recognised = history.copies;
   const proof = await proveCopies(history, receipts);
-  const { toAmend, conflict: clash, losses: ofLocks } = await planAmendments(history);
+  const { toAmend, conflict: clash, losses: ofLocks, wasWeakened } = await planAmendments(history);
   const is = await caseIn(history);
   const { follows, stays, conflict }: Case = CASES[is];
   const deletions = follows ? await planDeletions(history, row.isNested) : { deleted: 0, losses: [] };
@@ -155,7 +156,7 @@ async function compare(pair: BucketPair, row: Row): Promise<Finding> {
     matching: proof.matching,
     read: history.inspector.read.size,
     flaw: firstOf(proof.flaw, deletions.flaw),
-    changedThere: stays ?? (lacksOlder && !conflict ? 'deleted' : undefined),
+    changedThere: stays ?? (lacksOlder && !conflict ? 'deleted' : undefined) ?? (wasWeakened ? 'written' : undefined),
     conflict: conflict ?? clash,
   };
 }

@@ -22,6 +22,8 @@ export interface Verdict {
   isOld: boolean;
   /** What the count says, unless it is new and agrees. */
   words?: string;
+  /** It agrees, and is newer than every write that the lists show. Only a hidden write could be newer still. */
+  isRecent?: boolean;
 }
 
 const ageOf = (at: number): string => counted(Math.max(1, Math.round((Date.now() - at) / 60_000)), 'minute');
@@ -44,7 +46,8 @@ export function verdictOn(count: ObjectCount | undefined, listed: Listed, hidesO
   if (unlisted > 0)
     return { unlisted, isOld, words: `the source counted ${objects} ${when}, and lists ${listed.names} objects` };
   const words = `the source's own count is from ${when}, so an object a/b that it has hidden under an object a since then would not show`;
-  return { unlisted, isOld, words: mayHide && countedAt < listed.newestAt ? words : undefined };
+  if (!mayHide || !isOld) return { unlisted, isOld };
+  return { unlisted, isOld, words, isRecent: countedAt >= listed.newestAt };
 }
 
 /** Waits up to `withinMs` for a count that agrees with the lists, and is not older than what they show. */
@@ -53,7 +56,7 @@ export async function checkCount(backend: Backend, bucket: string, listed: Liste
   await comesToHold(async () => {
     const count = await backend.objectCount?.(bucket);
     verdict = verdictOn(count, listed, backend.capabilities.hidesNestedObjects);
-    return verdict.words === undefined;
+    return verdict.words === undefined || verdict.isRecent === true;
   }, withinMs);
   return verdict;
 }

@@ -39,6 +39,8 @@ export interface BucketPair extends Rules {
   encrypts: boolean;
   /** This run makes the destination's bucket. */
   isNew?: boolean;
+  /** This is a final run, and none has ended well yet. So no app has had a reason to change a copy. */
+  cutsOver?: boolean;
   /** A Job has copied to it, which keeps no journal. */
   hadJob?: boolean;
 }

@@ -32,7 +32,8 @@ function idFor(history: KeyHistory, version: Version): Pick<Sending, 'replaces'>
   const held = history.present.find((one) => !hasId(one));
   const isFree = !held || history.copies.some(({ is }) => identityOf(is) === identityOf(held));
   if (hasId(version) || version.isMarker || !isFree) return { id: uuidOf(version), replaces: null };
-  return { id: 'null', replaces: etagOf(held) };
+  // MinIO refuses a condition on a name whose version `null` is a marker.
+  return { id: 'null', replaces: held?.isMarker ? undefined : etagOf(held) };
 }
 
 /** A date is moved up only to keep the order: after a version of the same instant, or a copy that has a later date. */

@@ -11,7 +11,7 @@ import { digestOf } from '../../../engine/digest.ts';
 import type { Draft } from '../identities.ts';
 import type { Losses } from '../losses.ts';
 import { inActionsOf, type Servers } from './actions.ts';
-import { isAllow, onlyIf, statementsIn } from './statements.ts';
+import { conditionsOf, isAllow, onlyIf, statementsIn } from './statements.ts';
 import { respelt, type Respelling } from './versions.ts';
 
 type Document = { inline: JsonObject };
@@ -95,9 +95,9 @@ function onlyForAnonymous(
 ): Statement[] {
   const counting = statements.filter((statement) => isForAnyone({ ...statement, Effect: 'Allow' }));
   if (isGeneric && !counting.every(isAllow)) lose('what it denies to anyone without a key, it denies to keys too');
-  return counting.map((one) =>
-    isAllow(one) || isGeneric ? one : onlyIf(one, 'StringEquals', 'aws:principaltype', 'Anonymous'),
-  );
+  // Keys that were spared the denials, and kept the rest, could do what nobody could before.
+  if (isGeneric || counting.every(isAllow)) return counting;
+  return counting.map((one) => onlyIf(one, 'StringEquals', 'aws:principaltype', 'Anonymous'));
 }
 
 function rewriteBucketPolicy(bucket: BucketEntry, draft: Draft, servers: Servers, losses: Losses): void {
@@ -123,7 +123,28 @@ function rewriteBucketPolicy(bucket: BucketEntry, draft: Draft, servers: Servers
   );
 }
 
+function noteTagConditions({ lists }: Draft, { source, destination }: Servers, losses: Losses): void {
+  if (source.copiesIgnoreTagConditions === destination.copiesIgnoreTagConditions) return;
+  const isAboutTags = (statement: Statement): boolean =>
+    Object.values(conditionsOf(statement)).some((keys) =>
+      Object.keys(keys).some((key) => /^s3:ExistingObjectTag/i.test(key)),
+    );
+  const documents = [
+    ...((lists.policies ?? []) as { name: string; document: Document }[]).map(
+      (one) => [`policy ${one.name}`, one.document] as const,
+    ),
+    ...((lists.accessKeys ?? []) as Account[]).map((one) => [`key ${one.name}`, one.policy] as const),
+  ];
+  for (const [whose, document] of documents)
+    if (document && statementsIn(document.inline).some(isAboutTags))
+      losses.add(
+        'policies',
+        `${whose}: its condition on an object's tags, which MinIO does not check when the object is copied`,
+      );
+}
+
 export function keepRights(draft: Draft, servers: Servers, losses: Losses): void {
+  noteTagConditions(draft, servers, losses);
   if (servers.source.bucketPoliciesBindKeys && !servers.destination.bucketPoliciesBindKeys) moveDenialsToKeys(draft);
   rewriteKeyPolicies(draft, servers, losses);
   for (const bucket of (draft.lists.buckets ?? []) as BucketEntry[])
