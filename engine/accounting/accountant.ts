@@ -30,6 +30,8 @@ export interface AccountingHost {
   fetchItems(kind: ItemKind, isWanted: (item: Item) => boolean): Promise<Item[]>;
   store: ObjectStore;
   permissionOf(namespace: string): Permission;
+  /** Asks the cluster itself whether the store, its Tenant or its namespace is being deleted. */
+  isStoreGoing(): Promise<boolean>;
   watches(namespace: string): boolean;
   /** `keys`: generated keys that are on the server. */
   tiers(keys: string[]): TierUses;
@@ -204,6 +206,8 @@ export class Accountant {
     const everywhere = await host.everywhere(kind);
     // An item that was left as Orphan may have taken the entry out since it was read.
     if (isAwaited() || !(await ledger.has(name))) return undefined;
+    // A store outlasts its items while it is being deleted, and that takes nobody's access away.
+    if (entry.storeUid !== undefined && (await host.isStoreGoing())) return undefined;
     const mayCare = everywhere.filter(
       (item) => storeKeyOf(item) === keyOf(host.store) || isAtWorkHere(item, host.listed),
     );

@@ -80,7 +80,7 @@ test('a change that only removes things is shown with its risks, either way, and
   assert.deepEqual([watched.writes(), world.cluster.writes().filter((line) => line.startsWith('planner '))], [[], []]);
   assert.match(
     (await plan(fileOf(next, ...secrets), '--cluster-id', 'prod')).stdout,
-    /\nNot seen: what a worker would delete/,
+    /HeldByAnother: .*plan with --cluster or --from/,
   );
 });
 

@@ -17,6 +17,7 @@ import { Accountant } from '../../engine/accounting/accountant.ts';
 import { Ledger } from '../../engine/accounting/ledger.ts';
 import { TierRecords } from '../../engine/accounting/tier-records.ts';
 import { permissionFor } from '../../engine/sharing.ts';
+import { isStoreClosing } from '../../schemas/object-store.ts';
 
 export const REMOTE = 'https://remote.example.com';
 export const STORE_REF = { name: 'prod', namespace: 'storage' };
@@ -153,6 +154,7 @@ export class Simulation {
         store: this.store,
         permissionOf: (name) => permissionFor(this.store, name, {}),
         watches: () => true,
+        isStoreGoing: async () => isStoreClosing(this.store) || this.terminating.has('storage'),
         tiers: (keys) => this.relations.tiersBehind(this.store, undefined, keys),
         beforeWrite: () => session.beforeWrite(serverId),
         closed: async () => void this.events.push({ type: 'Warning', reason: 'OrphanedKeys' }),

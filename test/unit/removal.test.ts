@@ -138,3 +138,11 @@ test('a note that somebody else wrote does not enable a user that an admin has d
   await settle(world);
   assert.equal(user().status, 'disabled');
 });
+
+test('a count of keys disables nobody while the whole store is being deleted', async () => {
+  const { world, user } = await withUser();
+  world.store.metadata.annotations['tenantry.dev/closing'] = 'true';
+  world.delete('ana');
+  await settle(world);
+  assert.deepEqual([world.items.has('ana'), user().status], [false, 'enabled']);
+});

@@ -13,7 +13,7 @@ import {
   type ObjectStore,
   type RetainedBucket,
 } from '../../schemas/object-store.ts';
-import { keyOf, objectKey } from '../../schemas/resource.ts';
+import { keyOf, namespaceOf, objectKey } from '../../schemas/resource.ts';
 import { pauseOf } from '../../engine/admission.ts';
 import { condition, type Condition } from '../../schemas/status.ts';
 import { TERMS, type ClusterView } from './cluster-view.ts';
@@ -23,6 +23,7 @@ import type { Services } from './services.ts';
 import type { WorkerSettings } from './settings.ts';
 import { permissionFor } from '../../engine/sharing.ts';
 import { isDeepStrictEqual as equal } from 'node:util';
+import { isGoing } from './store-going.ts';
 
 const KEYS_ACCOUNTED = 'KeysAccounted';
 /** The kind that a store is queued as, for its keys to be counted. */
@@ -155,6 +156,7 @@ async function hostFor(store: ObjectStore, services: Services, dispatcher: Dispa
     store,
     permissionOf: (namespace) => permissionFor(store, namespace, view.namespace(namespace)),
     tiers: (keys) => services.relations.tiersBehind(store, undefined, keys),
+    isStoreGoing: () => isGoing(services.client, namespaceOf(store), store.metadata.name),
     watches: (namespace) => view.watches(namespace),
     beforeWrite: () => session.beforeWrite(serverId),
     async closed(entry, what, hasLeft) {

@@ -28,9 +28,19 @@ export async function isStoreGoing(client: KubeClient, item: Item): Promise<bool
   const sinceDeletionMs = Math.max(Date.now() - Date.parse(deletionTimestamp), 0);
   if (!tenantOf(item) && sinceDeletionMs < PRUNE_MS) await sleep(PRUNE_MS - sinceDeletionMs);
 
-  const store = await client.find<ObjectStore>(ours('ObjectStore'), namespace, item.spec.storeRef.name);
+  return isGoing(client, namespace, item.spec.storeRef.name, tenantOf(item) && item);
+}
+
+/** Whether the store, its Tenant or its namespace is being deleted. `child`: one of that Tenant's, by default the store. */
+export async function isGoing(
+  client: KubeClient,
+  namespace: string,
+  name: string,
+  child?: KubeObject,
+): Promise<boolean> {
+  const store = await client.find<ObjectStore>(ours('ObjectStore'), namespace, name);
   if (!store || isStoreClosing(store)) return true;
-  if (await isTenantGoing(client, tenantOf(item) ? item : store)) return true;
+  if (await isTenantGoing(client, child ?? store)) return true;
   const space = await client.find(CORE.Namespace, undefined, namespace);
   return !space || isLeaving(space);
 }
