@@ -26,11 +26,7 @@ test(
     }
 
     const moving = migration(source, destination);
-    const {
-      code,
-      stdout: job,
-      stderr,
-    } = await moving.run('--job', String(PODS), '--job-image', process.env.PODS_IMAGE);
+    const { code, stdout: job, stderr } = await moving.run('--job', String(PODS), '--job-image', cluster.ourImage());
     assert.deepEqual([code, job.includes(MARKER)], [0, false], stderr);
     await cluster.kubectl(
       ['apply', '-f', '-'],

@@ -58,9 +58,15 @@ export async function podCluster() {
       return name;
     },
 
+    /** Loads the image built from deploy/Dockerfile into the cluster, and gives its name. */
+    ourImage() {
+      if (PODS_IMAGE_ARCHIVE) loadArchive(PODS_IMAGE_ARCHIVE);
+      return PODS_IMAGE;
+    },
+
     /** Installs or upgrades the chart, with the image built from deploy/Dockerfile, and waits for its pods. */
     async installChart(values = {}) {
-      if (!installed && PODS_IMAGE_ARCHIVE) loadArchive(PODS_IMAGE_ARCHIVE);
+      if (!installed) cluster.ourImage();
       if (!namespaces.includes(SYSTEM)) await cluster.namespace(RESTRICTED, SYSTEM);
       installed = true;
       const [, repository, tag] = /^(.*):([^:]*)$/.exec(PODS_IMAGE);
