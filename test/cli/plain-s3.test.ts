@@ -65,7 +65,7 @@ describe('SeaweedFS', () => {
   });
 
   test('apply sets up buckets and keys, says how keys get past their policy, and import and audit agree', async () => {
-    const [files, site, data] = [provisioned(server), unique('site'), unique('data')];
+    const [files, site, data] = [provisioned(server, 'prod'), unique('site'), unique('data')];
     const lifecycle = { rules: [{ id: 'old', prefix: 'tmp/', expiration: { days: 7 } }] };
     const cors = [{ allowedOrigins: ['*'], allowedMethods: ['GET'] }];
     const spec = {

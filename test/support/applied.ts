@@ -6,8 +6,8 @@ import { asStream, resource, secret, unique, valuesOf } from './manifests.ts';
 import { tempDir, tenantry } from './processes.ts';
 
 /** A Tenant of its own that `tenantry apply` provisions, with the Secrets that it writes. */
-export function provisioned({ external, keys }) {
-  const [file, name] = [join(tempDir(), 'keys.yaml'), unique('prod')];
+export function provisioned({ external, keys }, name = unique('prod')) {
+  const file = join(tempDir(), 'keys.yaml');
   const run = async (verb, spec) => {
     const tenant = resource('Tenant', undefined, name, { external, credsSecret: { name: 'root' }, ...spec });
     const input = asStream([secret(undefined, 'root', keys), tenant]);

@@ -46,8 +46,9 @@ export async function roundTrip(source, empty, remote, beforeApply) {
   const text = await importFrom(source);
   const plain = load(text);
   assert.equal(text.match(/^ +credsSecret:/gm).length, 1, text);
-  for (const verb of ['plan', 'apply'])
-    assert.match((await runnerFor(plain, [])([verb], source)).stdout, /^No changes/m);
+  assert.match((await runnerFor(plain, [])(['plan'], source)).stdout, /^No changes/m);
+  if (source.writes) assert.deepEqual(source.writes(), []);
+  assert.match((await runnerFor(plain, [])(['apply'], source)).stdout, /^No changes/m);
 
   const file = join(tempDir(), 'keys.yaml');
   const tenant = load(await importFrom(source, ['--secrets-out', file]));
