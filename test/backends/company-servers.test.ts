@@ -94,7 +94,7 @@ for (const [title, start] of Object.entries(MINIOS)) {
 
     test('migrate moves its buckets, and names each key that stays', async () => {
       const said = await migration(minio, await startMinio()).must('--accept-loss', 'keys,policies');
-      assert.match(said, new RegExp(`key by-hand: it belongs to ${PERSON}[^]*All objects match`));
+      assert.match(said, new RegExp(`key by-hand: it belongs to ${PERSON}[^]*that the source listed are copied`));
     });
 
     test('audit names its people, groups and keys, with their rights', async () => {

@@ -17,13 +17,17 @@ async function fieldsOf(
   setting: BucketSetting,
   entry: BucketEntry,
   survey: Survey,
+  unexpressed: Set<BucketSetting>,
 ): Promise<Partial<BucketEntry> | undefined> {
   const { name } = entry;
   const access = accessTo(setting, survey);
   try {
     if (!access) return undefined;
     const value = await access.read(name);
-    for (const extra of (await access.extrasOf?.(name, value)) ?? []) survey.leaveOut('Bucket', name, extra, false);
+    const extras = (await access.extrasOf?.(name, value)) ?? [];
+    for (const extra of extras) survey.leaveOut('Bucket', name, extra, false);
+    // Such as the rules of site replication.
+    if (value === undefined && extras.length > 0) unexpressed.add(setting);
     // An entry must not call a bucket private that something else opens.
     if (value === undefined && (await access.whyWider?.(name, value))) return undefined;
     const fields = setting.toSpec(value, name, survey);
@@ -57,11 +61,11 @@ export async function surveyBucket(name: string, survey: Survey): Promise<object
   }
   if (found.marks[0]) survey.marks.set(name, found.marks[0]);
   const entry: BucketEntry = { name, objectLock: (await buckets.hasObjectLock(name)) || undefined };
-  const read: string[] = [];
+  const [read, unexpressed] = [[] as string[], new Set<BucketSetting>()];
   for (const setting of SETTINGS) {
-    const fields = await fieldsOf(setting, entry, survey);
+    const fields = await fieldsOf(setting, entry, survey, unexpressed);
     Object.assign(entry, fields);
-    if (fields) read.push(...setting.fields);
+    if (fields && !unexpressed.has(setting)) read.push(...setting.fields);
   }
   return survey.entry('Bucket', survey.pins ? withPins(entry, read, survey) : entry);
 }
