@@ -2,7 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Backend, StoredRecord } from '../../backends/backend.ts';
 import { RECORDS_BUCKET } from '../../backends/own-buckets.ts';
-import { asFailure, permanent, type Failure } from '../../failures/failure.ts';
+import { asFailure, permanent, together, type Failure } from '../../failures/failure.ts';
 import { ITEMS } from '../../schemas/items/all.ts';
 import { isObject, parseJson } from '../../schemas/json.ts';
 import type { TierUse } from '../../schemas/object-store.ts';
@@ -190,13 +190,16 @@ export class RecordFile {
     try {
       return await call;
     } catch (error) {
-      if (asFailure(error).reason !== 'AccessDenied') throw error;
+      const { reason, message } = asFailure(error);
+      if (reason !== 'AccessDenied') throw error;
       const { seals, capabilities } = this.#backend;
       const onBucket = `s3:CreateBucket, ListBucket, GetObject, PutObject and DeleteObject on the bucket ${capabilities.isGeneric ? 'tnt--records-*' : this.#bucket}`;
       const rights = seals
         ? `${onBucket}, and ${seals.rights}`
         : 'GetBucketInfo, CreateBucket, ListKeys, GetKeyInfo, CreateKey and AllowBucketKey';
-      throw permanent('AccessDenied', `the root key may not keep the record of what was applied: give it ${rights}`);
+      const refusal = `the root key may not keep the record of what was applied, which needs ${rights}`;
+      // The server's own words may blame a proxy.
+      throw together([permanent(reason, refusal), permanent(reason, message)]) as Failure;
     }
   }
 }

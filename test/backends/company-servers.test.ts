@@ -253,11 +253,11 @@ describe('Garage with an admin token of its own', () => {
   }
 
   test('a scope that is lacking is named, and holds up only what needs it', async () => {
-    const commands = commandsOn(
-      await withToken({ scope: SCOPES.filter((name) => !/CreateKey|GetClusterStatus/.test(name)) }),
-    );
+    const lacking = async (names) => commandsOn(await withToken({ scope: SCOPES.filter((name) => !names.test(name)) }));
+    await (await lacking(/CreateKey/)).refuses(spec, /may not keep the record.*scope lacks CreateKey/);
+    const commands = await lacking(/AddBucketAlias|GetClusterStatus/);
     await commands.applies({ buckets: [{ name: 'plain' }] });
-    await commands.refuses(spec, /scope lacks CreateKey/);
+    await commands.refuses({ buckets: [{ name: 'plain', aliases: ['more'] }] }, /scope lacks AddBucketAlias/);
   });
 
   test('an expired token is said to be', async () => {
