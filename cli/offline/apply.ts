@@ -87,7 +87,7 @@ class Attempt {
       const refused = [...keeper.refusals].map(([key, failure]) => storeResult(key, failure));
       // One refusal has stopped every item that had something to write, and is told once.
       const isTold = ({ failure }: ItemOutcome): boolean =>
-        [...keeper.refusals.values()].some((refusal) => failure?.parts.includes(refusal));
+        [...keeper.refusals.values()].some(({ parts }) => parts.some((part) => failure?.parts.includes(part)));
       const items = outcomes.filter((outcome) => !isTold(outcome) || outcome.actions.length > 0);
       const results = [...this.#results, ...refused, ...items.map((outcome) => this.#resultOf(outcome))];
       return { results, total, basis, unrecorded: open.filter(([, { record }]) => !record.found).map(([key]) => key) };
