@@ -47,7 +47,7 @@ async function setUp(deletionPolicy = 'Delete') {
 test('deleting a Retain Tenant sends no delete', async () => {
   const { proxy, onServer, deleteTenant } = await setUp('Retain');
   await deleteTenant();
-  assert.deepEqual([proxy.lines(/^DELETE (?!\/tnt\.h\.)/), await onServer()], [[], ['policy', 'user', 'empty']]);
+  assert.deepEqual([proxy.lines(/^DELETE/), await onServer()], [[], ['policy', 'user', 'empty']]);
 });
 
 test('deleting a Tenant removes what it may, and says what it left', async () => {
@@ -104,7 +104,7 @@ test('the driver leaves orphans alone, takes them back, and never takes what is 
   await kube.delete(tenant, 'Orphan');
   await kube.gone(tenant);
   await kube.ready(await kube.apply({ ...tenant, spec: { ...tenant.spec, users: [] } }));
-  assert.deepEqual([proxy.lines(/^DELETE (?!\/tnt\.h\.)/), await onServer()], [[], ['policy', 'user', 'empty']]);
+  assert.deepEqual([proxy.lines(/^DELETE/), await onServer()], [[], ['policy', 'user', 'empty']]);
   assert.equal((await kube.list('Bucket', space.name))[0].metadata.ownerReferences.length, 1);
 
   const other = await world.space(minio);

@@ -108,7 +108,7 @@ test('a Tenant moves objects to its tier, rotates the key, and survives a wrong 
   const recreated = await kube.apply(secret(space.name, 'cold', next.keys));
   await kube.ready(tenant);
   assert.equal((await kube.get(child)).status.observedSecretUid, recreated.metadata.uid);
-  assert.deepEqual(proxy.lines(/^DELETE (?!\/tnt\.(proof|h\.))/), []);
+  assert.deepEqual(proxy.lines(/^DELETE (?!\/tnt\.proof)/), []);
 });
 
 test('a tier deleted on the server comes back over its own objects, and then all is quiet', async () => {
@@ -226,7 +226,7 @@ test('Retain sends no delete; Delete waits for the rule to go, and never removes
   await kube.delete(retained);
   await kube.delete(item);
   assert.match((await kube.reaches(item, 'Failed', 'InUse')).message, new RegExp(`rule of bucket ${archive.name}`));
-  assert.deepEqual(proxy.lines(/^DELETE (?!\/tnt\.(proof|h\.))/), []);
+  assert.deepEqual(proxy.lines(/^DELETE (?!\/tnt\.proof)/), []);
   await kube.patch(bucket, { spec: { lifecycle: null } });
   await kube.gone(item);
   assert.deepEqual([await registered(tier.name), (await registered('KEPT')).name], [undefined, 'KEPT']);

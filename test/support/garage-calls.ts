@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually } from './processes.ts';
 import { startProxy } from './proxy.ts';
 import { ONLY_EVENTS } from './world.ts';
+import { GATHER_MS } from '../../worker/controllers/mirrors.ts';
 
 /** For each number of Buckets with a key and rules: the calls in one more check of the first, and the replies' bytes. */
 export async function garageCallsAtRest(world, garage, counts) {
@@ -31,6 +32,8 @@ export async function garageCallsAtRest(world, garage, counts) {
     const buckets = Array.from({ length: count }, (_, index) => bucket(index));
     await kube.apply(...buckets);
     for (const one of buckets) await kube.ready(one);
+    // The worker writes its record a while after the last change.
+    await sleep(GATHER_MS);
     await settle();
     const before = await reconciles();
     for (const proxy of proxies) proxy.clear();

@@ -2,6 +2,9 @@ import { once } from 'node:events';
 import http from 'node:http';
 import https from 'node:https';
 
+/** A worker makes these calls in its own time, so a test sees them only if it asks for them. */
+const ABOUT_RECORDS = /\/tnt\.h\.[^/]+\/(applied|at-work)\/|^GET \/tnt\.records\/applied\/|=tnt\.seal\./;
+
 export const s3Error =
   (status, code, message = code, headers = {}) =>
   (response) =>
@@ -71,7 +74,11 @@ export async function startProxy(target, certificate, { host = '127.0.0.1', port
   server.on('connection', (socket) => socket.unref());
   return Object.assign(proxy, {
     url: `${certificate ? 'https' : 'http'}://${host}:${server.address().port}`,
-    lines: (pattern = /./) => proxy.requests.map(({ line }) => line).filter((line) => pattern.test(line)),
+    lines(pattern = /./) {
+      const isAsked = /applied|at-work|seal/.test(pattern.source);
+      const all = proxy.requests.map(({ line }) => line);
+      return all.filter((line) => pattern.test(line) && (isAsked || !ABOUT_RECORDS.test(line)));
+    },
     /** Not a worker's heartbeat and its own records, which it writes in its own time. */
     writes: () => proxy.lines(/^(PUT|POST|DELETE) (?!\/tnt\.h\.|.*name=tnt\.seal\.)/),
     clear: () => proxy.requests.splice(0),

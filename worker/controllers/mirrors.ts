@@ -14,7 +14,7 @@ import type { Services } from './services.ts';
 /** The kind that a store is queued as, for its record to be written. */
 const RECORDING = 'Recording';
 /** Changes that come together share one write. */
-const GATHER_MS = 10_000;
+export const GATHER_MS = 10_000;
 /** With a very short resync, this would be most of what the worker writes. */
 const LEAST_PERIOD_MS = 20_000;
 const PERIODS_PER_TAKEOVER = 3;
