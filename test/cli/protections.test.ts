@@ -267,7 +267,7 @@ test('on Garage, Write is given only where the store accepts that it deletes', a
   assert.match(await files.apply(accepted), /RISK: Write also deletes/);
   await app().write(`/${name}/object`, 'text');
   const audited = await files.run('audit', accepted);
-  assert.match(audited.text, /On default\/prod, WriteDeletes is accepted/);
+  assert.match(audited.text, /On default\/prod-\w+, WriteDeletes is accepted/);
 
   await files.run('apply', specWith());
   assert.equal(await app().status('DELETE', `/${name}/object`), 403);
