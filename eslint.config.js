@@ -1,9 +1,13 @@
 import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
+import { importX } from 'eslint-plugin-import-x';
 import tseslint from 'typescript-eslint';
 
 const foundation = ['schemas', 'failures', 'concurrency', 's3-documents'];
-const source = [...foundation, 'functions', 'backends', 'engine', 'worker', 'sts', 'cli'];
+const toBackends = [...foundation, 'access', 'backends'];
+const toEngine = [...toBackends, 'engine'];
+const toOffline = [...toEngine, 'text', 'functions', 'kube', 'offline'];
+const source = [...toOffline, 'objects', 'migration', 'audit', 'handover', 'worker', 'sts', 'cli'];
 
 /** Lets `files` import only the named top folders. */
 function mayImport(files, allowed, more = []) {
@@ -20,18 +24,18 @@ const noServer = barring(
   '^(\\.\\./)+(garage|minio|rustfs|plain-s3)/',
   'No backend, and nothing that backends share, may import another.',
 );
-const noAdminApi = barring('^\\.\\./admin-api/', 'This knows nothing of the MinIO-style admin API.');
+const noAdminApi = barring('^(\\.\\./)+admin-api/', 'This knows nothing of the MinIO-style admin API.');
 const anyServer = barring(
   'backends/(garage|minio|rustfs|plain-s3|admin-api|s3)/',
-  'Use what backends/backend.ts declares.',
+  'Use what backends/contract/ declares.',
 );
 const anyKind = barring(
-  'kinds/[^/]+/|schemas/(items/)?(bucket|tier|user|policy|group|access-key)\\.ts',
+  'kinds/(?!object-store/|store-offer/)[^/]+/',
   'Generic code names no kind: use its descriptor or reconciler.',
 );
-const noKubernetes = barring('^@kubernetes/', 'Only the worker talks to Kubernetes.');
-const belowEngine = [...foundation, 'backends'];
-const belowWorker = [...belowEngine, 'engine'];
+const noKubernetes = barring('^@kubernetes/', 'Only kube/ talks to Kubernetes.');
+const onlyTheCache = barring('/kube/(?!cache\\.ts)', 'The engine reads caches, and its host makes the calls.');
+const aboveBackends = [anyServer, noKubernetes];
 
 const noInputOutput = {
   regex: '^(node:(?!(crypto|util)$)|undici|fastify|@kubernetes/|@grpc/)',
@@ -50,10 +54,13 @@ export default defineConfig(
     files: source.map((folder) => `${folder}/**/*.ts`),
     extends: [tseslint.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
+    plugins: { 'import-x': importX },
+    settings: { 'import-x/extensions': ['.ts'] },
     rules: {
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true, argsIgnorePattern: '^_' }],
       'max-lines': ['error', 300],
+      'import-x/no-cycle': ['error', { ignoreExternal: true }],
     },
   },
   mayImport('schemas/**', ['schemas']),
@@ -62,17 +69,27 @@ export default defineConfig(
   mayImport('concurrency/**', ['concurrency']),
   mayImport('failures/**', ['schemas', 'failures']),
   mayImport('s3-documents/**', ['schemas', 'failures', 's3-documents']),
-  mayImport('backends/**', belowEngine, [noServer]),
-  mayImport('backends/{http,s3,garage,plain-s3}/**', belowEngine, [noServer, noAdminApi]),
-  mayImport('engine/**', belowWorker, [anyServer, noKubernetes]),
-  mayImport('engine/*.ts', belowWorker, [anyServer, noKubernetes, anyKind]),
-  mayImport('engine/rehearsal/**', belowWorker, [anyServer, noKubernetes, anyKind]),
-  mayImport('worker/**', [...belowWorker, 'worker'], [anyServer, anyKind]),
-  mayImport('worker/usage/**', [...belowWorker, 'worker'], [anyServer]),
-  mayImport('worker/driver/**', [...belowWorker, 'worker', 'functions'], [anyServer, anyKind]),
-  mayImport('sts/**', [...belowEngine, 'worker', 'sts'], [anyServer]),
-  mayImport('cli/**', [...belowWorker, 'functions', 'cli'], [anyServer, noKubernetes]),
-  mayImport('cli/offline/**', [...belowWorker, 'functions', 'cli'], [anyServer, noKubernetes, anyKind]),
-  mayImport('cli/commands/{worker,sts,status,usage}.ts', source, [anyServer]),
-  mayImport('cli/{cluster,handover}/**', source, [anyServer]),
+  mayImport('text/**', ['failures', 'text']),
+  mayImport('backends/**', toBackends, [noServer]),
+  mayImport('backends/{contract,http,s3,garage,plain-s3}/**', toBackends, [noServer, noAdminApi]),
+  mayImport('access/**', toBackends, aboveBackends),
+  mayImport('kube/**', [...foundation, 'backends', 'kube'], [anyServer]),
+  mayImport('objects/**', [...toBackends, 'text', 'objects'], aboveBackends),
+  mayImport('engine/**', [...toEngine, 'kube'], [...aboveBackends, onlyTheCache]),
+  mayImport(
+    'engine/{loop,store,tenancy,relations}/**',
+    [...toEngine, 'kube'],
+    [...aboveBackends, onlyTheCache, anyKind],
+  ),
+  mayImport('offline/**', toOffline, aboveBackends),
+  mayImport('offline/{*.ts,apply/**,rehearsal/**}', toOffline, [...aboveBackends, anyKind]),
+  mayImport('migration/**', [...toOffline, 'objects', 'migration'], aboveBackends),
+  mayImport('audit/**', [...toOffline, 'audit'], aboveBackends),
+  mayImport('audit/checks/**', [...toEngine, 'audit'], aboveBackends),
+  mayImport('handover/**', [...toOffline, 'handover'], aboveBackends),
+  mayImport('worker/**', [...toEngine, 'kube', 'worker'], [...aboveBackends, anyKind]),
+  mayImport('worker/usage/**', [...toEngine, 'kube', 'audit', 'worker'], aboveBackends),
+  mayImport('worker/driver/**', [...toEngine, 'kube', 'functions', 'worker'], [...aboveBackends, anyKind]),
+  mayImport('sts/**', [...toBackends, 'kube', 'sts'], aboveBackends),
+  mayImport('cli/**', source, aboveBackends),
 );

@@ -1,7 +1,7 @@
-import type { BackendName } from '../schemas/object-store.ts';
+import type { BackendName } from '../schemas/kinds/object-store/object-store.ts';
 import type { Connection } from './http/api-client.ts';
-import type { Backend } from './backend.ts';
-import type { ServerAddress, ServerKind } from './server-kind.ts';
+import type { Backend } from './contract/backend.ts';
+import type { ServerAddress, ServerKind } from './contract/server-kind.ts';
 import { garage } from './garage/garage.ts';
 import { minio } from './minio/minio.ts';
 import { rustfs } from './rustfs/rustfs.ts';

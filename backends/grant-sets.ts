@@ -1,8 +1,8 @@
 // What lists of grants allow, compared and combined. Undefined stands for all the rights of a user.
-import { ALL_BUCKETS, type KeyGrant, type KeyGrants, type LockRight } from './keyring.ts';
+import { ALL_BUCKETS, type KeyGrant, type KeyGrants, type LockRight } from './contract/keyring.ts';
 import { canonicalPolicy } from '../s3-documents/policy.ts';
-import { defined, stableJson, type JsonObject } from '../schemas/json.ts';
-import type { Access } from '../schemas/keys.ts';
+import { defined, stableJson, type JsonObject } from '../schemas/values/json.ts';
+import type { Access } from '../schemas/keys/keys.ts';
 
 export const includesAccess = (wide: Access, narrow: Access): boolean => wide === 'ReadWrite' || wide === narrow;
 

@@ -1,4 +1,4 @@
-import type { TestedReleases } from './capabilities.ts';
+import type { TestedReleases } from './contract/capabilities.ts';
 
 /** Undefined for a build that names none, such as one from a commit. */
 export function releaseIn(version: string, { pattern }: TestedReleases): string | undefined {

@@ -1,5 +1,5 @@
 import { asFailure, permanent } from '../failures/failure.ts';
-import type { ServerKind } from './server-kind.ts';
+import type { ServerKind } from './contract/server-kind.ts';
 import type { ApiClient } from './http/api-client.ts';
 
 /** What a server says when an admin path reaches it as a bucket and a key, or in a form that it does not know. */

@@ -1,8 +1,8 @@
 import { InvalidArgumentError, Option } from 'commander';
 import { DNS_NAME } from '../schemas/fields.ts';
 import { CLUSTER_ID_RULE, isClusterId } from '../engine/kinds/bucket/naming.ts';
-import { UserError } from './user-error.ts';
-import { parseDuration } from '../schemas/duration.ts';
+import { UserError } from '../failures/user-error.ts';
+import { parseDuration } from '../schemas/values/duration.ts';
 
 const variableOf = (option: Option): string => (option.long ?? '').slice(2).replaceAll('-', '_').toUpperCase();
 

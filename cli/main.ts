@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Failure } from '../failures/failure.ts';
 import { program } from './program.ts';
-import { UserError } from './user-error.ts';
+import { UserError } from '../failures/user-error.ts';
 
 // A reader that stops early, such as `head`, is no error.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));

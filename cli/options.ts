@@ -1,6 +1,6 @@
 import { Option } from 'commander';
 import { choice, clusterId, dnsName, duration, flag, toggle, url, wholeNumber } from './flags.ts';
-import { BACKENDS } from '../schemas/object-store.ts';
+import { BACKENDS } from '../schemas/kinds/object-store/object-store.ts';
 
 // The options that several commands share.
 

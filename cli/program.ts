@@ -1,9 +1,9 @@
 import { Command } from 'commander';
 import { serverCommands } from './definitions/servers.ts';
 import { toolCommands } from './definitions/tools.ts';
-import { UserError } from './user-error.ts';
+import { UserError } from '../failures/user-error.ts';
 import { addCompletion } from './completion.ts';
-import { VERSION } from './version.ts';
+import { VERSION } from '../offline/version.ts';
 
 export function program(): Command {
   const root = new Command('tenantry')

@@ -12,12 +12,20 @@ RUN npm prune --omit=dev --ignore-scripts
 FROM tools AS build
 COPY tsconfig.json ./
 COPY schemas schemas
-COPY functions functions
 COPY failures failures
 COPY concurrency concurrency
 COPY s3-documents s3-documents
+COPY text text
+COPY functions functions
 COPY backends backends
+COPY kube kube
+COPY access access
 COPY engine engine
+COPY offline offline
+COPY objects objects
+COPY migration migration
+COPY audit audit
+COPY handover handover
 COPY worker worker
 COPY sts sts
 COPY cli cli

@@ -1,4 +1,4 @@
-import type { Reason } from '../schemas/reasons.ts';
+import type { Reason } from '../schemas/reasons/reasons.ts';
 import { Failure, transient } from './failure.ts';
 import { ruleFor, type ErrorRule, type ServerError } from './server-errors.ts';
 

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual as equal } from 'node:util';
-import type { Path } from '../schemas/builders.ts';
-import { shorten } from '../schemas/limits.ts';
-import type { Reason } from '../schemas/reasons.ts';
+import type { Path } from '../schemas/validation/builders.ts';
+import { shorten } from '../schemas/validation/limits.ts';
+import type { Reason } from '../schemas/reasons/reasons.ts';
 import { verdict, type Verdict } from '../schemas/status.ts';
-import { formatPath } from '../schemas/validate.ts';
+import { formatPath } from '../schemas/validation/validate.ts';
 import { redact } from './redact.ts';
 
 /** `stale`: what we saw was out of date, so look again at once. */

@@ -1,4 +1,4 @@
-import type { Reason } from '../schemas/reasons.ts';
+import type { Reason } from '../schemas/reasons/reasons.ts';
 import type { Severity } from './failure.ts';
 
 /** An error in a server's own format. A proxy's page is never one. */

@@ -1,5 +1,5 @@
-import type { BucketEntry } from '../schemas/bucket.ts';
-import { asList, isObject, stableJson, type JsonObject } from '../schemas/json.ts';
+import type { BucketEntry } from '../schemas/kinds/bucket/bucket.ts';
+import { asList, isObject, stableJson, type JsonObject } from '../schemas/values/json.ts';
 import { allow, canonicalPolicy, POLICY_VERSION } from './policy.ts';
 
 export type AnonymousLevel = Exclude<NonNullable<BucketEntry['anonymous']>, 'Private'>;

@@ -1,5 +1,5 @@
 import ipaddr from 'ipaddr.js';
-import { asList, isObject, stableJson, type JsonObject } from '../schemas/json.ts';
+import { asList, isObject, stableJson, type JsonObject } from '../schemas/values/json.ts';
 
 /** Both servers read a bare IPv6 address as a /32, so the prefix is always written out. */
 function network(text: string): string {

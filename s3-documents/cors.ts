@@ -1,6 +1,6 @@
 // CORS rules, spelt so that a server matches them against what browsers send.
-import type { CorsRule } from '../schemas/browser-access.ts';
-import { defined } from '../schemas/json.ts';
+import type { CorsRule } from '../schemas/kinds/bucket/browser-access.ts';
+import { defined } from '../schemas/values/json.ts';
 
 /** Browsers send an origin in lower case and ASCII, without its scheme's usual port. Servers compare the very text. */
 export function asBrowsersSend(origin: string): string {

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual as equal } from 'node:util';
-import type { LifecycleRule } from '../schemas/lifecycle.ts';
+import type { LifecycleRule } from '../schemas/kinds/bucket/lifecycle.ts';
 
 /** Whether `rule` deletes nothing that `other` does not. */
 function isNoSooner(rule: LifecycleRule, other: LifecycleRule): boolean {

@@ -1,5 +1,5 @@
 import { createScanner, printParseErrorCode, visit } from 'jsonc-parser';
-import { describeBytes, LIMITS } from '../schemas/limits.ts';
+import { describeBytes, LIMITS } from '../schemas/validation/limits.ts';
 import { permanent, type Failure } from '../failures/failure.ts';
 
 export function checkDocumentSize(text: string, source: string): void {

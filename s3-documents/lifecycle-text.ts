@@ -1,6 +1,6 @@
-import { isObject } from '../schemas/json.ts';
-import { LifecycleDocument, type LifecycleRule } from '../schemas/lifecycle.ts';
-import { formatProblems, validate } from '../schemas/validate.ts';
+import { isObject } from '../schemas/values/json.ts';
+import { LifecycleDocument, type LifecycleRule } from '../schemas/kinds/bucket/lifecycle.ts';
+import { formatProblems, validate } from '../schemas/validation/validate.ts';
 import { permanent } from '../failures/failure.ts';
 import { checkDocumentSize, parseJsonText } from './json-text.ts';
 import { fromS3Names } from './lifecycle.ts';

@@ -1,5 +1,5 @@
-import { asList, defined, isObject, stableJson, type JsonObject } from '../schemas/json.ts';
-import type { LifecycleRule } from '../schemas/lifecycle.ts';
+import { asList, defined, isObject, stableJson, type JsonObject } from '../schemas/values/json.ts';
+import type { LifecycleRule } from '../schemas/kinds/bucket/lifecycle.ts';
 import { toXml } from './xml.ts';
 
 type Filter = NonNullable<LifecycleRule['filter']>;

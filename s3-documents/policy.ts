@@ -1,4 +1,4 @@
-import { asList, isObject, stableJson, type JsonObject } from '../schemas/json.ts';
+import { asList, isObject, stableJson, type JsonObject } from '../schemas/values/json.ts';
 import { permanent } from '../failures/failure.ts';
 import { canonicalCondition, portableCondition } from './conditions.ts';
 import { checkDocumentSize, parseJsonText } from './json-text.ts';

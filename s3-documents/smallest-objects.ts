@@ -2,8 +2,8 @@
 // stored as a rule of their own, with a least size. The rule's other actions keep its filter, and so still apply to all.
 import { isDeepStrictEqual as equal } from 'node:util';
 import { RESERVED_NAME_PREFIX } from '../schemas/fields.ts';
-import { defined } from '../schemas/json.ts';
-import type { LifecycleRule } from '../schemas/lifecycle.ts';
+import { defined } from '../schemas/values/json.ts';
+import type { LifecycleRule } from '../schemas/kinds/bucket/lifecycle.ts';
 import { canonicalRules, tiersNamedBy } from './lifecycle.ts';
 
 /** Objects up to this size stay. The filter sees an object's stored bytes, of which an empty encrypted one has 8. */

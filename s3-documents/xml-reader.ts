@@ -1,6 +1,6 @@
 import { SaxesParser } from 'saxes';
-import type { JsonObject } from '../schemas/json.ts';
-import { LIMITS } from '../schemas/limits.ts';
+import type { JsonObject } from '../schemas/values/json.ts';
+import { LIMITS } from '../schemas/validation/limits.ts';
 
 /** Its message never quotes the document. */
 export class XmlError extends Error {}

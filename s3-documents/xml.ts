@@ -1,5 +1,5 @@
 import XMLBuilder from 'fast-xml-builder';
-import { asList, isObject, type JsonObject } from '../schemas/json.ts';
+import { asList, isObject, type JsonObject } from '../schemas/values/json.ts';
 
 export function element(parent: unknown, name: string): JsonObject {
   return elements(parent, name)[0] ?? {};

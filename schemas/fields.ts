@@ -1,7 +1,7 @@
 import { Type, type Static, type TObject, type TOptional, type TString, type TUnsafe } from '@sinclair/typebox';
-import { constrained, exactlyOne, flag, object, oneOf, optional, text, type Rule } from './builders.ts';
-import { isObject, nestsDeeperThan, type JsonObject } from './json.ts';
-import { LIMITS } from './limits.ts';
+import { constrained, exactlyOne, flag, object, oneOf, optional, text, type Rule } from './validation/builders.ts';
+import { isObject, nestsDeeperThan, type JsonObject } from './values/json.ts';
+import { LIMITS } from './validation/limits.ts';
 
 export const RESERVED_NAME_PREFIX = 'tnt.';
 export const RESERVED_TAG_PREFIX = 'tenantry.dev/';

@@ -1,6 +1,6 @@
 import { Type, type Static } from '@sinclair/typebox';
-import { described, flag, list, object, oneOf, optional, text, textMap } from './builders.ts';
-import type { Reason } from './reasons.ts';
+import { described, flag, list, object, oneOf, optional, text, textMap } from './validation/builders.ts';
+import type { Reason } from './reasons/reasons.ts';
 import { sharedStoreRef } from './fields.ts';
 
 export const Phase = oneOf('Pending is retried soon. Failed waits for a change.', ['Pending', 'Ready', 'Failed']);

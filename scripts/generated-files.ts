@@ -1,9 +1,9 @@
-import { toYaml } from '../cli/output/yaml.ts';
+import { toYaml } from '../text/yaml.ts';
 import { CHILD_KINDS } from '../functions/compose/children.ts';
-import { allCrds, tenantXrd } from '../schemas/crd.ts';
-import { ITEMS } from '../schemas/items/all.ts';
-import type { Descriptor } from '../schemas/items/descriptor.ts';
-import { KIND_NAMES } from '../schemas/kinds.ts';
+import { allCrds, tenantXrd } from '../schemas/validation/crd.ts';
+import { ITEMS } from '../schemas/kinds/items.ts';
+import type { Descriptor } from '../schemas/kinds/descriptor.ts';
+import { KIND_NAMES } from '../schemas/kinds/definitions.ts';
 import { CHART, renderChart } from '../test/support/chart.ts';
 import { apiPage, reasonsPage } from './reference-pages.ts';
 import { VERSION, type KubeObject } from '../schemas/resource.ts';

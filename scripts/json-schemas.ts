@@ -1,5 +1,5 @@
-import { defined, isObject, type JsonObject } from '../schemas/json.ts';
-import { KINDS, type Kind } from '../schemas/kinds.ts';
+import { defined, isObject, type JsonObject } from '../schemas/values/json.ts';
+import { KINDS, type Kind } from '../schemas/kinds/definitions.ts';
 import { API_VERSION } from '../schemas/resource.ts';
 
 /** A schema as editors take it. Rules between fields are left to `tenantry validate`. */

@@ -1,6 +1,6 @@
 // What kustomize must rewrite when it renames something. Fields are known by their names, in every kind.
-import type { JsonObject } from '../schemas/json.ts';
-import { KIND_NAMES, KINDS } from '../schemas/kinds.ts';
+import type { JsonObject } from '../schemas/values/json.ts';
+import { KIND_NAMES, KINDS } from '../schemas/kinds/definitions.ts';
 import { GROUP } from '../schemas/resource.ts';
 
 export interface Schema {

@@ -1,8 +1,8 @@
-import { KIND_NAMES, KINDS } from '../schemas/kinds.ts';
-import { REASONS } from '../schemas/reasons.ts';
+import { KIND_NAMES, KINDS } from '../schemas/kinds/definitions.ts';
+import { REASONS } from '../schemas/reasons/reasons.ts';
 import { API_VERSION } from '../schemas/resource.ts';
-import { ITEM_KINDS, ITEMS } from '../schemas/items/all.ts';
-import { STORE_OFFER, StoreOfferStatus } from '../schemas/store-offer.ts';
+import { ITEM_KINDS, ITEMS } from '../schemas/kinds/items.ts';
+import { STORE_OFFER, StoreOfferStatus } from '../schemas/kinds/store-offer/store-offer.ts';
 
 interface Schema {
   type?: string;

@@ -1,5 +1,5 @@
 // Container credentials, as SDKs ask for them in an EKS pod: a GET with the token in its Authorization header.
-import { roleArnOf, type Role } from '../schemas/sts.ts';
+import { roleArnOf, type Role } from '../schemas/keys/sts.ts';
 import { checkedRole, checkedToken, timeOf, type Session, type StsError, type StsRequest } from './protocol.ts';
 
 /** `path` has the parts of the role, as the route names them. */

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
-import { STS_AUDIENCE } from '../schemas/sts.ts';
-import type { KubeClient } from '../worker/kube/client.ts';
+import { STS_AUDIENCE } from '../schemas/keys/sts.ts';
+import type { KubeClient } from '../kube/client.ts';
 import { StsError, type Session, type StsRequest } from './protocol.ts';
 import { review, type Caller } from './review.ts';
 import type { Roles } from './roles.ts';

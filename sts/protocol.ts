@@ -1,8 +1,8 @@
 // AssumeRoleWithWebIdentity, as the AWS SDKs send it and expect it back.
-import type { TemporaryKeys } from '../backends/backend.ts';
+import type { TemporaryKeys } from '../backends/contract/backend.ts';
 import { toXml } from '../s3-documents/xml.ts';
-import { isObject, parseJson } from '../schemas/json.ts';
-import { roleIn, STS_AUDIENCE, type Role } from '../schemas/sts.ts';
+import { isObject, parseJson } from '../schemas/values/json.ts';
+import { roleIn, STS_AUDIENCE, type Role } from '../schemas/keys/sts.ts';
 
 const ACTION = 'AssumeRoleWithWebIdentity';
 const XMLNS = 'https://sts.amazonaws.com/doc/2011-06-15/';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { BackingServer } from '../schemas/sts.ts';
+import type { BackingServer } from '../schemas/keys/sts.ts';
 
 /** A server that has answered is tried again this seldom. One that has not is tried whenever the worker asks. */
 const TRUSTED_MS = 600_000;

@@ -1,6 +1,6 @@
 import { asFailure } from '../failures/failure.ts';
-import { STS_AUDIENCE } from '../schemas/sts.ts';
-import type { KubeClient } from '../worker/kube/client.ts';
+import { STS_AUDIENCE } from '../schemas/keys/sts.ts';
+import type { KubeClient } from '../kube/client.ts';
 import { StsError } from './protocol.ts';
 import { SharedRead } from '../concurrency/shared-read.ts';
 

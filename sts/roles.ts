@@ -1,10 +1,10 @@
 import type { Logger } from 'pino';
-import type { AccessKey } from '../schemas/items/access-key.ts';
+import type { AccessKey } from '../schemas/kinds/access-key/access-key.ts';
 import { isLeaving, objectKey, recode } from '../schemas/resource.ts';
-import { BACKING_LABEL, backingIn, type Backing, type BackingServer, type Role } from '../schemas/sts.ts';
-import { CORE, ours } from '../worker/kube/api.ts';
-import type { KubeClient } from '../worker/kube/client.ts';
-import { Informer } from '../worker/kube/informer.ts';
+import { BACKING_LABEL, backingIn, type Backing, type BackingServer, type Role } from '../schemas/keys/sts.ts';
+import { CORE, ours } from '../kube/api.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { Informer } from '../kube/informer.ts';
 import { StsError } from './protocol.ts';
 import type { Caller } from './review.ts';
 

@@ -2,8 +2,8 @@ import { randomUUID } from 'node:crypto';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Logger } from 'pino';
 import { Counter, type Registry } from 'prom-client';
-import { ABOUT_PATH, credentialsPathOf, type About, type Role } from '../schemas/sts.ts';
-import { whereThrown } from '../schemas/where-thrown.ts';
+import { ABOUT_PATH, credentialsPathOf, type About, type Role } from '../schemas/keys/sts.ts';
+import { whereThrown } from '../schemas/values/where-thrown.ts';
 import { containerRequestIn, containerStatusOf, errorJson, sessionJson } from './container-protocol.ts';
 import type { Exchange, Trail } from './exchange.ts';
 import {

@@ -1,11 +1,11 @@
-import type { TemporaryKeys } from '../backends/backend.ts';
+import type { TemporaryKeys } from '../backends/contract/backend.ts';
 import { connect } from '../backends/connect.ts';
 import { httpTransport, type Transport } from '../backends/http/transport.ts';
 import { asFailure } from '../failures/failure.ts';
-import type { BackingKey, BackingServer } from '../schemas/sts.ts';
+import type { BackingKey, BackingServer } from '../schemas/keys/sts.ts';
 import { StsError, type Session, type StsRequest } from './protocol.ts';
 import type { Grantee } from './roles.ts';
-import { LIMITS } from '../schemas/limits.ts';
+import { LIMITS } from '../schemas/validation/limits.ts';
 
 /** SDKs want one, and Garage overlooks it. */
 const NO_TOKEN = 'none';

@@ -1,6 +1,6 @@
 import { compactVerify, createLocalJWKSet, errors, type JSONWebKeySet } from 'jose';
-import { isObject, parseJson } from '../schemas/json.ts';
-import type { KubeClient } from '../worker/kube/client.ts';
+import { isObject, parseJson } from '../schemas/values/json.ts';
+import type { KubeClient } from '../kube/client.ts';
 
 /** A token that names a key which we lack has the keys read again, at most this often. */
 const REREAD_MS = 10_000;

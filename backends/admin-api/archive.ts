@@ -2,7 +2,7 @@ import { inflateRawSync } from 'node:zlib';
 import type { UnzipFile } from 'fflate';
 import { unexpectedReply } from '../../failures/classify.ts';
 import { Failure, permanent } from '../../failures/failure.ts';
-import { describeBytes } from '../../schemas/limits.ts';
+import { describeBytes } from '../../schemas/validation/limits.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
 
 const DEFLATED = 8;

@@ -1,7 +1,7 @@
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { asFailure, permanent } from '../../failures/failure.ts';
-import { describeBytes, LIMITS } from '../../schemas/limits.ts';
-import { isWorthIt } from '../bulk.ts';
+import { describeBytes, LIMITS } from '../../schemas/validation/limits.ts';
+import { isWorthIt } from '../contract/bulk.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
 import type { BucketExport, ExportSource } from '../s3/buckets.ts';
 import { readArchive } from './archive.ts';

@@ -1,6 +1,6 @@
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { element, elements, textOf } from '../../s3-documents/xml.ts';
-import { isObject, type JsonObject } from '../../schemas/json.ts';
+import { isObject, type JsonObject } from '../../schemas/values/json.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { adminCall, type Dialect } from './dialect.ts';
 

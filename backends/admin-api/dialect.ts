@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from '../../schemas/json.ts';
+import { isObject, type JsonObject } from '../../schemas/values/json.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
 import { decodeJson } from '../http/decoding.ts';
 import type { PolicyDialect, PolicyDialects } from '../s3/key-policy.ts';

@@ -1,9 +1,9 @@
 import { asFailure, transient } from '../../failures/failure.ts';
 import { element, textOf } from '../../s3-documents/xml.ts';
-import { isObject, type JsonObject } from '../../schemas/json.ts';
-import type { Keys } from '../backend.ts';
+import { isObject, type JsonObject } from '../../schemas/values/json.ts';
+import type { Keys } from '../contract/backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
-import type { Replica } from '../replication.ts';
+import type { Replica } from '../contract/replication.ts';
 import { adminCall, type Dialect } from './dialect.ts';
 import { isTimeout } from '../../failures/classify.ts';
 

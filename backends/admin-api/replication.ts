@@ -1,11 +1,11 @@
 import { asFailure, permanent, stale } from '../../failures/failure.ts';
 import { element, elements, textOf } from '../../s3-documents/xml.ts';
-import { defined, parseJson, type JsonObject } from '../../schemas/json.ts';
-import type { SettingAccess } from '../backend.ts';
+import { defined, parseJson, type JsonObject } from '../../schemas/values/json.ts';
+import type { SettingAccess } from '../contract/backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
-import { SITE_RULES, type Backlog, type Replica } from '../replication.ts';
+import { SITE_RULES, type Backlog, type Replica } from '../contract/replication.ts';
 import { readSubresource } from '../s3/client.ts';
-import { readRules, writeRules, type ArnRule } from '../s3/replication-rules.ts';
+import { readRules, writeRules, type ArnRule } from '../s3/settings/replication-rules.ts';
 import type { Dialect } from './dialect.ts';
 import { RemoteTargets, type RemoteTarget } from './remote-targets.ts';
 

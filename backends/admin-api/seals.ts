@@ -1,4 +1,4 @@
-import type { IdentityApi, SealApi } from '../backend.ts';
+import type { IdentityApi, SealApi } from '../contract/backend.ts';
 import { SEAL_NAME } from '../own-buckets.ts';
 
 // A stored format: the policy `tnt.seal.<name>`, which nobody has, denies the object `tnt.seal/<value>`.

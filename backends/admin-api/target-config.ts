@@ -1,4 +1,4 @@
-import type { EventTargetChange, EventTargetFacts } from '../events.ts';
+import type { EventTargetChange, EventTargetFacts } from '../contract/events.ts';
 import type { ConfigEntry } from './config-text.ts';
 
 export const NOTIFY = 'notify_';

@@ -2,11 +2,11 @@ import { SharedRead } from '../../concurrency/shared-read.ts';
 import { unexpectedReply } from '../../failures/classify.ts';
 import { asFailure, permanent, transient } from '../../failures/failure.ts';
 import { ApiClient, type Call, type Connection } from '../http/api-client.ts';
-import type { Keys, Size } from '../backend.ts';
+import type { Keys, Size } from '../contract/backend.ts';
 import { GARAGE_ERRORS } from './errors.ts';
 import { hasShape, maybe, type Shape } from '../http/shape.ts';
 import { explainRefusal, type Operation } from './token.ts';
-import type { JsonObject } from '../../schemas/json.ts';
+import type { JsonObject } from '../../schemas/values/json.ts';
 
 export interface GarageGrant {
   accessKeyId: string;

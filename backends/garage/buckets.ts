@@ -1,5 +1,5 @@
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
-import type { BucketApi, FoundBucket } from '../backend.ts';
+import type { BucketApi, FoundBucket } from '../contract/backend.ts';
 import { lacksMark } from '../marks.ts';
 import { isBucketId, type GarageAdmin, type GarageBucket } from './admin.ts';
 

@@ -1,7 +1,7 @@
-import { forEach } from '../../concurrency/for-each.ts';
+import pMap from 'p-map';
 import { asFailure } from '../../failures/failure.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
-import type { DescribedKey, DirectoryApi, ListedKey, Outsider } from '../directory.ts';
+import type { DescribedKey, DirectoryApi, ListedKey, Outsider } from '../contract/directory.ts';
 import { maybe } from '../http/shape.ts';
 import type { GarageAdmin, GarageKey, NamedKey } from './admin.ts';
 
@@ -47,10 +47,14 @@ export function garageDirectory(admin: GarageAdmin): DirectoryApi {
     listKeys: async () => (await admin.list<NamedKey>('ListKeys')).map(listedKey),
     async read() {
       const [keys, unread]: [DescribedKey[], string[]] = [[], []];
-      await forEach(await admin.list<NamedKey>('ListKeys'), PARALLEL_READS, async ({ id }) => {
-        const key = await admin.describeKey(id);
-        if (key) keys.push(described(key));
-      });
+      await pMap(
+        await admin.list<NamedKey>('ListKeys'),
+        async ({ id }) => {
+          const key = await admin.describeKey(id);
+          if (key) keys.push(described(key));
+        },
+        { concurrency: PARALLEL_READS },
+      );
       const outsiders = await otherTokens(admin).catch((error: unknown) => {
         if (asFailure(error).severity !== 'permanent') throw error;
         unread.push(`other admin tokens, which take the scope ListAdminTokens: ${asFailure(error).message}`);

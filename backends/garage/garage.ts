@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { transient } from '../../failures/failure.ts';
 import type { ApiClient } from '../http/api-client.ts';
-import type { BackendParts, ServerAddress, ServerKind } from '../server-kind.ts';
+import type { BackendParts, ServerAddress, ServerKind } from '../contract/server-kind.ts';
 import { unsignedClient } from '../s3/client.ts';
-import { provenCors } from '../s3/preflight.ts';
+import { provenCors } from '../s3/settings/preflight.ts';
 import { s3Records } from '../s3/records.ts';
 import { GarageAdmin } from './admin.ts';
 import { garageBuckets } from './buckets.ts';
@@ -12,10 +12,10 @@ import { foreignKeysOn, garageKeyring } from './keyring.ts';
 import { S3Access } from './s3-access.ts';
 import { garageSettings } from './settings.ts';
 import { bucketObjects } from '../s3/objects.ts';
-import type { ExportedKey } from '../objects.ts';
+import type { ExportedKey } from '../contract/objects.ts';
 import { garageRules } from './rules.ts';
 import { GARAGE_RELEASES, refuseGarage1, versionsOf, areAllFrom } from './versions.ts';
-import { byKeyring, KEYRING_NAME } from '../keyring.ts';
+import { byKeyring, KEYRING_NAME } from '../contract/keyring.ts';
 import { garageDirectory } from './directory.ts';
 
 /** How long a change may take to reach every node. */

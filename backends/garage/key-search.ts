@@ -1,5 +1,5 @@
 import { asFailure, Failure } from '../../failures/failure.ts';
-import { UNLISTED_KEYS, type SearchHints } from '../keyring.ts';
+import { UNLISTED_KEYS, type SearchHints } from '../contract/keyring.ts';
 import { LONGEST_LIST, type GarageAdmin } from './admin.ts';
 
 /** Garage's search gives a key only if exactly one matches. Otherwise it says how many do, counting up to this. */

@@ -1,6 +1,6 @@
 import { permanent } from '../../failures/failure.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
-import type { ForeignKey, FoundKey, KeyGrant, KeyGrants, KeyOwner, Keyring } from '../keyring.ts';
+import type { ForeignKey, FoundKey, KeyGrant, KeyGrants, KeyOwner, Keyring } from '../contract/keyring.ts';
 import { isBucketId, keysOf, type GarageAdmin, type GarageKey } from './admin.ts';
 import { keysNamed } from './key-search.ts';
 

@@ -1,4 +1,4 @@
-import type { Keys } from '../backend.ts';
+import type { Keys } from '../contract/backend.ts';
 import { keysOf, type GarageAdmin, type GarageBucket, type GarageGrant } from './admin.ts';
 import { WORKER_KEY, WorkerKeys } from './worker-keys.ts';
 

@@ -1,6 +1,6 @@
-import type { Website } from '../../schemas/browser-access.ts';
-import { defined } from '../../schemas/json.ts';
-import type { SettingAccess, SettingsApi } from '../backend.ts';
+import type { Website } from '../../schemas/kinds/bucket/browser-access.ts';
+import { defined } from '../../schemas/values/json.ts';
+import type { SettingAccess, SettingsApi } from '../contract/backend.ts';
 import type { GarageAdmin } from './admin.ts';
 import { infoOf, namesOf } from './buckets.ts';
 

@@ -1,7 +1,7 @@
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { asFailure, permanent } from '../../failures/failure.ts';
-import { isBefore } from '../../schemas/version.ts';
-import type { TestedReleases } from '../capabilities.ts';
+import { isBefore } from '../../schemas/values/version.ts';
+import type { TestedReleases } from '../contract/capabilities.ts';
 import { maybe, type Shape } from '../http/shape.ts';
 import { releaseIn } from '../releases.ts';
 import type { GarageAdmin } from './admin.ts';

@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { asFailure } from '../../failures/failure.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
-import type { Keys } from '../backend.ts';
+import type { Keys } from '../contract/backend.ts';
 import { keysOf, type GarageAdmin, type GarageKey } from './admin.ts';
 
 /** A stored format. */

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { isObject, type JsonObject } from '../../schemas/json.ts';
-import { LIMITS } from '../../schemas/limits.ts';
+import { isObject, type JsonObject } from '../../schemas/values/json.ts';
+import { LIMITS } from '../../schemas/validation/limits.ts';
 import { networkFailure, storageFailure, unexpectedReply } from '../../failures/classify.ts';
 import { ruleFor, type ErrorRule } from '../../failures/server-errors.ts';
 import { asFailure, Failure } from '../../failures/failure.ts';
 import { redact } from '../../failures/redact.ts';
-import type { Keys } from '../backend.ts';
+import type { Keys } from '../contract/backend.ts';
 import { decodeJson, decodeXml, serverErrorIn, SLICE_BYTES } from './decoding.ts';
 import {
   headerOf,

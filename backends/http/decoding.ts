@@ -4,8 +4,8 @@ import { permanent } from '../../failures/failure.ts';
 import type { ServerError } from '../../failures/server-errors.ts';
 import { XmlError, XmlReader } from '../../s3-documents/xml-reader.ts';
 import { textOf } from '../../s3-documents/xml.ts';
-import { excessInJson } from '../../schemas/json-size.ts';
-import { isObject, parseJson, type JsonObject } from '../../schemas/json.ts';
+import { excessInJson } from '../../schemas/validation/json-size.ts';
+import { isObject, parseJson, type JsonObject } from '../../schemas/values/json.ts';
 
 /** About a millisecond of parsing. */
 export const SLICE_BYTES = 32 * 1024;

@@ -1,4 +1,4 @@
-import { isObject } from '../../schemas/json.ts';
+import { isObject } from '../../schemas/values/json.ts';
 
 /** The name of a type; a list of one shape; fields; or a test of one's own. */
 export type Shape = string | [Shape] | { [field: string]: Shape } | ((value: unknown) => boolean);

@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import type { Dispatcher } from 'undici';
-import { describeBytes, LIMITS } from '../../schemas/limits.ts';
+import { describeBytes, LIMITS } from '../../schemas/validation/limits.ts';
 import { Failure, permanent } from '../../failures/failure.ts';
 import { agentFor, proxyFor } from './agent.ts';
 

@@ -1,5 +1,5 @@
 import { element } from '../../s3-documents/xml.ts';
-import { isObject, type JsonObject } from '../../schemas/json.ts';
+import { isObject, type JsonObject } from '../../schemas/values/json.ts';
 import { adminCall, type Dialect } from '../admin-api/dialect.ts';
 import type { ApiClient } from '../http/api-client.ts';
 

@@ -3,11 +3,17 @@ import pLimit from 'p-limit';
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { transient } from '../../failures/failure.ts';
 import { element, elements, textOf } from '../../s3-documents/xml.ts';
-import type { JsonObject } from '../../schemas/json.ts';
+import type { JsonObject } from '../../schemas/values/json.ts';
 import { parseConfig, type ConfigEntry } from '../admin-api/config-text.ts';
 import { adminCall, type Dialect } from '../admin-api/dialect.ts';
 import { keyNames, NOTIFY, targetsIn, toConfig } from '../admin-api/target-config.ts';
-import type { EventTargetApi, EventTargetChange, EventTargetFacts, RestartApi, TargetName } from '../events.ts';
+import type {
+  EventTargetApi,
+  EventTargetChange,
+  EventTargetFacts,
+  RestartApi,
+  TargetName,
+} from '../contract/events.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
 import { configLine } from './config-line.ts';
 

@@ -2,7 +2,7 @@
 import type { SharedRead } from '../../concurrency/shared-read.ts';
 import { releaseDayOf, type Deployment } from '../admin-api/deployment.ts';
 import type { ApiClient } from '../http/api-client.ts';
-import { readCors } from '../s3/cors.ts';
+import { readCors } from '../s3/settings/cors.ts';
 import { NO_MORE_KEYS, type PolicyDialect } from '../s3/key-policy.ts';
 
 /** MinIO's makers published nothing later, so a later release is a fork's. */

@@ -1,12 +1,12 @@
 import { deploymentOf } from '../admin-api/deployment.ts';
 import { adminCall, type Dialect } from '../admin-api/dialect.ts';
 import { adminApiServer } from '../admin-api/server.ts';
-import type { BackendParts, ServerKind } from '../server-kind.ts';
+import type { BackendParts, ServerKind } from '../contract/server-kind.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { MINIO_POLICIES } from './policies.ts';
 import { seal, unseal } from './sealing.ts';
 import { MINIO_TIERS } from './tiers.ts';
-import { notificationsOf } from '../s3/notifications.ts';
+import { notificationsOf } from '../s3/settings/notifications.ts';
 import { MINIO_ERRORS } from './errors.ts';
 import { MinioEventTargets } from './event-targets.ts';
 import { fitsAsPath } from '../object-names.ts';

@@ -1,8 +1,8 @@
 import { element, textOf } from '../../s3-documents/xml.ts';
-import { asList, isObject, type JsonObject } from '../../schemas/json.ts';
+import { asList, isObject, type JsonObject } from '../../schemas/values/json.ts';
 import type { TierDialect } from '../admin-api/tiers.ts';
-import type { Keys } from '../backend.ts';
-import type { RegisteredTier, TierSize } from '../tiers.ts';
+import type { Keys } from '../contract/backend.ts';
+import type { RegisteredTier, TierSize } from '../contract/tiers.ts';
 
 const BLOCKS: Record<string, string> = { s3: 'S3', minio: 'MinIO', azure: 'Azure', gcs: 'GCS' };
 

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { asFailure } from '../../failures/failure.ts';
-import type { NewBucket } from '../backend.ts';
+import type { NewBucket } from '../contract/backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { reservedNameOf, uniqueNameOf } from '../own-buckets.ts';
 import { listBuckets, namesIn, type BucketList } from '../s3/bucket-list.ts';

@@ -2,7 +2,7 @@
 import { comesToHold } from '../../concurrency/comes-to-hold.ts';
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { asFailure } from '../../failures/failure.ts';
-import { s3Settings } from '../s3/settings.ts';
+import { s3Settings } from '../s3/settings/settings.ts';
 import { SETTING_SHOWS_MS } from './late.ts';
 import { withScratch, type BareServer } from './scratch.ts';
 

@@ -1,11 +1,11 @@
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
-import { isObject, parseJson } from '../../schemas/json.ts';
+import { isObject, parseJson } from '../../schemas/values/json.ts';
 import { textOf } from '../../s3-documents/xml.ts';
 import { asFailure } from '../../failures/failure.ts';
-import type { RecordApi } from '../backend.ts';
+import type { RecordApi } from '../contract/backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { creationOf } from '../s3/bucket-list.ts';
-import { markInTags, type OpenMark } from '../s3/tags.ts';
+import { markInTags, type OpenMark } from '../s3/settings/tags.ts';
 import type { Account } from './account.ts';
 import { isLacking } from './errors.ts';
 import { comesToHold } from '../../concurrency/comes-to-hold.ts';

@@ -1,9 +1,9 @@
-import type { Keys } from '../backend.ts';
+import type { Keys } from '../contract/backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
-import type { BucketObjects } from '../objects.ts';
+import type { BucketObjects } from '../contract/objects.ts';
 import { listObjects, versionPages } from '../s3/object-lists.ts';
 import { bucketObjects } from '../s3/objects.ts';
-import { readVersioning } from '../s3/settings.ts';
+import { readVersioning } from '../s3/settings/settings.ts';
 import { unlessLacking } from './errors.ts';
 import { everyVersion } from './versions.ts';
 

@@ -1,5 +1,5 @@
 import { asFailure } from '../../failures/failure.ts';
-import type { RecordApi } from '../backend.ts';
+import type { RecordApi } from '../contract/backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { HEARTBEAT, s3Records } from '../s3/records.ts';
 import type { Account } from './account.ts';

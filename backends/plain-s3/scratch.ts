@@ -2,7 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import { asFailure } from '../../failures/failure.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
-import type { SettingsApi } from '../backend.ts';
+import type { SettingsApi } from '../contract/backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { reservedNameOf, uniqueNameOf } from '../own-buckets.ts';
 import { creationOf, namesIn } from '../s3/bucket-list.ts';

@@ -1,10 +1,10 @@
 import { comesToHold } from '../../concurrency/comes-to-hold.ts';
 import { asFailure } from '../../failures/failure.ts';
 import { RESERVED_TAG_PREFIX } from '../../schemas/fields.ts';
-import type { SealApi } from '../backend.ts';
+import type { SealApi } from '../contract/backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { RECORDS_BUCKET } from '../own-buckets.ts';
-import { readTags, writeTags } from '../s3/tags.ts';
+import { readTags, writeTags } from '../s3/settings/tags.ts';
 import type { Account } from './account.ts';
 import { isLacking } from './errors.ts';
 import { SETTING_SHOWS_MS } from './late.ts';

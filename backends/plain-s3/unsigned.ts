@@ -2,11 +2,11 @@
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { isProxy } from '../../failures/classify.ts';
 import { asFailure } from '../../failures/failure.ts';
-import { judgeBy, reachesAny, reachOf, statementsAbout } from '../../s3-documents/abilities.ts';
+import { judgeBy, reachesAny, reachOf, statementsAbout } from '../../access/abilities.ts';
 import { allow } from '../../s3-documents/policy.ts';
 import { elements } from '../../s3-documents/xml.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
-import type { JsonObject } from '../../schemas/json.ts';
+import type { JsonObject } from '../../schemas/values/json.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
 import { headerOf } from '../http/transport.ts';
 import type { Users } from './iam/users.ts';

@@ -1,6 +1,6 @@
 // SeaweedFS fills a page in the order of its folders, and starts the next after the page's last key in the order of
 // bytes. So a page that ends in logs/1 makes it skip logs-old/1, and one that ends in a-b makes it skip a.
-import type { ListedObject } from '../objects.ts';
+import type { ListedObject } from '../contract/objects.ts';
 import type { VersionPage } from '../s3/object-lists.ts';
 
 export type Pages = (query: Record<string, string>) => AsyncGenerator<VersionPage>;

@@ -1,9 +1,9 @@
-import type { Encryption } from '../../schemas/bucket.ts';
+import type { Encryption } from '../../schemas/kinds/bucket/bucket.ts';
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { textOf } from '../../s3-documents/xml.ts';
 import { asFailure, permanent } from '../../failures/failure.ts';
 import type { ApiClient } from '../http/api-client.ts';
-import type { SettingAccess } from '../backend.ts';
+import type { SettingAccess } from '../contract/backend.ts';
 import { adminCall, type Dialect } from '../admin-api/dialect.ts';
 
 /** RustFS is told the name of its default key, and does not create it. It refuses to create one that exists. */

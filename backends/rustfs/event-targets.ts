@@ -3,8 +3,8 @@ import pLimit from 'p-limit';
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { asFailure, permanent, transient } from '../../failures/failure.ts';
 import { elements, textOf } from '../../s3-documents/xml.ts';
-import { EVENT_TARGET_TYPES } from '../../schemas/event-target.ts';
-import { isObject, type JsonObject } from '../../schemas/json.ts';
+import { EVENT_TARGET_TYPES } from '../../schemas/kinds/event-target/event-target.ts';
+import { isObject, type JsonObject } from '../../schemas/values/json.ts';
 import { parseConfig, type ConfigEntry } from '../admin-api/config-text.ts';
 import { adminCall, type Dialect } from '../admin-api/dialect.ts';
 import { keyNames, NOTIFY, targetsIn, toConfig } from '../admin-api/target-config.ts';
@@ -14,7 +14,7 @@ import {
   type EventTargetChange,
   type EventTargetFacts,
   type TargetName,
-} from '../events.ts';
+} from '../contract/events.ts';
 import type { ApiClient } from '../http/api-client.ts';
 
 const KEY_NAMES = keyNames({ tls: 'tls_enable', sasl: 'sasl_enable' });

@@ -3,8 +3,8 @@ import { SharedRead } from '../../concurrency/shared-read.ts';
 import { unexpectedReply } from '../../failures/classify.ts';
 import { asFailure } from '../../failures/failure.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
-import { isObject, parseJson, type JsonObject } from '../../schemas/json.ts';
-import { Identities } from '../admin-api/identities.ts';
+import { isObject, parseJson, type JsonObject } from '../../schemas/values/json.ts';
+import { Identities } from '../admin-api/iam/identities.ts';
 
 /** Up to 1.0.0, a missing policy is an internal error. */
 function unlessMissing(error: unknown): undefined {

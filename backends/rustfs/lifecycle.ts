@@ -1,6 +1,6 @@
 import { joinMoves, markedIfUnsafe, splitMoves } from '../../s3-documents/smallest-objects.ts';
-import type { LifecycleRule } from '../../schemas/lifecycle.ts';
-import type { SettingAccess } from '../backend.ts';
+import type { LifecycleRule } from '../../schemas/kinds/bucket/lifecycle.ts';
+import type { SettingAccess } from '../contract/backend.ts';
 
 /** Callers see each rule whole, while the server has its transitions apart, with a least size. */
 export function keepingSmallestBack(plain: SettingAccess<LifecycleRule[]>): SettingAccess<LifecycleRule[]> {

@@ -1,5 +1,5 @@
 import { allow, EVERY_BUCKET } from '../../s3-documents/policy.ts';
-import type { JsonObject } from '../../schemas/json.ts';
+import type { JsonObject } from '../../schemas/values/json.ts';
 
 const EVERY_KEY = 'arn:aws:kms:::*';
 const DIAGNOSE = ['Profiling', 'ServerTrace', 'ConsoleLog', 'ServerInfo', 'TopLocksInfo', 'OBDInfo', 'Prometheus'];

@@ -1,7 +1,7 @@
-import { defined, isObject } from '../../schemas/json.ts';
+import { defined, isObject } from '../../schemas/values/json.ts';
 import { adminCall, type Dialect } from '../admin-api/dialect.ts';
 import type { ApiClient } from '../http/api-client.ts';
-import type { PoolApi, ServerPool } from '../pools.ts';
+import type { PoolApi, ServerPool } from '../contract/pools.ts';
 
 interface ListedPool {
   cmdline: string;

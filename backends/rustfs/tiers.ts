@@ -1,10 +1,10 @@
 import { permanent, type Failure } from '../../failures/failure.ts';
 import { whyNotSplit } from '../../s3-documents/smallest-objects.ts';
 import { element, elements, textOf } from '../../s3-documents/xml.ts';
-import { isObject, type JsonObject } from '../../schemas/json.ts';
+import { isObject, type JsonObject } from '../../schemas/values/json.ts';
 import type { TierDialect } from '../admin-api/tiers.ts';
-import type { Keys } from '../backend.ts';
-import type { RegisteredTier, TierSize } from '../tiers.ts';
+import type { Keys } from '../contract/backend.ts';
+import type { RegisteredTier, TierSize } from '../contract/tiers.ts';
 
 /** A version is `<time of its commit>@<tag>`. This is the day of the newest that is known to drop the port. */
 const DROPS_PORT_UNTIL = '2026-08-23';

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { unexpectedReply } from '../../failures/classify.ts';
 import { element, textOf } from '../../s3-documents/xml.ts';
-import type { Keys, TemporaryKeys } from '../backend.ts';
+import type { Keys, TemporaryKeys } from '../contract/backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
 
 const OPERATION = 'assume role';

@@ -1,6 +1,6 @@
 import { permanent } from '../../failures/failure.ts';
 import { element, elements, textOf } from '../../s3-documents/xml.ts';
-import type { JsonObject } from '../../schemas/json.ts';
+import type { JsonObject } from '../../schemas/values/json.ts';
 import type { ApiClient } from '../http/api-client.ts';
 
 const MOST_PAGES = 1000;

@@ -1,12 +1,12 @@
 import { toXml } from '../../s3-documents/xml.ts';
 import { permanent } from '../../failures/failure.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
-import type { BucketApi, FoundBucket, NewBucket } from '../backend.ts';
+import type { BucketApi, FoundBucket, NewBucket } from '../contract/backend.ts';
 import { lacksMark } from '../marks.ts';
 import { readSubresource } from './client.ts';
 import { MarkIndex } from './mark-index.ts';
-import { hasObjectLock, readVersioning } from './settings.ts';
-import { markInTags, type OpenMark } from './tags.ts';
+import { hasObjectLock, readVersioning } from './settings/settings.ts';
+import { markInTags, type OpenMark } from './settings/tags.ts';
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { creationOf, listBuckets, namesIn, type BucketList } from './bucket-list.ts';
 

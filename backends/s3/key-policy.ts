@@ -1,10 +1,10 @@
 import { isDeepStrictEqual as equal } from 'node:util';
 import { canonicalPolicy, POLICY_VERSION } from '../../s3-documents/policy.ts';
 import { element, elements } from '../../s3-documents/xml.ts';
-import { asList, defined, stableJson, type JsonObject } from '../../schemas/json.ts';
-import type { Access } from '../../schemas/keys.ts';
-import type { Capabilities } from '../capabilities.ts';
-import type { FoundKey, KeyGrant, LockRight } from '../keyring.ts';
+import { asList, defined, stableJson, type JsonObject } from '../../schemas/values/json.ts';
+import type { Access } from '../../schemas/keys/keys.ts';
+import type { Capabilities } from '../contract/capabilities.ts';
+import type { FoundKey, KeyGrant, LockRight } from '../contract/keyring.ts';
 import { ABOUT_OBJECTS, aliasesFor, LOCK, OBJECT_ALIASES, ON_OBJECTS, statementsFor, UNTIL } from './key-statements.ts';
 
 /** How one server takes the policy of one kind of key. */

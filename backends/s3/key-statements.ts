@@ -1,9 +1,9 @@
 // The statements of a policy that give one grant.
 import { allow } from '../../s3-documents/policy.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
-import type { JsonObject } from '../../schemas/json.ts';
-import type { Access } from '../../schemas/keys.ts';
-import { ALL_BUCKETS, type KeyGrant, type LockRight } from '../keyring.ts';
+import type { JsonObject } from '../../schemas/values/json.ts';
+import type { Access } from '../../schemas/keys/keys.ts';
+import { ALL_BUCKETS, type KeyGrant, type LockRight } from '../contract/keyring.ts';
 
 const LIST = ['ListBucket', 'ListBucketVersions'];
 const READ = ['GetObject', 'GetObjectVersion', 'GetObjectTagging'];

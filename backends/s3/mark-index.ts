@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { forEach } from '../../concurrency/for-each.ts';
+import pMap from 'p-map';
 import { asFailure } from '../../failures/failure.ts';
 
 /** The resync reads the marks of declared buckets anyway, so mostly it is the others that get this old. */
@@ -106,16 +106,20 @@ export class MarkIndex {
     for (const name of this.#unreadable.keys()) if (!listed.has(name)) this.#unreadable.delete(name);
     const old = names.filter(isOld);
     const readMark = await this.#readMany(old.length);
-    await forEach(old.entries(), PARALLEL_READS, async ([index, name]) => {
-      // An export answers at once, and would leave other work no turn.
-      if (readMark && index % MARKS_IN_A_TURN < PARALLEL_READS) await nextTurn();
-      try {
-        // What was noted meanwhile is newer than an export.
-        if (isOld(name)) await this.#read(name, readMark);
-      } catch (error) {
-        if (asFailure(error).details.httpStatus === undefined) throw error;
-      }
-    });
+    await pMap(
+      old.entries(),
+      async ([index, name]) => {
+        // An export answers at once, and would leave other work no turn.
+        if (readMark && index % MARKS_IN_A_TURN < PARALLEL_READS) await nextTurn();
+        try {
+          // What was noted meanwhile is newer than an export.
+          if (isOld(name)) await this.#read(name, readMark);
+        } catch (error) {
+          if (asFailure(error).details.httpStatus === undefined) throw error;
+        }
+      },
+      { concurrency: PARALLEL_READS },
+    );
     this.#goodUntil = performance.now() + listingMs * LISTING_REUSE;
   }
 }

@@ -1,11 +1,11 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { unexpectedReply } from '../../failures/classify.ts';
 import { element, elements, textOf } from '../../s3-documents/xml.ts';
-import type { JsonObject } from '../../schemas/json.ts';
-import type { Keys } from '../backend.ts';
+import type { JsonObject } from '../../schemas/values/json.ts';
+import type { Keys } from '../contract/backend.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
 import { decodeXml } from '../http/decoding.ts';
-import { byBytes, type ListedObject } from '../objects.ts';
+import { byBytes, type ListedObject } from '../contract/objects.ts';
 
 /** A usual page is parsed with no pause. */
 const PAGE_BYTES = 512 * 1024;

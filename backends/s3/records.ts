@@ -1,6 +1,6 @@
 import { asFailure, stale } from '../../failures/failure.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
-import type { Keys, RecordApi } from '../backend.ts';
+import type { Keys, RecordApi } from '../contract/backend.ts';
 import { headerOf } from '../http/transport.ts';
 import { listObjects } from './object-lists.ts';
 

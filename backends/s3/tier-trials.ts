@@ -1,12 +1,12 @@
 import pLimit from 'p-limit';
 import { canonicalRules } from '../../s3-documents/lifecycle.ts';
 import { elements, textOf } from '../../s3-documents/xml.ts';
-import type { LifecycleRule } from '../../schemas/lifecycle.ts';
-import { PROOF_BUCKET } from '../../schemas/tier.ts';
-import type { Trial, TrialApi } from '../tiers.ts';
+import type { LifecycleRule } from '../../schemas/kinds/bucket/lifecycle.ts';
+import { PROOF_BUCKET } from '../../schemas/kinds/tier/tier.ts';
+import type { Trial, TrialApi } from '../contract/tiers.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { readSubresource } from './client.ts';
-import { readLifecycle, writeLifecycle } from './settings.ts';
+import { readLifecycle, writeLifecycle } from './settings/settings.ts';
 import { headerOf } from '../http/transport.ts';
 
 const contentOf = (attempt: string): string => `Tenantry sent this through a tier to see it work: ${attempt}\n`;

@@ -1,12 +1,12 @@
-import { readManifests, stopOnErrors, type Manifests } from '../manifests/manifests.ts';
-import { applyAll, tryToApply, type Run, type RunOptions } from '../offline/apply.ts';
-import { summarize } from '../offline/results.ts';
-import { Workspace, type WorkspaceOptions } from '../offline/workspace.ts';
+import { readManifests, stopOnErrors, type Manifests } from '../../offline/manifests/manifests.ts';
+import { applyAll, tryToApply, type Run, type RunOptions } from '../../offline/apply/apply.ts';
+import { summarize } from '../../offline/results.ts';
+import { Workspace, type WorkspaceOptions } from '../../offline/workspace.ts';
 import { PLAN_FORMATS } from '../output/plan-formats.ts';
 import { Progress } from '../output/progress.ts';
 import { ask, isSomeoneWatching } from '../output/question.ts';
-import { warnOfIsolation } from '../servers.ts';
-import { UserError } from '../user-error.ts';
+import { warnOfIsolation } from '../../offline/servers.ts';
+import { UserError } from '../../failures/user-error.ts';
 
 type Options = WorkspaceOptions &
   RunOptions & { namespace: string; timeout: number; requestTimeout: number; yes?: boolean };

@@ -1,5 +1,5 @@
-import { allCrds } from '../../schemas/crd.ts';
-import { toYaml } from '../output/yaml.ts';
+import { allCrds } from '../../schemas/validation/crd.ts';
+import { toYaml } from '../../text/yaml.ts';
 
 export function run(): void {
   process.stdout.write(toYaml(...allCrds()));

@@ -2,9 +2,9 @@ import { promisify } from 'node:util';
 import { ServerCredentials } from '@grpc/grpc-js';
 import type { ComposeOptions } from '../../functions/compose/observed.ts';
 import { functionServer, mutualTls } from '../../functions/crossplane/server.ts';
-import { whereThrown } from '../../schemas/where-thrown.ts';
+import { whereThrown } from '../../schemas/values/where-thrown.ts';
 import { aborted, jsonLogger, listen, shutdownSignal, type ListenerOptions } from '../serving/process.ts';
-import { UserError } from '../user-error.ts';
+import { UserError } from '../../failures/user-error.ts';
 
 type Options = ListenerOptions & ComposeOptions & { tlsServerCertsDir?: string; insecure?: boolean };
 

@@ -1,16 +1,17 @@
 import { CLUSTER_ID_RULE, isClusterId } from '../../engine/kinds/bucket/naming.ts';
-import { addressId } from '../../engine/server-session.ts';
-import type { Bucket } from '../../schemas/bucket.ts';
+import { addressId } from '../../engine/store/server-session.ts';
+import type { Bucket } from '../../schemas/kinds/bucket/bucket.ts';
 import { keyOf, type KubeObject } from '../../schemas/resource.ts';
-import { LiveCluster, type ClusterOptions, type Resources } from '../cluster/live.ts';
-import type { Edit } from '../handover/edits.ts';
-import { isPausedFor, pause, resume } from '../handover/pause.ts';
-import { movingSteps, regrantingSteps } from '../handover/references.ts';
-import { SUBJECTS, type Subject } from '../handover/subjects.ts';
-import { stepsOf, type HandoverContext } from '../handover/transfer.ts';
-import { colors, printable } from '../output/terminal.ts';
-import { clusterIdOn, reachStore, withRouteAdvice, type Route } from '../servers.ts';
-import { UserError } from '../user-error.ts';
+import { LiveCluster, type ClusterOptions, type Resources } from '../../kube/live.ts';
+import type { Edit } from '../../handover/edits.ts';
+import { isPausedFor, pause, resume } from '../../handover/pause.ts';
+import { movingSteps, regrantingSteps } from '../../handover/references.ts';
+import { SUBJECTS, type Subject } from '../../handover/subjects.ts';
+import { stepsOf, type HandoverContext } from '../../handover/transfer.ts';
+import { colors, printable } from '../../text/terminal.ts';
+import { clusterIdOn, reachStore, withRouteAdvice, type Route } from '../../offline/servers.ts';
+import { UserError } from '../../failures/user-error.ts';
+import { Inputs } from '../../engine/loop/inputs.ts';
 
 type Options = Route &
   ClusterOptions & { namespace?: string; clusterId?: string; store?: string; yes?: boolean; timeout: number };
@@ -25,7 +26,8 @@ async function contextOf(
   cluster: LiveCluster,
   options: Options,
 ): Promise<HandoverContext> {
-  const backend = await reachStore(store.spec, cluster.inputsIn(store.metadata.namespace), options, !options.yes);
+  const inputs = new Inputs((kind, name) => cluster.input(store.metadata.namespace, kind, name));
+  const backend = await reachStore(store.spec, inputs, options, !options.yes);
   await backend.check().catch((error: unknown) => {
     throw withRouteAdvice(error);
   });

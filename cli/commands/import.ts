@@ -1,19 +1,19 @@
-import { ITEM_KINDS, ITEMS } from '../../schemas/items/all.ts';
-import { defined } from '../../schemas/json.ts';
+import { ITEM_KINDS, ITEMS } from '../../schemas/kinds/items.ts';
+import { defined } from '../../schemas/values/json.ts';
 import { API_VERSION, secretOf } from '../../schemas/resource.ts';
-import { asResources } from '../manifests/as-resources.ts';
-import type { Keys } from '../../backends/backend.ts';
+import { asResources } from '../../offline/manifests/as-resources.ts';
+import type { Keys } from '../../backends/contract/backend.ts';
 import { connect, SERVER_KINDS } from '../../backends/connect.ts';
-import type { ServerAddress } from '../../backends/server-kind.ts';
+import type { ServerAddress } from '../../backends/contract/server-kind.ts';
 import { httpTransport } from '../../backends/http/transport.ts';
 import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
-import { Survey, theirs } from '../../engine/survey.ts';
-import { readCaFile } from '../servers.ts';
-import { printable } from '../output/terminal.ts';
-import { toYaml } from '../output/yaml.ts';
-import { UserError } from '../user-error.ts';
-import { isSomeoneElses, PRIVATE, writeWhole } from '../output/files.ts';
-import { standingRisks } from '../manifests/standing-risks.ts';
+import { Survey, theirs } from '../../engine/store/survey.ts';
+import { readCaFile } from '../../offline/servers.ts';
+import { printable } from '../../text/terminal.ts';
+import { toYaml } from '../../text/yaml.ts';
+import { UserError } from '../../failures/user-error.ts';
+import { isSomeoneElses, PRIVATE, writeWhole } from '../../text/files.ts';
+import { standingRisks } from '../../offline/manifests/standing-risks.ts';
 
 type Options = ServerAddress & {
   tenant: string;

@@ -1,12 +1,12 @@
-import type { ClusterOptions } from '../cluster/live.ts';
-import { copyShare, printJob } from '../migration/jobs.ts';
-import type { Loss } from '../migration/losses.ts';
-import { Migration, type MigrationOptions } from '../migration/migration.ts';
-import { proofOf, section, whatIsLeft, whatIsToDo, whatStays } from '../migration/report.ts';
-import { isOneServer, openSide, type Side } from '../migration/sides.ts';
-import { withSharing } from '../migration/successor.ts';
-import { adviceFor, conclude } from '../migration/verdict.ts';
-import { UserError } from '../user-error.ts';
+import type { ClusterOptions } from '../../kube/live.ts';
+import { copyShare, printJob } from '../../migration/jobs.ts';
+import type { Loss } from '../../migration/losses.ts';
+import { Migration, type MigrationOptions } from '../../migration/migration.ts';
+import { proofOf, section, whatIsLeft, whatIsToDo, whatStays } from '../../migration/report.ts';
+import { isOneServer, openSide, type Side } from '../../migration/sides.ts';
+import { withSharing } from '../../migration/successor.ts';
+import { adviceFor, conclude } from '../../migration/verdict.ts';
+import { UserError } from '../../failures/user-error.ts';
 
 interface Options extends Omit<MigrationOptions, 'acceptLoss'>, ClusterOptions {
   from: string;
@@ -23,7 +23,7 @@ async function endDryRun(migration: Migration, from: Side, to: Side, options: Op
   if (options.kubeconfig ?? options.context) {
     // The Kubernetes client takes most of a second to load.
     const refused = await (
-      await import('../migration/team-forecast.ts')
+      await import('../../migration/team-forecast.ts')
     ).refusedResources(from, to, migration, options);
     lines.push(...section('The new store would refuse:', refused));
     if (refused.length === 0) lines.push("The new store would refuse no team's resource.");

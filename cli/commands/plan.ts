@@ -1,15 +1,15 @@
-import type { ClusterOptions } from '../cluster/live.ts';
-import { Forecast, type ForecastOptions } from '../forecast/forecast.ts';
-import { presentInFiles } from '../forecast/from-files.ts';
-import { byId, revisionOf, type Objects } from '../forecast/revision.ts';
-import { readManifests, stopOnErrors } from '../manifests/manifests.ts';
-import { summarize, type Result } from '../offline/results.ts';
-import { Workspace, type WorkspaceOptions } from '../offline/workspace.ts';
+import type { ClusterOptions } from '../../kube/live.ts';
+import { Forecast, type ForecastOptions } from '../../offline/forecast/forecast.ts';
+import { presentInFiles } from '../../offline/forecast/from-files.ts';
+import { byId, revisionOf, type Objects } from '../../offline/forecast/revision.ts';
+import { readManifests, stopOnErrors } from '../../offline/manifests/manifests.ts';
+import { summarize, type Result } from '../../offline/results.ts';
+import { Workspace, type WorkspaceOptions } from '../../offline/workspace.ts';
 import { PLAN_FORMATS } from '../output/plan-formats.ts';
-import { printable } from '../output/terminal.ts';
-import { UserError } from '../user-error.ts';
-import { applyAll, type RunOptions } from '../offline/apply.ts';
-import type { Present } from '../forecast/present.ts';
+import { printable } from '../../text/terminal.ts';
+import { UserError } from '../../failures/user-error.ts';
+import { applyAll, type RunOptions } from '../../offline/apply/apply.ts';
+import type { Present } from '../../offline/forecast/present.ts';
 import { isLeaving } from '../../schemas/resource.ts';
 
 interface Plan {
@@ -41,7 +41,7 @@ async function planForApply(options: Options, paths: string[]): Promise<Plan> {
 
 /** The Kubernetes client takes most of a second to load. */
 const liveCluster = async (options: Options): Promise<Present> =>
-  (await import('../forecast/from-cluster.ts')).presentInCluster(options);
+  (await import('../../offline/forecast/from-cluster.ts')).presentInCluster(options);
 
 /** A cluster's own resources, as if they were applied again. */
 function declaredIn(objects: Objects): Objects {

@@ -1,9 +1,9 @@
 import type { ComposeOptions } from '../../functions/compose/observed.ts';
-import type { Tenant } from '../../schemas/tenant.ts';
-import { readManifests, stopOnErrors } from '../manifests/manifests.ts';
-import { childrenOf } from '../offline/targets.ts';
-import { toYaml } from '../output/yaml.ts';
-import { UserError } from '../user-error.ts';
+import type { Tenant } from '../../schemas/tenant/tenant.ts';
+import { readManifests, stopOnErrors } from '../../offline/manifests/manifests.ts';
+import { childrenOf } from '../../offline/targets.ts';
+import { toYaml } from '../../text/yaml.ts';
+import { UserError } from '../../failures/user-error.ts';
 import { generableSecrets } from '../../functions/compose/servers/generated-secrets.ts';
 
 type Options = ComposeOptions & { output: 'yaml' | 'json'; namespace: string };

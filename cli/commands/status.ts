@@ -1,9 +1,9 @@
-import { LiveCluster, type ClusterOptions, type Resources } from '../cluster/live.ts';
-import { follow, lookAround, resourcesIn } from '../cluster/watch.ts';
+import { LiveCluster, type ClusterOptions, type Resources } from '../../kube/live.ts';
+import { follow, lookAround, resourcesIn } from '../../kube/watch.ts';
 import { aborted, shutdownSignal } from '../serving/process.ts';
 import { isAllReady, overviewOf, type Overview } from '../status/overview.ts';
 import { statusTrees } from '../status/tree.ts';
-import { UserError } from '../user-error.ts';
+import { UserError } from '../../failures/user-error.ts';
 import { showUsage } from './usage.ts';
 
 interface Options extends ClusterOptions {

@@ -1,4 +1,4 @@
-import { LiveCluster, type ClusterOptions } from '../cluster/live.ts';
+import { LiveCluster, type ClusterOptions } from '../../kube/live.ts';
 import { describeOffers } from '../output/offers.ts';
 
 interface Options extends ClusterOptions {

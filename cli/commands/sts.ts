@@ -7,13 +7,13 @@ import { addRoutes, refuseMalformedUrl } from '../../sts/routes.ts';
 import { Sessions } from '../../sts/sessions.ts';
 import { Shares } from '../../sts/shares.ts';
 import { Signatures } from '../../sts/signatures.ts';
-import { KubeClient, loadKubeConfig } from '../../worker/kube/client.ts';
-import type { ClusterOptions } from '../cluster/live.ts';
+import { KubeClient, loadKubeConfig } from '../../kube/client.ts';
+import type { ClusterOptions } from '../../kube/live.ts';
 import { keepCertificateCurrent, readCertificate } from '../serving/certificate.ts';
 import { listenHttp, probedServer } from '../serving/http.ts';
 import { aborted, jsonLogger, keepHeapSmall, shutdownSignal, type ListenerOptions } from '../serving/process.ts';
 import { reviewTrial } from '../../sts/review.ts';
-import type { About } from '../../schemas/sts.ts';
+import type { About } from '../../schemas/keys/sts.ts';
 import { Reach } from '../../sts/reach.ts';
 
 interface Options extends ListenerOptions, ClusterOptions {

@@ -1,16 +1,16 @@
-import { Inputs } from '../../engine/inputs.ts';
+import { Inputs } from '../../engine/loop/inputs.ts';
 import { readUsage } from '../../engine/kinds/bucket/usage.ts';
-import { connectStore, readCa } from '../../engine/store-inputs.ts';
+import { connectStore, readCa } from '../../engine/store/store-inputs.ts';
 import { asFailure } from '../../failures/failure.ts';
-import type { Item } from '../../schemas/items/all.ts';
-import { storeKeyOf } from '../../schemas/kinds.ts';
-import type { ObjectStore } from '../../schemas/object-store.ts';
+import type { Item } from '../../schemas/kinds/items.ts';
+import { storeKeyOf } from '../../schemas/kinds/definitions.ts';
+import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import { keyOf } from '../../schemas/resource.ts';
-import { CORE } from '../../worker/kube/api.ts';
-import { printable } from '../output/terminal.ts';
+import { CORE } from '../../kube/api.ts';
+import { printable } from '../../text/terminal.ts';
 import { usageTable } from '../output/usage-table.ts';
-import { UserError } from '../user-error.ts';
-import { isForbidden, type LiveCluster } from '../cluster/live.ts';
+import { UserError } from '../../failures/user-error.ts';
+import { isForbidden, type LiveCluster } from '../../kube/live.ts';
 import { describeOffers } from '../output/offers.ts';
 
 const TIMEOUT_MS = 15_000;

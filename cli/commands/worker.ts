@@ -5,19 +5,19 @@ import { Registry } from 'prom-client';
 import type { ComposeOptions } from '../../functions/compose/observed.ts';
 import type { WorkerSettings } from '../../worker/controllers/settings.ts';
 import { addDriver } from '../../worker/driver/driver.ts';
-import { KubeClient, loadKubeConfig, namespaceIn } from '../../worker/kube/client.ts';
-import { LeaderLease } from '../../worker/kube/lease.ts';
+import { KubeClient, loadKubeConfig, namespaceIn } from '../../kube/client.ts';
+import { LeaderLease } from '../../kube/lease.ts';
 import { Metrics } from '../../worker/metrics.ts';
 import { prepareWorker } from '../../worker/worker.ts';
 import { listenHttp, probedServer } from '../serving/http.ts';
 import { aborted, jsonLogger, keepHeapSmall, shutdownSignal, type ListenerOptions } from '../serving/process.ts';
 import { leaseNameOf } from '../../worker/shards/assignment.ts';
-import { UserError } from '../user-error.ts';
+import { UserError } from '../../failures/user-error.ts';
 import { certificatesIn } from '../../engine/keys/secret-data.ts';
-import { defined } from '../../schemas/json.ts';
-import type { StsSettings } from '../../schemas/sts.ts';
-import { readCaFile } from '../servers.ts';
-import { VERSION } from '../version.ts';
+import { defined } from '../../schemas/values/json.ts';
+import type { StsSettings } from '../../schemas/keys/sts.ts';
+import { readCaFile } from '../../offline/servers.ts';
+import { VERSION } from '../../offline/version.ts';
 
 interface Options extends ListenerOptions, ComposeOptions {
   driver?: boolean;

@@ -9,7 +9,7 @@ import {
   namespaceRate,
   stsNamespace,
 } from '../options.ts';
-import { MOST_SHARDS } from '../../schemas/shards.ts';
+import { MOST_SHARDS } from '../../schemas/kinds/object-store/shards.ts';
 
 import type { CommandDefinition } from './definition.ts';
 

@@ -15,8 +15,8 @@ import {
   url,
   wholeNumber,
 } from '../flags.ts';
-import { LOSSES } from '../migration/losses.ts';
-import { VERSION } from '../version.ts';
+import { LOSSES } from '../../migration/losses.ts';
+import { VERSION } from '../../offline/version.ts';
 import {
   platform,
   cluster,

@@ -1,7 +1,7 @@
-import { counted } from '../../schemas/counted.ts';
-import type { StoreOfferStatus } from '../../schemas/store-offer.ts';
-import { colors, printable } from './terminal.ts';
-import { parseBytes } from '../../schemas/quantity.ts';
+import { counted } from '../../schemas/values/counted.ts';
+import type { StoreOfferStatus } from '../../schemas/kinds/store-offer/store-offer.ts';
+import { colors, printable } from '../../text/terminal.ts';
+import { parseBytes } from '../../schemas/values/quantity.ts';
 import { rounded } from './usage-table.ts';
 
 const share = (used: number | string, most: number | string | undefined): string =>

@@ -1,7 +1,7 @@
 import picocolors from 'picocolors';
-import { summarize, type Result } from '../offline/results.ts';
-import type { Change } from './changes.ts';
-import { colors, markdownText, printable } from './terminal.ts';
+import { summarize, type Result } from '../../offline/results.ts';
+import type { Change } from '../../offline/changes.ts';
+import { colors, markdownText, printable } from '../../text/terminal.ts';
 
 const SIGNS = { create: '+', update: '~', delete: '-' };
 

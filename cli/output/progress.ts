@@ -1,5 +1,5 @@
-import type { Run } from '../offline/apply.ts';
-import { summarize, type Result } from '../offline/results.ts';
+import type { Run } from '../../offline/apply/apply.ts';
+import { summarize, type Result } from '../../offline/results.ts';
 import { block } from './plan-formats.ts';
 
 /** Prints what `apply` does as it goes. An item can be shown again, and then only what is new of it is printed. */

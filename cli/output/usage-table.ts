@@ -1,9 +1,9 @@
-import type { Size } from '../../backends/backend.ts';
+import type { Size } from '../../backends/contract/backend.ts';
 import { bucketUsage, type Usage } from '../../engine/kinds/bucket/usage.ts';
-import type { Item } from '../../schemas/items/all.ts';
-import type { ObjectStore } from '../../schemas/object-store.ts';
+import type { Item } from '../../schemas/kinds/items.ts';
+import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import { keyOf } from '../../schemas/resource.ts';
-import { aligned } from './terminal.ts';
+import { aligned } from '../../text/terminal.ts';
 
 const UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB'];
 

@@ -3,7 +3,7 @@ import type { Server } from 'node:https';
 import { join } from 'node:path';
 import type { FastifyInstance } from 'fastify';
 import type { Logger } from 'pino';
-import { UserError } from '../user-error.ts';
+import { UserError } from '../../failures/user-error.ts';
 
 const CERTIFICATE_RELOAD_MS = 60_000;
 

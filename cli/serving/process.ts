@@ -1,6 +1,6 @@
 import { setFlagsFromString } from 'node:v8';
 import { pino, type Logger } from 'pino';
-import { UserError } from '../user-error.ts';
+import { UserError } from '../../failures/user-error.ts';
 
 export interface ListenerOptions {
   port: number;

@@ -1,10 +1,10 @@
-import { handlesOf, referencesOf } from '../../engine/order.ts';
+import { handlesOf, referencesOf } from '../../engine/relations/order.ts';
 import { idOf, isPaused, keyOf, namespaceOf, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
-import type { Item } from '../../schemas/items/all.ts';
-import { storeKeyOf } from '../../schemas/kinds.ts';
-import type { ObjectStore } from '../../schemas/object-store.ts';
-import type { Tenant } from '../../schemas/tenant.ts';
-import type { Resources } from '../cluster/live.ts';
+import type { Item } from '../../schemas/kinds/items.ts';
+import { storeKeyOf } from '../../schemas/kinds/definitions.ts';
+import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
+import type { Tenant } from '../../schemas/tenant/tenant.ts';
+import type { Resources } from '../../kube/live.ts';
 import { stateOf, type State } from './state.ts';
 
 /** A store with all that is on it. Any part may be missing, or out of sight. */

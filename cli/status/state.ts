@@ -1,10 +1,10 @@
-import { REASONS, type Reason } from '../../schemas/reasons.ts';
+import { REASONS, type Reason } from '../../schemas/reasons/reasons.ts';
 import { namespaceOf, type KubeObject } from '../../schemas/resource.ts';
 import type { ItemStatus, Phase } from '../../schemas/status.ts';
 import { isItem } from '../../functions/compose/children.ts';
-import type { Item } from '../../schemas/items/all.ts';
-import { isInStoreNamespace } from '../../schemas/kinds.ts';
-import { platformFix } from '../../schemas/platform-fixes.ts';
+import type { Item } from '../../schemas/kinds/items.ts';
+import { isInStoreNamespace } from '../../schemas/kinds/definitions.ts';
+import { platformFix } from '../../schemas/reasons/platform-fixes.ts';
 
 /** One resource, as `status` tells of it. */
 export interface State {

@@ -1,7 +1,7 @@
 import { idOf, keyOf, type KubeObject } from '../../schemas/resource.ts';
-import { ITEM_KINDS, ITEMS, nameOf, type Item } from '../../schemas/items/all.ts';
-import { isInStoreNamespace } from '../../schemas/kinds.ts';
-import { colors, printable } from '../output/terminal.ts';
+import { ITEM_KINDS, ITEMS, nameOf, type Item } from '../../schemas/kinds/items.ts';
+import { isInStoreNamespace } from '../../schemas/kinds/definitions.ts';
+import { colors, printable } from '../../text/terminal.ts';
 import type { Family, Overview } from './overview.ts';
 import type { State } from './state.ts';
 

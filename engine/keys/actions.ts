@@ -1,9 +1,10 @@
 import { isDeepStrictEqual as equal } from 'node:util';
-import type { Backend } from '../../backends/backend.ts';
-import { type KeyGrants, type Keyring, ALL_BUCKETS, type KeyGrant } from '../../backends/keyring.ts';
-import { defined } from '../../schemas/json.ts';
-import type { KeyRecord, KeyStatus } from '../../schemas/keys.ts';
-import type { Action, SecretContents } from '../reconciler.ts';
+import type { Backend } from '../../backends/contract/backend.ts';
+import { type KeyGrants, type Keyring, ALL_BUCKETS, type KeyGrant } from '../../backends/contract/keyring.ts';
+import { defined } from '../../schemas/values/json.ts';
+import type { KeyRecord, KeyStatus } from '../../schemas/keys/keys.ts';
+import type { Action } from '../loop/reconciler.ts';
+import type { SecretContents } from '../../schemas/keys/connection-secrets.ts';
 import type { DesiredKey } from './desired.ts';
 import type { SeenKey } from './observe.ts';
 import { secretData } from './secret-data.ts';

@@ -1,11 +1,11 @@
-import type { Keys } from '../../backends/backend.ts';
-import type { KeyGrants, KeyOwner } from '../../backends/keyring.ts';
-import { parseDuration } from '../../schemas/duration.ts';
-import { DEFAULT_OVERLAP, ROTATE_ANNOTATION, type Rotation } from '../../schemas/keys.ts';
+import type { Keys } from '../../backends/contract/backend.ts';
+import type { KeyGrants, KeyOwner } from '../../backends/contract/keyring.ts';
+import { parseDuration } from '../../schemas/values/duration.ts';
+import { DEFAULT_OVERLAP, ROTATE_ANNOTATION, type Rotation } from '../../schemas/keys/keys.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
-import type { SecretMetadata } from '../../schemas/secret-metadata.ts';
-import type { StsSettings, TokenExchange } from '../../schemas/sts.ts';
-import type { BackendName } from '../../schemas/object-store.ts';
+import type { SecretMetadata } from '../../schemas/keys/secret-metadata.ts';
+import type { StsSettings, TokenExchange } from '../../schemas/keys/sts.ts';
+import type { BackendName } from '../../schemas/kinds/object-store/object-store.ts';
 
 export interface GeneratedSecret {
   name: string;

@@ -1,8 +1,8 @@
-import type { Backend } from '../../backends/backend.ts';
-import type { KeyTrial } from '../../backends/keyring.ts';
+import type { Backend } from '../../backends/contract/backend.ts';
+import type { KeyTrial } from '../../backends/contract/keyring.ts';
 import { asFailure, permanent } from '../../failures/failure.ts';
-import { shorten } from '../../schemas/limits.ts';
-import type { ObjectStore } from '../../schemas/object-store.ts';
+import { shorten } from '../../schemas/validation/limits.ts';
+import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import { condition, type Condition } from '../../schemas/status.ts';
 
 export const KEYS_ISOLATED = 'KeysIsolated';

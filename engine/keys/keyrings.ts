@@ -1,7 +1,7 @@
-import type { Backend } from '../../backends/backend.ts';
-import type { KeyOwner, Keyring } from '../../backends/keyring.ts';
+import type { Backend } from '../../backends/contract/backend.ts';
+import type { KeyOwner, Keyring } from '../../backends/contract/keyring.ts';
 import { permanent, type Failure } from '../../failures/failure.ts';
-import type { Path } from '../../schemas/builders.ts';
+import type { Path } from '../../schemas/validation/builders.ts';
 
 export const noKeys = (path?: Path): Failure =>
   permanent(

@@ -1,5 +1,5 @@
-import type { KeyGrant, Keyring } from '../../backends/keyring.ts';
-import type { Leftover } from '../accounting/holdings.ts';
+import type { KeyGrant, Keyring } from '../../backends/contract/keyring.ts';
+import type { Leftover } from './accounting/holdings.ts';
 
 type MayStay = (grant: KeyGrant) => Promise<boolean> | boolean;
 

@@ -1,5 +1,5 @@
-import type { Backend } from '../../backends/backend.ts';
-import type { LockRight } from '../../backends/keyring.ts';
+import type { Backend } from '../../backends/contract/backend.ts';
+import type { LockRight } from '../../backends/contract/keyring.ts';
 import { permanent, type Failure } from '../../failures/failure.ts';
 
 /** Backup tools extend their locks, which some releases refuse to a key whose locks have a latest date. */

@@ -1,10 +1,10 @@
 // The ways past a key's policy that some servers have. A grant with a loophole is given only if the store accepts its risk.
-import type { Capabilities } from '../../backends/capabilities.ts';
-import type { KeyGrant } from '../../backends/keyring.ts';
+import type { Capabilities } from '../../backends/contract/capabilities.ts';
+import type { KeyGrant } from '../../backends/contract/keyring.ts';
 import type { Failure } from '../../failures/failure.ts';
-import type { Risk } from '../../schemas/risks.ts';
-import type { Context } from '../reconciler.ts';
-import { riskRefusal } from '../risks.ts';
+import type { Risk } from '../../schemas/kinds/object-store/risks.ts';
+import type { Context } from '../loop/reconciler.ts';
+import { riskRefusal } from '../store/risks.ts';
 
 export interface Loophole {
   risk: Risk;

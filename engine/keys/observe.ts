@@ -1,14 +1,15 @@
-import type { Backend, Keys } from '../../backends/backend.ts';
-import { UNLISTED_KEYS, type FoundKey, type KeyGrants } from '../../backends/keyring.ts';
+import type { Backend, Keys } from '../../backends/contract/backend.ts';
+import { UNLISTED_KEYS, type FoundKey, type KeyGrants } from '../../backends/contract/keyring.ts';
 import { asFailure, together, type Failure } from '../../failures/failure.ts';
-import type { KeyRecord, KeyStatus } from '../../schemas/keys.ts';
-import type { ConnectionSecret, Context } from '../reconciler.ts';
+import type { KeyRecord, KeyStatus } from '../../schemas/keys/keys.ts';
+import type { Context } from '../loop/reconciler.ts';
+import type { ConnectionSecret } from '../../schemas/keys/connection-secrets.ts';
 import type { DesiredKey, BroughtKey } from './desired.ts';
 import { hasOtherEntries } from './secret-data.ts';
-import type { BackingKey } from '../../schemas/sts.ts';
-import { readBacking, type SeenBacking } from './read-backing.ts';
+import type { BackingKey } from '../../schemas/keys/sts.ts';
+import { readBacking, type SeenBacking } from './short-lived/read-backing.ts';
 import { keyringOn } from './keyrings.ts';
-import { LIMITS } from '../../schemas/limits.ts';
+import { LIMITS } from '../../schemas/validation/limits.ts';
 
 export interface SeenKey extends KeyRecord {
   found: FoundKey;

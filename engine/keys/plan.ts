@@ -1,14 +1,14 @@
 import { permanent, together } from '../../failures/failure.ts';
-import { ROTATE_ANNOTATION, type KeyRecord, type KeyStatus } from '../../schemas/keys.ts';
-import { disabledRemark } from '../switch.ts';
+import { ROTATE_ANNOTATION, type KeyRecord, type KeyStatus } from '../../schemas/keys/keys.ts';
+import { disabledRemark } from './switch.ts';
 import { issuing, revocation, secretRemoval, secretUpdate, tidying } from './actions.ts';
 import type { DesiredKey, GeneratedSecret } from './desired.ts';
 import { overlapEnd, type ObservedKeys, type SeenKey } from './observe.ts';
 import { secretData, templateObstacle } from './secret-data.ts';
-import type { Keys } from '../../backends/backend.ts';
+import type { Keys } from '../../backends/contract/backend.ts';
 import { recordOf, recordsOf, tooManyKeys, upkeep, type KeyPlan } from './upkeep.ts';
-import { planExchange } from './exchange.ts';
-import { backingRemoval, earlierServerEnding } from './backing.ts';
+import { planExchange } from './short-lived/exchange.ts';
+import { backingRemoval, earlierServerEnding } from './short-lived/backing.ts';
 
 type Current = NonNullable<ObservedKeys['current']>;
 

@@ -1,12 +1,12 @@
 // keepVersions and lockObjects: what they need of the bucket, the server and the store's limits.
-import type { Backend } from '../../backends/backend.ts';
-import { unsupported, type Capabilities } from '../../backends/capabilities.ts';
-import type { KeyGrant, KeyGrants, LockRight } from '../../backends/keyring.ts';
+import type { Backend } from '../../backends/contract/backend.ts';
+import { unsupported, type Capabilities } from '../../backends/contract/capabilities.ts';
+import type { KeyGrant, KeyGrants, LockRight } from '../../backends/contract/keyring.ts';
 import { asFailure, Failure, permanent } from '../../failures/failure.ts';
 import { removesOldVersions } from '../../s3-documents/expiry.ts';
-import { asList, defined } from '../../schemas/json.ts';
-import type { Protections } from '../../schemas/keys.ts';
-import type { Context, Remark } from '../reconciler.ts';
+import { asList, defined } from '../../schemas/values/json.ts';
+import type { Protections } from '../../schemas/keys/keys.ts';
+import type { Context, Remark } from '../loop/reconciler.ts';
 import { whyLocksCannotGrow } from './limited-locks.ts';
 import { unkeptBy } from '../../backends/grant-sets.ts';
 import { copyAcrossBuckets, forcedDelete, shortenedLock, unlessAccepted, writeThatDeletes } from './loopholes.ts';

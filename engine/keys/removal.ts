@@ -1,6 +1,6 @@
-import type { KeyOwner } from '../../backends/keyring.ts';
-import type { KeyStatus } from '../../schemas/keys.ts';
-import type { Context, Plan } from '../reconciler.ts';
+import type { KeyOwner } from '../../backends/contract/keyring.ts';
+import type { KeyStatus } from '../../schemas/keys/keys.ts';
+import type { Context, Plan } from '../loop/reconciler.ts';
 import { observeKeys } from './observe.ts';
 import { planKeys } from './plan.ts';
 

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
-import { credentialsPathOf, roleArnOf, TOKEN_FILE } from '../../schemas/sts.ts';
-import type { Keys } from '../../backends/backend.ts';
+import { credentialsPathOf, roleArnOf, TOKEN_FILE } from '../../schemas/keys/sts.ts';
+import type { Keys } from '../../backends/contract/backend.ts';
 import { permanent, type Failure } from '../../failures/failure.ts';
-import { defined } from '../../schemas/json.ts';
-import { namesIn, substitute, SECRET_ENTRIES, STS_ENTRIES } from '../../schemas/secret-template.ts';
+import { defined } from '../../schemas/values/json.ts';
+import { namesIn, substitute, SECRET_ENTRIES, STS_ENTRIES } from '../../schemas/keys/secret-template.ts';
 import type { DesiredKey, Exchange } from './desired.ts';
 import type { ObservedKeys } from './observe.ts';
 

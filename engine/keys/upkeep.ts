@@ -1,9 +1,9 @@
 // What the plans for a stored key and for short-lived ones share.
 import { transient, type Failure } from '../../failures/failure.ts';
-import { defined } from '../../schemas/json.ts';
-import type { KeyRecord, KeyStatus } from '../../schemas/keys.ts';
-import type { Plan } from '../reconciler.ts';
-import { afterNarrowing, DISABLED, shouldBeEnabled } from '../switch.ts';
+import { defined } from '../../schemas/values/json.ts';
+import type { KeyRecord, KeyStatus } from '../../schemas/keys/keys.ts';
+import type { Plan } from '../loop/reconciler.ts';
+import { afterNarrowing, DISABLED, shouldBeEnabled } from './switch.ts';
 import { regranting, switching, type KeyAction } from './actions.ts';
 import type { DesiredKey } from './desired.ts';
 import type { SeenKey } from './observe.ts';

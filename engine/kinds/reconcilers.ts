@@ -1,15 +1,15 @@
-import type { Item, ItemKind } from '../../schemas/items/all.ts';
+import type { Item, ItemKind } from '../../schemas/kinds/items.ts';
 import { bucketReconciler } from './bucket/bucket.ts';
 import { policyReconciler } from './policy/policy.ts';
-import type { Reconciler } from '../reconciler.ts';
-import type { TeamRules } from '../team-rules.ts';
+import type { Reconciler } from '../loop/reconciler.ts';
+import type { TeamRules } from '../tenancy/team-rules.ts';
 import { tierReconciler } from './tier/tier.ts';
 import { userReconciler } from './user/user.ts';
 import { accessKeyReconciler } from './access-key/access-key.ts';
 import { groupReconciler } from './group/group.ts';
 import { eventTargetReconciler } from './event-target/event-target.ts';
 import type { ItemStatus } from '../../schemas/status.ts';
-import { closedField } from '../sharing.ts';
+import { closedField } from '../tenancy/sharing.ts';
 
 export const RECONCILERS: Record<ItemKind, Reconciler> = {
   Tier: tierReconciler,

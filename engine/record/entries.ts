@@ -1,5 +1,5 @@
-import { descriptorOf, type Item, type ItemKind } from '../../schemas/items/all.ts';
-import { defined } from '../../schemas/json.ts';
+import { descriptorOf, type Item, type ItemKind } from '../../schemas/kinds/items.ts';
+import { defined } from '../../schemas/values/json.ts';
 import { API_VERSION, namespaceOf, objectKey, TENANT_LABEL } from '../../schemas/resource.ts';
 import { claimsSomething, type ItemStatus } from '../../schemas/status.ts';
 

@@ -1,12 +1,12 @@
-import type { Backend } from '../../backends/backend.ts';
+import type { Backend } from '../../backends/contract/backend.ts';
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { asFailure, transient } from '../../failures/failure.ts';
-import type { Item } from '../../schemas/items/all.ts';
-import { defined, stableJson } from '../../schemas/json.ts';
-import type { ObjectStore } from '../../schemas/object-store.ts';
+import type { Item } from '../../schemas/kinds/items.ts';
+import { defined, stableJson } from '../../schemas/values/json.ts';
+import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import { idOf, TENANT_LABEL } from '../../schemas/resource.ts';
 import { claimsSomething, type ItemStatus } from '../../schemas/status.ts';
-import { HEARTBEAT_PREFIX } from '../cluster-guard.ts';
+import { HEARTBEAT_PREFIX } from '../store/cluster-guard.ts';
 import { entryOf, idOfEntry, inOrder, itemIn, statusIn, type RecordEntry } from './entries.ts';
 import { liveHold, newSealKey, RecordFile, type Contents, type SealKey, type Snapshot } from './record.ts';
 import { recordOfWorker, signKeyOf, type SignOfLife } from './workers.ts';

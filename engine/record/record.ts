@@ -1,13 +1,13 @@
 // A record has the statuses of one store's items, on the store's own server.
 import { randomBytes } from 'node:crypto';
-import type { Backend, StoredRecord } from '../../backends/backend.ts';
+import type { Backend, StoredRecord } from '../../backends/contract/backend.ts';
 import { RECORDS_BUCKET } from '../../backends/own-buckets.ts';
 import { asFailure, permanent, together, type Failure } from '../../failures/failure.ts';
-import { ITEMS } from '../../schemas/items/all.ts';
-import { isObject, parseJson } from '../../schemas/json.ts';
-import type { TierUse } from '../../schemas/object-store.ts';
-import type { Risk } from '../../schemas/risks.ts';
-import { digestOf, keyedDigest } from '../digest.ts';
+import { ITEMS } from '../../schemas/kinds/items.ts';
+import { isObject, parseJson } from '../../schemas/values/json.ts';
+import type { TierUse } from '../../schemas/kinds/object-store/object-store.ts';
+import type { Risk } from '../../schemas/kinds/object-store/risks.ts';
+import { digestOf, keyedDigest } from '../../schemas/values/digest.ts';
 import type { RecordEntry } from './entries.ts';
 
 // Stored formats.

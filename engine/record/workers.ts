@@ -1,9 +1,9 @@
 // Beside its ledger, a worker keeps a sign of life and a record for each of its stores. Those are for `apply` to read.
-import type { Backend, StoredRecord } from '../../backends/backend.ts';
+import type { Backend, StoredRecord } from '../../backends/contract/backend.ts';
 import { asFailure } from '../../failures/failure.ts';
-import { isObject, parseJson } from '../../schemas/json.ts';
-import { clustersAmong, HEARTBEAT_PREFIX } from '../cluster-guard.ts';
-import { digestOf } from '../digest.ts';
+import { isObject, parseJson } from '../../schemas/values/json.ts';
+import { clustersAmong, HEARTBEAT_PREFIX } from '../store/cluster-guard.ts';
+import { digestOf } from '../../schemas/values/digest.ts';
 import { RecordFile, type Contents } from './record.ts';
 
 /** A stored format: `at-work/<the store's namespace>/<its name>`, written again at each resync. */

@@ -1,11 +1,11 @@
 // Runs the examples against a real API server, MinIO and SeaweedFS on loopback, and checks each step.
 import { parseArgs } from 'node:util';
 import { stopAll } from '../../test/support/processes.ts';
-import { startMinio } from '../../test/support/servers.ts';
+import { startMinio } from '../../test/support/programs/servers.ts';
 import { ensureTools } from '../../test/support/tools.ts';
 import { startWorld } from '../../test/support/world.ts';
 import { steps } from './steps.ts';
-import { startSeaweedfs } from '../../test/support/plain-servers.ts';
+import { startSeaweedfs } from '../../test/support/programs/plain-servers.ts';
 
 // npm keeps "npm run demo --keep" for itself, and passes it on as a variable.
 const { keep = Boolean(process.env.npm_config_keep) } = parseArgs({ options: { keep: { type: 'boolean' } } }).values;

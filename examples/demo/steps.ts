@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
-import { ref } from '../../test/support/kube.ts';
+import { ref } from '../../test/support/programs/kube.ts';
 import { namespace, newKeys, secret, valuesOf } from '../../test/support/manifests.ts';
 import { eventually, tenantry } from '../../test/support/processes.ts';
 import { clientFrom, s3Client } from '../../test/support/s3.ts';
-import { backendFor, type startMinio } from '../../test/support/servers.ts';
+import { backendFor, type startMinio } from '../../test/support/programs/servers.ts';
 import type { startWorld } from '../../test/support/world.ts';
-import type { startSeaweedfs } from '../../test/support/plain-servers.ts';
+import type { startSeaweedfs } from '../../test/support/programs/plain-servers.ts';
 
 type World = Awaited<ReturnType<typeof startWorld>>;
 type Minio = Awaited<ReturnType<typeof startMinio>>;

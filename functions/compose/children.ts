@@ -1,8 +1,8 @@
-import { ITEM_KINDS } from '../../schemas/items/all.ts';
-import { defined } from '../../schemas/json.ts';
-import { KINDS } from '../../schemas/kinds.ts';
+import { ITEM_KINDS } from '../../schemas/kinds/items.ts';
+import { defined } from '../../schemas/values/json.ts';
+import { KINDS } from '../../schemas/kinds/definitions.ts';
 import { API_VERSION, namespaceOf, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
-import type { Tenant } from '../../schemas/tenant.ts';
+import type { Tenant } from '../../schemas/tenant/tenant.ts';
 import { keyOf } from './observed.ts';
 
 export interface ChildKind {

@@ -1,10 +1,10 @@
-import type { Problem } from '../../schemas/builders.ts';
+import type { Problem } from '../../schemas/validation/builders.ts';
 import { inputKey, named, type InputName } from '../../schemas/inputs.ts';
-import { ITEMS } from '../../schemas/items/all.ts';
-import type { Tenant } from '../../schemas/tenant.ts';
-import { validateResource } from '../../schemas/validate.ts';
-import { podSecretsOf } from './servers/pod-secrets.ts';
-import { generatedSecretName } from '../../schemas/generated-secrets.ts';
+import { ITEMS } from '../../schemas/kinds/items.ts';
+import type { Tenant } from '../../schemas/tenant/tenant.ts';
+import { validateResource } from '../../schemas/validation/validate.ts';
+import { podSecretsOf } from './servers/pods/pod-secrets.ts';
+import { generatedSecretName } from '../../schemas/tenant/generated-secrets.ts';
 import { generableSecrets } from './servers/generated-secrets.ts';
 import { sortOut } from './partial.ts';
 

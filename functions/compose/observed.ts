@@ -1,7 +1,7 @@
-import type { Problem } from '../../schemas/builders.ts';
+import type { Problem } from '../../schemas/validation/builders.ts';
 import { inputKey } from '../../schemas/inputs.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
-import type { Tenant, TenantStatus } from '../../schemas/tenant.ts';
+import type { Tenant, TenantStatus } from '../../schemas/tenant/tenant.ts';
 
 export interface Observed {
   tenant: Tenant;

@@ -1,10 +1,10 @@
 // What can still be done for a Tenant that is refused. One mistake must not keep access open elsewhere in it.
-import { descriptorOf, ITEM_KINDS, itemResourceName, ITEMS } from '../../schemas/items/all.ts';
-import type { Path, Problem } from '../../schemas/builders.ts';
-import { defined, isObject } from '../../schemas/json.ts';
+import { descriptorOf, ITEM_KINDS, itemResourceName, ITEMS } from '../../schemas/kinds/items.ts';
+import type { Path, Problem } from '../../schemas/validation/builders.ts';
+import { defined, isObject } from '../../schemas/values/json.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
-import { TenantSpec, type Tenant } from '../../schemas/tenant.ts';
-import { validateResource } from '../../schemas/validate.ts';
+import { TenantSpec, type Tenant } from '../../schemas/tenant/tenant.ts';
+import { validateResource } from '../../schemas/validation/validate.ts';
 import { isItem, isStore } from './children.ts';
 import { keyOf } from './observed.ts';
 import { itemChildren } from './provisioning.ts';

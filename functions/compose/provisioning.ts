@@ -1,14 +1,18 @@
-import { descriptorOf, ITEM_KINDS, itemResourceName, ITEMS } from '../../schemas/items/all.ts';
-import { defined } from '../../schemas/json.ts';
-import { CUT_OFF_TIER_ANNOTATION, TAKE_OVER_ANNOTATION, type ObjectStoreSpec } from '../../schemas/object-store.ts';
+import { descriptorOf, ITEM_KINDS, itemResourceName, ITEMS } from '../../schemas/kinds/items.ts';
+import { defined } from '../../schemas/values/json.ts';
+import {
+  CUT_OFF_TIER_ANNOTATION,
+  TAKE_OVER_ANNOTATION,
+  type ObjectStoreSpec,
+} from '../../schemas/kinds/object-store/object-store.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
-import { countItems, type Tenant } from '../../schemas/tenant.ts';
+import { countItems, type Tenant } from '../../schemas/tenant/tenant.ts';
 import { annotated, child, inOrder, isItem, keep } from './children.ts';
 import type { Lookup } from './observed.ts';
 import { departure, readiness } from './readiness.ts';
 import type { Report } from './report.ts';
-import { SHARD_ANNOTATION } from '../../schemas/shards.ts';
-import { isExempt, NO_SUBSTITUTION } from '../../schemas/substitution.ts';
+import { SHARD_ANNOTATION } from '../../schemas/kinds/object-store/shards.ts';
+import { isExempt, NO_SUBSTITUTION } from '../../schemas/validation/substitution.ts';
 
 export function itemName(item: KubeObject): string {
   return (item.spec as { name: string }).name;

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual as equal } from 'node:util';
 import { inputKey } from '../../schemas/inputs.ts';
-import { inputsOf } from '../../schemas/kinds.ts';
+import { inputsOf } from '../../schemas/kinds/definitions.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
 import { verdict, type ItemStatus, type Verdict } from '../../schemas/status.ts';
 import type { Lookup } from './observed.ts';

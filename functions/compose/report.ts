@@ -1,11 +1,11 @@
-import { descriptorOf, type ItemList } from '../../schemas/items/all.ts';
-import type { Descriptor } from '../../schemas/items/descriptor.ts';
-import { defined } from '../../schemas/json.ts';
-import { LIMITS, shorten } from '../../schemas/limits.ts';
-import type { PoolReport } from '../../schemas/pool-report.ts';
+import { descriptorOf, type ItemList } from '../../schemas/kinds/items.ts';
+import type { Descriptor } from '../../schemas/kinds/descriptor.ts';
+import { defined } from '../../schemas/values/json.ts';
+import { LIMITS, shorten } from '../../schemas/validation/limits.ts';
+import type { PoolReport } from '../../schemas/tenant/pool-report.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
 import { condition, summarize, verdict, type Condition, type ItemStatus, type Verdict } from '../../schemas/status.ts';
-import type { ItemReport, Tenant, TenantStatus } from '../../schemas/tenant.ts';
+import type { ItemReport, Tenant, TenantStatus } from '../../schemas/tenant/tenant.ts';
 import type { Desired } from './observed.ts';
 
 const NAMED_IN_MESSAGE = 3;

@@ -1,5 +1,5 @@
-import { SERVER_LABEL } from '../../schemas/server-labels.ts';
-import type { Tenant } from '../../schemas/tenant.ts';
+import { SERVER_LABEL } from '../../schemas/tenant/server-labels.ts';
+import type { Tenant } from '../../schemas/tenant/tenant.ts';
 import type { ChildKind } from './children.ts';
 
 /** What Kubernetes makes from a Tenant's StatefulSets. compose() reads them, and they are never its children. */

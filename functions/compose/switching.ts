@@ -1,7 +1,7 @@
 // One edit can change both the server and the items. Hosts write children in any order, so the new items could reach
 // the old server, or the old items the new one. The store is paused until the worker has seen all of the edit.
 import { isDeepStrictEqual as equal } from 'node:util';
-import { SWITCHING_ANNOTATION, type ObjectStoreSpec } from '../../schemas/object-store.ts';
+import { SWITCHING_ANNOTATION, type ObjectStoreSpec } from '../../schemas/kinds/object-store/object-store.ts';
 import { FINALIZER, type KubeObject } from '../../schemas/resource.ts';
 import type { ItemStatus } from '../../schemas/status.ts';
 import { annotated, asDesired, inOrder, isItem, isStore, keep } from './children.ts';

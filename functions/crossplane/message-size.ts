@@ -1,6 +1,6 @@
 import protobuf, { type Reader } from 'protobufjs';
-import { HARMLESS_BYTES, TOO_MANY_VALUES } from '../../schemas/json-size.ts';
-import { LIMITS } from '../../schemas/limits.ts';
+import { HARMLESS_BYTES, TOO_MANY_VALUES } from '../../schemas/validation/json-size.ts';
+import { LIMITS } from '../../schemas/validation/limits.ts';
 import { FUNCTION_FILE, METHOD, STANDARD_FILES, type Field } from './protocol.ts';
 
 const SIZED = 2;

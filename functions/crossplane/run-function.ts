@@ -1,8 +1,8 @@
 import { inputKey } from '../../schemas/inputs.ts';
 import { GROUP, namespaceOf, type KubeObject } from '../../schemas/resource.ts';
-import { ITEMS } from '../../schemas/items/all.ts';
-import type { Tenant, TenantStatus } from '../../schemas/tenant.ts';
-import { validateResource } from '../../schemas/validate.ts';
+import { ITEMS } from '../../schemas/kinds/items.ts';
+import type { Tenant, TenantStatus } from '../../schemas/tenant/tenant.ts';
+import { validateResource } from '../../schemas/validation/validate.ts';
 import { isItem, keep } from '../compose/children.ts';
 import { compose } from '../compose/compose.ts';
 import { namedInputs } from '../compose/named-inputs.ts';

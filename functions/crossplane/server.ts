@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Server, ServerCredentials, status, type handleUnaryCall } from '@grpc/grpc-js';
 import { ReflectionService } from '@grpc/reflection';
-import { LIMITS } from '../../schemas/limits.ts';
+import { LIMITS } from '../../schemas/validation/limits.ts';
 import type { ComposeOptions } from '../compose/observed.ts';
 import type { RunFunctionResponse } from './messages.ts';
 import { describeService } from './reflection.ts';

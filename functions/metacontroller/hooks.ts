@@ -1,6 +1,6 @@
-import type { Problem } from '../../schemas/builders.ts';
+import type { Problem } from '../../schemas/validation/builders.ts';
 import { namespaceOf, type KubeObject } from '../../schemas/resource.ts';
-import type { Tenant } from '../../schemas/tenant.ts';
+import type { Tenant } from '../../schemas/tenant/tenant.ts';
 import { CHILD_KINDS } from '../compose/children.ts';
 import { compose } from '../compose/compose.ts';
 import { finalize } from '../compose/finalize.ts';

@@ -1,10 +1,10 @@
 import type { FastifyError, FastifyInstance } from 'fastify';
-import { isObject } from '../../schemas/json.ts';
-import { describeBytes, LIMITS } from '../../schemas/limits.ts';
-import { whereThrown } from '../../schemas/where-thrown.ts';
+import { isObject } from '../../schemas/values/json.ts';
+import { describeBytes, LIMITS } from '../../schemas/validation/limits.ts';
+import { whereThrown } from '../../schemas/values/where-thrown.ts';
 import type { ComposeOptions } from '../compose/observed.ts';
 import { customizeHook, finalizeHook, syncHook, type HookRequest } from './hooks.ts';
-import { excessInJson } from '../../schemas/json-size.ts';
+import { excessInJson } from '../../schemas/validation/json-size.ts';
 
 function isKubeObject(value: unknown): boolean {
   return (

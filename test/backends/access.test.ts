@@ -1,15 +1,15 @@
 // What `audit --bucket` says, against real requests under seeded random policies. AUDIT_SEEDS sets how many.
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
-import { EVERYTHING, inBulk } from '../../backends/bulk.ts';
-import { accessTo } from '../../engine/audit/access.ts';
-import { readBucket } from '../../engine/audit/buckets.ts';
-import { Declared } from '../../engine/audit/declared.ts';
+import { EVERYTHING, inBulk } from '../../backends/contract/bulk.ts';
+import { accessTo } from '../../access/access.ts';
+import { readBucket } from '../../access/buckets.ts';
+import { Declared } from '../../audit/checks/declared.ts';
 import { newSecret } from '../support/manifests.ts';
 import { stopAll } from '../support/processes.ts';
 import { seededRandom } from '../support/random.ts';
 import { s3Client } from '../support/s3.ts';
-import { backendFor, startGarage, startMinio, startRustfs } from '../support/servers.ts';
+import { backendFor, startGarage, startMinio, startRustfs } from '../support/programs/servers.ts';
 import { without } from '../support/tools.ts';
 
 after(stopAll);

@@ -6,13 +6,13 @@ import { after, before, describe, test } from 'node:test';
 import { load, loadAll } from 'js-yaml';
 import { SCOPES } from '../../backends/garage/token.ts';
 import { importFrom } from '../support/imports.ts';
-import { GROUP, NEEDS_DEBIAN, PERSON, startLdap } from '../support/ldap.ts';
+import { GROUP, NEEDS_DEBIAN, PERSON, startLdap } from '../support/programs/ldap.ts';
 import { allow, asStream, newKeys, resource, secret, valuesOf } from '../support/manifests.ts';
-import { behindNginx, KEEPS_HOST } from '../support/nginx.ts';
-import { startOpenId } from '../support/openid.ts';
+import { behindNginx, KEEPS_HOST } from '../support/programs/nginx.ts';
+import { startOpenId } from '../support/programs/openid.ts';
 import { eventually, mustRun, stopAll, tempDir, tenantry } from '../support/processes.ts';
 import { abilitiesOf, clientFrom } from '../support/s3.ts';
-import { backendFor, startGarage, startMinio, startOldestMinio, startRustfs } from '../support/servers.ts';
+import { backendFor, startGarage, startMinio, startOldestMinio, startRustfs } from '../support/programs/servers.ts';
 import { tool, without } from '../support/tools.ts';
 import { migration } from '../support/migration.ts';
 

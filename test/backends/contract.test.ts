@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { after, describe, test } from 'node:test';
-import { TIER_TYPES } from '../../schemas/tier.ts';
+import { TIER_TYPES } from '../../schemas/kinds/tier/tier.ts';
 import { newCa } from '../support/certificates.ts';
-import { startFakeRustfs } from '../support/fake-rustfs.ts';
+import { startFakeRustfs } from '../support/fakes/rustfs.ts';
 import { stopAll } from '../support/processes.ts';
-import { backendFor, startGarage, startMinio, startRustfs } from '../support/servers.ts';
+import { backendFor, startGarage, startMinio, startRustfs } from '../support/programs/servers.ts';
 import { without } from '../support/tools.ts';
 import { contract } from './contract.ts';
 

@@ -1,15 +1,15 @@
 import assert from 'node:assert/strict';
 import { before, describe, test } from 'node:test';
-import { backendFor, remoteAddressOf } from '../support/servers.ts';
-import { corsSuite } from './cors-suite.ts';
-import { identitySuite } from './identity-suite.ts';
-import { keyringSuite } from './keyring-suite.ts';
-import { objectNameSuite } from './object-name-suite.ts';
+import { backendFor, remoteAddressOf } from '../support/programs/servers.ts';
+import { corsSuite } from './suites/cors.ts';
+import { identitySuite } from './suites/identities.ts';
+import { keyringSuite } from './suites/keyrings.ts';
+import { objectNameSuite } from './suites/object-names.ts';
 import { assertUnderstood, prepareRefusals, refusalsFor, releaseOf } from './refusals.ts';
-import { backendSuite } from './suite.ts';
-import { tierSuite } from './tier-suite.ts';
-import { bulkSuite } from './bulk-suite.ts';
-import { plainSuite } from './plain-suite.ts';
+import { backendSuite } from './suites/buckets.ts';
+import { tierSuite } from './suites/tiers.ts';
+import { bulkSuite } from './suites/bulk.ts';
+import { plainSuite } from './suites/plain-s3.ts';
 
 /** All that a server must do. `start` starts another like it. A fake has `link`, which tells it where its remote is. */
 export function contract(server, start, link) {

@@ -5,9 +5,9 @@ import { observeKeys } from '../../engine/keys/observe.ts';
 import { planKeys } from '../../engine/keys/plan.ts';
 import { canonicalRules } from '../../s3-documents/lifecycle.ts';
 import { stopAll } from '../support/processes.ts';
-import { behindProxy } from '../support/proxy.ts';
-import { backendFor, startGarage } from '../support/servers.ts';
-import { createBucket } from './suite.ts';
+import { behindProxy } from '../support/programs/proxy.ts';
+import { backendFor, startGarage } from '../support/programs/servers.ts';
+import { createBucket } from './suites/buckets.ts';
 
 const RULES = canonicalRules([{ id: 'old', expiration: { days: 3 } }]);
 const others = (count) =>

@@ -1,6 +1,6 @@
 import { after, describe } from 'node:test';
 import { stopAll } from '../support/processes.ts';
-import { startOldestMinio } from '../support/servers.ts';
+import { startOldestMinio } from '../support/programs/servers.ts';
 import { contract } from './contract.ts';
 
 after(stopAll);

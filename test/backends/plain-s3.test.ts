@@ -1,9 +1,9 @@
 import { after, describe } from 'node:test';
-import { startFakeHosted } from '../support/fake-hosted.ts';
-import { asPlainS3, startPlainGarage, startSeaweedfs } from '../support/plain-servers.ts';
+import { startFakeHosted } from '../support/fakes/hosted.ts';
+import { asPlainS3, startPlainGarage, startSeaweedfs } from '../support/programs/plain-servers.ts';
 import { stopAll } from '../support/processes.ts';
 import { s3Client } from '../support/s3.ts';
-import { backendFor, startMinio, startRustfs } from '../support/servers.ts';
+import { backendFor, startMinio, startRustfs } from '../support/programs/servers.ts';
 import { without } from '../support/tools.ts';
 import { contract } from './contract.ts';
 

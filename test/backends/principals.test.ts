@@ -4,7 +4,7 @@ import { after, test } from 'node:test';
 import { allowsAnyone } from '../../s3-documents/policy.ts';
 import { stopAll } from '../support/processes.ts';
 import { s3Client } from '../support/s3.ts';
-import { startMinio, startRustfs } from '../support/servers.ts';
+import { startMinio, startRustfs } from '../support/programs/servers.ts';
 import { without } from '../support/tools.ts';
 
 after(stopAll);

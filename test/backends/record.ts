@@ -3,7 +3,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { httpTransport } from '../../backends/http/transport.ts';
 import { stopAll } from '../support/processes.ts';
-import { backendFor, remoteAddressOf, startGarage, startMinio, startRustfs } from '../support/servers.ts';
+import { backendFor, remoteAddressOf, startGarage, startMinio, startRustfs } from '../support/programs/servers.ts';
 import { RECORDINGS } from './recordings.ts';
 import { prepareRefusals, REFUSALS, refusalsFor, releaseOf } from './refusals.ts';
 

@@ -8,9 +8,9 @@ import { newKeys, unique } from '../support/manifests.ts';
 import { freePort } from '../support/ports.ts';
 import { Daemon, eventually, stopAll, tempDir } from '../support/processes.ts';
 import { s3Client } from '../support/s3.ts';
-import { backendFor, RUSTFS_QUIET } from '../support/servers.ts';
+import { backendFor, RUSTFS_QUIET } from '../support/programs/servers.ts';
 import { without } from '../support/tools.ts';
-import { startWebhook } from '../support/webhook.ts';
+import { startWebhook } from '../support/programs/webhook.ts';
 
 after(stopAll);
 

@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { test } from 'node:test';
-import { startFakeRustfs } from '../support/fake-rustfs.ts';
+import { startFakeRustfs } from '../support/fakes/rustfs.ts';
 import { allow } from '../support/manifests.ts';
-import { afterDoing, behindProxy, s3Error } from '../support/proxy.ts';
-import { backendFor } from '../support/servers.ts';
+import { afterDoing, behindProxy, s3Error } from '../support/programs/proxy.ts';
+import { backendFor } from '../support/programs/servers.ts';
 import { httpTransport } from '../../backends/http/transport.ts';
-import { advanceDecommissions } from '../../engine/decommission.ts';
+import { advanceDecommissions } from '../../engine/store/decommission.ts';
 
 const REMOTE = 'https://remote.example.com';
 const KEYS = { accessKey: 'id', secretKey: 'first' };

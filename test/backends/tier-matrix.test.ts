@@ -4,9 +4,9 @@ import { after, describe, test } from 'node:test';
 import { newCa } from '../support/certificates.ts';
 import { asStream, resource, secret, unique } from '../support/manifests.ts';
 import { eventually, stopAll, tempFile, tenantry } from '../support/processes.ts';
-import { startProxy } from '../support/proxy.ts';
+import { startProxy } from '../support/programs/proxy.ts';
 import { s3Client } from '../support/s3.ts';
-import { byName, startGarage, startMinio, startRustfs } from '../support/servers.ts';
+import { byName, startGarage, startMinio, startRustfs } from '../support/programs/servers.ts';
 import { without } from '../support/tools.ts';
 import { APP_OBJECTS, assertReadsBack, writeObject } from './app-objects.ts';
 

@@ -1,8 +1,8 @@
 // Items come and go on one store, and other stores beside it. Storage is the fake RustFS.
 import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { forEach } from '../../concurrency/for-each.ts';
-import { startFakeRustfs } from '../support/fake-rustfs.ts';
+import pMap from 'p-map';
+import { startFakeRustfs } from '../support/fakes/rustfs.ts';
 import { eventually, tempDir, tempFile } from '../support/processes.ts';
 import { startWorld } from '../support/world.ts';
 import { range } from './measure.ts';
@@ -34,9 +34,9 @@ async function comeAndGo(world, space) {
   const passing = { ...space.store(), metadata: { namespace: space.name, name: unique('store') } };
   const objects = [passing, ...itemsIn(space)];
   const count = (pattern, expected) => eventually(async () => (await world.counter(pattern)) === expected, LONG, 500);
-  await forEach(objects, 4, (object) => world.kube.apply(object));
+  await pMap(objects, (object) => world.kube.apply(object), { concurrency: 4 });
   await count(/^tenantry_items\{.*phase="(Ready|Failed)"/, 3 * EACH + 2);
-  await forEach(objects, 4, (object) => world.kube.delete(object));
+  await pMap(objects, (object) => world.kube.delete(object), { concurrency: 4 });
   await count(/^tenantry_items\{/, 1);
   return objects.length - 1;
 }

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { behindProxy } from '../support/proxy.ts';
-import { startMinio } from '../support/servers.ts';
+import { behindProxy } from '../support/programs/proxy.ts';
+import { startMinio } from '../support/programs/servers.ts';
 import { startWorld } from '../support/world.ts';
 import { median, range, within } from './measure.ts';
 

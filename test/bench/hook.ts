@@ -5,7 +5,7 @@ import { hookMap } from '../hosts/cases.ts';
 import { resource } from '../support/manifests.ts';
 import { freePort } from '../support/ports.ts';
 import { Daemon, startTenantry, tempFile } from '../support/processes.ts';
-import { startMinio } from '../support/servers.ts';
+import { startMinio } from '../support/programs/servers.ts';
 import { ROOT } from '../support/tools.ts';
 import { startWorld } from '../support/world.ts';
 import { median, range } from './measure.ts';

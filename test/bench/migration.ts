@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { migration } from '../support/migration.ts';
 import { CLI, Daemon, eventually, mustRun, tempFile } from '../support/processes.ts';
-import { backendFor, startGarage, startMinio, startRustfs } from '../support/servers.ts';
+import { backendFor, startGarage, startMinio, startRustfs } from '../support/programs/servers.ts';
 import { tool } from '../support/tools.ts';
 import { duration, medians, peakMegabytes, range, timed, under, within } from './measure.ts';
 

@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
 import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { forEach } from '../../concurrency/for-each.ts';
+import pMap from 'p-map';
 import { anonymousPolicy } from '../../s3-documents/anonymous.ts';
-import { storeOfErrorPages, storeOfLongListings } from '../support/bad-stores.ts';
+import { storeOfErrorPages, storeOfLongListings } from '../support/samples/bad-stores.ts';
 import { namespace, resource, unique } from '../support/manifests.ts';
 import { eventually } from '../support/processes.ts';
-import { startGarage, startMinio } from '../support/servers.ts';
+import { startGarage, startMinio } from '../support/programs/servers.ts';
 import { garageCallsAtRest } from '../support/garage-calls.ts';
 import { startWorld } from '../support/world.ts';
 import { duration, median, peakMegabytes, range, timed, under, within } from './measure.ts';
@@ -63,8 +63,10 @@ async function* besideBadStore(world, timeBucket, title, server) {
 
 async function* behindBurst(world, timeBucket, minio, storeRef) {
   const { kube } = world;
-  await forEach(range(2000), 8, (index) =>
-    kube.apply(resource('Bucket', 'noisy', `burst-${index}`, { name: `burst-${index}`, storeRef })),
+  await pMap(
+    range(2000),
+    (index) => kube.apply(resource('Bucket', 'noisy', `burst-${index}`, { name: `burst-${index}`, storeRef })),
+    { concurrency: 8 },
   );
   await world.useWorker({ ...ENV, RESYNC: `${RESYNC_MS}ms` });
   await eventually(async () => (await world.counter(/^tenantry_reconciles_total\{kind="Bucket"/)) > 30);

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
-import { toYaml } from '../../cli/output/yaml.ts';
+import { toYaml } from '../../text/yaml.ts';
 import { secret } from '../support/manifests.ts';
 import { tempFile, tenantry } from '../support/processes.ts';
-import { startMinio } from '../support/servers.ts';
+import { startMinio } from '../support/programs/servers.ts';
 import { startWorld } from '../support/world.ts';
 import { median, range, timed, within } from './measure.ts';
 

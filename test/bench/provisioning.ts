@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
 import pLimit from 'p-limit';
-import { toYaml } from '../../cli/output/yaml.ts';
+import { toYaml } from '../../text/yaml.ts';
 import { seal } from '../../backends/minio/sealing.ts';
 import { anonymousPolicy } from '../../s3-documents/anonymous.ts';
 import { canonicalRules, lifecycleXml } from '../../s3-documents/lifecycle.ts';
 import { namespace, newKeys, resource, secret } from '../support/manifests.ts';
 import { tempFile, tenantry } from '../support/processes.ts';
-import { startMinio } from '../support/servers.ts';
+import { startMinio } from '../support/programs/servers.ts';
 import { startWorld } from '../support/world.ts';
 import { median, range, timed, within } from './measure.ts';
 

@@ -2,11 +2,11 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { toYaml } from '../../cli/output/yaml.ts';
+import { toYaml } from '../../text/yaml.ts';
 import { newKeys, resource, secret } from '../support/manifests.ts';
 import { eventually, mustRun, tempDir, tempFile, tenantry } from '../support/processes.ts';
-import { behindProxy } from '../support/proxy.ts';
-import { backendFor, startMinio } from '../support/servers.ts';
+import { behindProxy } from '../support/programs/proxy.ts';
+import { backendFor, startMinio } from '../support/programs/servers.ts';
 import { tool } from '../support/tools.ts';
 import { startWorld } from '../support/world.ts';
 import { duration, medians, range, within } from './measure.ts';

@@ -1,15 +1,15 @@
 import assert from 'node:assert/strict';
-import { readManifests } from '../../cli/manifests/manifests.ts';
-import { applyAll } from '../../cli/offline/apply.ts';
-import { Keeper } from '../../cli/offline/keeper.ts';
-import { StoreRecord } from '../../cli/offline/store-record.ts';
-import { Workspace } from '../../cli/offline/workspace.ts';
-import { toYaml } from '../../cli/output/yaml.ts';
+import { readManifests } from '../../offline/manifests/manifests.ts';
+import { applyAll } from '../../offline/apply/apply.ts';
+import { Keeper } from '../../offline/apply/keeper.ts';
+import { StoreRecord } from '../../offline/apply/store-record.ts';
+import { Workspace } from '../../offline/workspace.ts';
+import { toYaml } from '../../text/yaml.ts';
 import { RecordFile } from '../../engine/record/record.ts';
 import { resource, secret } from '../support/manifests.ts';
 import { tempFile } from '../support/processes.ts';
-import { behindProxy } from '../support/proxy.ts';
-import { startMinio } from '../support/servers.ts';
+import { behindProxy } from '../support/programs/proxy.ts';
+import { startMinio } from '../support/programs/servers.ts';
 import { range, timed } from './measure.ts';
 
 const WORK_ON_THE_RECORD = [

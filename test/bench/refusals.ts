@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { callFunction, FILES, GRPC_MESSAGES, HOOK_BODIES, postHook } from '../support/oversized.ts';
+import { callFunction, FILES, GRPC_MESSAGES, HOOK_BODIES, postHook } from '../support/samples/oversized.ts';
 import { CLI, run, startTenantry, tempFile } from '../support/processes.ts';
 import { duration, peakMegabytes, timed } from './measure.ts';
 

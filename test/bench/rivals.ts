@@ -3,11 +3,11 @@ import assert from 'node:assert/strict';
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
-import { toYaml } from '../../cli/output/yaml.ts';
+import { toYaml } from '../../text/yaml.ts';
 import { anonymousPolicy } from '../../s3-documents/anonymous.ts';
 import { resource, secret } from '../support/manifests.ts';
 import { mustRun, tempDir, tempFile, tenantry } from '../support/processes.ts';
-import { startMinio } from '../support/servers.ts';
+import { startMinio } from '../support/programs/servers.ts';
 import { condaInstall, PREFIX } from '../support/tools.ts';
 import { duration, median, range, timed } from './measure.ts';
 

@@ -1,10 +1,10 @@
 // Many Buckets on one worker and a real API server. Storage is the fake RustFS, which keeps them in memory.
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { forEach } from '../../concurrency/for-each.ts';
-import { json } from '../support/fake-replies.ts';
-import { startFakeRustfs } from '../support/fake-rustfs.ts';
-import { pathOf, ref } from '../support/kube.ts';
+import pMap from 'p-map';
+import { json } from '../support/fakes/replies.ts';
+import { startFakeRustfs } from '../support/fakes/rustfs.ts';
+import { pathOf, ref } from '../support/programs/kube.ts';
 import { namespace, newKeys, newSecret, resource, secret } from '../support/manifests.ts';
 import { eventually } from '../support/processes.ts';
 import { startWorld } from '../support/world.ts';
@@ -66,7 +66,10 @@ export async function* manyBuckets() {
     eventually(async () => (await world.counter(pattern)) >= count, LONG, SCRAPE_MS);
 
   const creationMs = await timed(() =>
-    Promise.all([forEach(range(COUNT), 8, create), scrapeUntil(/^tenantry_items\{kind="Bucket",phase="Ready"/, COUNT)]),
+    Promise.all([
+      pMap(range(COUNT), create, { concurrency: 8 }),
+      scrapeUntil(/^tenantry_items\{kind="Bucket",phase="Ready"/, COUNT),
+    ]),
   );
   assert.equal([...storage.buckets.values()].filter(({ quota }) => quota === 10 * 2 ** 30).length, COUNT);
   yield { work: `${COUNT.toLocaleString('en')} Buckets in 100 namespaces to Ready`, measured: duration(creationMs) };
@@ -74,7 +77,7 @@ export async function* manyBuckets() {
 
   await sleep(5000);
   await world.worker.stop('SIGTERM');
-  await forEach(range(2000), 4, (index) => kube.apply(largeSecret(space.name, index)));
+  await pMap(range(2000), (index) => kube.apply(largeSecret(space.name, index)), { concurrency: 4 });
   const mark = cluster.auditMark();
   const startMs = await timed(() => world.useWorker({ ...env, RESYNC_RATE: 2000 }));
   const resyncMs = await timed(() => scrapeUntil(/^tenantry_reconciles_total\{kind="Bucket"/, COUNT));

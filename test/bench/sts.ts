@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { backingIn, STS_AUDIENCE } from '../../schemas/sts.ts';
-import { ref } from '../support/kube.ts';
+import { backingIn, STS_AUDIENCE } from '../../schemas/keys/sts.ts';
+import { ref } from '../support/programs/kube.ts';
 import { valuesOf } from '../support/manifests.ts';
-import { backendFor, startMinio } from '../support/servers.ts';
+import { backendFor, startMinio } from '../support/programs/servers.ts';
 import { KEYS_NAMESPACE, mustGet, podOf, startWorldWithSts } from '../support/sts.ts';
 import { median, peakMegabytes, range, timed, under, within } from './measure.ts';
 

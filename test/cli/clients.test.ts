@@ -3,11 +3,11 @@ import { readFileSync } from 'node:fs';
 import { after, before, describe, test } from 'node:test';
 import { load } from 'js-yaml';
 import { provisioned } from '../support/applied.ts';
-import { CLIENTS, RCLONE_REMOTE, RESTIC, workplace } from '../support/clients.ts';
+import { CLIENTS, RCLONE_REMOTE, RESTIC, workplace } from '../support/programs/clients.ts';
 import { unique } from '../support/manifests.ts';
 import { stopAll } from '../support/processes.ts';
 import { clientFrom, versionsIn } from '../support/s3.ts';
-import { startGarage, startMinio, startRustfs } from '../support/servers.ts';
+import { startGarage, startMinio, startRustfs } from '../support/programs/servers.ts';
 import { without } from '../support/tools.ts';
 
 after(stopAll);

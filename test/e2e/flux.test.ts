@@ -3,13 +3,13 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { load, loadAll } from 'js-yaml';
-import { startFlux } from '../support/flux.ts';
-import { ref } from '../support/kube.ts';
+import { startFlux } from '../support/programs/flux.ts';
+import { ref } from '../support/programs/kube.ts';
 import { allow, asStream, namespace, resource, secret, valuesOf } from '../support/manifests.ts';
 import { eventually, run } from '../support/processes.ts';
 import { clientFrom } from '../support/s3.ts';
-import { startMinio } from '../support/servers.ts';
-import { pool } from '../support/simulated-pods.ts';
+import { startMinio } from '../support/programs/servers.ts';
+import { pool } from '../support/fakes/simulated-pods.ts';
 import { ROOT, tool, without } from '../support/tools.ts';
 import { QUICK, startWorld } from '../support/world.ts';
 

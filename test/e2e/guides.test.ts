@@ -5,11 +5,11 @@ import { delimiter, join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { load, loadAll } from 'js-yaml';
 import { startCluster } from '../support/cluster.ts';
-import { ref } from '../support/kube.ts';
+import { ref } from '../support/programs/kube.ts';
 import { newKeys, valuesOf } from '../support/manifests.ts';
 import { CLI, eventually, run, startTenantry, stopAll, tempDir } from '../support/processes.ts';
 import { s3Client } from '../support/s3.ts';
-import { startGarage, startMinio } from '../support/servers.ts';
+import { startGarage, startMinio } from '../support/programs/servers.ts';
 import { ROOT, tool } from '../support/tools.ts';
 
 const bin = tempDir();

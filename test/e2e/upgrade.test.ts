@@ -2,12 +2,12 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { afterEach, test } from 'node:test';
 import { load } from 'js-yaml';
-import { ref } from '../support/kube.ts';
+import { ref } from '../support/programs/kube.ts';
 import { asStream, namespace, resource, secret, valuesOf } from '../support/manifests.ts';
 import { eventually, tempFile, tenantry } from '../support/processes.ts';
-import { behindProxy, startProxy } from '../support/proxy.ts';
+import { behindProxy, startProxy } from '../support/programs/proxy.ts';
 import { clientFrom, s3Client } from '../support/s3.ts';
-import { backendFor, startGarage, startMinio } from '../support/servers.ts';
+import { backendFor, startGarage, startMinio } from '../support/programs/servers.ts';
 import { conditionOf, QUICK, startWorld } from '../support/world.ts';
 import { asRestored, forceDelete } from '../support/restores.ts';
 

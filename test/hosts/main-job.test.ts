@@ -2,12 +2,12 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { APP_OBJECTS, assertReadsBack, writeObject } from '../backends/app-objects.ts';
-import { HOSTS } from '../support/hosts.ts';
-import { ref } from '../support/kube.ts';
+import { HOSTS } from '../support/programs/hosts.ts';
+import { ref } from '../support/programs/kube.ts';
 import { newKeys, secret } from '../support/manifests.ts';
 import { eventually } from '../support/processes.ts';
 import { s3Client } from '../support/s3.ts';
-import { remoteAddressOf, startMinio, startRustfs } from '../support/servers.ts';
+import { remoteAddressOf, startMinio, startRustfs } from '../support/programs/servers.ts';
 import { without } from '../support/tools.ts';
 import { ONLY_EVENTS, startWorld } from '../support/world.ts';
 

@@ -1,7 +1,7 @@
 // Each program has a heap far too small for the parsed input, so a refusal shows that it was never built.
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
-import { callFunction, FILES, GRPC_MESSAGES, HOOK_BODIES, postHook } from '../support/oversized.ts';
+import { callFunction, FILES, GRPC_MESSAGES, HOOK_BODIES, postHook } from '../support/samples/oversized.ts';
 import { CLI, run, startTenantry, stopAll, tempFile } from '../support/processes.ts';
 
 const SMALL_HEAP = ['--max-old-space-size=170'];

@@ -1,16 +1,16 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { HOSTS } from '../support/hosts.ts';
-import { ref } from '../support/kube.ts';
+import { HOSTS } from '../support/programs/hosts.ts';
+import { ref } from '../support/programs/kube.ts';
 import { newKeys, resource, secret, valuesOf } from '../support/manifests.ts';
-import { behindProxy } from '../support/proxy.ts';
-import { backendFor, startMinio } from '../support/servers.ts';
+import { behindProxy } from '../support/programs/proxy.ts';
+import { backendFor, startMinio } from '../support/programs/servers.ts';
 import { conditionOf, QUICK, startWorld } from '../support/world.ts';
-import { ITEMS } from '../../schemas/items/all.ts';
-import { everyKind } from '../support/every-kind.ts';
+import { ITEMS } from '../../schemas/kinds/items.ts';
+import { everyKind } from '../support/samples/every-kind.ts';
 import { eventually } from '../support/processes.ts';
 import { clientFrom, s3Client } from '../support/s3.ts';
-import { startWebhook } from '../support/webhook.ts';
+import { startWebhook } from '../support/programs/webhook.ts';
 
 for (const [host, skip] of Object.entries(HOSTS)) {
   test(

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { bucketKeyName } from '../../backends/keyring.ts';
+import { bucketKeyName } from '../../backends/contract/keyring.ts';
 import { ownerMark } from '../../engine/kinds/bucket/naming.ts';
 import { valuesOf } from '../support/manifests.ts';
 

@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { ITEM_KINDS, ITEMS } from '../../schemas/items/all.ts';
-import { startFakeRustfs } from '../support/fake-rustfs.ts';
+import { ITEM_KINDS, ITEMS } from '../../schemas/kinds/items.ts';
+import { startFakeRustfs } from '../support/fakes/rustfs.ts';
 import { secret } from '../support/manifests.ts';
 import { seededRandom } from '../support/random.ts';
-import { applier, REMOTE, revisions, runSeries, surveyOf } from '../support/series.ts';
+import { applier, REMOTE, revisions, runSeries, surveyOf } from '../support/samples/series.ts';
 import { Simulation } from './simulation.ts';
 
 const SEEDS = Array.from({ length: Number(process.env.APPLY_SEEDS ?? 4) }, (_, seed) => seed);

@@ -1,13 +1,13 @@
 // For random pairs of specs, a plan made beforehand against what the worker's engine then does to the fake RustFS.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { Forecast } from '../../cli/forecast/forecast.ts';
-import { presentInFiles } from '../../cli/forecast/from-files.ts';
-import { byId } from '../../cli/forecast/revision.ts';
-import { changesOf } from '../../cli/output/changes.ts';
-import { RehearsedSecrets } from '../../engine/rehearsal/secrets.ts';
-import { ITEM_KINDS } from '../../schemas/items/all.ts';
-import { startFakeRustfs } from '../support/fake-rustfs.ts';
+import { Forecast } from '../../offline/forecast/forecast.ts';
+import { presentInFiles } from '../../offline/forecast/from-files.ts';
+import { byId } from '../../offline/forecast/revision.ts';
+import { changesOf } from '../../offline/changes.ts';
+import { RehearsedSecrets } from '../../offline/rehearsal/secrets.ts';
+import { ITEM_KINDS } from '../../schemas/kinds/items.ts';
+import { startFakeRustfs } from '../support/fakes/rustfs.ts';
 import { secret } from '../support/manifests.ts';
 import { seededRandom } from '../support/random.ts';
 import { Moves, SHARED } from './moves.ts';

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { newKeys, newSecret } from '../support/manifests.ts';
-import { pool, SimulatedPods } from '../support/simulated-pods.ts';
+import { pool, SimulatedPods } from '../support/fakes/simulated-pods.ts';
 
 const [ROOT, RPC] = ['prod-generated-root', 'prod-generated-rpc'];
 const SERVERS = { pools: [pool('a')] };

@@ -1,8 +1,8 @@
 // One key's history under random edits on both sides, runs that are cut off at any call, and writes that arrive late.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { progressLine } from '../../cli/migration/objects/progress.ts';
-import { listedServer, runsBetween } from '../support/listed-server.ts';
+import { progressLine } from '../../migration/objects/progress.ts';
+import { listedServer, runsBetween } from '../support/fakes/listed-server.ts';
 import { seededRandom } from '../support/random.ts';
 
 const STAMP = 'x-amz-meta-tenantry-migrated';

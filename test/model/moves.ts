@@ -1,4 +1,4 @@
-import { bucketKeyName } from '../../backends/keyring.ts';
+import { bucketKeyName } from '../../backends/contract/keyring.ts';
 import { allow, MARKER, secret } from '../support/manifests.ts';
 import { HAND_POLICY, keysOfAccessKey } from './access.ts';
 import { ENDPOINTS, REMOTE } from './simulation.ts';

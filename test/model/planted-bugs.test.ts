@@ -1,11 +1,11 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { Identities } from '../../backends/admin-api/identities.ts';
+import { Identities } from '../../backends/admin-api/iam/identities.ts';
 import { S3Buckets } from '../../backends/s3/buckets.ts';
-import { Attempts } from '../../engine/attempts.ts';
+import { Attempts } from '../../engine/loop/attempts.ts';
 import { policy } from '../../engine/kinds/bucket/settings/policy.ts';
 import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
-import { ServerSession } from '../../engine/server-session.ts';
+import { ServerSession } from '../../engine/store/server-session.ts';
 import { runScenario } from './scenario.ts';
 import { notifications } from '../../engine/kinds/bucket/settings/notifications.ts';
 

@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import { loadAll } from 'js-yaml';
 import { newCa } from '../support/certificates.ts';
 import { MARKER, newKeys, newSecret } from '../support/manifests.ts';
-import { pool, SimulatedPods } from '../support/simulated-pods.ts';
+import { pool, SimulatedPods } from '../support/fakes/simulated-pods.ts';
 
 const [oldCa, nextCa] = [newCa(), newCa()];
 const certificateOf = (ca, ...trusted) => ({

@@ -17,7 +17,7 @@ import {
 import { Foreign } from './foreign.ts';
 import { Moves, SHARED } from './moves.ts';
 import { Simulation } from './simulation.ts';
-import { bucketKeyName } from '../../backends/keyring.ts';
+import { bucketKeyName } from '../../backends/contract/keyring.ts';
 import { onOwnClock } from './clock.ts';
 
 const REMOVES_AN_ITEM = /^DELETE (\/[^/?]+$|.*\/tier\/(?!TNT\.)|.*remove-canned-policy\?name=(?!tnt\.))/;

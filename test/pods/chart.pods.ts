@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { ref } from '../support/kube.ts';
+import { ref } from '../support/programs/kube.ts';
 import { allow, MARKER, newKeys, resource, secret } from '../support/manifests.ts';
 import { eventually } from '../support/processes.ts';
 import { podCluster, SYSTEM } from './support/cluster.ts';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { newCa } from '../support/certificates.ts';
 import { renderChart } from '../support/chart.ts';
-import { ref } from '../support/kube.ts';
+import { ref } from '../support/programs/kube.ts';
 import { resource, secret } from '../support/manifests.ts';
 import { eventually, mustRun, tempDir } from '../support/processes.ts';
 import { ROOT, tool, without } from '../support/tools.ts';

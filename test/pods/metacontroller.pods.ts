@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
 import { newCa } from '../support/certificates.ts';
-import { openCrd } from '../support/hosts.ts';
-import { ref } from '../support/kube.ts';
+import { openCrd } from '../support/programs/hosts.ts';
+import { ref } from '../support/programs/kube.ts';
 import { resource, secret } from '../support/manifests.ts';
 import { eventually } from '../support/processes.ts';
 import { without } from '../support/tools.ts';

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { existsSync, readdirSync } from 'node:fs';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
-import { CLIENTS, installClient } from '../support/clients.ts';
+import { CLIENTS, installClient } from '../support/programs/clients.ts';
 import { ensureTools, NODE_PROGRAMS, ROOT, tool, without } from '../support/tools.ts';
 import { debianPrograms, NODE_TOOLS } from './node/debian.ts';
 import { whyNoBuild, whyNoNetwork, whyNoNode } from './node/obstacles.ts';

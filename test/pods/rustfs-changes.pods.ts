@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { newCa } from '../support/certificates.ts';
-import { ref } from '../support/kube.ts';
+import { ref } from '../support/programs/kube.ts';
 import { allow, MARKER, newKeys, newSecret, resource, secret } from '../support/manifests.ts';
 import { eventually, mustRun, tempDir } from '../support/processes.ts';
 import { without } from '../support/tools.ts';

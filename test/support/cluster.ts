@@ -2,7 +2,7 @@ import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { newCa } from './certificates.ts';
-import { Kube } from './kube.ts';
+import { Kube } from './programs/kube.ts';
 import { freePort } from './ports.ts';
 import { answers, Daemon, eventually, run, tempDir, tempFile } from './processes.ts';
 import { tool } from './tools.ts';

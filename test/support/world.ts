@@ -2,10 +2,10 @@ import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { renderChart } from './chart.ts';
 import { startCluster } from './cluster.ts';
-import { startCrossplane, startMetacontroller } from './hosts.ts';
+import { startCrossplane, startMetacontroller } from './programs/hosts.ts';
 import { MARKER, namespace, resource, secret, unique } from './manifests.ts';
 import { eventually, startTenantry, stopAll } from './processes.ts';
-import { OURS } from './kube.ts';
+import { OURS } from './programs/kube.ts';
 
 /** With these, only an event can make the worker look again: a test that passes proves the wake-up. */
 export const ONLY_EVENTS = { RESYNC: '1h', RETRY: '1h' };

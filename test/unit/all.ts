@@ -2,5 +2,5 @@
 import { readdirSync } from 'node:fs';
 import { describe } from 'node:test';
 
-for (const name of readdirSync(import.meta.dirname).filter((file) => file.endsWith('.test.ts')))
+for (const name of readdirSync(import.meta.dirname, { recursive: true }).filter((file) => file.endsWith('.test.ts')))
   await new Promise((resolve) => describe(name, () => import(`./${name}`).finally(resolve)));

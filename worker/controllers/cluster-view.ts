@@ -1,18 +1,18 @@
 import type { Logger } from 'pino';
 import { inputKey, named, type InputKind } from '../../schemas/inputs.ts';
-import { inputsOf, storeKeyOf } from '../../schemas/kinds.ts';
-import { byKind, descriptorOf, ITEM_KINDS, type Item, type ItemKind } from '../../schemas/items/all.ts';
-import type { ObjectStore } from '../../schemas/object-store.ts';
+import { inputsOf, storeKeyOf } from '../../schemas/kinds/definitions.ts';
+import { byKind, descriptorOf, ITEM_KINDS, type Item, type ItemKind } from '../../schemas/kinds/items.ts';
+import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import { FINALIZER, objectKey, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
-import { CORE, ours } from '../kube/api.ts';
-import type { KubeClient } from '../kube/client.ts';
-import { Informer } from '../kube/informer.ts';
+import { CORE, ours } from '../../kube/api.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { Informer } from '../../kube/informer.ts';
 import { Shard } from '../shards/shard.ts';
 import type { WorkerSettings } from './settings.ts';
-import { INDEX_TERMS } from '../../engine/index-terms.ts';
-import { indexOver, indexTermsOf, type ItemIndex } from '../../engine/item-index.ts';
-import { inputsIn } from './store-sessions.ts';
-import { storesOf } from '../../engine/allotment.ts';
+import { INDEX_TERMS } from '../../engine/relations/index-terms.ts';
+import { indexOver, indexTermsOf, type ItemIndex } from '../../engine/relations/item-index.ts';
+import { inputsIn } from '../stores/store-sessions.ts';
+import { storesOf } from '../../engine/tenancy/allotment.ts';
 
 /** Index terms. Stores and inputs are given by their `namespace/name` keys. */
 export const TERMS = {

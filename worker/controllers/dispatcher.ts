@@ -1,8 +1,8 @@
 import type { Logger } from 'pino';
 import { namespaceOf, type KubeObject, idOf } from '../../schemas/resource.ts';
-import { whereThrown } from '../../schemas/where-thrown.ts';
+import { whereThrown } from '../../schemas/values/where-thrown.ts';
 import { asFailure, transient, type Failure } from '../../failures/failure.ts';
-import type { Cache } from '../../engine/cache.ts';
+import type { Cache } from '../../kube/cache.ts';
 import { Alarms } from '../queue/alarms.ts';
 import type { Priority } from '../queue/lane.ts';
 import { WorkQueue } from '../queue/queue.ts';

@@ -1,17 +1,17 @@
-import { SETTLE_MS } from '../../engine/converge.ts';
-import type { ItemHost } from '../../engine/item-host.ts';
-import { storeKeyOf } from '../../schemas/kinds.ts';
-import type { Item, ItemKind } from '../../schemas/items/all.ts';
+import { SETTLE_MS } from '../../engine/loop/converge.ts';
+import type { ItemHost } from '../../engine/loop/item-host.ts';
+import { storeKeyOf } from '../../schemas/kinds/definitions.ts';
+import type { Item, ItemKind } from '../../schemas/kinds/items.ts';
 import { FINALIZER } from '../../schemas/resource.ts';
-import { connectionSecretsOf } from '../kube/connection-secrets.ts';
-import { ObjectWriter } from '../kube/writes.ts';
+import { connectionSecretsOf } from '../../kube/connection-secrets.ts';
+import { ObjectWriter } from '../../kube/writes.ts';
 import { publish } from './publish.ts';
 import type { Services } from './services.ts';
-import { inputsIn } from './store-sessions.ts';
+import { inputsIn } from '../stores/store-sessions.ts';
 import type { Dispatcher } from './dispatcher.ts';
 import { isAtRest } from './wake-ups.ts';
 import { paceOf } from './pace.ts';
-import { isStoreGoing } from './store-going.ts';
+import { isStoreGoing } from '../stores/store-going.ts';
 
 /** Kubernetes, as the engine sees it while it reconciles one item. */
 export function hostOf(

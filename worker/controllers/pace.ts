@@ -1,7 +1,7 @@
 import { SERVER_KINDS } from '../../backends/connect.ts';
-import { BEATS_PER_TAKEOVER } from '../../engine/cluster-guard.ts';
-import { parseDuration } from '../../schemas/duration.ts';
-import { isStoreClosing, type ObjectStore } from '../../schemas/object-store.ts';
+import { BEATS_PER_TAKEOVER } from '../../engine/store/cluster-guard.ts';
+import { parseDuration } from '../../schemas/values/duration.ts';
+import { isStoreClosing, type ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import type { WorkerSettings } from './settings.ts';
 
 /** How often the worker calls one store's server. */

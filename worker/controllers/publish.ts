@@ -1,7 +1,7 @@
 import type { Resource } from '../../schemas/resource.ts';
 import { summarize, type Condition, type ItemStatus, type Verdict } from '../../schemas/status.ts';
-import type { EventRecorder } from '../kube/events.ts';
-import type { ObjectWriter } from '../kube/writes.ts';
+import type { EventRecorder } from '../../kube/events.ts';
+import type { ObjectWriter } from '../../kube/writes.ts';
 
 const UNREMARKABLE = /^(Progressing|Paused|Waiting)/;
 

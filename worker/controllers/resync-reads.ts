@@ -1,7 +1,7 @@
-import type { Backend } from '../../backends/backend.ts';
-import { inBulk, isWorthIt } from '../../backends/bulk.ts';
-import { wantedBy } from '../../engine/bulk.ts';
-import type { ServerSession } from '../../engine/server-session.ts';
+import type { Backend } from '../../backends/contract/backend.ts';
+import { inBulk, isWorthIt } from '../../backends/contract/bulk.ts';
+import { wantedBy } from '../../engine/loop/bulk.ts';
+import type { ServerSession } from '../../engine/store/server-session.ts';
 import { TERMS, type ClusterView } from './cluster-view.ts';
 import type { WorkerSettings } from './settings.ts';
 

@@ -1,5 +1,5 @@
 import type { ShardPosition } from '../shards/assignment.ts';
-import type { StsSettings } from '../../schemas/sts.ts';
+import type { StsSettings } from '../../schemas/keys/sts.ts';
 
 export interface WorkerSettings {
   /** Tenantry's own. */

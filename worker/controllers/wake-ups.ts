@@ -1,15 +1,15 @@
 import { isDeepStrictEqual as equal } from 'node:util';
 import { inputKey, type InputKind } from '../../schemas/inputs.ts';
-import { inputsOf, storeKeyOf } from '../../schemas/kinds.ts';
-import { descriptorOf, ITEM_KINDS, type Item, type ItemKind } from '../../schemas/items/all.ts';
-import { ANY } from '../../schemas/items/descriptor.ts';
-import type { ObjectStore } from '../../schemas/object-store.ts';
+import { inputsOf, storeKeyOf } from '../../schemas/kinds/definitions.ts';
+import { descriptorOf, ITEM_KINDS, type Item, type ItemKind } from '../../schemas/kinds/items.ts';
+import { ANY } from '../../schemas/kinds/descriptor.ts';
+import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import { FINALIZER, GROUP, keyOf, type KubeObject } from '../../schemas/resource.ts';
 import type { Priority } from '../queue/lane.ts';
 import { TERMS, type ClusterView } from './cluster-view.ts';
-import { handlesOf, referencesOf, usesOf } from '../../engine/order.ts';
+import { handlesOf, referencesOf, usesOf } from '../../engine/relations/order.ts';
 import { needsFinalizer } from '../../engine/kinds/reconcilers.ts';
-import { useOfRemote } from '../../engine/keys/tier-keys.ts';
+import { useOfRemote } from '../../engine/keys/tiers/tier-keys.ts';
 
 export type Wake = (object: KubeObject, priority: Priority) => void;
 

@@ -1,9 +1,9 @@
 import { SERVER_PARTS } from '../../functions/compose/selected-inputs.ts';
 import { keyOf, type KubeObject } from '../../schemas/resource.ts';
-import { SERVER_LABEL, tenantKeyOf } from '../../schemas/server-labels.ts';
-import type { Tenant } from '../../schemas/tenant.ts';
+import { SERVER_LABEL, tenantKeyOf } from '../../schemas/tenant/server-labels.ts';
+import type { Tenant } from '../../schemas/tenant/tenant.ts';
 import type { Services } from '../controllers/services.ts';
-import { Informer } from '../kube/informer.ts';
+import { Informer } from '../../kube/informer.ts';
 
 /** The pods and claims of RustFS servers, by Tenant. No other pod or claim is watched. */
 export class ServerParts {

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import type { ObjectStore } from '../../schemas/object-store.ts';
-import { pinnedShard } from '../../schemas/shards.ts';
+import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
+import { pinnedShard } from '../../schemas/kinds/object-store/shards.ts';
 
 export interface ShardPosition {
   index: number;

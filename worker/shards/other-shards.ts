@@ -1,12 +1,12 @@
 import { SharedRead } from '../../concurrency/shared-read.ts';
-import { byKind, type Item, type ItemKind } from '../../schemas/items/all.ts';
-import { storeKeyOf } from '../../schemas/kinds.ts';
+import { byKind, type Item, type ItemKind } from '../../schemas/kinds/items.ts';
+import { storeKeyOf } from '../../schemas/kinds/definitions.ts';
 import { keyOf } from '../../schemas/resource.ts';
 import type { ClusterView } from '../controllers/cluster-view.ts';
-import type { Cache } from '../../engine/cache.ts';
-import { cachesOf, type ItemIndex } from '../../engine/item-index.ts';
-import type { ObjectStore } from '../../schemas/object-store.ts';
-import { mayLeadToOneServer } from '../../engine/same-server.ts';
+import type { Cache } from '../../kube/cache.ts';
+import { cachesOf, type ItemIndex } from '../../engine/relations/item-index.ts';
+import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
+import { mayLeadToOneServer } from '../../engine/store/same-server.ts';
 
 /**
  * Two stores can lead to one server, as after a Tenant is renamed, and their items must not take or delete what the

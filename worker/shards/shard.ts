@@ -1,8 +1,8 @@
 import { SharedRead } from '../../concurrency/shared-read.ts';
-import type { Cache } from '../../engine/cache.ts';
-import type { ObjectStore } from '../../schemas/object-store.ts';
+import type { Cache } from '../../kube/cache.ts';
+import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import { keyOf } from '../../schemas/resource.ts';
-import type { Informer } from '../kube/informer.ts';
+import type { Informer } from '../../kube/informer.ts';
 import { chosenShard, defaultShard, holderOf, type ShardPosition } from './assignment.ts';
 
 type Filtered = Pick<Informer, 'catchUp' | 'evict'>;

@@ -1,10 +1,10 @@
 import { KeyedLock } from '../../concurrency/keyed-lock.ts';
 import { Failure } from '../../failures/failure.ts';
-import type { ObjectStore } from '../../schemas/object-store.ts';
+import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import { keyOf } from '../../schemas/resource.ts';
 import type { Services } from '../controllers/services.ts';
-import type { LeaderLease } from '../kube/lease.ts';
-import { ObjectWriter } from '../kube/writes.ts';
+import type { LeaderLease } from '../../kube/lease.ts';
+import { ObjectWriter } from '../../kube/writes.ts';
 import { holderOf } from './assignment.ts';
 
 const LOOK_AGAIN_MS = 1000;

@@ -1,12 +1,12 @@
-import { countOn, type Counts } from '../../engine/audit/counts.ts';
-import type { Item } from '../../schemas/items/all.ts';
-import type { ObjectStore } from '../../schemas/object-store.ts';
+import { countOn, type Counts } from '../../audit/checks/counts.ts';
+import type { Item } from '../../schemas/kinds/items.ts';
+import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import { keyOf } from '../../schemas/resource.ts';
 import { TERMS, type ClusterView } from '../controllers/cluster-view.ts';
 import type { Services } from '../controllers/services.ts';
 import { gaugeText } from './bucket-series.ts';
 import { isReady, measuredStores, Meters } from './meters.ts';
-import type { KeyStatus } from '../../schemas/keys.ts';
+import type { KeyStatus } from '../../schemas/keys/keys.ts';
 import { asFailure } from '../../failures/failure.ts';
 
 const RESYNCS_BETWEEN_COUNTS = 10;

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { ObjectStore } from '../../schemas/object-store.ts';
+import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import { keyOf } from '../../schemas/resource.ts';
 import type { Services } from '../controllers/services.ts';
 import { paceOf } from '../controllers/pace.ts';

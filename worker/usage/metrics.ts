@@ -1,14 +1,14 @@
 import type { Gauge } from 'prom-client';
 import { bucketUsage, readBacklogs, readUsage, type Usage } from '../../engine/kinds/bucket/usage.ts';
 import { likelyCauseOf } from '../../engine/kinds/tier/failures.ts';
-import type { Item } from '../../schemas/items/all.ts';
-import type { ObjectStore } from '../../schemas/object-store.ts';
+import type { Item } from '../../schemas/kinds/items.ts';
+import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import { keyOf } from '../../schemas/resource.ts';
-import type { Tier } from '../../schemas/tier.ts';
+import type { Tier } from '../../schemas/kinds/tier/tier.ts';
 import { TERMS } from '../controllers/cluster-view.ts';
 import type { Services } from '../controllers/services.ts';
 import { isReady, measuredStores, Meters } from './meters.ts';
-import type { Backlog } from '../../backends/replication.ts';
+import type { Backlog } from '../../backends/contract/replication.ts';
 import { bucketSeries } from './bucket-series.ts';
 
 /** The metrics about what is in buckets and tiers. */

@@ -1,9 +1,9 @@
 import { objectKey, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
-import { POOL_LABEL, SERVER_LABEL, tenantKeyOf } from '../../schemas/server-labels.ts';
+import { POOL_LABEL, SERVER_LABEL, tenantKeyOf } from '../../schemas/tenant/server-labels.ts';
 import type { Services } from '../controllers/services.ts';
-import { CORE, pathOf } from '../kube/api.ts';
-import type { KubeClient } from '../kube/client.ts';
-import { Informer } from '../kube/informer.ts';
+import { CORE, pathOf } from '../../kube/api.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { Informer } from '../../kube/informer.ts';
 
 const SETS = { apiVersion: 'apps/v1', kind: 'StatefulSet', plural: 'statefulsets' };
 

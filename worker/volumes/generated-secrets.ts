@@ -1,12 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { permanent } from '../../failures/failure.ts';
-import { GENERATED_KEYS, generatedSecretName, type GeneratedSecret } from '../../schemas/generated-secrets.ts';
-import type { ObjectStore } from '../../schemas/object-store.ts';
+import { GENERATED_KEYS, generatedSecretName, type GeneratedSecret } from '../../schemas/tenant/generated-secrets.ts';
+import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import { MANAGED_BY_US, type KubeObject } from '../../schemas/resource.ts';
-import { SERVER_LABEL } from '../../schemas/server-labels.ts';
+import { SERVER_LABEL } from '../../schemas/tenant/server-labels.ts';
 import type { Services } from '../controllers/services.ts';
-import { CORE, pathOf } from '../kube/api.ts';
-import type { KubeClient } from '../kube/client.ts';
+import { CORE, pathOf } from '../../kube/api.ts';
+import type { KubeClient } from '../../kube/client.ts';
 import { againstPruning } from '../../schemas/pruning.ts';
 
 function contentsOf(secret: GeneratedSecret): Record<string, string> {

@@ -1,6 +1,6 @@
 import { againstPruning } from '../../schemas/pruning.ts';
 import { MANAGED_BY_LABEL, MANAGED_BY_US, type KubeObject } from '../../schemas/resource.ts';
-import { tenantKeyOf } from '../../schemas/server-labels.ts';
+import { tenantKeyOf } from '../../schemas/tenant/server-labels.ts';
 import type { Dispatcher } from '../controllers/dispatcher.ts';
 import type { Services } from '../controllers/services.ts';
 import { patchClaim, setOf, type Volumes } from './claims.ts';

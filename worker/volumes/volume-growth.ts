@@ -1,6 +1,6 @@
 import { asFailure, type Failure } from '../../failures/failure.ts';
-import { shorten } from '../../schemas/limits.ts';
-import { parseBytes } from '../../schemas/quantity.ts';
+import { shorten } from '../../schemas/validation/limits.ts';
+import { parseBytes } from '../../schemas/values/quantity.ts';
 import { objectKey, type KubeObject } from '../../schemas/resource.ts';
 import {
   claimSizes,
@@ -8,12 +8,12 @@ import {
   REFUSAL_ANNOTATION,
   requestOf,
   SIZES_ANNOTATION,
-} from '../../schemas/volume-growth.ts';
+} from '../../schemas/tenant/volume-growth.ts';
 import { parentKeyOf } from '../controllers/cluster-view.ts';
 import type { Dispatcher } from '../controllers/dispatcher.ts';
 import type { Services } from '../controllers/services.ts';
-import type { KubeClient } from '../kube/client.ts';
-import type { Informer } from '../kube/informer.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import type { Informer } from '../../kube/informer.ts';
 import { patchClaim, setOf, type Volumes } from './claims.ts';
 
 /** Asks for `size`. A refusal is written on the claim, where the Tenant's status finds it. */

@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { asFailure, permanent, type Failure } from '../../../failures/failure.ts';
 import { element, textOf } from '../../../s3-documents/xml.ts';
-import { asList, type JsonObject } from '../../../schemas/json.ts';
-import type { Keys } from '../../backend.ts';
+import { asList, type JsonObject } from '../../../schemas/values/json.ts';
+import type { Keys } from '../../contract/backend.ts';
 import type { ApiClient } from '../../http/api-client.ts';
 import { isLacking } from '../errors.ts';
 

@@ -1,7 +1,7 @@
-import { forEach } from '../../../concurrency/for-each.ts';
-import type { JsonObject } from '../../../schemas/json.ts';
-import type { Attached, DescribedKey, Directory } from '../../directory.ts';
-import { ALL_BUCKETS, KEYRING_NAME, type ForeignKey, type KeyGrant } from '../../keyring.ts';
+import pMap from 'p-map';
+import type { JsonObject } from '../../../schemas/values/json.ts';
+import type { Attached, DescribedKey, Directory } from '../../contract/directory.ts';
+import { ALL_BUCKETS, KEYRING_NAME, type ForeignKey, type KeyGrant } from '../../contract/keyring.ts';
 import { isOurs, type Holder, type IamPolicy } from './policies.ts';
 import type { IamKey, Users } from './users.ts';
 import { unlessLacking } from '../errors.ts';
@@ -39,7 +39,7 @@ function policyReader({ policies }: Users): (user: string) => Promise<UserPolici
 
 async function describeAll<T>(keys: IamKey[], describe: (key: IamKey) => Promise<T>): Promise<T[]> {
   const described: T[] = [];
-  await forEach(keys, PARALLEL_READS, async (key) => void described.push(await describe(key)));
+  await pMap(keys, async (key) => void described.push(await describe(key)), { concurrency: PARALLEL_READS });
   return described;
 }
 

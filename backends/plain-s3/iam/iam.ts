@@ -1,10 +1,17 @@
 import { randomBytes } from 'node:crypto';
 import { asFailure, permanent, type Failure } from '../../../failures/failure.ts';
-import { ALL_BUCKETS, type KeyGrant, byKeyring, KEYRING_NAME, ringNameOf, type KeyTrial } from '../../keyring.ts';
+import {
+  ALL_BUCKETS,
+  type KeyGrant,
+  byKeyring,
+  KEYRING_NAME,
+  ringNameOf,
+  type KeyTrial,
+} from '../../contract/keyring.ts';
 import type { Connection } from '../../http/api-client.ts';
 import { reservedNameOf } from '../../own-buckets.ts';
 import { signingClient } from '../../s3/client.ts';
-import type { BackendParts } from '../../server-kind.ts';
+import type { BackendParts } from '../../contract/server-kind.ts';
 import { PLAIN_ERRORS } from '../errors.ts';
 import { IamClient } from './client.ts';
 import { foreignKeysOn, readDirectory } from './directory.ts';

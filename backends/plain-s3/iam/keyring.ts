@@ -1,5 +1,5 @@
 import { permanent, stale } from '../../../failures/failure.ts';
-import { KEYRING_NAME, type KeyGrant, type KeyGrants, type Keyring } from '../../keyring.ts';
+import { KEYRING_NAME, type KeyGrant, type KeyGrants, type Keyring } from '../../contract/keyring.ts';
 import { isOurs } from './policies.ts';
 import type { IamKey, Users } from './users.ts';
 import { isWithin } from '../../grant-sets.ts';

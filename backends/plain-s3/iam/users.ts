@@ -1,10 +1,10 @@
-import { forEach } from '../../../concurrency/for-each.ts';
+import pMap from 'p-map';
 import { SharedRead } from '../../../concurrency/shared-read.ts';
 import { unexpectedReply } from '../../../failures/classify.ts';
 import { asFailure, transient } from '../../../failures/failure.ts';
 import { element, textOf } from '../../../s3-documents/xml.ts';
-import type { Keys } from '../../backend.ts';
-import type { KeyGrant } from '../../keyring.ts';
+import type { Keys } from '../../contract/backend.ts';
+import type { KeyGrant } from '../../contract/keyring.ts';
 import { comesToHold } from '../../../concurrency/comes-to-hold.ts';
 import { KEY_SHOWS_MS, SETTING_SHOWS_MS } from '../late.ts';
 import type { PolicyDialect } from '../../s3/key-policy.ts';
@@ -52,7 +52,7 @@ export class Users {
     const users = (await this.#iam.list('ListUsers', 'Users', { MaxItems: '1000' })) ?? [];
     const keys: IamKey[] = [];
     const names = users.map((user) => textOf(user, 'UserName')).filter(isWanted);
-    await forEach(names, PARALLEL_READS, async (user) => void keys.push(...(await this.keysOf(user))));
+    await pMap(names, async (user) => void keys.push(...(await this.keysOf(user))), { concurrency: PARALLEL_READS });
     return keys;
   }
 

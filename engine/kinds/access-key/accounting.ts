@@ -1,9 +1,9 @@
-import type { AccessKey, AccessKeySpec } from '../../../schemas/items/access-key.ts';
-import { defined } from '../../../schemas/json.ts';
-import type { KeyStatus } from '../../../schemas/keys.ts';
-import type { Accounting, Holding, Terms } from '../../accounting/holdings.ts';
+import type { AccessKey, AccessKeySpec } from '../../../schemas/kinds/access-key/access-key.ts';
+import { defined } from '../../../schemas/values/json.ts';
+import type { KeyStatus } from '../../../schemas/keys/keys.ts';
+import type { Accounting, Holding, Terms } from '../../keys/accounting/holdings.ts';
 import { leftoverKeys } from '../../keys/leftover.ts';
-import type { KeyGrant } from '../../../backends/keyring.ts';
+import type { KeyGrant } from '../../../backends/contract/keyring.ts';
 import { namespaceOf, objectKey } from '../../../schemas/resource.ts';
 import { sharedAccess, sharedProtections } from './consent.ts';
 import { keyringNameOf } from './keyring-names.ts';

@@ -1,11 +1,11 @@
-import { defined } from '../../../schemas/json.ts';
-import type { KeyStatus } from '../../../schemas/keys.ts';
+import { defined } from '../../../schemas/values/json.ts';
+import type { KeyStatus } from '../../../schemas/keys/keys.ts';
 import { revocation, secretRemoval, shown, type KeyAction } from '../../keys/actions.ts';
 import type { DesiredKey, BroughtKey } from '../../keys/desired.ts';
 import type { ObservedKeys } from '../../keys/observe.ts';
 import { recordOf, upkeep } from '../../keys/upkeep.ts';
-import { alreadyExists, type Plan, notOnServer } from '../../reconciler.ts';
-import { disabledRemark } from '../../switch.ts';
+import { alreadyExists, type Plan, notOnServer } from '../../loop/reconciler.ts';
+import { disabledRemark } from '../../keys/switch.ts';
 import { keyringOn } from '../../keys/keyrings.ts';
 
 /** A key that is on the server is taken over only if that changes nothing, or takes nothing away. */

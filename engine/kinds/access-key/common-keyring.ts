@@ -1,17 +1,18 @@
 // Keys on a keyring that is named after no cluster keep their values, for as long as no other cluster uses that keyring.
 import { transient } from '../../../failures/failure.ts';
-import type { AccessKey } from '../../../schemas/items/access-key.ts';
-import { defined } from '../../../schemas/json.ts';
-import type { KeyStatus } from '../../../schemas/keys.ts';
+import type { AccessKey } from '../../../schemas/kinds/access-key/access-key.ts';
+import { defined } from '../../../schemas/values/json.ts';
+import type { KeyStatus } from '../../../schemas/keys/keys.ts';
 import { keyOf, namespaceOf } from '../../../schemas/resource.ts';
-import type { Entry } from '../../accounting/holdings.ts';
-import { isInLedgerOf } from '../../accounting/ledger.ts';
-import { clustersAmong } from '../../cluster-guard.ts';
+import type { Entry } from '../../keys/accounting/holdings.ts';
+import { isInLedgerOf } from '../../keys/accounting/ledger.ts';
+import { clustersAmong } from '../../store/cluster-guard.ts';
 import { revocation } from '../../keys/actions.ts';
 import type { DesiredKey } from '../../keys/desired.ts';
 import { keyringOn } from '../../keys/keyrings.ts';
 import type { ObservedKeys } from '../../keys/observe.ts';
-import type { Action, ConnectionSecret, Context, Plan } from '../../reconciler.ts';
+import type { Action, Context, Plan } from '../../loop/reconciler.ts';
+import type { ConnectionSecret } from '../../../schemas/keys/connection-secrets.ts';
 import { commonKeyringOf, keyringNameOf } from './keyring-names.ts';
 
 export interface CommonKeyring {

@@ -1,5 +1,5 @@
-import type { Bucket } from '../../../schemas/bucket.ts';
-import type { Access, Protections } from '../../../schemas/keys.ts';
+import type { Bucket } from '../../../schemas/kinds/bucket/bucket.ts';
+import type { Access, Protections } from '../../../schemas/keys/keys.ts';
 import { includesAccess } from '../../../backends/grant-sets.ts';
 
 type Consent = NonNullable<Bucket['spec']['sharedWith']>[number];

@@ -1,9 +1,9 @@
 import { asFailure, permanent, transient, type Failure } from '../../../failures/failure.ts';
-import type { KeyStatus } from '../../../schemas/keys.ts';
+import type { KeyStatus } from '../../../schemas/keys/keys.ts';
 import type { DesiredKey, Exchange } from '../../keys/desired.ts';
-import { EXCHANGE, servingKeys } from '../../keys/exchange.ts';
+import { EXCHANGE, servingKeys } from '../../keys/short-lived/exchange.ts';
 import type { ObservedKeys } from '../../keys/observe.ts';
-import type { Context } from '../../reconciler.ts';
+import type { Context } from '../../loop/reconciler.ts';
 import { accountOf } from '../../keys/secret-data.ts';
 
 /** What the spec says of it. */

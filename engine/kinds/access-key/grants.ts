@@ -1,16 +1,16 @@
-import { type KeyGrant, ALL_BUCKETS } from '../../../backends/keyring.ts';
+import { type KeyGrant, ALL_BUCKETS } from '../../../backends/contract/keyring.ts';
 import { permanent, transient, type Failure, asFailure, together } from '../../../failures/failure.ts';
-import type { Bucket } from '../../../schemas/bucket.ts';
-import { variablesOf, type Grant } from '../../../schemas/items/access-key.ts';
-import type { Access, Protections } from '../../../schemas/keys.ts';
+import type { Bucket } from '../../../schemas/kinds/bucket/bucket.ts';
+import { variablesOf, type Grant } from '../../../schemas/kinds/access-key/access-key.ts';
+import type { Access, Protections } from '../../../schemas/keys/keys.ts';
 import { keyOf, namespaceOf, objectKey, isLeaving } from '../../../schemas/resource.ts';
-import type { Context, Remark } from '../../reconciler.ts';
+import type { Context, Remark } from '../../loop/reconciler.ts';
 import { isSuffixed, ownerMark, IN_TRANSIT } from '../bucket/naming.ts';
 import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
 import { withProtections } from '../../keys/protections.ts';
 import { sharedAccess, sharedProtections } from './consent.ts';
 import { withoutWritesTo } from '../../../backends/grant-sets.ts';
-import type { Reason } from '../../../schemas/reasons.ts';
+import type { Reason } from '../../../schemas/reasons/reasons.ts';
 
 export interface ResolvedGrants {
   grants: KeyGrant[];

@@ -1,16 +1,16 @@
-import { type KeyGrants, ALL_BUCKETS } from '../../../backends/keyring.ts';
+import { type KeyGrants, ALL_BUCKETS } from '../../../backends/contract/keyring.ts';
 import { permanent, together, transient, Failure } from '../../../failures/failure.ts';
-import { type Grant, variablesOf } from '../../../schemas/items/access-key.ts';
-import type { JsonObject } from '../../../schemas/json.ts';
-import type { KeyStatus } from '../../../schemas/keys.ts';
+import { type Grant, variablesOf } from '../../../schemas/kinds/access-key/access-key.ts';
+import type { JsonObject } from '../../../schemas/values/json.ts';
+import type { KeyStatus } from '../../../schemas/keys/keys.ts';
 import type { DesiredKey } from '../../keys/desired.ts';
 import { commonGrants, isWithin, policyAsGrant, simplified, withLevelsJoined } from '../../../backends/grant-sets.ts';
 import { grantsSeen, observeKeys, type ObservedKeys, type SeenKey, isForAnotherServer } from '../../keys/observe.ts';
 import { riskOfGrants } from '../../keys/protections.ts';
-import type { Context, Remark } from '../../reconciler.ts';
+import type { Context, Remark } from '../../loop/reconciler.ts';
 import { BUCKETS, resolveGrants, type ResolvedGrants } from './grants.ts';
 import { fitted } from './room.ts';
-import { newSweepingRights } from '../../../s3-documents/reach.ts';
+import { newSweepingRights } from '../../../access/reach.ts';
 import { exchangeFor, tryExchange, type WantedExchange } from './exchange.ts';
 import { mustLeaveKeyring, type CommonKeyring } from './common-keyring.ts';
 

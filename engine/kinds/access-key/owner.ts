@@ -1,11 +1,11 @@
 // Which keyring an AccessKey's keys are on.
 import { permanent } from '../../../failures/failure.ts';
-import { generatedSecretOf, type AccessKey } from '../../../schemas/items/access-key.ts';
-import { nameOf } from '../../../schemas/items/all.ts';
+import { generatedSecretOf, type AccessKey } from '../../../schemas/kinds/access-key/access-key.ts';
+import { nameOf } from '../../../schemas/kinds/items.ts';
 import { keyOf, objectKey } from '../../../schemas/resource.ts';
-import type { Entry } from '../../accounting/holdings.ts';
+import type { Entry } from '../../keys/accounting/holdings.ts';
 import { keyringOn } from '../../keys/keyrings.ts';
-import type { Context } from '../../reconciler.ts';
+import type { Context } from '../../loop/reconciler.ts';
 import { commonKeyringOf, keyringNameOf } from './keyring-names.ts';
 import { commonKeyringFor, originOf } from './common-keyring.ts';
 

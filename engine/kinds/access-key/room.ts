@@ -1,5 +1,5 @@
-import type { Capabilities } from '../../../backends/capabilities.ts';
-import type { KeyGrant, KeyGrants } from '../../../backends/keyring.ts';
+import type { Capabilities } from '../../../backends/contract/capabilities.ts';
+import type { KeyGrant, KeyGrants } from '../../../backends/contract/keyring.ts';
 import { permanent, type Failure } from '../../../failures/failure.ts';
 import { shown } from '../../keys/actions.ts';
 import { commonGrants, isWithin, unchangedGrants, simplified } from '../../../backends/grant-sets.ts';

@@ -1,11 +1,11 @@
-import { type ForeignKey, ALL_BUCKETS, type KeyGrant, type FoundKey } from '../../../backends/keyring.ts';
-import { theirs, type Survey } from '../../survey.ts';
+import { type ForeignKey, ALL_BUCKETS, type KeyGrant, type FoundKey } from '../../../backends/contract/keyring.ts';
+import { theirs, type Survey } from '../../store/survey.ts';
 import { isDistinguishedName } from '../../../backends/ldap.ts';
 import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
 import { portablePolicy } from '../../../s3-documents/policy.ts';
-import type { Grant } from '../../../schemas/items/access-key.ts';
-import { defined } from '../../../schemas/json.ts';
-import { SITE_REPLICATOR } from '../../../backends/replication.ts';
+import type { Grant } from '../../../schemas/kinds/access-key/access-key.ts';
+import { defined } from '../../../schemas/values/json.ts';
+import { SITE_REPLICATOR } from '../../../backends/contract/replication.ts';
 
 function whyLeftOut({ accessKey, parent, hasOtherRights, grants, policies }: ForeignKey): string | undefined {
   if (policies) return `${accessKey} has the rights of an IAM user, which no grant gives`;

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual as equal } from 'node:util';
-import type { Backend } from '../../../backends/backend.ts';
-import type { Bucket, BucketSpec, BucketStatus } from '../../../schemas/bucket.ts';
-import type { Accounting, Holding, Leftover } from '../../accounting/holdings.ts';
+import type { Backend } from '../../../backends/contract/backend.ts';
+import type { Bucket, BucketSpec, BucketStatus } from '../../../schemas/kinds/bucket/bucket.ts';
+import type { Accounting, Holding, Leftover } from '../../keys/accounting/holdings.ts';
 import { CONNECTION } from '../../keys/actions.ts';
 import { leftoverKeys } from '../../keys/leftover.ts';
 import { allowedValue, restrictionOf } from './permission.ts';
@@ -10,11 +10,11 @@ import { accessTo, managedOf } from './observe-settings.ts';
 import { givingAccess } from './removal.ts';
 import { SETTINGS } from './settings/all.ts';
 import type { BucketSetting } from './settings/setting.ts';
-import type { Sharing } from '../../../schemas/sharing.ts';
-import type { Permission } from '../../reconciler.ts';
+import type { Sharing } from '../../../schemas/kinds/object-store/sharing.ts';
+import type { Permission } from '../../loop/reconciler.ts';
 import { keyringOn } from '../../keys/keyrings.ts';
-import { RemovalNotes } from '../../removal-notes.ts';
-import { isInStoreNamespace } from '../../../schemas/kinds.ts';
+import { RemovalNotes } from '../../store/removal-notes.ts';
+import { isInStoreNamespace } from '../../../schemas/kinds/definitions.ts';
 
 async function leftoverSetting(
   setting: BucketSetting,

@@ -1,7 +1,7 @@
-import type { BucketSpec, BucketStatus } from '../../../schemas/bucket.ts';
-import { isInStoreNamespace } from '../../../schemas/kinds.ts';
+import type { BucketSpec, BucketStatus } from '../../../schemas/kinds/bucket/bucket.ts';
+import { isInStoreNamespace } from '../../../schemas/kinds/definitions.ts';
 import { condition, NO_CLUSTER_ID } from '../../../schemas/status.ts';
-import type { Reconciler } from '../../reconciler.ts';
+import type { Reconciler } from '../../loop/reconciler.ts';
 import { resolveBucket, resolveClosing, type DesiredBucket } from './desired.ts';
 import { beyondPermission, withheldFeatures } from './permission.ts';
 import { observeBucket, portable, type ObservedBucket } from './observe.ts';

@@ -1,14 +1,14 @@
 import { asFailure, Failure, together } from '../../../failures/failure.ts';
-import type { BucketStatus } from '../../../schemas/bucket.ts';
+import type { BucketStatus } from '../../../schemas/kinds/bucket/bucket.ts';
 import { CONNECTION } from '../../keys/actions.ts';
 import type { DesiredKey } from '../../keys/desired.ts';
 import { observeKeys, type ObservedKeys, type Search, grantsSeen, isForAnotherServer } from '../../keys/observe.ts';
 import { planKeys } from '../../keys/plan.ts';
 import type { KeyPlan } from '../../keys/upkeep.ts';
-import type { Context } from '../../reconciler.ts';
+import type { Context } from '../../loop/reconciler.ts';
 import type { DesiredBucket } from './desired.ts';
 import type { Location } from './locate.ts';
-import type { KeyGrant } from '../../../backends/keyring.ts';
+import type { KeyGrant } from '../../../backends/contract/keyring.ts';
 import { commonGrants } from '../../../backends/grant-sets.ts';
 import { riskOfGrants, withProtections, type Protected } from '../../keys/protections.ts';
 import { keyringOn, noKeys } from '../../keys/keyrings.ts';

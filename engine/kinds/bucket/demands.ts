@@ -1,7 +1,7 @@
-import type { Bucket } from '../../../schemas/bucket.ts';
-import { formatBytes, parseBytes } from '../../../schemas/quantity.ts';
-import type { Limits } from '../../../schemas/sharing.ts';
-import type { Demand } from '../../team-rules.ts';
+import type { Bucket } from '../../../schemas/kinds/bucket/bucket.ts';
+import { formatBytes, parseBytes } from '../../../schemas/values/quantity.ts';
+import type { Limits } from '../../../schemas/kinds/object-store/sharing.ts';
+import type { Demand } from '../../tenancy/team-rules.ts';
 
 export function demandsOf({ spec: { quota, objectLockConfiguration: retention } }: Bucket, limits: Limits): Demand[] {
   const days = retention?.days ?? (retention?.years ?? 0) * 365;

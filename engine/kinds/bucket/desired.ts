@@ -1,21 +1,21 @@
-import type { Setting } from '../../../backends/backend.ts';
-import { demand } from '../../../backends/capabilities.ts';
+import type { Setting } from '../../../backends/contract/backend.ts';
+import { demand } from '../../../backends/contract/capabilities.ts';
 import { asFailure, together, type Failure } from '../../../failures/failure.ts';
-import { type Bucket, type BucketSpec, START_EMPTY_ANNOTATION } from '../../../schemas/bucket.ts';
+import { type Bucket, type BucketSpec, START_EMPTY_ANNOTATION } from '../../../schemas/kinds/bucket/bucket.ts';
 import { isPaused, namespaceOf } from '../../../schemas/resource.ts';
-import type { Context, Permission } from '../../reconciler.ts';
+import type { Context, Permission } from '../../loop/reconciler.ts';
 import { allowedSpec, restrictedIn } from './permission.ts';
 import { markStem, suffixedName } from './naming.ts';
 import { SETTINGS } from './settings/all.ts';
 import { scheduleOf, type DesiredKey } from '../../keys/desired.ts';
-import type { Sharing } from '../../../schemas/sharing.ts';
+import type { Sharing } from '../../../schemas/kinds/object-store/sharing.ts';
 import type { BucketSetting } from './settings/setting.ts';
-import type { Protections } from '../../../schemas/keys.ts';
-import { secretMetadataIn } from '../../../schemas/secret-metadata.ts';
+import type { Protections } from '../../../schemas/keys/keys.ts';
+import { secretMetadataIn } from '../../../schemas/keys/secret-metadata.ts';
 import { noKeys } from '../../keys/keyrings.ts';
 import { harmToTiers, sparesTiers } from './tier-remote.ts';
 import type { TierInUse } from '../tier/remotes.ts';
-import type { LifecycleRule } from '../../../schemas/lifecycle.ts';
+import type { LifecycleRule } from '../../../schemas/kinds/bucket/lifecycle.ts';
 
 export interface BucketIdentity {
   /** The name that a new bucket would get. */

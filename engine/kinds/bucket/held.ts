@@ -1,12 +1,12 @@
 // What a namespace has on a server that its Buckets' specs do not show.
 import { asFailure } from '../../../failures/failure.ts';
-import type { Size } from '../../../backends/backend.ts';
-import type { Bucket } from '../../../schemas/bucket.ts';
-import type { Item } from '../../../schemas/items/all.ts';
-import { storeKeyOf } from '../../../schemas/kinds.ts';
-import type { Retained } from '../../accounting/team-buckets.ts';
-import { countsAgainst, heldByAll, type Allotment } from '../../allotment.ts';
-import type { Held, HeldOnServer } from '../../team-rules.ts';
+import type { Size } from '../../../backends/contract/backend.ts';
+import type { Bucket } from '../../../schemas/kinds/bucket/bucket.ts';
+import type { Item } from '../../../schemas/kinds/items.ts';
+import { storeKeyOf } from '../../../schemas/kinds/definitions.ts';
+import type { Retained } from '../../keys/accounting/team-buckets.ts';
+import { countsAgainst, heldByAll, type Allotment } from '../../tenancy/allotment.ts';
+import type { Held, HeldOnServer } from '../../tenancy/team-rules.ts';
 
 /** A root key that may not ask for usage leaves the quotas to go by. */
 function unlessDenied(error: unknown): undefined {

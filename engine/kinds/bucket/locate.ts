@@ -1,5 +1,5 @@
-import type { BucketStatus } from '../../../schemas/bucket.ts';
-import { NAME_TAKEN, type BucketApi, type FoundBucket } from '../../../backends/backend.ts';
+import type { BucketStatus } from '../../../schemas/kinds/bucket/bucket.ts';
+import { NAME_TAKEN, type BucketApi, type FoundBucket } from '../../../backends/contract/backend.ts';
 import { asFailure, permanent, type Failure, transient } from '../../../failures/failure.ts';
 import type { BucketIdentity } from './desired.ts';
 import { isSuffixed, IN_TRANSIT } from './naming.ts';

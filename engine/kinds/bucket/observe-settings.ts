@@ -1,8 +1,8 @@
 import { isDeepStrictEqual as equal } from 'node:util';
-import { NO_READER, type FoundBucket, type SettingAccess } from '../../../backends/backend.ts';
+import { NO_READER, type FoundBucket, type SettingAccess } from '../../../backends/contract/backend.ts';
 import { asFailure, type Failure } from '../../../failures/failure.ts';
-import type { BucketStatus } from '../../../schemas/bucket.ts';
-import type { Context } from '../../reconciler.ts';
+import type { BucketStatus } from '../../../schemas/kinds/bucket/bucket.ts';
+import type { Context } from '../../loop/reconciler.ts';
 import type { DesiredBucket } from './desired.ts';
 import { SETTINGS } from './settings/all.ts';
 import type { BucketSetting } from './settings/setting.ts';

@@ -1,6 +1,6 @@
-import { START_EMPTY_ANNOTATION, type Bucket, type BucketStatus } from '../../../schemas/bucket.ts';
-import { defined } from '../../../schemas/json.ts';
-import type { Context } from '../../reconciler.ts';
+import { START_EMPTY_ANNOTATION, type Bucket, type BucketStatus } from '../../../schemas/kinds/bucket/bucket.ts';
+import { defined } from '../../../schemas/values/json.ts';
+import type { Context } from '../../loop/reconciler.ts';
 import { hasStrangersKey, observeConnection, type ObservedConnection } from './connection.ts';
 import type { DesiredBucket } from './desired.ts';
 import { locate, type Location } from './locate.ts';
@@ -10,7 +10,7 @@ import { SETTINGS } from './settings/all.ts';
 import { asFailure, Failure, permanent, transient } from '../../../failures/failure.ts';
 import { keyOf } from '../../../schemas/resource.ts';
 import { harmToTiers } from './tier-remote.ts';
-import { NO_READER } from '../../../backends/backend.ts';
+import { NO_READER } from '../../../backends/contract/backend.ts';
 
 /** The entry in `status.managed` that says the bucket was declared with object lock. */
 export const OBJECT_LOCK = 'objectLock';

@@ -1,11 +1,11 @@
 // What a namespace other than the store's may have of a bucket. It all follows from each setting's `forTeams`.
-import type { Feature } from '../../../backends/capabilities.ts';
+import type { Feature } from '../../../backends/contract/capabilities.ts';
 import type { Failure } from '../../../failures/failure.ts';
-import type { Bucket, BucketSpec } from '../../../schemas/bucket.ts';
-import { storeKeyOf } from '../../../schemas/kinds.ts';
-import type { Sharing } from '../../../schemas/sharing.ts';
-import type { Permission } from '../../reconciler.ts';
-import { closedField, notShared, openAmong, sharedPermission, type FieldAccess } from '../../sharing.ts';
+import type { Bucket, BucketSpec } from '../../../schemas/kinds/bucket/bucket.ts';
+import { storeKeyOf } from '../../../schemas/kinds/definitions.ts';
+import type { Sharing } from '../../../schemas/kinds/object-store/sharing.ts';
+import type { Permission } from '../../loop/reconciler.ts';
+import { closedField, notShared, openAmong, sharedPermission, type FieldAccess } from '../../tenancy/sharing.ts';
 import { SETTINGS } from './settings/all.ts';
 import type { BucketSetting, Origin, Restriction, SettingField } from './settings/setting.ts';
 

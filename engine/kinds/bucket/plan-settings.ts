@@ -1,7 +1,7 @@
 import { isDeepStrictEqual as equal } from 'node:util';
 import { together, type Failure } from '../../../failures/failure.ts';
-import type { BucketStatus } from '../../../schemas/bucket.ts';
-import type { Action } from '../../reconciler.ts';
+import type { BucketStatus } from '../../../schemas/kinds/bucket/bucket.ts';
+import type { Action } from '../../loop/reconciler.ts';
 import type { DesiredBucket } from './desired.ts';
 import { accessTo, isInPlay, managedOf, type Reading } from './observe-settings.ts';
 import type { BucketSetting, Origin, SettingState, DesiredValue } from './settings/setting.ts';

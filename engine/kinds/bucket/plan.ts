@@ -1,7 +1,7 @@
-import type { FoundBucket } from '../../../backends/backend.ts';
+import type { FoundBucket } from '../../../backends/contract/backend.ts';
 import { Failure, permanent, together } from '../../../failures/failure.ts';
-import type { BucketStatus } from '../../../schemas/bucket.ts';
-import { alreadyExists, refuse, type Action, type Notice, type Plan } from '../../reconciler.ts';
+import type { BucketStatus } from '../../../schemas/kinds/bucket/bucket.ts';
+import { alreadyExists, refuse, type Action, type Notice, type Plan } from '../../loop/reconciler.ts';
 import { CONNECTION } from '../../keys/actions.ts';
 import type { KeyPlan } from '../../keys/upkeep.ts';
 import { planConnection } from './connection.ts';
@@ -9,7 +9,7 @@ import { failuresIn, type DesiredBucket } from './desired.ts';
 import { managedOf, type Reading } from './observe-settings.ts';
 import { OBJECT_LOCK, type ObservedBucket } from './observe.ts';
 import { planSetting, type SettingPlan } from './plan-settings.ts';
-import { forgettingRemoval } from '../../removal-notes.ts';
+import { forgettingRemoval } from '../../store/removal-notes.ts';
 import { OPENING } from './removal.ts';
 
 /** Takes back what a status claimed of a bucket that is not there, or is not ours. */

@@ -1,7 +1,7 @@
 import { permanent, together } from '../../../failures/failure.ts';
-import type { Bucket, BucketStatus } from '../../../schemas/bucket.ts';
-import { isInStoreNamespace, isOrphaned } from '../../../schemas/kinds.ts';
-import { deletion, type Action, type Context, type Notice, type Plan } from '../../reconciler.ts';
+import type { Bucket, BucketStatus } from '../../../schemas/kinds/bucket/bucket.ts';
+import { isInStoreNamespace, isOrphaned } from '../../../schemas/kinds/definitions.ts';
+import { deletion, type Action, type Context, type Notice, type Plan } from '../../loop/reconciler.ts';
 import { CONNECTION } from '../../keys/actions.ts';
 import { planKeyRemoval } from '../../keys/removal.ts';
 import { identityOf, type DesiredBucket } from './desired.ts';
@@ -12,8 +12,8 @@ import { restrictedIn, restrictionOf } from './permission.ts';
 import { deleteIfEmpty } from './safe-deletion.ts';
 import { SETTINGS } from './settings/all.ts';
 import type { BucketSetting } from './settings/setting.ts';
-import type { Setting } from '../../../backends/backend.ts';
-import { isSince, notingRemoval } from '../../removal-notes.ts';
+import type { Setting } from '../../../backends/contract/backend.ts';
+import { isSince, notingRemoval } from '../../store/removal-notes.ts';
 
 /** The settings by which a bucket is open to more than keys with a grant. */
 export const OPENING: Setting[] = ['policy', 'website'];

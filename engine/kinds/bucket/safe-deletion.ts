@@ -1,6 +1,6 @@
-import type { FoundBucket } from '../../../backends/backend.ts';
-import type { Context } from '../../reconciler.ts';
-import { riskRefusal } from '../../risks.ts';
+import type { FoundBucket } from '../../../backends/contract/backend.ts';
+import type { Context } from '../../loop/reconciler.ts';
+import { riskRefusal } from '../../store/risks.ts';
 
 /** Only the server can refuse to delete a bucket at the very moment that an object arrives. */
 export async function deleteIfEmpty(bucket: FoundBucket, context: Context): Promise<void> {

@@ -1,16 +1,16 @@
 import pLimit from 'p-limit';
-import { NO_READER } from '../../../backends/backend.ts';
+import { NO_READER } from '../../../backends/contract/backend.ts';
 import { asFailure } from '../../../failures/failure.ts';
-import { BucketEntry } from '../../../schemas/bucket.ts';
-import { defined } from '../../../schemas/json.ts';
-import { validate } from '../../../schemas/validate.ts';
-import { theirs, type Survey } from '../../survey.ts';
+import { BucketEntry } from '../../../schemas/kinds/bucket/bucket.ts';
+import { defined } from '../../../schemas/values/json.ts';
+import { validate } from '../../../schemas/validation/validate.ts';
+import { theirs, type Survey } from '../../store/survey.ts';
 import { accessTo } from './observe-settings.ts';
 import { SETTINGS } from './settings/all.ts';
 import type { BucketSetting } from './settings/setting.ts';
 import { unlessEmpty } from './settings/lists.ts';
-import type { Feature } from '../../../backends/capabilities.ts';
-import { PINNABLE } from '../../../schemas/pinned.ts';
+import type { Feature } from '../../../backends/contract/capabilities.ts';
+import { PINNABLE } from '../../../schemas/kinds/bucket/pinned.ts';
 
 /** A setting that cannot be read or written as a spec is named, and costs the bucket nothing else. It then has no fields. */
 async function fieldsOf(

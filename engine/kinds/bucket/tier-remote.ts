@@ -1,6 +1,6 @@
 // A bucket that is a tier's remote holds the only copy of what has moved there.
 import { permanent, together, type Failure } from '../../../failures/failure.ts';
-import type { LifecycleRule } from '../../../schemas/lifecycle.ts';
+import type { LifecycleRule } from '../../../schemas/kinds/bucket/lifecycle.ts';
 import type { TierInUse } from '../tier/remotes.ts';
 
 /** An object in one of these cannot be read until it has been restored. */

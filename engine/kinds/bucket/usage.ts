@@ -1,12 +1,12 @@
-import type { Backend, Size } from '../../../backends/backend.ts';
-import type { TierSize } from '../../../backends/tiers.ts';
-import type { Bucket } from '../../../schemas/bucket.ts';
-import type { Item } from '../../../schemas/items/all.ts';
-import type { ObjectStore } from '../../../schemas/object-store.ts';
-import { parseBytes } from '../../../schemas/quantity.ts';
+import type { Backend, Size } from '../../../backends/contract/backend.ts';
+import type { TierSize } from '../../../backends/contract/tiers.ts';
+import type { Bucket } from '../../../schemas/kinds/bucket/bucket.ts';
+import type { Item } from '../../../schemas/kinds/items.ts';
+import type { ObjectStore } from '../../../schemas/kinds/object-store/object-store.ts';
+import { parseBytes } from '../../../schemas/values/quantity.ts';
 import { namespaceOf } from '../../../schemas/resource.ts';
-import { retainedOf, withDefaults } from '../../allotment.ts';
-import type { Backlog } from '../../../backends/replication.ts';
+import { retainedOf, withDefaults } from '../../tenancy/allotment.ts';
+import type { Backlog } from '../../../backends/contract/replication.ts';
 
 /** What a server tells of how much it holds. A part is missing where it does not tell, or has not counted yet. */
 export interface Usage {

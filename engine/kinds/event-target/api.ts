@@ -1,8 +1,8 @@
-import type { Backend } from '../../../backends/backend.ts';
-import { unsupported } from '../../../backends/capabilities.ts';
-import type { EventTargetApi } from '../../../backends/events.ts';
+import type { Backend } from '../../../backends/contract/backend.ts';
+import { unsupported } from '../../../backends/contract/capabilities.ts';
+import type { EventTargetApi } from '../../../backends/contract/events.ts';
 import { asFailure } from '../../../failures/failure.ts';
-import { withUrlsMasked } from '../../../schemas/url-secrets.ts';
+import { withUrlsMasked } from '../../../schemas/values/url-secrets.ts';
 
 function throwMasked(error: unknown): never {
   const failure = asFailure(error);

@@ -1,5 +1,5 @@
-import type { Backend } from '../../../backends/backend.ts';
-import { type EventTargetFacts, HIDDEN } from '../../../backends/events.ts';
+import type { Backend } from '../../../backends/contract/backend.ts';
+import { type EventTargetFacts, HIDDEN } from '../../../backends/contract/events.ts';
 import { permanent } from '../../../failures/failure.ts';
 import {
   EVENT_TARGET_TYPES,
@@ -8,14 +8,14 @@ import {
   type EventTarget,
   type EventTargetSpec,
   type EventTargetStatus,
-} from '../../../schemas/event-target.ts';
-import { secretsInAddress } from '../../../schemas/url-secrets.ts';
-import { deletion, refuse, type Context, type Plan, type Reconciler } from '../../reconciler.ts';
-import type { Survey } from '../../survey.ts';
+} from '../../../schemas/kinds/event-target/event-target.ts';
+import { secretsInAddress } from '../../../schemas/values/url-secrets.ts';
+import { deletion, refuse, type Context, type Plan, type Reconciler } from '../../loop/reconciler.ts';
+import type { Survey } from '../../store/survey.ts';
 import { eventTargetsOf } from './api.ts';
 import { isInPlace, planTarget, type DesiredTarget, type ObservedTarget } from './plan.ts';
 import { credentialsIn, entryOf, SECRET_FIELD, valuesOf } from './values.ts';
-import { defined } from '../../../schemas/json.ts';
+import { defined } from '../../../schemas/values/json.ts';
 
 /** Uptime is in whole seconds. */
 const UPTIME_STEP_MS = 1000;

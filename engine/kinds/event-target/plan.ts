@@ -1,8 +1,13 @@
-import { HIDDEN, type EventTargetChange, type EventTargetFacts, type TargetValues } from '../../../backends/events.ts';
+import {
+  HIDDEN,
+  type EventTargetChange,
+  type EventTargetFacts,
+  type TargetValues,
+} from '../../../backends/contract/events.ts';
 import { permanent, transient, type Failure } from '../../../failures/failure.ts';
-import type { EventTargetStatus } from '../../../schemas/event-target.ts';
-import { maskedAddress } from '../../../schemas/url-secrets.ts';
-import { alreadyExists, refuse, type Action, type Plan } from '../../reconciler.ts';
+import type { EventTargetStatus } from '../../../schemas/kinds/event-target/event-target.ts';
+import { maskedAddress } from '../../../schemas/values/url-secrets.ts';
+import { alreadyExists, refuse, type Action, type Plan } from '../../loop/reconciler.ts';
 import { eventTargetsOf } from './api.ts';
 import { ADDRESS_VALUES, addressesIn, SECRET_VALUES } from './values.ts';
 

@@ -1,9 +1,9 @@
-import type { EventTargetFacts, TargetValues } from '../../../backends/events.ts';
+import type { EventTargetFacts, TargetValues } from '../../../backends/contract/events.ts';
 import { permanent } from '../../../failures/failure.ts';
-import { typeOf, type EventTargetEntry } from '../../../schemas/event-target.ts';
-import { defined } from '../../../schemas/json.ts';
+import { typeOf, type EventTargetEntry } from '../../../schemas/kinds/event-target/event-target.ts';
+import { defined } from '../../../schemas/values/json.ts';
 import type { KubeObject } from '../../../schemas/resource.ts';
-import type { Inputs } from '../../inputs.ts';
+import type { Inputs } from '../../loop/inputs.ts';
 
 export const SECRET_FIELD = ['spec', 'credsSecret'];
 /** Some brokers take a token as the username. */

@@ -1,11 +1,11 @@
 import { transient } from '../../../failures/failure.ts';
-import type { GroupSpec } from '../../../schemas/items/group.ts';
+import type { GroupSpec } from '../../../schemas/kinds/group/group.ts';
 import type { ItemStatus } from '../../../schemas/status.ts';
-import type { Context, Reconciler } from '../../reconciler.ts';
-import { theirs } from '../../survey.ts';
+import type { Context, Reconciler } from '../../loop/reconciler.ts';
+import { theirs } from '../../store/survey.ts';
 import { sweepingAmong, unavailablePolicies } from '../user/policies.ts';
 import { groupsOf, planGroup, type DesiredGroup, type ObservedGroup } from './plan.ts';
-import type { GroupFacts } from '../../../backends/backend.ts';
+import type { GroupFacts } from '../../../backends/contract/backend.ts';
 import { isDistinguishedName } from '../../../backends/ldap.ts';
 import { groupAccounting, planRemoval, toClose } from './removal.ts';
 

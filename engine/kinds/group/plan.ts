@@ -1,11 +1,11 @@
-import type { Backend, GroupApi, GroupFacts } from '../../../backends/backend.ts';
-import { unsupported } from '../../../backends/capabilities.ts';
+import type { Backend, GroupApi, GroupFacts } from '../../../backends/contract/backend.ts';
+import { unsupported } from '../../../backends/contract/capabilities.ts';
 import { together, type Failure } from '../../../failures/failure.ts';
 import type { ItemStatus } from '../../../schemas/status.ts';
-import { alreadyExists, refuse, type Action, type Plan } from '../../reconciler.ts';
-import { afterNarrowing, DISABLED, disabledRemark, managesSwitch, shouldBeEnabled } from '../../switch.ts';
+import { alreadyExists, refuse, type Action, type Plan } from '../../loop/reconciler.ts';
+import { afterNarrowing, DISABLED, disabledRemark, managesSwitch, shouldBeEnabled } from '../../keys/switch.ts';
 import { attachment, POLICIES, policyObstacle, widening, type Sweeping, type Unavailable } from '../user/policies.ts';
-import { forgettingRemoval } from '../../removal-notes.ts';
+import { forgettingRemoval } from '../../store/removal-notes.ts';
 
 export interface DesiredGroup {
   name: string;

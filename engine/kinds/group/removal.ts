@@ -1,11 +1,11 @@
-import type { Backend, GroupFacts } from '../../../backends/backend.ts';
+import type { Backend, GroupFacts } from '../../../backends/contract/backend.ts';
 import { permanent } from '../../../failures/failure.ts';
-import type { GroupSpec } from '../../../schemas/items/group.ts';
+import type { GroupSpec } from '../../../schemas/kinds/group/group.ts';
 import type { Resource } from '../../../schemas/resource.ts';
 import type { ItemStatus } from '../../../schemas/status.ts';
-import type { Accounting } from '../../accounting/holdings.ts';
-import { deletion, type Action, type Context, type Plan } from '../../reconciler.ts';
-import { isSince, notingRemoval, RemovalNotes, withNote } from '../../removal-notes.ts';
+import type { Accounting } from '../../keys/accounting/holdings.ts';
+import { deletion, type Action, type Context, type Plan } from '../../loop/reconciler.ts';
+import { isSince, notingRemoval, RemovalNotes, withNote } from '../../store/removal-notes.ts';
 import { POLICIES } from '../user/policies.ts';
 import { groupsOf, MEMBERS, membership } from './plan.ts';
 

@@ -1,14 +1,14 @@
 import { isDeepStrictEqual as equal } from 'node:util';
-import type { JsonObject } from '../../../schemas/json.ts';
-import type { PolicySpec } from '../../../schemas/policy.ts';
+import type { JsonObject } from '../../../schemas/values/json.ts';
+import type { PolicySpec } from '../../../schemas/kinds/policy/policy.ts';
 import type { ItemStatus } from '../../../schemas/status.ts';
-import type { Backend, IdentityApi } from '../../../backends/backend.ts';
-import { asAuthorMeans, unsupported } from '../../../backends/capabilities.ts';
+import type { Backend, IdentityApi } from '../../../backends/contract/backend.ts';
+import { asAuthorMeans, unsupported } from '../../../backends/contract/capabilities.ts';
 import { canonicalPolicy, portablePolicy } from '../../../s3-documents/policy.ts';
 import { permanent } from '../../../failures/failure.ts';
-import { alreadyExists, deletion, refuse, type Action, type Reconciler } from '../../reconciler.ts';
-import { theirs } from '../../survey.ts';
-import { newSweepingRights } from '../../../s3-documents/reach.ts';
+import { alreadyExists, deletion, refuse, type Action, type Reconciler } from '../../loop/reconciler.ts';
+import { theirs } from '../../store/survey.ts';
+import { newSweepingRights } from '../../../access/reach.ts';
 
 interface Desired {
   name: string;

@@ -1,9 +1,9 @@
 // A tier that its trial object went through can still refuse other objects. The server only counts those, for all its
 // tiers together, and tries each again at every scan. So a count that keeps changing means that objects are stuck.
-import type { Backend } from '../../../backends/backend.ts';
+import type { Backend } from '../../../backends/contract/backend.ts';
 import { condition, type Condition } from '../../../schemas/status.ts';
-import type { FailedTransitions, TierStatus } from '../../../schemas/tier.ts';
-import type { Plan, Remark } from '../../reconciler.ts';
+import type { FailedTransitions, TierStatus } from '../../../schemas/kinds/tier/tier.ts';
+import type { Plan, Remark } from '../../loop/reconciler.ts';
 import { bucketsThatName } from './target.ts';
 
 /** How long a failure is shown. A large server takes hours to come back to an object. */

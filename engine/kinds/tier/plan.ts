@@ -1,9 +1,9 @@
-import type { Backend, Keys } from '../../../backends/backend.ts';
-import type { RegisteredTier } from '../../../backends/tiers.ts';
+import type { Backend, Keys } from '../../../backends/contract/backend.ts';
+import type { RegisteredTier } from '../../../backends/contract/tiers.ts';
 import { asFailure, isSurelyStale, permanent, transient, type Failure } from '../../../failures/failure.ts';
-import { targetsOverlap, type FailedTransitions, type TierStatus } from '../../../schemas/tier.ts';
-import { bareAddress } from '../../../schemas/url-secrets.ts';
-import { alreadyExists, refuse, type Action, type Plan, notOnServer } from '../../reconciler.ts';
+import { targetsOverlap, type FailedTransitions, type TierStatus } from '../../../schemas/kinds/tier/tier.ts';
+import { bareAddress } from '../../../schemas/values/url-secrets.ts';
+import { alreadyExists, refuse, type Action, type Plan, notOnServer } from '../../loop/reconciler.ts';
 import { withFailures } from './failures.ts';
 import { isTrusted, outdated, planProof, type DesiredProof, type ObservedProof } from './proof.ts';
 import { difference, targetChanged, tiersOf } from './target.ts';

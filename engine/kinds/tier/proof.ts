@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
-import type { Backend } from '../../../backends/backend.ts';
-import type { RegisteredTier, Trial } from '../../../backends/tiers.ts';
+import type { Backend } from '../../../backends/contract/backend.ts';
+import type { RegisteredTier, Trial } from '../../../backends/contract/tiers.ts';
 import { asFailure, permanent, transient, type Failure } from '../../../failures/failure.ts';
-import { stableJson } from '../../../schemas/json.ts';
-import type { Reason } from '../../../schemas/reasons.ts';
+import { stableJson } from '../../../schemas/values/json.ts';
+import type { Reason } from '../../../schemas/reasons/reasons.ts';
 import { condition, type Condition } from '../../../schemas/status.ts';
-import { type TierProof, type TierStatus } from '../../../schemas/tier.ts';
-import type { Action, Plan } from '../../reconciler.ts';
+import { type TierProof, type TierStatus } from '../../../schemas/kinds/tier/tier.ts';
+import type { Action, Plan } from '../../loop/reconciler.ts';
 import { tiersOf } from './target.ts';
 import { PROVE_ANNOTATION } from '../../../schemas/resource.ts';
 

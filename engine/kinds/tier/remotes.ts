@@ -1,19 +1,19 @@
 // The tiers whose remote is one of our own stores. That store then has the only copy of every object that has moved.
-import { nameOf, descriptorOf, type Item } from '../../../schemas/items/all.ts';
+import { nameOf, descriptorOf, type Item } from '../../../schemas/kinds/items.ts';
 import {
   CUT_OFF_TIER_ANNOTATION,
   MOST_TIER_USES,
   type ObjectStore,
   type TierUse,
-} from '../../../schemas/object-store.ts';
+} from '../../../schemas/kinds/object-store/object-store.ts';
 import { keyOf, namespaceOf, objectKey } from '../../../schemas/resource.ts';
-import { folderOf, registeredTarget, type Tier, type TierTarget } from '../../../schemas/tier.ts';
-import type { KeyStatus } from '../../../schemas/keys.ts';
-import type { UserStatus } from '../../../schemas/user.ts';
-import { INDEX_TERMS } from '../../index-terms.ts';
-import type { ItemIndex } from '../../item-index.ts';
-import { defined } from '../../../schemas/json.ts';
-import { storeKeyOf } from '../../../schemas/kinds.ts';
+import { folderOf, registeredTarget, type Tier, type TierTarget } from '../../../schemas/kinds/tier/tier.ts';
+import type { KeyStatus } from '../../../schemas/keys/keys.ts';
+import type { UserStatus } from '../../../schemas/kinds/user/user.ts';
+import { INDEX_TERMS } from '../../relations/index-terms.ts';
+import type { ItemIndex } from '../../relations/item-index.ts';
+import { defined } from '../../../schemas/values/json.ts';
+import { storeKeyOf } from '../../../schemas/kinds/definitions.ts';
 
 export interface TierInUse {
   /** Its name, and its resource's. */

@@ -1,10 +1,10 @@
-import type { Backend } from '../../../backends/backend.ts';
-import type { TierApi } from '../../../backends/tiers.ts';
-import { unsupported } from '../../../backends/capabilities.ts';
+import type { Backend } from '../../../backends/contract/backend.ts';
+import type { TierApi } from '../../../backends/contract/tiers.ts';
+import { unsupported } from '../../../backends/contract/capabilities.ts';
 import { permanent, type Failure } from '../../../failures/failure.ts';
 import { tiersNamedBy } from '../../../s3-documents/lifecycle.ts';
-import { folderOf, type TierTarget } from '../../../schemas/tier.ts';
-import { bareAddress } from '../../../schemas/url-secrets.ts';
+import { folderOf, type TierTarget } from '../../../schemas/kinds/tier/tier.ts';
+import { bareAddress } from '../../../schemas/values/url-secrets.ts';
 
 export function tiersOf({ tiers, capabilities }: Backend): TierApi {
   if (!tiers) throw unsupported(capabilities, 'tiers');

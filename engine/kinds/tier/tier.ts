@@ -1,8 +1,8 @@
-import type { Backend, Keys } from '../../../backends/backend.ts';
-import type { RegisteredTier } from '../../../backends/tiers.ts';
-import { unsupported } from '../../../backends/capabilities.ts';
+import type { Backend, Keys } from '../../../backends/contract/backend.ts';
+import type { RegisteredTier } from '../../../backends/contract/tiers.ts';
+import { unsupported } from '../../../backends/contract/capabilities.ts';
 import { asFailure, permanent } from '../../../failures/failure.ts';
-import { asList, isObject, parseJson } from '../../../schemas/json.ts';
+import { asList, isObject, parseJson } from '../../../schemas/values/json.ts';
 import { PROVE_ANNOTATION, type KubeObject } from '../../../schemas/resource.ts';
 import { condition } from '../../../schemas/status.ts';
 import {
@@ -12,15 +12,15 @@ import {
   type Tier,
   type TierSpec,
   type TierStatus,
-} from '../../../schemas/tier.ts';
-import type { Inputs } from '../../inputs.ts';
-import { deletion, refuse, type Context, type Plan, type Reconciler } from '../../reconciler.ts';
-import { theirs } from '../../survey.ts';
+} from '../../../schemas/kinds/tier/tier.ts';
+import type { Inputs } from '../../loop/inputs.ts';
+import { deletion, refuse, type Context, type Plan, type Reconciler } from '../../loop/reconciler.ts';
+import { theirs } from '../../store/survey.ts';
 import { failingCondition, observeFailures } from './failures.ts';
 import { afterChange, hasKeys, planTier, type DesiredTier, type ObservedTier } from './plan.ts';
 import { clearing, isTrusted, isUnderWay, observeProof, transitioning } from './proof.ts';
 import { bucketsThatName, difference, tiersOf } from './target.ts';
-import type { KeyPairReference } from '../../../schemas/key-pair.ts';
+import type { KeyPairReference } from '../../../schemas/keys/key-pair.ts';
 
 const SECRET_FIELD = ['spec', 'credsSecret'];
 const GCS_ENDPOINT = 'https://storage.googleapis.com/';

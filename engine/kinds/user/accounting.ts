@@ -1,7 +1,7 @@
 import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
-import type { UserSpec, UserStatus } from '../../../schemas/user.ts';
-import type { Accounting } from '../../accounting/holdings.ts';
-import { RemovalNotes } from '../../removal-notes.ts';
+import type { UserSpec, UserStatus } from '../../../schemas/kinds/user/user.ts';
+import type { Accounting } from '../../keys/accounting/holdings.ts';
+import { RemovalNotes } from '../../store/removal-notes.ts';
 import { identitiesOf } from '../policy/policy.ts';
 
 export const userAccounting: Accounting<UserSpec, UserStatus> = {

@@ -1,5 +1,5 @@
-import type { UserStatus } from '../../../schemas/user.ts';
-import type { Action } from '../../reconciler.ts';
+import type { UserStatus } from '../../../schemas/kinds/user/user.ts';
+import type { Action } from '../../loop/reconciler.ts';
 import { identitiesOf } from '../policy/policy.ts';
 
 /** Stops the user's key and its service accounts, and loses neither. The caller adds the words for its occasion. */

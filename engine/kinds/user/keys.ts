@@ -1,9 +1,9 @@
-import type { Keys } from '../../../backends/backend.ts';
+import type { Keys } from '../../../backends/contract/backend.ts';
 import { permanent } from '../../../failures/failure.ts';
 import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
-import type { KeyPairReference } from '../../../schemas/key-pair.ts';
-import type { Inputs } from '../../inputs.ts';
-import type { Context } from '../../reconciler.ts';
+import type { KeyPairReference } from '../../../schemas/keys/key-pair.ts';
+import type { Inputs } from '../../loop/inputs.ts';
+import type { Context } from '../../loop/reconciler.ts';
 import type { BroughtKey } from '../../keys/desired.ts';
 
 const SECRET_FIELD = ['spec', 'credsSecret'];

@@ -1,8 +1,8 @@
 // A user that leaves Git is disabled, and is enabled again when it comes back.
-import type { UserStatus } from '../../../schemas/user.ts';
-import type { Action, Context } from '../../reconciler.ts';
-import { isSince, notingRemoval, withNote, type RemovalNote } from '../../removal-notes.ts';
-import { DISABLED } from '../../switch.ts';
+import type { UserStatus } from '../../../schemas/kinds/user/user.ts';
+import type { Action, Context } from '../../loop/reconciler.ts';
+import { isSince, notingRemoval, withNote, type RemovalNote } from '../../store/removal-notes.ts';
+import { DISABLED } from '../../keys/switch.ts';
 import { identitiesOf } from '../policy/policy.ts';
 import { disabling } from './disabling.ts';
 

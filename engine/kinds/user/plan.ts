@@ -1,14 +1,14 @@
-import type { UserFacts } from '../../../backends/backend.ts';
+import type { UserFacts } from '../../../backends/contract/backend.ts';
 import { together } from '../../../failures/failure.ts';
-import type { UserStatus } from '../../../schemas/user.ts';
-import { alreadyExists, type Action, type Plan, type Remark, notOnServer } from '../../reconciler.ts';
-import { afterNarrowing, DISABLED, disabledRemark, managesSwitch, shouldBeEnabled } from '../../switch.ts';
+import type { UserStatus } from '../../../schemas/kinds/user/user.ts';
+import { alreadyExists, type Action, type Plan, type Remark, notOnServer } from '../../loop/reconciler.ts';
+import { afterNarrowing, DISABLED, disabledRemark, managesSwitch, shouldBeEnabled } from '../../keys/switch.ts';
 import { identitiesOf } from '../policy/policy.ts';
 import { disabling } from './disabling.ts';
 import { attachment, POLICIES, policyObstacle, widening, type Sweeping, type Unavailable } from './policies.ts';
 import { planRetirement, type FormerUser } from './retirement.ts';
 import type { BroughtKey } from '../../keys/desired.ts';
-import { forgettingRemoval, isSince, type RemovalNote } from '../../removal-notes.ts';
+import { forgettingRemoval, isSince, type RemovalNote } from '../../store/removal-notes.ts';
 import { asReturned, leavingActions, type LeavingUser } from './leaving.ts';
 
 export interface DesiredUser {

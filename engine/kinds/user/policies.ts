@@ -1,11 +1,11 @@
 import { isDeepStrictEqual as equal } from 'node:util';
 import { permanent, transient, type Failure } from '../../../failures/failure.ts';
 import type { ItemStatus, Phase } from '../../../schemas/status.ts';
-import type { Backend } from '../../../backends/backend.ts';
-import type { Action, Context } from '../../reconciler.ts';
-import type { RightsChange } from '../../keys/tier-rights.ts';
+import type { Backend } from '../../../backends/contract/backend.ts';
+import type { Action, Context } from '../../loop/reconciler.ts';
+import type { RightsChange } from '../../keys/tiers/tier-rights.ts';
 import { identitiesOf } from '../policy/policy.ts';
-import { sweepingRightsIn } from '../../../s3-documents/reach.ts';
+import { sweepingRightsIn } from '../../../access/reach.ts';
 
 /** The entry in `status.managed` that says the user's policies are ours. */
 export const POLICIES = 'policies';

@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
-import type { UserFacts } from '../../../backends/backend.ts';
+import type { UserFacts } from '../../../backends/contract/backend.ts';
 import { asFailure, Failure, permanent, together, transient } from '../../../failures/failure.ts';
-import type { UserStatus } from '../../../schemas/user.ts';
-import type { Action, Context, Plan } from '../../reconciler.ts';
+import type { UserStatus } from '../../../schemas/kinds/user/user.ts';
+import type { Action, Context, Plan } from '../../loop/reconciler.ts';
 import { identitiesOf } from '../policy/policy.ts';
-import { notingRemoval, withNote } from '../../removal-notes.ts';
+import { notingRemoval, withNote } from '../../store/removal-notes.ts';
 import { disabling } from './disabling.ts';
 
 /** A user on the server that is ours, and that the spec no longer wants. */

@@ -1,9 +1,9 @@
-import type { UserFacts } from '../../../backends/backend.ts';
+import type { UserFacts } from '../../../backends/contract/backend.ts';
 import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
-import { secretNameOf, type User, type UserSpec, type UserStatus } from '../../../schemas/user.ts';
-import type { KeyPairReference } from '../../../schemas/key-pair.ts';
-import type { Action, Context, Plan, Reconciler } from '../../reconciler.ts';
-import { theirs } from '../../survey.ts';
+import { secretNameOf, type User, type UserSpec, type UserStatus } from '../../../schemas/kinds/user/user.ts';
+import type { KeyPairReference } from '../../../schemas/keys/key-pair.ts';
+import type { Action, Context, Plan, Reconciler } from '../../loop/reconciler.ts';
+import { theirs } from '../../store/survey.ts';
 import { identitiesOf } from '../policy/policy.ts';
 import { planUser, type DesiredUser, type ObservedUser } from './plan.ts';
 import { POLICIES, sweepingAmong, unavailablePolicies } from './policies.ts';
@@ -12,7 +12,7 @@ import { broughtKeys, keysIn, existingKey } from './keys.ts';
 import { isDistinguishedName } from '../../../backends/ldap.ts';
 import { userAccounting } from './accounting.ts';
 import { leavingActions, readLeavingUsers } from './leaving.ts';
-import { DISABLED } from '../../switch.ts';
+import { DISABLED } from '../../keys/switch.ts';
 
 const secretOf = (spec: UserSpec): KeyPairReference => ({ ...spec.credsSecret, name: secretNameOf(spec) });
 

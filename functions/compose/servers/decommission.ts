@@ -1,12 +1,12 @@
-import type { Decommission, DecommissionRequest } from '../../../schemas/decommission.ts';
-import type { ObjectStore } from '../../../schemas/object-store.ts';
-import type { PoolReport } from '../../../schemas/pool-report.ts';
+import type { Decommission, DecommissionRequest } from '../../../schemas/kinds/object-store/decommission.ts';
+import type { ObjectStore } from '../../../schemas/kinds/object-store/object-store.ts';
+import type { PoolReport } from '../../../schemas/tenant/pool-report.ts';
 import { GROUP } from '../../../schemas/resource.ts';
-import type { Pool } from '../../../schemas/servers.ts';
+import type { Pool } from '../../../schemas/tenant/servers.ts';
 import { verdict, type Verdict } from '../../../schemas/status.ts';
 import type { Layout } from './layout.ts';
 import { isJoining } from './stages.ts';
-import { poolOf, statesOf, type Workload } from './workload.ts';
+import { poolOf, statesOf, type Workload } from './pods/workload.ts';
 
 /** On every StatefulSet: the pools that were emptied. RustFS forgets them, and must never be given one again. */
 export const RETIRED_ANNOTATION = `${GROUP}/retired-pools`;

@@ -1,5 +1,5 @@
-import type { Exposure } from '../../../schemas/expose.ts';
-import { defined } from '../../../schemas/json.ts';
+import type { Exposure } from '../../../schemas/tenant/expose.ts';
+import { defined } from '../../../schemas/values/json.ts';
 import type { KubeObject } from '../../../schemas/resource.ts';
 import { annotated, child } from '../children.ts';
 import { CONSOLE_PORT, S3_PORT, type Layout } from './layout.ts';

@@ -3,14 +3,14 @@ import {
   generatedSecretName,
   RPC_KEY,
   type GeneratedSecret,
-} from '../../../schemas/generated-secrets.ts';
-import type { Pool } from '../../../schemas/servers.ts';
-import { hasHalfARootKey, hasRootKey, hasRpcSecret } from '../../../schemas/startup-checks.ts';
+} from '../../../schemas/tenant/generated-secrets.ts';
+import type { Pool } from '../../../schemas/tenant/servers.ts';
+import { hasHalfARootKey, hasRootKey, hasRpcSecret } from '../../../schemas/tenant/startup-checks.ts';
 import { condition, type Condition } from '../../../schemas/status.ts';
-import type { Tenant } from '../../../schemas/tenant.ts';
+import type { Tenant } from '../../../schemas/tenant/tenant.ts';
 import type { Lookup } from '../observed.ts';
-import { secretKeyOf } from './pod-secrets.ts';
-import { containerOf, type ClaimTemplate, type Workload } from './workload.ts';
+import { secretKeyOf } from './pods/pod-secrets.ts';
+import { containerOf, type ClaimTemplate, type Workload } from './pods/workload.ts';
 
 /** How a Tenant's servers get the Secrets that its spec does not name. */
 export interface Generation {

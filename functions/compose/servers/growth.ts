@@ -1,13 +1,13 @@
-import { contains } from '../../../schemas/json.ts';
-import type { Pool } from '../../../schemas/servers.ts';
-import { checkSharedParity } from '../../../schemas/startup-checks.ts';
-import { formatProblems } from '../../../schemas/validate.ts';
-import { KEY_FOLDER_VARIABLE, keyFolder, KMS_BACKEND_VARIABLE } from './environment.ts';
-import { imageFor } from './image.ts';
+import { contains } from '../../../schemas/values/json.ts';
+import type { Pool } from '../../../schemas/tenant/servers.ts';
+import { checkSharedParity } from '../../../schemas/tenant/startup-checks.ts';
+import { formatProblems } from '../../../schemas/validation/validate.ts';
+import { KEY_FOLDER_VARIABLE, keyFolder, KMS_BACKEND_VARIABLE } from './pods/environment.ts';
+import { imageFor } from './pods/image.ts';
 import type { Layout } from './layout.ts';
 import { isJoining, joiningDigestOf } from './stages.ts';
-import { claims } from './stateful-set.ts';
-import { sizeAbove } from './volumes.ts';
+import { claims } from './pods/stateful-set.ts';
+import { sizeAbove } from './pods/volumes.ts';
 import {
   poolOf,
   variableOf,
@@ -16,7 +16,7 @@ import {
   type PodTemplate,
   type StatefulSet,
   type Workload,
-} from './workload.ts';
+} from './pods/workload.ts';
 
 const withoutScheme = (volumes: string): string => volumes.replace(/^https?:\/\//, '');
 

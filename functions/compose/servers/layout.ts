@@ -1,7 +1,7 @@
 import { namespaceOf, MANAGED_BY_US } from '../../../schemas/resource.ts';
-import { POOL_LABEL, SERVER_LABEL } from '../../../schemas/server-labels.ts';
-import type { Pool } from '../../../schemas/servers.ts';
-import type { Tenant } from '../../../schemas/tenant.ts';
+import { POOL_LABEL, SERVER_LABEL } from '../../../schemas/tenant/server-labels.ts';
+import type { Pool } from '../../../schemas/tenant/servers.ts';
+import type { Tenant } from '../../../schemas/tenant/tenant.ts';
 import type { ComposeOptions } from '../observed.ts';
 import { INSTANCE_LABEL } from '../../../schemas/pruning.ts';
 

@@ -1,14 +1,14 @@
-import { hasRootKey, hasRpcSecret, isStrict, serverCount } from '../../../schemas/startup-checks.ts';
-import type { Variable } from '../../../schemas/servers.ts';
+import { hasRootKey, hasRpcSecret, isStrict, serverCount } from '../../../schemas/tenant/startup-checks.ts';
+import type { Variable } from '../../../schemas/tenant/servers.ts';
 import { verdict, type Verdict } from '../../../schemas/status.ts';
 import type { Lookup } from '../observed.ts';
 import type { Layout } from './layout.ts';
 import { refusePublicKey } from './peers.ts';
-import { findRootKey, podSecretsOf, whatIsMissing, type PodSecret } from './pod-secrets.ts';
-import { caKey } from './tls-settings.ts';
-import { certificatesIn } from './trust.ts';
-import { generatedSecretName } from '../../../schemas/generated-secrets.ts';
-import type { Tenant } from '../../../schemas/tenant.ts';
+import { findRootKey, podSecretsOf, whatIsMissing, type PodSecret } from './pods/pod-secrets.ts';
+import { caKey } from './tls/tls-settings.ts';
+import { certificatesIn } from './tls/trust.ts';
+import { generatedSecretName } from '../../../schemas/tenant/generated-secrets.ts';
+import type { Tenant } from '../../../schemas/tenant/tenant.ts';
 
 function refuseOidcCa({ tenant }: Layout, related: Lookup): Verdict | undefined {
   const ca = caKey(tenant.spec.oidc?.extraCaCertSecretRef);

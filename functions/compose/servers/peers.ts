@@ -1,14 +1,14 @@
 import { createHash, createHmac } from 'node:crypto';
-import { variableIn } from '../../../schemas/erasure.ts';
-import { parseJson } from '../../../schemas/json.ts';
+import { variableIn } from '../../../schemas/tenant/erasure.ts';
+import { parseJson } from '../../../schemas/values/json.ts';
 import { GROUP, type KubeObject } from '../../../schemas/resource.ts';
-import { isOlder } from '../../../schemas/rustfs-image.ts';
-import type { Variable } from '../../../schemas/servers.ts';
-import { ROOT_KEY_VARIABLES, RPC_SECRET_VARIABLE } from '../../../schemas/startup-checks.ts';
+import { isOlder } from '../../../schemas/tenant/rustfs-image.ts';
+import type { Variable } from '../../../schemas/tenant/servers.ts';
+import { ROOT_KEY_VARIABLES, RPC_SECRET_VARIABLE } from '../../../schemas/tenant/startup-checks.ts';
 import { verdict, type Verdict } from '../../../schemas/status.ts';
 import type { Lookup } from '../observed.ts';
-import { secretKeyOf } from './pod-secrets.ts';
-import type { Trust } from './trust.ts';
+import { secretKeyOf } from './pods/pod-secrets.ts';
+import type { Trust } from './tls/trust.ts';
 
 export const PEERS_ANNOTATION = `${GROUP}/peers`;
 

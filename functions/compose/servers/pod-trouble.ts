@@ -1,6 +1,6 @@
-import { shorten } from '../../../schemas/limits.ts';
+import { shorten } from '../../../schemas/validation/limits.ts';
 import { verdict, type Verdict } from '../../../schemas/status.ts';
-import { conditionIn, statesOf, type Pod, type Workload } from './workload.ts';
+import { conditionIn, statesOf, type Pod, type Workload } from './pods/workload.ts';
 
 const STARTING = ['ContainerCreating', 'PodInitializing'];
 const SLOW_START_SECONDS = 120;

@@ -1,11 +1,11 @@
-import { spareServers } from '../../../schemas/erasure.ts';
-import type { ObjectStore } from '../../../schemas/object-store.ts';
-import type { PoolReport } from '../../../schemas/pool-report.ts';
+import { spareServers } from '../../../schemas/tenant/erasure.ts';
+import type { ObjectStore } from '../../../schemas/kinds/object-store/object-store.ts';
+import type { PoolReport } from '../../../schemas/tenant/pool-report.ts';
 import { verdict, type Verdict } from '../../../schemas/status.ts';
 import { decommissionReport } from './decommission.ts';
 import type { Layout } from './layout.ts';
 import { hasTemplateOf } from './rollout.ts';
-import { isRolledOut, poolOf, type StatefulSet, type Workload } from './workload.ts';
+import { isRolledOut, poolOf, type StatefulSet, type Workload } from './pods/workload.ts';
 
 const notReady = (message: string): Verdict => verdict('Pending', 'ServersNotReady', message);
 

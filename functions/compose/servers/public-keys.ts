@@ -1,13 +1,13 @@
 // RustFS's default key is in its documentation, and it runs with that key when it is given none.
-import { variableIn } from '../../../schemas/erasure.ts';
-import type { Variable } from '../../../schemas/servers.ts';
-import { ROOT_KEY_VARIABLES, RPC_SECRET_VARIABLE } from '../../../schemas/startup-checks.ts';
+import { variableIn } from '../../../schemas/tenant/erasure.ts';
+import type { Variable } from '../../../schemas/tenant/servers.ts';
+import { ROOT_KEY_VARIABLES, RPC_SECRET_VARIABLE } from '../../../schemas/tenant/startup-checks.ts';
 import { verdict, type Verdict } from '../../../schemas/status.ts';
 import type { Lookup } from '../observed.ts';
 import type { Layout } from './layout.ts';
 import { PUBLIC_KEY, sourceOf, valueOf } from './peers.ts';
-import { secretKeyOf } from './pod-secrets.ts';
-import { containerOf, type PodTemplate, type Workload } from './workload.ts';
+import { secretKeyOf } from './pods/pod-secrets.ts';
+import { containerOf, type PodTemplate, type Workload } from './pods/workload.ts';
 
 const NO_SECRET_KEY = verdict(
   'Failed',

@@ -16,7 +16,7 @@ import {
   stopped,
   unchanged,
 } from './stages.ts';
-import { RESTART_ANNOTATION } from './stateful-set.ts';
+import { RESTART_ANNOTATION } from './pods/stateful-set.ts';
 import {
   conditionIn,
   isRolledOut,
@@ -26,8 +26,8 @@ import {
   type PodTemplate,
   type StatefulSet,
   type Workload,
-} from './workload.ts';
-import { contains } from '../../../schemas/json.ts';
+} from './pods/workload.ts';
+import { contains } from '../../../schemas/values/json.ts';
 
 const TEMPLATE_ANNOTATION = `${GROUP}/template`;
 const REVISION_LABEL = 'controller-revision-hash';

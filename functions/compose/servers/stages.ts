@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
-import { defined, stableJson } from '../../../schemas/json.ts';
+import { defined, stableJson } from '../../../schemas/values/json.ts';
 import { GROUP, type KubeObject } from '../../../schemas/resource.ts';
 import { annotated, asDesired } from '../children.ts';
-import { containerOf, statesOf, type Pod, type PodTemplate, type StatefulSet } from './workload.ts';
+import { containerOf, statesOf, type Pod, type PodTemplate, type StatefulSet } from './pods/workload.ts';
 
 // The stages that a StatefulSet passes through. They are written on it, because compose() remembers nothing.
 

@@ -5,7 +5,7 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { kubeFrom } from '../support/kubeconfig.ts';
-import { parseBytes } from '../../../schemas/quantity.ts';
+import { parseBytes } from '../../../schemas/values/quantity.ts';
 
 const PROVISIONER = 'tenantry.dev/test-volumes';
 const CLASSES = [

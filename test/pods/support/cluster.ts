@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { CHART } from '../../support/chart.ts';
-import { ref } from '../../support/kube.ts';
+import { ref } from '../../support/programs/kube.ts';
 import { namespace, unique } from '../../support/manifests.ts';
 import { freePort } from '../../support/ports.ts';
 import { Daemon, eventually, mustRun, stopAll, tempDir } from '../../support/processes.ts';

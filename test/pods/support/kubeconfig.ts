@@ -1,6 +1,6 @@
 import { KubeConfig } from '@kubernetes/client-node';
 import { Agent } from 'undici';
-import { Kube } from '../../support/kube.ts';
+import { Kube } from '../../support/programs/kube.ts';
 
 /** A client for the current context of this one file. */
 export async function kubeFrom(path) {

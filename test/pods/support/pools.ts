@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { renderChart } from '../../support/chart.ts';
-import { startCrossplane, startMetacontroller } from '../../support/hosts.ts';
+import { startCrossplane, startMetacontroller } from '../../support/programs/hosts.ts';
 import { eventually, startTenantry, tempFile } from '../../support/processes.ts';
 import { SYSTEM } from './cluster.ts';
 import { installGatewayApi } from './traefik.ts';
-import { SERVER_LABEL } from '../../../schemas/server-labels.ts';
+import { SERVER_LABEL } from '../../../schemas/tenant/server-labels.ts';
 
 export const NEEDS_OWN_NODE = Boolean(process.env.PODS_KUBECONFIG) && 'needs to reach pods and Services directly';
 

@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { mustRun, tempDir } from '../../support/processes.ts';
-import { RUSTFS_QUIET } from '../../support/servers.ts';
+import { RUSTFS_QUIET } from '../../support/programs/servers.ts';
 import { tool } from '../../support/tools.ts';
 
 export const RUSTFS_IMAGE = 'local.test/rustfs:1';

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { configMap, newKeys, newSecret } from '../../support/manifests.ts';
 import { eventually } from '../../support/processes.ts';
-import { RUSTFS_QUIET } from '../../support/servers.ts';
+import { RUSTFS_QUIET } from '../../support/programs/servers.ts';
 import { tool } from '../../support/tools.ts';
 import { CONTAINER_SECURITY, POD_SECURITY } from './minio.ts';
 

@@ -1,4 +1,4 @@
-import { demand } from '../../../../backends/capabilities.ts';
+import { demand } from '../../../../backends/contract/capabilities.ts';
 import { permanent } from '../../../../failures/failure.ts';
 import { distinctSorted, unlessEmpty } from './lists.ts';
 import type { BucketSetting } from './setting.ts';

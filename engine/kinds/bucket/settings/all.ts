@@ -1,4 +1,4 @@
-import type { Setting } from '../../../../backends/backend.ts';
+import type { Setting } from '../../../../backends/contract/backend.ts';
 import { encryption } from './encryption.ts';
 import { lifecycle } from './lifecycle.ts';
 import { policy } from './policy.ts';

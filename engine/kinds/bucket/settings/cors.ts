@@ -1,8 +1,8 @@
-import { demand, type Capabilities } from '../../../../backends/capabilities.ts';
+import { demand, type Capabilities } from '../../../../backends/contract/capabilities.ts';
 import { permanent } from '../../../../failures/failure.ts';
 import { asBrowsersSend, canBeSent, withLowerCaseHeaders, withOneOriginEach } from '../../../../s3-documents/cors.ts';
-import type { CorsRule } from '../../../../schemas/browser-access.ts';
-import { defined } from '../../../../schemas/json.ts';
+import type { CorsRule } from '../../../../schemas/kinds/bucket/browser-access.ts';
+import { defined } from '../../../../schemas/values/json.ts';
 import { distinctSorted, unlessEmpty } from './lists.ts';
 import type { BucketSetting } from './setting.ts';
 

@@ -1,5 +1,5 @@
-import { demand } from '../../../../backends/capabilities.ts';
-import type { Encryption } from '../../../../schemas/bucket.ts';
+import { demand } from '../../../../backends/contract/capabilities.ts';
+import type { Encryption } from '../../../../schemas/kinds/bucket/bucket.ts';
 import type { BucketSetting } from './setting.ts';
 
 export const encryption: BucketSetting<Encryption> = {

@@ -1,13 +1,13 @@
 import { isDeepStrictEqual as equal } from 'node:util';
-import { demand, type Capabilities, type Feature } from '../../../../backends/capabilities.ts';
+import { demand, type Capabilities, type Feature } from '../../../../backends/contract/capabilities.ts';
 import { permanent, transient, type Failure } from '../../../../failures/failure.ts';
 import { deletesMore, removesOldVersions } from '../../../../s3-documents/expiry.ts';
 import { readLifecycle } from '../../../../s3-documents/lifecycle-text.ts';
 import { canonicalRules, tiersNamedBy } from '../../../../s3-documents/lifecycle.ts';
 import { joinMoves, KEPT_BACK_BYTES, withoutMark, type StoredRule } from '../../../../s3-documents/smallest-objects.ts';
-import type { BucketEntry } from '../../../../schemas/bucket.ts';
-import type { LifecycleRule } from '../../../../schemas/lifecycle.ts';
-import type { Context } from '../../../reconciler.ts';
+import type { BucketEntry } from '../../../../schemas/kinds/bucket/bucket.ts';
+import type { LifecycleRule } from '../../../../schemas/kinds/bucket/lifecycle.ts';
+import type { Context } from '../../../loop/reconciler.ts';
 import type { BucketSetting, SettingState, DesiredValue } from './setting.ts';
 import { unlessEmpty } from './lists.ts';
 

@@ -1,10 +1,10 @@
-import { demand } from '../../../../backends/capabilities.ts';
+import { demand } from '../../../../backends/contract/capabilities.ts';
 import { transient, type Failure } from '../../../../failures/failure.ts';
-import { defined, stableJson } from '../../../../schemas/json.ts';
-import type { Notification } from '../../../../schemas/notifications.ts';
-import type { Sharing } from '../../../../schemas/sharing.ts';
-import type { Context } from '../../../reconciler.ts';
-import { notShared } from '../../../sharing.ts';
+import { defined, stableJson } from '../../../../schemas/values/json.ts';
+import type { Notification } from '../../../../schemas/kinds/bucket/notifications.ts';
+import type { Sharing } from '../../../../schemas/kinds/object-store/sharing.ts';
+import type { Context } from '../../../loop/reconciler.ts';
+import { notShared } from '../../../tenancy/sharing.ts';
 import { distinctSorted, unlessEmpty } from './lists.ts';
 import type { BucketSetting, Restriction, SettingState } from './setting.ts';
 

@@ -1,4 +1,4 @@
-import { demand } from '../../../../backends/capabilities.ts';
+import { demand } from '../../../../backends/contract/capabilities.ts';
 import {
   anonymousLevelOf,
   anonymousPolicy,
@@ -13,9 +13,9 @@ import {
   onlyDenials,
   withoutAnonymous,
 } from '../../../../s3-documents/policy.ts';
-import type { JsonObject } from '../../../../schemas/json.ts';
+import type { JsonObject } from '../../../../schemas/values/json.ts';
 import type { BucketSetting, Restriction, SettingState } from './setting.ts';
-import { notShared } from '../../../sharing.ts';
+import { notShared } from '../../../tenancy/sharing.ts';
 
 type Declared = JsonObject | AnonymousLevel | 'Private';
 

@@ -1,5 +1,5 @@
-import { demand } from '../../../../backends/capabilities.ts';
-import { formatBytes, parseBytes } from '../../../../schemas/quantity.ts';
+import { demand } from '../../../../backends/contract/capabilities.ts';
+import { formatBytes, parseBytes } from '../../../../schemas/values/quantity.ts';
 import type { BucketSetting } from './setting.ts';
 
 export const quota: BucketSetting<number> = {

@@ -1,11 +1,11 @@
-import { demand } from '../../../../backends/capabilities.ts';
-import type { Replica } from '../../../../backends/replication.ts';
+import { demand } from '../../../../backends/contract/capabilities.ts';
+import type { Replica } from '../../../../backends/contract/replication.ts';
 import { together, transient } from '../../../../failures/failure.ts';
-import type { BucketEntry } from '../../../../schemas/bucket.ts';
-import { defined } from '../../../../schemas/json.ts';
-import { idOf, priorityOf, type ReplicationRule } from '../../../../schemas/replication.ts';
-import { type Context, notOnServer } from '../../../reconciler.ts';
-import type { Survey } from '../../../survey.ts';
+import type { BucketEntry } from '../../../../schemas/kinds/bucket/bucket.ts';
+import { defined } from '../../../../schemas/values/json.ts';
+import { idOf, priorityOf, type ReplicationRule } from '../../../../schemas/kinds/bucket/replication.ts';
+import { type Context, notOnServer } from '../../../loop/reconciler.ts';
+import type { Survey } from '../../../store/survey.ts';
 import { unlessEmpty } from './lists.ts';
 import type { BucketSetting, SettingState, DesiredValue } from './setting.ts';
 

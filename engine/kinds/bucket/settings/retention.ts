@@ -1,5 +1,5 @@
-import { demand } from '../../../../backends/capabilities.ts';
-import type { Retention } from '../../../../schemas/bucket.ts';
+import { demand } from '../../../../backends/contract/capabilities.ts';
+import type { Retention } from '../../../../schemas/kinds/bucket/bucket.ts';
 import type { BucketSetting } from './setting.ts';
 
 const daysOf = ({ days, years = 0 }: Retention): number => days ?? years * 365;

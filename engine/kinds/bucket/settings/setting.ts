@@ -1,10 +1,10 @@
-import type { Setting } from '../../../../backends/backend.ts';
-import type { Capabilities } from '../../../../backends/capabilities.ts';
+import type { Setting } from '../../../../backends/contract/backend.ts';
+import type { Capabilities } from '../../../../backends/contract/capabilities.ts';
 import type { Failure } from '../../../../failures/failure.ts';
-import type { BucketEntry, BucketStatus } from '../../../../schemas/bucket.ts';
-import type { Context, Permission } from '../../../reconciler.ts';
-import type { Sharing } from '../../../../schemas/sharing.ts';
-import type { Survey } from '../../../survey.ts';
+import type { BucketEntry, BucketStatus } from '../../../../schemas/kinds/bucket/bucket.ts';
+import type { Context, Permission } from '../../../loop/reconciler.ts';
+import type { Sharing } from '../../../../schemas/kinds/object-store/sharing.ts';
+import type { Survey } from '../../../store/survey.ts';
 
 /** What a setting's value is decided from. */
 export interface SettingState<Value, Declared> {

@@ -1,4 +1,4 @@
-import { demand } from '../../../../backends/capabilities.ts';
+import { demand } from '../../../../backends/contract/capabilities.ts';
 import type { BucketSetting } from './setting.ts';
 
 const entryOf = (key: string): string => `tags.${key}`;

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual as equal } from 'node:util';
-import { demand } from '../../../../backends/capabilities.ts';
-import type { VersioningExclusions } from '../../../../schemas/bucket.ts';
+import { demand } from '../../../../backends/contract/capabilities.ts';
+import type { VersioningExclusions } from '../../../../schemas/kinds/bucket/bucket.ts';
 import type { BucketSetting } from './setting.ts';
 
 interface Declared {

@@ -1,6 +1,6 @@
-import { demand } from '../../../../backends/capabilities.ts';
-import type { Website } from '../../../../schemas/browser-access.ts';
-import type { Sharing } from '../../../../schemas/sharing.ts';
+import { demand } from '../../../../backends/contract/capabilities.ts';
+import type { Website } from '../../../../schemas/kinds/bucket/browser-access.ts';
+import type { Sharing } from '../../../../schemas/kinds/object-store/sharing.ts';
 import type { BucketSetting } from './setting.ts';
 
 const mayServe = ({ allow = [], allowAnonymous = false }: Sharing): boolean =>

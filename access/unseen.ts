@@ -1,0 +1,44 @@
+import { asFailure, type Failure } from '../failures/failure.ts';
+
+/** What an audit did not see, in words. */
+export interface Gaps {
+  /** What no right would show, or what can hide neither a public bucket nor a key. */
+  unseen: string[];
+  /** What could not be read, and can hide a public bucket or a key. The audit then fails. */
+  unread: string[];
+}
+
+export const noGaps = (): Gaps => ({ unseen: [], unread: [] });
+
+export function allGaps(...parts: Partial<Gaps>[]): Gaps {
+  return {
+    unseen: parts.flatMap(({ unseen = [] }) => unseen),
+    unread: parts.flatMap(({ unread = [] }) => unread),
+  };
+}
+
+/** A part that is refused holds up no other. An outage ends the audit. */
+async function unlessItFails<T>(
+  reading: Promise<T> | undefined,
+  what: string,
+  listFor: (failure: Failure) => string[],
+): Promise<T | undefined> {
+  try {
+    return await reading;
+  } catch (error) {
+    const failure = asFailure(error);
+    if (failure.severity !== 'permanent') throw error;
+    listFor(failure).push(`${what}, which could not be read: ${failure.message}`);
+    return undefined;
+  }
+}
+
+/** For a part that can hide a public bucket or a key. A bucket in another region belongs to another store. */
+export function readEssential<T>(reading: Promise<T> | undefined, what: string, gaps: Gaps): Promise<T | undefined> {
+  return unlessItFails(reading, what, ({ reason }) => (reason === 'WrongRegion' ? gaps.unseen : gaps.unread));
+}
+
+/** For any other part. Only the server's own refusal is harmless: a gateway's says nothing of what the key may see. */
+export function readOptional<T>(reading: Promise<T> | undefined, what: string, gaps: Gaps): Promise<T | undefined> {
+  return unlessItFails(reading, what, ({ reason }) => (reason === 'UnexpectedReply' ? gaps.unread : gaps.unseen));
+}

@@ -1,0 +1,181 @@
+import { hasAdminRights, judgeBy } from '../../access/abilities.ts';
+import { statementsOf, type Statement } from '../../access/evaluate.ts';
+import type { Item } from '../../schemas/kinds/items.ts';
+import { idOf } from '../../schemas/resource.ts';
+import { SITE_REPLICATOR } from '../../backends/contract/replication.ts';
+import type { Caller } from '../../access/callers.ts';
+import { isWorkerKey } from './declared.ts';
+import { orATeams, type Audit, type Finding, type FindingKind } from './findings.ts';
+import type { KeyStatus } from '../../schemas/keys/keys.ts';
+import type { Attached } from '../../backends/contract/directory.ts';
+
+type Found = Pick<Finding, 'check' | 'message'>;
+
+const DAY_MS = 86_400_000;
+/** Only a pattern for every bucket matches this name. */
+const ANY_BUCKET = '\0';
+const ON_OBJECTS = { read: 's3:GetObject', list: 's3:ListBucket', write: 's3:PutObject', delete: 's3:DeleteObject' };
+/** With fewer, having them all says little. */
+const FEWEST_BUCKETS = 3;
+
+const KINDS: Record<Caller['type'], FindingKind | undefined> = {
+  root: undefined,
+  user: 'User',
+  'service account': 'AccessKey',
+  key: 'AccessKey',
+  'LDAP user': 'User',
+  'LDAP group': 'Group',
+  'OpenID user': 'User',
+  'OpenID provider': undefined,
+  'admin token': 'AdminToken',
+};
+
+const isKey = ({ type }: Caller): boolean => ['user', 'service account', 'key'].includes(type);
+
+function whatIsAllowedEverywhere(statements: Statement[]): string[] {
+  // A variable stands for one name.
+  const named = statements.map((one) => ({ ...one, Resource: one.Resource?.map((arn) => arn.replaceAll('${', '{')) }));
+  const judge = judgeBy(named, ANY_BUCKET);
+  return Object.entries(ON_OBJECTS).flatMap(([verb, action]) => (judge(action) === 'none' ? [] : verb));
+}
+
+export function listsEveryBucket({ policies, policy }: Caller): boolean {
+  const inherited = typeof policies === 'string' ? [] : [policies.flatMap(({ document }) => statementsOf(document))];
+  const bounds = [...inherited, ...(policy ? [statementsOf(policy)] : [])];
+  return bounds.every((statements) => judgeBy(statements, ANY_BUCKET)('s3:ListAllMyBuckets') !== 'none');
+}
+
+/** A service account has no more than its user, whose finding stands for both. */
+function sweepingPolicies({ type, policies, keyring }: Caller, item: Item | undefined): Found[] {
+  if (type === 'service account' || typeof policies === 'string') return [];
+  const all = policies.flatMap(({ document }) => statementsOf(document));
+  const through = (gives: (statements: Statement[]) => boolean): string =>
+    policies
+      .filter(({ document }) => gives(statementsOf(document)))
+      .map(({ name, group }: Attached) => {
+        if (name === keyring) return item ? `the grants of ${idOf(item)}` : 'its grants';
+        return group ? `policy ${name} of group ${group}` : `policy ${name}`;
+      })
+      .join(' and ');
+  const verbs = whatIsAllowedEverywhere(all);
+  const found: Found[] = [];
+  if (hasAdminRights(all))
+    found.push({
+      check: 'admin-rights',
+      message: `it has admin rights, through ${through(hasAdminRights)}: take those away, or accept this`,
+    });
+  if (verbs.length > 0)
+    found.push({
+      check: 'all-buckets',
+      message: `it can ${verbs.join(', ')} in every bucket, through ${through((some) => whatIsAllowedEverywhere(some).length > 0)}: name the buckets that it needs, or accept this`,
+    });
+  return found;
+}
+
+function sweepingRights({ type, rights = [], mayCreateBuckets }: Caller, bucketIds: string[]): Found[] {
+  if (type === 'admin token')
+    return [
+      {
+        check: 'admin-rights',
+        message: 'it can reach every key and bucket: narrow its scope, delete it, or accept this',
+      },
+    ];
+  const granted = new Set(
+    rights.filter(({ read, write, owner }) => read || write || owner).map(({ bucketId }) => bucketId),
+  );
+  const found: Found[] = [];
+  if (mayCreateBuckets)
+    found.push({
+      check: 'admin-rights',
+      message: 'it can create buckets: deny it that with garage key deny, or accept this',
+    });
+  if (bucketIds.length >= FEWEST_BUCKETS && bucketIds.every((id) => granted.has(id)))
+    found.push({
+      check: 'all-buckets',
+      message: `it has a grant on all ${bucketIds.length} buckets: keep those that it needs, or accept this`,
+    });
+  return found;
+}
+
+function rootKey({ isRoots, policy }: Caller): Found[] {
+  const rights = policy ? 'and only its own policy narrows it' : "with all of root's rights";
+  const message = `it is a service account of root, ${rights}: replace it with an AccessKey that has grants, and delete it`;
+  return isRoots ? [{ check: 'root-key', message }] : [];
+}
+
+/** Undefined if nothing tells. */
+export function madeAt(caller: Caller, item: Item | undefined): string | undefined {
+  const { keys }: KeyStatus = item?.status ?? {};
+  const record = keys?.find(({ accessKeyId }) => accessKeyId === caller.accessKey);
+  return [record?.issuedAt, caller.createdAt, caller.attachedAt].find((time) => Date.parse(time ?? '') > 0);
+}
+
+function oldKey(caller: Caller, item: Item | undefined, { now, maxKeyAgeMs }: Audit): Found[] {
+  const since = madeAt(caller, item);
+  const ageMs = since ? now.getTime() - Date.parse(since) : 0;
+  if (ageMs <= maxKeyAgeMs) return [];
+  const age = ageMs < 2 * DAY_MS ? `${Math.floor(ageMs / 60_000)} minutes` : `${Math.floor(ageMs / DAY_MS)} days`;
+  const isGenerated = caller.keyring !== undefined;
+  const fact =
+    since === caller.attachedAt && !isGenerated
+      ? `its access key has had its policies for ${age}, and the server does not tell of a new secret`
+      : `it was made ${age} ago`;
+  const fix = isGenerated
+    ? `set rotation on ${item ? idOf(item) : 'its resource'}`
+    : 'replace it with another access key';
+  return [{ check: 'old-key', message: `${fact}: ${fix}` }];
+}
+
+function hasRights({ enabled, policies, policy, rights = [] }: Caller): boolean {
+  const allows = (statements: Statement[]): boolean => statements.some(({ Effect }) => Effect === 'Allow');
+  const inherits = typeof policies === 'string' || policies.some(({ document }) => allows(statementsOf(document)));
+  const isGranted = rights.some(({ read, write, owner }) => read || write || owner);
+  return enabled && (isGranted || (inherits && (!policy || allows(statementsOf(policy)))));
+}
+
+function undeclared(caller: Caller, audit: Audit): Found {
+  const { type, keyring, parent, isRoots } = caller;
+  const works = hasRights(caller);
+  const state = works
+    ? 'it still works'
+    : caller.enabled
+      ? 'it has no rights'
+      : `it${parent ? ' or its user' : ''} is disabled`;
+  if (keyring && !isWorkerKey(caller)) {
+    const whose = audit.isOfCluster
+      ? 'that is gone, or is of another cluster or of tenantry apply'
+      : 'that is not in the files';
+    return {
+      check: works && audit.isOfCluster ? 'retained' : 'undeclared',
+      message: `it was generated for a resource ${whose}, and ${state}: apply that again, or delete the key${orATeams(audit)}`,
+    };
+  }
+  const what = parent ? `this service account of ${isRoots ? 'root' : parent}` : 'it';
+  const origin = type === 'user' ? 'It was made by hand, or was left when its entry went' : 'It was made by hand';
+  return {
+    check: 'undeclared',
+    message: `no resource declares ${what}, and ${state}. ${origin}: declare it by its accessKey, or delete it`,
+  };
+}
+
+/** Whether it is a key that someone should declare, rotate or delete. */
+export const isAudited = (caller: Caller): boolean =>
+  isKey(caller) &&
+  !(isWorkerKey(caller) && !caller.mayCreateBuckets) &&
+  !(caller.accessKey === SITE_REPLICATOR && caller.parent);
+
+/** `bucketIds`: of all buckets but our own. */
+export function checkCaller(caller: Caller, bucketIds: string[], audit: Audit): Finding[] {
+  const { accessKey: name, label, enabled, keyring, isTheStores } = caller;
+  const item = audit.declared.key(caller);
+  const kind = (keyring ?? item?.kind === 'AccessKey') ? 'AccessKey' : KINDS[caller.type];
+  if (!kind || (isKey(caller) && !isAudited(caller))) return [];
+  const found: Found[] = [];
+  // The store's own key is meant to have every right.
+  if (enabled && !isTheStores)
+    found.push(...sweepingPolicies(caller, item), ...sweepingRights(caller, bucketIds), ...rootKey(caller));
+  if (enabled && isKey(caller)) found.push(...oldKey(caller, item, audit));
+  if (isKey(caller) && !item && !isTheStores) found.push(undeclared(caller, audit));
+  const called = label === name || keyring ? '' : `it is called ${label}, and `;
+  return found.map(({ check, message }) => ({ check, kind, name, message: called + message }));
+}

@@ -1,0 +1,102 @@
+import { lazy } from '../../../concurrency/lazy.ts';
+import { asFailure, Failure } from '../../../failures/failure.ts';
+import type { JsonObject } from '../../../schemas/values/json.ts';
+import type { GroupApi, UserFacts } from '../../contract/backend.ts';
+import { isWorthIt, type Wanted } from '../../contract/bulk.ts';
+import type { ApiClient } from '../../http/api-client.ts';
+import type { Dialect } from '../dialect.ts';
+import { exportIam, type IamExport } from './iam-export.ts';
+import { Identities } from './identities.ts';
+import { accountCall } from './service-accounts.ts';
+import { SITE_REPLICATOR } from '../../contract/replication.ts';
+
+/** Reads users, groups and policies from one listing or export, and asks `real` about whatever that lacks. */
+export class BulkIdentities extends Identities {
+  /** Undefined where it is not worth it. */
+  readonly attempt: () => Promise<IamExport | Failure | undefined>;
+  readonly #real: Identities;
+  readonly #users: () => Promise<Map<string, UserFacts> | undefined>;
+  /** Root, unless it has the key of site replication, which MinIO does not export. */
+  readonly #rootIfWhole: () => Promise<string | undefined>;
+  readonly #accountsByUser = lazy(async () => {
+    const byUser = new Map<string, string[]>();
+    for (const [accessKey, { parent }] of (await this.exported())?.accounts ?? [])
+      byUser.set(parent, [...(byUser.get(parent) ?? []), accessKey]);
+    return byUser;
+  });
+
+  /** `client` cannot write. */
+  constructor(client: ApiClient, dialect: Dialect, real: Identities, wanted: () => Wanted) {
+    super(client, dialect);
+    this.#real = real;
+    this.#rootIfWhole = lazy(async () => {
+      const { accessKey } = await client.connection.rootKeys();
+      const hasUnexported = await client.send(accountCall(dialect, 'info', 'GET', SITE_REPLICATOR)).catch(() => true);
+      // The accounts of a key that is a service account itself are its user's.
+      return hasUnexported || (await this.exported())?.accounts.has(accessKey) ? undefined : accessKey;
+    });
+    const listed = lazy(async () =>
+      isWorthIt(wanted().identities, 0) ? real.listUsers().catch(() => undefined) : undefined,
+    );
+    this.attempt = lazy(async () => {
+      const { identities, isRoutine } = wanted();
+      // To export its policies MinIO holds up every signed request, and RustFS may lose one.
+      if (isRoutine || (identities < Infinity && dialect.mayForgetPolicies)) return undefined;
+      if (identities < Infinity && !isWorthIt(identities, (await listed())?.size ?? Infinity)) return undefined;
+      return real.loadingPolicies(() => exportIam(client, dialect)).catch(asFailure);
+    });
+    this.#users = lazy(async () => (await this.#exportedWithoutLdap())?.users ?? listed());
+  }
+
+  async exported(): Promise<IamExport | undefined> {
+    const attempt = await this.attempt();
+    return attempt instanceof Failure ? undefined : attempt;
+  }
+
+  groupsBefore(real: GroupApi): GroupApi {
+    return {
+      ...real,
+      list: async () => {
+        const exported = await this.#exportedWithoutLdap();
+        return exported ? [...exported.groups.keys()] : real.list();
+      },
+      read: async (name) => (await this.#exportedWithoutLdap())?.groups.get(name) ?? real.read(name),
+    };
+  }
+
+  override async listPolicies(): Promise<Map<string, JsonObject>> {
+    return (await this.exported())?.policies ?? this.#real.listPolicies();
+  }
+
+  override async readPolicy(name: string): Promise<JsonObject | undefined> {
+    return (await this.exported())?.policies.get(name) ?? this.#real.readPolicy(name);
+  }
+
+  override async listUsers(): Promise<Map<string, UserFacts>> {
+    return (await this.#users()) ?? this.#real.listUsers();
+  }
+
+  override recentUsers(): Promise<Map<string, UserFacts>> {
+    return this.listUsers();
+  }
+
+  override recentServiceAccounts(): Promise<Map<string, string[]> | undefined> {
+    return this.#real.recentServiceAccounts();
+  }
+
+  override async readUser(accessKey: string): Promise<UserFacts | undefined> {
+    return (await this.#users())?.get(accessKey) ?? this.#real.readUser(accessKey);
+  }
+
+  override async serviceAccountsOf(user: string): Promise<string[]> {
+    const exported = await this.exported();
+    const isWhole = exported && (exported.users.has(user) || (await this.#rootIfWhole()) === user);
+    return isWhole ? ((await this.#accountsByUser()).get(user) ?? []).toSorted() : this.#real.serviceAccountsOf(user);
+  }
+
+  /** With LDAP, the server's lists have the directory's people and groups too. */
+  async #exportedWithoutLdap(): Promise<IamExport | undefined> {
+    const exported = await this.exported();
+    return exported?.outsiders.some(({ type }) => type.startsWith('LDAP')) ? undefined : exported;
+  }
+}

@@ -1,0 +1,50 @@
+import type { EventTargetType } from '../../schemas/kinds/event-target/event-target.ts';
+
+/** Stands for a secret that is set, on a server that does not show it. */
+export const HIDDEN = '*redacted*';
+
+/** The fields of a spec as text, with `token`, `username` and `password` from its Secret. Empty is not set. */
+export type TargetValues = Record<string, string>;
+
+export interface EventTargetFacts {
+  name: string;
+  /** It can be one that no spec can declare. */
+  type: string;
+  enabled: boolean;
+  /** It comes from the server's variables, so no call changes it. */
+  isFixed: boolean;
+  /** Those that differ from the server's defaults. */
+  values: TargetValues;
+  /** The same, under the server's own names, for the settings that no field expresses. */
+  others: Record<string, string>;
+}
+
+export interface TargetName {
+  name: string;
+  type: EventTargetType;
+}
+
+export interface EventTargetChange extends TargetName {
+  /** Any others stay as they are. */
+  values: TargetValues;
+}
+
+/** For a server that saves a change to its targets, and loads it only when it starts. */
+export interface RestartApi {
+  /** Of the server that has run the longest. */
+  uptimeMs(): Promise<number>;
+  /** All its servers at once. Resolves when they answer again. */
+  restart(): Promise<void>;
+  /** Whether we have just removed it, which no list shows yet. */
+  wasRemoved(target: TargetName): boolean;
+}
+
+export interface EventTargetApi {
+  /** As the running server has them. */
+  list(fresh: boolean): Promise<EventTargetFacts[]>;
+  /** Why the server cannot deliver to it now, in words. */
+  whyDown(target: EventTargetFacts): Promise<string | undefined>;
+  write(change: EventTargetChange): Promise<void>;
+  remove(target: TargetName): Promise<void>;
+  restarts?: RestartApi;
+}

@@ -1,0 +1,121 @@
+import { createHash } from 'node:crypto';
+import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
+import type { Access } from '../../schemas/keys/keys.ts';
+import type { Keys } from './backend.ts';
+import type { JsonObject } from '../../schemas/values/json.ts';
+
+/** In place of a bucket's name: all of them but our own. */
+export const ALL_BUCKETS = '*';
+
+/** How far a key may lock objects. */
+export interface LockRight {
+  /** The latest date, as ISO text. */
+  until?: string;
+  governanceOnly?: boolean;
+}
+
+export interface KeyGrant {
+  bucket: string;
+  /** Missing for a bucket that is still to be made. */
+  bucketId?: string;
+  access: Access;
+  prefix?: string;
+  /** It holds for these objects whatever other grants allow. */
+  keepVersions?: boolean;
+  lock?: LockRight;
+  /** A service account's own policy, which stands alone in place of grants. */
+  policy?: JsonObject;
+}
+
+/** Undefined for a service account that has all the rights of its user. */
+export type KeyGrants = KeyGrant[] | undefined;
+
+export interface FoundKey {
+  enabled: boolean;
+  grants: KeyGrants;
+  /** It has rights that `grants` does not show. */
+  hasOtherRights: boolean;
+  /** All that we gave it is taken back. Its other rights are its owner's business. */
+  isReleased?: boolean;
+  /** Its grants lack the harmless reads that they come with today. */
+  isOutdated?: boolean;
+  /** A service account's own. */
+  policy?: JsonObject;
+  /** This keyring made it, or gave it its grants. */
+  isOnRing: boolean;
+  /** Whether it has the secret that was asked about. A server may not tell for a disabled key. */
+  hasSecret?: boolean;
+}
+
+/** Whose keys: those of a reserved name, or a bucket's connection keys. `label` is for people. */
+export type KeyOwner = { name: string; label?: string } | { bucket: string; bucketId: string | undefined };
+
+/** A stored format. It depends on the bucket alone, so a later owner finds the keys of an earlier one. */
+export function bucketKeyName(bucket: string): string {
+  return `${RESERVED_NAME_PREFIX}k.${createHash('sha256').update(bucket).digest('hex').slice(0, 32)}`;
+}
+
+export const ringNameOf = (owner: KeyOwner): string => ('name' in owner ? owner.name : bucketKeyName(owner.bucket));
+
+/** Where to look for an owner's keys, on a server that does not list them all. */
+export interface SearchHints {
+  accessKeys: string[];
+  bucketIds: string[];
+}
+
+/** The code of a failure to list, when keys are known to exist that cannot be found. */
+export const UNLISTED_KEYS = 'UnlistedKeys';
+
+/** The keys of one owner. They are found again by its name, whatever a status remembers. */
+export interface Keyring {
+  /** What `GeneratedKeys` has its keys under. Missing while the bucket that it is named after is not known. */
+  name: string | undefined;
+  /** Undefined where an access key does not show whose it is. */
+  hasIssued(accessKey: string): boolean | undefined;
+  /** `thorough` also finds what a crash left without a grant. */
+  list(thorough: boolean, hints?: SearchHints): Promise<string[]>;
+  /** `mayBeAnyones`: it is looked for beyond the ring too, where that takes a search. */
+  read(accessKey: string, secretKey?: string, mayBeAnyones?: boolean): Promise<FoundKey | undefined>;
+  /** Resolves once the new key works. `isOnly`: the ring has no other. `expiresAt`: only on a server without `assumeRole`. */
+  issue(grants: KeyGrants, isOnly: boolean, expiresAt?: string): Promise<Keys>;
+  /** Creates a key of the caller's choosing, or changes its secret. */
+  bring(keys: Keys, grants: KeyGrants, found: FoundKey | undefined): Promise<void>;
+  /** Exactly these, and the secret stays. */
+  grant(accessKey: string, grants: KeyGrants): Promise<void>;
+  /** Leaves the key on the server, with no rights. `successor`: the key that takes its place, and keeps its own. */
+  release(accessKey: string, successor?: string): Promise<void>;
+  setEnabled(accessKey: string, enabled: boolean, grants: KeyGrants): Promise<void>;
+  /** The keys that removing this one would take along. */
+  dependentsOf?(accessKey: string): Promise<string[]>;
+  remove(accessKey: string): Promise<void>;
+  /** What the ring's keys share, and that outlasts them. */
+  sharedPolicy?: { exist(): Promise<boolean>; remove(): Promise<void> };
+}
+
+/** Where it is not known how a server enforces policies, that is tried with a key of its own. */
+export interface KeyTrial {
+  /** Throws if no key may be given out. Resolves to the ways, in words, by which keys get past their policy. It is remembered. */
+  run(): Promise<string | undefined>;
+  hasRun(): boolean;
+}
+
+/** A key that no keyring made. */
+export interface ForeignKey extends FoundKey {
+  accessKey: string;
+  label: string;
+  parent?: string;
+  /** Where its rights come from policies that no kind declares. `unknown`: the server does not tell them all. */
+  policies?: JsonObject[] | 'unknown';
+}
+
+/** Access keys, by the name of their keyring. */
+export type GeneratedKeys = Map<string, string[]>;
+
+export function byKeyring(keys: [keyring: string, accessKey: string][]): GeneratedKeys {
+  const rings: GeneratedKeys = new Map();
+  for (const [name, accessKey] of keys) rings.set(name, [...(rings.get(name) ?? []), accessKey]);
+  return rings;
+}
+
+/** A stored format: how the name of every keyring starts. */
+export const KEYRING_NAME = /^tnt\.[ak]\.[0-9a-f]{32}/;

@@ -1,0 +1,50 @@
+import type { Failure } from '../../failures/failure.ts';
+import type { LifecycleRule } from '../../schemas/kinds/bucket/lifecycle.ts';
+import type { TierTarget } from '../../schemas/kinds/tier/tier.ts';
+import type { Keys, Size } from './backend.ts';
+
+export interface RegisteredTier extends TierTarget {
+  name: string;
+}
+
+/** What there is of one tier's trial. */
+export interface Trial {
+  /** Missing if there is no object. */
+  attempt?: string;
+  hasMoved?: boolean;
+  hasRule: boolean;
+}
+
+/** Sends one small object through a tier. */
+export interface TrialApi {
+  find(tier: string): Promise<Trial | undefined>;
+  /** Replaces what an earlier attempt left. */
+  start(tier: string, attempt: string): Promise<void>;
+  readsBack(tier: string, attempt: string): Promise<boolean>;
+  clear(tier: string): Promise<void>;
+}
+
+export interface TierSize extends Size {
+  name: string;
+}
+
+export interface TierApi {
+  trials: TrialApi;
+  /** What is known to keep the tier from working on this version of the server. */
+  cannotWork(tier: RegisteredTier): Promise<Failure | undefined>;
+  /** How long after one change to a tier another would make it unusable. */
+  restMs(): Promise<number>;
+  /** A likely cause that is particular to this server, and the way out. */
+  whyNotMoved(tier: RegisteredTier): string | undefined;
+  /** Why this server cannot be given a rule's transitions safely, and the way out. */
+  whyNotRule(rule: LifecycleRule): string | undefined;
+  /** Of the remote tiers that the server has measured. */
+  sizes(): Promise<TierSize[]>;
+  list(fresh: boolean): Promise<RegisteredTier[]>;
+  /** `force` accepts a remote prefix that holds data. */
+  add(tier: RegisteredTier, keys: Keys, force: boolean): Promise<void>;
+  /** A key that the remote refuses leaves the tier with the key that it had. */
+  setKeys(tier: RegisteredTier, keys: Keys): Promise<void>;
+  verify(name: string): Promise<void>;
+  remove(name: string): Promise<void>;
+}

@@ -1,9 +1,0 @@
-import type { Capabilities } from '../../backends/capabilities.ts';
-import type { AccessKeySpec } from '../../schemas/items/access-key.ts';
-import type { Risk } from '../../schemas/risks.ts';
-
-/** The risks that keys which were read from a server run already. A Tenant that describes those keys must accept them. */
-export function standingRisks({ accessKeys = [] }: { accessKeys?: object[] }, { writeDeletes }: Capabilities): Risk[] {
-  const grants = (accessKeys as Pick<AccessKeySpec, 'grants'>[]).flatMap((key) => key.grants ?? []);
-  return writeDeletes && grants.some(({ access }) => access === 'Write') ? ['WriteDeletes'] : [];
-}

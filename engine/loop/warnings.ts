@@ -1,0 +1,22 @@
+import type { Problem } from '../../schemas/validation/builders.ts';
+import { descriptorOf } from '../../schemas/kinds/items.ts';
+import { shorten } from '../../schemas/validation/limits.ts';
+import { formatProblems } from '../../schemas/validation/validate.ts';
+import type { Inputs } from './inputs.ts';
+import type { Remark } from './reconciler.ts';
+import type { KubeObject } from '../../schemas/resource.ts';
+import { isExempt } from '../../schemas/validation/substitution.ts';
+
+/** `inputs`: once the item has been resolved through them. */
+export function warningsOf(item: KubeObject, inputs: Inputs): Problem[] {
+  const all = [...(descriptorOf(item).warnings?.(item.spec as object) ?? []), ...inputs.warnings];
+  return all.filter(({ path }) => path.includes('configMapKeyRef') || !isExempt(item.metadata));
+}
+
+/** The plan's own remark, with the item's warnings. */
+export function withWarnings(remark: Remark | undefined, item: KubeObject, inputs: Inputs): Remark | undefined {
+  const warnings = warningsOf(item, inputs);
+  if (warnings.length === 0) return remark;
+  const message = shorten(formatProblems(warnings));
+  return remark ? { ...remark, message: `${remark.message}; ${message}` } : { reason: 'LikelySubstituted', message };
+}

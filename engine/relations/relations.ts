@@ -1,0 +1,271 @@
+import { isDeepStrictEqual as equal } from 'node:util';
+import { KeyedLock } from '../../concurrency/keyed-lock.ts';
+import { asFailure, permanent, type Failure } from '../../failures/failure.ts';
+import { storeKeyOf } from '../../schemas/kinds/definitions.ts';
+import type { Item, ItemKind } from '../../schemas/kinds/items.ts';
+import { keyOf, idOf, isLeaving } from '../../schemas/resource.ts';
+import type { Phase } from '../../schemas/status.ts';
+import { storesOf } from '../tenancy/allotment.ts';
+import { reconcilerOf } from '../kinds/reconcilers.ts';
+import { handlesOf, kindsThatUse, stateOf } from './order.ts';
+import type { Claim, Found, Reference } from '../loop/reconciler.ts';
+import { keyringOf, type ItemIndex } from './item-index.ts';
+import { leadToOneServer, serverKeyOf } from '../store/same-server.ts';
+import type { Backend } from '../../backends/contract/backend.ts';
+import type { Surroundings } from '../keys/accounting/team-buckets.ts';
+import { tierUses, type TierUses } from '../keys/tiers/tier-keys.ts';
+import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
+
+export interface Successor {
+  item: Item;
+  /** False while it has yet to take the name over. */
+  hasIt: boolean;
+}
+
+const namesOf = (item: Item): string[] => reconcilerOf(item).namesOf(item);
+const isPassingOn = (item: Item): boolean => isLeaving(item) && reconcilerOf(item).inherit !== undefined;
+
+const standing = (item: Item | undefined): string =>
+  item ? `${stateOf(item)} ${isLeaving(item)} ${item.status?.owned} ${namesOf(item).join()}` : '';
+const limitsTopic = ({ kind, metadata }: Item, store: string): string =>
+  `${kind} ${store} limits of ${metadata.namespace}`;
+/** Of any server: a wake-up too many does no harm. */
+const nameTopic = (kind: string, name: string): string => `${kind} ${name}`;
+
+/** How the items on one server relate: who has a name, and who waits for whom. */
+export class Relations {
+  readonly #index: ItemIndex;
+  readonly #wake: (item: Item) => void;
+  readonly #locks = new KeyedLock();
+  /** For each name that someone looked at and could not use, the items to wake when that may have changed. */
+  readonly #waiting = new Map<string, Map<string, Item>>();
+  /** By kind and key, the names that each of them waits for. */
+  readonly #awaited = new Map<string, Set<string>>();
+  readonly #withNews = new Set<string | undefined>();
+
+  constructor(index: ItemIndex, wake: (item: Item) => void) {
+    this.#index = index;
+    this.#wake = wake;
+  }
+
+  /** To be told of every change to an item. */
+  changed(before: Item | undefined, after: Item | undefined): void {
+    const versions = [before, after].filter((item) => item !== undefined);
+    for (const item of equal(before?.status?.allotted, after?.status?.allotted) ? [] : versions)
+      for (const store of storesOf(item)) this.#release(limitsTopic(item, store));
+    if (before && before.metadata.uid !== after?.metadata.uid) this.#withNews.delete(before.metadata.uid);
+    // After an edit it looks again, and then waits for what it still needs.
+    if (before && before.metadata.generation !== after?.metadata.generation) this.stopWaiting(before);
+    const isNews = standing(before) !== standing(after);
+    for (const item of isNews && this.#waiting.size > 0 ? versions : [])
+      for (const name of namesOf(item)) this.#release(nameTopic(item.kind, name));
+    if (!isNews && before?.metadata.generation === after?.metadata.generation && equal(before?.status, after?.status))
+      return;
+    for (const follower of versions.flatMap((item) => this.followersOf(item))) {
+      this.#withNews.add(follower.metadata.uid);
+      this.#wake(follower);
+    }
+  }
+
+  followersOf(item: Item): Item[] {
+    return handlesOf(item).flatMap((handle) => this.#index.following(handle));
+  }
+
+  /** Whether something that the item follows has changed since this was last asked. */
+  takeNews({ metadata }: Item): boolean {
+    return this.#withNews.delete(metadata.uid);
+  }
+
+  find(asker: Item, kind: ItemKind, reference: Reference): Found | undefined {
+    const candidates = this.#index.referredTo(asker, kind, reference);
+    const item = candidates.find((candidate) => !isLeaving(candidate)) ?? candidates[0];
+    return item && { item, state: stateOf(item), names: namesOf(item) };
+  }
+
+  /** The other resources of its kind that have the name, on whichever server. */
+  namesakesOf(item: Item, name: string): Item[] {
+    const all = this.#index.claiming(item.kind as ItemKind, name);
+    return all.filter((other) => other.status?.owned === true && keyOf(other) !== keyOf(item));
+  }
+
+  /** What it takes to tell which of the teams' buckets on a store are retained. */
+  around(store: string, backend: Backend): Surroundings {
+    const isHere = (item: Item): boolean =>
+      storeKeyOf(item) === store || leadToOneServer(this.#index.store(store), this.#index.store(storeKeyOf(item)));
+    return {
+      backend,
+      bucketNamed: (key) => this.#index.named('Bucket', key),
+      isOwned: (bucket) =>
+        this.#index.claiming('Bucket', bucket).some((item) => isHere(item) && this.#holds(item, bucket)),
+    };
+  }
+
+  tiersBehind(store: ObjectStore, item?: Item, keys?: string[]): TierUses {
+    return tierUses(store, this.#index, item, keys);
+  }
+
+  findOnAnyStore(kind: ItemKind, key: string): Item | undefined {
+    return this.#index.named(kind, key);
+  }
+
+  /** `work` gets the other items of its kind and namespace, one item at a time. If it fails, the item waits for them. */
+  withNeighbours(item: Item, work: (others: Item[]) => Promise<Failure | undefined>): Promise<Failure | undefined> {
+    const topic = limitsTopic(item, storeKeyOf(item));
+    return this.#locks.hold(topic, async () => {
+      const all = this.#index.inNamespace(item.kind as ItemKind, item.metadata.namespace);
+      const failure = await work(all.filter((other) => keyOf(other) !== keyOf(item)));
+      if (failure) this.#waitFor(item, topic);
+      return failure;
+    });
+  }
+
+  declared(asker: Item, kind: ItemKind, name: string): Phase | undefined {
+    // Another store's resource counts only while it works, so that its troubles hold up nothing here.
+    const counts = (other: Item): boolean => storeKeyOf(other) === storeKeyOf(asker) || stateOf(other) === 'Ready';
+    const holder = this.#first(this.#claimants(kind, asker, name).filter(counts), name);
+    const state = holder && stateOf(holder);
+    if (state !== 'Ready') this.#waitFor(asker, nameTopic(kind, name));
+    return state;
+  }
+
+  usersAreLeaving(item: Item): boolean {
+    return kindsThatUse(item.kind).some((kind) => this.#index.anyToRemove(kind, storeKeyOf(item)));
+  }
+
+  /** `work` gets the deleted resource that still has the name, if there is one. */
+  async withClaim(
+    item: Item,
+    { name, lock }: Claim,
+    work: (predecessor: Item | undefined) => Promise<void>,
+  ): Promise<void> {
+    const isHeld = this.#holds(item, name);
+    const far = (await this.#index.inOtherShards?.(item.kind as ItemKind, storeKeyOf(item), isHeld)) ?? [];
+    return this.#holding(item, lock === undefined ? [name] : [name, lock], () => {
+      const others = [...this.#others(item, name), ...this.#claimantsAmong(far, item, name)];
+      const winner = this.#first([item, ...others], name) ?? item;
+      if (winner === item)
+        return work(isHeld ? undefined : others.find((other) => isPassingOn(other) && this.#holds(other, name)));
+      this.#waitFor(item, nameTopic(item.kind, name));
+      throw permanent(
+        'NameConflict',
+        `${name} is already claimed by ${item.kind} ${keyOf(winner)}: rename or delete one of the two`,
+      );
+    });
+  }
+
+  withNames<T>(item: Item, work: () => Promise<T>): Promise<T> {
+    return this.#holding(item, namesOf(item).toSorted(), work);
+  }
+
+  /** The resource that has, or is about to get, a name that `item` is giving up. */
+  async successorOf(item: Item, name: string): Promise<Successor | undefined> {
+    if (!reconcilerOf(item).inherit) {
+      const winner = this.#first([item, ...this.#others(item, name)], name) ?? item;
+      return winner === item ? undefined : { item: winner, hasIt: true };
+    }
+    // A renamed Tenant has another store for the same server.
+    const isOnSameServer = (other: Item): boolean =>
+      this.#shareServer(item, other) || (other.status?.serverId ?? '') === item.status?.serverId;
+    const kind = item.kind as ItemKind;
+    // Asked first, so that nothing is awaited between the two looks at our own items.
+    const far = (await this.#index.inOtherShards?.(kind, storeKeyOf(item))) ?? [];
+    const holder = [...this.#index.claiming(kind, name), ...far].find(
+      (other) => keyOf(other) !== keyOf(item) && !isLeaving(other) && this.#holds(other, name) && isOnSameServer(other),
+    );
+    if (holder) return { item: holder, hasIt: true };
+    const claimants = [...this.#others(item, name), ...this.#claimantsAmong(far, item, name)];
+    const next = claimants.find((other) => !isLeaving(other)) ?? (await this.#wanting(item, name));
+    if (next) this.#waitFor(item, nameTopic(item.kind, name));
+    return next && { item: next, hasIt: false };
+  }
+
+  /** The other resource that has keys on that keyring of the server, through whichever store. */
+  async keyringHolder(item: Item, keyring: string, serverId: string): Promise<Item | undefined> {
+    const kind = item.kind as ItemKind;
+    const far = (await this.#index.inOtherShards?.(kind, storeKeyOf(item))) ?? [];
+    const hasIt = (other: Item): boolean =>
+      other.status?.owned === true && other.status.serverId === serverId && keyringOf(other) === keyring;
+    return [...this.#index.withKeyring(kind, keyring), ...far].find(
+      (other) => keyOf(other) !== keyOf(item) && hasIt(other),
+    );
+  }
+
+  /** Among the resources whose name is still only in their Secret. */
+  async #wanting(item: Item, name: string): Promise<Item | undefined> {
+    const reconciler = reconcilerOf(item);
+    for (const other of reconciler.wantedName ? this.#index.onStore(item.kind as ItemKind, storeKeyOf(item)) : []) {
+      if (keyOf(other) === keyOf(item) || isLeaving(other) || stateOf(other) === 'Ready') continue;
+      const wanted = await reconciler
+        .wantedName?.(other, this.#index.inputsIn(other.metadata.namespace))
+        .catch((error: unknown) => {
+          // Only a Secret that was read, or is known to be missing, shows that the name is not wanted.
+          if (asFailure(error).reason.startsWith('Kubernetes')) throw error;
+        });
+      if (wanted === name) return other;
+    }
+    return undefined;
+  }
+
+  #holding<T>(item: Item, [lock, ...more]: string[], work: () => Promise<T>): Promise<T> {
+    if (lock === undefined) return work();
+    const store = this.#index.store(storeKeyOf(item));
+    const topic = `${store ? serverKeyOf(store) : storeKeyOf(item)} ${nameTopic(item.kind, lock)}`;
+    return this.#locks.hold(topic, () => this.#holding(item, more, work));
+  }
+
+  /** What it has on a server that its store no longer leads to does not count. */
+  #holds(item: Item, name: string): boolean {
+    const { owned, serverId } = item.status ?? {};
+    const present = this.#index.store(storeKeyOf(item))?.status?.serverId ?? serverId;
+    return owned === true && (serverId ?? present) === present && namesOf(item).includes(name);
+  }
+
+  /** Whoever already has the name on the server comes first, then the older resource. */
+  #first(items: Item[], name: string): Item | undefined {
+    const seniority = (item: Item): string =>
+      `${Number(isPassingOn(item))} ${this.#holds(item, name) ? 0 : 1} ${item.metadata.creationTimestamp} ${keyOf(item)}`;
+    return items.toSorted((a, b) => (seniority(a) < seniority(b) ? -1 : 1))[0];
+  }
+
+  #claimantsAmong(far: Item[], item: Item, name: string): Item[] {
+    return far.filter(
+      (other) => keyOf(other) !== keyOf(item) && namesOf(other).includes(name) && this.#shareServer(item, other),
+    );
+  }
+
+  #shareServer(item: Item, other: Item): boolean {
+    const [store, another] = [storeKeyOf(item), storeKeyOf(other)];
+    return store === another || leadToOneServer(this.#index.store(store), this.#index.store(another));
+  }
+
+  #claimants(kind: ItemKind, near: Item, name: string): Item[] {
+    return this.#index.claiming(kind, name).filter((other) => this.#shareServer(near, other));
+  }
+
+  #others(item: Item, name: string): Item[] {
+    return this.#claimants(item.kind as ItemKind, item, name).filter((other) => keyOf(other) !== keyOf(item));
+  }
+
+  #release(topic: string): void {
+    for (const waiter of [...(this.#waiting.get(topic)?.values() ?? [])]) {
+      this.stopWaiting(waiter);
+      this.#wake(waiter);
+    }
+  }
+
+  /** Also for an item that went while it was being reconciled, which `changed` was told of too early. */
+  stopWaiting(item: Item): void {
+    for (const topic of this.#awaited.get(idOf(item)) ?? []) {
+      const waiters = this.#waiting.get(topic);
+      waiters?.delete(idOf(item));
+      if (waiters?.size === 0) this.#waiting.delete(topic);
+    }
+    this.#awaited.delete(idOf(item));
+  }
+
+  #waitFor(item: Item, topic: string): void {
+    const id = idOf(item);
+    this.#waiting.set(topic, (this.#waiting.get(topic) ?? new Map<string, Item>()).set(id, item));
+    this.#awaited.set(id, (this.#awaited.get(id) ?? new Set<string>()).add(topic));
+  }
+}

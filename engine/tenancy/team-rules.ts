@@ -1,0 +1,50 @@
+// What a kind allows to other namespaces than its store's, and what that takes of their limits.
+import type { Item } from '../../schemas/kinds/items.ts';
+import type { Resource } from '../../schemas/resource.ts';
+import type { Backend } from '../../backends/contract/backend.ts';
+import type { Feature } from '../../backends/contract/capabilities.ts';
+import type { Failure } from '../../failures/failure.ts';
+import type { Limits, Sharing } from '../../schemas/kinds/object-store/sharing.ts';
+import type { Retained } from '../keys/accounting/team-buckets.ts';
+import type { Permission } from '../loop/reconciler.ts';
+
+/** What an item takes of one of its namespace's limits. */
+export interface Demand {
+  name: string;
+  amount: number;
+  /** Undefined if there is no limit. */
+  most: number | undefined;
+  /** The limit is for all the namespace's items together. */
+  isSummed?: boolean;
+  field?: string;
+  show?: (amount: number) => string;
+  /** What the store does, and the way out, where the numbers would not say it. */
+  refusal?: string;
+}
+
+/** The server of a shared store, for one namespace. */
+export interface HeldOnServer {
+  backend: Backend;
+  limits: Limits;
+  retained(): Promise<Retained[]>;
+}
+
+/** What counts against a namespace's limits, and is in no resource's status. */
+export interface Held {
+  /** What the item itself is about to take back. */
+  own: Record<string, number>;
+  besides: Record<string, number>;
+  /** The names of what has outlived its resource. */
+  retained: string[];
+}
+
+export interface TeamRules<Spec, Status> {
+  /** What the spec asks beyond its permission. */
+  exceeds(item: Resource<Spec, Status>, permission: Permission, sharing?: Sharing): Failure | undefined;
+  /** The features that `exceeds` refuses to a namespace that the store is shared with. */
+  withheld?(sharing: Sharing): Feature[];
+  demands(item: Resource<Spec, Status>, limits: Limits): Demand[];
+  heldOnServer?(item: Resource<Spec, Status>, neighbours: Item[], server: HeldOnServer): Promise<Held>;
+  /** The spec, with what the store gives other namespaces by default. */
+  withDefaults?(spec: Spec, sharing: Sharing): Spec;
+}

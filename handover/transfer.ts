@@ -1,0 +1,247 @@
+import type { Backend, FoundBucket } from '../backends/contract/backend.ts';
+import { planKeyRemoval } from '../engine/keys/removal.ts';
+import { ownerMark } from '../engine/kinds/bucket/naming.ts';
+import type { Context } from '../engine/loop/reconciler.ts';
+import type { Bucket, BucketStatus } from '../schemas/kinds/bucket/bucket.ts';
+import { descriptorOf, type Item } from '../schemas/kinds/items.ts';
+import { defined } from '../schemas/values/json.ts';
+import type { KeyStatus } from '../schemas/keys/keys.ts';
+import { FINALIZER, isPaused, keyOf, namespaceOf, ownerReferenceTo, PAUSED_ANNOTATION } from '../schemas/resource.ts';
+import { CORE, pathOf } from '../kube/api.ts';
+import type { LiveCluster } from '../kube/live.ts';
+import { UserError } from '../failures/user-error.ts';
+import { merge, replaceStatus, type Edit } from './edits.ts';
+import type { Transfer } from './subjects.ts';
+
+export interface HandoverContext {
+  cluster: LiveCluster;
+  backend: Backend;
+  serverId: string;
+  /** Undefined where buckets are not marked. */
+  clusterIds: { from: string; to: string } | undefined;
+}
+
+/** The steps of one transfer, in the order of the list that each is in. */
+export interface TransferEdits {
+  giving: Edit[];
+  releasing: Edit[];
+  notes: string[];
+  hasBucket?: boolean;
+}
+
+export const titleOf = (item: Item): string => `${item.kind} ${keyOf(item)}`;
+const REFUSALS = ['NotShared', 'OverLimit', 'InvalidSpec'];
+
+/** What a status remembers of the server, and not of the resource. */
+function memoryIn(status: BucketStatus = {}): BucketStatus {
+  const {
+    phase: _p,
+    reason: _r,
+    message: _m,
+    conditions: _c,
+    observedGeneration: _g,
+    inputs: _i,
+    allotted: _a,
+    allottedBy: _by,
+    allottedElsewhere: _elsewhere,
+    dropped: _d,
+    ...memory
+  } = status;
+  return memory;
+}
+
+function giving({ to }: Transfer, memory: BucketStatus, text: string, { cluster }: HandoverContext): Edit {
+  const { phase, reason, message, conditions, observedGeneration, allotted, allottedBy, allottedElsewhere } =
+    to.status ?? {};
+  const connectionSecret = memory.connectionSecret && descriptorOf(to).writesSecret?.(to);
+  const status = defined({
+    ...memory,
+    connectionSecret,
+    phase,
+    reason,
+    message,
+    conditions,
+    observedGeneration,
+    ...{ allotted, allottedBy, allottedElsewhere },
+  });
+  return { subject: titleOf(to), text, run: () => replaceStatus(cluster.client, to, status) };
+}
+
+/** The key in a generated Secret goes on only if the Secret is the new resource's. */
+async function secretSteps({ from, to }: Transfer, { cluster }: HandoverContext, notes: string[]): Promise<Edit[]> {
+  const status: KeyStatus | undefined = from?.status;
+  const name = status?.connectionSecret;
+  const wanted = descriptorOf(to).writesSecret?.(to);
+  const secret = from && name ? await cluster.secretsOf(from).read(name) : undefined;
+  if (!from || !name || secret?.owner !== 'us') return [];
+  if (secret.data.AWS_ROLE_ARN && namespaceOf(from) !== namespaceOf(to)) {
+    notes.push(`pods in ${namespaceOf(from)} get no more short-lived keys, and those of ${titleOf(to)} do`);
+    return [];
+  }
+  if (!wanted) {
+    notes.push(`${titleOf(to)} asks for no Secret, so the key in Secret ${name} will be revoked`);
+    return [];
+  }
+  const subject = titleOf(to);
+  if (wanted === name && namespaceOf(from) === namespaceOf(to)) {
+    const [path, body] = [
+      pathOf(CORE.Secret, namespaceOf(to), name),
+      { metadata: { ownerReferences: [ownerReferenceTo(to)] } },
+    ];
+    const request = {
+      operation: `update Secret ${name}`,
+      method: 'PATCH',
+      path,
+      contentType: 'application/merge-patch+json',
+      body,
+    };
+    return [
+      { subject, text: `owns Secret ${name}, whose key keeps working`, run: () => cluster.client.request(request) },
+    ];
+  }
+  const there = await cluster.secretsOf(to).read(wanted);
+  if (there?.owner === 'other')
+    throw new UserError(`${subject}: Secret ${wanted} is someone else's: choose another name`);
+  notes.push(
+    `Secret ${namespaceOf(from)}/${name} goes with ${titleOf(from)}. Whoever has read it keeps access until the key is rotated`,
+  );
+  const isCopied =
+    there && ['AWS_ACCESS_KEY_ID', 'AWS_ROLE_ARN'].every((entry) => there.data[entry] === secret.data[entry]);
+  return isCopied
+    ? []
+    : [
+        {
+          subject,
+          text: `gets the key of Secret ${name}, in Secret ${wanted}`,
+          run: () => cluster.secretsOf(to).write(wanted, secret.data),
+        },
+      ];
+}
+
+/** Paused, with no status and no finalizer, it does nothing to the server, even when it is deleted. */
+function releasing(from: Item | undefined, { cluster: { client } }: HandoverContext): Edit[] {
+  const { finalizers = [] } = from?.metadata ?? {};
+  if (!from || (isPaused(from) && !from.status?.owned && !finalizers.includes(FINALIZER))) return [];
+  const run = async (): Promise<void> => {
+    await merge(client, from, { metadata: { annotations: { [PAUSED_ANNOTATION]: 'true' } } });
+    await replaceStatus(client, from, {});
+    await merge(client, from, { metadata: { finalizers: finalizers.filter((name) => name !== FINALIZER) } });
+  };
+  return [
+    { subject: titleOf(from), text: 'lets go, and is paused: deleting it will change nothing on the server', run },
+  ];
+}
+
+/** A Suffixed Bucket that was applied before the handover has made a bucket of its own. */
+async function discarding(
+  to: Bucket,
+  bucket: FoundBucket,
+  { cluster, backend, serverId }: HandoverContext,
+): Promise<Edit[]> {
+  const { status = {} } = to;
+  const isOwn = status.owned && status.serverId === serverId && status.bucketId !== bucket.id;
+  const own = isOwn && status.bucketId ? await backend.buckets.findById(status.bucketId) : undefined;
+  if (!own) return [];
+  const { bucketName = own.id } = status;
+  if (!(await backend.buckets.emptySince(own)))
+    throw new UserError(
+      `${titleOf(to)} already keeps objects in bucket ${bucketName}: move them out, or hand over to another Bucket`,
+    );
+  const context = {
+    backend,
+    mode: {},
+    inputs: cluster.inputsIn(undefined),
+    connectionSecrets: cluster.secretsOf(to),
+  } as Context;
+  const run = async (): Promise<void> => {
+    // The keys go first, and then what they shared.
+    for (let round = 0; backend.keyring && round < 2; round++)
+      for (const action of (await planKeyRemoval({ bucket: bucketName, bucketId: own.id }, status, context)).actions)
+        await action.run(context);
+    await backend.buckets.remove(own);
+  };
+  return [
+    { subject: titleOf(to), text: `deletes the empty bucket ${bucketName} that it made, and that bucket's key`, run },
+  ];
+}
+
+async function bucketSteps(transfer: Transfer, handover: HandoverContext): Promise<TransferEdits> {
+  const [from, to] = [transfer.from as Bucket | undefined, transfer.to as Bucket];
+  const { backend, serverId, clusterIds } = handover;
+  const [oldMark, newMark] = clusterIds
+    ? [transfer.stem + clusterIds.from, ownerMark(namespaceOf(to), to.metadata.name, clusterIds.to)]
+    : [];
+  const known = from?.status?.owned && from.status.serverId === serverId ? from.status : undefined;
+  const bucket =
+    (known?.bucketId && (await backend.buckets.findById(known.bucketId))) ||
+    (oldMark && (await backend.buckets.findByMark(oldMark)));
+  // Either it is all done, or there never was one.
+  if (!bucket)
+    return {
+      giving: [],
+      releasing: from?.status?.owned ? [] : releasing(from && isPaused(from) ? from : undefined, handover),
+      notes: [],
+      hasBucket: from !== undefined && isPaused(from),
+    };
+
+  const bucketName =
+    known?.bucketName ?? bucket.names.find((name) => name === to.spec.name) ?? bucket.names[0] ?? bucket.id;
+  const foreign = bucket.marks.find((mark) => mark !== oldMark && mark !== newMark);
+  if (foreign)
+    throw new UserError(
+      `bucket ${bucketName} bears the mark ${foreign}, which is neither owner's: check the names and --cluster-id`,
+    );
+  if (to.spec.naming === 'Exact' && to.spec.name !== bucketName)
+    throw new UserError(`${titleOf(to)} must name the bucket that it takes: make it again with name: ${bucketName}`);
+
+  const notes: string[] = [];
+  const hasIt = to.status?.bucketId === bucket.id && to.status.serverId === serverId;
+  const memory = {
+    ...memoryIn(known ?? (hasIt ? to.status : {})),
+    serverId,
+    bucketName,
+    bucketId: bucket.id,
+    ownerMark: newMark,
+  };
+  const isGiven = hasIt && to.status?.ownerMark === newMark && (to.status?.owned ?? !known);
+  const marking = oldMark && newMark && (bucket.marks.includes(oldMark) || !bucket.marks.includes(newMark));
+  const steps = [
+    ...(await discarding(to, bucket, handover)),
+    ...(isGiven ? [] : [giving(transfer, memory, `takes bucket ${bucketName}`, handover)]),
+    ...(await secretSteps(transfer, handover, notes)),
+    ...(marking
+      ? [
+          {
+            subject: titleOf(to),
+            text: `marks bucket ${bucketName} as its own`,
+            run: () => backend.buckets.replaceMark(bucket, oldMark, newMark),
+          },
+        ]
+      : []),
+  ];
+  return { giving: steps, releasing: releasing(from, handover), notes, hasBucket: true };
+}
+
+export async function stepsOf(transfer: Transfer, handover: HandoverContext): Promise<TransferEdits> {
+  const { from, to } = transfer;
+  if (REFUSALS.includes(to.status?.reason ?? '') && from)
+    throw new UserError(`${titleOf(to)} is refused: ${to.status?.message}`);
+  if (from?.status?.owned && from.status.serverId !== handover.serverId)
+    throw new UserError(`${titleOf(from)} is on another server than ${titleOf(to)}, and a handover copies no data`);
+  if (to.kind === 'Bucket') return bucketSteps(transfer, handover);
+
+  const [had, has] = [from?.status, to.status] as (KeyStatus | undefined)[];
+  if (!had?.owned) return { giving: [], releasing: releasing(from, handover), notes: [] };
+  if (has?.owned && has.keyring !== had.keyring)
+    return {
+      giving: [],
+      releasing: [],
+      notes: [`${titleOf(to)} has a key of its own. The old key ends when its resource is deleted`],
+    };
+  const notes: string[] = [];
+  const steps = [
+    ...(has?.owned ? [] : [giving(transfer, memoryIn(had), 'takes what the old resource has on the server', handover)]),
+    ...(await secretSteps(transfer, handover, notes)),
+  ];
+  return { giving: steps, releasing: releasing(from, handover), notes };
+}

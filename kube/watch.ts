@@ -1,0 +1,82 @@
+import { pino } from 'pino';
+import { ITEM_KINDS, ITEMS, type Item } from '../schemas/kinds/items.ts';
+import type { Kind } from '../schemas/kinds/definitions.ts';
+import type { ObjectStore } from '../schemas/kinds/object-store/object-store.ts';
+import type { Tenant } from '../schemas/tenant/tenant.ts';
+import { ours } from './api.ts';
+import { Informer } from './informer.ts';
+import { isForbidden, type LiveCluster, type Resources } from './live.ts';
+
+/** One kind, as far as the user may see it. */
+export interface Sight {
+  kind: Kind;
+  /** Undefined for all. */
+  namespace: string | undefined;
+  objects: unknown[];
+}
+
+export interface Survey {
+  sights: Sight[];
+  /** In words, what the user may not list. */
+  unseen: string[];
+}
+
+const GATHER_MS = 100;
+
+export function resourcesIn(sights: Pick<Sight, 'kind' | 'objects'>[]): Resources {
+  const of = <T>(kinds: Kind[]): T[] =>
+    sights.filter(({ kind }) => kinds.includes(kind)).flatMap(({ objects }) => objects as T[]);
+  return { tenants: of<Tenant>(['Tenant']), stores: of<ObjectStore>(['ObjectStore']), items: of<Item>(ITEM_KINDS) };
+}
+
+/** An app team may list only some kinds, and a platform team perhaps only its own namespace. Nothing at all is an error. */
+export async function lookAround(cluster: LiveCluster, namespace: string | undefined): Promise<Survey> {
+  const refusals: unknown[] = [];
+  const look = async (kind: Kind, where: string | undefined): Promise<Sight | undefined> => {
+    try {
+      return { kind, namespace: where, objects: await cluster.listOurs(kind, where) };
+    } catch (error) {
+      if (!isForbidden(error)) throw error;
+      return void refusals.push(error);
+    }
+  };
+  const kinds: Kind[] = ['Tenant', 'ObjectStore', ...ITEM_KINDS];
+  const here = await Promise.all(kinds.map((kind) => look(kind, namespace)));
+  if (!here.some(Boolean)) throw refusals[0];
+  const hidden = kinds.filter((_kind, index) => !here[index]);
+  const survey: Survey = {
+    sights: here.filter((sight) => sight !== undefined),
+    unseen: hidden.length > 0 ? [hidden.join(', ')] : [],
+  };
+
+  const isShared = resourcesIn(survey.sights).stores.some(({ spec }) => spec.sharing);
+  for (const [index, { kind }] of namespace && isShared ? survey.sights.entries() : []) {
+    if (!ITEMS[kind as 'Bucket']?.isForTeams) continue;
+    const everywhere = await look(kind, undefined);
+    if (everywhere) survey.sights[index] = everywhere;
+    else survey.unseen.push(`${kind} in other namespaces`);
+  }
+  return survey;
+}
+
+/** Tells of what was seen after each burst of changes, until `signal`. */
+export async function follow(
+  cluster: LiveCluster,
+  sights: Sight[],
+  signal: AbortSignal,
+  onChange: (resources: Resources) => void,
+): Promise<void> {
+  const log = pino({ level: 'warn' }, process.stderr);
+  const informers = sights.map(({ kind, namespace }) => ({
+    kind,
+    informer: new Informer(cluster.client, ours(kind), { namespaces: namespace ? [namespace] : [] }, log),
+  }));
+  await Promise.all(informers.map(({ informer }) => informer.start(signal)));
+  let timer: NodeJS.Timeout | undefined;
+  const tell = (): void => {
+    timer = undefined;
+    onChange(resourcesIn(informers.map(({ kind, informer }) => ({ kind, objects: [...informer.cache.all()] }))));
+  };
+  for (const { informer } of informers) informer.cache.onChange(() => (timer ??= setTimeout(tell, GATHER_MS).unref()));
+  tell();
+}

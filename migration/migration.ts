@@ -1,0 +1,284 @@
+import { randomBytes } from 'node:crypto';
+import type { BucketEntry } from '../schemas/kinds/bucket/bucket.ts';
+import { UserError } from '../failures/user-error.ts';
+import { BucketMove, type Journey } from './bucket-move.ts';
+import { carryBuiltIns } from './rights/built-ins.ts';
+import { keepRights } from './rights/same-rights.ts';
+import { translate } from './configuration.ts';
+import { describedIn, draftOf, labelOf, type Configuration, type Described } from './described.ts';
+import {
+  recordManifest,
+  resourcesOf,
+  secretsOf,
+  whatIsInTheWay,
+  workspaceOf,
+  type ApplyOptions,
+} from './destination.ts';
+import { Folder, noState, type State } from './folder.ts';
+import { Follower } from './follower.ts';
+import { restoreSettings } from './held.ts';
+import { TO_BE_MADE, type Draft } from './identities.ts';
+import { Losses } from './losses.ts';
+import { type Merged, isDue } from './merge.ts';
+import type { Rules } from './objects/pairs.ts';
+import { isWayBack } from './places.ts';
+import { asFound, NOT_TRIED, type Side } from './sides.ts';
+import { keyOf } from '../schemas/resource.ts';
+import { warnOfIsolation } from '../offline/servers.ts';
+import { broughtKeysOf, noteWhatIsLost, replacedBy, TENANT_UNSEEN } from './successor.ts';
+import {
+  hasTenantsMarks,
+  isDeclaredElsewhere,
+  markArrived,
+  markInTransit,
+  marksToCarry,
+  noteKeylessTeams,
+} from './teams.ts';
+import { draftOfWayBack } from './way-back.ts';
+import { keyringOn } from '../engine/keys/keyrings.ts';
+import { RESERVED_NAME_PREFIX } from '../schemas/fields.ts';
+
+export interface MigrationOptions extends ApplyOptions, Omit<Rules, 'run' | 'isWayBack'> {
+  out: string;
+  namespace: string;
+  buckets?: string[];
+  dryRun?: boolean;
+}
+
+export function rulesOf(options: MigrationOptions, isWayBack = false): Rules {
+  const { acceptLoss, final, followDeletions, readAll, parallelism, transfers, bwlimit } = options;
+  const run = randomBytes(4).toString('hex');
+  return { run, acceptLoss, final, followDeletions, readAll, parallelism, transfers, bwlimit, isWayBack };
+}
+
+/** One run. Before `setUp`, it writes only the settings that an earlier run took off. */
+export class Migration {
+  readonly losses = new Losses();
+  readonly moves: BucketMove[] = [];
+  readonly journey: Journey;
+  draft: Draft = { lists: {}, secrets: new Map(), keyMap: [], marks: new Map(), notes: [] };
+  readonly #from: Side;
+  readonly #to: Side;
+  readonly #options: MigrationOptions;
+  readonly #follower: Follower;
+  #source: Described[] = [];
+  #marks = new Map<string, string>();
+  /** On the way back, the buckets that the first source still has. Their settings are left alone. */
+  #returning: BucketEntry[] = [];
+
+  private constructor(from: Side, to: Side, journey: Journey, options: MigrationOptions) {
+    this.#from = from;
+    this.#to = to;
+    this.#options = options;
+    this.#follower = new Follower(to, journey.state, options);
+    this.journey = journey;
+  }
+
+  /** Compares the source, the destination, and what earlier runs put there. */
+  static async survey(from: Side, given: Side, options: MigrationOptions): Promise<Migration> {
+    const folder = new Folder(options.out);
+    if (!options.dryRun) folder.lock();
+    const all = await folder.readState(options.namespace);
+    const isBack = await isWayBack(all, from.backend, given.backend);
+    const [state, opposite] = isBack ? [(all.back ??= noState()), all] : [all, all.back];
+    const to = await asFound(given, state, !options.dryRun);
+    const rules = rulesOf(options, isBack);
+    const journey = {
+      from: from.backend,
+      to: to.backend,
+      rules,
+      folder,
+      state,
+      opposite,
+      save: () => folder.saveState(all),
+    };
+    const migration = new Migration(from, to, journey, options);
+    if (!options.dryRun) await migration.restoreSettings();
+    await (isBack ? migration.#surveyWayBack(all) : migration.#surveyConfiguration());
+    if (to.backend.findLacks && !state.lacks) migration.draft.notes.push(NOT_TRIED);
+    for (const entry of [...migration.#returning, ...((migration.draft.lists.buckets ?? []) as BucketEntry[])]) {
+      const move = await BucketMove.survey(entry, migration.journey);
+      migration.moves.push(move);
+      if (options.dryRun) await move.checkCount(0);
+      migration.losses.addAll(move.census.losses);
+    }
+    await migration.#refuseWhatIsInTheWay();
+    return migration;
+  }
+
+  /** The whole configuration, as it is to be at the destination. */
+  get items(): Merged[] {
+    return this.#follower.compare(this.#source);
+  }
+
+  get hasWork(): boolean {
+    const isPending = ({ census, record, pair }: BucketMove): boolean =>
+      census.differing.count > 0 || (pair.final === true && this.#marks.has(pair.name) && !record.wasCutOver);
+    return this.items.some(isDue) || this.moves.some(isPending);
+  }
+
+  /** The buckets whose owner marks wait for a final run. */
+  get unmarked(): string[] {
+    return this.moves
+      .filter(({ pair, record }) => this.#marks.has(pair.name) && !record.wasCutOver)
+      .map(({ pair }) => pair.name);
+  }
+
+  /** Puts back what this run has taken off, or an earlier one that was cut off. */
+  async restoreSettings(): Promise<void> {
+    for (const [bucket, record] of Object.entries(this.journey.state.buckets))
+      await restoreSettings(this.#to.backend, bucket, record, () => this.#save());
+  }
+
+  /** For a run that is told to end. Nothing more is sent, since a default retention would lock it unproved. */
+  async stop(): Promise<void> {
+    for (const { rounds } of this.moves) rounds.stop();
+    await this.restoreSettings().catch((error: unknown) => console.error((error as Error).message));
+  }
+
+  /** All of the configuration that the copy needs, or does not mind. */
+  async setUp(): Promise<void> {
+    const { state } = this.journey;
+    const { backend } = this.#to;
+    for (const move of this.moves) move.forgetEarlierBucket();
+    await this.#createKeys();
+    // A new key must be kept before it is made.
+    Object.assign(state.secrets, Object.fromEntries(this.draft.secrets));
+    this.#save();
+    if (!this.journey.rules.isWayBack) await this.#saveManifests();
+    await this.#follow(() => false);
+    for (const move of this.moves) {
+      await move.open();
+      const mark = this.#marks.get(move.pair.name);
+      if (mark) await markInTransit(backend, move.pair.name, mark);
+    }
+  }
+
+  /** Gives each bucket that is proved the rest of its settings. Last of all, a final run gives it to its owner. */
+  async finish(): Promise<void> {
+    const proved = this.moves.filter(({ isProved }) => isProved);
+    const names = new Set(proved.map(({ pair }) => pair.name));
+    // The copy may have taken days.
+    if (this.items.some(isDue)) await this.#follower.look();
+    for (const { record } of proved) record.wasProved = true;
+    await this.#follow((bucket) => names.has(bucket));
+    for (const { pair, record } of proved.filter(({ hasArrived }) => hasArrived)) {
+      const mark = this.#marks.get(pair.name);
+      if (mark) await markArrived(this.#to.backend, pair.name, mark);
+      record.wasCutOver = true;
+      delete this.journey.opposite?.buckets[pair.name]?.wasCutOver;
+    }
+    this.#save();
+    if (!this.journey.rules.isWayBack) await recordManifest(await this.#saveManifests(), this.#to, this.#options);
+  }
+
+  /** Those whose values the destination chooses. Each is kept before it gets any rights. */
+  async #createKeys(): Promise<void> {
+    const { store, backend } = this.#to;
+    if (!backend.createKey) return;
+    for (const row of this.draft.keyMap) {
+      if (await this.#wasMade(row.to)) continue;
+      const { accessKey, secretKey } = await backend.createKey(row.from);
+      row.to = accessKey;
+      this.draft.secrets.set(
+        row.secret,
+        (this.journey.state.secrets[row.secret] = { accesskey: accessKey, secretkey: secretKey }),
+      );
+      this.#save();
+    }
+    this.#source = describedIn(this.draft);
+    await warnOfIsolation(keyOf(store), backend);
+  }
+
+  /** One that an earlier run made on a server that has since been replaced does not count. */
+  async #wasMade(accessKey: string): Promise<boolean> {
+    if (accessKey.startsWith(TO_BE_MADE)) return false;
+    if (this.#follower.hasMoved({ kind: 'AccessKey', fields: { name: accessKey } })) return true;
+    return (
+      (await keyringOn(this.#to.backend, { name: RESERVED_NAME_PREFIX }).read(accessKey, undefined, true)) !== undefined
+    );
+  }
+
+  async #surveyConfiguration(): Promise<void> {
+    const [from, to, follower] = [this.#from, this.#to, this.#follower];
+    const { buckets: wanted, parallelism } = this.#options;
+    await follower.look();
+    // One that was deleted at the destination moves again only if it is asked for by name.
+    for (const [bucket, isThere] of follower.buckets())
+      if (!isThere && wanted?.includes(bucket)) follower.forgetBucket(bucket);
+    await this.#refuseDeletedBuckets();
+    const { state } = this.journey;
+    const replaced = replacedBy(to, from);
+    this.draft = await translate(from.backend, { wanted, earlier: follower.buckets() }, parallelism, {
+      tenant: to.store.metadata.name,
+      source: from.backend.capabilities,
+      destination: to.backend,
+      versions: (await to.backend.versions?.()) ?? [],
+      earlier: new Map(Object.entries(state.secrets)),
+      wasUser: (accesskey) => follower.hasMoved({ kind: 'User', fields: { name: accesskey } }),
+      earlierGrants: (name) => follower.grantsOf(name),
+      remade: replaced ? await broughtKeysOf(replaced, from) : [],
+      losses: this.losses,
+    });
+    await carryBuiltIns(this.draft, from.backend, to.backend);
+    keepRights(this.draft, { source: from.backend.capabilities, destination: to.backend.capabilities }, this.losses);
+    this.#source = describedIn(this.draft);
+    this.#marks = marksToCarry(this.draft.marks, from, to);
+    noteKeylessTeams(this.#marks, to, state.keyTrial, this.losses);
+    if (replaced) noteWhatIsLost(replaced, this.draft.lists, to, this.losses);
+    if (!from.tenant && hasTenantsMarks(this.#marks, to)) this.draft.notes.push(TENANT_UNSEEN);
+    await workspaceOf(draftOf(this.items.filter(({ isGone }) => !isGone)), to, this.#options);
+  }
+
+  /** Before the cut-over, no app has a reason to delete a bucket at the destination. */
+  async #refuseDeletedBuckets(): Promise<void> {
+    const { state, rules } = this.journey;
+    if (!rules.final || this.#options.buckets || rules.acceptLoss.includes('conflicts')) return;
+    for (const [name, isThere] of this.#follower.buckets()) {
+      if (isThere || state.buckets[name]?.wasCutOver || !(await this.#from.backend.buckets.findByName(name))) continue;
+      throw new UserError(
+        `bucket ${name} was deleted at the destination before the cut-over. Nothing was written. ` +
+          `Pass --buckets ${name} to copy it again, or --accept-loss conflicts to go on without it.`,
+      );
+    }
+  }
+
+  async #surveyWayBack(forward: State): Promise<void> {
+    await this.#follower.look();
+    const { draft, returning } = await draftOfWayBack(this.#from, this.#to, forward, this.#options, this.losses);
+    [this.draft, this.#returning] = [draft, returning];
+    this.#source = describedIn(draft);
+    this.#marks = marksToCarry(draft.marks, this.#from, this.#to);
+  }
+
+  async #refuseWhatIsInTheWay(): Promise<void> {
+    const { opposite, rules } = this.journey;
+    const cameFromThere = (item: Described): boolean => !rules.isWayBack && labelOf(item) in (opposite?.items ?? {});
+    const fresh = this.#source.filter((item) => !this.#follower.hasMoved(item) && !cameFromThere(item));
+    const inTheWay = await whatIsInTheWay(fresh, this.#to.backend, this.#options.parallelism);
+    if (inTheWay.length > 0)
+      throw new UserError(
+        `the destination already has ${inTheWay.join(', ')}, which no run with this --out put there: remove or rename them, or pass the earlier --out`,
+      );
+  }
+
+  #follow(isProved: (bucket: string) => boolean): Promise<void> {
+    return this.#follower.follow(this.#follower.compare(this.#source, isProved), () => this.#save());
+  }
+
+  #save(): void {
+    this.journey.save();
+  }
+
+  async #saveManifests(): Promise<Configuration> {
+    const own: Described[] = [];
+    for (const item of this.items.filter(({ isGone }) => !isGone)) {
+      const { name } = item.fields;
+      if (item.kind !== 'Bucket' || !(await isDeclaredElsewhere(name, this.#marks.get(name), this.#to))) own.push(item);
+    }
+    const configuration = draftOf(own);
+    const resources = resourcesOf(configuration, this.#to, replacedBy(this.#to, this.#from));
+    this.journey.folder.saveManifests(resources, secretsOf(configuration, this.#to), this.draft.keyMap);
+    return configuration;
+  }
+}

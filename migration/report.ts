@@ -1,0 +1,92 @@
+import type { Capabilities } from '../backends/contract/capabilities.ts';
+import { printable } from '../text/terminal.ts';
+import { counted } from '../schemas/values/counted.ts';
+import type { BucketMove } from './bucket-move.ts';
+import { labelOf } from './described.ts';
+import { type Merged, isDue } from './merge.ts';
+import { followsDeletions } from './objects/pairs.ts';
+import { sizeOf } from './objects/progress.ts';
+
+const AGES =
+  'Each copy is a new object, so its age starts again: expiry and transitions count from the day of the copy.';
+
+export const section = (title: string, lines: string[]): string[] =>
+  lines.length > 0 ? [title, ...lines.map((line) => `  ${printable(line)}`)] : [];
+
+function changeOf(item: Merged): string {
+  const what = item.follows.includes('disabled') && item.fields.disabled ? 'switched off' : item.follows.join(', ');
+  return `${labelOf(item)}: ${item.isNew ? 'new' : what}`;
+}
+
+/** What has changed on both sides, and stays as the destination has it. */
+export function conflictsIn(items: Merged[], moves: BucketMove[]): string[] {
+  const ofItems = items
+    .filter(({ clashes }) => clashes.length > 0)
+    .map((item) =>
+      item.isGone
+        ? `${labelOf(item)} ${item.clashes.includes('user') ? 'is of a user that was deleted at the destination' : 'was deleted at the destination, and changed at the source'}`
+        : `${labelOf(item)} had its ${item.clashes.join(' and ')} changed on both sides`,
+    );
+  return [
+    ...ofItems,
+    ...moves.flatMap(({ pair, census }) => census.conflicts.lines().map((line) => `${pair.name}: ${line}`)),
+  ];
+}
+
+const deletionsIn = ({ pair, census: { deleted } }: BucketMove): string[] =>
+  deleted > 0 ? [`${pair.name}: ${counted(deleted, 'object')}`] : [];
+
+export function whatIsToDo(items: Merged[], moves: BucketMove[], lost: string[], destination: Capabilities): string[] {
+  const buckets = moves.map(
+    ({ pair, census: { toSend, objects } }) =>
+      `${pair.name}: ${toSend.objects} of ${counted(objects, 'object')}, ${sizeOf(toSend.bytes)}`,
+  );
+  const deleting = moves.filter(({ pair }) => followsDeletions(pair)).flatMap(deletionsIn);
+  return [
+    ...section('To set up:', items.filter(isDue).map(changeOf)),
+    ...section('To copy:', buckets),
+    ...section('To delete, as the source has:', deleting),
+    ...(lost.length > 0 ? ['Cannot move:', ...lost] : ['Nothing was found that cannot move.']),
+    ...(destination.keepsVersionIds ? [] : [AGES]),
+  ];
+}
+
+export function whatStays(items: Merged[], moves: BucketMove[]): string[] {
+  const ofItems = items
+    .filter(({ isGone, stays, clashes }) => (isGone && clashes.length === 0) || stays.length > clashes.length)
+    .map((item) => `${labelOf(item)}: ${item.isGone ? 'deleted' : item.stays.join(', ')}`);
+  const ofObjects = moves.flatMap(({ pair, census }) =>
+    Object.entries(census.changedThere)
+      .filter(([, { count }]) => count > 0)
+      .map(([how, tally]) => `${pair.name}: ${counted(tally.count, 'object')} ${how}: ${tally.lines().join(', ')}`),
+  );
+  return [
+    ...section('Changed at the destination, and left so:', [...ofItems, ...ofObjects]),
+    ...section('Changed on both sides, and left as the destination has it:', conflictsIn(items, moves)),
+  ];
+}
+
+export function proofOf({ pair, census, rounds: { read } }: BucketMove): string {
+  const matching = census.matching === 1 ? '1 object matches' : `${census.matching} objects match`;
+  return `${pair.name}: ${matching}, ${read} of them byte by byte; ${census.differing.count} differ`;
+}
+
+/** For a run that is not final. `unmarked`: the buckets whose owner marks wait for one. */
+export function whatIsLeft(moves: BucketMove[], unmarked: string[]): string[] {
+  const doubts = moves.flatMap(({ pair, count }) =>
+    count?.isOld && count.unlisted > 0 ? [`wait for a new count of ${pair.name}: ${count.words}`] : [],
+  );
+  const left = [
+    'copy what is written at the source until then',
+    ...moves
+      .filter(({ pair }) => !followsDeletions(pair))
+      .flatMap(deletionsIn)
+      .map((what) => `delete, as the source has, in ${what}`),
+    ...doubts,
+    ...(unmarked.length > 0 ? [`give their owner marks to ${unmarked.join(', ')}`] : []),
+  ];
+  return section(
+    "This run is not final, so do not switch yet. Stop the apps' writes and add --final, which will:",
+    left,
+  );
+}

@@ -1,0 +1,152 @@
+// Rewrites the policies of a draft, so that they give at the destination what they gave at the source.
+import { isDeepStrictEqual as equal } from 'node:util';
+import type { Capabilities } from '../../backends/contract/capabilities.ts';
+import { statementsAbout } from '../../access/abilities.ts';
+import { anonymousPolicy } from '../../s3-documents/anonymous.ts';
+import type { Statement } from '../../access/evaluate.ts';
+import { isForAnyone, POLICY_VERSION, portablePolicy } from '../../s3-documents/policy.ts';
+import type { BucketEntry } from '../../schemas/kinds/bucket/bucket.ts';
+import { defined, isObject, type JsonObject } from '../../schemas/values/json.ts';
+import { digestOf } from '../../schemas/values/digest.ts';
+import type { Draft } from '../identities.ts';
+import type { Losses } from '../losses.ts';
+import { inActionsOf, type Servers } from './actions.ts';
+import { conditionsOf, isAllow, onlyIf, statementsIn } from './statements.ts';
+import { respelt, type Respelling } from './versions.ts';
+
+type Document = { inline: JsonObject };
+type Holder = { name: string; policies?: string[]; members?: string[] };
+type Account = { name: string; user?: string; policy?: Document; credsSecret?: { name: string } };
+
+/** No server takes a policy without statements. */
+const NOTHING: Statement = {
+  Effect: 'Deny',
+  Action: ['s3:GetObject'],
+  Resource: ['arn:aws:s3:::tnt.none/*'],
+};
+
+const policyOf = (Statement: Statement[]): JsonObject => portablePolicy({ Version: POLICY_VERSION, Statement });
+
+/** The same object if nothing changes. */
+export function translated(policy: JsonObject, servers: Servers, respelling?: Partial<Respelling>): JsonObject {
+  const [covered, covers] = [servers.source, servers.destination].map(
+    ({ rightsCoverVersions = false }) => rightsCoverVersions,
+  );
+  const before = statementsIn(policy);
+  const given = { isAnonymous: false, holders: [before], lose: () => undefined, ...respelling };
+  const after = inActionsOf(covered === covers ? before : respelt(before, covers === true, given), servers);
+  return equal(before, after) ? policy : policyOf(after.length > 0 ? after : [NOTHING]);
+}
+
+function rewriteKeyPolicies({ lists, versioned }: Draft, servers: Servers, losses: Losses): void {
+  const policies = (lists.policies ?? []) as { name: string; document: Document }[];
+  const [users = [], groups = []] = [lists.users, lists.groups] as (Holder[] | undefined)[];
+  const documents = new Map([
+    ...servers.source.builtInPolicies,
+    ...policies.map(({ name, document }) => [name, document.inline] as const),
+  ]);
+  const sets = users.map(({ name, policies: own = [] }) => {
+    const all = [...own, ...groups.flatMap((group) => (group.members?.includes(name) && group.policies) || [])];
+    return { all, statements: all.flatMap((one) => statementsIn(documents.get(one) ?? {})) };
+  });
+  const losing = (whose: string) => {
+    const told = new Set<string>();
+    return (what: string): void => {
+      if (versioned?.length && !told.has(what)) losses.add('policies', `${whose}: ${what}`);
+      told.add(what);
+    };
+  };
+  for (const { name, document } of policies) {
+    const holders = sets.filter(({ all }) => all.includes(name)).map(({ statements }) => statements);
+    const respelling = holders.length > 0 ? { holders, lose: losing(`policy ${name}`) } : {};
+    document.inline = translated(document.inline, servers, respelling);
+  }
+  for (const { name, policy } of (lists.accessKeys ?? []) as Account[])
+    if (policy) policy.inline = translated(policy.inline, servers, { lose: losing(`key ${name}`) });
+}
+
+function bucketPolicyOf({ name, anonymous = 'Private', policy }: BucketEntry): JsonObject | undefined {
+  if (isObject(policy?.inline)) return policy.inline;
+  return anonymous === 'Private' ? undefined : anonymousPolicy(anonymous, name);
+}
+
+/** On MinIO a bucket's policy counts only for unsigned requests. So what it denied to keys goes into policies of theirs. */
+function moveDenialsToKeys({ lists, secrets, denials = new Map<string, JsonObject>() }: Draft): void {
+  const accounts = (lists.accessKeys ?? []) as Account[];
+  for (const user of (lists.users ?? []) as Holder[]) {
+    const own = accounts.filter((account) => account.user === user.name);
+    const keys = [user.name, ...own.map(({ credsSecret }) => secrets.get(credsSecret?.name ?? '')?.accesskey)];
+    const found = [...denials.values()].flatMap((policy) => keys.flatMap((key) => statementsAbout(policy, key)));
+    if (found.length === 0) continue;
+    const forKeys = ({ Principal: _who, NotPrincipal: _whoNot, Condition, ...rest }: Statement): Statement =>
+      defined({ ...rest, Condition: isObject(Condition) ? Condition : undefined });
+    const inline = policyOf([...new Map(found.map(forKeys).map((one) => [digestOf(one), one])).values()]);
+    const entry = { name: `denied-by-buckets-${digestOf(inline).slice(0, 8)}`, adopt: true, document: { inline } };
+    if (!lists.policies?.some(({ name }) => name === entry.name)) (lists.policies ??= []).push(entry);
+    user.policies = [...(user.policies ?? []), entry.name];
+  }
+}
+
+/** What did nothing on MinIO must not come to count for keys. */
+function onlyForAnonymous(
+  statements: Statement[],
+  { isGeneric }: Capabilities,
+  lose: (what: string) => void,
+): Statement[] {
+  const counting = statements.filter((statement) => isForAnyone({ ...statement, Effect: 'Allow' }));
+  if (isGeneric && !counting.every(isAllow)) lose('what it denies to anyone without a key, it denies to keys too');
+  // Keys that were spared the denials, and kept the rest, could do what nobody could before.
+  if (isGeneric || counting.every(isAllow)) return counting;
+  return counting.map((one) => onlyIf(one, 'StringEquals', 'aws:principaltype', 'Anonymous'));
+}
+
+function rewriteBucketPolicy(bucket: BucketEntry, draft: Draft, servers: Servers, losses: Losses): void {
+  const original = bucketPolicyOf(bucket);
+  if (!original) return;
+  const lose = (what: string): void => losses.add('policies', `the policy of bucket ${bucket.name}: ${what}`);
+  const [bound, binds] = [servers.source.bucketPoliciesBindKeys, servers.destination.bucketPoliciesBindKeys];
+  let statements = statementsIn(original);
+  if (bound && !binds && draft.keyMap.length > 0 && statements.some(isAllow))
+    lose('what it allows to requests that a key has signed');
+  if (!bound && binds) statements = onlyForAnonymous(statements, servers.destination, lose);
+  if (draft.versioned?.includes(bucket.name) && statements.length > 0) {
+    const holders = [statements.filter(isForAnyone)];
+    statements = statementsIn(translated(policyOf(statements), servers, { isAnonymous: true, holders, lose }));
+  } else statements = inActionsOf(statements, servers);
+  statements = statements.filter((statement) => !equal(statement, NOTHING));
+  if (equal(statements, statementsIn(original))) return;
+  delete bucket.anonymous;
+  delete bucket.policy;
+  Object.assign(
+    bucket,
+    statements.length > 0 ? { policy: { inline: policyOf(statements) } } : { anonymous: 'Private' },
+  );
+}
+
+function noteTagConditions({ lists }: Draft, { source, destination }: Servers, losses: Losses): void {
+  if (source.copiesIgnoreTagConditions === destination.copiesIgnoreTagConditions) return;
+  const isAboutTags = (statement: Statement): boolean =>
+    Object.values(conditionsOf(statement)).some((keys) =>
+      Object.keys(keys).some((key) => /^s3:ExistingObjectTag/i.test(key)),
+    );
+  const documents = [
+    ...((lists.policies ?? []) as { name: string; document: Document }[]).map(
+      (one) => [`policy ${one.name}`, one.document] as const,
+    ),
+    ...((lists.accessKeys ?? []) as Account[]).map((one) => [`key ${one.name}`, one.policy] as const),
+  ];
+  for (const [whose, document] of documents)
+    if (document && statementsIn(document.inline).some(isAboutTags))
+      losses.add(
+        'policies',
+        `${whose}: its condition on an object's tags, which MinIO does not check when the object is copied`,
+      );
+}
+
+export function keepRights(draft: Draft, servers: Servers, losses: Losses): void {
+  noteTagConditions(draft, servers, losses);
+  if (servers.source.bucketPoliciesBindKeys && !servers.destination.bucketPoliciesBindKeys) moveDenialsToKeys(draft);
+  rewriteKeyPolicies(draft, servers, losses);
+  for (const bucket of (draft.lists.buckets ?? []) as BucketEntry[])
+    rewriteBucketPolicy(bucket, draft, servers, losses);
+}

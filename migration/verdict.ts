@@ -1,0 +1,91 @@
+// How a run ends. Each refusal names the flag that is most likely wanted.
+import { existsSync } from 'node:fs';
+import { counted } from '../schemas/values/counted.ts';
+import { printable } from '../text/terminal.ts';
+import { UserError } from '../failures/user-error.ts';
+import { Losses, type Loss } from './losses.ts';
+import type { Migration } from './migration.ts';
+import { conflictsIn, section, whatIsLeft, whatStays } from './report.ts';
+
+const flagFor = (accepted: Loss[], more: Loss[]): string => `--accept-loss ${[...accepted, ...more].join(',')}`;
+
+export const adviceFor = (accepted: Loss[], more: Loss[]): string =>
+  `To go on without what cannot move, pass ${flagFor(accepted, more)}`;
+
+/** Each gives the lines of its refusal, or none. */
+type Check = (migration: Migration) => string[];
+
+const unacceptedLosses: Check = ({ moves, journey: { rules } }) => {
+  const losses = new Losses();
+  for (const { census } of moves) losses.addAll(census.losses);
+  const unaccepted = losses.beyond(rules.acceptLoss);
+  if (unaccepted.length === 0) return [];
+  const ofCounts =
+    'If those were deleted, or are not counted yet, give the source longer with --timeout. Otherwise rename each object whose name is also a folder.';
+  return [
+    'Cannot move:',
+    ...losses.lines(),
+    ...(unaccepted.includes('unlisted') ? [ofCounts] : []),
+    adviceFor(rules.acceptLoss, unaccepted),
+  ];
+};
+
+const differences: Check = ({ moves, journey }) => {
+  const lines = moves.flatMap(({ pair, census }) =>
+    census.differing.lines().map((line) => printable(`${pair.name}: ${line}`)),
+  );
+  if (lines.length === 0) return [];
+  const log = journey.folder.pathOf('copy.log');
+  const advice = [
+    'The two sides differ.',
+    moves.some(({ isStillWritten }) => isStillWritten) && 'Apps still write to the source: stop them, and add --final.',
+    existsSync(log) && `Errors are in ${log}.`,
+    'Run this again.',
+  ];
+  return [...lines, advice.filter(Boolean).join(' ')];
+};
+
+const lateWrites: Check = ({ moves, journey: { rules } }) => {
+  const names = moves.filter(({ isStillWritten }) => isStillWritten).map(({ pair }) => pair.name);
+  if (!rules.final || names.length === 0) return [];
+  return [`--final: apps wrote to ${names.join(', ')} at the source during this run: stop them, and run this again`];
+};
+
+const conflicts: Check = ({ items, moves, journey: { rules } }) => {
+  if (rules.acceptLoss.includes('conflicts')) return [];
+  const flag = flagFor(rules.acceptLoss, ['conflicts']);
+  if (conflictsIn(items, moves).length > 0)
+    return [`Some changes at the source have not followed. Make both sides the same there, or pass ${flag}`];
+  if (!moves.some(({ changedTooEarly }) => changedTooEarly > 0)) return [];
+  return [
+    `Some copies were changed at the destination before the cut-over. To keep them so, pass ${flag}. ` +
+      'To copy them again, delete them there, and delete .state/<bucket>.objects in --out.',
+  ];
+};
+
+export function conclude(migration: Migration, out: string): void {
+  const { items, moves, draft, unmarked, journey } = migration;
+  const { final, isWayBack } = journey.rules;
+  const ofCounts = moves.flatMap(({ pair, count }) =>
+    final && count?.words && (count.unlisted === 0 || pair.acceptLoss.includes('unlisted'))
+      ? [`${pair.name}: ${count.words}`]
+      : [],
+  );
+  for (const line of [...whatStays(items, moves), ...section('Not seen:', ofCounts)]) console.log(line);
+  for (const check of [unacceptedLosses, differences, lateWrites, conflicts]) {
+    const lines = check(migration);
+    if (lines.length > 0) throw new UserError(...lines);
+  }
+  const hasOthers = moves.some(({ census }) =>
+    [census.conflicts, ...Object.values(census.changedThere)].some(({ count }) => count > 0),
+  );
+  const changed = draft.keyMap.filter(({ isChanged }) => isChanged).length;
+  const said = [
+    final
+      ? `All ${hasOthers ? 'other ' : ''}objects match.`
+      : `All ${hasOthers ? 'other ' : ''}objects that the source listed are copied.`,
+    !isWayBack && `The manifests and Secrets are in ${out}.`,
+    changed > 0 && `See key-map.csv there for ${counted(changed, 'new key')}.`,
+  ];
+  console.log([said.filter(Boolean).join(' '), ...(final ? [] : whatIsLeft(moves, unmarked))].join('\n'));
+}

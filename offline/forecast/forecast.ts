@@ -1,0 +1,231 @@
+import { isDeepStrictEqual as equal } from 'node:util';
+import { idOf, isPaused, keyOf, PAUSED_MESSAGE, type KubeObject } from '../../schemas/resource.ts';
+import { MemoryHost, type Environment } from '../memory-host.ts';
+import type { OpenStore } from '../../engine/store/server-session.ts';
+import type { ComposeOptions } from '../../functions/compose/observed.ts';
+import type { Item } from '../../schemas/kinds/items.ts';
+import { inputsOf, storeKeyOf } from '../../schemas/kinds/definitions.ts';
+import { isStoreClosing, type ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
+import type { Tenant } from '../../schemas/tenant/tenant.ts';
+import type { Result } from '../results.ts';
+import { withRouteAdvice, type Route } from '../servers.ts';
+import { UserError } from '../../failures/user-error.ts';
+import { recall } from './from-files.ts';
+import { nextCluster, withRefusedPools, type Next } from './next.ts';
+import { forecastPools, type PoolForecast } from './pools.ts';
+import { inputIn, inputsFrom, withSecretsToCome, nextInputs, type FindInput, type Present } from './present.ts';
+import { itemResult, ownChanges, resultFor } from './results.ts';
+import { itemsIn, parentOf, storesIn, tenantsIn, type Objects } from './revision.ts';
+import { Servers } from './stores.ts';
+import type { ConnectionSecrets } from '../../schemas/keys/connection-secrets.ts';
+import { VERSION } from '../version.ts';
+
+export type ForecastOptions = Route & ComposeOptions & { clusterId?: string; parallelism: number };
+
+const ownResult = (object: KubeObject, more: Partial<Result>): Result => ({
+  store: keyOf(object),
+  kind: object.kind,
+  name: keyOf(object),
+  changes: [],
+  ...more,
+});
+
+/** What the hosts and the worker will do when the files are applied. */
+export class Forecast {
+  readonly #present: Present;
+  readonly #files: Objects;
+  readonly #earlier: Objects | undefined;
+  readonly #options: ForecastOptions;
+  readonly #servers: Servers;
+  readonly #nextInput: FindInput;
+  readonly #isLive: boolean;
+  readonly #errors = new Map<string, Result>();
+
+  /** `earlier` says which resources the files no longer have. */
+  constructor(present: Present, files: Objects, earlier: Objects | undefined, options: ForecastOptions) {
+    this.#present = present;
+    this.#files = files;
+    this.#earlier = earlier;
+    this.#options = options;
+    this.#servers = new Servers(
+      { ...options, clusterUid: present.objects.get('Namespace /kube-system')?.metadata.uid },
+      present.serversOf ? storesIn(present.objects) : [],
+    );
+    this.#nextInput = nextInputs(present.input, files, earlier);
+    this.#isLive = present.serversOf !== undefined;
+  }
+
+  async results(): Promise<Result[]> {
+    const pools = await this.#forecastPools();
+    const held = new Set(tenantsIn(this.#files).filter(isPaused).map(idOf));
+    const refused = tenantsIn(this.#files).filter((tenant) => pools.get(idOf(tenant))?.refusal);
+    const applyFiles = (): Next => {
+      const { objects } = this.#present;
+      const files = refused.reduce((all, tenant) => withRefusedPools(all, tenant, objects), this.#files);
+      return nextCluster(objects, files, this.#earlier, held, this.#isLive);
+    };
+
+    const stores = await this.#open(applyFiles());
+    const blind = this.#isLive ? new Map<string, string>() : await this.#recall(stores);
+    const next = applyFiles();
+    const items = await this.#rehearse(next, stores, blind);
+    const unread = this.#servers.overlays.find(({ failure }) => failure)?.failure;
+    // An item may have got past it, with a plan that leaves something out.
+    if (unread && !items.some(({ error }) => error)) throw unread;
+    return [...this.#ownResults(next, pools), ...this.#errors.values(), ...items];
+  }
+
+  async #forecastPools(): Promise<Map<string, PoolForecast>> {
+    const forecasts = new Map<string, PoolForecast>();
+    for (const next of tenantsIn(this.#files)) {
+      const now = this.#present.objects.get(idOf(next)) as Tenant | undefined;
+      if (now?.spec.pools)
+        forecasts.set(idOf(next), await forecastPools(now, next, this.#present, this.#nextInput, this.#options));
+    }
+    return forecasts;
+  }
+
+  #ownResults({ objects, touched }: Next, pools: Map<string, PoolForecast>): Result[] {
+    const standalone = storesIn(objects).filter((store) => !parentOf(store));
+    return [...tenantsIn(objects), ...standalone]
+      .filter((object) => touched.has(idOf(object)))
+      .map((object) => {
+        const { changes = [], refusal, blind } = pools.get(idOf(object)) ?? {};
+        const note = isPaused(object)
+          ? { reason: 'Paused', message: `nothing is done while it is ${PAUSED_MESSAGE}` }
+          : undefined;
+        return ownResult(object, {
+          changes: [...ownChanges(this.#present.objects.get(idOf(object)), object), ...changes],
+          error: refusal ?? blind,
+          note,
+        });
+      })
+      .filter(({ changes, error, note }) => changes.length > 0 || (error ?? note));
+  }
+
+  /** Those that the files declare or remove, and those of others that the change reaches. */
+  #due({ objects, touched }: Next): Item[] {
+    const changesStore = (item: Item): boolean => {
+      const id = `ObjectStore ${storeKeyOf(item)}`;
+      return !equal(objects.get(id)?.spec, this.#present.objects.get(id)?.spec);
+    };
+    const readsFiles = (item: Item): boolean =>
+      this.#files.has(`Namespace /${item.metadata.namespace}`) ||
+      inputsOf(item).some(({ kind, name }) => inputIn(this.#files, item.metadata.namespace, kind, name));
+    // The worker of this version may treat any item otherwise than the one that runs now.
+    const isUpgraded = (item: Item): boolean => {
+      const id = `ObjectStore ${storeKeyOf(item)}`;
+      const { status } = (this.#present.objects.get(id) ?? {}) as Partial<ObjectStore>;
+      return touched.has(id) && status !== undefined && status.workerVersion !== VERSION;
+    };
+    return itemsIn(objects).filter(
+      (item) => touched.has(idOf(item)) || changesStore(item) || readsFiles(item) || isUpgraded(item),
+    );
+  }
+
+  #hasPools(store: ObjectStore, objects: Objects): boolean {
+    return (objects.get(parentOf(store) ?? '') as Tenant | undefined)?.spec.pools !== undefined;
+  }
+
+  /** Its servers do not run yet. */
+  #isToCome(store: ObjectStore, { objects }: Next): boolean {
+    return this.#hasPools(store, objects) && !this.#hasPools(store, this.#present.objects);
+  }
+
+  async #open(next: Next): Promise<Map<string, OpenStore>> {
+    const needed = new Set(this.#due(next).map(storeKeyOf));
+    const stores = storesIn(next.objects).filter((store) => needed.has(keyOf(store)) && !this.#isToCome(store, next));
+    if (this.#options.endpoint && new Set(stores.map(({ spec }) => spec.endpoint)).size > 1)
+      throw new UserError(`--endpoint is for one server, and the change reaches ${stores.map(keyOf).join(', ')}`);
+    // Running pools still have the root key, and the scheme, that they were started with.
+    const running = (store: ObjectStore): ObjectStore | undefined =>
+      this.#hasPools(store, next.objects)
+        ? (this.#present.objects.get(idOf(store)) as ObjectStore | undefined)
+        : undefined;
+    for (const now of stores.flatMap((store) => running(store) ?? []))
+      await this.#openEach([now], this.#present.input, next.objects);
+    return this.#openEach(stores, this.#nextInput, next.objects, running);
+  }
+
+  async #openEach(
+    stores: ObjectStore[],
+    input: FindInput,
+    objects: Objects,
+    reachedAs?: (store: ObjectStore) => ObjectStore | undefined,
+  ): Promise<Map<string, OpenStore>> {
+    const open = new Map<string, OpenStore>();
+    for (const store of stores) {
+      const inputs = inputsFrom(input)(store.metadata.namespace);
+      const items = itemsIn(objects).filter((item) => storeKeyOf(item) === keyOf(store));
+      try {
+        open.set(keyOf(store), await this.#servers.open(store, items, inputs, reachedAs?.(store)));
+      } catch (error) {
+        const { reason, message } = withRouteAdvice(error).toVerdict(inputs.secrets);
+        this.#errors.set(keyOf(store), ownResult(store, { error: { reason, message } }));
+      }
+    }
+    return open;
+  }
+
+  #environment(objects: Objects, stores: Map<string, OpenStore>, input: FindInput): Environment {
+    const { parallelism } = this.#options;
+    const namespace = (name: string | undefined): KubeObject | undefined => objects.get(`Namespace /${name}`);
+    const secretsOf = (item: Item): ConnectionSecrets => this.#present.secrets.of(item);
+    const inputsIn = inputsFrom(withSecretsToCome(input, itemsIn(objects)));
+    const unopenedStore = (key: string): ObjectStore | undefined =>
+      objects.get(`ObjectStore ${key}`) as ObjectStore | undefined;
+    return { settleMs: 0, stores, unopenedStore, parallelism, namespace, secretsOf, inputsIn };
+  }
+
+  async #recall(open: Map<string, OpenStore>): Promise<Map<string, string>> {
+    const { objects, input } = this.#present;
+    const stores = await this.#openEach(
+      storesIn(objects).filter((store) => open.has(keyOf(store))),
+      input,
+      objects,
+    );
+    for (const overlay of this.#servers.overlays) overlay.assumesKeys = true;
+    const blind = await recall(this.#present, this.#files, this.#environment(objects, stores, input));
+    for (const overlay of this.#servers.overlays) {
+      overlay.assumesKeys = false;
+      overlay.forgetWrites();
+    }
+    return blind;
+  }
+
+  async #rehearse(next: Next, stores: Map<string, OpenStore>, blind: Map<string, string>): Promise<Result[]> {
+    const { objects, touched, refused } = next;
+    const storeOf = (item: Item): ObjectStore | undefined =>
+      objects.get(`ObjectStore ${storeKeyOf(item)}`) as ObjectStore | undefined;
+    const results: Result[] = [];
+    const due: Item[] = [];
+    for (const item of this.#due(next)) {
+      const [store, id] = [storeOf(item), idOf(item)];
+      const fails = (reason: string, message: string): number =>
+        results.push(resultFor(item, { error: { reason, message } }));
+      if (refused.has(id)) fails('Immutable', refused.get(id) ?? '');
+      else if (store && this.#isToCome(store, next))
+        results.push(resultFor(item, { changes: [{ action: 'create', field: 'all of it, once the servers run' }] }));
+      else if (this.#errors.has(storeKeyOf(item))) continue;
+      else if (!store && !this.#isLive)
+        fails('WaitingForStore', `ObjectStore ${storeKeyOf(item)} is not in the files: add it, or use --cluster`);
+      else if (blind.has(id)) fails('Unknown', `what it has on the server cannot be told: ${blind.get(id)}`);
+      else due.push(item);
+    }
+    const host = new MemoryHost(itemsIn(objects), this.#environment(objects, stores, this.#nextInput));
+    for (const outcome of await host.settle(due)) {
+      const id = idOf(outcome.item);
+      const now = this.#present.objects.get(id) as Item | undefined;
+      // An earlier revision may never have been applied, so what it declares need not have vanished.
+      const store = storeOf(outcome.item);
+      const storeStays = store !== undefined && !isStoreClosing(store);
+      const result = itemResult(now, outcome, this.#isLive ? [] : ['BucketVanished'], storeStays);
+      if (blind.has(id)) continue;
+      if (touched.has(id) || result.error?.reason.startsWith('Kubernetes')) results.push(result);
+      // Someone else's resource that comes to fail is an effect of the change, and no error in it.
+      else if (result.changes.length > 0 || outcome.item.status?.reason !== now?.status?.reason)
+        results.push({ ...result, error: undefined, note: result.error ?? result.note });
+    }
+    return results;
+  }
+}

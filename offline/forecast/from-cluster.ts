@@ -1,0 +1,34 @@
+import { RehearsedSecrets } from '../rehearsal/secrets.ts';
+import { CHILD_KINDS } from '../../functions/compose/children.ts';
+import { selectedInputs } from '../../functions/compose/selected-inputs.ts';
+import { TENANT_LABEL } from '../../schemas/resource.ts';
+import { LiveCluster, type ClusterOptions } from '../../kube/live.ts';
+import type { Present } from './present.ts';
+import { byId } from './revision.ts';
+
+const STATEFUL_SETS = CHILD_KINDS.filter(({ kind }) => kind === 'StatefulSet');
+
+export async function presentInCluster(options: ClusterOptions): Promise<Present> {
+  const cluster = new LiveCluster(options);
+  const [{ tenants, stores, items }, namespaces] = await Promise.all([cluster.resources(), cluster.namespaces()]);
+  return {
+    objects: byId([...tenants, ...stores, ...items, ...namespaces]),
+    input: (namespace, kind, name) => cluster.input(namespace, kind, name),
+    secrets: new RehearsedSecrets((item, name) => cluster.secretsOf(item).read(name)),
+    async serversOf(tenant) {
+      const { namespace, name } = tenant.metadata;
+      const sets = STATEFUL_SETS.map((kind) => cluster.list(kind, namespace, `${TENANT_LABEL}=${name}`));
+      const parts = selectedInputs(tenant).map(({ labels, ...kind }) =>
+        cluster.list(
+          kind,
+          namespace,
+          Object.entries(labels)
+            .map((label) => label.join('='))
+            .join(),
+        ),
+      );
+      const [children, related] = await Promise.all([Promise.all(sets), Promise.all(parts)]);
+      return { children: children.flat(), related: related.flat() };
+    },
+  };
+}

@@ -1,0 +1,46 @@
+import { idOf, objectKey, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
+import { isItem } from '../../functions/compose/children.ts';
+import type { ComposeOptions } from '../../functions/compose/observed.ts';
+import type { Item } from '../../schemas/kinds/items.ts';
+import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
+import type { Tenant } from '../../schemas/tenant/tenant.ts';
+import { type Manifests, stopOnErrors } from '../manifests/manifests.ts';
+import { childrenOf } from '../targets.ts';
+
+/** Objects by kind and key. */
+export type Objects = Map<string, KubeObject>;
+
+export const byId = <T extends KubeObject>(objects: T[]): Map<string, T> =>
+  new Map(objects.map((object) => [idOf(object), object]));
+
+export const tenantsIn = (objects: Objects): Tenant[] =>
+  [...objects.values()].filter(({ kind }) => kind === 'Tenant') as Tenant[];
+export const storesIn = (objects: Objects): ObjectStore[] =>
+  [...objects.values()].filter(({ kind }) => kind === 'ObjectStore') as ObjectStore[];
+export const itemsIn = (objects: Objects): Item[] =>
+  [...objects.values()].filter((object) => object.kind !== 'Tenant' && isItem(object)) as Item[];
+
+/** The id of the Tenant whose child it is, if it is one. */
+export function parentOf({ metadata: { namespace, labels } }: KubeObject): string | undefined {
+  return labels?.[TENANT_LABEL] === undefined ? undefined : `Tenant ${objectKey(namespace, labels[TENANT_LABEL])}`;
+}
+
+/** What some files declare: their resources, each Tenant's store and items, Secrets, ConfigMaps and Namespaces. */
+export function revisionOf(manifests: Manifests, options: ComposeOptions): Objects {
+  const objects: Objects = new Map();
+  const errors = [...manifests.errors];
+  for (const manifest of [...manifests.resources, ...manifests.inputs]) {
+    const { object } = manifest;
+    if (objects.has(idOf(object)))
+      errors.push(
+        manifest.locate({ path: ['metadata', 'name'], message: `this ${object.kind} is defined twice: keep one` }),
+      );
+    objects.set(idOf(object), object);
+  }
+  stopOnErrors(errors);
+  for (const tenant of tenantsIn(objects))
+    for (const child of childrenOf(tenant, manifests, options))
+      if (child.kind === 'ObjectStore' || isItem(child)) objects.set(idOf(child), child);
+  for (const namespace of manifests.namespaces) objects.set(idOf(namespace), namespace);
+  return objects;
+}

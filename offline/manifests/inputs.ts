@@ -1,0 +1,42 @@
+import type { Problem } from '../../schemas/validation/builders.ts';
+import { isObject, type JsonObject } from '../../schemas/values/json.ts';
+
+function checkValue(value: unknown, isEncoded: boolean): string | undefined {
+  if (typeof value !== 'string') return 'must be text: put it in quotes';
+  if (value.startsWith('ENC[')) return 'is still encrypted: pipe the file through sops -d';
+  const compact = value.replace(/\s/g, '');
+  const isBase64 = compact.length % 4 === 0 && /^[A-Za-z0-9+/]*={0,2}$/.test(compact);
+  return isEncoded && !isBase64 ? 'is not base64: encode it, or move it to stringData' : undefined;
+}
+
+/** Checks a Secret or ConfigMap in a file. No message quotes a value. */
+export function checkInput(document: JsonObject): Problem[] {
+  const { kind, metadata } = document;
+  if (!isObject(metadata) || typeof metadata.name !== 'string')
+    return [{ path: ['metadata', 'name'], message: 'is required, as text: add it' }];
+  return ['data', 'stringData'].flatMap((field): Problem[] => {
+    const values = document[field] ?? {};
+    if (!isObject(values)) return [{ path: [field], message: 'must be a block of keys and values' }];
+    return Object.entries(values).flatMap(([key, value]) => {
+      const message = checkValue(value, kind === 'Secret' && field === 'data');
+      return message ? [{ path: [field, key], message }] : [];
+    });
+  });
+}
+
+/** What `flux build` prints for a value that is encrypted in Git. It must never become a password. */
+const MASK = '**SOPS**';
+
+export function isMasked({ data, stringData }: JsonObject): boolean {
+  const values = [data, stringData].flatMap((block) => (isObject(block) ? Object.values(block) : []));
+  return values.includes(MASK) || values.includes(Buffer.from(MASK).toString('base64'));
+}
+
+/** The object as the API server would store it. */
+export function withMergedData({ stringData, ...document }: JsonObject): JsonObject {
+  const encoded = Object.entries((stringData ?? {}) as Record<string, string>).map(([key, text]): [string, string] => [
+    key,
+    Buffer.from(text).toString('base64'),
+  ]);
+  return { ...document, data: { ...(document.data as object | undefined), ...Object.fromEntries(encoded) } };
+}

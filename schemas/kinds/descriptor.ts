@@ -1,0 +1,59 @@
+import type { TArray, TSchema } from '@sinclair/typebox';
+import { distinct, list, type Problem } from '../validation/builders.ts';
+import type { InputName } from '../inputs.ts';
+import { LIMITS } from '../validation/limits.ts';
+import type { Metadata } from '../resource.ts';
+
+/** Every item of a kind, where a spec does not say which. */
+export const ANY = Symbol('any');
+
+interface Referral<Spec> {
+  /** By the name in their spec. */
+  names(spec: Spec): string[] | typeof ANY;
+  resources?(spec: Spec): { name: string; namespace?: string }[];
+  /** It must look again at their every change, and not only while it waits. */
+  follows?: boolean;
+}
+
+/** All that is known of a kind of item outside the engine. */
+export interface Descriptor<Spec = object, Entry = object> {
+  plural: string;
+  spec: TSchema;
+  status: TSchema;
+  /** Printer columns between the store's and the common ones, as heading and JSON path. */
+  columns: Record<string, string>;
+  /** Its list in a Tenant. */
+  list: string;
+  entries: TArray;
+  /** The spec that an entry becomes, less `storeRef`. By default, the entry. */
+  specOf?(entry: Entry): Omit<Spec, 'storeRef'>;
+  /** Fields of the spec that an entry lacks, besides `storeRef`. */
+  notInEntries?: string[];
+  /** What goes into the name of an entry's resource. By default, its name. */
+  resourceName?(name: string): string;
+  /** What the server calls it is in a Secret, so an entry with a new name may be the same thing. */
+  isNamedBySecret?: boolean;
+  /** Whether its removal ends access and deletes no data, so that it waits for nothing else in its Tenant. */
+  removalCloses?(spec: Spec): boolean;
+  /**
+   * What it takes, besides its name, store and deletionPolicy, to remove it and to know what it claims. That is kept on
+   * the server, so it has no document, template or address that could hold a secret.
+   */
+  recorded(spec: Spec): Partial<Spec>;
+  /** What it reads. */
+  inputs(spec: Omit<Spec, 'storeRef'>): InputName[];
+  /** The Secret that it writes, and owns. */
+  writesSecret?(item: { metadata: Metadata; spec: Spec }): string | undefined;
+  /** What is valid, and hardly what was meant. */
+  warnings?(spec: Spec): Problem[];
+  /** By kind, the items that it uses, and so waits for. */
+  refersTo?: Record<string, Referral<Spec>>;
+  /** Other namespaces may have one, so their roles get rights to it. */
+  isForTeams?: boolean;
+  /** What a Tenant repeats of its status. `perishable` conditions are Unknown while a change is on its way. */
+  shown?: { conditions: string[]; perishable: string[]; fields: string[] };
+}
+
+export function entriesOf<Entry extends TSchema>(description: string, entry: Entry): TArray<Entry> {
+  return { ...list(description, entry, LIMITS.tenantItems), rules: [distinct<{ name: string }>('name')] };
+}

@@ -1,0 +1,14 @@
+import { EventTargetEntry, EventTargetSpec, EventTargetStatus, typeOf } from './event-target.ts';
+import { named } from '../../inputs.ts';
+import { entriesOf, type Descriptor } from '../descriptor.ts';
+
+export const eventTarget = {
+  plural: 'eventtargets',
+  spec: EventTargetSpec,
+  status: EventTargetStatus,
+  columns: { Target: '.spec.name' },
+  list: 'eventTargets' as const,
+  entries: entriesOf("Where buckets' notifications go.", EventTargetEntry),
+  recorded: (spec) => ({ [typeOf(spec)]: {} }),
+  inputs: ({ credsSecret }) => named('Secret', credsSecret?.name),
+} satisfies Descriptor<EventTargetSpec>;

@@ -1,0 +1,118 @@
+import type { Static } from '@sinclair/typebox';
+import {
+  constrained,
+  exactlyOne,
+  flag,
+  immutable,
+  integer,
+  list,
+  object,
+  optional,
+  text,
+} from '../../validation/builders.ts';
+import { absolutePath, dataKey, dnsName, itemFields, localStoreRef } from '../../fields.ts';
+import type { Resource } from '../../resource.ts';
+import { itemStatusFields } from '../../status.ts';
+
+export const EVENT_TARGET_TYPES = ['webhook', 'kafka', 'mqtt', 'nats'] as const;
+export type EventTargetType = (typeof EVENT_TARGET_TYPES)[number];
+
+export const eventTargetName = text("The target's name on the server.", {
+  pattern: '^[_a-zA-Z0-9][-_a-zA-Z0-9]*$',
+  maxLength: 63,
+  hint: 'use letters, digits, "-" and "_"',
+});
+
+const WORD = { pattern: '^[^\\s\\x00-\\x1f]+$', maxLength: 255, hint: 'use no spaces' };
+const HOST_AND_PORT = {
+  pattern: '^[^\\s/@,]+:[0-9]{1,5}$',
+  maxLength: 300,
+  hint: 'write a host and a port, such as broker.example.com:9092',
+};
+
+const webhookUrl = constrained(
+  text('The URL. A token belongs in credsSecret, and not here.', {
+    pattern: '^https?://[^/?#@\\s]+([/?][^#\\s]*)?$',
+    maxLength: 2048,
+    hint: 'write a URL with no space or password, such as https://indexer.example.com/events',
+  }),
+  {
+    message: 'the host or port is not valid: write a URL such as https://example.com:8443/events',
+    holds: (url) => URL.canParse(url),
+  },
+);
+
+const fields = {
+  name: eventTargetName,
+  webhook: optional(object('Each event is a POST of JSON.', { endpoint: webhookUrl })),
+  kafka: optional(
+    object('Each event is a Kafka message. With credsSecret, the server uses SASL.', {
+      brokers: list('The brokers to start from.', text('A host and port.', HOST_AND_PORT), 16, 1),
+      topic: text('The topic.', WORD),
+      tls: optional(flag('Connect with TLS. Default false.')),
+    }),
+  ),
+  mqtt: optional(
+    object('Each event is an MQTT message.', {
+      broker: text('Its URL.', {
+        pattern: '^(tcp|ssl|tls|tcps|ws|wss)://[^@\\s]+$',
+        maxLength: 300,
+        hint: 'write a URL with no password, such as tcp://mqtt.example.com:1883',
+      }),
+      topic: text('The topic.', WORD),
+      qos: optional(integer('The quality of service. Default 1.', 0, 2)),
+    }),
+  ),
+  nats: optional(
+    object('Each event is a NATS message.', {
+      address: text('A host and port.', HOST_AND_PORT),
+      subject: text('The subject.', WORD),
+    }),
+  ),
+  credsSecret: optional(
+    object('A Secret with token for a webhook, and with username and password for the others.', {
+      name: dnsName('Its name, in the same namespace.'),
+      key: optional(dataKey('The key that holds the token or password, if it has another name.')),
+    }),
+  ),
+  queueDir: optional(
+    absolutePath(
+      'A folder on each server that holds events while the target is down. In a Tenant with pools, the default is on the first volume.',
+    ),
+  ),
+  queueLimit: optional(integer('The most events in that folder.', 1)),
+  allowRestart: optional(
+    flag('MinIO loads a change only when it starts. true lets Tenantry restart it. Default false.'),
+  ),
+  ...itemFields,
+};
+
+const DESCRIPTION = "Where a server sends its buckets' events. Set one of webhook, kafka, mqtt and nats.";
+
+export const EventTargetEntry = constrained(object(DESCRIPTION, fields), exactlyOne(...EVENT_TARGET_TYPES));
+export type EventTargetEntry = Static<typeof EventTargetEntry>;
+
+export const EventTargetSpec = constrained(
+  object(DESCRIPTION, { ...fields, storeRef: localStoreRef }),
+  exactlyOne(...EVENT_TARGET_TYPES),
+  immutable('name'),
+);
+export type EventTargetSpec = Static<typeof EventTargetSpec>;
+
+export const EventTargetStatus = object('What the worker saw and did.', {
+  ...itemStatusFields,
+  loaded: optional(flag('The running server has the target, so buckets can name it.')),
+  sent: optional(text("A digest of the fields, and of the Secret's version, that were last sent.")),
+  savedAt: optional(text('When the server saved a change that it has not loaded yet.')),
+  restarted: optional(flag('The server was already restarted for that change.')),
+});
+export type EventTargetStatus = Static<typeof EventTargetStatus>;
+
+export type EventTarget = Resource<EventTargetSpec, EventTargetStatus>;
+
+/** The other types have only hosts and ports. */
+export const urlOf = ({ webhook, mqtt }: EventTargetEntry): string | undefined => webhook?.endpoint ?? mqtt?.broker;
+
+export function typeOf(entry: EventTargetEntry): EventTargetType {
+  return EVENT_TARGET_TYPES.find((type) => entry[type]) ?? 'webhook';
+}

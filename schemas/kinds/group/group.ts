@@ -1,0 +1,50 @@
+import type { Static } from '@sinclair/typebox';
+import { constrained, flag, immutable, list, object, optional, text } from '../../validation/builders.ts';
+import { itemFields, localStoreRef, notReserved } from '../../fields.ts';
+import { policyName } from '../policy/policy.ts';
+import { ItemStatus } from '../../status.ts';
+import { entriesOf, type Descriptor } from '../descriptor.ts';
+
+const DESCRIPTION = 'A group of users, and the policies that they have through it.';
+
+const member = text("A declared user's name, or an access key.", {
+  pattern: '^\\S+$',
+  maxLength: 128,
+  hint: 'use no spaces',
+});
+
+const fields = {
+  name: constrained(
+    text("The group's name on the server.", {
+      pattern: '^[^\\s,=/\\\\.\\x00-\\x1f][^\\s,=/\\\\\\x00-\\x1f]*$',
+      maxLength: 128,
+      hint: 'use no space, comma, "=", slash or backslash, and no dot at the start',
+    }),
+    notReserved,
+  ),
+  policies: optional(list('Exactly the policies that it has: declared, or already on the server.', policyName, 64)),
+  members: optional(list('Exactly its members.', constrained(member, notReserved), 1000)),
+  disabled: optional(
+    flag('Whether its members are cut off from all their rights. Left out, one that was disabled by hand stays so.'),
+  ),
+  ...itemFields,
+};
+
+export const GroupSpec = constrained(object(DESCRIPTION, { ...fields, storeRef: localStoreRef }), immutable('name'));
+export type GroupSpec = Static<typeof GroupSpec>;
+
+export const group = {
+  plural: 'groups',
+  spec: GroupSpec,
+  status: ItemStatus,
+  columns: { Group: '.spec.name' },
+  list: 'groups' as const,
+  removalCloses: ({ deletionPolicy }) => deletionPolicy !== 'Orphan',
+  entries: entriesOf('Groups of users.', object(DESCRIPTION, fields)),
+  recorded: ({ policies, members, disabled }) => ({ policies, members, disabled }),
+  inputs: () => [],
+  refersTo: {
+    Policy: { names: ({ policies = [] }) => policies },
+    User: { names: ({ members = [] }) => members, follows: true },
+  },
+} satisfies Descriptor<GroupSpec>;

@@ -1,0 +1,74 @@
+import type { Static } from '@sinclair/typebox';
+import { constrained, immutable, list, object, optional, text, type Rule, flag } from '../../validation/builders.ts';
+import { disabled, DNS_NAME, itemFields, localStoreRef, notReserved } from '../../fields.ts';
+import { keyPairReference } from '../../keys/key-pair.ts';
+import { policyName } from '../policy/policy.ts';
+import type { Resource } from '../../resource.ts';
+import { itemStatusFields } from '../../status.ts';
+import { existingAccessKey } from '../../keys/keys.ts';
+
+const userFields = {
+  name: constrained(
+    text('A name for the user. The server knows it by its access key.', {
+      pattern: '^\\S+$',
+      maxLength: 128,
+      hint: 'use no spaces',
+    }),
+    notReserved,
+  ),
+  credsSecret: optional(
+    keyPairReference('A Secret with accesskey and secretkey. Default: the one named after the user.'),
+  ),
+  accessKey: optional(existingAccessKey('In place of credsSecret: a user that exists, whose secret is left as it is.')),
+  policies: optional(list('Exactly the policies that it has: declared, or already on the server.', policyName, 64)),
+  disabled,
+  ...itemFields,
+};
+
+const entry = object('A user and its policies.', userFields);
+export type UserEntry = Static<typeof entry>;
+
+const rules: Rule<UserEntry>[] = [
+  {
+    field: 'name',
+    message: 'no Secret can have this name: set credsSecret.name',
+    holds: ({ name, credsSecret, accessKey }) => (credsSecret ?? accessKey) !== undefined || DNS_NAME.test(name),
+  },
+  {
+    field: 'accessKey',
+    message: 'the Secret has the access key: remove accessKey, or credsSecret',
+    cel: '!has(self.accessKey) || !has(self.credsSecret)',
+    holds: ({ credsSecret, accessKey }) => !credsSecret || !accessKey,
+  },
+];
+
+export const UserEntry = constrained(entry, ...rules);
+
+export const UserSpec = constrained(
+  object('A user and its policies.', { ...userFields, storeRef: localStoreRef }),
+  ...rules,
+  immutable('name'),
+);
+export type UserSpec = Static<typeof UserSpec>;
+
+export const UserStatus = object('What the worker saw and did.', {
+  ...itemStatusFields,
+  accessKeyIds: optional(
+    list('The access keys that are ours: two while one replaces the other.', text('An access key id.'), 100),
+  ),
+  isNamed: optional(flag('The first of them was named by accessKey, so its secret is not known.')),
+  revokedAccessKeyIds: optional(
+    list(
+      'Replaced keys that no longer work, whose users stay for their service accounts.',
+      text('An access key id.'),
+      100,
+    ),
+  ),
+});
+export type UserStatus = Static<typeof UserStatus>;
+
+export type User = Resource<UserSpec, UserStatus>;
+
+export function secretNameOf(user: UserEntry): string {
+  return user.credsSecret?.name ?? user.name;
+}
