@@ -12,6 +12,7 @@ import type { LiveCluster } from '../kube/live.ts';
 import { UserError } from '../failures/user-error.ts';
 import { merge, replaceStatus, type Edit } from './edits.ts';
 import type { Transfer } from './subjects.ts';
+import { Inputs } from '../engine/loop/inputs.ts';
 
 export interface HandoverContext {
   cluster: LiveCluster;
@@ -150,7 +151,7 @@ async function discarding(
   const context = {
     backend,
     mode: {},
-    inputs: cluster.inputsIn(undefined),
+    inputs: new Inputs((kind, name) => cluster.input(undefined, kind, name)),
     connectionSecrets: cluster.secretsOf(to),
   } as Context;
   const run = async (): Promise<void> => {
