@@ -15,7 +15,7 @@ import { cachesOf, indexOver, type ItemIndex } from '../engine/relations/item-in
 import type { Mode } from '../engine/loop/mode.ts';
 import { usesOf } from '../engine/relations/order.ts';
 import { checkItem, reconcileItem, type Checked } from '../engine/loop/reconcile-item.ts';
-import type { Action, Notice } from '../engine/loop/reconciler.ts';
+import type { Action, ItemEvent } from '../engine/loop/reconciler.ts';
 import type { ConnectionSecrets } from '../schemas/keys/connection-secrets.ts';
 import { Relations } from '../engine/relations/relations.ts';
 import type { OpenStore } from '../engine/store/server-session.ts';
@@ -57,7 +57,7 @@ export interface ItemOutcome {
   isGone: boolean;
   actions: Action<ItemStatus>[];
   unconfirmed: Action<ItemStatus>[];
-  notices: Notice[];
+  events: ItemEvent[];
   failure?: Failure;
   /** When time alone will call for another reconcile. */
   recheckAt?: number;
@@ -70,7 +70,7 @@ const MOST_ROUNDS = 8;
 const untried = (item: Item): ItemOutcome => ({
   item,
   isGone: false,
-  ...{ actions: [], unconfirmed: [], notices: [], secrets: [] },
+  ...{ actions: [], unconfirmed: [], events: [], secrets: [] },
 });
 
 /** Runs the worker's own reconcile over items that are kept in memory. */
@@ -225,8 +225,8 @@ export class MemoryHost {
         return Promise.resolve(environment.keeper?.note(outcome.item));
       },
       recheckAt: (time) => (outcome.recheckAt = time),
-      announce: (notice) => Promise.resolve(void outcome.notices.push(notice)),
-      mention: () => undefined,
+      recordEvent: (event) => Promise.resolve(void outcome.events.push(event)),
+      queueEvent: () => undefined,
       performed: (action, isConfirmed) => (isConfirmed ? outcome.actions : outcome.unconfirmed).push(action),
     };
   }

@@ -113,11 +113,11 @@ export async function prepareWorker(
     dispatcher.register(kind, {
       cache,
       storeOf: storeKeyOf,
-      reconcile: (item, hasNews) =>
-        reconcileItem(hostOf(item, hasNews, services, dispatcher)).finally(() => {
+      reconcile: (item, isAfterChange) =>
+        reconcileItem(hostOf(item, isAfterChange, services, dispatcher)).finally(() => {
           if (!cache.get(keyOf(item))) relations.stopWaiting(item);
         }),
-      mayHaveToClose: ({ status }, hasNews) => hasNews && status?.owned === true,
+      mayHaveToClose: ({ status }, isAfterChange) => isAfterChange && status?.owned === true,
     });
     cache.onChange((before, after) => {
       relations.changed(before, after);

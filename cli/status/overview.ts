@@ -5,7 +5,7 @@ import { storeKeyOf } from '../../schemas/kinds/definitions.ts';
 import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import type { Tenant } from '../../schemas/tenant/tenant.ts';
 import type { Resources } from '../../kube/live.ts';
-import { stateOf, type State } from './state.ts';
+import { stateOf, type ResourceState } from './state.ts';
 
 /** A store with all that is on it. Any part may be missing, or out of sight. */
 export interface Family {
@@ -18,7 +18,7 @@ export interface Family {
 export interface Overview {
   families: Family[];
   /** By kind and key. */
-  states: Map<string, State>;
+  states: Map<string, ResourceState>;
 }
 
 export interface Scope {
@@ -43,8 +43,8 @@ function familiesIn({ tenants, stores, items }: Resources, { namespace, name }: 
 }
 
 /** Gives each item that only waits for something else, or repeats its store, that cause. */
-function traceCauses({ store, items }: Family, states: Map<string, State>): void {
-  const stateFor = (object: KubeObject): State => states.get(idOf(object)) as State;
+function traceCauses({ store, items }: Family, states: Map<string, ResourceState>): void {
+  const stateFor = (object: KubeObject): ResourceState => states.get(idOf(object)) as ResourceState;
   const troubled = items.filter((item) => stateFor(item).phase !== 'Ready');
   const byHandle = new Map(troubled.flatMap((item) => handlesOf(item).map((handle) => [handle, item] as const)));
   for (const item of troubled) {
@@ -69,7 +69,7 @@ function traceCauses({ store, items }: Family, states: Map<string, State>): void
 }
 
 /** A Tenant's message sums up its children, unless the trouble is its own, or its servers'. */
-function traceTenant({ tenant, store, items }: Family, states: Map<string, State>): void {
+function traceTenant({ tenant, store, items }: Family, states: Map<string, ResourceState>): void {
   const state = tenant && states.get(idOf(tenant));
   if (!state || state.phase === 'Ready') return;
   const children = [...(store ? [store] : []), ...items.filter(({ metadata }) => metadata.labels?.[TENANT_LABEL])];

@@ -7,7 +7,7 @@ import { isInStoreNamespace } from '../../schemas/kinds/definitions.ts';
 import { platformFix } from '../../schemas/reasons/platform-fixes.ts';
 
 /** One resource, as `status` tells of it. */
-export interface State {
+export interface ResourceState {
   kind: string;
   namespace: string;
   name: string;
@@ -51,9 +51,9 @@ function fixFor(object: KubeObject, reason: string, message: string): string | u
   return Object.hasOwn(REASONS, reason) ? REASONS[reason as Reason][1] : undefined;
 }
 
-export function stateOf(object: KubeObject): State {
+export function stateOf(object: KubeObject): ResourceState {
   const { kind, metadata } = object;
-  const { serviceAccounts } = (object.spec ?? {}) as Pick<State, 'serviceAccounts'>;
+  const { serviceAccounts } = (object.spec ?? {}) as Pick<ResourceState, 'serviceAccounts'>;
   const identity = {
     kind,
     namespace: namespaceOf(object),

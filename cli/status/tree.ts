@@ -3,7 +3,7 @@ import { ITEM_KINDS, ITEMS, nameOf, type Item } from '../../schemas/kinds/items.
 import { isInStoreNamespace } from '../../schemas/kinds/definitions.ts';
 import { colors, printable } from '../../text/terminal.ts';
 import type { Family, Overview } from './overview.ts';
-import type { State } from './state.ts';
+import type { ResourceState } from './state.ts';
 
 interface Branch {
   label: string;
@@ -33,7 +33,7 @@ function namesByKind(items: Item[]): string[] {
 }
 
 function treeOf({ key, tenant, store, items }: Family, states: Overview['states']): Branch {
-  const stateFor = (object: KubeObject): State => states.get(idOf(object)) as State;
+  const stateFor = (object: KubeObject): ResourceState => states.get(idOf(object)) as ResourceState;
   const rootCause = (id: string): string =>
     states.get(id)?.heldUpBy === undefined ? id : rootCause(states.get(id)?.heldUpBy ?? '');
   const held = new Map<string, Item[]>();

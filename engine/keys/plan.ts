@@ -1,6 +1,6 @@
 import { permanent, together } from '../../failures/failure.ts';
 import { ROTATE_ANNOTATION, type KeyRecord, type KeyStatus } from '../../schemas/keys/keys.ts';
-import { disabledRemark } from './switch.ts';
+import { disabledAdvisory } from './switch.ts';
 import { issuing, revocation, secretRemoval, secretUpdate, tidying } from './actions.ts';
 import type { DesiredKey, GeneratedSecret } from './desired.ts';
 import { overlapEnd, type ObservedKeys, type SeenKey } from './observe.ts';
@@ -125,18 +125,18 @@ function planCurrentKey(
           metadata,
         })),
   ];
-  const remark = disabledRemark(`key ${current.accessKeyId}`, desired.disabled, current.found.enabled);
+  const advisory = disabledAdvisory(`key ${current.accessKeyId}`, desired.disabled, current.found.enabled);
   return {
     actions,
     facts: { keys: recordsOf([record, ...older]), rotatedFor, connectionSecret: name, issuing: undefined },
     obstacle: isFull ? tooManyKeys(observed.mostKeys) : undefined,
-    remark:
-      remark && !desired.disabled
+    advisory:
+      advisory && !desired.disabled
         ? {
-            ...remark,
+            ...advisory,
             message: `key ${current.accessKeyId} is disabled on the server, and stays so: for a new one, give the annotation ${ROTATE_ANNOTATION} a new value`,
           }
-        : remark,
+        : advisory,
     recheckAt: Math.min(isDue ? Infinity : dueAt, ...kept.map(endOf)),
     isManaged: true,
   };

@@ -6,7 +6,7 @@ import { asFailure, Failure, permanent } from '../../failures/failure.ts';
 import { removesOldVersions } from '../../s3-documents/expiry.ts';
 import { asList, defined } from '../../schemas/values/json.ts';
 import type { Protections } from '../../schemas/keys/keys.ts';
-import type { Context, Remark } from '../loop/reconciler.ts';
+import type { Context, Advisory } from '../loop/reconciler.ts';
 import { whyLocksCannotGrow } from './limited-locks.ts';
 import { unkeptBy } from '../../backends/grant-sets.ts';
 import { copyAcrossBuckets, forcedDelete, shortenedLock, unlessAccepted, writeThatDeletes } from './loopholes.ts';
@@ -16,7 +16,7 @@ export interface Protected {
   /** As much of it as can be given. */
   grant?: KeyGrant;
   obstacle?: Failure;
-  remark?: Remark;
+  advisory?: Advisory;
   /** The bucket could not be read, so a key keeps this only if it has it. */
   isInDoubt?: boolean;
 }
@@ -132,7 +132,7 @@ async function asFarAsProtected(grant: KeyGrant, context: Context, mayDelete: bo
   return {
     grant: noLock ? defined({ ...grant, lock: undefined }) : grant,
     obstacle: noLock,
-    remark: accepted && { reason: 'PartlyProtected', message: `${accepted.problem}: ${accepted.safeWay}` },
+    advisory: accepted && { reason: 'PartlyProtected', message: `${accepted.problem}: ${accepted.safeWay}` },
   };
 }
 

@@ -1,5 +1,5 @@
 import type { ItemStatus } from '../../schemas/status.ts';
-import type { Action, Remark } from '../loop/reconciler.ts';
+import type { Action, Advisory } from '../loop/reconciler.ts';
 
 // `disabled`, on users, groups and keys, is managed like any setting.
 
@@ -16,7 +16,11 @@ export function managesSwitch(disabled: boolean | undefined, isEnabled: boolean,
   return disabled === true || (!isEnabled && (managed?.includes(DISABLED) ?? false));
 }
 
-export function disabledRemark(what: string, disabled: boolean | undefined, isEnabled: boolean): Remark | undefined {
+export function disabledAdvisory(
+  what: string,
+  disabled: boolean | undefined,
+  isEnabled: boolean,
+): Advisory | undefined {
   if (isEnabled) return undefined;
   const how = disabled
     ? 'as declared'

@@ -5,7 +5,7 @@ import { defined } from '../../schemas/values/json.ts';
 import type { Resource } from '../../schemas/resource.ts';
 import type { ItemStatus } from '../../schemas/status.ts';
 import { Attempts } from './attempts.ts';
-import type { Action, Claim, Context, Notice, Plan, Reconciler } from './reconciler.ts';
+import type { Action, Claim, Context, ItemEvent, Plan, Reconciler } from './reconciler.ts';
 import { withWarnings } from './warnings.ts';
 import { sparingTiers } from '../keys/tiers/tier-keys.ts';
 
@@ -15,7 +15,7 @@ export interface Runner {
   withClaim(claim: Claim, work: (predecessor?: ItemStatus) => Promise<void>): Promise<void>;
   /** Must be durable when it returns. `isClosing`: a write that protects comes next. */
   saveIntent(status: ItemStatus, isClosing: boolean): Promise<void>;
-  announce(notice: Notice): Promise<void>;
+  recordEvent(event: ItemEvent): Promise<void>;
   /** Throws if writing is no longer allowed. */
   beforeWrite(): Promise<void>;
   /** Told that the server was read, and a plan made. */
@@ -27,7 +27,7 @@ export interface Runner {
   settleMs: number;
 }
 
-export interface Outcome extends Pick<Plan<ItemStatus>, 'remark' | 'recheckAt'> {
+export interface Outcome extends Pick<Plan<ItemStatus>, 'advisory' | 'recheckAt'> {
   /** What to remember. Phase and conditions are the caller's to add. */
   status: ItemStatus;
   actions: Action<ItemStatus>[];
@@ -62,10 +62,10 @@ export function changesMade({ actions, unconfirmed = [], failure }: Omit<Outcome
   return [...landed.values(), ...actions];
 }
 
-function removalNotice(
+function removalEvent(
   { verb, field, revokes, inCluster, isQuiet }: AnyAction,
   isCertain: boolean,
-): Notice | undefined {
+): ItemEvent | undefined {
   if (isQuiet) return undefined;
   const did = isCertain ? '' : 'may have ';
   if (revokes) return { type: 'Normal', reason: 'KeyRevoked', message: `${did}revoked ${revokes}` };
@@ -107,7 +107,7 @@ export class Convergence {
     for (let round = 0, waited = false; round < MOST_ROUNDS; round++) {
       const plan = (this.lastPlan = await look(this.status));
       this.#runner.planned?.();
-      if (plan.notice) await this.#runner.announce(plan.notice);
+      if (plan.event) await this.#runner.recordEvent(plan.event);
       this.status = defined({ ...this.status, ...plan.facts });
       const unseen = this.#attempts.choose(plan).actions.filter((action) => this.#attempts.wasSent(action));
       if (unseen.length > 0 && !waited) {
@@ -162,7 +162,7 @@ export class Convergence {
       this.#attempts.succeeded(action);
       this.done.push(action);
       this.#runner.performed?.(action, true);
-      if (action.notice) await this.#runner.announce(action.notice);
+      if (action.event) await this.#runner.recordEvent(action.event);
     }
     if (!failure || mayHaveHappened(action, failure)) {
       if (failure) {
@@ -170,8 +170,8 @@ export class Convergence {
         this.#runner.performed?.(action, false);
       }
       this.status = defined({ ...withIntent(this.status, action), ...record });
-      const notice = failure?.reason === 'InUse' ? undefined : removalNotice(action, !failure);
-      if (notice) await this.#runner.announce(notice);
+      const event = failure?.reason === 'InUse' ? undefined : removalEvent(action, !failure);
+      if (event) await this.#runner.recordEvent(event);
     }
     if (failure?.details.retryAfterMs !== undefined) this.#askedToWait = failure;
     return !failure;
@@ -188,10 +188,10 @@ async function planAtRest(
   context: Context,
 ): Promise<Plan<ItemStatus> | undefined> {
   const plan = context.inBulk && (await look(status, { ...context, backend: context.inBulk }).catch(() => undefined));
-  if (!plan || plan.actions.length > 0 || plan.obstacle || plan.notice) return undefined;
+  if (!plan || plan.actions.length > 0 || plan.obstacle || plan.event) return undefined;
   // One run of `apply` takes its export after its writes.
   if (context.mode.isOneRun) return plan;
-  const isAsItWas = (plan.remark?.reason ?? 'Reconciled') === status.reason;
+  const isAsItWas = (plan.advisory?.reason ?? 'Reconciled') === status.reason;
   return isAsItWas && equal(defined({ ...status, ...plan.facts }), defined(status)) ? plan : undefined;
 }
 
@@ -204,7 +204,7 @@ export async function converge(reconciler: Reconciler, item: Item, context: Cont
       const look = async (status: ItemStatus, through: Context = context): Promise<Plan<ItemStatus>> => {
         const planned = reconciler.plan(desired, await reconciler.observe(desired, status, through), status);
         const plan = await sparingTiers(planned, reconciler.keysIn?.(status) ?? [], context);
-        return { ...plan, remark: withWarnings(plan.remark, item, context.inputs) };
+        return { ...plan, advisory: withWarnings(plan.advisory, item, context.inputs) };
       };
       const atRest = await planAtRest(look, convergence.status, context);
       failures.push(await convergence.follow(atRest ? () => Promise.resolve(atRest) : look));
@@ -217,7 +217,7 @@ export async function converge(reconciler: Reconciler, item: Item, context: Cont
     const closing = await reconciler.resolveClosing?.(item, context);
     if (closing) await bringTo(closing).catch((cause: unknown) => failures.push(asFailure(cause)));
   }
-  const { remark, recheckAt } = convergence.lastPlan ?? {};
+  const { advisory, recheckAt } = convergence.lastPlan ?? {};
   const { status, done: actions, unconfirmed } = convergence;
-  return { status, actions, unconfirmed, failure: together(failures), remark, recheckAt };
+  return { status, actions, unconfirmed, failure: together(failures), advisory, recheckAt };
 }

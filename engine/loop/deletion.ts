@@ -46,7 +46,7 @@ class Deletion {
     if (failure && !this.#isGivenUp(failure, usersWereLeaving)) return this.#wait(failure);
     if (failure) {
       const message = `left ${this.#what} on the server: ${this.#run.explain(failure).message}`;
-      await host.announce({ type: 'Warning', reason: 'LeftBehind', message });
+      await host.recordEvent({ type: 'Warning', reason: 'LeftBehind', message });
     }
     await host.setFinalizer(false);
     return undefined;
@@ -77,7 +77,7 @@ class Deletion {
       if (!(await host.relations.successorOf(item, accessKey))) left.push(accessKey);
     if (left.length === 0) return;
     const message = `it went together with its store, so the key ${left.join(' and ')} still works`;
-    await host.announce({ type: 'Warning', reason: 'KeyRetained', message });
+    await host.recordEvent({ type: 'Warning', reason: 'KeyRetained', message });
   }
 
   async #takeOffServer(): Promise<Failure | undefined> {
@@ -119,7 +119,7 @@ class Deletion {
     if (this.#isLast && !declarers.some(({ presence }) => presence === 'answered'))
       return transient('DeclaredElsewhere', `waiting to see whether ${others}, which declares it too, is at work`);
     const message = `${this.#what} stays for as long as ${others} declares it`;
-    await this.#run.host.announce({ type: 'Normal', reason: 'DeclaredElsewhere', message });
+    await this.#run.host.recordEvent({ type: 'Normal', reason: 'DeclaredElsewhere', message });
     return undefined;
   }
 

@@ -5,7 +5,7 @@ import type { Condition, ItemStatus, Verdict } from '../../schemas/status.ts';
 import type { GraceClock } from './grace-clock.ts';
 import type { Inputs } from './inputs.ts';
 import type { Relations } from '../relations/relations.ts';
-import type { Action, CheckSts, Context, Notice } from './reconciler.ts';
+import type { Action, CheckSts, Context, ItemEvent } from './reconciler.ts';
 import type { ConnectionSecrets } from '../../schemas/keys/connection-secrets.ts';
 import type { ServerSession } from '../store/server-session.ts';
 import type { Mode } from './mode.ts';
@@ -49,9 +49,9 @@ export interface ItemHost {
   beforeWrite?(): Promise<void>;
   recheckAt(time: number): void;
   /** An Event that must not be lost. */
-  announce(notice: Notice): Promise<void>;
+  recordEvent(event: ItemEvent): Promise<void>;
   /** An Event that may be, under load. */
-  mention(notice: Notice): void;
+  queueEvent(event: ItemEvent): void;
   /** Told of each write that succeeded, or that ended in an error and may have taken effect. */
   performed?(action: Action<ItemStatus>, isConfirmed: boolean): void;
 }

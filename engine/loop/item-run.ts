@@ -9,7 +9,7 @@ import type { Declarer } from '../keys/accounting/other-clusters.ts';
 import type { Runner } from './converge.ts';
 import type { ItemHost } from './item-host.ts';
 import { needsFinalizer, reconcilerOf, teamRulesOf } from '../kinds/reconcilers.ts';
-import type { Context, Permission, Reconciler, Remark } from './reconciler.ts';
+import type { Context, Permission, Reconciler, Advisory } from './reconciler.ts';
 import type { Held } from '../tenancy/team-rules.ts';
 import { ServerMemory } from '../store/server-memory.ts';
 import { permissionFor } from '../tenancy/sharing.ts';
@@ -162,7 +162,7 @@ export class ItemRun {
         // The next count of keys adds what is missing.
         await (isClosing ? noting?.catch(() => undefined) : noting);
       },
-      announce: (notice) => host.announce(notice),
+      recordEvent: (event) => host.recordEvent(event),
       beforeWrite: async () => {
         await host.beforeWrite?.();
         await session.beforeWrite(serverId);
@@ -222,7 +222,7 @@ export class ItemRun {
   }
 
   /** `preface` is our own text. */
-  conclude(status: ItemStatus, end: Failure | Remark | undefined, preface = ''): Promise<void> {
+  conclude(status: ItemStatus, end: Failure | Advisory | undefined, preface = ''): Promise<void> {
     const state = end instanceof Failure ? this.explain(end) : { ...RECONCILED, ...end };
     this.#noteExposure(end instanceof Failure ? end : undefined);
     if (this.#allotments.allotted && !(end instanceof Failure)) this.#allotments.allotted = allotmentFor(this.item);
@@ -233,9 +233,9 @@ export class ItemRun {
   #mayOweClosing(failure: Failure): boolean {
     const { metadata, status = {} } = this.item;
     const keys = this.reconciler.keysIn?.(status) ?? [];
-    const hasNews = metadata.deletionTimestamp !== undefined || status.observedGeneration !== metadata.generation;
+    const isEdited = metadata.deletionTimestamp !== undefined || status.observedGeneration !== metadata.generation;
     const isRefused = failure.parts.some(({ reason }) => reason === 'NotShared');
-    return keys.length > 1 || (keys.length > 0 && (hasNews || isRefused || this.#notClosed !== undefined));
+    return keys.length > 1 || (keys.length > 0 && (isEdited || isRefused || this.#notClosed !== undefined));
   }
 
   /** It gets a Warning of its own, because the item's reason may be another failure's, and no news. */
@@ -250,7 +250,7 @@ export class ItemRun {
     if (!exposing && (this.#hasPlanned || !failure)) this.#notClosed = undefined;
     if (!exposing) return;
     const message = shorten(`keys or rules that should have ended may still work: ${this.explain(exposing).message}`);
-    if (!this.#notClosed) this.host.mention({ type: 'Warning', reason: 'NotClosed', message });
+    if (!this.#notClosed) this.host.queueEvent({ type: 'Warning', reason: 'NotClosed', message });
     this.#notClosed = condition(ACCESS_CLOSED, false, 'NotClosed', message);
   }
 

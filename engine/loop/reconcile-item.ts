@@ -31,7 +31,7 @@ async function bringToSpec(run: ItemRun, refusal: Failure | undefined): Promise<
   if (!memory.hasMoved) return stored;
   if (outcome.status.owned) {
     const message = `${MOVED}. What is on the earlier one stays as it was, with its objects and keys`;
-    if (item.status?.serverId) await host.announce({ type: 'Warning', reason: 'ServerChanged', message });
+    if (item.status?.serverId) await host.recordEvent({ type: 'Warning', reason: 'ServerChanged', message });
     return stored;
   }
   const isRefused = !refusal && outcome.failure?.severity === 'permanent';
@@ -71,9 +71,9 @@ async function attempt(run: ItemRun): Promise<Outcome> {
 }
 
 /** Revoked keys have Events of their own. Drift is a change on the server while nothing changed on our side. */
-function mentionChanges({ item, host }: ItemRun, outcome: Outcome): void {
+function reportChanges({ item, host }: ItemRun, outcome: Outcome): void {
   const { status, failure } = outcome;
-  const othersChanged = host.relations.takeNews(item);
+  const othersChanged = host.relations.hasFollowedChanged(item);
   const changes = changesMade(outcome).filter(
     ({ revokes, verb, isQuiet }) => !isQuiet && (!revokes || verb !== 'delete'),
   );
@@ -88,7 +88,7 @@ function mentionChanges({ item, host }: ItemRun, outcome: Outcome): void {
   const isRestored = changes.some(({ restores }) => restores);
   const isDrift = isRestored || (wasAtRest && !isOurDoing && equal(status, item.status));
   const message = shorten(changes.map(({ verb, field }) => `${verb}d ${field}`).join(', '));
-  host.mention({ type: 'Normal', reason: isDrift ? 'DriftRepaired' : 'Changed', message });
+  host.queueEvent({ type: 'Normal', reason: isDrift ? 'DriftRepaired' : 'Changed', message });
 }
 
 /** An item that has become Orphan keeps its finalizer until the ledger no longer has its access. */
@@ -110,10 +110,10 @@ export async function reconcileItem(host: ItemHost): Promise<Failure | undefined
 
   const outcome = await attempt(run);
   const { status, failure } = outcome;
-  mentionChanges(run, outcome);
+  reportChanges(run, outcome);
   if (failure?.severity === 'stale' && outcome.actions.length === 0 && !run.hasSaved) return failure;
   if (outcome.recheckAt) host.recheckAt(outcome.recheckAt);
-  await run.conclude(status, failure ?? outcome.remark);
+  await run.conclude(status, failure ?? outcome.advisory);
   if (needsFinalizer({ ...item, status })) return failure;
   return together([failure, await dropFinalizer(run)]);
 }

@@ -9,7 +9,7 @@ import type { Inputs } from './inputs.ts';
 import type { Mode } from './mode.ts';
 import type { Survey } from '../store/survey.ts';
 import type { Sharing } from '../../schemas/kinds/object-store/sharing.ts';
-import type { Accounting, Entry, Holding } from '../keys/accounting/holdings.ts';
+import type { Accounting, LedgerEntry, Holding } from '../keys/accounting/holdings.ts';
 import type { StsSettings } from '../../schemas/keys/sts.ts';
 import type { Risk } from '../../schemas/kinds/object-store/risks.ts';
 import type { RemovalNotes } from '../store/removal-notes.ts';
@@ -32,7 +32,7 @@ export interface Found {
 }
 
 /** Worth telling of an item that is Ready. */
-export interface Remark {
+export interface Advisory {
   reason: Reason;
   message: string;
 }
@@ -91,7 +91,7 @@ export interface Context {
   /** What the ledger has under the item's name, and no status does. It is known once keys have been counted. */
   leftBehind?(): Holding[];
   /** The ledger's entry for the resource that a handover gave that keyring. */
-  handedOver?(keyring: string): Promise<Entry | undefined>;
+  handedOver?(keyring: string): Promise<LedgerEntry | undefined>;
   /** The other resource that has keys on that keyring of this server. */
   keyringHolder?(keyring: string): Promise<Item | undefined>;
   /** The item's status was about another server. */
@@ -111,7 +111,7 @@ export interface Action<Status> {
   /** Why a reviewer should look twice. */
   risk?: string;
   /** Announced once it has succeeded. */
-  notice?: Notice;
+  event?: ItemEvent;
   /** It takes access away, or keeps objects from being deleted. Such writes go first, and are never given up. */
   protects?: boolean;
   /** The access key that it ends, in words. */
@@ -150,7 +150,7 @@ export interface Action<Status> {
   run(context: Context): Promise<Partial<Status> | void>;
 }
 
-export interface Notice {
+export interface ItemEvent {
   type: 'Normal' | 'Warning';
   reason: Reason;
   message: string;
@@ -163,8 +163,8 @@ export interface Plan<Status> {
   /** What keeps the item from being Ready even after the actions. */
   obstacle?: Failure;
   /** Announced before the first write. */
-  notice?: Notice;
-  remark?: Remark;
+  event?: ItemEvent;
+  advisory?: Advisory;
   /** When time alone will call for an action, in milliseconds since 1970. */
   recheckAt?: number;
 }

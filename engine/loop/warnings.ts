@@ -3,7 +3,7 @@ import { descriptorOf } from '../../schemas/kinds/items.ts';
 import { shorten } from '../../schemas/validation/limits.ts';
 import { formatProblems } from '../../schemas/validation/validate.ts';
 import type { Inputs } from './inputs.ts';
-import type { Remark } from './reconciler.ts';
+import type { Advisory } from './reconciler.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
 import { isExempt } from '../../schemas/validation/substitution.ts';
 
@@ -14,9 +14,11 @@ export function warningsOf(item: KubeObject, inputs: Inputs): Problem[] {
 }
 
 /** The plan's own remark, with the item's warnings. */
-export function withWarnings(remark: Remark | undefined, item: KubeObject, inputs: Inputs): Remark | undefined {
+export function withWarnings(advisory: Advisory | undefined, item: KubeObject, inputs: Inputs): Advisory | undefined {
   const warnings = warningsOf(item, inputs);
-  if (warnings.length === 0) return remark;
+  if (warnings.length === 0) return advisory;
   const message = shorten(formatProblems(warnings));
-  return remark ? { ...remark, message: `${remark.message}; ${message}` } : { reason: 'LikelySubstituted', message };
+  return advisory
+    ? { ...advisory, message: `${advisory.message}; ${message}` }
+    : { reason: 'LikelySubstituted', message };
 }

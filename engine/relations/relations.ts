@@ -25,7 +25,7 @@ export interface Successor {
 const namesOf = (item: Item): string[] => reconcilerOf(item).namesOf(item);
 const isPassingOn = (item: Item): boolean => isLeaving(item) && reconcilerOf(item).inherit !== undefined;
 
-const standing = (item: Item | undefined): string =>
+const standingOf = (item: Item | undefined): string =>
   item ? `${stateOf(item)} ${isLeaving(item)} ${item.status?.owned} ${namesOf(item).join()}` : '';
 const limitsTopic = ({ kind, metadata }: Item, store: string): string =>
   `${kind} ${store} limits of ${metadata.namespace}`;
@@ -41,7 +41,7 @@ export class Relations {
   readonly #waiting = new Map<string, Map<string, Item>>();
   /** By kind and key, the names that each of them waits for. */
   readonly #awaited = new Map<string, Set<string>>();
-  readonly #withNews = new Set<string | undefined>();
+  readonly #followedChanged = new Set<string | undefined>();
 
   constructor(index: ItemIndex, wake: (item: Item) => void) {
     this.#index = index;
@@ -53,16 +53,20 @@ export class Relations {
     const versions = [before, after].filter((item) => item !== undefined);
     for (const item of equal(before?.status?.allotted, after?.status?.allotted) ? [] : versions)
       for (const store of storesOf(item)) this.#release(limitsTopic(item, store));
-    if (before && before.metadata.uid !== after?.metadata.uid) this.#withNews.delete(before.metadata.uid);
+    if (before && before.metadata.uid !== after?.metadata.uid) this.#followedChanged.delete(before.metadata.uid);
     // After an edit it looks again, and then waits for what it still needs.
     if (before && before.metadata.generation !== after?.metadata.generation) this.stopWaiting(before);
-    const isNews = standing(before) !== standing(after);
-    for (const item of isNews && this.#waiting.size > 0 ? versions : [])
+    const isStandingChanged = standingOf(before) !== standingOf(after);
+    for (const item of isStandingChanged && this.#waiting.size > 0 ? versions : [])
       for (const name of namesOf(item)) this.#release(nameTopic(item.kind, name));
-    if (!isNews && before?.metadata.generation === after?.metadata.generation && equal(before?.status, after?.status))
+    if (
+      !isStandingChanged &&
+      before?.metadata.generation === after?.metadata.generation &&
+      equal(before?.status, after?.status)
+    )
       return;
     for (const follower of versions.flatMap((item) => this.followersOf(item))) {
-      this.#withNews.add(follower.metadata.uid);
+      this.#followedChanged.add(follower.metadata.uid);
       this.#wake(follower);
     }
   }
@@ -72,8 +76,8 @@ export class Relations {
   }
 
   /** Whether something that the item follows has changed since this was last asked. */
-  takeNews({ metadata }: Item): boolean {
-    return this.#withNews.delete(metadata.uid);
+  hasFollowedChanged({ metadata }: Item): boolean {
+    return this.#followedChanged.delete(metadata.uid);
   }
 
   find(asker: Item, kind: ItemKind, reference: Reference): Found | undefined {

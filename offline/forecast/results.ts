@@ -42,8 +42,8 @@ function resourceChanges(now: Item | undefined, { item, isGone }: ItemOutcome, s
   return [defined({ action: 'update', field: 'deletionPolicy', before, after, risk: POLICY_RISKS[after] })];
 }
 
-function noteOn({ item, isGone, notices }: ItemOutcome, hidden: string[]): Result['note'] {
-  const told = notices.filter(({ reason }) => !SAID_BY_THE_ACTIONS.includes(reason) && !hidden.includes(reason));
+function noteOn({ item, isGone, events }: ItemOutcome, hidden: string[]): Result['note'] {
+  const told = events.filter(({ reason }) => !SAID_BY_THE_ACTIONS.includes(reason) && !hidden.includes(reason));
   if (told[0]) return { reason: told[0].reason, message: [...new Set(told.map(({ message }) => message))].join('; ') };
   const { phase, reason = '', message = '', owned } = item.status ?? {};
   if (!isGone) return phase === 'Ready' && reason !== 'Reconciled' ? { reason, message } : undefined;
@@ -63,16 +63,16 @@ function errorOf({ item, isGone, failure }: ItemOutcome): Result['error'] {
   return { reason, message };
 }
 
-/** `hiddenNotices`: reasons that say nothing true here. */
+/** `hiddenEvents`: reasons that say nothing true here. */
 export function itemResult(
   now: Item | undefined,
   outcome: ItemOutcome,
-  hiddenNotices: string[],
+  hiddenEvents: string[],
   storeStays: boolean,
 ): Result {
   const { item, actions } = outcome;
   const changes = [...resourceChanges(now, outcome, storeStays), ...changesMade(outcome).flatMap(changesOf)];
-  const result = resultFor(item, { changes, note: noteOn(outcome, hiddenNotices), error: errorOf(outcome) });
+  const result = resultFor(item, { changes, note: noteOn(outcome, hiddenEvents), error: errorOf(outcome) });
   // A suffix comes from the uid that the API server has yet to give.
   const guessed =
     !now &&

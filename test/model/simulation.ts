@@ -259,9 +259,9 @@ export class Simulation {
         durably(
           () => (stored.status = asStored({ ...status, ...verdict, conditions, observedGeneration: generation })),
         ),
-      announce: (notice) => durably(() => this.events.push({ ...notice, name })),
+      recordEvent: (event) => durably(() => this.events.push({ ...event, name })),
       performed: (action, isConfirmed) => isConfirmed && this.performed.push({ item, action }),
-      mention: (notice) => this.events.push({ ...notice, name }),
+      queueEvent: (event) => this.events.push({ ...event, name }),
     };
   }
 

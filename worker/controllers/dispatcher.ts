@@ -19,11 +19,11 @@ export interface Controller<T extends KubeObject> {
   /** By default, the store's. */
   laneOf?(object: T): string;
   /** Resolves to what kept the object from being Ready, and rejects if it could not even say so. */
-  reconcile(object: T, hasNews: boolean): Promise<Failure | undefined>;
+  reconcile(object: T, isAfterChange: boolean): Promise<Failure | undefined>;
   /** In place of `reconcile`, while the store is not open to this shard. */
   whileClosed?(object: T): Promise<Failure | undefined>;
   /** Whether access may be waiting to be closed, which only a look at the server would tell. */
-  mayHaveToClose?(object: T, hasNews: boolean): boolean;
+  mayHaveToClose?(object: T, isAfterChange: boolean): boolean;
   /** It keeps the heartbeat, and so runs at least that often, whatever the outcome. */
   beats?: boolean;
   /** The least pause before a routine run, given how long the last took. */
@@ -44,7 +44,7 @@ export class Dispatcher {
   /** Only for stores whose retries back off. */
   readonly #failedRuns = new Map<string, number>();
   /** Those that were woken by a change, and have not had a run since that got to its end. */
-  readonly #withNews = new Set<string>();
+  readonly #wokenByChange = new Set<string>();
   readonly #alarms = new Alarms((key, priority) => this.#enqueue(key, priority));
   /** The reconciles that are running, each with its store. */
   readonly #atWork = new Map<Promise<unknown>, string>();
@@ -85,7 +85,7 @@ export class Dispatcher {
 
   wake(object: KubeObject, priority: Priority, delayMs = 0): void {
     if (priority === 'change') this.#failedRuns.delete(idOf(object));
-    if (priority !== 'routine' && this.#find(idOf(object)).object) this.#withNews.add(idOf(object));
+    if (priority !== 'routine' && this.#find(idOf(object)).object) this.#wokenByChange.add(idOf(object));
     if (delayMs > 0) this.#alarms.set(idOf(object), priority, delayMs);
     else this.#enqueue(idOf(object), priority);
   }
@@ -125,18 +125,18 @@ export class Dispatcher {
     this.#alarms.cancel(key);
     this.#staleRuns.delete(key);
     this.#failedRuns.delete(key);
-    this.#withNews.delete(key);
+    this.#wokenByChange.delete(key);
   }
 
   /** Undefined if there is nothing to do. When a store opens, all of it is woken. */
   #start(
     controller: Controller<KubeObject>,
     object: KubeObject,
-    hasNews: boolean,
+    isAfterChange: boolean,
   ): Promise<Failure | undefined> | undefined {
     const storeKey = controller.storeOf(object);
     if (!this.#shard.isOpen(storeKey)) return controller.whileClosed?.(object);
-    const work = controller.reconcile(object, hasNews);
+    const work = controller.reconcile(object, isAfterChange);
     this.#atWork.set(work, storeKey);
     return work.finally(() => this.#atWork.delete(work));
   }
@@ -146,9 +146,9 @@ export class Dispatcher {
     const staleRuns = this.#staleRuns.get(key) ?? 0;
     this.#staleRuns.delete(key);
     this.#alarms.cancel(key);
-    const hasNews = this.#withNews.delete(key);
+    const isAfterChange = this.#wokenByChange.delete(key);
     const stopTimer = this.#metrics.reconcileSeconds.startTimer();
-    const work = controller && object && this.#start(controller, object, hasNews);
+    const work = controller && object && this.#start(controller, object, isAfterChange);
     if (!work) return;
 
     const [kind = ''] = key.split(' ');
@@ -160,8 +160,8 @@ export class Dispatcher {
     if (failure?.severity === 'stale' && staleRuns < MOST_STALE_RUNS) this.#staleRuns.set(key, staleRuns + 1);
     else if (failure?.severity === 'stale') failure = transient(failure.reason, failure.message);
 
-    if (hasNews && failure && failure.severity !== 'permanent') this.#withNews.add(key);
-    const mayHaveToClose = controller.mayHaveToClose?.(object, hasNews);
+    if (isAfterChange && failure && failure.severity !== 'permanent') this.#wokenByChange.add(key);
+    const mayHaveToClose = controller.mayHaveToClose?.(object, isAfterChange);
     const pace = this.#paceOf(controller.storeOf(object));
     const failedRuns = this.#failedRuns.get(key) ?? 0;
     if (failure && pace.longestRetryMs > pace.retryMs) this.#failedRuns.set(key, failedRuns + 1);

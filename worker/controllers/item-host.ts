@@ -16,7 +16,7 @@ import { isStoreGoing } from '../stores/store-going.ts';
 /** Kubernetes, as the engine sees it while it reconciles one item. */
 export function hostOf(
   item: Item,
-  hasNews: boolean,
+  isAfterChange: boolean,
   {
     client,
     view,
@@ -51,7 +51,7 @@ export function hostOf(
     statusFromApply: (session, serverId) => mirrors.of(storeKeyOf(item), session).statusFor(item, serverId),
     open: (ready) => sessions.open(ready),
     inBulk: (session, serverId) =>
-      hasNews || !isAtRest(item, view) ? undefined : resyncReads.of(storeKeyOf(item), session, serverId),
+      isAfterChange || !isAtRest(item, view) ? undefined : resyncReads.of(storeKeyOf(item), session, serverId),
     refresh: (kind, key) => view.refresh(kind, key),
     isStoreGoing: () => isStoreGoing(client, item),
     setFinalizer: (wanted) => writer.setFinalizer(FINALIZER, wanted),
@@ -60,10 +60,10 @@ export function hostOf(
       const delayMs = Math.max(time - Date.now(), 1);
       if (delayMs < 2 * paceOf(store, settings).resyncMs) dispatcher.wake(item, 'normal', delayMs);
     },
-    announce: (notice) => events.recordNow(item, notice),
-    mention(notice) {
-      if (notice.reason === 'DriftRepaired') metrics.driftRepairs.inc({ kind: item.kind });
-      events.record(item, notice);
+    recordEvent: (event) => events.recordNow(item, event),
+    queueEvent(event) {
+      if (event.reason === 'DriftRepaired') metrics.driftRepairs.inc({ kind: item.kind });
+      events.record(item, event);
     },
   };
 }

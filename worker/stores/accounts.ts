@@ -1,4 +1,4 @@
-import { Accountant, type Account, type AccountingHost } from '../../engine/keys/accounting/accountant.ts';
+import { Accountant, type KeyCount, type AccountingHost } from '../../engine/keys/accounting/accountant.ts';
 import { resourceOf } from '../../engine/keys/accounting/holdings.ts';
 import { entriesOf, Ledger } from '../../engine/keys/accounting/ledger.ts';
 import { TierRecords } from '../../engine/keys/accounting/tier-records.ts';
@@ -39,7 +39,7 @@ function listOf(texts: string[]): string {
 }
 
 /** A store has it only while something is amiss. */
-function conditionFor({ orphans, unknown, mayReplace = [], failure }: Account): Condition | undefined {
+function conditionFor({ orphans, unknown, mayReplace = [], failure }: KeyCount): Condition | undefined {
   if (orphans.length > 0) {
     const keys = listOf(orphans.map((entry) => `${entry.keys?.join(' and ')} of ${resourceOf(entry)}`));
     const message = `keys whose resource is gone are switched off: apply it again, or delete them on the server: ${keys}`;
@@ -179,7 +179,7 @@ async function countKeys(store: ObjectStore, services: Services, dispatcher: Dis
   const result = await counting.catch(asFailure);
   // An outage is the store's own news.
   if (result instanceof Failure && result.severity !== 'permanent') return result;
-  const account: Account =
+  const account: KeyCount =
     result instanceof Failure ? { withStrayKeys: [], orphans: [], unknown: [], failure: result } : result;
 
   if (account.isWaiting)

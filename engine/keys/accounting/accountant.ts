@@ -4,8 +4,8 @@ import { asFailure, together, type Failure } from '../../../failures/failure.ts'
 import type { Item, ItemKind } from '../../../schemas/kinds/items.ts';
 import { FINALIZER, isLeaving, idOf, keyOf } from '../../../schemas/resource.ts';
 import { reconcilerOf } from '../../kinds/reconcilers.ts';
-import { resourceOf, type Entry, type Terms } from './holdings.ts';
-import { hasCarer, hasLeftWith, isAtWorkHere, isOnItsWay, recordedKeys, wentWithItsStore } from './carers.ts';
+import { resourceOf, type LedgerEntry, type Terms } from './holdings.ts';
+import { hasOwner, hasLeftWith, isAtWorkHere, isOnItsWay, recordedKeys, wentWithItsStore } from './owners.ts';
 import { isSwitchedOff } from './entry-names.ts';
 import { accountingOf, entriesOf, type Ledger } from './ledger.ts';
 import { runsPools, Succession } from './succession.ts';
@@ -38,14 +38,14 @@ export interface AccountingHost {
   /** Throws if writing is no longer allowed. */
   beforeWrite(): Promise<void>;
   /** `hasLeft`: its resource is there, and names another store. */
-  closed(entry: Entry, what: string, hasLeft?: boolean): Promise<void>;
+  closed(entry: LedgerEntry, what: string, hasLeft?: boolean): Promise<void>;
 }
 
-export interface Account {
+export interface KeyCount {
   /** Items that have a key on the server which their status lacks. Their own reconcile ends it. */
   withStrayKeys: Item[];
   /** Keys of ours whose resource is gone, and that have no rights now. */
-  orphans: Entry[];
+  orphans: LedgerEntry[];
   /** Generated keys that neither a resource nor the ledger knows. They may be anyone's. */
   unknown: string[];
   /** Clusters without an id that may have made those, and that this one may be replacing. */
@@ -81,7 +81,7 @@ export class Accountant {
     this.#graceMs = graceMs;
   }
 
-  async count(cluster: AccountingHost): Promise<Account> {
+  async count(cluster: AccountingHost): Promise<KeyCount> {
     const host: AccountingHost = {
       ...cluster,
       items: () => cluster.items().filter(isLookedAfter),
@@ -136,7 +136,7 @@ export class Accountant {
     };
   }
 
-  async #addAll(held: Map<string, Entry>, host: AccountingHost): Promise<void> {
+  async #addAll(held: Map<string, LedgerEntry>, host: AccountingHost): Promise<void> {
     for (const [name, entry] of await host.ledger.lacking(held)) {
       await host.beforeWrite();
       await host.ledger.add(name, entry);
@@ -147,8 +147,12 @@ export class Accountant {
     }
   }
 
-  async #readUnheld(names: string[], held: Map<string, Entry>, host: AccountingHost): Promise<Map<string, Entry>> {
-    const unheld = new Map<string, Entry>();
+  async #readUnheld(
+    names: string[],
+    held: Map<string, LedgerEntry>,
+    host: AccountingHost,
+  ): Promise<Map<string, LedgerEntry>> {
+    const unheld = new Map<string, LedgerEntry>();
     for (const name of names.filter((listed) => !held.has(listed))) {
       const entry = await host.ledger.read(name);
       if (entry && host.watches(entry.namespace)) unheld.set(name, entry);
@@ -157,7 +161,7 @@ export class Accountant {
   }
 
   async #settleAll(
-    unheld: Map<string, Entry>,
+    unheld: Map<string, LedgerEntry>,
     listed: Set<string>,
     host: AccountingHost,
     failures: Failure[],
@@ -183,22 +187,27 @@ export class Accountant {
   }
 
   /** Keys that were switched off are reported until they are deleted, or their resource is back. */
-  async #follow(name: string, entry: Entry, listed: Set<string>, host: AccountingHost): Promise<Orphan | undefined> {
+  async #follow(
+    name: string,
+    entry: LedgerEntry,
+    listed: Set<string>,
+    host: AccountingHost,
+  ): Promise<Orphan | undefined> {
     const keys = entry.keys?.filter((accessKey) => listed.has(accessKey)) ?? [];
-    if (keys.length > 0 && !hasCarer(entry, host.items(), host)) return { ...entry, keys, isOff: true };
+    if (keys.length > 0 && !hasOwner(entry, host.items(), host)) return { ...entry, keys, isOff: true };
     await host.beforeWrite();
     await host.ledger.remove(name);
     return undefined;
   }
 
-  async #settle(name: string, entry: Entry, host: Count): Promise<Orphan | undefined> {
+  async #settle(name: string, entry: LedgerEntry, host: Count): Promise<Orphan | undefined> {
     const { backend, ledger, clusterId } = host;
     const kind = entry.kind as ItemKind;
     const accounting = accountingOf(entry);
     const isAwaited = (): boolean => isOnItsWay(name, entry, host.items(), host.store);
     if (!accounting || isAwaited()) return undefined;
     const forget = (): Promise<undefined> => host.beforeWrite().then(() => ledger.remove(name).then(() => undefined));
-    if (wentWithItsStore(entry, host.store) || hasCarer(entry, host.items(), host)) return forget();
+    if (wentWithItsStore(entry, host.store) || hasOwner(entry, host.items(), host)) return forget();
 
     const { keys, closings, members } = await accounting.findLeftover(entry, backend, clusterId);
     if (keys.length + closings.length === 0) return forget();
@@ -208,10 +217,10 @@ export class Accountant {
     if (isAwaited() || !(await ledger.has(name))) return undefined;
     // A store outlasts its items while it is being deleted, and that takes nobody's access away.
     if (entry.storeUid !== undefined && (await host.isStoreGoing())) return undefined;
-    const mayCare = everywhere.filter(
+    const mayOwn = everywhere.filter(
       (item) => storeKeyOf(item) === keyOf(host.store) || isAtWorkHere(item, host.listed),
     );
-    if (hasCarer(entry, mayCare, host)) return forget();
+    if (hasOwner(entry, mayOwn, host)) return forget();
     const left = everywhere.find((item) => hasLeftWith(entry, item, host.store));
     if ((await ledger.declarersOf([entry], backend)).length > 0) {
       await host.beforeWrite();
@@ -233,7 +242,7 @@ export class Accountant {
   }
 
   /** A resource that has gone to another store keeps what it has here, for as long as it could have it if it had stayed. */
-  async #holdToTerms(entry: Entry, item: Item, host: Count): Promise<Orphan> {
+  async #holdToTerms(entry: LedgerEntry, item: Item, host: Count): Promise<Orphan> {
     const { backend, clusterId, store, ownerOf } = host;
     const terms = {
       item,
@@ -252,7 +261,7 @@ export class Accountant {
   }
 }
 
-type Orphan = Entry & { isOff?: boolean; hasLeft?: boolean };
+type Orphan = LedgerEntry & { isOff?: boolean; hasLeft?: boolean };
 
 /** What the entries of one count share. */
 interface Count extends AccountingHost, Pick<Terms, 'ownerOf'> {

@@ -1,6 +1,6 @@
 // A stored format: `ledger/<the store's namespace>/<its name>/<digest of the entry>`, with one of these endings or none.
 import { isObject, parseJson } from '../../../schemas/values/json.ts';
-import type { Entry } from './holdings.ts';
+import type { LedgerEntry } from './holdings.ts';
 
 export const LEDGERS = 'ledger/';
 /** Its keys are switched off. */
@@ -15,9 +15,9 @@ export const QUESTION = 'asked-by.';
 export const isSwitchedOff = (name: string): boolean => name.endsWith(OFF);
 export const isEntryName = (name: string): boolean => name !== RAN_POOLS && !name.startsWith(QUESTION);
 
-export function parseEntry(text: string | undefined): Entry | undefined {
+export function parseEntry(text: string | undefined): LedgerEntry | undefined {
   const fields = parseJson(text ?? '');
   const isEntry =
     isObject(fields) && [fields.kind, fields.namespace, fields.name].every((field) => typeof field === 'string');
-  return isEntry ? (fields as unknown as Entry) : undefined;
+  return isEntry ? (fields as unknown as LedgerEntry) : undefined;
 }

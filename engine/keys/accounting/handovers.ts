@@ -1,4 +1,4 @@
-import type { Entry } from './holdings.ts';
+import type { LedgerEntry } from './holdings.ts';
 
 // A stored format: `handed-over/<keyring>` holds the whole key of that keyring's latest entry, in any store's ledger.
 const PREFIX = 'handed-over/';
@@ -17,11 +17,11 @@ export interface Records {
  */
 export class Handovers {
   readonly #records: Records;
-  readonly #isHandedOver: (entry: Entry) => boolean;
+  readonly #isHandedOver: (entry: LedgerEntry) => boolean;
   /** The entries whose pointer is known to be right, or not to be needed. */
   #checked = new Set<string>();
 
-  constructor(records: Records, isHandedOver: (entry: Entry) => boolean) {
+  constructor(records: Records, isHandedOver: (entry: LedgerEntry) => boolean) {
     this.#records = records;
     this.#isHandedOver = isHandedOver;
   }
@@ -30,12 +30,12 @@ export class Handovers {
     return this.#records.get(PREFIX + keyring);
   }
 
-  mayNeedPointer(key: string, { keyring }: Entry): boolean {
+  mayNeedPointer(key: string, { keyring }: LedgerEntry): boolean {
     return keyring !== undefined && !this.#checked.has(key);
   }
 
   /** A keyring that has come back to its namesake has a pointer to correct. */
-  async pointTo(key: string, entry: Entry): Promise<void> {
+  async pointTo(key: string, entry: LedgerEntry): Promise<void> {
     if (!this.mayNeedPointer(key, entry)) return;
     const found = await this.#records.get(PREFIX + entry.keyring);
     if (found === undefined ? this.#isHandedOver(entry) : found !== key)
@@ -44,7 +44,7 @@ export class Handovers {
   }
 
   /** Given all that are held and on the server, one list spares `pointTo` a read for each. */
-  async review(held: Map<string, Entry>): Promise<void> {
+  async review(held: Map<string, LedgerEntry>): Promise<void> {
     this.#checked = new Set([...this.#checked].filter((key) => held.has(key)));
     const unchecked = [...held].filter(([key, entry]) => this.mayNeedPointer(key, entry));
     if (unchecked.length === 0) return;

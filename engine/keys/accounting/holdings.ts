@@ -24,7 +24,7 @@ export interface Holding {
 }
 
 /** A stored format. A holding, and the resource that had it. */
-export interface Entry extends Holding {
+export interface LedgerEntry extends Holding {
   kind: string;
   namespace: string;
   name: string;
@@ -32,7 +32,7 @@ export interface Entry extends Holding {
   keys?: string[];
 }
 
-export const resourceOf = ({ kind, namespace, name }: Entry): string => `${kind} ${objectKey(namespace, name)}`;
+export const resourceOf = ({ kind, namespace, name }: LedgerEntry): string => `${kind} ${objectKey(namespace, name)}`;
 
 /** What is left of a holding whose resource is gone. */
 export interface Leftover {
@@ -65,12 +65,12 @@ export interface Accounting<Spec, Status> {
   /** Whether a resource that names another store is the one that had the holding, and not a new one of its name. */
   cameFrom?(item: Resource<Spec, Status>, holding: Holding): boolean;
   /** Whether its keyring is not named after its resource, as after a handover. `clusters`: what this one has been called. */
-  isHandedOver?(entry: Entry, clusters: string[]): boolean;
+  isHandedOver?(entry: LedgerEntry, clusters: string[]): boolean;
   /** The keyrings that the item has, or had, keys on. */
   keyringsOf?(item: Resource<Spec, Status>): { owner: KeyOwner; parent?: string }[];
   /** Without `terms`, nothing may stay. */
   findLeftover(
-    entry: Entry,
+    entry: LedgerEntry,
     backend: Backend,
     clusterId: string | undefined,
     terms?: Terms<Spec, Status>,

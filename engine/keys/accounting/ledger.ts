@@ -8,7 +8,7 @@ import { isEntryName, LEDGERS, LET_GO, OFF, parseEntry, QUESTION, RAN_POOLS } fr
 import { OtherClusters, type Declarer, type Namesake } from './other-clusters.ts';
 import { RollCall } from './roll-call.ts';
 import { Handovers, type Records } from './handovers.ts';
-import { resourceOf, type Entry, type Holding } from './holdings.ts';
+import { resourceOf, type LedgerEntry, type Holding } from './holdings.ts';
 import type { ObjectStore } from '../../../schemas/kinds/object-store/object-store.ts';
 import { isOrphaned } from '../../../schemas/kinds/definitions.ts';
 import { unlessRefused } from './refusals.ts';
@@ -20,16 +20,16 @@ const PATIENCE_MS = 180_000;
 
 type AnyReconciler = (typeof RECONCILERS)[ItemKind];
 
-export function entryFor(item: Item, holding: Holding): Entry {
+export function entryFor(item: Item, holding: Holding): LedgerEntry {
   return { kind: item.kind, namespace: namespaceOf(item), name: item.metadata.name, ...holding };
 }
 
 /** An entry is read from the server, so its kind may be one that we do not know. */
-export function accountingOf({ kind }: Entry): AnyReconciler['accounting'] {
+export function accountingOf({ kind }: LedgerEntry): AnyReconciler['accounting'] {
   return (RECONCILERS[kind as ItemKind] as AnyReconciler | undefined)?.accounting;
 }
 
-function byName(item: Item, holdings: Holding[]): Map<string, Entry> {
+function byName(item: Item, holdings: Holding[]): Map<string, LedgerEntry> {
   const entries = holdings.map((holding) => entryFor(item, holding));
   return new Map(entries.map((entry) => [digestOf(entry), entry]));
 }
@@ -40,13 +40,13 @@ function accessOf(item: Item, { metadata }: ObjectStore): Holding[] {
 }
 
 /** By name. */
-export function entriesOf(item: Item, store: ObjectStore): Map<string, Entry> {
+export function entriesOf(item: Item, store: ObjectStore): Map<string, LedgerEntry> {
   const holdings = reconcilerOf(item).accounting?.holdingsOf?.(item) ?? [];
   return byName(item, [...holdings, ...(isOrphaned(item) ? [] : accessOf(item, store))]);
 }
 
 /** Whether the ledger of any store of that cluster has the entry. */
-export async function isInLedgerOf(cluster: string, entry: Entry, records: RecordApi): Promise<boolean> {
+export async function isInLedgerOf(cluster: string, entry: LedgerEntry, records: RecordApi): Promise<boolean> {
   const keys = await records.list(HEARTBEAT_PREFIX + cluster, LEDGERS);
   return keys.some((key) => key.endsWith(`/${digestOf(entry)}`));
 }
@@ -65,7 +65,7 @@ export class Ledger {
   #names = new Set<string>();
   #hasBucket = false;
   /** Only those that had to be read, which never change. */
-  readonly #entries = new Map<string, Entry | undefined>();
+  readonly #entries = new Map<string, LedgerEntry | undefined>();
   /** The names of those, by resource. After a restore every resource asks. */
   readonly #namesOf = new Map<string, Set<string>>();
 
@@ -134,7 +134,7 @@ export class Ledger {
   }
 
   /** For a keyring that was ever handed over, the entry of the last resource to have it, on whichever store. */
-  async handedOver(keyring: string): Promise<Entry | undefined> {
+  async handedOver(keyring: string): Promise<LedgerEntry | undefined> {
     const key = await this.#handovers.entryKeyOf(keyring);
     return key ? parseEntry(await this.#lookUp(key)) : undefined;
   }
@@ -148,7 +148,7 @@ export class Ledger {
     return [...(this.#namesOf.get(idOf(item)) ?? [])].flatMap((name) => this.#entries.get(name) ?? []);
   }
 
-  #remember(name: string, entry: Entry | undefined): void {
+  #remember(name: string, entry: LedgerEntry | undefined): void {
     this.#entries.set(name, entry);
     if (!entry) return;
     const resource = resourceOf(entry);
@@ -185,13 +185,13 @@ export class Ledger {
   }
 
   /** The other clusters that declare any of these entries' access too. */
-  declarersOf(entries: Entry[], backend: Backend): Promise<Declarer[]> {
+  declarersOf(entries: LedgerEntry[], backend: Backend): Promise<Declarer[]> {
     const shareable = entries.filter((entry) => accountingOf(entry)?.isShareable);
     return this.#others.declaring(shareable, backend);
   }
 
   /** Other clusters no longer take the entry for a reason to keep its access, while our counts go on watching it. */
-  async letGo(name: string, entry: Entry): Promise<void> {
+  async letGo(name: string, entry: LedgerEntry): Promise<void> {
     if (name.endsWith(LET_GO)) return;
     await this.add(name + LET_GO, entry);
     await this.remove(name);
@@ -212,14 +212,14 @@ export class Ledger {
   }
 
   /** Undefined for one that is gone, or that is not an entry. */
-  async read(name: string): Promise<Entry | undefined> {
+  async read(name: string): Promise<LedgerEntry | undefined> {
     if (!this.#entries.has(name))
       this.#remember(name, parseEntry(await this.#records.get(this.#bucket, this.#prefix + name)));
     return this.#entries.get(name);
   }
 
   /** Of all the entries that resources have now, those that `add` may have to write for. */
-  async lacking(held: Map<string, Entry>): Promise<[string, Entry][]> {
+  async lacking(held: Map<string, LedgerEntry>): Promise<[string, LedgerEntry][]> {
     const listed = [...held].filter(([name]) => this.#names.has(name));
     await this.#handovers.review(new Map(listed.map(([name, entry]) => [this.#prefix + name, entry])));
     return [...held].filter(
@@ -227,7 +227,7 @@ export class Ledger {
     );
   }
 
-  async add(name: string, entry: Entry): Promise<void> {
+  async add(name: string, entry: LedgerEntry): Promise<void> {
     await this.#handovers.pointTo(this.#prefix + name, entry);
     if (this.#names.has(name)) return;
     await this.#put(this.#prefix + name, JSON.stringify(entry));
@@ -248,7 +248,7 @@ export class Ledger {
   }
 
   /** Keys are switched off once. Whoever gives them rights again after that means to. */
-  async markSwitchedOff(name: string, entry: Entry, keys: string[]): Promise<void> {
+  async markSwitchedOff(name: string, entry: LedgerEntry, keys: string[]): Promise<void> {
     await this.remove(name + OFF);
     await this.add(name + OFF, { ...entry, keys });
     await this.remove(name);

@@ -5,7 +5,7 @@ import type { Backend, RecordApi } from '../../../backends/contract/backend.ts';
 import { defined } from '../../../schemas/values/json.ts';
 import { clustersAmong, HEARTBEAT_PREFIX } from '../../store/cluster-guard.ts';
 import { isEntryName, LEDGERS, parseEntry, RAN_POOLS } from './entry-names.ts';
-import type { Entry, Holding } from './holdings.ts';
+import type { LedgerEntry, Holding } from './holdings.ts';
 import { unlessRefused } from './refusals.ts';
 import type { FarLedger, Presence, RollCall } from './roll-call.ts';
 
@@ -27,7 +27,7 @@ export interface Namesake {
 }
 
 /** What is left of an entry without the resource and the store, which differ from cluster to cluster. */
-function accessIn({ namespace: _namespace, name: _name, storeUid: _storeUid, ...access }: Entry): Holding {
+function accessIn({ namespace: _namespace, name: _name, storeUid: _storeUid, ...access }: LedgerEntry): Holding {
   return defined(access);
 }
 
@@ -44,7 +44,7 @@ export class OtherClusters {
   readonly #ownNames: string[];
   readonly #rollCall: RollCall;
   /** By cluster and key. An entry never changes. */
-  readonly #entries = new Map<string, Map<string, Entry | undefined>>();
+  readonly #entries = new Map<string, Map<string, LedgerEntry | undefined>>();
 
   /** `ownNames`: this cluster's id, and the uid of its kube-system. */
   constructor(records: RecordApi, ownNames: string[], rollCall: RollCall) {
@@ -54,7 +54,7 @@ export class OtherClusters {
   }
 
   /** Those whose ledger has the same access as one of the entries. Each is asked whether it is still at work. */
-  async declaring(entries: Entry[], backend: Backend): Promise<Declarer[]> {
+  async declaring(entries: LedgerEntry[], backend: Backend): Promise<Declarer[]> {
     const declarers: Declarer[] = [];
     for (const cluster of entries.length > 0 ? await this.#list(backend) : [])
       for (const ledger of (await this.#ledgersWith(entries, cluster).catch(unlessRefused)) ?? []) {
@@ -84,11 +84,11 @@ export class OtherClusters {
     return all.filter((cluster) => !this.#ownNames.includes(cluster));
   }
 
-  async #ledgersWith(wanted: Entry[], cluster: string): Promise<FarLedger[]> {
+  async #ledgersWith(wanted: LedgerEntry[], cluster: string): Promise<FarLedger[]> {
     const bucket = HEARTBEAT_PREFIX + cluster;
     const keys = (await this.#records.list(bucket, LEDGERS)).filter(isOfDeclared);
     const earlier = this.#entries.get(cluster);
-    const entries = new Map<string, Entry | undefined>();
+    const entries = new Map<string, LedgerEntry | undefined>();
     await pMap(
       keys,
       async (key) => {
@@ -97,7 +97,7 @@ export class OtherClusters {
       { concurrency: READS_AT_ONCE },
     );
     this.#entries.set(cluster, entries);
-    const isWanted = (entry: Entry | undefined): boolean =>
+    const isWanted = (entry: LedgerEntry | undefined): boolean =>
       entry !== undefined && wanted.some((one) => equal(accessIn(one), accessIn(entry)));
     const prefixes = new Set(keys.filter((key) => isWanted(entries.get(key))).map(folderOf));
     return [...prefixes].map((prefix) => ({ cluster, prefix }));

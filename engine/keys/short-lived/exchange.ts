@@ -2,7 +2,7 @@
 import { together } from '../../../failures/failure.ts';
 import type { KeyStatus } from '../../../schemas/keys/keys.ts';
 import type { Backing } from '../../../schemas/keys/sts.ts';
-import { disabledRemark } from '../switch.ts';
+import { disabledAdvisory } from '../switch.ts';
 import { revocation, secretUpdate, type KeyAction } from '../actions.ts';
 import { backingIssuing, backingUpdate, backingWith, type NewKey } from './backing.ts';
 import { backingNameOf, type DesiredKey, type Exchange, type GeneratedSecret } from '../desired.ts';
@@ -145,7 +145,7 @@ export function planExchange(
       provedKey: observed.provedKey,
     },
     obstacle: together([noExchange, isFull ? tooManyKeys(observed.mostKeys) : undefined]),
-    remark: disabledRemark('its key', desired.disabled, !desired.disabled && (newest?.found.enabled ?? true)) ?? {
+    advisory: disabledAdvisory('its key', desired.disabled, !desired.disabled && (newest?.found.enabled ?? true)) ?? {
       reason: 'Reconciled',
       message: `short-lived keys go to the pods of ${exchange.serviceAccounts.join(', ') || 'no ServiceAccount'}`,
     },

@@ -83,7 +83,7 @@ function planKey(
   observed: ObservedAccessKey,
   status: KeyStatus,
 ): Plan<KeyStatus> {
-  const { key, keys, restored, sharedBuckets, obstacle, remark } = observed;
+  const { key, keys, restored, sharedBuckets, obstacle, advisory } = observed;
   if (common && (observed.sharesKeyring || status.keyring === common.own))
     return planLeaving(common, key, keys, status);
   const plan = key.brought
@@ -101,7 +101,7 @@ function planKey(
     sharedBuckets: hasKeys ? sharedBuckets : undefined,
     keyring: hasKeys ? owner.name : undefined,
   };
-  return { ...plan, facts, obstacle: together([plan.obstacle, obstacle]), remark: plan.remark ?? remark };
+  return { ...plan, facts, obstacle: together([plan.obstacle, obstacle]), advisory: plan.advisory ?? advisory };
 }
 
 export const accessKeyReconciler: Reconciler<AccessKeySpec, KeyStatus, DesiredAccessKey, ObservedAccessKey> = {

@@ -5,7 +5,7 @@ import type { DesiredKey, BroughtKey } from '../../keys/desired.ts';
 import type { ObservedKeys } from '../../keys/observe.ts';
 import { recordOf, upkeep } from '../../keys/upkeep.ts';
 import { alreadyExists, type Plan, notOnServer } from '../../loop/reconciler.ts';
-import { disabledRemark } from '../../keys/switch.ts';
+import { disabledAdvisory } from '../../keys/switch.ts';
 import { keyringOn } from '../../keys/keyrings.ts';
 
 /** A key that is on the server is taken over only if that changes nothing, or takes nothing away. */
@@ -61,6 +61,6 @@ export function planBrought(
   return {
     actions: changes.length > 0 ? [...changes, ...narrowing] : endings,
     facts: { ...ours, ...(others.length === 0 && { issuing: undefined }) },
-    remark: disabledRemark(`key ${accessKey}`, desired.disabled, current.found.enabled),
+    advisory: disabledAdvisory(`key ${accessKey}`, desired.disabled, current.found.enabled),
   };
 }

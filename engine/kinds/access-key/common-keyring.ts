@@ -4,7 +4,7 @@ import type { AccessKey } from '../../../schemas/kinds/access-key/access-key.ts'
 import { defined } from '../../../schemas/values/json.ts';
 import type { KeyStatus } from '../../../schemas/keys/keys.ts';
 import { keyOf, namespaceOf } from '../../../schemas/resource.ts';
-import type { Entry } from '../../keys/accounting/holdings.ts';
+import type { LedgerEntry } from '../../keys/accounting/holdings.ts';
 import { isInLedgerOf } from '../../keys/accounting/ledger.ts';
 import { clustersAmong } from '../../store/cluster-guard.ts';
 import { revocation } from '../../keys/actions.ts';
@@ -17,7 +17,7 @@ import { commonKeyringOf, keyringNameOf } from './keyring-names.ts';
 
 export interface CommonKeyring {
   /** As a ledger has it. */
-  entry: Entry;
+  entry: LedgerEntry;
   /** The name of this cluster's own keyring for the resource. */
   own: string;
 }
@@ -36,7 +36,7 @@ async function otherClusters({ backend, clusterUid }: Context): Promise<string[]
   return clustersAmong(await backend.buckets.list()).filter((cluster) => cluster !== clusterUid);
 }
 
-async function isUsedElsewhere(entry: Entry, context: Context): Promise<boolean> {
+async function isUsedElsewhere(entry: LedgerEntry, context: Context): Promise<boolean> {
   for (const cluster of await otherClusters(context))
     if (await isInLedgerOf(cluster, entry, context.backend.records)) return true;
   return false;

@@ -4,7 +4,7 @@ import type { Bucket } from '../../../schemas/kinds/bucket/bucket.ts';
 import { variablesOf, type Grant } from '../../../schemas/kinds/access-key/access-key.ts';
 import type { Access, Protections } from '../../../schemas/keys/keys.ts';
 import { keyOf, namespaceOf, objectKey, isLeaving } from '../../../schemas/resource.ts';
-import type { Context, Remark } from '../../loop/reconciler.ts';
+import type { Context, Advisory } from '../../loop/reconciler.ts';
 import { isSuffixed, ownerMark, IN_TRANSIT } from '../bucket/naming.ts';
 import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
 import { withProtections } from '../../keys/protections.ts';
@@ -19,7 +19,7 @@ export interface ResolvedGrants {
   bucketNames: Record<string, string>;
   /** For each grant that is withheld, whole or in part. */
   obstacles: Failure[];
-  remark?: Remark;
+  advisory?: Advisory;
   /** A bucket was found by its mark, because its Bucket does not tell yet. */
   isByMark?: boolean;
   /** By the key of each other namespace's Bucket, its bucket's name. */
@@ -204,7 +204,7 @@ export async function resolveGrants(written: Grant[], asker: Asker, context: Con
       const holdsFirstKey = isUnkept && given.obstacle?.reason === 'RiskNotAccepted';
       const obstacle = holdsFirstKey ? given.obstacle?.with({ field: BUCKETS }) : given.obstacle;
       if (obstacle) obstacles.push(found.isPending ? whilePending(obstacle) : obstacle);
-      resolved.remark ??= given.remark;
+      resolved.advisory ??= given.advisory;
       // As where the backend lacks it, so that a Secret stays on a server on which the grant works.
       if (!given.grant && NOT_ON_THIS_SERVER.includes(given.obstacle?.reason)) continue;
       for (const variable of variablesOf(grant, written)) resolved.bucketNames[variable] = plain.bucket;

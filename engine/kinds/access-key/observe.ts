@@ -7,7 +7,7 @@ import type { DesiredKey } from '../../keys/desired.ts';
 import { commonGrants, isWithin, policyAsGrant, simplified, withLevelsJoined } from '../../../backends/grant-sets.ts';
 import { grantsSeen, observeKeys, type ObservedKeys, type SeenKey, isForAnotherServer } from '../../keys/observe.ts';
 import { riskOfGrants } from '../../keys/protections.ts';
-import type { Context, Remark } from '../../loop/reconciler.ts';
+import type { Context, Advisory } from '../../loop/reconciler.ts';
 import { BUCKETS, resolveGrants, type ResolvedGrants } from './grants.ts';
 import { fitted } from './room.ts';
 import { newSweepingRights } from '../../../access/reach.ts';
@@ -34,7 +34,7 @@ export interface ObservedAccessKey {
   /** Its key is gone, and another cluster uses its keyring too. */
   sharesKeyring: boolean;
   obstacle: Failure | undefined;
-  remark: Remark | undefined;
+  advisory: Advisory | undefined;
 }
 
 /** The access key of the user, or why there is none yet. */
@@ -152,7 +152,7 @@ export async function observeAccessKey(
   const risks = [
     ...risksOf(keys, grants, hasAllBuckets),
     await riskOfGrants(grantsSeen(seen), grants, context.backend),
-    resolved.remark?.message,
+    resolved.advisory?.message,
   ];
   const isAhead = isAheadOfItsBuckets(written, resolved, keys, context);
   const isAwaited = ({ reason }: Failure): boolean =>
@@ -173,6 +173,6 @@ export async function observeAccessKey(
     sharedBuckets: resolved.sharedBuckets,
     sharesKeyring: await mustLeaveKeyring(desired.common, key, seen, status, context),
     obstacle: together([waiting, ...obstacles, noRoom]),
-    remark: resolved.remark,
+    advisory: resolved.advisory,
   };
 }

@@ -3,7 +3,7 @@ import { permanent } from '../../../failures/failure.ts';
 import { generatedSecretOf, type AccessKey } from '../../../schemas/kinds/access-key/access-key.ts';
 import { nameOf } from '../../../schemas/kinds/items.ts';
 import { keyOf, objectKey } from '../../../schemas/resource.ts';
-import type { Entry } from '../../keys/accounting/holdings.ts';
+import type { LedgerEntry } from '../../keys/accounting/holdings.ts';
 import { keyringOn } from '../../keys/keyrings.ts';
 import type { Context } from '../../loop/reconciler.ts';
 import { commonKeyringOf, keyringNameOf } from './keyring-names.ts';
@@ -22,7 +22,7 @@ export function recordedOwnerOf(item: AccessKey, context: Context): Owner {
   return { name: item.status?.keyring ?? ownKeyringOf(item, context), label: nameOf(item) };
 }
 
-async function hasKeysLeft({ keyring = '', parent, brought }: Entry, { backend }: Context): Promise<boolean> {
+async function hasKeysLeft({ keyring = '', parent, brought }: LedgerEntry, { backend }: Context): Promise<boolean> {
   const ring = keyringOn(backend, { name: keyring }, parent);
   if (brought === undefined) return (await ring.list(true)).length > 0;
   const found = await ring.read(brought, undefined, true);

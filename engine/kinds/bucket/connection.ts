@@ -17,7 +17,7 @@ import { keyringOn, noKeys } from '../../keys/keyrings.ts';
 
 /** Undefined while it is not ours to look after. A Failure if it could not be read. */
 export type ObservedConnection =
-  ({ desired: DesiredKey; keys: ObservedKeys } & Pick<Protected, 'obstacle' | 'remark'>) | Failure | undefined;
+  ({ desired: DesiredKey; keys: ObservedKeys } & Pick<Protected, 'obstacle' | 'advisory'>) | Failure | undefined;
 
 const GRANT = 'grant of connectionSecret';
 
@@ -62,14 +62,14 @@ export async function observeConnection(
     const keys = await observeKeys(desired, status, searchFor(bucket, location, status), context);
     // A key in the Secret is judged once the bucket is back.
     if (keys.current && !location.bucket) return undefined;
-    const { grant, obstacle, remark, isInDoubt } = await withProtections(
+    const { grant, obstacle, advisory, isInDoubt } = await withProtections(
       grantOn(location),
       bucket.connection?.protections ?? {},
       context,
     );
     const [had, given] = [grantsSeen(keys), grant ? [grant] : []];
     const grants = isInDoubt ? commonGrants(had ?? [], given) : given;
-    const risks = [await riskOfGrants(had, grants, context.backend), remark?.message];
+    const risks = [await riskOfGrants(had, grants, context.backend), advisory?.message];
     const risk = risks.filter(Boolean).join('; ') || undefined;
     return {
       desired: {
@@ -81,7 +81,7 @@ export async function observeConnection(
       },
       keys,
       obstacle: obstacle?.with({ field: GRANT, path: ['spec', 'connectionSecret'] }),
-      remark,
+      advisory,
     };
   } catch (error) {
     return asFailure(error).with({ field: 'connectionSecret' });
@@ -117,6 +117,6 @@ export function planConnection(observed: ObservedConnection, status: BucketStatu
     ...plan,
     actions,
     obstacle: together([plan.obstacle, observed.obstacle]),
-    remark: plan.remark ?? observed.remark,
+    advisory: plan.advisory ?? observed.advisory,
   };
 }

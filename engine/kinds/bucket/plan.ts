@@ -1,7 +1,7 @@
 import type { FoundBucket } from '../../../backends/contract/backend.ts';
 import { Failure, permanent, together } from '../../../failures/failure.ts';
 import type { BucketStatus } from '../../../schemas/kinds/bucket/bucket.ts';
-import { alreadyExists, refuse, type Action, type Notice, type Plan } from '../../loop/reconciler.ts';
+import { alreadyExists, refuse, type Action, type ItemEvent, type Plan } from '../../loop/reconciler.ts';
 import { CONNECTION } from '../../keys/actions.ts';
 import type { KeyPlan } from '../../keys/upkeep.ts';
 import { planConnection } from './connection.ts';
@@ -80,7 +80,7 @@ function existenceActions(desired: DesiredBucket, { name, bucket, at }: Observed
   return actions;
 }
 
-function reclaimNotice(name: string, settings: SettingPlan[]): Notice {
+function reclaimEvent(name: string, settings: SettingPlan[]): ItemEvent {
   const kept = settings.flatMap(({ foreign }) => foreign ?? []).join(' and ');
   const message = `bucket ${name} bears this Bucket's mark: taking it back`;
   if (!kept) return { type: 'Normal', reason: 'Reclaimed', message };
@@ -91,7 +91,7 @@ function reclaimNotice(name: string, settings: SettingPlan[]): Notice {
   };
 }
 
-function vanishedNotice({ name, hasMoved }: ObservedBucket, { bucketId }: BucketStatus): Notice | undefined {
+function vanishedEvent({ name, hasMoved }: ObservedBucket, { bucketId }: BucketStatus): ItemEvent | undefined {
   if (bucketId === undefined && !hasMoved) return undefined;
   const what = hasMoved ? 'is not on the server that answers now' : 'is gone from the server, with its objects';
   return { type: 'Warning', reason: 'BucketVanished', message: `bucket ${name} ${what}: creating an empty one` };
@@ -226,9 +226,9 @@ export function planBucket(desired: DesiredBucket, observed: ObservedBucket, sta
     observed.harmsTiers,
     observed.unreadLedger,
   ]);
-  if (!bucket) return { actions, obstacle, facts: { ...NOT_OURS, managed }, notice: vanishedNotice(observed, status) };
+  if (!bucket) return { actions, obstacle, facts: { ...NOT_OURS, managed }, event: vanishedEvent(observed, status) };
 
   const facts = factsAbout(bucket, desired, observed, parts);
-  const notice = isReclaimed && facts.owned ? reclaimNotice(name, settings) : undefined;
-  return { ...connection, actions, obstacle, facts, notice };
+  const event = isReclaimed && facts.owned ? reclaimEvent(name, settings) : undefined;
+  return { ...connection, actions, obstacle, facts, event };
 }

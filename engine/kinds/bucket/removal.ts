@@ -1,7 +1,7 @@
 import { permanent, together } from '../../../failures/failure.ts';
 import type { Bucket, BucketStatus } from '../../../schemas/kinds/bucket/bucket.ts';
 import { isInStoreNamespace, isOrphaned } from '../../../schemas/kinds/definitions.ts';
-import { deletion, type Action, type Context, type Notice, type Plan } from '../../loop/reconciler.ts';
+import { deletion, type Action, type Context, type ItemEvent, type Plan } from '../../loop/reconciler.ts';
 import { CONNECTION } from '../../keys/actions.ts';
 import { planKeyRemoval } from '../../keys/removal.ts';
 import { identityOf, type DesiredBucket } from './desired.ts';
@@ -75,8 +75,8 @@ async function planClosing(item: Bucket, location: Location, context: Context): 
   );
   const told = (action: Action<BucketStatus>): Action<BucketStatus> => {
     const ended = `the access that ${action.field} gave to bucket ${location.name}`;
-    const notice: Notice = { type: 'Normal', reason: 'AccessEnded', message: `ended ${ended}` };
-    return { ...action, risk: `${ended} ends`, notice };
+    const event: ItemEvent = { type: 'Normal', reason: 'AccessEnded', message: `ended ${ended}` };
+    return { ...action, risk: `${ended} ends`, event };
   };
   return {
     actions: plans.flatMap(({ action }) => (action ? told(action) : [])),

@@ -3,7 +3,7 @@ import { unsupported } from '../../../backends/contract/capabilities.ts';
 import { together, type Failure } from '../../../failures/failure.ts';
 import type { ItemStatus } from '../../../schemas/status.ts';
 import { alreadyExists, refuse, type Action, type Plan } from '../../loop/reconciler.ts';
-import { afterNarrowing, DISABLED, disabledRemark, managesSwitch, shouldBeEnabled } from '../../keys/switch.ts';
+import { afterNarrowing, DISABLED, disabledAdvisory, managesSwitch, shouldBeEnabled } from '../../keys/switch.ts';
 import { attachment, POLICIES, policyObstacle, widening, type Sweeping, type Unavailable } from '../user/policies.ts';
 import { forgettingRemoval } from '../../store/removal-notes.ts';
 
@@ -142,7 +142,7 @@ export function planGroup(desired: DesiredGroup, observed: ObservedGroup, status
       actions: [...changes, ...(observed.wasRemoved ? [forgettingRemoval<ItemStatus>('Group', name)] : [])],
       facts: ours,
       obstacle,
-      remark: disabledRemark(`group ${name}`, disabled, group.enabled),
+      advisory: disabledAdvisory(`group ${name}`, disabled, group.enabled),
     };
 
   const create: Action<ItemStatus> = {

@@ -32,7 +32,7 @@ function closing(name: string, part: Part, group: GroupFacts): Action<ItemStatus
     before: group[part],
     after: [],
     risk: `the members of group ${name} lose its rights`,
-    notice: {
+    event: {
       type: 'Normal',
       reason: 'AccessEnded',
       message: `took away the ${part} of group ${name}. Putting it back returns them`,

@@ -3,7 +3,7 @@
 import type { Backend } from '../../../backends/contract/backend.ts';
 import { condition, type Condition } from '../../../schemas/status.ts';
 import type { FailedTransitions, TierStatus } from '../../../schemas/kinds/tier/tier.ts';
-import type { Plan, Remark } from '../../loop/reconciler.ts';
+import type { Plan, Advisory } from '../../loop/reconciler.ts';
 import { bucketsThatName } from './target.ts';
 
 /** How long a failure is shown. A large server takes hours to come back to an object. */
@@ -54,7 +54,7 @@ export function likelyCauseOf({ lastAt, lockedBucket }: Partial<FailedTransition
   return lockedBucket ? 'ObjectLock' : 'RemoteRefuses';
 }
 
-function remarkOn(failures: FailedTransitions | undefined): Remark | undefined {
+function advisoryOn(failures: FailedTransitions | undefined): Advisory | undefined {
   const cause = likelyCauseOf(failures);
   if (!cause) return undefined;
   const advice: Record<LikelyCause, string> = {
@@ -67,11 +67,11 @@ function remarkOn(failures: FailedTransitions | undefined): Remark | undefined {
 }
 
 export function withFailures(plan: Plan<TierStatus>, failures: FailedTransitions | undefined): Plan<TierStatus> {
-  return { ...plan, facts: { ...plan.facts, failedTransitions: failures }, remark: remarkOn(failures) };
+  return { ...plan, facts: { ...plan.facts, failedTransitions: failures }, advisory: advisoryOn(failures) };
 }
 
 /** In place of what the proof says. */
 export function failingCondition({ failedTransitions }: TierStatus): Condition | undefined {
-  const remark = remarkOn(failedTransitions);
-  return remark && condition('Transitioning', false, remark.reason, remark.message);
+  const advisory = advisoryOn(failedTransitions);
+  return advisory && condition('Transitioning', false, advisory.reason, advisory.message);
 }

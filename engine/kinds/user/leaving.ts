@@ -34,7 +34,7 @@ function disablingOnRemoval(accessKey: string): Action<UserStatus> {
   return {
     ...disabling(accessKey, `disabled, for ${accessKey}`),
     risk: `user ${accessKey} is disabled: its key and its service accounts stop working`,
-    notice: {
+    event: {
       type: 'Normal',
       reason: 'AccessEnded',
       message: `disabled user ${accessKey}. Putting it back enables it again`,

@@ -1,8 +1,8 @@
 import type { UserFacts } from '../../../backends/contract/backend.ts';
 import { together } from '../../../failures/failure.ts';
 import type { UserStatus } from '../../../schemas/kinds/user/user.ts';
-import { alreadyExists, type Action, type Plan, type Remark, notOnServer } from '../../loop/reconciler.ts';
-import { afterNarrowing, DISABLED, disabledRemark, managesSwitch, shouldBeEnabled } from '../../keys/switch.ts';
+import { alreadyExists, type Action, type Plan, type Advisory, notOnServer } from '../../loop/reconciler.ts';
+import { afterNarrowing, DISABLED, disabledAdvisory, managesSwitch, shouldBeEnabled } from '../../keys/switch.ts';
 import { identitiesOf } from '../policy/policy.ts';
 import { disabling } from './disabling.ts';
 import { attachment, POLICIES, policyObstacle, widening, type Sweeping, type Unavailable } from './policies.ts';
@@ -113,13 +113,13 @@ function rightsOf(
   ];
 }
 
-function remarkOn(
+function advisoryOn(
   accessKey: string,
   { disabled }: DesiredUser,
   { user, undeclaredGroups = [] }: ObservedUser,
-): Remark | undefined {
+): Advisory | undefined {
   if (!user?.enabled || undeclaredGroups.length === 0)
-    return disabledRemark(`user ${accessKey}`, disabled, user?.enabled ?? true);
+    return disabledAdvisory(`user ${accessKey}`, disabled, user?.enabled ?? true);
   const message = `user ${accessKey} has more rights through groups that are not declared: ${undeclaredGroups.join('; ')}`;
   return { reason: 'UndeclaredGroup', message };
 }
@@ -183,7 +183,7 @@ function planDeclared(desired: DesiredUser, observed: ObservedUser, status: User
     actions: [...narrowing, ...retirement.actions],
     facts: { ...facts, managed: unlessEmpty(managed) },
     obstacle: together([obstacle, retirement.obstacle]),
-    remark: remarkOn(accessKey, desired, observed),
+    advisory: advisoryOn(accessKey, desired, observed),
   };
 }
 
