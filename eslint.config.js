@@ -60,6 +60,7 @@ export default defineConfig(
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true, argsIgnorePattern: '^_' }],
       'max-lines': ['error', 300],
+      complexity: ['error', { max: 20, variant: 'modified' }],
       'import-x/no-cycle': ['error', { ignoreExternal: true }],
     },
   },

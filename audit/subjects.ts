@@ -58,7 +58,7 @@ export function showsTheSame(a: ObjectStore, b: ObjectStore): boolean {
 }
 
 async function accessKeysOf(item: Item, inputs: Inputs): Promise<string[]> {
-  const name = await reconcilerOf(item).wantedName?.(item, inputs);
+  const name = await reconcilerOf(item).ownership.wantedName?.(item, inputs);
   const { accessKey = name, credsSecret } = item.kind === 'AccessKey' ? (item as AccessKey).spec : {};
   return credsSecret ? [(await keysIn(credsSecret, inputs)).accessKey] : accessKey ? [accessKey] : [];
 }

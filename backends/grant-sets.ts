@@ -6,7 +6,7 @@ import type { Access } from '../schemas/keys/keys.ts';
 
 export const includesAccess = (wide: Access, narrow: Access): boolean => wide === 'ReadWrite' || wide === narrow;
 
-/** It is within the same policy, however that is spelt, and no other. */
+/** A whole policy as one grant. That is within the grant of an equal policy, however it is spelt, and within no other. */
 export function policyAsGrant(policy: JsonObject): KeyGrant {
   return { bucket: stableJson(canonicalPolicy(policy)), access: 'ReadWrite', policy };
 }
@@ -25,7 +25,7 @@ function coversLock(wide: LockRight | undefined, narrow: LockRight | undefined):
   return endsInTime && (!wide.governanceOnly || narrow.governanceOnly === true);
 }
 
-/** Looks up those that may have objects in common with a grant. A key on Garage can have thousands. */
+/** Finds the grants that may have objects in common with a given grant. A key on Garage can have thousands. */
 function neighboursAmong(grants: KeyGrant[]): (grant: KeyGrant) => KeyGrant[] {
   const byBucket = new Map<string, KeyGrant[]>();
   for (const grant of grants) byBucket.set(bucketOf(grant), [...(byBucket.get(bucketOf(grant)) ?? []), grant]);
@@ -58,7 +58,7 @@ export function unkeptBy(grants: KeyGrant[], bounds: KeyGrant[]): string[] {
   return [...new Set(parts.filter((part) => !isKept(part)).map(({ bucket }) => bucket))];
 }
 
-/** Less the right to write, for each grant that reaches any object of `barred`. */
+/** The grants, less the right to write in each that reaches any object of `barred`. */
 export function withoutWritesTo(grants: KeyGrant[], barred: KeyGrant[]): KeyGrant[] {
   return grants.flatMap((grant) => {
     if (!barred.some((other) => coversKeys(grant, other) || coversKeys(other, grant))) return grant;
@@ -80,7 +80,7 @@ export function isWithin(grants: KeyGrants, bounds: KeyGrants): boolean {
 const makesNeedless = (wide: KeyGrant, narrow: KeyGrant): boolean =>
   coversAccess(wide, narrow) && coversLock(wide.lock, narrow.lock) && (wide.keepVersions ?? !narrow.keepVersions);
 
-/** Less any that another makes needless. */
+/** The grants, less any that another grant makes needless. */
 export function simplified(grants: KeyGrant[]): KeyGrant[] {
   const near = neighboursAmong(grants);
   const dropped = new Set<KeyGrant>();
@@ -105,7 +105,7 @@ export function commonGrants(had: KeyGrants, wanted: KeyGrants): KeyGrants {
   return simplified(had.flatMap((one) => near(one).flatMap((other) => overlapOf(one, other))));
 }
 
-/** Those that stay as they are. Unlike a grant that is cut down to a prefix, they never need more room than they had. */
+/** The grants that stay as they are. Unlike a grant that is cut down to a prefix, they never need more room than they had. */
 export function unchangedGrants(had: KeyGrants, wanted: KeyGrants): KeyGrant[] {
   if (!had || !wanted) return had ?? [];
   const near = neighboursAmong(wanted);

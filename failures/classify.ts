@@ -1,5 +1,5 @@
 import type { Reason } from '../schemas/reasons/reasons.ts';
-import { Failure, transient } from './failure.ts';
+import { asFailure, Failure, transient } from './failure.ts';
 import { ruleFor, type ErrorRule, type ServerError } from './server-errors.ts';
 
 export interface FailedReply {
@@ -71,6 +71,7 @@ export function storageFailure(operation: string, reply: FailedReply, rules: rea
   const message = advice ? `${advice} (${operation}: ${said})` : `${operation}: ${said}`;
   return new Failure(severity, reason, message, {
     code: error?.code,
+    serverSays: error?.message,
     httpStatus: status,
     mayBeBusy: rule?.mayBeBusy,
     retryAfterMs: parseRetryAfter(reply.retryAfter),
@@ -90,19 +91,24 @@ export function networkFailure(origin: string, error: unknown): Failure {
   if (error instanceof Failure) return error;
   const { code = 'no reply', name } = error as { code?: string; name?: string };
   if (name === 'AbortError' || name === 'TimeoutError')
-    return transient('Unreachable', `${origin} did not answer in time`);
+    return transient('Unreachable', `${origin} did not answer in time`).with({ networkError: 'Timeout' });
   if (/CERT|UNABLE_TO_VERIFY|SELF_SIGNED/.test(code)) {
     return transient(
       'UntrustedCertificate',
       `the certificate of ${origin} is not trusted (${code}): set caSecret to its CA, and check its names and dates`,
     );
   }
-  return transient('Unreachable', `cannot reach ${origin} (${code})`);
+  return transient('Unreachable', `cannot reach ${origin} (${code})`).with({ networkError: code });
 }
 
-export function isTimeout({ reason, message }: Failure): boolean {
-  return reason === 'Unreachable' && message.endsWith('did not answer in time');
-}
+export const isTimeout = ({ details }: Failure): boolean => details.networkError === 'Timeout';
+
+export const isFromKubernetes = ({ reason }: Failure): boolean =>
+  reason === 'KubernetesUnavailable' || reason === 'KubernetesRefused';
+
+/** Matches the server's own words in a failed call. */
+export const serverSaid = (error: unknown, pattern: RegExp): RegExpExecArray | null =>
+  pattern.exec(asFailure(error).details.serverSays ?? '');
 
 export function unexpectedReply(operation: string): Failure {
   return transient(

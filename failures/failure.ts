@@ -2,36 +2,58 @@ import { isDeepStrictEqual as equal } from 'node:util';
 import type { Path } from '../schemas/validation/builders.ts';
 import { shorten } from '../schemas/validation/limits.ts';
 import type { Reason } from '../schemas/reasons/reasons.ts';
-import { verdict, type Verdict } from '../schemas/status.ts';
+import { verdict, type Cause, type Fixer, type Verdict } from '../schemas/status.ts';
 import { formatPath } from '../schemas/validation/validate.ts';
 import { redact } from './redact.ts';
+import { defined } from '../schemas/values/json.ts';
 
 /** `stale`: what we saw was out of date, so look again at once. */
 export type Severity = 'transient' | 'permanent' | 'stale';
 
+/** What code may decide on, besides the severity and the reason. The message is only for people. */
 export interface FailureDetails {
   retryAfterMs?: number;
   /** The server's own error code. */
   code?: string;
+  /** The server's own words, for the errors that it gives no code of their own. */
+  serverSays?: string;
   httpStatus?: number;
   emptyBody?: boolean;
+  /** Why no reply came: `Timeout`, or the code of the socket's error. */
+  networkError?: string;
   /** The server may only have been busy with an earlier change. */
   mayBeBusy?: boolean;
   /** The field of the spec that is at fault. */
   path?: Path;
-  /** The part of the item that it kept from being applied. */
-  field?: string;
-  /** The Secret, ConfigMap or Namespace that was looked for in vain, as `<kind> <name>`. */
-  missing?: string;
+  /** The id of the write that it stopped, or another id that writes can name in `needs`. */
+  holdsUp?: string;
+  /** What people read in place of that id. */
+  label?: string;
+  /** What was looked for in vain. */
+  missing?: { kind: 'Secret' | 'ConfigMap' | 'Namespace'; name: string };
   /** It kept access from being closed, or objects from being spared. */
   leavesExposed?: boolean;
-  /** It is about the store's own inputs, which other namespaces must not learn. */
-  ofStore?: boolean;
+  /** Set where the message says whom to ask. Otherwise `platformFix` knows that from the reason. */
+  fixBy?: Fixer;
+  /** `inputs`: the store's own are at fault, which other namespaces must not learn. `state`: the store is paused or has failed. */
+  ofStore?: 'inputs' | 'state';
 }
+
+export const titleOfMissing = ({ kind, name }: NonNullable<FailureDetails['missing']>): string => `${kind} ${name}`;
 
 const LONGEST_PART = 300;
 
 const distinctMessages = (parts: Failure[]): string[] => [...new Set(parts.map(({ message }) => message))];
+
+function causeOf({ reason, details: { fixBy, ofStore, path, holdsUp, label, missing } }: Failure): Cause {
+  return defined({
+    fixBy,
+    isOfStore: ofStore === 'state' || undefined,
+    path: path && shorten(formatPath(path), LONGEST_PART),
+    part: reason === 'Rejected' ? (label ?? holdsUp) : undefined,
+    missing: missing?.name,
+  });
+}
 
 /** Something that went wrong in a way that we understand, and can explain to a user. */
 export class Failure extends Error {
@@ -63,11 +85,15 @@ export class Failure extends Error {
     const texts = messages.map((message) => {
       const subjects = this.parts
         .filter((part) => part.message === message)
-        .flatMap(({ details: { path, field } }) => (path ? formatPath(path) : (!isAlone && field) || []));
+        .flatMap(({ details: { path, holdsUp, label = holdsUp } }) =>
+          path ? formatPath(path) : (!isAlone && label) || [],
+        );
       const text = subjects.length > 0 ? `${[...new Set(subjects)].join(', ')}: ${message}` : message;
       return shorten(redact(text, secrets), isAlone ? undefined : LONGEST_PART);
     });
-    return verdict(this.severity === 'permanent' ? 'Failed' : 'Pending', this.reason, texts.join('; '));
+    const told = verdict(this.severity === 'permanent' ? 'Failed' : 'Pending', this.reason, texts.join('; '));
+    const cause = causeOf(this);
+    return Object.keys(cause).length > 0 ? { ...told, cause } : told;
   }
 }
 
@@ -93,7 +119,7 @@ function isSame(a: Failure, b: Failure): boolean {
     message,
     severity,
     reason,
-    details.field,
+    details.holdsUp,
     details.leavesExposed,
   ];
   return equal(effectOf(a), effectOf(b));
@@ -112,6 +138,9 @@ export function permanent(reason: Reason, message: string, path?: Path): Failure
   return new Failure('permanent', reason, message, { path });
 }
 
+/** For a message that tells its reader to ask the platform team. */
+export const forPlatformTeam = (failure: Failure): Failure => failure.with({ fixBy: 'PlatformTeam' });
+
 export function transient(reason: Reason, message: string): Failure {
   return new Failure('transient', reason, message);
 }
@@ -120,7 +149,7 @@ export function stale(message: string): Failure {
   return new Failure('stale', 'Progressing', message);
 }
 
-/** Things really were not as the caller had seen them: the server was not merely busy. */
+/** Whether the server has changed since it was read, and was not merely busy. */
 export function isSurelyStale({ severity, details }: Failure): boolean {
   return severity === 'stale' && !details.mayBeBusy;
 }

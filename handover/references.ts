@@ -3,7 +3,7 @@ import { teamRulesOf } from '../engine/kinds/reconcilers.ts';
 import { permissionFor } from '../engine/tenancy/sharing.ts';
 import type { Bucket } from '../schemas/kinds/bucket/bucket.ts';
 import type { AccessKey, Grant } from '../schemas/kinds/access-key/access-key.ts';
-import { descriptorOf, type Item } from '../schemas/kinds/items.ts';
+import { descriptorOf, withSpec, type Item } from '../schemas/kinds/items.ts';
 import { defined } from '../schemas/values/json.ts';
 import { storeKeyOf } from '../schemas/kinds/definitions.ts';
 import type { ObjectStore } from '../schemas/kinds/object-store/object-store.ts';
@@ -40,7 +40,7 @@ async function checkMove(
     namespaceOf(item),
     namespaces.find(({ metadata }) => metadata.name === namespaceOf(item)),
   );
-  const refusal = teamRulesOf(item).exceeds({ ...item, spec: { ...item.spec, storeRef } }, grant, store.spec.sharing);
+  const refusal = teamRulesOf(item).exceeds(withSpec(item, { storeRef }), grant, store.spec.sharing);
   // It would lose its keys there.
   if (refusal && reason !== 'NotShared') throw refuse(refusal.toVerdict([]).message);
 }

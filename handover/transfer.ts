@@ -1,7 +1,7 @@
 import type { Backend, FoundBucket } from '../backends/contract/backend.ts';
 import { planKeyRemoval } from '../engine/keys/removal.ts';
 import { ownerMark } from '../engine/kinds/bucket/naming.ts';
-import type { Context } from '../engine/loop/reconciler.ts';
+import type { Context } from '../engine/loop/context.ts';
 import type { Bucket, BucketStatus } from '../schemas/kinds/bucket/bucket.ts';
 import { descriptorOf, type Item } from '../schemas/kinds/items.ts';
 import { defined } from '../schemas/values/json.ts';

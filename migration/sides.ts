@@ -1,7 +1,7 @@
 import type { Backend } from '../backends/contract/backend.ts';
 import type { Inputs } from '../engine/loop/inputs.ts';
 import { readRootKeys } from '../engine/store/store-inputs.ts';
-import { asFailure } from '../failures/failure.ts';
+import { asFailure, titleOfMissing } from '../failures/failure.ts';
 import { inputsOf } from '../schemas/kinds/definitions.ts';
 import type { ObjectStore } from '../schemas/kinds/object-store/object-store.ts';
 import type { KubeObject } from '../schemas/resource.ts';
@@ -51,7 +51,9 @@ export async function openSide(
   } catch (error) {
     const failure = asFailure(error);
     const { missing } = failure.details;
-    const told = missing ? failure.with({}, `${missing} is not in the file: add it, in the same namespace`) : failure;
+    const told = missing
+      ? failure.with({}, `${titleOfMissing(missing)} is not in the file: add it, in the same namespace`)
+      : failure;
     throw new UserError(`${flag}: ${told.toVerdict(inputs.secrets).message}`);
   }
 }

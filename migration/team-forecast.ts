@@ -10,7 +10,7 @@ import { Servers } from '../offline/forecast/stores.ts';
 import { UserError } from '../failures/user-error.ts';
 import type { Side } from './sides.ts';
 import { itemChildren } from '../functions/compose/provisioning.ts';
-import type { Item } from '../schemas/kinds/items.ts';
+import { withSpec, type Item } from '../schemas/kinds/items.ts';
 import type { Configuration } from './described.ts';
 import { replacedBy, withDeclared } from './successor.ts';
 import { asList } from '../schemas/values/json.ts';
@@ -54,7 +54,7 @@ export async function refusedResources(
   const moved = [
     ...onOld.filter((item) => !parentOf(item) && !isLeaving(item)),
     ...successorsItems(lists, from, to),
-  ].map((item) => ({ ...item, spec: { ...item.spec, storeRef: { name, namespace } }, status: undefined }));
+  ].map((item) => ({ ...withSpec(item, { storeRef: { name, namespace } }), status: undefined }));
   const own = byId(to.secrets);
   const rootInputs = inputsFrom((...which) => Promise.resolve(inputIn(own, ...which)))(to.store.metadata.namespace);
   const open = await new Servers(options, stores).open(store, onOld, rootInputs);

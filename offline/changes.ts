@@ -1,9 +1,9 @@
 import { isDeepStrictEqual as equal } from 'node:util';
 import { defined, isObject } from '../schemas/values/json.ts';
-import type { Action } from '../engine/loop/reconciler.ts';
+import { labelOf, type Description } from '../engine/loop/action.ts';
 
 export interface Change {
-  action: Action<unknown>['verb'];
+  action: Description['verb'];
   field: string;
   before?: unknown;
   after?: unknown;
@@ -49,9 +49,10 @@ function differences(field: string, before: unknown, after: unknown): Change[] {
 }
 
 /** One write, as the smallest fields that it changes. */
-export function changesOf(action: Omit<Action<unknown>, 'run'>): Change[] {
-  const { verb, field, before, after, revokes, isBookkeeping } = action;
-  if (isBookkeeping) return [];
+export function changesOf(action: Description): Change[] {
+  const { verb, before, after, revokes, category } = action;
+  if (category === 'bookkeeping') return [];
+  const field = labelOf(action);
   const risk = action.risk ?? (revokes && `it revokes ${revokes}`);
   const [first = { action: verb, field }, ...rest] = differences(field, before, after);
   return [defined({ ...first, risk }), ...rest];

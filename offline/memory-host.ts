@@ -15,7 +15,7 @@ import { cachesOf, indexOver, type ItemIndex } from '../engine/relations/item-in
 import type { Mode } from '../engine/loop/mode.ts';
 import { usesOf } from '../engine/relations/order.ts';
 import { checkItem, reconcileItem, type Checked } from '../engine/loop/reconcile-item.ts';
-import type { Action, ItemEvent } from '../engine/loop/reconciler.ts';
+import type { Action, ItemEvent } from '../engine/loop/action.ts';
 import type { ConnectionSecrets } from '../schemas/keys/connection-secrets.ts';
 import { Relations } from '../engine/relations/relations.ts';
 import type { OpenStore } from '../engine/store/server-session.ts';
@@ -70,7 +70,10 @@ const MOST_ROUNDS = 8;
 const untried = (item: Item): ItemOutcome => ({
   item,
   isGone: false,
-  ...{ actions: [], unconfirmed: [], events: [], secrets: [] },
+  actions: [],
+  unconfirmed: [],
+  events: [],
+  secrets: [],
 });
 
 /** Runs the worker's own reconcile over items that are kept in memory. */
@@ -145,7 +148,7 @@ export class MemoryHost {
       outcome.failure = await reconcileItem({ ...host, ...manner, beforeWrite });
       outcome.isGone = isLeaving(item) && !outcome.item.metadata.finalizers?.includes(FINALIZER);
       if (outcome.isGone) {
-        this.#items[item.kind as ItemKind].remove(keyOf(item));
+        this.#items[item.kind].remove(keyOf(item));
         keeper?.forget(item);
       } else if (outcome.failure && host.mode?.isOneRun) {
         // Others come after the last try, so to them nothing is Pending.
@@ -197,7 +200,7 @@ export class MemoryHost {
 
   #update(outcome: ItemOutcome, change: object): void {
     outcome.item = { ...outcome.item, ...change };
-    this.#items[outcome.item.kind as ItemKind].put(outcome.item);
+    this.#items[outcome.item.kind].put(outcome.item);
   }
 
   #hostOf(outcome: ItemOutcome, open: OpenStore | undefined): ItemHost {
@@ -221,7 +224,9 @@ export class MemoryHost {
       setFinalizer: (wanted) =>
         Promise.resolve(this.#update(outcome, { metadata: { ...metadata, finalizers: wanted ? [FINALIZER] : [] } })),
       publish: (status, verdict) => {
-        this.#update(outcome, { status: defined({ ...status, ...verdict, observedGeneration: metadata.generation }) });
+        this.#update(outcome, {
+          status: defined({ ...status, cause: undefined, ...verdict, observedGeneration: metadata.generation }),
+        });
         return Promise.resolve(environment.keeper?.note(outcome.item));
       },
       recheckAt: (time) => (outcome.recheckAt = time),

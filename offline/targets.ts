@@ -1,4 +1,4 @@
-import { isItem } from '../functions/compose/children.ts';
+import { isItem } from '../schemas/kinds/items.ts';
 import { compose } from '../functions/compose/compose.ts';
 import type { ComposeOptions } from '../functions/compose/observed.ts';
 import type { Path } from '../schemas/validation/builders.ts';

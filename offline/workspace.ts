@@ -1,6 +1,6 @@
 import { type Item, nameOf } from '../schemas/kinds/items.ts';
 import { idOf, keyOf, PAUSED_ANNOTATION, TENANT_LABEL, type KubeObject } from '../schemas/resource.ts';
-import { asFailure, type Failure } from '../failures/failure.ts';
+import { asFailure, titleOfMissing, type Failure } from '../failures/failure.ts';
 import { storeKeyOf } from '../schemas/kinds/definitions.ts';
 import { connectStore, readCa, readRootKeys } from '../engine/store/store-inputs.ts';
 import type { Manifests } from './manifests/manifests.ts';
@@ -150,7 +150,9 @@ export class Workspace {
   #report(target: Target<unknown>, { message, details: { missing, path } }: Failure): void {
     if (!missing) this.errors.push(target.locate(message, path));
     else if (!this.#options.partial)
-      this.errors.push(target.locate(`${missing} is not in the files: add it, in the same namespace`, path));
+      this.errors.push(
+        target.locate(`${titleOfMissing(missing)} is not in the files: add it, in the same namespace`, path),
+      );
   }
 
   async #addStore(target: StoreTarget): Promise<void> {
@@ -237,7 +239,7 @@ export class Workspace {
       store?.items.push(item);
       store?.claims.set(idOf(item), `${item.kind} ${name}`);
     } catch (error) {
-      for (const part of asFailure(error).parts) if (!part.details.ofStore) this.#report(target, part);
+      for (const part of asFailure(error).parts) if (part.details.ofStore !== 'inputs') this.#report(target, part);
     }
   }
 }

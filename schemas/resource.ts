@@ -47,7 +47,8 @@ export interface KubeObject {
   data?: Record<string, string>;
 }
 
-export interface Resource<Spec, Status> extends KubeObject {
+export interface Resource<Spec, Status, Kind extends string = string> extends KubeObject {
+  kind: Kind;
   spec: Spec;
   status?: Status;
 }

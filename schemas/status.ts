@@ -16,10 +16,27 @@ export const Condition = object('One aspect of the state.', {
 });
 export type Condition = Static<typeof Condition>;
 
+const Fixer = oneOf('Who can end it: whoever has the resource, the platform team, or the team that owns a Bucket.', [
+  'Owner',
+  'PlatformTeam',
+  'AnotherTeam',
+]);
+export type Fixer = Static<typeof Fixer>;
+
+const Cause = object('Why, for programs. It has only what the reason does not tell.', {
+  fixBy: optional(Fixer),
+  isOfStore: optional(flag('The store cannot be used, and its own status says why.')),
+  path: optional(text('The field at fault, such as spec.grants[0].')),
+  part: optional(text('What could not be written, such as lifecycle.')),
+  missing: optional(text('The name of the Secret or ConfigMap that does not exist.')),
+});
+export type Cause = Static<typeof Cause>;
+
 export const summaryFields = {
   phase: optional(Phase),
   reason: optional(text('Why, in one word.')),
   message: optional(text('Why, for people.')),
+  cause: optional(Cause),
   observedGeneration: optional(Type.Integer({ description: 'The generation that this status describes.' })),
   conditions: optional(list('Ready, with Reconciling while Pending and Stalled while Failed.', Condition, 16)),
 };
@@ -70,6 +87,7 @@ export interface Verdict {
   phase: Phase;
   reason: string;
   message: string;
+  cause?: Cause;
 }
 
 export function verdict(phase: Phase, reason: Reason, message: string): Verdict {
@@ -94,7 +112,7 @@ export interface Summary extends Verdict {
 
 /** The status fields of every kind. Times are kept while a condition holds, so equal input gives equal output. */
 export function summarize(
-  { phase, reason, message }: Verdict,
+  { phase, reason, message, cause }: Verdict,
   extra: Condition[],
   previous: Condition[] | undefined,
   observedGeneration: number,
@@ -107,5 +125,5 @@ export function summarize(
     const lastTransitionTime = same?.lastTransitionTime ?? `${now.toISOString().slice(0, 19)}Z`;
     return { ...next, lastTransitionTime, observedGeneration };
   });
-  return { phase, reason, message, observedGeneration, conditions };
+  return { phase, reason, message, ...(cause && { cause }), observedGeneration, conditions };
 }

@@ -78,7 +78,10 @@ export class Declared {
 
   #add(item: Item, accessKeys: string[]): void {
     const reconciler = reconcilerOf(item);
-    const [names, recorded] = [reconciler.namesOf(item), reconciler.keysIn?.(item.status ?? {}) ?? []];
+    const [names, recorded] = [
+      reconciler.ownership.namesOf(item),
+      reconciler.ownership.keysIn?.(item.status ?? {}) ?? [],
+    ];
     const { bucketId } = (item.kind === 'Bucket' && (item as Bucket).status) || {};
     const labels = [
       ...[...accessKeys, ...recorded].map((accessKey) => `key ${accessKey}`),

@@ -12,7 +12,7 @@ const POLICY = 'policy.json';
 const TARGETS = 'bucket-targets.json';
 const NOTIFICATIONS = 'notification.xml';
 
-/** By the operation whose reply it is. */
+/** The export's file for each setting, by the operation that would read that setting. */
 const FILES: Record<string, string> = {
   'read bucket tagging': 'tagging.xml',
   'read quota': 'quota.json',
@@ -27,10 +27,10 @@ const FILES: Record<string, string> = {
 };
 const POSITIONS = new Map(Object.values(FILES).map((file, position) => [file, position]));
 
-/** How long it is left alone after it has failed, and how long a count of buckets holds. */
+/** How long no export is tried after one has failed, and how long a count of buckets is trusted. */
 const REST_MS = 600_000;
 
-/** In place of a text: the server must be asked. */
+/** In place of a file's text: the export cannot tell, so the server must be asked. */
 const ASK = null;
 type Texts = (string | typeof ASK | undefined)[];
 
@@ -60,7 +60,7 @@ export class BucketExports implements ExportSource {
   readonly #read = new SharedRead(() => this.#readAll(), 0);
   #count = { buckets: 0, goodUntil: 0 };
   #restsUntil = 0;
-  /** For as long as someone else keeps it. */
+  /** The last export, for as long as a caller still holds it. */
   #latest: WeakRef<BucketExport> | undefined;
 
   constructor(client: ApiClient, dialect: Dialect, list: () => Promise<string[]>, versions: () => Promise<string[]>) {
@@ -83,7 +83,7 @@ export class BucketExports implements ExportSource {
       const { buckets } = this.#count;
       return isWorthIt(wanted, buckets) && buckets <= LIMITS.exportBuckets ? await this.#read.fresh() : undefined;
     } catch (error) {
-      // A server that is only away would be read one bucket at a time for long after it is back.
+      // An unreachable server gets no rest, or it would be read one bucket at a time for long after it is back.
       if (asFailure(error).reason !== 'Unreachable') this.#restsUntil = performance.now() + REST_MS;
       return undefined;
     }
@@ -126,7 +126,7 @@ export class BucketExports implements ExportSource {
       if (bucket !== current) [current, texts] = [bucket, []];
       const kept = keptOf(file, content.toString());
       if (kept !== undefined) texts[position] = kept && shared(kept);
-      // A copy, which has no room to grow. MinIO ends each bucket with its targets.
+      // A copy takes less memory than the list that grew. MinIO ends each bucket with its targets.
       if (!mayCutExports || file === TARGETS) buckets.set(bucket, texts.slice());
     };
     const call = adminCall(this.#dialect, 'export buckets', 'GET', ['export-bucket-metadata']);

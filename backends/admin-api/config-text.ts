@@ -1,7 +1,7 @@
 /** One line of a server's `key=value` configuration: `notify_webhook:indexer endpoint=...`. */
 export interface ConfigEntry {
   subsystem: string;
-  /** `_` for the one that has no name. */
+  /** `_` for the entry that has no name. */
   name: string;
   values: Record<string, string>;
   /** Some of its values come from the server's variables. */

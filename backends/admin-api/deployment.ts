@@ -4,10 +4,10 @@ import { isObject, type JsonObject } from '../../schemas/values/json.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { adminCall, type Dialect } from './dialect.ts';
 
-/** Empty, and without an id, if the root key may not ask. */
+/** What a server says of itself. It is empty, and has no id, if the root key may not ask. */
 export interface Deployment {
   id: string | undefined;
-  /** Of all its servers that answer. */
+  /** The versions of all its servers that answer. */
   versions: string[];
   servers: number;
   usesLdap: boolean;
@@ -15,7 +15,7 @@ export interface Deployment {
 
 const REUSE_MS = 60_000;
 
-/** RustFS wraps what MinIO sends bare. */
+/** RustFS wraps the reply in another object, and MinIO does not. */
 const unwrapped = (reply: JsonObject): JsonObject => ('deploymentID' in reply ? reply : element(reply, 'info'));
 
 export function deploymentOf(client: ApiClient, dialect: Dialect): SharedRead<Deployment> {

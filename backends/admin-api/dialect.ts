@@ -12,15 +12,15 @@ export interface Dialect {
   policies: PolicyDialects;
   /** Where a user's policy depends on the server's release. */
   userPolicyOn?(versions: string[], usual: PolicyDialect): PolicyDialect;
-  /** After an error in the middle of an export, it ends the archive as if it were whole. */
+  /** After an error in the middle of an export, the server ends the archive as if it were whole. */
   mayCutExports?: boolean;
   /** Releases up to this day leave bucket policies out of an export. */
   exportsPoliciesAfter?: string;
   /** A deleted user's temporary keys work again when another user gets its name. */
   revivesTemporaryKeys?: boolean;
-  /** To list or export its policies makes it forget one that is written meanwhile. */
+  /** While the server lists or exports its policies, it can forget a policy that is being written. */
   mayForgetPolicies?: boolean;
-  /** For bodies that hold a secret. */
+  /** Encrypts a request body that holds a secret, where the server expects that. */
   seal(client: ApiClient, json: string): Promise<string | Buffer>;
   unseal(client: ApiClient, body: Buffer): Promise<Buffer>;
 }

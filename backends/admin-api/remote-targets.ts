@@ -62,13 +62,18 @@ export class RemoteTargets {
   }
 
   /**
-   * Adds it, or with `arn` changes only that one's key. The server first tries the key, and asks whether the
+   * Adds a target, or with `arn` changes only that target's key. The server first tries the key, and asks whether the
    * destination has versioning. Resolves to the ARN.
    */
   async set(bucket: string, destination: Replica['destination'], keys: Keys, arn?: string): Promise<string> {
     const { host, protocol } = new URL(destination.endpoint);
     const target = {
-      ...{ arn, type: 'replication', api: 's3v4', path: 'auto', sourcebucket: bucket, credentials: keys },
+      arn,
+      type: 'replication',
+      api: 's3v4',
+      path: 'auto',
+      sourcebucket: bucket,
+      credentials: keys,
       ...{
         endpoint: host,
         secure: protocol === 'https:',
@@ -85,7 +90,7 @@ export class RemoteTargets {
     try {
       return (await this.#client.json<string>(call, (value) => typeof value === 'string')) ?? '';
     } catch (error) {
-      // The server answered a moment ago, and waits long for a destination that does not.
+      // The server answered a moment ago, so a timeout means that it is waiting for the destination.
       if (!isTimeout(asFailure(error))) throw error;
       throw transient('RemoteUnreachable', `the server got no answer in time from ${destination.endpoint}`);
     }

@@ -50,7 +50,9 @@ export class Replication implements SettingAccess<Replica[]> {
     this.#targets = new RemoteTargets(client, dialect);
   }
 
-  /** Empty if there are only targets, as after a crash. Each holds a key, so they must go too. */
+  /**
+   * An empty list if there are targets and no rules, as after a crash. Each target holds a key, so it must be removed too.
+   */
   async read(bucket: string): Promise<Replica[] | undefined> {
     const { rules, targets } = await this.#stored(bucket);
     return rules.length + targets.length > 0 ? rules.map((rule) => replicaOf(rule, targets)) : undefined;
@@ -116,7 +118,9 @@ export class Replication implements SettingAccess<Replica[]> {
     throw stale(`the replication target for ${replica.destination.endpoint} is gone`);
   }
 
-  /** A bucket has one target on each host, so one for another bucket there must go before the new one comes. */
+  /**
+   * A bucket can have only one target on each host, so a target for another bucket there must go before the new one comes.
+   */
   async #makeRoom(bucket: string, replicas: Replica[]): Promise<void> {
     const isInTheWay = (target: RemoteTarget): boolean =>
       replicas.some(
@@ -134,7 +138,7 @@ export class Replication implements SettingAccess<Replica[]> {
       await this.#targets.remove(bucket, target);
   }
 
-  /** A server takes a key that may look at the destination and not write to it. Its own check finds that. */
+  /** A server accepts a key that may read the destination and not write to it. The server's replication check finds that. */
   async #prove(bucket: string, replicas: Replica[]): Promise<void> {
     const call = { ...readSubresource(bucket, 'replication-check'), operation: 'try replication' };
     const problems = await this.#client.send(call).then(

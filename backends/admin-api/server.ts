@@ -120,7 +120,7 @@ function identityParts(
   };
 }
 
-/** What each kind of server brings of its own. */
+/** The parts of a backend in which RustFS and MinIO differ. */
 export interface OwnParts {
   tierDialect: TierDialect;
   identities: Identities;

@@ -27,7 +27,7 @@ export function keyNames(kafka: { tls: string; sasl: string }): KeyNames {
 
 const SWITCHES = ['tls', 'sasl'];
 
-/** Under the server's names. An empty value is sent as whatever turns that setting off. */
+/** The values under the server's own names. An empty value is sent as whatever turns that setting off. */
 export function toConfig({ type, values }: EventTargetChange, names: KeyNames): Record<string, string> {
   const off = (field: string): string => (SWITCHES.includes(field) ? 'off' : field === 'queueLimit' ? '0' : '');
   return Object.fromEntries(

@@ -18,7 +18,7 @@ import { adminCall, type Dialect } from './dialect.ts';
 export interface TierDialect {
   decode(entry: JsonObject): RegisteredTier;
   encode(tier: RegisteredTier, keys: Keys): object;
-  /** The newest form first. A version that does not know one finds no key in it. */
+  /** The forms in which a key can be sent, newest first. A release that does not know a form finds no key in it. */
   encodeKeys(type: string, keys: Keys): object[];
   /** `read` gets the reply of an admin route. */
   sizes(read: (route: string) => Promise<unknown>): Promise<TierSize[]>;
@@ -36,7 +36,7 @@ const HOT_CLASSES = ['STANDARD', 'REDUCED_REDUNDANCY'];
 const BUSY_FOR_MS = 6000;
 const BUSY_PAUSE_MS = 100;
 
-/** The server listed its tiers a moment ago, and waits long for a remote that does not answer. */
+/** The server listed its tiers a moment ago, so a timeout means that it is waiting for the remote. */
 function blameRemote(error: unknown): never {
   if (!isTimeout(asFailure(error))) throw error;
   throw transient('RemoteUnreachable', "the server got no answer in time from the tier's remote");
@@ -97,7 +97,7 @@ export class Tiers implements TierApi {
   }
 
   async add(tier: RegisteredTier, keys: Keys, force: boolean): Promise<void> {
-    // Otherwise "busy" and then "already exists" would not show that this add made it.
+    // Checked first, so that "busy" and then "already exists" show that this very call added the tier.
     if ((await this.list(true)).some(({ name }) => name === tier.name)) throw stale(`tier ${tier.name} exists`);
     const call = adminCall(this.#dialect, 'add tier', 'PUT', ['tier'], { force: String(force) });
     try {
@@ -140,7 +140,7 @@ export class Tiers implements TierApi {
     } catch (error) {
       if (asFailure(error).reason !== 'RemoteNotEmpty') throw error;
     }
-    // Those of earlier crashes too. One that will not go does no harm, and must not hold up the new key.
+    // Trial tiers of earlier crashes go too. A trial tier that stays does no harm, and must not hold up the new key.
     for (const { name } of (await this.#listing.fresh()).filter((trial) => trial.name.startsWith(stem))) {
       await this.#change({ ...this.#about(name, 'remove trial tier', 'DELETE'), query: { force: 'true' } }).catch(
         () => undefined,

@@ -46,9 +46,9 @@ export interface IdentityApi {
   keyWorks(keys: Keys): Promise<boolean>;
   writeUser(keys: Keys, enabled?: boolean): Promise<void>;
   attachPolicies(accessKey: string, policies: string[]): Promise<void>;
-  /** Their access keys. The server deletes them with the user. */
+  /** The access keys of the user's service accounts. The server deletes those with the user. */
   serviceAccountsOf(accessKey: string): Promise<string[]>;
-  /** Its service accounts stop and start with it, and nothing is lost. */
+  /** The user's service accounts stop and start with it, and nothing is lost. */
   setUserEnabled(accessKey: string, enabled: boolean): Promise<void>;
   removeUser(accessKey: string): Promise<void>;
 }
@@ -66,7 +66,7 @@ export interface GroupApi {
   setMembership(group: string, accessKeys: string[], areMembers: boolean): Promise<void>;
   attachPolicies(group: string, policies: string[]): Promise<void>;
   setEnabled(group: string, enabled: boolean): Promise<void>;
-  /** Only one that has no members. */
+  /** Only for a group that has no members. */
   remove(group: string): Promise<void>;
 }
 
@@ -84,12 +84,12 @@ export interface BucketSettings {
   retention: Retention;
   encryption: Encryption;
   quota: number;
-  /** Without the owner mark, which survives a write. */
+  /** Without the owner mark, which a write of the tags keeps. */
   tags: Record<string, string>;
   lifecycle: LifecycleRule[];
   cors: CorsRule[];
   website: Website;
-  /** Besides the name that it is asked for by. */
+  /** The bucket's names besides the one that it was asked for by. */
   aliases: string[];
   notifications: Notification[];
   replication: Replica[];
@@ -97,23 +97,27 @@ export interface BucketSettings {
 
 export type Setting = keyof BucketSettings;
 
-/** The code of a read that failed only because no key may read yet. A write lets one. */
+/**
+ * The code of a read that failed only because no key may read the setting yet. Writing the setting gives a key that right.
+ */
 export const NO_READER = 'NoReader';
 
 export interface SettingAccess<T> {
   /** `found` is the bucket as it was looked up a moment ago, which on some servers saves a call. */
   read(bucket: string, found?: FoundBucket): Promise<T | undefined>;
-  /** Why a value that the server has does nothing there. */
+  /** Why a value that the server has stored has no effect. */
   whyIdle?(bucket: string, value: T): Promise<Failure | undefined>;
   /** Why the bucket gives more access than `value` does. */
   whyWider?(bucket: string, value: T | undefined): Promise<Failure | undefined>;
-  /** What it shows, less what the server fills in where `declared` is silent. */
+  /** The value that was read, less the defaults that the server fills in where `declared` says nothing. */
   withoutDefaults?(shown: T, declared: unknown): T | undefined;
-  /** What the bucket has of it that no spec can express, in words. */
+  /** The parts of the setting that no spec can express, in words. */
   extrasOf?(bucket: string, value: T | undefined): Promise<string[]>;
   /** `seen` is what `value` was worked out from, so that what others have changed since can be kept. */
   write(bucket: string, value: T | undefined, seen?: T): Promise<void>;
-  /** Where `write` sends nothing if a read shows the value: sends it all the same, since that read may be an old one. */
+  /**
+   * For a setting whose `write` sends nothing if a read shows the value: sends it all the same, since that read may be old.
+   */
   rewrite?(bucket: string, value: T | undefined): Promise<void>;
 }
 
@@ -126,7 +130,7 @@ export interface NewBucket {
   objectLock?: boolean;
 }
 
-/** The code of a search that came upon another account's bucket. */
+/** The code of a search that found the name taken by another account's bucket. */
 export const NAME_TAKEN = 'NameTaken';
 
 /** The way to take away what `unsignedRightsOf` finds. */
@@ -134,17 +138,17 @@ export const CLOSE_UNSIGNED = "take the rights to it from the server's user anon
 
 export interface BucketApi {
   list(): Promise<string[]>;
-  /** In a bulk read: with those that the export has, and that the root key may not list. */
+  /** Only in a bulk read: also lists the buckets that the export has, and that the root key may not list. */
   listAll?(): Promise<string[]>;
-  /** In a bulk read: whether there is such an export. */
+  /** Only in a bulk read: whether the server gave an export. */
   isExported?(): Promise<boolean>;
   /** Only on a server where a grant must name each bucket. */
   listWithIds?(): Promise<{ name: string; id: string }[]>;
   findByName(name: string): Promise<FoundBucket | undefined>;
   findById(id: string): Promise<FoundBucket | undefined>;
-  /** A bucket whose mark cannot be read is passed over, unless `couldBearIt`. */
+  /** A bucket whose mark cannot be read is passed over, unless `couldBearIt` says that its name fits. */
   findByMark(mark: string, couldBearIt?: (name: string) => boolean): Promise<FoundBucket | undefined>;
-  /** When it was created, if it has never held anything that is still there. */
+  /** When the bucket was created. Undefined if it holds any object. */
   emptySince(bucket: FoundBucket): Promise<Date | undefined>;
   /** Drops what is remembered about marks, after another cluster may have written some. */
   forgetMarks(): void;
@@ -153,14 +157,14 @@ export interface BucketApi {
   addName(bucket: FoundBucket, name: string): Promise<void>;
   /** Does nothing if the bucket has this mark, and fails as stale if it has another. */
   addMark(name: string, mark: string): Promise<void>;
-  /** The bucket is never without a mark meanwhile. Fails as stale if it has any but these two. */
+  /** The bucket is never without a mark meanwhile. Fails as stale if it has any mark but `from` and `to`. */
   replaceMark(bucket: FoundBucket, from: string, to: string): Promise<void>;
   hasObjectLock(name: string): Promise<boolean>;
-  /** It then has the versions that it had, though its setting reads as off. */
+  /** Such a bucket still has its old versions, though its setting reads as off. */
   hasSuspendedVersioning?(name: string): Promise<boolean>;
-  /** On a server with ACLs: what the bucket's gives to others than its owner, as statements of a bucket policy. */
+  /** On a server with ACLs: what the bucket's ACL gives to others than its owner, as statements of a bucket policy. */
   aclOf?(name: string): Promise<JsonObject[]>;
-  /** What the server itself lets unsigned requests do to the bucket beyond its `policy`, as statements of one. */
+  /** What the server itself lets unsigned requests do to the bucket beyond its `policy`, as statements of a policy. */
   unsignedRightsOf?(name: string, policy: JsonObject | undefined): Promise<JsonObject[]>;
   /**
    * Whether the server would delete the bucket with an object that arrived after our look. It may write, to find out.
@@ -185,13 +189,15 @@ export interface SealApi {
   /** Empty on a server that has no such place. */
   read(name: string): Promise<string | undefined>;
   write(name: string, value: string): Promise<void>;
-  /** All names have the same value. */
+  /** The server keeps one value for all names. */
   isShared?: boolean;
-  /** What the root key needs for that, in words. */
+  /** The rights that the root key needs for these calls, in words. */
   rights: string;
 }
 
-/** Small texts in a bucket of ours. `read` and `write` are for those that several writers share: by default, its heartbeat. */
+/**
+ * Small texts in a bucket of ours. `read` and `write` are for a text that several writers share, by default the heartbeat.
+ */
 export interface RecordApi {
   read(bucket: string, key?: string): Promise<StoredRecord | undefined>;
   /**
@@ -224,46 +230,48 @@ export interface Backend {
   ca?: string;
   /** Throws unless the server is up, is of this kind, and takes the root key. */
   check(): Promise<void>;
-  /** The same for one server under any address. Undefined if the root key may not ask. */
+  /** An id that is the same under any address of the server. Undefined if the root key may not ask. */
   serverId?(): Promise<string | undefined>;
-  /** Where many accounts share one server: the root key's. */
+  /** Where many accounts share one server: the account of the root key. */
   account?(): Promise<string>;
-  /** As its servers give them, each once. Empty if the root key may not ask. */
+  /** The distinct versions that its servers report. Empty if the root key may not ask. */
   versions?(): Promise<string[]>;
   /** Whether its users and groups are those of an LDAP directory, so that it makes none of its own. */
   usesLdap?(): Promise<boolean>;
-  /** Where `capabilities` are those of many servers: finds out, in a bucket of its own, what this one lacks. */
+  /** For a generic backend: finds out, in a bucket of our own, which of `capabilities` this server lacks. */
   findLacks?(): Promise<Lacks>;
   rootAccessKey(): Promise<string>;
   buckets: BucketApi;
   settings: SettingsApi;
-  /** By id, as the server last counted them. It may tell of others too, and leaves out what it has not counted. */
+  /**
+   * By bucket id, as the server last counted them. It may tell of other buckets too, and leaves out those not counted yet.
+   */
   bucketSizes?(ids: string[]): Promise<Map<string, Size>>;
   /** Undefined while it has not counted that bucket. */
   objectCount?(bucket: string): Promise<ObjectCount | undefined>;
   /** With `parent`, its keys are service accounts of that user. */
   keyring?(owner: KeyOwner, parent?: string): Keyring;
   keyTrial?: KeyTrial;
-  /** Where a key cannot be brought: makes one with no rights, which an AccessKey can then take. */
+  /** Where a key cannot be brought: makes a key with no rights, which an AccessKey can then take. */
   createKey?(label: string): Promise<Keys>;
   /**
-   * A temporary key that has, at each moment, the rights of `keys`, within any `policy`. It lasts for `seconds` or more.
-   * A server that has short-lived keys without this has keys that expire.
+   * A temporary key that has, at each moment, the rights of `keys`, within any `policy`. It lasts for `seconds` or more. On
+   * a server without this call, short-lived keys are keys that expire.
    */
   assumeRole?(keys: Keys, seconds: number, policy?: string): Promise<TemporaryKeys>;
-  /** Every key that some keyring made, whoever's it is. Service accounts are looked for under `parents` alone. */
+  /** Every key that a keyring made, for any cluster. Service accounts are looked for only under the users in `parents`. */
   generatedKeys?(parents: string[]): Promise<GeneratedKeys>;
   foreignKeys?(): Promise<ForeignKey[]>;
   /** By access key, with their secrets where the server gives them. */
   exportKeys?(): Promise<Map<string, ExportedKey>>;
-  /** It sees the most in a backend that reads everything in bulk. */
+  /** Who has access besides the users. It is most complete in a bulk read of everything. */
   directory?: DirectoryApi;
   /**
-   * Parts that answer from a few large reads, each made when first needed and then kept. They ask the server about what
-   * those lack, and cannot write.
+   * Parts of a backend that answer from a few large reads, each made when first needed and then kept. They ask the server
+   * about whatever those reads lack, and cannot write.
    */
   bulkReads?(wanted: () => Wanted): Partial<Backend>;
-  /** Undefined if no key may read the bucket. Only `toWrite` may change that. */
+  /** Undefined if no key may read the bucket. Only with `toWrite` may a key be given that right. */
   objectsOf(bucket: string, toWrite: boolean): Promise<BucketObjects | undefined>;
   records: RecordApi;
   /** Missing where only an administrator can let a key write to a bucket of ours. */

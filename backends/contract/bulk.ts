@@ -5,9 +5,9 @@ export interface Wanted {
   buckets: number;
   /** Users, groups, policies and keys. */
   identities: number;
-  /** It comes again and again, so it must not be felt by the server's other clients. */
+  /** The read is repeated at every resync, so it must not slow down the server's other clients. */
   isRoutine?: boolean;
-  /** An export that someone else still holds will do, if it is no older. */
+  /** An export that another caller still holds will do, if it is no older than this. */
   maxAgeMs?: number;
 }
 

@@ -52,19 +52,19 @@ export interface TestedReleases {
 export interface Capabilities {
   name: BackendName;
   title: string;
-  /** It stands for many servers. Each lacks some of `supports`, and says so when it is asked for that. */
+  /** The backend stands for many kinds of server. Each lacks some of `supports`, and says so when it is asked for that. */
   isGeneric?: boolean;
   releases?: TestedReleases;
   /** Where each request may be billed: the least time between resyncs, unless the store sets another. */
   resyncMs?: number;
-  /** Where it is fewer than our own limit. */
+  /** How many keys of one resource may work at once, where the server allows fewer than our own limit. */
   keysAtOnce?: number;
   defaultRegion: string;
   /** Whether the root Secret holds a bearer token, and not an access key. */
   usesToken: boolean;
-  /** Then a bucket's id tells which server it is on, and the server needs no id of its own. */
+  /** A bucket's id is random, and so tells which server it is on. The server then needs no id of its own. */
   hasRandomBucketIds?: boolean;
-  /** Of two writes that replace the same object on that condition, it is sure to refuse one. */
+  /** Of two conditional writes that replace the same object, the server is sure to refuse one. */
   comparesAndSwaps?: boolean;
   /** A policy's conditions on an object's tags do not hold for a copy from that object. */
   copiesIgnoreTagConditions?: boolean;
@@ -91,7 +91,7 @@ export interface Capabilities {
   corsNeeds?: readonly ('one origin in each rule' | 'lower-case headers' | 'whole names of headers')[];
   /** Whether, on these versions, a key whose locks have a limit is refused every change to an object's lock. */
   cannotExtendLimitedLocks?(versions: string[]): boolean;
-  /** Whether one key has room for them all. */
+  /** Whether the policy of one key has room for all these grants. */
   takesGrants(grants: KeyGrant[], isServiceAccount: boolean): boolean;
   tierTypes: readonly TierType[];
   /** By name, as the server comes with them. */
@@ -111,12 +111,12 @@ export interface Capabilities {
 /** A stored format: how one server falls short of its kind's capabilities. */
 export interface Lacks {
   features: Feature[];
-  /** It takes only names that are fit for a path on disk. */
+  /** The server takes only object names that are fit for a path on disk. */
   oddNames: boolean;
   nestedObjects: boolean;
   /** An object whose name ends in a slash is only a folder there, and keeps no metadata. */
   folders: boolean;
-  /** It stores a name with a backslash under another. Missing if that was not tried. */
+  /** The server changes an object name that has a backslash. Missing if that was not tried. */
   backslashes?: boolean;
   locksResetType?: boolean;
 }
@@ -144,7 +144,7 @@ export function demand(capabilities: Capabilities, feature: Feature, path?: Path
   if (!capabilities.supports.includes(feature)) throw unsupported(capabilities, feature, path);
 }
 
-/** A key's policy, spelt so that it means anywhere what it means on this server. `only`: the one effect to respell. */
+/** A key's policy, respelt so that any server reads it as this server does. `only`: the one effect to respell. */
 export function asServerReads(policy: JsonObject, { starIgnoresResource }: Capabilities, only?: 'Deny'): JsonObject {
   const isEverywhere = ({ Action, Effect }: JsonObject): boolean =>
     asList(Action).includes('*') && (only ?? Effect) === Effect;

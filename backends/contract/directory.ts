@@ -36,13 +36,13 @@ export interface Attached {
 }
 
 export interface DescribedKey extends ListedKey {
-  /** Those of its IAM user. `unknown`: the server does not tell them all. */
+  /** The policies of its IAM user. `unknown`: the server does not tell them all. */
   policies?: Attached[] | 'unknown';
   /** What a bucket's policy calls it, if not by its access key. */
   principal?: string;
   enabled: boolean;
   createdAt?: string;
-  /** A service account's own, which narrows its user's. */
+  /** A service account's own policy, which narrows its user's. */
   policy?: JsonObject;
   /** Only for a key of someone who signs in through LDAP or OpenID. */
   signIn?: SignIn;
@@ -53,7 +53,7 @@ export interface DescribedKey extends ListedKey {
 export interface Outsider {
   type: 'LDAP user' | 'LDAP group' | 'OpenID user' | 'OpenID provider' | 'admin token';
   name: string;
-  /** Missing where it may have any. */
+  /** Missing where they may have any policy. */
   policies?: string[];
 }
 
@@ -62,14 +62,14 @@ export interface Directory {
   outsiders: Outsider[];
   /** By user, when it was last given its policies. That is all that a server tells of a user's age. */
   attachedAt: Map<string, string>;
-  /** What such a server never tells, in words. */
+  /** What this kind of server never tells, in words. */
   unseen: string[];
-  /** What it has a call for, and could not be read, in words. */
+  /** What the server has a call for, and could not be read, in words. */
   unread?: string[];
 }
 
 export interface DirectoryApi {
-  /** In a call or two, or not at all. */
+  /** Undefined where that would take more than a call or two. */
   listKeys?(): Promise<ListedKey[] | undefined>;
   read(): Promise<Directory>;
   /** The OpenID providers whose people may sign in. */

@@ -8,14 +8,14 @@ export type TargetValues = Record<string, string>;
 
 export interface EventTargetFacts {
   name: string;
-  /** It can be one that no spec can declare. */
+  /** It may be a type that no spec can declare. */
   type: string;
   enabled: boolean;
   /** It comes from the server's variables, so no call changes it. */
   isFixed: boolean;
-  /** Those that differ from the server's defaults. */
+  /** Only the values that differ from the server's defaults. */
   values: TargetValues;
-  /** The same, under the server's own names, for the settings that no field expresses. */
+  /** The settings that no field expresses and that differ from the defaults, under the server's own names. */
   others: Record<string, string>;
 }
 
@@ -25,17 +25,17 @@ export interface TargetName {
 }
 
 export interface EventTargetChange extends TargetName {
-  /** Any others stay as they are. */
+  /** Values that are not named here stay as they are. */
   values: TargetValues;
 }
 
 /** For a server that saves a change to its targets, and loads it only when it starts. */
 export interface RestartApi {
-  /** Of the server that has run the longest. */
+  /** The uptime of whichever of its servers has run the longest. */
   uptimeMs(): Promise<number>;
-  /** All its servers at once. Resolves when they answer again. */
+  /** Restarts all its servers at once. Resolves when they answer again. */
   restart(): Promise<void>;
-  /** Whether we have just removed it, which no list shows yet. */
+  /** Whether we have just removed the target, which no list shows before the restart. */
   wasRemoved(target: TargetName): boolean;
 }
 

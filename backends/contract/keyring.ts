@@ -20,7 +20,7 @@ export interface KeyGrant {
   bucketId?: string;
   access: Access;
   prefix?: string;
-  /** It holds for these objects whatever other grants allow. */
+  /** No version of these objects can be erased, whatever other grants allow. */
   keepVersions?: boolean;
   lock?: LockRight;
   /** A service account's own policy, which stands alone in place of grants. */
@@ -39,7 +39,7 @@ export interface FoundKey {
   isReleased?: boolean;
   /** Its grants lack the harmless reads that they come with today. */
   isOutdated?: boolean;
-  /** A service account's own. */
+  /** A service account's own policy. */
   policy?: JsonObject;
   /** This keyring made it, or gave it its grants. */
   isOnRing: boolean;
@@ -74,27 +74,35 @@ export interface Keyring {
   hasIssued(accessKey: string): boolean | undefined;
   /** `thorough` also finds what a crash left without a grant. */
   list(thorough: boolean, hints?: SearchHints): Promise<string[]>;
-  /** `mayBeAnyones`: it is looked for beyond the ring too, where that takes a search. */
+  /** `mayBeAnyones`: the key is looked for beyond this keyring too, even where that takes a search. */
   read(accessKey: string, secretKey?: string, mayBeAnyones?: boolean): Promise<FoundKey | undefined>;
-  /** Resolves once the new key works. `isOnly`: the ring has no other. `expiresAt`: only on a server without `assumeRole`. */
+  /**
+   * Resolves once the new key works. `isOnly`: the keyring has no other key. `expiresAt`: only on a server without
+   * `assumeRole`.
+   */
   issue(grants: KeyGrants, isOnly: boolean, expiresAt?: string): Promise<Keys>;
   /** Creates a key of the caller's choosing, or changes its secret. */
   bring(keys: Keys, grants: KeyGrants, found: FoundKey | undefined): Promise<void>;
-  /** Exactly these, and the secret stays. */
+  /** Gives the key exactly these grants. Its secret stays. */
   grant(accessKey: string, grants: KeyGrants): Promise<void>;
-  /** Leaves the key on the server, with no rights. `successor`: the key that takes its place, and keeps its own. */
+  /**
+   * Leaves the key on the server, with no rights. `successor`: the key that takes its place, whose rights are not touched.
+   */
   release(accessKey: string, successor?: string): Promise<void>;
   setEnabled(accessKey: string, enabled: boolean, grants: KeyGrants): Promise<void>;
-  /** The keys that removing this one would take along. */
+  /** The keys that would be deleted with this key. */
   dependentsOf?(accessKey: string): Promise<string[]>;
   remove(accessKey: string): Promise<void>;
-  /** What the ring's keys share, and that outlasts them. */
+  /** The policy that the keyring's keys share, which stays when the last of them is removed. */
   sharedPolicy?: { exist(): Promise<boolean>; remove(): Promise<void> };
 }
 
-/** Where it is not known how a server enforces policies, that is tried with a key of its own. */
+/** Where it is not known how a server enforces policies, we try that with a key made for the purpose. */
 export interface KeyTrial {
-  /** Throws if no key may be given out. Resolves to the ways, in words, by which keys get past their policy. It is remembered. */
+  /**
+   * Throws if no key may be given out. Resolves to the ways, in words, by which keys get past their policy. The result is
+   * kept.
+   */
   run(): Promise<string | undefined>;
   hasRun(): boolean;
 }

@@ -16,7 +16,7 @@ export interface Replica {
   isDown?: boolean;
 }
 
-/** Of one bucket, since its server started. */
+/** What one bucket has yet to replicate, counted since its server started. */
 export interface Backlog {
   queuedObjects: number;
   queuedBytes: number;

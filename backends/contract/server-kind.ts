@@ -16,8 +16,8 @@ export type BackendParts = Omit<Backend, 'capabilities' | 'endpoint' | 'region' 
 export interface ServerKind {
   capabilities: Capabilities;
   errors: readonly ErrorRule[];
-  /** Another kind that would pass this one's check. */
+  /** Another kind of server that would pass this kind's check, and how to tell it. */
   lookalike?: { title: string; answers(client: ApiClient): Promise<boolean> };
-  /** `client` signs for S3. One listing may serve reads that only check for drift for `listingReuseMs`. */
+  /** `client` signs for S3. For `listingReuseMs`, one listing may serve all reads that only check for drift. */
   connect(client: ApiClient, listingReuseMs: number, address: ServerAddress & { region: string }): BackendParts;
 }

@@ -7,9 +7,9 @@ export interface RegisteredTier extends TierTarget {
   name: string;
 }
 
-/** What there is of one tier's trial. */
+/** What the server has of one tier's trial. */
 export interface Trial {
-  /** Missing if there is no object. */
+  /** Which attempt wrote the trial object. Missing if there is no object. */
   attempt?: string;
   hasMoved?: boolean;
   hasRule: boolean;
@@ -32,13 +32,13 @@ export interface TierApi {
   trials: TrialApi;
   /** What is known to keep the tier from working on this version of the server. */
   cannotWork(tier: RegisteredTier): Promise<Failure | undefined>;
-  /** How long after one change to a tier another would make it unusable. */
+  /** For how long after a change to a tier a second change would make the tier unusable. */
   restMs(): Promise<number>;
   /** A likely cause that is particular to this server, and the way out. */
   whyNotMoved(tier: RegisteredTier): string | undefined;
   /** Why this server cannot be given a rule's transitions safely, and the way out. */
   whyNotRule(rule: LifecycleRule): string | undefined;
-  /** Of the remote tiers that the server has measured. */
+  /** The sizes of the remote tiers that the server has measured. */
   sizes(): Promise<TierSize[]>;
   list(fresh: boolean): Promise<RegisteredTier[]>;
   /** `force` accepts a remote prefix that holds data. */

@@ -74,7 +74,7 @@ function callOf(operation: Operation, method: Call['method'], more: Partial<Call
   return { operation, method, path: ['v2', operation], ...more };
 }
 
-/** No alias is this long. */
+/** No alias is as long as an id, so the two cannot be confused. */
 export const isBucketId = (text: string): boolean => /^[0-9a-f]{64}$/.test(text);
 
 export const keysOf = (key: GarageKey): Keys => ({ accessKey: key.accessKeyId, secretKey: key.secretAccessKey });
@@ -83,7 +83,7 @@ export const keysOf = (key: GarageKey): Keys => ({ accessKey: key.accessKeyId, s
 export class GarageAdmin {
   readonly #client: ApiClient;
   readonly #keys = new SharedRead(() => this.#listStart<NamedKey>('ListKeys'), 0);
-  /** What each bucket held when it was last looked at, until that is asked for. */
+  /** What each bucket held when it was last read, kept until `bucketSizes` asks for it. */
   readonly #sizes = new Map<string, Size & { seenAt: number }>();
 
   constructor(endpoint: string, connection: Connection) {
@@ -103,7 +103,7 @@ export class GarageAdmin {
     return this.#json<T>(callOf(operation, 'GET', { query, absent, isList: operation === 'GetKeyInfo' }), shape);
   }
 
-  /** The whole list, or a refusal. */
+  /** Resolves to the whole list, and throws if Garage may have cut it. */
   async list<T>(operation: keyof typeof LISTS): Promise<T[]> {
     const entries = await this.#listStart<T>(operation);
     if (entries.length < LONGEST_LIST) return entries;
@@ -129,7 +129,7 @@ export class GarageAdmin {
     return bucket;
   }
 
-  /** No one call tells of them all, so what the resync has seen since the last time is used. */
+  /** No single call gives every bucket's size, so the sizes that the resync has seen since the last call are used. */
   async bucketSizes(ids: string[]): Promise<Map<string, Size>> {
     const sizes = new Map<string, Size>();
     for (const id of ids.filter(isBucketId)) {
@@ -165,7 +165,7 @@ export class GarageAdmin {
     return this.get('GetKeyInfo', { search: name }, NAMED_KEY, 'NoSuchAccessKey');
   }
 
-  /** All of them only if they are fewer than `LONGEST_LIST`. */
+  /** These are all the keys only if there are fewer than `LONGEST_LIST`. */
   firstKeys(): Promise<NamedKey[]> {
     return this.#keys.fresh();
   }
@@ -183,7 +183,7 @@ export class GarageAdmin {
     return this.#send(callOf('ImportKey', 'POST', { body: JSON.stringify(key), secrets: [key.secretAccessKey] }));
   }
 
-  /** Undefined if it does not tell. */
+  /** Asks version 1 of the admin API. Undefined if the server does not tell. */
   async versionByFirstApi(): Promise<string | undefined> {
     const call = callOf('GetClusterStatus', 'GET', { path: ['v1', 'status'] });
     const status = await this.#json<{ garageVersion: string }>(call, { garageVersion: 'string' }).catch(

@@ -50,7 +50,7 @@ export function garageBuckets(admin: GarageAdmin): BucketApi {
     },
     forgetMarks: () => undefined,
     async create({ name, mark }) {
-      // Under the mark first, so that no crash leaves an unmarked bucket.
+      // The bucket is created with the mark as its first alias, so that no crash leaves an unmarked bucket.
       await admin.post('CreateBucket', {}, { globalAlias: mark ?? name });
       // Two nodes can both accept one alias. The bucket that it names afterwards is the one that counts.
       const bucket = await admin.bucket(mark ?? name);

@@ -6,12 +6,12 @@ import { maybe } from '../http/shape.ts';
 import type { GarageAdmin, GarageKey, NamedKey } from './admin.ts';
 
 const PARALLEL_READS = 8;
-/** Each leads to a bucket's objects: by a key's secret, a new right, a website, or a wider token. */
+/** Each of these scopes leads to a bucket's objects: by a key's secret, a new right, a website, or a wider token. */
 const POWERFUL_SCOPE =
   /^(\*|GetKeyInfo|AllowBucketKey|UpdateBucket|(Add|Remove)BucketAlias|(Create|Update)AdminToken|PurgeBlocks)$/;
 
 interface AdminToken {
-  /** Null for those in the configuration file. */
+  /** Null for the tokens in the configuration file. */
   id: string | null;
   name: string;
   expired: boolean;

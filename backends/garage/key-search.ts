@@ -1,6 +1,7 @@
-import { asFailure, Failure } from '../../failures/failure.ts';
+import { Failure } from '../../failures/failure.ts';
 import { UNLISTED_KEYS, type SearchHints } from '../contract/keyring.ts';
 import { LONGEST_LIST, type GarageAdmin } from './admin.ts';
+import { serverSaid } from '../../failures/classify.ts';
 
 /** Garage's search gives a key only if exactly one matches. Otherwise it says how many do, counting up to this. */
 const MOST_COUNTED = 10;
@@ -10,7 +11,7 @@ async function search(admin: GarageAdmin, name: string): Promise<string[] | numb
     const key = await admin.searchKey(name);
     return key?.name === name ? [key.accessKeyId] : [];
   } catch (error) {
-    const count = /(\d+) matching keys/.exec(asFailure(error).message)?.[1];
+    const count = serverSaid(error, /(\d+) matching keys/)?.[1];
     if (count === undefined) throw error;
     return count === '0' ? [] : Number(count);
   }

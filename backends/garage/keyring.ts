@@ -18,7 +18,7 @@ function factsOf({ buckets, expired, permissions }: GarageKey): Omit<FoundKey, '
   return { enabled: !expired, grants, hasOtherRights };
 }
 
-/** Never `owner`: that would let the key remove the owner alias. What is taken away goes first. */
+/** A key never gets `owner`, which would let it remove the owner mark. What is taken away goes first. */
 async function setGrants(admin: GarageAdmin, key: GarageKey, grants: KeyGrants = []): Promise<void> {
   const { accessKeyId } = key;
   const wanted = new Map<string, { read: boolean; write: boolean; owner: false }>();
@@ -44,7 +44,7 @@ async function setGrants(admin: GarageAdmin, key: GarageKey, grants: KeyGrants =
   }
 }
 
-/** The keys of one ring have one name. */
+/** All the keys of one keyring have the keyring's name. */
 export function garageKeyring(admin: GarageAdmin, owner: KeyOwner): Keyring {
   const bucketId = 'bucketId' in owner && isBucketId(owner.bucketId ?? '') ? owner.bucketId : undefined;
   // A stored format.

@@ -12,6 +12,7 @@ import type { GarageAdmin, GarageBucket } from './admin.ts';
 import { infoOf } from './buckets.ts';
 import type { Right, S3Access } from './s3-access.ts';
 import { areAllFrom } from './versions.ts';
+import { serverSaid } from '../../failures/classify.ts';
 
 /** From this release on, a bucket's admin reply has its rules. */
 const SHOWS_RULES_FROM = '2.3.0';
@@ -20,7 +21,7 @@ const SHOWS_RULES_FROM = '2.3.0';
 interface Rules<T> {
   title: string;
   field: 'lifecycleRules' | 'corsRules';
-  /** The least that some version lets read them. */
+  /** The least right that any release asks of a key that reads them. */
   toRead: Right;
   decode(rules: JsonObject[]): T | undefined;
   read(client: ApiClient, bucket: string, as: Keys): Promise<T | undefined>;
@@ -64,9 +65,9 @@ export function garageRules(
     try {
       return await rules.read(s3, name, as);
     } catch (error) {
-      const { message, details } = asFailure(error);
+      const { details } = asFailure(error);
       // From 2.5 only an owner may read them.
-      if (!owner && /not allowed for this key/.test(message)) throw noReader(rules.title);
+      if (!owner && serverSaid(error, /not allowed for this key/)) throw noReader(rules.title);
       if (details.httpStatus === 403) access.refused(as);
       const saysNone = details.emptyBody && [204, 404].includes(details.httpStatus ?? 0);
       if (!saysNone) throw error;

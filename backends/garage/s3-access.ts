@@ -17,7 +17,7 @@ export class S3Access {
     this.#workerKeys = new WorkerKeys(admin);
   }
 
-  /** Any key that already has the rights, ours first, so that looking never writes. */
+  /** Any key that already has the rights, ours first, so that reading never needs a write. */
   async forReading(bucket: GarageBucket, ...rights: Right[]): Promise<Keys | undefined> {
     const readers = bucket.keys.filter((key) => rights.every((right) => key.permissions[right]));
     const ours = await this.#firstUsable(readers.filter(isWorkers));
@@ -37,7 +37,7 @@ export class S3Access {
     return (await this.#firstUsable(grants)) ?? this.#workerKeys.allow(bucket.id, permissions);
   }
 
-  /** The key may have been given an expiry since it was read. */
+  /** Forgets a key that the server refused: it may have been given an expiry since it was read. */
   refused({ accessKey }: Keys): void {
     this.#workerKeys.forget(accessKey);
   }

@@ -3,6 +3,7 @@ import { defined } from '../../schemas/values/json.ts';
 import type { SettingAccess, SettingsApi } from '../contract/backend.ts';
 import type { GarageAdmin } from './admin.ts';
 import { infoOf, namesOf } from './buckets.ts';
+import { unlessEmpty } from '../../schemas/values/lists.ts';
 
 /** The settings that the admin API reads and writes in every version. */
 export function garageSettings(admin: GarageAdmin): SettingsApi {
@@ -34,7 +35,7 @@ export function garageSettings(admin: GarageAdmin): SettingsApi {
   const aliases: SettingAccess<string[]> = {
     async read(name, found) {
       const others = namesOf(await infoOf(admin, name, found)).filter((alias) => alias !== name);
-      return others.length > 0 ? others : undefined;
+      return unlessEmpty(others);
     },
     async write(name, wanted = []) {
       const bucket = await admin.bucket(name);

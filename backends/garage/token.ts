@@ -22,7 +22,7 @@ export const SCOPES = [
   'AllowBucketKey',
   'DenyBucketKey',
 ] as const;
-/** `audit` does without the last. */
+/** `audit` also works with a token that lacks the extra operation. */
 export type Operation = (typeof SCOPES)[number] | 'ListAdminTokens';
 
 const ABOUT_ITSELF = 'GetCurrentAdminTokenInfo';

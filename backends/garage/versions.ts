@@ -1,14 +1,16 @@
 import { SharedRead } from '../../concurrency/shared-read.ts';
-import { asFailure, permanent } from '../../failures/failure.ts';
+import { permanent } from '../../failures/failure.ts';
 import { isBefore } from '../../schemas/values/version.ts';
 import type { TestedReleases } from '../contract/capabilities.ts';
 import { maybe, type Shape } from '../http/shape.ts';
 import { releaseIn } from '../releases.ts';
 import type { GarageAdmin } from './admin.ts';
+import { serverSaid } from '../../failures/classify.ts';
+import { distinctSorted } from '../../schemas/values/lists.ts';
 
 export const GARAGE_RELEASES: TestedReleases = { oldest: '2.0.0', newest: '2.5.0', pattern: /(\d+\.\d+\.\d+)/ };
 
-/** Every check of the store reads them afresh. */
+/** How long versions are reused. Every check of the store reads them afresh all the same. */
 const REUSE_MS = 3_600_000;
 
 interface ClusterStatus {
@@ -22,7 +24,7 @@ export function versionsOf(admin: GarageAdmin): SharedRead<string[]> {
     const status = admin.get<ClusterStatus>('GetClusterStatus', {}, shape, 'AccessDenied');
     const { nodes = [] } = (await status.catch(() => undefined)) ?? {};
     const versions = nodes.filter(({ isUp }) => isUp).map(({ garageVersion }) => garageVersion ?? 'unknown');
-    return [...new Set(versions)].sort();
+    return distinctSorted(versions);
   }, REUSE_MS);
 }
 
@@ -34,7 +36,7 @@ export function areAllFrom(versions: string[], release: string): boolean {
 
 /** Garage 1 knows no call of the second admin API, and so would pass for another kind of server. */
 export async function refuseGarage1(admin: GarageAdmin, error: unknown): Promise<never> {
-  if (!/Unknown API endpoint/.test(asFailure(error).message)) throw error;
+  if (!serverSaid(error, /Unknown API endpoint/)) throw error;
   const version = await admin.versionByFirstApi();
   const release = releaseIn(version ?? '', GARAGE_RELEASES) ?? 'before 2.0';
   throw permanent(

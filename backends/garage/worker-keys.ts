@@ -29,7 +29,7 @@ export class WorkerKeys {
   readonly #admin: GarageAdmin;
   readonly #reads = new Map<string, SharedRead<WorkerKey | undefined>>();
   readonly #choosing = pLimit(1);
-  /** The one that gets new grants. */
+  /** The key that gets new grants. */
   #filling: WorkerKey | undefined;
 
   constructor(admin: GarageAdmin) {
@@ -41,13 +41,13 @@ export class WorkerKeys {
     return (await this.#usable(id))?.keys;
   }
 
-  /** After the server has refused a key. */
+  /** For a key that the server has refused. */
   forget(id: string): void {
     this.#reads.delete(id);
     if (this.#filling?.keys.accessKey === id) this.#filling = undefined;
   }
 
-  /** Gives one of them rights on a bucket. */
+  /** Gives one of the worker's keys rights on a bucket. */
   async allow(bucketId: string, permissions: object, isRetry = false): Promise<Keys> {
     const keys = await this.#choosing(() => this.#withRoom());
     try {

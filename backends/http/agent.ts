@@ -4,7 +4,7 @@ import { permanent } from '../../failures/failure.ts';
 
 type Environment = Record<string, string | undefined>;
 
-/** No proxy outside can reach these. */
+/** No outside proxy can reach these addresses. */
 const NEAR = ['localhost', '127.0.0.0/8', '::1/128', 'svc', 'cluster.local'];
 
 /** An entry of NO_PROXY: `*`, a range, or a host with all under it and perhaps a port. */

@@ -35,7 +35,7 @@ export interface Call {
   isList?: boolean;
   /** The reply is someone's object, which may be of any type. */
   isObject?: boolean;
-  /** The server answers only once it has tried a remote, which it gives a minute. */
+  /** The server answers only once it has tried a remote, for which it waits up to a minute. */
   isSlow?: boolean;
   /** What it is signed for, if not S3. */
   service?: 'sts' | 'iam';
@@ -47,7 +47,7 @@ export interface Call {
   onData?: HttpRequest['onData'];
 }
 
-/** What a read would be answered, where that is known without asking. `body` is missing for "absent". */
+/** The reply to a read, where that is known without asking. `body` is missing if the thing is absent. */
 export type KnownReplies = (call: Call) => Promise<{ body?: string } | undefined>;
 
 export type CallResult = 'ok' | Failure['severity'];
@@ -65,11 +65,11 @@ export const ONLY_A_LISTING = 'OnlyAListing';
 
 const READ_RETRY_DELAYS_MS = [25, 100];
 
-/** A blip that a second try may get past. A deadline or a Retry-After is not one. */
-function isBlip({ reason, message, details }: Failure): boolean {
+/** A short fault that a second try may get past. A timeout or a Retry-After does not count. */
+function isBlip({ reason, details }: Failure): boolean {
   return reason === 'ServerUnavailable'
     ? details.retryAfterMs === undefined && details.httpStatus !== 429
-    : /ECONNRESET|UND_ERR_SOCKET/.test(message);
+    : details.networkError === 'ECONNRESET' || details.networkError === 'UND_ERR_SOCKET';
 }
 
 /** Calls one HTTP API of a server: authorises, classifies failures, and decodes replies. */
@@ -80,7 +80,10 @@ export class ApiClient {
   readonly #authorize: Authorizer;
   /** A server gets the memory and the processor for one large reply at a time. */
   readonly #largeReplies = pLimit(1);
-  /** Those that were long when last read. A newly long one is asked for again: to wait mid-reply would use up its deadline. */
+  /**
+   * The operations whose list was long when last read. A list that turns out long is asked for again, because waiting for
+   * its turn in the middle of the reply would use up its deadline.
+   */
   readonly #longLists = new Set<string>();
   #known: KnownReplies | undefined;
 
@@ -190,14 +193,20 @@ export class ApiClient {
         throw unexpectedReply(call.operation);
       return reply;
     }
+    return this.#absentOrThrow(call, reply, keys);
+  }
+
+  async #absentOrThrow(call: Call, reply: HttpReply, keys: Keys): Promise<undefined> {
     const error = await serverErrorIn(reply.body);
     const code = error && (ruleFor(this.#errors, call.operation, error)?.sameAs ?? error.code);
     if (code && reply.status < 500 && call.absent?.includes(code)) return undefined;
     const [retryAfter, server] = [headerOf(reply, 'retry-after'), headerOf(reply, 'server')];
     const failed = { status: reply.status, retryAfter, server, error };
     const { severity, reason, message, details } = storageFailure(call.operation, failed, this.#errors);
-    throw new Failure(severity, reason, redact(message, [keys.secretKey, ...(call.secrets ?? [])]), {
+    const secrets = [keys.secretKey, ...(call.secrets ?? [])];
+    throw new Failure(severity, reason, redact(message, secrets), {
       ...details,
+      serverSays: details.serverSays && redact(details.serverSays, secrets),
       emptyBody: reply.body.length === 0,
     });
   }

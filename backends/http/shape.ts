@@ -1,6 +1,6 @@
 import { isObject } from '../../schemas/values/json.ts';
 
-/** The name of a type; a list of one shape; fields; or a test of one's own. */
+/** The name of a type, a list of one shape, the shapes of fields, or a predicate. */
 export type Shape = string | [Shape] | { [field: string]: Shape } | ((value: unknown) => boolean);
 
 export const maybe =

@@ -15,7 +15,7 @@ export interface HttpRequest {
   maxReplyBytes: number;
   /** False keeps the connection after a HEAD, which undici would close. */
   reset?: boolean;
-  /** It gets several times the usual deadline. */
+  /** The request gets several times the usual deadline. */
   isSlow?: boolean;
   /** It changes nothing, whatever its method. */
   isRead?: boolean;

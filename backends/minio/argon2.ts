@@ -31,7 +31,7 @@ export function argon2Key(password: string, salt: Buffer): Promise<Buffer> {
     clearTimeout(idle);
     thread ??= startThread();
     thread.ref();
-    // A copy, or the whole reply that it is a part of would be sent.
+    // The salt is copied, or the whole reply that it is a slice of would be sent to the thread.
     thread.postMessage({ password, salt: Uint8Array.from(salt), ...COST });
     try {
       const [key] = (await once(thread, 'message')) as [Uint8Array];

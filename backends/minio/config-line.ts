@@ -9,7 +9,7 @@ export function configLine(scope: string, values: Record<string, string>, known:
   const mentions = (key: string): string[] =>
     Object.keys({ ...known, ...values }).filter((other) => other !== key && values[key]?.includes(`${other}=`));
   for (const [key, value] of Object.entries(values)) {
-    // A double quote could not be told from its own when the value is read back.
+    // When the value is read back, a double quote in it could not be told from MinIO's own quotes.
     if (/["\r\n]/.test(value))
       throw permanent('Unsupported', `MinIO cannot keep a double quote or a line break in ${key}: remove it`);
   }

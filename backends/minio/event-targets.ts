@@ -27,7 +27,7 @@ const SHORTEST_RUN_MS = 2000;
 
 const scopeOf = ({ type, name }: TargetName): string => `${NOTIFY}${type}:${name}`;
 
-/** MinIO saves a change to these at once, and shows and uses it only after a restart. */
+/** MinIO saves a change to its event targets at once, and shows and uses it only after a restart. */
 export class MinioEventTargets implements EventTargetApi {
   readonly restarts: RestartApi = {
     uptimeMs: () => this.#uptimeMs(),
@@ -95,7 +95,7 @@ export class MinioEventTargets implements EventTargetApi {
     });
   }
 
-  /** Only the export has the secrets, by which a new one is known to be loaded. */
+  /** Only the export has the targets' secrets, which is how a new secret is known to be loaded. */
   async #readConfig(): Promise<ConfigEntry[]> {
     const reply = await this.#client.send(adminCall(this.#dialect, 'list event targets', 'GET', ['config']));
     const text = reply ? (await this.#dialect.unseal(this.#client, reply.body)).toString() : '';

@@ -13,7 +13,7 @@ import type { ApiClient } from '../http/api-client.ts';
 import { hasOtherPoliciesElsewhere, importPolicyMapping } from './disabled-users.ts';
 import { NO_NOT_ACTION } from './errors.ts';
 
-/** Up to this release it is known to fail. Later ones are tried. */
+/** Up to this release, a policy with NotAction is known to fail. On later releases it is tried. */
 const LAST_WITHOUT_NOT_ACTION = '2025-01-20';
 const TRIAL = `${RESERVED_NAME_PREFIX}trial`;
 const TRIAL_REUSE_MS = 600_000;

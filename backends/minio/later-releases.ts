@@ -11,7 +11,7 @@ const OWN_ACTION_FOR_PASSWORDS_FROM = '2026-09-16';
 
 const daysOf = (versions: string[]): string[] => versions.flatMap((version) => releaseDayOf(version) ?? []);
 
-/** These judge a change of a lock before they have read its date, so a condition on the date never holds. */
+/** These releases judge a change of a lock before they have read its date, so a condition on the date never holds. */
 export function cannotExtendLimitedLocks(versions: string[]): boolean {
   return daysOf(versions).some((day) => day >= '2025-02-18' && day <= '2025-03-12');
 }

@@ -20,7 +20,7 @@ export class Account {
   readonly #client: ApiClient;
   readonly #region: string;
   #names = new Set<string>();
-  /** By their reserved name. */
+  /** The names that our own buckets have here, by their reserved names. */
   readonly #ownBuckets = new Map<string, string>();
 
   constructor(client: ApiClient, region: string) {
@@ -37,7 +37,7 @@ export class Account {
     return this.#names.has(name) || namesIn(await this.listings.fresh()).includes(name);
   }
 
-  /** In the store's region. Resolves once it shows. */
+  /** Creates it in the store's region, and resolves once the server shows it. */
   async create(bucket: NewBucket): Promise<void> {
     await createBucket(this.#client, { ...bucket, region: this.#region });
     this.#names.add(bucket.name);
@@ -62,7 +62,7 @@ export class Account {
       if (asFailure(error).severity !== 'stale' || !(await this.owns(name))) throw error;
     });
     this.#ownBuckets.set(reserved, name);
-    // Of two that were made at the same moment, both makers choose the same.
+    // If two workers have each made a bucket at the same moment, both choose the same of the two.
     return (await this.#pick(reserved, await this.listings.fresh())) ?? name;
   }
 

@@ -51,7 +51,7 @@ export class PlainBuckets extends S3Buckets {
         'name',
       ]);
     await this.#account.create(bucket);
-    // If this fails, it is done before a key may write.
+    // If this fails, the block is put on before any key may write.
     await this.blockAcls(bucket.name).catch(() => undefined);
     return bucket.name;
   }

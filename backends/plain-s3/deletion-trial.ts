@@ -6,7 +6,7 @@ import { s3Settings } from '../s3/settings/settings.ts';
 import { SETTING_SHOWS_MS } from './late.ts';
 import { withScratch, type BareServer } from './scratch.ts';
 
-/** A server that was given another setting is tried again after this. */
+/** The trial is repeated after this long, since the server may have been given another setting. */
 const REUSE_MS = 300_000;
 
 /** SeaweedFS can be set to look for objects first, and even then overlooks those that have versions. */

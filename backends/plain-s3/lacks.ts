@@ -12,7 +12,7 @@ import { NOT_SHOWN_YET } from './settings/late-writes.ts';
 import { plainObjects } from './objects.ts';
 import { withScratch, type PlainServer, type Scratch } from './scratch.ts';
 
-/** Each has an id of its own, so that it shows as a change even where the rest is dropped. */
+/** Each sample rule has an id of its own, so that it shows as a change even where the rest of it is dropped. */
 const ruleWith = (id: string, fields: LifecycleRule): LifecycleRule[] =>
   canonicalRules([{ id, prefix: 'unused/', expiration: { days: 3 }, ...fields }]);
 
@@ -67,7 +67,7 @@ async function writeUntilShown(access: SettingAccess<unknown>, bucket: string, v
 }
 
 async function keepsNames(objects: BucketObjects, names: string[]): Promise<boolean> {
-  // Some servers fail inside on a name that they cannot store.
+  // Some servers answer with an internal error for a name that they cannot store.
   for (const name of names) await objects.write(name, Buffer.from('trial'), {}).catch(() => undefined);
   const missing = new Set(names);
   for await (const { key } of objects.list()) missing.delete(key);

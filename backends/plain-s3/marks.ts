@@ -17,7 +17,7 @@ export const MARKS = `${RESERVED_NAME_PREFIX}marks`;
 /** A mark is a tag. Only on a server without bucket tags is it kept in a bucket of ours. */
 export function plainMarks(client: ApiClient, account: Account, records: RecordApi): OpenMark {
   const inTags = markInTags(client);
-  /** Once known it stays, or one odd reply would hide every mark. */
+  /** Once known, this is never asked again, or one odd reply would hide every mark. */
   let hasTags: boolean | undefined;
 
   /** A bucket that was made again under the name is not the one that was marked. */
@@ -42,7 +42,8 @@ export function plainMarks(client: ApiClient, account: Account, records: RecordA
           mark: tagged.mark,
           async write(mark) {
             await tagged.write(mark);
-            // Or the next write of tags would go by a reading without it, and take it off again.
+            // Waits until the mark shows. Otherwise the next write of tags would go by a reading without it, and take it
+            // off again.
             await comesToHold(async () => (await inTags(bucket)).mark === mark, SETTING_SHOWS_MS);
           },
         };

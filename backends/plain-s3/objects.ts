@@ -7,7 +7,7 @@ import { readVersioning } from '../s3/settings/settings.ts';
 import { unlessLacking } from './errors.ts';
 import { everyVersion } from './versions.ts';
 
-/** What a server does not implement, none of its objects has. */
+/** Where the server does not implement tags or locks, its objects count as having none. */
 export function plainObjects(client: ApiClient, bucket: string, keys: Keys): BucketObjects {
   const objects = bucketObjects(client, bucket, keys);
   return {

@@ -12,7 +12,7 @@ import { plainObjects } from './objects.ts';
 
 export interface BareServer {
   client: ApiClient;
-  /** It sends no key. */
+  /** A client that sends no key. */
   unsigned: ApiClient;
   account: Account;
 }
@@ -29,7 +29,7 @@ export interface Scratch {
 }
 
 const TRIAL = `${RESERVED_NAME_PREFIX}trial.`;
-/** One that is older was cut off. */
+/** A trial's bucket that is older than this was left by a trial that was cut off. */
 const LONGEST_TRIAL_MS = 3_600_000;
 
 const scratchOf = (id: string): Scratch => ({
@@ -42,7 +42,7 @@ async function removeWithObjects(client: ApiClient, bucket: string): Promise<voi
   if (!(await bucketExists(client, bucket))) return;
   const objects = plainObjects(client, bucket, await client.connection.rootKeys());
   const folders = new Set<string>();
-  // Some servers list an object only once the one above it is gone.
+  // Some servers list `a/b` only once the object `a` is gone.
   for (let round = 0; round < 2; round++) {
     for await (const object of objects.listVersions()) {
       await objects.remove(object);
@@ -64,7 +64,10 @@ async function removeWithObjects(client: ApiClient, bucket: string): Promise<voi
   }
 }
 
-/** Afterwards it clears up, after earlier trials too. `own` is made first and goes last, since those are found by it. */
+/**
+ * Afterwards it deletes the buckets, those of earlier trials too. `own` is made first and goes last, since a trial's other
+ * buckets are found by it.
+ */
 export async function withScratch<T>(
   { client, account }: BareServer,
   trial: (scratch: Scratch) => Promise<T>,

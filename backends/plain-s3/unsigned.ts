@@ -16,7 +16,7 @@ const ANYONE = { Principal: { AWS: ['*'] } };
 /** All the buckets of one run share a reading of the user. */
 const USER_REUSE_MS = 10_000;
 
-/** Where users belong to an account, as on AWS and Ceph, that name means nothing. */
+/** Where users belong to an account, as on AWS and Ceph, a user named "anonymous" is like any other. */
 const isInAccount = (arn = ''): boolean => /[^0]/.test(arn.split(':')[4] ?? '');
 
 async function statementsOfUser(users: Users): Promise<JsonObject[]> {
@@ -32,7 +32,7 @@ async function statementsOfUser(users: Users): Promise<JsonObject[]> {
   return statements.map((statement) => ({ ...statement, ...ANYONE }));
 }
 
-/** Finds those rights in IAM, and by trying, since a user in the server's configuration is in no list. */
+/** Finds the rights of unsigned requests in IAM, and by trying, since a user in the server's configuration is in no list. */
 export class UnsignedRights {
   readonly #signed: ApiClient;
   readonly #unsigned: ApiClient;
@@ -50,7 +50,7 @@ export class UnsignedRights {
     if (!(await this.#isWorthAsking(bucket))) return [];
     const ofUser = await this.#ofUser.recent();
     const reachesBucket = reachesAny(reachOf(judgeBy(statementsAbout({ Statement: ofUser }, ''), bucket)));
-    // Its denials bind the user alone, and take nothing from what the bucket's policy gives.
+    // The user's denials bind the user alone, and take nothing from what the bucket's policy gives.
     const found = reachesBucket ? ofUser.filter(({ Effect }) => Effect === 'Allow') : [];
     const known = judgeBy(statementsAbout({ Statement: [...elements(policy, 'Statement'), ...found] }, ''), bucket);
     const arn = `arn:aws:s3:::${bucket}`;

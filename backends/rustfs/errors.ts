@@ -3,7 +3,7 @@ import { ADMIN_API_ERRORS, DESTINATION } from '../admin-api/errors.ts';
 
 const TIER_FAILED = ['TierAddFailed', 'TierEditFailed', 'TierRemoveFailed', 'TierVerificationFailed'];
 const TIER_FAILED_OR_INVALID = [...TIER_FAILED, 'InvalidArgument'];
-/** The first two up to 1.0.0-rc.3. Only the operation says what is in use. */
+/** The first two codes are those up to 1.0.0-rc.3. Only the operation says what is in use. */
 const IN_USE = ['TierNameBackendInUse!', 'TierNameBackendInUse', 'XMinioAdminTierBackendInUse'];
 
 const TIER_ERRORS: ErrorRule[] = [

@@ -1,7 +1,7 @@
 import { randomInt } from 'node:crypto';
 import pLimit from 'p-limit';
 import { SharedRead } from '../../concurrency/shared-read.ts';
-import { asFailure, permanent, transient } from '../../failures/failure.ts';
+import { permanent, transient } from '../../failures/failure.ts';
 import { elements, textOf } from '../../s3-documents/xml.ts';
 import { EVENT_TARGET_TYPES } from '../../schemas/kinds/event-target/event-target.ts';
 import { isObject, type JsonObject } from '../../schemas/values/json.ts';
@@ -16,11 +16,12 @@ import {
   type TargetName,
 } from '../contract/events.ts';
 import type { ApiClient } from '../http/api-client.ts';
+import { serverSaid } from '../../failures/classify.ts';
 
 const KEY_NAMES = keyNames({ tls: 'tls_enable', sasl: 'sasl_enable' });
-/** It saved a change, and then could not start every target. */
+/** RustFS has saved a change, and then could not start every target. */
 const SAVED_ALL_THE_SAME = /notification runtime.* converge/;
-/** After that, every call about targets fails like this, until those that it names are up or gone. */
+/** After such a change, every call about targets fails like this, until the targets that it names are up or gone. */
 const STUCK = /failed to activate: (.*)/;
 
 /**
@@ -61,7 +62,7 @@ function healthIn(reply: JsonObject | undefined): Health {
 }
 
 function healthWhileStuck(error: unknown): Health {
-  const [, named] = STUCK.exec(asFailure(error).message) ?? [];
+  const [, named] = serverSaid(error, STUCK) ?? [];
   if (named === undefined) throw error;
   const ids = [...named.matchAll(/([-\w]+):(\w+): /g)];
   return {
@@ -125,7 +126,7 @@ export class RustfsEventTargets implements EventTargetApi {
     ]);
     const remove = (): Promise<unknown> =>
       this.#client.send(call).catch((error: unknown) => {
-        if (![STUCK, SAVED_ALL_THE_SAME].some((pattern) => pattern.test(asFailure(error).message))) throw error;
+        if (![STUCK, SAVED_ALL_THE_SAME].some((pattern) => serverSaid(error, pattern))) throw error;
         return this.#erase(target);
       });
     await this.#changeTarget(remove);
@@ -189,7 +190,7 @@ export class RustfsEventTargets implements EventTargetApi {
         body,
       });
     } catch (error) {
-      if (!SAVED_ALL_THE_SAME.test(asFailure(error).message)) throw error;
+      if (!serverSaid(error, SAVED_ALL_THE_SAME)) throw error;
       if (before || !(await this.#listing.fresh()).whyDown.has(idOf(change))) return;
       // Left there, a new target that is down would hold up every other.
       await this.#erase(change);

@@ -6,7 +6,7 @@ import type { TierDialect } from '../admin-api/tiers.ts';
 import type { Keys } from '../contract/backend.ts';
 import type { RegisteredTier, TierSize } from '../contract/tiers.ts';
 
-/** A version is `<time of its commit>@<tag>`. This is the day of the newest that is known to drop the port. */
+/** A version is `<time of its commit>@<tag>`. This is the day of the newest version that is known to drop a remote's port. */
 const DROPS_PORT_UNTIL = '2026-08-23';
 
 function decode(entry: JsonObject): RegisteredTier {
@@ -57,7 +57,7 @@ async function sizes(read: (route: string) => Promise<unknown>): Promise<TierSiz
   });
 }
 
-/** Such an add hangs, and holds up every other change to tiers meanwhile. */
+/** Where the port would be dropped, the add hangs, and holds up every other change to tiers meanwhile. */
 function cannotWork({ type, endpoint }: RegisteredTier, versions: string[]): Failure | undefined {
   const day = versions.map((version) => /^\d{4}-\d\d-\d\d/.exec(version)?.[0]).at(-1);
   if (type !== 's3' || !new URL(endpoint).port || !day || day > DROPS_PORT_UNTIL) return undefined;

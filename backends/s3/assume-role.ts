@@ -5,7 +5,7 @@ import type { Keys, TemporaryKeys } from '../contract/backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
 
 const OPERATION = 'assume role';
-/** Servers take no less. */
+/** Servers refuse a shorter session. */
 const SHORTEST_SECONDS = 900;
 
 export async function assumeRole(

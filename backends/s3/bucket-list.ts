@@ -8,7 +8,7 @@ const MOST_PAGES = 1000;
 const MOST_BUCKETS = 500_000;
 
 export interface BucketList {
-  /** The id of the key's account. Many servers give one and the same. */
+  /** The id of the key's account. Many servers give the same id for every key. */
   owner: string;
   buckets: JsonObject[];
 }

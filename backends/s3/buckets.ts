@@ -10,7 +10,7 @@ import { markInTags, type OpenMark } from './settings/tags.ts';
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { creationOf, listBuckets, namesIn, type BucketList } from './bucket-list.ts';
 
-/** What the reads of every bucket's settings would have been answered at one time. */
+/** The replies to reads of every bucket's settings, as they were at one time. */
 export interface BucketExport {
   /** By `performance.now()`. */
   startedAt: number;
@@ -21,7 +21,7 @@ export interface BucketExport {
 export interface ExportSource {
   /** Undefined where reading `wanted` buckets one by one is better, or is all that can be done. */
   take(wanted: number, maxAgeMs?: number): Promise<BucketExport | undefined>;
-  /** Told of each listing. */
+  /** Is told how many buckets each listing had. */
   noteCount(buckets: number): void;
 }
 
@@ -103,7 +103,11 @@ export class S3Buckets implements BucketApi {
       emptySince: (bucket) => this.emptySince(bucket),
       forgetMarks: () => this.forgetMarks(),
       hasObjectLock: (name) => hasObjectLock(client, name),
-      ...{ create: refuse, addName: refuse, addMark: refuse, replaceMark: refuse, remove: refuse },
+      create: refuse,
+      addName: refuse,
+      addMark: refuse,
+      replaceMark: refuse,
+      remove: refuse,
     };
   }
 

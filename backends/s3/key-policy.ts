@@ -10,11 +10,13 @@ import { ABOUT_OBJECTS, aliasesFor, LOCK, OBJECT_ALIASES, ON_OBJECTS, statements
 /** How one server takes the policy of one kind of key. */
 export interface PolicyDialect {
   mostBytes: number;
-  /** Its name for the action. Without it, keys get none of the harmless reads. */
+  /** The server's name for the action that reads lifecycle rules. Without it, keys get none of the harmless reads. */
   readLifecycle?: string;
   /** The statements that every key gets, in place of the denial of MinIO's ways to make more. */
   always?: JsonObject[];
-  /** How keys were written before. Such a policy is outdated, and has no other rights. */
+  /**
+   * How earlier releases wrote such a policy. A policy in that form is outdated, and does not count as having other rights.
+   */
   formerly?: PolicyDialect;
   /** A document may have no character past U+00FF, other than as an escape. */
   isLatin1?: boolean;
@@ -52,7 +54,7 @@ function merged(grants: KeyGrant[], dialect: PolicyDialect, withReads = false): 
   return { Version: POLICY_VERSION, Statement: [...byShape.values(), ...always] };
 }
 
-/** The harmless reads give way where the grants need their room. */
+/** The harmless reads are left out where the policy would otherwise be too large. */
 export function policyFor(grants: KeyGrant[], dialect: PolicyDialect): JsonObject {
   const whole = merged(grants, dialect, true);
   return fits(whole, dialect) ? whole : merged(grants, dialect);

@@ -59,7 +59,7 @@ const deny = (actions: string[], resource: string): JsonObject => ({
   Effect: 'Deny',
 });
 
-/** Not to allow is not enough: MinIO lets DeleteObject remove a version unless that is denied. */
+/** Leaving the action out is not enough: MinIO lets DeleteObject remove a version unless that is denied. */
 function keepingVersions(objects: string): JsonObject[] {
   return [
     // A new tag could bring an old version under a lifecycle rule.
@@ -86,7 +86,7 @@ export function statementsFor(grant: KeyGrant, readLifecycle: string | undefined
   const onBucket = ['GetBucketLocation', ...(prefix ? [] : ON_BUCKET[access]), ...(aliases?.onBucket ?? [])];
   const onObjects = [...ON_OBJECTS[access], ...(aliases?.onObjects ?? [])];
   if (readLifecycle) {
-    // Rules tell the names of other prefixes.
+    // A key with a prefix may not read lifecycle rules, which would tell it the names of other prefixes.
     onBucket.push(...ABOUT_BUCKET, ...(reads && !prefix ? [readLifecycle] : []));
     if (reads) onObjects.push(...ABOUT_OBJECTS);
   }

@@ -2,7 +2,10 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import pMap from 'p-map';
 import { asFailure } from '../../failures/failure.ts';
 
-/** The resync reads the marks of declared buckets anyway, so mostly it is the others that get this old. */
+/**
+ * How long a bucket's mark is trusted. The resync reads the marks of declared buckets anyway, so mostly the others get this
+ * old.
+ */
 const MARK_REUSE_MS = 600_000;
 /** A listing is reused for this many times as long as it took, so listing costs at most 5% of the time. */
 const LISTING_REUSE = 20;
@@ -26,7 +29,7 @@ export class MarkIndex {
   #forgottenAt = 0;
   #scanning: Promise<void> | undefined;
 
-  /** `readMany` gives a quicker way to read so many, if there is one. */
+  /** `readMany` gives a quicker way to read that many marks, if there is one. */
   constructor(
     listNames: () => Promise<string[]>,
     readMark: ReadMark,

@@ -9,7 +9,7 @@ export const HEARTBEAT = 'record.json';
 const nounFor = (key: string): string => (key === HEARTBEAT ? 'heartbeat' : 'record');
 
 export interface RecordAccess {
-  /** The key to read with, or undefined if nothing can be there to read. */
+  /** The key to read with, or undefined if the bucket cannot exist yet. */
   forReading(bucket: string): Promise<{ as?: Keys } | undefined>;
   /** Makes the bucket exist, and gives the key to write with. */
   forWriting(bucket: string, isFirstWrite: boolean): Promise<{ as?: Keys }>;
@@ -63,7 +63,7 @@ export function s3Records(client: ApiClient, access: RecordAccess): RecordApi {
       const reply = await client.send({ ...call, headers }).catch((error: unknown) => {
         if (asFailure(error).details.code !== 'NoSuchKey') throw error;
         if (replaces) throw stale(`the ${nounFor(key)} was deleted meanwhile`);
-        // One release of MinIO refuses "only if it is missing" because it is missing.
+        // One release of MinIO refuses `If-None-Match: *` for an object that is missing, so the write is sent without it.
         lastCheck?.();
         return client.send(call);
       });

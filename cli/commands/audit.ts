@@ -17,6 +17,7 @@ import { printable } from '../../text/terminal.ts';
 import { reachStore, withRouteAdvice, type Route } from '../../offline/servers.ts';
 import { UserError } from '../../failures/user-error.ts';
 import { acceptedRisksOf } from '../../audit/accepted-risks.ts';
+import { titleOfMissing } from '../../failures/failure.ts';
 
 interface Options extends Route, ClusterOptions {
   output: Format;
@@ -94,7 +95,7 @@ async function onEachServer(
       const { missing } = failure.details;
       const isNotInFiles = missing && !subjects.isOfCluster;
       const message = isNotInFiles
-        ? `${missing} is not in the files: add it, or pass --cluster`
+        ? `${titleOfMissing(missing)} is not in the files: add it, or pass --cluster`
         : failure.toVerdict(inputs.secrets).message;
       fail(message);
     }

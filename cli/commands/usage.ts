@@ -50,7 +50,9 @@ export async function showUsage(
 
   for (const store of stores) {
     const { spec, metadata } = store;
-    const buckets = allBuckets.filter((bucket) => storeKeyOf(bucket) === keyOf(store));
+    const buckets = allBuckets
+      .filter((item) => item.kind === 'Bucket')
+      .filter((bucket) => storeKeyOf(bucket) === keyOf(store));
     const inputs = new Inputs((kind, input) => client.find(CORE[kind], metadata.namespace, input));
     const field = spec.adminEndpoint ? 'adminEndpoint' : 'endpoint';
     const serverName = endpoint && new URL(spec[field] ?? '').hostname;

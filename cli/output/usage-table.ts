@@ -1,9 +1,9 @@
 import type { Size } from '../../backends/contract/backend.ts';
 import { bucketUsage, type Usage } from '../../engine/kinds/bucket/usage.ts';
-import type { Item } from '../../schemas/kinds/items.ts';
 import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import { keyOf } from '../../schemas/resource.ts';
 import { aligned } from '../../text/terminal.ts';
+import type { Bucket } from '../../schemas/kinds/bucket/bucket.ts';
 
 const UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB'];
 
@@ -22,7 +22,7 @@ function row(what: string, size: Size | undefined, quota?: number): string[] {
   ];
 }
 
-export function usageTable(store: ObjectStore, buckets: Item[], usage: Usage): string {
+export function usageTable(store: ObjectStore, buckets: Bucket[], usage: Usage): string {
   const all = bucketUsage(buckets, store, usage).sort((a, b) => (a.bucket < b.bucket ? -1 : 1));
   const rows = [[`ObjectStore ${keyOf(store)}`, 'SIZE', 'OBJECTS', 'QUOTA']];
   for (const namespace of [...new Set(all.map((one) => one.namespace))].sort()) {

@@ -6,6 +6,7 @@ import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.
 import type { Tenant } from '../../schemas/tenant/tenant.ts';
 import type { Resources } from '../../kube/live.ts';
 import { stateOf, type ResourceState } from './state.ts';
+import { AWAITED_KINDS } from '../../schemas/reasons/reasons.ts';
 
 /** A store with all that is on it. Any part may be missing, or out of sight. */
 export interface Family {
@@ -42,6 +43,11 @@ function familiesIn({ tenants, stores, items }: Resources, { namespace, name }: 
     .sort((a, b) => (a.key < b.key ? -1 : 1));
 }
 
+function tellsOfStore({ status: { reason, cause } = {} }: Item): boolean {
+  const isByItsTerms = cause?.fixBy === 'PlatformTeam' && (reason === 'NotShared' || reason === 'OverLimit');
+  return reason === 'WaitingForStore' || cause?.isOfStore === true || isByItsTerms;
+}
+
 /** Gives each item that only waits for something else, or repeats its store, that cause. */
 function traceCauses({ store, items }: Family, states: Map<string, ResourceState>): void {
   const stateFor = (object: KubeObject): ResourceState => states.get(idOf(object)) as ResourceState;
@@ -51,17 +57,13 @@ function traceCauses({ store, items }: Family, states: Map<string, ResourceState
     const state = stateFor(item);
     const repeatsStore =
       store && stateFor(store).phase !== 'Ready' && ['WaitingForStore', stateFor(store).reason].includes(state.reason);
-    const awaited = state.reason.startsWith('WaitingFor')
-      ? referencesOf(item).map((handle) => byHandle.get(handle))
-      : [];
-    const cause = repeatsStore
-      ? store
-      : awaited.find((other) => other && state.reason.endsWith(other.kind.replace('Event', '')));
+    const used = referencesOf(item).map((handle) => byHandle.get(handle));
+    const cause = repeatsStore ? store : used.find((other) => other && other.kind === AWAITED_KINDS[state.reason]);
     if (cause) state.heldUpBy = idOf(cause);
   }
   // Without the store in sight, the first item that tells of it stands for it.
   const firsts = new Map<string, Item>();
-  for (const item of store ? [] : troubled.filter((one) => stateFor(one).message?.includes('ObjectStore '))) {
+  for (const item of store ? [] : troubled.filter(tellsOfStore)) {
     const first = firsts.get(stateFor(item).message ?? '');
     if (first) stateFor(item).heldUpBy = idOf(first);
     else firsts.set(stateFor(item).message ?? '', item);

@@ -1,10 +1,10 @@
 import { REASONS, type Reason } from '../../schemas/reasons/reasons.ts';
-import { namespaceOf, type KubeObject } from '../../schemas/resource.ts';
-import type { ItemStatus, Phase } from '../../schemas/status.ts';
-import { isItem } from '../../functions/compose/children.ts';
-import type { Item } from '../../schemas/kinds/items.ts';
+import { namespaceOf, PAUSED_ANNOTATION, type KubeObject } from '../../schemas/resource.ts';
+import type { Cause, ItemStatus, Phase } from '../../schemas/status.ts';
+import { isItem } from '../../schemas/kinds/items.ts';
 import { isInStoreNamespace } from '../../schemas/kinds/definitions.ts';
 import { platformFix } from '../../schemas/reasons/platform-fixes.ts';
+import { isObject } from '../../schemas/values/json.ts';
 
 /** One resource, as `status` tells of it. */
 export interface ResourceState {
@@ -28,27 +28,34 @@ const NOT_SEEN = {
   fix: 'If this lasts, the worker is down or does not watch this namespace: read its log.',
 };
 
-/** Where the resource says more than its reason does. */
-function fixFor(object: KubeObject, reason: string, message: string): string | undefined {
-  const namespace = namespaceOf(object);
-  const [, missing] = /(?:Secret|ConfigMap) (\S+) does not exist/.exec(message) ?? [];
-  const [, field] = /^(spec\.[^\s:]+):/.exec(message) ?? [];
-  const resource = `${object.kind.toLowerCase()}.tenantry.dev/${object.metadata.name}`;
-  const isOfTeam = isItem(object) && object.kind !== 'Tenant' && !isInStoreNamespace(object as Item);
-  const forTeam = isOfTeam && platformFix(reason, message);
+function toCreate(object: KubeObject, { reason, cause }: ItemStatus): string | undefined {
+  const where = `${cause?.missing} -n ${namespaceOf(object)}`;
+  if (!cause?.missing) return undefined;
+  if (reason === 'SecretNotFound') return `Create it: kubectl create secret generic ${where} --from-literal=...`;
+  return reason === 'ConfigMapNotFound' ? `Create it: kubectl create configmap ${where} --from-file=...` : undefined;
+}
+
+function toUnpause(object: KubeObject): string | undefined {
+  const { name, annotations = {} } = object.metadata;
+  const pausedFor = annotations['tenantry.dev/paused-for'];
+  if (pausedFor) return `Finish what paused it: tenantry ${pausedFor} --yes`;
+  const resource = `${object.kind.toLowerCase()}.tenantry.dev/${name} -n ${namespaceOf(object)}`;
+  return annotations[PAUSED_ANNOTATION] ? `To go on: kubectl annotate ${resource} ${PAUSED_ANNOTATION}-` : undefined;
+}
+
+function toCorrect({ spec }: KubeObject, { path, part = '' }: Cause = {}): string | undefined {
+  const field = path ?? (isObject(spec) && Object.hasOwn(spec, part) && `its ${part}`);
+  return field ? `Correct or remove ${field}: the server will not take it as it is.` : undefined;
+}
+
+/** From the status's cause where that says more, and otherwise from its reason. */
+function fixFor(object: KubeObject, status: ItemStatus): string | undefined {
+  const { reason = '', cause } = status;
+  const forTeam = isItem(object) && !isInStoreNamespace(object) && platformFix(reason, cause);
   if (forTeam) return `${forTeam}.`;
-  const pausedFor = object.metadata.annotations?.['tenantry.dev/paused-for'];
-  if (missing && reason === 'SecretNotFound')
-    return `Create it: kubectl create secret generic ${missing} -n ${namespace} --from-literal=...`;
-  if (missing && reason === 'ConfigMapNotFound')
-    return `Create it: kubectl create configmap ${missing} -n ${namespace} --from-file=...`;
-  if (reason === 'Paused' && pausedFor) return `Finish what paused it: tenantry ${pausedFor} --yes`;
-  if (reason === 'Paused' && object.metadata.annotations?.['tenantry.dev/paused'])
-    return `To go on: kubectl annotate ${resource} -n ${namespace} tenantry.dev/paused-`;
-  const [, refused] = /^(?:\w+: )?(?:write|remove) (?:bucket )?([\w -]+):/.exec(message) ?? [];
-  if (reason === 'Rejected' && (field ?? refused))
-    return `Correct or remove ${field ?? `its ${refused}`}: the server will not take it as it is.`;
-  return Object.hasOwn(REASONS, reason) ? REASONS[reason as Reason][1] : undefined;
+  if (reason === 'Paused') return toUnpause(object) ?? REASONS[reason][1];
+  if (reason === 'Rejected') return toCorrect(object, cause) ?? REASONS[reason][1];
+  return toCreate(object, status) ?? (Object.hasOwn(REASONS, reason) ? REASONS[reason as Reason][1] : undefined);
 }
 
 export function stateOf(object: KubeObject): ResourceState {
@@ -60,9 +67,10 @@ export function stateOf(object: KubeObject): ResourceState {
     name: metadata.name,
     ...(serviceAccounts && { serviceAccounts }),
   };
-  const { phase, reason = '', message = '', observedGeneration } = (object.status ?? {}) as ItemStatus;
+  const status = (object.status ?? {}) as ItemStatus;
+  const { phase, reason = '', message = '', observedGeneration } = status;
   if (!phase || observedGeneration !== metadata.generation) return { ...identity, ...NOT_SEEN };
   return reason === 'Reconciled'
     ? { ...identity, phase, reason }
-    : { ...identity, phase, reason, message, fix: fixFor(object, reason, message) };
+    : { ...identity, phase, reason, message, fix: fixFor(object, status) };
 }

@@ -3,10 +3,10 @@ import type { Backend } from '../../backends/contract/backend.ts';
 import { type KeyGrants, type Keyring, ALL_BUCKETS, type KeyGrant } from '../../backends/contract/keyring.ts';
 import { defined } from '../../schemas/values/json.ts';
 import type { KeyRecord, KeyStatus } from '../../schemas/keys/keys.ts';
-import type { Action } from '../loop/reconciler.ts';
+import type { Action } from '../loop/action.ts';
 import type { SecretContents } from '../../schemas/keys/connection-secrets.ts';
 import type { DesiredKey } from './desired.ts';
-import type { SeenKey } from './observe.ts';
+import type { SeenKey } from './other-keys.ts';
 import { secretData } from './secret-data.ts';
 import { asFailure } from '../../failures/failure.ts';
 import { commonGrants, isWithin, unchangedGrants } from '../../backends/grant-sets.ts';
@@ -16,6 +16,16 @@ export type KeyAction = Action<KeyStatus>;
 
 /** The entry in `status.managed` that says a key may exist. */
 export const CONNECTION = 'connection';
+
+type Name = Pick<KeyAction, 'id' | 'label'>;
+
+export const keyNamed = (accessKey: string): Name => ({ id: `key/${accessKey}`, label: `key ${accessKey}` });
+const grantsNamed = (accessKey: string): Name => ({ id: `grants/${accessKey}`, label: `grants of key ${accessKey}` });
+const secretNamed = (name: string): Name => ({ id: `secret/${name}`, label: `Secret ${name}` });
+const replacementNamed = (secret: string, accessKey: string): Name => ({
+  id: `replacement/${accessKey}`,
+  label: `Secret ${secret}, with a key to replace ${accessKey}`,
+});
 
 const ringOf = (backend: Backend, { owner }: DesiredKey, { parent }: { parent?: string }): Keyring =>
   keyringOn(backend, owner, parent);
@@ -42,14 +52,14 @@ export function regranting(desired: DesiredKey, key: SeenKey): KeyAction[] {
 
   const granting = (grants: KeyGrants, first?: KeyGrants): KeyAction => ({
     verb: 'update',
-    field: `grants of key ${accessKeyId}`,
+    ...grantsNamed(accessKeyId),
     before: [...shown(found.grants), ...(found.hasOtherRights ? ['other rights'] : [])],
     after: [...shown(grants), ...(found.isOutdated && !protects && hasAll ? ['harmless reads'] : [])],
     risk: desired.risk,
-    isExpected: !protects && (found.isOutdated ?? desired.growsByItself),
+    category: !protects && (found.isOutdated ?? desired.growsByItself) ? 'expected' : undefined,
     protects,
     // The keys of one keyring can share a policy.
-    cutsOff: protects ? { narrows: { from: found.grants, to: grants } } : undefined,
+    ends: protects ? { keys: 'all', narrows: { from: found.grants, to: grants } } : undefined,
     compound: true,
     async run({ backend }) {
       const ring = ringOf(backend, desired, key);
@@ -76,11 +86,11 @@ export function switching(desired: DesiredKey, key: SeenKey, enabled: boolean): 
   const grants = enabled ? desired.grants : commonGrants(found.grants, desired.grants);
   return {
     verb: 'update',
-    field: `key ${accessKeyId}`,
+    ...keyNamed(accessKeyId),
     before: enabled ? 'disabled' : 'enabled',
     after: enabled ? 'enabled' : 'disabled',
     protects: !enabled,
-    cutsOff: enabled ? undefined : { accessKeys: [accessKeyId] },
+    ends: enabled ? undefined : { keys: [accessKeyId] },
     risk: enabled ? 'the key is enabled again' : undefined,
     run: ({ backend }) => ringOf(backend, desired, key).setEnabled(accessKeyId, enabled, grants),
   };
@@ -92,10 +102,10 @@ export function revocation(desired: DesiredKey, key: SeenKey): KeyAction {
   const along = dependents.length > 0 ? ` and its service accounts ${dependents.join(', ')}` : '';
   return {
     verb: 'delete',
-    field: brought ? `grants of key ${accessKeyId}` : `key ${accessKeyId}`,
+    ...(brought ? grantsNamed(accessKeyId) : keyNamed(accessKeyId)),
     revokes: brought ? `the grants of key ${accessKeyId}` : `key ${accessKeyId}${along}`,
     protects: true,
-    cutsOff: { accessKeys: [accessKeyId] },
+    ends: { keys: [accessKeyId] },
     run: ({ backend }) => {
       const ring = ringOf(backend, desired, key);
       return brought ? ring.release(accessKeyId, desired.brought?.accessKey) : ring.remove(accessKeyId);
@@ -106,7 +116,8 @@ export function revocation(desired: DesiredKey, key: SeenKey): KeyAction {
 export function tidying(desired: DesiredKey): KeyAction {
   return {
     verb: 'delete',
-    field: 'the policy of its keys',
+    id: 'sharedPolicy',
+    label: 'the policy of its keys',
     run: async ({ backend }) => ringOf(backend, desired, {}).sharedPolicy?.remove(),
   };
 }
@@ -114,9 +125,9 @@ export function tidying(desired: DesiredKey): KeyAction {
 export function secretRemoval(name: string): KeyAction {
   return {
     verb: 'delete',
-    field: `Secret ${name}`,
+    ...secretNamed(name),
     protects: true,
-    inCluster: true,
+    category: 'inCluster',
     run: async ({ connectionSecrets }) => connectionSecrets?.remove(name).then(() => ({ connectionSecret: undefined })),
   };
 }
@@ -125,7 +136,7 @@ export function secretUpdate(name: string, before: SecretContents | undefined, a
   const run: KeyAction['run'] = async ({ connectionSecrets }) =>
     connectionSecrets?.write(name, after.data, after.metadata);
   const isSame = equal(before?.data, after.data) && equal(before?.metadata ?? {}, after.metadata ?? {});
-  return isSame ? [] : [{ verb: 'update', field: `Secret ${name}`, inCluster: true, run }];
+  return isSame ? [] : [{ verb: 'update', ...secretNamed(name), category: 'inCluster', run }];
 }
 
 /** The Secret is written last, so the key in it always works. `kept`: the keys that go on for their overlap. */
@@ -134,10 +145,10 @@ export function issuing(desired: DesiredKey, name: string, kept: KeyRecord[]): K
   const [replaced] = kept;
   return {
     verb: replaced ? 'update' : 'create',
-    field: replaced ? `Secret ${name}, with a key to replace ${replaced.accessKeyId}` : `Secret ${name}`,
+    ...(replaced ? replacementNamed(name, replaced.accessKeyId) : secretNamed(name)),
     after: replaced ? undefined : shown(grants),
     risk: replaced ? `key ${replaced.accessKeyId} is revoked when the overlap ends` : desired.risk,
-    inCluster: true,
+    category: 'inCluster',
     compound: true,
     checkpoint: replaced !== undefined,
     manages: [CONNECTION],

@@ -63,9 +63,9 @@ export interface DesiredKey {
   disabled?: boolean;
   /** Nothing is done but to take away what `grants` and `disabled` do not give. */
   onlyNarrows?: boolean;
-  /** Fields that the first key waits for. */
+  /** The ids of the writes and obstacles that a resource's first key waits for. */
   firstNeeds?: string[];
-  /** So does one that takes over a Secret which works on another server. */
+  /** The next key waits for `firstNeeds` too, because the Secret that it would replace still works on another server. */
   waitsAlways?: boolean;
 }
 

@@ -3,8 +3,9 @@ import type { Capabilities } from '../../backends/contract/capabilities.ts';
 import type { KeyGrant } from '../../backends/contract/keyring.ts';
 import type { Failure } from '../../failures/failure.ts';
 import type { Risk } from '../../schemas/kinds/object-store/risks.ts';
-import type { Context } from '../loop/reconciler.ts';
+import type { Context } from '../loop/context.ts';
 import { riskRefusal } from '../store/risks.ts';
+import { acceptsRisk } from '../../schemas/kinds/object-store/object-store.ts';
 
 export interface Loophole {
   risk: Risk;
@@ -55,6 +56,6 @@ export function shortenedLock(
 }
 
 export function unlessAccepted(loophole: Loophole | undefined, context: Context): Failure | undefined {
-  if (!loophole || context.accepts(loophole.risk)) return undefined;
+  if (!loophole || acceptsRisk(context.store, loophole.risk)) return undefined;
   return riskRefusal(loophole.risk, loophole.problem, loophole.safeWay);
 }

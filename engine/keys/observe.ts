@@ -1,28 +1,18 @@
 import type { Backend, Keys } from '../../backends/contract/backend.ts';
-import { UNLISTED_KEYS, type FoundKey, type KeyGrants } from '../../backends/contract/keyring.ts';
-import { asFailure, together, type Failure } from '../../failures/failure.ts';
-import type { KeyRecord, KeyStatus } from '../../schemas/keys/keys.ts';
-import type { Context } from '../loop/reconciler.ts';
+import type { KeyGrants } from '../../backends/contract/keyring.ts';
+import { asFailure, Failure, together } from '../../failures/failure.ts';
+import type { KeyStatus } from '../../schemas/keys/keys.ts';
+import type { Context } from '../loop/context.ts';
 import type { ConnectionSecret } from '../../schemas/keys/connection-secrets.ts';
 import type { DesiredKey, BroughtKey } from './desired.ts';
 import { hasOtherEntries } from './secret-data.ts';
-import type { BackingKey } from '../../schemas/keys/sts.ts';
 import { readBacking, type SeenBacking } from './short-lived/read-backing.ts';
 import { keyringOn } from './keyrings.ts';
 import { LIMITS } from '../../schemas/validation/limits.ts';
-
-export interface SeenKey extends KeyRecord {
-  found: FoundKey;
-  /** Its entry in the backing Secret, if that has its secret. */
-  backing?: BackingKey;
-  /** What would go with it. They are only named, so a failure to list them holds up nothing. */
-  dependents?: string[];
-  /** A tier uses it. Known only while the Secret has no key. */
-  isTiers?: boolean;
-}
+import { observeOthers, type Known, type Search, type SeenKey } from './other-keys.ts';
 
 export interface ObservedKeys {
-  /** It is `nobody`'s only if it is one that we wrote, and that was restored. */
+  /** Its owner is `nobody` only if we wrote it and it was restored. A Secret made by hand is `other`'s. */
   secret: ConnectionSecret | undefined;
   /** The key in the Secret: a generated one if it is ours and has that secret, or whatever has a brought key's id. */
   current: (SeenKey & { keys: BroughtKey }) | undefined;
@@ -43,33 +33,17 @@ export interface ObservedKeys {
 }
 
 /** Whether the Secret was written before the store led here. */
-export function isForAnotherServer({ secret, current, others }: ObservedKeys, { backend, hasMoved }: Context): boolean {
+export function isForAnotherServer({ secret, current, others }: ObservedKeys, { backend, server }: Context): boolean {
   const works = current !== undefined || others.some(({ backing }) => backing);
-  return secret !== undefined && !works && (hasMoved === true || secret.data.AWS_ENDPOINT_URL !== backend.endpoint);
+  return (
+    secret !== undefined && !works && (server?.isAnother === true || secret.data.AWS_ENDPOINT_URL !== backend.endpoint)
+  );
 }
 
 /** The grants of the key that counts, before anything is changed. */
 export function grantsSeen({ current, others }: ObservedKeys): KeyGrants {
   return (current ?? others[0])?.found.grants;
 }
-
-/** `quick` and `thorough` look on the server for keys that no status has. */
-export type Search = 'none' | 'quick' | 'thorough';
-
-export const wantsKey = ({ secret, brought }: DesiredKey): boolean => (secret ?? brought) !== undefined;
-
-/** For a key that is not the current one. One that never got into the Secret has no overlap. */
-export function overlapEnd(
-  { issuedAt, replacedAt, expiresAt }: KeyRecord,
-  { schedule }: DesiredKey,
-  now: Date,
-): number {
-  const end = issuedAt ? (replacedAt ? Date.parse(replacedAt) : now.getTime()) + (schedule?.overlapMs ?? 0) : 0;
-  return expiresAt ? Math.min(end, Date.parse(expiresAt)) : end;
-}
-
-const hasRights = ({ grants, hasOtherRights, isReleased }: FoundKey): boolean =>
-  !isReleased && (hasOtherRights || grants?.length !== 0);
 
 function keysIn(secret: ConnectionSecret | undefined): Keys | undefined {
   const { AWS_ACCESS_KEY_ID: accessKey, AWS_SECRET_ACCESS_KEY: secretKey } = secret?.data ?? {};
@@ -110,33 +84,36 @@ function namesOurRole({ owner }: DesiredKey, { data }: ConnectionSecret): boolea
   return 'name' in owner && data.AWS_ROLE_ARN?.endsWith(`/${owner.name}`) === true;
 }
 
-async function unrecorded(
+/** Whether a Secret without an owner is someone else's, and not one of ours that was restored. */
+async function isStrangers(
   desired: DesiredKey,
-  status: KeyStatus,
-  search: Search,
-  { backend, hasStrayKeys }: Context,
-): Promise<KeyRecord[]> {
-  const earlier = hasStrayKeys ? [undefined, ...(status.keys ?? []).map(({ parent }) => parent)] : [];
-  const parents = new Set([desired.parent, ...earlier, ...(status.issuing ? [status.issuing.parent] : [])]);
-  const { owner, grants = [] } = desired;
-  const hints = {
-    accessKeys: status.keys?.map(({ accessKeyId }) => accessKeyId) ?? [],
-    bucketIds: [...new Set([owner, ...grants].flatMap((one) => ('bucketId' in one && one.bucketId) || []))],
-  };
-  const found: KeyRecord[] = [];
-  for (const parent of search === 'none' ? [] : parents) {
-    const ids = await keyringOn(backend, desired.owner, parent).list(search === 'thorough', hints);
-    found.push(...ids.map((accessKeyId) => ({ accessKeyId, parent })));
-  }
-  return found.filter(({ accessKeyId }) => !status.keys?.some((known) => known.accessKeyId === accessKeyId));
+  secret: ConnectionSecret,
+  hasOurKey: boolean,
+  context: Context,
+): Promise<boolean> {
+  if (secret.owner !== 'nobody') return false;
+  if (hasOtherEntries(desired, secret)) return true;
+  return !(
+    hasOurKey ||
+    desired.replacesSecret ||
+    namesOurRole(desired, secret) ||
+    (await holdsEndedKey(desired, secret, context))
+  );
 }
 
-/** The worst that a key can be, which is what one that cannot be read is taken for. */
-const UNREAD: FoundKey = { enabled: true, grants: undefined, hasOtherRights: true, isOnRing: true };
-
-/** A refusal of one call, which says nothing of how the others will fare. */
-function isAboutOneCall({ details }: Failure): boolean {
-  return details.code === UNLISTED_KEYS || (details.httpStatus !== undefined && details.retryAfterMs === undefined);
+/** A crash, a restore or a stray can each leave a key that no status has. */
+function searchFor(
+  whenKeyless: Search,
+  status: KeyStatus,
+  { current, backingKeys }: Known,
+  { mode, ledger }: Context,
+): Search {
+  const hasKey = current !== undefined || backingKeys.length > 0;
+  const isRestored = hasKey && status.keys === undefined && status.connectionSecret === undefined;
+  // One run has no count of keys to find the strays on its own keyrings.
+  const isUncounted = mode.isOneRun && whenKeyless === 'thorough';
+  if (status.issuing !== undefined || isRestored || isUncounted || ledger?.hasStrayKeys) return 'thorough';
+  return current || (hasKey && status.keys) ? 'none' : whenKeyless;
 }
 
 function mayHaveToClose({ disabled, onlyNarrows }: DesiredKey, { keys = [] }: KeyStatus): boolean {
@@ -157,78 +134,25 @@ export async function observeKeys(
   const current = await (keys && readCurrent(desired, keys, status, context))?.catch((error: unknown) => {
     throw asFailure(error).with({ leavesExposed: mayHaveToClose(desired, status) });
   });
-  const isStranger =
-    secret?.owner === 'nobody' &&
-    (hasOtherEntries(desired, secret) ||
-      !(
-        current ??
-        (desired.replacesSecret || namesOurRole(desired, secret) || (await holdsEndedKey(desired, secret, context)))
-      ));
+  const isForeign = secret && (await isStrangers(desired, secret, current !== undefined, context));
   // Whatever else cannot be read, the keys that are known must still be narrowed and revoked.
-  const unread: Failure[] = [];
-  const backing = await readBacking(desired, status, context).catch((error) => void unread.push(asFailure(error)));
-  const isBackingUnread = unread.length > 0;
-  const backingKeys = backing?.content?.server.keys ?? [];
-  const hasKey = current !== undefined || backingKeys.length > 0;
-  const isUnrecorded = hasKey && status.keys === undefined && status.connectionSecret === undefined;
-  // One run has no count of keys to find the strays on its own keyrings.
-  const isUncounted = mode.isOneRun && whenKeyless === 'thorough';
-  const isInDoubt = status.issuing !== undefined || isUnrecorded || isUncounted || context.hasStrayKeys;
-  const search = isInDoubt ? 'thorough' : current || (hasKey && status.keys) ? 'none' : whenKeyless;
-  const endsAll = !wantsKey(desired) && !desired.onlyNarrows;
+  const read = await readBacking(desired, status, context).catch(asFailure);
+  const [backing, unreadBacking] = read instanceof Failure ? [undefined, read] : [read, undefined];
 
-  const goOn = (error: unknown, leavesExposed: boolean): undefined => {
-    if (!isAboutOneCall(asFailure(error))) throw error;
-    unread.push(asFailure(error).with({ leavesExposed }));
-  };
-
-  const at = new Date();
-  const others: SeenKey[] = [];
-  const strangers = await unrecorded(desired, status, search, context).catch((error) =>
-    goOn(error, endsAll && search === 'thorough'),
-  );
-  const records = [...(status.keys ?? []), ...(strangers ?? [])];
-  const isNew = ({ accessKey }: BackingKey): boolean => !records.some(({ accessKeyId }) => accessKeyId === accessKey);
-  for (const record of [
-    ...records,
-    ...backingKeys.filter(isNew).map(({ accessKey }): KeyRecord => ({ accessKeyId: accessKey })),
-  ]) {
-    const entry = backingKeys.find(({ accessKey }) => accessKey === record.accessKeyId);
-    if (record.accessKeyId === current?.accessKeyId && record.parent === current.parent) continue;
-    const ring = keyringOn(backend, desired.owner, record.parent);
-    const isOver = overlapEnd(record, desired, at) <= at.getTime();
-    const found = await ring.read(record.accessKeyId, entry?.secretKey, record.brought).catch((error: unknown) => {
-      goOn(error, true);
-      const surelyEnds = endsAll || (current !== undefined && isOver && !desired.onlyNarrows);
-      return surelyEnds && !record.brought ? UNREAD : undefined;
-    });
-    if (!found || (record.brought && !hasRights(found) && (record.parent ?? !found.isOnRing))) continue;
-    if (entry && !found.isOnRing) continue;
-    if (entry && found.hasSecret !== false) {
-      // One that got into the backing Secret just before a crash, or that a restore has lost, is not recorded yet.
-      const known = { isBacking: true, expiresAt: entry.expiresAt, issuedAt: at.toISOString() };
-      others.push({ ...known, ...record, found, backing: entry });
-      continue;
-    }
-    const isEnding = !record.brought && ((!current && !desired.exchange) || isOver);
-    const dependents = isEnding ? await ring.dependentsOf?.(record.accessKeyId).catch(() => []) : [];
-    const isTiers =
-      !current && desired.secret !== undefined && (await context.tiers.needing(record.accessKeyId)) !== undefined;
-    others.push({ ...record, found, dependents, isTiers });
-  }
-  const sharedPolicy = endsAll && search === 'thorough' ? keyringOn(backend, desired.owner).sharedPolicy : undefined;
-  const hasSharedPolicy = (await sharedPolicy?.exist().catch((error) => goOn(error, false))) ?? false;
+  const known = { current, backingKeys: backing?.content?.server.keys ?? [], at: new Date() };
+  const search = searchFor(whenKeyless, status, known, context);
+  const { others, hasSharedPolicy, unread } = await observeOthers(desired, status, known, search, context);
   return {
-    secret: isStranger ? { ...secret, owner: 'other' } : secret,
+    secret: isForeign ? { ...secret, owner: 'other' } : secret,
     current,
     others,
     backing,
-    isBackingUnread,
-    unlisted: together(unread),
+    isBackingUnread: unreadBacking !== undefined,
+    unlisted: together([unreadBacking, ...unread]),
     hasSharedPolicy,
     server: backend,
     mostKeys: backend.capabilities.keysAtOnce ?? LIMITS.keysAtOnce,
     mayReplaceLost: !mode.isOneRun || mode.replacesKeys === true,
-    at,
+    at: known.at,
   };
 }

@@ -3,12 +3,14 @@ import { ROTATE_ANNOTATION, type KeyRecord, type KeyStatus } from '../../schemas
 import { disabledAdvisory } from './switch.ts';
 import { issuing, revocation, secretRemoval, secretUpdate, tidying } from './actions.ts';
 import type { DesiredKey, GeneratedSecret } from './desired.ts';
-import { overlapEnd, type ObservedKeys, type SeenKey } from './observe.ts';
+import type { ObservedKeys } from './observe.ts';
+import { overlapEnd, type SeenKey } from './other-keys.ts';
 import { secretData, templateObstacle } from './secret-data.ts';
 import type { Keys } from '../../backends/contract/backend.ts';
 import { recordOf, recordsOf, tooManyKeys, upkeep, type KeyPlan } from './upkeep.ts';
 import { planExchange } from './short-lived/exchange.ts';
 import { backingRemoval, earlierServerEnding } from './short-lived/backing.ts';
+import { idsOf, type Advisory } from '../loop/action.ts';
 
 type Current = NonNullable<ObservedKeys['current']>;
 
@@ -16,7 +18,7 @@ function planNoKey(desired: DesiredKey, { others, hasSharedPolicy }: ObservedKey
   const revocations = others.map((key) => revocation(desired, key));
   const tidy = hasSharedPolicy && others.length === 0 ? [tidying(desired)] : [];
   const removal = status.connectionSecret
-    ? [{ ...secretRemoval(status.connectionSecret), cutsOff: others.length > 0 ? {} : undefined }]
+    ? [{ ...secretRemoval(status.connectionSecret), ends: others.length > 0 ? { keys: 'all' as const } : undefined }]
     : [];
   return {
     actions: [...revocations, ...tidy, ...removal],
@@ -71,7 +73,7 @@ function planFirstKey(
   const kept = others.filter(({ isTiers }) => isTiers).map((key) => recordOf({ ...key, issuedAt: undefined }));
   const revocations = others.filter(({ isTiers }) => !isTiers).map((key) => revocation(desired, key));
   const isFirst = others.length === 0 && (status.connectionSecret === undefined || desired.waitsAlways);
-  const needs = [...revocations.map(({ field }) => field), ...((isFirst && desired.firstNeeds) || [])];
+  const needs = [...idsOf(revocations), ...((isFirst && desired.firstNeeds) || [])];
   return {
     actions: [...revocations, { ...issuing(desired, name, kept), needs }],
     facts: { keys: recordsOf(others) },
@@ -88,6 +90,25 @@ function rotationDue(desired: DesiredKey, current: Current, record: KeyRecord, r
   return current.parent === desired.parent ? Date.parse(record.issuedAt ?? '') + everyMs : 0;
 }
 
+/** The last request for a rotation that has been met. */
+function requestMet(
+  desired: DesiredKey,
+  current: Current,
+  { secret }: ObservedKeys,
+  status: KeyStatus,
+): string | undefined {
+  // A key that got into the Secret just before a crash is not recorded yet.
+  const met = current.issuedAt ? status.rotatedFor : (status.issuing?.request ?? status.rotatedFor);
+  // A request that came back with a restore is not a new one.
+  return met ?? (secret?.owner === 'nobody' ? desired.schedule?.request : undefined);
+}
+
+function advisoryOn({ accessKeyId, found }: Current, { disabled }: DesiredKey): Advisory | undefined {
+  if (found.enabled || disabled) return disabledAdvisory(`key ${accessKeyId}`, disabled, found.enabled);
+  const message = `key ${accessKeyId} is disabled on the server, and stays so: for a new one, give the annotation ${ROTATE_ANNOTATION} a new value`;
+  return { reason: 'Disabled', message };
+}
+
 function planCurrentKey(
   desired: DesiredKey,
   { name, metadata }: GeneratedSecret,
@@ -100,10 +121,7 @@ function planCurrentKey(
   const newer = current.replacedAt ? others.find(({ issuedAt, replacedAt }) => issuedAt && !replacedAt) : undefined;
   if (newer && !observed.mayReplaceLost) return withoutItsSecret(newer, name);
   const now = at.toISOString();
-  // A key that got into the Secret just before a crash is not recorded yet.
-  const answered = current.issuedAt ? status.rotatedFor : (status.issuing?.request ?? status.rotatedFor);
-  // A request that came back with a restore is no new one.
-  const rotatedFor = answered ?? (secret?.owner === 'nobody' ? desired.schedule?.request : undefined);
+  const rotatedFor = requestMet(desired, current, observed, status);
   const record = recordOf({ ...current, issuedAt: current.issuedAt ?? now, replacedAt: undefined });
   const older = others.map((key) => (key.issuedAt ? { replacedAt: now, ...key } : key));
   const endOf = (key: SeenKey): number => overlapEnd(key, desired, at);
@@ -125,18 +143,11 @@ function planCurrentKey(
           metadata,
         })),
   ];
-  const advisory = disabledAdvisory(`key ${current.accessKeyId}`, desired.disabled, current.found.enabled);
   return {
     actions,
     facts: { keys: recordsOf([record, ...older]), rotatedFor, connectionSecret: name, issuing: undefined },
     obstacle: isFull ? tooManyKeys(observed.mostKeys) : undefined,
-    advisory:
-      advisory && !desired.disabled
-        ? {
-            ...advisory,
-            message: `key ${current.accessKeyId} is disabled on the server, and stays so: for a new one, give the annotation ${ROTATE_ANNOTATION} a new value`,
-          }
-        : advisory,
+    advisory: advisoryOn(current, desired),
     recheckAt: Math.min(isDue ? Infinity : dueAt, ...kept.map(endOf)),
     isManaged: true,
   };

@@ -6,11 +6,14 @@ import { asFailure, Failure, permanent } from '../../failures/failure.ts';
 import { removesOldVersions } from '../../s3-documents/expiry.ts';
 import { asList, defined } from '../../schemas/values/json.ts';
 import type { Protections } from '../../schemas/keys/keys.ts';
-import type { Context, Advisory } from '../loop/reconciler.ts';
+import type { Context } from '../loop/context.ts';
+import type { Advisory } from '../loop/action.ts';
 import { whyLocksCannotGrow } from './limited-locks.ts';
 import { unkeptBy } from '../../backends/grant-sets.ts';
 import { copyAcrossBuckets, forcedDelete, shortenedLock, unlessAccepted, writeThatDeletes } from './loopholes.ts';
 import { noKeys } from './keyrings.ts';
+import { hasWithdrawnKeys } from '../../schemas/kinds/object-store/object-store.ts';
+import { sentenceOf } from '../../schemas/values/lists.ts';
 
 export interface Protected {
   /** As much of it as can be given. */
@@ -26,9 +29,9 @@ const HOUR_MS = 3_600_000;
 const STEP_MS = 12 * HOUR_MS;
 const LEAD_MS = 6 * HOUR_MS;
 
-function lockRightOf({ permission, sharing }: Context): LockRight {
+function lockRightOf({ permission, store }: Context): LockRight {
   if (permission === 'own') return {};
-  const { maxRetentionDays, allowCompliance } = sharing?.limits ?? {};
+  const { maxRetentionDays, allowCompliance } = store.spec.sharing?.limits ?? {};
   const start = Math.ceil((Date.now() + LEAD_MS) / STEP_MS) * STEP_MS;
   const latest =
     maxRetentionDays === undefined ? undefined : new Date(start + Math.min(maxRetentionDays, 365_000) * 24 * HOUR_MS);
@@ -97,7 +100,7 @@ function whyNoLock(
 
 /** Why no part of the grant can be given on this server. */
 async function whyWithheld(grant: KeyGrant, context: Context): Promise<Failure | undefined> {
-  if (context.keysAreWithdrawn) return noKeys();
+  if (hasWithdrawnKeys(context.store)) return noKeys();
   return (
     (await whyNotEnforced(grant, context.backend)) ??
     unlessAccepted(await copyAcrossBuckets(context), context) ??
@@ -187,5 +190,5 @@ export async function riskOfGrants(had: KeyGrants, wanted: KeyGrants, backend: B
   ];
   for (const { bucket } of isNew(({ keepVersions }) => keepVersions))
     risks.push(...asList(await expiryOfOldVersions(bucket, backend)));
-  return risks.join('; ') || undefined;
+  return sentenceOf(risks);
 }

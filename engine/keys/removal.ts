@@ -1,6 +1,7 @@
 import type { KeyOwner } from '../../backends/contract/keyring.ts';
 import type { KeyStatus } from '../../schemas/keys/keys.ts';
-import type { Context, Plan } from '../loop/reconciler.ts';
+import type { Context } from '../loop/context.ts';
+import type { Plan } from '../loop/action.ts';
 import { observeKeys } from './observe.ts';
 import { planKeys } from './plan.ts';
 

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { credentialsPathOf, roleArnOf, TOKEN_FILE } from '../../schemas/keys/sts.ts';
 import type { Keys } from '../../backends/contract/backend.ts';
-import { permanent, type Failure } from '../../failures/failure.ts';
+import { forPlatformTeam, permanent, type Failure } from '../../failures/failure.ts';
 import { defined } from '../../schemas/values/json.ts';
 import { namesIn, substitute, SECRET_ENTRIES, STS_ENTRIES } from '../../schemas/keys/secret-template.ts';
 import type { DesiredKey, Exchange } from './desired.ts';
@@ -96,13 +96,9 @@ export function templateObstacle(
   ];
   for (const [key, text] of Object.entries(secret?.template ?? {})) {
     const [name, field] = lacking.find(([variable = '']) => namesIn(text).includes(variable)) ?? [];
-    if (name)
-      return permanent('InvalidSpec', `the store has no ${field}: remove \${${name}}, or ask the store's owner`, [
-        'spec',
-        secret?.field ?? '',
-        'template',
-        key,
-      ]);
+    if (!name) continue;
+    const message = `the store has no ${field}: remove \${${name}}, or ask the store's owner`;
+    return forPlatformTeam(permanent('InvalidSpec', message, ['spec', secret?.field ?? '', 'template', key]));
   }
   return undefined;
 }

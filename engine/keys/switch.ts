@@ -1,5 +1,5 @@
 import type { ItemStatus } from '../../schemas/status.ts';
-import type { Action, Advisory } from '../loop/reconciler.ts';
+import { idsOf, type Action, type Advisory } from '../loop/action.ts';
 
 // `disabled`, on users, groups and keys, is managed like any setting.
 
@@ -30,6 +30,6 @@ export function disabledAdvisory(
 
 /** Something disabled is enabled only once it has lost the rights that it should not have. `earlier` come first in the plan. */
 export function afterNarrowing<Status>(enabling: Action<Status>, earlier: Action<Status>[]): Action<Status> {
-  const narrowing = earlier.filter(({ protects }) => protects).map(({ field }) => field);
+  const narrowing = idsOf(earlier.filter(({ protects }) => protects));
   return { ...enabling, needs: [...(enabling.needs ?? []), ...narrowing] };
 }

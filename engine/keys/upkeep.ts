@@ -2,11 +2,11 @@
 import { transient, type Failure } from '../../failures/failure.ts';
 import { defined } from '../../schemas/values/json.ts';
 import type { KeyRecord, KeyStatus } from '../../schemas/keys/keys.ts';
-import type { Plan } from '../loop/reconciler.ts';
+import type { Plan } from '../loop/action.ts';
 import { afterNarrowing, DISABLED, shouldBeEnabled } from './switch.ts';
 import { regranting, switching, type KeyAction } from './actions.ts';
 import type { DesiredKey } from './desired.ts';
-import type { SeenKey } from './observe.ts';
+import type { SeenKey } from './other-keys.ts';
 
 export interface KeyPlan extends Plan<KeyStatus> {
   /** Whether a key may exist, if that is known better than `status.managed` does. */

@@ -8,7 +8,6 @@ import { userReconciler } from './user/user.ts';
 import { accessKeyReconciler } from './access-key/access-key.ts';
 import { groupReconciler } from './group/group.ts';
 import { eventTargetReconciler } from './event-target/event-target.ts';
-import type { ItemStatus } from '../../schemas/status.ts';
 import { closedField } from '../tenancy/sharing.ts';
 
 export const RECONCILERS: Record<ItemKind, Reconciler> = {
@@ -22,15 +21,15 @@ export const RECONCILERS: Record<ItemKind, Reconciler> = {
 };
 
 export function reconcilerOf({ kind }: Item): Reconciler {
-  return RECONCILERS[kind as ItemKind];
+  return RECONCILERS[kind];
 }
 
-const CLOSED: TeamRules<unknown, ItemStatus> = {
-  exceeds: (item, permission) => closedField(item as Item, permission, []),
+const CLOSED: TeamRules<Item> = {
+  exceeds: (item, permission) => closedField(item, permission, []),
   demands: () => [],
 };
 
-export function teamRulesOf(item: Item): TeamRules<unknown, ItemStatus> {
+export function teamRulesOf(item: Item): TeamRules<Item> {
   const { forTeams } = reconcilerOf(item);
   return forTeams === 'closed' ? CLOSED : forTeams;
 }
@@ -38,5 +37,5 @@ export function teamRulesOf(item: Item): TeamRules<unknown, ItemStatus> {
 /** Whether deleting the resource must wait for the engine. */
 export function needsFinalizer(item: Item): boolean {
   const reconciler = reconcilerOf(item);
-  return (reconciler.toRemove(item) ?? reconciler.toClose?.(item)) !== undefined;
+  return (reconciler.removal.toRemove(item) ?? reconciler.removal.toClose?.(item)) !== undefined;
 }

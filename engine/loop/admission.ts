@@ -38,12 +38,13 @@ export function readyStore(item: Item, store: ObjectStore | undefined): ObjectSt
   if (!store) throw transient('WaitingForStore', `waiting for ObjectStore ${storeKeyOf(item)}, which does not exist`);
   const { name } = store.metadata;
   const pause = pauseOf(store);
-  if (pause) throw transient('Paused', `ObjectStore ${name} is ${pause.message}`);
+  if (pause) throw transient('Paused', `ObjectStore ${name} is ${pause.message}`).with({ ofStore: 'state' });
   const { phase, reason, message = 'it has not been checked yet' } = store.status ?? {};
   if (phase === 'Ready') return store;
   if (reason === 'ClusterIdConflict') throw transient(reason, message);
   // Other namespaces learn that the store is unwell, and not its Secrets' names or its errors.
   const detail = isInStoreNamespace(item) ? `: ${message}` : '';
-  if (phase === 'Failed') throw permanent(reason as Reason, `ObjectStore ${name} has failed${detail}`);
+  if (phase === 'Failed')
+    throw permanent(reason as Reason, `ObjectStore ${name} has failed${detail}`).with({ ofStore: 'state' });
   throw transient('WaitingForStore', `waiting for ObjectStore ${name}${detail}`);
 }

@@ -2,24 +2,24 @@ import { isDeepStrictEqual as equal } from 'node:util';
 import { permanent, transient, type Failure } from '../../failures/failure.ts';
 import { stableJson } from '../../schemas/values/json.ts';
 import type { ItemStatus } from '../../schemas/status.ts';
-import type { Action, Plan } from './reconciler.ts';
+import { holdingUp, labelOf, type Action, type Plan } from './action.ts';
 import { digestOf } from '../../schemas/values/digest.ts';
+import { isWaiting } from '../../schemas/reasons/reasons.ts';
 
 type AnyAction = Action<ItemStatus>;
 
 /** A write that was acknowledged and does not show may have been lost, so it is sent once more. */
 const MOST_SENDS = 2;
 
-const identityOf = ({ verb, field, after }: AnyAction): string => stableJson([verb === 'delete', field, after]);
+const identityOf = ({ verb, id, after }: AnyAction): string => stableJson([verb === 'delete', id, after]);
 
 /** The server said no to this very write, so that another may fare better. */
-const isRefusal = ({ severity, reason }: Failure): boolean =>
-  severity === 'permanent' || reason.startsWith('WaitingFor');
+const isRefusal = ({ severity, reason }: Failure): boolean => severity === 'permanent' || isWaiting(reason);
 
-function droppedFailure({ field, before }: AnyAction): Failure {
+function droppedFailure(action: AnyAction): Failure {
   return permanent(
     'SettingDropped',
-    `the server accepted ${field} but did not keep all of it: remove what it lacks. It kept: ${stableJson(before)}`,
+    `the server accepted ${labelOf(action)} but did not keep all of it: remove what it lacks. It kept: ${stableJson(action.before)}`,
   );
 }
 
@@ -58,37 +58,40 @@ export class Attempts {
 
   failed(action: AnyAction, failure: Failure): void {
     const leavesExposed = failure.details.leavesExposed ?? action.protects;
-    this.#failed.set(identityOf(action), failure.with({ field: action.field, leavesExposed }));
+    this.#failed.set(identityOf(action), holdingUp(action, failure).with({ leavesExposed }));
   }
 
   /** For an action that was sent and is still needed. Unless this gives it up, it is sent again. */
   didNotShow(action: AnyAction, obstacle: Failure | undefined): void {
-    const { field, droppable, protects } = action;
+    const { droppable, protects } = action;
     const { before, times = 0 } = this.#sent.get(identityOf(action)) ?? {};
     if ((droppable || protects) && times < MOST_SENDS) return;
     const keptPart = !equal(before, action.before);
     if (droppable && (keptPart || !protects)) this.#dropped.add(this.#digest(action));
     else {
-      const unseen = transient('Progressing', `the server accepted the change to ${field}, but does not show it yet`);
+      const unseen = transient(
+        'Progressing',
+        `the server accepted the change to ${labelOf(action)}, but does not show it yet`,
+      );
       this.failed(action, protects ? unseen : (obstacle ?? unseen));
     }
   }
 
   choose({ actions, obstacle }: Plan<ItemStatus>): Choice {
     const choice: Choice = { actions: [], failures: [], dropped: undefined };
-    const lacking = new Set(obstacle?.parts.map(({ details }) => details.field));
+    const lacking = new Set(obstacle?.parts.map(({ details }) => details.holdsUp));
     const consider = (action: AnyAction): void => {
       const isDropped = this.#dropped.size > 0 && this.#dropped.has(this.#digest(action));
       const failure = isDropped ? droppedFailure(action) : this.#failed.get(identityOf(action));
-      if (!failure && !action.needs?.some((field) => lacking.has(field))) return void choice.actions.push(action);
-      lacking.add(action.field);
+      if (!failure && !action.needs?.some((id) => lacking.has(id))) return void choice.actions.push(action);
+      lacking.add(action.id);
       if (failure) choice.failures.push(failure);
-      if (isDropped) choice.dropped = { ...choice.dropped, [action.field]: this.#digest(action) };
+      if (isDropped) choice.dropped = { ...choice.dropped, [labelOf(action)]: this.#digest(action) };
       if (action.otherwise && (!failure || isRefusal(failure))) consider(action.otherwise);
     };
     actions.forEach(consider);
     const goesFirst = ({ protects, needs = [] }: AnyAction): boolean =>
-      protects === true && !choice.actions.some(({ field }) => needs.includes(field));
+      protects === true && !choice.actions.some(({ id }) => needs.includes(id));
     return { ...choice, actions: choice.actions.toSorted((a, b) => Number(goesFirst(b)) - Number(goesFirst(a))) };
   }
 

@@ -15,7 +15,7 @@ const READS: Record<ItemKind, 'buckets' | 'identities' | undefined> = {
 export function wantedBy(items: Iterable<Item>): Wanted {
   const wanted = { buckets: 0, identities: 0 };
   for (const { kind, spec } of items) {
-    const part = READS[kind as ItemKind];
+    const part = READS[kind];
     if (part) wanted[part]++;
     if ('connectionSecret' in spec) wanted.identities++;
   }

@@ -2,12 +2,16 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual as equal } from 'node:util';
 import { asFailure, together, transient, type Failure } from '../../failures/failure.ts';
 import { defined } from '../../schemas/values/json.ts';
-import type { Resource } from '../../schemas/resource.ts';
 import type { ItemStatus } from '../../schemas/status.ts';
 import { Attempts } from './attempts.ts';
-import type { Action, Claim, Context, ItemEvent, Plan, Reconciler } from './reconciler.ts';
+import type { Claim, Reconciler } from './reconciler.ts';
+import type { Context } from './context.ts';
+import { isQuiet, labelOf, type Action, type ItemEvent, type Plan } from './action.ts';
 import { withWarnings } from './warnings.ts';
 import { sparingTiers } from '../keys/tiers/tier-keys.ts';
+import type { Item } from '../../schemas/kinds/items.ts';
+import type { Backend } from '../../backends/contract/backend.ts';
+import { distinctSorted, unlessEmpty } from '../../schemas/values/lists.ts';
 
 /** What the loop needs from whoever runs it. */
 export interface Runner {
@@ -21,6 +25,8 @@ export interface Runner {
   /** Told that the server was read, and a plan made. */
   planned?(): void;
   performed?(action: Action<ItemStatus>, isConfirmed: boolean): void;
+  /** The same server as it was a while ago, which is enough to see that nothing is to be done. */
+  inBulk?: Backend;
   /** It ends after its first writes, and a later run reads those back. */
   onlyWrites?: boolean;
   /** How long a write gets to show up before it counts as lost. */
@@ -36,15 +42,14 @@ export interface Outcome extends Pick<Plan<ItemStatus>, 'advisory' | 'recheckAt'
   failure?: Failure;
 }
 
-type Item = Resource<unknown, ItemStatus>;
 type AnyAction = Action<ItemStatus>;
 
 export const SETTLE_MS = 250;
 const MOST_ROUNDS = 16;
 
 function withIntent(status: ItemStatus, { intent, manages = [] }: AnyAction): ItemStatus {
-  const managed = [...new Set([...(status.managed ?? []), ...manages])].sort();
-  return defined({ ...status, ...intent, managed: managed.length > 0 ? managed : undefined });
+  const managed = distinctSorted([...(status.managed ?? []), ...manages]);
+  return defined({ ...status, ...intent, managed: unlessEmpty(managed) });
 }
 
 /** After a transient failure nobody knows. Nor after "busy", which RustFS also says of a change that it saved. */
@@ -56,22 +61,18 @@ function mayHaveHappened({ compound }: AnyAction, { severity, details }: Failure
 /** Once the server matches, a write whose reply was an error, and that was not needed again, has taken effect. */
 export function changesMade({ actions, unconfirmed = [], failure }: Omit<Outcome, 'status'>): AnyAction[] {
   if (failure) return actions;
-  const nameOf = ({ verb, field }: AnyAction): string => `${verb} ${field}`;
+  const nameOf = ({ verb, id }: AnyAction): string => `${verb} ${id}`;
   const landed = new Map(unconfirmed.map((action) => [nameOf(action), action]));
   for (const action of actions) landed.delete(nameOf(action));
   return [...landed.values(), ...actions];
 }
 
-function removalEvent(
-  { verb, field, revokes, inCluster, isQuiet }: AnyAction,
-  isCertain: boolean,
-): ItemEvent | undefined {
-  if (isQuiet) return undefined;
+function removalEvent(action: AnyAction, isCertain: boolean): ItemEvent | undefined {
+  if (isQuiet(action)) return undefined;
   const did = isCertain ? '' : 'may have ';
-  if (revokes) return { type: 'Normal', reason: 'KeyRevoked', message: `${did}revoked ${revokes}` };
-  return verb === 'delete' && !inCluster
-    ? { type: 'Normal', reason: 'Deleted', message: `${did}deleted ${field}` }
-    : undefined;
+  if (action.revokes) return { type: 'Normal', reason: 'KeyRevoked', message: `${did}revoked ${action.revokes}` };
+  if (action.verb !== 'delete' || action.category === 'inCluster') return undefined;
+  return { type: 'Normal', reason: 'Deleted', message: `${did}deleted ${labelOf(action)}` };
 }
 
 /** Follows plans for one item: look, write, and read back until nothing more can be done. */
@@ -138,12 +139,12 @@ export class Convergence {
 
   async #write(actions: AnyAction[]): Promise<void> {
     // Saving would show the item as Pending, each time.
-    if (!actions.every(({ isQuiet }) => isQuiet)) await this.#save(actions);
+    if (!actions.every(isQuiet)) await this.#save(actions);
     const lacking = new Set<string>();
     for (const [index, action] of actions.entries()) {
       if (this.#askedToWait && !action.protects) continue;
-      const isPossible = !action.needs?.some((field) => lacking.has(field));
-      if (!isPossible || !(await this.#send(action))) lacking.add(action.field);
+      const isPossible = !action.needs?.some((id) => lacking.has(id));
+      if (!isPossible || !(await this.#send(action))) lacking.add(action.id);
       else if (action.checkpoint) await this.#save(actions.slice(index + 1));
     }
     if (this.#askedToWait) throw this.#askedToWait;
@@ -186,8 +187,9 @@ async function planAtRest(
   look: (status: ItemStatus, context: Context) => Promise<Plan<ItemStatus>>,
   status: ItemStatus,
   context: Context,
+  inBulk: Backend | undefined,
 ): Promise<Plan<ItemStatus> | undefined> {
-  const plan = context.inBulk && (await look(status, { ...context, backend: context.inBulk }).catch(() => undefined));
+  const plan = inBulk && (await look(status, { ...context, backend: inBulk }).catch(() => undefined));
   if (!plan || plan.actions.length > 0 || plan.obstacle || plan.event) return undefined;
   // One run of `apply` takes its export after its writes.
   if (context.mode.isOneRun) return plan;
@@ -195,22 +197,30 @@ async function planAtRest(
   return isAsItWas && equal(defined({ ...status, ...plan.facts }), defined(status)) ? plan : undefined;
 }
 
-export async function converge(reconciler: Reconciler, item: Item, context: Context, runner: Runner): Promise<Outcome> {
+/** `refusal`: why the spec may not be applied now. Access is still closed. */
+export async function converge(
+  reconciler: Reconciler,
+  item: Item,
+  context: Context,
+  runner: Runner,
+  refusal?: Failure,
+): Promise<Outcome> {
   const convergence = new Convergence(item, context, runner);
   const failures: (Failure | undefined)[] = [];
   const bringTo = (desired: unknown): Promise<void> =>
-    runner.withClaim(reconciler.claim(desired, convergence.status), async (predecessor) => {
-      if (predecessor) convergence.status = reconciler.inherit?.(predecessor, convergence.status) ?? convergence.status;
+    runner.withClaim(reconciler.ownership.claim(desired, convergence.status), async (predecessor) => {
+      if (predecessor)
+        convergence.status = reconciler.ownership.inherit?.(predecessor, convergence.status) ?? convergence.status;
       const look = async (status: ItemStatus, through: Context = context): Promise<Plan<ItemStatus>> => {
         const planned = reconciler.plan(desired, await reconciler.observe(desired, status, through), status);
-        const plan = await sparingTiers(planned, reconciler.keysIn?.(status) ?? [], context);
+        const plan = await sparingTiers(planned, reconciler.ownership.keysIn?.(status) ?? [], context);
         return { ...plan, advisory: withWarnings(plan.advisory, item, context.inputs) };
       };
-      const atRest = await planAtRest(look, convergence.status, context);
+      const atRest = await planAtRest(look, convergence.status, context, runner.inBulk);
       failures.push(await convergence.follow(atRest ? () => Promise.resolve(atRest) : look));
     });
   try {
-    if (context.refusal) throw context.refusal;
+    if (refusal) throw refusal;
     await bringTo(await reconciler.resolve(item, context));
   } catch (error) {
     failures.push(asFailure(error));

@@ -7,13 +7,13 @@ import type { Declarer } from '../keys/accounting/other-clusters.ts';
 import { paused, pauseOf, readyStore } from './admission.ts';
 import { Convergence } from './converge.ts';
 import type { ItemRun } from './item-run.ts';
-import type { Plan } from './reconciler.ts';
+import { holdingUp, type Plan } from './action.ts';
 import { isDeepStrictEqual as equal } from 'node:util';
 import { sparingTiers } from '../keys/tiers/tier-keys.ts';
 
 /** A pause holds back everything in the store's own namespace. Elsewhere it cannot keep access open. */
 function whilePaused({ actions, obstacle }: Plan<ItemStatus>): Plan<ItemStatus> {
-  const held = actions.filter(({ protects }) => !protects).map(({ field }) => paused().with({ field }));
+  const held = actions.filter(({ protects }) => !protects).map((action) => holdingUp(action, paused()));
   return { actions: actions.filter(({ protects }) => protects), obstacle: together([obstacle, ...held]) };
 }
 
@@ -32,8 +32,8 @@ class Deletion {
     const hasAnything = Boolean(status.owned) || status.managed !== undefined;
     this.#run = run;
     this.#status = status;
-    this.#toRemove = hasAnything ? reconciler.toRemove(item) : undefined;
-    this.#toClose = hasAnything ? reconciler.toClose?.(item) : undefined;
+    this.#toRemove = hasAnything ? reconciler.removal.toRemove(item) : undefined;
+    this.#toClose = hasAnything ? reconciler.removal.toClose?.(item) : undefined;
     const isNamespaceGoing = host.namespace(metadata.namespace)?.metadata.deletionTimestamp !== undefined;
     this.#isLast = !host.store || isStoreClosing(host.store) || isNamespaceGoing;
   }
@@ -73,7 +73,7 @@ class Deletion {
   async #warnOfRetainedKeys(): Promise<void> {
     const { item, reconciler, host } = this.#run;
     const left: string[] = [];
-    for (const accessKey of reconciler.retainedKeys?.(item) ?? [])
+    for (const accessKey of reconciler.removal.retainedKeys?.(item) ?? [])
       if (!(await host.relations.successorOf(item, accessKey))) left.push(accessKey);
     if (left.length === 0) return;
     const message = `it went together with its store, so the key ${left.join(' and ')} still works`;
@@ -83,7 +83,9 @@ class Deletion {
   async #takeOffServer(): Promise<Failure | undefined> {
     const { item, reconciler, host } = this.#run;
     const { store, relations } = host;
-    const successors = await Promise.all(reconciler.namesOf(item).map((name) => relations.successorOf(item, name)));
+    const successors = await Promise.all(
+      reconciler.ownership.namesOf(item).map((name) => relations.successorOf(item, name)),
+    );
     // What another resource has too is not ours to remove.
     if (successors.length > 0 && successors.every((successor) => successor?.hasIt)) return undefined;
     const awaited = successors.find((successor) => successor?.hasIt === false)?.item;
@@ -103,8 +105,8 @@ class Deletion {
       await runner.saveIntent(this.#status, true);
     };
     const failure = await new Convergence(item, context, { ...runner, saveIntent }).follow(async () => {
-      const planned = await reconciler.planRemoval(item, context, this.#isLast);
-      const plan = await sparingTiers(planned, reconciler.keysIn?.(this.#status) ?? [], context);
+      const planned = await reconciler.removal.plan(item, context, this.#isLast);
+      const plan = await sparingTiers(planned, reconciler.ownership.keysIn?.(this.#status) ?? [], context);
       return isPaused(item) ? whilePaused(plan) : plan;
     });
     // Whoever gives the access back by hand from now on means to. If this fails, the next count of keys does it.

@@ -51,10 +51,8 @@ export class Inputs {
     const object = await this.#fetch(kind, name);
     this.versions[inputKey({ kind, name })] = object?.metadata.resourceVersion ?? '';
     if (object) return object;
-    const missing = `${kind} ${name}`;
-    throw permanent(`${kind}NotFound`, `${missing} does not exist: create it in the same namespace`, path).with({
-      missing,
-    });
+    const message = `${kind} ${name} does not exist: create it in the same namespace`;
+    throw permanent(`${kind}NotFound`, message, path).with({ missing: { kind, name } });
   }
 
   value(object: KubeObject, key: string, path?: Path): string {

@@ -5,12 +5,14 @@ import type { Condition, ItemStatus, Verdict } from '../../schemas/status.ts';
 import type { GraceClock } from './grace-clock.ts';
 import type { Inputs } from './inputs.ts';
 import type { Relations } from '../relations/relations.ts';
-import type { Action, CheckSts, Context, ItemEvent } from './reconciler.ts';
+import type { CheckSts } from './context.ts';
+import type { Action, ItemEvent } from './action.ts';
 import type { ConnectionSecrets } from '../../schemas/keys/connection-secrets.ts';
 import type { ServerSession } from '../store/server-session.ts';
 import type { Mode } from './mode.ts';
 import type { Ledger } from '../keys/accounting/ledger.ts';
 import type { Backend } from '../../backends/contract/backend.ts';
+import type { Neighbours } from '../relations/neighbours.ts';
 
 /** One item in its cluster, for the length of one reconcile. */
 export interface ItemHost {
@@ -38,7 +40,7 @@ export interface ItemHost {
   /** The status that `apply` left on the server, if it has had the item since the worker last did. */
   statusFromApply?(session: ServerSession, serverId: string): Promise<ItemStatus | undefined>;
   /** Missing where `relations` knows all that there is. */
-  refresh?: Context['refresh'];
+  refresh?: Neighbours['refresh'];
   /** Asks the cluster itself whether the store, its Tenant or its namespace is being deleted. By default, the cache tells. */
   isStoreGoing?(): Promise<boolean>;
   /** Whether deleting the resource waits for the engine. */
@@ -48,9 +50,9 @@ export interface ItemHost {
   /** Throws if the item may not write. */
   beforeWrite?(): Promise<void>;
   recheckAt(time: number): void;
-  /** An Event that must not be lost. */
+  /** Resolves once the Event is stored. */
   recordEvent(event: ItemEvent): Promise<void>;
-  /** An Event that may be, under load. */
+  /** For an Event that may be dropped under load. */
   queueEvent(event: ItemEvent): void;
   /** Told of each write that succeeded, or that ended in an error and may have taken effect. */
   performed?(action: Action<ItemStatus>, isConfirmed: boolean): void;

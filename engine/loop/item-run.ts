@@ -1,24 +1,29 @@
 import { asFailure, Failure, together } from '../../failures/failure.ts';
 import { isInStoreNamespace, storeKeyOf } from '../../schemas/kinds/definitions.ts';
 import type { Item } from '../../schemas/kinds/items.ts';
-import { hasWithdrawnKeys, type ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
+import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import type { Reason } from '../../schemas/reasons/reasons.ts';
 import { condition, verdict, type Condition, type ItemStatus, type Verdict } from '../../schemas/status.ts';
-import { entriesOf, entryFor } from '../keys/accounting/ledger.ts';
+import { entriesOf } from '../keys/accounting/ledger.ts';
 import type { Declarer } from '../keys/accounting/other-clusters.ts';
 import type { Runner } from './converge.ts';
 import type { ItemHost } from './item-host.ts';
 import { needsFinalizer, reconcilerOf, teamRulesOf } from '../kinds/reconcilers.ts';
-import type { Context, Permission, Reconciler, Advisory } from './reconciler.ts';
+import type { Reconciler } from './reconciler.ts';
+import type { Permission } from '../tenancy/sharing.ts';
+import type { Context } from './context.ts';
+import type { Advisory } from './action.ts';
 import type { Held } from '../tenancy/team-rules.ts';
 import { ServerMemory } from '../store/server-memory.ts';
 import { permissionFor } from '../tenancy/sharing.ts';
 import {
   allotmentFor,
+  countsAgainst,
+  heldByAll,
   newDemands,
   overLimit,
-  withDefaults,
   raisedAllotments,
+  withDefaults,
   type Allotments,
 } from '../tenancy/allotment.ts';
 import { asList } from '../../schemas/values/json.ts';
@@ -28,6 +33,7 @@ import { platformFix } from '../../schemas/reasons/platform-fixes.ts';
 import { RemovalNotes } from '../store/removal-notes.ts';
 import { readyStore } from './admission.ts';
 import { keyOf, namespaceOf } from '../../schemas/resource.ts';
+import { ledgerFor } from '../keys/accounting/item-ledger.ts';
 
 const ABOUT_THE_STORE: Reason[] = ['Unreachable', 'UntrustedCertificate', 'InvalidCredentials'];
 const RECONCILED = verdict('Ready', 'Reconciled', 'the server matches the spec');
@@ -90,7 +96,9 @@ export class ItemRun {
     if (!rules.heldOnServer) return undefined;
     const session = await host.open(readyStore(item, store));
     const around = host.relations.around(keyOf(store), session.backend);
-    return rules.heldOnServer(item, neighbours, {
+    const here = neighbours.filter((other) => storeKeyOf(other) === keyOf(store) && countsAgainst(other, keyOf(store)));
+    return rules.heldOnServer(item, here, {
+      allotted: (other, limit) => heldByAll([other], limit, keyOf(store)),
       backend: session.backend,
       limits: store.spec.sharing?.limits ?? {},
       retained: async () => (await host.ledgerOf?.(session).retainedIn(namespaceOf(item), around)) ?? [],
@@ -100,28 +108,22 @@ export class ItemRun {
   /** As far as it is known before a call to the server. */
   contextOn(store: ObjectStore, backend: Backend): Context {
     const { item, host } = this;
-    const { relations, inputs, clusterId, connectionSecrets, hasStrayKeys, mode = {} } = host;
     return {
-      ...{ backend, mode, inputs, clusterId, connectionSecrets, hasStrayKeys },
-      clusterUid: host.namespace('kube-system')?.metadata.uid,
+      store,
+      backend,
       permission: this.permissionOf(store),
+      mode: host.mode ?? {},
+      cluster: {
+        id: host.clusterId,
+        uid: host.namespace('kube-system')?.metadata.uid,
+        permissionOf: (namespace) => this.permissionOf(store, namespace),
+        checkSts: host.checkSts,
+      },
+      neighbours: { ...host.relations.neighboursOf(item), refresh: host.refresh },
+      tiers: host.relations.tiersBehind(store, item),
+      inputs: host.inputs,
+      connectionSecrets: host.connectionSecrets,
       removalNotes: new RemovalNotes(backend),
-      sharing: store.spec.sharing,
-      accepts: (risk) => store.spec.acceptRisks?.includes(risk) ?? false,
-      keysAreWithdrawn: hasWithdrawnKeys(store),
-      queueDir: store.spec.servers?.queueDir,
-      sts: store.status?.sts,
-      checkSts: host.checkSts,
-      storeAnnotations: store.metadata.annotations,
-      permissionOf: (namespace) => this.permissionOf(store, namespace),
-      find: (kind, reference) => relations.find(item, kind, reference),
-      findOnAnyStore: (kind, key) => relations.findOnAnyStore(kind, key),
-      refresh: host.refresh,
-      tiers: relations.tiersBehind(store, item),
-      namesakes: (name) => relations.namesakesOf(item, name),
-      followers: () => relations.followersOf(item),
-      declared: (kind, name) => relations.declared(item, kind, name),
-      hasSuccessor: async (name) => (await relations.successorOf(item, name)) !== undefined,
     };
   }
 
@@ -134,20 +136,11 @@ export class ItemRun {
       new ServerMemory(status, this.reconciler, store, serverId);
     const applied = await host.statusFromApply?.(session, serverId);
     const memory = memoryOf(applied ?? item.status);
+    const ledger = host.ledgerOf?.(session);
     const context: Context = {
       ...this.contextOn(store, session.backend),
-      inBulk: host.inBulk?.(session, serverId),
-      serverId,
-      hasMoved: memory.hasMoved,
-      had: async (holding) => (await host.ledgerOf?.(session).had(item, holding)) ?? false,
-      forget: async (holding) => host.ledgerOf?.(session).forget(item, holding),
-      isDeclaredElsewhere: async (holding) => {
-        const declarers = await host.ledgerOf?.(session).declarersOf([entryFor(item, holding)], session.backend);
-        return (declarers?.length ?? 0) > 0;
-      },
-      leftBehind: () => host.ledgerOf?.(session).leftBy(item) ?? [],
-      handedOver: async (keyring) => host.ledgerOf?.(session).handedOver(keyring),
-      keyringHolder: (keyring) => host.relations.keyringHolder(item, keyring, serverId),
+      server: { id: serverId, isAnother: memory.hasMoved },
+      ledger: ledger && ledgerFor(item, ledger, session.backend, host.hasStrayKeys),
     };
     const runner: Runner = {
       withClaim: (claim, work) =>
@@ -158,7 +151,7 @@ export class ItemRun {
       saveIntent: async (status, isClosing) => {
         if (needsFinalizer({ ...item, status })) await host.setFinalizer(true);
         await this.#publish(memory.toStore(status), this.#standingFailure() ?? WRITING);
-        const noting = host.ledgerOf?.(session).note({ ...item, status }, store);
+        const noting = ledger?.note({ ...item, status }, store);
         // The next count of keys adds what is missing.
         await (isClosing ? noting?.catch(() => undefined) : noting);
       },
@@ -169,6 +162,7 @@ export class ItemRun {
       },
       planned: () => (this.#hasPlanned = true),
       performed: (action, isConfirmed) => host.performed?.(action, isConfirmed),
+      inBulk: host.inBulk?.(session, serverId),
       settleMs: host.settleMs,
       onlyWrites: host.onlyWrites,
     };
@@ -207,18 +201,18 @@ export class ItemRun {
     const isOutsider = !isInStoreNamespace(this.item);
     const parts = failure.parts.map((part) => {
       const { severity, reason, message, details } = part;
-      if (isOutsider && (details.ofStore || ABOUT_THE_STORE.includes(reason)))
-        return new Failure(
-          severity,
-          reason,
-          `ObjectStore ${storeKeyOf(this.item)} cannot be used now: its own status says why`,
-        );
-      return details.ofStore ? new Failure(severity, reason, message) : part;
+      const isOfStoreInputs = details.ofStore === 'inputs';
+      if (isOutsider && (isOfStoreInputs || ABOUT_THE_STORE.includes(reason))) {
+        const hidden = `ObjectStore ${storeKeyOf(this.item)} cannot be used now: its own status says why`;
+        return new Failure(severity, reason, hidden, { ofStore: 'state' });
+      }
+      // Its path is one in the store's spec, and not in the item's.
+      return isOfStoreInputs ? new Failure(severity, reason, message, { missing: details.missing }) : part;
     });
     const state = (together(parts) ?? failure).toVerdict(this.host.inputs.secrets);
-    const fix = isOutsider && platformFix(state.reason, state.message);
-    const saysSo = /\bask (its|the store's) owner|platform team/.test(state.message);
-    return fix && !saysSo ? { ...state, message: `${state.message}. ${fix}` } : state;
+    const saysWhomToAsk = parts.some(({ details }) => details.fixBy);
+    const fix = isOutsider && !saysWhomToAsk && platformFix(state.reason, state.cause);
+    return fix ? { ...state, message: `${state.message}. ${fix}` } : state;
   }
 
   /** `preface` is our own text. */
@@ -232,17 +226,17 @@ export class ItemRun {
   /** Whether one of its keys may be due to end or to lose rights, which only a look at the server would tell. */
   #mayOweClosing(failure: Failure): boolean {
     const { metadata, status = {} } = this.item;
-    const keys = this.reconciler.keysIn?.(status) ?? [];
+    const keys = this.reconciler.ownership.keysIn?.(status) ?? [];
     const isEdited = metadata.deletionTimestamp !== undefined || status.observedGeneration !== metadata.generation;
     const isRefused = failure.parts.some(({ reason }) => reason === 'NotShared');
     return keys.length > 1 || (keys.length > 0 && (isEdited || isRefused || this.#notClosed !== undefined));
   }
 
-  /** It gets a Warning of its own, because the item's reason may be another failure's, and no news. */
+  /** Access that could not be closed gets a Warning of its own, because the status may go on showing another failure. */
   #noteExposure(failure: Failure | undefined): void {
     const mayOwe = failure !== undefined && this.#mayOweClosing(failure);
     const stoppedAll = ({ details }: Failure): boolean =>
-      details.httpStatus !== undefined && details.field === undefined;
+      details.httpStatus !== undefined && details.holdsUp === undefined;
     const exposes = (part: Failure): boolean =>
       part.severity !== 'stale' && (part.details.leavesExposed ?? (mayOwe && stoppedAll(part)));
     const exposing = together(failure?.parts.filter(exposes) ?? []);
@@ -254,11 +248,11 @@ export class ItemRun {
     this.#notClosed = condition(ACCESS_CLOSED, false, 'NotClosed', message);
   }
 
-  /** Trying again is no news, so a failure stays in the status until the try has ended. */
+  /** A failure stays in the status while it is being retried, so that the status does not flicker. */
   #standingFailure(): Verdict | undefined {
-    const { phase = 'Ready', reason = '', message = '', observedGeneration } = this.item.status ?? {};
+    const { phase = 'Ready', reason = '', message = '', cause, observedGeneration } = this.item.status ?? {};
     return phase === 'Pending' && observedGeneration === this.item.metadata.generation
-      ? { phase, reason, message }
+      ? { phase, reason, message, cause }
       : undefined;
   }
 

@@ -14,6 +14,7 @@ import type { Problem } from '../../schemas/validation/builders.ts';
 import { warningsOf } from './warnings.ts';
 import { isOrphaned } from '../../schemas/kinds/definitions.ts';
 import { FINALIZER } from '../../schemas/resource.ts';
+import { isQuiet, labelOf } from './action.ts';
 
 const MOVED = "the store's endpoint leads to another server than before";
 
@@ -25,7 +26,7 @@ async function bringToSpec(run: ItemRun, refusal: Failure | undefined): Promise<
   if (!refusal && needsFinalizer(item)) await host.setFinalizer(true);
   // A store that refuses it must leave alone the Secret that works on the earlier one.
   const status = refusal && memory.hasMoved ? { ...memory.status, connectionSecret: undefined } : memory.status;
-  const outcome = await converge(reconciler, { ...item, status: defined(status) }, { ...context, refusal }, runner);
+  const outcome = await converge(reconciler, { ...item, status: defined(status) }, context, runner, refusal);
   await run.noteTakenOver(outcome.status, store);
   const stored = { ...outcome, status: memory.toStore(outcome.status) };
   if (!memory.hasMoved) return stored;
@@ -56,7 +57,7 @@ export async function checkItem(host: ItemHost, { store, session }: OpenStore): 
   const refusal = await admissionRefusal(run);
   if (refusal) throw refusal;
   const desired = await run.reconciler.resolve(run.item, run.contextOn(store, session.backend));
-  return { ...run.reconciler.claim(desired, {}), warnings: warningsOf(run.item, host.inputs) };
+  return { ...run.reconciler.ownership.claim(desired, {}), warnings: warningsOf(run.item, host.inputs) };
 }
 
 async function attempt(run: ItemRun): Promise<Outcome> {
@@ -75,7 +76,7 @@ function reportChanges({ item, host }: ItemRun, outcome: Outcome): void {
   const { status, failure } = outcome;
   const othersChanged = host.relations.hasFollowedChanged(item);
   const changes = changesMade(outcome).filter(
-    ({ revokes, verb, isQuiet }) => !isQuiet && (!revokes || verb !== 'delete'),
+    (action) => !isQuiet(action) && (!action.revokes || action.verb !== 'delete'),
   );
   if (changes.length === 0) return;
   const { phase, observedGeneration, inputs = {} } = item.status ?? {};
@@ -84,10 +85,10 @@ function reportChanges({ item, host }: ItemRun, outcome: Outcome): void {
   const isOurDoing =
     failure?.reason === 'NotShared' ||
     othersChanged ||
-    changes.every(({ inCluster, revokes, isExpected }) => inCluster ?? revokes ?? isExpected);
-  const isRestored = changes.some(({ restores }) => restores);
+    changes.every(({ category, revokes }) => revokes ?? (category === 'inCluster' || category === 'expected'));
+  const isRestored = changes.some(({ category }) => category === 'restoring');
   const isDrift = isRestored || (wasAtRest && !isOurDoing && equal(status, item.status));
-  const message = shorten(changes.map(({ verb, field }) => `${verb}d ${field}`).join(', '));
+  const message = shorten(changes.map((action) => `${action.verb}d ${labelOf(action)}`).join(', '));
   host.queueEvent({ type: 'Normal', reason: isDrift ? 'DriftRepaired' : 'Changed', message });
 }
 

@@ -3,7 +3,7 @@ import { descriptorOf } from '../../schemas/kinds/items.ts';
 import { shorten } from '../../schemas/validation/limits.ts';
 import { formatProblems } from '../../schemas/validation/validate.ts';
 import type { Inputs } from './inputs.ts';
-import type { Advisory } from './reconciler.ts';
+import type { Advisory } from './action.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
 import { isExempt } from '../../schemas/validation/substitution.ts';
 

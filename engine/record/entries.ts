@@ -28,6 +28,7 @@ const PASSING = new Set([
   'phase',
   'reason',
   'message',
+  'cause',
   'conditions',
   'observedGeneration',
   'inputs',
@@ -50,7 +51,7 @@ export function entryOf(item: Item): RecordEntry {
   const { kind, metadata, spec, status = {} } = item;
   const deletionPolicy = 'deletionPolicy' in spec ? spec.deletionPolicy : undefined;
   return defined({
-    kind: kind as ItemKind,
+    kind,
     namespace: namespaceOf(item),
     name: metadata.name,
     inTenant: metadata.labels?.[TENANT_LABEL] !== undefined || undefined,
@@ -69,5 +70,5 @@ export function itemIn(entry: RecordEntry, serverId: string): Item {
   const spec = entry.spec as Item['spec'];
   const labels = inTenant ? { [TENANT_LABEL]: spec.storeRef.name } : undefined;
   const metadata = defined({ namespace, name, labels, uid: idOfEntry(entry) });
-  return { apiVersion: API_VERSION, kind, metadata, spec, status: statusIn(entry, serverId) };
+  return { apiVersion: API_VERSION, kind, metadata, spec, status: statusIn(entry, serverId) } as Item;
 }

@@ -135,13 +135,14 @@ export class Mirror {
   }
 
   async #write(contents: Contents): Promise<void> {
-    if (stableJson(contents) === this.#written) return;
+    const json = stableJson(contents);
+    if (json === this.#written) return;
     const { stored } = await this.#own.read();
     if (stored ?? contents.entries.length > 0) {
       const text = this.#own.textOf(contents, await this.#sealKey());
       if (text !== stored?.text) await this.#own.write(text, stored);
     }
-    this.#written = stableJson(contents);
+    this.#written = json;
   }
 
   async #sealKey(): Promise<SealKey> {

@@ -62,6 +62,7 @@ interface Document {
 /** A record as it was read. It is not known yet whether its contents can be believed. */
 export interface Snapshot {
   stored: StoredRecord | undefined;
+  document: Partial<Document>;
   hold: Hold | undefined;
 }
 
@@ -76,21 +77,17 @@ export interface SealKey {
 export const recordKeyOf = (storeKey: string): string => PREFIX + storeKey;
 export const newSealKey = (): SealKey => ({ secret: randomBytes(32).toString('hex'), serial: 0 });
 
-function documentIn(stored: StoredRecord | undefined): Partial<Document> | undefined {
-  const fields = stored && parseJson(stored.text);
-  return isObject(fields) ? fields : undefined;
-}
-
-function holdIn(stored: StoredRecord | undefined): Hold | undefined {
-  const { hold } = documentIn(stored) ?? {};
+function holdIn({ hold }: Partial<Document>): Hold | undefined {
   return typeof hold?.by === 'string' && typeof hold.takeoverMs === 'number'
     ? { ...hold, takeoverMs: Math.min(hold.takeoverMs, LONGEST_TAKEOVER_MS) }
     : undefined;
 }
 
-export const snapshotOf = (stored: StoredRecord | undefined): Snapshot => ({ stored, hold: holdIn(stored) });
-
-export const serialIn = ({ stored }: Snapshot): number | undefined => documentIn(stored)?.contents?.serial;
+export function snapshotOf(stored: StoredRecord | undefined): Snapshot {
+  const fields = stored && parseJson(stored.text);
+  const document = isObject(fields) ? fields : {};
+  return { stored, document, hold: holdIn(document) };
+}
 
 /** The hold of a run that may still be at work. */
 export function liveHold({ hold, stored }: Snapshot): Hold | undefined {
@@ -150,15 +147,14 @@ export class RecordFile {
   }
 
   /** Undefined if there is no record. Throws if it cannot be believed. */
-  contentsOf({ stored }: Snapshot, sealKey: SealKey | undefined): Contents | undefined {
-    const contents = stored && this.#sealedIn(stored, sealKey);
+  contentsOf({ stored, document }: Snapshot, sealKey: SealKey | undefined): Contents | undefined {
+    const contents = stored && this.#sealedIn(document, sealKey);
     const isOld = this.#bucket === RECORDS_BUCKET && (contents?.serial ?? 0) < (sealKey?.serial ?? 0);
     if (isOld) throw this.#damaged(contents ? 'is older than the one that the last run left' : 'is gone');
     return contents;
   }
 
-  #sealedIn(stored: StoredRecord, sealKey: SealKey | undefined): Contents | undefined {
-    const { format, contents, seal, hold } = documentIn(stored) ?? {};
+  #sealedIn({ format, contents, seal, hold }: Partial<Document>, sealKey: SealKey | undefined): Contents | undefined {
     if (typeof format === 'number' && format > FORMAT) throw this.#newer();
     if (format !== FORMAT || !(contents ?? hold)) throw this.#damaged('cannot be read');
     if (!contents) return undefined;

@@ -4,7 +4,7 @@ import { storeKeyOf } from '../../schemas/kinds/definitions.ts';
 import { keyOf, objectKey, isLeaving } from '../../schemas/resource.ts';
 import type { Phase } from '../../schemas/status.ts';
 import { reconcilerOf } from '../kinds/reconcilers.ts';
-import type { Reference } from '../loop/reconciler.ts';
+import type { Reference } from './neighbours.ts';
 
 /** One way to refer to items of a kind, on the store of `near`. */
 export function handleOf(near: Item, kind: string, reference: Reference | typeof ANY): string {

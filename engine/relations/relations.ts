@@ -8,13 +8,16 @@ import type { Phase } from '../../schemas/status.ts';
 import { storesOf } from '../tenancy/allotment.ts';
 import { reconcilerOf } from '../kinds/reconcilers.ts';
 import { handlesOf, kindsThatUse, stateOf } from './order.ts';
-import type { Claim, Found, Reference } from '../loop/reconciler.ts';
-import { keyringOf, type ItemIndex } from './item-index.ts';
+import type { Claim } from '../loop/reconciler.ts';
+import type { Found, Neighbours, Reference } from './neighbours.ts';
+import type { ItemIndex } from './item-index.ts';
 import { leadToOneServer, serverKeyOf } from '../store/same-server.ts';
 import type { Backend } from '../../backends/contract/backend.ts';
 import type { Surroundings } from '../keys/accounting/team-buckets.ts';
 import { tierUses, type TierUses } from '../keys/tiers/tier-keys.ts';
 import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
+import { isFromKubernetes } from '../../failures/classify.ts';
+import type { KeyStatus } from '../../schemas/keys/keys.ts';
 
 export interface Successor {
   item: Item;
@@ -22,11 +25,11 @@ export interface Successor {
   hasIt: boolean;
 }
 
-const namesOf = (item: Item): string[] => reconcilerOf(item).namesOf(item);
-const isPassingOn = (item: Item): boolean => isLeaving(item) && reconcilerOf(item).inherit !== undefined;
+const namesOf = (item: Item): string[] => reconcilerOf(item).ownership.namesOf(item);
+const isPassingOn = (item: Item): boolean => isLeaving(item) && reconcilerOf(item).ownership.inherit !== undefined;
 
-const standingOf = (item: Item | undefined): string =>
-  item ? `${stateOf(item)} ${isLeaving(item)} ${item.status?.owned} ${namesOf(item).join()}` : '';
+/** All that decides whether another item may use this one, or have its name. */
+const standingOf = (item: Item): unknown[] => [stateOf(item), isLeaving(item), item.status?.owned, namesOf(item)];
 const limitsTopic = ({ kind, metadata }: Item, store: string): string =>
   `${kind} ${store} limits of ${metadata.namespace}`;
 /** Of any server: a wake-up too many does no harm. */
@@ -41,6 +44,7 @@ export class Relations {
   readonly #waiting = new Map<string, Map<string, Item>>();
   /** By kind and key, the names that each of them waits for. */
   readonly #awaited = new Map<string, Set<string>>();
+  /** The uids of the items that follow something which has changed. */
   readonly #followedChanged = new Set<string | undefined>();
 
   constructor(index: ItemIndex, wake: (item: Item) => void) {
@@ -51,27 +55,25 @@ export class Relations {
   /** To be told of every change to an item. */
   changed(before: Item | undefined, after: Item | undefined): void {
     const versions = [before, after].filter((item) => item !== undefined);
-    for (const item of equal(before?.status?.allotted, after?.status?.allotted) ? [] : versions)
-      for (const store of storesOf(item)) this.#release(limitsTopic(item, store));
-    if (before && before.metadata.uid !== after?.metadata.uid) this.#followedChanged.delete(before.metadata.uid);
-    // After an edit it looks again, and then waits for what it still needs.
-    if (before && before.metadata.generation !== after?.metadata.generation) this.stopWaiting(before);
-    const isStandingChanged = standingOf(before) !== standingOf(after);
+    const differs = (partOf: (item: Item) => unknown): boolean =>
+      !equal(before && partOf(before), after && partOf(after));
+    if (differs(({ status }) => status?.allotted))
+      for (const item of versions) for (const store of storesOf(item)) this.#release(limitsTopic(item, store));
+    if (before && differs(({ metadata }) => metadata.uid)) this.#followedChanged.delete(before.metadata.uid);
+    const isEdited = differs(({ metadata }) => metadata.generation);
+    // An edited item is reconciled again, and then waits for what it still needs.
+    if (before && isEdited) this.stopWaiting(before);
+    const isStandingChanged = differs(standingOf);
     for (const item of isStandingChanged && this.#waiting.size > 0 ? versions : [])
       for (const name of namesOf(item)) this.#release(nameTopic(item.kind, name));
-    if (
-      !isStandingChanged &&
-      before?.metadata.generation === after?.metadata.generation &&
-      equal(before?.status, after?.status)
-    )
-      return;
-    for (const follower of versions.flatMap((item) => this.followersOf(item))) {
+    if (!isStandingChanged && !isEdited && !differs(({ status }) => status)) return;
+    for (const follower of versions.flatMap((item) => this.#followersOf(item))) {
       this.#followedChanged.add(follower.metadata.uid);
       this.#wake(follower);
     }
   }
 
-  followersOf(item: Item): Item[] {
+  #followersOf(item: Item): Item[] {
     return handlesOf(item).flatMap((handle) => this.#index.following(handle));
   }
 
@@ -80,16 +82,23 @@ export class Relations {
     return this.#followedChanged.delete(metadata.uid);
   }
 
-  find(asker: Item, kind: ItemKind, reference: Reference): Found | undefined {
+  neighboursOf(item: Item): Neighbours {
+    return {
+      find: (kind, reference) => this.#find(item, kind, reference),
+      findOnAnyStore: (kind, key) => this.#index.named(kind, key),
+      declared: (kind, name) => this.declared(item, kind, name),
+      namesakes: (kind, name) =>
+        this.#index.claiming(kind, name).filter((other) => other.status?.owned && keyOf(other) !== keyOf(item)),
+      followers: () => this.#followersOf(item),
+      hasSuccessor: async (name) => (await this.successorOf(item, name)) !== undefined,
+      keyringHolder: (keyring, serverId) => this.#keyringHolder(item, keyring, serverId),
+    };
+  }
+
+  #find<Kind extends ItemKind>(asker: Item, kind: Kind, reference: Reference): Found<Kind> | undefined {
     const candidates = this.#index.referredTo(asker, kind, reference);
     const item = candidates.find((candidate) => !isLeaving(candidate)) ?? candidates[0];
     return item && { item, state: stateOf(item), names: namesOf(item) };
-  }
-
-  /** The other resources of its kind that have the name, on whichever server. */
-  namesakesOf(item: Item, name: string): Item[] {
-    const all = this.#index.claiming(item.kind as ItemKind, name);
-    return all.filter((other) => other.status?.owned === true && keyOf(other) !== keyOf(item));
   }
 
   /** What it takes to tell which of the teams' buckets on a store are retained. */
@@ -108,15 +117,11 @@ export class Relations {
     return tierUses(store, this.#index, item, keys);
   }
 
-  findOnAnyStore(kind: ItemKind, key: string): Item | undefined {
-    return this.#index.named(kind, key);
-  }
-
   /** `work` gets the other items of its kind and namespace, one item at a time. If it fails, the item waits for them. */
   withNeighbours(item: Item, work: (others: Item[]) => Promise<Failure | undefined>): Promise<Failure | undefined> {
     const topic = limitsTopic(item, storeKeyOf(item));
     return this.#locks.hold(topic, async () => {
-      const all = this.#index.inNamespace(item.kind as ItemKind, item.metadata.namespace);
+      const all = this.#index.inNamespace(item.kind, item.metadata.namespace);
       const failure = await work(all.filter((other) => keyOf(other) !== keyOf(item)));
       if (failure) this.#waitFor(item, topic);
       return failure;
@@ -143,7 +148,7 @@ export class Relations {
     work: (predecessor: Item | undefined) => Promise<void>,
   ): Promise<void> {
     const isHeld = this.#holds(item, name);
-    const far = (await this.#index.inOtherShards?.(item.kind as ItemKind, storeKeyOf(item), isHeld)) ?? [];
+    const far = (await this.#index.inOtherShards?.(item.kind, storeKeyOf(item), isHeld)) ?? [];
     return this.#holding(item, lock === undefined ? [name] : [name, lock], () => {
       const others = [...this.#others(item, name), ...this.#claimantsAmong(far, item, name)];
       const winner = this.#first([item, ...others], name) ?? item;
@@ -163,14 +168,14 @@ export class Relations {
 
   /** The resource that has, or is about to get, a name that `item` is giving up. */
   async successorOf(item: Item, name: string): Promise<Successor | undefined> {
-    if (!reconcilerOf(item).inherit) {
+    if (!reconcilerOf(item).ownership.inherit) {
       const winner = this.#first([item, ...this.#others(item, name)], name) ?? item;
       return winner === item ? undefined : { item: winner, hasIt: true };
     }
     // A renamed Tenant has another store for the same server.
     const isOnSameServer = (other: Item): boolean =>
       this.#shareServer(item, other) || (other.status?.serverId ?? '') === item.status?.serverId;
-    const kind = item.kind as ItemKind;
+    const kind = item.kind;
     // Asked first, so that nothing is awaited between the two looks at our own items.
     const far = (await this.#index.inOtherShards?.(kind, storeKeyOf(item))) ?? [];
     const holder = [...this.#index.claiming(kind, name), ...far].find(
@@ -183,27 +188,24 @@ export class Relations {
     return next && { item: next, hasIt: false };
   }
 
-  /** The other resource that has keys on that keyring of the server, through whichever store. */
-  async keyringHolder(item: Item, keyring: string, serverId: string): Promise<Item | undefined> {
-    const kind = item.kind as ItemKind;
-    const far = (await this.#index.inOtherShards?.(kind, storeKeyOf(item))) ?? [];
-    const hasIt = (other: Item): boolean =>
-      other.status?.owned === true && other.status.serverId === serverId && keyringOf(other) === keyring;
-    return [...this.#index.withKeyring(kind, keyring), ...far].find(
-      (other) => keyOf(other) !== keyOf(item) && hasIt(other),
-    );
+  async #keyringHolder(item: Item, keyring: string, serverId: string): Promise<Item | undefined> {
+    const far = (await this.#index.inOtherShards?.(item.kind, storeKeyOf(item))) ?? [];
+    const hasIt = ({ owned, serverId: server, keyring: ring }: KeyStatus = {}): boolean =>
+      owned === true && server === serverId && ring === keyring;
+    const candidates = [...this.#index.withKeyring(item.kind, keyring), ...far];
+    return candidates.find((other) => keyOf(other) !== keyOf(item) && hasIt(other.status));
   }
 
   /** Among the resources whose name is still only in their Secret. */
   async #wanting(item: Item, name: string): Promise<Item | undefined> {
     const reconciler = reconcilerOf(item);
-    for (const other of reconciler.wantedName ? this.#index.onStore(item.kind as ItemKind, storeKeyOf(item)) : []) {
+    for (const other of reconciler.ownership.wantedName ? this.#index.onStore(item.kind, storeKeyOf(item)) : []) {
       if (keyOf(other) === keyOf(item) || isLeaving(other) || stateOf(other) === 'Ready') continue;
-      const wanted = await reconciler
+      const wanted = await reconciler.ownership
         .wantedName?.(other, this.#index.inputsIn(other.metadata.namespace))
         .catch((error: unknown) => {
           // Only a Secret that was read, or is known to be missing, shows that the name is not wanted.
-          if (asFailure(error).reason.startsWith('Kubernetes')) throw error;
+          if (isFromKubernetes(asFailure(error))) throw error;
         });
       if (wanted === name) return other;
     }
@@ -247,7 +249,7 @@ export class Relations {
   }
 
   #others(item: Item, name: string): Item[] {
-    return this.#claimants(item.kind as ItemKind, item, name).filter((other) => keyOf(other) !== keyOf(item));
+    return this.#claimants(item.kind, item, name).filter((other) => keyOf(other) !== keyOf(item));
   }
 
   #release(topic: string): void {

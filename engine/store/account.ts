@@ -26,5 +26,5 @@ export async function demandSameAccount(store: ObjectStore, backend: Backend, it
     'the root key is of another account than before, which cannot end the keys that resources have here: ' +
       'put a key of the first account back, and give the other account a store of its own',
     ['spec', 'credsSecret'],
-  ).with({ ofStore: true });
+  ).with({ ofStore: 'inputs' });
 }

@@ -9,6 +9,10 @@ import { TAKE_OVER_ANNOTATION } from '../../schemas/kinds/object-store/object-st
 /** A stored format: with the cluster id, the name of the heartbeat's bucket. */
 export const HEARTBEAT_PREFIX = `${RESERVED_NAME_PREFIX}h.`;
 
+/** A stored format: what follows that prefix. `uid`: that of kube-system, which stands in for a missing id. */
+export const clusterNameOf = (id: string | undefined, uid: string | undefined): string =>
+  id ?? uid ?? 'unknown-cluster';
+
 /** The cluster id in the name of a heartbeat's bucket. */
 export function clusterOfHeartbeat(bucket: string): string | undefined {
   const name = reservedNameOf(bucket);

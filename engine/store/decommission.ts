@@ -19,20 +19,30 @@ const WAY_OUT =
 const ONLY_WAY_OUT =
   'it keeps the pool out of service until a move has read them: bring every server and disk back, then set action: Start with a new requestId';
 
+function whileDraining({ waitsFor }: ServerPool, request: DecommissionRequest | undefined): Move {
+  if (request?.action === 'Cancel') return { phase: 'Running', message: 'stopping', calls: ['cancel'] };
+  const message = waitsFor && shorten(`RustFS waits, for room on the other pools or for a lock: ${waitsFor}`);
+  return { phase: 'Running', message };
+}
+
+function whyBlocked({ state, progress, unresolved }: ServerPool): string {
+  if (unresolved) return `RustFS could not list ${unresolved} of the pool's folders; ${ONLY_WAY_OUT}`;
+  const what =
+    state === 'failed'
+      ? `RustFS gave up, with ${progress?.objectsFailed ?? 0} objects that it could not move (the pool's servers log which)`
+      : 'the move was canceled on the server';
+  return `${what}, and the pool is blocked; ${WAY_OUT}`;
+}
+
 function moveFor(
-  { state, progress, unresolved, waitsFor }: ServerPool,
+  pool: ServerPool,
   request: DecommissionRequest | undefined,
   last: Decommission | undefined,
   mustWait: boolean,
 ): Move | undefined {
+  const { state, unresolved } = pool;
   if (state === 'complete') return { phase: 'Complete' };
-  if (state === 'draining')
-    return request?.action === 'Cancel'
-      ? { phase: 'Running', message: 'stopping', calls: ['cancel'] }
-      : {
-          phase: 'Running',
-          message: waitsFor && shorten(`RustFS waits, for room on the other pools or for a lock: ${waitsFor}`),
-        };
+  if (state === 'draining') return whileDraining(pool, request);
   const clear: Move['calls'] = state === 'active' || unresolved ? [] : ['clear'];
   if (request?.action === 'Cancel' && !unresolved) return { phase: 'Canceled', calls: clear };
   const isUntried = last?.requestId !== request?.requestId || last?.phase === 'Pending';
@@ -41,14 +51,7 @@ function moveFor(
       ? { phase: 'Pending', message: 'waiting for another pool to leave first' }
       : { phase: 'Running', calls: [...clear, 'drain'] };
   }
-  if (state === 'active') return undefined;
-  if (unresolved)
-    return { phase: 'Failed', message: `RustFS could not list ${unresolved} of the pool's folders; ${ONLY_WAY_OUT}` };
-  const what =
-    state === 'failed'
-      ? `RustFS gave up, with ${progress?.objectsFailed ?? 0} objects that it could not move (the pool's servers log which)`
-      : 'the move was canceled on the server';
-  return { phase: 'Failed', message: `${what}, and the pool is blocked; ${WAY_OUT}` };
+  return state === 'active' ? undefined : { phase: 'Failed', message: whyBlocked(pool) };
 }
 
 async function carryOut(

@@ -1,12 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import type { Backend, RecordApi, SealApi } from '../../backends/contract/backend.ts';
-import { asFailure } from '../../failures/failure.ts';
 import type { ItemKind } from '../../schemas/kinds/items.ts';
 import { isObject, parseJson } from '../../schemas/values/json.ts';
 import { digestOf, keyedDigest } from '../../schemas/values/digest.ts';
-import type { Action } from '../loop/reconciler.ts';
+import type { Action } from '../loop/action.ts';
 import { RECORDS_BUCKET } from '../../backends/own-buckets.ts';
 import { KeyedLock } from '../../concurrency/keyed-lock.ts';
+import { unlessDenied } from '../../failures/overlook.ts';
 
 /** A stored format: `removed/<kind>/<digest of its name on the server>`. */
 export interface RemovalNote {
@@ -18,12 +18,6 @@ export interface RemovalNote {
 
 const NOTES = 'removed/';
 const keyOf = (kind: ItemKind, name: string): string => `${NOTES}${kind}/${digestOf(name)}`;
-
-/** Access ends all the same. Without the note, the resource that comes back needs `adopt: true`. */
-function unlessDenied(error: unknown): undefined {
-  if (asFailure(error).reason !== 'AccessDenied') throw error;
-  return undefined;
-}
 
 /** A stored format: the name of the key that notes are sealed with. */
 const SEAL = 'notes';
@@ -41,7 +35,8 @@ async function sealKeyOf(seals: SealApi, endpoint: string): Promise<string> {
 
 /**
  * Tells a resource that comes back that the user, group or bucket differs from its spec only because we ended its access.
- * One of these lasts for one reconcile, and knows what that has written.
+ * An instance lasts for one reconcile. If the root key may not keep notes, access ends all the same, and the resource
+ * that comes back needs `adopt: true`.
  */
 export class RemovalNotes {
   readonly #backend: Backend;
@@ -113,24 +108,24 @@ export function isSince(note: RemovalNote | undefined, createdAt: string | undef
 export function notingRemoval<Status>(kind: ItemKind, name: string, wasEnabled?: boolean): Action<Status> {
   return {
     verb: 'create',
-    field: `note that ${name} was removed`,
-    isQuiet: true,
-    isBookkeeping: true,
+    id: `removalNote/${name}`,
+    label: `note that ${name} was removed`,
+    category: 'bookkeeping',
     run: ({ removalNotes }) => removalNotes.write(kind, name, wasEnabled),
   };
 }
 
 /** The note follows the write that ends the access, so that it can never hold that up. */
 export function withNote<Status>(closing: Action<Status>, noting: Action<Status>): Action<Status>[] {
-  return [closing, { ...noting, needs: [closing.field] }];
+  return [closing, { ...noting, needs: [closing.id] }];
 }
 
 export function forgettingRemoval<Status>(kind: ItemKind, name: string): Action<Status> {
   return {
     verb: 'delete',
-    field: `note that ${name} was removed`,
-    isQuiet: true,
-    isBookkeeping: true,
+    id: `removalNote/${name}`,
+    label: `note that ${name} was removed`,
+    category: 'bookkeeping',
     run: ({ removalNotes }) => removalNotes.remove(kind, name),
   };
 }

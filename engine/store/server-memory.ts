@@ -32,7 +32,7 @@ export class ServerMemory {
   constructor(stored: ItemStatus = {}, reconciler: Reconciler, store: ObjectStore, serverId: string) {
     const about = stored.serverId ?? serversOf(store, serverId).earlierServerId;
     this.hasMoved = claimsSomething(stored) && about !== serverId;
-    this.status = this.hasMoved ? defined(reconciler.portable?.(stored) ?? {}) : stored;
+    this.status = this.hasMoved ? defined(reconciler.ownership.portable?.(stored) ?? {}) : stored;
     this.#stored = stored;
     this.#serverId = serverId;
   }

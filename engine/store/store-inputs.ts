@@ -35,7 +35,7 @@ async function caIn({ caSecret }: ObjectStoreSpec, inputs: Inputs): Promise<stri
 }
 
 function blameStore(error: unknown): never {
-  throw asFailure(error).with({ ofStore: true });
+  throw asFailure(error).with({ ofStore: 'inputs' });
 }
 
 export const readRootKeys: typeof rootKeysIn = (spec, inputs) => rootKeysIn(spec, inputs).catch(blameStore);

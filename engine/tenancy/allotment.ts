@@ -1,5 +1,5 @@
-import { permanent, together, type Failure } from '../../failures/failure.ts';
-import type { Item } from '../../schemas/kinds/items.ts';
+import { forPlatformTeam, permanent, together, type Failure } from '../../failures/failure.ts';
+import { withSpec, type Item } from '../../schemas/kinds/items.ts';
 import { isInStoreNamespace, storeKeyOf } from '../../schemas/kinds/definitions.ts';
 import { keyOf, namespaceOf } from '../../schemas/resource.ts';
 import type { Limits } from '../../schemas/kinds/object-store/sharing.ts';
@@ -87,19 +87,16 @@ export function overLimit(item: Item, demands: Demand[], neighbours: Item[], hel
         : '';
       const why =
         refusal ?? `sets sharing.limits.${name} to ${show(most)}${inUse}: ${isSummed ? 'free some' : 'lower it'}`;
-      return permanent(
-        'OverLimit',
-        `ObjectStore ${storeKeyOf(item)} ${why}, or ask its owner`,
-        field ? ['spec', field] : undefined,
-      );
+      const message = `ObjectStore ${storeKeyOf(item)} ${why}, or ask its owner`;
+      return forPlatformTeam(permanent('OverLimit', message, field ? ['spec', field] : undefined));
     }),
   );
 }
 
-export function withDefaults(item: Item, store: ObjectStore | undefined): Item {
+export function withDefaults<Resource extends Item>(item: Resource, store: ObjectStore | undefined): Resource {
   const sharing = isInStoreNamespace(item) ? undefined : store?.spec.sharing;
   const spec = sharing && teamRulesOf(item).withDefaults?.(item.spec, sharing);
-  return spec ? ({ ...item, spec } as Item) : item;
+  return spec ? withSpec(item, spec) : item;
 }
 
 /** As the store's status has them, less those that one of `items` has taken back since. */

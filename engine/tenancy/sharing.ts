@@ -3,8 +3,10 @@ import { storeKeyOf } from '../../schemas/kinds/definitions.ts';
 import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import { namespaceOf, type KubeObject } from '../../schemas/resource.ts';
 import type { Sharing } from '../../schemas/kinds/object-store/sharing.ts';
-import { permanent, stale, type Failure } from '../../failures/failure.ts';
-import type { Permission } from '../loop/reconciler.ts';
+import { forPlatformTeam, permanent, stale, type Failure } from '../../failures/failure.ts';
+
+/** What a store allows an item's namespace. */
+export type Permission = 'own' | 'shared' | 'shared with anonymous' | 'none';
 
 function selects(
   { matchLabels = {}, matchExpressions = [] }: NonNullable<Sharing['namespaceSelector']>,
@@ -34,11 +36,14 @@ export function permissionFor(
   if (namespaces.includes(name ?? '')) return granted;
   // Not knowing a namespace's labels yet is no reason to revoke its keys.
   if (namespaceSelector && !namespace)
-    throw stale(`waiting to see namespace ${name}`).with({ missing: `Namespace ${name}` });
+    throw stale(`waiting to see namespace ${name}`).with({ missing: { kind: 'Namespace', name: name ?? '' } });
   return namespaceSelector && selects(namespaceSelector, namespace?.metadata.labels ?? {}) ? granted : 'none';
 }
 
 export const notShared = (field: string, message: string): Failure => permanent('NotShared', message, ['spec', field]);
+
+/** For what the platform team can open in the store's `sharing`. */
+export const notSharedYet = (field: string, message: string): Failure => forPlatformTeam(notShared(field, message));
 
 /** For every field of a spec, whether namespaces other than the store's may set it. */
 export type FieldAccess<Spec> = Record<keyof Spec, 'open' | 'closed'>;
@@ -51,7 +56,7 @@ export function openAmong(fields: Record<string, 'open' | 'closed'>): string[] {
 export function closedField(item: Item, permission: Permission, open: string[]): Failure | undefined {
   if (permission === 'own') return undefined;
   if (permission === 'none')
-    return notShared(
+    return notSharedYet(
       'storeRef',
       `ObjectStore ${storeKeyOf(item)} is not shared with namespace ${namespaceOf(item)}: ask its owner to add it to sharing`,
     );

@@ -1,12 +1,11 @@
 // What a kind allows to other namespaces than its store's, and what that takes of their limits.
 import type { Item } from '../../schemas/kinds/items.ts';
-import type { Resource } from '../../schemas/resource.ts';
 import type { Backend } from '../../backends/contract/backend.ts';
 import type { Feature } from '../../backends/contract/capabilities.ts';
 import type { Failure } from '../../failures/failure.ts';
 import type { Limits, Sharing } from '../../schemas/kinds/object-store/sharing.ts';
 import type { Retained } from '../keys/accounting/team-buckets.ts';
-import type { Permission } from '../loop/reconciler.ts';
+import type { Permission } from './sharing.ts';
 
 /** What an item takes of one of its namespace's limits. */
 export interface Demand {
@@ -26,6 +25,8 @@ export interface Demand {
 export interface HeldOnServer {
   backend: Backend;
   limits: Limits;
+  /** What an item has been allotted of one limit. */
+  allotted(item: Item, limit: string): number;
   retained(): Promise<Retained[]>;
 }
 
@@ -38,13 +39,14 @@ export interface Held {
   retained: string[];
 }
 
-export interface TeamRules<Spec, Status> {
+export interface TeamRules<Resource extends Item> {
   /** What the spec asks beyond its permission. */
-  exceeds(item: Resource<Spec, Status>, permission: Permission, sharing?: Sharing): Failure | undefined;
+  exceeds(item: Resource, permission: Permission, sharing?: Sharing): Failure | undefined;
   /** The features that `exceeds` refuses to a namespace that the store is shared with. */
   withheld?(sharing: Sharing): Feature[];
-  demands(item: Resource<Spec, Status>, limits: Limits): Demand[];
-  heldOnServer?(item: Resource<Spec, Status>, neighbours: Item[], server: HeldOnServer): Promise<Held>;
+  demands(item: Resource, limits: Limits): Demand[];
+  /** `neighbours`: the namespace's other items of the kind that count against this store. */
+  heldOnServer?(item: Resource, neighbours: Resource[], server: HeldOnServer): Promise<Held>;
   /** The spec, with what the store gives other namespaces by default. */
-  withDefaults?(spec: Spec, sharing: Sharing): Spec;
+  withDefaults?(spec: Resource['spec'], sharing: Sharing): Resource['spec'];
 }

@@ -48,10 +48,6 @@ export function child(
 
 export const isStore = ({ kind }: KubeObject): boolean => kind === 'ObjectStore';
 
-export function isItem({ apiVersion, kind }: KubeObject): boolean {
-  return apiVersion === API_VERSION && kind !== 'ObjectStore';
-}
-
 /** Hosts list children in any order, and the output must not depend on it. */
 export function inOrder(children: KubeObject[]): KubeObject[] {
   return children.toSorted((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));

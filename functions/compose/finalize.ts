@@ -1,6 +1,7 @@
 import { CLOSING_ANNOTATION, isPaused } from '../../schemas/resource.ts';
 import { verdict } from '../../schemas/status.ts';
-import { annotateStore, inOrder, isItem, isStore, keep } from './children.ts';
+import { annotateStore, inOrder, isStore, keep } from './children.ts';
+import { isItem } from '../../schemas/kinds/items.ts';
 import type { Desired, Observed } from './observed.ts';
 import { withoutPause } from './pause.ts';
 import { itemName } from './provisioning.ts';

@@ -7,7 +7,8 @@ import {
 } from '../../schemas/kinds/object-store/object-store.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
 import { countItems, type Tenant } from '../../schemas/tenant/tenant.ts';
-import { annotated, child, inOrder, isItem, keep } from './children.ts';
+import { annotated, child, inOrder, keep } from './children.ts';
+import { isItem } from '../../schemas/kinds/items.ts';
 import type { Lookup } from './observed.ts';
 import { departure, readiness } from './readiness.ts';
 import type { Report } from './report.ts';

@@ -12,8 +12,8 @@ const NOT_SEEN = progressing('waiting for the worker');
 const DELETING = verdict('Pending', 'Deleting', 'being deleted');
 
 function reported(observed: KubeObject): Verdict | undefined {
-  const { phase, reason = '', message = '', observedGeneration } = (observed.status ?? {}) as ItemStatus;
-  return phase && observedGeneration === observed.metadata.generation ? { phase, reason, message } : undefined;
+  const { phase, reason = '', message = '', cause, observedGeneration } = (observed.status ?? {}) as ItemStatus;
+  return phase && observedGeneration === observed.metadata.generation ? { phase, reason, message, cause } : undefined;
 }
 
 /** The state of a child that is on its way out. */

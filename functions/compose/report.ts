@@ -73,7 +73,7 @@ export class Report {
       ...(this.#pending.length ? [describe('Pending', this.#pending)] : []),
       ...(this.#failed.length ? [describe('Failed', this.#failed)] : []),
     ];
-    return { phase: first.phase, reason: first.reason, message: parts.join('. ') };
+    return { phase: first.phase, reason: first.reason, message: parts.join('. '), cause: first.cause };
   }
 
   respond(tenant: Tenant, children: KubeObject[], now: Date, overall: Verdict = this.#overall()): Desired {

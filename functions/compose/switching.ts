@@ -4,7 +4,8 @@ import { isDeepStrictEqual as equal } from 'node:util';
 import { SWITCHING_ANNOTATION, type ObjectStoreSpec } from '../../schemas/kinds/object-store/object-store.ts';
 import { FINALIZER, type KubeObject } from '../../schemas/resource.ts';
 import type { ItemStatus } from '../../schemas/status.ts';
-import { annotated, asDesired, inOrder, isItem, isStore, keep } from './children.ts';
+import { annotated, asDesired, inOrder, isStore, keep } from './children.ts';
+import { isItem } from '../../schemas/kinds/items.ts';
 import { keyOf } from './observed.ts';
 
 /** A pause holds up narrowing too, so a child that cannot be written must not make it last. */

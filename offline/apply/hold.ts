@@ -76,7 +76,7 @@ export class StoreHold {
     const failure = text === undefined ? void (await this.#file.remove()) : await this.#write(text);
     if (failure) await this.#readBack(text);
     if (failure && this.#snapshot.stored?.text !== text) throw failure;
-    this.#snapshot = { stored: undefined, hold: undefined };
+    this.#snapshot = snapshotOf(undefined);
   }
 
   waitForRivals(startedAt: number): Promise<void> {

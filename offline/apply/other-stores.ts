@@ -6,8 +6,7 @@ import { RecordFile, storesWithRecord } from '../../engine/record/record.ts';
 import { recordOfWorker, storesAtWork } from '../../engine/record/workers.ts';
 import { leadToOneServer } from '../../engine/store/same-server.ts';
 import { asFailure } from '../../failures/failure.ts';
-import type { Item } from '../../schemas/kinds/items.ts';
-import { defined } from '../../schemas/values/json.ts';
+import { withSpec, type Item } from '../../schemas/kinds/items.ts';
 import type { Store } from '../workspace.ts';
 
 export interface Surroundings {
@@ -26,7 +25,7 @@ export interface Sharer {
 
 export function claimsOf(item: Item): string[] {
   return reconcilerOf(item)
-    .namesOf(item)
+    .ownership.namesOf(item)
     .map((name) => `${item.kind} ${name}`);
 }
 
@@ -78,6 +77,6 @@ export function unsharedPart(item: Item, { item: theirs }: Sharer): Item | undef
   if (holdingsOf(item).every(isShared)) return undefined;
   const managed = item.status?.managed?.filter((entry) => !theirParts.includes(entry));
   const isOrphan = 'deletionPolicy' in item.spec && item.spec.deletionPolicy === 'Orphan';
-  const spec = defined({ ...item.spec, deletionPolicy: isOrphan ? 'Orphan' : undefined });
-  return { ...item, spec, status: { ...item.status, managed } };
+  const rest = withSpec(item, { deletionPolicy: isOrphan ? 'Orphan' : undefined });
+  return { ...rest, status: { ...item.status, managed } };
 }

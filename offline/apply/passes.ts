@@ -127,7 +127,7 @@ export class Passes {
     };
     const outcome = await persist(`${item.kind} ${nameOf(item)}`, deadline, attempt);
     this.#outcomes.set(item, outcome);
-    if (outcome.actions.slice(actionsBefore).some(({ inCluster }) => inCluster))
+    if (outcome.actions.slice(actionsBefore).some(({ category }) => category === 'inCluster'))
       for (const key of writersOf([item]).keys()) this.#writtenAt.set(key, performance.now());
     this.#work.tried(outcome);
   }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ItemOutcome } from '../memory-host.ts';
 import { asFailure, type Failure } from '../../failures/failure.ts';
-import type { Reason } from '../../schemas/reasons/reasons.ts';
+import { isWaiting, type Reason } from '../../schemas/reasons/reasons.ts';
 import { printable } from '../../text/terminal.ts';
 
 type Attempt = Partial<Pick<ItemOutcome, 'failure' | 'secrets' | 'recheckAt'>>;
@@ -12,7 +12,7 @@ const LONGEST_PAUSE_MS = 5000;
 
 /** An item is tried after all that it uses, so within one run nothing comes that it could wait for. */
 const mayPass = ({ severity, reason }: Failure): boolean =>
-  severity !== 'permanent' && !NEEDS_A_PERSON.includes(reason) && !reason.startsWith('WaitingFor');
+  severity !== 'permanent' && !NEEDS_A_PERSON.includes(reason) && !isWaiting(reason);
 
 function pauseAfter({ failure, recheckAt }: Attempt, tries: number, left: number): number {
   if (failure?.reason === 'TiersBusy' && recheckAt !== undefined && recheckAt > Date.now())

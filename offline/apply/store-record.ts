@@ -6,7 +6,6 @@ import {
   DAMAGED,
   newSealKey,
   RecordFile,
-  serialIn,
   type Contents,
   type SealKey,
   type Snapshot,
@@ -84,7 +83,7 @@ export class StoreRecord {
   ): Promise<StoreRecord | undefined> {
     const sealKey = await file.readSealKey();
     // Another run may have ended between the two reads.
-    const isBehind = (sealKey?.serial ?? 0) > (serialIn(snapshot) ?? 0);
+    const isBehind = (sealKey?.serial ?? 0) > (snapshot.document.contents?.serial ?? 0);
     if (isBehind && (await file.read()).stored?.text !== snapshot.stored?.text) return undefined;
     return new StoreRecord(backend, file, snapshot, sealKey, options);
   }

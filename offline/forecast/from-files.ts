@@ -4,6 +4,7 @@ import { RehearsedSecrets } from '../rehearsal/secrets.ts';
 import { needsFinalizer } from '../../engine/kinds/reconcilers.ts';
 import { inputIn, type Present } from './present.ts';
 import { byId, itemsIn, type Objects } from './revision.ts';
+import { titleOfMissing } from '../../failures/failure.ts';
 
 /** With one of these, nothing is known of what the item has on its server. */
 const BLINDING = ['SecretNotFound', 'ConfigMapNotFound', 'KeyNotFound', 'OwnedByAnother', 'InternalError'];
@@ -29,10 +30,10 @@ export function presentInFiles(earlier: Objects, files: Objects): Present {
 function whyBlind({ item, failure, actions }: ItemOutcome, environment: Environment): string | undefined {
   const blinding = failure?.parts.find(({ reason }) => BLINDING.includes(reason));
   const { missing } = blinding?.details ?? {};
-  if (blinding) return missing ? `${missing} is not in the files: add it` : blinding.message;
+  if (blinding) return missing ? `${titleOfMissing(missing)} is not in the files: add it` : blinding.message;
   const isSuffixed = 'bucketName' in (item.status ?? {}) && !('naming' in item.spec && item.spec.naming === 'Exact');
   const hasNoMarks = [...environment.stores.values()].every(({ clusterId }) => !clusterId);
-  const isLost = isSuffixed && hasNoMarks && actions.some(({ field }) => field === 'bucket');
+  const isLost = isSuffixed && hasNoMarks && actions.some(({ id }) => id === 'bucket');
   return isLost ? 'a Suffixed bucket is found by its owner mark: pass --cluster-id, or use --cluster' : undefined;
 }
 

@@ -13,6 +13,8 @@ import { shownVariables } from './variables.ts';
 import type { ObjectStoreSpec } from '../../schemas/kinds/object-store/object-store.ts';
 import { describeRisk } from '../../schemas/kinds/object-store/risks.ts';
 import { changesMade } from '../../engine/loop/converge.ts';
+import { titleOfMissing } from '../../failures/failure.ts';
+import { sentenceOf } from '../../schemas/values/lists.ts';
 
 const LISTS: string[] = Object.values(ITEMS).map(({ list }) => list);
 const SAID_BY_THE_ACTIONS = ['Deleted', 'KeyRevoked', 'AccessEnded', 'KeyRetained'];
@@ -35,7 +37,7 @@ function resourceChanges(now: Item | undefined, { item, isGone }: ItemOutcome, s
   const [before, after] = [now && deletionPolicyOf(now), deletionPolicyOf(item)];
   if (item.metadata.deletionTimestamp) {
     const isClosed = storeStays && !isOrphaned(item);
-    const risk = isGone && after !== 'Delete' ? reconcilerOf(item).leavesOpen?.(item, isClosed) : undefined;
+    const risk = isGone && after !== 'Delete' ? reconcilerOf(item).removal.leavesOpen?.(item, isClosed) : undefined;
     return [defined({ action: 'delete', field: 'resource', risk })];
   }
   if (!now || before === after) return [];
@@ -57,8 +59,11 @@ function noteOn({ item, isGone, events }: ItemOutcome, hidden: string[]): Result
 function errorOf({ item, isGone, failure }: ItemOutcome): Result['error'] {
   if (!failure || isGone) return undefined;
   const { missing } = failure.details;
-  if (missing?.startsWith('Namespace '))
-    return { reason: 'NotShared', message: `the store selects namespaces by label: add ${missing} to the files` };
+  if (missing?.kind === 'Namespace')
+    return {
+      reason: 'NotShared',
+      message: `the store selects namespaces by label: add ${titleOfMissing(missing)} to the files`,
+    };
   const { reason = failure.reason, message = '' } = item.status ?? {};
   return { reason, message };
 }
@@ -76,7 +81,7 @@ export function itemResult(
   // A suffix comes from the uid that the API server has yet to give.
   const guessed =
     !now &&
-    actions.some(({ field }) => field === 'bucket') &&
+    actions.some(({ id }) => id === 'bucket') &&
     'bucketName' in (item.status ?? {}) &&
     (item.status as JsonObject).bucketName;
   if (typeof guessed !== 'string' || guessed === nameOf(item)) return result;
@@ -90,7 +95,7 @@ function sharingRisk(before: Sharing = {}, after: Sharing = {}): string | undefi
   const selectsOthers = before.namespaceSelector && !equal(before.namespaceSelector, after.namespaceSelector);
   const opened = beyond(after.allow, before.allow);
   const allowsCompliance = after.limits?.allowCompliance && !before.limits?.allowCompliance;
-  const risks = [
+  return sentenceOf([
     lost.length > 0 &&
       `the keys and public access of namespace ${lost.join(', ')} are revoked${after.namespaceSelector ? ', unless the selector has it' : ''}`,
     selectsOthers && 'the keys and public access of any namespace that is no longer selected are revoked',
@@ -98,8 +103,7 @@ function sharingRisk(before: Sharing = {}, after: Sharing = {}): string | undefi
     !before.allowAnonymous && after.allowAnonymous && 'other namespaces may make buckets public',
     allowsCompliance && 'other namespaces may lock objects so that not even root can delete them',
     opened.length > 0 && `other namespaces may set ${opened.join(', ')}`,
-  ];
-  return risks.filter(Boolean).join('; ') || undefined;
+  ]);
 }
 
 export type Accepting = Pick<ObjectStoreSpec, 'acceptRisks'>;
@@ -133,7 +137,7 @@ export function ownChanges(now: KubeObject | undefined, next: KubeObject): Chang
       pools ? 'its servers stop, and their volumes stay' : undefined,
       sharing && "other namespaces' resources lose their store, and their keys stay live",
     ];
-    return [defined({ action: 'delete', field: 'resource', risk: risks.filter(Boolean).join('; ') || undefined })];
+    return [defined({ action: 'delete', field: 'resource', risk: sentenceOf(risks) })];
   }
   const [before, after] = [now.spec, next.spec] as [JsonObject, JsonObject];
   const fields = Object.keys({ ...before, ...after }).filter(
@@ -150,8 +154,8 @@ export function ownChanges(now: KubeObject | undefined, next: KubeObject): Chang
         : FIELD_RISKS[movesAway ? 'endpoint' : field];
     if (field === 'env') {
       const [was, is] = [before.env, after.env] as (Variable[] | undefined)[];
-      return changesOf({ verb: 'update', field, before: shownVariables(was), after: shownVariables(is, was) });
+      return changesOf({ verb: 'update', id: field, before: shownVariables(was), after: shownVariables(is, was) });
     }
-    return changesOf({ verb: 'update', field, before: before[field], after: after[field], risk });
+    return changesOf({ verb: 'update', id: field, before: before[field], after: after[field], risk });
   });
 }

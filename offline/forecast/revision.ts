@@ -1,5 +1,5 @@
 import { idOf, objectKey, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
-import { isItem } from '../../functions/compose/children.ts';
+import { isItem } from '../../schemas/kinds/items.ts';
 import type { ComposeOptions } from '../../functions/compose/observed.ts';
 import type { Item } from '../../schemas/kinds/items.ts';
 import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
@@ -17,8 +17,7 @@ export const tenantsIn = (objects: Objects): Tenant[] =>
   [...objects.values()].filter(({ kind }) => kind === 'Tenant') as Tenant[];
 export const storesIn = (objects: Objects): ObjectStore[] =>
   [...objects.values()].filter(({ kind }) => kind === 'ObjectStore') as ObjectStore[];
-export const itemsIn = (objects: Objects): Item[] =>
-  [...objects.values()].filter((object) => object.kind !== 'Tenant' && isItem(object)) as Item[];
+export const itemsIn = (objects: Objects): Item[] => [...objects.values()].filter(isItem);
 
 /** The id of the Tenant whose child it is, if it is one. */
 export function parentOf({ metadata: { namespace, labels } }: KubeObject): string | undefined {

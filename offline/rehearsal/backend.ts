@@ -27,7 +27,12 @@ export function rehearsedBackend(real: Backend, overlay: Overlay): Backend {
   const rehearsed = identities && rehearsedIdentities(identities, groups, overlay);
   const buckets = rehearsedBuckets(real.buckets, overlay);
   return {
-    ...{ capabilities, endpoint, region, hostStyle, publicEndpoint, ca },
+    capabilities,
+    endpoint,
+    region,
+    hostStyle,
+    publicEndpoint,
+    ca,
     check: () => overlay.ask('check', () => real.check()),
     serverId: () => overlay.ask('id', async () => real.serverId?.()),
     versions: () => overlay.ask('versions', async () => (await real.versions?.()) ?? []),

@@ -3,6 +3,7 @@ import { permanent } from '../../failures/failure.ts';
 import { defined } from '../../schemas/values/json.ts';
 import { isRemovedKey } from './keyrings.ts';
 import type { Overlay } from './overlay.ts';
+import { unlessEmpty } from '../../schemas/values/lists.ts';
 
 const toggled = (names: string[] = [], some: string[], areIn: boolean): string[] =>
   [...names.filter((name) => !some.includes(name)), ...(areIn ? some : [])].sort();
@@ -42,7 +43,7 @@ export function rehearsedIdentities(
     for (const accessKey of accessKeys)
       await editUser(accessKey, (user) => {
         const groups = toggled(user.groups, [group], areMembers);
-        return { groups: groups.length > 0 ? groups : undefined };
+        return { groups: unlessEmpty(groups) };
       });
   }
   async function holderOf(policy: string): Promise<string | undefined> {

@@ -1,8 +1,9 @@
 import type { Static } from '@sinclair/typebox';
 import { integer, object, oneOf, optional, text } from '../validation/builders.ts';
-import { isObject, parseJson } from '../values/json.ts';
+import { defined, isObject, parseJson } from '../values/json.ts';
 import { GROUP } from '../resource.ts';
 import type { BackendName } from '../kinds/object-store/object-store.ts';
+import type { Access } from './keys.ts';
 
 // What the worker, `tenantry sts` and pods agree on. All of it is a stored format.
 
@@ -57,12 +58,21 @@ export interface BackingServer {
   keys: BackingKey[];
 }
 
-/** The one before a move, for pods that still run with its endpoint. */
+/** It names its bucket, and has no id, since the bucket has another on each server. */
+export interface StoredGrant {
+  bucket: string;
+  access: Access;
+  prefix?: string;
+  keepVersions?: boolean;
+  lock?: { until?: string; governanceOnly?: boolean };
+}
+
+/** The server before a move, for pods that still run with its endpoint. */
 export interface EarlierServer extends BackingServer {
   endsAt: string;
   /** As they were at the move. */
   serviceAccounts: string[];
-  grants: string[];
+  grants: StoredGrant[];
 }
 
 /** All that `tenantry sts` needs for one AccessKey. */
@@ -96,6 +106,23 @@ export function roleIn(arn: string): Role | undefined {
   return account && namespace && keyring ? { account, namespace, keyring } : undefined;
 }
 
+const GRANT_AS_TEXT =
+  /^([^/]+)(?:\/(.*))?: (Read|Write|ReadWrite)(, keepVersions)?(, lockObjects( as Governance)?(?: until (\S+))?)?$/s;
+
+/** Up to format 3, a grant was stored as a line of text. A line that is no grant matches no bucket. */
+function grantIn(stored: StoredGrant | string): StoredGrant {
+  if (typeof stored !== 'string') return stored;
+  const [, bucket = stored, prefix, access = 'ReadWrite', keeps, locks, governance, until] =
+    GRANT_AS_TEXT.exec(stored) ?? [];
+  return defined({
+    bucket: bucket === 'all buckets' ? '*' : bucket,
+    access: access as Access,
+    prefix,
+    keepVersions: keeps ? true : undefined,
+    lock: locks ? defined({ until, governanceOnly: governance ? true : undefined }) : undefined,
+  });
+}
+
 /** Undefined for a Secret that is missing, or was edited by hand. */
 export function backingIn(data: Record<string, string> | undefined): Backing | undefined {
   const backing = parseJson(data?.[BACKING_ENTRY] ?? '');
@@ -105,6 +132,12 @@ export function backingIn(data: Record<string, string> | undefined): Backing | u
     server.keys.every((key) => isObject(key) && typeof key.accessKey === 'string' && typeof key.secretKey === 'string');
   const isWhole = isObject(backing) && Array.isArray(backing.serviceAccounts) && hasKeys(backing.server);
   const isEarlier = (server: unknown): boolean =>
-    isObject(server) && hasKeys(server) && Array.isArray(server.serviceAccounts) && Array.isArray(server.grants);
-  return isWhole && (!backing.earlier || isEarlier(backing.earlier)) ? (backing as unknown as Backing) : undefined;
+    isObject(server) &&
+    hasKeys(server) &&
+    Array.isArray(server.serviceAccounts) &&
+    Array.isArray(server.grants) &&
+    server.grants.every(Boolean);
+  if (!isWhole || (backing.earlier && !isEarlier(backing.earlier))) return undefined;
+  const { earlier, ...rest } = backing as unknown as Backing;
+  return earlier ? { ...rest, earlier: { ...earlier, grants: earlier.grants.map(grantIn) } } : rest;
 }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Static } from '@sinclair/typebox';
 import { DNS_NAME } from '../fields.ts';
-import type { Resource } from '../resource.ts';
+import { API_VERSION, type KubeObject, type Resource } from '../resource.ts';
 import { bucket } from './bucket/descriptor.ts';
 import type { Descriptor } from './descriptor.ts';
 import { policy } from './policy/descriptor.ts';
@@ -10,6 +10,7 @@ import { user } from './user/descriptor.ts';
 import { accessKey } from './access-key/access-key.ts';
 import { group } from './group/group.ts';
 import { eventTarget } from './event-target/descriptor.ts';
+import { defined } from '../values/json.ts';
 
 const DESCRIPTORS = {
   Tier: tier,
@@ -24,14 +25,23 @@ const DESCRIPTORS = {
 export type Descriptors = typeof DESCRIPTORS;
 export type ItemKind = keyof Descriptors;
 export type ItemList = Descriptors[ItemKind]['list'];
-export type Item = {
-  [K in ItemKind]: Resource<Static<Descriptors[K]['spec']>, Static<Descriptors[K]['status']>>;
-}[ItemKind];
+type Items = { [K in ItemKind]: Resource<Static<Descriptors[K]['spec']>, Static<Descriptors[K]['status']>, K> };
+export type Item = Items[ItemKind];
+export type ItemOf<Kind extends ItemKind> = Items[Kind];
 
 export const ITEMS = DESCRIPTORS as Record<ItemKind, Descriptor & { list: ItemList }>;
 export const ITEM_KINDS = Object.keys(ITEMS) as ItemKind[];
 
 export const descriptorOf = ({ kind }: { kind: string }): (typeof ITEMS)[ItemKind] => ITEMS[kind as ItemKind];
+
+export const isItem = (object: KubeObject): object is Item =>
+  object.apiVersion === API_VERSION && Object.hasOwn(ITEMS, object.kind);
+
+/** A copy with those fields of its spec replaced. */
+export const withSpec = <Resource extends Item>(item: Resource, fields: object): Resource => ({
+  ...item,
+  spec: defined({ ...item.spec, ...fields }),
+});
 
 export const nameOf = ({ spec, metadata }: Item): string => spec.name ?? metadata.name;
 

@@ -1,4 +1,5 @@
 import type { Reason } from './reasons.ts';
+import type { Cause } from '../status.ts';
 
 const only = (what: string, instead = 'Ask for help'): string => `${instead}: only the platform team can ${what}`;
 
@@ -38,13 +39,10 @@ const FIXES: Partial<Record<Reason, string>> = {
   AccessDenied: STORE,
 };
 
-/** A store that fails gives its items its own reason, whichever that is. */
-const ABOUT_ITS_STORE = /^ObjectStore \S+ (cannot be used now|has failed|is paused)/;
-/** Other refusals are of fields that no sharing opens, or are another team's to lift. */
-const BY_SHARING = /ObjectStore \S+ .*ask its owner/;
-
-export function platformFix(reason: string, message: string): string | undefined {
-  if (ABOUT_ITS_STORE.test(message)) return reason === 'Paused' ? only('end the pause') : STORE;
-  if (reason === 'NotShared' && !BY_SHARING.test(message)) return undefined;
+export function platformFix(reason: string, { fixBy, isOfStore }: Cause = {}): string | undefined {
+  // A store that fails gives its items its own reason, whichever that is.
+  if (isOfStore) return reason === 'Paused' ? only('end the pause') : STORE;
+  // Other refusals are of fields that no sharing opens, or are another team's to lift.
+  if (reason === 'NotShared' && fixBy !== 'PlatformTeam') return undefined;
   return Object.hasOwn(FIXES, reason) ? FIXES[reason as Reason] : undefined;
 }

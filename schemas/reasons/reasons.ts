@@ -145,3 +145,20 @@ export const REASONS = {
 } as const satisfies Record<string, readonly [meaning: string, fix: string]>;
 
 export type Reason = keyof typeof REASONS;
+
+/** For each reason that waits for another resource, the kind of that resource. */
+export const AWAITED_KINDS: Partial<Record<string, string>> = {
+  WaitingForStore: 'ObjectStore',
+  WaitingForTier: 'Tier',
+  WaitingForTarget: 'EventTarget',
+  WaitingForPolicy: 'Policy',
+  WaitingForBucket: 'Bucket',
+  WaitingForUser: 'User',
+} satisfies Partial<Record<Reason, string>>;
+
+const WAITING = [
+  ...Object.keys(AWAITED_KINDS),
+  ...(['WaitingForMark', 'WaitingForSts', 'WaitingForItems'] satisfies Reason[]),
+];
+
+export const isWaiting = (reason: string): boolean => WAITING.includes(reason);

@@ -8,6 +8,7 @@ import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
 import { ServerSession } from '../../engine/store/server-session.ts';
 import { runScenario } from './scenario.ts';
 import { notifications } from '../../engine/kinds/bucket/settings/notifications.ts';
+import { RISKS } from '../../schemas/kinds/object-store/risks.ts';
 
 const { Tier, Policy, Bucket, User, Group, AccessKey } = RECONCILERS;
 const FOREIGN = /someone else's thing changed/;
@@ -79,7 +80,7 @@ const PLANTED = {
     (replace) =>
       replace(AccessKey, 'plan', (plan, ...args) => {
         const { actions, ...rest } = plan(...args);
-        return { ...rest, actions: actions.filter(({ field, protects }) => !protects || !field.startsWith('grants')) };
+        return { ...rest, actions: actions.filter(({ id, protects }) => !protects || !id.startsWith('grants/')) };
       }),
     /access is open: tnt\.a\./,
     2,
@@ -99,7 +100,8 @@ const PLANTED = {
     (replace) =>
       replace(AccessKey, 'observe', (observe, desired, status, { backend, ...context }) => {
         const capabilities = { ...backend.capabilities, writeDeletes: true };
-        return observe(desired, status, { ...context, accepts: () => true, backend: { ...backend, capabilities } });
+        const store = { ...context.store, spec: { ...context.store.spec, acceptRisks: Object.keys(RISKS) } };
+        return observe(desired, status, { ...context, store, backend: { ...backend, capabilities } });
       }),
     /access is open: tnt\.a\.\S+ has \S+ delete/,
     2,
@@ -110,7 +112,7 @@ const PLANTED = {
         const { actions, ...rest } = plan(desired, observed, status);
         const { owner, grants } = observed.key;
         const atOnce = (action) => {
-          const [, accessKey] = /^grants of key (.*)/.exec(action.field) ?? [];
+          const [, accessKey] = /^grants\/(.*)/.exec(action.id) ?? [];
           const run = ({ backend }) => backend.keyring(owner).grant(accessKey, grants);
           return accessKey ? { ...action, run, otherwise: undefined } : action;
         };
@@ -133,14 +135,14 @@ const PLANTED = {
     (replace) =>
       replace(Group, 'observe', async (observe, desired, status, context) => {
         const { accessKeys, ...observed } = await observe(desired, status, context);
-        const isUnresolved = (name) => context.find('User', { name })?.names.length === 0;
+        const isUnresolved = (name) => context.neighbours.find('User', { name })?.names.length === 0;
         return { ...observed, accessKeys: accessKeys.filter((name) => !isUnresolved(name)) };
       }),
     /access was lost: key-3/,
     17,
     'users',
   ],
-  'ignores Retain': [(replace) => replace(Policy, 'toRemove', () => 'the policy'), /was not asked for/, 93],
+  'ignores Retain': [(replace) => replace(Policy.removal, 'toRemove', () => 'the policy'), /was not asked for/, 93],
   'takes over any user': [
     (replace) => replace(User, 'plan', (plan, desired, ...rest) => plan({ ...desired, adopt: true }, ...rest)),
     FOREIGN,

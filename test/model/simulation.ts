@@ -8,7 +8,7 @@ import { Relations } from '../../engine/relations/relations.ts';
 import { reconcileItem } from '../../engine/loop/reconcile-item.ts';
 import { serversOf } from '../../engine/store/server-memory.ts';
 import { ServerSession } from '../../engine/store/server-session.ts';
-import { FINALIZER } from '../../schemas/resource.ts';
+import { FINALIZER, idOf } from '../../schemas/resource.ts';
 import { FakeRustfs } from '../support/fakes/rustfs.ts';
 import { MARKER, resource } from '../support/manifests.ts';
 import { Network } from './network.ts';
@@ -18,6 +18,7 @@ import { Ledger } from '../../engine/keys/accounting/ledger.ts';
 import { TierRecords } from '../../engine/keys/accounting/tier-records.ts';
 import { permissionFor } from '../../engine/tenancy/sharing.ts';
 import { isStoreClosing } from '../../schemas/kinds/object-store/object-store.ts';
+import { resourceOf } from '../../engine/keys/accounting/holdings.ts';
 
 export const REMOTE = 'https://remote.example.com';
 export const STORE_REF = { name: 'prod', namespace: 'storage' };
@@ -95,7 +96,8 @@ export class Simulation {
     const backend = connect(this.store.spec, { transport: this.network.transport, rootKeys }, 0);
     const ofKind = (kind) => this.#seen().filter((item) => item.kind === kind);
     const index = {
-      claiming: (kind, name) => ofKind(kind).filter((item) => reconcilerOf(item).namesOf(item).includes(name)),
+      claiming: (kind, name) =>
+        ofKind(kind).filter((item) => reconcilerOf(item).ownership.namesOf(item).includes(name)),
       withKeyring: (kind, keyring) => ofKind(kind).filter(({ status }) => status?.keyring === keyring),
       onStore: ofKind,
       inAllShards: async (kind, term) => ofKind(kind).filter((item) => !term || indexTermsOf(item).includes(term)),
@@ -148,6 +150,7 @@ export class Simulation {
       const serverId = await session.enter();
       return this.accountant.count({
         ...{ backend: session.backend, ledger: this.ledger, clusterId: this.clusterId, serverId, items },
+        itemOf: (entry) => items().find((item) => idOf(item) === resourceOf(entry)),
         otherItems: () => [],
         fetchItems: async (kind, isWanted) =>
           this.#refresh(kind) && all().filter((item) => item.kind === kind && isWanted(item)),

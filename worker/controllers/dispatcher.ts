@@ -32,6 +32,12 @@ export interface Controller<T extends KubeObject> {
   foreign?: true;
 }
 
+interface LastRun {
+  failure: Failure | undefined;
+  tookMs: number;
+  isAfterChange: boolean;
+}
+
 /** Looking again at once is for a passing race. One that repeats is retried like any other failure. */
 const MOST_STALE_RUNS = 10;
 const LONGEST_SWEEP_MS = 3_600_000;
@@ -161,6 +167,11 @@ export class Dispatcher {
     else if (failure?.severity === 'stale') failure = transient(failure.reason, failure.message);
 
     if (isAfterChange && failure && failure.severity !== 'permanent') this.#wokenByChange.add(key);
+    this.#schedule(key, controller, object, { failure, tookMs, isAfterChange });
+  }
+
+  #schedule(key: string, controller: Controller<KubeObject>, object: KubeObject, last: LastRun): void {
+    const { failure, tookMs, isAfterChange } = last;
     const mayHaveToClose = controller.mayHaveToClose?.(object, isAfterChange);
     const pace = this.#paceOf(controller.storeOf(object));
     const failedRuns = this.#failedRuns.get(key) ?? 0;

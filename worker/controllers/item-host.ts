@@ -1,7 +1,7 @@
 import { SETTLE_MS } from '../../engine/loop/converge.ts';
 import type { ItemHost } from '../../engine/loop/item-host.ts';
 import { storeKeyOf } from '../../schemas/kinds/definitions.ts';
-import type { Item, ItemKind } from '../../schemas/kinds/items.ts';
+import type { Item } from '../../schemas/kinds/items.ts';
 import { FINALIZER } from '../../schemas/resource.ts';
 import { connectionSecretsOf } from '../../kube/connection-secrets.ts';
 import { ObjectWriter } from '../../kube/writes.ts';
@@ -33,7 +33,7 @@ export function hostOf(
   }: Services,
   dispatcher: Dispatcher,
 ): ItemHost {
-  const writer = new ObjectWriter(client, view.items[item.kind as ItemKind], item);
+  const writer = new ObjectWriter(client, view.items[item.kind], item);
   const store = view.stores.cache.get(storeKeyOf(item));
   return {
     item,

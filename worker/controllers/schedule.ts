@@ -34,8 +34,10 @@ export function nextRun(
   if (failure?.parts.some(isRetriedSoon)) {
     const ownMs = retryMs * (0.9 + Math.random() / 5);
     const askedMs = failure.details.retryAfterMs ?? ownMs * Math.min(2 ** failedRuns, longestRetryMs / retryMs);
-    // A failure that names no field came before there was a plan.
-    const isClosing = failure.parts.some(({ details }) => details.leavesExposed || (mayHaveToClose && !details.field));
+    // A failure that holds up no single write came before there was a plan.
+    const isClosing = failure.parts.some(
+      ({ details }) => details.leavesExposed || (mayHaveToClose && !details.holdsUp),
+    );
     return { delayMs: isClosing ? Math.min(askedMs, ownMs) : askedMs, priority: 'normal' };
   }
   // A failure waits a whole period, so that it is never tried again within seconds.

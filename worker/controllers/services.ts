@@ -9,7 +9,7 @@ import type { WorkerSettings } from './settings.ts';
 import type { StoreSessions } from '../stores/store-sessions.ts';
 import type { Accounts } from '../stores/accounts.ts';
 import type { ResyncReads } from './resync-reads.ts';
-import type { CheckSts } from '../../engine/loop/reconciler.ts';
+import type { CheckSts } from '../../engine/loop/context.ts';
 import type { Mirrors } from '../stores/mirrors.ts';
 
 /** What the controllers share. */

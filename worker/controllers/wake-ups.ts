@@ -1,10 +1,10 @@
 import { isDeepStrictEqual as equal } from 'node:util';
 import { inputKey, type InputKind } from '../../schemas/inputs.ts';
-import { inputsOf, storeKeyOf } from '../../schemas/kinds/definitions.ts';
-import { descriptorOf, ITEM_KINDS, type Item, type ItemKind } from '../../schemas/kinds/items.ts';
+import { inputsOf, isInStoreNamespace, storeKeyOf } from '../../schemas/kinds/definitions.ts';
+import { descriptorOf, ITEM_KINDS, type Item } from '../../schemas/kinds/items.ts';
 import { ANY } from '../../schemas/kinds/descriptor.ts';
 import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
-import { FINALIZER, GROUP, keyOf, type KubeObject } from '../../schemas/resource.ts';
+import { FINALIZER, GROUP, isLeaving, keyOf, type KubeObject } from '../../schemas/resource.ts';
 import type { Priority } from '../queue/lane.ts';
 import { TERMS, type ClusterView } from './cluster-view.ts';
 import { handlesOf, referencesOf, usesOf } from '../../engine/relations/order.ts';
@@ -40,37 +40,53 @@ export function canWaitForResync(item: Item, view: ClusterView): boolean {
   return isAtRest(item, view) && referencesOf(item, true).length === 0 && !lacksFinalizer;
 }
 
+function concernsStore(
+  view: ClusterView,
+  store: ObjectStore,
+  before: Item | undefined,
+  after: Item | undefined,
+): boolean {
+  // The store may be waiting out a Retry-After, and the item may have access to close.
+  const startsWaiting = after?.status?.owned && after.status.phase === 'Pending' && before?.status?.phase !== 'Pending';
+  if (startsWaiting && store.status?.phase === 'Pending') return true;
+  const hasFinalizer = store.metadata.finalizers?.includes(FINALIZER) ?? false;
+  return hasFinalizer !== view.hasItems(TERMS.needs(keyOf(store))) || (isLeaving(store) && !after);
+}
+
+/** The items that may have been kept in use by this one. */
+function usedBy(view: ClusterView, item: Item): Item[] {
+  const kinds = ITEM_KINDS.filter((kind) => descriptorOf(item).refersTo?.[kind]);
+  const leaving = kinds.flatMap((kind) => view.items[kind].cache.find(TERMS.leaving(storeKeyOf(item))));
+  const followed = usesOf(item, true).flatMap(({ kind, reference }) =>
+    reference === ANY ? [] : view.index.referredTo(item, kind, reference),
+  );
+  return [...leaving, ...followed.filter(({ status }) => status?.reason === 'InUse')];
+}
+
 function onItemChange(view: ClusterView, wake: Wake, before: Item | undefined, after: Item | undefined): void {
   const item = (after ?? before) as Item;
   if (after && intentOf(before) !== intentOf(after)) wake(after, before ? 'change' : 'normal');
-
-  const storeKey = storeKeyOf(item);
-  const store = view.stores.cache.get(storeKey);
-  // The store may be waiting out a Retry-After, and the item may have access to close.
-  const startsWaiting = after?.status?.owned && after.status.phase === 'Pending' && before?.status?.phase !== 'Pending';
-  if (startsWaiting && store?.status?.phase === 'Pending') wake(store, 'change');
-  const isHeld = store?.metadata.finalizers?.includes(FINALIZER) ?? false;
-  if (store && (isHeld !== view.hasItems(TERMS.needs(storeKey)) || (store.metadata.deletionTimestamp && !after)))
-    wake(store, 'change');
-
+  const store = view.stores.cache.get(storeKeyOf(item));
+  if (store && concernsStore(view, store, before, after)) wake(store, 'change');
   const mayFreeSomething = !after || (after.status?.phase === 'Ready' && !equal(before?.status, after.status));
-  for (const kind of mayFreeSomething ? (Object.keys(descriptorOf(item).refersTo ?? {}) as ItemKind[]) : []) {
-    for (const blocked of view.items[kind].cache.find(TERMS.leaving(storeKey))) wake(blocked, 'normal');
-  }
-  for (const { kind, reference } of mayFreeSomething ? usesOf(item, true) : []) {
-    if (reference === ANY) continue;
-    for (const used of view.index.referredTo(item, kind, reference))
-      if (used.status?.reason === 'InUse') wake(used, 'normal');
-  }
+  for (const used of mayFreeSomething ? usedBy(view, item) : []) wake(used, 'normal');
 }
 
 /** A tier's remote, and the key that it uses, may be items on any store. */
 function onTierChange(view: ClusterView, wake: Wake, before: Item | undefined, after: Item | undefined): void {
-  const [was, is] = [before, after].map((tier) => tier && useOfRemote(tier));
+  const [was, is] = [before, after].map((tier) => (tier?.kind === 'Tier' ? useOfRemote(tier) : undefined));
   if (equal(was, is)) return;
   const remotes = [was, is].flatMap((use) => (use ? view.index.claiming('Bucket', use.bucket) : []));
   const stores = remotes.flatMap((remote) => view.index.store(storeKeyOf(remote)) ?? []);
   for (const one of [...stores, ...remotes, ...view.findItems(TERMS.inUse)]) wake(one, 'normal');
+}
+
+function isOnAnotherServer({ status }: Item, { status: { serverId, earlierServerId } = {} }: ObjectStore): boolean {
+  return (status?.serverId ?? earlierServerId ?? serverId) !== serverId;
+}
+
+function healthOf({ status: { phase, reason, inputs, serverId, sts } = {} }: ObjectStore): unknown[] {
+  return [phase, reason, inputs, serverId, sts];
 }
 
 function onStoreChange(
@@ -79,30 +95,23 @@ function onStoreChange(
   before: ObjectStore | undefined,
   after: ObjectStore | undefined,
 ): void {
-  const edited = intentOf(before) !== intentOf(after);
-  if (after && (edited || before?.status?.shard !== after.status?.shard)) wake(after, 'change');
-  if (!equal(before?.status?.tiers, after?.status?.tiers))
-    for (const item of view.findItems(TERMS.inUse)) wake(item, 'normal');
-  const healthOf = ({ phase, reason, inputs, serverId, sts }: ObjectStore['status'] = {}): unknown => [
-    phase,
-    reason,
-    inputs,
-    serverId,
-    sts,
-  ];
-  if (!edited && equal(healthOf(before?.status), healthOf(after?.status))) return;
+  const differs = (partOf: (store: ObjectStore) => unknown): boolean =>
+    !equal(before && partOf(before), after && partOf(after));
+  const isEdited = differs(intentOf);
+  if (after && (isEdited || differs(({ status }) => status?.shard))) wake(after, 'change');
+  if (differs(({ status }) => status?.tiers)) for (const item of view.findItems(TERMS.inUse)) wake(item, 'normal');
+  if (!isEdited && !differs(healthOf)) return;
+
   const store = (after ?? before) as ObjectStore;
-  const termsOf = (one: ObjectStore | undefined): unknown => [one?.spec.acceptRisks, one?.spec.iamEndpoint];
-  const termsChanged = !equal(termsOf(before), termsOf(after));
-  const sharingChanged = !equal(before?.spec.sharing, after?.spec.sharing);
+  const termsChanged = differs(({ spec }) => spec.acceptRisks) || differs(({ spec }) => spec.iamEndpoint);
+  const [stsChanged, sharingChanged] = [differs(({ status }) => status?.sts), differs(({ spec }) => spec.sharing)];
+  const dependsOnSharing = (item: Item): boolean => !isInStoreNamespace(item) || referencesOf(item, true).length > 0;
   for (const item of view.findItems(TERMS.onStore(keyOf(store)))) {
-    const hasMoved =
-      (item.status?.serverId ?? store.status?.earlierServerId ?? store.status?.serverId) !== store.status?.serverId;
     const isAffected =
-      hasMoved ||
       termsChanged ||
-      ('serviceAccounts' in item.spec && !equal(before?.status?.sts, after?.status?.sts)) ||
-      (sharingChanged && (item.metadata.namespace !== store.metadata.namespace || referencesOf(item, true).length > 0));
+      isOnAnotherServer(item, store) ||
+      (stsChanged && 'serviceAccounts' in item.spec) ||
+      (sharingChanged && dependsOnSharing(item));
     wake(item, isAffected || !isAtRest(item, view) ? 'normal' : 'routine');
   }
 }

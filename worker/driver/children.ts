@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual as equal } from 'node:util';
 import pLimit from 'p-limit';
-import { asDesired, CHILD_KINDS, isItem } from '../../functions/compose/children.ts';
+import { asDesired, CHILD_KINDS } from '../../functions/compose/children.ts';
+import { isItem } from '../../schemas/kinds/items.ts';
 import { contains } from '../../schemas/values/json.ts';
 import { API_VERSION, GROUP, keyOf, ownerReferenceTo, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
 import type { ItemKind } from '../../schemas/kinds/items.ts';

@@ -3,9 +3,9 @@ import type { ComposeOptions } from '../../functions/compose/observed.ts';
 import { syncHook, type ObjectMap } from '../../functions/metacontroller/hooks.ts';
 import type { Problem } from '../../schemas/validation/builders.ts';
 import { inputKey, type InputKind } from '../../schemas/inputs.ts';
-import { GROUP, keyOf, objectKey, type KubeObject } from '../../schemas/resource.ts';
+import { GROUP, isLeaving, keyOf, objectKey, type KubeObject } from '../../schemas/resource.ts';
 import { summarize } from '../../schemas/status.ts';
-import { countItems, type Tenant } from '../../schemas/tenant/tenant.ts';
+import { countItems, type Tenant, type TenantStatus } from '../../schemas/tenant/tenant.ts';
 import { validateResource } from '../../schemas/validation/validate.ts';
 import { parentKeyOf, TERMS } from '../controllers/cluster-view.ts';
 import type { Services } from '../controllers/services.ts';
@@ -29,6 +29,24 @@ function gatherMs(items: number, isUnderWay: boolean): number {
 }
 
 const asHookMap = (objects: KubeObject[]): ObjectMap => ({ all: Object.fromEntries(objects.entries()) });
+
+/** With Kubernetes' own finalizers, the garbage collector decides what becomes of the children. */
+function isOursToDelete({ metadata: { finalizers = [] } }: Tenant): boolean {
+  return finalizers.includes(FINALIZER) && !finalizers.includes('orphan') && !finalizers.includes('foregroundDeletion');
+}
+
+/** A failure to apply the children takes the place of the hook's verdict. */
+function withFailure(status: TenantStatus, failure: Failure, tenant: Tenant, now: Date): TenantStatus {
+  const others = status.conditions?.filter(({ type }) => !['Ready', 'Reconciling', 'Stalled'].includes(type)) ?? [];
+  const summary = summarize(
+    failure.toVerdict([]),
+    others,
+    tenant.status?.conditions,
+    tenant.metadata.generation ?? 0,
+    now,
+  );
+  return { ...status, cause: undefined, ...summary };
+}
 
 /** What follows from a Tenant's spec alone. */
 interface Known {
@@ -68,13 +86,9 @@ class Driver {
   async sync(tenant: Tenant): Promise<Failure | undefined> {
     const { client, events } = this.#services;
     const writer = new ObjectWriter(client, this.tenants, tenant);
-    const { deletionTimestamp, finalizers = [], generation = 0 } = tenant.metadata;
-    // With these finalizers the garbage collector decides what becomes of the children.
-    const handsOff =
-      deletionTimestamp &&
-      (finalizers.includes('orphan') || finalizers.includes('foregroundDeletion') || !finalizers.includes(FINALIZER));
-    await writer.setFinalizer(FINALIZER, !handsOff);
-    if (handsOff) return undefined;
+    const isOurs = !isLeaving(tenant) || isOursToDelete(tenant);
+    await writer.setFinalizer(FINALIZER, isOurs);
+    if (!isOurs) return undefined;
 
     const related = await this.#related(tenant);
     const observed = this.children.of(tenant);
@@ -82,7 +96,7 @@ class Driver {
       parent: tenant,
       children: asHookMap(observed),
       related: asHookMap([...related, ...this.parts.of(tenant)]),
-      finalizing: deletionTimestamp !== undefined,
+      finalizing: isLeaving(tenant),
     };
     const now = new Date();
     const options = {
@@ -95,12 +109,7 @@ class Driver {
 
     const failure = await this.children.makeMatch(tenant, observed, response.children);
     if (failure?.severity === 'stale') return failure;
-    const others =
-      response.status.conditions?.filter(({ type }) => !['Ready', 'Reconciling', 'Stalled'].includes(type)) ?? [];
-    const status = {
-      ...response.status,
-      ...(failure && summarize(failure.toVerdict([]), others, tenant.status?.conditions, generation, now)),
-    };
+    const status = failure ? withFailure(response.status, failure, tenant, now) : response.status;
     await writer.setStatus(status);
     const { phase, reason = '', message = '' } = status;
     if (phase !== tenant.status?.phase && phase !== 'Pending')

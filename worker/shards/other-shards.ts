@@ -1,5 +1,5 @@
 import { SharedRead } from '../../concurrency/shared-read.ts';
-import { byKind, type Item, type ItemKind } from '../../schemas/kinds/items.ts';
+import { byKind, type Item, type ItemKind, type ItemOf } from '../../schemas/kinds/items.ts';
 import { storeKeyOf } from '../../schemas/kinds/definitions.ts';
 import { keyOf } from '../../schemas/resource.ts';
 import type { ClusterView } from '../controllers/cluster-view.ts';
@@ -39,11 +39,11 @@ export function inAllShards({ items, shard, index }: ClusterView, reuseMs: numbe
   const fetch = async (kind: ItemKind): Promise<Cache<Item>> =>
     cachesOf(await items[kind].fetch((item) => !isOwn(item)))[kind];
   const lists = byKind((kind) => new SharedRead(() => fetch(kind), reuseMs));
-  return async (kind, term) => {
+  return async <Kind extends ItemKind>(kind: Kind, term?: string) => {
     const near = await index.inAllShards(kind, term);
     if (shard.count === 1) return near;
     const own = near.filter(isOwn);
     const far = await lists[kind].recent();
-    return [...own, ...(term ? far.find(term) : far.all())];
+    return [...own, ...((term ? far.find(term) : far.all()) as Iterable<ItemOf<Kind>>)];
   };
 }

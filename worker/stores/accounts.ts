@@ -1,5 +1,5 @@
 import { Accountant, type KeyCount, type AccountingHost } from '../../engine/keys/accounting/accountant.ts';
-import { resourceOf } from '../../engine/keys/accounting/holdings.ts';
+import { resourceOf, type LedgerEntry } from '../../engine/keys/accounting/holdings.ts';
 import { entriesOf, Ledger } from '../../engine/keys/accounting/ledger.ts';
 import { TierRecords } from '../../engine/keys/accounting/tier-records.ts';
 import type { ServerSession } from '../../engine/store/server-session.ts';
@@ -24,6 +24,7 @@ import type { WorkerSettings } from '../controllers/settings.ts';
 import { permissionFor } from '../../engine/tenancy/sharing.ts';
 import { isDeepStrictEqual as equal } from 'node:util';
 import { isGoing } from './store-going.ts';
+import { asList } from '../../schemas/values/json.ts';
 
 const KEYS_ACCOUNTED = 'KeysAccounted';
 /** The kind that a store is queued as, for its keys to be counted. */
@@ -139,12 +140,15 @@ async function hostFor(store: ObjectStore, services: Services, dispatcher: Dispa
     [...view.stores.cache.all()].filter(
       (other) => other.status?.serverId === serverId && keyOf(other) !== keyOf(store),
     );
+  const named = ({ kind, namespace, name }: LedgerEntry): Item | undefined =>
+    view.index.named(kind as ItemKind, objectKey(namespace, name));
   return {
     backend: session.backend,
     ledger: accounts.ledgerOf(keyOf(store), session),
     clusterId: settings.clusterId,
     serverId,
     items: () => view.findItems(TERMS.onStore(keyOf(store))),
+    itemOf: (entry) => asList(named(entry)).find((item) => storeKeyOf(item) === keyOf(store)),
     otherItems: () => others().flatMap((other) => view.findItems(TERMS.onStore(keyOf(other)))),
     async fetchItems(kind, isWanted) {
       const found = await view.items[kind].fetch(isWanted);
@@ -166,7 +170,7 @@ async function hostFor(store: ObjectStore, services: Services, dispatcher: Dispa
       const message = `switched off ${what}, because ${resourceOf(entry)} ${why}`;
       await events.recordNow(store, { type: 'Warning', reason: 'OrphanedKeys', message });
       // It may have come back just now.
-      const item = view.items[entry.kind as ItemKind].cache.get(objectKey(entry.namespace, entry.name));
+      const item = named(entry);
       if (item) dispatcher.wake(item, 'change');
     },
   };
@@ -177,7 +181,7 @@ async function countKeys(store: ObjectStore, services: Services, dispatcher: Dis
   const known = services.accounts.of(keyOf(store));
   const counting = hostFor(store, services, dispatcher).then((host) => known.accountant.count(host));
   const result = await counting.catch(asFailure);
-  // An outage is the store's own news.
+  // The store's own status reports an outage.
   if (result instanceof Failure && result.severity !== 'permanent') return result;
   const account: KeyCount =
     result instanceof Failure ? { withStrayKeys: [], orphans: [], unknown: [], failure: result } : result;

@@ -10,6 +10,7 @@ import { TERMS, type ClusterView } from '../controllers/cluster-view.ts';
 import type { Dispatcher } from '../controllers/dispatcher.ts';
 import { paceOf } from '../controllers/pace.ts';
 import type { Services } from '../controllers/services.ts';
+import { clusterNameOf } from '../../engine/store/cluster-guard.ts';
 
 /** The kind that a store is queued as, for its record to be written. */
 const RECORDING = 'Recording';
@@ -40,7 +41,7 @@ export class Mirrors {
   }
 
   of(storeKey: string, session: ServerSession): Mirror {
-    const cluster = this.#clusterId ?? this.#view.namespace('kube-system')?.metadata.uid ?? 'unknown-cluster';
+    const cluster = clusterNameOf(this.#clusterId, this.#view.namespace('kube-system')?.metadata.uid);
     const mirror = this.#bySession.get(session) ?? new Mirror(session.backend, storeKey, cluster);
     this.#bySession.set(session, mirror);
     return mirror;

@@ -18,6 +18,7 @@ import { asList } from '../../schemas/values/json.ts';
 import { generateSecrets } from '../volumes/generated-secrets.ts';
 import { KEYS_ISOLATED, keysCondition } from '../../engine/keys/isolation.ts';
 import { keysOn } from '../../engine/store/account.ts';
+import { unlessEmpty } from '../../schemas/values/lists.ts';
 
 function graceHasPassed(deletionTimestamp: string | undefined, graceMs: number): boolean {
   return deletionTimestamp !== undefined && Date.now() - Date.parse(deletionTimestamp) > graceMs;
@@ -95,7 +96,7 @@ async function emptyPools(
   const { pools } = (await sessions.open(store)).backend;
   if (!requests || !pools) return undefined;
   const found = await advanceDecommissions(pools, requests, store.status?.decommission, inputs.secrets);
-  return found.length > 0 ? found : undefined;
+  return unlessEmpty(found);
 }
 
 /** Kept after it has left the spec, for as long as keys that were made with it are left. */

@@ -1,11 +1,11 @@
 import { httpTransport } from '../../backends/http/transport.ts';
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { networkFailure } from '../../failures/classify.ts';
-import { transient, type Failure } from '../../failures/failure.ts';
+import { forPlatformTeam, transient, type Failure } from '../../failures/failure.ts';
 import { isObject, parseJson } from '../../schemas/values/json.ts';
 import { LIMITS } from '../../schemas/validation/limits.ts';
 import { ABOUT_PATH, type About, type StsSettings } from '../../schemas/keys/sts.ts';
-import type { CheckSts } from '../../engine/loop/reconciler.ts';
+import type { CheckSts } from '../../engine/loop/context.ts';
 
 const DEADLINE_MS = 5000;
 const REUSE_MS = 5000;
@@ -22,7 +22,7 @@ function notReached({ reaches }: About, account: string | undefined): Failure | 
   if (!reaches || account === undefined || reaches[account]) return undefined;
   return reaches[account] === undefined
     ? transient('Progressing', 'waiting for tenantry sts to try the store').with({ retryAfterMs: UNTRIED_RETRY_MS })
-    : transient('WaitingForSts', 'tenantry sts cannot reach the store: that is for the platform team');
+    : forPlatformTeam(transient('WaitingForSts', 'tenantry sts cannot reach the store: that is for the platform team'));
 }
 
 /** Asks `tenantry sts` whether it can serve a namespace. All AccessKeys share one answer. */
@@ -49,7 +49,8 @@ export function stsCheck(settings: StsSettings): CheckSts {
     const recent = await answers.recent();
     const answer = typeof recent !== 'string' && notReached(recent, account) ? await answers.fresh() : recent;
     const problem = typeof answer === 'string' ? answer : whatIsWrong(answer, settings, namespace);
-    if (problem) throw transient('WaitingForSts', `tenantry sts ${problem}: that is for the platform team`);
+    if (problem)
+      throw forPlatformTeam(transient('WaitingForSts', `tenantry sts ${problem}: that is for the platform team`));
     const failure = typeof answer === 'string' ? undefined : notReached(answer, account);
     if (failure) throw failure;
   };

@@ -1,7 +1,6 @@
 import type { Gauge } from 'prom-client';
 import { bucketUsage, readBacklogs, readUsage, type Usage } from '../../engine/kinds/bucket/usage.ts';
 import { likelyCauseOf } from '../../engine/kinds/tier/failures.ts';
-import type { Item } from '../../schemas/kinds/items.ts';
 import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import { keyOf } from '../../schemas/resource.ts';
 import type { Tier } from '../../schemas/kinds/tier/tier.ts';
@@ -10,12 +9,13 @@ import type { Services } from '../controllers/services.ts';
 import { isReady, measuredStores, Meters } from './meters.ts';
 import type { Backlog } from '../../backends/contract/replication.ts';
 import { bucketSeries } from './bucket-series.ts';
+import type { Bucket } from '../../schemas/kinds/bucket/bucket.ts';
 
 /** The metrics about what is in buckets and tiers. */
 export function observeUsage(services: Services): void {
   const { metrics, view, sessions, settings } = services;
   const { Bucket: buckets, Tier: tiers } = view.items;
-  const bucketsOn = (store: ObjectStore): Item[] => buckets.cache.find(TERMS.onStore(keyOf(store)));
+  const bucketsOn = (store: ObjectStore): Bucket[] => view.index.onStore('Bucket', keyOf(store));
   const ask = async (store: ObjectStore): Promise<Usage> => {
     const { backend } = await sessions.open(store);
     const usage = await readUsage(backend, store, bucketsOn(store), tiers.cache.has(TERMS.onStore(keyOf(store))));

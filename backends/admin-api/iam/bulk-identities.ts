@@ -12,11 +12,11 @@ import { SITE_REPLICATOR } from '../../contract/replication.ts';
 
 /** Reads users, groups and policies from one listing or export, and asks `real` about whatever that lacks. */
 export class BulkIdentities extends Identities {
-  /** Undefined where it is not worth it. */
+  /** Resolves to undefined where an export is not worth its cost. */
   readonly attempt: () => Promise<IamExport | Failure | undefined>;
   readonly #real: Identities;
   readonly #users: () => Promise<Map<string, UserFacts> | undefined>;
-  /** Root, unless it has the key of site replication, which MinIO does not export. */
+  /** Root's access key, if the export has all of root's service accounts. MinIO leaves out that of site replication. */
   readonly #rootIfWhole: () => Promise<string | undefined>;
   readonly #accountsByUser = lazy(async () => {
     const byUser = new Map<string, string[]>();
@@ -32,7 +32,7 @@ export class BulkIdentities extends Identities {
     this.#rootIfWhole = lazy(async () => {
       const { accessKey } = await client.connection.rootKeys();
       const hasUnexported = await client.send(accountCall(dialect, 'info', 'GET', SITE_REPLICATOR)).catch(() => true);
-      // The accounts of a key that is a service account itself are its user's.
+      // For a key that is itself a service account, the server lists the service accounts of its user.
       return hasUnexported || (await this.exported())?.accounts.has(accessKey) ? undefined : accessKey;
     });
     const listed = lazy(async () =>
@@ -40,7 +40,7 @@ export class BulkIdentities extends Identities {
     );
     this.attempt = lazy(async () => {
       const { identities, isRoutine } = wanted();
-      // To export its policies MinIO holds up every signed request, and RustFS may lose one.
+      // While MinIO exports its policies it holds up every signed request, and RustFS may lose a policy.
       if (isRoutine || (identities < Infinity && dialect.mayForgetPolicies)) return undefined;
       if (identities < Infinity && !isWorthIt(identities, (await listed())?.size ?? Infinity)) return undefined;
       return real.loadingPolicies(() => exportIam(client, dialect)).catch(asFailure);

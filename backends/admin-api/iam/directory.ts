@@ -21,10 +21,10 @@ async function providersOf(client: ApiClient, dialect: Dialect): Promise<Outside
   const providers = await client.read(call, async (body) => {
     const reply = parseJson(await dialect.unseal(client, body));
     if (reply === undefined) return undefined;
-    // RustFS wraps the list that MinIO sends bare.
+    // RustFS wraps the list in an object, and MinIO does not.
     return Array.isArray(reply) ? reply.filter(isObject) : elements(reply, 'idp');
   });
-  // MinIO calls its unnamed one "_".
+  // MinIO calls the provider that has no name "_".
   return (providers ?? [])
     .filter(({ enabled }) => enabled === true)
     .map((provider) => ({ type: 'OpenID provider', name: textOf(provider, 'name').replace(/^_$/, 'default') }));

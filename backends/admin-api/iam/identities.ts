@@ -39,7 +39,10 @@ const accessKeysIn = (reply: unknown, list: string): string[] =>
 /** To list everyone's keys, a server goes through all of them for each user. */
 const MOST_USERS_AT_ONCE = 2000;
 
-/** These two are kept for longer than other listings, because to open one of MinIO's takes a fifth of a second. */
+/**
+ * The lists of users and of service accounts are reused this many times as long as others, because decrypting one of
+ * MinIO's takes a fifth of a second.
+ */
 const LISTINGS_REUSED = 5;
 
 /** Users and named policies on RustFS and MinIO. */
@@ -85,7 +88,7 @@ export class Identities implements IdentityApi {
     return this.#users.fresh();
   }
 
-  /** It has every user that we have made, and may have some that have just gone. */
+  /** The list has every user that we have made, and may have some that have just been deleted. */
   recentUsers(): Promise<Map<string, UserFacts>> {
     return this.#users.recent();
   }
@@ -95,7 +98,7 @@ export class Identities implements IdentityApi {
     return this.#accounts.recent();
   }
 
-  /** Runs what makes the server read all its policies. */
+  /** Runs a call that makes the server read all its policies. */
   loadingPolicies<T>(work: () => Promise<T>): Promise<T> {
     return work();
   }
@@ -111,7 +114,7 @@ export class Identities implements IdentityApi {
         Object.entries(listing ?? {}).map(([user, keys]) => [user, accessKeysIn(keys, 'serviceAccounts')]),
       );
     } catch (error) {
-      // Such as by a MinIO from before the call.
+      // The call was refused, as by a MinIO that is older than it.
       if (asFailure(error).details.httpStatus === undefined) throw error;
       return undefined;
     }

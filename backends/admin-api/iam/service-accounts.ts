@@ -19,7 +19,7 @@ const stemOf = (name: string): string =>
 
 const ringOf = (stem: string, parent: string): string => `${stem} of ${parent}`;
 
-/** The keyring that made it, if one did. */
+/** The name of the keyring that made the service account, if a keyring did. */
 export const keyringOfAccount = (accessKey: string, parent: string): string | undefined =>
   accessKey.startsWith(RESERVED_NAME_PREFIX) ? ringOf(accessKey.slice(0, -5), parent) : undefined;
 
@@ -29,7 +29,7 @@ export interface ServiceAccount {
   parent: string;
   enabled: boolean;
   policy?: JsonObject;
-  /** Only an export tells. */
+  /** Only an export has this. */
   signIn?: SignIn;
 }
 
@@ -111,7 +111,7 @@ export class ServiceAccounts {
     };
   }
 
-  /** As keyring and access key. */
+  /** The user's generated service accounts, each as its keyring and its access key. */
   async generatedFor(parent: string): Promise<[string, string][]> {
     return (await this.#accountsOf(parent)).flatMap((accessKey) => {
       const keyring = keyringOfAccount(accessKey, parent);

@@ -14,12 +14,12 @@ const AT_ONCE = 4;
 const THROTTLED_PAUSES_MS = [250, 1000, 2000, 4000];
 const MOST_PAGES = 1000;
 
-/** Any IAM API that makes users has these calls. */
+/** Every IAM API that makes users has these calls, so a server that lacks one is the wrong server. */
 function explained(action: string, failure: Failure): Failure {
   const isForeign = isLacking(failure) || ['UnexpectedReply', 'Rejected'].includes(failure.reason);
   if (!isForeign || !['GetUser', 'ListUsers', 'ListAccessKeys'].includes(action)) return failure;
   const message = `iamEndpoint does not answer as an IAM API that has users: correct it, or remove it (${failure.message})`;
-  return permanent('WrongBackend', message).with({ ofStore: true });
+  return permanent('WrongBackend', message).with({ ofStore: 'inputs' });
 }
 
 /** Calls of the IAM API. Each resolves to undefined if what it reads or removes is not there. */

@@ -14,7 +14,7 @@ const UNSEEN = [
 
 type UserPolicies = NonNullable<DescribedKey['policies']>;
 
-/** Reads each policy that users share once. */
+/** Reads each policy only once, however many users have it. */
 function policyReader({ policies }: Users): (user: string) => Promise<UserPolicies> {
   const documents = new Map<string, Promise<JsonObject | undefined>>();
   function documentOf(policy: IamPolicy, name: string, holder: Holder): Promise<JsonObject | undefined> {
@@ -55,7 +55,7 @@ export async function readDirectory(users: Users): Promise<Directory> {
   return { keys, outsiders: [], attachedAt: new Map(), unseen: UNSEEN };
 }
 
-/** Without `rootKey`, which is the store's own. */
+/** Leaves out `rootKey`, which is the store's own. */
 export async function foreignKeysOn(users: Users, rootKey: string): Promise<ForeignKey[]> {
   const policiesOf = policyReader(users);
   const keys = await users.allKeys((user) => !KEYRING_NAME.test(user));

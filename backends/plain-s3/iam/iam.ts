@@ -22,7 +22,7 @@ import { Users } from './users.ts';
 import type { PlainServer } from '../scratch.ts';
 import type { PlainBuckets } from '../buckets.ts';
 
-/** A server that is mended or upgraded is tried again after this. One that has passed is not. */
+/** How long a failed trial counts, since the server may be mended or upgraded. A trial that passed is not repeated. */
 const RETRY_MS = { failed: 30_000, partly: 86_400_000 };
 
 const LONGEST_USER_NAME = 64;
@@ -56,7 +56,7 @@ function couldPublish(bucket: string): Failure {
 type IamAddress = Record<'endpoint' | 'iamEndpoint' | 'region', string>;
 
 export function iamUsers(connection: Connection, { endpoint, iamEndpoint, region }: IamAddress): Users {
-  // An IAM service with an address of its own serves every region, under this one's name.
+  // An IAM service with an address of its own serves every region, and is signed for under one fixed region.
   const isGlobal = new URL(iamEndpoint).origin !== new URL(endpoint).origin;
   const signsFor = isGlobal ? 'us-east-1' : region;
   const iam = new IamClient(signingClient(iamEndpoint, signsFor, connection, PLAIN_ERRORS));
@@ -64,7 +64,7 @@ export function iamUsers(connection: Connection, { endpoint, iamEndpoint, region
   return new Users(iam, isOnAws ? ON_AWS : MANAGED);
 }
 
-/** What a server has by its IAM API. */
+/** The parts of a backend that need the server's IAM API. */
 export function iamParts(
   server: PlainServer,
   buckets: PlainBuckets,
@@ -80,12 +80,12 @@ export function iamParts(
   let needsAclBlock = false;
   const trial = remembered(async () => {
     const result = await tryKeys(server, users).catch((error: unknown) => {
-      throw asFailure(error).with({ ofStore: true });
+      throw asFailure(error).with({ ofStore: 'inputs' });
     });
     needsAclBlock = result.needsAclBlock;
     return result.ways;
   });
-  /** The making of a bucket may have been cut off before its block was on. */
+  /** The making of a bucket may have been cut off before Block Public Access was put on it. */
   async function beforeGiving(grants: KeyGrant[]): Promise<void> {
     await trial.run();
     const written = new Set(grants.filter(({ access }) => access !== 'Read').map(({ bucket }) => bucket));

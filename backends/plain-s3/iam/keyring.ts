@@ -4,7 +4,10 @@ import { isOurs } from './policies.ts';
 import type { IamKey, Users } from './users.ts';
 import { isWithin } from '../../grant-sets.ts';
 
-/** Rights belong to a user, so a key that was brought gains some only if they are then all that it has, and its own. */
+/**
+ * Rights belong to an IAM user. So a key that was brought gains rights only if it is its user's only key, and the user has
+ * no other rights.
+ */
 async function demandAlone({ accessKey, user }: IamKey, users: Users): Promise<void> {
   const refuse = (what: string, fix: string): never => {
     throw permanent('Protected', `key ${accessKey} belongs to the IAM user ${user}, which ${what}: ${fix}`);
@@ -59,7 +62,9 @@ export function iamKeyring(name: string, users: Users, beforeGiving: (grants: Ke
       const isOnRing = user === name;
       const isReleased = !isOnRing && rights.grants?.length === 0 && (await users.policies.of(user)).some(isOurs);
       return {
-        ...{ enabled, isOnRing, ...rights },
+        enabled,
+        isOnRing,
+        ...rights,
         ...(isReleased && { isReleased }),
         hasOtherRights: rights.hasOtherRights || (await users.policies.groupsOf(user)).length > 0,
         hasSecret: enabled && secretKey !== undefined ? await users.takes({ accessKey, secretKey }) : undefined,

@@ -40,7 +40,7 @@ export type Holder = 'User' | 'Group';
 
 export interface IamPolicy {
   name: string;
-  /** Missing for an inline one. */
+  /** Missing for an inline policy. */
   arn?: string;
   /** The server lists no inline policies and gave this one all the same, so it may have left parts out. */
   isGuessed?: boolean;
@@ -61,7 +61,7 @@ function documentIn(text: string): JsonObject {
   return document;
 }
 
-/** The policies of IAM users. One of ours is never changed in place, which not every server can do. */
+/** The policies of IAM users. A policy of ours is replaced and never changed in place, which not every server can do. */
 export class Policies {
   readonly #iam: IamClient;
   readonly #managed: PolicyDialect;
@@ -107,11 +107,14 @@ export class Policies {
     return { ...rights, hasOtherRights: rights.hasOtherRights || all.length > 1 };
   }
 
-  /** The new policy is in place before the others go, so the user is never without one. `keepsOthers`: only ours goes. */
+  /**
+   * The new policy is in place before the others go, so the user is never without one. `keepsOthers`: only our earlier
+   * policy goes.
+   */
   async give(UserName: string, grants: KeyGrant[], keepsOthers = false): Promise<void> {
     const had = (await this.of(UserName)).filter((policy) => !keepsOthers || isOurs(policy));
     const names = ['a', 'b'].map((turn) => `${nameFor(UserName)}-${turn}`);
-    // Both are attached only after a crash.
+    // Both of our names are attached only after a crash.
     const [name = ''] = [...names.filter((one) => !had.some((other) => other.name === one)), ...names];
     for (const policy of had.filter((other) => other.name === name)) await this.#take(UserName, policy);
     const managed = await unlessLacking(this.#attach(UserName, name, policyFor(grants, this.#managed)));
@@ -130,7 +133,7 @@ export class Policies {
       await this.#iam.call('RemoveUserFromGroup', { UserName, GroupName });
   }
 
-  /** For a user that has no keys. Those of ours that a crash left unattached go too. */
+  /** Removes the policies of a user that has no keys, and any of ours that a crash left unattached. */
   async clear(user: string): Promise<void> {
     await this.leaveGroups(user);
     for (const policy of await this.of(user)) await this.#take(user, policy);
@@ -154,7 +157,7 @@ export class Policies {
   async #take(UserName: string, policy: IamPolicy): Promise<void> {
     if (!policy.arn) return void (await this.#iam.call('DeleteUserPolicy', { UserName, PolicyName: policy.name }));
     await this.#iam.call('DetachUserPolicy', { UserName, PolicyArn: policy.arn });
-    // It gives nothing any more, and the next write under its name tries again.
+    // A detached policy gives nothing, and the next write under its name tries again to delete it.
     if (isOurs(policy)) await this.#delete(policy.arn).catch(() => undefined);
   }
 

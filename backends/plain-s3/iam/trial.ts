@@ -17,14 +17,14 @@ import type { Users } from './users.ts';
 import { withScratch, type PlainServer, type Scratch } from '../scratch.ts';
 
 type Request = Omit<Call, 'operation'>;
-/** By what a key can do if the server allows it. */
+/** Requests, each under the words for what a key can do if the server allows it. */
 type Requests = Record<string, Request>;
 
 const MISSING = ['NoSuchKey', 'NoSuchVersion'];
 
 const put = (...path: string[]): Request => ({ method: 'PUT', path, body: 'trial' });
 
-/** No server that allows one of these gets keys. */
+/** A server that allows any of these requests is given no keys. */
 const plainRequests = ({ own, other }: Scratch): Requests => ({
   'read an object in another bucket': { method: 'GET', path: [other, 'object'] },
   'list another bucket': { method: 'GET', path: [other], query: { 'list-type': '2' } },
@@ -142,7 +142,7 @@ async function playOut(server: PlainServer, users: Users, scratch: Scratch): Pro
     { bucket: own, access: 'Read', prefix: 'read/' },
   ]);
 
-  // A key that can do nothing at all would pass.
+  // First the key must be seen to work, or a key that can do nothing at all would pass the trial.
   if (!(await comesToHold(() => isAllowed(client, put(own, 'ours', 'object'), keys), KEY_SHOWS_MS)))
     throw transient(
       'Progressing',

@@ -25,7 +25,7 @@ export interface IamKey {
 export class Users {
   readonly policies: Policies;
   readonly #iam: IamClient;
-  /** No standard call tells whose a key is, on every server. */
+  /** Each key's user, remembered from lists, since no call that every server has tells it. */
   #userOf = new Map<string, string>();
   readonly #searches = new SharedRead(async () => {
     this.#userOf = new Map((await this.allKeys()).map(({ accessKey, user }) => [accessKey, user]));
@@ -73,7 +73,7 @@ export class Users {
     return reply && { arn: textOf(user, 'Arn') || undefined, hasBoundary: Boolean(user.PermissionsBoundary) };
   }
 
-  /** Resolves once it shows. `keepsOthers`: only our own policy changes. */
+  /** Resolves once the server shows the grants. `keepsOthers`: only our own policy changes. */
   async grant(user: string, grants: KeyGrant[], keepsOthers = false): Promise<void> {
     await this.policies.give(user, grants, keepsOthers);
     // A late read may show the earlier policy alone, which looks as settled as the new one.

@@ -27,7 +27,7 @@ const hasTwoLayers = (rule: JsonObject): boolean =>
 async function writeAlone(client: ApiClient, bucket: string, value: Encryption | undefined): Promise<void> {
   const rule = await readEncryptionRule(client, bucket);
   const { ApplyServerSideEncryptionByDefault: _replaced, ...others } = rule;
-  // A DELETE would undo the block too. A server that has one encrypts every bucket.
+  // A DELETE would also undo the blocked types. A server that has those encrypts every bucket.
   const least: Encryption | undefined = others.BlockedEncryptionTypes ? { type: 'SSE-S3' } : undefined;
   const wanted = value ? { ...value, kmsKeyId: namedKeyOf(value) } : least;
   await writeEncryption(client, bucket, wanted, others, hasTwoLayers(rule) ? TWO_LAYERS : undefined);

@@ -27,7 +27,7 @@ export function awaitingWrites<T>(
   access: SettingAccess<T>,
   wavers = false,
 ): SettingAccess<T> & { forget(bucket: string): void } {
-  /** By bucket, the latest. */
+  /** The latest write to each bucket. */
   const writes = new Map<string, Write<T>>();
 
   async function readOnce(bucket: string): Promise<T | undefined> {
@@ -50,7 +50,7 @@ export function awaitingWrites<T>(
       const write = writes.get(bucket);
       if (!wavers || !write?.hasShown || !isRecent(write)) return readOnce(bucket);
       const found = await readUnless(bucket, write.before);
-      // Someone has put it back.
+      // Someone has put the earlier value back.
       if (equal(found, write.before)) writes.delete(bucket);
       return found;
     },

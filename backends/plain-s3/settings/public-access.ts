@@ -10,6 +10,7 @@ import { readSubresource, writeSubresource } from '../../s3/client.ts';
 import { isLacking } from '../errors.ts';
 import { comesToHold } from '../../../concurrency/comes-to-hold.ts';
 import { SETTING_SHOWS_MS } from '../late.ts';
+import { serverSaid } from '../../../failures/classify.ts';
 
 const ROOT = 'PublicAccessBlockConfiguration';
 
@@ -36,7 +37,7 @@ async function readBlock(client: ApiClient, bucket: string): Promise<JsonObject 
   }
 }
 
-/** What it says of ACLs stays. */
+/** Changes only what the block says of policies. What it says of ACLs stays. */
 async function blockPolicies(client: ApiClient, bucket: string, block: JsonObject, isOn: boolean): Promise<void> {
   const { BlockPublicAcls, IgnorePublicAcls } = block;
   const body = toXml(ROOT, { BlockPublicAcls, IgnorePublicAcls, BlockPublicPolicy: isOn, RestrictPublicBuckets: isOn });
@@ -89,7 +90,7 @@ export function withPublicAccess(client: ApiClient, policy: SettingAccess<JsonOb
     if (failure) throw explained(failure);
   }
   const explained = (failure: Failure): Failure =>
-    /BlockPublicPolicy/.test(failure.message) ? blocked(failure, 'lift it on the account and on the bucket') : failure;
+    serverSaid(failure, /BlockPublicPolicy/) ? blocked(failure, 'lift it on the account and on the bucket') : failure;
 
   return {
     ...policy,
@@ -102,7 +103,7 @@ export function withPublicAccess(client: ApiClient, policy: SettingAccess<JsonOb
         (await readBlock(client, bucket));
       if (failure && block && block.BlockPublicPolicy === 'true') return liftAndWrite(bucket, block, value);
       if (failure) throw explained(failure);
-      // The bucket is closed without it.
+      // The bucket is already closed, even if the block cannot be put back.
       if (block && block.BlockPublicPolicy !== 'true')
         await blockPolicies(client, bucket, block, true).catch(() => undefined);
     },

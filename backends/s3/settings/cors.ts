@@ -4,6 +4,7 @@ import { asList, defined, type JsonObject } from '../../../schemas/values/json.t
 import type { Keys } from '../../contract/backend.ts';
 import type { ApiClient } from '../../http/api-client.ts';
 import { readSubresource, writeSubresource } from '../client.ts';
+import { unlessEmpty } from '../../../schemas/values/lists.ts';
 
 const ROOT = 'CORSConfiguration';
 
@@ -22,7 +23,7 @@ function ruleIn(rule: JsonObject): CorsRule {
 
 export function corsRulesIn(configuration: JsonObject | undefined): CorsRule[] | undefined {
   const rules = elements(configuration, 'CORSRule').map(ruleIn);
-  return rules.length > 0 ? rules : undefined;
+  return unlessEmpty(rules);
 }
 
 export async function readCors(client: ApiClient, bucket: string, as?: Keys): Promise<CorsRule[] | undefined> {

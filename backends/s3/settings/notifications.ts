@@ -6,6 +6,7 @@ import type { SettingAccess } from '../../contract/backend.ts';
 import type { EventTargetApi, EventTargetFacts } from '../../contract/events.ts';
 import type { ApiClient } from '../../http/api-client.ts';
 import { readSubresource, writeSubresource } from '../client.ts';
+import { unlessEmpty } from '../../../schemas/values/lists.ts';
 
 const ROOT = 'NotificationConfiguration';
 /** Each kind of entry, and its element for the target. RustFS treats the three alike. */
@@ -47,7 +48,7 @@ export function notificationsOf(
       const found = Object.entries(KINDS).flatMap(([kind, arn]) =>
         elements(configuration, kind).map((entry) => notificationIn(entry, textOf(entry, arn))),
       );
-      return found.length > 0 ? found : undefined;
+      return unlessEmpty(found);
     },
     async write(bucket, notifications = []) {
       const known = notifications.length > 0 ? await targets.list(true) : [];

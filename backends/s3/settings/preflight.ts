@@ -84,7 +84,9 @@ async function whyRefused(client: ApiClient, bucket: string, rules: CorsRule[]):
   return undefined;
 }
 
-/** `client` sends no key. `showsMs`: how long new rules may take to count. Rules that have passed are not tried again. */
+/**
+ * `client` sends no key. `showsMs`: how long new rules may take to have effect. Rules that have passed are not tried again.
+ */
 export function provenCors(
   cors: SettingAccess<CorsRule[]>,
   client: ApiClient,

@@ -9,10 +9,9 @@ import { hasOwner, hasLeftWith, isAtWorkHere, isOnItsWay, recordedKeys, wentWith
 import { isSwitchedOff } from './entry-names.ts';
 import { accountingOf, entriesOf, type Ledger } from './ledger.ts';
 import { runsPools, Succession } from './succession.ts';
-import type { Bucket } from '../../../schemas/kinds/bucket/bucket.ts';
 import { storeKeyOf } from '../../../schemas/kinds/definitions.ts';
 import type { ObjectStore } from '../../../schemas/kinds/object-store/object-store.ts';
-import type { Permission } from '../../loop/reconciler.ts';
+import type { Permission } from '../../tenancy/sharing.ts';
 import { stillInUse, type TierUses } from '../tiers/tier-keys.ts';
 import { asList } from '../../../schemas/values/json.ts';
 
@@ -22,8 +21,10 @@ export interface AccountingHost {
   ledger: Ledger;
   clusterId: string | undefined;
   serverId: string;
-  /** Those on the store. */
+  /** The items on the store. */
   items(): Item[];
+  /** The resource that an entry names, if that is on the store. */
+  itemOf(entry: LedgerEntry): Item | undefined;
   /** Those of the cluster's other stores, as far as they are at hand. */
   otherItems(): Item[];
   /** Asks the cluster itself, for those of any store. */
@@ -141,9 +142,9 @@ export class Accountant {
       await host.beforeWrite();
       await host.ledger.add(name, entry);
       // Its item may have become Orphan since the count began, and have taken the entry out already.
-      const stillHas = (item: Item): boolean =>
-        resourceOf(entry) === idOf(item) && entriesOf(item, host.store).has(name);
-      if (entry.storeUid !== undefined && !host.items().some(stillHas)) await host.ledger.remove(name);
+      const item = host.itemOf(entry);
+      const stillHas = item && isLookedAfter(item) && entriesOf(item, host.store).has(name);
+      if (entry.storeUid !== undefined && !stillHas) await host.ledger.remove(name);
     }
   }
 
@@ -279,7 +280,9 @@ function bucketOwners(host: AccountingHost): Terms['ownerOf'] {
   const all = onceEach((kind) => host.fetchItems(kind, ({ status }) => status?.owned === true));
   return async (name) => {
     const marks = (await host.backend.buckets.findByName(name))?.marks ?? [];
-    const named = ((await all('Bucket')) as Bucket[]).filter(({ status }) => status?.bucketName === name);
+    const named = (await all('Bucket'))
+      .filter((item) => item.kind === 'Bucket')
+      .filter(({ status }) => status?.bucketName === name);
     return named.find(({ status }) => marks.every((mark) => mark === status?.ownerMark));
   };
 }

@@ -1,9 +1,10 @@
 import type { Backend } from '../../../backends/contract/backend.ts';
 import type { KeyOwner } from '../../../backends/contract/keyring.ts';
-import { objectKey, type Resource } from '../../../schemas/resource.ts';
+import { objectKey } from '../../../schemas/resource.ts';
 import type { Bucket } from '../../../schemas/kinds/bucket/bucket.ts';
 import type { Sharing } from '../../../schemas/kinds/object-store/sharing.ts';
-import type { Permission } from '../../loop/reconciler.ts';
+import type { Permission } from '../../tenancy/sharing.ts';
+import type { Item } from '../../../schemas/kinds/items.ts';
 
 /** A stored format. Something on a server that gives access, in terms that find it again with no resource at hand. */
 export interface Holding {
@@ -45,34 +46,34 @@ export interface Leftover {
 }
 
 /** What a resource that now names another store may go on having on this one. */
-export interface Terms<Spec = unknown, Status = unknown> {
-  item: Resource<Spec, Status>;
+export interface Terms<Resource = Item> {
+  item: Resource;
   sharing: Sharing | undefined;
   permissionOf(namespace: string): Permission;
   /** Wherever it is now. */
   ownerOf(bucket: string): Promise<Bucket | undefined>;
 }
 
-export interface Accounting<Spec, Status> {
+export interface Accounting<Resource> {
   /** Several clusters may declare the same one, and its access ends with the last of them. */
   isShareable?: boolean;
   /** What ends with the resource in any case. */
-  holdingsOf?(item: Resource<Spec, Status>): Holding[];
+  holdingsOf?(item: Resource): Holding[];
   /** What ends with it only while its store stays, and unless it is Orphan. */
-  accessOf?(item: Resource<Spec, Status>): Holding[];
+  accessOf?(item: Resource): Holding[];
   /** Whether the item's own reconcile looks after the holding, though it may have come from another resource. */
-  looksAfter(item: Resource<Spec, Status>, holding: Holding): boolean;
+  looksAfter(item: Resource, holding: Holding): boolean;
   /** Whether a resource that names another store is the one that had the holding, and not a new one of its name. */
-  cameFrom?(item: Resource<Spec, Status>, holding: Holding): boolean;
+  cameFrom?(item: Resource, holding: Holding): boolean;
   /** Whether its keyring is not named after its resource, as after a handover. `clusters`: what this one has been called. */
   isHandedOver?(entry: LedgerEntry, clusters: string[]): boolean;
   /** The keyrings that the item has, or had, keys on. */
-  keyringsOf?(item: Resource<Spec, Status>): { owner: KeyOwner; parent?: string }[];
+  keyringsOf?(item: Resource): { owner: KeyOwner; parent?: string }[];
   /** Without `terms`, nothing may stay. */
   findLeftover(
     entry: LedgerEntry,
     backend: Backend,
     clusterId: string | undefined,
-    terms?: Terms<Spec, Status>,
+    terms?: Terms<Resource>,
   ): Promise<Leftover>;
 }

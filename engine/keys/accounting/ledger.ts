@@ -1,7 +1,7 @@
 import type { Backend, RecordApi } from '../../../backends/contract/backend.ts';
 import type { Item, ItemKind } from '../../../schemas/kinds/items.ts';
 import { idOf, namespaceOf } from '../../../schemas/resource.ts';
-import { HEARTBEAT_PREFIX } from '../../store/cluster-guard.ts';
+import { clusterNameOf, HEARTBEAT_PREFIX } from '../../store/cluster-guard.ts';
 import { digestOf } from '../../../schemas/values/digest.ts';
 import { RECONCILERS, reconcilerOf } from '../../kinds/reconcilers.ts';
 import { isEntryName, LEDGERS, LET_GO, OFF, parseEntry, QUESTION, RAN_POOLS } from './entry-names.ts';
@@ -11,9 +11,10 @@ import { Handovers, type Records } from './handovers.ts';
 import { resourceOf, type LedgerEntry, type Holding } from './holdings.ts';
 import type { ObjectStore } from '../../../schemas/kinds/object-store/object-store.ts';
 import { isOrphaned } from '../../../schemas/kinds/definitions.ts';
-import { unlessRefused } from './refusals.ts';
+import { unlessRefused } from '../../../failures/overlook.ts';
 import { TeamBuckets, type Retained, type Surroundings } from './team-buckets.ts';
 import type { KeyStatus } from '../../../schemas/keys/keys.ts';
+import { asList } from '../../../schemas/values/json.ts';
 
 /** Three resyncs of the default length. */
 const PATIENCE_MS = 180_000;
@@ -45,12 +46,6 @@ export function entriesOf(item: Item, store: ObjectStore): Map<string, LedgerEnt
   return byName(item, [...holdings, ...(isOrphaned(item) ? [] : accessOf(item, store))]);
 }
 
-/** Whether the ledger of any store of that cluster has the entry. */
-export async function isInLedgerOf(cluster: string, entry: LedgerEntry, records: RecordApi): Promise<boolean> {
-  const keys = await records.list(HEARTBEAT_PREFIX + cluster, LEDGERS);
-  return keys.some((key) => key.endsWith(`/${digestOf(entry)}`));
-}
-
 /**
  * Which resource each key, and all other access, was given for. A key's name does not tell, not even which cluster's it
  * is. The ledger is kept on the server, so it outlives the cluster, and a restore of the server brings it back with the keys.
@@ -77,14 +72,15 @@ export class Ledger {
     records: RecordApi,
     storeKey: string,
     clusterId: string | undefined,
-    clusterUid = 'unknown-cluster',
+    clusterUid?: string,
     patienceMs = PATIENCE_MS,
   ) {
+    const cluster = clusterNameOf(clusterId, clusterUid);
     this.#records = records;
-    this.#bucket = HEARTBEAT_PREFIX + (clusterId ?? clusterUid);
+    this.#bucket = HEARTBEAT_PREFIX + cluster;
     this.#prefix = `${LEDGERS}${storeKey}/`;
-    const rollCall = new RollCall(records, `${clusterId ?? clusterUid}.${digestOf(storeKey)}`, patienceMs);
-    this.#others = new OtherClusters(records, [clusterId ?? clusterUid, clusterUid], rollCall);
+    const rollCall = new RollCall(records, `${cluster}.${digestOf(storeKey)}`, patienceMs);
+    this.#others = new OtherClusters(records, [cluster, ...asList(clusterUid)], rollCall);
     const inBucket: Records = {
       list: (prefix) => records.list(this.#bucket, prefix),
       get: (key) => this.#lookUp(key),
@@ -95,7 +91,7 @@ export class Ledger {
     this.#handovers = new Handovers(
       inBucket,
       (entry) =>
-        accountingOf(entry)?.isHandedOver?.(entry, clusterId === undefined ? [clusterUid, ''] : [clusterId]) ?? false,
+        accountingOf(entry)?.isHandedOver?.(entry, clusterId === undefined ? [cluster, ''] : [cluster]) ?? false,
     );
   }
 

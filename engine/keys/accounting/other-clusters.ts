@@ -6,8 +6,9 @@ import { defined } from '../../../schemas/values/json.ts';
 import { clustersAmong, HEARTBEAT_PREFIX } from '../../store/cluster-guard.ts';
 import { isEntryName, LEDGERS, parseEntry, RAN_POOLS } from './entry-names.ts';
 import type { LedgerEntry, Holding } from './holdings.ts';
-import { unlessRefused } from './refusals.ts';
+import { unlessRefused } from '../../../failures/overlook.ts';
 import type { FarLedger, Presence, RollCall } from './roll-call.ts';
+import { digestOf } from '../../../schemas/values/digest.ts';
 
 const READS_AT_ONCE = 8;
 
@@ -37,6 +38,12 @@ const folderOf = (key: string): string => key.slice(0, key.lastIndexOf('/') + 1)
 function isOfDeclared(key: string): boolean {
   const name = key.slice(folderOf(key).length);
   return isEntryName(name) && !name.includes('.');
+}
+
+/** Whether the ledger of any store of that cluster has the entry. */
+export async function isInLedgerOf(cluster: string, entry: LedgerEntry, records: RecordApi): Promise<boolean> {
+  const keys = await records.list(HEARTBEAT_PREFIX + cluster, LEDGERS);
+  return keys.some((key) => key.endsWith(`/${digestOf(entry)}`));
 }
 
 export class OtherClusters {

@@ -19,7 +19,7 @@ export interface Retained extends RetainedBucket {
 export interface Surroundings {
   backend: Backend;
   /** Of any store. */
-  bucketNamed(key: string): Item | undefined;
+  bucketNamed(key: string): Bucket | undefined;
   /** Whether a Bucket has that bucket, as after a handover. */
   isOwned(bucket: string): boolean;
 }
@@ -28,9 +28,9 @@ export interface Surroundings {
 const FEW = 10;
 
 function recordOf(item: Item): string | undefined {
-  const { bucketName, owned } = (item as Bucket).status ?? {};
-  const isTeams = item.kind === 'Bucket' && !isInStoreNamespace(item);
-  return isTeams && owned && bucketName !== undefined ? `${keyOf(item)}/${bucketName}` : undefined;
+  if (item.kind !== 'Bucket' || isInStoreNamespace(item)) return undefined;
+  const { bucketName, owned } = item.status ?? {};
+  return owned && bucketName !== undefined ? `${keyOf(item)}/${bucketName}` : undefined;
 }
 
 /**
@@ -104,7 +104,7 @@ export class TeamBuckets {
   /** Whether its Bucket is there, and counts for it. */
   #isCounted(record: string, around: Surroundings): boolean {
     const [namespace, name = '', bucket] = record.split('/');
-    const item = around.bucketNamed(objectKey(namespace, name)) as Bucket | undefined;
+    const item = around.bucketNamed(objectKey(namespace, name));
     return item !== undefined && item.status?.bucketName === bucket && countsAgainst(item, this.#store);
   }
 

@@ -5,7 +5,7 @@ import type { ObjectStore, TierUse } from '../../../schemas/kinds/object-store/o
 import { keyOf } from '../../../schemas/resource.ts';
 import { digestOf } from '../../../schemas/values/digest.ts';
 import type { TierUses } from '../tiers/tier-keys.ts';
-import { unlessRefused } from './refusals.ts';
+import { unlessRefused } from '../../../failures/overlook.ts';
 import { RECORDS_BUCKET } from '../../../backends/own-buckets.ts';
 
 /** A stored format: `tiers/<the store's namespace>/<its name>/<digest of the record>`. */

@@ -2,37 +2,53 @@
 import { isDeepStrictEqual as equal } from 'node:util';
 import { defined } from '../../../schemas/values/json.ts';
 import type { KeyRecord } from '../../../schemas/keys/keys.ts';
-import { BACKING_ENTRY, BACKING_LABEL, type Backing, type EarlierServer } from '../../../schemas/keys/sts.ts';
-import type { Context } from '../../loop/reconciler.ts';
+import {
+  BACKING_ENTRY,
+  BACKING_LABEL,
+  type Backing,
+  type EarlierServer,
+  type StoredGrant,
+} from '../../../schemas/keys/sts.ts';
+import type { Context } from '../../loop/context.ts';
 import { CONNECTION, shown, type KeyAction } from '../actions.ts';
 import { backingNameOf, type DesiredKey, type Exchange } from '../desired.ts';
-import type { ObservedKeys, SeenKey } from '../observe.ts';
+import type { ObservedKeys } from '../observe.ts';
+import type { SeenKey } from '../other-keys.ts';
 import { accountOf } from '../secret-data.ts';
 import { keyringOn } from '../keyrings.ts';
+import { isWithin } from '../../../backends/grant-sets.ts';
 
 /** A key that is to be made. */
 export interface NewKey {
-  field: string;
+  id: string;
+  label: string;
   /** Missing for one that does not expire. */
   lifeMs?: number;
 }
 
+const BACKING = { id: 'backing', label: 'what tenantry sts knows of it' };
+
 /** How long pods that were started before a move get keys for the old server. */
 const MOVE_MS = 48 * 3_600_000;
 
-function isStillGiven(earlier: EarlierServer, { grants, disabled }: DesiredKey): boolean {
-  const given = shown(grants);
-  return !disabled && earlier.grants.every((one) => given.includes(one));
+function storedGrants({ grants = [] }: DesiredKey): StoredGrant[] {
+  return grants.map(({ bucket, access, prefix, keepVersions, lock }) =>
+    defined({ bucket, access, prefix, keepVersions, lock }),
+  );
 }
 
-/** Its keys cannot be narrowed, disabled or rotated from here, so each of those ends it. */
+function isStillGiven(earlier: EarlierServer, desired: DesiredKey): boolean {
+  return !desired.disabled && isWithin(earlier.grants, storedGrants(desired));
+}
+
+/** The keys on the server before a move cannot be narrowed, disabled or rotated from here, so each of those stops their use. */
 function earlierServer(
   desired: DesiredKey,
   { backing, server, others, at }: ObservedKeys,
   isRotating: boolean,
 ): EarlierServer | undefined {
   const { server: before, earlier, serviceAccounts = [] } = backing?.content ?? {};
-  const grants = shown(desired.grants);
+  const grants = storedGrants(desired);
   if (desired.disabled) return undefined;
   if (before && before.endpoint !== server.endpoint && before.keys.length > 0 && !others.some((key) => key.backing))
     return { ...before, serviceAccounts, grants, endsAt: new Date(at.getTime() + MOVE_MS).toISOString() };
@@ -40,15 +56,16 @@ function earlierServer(
   return Date.parse(earlier.endsAt) > at.getTime() && isStillGiven(earlier, desired) ? earlier : undefined;
 }
 
-/** For when nothing else may be written to it. */
+/** Stops the use of the earlier server's keys, at a time when nothing else may be written to the backing Secret. */
 export function earlierServerEnding(desired: DesiredKey, { backing }: ObservedKeys): KeyAction[] {
   if (!backing?.content?.earlier || isStillGiven(backing.content.earlier, desired)) return [];
   const after = defined({ ...backing.content, earlier: undefined });
   return [
     {
       verb: 'update',
-      field: 'short-lived keys for the earlier server',
-      inCluster: true,
+      id: 'earlierServer',
+      label: 'short-lived keys for the earlier server',
+      category: 'inCluster',
       protects: true,
       run: (context) => write(backing.name, after, undefined, context),
     },
@@ -72,7 +89,9 @@ export function backingWith(
   const { endpoint, region, ca } = observed.server;
   const keys = serving.flatMap(({ backing }) => backing ?? []);
   return defined({
-    ...{ namespace, name, serviceAccounts },
+    namespace,
+    name,
+    serviceAccounts,
     sessionSeconds: exchange.sts.sessionSeconds,
     rotation: nextRotation(desired, serving[0]),
     server: defined({ account: accountOf(observed.server), backend, endpoint, region, ca, keys }),
@@ -80,7 +99,7 @@ export function backingWith(
   });
 }
 
-/** `readFrom`: the Secret that it was in. */
+/** `readFrom`: the Secret that had the content before, which is removed if it is another. */
 async function write(name: string, backing: Backing, readFrom: string | undefined, context: Context): Promise<void> {
   const { connectionSecrets } = context;
   await connectionSecrets?.write(
@@ -100,10 +119,10 @@ export function backingUpdate(exchange: Exchange, { backing }: ObservedKeys, aft
     {
       verb: 'update',
       ...(isAboutAccounts
-        ? { field: 'serviceAccounts', before: before?.serviceAccounts, after: after.serviceAccounts }
-        : { field: 'what tenantry sts knows of it', isQuiet: true }),
+        ? { id: 'serviceAccounts', before: before?.serviceAccounts, after: after.serviceAccounts }
+        : BACKING),
       risk: before && gained.length > 0 ? `pods of ${gained.join(', ')} get its keys` : undefined,
-      inCluster: true,
+      category: isAboutAccounts ? 'inCluster' : 'recurring',
       async run(context) {
         await write(name, after, backing?.name, context);
         return { backingSecret: name };
@@ -115,8 +134,8 @@ export function backingUpdate(exchange: Exchange, { backing }: ObservedKeys, aft
 export function backingRemoval(name: string): KeyAction {
   return {
     verb: 'delete',
-    field: 'what tenantry sts knows of it',
-    inCluster: true,
+    ...BACKING,
+    category: 'inCluster',
     run: async ({ connectionSecrets }) => connectionSecrets?.remove(name),
   };
 }
@@ -126,7 +145,7 @@ interface Beside {
   backing: Backing;
   /** The records that the status is to have, less the new key's. */
   records: KeyRecord[];
-  /** It only follows one that runs out. A crash then leaves a key that expires by itself, and needs no intent. */
+  /** The new key follows a key that is about to expire. It expires by itself too, so a crash needs no intent. */
   isRenewal: boolean;
   readFrom: string | undefined;
 }
@@ -141,14 +160,14 @@ export function backingIssuing(
   const name = backingNameOf(exchange);
   return {
     verb: 'create',
-    field: key.field,
+    id: key.id,
+    label: key.label,
     after: isRenewal
       ? undefined
       : [...shown(grants), `for the pods of ${exchange.serviceAccounts.join(', ') || 'nobody'}`],
     risk: isRenewal ? undefined : desired.risk,
-    inCluster: true,
+    category: isRenewal ? 'recurring' : 'inCluster',
     compound: true,
-    isQuiet: isRenewal,
     manages: isRenewal ? [] : [CONNECTION],
     intent: isRenewal
       ? {}
@@ -161,7 +180,7 @@ export function backingIssuing(
       if (disabled) await ring.setEnabled(keys.accessKey, false, grants);
       const server = { ...backing.server, keys: [defined({ ...keys, expiresAt }), ...backing.server.keys] };
       await write(name, { ...backing, server }, readFrom, context).catch(async (error: unknown) => {
-        // With no intent nothing would look for it, and each retry would add one.
+        // With no intent nothing would look for the key, and each retry would add another.
         if (isRenewal) await ring.remove(keys.accessKey);
         throw error;
       });

@@ -1,7 +1,7 @@
 import { asFailure } from '../../../failures/failure.ts';
 import type { KeyStatus } from '../../../schemas/keys/keys.ts';
 import { backingIn, type Backing } from '../../../schemas/keys/sts.ts';
-import type { Context } from '../../loop/reconciler.ts';
+import type { Context } from '../../loop/context.ts';
 import { backingNameOf, type DesiredKey } from '../desired.ts';
 
 /** What `tenantry sts` has now. */

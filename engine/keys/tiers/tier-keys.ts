@@ -7,9 +7,21 @@ import type { ItemStatus } from '../../../schemas/status.ts';
 import { registeredTarget, type Tier } from '../../../schemas/kinds/tier/tier.ts';
 import type { ItemIndex } from '../../relations/item-index.ts';
 import { tiersLeadingTo, tiersToRemember, type TierInUse, type TiersToRemember } from '../../kinds/tier/remotes.ts';
-import type { Action, Context, Plan } from '../../loop/reconciler.ts';
+import type { Context } from '../../loop/context.ts';
+import { holdingUp, type Action, type Plan } from '../../loop/action.ts';
 import { CUT_OFF_TIER_ANNOTATION, type ObjectStore } from '../../../schemas/kinds/object-store/object-store.ts';
-import { takesRightsFrom } from './tier-rights.ts';
+import { takesRightsFrom, type RightsChange } from './tier-rights.ts';
+import type { KeyGrants } from '../../../backends/contract/keyring.ts';
+
+/** The access that a write ends. */
+export interface AccessLoss {
+  /** The keys that stop working: some, or all of the item's. */
+  keys?: string[] | 'all';
+  /** Those keys go on working, and only lose some of their grants. */
+  narrows?: { from: KeyGrants; to: KeyGrants };
+  /** What becomes of a policy, a user or a group, by which any key may lose rights. */
+  rights?: RightsChange;
+}
 
 /** What the engine asks about the tiers whose remote is an item's store. */
 export interface TierUses {
@@ -42,28 +54,24 @@ export function stillInUse({ title }: TierInUse, accessKey: string): Failure {
 }
 
 async function whyKeyIsHeld(
-  { cutsOff }: Action<ItemStatus>,
+  { keys = [], narrows }: AccessLoss,
   allKeys: string[],
   { tiers }: Context,
 ): Promise<Failure | undefined> {
-  if (!cutsOff) return undefined;
-  for (const accessKey of cutsOff.accessKeys ?? allKeys) {
+  for (const accessKey of keys === 'all' ? allKeys : keys) {
     const tier = await tiers.needing(accessKey);
     const needed = tier && [{ bucket: tier.bucket, prefix: tier.folder || undefined, access: 'ReadWrite' as const }];
-    const { from, to } = cutsOff.narrows ?? {};
-    const losesIt = needed && (!cutsOff.narrows || (isWithin(needed, from) && !isWithin(needed, to)));
+    const { from, to } = narrows ?? {};
+    const losesIt = needed && (!narrows || (isWithin(needed, from) && !isWithin(needed, to)));
     if (tier && losesIt) return stillInUse(tier, accessKey);
   }
   return undefined;
 }
 
-async function whyRightsAreHeld(
-  { changesRights }: Action<ItemStatus>,
-  { tiers, backend }: Context,
-): Promise<Failure | undefined> {
-  if (!changesRights) return undefined;
+async function whyRightsAreHeld({ rights }: AccessLoss, { tiers, backend }: Context): Promise<Failure | undefined> {
+  if (!rights) return undefined;
   for (const tier of await tiers.needingKeys())
-    if (await takesRightsFrom(tier, changesRights, backend)) return stillInUse(tier, tier.accessKeyId ?? '');
+    if (await takesRightsFrom(tier, rights, backend)) return stillInUse(tier, tier.accessKeyId ?? '');
   return undefined;
 }
 
@@ -71,10 +79,11 @@ const RIGHTS_LOCK = new KeyedLock();
 
 /** Two resources may each give a tier all it needs, and both be changed at once. So such writes take turns, and look again. */
 function takingTurns(action: Action<ItemStatus>): Action<ItemStatus> {
-  if (!action.changesRights) return action;
+  const { ends } = action;
+  if (!ends?.rights) return action;
   const run: Action<ItemStatus>['run'] = (context) =>
-    RIGHTS_LOCK.hold(context.serverId ?? '', async () => {
-      const failure = await whyRightsAreHeld(action, context);
+    RIGHTS_LOCK.hold(context.server?.id ?? '', async () => {
+      const failure = await whyRightsAreHeld(ends, context);
       if (failure) throw failure;
       return action.run(context);
     });
@@ -87,21 +96,21 @@ export async function sparingTiers(
   allKeys: string[],
   context: Context,
 ): Promise<Plan<ItemStatus>> {
-  if (!plan.actions.some(({ cutsOff, changesRights }) => cutsOff ?? changesRights)) return plan;
+  if (!plan.actions.some(({ ends }) => ends)) return plan;
   const servesTiers = (await context.tiers.needingKeys()).length > 0;
   const [actions, held]: [Action<ItemStatus>[], Failure[]] = [[], []];
   for (const action of plan.actions) {
+    const { ends = {} } = action;
     const failure =
-      (await whyKeyIsHeld(action, allKeys, context)) ?? (await whyRightsAreHeld(action, context).catch(asFailure));
-    if (failure) held.push(failure.with({ field: action.field }));
+      (await whyKeyIsHeld(ends, allKeys, context)) ?? (await whyRightsAreHeld(ends, context).catch(asFailure));
+    if (failure) held.push(holdingUp(action, failure));
     else actions.push(servesTiers ? takingTurns(action) : action);
   }
   return { ...plan, actions, obstacle: together([plan.obstacle, ...held]) };
 }
 
 /** What a Tier uses of its remote. */
-export function useOfRemote(item: Item): { bucket: string; terms: unknown[] } {
-  const { spec, status } = item as Tier;
+export function useOfRemote({ spec, status }: Tier): { bucket: string; terms: unknown[] } {
   const terms = [status?.target, status?.accessKeyId, spec.deletionPolicy];
   return { bucket: registeredTarget({ spec, status }).bucket, terms };
 }

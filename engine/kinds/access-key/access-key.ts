@@ -6,7 +6,9 @@ import { isPaused, keyOf, namespaceOf } from '../../../schemas/resource.ts';
 import { scheduleOf, type GeneratedSecret } from '../../keys/desired.ts';
 import { planKeys, withoutIdleBacking, withUnlisted } from '../../keys/plan.ts';
 import { planKeyRemoval } from '../../keys/removal.ts';
-import type { Context, Plan, Reconciler } from '../../loop/reconciler.ts';
+import type { Reconciler } from '../../loop/reconciler.ts';
+import type { Context } from '../../loop/context.ts';
+import type { Plan } from '../../loop/action.ts';
 import { closedField, openAmong, type FieldAccess } from '../../tenancy/sharing.ts';
 import { DISABLED, managesSwitch } from '../../keys/switch.ts';
 import { broughtKeys, existingKey } from '../user/keys.ts';
@@ -19,6 +21,9 @@ import { observeAccessKey, type DesiredAccessKey, type ObservedAccessKey } from 
 import { noKeys } from '../../keys/keyrings.ts';
 import { commonKeyringOf } from './keyring-names.ts';
 import { commonKeyringFor, planLeaving } from './common-keyring.ts';
+import { asList } from '../../../schemas/values/json.ts';
+import { INDEX_TERMS } from '../../relations/index-terms.ts';
+import { distinctSorted } from '../../../schemas/values/lists.ts';
 
 const FIELDS: FieldAccess<AccessKeySpec> = {
   name: 'open',
@@ -53,7 +58,7 @@ async function resolveKey(item: AccessKey, context: Context): Promise<DesiredAcc
   const brought = spec.credsSecret
     ? await broughtKeys(spec.credsSecret, context)
     : await existingKey(spec.accessKey, context);
-  if (brought && context.declared('User', brought.accessKey))
+  if (brought && context.neighbours.declared('User', brought.accessKey))
     throw permanent('NameConflict', `${brought.accessKey} is already claimed by a User: declare it in one of the two`);
   const key = {
     ...(await ownerOf(item, context)),
@@ -66,7 +71,7 @@ async function resolveKey(item: AccessKey, context: Context): Promise<DesiredAcc
   const document = spec.policy && (await context.inputs.policy(spec.policy, ['spec', 'policy']));
   const policy = document && asAuthorMeans(document, context.backend.capabilities);
   const namespace = namespaceOf(item);
-  const serviceAccounts = spec.serviceAccounts && [...new Set(spec.serviceAccounts)].sort();
+  const serviceAccounts = spec.serviceAccounts && distinctSorted(spec.serviceAccounts);
   const exchange = serviceAccounts && {
     namespace,
     name: item.metadata.name,
@@ -104,11 +109,12 @@ function planKey(
   return { ...plan, facts, obstacle: together([plan.obstacle, obstacle]), advisory: plan.advisory ?? advisory };
 }
 
-export const accessKeyReconciler: Reconciler<AccessKeySpec, KeyStatus, DesiredAccessKey, ObservedAccessKey> = {
+export const accessKeyReconciler: Reconciler<AccessKey, KeyStatus, DesiredAccessKey, ObservedAccessKey> = {
   forTeams: {
     exceeds: (item, permission) => closedField(item, permission, openAmong(FIELDS)),
     demands: (_item, { accessKeys }) => [{ name: 'accessKeys', amount: 1, most: accessKeys, isSummed: true }],
   },
+
   accounting: keyAccounting,
   resolve: resolveKey,
 
@@ -130,14 +136,20 @@ export const accessKeyReconciler: Reconciler<AccessKeySpec, KeyStatus, DesiredAc
     };
   },
 
-  claim: ({ key }) => ({ name: key.brought?.accessKey ?? key.owner.name }),
-  namesOf: ({ status }) => status?.keys?.filter(({ brought }) => brought).map(({ accessKeyId }) => accessKeyId) ?? [],
-  keysIn: ({ keys = [] }) => keys.map(({ accessKeyId }) => accessKeyId),
-  portable: ({ connectionSecret, keyring, backingSecret }) => ({ connectionSecret, keyring, backingSecret }),
   observe: observeAccessKey,
   plan: planKey,
-
-  toRemove: () => 'its key',
-  planRemoval: (item, context) => planKeyRemoval(recordedOwnerOf(item, context), item.status ?? {}, context),
   survey: surveyKeys,
+
+  ownership: {
+    claim: ({ key }) => ({ name: key.brought?.accessKey ?? key.owner.name }),
+    namesOf: ({ status }) => status?.keys?.filter(({ brought }) => brought).map(({ accessKeyId }) => accessKeyId) ?? [],
+    keysIn: ({ keys = [] }) => keys.map(({ accessKeyId }) => accessKeyId),
+    portable: ({ connectionSecret, keyring, backingSecret }) => ({ connectionSecret, keyring, backingSecret }),
+    indexTerms: ({ status }) => asList(status?.keyring).map(INDEX_TERMS.keyring),
+  },
+
+  removal: {
+    toRemove: () => 'its key',
+    plan: (item, context) => planKeyRemoval(recordedOwnerOf(item, context), item.status ?? {}, context),
+  },
 };

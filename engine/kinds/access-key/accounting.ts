@@ -1,6 +1,5 @@
-import type { AccessKey, AccessKeySpec } from '../../../schemas/kinds/access-key/access-key.ts';
+import type { AccessKey } from '../../../schemas/kinds/access-key/access-key.ts';
 import { defined } from '../../../schemas/values/json.ts';
-import type { KeyStatus } from '../../../schemas/keys/keys.ts';
 import type { Accounting, Holding, Terms } from '../../keys/accounting/holdings.ts';
 import { leftoverKeys } from '../../keys/leftover.ts';
 import type { KeyGrant } from '../../../backends/contract/keyring.ts';
@@ -25,7 +24,7 @@ async function isStillGiven({ bucket: name, access, keepVersions, lock }: KeyGra
   return isShared && isProtected === true && terms.permissionOf(namespaceOf(bucket)) !== 'none';
 }
 
-export const keyAccounting: Accounting<AccessKeySpec, KeyStatus> = {
+export const keyAccounting: Accounting<AccessKey> = {
   holdingsOf,
 
   looksAfter(item, { keyring, parent, brought }) {

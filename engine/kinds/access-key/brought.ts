@@ -1,10 +1,11 @@
 import { defined } from '../../../schemas/values/json.ts';
 import type { KeyStatus } from '../../../schemas/keys/keys.ts';
-import { revocation, secretRemoval, shown, type KeyAction } from '../../keys/actions.ts';
+import { keyNamed, revocation, secretRemoval, shown, type KeyAction } from '../../keys/actions.ts';
 import type { DesiredKey, BroughtKey } from '../../keys/desired.ts';
 import type { ObservedKeys } from '../../keys/observe.ts';
 import { recordOf, upkeep } from '../../keys/upkeep.ts';
-import { alreadyExists, type Plan, notOnServer } from '../../loop/reconciler.ts';
+import { alreadyExists, notOnServer } from '../../loop/refusals.ts';
+import type { Plan } from '../../loop/action.ts';
 import { disabledAdvisory } from '../../keys/switch.ts';
 import { keyringOn } from '../../keys/keyrings.ts';
 
@@ -41,7 +42,7 @@ export function planBrought(
       };
     const bring: KeyAction = {
       verb: current ? 'update' : 'create',
-      field: current ? `secret of key ${accessKey}` : `key ${accessKey}`,
+      ...(current ? { id: `secretKey/${accessKey}`, label: `secret of key ${accessKey}` } : keyNamed(accessKey)),
       after: current ? undefined : shown(grants),
       risk,
       compound: true,

@@ -5,13 +5,14 @@ import { defined } from '../../../schemas/values/json.ts';
 import type { KeyStatus } from '../../../schemas/keys/keys.ts';
 import { keyOf, namespaceOf } from '../../../schemas/resource.ts';
 import type { LedgerEntry } from '../../keys/accounting/holdings.ts';
-import { isInLedgerOf } from '../../keys/accounting/ledger.ts';
+import { isInLedgerOf } from '../../keys/accounting/other-clusters.ts';
 import { clustersAmong } from '../../store/cluster-guard.ts';
 import { revocation } from '../../keys/actions.ts';
 import type { DesiredKey } from '../../keys/desired.ts';
 import { keyringOn } from '../../keys/keyrings.ts';
 import type { ObservedKeys } from '../../keys/observe.ts';
-import type { Action, Context, Plan } from '../../loop/reconciler.ts';
+import type { Context } from '../../loop/context.ts';
+import { idsOf, type Action, type Plan } from '../../loop/action.ts';
 import type { ConnectionSecret } from '../../../schemas/keys/connection-secrets.ts';
 import { commonKeyringOf, keyringNameOf } from './keyring-names.ts';
 
@@ -23,17 +24,17 @@ export interface CommonKeyring {
 }
 
 /** Undefined where there is a cluster id, or no cluster. */
-export function commonKeyringFor(item: AccessKey, { clusterId, clusterUid }: Context): CommonKeyring | undefined {
-  if (clusterId !== undefined || clusterUid === undefined) return undefined;
+export function commonKeyringFor(item: AccessKey, { cluster }: Context): CommonKeyring | undefined {
+  if (cluster.id !== undefined || cluster.uid === undefined) return undefined;
   const { kind, metadata } = item;
   return {
     entry: { kind, namespace: namespaceOf(item), name: metadata.name, keyring: commonKeyringOf(keyOf(item)) },
-    own: keyringNameOf(keyOf(item), clusterUid),
+    own: keyringNameOf(keyOf(item), cluster.uid),
   };
 }
 
-async function otherClusters({ backend, clusterUid }: Context): Promise<string[]> {
-  return clustersAmong(await backend.buckets.list()).filter((cluster) => cluster !== clusterUid);
+async function otherClusters({ backend, cluster }: Context): Promise<string[]> {
+  return clustersAmong(await backend.buckets.list()).filter((other) => other !== cluster.uid);
 }
 
 async function isUsedElsewhere(entry: LedgerEntry, context: Context): Promise<boolean> {
@@ -62,7 +63,7 @@ export async function originOf(
   context: Context,
 ): Promise<'common' | 'elsewhere' | undefined> {
   if (await isFromKeyring(secret, commonKeyringOf(keyOf(item)), context)) {
-    const isOurs = (await context.had?.({ keyring: entry.keyring })) || !(await isUsedElsewhere(entry, context));
+    const isOurs = (await context.ledger?.had({ keyring: entry.keyring })) || !(await isUsedElsewhere(entry, context));
     return isOurs ? 'common' : 'elsewhere';
   }
   for (const cluster of await otherClusters(context))
@@ -97,13 +98,13 @@ export function planLeaving(
   const revocations = others.filter(({ issuedAt }) => issuedAt).map((older) => revocation(key, older));
   const leaving: Action<KeyStatus> = {
     verb: 'update',
-    field: 'keyring',
+    id: 'keyring',
     before: entry.keyring,
     after: own,
-    isExpected: true,
-    needs: revocations.map(({ field }) => field),
+    category: 'expected',
+    needs: idsOf(revocations),
     async run(context) {
-      await context.forget?.(defined({ keyring: entry.keyring, parent: key.parent }));
+      await context.ledger?.forget(defined({ keyring: entry.keyring, parent: key.parent }));
       return { keyring: own, keys: undefined, issuing: undefined };
     },
   };

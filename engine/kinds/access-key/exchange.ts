@@ -1,9 +1,9 @@
-import { asFailure, permanent, transient, type Failure } from '../../../failures/failure.ts';
+import { asFailure, forPlatformTeam, permanent, transient, type Failure } from '../../../failures/failure.ts';
 import type { KeyStatus } from '../../../schemas/keys/keys.ts';
 import type { DesiredKey, Exchange } from '../../keys/desired.ts';
 import { EXCHANGE, servingKeys } from '../../keys/short-lived/exchange.ts';
 import type { ObservedKeys } from '../../keys/observe.ts';
-import type { Context } from '../../loop/reconciler.ts';
+import type { Context } from '../../loop/context.ts';
 import { accountOf } from '../../keys/secret-data.ts';
 
 /** What the spec says of it. */
@@ -12,10 +12,11 @@ export type WantedExchange = Pick<Exchange, 'namespace' | 'name' | 'keyring' | '
 const FIELD = ['spec', 'serviceAccounts'];
 
 /** Or why there can be none. */
-export function exchangeFor(wanted: WantedExchange, { sts, backend }: Context): Exchange | Failure {
+export function exchangeFor(wanted: WantedExchange, { store, backend }: Context): Exchange | Failure {
+  const { sts } = store.status ?? {};
   if (!sts) {
     const message = 'short-lived keys are off: ask the platform team to set sts.enabled in the chart, or remove it';
-    return permanent('WaitingForSts', message, FIELD);
+    return forPlatformTeam(permanent('WaitingForSts', message, FIELD));
   }
   if (sts.namespace === wanted.namespace) {
     const message = `the keys behind short-lived ones are kept in this very namespace: use another, or give the worker another --sts-namespace`;
@@ -29,7 +30,7 @@ export async function tryExchange(
   desired: DesiredKey,
   observed: ObservedKeys,
   { provedKey }: KeyStatus,
-  { backend, checkSts }: Context,
+  { backend, cluster }: Context,
 ): Promise<Pick<ObservedKeys, 'noExchange' | 'provedKey'>> {
   const [key] = servingKeys(desired, observed);
   if (!key?.backing || !key.found.enabled || desired.disabled) return { provedKey };
@@ -45,9 +46,10 @@ export async function tryExchange(
       });
       proved.provedKey = key.accessKeyId;
     }
-    if (desired.exchange) await checkSts?.(desired.exchange.namespace, backend.assumeRole && accountOf(backend));
+    if (desired.exchange)
+      await cluster.checkSts?.(desired.exchange.namespace, backend.assumeRole && accountOf(backend));
     return proved;
   } catch (error) {
-    return { ...proved, noExchange: asFailure(error).with({ field: EXCHANGE }) };
+    return { ...proved, noExchange: asFailure(error).with({ holdsUp: EXCHANGE, label: 'short-lived keys' }) };
   }
 }

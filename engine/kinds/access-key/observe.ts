@@ -5,14 +5,17 @@ import type { JsonObject } from '../../../schemas/values/json.ts';
 import type { KeyStatus } from '../../../schemas/keys/keys.ts';
 import type { DesiredKey } from '../../keys/desired.ts';
 import { commonGrants, isWithin, policyAsGrant, simplified, withLevelsJoined } from '../../../backends/grant-sets.ts';
-import { grantsSeen, observeKeys, type ObservedKeys, type SeenKey, isForAnotherServer } from '../../keys/observe.ts';
+import { grantsSeen, observeKeys, type ObservedKeys, isForAnotherServer } from '../../keys/observe.ts';
+import type { SeenKey } from '../../keys/other-keys.ts';
 import { riskOfGrants } from '../../keys/protections.ts';
-import type { Context, Advisory } from '../../loop/reconciler.ts';
+import type { Context } from '../../loop/context.ts';
+import type { Advisory } from '../../loop/action.ts';
 import { BUCKETS, resolveGrants, type ResolvedGrants } from './grants.ts';
 import { fitted } from './room.ts';
 import { newSweepingRights } from '../../../access/reach.ts';
 import { exchangeFor, tryExchange, type WantedExchange } from './exchange.ts';
 import { mustLeaveKeyring, type CommonKeyring } from './common-keyring.ts';
+import { sentenceOf } from '../../../schemas/values/lists.ts';
 
 export interface DesiredAccessKey {
   key: Omit<DesiredKey, 'grants'> & { owner: { name: string } };
@@ -39,7 +42,7 @@ export interface ObservedAccessKey {
 
 /** The access key of the user, or why there is none yet. */
 async function parentOf(user: string, isBrought: boolean, context: Context): Promise<string | Failure> {
-  const declared = context.find('User', { name: user });
+  const declared = context.neighbours.find('User', { name: user });
   if (!declared && user === (await context.backend.rootAccessKey())) {
     const message = "a service account of root has all of root's rights, so none is generated: name another user";
     return isBrought ? user : permanent('Protected', message, ['spec', 'user']);
@@ -83,18 +86,24 @@ function grantsToGive(
   return simplified(backend.capabilities.writeDeletes ? withLevelsJoined(all) : all);
 }
 
+function gainsEveryBucket(had: KeyGrants, grants: KeyGrants): boolean {
+  const everywhere = grants?.filter(({ bucket }) => bucket === ALL_BUCKETS) ?? [];
+  return !isWithin(everywhere.length > 0 ? everywhere : grants, had ?? []);
+}
+
+const hasRightsFromElsewhere = ({ found, brought, parent }: SeenKey): boolean =>
+  brought === true && !parent && found.hasOtherRights && !found.isOnRing;
+
 /** What a change to `grants` would mean, beyond its protections. */
 function risksOf(keys: ObservedKeys, grants: KeyGrants, hasAllBuckets: boolean): (string | false | undefined)[] {
-  const { found, brought, parent } = keys.current ?? keys.others[0] ?? {};
-  const everywhere = grants?.filter(({ bucket }) => bucket === ALL_BUCKETS) ?? [];
-  const gainsAll = hasAllBuckets && !isWithin(everywhere.length > 0 ? everywhere : grants, found?.grants ?? []);
+  const [key, had] = [keys.current ?? keys.others[0], grantsSeen(keys)];
   const policy = grants?.[0]?.policy;
-  const sweeping = policy ? newSweepingRights(found?.grants?.[0]?.policy, policy) : [];
+  const sweeping = policy ? newSweepingRights(had?.[0]?.policy, policy) : [];
   return [
-    gainsAll && 'the key has access to every bucket, later ones too',
-    !grants && found?.grants && 'the key gets all the rights of its user',
+    hasAllBuckets && gainsEveryBucket(had, grants) && 'the key has access to every bucket, later ones too',
+    !grants && had && 'the key gets all the rights of its user',
     sweeping.length > 0 && `its policy gives ${sweeping.join(', ')}`,
-    brought && !parent && found?.hasOtherRights && !found.isOnRing && 'it loses the rights that it was given elsewhere',
+    key && hasRightsFromElsewhere(key) && 'it loses the rights that it was given elsewhere',
   ];
 }
 
@@ -158,14 +167,14 @@ export async function observeAccessKey(
   const isAwaited = ({ reason }: Failure): boolean =>
     isAhead || reason === 'WaitingForBucket' || reason === 'NoVersioning' || key.grants?.length === 0;
   const obstacles = resolved.obstacles.map((obstacle) =>
-    isAwaited(obstacle) ? obstacle.with({ field: BUCKETS }) : obstacle,
+    isAwaited(obstacle) ? obstacle.with({ holdsUp: BUCKETS }) : obstacle,
   );
   return {
     key: {
       ...key,
       grants,
       waitsAlways: isAhead,
-      risk: risks.filter(Boolean).join('; ') || undefined,
+      risk: sentenceOf(risks),
       growsByItself: hasAllBuckets || grants?.some(({ lock }) => lock?.until),
     },
     keys,

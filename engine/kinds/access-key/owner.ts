@@ -5,7 +5,7 @@ import { nameOf } from '../../../schemas/kinds/items.ts';
 import { keyOf, objectKey } from '../../../schemas/resource.ts';
 import type { LedgerEntry } from '../../keys/accounting/holdings.ts';
 import { keyringOn } from '../../keys/keyrings.ts';
-import type { Context } from '../../loop/reconciler.ts';
+import type { Context } from '../../loop/context.ts';
 import { commonKeyringOf, keyringNameOf } from './keyring-names.ts';
 import { commonKeyringFor, originOf } from './common-keyring.ts';
 
@@ -14,8 +14,8 @@ interface Owner {
   label: string;
 }
 
-const ownKeyringOf = (item: AccessKey, { clusterId, clusterUid }: Context): string =>
-  keyringNameOf(keyOf(item), clusterId ?? clusterUid ?? '');
+const ownKeyringOf = (item: AccessKey, { cluster }: Context): string =>
+  keyringNameOf(keyOf(item), cluster.id ?? cluster.uid ?? '');
 
 /** A status keeps the name, so that neither a handover nor a new cluster id replaces a key. */
 export function recordedOwnerOf(item: AccessKey, context: Context): Owner {
@@ -31,9 +31,9 @@ async function hasKeysLeft({ keyring = '', parent, brought }: LedgerEntry, { bac
 
 /** The other resource that has keys on it. After a restore only the ledger knows, and that one may not be back yet. */
 async function holderOf(keyring: string, item: AccessKey, context: Context): Promise<string | undefined> {
-  const holder = await context.keyringHolder?.(keyring);
+  const holder = context.server && (await context.neighbours.keyringHolder(keyring, context.server.id));
   if (holder) return keyOf(holder);
-  const entry = await context.handedOver?.(keyring);
+  const entry = await context.ledger?.handedOver(keyring);
   if (!entry) return undefined;
   const last = objectKey(entry.namespace, entry.name);
   return last !== keyOf(item) && (await hasKeysLeft(entry, context)) ? last : undefined;
@@ -41,7 +41,7 @@ async function holderOf(keyring: string, item: AccessKey, context: Context): Pro
 
 /** Until it has a key: a restore may have lost a name that the ledger has, and a handover may have given its own away. */
 async function unownedOwnerOf(owner: Owner, item: AccessKey, context: Context): Promise<Owner> {
-  const earlier = context.leftBehind?.().flatMap(({ keyring }) => keyring ?? []) ?? [];
+  const earlier = context.ledger?.leftBehind().flatMap(({ keyring }) => keyring ?? []) ?? [];
   for (const name of earlier.includes(owner.name) ? [] : earlier)
     if (!(await holderOf(name, item, context))) return { ...owner, name };
   const holder = await holderOf(owner.name, item, context);

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual as equal } from 'node:util';
 import type { Backend } from '../../../backends/contract/backend.ts';
-import type { Bucket, BucketSpec, BucketStatus } from '../../../schemas/kinds/bucket/bucket.ts';
+import type { Bucket, BucketStatus } from '../../../schemas/kinds/bucket/bucket.ts';
 import type { Accounting, Holding, Leftover } from '../../keys/accounting/holdings.ts';
 import { CONNECTION } from '../../keys/actions.ts';
 import { leftoverKeys } from '../../keys/leftover.ts';
@@ -11,7 +11,7 @@ import { givingAccess } from './removal.ts';
 import { SETTINGS } from './settings/all.ts';
 import type { BucketSetting } from './settings/setting.ts';
 import type { Sharing } from '../../../schemas/kinds/object-store/sharing.ts';
-import type { Permission } from '../../loop/reconciler.ts';
+import type { Permission } from '../../tenancy/sharing.ts';
 import { keyringOn } from '../../keys/keyrings.ts';
 import { RemovalNotes } from '../../store/removal-notes.ts';
 import { isInStoreNamespace } from '../../../schemas/kinds/definitions.ts';
@@ -44,7 +44,7 @@ function noted({ keys, closings }: Leftover, bucket: string, backend: Backend): 
   return { keys, closings: closings.map((closing) => ({ ...closing, run: () => note().then(() => closing.run()) })) };
 }
 
-export const bucketAccounting: Accounting<BucketSpec, BucketStatus> = {
+export const bucketAccounting: Accounting<Bucket> = {
   holdingsOf(item) {
     const { status = {} } = item;
     const key = status.bucketName && hasConnection(status) ? [{ bucket: status.bucketName, part: CONNECTION }] : [];

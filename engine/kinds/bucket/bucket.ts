@@ -1,4 +1,4 @@
-import type { BucketSpec, BucketStatus } from '../../../schemas/kinds/bucket/bucket.ts';
+import type { Bucket, BucketStatus } from '../../../schemas/kinds/bucket/bucket.ts';
 import { isInStoreNamespace } from '../../../schemas/kinds/definitions.ts';
 import { condition, NO_CLUSTER_ID } from '../../../schemas/status.ts';
 import type { Reconciler } from '../../loop/reconciler.ts';
@@ -12,7 +12,7 @@ import { demandsOf } from './demands.ts';
 import { bucketAccounting } from './accounting.ts';
 import { heldOnServer } from './held.ts';
 
-export const bucketReconciler: Reconciler<BucketSpec, BucketStatus, DesiredBucket, ObservedBucket> = {
+export const bucketReconciler: Reconciler<Bucket, BucketStatus, DesiredBucket, ObservedBucket> = {
   forTeams: {
     exceeds: beyondPermission,
     withheld: withheldFeatures,
@@ -20,18 +20,10 @@ export const bucketReconciler: Reconciler<BucketSpec, BucketStatus, DesiredBucke
     heldOnServer,
     withDefaults: (spec, { defaults }) => ({ ...defaults, ...spec }),
   },
+
   accounting: bucketAccounting,
   resolve: resolveBucket,
   resolveClosing,
-  claim: ({ name }, { bucketName }) => ({ name: bucketName ?? name }),
-  namesOf(bucket) {
-    const { spec, status } = bucket;
-    // A Bucket in another namespace can never get an exact name, so it must not be able to block one.
-    const name = status?.bucketName ?? (spec.naming === 'Exact' && isInStoreNamespace(bucket) ? spec.name : undefined);
-    return name === undefined ? [] : [name];
-  },
-  keysIn: ({ keys = [] }) => keys.map(({ accessKeyId }) => accessKeyId),
-  portable,
   observe: observeBucket,
   plan: planBucket,
 
@@ -41,9 +33,25 @@ export const bucketReconciler: Reconciler<BucketSpec, BucketStatus, DesiredBucke
     return { conditions: [condition('Reclaimable', marked, marked ? 'Reconciled' : reason)] };
   },
 
-  toRemove,
-  toClose,
-  leavesOpen,
-  planRemoval,
   survey: surveyBuckets,
+
+  ownership: {
+    claim: ({ name }, { bucketName }) => ({ name: bucketName ?? name }),
+    namesOf(bucket) {
+      const { spec, status } = bucket;
+      // A Bucket in another namespace can never get an exact name, so it must not be able to block one.
+      const name =
+        status?.bucketName ?? (spec.naming === 'Exact' && isInStoreNamespace(bucket) ? spec.name : undefined);
+      return name === undefined ? [] : [name];
+    },
+    keysIn: ({ keys = [] }) => keys.map(({ accessKeyId }) => accessKeyId),
+    portable,
+  },
+
+  removal: {
+    toRemove,
+    toClose,
+    leavesOpen,
+    plan: planRemoval,
+  },
 };

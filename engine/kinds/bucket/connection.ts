@@ -2,16 +2,18 @@ import { asFailure, Failure, together } from '../../../failures/failure.ts';
 import type { BucketStatus } from '../../../schemas/kinds/bucket/bucket.ts';
 import { CONNECTION } from '../../keys/actions.ts';
 import type { DesiredKey } from '../../keys/desired.ts';
-import { observeKeys, type ObservedKeys, type Search, grantsSeen, isForAnotherServer } from '../../keys/observe.ts';
+import { observeKeys, type ObservedKeys, grantsSeen, isForAnotherServer } from '../../keys/observe.ts';
+import type { Search } from '../../keys/other-keys.ts';
 import { planKeys } from '../../keys/plan.ts';
 import type { KeyPlan } from '../../keys/upkeep.ts';
-import type { Context } from '../../loop/reconciler.ts';
+import type { Context } from '../../loop/context.ts';
 import type { DesiredBucket } from './desired.ts';
 import type { Location } from './locate.ts';
 import type { KeyGrant } from '../../../backends/contract/keyring.ts';
 import { commonGrants } from '../../../backends/grant-sets.ts';
 import { riskOfGrants, withProtections, type Protected } from '../../keys/protections.ts';
 import { keyringOn, noKeys } from '../../keys/keyrings.ts';
+import { sentenceOf } from '../../../schemas/values/lists.ts';
 
 // A connection Secret holds a key with one grant.
 
@@ -19,7 +21,7 @@ import { keyringOn, noKeys } from '../../keys/keyrings.ts';
 export type ObservedConnection =
   ({ desired: DesiredKey; keys: ObservedKeys } & Pick<Protected, 'obstacle' | 'advisory'>) | Failure | undefined;
 
-const GRANT = 'grant of connectionSecret';
+const GRANT = 'connectionGrant';
 
 const grantOn = ({ name, bucket }: Location): KeyGrant => ({ bucket: name, bucketId: bucket?.id, access: 'ReadWrite' });
 
@@ -47,45 +49,43 @@ function searchFor(
   return mayHaveKey ? 'quick' : 'none';
 }
 
+async function observeKey(
+  bucket: DesiredBucket,
+  status: BucketStatus,
+  location: Location,
+  context: Context,
+): Promise<ObservedConnection> {
+  const desired = desiredKey(bucket, location, status);
+  const keys = await observeKeys(desired, status, searchFor(bucket, location, status), context);
+  // A key in the Secret is judged once the bucket is back.
+  if (keys.current && !location.bucket) return undefined;
+  const asked = bucket.connection?.protections ?? {};
+  const { grant, obstacle, advisory, isInDoubt } = await withProtections(grantOn(location), asked, context);
+  const [had, given] = [grantsSeen(keys), grant ? [grant] : []];
+  const grants = isInDoubt ? commonGrants(had ?? [], given) : given;
+  const risk = sentenceOf([await riskOfGrants(had, grants, context.backend), advisory?.message]);
+  const waitsAlways = isForAnotherServer(keys, context);
+  return {
+    desired: { ...desired, grants, risk, waitsAlways, growsByItself: grant?.lock?.until !== undefined },
+    keys,
+    obstacle: obstacle?.with({ holdsUp: GRANT, path: ['spec', 'connectionSecret'] }),
+    advisory,
+  };
+}
+
 export async function observeConnection(
   bucket: DesiredBucket,
   status: BucketStatus,
   location: Location,
   context: Context,
 ): Promise<ObservedConnection> {
-  const isLookedAfter = bucket.connection ?? (status.managed?.includes(CONNECTION) || !context.mode.adopts);
-  if (bucket.keepsKey || !isLookedAfter) return undefined;
-  if (!context.backend.keyring)
-    return bucket.connection || status.managed?.includes(CONNECTION) ? noKeys(['spec', 'connectionSecret']) : undefined;
-  const desired = desiredKey(bucket, location, status);
-  try {
-    const keys = await observeKeys(desired, status, searchFor(bucket, location, status), context);
-    // A key in the Secret is judged once the bucket is back.
-    if (keys.current && !location.bucket) return undefined;
-    const { grant, obstacle, advisory, isInDoubt } = await withProtections(
-      grantOn(location),
-      bucket.connection?.protections ?? {},
-      context,
-    );
-    const [had, given] = [grantsSeen(keys), grant ? [grant] : []];
-    const grants = isInDoubt ? commonGrants(had ?? [], given) : given;
-    const risks = [await riskOfGrants(had, grants, context.backend), advisory?.message];
-    const risk = risks.filter(Boolean).join('; ') || undefined;
-    return {
-      desired: {
-        ...desired,
-        grants,
-        risk,
-        waitsAlways: isForAnotherServer(keys, context),
-        growsByItself: grant?.lock?.until !== undefined,
-      },
-      keys,
-      obstacle: obstacle?.with({ field: GRANT, path: ['spec', 'connectionSecret'] }),
-      advisory,
-    };
-  } catch (error) {
-    return asFailure(error).with({ field: 'connectionSecret' });
-  }
+  const mayHaveKey = bucket.connection !== undefined || status.managed?.includes(CONNECTION) === true;
+  // A bucket that is adopted keeps whatever key it has.
+  if (bucket.keepsKey || (!mayHaveKey && context.mode.adopts)) return undefined;
+  if (!context.backend.keyring) return mayHaveKey ? noKeys(['spec', 'connectionSecret']) : undefined;
+  return observeKey(bucket, status, location, context).catch((error: unknown) =>
+    asFailure(error).with({ holdsUp: 'connectionSecret' }),
+  );
 }
 
 /** Taking the bucket would revoke that key, which another cluster without a cluster id may be using. */
@@ -102,7 +102,7 @@ export async function hasStrangersKey(
     others.length > 0
       ? others.some(({ found }) => found.enabled && found.grants?.length !== 0)
       : ((await keyringOn(context.backend, observed.desired.owner).sharedPolicy?.exist()) ?? false);
-  return works && !(await context.had?.({ bucket, part: CONNECTION }));
+  return works && !(await context.ledger?.had({ bucket, part: CONNECTION }));
 }
 
 export function planConnection(observed: ObservedConnection, status: BucketStatus): KeyPlan {

@@ -3,7 +3,8 @@ import { demand } from '../../../backends/contract/capabilities.ts';
 import { asFailure, together, type Failure } from '../../../failures/failure.ts';
 import { type Bucket, type BucketSpec, START_EMPTY_ANNOTATION } from '../../../schemas/kinds/bucket/bucket.ts';
 import { isPaused, namespaceOf } from '../../../schemas/resource.ts';
-import type { Context, Permission } from '../../loop/reconciler.ts';
+import type { Permission } from '../../tenancy/sharing.ts';
+import type { Context } from '../../loop/context.ts';
 import { allowedSpec, restrictedIn } from './permission.ts';
 import { markStem, suffixedName } from './naming.ts';
 import { SETTINGS } from './settings/all.ts';
@@ -76,7 +77,7 @@ async function declarationsIn(spec: BucketSpec, context: Context): Promise<Map<S
       setting.check(value, context.backend.capabilities);
       declarations.set(setting.name, { value });
     } catch (error) {
-      declarations.set(setting.name, { value, failure: asFailure(error).with({ field: setting.fields[0] }) });
+      declarations.set(setting.name, { value, failure: asFailure(error).with({ holdsUp: setting.fields[0] }) });
     }
   }
   return declarations;
@@ -96,13 +97,15 @@ export function failuresIn({ settings }: Pick<DesiredBucket, 'settings'>): Failu
 }
 
 export function identityOf(bucket: Bucket, context: Context): BucketIdentity {
-  const { clusterId, permission, storeAnnotations, mode } = context;
+  const { cluster, permission, store, mode } = context;
   const { spec, metadata } = bucket;
   const exact = spec.naming === 'Exact' && permission === 'own';
   const stem = markStem(namespaceOf(bucket), metadata.name);
   const name = exact ? spec.name : suffixedName(spec.name, metadata.uid ?? '');
-  const startsEmpty = [metadata.annotations, storeAnnotations].some((all) => all?.[START_EMPTY_ANNOTATION] === 'true');
-  const mark = clusterId && stem + clusterId;
+  const startsEmpty = [metadata.annotations, store.metadata.annotations].some(
+    (all) => all?.[START_EMPTY_ANNOTATION] === 'true',
+  );
+  const mark = cluster.id && stem + cluster.id;
   return { name, stem: spec.name, exact, markStem: stem, mark, startsEmpty, trustsIntent: mode.isOneRun };
 }
 
@@ -121,7 +124,7 @@ function pinnedIn({ pinned = [], versioning }: BucketSpec): BucketSetting[] {
 }
 
 function hasKeyThatKeepsVersions({ metadata, spec }: Bucket, context: Context): boolean {
-  const grants = (context.followers?.() ?? []).flatMap((key) => ('grants' in key.spec && key.spec.grants) || []);
+  const grants = context.neighbours.followers().flatMap((key) => ('grants' in key.spec && key.spec.grants) || []);
   const onIt = grants.filter(({ bucket, bucketRef }) => bucket === spec.name || bucketRef?.name === metadata.name);
   return [spec.connectionSecret, ...(spec.sharedWith ?? []), ...onIt].some((asked) => asked?.keepVersions);
 }
@@ -162,7 +165,7 @@ export async function resolveBucket(bucket: Bucket, context: Context): Promise<D
     tiers,
     withheld: withholdRules(settings, tiers),
     permission,
-    sharing: context.sharing,
+    sharing: context.store.spec.sharing,
     settings,
     pinned: pinnedIn(spec),
     adopt,
@@ -180,17 +183,17 @@ export async function resolveBucket(bucket: Bucket, context: Context): Promise<D
 }
 
 export async function resolveClosing(bucket: Bucket, context: Context): Promise<DesiredBucket | undefined> {
-  const { permission, clusterId } = context;
+  const { permission, cluster } = context;
   const { spec, status } = bucket;
-  if (!clusterId && !status?.owned) return undefined;
+  if (!cluster.id && !status?.owned) return undefined;
   const specCounts = permission !== 'none' && !isPaused(bucket);
   const mayKeepKey = permission !== 'none' && (!specCounts || spec.connectionSecret !== undefined);
   // A setting that the namespace may no longer have is undone, as if it had left the spec.
-  const allowedPart = allowedSpec(spec, permission, context.sharing);
+  const allowedPart = allowedSpec(spec, permission, context.store.spec.sharing);
   return {
     ...identityOf(bucket, context),
     permission,
-    sharing: context.sharing,
+    sharing: context.store.spec.sharing,
     settings: specCounts ? await declarationsIn(allowedPart, context) : new Map<Setting, Declaration>(),
     asked: restrictedIn(spec),
     only: specCounts ? 'the permission and the spec' : 'the permission',

@@ -1,18 +1,10 @@
 // What a namespace has on a server that its Buckets' specs do not show.
-import { asFailure } from '../../../failures/failure.ts';
 import type { Size } from '../../../backends/contract/backend.ts';
 import type { Bucket } from '../../../schemas/kinds/bucket/bucket.ts';
-import type { Item } from '../../../schemas/kinds/items.ts';
-import { storeKeyOf } from '../../../schemas/kinds/definitions.ts';
 import type { Retained } from '../../keys/accounting/team-buckets.ts';
-import { countsAgainst, heldByAll, type Allotment } from '../../tenancy/allotment.ts';
+import type { Allotment } from '../../tenancy/allotment.ts';
 import type { Held, HeldOnServer } from '../../tenancy/team-rules.ts';
-
-/** A root key that may not ask for usage leaves the quotas to go by. */
-function unlessDenied(error: unknown): undefined {
-  if (asFailure(error).reason !== 'AccessDenied') throw error;
-  return undefined;
-}
+import { unlessDenied } from '../../../failures/overlook.ts';
 
 function heldByRetained(retained: Pick<Retained, 'bucketId' | 'quota'>[], sizes?: Map<string, Size>): Allotment {
   const amounts = retained.map(({ bucketId, quota = 0 }) => Math.max(quota, sizes?.get(bucketId)?.bytes ?? 0));
@@ -20,9 +12,7 @@ function heldByRetained(retained: Pick<Retained, 'bucketId' | 'quota'>[], sizes?
 }
 
 /** Retained buckets count, and so do the bytes by which a bucket has outgrown a quota that was lowered. */
-export async function heldOnServer(item: Bucket, neighbours: Item[], server: HeldOnServer): Promise<Held> {
-  const store = storeKeyOf(item);
-  const here = (neighbours as Bucket[]).filter((other) => storeKeyOf(other) === store && countsAgainst(other, store));
+export async function heldOnServer(item: Bucket, here: Bucket[], server: HeldOnServer): Promise<Held> {
   const takesBack = ({ metadata, status }: Bucket, { markedFor }: Retained): boolean =>
     metadata.name === markedFor && status?.bucketName === undefined;
   const all = await server.retained();
@@ -31,10 +21,11 @@ export async function heldOnServer(item: Bucket, neighbours: Item[], server: Hel
 
   const ids = [...retained.map(({ bucketId }) => bucketId), ...here.flatMap(({ status }) => status?.bucketId ?? [])];
   const needsSizes = server.limits.totalQuota !== undefined && ids.length > 0;
+  // If the root key may not ask for usage, the quotas alone count.
   const sizes = needsSizes ? await server.backend.bucketSizes?.(ids).catch(unlessDenied) : undefined;
   const excess = here.map((other) => {
     const bytes = sizes?.get(other.status?.bucketId ?? '')?.bytes ?? 0;
-    return Math.max(bytes - heldByAll([other], 'totalQuota', store), 0);
+    return Math.max(bytes - server.allotted(other, 'totalQuota'), 0);
   });
   const { buckets = 0, totalQuota = 0 } = heldByRetained(retained, sizes);
   return {

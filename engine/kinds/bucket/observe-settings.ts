@@ -2,7 +2,7 @@ import { isDeepStrictEqual as equal } from 'node:util';
 import { NO_READER, type FoundBucket, type SettingAccess } from '../../../backends/contract/backend.ts';
 import { asFailure, type Failure } from '../../../failures/failure.ts';
 import type { BucketStatus } from '../../../schemas/kinds/bucket/bucket.ts';
-import type { Context } from '../../loop/reconciler.ts';
+import type { Context } from '../../loop/context.ts';
 import type { DesiredBucket } from './desired.ts';
 import { SETTINGS } from './settings/all.ts';
 import type { BucketSetting } from './settings/setting.ts';
@@ -92,7 +92,7 @@ export async function readSettings(
       const failure = asFailure(error);
       if (failure.details.retryAfterMs !== undefined) throw failure;
       if (failure.details.code !== NO_READER)
-        readings.push({ setting, failure: failure.with({ field: setting.fields[0] }) });
+        readings.push({ setting, failure: failure.with({ holdsUp: setting.fields[0] }) });
       else if (isInPlay(setting, desired, status) && !isUnusable && !desired.only)
         readings.push({ setting, isBlind: true });
     }

@@ -1,6 +1,6 @@
 import { START_EMPTY_ANNOTATION, type Bucket, type BucketStatus } from '../../../schemas/kinds/bucket/bucket.ts';
 import { defined } from '../../../schemas/values/json.ts';
-import type { Context } from '../../loop/reconciler.ts';
+import type { Context } from '../../loop/context.ts';
 import { hasStrangersKey, observeConnection, type ObservedConnection } from './connection.ts';
 import type { DesiredBucket } from './desired.ts';
 import { locate, type Location } from './locate.ts';
@@ -19,7 +19,7 @@ export interface ObservedBucket extends Location {
   /** The status, as far as it is about this very bucket. */
   known: BucketStatus;
   isReclaimed: boolean;
-  /** It holds up nothing but the end of a reclaim. */
+  /** Why the ledger could not be read. Until it can, a reclaim does not end. */
   unreadLedger?: Failure;
   /** It had a bucket on the server that answered before. */
   hasMoved?: boolean;
@@ -47,7 +47,7 @@ export function portable({ bucketName, ownerMark, connectionSecret, rotatedFor }
 async function withLedger(status: BucketStatus, bucket: string, context: Context): Promise<BucketStatus> {
   const managed = new Set(status.managed);
   for (const { name } of SETTINGS.filter(restrictionOf))
-    if (await context.had?.({ bucket, part: name })) managed.add(name);
+    if (await context.ledger?.had({ bucket, part: name })) managed.add(name);
   return managed.size > 0 ? { ...status, managed: [...managed].sort() } : status;
 }
 
@@ -62,7 +62,7 @@ async function whyItWaits({ name, bucket, isOurs }: Location, { backend }: Conte
 function unlessAnothers(location: Location, context: Context): Location {
   const { name, bucket, isOurs, conflict } = location;
   if (!bucket || isOurs || conflict || !context.backend.capabilities.hasRandomBucketIds) return location;
-  const holder = (context.namesakes(name) as Bucket[]).find(({ status }) => status?.bucketId === bucket.id);
+  const holder = context.neighbours.namesakes('Bucket', name).find(({ status }) => status?.bucketId === bucket.id);
   if (!holder) return location;
   const message = `${name} is already claimed by Bucket ${keyOf(holder)}: rename or delete one of the two`;
   return { ...location, conflict: permanent('NameConflict', message) };
@@ -81,52 +81,79 @@ async function foreignHarm(
   return harmToTiers(rules ?? [], tiers, 'remove it on the server, or declare lifecycle without it');
 }
 
+/** After a move to another server, a Bucket waits for its data there. */
+async function locateOnThisServer(
+  desired: DesiredBucket,
+  status: BucketStatus,
+  context: Context,
+): Promise<Location & Pick<ObservedBucket, 'hasMoved' | 'endpoint'>> {
+  const { backend, server } = context;
+  const found = unlessAnothers(await locate(desired, status, backend.buckets), context);
+  const endpoint = backend.capabilities.hasRandomBucketIds ? backend.endpoint : undefined;
+  const isElsewhere = (status.endpoint ?? endpoint) !== endpoint && found.bucket?.id !== status.bucketId;
+  const hasMoved = server?.isAnother === true || isElsewhere;
+  const mayWait = hasMoved && !desired.startsEmpty && !found.conflict;
+  return { ...found, conflict: mayWait ? await whyItWaits(found, context) : found.conflict, hasMoved, endpoint };
+}
+
+async function whatIsKnown(
+  { name, bucket, isOurs }: Location,
+  status: BucketStatus,
+  { permission }: DesiredBucket,
+  context: Context,
+): Promise<Pick<ObservedBucket, 'known' | 'isReclaimed' | 'unreadLedger'>> {
+  const isAnotherBucket = bucket && (!isOurs || (status.bucketId ?? bucket.id) !== bucket.id);
+  const known = isAnotherBucket ? portable(status) : status;
+  const isReclaimed = isOurs === true && !known.owned && !context.mode.adopts;
+  if (!isReclaimed || permission === 'own') return { known, isReclaimed };
+  const recalled = await withLedger(known, name, context).catch(asFailure);
+  return recalled instanceof Failure
+    ? { known, isReclaimed, unreadLedger: recalled }
+    : { known: recalled, isReclaimed };
+}
+
+/** Without marks, only these tell whether a bucket that is not ours yet may be taken. */
+async function signsOfOwners(
+  { name, bucket, isOurs, connection }: ObservedBucket,
+  { mark, adopt, exact }: DesiredBucket,
+  context: Context,
+): Promise<Pick<ObservedBucket, 'wasRemoved' | 'hasStrangersKey'>> {
+  const isUnproved = bucket && !adopt;
+  if (mark || isOurs || !(isUnproved || exact)) return {};
+  // Whoever makes or takes the bucket removes its note, which would else let an earlier owner open it.
+  const wasRemoved = (await context.removalNotes.read('Bucket', name)) !== undefined;
+  return { wasRemoved, hasStrangersKey: isUnproved && (await hasStrangersKey(connection, name, context)) };
+}
+
+function objectLockMatters({ settings, known }: ObservedBucket, desired: DesiredBucket): boolean {
+  const versioning = settings.find(({ setting }) => setting.name === 'versioning');
+  const wouldSuspend = versioning?.actual !== undefined && !desired.versioning;
+  return (
+    !desired.only && (desired.objectLock !== undefined || known.managed?.includes(OBJECT_LOCK) === true || wouldSuspend)
+  );
+}
+
 export async function observeBucket(
   desired: DesiredBucket,
   status: BucketStatus,
   context: Context,
 ): Promise<ObservedBucket> {
   const { buckets, capabilities } = context.backend;
-  const found = unlessAnothers(await locate(desired, status, buckets), context);
-  const endpoint = capabilities.hasRandomBucketIds ? context.backend.endpoint : undefined;
-  const isElsewhere = (status.endpoint ?? endpoint) !== endpoint && found.bucket?.id !== status.bucketId;
-  const hasMoved = context.hasMoved === true || isElsewhere;
-  const mayWait = hasMoved && !desired.startsEmpty && !found.conflict;
-  const location = mayWait ? { ...found, conflict: await whyItWaits(found, context) } : found;
+  const location = await locateOnThisServer(desired, status, context);
   const { name, bucket, isOurs, conflict } = location;
-  const isAnother = bucket && (!isOurs || (status.bucketId ?? bucket.id) !== bucket.id);
-  const remembered = isAnother ? portable(status) : status;
-  const isReclaimed = isOurs === true && !remembered.owned && !context.mode.adopts;
-  const asksLedger = isReclaimed && desired.permission !== 'own';
-  const recalled = asksLedger ? await withLedger(remembered, name, context).catch(asFailure) : remembered;
-  const [known, unreadLedger] = recalled instanceof Failure ? [remembered, recalled] : [recalled, undefined];
-  const observed: ObservedBucket = {
-    ...location,
-    known,
-    isReclaimed,
-    unreadLedger,
-    hasMoved,
-    endpoint,
-    settings: [],
-    at: new Date(),
-  };
+  const memory = await whatIsKnown(location, status, desired, context);
+  const observed: ObservedBucket = { ...location, ...memory, settings: [], at: new Date() };
   if ((conflict ?? (desired.only && bucket)) && !isOurs) return observed;
 
-  observed.connection = await observeConnection(desired, known, location, context);
-  const isUnproved = bucket && !isOurs && !desired.adopt && !desired.mark;
-  // Whoever makes or takes the bucket removes its note, which would else let an earlier owner open it.
-  if (isUnproved || (!desired.mark && !isOurs && desired.exact))
-    observed.wasRemoved = (await context.removalNotes.read('Bucket', name)) !== undefined;
-  if (isUnproved) observed.hasStrangersKey = await hasStrangersKey(observed.connection, name, context);
+  observed.connection = await observeConnection(desired, memory.known, location, context);
+  Object.assign(observed, await signsOfOwners(observed, desired, context));
   // Its settings cannot be read until it has its name back.
   if (bucket?.names.includes(name) === false) return observed;
-  observed.settings = await readSettings(desired, known, location, isReclaimed, context);
+  observed.settings = await readSettings(desired, memory.known, location, memory.isReclaimed, context);
+  if (!bucket) return observed;
 
-  if (bucket) observed.harmsTiers = await foreignHarm(desired, name, context).catch(asFailure);
-  const versioning = observed.settings.find(({ setting }) => setting.name === 'versioning');
-  const wouldSuspend = versioning?.actual !== undefined && !desired.versioning;
-  const lockMatters = desired.objectLock !== undefined || known.managed?.includes(OBJECT_LOCK) || wouldSuspend;
-  if (bucket && lockMatters && !desired.only && capabilities.supports.includes('object lock'))
+  observed.harmsTiers = await foreignHarm(desired, name, context).catch(asFailure);
+  if (objectLockMatters(observed, desired) && capabilities.supports.includes('object lock'))
     observed.objectLock = await buckets.hasObjectLock(name);
   return observed;
 }

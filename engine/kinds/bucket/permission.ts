@@ -4,7 +4,7 @@ import type { Failure } from '../../../failures/failure.ts';
 import type { Bucket, BucketSpec } from '../../../schemas/kinds/bucket/bucket.ts';
 import { storeKeyOf } from '../../../schemas/kinds/definitions.ts';
 import type { Sharing } from '../../../schemas/kinds/object-store/sharing.ts';
-import type { Permission } from '../../loop/reconciler.ts';
+import { notSharedYet, type Permission } from '../../tenancy/sharing.ts';
 import { closedField, notShared, openAmong, sharedPermission, type FieldAccess } from '../../tenancy/sharing.ts';
 import { SETTINGS } from './settings/all.ts';
 import type { BucketSetting, Origin, Restriction, SettingField } from './settings/setting.ts';
@@ -48,7 +48,7 @@ export function beyondPermission(bucket: Bucket, permission: Permission, sharing
   const [refusal] = SETTINGS.flatMap((setting) => restrictionOf(setting)?.refusal(bucket.spec, terms) ?? []);
   return (
     closed ??
-    (refusal && notShared(refusal.field, `ObjectStore ${storeKeyOf(bucket)} ${refusal.why}, or ask its owner`))
+    (refusal && notSharedYet(refusal.field, `ObjectStore ${storeKeyOf(bucket)} ${refusal.why}, or ask its owner`))
   );
 }
 

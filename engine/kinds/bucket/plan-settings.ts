@@ -1,7 +1,7 @@
 import { isDeepStrictEqual as equal } from 'node:util';
 import { together, type Failure } from '../../../failures/failure.ts';
 import type { BucketStatus } from '../../../schemas/kinds/bucket/bucket.ts';
-import type { Action } from '../../loop/reconciler.ts';
+import type { Action } from '../../loop/action.ts';
 import type { DesiredBucket } from './desired.ts';
 import { accessTo, isInPlay, managedOf, type Reading } from './observe-settings.ts';
 import type { BucketSetting, Origin, SettingState, DesiredValue } from './settings/setting.ts';
@@ -31,12 +31,13 @@ function writing(
   if (equal(before, after)) return undefined;
   return {
     verb: isBlind ? 'update' : value === undefined ? 'delete' : actual === undefined ? 'create' : 'update',
-    field: setting.fieldOf?.(after) ?? setting.fields[0] ?? setting.name,
+    id: setting.fields[0] ?? setting.name,
+    label: setting.labelOf?.(after),
     before,
     after,
     risk: setting.risk?.(actual, value, keepsVersions),
     protects: setting.protects?.(actual, value),
-    isExpected: setting.isExpected?.(actual, value),
+    category: setting.isExpected?.(actual, value) ? 'expected' : undefined,
     droppable: value !== undefined,
     run: async (context) => accessTo(setting, context)?.write(bucket, value, actual),
   };
@@ -51,7 +52,7 @@ function withUnseen(
 ): Action<BucketStatus> | undefined {
   if (!unseen || (!action && unseen.isInPlace)) return action;
   return {
-    ...(action ?? { verb: 'update', field: unseen.field }),
+    ...(action ?? { verb: 'update', id: unseen.id, label: unseen.label }),
     intent: unseen.before,
     compound: true,
     async run(context) {
@@ -77,6 +78,11 @@ function originOf(setting: BucketSetting, { asked }: DesiredBucket, managed: str
   return isReclaimed ? 'unknown' : 'someone else';
 }
 
+/** A pinned setting is ours whole, as if we had applied it. */
+function pinnedEntries({ setting, actual }: Reading, { pinned }: DesiredBucket): string[] {
+  return pinned?.includes(setting) ? (setting.entriesFor?.(actual) ?? [setting.name]) : [];
+}
+
 export function planSetting(reading: Reading, desired: DesiredBucket, bucketState: BucketState): SettingPlan {
   const { setting, actual, waits = new Map<string, Failure>() } = reading;
   const { permission, only } = desired;
@@ -85,8 +91,7 @@ export function planSetting(reading: Reading, desired: DesiredBucket, bucketStat
   if (reading.failure) return { obstacle: reading.failure, managed };
 
   const isUnreadable = isUnusable !== undefined && declared === undefined;
-  const pinned = desired.pinned?.includes(setting) ? (setting.entriesFor?.(actual) ?? [setting.name]) : [];
-  const ours = [...managed, ...pinned];
+  const ours = [...managed, ...pinnedEntries(reading, desired)];
   const state = { ...bucketState, declared, isUnreadable, actual, managed: ours, permission, waits };
   const origin = originOf(setting, desired, managed, bucketState.isReclaimed);
   const allowed = (value: unknown): unknown => allowedValue(setting, value, desired, origin);
@@ -112,7 +117,7 @@ export function planSetting(reading: Reading, desired: DesiredBucket, bucketStat
   // Whatever fails now, access that is to be closed stays our business until it is.
   const isOwed = action.protects && action.verb === 'delete' && managed.length === 0;
   return {
-    action: { ...action, manages, needs: needs?.fields, otherwise },
+    action: { ...action, manages, needs: needs?.ids, otherwise },
     obstacle,
     facts,
     managed: isOwed ? [setting.name] : managed,

@@ -1,7 +1,8 @@
 import type { FoundBucket } from '../../../backends/contract/backend.ts';
 import { Failure, permanent, together } from '../../../failures/failure.ts';
 import type { BucketStatus } from '../../../schemas/kinds/bucket/bucket.ts';
-import { alreadyExists, refuse, type Action, type ItemEvent, type Plan } from '../../loop/reconciler.ts';
+import { alreadyExists } from '../../loop/refusals.ts';
+import { idsOf, labelOf, refuse, type Action, type ItemEvent, type Plan } from '../../loop/action.ts';
 import { CONNECTION } from '../../keys/actions.ts';
 import type { KeyPlan } from '../../keys/upkeep.ts';
 import { planConnection } from './connection.ts';
@@ -11,6 +12,7 @@ import { OBJECT_LOCK, type ObservedBucket } from './observe.ts';
 import { planSetting, type SettingPlan } from './plan-settings.ts';
 import { forgettingRemoval } from '../../store/removal-notes.ts';
 import { OPENING } from './removal.ts';
+import { unlessEmpty } from '../../../schemas/values/lists.ts';
 
 /** Takes back what a status claimed of a bucket that is not there, or is not ours. */
 const NOT_OURS: BucketStatus = {
@@ -55,7 +57,7 @@ function existenceActions(desired: DesiredBucket, { name, bucket, at }: Observed
     const after = region || objectLock ? { name, region, objectLock } : name;
     actions.push({
       verb: 'create',
-      field: 'bucket',
+      id: 'bucket',
       after,
       intent: { owned: true, bucketName: name, createSentAt: at.toISOString() },
       run: async ({ backend }) => ({ bucketId: await backend.buckets.create({ name, mark, region, objectLock }) }),
@@ -63,7 +65,7 @@ function existenceActions(desired: DesiredBucket, { name, bucket, at }: Observed
   } else if (!bucket.names.includes(name)) {
     actions.push({
       verb: 'create',
-      field: 'alias',
+      id: 'alias',
       after: name,
       run: ({ backend }) => backend.buckets.addName(bucket, name),
     });
@@ -71,7 +73,8 @@ function existenceActions(desired: DesiredBucket, { name, bucket, at }: Observed
   if (mark && !bucket?.marks.includes(mark)) {
     actions.push({
       verb: 'create',
-      field: 'owner mark',
+      id: 'mark',
+      label: 'owner mark',
       after: mark,
       needs: ['bucket'],
       run: ({ backend }) => backend.buckets.addMark(name, mark),
@@ -112,16 +115,16 @@ function managedAfter(
   else if (isManaged === false) managed.delete(CONNECTION);
   if (desired.objectLock && objectLock) managed.add(OBJECT_LOCK);
   else if (objectLock === false) managed.delete(OBJECT_LOCK);
-  return managed.size > 0 ? [...managed].sort() : undefined;
+  return unlessEmpty([...managed].sort());
 }
 
 const isRevocation = ({ verb, revokes }: Action<BucketStatus>): boolean => verb === 'delete' && revokes !== undefined;
 
-function needing(fields: string[], action: Action<BucketStatus>): Action<BucketStatus> {
+function needing(ids: string[], action: Action<BucketStatus>): Action<BucketStatus> {
   return {
     ...action,
-    needs: [...fields, ...(action.needs ?? [])],
-    otherwise: action.otherwise && needing(fields, action.otherwise),
+    needs: [...ids, ...(action.needs ?? [])],
+    otherwise: action.otherwise && needing(ids, action.otherwise),
   };
 }
 
@@ -135,12 +138,11 @@ function whyNotTaken(
   if (hasStrangersKey) return alreadyExists(`bucket ${name}`, "with a key that may be another cluster's", permission);
   const wasClosed = (reading: Reading | undefined): boolean =>
     wasRemoved === true && OPENING.some((setting) => setting === reading?.setting.name);
-  const differs =
-    settings.find(({ action }, index) => action && !wasClosed(readings[index]))?.action?.field ??
-    immutable?.details.path?.[1];
+  const index = settings.findIndex(({ action }, at) => action && !wasClosed(readings[at]));
+  const change = settings[index]?.action;
+  const differs = change ? labelOf(change) : immutable?.details.path?.[1];
   if (differs === undefined) return together(readings.map(({ failure }) => failure));
-  const isKnown = !readings.some(({ isBlind, setting }) => isBlind && setting.fields[0] === differs);
-  const difference = isKnown ? `with another ${differs}` : `and no key may read its ${differs}`;
+  const difference = readings[index]?.isBlind ? `and no key may read its ${differs}` : `with another ${differs}`;
   return alreadyExists(`bucket ${name}`, difference, permission);
 }
 
@@ -195,7 +197,7 @@ function factsAbout(bucket: FoundBucket, desired: DesiredBucket, observed: Obser
 /** Nothing but a revocation is sent to a bucket before it has its name and is proved ours. */
 function inOrder(desired: DesiredBucket, observed: ObservedBucket, { changes }: Parts): Action<BucketStatus>[] {
   const existence = existenceActions(desired, observed);
-  const first = existence.map(({ field }) => field).filter((field) => !observed.isOurs || field === 'alias');
+  const first = idsOf(existence).filter((id) => !observed.isOurs || id === 'alias');
   return [...existence, ...changes.map((action) => (isRevocation(action) ? action : needing(first, action)))];
 }
 

@@ -1,7 +1,17 @@
 import { permanent, together } from '../../../failures/failure.ts';
 import type { Bucket, BucketStatus } from '../../../schemas/kinds/bucket/bucket.ts';
 import { isInStoreNamespace, isOrphaned } from '../../../schemas/kinds/definitions.ts';
-import { deletion, type Action, type Context, type ItemEvent, type Plan } from '../../loop/reconciler.ts';
+import type { Context } from '../../loop/context.ts';
+import {
+  deletion,
+  DELETION,
+  holdingUp,
+  labelOf,
+  refuse,
+  type Action,
+  type ItemEvent,
+  type Plan,
+} from '../../loop/action.ts';
 import { CONNECTION } from '../../keys/actions.ts';
 import { planKeyRemoval } from '../../keys/removal.ts';
 import { identityOf, type DesiredBucket } from './desired.ts';
@@ -12,7 +22,7 @@ import { restrictedIn, restrictionOf } from './permission.ts';
 import { deleteIfEmpty } from './safe-deletion.ts';
 import { SETTINGS } from './settings/all.ts';
 import type { BucketSetting } from './settings/setting.ts';
-import type { Setting } from '../../../backends/contract/backend.ts';
+import type { FoundBucket, Setting } from '../../../backends/contract/backend.ts';
 import { isSince, notingRemoval } from '../../store/removal-notes.ts';
 
 /** The settings by which a bucket is open to more than keys with a grant. */
@@ -74,7 +84,7 @@ async function planClosing(item: Bucket, location: Location, context: Context): 
     planSetting(reading, desired, { bucket: location.name, status, isReclaimed: false, objectLock: undefined }),
   );
   const told = (action: Action<BucketStatus>): Action<BucketStatus> => {
-    const ended = `the access that ${action.field} gave to bucket ${location.name}`;
+    const ended = `the access that ${labelOf(action)} gave to bucket ${location.name}`;
     const event: ItemEvent = { type: 'Normal', reason: 'AccessEnded', message: `ended ${ended}` };
     return { ...action, risk: `${ended} ends`, event };
   };
@@ -86,9 +96,34 @@ async function planClosing(item: Bucket, location: Location, context: Context): 
 
 /** A bucket with no mark has nothing else to show that it differs from its spec only because we closed it. */
 async function notingActions(item: Bucket, name: string, context: Context): Promise<Action<BucketStatus>[]> {
-  if (context.clusterId !== undefined || !isInStoreNamespace(item)) return [];
+  if (context.cluster.id !== undefined || !isInStoreNamespace(item)) return [];
   const note = await context.removalNotes.read('Bucket', name).catch(() => undefined);
   return isSince(note, item.metadata.creationTimestamp) ? [] : [notingRemoval('Bucket', name)];
+}
+
+const NOTHING: Plan<BucketStatus> = { actions: [] };
+
+async function planDeletion(name: string, bucket: FoundBucket, context: Context): Promise<Plan<BucketStatus>> {
+  const action = deletion<BucketStatus>(`bucket ${name}`, () => deleteIfEmpty(bucket, context));
+  const [tier] = await context.tiers.in(bucket.names);
+  if (!tier) return { actions: [action] };
+  return refuse(holdingUp(action, permanent('InUse', `it is the remote of ${tier.title}: delete the tier first`)));
+}
+
+/** A bucket that still holds objects keeps its key, which is how its team can empty it. */
+async function planKeysEnd(
+  { name, bucket }: Location,
+  status: BucketStatus,
+  context: Context,
+  isLast: boolean,
+): Promise<Plan<BucketStatus>> {
+  if (!status.managed?.includes(CONNECTION)) return NOTHING;
+  const { actions, obstacle } = await planKeyRemoval(
+    { bucket: name, bucketId: bucket?.id ?? status.bucketId },
+    status,
+    context,
+  );
+  return { actions: actions.map((action) => ({ ...action, needs: isLast ? [] : [DELETION] })), obstacle };
 }
 
 export async function planRemoval(item: Bucket, context: Context, isLast: boolean): Promise<Plan<BucketStatus>> {
@@ -100,20 +135,14 @@ export async function planRemoval(item: Bucket, context: Context, isLast: boolea
   const endsAccess = permission !== 'own' || (!isLast && toClose(item) !== undefined);
   const closing =
     endsAccess && bucket?.names.includes(name) ? await planClosing(item, { name, bucket }, context) : undefined;
-  const field = `bucket ${name}`;
   const deletes = bucket && spec.deletionPolicy === 'Delete' && permission !== 'none';
   // A note that outlived the bucket would speak for the next one of its name.
   const noting = closing && !deletes ? await notingActions(item, name, context) : [];
-  const actions = [...(closing?.actions ?? []), ...noting];
-  const [tier] = deletes ? await context.tiers.in(bucket.names) : [];
-  const isRemote =
-    tier && permanent('InUse', `it is the remote of ${tier.title}: delete the tier first`).with({ field });
-  if (deletes && !isRemote) actions.push(deletion(field, () => deleteIfEmpty(bucket, context)));
-
-  // A bucket that still holds objects keeps its key, which is how its team can empty it.
-  const needs = isLast ? [] : [field];
-  const owner = { bucket: name, bucketId: bucket?.id ?? status.bucketId };
-  const keys = status.managed?.includes(CONNECTION) ? await planKeyRemoval(owner, status, context) : undefined;
-  actions.push(...(keys?.actions ?? []).map((action) => ({ ...action, needs })));
-  return { actions, obstacle: together([closing?.obstacle, isRemote, keys?.obstacle]) };
+  const deleting = deletes ? await planDeletion(name, bucket, context) : NOTHING;
+  const keys = await planKeysEnd({ name, bucket }, status, context, isLast);
+  const parts: Plan<BucketStatus>[] = [closing ?? NOTHING, { actions: noting }, deleting, keys];
+  return {
+    actions: parts.flatMap(({ actions }) => actions),
+    obstacle: together(parts.map(({ obstacle }) => obstacle)),
+  };
 }

@@ -8,7 +8,7 @@ import { theirs, type Survey } from '../../store/survey.ts';
 import { accessTo } from './observe-settings.ts';
 import { SETTINGS } from './settings/all.ts';
 import type { BucketSetting } from './settings/setting.ts';
-import { unlessEmpty } from './settings/lists.ts';
+import { unlessEmpty } from '../../../schemas/values/lists.ts';
 import type { Feature } from '../../../backends/contract/capabilities.ts';
 import { PINNABLE } from '../../../schemas/kinds/bucket/pinned.ts';
 

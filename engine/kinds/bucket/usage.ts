@@ -1,7 +1,6 @@
 import type { Backend, Size } from '../../../backends/contract/backend.ts';
 import type { TierSize } from '../../../backends/contract/tiers.ts';
 import type { Bucket } from '../../../schemas/kinds/bucket/bucket.ts';
-import type { Item } from '../../../schemas/kinds/items.ts';
 import type { ObjectStore } from '../../../schemas/kinds/object-store/object-store.ts';
 import { parseBytes } from '../../../schemas/values/quantity.ts';
 import { namespaceOf } from '../../../schemas/resource.ts';
@@ -28,9 +27,9 @@ export interface BucketUsage {
 }
 
 /** One call for each bucket that replicates. */
-export async function readBacklogs(backend: Backend, items: Item[]): Promise<Map<string, Backlog>> {
+export async function readBacklogs(backend: Backend, items: Bucket[]): Promise<Map<string, Backlog>> {
   const backlogs = new Map<string, Backlog>();
-  for (const { status: { bucketName, managed } = {} } of items as Bucket[]) {
+  for (const { status: { bucketName, managed } = {} } of items) {
     if (!bucketName || !managed?.includes('replication')) continue;
     const backlog = await backend.replicationBacklog?.(bucketName).catch(() => undefined);
     if (backlog) backlogs.set(bucketName, backlog);
@@ -41,11 +40,11 @@ export async function readBacklogs(backend: Backend, items: Item[]): Promise<Map
 export async function readUsage(
   backend: Backend,
   store: ObjectStore,
-  items: Item[],
+  items: Bucket[],
   hasTiers: boolean,
 ): Promise<Usage> {
   const ids = [
-    ...(items as Bucket[]).flatMap(({ status }) => status?.bucketId ?? []),
+    ...items.flatMap(({ status }) => status?.bucketId ?? []),
     ...retainedOf(store, items).map(({ bucketId }) => bucketId),
   ];
   const buckets = ids.length > 0 ? await backend.bucketSizes?.(ids) : undefined;
@@ -56,7 +55,7 @@ export async function readUsage(
 }
 
 /** For each of a store's Buckets that has a bucket, and for each bucket that a team has left there. */
-export function bucketUsage(items: Item[], store: ObjectStore, { buckets }: Usage): BucketUsage[] {
+export function bucketUsage(items: Bucket[], store: ObjectStore, { buckets }: Usage): BucketUsage[] {
   const retained = retainedOf(store, items).map(({ namespace, bucket, bucketId, quota }) => ({
     namespace,
     bucket,
@@ -65,7 +64,7 @@ export function bucketUsage(items: Item[], store: ObjectStore, { buckets }: Usag
     isRetained: true,
   }));
   const declared = items.flatMap((item) => {
-    const { spec, status: { bucketId, bucketName, serverId, allotted } = {} } = withDefaults(item, store) as Bucket;
+    const { spec, status: { bucketId, bucketName, serverId, allotted } = {} } = withDefaults(item, store);
     if (!bucketId || !bucketName || (serverId && serverId !== store.status?.serverId)) return [];
     // A quota past the limit is in the spec, and not on the server.
     const quota = allotted ? allotted.totalQuota : spec.quota && parseBytes(spec.quota.size);

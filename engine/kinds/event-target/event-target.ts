@@ -10,7 +10,9 @@ import {
   type EventTargetStatus,
 } from '../../../schemas/kinds/event-target/event-target.ts';
 import { secretsInAddress } from '../../../schemas/values/url-secrets.ts';
-import { deletion, refuse, type Context, type Plan, type Reconciler } from '../../loop/reconciler.ts';
+import type { Reconciler } from '../../loop/reconciler.ts';
+import type { Context } from '../../loop/context.ts';
+import { deletion, refuse, type Plan } from '../../loop/action.ts';
 import type { Survey } from '../../store/survey.ts';
 import { eventTargetsOf } from './api.ts';
 import { isInPlace, planTarget, type DesiredTarget, type ObservedTarget } from './plan.ts';
@@ -25,8 +27,8 @@ function withQueue(spec: EventTargetSpec, queueDir: string | undefined): EventTa
   return queueDir && !spec.adopt && spec.mqtt?.qos !== 0 ? { queueDir, ...spec } : spec;
 }
 
-async function resolve(item: EventTarget, { backend, inputs, mode, queueDir }: Context): Promise<DesiredTarget> {
-  const spec = withQueue(item.spec, queueDir);
+async function resolve(item: EventTarget, { backend, inputs, mode, store }: Context): Promise<DesiredTarget> {
+  const spec = withQueue(item.spec, store.spec.servers?.queueDir);
   eventTargetsOf(backend);
   const { name, credsSecret, adopt, allowRestart = false } = spec;
   inputs.secrets.push(...secretsInAddress(urlOf(spec) ?? ''));
@@ -101,21 +103,27 @@ function surveyTarget(target: EventTargetFacts, all: EventTargetFacts[], survey:
   return survey.entryWithSecret('EventTarget', entryOf(target), secret as Record<string, string> | undefined);
 }
 
-export const eventTargetReconciler: Reconciler<EventTargetSpec, EventTargetStatus, DesiredTarget, ObservedTarget> = {
+export const eventTargetReconciler: Reconciler<EventTarget, EventTargetStatus, DesiredTarget, ObservedTarget> = {
   forTeams: 'closed',
-
   resolve,
-  claim: ({ name }) => ({ name }),
-  namesOf: ({ spec }) => [spec.name],
   observe,
   plan: planTarget,
   // One that is down, or whose change has yet to load, can still be named.
   isUsable: ({ loaded }) => loaded === true,
-  inherit: ({ managed }, ours) => ({ ...ours, owned: true, managed }),
-  toRemove: ({ spec }) => (spec.deletionPolicy === 'Delete' ? `event target ${spec.name}` : undefined),
-  planRemoval,
+
   async survey(survey) {
     const all = (await survey.backend.eventTargets?.list(true)) ?? [];
     return all.toSorted((a, b) => (a.name < b.name ? -1 : 1)).flatMap((target) => surveyTarget(target, all, survey));
+  },
+
+  ownership: {
+    claim: ({ name }) => ({ name }),
+    namesOf: ({ spec }) => [spec.name],
+    inherit: ({ managed }, ours) => ({ ...ours, owned: true, managed }),
+  },
+
+  removal: {
+    toRemove: ({ spec }) => (spec.deletionPolicy === 'Delete' ? `event target ${spec.name}` : undefined),
+    plan: planRemoval,
   },
 };

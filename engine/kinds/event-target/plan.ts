@@ -7,7 +7,8 @@ import {
 import { permanent, transient, type Failure } from '../../../failures/failure.ts';
 import type { EventTargetStatus } from '../../../schemas/kinds/event-target/event-target.ts';
 import { maskedAddress } from '../../../schemas/values/url-secrets.ts';
-import { alreadyExists, refuse, type Action, type Plan } from '../../loop/reconciler.ts';
+import { alreadyExists } from '../../loop/refusals.ts';
+import { refuse, type Action, type Plan } from '../../loop/action.ts';
 import { eventTargetsOf } from './api.ts';
 import { ADDRESS_VALUES, addressesIn, SECRET_VALUES } from './values.ts';
 
@@ -80,7 +81,7 @@ function writing(
   const loading = allowRestart ? 'every server restarts, to load it' : 'it has no effect until the server is restarted';
   return {
     verb: actual ? 'update' : 'create',
-    field: type,
+    id: type,
     before: actual && shown(actual.values, fields, { secret: '(the old one)', inAddress: '(the old one)' }),
     after: shown(values, fields, { secret: '(from the Secret)', inAddress: '(as in the spec)' }),
     risk: observed.loadsAtStart && fields.length > 0 ? loading : undefined,
@@ -100,7 +101,7 @@ function writing(
 function planLoading({ allowRestart }: DesiredTarget, { restarted }: EventTargetStatus): Plan<EventTargetStatus> {
   if (allowRestart && !restarted) {
     const run: Action<EventTargetStatus>['run'] = async ({ backend }) => eventTargetsOf(backend).restarts?.restart();
-    return { actions: [{ verb: 'update', field: 'running server', intent: { restarted: true }, run }] };
+    return { actions: [{ verb: 'update', id: 'restart', label: 'running server', intent: { restarted: true }, run }] };
   }
   const fix = restarted
     ? 'One restart did not load it: look at its log, and restart it'

@@ -54,5 +54,6 @@ export function entryOf({ name, type, values }: EventTargetFacts): { name: strin
     mqtt: { broker, topic, qos: Number(qos) },
     nats: { address, subject },
   };
-  return { name, ...{ [type]: defined(blocks[type] ?? {}), queueDir, queueLimit: queueLimit && Number(queueLimit) } };
+  const fields = { [type]: defined(blocks[type] ?? {}), queueDir, queueLimit: queueLimit && Number(queueLimit) };
+  return { name, ...fields };
 }

@@ -1,17 +1,19 @@
 import { transient } from '../../../failures/failure.ts';
-import type { GroupSpec } from '../../../schemas/kinds/group/group.ts';
 import type { ItemStatus } from '../../../schemas/status.ts';
-import type { Context, Reconciler } from '../../loop/reconciler.ts';
+import type { Reconciler } from '../../loop/reconciler.ts';
+import type { Context } from '../../loop/context.ts';
 import { theirs } from '../../store/survey.ts';
 import { sweepingAmong, unavailablePolicies } from '../user/policies.ts';
 import { groupsOf, planGroup, type DesiredGroup, type ObservedGroup } from './plan.ts';
 import type { GroupFacts } from '../../../backends/contract/backend.ts';
 import { isDistinguishedName } from '../../../backends/ldap.ts';
 import { groupAccounting, planRemoval, toClose } from './removal.ts';
+import type { ItemOf } from '../../../schemas/kinds/items.ts';
+import { distinctSorted } from '../../../schemas/values/lists.ts';
 
 /** A declared user has its earlier access keys too, for as long as service accounts hang on them. */
 async function accessKeysOf(member: string, present: string[], context: Context): Promise<string[]> {
-  const declared = context.find('User', { name: member });
+  const declared = context.neighbours.find('User', { name: member });
   const existing: string[] = [];
   // A declared user whose Secret is missing has no access key yet, and an imported one is named after its own.
   if (declared?.names.length === 0) return present.filter((accessKey) => accessKey === member);
@@ -42,18 +44,15 @@ function gained({ policies }: DesiredGroup, group: GroupFacts | undefined, acces
   return someoneJoins ? all : all.filter((policy) => !group?.policies.includes(policy));
 }
 
-export const groupReconciler: Reconciler<GroupSpec, ItemStatus, DesiredGroup, ObservedGroup> = {
+export const groupReconciler: Reconciler<ItemOf<'Group'>, ItemStatus, DesiredGroup, ObservedGroup> = {
   forTeams: 'closed',
   accounting: groupAccounting,
 
   resolve({ spec: { name, policies, members, disabled, adopt } }, { backend, mode }) {
     groupsOf(backend);
-    const sorted = policies && [...new Set(policies)].sort();
+    const sorted = policies && distinctSorted(policies);
     return Promise.resolve({ name, policies: sorted, members, disabled, adopt: Boolean(adopt || mode.adopts) });
   },
-
-  claim: ({ name }) => ({ name }),
-  namesOf: ({ spec }) => [spec.name],
 
   async observe(desired, status, context) {
     const { name, members = [], policies = [] } = desired;
@@ -61,8 +60,14 @@ export const groupReconciler: Reconciler<GroupSpec, ItemStatus, DesiredGroup, Ob
     const present = group?.members ?? [];
     let { accessKeys, missing } = await resolveMembers(members, present, context);
     // A member loses its place for a missing User only after a fresh read.
-    const mayLackUser = members.some((member) => !present.includes(member) && !context.find('User', { name: member }));
-    if (mayLackUser && present.some((accessKey) => !accessKeys.has(accessKey)) && (await context.refresh?.('User')))
+    const mayLackUser = members.some(
+      (member) => !present.includes(member) && !context.neighbours.find('User', { name: member }),
+    );
+    if (
+      mayLackUser &&
+      present.some((accessKey) => !accessKeys.has(accessKey)) &&
+      (await context.neighbours.refresh?.('User'))
+    )
       ({ accessKeys, missing } = await resolveMembers(members, present, context));
     const message = `waiting for user ${missing.join(', ')}, which is not on the server: declare it, or correct the name`;
     const looksRemoved = group && !status.owned && (group.policies.length === 0 || group.members.length === 0);
@@ -78,13 +83,6 @@ export const groupReconciler: Reconciler<GroupSpec, ItemStatus, DesiredGroup, Ob
 
   plan: planGroup,
 
-  inherit: ({ managed }, ours) => ({ ...ours, owned: true, managed }),
-  toRemove: ({ spec }) => (spec.deletionPolicy === 'Delete' ? `group ${spec.name}` : undefined),
-  toClose,
-  leavesOpen: ({ spec }, isClosed) =>
-    spec.policies?.length && !spec.disabled && !isClosed ? 'the group stays: its members keep its rights' : undefined,
-  planRemoval,
-
   async survey(survey) {
     const { groups } = survey.backend;
     const entries: object[] = [];
@@ -98,5 +96,19 @@ export const groupReconciler: Reconciler<GroupSpec, ItemStatus, DesiredGroup, Ob
       entries.push(...survey.entry('Group', entry));
     }
     return entries;
+  },
+
+  ownership: {
+    claim: ({ name }) => ({ name }),
+    namesOf: ({ spec }) => [spec.name],
+    inherit: ({ managed }, ours) => ({ ...ours, owned: true, managed }),
+  },
+
+  removal: {
+    toRemove: ({ spec }) => (spec.deletionPolicy === 'Delete' ? `group ${spec.name}` : undefined),
+    toClose,
+    leavesOpen: ({ spec }, isClosed) =>
+      spec.policies?.length && !spec.disabled && !isClosed ? 'the group stays: its members keep its rights' : undefined,
+    plan: planRemoval,
   },
 };

@@ -2,10 +2,12 @@ import type { Backend, GroupApi, GroupFacts } from '../../../backends/contract/b
 import { unsupported } from '../../../backends/contract/capabilities.ts';
 import { together, type Failure } from '../../../failures/failure.ts';
 import type { ItemStatus } from '../../../schemas/status.ts';
-import { alreadyExists, refuse, type Action, type Plan } from '../../loop/reconciler.ts';
+import { alreadyExists } from '../../loop/refusals.ts';
+import { idsOf, refuse, type Action, type Plan } from '../../loop/action.ts';
 import { afterNarrowing, DISABLED, disabledAdvisory, managesSwitch, shouldBeEnabled } from '../../keys/switch.ts';
 import { attachment, POLICIES, policyObstacle, widening, type Sweeping, type Unavailable } from '../user/policies.ts';
 import { forgettingRemoval } from '../../store/removal-notes.ts';
+import { unlessEmpty } from '../../../schemas/values/lists.ts';
 
 export interface DesiredGroup {
   name: string;
@@ -40,12 +42,13 @@ export function membership(group: string, accessKeys: string[], areMembers: bool
     groupsOf(backend).setMembership(group, accessKeys, areMembers);
   return [
     areMembers
-      ? { verb: 'create', field: MEMBERS, after: accessKeys, manages: [MEMBERS], run }
+      ? { verb: 'create', id: MEMBERS, after: accessKeys, manages: [MEMBERS], run }
       : {
           verb: 'delete',
-          field: `${MEMBERS} ${accessKeys.join(', ')}`,
+          id: 'leaving',
+          label: `${MEMBERS} ${accessKeys.join(', ')}`,
           protects: true,
-          changesRights: { group: { name: group, leaving: accessKeys } },
+          ends: { rights: { group: { name: group, leaving: accessKeys } } },
           run,
         },
   ];
@@ -74,11 +77,11 @@ function changesTo(
   const enabled = shouldBeEnabled(desired.disabled, status) ?? group.enabled;
   const switching: Action<ItemStatus> = {
     verb: 'update',
-    field: 'disabled',
+    id: 'disabled',
     before: !group.enabled,
     after: !enabled,
     protects: !enabled,
-    cutsOff: enabled ? undefined : { accessKeys: group.members },
+    ends: enabled ? undefined : { keys: group.members },
     risk: enabled ? 'its members get their rights again' : 'its members lose all their rights, and not only its own',
     run: ({ backend }) => groupsOf(backend).setEnabled(name, enabled),
   };
@@ -105,7 +108,7 @@ function changesTo(
     ...attaching.map((action) => ({
       ...action,
       risk: widening(group.policies, policies, observed.sweeping),
-      needs: leaving.map(({ field }) => field),
+      needs: idsOf(leaving),
     })),
     ...joining.map((action) => ({
       ...action,
@@ -116,27 +119,37 @@ function changesTo(
   ];
 }
 
+/** A part that has left the spec stays ours until it has been emptied. */
+function managedAfter(
+  group: GroupFacts,
+  desired: DesiredGroup,
+  observed: ObservedGroup,
+  status: ItemStatus,
+): string[] | undefined {
+  const isOwed = (part: 'members' | 'policies'): boolean =>
+    group[part].length > 0 && status.managed?.includes(part) === true;
+  return unlessEmpty([
+    ...(managesSwitch(desired.disabled, group.enabled, status) ? [DISABLED] : []),
+    ...((desired.members && !mayHideMembers(observed, status)) || isOwed(MEMBERS) ? [MEMBERS] : []),
+    ...(desired.policies || isOwed(POLICIES) ? [POLICIES] : []),
+  ]);
+}
+
 export function planGroup(desired: DesiredGroup, observed: ObservedGroup, status: ItemStatus): Plan<ItemStatus> {
   const { name, disabled } = desired;
   const { group = { enabled: true, members: [], policies: [] } } = observed;
   const changes = changesTo(group, desired, observed, status);
   const isBare = group.members.length + group.policies.length === 0;
-  // One that is empty is what a crash just after creating it leaves, and nobody loses anything by it.
+  // A crash just after creating a group leaves it empty, and nobody loses anything if an empty group is taken.
   const isUnproved = observed.group && !status.owned && !desired.adopt && !observed.wasRemoved && !isBare;
   if (isUnproved && observed.missingMembers && mayHideMembers(observed, status)) return refuse(observed.missingMembers);
   if (isUnproved && changes.length > 0)
-    return refuse(alreadyExists(`group ${name}`, `with other ${changes[0]?.field.split(' ')[0]}`));
+    return refuse(
+      alreadyExists(`group ${name}`, `with other ${changes[0]?.id === 'leaving' ? MEMBERS : changes[0]?.id}`),
+    );
 
-  const stillOwed = (entry: string, count: number): boolean => count > 0 && (status.managed?.includes(entry) ?? false);
-  const managed = [
-    ...(managesSwitch(disabled, group.enabled, status) ? [DISABLED] : []),
-    ...((desired.members && !mayHideMembers(observed, status)) || stillOwed(MEMBERS, group.members.length)
-      ? [MEMBERS]
-      : []),
-    ...(desired.policies || stillOwed(POLICIES, group.policies.length) ? [POLICIES] : []),
-  ];
   const obstacle = together([policyObstacle(observed.unavailable), observed.missingMembers]);
-  const ours = { owned: true, managed: managed.length > 0 ? managed : undefined };
+  const ours = { owned: true, managed: managedAfter(group, desired, observed, status) };
   if (observed.group)
     return {
       actions: [...changes, ...(observed.wasRemoved ? [forgettingRemoval<ItemStatus>('Group', name)] : [])],
@@ -147,7 +160,7 @@ export function planGroup(desired: DesiredGroup, observed: ObservedGroup, status
 
   const create: Action<ItemStatus> = {
     verb: 'create',
-    field: 'group',
+    id: 'group',
     after: name,
     outcome: ours,
     checkpoint: true,

@@ -1,15 +1,15 @@
 import type { Backend, GroupFacts } from '../../../backends/contract/backend.ts';
 import { permanent } from '../../../failures/failure.ts';
-import type { GroupSpec } from '../../../schemas/kinds/group/group.ts';
-import type { Resource } from '../../../schemas/resource.ts';
 import type { ItemStatus } from '../../../schemas/status.ts';
 import type { Accounting } from '../../keys/accounting/holdings.ts';
-import { deletion, type Action, type Context, type Plan } from '../../loop/reconciler.ts';
+import type { Context } from '../../loop/context.ts';
+import { deletion, type Action, type Plan } from '../../loop/action.ts';
 import { isSince, notingRemoval, RemovalNotes, withNote } from '../../store/removal-notes.ts';
 import { POLICIES } from '../user/policies.ts';
 import { groupsOf, MEMBERS, membership } from './plan.ts';
+import type { ItemOf } from '../../../schemas/kinds/items.ts';
 
-type Group = Resource<GroupSpec, ItemStatus>;
+type Group = ItemOf<'Group'>;
 type Part = typeof POLICIES | typeof MEMBERS;
 
 /**
@@ -28,7 +28,7 @@ function takeAway(name: string, part: Part, { members }: GroupFacts, backend: Ba
 function closing(name: string, part: Part, group: GroupFacts): Action<ItemStatus> {
   return {
     verb: 'update',
-    field: part,
+    id: part,
     before: group[part],
     after: [],
     risk: `the members of group ${name} lose its rights`,
@@ -38,7 +38,7 @@ function closing(name: string, part: Part, group: GroupFacts): Action<ItemStatus
       message: `took away the ${part} of group ${name}. Putting it back returns them`,
     },
     protects: true,
-    changesRights: { group: part === POLICIES ? { name, policies: [] } : { name, leaving: group.members } },
+    ends: { rights: { group: part === POLICIES ? { name, policies: [] } : { name, leaving: group.members } } },
     run: ({ backend }) => takeAway(name, part, group, backend),
   };
 }
@@ -73,7 +73,7 @@ export async function planRemoval(item: Group, context: Context, isLast: boolean
   };
 }
 
-export const groupAccounting: Accounting<GroupSpec, ItemStatus> = {
+export const groupAccounting: Accounting<Group> = {
   isShareable: true,
   accessOf(item) {
     const part = partGiven(item);

@@ -1,12 +1,14 @@
 import { isDeepStrictEqual as equal } from 'node:util';
 import type { JsonObject } from '../../../schemas/values/json.ts';
-import type { PolicySpec } from '../../../schemas/kinds/policy/policy.ts';
+import type { Policy } from '../../../schemas/kinds/policy/policy.ts';
 import type { ItemStatus } from '../../../schemas/status.ts';
 import type { Backend, IdentityApi } from '../../../backends/contract/backend.ts';
 import { asAuthorMeans, unsupported } from '../../../backends/contract/capabilities.ts';
 import { canonicalPolicy, portablePolicy } from '../../../s3-documents/policy.ts';
 import { permanent } from '../../../failures/failure.ts';
-import { alreadyExists, deletion, refuse, type Action, type Reconciler } from '../../loop/reconciler.ts';
+import type { Reconciler } from '../../loop/reconciler.ts';
+import { alreadyExists } from '../../loop/refusals.ts';
+import { deletion, refuse, type Action } from '../../loop/action.ts';
 import { theirs } from '../../store/survey.ts';
 import { newSweepingRights } from '../../../access/reach.ts';
 
@@ -21,7 +23,7 @@ export function identitiesOf({ identities, capabilities }: Backend, what: 'polic
   return identities;
 }
 
-export const policyReconciler: Reconciler<PolicySpec, ItemStatus, Desired, JsonObject | undefined> = {
+export const policyReconciler: Reconciler<Policy, ItemStatus, Desired, JsonObject | undefined> = {
   forTeams: 'closed',
 
   async resolve({ spec }, { backend, inputs, mode }) {
@@ -40,8 +42,6 @@ export const policyReconciler: Reconciler<PolicySpec, ItemStatus, Desired, JsonO
     };
   },
 
-  claim: ({ name }) => ({ name }),
-  namesOf: ({ spec }) => [spec.name],
   observe: ({ name }, _status, { backend }) => identitiesOf(backend, 'policies').readPolicy(name),
 
   plan({ name, document, adopt }, actual, status) {
@@ -51,14 +51,14 @@ export const policyReconciler: Reconciler<PolicySpec, ItemStatus, Desired, JsonO
     const gained = newSweepingRights(actual, document);
     const write: Action<ItemStatus> = {
       verb: actual ? 'update' : 'create',
-      field: 'document',
+      id: 'document',
       before,
       after,
       risk: gained.length > 0 ? `the policy gives ${gained.join(', ')}` : undefined,
       droppable: actual !== undefined,
       protects: actual !== undefined,
       outcome: { owned: true },
-      changesRights: actual && { policy: { name, document } },
+      ends: actual && { rights: { policy: { name, document } } },
       // No intent is needed: after a crash, the document itself shows whether the policy is ours.
       run: ({ backend }) =>
         identitiesOf(backend, 'policies')
@@ -66,16 +66,6 @@ export const policyReconciler: Reconciler<PolicySpec, ItemStatus, Desired, JsonO
           .then(() => ({ owned: true })),
     };
     return { actions: [write], facts: actual ? undefined : { owned: undefined } };
-  },
-
-  inherit: (_predecessor, ours) => ({ ...ours, owned: true }),
-  toRemove: ({ spec }) => (spec.deletionPolicy === 'Delete' ? `policy ${spec.name}` : undefined),
-
-  async planRemoval({ spec: { name } }, { backend }) {
-    const identities = identitiesOf(backend, 'policies');
-    const remove = deletion<ItemStatus>(`policy ${name}`, () => identities.removePolicy(name));
-    const changesRights = { policy: { name, document: undefined } };
-    return { actions: (await identities.readPolicy(name)) ? [{ ...remove, changesRights }] : [] };
   },
 
   async survey(survey) {
@@ -92,5 +82,21 @@ export const policyReconciler: Reconciler<PolicySpec, ItemStatus, Desired, JsonO
         );
       return [];
     });
+  },
+
+  ownership: {
+    claim: ({ name }) => ({ name }),
+    namesOf: ({ spec }) => [spec.name],
+    inherit: (_predecessor, ours) => ({ ...ours, owned: true }),
+  },
+
+  removal: {
+    toRemove: ({ spec }) => (spec.deletionPolicy === 'Delete' ? `policy ${spec.name}` : undefined),
+    async plan({ spec: { name } }, { backend }) {
+      const identities = identitiesOf(backend, 'policies');
+      const remove = deletion<ItemStatus>(`policy ${name}`, () => identities.removePolicy(name));
+      const ends = { rights: { policy: { name, document: undefined } } };
+      return { actions: (await identities.readPolicy(name)) ? [{ ...remove, ends }] : [] };
+    },
   },
 };

@@ -3,7 +3,7 @@
 import type { Backend } from '../../../backends/contract/backend.ts';
 import { condition, type Condition } from '../../../schemas/status.ts';
 import type { FailedTransitions, TierStatus } from '../../../schemas/kinds/tier/tier.ts';
-import type { Plan, Advisory } from '../../loop/reconciler.ts';
+import type { Plan, Advisory } from '../../loop/action.ts';
 import { bucketsThatName } from './target.ts';
 
 /** How long a failure is shown. A large server takes hours to come back to an object. */

@@ -3,7 +3,8 @@ import type { RegisteredTier } from '../../../backends/contract/tiers.ts';
 import { asFailure, isSurelyStale, permanent, transient, type Failure } from '../../../failures/failure.ts';
 import { targetsOverlap, type FailedTransitions, type TierStatus } from '../../../schemas/kinds/tier/tier.ts';
 import { bareAddress } from '../../../schemas/values/url-secrets.ts';
-import { alreadyExists, refuse, type Action, type Plan, notOnServer } from '../../loop/reconciler.ts';
+import { alreadyExists, notOnServer } from '../../loop/refusals.ts';
+import { refuse, type Action, type Plan } from '../../loop/action.ts';
 import { withFailures } from './failures.ts';
 import { isTrusted, outdated, planProof, type DesiredProof, type ObservedProof } from './proof.ts';
 import { difference, targetChanged, tiersOf } from './target.ts';
@@ -52,9 +53,9 @@ function adding({ tier, sent, adoptsData }: DesiredTier, keys: Keys, status: Tie
   const { name: _name, ...target } = tier;
   return {
     verb: 'create',
-    field: 'tier',
+    id: 'tier',
     after: Object.fromEntries(Object.entries(target).filter(([, value]) => value)),
-    restores: status.target !== undefined,
+    category: status.target ? 'restoring' : undefined,
     intent: { owned: true, proof: outdated(status.proof) },
     async run({ backend }) {
       try {
@@ -80,7 +81,7 @@ function sendingKeys(
 ): Action<TierStatus> {
   return {
     verb: 'update',
-    field: 'key',
+    id: 'key',
     async run({ backend }) {
       await tiersOf(backend).setKeys(actual, keys);
       if (verifies) await tiersOf(backend).verify(actual.name);

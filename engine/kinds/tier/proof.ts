@@ -6,7 +6,7 @@ import { stableJson } from '../../../schemas/values/json.ts';
 import type { Reason } from '../../../schemas/reasons/reasons.ts';
 import { condition, type Condition } from '../../../schemas/status.ts';
 import { type TierProof, type TierStatus } from '../../../schemas/kinds/tier/tier.ts';
-import type { Action, Plan } from '../../loop/reconciler.ts';
+import type { Action, Plan } from '../../loop/action.ts';
 import { tiersOf } from './target.ts';
 import { PROVE_ANNOTATION } from '../../../schemas/resource.ts';
 
@@ -67,13 +67,19 @@ export async function observeProof(
 }
 
 export function clearing(tier: string): Action<TierStatus> {
-  return { verb: 'delete', field: 'trial object', run: ({ backend }) => tiersOf(backend).trials.clear(tier) };
+  return {
+    verb: 'delete',
+    id: 'trial',
+    label: 'trial object',
+    run: ({ backend }) => tiersOf(backend).trials.clear(tier),
+  };
 }
 
 function starting(tier: string, proof: TierProof): Action<TierStatus> {
   return {
     verb: 'create',
-    field: proof.resent ? 'second trial object' : 'trial object',
+    id: proof.resent ? 'secondTrial' : 'trial',
+    label: proof.resent ? 'second trial object' : 'trial object',
     compound: true,
     intent: { proof },
     async run({ backend }) {

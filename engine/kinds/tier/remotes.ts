@@ -118,7 +118,7 @@ export interface TiersToRemember {
 }
 
 export async function tiersToRemember(store: ObjectStore, index: ItemIndex): Promise<TiersToRemember> {
-  const tiers = (await index.inAllShards('Tier')) as Tier[];
+  const tiers = await index.inAllShards('Tier');
   const declared = tiers.filter((tier) => tier.status?.target && leadsTo(tier, store, index));
   const retained = retainedOn(store, tiers);
   const order = ({ namespace, resource }: TierUse): string => objectKey(namespace, resource);
@@ -142,7 +142,7 @@ interface Search {
 async function tiersWithRemote(buckets: string[] | undefined, index: ItemIndex): Promise<Tier[]> {
   const terms = buckets ? [...new Set(buckets)].map(INDEX_TERMS.remoteBucket) : [undefined];
   const found = await Promise.all(terms.map((term) => index.inAllShards('Tier', term)));
-  return found.flat() as Tier[];
+  return found.flat();
 }
 
 export async function tiersLeadingTo(store: ObjectStore, index: ItemIndex, search: Search): Promise<TierInUse[]> {

@@ -14,13 +14,16 @@ import {
   type TierStatus,
 } from '../../../schemas/kinds/tier/tier.ts';
 import type { Inputs } from '../../loop/inputs.ts';
-import { deletion, refuse, type Context, type Plan, type Reconciler } from '../../loop/reconciler.ts';
+import type { Reconciler } from '../../loop/reconciler.ts';
+import type { Context } from '../../loop/context.ts';
+import { deletion, refuse, type Plan } from '../../loop/action.ts';
 import { theirs } from '../../store/survey.ts';
 import { failingCondition, observeFailures } from './failures.ts';
 import { afterChange, hasKeys, planTier, type DesiredTier, type ObservedTier } from './plan.ts';
 import { clearing, isTrusted, isUnderWay, observeProof, transitioning } from './proof.ts';
 import { bucketsThatName, difference, tiersOf } from './target.ts';
 import type { KeyPairReference } from '../../../schemas/keys/key-pair.ts';
+import { INDEX_TERMS } from '../../relations/index-terms.ts';
 
 const SECRET_FIELD = ['spec', 'credsSecret'];
 const GCS_ENDPOINT = 'https://storage.googleapis.com/';
@@ -41,6 +44,14 @@ function keysIn(secret: KubeObject, type: TierSpec['type'], credsSecret: KeyPair
   return { accessKey: '', secretKey };
 }
 
+/** Tells when the key has changed, with nothing from which it could be guessed. */
+function versionOfKeys(secret: KubeObject | undefined, reference: KeyPairReference | undefined): DesiredTier['sent'] {
+  const { uid = '', resourceVersion = '' } = secret?.metadata ?? {};
+  const { accessKeyKey = '', secretKeyKey = '' } = reference ?? {};
+  const observedSecretKeys = accessKeyKey || secretKeyKey ? `${accessKeyKey}/${secretKeyKey}` : undefined;
+  return { observedSecretUid: uid, observedSecretResourceVersion: resourceVersion, observedSecretKeys };
+}
+
 async function resolveTier({ spec, metadata }: Tier, { backend, inputs, mode }: Context): Promise<DesiredTier> {
   tiersOf(backend);
   if (!backend.capabilities.tierTypes.includes(spec.type))
@@ -49,21 +60,13 @@ async function resolveTier({ spec, metadata }: Tier, { backend, inputs, mode }: 
   const secret = credsSecret && (await inputs.read('Secret', credsSecret.name, SECRET_FIELD));
   const tier = { name: spec.name, ...targetOf(spec) };
   if (spec.type === 'gcs') tier.endpoint ||= GCS_ENDPOINT;
-  const { uid = '', resourceVersion = '' } = secret?.metadata ?? {};
-  const { accessKeyKey = '', secretKeyKey = '' } = credsSecret ?? {};
-  const observedSecretKeys = accessKeyKey || secretKeyKey ? `${accessKeyKey}/${secretKeyKey}` : undefined;
   const { disabled = false, timeoutSeconds = PROOF_TIMEOUT_SECONDS } = spec.proof ?? {};
   const request = metadata.annotations?.[PROVE_ANNOTATION];
   const keys = secret && keysIn(secret, spec.type, credsSecret, inputs);
   return {
     tier,
     keys,
-    sent: {
-      accessKeyId: keys?.accessKey || undefined,
-      observedSecretUid: uid,
-      observedSecretResourceVersion: resourceVersion,
-      observedSecretKeys,
-    },
+    sent: { accessKeyId: keys?.accessKey || undefined, ...versionOfKeys(secret, credsSecret) },
     adopt: Boolean(spec.adopt || mode.adopts),
     adoptsData: Boolean(spec.adopt),
     proof: { disabled, timeoutSeconds, request },
@@ -120,13 +123,9 @@ async function planRemoval({ spec, status }: Tier, { backend }: Context): Promis
   return { actions: [deletion(`tier ${name}`, () => api.remove(name))] };
 }
 
-export const tierReconciler: Reconciler<TierSpec, TierStatus, DesiredTier, ObservedTier> = {
+export const tierReconciler: Reconciler<Tier, TierStatus, DesiredTier, ObservedTier> = {
   forTeams: 'closed',
-
   resolve: resolveTier,
-  claim: ({ tier }) => ({ name: tier.name, lock: remoteBucketOf(tier) }),
-  namesOf: ({ spec }) => [spec.name],
-  remoteBucketOf: (tier) => registeredTarget(tier).bucket,
   observe: observeTier,
   plan: planTier,
   // A refused new key does not stop a registered tier from working.
@@ -147,18 +146,26 @@ export const tierReconciler: Reconciler<TierSpec, TierStatus, DesiredTier, Obser
     };
   },
 
-  inherit: ({ target, proof }, ours) => ({ ...ours, owned: true, target, proof }),
-  toRemove({ spec, status }) {
-    if (spec.deletionPolicy === 'Delete') return `tier ${spec.name}`;
-    return status?.proof?.startedAt && `the trial object of tier ${spec.name}`;
-  },
-  planRemoval,
-
   async survey(survey) {
     const tiers = (await survey.backend.tiers?.list(true)) ?? [];
     return theirs(tiers.map((tier) => [tier.name, tier])).flatMap(([, { name, type, ...target }]) => {
       const entry = { name, type, [type]: Object.fromEntries(Object.entries(target).filter(([, value]) => value)) };
       return survey.entryWithSecret('Tier', entry, undefined);
     });
+  },
+
+  ownership: {
+    claim: ({ tier }) => ({ name: tier.name, lock: remoteBucketOf(tier) }),
+    namesOf: ({ spec }) => [spec.name],
+    indexTerms: (tier) => [INDEX_TERMS.remoteBucket(registeredTarget(tier).bucket)],
+    inherit: ({ target, proof }, ours) => ({ ...ours, owned: true, target, proof }),
+  },
+
+  removal: {
+    toRemove({ spec, status }) {
+      if (spec.deletionPolicy === 'Delete') return `tier ${spec.name}`;
+      return status?.proof?.startedAt && `the trial object of tier ${spec.name}`;
+    },
+    plan: planRemoval,
   },
 };

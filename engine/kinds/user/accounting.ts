@@ -1,10 +1,10 @@
 import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
-import type { UserSpec, UserStatus } from '../../../schemas/kinds/user/user.ts';
+import type { User } from '../../../schemas/kinds/user/user.ts';
 import type { Accounting } from '../../keys/accounting/holdings.ts';
 import { RemovalNotes } from '../../store/removal-notes.ts';
 import { identitiesOf } from '../policy/policy.ts';
 
-export const userAccounting: Accounting<UserSpec, UserStatus> = {
+export const userAccounting: Accounting<User> = {
   isShareable: true,
   accessOf: ({ status }) => status?.accessKeyIds?.map((user) => ({ user })) ?? [],
   looksAfter: ({ status }, { user = '' }) => status?.accessKeyIds?.includes(user) ?? false,

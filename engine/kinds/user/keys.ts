@@ -3,7 +3,7 @@ import { permanent } from '../../../failures/failure.ts';
 import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
 import type { KeyPairReference } from '../../../schemas/keys/key-pair.ts';
 import type { Inputs } from '../../loop/inputs.ts';
-import type { Context } from '../../loop/reconciler.ts';
+import type { Context } from '../../loop/context.ts';
 import type { BroughtKey } from '../../keys/desired.ts';
 
 const SECRET_FIELD = ['spec', 'credsSecret'];

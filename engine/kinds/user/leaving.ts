@@ -1,10 +1,12 @@
 // A user that leaves Git is disabled, and is enabled again when it comes back.
 import type { UserStatus } from '../../../schemas/kinds/user/user.ts';
-import type { Action, Context } from '../../loop/reconciler.ts';
+import type { Context } from '../../loop/context.ts';
+import type { Action } from '../../loop/action.ts';
 import { isSince, notingRemoval, withNote, type RemovalNote } from '../../store/removal-notes.ts';
 import { DISABLED } from '../../keys/switch.ts';
 import { identitiesOf } from '../policy/policy.ts';
 import { disabling } from './disabling.ts';
+import { distinctSorted } from '../../../schemas/values/lists.ts';
 
 export interface LeavingUser {
   accessKey: string;
@@ -32,7 +34,7 @@ export async function readLeavingUsers(
 
 function disablingOnRemoval(accessKey: string): Action<UserStatus> {
   return {
-    ...disabling(accessKey, `disabled, for ${accessKey}`),
+    ...disabling(accessKey),
     risk: `user ${accessKey} is disabled: its key and its service accounts stop working`,
     event: {
       type: 'Normal',
@@ -50,6 +52,6 @@ export function leavingActions({ accessKey, enabled, note }: LeavingUser, status
 
 /** The status of a resource whose user we had disabled when it left Git. */
 export function asReturned(status: UserStatus, accessKey: string, { wasEnabled }: RemovalNote): UserStatus {
-  const managed = wasEnabled ? [...new Set([...(status.managed ?? []), DISABLED])].sort() : status.managed;
+  const managed = wasEnabled ? distinctSorted([...(status.managed ?? []), DISABLED]) : status.managed;
   return { ...status, managed, accessKeyIds: [accessKey, ...(status.accessKeyIds ?? [])] };
 }

@@ -1,7 +1,8 @@
 import type { UserFacts } from '../../../backends/contract/backend.ts';
-import { together } from '../../../failures/failure.ts';
+import { together, type Failure } from '../../../failures/failure.ts';
 import type { UserStatus } from '../../../schemas/kinds/user/user.ts';
-import { alreadyExists, type Action, type Plan, type Advisory, notOnServer } from '../../loop/reconciler.ts';
+import { alreadyExists, notOnServer } from '../../loop/refusals.ts';
+import { idsOf, type Action, type Advisory, type Plan } from '../../loop/action.ts';
 import { afterNarrowing, DISABLED, disabledAdvisory, managesSwitch, shouldBeEnabled } from '../../keys/switch.ts';
 import { identitiesOf } from '../policy/policy.ts';
 import { disabling } from './disabling.ts';
@@ -10,6 +11,7 @@ import { planRetirement, type FormerUser } from './retirement.ts';
 import type { BroughtKey } from '../../keys/desired.ts';
 import { forgettingRemoval, isSince, type RemovalNote } from '../../store/removal-notes.ts';
 import { asReturned, leavingActions, type LeavingUser } from './leaving.ts';
+import { distinctSorted, unlessEmpty } from '../../../schemas/values/lists.ts';
 
 export interface DesiredUser {
   /** Missing when the spec cannot be applied. Then rights are only taken away. */
@@ -40,16 +42,18 @@ export interface ObservedUser {
 
 type UserAction = Action<UserStatus>;
 
-const distinct = (names: string[]): string[] => [...new Set(names)].sort();
-const unlessEmpty = (names: string[]): string[] | undefined => (names.length > 0 ? names : undefined);
-
-function attaching(accessKey: string, before: string[], after: string[], field?: string): UserAction[] {
+function attaching(
+  accessKey: string,
+  before: string[],
+  after: string[],
+  name?: { id: string; label: string },
+): UserAction[] {
   return attachment(
     (policies) => ({ user: { accessKey, policies } }),
     before,
     after,
     (backend, names) => identitiesOf(backend, 'users').attachPolicies(accessKey, names),
-    field,
+    name,
   );
 }
 
@@ -63,19 +67,24 @@ function keyAction({ accessKey, secretKey }: BroughtKey, user: UserFacts | undef
     return ours;
   };
   // No intent is needed: after a crash, the key itself shows whether the user is ours.
-  if (!user) return { verb: 'create', field: 'user', after: accessKey, outcome: ours, checkpoint: true, run };
+  if (!user) return { verb: 'create', id: 'user', after: accessKey, outcome: ours, checkpoint: true, run };
   if (user.enabled)
-    return { verb: 'update', field: 'secret key', protects: true, risk: 'the old secret key stops working', run };
-  return { verb: 'update', field: 'disabled', before: true, after: false, risk: 'the user is enabled again', run };
+    return {
+      verb: 'update',
+      id: 'secretKey',
+      label: 'secret key',
+      protects: true,
+      risk: 'the old secret key stops working',
+      run,
+    };
+  return { verb: 'update', id: 'disabled', before: true, after: false, risk: 'the user is enabled again', run };
 }
 
-function disablingBySpec(accessKey: string, field = 'disabled'): UserAction {
-  return { ...disabling(accessKey, field), manages: [DISABLED] };
-}
+const disablingBySpec = (accessKey: string): UserAction => ({ ...disabling(accessKey), manages: [DISABLED] });
 
 function joining(accessKey: string, group: string): UserAction {
   const run: UserAction['run'] = async ({ backend }) => backend.groups?.setMembership(group, [accessKey], true);
-  return { verb: 'create', field: `membership of ${group}`, run };
+  return { verb: 'create', id: `membership/${group}`, label: `membership of ${group}`, run };
 }
 
 /** `exact`: the policies to have, or undefined while they are not ours to say. */
@@ -85,8 +94,11 @@ function narrowingOf(
   disabled?: boolean,
 ): UserAction[] {
   const kept = policies.filter((name) => exact?.includes(name) ?? true);
-  const switching = disabled && enabled ? [disablingBySpec(accessKey, `disabled, for ${accessKey}`)] : [];
-  return [...attaching(accessKey, policies, kept, `policies of ${accessKey}`), ...switching];
+  const switching = disabled && enabled ? [disablingBySpec(accessKey)] : [];
+  return [
+    ...attaching(accessKey, policies, kept, { id: `policies/${accessKey}`, label: `policies of ${accessKey}` }),
+    ...switching,
+  ];
 }
 
 /** The new user gets what those that it replaces have. */
@@ -97,10 +109,10 @@ function rightsOf(
   exact: string[] | undefined,
 ): UserAction[] {
   const before = user?.policies ?? [];
-  const had = distinct([...before, ...replaced.flatMap((old) => old.policies)]);
+  const had = distinctSorted([...before, ...replaced.flatMap((old) => old.policies)]);
   // While one policy is missing, the others are still taken away, but none is added.
   const after = exact?.filter((name) => unavailable.length === 0 || had.includes(name)) ?? had;
-  const groups = distinct(replaced.flatMap((old) => old.groups ?? [])).filter(
+  const groups = distinctSorted(replaced.flatMap((old) => old.groups ?? [])).filter(
     (group) => !user?.groups?.includes(group),
   );
   return [
@@ -124,73 +136,124 @@ function advisoryOn(
   return { reason: 'UndeclaredGroup', message };
 }
 
+const isAdopted = ({ adopt }: DesiredUser, { secretKey }: BroughtKey): boolean => adopt || secretKey === undefined;
+
+function isOurUser(
+  desired: DesiredUser,
+  keys: BroughtKey,
+  { user, keyWorks }: ObservedUser,
+  status: UserStatus,
+): boolean {
+  if (!user) return false;
+  // The secret key of a disabled user cannot be tried, so adopting it is all there is to do.
+  return (
+    keyWorks || status.accessKeyIds?.includes(keys.accessKey) === true || (isAdopted(desired, keys) && !user.enabled)
+  );
+}
+
+function whyNotTaken(desired: DesiredUser, keys: BroughtKey, user: UserFacts | undefined): Failure | undefined {
+  const what = `user ${keys.accessKey}`;
+  if (!user) return keys.secretKey === undefined ? notOnServer(what, 'accessKey') : undefined;
+  return isAdopted(desired, keys)
+    ? undefined
+    : alreadyExists(what, user.enabled ? 'with another secret key' : 'disabled');
+}
+
+/** What is known of the declared user and of those that it replaces. */
+interface Standing {
+  keys: BroughtKey;
+  isOurs: boolean;
+  /** The status once the user is ours. */
+  ours: UserStatus;
+  /** The former access keys that no longer work. */
+  revoked: string[];
+  /** The policies to have, or undefined while they are not ours to say. */
+  exact: string[] | undefined;
+}
+
+function factsOf({ keys, isOurs, ours, revoked }: Standing, formerKeys: string[]): UserStatus {
+  return {
+    isNamed: (isOurs && keys.secretKey === undefined) || undefined,
+    ...(isOurs ? ours : { owned: formerKeys.length > 0 || undefined, accessKeyIds: unlessEmpty(formerKeys) }),
+    revokedAccessKeyIds: unlessEmpty(revoked),
+  };
+}
+
+/** The writes that give the declared user its key, its rights and its switch. */
+function settingUp(
+  { keys, isOurs, ours, revoked, exact }: Standing,
+  { disabled }: DesiredUser,
+  observed: ObservedUser,
+  status: UserStatus,
+): UserAction[] {
+  const { user, keyWorks, former } = observed;
+  const isEnabled = user?.enabled ?? true;
+  const key = (isEnabled ? !keyWorks : shouldBeEnabled(disabled, status)) ? [keyAction(keys, user, ours)] : [];
+  const needs = isOurs ? [] : idsOf(key);
+  const switching = disabled && isEnabled ? [{ ...disablingBySpec(keys.accessKey), label: 'disabled', needs }] : [];
+  const replaced = former.filter((old) => keys.secretKey !== undefined && !revoked.includes(old.accessKey));
+  // A new user that is to be disabled gets its rights only once it is.
+  const beforeRights = [...needs, ...(user ? [] : idsOf(switching))];
+  const rights = rightsOf(keys.accessKey, observed, replaced, exact).map((action) => ({
+    ...action,
+    needs: beforeRights,
+  }));
+  // Disabling comes after the key, because writing a key enables the user.
+  return isEnabled
+    ? [...key, ...switching, ...rights]
+    : [...rights, ...key.map((action) => afterNarrowing(action, rights))];
+}
+
+function managedAtRest(
+  { policies, disabled }: DesiredUser,
+  { user }: ObservedUser,
+  status: UserStatus,
+  isNarrowing: boolean,
+): string[] | undefined {
+  return unlessEmpty([
+    ...(managesSwitch(disabled, user?.enabled ?? true, status) ? [DISABLED] : []),
+    ...(policies || isNarrowing ? [POLICIES] : []),
+  ]);
+}
+
 function planDeclared(desired: DesiredUser, observed: ObservedUser, status: UserStatus): Plan<UserStatus> {
   const { keys, policies, disabled } = desired;
-  const { user, keyWorks, unavailable, former } = observed;
+  const { user, unavailable, former } = observed;
   const exact = policies ?? (status.managed?.includes(POLICIES) ? [] : undefined);
   const narrowing = former.flatMap((old) => narrowingOf(old, exact, disabled));
   if (!keys) return { actions: narrowing };
+  const isOurs = isOurUser(desired, keys, observed, status);
+  const refusal = isOurs ? undefined : whyNotTaken(desired, keys, user);
+  if (refusal) return { actions: narrowing, obstacle: refusal };
 
-  const { accessKey } = keys;
-  const isByAccessKey = keys.secretKey === undefined;
-  if (isByAccessKey && !user) return { actions: narrowing, obstacle: notOnServer(`user ${accessKey}`, 'accessKey') };
-  const adopt = desired.adopt || isByAccessKey;
-  // The secret key of a disabled user cannot be tried, so adopting it is all there is to do.
-  const isOurs =
-    user !== undefined && (keyWorks || (status.accessKeyIds?.includes(accessKey) ?? false) || (adopt && !user.enabled));
-  if (user && !isOurs && !adopt) {
-    const how = user.enabled ? 'with another secret key' : 'disabled';
-    return { actions: narrowing, obstacle: alreadyExists(`user ${accessKey}`, how) };
-  }
-
-  // The status has the earlier person's access key until that one is disabled.
+  // The status has the earlier person's access key until that person is disabled.
   const leaving = (observed.leaving ?? []).flatMap((person) => leavingActions(person, status));
   if (leaving.length > 0) return { actions: leaving };
 
   const formerKeys = former.map((old) => old.accessKey);
   const revoked = formerKeys.filter((old) => status.revokedAccessKeyIds?.includes(old));
-  const ours = { owned: true, accessKeyIds: [accessKey, ...formerKeys] };
-  const facts = {
-    isNamed: (isOurs && isByAccessKey) || undefined,
-    ...(isOurs ? ours : { owned: former.length > 0 || undefined, accessKeyIds: unlessEmpty(formerKeys) }),
-    revokedAccessKeyIds: unlessEmpty(revoked),
-  };
+  const ours = { owned: true, accessKeyIds: [keys.accessKey, ...formerKeys] };
+  const standing = { keys, isOurs, ours, revoked, exact };
+  const facts = factsOf(standing, formerKeys);
   const obstacle = policyObstacle(unavailable);
   if (obstacle && !user && former.length === 0) return { actions: [], facts, obstacle };
-
-  const isEnabled = user?.enabled ?? true;
-  const key = (isEnabled ? !keyWorks : shouldBeEnabled(disabled, status)) ? [keyAction(keys, user, ours)] : [];
-  const switching = disabled && isEnabled ? [disablingBySpec(accessKey)] : [];
-  const needs = isOurs ? [] : key.map(({ field }) => field);
-  const replaced = former.filter((old) => !isByAccessKey && !revoked.includes(old.accessKey));
-  const rights = rightsOf(accessKey, observed, replaced, exact).map((action) => ({
-    ...action,
-    needs: [...needs, ...(user ? [] : ['disabled'])],
-  }));
-  const actions = isEnabled
-    ? // Disabling comes after the key, because writing a key enables the user.
-      [...key, ...switching.map((action) => ({ ...action, needs })), ...rights]
-    : [...rights, ...key.map((action) => afterNarrowing(action, rights))];
+  const actions = settingUp(standing, desired, observed, status);
   if (actions.length > 0) return { actions: [...actions, ...narrowing], facts, obstacle };
 
   // The old key goes only once the new one can do its work.
   const retirement = planRetirement(former, revoked);
-  const managed = [
-    ...(managesSwitch(disabled, isEnabled, status) ? [DISABLED] : []),
-    ...(policies || narrowing.length > 0 ? [POLICIES] : []),
-  ];
   return {
     actions: [...narrowing, ...retirement.actions],
-    facts: { ...facts, managed: unlessEmpty(managed) },
+    facts: { ...facts, managed: managedAtRest(desired, observed, status, narrowing.length > 0) },
     obstacle: together([obstacle, retirement.obstacle]),
-    advisory: advisoryOn(accessKey, desired, observed),
+    advisory: advisoryOn(keys.accessKey, desired, observed),
   };
 }
 
 export function planUser(desired: DesiredUser, observed: ObservedUser, status: UserStatus): Plan<UserStatus> {
   const { keys, createdAt } = desired;
   const { note } = observed;
-  // While a resource has the user, only a note from another cluster can be news: that one has disabled it for both.
+  // While a resource has the user, a note counts only if it is newer than the resource: another cluster has then disabled the user.
   const hasUser = status.owned && status.accessKeyIds?.includes(keys?.accessKey ?? '');
   const isBack = keys && note && (!hasUser || isSince(note, createdAt));
   if (!isBack) return planDeclared(desired, observed, status);
@@ -205,9 +268,6 @@ export function planUser(desired: DesiredUser, observed: ObservedUser, status: U
   return {
     ...plan,
     facts: { managed: returned.managed, ...plan.facts },
-    actions: [
-      ...plan.actions,
-      { ...forgettingRemoval('User', keys.accessKey), needs: plan.actions.map(({ field }) => field) },
-    ],
+    actions: [...plan.actions, { ...forgettingRemoval('User', keys.accessKey), needs: idsOf(plan.actions) }],
   };
 }

@@ -2,7 +2,8 @@ import { isDeepStrictEqual as equal } from 'node:util';
 import { permanent, transient, type Failure } from '../../../failures/failure.ts';
 import type { ItemStatus, Phase } from '../../../schemas/status.ts';
 import type { Backend } from '../../../backends/contract/backend.ts';
-import type { Action, Context } from '../../loop/reconciler.ts';
+import type { Context } from '../../loop/context.ts';
+import type { Action, Description } from '../../loop/action.ts';
 import type { RightsChange } from '../../keys/tiers/tier-rights.ts';
 import { identitiesOf } from '../policy/policy.ts';
 import { sweepingRightsIn } from '../../../access/reach.ts';
@@ -33,7 +34,7 @@ export async function unavailablePolicies(
 ): Promise<Unavailable> {
   const unavailable: Unavailable = [];
   for (const name of wanted) {
-    const declared = context.declared('Policy', name);
+    const declared = context.neighbours.declared('Policy', name);
     // A failed edit leaves the policy as it was, which is no reason to disturb those who have it.
     if (declared === 'Pending' || (declared === 'Failed' && !attached.includes(name)))
       unavailable.push([name, declared]);
@@ -74,19 +75,19 @@ export function attachment(
   before: string[],
   after: string[],
   attach: (backend: Backend, policies: string[]) => Promise<void>,
-  field: string = POLICIES,
+  name: Pick<Description, 'id' | 'label'> = { id: POLICIES },
 ): Action<ItemStatus>[] {
   if (equal(before, after)) return [];
-  const kept = before.filter((name) => after.includes(name));
+  const kept = before.filter((policy) => after.includes(policy));
   return [
     {
       verb: 'update',
-      field,
+      ...name,
       before,
       after,
       protects: kept.length < before.length,
-      otherwise: equal(kept, after) ? undefined : attachment(changeTo, before, kept, attach, field)[0],
-      changesRights: changeTo(after),
+      otherwise: equal(kept, after) ? undefined : attachment(changeTo, before, kept, attach, name)[0],
+      ends: { rights: changeTo(after) },
       run: ({ backend }) => attach(backend, after),
     },
   ];

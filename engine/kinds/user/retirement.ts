@@ -2,7 +2,8 @@ import { randomBytes } from 'node:crypto';
 import type { UserFacts } from '../../../backends/contract/backend.ts';
 import { asFailure, Failure, permanent, together, transient } from '../../../failures/failure.ts';
 import type { UserStatus } from '../../../schemas/kinds/user/user.ts';
-import type { Action, Context, Plan } from '../../loop/reconciler.ts';
+import type { Context } from '../../loop/context.ts';
+import type { Action, Plan } from '../../loop/action.ts';
 import { identitiesOf } from '../policy/policy.ts';
 import { notingRemoval, withNote } from '../../store/removal-notes.ts';
 import { disabling } from './disabling.ts';
@@ -32,10 +33,11 @@ export async function readFormerUsers(accessKeys: string[], { backend }: Context
 function removal({ accessKey }: FormerUser): Action<UserStatus> {
   return {
     verb: 'delete',
-    field: `access key ${accessKey}`,
+    id: `user/${accessKey}`,
+    label: `access key ${accessKey}`,
     revokes: `access key ${accessKey}, with its user`,
     protects: true,
-    cutsOff: { accessKeys: [accessKey] },
+    ends: { keys: [accessKey] },
     run: ({ backend }) => identitiesOf(backend, 'users').removeUser(accessKey),
   };
 }
@@ -44,10 +46,11 @@ function removal({ accessKey }: FormerUser): Action<UserStatus> {
 function scrambling({ accessKey }: FormerUser, revoked: string[]): Action<UserStatus> {
   return {
     verb: 'delete',
-    field: `secret key of ${accessKey}`,
+    id: `secretKey/${accessKey}`,
+    label: `secret key of ${accessKey}`,
     revokes: `access key ${accessKey}`,
     protects: true,
-    cutsOff: { accessKeys: [accessKey] },
+    ends: { keys: [accessKey] },
     async run({ backend }) {
       const identities = identitiesOf(backend, 'users');
       const unknown = { accessKey, secretKey: randomBytes(20).toString('hex') };
@@ -61,7 +64,8 @@ function scrambling({ accessKey }: FormerUser, revoked: string[]): Action<UserSt
 
 function disablingInsteadOfDeleting({ accessKey }: FormerUser): Action<UserStatus> {
   return {
-    ...disabling(accessKey, `access of ${accessKey}`),
+    ...disabling(accessKey),
+    label: `access of ${accessKey}`,
     verb: 'delete',
     before: undefined,
     after: undefined,

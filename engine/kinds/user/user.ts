@@ -2,7 +2,9 @@ import type { UserFacts } from '../../../backends/contract/backend.ts';
 import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
 import { secretNameOf, type User, type UserSpec, type UserStatus } from '../../../schemas/kinds/user/user.ts';
 import type { KeyPairReference } from '../../../schemas/keys/key-pair.ts';
-import type { Action, Context, Plan, Reconciler } from '../../loop/reconciler.ts';
+import type { Reconciler } from '../../loop/reconciler.ts';
+import type { Context } from '../../loop/context.ts';
+import type { Action, Plan } from '../../loop/action.ts';
 import { theirs } from '../../store/survey.ts';
 import { identitiesOf } from '../policy/policy.ts';
 import { planUser, type DesiredUser, type ObservedUser } from './plan.ts';
@@ -13,13 +15,14 @@ import { isDistinguishedName } from '../../../backends/ldap.ts';
 import { userAccounting } from './accounting.ts';
 import { leavingActions, readLeavingUsers } from './leaving.ts';
 import { DISABLED } from '../../keys/switch.ts';
+import { distinctSorted } from '../../../schemas/values/lists.ts';
 
 const secretOf = (spec: UserSpec): KeyPairReference => ({ ...spec.credsSecret, name: secretNameOf(spec) });
 
 /** Those of the user's groups that give rights, and that no resource declares. */
 async function undeclaredGroups({ groups = [] }: UserFacts, context: Context): Promise<string[]> {
   const found: string[] = [];
-  for (const name of groups.filter((group) => !context.find('Group', { name: group }))) {
+  for (const name of groups.filter((group) => !context.neighbours.find('Group', { name: group }))) {
     const group = await context.backend.groups?.read(name);
     if (group?.enabled && group.policies.length > 0) found.push(`${name} (${group.policies.join(', ')})`);
   }
@@ -28,7 +31,7 @@ async function undeclaredGroups({ groups = [] }: UserFacts, context: Context): P
 
 async function withoutSuccessors(accessKeys: string[], context: Context): Promise<string[]> {
   const ours: string[] = [];
-  for (const accessKey of accessKeys) if (!(await context.hasSuccessor?.(accessKey))) ours.push(accessKey);
+  for (const accessKey of accessKeys) if (!(await context.neighbours.hasSuccessor(accessKey))) ours.push(accessKey);
   return ours;
 }
 
@@ -36,7 +39,7 @@ async function withoutSuccessors(accessKeys: string[], context: Context): Promis
 async function wantedNowhere(accessKeys: string[], context: Context): Promise<string[]> {
   const unwanted: string[] = [];
   for (const user of await withoutSuccessors(accessKeys, context))
-    if (!(await context.isDeclaredElsewhere?.({ user }))) unwanted.push(user);
+    if (!(await context.ledger?.isDeclaredElsewhere({ user }))) unwanted.push(user);
   return unwanted;
 }
 
@@ -68,7 +71,50 @@ async function planRemoval({ spec, metadata, status = {} }: User, context: Conte
   return { ...plan, actions: plan.actions.map((action) => ({ ...action, manages: manages(action) })) };
 }
 
-export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, ObservedUser> = {
+/** Splits the access keys of a status: those that a rotation replaced, and that of a person whom the spec named before. */
+function otherKeys(
+  { keys, former: fate = 'deleted' }: DesiredUser,
+  accessKeyIds: string[],
+): { replaced: string[]; toDisable: string[] } {
+  const isAnotherPerson = fate !== 'deleted' && !accessKeyIds.includes(keys?.accessKey ?? '');
+  return {
+    replaced: (isAnotherPerson ? accessKeyIds.slice(1) : accessKeyIds).filter((old) => old !== keys?.accessKey),
+    toDisable: isAnotherPerson && fate === 'disabled' ? accessKeyIds.slice(0, 1) : [],
+  };
+}
+
+async function observeUser(
+  desired: DesiredUser,
+  { accessKeyIds = [], managed }: UserStatus,
+  context: Context,
+): Promise<ObservedUser> {
+  const { keys, policies = [], createdAt } = desired;
+  const identities = identitiesOf(context.backend, 'users');
+  const { replaced, toDisable } = otherKeys(desired, accessKeyIds);
+  const former = await readFormerUsers(keys ? await withoutSuccessors(replaced, context) : replaced, context);
+  if (!keys) return { user: undefined, keyWorks: false, unavailable: [], former };
+
+  const { accessKey, secretKey } = keys;
+  const user = await identities.readUser(accessKey);
+  const keyWorks =
+    user?.enabled === true && (secretKey === undefined || (await identities.keyWorks({ accessKey, secretKey })));
+  const attached = user?.policies ?? [];
+  const gained = policies.filter((name) => !attached.includes(name));
+  const isOurs = accessKeyIds.includes(accessKey);
+  const mayHaveNote = user?.enabled === false ? !(isOurs && managed?.includes(DISABLED)) : !isOurs;
+  return {
+    user,
+    keyWorks,
+    former,
+    unavailable: await unavailablePolicies(policies, attached, context),
+    sweeping: await sweepingAmong(gained, context),
+    note: mayHaveNote ? await context.removalNotes.read('User', accessKey) : undefined,
+    leaving: await readLeavingUsers(await wantedNowhere(toDisable, context), createdAt, context),
+    undeclaredGroups: user && (await undeclaredGroups(user, context)),
+  };
+}
+
+export const userReconciler: Reconciler<User, UserStatus, DesiredUser, ObservedUser> = {
   forTeams: 'closed',
   accounting: userAccounting,
 
@@ -81,7 +127,7 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
       former: fateOfFormer(item),
       createdAt: metadata.creationTimestamp,
       disabled: spec.disabled,
-      policies: spec.policies && [...new Set(spec.policies)].sort(),
+      policies: spec.policies && distinctSorted(spec.policies),
       adopt: Boolean(spec.adopt || mode.adopts),
     };
   },
@@ -91,78 +137,48 @@ export const userReconciler: Reconciler<UserSpec, UserStatus, DesiredUser, Obser
     return Promise.resolve(mayHaveToClose ? { keys: undefined, policies, disabled, adopt: false } : undefined);
   },
 
-  claim: ({ keys }, { accessKeyIds }) => ({ name: keys?.accessKey ?? accessKeyIds?.[0] ?? '' }),
-  namesOf: ({ spec, status }) => status?.accessKeyIds ?? (spec.accessKey ? [spec.accessKey] : []),
-  keysIn: ({ accessKeyIds = [] }) => accessKeyIds,
-  wantedName: async ({ spec }, inputs) => spec.accessKey ?? (await keysIn(secretOf(spec), inputs)).accessKey,
-
-  inherit: (earlier, ours) => ({
-    ...ours,
-    owned: true,
-    managed: earlier.managed ?? ours.managed,
-    accessKeyIds: [...new Set([...(earlier.accessKeyIds ?? []), ...(ours.accessKeyIds ?? [])])],
-    revokedAccessKeyIds: [...(earlier.revokedAccessKeyIds ?? []), ...(ours.revokedAccessKeyIds ?? [])],
-  }),
-
-  async observe(desired, { accessKeyIds = [], managed }, context) {
-    const { keys, policies = [], former: fate = 'deleted', createdAt } = desired;
-    const identities = identitiesOf(context.backend, 'users');
-    const isAnotherPerson = fate !== 'deleted' && !accessKeyIds.includes(keys?.accessKey ?? '');
-    const ours = isAnotherPerson ? accessKeyIds.slice(1) : accessKeyIds;
-    const earlier = isAnotherPerson && fate === 'disabled' ? accessKeyIds.slice(0, 1) : [];
-    const others = ours.filter((old) => old !== keys?.accessKey);
-    const former = await readFormerUsers(keys ? await withoutSuccessors(others, context) : others, context);
-    if (!keys) return { user: undefined, keyWorks: false, unavailable: [], former };
-
-    const user = await identities.readUser(keys.accessKey);
-    const { accessKey, secretKey } = keys;
-    const keyWorks =
-      user?.enabled === true && (secretKey === undefined || (await identities.keyWorks({ accessKey, secretKey })));
-    const unavailable = await unavailablePolicies(policies, user?.policies ?? [], context);
-    const sweeping = await sweepingAmong(
-      policies.filter((name) => !user?.policies.includes(name)),
-      context,
-    );
-    const isOurs = accessKeyIds.includes(accessKey);
-    const mayHaveNote = user?.enabled === false ? !(isOurs && managed?.includes(DISABLED)) : !isOurs;
-    return {
-      user,
-      keyWorks,
-      former,
-      unavailable,
-      sweeping,
-      note: mayHaveNote ? await context.removalNotes.read('User', accessKey) : undefined,
-      leaving: await readLeavingUsers(await wantedNowhere(earlier, context), createdAt, context),
-      undeclaredGroups: user && (await undeclaredGroups(user, context)),
-    };
-  },
+  observe: observeUser,
 
   plan: planUser,
-
-  toRemove: ({ spec, status }) =>
-    spec.deletionPolicy === 'Delete' ? `user ${status?.accessKeyIds?.join(', ') ?? spec.name}` : undefined,
-  toClose: ({ spec, status }) =>
-    (spec.deletionPolicy ?? 'Retain') === 'Retain'
-      ? `the access of user ${status?.accessKeyIds?.join(', ') ?? spec.name}`
-      : undefined,
-  leavesOpen: ({ spec }, isClosed) => (spec.disabled || isClosed ? undefined : 'the user stays: its key keeps working'),
-  retainedKeys({ spec, status }) {
-    const isOff = status?.reason === 'Disabled' || (spec.disabled && status?.phase === 'Ready');
-    return isOff || !status?.owned ? [] : (status.accessKeyIds?.slice(0, 1) ?? []);
-  },
-
-  planRemoval,
 
   async survey(survey) {
     const entries: object[] = [];
     for (const [name, { enabled, policies }] of theirs(await survey.backend.identities?.listUsers())) {
       const why = whyLeftOut(name, policies);
+      const entry = { name, policies, disabled: !enabled || undefined };
       if (why) survey.leaveOut('User', name, why);
-      else
-        entries.push(
-          ...(await survey.entryWithKey('User', { name, ...{ policies, disabled: !enabled || undefined } }, name)),
-        );
+      else entries.push(...(await survey.entryWithKey('User', entry, name)));
     }
     return entries;
+  },
+
+  ownership: {
+    claim: ({ keys }, { accessKeyIds }) => ({ name: keys?.accessKey ?? accessKeyIds?.[0] ?? '' }),
+    namesOf: ({ spec, status }) => status?.accessKeyIds ?? (spec.accessKey ? [spec.accessKey] : []),
+    keysIn: ({ accessKeyIds = [] }) => accessKeyIds,
+    wantedName: async ({ spec }, inputs) => spec.accessKey ?? (await keysIn(secretOf(spec), inputs)).accessKey,
+    inherit: (earlier, ours) => ({
+      ...ours,
+      owned: true,
+      managed: earlier.managed ?? ours.managed,
+      accessKeyIds: [...new Set([...(earlier.accessKeyIds ?? []), ...(ours.accessKeyIds ?? [])])],
+      revokedAccessKeyIds: [...(earlier.revokedAccessKeyIds ?? []), ...(ours.revokedAccessKeyIds ?? [])],
+    }),
+  },
+
+  removal: {
+    toRemove: ({ spec, status }) =>
+      spec.deletionPolicy === 'Delete' ? `user ${status?.accessKeyIds?.join(', ') ?? spec.name}` : undefined,
+    toClose: ({ spec, status }) =>
+      (spec.deletionPolicy ?? 'Retain') === 'Retain'
+        ? `the access of user ${status?.accessKeyIds?.join(', ') ?? spec.name}`
+        : undefined,
+    leavesOpen: ({ spec }, isClosed) =>
+      spec.disabled || isClosed ? undefined : 'the user stays: its key keeps working',
+    retainedKeys({ spec, status }) {
+      const isOff = status?.reason === 'Disabled' || (spec.disabled && status?.phase === 'Ready');
+      return isOff || !status?.owned ? [] : (status.accessKeyIds?.slice(0, 1) ?? []);
+    },
+    plan: planRemoval,
   },
 };

@@ -202,7 +202,7 @@ export const AccessKeySpec = constrained(
   ...rules,
 );
 export type AccessKeySpec = Static<typeof AccessKeySpec>;
-export type AccessKey = Resource<AccessKeySpec, KeyStatus>;
+export type AccessKey = Resource<AccessKeySpec, KeyStatus, 'AccessKey'>;
 
 export function generatedSecretOf({ metadata, spec }: Pick<AccessKey, 'metadata' | 'spec'>): string | undefined {
   return (spec.credsSecret ?? spec.accessKey) ? undefined : (spec.secret?.name ?? spec.name ?? metadata.name);

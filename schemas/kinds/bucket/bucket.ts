@@ -284,4 +284,4 @@ export const BucketStatus = object('What the worker saw and did. Conditions add 
 });
 export type BucketStatus = Static<typeof BucketStatus>;
 
-export type Bucket = Resource<BucketSpec, BucketStatus>;
+export type Bucket = Resource<BucketSpec, BucketStatus, 'Bucket'>;

@@ -108,7 +108,7 @@ export const EventTargetStatus = object('What the worker saw and did.', {
 });
 export type EventTargetStatus = Static<typeof EventTargetStatus>;
 
-export type EventTarget = Resource<EventTargetSpec, EventTargetStatus>;
+export type EventTarget = Resource<EventTargetSpec, EventTargetStatus, 'EventTarget'>;
 
 /** The other types have only hosts and ports. */
 export const urlOf = ({ webhook, mqtt }: EventTargetEntry): string | undefined => webhook?.endpoint ?? mqtt?.broker;

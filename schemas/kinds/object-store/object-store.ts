@@ -18,7 +18,7 @@ import { workerStatusFields } from '../../status.ts';
 import { Sharing } from './sharing.ts';
 import { StsSettings } from '../../keys/sts.ts';
 import { duration } from '../../values/duration.ts';
-import { acceptRisks } from './risks.ts';
+import { acceptRisks, type Risk } from './risks.ts';
 
 export const BACKENDS = ['rustfs', 'minio', 'garage', 's3'] as const;
 export type BackendName = (typeof BACKENDS)[number];
@@ -186,3 +186,5 @@ export function withEarlierIam(store: ObjectStore): ObjectStoreSpec {
     ? { ...store.spec, iamEndpoint: store.status?.iamEndpoint }
     : store.spec;
 }
+
+export const acceptsRisk = ({ spec }: ObjectStore, risk: Risk): boolean => spec.acceptRisks?.includes(risk) ?? false;

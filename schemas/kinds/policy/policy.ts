@@ -22,4 +22,4 @@ export const PolicySpec = constrained(
 );
 export type PolicySpec = Static<typeof PolicySpec>;
 
-export type Policy = Resource<PolicySpec, ItemStatus>;
+export type Policy = Resource<PolicySpec, ItemStatus, 'Policy'>;

@@ -156,7 +156,7 @@ export const TierStatus = object(
 );
 export type TierStatus = Static<typeof TierStatus>;
 
-export type Tier = Resource<TierSpec, TierStatus>;
+export type Tier = Resource<TierSpec, TierStatus, 'Tier'>;
 
 export function targetOf(tier: TierEntry): TierTarget {
   const block: Partial<TierTarget> = tier[tier.type] ?? {};

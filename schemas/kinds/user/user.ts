@@ -67,7 +67,7 @@ export const UserStatus = object('What the worker saw and did.', {
 });
 export type UserStatus = Static<typeof UserStatus>;
 
-export type User = Resource<UserSpec, UserStatus>;
+export type User = Resource<UserSpec, UserStatus, 'User'>;
 
 export function secretNameOf(user: UserEntry): string {
   return user.credsSecret?.name ?? user.name;

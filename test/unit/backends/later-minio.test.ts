@@ -4,6 +4,7 @@ import { test } from 'node:test';
 import { withProtections } from '../../../engine/keys/protections.ts';
 import { decodeWords } from '../../../s3-documents/encoded-words.ts';
 import { backendFor } from '../../support/programs/servers.ts';
+import { RISKS } from '../../../schemas/kinds/object-store/risks.ts';
 
 const reply = (body = '', status = 200) => ({ status, headers: {}, body: Buffer.from(body) });
 const refusal = (code) => reply(`<Error><Code>${code}</Code></Error>`, 404);
@@ -67,8 +68,7 @@ test('lockObjects under maxRetentionDays is refused on the releases where such a
     const context = {
       backend,
       permission: 'shared',
-      sharing: { limits: { maxRetentionDays: 30 } },
-      accepts: () => true,
+      store: { spec: { sharing: { limits: { maxRetentionDays: 30 } }, acceptRisks: Object.keys(RISKS) } },
     };
     const grant = { bucket: 'data', bucketId: 'data', access: 'ReadWrite' };
     return (await withProtections(grant, { lockObjects: true }, context)).obstacle?.reason;

@@ -28,7 +28,7 @@ test("a proxy's 404 does not leave a key behind, however long ago the namespace 
 
 test("a deletion is given up after a whole grace period, and tells a team nothing of the store's Secret", async () => {
   const { world, reconcile, status, clock } = await deleteNamespace();
-  const failure = permanent('SecretNotFound', `Secret root-of-all holds ${MARKER}`).with({ ofStore: true });
+  const failure = permanent('SecretNotFound', `Secret root-of-all holds ${MARKER}`).with({ ofStore: 'inputs' });
   world.session.enter = () => Promise.reject(failure);
   for (clock.now of [0, 60_000]) await reconcile();
   assert.match(status().message, /stays on the server: ObjectStore storage\/prod cannot be used now/);

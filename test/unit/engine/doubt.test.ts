@@ -11,8 +11,8 @@ const TIMEOUT = transient('Unreachable', 'the server did not answer in time');
 const timingOut = () => Promise.reject(TIMEOUT);
 
 test('two reads that fail with one message each hold back what needs them, and are told once', () => {
-  const obstacle = together(['versioning', 'encryption', 'encryption'].map((field) => TIMEOUT.with({ field })));
-  const issuing = { verb: 'create', field: 'Secret app', needs: ['encryption'] };
+  const obstacle = together(['versioning', 'encryption', 'encryption'].map((holdsUp) => TIMEOUT.with({ holdsUp })));
+  const issuing = { verb: 'create', id: 'secret/app', needs: ['encryption'] };
   assert.deepEqual(new Attempts(1).choose({ actions: [issuing], obstacle }).actions, []);
   assert.deepEqual([obstacle.parts.length, obstacle.toVerdict([]).message], [2, TIMEOUT.message]);
   assert.equal(

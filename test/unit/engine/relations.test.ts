@@ -17,7 +17,7 @@ function relationsOf(items) {
     following: () => [],
     store: () => undefined,
     claiming: (kind, name) =>
-      items.filter((other) => other.kind === kind && reconcilerOf(other).namesOf(other).includes(name)),
+      items.filter((other) => other.kind === kind && reconcilerOf(other).ownership.namesOf(other).includes(name)),
   };
   const relations = new Relations(index, ({ metadata }) => woken.push(metadata.name));
   const claim = (claimant) =>

@@ -30,7 +30,7 @@ test("a pool's event targets queue on its first volume, unless they say otherwis
   const backend = connect({ backend: 'rustfs', endpoint: 'http://storage' }, {});
   function queuesOf(spec) {
     const [store] = running(spec).of('ObjectStore');
-    const context = { backend, inputs: new Inputs(), mode: {}, queueDir: store.spec.servers?.queueDir };
+    const context = { backend, inputs: new Inputs(), mode: {}, store };
     const resolving = eventTargets.map((entry) => RECONCILERS.EventTarget.resolve({ spec: entry }, context));
     return Promise.all(resolving).then((targets) => targets.map(({ values }) => values.queueDir || undefined));
   }

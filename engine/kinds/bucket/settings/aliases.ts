@@ -1,6 +1,6 @@
 import { demand } from '../../../../backends/contract/capabilities.ts';
 import { permanent } from '../../../../failures/failure.ts';
-import { distinctSorted, unlessEmpty } from './lists.ts';
+import { distinctSorted, unlessEmpty } from '../../../../schemas/values/lists.ts';
 import type { BucketSetting } from './setting.ts';
 
 /** Closed to other namespaces, which could take any name with it. */
@@ -17,7 +17,9 @@ export const aliases: BucketSetting<string[]> = {
     value: unlessEmpty(declared.filter((name) => name !== bucket && (!waits.has(name) || actual.includes(name)))),
   }),
   waitsFor(names, context, bucket) {
-    const taken = names.filter((name) => name !== bucket && context.find('Bucket', { name })?.names.includes(name));
+    const taken = names.filter(
+      (name) => name !== bucket && context.neighbours.find('Bucket', { name })?.names.includes(name),
+    );
     const conflict = (name: string): string => `the alias ${name} is the name of another Bucket: choose another`;
     return Promise.resolve(new Map(taken.map((name) => [name, permanent('NameConflict', conflict(name))])));
   },

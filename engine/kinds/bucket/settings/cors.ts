@@ -3,7 +3,7 @@ import { permanent } from '../../../../failures/failure.ts';
 import { asBrowsersSend, canBeSent, withLowerCaseHeaders, withOneOriginEach } from '../../../../s3-documents/cors.ts';
 import type { CorsRule } from '../../../../schemas/kinds/bucket/browser-access.ts';
 import { defined } from '../../../../schemas/values/json.ts';
-import { distinctSorted, unlessEmpty } from './lists.ts';
+import { distinctSorted, unlessEmpty } from '../../../../schemas/values/lists.ts';
 import type { BucketSetting } from './setting.ts';
 
 /** The rules keep their order, since the first that matches counts. */

@@ -7,9 +7,9 @@ import { canonicalRules, tiersNamedBy } from '../../../../s3-documents/lifecycle
 import { joinMoves, KEPT_BACK_BYTES, withoutMark, type StoredRule } from '../../../../s3-documents/smallest-objects.ts';
 import type { BucketEntry } from '../../../../schemas/kinds/bucket/bucket.ts';
 import type { LifecycleRule } from '../../../../schemas/kinds/bucket/lifecycle.ts';
-import type { Context } from '../../../loop/reconciler.ts';
+import type { Context } from '../../../loop/context.ts';
 import type { BucketSetting, SettingState, DesiredValue } from './setting.ts';
-import { unlessEmpty } from './lists.ts';
+import { sentenceOf, unlessEmpty } from '../../../../schemas/values/lists.ts';
 
 /** What a rule needs of a server. */
 export function featuresOf(rule: LifecycleRule): Feature[] {
@@ -52,7 +52,7 @@ async function rulesIn({ lifecycle: written }: BucketEntry, context: Context): P
 const movesEmptyObjects = (rules: StoredRule[] = []): boolean => rules.some((rule) => rule.movesEmptyObjects);
 
 async function whyMissing(tier: string, context: Context): Promise<Failure | undefined> {
-  const declared = context.declared('Tier', tier);
+  const declared = context.neighbours.declared('Tier', tier);
   if (declared === 'Ready') return undefined;
   if (declared) return transient('WaitingForTier', `lifecycle is waiting for tier ${tier}, which is ${declared}`);
   if ((await context.backend.tiers?.list(true))?.some(({ name }) => name === tier)) return undefined;
@@ -80,12 +80,12 @@ function desiredValue({
   const movesMore = (rule: LifecycleRule): boolean =>
     tiersNamedBy([rule]).some((tier) => !tiersNamedBy(actual.filter(({ id }) => id === rule.id)).includes(tier));
   // Objects must not leave unencrypted, nor expire for good in a bucket that was to keep versions.
-  const fields = [
+  const ids = [
     ...(declared.some(movesMore) ? ['encryption'] : []),
     ...(declared.some((rule) => deletesMore(rule, actual)) ? ['versioning'] : []),
   ];
   const without = holding((rule) => isWaiting(rule) || movesMore(rule) || deletesMore(rule, actual));
-  return { value: holding(isWaiting), needs: fields.length > 0 ? { fields, without } : undefined };
+  return { value: holding(isWaiting), needs: ids.length > 0 ? { ids, without } : undefined };
 }
 
 function expiryRisk(
@@ -109,7 +109,7 @@ function expiryRisk(
 function risk(before: StoredRule[] | undefined, after?: StoredRule[], keepsVersions?: boolean): string | undefined {
   const isMended = movesEmptyObjects(before) && tiersNamedBy(after).length > 0 && !movesEmptyObjects(after);
   const mended = `objects of up to ${KEPT_BACK_BYTES} bytes no longer move, because the server cannot read an empty encrypted one back: write again any that have moved`;
-  return [expiryRisk(before, after, keepsVersions), isMended && mended].filter(Boolean).join('; ') || undefined;
+  return sentenceOf([expiryRisk(before, after, keepsVersions), isMended && mended]);
 }
 
 export const lifecycle: BucketSetting<LifecycleRule[]> = {

@@ -3,9 +3,9 @@ import { transient, type Failure } from '../../../../failures/failure.ts';
 import { defined, stableJson } from '../../../../schemas/values/json.ts';
 import type { Notification } from '../../../../schemas/kinds/bucket/notifications.ts';
 import type { Sharing } from '../../../../schemas/kinds/object-store/sharing.ts';
-import type { Context } from '../../../loop/reconciler.ts';
-import { notShared } from '../../../tenancy/sharing.ts';
-import { distinctSorted, unlessEmpty } from './lists.ts';
+import type { Context } from '../../../loop/context.ts';
+import { notSharedYet } from '../../../tenancy/sharing.ts';
+import { distinctSorted, unlessEmpty } from '../../../../schemas/values/lists.ts';
 import type { BucketSetting, Restriction, SettingState } from './setting.ts';
 
 function canonical(entries: Notification[] = []): Notification[] {
@@ -32,7 +32,7 @@ const forTeams: Restriction<Notification[]> = {
 
 async function whyMissing(target: string, context: Context): Promise<Failure | undefined> {
   const waiting = `notifications are waiting for event target ${target}, which is`;
-  const declared = context.declared('EventTarget', target);
+  const declared = context.neighbours.declared('EventTarget', target);
   if (declared) return declared === 'Ready' ? undefined : transient('WaitingForTarget', `${waiting} ${declared}`);
   if ((await context.backend.eventTargets?.list(true))?.some(({ name }) => name === target)) return undefined;
   const message = `${waiting} neither declared nor on the server: declare it, or correct the name`;
@@ -51,10 +51,14 @@ export const notifications: BucketSetting<Notification[]> = {
   name: 'notifications',
   fields: ['notifications'],
   forTeams,
-  fromSpec({ notifications: written }, { permission, sharing = {} }) {
+  fromSpec({ notifications: written }, { permission, store }) {
+    const { sharing = {} } = store.spec;
     const closed = written?.find((entry) => permission !== 'own' && !mayUse(entry, sharing));
     if (!closed) return written && canonical(written);
-    throw notShared('notifications', `the store's sharing.eventTargets does not name ${closed.target}: ask its owner`);
+    throw notSharedYet(
+      'notifications',
+      `the store's sharing.eventTargets does not name ${closed.target}: ask its owner`,
+    );
   },
   toSpec: (entries) => ({ notifications: unlessEmpty(canonical(entries)) }),
   check(entries, capabilities) {
@@ -74,7 +78,7 @@ export const notifications: BucketSetting<Notification[]> = {
     const { declared, actual = [], waits, status } = state;
     // A read shows what is saved, and not whether each of several servers has loaded it.
     const unseen = {
-      field: 'notifications',
+      id: 'notifications',
       isInPlace: !status.notificationsUnconfirmed,
       before: { notificationsUnconfirmed: true },
       after: { notificationsUnconfirmed: undefined },

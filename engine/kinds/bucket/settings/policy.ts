@@ -83,7 +83,7 @@ export const policy: BucketSetting<JsonObject, Declared> = {
     else if (declared !== 'Private') demand(capabilities, 'anonymous access', ['spec', 'anonymous']);
   },
   show: (value, bucket) => (value ? (anonymousLevelOf(value, bucket) ?? canonicalPolicy(value)) : 'Private'),
-  fieldOf: (shown) => (typeof shown === 'string' ? 'anonymous' : 'policy'),
+  labelOf: (shown) => (typeof shown === 'string' ? 'anonymous' : 'policy'),
   isWatched: (permission, isReclaimed) => permission !== 'own' || isReclaimed,
   desiredValue: (state) => ({ value: wanted(state) }),
   fallback,

@@ -4,9 +4,10 @@ import { together, transient } from '../../../../failures/failure.ts';
 import type { BucketEntry } from '../../../../schemas/kinds/bucket/bucket.ts';
 import { defined } from '../../../../schemas/values/json.ts';
 import { idOf, priorityOf, type ReplicationRule } from '../../../../schemas/kinds/bucket/replication.ts';
-import { type Context, notOnServer } from '../../../loop/reconciler.ts';
+import { notOnServer } from '../../../loop/refusals.ts';
+import type { Context } from '../../../loop/context.ts';
 import type { Survey } from '../../../store/survey.ts';
-import { unlessEmpty } from './lists.ts';
+import { sentenceOf, unlessEmpty } from '../../../../schemas/values/lists.ts';
 import type { BucketSetting, SettingState, DesiredValue } from './setting.ts';
 
 interface Declared {
@@ -34,7 +35,10 @@ function replicaOf(rule: ReplicationRule, index: number, rules: ReplicationRule[
     destination: { endpoint: new URL(endpoint).origin, ...destination },
     prefix: rule.prefix || undefined,
     tags: Object.keys(rule.tags ?? {}).length > 0 ? rule.tags : undefined,
-    ...{ existingObjects, deletes, deleteMarkers, replicaChanges },
+    existingObjects,
+    deletes,
+    deleteMarkers,
+    replicaChanges,
   });
 }
 
@@ -103,9 +107,10 @@ function desiredValue(state: SettingState<Replica[], Declared>): DesiredValue<Re
   const down = actual.filter((old) => old.isDown && isOn(old));
   return {
     value: replicas,
-    needs: { fields: ['versioning'], without: fallback(state) },
+    needs: { ids: ['versioning'], without: fallback(state) },
     unseen: {
-      field: 'replication key',
+      id: 'replicationKey',
+      label: 'replication key',
       isInPlace: keyed.length === 0 || (isProved && !hasOtherKey),
       before: { replicationProved: '' },
       after: { replicationProved: digest },
@@ -125,12 +130,11 @@ function risk(before: Replica[] = [], after: Replica[] = []): string | undefined
   const places = (replicas: Replica[]): Set<string> => new Set(replicas.filter(isOn).map(placeOf));
   const deleting = (replicas: Replica[]): Set<string> => places(replicas.filter(({ deletes }) => deletes));
   const beyond = (some: Set<string>, others: Set<string>): string[] => [...some].filter((place) => !others.has(place));
-  const risks = [
+  return sentenceOf([
     ...beyond(places(after), places(before)).map((place) => `objects are copied to ${place}`),
     ...beyond(deleting(after), deleting(before)).map((place) => `deleting a version deletes it at ${place} too`),
     ...beyond(places(before), places(after)).map((place) => `new objects no longer reach ${place}`),
-  ];
-  return risks.join('; ') || undefined;
+  ]);
 }
 
 /** Closed to other namespaces, which could make the server call any address with it. */

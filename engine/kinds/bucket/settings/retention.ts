@@ -1,6 +1,7 @@
 import { demand } from '../../../../backends/contract/capabilities.ts';
 import type { Retention } from '../../../../schemas/kinds/bucket/bucket.ts';
 import type { BucketSetting } from './setting.ts';
+import { sentenceOf } from '../../../../schemas/values/lists.ts';
 
 const daysOf = ({ days, years = 0 }: Retention): number => days ?? years * 365;
 
@@ -8,11 +9,10 @@ function risk(before: Retention | undefined, after: Retention | undefined): stri
   if (!after) return 'new objects are no longer locked';
   const isWeaker =
     before && (daysOf(after) < daysOf(before) || (before.mode === 'Compliance' && after.mode !== 'Compliance'));
-  const risks = [
+  return sentenceOf([
     isWeaker && 'new objects are locked for less long, or less firmly',
     after.mode === 'Compliance' && 'compliance retention: nobody, not even root, can delete locked objects early',
-  ];
-  return risks.filter(Boolean).join('; ') || undefined;
+  ]);
 }
 
 export const retention: BucketSetting<Retention> = {

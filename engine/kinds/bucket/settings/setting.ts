@@ -2,7 +2,8 @@ import type { Setting } from '../../../../backends/contract/backend.ts';
 import type { Capabilities } from '../../../../backends/contract/capabilities.ts';
 import type { Failure } from '../../../../failures/failure.ts';
 import type { BucketEntry, BucketStatus } from '../../../../schemas/kinds/bucket/bucket.ts';
-import type { Context, Permission } from '../../../loop/reconciler.ts';
+import type { Permission } from '../../../tenancy/sharing.ts';
+import type { Context } from '../../../loop/context.ts';
 import type { Sharing } from '../../../../schemas/kinds/object-store/sharing.ts';
 import type { Survey } from '../../../store/survey.ts';
 
@@ -31,10 +32,10 @@ export interface DesiredValue<Value> {
   /** Its entries in `status.managed`: its name, or `<name>.<part>`. By default its name, while it is declared and on. */
   manages?: string[];
   facts?: BucketStatus;
-  /** Fields that must be applied first, and the value while one of them cannot be. */
-  needs?: { fields: string[]; without: Value | undefined };
+  /** The writes that must succeed first, and the value while one of them cannot. */
+  needs?: { ids: string[]; without: Value | undefined };
   /** A part that no read shows, such as a secret key. The status says `before` as it is sent, and `after` once it is taken. */
-  unseen?: { field: string; isInPlace: boolean; before: BucketStatus; after: BucketStatus };
+  unseen?: { id: string; label?: string; isInPlace: boolean; before: BucketStatus; after: BucketStatus };
   /** Why it does not work, even where it is as declared. */
   obstacle?: Failure;
 }
@@ -73,7 +74,8 @@ export interface BucketSetting<Value = unknown, Declared = Value> {
   check(declared: Declared, capabilities: Capabilities): void;
   /** As a spec would write it. Two values mean the same if they show the same. By default, the value. */
   show?(value: Value | undefined, bucket: string): unknown;
-  fieldOf?(shown: unknown): string;
+  /** The field that a change to that value is shown under, if not the first. */
+  labelOf?(shown: unknown): string;
   /** The entries of `status.managed` that would make all of the value ours. By default, its name. */
   entriesFor?(value: Value | undefined): string[];
   /** Whether to read it even though it is neither declared nor managed. */

@@ -2,6 +2,7 @@ import { isDeepStrictEqual as equal } from 'node:util';
 import { demand } from '../../../../backends/contract/capabilities.ts';
 import type { VersioningExclusions } from '../../../../schemas/kinds/bucket/bucket.ts';
 import type { BucketSetting } from './setting.ts';
+import { distinctSorted } from '../../../../schemas/values/lists.ts';
 
 interface Declared {
   enabled: boolean;
@@ -13,7 +14,7 @@ const EXCLUSIONS = 'versioning.exclusions';
 /** Undefined if nothing is excluded. */
 function canonical({ prefixes = [], folders }: VersioningExclusions = {}): VersioningExclusions | undefined {
   if (prefixes.length === 0 && !folders) return undefined;
-  return { ...(prefixes.length > 0 && { prefixes: [...new Set(prefixes)].sort() }), ...(folders && { folders }) };
+  return { ...(prefixes.length > 0 && { prefixes: distinctSorted(prefixes) }), ...(folders && { folders }) };
 }
 
 /** The value is what is excluded from versioning, and is undefined while versioning is off. */

@@ -100,13 +100,10 @@ export function whatIsMissing({ field, name, keys, issued }: PodSecret, related:
   const absent = keys.find((key) => related.secretValue(name, key) === undefined);
   if (absent === undefined) return undefined;
   if (issued) return verdict('Pending', 'CertificatePending', `waiting for cert-manager to write Secret ${name}`);
-  return related.get('Secret', name)
-    ? verdict('Failed', 'KeyNotFound', `${field}: Secret ${name} has no key "${absent}": add it`)
-    : verdict(
-        'Failed',
-        'SecretNotFound',
-        `${field}: Secret ${name} does not exist: create it with ${keys.join(' and ')}`,
-      );
+  if (related.get('Secret', name))
+    return verdict('Failed', 'KeyNotFound', `${field}: Secret ${name} has no key "${absent}": add it`);
+  const message = `${field}: Secret ${name} does not exist: create it with ${keys.join(' and ')}`;
+  return { ...verdict('Failed', 'SecretNotFound', message), cause: { missing: name } };
 }
 
 /**

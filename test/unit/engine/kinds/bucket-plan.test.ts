@@ -27,7 +27,7 @@ function plan({ declared = {}, actual = {}, managed, desired, observed }) {
     },
     status,
   );
-  const writes = new Attempts(1).choose(result).actions.map(({ verb, field }) => `${verb} ${field}`);
+  const writes = new Attempts(1).choose(result).actions.map(({ verb, id, label = id }) => `${verb} ${label}`);
   return [...writes, ...(result.obstacle ? [result.obstacle.reason] : [])];
 }
 

@@ -50,7 +50,7 @@ const desired = { name: 'a', type: 'webhook', values: { endpoint: 'http://new', 
 const running = (more) => ({ name: 'a', type: 'webhook', enabled: true, values: { endpoint: 'http://old' }, ...more });
 const onMinio = (targets, more) => ({ targets, loadsAtStart: true, ...more });
 const outcome = ({ actions, obstacle }) =>
-  [...actions.map(({ field }) => field), obstacle?.reason].filter(Boolean).join();
+  [...actions.map(({ id, label = id }) => label), obstacle?.reason].filter(Boolean).join();
 const saved = { owned: true, sent: 'new', savedAt: '2030-01-01T00:00:00Z' };
 
 test('a change that never loads restarts the server once, and is saved again after a restart', () => {

@@ -147,6 +147,29 @@ spec:
                 message:
                   description: Why, for people.
                   type: string
+                cause:
+                  description: Why, for programs. It has only what the reason does not tell.
+                  type: object
+                  properties:
+                    fixBy:
+                      description: 'Who can end it: whoever has the resource, the platform team, or the team that owns a Bucket.'
+                      type: string
+                      enum:
+                        - Owner
+                        - PlatformTeam
+                        - AnotherTeam
+                    isOfStore:
+                      description: The store cannot be used, and its own status says why.
+                      type: boolean
+                    path:
+                      description: The field at fault, such as spec.grants[0].
+                      type: string
+                    part:
+                      description: What could not be written, such as lifecycle.
+                      type: string
+                    missing:
+                      description: The name of the Secret or ConfigMap that does not exist.
+                      type: string
                 observedGeneration:
                   description: The generation that this status describes.
                   type: integer
