@@ -1,6 +1,9 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 
-/** For tasks that still run because they wait for a lock that a waiting one has. */
+/**
+ * The step is taken after this long in any case: a task that counts as running may be blocked by a lock that a waiting task
+ * holds.
+ */
 const LONGEST_QUIET_MS = 1000;
 
 /**
@@ -10,7 +13,10 @@ const LONGEST_QUIET_MS = 1000;
 export class Batches {
   readonly #step: () => Promise<void>;
   readonly #starting: LimitFunction;
-  /** Apart from `#starting`, whose places may all be taken by tasks that wait for a lock of one that resumes. */
+  /**
+   * Resumed tasks have places of their own, since those of `#starting` may all be taken by tasks that wait for a resumed
+   * task's lock.
+   */
   readonly #resuming: LimitFunction;
   #waiting: ((step: Promise<void>) => void)[] = [];
   #running = 0;
@@ -42,7 +48,7 @@ export class Batches {
     }
   }
 
-  /** Resolves to the way to give the place up. */
+  /** Resolves to a function that gives the place up. */
   #enter(limit: LimitFunction): Promise<() => void> {
     this.#running++;
     return new Promise((enter) => {

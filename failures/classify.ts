@@ -24,7 +24,7 @@ const ADVICE: Partial<Record<Reason, string>> = {
   InUse: 'it is still in use',
 };
 
-/** These put their own name on what they pass on. */
+/** Proxies that put their own name in the Server header of what they pass on. */
 const PROXIES = /nginx|openresty|apache|envoy|caddy|cloudflare|awselb/i;
 
 /** By a reply's Server header. */

@@ -125,7 +125,7 @@ function isSame(a: Failure, b: Failure): boolean {
   return equal(effectOf(a), effectOf(b));
 }
 
-/** One failure that tells of them all, with the severity and reason of the first of the gravest. */
+/** One failure that stands for them all. It has the severity and reason of the first among the most severe. */
 export function together(failures: (Failure | undefined)[]): Failure | undefined {
   const parts = failures
     .flatMap((failure) => failure?.parts ?? [])

@@ -18,7 +18,10 @@ export interface ErrorRule {
   advice?: string;
   /** In place of `advice`, when the reply came through a proxy. */
   adviceBehindProxy?: string;
-  /** The code that the server gives elsewhere for the same thing. It counts as that one where a call expects absence. */
+  /**
+   * The code that the server gives elsewhere for the same thing. Where a call expects absence, the error counts as that
+   * code.
+   */
   sameAs?: string;
   /** The server says this, too, while it is still finishing an earlier change. */
   mayBeBusy?: boolean;

@@ -7,7 +7,7 @@ import { metadataFromSpec, withMetadataFromSpec } from '../schemas/keys/secret-m
 import { againstPruning, isTracked } from '../schemas/pruning.ts';
 
 function ownerOf(secret: KubeObject, item: KubeObject): ConnectionSecret['owner'] {
-  // A backing Secret can have no owner in another namespace, and is named after its keyring.
+  // A backing Secret is in another namespace, and so can have no owner reference. It is known by its keyring's name.
   if (secret.metadata.namespace !== item.metadata.namespace) return 'us';
   const owner = secret.metadata.ownerReferences?.find((reference) => reference.controller);
   if (!owner) return 'nobody';
@@ -41,7 +41,7 @@ export function connectionSecretsOf(client: KubeClient, item: KubeObject): Conne
         name: ownName,
         ownerReferences: namespace === item.metadata.namespace ? [ownerReferenceTo(item)] : [],
       };
-      // One that came from Git, as after a migration, is ours from now on, and leaves Git sooner or later.
+      // A Secret that came from Git, as after a migration, is ours from now on, and must not be pruned when it leaves Git.
       if (isTracked(metadata)) metadata.annotations = { ...metadata.annotations, ...againstPruning(metadata) };
       const body = { apiVersion: 'v1', kind: 'Secret', metadata, data: recode(data, 'utf8', 'base64') };
       await client.request({

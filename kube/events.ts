@@ -14,7 +14,7 @@ export interface EventText {
 /** Events are a courtesy: past these backlogs they go to the log alone. */
 const BACKLOG = { Normal: 32, Warning: 256 };
 
-/** A namespace gets only so many of these, so that its burst crowds out no other Event. */
+/** A namespace gets only so many Events with these reasons, so that its burst crowds out no other Event. */
 const RATIONED = ['Changed', 'Reconciled'];
 const RATION = { events: 50, everyMs: 30_000 };
 
@@ -36,11 +36,11 @@ export class EventRecorder {
     if (this.#oneAtATime.pendingCount < BACKLOG[event.type]) void this.#oneAtATime(() => this.#send(object, event));
   }
 
-  /** For what must be said before the next step is taken. */
+  /** Resolves once the Event is stored, for what must be on record before the next step. */
   async recordNow(object: KubeObject, event: EventText): Promise<void> {
     this.#write(object, event);
     if (await this.#send(object, event)) return;
-    // A namespace that is being deleted takes no Events, so the Namespace itself gets this one, in default.
+    // A namespace that is being deleted takes no Events, so this Event goes on the Namespace itself, in `default`.
     const { namespace = '', name } = object.metadata;
     const message = `${object.kind} ${namespace}/${name}: ${event.message}`;
     await this.#send({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } }, { ...event, message });

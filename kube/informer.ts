@@ -19,7 +19,7 @@ export interface InformerOptions<T> {
   /** The kind may not be installed. */
   optional?: boolean;
   termsOf?: (object: T) => string[];
-  /** What it does not keep is not cached. After a change of mind, call `evict` or `catchUp`. */
+  /** An object for which this is false is not cached. When its answers change, call `evict` or `catchUp`. */
   keeps?: (object: T) => boolean;
 }
 
@@ -44,7 +44,10 @@ function pauseAfter({ details }: Failure, earlierFailures: number): number {
   return Math.max(backoff, details.retryAfterMs ?? 0);
 }
 
-/** After a refusal the position may be the cause. A server that is busy or away is only burdened by a new list. */
+/**
+ * After a refusal, the watch's position may be the cause, and a new list mends that. A server that is busy or away would
+ * only be burdened by one.
+ */
 function callsForList({ details: { httpStatus } }: Failure): boolean {
   return httpStatus !== undefined && ![429, 502, 503].includes(httpStatus);
 }
@@ -213,7 +216,10 @@ export class Informer<T extends KubeObject = KubeObject> {
     }
   }
 
-  /** After etcd is restored, a watch from a version that is yet to come gives no error and no event. This gives 504. */
+  /**
+   * After etcd is restored, a watch from a version that is yet to come gives no error and no event. A list at that version
+   * gives 504.
+   */
   async #checkProgress(scope: string): Promise<void> {
     const query = { resourceVersion: this.#progress.get(scope), resourceVersionMatch: 'NotOlderThan', limit: '1' };
     const path = withQuery(pathOf(this.resource, scope), query);

@@ -30,7 +30,7 @@ export const isForbidden = (error: unknown): boolean => asFailure(error).details
 /** A cluster, as a command reads it once. */
 export class LiveCluster {
   readonly client: KubeClient;
-  /** The context's. */
+  /** The namespace of the kubeconfig's context. */
   readonly namespace: string;
   readonly #inputs = new Map<string, Promise<KubeObject | undefined>>();
 

@@ -6,13 +6,13 @@ import { isObject } from '../schemas/values/json.ts';
 const KUBECTL_COPY = 'kubectl.kubernetes.io/last-applied-configuration';
 const MOST_SHARED = 20_000;
 const LONGEST_SHARED = 500;
-/** More than an object adds in its life. */
+/** More shared values than one object adds in its life. */
 const VALUES_OF_ONE = 50;
 
 const shared = { texts: new Map<string, unknown>(), blocks: new Map<string, unknown>() };
 let goneSinceCleared = 0;
 
-/** What is shared outlives its objects, so it is dropped once enough of them have gone. */
+/** Shared values outlive their objects, so the table of them is dropped once enough objects have gone. */
 export function noteGone(): void {
   if (++goneSinceCleared * VALUES_OF_ONE < shared.texts.size + shared.blocks.size) return;
   goneSinceCleared = 0;
@@ -29,7 +29,10 @@ function share(value: unknown): unknown {
   return known.get(text);
 }
 
-/** Objects repeat most of each other's fields, and the parser gives each its own copy. Nothing changes a cached one. */
+/**
+ * Objects repeat most of each other's fields, and the parser gives each its own copy. Sharing them is safe, since nothing
+ * changes a cached object.
+ */
 function shareFields(section: unknown): void {
   if (isObject(section)) for (const key in section) section[key] = share(section[key]);
 }

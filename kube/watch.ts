@@ -8,7 +8,7 @@ import { Informer } from './informer.ts';
 import { isForbidden, type LiveCluster, type Resources } from './live.ts';
 
 /** One kind, as far as the user may see it. */
-export interface Sight {
+export interface VisibleKind {
   kind: Kind;
   /** Undefined for all. */
   namespace: string | undefined;
@@ -16,23 +16,26 @@ export interface Sight {
 }
 
 export interface Survey {
-  sights: Sight[];
+  sights: VisibleKind[];
   /** In words, what the user may not list. */
   unseen: string[];
 }
 
 const GATHER_MS = 100;
 
-export function resourcesIn(sights: Pick<Sight, 'kind' | 'objects'>[]): Resources {
+export function resourcesIn(sights: Pick<VisibleKind, 'kind' | 'objects'>[]): Resources {
   const of = <T>(kinds: Kind[]): T[] =>
     sights.filter(({ kind }) => kinds.includes(kind)).flatMap(({ objects }) => objects as T[]);
   return { tenants: of<Tenant>(['Tenant']), stores: of<ObjectStore>(['ObjectStore']), items: of<Item>(ITEM_KINDS) };
 }
 
-/** An app team may list only some kinds, and a platform team perhaps only its own namespace. Nothing at all is an error. */
+/**
+ * Lists what the user may see. An app team may list only some kinds, and a platform team perhaps only its own namespace.
+ * Seeing nothing at all is an error.
+ */
 export async function lookAround(cluster: LiveCluster, namespace: string | undefined): Promise<Survey> {
   const refusals: unknown[] = [];
-  const look = async (kind: Kind, where: string | undefined): Promise<Sight | undefined> => {
+  const look = async (kind: Kind, where: string | undefined): Promise<VisibleKind | undefined> => {
     try {
       return { kind, namespace: where, objects: await cluster.listOurs(kind, where) };
     } catch (error) {
@@ -62,7 +65,7 @@ export async function lookAround(cluster: LiveCluster, namespace: string | undef
 /** Tells of what was seen after each burst of changes, until `signal`. */
 export async function follow(
   cluster: LiveCluster,
-  sights: Sight[],
+  sights: VisibleKind[],
   signal: AbortSignal,
   onChange: (resources: Resources) => void,
 ): Promise<void> {

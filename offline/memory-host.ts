@@ -225,7 +225,7 @@ export class MemoryHost {
         Promise.resolve(this.#update(outcome, { metadata: { ...metadata, finalizers: wanted ? [FINALIZER] : [] } })),
       publish: (status, verdict) => {
         this.#update(outcome, {
-          status: defined({ ...status, cause: undefined, ...verdict, observedGeneration: metadata.generation }),
+          status: defined({ ...status, ...verdict, observedGeneration: metadata.generation }),
         });
         return Promise.resolve(environment.keeper?.note(outcome.item));
       },

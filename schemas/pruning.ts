@@ -1,12 +1,12 @@
 import type { Metadata } from './resource.ts';
 
-/** Argo CD can take whatever bears it, and has no owner, for a leftover of the application that it names. */
+/** Argo CD can take any object that has this label and no owner for a leftover of the application that the label names. */
 export const INSTANCE_LABEL = 'app.kubernetes.io/instance';
 
 const TRACKING_LABELS = [INSTANCE_LABEL, 'argocd.argoproj.io/instance', 'kustomize.toolkit.fluxcd.io/name'];
 const TRACKING_ANNOTATION = 'argocd.argoproj.io/tracking-id';
 
-/** Argo CD's are lists, to which a user may have added. */
+/** Argo CD's options are lists, to which a user may have added. */
 const ARGO_OPTIONS = {
   'argocd.argoproj.io/sync-options': ['Prune=false', 'Delete=false'],
   'argocd.argoproj.io/compare-options': ['IgnoreExtraneous'],

@@ -65,7 +65,10 @@ export function ownerReferenceTo({ apiVersion, kind, metadata }: KubeObject): Ow
   return { apiVersion, kind, name: metadata.name, uid: metadata.uid ?? '', controller: true, blockOwnerDeletion: true };
 }
 
-/** Joined, as all text that caches keep: a template gives a chain of its parts, which takes several times the memory. */
+/**
+ * Built with `join`, like all text that caches keep: a template literal stays a chain of its parts, which takes several
+ * times the memory.
+ */
 export function objectKey(namespace: string | undefined, name: string): string {
   return [namespace ?? '', name].join('/');
 }

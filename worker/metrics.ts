@@ -61,7 +61,7 @@ export class Metrics {
     });
   }
 
-  /** One that is filled at each scrape. */
+  /** A gauge that is filled at each scrape. */
   gauge(name: string, help: string, labelNames: string[], fill: (gauge: Gauge) => void | Promise<void>): void {
     new Gauge({
       name,

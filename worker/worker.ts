@@ -34,7 +34,7 @@ import { paceOf, type Pace } from './controllers/pace.ts';
 import { watchVolumes } from './volumes/claims.ts';
 import { addClaimProtection } from './volumes/protection.ts';
 import { addOffers } from './stores/offers.ts';
-import { addRecording, Mirrors } from './stores/mirrors.ts';
+import { addRecording, Recorders } from './stores/recorders.ts';
 
 /** A worker whose caches are full, and whose queue has not started. */
 export interface Worker {
@@ -86,7 +86,7 @@ export async function prepareWorker(
     resyncReads: new ResyncReads(view, settings),
     checkSts: settings.sts && stsCheck(settings.sts),
     accounts: new Accounts(view, settings),
-    mirrors: new Mirrors(view, settings.clusterId),
+    recorders: new Recorders(view, settings.clusterId),
     relations,
     grace,
     events: new EventRecorder(client, log),

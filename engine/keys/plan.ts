@@ -69,7 +69,7 @@ function planFirstKey(
   // A key whose making was cut off was never handed to anyone.
   const held = others.find(({ issuedAt }) => issuedAt ?? !status.issuing);
   if (held && !mayReplaceLost) return withoutItsSecret(held, name);
-  // A tier's key ends once the tier has the new one. Without `issuedAt` it has no overlap beyond that.
+  // A key that a tier uses ends once the tier has the new key. Without `issuedAt` it has no overlap beyond that.
   const kept = others.filter(({ isTiers }) => isTiers).map((key) => recordOf({ ...key, issuedAt: undefined }));
   const revocations = others.filter(({ isTiers }) => !isTiers).map((key) => revocation(desired, key));
   const isFirst = others.length === 0 && (status.connectionSecret === undefined || desired.waitsAlways);

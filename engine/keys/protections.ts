@@ -25,7 +25,10 @@ export interface Protected {
 }
 
 const HOUR_MS = 3_600_000;
-/** A policy can only name a date, so the latest one moves on in steps, ahead of need. */
+/**
+ * A policy can name only a date, and no period. So the latest date that a key may lock until moves on in steps, ahead of
+ * need.
+ */
 const STEP_MS = 12 * HOUR_MS;
 const LEAD_MS = 6 * HOUR_MS;
 

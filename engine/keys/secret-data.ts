@@ -16,7 +16,10 @@ export const certificatesIn = (pem: string | undefined): string | undefined =>
     ?.join('\n')
     .concat('\n');
 
-/** A stored format. It tells pods that still have an earlier endpoint from those that have this one. */
+/**
+ * A stored format: the account in a role's ARN. It tells pods that still have an earlier endpoint from those that have this
+ * one.
+ */
 export function accountOf({ endpoint }: Server): string {
   const number = createHash('sha256').update(endpoint).digest().readUIntBE(0, 6);
   return String(number % 1e12).padStart(12, '0');
@@ -62,7 +65,8 @@ export function secretData(
     AWS_DEFAULT_REGION: server.region,
     BUCKET_HOST: hostname,
     BUCKET_PORT: port || (protocol === 'https:' ? '443' : '80'),
-    // Or rclone first tries to make the bucket. A key that might could also bring back one that was deleted.
+    // Otherwise rclone first tries to create the bucket. Keys may not do that, since they could then bring back a deleted
+    // bucket.
     RCLONE_S3_NO_CHECK_BUCKET: 'true',
     PUBLIC_ENDPOINT_URL: server.publicEndpoint,
     'ca.crt': certificatesIn([server.ca, 'sts' in way ? way.sts.ca : ''].join('\n')),

@@ -25,7 +25,7 @@ function droppedFailure(action: AnyAction): Failure {
 
 /** What to do about a plan, given how its actions have fared. */
 export interface Choice {
-  /** Those that protect come first. */
+  /** The writes that protect come first. */
   actions: AnyAction[];
   failures: Failure[];
   dropped: ItemStatus['dropped'];

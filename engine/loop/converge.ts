@@ -27,7 +27,7 @@ export interface Runner {
   performed?(action: Action<ItemStatus>, isConfirmed: boolean): void;
   /** The same server as it was a while ago, which is enough to see that nothing is to be done. */
   inBulk?: Backend;
-  /** It ends after its first writes, and a later run reads those back. */
+  /** The reconcile ends after its first writes, and a later reconcile reads those back. */
   onlyWrites?: boolean;
   /** How long a write gets to show up before it counts as lost. */
   settleMs: number;

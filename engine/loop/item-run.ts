@@ -95,13 +95,13 @@ export class ItemRun {
     const rules = teamRulesOf(item);
     if (!rules.heldOnServer) return undefined;
     const session = await host.open(readyStore(item, store));
-    const around = host.relations.around(keyOf(store), session.backend);
+    const lookup = host.relations.lookup(keyOf(store), session.backend);
     const here = neighbours.filter((other) => storeKeyOf(other) === keyOf(store) && countsAgainst(other, keyOf(store)));
     return rules.heldOnServer(item, here, {
       allotted: (other, limit) => heldByAll([other], limit, keyOf(store)),
       backend: session.backend,
       limits: store.spec.sharing?.limits ?? {},
-      retained: async () => (await host.ledgerOf?.(session).retainedIn(namespaceOf(item), around)) ?? [],
+      retained: async () => (await host.ledgerOf?.(session).retainedIn(namespaceOf(item), lookup)) ?? [],
     });
   }
 
@@ -260,6 +260,7 @@ export class ItemRun {
     this.hasSaved = true;
     const status = {
       ...remembered,
+      cause: undefined,
       ...this.#allotments,
       inputs: this.host.inputs.versions,
     };

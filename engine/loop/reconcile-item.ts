@@ -24,7 +24,7 @@ async function bringToSpec(run: ItemRun, refusal: Failure | undefined): Promise<
   const store = readyStore(item, host.store);
   const { context, runner, memory } = await run.open(store);
   if (!refusal && needsFinalizer(item)) await host.setFinalizer(true);
-  // A store that refuses it must leave alone the Secret that works on the earlier one.
+  // A new store that refuses the item must leave alone the Secret that works on the earlier store.
   const status = refusal && memory.hasMoved ? { ...memory.status, connectionSecret: undefined } : memory.status;
   const outcome = await converge(reconciler, { ...item, status: defined(status) }, context, runner, refusal);
   await run.noteTakenOver(outcome.status, store);

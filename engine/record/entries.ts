@@ -21,8 +21,8 @@ export interface RecordEntry {
 }
 
 /**
- * What a status says of one try, and not of the server. A record is about the server that it is on, so it names none.
- * `inputs` would have a digest of each user's secret key.
+ * The fields of a status that a record leaves out: those about one try, and the server's id, since a record is about the
+ * server that it is on. `inputs` would have a digest of each user's secret key.
  */
 const PASSING = new Set([
   'phase',

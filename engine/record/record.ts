@@ -55,7 +55,7 @@ interface Document {
   hold?: Hold;
   /** Missing until the first run has the seal's key. */
   contents?: Contents;
-  /** Whoever may write objects can change a record. This shows that an administrator did. */
+  /** Whoever may write objects can change a record. The seal shows that an administrator wrote it. */
   seal?: string;
 }
 
@@ -70,7 +70,7 @@ export interface Snapshot {
 export interface SealKey {
   /** Empty where the server keeps none, so that a seal shows only damage. */
   secret: string;
-  /** That of the last record that a run left. It shows a record that was deleted, or put back from earlier. */
+  /** The serial of the last record that a run left. It exposes a record that was deleted, or put back from earlier. */
   serial: number;
 }
 

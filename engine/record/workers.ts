@@ -16,7 +16,7 @@ export interface SignOfLife {
 
 export const signKeyOf = (storeKey: string): string => AT_WORK + storeKey;
 
-/** `clusterId`: one to ask in any case, since a server may have too many buckets to list. */
+/** `clusterId`: a cluster to ask in any case, since a server may have too many buckets to list. */
 export async function clustersOn({ buckets }: Backend, clusterId: string | undefined): Promise<string[]> {
   try {
     return clustersAmong(await buckets.list());
@@ -49,7 +49,10 @@ export async function storesAtWork(backend: Backend, cluster: string): Promise<s
 export const recordOfWorker = (backend: Backend, cluster: string, storeKey: string): RecordFile =>
   new RecordFile(backend, storeKey, HEARTBEAT_PREFIX + cluster);
 
-/** The digests of all, and the way to the newest that is not `known`, which throws if that cannot be believed. */
+/**
+ * The digests of all workers' records, and a function that reads the newest that is not `known`. That function throws if
+ * the record cannot be believed.
+ */
 export async function recordsOfWorkers(
   backend: Backend,
   storeKey: string,

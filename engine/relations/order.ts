@@ -40,7 +40,7 @@ export function usesOf(item: Item, followed = false): Use[] {
   });
 }
 
-/** The same, as handles. */
+/** What an item uses, as handles. */
 export function referencesOf(item: Item, followed = false): string[] {
   return usesOf(item, followed).map(({ kind, reference }) => handleOf(item, kind, reference));
 }

@@ -13,7 +13,7 @@ import type { Found, Neighbours, Reference } from './neighbours.ts';
 import type { ItemIndex } from './item-index.ts';
 import { leadToOneServer, serverKeyOf } from '../store/same-server.ts';
 import type { Backend } from '../../backends/contract/backend.ts';
-import type { Surroundings } from '../keys/accounting/team-buckets.ts';
+import type { BucketLookup } from '../keys/accounting/team-buckets.ts';
 import { tierUses, type TierUses } from '../keys/tiers/tier-keys.ts';
 import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import { isFromKubernetes } from '../../failures/classify.ts';
@@ -32,7 +32,7 @@ const isPassingOn = (item: Item): boolean => isLeaving(item) && reconcilerOf(ite
 const standingOf = (item: Item): unknown[] => [stateOf(item), isLeaving(item), item.status?.owned, namesOf(item)];
 const limitsTopic = ({ kind, metadata }: Item, store: string): string =>
   `${kind} ${store} limits of ${metadata.namespace}`;
-/** Of any server: a wake-up too many does no harm. */
+/** The topic names no server, because a needless wake-up does no harm. */
 const nameTopic = (kind: string, name: string): string => `${kind} ${name}`;
 
 /** How the items on one server relate: who has a name, and who waits for whom. */
@@ -102,7 +102,7 @@ export class Relations {
   }
 
   /** What it takes to tell which of the teams' buckets on a store are retained. */
-  around(store: string, backend: Backend): Surroundings {
+  lookup(store: string, backend: Backend): BucketLookup {
     const isHere = (item: Item): boolean =>
       storeKeyOf(item) === store || leadToOneServer(this.#index.store(store), this.#index.store(storeKeyOf(item)));
     return {

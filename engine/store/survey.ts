@@ -24,15 +24,7 @@ export interface LeftOut {
   text: string;
 }
 
-const NOUNS: Record<ItemKind, string> = {
-  Tier: 'tier',
-  EventTarget: 'event target',
-  Policy: 'policy',
-  User: 'user',
-  Group: 'group',
-  Bucket: 'bucket',
-  AccessKey: 'key',
-};
+const nounOf = (kind: ItemKind): string => ITEMS[kind].noun ?? kind.toLowerCase();
 
 /** What a person must add or know, as a live server is read into the lists of a Tenant. */
 export class Survey {
@@ -69,7 +61,7 @@ export class Survey {
   }
 
   leaveOut(kind: ItemKind, name: string, why: string, isWhole = true): void {
-    this.leftOut.push({ kind, name, isWhole, text: `${NOUNS[kind]} ${name}: ${why}` });
+    this.leftOut.push({ kind, name, isWhole, text: `${nounOf(kind)} ${name}: ${why}` });
   }
 
   /** The entry in a list of one, or an empty list and a note. `part`: what is left out then, if not all of it. */
@@ -96,7 +88,7 @@ export class Survey {
     const secret = this.#takesSecrets ? values : undefined;
     const kept = this.entry(kind, { ...fields, ...(secret ? { credsSecret: { name } } : otherwise) });
     if (kept.length > 0 && secret) this.secrets.set(name, secret);
-    else if (kept.length > 0) this.unmanagedKeys.add(`${NOUNS[kind]} ${fields.name}`);
+    else if (kept.length > 0) this.unmanagedKeys.add(`${nounOf(kind)} ${fields.name}`);
     return kept;
   }
 

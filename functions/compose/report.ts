@@ -73,7 +73,14 @@ export class Report {
       ...(this.#pending.length ? [describe('Pending', this.#pending)] : []),
       ...(this.#failed.length ? [describe('Failed', this.#failed)] : []),
     ];
-    return { phase: first.phase, reason: first.reason, message: parts.join('. '), cause: first.cause };
+    // The rest of a child's cause is about the child's own spec.
+    const { missing } = first.cause ?? {};
+    return {
+      phase: first.phase,
+      reason: first.reason,
+      message: parts.join('. '),
+      cause: missing ? { missing } : undefined,
+    };
   }
 
   respond(tenant: Tenant, children: KubeObject[], now: Date, overall: Verdict = this.#overall()): Desired {

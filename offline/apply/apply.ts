@@ -20,7 +20,7 @@ import { clustersOn } from '../../engine/record/workers.ts';
 
 export interface RunOptions extends Partial<RecordOptions> {
   parallelism: number;
-  /** With none, each item is tried once. */
+  /** Without a timeout, each item is tried once. */
   timeout?: number;
   prune?: boolean;
   replaceKeys?: boolean;
@@ -85,7 +85,7 @@ class Attempt {
       if (!rehearses) await this.#finish(keeper);
       if (keeper.mustStartAgain) return undefined;
       const refused = [...keeper.refusals].map(([key, failure]) => storeResult(key, failure));
-      // One refusal has stopped every item that had something to write, and is told once.
+      // When one refusal has stopped every item that had something to write, it is reported once, for the store.
       const isTold = ({ failure }: ItemOutcome): boolean =>
         [...keeper.refusals.values()].some(({ parts }) => parts.some((part) => failure?.parts.includes(part)));
       const items = outcomes.filter((outcome) => !isTold(outcome) || outcome.actions.length > 0);
@@ -170,7 +170,7 @@ class Attempt {
     return outcomes;
   }
 
-  /** A Tier that this run has speaks for itself, so one that it deletes is forgotten. */
+  /** Drops the record's copy of each Tier that this run may delete, so that a deleted Tier is not remembered as retained. */
   #recallTiers(items: Item[]): void {
     const deletable = items.filter(({ spec }) => 'deletionPolicy' in spec && spec.deletionPolicy === 'Delete');
     const ids = new Set(deletable.filter(({ status }) => status?.owned).map(idOf));

@@ -63,7 +63,8 @@ export class StoreHold {
     this.#hold.beat++;
     const text = textWith(this.#hold);
     const failure = await this.#write(text);
-    // Of two runs that both found it free, the later write wins, and both wait to see whose that was.
+    // Without compare-and-swap, two runs can both find the store free. The later write wins, and both wait to see whose
+    // that was.
     if (isNew && !this.#comparesAndSwaps) await this.waitForRivals(startedAt);
     if (this.#snapshot.stored?.text !== text) await this.#readBack();
     if (this.#snapshot.stored?.text !== text) throw failure ?? transient('Progressing', 'the record does not show yet');
@@ -71,7 +72,7 @@ export class StoreHold {
     this.#holdsUntil = startedAt + this.#hold.takeoverMs / 2;
   }
 
-  /** `text` has no hold. */
+  /** `text`: the record without a hold. Undefined removes the record. */
   async release(text: string | undefined): Promise<void> {
     const failure = text === undefined ? void (await this.#file.remove()) : await this.#write(text);
     if (failure) await this.#readBack(text);
@@ -92,7 +93,7 @@ export class StoreHold {
     return hold?.run === this.#hold.run;
   }
 
-  /** Resolves to its failure, after which it may have been written all the same. */
+  /** Resolves to the failure, if there is one. The record may have been written all the same. */
   async #write(text: string): Promise<Failure | undefined> {
     if (this.isLost) throw this.lose();
     if (!this.#comparesAndSwaps) await this.#readBack();

@@ -11,9 +11,9 @@ import type { Store } from '../workspace.ts';
 
 export interface Surroundings {
   serverId: string;
-  /** Those of this run, by key. */
+  /** The stores of this run, by key. */
   stores: Map<string, Store>;
-  /** Those that have used the server. */
+  /** The clusters that have used the server. */
   clusters: string[];
 }
 
@@ -41,7 +41,7 @@ async function itemsIn(file: RecordFile, serverId: string): Promise<Item[]> {
   }
 }
 
-/** By claim. They come from the records of `apply`, and of the workers that are at work. */
+/** The other stores that have each claim. They come from the records of `apply`, and of the workers that are at work. */
 export async function sharersOf(
   own: Store,
   { serverId, stores, clusters }: Surroundings,
@@ -54,7 +54,7 @@ export async function sharersOf(
   const sharers = new Map<string, Sharer>();
   for (const [key, file] of files) {
     const inThisRun = stores.get(key);
-    // The engine sees those for itself.
+    // The engine itself sees the stores of this run that lead to the same server.
     if (leadToOneServer(own.store, inThisRun?.store)) continue;
     const items = await itemsIn(file, serverId);
     const recorded = new Map(items.flatMap((item) => claimsOf(item).map((claim) => [claim, item] as const)));

@@ -67,7 +67,7 @@ export class Passes {
       item.kind === 'Bucket' ? exports.get(storeKeyOf(item)) : undefined;
     await host.inOrder(declared, (item) => this.#apply(item, this.#work.deadline, exportFor(item)));
 
-    // What is leaving may have waited for the others, and they for it.
+    // A leaving item may have waited for a declared item, or the other way round.
     for (let round = 0; round < MOST_ROUNDS; round++) {
       const before = this.#progress();
       await this.#remove(this.#work.deadline);
@@ -81,7 +81,10 @@ export class Passes {
     return all.flatMap((item) => this.#outcomes.get(item) ?? []);
   }
 
-  /** Such as a key that a tier still used, or a name that a leaving item still had. The other may have let go since. */
+  /**
+   * Such as for a key that a tier still used, or a name that a leaving item still had. The other item may have let go
+   * since.
+   */
   #isHeldByAnother(item: Item): boolean {
     return this.#outcomes.get(item)?.failure?.parts.some(({ reason }) => HELD.includes(reason)) ?? false;
   }
@@ -109,7 +112,7 @@ export class Passes {
     return new Map(await Promise.all([...backends].map(onStore)));
   }
 
-  /** Those that use others go first. */
+  /** Items that use others are removed first. */
   async #remove(deadline: number): Promise<void> {
     for (const kind of ITEM_KINDS.toReversed()) {
       const left = this.#work.leaving.filter((item) => item.kind === kind && !this.#outcomes.get(item)?.isGone);

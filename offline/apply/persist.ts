@@ -6,7 +6,10 @@ import { printable } from '../../text/terminal.ts';
 
 type Attempt = Partial<Pick<ItemOutcome, 'failure' | 'secrets' | 'recheckAt'>>;
 
-/** Transient for a worker, which can wait for someone to fix them. Here that someone is watching. */
+/**
+ * A worker retries these, since it can wait for someone to fix them. In a run, that person is watching, and is told at
+ * once.
+ */
 const NEEDS_A_PERSON: Reason[] = ['UntrustedCertificate', 'ClockSkew', 'RestartNeeded', 'InternalError'];
 const LONGEST_PAUSE_MS = 5000;
 

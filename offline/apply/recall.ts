@@ -12,14 +12,14 @@ import { claimsOf, sharersOf, unsharedPart, type Surroundings } from './other-st
 import { whyNotEdited, whyNotRemoved } from './fixed-fields.ts';
 
 export interface Recalled {
-  /** Those of the files, each with its status. */
+  /** The items in the files, each with its status. */
   declared: Item[];
   /** By id, as the last run had them. */
   earlier: Map<string, Item>;
   leaving: Item[];
   /** Resources of their own that other files may have. They are left alone, and keep their claims. */
   elsewhere: Item[];
-  /** Those that left the files, and stay for as long as another store has them. `isNew`: they left since the last run. */
+  /** The items that left the files, and stay for as long as another store has them. `isNew`: they left since the last run. */
   shared: { item: Item; store: string; isNew: boolean }[];
 }
 
@@ -46,7 +46,7 @@ function asAtRest(item: Item): Item {
 
 /** For `migrate`, which has its own account of what it has moved. Nothing is removed, and each item adopts. */
 export function recallForMigration({ items }: Store, record: StoreRecord, step: 'moves' | 'names'): Recalled {
-  // An earlier manifest had them, and they have been deleted at the destination since.
+  // Entries that the files lack are from an earlier manifest, and have been deleted at the destination since.
   const ids = new Set(items.map(idOf));
   for (const id of step === 'names' && record.isFirst ? record.entries.map(idOfEntry) : [])
     if (!ids.has(id)) record.forget(id);
@@ -58,7 +58,10 @@ export function recallForMigration({ items }: Store, record: StoreRecord, step: 
   return { declared: step === 'moves' ? items : [], earlier: new Map(), leaving: [], elsewhere: [], shared: [] };
 }
 
-/** A new resource with the name on the server of one that is leaving goes on from its status, so nothing is closed in between. */
+/**
+ * A new resource that has the same name on the server as a leaving resource goes on from its status, so nothing is closed
+ * in between.
+ */
 function passOn({ items, claims }: Store, record: StoreRecord, leaving: RecordEntry[]): void {
   const isMarked = ({ status }: RecordEntry): boolean => 'ownerMark' in status;
   const free = leaving.filter((entry) => entry.status.owned && !isMarked(entry));

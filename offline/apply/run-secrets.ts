@@ -9,7 +9,10 @@ import { idOf, objectKey, secretOf, type KubeObject } from '../../schemas/resour
 import { awaitSecret, standInSecret, writersOf } from '../generated-secrets.ts';
 import type { SecretFile } from './secret-file.ts';
 
-/** In place of the version that a cluster would give it: the same for as long as its values are, and no clue to them. */
+/**
+ * Gives an input a resourceVersion, as a cluster would. It is the same for as long as the values are, and is no clue to
+ * them.
+ */
 function withVersion(input: KubeObject, salt: string): KubeObject {
   const resourceVersion = keyedDigest(salt, stableJson(input.data ?? {})).slice(0, 32);
   return { ...input, metadata: { ...input.metadata, uid: 'file', resourceVersion } };
@@ -49,7 +52,7 @@ export class RunSecrets {
     return new Inputs((kind, name) => Promise.resolve().then(() => find(kind, name)), salt);
   }
 
-  /** Those who wait for its Secret wait no longer. */
+  /** Lets the items that wait for this item's Secret go on. */
   finished(item: Item): void {
     for (const key of this.#rehearsed ? [] : writersOf([item]).keys()) this.#writers.delete(key);
   }

@@ -12,7 +12,7 @@ import { PRIVATE, writeWhole } from '../../text/files.ts';
 
 // Stored formats. Without a cluster, the Secret itself says whose it is.
 const FOR_ANNOTATION = `${GROUP}/for`;
-/** Up to version 0.2, how old its keys are. The first record takes that over. */
+/** Up to version 0.2, this annotation said how old the Secret's keys are. The first record takes that over. */
 const KEYS_ANNOTATION = `${GROUP}/keys`;
 
 const labelOf = ({ kind, metadata }: Item): string => `${kind}/${metadata.name}`;
@@ -24,7 +24,7 @@ function ownerIdOf({ metadata }: KubeObject): string {
 
 const isFor = (secret: KubeObject, item: Item): boolean => ownerIdOf(secret) === idOf(item);
 
-/** Generated Secrets, in a file that only its owner may read. One that is among the manifests is read from there. */
+/** Generated Secrets, in a file that only its owner may read. A Secret that is among the manifests is read from there. */
 export class SecretFile {
   readonly #path: string;
   readonly #given: Map<string, KubeObject>;
@@ -56,7 +56,7 @@ export class SecretFile {
     return new SecretFile(path, given, kept);
   }
 
-  /** Before any key is made that could then not be kept. */
+  /** To be called before any key is made, since the key could otherwise not be kept. */
   checkWritable(): void {
     writeWhole('--secrets-out', this.#path, undefined, PRIVATE);
   }
@@ -81,7 +81,8 @@ export class SecretFile {
         const secret = found && gone.has(ownerIdOf(found)) ? undefined : found;
         return Promise.resolve(
           secret && {
-            // Any other may come from a cluster, or from a renamed resource. The engine looks at whose key it holds.
+            // A Secret that does not name this item may come from a cluster, or from a renamed resource. The engine looks
+            // at whose key it holds.
             owner: isFor(secret, item) ? 'us' : 'nobody',
             data: recode(secret.data ?? {}, 'base64', 'utf8'),
             metadata: metadataFromSpec(secret.metadata),

@@ -32,7 +32,7 @@ type Flags = Pick<RecordEntry, 'adopts' | 'isMigrating'>;
 
 /** One store's record, for the length of one run. */
 export class StoreRecord {
-  /** As the run found them. Undefined if there was no record. */
+  /** The contents as the run found them. Undefined if there was no record. */
   readonly found: Contents | undefined;
   readonly hold: StoreHold;
   readonly settings: Settings;
@@ -141,12 +141,12 @@ export class StoreRecord {
     await this.hold.keep((hold) => this.#file.textOf(this.found, this.#sealKey, hold));
     if (this.#hasSealKey) return;
     const startedAt = performance.now();
-    // A server without bucket tags shows that only once the bucket is there.
+    // Read again: that a server has no bucket tags shows only once the record's bucket is there.
     if ((await this.#file.readSealKey()) === undefined) await this.#file.writeSealKey(this.#sealKey);
-    // On those servers, another store's first run may be writing the same key.
+    // Without compare-and-swap, another store's first run may be writing the same key.
     if (!this.#comparesAndSwaps) await this.hold.waitForRivals(startedAt);
     const stored = await this.#file.readSealKey();
-    // Digests have been made with this run's key, so it starts again with the other.
+    // Digests have already been made with this run's key, so the run starts again with the stored key.
     if (stored !== undefined && stored.secret !== this.#sealKey.secret) {
       await this.release(false);
       throw this.hold.lose();

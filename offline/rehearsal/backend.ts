@@ -19,7 +19,10 @@ async function readRecords<T>(bucket: string, reading: Promise<T>): Promise<T> {
   }
 }
 
-/** A server that reads from `real`, and whose writes go no further than `overlay`. No call is passed on unnamed. */
+/**
+ * A server that reads from `real`, and whose writes go no further than `overlay`. Every call is named here, so none is
+ * passed on by accident.
+ */
 export function rehearsedBackend(real: Backend, overlay: Overlay): Backend {
   const { capabilities, endpoint, region, hostStyle, publicEndpoint, ca, identities, groups, tiers, eventTargets } =
     real;
@@ -46,7 +49,7 @@ export function rehearsedBackend(real: Backend, overlay: Overlay): Backend {
         const ring = stableJson(['name' in owner ? owner.name : owner.bucket, parent]);
         return rehearsedKeyring(keyringOn(real, owner, parent), ring, overlay, capabilities.hasRandomBucketIds);
       }),
-    // These write.
+    // These are left out, because they write.
     keyTrial: undefined,
     findLacks: undefined,
     createKey: real.createKey && notRehearsed,

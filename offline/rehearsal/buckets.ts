@@ -2,7 +2,7 @@ import type { BucketApi, FoundBucket, SettingAccess, SettingsApi } from '../../b
 import { permanent } from '../../failures/failure.ts';
 import { notRehearsed, type Overlay } from './overlay.ts';
 
-/** By id. */
+/** The overlay's topic for buckets, by id. */
 const BUCKETS = 'bucket';
 /** By name, whether each bucket that the rehearsal made has object lock. */
 const MADE = 'made bucket';
@@ -86,7 +86,7 @@ export function rehearsedSettings(real: SettingsApi, buckets: BucketApi, overlay
     whyIdle: async (bucket, value) =>
       overlay.written(setting).has(bucket) ? undefined : access.whyIdle?.(bucket, value),
     async whyWider(bucket, value) {
-      // The server can be tried only as it is.
+      // A setting can be tried only as the server has it, and not as the rehearsal has changed it.
       if (overlay.written(setting).has(bucket) || overlay.written(MADE).has(bucket)) return undefined;
       return overlay.ask(`wider ${setting} ${bucket}`, async () => access.whyWider?.(bucket, value));
     },

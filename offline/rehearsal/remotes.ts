@@ -2,7 +2,7 @@ import type { RegisteredTier, TierApi, Trial } from '../../backends/contract/tie
 import type { EventTargetApi, EventTargetFacts } from '../../backends/contract/events.ts';
 import { notRehearsed, type Overlay } from './overlay.ts';
 
-// Whether a remote takes a key or an object cannot be known without a write, so each is taken to.
+// Whether a remote takes a key or an object cannot be known without a write, so a rehearsal assumes that it does.
 
 const byName = <T extends { name: string }>(entries: T[]): [string, T][] => entries.map((entry) => [entry.name, entry]);
 

@@ -12,11 +12,11 @@ const FIRST_ENTRIES = [
   'ca.crt',
 ];
 
-/** Templates had to supply these once, and may still: then theirs count. */
+/** Templates once had to supply these entries. A template that still does so wins. */
 const LATER_ENTRIES = ['AWS_DEFAULT_REGION', 'BUCKET_HOST', 'BUCKET_PORT', 'RCLONE_S3_NO_CHECK_BUCKET'];
 
 const KEY_ENTRIES = ['AWS_ACCESS_KEY_ID', 'AWS_SECRET_ACCESS_KEY'];
-/** In their place, where pods get short-lived keys. */
+/** The entries that take the place of a key, where pods get short-lived keys. */
 export const STS_ENTRIES: Record<TokenExchange, string[]> = {
   WebIdentity: ['AWS_ROLE_ARN', 'AWS_WEB_IDENTITY_TOKEN_FILE', 'AWS_ENDPOINT_URL_STS'],
   ContainerCredentials: [

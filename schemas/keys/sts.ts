@@ -12,7 +12,7 @@ export const TOKEN_FILE = `/var/run/secrets/${GROUP}/token`;
 export const ABOUT_PATH = '/about';
 /** What `tenantry sts` answers there. */
 export interface About {
-  /** Whose Secrets it reads. */
+  /** The namespace whose backing Secrets it reads. */
   namespace: string;
   /** The namespaces whose AccessKeys it sees, or empty for all. */
   watched: string[];
@@ -22,7 +22,7 @@ export interface About {
 }
 /** On the Secrets that hold the keys behind short-lived ones. */
 export const BACKING_LABEL = `${GROUP}/sts`;
-/** Their one entry, which is a `Backing` as JSON. */
+/** The one entry of such a Secret, which is a `Backing` as JSON. */
 export const BACKING_ENTRY = 'backing.json';
 
 export const StsSettings = object('How pods get short-lived keys. Missing if the worker has no --sts-endpoint.', {
@@ -43,13 +43,13 @@ export const DEFAULT_TOKEN_EXCHANGE: TokenExchange = 'WebIdentity';
 export interface BackingKey {
   accessKey: string;
   secretKey: string;
-  /** Such a key is given out itself. With any other, the server is asked for a temporary one. */
+  /** A key that expires is given to pods as it is. With any other key, the server is asked for a temporary one. */
   expiresAt?: string;
 }
 
 /** The keys on one server. */
 export interface BackingServer {
-  /** Of the role, as pods that were given this endpoint name it. */
+  /** The account in the role's ARN, as pods that were given this endpoint name it. */
   account: string;
   backend: BackendName;
   endpoint: string;
@@ -82,7 +82,7 @@ export interface Backing {
   serviceAccounts: string[];
   sessionSeconds: number;
   server: BackingServer;
-  /** The next scheduled one. No pod is told to keep a key past its overlap. */
+  /** The next scheduled rotation. No pod is told to keep a key past its overlap. */
   rotation?: { dueAt: string; overlapSeconds: number };
   earlier?: EarlierServer;
 }

@@ -11,13 +11,17 @@ interface Referral<Spec> {
   /** By the name in their spec. */
   names(spec: Spec): string[] | typeof ANY;
   resources?(spec: Spec): { name: string; namespace?: string }[];
-  /** It must look again at their every change, and not only while it waits. */
+  /** The item is reconciled at every change to these, and not only while it waits for them. */
   follows?: boolean;
 }
 
 /** All that is known of a kind of item outside the engine. */
 export interface Descriptor<Spec = object, Entry = object> {
   plural: string;
+  /** What messages call the thing on the server. By default, the kind in lower case. */
+  noun?: string;
+  /** The part of a server's export that has it, if any does. */
+  bulkRead?: 'buckets' | 'identities';
   spec: TSchema;
   status: TSchema;
   /** Printer columns between the store's and the common ones, as heading and JSON path. */
@@ -31,7 +35,7 @@ export interface Descriptor<Spec = object, Entry = object> {
   notInEntries?: string[];
   /** What goes into the name of an entry's resource. By default, its name. */
   resourceName?(name: string): string;
-  /** What the server calls it is in a Secret, so an entry with a new name may be the same thing. */
+  /** Its name on the server is in a Secret, so an entry with a new name may be the same user. */
   isNamedBySecret?: boolean;
   /** Whether its removal ends access and deletes no data, so that it waits for nothing else in its Tenant. */
   removalCloses?(spec: Spec): boolean;
@@ -44,7 +48,7 @@ export interface Descriptor<Spec = object, Entry = object> {
   inputs(spec: Omit<Spec, 'storeRef'>): InputName[];
   /** The Secret that it writes, and owns. */
   writesSecret?(item: { metadata: Metadata; spec: Spec }): string | undefined;
-  /** What is valid, and hardly what was meant. */
+  /** What is valid, and probably not what was meant. */
   warnings?(spec: Spec): Problem[];
   /** By kind, the items that it uses, and so waits for. */
   refersTo?: Record<string, Referral<Spec>>;

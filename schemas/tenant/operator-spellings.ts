@@ -173,7 +173,7 @@ const TenantRetention = constrained(
     cel: `${IS_ABSENT} || has(self.mode)`,
     holds: ({ state, mode }) => state === 'Absent' || mode !== undefined,
   },
-  // Absent has no period to check.
+  // Without a period, there is nothing to check.
   ...rulesOf(
     ourRetention,
     (value: Static<typeof retention>) => (value.state === 'Absent' ? { days: 1 } : value),

@@ -62,7 +62,7 @@ const checkParity: StartupCheck = (spec, pools) =>
     if (asked === undefined) return problem(variablePath(spec, name), 'write a parity such as EC:2');
     return pools.flatMap((pool) => {
       const { setSize, parity } = erasureOf(pool, spec.env);
-      // beta.10 does not check this one on the smallest sets.
+      // beta.10 does not check the reduced parity on the smallest sets.
       if (name === REDUCED_PARITY_VARIABLE && setSize <= 2) return [];
       const most = name === REDUCED_PARITY_VARIABLE && parity > 0 ? parity : Math.floor(setSize / 2);
       const why = `pool ${pool.name} has erasure sets of ${setSize} drives`;
@@ -169,7 +169,10 @@ const checkRequests: StartupCheck = ({ poolLifecycle }, pools) => {
 const FOR_EVERY_IMAGE = [checkDrives, checkParity, checkSharedParity, checkVolumes, checkRequests];
 const FOR_STRICT_IMAGES = [checkPeerSecret, checkOrder, checkVault, checkClientCa];
 
-/** Earlier versions start with less. Where nothing is refused, a stuck pod's own reason still reaches the status. */
+/**
+ * Whether the image refuses to start on weak settings. For any other image nothing is refused here, and a stuck pod's own
+ * reason still reaches the status.
+ */
 export function isStrict(image: string): boolean {
   return isFrom(image, ':1.0.0-beta.10');
 }

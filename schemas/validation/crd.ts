@@ -76,7 +76,7 @@ function definition(plural: string, kindNames: JsonObject, version: JsonObject):
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
-    // Descriptions tell of `${NAME}`, on which Flux's postBuild would stop.
+    // Descriptions mention `${NAME}`, on which Flux's postBuild would stop.
     metadata: { name: `${plural}.${GROUP}`, annotations: NO_SUBSTITUTION },
     spec: {
       group: GROUP,

@@ -2,7 +2,7 @@ import { LIMITS } from './limits.ts';
 
 const [QUOTE, BACKSLASH, COMMA, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('"\\,[]{}');
 
-/** Whatever is in so little fits in memory. */
+/** JSON of this size fits in memory whatever is in it. */
 export const HARMLESS_BYTES = 1024 * 1024;
 export const TOO_MANY_VALUES = `holds more than the limit of ${LIMITS.values.toLocaleString('en')} values`;
 const TOO_DEEP = `nests deeper than the limit of ${LIMITS.wireNesting.toLocaleString('en')} levels`;

@@ -25,7 +25,7 @@ export const LIMITS = {
   listReplyBytes: 32 * MiB,
   /** A server's export, which is read as it comes. */
   exportBytes: 512 * MiB,
-  /** What is kept of it, each distinct text once. */
+  /** What is kept of an export, counting each distinct text once. */
   keptExportBytes: 64 * MiB,
   exportBuckets: 200_000,
   fileBytes: 8 * MiB,

@@ -87,7 +87,7 @@ function hasMoreValues(value: unknown, most: number): boolean {
   return false;
 }
 
-/** All of them, or in a very large value the first of each field. */
+/** All errors, or in a very large value the first of each field. */
 export function schemaErrors(schema: TSchema, value: unknown): ErrorObject[] {
   return (hasMoreValues(value, MOST_VALUES_SEARCHED) ? quick : thorough).errorsIn(schema, value);
 }

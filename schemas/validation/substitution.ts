@@ -10,7 +10,7 @@ export const NO_SUBSTITUTION = { [SUBSTITUTE_ANNOTATION]: 'disabled' };
 const CAUSE = `The likely cause is substitution, such as Flux's postBuild: annotate what holds it with ${SUBSTITUTE_ANNOTATION}: disabled`;
 const BUCKETS = 'arn:aws:s3:::';
 
-/** Then it is as its author wrote it. */
+/** Whether substitution is turned off for the object, so that it is as its author wrote it. */
 export function isExempt({ annotations }: Partial<Metadata> = {}): boolean {
   return annotations?.[SUBSTITUTE_ANNOTATION] === 'disabled';
 }

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually } from './processes.ts';
 import { startProxy } from './programs/proxy.ts';
 import { ONLY_EVENTS } from './world.ts';
-import { GATHER_MS } from '../../worker/stores/mirrors.ts';
+import { GATHER_MS } from '../../worker/stores/recorders.ts';
 
 /** For each number of Buckets with a key and rules: the calls in one more check of the first, and the replies' bytes. */
 export async function garageCallsAtRest(world, garage, counts) {

@@ -14,9 +14,9 @@ import type { Pace } from './pace.ts';
 
 export interface Controller<T extends KubeObject> {
   cache: Cache<T>;
-  /** The key of the store that it is about, which says whose it is. */
+  /** The key of the store that the object is about, which decides its shard. */
   storeOf(object: T): string;
-  /** By default, the store's. */
+  /** The object's lane in the queue. By default, its store's. */
   laneOf?(object: T): string;
   /** Resolves to what kept the object from being Ready, and rejects if it could not even say so. */
   reconcile(object: T, isAfterChange: boolean): Promise<Failure | undefined>;
@@ -38,7 +38,7 @@ interface LastRun {
   isAfterChange: boolean;
 }
 
-/** Looking again at once is for a passing race. One that repeats is retried like any other failure. */
+/** Looking again at once is for a passing race. A race that repeats is retried like any other failure. */
 const MOST_STALE_RUNS = 10;
 const LONGEST_SWEEP_MS = 3_600_000;
 
@@ -49,7 +49,7 @@ export class Dispatcher {
   readonly #staleRuns = new Map<string, number>();
   /** Only for stores whose retries back off. */
   readonly #failedRuns = new Map<string, number>();
-  /** Those that were woken by a change, and have not had a run since that got to its end. */
+  /** The objects that were woken by a change, and have not had a run since that got to its end. */
   readonly #wokenByChange = new Set<string>();
   readonly #alarms = new Alarms((key, priority) => this.#enqueue(key, priority));
   /** The reconciles that are running, each with its store. */
@@ -134,7 +134,7 @@ export class Dispatcher {
     this.#wokenByChange.delete(key);
   }
 
-  /** Undefined if there is nothing to do. When a store opens, all of it is woken. */
+  /** Undefined if there is nothing to do. When a store opens to this shard, it is woken with all its items. */
   #start(
     controller: Controller<KubeObject>,
     object: KubeObject,

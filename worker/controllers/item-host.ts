@@ -24,7 +24,7 @@ export function hostOf(
     resyncReads,
     checkSts,
     accounts,
-    mirrors,
+    recorders,
     relations,
     grace,
     events,
@@ -48,7 +48,7 @@ export function hostOf(
     settleMs: SETTLE_MS,
     hasStrayKeys: accounts.hasStrayKeys(item),
     ledgerOf: (session) => accounts.ledgerOf(storeKeyOf(item), session),
-    statusFromApply: (session, serverId) => mirrors.of(storeKeyOf(item), session).statusFor(item, serverId),
+    statusFromApply: (session, serverId) => recorders.of(storeKeyOf(item), session).statusFor(item, serverId),
     open: (ready) => sessions.open(ready),
     inBulk: (session, serverId) =>
       isAfterChange || !isAtRest(item, view) ? undefined : resyncReads.of(storeKeyOf(item), session, serverId),

@@ -8,7 +8,7 @@ import type { WorkerSettings } from './settings.ts';
 export interface Pace extends Pick<WorkerSettings, 'resyncMs' | 'retryMs' | 'takeoverMs'> {
   /** The longest time between two heartbeats. */
   beatMs: number;
-  /** A failure that lasts is retried ever more seldom, down to this. */
+  /** A failure that lasts is retried at ever longer intervals, up to this. */
   longestRetryMs: number;
 }
 
@@ -17,7 +17,10 @@ const RESYNCS_PER_TAKEOVER = 3;
 /** A timer takes no more than 24 days. */
 const LONGEST_RESYNC_MS = 7 * 86_400_000;
 
-/** A store that is slower than the worker has one heartbeat in each resync, so that this never costs more than the rest. */
+/**
+ * A store with a longer resync than the worker's gets one heartbeat in each resync, so that heartbeats never cost more than
+ * the rest.
+ */
 export function paceOf(store: ObjectStore | undefined, { resyncMs, retryMs, takeoverMs }: WorkerSettings): Pace {
   const usual = { resyncMs, retryMs, takeoverMs, beatMs: takeoverMs / BEATS_PER_TAKEOVER, longestRetryMs: retryMs };
   const { resync, backend = 'rustfs' } = store?.spec ?? {};

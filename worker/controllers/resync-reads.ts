@@ -27,7 +27,7 @@ export class ResyncReads {
     return (current?.serverId === serverId ? current : this.#begin(storeKey, session, serverId)).backend;
   }
 
-  /** It lasts for as long as a resync takes, so no item is checked twice against one read. */
+  /** A shared read lasts for as long as a resync takes, so no item is checked twice against the same read. */
   #begin(storeKey: string, session: ServerSession, serverId: string): Pass {
     const { resyncMs, resyncRate } = this.#settings;
     const items = this.#view.findItems(TERMS.onStore(storeKey));

@@ -10,7 +10,7 @@ import type { StoreSessions } from '../stores/store-sessions.ts';
 import type { Accounts } from '../stores/accounts.ts';
 import type { ResyncReads } from './resync-reads.ts';
 import type { CheckSts } from '../../engine/loop/context.ts';
-import type { Mirrors } from '../stores/mirrors.ts';
+import type { Recorders } from '../stores/recorders.ts';
 
 /** What the controllers share. */
 export interface Services {
@@ -20,7 +20,7 @@ export interface Services {
   resyncReads: ResyncReads;
   checkSts: CheckSts | undefined;
   accounts: Accounts;
-  mirrors: Mirrors;
+  recorders: Recorders;
   relations: Relations;
   grace: GraceClock;
   events: EventRecorder;

@@ -56,7 +56,10 @@ export class Children {
     await Promise.all(this.#ownInformers.map((informer) => informer.start(signal)));
   }
 
-  /** Those that it owns, and the servers that an earlier Tenant of its name left as orphans, whose shape it must keep. */
+  /**
+   * The children that the Tenant owns, and the servers that an earlier Tenant of its name left as orphans, whose shape it
+   * must keep.
+   */
   of(tenant: Tenant): KubeObject[] {
     const labelled = [...this.informers.values()].flatMap(({ cache }) => cache.find(TERMS.childOf(keyOf(tenant))));
     const orphansCount = !tenant.metadata.deletionTimestamp;
@@ -100,7 +103,7 @@ export class Children {
     return existing.metadata.annotations?.[APPLIED] === digestOf(desired) && (untouched || contains(existing, desired));
   }
 
-  /** Apply would take over whatever has the name. */
+  /** Checked first, because a server-side apply would take over whatever has the name. */
   async #conflictOver(tenant: Tenant, child: KubeObject): Promise<Failure | undefined> {
     const { resource, cache } = this.#informer(child);
     const { namespace, name } = child.metadata;

@@ -20,7 +20,7 @@ export class Alarms {
     this.#ring = ring;
   }
 
-  /** Of several for one key, the earliest counts. */
+  /** Of several alarms for one key, the earliest counts. */
   set(key: string, priority: Priority, delayMs: number): void {
     const step = delayMs > LONG_MS ? SLOT_MS : 1;
     const at = Math.ceil((performance.now() + delayMs) / step) * step;

@@ -3,7 +3,7 @@ export type Priority = 'change' | 'normal' | 'routine';
 
 export const PRIORITIES: Priority[] = ['change', 'normal', 'routine'];
 
-/** A priority that has lost this many turns running gets the next. */
+/** A priority that has lost this many turns in a row gets the next turn. */
 const MOST_LOST_TURNS = 4;
 
 const byPriority = <T>(make: () => T): Record<Priority, T> => ({ change: make(), normal: make(), routine: make() });
@@ -14,7 +14,7 @@ export class Line {
   readonly namespace: string;
   readonly keys = new Set<string>();
   running = 0;
-  /** Kept, because a new one would step over every key that has left. */
+  /** The iterator is kept, because a new one would step over every key that has left the set. */
   readonly #front = this.keys.values();
 
   constructor(priority: Priority, namespace: string) {

@@ -18,7 +18,7 @@ export function defaultShard(storeKey: string, count: number): number {
   return scores.indexOf(Math.max(...scores));
 }
 
-/** A shard that there is not counts as none, so that fewer shards leave no store behind. */
+/** A pin to a shard that does not exist is ignored, so that lowering the number of shards leaves no store behind. */
 export function chosenShard(store: ObjectStore | undefined, count: number): number | undefined {
   const pinned = store && pinnedShard(store);
   return pinned !== undefined && pinned < count ? pinned : undefined;

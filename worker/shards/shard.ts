@@ -10,8 +10,8 @@ type Filtered = Pick<Informer, 'catchUp' | 'evict'>;
 const MOST_REMEMBERED = 10_000;
 
 /**
- * Which stores are this worker's, by their keys. A store that does not exist is some shard's too, so that its items
- * get a status.
+ * Which stores are this worker's, by their keys. Even a store that does not exist belongs to a shard, so that its items get
+ * a status.
  */
 export class Shard {
   readonly index: number;

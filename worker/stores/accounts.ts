@@ -39,7 +39,7 @@ function listOf(texts: string[]): string {
   return texts.slice(0, MOST_NAMED).join(', ') + more;
 }
 
-/** A store has it only while something is amiss. */
+/** A store has this condition only while something is amiss. */
 function conditionFor({ orphans, unknown, mayReplace = [], failure }: KeyCount): Condition | undefined {
   if (orphans.length > 0) {
     const keys = listOf(orphans.map((entry) => `${entry.keys?.join(' and ')} of ${resourceOf(entry)}`));
@@ -211,7 +211,7 @@ async function countRetained(
   const items = view.index.onStore('Bucket', keyOf(store)).filter(({ status }) => status?.serverId === serverId);
   const found = await accounts
     .ledgerOf(keyOf(store), session)
-    .teamBuckets.count(items, relations.around(keyOf(store), session.backend), () => session.beforeWrite(serverId));
+    .teamBuckets.count(items, relations.lookup(keyOf(store), session.backend), () => session.beforeWrite(serverId));
   const retained = found.slice(0, MOST_RETAINED_SHOWN).map(({ markedFor: _name, ...shown }) => shown);
   accounts.of(keyOf(store)).retained = retained;
   if (!equal(retained, store.status.retainedBuckets ?? [])) dispatcher.wake(store, 'normal');

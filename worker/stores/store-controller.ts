@@ -24,7 +24,10 @@ function graceHasPassed(deletionTimestamp: string | undefined, graceMs: number):
   return deletionTimestamp !== undefined && Date.now() - Date.parse(deletionTimestamp) > graceMs;
 }
 
-/** Items that are being deleted hold the store. The others hold it for a grace period, in case they are next. */
+/**
+ * Items that are being deleted keep the store from going. Other items do so for a grace period, in case they are deleted
+ * next.
+ */
 function isNeeded(store: ObjectStore, { view, settings }: Services): boolean {
   if (view.hasItems(TERMS.leaving(keyOf(store)))) return true;
   return (
@@ -99,7 +102,7 @@ async function emptyPools(
   return unlessEmpty(found);
 }
 
-/** Kept after it has left the spec, for as long as keys that were made with it are left. */
+/** The `iamEndpoint` is kept after it has left the spec, for as long as keys that were made with it are left. */
 function iamEndpointOf(store: ObjectStore, { view }: Services): string | undefined {
   const earlier = withEarlierIam(store).iamEndpoint;
   if (store.spec.iamEndpoint !== undefined || earlier === undefined) return store.spec.iamEndpoint;

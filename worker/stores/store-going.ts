@@ -31,7 +31,7 @@ export async function isStoreGoing(client: KubeClient, item: Item): Promise<bool
   return isGoing(client, namespace, item.spec.storeRef.name, tenantOf(item) && item);
 }
 
-/** Whether the store, its Tenant or its namespace is being deleted. `child`: one of that Tenant's, by default the store. */
+/** Whether the store, its Tenant or its namespace is being deleted. `child`: a child of that Tenant, by default the store. */
 export async function isGoing(
   client: KubeClient,
   namespace: string,

@@ -11,7 +11,7 @@ import { asFailure } from '../../failures/failure.ts';
 
 const RESYNCS_BETWEEN_COUNTS = 10;
 
-/** Those of every store that leads to its server. */
+/** The items of every store that leads to this store's server. */
 function itemsNear(store: ObjectStore, view: ClusterView): Item[] {
   return [...view.stores.cache.all()]
     .filter((other) => other.status?.serverId === store.status?.serverId)

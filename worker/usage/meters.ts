@@ -63,7 +63,7 @@ export class Meters<T> {
   }
 }
 
-/** Those that this worker answers for. A standby would only ask and report the same again. */
+/** The stores that this worker reports on. A standby reports on none, since it would only repeat the leader. */
 export async function measuredStores({ metrics, view }: Services): Promise<ObjectStore[]> {
   const leads = await metrics.leads();
   return [...view.stores.cache.all()].filter((store) => leads && view.shard.isOpen(keyOf(store)));

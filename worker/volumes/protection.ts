@@ -5,7 +5,10 @@ import type { Dispatcher } from '../controllers/dispatcher.ts';
 import type { Services } from '../controllers/services.ts';
 import { patchClaim, setOf, type Volumes } from './claims.ts';
 
-/** A claim whose StatefulSet has gone is the one at risk. One that the operator made is ours once a pool of ours has it. */
+/**
+ * A volume claim whose StatefulSet has gone is at risk of being pruned. A claim that the RustFS operator made is ours once
+ * a pool of ours uses it.
+ */
 function isOurs(claim: KubeObject, volumes: Volumes): boolean {
   const isMadeByUs = claim.metadata.labels?.[MANAGED_BY_LABEL] === MANAGED_BY_US[MANAGED_BY_LABEL];
   return isMadeByUs || setOf(volumes, claim) !== undefined;

@@ -25,7 +25,7 @@ export interface AccountingHost {
   items(): Item[];
   /** The resource that an entry names, if that is on the store. */
   itemOf(entry: LedgerEntry): Item | undefined;
-  /** Those of the cluster's other stores, as far as they are at hand. */
+  /** The items of the cluster's other stores, as far as they are at hand. */
   otherItems(): Item[];
   /** Asks the cluster itself, for those of any store. */
   fetchItems(kind: ItemKind, isWanted: (item: Item) => boolean): Promise<Item[]>;
@@ -121,7 +121,7 @@ export class Accountant {
       ...orphans.flatMap(({ keys = [] }) => keys),
     ]);
     const unknown = [...listed.values()].flat().filter((accessKey) => !known.has(accessKey));
-    // One that is new may be on its way into a status.
+    // A key that the last count did not see may be on its way into a status.
     const lasting = unknown.filter((accessKey) => this.#unknown?.has(accessKey) ?? true);
     this.#unknown = new Set(unknown);
     const predecessors = names && (await this.#succession.look(lasting, host).catch(orElse));

@@ -12,7 +12,7 @@ import { resourceOf, type LedgerEntry, type Holding } from './holdings.ts';
 import type { ObjectStore } from '../../../schemas/kinds/object-store/object-store.ts';
 import { isOrphaned } from '../../../schemas/kinds/definitions.ts';
 import { unlessRefused } from '../../../failures/overlook.ts';
-import { TeamBuckets, type Retained, type Surroundings } from './team-buckets.ts';
+import { TeamBuckets, type Retained, type BucketLookup } from './team-buckets.ts';
 import type { KeyStatus } from '../../../schemas/keys/keys.ts';
 import { asList } from '../../../schemas/values/json.ts';
 
@@ -59,7 +59,7 @@ export class Ledger {
   readonly #others: OtherClusters;
   #names = new Set<string>();
   #hasBucket = false;
-  /** Only those that had to be read, which never change. */
+  /** Only the entries that had to be read from the server. An entry never changes. */
   readonly #entries = new Map<string, LedgerEntry | undefined>();
   /** The names of those, by resource. After a restore every resource asks. */
   readonly #namesOf = new Map<string, Set<string>>();
@@ -106,9 +106,9 @@ export class Ledger {
     await this.teamBuckets.note(item).catch(unlessRefused);
   }
 
-  async retainedIn(namespace: string, around: Surroundings): Promise<Retained[]> {
+  async retainedIn(namespace: string, lookup: BucketLookup): Promise<Retained[]> {
     const records = await this.teamBuckets.recordsIn(namespace).catch(unlessRefused);
-    return this.teamBuckets.retainedAmong(records ?? [], around);
+    return this.teamBuckets.retainedAmong(records ?? [], lookup);
   }
 
   async forgetAccessOf(item: Item, store: ObjectStore): Promise<void> {

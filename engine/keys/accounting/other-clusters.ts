@@ -23,7 +23,7 @@ export interface Namesake {
   /** The uid of its kube-system. */
   cluster: string;
   ranPools: boolean;
-  /** Those of its entries. */
+  /** The names of the entries in its ledger. */
   names: string[];
 }
 
@@ -60,7 +60,7 @@ export class OtherClusters {
     this.#rollCall = rollCall;
   }
 
-  /** Those whose ledger has the same access as one of the entries. Each is asked whether it is still at work. */
+  /** The clusters whose ledger has the same access as one of the entries. Each is asked whether it is still at work. */
   async declaring(entries: LedgerEntry[], backend: Backend): Promise<Declarer[]> {
     const declarers: Declarer[] = [];
     for (const cluster of entries.length > 0 ? await this.#list(backend) : [])

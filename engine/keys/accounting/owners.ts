@@ -15,7 +15,7 @@ const isNamedBy = ({ kind, namespace, name }: LedgerEntry, { kind: itsKind, meta
 
 export const recordedKeys = (item: Item): string[] => reconcilerOf(item).ownership.keysIn?.(item.status ?? {}) ?? [];
 
-/** Its resource is there, and has yet to take the entry up, or to finish letting go of it. */
+/** Whether the entry's resource is there, and has yet to take the entry up, or to finish letting go of it. */
 export function isOnItsWay(name: string, entry: LedgerEntry, items: Item[], store: ObjectStore): boolean {
   const isLettingGo = (item: Item): boolean => name.endsWith(LET_GO) && isLeaving(item);
   return items.some(

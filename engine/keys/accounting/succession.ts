@@ -24,7 +24,10 @@ export const runsPools = ({ spec }: ObjectStore): boolean => spec.servers !== un
 const namedLost = ({ metadata }: ObjectStore): string | undefined =>
   metadata.annotations?.[TAKE_OVER_ANNOTATION]?.trim();
 
-/** A server's pods run in one cluster. If that is this one now, it has the volumes of the cluster that ran them before. */
+/**
+ * A server's pods run in only one cluster. If they run here now, this cluster has the volumes of the cluster that ran them
+ * before.
+ */
 function isReplaced({ cluster, ranPools }: Namesake, store: ObjectStore): boolean {
   return namedLost(store) === cluster || (ranPools && runsPools(store));
 }

@@ -16,7 +16,7 @@ export interface Retained extends RetainedBucket {
 }
 
 /** The cluster and the server, as far as it takes to tell which buckets are retained. */
-export interface Surroundings {
+export interface BucketLookup {
   backend: Backend;
   /** Of any store. */
   bucketNamed(key: string): Bucket | undefined;
@@ -63,26 +63,26 @@ export class TeamBuckets {
     return this.#list(`${namespace}/`);
   }
 
-  async retainedAmong(records: string[], around: Surroundings): Promise<Retained[]> {
+  async retainedAmong(records: string[], lookup: BucketLookup): Promise<Retained[]> {
     const retained: Retained[] = [];
     for (const record of records) {
-      const found = this.#isCounted(record, around) ? undefined : await this.#lookAt(record, around);
+      const found = this.#isCounted(record, lookup) ? undefined : await this.#lookAt(record, lookup);
       if (found) retained.push(found);
     }
     return retained;
   }
 
   /** Resolves to all that are retained. Adds the records that `items` lack, and removes those of buckets that are gone. */
-  async count(items: Item[], around: Surroundings, beforeWrite: () => Promise<void>): Promise<Retained[]> {
+  async count(items: Item[], lookup: BucketLookup, beforeWrite: () => Promise<void>): Promise<Retained[]> {
     this.#written = new Set(await this.#list(''));
-    const left = [...this.#written].filter((record) => !this.#isCounted(record, around));
-    const existing = new Set(left.length > FEW ? await around.backend.buckets.list() : []);
+    const left = [...this.#written].filter((record) => !this.#isCounted(record, lookup));
+    const existing = new Set(left.length > FEW ? await lookup.backend.buckets.list() : []);
     const known = new Map<string, Retained>();
     for (const record of left) {
       const earlier = this.#known.get(record);
-      const found = earlier && existing.has(earlier.bucket) ? earlier : await this.#lookAt(record, around);
+      const found = earlier && existing.has(earlier.bucket) ? earlier : await this.#lookAt(record, lookup);
       if (found) known.set(record, found);
-      else if (!this.#isCounted(record, around)) await beforeWrite().then(() => this.#remove(record));
+      else if (!this.#isCounted(record, lookup)) await beforeWrite().then(() => this.#remove(record));
     }
     this.#known = known;
     for (const item of items) {
@@ -102,17 +102,17 @@ export class TeamBuckets {
   }
 
   /** Whether its Bucket is there, and counts for it. */
-  #isCounted(record: string, around: Surroundings): boolean {
+  #isCounted(record: string, lookup: BucketLookup): boolean {
     const [namespace, name = '', bucket] = record.split('/');
-    const item = around.bucketNamed(objectKey(namespace, name));
+    const item = lookup.bucketNamed(objectKey(namespace, name));
     return item !== undefined && item.status?.bucketName === bucket && countsAgainst(item, this.#store);
   }
 
   /** Undefined if the bucket is gone, or has passed to another Bucket. */
-  async #lookAt(record: string, around: Surroundings): Promise<Retained | undefined> {
+  async #lookAt(record: string, lookup: BucketLookup): Promise<Retained | undefined> {
     const [namespace = '', name = '', bucket = ''] = record.split('/');
-    const { buckets, settings } = around.backend;
-    const found = around.isOwned(bucket) ? undefined : await buckets.findByName(bucket);
+    const { buckets, settings } = lookup.backend;
+    const found = lookup.isOwned(bucket) ? undefined : await buckets.findByName(bucket);
     if (!found || found.marks.some((mark) => !mark.startsWith(markStem(namespace, name)))) return undefined;
     const quota = await settings.quota?.read(bucket, found);
     return defined({

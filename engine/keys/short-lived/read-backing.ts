@@ -6,7 +6,7 @@ import { backingNameOf, type DesiredKey } from '../desired.ts';
 
 /** What `tenantry sts` has now. */
 export interface SeenBacking {
-  /** Of its Secret. */
+  /** The name of the backing Secret. */
   name: string;
   content: Backing | undefined;
 }

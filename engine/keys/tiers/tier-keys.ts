@@ -25,11 +25,11 @@ export interface AccessLoss {
 
 /** What the engine asks about the tiers whose remote is an item's store. */
 export interface TierUses {
-  /** Those that keep their objects in a bucket with one of these names. */
+  /** The tiers that keep their objects in a bucket with one of these names. */
   in(names: string[]): Promise<TierInUse[]>;
   /** The tier that needs this key of the item's. */
   needing(accessKey: string): Promise<TierInUse | undefined>;
-  /** Those that need their key, whosever it is. */
+  /** The tiers that need their key, whichever item has that key. */
   needingKeys(): Promise<TierInUse[]>;
   toRemember(): Promise<TiersToRemember>;
 }

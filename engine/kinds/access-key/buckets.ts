@@ -59,7 +59,7 @@ async function everyBucket(access: Access, { backend }: Context): Promise<Resolu
   }
 }
 
-/** Its status counts only if the server agrees that the bucket is there, and is no one else's. */
+/** A Bucket's status counts only if the server agrees that the bucket is there, and is no one else's. */
 async function bucketOf({ spec, status = {} }: Bucket, { backend, server }: Context): Promise<Target | undefined> {
   const { bucketId, bucketName: bucket = spec.name, ownerMark } = status;
   if (bucketId === undefined) return undefined;

@@ -16,7 +16,7 @@ export function sharedAccess(bucket: Bucket, namespace: string, access: Access):
   return access === 'ReadWrite' ? (['Read', 'Write'] as const).filter(isGiven) : [];
 }
 
-/** Those that another namespace's grant has. As among grants, keepVersions holds if any that writes has it. */
+/** The protections that another namespace's grant gets. keepVersions holds if any consent to write has it. */
 export function sharedProtections(bucket: Bucket, namespace: string, asked: Protections): Protections {
   const writing = consentsFor(bucket, namespace, 'Write');
   return {

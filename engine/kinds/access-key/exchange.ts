@@ -11,7 +11,7 @@ export type WantedExchange = Pick<Exchange, 'namespace' | 'name' | 'keyring' | '
 
 const FIELD = ['spec', 'serviceAccounts'];
 
-/** Or why there can be none. */
+/** How its pods get keys, or why they cannot. */
 export function exchangeFor(wanted: WantedExchange, { store, backend }: Context): Exchange | Failure {
   const { sts } = store.status ?? {};
   if (!sts) {

@@ -25,7 +25,7 @@ export interface DesiredAccessKey {
   written: Grant[] | undefined;
   user: string | undefined;
   exchange?: WantedExchange;
-  /** A service account's own. `unread`: the spec has one, and cannot be applied. */
+  /** A service account's own policy. `unread`: the spec has a policy, and cannot be applied. */
   policy?: JsonObject | 'unread';
 }
 
@@ -107,7 +107,7 @@ function risksOf(keys: ObservedKeys, grants: KeyGrants, hasAllBuckets: boolean):
   ];
 }
 
-/** Its Secret works on another server, and a new one would lack a bucket that it has there. */
+/** Whether the Secret works on another server, and a new Secret would lack a bucket that the key has there. */
 function isAheadOfItsBuckets(
   written: Grant[],
   { bucketNames }: ResolvedGrants,

@@ -31,7 +31,7 @@ function desiredKey({ connection }: DesiredBucket, { name, bucket }: Location, s
     owner: { bucket: name, bucketId: bucket?.id ?? status.bucketId },
     grants: [grantOn({ name, bucket })],
     bucketNames: { BUCKET_NAME: name },
-    // Or an app would fill with plain objects a bucket that was to be encrypted.
+    // Otherwise an app could put unencrypted objects into a bucket that was to be encrypted.
     firstNeeds: ['encryption', GRANT],
   };
 }

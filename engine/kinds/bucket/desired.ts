@@ -42,7 +42,7 @@ export interface DesiredBucket extends BucketIdentity {
   permission: Permission;
   sharing?: Sharing;
   settings: Map<Setting, Declaration>;
-  /** Those that are ours whole, whoever set them. */
+  /** The settings that are ours whole, whoever set them. */
   pinned?: BucketSetting[];
   /** The restricted settings that the spec asks for, whether or not it may. */
   asked?: BucketSetting[];

@@ -40,7 +40,7 @@ async function fieldsOf(
   }
 }
 
-/** So that whatever is added by hand is drift. `read`: the fields whose settings the entry has in full. */
+/** Pins the settings, so that whatever is added by hand is drift. `read`: the fields whose settings the entry has in full. */
 function withPins(entry: BucketEntry, read: string[], { backend }: Survey): BucketEntry {
   const has = (feature: Feature): boolean => backend.capabilities.supports.includes(feature);
   const canBeSet: Partial<Record<string, boolean>> = {

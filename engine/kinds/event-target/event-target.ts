@@ -73,7 +73,7 @@ async function bucketThatNames(name: string, { buckets, settings }: Backend): Pr
 async function planRemoval({ spec, status }: EventTarget, { backend }: Context): Promise<Plan<EventTargetStatus>> {
   const [api, target] = [eventTargetsOf(backend), { name: spec.name, type: typeOf(spec) }];
   const actual = (await api.list(true)).find(({ name, type }) => name === target.name && type === target.type);
-  // One that was saved and never loaded is in no list.
+  // A target that was saved and never loaded is in no list.
   const isThere = actual ? !actual.isFixed : status?.savedAt !== undefined;
   if (!isThere || api.restarts?.wasRemoved(target)) return { actions: [] };
   // The servers would remove it, and leave the notification pointing at nothing.
@@ -108,7 +108,7 @@ export const eventTargetReconciler: Reconciler<EventTarget, EventTargetStatus, D
   resolve,
   observe,
   plan: planTarget,
-  // One that is down, or whose change has yet to load, can still be named.
+  // Buckets can name a target that is down, or whose change has yet to load.
   isUsable: ({ loaded }) => loaded === true,
 
   async survey(survey) {

@@ -13,10 +13,10 @@ import { eventTargetsOf } from './api.ts';
 import { ADDRESS_VALUES, addressesIn, SECRET_VALUES } from './values.ts';
 
 export interface DesiredTarget extends EventTargetChange {
-  /** Of the fields and of the Secret's version. */
+  /** A digest of the fields and of the Secret's version. */
   digest: string;
   adopt: boolean;
-  /** One that shows all its values as declared is taken without a write. */
+  /** A target that shows all its values as declared is taken over without a write. */
   adoptsAsShown?: boolean;
   allowRestart: boolean;
 }

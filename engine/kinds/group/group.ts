@@ -15,7 +15,8 @@ import { distinctSorted } from '../../../schemas/values/lists.ts';
 async function accessKeysOf(member: string, present: string[], context: Context): Promise<string[]> {
   const declared = context.neighbours.find('User', { name: member });
   const existing: string[] = [];
-  // A declared user whose Secret is missing has no access key yet, and an imported one is named after its own.
+  // A declared user whose Secret is missing has no known access key. An imported user is named after its access key, so it
+  // stays.
   if (declared?.names.length === 0) return present.filter((accessKey) => accessKey === member);
   for (const accessKey of declared?.names ?? [member])
     if (present.includes(accessKey) || (await context.backend.identities?.readUser(accessKey)))

@@ -17,7 +17,7 @@ export interface DesiredTier {
   sent: Pick<TierStatus, 'accessKeyId' | 'observedSecretUid' | 'observedSecretResourceVersion' | 'observedSecretKeys'>;
   /** A tier of this name is ours. */
   adopt: boolean;
-  /** So is data under the remote prefix. */
+  /** Data under the remote prefix is ours too. */
   adoptsData: boolean;
   proof: DesiredProof;
 }

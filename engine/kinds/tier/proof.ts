@@ -143,7 +143,8 @@ export function planProof(
     const isCurrent = proof?.subject === subject && isRunning(observed);
     const obstacle = waiting(proof, observed);
     if (!isCurrent) return { actions: [starting(tier, { subject, startedAt: at.toISOString() })], obstacle };
-    // A server that has just started can fail its one try at once, and the next is its scanner's, much later.
+    // A server that has just started can fail to move the object at once. Its next try is its scanner's, much later, so a
+    // second object is sent.
     const isHalfTime = !proof.resent && !trial?.hasMoved && waitedMs(proof, at) > desired.timeoutSeconds * 500;
     return { actions: isHalfTime ? [starting(tier, { ...proof, resent: true })] : [], obstacle };
   }

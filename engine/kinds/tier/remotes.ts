@@ -16,7 +16,7 @@ import { defined } from '../../../schemas/values/json.ts';
 import { storeKeyOf } from '../../../schemas/kinds/definitions.ts';
 
 export interface TierInUse {
-  /** Its name, and its resource's. */
+  /** The tier's name and its resource's, for messages. */
   title: string;
   bucket: string;
   /** Empty, or with a slash at the end. */
@@ -103,7 +103,7 @@ function speaksFor(use: TierUse, { name, bucket, folder, accessKeyId }: TierUse)
   return use.name === name && use.bucket === bucket && use.folder === folder && knowsAsMuch;
 }
 
-/** Those in the store's status that no Tier speaks for any more. Their servers still read from it. */
+/** The tiers in the store's status that have no Tier any more. Their servers still read from the store. */
 function retainedOn(store: ObjectStore, tiers: Tier[]): TierUse[] {
   const registered = (store.status?.tiers ? tiers.filter(({ status }) => status?.target) : []).map(useBy);
   const isLive = (remembered: TierUse): boolean => registered.some((use) => speaksFor(use, remembered));
@@ -113,7 +113,7 @@ function retainedOn(store: ObjectStore, tiers: Tier[]): TierUse[] {
 export interface TiersToRemember {
   /** For the store's status, which tells of a retained tier once its Tier is gone. */
   lasting: TierUse[] | undefined;
-  /** Also those that would go with their Tier. A cluster that is lost deletes none. */
+  /** Also the tiers that would be deleted with their Tier, since a cluster that is lost deletes none. */
   all: TierUse[];
 }
 

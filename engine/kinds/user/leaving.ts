@@ -44,7 +44,7 @@ function disablingOnRemoval(accessKey: string): Action<UserStatus> {
   };
 }
 
-/** One that somebody else had disabled stays so when it comes back. */
+/** A user that somebody else had disabled stays disabled when it comes back. */
 export function leavingActions({ accessKey, enabled, note }: LeavingUser, status: UserStatus): Action<UserStatus>[] {
   if (enabled) return withNote(disablingOnRemoval(accessKey), notingRemoval('User', accessKey, true));
   return note ? [] : [notingRemoval('User', accessKey, status.managed?.includes(DISABLED) ?? false)];

@@ -31,7 +31,7 @@ export interface ObservedUser {
   keyWorks: boolean;
   unavailable: Unavailable;
   sweeping?: Sweeping;
-  /** Those of our other access keys that are still on the server, and that no other resource wants. */
+  /** The users of our other access keys that are still on the server, and that no other resource wants. */
   former: FormerUser[];
   undeclaredGroups?: string[];
   /** We have noted that the user left Git. */
@@ -57,7 +57,7 @@ function attaching(
   );
 }
 
-/** A user is enabled together with its secret key, so that an earlier one never works again. */
+/** A user is enabled together with its secret key, so that an earlier secret key never works again. */
 function keyAction({ accessKey, secretKey }: BroughtKey, user: UserFacts | undefined, ours: UserStatus): UserAction {
   const run: UserAction['run'] = async ({ backend }) => {
     const identities = identitiesOf(backend, 'users');

@@ -50,7 +50,10 @@ function whyLeftOut(name: string, policies: string[]): string | undefined {
     : undefined;
 }
 
-/** A change to or from an `accessKey` is another person, and no rotation. The earlier one fares as if its entry had gone. */
+/**
+ * A change to or from an `accessKey` names another person, and is no rotation. The earlier person fares as if the entry had
+ * gone.
+ */
 function fateOfFormer({ spec, status }: User): DesiredUser['former'] {
   if (spec.deletionPolicy === 'Delete' || !(spec.accessKey ?? status?.isNamed)) return 'deleted';
   return spec.deletionPolicy === 'Orphan' ? 'left' : 'disabled';

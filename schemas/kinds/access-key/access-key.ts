@@ -210,6 +210,8 @@ export function generatedSecretOf({ metadata, spec }: Pick<AccessKey, 'metadata'
 
 export const accessKey = {
   plural: 'accesskeys',
+  noun: 'key',
+  bulkRead: 'identities',
   spec: AccessKeySpec,
   status: KeyStatus,
   columns: { 'Access key': '.status.keys[0].accessKeyId', 'Key age': '.status.keys[0].issuedAt' },

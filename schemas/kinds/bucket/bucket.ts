@@ -124,7 +124,7 @@ export const byteSize = constrained(
   },
 );
 
-// A Tenant could hold more of them than CEL's budget covers.
+// A Tenant could hold more aliases than CEL's budget covers.
 const alias = constrained(
   described('Another name for the bucket.', bucketName),
   ...rulesIn(bucketName).map(withoutCel),

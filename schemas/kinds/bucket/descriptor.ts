@@ -12,6 +12,7 @@ function removalCloses(spec: BucketSpec): boolean {
 
 export const bucket = {
   plural: 'buckets',
+  bulkRead: 'buckets',
   spec: BucketSpec,
   status: BucketStatus,
   columns: { Bucket: '.status.bucketName' },

@@ -2,7 +2,7 @@ import type { Static } from '@sinclair/typebox';
 import { constrained, described, list, object, oneOf, optional, text } from '../../validation/builders.ts';
 import { eventTargetName } from '../event-target/event-target.ts';
 
-/** Those of either server. RustFS would take any name, and then never send it. */
+/** The events of RustFS and of MinIO. RustFS would accept any other name too, and then never send it. */
 const EVENTS = {
   BucketCreated: '*',
   BucketRemoved: '*',

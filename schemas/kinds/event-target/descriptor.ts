@@ -4,6 +4,7 @@ import { entriesOf, type Descriptor } from '../descriptor.ts';
 
 export const eventTarget = {
   plural: 'eventtargets',
+  noun: 'event target',
   spec: EventTargetSpec,
   status: EventTargetStatus,
   columns: { Target: '.spec.name' },

@@ -35,6 +35,7 @@ export type GroupSpec = Static<typeof GroupSpec>;
 
 export const group = {
   plural: 'groups',
+  bulkRead: 'identities',
   spec: GroupSpec,
   status: ItemStatus,
   columns: { Group: '.spec.name' },

@@ -102,7 +102,7 @@ const RetainedBucket = object('A bucket that has outlived its Bucket.', {
   quota: optional(Type.Integer({ description: 'Its quota, in bytes.', format: 'int64' })),
 });
 export type RetainedBucket = Static<typeof RetainedBucket>;
-/** More would not fit in a status. All of them count against limits. */
+/** More retained buckets would not fit in a status. Those that are not shown count against limits all the same. */
 export const MOST_RETAINED_SHOWN = 4000;
 
 const TierUse = object('A tier that keeps objects on this store.', {
@@ -179,7 +179,10 @@ export function hasWithdrawnKeys({ spec, status }: ObjectStore): boolean {
   return spec.backend === 's3' && spec.iamEndpoint === undefined && status?.iamEndpoint !== undefined;
 }
 
-/** Its spec, with the way to those keys, which could not be ended without it. */
+/**
+ * The store's spec, with the `iamEndpoint` that it had before. The keys that were made with it could not be ended without
+ * it.
+ */
 export function withEarlierIam(store: ObjectStore): ObjectStoreSpec {
   const isSameServer = store.status?.serverId === `at ${URL.parse(store.spec.endpoint)?.origin}`;
   return hasWithdrawnKeys(store) && isSameServer

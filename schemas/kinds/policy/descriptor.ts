@@ -5,6 +5,7 @@ import { entriesOf, type Descriptor } from '../descriptor.ts';
 
 export const policy = {
   plural: 'policies',
+  bulkRead: 'identities',
   spec: PolicySpec,
   status: ItemStatus,
   columns: { Policy: '.spec.name' },

@@ -4,6 +4,7 @@ import { entriesOf, type Descriptor } from '../descriptor.ts';
 
 export const user = {
   plural: 'users',
+  bulkRead: 'identities',
   spec: UserSpec,
   status: UserStatus,
   columns: { 'Access key': '.status.accessKeyIds[0]' },

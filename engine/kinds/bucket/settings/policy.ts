@@ -30,7 +30,7 @@ function wanted({
   if (declared === 'Private') return undefined;
   if (declared) return typeof declared === 'string' ? anonymousPolicy(declared, bucket) : declared;
   if (managed.length > 0 || !actual) return undefined;
-  // What an earlier Bucket of this name opened, this one has not asked for.
+  // An earlier Bucket of this name may have opened the bucket. This Bucket has not asked for that, so it is closed.
   const isLeftOver = permission !== 'own' || (isReclaimed && bearsOurLabel(actual));
   return isLeftOver && anonymousLevelOf(actual, bucket) ? undefined : actual;
 }

@@ -23,7 +23,7 @@ export const website: BucketSetting<Website> = {
   check: (_site, capabilities) => demand(capabilities, 'websites', ['spec', 'website']),
   isWatched: (permission, isReclaimed) => permission !== 'own' || isReclaimed,
   desiredValue({ declared, actual, managed, permission, isReclaimed }) {
-    // What an earlier Bucket of this name opened, this one has not asked for.
+    // An earlier Bucket of this name may have made it a website. This Bucket has not asked for that, so it is undone.
     const isUndone = managed.length > 0 || (isReclaimed && permission !== 'own');
     return { value: declared ?? (isUndone ? undefined : actual) };
   },

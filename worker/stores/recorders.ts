@@ -1,5 +1,5 @@
 import { pauseOf } from '../../engine/loop/admission.ts';
-import { Mirror, type MirrorHost } from '../../engine/record/mirror.ts';
+import { Recorder, type RecorderHost } from '../../engine/record/recorder.ts';
 import type { ServerSession } from '../../engine/store/server-session.ts';
 import { asFailure, type Failure } from '../../failures/failure.ts';
 import { ITEM_KINDS, type Item } from '../../schemas/kinds/items.ts';
@@ -16,22 +16,22 @@ import { clusterNameOf } from '../../engine/store/cluster-guard.ts';
 const RECORDING = 'Recording';
 /** Changes that come together share one write. */
 export const GATHER_MS = 10_000;
-/** With a very short resync, this would be most of what the worker writes. */
+/** With a very short resync, the sign of life would otherwise be most of what the worker writes. */
 const LEAST_PERIOD_MS = 20_000;
 const PERIODS_PER_TAKEOVER = 3;
 
 /** A store that this worker has shown to be at work on. */
 interface AtWork {
-  mirror: Mirror;
+  recorder: Recorder;
   session: ServerSession;
   shownAt: number;
   hasChanged: boolean;
 }
 
 /** For each store, the worker's side of its records. */
-export class Mirrors {
+export class Recorders {
   readonly atWork = new Map<string, AtWork>();
-  readonly #bySession = new WeakMap<ServerSession, Mirror>();
+  readonly #bySession = new WeakMap<ServerSession, Recorder>();
   readonly #view: ClusterView;
   readonly #clusterId: string | undefined;
 
@@ -40,15 +40,15 @@ export class Mirrors {
     this.#clusterId = clusterId;
   }
 
-  of(storeKey: string, session: ServerSession): Mirror {
+  of(storeKey: string, session: ServerSession): Recorder {
     const cluster = clusterNameOf(this.#clusterId, this.#view.namespace('kube-system')?.metadata.uid);
-    const mirror = this.#bySession.get(session) ?? new Mirror(session.backend, storeKey, cluster);
-    this.#bySession.set(session, mirror);
-    return mirror;
+    const recorder = this.#bySession.get(session) ?? new Recorder(session.backend, storeKey, cluster);
+    this.#bySession.set(session, recorder);
+    return recorder;
   }
 }
 
-async function hostFor(store: ObjectStore, session: ServerSession, services: Services): Promise<MirrorHost> {
+async function hostFor(store: ObjectStore, session: ServerSession, services: Services): Promise<RecorderHost> {
   const { view, accounts, settings } = services;
   return {
     store,
@@ -61,36 +61,36 @@ async function hostFor(store: ObjectStore, session: ServerSession, services: Ser
 
 /** The record of a store that is being deleted stays as it was, since its items go with it. */
 async function letGo(key: string, store: ObjectStore | undefined, services: Services): Promise<void> {
-  const { atWork } = services.mirrors;
+  const { atWork } = services.recorders;
   const work = atWork.get(key);
   if (!work) return;
-  if (store && !isStoreClosing(store)) await work.mirror.update(await hostFor(store, work.session, services));
-  await work.mirror.letGo();
+  if (store && !isStoreClosing(store)) await work.recorder.update(await hostFor(store, work.session, services));
+  await work.recorder.letGo();
   atWork.delete(key);
 }
 
 async function record(store: ObjectStore, services: Services): Promise<void> {
-  const { sessions, mirrors, settings } = services;
+  const { sessions, recorders, settings } = services;
   const key = keyOf(store);
   if (isPaused(store) || isStoreClosing(store)) return letGo(key, store, services);
   if (store.status?.phase !== 'Ready' || pauseOf(store)) return;
   const session = await sessions.open(store);
   await session.enter();
-  const known = mirrors.atWork.get(key);
+  const known = recorders.atWork.get(key);
   const work =
     known?.session === session
       ? known
-      : { mirror: mirrors.of(key, session), session, shownAt: -Infinity, hasChanged: true };
-  mirrors.atWork.set(key, work);
+      : { recorder: recorders.of(key, session), session, shownAt: -Infinity, hasChanged: true };
+  recorders.atWork.set(key, work);
 
   const periodMs = Math.max(paceOf(store, settings).resyncMs, LEAST_PERIOD_MS);
   if (performance.now() - work.shownAt >= periodMs / 2) {
-    await work.mirror.showLife({ takeoverMs: PERIODS_PER_TAKEOVER * periodMs });
+    await work.recorder.showLife({ takeoverMs: PERIODS_PER_TAKEOVER * periodMs });
     work.shownAt = performance.now();
   }
-  if (!work.hasChanged && !work.mirror.isWaiting) return;
+  if (!work.hasChanged && !work.recorder.isWaiting) return;
   work.hasChanged = false;
-  await work.mirror.update(await hostFor(store, session, services)).catch((error: unknown) => {
+  await work.recorder.update(await hostFor(store, session, services)).catch((error: unknown) => {
     work.hasChanged = true;
     throw error;
   });
@@ -98,7 +98,7 @@ async function record(store: ObjectStore, services: Services): Promise<void> {
 
 /** Shows `tenantry apply` that each store is a worker's, and keeps the statuses that it would go on from. */
 export function addRecording(services: Services, dispatcher: Dispatcher): void {
-  const { view, mirrors, settings } = services;
+  const { view, recorders, settings } = services;
   dispatcher.register<ObjectStore>(RECORDING, {
     cache: view.stores.cache,
     foreign: true,
@@ -115,13 +115,13 @@ export function addRecording(services: Services, dispatcher: Dispatcher): void {
   view.stores.cache.onChange((before, after) => {
     // If this fails, the sign of life runs out by itself.
     if (before && !after)
-      void letGo(keyOf(before), undefined, services).catch(() => mirrors.atWork.delete(keyOf(before)));
+      void letGo(keyOf(before), undefined, services).catch(() => recorders.atWork.delete(keyOf(before)));
     else if (stateOf(before) !== stateOf(after)) wake(after);
   });
   for (const kind of ITEM_KINDS)
     view.items[kind].cache.onChange((before, after) => {
       const key = storeKeyOf((after ?? before) as Item);
-      const work = mirrors.atWork.get(key);
+      const work = recorders.atWork.get(key);
       if (!work || work.hasChanged) return;
       work.hasChanged = true;
       wake(view.stores.cache.get(key), Math.min(GATHER_MS, settings.resyncMs));

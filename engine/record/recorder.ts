@@ -24,14 +24,14 @@ interface Applied {
   byId: Map<string, RecordEntry>;
 }
 
-export interface MirrorHost {
+export interface RecorderHost {
   store: ObjectStore;
   serverId: string;
-  /** Those on the store. */
+  /** The items on the store. */
   items: Item[];
   /** How long a Tenant's entry gets to become a resource. */
   graceMs: number;
-  /** Has the count of keys end the access of an entry that the Tenant lost on its way here. */
+  /** For an entry that left the Tenant on its way from `apply` to here: has the next count of keys end its access. */
   leftGit(item: Item): Promise<void>;
 }
 
@@ -45,18 +45,21 @@ function unlessUnusable(error: unknown): undefined {
 }
 
 /** A worker's side of the records of one store, by which a Tenant can come from `apply`, and go back there. */
-export class Mirror {
+export class Recorder {
   readonly #backend: Backend;
   readonly #bucket: string;
   readonly #storeKey: string;
   readonly #own: RecordFile;
   readonly #ofApply: RecordFile;
   readonly #applied = new SharedRead(() => this.#readApplied().catch(unlessUnusable), REUSE_MS);
-  /** By id, when an entry of that record was first found without a resource. */
+  /** By id, when an entry of the record of `apply` was first found without a resource. */
   readonly #missingSince = new Map<string, number>();
-  /** The ids of the items that have been given their entry of that record. */
+  /** The ids of the items that have been given their status from the record of `apply`. */
   readonly #given = new Set<string>();
-  /** That record has had nothing for this worker since it took the store, so an item with a status need not ask. */
+  /**
+   * The record of `apply` has had nothing for this worker since it took the store, so an item with a status need not read
+   * it.
+   */
   #isSettled = false;
   #hasBucket = false;
   #written: string | undefined;
@@ -80,7 +83,7 @@ export class Mirror {
     const { status = {} } = item;
     const [id, isKnown] = [idOf(item), claimsSomething(status)];
     if (isKnown && (this.#isSettled || this.#given.has(id))) return undefined;
-    // What has a status does not wait for the record, since it may have access to close.
+    // An item that has a status does not wait for the record, since it may have access to close.
     const applied = await this.#applied.recent().catch((error: unknown) => {
       if (!isKnown) throw error;
     });
@@ -111,7 +114,7 @@ export class Mirror {
   }
 
   /** Records the items' statuses, and takes those items out of the record of `apply`. */
-  async update(host: MirrorHost): Promise<void> {
+  async update(host: RecorderHost): Promise<void> {
     const { store, serverId } = host;
     const held = host.items.filter(({ status = {} }) => claimsSomething(status) && status.serverId === serverId);
     const own = held.filter(({ metadata }) => metadata.namespace === store.metadata.namespace);
@@ -154,7 +157,7 @@ export class Mirror {
   }
 
   /** Entries that stayed would give an old status to a resource that gets the same name months later. */
-  async #takeFromApply(host: MirrorHost, held: Set<string>): Promise<void> {
+  async #takeFromApply(host: RecorderHost, held: Set<string>): Promise<void> {
     const applied = await this.#applied.fresh();
     this.#isSettled = !applied || (!liveHold(applied.snapshot) && applied.byId.size === 0);
     if (!applied || liveHold(applied.snapshot)) {
@@ -167,7 +170,7 @@ export class Mirror {
     const { snapshot, sealKey, contents } = applied;
     const entries = contents.entries.filter((entry) => !held.has(idOfEntry(entry)) && !lost.includes(entry));
     if (entries.length === contents.entries.length) return;
-    // `apply` needs our record again for what goes, even if that stays as it was.
+    // `takenOver` is cleared, so that `apply` reads our record again for the entries that go, even if ours has not changed.
     const rest = defined({ ...contents, entries, takenOver: undefined });
     await this.#ofApply.write(this.#ofApply.textOf(rest, sealKey), snapshot.stored);
     this.#applied.forget();
@@ -175,7 +178,7 @@ export class Mirror {
   }
 
   /** The entries that the Tenant had under `apply`, and has not had here for the whole grace. */
-  #lostAmong({ byId }: Applied, { store, items, graceMs }: MirrorHost): RecordEntry[] {
+  #lostAmong({ byId }: Applied, { store, items, graceMs }: RecorderHost): RecordEntry[] {
     const present = new Set(items.map(idOf));
     const isTenant = store.metadata.labels?.[TENANT_LABEL] !== undefined;
     const missing = new Map([...byId].filter(([id, { inTenant }]) => isTenant && inTenant && !present.has(id)));
