@@ -3,29 +3,29 @@ import { asFailure } from '../failures/failure.ts';
 import type { BucketEntry } from '../schemas/kinds/bucket/bucket.ts';
 import { counted } from '../schemas/values/counted.ts';
 import { UserError } from '../failures/user-error.ts';
-import type { BucketRecord, Folder, State } from './folder.ts';
-import { holdSettings, restoreSettings } from './held.ts';
-import { Census } from './objects/census.ts';
-import { Rounds } from './objects/copy.ts';
-import { checkCount, type Verdict } from '../objects/counts.ts';
-import { checkedHistories } from './objects/histories.ts';
-import { Journal } from './objects/journal.ts';
-import { demandRights } from './objects/originals.ts';
-import type { BucketPair, Rules } from './objects/pairs.ts';
-import { holdsOtherData, placeOf } from './places.ts';
+import type { BucketRecord, OutFolder, MigrationState } from './state/folder.ts';
+import { holdSettings, restoreSettings } from './copy/held-settings.ts';
+import { Comparison } from './compare/comparison.ts';
+import { CopyRounds } from './copy/rounds.ts';
+import { checkCount, type CountVerdict } from '../objects/counts.ts';
+import { checkedHistories } from '../objects/histories.ts';
+import { Journal } from './state/journal.ts';
+import { demandRights } from './compare/originals.ts';
+import type { BucketPair, Rules } from './bucket-pair.ts';
+import { holdsOtherData, placeOf } from './state/places.ts';
 
 /** To delete so many copies, and leave none, is more likely a source that was wiped than an app's doing. */
 const MANY = 100;
 
 /** What the buckets of one run share. */
-export interface Journey {
+export interface RunContext {
   from: Backend;
   to: Backend;
   rules: Rules;
-  folder: Folder;
-  state: State;
+  folder: OutFolder;
+  state: MigrationState;
   /** That of the runs in the other direction. */
-  opposite?: State;
+  opposite?: MigrationState;
   save(): void;
 }
 
@@ -33,27 +33,33 @@ export interface Journey {
 export class BucketMove {
   readonly entry: BucketEntry;
   readonly pair: BucketPair;
-  readonly rounds: Rounds;
+  readonly rounds: CopyRounds;
   /** What the source's own count says of its lists. */
-  count: Verdict | undefined;
-  readonly #journey: Journey;
-  readonly #first: Census;
+  count: CountVerdict | undefined;
+  readonly #context: RunContext;
+  readonly #first: Comparison;
   readonly #startedAt: number;
   #wasWrittenLate = false;
 
-  private constructor(entry: BucketEntry, pair: BucketPair, census: Census, journey: Journey, startedAt: number) {
+  private constructor(
+    entry: BucketEntry,
+    pair: BucketPair,
+    comparison: Comparison,
+    context: RunContext,
+    startedAt: number,
+  ) {
     this.entry = entry;
     this.pair = pair;
-    this.rounds = new Rounds(pair, census, journey.folder.pathOf('copy.log'));
-    this.#first = census;
-    this.#journey = journey;
+    this.rounds = new CopyRounds(pair, comparison, context.folder.pathOf('copy.log'));
+    this.#first = comparison;
+    this.#context = context;
     this.#startedAt = startedAt;
   }
 
   /** Throws if the bucket cannot be read, or is someone else's at the destination. Writes nothing. */
-  static async survey(entry: BucketEntry, journey: Journey): Promise<BucketMove> {
+  static async survey(entry: BucketEntry, context: RunContext): Promise<BucketMove> {
     const { name, versioning = false, objectLock = false, encryption } = entry;
-    const { from, to, rules, folder, state, opposite } = journey;
+    const { from, to, rules, folder, state, opposite } = context;
     const source = await from.objectsOf(name, false);
     if (!source)
       throw new UserError(
@@ -88,7 +94,7 @@ export class BucketMove {
     try {
       await demandRights(pair);
       const startedAt = Date.now();
-      return new BucketMove(entry, pair, await Census.of(pair), journey, startedAt);
+      return new BucketMove(entry, pair, await Comparison.of(pair), context, startedAt);
     } catch (error) {
       if (asFailure(error).reason !== 'AccessDenied') throw error;
       throw new UserError(`bucket ${name} cannot be listed, with its versions: use keys that may read everything`);
@@ -96,44 +102,44 @@ export class BucketMove {
   }
 
   /** The latest. */
-  get census(): Census {
-    return this.rounds.census;
+  get comparison(): Comparison {
+    return this.rounds.comparison;
   }
 
   get record(): BucketRecord {
-    return (this.#journey.state.buckets[this.pair.name] ??= {});
+    return (this.#context.state.buckets[this.pair.name] ??= {});
   }
 
   /** The source has been written to since this run first listed it. */
   get isStillWritten(): boolean {
-    return this.#wasWrittenLate || this.census.newestAt > this.#first.newestAt;
+    return this.#wasWrittenLate || this.comparison.newestAt > this.#first.newestAt;
   }
 
   /** Until a final run has ended well, no app has a reason to change a copy. */
   get changedTooEarly(): number {
-    const { written, deleted } = this.census.changedThere;
-    const wasCutOver = this.#journey.state.buckets[this.pair.name]?.wasCutOver;
+    const { written, deleted } = this.comparison.changedThere;
+    const wasCutOver = this.#context.state.buckets[this.pair.name]?.wasCutOver;
     return this.pair.final && !wasCutOver && !this.pair.isWayBack ? written.count + deleted.count : 0;
   }
 
-  /** What was found since the first census may be a loss that nobody has accepted. */
+  /** What was found since the first comparison may be a loss that nobody has accepted. */
   get isProved(): boolean {
-    return this.census.differing.count === 0 && this.census.losses.beyond(this.pair.acceptLoss).length === 0;
+    return this.comparison.differing.count === 0 && this.comparison.losses.beyond(this.pair.acceptLoss).length === 0;
   }
 
   /** Its apps may use the destination from now on. */
   get hasArrived(): boolean {
     const isAgreed =
-      this.census.conflicts.count + this.changedTooEarly === 0 || this.pair.acceptLoss.includes('conflicts');
+      this.comparison.conflicts.count + this.changedTooEarly === 0 || this.pair.acceptLoss.includes('conflicts');
     return this.pair.final === true && this.isProved && !this.isStillWritten && isAgreed;
   }
 
   /** A source that is cleared after the move must not take the only copies with it. */
   refuseDoubtfulDeletions(): void {
     const { name, final, followDeletions, acceptLoss } = this.pair;
-    const { deleted, objects, isInUse } = this.census;
+    const { deleted, objects, isInUse } = this.comparison;
     if (!final || followDeletions || acceptLoss.includes('deletions') || deleted === 0) return;
-    const wasCutOver = this.#journey.state.buckets[name]?.wasCutOver;
+    const wasCutOver = this.#context.state.buckets[name]?.wasCutOver;
     if (wasCutOver ? isInUse || objects === 0 : objects === 0 && deleted >= MANY)
       throw new UserError(
         `bucket ${name}: the source has deleted ${counted(deleted, 'object')}, and ${objects === 0 ? 'is empty now' : 'the destination is in use'}. Nothing was written. ` +
@@ -145,42 +151,42 @@ export class BucketMove {
   forgetEarlierBucket(): void {
     if (!this.pair.isNew) return;
     this.pair.journal.forget();
-    delete this.#journey.state.buckets[this.pair.name];
+    delete this.#context.state.buckets[this.pair.name];
   }
 
   /** Once the destination has the bucket. */
   async open(): Promise<void> {
-    const [{ name, journal }, { from, to, state }] = [this.pair, this.#journey];
+    const [{ name, journal }, { from, to, state }] = [this.pair, this.#context];
     const { place } = await placeOf(name, from, to);
     if (this.record.place !== place) {
       if (!journal.exists) journal.forget();
       state.buckets[name] = { place };
-      this.#journey.save();
+      this.#context.save();
     }
     this.pair.destination = await to.objectsOf(name, true);
   }
 
   holdSettings(): Promise<void> {
-    const { pair, record, census } = this;
-    return holdSettings(this.#journey.to, pair.name, record, census.sendsHistory, () => this.#journey.save());
+    const { pair, record, comparison } = this;
+    return holdSettings(this.#context.to, pair.name, record, comparison.sendsHistory, () => this.#context.save());
   }
 
   async copyAndProve(): Promise<void> {
-    const { to } = this.#journey;
+    const { to } = this.#context;
     try {
       await this.rounds.run(() => this.holdSettings());
     } finally {
-      await restoreSettings(to, this.pair.name, this.record, () => this.#journey.save());
+      await restoreSettings(to, this.pair.name, this.record, () => this.#context.save());
     }
   }
 
   /** A run that is not final waits for no count, and so takes only a new one as proof of a loss. */
   async checkCount(waitUntil: number): Promise<void> {
-    const [{ name, final, acceptLoss }, first, last] = [this.pair, this.#first, this.census];
-    const names = Math.max(...[first, last].map((census) => census.names.listed + census.names.hidden));
+    const [{ name, final, acceptLoss }, first, last] = [this.pair, this.#first, this.comparison];
+    const names = Math.max(...[first, last].map((comparison) => comparison.names.listed + comparison.names.hidden));
     const listed = { names, left: first.names.left, startedAt: this.#startedAt, newestAt: last.newestAt };
     const waits = final && this.isProved && !acceptLoss.includes('unlisted');
-    const count = (this.count = await checkCount(this.#journey.from, name, listed, waits ? waitUntil - Date.now() : 0));
+    const count = (this.count = await checkCount(this.#context.from, name, listed, waits ? waitUntil - Date.now() : 0));
     const isHigher = count.unlisted > 0 && !count.isOld;
     // Other buckets may have been copied for hours since this one was listed.
     if (isHigher || final) this.#wasWrittenLate = await this.#hasChangedSince(last, isHigher);
@@ -189,7 +195,7 @@ export class BucketMove {
   }
 
   /** Whether objects were written after the last listing, or with `orDeleted` deleted. */
-  async #hasChangedSince({ names, newestAt }: Census, orDeleted: boolean): Promise<boolean> {
+  async #hasChangedSince({ names, newestAt }: Comparison, orDeleted: boolean): Promise<boolean> {
     const { name, source, sourceCan } = this.pair;
     let listed = 0;
     for await (const { versions } of checkedHistories({ name, objects: source, can: sourceCan })) {

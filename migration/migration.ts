@@ -1,11 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import type { BucketEntry } from '../schemas/kinds/bucket/bucket.ts';
 import { UserError } from '../failures/user-error.ts';
-import { BucketMove, type Journey } from './bucket-move.ts';
+import { BucketMove, type RunContext } from './bucket-move.ts';
 import { carryBuiltIns } from './rights/built-ins.ts';
 import { keepRights } from './rights/same-rights.ts';
-import { translate } from './configuration.ts';
-import { describedIn, draftOf, labelOf, type Configuration, type Described } from './described.ts';
+import { translate } from './configuration/translate.ts';
+import { describedIn, draftOf, labelOf, type Configuration, type DescribedItem } from './configuration/described.ts';
 import {
   recordManifest,
   resourcesOf,
@@ -13,19 +13,20 @@ import {
   whatIsInTheWay,
   workspaceOf,
   type ApplyOptions,
-} from './destination.ts';
-import { Folder, noState, type State } from './folder.ts';
-import { Follower } from './follower.ts';
-import { restoreSettings } from './held.ts';
+} from './configuration/destination.ts';
+import { OutFolder, emptyState, type MigrationState } from './state/folder.ts';
+import { ConfigurationFollower } from './configuration/follower.ts';
+import { restoreSettings } from './copy/held-settings.ts';
 import { TO_BE_MADE, type Draft } from './identities.ts';
 import { Losses } from './losses.ts';
-import { type Merged, isDue } from './merge.ts';
-import type { Rules } from './objects/pairs.ts';
-import { isWayBack } from './places.ts';
-import { asFound, NOT_TRIED, type Side } from './sides.ts';
+import { type MergedItem, isDue } from './configuration/merge.ts';
+import type { Rules } from './bucket-pair.ts';
+import { isWayBack } from './state/places.ts';
+import type { Side } from './sides.ts';
+import { asFound, NOT_TRIED } from './trial.ts';
 import { keyOf } from '../schemas/resource.ts';
 import { warnOfIsolation } from '../offline/servers.ts';
-import { broughtKeysOf, noteWhatIsLost, replacedBy, TENANT_UNSEEN } from './successor.ts';
+import { broughtKeysOf, noteWhatIsLost, replacedBy, TENANT_UNSEEN } from './teams/successor.ts';
 import {
   hasTenantsMarks,
   isDeclaredElsewhere,
@@ -33,8 +34,8 @@ import {
   markInTransit,
   marksToCarry,
   noteKeylessTeams,
-} from './teams.ts';
-import { draftOfWayBack } from './way-back.ts';
+} from './teams/marks.ts';
+import { draftOfWayBack } from './configuration/way-back.ts';
 import { keyringOn } from '../engine/keys/keyrings.ts';
 import { RESERVED_NAME_PREFIX } from '../schemas/fields.ts';
 
@@ -55,35 +56,35 @@ export function rulesOf(options: MigrationOptions, isWayBack = false): Rules {
 export class Migration {
   readonly losses = new Losses();
   readonly moves: BucketMove[] = [];
-  readonly journey: Journey;
+  readonly context: RunContext;
   draft: Draft = { lists: {}, secrets: new Map(), keyMap: [], marks: new Map(), notes: [] };
   readonly #from: Side;
   readonly #to: Side;
   readonly #options: MigrationOptions;
-  readonly #follower: Follower;
-  #source: Described[] = [];
+  readonly #follower: ConfigurationFollower;
+  #source: DescribedItem[] = [];
   #marks = new Map<string, string>();
   /** On the way back, the buckets that the first source still has. Their settings are left alone. */
   #returning: BucketEntry[] = [];
 
-  private constructor(from: Side, to: Side, journey: Journey, options: MigrationOptions) {
+  private constructor(from: Side, to: Side, context: RunContext, options: MigrationOptions) {
     this.#from = from;
     this.#to = to;
     this.#options = options;
-    this.#follower = new Follower(to, journey.state, options);
-    this.journey = journey;
+    this.#follower = new ConfigurationFollower(to, context.state, options);
+    this.context = context;
   }
 
   /** Compares the source, the destination, and what earlier runs put there. */
   static async survey(from: Side, given: Side, options: MigrationOptions): Promise<Migration> {
-    const folder = new Folder(options.out);
+    const folder = new OutFolder(options.out);
     if (!options.dryRun) folder.lock();
     const all = await folder.readState(options.namespace);
     const isBack = await isWayBack(all, from.backend, given.backend);
-    const [state, opposite] = isBack ? [(all.back ??= noState()), all] : [all, all.back];
+    const [state, opposite] = isBack ? [(all.back ??= emptyState()), all] : [all, all.back];
     const to = await asFound(given, state, !options.dryRun);
     const rules = rulesOf(options, isBack);
-    const journey = {
+    const context = {
       from: from.backend,
       to: to.backend,
       rules,
@@ -92,28 +93,28 @@ export class Migration {
       opposite,
       save: () => folder.saveState(all),
     };
-    const migration = new Migration(from, to, journey, options);
+    const migration = new Migration(from, to, context, options);
     if (!options.dryRun) await migration.restoreSettings();
     await (isBack ? migration.#surveyWayBack(all) : migration.#surveyConfiguration());
     if (to.backend.findLacks && !state.lacks) migration.draft.notes.push(NOT_TRIED);
     for (const entry of [...migration.#returning, ...((migration.draft.lists.buckets ?? []) as BucketEntry[])]) {
-      const move = await BucketMove.survey(entry, migration.journey);
+      const move = await BucketMove.survey(entry, migration.context);
       migration.moves.push(move);
       if (options.dryRun) await move.checkCount(0);
-      migration.losses.addAll(move.census.losses);
+      migration.losses.addAll(move.comparison.losses);
     }
     await migration.#refuseWhatIsInTheWay();
     return migration;
   }
 
   /** The whole configuration, as it is to be at the destination. */
-  get items(): Merged[] {
+  get items(): MergedItem[] {
     return this.#follower.compare(this.#source);
   }
 
   get hasWork(): boolean {
-    const isPending = ({ census, record, pair }: BucketMove): boolean =>
-      census.differing.count > 0 || (pair.final === true && this.#marks.has(pair.name) && !record.wasCutOver);
+    const isPending = ({ comparison, record, pair }: BucketMove): boolean =>
+      comparison.differing.count > 0 || (pair.final === true && this.#marks.has(pair.name) && !record.wasCutOver);
     return this.items.some(isDue) || this.moves.some(isPending);
   }
 
@@ -126,7 +127,7 @@ export class Migration {
 
   /** Puts back what this run has taken off, or an earlier one that was cut off. */
   async restoreSettings(): Promise<void> {
-    for (const [bucket, record] of Object.entries(this.journey.state.buckets))
+    for (const [bucket, record] of Object.entries(this.context.state.buckets))
       await restoreSettings(this.#to.backend, bucket, record, () => this.#save());
   }
 
@@ -138,14 +139,14 @@ export class Migration {
 
   /** All of the configuration that the copy needs, or does not mind. */
   async setUp(): Promise<void> {
-    const { state } = this.journey;
+    const { state } = this.context;
     const { backend } = this.#to;
     for (const move of this.moves) move.forgetEarlierBucket();
     await this.#createKeys();
     // A new key must be kept before it is made.
     Object.assign(state.secrets, Object.fromEntries(this.draft.secrets));
     this.#save();
-    if (!this.journey.rules.isWayBack) await this.#saveManifests();
+    if (!this.context.rules.isWayBack) await this.#saveManifests();
     await this.#follow(() => false);
     for (const move of this.moves) {
       await move.open();
@@ -166,10 +167,10 @@ export class Migration {
       const mark = this.#marks.get(pair.name);
       if (mark) await markArrived(this.#to.backend, pair.name, mark);
       record.wasCutOver = true;
-      delete this.journey.opposite?.buckets[pair.name]?.wasCutOver;
+      delete this.context.opposite?.buckets[pair.name]?.wasCutOver;
     }
     this.#save();
-    if (!this.journey.rules.isWayBack) await recordManifest(await this.#saveManifests(), this.#to, this.#options);
+    if (!this.context.rules.isWayBack) await recordManifest(await this.#saveManifests(), this.#to, this.#options);
   }
 
   /** Those whose values the destination chooses. Each is kept before it gets any rights. */
@@ -182,7 +183,7 @@ export class Migration {
       row.to = accessKey;
       this.draft.secrets.set(
         row.secret,
-        (this.journey.state.secrets[row.secret] = { accesskey: accessKey, secretkey: secretKey }),
+        (this.context.state.secrets[row.secret] = { accesskey: accessKey, secretkey: secretKey }),
       );
       this.#save();
     }
@@ -207,7 +208,7 @@ export class Migration {
     for (const [bucket, isThere] of follower.buckets())
       if (!isThere && wanted?.includes(bucket)) follower.forgetBucket(bucket);
     await this.#refuseDeletedBuckets();
-    const { state } = this.journey;
+    const { state } = this.context;
     const replaced = replacedBy(to, from);
     this.draft = await translate(from.backend, { wanted, earlier: follower.buckets() }, parallelism, {
       tenant: to.store.metadata.name,
@@ -232,7 +233,7 @@ export class Migration {
 
   /** Before the cut-over, no app has a reason to delete a bucket at the destination. */
   async #refuseDeletedBuckets(): Promise<void> {
-    const { state, rules } = this.journey;
+    const { state, rules } = this.context;
     if (!rules.final || this.#options.buckets || rules.acceptLoss.includes('conflicts')) return;
     for (const [name, isThere] of this.#follower.buckets()) {
       if (isThere || state.buckets[name]?.wasCutOver || !(await this.#from.backend.buckets.findByName(name))) continue;
@@ -243,7 +244,7 @@ export class Migration {
     }
   }
 
-  async #surveyWayBack(forward: State): Promise<void> {
+  async #surveyWayBack(forward: MigrationState): Promise<void> {
     await this.#follower.look();
     const { draft, returning } = await draftOfWayBack(this.#from, this.#to, forward, this.#options, this.losses);
     [this.draft, this.#returning] = [draft, returning];
@@ -252,8 +253,9 @@ export class Migration {
   }
 
   async #refuseWhatIsInTheWay(): Promise<void> {
-    const { opposite, rules } = this.journey;
-    const cameFromThere = (item: Described): boolean => !rules.isWayBack && labelOf(item) in (opposite?.items ?? {});
+    const { opposite, rules } = this.context;
+    const cameFromThere = (item: DescribedItem): boolean =>
+      !rules.isWayBack && labelOf(item) in (opposite?.items ?? {});
     const fresh = this.#source.filter((item) => !this.#follower.hasMoved(item) && !cameFromThere(item));
     const inTheWay = await whatIsInTheWay(fresh, this.#to.backend, this.#options.parallelism);
     if (inTheWay.length > 0)
@@ -267,18 +269,18 @@ export class Migration {
   }
 
   #save(): void {
-    this.journey.save();
+    this.context.save();
   }
 
   async #saveManifests(): Promise<Configuration> {
-    const own: Described[] = [];
+    const own: DescribedItem[] = [];
     for (const item of this.items.filter(({ isGone }) => !isGone)) {
       const { name } = item.fields;
       if (item.kind !== 'Bucket' || !(await isDeclaredElsewhere(name, this.#marks.get(name), this.#to))) own.push(item);
     }
     const configuration = draftOf(own);
     const resources = resourcesOf(configuration, this.#to, replacedBy(this.#to, this.#from));
-    this.journey.folder.saveManifests(resources, secretsOf(configuration, this.#to), this.draft.keyMap);
+    this.context.folder.saveManifests(resources, secretsOf(configuration, this.#to), this.draft.keyMap);
     return configuration;
   }
 }

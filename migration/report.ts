@@ -2,10 +2,10 @@ import type { Capabilities } from '../backends/contract/capabilities.ts';
 import { printable } from '../text/terminal.ts';
 import { counted } from '../schemas/values/counted.ts';
 import type { BucketMove } from './bucket-move.ts';
-import { labelOf } from './described.ts';
-import { type Merged, isDue } from './merge.ts';
-import { followsDeletions } from './objects/pairs.ts';
-import { sizeOf } from './objects/progress.ts';
+import { labelOf } from './configuration/described.ts';
+import { type MergedItem, isDue } from './configuration/merge.ts';
+import { followsDeletions } from './bucket-pair.ts';
+import { sizeOf } from '../objects/progress.ts';
 
 const AGES =
   'Each copy is a new object, so its age starts again: expiry and transitions count from the day of the copy.';
@@ -13,13 +13,13 @@ const AGES =
 export const section = (title: string, lines: string[]): string[] =>
   lines.length > 0 ? [title, ...lines.map((line) => `  ${printable(line)}`)] : [];
 
-function changeOf(item: Merged): string {
+function changeOf(item: MergedItem): string {
   const what = item.follows.includes('disabled') && item.fields.disabled ? 'switched off' : item.follows.join(', ');
   return `${labelOf(item)}: ${item.isNew ? 'new' : what}`;
 }
 
 /** What has changed on both sides, and stays as the destination has it. */
-export function conflictsIn(items: Merged[], moves: BucketMove[]): string[] {
+export function conflictsIn(items: MergedItem[], moves: BucketMove[]): string[] {
   const ofItems = items
     .filter(({ clashes }) => clashes.length > 0)
     .map((item) =>
@@ -29,16 +29,21 @@ export function conflictsIn(items: Merged[], moves: BucketMove[]): string[] {
     );
   return [
     ...ofItems,
-    ...moves.flatMap(({ pair, census }) => census.conflicts.lines().map((line) => `${pair.name}: ${line}`)),
+    ...moves.flatMap(({ pair, comparison }) => comparison.conflicts.lines().map((line) => `${pair.name}: ${line}`)),
   ];
 }
 
-const deletionsIn = ({ pair, census: { deleted } }: BucketMove): string[] =>
+const deletionsIn = ({ pair, comparison: { deleted } }: BucketMove): string[] =>
   deleted > 0 ? [`${pair.name}: ${counted(deleted, 'object')}`] : [];
 
-export function whatIsToDo(items: Merged[], moves: BucketMove[], lost: string[], destination: Capabilities): string[] {
+export function whatIsToDo(
+  items: MergedItem[],
+  moves: BucketMove[],
+  lost: string[],
+  destination: Capabilities,
+): string[] {
   const buckets = moves.map(
-    ({ pair, census: { toSend, objects } }) =>
+    ({ pair, comparison: { toSend, objects } }) =>
       `${pair.name}: ${toSend.objects} of ${counted(objects, 'object')}, ${sizeOf(toSend.bytes)}`,
   );
   const deleting = moves.filter(({ pair }) => followsDeletions(pair)).flatMap(deletionsIn);
@@ -51,12 +56,12 @@ export function whatIsToDo(items: Merged[], moves: BucketMove[], lost: string[],
   ];
 }
 
-export function whatStays(items: Merged[], moves: BucketMove[]): string[] {
+export function whatStays(items: MergedItem[], moves: BucketMove[]): string[] {
   const ofItems = items
     .filter(({ isGone, stays, clashes }) => (isGone && clashes.length === 0) || stays.length > clashes.length)
     .map((item) => `${labelOf(item)}: ${item.isGone ? 'deleted' : item.stays.join(', ')}`);
-  const ofObjects = moves.flatMap(({ pair, census }) =>
-    Object.entries(census.changedThere)
+  const ofObjects = moves.flatMap(({ pair, comparison }) =>
+    Object.entries(comparison.changedThere)
       .filter(([, { count }]) => count > 0)
       .map(([how, tally]) => `${pair.name}: ${counted(tally.count, 'object')} ${how}: ${tally.lines().join(', ')}`),
   );
@@ -66,9 +71,9 @@ export function whatStays(items: Merged[], moves: BucketMove[]): string[] {
   ];
 }
 
-export function proofOf({ pair, census, rounds: { read } }: BucketMove): string {
-  const matching = census.matching === 1 ? '1 object matches' : `${census.matching} objects match`;
-  return `${pair.name}: ${matching}, ${read} of them byte by byte; ${census.differing.count} differ`;
+export function proofOf({ pair, comparison, rounds: { read } }: BucketMove): string {
+  const matching = comparison.matching === 1 ? '1 object matches' : `${comparison.matching} objects match`;
+  return `${pair.name}: ${matching}, ${read} of them byte by byte; ${comparison.differing.count} differ`;
 }
 
 /** For a run that is not final. `unmarked`: the buckets whose owner marks wait for one. */

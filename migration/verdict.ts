@@ -15,9 +15,9 @@ export const adviceFor = (accepted: Loss[], more: Loss[]): string =>
 /** Each gives the lines of its refusal, or none. */
 type Check = (migration: Migration) => string[];
 
-const unacceptedLosses: Check = ({ moves, journey: { rules } }) => {
+const unacceptedLosses: Check = ({ moves, context: { rules } }) => {
   const losses = new Losses();
-  for (const { census } of moves) losses.addAll(census.losses);
+  for (const { comparison } of moves) losses.addAll(comparison.losses);
   const unaccepted = losses.beyond(rules.acceptLoss);
   if (unaccepted.length === 0) return [];
   const ofCounts =
@@ -30,12 +30,12 @@ const unacceptedLosses: Check = ({ moves, journey: { rules } }) => {
   ];
 };
 
-const differences: Check = ({ moves, journey }) => {
-  const lines = moves.flatMap(({ pair, census }) =>
-    census.differing.lines().map((line) => printable(`${pair.name}: ${line}`)),
+const differences: Check = ({ moves, context }) => {
+  const lines = moves.flatMap(({ pair, comparison }) =>
+    comparison.differing.lines().map((line) => printable(`${pair.name}: ${line}`)),
   );
   if (lines.length === 0) return [];
-  const log = journey.folder.pathOf('copy.log');
+  const log = context.folder.pathOf('copy.log');
   const advice = [
     'The two sides differ.',
     moves.some(({ isStillWritten }) => isStillWritten) && 'Apps still write to the source: stop them, and add --final.',
@@ -45,13 +45,13 @@ const differences: Check = ({ moves, journey }) => {
   return [...lines, advice.filter(Boolean).join(' ')];
 };
 
-const lateWrites: Check = ({ moves, journey: { rules } }) => {
+const lateWrites: Check = ({ moves, context: { rules } }) => {
   const names = moves.filter(({ isStillWritten }) => isStillWritten).map(({ pair }) => pair.name);
   if (!rules.final || names.length === 0) return [];
   return [`--final: apps wrote to ${names.join(', ')} at the source during this run: stop them, and run this again`];
 };
 
-const conflicts: Check = ({ items, moves, journey: { rules } }) => {
+const conflicts: Check = ({ items, moves, context: { rules } }) => {
   if (rules.acceptLoss.includes('conflicts')) return [];
   const flag = flagFor(rules.acceptLoss, ['conflicts']);
   if (conflictsIn(items, moves).length > 0)
@@ -64,8 +64,8 @@ const conflicts: Check = ({ items, moves, journey: { rules } }) => {
 };
 
 export function conclude(migration: Migration, out: string): void {
-  const { items, moves, draft, unmarked, journey } = migration;
-  const { final, isWayBack } = journey.rules;
+  const { items, moves, draft, unmarked, context } = migration;
+  const { final, isWayBack } = context.rules;
   const ofCounts = moves.flatMap(({ pair, count }) =>
     final && count?.words && (count.unlisted === 0 || pair.acceptLoss.includes('unlisted'))
       ? [`${pair.name}: ${count.words}`]
@@ -76,8 +76,8 @@ export function conclude(migration: Migration, out: string): void {
     const lines = check(migration);
     if (lines.length > 0) throw new UserError(...lines);
   }
-  const hasOthers = moves.some(({ census }) =>
-    [census.conflicts, ...Object.values(census.changedThere)].some(({ count }) => count > 0),
+  const hasOthers = moves.some(({ comparison }) =>
+    [comparison.conflicts, ...Object.values(comparison.changedThere)].some(({ count }) => count > 0),
   );
   const changed = draft.keyMap.filter(({ isChanged }) => isChanged).length;
   const said = [

@@ -15,7 +15,7 @@ export interface Listed {
   newestAt: number;
 }
 
-export interface Verdict {
+export interface CountVerdict {
   /** How many objects the lists lack. */
   unlisted: number;
   /** The count is from before the listing, so deletions may explain them. */
@@ -28,7 +28,7 @@ export interface Verdict {
 
 const ageOf = (at: number): string => counted(Math.max(1, Math.round((Date.now() - at) / 60_000)), 'minute');
 
-export function verdictOn(count: ObjectCount | undefined, listed: Listed, hidesObjects: boolean): Verdict {
+export function verdictOn(count: ObjectCount | undefined, listed: Listed, hidesObjects: boolean): CountVerdict {
   // Only an object that is listed can hide another.
   const mayHide = hidesObjects && listed.newestAt > 0;
   if (!count)
@@ -51,8 +51,13 @@ export function verdictOn(count: ObjectCount | undefined, listed: Listed, hidesO
 }
 
 /** Waits up to `withinMs` for a count that agrees with the lists, and is not older than what they show. */
-export async function checkCount(backend: Backend, bucket: string, listed: Listed, withinMs: number): Promise<Verdict> {
-  let verdict: Verdict = { unlisted: 0, isOld: false };
+export async function checkCount(
+  backend: Backend,
+  bucket: string,
+  listed: Listed,
+  withinMs: number,
+): Promise<CountVerdict> {
+  let verdict: CountVerdict = { unlisted: 0, isOld: false };
   await comesToHold(async () => {
     const count = await backend.objectCount?.(bucket);
     verdict = verdictOn(count, listed, backend.capabilities.hidesNestedObjects);

@@ -57,12 +57,12 @@ function addDetails(version: ListedObject, entry: JsonObject): void {
   if ('content-type' in headers) version.headers = headers;
 }
 
-interface Entry {
+interface VersionInPage {
   version: ListedObject;
   isLatest: boolean;
 }
 
-function comesFirst(a: Entry, b: Entry): boolean {
+function comesFirst(a: VersionInPage, b: VersionInPage): boolean {
   const byKey = byBytes(a.version.key, b.version.key);
   return (byKey || Number(b.isLatest) - Number(a.isLatest) || b.version.modifiedAt - a.version.modifiedAt) < 0;
 }
@@ -71,13 +71,13 @@ function comesFirst(a: Entry, b: Entry): boolean {
  * Some servers give a page's markers apart from its versions, and only then do dates say where they lie.
  * They are not trusted further: SeaweedFS gives a version a new date when it is locked.
  */
-function withMarkersInPlace(entries: Entry[]): Entry[] {
+function withMarkersInPlace(entries: VersionInPage[]): VersionInPage[] {
   const turns = entries.filter(
     ({ version }, index) => index > 0 && version.isMarker !== entries[index - 1]?.version.isMarker,
   );
   if (turns.length !== 1) return entries;
   const markers = entries.filter(({ version }) => version.isMarker);
-  const merged: Entry[] = [];
+  const merged: VersionInPage[] = [];
   for (const entry of entries.filter(({ version }) => !version.isMarker)) {
     while (markers[0] && comesFirst(markers[0], entry)) merged.push(...markers.splice(0, 1));
     merged.push(entry);

@@ -1,6 +1,6 @@
 import type { Run } from '../../offline/apply/apply.ts';
 import { summarize, type Result } from '../../offline/results.ts';
-import { block } from './plan-formats.ts';
+import { block } from '../../offline/result-lines.ts';
 
 /** Prints what `apply` does as it goes. An item can be shown again, and then only what is new of it is printed. */
 export class Progress {

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
-import { sortedByKey } from '../../migration/objects/sorting.ts';
+import { sortedByKey } from '../../objects/sorting.ts';
 import { startFakeHosted } from '../support/fakes/hosted.ts';
 import { allow, newKeys, newSecret } from '../support/manifests.ts';
 import { historyOf, migration, ODD_NAMES, pathOf } from '../support/migration.ts';

@@ -5,7 +5,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { load } from 'js-yaml';
-import { restoreSettings } from '../../migration/held.ts';
+import { restoreSettings } from '../../migration/copy/held-settings.ts';
 import { startFakeHosted } from '../support/fakes/hosted.ts';
 import { assertSame } from '../support/judge.ts';
 import { allow, newKeys, unique, valuesOf } from '../support/manifests.ts';

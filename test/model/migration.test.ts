@@ -1,7 +1,7 @@
 // One key's history under random edits on both sides, runs that are cut off at any call, and writes that arrive late.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { progressLine } from '../../migration/objects/progress.ts';
+import { progressLine } from '../../objects/progress.ts';
 import { listedServer, runsBetween } from '../support/fakes/listed-server.ts';
 import { seededRandom } from '../support/random.ts';
 

@@ -1,8 +1,8 @@
 // A server that is a list of one key's versions, and what migrate needs to compare two of them.
 import { createHash } from 'node:crypto';
 import { SERVER_KINDS } from '../../../backends/connect.ts';
-import { compareKey } from '../../../migration/objects/compare.ts';
-import { Sender } from '../../../migration/objects/sender.ts';
+import { compareKey } from '../../../migration/compare/compare-key.ts';
+import { Sender } from '../../../migration/copy/sender.ts';
 import { permanent } from '../../../failures/failure.ts';
 
 const key = 'object';

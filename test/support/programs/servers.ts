@@ -47,6 +47,7 @@ export async function newMinio({
   certificate,
   address,
   scansOften,
+  drives = 1,
   more,
   program = tool('minio'),
   keys = newKeys('root'),
@@ -75,7 +76,7 @@ export async function newMinio({
     ...(kms && { MINIO_KMS_SECRET_KEY: `test-key:${randomBytes(32).toString('base64')}` }),
   };
   const isUp = () => s3.read('/minio/admin/v3/list-canned-policies');
-  const folders = [tempDir()];
+  const folders = Array.from({ length: drives }, () => tempDir());
   const daemon = new Daemon(
     program,
     ['server', '--address', address, '--certs-dir', certs, ...folders],

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { verdictOn } from '../../../objects/counts.ts';
-import { uuidOf } from '../../../migration/objects/placing.ts';
+import { uuidOf } from '../../../migration/compare/placing.ts';
 import { listedServer, runsBetween } from '../../support/fakes/listed-server.ts';
 
 const EDITS = {

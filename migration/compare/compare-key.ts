@@ -1,0 +1,190 @@
+import { digestOfTags, lockHeadersOf, planAmendments, wasRetagged } from './attributes.ts';
+import { caseOf, CASES, type AtDestination, type AtSource, type Case, type CaseName } from './cases.ts';
+import { doubtAboutMissing, isStampedStray, planDeletions } from './deletions.ts';
+import type { Finding, KeyWork, LossCount, PlannedWrite } from './finding.ts';
+import { hidesNothing, KeyHistory } from './key-history.ts';
+import type { Copy, JournalEntry } from '../state/journal.ts';
+import type { KeyRow } from './rows.ts';
+import { asUnreadable, lossesOfUnsent, lostTags } from './originals.ts';
+import { followsDeletions, movesHistory, movesLocks, movesTags, type BucketPair } from '../bucket-pair.ts';
+import { place } from './placing.ts';
+import { proveCopies } from './proving.ts';
+import { recognise } from './recognise.ts';
+import { withoutDetails, identityOf, type Version } from '../../objects/versions.ts';
+
+/** A server takes a request up to 15 minutes after it was signed, and a proxy may hold it back until then. */
+const LATEST_ARRIVAL_MS = 20 * 60_000;
+
+function nothingAbout({ key, originals, entry }: KeyRow): Finding {
+  return { key, entry, versions: originals.length, matching: 0, read: 0, deleted: 0, losses: [] };
+}
+
+/** Each version on either side is one end of a proved copy, as with nearly all keys of a later run. */
+function isAsItWas(pair: BucketPair, { originals, present, entry, outcome, isInDoubt, isNested }: KeyRow): boolean {
+  if (movesLocks(pair) || pair.readAll || isInDoubt || isNested || outcome) return false;
+  if (!entry || entry.sent || entry.unanswered || entry.removing) return false;
+  if (pair.cutsOver && entry.copies.some(({ has }) => has?.tags)) return false;
+  const isSame = (a: Version | undefined, b: Version | undefined): boolean =>
+    !!a && !!b && identityOf(a) === identityOf(b);
+  const hasSameTags = ({ isMarker, tags }: Version, { has }: Copy): boolean =>
+    isMarker || !pair.sourceCan.supports.includes('object tags') || (!!tags && digestOfTags(tags) === has?.tags);
+  const isKept = (copy: Copy, index: number): boolean =>
+    copy.provedIn !== undefined &&
+    isSame(copy.of, originals[index]) &&
+    isSame(copy.is, present[index]) &&
+    hasSameTags(originals[index] as Version, copy);
+  const { length } = entry.copies;
+  const allCount = (length === 1 && !present[0]?.isMarker) || (length > 0 && pair.isVersioned && movesHistory(pair));
+  return allCount && originals.length === length && present.length === length && entry.copies.every(isKept);
+}
+
+function isRefusedName({ pair, key, originals, isBareFolder }: KeyHistory, { isNested }: KeyRow): boolean {
+  const { destinationCan } = pair;
+  const hasBytes = isBareFolder && originals.some(({ size, etag }) => size > 0 && etag !== EMPTY_ETAG);
+  return (
+    originals.length > 0 &&
+    (hasBytes || (isNested && destinationCan.hidesNestedObjects) || !destinationCan.takesObjectName(key))
+  );
+}
+const EMPTY_ETAG = 'd41d8cd98f00b204e9800998ecf8427e';
+
+async function caseIn(history: KeyHistory): Promise<CaseName> {
+  const { pair, hasHistory, unsent, foreign } = history;
+  const last = history.copies.at(-1);
+  let source: AtSource = 'unchanged';
+  if (unsent.length > 0) source = 'written';
+  else if (last && !history.originalOf(last)) source = 'deleted';
+
+  const wouldGo = source === 'written' ? !hasHistory : source === 'deleted' && followsDeletions(pair);
+  let destination: AtDestination = 'unchanged';
+  if (foreign.length > 0) destination = 'written';
+  else if (last && !history.isThere(last)) destination = 'deleted';
+  else if (last && wouldGo && (await wasRetagged(history, last))) destination = 'written';
+  return caseOf(source, destination, last !== undefined);
+}
+
+/** The versions that have no copy, and can have none without coming after a newer one. */
+function passedOver(history: KeyHistory, wanted: Version[], toSend: PlannedWrite[]): LossCount {
+  const lacking = new Set(wanted);
+  for (const { version } of toSend) lacking.delete(version);
+  const { originals } = history;
+  const count = originals.filter((version, index) => lacking.has(version) && !hidesNothing(originals, index)).length;
+  return ['versions', 'objects older than one that was copied', count];
+}
+
+/** What was sent and has not shown is remembered for as long as it could still arrive. */
+function unansweredIn(history: KeyHistory, { entry }: KeyRow): JournalEntry['unanswered'] {
+  const arrived = new Set([...history.copies.flatMap(({ of }) => of ?? [])].map(identityOf));
+  const missing = (entry?.sent?.versions ?? []).filter((version) => !arrived.has(identityOf(version)));
+  const earlier = entry?.unanswered && entry.unanswered.until > Date.now() ? entry.unanswered : undefined;
+  if (missing.length === 0) return earlier;
+  const versions = new Map([...(earlier?.versions ?? []), ...missing].map((one) => [identityOf(one), one]));
+  return { until: Date.now() + LATEST_ARRIVAL_MS, versions: [...versions.values()] };
+}
+
+function entryOf(
+  history: KeyHistory,
+  row: KeyRow,
+  is: CaseName,
+  work: KeyWork,
+  copiesBefore: Copy[],
+): JournalEntry | undefined {
+  const { pair, key, hasHistory } = history;
+  const isWorthKeeping = (copy: Copy): boolean => is !== 'goneFromBoth' || copy !== copiesBefore.at(-1);
+  // So that deleting what an app wrote lets the source's object be copied.
+  const isForgotten = is === 'changedOnBoth' && !hasHistory && history.unsent.length > 0;
+  const copies = (isForgotten ? [] : copiesBefore.filter(isWorthKeeping)).map(({ of, is, provedIn, has }) => ({
+    of: of && withoutDetails(of),
+    is: withoutDetails(is),
+    provedIn,
+    has,
+  }));
+  const sent =
+    work.toSend.length > 0
+      ? { run: pair.run, versions: work.toSend.map(({ version }) => withoutDetails(version)) }
+      : undefined;
+  const [unanswered, removing] = [unansweredIn(history, row), work.toRemove.length > 0 ? work.toRemove : undefined];
+  if (copies.length === 0 && !sent && !unanswered && !removing) return undefined;
+  return { key, copies, sent, unanswered, removing, isBack: pair.isWayBack || undefined };
+}
+
+async function compare(pair: BucketPair, row: KeyRow): Promise<Finding> {
+  const history = new KeyHistory(pair, row);
+  const { key, hasHistory, originals } = history;
+  const losses: LossCount[] = hasHistory
+    ? []
+    : [['versions', 'old versions of objects', row.originals.length - originals.length]];
+  const base = { ...nothingAbout(row), versions: originals.length, losses };
+  if (isRefusedName(history, row)) return { ...base, losses: [...losses, ['names', key, 1]] };
+
+  const receipts = await recognise(history, row);
+  const missing = await doubtAboutMissing(history);
+  if (missing) return { ...base, flaw: missing };
+  const recognised = history.copies;
+  const proof = await proveCopies(history, receipts);
+  const { toAmend, conflict: clash, losses: ofLocks, wasWeakened } = await planAmendments(history);
+  const is = await caseIn(history);
+  const { follows, stays, conflict }: Case = CASES[is];
+  const deletions = follows ? await planDeletions(history, row.isNested) : { deleted: 0, losses: [] };
+
+  const unsent = new Set(is === 'newAtSource' ? [] : history.unsent);
+  const wanted = history.uncopied.filter((version) => !unsent.has(version));
+  const toSend = place(history, wanted);
+  losses.push(
+    ...proof.losses,
+    ...ofLocks,
+    ...deletions.losses,
+    passedOver(history, wanted, toSend),
+    ...(await lostTags(history)),
+  );
+  losses.push(
+    ...(await lossesOfUnsent(
+      history,
+      toSend.map(({ version }) => version),
+    )),
+  );
+  if (await isStampedStray(history)) losses.push(['deletions', `${key}, which the source lacks`, 1]);
+  for (const write of toSend) {
+    const { version } = write;
+    const tags = movesTags(pair) && !version.isMarker ? await history.inspector.tagsOf('source', version) : undefined;
+    write.locks = await lockHeadersOf(history, version);
+    write.version = { ...withoutDetails(version), tags };
+  }
+
+  const { top } = history;
+  const work: KeyWork = {
+    key,
+    hasHistory,
+    toRemove: history.toRemove.map(withoutDetails),
+    toAmend,
+    toSend,
+    top: top && withoutDetails(top),
+  };
+  const lacksOlder = history.copies.some((copy) => !history.isThere(copy) && history.originalOf(copy));
+  return {
+    ...base,
+    ...deletions,
+    is,
+    losses,
+    entry: entryOf(history, row, is, work, recognised),
+    work: work.toRemove.length + toAmend.length + toSend.length > 0 ? work : undefined,
+    matching: proof.matching,
+    read: history.inspector.read.size,
+    flaw: proof.flaw ?? deletions.flaw,
+    changedThere: stays ?? (lacksOlder && !conflict ? 'deleted' : undefined) ?? (wasWeakened ? 'written' : undefined),
+    conflict: conflict ?? clash,
+  };
+}
+
+/** What changed only at the source follows. What changed at the destination stays. Writes nothing. */
+export function compareKey(pair: BucketPair, row: KeyRow): Finding | Promise<Finding> {
+  if (isAsItWas(pair, row)) return { ...nothingAbout(row), is: 'inStep', matching: row.originals.length };
+  if (row.isInDoubt)
+    return { ...nothingAbout(row), flaw: "is not in a server's list of versions as the server gives it" };
+  // Nothing is concluded from a key that could not be seen whole.
+  return compare(pair, row).catch((error: unknown) => {
+    const refusal = asUnreadable(pair.name, row.key, error);
+    if (refusal) throw refusal;
+    return { ...nothingAbout(row), flaw: `could not be compared: ${(error as Error).message}` };
+  });
+}

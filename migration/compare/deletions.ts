@@ -1,0 +1,55 @@
+// What a list leaves out counts as deleted only once the server itself has said so.
+import type { Finding } from './finding.ts';
+import type { KeyHistory } from './key-history.ts';
+import type { Copy } from '../state/journal.ts';
+import { followsDeletions, isStampOfRun, stampOfKey } from '../bucket-pair.ts';
+import { stillHas } from '../../objects/versions.ts';
+import { STAMP_HEADER } from '../../objects/headers.ts';
+
+type Deletions = Pick<Finding, 'deleted' | 'losses' | 'flaw' | 'isHidden'>;
+
+/** `unknown`: there is no version to ask the source about. */
+async function originalIs(
+  { pair, key, hasHistory }: KeyHistory,
+  { of, is }: Copy,
+): Promise<'there' | 'gone' | 'unknown'> {
+  if (!hasHistory) return typeof (await pair.source.probe({ key })) === 'string' ? 'gone' : 'there';
+  const original = of ?? (pair.sourceCan.keepsVersionIds && pair.destinationCan.keepsVersionIds ? is : undefined);
+  if (!original) return 'unknown';
+  return (await stillHas(pair.source, key, original)) ? 'there' : 'gone';
+}
+
+/** For copies whose originals the source no longer lists. `isNested`: MinIO would hide this name. */
+export async function planDeletions(history: KeyHistory, isNested = false): Promise<Deletions> {
+  const { pair, key, hasHistory } = history;
+  const isReplaced = !hasHistory && history.originals.length > 0;
+  const left = isReplaced ? [] : history.copies.filter((copy) => history.isThere(copy) && !history.originalOf(copy));
+  const found: Record<'there' | 'gone' | 'unknown', Copy[]> = { there: [], gone: [], unknown: [] };
+  for (const copy of left) found[await originalIs(history, copy)].push(copy);
+
+  if (found.there.length > 0 && isNested && pair.sourceCan.hidesNestedObjects)
+    return { deleted: 0, isHidden: true, losses: [['unlisted', `${key}, whose changes cannot be seen`, 1]] };
+  if (found.there.length > 0) return { deleted: 0, losses: [], flaw: 'is at the source, which does not list it' };
+  if (followsDeletions(pair)) history.remove(found.gone.map(({ is }) => is));
+  const staying = [...found.unknown, ...(followsDeletions(pair) ? [] : found.gone)];
+  return { deleted: found.gone.length, losses: pair.final ? [['deletions', 'deleted objects', staying.length]] : [] };
+}
+
+/** Resolves to what is wrong, if the destination has a copy that its list lacks. */
+export async function doubtAboutMissing(history: KeyHistory): Promise<string | undefined> {
+  const { inspector, key, hasHistory } = history;
+  for (const copy of history.copies.filter((one) => !history.isThere(one) && history.originalOf(one))) {
+    const version = hasHistory ? copy.is : { ...copy.is, id: undefined };
+    if (await stillHas(inspector.on('destination'), key, version))
+      return 'is at the destination, which does not list it';
+  }
+  return undefined;
+}
+
+/** Without a journal, a stamp cannot tell whether the source has deleted it or an app has made it. */
+export async function isStampedStray({ pair, key, originals, foreign, inspector }: KeyHistory): Promise<boolean> {
+  const top = foreign.at(-1);
+  if (pair.journal.exists || originals.length > 0 || !top || top.isMarker) return false;
+  const stamp = (await inspector.headersOf('destination', top))[STAMP_HEADER] ?? '';
+  return isStampOfRun(pair, stamp) || stamp.startsWith(stampOfKey(pair, key));
+}

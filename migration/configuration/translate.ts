@@ -1,0 +1,153 @@
+import pMap from 'p-map';
+import type { Backend } from '../../backends/contract/backend.ts';
+import { HIDDEN } from '../../backends/contract/events.ts';
+import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
+import { Survey } from '../../engine/store/survey.ts';
+import { counted } from '../../schemas/values/counted.ts';
+import type { BucketEntry } from '../../schemas/kinds/bucket/bucket.ts';
+import type { EventTargetEntry } from '../../schemas/kinds/event-target/event-target.ts';
+import type { ItemKind } from '../../schemas/kinds/items.ts';
+import { defined, isObject, type JsonObject } from '../../schemas/values/json.ts';
+import { UserError } from '../../failures/user-error.ts';
+import { translateBucket } from './buckets.ts';
+import { addKeys, type Draft, type Translation } from '../identities.ts';
+import type { Loss, Losses } from '../losses.ts';
+import { holdersOn } from '../rights/holders.ts';
+import { onlyDenials } from '../../s3-documents/policy.ts';
+import { asServerReads } from '../../backends/contract/capabilities.ts';
+
+type Named = { name: string };
+type Group = Named & { members?: string[] };
+
+function denialsIn(buckets: BucketEntry[]): Map<string, JsonObject> {
+  return new Map(
+    buckets.flatMap(({ name, policy }) => {
+      const denials = isObject(policy?.inline) ? onlyDenials(policy.inline) : undefined;
+      return denials ? [[name, denials] as const] : [];
+    }),
+  );
+}
+
+/** The names of those that may hold old versions. */
+async function withVersions(buckets: BucketEntry[], source: Backend, parallelism: number): Promise<string[]> {
+  const names: string[] = [];
+  await pMap(
+    buckets,
+    async ({ name, versioning }) => {
+      if (versioning || (await source.buckets.hasSuspendedVersioning?.(name))) names.push(name);
+    },
+    { concurrency: parallelism },
+  );
+  return names;
+}
+
+/** Those that the destination can have, with their Secrets. */
+async function eventTargets(
+  entries: EventTargetEntry[],
+  source: Backend,
+  draft: Draft,
+  { destination, losses }: Translation,
+): Promise<EventTargetEntry[]> {
+  const facts = entries.length > 0 ? await source.eventTargets?.list(true) : [];
+  return entries.filter(({ name, credsSecret }) => {
+    const { token, username, password } = facts?.find((target) => target.name === name)?.values ?? {};
+    const isMovable = destination.eventTargets && ![token, password].includes(HIDDEN);
+    if (!isMovable) losses.add('settings', `event target ${name}`);
+    else if (credsSecret)
+      draft.secrets.set(credsSecret.name, defined({ token, username, password }) as Record<string, string>);
+    return isMovable;
+  });
+}
+
+/** A member that no run makes would keep its group waiting. */
+function withMovedMembers(groups: Group[], users: Named[], losses: Losses): Group[] {
+  const moved = new Set(users.map(({ name }) => name));
+  return groups.map((group) => {
+    for (const member of group.members ?? [])
+      if (!moved.has(member))
+        losses.add('policies', `group ${group.name}: its member ${member}, which does not move as a user`);
+    return defined({ ...group, members: group.members?.filter((member) => moved.has(member)) });
+  });
+}
+
+export interface Wave {
+  /** By default, all. */
+  wanted: string[] | undefined;
+  /** The buckets of earlier runs, and whether each is still at the destination. */
+  earlier: Map<string, boolean>;
+}
+
+const isIn = ({ wanted, earlier }: Wave, bucket: string): boolean =>
+  wanted?.includes(bucket) ?? earlier.get(bucket) !== false;
+
+/** What it is a loss of, if something of the kind is left out. */
+const LOSS_OF: Record<ItemKind, Loss> = {
+  Tier: 'settings',
+  EventTarget: 'settings',
+  Policy: 'policies',
+  User: 'policies',
+  Group: 'policies',
+  Bucket: 'settings',
+  AccessKey: 'keys',
+};
+
+/** The source's configuration, as the destination can have it. Keys get grants on the buckets of earlier waves too. */
+export async function translate(
+  source: Backend,
+  wave: Wave,
+  parallelism: number,
+  given: Omit<Translation, 'buckets' | 'denials' | 'versioned' | 'retired'>,
+): Promise<Draft> {
+  const { tenant, destination, losses } = given;
+  const survey = new Survey(source, tenant, parallelism, { takesOwned: true, takesSecrets: true });
+  const read = async <T = Named>(kind: ItemKind): Promise<T[]> => (await RECONCILERS[kind].survey(survey)) as T[];
+  const [all, tiers, foundTargets] = await Promise.all([
+    read<BucketEntry>('Bucket'),
+    read('Tier'),
+    read<EventTargetEntry>('EventTarget'),
+  ]);
+  const unknown = wave.wanted?.find((name) => !all.some((bucket) => bucket.name === name));
+  if (unknown) throw new UserError(`--buckets: the source has no bucket ${unknown} that can be migrated`);
+  const granted = all.filter(({ name }) => isIn(wave, name) || wave.earlier.get(name));
+  const translation = {
+    ...given,
+    buckets: granted.map(({ name }) => name),
+    retired: [...wave.earlier.keys()].filter((name) => wave.earlier.get(name) && !all.some((one) => one.name === name)),
+    denials: denialsIn(granted),
+    versioned: await withVersions(granted, source, parallelism),
+  };
+  const marks = new Map([...survey.marks].filter(([name]) => isIn(wave, name)));
+  const { versioned, denials } = translation;
+  const draft: Draft = { lists: {}, secrets: new Map(), keyMap: [], marks, versioned, denials, notes: [] };
+
+  // Two servers on one remote prefix would delete each other's objects.
+  for (const { name } of tiers) losses.add('tiering', `tier ${name}`);
+  const targets = await eventTargets(foundTargets, source, draft, translation);
+  const targetNames = targets.map(({ name }) => name);
+  draft.lists.eventTargets = targets;
+  draft.lists.buckets = all
+    .filter(({ name }) => isIn(wave, name))
+    .map((bucket) => translateBucket(bucket, destination.capabilities, targetNames, losses));
+  const [policies = [], groups = [], users = []] = destination.identities
+    ? [
+        await read<Named & { document: { inline: JsonObject } }>('Policy'),
+        await read<Group>('Group'),
+        await read('User'),
+      ]
+    : [];
+  for (const { document } of policies) document.inline = asServerReads(document.inline, source.capabilities, 'Deny');
+  draft.lists.policies = policies;
+  const { holders, generated } = await holdersOn(survey.backend, await survey.exportedKeys());
+  addKeys(holders, users, draft, translation);
+  draft.lists.groups = withMovedMembers(groups, draft.lists.users ?? [], losses);
+  if (generated > 0)
+    draft.notes.push(
+      `Tenantry generated ${counted(generated, 'key')}. Such keys stay behind: their resources get new ones.`,
+    );
+  for (const { kind, name = '', text, isWhole } of survey.leftOut) {
+    if (kind === 'Bucket' && !isIn(wave, name)) continue;
+    if (kind === 'User' && given.remade.includes(name)) continue;
+    losses.add(kind === 'Bucket' && isWhole ? 'buckets' : LOSS_OF[kind], text);
+  }
+  return draft;
+}

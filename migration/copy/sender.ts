@@ -1,0 +1,182 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit, { type LimitFunction } from 'p-limit';
+import pMap from 'p-map';
+import { etagIn, type BucketObjects } from '../../backends/contract/objects.ts';
+import { asFailure } from '../../failures/failure.ts';
+import { parseBytes } from '../../schemas/values/quantity.ts';
+import { amend } from '../compare/attributes.ts';
+import type { KeyWork, Outcome, PlannedWrite } from '../compare/finding.ts';
+import { stampOfVersion, type BucketPair } from '../bucket-pair.ts';
+import type { Progress } from '../../objects/progress.ts';
+import { copyVersion, type Receipt } from '../../objects/transfer.ts';
+import { withoutDetails, hasId, isSameSecond, type Version } from '../../objects/versions.ts';
+import { STAMP_HEADER } from '../../objects/headers.ts';
+
+const IN_DOUBT = 'a write got no answer, and could still arrive and undo its repeat';
+
+function mayStillArrive(error: unknown): boolean {
+  const { code, httpStatus = 500 } = asFailure(error).details;
+  return code === undefined && httpStatus >= 500;
+}
+
+/** Each has a date of its own, so any that fails can later be put between the others. */
+const canGoAtOnce = (toSend: PlannedWrite[]): boolean =>
+  toSend.every(({ origin, version }) => origin?.date === version.modifiedAt * 1000);
+
+/** Does the work of one bucket's keys, in all rounds of a run. */
+export class Sender {
+  isStopped = false;
+  readonly #pair: BucketPair;
+  readonly #transfers: LimitFunction;
+  readonly #bytesPerMs: number;
+  /** The versions that are not sent again in this run, each as its stamp. */
+  readonly #inDoubt = new Set<string>();
+  /** When the bytes that were read so far are within the limit. */
+  #freeAt = 0;
+
+  constructor(pair: BucketPair) {
+    this.#pair = pair;
+    this.#transfers = pLimit(pair.transfers);
+    this.#bytesPerMs = pair.bwlimit ? parseBytes(`${pair.bwlimit.toUpperCase()}i`) / 1000 || Infinity : Infinity;
+  }
+
+  get #destination(): BucketObjects {
+    return this.#pair.destination as BucketObjects;
+  }
+
+  async carryOut(work: KeyWork, progress: Pick<Progress, 'add'>): Promise<Outcome> {
+    const { key, toRemove, toAmend, toSend } = work;
+    const outcome: Outcome = { key, receipts: [] };
+    try {
+      for (const version of toRemove.toReversed()) await this.#remove(work, version);
+      for (const amendment of toAmend) {
+        if (!hasId(amendment.copy)) await this.#demandAsListed(key, amendment.copy, amendment.copy.id);
+        await amend(this.#destination, key, amendment);
+      }
+      if (toSend.some((write) => !this.#isGuarded(write))) await this.#demandAsListed(key, work.top);
+      await (canGoAtOnce(toSend)
+        ? this.#sendAtOnce(work, outcome, progress)
+        : this.#sendInTurn(work, outcome, progress));
+    } catch (error) {
+      outcome.error = (error as Error).message;
+    }
+    return outcome;
+  }
+
+  /** Whether its condition is sure to keep it off an app's write. A version with an id is refused only over itself. */
+  #isGuarded({ origin }: PlannedWrite): boolean {
+    const { destinationCan, isNew } = this.#pair;
+    return destinationCan.keepsVersionIds === true && (origin?.id === undefined || isNew === true);
+  }
+
+  /** For a write that the destination would not refuse if an app had come first. */
+  async #demandAsListed(key: string, listed: Version | undefined, id?: string): Promise<void> {
+    const found = await this.#destination.probe({ key, id });
+    const isSame =
+      typeof found === 'string'
+        ? !listed || listed.isMarker
+        : etagIn(found) === listed?.etag && isSameSecond(found['last-modified'], listed.modifiedAt);
+    if (!isSame) throw new Error('it was changed at the destination after it was compared');
+  }
+
+  async #remove({ key, hasHistory, toSend }: KeyWork, version: Version): Promise<void> {
+    // Where only the newest version moves, a deletion is a marker, and a bad copy goes for good.
+    const id = hasHistory || toSend.length > 0 ? version.id : undefined;
+    if (!hasId({ id })) await this.#demandAsListed(key, version, id);
+    await this.#destination.remove({ key, id });
+  }
+
+  /** Markers come last, so that a failure leaves no key with nothing else. */
+  async #sendAtOnce(work: KeyWork, outcome: Outcome, progress: Pick<Progress, 'add'>): Promise<void> {
+    const send = (write: PlannedWrite): Promise<unknown> =>
+      this.#send(work, write, outcome, progress).catch(
+        (error: unknown) => (outcome.error ??= (error as Error).message),
+      );
+    const { toSend } = work;
+    await pMap(
+      toSend.filter(({ version }) => !version.isMarker),
+      send,
+      { concurrency: this.#pair.transfers },
+    );
+    if (!outcome.error) for (const marker of toSend.filter(({ version }) => version.isMarker)) await send(marker);
+  }
+
+  /** None after a failure, so that the versions keep their order. */
+  async #sendInTurn(work: KeyWork, outcome: Outcome, progress: Pick<Progress, 'add'>): Promise<void> {
+    let before: Receipt | null | undefined;
+    for (const write of work.toSend) {
+      // The condition keeps a write that arrives late from landing on a newer one.
+      const replaces = write.origin || before === undefined ? write.replaces : before && before.etag;
+      before = await this.#send(work, { ...write, replaces }, outcome, progress);
+    }
+  }
+
+  /** Resolves to null for a marker. */
+  async #send(
+    work: KeyWork,
+    write: PlannedWrite,
+    outcome: Outcome,
+    progress: Pick<Progress, 'add'>,
+  ): Promise<Receipt | null> {
+    const { version, origin } = write;
+    const isRepeatable = !version.isMarker && (origin !== undefined || !work.hasHistory);
+    const stamp = (): string => stampOfVersion(this.#pair, work.key, version);
+    if (!isRepeatable && this.#inDoubt.has(stamp())) throw new Error(IN_DOUBT);
+    try {
+      const receipt = await this.#transfers(() =>
+        version.isMarker ? this.#mark(work.key, write) : this.#copy(work, write, progress),
+      );
+      if (receipt) outcome.receipts.push([withoutDetails(version), receipt]);
+      progress.add(1, 0);
+      return receipt;
+    } catch (error) {
+      if (!isRepeatable && mayStillArrive(error)) this.#inDoubt.add(stamp());
+      throw error;
+    }
+  }
+
+  async #mark(key: string, { origin }: PlannedWrite): Promise<null> {
+    if (this.isStopped) throw new Error('the run was stopped');
+    // In some lists only the time, to the millisecond, tells where among the versions a marker lies.
+    if (origin) await this.#destination.writeMarker(key, origin);
+    else
+      await sleep(2)
+        .then(() => this.#destination.remove({ key }))
+        .then(() => sleep(2));
+    return null;
+  }
+
+  async #copy({ key, hasHistory }: KeyWork, write: PlannedWrite, progress: Pick<Progress, 'add'>): Promise<Receipt> {
+    const pair = this.#pair;
+    const { version, origin, replaces, isStamped, locks } = write;
+    const { tags = {} } = version;
+    const receipt = await copyVersion({
+      from: pair.source,
+      to: this.#destination,
+      key,
+      version,
+      origin,
+      replaces,
+      isVersioned: hasHistory,
+      // A pod leaves no journal, so only a stamp tells its copy of an object that has since been replaced.
+      moreHeaders: {
+        ...locks,
+        ...((isStamped || pair.share) && { [STAMP_HEADER]: stampOfVersion(pair, key, version) }),
+      },
+      async tagsOf({ 'x-amz-tagging-count': count }) {
+        const areHidden = version.tags && Number(count) > Object.keys(tags).length;
+        return areHidden ? pair.source.tags({ key, id: version.id }) : tags;
+      },
+      onRead: (bytes) => this.#pace(bytes, progress),
+    });
+    if (!receipt) throw new Error('the destination does not show the copy that it took');
+    return receipt;
+  }
+
+  async #pace(bytes: number, progress: Pick<Progress, 'add'>): Promise<void> {
+    this.#freeAt = Math.max(this.#freeAt, performance.now()) + bytes / this.#bytesPerMs;
+    if (this.#freeAt > performance.now() + 1) await sleep(this.#freeAt - performance.now());
+    if (this.isStopped) throw new Error('the run was stopped');
+    progress.add(0, bytes);
+  }
+}

@@ -1,0 +1,92 @@
+import { closeSync, copyFileSync, existsSync, fsyncSync, openSync, renameSync, rmSync } from 'node:fs';
+import { parseJson } from '../../schemas/values/json.ts';
+import { UserError } from '../../failures/user-error.ts';
+import { linesIn, type Spool } from '../../objects/spool.ts';
+import type { Version } from '../../objects/versions.ts';
+
+// A stored format: a line of JSON for each key that runs have copied, in the order of the keys' bytes.
+
+/** What can change on a version without making another. Each is missing where the version has none. */
+export interface Attributes {
+  /** A digest. */
+  tags?: string;
+  retention?: string;
+  hold?: string;
+}
+
+export interface Copy {
+  /** Missing if that version has left the source, or the copy is not true to it. */
+  of?: Version;
+  is: Version;
+  /** The run that last compared it with its original. */
+  provedIn?: string;
+  /** As both sides last agreed on them. */
+  has?: Attributes;
+}
+
+export interface JournalEntry {
+  key: string;
+  /** Oldest first. */
+  copies: Copy[];
+  /** Saved before they are sent, so that the next run knows what a killed one may have left. */
+  sent?: { run: string; versions: Version[] };
+  /** Sent earlier, and not seen to arrive. Up to the time `until`, such a write may still do so. */
+  unanswered?: { until: number; versions: Version[] };
+  /** Copies of ours that are about to be deleted. */
+  removing?: Version[];
+  /** It was written on the way back, so its source is the first run's destination. */
+  isBack?: boolean;
+}
+
+/** As a run in the other direction reads it. Only a proved copy may stand for its original. */
+function turnedRound({ key, copies, isBack }: JournalEntry): JournalEntry {
+  const turned = copies.flatMap(({ of, is, ...rest }) => (of && rest.provedIn ? [{ ...rest, of: is, is: of }] : []));
+  return { key, copies: turned, isBack: !isBack || undefined };
+}
+
+/** What runs have put in one bucket of the destination. */
+export class Journal {
+  readonly #path: string;
+  readonly #isBack: boolean;
+  /** Without one, only their ids, dates and stamps tell of copies: those of a Job, or of a release that kept none. */
+  exists: boolean;
+
+  /** `isValid`: the file is about these two buckets, and not about earlier ones of their name. */
+  constructor(path: string, isValid: boolean, isBack = false) {
+    this.#path = path;
+    this.#isBack = isBack;
+    this.exists = isValid && existsSync(path);
+  }
+
+  async *entries(): AsyncGenerator<JournalEntry> {
+    for await (const line of this.exists ? linesIn(this.#path) : []) {
+      const entry = parseJson(line) as JournalEntry | undefined;
+      if (!Array.isArray(entry?.copies))
+        throw new UserError(
+          `--out: ${this.#path} is damaged: restore it, or delete it to compare the two sides afresh`,
+        );
+      yield Boolean(entry.isBack) === this.#isBack ? entry : turnedRound(entry);
+    }
+  }
+
+  /** Whole or not at all. */
+  save(entries: Spool<JournalEntry>): void {
+    const draft = `${this.#path}.next`;
+    try {
+      copyFileSync(entries.flush(), draft);
+      const file = openSync(draft, 'r+');
+      fsyncSync(file);
+      closeSync(file);
+      renameSync(draft, this.#path);
+      this.exists = true;
+    } catch (error) {
+      rmSync(draft, { force: true });
+      throw new UserError(`--out: cannot write ${this.#path} (${(error as { code?: string }).code})`);
+    }
+  }
+
+  forget(): void {
+    rmSync(this.#path, { force: true });
+    this.exists = false;
+  }
+}

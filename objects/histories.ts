@@ -1,0 +1,83 @@
+// Every key of one bucket with its versions, in the order of the keys' bytes, without trusting any one list.
+import type { Capabilities } from '../backends/contract/capabilities.ts';
+import { type BucketObjects, byBytes, etagIn, type ListedObject } from '../backends/contract/objects.ts';
+import { printable } from '../text/terminal.ts';
+import { UserError } from '../failures/user-error.ts';
+import { sortedByKey } from './sorting.ts';
+import { Cursor, identityOf, type Version } from './versions.ts';
+
+/** The versions of one key are held in memory. */
+const MOST_VERSIONS = 100_000;
+
+export interface ListedBucket {
+  name: string;
+  objects: BucketObjects;
+  can: Capabilities;
+}
+
+export interface History {
+  key: string;
+  /** Oldest first. */
+  versions: Version[];
+  /** The server gives another object under this name than its list of versions has on top. */
+  isInDoubt?: boolean;
+}
+
+async function* grouped({ name, can }: ListedBucket, list: AsyncIterable<ListedObject>): AsyncGenerator<History> {
+  const refuse = (why: string): UserError => new UserError(printable(`bucket ${name} on ${can.title}: ${why}`));
+  let [current, versions]: [string | undefined, Map<string, Version>] = [undefined, new Map<string, Version>()];
+  for await (const { key, ...version } of can.isGeneric ? sortedByKey(list) : list) {
+    if (current !== undefined && current !== key) {
+      // Otherwise an object would seem to be missing.
+      if (byBytes(current, key) > 0) throw refuse(`${key} is listed after ${current}, which is out of order`);
+      yield { key: current, versions: [...versions.values()].reverse() };
+      versions = new Map();
+    }
+    current = key;
+    if (versions.set(identityOf(version), version).size > MOST_VERSIONS)
+      throw refuse(`${key} has more versions than the limit of ${MOST_VERSIONS}: expire some first`);
+  }
+  if (current !== undefined) yield { key: current, versions: [...versions.values()].reverse() };
+}
+
+/** From one list. For a caller that asks the server about each object that it misses. */
+export function listedHistories(bucket: ListedBucket): AsyncGenerator<History> {
+  const { objects, can } = bucket;
+  return grouped(bucket, can.supports.includes('versioning') ? objects.listVersions() : objects.list());
+}
+
+function currentEtag(versions: Version[] = []): string | undefined {
+  const top = versions.at(-1);
+  return top?.isMarker ? undefined : top?.etag;
+}
+
+/** The two lists disagree about a key, as they do after a write between them. */
+async function askedAgain({ objects }: ListedBucket, key: string, plain: Version[] | undefined): Promise<History> {
+  const versions: Version[] = [];
+  for await (const { key: found, ...version } of objects.listVersions(key)) {
+    if (found === key) versions.unshift(version);
+    else if (versions.length > 0) break;
+  }
+  // Some servers leave folders out of their versions.
+  if (versions.length === 0 && plain && key.endsWith('/')) return { key, versions: plain };
+  const found = await objects.probe({ key });
+  return {
+    key,
+    versions,
+    isInDoubt: currentEtag(versions) !== (typeof found === 'string' ? undefined : etagIn(found)),
+  };
+}
+
+/** The list of versions, held against the plain list. */
+export async function* checkedHistories(bucket: ListedBucket): AsyncGenerator<History> {
+  if (!bucket.can.supports.includes('versioning')) return void (yield* listedHistories(bucket));
+  const [all, newest] = await Promise.all([
+    Cursor.over(listedHistories(bucket)),
+    Cursor.over(grouped(bucket, bucket.objects.list())),
+  ]);
+  for (let key; (key = Cursor.firstKey(all, newest)) !== undefined;) {
+    const [listed, plain] = [await all.take(key), await newest.take(key)];
+    const agree = currentEtag(listed?.versions) === currentEtag(plain?.versions);
+    yield listed && agree ? listed : await askedAgain(bucket, key, plain?.versions);
+  }
+}

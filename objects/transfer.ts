@@ -1,0 +1,163 @@
+// One version, from one server to another, and a look at what arrived.
+import { createHash, type Hash } from 'node:crypto';
+import pLimit from 'p-limit';
+import { etagIn } from '../backends/contract/objects.ts';
+import type { BucketObjects, Headers, Stream, Tags, WriteOptions } from '../backends/contract/objects.ts';
+import { asFailure } from '../failures/failure.ts';
+import { TOO_LARGE } from '../backends/http/transport.ts';
+import { partsOf, partCountIn, type PartPlan } from './parts.ts';
+import { carriedIn, checksumsIn, demandVersion, headersOf, lostHeaders, only } from './headers.ts';
+import { CHUNK_BYTES } from './inspector.ts';
+import type { Version } from './versions.ts';
+
+/** Each stream holds a few chunks, so these bound the memory that large objects take. */
+const [inOneStream, inParts] = [pLimit(6), pLimit(2)];
+
+export interface Transfer extends WriteOptions {
+  from: BucketObjects;
+  to: BucketObjects;
+  key: string;
+  version: Version;
+  /** The destination gives the copy a version id by which it can be read. */
+  isVersioned: boolean;
+  moreHeaders: Headers;
+  /** Is given the original's headers. */
+  tagsOf(headers: Headers): Promise<Tags>;
+  /** Is told of the bytes that were read, and may make the transfer wait. */
+  onRead(bytes: number): Promise<void>;
+}
+
+/** What the destination showed of a copy right after it was written. */
+export interface Receipt {
+  id?: string;
+  etag: string;
+  lastModified?: string;
+  /** Its size and ETag prove its bytes. Otherwise they are still to be compared. */
+  hasSameBytes: boolean;
+  lost: string[];
+  hasTags: boolean;
+}
+
+/** Resolves to the reply's headers, and the ETag that a server works out from these bytes if it uses MD5. */
+type Upload = (headers: Headers, withChecksums: boolean, options: WriteOptions) => Promise<[Headers, () => string]>;
+
+const md5 = (bytes: Buffer): string => createHash('md5').update(bytes).digest('hex');
+
+function streamOf(transfer: Transfer, start: number, length: number, hash: Hash): Stream {
+  const { from, key, version } = transfer;
+  const end = start + length;
+  async function* pieces(): AsyncGenerator<Buffer> {
+    for (let at = start; at < end; at += CHUNK_BYTES) {
+      const piece = await from.read({ key, ...version }, at, Math.min(end, at + CHUNK_BYTES));
+      await transfer.onRead(piece.length);
+      hash.update(piece);
+      yield piece;
+    }
+  }
+  return { length, pieces: pieces() };
+}
+
+function wholeUpload(transfer: Transfer, original: Headers, body: Buffer | undefined): Upload {
+  return async (given, withChecksums, options) => {
+    const headers = { ...given, ...(withChecksums && checksumsIn(original)) };
+    if (body) return [await transfer.to.write(transfer.key, body, headers, options), () => md5(body)];
+    const hash = createHash('md5');
+    const stream = streamOf(transfer, 0, Number(original['content-length']), hash);
+    return [
+      await inOneStream(() => transfer.to.write(transfer.key, stream, headers, options)),
+      () => hash.digest('hex'),
+    ];
+  };
+}
+
+function uploadInParts(transfer: Transfer, layout: PartPlan[]): Upload {
+  return async (given, withChecksums, options) => {
+    let end = 0;
+    const parts = layout.map(({ size, checksums }) => {
+      const hash = createHash('md5');
+      end += size;
+      return { hash, body: streamOf(transfer, end - size, size, hash), headers: withChecksums ? checksums : {} };
+    });
+    const algorithm = Object.keys(parts[0]?.headers ?? {})[0]
+      ?.split('-')
+      .at(-1)
+      ?.toUpperCase();
+    const headers = { ...given, ...(algorithm && { 'x-amz-checksum-algorithm': algorithm }) };
+    const reply = await inParts(() => transfer.to.writeParts(transfer.key, parts, headers, options));
+    return [reply, () => `${md5(Buffer.concat(parts.map(({ hash }) => hash.digest())))}-${parts.length}`];
+  };
+}
+
+async function open(transfer: Transfer): Promise<[original: Headers, Upload]> {
+  const { from, key, version } = transfer;
+  const name = { key, id: version.id };
+  if (version.size <= CHUNK_BYTES && partCountIn(version.etag) === 0) {
+    // A list may give the size of a compressed object.
+    const found = await from.get(name).catch((error: unknown) => {
+      if (asFailure(error).details.code !== TOO_LARGE) throw error;
+    });
+    if (found) {
+      await transfer.onRead(found.body.length);
+      return [demandVersion(found.headers, version), wholeUpload(transfer, found.headers, found.body)];
+    }
+  }
+  const headers = await headersOf(from, key, version);
+  const layout = await partsOf(from, name, headers);
+  const empty = headers['content-length'] === '0' ? Buffer.alloc(0) : undefined;
+  return [headers, layout ? uploadInParts(transfer, layout) : wholeUpload(transfer, headers, empty)];
+}
+
+/** Leaves out, one after the other, what a server may refuse. The receipt names the headers that were lost by that. */
+async function uploadLeniently(
+  upload: Upload,
+  original: Headers,
+  all: Headers,
+  given: WriteOptions,
+): ReturnType<Upload> {
+  // RustFS takes only ASCII in a standard header.
+  const plainer = only(all, (name, value) => name.startsWith('x-amz-') || /^\p{ASCII}*$/u.test(value));
+  let [headers, withChecksums, options] = [all, Object.keys(checksumsIn(original)).length > 0, given];
+  for (;;) {
+    try {
+      return await upload(headers, withChecksums, options);
+    } catch (error) {
+      const { code, httpStatus } = asFailure(error).details;
+      const isRefused = code !== undefined && (httpStatus === 400 || httpStatus === 501);
+      // One release of MinIO answers If-None-Match on a missing object with NoSuchKey.
+      const lacksConditions = code === 'NotImplemented' || (code === 'NoSuchKey' && options.replaces === null);
+      if (lacksConditions && options.replaces !== undefined) options = { origin: options.origin };
+      else if (isRefused && Object.keys(plainer).length < Object.keys(headers).length) headers = plainer;
+      else if (isRefused && withChecksums && code !== 'RequestTimeout') withChecksums = false;
+      else throw error;
+    }
+  }
+}
+
+/** Undefined if another write has come between the copy and the look at it. */
+export async function copyVersion(transfer: Transfer): Promise<Receipt | undefined> {
+  const { to, key, version, origin, replaces } = transfer;
+  const [original, upload] = await open(transfer);
+  const tags = Object.entries(await transfer.tagsOf(original));
+  const headers: Headers = {
+    ...carriedIn(original),
+    ...(tags.length > 0 && { 'x-amz-tagging': tags.map((tag) => tag.map(encodeURIComponent).join('=')).join('&') }),
+    ...transfer.moreHeaders,
+  };
+  const [reply, expectedEtag] = await uploadLeniently(upload, original, headers, { origin, replaces });
+
+  const id = origin?.id ?? (transfer.isVersioned ? reply['x-amz-version-id'] : undefined);
+  const copy = await to.headers({ key, id });
+  const etag = etagIn(copy);
+  if (etag === '' || etag !== etagIn(reply)) return undefined;
+  // Two plain MD5s that differ may be a read that went wrong.
+  const isComparable = partCountIn(version.etag) > 0 || partCountIn(etag) > 0;
+  const isSameEtag = etag === version.etag || (isComparable && etag === expectedEtag());
+  return {
+    id,
+    etag,
+    lastModified: copy['last-modified'],
+    hasSameBytes: isSameEtag && copy['content-length'] === original['content-length'],
+    lost: lostHeaders(original, copy),
+    hasTags: tags.length > 0,
+  };
+}

@@ -1,0 +1,62 @@
+import { byBytes, type BucketObjects, etagIn, type ListedObject } from '../backends/contract/objects.ts';
+
+/** An object or a delete marker, less its key. */
+export type Version = Omit<ListedObject, 'key'>;
+
+export const hasId = ({ id = 'null' }: Pick<Version, 'id'>): boolean => id !== 'null';
+
+/** What tells a version from every other that its key has had on that server. */
+export const identityOf = (version: Version): string =>
+  hasId(version) ? `${version.id}` : `${version.etag} ${version.size} ${version.modifiedAt}`;
+
+/** Less what can change while it stays the same version. */
+export const withoutDetails = ({ id, size, etag, modifiedAt, isMarker }: Version): Version => ({
+  id,
+  size,
+  etag,
+  modifiedAt,
+  isMarker,
+});
+
+/** A header has the date to the second. */
+export const isSameSecond = (header: string | undefined, ms: number): boolean =>
+  Math.abs(Date.parse(header ?? '') - ms) < 1000;
+
+/** Asks the server itself, whatever its lists say. */
+export async function stillHas(objects: BucketObjects, key: string, version: Version): Promise<boolean> {
+  const found = await objects.probe({ key, id: version.id });
+  if (found === 'absent' || found === 'marker') return found === 'marker' && version.isMarker === true;
+  return hasId(version) || (etagIn(found) === version.etag && isSameSecond(found['last-modified'], version.modifiedAt));
+}
+
+/** A sorted list, and the entry that it has come to. */
+export class Cursor<T extends { key: string }> {
+  readonly #list: AsyncIterator<T, unknown>;
+  #head: T | undefined;
+
+  private constructor(list: AsyncIterator<T, unknown>) {
+    this.#list = list;
+  }
+
+  static async over<T extends { key: string }>(list: AsyncIterator<T, unknown>): Promise<Cursor<T>> {
+    const cursor = new Cursor(list);
+    await cursor.#advance();
+    return cursor;
+  }
+
+  /** Undefined once all the lists have ended. */
+  static firstKey(...cursors: Cursor<{ key: string }>[]): string | undefined {
+    return cursors.flatMap((cursor) => cursor.#head?.key ?? []).sort(byBytes)[0];
+  }
+
+  async take(key: string): Promise<T | undefined> {
+    const taken = this.#head?.key === key ? this.#head : undefined;
+    if (taken) await this.#advance();
+    return taken;
+  }
+
+  async #advance(): Promise<void> {
+    const step = await this.#list.next();
+    this.#head = step.done ? undefined : step.value;
+  }
+}
