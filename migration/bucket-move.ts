@@ -7,12 +7,13 @@ import type { BucketRecord, OutFolder, MigrationState } from './state/folder.ts'
 import { holdSettings, restoreSettings } from './copy/held-settings.ts';
 import { Comparison } from './compare/comparison.ts';
 import { CopyRounds } from './copy/rounds.ts';
-import { checkCount, type CountVerdict } from '../objects/counts.ts';
+import { checkCount, WHY_UNSEEN, type CountVerdict, type Listed } from '../objects/counts.ts';
 import { checkedHistories } from '../objects/histories.ts';
 import { Journal } from './state/journal.ts';
 import { demandRights } from './compare/originals.ts';
 import type { BucketPair, Rules } from './bucket-pair.ts';
 import { holdsOtherData, placeOf } from './state/places.ts';
+import { isAccepted } from './losses.ts';
 
 /** To delete so many copies, and leave none, is more likely a source that was wiped than an app's doing. */
 const MANY = 100;
@@ -180,18 +181,38 @@ export class BucketMove {
     }
   }
 
+  get #listed(): Listed {
+    const [first, last] = [this.#first, this.comparison];
+    const names = Math.max(...[first, last].map(({ names }) => names.listed + names.hidden));
+    return { names, left: first.names.left, startedAt: this.#startedAt, newestAt: last.newestAt };
+  }
+
+  /** Before the first write of a final run: no wait would help if the source never counts what it hides. */
+  async foreseeCount(): Promise<void> {
+    const { name, final, sourceCan } = this.pair;
+    if (!final || !sourceCan.hidesNestedObjects) return;
+    const { unseen } = await checkCount(this.#context.from, name, this.#listed);
+    if (unseen === 'neverCounted') this.#first.losses.add('uncounted', `bucket ${name}: ${WHY_UNSEEN[unseen]}`);
+  }
+
   /** A run that is not final waits for no count, and so takes only a new one as proof of a loss. */
   async checkCount(waitUntil: number): Promise<void> {
-    const [{ name, final, acceptLoss }, first, last] = [this.pair, this.#first, this.comparison];
-    const names = Math.max(...[first, last].map((comparison) => comparison.names.listed + comparison.names.hidden));
-    const listed = { names, left: first.names.left, startedAt: this.#startedAt, newestAt: last.newestAt };
-    const waits = final && this.isProved && !acceptLoss.includes('unlisted');
-    const count = (this.count = await checkCount(this.#context.from, name, listed, waits ? waitUntil - Date.now() : 0));
+    const [{ name, final, acceptLoss }, last] = [this.pair, this.comparison];
+    const isInDoubt = ({ unlisted, unseen }: CountVerdict): boolean =>
+      (unlisted > 0 && !isAccepted('unlisted', acceptLoss)) ||
+      (unseen === 'notCountedYet' && !isAccepted('uncounted', acceptLoss));
+    // Only a server that hides objects says when all parts of its count are new. Another's may still fall.
+    const isWorthWaiting = (verdict: CountVerdict): boolean =>
+      isInDoubt(verdict) && (verdict.isOld || !this.pair.sourceCan.hidesNestedObjects);
+    const withinMs = final && this.isProved ? waitUntil - Date.now() : 0;
+    const count = (this.count = await checkCount(this.#context.from, name, this.#listed, withinMs, isWorthWaiting));
     const isHigher = count.unlisted > 0 && !count.isOld;
     // Other buckets may have been copied for hours since this one was listed.
     if (isHigher || final) this.#wasWrittenLate = await this.#hasChangedSince(last, isHigher);
     if (this.isStillWritten) count.isOld = true;
     else if (final || !count.isOld) last.losses.add('unlisted', `bucket ${name}: ${count.words}`, count.unlisted);
+    if (final && count.unseen && !isAccepted('uncounted', acceptLoss))
+      last.losses.add('uncounted', `bucket ${name}: ${WHY_UNSEEN[count.unseen]}`);
   }
 
   /** Whether objects were written after the last listing, or with `orDeleted` deleted. */

@@ -13,11 +13,16 @@ export const LOSSES = {
   buckets: 'buckets that cannot be addressed, with all their objects',
   names: 'objects whose names the destination refuses or would not list',
   unlisted: 'objects that the source counts and does not list, as MinIO does with a/b beside an object a',
+  uncounted: 'any object a/b that MinIO hides beside an object a, where its count cannot rule that out',
   metadata: 'headers, metadata and stored checksums that the destination does not keep',
   conflicts: "the source's changes to what has changed at the destination too",
   deletions: 'objects that were deleted at the source after they were copied, and stay at the destination',
 };
 export type Loss = keyof typeof LOSSES;
+
+/** To accept the objects that are known to be hidden is to accept those that may be. */
+export const isAccepted = (loss: Loss, accepted: Loss[]): boolean =>
+  accepted.includes(loss) || (loss === 'uncounted' && accepted.includes('unlisted'));
 
 const MOST_SHOWN = 20;
 /** Past this they are only counted, so that memory does not grow with a bucket. */
@@ -39,7 +44,7 @@ export class Losses {
   }
 
   beyond(accepted: Loss[]): Loss[] {
-    return [...this.#found.keys()].filter((loss) => !accepted.includes(loss)).sort();
+    return [...this.#found.keys()].filter((loss) => !isAccepted(loss, accepted)).sort();
   }
 
   lines(all = false): string[] {

@@ -1,4 +1,3 @@
-import { randomBytes } from 'node:crypto';
 import type { BucketEntry } from '../schemas/kinds/bucket/bucket.ts';
 import { UserError } from '../failures/user-error.ts';
 import { BucketMove, type RunContext } from './bucket-move.ts';
@@ -38,6 +37,7 @@ import {
 import { draftOfWayBack } from './configuration/way-back.ts';
 import { keyringOn } from '../engine/keys/keyrings.ts';
 import { RESERVED_NAME_PREFIX } from '../schemas/fields.ts';
+import { newRunId } from './state/journal.ts';
 
 export interface MigrationOptions extends ApplyOptions, Omit<Rules, 'run' | 'isWayBack'> {
   out: string;
@@ -48,7 +48,7 @@ export interface MigrationOptions extends ApplyOptions, Omit<Rules, 'run' | 'isW
 
 export function rulesOf(options: MigrationOptions, isWayBack = false): Rules {
   const { acceptLoss, final, followDeletions, readAll, parallelism, transfers, bwlimit } = options;
-  const run = randomBytes(4).toString('hex');
+  const run = newRunId();
   return { run, acceptLoss, final, followDeletions, readAll, parallelism, transfers, bwlimit, isWayBack };
 }
 
@@ -100,7 +100,7 @@ export class Migration {
     for (const entry of [...migration.#returning, ...((migration.draft.lists.buckets ?? []) as BucketEntry[])]) {
       const move = await BucketMove.survey(entry, migration.context);
       migration.moves.push(move);
-      if (options.dryRun) await move.checkCount(0);
+      await (options.dryRun ? move.checkCount(0) : move.foreseeCount());
       migration.losses.addAll(move.comparison.losses);
     }
     await migration.#refuseWhatIsInTheWay();

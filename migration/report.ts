@@ -6,6 +6,8 @@ import { labelOf } from './configuration/described.ts';
 import { type MergedItem, isDue } from './configuration/merge.ts';
 import { followsDeletions } from './bucket-pair.ts';
 import { sizeOf } from '../objects/progress.ts';
+import { WHY_UNSEEN } from '../objects/counts.ts';
+import { isAccepted } from './losses.ts';
 
 const AGES =
   'Each copy is a new object, so its age starts again: expiry and transitions count from the day of the copy.';
@@ -65,11 +67,31 @@ export function whatStays(items: MergedItem[], moves: BucketMove[]): string[] {
       .filter(([, { count }]) => count > 0)
       .map(([how, tally]) => `${pair.name}: ${counted(tally.count, 'object')} ${how}: ${tally.lines().join(', ')}`),
   );
+  const stillLocked = moves.flatMap(({ pair, comparison }) =>
+    comparison.stillLocked.lines().map((key) => `${pair.name}: ${key}`),
+  );
   return [
     ...section('Changed at the destination, and left so:', [...ofItems, ...ofObjects]),
     ...section('Changed on both sides, and left as the destination has it:', conflictsIn(items, moves)),
+    ...section('Still locked, though the source has shortened or removed the retention:', stillLocked),
   ];
 }
+
+/** What a final run went on without, since that loss was accepted. */
+export function whatWasNotSeen(moves: BucketMove[]): string[] {
+  const lines = moves.flatMap(({ pair: { name, final, acceptLoss }, count }) => {
+    if (!final || !count) return [];
+    if (count.unlisted > 0) return isAccepted('unlisted', acceptLoss) ? [`${name}: ${count.words}`] : [];
+    return count.unseen && isAccepted('uncounted', acceptLoss) ? [`${name}: ${WHY_UNSEEN[count.unseen]}`] : [];
+  });
+  return section('Not seen:', lines);
+}
+
+const TO_RULE_OUT_HIDDEN = {
+  notCountedYet:
+    "wait for 17 rounds of MinIO's scanner, to rule out objects that it hides: allow for that with --timeout, or pass --accept-loss uncounted",
+  neverCounted: 'need --accept-loss uncounted, since this MinIO does not count the objects that it hides',
+};
 
 export function proofOf({ pair, comparison, rounds: { read } }: BucketMove): string {
   const matching = comparison.matching === 1 ? '1 object matches' : `${comparison.matching} objects match`;
@@ -88,6 +110,7 @@ export function whatIsLeft(moves: BucketMove[], unmarked: string[]): string[] {
       .flatMap(deletionsIn)
       .map((what) => `delete, as the source has, in ${what}`),
     ...doubts,
+    ...new Set(moves.flatMap(({ count }) => (count?.unseen ? [TO_RULE_OUT_HIDDEN[count.unseen]] : []))),
     ...(unmarked.length > 0 ? [`give their owner marks to ${unmarked.join(', ')}`] : []),
   ];
   return section(

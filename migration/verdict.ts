@@ -5,12 +5,19 @@ import { printable } from '../text/terminal.ts';
 import { UserError } from '../failures/user-error.ts';
 import { Losses, type Loss } from './losses.ts';
 import type { Migration } from './migration.ts';
-import { conflictsIn, section, whatIsLeft, whatStays } from './report.ts';
+import { conflictsIn, whatIsLeft, whatStays, whatWasNotSeen } from './report.ts';
 
 const flagFor = (accepted: Loss[], more: Loss[]): string => `--accept-loss ${[...accepted, ...more].join(',')}`;
 
 export const adviceFor = (accepted: Loss[], more: Loss[]): string =>
   `To go on without what cannot move, pass ${flagFor(accepted, more)}`;
+
+const HINTS: Partial<Record<Loss, string>> = {
+  unlisted:
+    'If those were deleted, give the source longer to count with --timeout. Otherwise rename each object whose name is also a folder.',
+  uncounted:
+    "A whole count takes 17 rounds of MinIO's scanner, by default a minute or more each: give it that long with --timeout.",
+};
 
 /** Each gives the lines of its refusal, or none. */
 type Check = (migration: Migration) => string[];
@@ -20,12 +27,10 @@ const unacceptedLosses: Check = ({ moves, context: { rules } }) => {
   for (const { comparison } of moves) losses.addAll(comparison.losses);
   const unaccepted = losses.beyond(rules.acceptLoss);
   if (unaccepted.length === 0) return [];
-  const ofCounts =
-    'If those were deleted, or are not counted yet, give the source longer with --timeout. Otherwise rename each object whose name is also a folder.';
   return [
     'Cannot move:',
     ...losses.lines(),
-    ...(unaccepted.includes('unlisted') ? [ofCounts] : []),
+    ...unaccepted.flatMap((loss) => HINTS[loss] ?? []),
     adviceFor(rules.acceptLoss, unaccepted),
   ];
 };
@@ -66,18 +71,15 @@ const conflicts: Check = ({ items, moves, context: { rules } }) => {
 export function conclude(migration: Migration, out: string): void {
   const { items, moves, draft, unmarked, context } = migration;
   const { final, isWayBack } = context.rules;
-  const ofCounts = moves.flatMap(({ pair, count }) =>
-    final && count?.words && (count.unlisted === 0 || pair.acceptLoss.includes('unlisted'))
-      ? [`${pair.name}: ${count.words}`]
-      : [],
-  );
-  for (const line of [...whatStays(items, moves), ...section('Not seen:', ofCounts)]) console.log(line);
+  for (const line of [...whatStays(items, moves), ...whatWasNotSeen(moves)]) console.log(line);
   for (const check of [unacceptedLosses, differences, lateWrites, conflicts]) {
     const lines = check(migration);
     if (lines.length > 0) throw new UserError(...lines);
   }
   const hasOthers = moves.some(({ comparison }) =>
-    [comparison.conflicts, ...Object.values(comparison.changedThere)].some(({ count }) => count > 0),
+    [comparison.conflicts, comparison.stillLocked, ...Object.values(comparison.changedThere)].some(
+      ({ count }) => count > 0,
+    ),
   );
   const changed = draft.keyMap.filter(({ isChanged }) => isChanged).length;
   const said = [

@@ -16,15 +16,20 @@ export interface Listed {
 }
 
 export interface CountVerdict {
-  /** How many objects the lists lack. */
+  /** How many more objects the server counts than it lists. */
   unlisted: number;
-  /** The count is from before the listing, so deletions may explain them. */
+  /** Some of the count is from before the listing, so deletions may explain the unlisted objects. */
   isOld: boolean;
-  /** What the count says, unless it is new and agrees. */
-  words?: string;
-  /** It agrees, and is newer than every write that the lists show. Only a hidden write could be newer still. */
-  isRecent?: boolean;
+  /** Why a hidden object would not show in this count. */
+  unseen?: 'notCountedYet' | 'neverCounted';
+  /** The two numbers, for a message. */
+  words: string;
 }
+
+export const WHY_UNSEEN: Record<NonNullable<CountVerdict['unseen']>, string> = {
+  notCountedYet: 'the source has not counted all of it since this run began, so a hidden object might not show',
+  neverCounted: 'the source counts hidden objects only on a single drive, and tells only a key with admin:ServerInfo',
+};
 
 const ageOf = (at: number): string => counted(Math.max(1, Math.round((Date.now() - at) / 60_000)), 'minute');
 
@@ -32,36 +37,36 @@ export function verdictOn(count: ObjectCount | undefined, listed: Listed, hidesO
   // Only an object that is listed can hide another.
   const mayHide = hidesObjects && listed.newestAt > 0;
   if (!count)
-    return mayHide
-      ? {
-          unlisted: 1,
-          isOld: true,
-          words: 'any object a/b beside an object a, since the source has yet to count this bucket',
-        }
-      : { unlisted: 0, isOld: true };
-  const { objects, countedAt = Date.now() } = count;
-  const isOld = countedAt < listed.startedAt;
-  const unlisted = Math.max(0, objects - listed.names - (isOld ? listed.left : 0));
-  const when = isOld ? `${ageOf(countedAt)} ago` : 'just now';
-  if (unlisted > 0)
-    return { unlisted, isOld, words: `the source counted ${objects} ${when}, and lists ${listed.names} objects` };
-  const words = `the source's own count is from ${when}, so an object a/b that it has hidden under an object a since then would not show`;
-  if (!mayHide || !isOld) return { unlisted, isOld };
-  return { unlisted, isOld, words, isRecent: countedAt >= listed.newestAt };
+    return {
+      unlisted: 0,
+      isOld: true,
+      unseen: mayHide ? 'notCountedYet' : undefined,
+      words: 'the source has no count',
+    };
+  const { objects, countedAt = Date.now(), hiddenCountedAt } = count;
+  const isOld = (hidesObjects ? (hiddenCountedAt ?? 0) : countedAt) < listed.startedAt;
+  const why = hiddenCountedAt === undefined ? 'neverCounted' : 'notCountedYet';
+  const when = countedAt < listed.startedAt ? `${ageOf(countedAt)} ago` : 'just now';
+  return {
+    unlisted: Math.max(0, objects - listed.names - (isOld ? listed.left : 0)),
+    isOld,
+    unseen: mayHide && isOld ? why : undefined,
+    words: `the source counted ${objects} ${when}, and lists ${listed.names} objects`,
+  };
 }
 
-/** Waits up to `withinMs` for a count that agrees with the lists, and is not older than what they show. */
+/** Asks again for up to `withinMs`, while `isInDoubt` says that a newer count would help. */
 export async function checkCount(
   backend: Backend,
   bucket: string,
   listed: Listed,
-  withinMs: number,
+  withinMs = 0,
+  isInDoubt: (verdict: CountVerdict) => boolean = () => false,
 ): Promise<CountVerdict> {
-  let verdict: CountVerdict = { unlisted: 0, isOld: false };
+  let verdict!: CountVerdict;
   await comesToHold(async () => {
-    const count = await backend.objectCount?.(bucket);
-    verdict = verdictOn(count, listed, backend.capabilities.hidesNestedObjects);
-    return verdict.words === undefined || verdict.isRecent === true;
+    verdict = verdictOn(await backend.objectCount?.(bucket), listed, backend.capabilities.hidesNestedObjects);
+    return !isInDoubt(verdict);
   }, withinMs);
   return verdict;
 }

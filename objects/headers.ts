@@ -43,9 +43,12 @@ export async function headersOf(objects: BucketObjects, key: string, version: Ve
   try {
     return demandVersion(await objects.headers(name), version);
   } catch (error) {
-    // Only the reply to a read has the server's reason.
-    if (asFailure(error).details.httpStatus && (await objects.probe(name)) === 'absent')
+    // The reply to a HEAD has no body, so a GET asks for the server's reason.
+    const { httpStatus } = asFailure(error).details;
+    if (httpStatus && (await objects.probe(name)) === 'absent')
       throw new Error('it was deleted after it was listed', { cause: error });
+    // RustFS denies a HEAD by the right to the current version, and a GET of an id by another right.
+    if (httpStatus === 403) await objects.probe({ key });
     throw error;
   }
 }

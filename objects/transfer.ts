@@ -25,6 +25,8 @@ export interface Transfer extends WriteOptions {
   tagsOf(headers: Headers): Promise<Tags>;
   /** Is told of the bytes that were read, and may make the transfer wait. */
   onRead(bytes: number): Promise<void>;
+  /** Runs just before the object's last bytes are sent, and may throw to keep the copy from being made. */
+  beforeLastBytes(): Promise<void>;
 }
 
 /** What the destination showed of a copy right after it was written. */
@@ -43,7 +45,7 @@ type Upload = (headers: Headers, withChecksums: boolean, options: WriteOptions) 
 
 const md5 = (bytes: Buffer): string => createHash('md5').update(bytes).digest('hex');
 
-function streamOf(transfer: Transfer, start: number, length: number, hash: Hash): Stream {
+function streamOf(transfer: Transfer, start: number, length: number, hash: Hash, isLast = true): Stream {
   const { from, key, version } = transfer;
   const end = start + length;
   async function* pieces(): AsyncGenerator<Buffer> {
@@ -51,6 +53,7 @@ function streamOf(transfer: Transfer, start: number, length: number, hash: Hash)
       const piece = await from.read({ key, ...version }, at, Math.min(end, at + CHUNK_BYTES));
       await transfer.onRead(piece.length);
       hash.update(piece);
+      if (isLast && at + piece.length === end) await transfer.beforeLastBytes();
       yield piece;
     }
   }
@@ -60,7 +63,10 @@ function streamOf(transfer: Transfer, start: number, length: number, hash: Hash)
 function wholeUpload(transfer: Transfer, original: Headers, body: Buffer | undefined): Upload {
   return async (given, withChecksums, options) => {
     const headers = { ...given, ...(withChecksums && checksumsIn(original)) };
-    if (body) return [await transfer.to.write(transfer.key, body, headers, options), () => md5(body)];
+    if (body) {
+      await transfer.beforeLastBytes();
+      return [await transfer.to.write(transfer.key, body, headers, options), () => md5(body)];
+    }
     const hash = createHash('md5');
     const stream = streamOf(transfer, 0, Number(original['content-length']), hash);
     return [
@@ -73,10 +79,14 @@ function wholeUpload(transfer: Transfer, original: Headers, body: Buffer | undef
 function uploadInParts(transfer: Transfer, layout: PartPlan[]): Upload {
   return async (given, withChecksums, options) => {
     let end = 0;
-    const parts = layout.map(({ size, checksums }) => {
+    const parts = layout.map(({ size, checksums }, index) => {
       const hash = createHash('md5');
       end += size;
-      return { hash, body: streamOf(transfer, end - size, size, hash), headers: withChecksums ? checksums : {} };
+      return {
+        hash,
+        body: streamOf(transfer, end - size, size, hash, index === layout.length - 1),
+        headers: withChecksums ? checksums : {},
+      };
     });
     const algorithm = Object.keys(parts[0]?.headers ?? {})[0]
       ?.split('-')

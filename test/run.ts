@@ -50,6 +50,7 @@ const LONG = [
   'hosts/oversized',
   'migration/again',
   'migration/faults',
+  'migration/hidden',
   'migration/history',
   'migration/migrate',
   'migration/plain-s3',

@@ -25,6 +25,11 @@ export interface ObjectCount {
   objects: number;
   /** By the server's clock. Missing where the count follows each write. */
   countedAt?: number;
+  /**
+   * From a server that `hidesNestedObjects`: the count has every hidden object that was written before this time, by
+   * our clock. It is 0 while no such time is known, and missing if the server never counts hidden objects.
+   */
+  hiddenCountedAt?: number;
 }
 
 export type Tags = Record<string, string>;

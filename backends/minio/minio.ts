@@ -13,6 +13,7 @@ import { fitsAsPath } from '../object-names.ts';
 import { policyFitsIn } from '../s3/key-policy.ts';
 import { cannotExtendLimitedLocks, corsOfFork, userPolicyOn } from './later-releases.ts';
 import { MinioIdentities } from './identities.ts';
+import { withHiddenObjects } from './object-count.ts';
 
 const DIALECT: Dialect = {
   prefix: 'minio',
@@ -48,7 +49,7 @@ function connect(client: ApiClient, listingReuseMs: number): BackendParts {
       policy: policy && { ...policy, extrasOf: (bucket) => corsOfFork(one, deployment, bucket) },
     }),
   });
-  return { ...parts, eventTargets };
+  return { ...parts, eventTargets, objectCount: withHiddenObjects(parts.objectCount, client, DIALECT) };
 }
 
 export const minio: ServerKind = {

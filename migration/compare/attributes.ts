@@ -13,7 +13,11 @@ export const digestOfTags = (tags: Tags): string | undefined =>
   Object.keys(tags).length > 0 ? digestOf(tags) : undefined;
 
 /** A retention that has run out is none. Servers keep its date to the second, or finer. */
-async function locksOf({ inspector, key, pair }: KeyHistory, side: BucketSide, { id }: Version): Promise<Attributes> {
+export async function locksOf(
+  { inspector, key, pair }: KeyHistory,
+  side: BucketSide,
+  { id }: Version,
+): Promise<Attributes> {
   if (!movesLocks(pair)) return {};
   const { retention, isHeld } = await inspector.on(side).locks({ key, id });
   const until = Date.parse(retention?.until ?? '');
@@ -54,8 +58,16 @@ function verdictOn(
   return isAsStrict(wanted, actual) ? 'due' : 'clash';
 }
 
+interface Difference {
+  amendment?: Amendment;
+  /** The attributes that have changed on both sides. */
+  clashes: string[];
+  /** The source has shortened or removed the retention, and the copy keeps its own. */
+  staysLocked?: boolean;
+}
+
 /** Notes in `copy` what both sides agree on. What changed at the destination stays, and clashes if the source changed too. */
-async function compare(history: KeyHistory, original: Version, copy: Copy): Promise<[Amendment | undefined, string[]]> {
+async function compare(history: KeyHistory, original: Version, copy: Copy): Promise<Difference> {
   const agreed = { ...copy.has };
   const hasTags = movesTags(history.pair) && !history.isBareFolder;
   const tags = hasTags ? await tagsAtSource(history, original, agreed.tags) : undefined;
@@ -65,7 +77,7 @@ async function compare(history: KeyHistory, original: Version, copy: Copy): Prom
     ...(movesLocks(history.pair) ? ['retention', 'hold'] : []),
   ] as (keyof Attributes)[];
   const changed = names.filter((name) => wanted[name] !== agreed[name]);
-  if (changed.length === 0) return [undefined, []];
+  if (changed.length === 0) return { clashes: [] };
 
   const actual = await locksOf(history, 'destination', copy.is);
   if (changed.includes('tags')) actual.tags = digestOfTags(await history.inspector.tagsOf('destination', copy.is));
@@ -81,7 +93,8 @@ async function compare(history: KeyHistory, original: Version, copy: Copy): Prom
     retention: found.due.includes('retention') ? wanted.retention : undefined,
     isHeld: found.due.includes('hold') ? wanted.hold !== undefined : undefined,
   };
-  return [found.due.length > 0 ? amendment : undefined, found.clash];
+  const staysLocked = found.stays.length > 0 && !isAsStrict(wanted.retention, agreed.retention);
+  return { amendment: found.due.length > 0 ? amendment : undefined, clashes: found.clash, staysLocked };
 }
 
 /** Whether the copy has lost tags, a hold or retention that it was given. */
@@ -95,8 +108,9 @@ async function wasWeakened(history: KeyHistory, copy: Copy): Promise<boolean> {
 }
 
 interface Plan {
-  /** Only the run that cuts over looks for that. */
+  /** A copy has lost tags or a lock at the destination. Only the run that cuts over looks for that. */
   wasWeakened?: boolean;
+  staysLocked?: boolean;
   toAmend: Amendment[];
   losses: LossCount[];
   conflict?: string;
@@ -115,7 +129,8 @@ export async function planAmendments(history: KeyHistory): Promise<Plan> {
     if (!original || original.isMarker || !history.isThere(copy)) continue;
     // This copy may yet be taken out, and those after it with it.
     if (!copy.provedIn) break;
-    const [amendment, clashes] = await compare(history, original, copy);
+    const { amendment, clashes, staysLocked } = await compare(history, original, copy);
+    plan.staysLocked ||= staysLocked;
     if (history.pair.cutsOver && !amendment && clashes.length === 0)
       plan.wasWeakened ||= await wasWeakened(history, copy);
     if (amendment) plan.toAmend.push(amendment);

@@ -3,7 +3,7 @@ import { caseOf, CASES, type AtDestination, type AtSource, type Case, type CaseN
 import { doubtAboutMissing, isStampedStray, planDeletions } from './deletions.ts';
 import type { Finding, KeyWork, LossCount, PlannedWrite } from './finding.ts';
 import { hidesNothing, KeyHistory } from './key-history.ts';
-import type { Copy, JournalEntry } from '../state/journal.ts';
+import { hasOldProof, type Copy, type JournalEntry } from '../state/journal.ts';
 import type { KeyRow } from './rows.ts';
 import { asUnreadable, lossesOfUnsent, lostTags } from './originals.ts';
 import { followsDeletions, movesHistory, movesLocks, movesTags, type BucketPair } from '../bucket-pair.ts';
@@ -30,6 +30,7 @@ function isAsItWas(pair: BucketPair, { originals, present, entry, outcome, isInD
     isMarker || !pair.sourceCan.supports.includes('object tags') || (!!tags && digestOfTags(tags) === has?.tags);
   const isKept = (copy: Copy, index: number): boolean =>
     copy.provedIn !== undefined &&
+    !hasOldProof(copy) &&
     isSame(copy.of, originals[index]) &&
     isSame(copy.is, present[index]) &&
     hasSameTags(originals[index] as Version, copy);
@@ -122,7 +123,7 @@ async function compare(pair: BucketPair, row: KeyRow): Promise<Finding> {
   if (missing) return { ...base, flaw: missing };
   const recognised = history.copies;
   const proof = await proveCopies(history, receipts);
-  const { toAmend, conflict: clash, losses: ofLocks, wasWeakened } = await planAmendments(history);
+  const { toAmend, conflict: clash, losses: ofLocks, wasWeakened, staysLocked } = await planAmendments(history);
   const is = await caseIn(history);
   const { follows, stays, conflict }: Case = CASES[is];
   const deletions = follows ? await planDeletions(history, row.isNested) : { deleted: 0, losses: [] };
@@ -155,6 +156,7 @@ async function compare(pair: BucketPair, row: KeyRow): Promise<Finding> {
   const work: KeyWork = {
     key,
     hasHistory,
+    toRelease: history.toRelease.map(withoutDetails),
     toRemove: history.toRemove.map(withoutDetails),
     toAmend,
     toSend,
@@ -173,6 +175,7 @@ async function compare(pair: BucketPair, row: KeyRow): Promise<Finding> {
     flaw: proof.flaw ?? deletions.flaw,
     changedThere: stays ?? (lacksOlder && !conflict ? 'deleted' : undefined) ?? (wasWeakened ? 'written' : undefined),
     conflict: conflict ?? clash,
+    staysLocked,
   };
 }
 

@@ -39,6 +39,8 @@ export class Comparison {
   readonly toSend = { objects: 0, bytes: 0 };
   readonly differing = new Tally();
   readonly conflicts = new Tally();
+  /** Keys with a copy whose retention the source has shortened or removed. */
+  readonly stillLocked = new Tally();
   readonly changedThere = { written: new Tally(), deleted: new Tally() };
   /** The names at the source, which counts one that has only a marker too: those it lists, those it hides, and those that have left. */
   readonly names = { listed: 0, hidden: 0, left: 0 };
@@ -80,6 +82,7 @@ export class Comparison {
     this.objects += finding.versions;
     this.matching += finding.matching;
     this.read += finding.read;
+    if (finding.staysLocked) this.stillLocked.add(finding.key);
     this.deleted += finding.deleted;
     this.isInUse ||= finding.is === 'onlyAtDestination' || Boolean(finding.changedThere ?? finding.conflict);
   }

@@ -1,10 +1,11 @@
 // What a list leaves out counts as deleted only once the server itself has said so.
-import type { Finding } from './finding.ts';
+import type { Finding, LossCount } from './finding.ts';
 import type { KeyHistory } from './key-history.ts';
 import type { Copy } from '../state/journal.ts';
 import { followsDeletions, isStampOfRun, stampOfKey } from '../bucket-pair.ts';
-import { stillHas } from '../../objects/versions.ts';
+import { stillHas, type Version } from '../../objects/versions.ts';
 import { STAMP_HEADER } from '../../objects/headers.ts';
+import { locksOf } from './attributes.ts';
 
 type Deletions = Pick<Finding, 'deleted' | 'losses' | 'flaw' | 'isHidden'>;
 
@@ -19,6 +20,20 @@ async function originalIs(
   return (await stillHas(pair.source, key, original)) ? 'there' : 'gone';
 }
 
+/** Only a hold that a run copied is lifted. Resolves to how many copies another lock keeps. */
+async function planRemovals(history: KeyHistory, gone: Copy[]): Promise<number> {
+  const going: Version[] = [];
+  for (const { is, has } of gone) {
+    // Without history, the deletion is a marker, which no lock prevents.
+    const { retention, hold } = history.hasHistory && !is.isMarker ? await locksOf(history, 'destination', is) : {};
+    if (retention || (hold && !has?.hold)) continue;
+    if (hold) history.toRelease.push(is);
+    going.push(is);
+  }
+  history.remove(going);
+  return gone.length - going.length;
+}
+
 /** For copies whose originals the source no longer lists. `isNested`: MinIO would hide this name. */
 export async function planDeletions(history: KeyHistory, isNested = false): Promise<Deletions> {
   const { pair, key, hasHistory } = history;
@@ -30,9 +45,11 @@ export async function planDeletions(history: KeyHistory, isNested = false): Prom
   if (found.there.length > 0 && isNested && pair.sourceCan.hidesNestedObjects)
     return { deleted: 0, isHidden: true, losses: [['unlisted', `${key}, whose changes cannot be seen`, 1]] };
   if (found.there.length > 0) return { deleted: 0, losses: [], flaw: 'is at the source, which does not list it' };
-  if (followsDeletions(pair)) history.remove(found.gone.map(({ is }) => is));
+  const locked = followsDeletions(pair) ? await planRemovals(history, found.gone) : 0;
   const staying = [...found.unknown, ...(followsDeletions(pair) ? [] : found.gone)];
-  return { deleted: found.gone.length, losses: pair.final ? [['deletions', 'deleted objects', staying.length]] : [] };
+  const losses: LossCount[] = [['deletions', 'copies that a lock keeps, of deleted objects', locked]];
+  if (pair.final) losses.push(['deletions', 'deleted objects', staying.length]);
+  return { deleted: found.gone.length - locked, losses };
 }
 
 /** Resolves to what is wrong, if the destination has a copy that its list lacks. */

@@ -24,6 +24,8 @@ export interface PlannedWrite extends WriteOptions {
 export interface KeyWork {
   key: string;
   hasHistory: boolean;
+  /** Versions whose legal hold is lifted, so that they can be removed. */
+  toRelease: Version[];
   toRemove: Version[];
   toAmend: Amendment[];
   toSend: PlannedWrite[];
@@ -60,6 +62,8 @@ export interface Finding {
   flaw?: string;
   /** Only the destination has changed. */
   changedThere?: 'written' | 'deleted';
-  /** How both have. */
+  /** How both sides have changed. */
   conflict?: string;
+  /** A copy keeps a retention that the source has shortened or removed. */
+  staysLocked?: boolean;
 }

@@ -28,6 +28,8 @@ export class KeyHistory {
   copies: Copy[];
   /** Ours, and to be deleted. */
   readonly toRemove: Version[] = [];
+  /** Of `toRemove`, the versions that have a legal hold which a run put on. */
+  readonly toRelease: Version[] = [];
   readonly #atSource: Map<string, Version>;
   readonly #atDestination: Map<string, Version>;
   #listed: Version[];

@@ -9,7 +9,8 @@ import { movesLocks, movesTags, type BucketPair } from '../bucket-pair.ts';
 import type { Version } from '../../objects/versions.ts';
 
 const WHY_UNREADABLE: Record<string, string> = {
-  AccessDenied: 'give the keys of both sides the right to read it, with its tags and locks',
+  AccessDenied:
+    'give the keys of both sides the right to read it, with its tags and locks, and see that no bucket policy denies it',
   InvalidObjectState: 'it is archived: restore it at the source first',
   InvalidRequest: 'it may be encrypted with a key of the client (SSE-C)',
 };

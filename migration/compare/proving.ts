@@ -2,11 +2,12 @@
 import { digestOfTags } from './attributes.ts';
 import type { LossCount } from './finding.ts';
 import type { KeyHistory } from './key-history.ts';
-import type { Copy } from '../state/journal.ts';
-import { isStampOfRun, movesTags } from '../bucket-pair.ts';
+import { hasOldProof, type Copy } from '../state/journal.ts';
+import { isStampOfRun, movesTags, type BucketPair } from '../bucket-pair.ts';
 import type { Receipt } from '../../objects/transfer.ts';
 import { hasId, type Version } from '../../objects/versions.ts';
 import { STAMP_HEADER } from '../../objects/headers.ts';
+import { uuidOf } from './placing.ts';
 
 export interface Proof {
   matching: number;
@@ -36,7 +37,19 @@ function discard(history: KeyHistory, copy: Copy, receipt: Receipt | undefined):
     history.remove(going.map(({ is }) => is));
 }
 
-/** Resolves to what is wrong with it, if that is a reason to send it again. */
+/** Earlier releases gave each copy a new id, also on a server that can keep the original's. */
+function hasLostId({ pair, hasHistory }: KeyHistory, original: Version, copy: Copy): boolean {
+  const couldKeep = hasHistory && pair.destinationCan.keepsVersionIds === true && uuidOf(original) === original.id;
+  return couldKeep && !pair.isWayBack && copy.is.id !== original.id;
+}
+
+/** Counts what the copy lacks as a loss, and tells whether the copy may count as proved all the same. */
+function noteLost({ pair }: KeyHistory, lost: string[], proof: Proof): boolean {
+  for (const what of lost) proof.losses.push(['metadata', `the ${what} of objects`, 1]);
+  return lost.length === 0 || pair.acceptLoss.includes('metadata');
+}
+
+/** Resolves to what is wrong with the copy, if that is a reason to send it again. */
 async function prove(
   history: KeyHistory,
   original: Version,
@@ -45,33 +58,41 @@ async function prove(
   receipt?: Receipt,
 ): Promise<string | undefined> {
   const { pair, inspector } = history;
-  const isShown = receipt?.hasSameBytes && !pair.readAll;
-  if (!isShown && !(await inspector.haveSameBytes(original, copy.is, pair.readAll))) return 'has other bytes';
-  if (copy.provedIn) return void (copy.provedIn = pair.run);
+  const areBytesProved = !pair.readAll && (receipt?.hasSameBytes === true || copy.provedIn !== undefined);
+  if (!areBytesProved && !(await inspector.haveSameBytes(original, copy.is, pair.readAll))) return 'has other bytes';
+  if (copy.provedIn && (!hasOldProof(copy) || pair.isWayBack)) return void (copy.provedIn = pair.run);
+
   const lost = await lostBy(history, original, copy, receipt);
-  if (lost.length > 0 && !receipt) {
+  if (lost.length > 0 && !receipt && !copy.provedIn) {
     const stamp = (await inspector.headersOf('destination', copy.is))[STAMP_HEADER];
     if (isStampOfRun(pair, stamp)) return `lacks its ${lost.join(', ')}`;
   }
-  for (const header of lost) proof.losses.push(['metadata', `the ${header} of objects`, 1]);
-  if (lost.length > 0 && !pair.acceptLoss.includes('metadata')) return undefined;
-  const mayHaveTags = movesTags(pair) && (receipt?.hasTags ?? true) && !history.isBareFolder;
-  const tags = mayHaveTags ? digestOfTags(await inspector.tagsOf('destination', copy.is)) : undefined;
-  copy.has = tags ? { tags } : undefined;
+  if (!noteLost(history, hasLostId(history, original, copy) ? [...lost, 'version id'] : lost, proof)) return undefined;
+  if (!copy.provedIn) copy.has = await attributesOfNew(history, copy, receipt);
   copy.provedIn = pair.run;
   return undefined;
 }
 
+/** A new copy has the tags that it was sent with. Its locks go on after the proof. */
+async function attributesOfNew(history: KeyHistory, copy: Copy, receipt?: Receipt): Promise<Copy['has']> {
+  const mayHaveTags = movesTags(history.pair) && (receipt?.hasTags ?? true) && !history.isBareFolder;
+  const tags = mayHaveTags ? digestOfTags(await history.inspector.tagsOf('destination', copy.is)) : undefined;
+  return tags ? { tags } : undefined;
+}
+
+function isToProve({ readAll, run, isWayBack }: BucketPair, copy: Copy): boolean {
+  // On the way back, the journal's copy is the original, which lacks nothing.
+  return !copy.provedIn || (readAll === true && copy.provedIn !== run) || (hasOldProof(copy) && !isWayBack);
+}
+
 /** Notes in each copy that it was proved. */
 export async function proveCopies(history: KeyHistory, receipts: Map<Version, Receipt>): Promise<Proof> {
-  const { readAll, run } = history.pair;
   const proof: Proof = { matching: 0, losses: [] };
   for (const copy of history.copies) {
     const [original, receipt] = [history.originalOf(copy), receipts.get(copy.is)];
     if (!original || !history.isThere(copy)) continue;
-    if (original.isMarker) copy.provedIn ??= run;
-    const isToProve = !original.isMarker && (!copy.provedIn || (readAll && copy.provedIn !== run));
-    const flaw = isToProve ? await prove(history, original, copy, proof, receipt) : undefined;
+    if (original.isMarker) copy.provedIn = history.pair.run;
+    const flaw = isToProve(history.pair, copy) ? await prove(history, original, copy, proof, receipt) : undefined;
     if (flaw) discard(history, copy, receipt);
     else proof.matching++;
     proof.flaw ??= flaw;

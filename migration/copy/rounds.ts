@@ -44,10 +44,10 @@ export class CopyRounds {
       this.read += comparison.read;
       pair.journal.save(comparison.entries);
       const sends = round < MOST_COPIES && comparison.toSend.objects > 0;
-      const isAccepted = comparison.losses.beyond(pair.acceptLoss).length === 0;
+      const areLossesAccepted = comparison.losses.beyond(pair.acceptLoss).length === 0;
       const mayMend = sends || comparison.hasOtherWork || (comparison.flaws > 0 && round < MOST_COPIES);
       if (this.#sender.isStopped) throw new UserError('The run was stopped.');
-      if (!isAccepted || round >= MOST_ROUNDS || !mayMend) return;
+      if (!areLossesAccepted || round >= MOST_ROUNDS || !mayMend) return;
       if (sends) await beforeSending();
       this.comparison = await Comparison.of(pair, await this.#carryOut(sends));
     }

@@ -5,12 +5,19 @@ import { etagIn, type BucketObjects } from '../../backends/contract/objects.ts';
 import { asFailure } from '../../failures/failure.ts';
 import { parseBytes } from '../../schemas/values/quantity.ts';
 import { amend } from '../compare/attributes.ts';
-import type { KeyWork, Outcome, PlannedWrite } from '../compare/finding.ts';
+import type { Amendment, KeyWork, Outcome, PlannedWrite } from '../compare/finding.ts';
 import { stampOfVersion, type BucketPair } from '../bucket-pair.ts';
 import type { Progress } from '../../objects/progress.ts';
 import { copyVersion, type Receipt } from '../../objects/transfer.ts';
 import { withoutDetails, hasId, isSameSecond, type Version } from '../../objects/versions.ts';
 import { STAMP_HEADER } from '../../objects/headers.ts';
+
+/** One key's work while it is done. */
+interface Task {
+  work: KeyWork;
+  outcome: Outcome;
+  progress: Pick<Progress, 'add'>;
+}
 
 const IN_DOUBT = 'a write got no answer, and could still arrive and undo its repeat';
 
@@ -45,28 +52,34 @@ export class Sender {
   }
 
   async carryOut(work: KeyWork, progress: Pick<Progress, 'add'>): Promise<Outcome> {
-    const { key, toRemove, toAmend, toSend } = work;
-    const outcome: Outcome = { key, receipts: [] };
+    const { key, toRelease, toRemove, toAmend, toSend } = work;
+    const task: Task = { work, progress, outcome: { key, receipts: [] } };
     try {
+      for (const copy of toRelease) await this.#amend(key, { copy, isHeld: false });
       for (const version of toRemove.toReversed()) await this.#remove(work, version);
-      for (const amendment of toAmend) {
-        if (!hasId(amendment.copy)) await this.#demandAsListed(key, amendment.copy, amendment.copy.id);
-        await amend(this.#destination, key, amendment);
-      }
-      if (toSend.some((write) => !this.#isGuarded(write))) await this.#demandAsListed(key, work.top);
-      await (canGoAtOnce(toSend)
-        ? this.#sendAtOnce(work, outcome, progress)
-        : this.#sendInTurn(work, outcome, progress));
+      for (const amendment of toAmend) await this.#amend(key, amendment);
+      await (canGoAtOnce(toSend) ? this.#sendAtOnce(task) : this.#sendInTurn(task));
     } catch (error) {
-      outcome.error = (error as Error).message;
+      task.outcome.error = (error as Error).message;
     }
-    return outcome;
+    return task.outcome;
   }
 
-  /** Whether its condition is sure to keep it off an app's write. A version with an id is refused only over itself. */
-  #isGuarded({ origin }: PlannedWrite): boolean {
+  async #amend(key: string, amendment: Amendment): Promise<void> {
+    const { copy } = amendment;
+    if (!hasId(copy)) await this.#demandAsListed(key, copy, copy.id);
+    await amend(this.#destination, key, amendment);
+  }
+
+  /**
+   * Throws if an app has written the key since it was compared, unless the writes' conditions would show that.
+   * Not every server minds a condition, and the condition of a version with an id is only about that id.
+   */
+  async #demandUntouched({ key, top, toSend }: KeyWork): Promise<void> {
     const { destinationCan, isNew } = this.#pair;
-    return destinationCan.keepsVersionIds === true && (origin?.id === undefined || isNew === true);
+    const isGuarded = ({ origin }: PlannedWrite): boolean =>
+      destinationCan.keepsVersionIds === true && (origin?.id === undefined || isNew === true);
+    if (!toSend.every(isGuarded)) await this.#demandAsListed(key, top);
   }
 
   /** For a write that the destination would not refuse if an app had come first. */
@@ -87,67 +100,67 @@ export class Sender {
   }
 
   /** Markers come last, so that a failure leaves no key with nothing else. */
-  async #sendAtOnce(work: KeyWork, outcome: Outcome, progress: Pick<Progress, 'add'>): Promise<void> {
+  async #sendAtOnce(task: Task): Promise<void> {
+    const { work, outcome } = task;
     const send = (write: PlannedWrite): Promise<unknown> =>
-      this.#send(work, write, outcome, progress).catch(
-        (error: unknown) => (outcome.error ??= (error as Error).message),
-      );
-    const { toSend } = work;
-    await pMap(
-      toSend.filter(({ version }) => !version.isMarker),
-      send,
-      { concurrency: this.#pair.transfers },
-    );
-    if (!outcome.error) for (const marker of toSend.filter(({ version }) => version.isMarker)) await send(marker);
+      this.#send(task, write).catch((error: unknown) => (outcome.error ??= (error as Error).message));
+    const objects = work.toSend.filter(({ version }) => !version.isMarker);
+    await this.#demandUntouched(work);
+    await pMap(objects, send, { concurrency: this.#pair.transfers });
+    if (!outcome.error) for (const marker of work.toSend.filter(({ version }) => version.isMarker)) await send(marker);
   }
 
-  /** None after a failure, so that the versions keep their order. */
-  async #sendInTurn(work: KeyWork, outcome: Outcome, progress: Pick<Progress, 'add'>): Promise<void> {
+  /** Nothing is sent after a failure, so that the versions keep their order. */
+  async #sendInTurn(task: Task): Promise<void> {
     let before: Receipt | null | undefined;
-    for (const write of work.toSend) {
+    for (const write of task.work.toSend) {
       // The condition keeps a write that arrives late from landing on a newer one.
       const replaces = write.origin || before === undefined ? write.replaces : before && before.etag;
-      before = await this.#send(work, { ...write, replaces }, outcome, progress);
+      const lastLook = before === undefined ? () => this.#demandUntouched(task.work) : undefined;
+      before = await this.#send(task, { ...write, replaces }, lastLook);
     }
   }
 
-  /** Resolves to null for a marker. */
-  async #send(
-    work: KeyWork,
-    write: PlannedWrite,
-    outcome: Outcome,
-    progress: Pick<Progress, 'add'>,
-  ): Promise<Receipt | null> {
-    const { version, origin } = write;
+  /** `lastLook` runs as late as can be before the write takes effect. Resolves to null for a marker. */
+  async #send(task: Task, write: PlannedWrite, lastLook?: () => Promise<void>): Promise<Receipt | null> {
+    const [{ work, outcome, progress }, { version, origin }] = [task, write];
     const isRepeatable = !version.isMarker && (origin !== undefined || !work.hasHistory);
     const stamp = (): string => stampOfVersion(this.#pair, work.key, version);
     if (!isRepeatable && this.#inDoubt.has(stamp())) throw new Error(IN_DOUBT);
+    let wasSent = false;
+    const beforeLastBytes = async (): Promise<void> => {
+      await lastLook?.();
+      if (this.isStopped) throw new Error('the run was stopped');
+      wasSent = true;
+    };
     try {
       const receipt = await this.#transfers(() =>
-        version.isMarker ? this.#mark(work.key, write) : this.#copy(work, write, progress),
+        version.isMarker
+          ? beforeLastBytes().then(() => this.#mark(work.key, write))
+          : this.#copy(task, write, beforeLastBytes),
       );
       if (receipt) outcome.receipts.push([withoutDetails(version), receipt]);
       progress.add(1, 0);
       return receipt;
     } catch (error) {
-      if (!isRepeatable && mayStillArrive(error)) this.#inDoubt.add(stamp());
+      if (!isRepeatable && wasSent && mayStillArrive(error)) this.#inDoubt.add(stamp());
       throw error;
     }
   }
 
   async #mark(key: string, { origin }: PlannedWrite): Promise<null> {
-    if (this.isStopped) throw new Error('the run was stopped');
-    // In some lists only the time, to the millisecond, tells where among the versions a marker lies.
     if (origin) await this.#destination.writeMarker(key, origin);
-    else
-      await sleep(2)
-        .then(() => this.#destination.remove({ key }))
-        .then(() => sleep(2));
+    else {
+      // In some lists only the time, to the millisecond, tells where among the versions a marker lies.
+      await sleep(2);
+      await this.#destination.remove({ key });
+      await sleep(2);
+    }
     return null;
   }
 
-  async #copy({ key, hasHistory }: KeyWork, write: PlannedWrite, progress: Pick<Progress, 'add'>): Promise<Receipt> {
-    const pair = this.#pair;
+  async #copy({ work, progress }: Task, write: PlannedWrite, beforeLastBytes: () => Promise<void>): Promise<Receipt> {
+    const [pair, { key, hasHistory }] = [this.#pair, work];
     const { version, origin, replaces, isStamped, locks } = write;
     const { tags = {} } = version;
     const receipt = await copyVersion({
@@ -167,6 +180,7 @@ export class Sender {
         const areHidden = version.tags && Number(count) > Object.keys(tags).length;
         return areHidden ? pair.source.tags({ key, id: version.id }) : tags;
       },
+      beforeLastBytes,
       onRead: (bytes) => this.#pace(bytes, progress),
     });
     if (!receipt) throw new Error('the destination does not show the copy that it took');

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { closeSync, copyFileSync, existsSync, fsyncSync, openSync, renameSync, rmSync } from 'node:fs';
 import { parseJson } from '../../schemas/values/json.ts';
 import { UserError } from '../../failures/user-error.ts';
@@ -23,6 +24,11 @@ export interface Copy {
   /** As both sides last agreed on them. */
   has?: Attributes;
 }
+
+export const newRunId = (): string => randomBytes(6).toString('hex');
+
+/** Earlier releases had shorter run ids, and their proof looked at neither checksums nor version ids. */
+export const hasOldProof = ({ provedIn }: Copy): boolean => provedIn?.length === 8;
 
 export interface JournalEntry {
   key: string;

@@ -152,7 +152,7 @@ async function scenario(from, to, manyIn) {
   if (manyIn) await pLimit(8).map(MANY, (key) => source.s3.write(pathOf(manyIn, key), key));
   if (manyIn) await source.s3.must('DELETE', pathOf(manyIn, MANY.at(-1)));
 
-  const accepted = ['--accept-loss', 'conflicts,settings,policies'];
+  const accepted = ['--accept-loss', 'conflicts,settings,policies,uncounted'];
   const moving = migration(source, destination, ...accepted);
   async function judge(note, [one, other] = [source, destination]) {
     for (const bucket of buckets) {
@@ -195,7 +195,7 @@ async function scenario(from, to, manyIn) {
     for (const key of ['made there', ...NAMES.slice(3, 6)])
       if (!theirs.has(pathOf(bucket, key))) await moved.write(bucket, key);
   await edit(moved, 15);
-  const { code, stdout, stderr } = await moving.back('--final', '--accept-loss', 'conflicts,keys');
+  const { code, stdout, stderr } = await moving.back('--final', '--accept-loss', 'conflicts,keys,uncounted');
   assert.equal(code, 0, stdout + stderr);
   await judge(`after the way back\n${stdout}`, [destination, source]);
 }
@@ -205,6 +205,7 @@ for (const [from, to, manyIn] of [
   ['SeaweedFS', 'MinIO', 'history'],
   ['MinIO', 'SeaweedFS'],
   ['MinIO', 'Garage'],
+  ['Garage', 'SeaweedFS'],
   ['MinIO', 'RustFS', 'history'],
   ['RustFS', 'MinIO'],
 ]) {

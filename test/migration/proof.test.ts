@@ -21,6 +21,8 @@ after(stopAll);
 const ALL = { history: true, tags: true, locks: true, checksums: true, dates: true, ids: true };
 const WITH_LOCK = { 'x-amz-bucket-object-lock-enabled': 'true' };
 const locked = () => ({ 'x-amz-object-lock-mode': 'COMPLIANCE', 'x-amz-object-lock-retain-until-date': inDays(1) });
+/** To rule hidden objects out takes MinIO 17 rounds of its scanner, which one test waits for. */
+const FINAL = ['--final', '--accept-loss', 'uncounted'];
 const RULES = [{ id: 'tmp', status: 'Enabled', filter: { prefix: 'tmp/' }, expiration: { days: 7 } }];
 const sha256 = (text) => createHash('sha256').update(text).digest('base64');
 
@@ -46,11 +48,28 @@ describe('from MinIO to MinIO', () => {
   test('an object that MinIO hides under another shows in its count, and keeps its copy', async (t) => {
     const { name, moving } = await scene(t, ['a', 'a/hidden', 'b/copied']);
     await eventually(async () => (await backendFor(source).objectCount(name)).objects === 3);
-    assertRefused(await moving.run('--final', '--timeout', '3s'), /unlisted \(1\)[^]*--accept-loss unlisted$/m);
+    assertRefused(
+      await moving.run(...FINAL, '--timeout', '1s'),
+      /unlisted \(1\)[^]*--accept-loss uncounted,unlisted$/m,
+    );
     await source.s3.write(`/${name}/b`, 'b');
     const { stdout } = await moving.run('--final', '--accept-loss', 'names');
     assert.match(stdout, /unlisted \(1\).*\n.*b\/copied/);
     assert.equal(await destination.s3.read(`/${name}/b/copied`), 'b/copied');
+  });
+
+  test('the way back writes over a marker that has no id, where versioning is suspended', async (t) => {
+    const { name, moving } = await scene(t, []);
+    const versioning = (status) => `<VersioningConfiguration><Status>${status}</Status></VersioningConfiguration>`;
+    await source.s3.write(`/${name}?versioning`, versioning('Enabled'));
+    await source.s3.write(`/${name}/a`, 'first');
+    await source.s3.write(`/${name}?versioning`, versioning('Suspended'));
+    await source.s3.must('DELETE', `/${name}/a`);
+    await moving.must(...FINAL);
+    await destination.s3.write(`/${name}/a`, "the app's");
+    const { code, stdout, stderr } = await moving.back('--final', '--buckets', name, '--accept-loss', 'uncounted,keys');
+    assert.equal(code, 0, stdout + stderr);
+    assert.equal(await source.s3.read(`/${name}/a`), "the app's");
   });
 
   test('an object that is written after the last listing is not taken for a hidden one', async (t) => {
@@ -70,11 +89,11 @@ describe('from MinIO to MinIO', () => {
     await source.s3.write(`/${name}/new`, 'new');
     assert.match(await moving.must(), /not final[^]*delete, as the source has, in \S+ 1 object\n/);
     assert.deepEqual(await destination.s3.keysIn(name), ['gone', 'new', 'stays']);
-    assert.match(await moving.must('--final'), /^All objects match/m);
+    assert.match(await moving.must(...FINAL), /^All objects match/m);
     assert.deepEqual(await destination.s3.keysIn(name), ['new', 'stays']);
 
     for (const key of ['new', 'stays']) await source.s3.must('DELETE', `/${name}/${key}`);
-    assertRefused(await moving.run('--final'), /is empty now.*--accept-loss deletions.*--follow-deletions/);
+    assertRefused(await moving.run(...FINAL), /is empty now.*--accept-loss deletions.*--follow-deletions/);
   });
 
   test('a write on either side during a final run is neither overwritten nor passed over', async (t) => {
@@ -205,7 +224,7 @@ describe('from MinIO to MinIO', () => {
     }
     await source.s3.write(`/${flat}/changed`, 'newer');
     await source.s3.must('DELETE', `/${flat}/gone`);
-    assert.deepEqual((await moving.must(...both, '--final')).match(/\S+: sent \d+/g), [`${flat}: sent 1`]);
+    assert.deepEqual((await moving.must(...both, ...FINAL)).match(/\S+: sent \d+/g), [`${flat}: sent 1`]);
     await assertSame(source, destination, name, [...keys, 'strict', 'marker', 'parts', 'whole'], ALL);
     await assertSame(source, destination, flat, ['changed', 'gone'], ALL);
   });

@@ -61,6 +61,9 @@ export function listedServer(isVersioned, clock, onWrite = (write) => write()) {
     read: async (object) => Buffer.from(must(object).text),
     tags: async (object) => must(object).tags,
     setTags: async (object, tags) => void (must(object).tags = tags),
+    locks: async (object) => ({ retention: must(object).retention, isHeld: must(object).isHeld === true }),
+    setHold: async (object, isOn) => void (must(object).isHeld = isOn),
+    setRetention: async (object, mode, until) => void (must(object).retention = { mode, until }),
     write: async (_key, body, headers, { origin, replaces }) =>
       onWrite(() => {
         const found = find({ id: origin?.id });
@@ -70,7 +73,10 @@ export function listedServer(isVersioned, clock, onWrite = (write) => write()) {
       }),
     writeMarker: async (_key, origin) =>
       onWrite(() => (find(origin) ? self.purge(origin.id) : self.put(undefined, {}, origin))),
-    remove: async ({ id }) => onWrite(() => (id ? self.purge(id) : self.put(undefined))),
+    async remove({ id }) {
+      if (id && (find({ id })?.isHeld || find({ id })?.retention)) throw refusal(400, 'InvalidRequest');
+      return onWrite(() => (id ? self.purge(id) : self.put(undefined)));
+    },
   };
   return self;
 }
