@@ -1,34 +1,21 @@
-import type { Backend } from '../backends/contract/backend.ts';
 import { asFailure } from '../failures/failure.ts';
 import type { BucketEntry } from '../schemas/kinds/bucket/bucket.ts';
 import { counted } from '../schemas/values/counted.ts';
 import { UserError } from '../failures/user-error.ts';
-import type { BucketRecord, OutFolder, MigrationState } from './state/folder.ts';
+import type { BucketRecord } from './state/folder.ts';
 import { holdSettings, restoreSettings } from './copy/held-settings.ts';
 import { Comparison } from './compare/comparison.ts';
 import { CopyRounds } from './copy/rounds.ts';
 import { checkCount, WHY_UNSEEN, type CountVerdict, type Listed } from '../objects/counts.ts';
-import { checkedHistories } from '../objects/histories.ts';
-import { Journal } from './state/journal.ts';
+import { checkedHistories, listedHistories } from '../objects/histories.ts';
 import { demandRights } from './compare/originals.ts';
-import type { BucketPair, Rules } from './bucket-pair.ts';
-import { holdsOtherData, placeOf } from './state/places.ts';
+import type { BucketPair } from './bucket-pair.ts';
+import { placeOf } from './state/places.ts';
 import { isAccepted } from './losses.ts';
+import { pairOf, type RunContext } from './pairing.ts';
 
 /** To delete so many copies, and leave none, is more likely a source that was wiped than an app's doing. */
 const MANY = 100;
-
-/** What the buckets of one run share. */
-export interface RunContext {
-  from: Backend;
-  to: Backend;
-  rules: Rules;
-  folder: OutFolder;
-  state: MigrationState;
-  /** That of the runs in the other direction. */
-  opposite?: MigrationState;
-  save(): void;
-}
 
 /** The objects of one bucket, on their way. */
 export class BucketMove {
@@ -59,50 +46,18 @@ export class BucketMove {
 
   /** Throws if the bucket cannot be read, or is someone else's at the destination. Writes nothing. */
   static async survey(entry: BucketEntry, context: RunContext): Promise<BucketMove> {
-    const { name, versioning = false, objectLock = false, encryption } = entry;
-    const { from, to, rules, folder, state, opposite } = context;
-    const source = await from.objectsOf(name, false);
-    if (!source)
-      throw new UserError(
-        `bucket ${name}: no key may read it, and the source is never written to: allow one of its keys to read`,
-      );
-    const [copy, { stamp, place }] = await Promise.all([to.buckets.findByName(name), placeOf(name, from, to)]);
-    const cameFromThere = async (): Promise<boolean> =>
-      opposite?.buckets[name] !== undefined && opposite.buckets[name].place === (await placeOf(name, to, from)).place;
-    const isKnown = copy !== undefined && (state.buckets[name]?.place === place || (await cameFromThere()));
-    const pair: BucketPair = {
-      ...rules,
-      name,
-      source,
-      destination: copy && (await to.objectsOf(name, false)),
-      sourceCan: from.capabilities,
-      destinationCan: to.capabilities,
-      stamp,
-      journal: new Journal(folder.journalOf(name), isKnown, rules.isWayBack),
-      isVersioned: versioning,
-      hasObjectLock: objectLock,
-      encrypts: encryption !== undefined,
-      isNew: !copy,
-      cutsOver: rules.final && !rules.isWayBack && !state.buckets[name]?.wasCutOver,
-      hadJob: rules.share !== undefined || (isKnown && state.buckets[name]?.hadJob),
-    };
-    const isUnreadable = copy && !pair.destination && !(await to.buckets.emptySince(copy));
-    const ifCopied = from.serverId ? '' : '. If an earlier run copied it, give --from the endpoint that it had then';
-    if (isUnreadable || (!isKnown && !rules.share && (await holdsOtherData(pair))))
-      throw new UserError(
-        `bucket ${name} already holds other data at the destination: pass the --out of the run that copied it, or empty it, or leave it out with --buckets${ifCopied}`,
-      );
+    const pair = await pairOf(entry, context);
     try {
       await demandRights(pair);
       const startedAt = Date.now();
       return new BucketMove(entry, pair, await Comparison.of(pair), context, startedAt);
     } catch (error) {
       if (asFailure(error).reason !== 'AccessDenied') throw error;
-      throw new UserError(`bucket ${name} cannot be listed, with its versions: use keys that may read everything`);
+      throw new UserError(`bucket ${pair.name} cannot be listed, with its versions: use keys that may read everything`);
     }
   }
 
-  /** The latest. */
+  /** The latest comparison. */
   get comparison(): Comparison {
     return this.rounds.comparison;
   }
@@ -128,7 +83,7 @@ export class BucketMove {
     return this.comparison.differing.count === 0 && this.comparison.losses.beyond(this.pair.acceptLoss).length === 0;
   }
 
-  /** Its apps may use the destination from now on. */
+  /** Whether the bucket's apps may use the destination from now on. */
   get hasArrived(): boolean {
     const isAgreed =
       this.comparison.conflicts.count + this.changedTooEarly === 0 || this.pair.acceptLoss.includes('conflicts');
@@ -148,14 +103,14 @@ export class BucketMove {
       );
   }
 
-  /** Before the bucket is made. Where its id is its name, nothing would tell it from one that was deleted. */
+  /** Runs before the bucket is made: where its id is its name, it could later pass for a deleted bucket of that name. */
   forgetEarlierBucket(): void {
     if (!this.pair.isNew) return;
     this.pair.journal.forget();
     delete this.#context.state.buckets[this.pair.name];
   }
 
-  /** Once the destination has the bucket. */
+  /** Opens the destination's bucket for writing, once it exists. */
   async open(): Promise<void> {
     const [{ name, journal }, { from, to, state }] = [this.pair, this.#context];
     const { place } = await placeOf(name, from, to);
@@ -218,8 +173,10 @@ export class BucketMove {
   /** Whether objects were written after the last listing, or with `orDeleted` deleted. */
   async #hasChangedSince({ names, newestAt }: Comparison, orDeleted: boolean): Promise<boolean> {
     const { name, source, sourceCan } = this.pair;
+    // Only a generic server is known to leave keys out of one of its lists and not the other.
+    const historiesOf = sourceCan.isGeneric ? checkedHistories : listedHistories;
     let listed = 0;
-    for await (const { versions } of checkedHistories({ name, objects: source, can: sourceCan })) {
+    for await (const { versions } of historiesOf({ name, objects: source, can: sourceCan })) {
       if ((versions.at(-1)?.modifiedAt ?? 0) > newestAt) return true;
       if (versions.length > 0) listed++;
     }

@@ -18,7 +18,7 @@ export interface Rules {
   bwlimit?: string;
   /** The destination is the server that earlier runs copied from. */
   isWayBack?: boolean;
-  /** In a Job's pod: which of the names are its own. */
+  /** In a Job's pod: which share of the names this pod copies. */
   share?: { index: number; of: number };
 }
 
@@ -30,7 +30,7 @@ export interface BucketPair extends Rules {
   destination: BucketObjects | undefined;
   sourceCan: Capabilities;
   destinationCan: Capabilities;
-  /** How the stamp of every copy starts. It is the same in every run, and for no other source. */
+  /** How the stamp of every copy starts. It is the same in every run, and differs for each source bucket. */
   stamp: string;
   journal: Journal;
   isVersioned: boolean;
@@ -41,13 +41,13 @@ export interface BucketPair extends Rules {
   isNew?: boolean;
   /** This is a final run, and none has ended well yet. So no app has had a reason to change a copy. */
   cutsOver?: boolean;
-  /** A Job has copied to it, which keeps no journal. */
+  /** A Job has copied to this bucket, and a Job keeps no journal. */
   hadJob?: boolean;
 }
 
 export const stampOfKey = ({ stamp }: BucketPair, key: string): string => `${stamp}.${digestOf(key)}.`;
 
-/** It fits one version of one key, so an app's copy of the object does not pass for ours. */
+/** A stamp fits only one version of one key, so an app's copy of the object does not pass for ours. */
 export const stampOfVersion = (pair: BucketPair, key: string, original: Version): string =>
   stampOfKey(pair, key) + digestOf(identityOf(original));
 

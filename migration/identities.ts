@@ -9,7 +9,7 @@ import { EVERYTHING, grantsFor, isBoundByItself, type Holder, type Grounds } fro
 import { commonGrants } from '../backends/grant-sets.ts';
 
 const MOST_GRANTS = 64;
-/** How the access key starts of one that the destination has yet to make. */
+/** The prefix of a placeholder for an access key that the destination has yet to make. */
 export const TO_BE_MADE = 'new-for-';
 
 export interface Draft {
@@ -24,14 +24,14 @@ export interface Draft {
   versioned?: string[];
   /** For the same buckets, the statements of their policies that deny. */
   denials?: Map<string, JsonObject>;
-  /** To know, and no loss. */
+  /** Lines for the user that are about no loss. */
   notes: string[];
 }
 
 export interface Translation extends Grounds {
   tenant: string;
   destination: Backend;
-  /** The destination's. */
+  /** The releases that the destination's servers run. */
   versions: string[];
   /** Whether an earlier run made a user of this key. */
   wasUser(accessKey: string): boolean;
@@ -43,6 +43,14 @@ export interface Translation extends Grounds {
   /** The access keys of users that the worker makes anew, from the next Tenant. */
   remade: string[];
   losses: Losses;
+}
+
+type Named = { name: string };
+
+interface KeyEntries {
+  list: 'users' | 'accessKeys';
+  entry: Named & Record<string, unknown>;
+  ownPolicy?: Named;
 }
 
 /** Fit for a resource's name, and different for each key. */
@@ -61,7 +69,7 @@ function keysFor({ accessKey, secretKey }: Holder, secret: string, translation: 
   return isTaken ? keys : keyForm.generate();
 }
 
-/** What it had there, as far as its policies still allow. What else bounded it has gone with the bucket. */
+/** The grants that a key had on buckets which the source has deleted, as far as its policies still allow them. */
 function grantsOnRetired(holder: Holder, name: string, translation: Translation): KeyGrant[] {
   const { retired, destination } = translation;
   const had = translation.earlierGrants(name).filter(({ bucket }) => retired.includes(bucket));
@@ -85,62 +93,78 @@ function grantsOf(holder: Holder, name: string, translation: Translation): KeyGr
   return grants.slice(0, most);
 }
 
-function whyNotMoved({ expires, whyItStays }: Holder, destination: Backend): string | undefined {
-  if (!destination.keyring) return 'the destination has no iamEndpoint, and so no keys';
-  return expires ? 'it expires, and would not at the destination' : whyItStays;
+/** What a key of the source becomes at the destination. */
+type KeyCase = { is: 'left'; why: string } | { is: 'grants' | 'user' | 'userWithOwnPolicy' | 'serviceAccount' };
+
+function caseOfKey(holder: Holder, users: Map<string, Named>, translation: Translation): KeyCase {
+  const { accessKey, parent, expires, whyItStays } = holder;
+  const { keyring, identities } = translation.destination;
+  if (!keyring) return { is: 'left', why: 'the destination has no iamEndpoint, and so no keys' };
+  if (expires) return { is: 'left', why: 'it expires, and would not at the destination' };
+  if (whyItStays) return { is: 'left', why: whyItStays };
+  if (!identities || holder.grants || holder.isOfIam) return { is: 'grants' };
+  if (!parent) return { is: 'user' };
+  const wasUser = translation.wasUser(accessKey);
+  // The destination has another root, so a service account of root becomes a user.
+  if (holder.isRoots || (wasUser && isBoundByItself(holder))) return { is: 'userWithOwnPolicy' };
+  if (wasUser) return { is: 'left', why: "it was moved as a user, which its own user's rights cannot bound" };
+  if (!users.has(parent)) return { is: 'left', why: `it belongs to ${parent}, which does not move as a user` };
+  return { is: 'serviceAccount' };
+}
+
+const documentOf = (policy: JsonObject): object => ({ inline: portablePolicy(policy) });
+
+function rightsOfServiceAccount({ policy, bounds, label }: Holder, losses: Losses): object {
+  if (policy) return { policy: documentOf(policy) };
+  if (bounds.length <= 1) return {};
+  // It has a policy of its own that the export did not give, so nothing is known to be allowed.
+  losses.add('policies', `key ${label}: its own policy, which the source does not give`);
+  return { grants: [] };
+}
+
+/** The entries that a key gets in the Tenant's lists, less its Secret. Undefined if it gets none. */
+function entriesOf(holder: Holder, users: Map<string, Named>, translation: Translation): KeyEntries | undefined {
+  const [{ accessKey, label, parent, policy }, { losses }] = [holder, translation];
+  const name = plainName('key', label === accessKey ? label : `${label} ${accessKey}`);
+  const found = caseOfKey(holder, users, translation);
+  switch (found.is) {
+    case 'left':
+      return void losses.add('keys', `key ${label}: ${found.why}`);
+    case 'grants': {
+      const grants = grantsOf(holder, name, translation);
+      return grants.length > 0 ? { list: 'accessKeys', entry: { name, grants } } : undefined;
+    }
+    case 'user': {
+      const user = users.get(accessKey);
+      return user && { list: 'users', entry: { ...user, accessKey: undefined } };
+    }
+    case 'userWithOwnPolicy': {
+      if (!policy) losses.add('policies', `key ${label}: root's admin rights`);
+      const ownPolicy = { name, adopt: true, document: documentOf(policy ?? EVERYTHING) };
+      return { list: 'users', entry: { name: accessKey, policies: [name] }, ownPolicy };
+    }
+    case 'serviceAccount':
+      return { list: 'accessKeys', entry: { name, user: parent, ...rightsOfServiceAccount(holder, losses) } };
+  }
 }
 
 /** Adds each key to the draft: as it is where the destination has policies, and otherwise as grants. */
-export function addKeys(
-  holders: Holder[],
-  sourceUsers: { name: string }[],
-  draft: Draft,
-  translation: Translation,
-): void {
+export function addKeys(holders: Holder[], sourceUsers: Named[], draft: Draft, translation: Translation): void {
   const { tenant, source, destination, losses } = translation;
-  const documentOf = (policy: JsonObject): object => ({ inline: portablePolicy(policy) });
-  const add = (list: string, entry: { name: string }): unknown => (draft.lists[list] ??= []).push(defined(entry));
-  const usersByName = new Map(sourceUsers.map((entry) => [entry.name, entry]));
+  const users = new Map(sourceUsers.map((entry) => [entry.name, entry]));
   for (const holder of holders) {
-    const { accessKey, label, parent, enabled, policy } = holder;
-    const why = whyNotMoved(holder, destination);
-    if (why) {
-      losses.add('keys', `key ${label}: ${why}`);
-      continue;
-    }
-    if (holder.isCutOff && !source.disabledGroupsCutOff)
+    const { accessKey, label, enabled, isCutOff } = holder;
+    const entries = entriesOf(holder, users, translation);
+    if (isCutOff && !source.disabledGroupsCutOff)
       losses.add('policies', `key ${label}: any rights that this release leaves to a member of a disabled group`);
-    const isOn = enabled && !(holder.isCutOff && !destination.capabilities.disabledGroupsCutOff);
+    if (!entries) continue;
+    const isOn = enabled && !(isCutOff && !destination.capabilities.disabledGroupsCutOff);
     const secret = plainName(`${tenant}-key`, accessKey);
-    const keys = keysFor(holder, secret, translation);
-    const common = { credsSecret: { name: secret }, disabled: !isOn || undefined, adopt: true };
-    const name = plainName('key', label === accessKey ? label : `${label} ${accessKey}`);
-    const user = usersByName.get(accessKey);
+    const entry = { ...entries.entry, credsSecret: { name: secret }, disabled: !isOn || undefined, adopt: true };
+    (draft.lists[entries.list] ??= []).push(defined(entry));
+    if (entries.ownPolicy) (draft.lists.policies ??= []).push(entries.ownPolicy);
 
-    if (!destination.identities || holder.grants || holder.isOfIam) {
-      const grants = grantsOf(holder, name, translation);
-      if (grants.length === 0) continue;
-      add('accessKeys', { name, ...common, ...{ grants } });
-    } else if (!parent) {
-      if (!user) continue;
-      add('users', { ...user, ...{ accessKey: undefined }, ...common });
-    } else if (holder.isRoots || (translation.wasUser(accessKey) && isBoundByItself(holder))) {
-      // Root is another at the destination, so its service account becomes a user.
-      if (!policy) losses.add('policies', `key ${label}: root's admin rights`);
-      add('policies', { name, ...{ adopt: true, document: documentOf(policy ?? EVERYTHING) } });
-      add('users', { name: accessKey, ...common, ...{ policies: [name] } });
-    } else if (translation.wasUser(accessKey)) {
-      losses.add('keys', `key ${label}: it was moved as a user, which its own user's rights cannot bound`);
-      continue;
-    } else if (!usersByName.has(parent)) {
-      losses.add('keys', `key ${label}: it belongs to ${parent}, which does not move as a user`);
-      continue;
-    } else {
-      // A policy of its own that the export did not give allows nothing that can be known.
-      const rights = policy ? { policy: documentOf(policy) } : holder.bounds.length > 1 && { grants: [] };
-      if (!policy && rights) losses.add('policies', `key ${label}: its own policy, which the source does not give`);
-      add('accessKeys', { name, ...common, ...{ user: parent }, ...rights });
-    }
+    const keys = keysFor(holder, secret, translation);
     const isChanged = keys.secretKey !== holder.secretKey;
     if (isChanged && keys.accessKey === accessKey)
       losses.add('keys', `key ${label}: the source does not give its secret key, so it gets a new one`);

@@ -25,7 +25,7 @@ export const isAccepted = (loss: Loss, accepted: Loss[]): boolean =>
   accepted.includes(loss) || (loss === 'uncounted' && accepted.includes('unlisted'));
 
 const MOST_SHOWN = 20;
-/** Past this they are only counted, so that memory does not grow with a bucket. */
+/** Further losses of a kind are only counted, so that memory does not grow with a bucket. */
 const MOST_KEPT = 10_000;
 
 /** What cannot move. Each is a thing in words, with how many of it there are. */

@@ -1,6 +1,6 @@
 import type { BucketEntry } from '../schemas/kinds/bucket/bucket.ts';
 import { UserError } from '../failures/user-error.ts';
-import { BucketMove, type RunContext } from './bucket-move.ts';
+import { BucketMove } from './bucket-move.ts';
 import { carryBuiltIns } from './rights/built-ins.ts';
 import { keepRights } from './rights/same-rights.ts';
 import { translate } from './configuration/translate.ts';
@@ -22,7 +22,7 @@ import { type MergedItem, isDue } from './configuration/merge.ts';
 import type { Rules } from './bucket-pair.ts';
 import { isWayBack } from './state/places.ts';
 import type { Side } from './sides.ts';
-import { asFound, NOT_TRIED } from './trial.ts';
+import { withoutLacks, NOT_TRIED } from './trial.ts';
 import { keyOf } from '../schemas/resource.ts';
 import { warnOfIsolation } from '../offline/servers.ts';
 import { broughtKeysOf, noteWhatIsLost, replacedBy, TENANT_UNSEEN } from './teams/successor.ts';
@@ -38,6 +38,7 @@ import { draftOfWayBack } from './configuration/way-back.ts';
 import { keyringOn } from '../engine/keys/keyrings.ts';
 import { RESERVED_NAME_PREFIX } from '../schemas/fields.ts';
 import { newRunId } from './state/journal.ts';
+import type { RunContext } from './pairing.ts';
 
 export interface MigrationOptions extends ApplyOptions, Omit<Rules, 'run' | 'isWayBack'> {
   out: string;
@@ -82,7 +83,7 @@ export class Migration {
     const all = await folder.readState(options.namespace);
     const isBack = await isWayBack(all, from.backend, given.backend);
     const [state, opposite] = isBack ? [(all.back ??= emptyState()), all] : [all, all.back];
-    const to = await asFound(given, state, !options.dryRun);
+    const to = await withoutLacks(given, state, !options.dryRun);
     const rules = rulesOf(options, isBack);
     const context = {
       from: from.backend,
@@ -137,13 +138,13 @@ export class Migration {
     await this.restoreSettings().catch((error: unknown) => console.error((error as Error).message));
   }
 
-  /** All of the configuration that the copy needs, or does not mind. */
+  /** Applies the configuration, except for the bucket settings that must wait for the copy. */
   async setUp(): Promise<void> {
     const { state } = this.context;
     const { backend } = this.#to;
     for (const move of this.moves) move.forgetEarlierBucket();
     await this.#createKeys();
-    // A new key must be kept before it is made.
+    // A new key's secret is saved before the key is made, so that no crash loses it.
     Object.assign(state.secrets, Object.fromEntries(this.draft.secrets));
     this.#save();
     if (!this.context.rules.isWayBack) await this.#saveManifests();
@@ -159,7 +160,7 @@ export class Migration {
   async finish(): Promise<void> {
     const proved = this.moves.filter(({ isProved }) => isProved);
     const names = new Set(proved.map(({ pair }) => pair.name));
-    // The copy may have taken days.
+    // The copy may have taken days, so the destination's configuration is read again.
     if (this.items.some(isDue)) await this.#follower.look();
     for (const { record } of proved) record.wasProved = true;
     await this.#follow((bucket) => names.has(bucket));
@@ -173,7 +174,7 @@ export class Migration {
     if (!this.context.rules.isWayBack) await recordManifest(await this.#saveManifests(), this.#to, this.#options);
   }
 
-  /** Those whose values the destination chooses. Each is kept before it gets any rights. */
+  /** Makes the keys whose values the destination chooses. Each is saved before it gets any rights. */
   async #createKeys(): Promise<void> {
     const { store, backend } = this.#to;
     if (!backend.createKey) return;
@@ -191,7 +192,7 @@ export class Migration {
     await warnOfIsolation(keyOf(store), backend);
   }
 
-  /** One that an earlier run made on a server that has since been replaced does not count. */
+  /** A key that an earlier run made does not count if the destination has since been replaced. */
   async #wasMade(accessKey: string): Promise<boolean> {
     if (accessKey.startsWith(TO_BE_MADE)) return false;
     if (this.#follower.hasMoved({ kind: 'AccessKey', fields: { name: accessKey } })) return true;
@@ -204,7 +205,7 @@ export class Migration {
     const [from, to, follower] = [this.#from, this.#to, this.#follower];
     const { buckets: wanted, parallelism } = this.#options;
     await follower.look();
-    // One that was deleted at the destination moves again only if it is asked for by name.
+    // A bucket that was deleted at the destination moves again only if --buckets names it.
     for (const [bucket, isThere] of follower.buckets())
       if (!isThere && wanted?.includes(bucket)) follower.forgetBucket(bucket);
     await this.#refuseDeletedBuckets();

@@ -98,7 +98,7 @@ export function proofOf({ pair, comparison, rounds: { read } }: BucketMove): str
   return `${pair.name}: ${matching}, ${read} of them byte by byte; ${comparison.differing.count} differ`;
 }
 
-/** For a run that is not final. `unmarked`: the buckets whose owner marks wait for one. */
+/** What a final run would still do. `unmarked`: the buckets whose owner marks wait for it. */
 export function whatIsLeft(moves: BucketMove[], unmarked: string[]): string[] {
   const doubts = moves.flatMap(({ pair, count }) =>
     count?.isOld && count.unlisted > 0 ? [`wait for a new count of ${pair.name}: ${count.words}`] : [],

@@ -33,7 +33,7 @@ async function endDryRun(migration: Migration, from: Side, to: Side, options: Ru
   return hasWork ? 'hasWork' : 'done';
 }
 
-/** A second signal ends the run at once. The next run then puts the settings back. */
+/** Puts held settings back on a signal. A second signal ends the run at once, and leaves that to the next run. */
 function restoreOnSignal(migration: Migration): void {
   const stop = (): void => {
     process.off('SIGINT', stop).off('SIGTERM', stop);

@@ -15,9 +15,9 @@ import { UserError } from '../failures/user-error.ts';
 /** One of the two servers. */
 export interface Side {
   store: ObjectStore;
-  /** If the file has the store as one. */
+  /** Set if the file declares the store as a Tenant. */
   tenant?: Tenant;
-  /** Its root Secret, and that of its CA. */
+  /** The store's root Secret, and the Secret of its CA. */
   secrets: KubeObject[];
   /** Whatever else the file has in its namespace. */
   inputs: Inputs;

@@ -7,8 +7,8 @@ import type { MigrationState } from './state/folder.ts';
 export const NOT_TRIED =
   'What the destination does not implement, for keys too, shows only in a real run, which tries that in a bucket of its own, and stops at any loss. Later dry runs know it.';
 
-/** The destination, less what it turns out to lack. That is found out once, and kept in `state`. */
-export async function asFound(to: Side, state: MigrationState, mayWrite: boolean): Promise<Side> {
+/** The destination, without the features that it turns out to lack. The trial runs once, and is kept in `state`. */
+export async function withoutLacks(to: Side, state: MigrationState, mayWrite: boolean): Promise<Side> {
   const { backend } = to;
   const { endpoint } = backend;
   if (state.lacks?.endpoint !== endpoint || !backend.findLacks || (mayWrite && state.lacks.backslashes === undefined)) {

@@ -19,7 +19,7 @@ const HINTS: Partial<Record<Loss, string>> = {
     "A whole count takes 17 rounds of MinIO's scanner, by default a minute or more each: give it that long with --timeout.",
 };
 
-/** Each gives the lines of its refusal, or none. */
+/** A check gives the lines of its refusal, or no lines if all is well. */
 type Check = (migration: Migration) => string[];
 
 const unacceptedLosses: Check = ({ moves, context: { rules } }) => {

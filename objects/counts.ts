@@ -11,7 +11,7 @@ export interface Listed {
   left: number;
   /** When the listing began. */
   startedAt: number;
-  /** The date of the latest write that it shows. */
+  /** The date of the latest write that the listing shows. */
   newestAt: number;
 }
 

@@ -28,7 +28,7 @@ async function* grouped({ name, can }: ListedBucket, list: AsyncIterable<ListedO
   let [current, versions]: [string | undefined, Map<string, Version>] = [undefined, new Map<string, Version>()];
   for await (const { key, ...version } of can.isGeneric ? sortedByKey(list) : list) {
     if (current !== undefined && current !== key) {
-      // Otherwise an object would seem to be missing.
+      // Lists are walked side by side, so a key out of order would seem to be missing.
       if (byBytes(current, key) > 0) throw refuse(`${key} is listed after ${current}, which is out of order`);
       yield { key: current, versions: [...versions.values()].reverse() };
       versions = new Map();
@@ -40,7 +40,7 @@ async function* grouped({ name, can }: ListedBucket, list: AsyncIterable<ListedO
   if (current !== undefined) yield { key: current, versions: [...versions.values()].reverse() };
 }
 
-/** From one list. For a caller that asks the server about each object that it misses. */
+/** Trusts a single list, so the caller must ask the server about each object that it expects and does not find. */
 export function listedHistories(bucket: ListedBucket): AsyncGenerator<History> {
   const { objects, can } = bucket;
   return grouped(bucket, can.supports.includes('versioning') ? objects.listVersions() : objects.list());

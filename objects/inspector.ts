@@ -4,7 +4,7 @@ import { headersOf, lostHeaders } from './headers.ts';
 import type { Version } from './versions.ts';
 
 export const CHUNK_BYTES = 4 * 2 ** 20;
-/** With two chunks each, this bounds the memory that comparing takes. */
+/** Each comparison holds two chunks, so this limit bounds the memory that comparing takes. */
 const largeReads = pLimit(4);
 
 export type BucketSide = 'source' | 'destination';
@@ -15,7 +15,7 @@ function once<T>(known: Map<Version, T>, version: Version, find: () => T): T {
   return found;
 }
 
-/** Looks at the versions of one key on two servers, and at nothing twice. Whatever it cannot see is an error. */
+/** Reads and caches the headers and tags of one key's versions on two servers. Whatever it cannot read is an error. */
 export class Inspector {
   /** The copies whose bytes were read, and are those of their originals. */
   readonly read = new Set<Version>();

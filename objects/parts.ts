@@ -14,6 +14,12 @@ export interface PartPlan {
   checksums: Headers;
 }
 
+export interface Layout {
+  parts: PartPlan[];
+  /** The parts have the sizes that they have at the source, so the copy should get the original's ETag. */
+  isAsAtSource: boolean;
+}
+
 export const partCountIn = (etag: string): number => Number(/-(\d+)$/.exec(etag)?.[1] ?? 0);
 
 function evenParts(size: number, each: number): PartPlan[] {
@@ -21,7 +27,7 @@ function evenParts(size: number, each: number): PartPlan[] {
   return Array.from({ length: Math.ceil(size / each) }, (_, index) => ({ size: sizeOf(index), checksums: {} }));
 }
 
-/** Of the whole, and not a checksum of its parts' checksums. */
+/** Whether the stored checksum is of the whole object, and not made of its parts' checksums. */
 function hasWholeChecksum(headers: Headers): boolean {
   if (Object.keys(checksumsIn(headers)).length === 0) return false;
   const isSaidWhole = headers['x-amz-checksum-type'] === 'FULL_OBJECT' || 'x-amz-checksum-crc64nvme' in headers;
@@ -37,25 +43,23 @@ async function partsAtSource(objects: BucketObjects, name: ObjectName, headers: 
   };
   const first = await partOf(1);
   if (Object.keys(first.checksums).length === 0) return first.size > 0 ? evenParts(size, first.size) : [];
-  const layout = [first];
-  while (layout.length < count) layout.push(await partOf(layout.length + 1));
-  return layout;
+  const parts = [first];
+  while (parts.length < count) parts.push(await partOf(parts.length + 1));
+  return parts;
 }
 
-function areFit(layout: PartPlan[], size: number): boolean {
+function areFit(parts: PartPlan[], size: number): boolean {
   const isFit = (part: PartPlan, index: number): boolean =>
-    part.size <= MOST_PART && part.size >= (index < layout.length - 1 ? LEAST_PART : 1);
-  return (
-    layout.length <= MOST_PARTS && layout.every(isFit) && layout.reduce((sum, part) => sum + part.size, 0) === size
-  );
+    part.size <= MOST_PART && part.size >= (index < parts.length - 1 ? LEAST_PART : 1);
+  return parts.length <= MOST_PARTS && parts.every(isFit) && parts.reduce((sum, part) => sum + part.size, 0) === size;
 }
 
 /** Undefined for an object that goes in one request. */
-export async function partsOf(
+export async function layoutOf(
   objects: BucketObjects,
   name: ObjectName,
   headers: Headers,
-): Promise<PartPlan[] | undefined> {
+): Promise<Layout | undefined> {
   const [size, count] = [Number(headers['content-length']), partCountIn(etagIn(headers))];
   if (size === 0 || (hasWholeChecksum(headers) && size <= MOST_PART)) return undefined;
   if (count === 0 && size <= MOST_WHOLE) return undefined;
@@ -64,7 +68,7 @@ export async function partsOf(
     if ([400, 416, 501].includes(asFailure(error).details.httpStatus ?? 0)) return [];
     throw error;
   };
-  const layout = count > 0 ? await partsAtSource(objects, name, headers).catch(lacking) : [];
-  if (layout.length === count && areFit(layout, size)) return layout;
-  return evenParts(size, Math.max(USUAL_PART, Math.ceil(size / MOST_PARTS)));
+  const parts = count > 0 ? await partsAtSource(objects, name, headers).catch(lacking) : [];
+  if (parts.length === count && areFit(parts, size)) return { parts, isAsAtSource: true };
+  return { parts: evenParts(size, Math.max(USUAL_PART, Math.ceil(size / MOST_PARTS))), isAsAtSource: false };
 }

@@ -8,7 +8,7 @@ type Keyed = { key: string };
 
 const inOrder = (a: Keyed, b: Keyed): number => byBytes(a.key, b.key);
 
-/** Of two with one key, the one from the earlier list comes first. */
+/** Where two entries have the same key, the entry from the earlier list comes first. */
 async function* merged<T extends Keyed>(lists: AsyncGenerator<T>[]): AsyncGenerator<T> {
   const [only] = lists;
   if (lists.length < 2) return void (yield* only ?? []);

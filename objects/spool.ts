@@ -36,7 +36,7 @@ export class Spool<T> {
 
   add(entry: T): void {
     this.count++;
-    // readline takes these two for the end of a line.
+    // readline would take U+2028 and U+2029 for the end of a line.
     const line = JSON.stringify(entry).replaceAll('\u2028', '\\u2028').replaceAll('\u2029', '\\u2029');
     if (this.#held.push(`${line}\n`) >= HELD) this.flush();
   }

@@ -5,12 +5,12 @@ import { etagIn } from '../backends/contract/objects.ts';
 import type { BucketObjects, Headers, Stream, Tags, WriteOptions } from '../backends/contract/objects.ts';
 import { asFailure } from '../failures/failure.ts';
 import { TOO_LARGE } from '../backends/http/transport.ts';
-import { partsOf, partCountIn, type PartPlan } from './parts.ts';
+import { layoutOf, partCountIn, type Layout } from './parts.ts';
 import { carriedIn, checksumsIn, demandVersion, headersOf, lostHeaders, only } from './headers.ts';
 import { CHUNK_BYTES } from './inspector.ts';
 import type { Version } from './versions.ts';
 
-/** Each stream holds a few chunks, so these bound the memory that large objects take. */
+/** Each upload holds a few chunks, so these limits bound the memory that large objects take. */
 const [inOneStream, inParts] = [pLimit(6), pLimit(2)];
 
 export interface Transfer extends WriteOptions {
@@ -21,9 +21,9 @@ export interface Transfer extends WriteOptions {
   /** The destination gives the copy a version id by which it can be read. */
   isVersioned: boolean;
   moreHeaders: Headers;
-  /** Is given the original's headers. */
+  /** The tags that the copy is to have, given the original's headers. */
   tagsOf(headers: Headers): Promise<Tags>;
-  /** Is told of the bytes that were read, and may make the transfer wait. */
+  /** Called for each piece that was read. It may make the transfer wait. */
   onRead(bytes: number): Promise<void>;
   /** Runs just before the object's last bytes are sent, and may throw to keep the copy from being made. */
   beforeLastBytes(): Promise<void>;
@@ -34,25 +34,29 @@ export interface Receipt {
   id?: string;
   etag: string;
   lastModified?: string;
-  /** Its size and ETag prove its bytes. Otherwise they are still to be compared. */
+  /** True if size and ETag prove the copy's bytes. If not, the bytes are still to be compared. */
   hasSameBytes: boolean;
   lost: string[];
   hasTags: boolean;
 }
 
-/** Resolves to the reply's headers, and the ETag that a server works out from these bytes if it uses MD5. */
-type Upload = (headers: Headers, withChecksums: boolean, options: WriteOptions) => Promise<[Headers, () => string]>;
+/** Resolves to the reply's headers, and to the ETag that a server gives these bytes if it uses MD5, where that was worked out. */
+type Upload = (
+  headers: Headers,
+  withChecksums: boolean,
+  options: WriteOptions,
+) => Promise<[reply: Headers, expectedEtag?: string]>;
 
 const md5 = (bytes: Buffer): string => createHash('md5').update(bytes).digest('hex');
 
-function streamOf(transfer: Transfer, start: number, length: number, hash: Hash, isLast = true): Stream {
+function streamOf(transfer: Transfer, start: number, length: number, hash?: Hash, isLast = true): Stream {
   const { from, key, version } = transfer;
   const end = start + length;
   async function* pieces(): AsyncGenerator<Buffer> {
     for (let at = start; at < end; at += CHUNK_BYTES) {
       const piece = await from.read({ key, ...version }, at, Math.min(end, at + CHUNK_BYTES));
       await transfer.onRead(piece.length);
-      hash.update(piece);
+      hash?.update(piece);
       if (isLast && at + piece.length === end) await transfer.beforeLastBytes();
       yield piece;
     }
@@ -61,40 +65,40 @@ function streamOf(transfer: Transfer, start: number, length: number, hash: Hash,
 }
 
 function wholeUpload(transfer: Transfer, original: Headers, body: Buffer | undefined): Upload {
+  const { to, key, version } = transfer;
   return async (given, withChecksums, options) => {
     const headers = { ...given, ...(withChecksums && checksumsIn(original)) };
     if (body) {
       await transfer.beforeLastBytes();
-      return [await transfer.to.write(transfer.key, body, headers, options), () => md5(body)];
+      return [await to.write(key, body, headers, options)];
     }
-    const hash = createHash('md5');
+    // An original in one part has the ETag that its copy should get.
+    const hash = partCountIn(version.etag) > 0 ? createHash('md5') : undefined;
     const stream = streamOf(transfer, 0, Number(original['content-length']), hash);
-    return [
-      await inOneStream(() => transfer.to.write(transfer.key, stream, headers, options)),
-      () => hash.digest('hex'),
-    ];
+    return [await inOneStream(() => to.write(key, stream, headers, options)), hash?.digest('hex')];
   };
 }
 
-function uploadInParts(transfer: Transfer, layout: PartPlan[]): Upload {
+/** The header x-amz-checksum-crc32 is of the algorithm CRC32. */
+function algorithmHeader(checksums: Headers = {}): Headers {
+  const [name] = Object.keys(checksums);
+  return name ? { 'x-amz-checksum-algorithm': name.slice(name.lastIndexOf('-') + 1).toUpperCase() } : {};
+}
+
+function uploadInParts(transfer: Transfer, original: Headers, layout: Layout): Upload {
+  // MD5 is a third of the work, and is needless where the original's ETag is the one to expect.
+  const needsMd5 = !layout.isAsAtSource || 'x-amz-server-side-encryption' in original;
   return async (given, withChecksums, options) => {
-    let end = 0;
-    const parts = layout.map(({ size, checksums }, index) => {
-      const hash = createHash('md5');
-      end += size;
-      return {
-        hash,
-        body: streamOf(transfer, end - size, size, hash, index === layout.length - 1),
-        headers: withChecksums ? checksums : {},
-      };
+    const hashes = needsMd5 ? layout.parts.map(() => createHash('md5')) : [];
+    let start = 0;
+    const parts = layout.parts.map(({ size, checksums }, index) => {
+      const body = streamOf(transfer, start, size, hashes[index], index === layout.parts.length - 1);
+      start += size;
+      return { body, headers: withChecksums ? checksums : {} };
     });
-    const algorithm = Object.keys(parts[0]?.headers ?? {})[0]
-      ?.split('-')
-      .at(-1)
-      ?.toUpperCase();
-    const headers = { ...given, ...(algorithm && { 'x-amz-checksum-algorithm': algorithm }) };
+    const headers = { ...given, ...algorithmHeader(parts[0]?.headers) };
     const reply = await inParts(() => transfer.to.writeParts(transfer.key, parts, headers, options));
-    return [reply, () => `${md5(Buffer.concat(parts.map(({ hash }) => hash.digest())))}-${parts.length}`];
+    return [reply, needsMd5 ? `${md5(Buffer.concat(hashes.map((hash) => hash.digest())))}-${parts.length}` : undefined];
   };
 }
 
@@ -112,12 +116,12 @@ async function open(transfer: Transfer): Promise<[original: Headers, Upload]> {
     }
   }
   const headers = await headersOf(from, key, version);
-  const layout = await partsOf(from, name, headers);
+  const layout = await layoutOf(from, name, headers);
   const empty = headers['content-length'] === '0' ? Buffer.alloc(0) : undefined;
-  return [headers, layout ? uploadInParts(transfer, layout) : wholeUpload(transfer, headers, empty)];
+  return [headers, layout ? uploadInParts(transfer, headers, layout) : wholeUpload(transfer, headers, empty)];
 }
 
-/** Leaves out, one after the other, what a server may refuse. The receipt names the headers that were lost by that. */
+/** After a refusal, tries without conditions, non-ASCII headers or checksums. The receipt names the headers lost by that. */
 async function uploadLeniently(
   upload: Upload,
   original: Headers,
@@ -159,9 +163,7 @@ export async function copyVersion(transfer: Transfer): Promise<Receipt | undefin
   const copy = await to.headers({ key, id });
   const etag = etagIn(copy);
   if (etag === '' || etag !== etagIn(reply)) return undefined;
-  // Two plain MD5s that differ may be a read that went wrong.
-  const isComparable = partCountIn(version.etag) > 0 || partCountIn(etag) > 0;
-  const isSameEtag = etag === version.etag || (isComparable && etag === expectedEtag());
+  const isSameEtag = etag === version.etag || etag === expectedEtag;
   return {
     id,
     etag,

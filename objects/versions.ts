@@ -1,6 +1,6 @@
 import { byBytes, type BucketObjects, etagIn, type ListedObject } from '../backends/contract/objects.ts';
 
-/** An object or a delete marker, less its key. */
+/** An object or a delete marker, without its key. */
 export type Version = Omit<ListedObject, 'key'>;
 
 export const hasId = ({ id = 'null' }: Pick<Version, 'id'>): boolean => id !== 'null';
@@ -9,7 +9,7 @@ export const hasId = ({ id = 'null' }: Pick<Version, 'id'>): boolean => id !== '
 export const identityOf = (version: Version): string =>
   hasId(version) ? `${version.id}` : `${version.etag} ${version.size} ${version.modifiedAt}`;
 
-/** Less what can change while it stays the same version. */
+/** A version without its tags and headers, which can change while it stays the same version. */
 export const withoutDetails = ({ id, size, etag, modifiedAt, isMarker }: Version): Version => ({
   id,
   size,
@@ -18,7 +18,7 @@ export const withoutDetails = ({ id, size, etag, modifiedAt, isMarker }: Version
   isMarker,
 });
 
-/** A header has the date to the second. */
+/** Last-Modified has a date only to the second, and a list has it finer. */
 export const isSameSecond = (header: string | undefined, ms: number): boolean =>
   Math.abs(Date.parse(header ?? '') - ms) < 1000;
 

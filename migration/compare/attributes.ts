@@ -12,7 +12,7 @@ import { withoutDetails, type Version } from '../../objects/versions.ts';
 export const digestOfTags = (tags: Tags): string | undefined =>
   Object.keys(tags).length > 0 ? digestOf(tags) : undefined;
 
-/** A retention that has run out is none. Servers keep its date to the second, or finer. */
+/** An expired retention counts as none. Dates are rounded up to the second, since some servers keep no more. */
 export async function locksOf(
   { inspector, key, pair }: KeyHistory,
   side: BucketSide,
@@ -25,13 +25,13 @@ export async function locksOf(
   return { retention: date ? `${date} ${retention?.mode}` : undefined, hold: isHeld ? 'ON' : undefined };
 }
 
-/** Whether a server would take it: it ends no sooner, and does not go from Compliance to Governance. */
+/** Whether `retention` may replace `other`: it ends no sooner, and does not go from Compliance to Governance. */
 function isAsStrict(retention: string | undefined, other: string | undefined): boolean {
   const [[until = '', mode], [otherUntil = '', otherMode]] = [retention?.split(' ') ?? [], other?.split(' ') ?? []];
   return until >= otherUntil && (mode === 'COMPLIANCE' || otherMode !== 'COMPLIANCE');
 }
 
-/** Whether its tags at the destination are not those that it was given. */
+/** Whether someone has changed the copy's tags at the destination. */
 export async function wasRetagged(
   { pair, inspector, isBareFolder }: KeyHistory,
   { is, has, provedIn }: Copy,
@@ -123,11 +123,11 @@ async function wouldLoseType({ pair, inspector }: KeyHistory, copy: Version, ame
 
 export async function planAmendments(history: KeyHistory): Promise<Plan> {
   const plan: Plan = { toAmend: [], losses: [] };
-  // A pod's proof is not kept, and a lock cannot be undone.
+  // A Job's pod puts on no locks: its proof is not kept, and a lock cannot be undone.
   for (const copy of history.pair.share ? [] : history.copies) {
     const original = history.originalOf(copy);
     if (!original || original.isMarker || !history.isThere(copy)) continue;
-    // This copy may yet be taken out, and those after it with it.
+    // An unproved copy may yet be deleted and sent again, with all later versions, so none of them is locked.
     if (!copy.provedIn) break;
     const { amendment, clashes, staysLocked } = await compare(history, original, copy);
     plan.staysLocked ||= staysLocked;

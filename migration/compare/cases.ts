@@ -6,9 +6,9 @@ export type AtDestination = 'unchanged' | 'written' | 'deleted';
 export interface Case {
   /** The source's newer versions are sent, and its deletions may follow. */
   follows: boolean;
-  /** How only the destination has changed. That stays. */
+  /** Set if only the destination has changed. Its change stays. */
   stays?: 'written' | 'deleted';
-  /** How both have. The destination's stays. */
+  /** Set if both sides have changed. The destination's change stays. */
   conflict?: string;
 }
 

@@ -19,8 +19,8 @@ function nothingAbout({ key, originals, entry }: KeyRow): Finding {
   return { key, entry, versions: originals.length, matching: 0, read: 0, deleted: 0, losses: [] };
 }
 
-/** Each version on either side is one end of a proved copy, as with nearly all keys of a later run. */
-function isAsItWas(pair: BucketPair, { originals, present, entry, outcome, isInDoubt, isNested }: KeyRow): boolean {
+/** Whether both sides list just the proved copies and their originals. Nearly all keys of a later run need no more. */
+function isUnchanged(pair: BucketPair, { originals, present, entry, outcome, isInDoubt, isNested }: KeyRow): boolean {
   if (movesLocks(pair) || pair.readAll || isInDoubt || isNested || outcome) return false;
   if (!entry || entry.sent || entry.unanswered || entry.removing) return false;
   if (pair.cutsOver && entry.copies.some(({ has }) => has?.tags)) return false;
@@ -92,7 +92,7 @@ function entryOf(
 ): JournalEntry | undefined {
   const { pair, key, hasHistory } = history;
   const isWorthKeeping = (copy: Copy): boolean => is !== 'goneFromBoth' || copy !== copiesBefore.at(-1);
-  // So that deleting what an app wrote lets the source's object be copied.
+  // After a conflict the old copy is forgotten, so that deleting the app's object lets the source's be copied.
   const isForgotten = is === 'changedOnBoth' && !hasHistory && history.unsent.length > 0;
   const copies = (isForgotten ? [] : copiesBefore.filter(isWorthKeeping)).map(({ of, is, provedIn, has }) => ({
     of: of && withoutDetails(of),
@@ -181,7 +181,7 @@ async function compare(pair: BucketPair, row: KeyRow): Promise<Finding> {
 
 /** What changed only at the source follows. What changed at the destination stays. Writes nothing. */
 export function compareKey(pair: BucketPair, row: KeyRow): Finding | Promise<Finding> {
-  if (isAsItWas(pair, row)) return { ...nothingAbout(row), is: 'inStep', matching: row.originals.length };
+  if (isUnchanged(pair, row)) return { ...nothingAbout(row), is: 'inStep', matching: row.originals.length };
   if (row.isInDoubt)
     return { ...nothingAbout(row), flaw: "is not in a server's list of versions as the server gives it" };
   // Nothing is concluded from a key that could not be seen whole.

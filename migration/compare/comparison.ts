@@ -11,7 +11,7 @@ const MOST_NAMED = 20;
 /** How many keys may be done while an earlier one, such as a large object, is still read. */
 export const READ_AHEAD = 2000;
 
-/** A count, and the first few in words. */
+/** Counts keys, and keeps the words about the first few. */
 export class Tally {
   count = 0;
   readonly #named: string[] = [];
@@ -33,7 +33,7 @@ function whatIsLacking({ toSend, toRemove }: KeyWork): string {
 /** One comparison of a whole bucket. */
 export class Comparison {
   readonly work = new Spool<KeyWork>();
-  /** The journal, as it must be before that work begins. */
+  /** The journal, as it must be saved before `work` begins. */
   readonly entries = new Spool<JournalEntry>();
   readonly losses = new Losses();
   readonly toSend = { objects: 0, bytes: 0 };
@@ -42,9 +42,9 @@ export class Comparison {
   /** Keys with a copy whose retention the source has shortened or removed. */
   readonly stillLocked = new Tally();
   readonly changedThere = { written: new Tally(), deleted: new Tally() };
-  /** The names at the source, which counts one that has only a marker too: those it lists, those it hides, and those that have left. */
+  /** How many names the source lists, is known to hide, and has deleted. A name with only a marker counts too. */
   readonly names = { listed: 0, hidden: 0, left: 0 };
-  /** At the source. Each version counts, where they move. */
+  /** The objects at the source. Where history moves, each version counts. */
   objects = 0;
   /** The date of the source's latest write. */
   newestAt = 0;

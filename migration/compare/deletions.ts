@@ -63,7 +63,7 @@ export async function doubtAboutMissing(history: KeyHistory): Promise<string | u
   return undefined;
 }
 
-/** Without a journal, a stamp cannot tell whether the source has deleted it or an app has made it. */
+/** Whether the destination has a stamped object that the source lacks. Without a journal, nobody can tell why. */
 export async function isStampedStray({ pair, key, originals, foreign, inspector }: KeyHistory): Promise<boolean> {
   const top = foreign.at(-1);
   if (pair.journal.exists || originals.length > 0 || !top || top.isMarker) return false;

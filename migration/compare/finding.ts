@@ -5,7 +5,7 @@ import type { Version } from '../../objects/versions.ts';
 import type { Headers, Tags, WriteOptions } from '../../backends/contract/objects.ts';
 import type { Receipt } from '../../objects/transfer.ts';
 
-/** What one copy is to be given. */
+/** The tags and locks that one copy is to be given. */
 export interface Amendment {
   copy: Version;
   tags?: Tags;
@@ -15,7 +15,7 @@ export interface Amendment {
 
 export interface PlannedWrite extends WriteOptions {
   version: Version;
-  /** Neither an id nor a date will tell whose copy it is. */
+  /** The copy gets a stamp, since neither its id nor its date will tell it from an app's object. */
   isStamped?: boolean;
   locks?: Headers;
 }
@@ -29,11 +29,11 @@ export interface KeyWork {
   toRemove: Version[];
   toAmend: Amendment[];
   toSend: PlannedWrite[];
-  /** What is to be on top there before the first version is sent. */
+  /** The newest version at the destination when the key was compared. If another is on top, an app has written. */
   top?: Version;
 }
 
-/** What came of one key's work. Whether it is done is for the next comparison to say. */
+/** What came of one key's work. Only the next comparison says whether the key is done. */
 export interface Outcome {
   key: string;
   receipts: [original: Version, Receipt][];
@@ -51,11 +51,11 @@ export interface Finding {
   /** Objects and markers at the source that are to move. */
   versions: number;
   matching: number;
-  /** Of those, the ones whose bytes were read. */
+  /** How many of the matching versions were compared byte by byte. */
   read: number;
   /** Copies whose originals the source says are gone. */
   deleted: number;
-  /** The source has it, and does not list it. */
+  /** The source has the object, and does not list it. */
   isHidden?: boolean;
   losses: LossCount[];
   /** What is wrong with a copy, or kept it from being compared. */

@@ -18,15 +18,15 @@ export class KeyHistory {
   readonly pair: BucketPair;
   readonly key: string;
   readonly inspector: Inspector;
-  /** Every version counts. Otherwise only the newest on each side. */
+  /** True if every version is compared, and false if only the newest on each side is. */
   readonly hasHistory: boolean;
   /** The destination has only a folder of this name, with no metadata. */
   readonly isBareFolder: boolean;
   readonly originals: Version[];
   present: Version[];
-  /** Oldest first. Either end of one may have left its server. */
+  /** Oldest first. The original or the copy may since have left its server. */
   copies: Copy[];
-  /** Ours, and to be deleted. */
+  /** Copies that runs made, and that are to be deleted. */
   readonly toRemove: Version[] = [];
   /** Of `toRemove`, the versions that have a legal hold which a run put on. */
   readonly toRelease: Version[] = [];
@@ -53,7 +53,7 @@ export class KeyHistory {
     this.#atDestination = byIdentity(this.present);
 
     const removed = byIdentity(entry?.removing ?? []);
-    // A copy that went before it was proved never counted as there.
+    // A proved copy that is gone was deleted by an app, and is remembered. An unproved copy that is gone is just sent again.
     const isMissed = (copy: Copy): boolean =>
       copy.provedIn !== undefined && !removed.has(identityOf(copy.is)) && !(this.hasHistory && !this.originalOf(copy));
     this.copies = (this.hasHistory ? recorded : recorded.slice(-1))
@@ -74,7 +74,7 @@ export class KeyHistory {
     return this.#listed.at(-1);
   }
 
-  /** What lies on top of our last copy at the destination. */
+  /** The versions at the destination that are newer than our last copy. */
   get foreign(): Version[] {
     const ours = new Set(this.copies.map(({ is }) => is));
     return this.present.slice(this.present.findLastIndex((version) => ours.has(version)) + 1);
@@ -85,13 +85,13 @@ export class KeyHistory {
     return this.originals.filter((version) => !copied.has(version));
   }
 
-  /** What lies on top of the last version that was copied. */
+  /** The versions at the source that are newer than the last version that was copied. */
   get unsent(): Version[] {
     const copied = new Set(this.copies.map((copy) => this.originalOf(copy)));
     return this.originals.slice(this.originals.findLastIndex((version) => copied.has(version)) + 1);
   }
 
-  /** Each takes the place of what was recorded about the same version at the destination. */
+  /** Adds copies. Each replaces what the journal had about the same version at the destination. */
   add(found: Copy[]): void {
     if (found.length === 0) return;
     const replaced = byIdentity(found.map(({ is }) => is));
@@ -102,7 +102,7 @@ export class KeyHistory {
     this.copies = this.hasHistory ? [...kept, ...found].sort(inOrder) : found;
   }
 
-  /** From here on they count as gone. */
+  /** Plans to delete these versions. The rest of the comparison treats them as gone. */
   remove(versions: Version[]): void {
     if (versions.length === 0) return;
     const removed = new Set(versions);

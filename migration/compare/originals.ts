@@ -32,14 +32,14 @@ export async function demandRights({ name, source, sourceCan, hasObjectLock }: B
   }
 }
 
-/** Asks only where the list does not show that it can be read. */
+/** Asks the source only where its list does not show that the version can be read. */
 async function headersOf({ pair, key, inspector }: KeyHistory, version: Version): Promise<Headers> {
   if (version.isArchived) await pair.source.probe({ key, id: version.id });
   const isPlain = version.headers && !('x-amz-server-side-encryption-customer-algorithm' in version.headers);
   return isPlain ? (version.headers ?? {}) : inspector.headersOf('source', version);
 }
 
-/** Throws if one cannot be read. */
+/** What the versions that are about to be sent will lose. Throws if a version cannot be read. */
 export async function lossesOfUnsent(history: KeyHistory, versions: Version[]): Promise<LossCount[]> {
   const { pair } = history;
   const losses: LossCount[] = [];
@@ -54,7 +54,7 @@ export async function lossesOfUnsent(history: KeyHistory, versions: Version[]): 
   return losses;
 }
 
-/** Tags may come after the copy, so those of every version count. Once the loss is accepted, no request is spent on it. */
+/** Counts tagged versions, copied or not, since tags may come later. Once the loss is accepted, only lists are read. */
 export async function lostTags({ pair, originals, inspector, isBareFolder }: KeyHistory): Promise<LossCount[]> {
   if ((movesTags(pair) && !isBareFolder) || !pair.sourceCan.supports.includes('object tags')) return [];
   let count = 0;

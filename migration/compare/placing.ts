@@ -15,7 +15,7 @@ export function uuidOf(version: Version): string {
 
 const etagOf = (version: Version | undefined): string | null => (version && !version.isMarker ? version.etag : null);
 
-/** Each goes on top of the one before it, and is refused if another has come there. */
+/** For a server that gives its own ids: the versions go in order, and the first is refused if an app has written. */
 function stacked(top: Version | undefined, versions: Version[]): PlannedWrite[] {
   return versions.map((version, index) => ({ version, isStamped: true, replaces: index ? undefined : etagOf(top) }));
 }
@@ -39,7 +39,7 @@ function dated(history: KeyHistory, wanted: Version[]): PlannedWrite[] {
   for (const version of history.originals) {
     const copy = copyOf.get(version);
     if (copy) {
-      // What cannot lie under this copy is not sent.
+      // An older version whose date would put it above this copy is not sent.
       writes.push(...run.filter(({ origin }) => (origin?.date ?? 0) < copy.modifiedAt * 1000));
       [floor, run] = [(copy.modifiedAt + 1) * 1000, []];
     } else if (isWanted.has(version)) {
@@ -62,7 +62,7 @@ function newestOnly({ pair, top }: KeyHistory, version: Version): PlannedWrite {
   return { version, origin: { id, date: version.modifiedAt * 1000 }, replaces: id ? null : etagOf(top) };
 }
 
-/** Of `wanted`, which is oldest first, those that can go where they belong. */
+/** Plans a write for each of `wanted`, which is oldest first, that can still get its place in the history. */
 export function place(history: KeyHistory, wanted: Version[]): PlannedWrite[] {
   if (!history.pair.destinationCan.keepsVersionIds) {
     const unsent = new Set(history.unsent);

@@ -15,7 +15,7 @@ export interface Proof {
   flaw?: string;
 }
 
-/** A folder that nobody gave a type has one of these. */
+/** The content types that servers give to a folder for which nobody set a type. */
 const NO_TYPE = /octet-stream|directory/;
 
 async function lostBy(history: KeyHistory, original: Version, copy: Copy, receipt?: Receipt): Promise<string[]> {
@@ -28,7 +28,7 @@ async function lostBy(history: KeyHistory, original: Version, copy: Copy, receip
 /** A bad copy is overwritten, or taken out and sent again. No lock protects it yet. */
 function discard(history: KeyHistory, copy: Copy, receipt: Receipt | undefined): void {
   const { pair, hasHistory, copies } = history;
-  // On the way back, it may be the original.
+  // On the way back, what seems a bad copy may be the original.
   if (pair.isWayBack && !receipt) return;
   if (!hasHistory && (copy.provedIn || !hasId(copy.is))) return void (copy.of = undefined);
   // Where a version cannot be put under another, those after it go too.

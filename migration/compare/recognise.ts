@@ -24,12 +24,12 @@ function inOrderOfSending({ originals }: KeyHistory, sent: Version[] = []): Vers
   return all;
 }
 
-class Recogniser {
+class CopyRecogniser {
   readonly #history: KeyHistory;
   readonly #unanswered: Version[];
   /** By identity, the originals that some run has sent, or was about to. */
   readonly #sent: Map<string, Version>;
-  /** Those, and the others that have no copy. */
+  /** The originals that were sent, and all others that have no copy. */
   readonly #candidates: Version[];
   readonly #order: Version[];
   /** The originals that have a copy. */
@@ -72,7 +72,7 @@ class Recogniser {
     this.#history.remove(doubles);
   }
 
-  /** What could lie here, oldest first. */
+  /** The originals that the next version at the destination could be a copy of, oldest first. */
   get #expected(): Version[] {
     return this.#next === undefined
       ? []
@@ -101,7 +101,7 @@ class Recogniser {
     return stamp.startsWith(stampOfKey(pair, key)) ? this.#asOutdated(version, pair.hadJob) : undefined;
   }
 
-  /** A marker has no stamp. One that an app made where the source has one is as good as ours. */
+  /** A marker has no stamp, so it counts as a copy wherever the source has a marker in the same place. */
   #asMarker(): CopyOf {
     if (this.#next === undefined) return undefined;
     const next = this.#order[this.#next];
@@ -128,7 +128,7 @@ class Recogniser {
     return this.#asOutdated(version);
   }
 
-  /** Without a journal, only the times can tell it from an app's copy of one of ours. */
+  /** A stamped version with no original. Without a journal, only dates tell whether it is outdated or an app's copy. */
   #asOutdated(version: Version, isSurelyOurs = false): CopyOf {
     const { pair, originals } = this.#history;
     return !pair.journal.exists && (isSurelyOurs || (originals.at(-1)?.modifiedAt ?? 0) > version.modifiedAt)
@@ -137,20 +137,20 @@ class Recogniser {
   }
 }
 
-/** Both sides have come to the same, each by itself. */
+/** An object that was written to both sides, with the same bytes and headers, counts as a proved copy. */
 async function pairEquals(history: KeyHistory): Promise<void> {
   const [[original], [theirs]] = [history.unsent, history.foreign];
   const { inspector, pair, hasHistory, isBareFolder } = history;
   const isOnlyOne = !hasHistory || (history.originals.length === 1 && history.present.length === 1);
   if (!original || !theirs || !isOnlyOne || original.isMarker || theirs.isMarker) return;
   if (!(await inspector.haveSameBytes(original, theirs))) return;
-  // The proof counts what such a folder lacks.
+  // A bare folder keeps no metadata, which the proof then counts as a loss.
   if (isBareFolder) history.add([{ of: original, is: theirs }]);
   else if ((await inspector.lostHeaders(original, theirs)).length === 0)
     history.add([{ of: original, is: theirs, provedIn: pair.run }]);
 }
 
-/** Adds them to the history's copies. Resolves to the receipts of those that the last round wrote. */
+/** Adds the copies that it recognises to the history. Resolves to the receipts of the copies that the last round wrote. */
 export async function recognise(history: KeyHistory, row: KeyRow): Promise<Map<Version, Receipt>> {
   const { pair, hasHistory, originals, present, top } = history;
   const receipts = new Map<Version, Receipt>();
@@ -164,7 +164,7 @@ export async function recognise(history: KeyHistory, row: KeyRow): Promise<Map<V
   history.add(received);
 
   const known = new Set(history.copies.map(({ is }) => is));
-  if (present.some((version) => !known.has(version))) await new Recogniser(history, row).look();
+  if (present.some((version) => !known.has(version))) await new CopyRecogniser(history, row).look();
   await pairEquals(history);
 
   // Only an app has a reason to put a marker on a copy of the newest version.

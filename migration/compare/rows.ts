@@ -12,11 +12,11 @@ export interface KeyRow {
   originals: Version[];
   present: Version[];
   entry?: JournalEntry;
-  /** Of the last round's work. */
+  /** What the last round's work on this key came to. */
   outcome?: Outcome;
-  /** A server's lists disagree about it. */
+  /** A server's lists disagree about this key. */
   isInDoubt?: boolean;
-  /** An object at the source has the name of one of its folders. */
+  /** The key is a/b, and the source also has an object a. */
   isNested?: boolean;
 }
 

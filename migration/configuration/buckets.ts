@@ -6,7 +6,7 @@ import type { LifecycleRule } from '../../schemas/kinds/bucket/lifecycle.ts';
 import type { Loss, Losses } from '../losses.ts';
 import type { SettingField } from '../../engine/kinds/bucket/settings/setting.ts';
 
-/** What each setting needs of the destination. The other two are seen to below. */
+/** What each setting needs of the destination. Replication and lifecycle rules are translated apart. */
 const NEEDS: Record<Exclude<SettingField, 'replication' | 'lifecycle'> | 'objectLock', [Feature, Loss]> = {
   anonymous: ['anonymous access', 'policies'],
   policy: ['bucket policies', 'policies'],
@@ -77,7 +77,7 @@ export function translateBucket(
   });
 }
 
-/** These would delete, refuse, lock or announce what is copied, so they go on afterwards. By setting, its field. */
+/** Settings that would delete, refuse, lock or announce the copies, and so go on afterwards. Each has its field in a Bucket. */
 export const AFTER_THE_COPY = {
   lifecycle: 'lifecycle',
   quota: 'quota',

@@ -28,7 +28,7 @@ export type Configuration = Pick<Draft, 'lists' | 'secrets'>;
 
 export const isKey = (kind: ItemKind): boolean => kind === 'User' || kind === 'AccessKey';
 
-/** What the destination knows it by. */
+/** The name by which the destination knows the item. */
 export const nameOnServer = ({ kind, fields }: DescribedItem): string =>
   (isKey(kind) && fields.secretValues?.accesskey) || fields.name;
 
@@ -65,7 +65,7 @@ export class ItemReader {
     this.#survey = survey;
   }
 
-  /** By label, those that are there. The secret of each key is the one to try, where the server does not give it. */
+  /** The items that exist, by label. Where the server gives no key's secret, the secret in `items` is tried. */
   static async read(backend: Backend, items: DescribedItem[], parallelism: number): Promise<Map<string, Fields>> {
     const wanted = { ...EVERYTHING, buckets: items.filter(({ kind }) => kind === 'Bucket').length };
     const reader = new ItemReader(new Survey(backend, '', parallelism, { takesOwned: true, wanted }));
@@ -93,7 +93,7 @@ export class ItemReader {
     return ((await this.#lists.get(kind)) as Fields[]).find((entry) => entry.name === name);
   }
 
-  /** A survey would leave out those that an AccessKey has given their rights. */
+  /** A key is read from its keyring, since a survey leaves out the keys that an AccessKey manages. */
   async #accessKey(accessKey: string, user: string | undefined): Promise<JsonObject | undefined> {
     const { backend } = this.#survey;
     const { policies = [] } = (!user && (await backend.identities?.readUser(accessKey))) || {};
@@ -107,7 +107,7 @@ export class ItemReader {
     const [accesskey, tried] = [nameOnServer(item), item.fields.secretValues?.secretkey];
     const { secretKey } = (await this.#survey.exportedKeys()).get(accesskey) ?? {};
     if (secretKey) return { accesskey, secretkey: secretKey };
-    // No server tells for a key that is disabled.
+    // A disabled key's secret cannot be tried, so it is taken to be unchanged.
     const works =
       tried &&
       (disabled ?? (await this.#survey.backend.identities?.keyWorks({ accessKey: accesskey, secretKey: tried })));

@@ -66,7 +66,7 @@ export async function workspaceOf(
   return workspace;
 }
 
-/** So that what is taken out of the manifest later is undone by `apply`, as if that had made it. */
+/** Records the manifest as applied, so that `apply` undoes what is later taken out of it. */
 export async function recordManifest(configuration: Configuration, side: Side, options: ApplyOptions): Promise<void> {
   const { parallelism, timeout } = options;
   const workspace = (): Promise<Workspace> => workspaceOf(configuration, side, options);

@@ -24,7 +24,7 @@ import type { ItemKind } from '../../schemas/kinds/items.ts';
 import type { Workspace } from '../../offline/workspace.ts';
 
 const LATER: string[] = Object.values(AFTER_THE_COPY);
-/** `apply` adds to these, and takes nothing out that it does not remember putting there. */
+/** `apply` adds to these settings, and takes nothing out of them that it does not remember putting there. */
 const LISTS = ['lifecycle', 'tags', 'notifications', 'aliases'];
 
 const isUnset = (value: unknown): boolean => value === undefined || JSON.stringify(value) === '{"rules":[]}';
@@ -51,7 +51,7 @@ export class ConfigurationFollower {
       fields: { ...fields, secretValues: { ...fields.secretValues, ...seen?.secretValues } },
     }));
     this.#there = await this.#read(tried);
-    // Such as a new server in the place of a trial.
+    // If nothing that runs moved is there, the destination was replaced, and the migration starts again.
     if (moved.length > 0 && this.#there.size === 0) Object.assign(state, { ...emptyState(), secrets: state.secrets });
     if (state.isInferred) this.#correctInferred();
   }
@@ -137,7 +137,7 @@ export class ConfigurationFollower {
     return ItemReader.read(this.#to.backend, items, this.#options.parallelism);
   }
 
-  /** Its run may have been cut off, so what the destination lacks was not taken away there. */
+  /** State that was inferred from manifests may be of a run that was cut off, so what is missing was never written. */
   #correctInferred(): void {
     const { items } = this.#state;
     this.#state.isInferred = false;
@@ -153,7 +153,7 @@ export class ConfigurationFollower {
     }
   }
 
-  /** Resolves to those that failed. */
+  /** Resolves to the results of the items that failed. */
   async #apply(due: MergedItem[]): Promise<Result[]> {
     const { buckets } = this.#to.backend;
     const marks = new Map<string, string>();
@@ -176,7 +176,7 @@ export class ConfigurationFollower {
     return results.filter(({ error }) => error);
   }
 
-  /** What the source no longer has, and `apply` would leave alone. */
+  /** Takes off the bucket settings that the source no longer has, which `apply` would leave alone. */
   async #takeOff(item: MergedItem): Promise<void> {
     const { fields, follows } = item;
     const there = this.#there.get(labelOf(item));
@@ -190,7 +190,7 @@ export class ConfigurationFollower {
   }
 }
 
-/** A key that another has taken the place of gives up its name and its Secret's. */
+/** A key that was replaced is renamed, with its Secret, so that the new key can have both names. */
 function asReplaced({ kind, fields }: DescribedItem): DescribedItem {
   const name = `${fields.name}-replaced`;
   return { kind, fields: { ...fields, name, credsSecret: { name: `${fields.credsSecret?.name}-replaced` } } };

@@ -6,23 +6,23 @@ import type { ItemKind } from '../../schemas/kinds/items.ts';
 
 /** A stored format: what runs have done about one item. */
 export interface MovedItem extends DescribedItem {
-  /** As the destination showed `fields` then. Missing until it is known to be there. */
+  /** The item as the destination showed it after `fields` was written. Missing until it is known to be there. */
   seen?: Fields;
   /** Parts that a run was about to write. */
   writing?: string[];
 }
 
 export interface MergedItem extends DescribedItem {
-  /** As the source has it now. */
+  /** The item as the source has it now. */
   source: Fields;
   isNew: boolean;
   /** It was deleted at the destination, and stays so. */
   isGone: boolean;
   /** The parts that changed only at the source. */
   follows: string[];
-  /** Those that are as someone has set them at the destination. */
+  /** The parts that someone has changed at the destination. */
   stays: string[];
-  /** Of those, the ones that changed at the source too. */
+  /** The parts that changed on both sides. */
   clashes: string[];
 }
 
@@ -63,7 +63,7 @@ export function afterLeaving({ kind, fields }: DescribedItem): DescribedItem {
   return { kind, fields: isKey(kind) ? { ...fields, disabled: true } : fields };
 }
 
-/** Less the policies and members that were deleted at the destination, which would be waited for in vain. */
+/** Drops the policies and members that were deleted at the destination, which `apply` would wait for in vain. */
 export function withoutReferences(fields: Fields, isGone: (kind: ItemKind, name: string) => boolean): Fields {
   const kept = (kind: ItemKind, names: unknown): unknown =>
     (names as string[] | undefined)?.filter((name) => !isGone(kind, name));
@@ -94,7 +94,7 @@ export function merge(
   };
 }
 
-/** Once the destination has taken what follows, and shows `there`. What stays is compared with the same as before. */
+/** The record of an item after a write, when the destination shows `there`. Parts that stay keep their old record. */
 export function recordOf({ kind, source, stays }: MergedItem, moved: MovedItem | undefined, there: Fields): MovedItem {
   return {
     kind,

@@ -28,7 +28,7 @@ function denialsIn(buckets: BucketEntry[]): Map<string, JsonObject> {
   );
 }
 
-/** The names of those that may hold old versions. */
+/** The names of the buckets that may hold old versions. */
 async function withVersions(buckets: BucketEntry[], source: Backend, parallelism: number): Promise<string[]> {
   const names: string[] = [];
   await pMap(
@@ -41,7 +41,7 @@ async function withVersions(buckets: BucketEntry[], source: Backend, parallelism
   return names;
 }
 
-/** Those that the destination can have, with their Secrets. */
+/** The event targets that the destination can have. Their Secrets are added to the draft. */
 async function eventTargets(
   entries: EventTargetEntry[],
   source: Backend,
@@ -71,7 +71,7 @@ function withMovedMembers(groups: Group[], users: Named[], losses: Losses): Grou
 }
 
 export interface Wave {
-  /** By default, all. */
+  /** The buckets of --buckets. Undefined means all. */
   wanted: string[] | undefined;
   /** The buckets of earlier runs, and whether each is still at the destination. */
   earlier: Map<string, boolean>;
@@ -80,7 +80,7 @@ export interface Wave {
 const isIn = ({ wanted, earlier }: Wave, bucket: string): boolean =>
   wanted?.includes(bucket) ?? earlier.get(bucket) !== false;
 
-/** What it is a loss of, if something of the kind is left out. */
+/** By kind, the loss that it is when an item is left out. */
 const LOSS_OF: Record<ItemKind, Loss> = {
   Tier: 'settings',
   EventTarget: 'settings',

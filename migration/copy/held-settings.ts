@@ -20,7 +20,7 @@ export function readSetting(access: SettingAccess<unknown>, bucket: string): Pro
   });
 }
 
-/** Each is noted in `record`, which is saved, before it is changed. With `sendsHistory`, every write makes a version. */
+/** Saves each setting in `record`, and then takes it off. `sendsHistory` also turns versioning fully on. */
 export async function holdSettings(
   destination: Backend,
   bucket: string,
@@ -57,7 +57,7 @@ async function putBack(
     );
 }
 
-/** Each is forgotten only once it has been read back. */
+/** Puts the held settings back, and forgets them only once they have been read back. */
 export async function restoreSettings(
   destination: Backend,
   bucket: string,

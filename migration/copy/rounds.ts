@@ -17,7 +17,7 @@ const MOST_ROUNDS = MOST_COPIES + 2;
 
 /** The rounds of one bucket in one run: each does what the last comparison found, and compares again. */
 export class CopyRounds {
-  /** The latest. */
+  /** The latest comparison. */
   comparison: Comparison;
   /** Objects whose bytes were compared, in all rounds. */
   read = 0;
@@ -53,7 +53,7 @@ export class CopyRounds {
     }
   }
 
-  /** Without `sends`, only deletions, tags and locks. */
+  /** If `sends` is false, no object is sent: only deletions, tags and locks are done. */
   async #carryOut(sends: boolean): Promise<Spool<Outcome>> {
     const [{ name, transfers }, { toSend, work }] = [this.#pair, this.comparison];
     const progress = new Progress(name, sends ? toSend : { objects: 0, bytes: 0 });

@@ -26,7 +26,7 @@ function mayStillArrive(error: unknown): boolean {
   return code === undefined && httpStatus >= 500;
 }
 
-/** Each has a date of its own, so any that fails can later be put between the others. */
+/** Versions that keep their dates may go in any order, since the server sorts them by date. */
 const canGoAtOnce = (toSend: PlannedWrite[]): boolean =>
   toSend.every(({ origin, version }) => origin?.date === version.modifiedAt * 1000);
 
@@ -36,9 +36,9 @@ export class Sender {
   readonly #pair: BucketPair;
   readonly #transfers: LimitFunction;
   readonly #bytesPerMs: number;
-  /** The versions that are not sent again in this run, each as its stamp. */
+  /** The stamps of versions whose write got no answer. They are not sent again in this run. */
   readonly #inDoubt = new Set<string>();
-  /** When the bytes that were read so far are within the limit. */
+  /** The time at which the bytes read so far come within --bwlimit. */
   #freeAt = 0;
 
   constructor(pair: BucketPair) {

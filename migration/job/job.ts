@@ -5,12 +5,13 @@ import { PRIVATE } from '../../text/files.ts';
 import { printable } from '../../text/terminal.ts';
 import { toYaml } from '../../text/yaml.ts';
 import { UserError } from '../../failures/user-error.ts';
-import { BucketMove, type RunContext } from '../bucket-move.ts';
+import { BucketMove } from '../bucket-move.ts';
 import { OutFolder, emptyState } from '../state/folder.ts';
 import { rulesOf, type Migration, type MigrationOptions } from '../migration.ts';
 import { jobFor, type JobPlan } from './manifests.ts';
 import { proofOf } from '../report.ts';
 import type { Side } from '../sides.ts';
+import type { RunContext } from '../pairing.ts';
 
 export async function printJob(
   { moves, context }: Migration,

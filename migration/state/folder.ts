@@ -27,7 +27,7 @@ export interface BucketRecord {
   place?: string;
   /** Some run has found that all its objects match. */
   wasProved?: boolean;
-  /** A final run has, so apps may be using the destination. */
+  /** A final run has found that too, so apps may be using the destination. */
   wasCutOver?: boolean;
   hadJob?: boolean;
   /** Settings that are changed while objects are copied, as they are to be again. Null is not set. */
@@ -44,11 +44,11 @@ export interface MigrationState {
   buckets: Record<string, BucketRecord>;
   /** What a plain S3 destination was found to lack, and where. */
   lacks?: Lacks & { endpoint: string };
-  /** How its keys fared in their trial. */
+  /** Whether the destination's keys were found to stay within their policies. */
   keyTrial?: Condition;
-  /** The same, of the runs that went the way back. */
+  /** The state of the runs that went the way back. */
   back?: MigrationState;
-  /** It was worked out from the manifests, which do not say how far their run came. */
+  /** The state was worked out from the manifests, which do not say how far their run came. */
   isInferred?: boolean;
 }
 

@@ -16,12 +16,12 @@ export interface Attributes {
 }
 
 export interface Copy {
-  /** Missing if that version has left the source, or the copy is not true to it. */
+  /** The original. Missing if it has left the source, or the copy differs from it. */
   of?: Version;
   is: Version;
-  /** The run that last compared it with its original. */
+  /** The run that last compared the copy with its original. */
   provedIn?: string;
-  /** As both sides last agreed on them. */
+  /** The tags and locks that the original and the copy last had in common. */
   has?: Attributes;
 }
 
@@ -34,18 +34,18 @@ export interface JournalEntry {
   key: string;
   /** Oldest first. */
   copies: Copy[];
-  /** Saved before they are sent, so that the next run knows what a killed one may have left. */
+  /** Versions that are about to be sent, so that the next run knows what a killed run may have left. */
   sent?: { run: string; versions: Version[] };
   /** Sent earlier, and not seen to arrive. Up to the time `until`, such a write may still do so. */
   unanswered?: { until: number; versions: Version[] };
   /** Copies of ours that are about to be deleted. */
   removing?: Version[];
-  /** It was written on the way back, so its source is the first run's destination. */
+  /** The entry was written on the way back, so its source is the first run's destination. */
   isBack?: boolean;
 }
 
-/** As a run in the other direction reads it. Only a proved copy may stand for its original. */
-function turnedRound({ key, copies, isBack }: JournalEntry): JournalEntry {
+/** An entry as a run in the other direction reads it. Only a proved copy may stand for its original. */
+function reversed({ key, copies, isBack }: JournalEntry): JournalEntry {
   const turned = copies.flatMap(({ of, is, ...rest }) => (of && rest.provedIn ? [{ ...rest, of: is, is: of }] : []));
   return { key, copies: turned, isBack: !isBack || undefined };
 }
@@ -54,7 +54,7 @@ function turnedRound({ key, copies, isBack }: JournalEntry): JournalEntry {
 export class Journal {
   readonly #path: string;
   readonly #isBack: boolean;
-  /** Without one, only their ids, dates and stamps tell of copies: those of a Job, or of a release that kept none. */
+  /** False after a Job, or a release that kept no journal. Copies are then recognised by id, date and stamp. */
   exists: boolean;
 
   /** `isValid`: the file is about these two buckets, and not about earlier ones of their name. */
@@ -71,11 +71,11 @@ export class Journal {
         throw new UserError(
           `--out: ${this.#path} is damaged: restore it, or delete it to compare the two sides afresh`,
         );
-      yield Boolean(entry.isBack) === this.#isBack ? entry : turnedRound(entry);
+      yield Boolean(entry.isBack) === this.#isBack ? entry : reversed(entry);
     }
   }
 
-  /** Whole or not at all. */
+  /** Replaces the file atomically. */
   save(entries: Spool<JournalEntry>): void {
     const draft = `${this.#path}.next`;
     try {

@@ -8,20 +8,30 @@ import { type BucketPair } from '../bucket-pair.ts';
 import { isSameSecond } from '../../objects/versions.ts';
 import { STAMP_HEADER } from '../../objects/headers.ts';
 
-/** So many objects at the destination, and none of them ours, make it someone else's bucket. */
+/** If none of this many objects at the destination is a copy, the bucket is someone else's. */
 const SAMPLE = 100;
 
 export interface Place {
   /** How the stamp of every copy starts. */
   stamp: string;
+  /** A digest of both buckets' ids and the source's server id. */
   place: string;
 }
 
 /** A stored format. Where a bucket has no id of its own, its name is its id. */
-export async function placeOf(bucket: string, from: Backend, to: Backend): Promise<Place> {
-  const [original, copy] = await Promise.all([from.buckets.findByName(bucket), to.buckets.findByName(bucket)]);
+export async function placeBetween(
+  bucket: string,
+  from: Backend,
+  original: { id: string } | undefined,
+  copy: { id: string } | undefined,
+): Promise<Place> {
   const stamp = digestOf([from.serverId ? await from.serverId() : addressId(from.endpoint), original?.id ?? bucket]);
   return { stamp, place: digestOf([stamp, copy?.id ?? bucket]) };
+}
+
+export async function placeOf(bucket: string, from: Backend, to: Backend): Promise<Place> {
+  const [original, copy] = await Promise.all([from.buckets.findByName(bucket), to.buckets.findByName(bucket)]);
+  return placeBetween(bucket, from, original, copy);
 }
 
 /** Whether the runs that `state` tells of went from `to` to `from`. */

@@ -13,7 +13,7 @@ function isTenants(mark: string, bucket: string, { store }: Side): boolean {
   return stemOfMark(mark) === markStem(namespaceOf(store), resource);
 }
 
-/** Of the source's `marks`, those that mean something at the destination: a Tenant that gets another name has other Buckets. */
+/** The owner marks that are to move. A Tenant that gets another name has other Buckets, so its own marks stay behind. */
 export function marksToCarry(marks: Map<string, string>, from: Side, to: Side): Map<string, string> {
   const isCarried = ([bucket, mark]: [string, string]): boolean =>
     !isTenants(mark, bucket, from) || isTenants(mark, bucket, to);
@@ -37,7 +37,7 @@ export function hasTenantsMarks(marks: Map<string, string>, side: Side): boolean
   return [...marks].some(([bucket, mark]) => isTenants(mark, bucket, side));
 }
 
-/** Whether a Bucket of its own declares it, so that the Tenant must not. `mark` is the one to carry. */
+/** Whether a Bucket resource declares the bucket, so that the Tenant must not. `mark` is its owner mark at the source. */
 export async function isDeclaredElsewhere(bucket: string, mark: string | undefined, to: Side): Promise<boolean> {
   const [owner = mark] = (await to.backend.buckets.findByName(bucket))?.marks ?? [];
   return owner !== undefined && !isTenants(owner, bucket, to);
@@ -45,7 +45,7 @@ export async function isDeclaredElsewhere(bucket: string, mark: string | undefin
 
 const inTransit = (mark: string): string => stemOfMark(mark) + IN_TRANSIT;
 
-/** Until its objects are proved, its Bucket waits, and no other can take it. */
+/** Marks a bucket as in transit: its Bucket waits for the proof, and no other Bucket can take it. */
 export async function markInTransit({ buckets }: Backend, bucket: string, mark: string): Promise<void> {
   if ((await buckets.findByName(bucket))?.marks.length === 0) await buckets.addMark(bucket, inTransit(mark));
 }

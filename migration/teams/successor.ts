@@ -34,18 +34,18 @@ function partsOf(entry: BucketEntry): { onlyDeclared: Partial<BucketEntry>; onSe
 /** The Tenant whose place the manifests are to take. */
 export interface Replaced {
   tenant: Tenant;
-  /** Its entries that no run moves, and that the worker makes anew. */
+  /** The Tenant's keys that no run moves, and that the worker makes anew. */
   accessKeys: AccessKeyEntry[];
 }
 
-/** One under another name would stand beside it, and contend for its Secrets. */
+/** A Tenant is replaced only under its own name. Under another, the two would contend for the same Secrets. */
 export function replacedBy(to: Side, { store, tenant, backend }: Side): Replaced | undefined {
   return tenant && keyOf(store) === keyOf(to.store)
     ? { tenant, accessKeys: keysOnlyDeclared(tenant, backend, to.backend) }
     : undefined;
 }
 
-/** The access keys of its brought keys, as far as the file has their Secrets. Their users are no loss. */
+/** The access keys that the Tenant's own Secrets hold, as far as --from has those Secrets. Their users are no loss. */
 export async function broughtKeysOf({ accessKeys }: Replaced, { inputs }: Side): Promise<string[]> {
   const references = accessKeys.flatMap(({ credsSecret }) => credsSecret ?? []);
   const results = await Promise.allSettled(references.map((reference) => keysIn(reference, inputs)));
@@ -89,7 +89,7 @@ export function withDeclared(lists: Lists, { tenant, accessKeys: own }: Replaced
   }) as Lists;
 }
 
-/** What runs have put on the destination, of all that their manifests hold. Each key of theirs has its Secret there. */
+/** The part of the manifests that runs have put on the destination. A key that a run moved has its Secret among them. */
 export function withoutDeclared({ lists, secrets }: Configuration): Lists {
   return {
     ...lists,

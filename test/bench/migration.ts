@@ -12,6 +12,8 @@ import { duration, medians, peakMegabytes, range, timed, under, within } from '.
 
 const SMALL = Number(process.env.BENCH_OBJECTS ?? 20_000);
 const LARGE = 2;
+/** 65 s for 20,000. */
+const MS_FOR_A_VERSION = 3.25;
 const START = { garage: startGarage, rustfs: startRustfs }[process.env.BENCH_DESTINATION ?? 'garage'];
 
 const text = () => randomBytes(512).toString('hex');
@@ -67,7 +69,7 @@ async function* smallObjects(minio) {
   await pLimit(16).map(paths, (path, index) => minio.s3.write(path, index % 100 ? text() : ''));
   const bareMs = await bareRclone(minio, 'data');
   const destination = await START();
-  const moving = migration(minio, destination);
+  const moving = migration(minio, destination, '--accept-loss', 'uncounted');
   const [tenth, whole] = [await measured(moving, 'tenth'), await measured(moving, 'data')];
   yield within(1.5, `\`migrate\`: ${SMALL} objects, copied and proved`, whole.ms, 'bare rclone', bareMs);
   yield { work: 'its peak memory', measured: whole.memory, beside: `a tenth of the objects: ${tenth.memory}` };
@@ -111,7 +113,7 @@ async function* versions(minio) {
     runs.push(await measured(moving, bucket));
   }
   const [few, { ms, memory }] = runs;
-  yield { work: `${SMALL} versions, with the proof`, measured: duration(ms) };
+  yield under(MS_FOR_A_VERSION * SMALL, 'ms', `${SMALL} versions, with the proof`, ms);
   yield { work: 'its peak memory', measured: memory, beside: `a tenth of them: ${few.memory}` };
 }
 

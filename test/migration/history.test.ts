@@ -20,7 +20,10 @@ const HEADERS = {
   'Content-Language': 'de',
   'Content-Encoding': 'gzip',
   Expires: 'Wed, 21 Oct 2037 07:28:00 GMT',
-  ...{ 'x-amz-meta-tier': 'gold', 'x-amz-meta-md5chksum': 'none', 'x-amz-meta-btime': '1', 'x-amz-meta-mtime': '2' },
+  'x-amz-meta-tier': 'gold',
+  'x-amz-meta-md5chksum': 'none',
+  'x-amz-meta-btime': '1',
+  'x-amz-meta-mtime': '2',
 };
 const KMS = { 'x-amz-server-side-encryption': 'aws:kms', 'x-amz-server-side-encryption-aws-kms-key-id': 'test-key' };
 const tagging = (value) => `<Tagging><TagSet><Tag><Key>a</Key><Value>${value}</Value></Tag></TagSet></Tagging>`;
@@ -150,8 +153,10 @@ for (const [title, start, skip] of [
       const { name, moving, assertSame } = await scene('--with-lock', watched);
       const [{ accesskey, secretkey }, root] = [source.keys, destination.keys];
       const { shell, assertRestored } = workplace(CLIENTS.restic, {
-        ...{ AWS_ENDPOINT_URL: source.endpoint, BUCKET_NAME: name },
-        ...{ AWS_ACCESS_KEY_ID: accesskey, AWS_SECRET_ACCESS_KEY: secretkey },
+        AWS_ENDPOINT_URL: source.endpoint,
+        BUCKET_NAME: name,
+        AWS_ACCESS_KEY_ID: accesskey,
+        AWS_SECRET_ACCESS_KEY: secretkey,
       });
       assert.equal(await lockingWith(source.s3, `/${name}/strict`).put('COMPLIANCE', 3), 200);
       await source.s3.write(`/${name}/held`, 'text');
