@@ -103,7 +103,10 @@ export class BucketMove {
       );
   }
 
-  /** Runs before the bucket is made: where its id is its name, it could later pass for a deleted bucket of that name. */
+  /**
+   * Runs before the bucket is made: where its id is its name, it could later pass for a deleted bucket of that
+   * name.
+   */
   forgetEarlierBucket(): void {
     if (!this.pair.isNew) return;
     this.pair.journal.forget();
@@ -150,7 +153,7 @@ export class BucketMove {
     if (unseen === 'neverCounted') this.#first.losses.add('uncounted', `bucket ${name}: ${WHY_UNSEEN[unseen]}`);
   }
 
-  /** A run that is not final waits for no count, and so takes only a new one as proof of a loss. */
+  /** Only a final run waits for a new count. Any other run takes an old count for a doubt, and not for a loss. */
   async checkCount(waitUntil: number): Promise<void> {
     const [{ name, final, acceptLoss }, last] = [this.pair, this.comparison];
     const isInDoubt = ({ unlisted, unseen }: CountVerdict): boolean =>
@@ -166,7 +169,8 @@ export class BucketMove {
     if (isHigher || final) this.#wasWrittenLate = await this.#hasChangedSince(last, isHigher);
     if (this.isStillWritten) count.isOld = true;
     else if (final || !count.isOld) last.losses.add('unlisted', `bucket ${name}: ${count.words}`, count.unlisted);
-    if (final && count.unseen && !isAccepted('uncounted', acceptLoss))
+    // A dry run has not waited, so it cannot know that the count would come too late.
+    if (final && waitUntil > 0 && count.unseen && !isAccepted('uncounted', acceptLoss))
       last.losses.add('uncounted', `bucket ${name}: ${WHY_UNSEEN[count.unseen]}`);
   }
 

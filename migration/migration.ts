@@ -101,7 +101,8 @@ export class Migration {
     for (const entry of [...migration.#returning, ...((migration.draft.lists.buckets ?? []) as BucketEntry[])]) {
       const move = await BucketMove.survey(entry, migration.context);
       migration.moves.push(move);
-      await (options.dryRun ? move.checkCount(0) : move.foreseeCount());
+      await move.foreseeCount();
+      if (options.dryRun) await move.checkCount(0);
       migration.losses.addAll(move.comparison.losses);
     }
     await migration.#refuseWhatIsInTheWay();

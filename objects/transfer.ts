@@ -40,7 +40,10 @@ export interface Receipt {
   hasTags: boolean;
 }
 
-/** Resolves to the reply's headers, and to the ETag that a server gives these bytes if it uses MD5, where that was worked out. */
+/**
+ * Resolves to the reply's headers, and to the ETag that a server gives these bytes if it uses MD5, where that
+ * was worked out.
+ */
 type Upload = (
   headers: Headers,
   withChecksums: boolean,
@@ -121,7 +124,10 @@ async function open(transfer: Transfer): Promise<[original: Headers, Upload]> {
   return [headers, layout ? uploadInParts(transfer, headers, layout) : wholeUpload(transfer, headers, empty)];
 }
 
-/** After a refusal, tries without conditions, non-ASCII headers or checksums. The receipt names the headers lost by that. */
+/**
+ * After a refusal, tries without conditions, non-ASCII headers or checksums. The receipt names the headers lost
+ * by that.
+ */
 async function uploadLeniently(
   upload: Upload,
   original: Headers,

@@ -1,4 +1,4 @@
-import { byBytes, type BucketObjects, etagIn, type ListedObject } from '../backends/contract/objects.ts';
+import { byBytes, etagIn, type BucketObjects, type Headers, type ListedObject } from '../backends/contract/objects.ts';
 
 /** An object or a delete marker, without its key. */
 export type Version = Omit<ListedObject, 'key'>;
@@ -8,6 +8,9 @@ export const hasId = ({ id = 'null' }: Pick<Version, 'id'>): boolean => id !== '
 /** What tells a version from every other that its key has had on that server. */
 export const identityOf = (version: Version): string =>
   hasId(version) ? `${version.id}` : `${version.etag} ${version.size} ${version.modifiedAt}`;
+
+export const byIdentity = (versions: Version[] = []): Map<string, Version> =>
+  new Map(versions.map((version) => [identityOf(version), version]));
 
 /** A version without its tags and headers, which can change while it stays the same version. */
 export const withoutDetails = ({ id, size, etag, modifiedAt, isMarker }: Version): Version => ({
@@ -22,11 +25,15 @@ export const withoutDetails = ({ id, size, etag, modifiedAt, isMarker }: Version
 export const isSameSecond = (header: string | undefined, ms: number): boolean =>
   Math.abs(Date.parse(header ?? '') - ms) < 1000;
 
+/** Whether a reply's headers have this version's ETag and date. */
+export const describes = (headers: Headers, { etag, modifiedAt }: Version): boolean =>
+  etagIn(headers) === etag && isSameSecond(headers['last-modified'], modifiedAt);
+
 /** Asks the server itself, whatever its lists say. */
 export async function stillHas(objects: BucketObjects, key: string, version: Version): Promise<boolean> {
   const found = await objects.probe({ key, id: version.id });
   if (found === 'absent' || found === 'marker') return found === 'marker' && version.isMarker === true;
-  return hasId(version) || (etagIn(found) === version.etag && isSameSecond(found['last-modified'], version.modifiedAt));
+  return hasId(version) || describes(found, version);
 }
 
 /** A sorted list, and the entry that it has come to. */

@@ -66,7 +66,10 @@ interface Difference {
   staysLocked?: boolean;
 }
 
-/** Notes in `copy` what both sides agree on. What changed at the destination stays, and clashes if the source changed too. */
+/**
+ * Notes in `copy` what both sides agree on. What changed at the destination stays, and clashes if the source
+ * changed too.
+ */
 async function compare(history: KeyHistory, original: Version, copy: Copy): Promise<Difference> {
   const agreed = { ...copy.has };
   const hasTags = movesTags(history.pair) && !history.isBareFolder;

@@ -1,7 +1,7 @@
 import { digestOfTags, lockHeadersOf, planAmendments, wasRetagged } from './attributes.ts';
 import { caseOf, CASES, type AtDestination, type AtSource, type Case, type CaseName } from './cases.ts';
 import { doubtAboutMissing, isStampedStray, planDeletions } from './deletions.ts';
-import type { Finding, KeyWork, LossCount, PlannedWrite } from './finding.ts';
+import type { Amendment, Finding, KeyWork, LossCount, PlannedWrite } from './finding.ts';
 import { hidesNothing, KeyHistory } from './key-history.ts';
 import { hasOldProof, type Copy, type JournalEntry } from '../state/journal.ts';
 import type { KeyRow } from './rows.ts';
@@ -10,10 +10,11 @@ import { followsDeletions, movesHistory, movesLocks, movesTags, type BucketPair 
 import { place } from './placing.ts';
 import { proveCopies } from './proving.ts';
 import { recognise } from './recognise.ts';
-import { withoutDetails, identityOf, type Version } from '../../objects/versions.ts';
+import { byIdentity, identityOf, withoutDetails, type Version } from '../../objects/versions.ts';
 
 /** A server takes a request up to 15 minutes after it was signed, and a proxy may hold it back until then. */
 const LATEST_ARRIVAL_MS = 20 * 60_000;
+const EMPTY_ETAG = 'd41d8cd98f00b204e9800998ecf8427e';
 
 function nothingAbout({ key, originals, entry }: KeyRow): Finding {
   return { key, entry, versions: originals.length, matching: 0, read: 0, deleted: 0, losses: [] };
@@ -47,7 +48,6 @@ function isRefusedName({ pair, key, originals, isBareFolder }: KeyHistory, { isN
     (hasBytes || (isNested && destinationCan.hidesNestedObjects) || !destinationCan.takesObjectName(key))
   );
 }
-const EMPTY_ETAG = 'd41d8cd98f00b204e9800998ecf8427e';
 
 async function caseIn(history: KeyHistory): Promise<CaseName> {
   const { pair, hasHistory, unsent, foreign } = history;
@@ -75,11 +75,11 @@ function passedOver(history: KeyHistory, wanted: Version[], toSend: PlannedWrite
 
 /** What was sent and has not shown is remembered for as long as it could still arrive. */
 function unansweredIn(history: KeyHistory, { entry }: KeyRow): JournalEntry['unanswered'] {
-  const arrived = new Set([...history.copies.flatMap(({ of }) => of ?? [])].map(identityOf));
+  const arrived = byIdentity(history.copies.flatMap(({ of }) => of ?? []));
   const missing = (entry?.sent?.versions ?? []).filter((version) => !arrived.has(identityOf(version)));
   const earlier = entry?.unanswered && entry.unanswered.until > Date.now() ? entry.unanswered : undefined;
   if (missing.length === 0) return earlier;
-  const versions = new Map([...(earlier?.versions ?? []), ...missing].map((one) => [identityOf(one), one]));
+  const versions = byIdentity([...(earlier?.versions ?? []), ...missing]);
   return { until: Date.now() + LATEST_ARRIVAL_MS, versions: [...versions.values()] };
 }
 
@@ -109,12 +109,49 @@ function entryOf(
   return { key, copies, sent, unanswered, removing, isBack: pair.isWayBack || undefined };
 }
 
+/** Adds the tags and locks that go with the upload, and drops the listed headers, which need not be saved. */
+async function withAttributes(history: KeyHistory, write: PlannedWrite): Promise<PlannedWrite> {
+  const { version } = write;
+  const hasTags = movesTags(history.pair) && !version.isMarker;
+  const tags = hasTags ? await history.inspector.tagsOf('source', version) : undefined;
+  return { ...write, version: { ...withoutDetails(version), tags }, locks: await lockHeadersOf(history, version) };
+}
+
+/** The versions to send, and what will not arrive of them or of the key's other versions. */
+async function planWrites(history: KeyHistory, is: CaseName): Promise<{ toSend: PlannedWrite[]; losses: LossCount[] }> {
+  // Newer versions go only onto an unchanged destination. Gaps in the older history are filled in any case.
+  const heldBack = new Set(is === 'newAtSource' ? [] : history.unsent);
+  const wanted = history.uncopied.filter((version) => !heldBack.has(version));
+  const writes = place(history, wanted);
+  const versions = writes.map(({ version }) => version);
+  const losses = [
+    passedOver(history, wanted, writes),
+    ...(await lostTags(history)),
+    ...(await lossesOfUnsent(history, versions)),
+  ];
+  const toSend: PlannedWrite[] = [];
+  for (const write of writes) toSend.push(await withAttributes(history, write));
+  return { toSend, losses };
+}
+
+function workOf(history: KeyHistory, toAmend: Amendment[], toSend: PlannedWrite[]): KeyWork {
+  const { key, hasHistory, toRelease, toRemove, top } = history;
+  return {
+    key,
+    hasHistory,
+    toRelease: toRelease.map(withoutDetails),
+    toRemove: toRemove.map(withoutDetails),
+    toAmend,
+    toSend,
+    top: top && withoutDetails(top),
+  };
+}
+
 async function compare(pair: BucketPair, row: KeyRow): Promise<Finding> {
   const history = new KeyHistory(pair, row);
   const { key, hasHistory, originals } = history;
-  const losses: LossCount[] = hasHistory
-    ? []
-    : [['versions', 'old versions of objects', row.originals.length - originals.length]];
+  const leftBehind = hasHistory ? 0 : row.originals.length - originals.length;
+  const losses: LossCount[] = [['versions', 'old versions of objects', leftBehind]];
   const base = { ...nothingAbout(row), versions: originals.length, losses };
   if (isRefusedName(history, row)) return { ...base, losses: [...losses, ['names', key, 1]] };
 
@@ -123,59 +160,28 @@ async function compare(pair: BucketPair, row: KeyRow): Promise<Finding> {
   if (missing) return { ...base, flaw: missing };
   const recognised = history.copies;
   const proof = await proveCopies(history, receipts);
-  const { toAmend, conflict: clash, losses: ofLocks, wasWeakened, staysLocked } = await planAmendments(history);
+  const attributes = await planAmendments(history);
   const is = await caseIn(history);
   const { follows, stays, conflict }: Case = CASES[is];
   const deletions = follows ? await planDeletions(history, row.isNested) : { deleted: 0, losses: [] };
-
-  const unsent = new Set(is === 'newAtSource' ? [] : history.unsent);
-  const wanted = history.uncopied.filter((version) => !unsent.has(version));
-  const toSend = place(history, wanted);
-  losses.push(
-    ...proof.losses,
-    ...ofLocks,
-    ...deletions.losses,
-    passedOver(history, wanted, toSend),
-    ...(await lostTags(history)),
-  );
-  losses.push(
-    ...(await lossesOfUnsent(
-      history,
-      toSend.map(({ version }) => version),
-    )),
-  );
+  const writes = await planWrites(history, is);
   if (await isStampedStray(history)) losses.push(['deletions', `${key}, which the source lacks`, 1]);
-  for (const write of toSend) {
-    const { version } = write;
-    const tags = movesTags(pair) && !version.isMarker ? await history.inspector.tagsOf('source', version) : undefined;
-    write.locks = await lockHeadersOf(history, version);
-    write.version = { ...withoutDetails(version), tags };
-  }
 
-  const { top } = history;
-  const work: KeyWork = {
-    key,
-    hasHistory,
-    toRelease: history.toRelease.map(withoutDetails),
-    toRemove: history.toRemove.map(withoutDetails),
-    toAmend,
-    toSend,
-    top: top && withoutDetails(top),
-  };
-  const lacksOlder = history.copies.some((copy) => !history.isThere(copy) && history.originalOf(copy));
+  const work = workOf(history, attributes.toAmend, writes.toSend);
+  const lacksOlder = !conflict && history.copies.some((copy) => !history.isThere(copy) && history.originalOf(copy));
   return {
     ...base,
     ...deletions,
     is,
-    losses,
+    losses: losses.concat(proof.losses, attributes.losses, deletions.losses, writes.losses),
     entry: entryOf(history, row, is, work, recognised),
-    work: work.toRemove.length + toAmend.length + toSend.length > 0 ? work : undefined,
+    work: work.toRemove.length + work.toAmend.length + work.toSend.length > 0 ? work : undefined,
     matching: proof.matching,
     read: history.inspector.read.size,
     flaw: proof.flaw ?? deletions.flaw,
-    changedThere: stays ?? (lacksOlder && !conflict ? 'deleted' : undefined) ?? (wasWeakened ? 'written' : undefined),
-    conflict: conflict ?? clash,
-    staysLocked,
+    changedThere: stays ?? (lacksOlder ? 'deleted' : undefined) ?? (attributes.wasWeakened ? 'written' : undefined),
+    conflict: conflict ?? attributes.conflict,
+    staysLocked: attributes.staysLocked,
   };
 }
 

@@ -2,12 +2,9 @@ import type { Copy } from '../state/journal.ts';
 import type { KeyRow } from './rows.ts';
 import { movesHistory, type BucketPair } from '../bucket-pair.ts';
 import { Inspector } from '../../objects/inspector.ts';
-import { hasId, identityOf, type Version } from '../../objects/versions.ts';
+import { byIdentity, hasId, identityOf, type Version } from '../../objects/versions.ts';
 
 const newestOf = (versions: Version[]): Version[] => versions.slice(-1).filter(({ isMarker }) => !isMarker);
-
-const byIdentity = (versions: Version[]): Map<string, Version> =>
-  new Map(versions.map((version) => [identityOf(version), version]));
 
 /** Whether the marker at `index` hides nothing. */
 export const hidesNothing = (versions: Version[], index: number): boolean =>
@@ -53,7 +50,8 @@ export class KeyHistory {
     this.#atDestination = byIdentity(this.present);
 
     const removed = byIdentity(entry?.removing ?? []);
-    // A proved copy that is gone was deleted by an app, and is remembered. An unproved copy that is gone is just sent again.
+    // A proved copy that is gone was deleted by an app, and is remembered.
+    // An unproved copy that is gone is just sent again.
     const isMissed = (copy: Copy): boolean =>
       copy.provedIn !== undefined && !removed.has(identityOf(copy.is)) && !(this.hasHistory && !this.originalOf(copy));
     this.copies = (this.hasHistory ? recorded : recorded.slice(-1))

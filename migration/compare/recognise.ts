@@ -5,7 +5,7 @@ import type { KeyRow } from './rows.ts';
 import { isStampOfRun, stampOfKey, stampOfVersion } from '../bucket-pair.ts';
 import { uuidOf } from './placing.ts';
 import type { Receipt } from '../../objects/transfer.ts';
-import { hasId, identityOf, isSameSecond, type Version } from '../../objects/versions.ts';
+import { byIdentity, hasId, identityOf, isSameSecond, type Version } from '../../objects/versions.ts';
 import { STAMP_HEADER } from '../../objects/headers.ts';
 
 /** What a version is a copy of. Without `of`, it is ours, and its original has been replaced or deleted. */
@@ -14,12 +14,10 @@ type CopyOf = Pick<Copy, 'of'> | undefined;
 const isAbout = ({ id, etag, lastModified }: Receipt, version: Version): boolean =>
   hasId({ id }) ? id === version.id : etag === version.etag && isSameSecond(lastModified, version.modifiedAt);
 
-const keyed = (versions: Version[] = []): [string, Version][] => versions.map((one) => [identityOf(one), one]);
-
 /** The source's versions, with those that were sent and have since left it in their places. */
 function inOrderOfSending({ originals }: KeyHistory, sent: Version[] = []): Version[] {
-  const [listed, all] = [new Map(keyed(originals)), [...originals]];
-  for (const gone of new Map(keyed(sent).filter(([identity]) => !listed.has(identity))).values())
+  const [listed, all] = [byIdentity(originals), [...originals]];
+  for (const gone of byIdentity(sent.filter((one) => !listed.has(identityOf(one)))).values())
     all.splice(all.findLastIndex(({ modifiedAt }) => modifiedAt <= gone.modifiedAt) + 1, 0, gone);
   return all;
 }
@@ -42,8 +40,8 @@ class CopyRecogniser {
   constructor(history: KeyHistory, { entry }: KeyRow) {
     this.#history = history;
     this.#unanswered = entry?.unanswered?.versions ?? [];
-    this.#sent = new Map([...keyed(this.#unanswered), ...keyed(entry?.sent?.versions)]);
-    this.#candidates = [...new Map([...this.#sent, ...keyed(history.uncopied)]).values()];
+    this.#sent = new Map([...byIdentity(this.#unanswered), ...byIdentity(entry?.sent?.versions)]);
+    this.#candidates = [...new Map([...this.#sent, ...byIdentity(history.uncopied)]).values()];
     this.#order = inOrderOfSending(history, [
       ...history.copies.flatMap(({ of }) => of ?? []),
       ...(entry?.sent?.versions ?? []),
@@ -150,7 +148,10 @@ async function pairEquals(history: KeyHistory): Promise<void> {
     history.add([{ of: original, is: theirs, provedIn: pair.run }]);
 }
 
-/** Adds the copies that it recognises to the history. Resolves to the receipts of the copies that the last round wrote. */
+/**
+ * Adds the copies that it recognises to the history. Resolves to the receipts of the copies that the last round
+ * wrote.
+ */
 export async function recognise(history: KeyHistory, row: KeyRow): Promise<Map<Version, Receipt>> {
   const { pair, hasHistory, originals, present, top } = history;
   const receipts = new Map<Version, Receipt>();

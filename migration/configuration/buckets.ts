@@ -30,7 +30,10 @@ const ACTIONS = [
   'abortIncompleteMultipartUpload',
 ] as const;
 
-/** The rule with those of its actions that the destination has. A filter that it lacks takes them all: the rule must not reach more. */
+/**
+ * The rule, with the actions that the destination has. If the destination lacks its filter, the whole rule is
+ * lost, since it would otherwise reach more objects.
+ */
 function translateRule(
   rule: LifecycleRule,
   { supports }: Capabilities,
@@ -77,7 +80,10 @@ export function translateBucket(
   });
 }
 
-/** Settings that would delete, refuse, lock or announce the copies, and so go on afterwards. Each has its field in a Bucket. */
+/**
+ * Settings that would delete, refuse, lock or announce the copies, and so go on afterwards. Each has its field
+ * in a Bucket.
+ */
 export const AFTER_THE_COPY = {
   lifecycle: 'lifecycle',
   quota: 'quota',

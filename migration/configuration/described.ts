@@ -11,7 +11,7 @@ import type { Draft } from '../identities.ts';
 import { EVERYTHING } from '../../backends/contract/bulk.ts';
 import { keyringOn } from '../../engine/keys/keyrings.ts';
 
-/** An entry of a Tenant's list, with the values of its Secret. Those of a key whose secret is not known lack `secretkey`. */
+/** An entry of a Tenant's list, with the values of its Secret. A key whose secret is not known has no `secretkey`. */
 export interface Fields extends JsonObject {
   name: string;
   credsSecret?: { name: string };

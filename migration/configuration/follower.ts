@@ -78,7 +78,10 @@ export class ConfigurationFollower {
     delete this.#state.items[labelOf({ kind: 'Bucket', fields: { name } })];
   }
 
-  /** Every item that is or was at the source. Buckets that are not `proved` stay without what goes on after the copy. */
+  /**
+   * Every item that is or was at the source. Buckets that are not `proved` stay without what goes on after the
+   * copy.
+   */
   compare(source: DescribedItem[], isProved: (bucket: string) => boolean = () => true): MergedItem[] {
     const { items } = this.#state;
     const [labels, names] = [new Set(source.map(labelOf)), new Set(source.map(({ fields }) => fields.name))];

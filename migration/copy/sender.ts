@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
 import pMap from 'p-map';
-import { etagIn, type BucketObjects } from '../../backends/contract/objects.ts';
+import type { BucketObjects } from '../../backends/contract/objects.ts';
 import { asFailure } from '../../failures/failure.ts';
 import { parseBytes } from '../../schemas/values/quantity.ts';
 import { amend } from '../compare/attributes.ts';
@@ -9,7 +9,7 @@ import type { Amendment, KeyWork, Outcome, PlannedWrite } from '../compare/findi
 import { stampOfVersion, type BucketPair } from '../bucket-pair.ts';
 import type { Progress } from '../../objects/progress.ts';
 import { copyVersion, type Receipt } from '../../objects/transfer.ts';
-import { withoutDetails, hasId, isSameSecond, type Version } from '../../objects/versions.ts';
+import { describes, hasId, withoutDetails, type Version } from '../../objects/versions.ts';
 import { STAMP_HEADER } from '../../objects/headers.ts';
 
 /** One key's work while it is done. */
@@ -85,10 +85,7 @@ export class Sender {
   /** For a write that the destination would not refuse if an app had come first. */
   async #demandAsListed(key: string, listed: Version | undefined, id?: string): Promise<void> {
     const found = await this.#destination.probe({ key, id });
-    const isSame =
-      typeof found === 'string'
-        ? !listed || listed.isMarker
-        : etagIn(found) === listed?.etag && isSameSecond(found['last-modified'], listed.modifiedAt);
+    const isSame = typeof found === 'string' ? !listed || listed.isMarker : listed && describes(found, listed);
     if (!isSame) throw new Error('it was changed at the destination after it was compared');
   }
 

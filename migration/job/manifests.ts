@@ -18,7 +18,10 @@ function fileOf({ store: { metadata, spec }, secrets }: Side): string {
   return toYaml({ apiVersion: API_VERSION, kind: 'ObjectStore', metadata: { name, namespace }, spec }, ...secrets);
 }
 
-/** An Indexed Job whose pods run `migrate` with `flags`, each on a share of the names, and the Secret with its files. */
+/**
+ * An Indexed Job whose pods run `migrate` with `flags`, each on a share of the names, and the Secret with its
+ * files.
+ */
 export function jobFor(
   from: Side,
   to: Side,

@@ -1,11 +1,11 @@
 // What tells two buckets, each on its server, from any others that have had their name.
 import type { Backend } from '../../backends/contract/backend.ts';
-import { etagIn, type ListedObject } from '../../backends/contract/objects.ts';
+import type { ListedObject } from '../../backends/contract/objects.ts';
 import { digestOf } from '../../schemas/values/digest.ts';
 import { addressId } from '../../engine/store/server-session.ts';
 import type { MigrationState } from './folder.ts';
 import { type BucketPair } from '../bucket-pair.ts';
-import { isSameSecond } from '../../objects/versions.ts';
+import { describes } from '../../objects/versions.ts';
 import { STAMP_HEADER } from '../../objects/headers.ts';
 
 /** If none of this many objects at the destination is a copy, the bucket is someone else's. */
@@ -43,13 +43,11 @@ export async function isWayBack({ buckets }: MigrationState, from: Backend, to: 
   return false;
 }
 
-async function hasOriginal(
-  { source, sourceCan }: BucketPair,
-  { key, etag, modifiedAt }: ListedObject,
-): Promise<boolean> {
+async function hasOriginal({ source, sourceCan }: BucketPair, copy: ListedObject): Promise<boolean> {
+  const { key, etag, modifiedAt } = copy;
   if (!sourceCan.supports.includes('versioning')) {
     const found = await source.probe({ key });
-    return typeof found !== 'string' && etagIn(found) === etag && isSameSecond(found['last-modified'], modifiedAt);
+    return typeof found !== 'string' && describes(found, copy);
   }
   for await (const version of source.listVersions(key)) {
     if (version.key !== key) break;

@@ -13,7 +13,10 @@ function isTenants(mark: string, bucket: string, { store }: Side): boolean {
   return stemOfMark(mark) === markStem(namespaceOf(store), resource);
 }
 
-/** The owner marks that are to move. A Tenant that gets another name has other Buckets, so its own marks stay behind. */
+/**
+ * The owner marks that are to move. A Tenant that gets another name has other Buckets, so its own marks stay
+ * behind.
+ */
 export function marksToCarry(marks: Map<string, string>, from: Side, to: Side): Map<string, string> {
   const isCarried = ([bucket, mark]: [string, string]): boolean =>
     !isTenants(mark, bucket, from) || isTenants(mark, bucket, to);
@@ -37,7 +40,10 @@ export function hasTenantsMarks(marks: Map<string, string>, side: Side): boolean
   return [...marks].some(([bucket, mark]) => isTenants(mark, bucket, side));
 }
 
-/** Whether a Bucket resource declares the bucket, so that the Tenant must not. `mark` is its owner mark at the source. */
+/**
+ * Whether a Bucket resource declares the bucket, so that the Tenant must not. `mark` is its owner mark at the
+ * source.
+ */
 export async function isDeclaredElsewhere(bucket: string, mark: string | undefined, to: Side): Promise<boolean> {
   const [owner = mark] = (await to.backend.buckets.findByName(bucket))?.marks ?? [];
   return owner !== undefined && !isTenants(owner, bucket, to);

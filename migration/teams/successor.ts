@@ -89,7 +89,10 @@ export function withDeclared(lists: Lists, { tenant, accessKeys: own }: Replaced
   }) as Lists;
 }
 
-/** The part of the manifests that runs have put on the destination. A key that a run moved has its Secret among them. */
+/**
+ * The part of the manifests that runs have put on the destination. A key that a run moved has its Secret among
+ * them.
+ */
 export function withoutDeclared({ lists, secrets }: Configuration): Lists {
   return {
     ...lists,

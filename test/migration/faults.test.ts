@@ -152,7 +152,7 @@ async function scenario(from, to, manyIn) {
   if (manyIn) await pLimit(8).map(MANY, (key) => source.s3.write(pathOf(manyIn, key), key));
   if (manyIn) await source.s3.must('DELETE', pathOf(manyIn, MANY.at(-1)));
 
-  const accepted = ['--accept-loss', 'conflicts,settings,policies,uncounted'];
+  const accepted = ['--accept-loss', 'conflicts,settings,policies,keys,uncounted'];
   const moving = migration(source, destination, ...accepted);
   async function judge(note, [one, other] = [source, destination]) {
     for (const bucket of buckets) {
