@@ -2,10 +2,12 @@ import type { Capabilities } from '../backends/contract/capabilities.ts';
 import { printable } from '../text/terminal.ts';
 import { counted } from '../schemas/values/counted.ts';
 import type { BucketMove } from './bucket-move.ts';
-import { labelOf } from './described.ts';
-import { type Merged, isDue } from './merge.ts';
-import { followsDeletions } from './objects/pairs.ts';
-import { sizeOf } from './objects/progress.ts';
+import { labelOf } from './configuration/described.ts';
+import { type MergedItem, isDue } from './configuration/merge.ts';
+import { followsDeletions } from './bucket-pair.ts';
+import { sizeOf } from '../objects/progress.ts';
+import { WHY_UNSEEN } from '../objects/counts.ts';
+import { isAccepted } from './losses.ts';
 
 const AGES =
   'Each copy is a new object, so its age starts again: expiry and transitions count from the day of the copy.';
@@ -13,13 +15,13 @@ const AGES =
 export const section = (title: string, lines: string[]): string[] =>
   lines.length > 0 ? [title, ...lines.map((line) => `  ${printable(line)}`)] : [];
 
-function changeOf(item: Merged): string {
+function changeOf(item: MergedItem): string {
   const what = item.follows.includes('disabled') && item.fields.disabled ? 'switched off' : item.follows.join(', ');
   return `${labelOf(item)}: ${item.isNew ? 'new' : what}`;
 }
 
 /** What has changed on both sides, and stays as the destination has it. */
-export function conflictsIn(items: Merged[], moves: BucketMove[]): string[] {
+export function conflictsIn(items: MergedItem[], moves: BucketMove[]): string[] {
   const ofItems = items
     .filter(({ clashes }) => clashes.length > 0)
     .map((item) =>
@@ -29,16 +31,21 @@ export function conflictsIn(items: Merged[], moves: BucketMove[]): string[] {
     );
   return [
     ...ofItems,
-    ...moves.flatMap(({ pair, census }) => census.conflicts.lines().map((line) => `${pair.name}: ${line}`)),
+    ...moves.flatMap(({ pair, comparison }) => comparison.conflicts.lines().map((line) => `${pair.name}: ${line}`)),
   ];
 }
 
-const deletionsIn = ({ pair, census: { deleted } }: BucketMove): string[] =>
+const deletionsIn = ({ pair, comparison: { deleted } }: BucketMove): string[] =>
   deleted > 0 ? [`${pair.name}: ${counted(deleted, 'object')}`] : [];
 
-export function whatIsToDo(items: Merged[], moves: BucketMove[], lost: string[], destination: Capabilities): string[] {
+export function whatIsToDo(
+  items: MergedItem[],
+  moves: BucketMove[],
+  lost: string[],
+  destination: Capabilities,
+): string[] {
   const buckets = moves.map(
-    ({ pair, census: { toSend, objects } }) =>
+    ({ pair, comparison: { toSend, objects } }) =>
       `${pair.name}: ${toSend.objects} of ${counted(objects, 'object')}, ${sizeOf(toSend.bytes)}`,
   );
   const deleting = moves.filter(({ pair }) => followsDeletions(pair)).flatMap(deletionsIn);
@@ -51,27 +58,47 @@ export function whatIsToDo(items: Merged[], moves: BucketMove[], lost: string[],
   ];
 }
 
-export function whatStays(items: Merged[], moves: BucketMove[]): string[] {
+export function whatStays(items: MergedItem[], moves: BucketMove[]): string[] {
   const ofItems = items
     .filter(({ isGone, stays, clashes }) => (isGone && clashes.length === 0) || stays.length > clashes.length)
     .map((item) => `${labelOf(item)}: ${item.isGone ? 'deleted' : item.stays.join(', ')}`);
-  const ofObjects = moves.flatMap(({ pair, census }) =>
-    Object.entries(census.changedThere)
+  const ofObjects = moves.flatMap(({ pair, comparison }) =>
+    Object.entries(comparison.changedThere)
       .filter(([, { count }]) => count > 0)
       .map(([how, tally]) => `${pair.name}: ${counted(tally.count, 'object')} ${how}: ${tally.lines().join(', ')}`),
+  );
+  const stillLocked = moves.flatMap(({ pair, comparison }) =>
+    comparison.stillLocked.lines().map((key) => `${pair.name}: ${key}`),
   );
   return [
     ...section('Changed at the destination, and left so:', [...ofItems, ...ofObjects]),
     ...section('Changed on both sides, and left as the destination has it:', conflictsIn(items, moves)),
+    ...section('Still locked, though the source has shortened or removed the retention:', stillLocked),
   ];
 }
 
-export function proofOf({ pair, census, rounds: { read } }: BucketMove): string {
-  const matching = census.matching === 1 ? '1 object matches' : `${census.matching} objects match`;
-  return `${pair.name}: ${matching}, ${read} of them byte by byte; ${census.differing.count} differ`;
+/** What a final run went on without, since that loss was accepted. */
+export function whatWasNotSeen(moves: BucketMove[]): string[] {
+  const lines = moves.flatMap(({ pair: { name, final, acceptLoss }, count }) => {
+    if (!final || !count) return [];
+    if (count.unlisted > 0) return isAccepted('unlisted', acceptLoss) ? [`${name}: ${count.words}`] : [];
+    return count.unseen && isAccepted('uncounted', acceptLoss) ? [`${name}: ${WHY_UNSEEN[count.unseen]}`] : [];
+  });
+  return section('Not seen:', lines);
 }
 
-/** For a run that is not final. `unmarked`: the buckets whose owner marks wait for one. */
+const TO_RULE_OUT_HIDDEN = {
+  notCountedYet:
+    "wait for 17 rounds of MinIO's scanner, to rule out objects that it hides: allow for that with --timeout, or pass --accept-loss uncounted",
+  neverCounted: 'need --accept-loss uncounted, since this MinIO does not count the objects that it hides',
+};
+
+export function proofOf({ pair, comparison, rounds: { read } }: BucketMove): string {
+  const matching = comparison.matching === 1 ? '1 object matches' : `${comparison.matching} objects match`;
+  return `${pair.name}: ${matching}, ${read} of them byte by byte; ${comparison.differing.count} differ`;
+}
+
+/** What a final run would still do. `unmarked`: the buckets whose owner marks wait for it. */
 export function whatIsLeft(moves: BucketMove[], unmarked: string[]): string[] {
   const doubts = moves.flatMap(({ pair, count }) =>
     count?.isOld && count.unlisted > 0 ? [`wait for a new count of ${pair.name}: ${count.words}`] : [],
@@ -83,6 +110,7 @@ export function whatIsLeft(moves: BucketMove[], unmarked: string[]): string[] {
       .flatMap(deletionsIn)
       .map((what) => `delete, as the source has, in ${what}`),
     ...doubts,
+    ...new Set(moves.flatMap(({ count }) => (count?.unseen ? [TO_RULE_OUT_HIDDEN[count.unseen]] : []))),
     ...(unmarked.length > 0 ? [`give their owner marks to ${unmarked.join(', ')}`] : []),
   ];
   return section(

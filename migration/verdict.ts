@@ -5,37 +5,42 @@ import { printable } from '../text/terminal.ts';
 import { UserError } from '../failures/user-error.ts';
 import { Losses, type Loss } from './losses.ts';
 import type { Migration } from './migration.ts';
-import { conflictsIn, section, whatIsLeft, whatStays } from './report.ts';
+import { conflictsIn, whatIsLeft, whatStays, whatWasNotSeen } from './report.ts';
 
 const flagFor = (accepted: Loss[], more: Loss[]): string => `--accept-loss ${[...accepted, ...more].join(',')}`;
 
 export const adviceFor = (accepted: Loss[], more: Loss[]): string =>
   `To go on without what cannot move, pass ${flagFor(accepted, more)}`;
 
-/** Each gives the lines of its refusal, or none. */
+const HINTS: Partial<Record<Loss, string>> = {
+  unlisted:
+    'If those were deleted, give the source longer to count with --timeout. Otherwise rename each object whose name is also a folder.',
+  uncounted:
+    "A whole count takes 17 rounds of MinIO's scanner, by default a minute or more each: give it that long with --timeout.",
+};
+
+/** A check gives the lines of its refusal, or no lines if all is well. */
 type Check = (migration: Migration) => string[];
 
-const unacceptedLosses: Check = ({ moves, journey: { rules } }) => {
+const unacceptedLosses: Check = ({ moves, context: { rules } }) => {
   const losses = new Losses();
-  for (const { census } of moves) losses.addAll(census.losses);
+  for (const { comparison } of moves) losses.addAll(comparison.losses);
   const unaccepted = losses.beyond(rules.acceptLoss);
   if (unaccepted.length === 0) return [];
-  const ofCounts =
-    'If those were deleted, or are not counted yet, give the source longer with --timeout. Otherwise rename each object whose name is also a folder.';
   return [
     'Cannot move:',
     ...losses.lines(),
-    ...(unaccepted.includes('unlisted') ? [ofCounts] : []),
+    ...unaccepted.flatMap((loss) => HINTS[loss] ?? []),
     adviceFor(rules.acceptLoss, unaccepted),
   ];
 };
 
-const differences: Check = ({ moves, journey }) => {
-  const lines = moves.flatMap(({ pair, census }) =>
-    census.differing.lines().map((line) => printable(`${pair.name}: ${line}`)),
+const differences: Check = ({ moves, context }) => {
+  const lines = moves.flatMap(({ pair, comparison }) =>
+    comparison.differing.lines().map((line) => printable(`${pair.name}: ${line}`)),
   );
   if (lines.length === 0) return [];
-  const log = journey.folder.pathOf('copy.log');
+  const log = context.folder.pathOf('copy.log');
   const advice = [
     'The two sides differ.',
     moves.some(({ isStillWritten }) => isStillWritten) && 'Apps still write to the source: stop them, and add --final.',
@@ -45,13 +50,13 @@ const differences: Check = ({ moves, journey }) => {
   return [...lines, advice.filter(Boolean).join(' ')];
 };
 
-const lateWrites: Check = ({ moves, journey: { rules } }) => {
+const lateWrites: Check = ({ moves, context: { rules } }) => {
   const names = moves.filter(({ isStillWritten }) => isStillWritten).map(({ pair }) => pair.name);
   if (!rules.final || names.length === 0) return [];
   return [`--final: apps wrote to ${names.join(', ')} at the source during this run: stop them, and run this again`];
 };
 
-const conflicts: Check = ({ items, moves, journey: { rules } }) => {
+const conflicts: Check = ({ items, moves, context: { rules } }) => {
   if (rules.acceptLoss.includes('conflicts')) return [];
   const flag = flagFor(rules.acceptLoss, ['conflicts']);
   if (conflictsIn(items, moves).length > 0)
@@ -64,20 +69,17 @@ const conflicts: Check = ({ items, moves, journey: { rules } }) => {
 };
 
 export function conclude(migration: Migration, out: string): void {
-  const { items, moves, draft, unmarked, journey } = migration;
-  const { final, isWayBack } = journey.rules;
-  const ofCounts = moves.flatMap(({ pair, count }) =>
-    final && count?.words && (count.unlisted === 0 || pair.acceptLoss.includes('unlisted'))
-      ? [`${pair.name}: ${count.words}`]
-      : [],
-  );
-  for (const line of [...whatStays(items, moves), ...section('Not seen:', ofCounts)]) console.log(line);
+  const { items, moves, draft, unmarked, context } = migration;
+  const { final, isWayBack } = context.rules;
+  for (const line of [...whatStays(items, moves), ...whatWasNotSeen(moves)]) console.log(line);
   for (const check of [unacceptedLosses, differences, lateWrites, conflicts]) {
     const lines = check(migration);
     if (lines.length > 0) throw new UserError(...lines);
   }
-  const hasOthers = moves.some(({ census }) =>
-    [census.conflicts, ...Object.values(census.changedThere)].some(({ count }) => count > 0),
+  const hasOthers = moves.some(({ comparison }) =>
+    [comparison.conflicts, comparison.stillLocked, ...Object.values(comparison.changedThere)].some(
+      ({ count }) => count > 0,
+    ),
   );
   const changed = draft.keyMap.filter(({ isChanged }) => isChanged).length;
   const said = [
