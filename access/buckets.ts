@@ -1,16 +1,15 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import pMap from 'p-map';
 import type { Backend, FoundBucket } from '../backends/contract/backend.ts';
-import { judgeBy, reachOf, statementsAbout, type Reach } from './abilities.ts';
 import { asList, type JsonObject } from '../schemas/values/json.ts';
-import { noGaps, readEssential, type Gaps } from './unseen.ts';
+import { noGaps, readEssential, type Gaps } from './gaps.ts';
 
 const BUCKETS_IN_A_TURN = 100;
 
 /** A bucket, and what opens it to the world. */
 export interface OpenBucket extends FoundBucket {
   name: string;
-  /** With what its ACL, and the server's rights for unsigned requests, give. */
+  /** Includes, as statements, what its ACL and the server's rights for unsigned requests give. */
   policy?: JsonObject;
   hasAcl?: boolean;
   /** The server lets unsigned requests in, whatever the bucket's own settings say. */
@@ -35,7 +34,7 @@ export async function readBucket({ buckets, settings }: Backend, name: string): 
   };
 }
 
-/** Holds none of them for longer than its visit. Resolves to those that could not be read. */
+/** Keeps each bucket in memory only for its visit. Resolves to the buckets that could not be read. */
 export async function visitBuckets(
   backend: Backend,
   parallelism: number,
@@ -48,15 +47,10 @@ export async function visitBuckets(
     async ([index, name]) => {
       const visiting = readBucket(backend, name).then((bucket) => bucket && visit(bucket));
       await readEssential(visiting, `bucket ${name}`, gaps);
-      // An export answers at once, and would leave other work no turn.
+      // Reads from an export never wait, and would starve the event loop.
       if (index % BUCKETS_IN_A_TURN < parallelism) await nextTurn();
     },
     { concurrency: parallelism },
   );
   return gaps;
-}
-
-/** What its policy allows to an unsigned request. */
-export function anonymousReach({ name, policy }: OpenBucket): Reach {
-  return reachOf(judgeBy(statementsAbout(policy, ''), name));
 }

@@ -1,9 +1,11 @@
 import type { Backend, GroupFacts, UserFacts } from '../backends/contract/backend.ts';
-import type { Attached, DescribedKey, Directory, Outsider } from '../backends/contract/directory.ts';
+import type { Attached, DescribedKey, Directory, ListedKey, Outsider } from '../backends/contract/directory.ts';
 import { isDistinguishedName } from '../backends/ldap.ts';
 import type { JsonObject } from '../schemas/values/json.ts';
-import { keyringOfUser } from '../audit/checks/declared.ts';
-import type { Gaps } from './unseen.ts';
+import { KEYRING_NAME } from '../backends/contract/keyring.ts';
+import { RESERVED_NAME_PREFIX } from '../schemas/fields.ts';
+import { ALLOW_ALL, statementsOf, type Bounds, type Statement } from './evaluate.ts';
+import type { Gaps } from './gaps.ts';
 import { asServerReads } from '../backends/contract/capabilities.ts';
 
 /** Anyone who can sign a request, or a group of such people in a directory. */
@@ -11,6 +13,7 @@ export interface Caller extends Omit<DescribedKey, 'signIn' | 'policies'> {
   type: 'root' | 'user' | 'service account' | 'key' | Outsider['type'];
   /** For a service account, its user's. `root`: all rights. `unknown`: the server does not tell, so it may be any. */
   policies: Attached[] | 'root' | 'unknown';
+  /** It is a service account of root. */
   isRoots?: boolean;
   /** RustFS, and some releases of MinIO, then take all its rights, and not only that group's. */
   isInDisabledGroup?: boolean;
@@ -37,10 +40,22 @@ const NO_DIRECTORY: Directory = {
   unseen: ['any keys, because the store has no iamEndpoint', 'the ACLs of single objects'],
 };
 
+/** The keys that the worker has on Garage. */
+export const isWorkerKey = ({ keyring }: Pick<ListedKey, 'keyring'>): boolean =>
+  keyring === `${RESERVED_NAME_PREFIX}worker`;
+
+export const keyringOfUser = (accessKey: string): string | undefined => KEYRING_NAME.exec(accessKey)?.[0];
+
+/** Where a user's groups and policies are looked up: on a server, or as a change would leave them. */
+export interface RightsSource {
+  group(name: string): Promise<GroupFacts | undefined> | GroupFacts | undefined;
+  policy(name: string): Promise<JsonObject | undefined> | JsonObject | undefined;
+}
+
 interface Known extends Pick<Everyone, 'groups' | 'policies'> {
   users: Map<string, Caller>;
   outsiders: Map<string, Outsider>;
-  /** Missing if the store's key is not root's own, and does not lead to it. */
+  /** Known only if the store's key is root's, or a service account of root. */
   rootKey: string | undefined;
 }
 
@@ -51,22 +66,44 @@ function attached(names: string[], policies: Known['policies'], group?: string):
   });
 }
 
-function userOf(accessKey: string, user: UserFacts, known: Pick<Known, 'groups' | 'policies'>): Caller {
-  const throughGroups = (user.groups ?? []).flatMap((name) => {
-    const group = known.groups.get(name);
-    return group?.enabled ? attached(group.policies, known.policies, name) : [];
-  });
-  const policies = [...attached([...new Set(user.policies)], known.policies), ...throughGroups];
-  const isInDisabledGroup = user.groups?.some((name) => known.groups.get(name)?.enabled === false);
-  return {
-    type: 'user',
-    accessKey,
-    label: accessKey,
-    keyring: keyringOfUser(accessKey),
-    enabled: user.enabled,
-    policies,
-    isInDisabledGroup,
+/** A user, with its own policies and those of its enabled groups. */
+export async function userOf(accessKey: string, user: UserFacts, source: RightsSource): Promise<Caller> {
+  const policies: Attached[] = [];
+  const attach = async (names: string[], group?: string): Promise<void> => {
+    for (const name of new Set(names)) {
+      const document = await source.policy(name);
+      if (document) policies.push({ name, document, group });
+    }
   };
+  await attach(user.policies);
+  let isInDisabledGroup = false;
+  for (const name of user.groups ?? []) {
+    const group = await source.group(name);
+    if (group?.enabled) await attach(group.policies, name);
+    isInDisabledGroup ||= group?.enabled === false;
+  }
+  const keyring = keyringOfUser(accessKey);
+  return { type: 'user', accessKey, label: accessKey, keyring, enabled: user.enabled, policies, isInDisabledGroup };
+}
+
+type Rights = Pick<Caller, 'type' | 'accessKey' | 'policies' | 'policy'>;
+
+/** Fills in a user's name, so that a policy which gives each user a bucket does not seem to give them all. */
+export function statementsFor({ type, accessKey }: Rights, document: JsonObject): Statement[] {
+  const statements = statementsOf(document);
+  if (type !== 'user' || /[*?$]/.test(accessKey)) return statements;
+  return statements.map((statement) => ({
+    ...statement,
+    Resource: statement.Resource?.map((arn) => arn.replaceAll('${aws:username}', accessKey)),
+  }));
+}
+
+/** Its user's statements, and then any of its own. Policies that are not known may allow anything. */
+export function boundsOf(caller: Rights): Bounds {
+  const { policies, policy } = caller;
+  const inherited =
+    typeof policies === 'string' ? [ALLOW_ALL] : policies.flatMap(({ document }) => statementsFor(caller, document));
+  return policy ? [inherited, statementsOf(policy)] : [inherited];
 }
 
 function signedInPolicies({ parent = '', signIn }: DescribedKey, known: Known): Caller['policies'] {
@@ -92,7 +129,7 @@ function keyOf(described: DescribedKey, known: Known): Caller {
   }
   if (key.parent === known.rootKey) return { ...account, policies: 'root', isRoots: true };
   if (signIn ?? isDistinguishedName(key.parent)) return { ...account, policies: signedInPolicies(described, known) };
-  // It is root's, or that of an earlier root, and then has no rights.
+  // Its parent is root, or else an earlier root, in which case the key has no rights.
   return { ...account, policies: 'unknown', isRoots: true };
 }
 
@@ -126,9 +163,10 @@ export async function readEveryone(backend: Backend): Promise<Everyone> {
     ]);
   const policies = new Map([...written].map(([name, policy]) => [name, asServerReads(policy, capabilities)]));
   const users = new Map<string, Caller>();
+  const source: RightsSource = { group: (name) => groups.get(name), policy: (name) => policies.get(name) };
   for (const [name, facts] of listed)
     if (!isDistinguishedName(name))
-      users.set(name, { ...userOf(name, facts, { groups, policies }), attachedAt: directory.attachedAt.get(name) });
+      users.set(name, { ...(await userOf(name, facts, source)), attachedAt: directory.attachedAt.get(name) });
   const outsiders = new Map(directory.outsiders.map((outsider) => [outsider.name, outsider]));
   const known = { groups, policies, users, outsiders, rootKey: rootKeyIn(directory, listed, storesKey) };
   const callers: Caller[] = [

@@ -44,7 +44,7 @@ function canonicalStatement(statement: unknown): unknown {
   return withoutEmpty(fields);
 }
 
-/** The same value for all spellings of a policy, and for no policy that means something else. Labels do not count. */
+/** Equal for all spellings of one policy, and different for policies that mean different things. Ids and Sids are dropped. */
 export function canonicalPolicy(policy: JsonObject): JsonObject {
   const { Statement, Id: _label, ID: _labelInGo, ...rest } = policy;
   const statements = asSet(asList(Statement).map((statement) => stableJson(canonicalStatement(statement))));
@@ -73,37 +73,17 @@ export function allow(service: string, actions: string[], Resource?: string): Js
   return { Effect: 'Allow', Action: actions.map((action) => `${service}:${action}`), Resource };
 }
 
-/**
- * Servers match each principal, as a pattern, against the empty name of an unsigned request. A "?" that meets the end
- * of the name matches whatever follows it, and a variable may stand for nothing.
- */
-const MATCHES_NO_NAME = /^[\s*]*(\?|\$\{|$)/;
-
-/** When in doubt, it is. */
-export function isForAnyone(statement: unknown): boolean {
-  const { Effect, Principal, NotPrincipal } = canonicalStatement(statement) as JsonObject;
-  const names = (isObject(Principal) ? Object.values(Principal) : [Principal]).flatMap((value) => asList(value));
-  const isOpen = (name: unknown): boolean => typeof name !== 'string' || MATCHES_NO_NAME.test(name);
-  return Effect !== 'Deny' && (NotPrincipal !== undefined || names.length === 0 || names.some(isOpen));
-}
-
-export function allowsAnyone(policy: JsonObject | undefined): boolean {
-  return asList(policy?.Statement).some(isForAnyone);
-}
-
-/** Undefined if that leaves nothing. */
-function without(policy: JsonObject | undefined, goes: (statement: unknown) => boolean): JsonObject | undefined {
+/** The policy less some statements, or undefined if none is left. */
+export function withoutStatements(
+  policy: JsonObject | undefined,
+  goes: (statement: unknown) => boolean,
+): JsonObject | undefined {
   const Statement = asList(policy?.Statement).filter((statement) => !goes(statement));
   return Statement.length > 0 ? { ...policy, Statement } : undefined;
 }
 
-/** The policy less what it allows to unsigned requests. */
-export function withoutAnonymous(policy: JsonObject | undefined): JsonObject | undefined {
-  return without(policy, isForAnyone);
-}
-
 export function onlyDenials(policy: JsonObject | undefined): JsonObject | undefined {
-  return without(policy, (statement) => !isObject(statement) || statement.Effect !== 'Deny');
+  return withoutStatements(policy, (statement) => !isObject(statement) || statement.Effect !== 'Deny');
 }
 
 function whatIsWrong(policy: unknown): string | undefined {

@@ -5,11 +5,11 @@ import { canonicalPolicy, onlyDenials } from '../../s3-documents/policy.ts';
 import { counted } from '../../schemas/values/counted.ts';
 import { checkBucket } from './bucket-checks.ts';
 import { visitBuckets } from '../../access/buckets.ts';
-import { readEveryone, type Caller, type Everyone } from '../../access/callers.ts';
-import { isOurBucket, isWorkerKey, type Declared } from './declared.ts';
+import { isWorkerKey, readEveryone, type Caller, type Everyone } from '../../access/callers.ts';
+import { isOurBucket, type Declared } from './declared.ts';
 import { CHECKS, type Audit, type Finding } from './findings.ts';
 import { checkCaller, isAudited, listsEveryBucket, madeAt } from './key-checks.ts';
-import { allGaps, noGaps, readOptional, type Gaps } from '../../access/unseen.ts';
+import { allGaps, noGaps, readOptional, type Gaps } from '../../access/gaps.ts';
 import { SEAL_NAME } from '../../backends/own-buckets.ts';
 
 const DECLARE_IT = 'add it with adopt: true, as tenantry import shows it, or remove it';

@@ -4,9 +4,10 @@ import { ABILITIES, type Ability } from '../../access/abilities.ts';
 import type { Bucket } from '../../schemas/kinds/bucket/bucket.ts';
 import { idOf } from '../../schemas/resource.ts';
 import { IN_TRANSIT, stemOfMark } from '../../engine/kinds/bucket/naming.ts';
-import { anonymousReach, type OpenBucket } from '../../access/buckets.ts';
+import { anonymousReach } from '../../access/bucket-reach.ts';
+import type { OpenBucket } from '../../access/buckets.ts';
 import { isOurBucket } from './declared.ts';
-import { orATeams, type Audit, type Check, type Finding } from './findings.ts';
+import { hintAboutTeams, type Audit, type Check, type Finding } from './findings.ts';
 import { harmToTiers } from '../../engine/kinds/bucket/tier-remote.ts';
 
 type Found = Pick<Finding, 'check' | 'message' | 'destination'>;
@@ -67,7 +68,7 @@ function whoseItIs({ marks: [mark], names }: OpenBucket, goesOn: string[], audit
   const still = goesOn.length > 0 ? `, and ${goesOn.join(', and ')}` : '';
   return {
     check: audit.isOfCluster ? 'retained' : 'undeclared',
-    message: `its Bucket is ${audit.isOfCluster ? 'gone' : 'not in the files'}, and it keeps its objects${still}: apply the Bucket again, or delete the bucket${orATeams(audit)}`,
+    message: `its Bucket is ${audit.isOfCluster ? 'gone' : 'not in the files'}, and it keeps its objects${still}: apply the Bucket again, or delete the bucket${hintAboutTeams(audit)}`,
   };
 }
 
@@ -86,7 +87,7 @@ export async function checkBucket(bucket: OpenBucket, audit: Audit): Promise<Fin
   const harm = tiers.length > 0 && harmToTiers((await lifecycle?.read(name, bucket)) ?? [], tiers, 'remove the rule');
   if (harm) found.push({ check: 'tier-remote', message: harm.message });
   if (!item && !isOurBucket(name)) {
-    // On Garage, rules that no key may read cannot be told of.
+    // On Garage the rules cannot be read if no key has access to the bucket.
     const expires = bucket.marks.length > 0 && (await lifecycle?.read(name, bucket).catch(() => undefined));
     const goesOn = [
       ...(open.length > 0 ? ['stays public'] : []),

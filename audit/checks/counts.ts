@@ -6,9 +6,11 @@ import type { Item, ItemKind } from '../../schemas/kinds/items.ts';
 import { SITE_REPLICATOR } from '../../backends/contract/replication.ts';
 import { undeclaredRemotes } from './audit.ts';
 import { asksToBePublic } from './bucket-checks.ts';
-import { anonymousReach, visitBuckets } from '../../access/buckets.ts';
-import { Declared, isOurBucket, isWorkerKey, keyringOfUser } from './declared.ts';
-import { readEssential, type Gaps } from '../../access/unseen.ts';
+import { anonymousReach } from '../../access/bucket-reach.ts';
+import { visitBuckets } from '../../access/buckets.ts';
+import { Declared, isOurBucket } from './declared.ts';
+import { isWorkerKey, keyringOfUser } from '../../access/callers.ts';
+import { readEssential, type Gaps } from '../../access/gaps.ts';
 
 export interface Counts {
   /** A kind is missing where it cannot be listed cheaply. */
@@ -20,7 +22,7 @@ export interface Counts {
 const PARALLEL_READS = 2;
 
 /**
- * What can be counted again and again. That leaves out policies, since a server feels each listing of those.
+ * The counts behind the worker's metrics. Policies are left out, since listing them again and again loads a server.
  * `unseen` gets what the server refuses to tell, in words.
  */
 export async function countOn(

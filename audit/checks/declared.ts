@@ -1,8 +1,6 @@
 import type { Backend, FoundBucket } from '../../backends/contract/backend.ts';
 import type { ListedKey } from '../../backends/contract/directory.ts';
-import { KEYRING_NAME } from '../../backends/contract/keyring.ts';
 import type { Bucket } from '../../schemas/kinds/bucket/bucket.ts';
-import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import type { Item, ItemKind } from '../../schemas/kinds/items.ts';
 import { isInStoreNamespace } from '../../schemas/kinds/definitions.ts';
 import { keyOf, namespaceOf } from '../../schemas/resource.ts';
@@ -22,12 +20,6 @@ export function isOurBucket(name: string): boolean {
   );
 }
 
-/** The keys that the worker has on Garage. */
-export const isWorkerKey = ({ keyring }: Pick<ListedKey, 'keyring'>): boolean =>
-  keyring === `${RESERVED_NAME_PREFIX}worker`;
-
-export const keyringOfUser = (accessKey: string): string | undefined => KEYRING_NAME.exec(accessKey)?.[0];
-
 type Key = Pick<ListedKey, 'accessKey' | 'parent' | 'keyring'>;
 
 /** Which resource stands for each thing on one server. */
@@ -42,14 +34,14 @@ export class Declared {
     this.#backend = backend;
   }
 
-  /** For resources of a cluster. A team cannot hide something by naming it, so its resources count once they have it. */
+  /** A team's resource counts only once it owns what it names, so that a team cannot hide something by naming it. */
   static inCluster(backend: Backend, items: Iterable<Item>): Declared {
     const declared = new Declared(backend);
     for (const item of items) if (isInStoreNamespace(item) || item.status?.owned) declared.#add(item, []);
     return declared;
   }
 
-  /** `accessKeys`: those that its spec or its Secret names. `clusterIds`: those that may have made its keys. */
+  /** `accessKeys` are named in its spec or its Secret. `clusterIds` are the clusters that may have made its keys. */
   addFromFile(item: Item, accessKeys: string[], clusterIds: string[]): void {
     this.#add(item, accessKeys);
     if (item.kind !== 'AccessKey') return;
@@ -60,7 +52,7 @@ export class Declared {
     return this.#items.get(`${kind} ${name}`);
   }
 
-  /** Its connection key is known from here on. */
+  /** Also notes the keyring of the Bucket's connectionSecret, so that `key` finds it from then on. */
   bucket({ id, names, marks }: FoundBucket): Bucket | undefined {
     const labels = [`id ${id}`, ...marks.map(stemOfMark), ...names.map((name) => `Bucket ${name}`)];
     const item = labels.map((label) => this.#items.get(label)).find(Boolean) as Bucket | undefined;
@@ -69,7 +61,7 @@ export class Declared {
     return item;
   }
 
-  /** For a user too. */
+  /** The resource of a key or a user. */
   key({ accessKey, parent, keyring }: Key): Item | undefined {
     const item = this.#items.get(`key ${accessKey}`);
     if (item ?? !keyring) return item;

@@ -19,7 +19,13 @@ export const CHECKS = [
 export type Check = (typeof CHECKS)[number];
 
 export const FINDING_KINDS = [
-  ...(['Bucket', 'User', 'Group', 'Policy', 'AccessKey', 'Tier', 'EventTarget'] as const),
+  'Bucket',
+  'User',
+  'Group',
+  'Policy',
+  'AccessKey',
+  'Tier',
+  'EventTarget',
   'AdminToken',
 ] as const;
 export type FindingKind = (typeof FINDING_KINDS)[number];
@@ -40,7 +46,7 @@ export interface Audit {
   declared: Declared;
   /** All of a cluster's resources are known, and not only those of some files. */
   isOfCluster: boolean;
-  /** Those that the audited resources are, or may be, in. */
+  /** The clusters that the audited resources are in, or may be in. */
   clusterIds: string[];
   /** The declared tiers whose remote is this server. */
   tiers: TierUses;
@@ -49,7 +55,6 @@ export interface Audit {
   now: Date;
 }
 
-const TEAMS_MAY_HAVE_IT = "If it is a team's, audit with --cluster";
-
-/** For something that a worker made. */
-export const orATeams = ({ isOfCluster }: Audit): string => (isOfCluster ? '' : `. ${TEAMS_MAY_HAVE_IT}`);
+/** Ends the message about something that a worker made, which a team may declare outside the files. */
+export const hintAboutTeams = ({ isOfCluster }: Audit): string =>
+  isOfCluster ? '' : ". If it is a team's, audit with --cluster";

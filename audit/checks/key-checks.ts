@@ -1,21 +1,17 @@
-import { hasAdminRights, judgeBy } from '../../access/abilities.ts';
-import { statementsOf, type Statement } from '../../access/evaluate.ts';
+import { hasAdminRights, judgeEverywhere, verbsAllowedEverywhere } from '../../access/sweeping-rights.ts';
+import { isAllow, statementsOf, type Statement } from '../../access/evaluate.ts';
 import type { Item } from '../../schemas/kinds/items.ts';
 import { idOf } from '../../schemas/resource.ts';
 import { SITE_REPLICATOR } from '../../backends/contract/replication.ts';
-import type { Caller } from '../../access/callers.ts';
-import { isWorkerKey } from './declared.ts';
-import { orATeams, type Audit, type Finding, type FindingKind } from './findings.ts';
+import { boundsOf, isWorkerKey, type Caller } from '../../access/callers.ts';
+import { hintAboutTeams, type Audit, type Finding, type FindingKind } from './findings.ts';
 import type { KeyStatus } from '../../schemas/keys/keys.ts';
 import type { Attached } from '../../backends/contract/directory.ts';
 
 type Found = Pick<Finding, 'check' | 'message'>;
 
 const DAY_MS = 86_400_000;
-/** Only a pattern for every bucket matches this name. */
-const ANY_BUCKET = '\0';
-const ON_OBJECTS = { read: 's3:GetObject', list: 's3:ListBucket', write: 's3:PutObject', delete: 's3:DeleteObject' };
-/** With fewer, having them all says little. */
+/** On a server with fewer buckets, a grant on each of them is no finding. */
 const FEWEST_BUCKETS = 3;
 
 const KINDS: Record<Caller['type'], FindingKind | undefined> = {
@@ -32,18 +28,8 @@ const KINDS: Record<Caller['type'], FindingKind | undefined> = {
 
 const isKey = ({ type }: Caller): boolean => ['user', 'service account', 'key'].includes(type);
 
-function whatIsAllowedEverywhere(statements: Statement[]): string[] {
-  // A variable stands for one name.
-  const named = statements.map((one) => ({ ...one, Resource: one.Resource?.map((arn) => arn.replaceAll('${', '{')) }));
-  const judge = judgeBy(named, ANY_BUCKET);
-  return Object.entries(ON_OBJECTS).flatMap(([verb, action]) => (judge(action) === 'none' ? [] : verb));
-}
-
-export function listsEveryBucket({ policies, policy }: Caller): boolean {
-  const inherited = typeof policies === 'string' ? [] : [policies.flatMap(({ document }) => statementsOf(document))];
-  const bounds = [...inherited, ...(policy ? [statementsOf(policy)] : [])];
-  return bounds.every((statements) => judgeBy(statements, ANY_BUCKET)('s3:ListAllMyBuckets') !== 'none');
-}
+export const listsEveryBucket = (caller: Caller): boolean =>
+  judgeEverywhere(boundsOf(caller))('s3:ListAllMyBuckets') !== 'none';
 
 /** A service account has no more than its user, whose finding stands for both. */
 function sweepingPolicies({ type, policies, keyring }: Caller, item: Item | undefined): Found[] {
@@ -57,7 +43,7 @@ function sweepingPolicies({ type, policies, keyring }: Caller, item: Item | unde
         return group ? `policy ${name} of group ${group}` : `policy ${name}`;
       })
       .join(' and ');
-  const verbs = whatIsAllowedEverywhere(all);
+  const verbs = verbsAllowedEverywhere(all);
   const found: Found[] = [];
   if (hasAdminRights(all))
     found.push({
@@ -67,7 +53,7 @@ function sweepingPolicies({ type, policies, keyring }: Caller, item: Item | unde
   if (verbs.length > 0)
     found.push({
       check: 'all-buckets',
-      message: `it can ${verbs.join(', ')} in every bucket, through ${through((some) => whatIsAllowedEverywhere(some).length > 0)}: name the buckets that it needs, or accept this`,
+      message: `it can ${verbs.join(', ')} in every bucket, through ${through((some) => verbsAllowedEverywhere(some).length > 0)}: name the buckets that it needs, or accept this`,
     });
   return found;
 }
@@ -103,7 +89,7 @@ function rootKey({ isRoots, policy }: Caller): Found[] {
   return isRoots ? [{ check: 'root-key', message }] : [];
 }
 
-/** Undefined if nothing tells. */
+/** When the key was made, if its status or the server says. */
 export function madeAt(caller: Caller, item: Item | undefined): string | undefined {
   const { keys }: KeyStatus = item?.status ?? {};
   const record = keys?.find(({ accessKeyId }) => accessKeyId === caller.accessKey);
@@ -126,11 +112,9 @@ function oldKey(caller: Caller, item: Item | undefined, { now, maxKeyAgeMs }: Au
   return [{ check: 'old-key', message: `${fact}: ${fix}` }];
 }
 
-function hasRights({ enabled, policies, policy, rights = [] }: Caller): boolean {
-  const allows = (statements: Statement[]): boolean => statements.some(({ Effect }) => Effect === 'Allow');
-  const inherits = typeof policies === 'string' || policies.some(({ document }) => allows(statementsOf(document)));
-  const isGranted = rights.some(({ read, write, owner }) => read || write || owner);
-  return enabled && (isGranted || (inherits && (!policy || allows(statementsOf(policy)))));
+function hasRights(caller: Caller): boolean {
+  const isGranted = caller.rights?.some(({ read, write, owner }) => read || write || owner);
+  return caller.enabled && (isGranted || boundsOf(caller).every((statements) => statements.some(isAllow)));
 }
 
 function undeclared(caller: Caller, audit: Audit): Found {
@@ -147,7 +131,7 @@ function undeclared(caller: Caller, audit: Audit): Found {
       : 'that is not in the files';
     return {
       check: works && audit.isOfCluster ? 'retained' : 'undeclared',
-      message: `it was generated for a resource ${whose}, and ${state}: apply that again, or delete the key${orATeams(audit)}`,
+      message: `it was generated for a resource ${whose}, and ${state}: apply that again, or delete the key${hintAboutTeams(audit)}`,
     };
   }
   const what = parent ? `this service account of ${isRoots ? 'root' : parent}` : 'it';

@@ -2,7 +2,8 @@
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { isProxy } from '../../failures/classify.ts';
 import { asFailure } from '../../failures/failure.ts';
-import { judgeBy, reachesAny, reachOf, statementsAbout } from '../../access/abilities.ts';
+import { reachesAny } from '../../access/abilities.ts';
+import { anonymousReach, judgeAnonymous } from '../../access/bucket-reach.ts';
 import { allow } from '../../s3-documents/policy.ts';
 import { elements } from '../../s3-documents/xml.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
@@ -49,10 +50,10 @@ export class UnsignedRights {
   async on(bucket: string, policy: JsonObject | undefined): Promise<JsonObject[]> {
     if (!(await this.#isWorthAsking(bucket))) return [];
     const ofUser = await this.#ofUser.recent();
-    const reachesBucket = reachesAny(reachOf(judgeBy(statementsAbout({ Statement: ofUser }, ''), bucket)));
+    const reachesBucket = reachesAny(anonymousReach({ name: bucket, policy: { Statement: ofUser } }));
     // Its denials bind the user alone, and take nothing from what the bucket's policy gives.
     const found = reachesBucket ? ofUser.filter(({ Effect }) => Effect === 'Allow') : [];
-    const known = judgeBy(statementsAbout({ Statement: [...elements(policy, 'Statement'), ...found] }, ''), bucket);
+    const known = judgeAnonymous({ name: bucket, policy: { Statement: [...elements(policy, 'Statement'), ...found] } });
     const arn = `arn:aws:s3:::${bucket}`;
     const trials: [action: string, resource: string, request: Pick<Call, 'path' | 'query'>][] = [
       ['ListBucket', arn, { path: [bucket], query: { 'list-type': '2', 'max-keys': '1' } }],

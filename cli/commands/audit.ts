@@ -1,10 +1,10 @@
 import type { Backend } from '../../backends/contract/backend.ts';
 import { EVERYTHING, inBulk } from '../../backends/contract/bulk.ts';
-import { accessTo } from '../../access/access.ts';
+import { accessTo } from '../../audit/bucket-access.ts';
 import { auditServer } from '../../audit/checks/audit.ts';
 import { readBucket } from '../../access/buckets.ts';
 import { CHECKS, type Audit } from '../../audit/checks/findings.ts';
-import { allGaps, noGaps, type Gaps } from '../../access/unseen.ts';
+import { allGaps, noGaps, type Gaps } from '../../access/gaps.ts';
 import { failedTrialOf } from '../../engine/keys/isolation.ts';
 import { readRootKeys } from '../../engine/store/store-inputs.ts';
 import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';

@@ -1,4 +1,4 @@
-import type { Access } from '../../access/access.ts';
+import type { Access } from '../../audit/bucket-access.ts';
 import { aligned, colors, markdownText, printable } from '../../text/terminal.ts';
 import type { StoreFinding } from '../../audit/accepted.ts';
 

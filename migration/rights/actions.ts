@@ -18,7 +18,7 @@ function namesAtDestination(action: string, { source, destination }: Servers): s
 const isOnlyForSts = ({ Effect, Action }: Statement): boolean =>
   Effect === 'Allow' && Action?.every((action) => action.startsWith('sts:')) === true;
 
-/** With each action as the destination spells it. One that it lacks is for a request that it does not have. */
+/** With each action as the destination spells it. An action that the destination lacks is dropped, since it has no such request. */
 export function inActionsOf(statements: Statement[], servers: Servers): Statement[] {
   return statements.flatMap((statement) => {
     // MinIO lets any key assume a role, and takes no statement about that.

@@ -18,13 +18,9 @@ export async function carryBuiltIns({ lists }: Draft, source: Backend, destinati
     );
     const [found, theirs] = documents as [JsonObject | undefined, JsonObject | undefined];
     const ours = found && translated(found, { source: source.capabilities, destination: destination.capabilities });
-    // Each server has admin actions of its own, so that one is taken as the destination has it.
-    if (
-      !found ||
-      !ours ||
-      (theirs && (name === 'consoleAdmin' || equal(canonicalPolicy(ours), canonicalPolicy(theirs))))
-    )
-      continue;
+    if (!found || !ours) continue;
+    // Each server has admin actions of its own, so consoleAdmin is taken as the destination has it.
+    if (theirs && (name === 'consoleAdmin' || equal(canonicalPolicy(ours), canonicalPolicy(theirs)))) continue;
     // An earlier migration may have left the source a policy of that name.
     let renamed = `${name}-as-before`;
     for (let number = 2; lists.policies?.some((policy) => policy.name === renamed); number++)

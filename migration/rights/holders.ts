@@ -1,10 +1,11 @@
 import type { Backend } from '../../backends/contract/backend.ts';
-import type { KeyGrant } from '../../backends/contract/keyring.ts';
+import type { ForeignKey, KeyGrant } from '../../backends/contract/keyring.ts';
 import type { ExportedKey } from '../../backends/contract/objects.ts';
-import { evaluate, type Decision } from '../../access/evaluate.ts';
-import { sweepingRightsIn } from '../../access/reach.ts';
+import { boundsOf, userOf, type Caller, type RightsSource } from '../../access/callers.ts';
+import { ALLOW_ALL, judgeBy, statementsOf, type Bounds, type Judge } from '../../access/evaluate.ts';
+import { allowsEveryS3Request, sweepingRightsOf, type SweepingRight } from '../../access/sweeping-rights.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
-import { asList, type JsonObject } from '../../schemas/values/json.ts';
+import type { JsonObject } from '../../schemas/values/json.ts';
 import { asServerReads, type Capabilities } from '../../backends/contract/capabilities.ts';
 import { isDistinguishedName } from '../../backends/ldap.ts';
 import { SITE_REPLICATOR } from '../../backends/contract/replication.ts';
@@ -19,8 +20,7 @@ export interface Holder extends ExportedKey {
   isRoots?: boolean;
   /** It is in a disabled group, which takes all its rights away. */
   isCutOff?: boolean;
-  /** It may do what each of these sets of policies allows: its user's, and any of its own. */
-  bounds: JsonObject[][];
+  bounds: Bounds;
   /** On a server that has no policies. */
   grants?: KeyGrant[];
   hasOtherRights?: boolean;
@@ -33,7 +33,7 @@ export interface Holder extends ExportedKey {
 export interface Grounds {
   source: Capabilities;
   buckets: string[];
-  /** Of those, the ones that may hold old versions at the source. */
+  /** The buckets that may hold old versions at the source. */
   versioned: string[];
   /** By bucket, the statements of its policy that deny. */
   denials: Map<string, JsonObject>;
@@ -48,8 +48,8 @@ type Level = (typeof LEVELS)[number];
 
 /** A grant to read also lists, and one to write also deletes. */
 const ACTIONS = { Read: ['s3:GetObject', 's3:ListBucket'], Write: ['s3:PutObject', 's3:DeleteObject'] };
-/** These come with a grant, and reach nothing that the others do not. A key that is denied one gets no such grant. */
-const ALONG = {
+/** A grant includes these too. A key need not have had them, but a key that was denied one does not get the grant. */
+const INCLUDED = {
   Read: ['s3:ListBucketMultipartUploads', 's3:ListMultipartUploadParts'],
   Write: ['s3:DeleteObjectVersion', 's3:AbortMultipartUpload', 's3:PutLifecycleConfiguration'],
 };
@@ -59,7 +59,7 @@ const ON_VERSIONS = { Read: ['s3:GetObjectVersion', 's3:ListBucketVersions'], Wr
 
 const isReserved = (name = ''): boolean => name.startsWith(RESERVED_NAME_PREFIX);
 
-/** `owner`: its user, or itself. */
+/** `owner` is the key's user, or the key itself if it has none. */
 function whyItStays(accessKey: string, owner: string, isListed: boolean): string | undefined {
   if (accessKey === SITE_REPLICATOR) return 'site replication uses it';
   if (isDistinguishedName(owner)) return `it belongs to ${owner}, who is in LDAP`;
@@ -75,41 +75,32 @@ export async function holdersOn(
   const root = await source.rootAccessKey();
   const documents = (await source.identities?.listPolicies()) ?? new Map<string, JsonObject>();
   const asRead = (policy: JsonObject): JsonObject => asServerReads(policy, source.capabilities, 'Deny');
-  const users = new Map<string, Holder>();
-  for (const [accessKey, { enabled, policies, groups = [] }] of (await source.identities?.listUsers()) ?? []) {
-    const names = [...policies];
-    let isCutOff = false;
-    for (const name of groups) {
-      const group = await source.groups?.read(name);
-      if (group?.enabled) names.push(...group.policies);
-      isCutOff ||= group?.enabled === false;
-    }
-    const bounds = [
-      (isCutOff ? [] : names)
-        .map((name) => documents.get(name))
-        .filter((policy) => policy !== undefined)
-        .map(asRead),
-    ];
-    users.set(accessKey, { ...exported.get(accessKey), accessKey, label: accessKey, enabled, isCutOff, bounds });
+  const rights: RightsSource = {
+    group: (name) => source.groups?.read(name),
+    policy: (name) => (documents.has(name) ? asRead(documents.get(name) ?? {}) : undefined),
+  };
+  const users = new Map<string, Caller>();
+  const listed = new Map<string, Holder>();
+  for (const [accessKey, facts] of (await source.identities?.listUsers()) ?? []) {
+    const found = await userOf(accessKey, facts, rights);
+    const { label, enabled, isInDisabledGroup: isCutOff } = found;
+    const user = isCutOff ? { ...found, policies: [] } : found;
+    users.set(accessKey, user);
+    listed.set(accessKey, { ...exported.get(accessKey), accessKey, label, enabled, isCutOff, bounds: boundsOf(user) });
   }
-  const others = ((await source.foreignKeys?.()) ?? []).map(
-    ({ accessKey, label, parent, enabled, grants, hasOtherRights, policies }): Holder => {
-      const key = { ...exported.get(accessKey), accessKey, label, enabled, parent };
-      if (policies === 'unknown') return { ...key, bounds: [], whyItStays: 'the source does not tell all its rights' };
-      if (policies) return { ...key, bounds: [policies], isOfIam: true };
-      if (!parent) return { ...key, bounds: [], grants, hasOtherRights };
-      const inherited = parent === root ? [[EVERYTHING]] : (users.get(parent)?.bounds ?? [[]]);
-      // A policy of its own that the export did not give allows nothing that can be known.
-      const own = key.policy ? [[asRead(key.policy)]] : grants ? [[]] : [];
-      return {
-        ...key,
-        isRoots: parent === root,
-        bounds: [...inherited, ...own],
-        enabled: enabled && (users.get(parent)?.enabled ?? true),
-      };
-    },
-  );
-  const listed = new Map([...users.values(), ...others].map((holder) => [holder.accessKey, holder]));
+  const holderOf = ({ accessKey, label, parent, enabled, grants, hasOtherRights, policies }: ForeignKey): Holder => {
+    const key = { ...exported.get(accessKey), accessKey, label, enabled, parent };
+    if (policies === 'unknown') return { ...key, bounds: [], whyItStays: 'the source does not tell all its rights' };
+    if (policies) return { ...key, bounds: [policies.flatMap(statementsOf)], isOfIam: true };
+    if (!parent) return { ...key, bounds: [], grants, hasOtherRights };
+    const [user, isRoots] = [users.get(parent), parent === root];
+    // A policy of its own that the export did not give allows nothing that can be known.
+    const policy = key.policy ? asRead(key.policy) : grants && {};
+    const inherited = isRoots ? [{ name: 'root', document: EVERYTHING }] : (user?.policies ?? []);
+    const bounds = boundsOf({ type: 'service account', accessKey, policies: inherited, policy });
+    return { ...key, isRoots, bounds, enabled: enabled && (user?.enabled ?? true) };
+  };
+  for (const key of (await source.foreignKeys?.()) ?? []) listed.set(key.accessKey, holderOf(key));
   const unlisted = [...exported].filter(([accessKey]) => !listed.has(accessKey));
   const strangers = unlisted
     .filter(([, { parent }]) => parent)
@@ -125,16 +116,36 @@ export async function holdersOn(
 
 /** Whether its user allows every S3 request, so that a policy of its own is all that bounds it. */
 export function isBoundByItself({ bounds: [inherited = []], policy }: Holder): boolean {
-  const statements = inherited.flatMap(({ Statement }) => asList(Statement) as JsonObject[]);
-  const allowsAll = (statement: JsonObject): boolean =>
-    !statement.Condition &&
-    ['every S3 action', 'access to every bucket'].every((right) =>
-      sweepingRightsIn({ Statement: [statement] }).includes(right),
-    ) &&
-    !statement.NotAction &&
-    !statement.NotResource;
-  const isOnlyS3 = !sweepingRightsIn(policy).includes('admin rights');
-  return isOnlyS3 && statements.some(allowsAll) && statements.every(({ Effect }) => Effect === 'Allow');
+  return allowsEveryS3Request(inherited) && !sweepingRightsOf(statementsOf(policy)).includes('admin rights');
+}
+
+/** The levels of a grant that are no wider than the key's rights on `bucket`, and in words what the key then loses. */
+function levelsOn(
+  bucket: string,
+  { bounds }: Holder,
+  grounds: Grounds,
+  destination: Capabilities,
+): { levels: Level[]; lost?: string } {
+  const denials = statementsOf(grounds.denials.get(bucket));
+  const may = judgeBy(
+    bounds.map((statements) => [...statements, ...denials]),
+    bucket,
+  );
+  const isUndenied = judgeBy([[ALLOW_ALL, ...bounds.flat(), ...denials]], bucket);
+  const all = (judge: Judge, actions: string[]): boolean => actions.every((action) => judge(action) === 'all');
+  const hasVersions = grounds.versioned.includes(bucket) && !grounds.source.rightsCoverVersions;
+  // A destination without versions has none to read, but a delete there destroys what it would only have hidden.
+  const gainsVersions = (level: Level): boolean =>
+    hasVersions && (level === 'Write' || destination.supports.includes('versioning')) && !all(may, ON_VERSIONS[level]);
+  const whole = LEVELS.filter((level) => all(may, ACTIONS[level]) && all(isUndenied, INCLUDED[level]));
+  const levels = whole.filter((level) => !gainsVersions(level));
+  const missed = LEVELS.filter((level) => !levels.includes(level))
+    .flatMap((level) => ACTIONS[level])
+    .filter((action) => may(action) !== 'none');
+  if (levels.join() === 'Write' && !destination.writeDeletes) missed.push('s3:DeleteObject');
+  const gained = whole.filter(gainsVersions).flatMap((level) => ON_VERSIONS[level]);
+  const why = gained.length > 0 ? `, since a grant would add ${gained.join(', ')}` : '';
+  return { levels, lost: missed.length > 0 ? `${missed.join(', ')} on ${bucket}${why}` : undefined };
 }
 
 /** Never wider than the key's rights. `lost` is in words, for what it could do and now cannot. */
@@ -143,7 +154,7 @@ export function grantsFor(
   grounds: Grounds,
   destination: Capabilities,
 ): { grants: KeyGrant[]; lost: string[] } {
-  const { source, buckets, versioned, denials } = grounds;
+  const { buckets } = grounds;
   if (holder.grants) {
     const grants = holder.grants
       .filter(({ bucket }) => buckets.includes(bucket))
@@ -152,38 +163,13 @@ export function grantsFor(
   }
   const [grants, lost]: [KeyGrant[], string[]] = [[], []];
   for (const bucket of buckets) {
-    const denial = denials.get(bucket);
-    const decisionOn = (action: string, ...more: JsonObject[]): Decision => {
-      const decisions = holder.bounds.map((policies) =>
-        evaluate([...policies, ...more, ...(denial ? [denial] : [])], action, bucket),
-      );
-      return decisions.includes('none') ? 'none' : decisions.includes('partly') ? 'partly' : 'all';
-    };
-    const hasVersions = versioned.includes(bucket) && !source.rightsCoverVersions;
-    // Where there are no versions, there are none to read, and a delete destroys what it would only have hidden.
-    const gainsVersions = (level: Level): boolean =>
-      hasVersions &&
-      (level === 'Write' || destination.supports.includes('versioning')) &&
-      ON_VERSIONS[level].some((action) => decisionOn(action) !== 'all');
-    const whole = LEVELS.filter(
-      (level) =>
-        ACTIONS[level].every((action) => decisionOn(action) === 'all') &&
-        ALONG[level].every((action) => decisionOn(action, EVERYTHING) === 'all'),
-    );
-    const levels = whole.filter((level) => !gainsVersions(level));
-    const [first] = levels;
-    if (first) grants.push({ bucket, access: levels.length > 1 ? 'ReadWrite' : first });
-    const missed = LEVELS.filter((level) => !levels.includes(level))
-      .flatMap((level) => ACTIONS[level])
-      .filter((action) => decisionOn(action) !== 'none');
-    if (levels.join() === 'Write' && !destination.writeDeletes) missed.push('s3:DeleteObject');
-    const lacking = whole.filter(gainsVersions).flatMap((level) => ON_VERSIONS[level]);
-    const why = lacking.length > 0 ? `, since a grant would add ${lacking.join(', ')}` : '';
-    if (missed.length > 0) lost.push(`${missed.join(', ')} on ${bucket}${why}`);
+    const { levels, lost: onBucket } = levelsOn(bucket, holder, grounds, destination);
+    if (levels[0]) grants.push({ bucket, access: levels.length > 1 ? 'ReadWrite' : levels[0] });
+    if (onBucket) lost.push(onBucket);
   }
-  const everySet = (right: string): boolean =>
-    holder.bounds.every((policies) => policies.some((policy) => sweepingRightsIn(policy).includes(right)));
-  if (everySet('admin rights')) lost.push('admin rights');
-  if (everySet('access to every bucket')) lost.push('access to buckets that are made later');
+  const has = (right: SweepingRight): boolean =>
+    holder.bounds.every((statements) => sweepingRightsOf(statements).includes(right));
+  if (has('admin rights')) lost.push('admin rights');
+  if (has('access to every bucket')) lost.push('access to buckets that are made later');
   return { grants, lost };
 }

@@ -1,21 +1,21 @@
 // Rewrites the policies of a draft, so that they give at the destination what they gave at the source.
 import { isDeepStrictEqual as equal } from 'node:util';
 import type { Capabilities } from '../../backends/contract/capabilities.ts';
-import { statementsAbout } from '../../access/abilities.ts';
+import { isAboutAnyone, statementsAbout } from '../../access/principals.ts';
 import { anonymousPolicy } from '../../s3-documents/anonymous.ts';
-import type { Statement } from '../../access/evaluate.ts';
-import { isForAnyone, POLICY_VERSION, portablePolicy } from '../../s3-documents/policy.ts';
+import { isAllow, type Statement } from '../../access/evaluate.ts';
+import { POLICY_VERSION, portablePolicy } from '../../s3-documents/policy.ts';
 import type { BucketEntry } from '../../schemas/kinds/bucket/bucket.ts';
 import { defined, isObject, type JsonObject } from '../../schemas/values/json.ts';
 import { digestOf } from '../../schemas/values/digest.ts';
 import type { Draft } from '../identities.ts';
 import type { Losses } from '../losses.ts';
 import { inActionsOf, type Servers } from './actions.ts';
-import { conditionsOf, isAllow, onlyIf, statementsIn } from './statements.ts';
+import { conditionsOf, onlyIf, statementsIn } from './statements.ts';
 import { respelt, type Respelling } from './versions.ts';
 
 type Document = { inline: JsonObject };
-type Holder = { name: string; policies?: string[]; members?: string[] };
+type WithPolicies = { name: string; policies?: string[]; members?: string[] };
 type Account = { name: string; user?: string; policy?: Document; credsSecret?: { name: string } };
 
 /** No server takes a policy without statements. */
@@ -27,7 +27,7 @@ const NOTHING: Statement = {
 
 const policyOf = (Statement: Statement[]): JsonObject => portablePolicy({ Version: POLICY_VERSION, Statement });
 
-/** The same object if nothing changes. */
+/** The policy as the destination must have it to give the same rights. The same object if nothing changes. */
 export function translated(policy: JsonObject, servers: Servers, respelling?: Partial<Respelling>): JsonObject {
   const [covered, covers] = [servers.source, servers.destination].map(
     ({ rightsCoverVersions = false }) => rightsCoverVersions,
@@ -40,7 +40,7 @@ export function translated(policy: JsonObject, servers: Servers, respelling?: Pa
 
 function rewriteKeyPolicies({ lists, versioned }: Draft, servers: Servers, losses: Losses): void {
   const policies = (lists.policies ?? []) as { name: string; document: Document }[];
-  const [users = [], groups = []] = [lists.users, lists.groups] as (Holder[] | undefined)[];
+  const [users = [], groups = []] = [lists.users, lists.groups] as (WithPolicies[] | undefined)[];
   const documents = new Map([
     ...servers.source.builtInPolicies,
     ...policies.map(({ name, document }) => [name, document.inline] as const),
@@ -73,7 +73,7 @@ function bucketPolicyOf({ name, anonymous = 'Private', policy }: BucketEntry): J
 /** On MinIO a bucket's policy counts only for unsigned requests. So what it denied to keys goes into policies of theirs. */
 function moveDenialsToKeys({ lists, secrets, denials = new Map<string, JsonObject>() }: Draft): void {
   const accounts = (lists.accessKeys ?? []) as Account[];
-  for (const user of (lists.users ?? []) as Holder[]) {
+  for (const user of (lists.users ?? []) as WithPolicies[]) {
     const own = accounts.filter((account) => account.user === user.name);
     const keys = [user.name, ...own.map(({ credsSecret }) => secrets.get(credsSecret?.name ?? '')?.accesskey)];
     const found = [...denials.values()].flatMap((policy) => keys.flatMap((key) => statementsAbout(policy, key)));
@@ -87,15 +87,15 @@ function moveDenialsToKeys({ lists, secrets, denials = new Map<string, JsonObjec
   }
 }
 
-/** What did nothing on MinIO must not come to count for keys. */
+/** On MinIO a bucket's policy did nothing for keys, and it must not start to at the destination. */
 function onlyForAnonymous(
   statements: Statement[],
   { isGeneric }: Capabilities,
   lose: (what: string) => void,
 ): Statement[] {
-  const counting = statements.filter((statement) => isForAnyone({ ...statement, Effect: 'Allow' }));
+  const counting = statements.filter(isAboutAnyone);
   if (isGeneric && !counting.every(isAllow)) lose('what it denies to anyone without a key, it denies to keys too');
-  // Keys that were spared the denials, and kept the rest, could do what nobody could before.
+  // The allowances are limited along with the denials, or keys could do what nobody could before.
   if (isGeneric || counting.every(isAllow)) return counting;
   return counting.map((one) => onlyIf(one, 'StringEquals', 'aws:principaltype', 'Anonymous'));
 }
@@ -110,7 +110,7 @@ function rewriteBucketPolicy(bucket: BucketEntry, draft: Draft, servers: Servers
     lose('what it allows to requests that a key has signed');
   if (!bound && binds) statements = onlyForAnonymous(statements, servers.destination, lose);
   if (draft.versioned?.includes(bucket.name) && statements.length > 0) {
-    const holders = [statements.filter(isForAnyone)];
+    const holders = [statements.filter(isAllow).filter(isAboutAnyone)];
     statements = statementsIn(translated(policyOf(statements), servers, { isAnonymous: true, holders, lose }));
   } else statements = inActionsOf(statements, servers);
   statements = statements.filter((statement) => !equal(statement, NOTHING));

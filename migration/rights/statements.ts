@@ -1,5 +1,5 @@
 // Reading and changing one statement of a policy, in its portable spelling.
-import { matches, namesAction, type Statement } from '../../access/evaluate.ts';
+import { isAllow, matches, namesAction, type Statement } from '../../access/evaluate.ts';
 import { portablePolicy } from '../../s3-documents/policy.ts';
 import { defined, isObject, type JsonObject } from '../../schemas/values/json.ts';
 
@@ -9,16 +9,14 @@ export const [LIST, LIST_VERSIONS] = ['s3:ListBucket', 's3:ListBucketVersions'];
 
 export const statementsIn = (policy: JsonObject): Statement[] => portablePolicy(policy).Statement as Statement[];
 
-export const isAllow = ({ Effect }: Statement): boolean => Effect === 'Allow';
-
-/** MinIO and RustFS take the action that reads a version for the action that reads the newest, too. */
+/** Like `namesAction`, as MinIO and RustFS read it: GetObjectVersion stands for GetObject too. */
 export function names(statement: Statement, action: string): boolean {
   const { Action, NotAction } = statement;
   if (action !== GET || !(NotAction ?? Action)?.includes(GET_VERSION)) return namesAction(statement, action);
   return !NotAction;
 }
 
-/** The statement, naming `action` or not. To leave it out of a pattern, all of that pattern goes. */
+/** The statement with `action` added or taken out. A pattern that matches an action to be taken out goes as a whole. */
 export function naming(statement: Statement, action: string, isNamed: boolean): Statement {
   if (namesAction(statement, action) === isNamed) return statement;
   const field = statement.NotAction ? 'NotAction' : 'Action';

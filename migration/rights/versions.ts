@@ -1,9 +1,9 @@
 // MinIO lets a right to read, list or delete reach old versions. Other servers have actions of their own for those.
 // Each statement is respelt by itself, so that policies still add up as they did.
-import type { Statement } from '../../access/evaluate.ts';
+import { isAllow, type Statement } from '../../access/evaluate.ts';
 import { defined } from '../../schemas/values/json.ts';
 import { DELETE, DELETE_VERSION, GET, GET_VERSION, LIST, LIST_VERSIONS } from './statements.ts';
-import { about, conditionsOf, isAllow, isCovered, names, naming, onlyIf } from './statements.ts';
+import { about, conditionsOf, isCovered, names, naming, onlyIf } from './statements.ts';
 
 const VERSION_ID = 's3:versionid';
 
@@ -12,7 +12,7 @@ export interface Respelling {
   isAnonymous: boolean;
   /** For each key that has the policy, all the statements that it has. */
   holders: Statement[][];
-  /** Is told what cannot be the same at the destination. */
+  /** Called with what cannot be the same at the destination. */
   lose: (what: string) => void;
 }
 

@@ -1,8 +1,11 @@
 // What `audit --bucket` says, against real requests under seeded random policies. AUDIT_SEEDS sets how many.
+import { newSweepingRights } from '../../access/sweeping-rights.ts';
+import { asServerReads } from '../../backends/contract/capabilities.ts';
+import { allowsAnyone } from '../../access/principals.ts';
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { EVERYTHING, inBulk } from '../../backends/contract/bulk.ts';
-import { accessTo } from '../../access/access.ts';
+import { accessTo } from '../../audit/bucket-access.ts';
 import { readBucket } from '../../access/buckets.ts';
 import { Declared } from '../../audit/checks/declared.ts';
 import { newSecret } from '../support/manifests.ts';
@@ -165,12 +168,15 @@ for (const [title, start, setUp, skip] of [
       // On RustFS it binds root too, which could then not have written those.
       await last?.();
       const bulk = inBulk(backend, () => ({ ...EVERYTHING, buckets: 1 }));
-      const { access } = await accessTo(await readBucket(bulk, bucket), bulk, new Declared(bulk));
+      const found = await readBucket(bulk, bucket);
+      const { access } = await accessTo(found, bulk, new Declared(bulk));
 
       const clients = new Map([...keys, ['anonymous']].map(([name, key]) => [name, clientOf(server, backend, key)]));
       const tried = new Map();
       for (const [name, client] of clients) tried.set(name, await tryAll(client, bucket, versions));
       for (const [name, client] of clients) await tryDeleting(client, bucket, objects, tried.get(name));
+      const isPublic = Object.values(tried.get('anonymous')).flat(2).includes(true);
+      assert.ok(!isPublic || allowsAnyone(found.policy), `seed ${seed}: it is public: ${JSON.stringify(found.policy)}`);
       for (const [name, results] of tried) {
         for (const [ability, [plain, others]] of Object.entries(results)) {
           const row = access.find((one) => one.name === name);
@@ -184,5 +190,83 @@ for (const [title, start, setUp, skip] of [
     }
     t.diagnostic(JSON.stringify(seen));
     assert.ok(seen.yes > SEEDS && seen.no > SEEDS, JSON.stringify(seen));
+    await server.stop();
+  });
+
+const WIDE_ACTIONS = [
+  '*',
+  '**',
+  '*:*',
+  'a*',
+  's3:*',
+  's3:**',
+  'S3:*',
+  's3:?*',
+  's3*',
+  'admin:*',
+  'Admin:*',
+  'admin:List*',
+  'admin:ListUsers',
+  's3:GetObject',
+];
+const WIDE_RESOURCES = ['*', '**', '*/*', '?*', '???*', '*/x', 'data', 'data/*', 'data*', '${aws:username}/*'];
+
+/** Each spelling of an action and of a resource, with their negations. */
+function wideStatements() {
+  const arn = (resource) => [`arn:aws:s3:::${resource}`];
+  return [
+    ...WIDE_ACTIONS.flatMap((action) =>
+      ['*', 'data/*'].map((resource) => ({ Action: [action], Resource: arn(resource) })),
+    ),
+    ...WIDE_RESOURCES.map((resource) => ({ Action: ['s3:GetObject'], Resource: arn(resource) })),
+    ...['s3:PutObject', 's3:*', 'admin:*'].flatMap((action) =>
+      [{ Resource: arn('*') }, { Resource: arn('data/*') }, { NotResource: arn('data/*') }, {}].map((where) => ({
+        NotAction: [action],
+        ...where,
+      })),
+    ),
+    { Action: ['s3:GetObject'], NotResource: arn('data/*') },
+    { Action: ['s3:GetObject'], Resource: ['arn:*'] },
+    { Action: ['s3:GetObject'] },
+    { Action: ['s3:*'], Resource: ['*'], Condition: CONDITIONS[0] },
+  ];
+}
+
+for (const [title, start, skip] of [
+  ['MinIO', startMinio],
+  ['RustFS', startRustfs, without('RUSTFS_BIN')],
+])
+  test(`plan names each sweeping right that a policy gives on ${title}`, { skip }, async (t) => {
+    const server = await start();
+    const backend = backendFor(server);
+    for (const path of ['/data', '/data/x', '/unnamed', '/unnamed/x'])
+      await server.s3.write(path, path.endsWith('x') ? 'text' : undefined);
+    const key = { accessKey: 'app', secretKey: newSecret() };
+    await backend.identities.writeUser(key);
+    const client = clientOf(server, backend, key);
+    const works = async (...request) => (await client.status(...request)) < 300;
+    const [given, missed] = [new Set(), []];
+    for (const [index, statement] of wideStatements().entries()) {
+      const policy = { Version: '2012-10-17', Statement: [{ Effect: 'Allow', ...statement }] };
+      const isTaken = await backend.identities.writePolicy(`p${index}`, policy).then(
+        () => true,
+        () => false,
+      );
+      if (!isTaken) continue;
+      await backend.identities.attachPolicies('app', [`p${index}`]);
+      const real = {
+        'admin rights': await works('GET', `/${title.toLowerCase()}/admin/v3/list-users`),
+        'every S3 action': (await works('GET', '/data/x')) && (await works('DELETE', '/data/none')),
+        'access to every bucket': await works('GET', '/unnamed/x'),
+      };
+      const named = newSweepingRights(undefined, asServerReads(policy, backend.capabilities));
+      for (const right of Object.keys(real).filter((one) => real[one])) {
+        given.add(right);
+        if (!named.includes(right)) missed.push(`${JSON.stringify(statement)} gives ${right}`);
+      }
+    }
+    t.diagnostic([...given].join(', '));
+    assert.deepEqual(missed, []);
+    assert.equal(given.size, 3);
     await server.stop();
   });

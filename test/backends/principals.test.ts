@@ -1,7 +1,7 @@
 // Whether a policy is open to anyone, as we judge it and as each server does.
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
-import { allowsAnyone } from '../../s3-documents/policy.ts';
+import { allowsAnyone } from '../../access/principals.ts';
 import { stopAll } from '../support/processes.ts';
 import { s3Client } from '../support/s3.ts';
 import { startMinio, startRustfs } from '../support/programs/servers.ts';

@@ -1,6 +1,7 @@
 // The ways into a bucket besides its policy: its ACL, and the server's own rights for unsigned requests.
 import { permanent, type Failure } from '../../../failures/failure.ts';
-import { ABILITIES, judgeBy, reachOf, statementsAbout, type Reach } from '../../../access/abilities.ts';
+import { ABILITIES, type Reach } from '../../../access/abilities.ts';
+import { anonymousReach } from '../../../access/bucket-reach.ts';
 import { elements } from '../../../s3-documents/xml.ts';
 import type { JsonObject } from '../../../schemas/values/json.ts';
 import { CLOSE_UNSIGNED, type BucketApi, type SettingAccess } from '../../contract/backend.ts';
@@ -8,7 +9,7 @@ import { CLOSE_UNSIGNED, type BucketApi, type SettingAccess } from '../../contra
 export type Openings = Required<Pick<BucketApi, 'aclOf' | 'unsignedRightsOf'>>;
 
 function reachOfAnyone(bucket: string, Statement: JsonObject[]): Reach {
-  return reachOf(judgeBy(statementsAbout({ Statement }, ''), bucket));
+  return anonymousReach({ name: bucket, policy: { Statement } });
 }
 
 /** `more`: statements that hold beside the policy. */

@@ -1,7 +1,7 @@
 // Block Public Access, which AWS turns on in every new bucket.
 import { asFailure, permanent, type Failure } from '../../../failures/failure.ts';
 import { anonymousLevelOf } from '../../../s3-documents/anonymous.ts';
-import { allowsAnyone } from '../../../s3-documents/policy.ts';
+import { allowsAnyone } from '../../../access/principals.ts';
 import { toXml } from '../../../s3-documents/xml.ts';
 import type { JsonObject } from '../../../schemas/values/json.ts';
 import type { SettingAccess } from '../../contract/backend.ts';

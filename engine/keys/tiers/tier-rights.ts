@@ -1,7 +1,8 @@
 // Whether a change to a policy, a user or a group takes from a tier's key what the tier needs of its remote.
 import type { Backend } from '../../../backends/contract/backend.ts';
 import { asServerReads } from '../../../backends/contract/capabilities.ts';
-import { losesAny, statementsOf, type Statement } from '../../../access/evaluate.ts';
+import { boundsOf, userOf, type RightsSource } from '../../../access/callers.ts';
+import { losesAny, type Statement } from '../../../access/evaluate.ts';
 import type { JsonObject } from '../../../schemas/values/json.ts';
 import type { TierInUse } from '../../kinds/tier/remotes.ts';
 
@@ -21,35 +22,33 @@ async function userBehind(accessKey: string, { identities, directory }: Backend)
   return (await directory?.read())?.keys.find((key) => key.accessKey === accessKey)?.parent;
 }
 
-async function policiesThrough(
-  name: string,
-  member: string,
+/** The server's groups and policies, as `change` would leave them for `member`. */
+function sourceAfter(
   change: RightsChange,
-  backend: Backend,
-): Promise<string[]> {
-  const changed = change.group?.name === name ? change.group : undefined;
-  const group = await backend.groups?.read(name);
-  if (!group?.enabled || changed?.leaving?.includes(member)) return [];
-  return changed?.policies ?? group.policies;
-}
-
-async function documentOf(name: string, { policy }: RightsChange, backend: Backend): Promise<JsonObject | undefined> {
-  if (policy?.name === name) return policy.document;
-  return (await backend.identities?.readPolicy(name)) ?? backend.capabilities.builtInPolicies.get(name);
+  member: string,
+  { identities, groups, capabilities }: Backend,
+): RightsSource {
+  return {
+    async group(name) {
+      const changed = change.group?.name === name ? change.group : undefined;
+      const group = changed?.leaving?.includes(member) ? undefined : await groups?.read(name);
+      return group && { ...group, policies: changed?.policies ?? group.policies };
+    },
+    async policy(name) {
+      const document =
+        change.policy?.name === name
+          ? change.policy.document
+          : ((await identities?.readPolicy(name)) ?? capabilities.builtInPolicies.get(name));
+      return document && asServerReads(document, capabilities);
+    },
+  };
 }
 
 async function statementsAfter(change: RightsChange, accessKey: string, backend: Backend): Promise<Statement[]> {
-  const changed = change.user?.accessKey === accessKey ? change.user : undefined;
   const user = await backend.identities?.readUser(accessKey);
-  if (!user?.enabled || changed?.isDisabled) return [];
-  const names = [...(changed?.policies ?? user.policies)];
-  for (const group of user.groups ?? []) names.push(...(await policiesThrough(group, accessKey, change, backend)));
-  const statements: Statement[] = [];
-  for (const name of new Set(names)) {
-    const document = await documentOf(name, change, backend);
-    if (document) statements.push(...statementsOf(asServerReads(document, backend.capabilities)));
-  }
-  return statements;
+  if (!user?.enabled || change.user?.isDisabled) return [];
+  const changed = { ...user, policies: change.user?.policies ?? user.policies };
+  return boundsOf(await userOf(accessKey, changed, sourceAfter(change, accessKey, backend))).flat();
 }
 
 export async function takesRightsFrom(tier: TierInUse, change: RightsChange, backend: Backend): Promise<boolean> {

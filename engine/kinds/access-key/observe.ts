@@ -10,7 +10,7 @@ import { riskOfGrants } from '../../keys/protections.ts';
 import type { Context, Remark } from '../../loop/reconciler.ts';
 import { BUCKETS, resolveGrants, type ResolvedGrants } from './grants.ts';
 import { fitted } from './room.ts';
-import { newSweepingRights } from '../../../access/reach.ts';
+import { newSweepingRights } from '../../../access/sweeping-rights.ts';
 import { exchangeFor, tryExchange, type WantedExchange } from './exchange.ts';
 import { mustLeaveKeyring, type CommonKeyring } from './common-keyring.ts';
 

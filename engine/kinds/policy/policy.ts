@@ -8,7 +8,7 @@ import { canonicalPolicy, portablePolicy } from '../../../s3-documents/policy.ts
 import { permanent } from '../../../failures/failure.ts';
 import { alreadyExists, deletion, refuse, type Action, type Reconciler } from '../../loop/reconciler.ts';
 import { theirs } from '../../store/survey.ts';
-import { newSweepingRights } from '../../../access/reach.ts';
+import { newSweepingRights } from '../../../access/sweeping-rights.ts';
 
 interface Desired {
   name: string;

@@ -5,7 +5,8 @@ import type { Backend } from '../../../backends/contract/backend.ts';
 import type { Action, Context } from '../../loop/reconciler.ts';
 import type { RightsChange } from '../../keys/tiers/tier-rights.ts';
 import { identitiesOf } from '../policy/policy.ts';
-import { sweepingRightsIn } from '../../../access/reach.ts';
+import { asServerReads } from '../../../backends/contract/capabilities.ts';
+import { newSweepingRights } from '../../../access/sweeping-rights.ts';
 
 /** The entry in `status.managed` that says the user's policies are ours. */
 export const POLICIES = 'policies';
@@ -55,7 +56,7 @@ export async function sweepingAmong(policies: string[], { backend }: Context): P
   for (const name of policies) {
     try {
       const policy = backend.capabilities.builtInPolicies.get(name) ?? (await backend.identities?.readPolicy(name));
-      sweeping.set(name, sweepingRightsIn(policy));
+      sweeping.set(name, newSweepingRights(undefined, policy && asServerReads(policy, backend.capabilities)));
     } catch {
       sweeping.set(name, [UNREAD]);
     }

@@ -1,3 +1,4 @@
+import { statementsOf } from '../../../access/evaluate.ts';
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { SERVER_KINDS } from '../../../backends/connect.ts';
@@ -8,10 +9,16 @@ import { keepRights, translated } from '../../../migration/rights/same-rights.ts
 const READ = ['s3:GetObject', 's3:ListBucket'];
 const VERSIONS = ['s3:GetObjectVersion', 's3:ListBucketVersions'];
 
-function moved(from, to, Action, versioned = ['data']) {
-  const policy = { Statement: [{ Effect: 'Allow', Action, Resource: ['arn:aws:s3:::data', 'arn:aws:s3:::data/*'] }] };
+function moved(from, to, Action, versioned = ['data'], denied = []) {
+  const Resource = ['arn:aws:s3:::data', 'arn:aws:s3:::data/*'];
+  const policy = {
+    Statement: [
+      { Effect: 'Allow', Action, Resource },
+      { Effect: 'Deny', Action: denied, Resource },
+    ],
+  };
   const grounds = { source: SERVER_KINDS[from].capabilities, buckets: ['data'], versioned, denials: new Map() };
-  const { grants, lost } = grantsFor({ bounds: [[policy]] }, grounds, SERVER_KINDS[to].capabilities);
+  const { grants, lost } = grantsFor({ bounds: [statementsOf(policy)] }, grounds, SERVER_KINDS[to].capabilities);
   return [...grants.map(({ access }) => access), ...lost];
 }
 
@@ -32,6 +39,12 @@ test('it reads on if it could read them, or there are none', () => {
     ],
     Array(4).fill(['Read']),
   );
+});
+
+test('MinIO takes a denial of GetObjectVersion for one of GetObject, so such a key gets no grant to read', () => {
+  assert.deepEqual(moved('minio', 'garage', READ, [], ['s3:GetObjectVersion']), [
+    's3:GetObject, s3:ListBucket on data',
+  ]);
 });
 
 test('a key that is left with Write alone is told that it cannot delete', () => {

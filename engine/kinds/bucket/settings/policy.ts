@@ -6,13 +6,8 @@ import {
   isAnonymousLevel,
   type AnonymousLevel,
 } from '../../../../s3-documents/anonymous.ts';
-import {
-  allowsAnyone,
-  canonicalPolicy,
-  portablePolicy,
-  onlyDenials,
-  withoutAnonymous,
-} from '../../../../s3-documents/policy.ts';
+import { allowsAnyone, withoutAnonymous } from '../../../../access/principals.ts';
+import { canonicalPolicy, portablePolicy, onlyDenials } from '../../../../s3-documents/policy.ts';
 import type { JsonObject } from '../../../../schemas/values/json.ts';
 import type { BucketSetting, Restriction, SettingState } from './setting.ts';
 import { notShared } from '../../../tenancy/sharing.ts';

@@ -2,7 +2,7 @@ import { asFailure, type Failure } from '../failures/failure.ts';
 
 /** What an audit did not see, in words. */
 export interface Gaps {
-  /** What no right would show, or what can hide neither a public bucket nor a key. */
+  /** What the server never tells, or what cannot hide a public bucket or a key. The audit only notes it. */
   unseen: string[];
   /** What could not be read, and can hide a public bucket or a key. The audit then fails. */
   unread: string[];
@@ -17,7 +17,7 @@ export function allGaps(...parts: Partial<Gaps>[]): Gaps {
   };
 }
 
-/** A part that is refused holds up no other. An outage ends the audit. */
+/** A refused read is listed as a gap, and the audit goes on. An outage ends the audit. */
 async function unlessItFails<T>(
   reading: Promise<T> | undefined,
   what: string,
