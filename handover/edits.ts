@@ -3,7 +3,7 @@ import type { KubeObject } from '../schemas/resource.ts';
 import { ours, pathOf } from '../kube/api.ts';
 import type { KubeClient } from '../kube/client.ts';
 
-/** One thing to do. Each can be cut off, and is then found again, or found done. */
+/** One step of a handover. If a run is cut off, the next run plans the step again unless it is done. */
 export interface Edit {
   subject: string;
   text: string;

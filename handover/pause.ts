@@ -8,20 +8,20 @@ import { merge } from './edits.ts';
 
 // While its store is paused, the worker does nothing to an item, so it never sees one that is half handed over.
 
-/** On a store that a handover paused, and not a person. */
+/** Names the handover that paused a store, so that a person's own pause is never lifted. */
 const PAUSED_FOR = `${GROUP}/paused-for`;
 const POLL_MS = 300;
 
 export const isPausedFor = ({ metadata }: ObjectStore, handover: string): boolean =>
   metadata.annotations?.[PAUSED_FOR] === handover;
 
-function isStill(keys: string[], { stores, items }: Resources): boolean {
-  const hasSeenIt = stores.every((store) => !keys.includes(keyOf(store)) || store.status?.reason === 'Paused');
+function hasWorkerStopped(keys: string[], { stores, items }: Resources): boolean {
+  const arePaused = stores.every((store) => !keys.includes(keyOf(store)) || store.status?.reason === 'Paused');
   const working = items.filter(
     (item) =>
       keys.includes(storeKeyOf(item)) && (item.status?.phase === 'Ready' || item.status?.reason === 'Progressing'),
   );
-  return hasSeenIt && working.length === 0;
+  return arePaused && working.length === 0;
 }
 
 /** Resolves to the cluster's resources, once the worker has stopped work on the stores. */
@@ -37,7 +37,7 @@ export async function pause(
     });
   for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await sleep(POLL_MS)) {
     const resources = await cluster.resources();
-    if (isStill(stores.map(keyOf), resources)) return resources;
+    if (hasWorkerStopped(stores.map(keyOf), resources)) return resources;
   }
   throw new UserError(
     'the worker has not stopped work on the paused stores in time: check that it is running, or raise --timeout',

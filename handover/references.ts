@@ -41,7 +41,7 @@ async function checkMove(
     namespaces.find(({ metadata }) => metadata.name === namespaceOf(item)),
   );
   const refusal = teamRulesOf(item).exceeds({ ...item, spec: { ...item.spec, storeRef } }, grant, store.spec.sharing);
-  // It would lose its keys there.
+  // A resource that the new store refuses would lose its keys, unless the old store refuses it already.
   if (refusal && reason !== 'NotShared') throw refuse(refusal.toVerdict([]).message);
 }
 
@@ -64,14 +64,14 @@ export async function movingSteps(
   return steps;
 }
 
-/** `notes` gets the grants that will not go on. */
+/** Points grants at the new Bucket. `notes` gets a line for each grant that will be lost. */
 export function regrantingSteps(
   { store, transfers, moves }: Subject,
   items: Item[],
   { cluster }: HandoverContext,
   notes: string[],
 ): Edit[] {
-  const heirs = new Map(
+  const successors = new Map(
     transfers.flatMap(({ from, to }: Transfer) =>
       from?.kind === 'Bucket' ? [[keyOf(from), to as Bucket] as const] : [],
     ),
@@ -82,7 +82,8 @@ export function regrantingSteps(
   return keys.flatMap((key): Edit[] => {
     const regranted = (grant: Grant): Grant => {
       const successor =
-        grant.bucketRef && heirs.get(objectKey(grant.bucketRef.namespace ?? namespaceOf(key), grant.bucketRef.name));
+        grant.bucketRef &&
+        successors.get(objectKey(grant.bucketRef.namespace ?? namespaceOf(key), grant.bucketRef.name));
       if (!successor) return grant;
       const isOnStore = storeKeyOf(key) === keyOf(store) || moves.includes(key);
       const consents =

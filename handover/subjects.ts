@@ -7,7 +7,7 @@ import { keyOf, namespaceOf, objectKey, TENANT_LABEL } from '../schemas/resource
 import type { Resources } from '../kube/live.ts';
 import { UserError } from '../failures/user-error.ts';
 
-/** What one resource had is to be another's. */
+/** What `from` has on the server is to be owned by `to`. */
 export interface Transfer {
   /** Missing if it has been deleted. */
   from: Item | undefined;
@@ -22,9 +22,9 @@ export interface Subject {
   /** Where things come from, if that is another store and it still exists. */
   formerStore?: ObjectStore;
   transfers: Transfer[];
-  /** Resources that stay what they are, and get `store` for their storeRef. */
+  /** Resources that only get `store` as their new storeRef. */
   moves: Item[];
-  /** Both, for a new cluster id. */
+  /** The old and the new id, if it is the cluster id that changes. */
   clusterIds?: { from: string; to: string };
   /** It is an error if no bucket is found to hand over. */
   needsBucket?: boolean;

@@ -22,7 +22,7 @@ export interface HandoverContext {
   clusterIds: { from: string; to: string } | undefined;
 }
 
-/** The steps of one transfer, in the order of the list that each is in. */
+/** The steps of one transfer. Every transfer's `giving` runs before any `releasing`. */
 export interface TransferEdits {
   giving: Edit[];
   releasing: Edit[];
@@ -32,40 +32,32 @@ export interface TransferEdits {
 
 export const titleOf = (item: Item): string => `${item.kind} ${keyOf(item)}`;
 const REFUSALS = ['NotShared', 'OverLimit', 'InvalidSpec'];
+/** The fields of a status that are about the resource itself, and so stay with it. */
+const OF_THE_RESOURCE = [
+  'phase',
+  'reason',
+  'message',
+  'conditions',
+  'observedGeneration',
+  'allotted',
+  'allottedBy',
+  'allottedElsewhere',
+];
+/** The fields that the worker works out again for the new resource. */
+const RESET = ['inputs', 'dropped'];
 
-/** What a status remembers of the server, and not of the resource. */
-function memoryIn(status: BucketStatus = {}): BucketStatus {
-  const {
-    phase: _p,
-    reason: _r,
-    message: _m,
-    conditions: _c,
-    observedGeneration: _g,
-    inputs: _i,
-    allotted: _a,
-    allottedBy: _by,
-    allottedElsewhere: _elsewhere,
-    dropped: _d,
-    ...memory
-  } = status;
-  return memory;
+function fieldsOf(status: BucketStatus | undefined, keeps: (field: string) => boolean): BucketStatus {
+  return Object.fromEntries(Object.entries(status ?? {}).filter(([field]) => keeps(field)));
 }
 
-function giving({ to }: Transfer, memory: BucketStatus, text: string, { cluster }: HandoverContext): Edit {
-  const { phase, reason, message, conditions, observedGeneration, allotted, allottedBy, allottedElsewhere } =
-    to.status ?? {};
-  const connectionSecret = memory.connectionSecret && descriptorOf(to).writesSecret?.(to);
-  const status = defined({
-    ...memory,
-    connectionSecret,
-    phase,
-    reason,
-    message,
-    conditions,
-    observedGeneration,
-    ...{ allotted, allottedBy, allottedElsewhere },
+/** Gives the new resource what `status` remembers of the server. */
+function giving({ to }: Transfer, status: BucketStatus, text: string, { cluster }: HandoverContext): Edit {
+  const given = defined({
+    ...fieldsOf(status, (field) => ![...OF_THE_RESOURCE, ...RESET].includes(field)),
+    connectionSecret: status.connectionSecret && descriptorOf(to).writesSecret?.(to),
+    ...fieldsOf(to.status, (field) => OF_THE_RESOURCE.includes(field)),
   });
-  return { subject: titleOf(to), text, run: () => replaceStatus(cluster.client, to, status) };
+  return { subject: titleOf(to), text, run: () => replaceStatus(cluster.client, to, given) };
 }
 
 /** The key in a generated Secret goes on only if the Secret is the new resource's. */
@@ -85,16 +77,12 @@ async function secretSteps({ from, to }: Transfer, { cluster }: HandoverContext,
   }
   const subject = titleOf(to);
   if (wanted === name && namespaceOf(from) === namespaceOf(to)) {
-    const [path, body] = [
-      pathOf(CORE.Secret, namespaceOf(to), name),
-      { metadata: { ownerReferences: [ownerReferenceTo(to)] } },
-    ];
     const request = {
       operation: `update Secret ${name}`,
       method: 'PATCH',
-      path,
+      path: pathOf(CORE.Secret, namespaceOf(to), name),
       contentType: 'application/merge-patch+json',
-      body,
+      body: { metadata: { ownerReferences: [ownerReferenceTo(to)] } },
     };
     return [
       { subject, text: `owns Secret ${name}, whose key keeps working`, run: () => cluster.client.request(request) },
@@ -108,18 +96,11 @@ async function secretSteps({ from, to }: Transfer, { cluster }: HandoverContext,
   );
   const isCopied =
     there && ['AWS_ACCESS_KEY_ID', 'AWS_ROLE_ARN'].every((entry) => there.data[entry] === secret.data[entry]);
-  return isCopied
-    ? []
-    : [
-        {
-          subject,
-          text: `gets the key of Secret ${name}, in Secret ${wanted}`,
-          run: () => cluster.secretsOf(to).write(wanted, secret.data),
-        },
-      ];
+  const text = `gets the key of Secret ${name}, in Secret ${wanted}`;
+  return isCopied ? [] : [{ subject, text, run: () => cluster.secretsOf(to).write(wanted, secret.data) }];
 }
 
-/** Paused, with no status and no finalizer, it does nothing to the server, even when it is deleted. */
+/** A resource that is paused, with no status and no finalizer, does nothing to the server even when it is deleted. */
 function releasing(from: Item | undefined, { cluster: { client } }: HandoverContext): Edit[] {
   const { finalizers = [] } = from?.metadata ?? {};
   if (!from || (isPaused(from) && !from.status?.owned && !finalizers.includes(FINALIZER))) return [];
@@ -155,7 +136,7 @@ async function discarding(
     connectionSecrets: cluster.secretsOf(to),
   } as Context;
   const run = async (): Promise<void> => {
-    // The keys go first, and then what they shared.
+    // The first round removes the keys, and the second what they shared, such as their policy.
     for (let round = 0; backend.keyring && round < 2; round++)
       for (const action of (await planKeyRemoval({ bucket: bucketName, bucketId: own.id }, status, context)).actions)
         await action.run(context);
@@ -166,59 +147,75 @@ async function discarding(
   ];
 }
 
-async function bucketSteps(transfer: Transfer, handover: HandoverContext): Promise<TransferEdits> {
-  const [from, to] = [transfer.from as Bucket | undefined, transfer.to as Bucket];
-  const { backend, serverId, clusterIds } = handover;
-  const [oldMark, newMark] = clusterIds
-    ? [transfer.stem + clusterIds.from, ownerMark(namespaceOf(to), to.metadata.name, clusterIds.to)]
-    : [];
-  const known = from?.status?.owned && from.status.serverId === serverId ? from.status : undefined;
-  const bucket =
-    (known?.bucketId && (await backend.buckets.findById(known.bucketId))) ||
-    (oldMark && (await backend.buckets.findByMark(oldMark)));
-  // Either it is all done, or there never was one.
-  if (!bucket)
-    return {
-      giving: [],
-      releasing: from?.status?.owned ? [] : releasing(from && isPaused(from) ? from : undefined, handover),
-      notes: [],
-      hasBucket: from !== undefined && isPaused(from),
-    };
+/** The old owner's mark and the new one's. Undefined where buckets are not marked. */
+type Marks = { old: string; next: string } | undefined;
 
-  const bucketName =
-    known?.bucketName ?? bucket.names.find((name) => name === to.spec.name) ?? bucket.names[0] ?? bucket.id;
-  const foreign = bucket.marks.find((mark) => mark !== oldMark && mark !== newMark);
+async function findBucket(
+  known: BucketStatus | undefined,
+  marks: Marks,
+  { buckets }: Backend,
+): Promise<FoundBucket | undefined> {
+  const byId = known?.bucketId ? await buckets.findById(known.bucketId) : undefined;
+  return byId ?? (marks && buckets.findByMark(marks.old));
+}
+
+/** Either an earlier run has handed the bucket over, and paused the old Bucket, or there never was a bucket. */
+function withoutBucket({ from }: Transfer, handover: HandoverContext): TransferEdits {
+  const isHandedOver = from !== undefined && isPaused(from);
+  const steps = isHandedOver && !from.status?.owned ? releasing(from, handover) : [];
+  return { giving: [], releasing: steps, notes: [], hasBucket: isHandedOver };
+}
+
+function checkMayTake(to: Bucket, bucket: FoundBucket, bucketName: string, marks: Marks): void {
+  const foreign = bucket.marks.find((mark) => mark !== marks?.old && mark !== marks?.next);
   if (foreign)
     throw new UserError(
       `bucket ${bucketName} bears the mark ${foreign}, which is neither owner's: check the names and --cluster-id`,
     );
   if (to.spec.naming === 'Exact' && to.spec.name !== bucketName)
     throw new UserError(`${titleOf(to)} must name the bucket that it takes: make it again with name: ${bucketName}`);
+}
 
-  const notes: string[] = [];
-  const hasIt = to.status?.bucketId === bucket.id && to.status.serverId === serverId;
-  const memory = {
-    ...memoryIn(known ?? (hasIt ? to.status : {})),
-    serverId,
-    bucketName,
-    bucketId: bucket.id,
-    ownerMark: newMark,
+/** `known`: the old Bucket's status, if it still owns the bucket. `place` says where the bucket is, and its new mark. */
+function taking(
+  transfer: Transfer,
+  known: BucketStatus | undefined,
+  place: BucketStatus,
+  handover: HandoverContext,
+): Edit[] {
+  const { status = {} } = transfer.to as Bucket;
+  const hasIt = status.bucketId === place.bucketId && status.serverId === place.serverId;
+  if (hasIt && status.ownerMark === place.ownerMark && (status.owned ?? !known)) return [];
+  return [
+    giving(transfer, { ...(known ?? (hasIt ? status : {})), ...place }, `takes bucket ${place.bucketName}`, handover),
+  ];
+}
+
+function marking(to: Bucket, bucket: FoundBucket, bucketName: string, marks: Marks, { buckets }: Backend): Edit[] {
+  if (!marks || (bucket.marks.includes(marks.next) && !bucket.marks.includes(marks.old))) return [];
+  const text = `marks bucket ${bucketName} as its own`;
+  return [{ subject: titleOf(to), text, run: () => buckets.replaceMark(bucket, marks.old, marks.next) }];
+}
+
+async function bucketSteps(transfer: Transfer, handover: HandoverContext): Promise<TransferEdits> {
+  const [from, to] = [transfer.from as Bucket | undefined, transfer.to as Bucket];
+  const { backend, serverId, clusterIds } = handover;
+  const marks = clusterIds && {
+    old: transfer.stem + clusterIds.from,
+    next: ownerMark(namespaceOf(to), to.metadata.name, clusterIds.to),
   };
-  const isGiven = hasIt && to.status?.ownerMark === newMark && (to.status?.owned ?? !known);
-  const marking = oldMark && newMark && (bucket.marks.includes(oldMark) || !bucket.marks.includes(newMark));
+  const known = from?.status?.owned ? from.status : undefined;
+  const bucket = await findBucket(known, marks, backend);
+  if (!bucket) return withoutBucket(transfer, handover);
+  const bucketName =
+    known?.bucketName ?? bucket.names.find((name) => name === to.spec.name) ?? bucket.names[0] ?? bucket.id;
+  checkMayTake(to, bucket, bucketName, marks);
+  const notes: string[] = [];
   const steps = [
     ...(await discarding(to, bucket, handover)),
-    ...(isGiven ? [] : [giving(transfer, memory, `takes bucket ${bucketName}`, handover)]),
+    ...taking(transfer, known, { serverId, bucketName, bucketId: bucket.id, ownerMark: marks?.next }, handover),
     ...(await secretSteps(transfer, handover, notes)),
-    ...(marking
-      ? [
-          {
-            subject: titleOf(to),
-            text: `marks bucket ${bucketName} as its own`,
-            run: () => backend.buckets.replaceMark(bucket, oldMark, newMark),
-          },
-        ]
-      : []),
+    ...marking(to, bucket, bucketName, marks, backend),
   ];
   return { giving: steps, releasing: releasing(from, handover), notes, hasBucket: true };
 }
@@ -241,7 +238,7 @@ export async function stepsOf(transfer: Transfer, handover: HandoverContext): Pr
     };
   const notes: string[] = [];
   const steps = [
-    ...(has?.owned ? [] : [giving(transfer, memoryIn(had), 'takes what the old resource has on the server', handover)]),
+    ...(has?.owned ? [] : [giving(transfer, had, 'takes what the old resource has on the server', handover)]),
     ...(await secretSteps(transfer, handover, notes)),
   ];
   return { giving: steps, releasing: releasing(from, handover), notes };

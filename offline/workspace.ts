@@ -2,9 +2,9 @@ import { type Item, nameOf } from '../schemas/kinds/items.ts';
 import { idOf, keyOf, PAUSED_ANNOTATION, TENANT_LABEL, type KubeObject } from '../schemas/resource.ts';
 import { asFailure, type Failure } from '../failures/failure.ts';
 import { storeKeyOf } from '../schemas/kinds/definitions.ts';
-import { connectStore, readCa, readRootKeys } from '../engine/store/store-inputs.ts';
+import { readCa, readRootKeys } from '../engine/store/store-inputs.ts';
 import type { Manifests } from './manifests/manifests.ts';
-import { reachedAt, readCaFile } from './servers.ts';
+import { reachStore } from './servers.ts';
 import { targetsIn, type StoreTarget, type Target } from './targets.ts';
 import { SecretFile } from './apply/secret-file.ts';
 import { SETTLE_MS } from '../engine/loop/converge.ts';
@@ -48,7 +48,7 @@ export interface Store extends OpenStore {
   server: Backend;
 }
 
-/** A pause is for the controllers in a cluster, and so is whatever a cluster has noted. */
+/** The object without its pause annotation and the metadata that a cluster added, since neither counts here. */
 function asWritten<T extends KubeObject>(object: T, status: T['status'], labels?: Record<string, string>): T {
   const { name, namespace, annotations } = annotated(object, { [PAUSED_ANNOTATION]: undefined }).metadata;
   return { ...object, metadata: { name, namespace, annotations, labels, uid: idOf(object) }, status };
@@ -167,36 +167,20 @@ export class Workspace {
     const inputs = new RunSecrets(this.#inputs, this.secretFile, [], true).inputsIn(target.object.metadata.namespace);
     const report = (error: unknown): undefined => void this.#report(target, asFailure(error));
     await readRootKeys(spec, inputs).catch(report);
-    const real = connectStore(
-      { ...spec, ...reachedAt(spec, endpoint) },
-      {
-        inputs: () => inputs,
-        timeoutMs: requestTimeout,
-        readOnly: rehearses,
-        ca: readCaFile(caFile) ?? (await readCa(spec, inputs).catch(report)),
-        // Through a port-forward the certificate still has the server's own name.
-        serverName: endpoint && target.pooled ? new URL(spec.endpoint).hostname : undefined,
-      },
+    const hasCa = caFile ?? (await readCa(spec, inputs).catch(report));
+    const server = await reachStore(
+      hasCa ? spec : { ...spec, caSecret: undefined },
+      inputs,
+      // Only pools need a port-forward. For any other server, --endpoint is another of its own addresses.
+      { endpoint, caFile, requestTimeout, serverName: target.pooled ? undefined : false },
+      this.rehearses,
     );
-    // Generated Secrets name the server's own address, and not a port-forward. A record is about the server that it is
-    // on, so no id is needed, and asking for one is slow while a node is down.
-    const backend = {
-      ...real,
-      endpoint: new URL(spec.endpoint).origin,
-      serverId: undefined,
-      records: withNotesListed(real.records),
-    };
+    // A record is about the server that it is on, so no id is needed, and asking for one is slow while a node is down.
+    const backend = { ...server, serverId: undefined, records: withNotesListed(server.records) };
     const items: Item[] = [];
     const overlay = new Overlay({ assumesRestarts: true });
-    const session = new ServerSession(
-      rehearses
-        ? rehearsedBackend(
-            inBulk(backend, () => wantedBy(items)),
-            overlay,
-          )
-        : backend,
-      undefined,
-    );
+    const inBulkForItems = (): Backend => inBulk(backend, () => wantedBy(items));
+    const session = new ServerSession(rehearses ? rehearsedBackend(inBulkForItems(), overlay) : backend, undefined);
     this.stores.set(keyOf(target.object), {
       store: openToAll(target.object),
       session,
@@ -204,7 +188,7 @@ export class Workspace {
       items,
       claims: new Map(),
       isTenant: target.isTenant,
-      server: real,
+      server,
     });
   }
 

@@ -4,7 +4,7 @@ import { aborted, shutdownSignal } from '../serving/process.ts';
 import { isAllReady, overviewOf, type Overview } from '../status/overview.ts';
 import { statusTrees } from '../status/tree.ts';
 import { UserError } from '../../failures/user-error.ts';
-import { showUsage } from './usage.ts';
+import { showUsage } from '../output/usage.ts';
 
 interface Options extends ClusterOptions {
   namespace?: string;

@@ -1,17 +1,12 @@
-import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
-import { hostname } from 'node:os';
 import { Registry } from 'prom-client';
 import type { ComposeOptions } from '../../functions/compose/observed.ts';
 import type { WorkerSettings } from '../../worker/controllers/settings.ts';
-import { addDriver } from '../../worker/driver/driver.ts';
 import { KubeClient, loadKubeConfig, namespaceIn } from '../../kube/client.ts';
-import { LeaderLease } from '../../kube/lease.ts';
 import { Metrics } from '../../worker/metrics.ts';
-import { prepareWorker } from '../../worker/worker.ts';
+import { runWorker } from '../../worker/run.ts';
 import { listenHttp, probedServer } from '../serving/http.ts';
-import { aborted, jsonLogger, keepHeapSmall, shutdownSignal, type ListenerOptions } from '../serving/process.ts';
-import { leaseNameOf } from '../../worker/shards/assignment.ts';
+import { jsonLogger, keepHeapSmall, shutdownSignal, type ListenerOptions } from '../serving/process.ts';
 import { UserError } from '../../failures/user-error.ts';
 import { certificatesIn } from '../../engine/keys/secret-data.ts';
 import { defined } from '../../schemas/values/json.ts';
@@ -90,35 +85,10 @@ export async function run(options: Options): Promise<void> {
   await listenHttp(app, options, log);
   if (!options.clusterId) log.warn('CLUSTER_ID is not set: buckets are not marked, and cannot be reclaimed');
 
-  const holder = {
-    namespace: options.leaseNamespace ?? namespaceIn(config),
-    identity: `${hostname()}_${randomUUID()}`,
-    durationMs: options.leaseDuration,
-  };
-  const leaseOf = (shard: number): LeaderLease => new LeaderLease(client, { ...holder, name: leaseNameOf(shard) }, log);
-
-  // A standby fills its caches too, so that it is ready for a rollout and quick to take over.
-  const worker = await prepareWorker(client, settings, leaseOf, metrics, log, signal);
-  if (options.driver)
-    await addDriver(worker, { openshift: options.openshift, clusterDomain: options.clusterDomain }, signal);
-  ready = true;
-
-  const lease = options.leaderElect ? leaseOf(options.shard) : undefined;
-  await lease?.acquire(signal, () => {
-    log.error('lost the Lease: stopping at once, so that two workers never write');
-    process.exit(1);
-  });
-  // While we were a standby, the leader may have given a store away.
-  if (lease) await worker.services.view.stores.catchUp();
-  if (!signal.aborted) {
-    metrics.leader.set(1);
-    log.info('reconciling');
-    worker.dispatcher.queue.start();
-  }
-
-  await aborted(signal);
-  await worker.dispatcher.queue.stop();
-  await lease?.release().catch(() => log.warn('could not release the Lease: the next leader waits for it to expire'));
+  const lease = { namespace: options.leaseNamespace ?? namespaceIn(config), durationMs: options.leaseDuration };
+  const driver = options.driver ? { openshift: options.openshift, clusterDomain: options.clusterDomain } : undefined;
+  const onReady = (): void => void (ready = true);
+  await runWorker(client, settings, { lease, leaderElect: options.leaderElect, driver, metrics, log, signal, onReady });
   await app.close();
   log.info('stopped');
 }

@@ -1,22 +1,6 @@
-import type { Access } from '../../audit/bucket-access.ts';
+import type { AccessReport, FindingsReport, NotesAndErrors } from '../../audit/reports.ts';
 import { aligned, colors, markdownText, printable } from '../../text/terminal.ts';
-import type { StoreFinding } from '../../audit/accepted.ts';
-
-interface Remarks {
-  notes: string[];
-  /** One for each store, or part of one, that could not be read. */
-  errors: string[];
-}
-
-export interface FindingsReport extends Remarks {
-  findings: StoreFinding[];
-  accepted: StoreFinding[];
-}
-
-export interface AccessReport extends Remarks {
-  bucket: string;
-  access: (Access & { store: string })[];
-}
+import type { StoreFinding } from '../../audit/accepted-findings.ts';
 
 export type Format = 'text' | 'json' | 'markdown';
 
@@ -28,9 +12,11 @@ function markdownTable([heading = [], ...rows]: string[][]): string[] {
   return rows.length > 0 ? [table.join('\n')] : [];
 }
 
-function markdown(title: string, summary: string, table: string[][], { notes, errors }: Remarks): string {
-  const remarks = [...errors, ...notes].map((line) => `- ${markdownText(line)}`).join('\n');
-  return [`### ${markdownText(title)}`, summary, ...markdownTable(table), ...(remarks ? [remarks] : [])].join('\n\n');
+function markdown(title: string, summary: string, table: string[][], { notes, errors }: NotesAndErrors): string {
+  const footnotes = [...errors, ...notes].map((line) => `- ${markdownText(line)}`).join('\n');
+  return [`### ${markdownText(title)}`, summary, ...markdownTable(table), ...(footnotes ? [footnotes] : [])].join(
+    '\n\n',
+  );
 }
 
 function totals({ findings, accepted, errors }: FindingsReport): string {
@@ -62,7 +48,10 @@ export function showAccess(report: AccessReport, format: Format): string {
   const showsStore = spansStores(access);
   const rows = access.map((row) => [
     `${row.name}${row.label ? ` (${row.label})` : ''}${showsStore ? ` on ${row.store}` : ''}`,
-    ...[row.type, row.read, row.write, row.delete],
+    row.type,
+    row.read,
+    row.write,
+    row.delete,
     [row.via, row.limits && `Partly: ${row.limits}`].filter(Boolean).join('. '),
   ]);
   const heading = ['Name', 'Type', 'Read', 'Write', 'Delete', 'Via'];

@@ -52,6 +52,7 @@ export async function listen(
     try {
       return log.info({ host, port: await bind(host) }, 'listening');
     } catch (error) {
+      // gRPC gives the system's error code only in its message.
       const { message } = error as Error;
       if (host === hosts.at(-1) || message.includes('EADDRINUSE'))
         throw new UserError(`cannot listen on ${host} port ${port}: ${message}`);

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual as equal } from 'node:util';
 import { idOf, isPaused, keyOf, PAUSED_MESSAGE, type KubeObject } from '../../schemas/resource.ts';
-import { MemoryHost, type Environment } from '../memory-host.ts';
+import { MemoryHost, type Environment, type ItemOutcome } from '../memory-host.ts';
 import type { OpenStore } from '../../engine/store/server-session.ts';
 import type { ComposeOptions } from '../../functions/compose/observed.ts';
 import type { Item } from '../../schemas/kinds/items.ts';
@@ -8,10 +8,10 @@ import { inputsOf, storeKeyOf } from '../../schemas/kinds/definitions.ts';
 import { isStoreClosing, type ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import type { Tenant } from '../../schemas/tenant/tenant.ts';
 import type { Result } from '../results.ts';
-import { withRouteAdvice, type Route } from '../servers.ts';
+import { withPortForwardAdvice, type ConnectOptions } from '../servers.ts';
 import { UserError } from '../../failures/user-error.ts';
 import { recall } from './from-files.ts';
-import { nextCluster, withRefusedPools, type Next } from './next.ts';
+import { nextCluster, withRefusedPools, type NextCluster } from './next.ts';
 import { forecastPools, type PoolForecast } from './pools.ts';
 import { inputIn, inputsFrom, withSecretsToCome, nextInputs, type FindInput, type Present } from './present.ts';
 import { itemResult, ownChanges, resultFor } from './results.ts';
@@ -20,7 +20,7 @@ import { Servers } from './stores.ts';
 import type { ConnectionSecrets } from '../../schemas/keys/connection-secrets.ts';
 import { VERSION } from '../version.ts';
 
-export type ForecastOptions = Route & ComposeOptions & { clusterId?: string; parallelism: number };
+export type ForecastOptions = ConnectOptions & ComposeOptions & { clusterId?: string; parallelism: number };
 
 const ownResult = (object: KubeObject, more: Partial<Result>): Result => ({
   store: keyOf(object),
@@ -29,6 +29,9 @@ const ownResult = (object: KubeObject, more: Partial<Result>): Result => ({
   changes: [],
   ...more,
 });
+
+const storeOf = (item: Item, objects: Objects): ObjectStore | undefined =>
+  objects.get(`ObjectStore ${storeKeyOf(item)}`) as ObjectStore | undefined;
 
 /** What the hosts and the worker will do when the files are applied. */
 export class Forecast {
@@ -59,18 +62,18 @@ export class Forecast {
     const pools = await this.#forecastPools();
     const held = new Set(tenantsIn(this.#files).filter(isPaused).map(idOf));
     const refused = tenantsIn(this.#files).filter((tenant) => pools.get(idOf(tenant))?.refusal);
-    const applyFiles = (): Next => {
+    const applyFiles = (): NextCluster => {
       const { objects } = this.#present;
       const files = refused.reduce((all, tenant) => withRefusedPools(all, tenant, objects), this.#files);
       return nextCluster(objects, files, this.#earlier, held, this.#isLive);
     };
 
     const stores = await this.#open(applyFiles());
-    const blind = this.#isLive ? new Map<string, string>() : await this.#recall(stores);
+    const unknown = this.#isLive ? new Map<string, string>() : await this.#recall(stores);
     const next = applyFiles();
-    const items = await this.#rehearse(next, stores, blind);
+    const items = await this.#rehearse(next, stores, unknown);
     const unread = this.#servers.overlays.find(({ failure }) => failure)?.failure;
-    // An item may have got past it, with a plan that leaves something out.
+    // A read that failed without failing any item may have left something out of the plan.
     if (unread && !items.some(({ error }) => error)) throw unread;
     return [...this.#ownResults(next, pools), ...this.#errors.values(), ...items];
   }
@@ -85,38 +88,35 @@ export class Forecast {
     return forecasts;
   }
 
-  #ownResults({ objects, touched }: Next, pools: Map<string, PoolForecast>): Result[] {
+  #ownResults({ objects, touched }: NextCluster, pools: Map<string, PoolForecast>): Result[] {
     const standalone = storesIn(objects).filter((store) => !parentOf(store));
     return [...tenantsIn(objects), ...standalone]
       .filter((object) => touched.has(idOf(object)))
       .map((object) => {
-        const { changes = [], refusal, blind } = pools.get(idOf(object)) ?? {};
+        const { changes = [], refusal, unknown } = pools.get(idOf(object)) ?? {};
         const note = isPaused(object)
           ? { reason: 'Paused', message: `nothing is done while it is ${PAUSED_MESSAGE}` }
           : undefined;
         return ownResult(object, {
           changes: [...ownChanges(this.#present.objects.get(idOf(object)), object), ...changes],
-          error: refusal ?? blind,
+          error: refusal ?? unknown,
           note,
         });
       })
       .filter(({ changes, error, note }) => changes.length > 0 || (error ?? note));
   }
 
-  /** Those that the files declare or remove, and those of others that the change reaches. */
-  #due({ objects, touched }: Next): Item[] {
-    const changesStore = (item: Item): boolean => {
-      const id = `ObjectStore ${storeKeyOf(item)}`;
-      return !equal(objects.get(id)?.spec, this.#present.objects.get(id)?.spec);
-    };
+  /** The items that the files declare or remove, and any others that the change affects. */
+  #due({ objects, touched }: NextCluster): Item[] {
+    const changesStore = (item: Item): boolean =>
+      !equal(storeOf(item, objects)?.spec, storeOf(item, this.#present.objects)?.spec);
     const readsFiles = (item: Item): boolean =>
       this.#files.has(`Namespace /${item.metadata.namespace}`) ||
       inputsOf(item).some(({ kind, name }) => inputIn(this.#files, item.metadata.namespace, kind, name));
-    // The worker of this version may treat any item otherwise than the one that runs now.
+    // The worker of this version may treat any item differently from the worker that runs now.
     const isUpgraded = (item: Item): boolean => {
-      const id = `ObjectStore ${storeKeyOf(item)}`;
-      const { status } = (this.#present.objects.get(id) ?? {}) as Partial<ObjectStore>;
-      return touched.has(id) && status !== undefined && status.workerVersion !== VERSION;
+      const store = storeOf(item, this.#present.objects);
+      return store?.status !== undefined && touched.has(idOf(store)) && store.status.workerVersion !== VERSION;
     };
     return itemsIn(objects).filter(
       (item) => touched.has(idOf(item)) || changesStore(item) || readsFiles(item) || isUpgraded(item),
@@ -127,14 +127,16 @@ export class Forecast {
     return (objects.get(parentOf(store) ?? '') as Tenant | undefined)?.spec.pools !== undefined;
   }
 
-  /** Its servers do not run yet. */
-  #isToCome(store: ObjectStore, { objects }: Next): boolean {
+  /** Whether the store's pools are new, so that no server runs yet. */
+  #awaitsServers(store: ObjectStore, { objects }: NextCluster): boolean {
     return this.#hasPools(store, objects) && !this.#hasPools(store, this.#present.objects);
   }
 
-  async #open(next: Next): Promise<Map<string, OpenStore>> {
+  async #open(next: NextCluster): Promise<Map<string, OpenStore>> {
     const needed = new Set(this.#due(next).map(storeKeyOf));
-    const stores = storesIn(next.objects).filter((store) => needed.has(keyOf(store)) && !this.#isToCome(store, next));
+    const stores = storesIn(next.objects).filter(
+      (store) => needed.has(keyOf(store)) && !this.#awaitsServers(store, next),
+    );
     if (this.#options.endpoint && new Set(stores.map(({ spec }) => spec.endpoint)).size > 1)
       throw new UserError(`--endpoint is for one server, and the change reaches ${stores.map(keyOf).join(', ')}`);
     // Running pools still have the root key, and the scheme, that they were started with.
@@ -160,7 +162,7 @@ export class Forecast {
       try {
         open.set(keyOf(store), await this.#servers.open(store, items, inputs, reachedAs?.(store)));
       } catch (error) {
-        const { reason, message } = withRouteAdvice(error).toVerdict(inputs.secrets);
+        const { reason, message } = withPortForwardAdvice(error).toVerdict(inputs.secrets);
         this.#errors.set(keyOf(store), ownResult(store, { error: { reason, message } }));
       }
     }
@@ -185,47 +187,59 @@ export class Forecast {
       objects,
     );
     for (const overlay of this.#servers.overlays) overlay.assumesKeys = true;
-    const blind = await recall(this.#present, this.#files, this.#environment(objects, stores, input));
+    const unknown = await recall(this.#present, this.#files, this.#environment(objects, stores, input));
     for (const overlay of this.#servers.overlays) {
       overlay.assumesKeys = false;
       overlay.forgetWrites();
     }
-    return blind;
+    return unknown;
   }
 
-  async #rehearse(next: Next, stores: Map<string, OpenStore>, blind: Map<string, string>): Promise<Result[]> {
-    const { objects, touched, refused } = next;
-    const storeOf = (item: Item): ObjectStore | undefined =>
-      objects.get(`ObjectStore ${storeKeyOf(item)}`) as ObjectStore | undefined;
-    const results: Result[] = [];
-    const due: Item[] = [];
-    for (const item of this.#due(next)) {
-      const [store, id] = [storeOf(item), idOf(item)];
-      const fails = (reason: string, message: string): number =>
-        results.push(resultFor(item, { error: { reason, message } }));
-      if (refused.has(id)) fails('Immutable', refused.get(id) ?? '');
-      else if (store && this.#isToCome(store, next))
-        results.push(resultFor(item, { changes: [{ action: 'create', field: 'all of it, once the servers run' }] }));
-      else if (this.#errors.has(storeKeyOf(item))) continue;
-      else if (!store && !this.#isLive)
-        fails('WaitingForStore', `ObjectStore ${storeKeyOf(item)} is not in the files: add it, or use --cluster`);
-      else if (blind.has(id)) fails('Unknown', `what it has on the server cannot be told: ${blind.get(id)}`);
-      else due.push(item);
-    }
-    const host = new MemoryHost(itemsIn(objects), this.#environment(objects, stores, this.#nextInput));
-    for (const outcome of await host.settle(due)) {
-      const id = idOf(outcome.item);
-      const now = this.#present.objects.get(id) as Item | undefined;
-      // An earlier revision may never have been applied, so what it declares need not have vanished.
-      const store = storeOf(outcome.item);
-      const storeStays = store !== undefined && !isStoreClosing(store);
-      const result = itemResult(now, outcome, this.#isLive ? [] : ['BucketVanished'], storeStays);
-      if (blind.has(id)) continue;
-      if (touched.has(id) || result.error?.reason.startsWith('Kubernetes')) results.push(result);
-      // Someone else's resource that comes to fail is an effect of the change, and no error in it.
-      else if (result.changes.length > 0 || outcome.item.status?.reason !== now?.status?.reason)
-        results.push({ ...result, error: undefined, note: result.error ?? result.note });
-    }
-    return results;
+  /** The error of an item that cannot be rehearsed. */
+  #obstacleTo(item: Item, { objects }: NextCluster, unknown: Map<string, string>): Result['error'] {
+    if (!storeOf(item, objects) && !this.#isLive)
+      return {
+        reason: 'WaitingForStore',
+        message: `ObjectStore ${storeKeyOf(item)} is not in the files: add it, or use --cluster`,
+      };
+    const why = unknown.get(idOf(item));
+    return why === undefined
+      ? undefined
+      : { reason: 'Unknown', message: `what it has on the server cannot be told: ${why}` };
+  }
+
+  /** The results of an item that is not to be rehearsed, which has none if its store's error stands for it. */
+  #withoutRehearsal(item: Item, next: NextCluster, unknown: Map<string, string>): Result[] | undefined {
+    const [store, refusal] = [storeOf(item, next.objects), next.refused.get(idOf(item))];
+    if (refusal) return [resultFor(item, { error: { reason: 'Immutable', message: refusal } })];
+    if (store && this.#awaitsServers(store, next))
+      return [resultFor(item, { changes: [{ action: 'create', field: 'all of it, once the servers run' }] })];
+    if (this.#errors.has(storeKeyOf(item))) return [];
+    const error = this.#obstacleTo(item, next, unknown);
+    return error && [resultFor(item, { error })];
+  }
+
+  #resultsOf(outcome: ItemOutcome, { objects, touched }: NextCluster): Result[] {
+    const id = idOf(outcome.item);
+    const now = this.#present.objects.get(id) as Item | undefined;
+    const store = storeOf(outcome.item, objects);
+    // An earlier revision may never have been applied, so what it declares need not have vanished.
+    const ignored = this.#isLive ? [] : ['BucketVanished'];
+    const result = itemResult(now, outcome, ignored, store !== undefined && !isStoreClosing(store));
+    if (touched.has(id) || result.error?.reason.startsWith('Kubernetes')) return [result];
+    const isAffected = result.changes.length > 0 || outcome.item.status?.reason !== now?.status?.reason;
+    // Someone else's resource that comes to fail is an effect of the change, and no error in it.
+    return isAffected ? [{ ...result, error: undefined, note: result.error ?? result.note }] : [];
+  }
+
+  /** `unknown`: by id, why it cannot be told what an item has on its server. */
+  async #rehearse(next: NextCluster, stores: Map<string, OpenStore>, unknown: Map<string, string>): Promise<Result[]> {
+    const due = this.#due(next).map((item) => ({ item, results: this.#withoutRehearsal(item, next, unknown) }));
+    const host = new MemoryHost(itemsIn(next.objects), this.#environment(next.objects, stores, this.#nextInput));
+    const outcomes = await host.settle(due.filter(({ results }) => !results).map(({ item }) => item));
+    return [
+      ...due.flatMap(({ results = [] }) => results),
+      ...outcomes.filter(({ item }) => !unknown.has(idOf(item))).flatMap((outcome) => this.#resultsOf(outcome, next)),
+    ];
   }
 }

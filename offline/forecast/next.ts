@@ -8,7 +8,7 @@ import {
   type KubeObject,
 } from '../../schemas/resource.ts';
 import { annotated } from '../../functions/compose/children.ts';
-import { byId, parentOf, type Objects } from './revision.ts';
+import { byId, parentOf, storesIn, type Objects } from './revision.ts';
 import { BINDING_FIELDS, type ItemStatus } from '../../schemas/status.ts';
 import { withAccessUpdated } from '../../functions/compose/partial.ts';
 import type { Tenant } from '../../schemas/tenant/tenant.ts';
@@ -17,7 +17,7 @@ import { needsFinalizer } from '../../engine/kinds/reconcilers.ts';
 
 const IMMUTABLE = ['name', 'storeRef', 'naming'];
 
-export interface Next {
+export interface NextCluster {
   /** What the cluster has once the files are applied. What is removed is there too, being deleted. */
   objects: Objects;
   /** The ids of what the files declare or remove. */
@@ -26,21 +26,45 @@ export interface Next {
   refused: Map<string, string>;
 }
 
-/** `keepsAnnotations`: those that the files lack were set by hand, and stay. */
-function applied(now: KubeObject | undefined, next: KubeObject, keepsAnnotations: boolean): KubeObject {
+/** The field managers of Flux, Argo CD and kubectl. Other managers' labels stay, whatever Git says. */
+const APPLIERS = ['kustomize-controller', 'argocd-controller', 'kubectl', 'kubectl-client-side-apply'];
+
+interface ManagedFields {
+  manager?: string;
+  fieldsV1?: { 'f:metadata'?: { 'f:labels'?: object } };
+}
+
+/** The labels that a live object has from earlier files. */
+function appliedLabelsOf({ metadata }: KubeObject): string[] {
+  return ((metadata as { managedFields?: ManagedFields[] }).managedFields ?? [])
+    .filter(({ manager = '' }) => APPLIERS.includes(manager))
+    .flatMap(({ fieldsV1 }) => Object.keys(fieldsV1?.['f:metadata']?.['f:labels'] ?? {}))
+    .map((field) => field.replace(/^f:/, ''));
+}
+
+function applied(
+  now: KubeObject | undefined,
+  next: KubeObject,
+  earlier: KubeObject | undefined,
+  isLive: boolean,
+): KubeObject {
   if (!now) return { ...next, metadata: { ...next.metadata, uid: idOf(next), generation: 1, creationTimestamp: '9' } };
   const generation = (now.metadata.generation ?? 1) + Number(!equal(now.spec, next.spec));
-  const kept = keepsAnnotations ? now.metadata.annotations : undefined;
-  const annotations = { ...kept, ...next.metadata.annotations };
-  return {
-    ...now,
-    spec: next.spec,
-    metadata: { ...now.metadata, labels: next.metadata.labels, annotations, generation },
+  // An apply keeps the entries that others have set, and removes those that Git had before.
+  const merged = (field: 'labels' | 'annotations', wereInGit: string[]): Record<string, string> => {
+    const kept = Object.entries(now.metadata[field] ?? {}).filter(([name]) => isLive && !wereInGit.includes(name));
+    return { ...Object.fromEntries(kept), ...next.metadata[field] };
   };
+  const annotations = merged('annotations', Object.keys(earlier?.metadata.annotations ?? {}));
+  const labels =
+    now.kind === 'Namespace'
+      ? merged('labels', earlier ? Object.keys(earlier.metadata.labels ?? {}) : appliedLabelsOf(now))
+      : next.metadata.labels;
+  return { ...now, spec: next.spec, metadata: { ...now.metadata, labels, annotations, generation } };
 }
 
 function deleting(object: KubeObject): KubeObject {
-  // After an upgrade, the worker gives it that finalizer before anything else.
+  // An item from before an upgrade may lack the finalizer, which the worker adds first.
   const finalizers = object.kind in ITEMS && needsFinalizer(object as Item) ? [FINALIZER] : object.metadata.finalizers;
   const leaving = {
     ...object,
@@ -72,6 +96,26 @@ export function withRefusedPools(files: Objects, tenant: Tenant, present: Object
   return byId([...[...files.values()].filter((object) => !isItsChild(object)), ...children]);
 }
 
+/** A host passes a Tenant's pause, or the end of it, on to its store. */
+function passOnPauses({ objects }: NextCluster, present: Objects, files: Objects): void {
+  for (const store of storesIn(present)) {
+    const [id, parent = ''] = [idOf(store), parentOf(store)];
+    const [was, tenant] = [present.get(parent), objects.get(parent)];
+    if (files.has(parent) && was && tenant && isPaused(tenant) !== isPaused(was))
+      objects.set(
+        id,
+        annotated(objects.get(id) ?? store, { [PAUSED_ANNOTATION]: isPaused(tenant) ? 'true' : undefined }),
+      );
+  }
+}
+
+/** Whether Git declared it, itself or through its Tenant, and no longer does. */
+function hasLeftGit(object: KubeObject, files: Objects, earlier: Objects | undefined): boolean {
+  const [id, parent] = [idOf(object), parentOf(object)];
+  const wasDeclared = parent ? files.has(parent) || earlier?.has(parent) : earlier?.has(id);
+  return wasDeclared === true && !files.has(id) && object.kind !== 'Namespace';
+}
+
 /** `held`: Tenants whose children stay as they are. */
 export function nextCluster(
   present: Objects,
@@ -79,33 +123,19 @@ export function nextCluster(
   earlier: Objects | undefined,
   held: Set<string>,
   isLive: boolean,
-): Next {
-  const next: Next = { objects: new Map(present), touched: new Set(), refused: new Map() };
+): NextCluster {
+  const next: NextCluster = { objects: new Map(present), touched: new Set(), refused: new Map() };
+  const isHeld = (object: KubeObject): boolean => held.has(parentOf(object) ?? '');
   for (const [id, object] of files) {
-    if (object.data || held.has(parentOf(object) ?? '')) continue;
+    if (object.data || isHeld(object)) continue;
     const why = whyRefused(present.get(id), object);
-    // An annotation that Git had, and no longer has, goes.
-    const gone = Object.keys(earlier?.get(id)?.metadata.annotations ?? {}).map((name) => [name, undefined] as const);
-    const now = present.get(id) && annotated(present.get(id) as KubeObject, Object.fromEntries(gone));
     if (why) next.refused.set(id, why);
-    else next.objects.set(id, applied(now, object, isLive));
+    else next.objects.set(id, applied(present.get(id), object, earlier?.get(id), isLive));
     next.touched.add(id);
   }
+  passOnPauses(next, present, files);
   for (const [id, object] of present) {
-    const parent = parentOf(object);
-    const tenant = parent && next.objects.get(parent);
-    if (
-      object.kind === 'ObjectStore' &&
-      tenant &&
-      files.has(parent) &&
-      isPaused(tenant) !== isPaused(present.get(parent) ?? tenant)
-    )
-      next.objects.set(
-        id,
-        annotated(next.objects.get(id) ?? object, { [PAUSED_ANNOTATION]: isPaused(tenant) ? 'true' : undefined }),
-      );
-    const wasDeclared = parent ? files.has(parent) || earlier?.has(parent) : earlier?.has(id);
-    if (files.has(id) || !wasDeclared || held.has(parent ?? '') || object.kind === 'Namespace') continue;
+    if (isHeld(object) || !hasLeftGit(object, files, earlier)) continue;
     next.objects.set(id, deleting(object));
     next.touched.add(id);
   }

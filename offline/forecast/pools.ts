@@ -17,7 +17,8 @@ export interface PoolForecast {
   changes: Change[];
   /** Why the Tenant's servers stay as they are. */
   refusal?: Result['error'];
-  blind?: Result['error'];
+  /** Why it cannot be told which servers restart. */
+  unknown?: Result['error'];
 }
 
 const setsIn = (children: KubeObject[]): StatefulSet[] =>
@@ -96,15 +97,15 @@ export async function forecastPools(
   const { reason = '', message = '' } = step(setsIn(children)).status;
   if (reason === 'PoolChangeRefused') return { changes: [], refusal: { reason, message } };
   const lacksKey = reason === 'NoRootCredentials' || (reason === 'SecretNotFound' && present.serversOf !== undefined);
-  if (lacksKey) return { changes: [], blind: { reason, message } };
+  if (lacksKey) return { changes: [], unknown: { reason, message } };
   // Without a Secret of theirs the servers are held as they are, which would read as no restart.
   const missing = podSecretsOf(next.spec).find(
     ({ name, rollsOn }) =>
       rollsOn.length > 0 && !inputs.some((input) => input.kind === 'Secret' && input.metadata.name === name),
   );
-  const blind = missing && {
+  const unknown = missing && {
     reason: 'SecretNotFound',
     message: `which servers restart cannot be told without Secret ${missing.name}: add it to the files`,
   };
-  return { changes: restartsFrom(setsIn(children), step), blind };
+  return { changes: restartsFrom(setsIn(children), step), unknown };
 }

@@ -21,7 +21,7 @@ export interface Present {
   objects: Objects;
   input: FindInput;
   secrets: RehearsedSecrets;
-  /** For a live one: a Tenant's StatefulSets and other children, and their pods and claims. */
+  /** Only for a live cluster: a Tenant's StatefulSets and other children, and their pods and claims. */
   serversOf?(tenant: Tenant): Promise<Pick<Observed, 'children' | 'related'>>;
 }
 

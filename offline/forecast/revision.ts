@@ -25,6 +25,15 @@ export function parentOf({ metadata: { namespace, labels } }: KubeObject): strin
   return labels?.[TENANT_LABEL] === undefined ? undefined : `Tenant ${objectKey(namespace, labels[TENANT_LABEL])}`;
 }
 
+/** The API server gives every Namespace this label, and selectors often use it. */
+function withNameLabel(namespace: KubeObject): KubeObject {
+  const { name, labels } = namespace.metadata;
+  return {
+    ...namespace,
+    metadata: { ...namespace.metadata, labels: { ...labels, 'kubernetes.io/metadata.name': name } },
+  };
+}
+
 /** What some files declare: their resources, each Tenant's store and items, Secrets, ConfigMaps and Namespaces. */
 export function revisionOf(manifests: Manifests, options: ComposeOptions): Objects {
   const objects: Objects = new Map();
@@ -41,6 +50,6 @@ export function revisionOf(manifests: Manifests, options: ComposeOptions): Objec
   for (const tenant of tenantsIn(objects))
     for (const child of childrenOf(tenant, manifests, options))
       if (child.kind === 'ObjectStore' || isItem(child)) objects.set(idOf(child), child);
-  for (const namespace of manifests.namespaces) objects.set(idOf(namespace), namespace);
+  for (const namespace of manifests.namespaces) objects.set(idOf(namespace), withNameLabel(namespace));
   return objects;
 }

@@ -6,10 +6,10 @@ import { type OpenStore, ServerSession } from '../../engine/store/server-session
 import { Ledger } from '../../engine/keys/accounting/ledger.ts';
 import { keyOf } from '../../schemas/resource.ts';
 import { serversOf } from '../../engine/store/server-memory.ts';
-import { readCa, readRootKeys } from '../../engine/store/store-inputs.ts';
+import { readCa } from '../../engine/store/store-inputs.ts';
 import { withEarlierIam, type ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import type { Item } from '../../schemas/kinds/items.ts';
-import { clusterIdOn, reachStore, type Route } from '../servers.ts';
+import { clusterIdOn, openStore, type ConnectOptions } from '../servers.ts';
 import { inBulk } from '../../backends/contract/bulk.ts';
 import { wantedBy } from '../../engine/loop/bulk.ts';
 import type { StsSettings } from '../../schemas/keys/sts.ts';
@@ -17,7 +17,7 @@ import { failedTrialOf, repeatedTrial } from '../../engine/keys/isolation.ts';
 
 const ASSUMED_STS: StsSettings = { endpoint: 'http://sts.invalid', namespace: 'sts.invalid', sessionSeconds: 3600 };
 
-/** As the worker last wrote it into a mark, unless it says that it has none. */
+/** The worker's cluster id, from the owner marks that it wrote, or else from its heartbeat on the server. */
 async function clusterIdOf({ status }: ObjectStore, items: Item[], backend: Backend): Promise<string | undefined> {
   if (status?.conditions?.some(({ reason }) => reason === 'NoClusterId')) return undefined;
   const marks = items.map((item) =>
@@ -32,16 +32,16 @@ function addressOf({ metadata, spec }: ObjectStore): string {
   return JSON.stringify([spec.backend, spec.endpoint, spec.adminEndpoint, account]);
 }
 
-type Options = Route & { clusterId?: string; clusterUid?: string };
+type Options = ConnectOptions & { clusterId?: string; clusterUid?: string };
 
-/** The servers of a forecast. Stores at one address share what was read there, and what was pretended. */
+/** The servers of a forecast. Stores at one address share their reads and their rehearsed writes. */
 export class Servers {
   readonly #options: Options;
   readonly #sts: StsSettings | undefined;
   readonly #live: ObjectStore[];
   readonly #byAddress = new Map<string, { backend: Backend; overlay: Overlay }>();
 
-  /** `live`: the stores of the cluster, which tell whether its worker gives short-lived keys. With none, it is taken to. */
+  /** `live`: the cluster's stores, whose statuses say whether short-lived keys are on. Without any, they are taken to be. */
   constructor(options: Options, live: ObjectStore[]) {
     const seen = live.filter(({ status }) => status?.phase);
     this.#sts = seen.length > 0 ? seen.find(({ status }) => status?.sts)?.status?.sts : ASSUMED_STS;
@@ -53,17 +53,15 @@ export class Servers {
     return [...this.#byAddress.values()].map(({ overlay }) => overlay);
   }
 
-  /** `reachedAs`: the store as it is now, where its server answers only so. Throws if the store would not be Ready. */
+  /** `reachedAs`: the live store, if its running servers still need the old settings. Throws if the store would not be Ready. */
   async open(store: ObjectStore, items: Item[], inputs: Inputs, reachedAs: ObjectStore = store): Promise<OpenStore> {
     const spec = withEarlierIam(store);
     const address = addressOf(reachedAs);
     let server = this.#byAddress.get(address);
     if (!server) {
-      await readRootKeys(spec, inputs);
       const overlay = new Overlay();
-      const real = inBulk(await reachStore(spec, inputs, this.#options, true), () => wantedBy(items));
+      const real = inBulk(await openStore(spec, inputs, this.#options, true), () => wantedBy(items));
       server = { overlay, backend: rehearsedBackend(real, overlay) };
-      await server.backend.check();
       this.#byAddress.set(address, server);
     }
     // These go into generated Secrets.

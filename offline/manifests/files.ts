@@ -22,11 +22,8 @@ export function displayName(path: string): string {
   return path === '-' ? '<stdin>' : path;
 }
 
-function encodingOf([first, second]: Buffer): string {
-  // PowerShell's ">" writes UTF-16.
-  if ((first === 0xff && second === 0xfe) || (first && second === 0)) return 'utf-16le';
-  return (first === 0xfe && second === 0xff) || (first === 0 && second) ? 'utf-16be' : 'utf-8';
-}
+/** PowerShell's ">" writes UTF-16, with a byte-order mark. */
+const ENCODING_BY_MARK: Record<string, string> = { fffe: 'utf-16le', feff: 'utf-16be' };
 
 export async function readText(path: string): Promise<string> {
   const refuse = (why: string): UserError => new UserError(`${displayName(path)}: ${why}`);
@@ -43,9 +40,12 @@ export async function readText(path: string): Promise<string> {
   }
   if (size > LIMITS.fileBytes) throw refuse(`is larger than the limit of ${describeBytes(LIMITS.fileBytes)}: split it`);
   const bytes = Buffer.concat(chunks);
+  const encoding = ENCODING_BY_MARK[bytes.toString('hex', 0, 2)];
+  if (!encoding && bytes.subarray(0, 2).includes(0))
+    throw refuse('looks like UTF-16 with no byte-order mark: save it as UTF-8');
   try {
     // Files joined with cat have a byte-order mark at the start of each.
-    return new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes).replace(/^\uFEFF/gm, '');
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes).replace(/^\uFEFF/gm, '');
   } catch {
     throw refuse('is not UTF-8 text: save it as UTF-8');
   }

@@ -39,25 +39,21 @@ export type Expected = 'resources' | 'anything' | 'an earlier revision';
 const OPERATOR_API_VERSION = 'rustfs.com/v1alpha1';
 const TOP_FIELDS = ['apiVersion', 'kind', 'metadata', 'spec', 'status'];
 const METADATA_FIELDS = [
-  ...[
-    'name',
-    'namespace',
-    'labels',
-    'annotations',
-    'finalizers',
-    'ownerReferences',
-    'uid',
-    'resourceVersion',
-    'generation',
-  ],
-  ...[
-    'creationTimestamp',
-    'deletionTimestamp',
-    'deletionGracePeriodSeconds',
-    'managedFields',
-    'generateName',
-    'selfLink',
-  ],
+  'name',
+  'namespace',
+  'labels',
+  'annotations',
+  'finalizers',
+  'ownerReferences',
+  'uid',
+  'resourceVersion',
+  'generation',
+  'creationTimestamp',
+  'deletionTimestamp',
+  'deletionGracePeriodSeconds',
+  'managedFields',
+  'generateName',
+  'selfLink',
 ];
 
 function strayFields(object: JsonObject, known: string[], path: Path): Problem[] {
@@ -93,9 +89,7 @@ function checkResource(document: JsonObject): Problem[] {
 
 /** Takes out the fields that the API server would have pruned. Returns those, and the rules that the rest breaks. */
 function overlook(document: JsonObject): Problem[] {
-  const unknown = checkResource(document).filter(
-    ({ path, message }) => path[0] === 'spec' && message.startsWith('unknown field'),
-  );
+  const unknown = checkResource(document).filter(({ path, isUnknownField }) => path[0] === 'spec' && isUnknownField);
   for (const { path } of unknown) {
     const parent = path.slice(0, -1).reduce((value, step) => value[step] as JsonObject, document);
     delete parent[path.at(-1) ?? ''];

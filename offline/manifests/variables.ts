@@ -4,7 +4,7 @@ import { isObject, type JsonObject } from '../../schemas/values/json.ts';
 import { formatPath } from '../../schemas/validation/validate.ts';
 import { isExempt } from '../../schemas/validation/substitution.ts';
 
-/** With a default too, as in `${SIZE:=1Gi}`. A policy's own, such as `${aws:username}`, is none. */
+/** Matches a variable with a default too, as in `${SIZE:=1Gi}`, but not a policy's, such as `${aws:username}`. */
 const VARIABLE = /(?<!\$)\$\{([A-Za-z_]\w{0,99})(?:\}|:?[-=?+][^}]{0,300}\})/;
 const FIX = 'substitute first, as flux build and flux envsubst do';
 
@@ -17,7 +17,7 @@ function* textsIn(value: unknown, path: Path): Generator<[string, Path]> {
 /** A template's variables are ours, and annotations may hold a copy of it. */
 const isOurOwn = (path: Path): boolean => path.at(-2) === 'template' || path[1] === 'annotations';
 
-/** No message quotes anything of a Secret's value, which may be a password that merely looks so. */
+/** No message quotes a Secret's value, which may be a password that only looks like a variable. */
 export function unfilledIn({ kind, metadata, spec, data, stringData }: JsonObject): Problem[] {
   const problems: Problem[] = [];
   if (isObject(metadata) && isExempt(metadata)) return problems;

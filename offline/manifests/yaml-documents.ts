@@ -22,7 +22,7 @@ const schema = yaml.CORE_SCHEMA.extend({
 /** Other kinds in the same stream, such as CRDs, nest deeper than ours may. */
 const DEEPEST = 3 * LIMITS.nesting;
 
-/** A file of 8 MiB has fewer, unless they are empty. */
+/** A file of 8 MiB has fewer maps and lists than this, unless they are empty. */
 const MOST_BLOCKS = 800_000;
 
 /** Stops the parser before what it builds fills memory. */
@@ -118,7 +118,7 @@ interface Node {
   value?: unknown;
   line: number;
   children: Node[];
-  /** Of each key among the children of a map. */
+  /** For a map, the index of each key in `children`. */
   positions?: Map<string, number>;
 }
 

@@ -20,6 +20,8 @@ export interface Problem {
   message: string;
   /** The value has the right shape, and breaks a rule. */
   breaksRule?: true;
+  /** The path is a field that the schema does not have. */
+  isUnknownField?: true;
 }
 
 /** A constraint between fields, written for the API server (`cel`) and for everywhere else (`holds`). */

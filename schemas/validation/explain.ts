@@ -43,7 +43,7 @@ export function explain(error: ErrorObject): Problem | undefined {
       const field = String(params.additionalProperty);
       const meant = likelyMeant(field, fields);
       const fix = meant ? `did you mean "${meant}"?` : `remove it, or use one of ${fields.join(', ')}`;
-      return { path: [field], message: `unknown field: ${fix}` };
+      return { path: [field], message: `unknown field: ${fix}`, isUnknownField: true };
     }
     case 'required': {
       const field = String(params.missingProperty);

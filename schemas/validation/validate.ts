@@ -32,7 +32,8 @@ export function validate(schema: TSchema, value: unknown, root: Path = []): Prob
     const found = explain(error);
     if (!found) continue;
     const path = [...root, ...pathOf(error), ...found.path];
-    const problem = { path, message: found.message, ...(error.keyword === 'rules' && { breaksRule: true as const }) };
+    const problem =
+      error.keyword === 'rules' ? { path, message: found.message, breaksRule: true as const } : { ...found, path };
     if (!problems.has(formatPath(path))) problems.set(formatPath(path), problem);
   }
   const [first] = errors;

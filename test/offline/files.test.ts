@@ -40,6 +40,12 @@ test('a file gives the same children however it was saved', async () => {
   for (const [what, input] of Object.entries(variants)) assert.deepEqual(await render(input), clean, what);
 });
 
+test('UTF-16 with no byte-order mark is refused by that name', async () => {
+  const littleEndian = Buffer.from(EXAMPLE, 'utf16le');
+  for (const input of [littleEndian, Buffer.from(littleEndian).swap16()])
+    assert.match((await render(input)).stderr, /UTF-16 with no byte-order mark: save it as UTF-8/);
+});
+
 test('booleans, dates and merges are read as kubectl reads them', async () => {
   const more =
     '    - &base { name: one, versioning: yes, lifecycle: { rules: [{ expiration: { date: 2040-01-31 } }] } }\n    - { <<: *base, name: two }\n';

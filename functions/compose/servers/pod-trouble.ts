@@ -20,25 +20,28 @@ function lastWords(log: string | undefined): string | undefined {
   return lines.findLast((line) => line.includes('[FATAL]')) ?? lines.at(-1);
 }
 
+function slowStart(pod: Pod, workload: Workload): string | undefined {
+  if (workload.secondsSince(pod.metadata.creationTimestamp) <= SLOW_START_SECONDS) return undefined;
+  const { reason, message } = statesOf(pod).state?.waiting ?? {};
+  return joined(reason, message ?? "read the pod's Events for the volume or image that it waits for");
+}
+
+function recentExit(pod: Pod, workload: Workload): string | undefined {
+  const { state, lastState } = statesOf(pod);
+  const exit = state?.terminated ?? lastState?.terminated;
+  if (!exit || (state?.running && workload.secondsSince(exit.finishedAt) > RECENT_EXIT_SECONDS)) return undefined;
+  return joined(`${exit.reason ?? 'Error'}, exit code ${exit.exitCode}`, lastWords(exit.message));
+}
+
 /** What Kubernetes or RustFS says is wrong with a pod. It may quote a secret. */
 export function troubleOf(pod: Pod, workload: Workload): string | undefined {
   if (workload.isLost(pod)) return 'Terminating: its node does not answer; if that is dead, taint it out-of-service';
   if (pod.metadata.deletionTimestamp || conditionIn(pod, 'Ready')?.status === 'True') return undefined;
   const scheduled = conditionIn(pod, 'PodScheduled');
   if (scheduled?.status === 'False') return joined(scheduled.reason, scheduled.message);
-
-  const { state, lastState } = statesOf(pod);
-  const { reason, message } = state?.waiting ?? {};
-  if (reason && STARTING.includes(reason)) {
-    const isSlow = workload.secondsSince(pod.metadata.creationTimestamp) > SLOW_START_SECONDS;
-    return isSlow
-      ? joined(reason, message ?? "read the pod's Events for the volume or image that it waits for")
-      : undefined;
-  }
-  if (reason && reason !== 'CrashLoopBackOff') return joined(reason, message);
-  const exit = state?.terminated ?? lastState?.terminated;
-  if (!exit || (state?.running && workload.secondsSince(exit.finishedAt) > RECENT_EXIT_SECONDS)) return undefined;
-  return joined(`${exit.reason ?? 'Error'}, exit code ${exit.exitCode}`, lastWords(exit.message));
+  const { reason, message } = statesOf(pod).state?.waiting ?? {};
+  if (!reason || reason === 'CrashLoopBackOff') return recentExit(pod, workload);
+  return STARTING.includes(reason) ? slowStart(pod, workload) : joined(reason, message);
 }
 
 function redact(text: string, secrets: string[]): string {

@@ -13,7 +13,7 @@ const MOST_ENTRIES = 100_000;
 
 const isDay = (day: string): boolean => !Number.isNaN(Date.parse(day)) && new Date(day).toISOString().startsWith(day);
 
-const Entry = constrained(
+const Acceptance = constrained(
   object('A finding that is known.', {
     check: oneOf('Its check.', CHECKS),
     kind: optional(oneOf('Its kind. By default, any.', FINDING_KINDS)),
@@ -31,20 +31,20 @@ const Entry = constrained(
   }),
   { field: 'until', message: 'there is no such day', holds: ({ until }) => until === undefined || isDay(until) },
 );
-const Entries = optional(list('Each accepts what it matches.', Entry, MOST_ENTRIES));
-const File = object('Findings that are known.', { findings: Entries, accepted: Entries });
+const Acceptances = optional(list('Each accepts what it matches.', Acceptance, MOST_ENTRIES));
+const File = object('Findings that are known.', { findings: Acceptances, accepted: Acceptances });
 
 export type StoreFinding = Finding & { store: string };
-type Entry = Static<typeof Entry> & { place: () => string };
+type Acceptance = Static<typeof Acceptance> & { place: () => string };
 
 /** What the output of audit has besides its findings. */
 const IGNORED_FIELDS = ['notes', 'errors'];
 
-export async function readAccepted(path: string): Promise<Entry[]> {
+export async function readAccepted(path: string): Promise<Acceptance[]> {
   const [file, content] = [displayName(path), await readText(path)];
   let lineOf: ReturnType<typeof lineFinder> | undefined;
   const placeOf = (at: Problem['path']): string => `${file}:${(lineOf ??= lineFinder(content))(at)}`;
-  const [errors, entries]: [string[], Entry[]] = [[], []];
+  const [errors, entries]: [string[], Acceptance[]] = [[], []];
   for (const [index, document] of parseDocuments(content, file).entries()) {
     if (document === undefined || document === null) continue;
     if (!isObject(document)) {
@@ -64,12 +64,12 @@ export async function readAccepted(path: string): Promise<Entry[]> {
 }
 
 /** An entry with a message came from audit itself, and has a name as it is on the server. */
-const isPattern = ({ name, message }: Entry): boolean => message === undefined && /[*?]/.test(name);
+const isPattern = ({ name, message }: Acceptance): boolean => message === undefined && /[*?]/.test(name);
 
 export const namesStore = (text: string, storeKey: string): boolean =>
   [storeKey, storeKey.split('/')[1]].includes(text);
 
-function isAbout(entry: Entry, { check, kind, name, store, destination }: StoreFinding): boolean {
+function isAbout(entry: Acceptance, { check, kind, name, store, destination }: StoreFinding): boolean {
   const agrees = (wanted: string | undefined, found: string | undefined): boolean =>
     wanted === undefined || wanted === found;
   return (
@@ -84,14 +84,15 @@ function isAbout(entry: Entry, { check, kind, name, store, destination }: StoreF
 /** `notes` names the entries that accept nothing. `skipped`: the stores that were not audited. */
 export function setAside(
   all: StoreFinding[],
-  entries: Entry[],
+  entries: Acceptance[],
   skipped: string[],
   now: Date,
 ): { findings: StoreFinding[]; accepted: StoreFinding[]; notes: string[] } {
-  const hasRunOut = ({ until }: Entry): boolean => until !== undefined && Date.parse(until) + DAY_MS <= now.getTime();
-  const [patterns, byName] = [entries.filter(isPattern), new Map<string, Entry[]>()];
+  const hasRunOut = ({ until }: Acceptance): boolean =>
+    until !== undefined && Date.parse(until) + DAY_MS <= now.getTime();
+  const [patterns, byName] = [entries.filter(isPattern), new Map<string, Acceptance[]>()];
   for (const entry of entries) byName.set(entry.name, [...(byName.get(entry.name) ?? []), entry]);
-  const used = new Set<Entry>();
+  const used = new Set<Acceptance>();
   const [findings, accepted]: [StoreFinding[], StoreFinding[]] = [[], []];
   for (const finding of all) {
     const about = [...(byName.get(finding.name) ?? []), ...patterns].filter((entry) => isAbout(entry, finding));

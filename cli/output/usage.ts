@@ -1,17 +1,15 @@
 import { Inputs } from '../../engine/loop/inputs.ts';
 import { readUsage } from '../../engine/kinds/bucket/usage.ts';
-import { connectStore, readCa } from '../../engine/store/store-inputs.ts';
-import { asFailure } from '../../failures/failure.ts';
+import { reachStore, withPortForwardAdvice } from '../../offline/servers.ts';
 import type { Item } from '../../schemas/kinds/items.ts';
 import { storeKeyOf } from '../../schemas/kinds/definitions.ts';
 import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import { keyOf } from '../../schemas/resource.ts';
-import { CORE } from '../../kube/api.ts';
 import { printable } from '../../text/terminal.ts';
-import { usageTable } from '../output/usage-table.ts';
+import { usageTable } from './usage-table.ts';
 import { UserError } from '../../failures/user-error.ts';
 import { isForbidden, type LiveCluster } from '../../kube/live.ts';
-import { describeOffers } from '../output/offers.ts';
+import { describeOffers } from './offers.ts';
 
 const TIMEOUT_MS = 15_000;
 
@@ -33,12 +31,11 @@ export async function showUsage(
   name: string | undefined,
   endpoint: string | undefined,
 ): Promise<void> {
-  const { client } = cluster;
-  const inSight = await cluster.listOurs<ObjectStore>('ObjectStore', namespace).catch((error: unknown) => {
+  const visible = await cluster.listOurs<ObjectStore>('ObjectStore', namespace).catch((error: unknown) => {
     if (namespace && isForbidden(error)) return [];
     throw error;
   });
-  const stores = inSight.filter(({ metadata }) => !name || metadata.name === name);
+  const stores = visible.filter(({ metadata }) => !name || metadata.name === name);
   if (stores.length === 0 && namespace) return showLimits(cluster, namespace, name);
   if (stores.length === 0) throw new UserError('--usage: no such ObjectStore: check the name and --context');
   if (endpoint && stores.length > 1)
@@ -51,20 +48,20 @@ export async function showUsage(
   for (const store of stores) {
     const { spec, metadata } = store;
     const buckets = allBuckets.filter((bucket) => storeKeyOf(bucket) === keyOf(store));
-    const inputs = new Inputs((kind, input) => client.find(CORE[kind], metadata.namespace, input));
-    const field = spec.adminEndpoint ? 'adminEndpoint' : 'endpoint';
-    const serverName = endpoint && new URL(spec[field] ?? '').hostname;
+    const inputs = new Inputs((kind, input) => cluster.input(metadata.namespace, kind, input));
+    // Garage tells sizes through its admin API, so that is what --endpoint stands for.
+    const { adminEndpoint } = spec;
+    const route = adminEndpoint
+      ? { adminEndpoint: endpoint, serverName: endpoint && new URL(adminEndpoint).hostname }
+      : { endpoint };
     try {
-      const access = { inputs: () => inputs, timeoutMs: TIMEOUT_MS, ca: await readCa(spec, inputs), serverName };
-      const backend = connectStore({ ...spec, [field]: endpoint ?? spec[field] }, access);
+      const backend = await reachStore(spec, inputs, { ...route, requestTimeout: TIMEOUT_MS }, false);
       if (!backend.bucketSizes)
         console.log(`ObjectStore ${keyOf(store)}: plain S3 does not tell what its buckets hold\n`);
       else console.log(`${usageTable(store, buckets, await readUsage(backend, store, buckets, true))}\n`);
     } catch (error) {
-      const { reason, message } = asFailure(error).toVerdict(inputs.secrets);
-      const wayOut =
-        reason === 'Unreachable' ? ': from outside the cluster, port-forward to it and pass --endpoint' : '';
-      console.error(printable(`ObjectStore ${keyOf(store)}: ${message}${wayOut}`));
+      const { message } = withPortForwardAdvice(error).toVerdict(inputs.secrets);
+      console.error(printable(`ObjectStore ${keyOf(store)}: ${message}`));
       process.exitCode = 1;
     }
   }

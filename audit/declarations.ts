@@ -22,20 +22,20 @@ import { cachesOf, indexOver, type ItemIndex } from '../engine/relations/item-in
 import { tierUses } from '../engine/keys/tiers/tier-keys.ts';
 
 /** What is declared: in some files, or in a cluster. */
-export interface Subjects {
+export interface Declarations {
   stores: ObjectStore[];
   items: Item[];
   inputsIn(namespace: string | undefined): Inputs;
   isOfCluster: boolean;
 }
 
-export async function subjectsInFiles(paths: string[], namespace: string): Promise<Subjects> {
+export async function declaredInFiles(paths: string[], namespace: string): Promise<Declarations> {
   const objects = revisionOf(await readManifests(paths, namespace), {});
   const inputsIn = inputsFrom((...which) => Promise.resolve(inputIn(objects, ...which)));
   return { stores: storesIn(objects), items: itemsIn(objects), inputsIn, isOfCluster: false };
 }
 
-export async function subjectsInCluster(options: ClusterOptions): Promise<Subjects> {
+export async function declaredInCluster(options: ClusterOptions): Promise<Declarations> {
   // The Kubernetes client takes most of a second to load.
   const cluster = new (await import('../kube/live.ts')).LiveCluster(options);
   const { stores, items } = await cluster.resources();
@@ -67,7 +67,7 @@ async function clustersOn({ buckets }: Backend): Promise<string[]> {
   return clustersAmong(await buckets.list());
 }
 
-/** A cluster's id is in its Buckets' marks. With no Bucket left, it can only be that of the server's one heartbeat. */
+/** A cluster's id is in its Buckets' marks. With no Bucket left, it is known only if the server has just one heartbeat. */
 async function idsOfCluster(items: Item[], backend: Backend): Promise<string[]> {
   const marks = items.flatMap((item) => (item.kind === 'Bucket' && (item as Bucket).status?.ownerMark) || []);
   if (marks.length > 0) return [...new Set(marks.map((mark) => mark.slice(stemOfMark(mark).length)))];
@@ -75,30 +75,30 @@ async function idsOfCluster(items: Item[], backend: Backend): Promise<string[]> 
   return ids.length === 1 ? ids : [];
 }
 
-function indexOf(subjects: Subjects): ItemIndex {
-  return indexOver(cachesOf(subjects.items), {
-    store: (key) => subjects.stores.find((store) => keyOf(store) === key),
-    inputsIn: (namespace) => subjects.inputsIn(namespace),
+function indexOf(declarations: Declarations): ItemIndex {
+  return indexOver(cachesOf(declarations.items), {
+    store: (key) => declarations.stores.find((store) => keyOf(store) === key),
+    inputsIn: (namespace) => declarations.inputsIn(namespace),
   });
 }
 
 export async function declaredOn(
   store: ObjectStore,
   backend: Backend,
-  subjects: Subjects,
+  declarations: Declarations,
   clusterId: string | undefined,
 ): Promise<Pick<Audit, 'declared' | 'clusterIds' | 'isOfCluster' | 'tiers'>> {
-  const { isOfCluster } = subjects;
-  const tiers = tierUses(store, indexOf(subjects));
-  const near = new Set(subjects.stores.filter((other) => isSameServer(store, other)).map(keyOf));
-  const items = subjects.items.filter((item) => near.has(storeKeyOf(item)));
+  const { isOfCluster } = declarations;
+  const tiers = tierUses(store, indexOf(declarations));
+  const near = new Set(declarations.stores.filter((other) => isSameServer(store, other)).map(keyOf));
+  const items = declarations.items.filter((item) => near.has(storeKeyOf(item)));
   if (isOfCluster) {
-    const clusterIds = clusterId ? [clusterId] : await idsOfCluster(subjects.items, backend);
+    const clusterIds = clusterId ? [clusterId] : await idsOfCluster(declarations.items, backend);
     return { declared: Declared.inCluster(backend, items), clusterIds, isOfCluster, tiers };
   }
   const clusterIds = clusterId ? [clusterId] : await clustersOn(backend);
   const declared = new Declared(backend);
   for (const item of items)
-    declared.addFromFile(item, await accessKeysOf(item, subjects.inputsIn(item.metadata.namespace)), clusterIds);
+    declared.addFromFile(item, await accessKeysOf(item, declarations.inputsIn(item.metadata.namespace)), clusterIds);
   return { declared, clusterIds, isOfCluster, tiers };
 }
