@@ -8,12 +8,8 @@ import type { ApiClient, Call } from '../http/api-client.ts';
 const DEFLATED = 8;
 /** The record that a whole archive ends with. */
 const [END_SIGNATURE, END_BYTES] = ['PK\x05\x06', 22];
-/** Most files are smaller, and zlib takes this much anew for each. */
+/** zlib allocates a chunk for each file, and most files are smaller than this. */
 const INFLATE_CHUNK_BYTES = 1024;
-
-const RECENT_FILES = 10;
-
-type Inflate = (packed: Buffer) => Buffer;
 
 export interface ArchiveReader {
   /** Of each file, packed or unpacked. */
@@ -25,20 +21,7 @@ function tooLarge({ operation }: Call, mostBytes: number): Failure {
   return permanent('LimitExceeded', `${operation}: a file is larger than the limit of ${describeBytes(mostBytes)}`);
 }
 
-/** Most files of a kind are the same as the one before. */
-function inflating(maxOutputLength: number): Inflate {
-  let recent: { packed: Buffer; content: Buffer }[] = [];
-  return (packed) => {
-    const found = recent.find((one) => one.packed.equals(packed)) ?? {
-      packed,
-      content: inflateRawSync(packed, { maxOutputLength, chunkSize: Math.max(INFLATE_CHUNK_BYTES, packed.length) }),
-    };
-    recent = [found, ...recent.filter((one) => one !== found).slice(0, RECENT_FILES)];
-    return found.content;
-  };
-}
-
-function collect(file: UnzipFile, call: Call, reader: ArchiveReader, inflate: Inflate): void {
+function collect(file: UnzipFile, call: Call, reader: ArchiveReader): void {
   const pieces: Uint8Array[] = [];
   let size = 0;
   file.ondata = (error, piece, isLast) => {
@@ -47,17 +30,17 @@ function collect(file: UnzipFile, call: Call, reader: ArchiveReader, inflate: In
     pieces.push(piece);
     if (!isLast) return;
     const packed = Buffer.concat(pieces);
-    reader.onFile(file.name, file.compression === DEFLATED ? inflate(packed) : packed);
+    const limits = { maxOutputLength: reader.mostBytes, chunkSize: Math.max(INFLATE_CHUNK_BYTES, packed.length) };
+    reader.onFile(file.name, file.compression === DEFLATED ? inflateRawSync(packed, limits) : packed);
   };
   file.start();
 }
 
-/** Reads a zip file as it comes, and holds only its last few files. No error repeats what is in it. */
+/** Reads a zip file as it comes, and holds one file at a time. No error repeats what is in it. */
 export async function readArchive(client: ApiClient, call: Call, reader: ArchiveReader): Promise<void> {
   const { Unzip, UnzipPassThrough } = await import('fflate');
-  const inflate = inflating(reader.mostBytes);
-  const archive = new Unzip((file) => collect(file, call, reader, inflate));
-  // Left packed, because fflate's own inflating takes no limit.
+  const archive = new Unzip((file) => collect(file, call, reader));
+  // zlib does the inflating, since fflate's takes no limit and is slow for many small files.
   archive.register(
     class extends UnzipPassThrough {
       static override compression = DEFLATED;

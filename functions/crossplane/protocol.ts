@@ -1,140 +1,91 @@
-// Crossplane's function protocol as data, from which both the codecs and server reflection are made.
+// Crossplane's function protocol, from which the codecs, the size check and server reflection are all made.
+import protobuf from 'protobufjs';
+
 export const PACKAGE = 'apiextensions.fn.proto.v1';
-export const SERVICE = 'FunctionRunnerService';
-export const METHOD = { name: 'RunFunction', request: 'RunFunctionRequest', response: 'RunFunctionResponse' };
-
-export interface Field {
-  type: string;
-  /** A map's keys are strings. An optional field tells absent from empty. */
-  shape?: 'list' | 'map' | 'optional';
-  /** Names a group of fields of which at most one is set. */
-  choice?: string;
-}
-
-export interface ProtocolFile {
-  name: string;
-  scope: string;
-  /** A message's fields are numbered from 1, in the order given. */
-  messages: Record<string, Record<string, Field>>;
-  enums: Record<string, Record<string, number>>;
-}
-
-const one = (type: string): Field => ({ type });
-const list = (type: string): Field => ({ type, shape: 'list' });
-const map = (type: string): Field => ({ type, shape: 'map' });
-const optional = (type: string): Field => ({ type, shape: 'optional' });
-const either = (choice: string, type: string): Field => ({ type, choice });
-
-export const STRUCT = '.google.protobuf.Struct';
 
 export const Ready = { READY_UNSPECIFIED: 0, READY_TRUE: 1, READY_FALSE: 2 } as const;
-export const Severity = {
-  SEVERITY_UNSPECIFIED: 0,
-  SEVERITY_FATAL: 1,
-  SEVERITY_WARNING: 2,
-  SEVERITY_NORMAL: 3,
-} as const;
-export const Status = {
-  STATUS_CONDITION_UNSPECIFIED: 0,
-  STATUS_CONDITION_UNKNOWN: 1,
-  STATUS_CONDITION_TRUE: 2,
-  STATUS_CONDITION_FALSE: 3,
-} as const;
-export const Target = { TARGET_UNSPECIFIED: 0, TARGET_COMPOSITE: 1, TARGET_COMPOSITE_AND_CLAIM: 2 } as const;
-export const Capability = {
-  CAPABILITY_UNSPECIFIED: 0,
-  CAPABILITY_CAPABILITIES: 1,
-  CAPABILITY_REQUIRED_RESOURCES: 2,
-  CAPABILITY_CREDENTIALS: 3,
-  CAPABILITY_CONDITIONS: 4,
-  CAPABILITY_REQUIRED_SCHEMAS: 5,
-} as const;
+export const Severity = { SEVERITY_FATAL: 1, SEVERITY_WARNING: 2 } as const;
+export const Status = { STATUS_CONDITION_TRUE: 2, STATUS_CONDITION_FALSE: 3 } as const;
 
-export const FUNCTION_FILE: ProtocolFile = {
-  name: 'run_function.proto',
-  scope: PACKAGE,
-  enums: { Ready, Severity, Status, Target, Capability },
-  messages: {
-    RunFunctionRequest: {
-      meta: one('RequestMeta'),
-      observed: one('State'),
-      desired: one('State'),
-      input: optional(STRUCT),
-      context: optional(STRUCT),
-      extraResources: map('Resources'),
-      credentials: map('Credentials'),
-      requiredResources: map('Resources'),
-      requiredSchemas: map('Schema'),
-    },
-    RunFunctionResponse: {
-      meta: one('ResponseMeta'),
-      desired: one('State'),
-      results: list('Result'),
-      context: optional(STRUCT),
-      requirements: one('Requirements'),
-      conditions: list('Condition'),
-      output: optional(STRUCT),
-    },
-    RequestMeta: { tag: one('string'), capabilities: list('Capability') },
-    ResponseMeta: { tag: one('string'), ttl: optional('.google.protobuf.Duration') },
-    State: { composite: one('Resource'), resources: map('Resource') },
-    Resource: { resource: one(STRUCT), connectionDetails: map('bytes'), ready: one('Ready') },
-    Resources: { items: list('Resource') },
-    Credentials: { credentialData: either('source', 'CredentialData') },
-    CredentialData: { data: map('bytes') },
-    Requirements: {
-      extraResources: map('ResourceSelector'),
-      resources: map('ResourceSelector'),
-      schemas: map('SchemaSelector'),
-    },
-    ResourceSelector: {
-      apiVersion: one('string'),
-      kind: one('string'),
-      matchName: either('match', 'string'),
-      matchLabels: either('match', 'MatchLabels'),
-      namespace: optional('string'),
-    },
-    MatchLabels: { labels: map('string') },
-    SchemaSelector: { apiVersion: one('string'), kind: one('string') },
-    Schema: { openapiV3: optional(STRUCT) },
-    Result: {
-      severity: one('Severity'),
-      message: one('string'),
-      reason: optional('string'),
-      target: optional('Target'),
-    },
-    Condition: {
-      type: one('string'),
-      status: one('Status'),
-      reason: one('string'),
-      message: optional('string'),
-      target: optional('Target'),
-    },
-  },
-};
+const SOURCE = `
+syntax = "proto3";
+package ${PACKAGE};
 
-export const STANDARD_FILES: ProtocolFile[] = [
-  {
-    name: 'google/protobuf/duration.proto',
-    scope: 'google.protobuf',
-    enums: {},
-    messages: { Duration: { seconds: one('int64'), nanos: one('int32') } },
-  },
-  {
-    name: 'google/protobuf/struct.proto',
-    scope: 'google.protobuf',
-    enums: { NullValue: { NULL_VALUE: 0 } },
-    messages: {
-      Struct: { fields: map('Value') },
-      ListValue: { values: list('Value') },
-      Value: {
-        nullValue: either('kind', 'NullValue'),
-        numberValue: either('kind', 'double'),
-        stringValue: either('kind', 'string'),
-        boolValue: either('kind', 'bool'),
-        structValue: either('kind', 'Struct'),
-        listValue: either('kind', 'ListValue'),
-      },
-    },
-  },
-];
+service FunctionRunnerService { rpc RunFunction(RunFunctionRequest) returns (RunFunctionResponse); }
+
+message RunFunctionRequest {
+  RequestMeta meta = 1;
+  State observed = 2;
+  State desired = 3;
+  google.protobuf.Struct input = 4;
+  google.protobuf.Struct context = 5;
+  map<string, Resources> extra_resources = 6;
+  map<string, Credentials> credentials = 7;
+  map<string, Resources> required_resources = 8;
+  map<string, Schema> required_schemas = 9;
+}
+message RunFunctionResponse {
+  ResponseMeta meta = 1;
+  State desired = 2;
+  repeated Result results = 3;
+  google.protobuf.Struct context = 4;
+  Requirements requirements = 5;
+  repeated Condition conditions = 6;
+  google.protobuf.Struct output = 7;
+}
+message RequestMeta { string tag = 1; repeated Capability capabilities = 2; }
+message ResponseMeta { string tag = 1; google.protobuf.Duration ttl = 2; }
+message State { Resource composite = 1; map<string, Resource> resources = 2; }
+message Resource { google.protobuf.Struct resource = 1; map<string, bytes> connection_details = 2; Ready ready = 3; }
+message Resources { repeated Resource items = 1; }
+message Credentials { oneof source { CredentialData credential_data = 1; } }
+message CredentialData { map<string, bytes> data = 1; }
+message Requirements {
+  map<string, ResourceSelector> extra_resources = 1;
+  map<string, ResourceSelector> resources = 2;
+  map<string, SchemaSelector> schemas = 3;
+}
+message ResourceSelector {
+  string api_version = 1;
+  string kind = 2;
+  oneof match { string match_name = 3; MatchLabels match_labels = 4; }
+  optional string namespace = 5;
+}
+message MatchLabels { map<string, string> labels = 1; }
+message SchemaSelector { string api_version = 1; string kind = 2; }
+message Schema { google.protobuf.Struct openapi_v3 = 1; }
+message Result { Severity severity = 1; string message = 2; optional string reason = 3; optional Target target = 4; }
+message Condition {
+  string type = 1;
+  Status status = 2;
+  string reason = 3;
+  optional string message = 4;
+  optional Target target = 5;
+}
+
+enum Ready { READY_UNSPECIFIED = 0; READY_TRUE = 1; READY_FALSE = 2; }
+enum Severity { SEVERITY_UNSPECIFIED = 0; SEVERITY_FATAL = 1; SEVERITY_WARNING = 2; SEVERITY_NORMAL = 3; }
+enum Target { TARGET_UNSPECIFIED = 0; TARGET_COMPOSITE = 1; TARGET_COMPOSITE_AND_CLAIM = 2; }
+enum Status {
+  STATUS_CONDITION_UNSPECIFIED = 0;
+  STATUS_CONDITION_UNKNOWN = 1;
+  STATUS_CONDITION_TRUE = 2;
+  STATUS_CONDITION_FALSE = 3;
+}
+enum Capability {
+  CAPABILITY_UNSPECIFIED = 0;
+  CAPABILITY_CAPABILITIES = 1;
+  CAPABILITY_REQUIRED_RESOURCES = 2;
+  CAPABILITY_CREDENTIALS = 3;
+  CAPABILITY_CONDITIONS = 4;
+  CAPABILITY_REQUIRED_SCHEMAS = 5;
+}`;
+
+export function protocolTypes(): protobuf.Root {
+  const root = new protobuf.Root();
+  for (const file of ['struct', 'duration'])
+    root.addJSON(protobuf.common.get(`google/protobuf/${file}.proto`)?.nested ?? {});
+  protobuf.parse(SOURCE, root);
+  root.resolveAll();
+  return root;
+}

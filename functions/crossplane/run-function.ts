@@ -69,7 +69,7 @@ function addOutcome(response: RunFunctionResponse, { status, resyncAfterSeconds 
   const earlier = response.desired?.composite;
   const written: { status?: object } = earlier?.resource ?? {};
   const resource = { ...written, status: { ...written.status, ...fields } };
-  // When we are ready, the resources of other steps still have their say.
+  // Being Ready leaves the answer open, since the resources of other steps count too.
   const ready = status.phase === 'Ready' ? (earlier?.ready ?? Ready.READY_UNSPECIFIED) : Ready.READY_FALSE;
   response.desired = {
     resources: response.desired?.resources ?? {},
