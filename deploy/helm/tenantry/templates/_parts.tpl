@@ -13,7 +13,7 @@ labels:
 
 {{/* One component for each shard. The first is the worker that there is without shards. */}}
 {{- define "tenantry.workers" -}}
-["worker"{{ range untilStep 1 (int (.Values.worker.shards | default 1)) 1 }}, "worker-{{ . }}"{{ end }}]
+["worker"{{ range untilStep 1 (int .Values.worker.shards) 1 }}, "worker-{{ . }}"{{ end }}]
 {{- end }}
 
 {{- define "tenantry.ipFamilies" -}}

@@ -17,7 +17,7 @@ spec:
   endpoints:
     # honorLabels keeps a bucket's or a tier's own namespace label.
     - { port: http, path: /metrics, honorLabels: true }
-{{- if (.Values.sts).enabled }}
+{{- if .Values.sts.enabled }}
 {{- $sts := dict "root" . "component" "sts" }}
 ---
 apiVersion: monitoring.coreos.com/v1
@@ -35,7 +35,7 @@ spec:
     - port: http
       path: /metrics
       honorLabels: true
-      {{- with (.Values.sts.tls).secretName }}
+      {{- with .Values.sts.tls.secretName }}
       scheme: https
       tlsConfig:
         serverName: {{ $.Release.Name }}-sts.{{ $.Release.Namespace }}.svc
@@ -55,7 +55,7 @@ metadata:
 spec:
   {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
 {{- end }}
-{{- if (.Values.metrics.dashboard).enabled }}
+{{- if .Values.metrics.dashboard.enabled }}
 ---
 apiVersion: v1
 kind: ConfigMap

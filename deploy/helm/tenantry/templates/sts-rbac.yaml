@@ -1,4 +1,4 @@
-{{- if (.Values.sts).enabled }}
+{{- if .Values.sts.enabled }}
 {{- $namespace := include "tenantry.keysNamespace" . }}
 {{- if eq $namespace .Release.Namespace }}
 {{- fail "sts.keysNamespace: tenantry sts may read every Secret there, so name a namespace that holds nothing else" }}

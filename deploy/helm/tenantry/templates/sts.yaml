@@ -1,9 +1,6 @@
-{{- if (.Values.sts).enabled }}
-{{- $tls := (.Values.sts.tls).secretName }}
-{{- /* An upgrade with --reuse-values from before sts has none of its defaults. */}}
-{{- $resources := dict "requests" (dict "cpu" "50m" "memory" "128Mi") "limits" (dict "memory" "256Mi") }}
-{{- $values := hasKey .Values.sts "resources" | ternary .Values.sts (merge (dict "resources" $resources) .Values.sts) }}
-{{- $sts := dict "root" . "component" "sts" "values" $values "port" 8082 "scheme" (ternary "HTTP" "HTTPS" (empty $tls)) }}
+{{- if .Values.sts.enabled }}
+{{- $tls := .Values.sts.tls.secretName }}
+{{- $sts := dict "root" . "component" "sts" "values" .Values.sts "port" 8082 "scheme" (ternary "HTTP" "HTTPS" (empty $tls)) }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -16,7 +13,7 @@ kind: Deployment
 metadata:
   {{- include "tenantry.metadata" $sts | nindent 2 }}
 spec:
-  replicas: {{ dig "replicas" 2 .Values.sts }}
+  replicas: {{ .Values.sts.replicas }}
   selector:
     matchLabels:
       {{- include "tenantry.selector" $sts | nindent 6 }}

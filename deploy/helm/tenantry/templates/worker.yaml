@@ -46,11 +46,11 @@ spec:
             {{- with $.Values.watchNamespaces }}
             - { name: WATCH_NAMESPACES, value: {{ join "," . | quote }} }
             {{- end }}
-            {{- $stsTls := and ($.Values.sts).enabled (($.Values.sts).tls).secretName }}
-            {{- if ($.Values.sts).enabled }}
+            {{- $stsTls := and $.Values.sts.enabled $.Values.sts.tls.secretName }}
+            {{- if $.Values.sts.enabled }}
             - { name: STS_ENDPOINT, value: "http{{ if $stsTls }}s{{ end }}://{{ $.Release.Name }}-sts.{{ $.Release.Namespace }}.svc:8082" }
             - { name: STS_NAMESPACE, value: {{ include "tenantry.keysNamespace" $ | quote }} }
-            - { name: STS_SESSION, value: {{ $.Values.sts.session | default "1h" | quote }} }
+            - { name: STS_SESSION, value: {{ $.Values.sts.session | quote }} }
             {{- end }}
             {{- range $name, $value := $.Values.worker.env }}
             - { name: {{ quote $name }}, value: {{ quote $value }} }
