@@ -4,7 +4,7 @@ import type { Command } from 'commander';
 
 const { ShellCompDirectiveDefault: WITH_FILES, ShellCompDirectiveNoFileComp: WITHOUT_FILES } = ShellCompDirective;
 
-/** Adds `completion`, and the hidden command that its scripts call. For a program that has all its other commands. */
+/** Adds `completion`, and the hidden command that its scripts call. Call it once `program` has all its other commands. */
 export function addCompletion(program: Command): void {
   const completion = tab(program, { completionCommandName: 'completion' });
   // The library tells every shell to offer no file names, and has no setting for that.
@@ -15,12 +15,12 @@ export function addCompletion(program: Command): void {
   program.commands
     .find((command) => command.name() === 'completion')
     ?.description('print a completion script')
-    // Its script for bash complains of its own constants when it is loaded again, as by `source ~/.bashrc`.
+    // The library's bash script prints errors when it is loaded twice, as by `source ~/.bashrc`, so those are hidden.
     .hook('preAction', ({ args: [shell] }) => {
       if (shell === 'bash') console.log('{');
     })
     .hook('postAction', ({ args: [shell] }) => {
-      // It also turns file names off when told to, and never on.
+      // That script also never turns the completion of file names on.
       if (shell === 'bash') console.log(`} 2>/dev/null\ncompopt -o default ${program.name()}`);
     })
     .addHelpText('after', '\nExample:\n  source <(tenantry completion bash)');

@@ -1,7 +1,7 @@
 import ipaddr from 'ipaddr.js';
 import { asList, isObject, stableJson, type JsonObject } from '../schemas/values/json.ts';
 
-/** Both servers read a bare IPv6 address as a /32, so the prefix is always written out. */
+/** MinIO and RustFS read a bare IPv6 address as a /32, so the prefix is always written out. */
 function network(text: string): string {
   const cidr = text.includes('/') ? text : `${text}/${text.includes(':') ? 128 : 32}`;
   if (ipaddr.IPv4.isValidCIDRFourPartDecimal(cidr))

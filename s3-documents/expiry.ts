@@ -20,7 +20,7 @@ function isNoSooner(rule: LifecycleRule, other: LifecycleRule): boolean {
   );
 }
 
-/** Whether `rule` deletes objects that none of `others` would have by then. All must be canonical. */
+/** Whether `rule` deletes some object sooner than any of `others` would. All the rules must be canonical. */
 export function deletesMore(rule: LifecycleRule, others: LifecycleRule[] = []): boolean {
   const { status, expiration, noncurrentVersionExpiration, delMarkerExpiration } = rule;
   const deletes =

@@ -13,7 +13,7 @@ export const KEPT_BACK_BYTES = 64;
 const MOVES_ID = /^tnt\.moves(?:-over-(\d+))?\.(.+)$/s;
 const LONGEST_ID = 255;
 
-/** A rule as a server has it. No spec can have the added field, so such a rule differs from the one that is declared. */
+/** A rule as a server has it. No spec can have `movesEmptyObjects`, so a rule with it always counts as drift. */
 export interface StoredRule extends LifecycleRule {
   movesEmptyObjects?: true;
 }

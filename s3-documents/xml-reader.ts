@@ -5,7 +5,7 @@ import { LIMITS } from '../schemas/validation/limits.ts';
 /** Its message never quotes the document. */
 export class XmlError extends Error {}
 
-interface Open {
+interface OpenElement {
   name: string;
   text: string;
   children?: JsonObject;
@@ -14,7 +14,7 @@ interface Open {
 /** Servers write control characters, which XML does not allow, as they are or as references. */
 const FORGIVEN = /^(disallowed character|malformed character entity)\.$/;
 
-function addChild(parent: Open, name: string, value: unknown): void {
+function addChild(parent: OpenElement, name: string, value: unknown): void {
   const children = (parent.children ??= {});
   const earlier = Object.hasOwn(children, name) ? children[name] : undefined;
   if (Array.isArray(earlier)) earlier.push(value);
@@ -28,7 +28,7 @@ function addChild(parent: Open, name: string, value: unknown): void {
 export class XmlReader {
   readonly #parser = new SaxesParser();
   readonly #roots: string[];
-  readonly #open: Open[] = [];
+  readonly #open: OpenElement[] = [];
   #elements = 0;
   #content: JsonObject = {};
 
@@ -66,12 +66,12 @@ export class XmlReader {
 
   #enter(name: string): void {
     this.#count();
-    const isStranger = name === '__proto__' || (this.#open.length === 0 && !this.#roots.includes(name));
-    if (isStranger || this.#open.push({ name, text: '' }) > LIMITS.nesting) this.#refuseKind();
+    const isUnexpected = name === '__proto__' || (this.#open.length === 0 && !this.#roots.includes(name));
+    if (isUnexpected || this.#open.push({ name, text: '' }) > LIMITS.nesting) this.#refuseKind();
   }
 
   #leave(): void {
-    const { name, text, children } = this.#open.pop() as Open;
+    const { name, text, children } = this.#open.pop() as OpenElement;
     const parent = this.#open.at(-1);
     if (parent) addChild(parent, name, children ?? text);
     else this.#content = children ?? { '#text': text };

@@ -5,7 +5,7 @@ import { StsError, type Session, type StsRequest } from './protocol.ts';
 import { review, type Caller } from './review.ts';
 import type { Roles } from './roles.ts';
 import type { Sessions } from './sessions.ts';
-import type { Shares } from './shares.ts';
+import type { RateLimits } from './rate-limits.ts';
 import type { Signatures } from './signatures.ts';
 
 /** A script that runs the AWS CLI in a loop asks each time. The API server itself reuses a review for twice as long. */
@@ -14,16 +14,16 @@ const REUSE_MS = 5000;
 export interface Parts {
   client: KubeClient;
   signatures: Signatures;
-  shares: Shares;
+  limits: RateLimits;
   roles: Roles;
   sessions: Sessions;
 }
 
-/** What is known of a request, as far as it has come. */
-export interface Trail {
+/** What has been learnt of a request so far, for the log and the metrics. */
+export interface RequestFacts {
   namespace?: string;
   caller?: Caller;
-  /** Its name. */
+  /** The name of the AccessKey resource. */
   accessKey?: string;
 }
 
@@ -56,22 +56,22 @@ export class Exchange {
     this.#parts = parts;
   }
 
-  async answer(request: StsRequest, trail: Trail): Promise<Session> {
-    const { client, signatures, shares, roles, sessions } = this.#parts;
+  async answer(request: StsRequest, facts: RequestFacts): Promise<Session> {
+    const { client, signatures, limits, roles, sessions } = this.#parts;
     const { token, role, seconds, policy } = request;
     const claims = await signatures.claimsOf(token);
-    trail.namespace = claims?.namespace;
+    facts.namespace = claims?.namespace;
     if (claims?.hasExpired)
       throw new StsError(
         'ExpiredTokenException',
         `the token has expired: read the projected token for ${STS_AUDIENCE} again`,
       );
-    const inTurn = shares.take(claims?.namespace);
-    const caller = (trail.caller = await this.#callers.get([token], REUSE_MS, () =>
+    const inTurn = limits.take(claims?.namespace);
+    const caller = (facts.caller = await this.#callers.get([token], REUSE_MS, () =>
       inTurn('the API server', () => review(client, token)),
     ));
     const grantee = roles.granteeOf(role, caller);
-    trail.accessKey = grantee.name;
+    facts.accessKey = grantee.name;
     const keys = grantee.server.keys.map(({ accessKey }) => accessKey);
     const reuseMs = Math.min(REUSE_MS, (1000 * grantee.sessionSeconds) / 10);
     return this.#sessions.get([token, keys, seconds, policy], reuseMs, () =>

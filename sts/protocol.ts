@@ -10,7 +10,7 @@ const [SHORTEST_SECONDS, LONGEST_SECONDS] = [900, 43_200];
 const [LONGEST_TOKEN, LONGEST_POLICY] = [20_000, 2048];
 export const LONGEST_REQUEST_BYTES = 32 * 1024;
 
-/** SDKs try the last three again. */
+/** By error code. SDKs retry the last three. */
 const STATUSES = {
   InvalidAction: 400,
   ValidationError: 400,
@@ -23,7 +23,7 @@ const STATUSES = {
   InternalFailure: 500,
 };
 
-/** Its message is for the caller, and never repeats what that sent. */
+/** Its message is for the caller, and never repeats what the caller sent. */
 export class StsError extends Error {
   readonly code: keyof typeof STATUSES;
   /** For the log alone. */

@@ -9,7 +9,7 @@ export interface Caller {
   subject: string;
   namespace: string;
   serviceAccount: string;
-  /** Missing for a token that is bound to none. */
+  /** Missing for a token that is not bound to a pod. */
   pod: string | undefined;
 }
 
@@ -47,7 +47,7 @@ export async function review(client: KubeClient, token: string): Promise<Caller>
   return { subject, namespace, serviceAccount, pod: extra?.['authentication.kubernetes.io/pod-name']?.[0] };
 }
 
-/** Whether the API server lets us ask. Once it has, it is not asked again. */
+/** Tells whether the API server lets us review tokens. After a yes it is not asked again. */
 export function reviewTrial(client: KubeClient): () => Promise<boolean> {
   let hasWorked = false;
   const isAnswer = (error: unknown): boolean => error instanceof StsError && error.code === 'InvalidIdentityToken';

@@ -9,7 +9,7 @@ import { StsError } from './protocol.ts';
 import type { Caller } from './review.ts';
 
 export interface Grantee extends Pick<Backing, 'server' | 'sessionSeconds' | 'rotation'> {
-  /** The AccessKey's. */
+  /** The AccessKey's name. */
   name: string;
 }
 
@@ -28,7 +28,7 @@ export class Roles {
   readonly #secrets: Informer;
   readonly #accessKeys: Informer<AccessKey>;
 
-  /** `namespace`: that of the backing Secrets. `watched`: those of the AccessKeys, or empty for all. */
+  /** `namespace` has the backing Secrets. `watched` has the AccessKeys, and is empty for all namespaces. */
   constructor(client: KubeClient, namespace: string, watched: string[], log: Logger) {
     this.#namespace = namespace;
     this.#secrets = new Informer(client, CORE.Secret, { namespaces: [namespace], labelSelector: BACKING_LABEL }, log);
@@ -60,7 +60,8 @@ export class Roles {
     if (!backing || !accessKey) throw denied('no AccessKey has the role');
     const { metadata, spec } = accessKey;
     if (spec.disabled) throw denied(`AccessKey ${metadata.name} is disabled`);
-    // One that has gone back to a stored key goes on for its overlap. One that was added waits for the worker, which may refuse the edit.
+    // Both lists count: a ServiceAccount that was removed is out at once, and one that was added waits for the worker.
+    // An AccessKey that no longer has the field has gone back to a stored key, and serves its pods for the overlap.
     const lists = [backing.serviceAccounts, spec.serviceAccounts ?? backing.serviceAccounts];
     if (!lists.every((list) => list.includes(caller.serviceAccount)))
       throw denied(`AccessKey ${metadata.name} does not list it`);
@@ -71,7 +72,7 @@ export class Roles {
     return { name: metadata.name, server: earlier, sessionSeconds };
   }
 
-  /** After a restore it has no status yet, and after a handover another name. */
+  /** Looks by keyring and by name, since after a handover the name differs, and after a restore there is no status. */
   #accessKeyOf({ namespace, name }: Backing, keyring: string): AccessKey | undefined {
     const { cache } = this.#accessKeys;
     const named = cache.get(objectKey(namespace, name));

@@ -5,7 +5,7 @@ import { Counter, type Registry } from 'prom-client';
 import { ABOUT_PATH, credentialsPathOf, type About, type Role } from '../schemas/keys/sts.ts';
 import { whereThrown } from '../schemas/values/where-thrown.ts';
 import { containerRequestIn, containerStatusOf, errorJson, sessionJson } from './container-protocol.ts';
-import type { Exchange, Trail } from './exchange.ts';
+import type { Exchange, RequestFacts } from './exchange.ts';
 import {
   errorXml,
   LONGEST_REQUEST_BYTES,
@@ -88,7 +88,7 @@ export function addRoutes(app: FastifyInstance, { exchange, about, hasStarted, r
     labelNames: ['namespace', 'result'],
     registers: [registry],
   });
-  const fieldsToLog = ({ caller, namespace: claimed, accessKey }: Trail): object => ({
+  const fieldsToLog = ({ caller, namespace: claimed, accessKey }: RequestFacts): object => ({
     namespace: caller?.namespace ?? claimed,
     serviceAccount: caller?.serviceAccount,
     pod: caller?.pod,
@@ -98,33 +98,33 @@ export function addRoutes(app: FastifyInstance, { exchange, about, hasStarted, r
   function refuse(
     reply: FastifyReply,
     cause: unknown,
-    trail: Trail = {},
+    facts: RequestFacts = {},
     protocol: Protocol = WEB_IDENTITY,
   ): FastifyReply {
     const error = asStsError(cause);
-    answers.inc({ namespace: trail.namespace ?? '', result: error.code });
+    answers.inc({ namespace: facts.namespace ?? '', result: error.code });
     // Only what has passed the limit of its namespace is logged, or a flood would fill the log.
     const isLogged =
       error.code === 'InternalFailure' ||
       error.detail !== undefined ||
-      (error.code === 'InvalidIdentityToken' && trail.namespace);
-    if (isLogged) log.warn({ ...fieldsToLog(trail), code: error.code }, error.detail ?? error.message);
+      (error.code === 'InvalidIdentityToken' && facts.namespace);
+    if (isLogged) log.warn({ ...fieldsToLog(facts), code: error.code }, error.detail ?? error.message);
     return sendError(reply, protocol, error);
   }
 
   async function answer(protocol: Protocol, incoming: FastifyRequest, reply: FastifyReply): Promise<FastifyReply> {
-    const trail: Trail = {};
+    const facts: RequestFacts = {};
     try {
       if (!hasStarted()) throw new StsError('ServiceUnavailable', 'tenantry sts is starting');
       const request = protocol.read(incoming);
-      const session = await exchange.answer(request, trail);
-      answers.inc({ namespace: trail.caller?.namespace, result: 'ok' });
-      log.info({ ...fieldsToLog(trail), expiresAt: session.expiresAt }, 'gave a short-lived key');
+      const session = await exchange.answer(request, facts);
+      answers.inc({ namespace: facts.caller?.namespace, result: 'ok' });
+      log.info({ ...fieldsToLog(facts), expiresAt: session.expiresAt }, 'gave a short-lived key');
       return send(reply, 200, protocol.contentType, (id) =>
-        protocol.granted(session, request, trail.caller?.subject ?? '', id),
+        protocol.granted(session, request, facts.caller?.subject ?? '', id),
       );
     } catch (error) {
-      return refuse(reply, error, trail, protocol);
+      return refuse(reply, error, facts, protocol);
     }
   }
 
@@ -141,6 +141,6 @@ export function addRoutes(app: FastifyInstance, { exchange, about, hasStarted, r
   );
   app.get(ABOUT_PATH, async (_request, reply) => (hasStarted() ? reply.send(await about()) : reply.code(503).send()));
   app.setErrorHandler((error, _request, reply) => refuse(reply, error));
-  // The usual one logs and repeats the URL, which may hold a token.
+  // Fastify's own handler logs and repeats the URL, which may hold a token.
   app.setNotFoundHandler((_request, reply) => refuse(reply, new StsError('InvalidAction', 'send the request to /')));
 }

@@ -2,11 +2,11 @@ import type { Logger } from 'pino';
 import type { KubeClient } from '../kube/client.ts';
 import type { About } from '../schemas/keys/sts.ts';
 import { Exchange } from './exchange.ts';
-import { Reach } from './reach.ts';
+import { Reachability } from './reachability.ts';
 import { reviewTrial } from './review.ts';
 import { Roles } from './roles.ts';
 import { Sessions } from './sessions.ts';
-import { Shares } from './shares.ts';
+import { RateLimits } from './rate-limits.ts';
 import { Signatures } from './signatures.ts';
 
 export interface StsOptions {
@@ -29,9 +29,9 @@ export function stsService(client: KubeClient, options: StsOptions, log: Logger)
   const roles = new Roles(client, namespace, watchNamespaces, log);
   const sessions = new Sessions(options.requestTimeout);
   const mayReview = reviewTrial(client);
-  const reach = new Reach((server) => sessions.answers(server));
+  const reach = new Reachability((server) => sessions.answers(server));
   return {
-    exchange: new Exchange({ client, signatures, shares: new Shares(options.namespaceRate), roles, sessions }),
+    exchange: new Exchange({ client, signatures, limits: new RateLimits(options.namespaceRate), roles, sessions }),
     about: async () => ({
       namespace,
       watched: watchNamespaces,

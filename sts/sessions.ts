@@ -7,7 +7,7 @@ import { StsError, type Session, type StsRequest } from './protocol.ts';
 import type { Grantee } from './roles.ts';
 import { LIMITS } from '../schemas/validation/limits.ts';
 
-/** SDKs want one, and Garage overlooks it. */
+/** SDKs need a session token, and Garage ignores it. */
 const NO_TOKEN = 'none';
 const MOST_TRANSPORTS = 100;
 const SHORTEST_SECONDS = 5;
@@ -15,7 +15,7 @@ const SHORTEST_SECONDS = 5;
 const unavailable = (detail: string): StsError => new StsError('ServiceUnavailable', 'no key can be had now', detail);
 const expiryOf = ({ expiresAt }: BackingKey): number => Date.parse(expiresAt ?? '');
 
-/** The first to expire of those with most of a session left, so that the reserve is given out only when the worker is away. */
+/** Of the keys with most of a session left, the first to expire. Later keys are a reserve for when the worker is down. */
 function sharedKey(keys: BackingKey[], sessionMs: number): BackingKey | undefined {
   const alive = keys.filter((key) => expiryOf(key) > Date.now()).sort((a, b) => expiryOf(a) - expiryOf(b));
   return alive.find((key) => expiryOf(key) >= Date.now() + 0.75 * sessionMs) ?? alive.at(-1);

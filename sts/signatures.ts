@@ -2,7 +2,7 @@ import { compactVerify, createLocalJWKSet, errors, type JSONWebKeySet } from 'jo
 import { isObject, parseJson } from '../schemas/values/json.ts';
 import type { KubeClient } from '../kube/client.ts';
 
-/** A token that names a key which we lack has the keys read again, at most this often. */
+/** The public keys are read again when a token names an unknown one, but at most this often. */
 const REREAD_MS = 10_000;
 
 export interface Claims {
@@ -37,7 +37,7 @@ export class Signatures {
       : undefined;
   }
 
-  /** Resolves to whether there are any. */
+  /** Resolves to whether the cluster's public keys could be read. */
   async load(): Promise<boolean> {
     this.#reread();
     return (await this.#keys) !== undefined;

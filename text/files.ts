@@ -4,7 +4,7 @@ import { UserError } from '../failures/user-error.ts';
 
 export const PRIVATE = 0o600;
 
-/** Whole or not at all. With no text, only tries whether it could. `flag` is the one that named the path. */
+/** Writes atomically. With no text, it only checks that it could. `flag` is the flag that named the path, for errors. */
 export function writeWhole(flag: string, path: string, text: string | undefined, mode = 0o644): void {
   const draft = join(dirname(path), `.${basename(path)}.${process.pid}`);
   try {

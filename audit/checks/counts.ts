@@ -41,12 +41,12 @@ export async function countOn(
   // After the lists, so that whatever is listed has reached a status.
   const declared = Declared.inCluster(backend, items());
   const storesKey = await backend.rootAccessKey();
-  const isStranger = (accessKey: string): boolean =>
+  const isUndeclared = (accessKey: string): boolean =>
     ![storesKey, SITE_REPLICATOR].includes(accessKey) &&
     !isDistinguishedName(accessKey) &&
     !declared.key({ accessKey });
-  const strangers = [...(users?.keys() ?? [])].filter(isStranger);
-  const generated = strangers.filter(keyringOfUser).length;
+  const undeclaredUsers = [...(users?.keys() ?? [])].filter(isUndeclared);
+  const generated = undeclaredUsers.filter(keyringOfUser).length;
   const remotes = await undeclaredRemotes(backend, declared, gaps);
   const ofKind = (kind: ItemKind): number => remotes.filter((finding) => finding.kind === kind).length;
 
@@ -61,9 +61,9 @@ export async function countOn(
   unseen.push(...[...ofBuckets.unread, ...ofBuckets.unseen].slice(0, 1));
   const undeclared = {
     Bucket: buckets,
-    User: users && strangers.length - generated,
+    User: users && undeclaredUsers.length - generated,
     Group: groups?.filter((name) => !isDistinguishedName(name) && !declared.named('Group', name)).length,
-    AccessKey: keys && generated + keys.filter((key) => !isWorkerKey(key) && isStranger(key.accessKey)).length,
+    AccessKey: keys && generated + keys.filter((key) => !isWorkerKey(key) && isUndeclared(key.accessKey)).length,
     Tier: backend.tiers && ofKind('Tier'),
     EventTarget: backend.eventTargets && ofKind('EventTarget'),
   };

@@ -15,23 +15,23 @@ import { composeServers, generatingStore } from './servers/servers.ts';
 import { resumed } from './servers/stages.ts';
 import { Workload } from './servers/pods/workload.ts';
 import { asList } from '../../schemas/values/json.ts';
-import { backUpCondition, generationFor, type Generation } from './servers/generated-secrets.ts';
-import { listsAreSound, mayGo, sortOut, withAccessUpdated, type Sorted } from './partial.ts';
+import { backUpCondition, generationFor, type SecretGeneration } from './servers/generated-secrets.ts';
+import { listsAreSound, mayGo, validPartOf, withAccessUpdated, type ValidPart } from './partial.ts';
 import { withoutPause, withPause } from './pause.ts';
 import { whileSwitching } from './switching.ts';
 
-/** Changes nothing but what `sorted` says of access: hosts delete what a response omits. */
-function hold({ tenant, children }: Observed, why: Verdict, now: Date, sorted?: Sorted): Desired {
+/** Answers with the existing children, since hosts delete what a response omits. With `valid`, access is still updated. */
+function hold({ tenant, children }: Observed, why: Verdict, now: Date, valid?: ValidPart): Desired {
   const report = new Report();
   const existing = inOrder(children);
   for (const item of existing.filter(isItem)) report.addItem(item.kind, itemName(item), readiness(item, item), item);
   report.pools = tenant.status?.pools;
   const kept = resumed(keep(existing));
-  return report.respond(tenant, sorted ? withAccessUpdated(kept, sorted) : kept, now, why);
+  return report.respond(tenant, valid ? withAccessUpdated(kept, valid) : kept, now, why);
 }
 
 /** The store asks the worker for the Secrets. No StatefulSet is made until they exist, so no volume is claimed either. */
-function awaitSecrets({ tenant, awaited }: Generation, layout: Layout, existing: Lookup, now: Date): Desired {
+function awaitSecrets({ tenant, awaited }: SecretGeneration, layout: Layout, existing: Lookup, now: Date): Desired {
   const store = storeChild(tenant, generatingStore(layout, awaited));
   const state = readiness(store, existing.get('ObjectStore', tenant.metadata.name));
   const isStuck = ['VolumesExist', 'KubernetesRefused', 'KubernetesUnavailable'].includes(state.reason);
@@ -57,14 +57,14 @@ function composeUnpaused(observed: Observed, now: Date, options: ComposeOptions)
   if (problems.length === 0) return composeValid(observed, now, options);
 
   const invalid = verdict('Failed', 'InvalidSpec', formatProblems(problems));
-  const sorted = sortOut(observed.tenant, problems);
-  if (!listsAreSound(sorted.others)) return hold(observed, invalid, now);
-  if (sorted.others.length > 0) return hold(observed, invalid, now, sorted);
+  const valid = validPartOf(observed.tenant, problems);
+  if (!listsAreSound(valid.others)) return hold(observed, invalid, now);
+  if (valid.others.length > 0) return hold(observed, invalid, now, valid);
 
-  const rest = composeValid({ ...observed, tenant: sorted.tenant }, now, options, sorted.isHeld);
+  const rest = composeValid({ ...observed, tenant: valid.tenant }, now, options, valid.isHeld);
   const wanted = new Set(rest.children.map(keyOf));
   const held = observed.children.filter(
-    (child) => isItem(child) && !wanted.has(keyOf(child)) && !mayGo(child, sorted.isHeld),
+    (child) => isItem(child) && !wanted.has(keyOf(child)) && !mayGo(child, valid.isHeld),
   );
   return { ...hold(observed, invalid, now), children: [...rest.children, ...keep(inOrder(held))] };
 }
@@ -73,7 +73,7 @@ function composeValid(
   observed: Observed,
   now: Date,
   options: ComposeOptions,
-  isHeld: Sorted['isHeld'] = () => false,
+  isHeld: ValidPart['isHeld'] = () => false,
 ): Desired {
   const existing = new Lookup(observed.children);
   const related = new Lookup(observed.related);

@@ -6,17 +6,17 @@ import { validateResource } from '../../schemas/validation/validate.ts';
 import { podSecretsOf } from './servers/pods/pod-secrets.ts';
 import { generatedSecretName } from '../../schemas/tenant/generated-secrets.ts';
 import { generableSecrets } from './servers/generated-secrets.ts';
-import { sortOut } from './partial.ts';
+import { validPartOf } from './partial.ts';
 
 export interface NamedInput extends InputName {
   /** Whether compose() looks at the data. For the others, metadata is enough. */
   content: boolean;
 }
 
-/** The Secrets and ConfigMaps that compose() needs to see. A Tenant that is invalid in more than entries needs none. */
+/** The Secrets and ConfigMaps that compose() needs to see. A Tenant with a mistake outside its lists' entries needs none. */
 export function namedInputs(tenant: Tenant, problems: Problem[] = validateResource('Tenant', tenant)): NamedInput[] {
   if (problems.length > 0) {
-    const { tenant: rest, others } = sortOut(tenant, problems);
+    const { tenant: rest, others } = validPartOf(tenant, problems);
     return others.length > 0 ? [] : namedInputs(rest, []);
   }
   const { spec } = tenant;

@@ -7,7 +7,7 @@ export interface Observed {
   tenant: Tenant;
   /** The children that exist, with their status. */
   children: KubeObject[];
-  /** Those of `namedInputs(tenant)` that exist, and what `selectedInputs(tenant)` selects. */
+  /** The objects that `namedInputs(tenant)` names and `selectedInputs(tenant)` selects. */
   related: KubeObject[];
   /** What is wrong with the Tenant, from a caller that has already validated it. */
   problems?: Problem[];

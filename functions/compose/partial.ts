@@ -10,7 +10,7 @@ import { keyOf } from './observed.ts';
 import { itemChildren } from './provisioning.ts';
 import { ADDRESS_FIELDS, leadsElsewhere } from './switching.ts';
 
-export interface Sorted {
+export interface ValidPart {
   /** The Tenant without its invalid entries. */
   tenant: Tenant;
   /** Whether an existing item may be what an invalid entry stands for. */
@@ -22,7 +22,7 @@ export interface Sorted {
 /** The fields of a Tenant that go to its store, and say who gets what. */
 const ACCESS_FIELDS = ['sharing', 'acceptRisks'] as const;
 
-/** A block of the Tenant that slipped into an entry would look as if it had been removed. */
+/** A field of the Tenant that was indented into an entry by mistake would look as if it had been removed. */
 function isMisplaced([, , index, field, ...deeper]: Path): boolean {
   // Users and groups have a field `policies` of their own.
   const blocks: string[] = [...ACCESS_FIELDS, ...Object.values(ITEMS).map(({ list }) => list)].filter(
@@ -32,7 +32,7 @@ function isMisplaced([, , index, field, ...deeper]: Path): boolean {
 }
 
 /** Sets aside each entry of a Tenant's lists that has a problem. */
-export function sortOut(tenant: Tenant, problems: Problem[]): Sorted {
+export function validPartOf(tenant: Tenant, problems: Problem[]): ValidPart {
   const [spec, held, heldKinds] = [{ ...tenant.spec }, new Set<string>(), new Set<string>()];
   for (const kind of problems.some(({ path }) => isMisplaced(path)) ? [] : ITEM_KINDS) {
     const { list, isNamedBySecret } = ITEMS[kind];
@@ -58,8 +58,8 @@ export function sortOut(tenant: Tenant, problems: Problem[]): Sorted {
   };
 }
 
-/** A file with one mistake may have lost entries by another, so only a removal that closes access goes ahead. */
-export function mayGo(item: KubeObject, isHeld: Sorted['isHeld']): boolean {
+/** An invalid Tenant may lack entries by mistake, so an item is removed only if that closes access. */
+export function mayGo(item: KubeObject, isHeld: ValidPart['isHeld']): boolean {
   return !isHeld(item) && (descriptorOf(item).removalCloses?.(item.spec as object) ?? false);
 }
 
@@ -72,8 +72,8 @@ export function listsAreSound(others: Problem[]): boolean {
   );
 }
 
-/** The entries may then be meant for a server that the store does not lead to yet. An invalid address may be any server's. */
-function mayNameAnotherServer({ tenant, others }: Sorted, children: KubeObject[]): boolean {
+/** Whether the entries may be meant for another server than the store's: the Tenant's address has changed, or is invalid. */
+function mayNameAnotherServer({ tenant, others }: ValidPart, children: KubeObject[]): boolean {
   const store = children.find(isStore);
   const isAboutAddress = ({ path: [, field, part] }: Problem): boolean =>
     field === 'external' && (part === undefined || ADDRESS_FIELDS.some((name) => name === part));
@@ -83,17 +83,17 @@ function mayNameAnotherServer({ tenant, others }: Sorted, children: KubeObject[]
 }
 
 /**
- * The children of a Tenant whose servers must stay as they are. Its sharing, its accepted risks and the items that exist follow the spec,
- * and nothing is made.
+ * The children of a Tenant whose servers must stay as they are. Its sharing, its accepted risks and its existing items
+ * follow the spec, and no child is added.
  */
-export function withAccessUpdated(children: KubeObject[], sorted: Sorted): KubeObject[] {
-  const { tenant, isHeld, others } = sorted;
+export function withAccessUpdated(children: KubeObject[], valid: ValidPart): KubeObject[] {
+  const { tenant, isHeld, others } = valid;
   const wanted = new Map(itemChildren(tenant).map((item) => [keyOf(item), item]));
   const existing = new Set(children.map(keyOf));
   const hasNew = (kind: string): boolean => [...wanted].some(([key, item]) => item.kind === kind && !existing.has(key));
   const validFields = ACCESS_FIELDS.filter((field) => !others.some(({ path }) => path[1] === field));
   const access = Object.fromEntries(validFields.map((field) => [field, tenant.spec[field]]));
-  const isForAnother = mayNameAnotherServer(sorted, children);
+  const isForAnother = mayNameAnotherServer(valid, children);
   return children.flatMap((child) => {
     if (isStore(child)) return { ...child, spec: defined({ ...(child.spec as object), ...access }) };
     if (!isItem(child) || isForAnother) return child;

@@ -69,7 +69,7 @@ export function composeProvisioning(
   }
   const leaving = existing.all.filter((observed) => !stillWanted.has(observed) && isItem(observed));
   for (const item of inOrder(leaving)) report.addItem(item.kind, itemName(item), departure(item), item);
-  // A renamed entry may stand for the same thing, which its old resource would delete if it went before the new one came.
+  // A renamed entry may name the same thing on the server. The old resource stays until the new one exists, so as not to delete it.
   const isAwaited = (item: KubeObject): unknown =>
     descriptorOf(item).isNamedBySecret && !existing.get(item.kind, item.metadata.name);
   const awaited = new Set(items.filter(isAwaited).map(({ kind }) => kind));

@@ -31,7 +31,7 @@ export function readiness(desired: KubeObject, observed: KubeObject | undefined,
   if (!state) return NOT_SEEN;
   if (!related) return state;
   for (const input of inputsOf(desired)) {
-    // An input that the worker never got as far as reading cannot be what its verdict is behind.
+    // The worker's verdict can be out of date only for an input that it has read.
     const seen = (observed.status as ItemStatus).inputs?.[inputKey(input)];
     const current = related.get(input.kind, input.name)?.metadata.resourceVersion ?? '';
     if (seen !== undefined && seen !== current)

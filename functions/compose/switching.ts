@@ -7,7 +7,7 @@ import type { ItemStatus } from '../../schemas/status.ts';
 import { annotated, asDesired, inOrder, isItem, isStore, keep } from './children.ts';
 import { keyOf } from './observed.ts';
 
-/** A pause holds up narrowing too, so a child that cannot be written must not make it last. */
+/** A pause also delays changes that take access away, so it ends even if some child cannot be written. */
 const LONGEST_PAUSE_MS = 5 * 60_000;
 
 export const ADDRESS_FIELDS = ['backend', 'endpoint', 'adminEndpoint'] as const;
@@ -19,7 +19,7 @@ export function leadsElsewhere(spec: unknown, store: KubeObject): boolean {
 }
 
 function isSeen({ metadata, status }: KubeObject): boolean {
-  // The worker does nothing for a deleted one that has no finalizer of ours, and so says nothing.
+  // The worker writes no status for a deleted resource that has no finalizer of ours.
   if (metadata.deletionTimestamp && !metadata.finalizers?.includes(FINALIZER)) return true;
   return (status as ItemStatus | undefined)?.observedGeneration === metadata.generation;
 }

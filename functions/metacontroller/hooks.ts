@@ -65,7 +65,7 @@ export function customizeHook({ parent }: HookRequest): CustomizeResponse {
     namespace: namespaceOf(parent),
     names: inputs.filter((input) => input.kind === kind).map((input) => input.name),
   }));
-  // Older versions refuse a namespace beside labels. What comes from other namespaces is dropped on arrival.
+  // Older versions of Metacontroller refuse a namespace beside labels. What comes from other namespaces is dropped on arrival.
   const selected = selectedInputs(parent).map(({ apiVersion, plural, labels }) => ({
     apiVersion,
     resource: plural,

@@ -13,18 +13,18 @@ import { secretKeyOf } from './pods/pod-secrets.ts';
 import { containerOf, type ClaimTemplate, type Workload } from './pods/workload.ts';
 
 /** How a Tenant's servers get the Secrets that its spec does not name. */
-export interface Generation {
-  /** The Tenant, as if it named them. */
+export interface SecretGeneration {
+  /** The Tenant, with the generated Secrets filled into its spec. */
   tenant: Tenant;
   used: GeneratedSecret[];
-  /** Those that the worker is to make before any volume is claimed. */
+  /** The Secrets that the worker is to make before any volume is claimed. */
   awaited: GeneratedSecret[];
 }
 
 const isMarked = ({ metadata }: Pick<ClaimTemplate, 'metadata'>): boolean =>
   metadata.annotations?.[GENERATED_ANNOTATION] !== undefined;
 
-/** Those that the servers could be using. Which they do use follows from what runs. */
+/** The Secrets that could be generated for the Tenant. `generationFor` says which its servers do use. */
 export function generableSecrets({ spec }: Tenant): GeneratedSecret[] {
   if (!spec.pools) return [];
   return [...(hasRootKey(spec) ? [] : (['root'] as const)), ...(hasRpcSecret(spec) ? [] : (['rpc'] as const))];
@@ -56,7 +56,7 @@ export function secretsUsedBy({ sets, pods }: Pick<Workload, 'sets' | 'pods'>): 
  * Without that mark, servers whose Secret was lost could not be told from those that never had one, and would start
  * with RustFS's public key.
  */
-export function generationFor(tenant: Tenant, workload: Workload, related: Lookup): Generation {
+export function generationFor(tenant: Tenant, workload: Workload, related: Lookup): SecretGeneration {
   const { sets, pods, claims } = workload;
   const nameOf = (secret: GeneratedSecret): string => generatedSecretName(tenant.metadata.name, secret);
   const exists = (secret: GeneratedSecret): boolean => related.get('Secret', nameOf(secret)) !== undefined;
@@ -84,7 +84,7 @@ export function generationFor(tenant: Tenant, workload: Workload, related: Looku
   return { tenant: naming(tenant, used, workload), used, awaited: [] };
 }
 
-export function backUpCondition({ tenant, used }: Generation): Condition[] {
+export function backUpCondition({ tenant, used }: SecretGeneration): Condition[] {
   if (used.length === 0) return [];
   const names = used.map((secret) => generatedSecretName(tenant.metadata.name, secret)).join(' and ');
   const message = `back up the generated ${used.length > 1 ? 'Secrets' : 'Secret'} ${names}: Git has no copy, and none is made again while the volumes exist`;

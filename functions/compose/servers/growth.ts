@@ -66,7 +66,7 @@ function refuseEdit(layout: Layout, pool: Pool, set: StatefulSet, workload: Work
   return undefined;
 }
 
-/** A new pool would take the volume claims of an emptied one of its name, with that pool's format on them. */
+/** A new pool with a decommissioned pool's name would get that pool's volume claims, which are already formatted. */
 function refuseReuse({ tenant: { spec, status }, retired }: Layout): string | undefined {
   const isNew = (name: string): boolean => status?.pools?.every((pool) => pool.name !== name) ?? false;
   const reused = spec.pools?.find(({ name }) => retired.includes(name) && isNew(name));

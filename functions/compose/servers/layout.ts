@@ -11,9 +11,9 @@ export const CONSOLE_PORT = 9001;
 /** Names, labels and paths. They equal the RustFS operator's, so that its volumes are picked up. */
 export class Layout {
   readonly tenant: Tenant;
-  /** Those in service. */
+  /** The pools in service. */
   readonly pools: Pool[];
-  /** The names of those that were decommissioned. */
+  /** The names of the pools that were decommissioned. */
   readonly retired: string[];
   readonly #domain: string;
 

@@ -12,7 +12,7 @@ import type { Trust } from './tls/trust.ts';
 
 export const PEERS_ANNOTATION = `${GROUP}/peers`;
 
-/** What servers must agree on in order to talk, beside the list of pools. Each StatefulSet records its pods'. */
+/** What servers must agree on in order to talk, beside the list of pools. It is recorded on each StatefulSet. */
 export interface Peers extends Trust {
   /** A digest of what they sign their calls with. */
   secret: string;
@@ -69,14 +69,14 @@ export function recordedPeers({ metadata }: KubeObject): Peers | undefined {
   return Array.isArray(peers?.issuers) && Array.isArray(peers.trusted) ? (peers as Peers) : undefined;
 }
 
-/** What keeps servers of the two kinds from talking, if anything does. */
+/** Why old servers, with `before`, could not talk to new ones, with `after`. */
 export function whatDivides(before: Peers, after: Peers): string | undefined {
   if (before.secret !== after.secret) return 'the secret that they trust each other by has changed';
   const trusts = (one: Peers, other: Peers): boolean => other.issuers.every((issuer) => one.trusted.includes(issuer));
   return trusts(before, after) && trusts(after, before) ? undefined : 'their CA has changed';
 }
 
-/** The record of a pool that has pods of both kinds. */
+/** What to record for a pool that has both old and new pods. */
 export function mixed(before: Peers, after: Peers): Peers {
   return {
     secret: after.secret,

@@ -26,7 +26,7 @@ function lacksSecretKey(env: Variable[] | undefined, related: Lookup): boolean {
   return isKnown && !valueOf(variable, related);
 }
 
-/** What each pool runs as, and undefined for one that does not run. */
+/** Each pool's pod template, or undefined for a pool that does not run. */
 function runningPools({ pools }: Layout, workload: Workload): (PodTemplate | undefined)[] {
   return pools.map(({ name }) => workload.setOf(name)?.spec.template ?? workload.podsOf(name)[0]);
 }
@@ -40,8 +40,8 @@ export function refuseStartingPublic(
 ): Verdict | undefined {
   const pools = runningPools(layout, workload);
   if (lacksSecretKey(env, related)) {
-    const allRunSo = pools.every((pod) => pod && lacksSecretKey(containerOf(pod)?.env, related));
-    return allRunSo ? undefined : NO_SECRET_KEY;
+    const allRunWithout = pools.every((pod) => pod && lacksSecretKey(containerOf(pod)?.env, related));
+    return allRunWithout ? undefined : NO_SECRET_KEY;
   }
   const secrets = [secretKeyIn(env), variableIn(env, RPC_SECRET_VARIABLE)];
   const known = secrets.find((variable) => variable && valueOf(variable, related) === PUBLIC_KEY);

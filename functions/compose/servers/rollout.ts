@@ -52,7 +52,7 @@ export function hasTemplateOf(wanted: StatefulSet, set: StatefulSet): boolean {
   return set.metadata.annotations?.[TEMPLATE_ANNOTATION] === digestOf(wanted.spec.template);
 }
 
-/** For two that compose() has made, or that a cluster has from it. One from before templates were recorded has what it shows. */
+/** Compares the digests that compose() recorded. If `before` has none, the templates themselves are compared. */
 export function hasSameTemplate(before: StatefulSet, after: StatefulSet): boolean {
   const [was, is] = [before, after].map(({ metadata }) => metadata.annotations?.[TEMPLATE_ANNOTATION]);
   return was === undefined ? contains(before.spec.template, after.spec.template) : was === is;
@@ -69,7 +69,7 @@ function whatDividesTemplates(before: PodTemplate, after: PodTemplate): string |
   return equal(volumesOf(before), volumesOf(after)) ? undefined : 'their pools or their scheme have changed';
 }
 
-/** For pods with no record: of an earlier release, or of the RustFS operator. Any new Secret may be the one. */
+/** For pods with no recorded peers, as from the RustFS operator. Any changed Secret may be their RPC secret. */
 function whatMayDivide(before: PodTemplate, after: PodTemplate): string | undefined {
   const [was, is] = [before, after].map(({ metadata }) => metadata?.annotations?.[RESTART_ANNOTATION]);
   return whatDividesTemplates(before, after) ?? (was && was !== is ? 'one of their Secrets has changed' : undefined);
@@ -162,7 +162,7 @@ function restartTogether(goal: Goal, workload: Workload): RolloutStep | undefine
   return { sets: [...goal.sets, ...(mayStart ? [] : leaving)].map(next), state };
 }
 
-/** Kubernetes replaces the pods of a pool one at a time. The pools take turns, except those that need mending. */
+/** Kubernetes replaces the pods of a pool one at a time. The pools take turns, except that an unhealthy pool does not wait. */
 function rollInTurn({ sets, peers }: Goal, workload: Workload): RolloutStep {
   let isSomeRolling = workload.sets.some((set) => !isJoining(set) && !isRolledOut(set));
   const next = (wanted: StatefulSet): StatefulSet => {

@@ -77,8 +77,14 @@ function accessTo(
   }
   const endpoint = `${tls ? `https://${tls.host}` : `http://${layout.host('io')}`}:${S3_PORT}`;
   const servers = defined({ revision, queueDir: queueFolderOf(layout), decommission: requestsFor(layout, workload) });
-  const news = Object.keys(servers).length > 0 ? { servers } : {};
-  return defined({ backend: 'rustfs', endpoint, caSecret: tls?.ca, credsSecret, ...news });
+  const hasAny = Object.keys(servers).length > 0;
+  return defined({
+    backend: 'rustfs',
+    endpoint,
+    caSecret: tls?.ca,
+    credsSecret,
+    servers: hasAny ? servers : undefined,
+  });
 }
 
 /** A store whose servers do not exist yet, and that asks the worker for their Secrets. */

@@ -41,7 +41,7 @@ export function rootKeyNames(spec: TenantSpec, related: Lookup): KeyNames {
   return Array.isArray(found) ? found : DEFAULT_KEY_NAMES;
 }
 
-/** Their names follow from the spec alone. */
+/** The Secrets that the pods read. `related` affects only which keys are read, and not the Secrets' names. */
 export function podSecretsOf(spec: TenantSpec, related: Lookup = new Lookup([])): PodSecret[] {
   const secrets: PodSecret[] = [];
   const add = (field: string, reference: SecretKey | undefined, rolls: boolean): void => {
@@ -84,7 +84,7 @@ export function podSecretsOf(spec: TenantSpec, related: Lookup = new Lookup([]))
 export const looksSecret = (variable: string): boolean =>
   KEY_VARIABLES.includes(variable) || /SECRET|TOKEN|PASSWORD|_KEY$|_DSN|CONNECTION_STRING/.test(variable);
 
-/** What a server's log must not be quoted with. */
+/** The values to redact when a server's log is quoted. */
 export function secretValuesOf(spec: TenantSpec, related: Lookup): string[] {
   const stored = podSecretsOf(spec).flatMap(({ name }) =>
     Object.keys(related.get('Secret', name)?.data ?? {}).map((key) => related.secretValue(name, key)),

@@ -20,7 +20,7 @@ function templateIn(set: StatefulSet | undefined, name: string): ClaimTemplate |
   return set?.spec.volumeClaimTemplates?.find(({ metadata }) => metadata.name === name);
 }
 
-/** Kubernetes cannot change a template, so it keeps the size that it was made with, and a label that new ones lack. */
+/** Kubernetes cannot change a claim template, so an existing one keeps its size and any instance label. */
 function asMade(template: ClaimTemplate, made: ClaimTemplate = template): ClaimTemplate {
   const instance = made.metadata.labels?.[INSTANCE_LABEL];
   const labels = { ...(instance !== undefined && { [INSTANCE_LABEL]: instance }), ...template.metadata.labels };
@@ -41,7 +41,7 @@ export function withSizes(wanted: StatefulSet, existing: StatefulSet | undefined
   );
 }
 
-/** The size that `template` would go below, if it would. One that no claim has reached can be taken back. */
+/** The size that `template` would shrink from, if it would. A larger size that no claim has reached yet does not count. */
 export function sizeAbove(template: ClaimTemplate, set: StatefulSet, workload: Workload): string | undefined {
   const { name } = template.metadata;
   const made = templateIn(set, name);

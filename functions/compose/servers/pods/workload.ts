@@ -6,7 +6,7 @@ import { inOrder } from '../../children.ts';
 import type { Lookup } from '../../observed.ts';
 import { VOLUMES_VARIABLE } from './environment.ts';
 
-// Of each kind, these types have the parts that compose() reads.
+// These types have only the fields that compose() reads.
 
 export interface ClaimTemplate {
   metadata: { name: string; labels?: Record<string, string>; annotations?: Record<string, string> };

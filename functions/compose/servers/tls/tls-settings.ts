@@ -1,7 +1,7 @@
 import type { TenantSpec } from '../../../../schemas/tenant/tenant.ts';
 import type { CaTrust, CertificateEntry } from '../../../../schemas/tenant/tls.ts';
 
-/** `spec.tls` in one form, whichever of its three it was written in. */
+/** `spec.tls` in one form, whichever of its three forms it was written in. */
 export interface TlsSettings {
   entries: CertificateEntry[];
   primary: CertificateEntry;

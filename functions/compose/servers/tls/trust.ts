@@ -2,7 +2,7 @@ import { createHash, X509Certificate } from 'node:crypto';
 
 /** Authorities, each named by a digest of its public key, which a renewal keeps. */
 export interface Trust {
-  /** Those that signed the certificates that the servers show. */
+  /** The authorities that signed the certificates that the servers show. */
   issuers: string[];
   trusted: string[];
 }

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { test } from 'node:test';
-import { Reach } from '../../../sts/reach.ts';
+import { Reachability } from '../../../sts/reachability.ts';
 import { Sessions } from '../../../sts/sessions.ts';
 import { stsCheck } from '../../../worker/stores/sts-check.ts';
 import { freePort } from '../../support/ports.ts';
@@ -21,7 +21,7 @@ test('a key is not Ready until tenantry sts has reached its store, and one that 
     await freePort(),
     (_request, reply) => reply.writeHead(403).end(),
   ];
-  const reach = new Reach((server) => sessions.answers(server));
+  const reach = new Reachability((server) => sessions.answers(server));
   const servers = [
     { account: 'up', endpoint: await serve(t, refuse) },
     { account: 'hung', endpoint: await serve(t, () => undefined) },

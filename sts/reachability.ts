@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { BackingServer } from '../schemas/keys/sts.ts';
 
-/** A server that has answered is tried again this seldom. One that has not is tried whenever the worker asks. */
+/** How long a server's answer is trusted. A server that has not answered is tried whenever the worker asks. */
 const TRUSTED_MS = 600_000;
 /** A server that hangs must not hold up the answer about the others. */
 const LONGEST_WAIT_MS = 1000;
 
-/** Which servers this process can reach. Its way there is not the worker's, since a network policy can tell the two apart. */
-export class Reach {
+/** Which servers this process can reach. The worker cannot know that, since a network policy may treat the two differently. */
+export class Reachability {
   readonly #answers: (server: BackingServer) => Promise<boolean>;
   readonly #known = new Map<string, { answers: boolean; at: number }>();
   readonly #trying = new Map<string, Promise<void>>();

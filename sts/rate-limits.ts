@@ -1,16 +1,16 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import { StsError } from './protocol.ts';
 
-/** So many seconds of its rate may come at once, as when all its pods start. */
+/** A namespace may use this many seconds of its rate at once, as when all its pods start. */
 const BURST_SECONDS = 40;
 const AT_ONCE = 16;
 /** Tokens that the cluster's keys do not vouch for share this rate. */
-const STRANGERS_A_SECOND = 5;
+const UNVERIFIED_A_SECOND = 5;
 
-interface Share {
+interface Allowance {
   left: number;
   countedAt: number;
-  /** By what the work waits for. An idle queue is dropped. */
+  /** By the server that the work waits for. An idle queue is dropped. */
   queues: Map<string, LimitFunction>;
 }
 
@@ -19,7 +19,12 @@ export type InTurn = <T>(server: string, work: () => Promise<T>) => Promise<T>;
 
 const throttling = (): StsError => new StsError('Throttling', 'too many requests: try again later');
 
-async function queued<T>({ queues }: Share, server: string, mostWaiting: number, work: () => Promise<T>): Promise<T> {
+async function queued<T>(
+  { queues }: Allowance,
+  server: string,
+  mostWaiting: number,
+  work: () => Promise<T>,
+): Promise<T> {
   const queue = queues.get(server) ?? pLimit(AT_ONCE);
   if (queue.pendingCount >= mostWaiting) throw throttling();
   queues.set(server, queue);
@@ -30,9 +35,9 @@ async function queued<T>({ queues }: Share, server: string, mostWaiting: number,
  * Gives each namespace a rate of its own, so that one's flood delays no other. It also has a queue for each server that
  * it waits for, so that a store that hangs delays none of its other stores.
  */
-export class Shares {
+export class RateLimits {
   readonly #perSecond: number;
-  readonly #shares = new Map<string | undefined, Share>();
+  readonly #allowances = new Map<string | undefined, Allowance>();
 
   constructor(perSecond: number) {
     this.#perSecond = perSecond;
@@ -41,14 +46,14 @@ export class Shares {
 
   /** Throws if the namespace has used up its share. */
   take(namespace: string | undefined): InTurn {
-    const perSecond = namespace === undefined ? STRANGERS_A_SECOND : this.#perSecond;
+    const perSecond = namespace === undefined ? UNVERIFIED_A_SECOND : this.#perSecond;
     const [now, most] = [performance.now(), namespace === undefined ? perSecond * 4 : perSecond * BURST_SECONDS];
-    const share = this.#shares.get(namespace) ?? {
+    const share = this.#allowances.get(namespace) ?? {
       left: most,
       countedAt: now,
       queues: new Map<string, LimitFunction>(),
     };
-    this.#shares.set(namespace, share);
+    this.#allowances.set(namespace, share);
     share.left = Math.min(most, share.left + ((now - share.countedAt) * perSecond) / 1000);
     share.countedAt = now;
     if (share.left < 1) throw throttling();
@@ -57,9 +62,9 @@ export class Shares {
   }
 
   #forgetIdle(): void {
-    for (const [namespace, { countedAt, queues }] of this.#shares) {
+    for (const [namespace, { countedAt, queues }] of this.#allowances) {
       for (const [server, queue] of queues) if (queue.activeCount === 0) queues.delete(server);
-      if (queues.size === 0 && performance.now() - countedAt > 1000 * BURST_SECONDS) this.#shares.delete(namespace);
+      if (queues.size === 0 && performance.now() - countedAt > 1000 * BURST_SECONDS) this.#allowances.delete(namespace);
     }
   }
 }
