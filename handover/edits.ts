@@ -1,6 +1,6 @@
 import type { Kind } from '../schemas/kinds/definitions.ts';
 import type { KubeObject } from '../schemas/resource.ts';
-import { ours, pathOf } from '../kube/api.ts';
+import { CORE, ours, pathOf } from '../kube/api.ts';
 import type { KubeClient } from '../kube/client.ts';
 
 /** One step of a handover. If a run is cut off, the next run plans the step again unless it is done. */
@@ -17,7 +17,8 @@ function send(
   contentType: string,
   body: object,
 ): Promise<KubeObject> {
-  const path = pathOf(ours(kind as Kind), metadata.namespace, metadata.name) + subresource;
+  const path =
+    pathOf(kind === 'Secret' ? CORE.Secret : ours(kind as Kind), metadata.namespace, metadata.name) + subresource;
   return client.request({ operation: `update ${kind} ${metadata.name}`, method: 'PATCH', path, contentType, body });
 }
 

@@ -1,15 +1,13 @@
 import type { ObjectStore } from '../schemas/kinds/object-store/object-store.ts';
-import { CLUSTER_ID_RULE, isClusterId } from '../engine/kinds/bucket/naming.ts';
 import { addressId } from '../engine/store/server-session.ts';
 import type { Bucket } from '../schemas/kinds/bucket/bucket.ts';
-import { keyOf, type KubeObject } from '../schemas/resource.ts';
+import type { KubeObject } from '../schemas/resource.ts';
 import type { LiveCluster, Resources } from '../kube/live.ts';
 import type { Edit } from './edits.ts';
 import { isPausedFor, pause, resume } from './pause.ts';
 import { movingSteps, regrantingSteps } from './references.ts';
-import { SUBJECTS, type Subject } from './subjects.ts';
+import { finder, type Subject } from './subjects.ts';
 import { stepsOf, type HandoverContext } from './transfer.ts';
-import { printable } from '../text/terminal.ts';
 import { clusterIdOn, openStore, withPortForwardAdvice, type ConnectOptions } from '../offline/servers.ts';
 import { UserError } from '../failures/user-error.ts';
 import { Inputs } from '../engine/loop/inputs.ts';
@@ -76,28 +74,6 @@ async function workFor(
   return work;
 }
 
-function finder(
-  what: string,
-  from: string,
-  to: string,
-  namespace: string,
-  only: string | undefined,
-): (resources: Resources) => Subject[] {
-  if (!Object.hasOwn(SUBJECTS, what))
-    throw new UserError(`"${printable(what)}" cannot be handed over: use ${Object.keys(SUBJECTS).join(', ')}`);
-  if (what === 'cluster' && ![from, to].every(isClusterId)) throw new UserError(CLUSTER_ID_RULE);
-  const [a, b] = [from, to].map((name) => (name.includes('/') ? name : `${namespace}/${name}`));
-  if (a === b) throw new UserError('the old owner and the new one are the same: name two');
-  return (resources) => {
-    const subjects = SUBJECTS[what as keyof typeof SUBJECTS](from, to, resources, namespace);
-    if (!only) return subjects;
-    const chosen = subjects.filter(({ store }) => keyOf(store) === only);
-    if (chosen.length === 0)
-      throw new UserError(`--store: no ObjectStore ${printable(only)} has anything to hand over: write namespace/name`);
-    return chosen;
-  };
-}
-
 export interface Handover extends Work {
   /** The stores that are paused while it runs. */
   stores: ObjectStore[];
@@ -108,11 +84,11 @@ export interface Handover extends Work {
 /** Resolves to undefined if there is nothing to hand over. */
 export async function planHandover(
   cluster: LiveCluster,
-  [what = '', from = '', to = '']: string[],
+  operands: string[],
   options: HandoverOptions,
 ): Promise<Handover | undefined> {
-  const subjectsIn = finder(what, from, to, options.namespace ?? cluster.namespace, options.store);
-  const [resources, name] = [await cluster.resources(), `handover ${what} ${from} ${to}`];
+  const subjectsIn = finder(operands, options.namespace ?? cluster.namespace, options.store);
+  const [resources, name] = [await cluster.resources(), `handover ${operands.join(' ')}`];
   const subjects = subjectsIn(resources);
   if (options.endpoint && subjects.length > 1)
     throw new UserError('--endpoint is for one server: name its store with --store');

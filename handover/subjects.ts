@@ -1,10 +1,11 @@
-import { markStem } from '../engine/kinds/bucket/naming.ts';
+import { CLUSTER_ID_RULE, isClusterId, markStem } from '../engine/kinds/bucket/naming.ts';
 import { itemChildren } from '../functions/compose/provisioning.ts';
 import type { Item } from '../schemas/kinds/items.ts';
 import { storeKeyOf } from '../schemas/kinds/definitions.ts';
 import type { ObjectStore } from '../schemas/kinds/object-store/object-store.ts';
-import { keyOf, namespaceOf, objectKey, TENANT_LABEL } from '../schemas/resource.ts';
+import { keyOf, objectKey, TENANT_LABEL } from '../schemas/resource.ts';
 import type { Resources } from '../kube/live.ts';
+import { printable } from '../text/terminal.ts';
 import { UserError } from '../failures/user-error.ts';
 
 /** What `from` has on the server is to be owned by `to`. */
@@ -30,9 +31,9 @@ export interface Subject {
   needsBucket?: boolean;
 }
 
-type Finder = (from: string, to: string, resources: Resources, namespace: string) => Subject[];
+/** `from` and `to` are namespace/name, or cluster ids. */
+type Finder = (from: string, to: string, resources: Resources) => Subject[];
 
-const keyIn = (namespace: string, name: string): string => (name.includes('/') ? name : objectKey(namespace, name));
 const stemOf = (key: string): string => markStem(...(key.split('/') as [string, string]));
 const tenantOf = ({ metadata }: Item): string | undefined => metadata.labels?.[TENANT_LABEL];
 
@@ -42,24 +43,15 @@ function storeAt(key: string, { stores }: Resources): ObjectStore {
   throw new UserError(`ObjectStore ${key} does not exist: apply the new owner first, beside the old one`);
 }
 
-function ofStore(from: string, to: string, resources: Resources): Subject {
+const forStore: Finder = (from, to, resources) => {
   const moves = resources.items.filter(
     (item) => storeKeyOf(item) === from && !tenantOf(item) && !item.metadata.deletionTimestamp,
   );
-  return {
-    store: storeAt(to, resources),
-    formerStore: resources.stores.find((store) => keyOf(store) === from),
-    transfers: [],
-    moves,
-  };
-}
+  const formerStore = resources.stores.find((store) => keyOf(store) === from);
+  return [{ store: storeAt(to, resources), formerStore, transfers: [], moves }];
+};
 
-const forStore: Finder = (from, to, resources, namespace) => [
-  ofStore(keyIn(namespace, from), keyIn(namespace, to), resources),
-];
-
-const forTenant: Finder = (fromName, toName, resources, namespace) => {
-  const [from, to] = [keyIn(namespace, fromName), keyIn(namespace, toName)];
+const forTenant: Finder = (from, to, resources) => {
   const tenant = resources.tenants.find((candidate) => keyOf(candidate) === to);
   if (!tenant) throw new UserError(`Tenant ${to} does not exist: apply it first, beside the old one`);
   if (resources.tenants.some((one) => [from, to].includes(keyOf(one)) && one.spec.pools))
@@ -76,28 +68,41 @@ const forTenant: Finder = (fromName, toName, resources, namespace) => {
     const earlier = from + child.metadata.name.slice(tenant.metadata.name.length);
     return { from: items.get(`${child.kind} ${earlier}`), to: item, stem: stemOf(earlier) };
   });
-  return [{ ...ofStore(from, to, resources), transfers }];
+  return forStore(from, to, resources).map((subject) => ({ ...subject, transfers }));
 };
 
-const forBucket: Finder = (fromName, toName, resources, namespace) => {
-  const bucketAt = (name: string): Item | undefined =>
-    resources.items.find((item) => item.kind === 'Bucket' && keyOf(item) === keyIn(namespace, name));
-  const [from, to] = [bucketAt(fromName), bucketAt(toName)];
-  if (!to) throw new UserError(`Bucket ${keyIn(namespace, toName)} does not exist: apply it first, beside the old one`);
+const forBucket: Finder = (fromKey, toKey, resources) => {
+  const [from, to] = [fromKey, toKey].map((key) =>
+    resources.items.find((item) => item.kind === 'Bucket' && keyOf(item) === key),
+  );
+  if (!to) throw new UserError(`Bucket ${toKey} does not exist: apply it first, beside the old one`);
   const formerStore = resources.stores.find((store) => from && keyOf(store) === storeKeyOf(from));
-  const transfers = [{ from, to, stem: stemOf(keyIn(namespace, fromName)) }];
+  const transfers = [{ from, to, stem: stemOf(fromKey) }];
   return [{ store: storeAt(storeKeyOf(to), resources), formerStore, transfers, moves: [], needsBucket: true }];
 };
 
 const forCluster: Finder = (from, to, { stores, items }) =>
   stores.flatMap((store) => {
     const buckets = items.filter((item) => item.kind === 'Bucket' && storeKeyOf(item) === keyOf(store));
-    const transfers = buckets.map((bucket) => ({
-      from: undefined,
-      to: bucket,
-      stem: markStem(namespaceOf(bucket), bucket.metadata.name),
-    }));
+    const transfers = buckets.map((bucket) => ({ from: undefined, to: bucket, stem: stemOf(keyOf(bucket)) }));
     return transfers.length > 0 ? { store, transfers, moves: [], clusterIds: { from, to } } : [];
   });
 
-export const SUBJECTS = { tenant: forTenant, store: forStore, bucket: forBucket, cluster: forCluster };
+const FINDERS: Record<string, Finder> = { tenant: forTenant, store: forStore, bucket: forBucket, cluster: forCluster };
+
+/** Checks the command's operands, and returns what finds its subjects. `only` is the store of `--store`. */
+export function finder(operands: string[], namespace: string, only?: string): (resources: Resources) => Subject[] {
+  const [what = '', ...names] = operands;
+  const find = Object.hasOwn(FINDERS, what) && FINDERS[what];
+  if (!find) throw new UserError(`"${printable(what)}" cannot be handed over: use ${Object.keys(FINDERS).join(', ')}`);
+  if (what === 'cluster' && !names.every(isClusterId)) throw new UserError(CLUSTER_ID_RULE);
+  const keyFor = (name: string): string =>
+    what === 'cluster' || name.includes('/') ? name : objectKey(namespace, name);
+  const [from = '', to = ''] = names.map(keyFor);
+  if (from === to) throw new UserError('the old owner and the new one are the same: name two');
+  return (resources) => {
+    const subjects = find(from, to, resources).filter(({ store }) => !only || keyOf(store) === only);
+    if (!only || subjects.length > 0) return subjects;
+    throw new UserError(`--store: no ObjectStore ${printable(only)} has anything to hand over: write namespace/name`);
+  };
+}

@@ -7,7 +7,6 @@ import { descriptorOf, type Item } from '../schemas/kinds/items.ts';
 import { defined } from '../schemas/values/json.ts';
 import type { KeyStatus } from '../schemas/keys/keys.ts';
 import { FINALIZER, isPaused, keyOf, namespaceOf, ownerReferenceTo, PAUSED_ANNOTATION } from '../schemas/resource.ts';
-import { CORE, pathOf } from '../kube/api.ts';
 import type { LiveCluster } from '../kube/live.ts';
 import { UserError } from '../failures/user-error.ts';
 import { merge, replaceStatus, type Edit } from './edits.ts';
@@ -77,16 +76,10 @@ async function secretSteps({ from, to }: Transfer, { cluster }: HandoverContext,
   }
   const subject = titleOf(to);
   if (wanted === name && namespaceOf(from) === namespaceOf(to)) {
-    const request = {
-      operation: `update Secret ${name}`,
-      method: 'PATCH',
-      path: pathOf(CORE.Secret, namespaceOf(to), name),
-      contentType: 'application/merge-patch+json',
-      body: { metadata: { ownerReferences: [ownerReferenceTo(to)] } },
-    };
-    return [
-      { subject, text: `owns Secret ${name}, whose key keeps working`, run: () => cluster.client.request(request) },
-    ];
+    const object = { apiVersion: 'v1', kind: 'Secret', metadata: { namespace: namespaceOf(to), name } };
+    const change = { metadata: { ownerReferences: [ownerReferenceTo(to)] } };
+    const text = `owns Secret ${name}, whose key keeps working`;
+    return [{ subject, text, run: () => merge(cluster.client, object, change) }];
   }
   const there = await cluster.secretsOf(to).read(wanted);
   if (there?.owner === 'other')

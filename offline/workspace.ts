@@ -3,7 +3,7 @@ import { idOf, keyOf, PAUSED_ANNOTATION, TENANT_LABEL, type KubeObject } from '.
 import { asFailure, type Failure } from '../failures/failure.ts';
 import { storeKeyOf } from '../schemas/kinds/definitions.ts';
 import { readCa, readRootKeys } from '../engine/store/store-inputs.ts';
-import type { Manifests } from './manifests/manifests.ts';
+import { definedTwice, type Manifests } from './manifests/manifests.ts';
 import { reachStore } from './servers.ts';
 import { targetsIn, type StoreTarget, type Target } from './targets.ts';
 import { SecretFile } from './apply/secret-file.ts';
@@ -78,22 +78,16 @@ export class Workspace {
   secretFile: SecretFile | undefined;
   readonly #options: WorkspaceOptions;
   readonly #given: KubeObject[];
-  readonly #inputs = new Map<string, KubeObject>();
+  readonly #inputs: Map<string, KubeObject>;
   readonly #taken = new Set<string>();
 
   private constructor(manifests: Manifests, options: WorkspaceOptions) {
-    this.errors = [...manifests.errors];
+    const all = [...manifests.inputs, ...manifests.resources];
+    // Overlays for several clusters often sit in one folder, which only matters when it is applied.
+    this.errors = [...manifests.errors, ...(options.partial ? [] : definedTwice(all))];
     this.#options = options;
     this.#given = manifests.inputs.map(({ object }) => object);
-    for (const manifest of [...manifests.inputs, ...manifests.resources]) {
-      const [{ kind }, key] = [manifest.object, idOf(manifest.object)];
-      // Overlays for several clusters often sit in one folder, which only matters when it is applied.
-      if (this.#inputs.has(key) && !options.partial)
-        this.errors.push(
-          manifest.locate({ path: ['metadata', 'name'], message: `this ${kind} is defined twice: keep one` }),
-        );
-      this.#inputs.set(key, manifest.object);
-    }
+    this.#inputs = new Map(all.map(({ object }) => [idOf(object), object]));
   }
 
   static async of(manifests: Manifests, options: WorkspaceOptions): Promise<Workspace> {
@@ -102,14 +96,9 @@ export class Workspace {
     const { stores, items, withoutStore } = targetsIn(manifests);
     if (options.endpoint && stores.length > 1)
       workspace.errors.push(`--endpoint is for one server, and the files have ${stores.length}`);
-    for (const manifest of options.partial ? [] : withoutStore) {
-      workspace.errors.push(
-        manifest.locate({
-          path: ['spec', 'pools'],
-          message: 'pools need a cluster; provisioning them from here needs credsSecret and --endpoint',
-        }),
-      );
-    }
+    const message = 'pools need a cluster; provisioning them from here needs credsSecret and --endpoint';
+    for (const manifest of options.partial ? [] : withoutStore)
+      workspace.errors.push(manifest.locate({ path: ['spec', 'pools'], message }));
     for (const store of stores) await workspace.#addStore(store);
     const secrets = new RunSecrets(
       workspace.#inputs,
@@ -156,14 +145,8 @@ export class Workspace {
   async #addStore(target: StoreTarget): Promise<void> {
     const { endpoint, caFile, requestTimeout = 15_000, partial, rehearses, clusterId } = this.#options;
     const { spec } = target.object;
-    if (target.pooled && !endpoint && !partial) {
-      this.errors.push(
-        target.locate(
-          'pools need a cluster: to provision the running servers, port-forward to them and pass --endpoint',
-          ['spec', 'pools'],
-        ),
-      );
-    }
+    const message = 'pools need a cluster: to provision the running servers, port-forward to them and pass --endpoint';
+    if (target.pooled && !endpoint && !partial) this.errors.push(target.locate(message, ['spec', 'pools']));
     const inputs = new RunSecrets(this.#inputs, this.secretFile, [], true).inputsIn(target.object.metadata.namespace);
     const report = (error: unknown): undefined => void this.#report(target, asFailure(error));
     await readRootKeys(spec, inputs).catch(report);
@@ -196,19 +179,11 @@ export class Workspace {
     const { partial } = this.#options;
     const ownerMark = target.object.kind === 'Bucket' ? this.#options.marks?.get(nameOf(target.object)) : undefined;
     const status = ownerMark ? { ownerMark } : this.secretFile?.statusOf(target.object);
-    const item = asWritten(
-      target.object,
-      status,
-      target.tenant === undefined ? undefined : { [TENANT_LABEL]: target.tenant },
-    );
+    const labels = target.tenant === undefined ? undefined : { [TENANT_LABEL]: target.tenant };
+    const item = asWritten(target.object, status, labels);
     const store = this.stores.get(storeKeyOf(item));
-    if (!store && !partial && !storeMayBeInvalid)
-      this.errors.push(
-        target.locate(`ObjectStore ${storeKeyOf(item)} is not in the files: add it, or its Tenant`, [
-          'spec',
-          'storeRef',
-        ]),
-      );
+    const noStore = `ObjectStore ${storeKeyOf(item)} is not in the files: add it, or its Tenant`;
+    if (!store && !partial && !storeMayBeInvalid) this.errors.push(target.locate(noStore, ['spec', 'storeRef']));
     const needsCluster = partial ? undefined : whyNotWithoutCluster(item, this.secretFile !== undefined);
     try {
       if (needsCluster) throw needsCluster;

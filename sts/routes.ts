@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Logger } from 'pino';
 import { Counter, type Registry } from 'prom-client';
-import { ABOUT_PATH, credentialsPathOf, type About, type Role } from '../schemas/keys/sts.ts';
+import { ABOUT_PATH, credentialsPathOf, type Role } from '../schemas/keys/sts.ts';
 import { whereThrown } from '../schemas/values/where-thrown.ts';
 import { containerRequestIn, containerStatusOf, errorJson, sessionJson } from './container-protocol.ts';
 import type { Exchange, RequestFacts } from './exchange.ts';
@@ -18,7 +18,6 @@ import {
 
 export interface RouteParts {
   exchange: Exchange;
-  about: () => Promise<About>;
   hasStarted: () => boolean;
   registry: Registry;
   log: Logger;
@@ -77,11 +76,11 @@ function sendError(reply: FastifyReply, protocol: Protocol, error: StsError): Fa
 }
 
 /** The router's own answer repeats the URL, which may hold a token. */
-export function refuseMalformedUrl(reply: FastifyReply): void {
+export function onMalformedUrl(reply: FastifyReply): void {
   sendError(reply, WEB_IDENTITY, new StsError('ValidationError', 'the URL is malformed'));
 }
 
-export function addRoutes(app: FastifyInstance, { exchange, about, hasStarted, registry, log }: RouteParts): void {
+export function addRoutes(app: FastifyInstance, { exchange, hasStarted, registry, log }: RouteParts): void {
   const answers = new Counter({
     name: 'tenantry_sts_requests_total',
     help: 'Requests for a short-lived key, by how they ended.',
@@ -139,7 +138,9 @@ export function addRoutes(app: FastifyInstance, { exchange, about, hasStarted, r
   app.get(credentialsPathOf({ account: ':account', namespace: ':namespace', keyring: ':keyring' }), (incoming, reply) =>
     answer(CONTAINER_CREDENTIALS, incoming, reply),
   );
-  app.get(ABOUT_PATH, async (_request, reply) => (hasStarted() ? reply.send(await about()) : reply.code(503).send()));
+  app.get(ABOUT_PATH, async (_request, reply) =>
+    hasStarted() ? reply.send(await exchange.about()) : reply.code(503).send(),
+  );
   app.setErrorHandler((error, _request, reply) => refuse(reply, error));
   // Fastify's own handler logs and repeats the URL, which may hold a token.
   app.setNotFoundHandler((_request, reply) => refuse(reply, new StsError('InvalidAction', 'send the request to /')));

@@ -1,25 +1,23 @@
 import { isDeepStrictEqual as equal } from 'node:util';
 import type { Backend } from '../../backends/contract/backend.ts';
-import { KEYRING_NAME } from '../../backends/contract/keyring.ts';
 import { canonicalPolicy, onlyDenials } from '../../s3-documents/policy.ts';
+import type { ItemKind } from '../../schemas/kinds/items.ts';
 import { counted } from '../../schemas/values/counted.ts';
 import { checkBucket } from './bucket-checks.ts';
 import { visitBuckets } from '../../access/buckets.ts';
-import { isWorkerKey, readEveryone, type Caller, type Everyone } from '../../access/callers.ts';
+import { isWorkerKey, keyringOfUser, readEveryone, type Caller, type Everyone } from '../../access/callers.ts';
 import { isOurBucket, type Declared } from './declared.ts';
-import { CHECKS, type Audit, type Finding } from './findings.ts';
+import { CHECKS, type Audit, type Finding, type FindingKind } from './findings.ts';
 import { checkCaller, isAudited, listsEveryBucket, madeAt } from './key-checks.ts';
 import { allGaps, noGaps, readOptional, type Gaps } from '../../access/gaps.ts';
 import { SEAL_NAME } from '../../backends/own-buckets.ts';
 
 const DECLARE_IT = 'add it with adopt: true, as tenantry import shows it, or remove it';
 
-const undeclared = (kind: Finding['kind'], name: string, message: string): Finding => ({
-  check: 'undeclared',
-  kind,
-  name,
-  message,
-});
+/** `message` is for something that no resource declares. There is no finding if one does. */
+function unlessDeclared(declared: Declared, kind: ItemKind & FindingKind, name: string, message: string): Finding[] {
+  return declared.named(kind, name) ? [] : [{ check: 'undeclared', kind, name, message }];
+}
 
 /** Tiers and event targets. */
 export async function undeclaredRemotes(
@@ -31,46 +29,36 @@ export async function undeclaredRemotes(
     readOptional(tiers?.list(false), 'tiers', gaps),
     readOptional(eventTargets?.list(false), 'event targets', gaps),
   ]);
-  const hostOf = (endpoint: string): string => URL.parse(endpoint)?.host ?? 'its remote';
-  const ofTiers = registered.map(({ name, endpoint, bucket }) =>
-    undeclared(
-      'Tier',
-      name,
-      `no resource declares it, and objects can move to ${bucket} at ${hostOf(endpoint)}: ${DECLARE_IT}`,
-    ),
-  );
-  const ofTargets = targets
-    .filter(({ enabled, isFixed }) => enabled || isFixed)
-    .map(({ name, type, isFixed }) => {
-      const fix = isFixed ? "it is in the server's environment, so remove it there or accept this" : DECLARE_IT;
-      return undeclared(
-        'EventTarget',
-        name,
-        `no resource declares this ${type} target, which can be told objects' names: ${fix}`,
-      );
-    });
-  return [...ofTiers, ...ofTargets].filter(({ kind, name }) => !declared.named(kind as 'Tier' | 'EventTarget', name));
+  const ofTiers = registered.flatMap(({ name, endpoint, bucket }) => {
+    const host = URL.parse(endpoint)?.host ?? 'its remote';
+    const message = `no resource declares it, and objects can move to ${bucket} at ${host}: ${DECLARE_IT}`;
+    return unlessDeclared(declared, 'Tier', name, message);
+  });
+  const ofTargets = targets.flatMap(({ name, type, enabled, isFixed }) => {
+    const fix = isFixed ? "it is in the server's environment, so remove it there or accept this" : DECLARE_IT;
+    const message = `no resource declares this ${type} target, which can be told objects' names: ${fix}`;
+    return enabled || isFixed ? unlessDeclared(declared, 'EventTarget', name, message) : [];
+  });
+  return [...ofTiers, ...ofTargets];
 }
 
 function undeclaredRights({ groups, policies }: Everyone, { backend, declared }: Audit): Finding[] {
-  const found: Finding[] = [];
-  for (const [name, group] of groups) {
+  const ofGroups = [...groups].flatMap(([name, group]) => {
     const has = `${counted(group.members.length, 'member')} and ${group.policies.join(', ') || 'no policy'}`;
-    if (!declared.named('Group', name))
-      found.push(undeclared('Group', name, `no resource declares it, and it has ${has}: ${DECLARE_IT}`));
-  }
-  for (const [name, document] of policies) {
+    return unlessDeclared(declared, 'Group', name, `no resource declares it, and it has ${has}: ${DECLARE_IT}`);
+  });
+  const ofPolicies = [...policies].flatMap(([name, document]) => {
     const stock = backend.capabilities.builtInPolicies.get(name);
+    const isSeal = name.startsWith(`${SEAL_NAME}.`) && equal(onlyDenials(document), document);
     // The policy of generated keys is reported with them.
-    if (declared.named('Policy', name) || KEYRING_NAME.exec(name)?.[0] === name) continue;
-    if (name.startsWith(`${SEAL_NAME}.`) && equal(onlyDenials(document), document)) continue;
-    if (!stock) found.push(undeclared('Policy', name, `no resource declares it: ${DECLARE_IT}`));
-    else if (!equal(canonicalPolicy(stock), canonicalPolicy(document)))
-      found.push(
-        undeclared('Policy', name, 'it is built in, and differs from the usual one: put that back, or accept this'),
-      );
-  }
-  return found;
+    if (isSeal || keyringOfUser(name) === name) return [];
+    if (!stock) return unlessDeclared(declared, 'Policy', name, `no resource declares it: ${DECLARE_IT}`);
+    const message = 'it is built in, and differs from the usual one: put that back, or accept this';
+    return equal(canonicalPolicy(stock), canonicalPolicy(document))
+      ? []
+      : unlessDeclared(declared, 'Policy', name, message);
+  });
+  return [...ofGroups, ...ofPolicies];
 }
 
 function unseenOf(callers: Caller[], declared: Declared): string[] {

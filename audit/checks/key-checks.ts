@@ -4,11 +4,11 @@ import type { Item } from '../../schemas/kinds/items.ts';
 import { idOf } from '../../schemas/resource.ts';
 import { SITE_REPLICATOR } from '../../backends/contract/replication.ts';
 import { boundsOf, isWorkerKey, type Caller } from '../../access/callers.ts';
-import { hintAboutTeams, type Audit, type Finding, type FindingKind } from './findings.ts';
+import { CHECKS, hintAboutTeams, type Audit, type Check, type Finding, type FindingKind } from './findings.ts';
 import type { KeyStatus } from '../../schemas/keys/keys.ts';
-import type { Attached } from '../../backends/contract/directory.ts';
 
-type Found = Pick<Finding, 'check' | 'message'>;
+/** By check, the message of its finding, if there is one. */
+type Found = Partial<Record<Check, string | false>>;
 
 const DAY_MS = 86_400_000;
 /** On a server with fewer buckets, a grant on each of them is no finding. */
@@ -32,61 +32,48 @@ export const listsEveryBucket = (caller: Caller): boolean =>
   judgeEverywhere(boundsOf(caller))('s3:ListAllMyBuckets') !== 'none';
 
 /** A service account has no more than its user, whose finding stands for both. */
-function sweepingPolicies({ type, policies, keyring }: Caller, item: Item | undefined): Found[] {
-  if (type === 'service account' || typeof policies === 'string') return [];
+function sweepingPolicies({ type, policies, keyring }: Caller, item: Item | undefined): Found {
+  if (type === 'service account' || typeof policies === 'string') return {};
   const all = policies.flatMap(({ document }) => statementsOf(document));
   const through = (gives: (statements: Statement[]) => boolean): string =>
     policies
       .filter(({ document }) => gives(statementsOf(document)))
-      .map(({ name, group }: Attached) => {
+      .map(({ name, group }) => {
         if (name === keyring) return item ? `the grants of ${idOf(item)}` : 'its grants';
         return group ? `policy ${name} of group ${group}` : `policy ${name}`;
       })
       .join(' and ');
   const verbs = verbsAllowedEverywhere(all);
-  const found: Found[] = [];
-  if (hasAdminRights(all))
-    found.push({
-      check: 'admin-rights',
-      message: `it has admin rights, through ${through(hasAdminRights)}: take those away, or accept this`,
-    });
-  if (verbs.length > 0)
-    found.push({
-      check: 'all-buckets',
-      message: `it can ${verbs.join(', ')} in every bucket, through ${through((some) => verbsAllowedEverywhere(some).length > 0)}: name the buckets that it needs, or accept this`,
-    });
-  return found;
+  const isEverywhere = (some: Statement[]): boolean => verbsAllowedEverywhere(some).length > 0;
+  return {
+    'admin-rights':
+      hasAdminRights(all) && `it has admin rights, through ${through(hasAdminRights)}: take those away, or accept this`,
+    'all-buckets':
+      verbs.length > 0 &&
+      `it can ${verbs.join(', ')} in every bucket, through ${through(isEverywhere)}: name the buckets that it needs, or accept this`,
+  };
 }
 
-function sweepingRights({ type, rights = [], mayCreateBuckets }: Caller, bucketIds: string[]): Found[] {
-  if (type === 'admin token')
-    return [
-      {
-        check: 'admin-rights',
-        message: 'it can reach every key and bucket: narrow its scope, delete it, or accept this',
-      },
-    ];
-  const granted = new Set(
-    rights.filter(({ read, write, owner }) => read || write || owner).map(({ bucketId }) => bucketId),
-  );
-  const found: Found[] = [];
-  if (mayCreateBuckets)
-    found.push({
-      check: 'admin-rights',
-      message: 'it can create buckets: deny it that with garage key deny, or accept this',
-    });
+const grantedBuckets = ({ rights = [] }: Caller): Set<string> =>
+  new Set(rights.filter(({ read, write, owner }) => read || write || owner).map(({ bucketId }) => bucketId));
+
+/** For Garage, which has grants in place of policies. */
+function sweepingGrants(caller: Caller, bucketIds: string[]): Found {
+  const [found, granted]: [Found, Set<string>] = [{}, grantedBuckets(caller)];
+  if (caller.type === 'admin token')
+    found['admin-rights'] = 'it can reach every key and bucket: narrow its scope, delete it, or accept this';
+  if (caller.mayCreateBuckets)
+    found['admin-rights'] = 'it can create buckets: deny it that with garage key deny, or accept this';
   if (bucketIds.length >= FEWEST_BUCKETS && bucketIds.every((id) => granted.has(id)))
-    found.push({
-      check: 'all-buckets',
-      message: `it has a grant on all ${bucketIds.length} buckets: keep those that it needs, or accept this`,
-    });
+    found['all-buckets'] =
+      `it has a grant on all ${bucketIds.length} buckets: keep those that it needs, or accept this`;
   return found;
 }
 
-function rootKey({ isRoots, policy }: Caller): Found[] {
+function rootKey({ isRoots, policy }: Caller): Found {
   const rights = policy ? 'and only its own policy narrows it' : "with all of root's rights";
   const message = `it is a service account of root, ${rights}: replace it with an AccessKey that has grants, and delete it`;
-  return isRoots ? [{ check: 'root-key', message }] : [];
+  return { 'root-key': isRoots && message };
 }
 
 /** When the key was made, if its status or the server says. */
@@ -96,10 +83,10 @@ export function madeAt(caller: Caller, item: Item | undefined): string | undefin
   return [record?.issuedAt, caller.createdAt, caller.attachedAt].find((time) => Date.parse(time ?? '') > 0);
 }
 
-function oldKey(caller: Caller, item: Item | undefined, { now, maxKeyAgeMs }: Audit): Found[] {
+function oldKey(caller: Caller, item: Item | undefined, { now, maxKeyAgeMs }: Audit): Found {
   const since = madeAt(caller, item);
   const ageMs = since ? now.getTime() - Date.parse(since) : 0;
-  if (ageMs <= maxKeyAgeMs) return [];
+  if (ageMs <= maxKeyAgeMs) return {};
   const age = ageMs < 2 * DAY_MS ? `${Math.floor(ageMs / 60_000)} minutes` : `${Math.floor(ageMs / DAY_MS)} days`;
   const isGenerated = caller.keyring !== undefined;
   const fact =
@@ -109,36 +96,29 @@ function oldKey(caller: Caller, item: Item | undefined, { now, maxKeyAgeMs }: Au
   const fix = isGenerated
     ? `set rotation on ${item ? idOf(item) : 'its resource'}`
     : 'replace it with another access key';
-  return [{ check: 'old-key', message: `${fact}: ${fix}` }];
+  return { 'old-key': `${fact}: ${fix}` };
 }
 
 function hasRights(caller: Caller): boolean {
-  const isGranted = caller.rights?.some(({ read, write, owner }) => read || write || owner);
-  return caller.enabled && (isGranted || boundsOf(caller).every((statements) => statements.some(isAllow)));
+  return grantedBuckets(caller).size > 0 || boundsOf(caller).every((statements) => statements.some(isAllow));
 }
 
 function undeclared(caller: Caller, audit: Audit): Found {
   const { type, keyring, parent, isRoots } = caller;
-  const works = hasRights(caller);
-  const state = works
-    ? 'it still works'
-    : caller.enabled
-      ? 'it has no rights'
-      : `it${parent ? ' or its user' : ''} is disabled`;
+  const works = caller.enabled && hasRights(caller);
+  const whyNot = caller.enabled ? 'it has no rights' : `it${parent ? ' or its user' : ''} is disabled`;
+  const state = works ? 'it still works' : whyNot;
   if (keyring && !isWorkerKey(caller)) {
     const whose = audit.isOfCluster
       ? 'that is gone, or is of another cluster or of tenantry apply'
       : 'that is not in the files';
-    return {
-      check: works && audit.isOfCluster ? 'retained' : 'undeclared',
-      message: `it was generated for a resource ${whose}, and ${state}: apply that again, or delete the key${hintAboutTeams(audit)}`,
-    };
+    const message = `it was generated for a resource ${whose}, and ${state}: apply that again, or delete the key${hintAboutTeams(audit)}`;
+    return works && audit.isOfCluster ? { retained: message } : { undeclared: message };
   }
   const what = parent ? `this service account of ${isRoots ? 'root' : parent}` : 'it';
   const origin = type === 'user' ? 'It was made by hand, or was left when its entry went' : 'It was made by hand';
   return {
-    check: 'undeclared',
-    message: `no resource declares ${what}, and ${state}. ${origin}: declare it by its accessKey, or delete it`,
+    undeclared: `no resource declares ${what}, and ${state}. ${origin}: declare it by its accessKey, or delete it`,
   };
 }
 
@@ -154,12 +134,12 @@ export function checkCaller(caller: Caller, bucketIds: string[], audit: Audit): 
   const item = audit.declared.key(caller);
   const kind = (keyring ?? item?.kind === 'AccessKey') ? 'AccessKey' : KINDS[caller.type];
   if (!kind || (isKey(caller) && !isAudited(caller))) return [];
-  const found: Found[] = [];
+  const found: Found = {};
   // The store's own key is meant to have every right.
   if (enabled && !isTheStores)
-    found.push(...sweepingPolicies(caller, item), ...sweepingRights(caller, bucketIds), ...rootKey(caller));
-  if (enabled && isKey(caller)) found.push(...oldKey(caller, item, audit));
-  if (isKey(caller) && !item && !isTheStores) found.push(undeclared(caller, audit));
+    Object.assign(found, sweepingPolicies(caller, item), sweepingGrants(caller, bucketIds), rootKey(caller));
+  if (enabled && isKey(caller)) Object.assign(found, oldKey(caller, item, audit));
+  if (isKey(caller) && !item && !isTheStores) Object.assign(found, undeclared(caller, audit));
   const called = label === name || keyring ? '' : `it is called ${label}, and `;
-  return found.map(({ check, message }) => ({ check, kind, name, message: called + message }));
+  return CHECKS.flatMap((check) => (found[check] ? { check, kind, name, message: called + found[check] } : []));
 }

@@ -6,7 +6,7 @@ import { whereThrown } from '../../schemas/values/where-thrown.ts';
 import { aborted, jsonLogger, listen, shutdownSignal, type ListenerOptions } from '../serving/process.ts';
 import { UserError } from '../../failures/user-error.ts';
 
-type Options = ListenerOptions & ComposeOptions & { tlsServerCertsDir?: string; insecure?: boolean };
+type Options = ListenerOptions & ComposeOptions & { insecure?: boolean };
 
 function credentialsFor({ insecure, tlsServerCertsDir }: Options): ServerCredentials {
   if (insecure) return ServerCredentials.createInsecure();

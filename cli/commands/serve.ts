@@ -1,18 +1,11 @@
-import { Histogram, Registry } from 'prom-client';
+import { Histogram } from 'prom-client';
 import type { ComposeOptions } from '../../functions/compose/observed.ts';
 import { addHooks } from '../../functions/metacontroller/routes.ts';
-import { listenHttp, probedServer } from '../serving/http.ts';
-import { aborted, jsonLogger, shutdownSignal, type ListenerOptions } from '../serving/process.ts';
-import { keepCertificateCurrent, readCertificate } from '../serving/certificate.ts';
+import { httpProcess } from '../serving/http.ts';
+import { aborted, type ListenerOptions } from '../serving/process.ts';
 
-type Options = ListenerOptions & ComposeOptions & { tlsServerCertsDir?: string };
-
-export async function run(options: Options): Promise<void> {
-  const { tlsServerCertsDir: folder, openshift, clusterDomain } = options;
-  const [log, signal, registry] = [jsonLogger(options.logLevel), shutdownSignal(), new Registry()];
-  const app = probedServer(log, registry, () => !signal.aborted, {
-    https: folder ? readCertificate(folder) : undefined,
-  });
+export async function run(options: ListenerOptions & ComposeOptions): Promise<void> {
+  const { app, registry, signal, start } = httpProcess(options, () => true);
   const seconds = new Histogram({
     name: 'tenantry_hook_seconds',
     help: 'How long hooks take.',
@@ -23,10 +16,8 @@ export async function run(options: Options): Promise<void> {
     if (method === 'POST' && url) seconds.observe({ hook: url, code: reply.statusCode }, reply.elapsedTime / 1000);
     done();
   });
-  addHooks(app, { openshift, clusterDomain });
-  await listenHttp(app, options, log);
-
-  if (folder) keepCertificateCurrent(app, folder, log);
+  addHooks(app, { openshift: options.openshift, clusterDomain: options.clusterDomain });
+  await start();
   await aborted(signal);
   await app.close();
 }

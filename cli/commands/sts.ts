@@ -1,35 +1,25 @@
-import { stsService, type StsOptions } from '../../sts/service.ts';
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Registry } from 'prom-client';
-import { addRoutes, refuseMalformedUrl } from '../../sts/routes.ts';
+import { Exchange, type StsOptions } from '../../sts/exchange.ts';
+import { addRoutes, onMalformedUrl } from '../../sts/routes.ts';
 import { KubeClient, loadKubeConfig } from '../../kube/client.ts';
 import type { ClusterOptions } from '../../kube/live.ts';
-import { keepCertificateCurrent, readCertificate } from '../serving/certificate.ts';
-import { listenHttp, probedServer } from '../serving/http.ts';
-import { aborted, jsonLogger, keepHeapSmall, shutdownSignal, type ListenerOptions } from '../serving/process.ts';
+import { httpProcess } from '../serving/http.ts';
+import { aborted, keepHeapSmall, type ListenerOptions } from '../serving/process.ts';
 
-type Options = ListenerOptions & ClusterOptions & StsOptions & { tlsServerCertsDir?: string; shutdownDelay?: number };
+type Options = ListenerOptions & ClusterOptions & StsOptions & { shutdownDelay?: number };
 
 export async function run(options: Options): Promise<void> {
   keepHeapSmall();
   const client = new KubeClient(loadKubeConfig(options.kubeconfig, options.context));
-  const { tlsServerCertsDir: folder } = options;
-  const [log, signal, registry] = [jsonLogger(options.logLevel), shutdownSignal(), new Registry()];
-  const { exchange, about, start } = stsService(client, options, log);
+  let hasStarted = false;
+  const { app, log, registry, signal, start } = httpProcess({ ...options, onMalformedUrl }, () => hasStarted);
+  const exchange = new Exchange(client, options, log);
+  addRoutes(app, { exchange, hasStarted: () => hasStarted, registry, log });
+  await start();
   const watching = new AbortController();
   setMaxListeners(0, watching.signal);
-
-  let hasStarted = false;
-  const https = folder ? readCertificate(folder) : undefined;
-  const app = probedServer(log, registry, () => hasStarted && !signal.aborted, {
-    https,
-    onMalformedUrl: refuseMalformedUrl,
-  });
-  addRoutes(app, { exchange, about, hasStarted: () => hasStarted, registry, log });
-  await listenHttp(app, options, log);
-  if (folder) keepCertificateCurrent(app, folder, log);
-  await Promise.race([start(watching.signal), aborted(signal)]);
+  await Promise.race([exchange.start(watching.signal, log), aborted(signal)]);
   hasStarted = !signal.aborted;
 
   await aborted(signal);

@@ -1,12 +1,11 @@
-import { setMaxListeners } from 'node:events';
-import { Registry } from 'prom-client';
 import type { ComposeOptions } from '../../functions/compose/observed.ts';
 import type { WorkerSettings } from '../../worker/controllers/settings.ts';
 import { KubeClient, loadKubeConfig, namespaceIn } from '../../kube/client.ts';
+import type { ClusterOptions } from '../../kube/live.ts';
 import { Metrics } from '../../worker/metrics.ts';
 import { runWorker } from '../../worker/run.ts';
-import { listenHttp, probedServer } from '../serving/http.ts';
-import { jsonLogger, keepHeapSmall, shutdownSignal, type ListenerOptions } from '../serving/process.ts';
+import { httpProcess } from '../serving/http.ts';
+import { keepHeapSmall, type ListenerOptions } from '../serving/process.ts';
 import { UserError } from '../../failures/user-error.ts';
 import { certificatesIn } from '../../engine/keys/secret-data.ts';
 import { defined } from '../../schemas/values/json.ts';
@@ -14,7 +13,7 @@ import type { StsSettings } from '../../schemas/keys/sts.ts';
 import { readCaFile } from '../../offline/servers.ts';
 import { VERSION } from '../../offline/version.ts';
 
-interface Options extends ListenerOptions, ComposeOptions {
+interface Options extends ListenerOptions, ComposeOptions, ClusterOptions {
   driver?: boolean;
   clusterId?: string;
   watchNamespaces?: string[];
@@ -34,8 +33,6 @@ interface Options extends ListenerOptions, ComposeOptions {
   leaderElect?: boolean;
   leaseNamespace?: string;
   leaseDuration: number;
-  kubeconfig?: string;
-  context?: string;
 }
 
 const LONGEST_SESSION_MS = 12 * 3_600_000;
@@ -75,14 +72,12 @@ export async function run(options: Options): Promise<void> {
   const config = loadKubeConfig(options.kubeconfig, options.context);
   const settings = { ...ownSettings, sts: stsFrom(options) };
   const client = new KubeClient(config);
-  const [log, signal, registry] = [jsonLogger(options.logLevel), shutdownSignal(), new Registry()];
-  // Every watch listens to it.
-  setMaxListeners(0, signal);
+  let ready = false;
+  const bulkMetrics = (): Promise<Iterable<string>> => metrics.bulk();
+  const { app, log, registry, signal, start } = httpProcess({ ...options, bulkMetrics }, () => ready);
   const metrics = new Metrics(registry);
   metrics.shards.set(options.shards);
-  let ready = false;
-  const app = probedServer(log, registry, () => ready && !signal.aborted, { bulkMetrics: () => metrics.bulk() });
-  await listenHttp(app, options, log);
+  await start();
   if (!options.clusterId) log.warn('CLUSTER_ID is not set: buckets are not marked, and cannot be reclaimed');
 
   const lease = { namespace: options.leaseNamespace ?? namespaceIn(config), durationMs: options.leaseDuration };

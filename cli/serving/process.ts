@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setFlagsFromString } from 'node:v8';
 import { pino, type Logger } from 'pino';
 import { UserError } from '../../failures/user-error.ts';
@@ -6,6 +7,7 @@ export interface ListenerOptions {
   port: number;
   bindAddress?: string;
   logLevel: string;
+  tlsServerCertsDir?: string;
 }
 
 const SHUTDOWN_DEADLINE_MS = 20_000;
@@ -28,6 +30,8 @@ export function jsonLogger(level: string): Logger {
 /** Aborts on SIGTERM or SIGINT. If work is still running after the deadline, the process ends without it. */
 export function shutdownSignal(): AbortSignal {
   const controller = new AbortController();
+  // Every watch of the worker listens to it.
+  setMaxListeners(0, controller.signal);
   for (const name of ['SIGTERM', 'SIGINT'] as const) {
     process.once(name, () => {
       controller.abort();

@@ -1,6 +1,6 @@
 import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import { isPaused, PAUSED_MESSAGE } from '../../schemas/resource.ts';
-import { condition, verdict, type Verdict } from '../../schemas/status.ts';
+import { condition, type Verdict } from '../../schemas/status.ts';
 import { countItems } from '../../schemas/tenant/tenant.ts';
 import { formatProblems, validateResource } from '../../schemas/validation/validate.ts';
 import { inOrder, isItem, keep } from './children.ts';
@@ -19,6 +19,7 @@ import { backUpCondition, generationFor, type SecretGeneration } from './servers
 import { listsAreSound, mayGo, validPartOf, withAccessUpdated, type ValidPart } from './partial.ts';
 import { withoutPause, withPause } from './pause.ts';
 import { whileSwitching } from './switching.ts';
+import { failed, pending } from './verdicts.ts';
 
 /** Answers with the existing children, since hosts delete what a response omits. With `valid`, access is still updated. */
 function hold({ tenant, children }: Observed, why: Verdict, now: Date, valid?: ValidPart): Desired {
@@ -35,7 +36,7 @@ function awaitSecrets({ tenant, awaited }: SecretGeneration, layout: Layout, exi
   const store = storeChild(tenant, generatingStore(layout, awaited));
   const state = readiness(store, existing.get('ObjectStore', tenant.metadata.name));
   const isStuck = ['VolumesExist', 'KubernetesRefused', 'KubernetesUnavailable'].includes(state.reason);
-  const waiting = verdict('Pending', 'Progressing', 'waiting for the worker to generate the root key');
+  const waiting = pending('Progressing', 'waiting for the worker to generate the root key');
   const others = inOrder(existing.all).filter(({ kind }) => kind !== 'ObjectStore');
   return new Report().respond(tenant, [store, ...keep(others)], now, isStuck ? state : waiting);
 }
@@ -43,7 +44,7 @@ function awaitSecrets({ tenant, awaited }: SecretGeneration, layout: Layout, exi
 /** The children that a Tenant should have, and its status. Equal arguments give equal results. */
 export function compose(observed: Observed, now: Date, options: ComposeOptions = {}): Desired {
   if (isPaused(observed.tenant)) {
-    const held = hold(observed, verdict('Pending', 'Paused', PAUSED_MESSAGE), now);
+    const held = hold(observed, pending('Paused', PAUSED_MESSAGE), now);
     return { ...held, children: withPause(held.children) };
   }
   const desired = composeUnpaused(observed, now, options);
@@ -56,7 +57,7 @@ function composeUnpaused(observed: Observed, now: Date, options: ComposeOptions)
   const problems = observed.problems ?? validateResource('Tenant', observed.tenant);
   if (problems.length === 0) return composeValid(observed, now, options);
 
-  const invalid = verdict('Failed', 'InvalidSpec', formatProblems(problems));
+  const invalid = failed('InvalidSpec', formatProblems(problems));
   const valid = validPartOf(observed.tenant, problems);
   if (!listsAreSound(valid.others)) return hold(observed, invalid, now);
   if (valid.others.length > 0) return hold(observed, invalid, now, valid);
@@ -83,8 +84,7 @@ function composeValid(
   const store = existing.get('ObjectStore', tenant.metadata.name) as ObjectStore | undefined;
   const layout = new Layout(tenant, options, retiredPools(new Layout(tenant, options), store, workload));
   const refusal = refusePoolChange(layout, workload);
-  if (refusal)
-    return hold(observed, verdict('Failed', 'PoolChangeRefused', refusal), now, { tenant, isHeld, others: [] });
+  if (refusal) return hold(observed, failed('PoolChangeRefused', refusal), now, { tenant, isHeld, others: [] });
   if (generation.awaited.length > 0) return awaitSecrets(generation, layout, existing, now);
 
   const report = new Report();

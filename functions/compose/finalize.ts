@@ -1,5 +1,4 @@
 import { CLOSING_ANNOTATION, isPaused } from '../../schemas/resource.ts';
-import { verdict } from '../../schemas/status.ts';
 import { annotateStore, inOrder, isItem, isStore, keep } from './children.ts';
 import type { Desired, Observed } from './observed.ts';
 import { withoutPause } from './pause.ts';
@@ -7,6 +6,7 @@ import { itemName } from './provisioning.ts';
 import { departure } from './readiness.ts';
 import { Report } from './report.ts';
 import { resumed } from './servers/stages.ts';
+import { pending } from './verdicts.ts';
 
 /** Takes a deleted Tenant apart: the items, then the store that they need, then the servers behind it. */
 export function finalize({ tenant, children }: Observed, now: Date): Desired & { finalized: boolean } {
@@ -22,8 +22,7 @@ export function finalize({ tenant, children }: Observed, now: Date): Desired & {
     items.length > 0
       ? [...resumed(keep(servers)), ...annotateStore(kept, CLOSING_ANNOTATION)]
       : keep(stores.length > 0 ? servers : []);
-  const state = verdict(
-    'Pending',
+  const state = pending(
     'Deleting',
     `deleting: ${items.length} items and ${existing.length - items.length} other children remain`,
   );

@@ -2,14 +2,15 @@ import { isDeepStrictEqual as equal } from 'node:util';
 import { inputKey } from '../../schemas/inputs.ts';
 import { inputsOf } from '../../schemas/kinds/definitions.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
-import { verdict, type ItemStatus, type Verdict } from '../../schemas/status.ts';
+import type { ItemStatus, Verdict } from '../../schemas/status.ts';
 import type { Lookup } from './observed.ts';
+import { pending } from './verdicts.ts';
 
-const progressing = (message: string): Verdict => verdict('Pending', 'Progressing', message);
+const progressing = (message: string): Verdict => pending('Progressing', message);
 const NOT_CREATED = progressing('waiting to be created');
 const NOT_UPDATED = progressing("waiting for its spec to match the Tenant's");
 const NOT_SEEN = progressing('waiting for the worker');
-const DELETING = verdict('Pending', 'Deleting', 'being deleted');
+const DELETING = pending('Deleting', 'being deleted');
 
 function reported(observed: KubeObject): Verdict | undefined {
   const { phase, reason = '', message = '', observedGeneration } = (observed.status ?? {}) as ItemStatus;

@@ -62,21 +62,22 @@ function readValue(reader: Reader): unknown {
     if (found === VALUE.string) value = reader.string();
     else if (found === VALUE.number) value = reader.double();
     else if (found === VALUE.boolean) value = reader.bool();
-    else if (found === VALUE.list) value = readList(reader);
+    else if (found === VALUE.list) value = readItems(reader, endOf(reader), readValue);
     else if (found === VALUE.object) value = readStruct(reader, reader.uint32());
     else skip(reader, found);
   }
   return value;
 }
 
-function readList(reader: Reader): unknown[] {
-  const values: unknown[] = [];
-  for (const end = endOf(reader); reader.pos < end;) {
+/** The items of a ListValue, or the entries of a Struct. */
+function readItems<T>(reader: Reader, end: number, readItem: (reader: Reader) => T): T[] {
+  const items: T[] = [];
+  while (reader.pos < end) {
     const found = reader.uint32();
-    if (found === ITEM) values.push(readValue(reader));
+    if (found === ITEM) items.push(readItem(reader));
     else skip(reader, found);
   }
-  return values;
+  return items;
 }
 
 function readEntry(reader: Reader): [string, unknown] {
@@ -91,11 +92,5 @@ function readEntry(reader: Reader): [string, unknown] {
 }
 
 export function readStruct(reader: Reader, length: number): object {
-  const entries: [string, unknown][] = [];
-  for (const end = reader.pos + length; reader.pos < end;) {
-    const found = reader.uint32();
-    if (found === ITEM) entries.push(readEntry(reader));
-    else skip(reader, found);
-  }
-  return Object.fromEntries(entries);
+  return Object.fromEntries(readItems(reader, reader.pos + length, readEntry));
 }

@@ -1,3 +1,4 @@
+import { SERVER_LABEL } from '../../schemas/tenant/server-labels.ts';
 import { RehearsedSecrets } from '../rehearsal/secrets.ts';
 import { CHILD_KINDS } from '../../functions/compose/children.ts';
 import { selectedInputs } from '../../functions/compose/selected-inputs.ts';
@@ -18,15 +19,7 @@ export async function presentInCluster(options: ClusterOptions): Promise<Present
     async serversOf(tenant) {
       const { namespace, name } = tenant.metadata;
       const sets = STATEFUL_SETS.map((kind) => cluster.list(kind, namespace, `${TENANT_LABEL}=${name}`));
-      const parts = selectedInputs(tenant).map(({ labels, ...kind }) =>
-        cluster.list(
-          kind,
-          namespace,
-          Object.entries(labels)
-            .map((label) => label.join('='))
-            .join(),
-        ),
-      );
+      const parts = selectedInputs(tenant).map((kind) => cluster.list(kind, namespace, `${SERVER_LABEL}=${name}`));
       const [children, related] = await Promise.all([Promise.all(sets), Promise.all(parts)]);
       return { children: children.flat(), related: related.flat() };
     },

@@ -101,11 +101,9 @@ function passOnPauses({ objects }: NextCluster, present: Objects, files: Objects
   for (const store of storesIn(present)) {
     const [id, parent = ''] = [idOf(store), parentOf(store)];
     const [was, tenant] = [present.get(parent), objects.get(parent)];
+    const pause = tenant && isPaused(tenant) ? 'true' : undefined;
     if (files.has(parent) && was && tenant && isPaused(tenant) !== isPaused(was))
-      objects.set(
-        id,
-        annotated(objects.get(id) ?? store, { [PAUSED_ANNOTATION]: isPaused(tenant) ? 'true' : undefined }),
-      );
+      objects.set(id, annotated(objects.get(id) ?? store, { [PAUSED_ANNOTATION]: pause }));
   }
 }
 

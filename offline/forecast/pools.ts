@@ -80,13 +80,11 @@ export async function forecastPools(
   const composing = (tenant: Tenant, { children, related }: Omit<Observed, 'tenant'>): Desired =>
     compose({ tenant, children, related, problems: [] }, new Date(), options);
   const unpaused = { ...now, metadata: { ...now.metadata, annotations: undefined } };
-  const { children, related } = (await present.serversOf?.(now)) ?? {
-    children: setsIn(
-      composing(unpaused, { children: [], related: withGeneratedSecrets(now, await secretsOf(now, present.input)) })
-        .children,
-    ).map(rolledOut),
-    related: [],
+  const asIfRunning = async (): Promise<Pick<Observed, 'children' | 'related'>> => {
+    const related = withGeneratedSecrets(now, await secretsOf(now, present.input));
+    return { children: setsIn(composing(unpaused, { children: [], related }).children).map(rolledOut), related: [] };
   };
+  const { children, related } = await (present.serversOf?.(now) ?? asIfRunning());
   const store = present.objects.get(`ObjectStore ${now.metadata.namespace}/${now.metadata.name}`);
   const inUse = present.serversOf ? [] : secretsUsedBy({ sets: setsIn(children), pods: [] });
   const standIns = withGeneratedSecrets(now, []).filter(({ metadata }) => inUse.includes(metadata.name));

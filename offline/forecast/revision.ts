@@ -4,7 +4,7 @@ import type { ComposeOptions } from '../../functions/compose/observed.ts';
 import type { Item } from '../../schemas/kinds/items.ts';
 import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import type { Tenant } from '../../schemas/tenant/tenant.ts';
-import { type Manifests, stopOnErrors } from '../manifests/manifests.ts';
+import { definedTwice, type Manifests, stopOnErrors } from '../manifests/manifests.ts';
 import { childrenOf } from '../targets.ts';
 
 /** Objects by kind and key. */
@@ -36,17 +36,9 @@ function withNameLabel(namespace: KubeObject): KubeObject {
 
 /** What some files declare: their resources, each Tenant's store and items, Secrets, ConfigMaps and Namespaces. */
 export function revisionOf(manifests: Manifests, options: ComposeOptions): Objects {
-  const objects: Objects = new Map();
-  const errors = [...manifests.errors];
-  for (const manifest of [...manifests.resources, ...manifests.inputs]) {
-    const { object } = manifest;
-    if (objects.has(idOf(object)))
-      errors.push(
-        manifest.locate({ path: ['metadata', 'name'], message: `this ${object.kind} is defined twice: keep one` }),
-      );
-    objects.set(idOf(object), object);
-  }
-  stopOnErrors(errors);
+  const all = [...manifests.resources, ...manifests.inputs];
+  stopOnErrors([...manifests.errors, ...definedTwice(all)]);
+  const objects = byId(all.map(({ object }) => object));
   for (const tenant of tenantsIn(objects))
     for (const child of childrenOf(tenant, manifests, options))
       if (child.kind === 'ObjectStore' || isItem(child)) objects.set(idOf(child), child);

@@ -193,6 +193,16 @@ export async function readManifests(
   return manifests;
 }
 
+/** An error for each object that an earlier manifest also defines. */
+export function definedTwice(manifests: Manifest[]): string[] {
+  const first = new Map(manifests.toReversed().map((manifest) => [idOf(manifest.object), manifest]));
+  return manifests
+    .filter((manifest) => first.get(idOf(manifest.object)) !== manifest)
+    .map((one) =>
+      one.locate({ path: ['metadata', 'name'], message: `this ${one.object.kind} is defined twice: keep one` }),
+    );
+}
+
 const MOST_ERRORS_SHOWN = 1000;
 
 export function stopOnErrors(errors: string[]): void {

@@ -3,10 +3,11 @@ import type { ObjectStore } from '../../../schemas/kinds/object-store/object-sto
 import type { PoolReport } from '../../../schemas/tenant/pool-report.ts';
 import { GROUP } from '../../../schemas/resource.ts';
 import type { Pool } from '../../../schemas/tenant/servers.ts';
-import { verdict, type Verdict } from '../../../schemas/status.ts';
+import type { Verdict } from '../../../schemas/status.ts';
 import type { Layout } from './layout.ts';
 import { isJoining } from './stages.ts';
 import { poolOf, statesOf, type Workload } from './pods/workload.ts';
+import { failed, pending } from '../verdicts.ts';
 
 /** On every StatefulSet: the pools that were emptied. RustFS forgets them, and must never be given one again. */
 export const RETIRED_ANNOTATION = `${GROUP}/retired-pools`;
@@ -78,11 +79,9 @@ export function decommissionReport(pool: string, layout: Layout, store: ObjectSt
 
 export function decommissionState({ decommission }: PoolReport): Verdict | undefined {
   const { phase, message, progress } = decommission ?? {};
-  if (phase === 'Failed')
-    return verdict('Failed', 'DecommissionFailed', message ?? 'RustFS gave up: set a new requestId');
+  if (phase === 'Failed') return failed('DecommissionFailed', message ?? 'RustFS gave up: set a new requestId');
   if (phase !== 'Pending' && phase !== 'Running') return undefined;
-  return verdict(
-    'Pending',
+  return pending(
     'Decommissioning',
     message ?? `${progress?.objectsMigrated ?? 0} objects have moved to the other pools`,
   );

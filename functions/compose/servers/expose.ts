@@ -1,7 +1,7 @@
 import type { Exposure } from '../../../schemas/tenant/expose.ts';
 import { defined } from '../../../schemas/values/json.ts';
 import type { KubeObject } from '../../../schemas/resource.ts';
-import { annotated, child } from '../children.ts';
+import { annotated } from '../children.ts';
 import { CONSOLE_PORT, S3_PORT, type Layout } from './layout.ts';
 
 const NGINX = 'nginx.ingress.kubernetes.io';
@@ -37,7 +37,7 @@ export function routes(layout: Layout, https: boolean): KubeObject[] {
     const [kind, spec] = exposure.ingress ? ['Ingress', ingress] : ['HTTPRoute', httpRoute];
     // Left to itself, ingress-nginx refuses uploads over 1 MB, and speaks only HTTP to a Service.
     const forNginx = { [`${NGINX}/proxy-body-size`]: '0', [`${NGINX}/backend-protocol`]: https ? 'HTTPS' : undefined };
-    const object = child(layout.tenant, kind, name, spec(exposure, name, port), layout.labels());
+    const object = layout.child(kind, name, spec(exposure, name, port));
     return [annotated(object, { ...(exposure.ingress && forNginx), ...exposure.annotations })];
   };
   return [...route(s3, layout.name('io'), S3_PORT), ...route(console, layout.name('console'), CONSOLE_PORT)];

@@ -1,4 +1,5 @@
-import { namespaceOf, MANAGED_BY_US } from '../../../schemas/resource.ts';
+import { type KubeObject, namespaceOf, MANAGED_BY_US } from '../../../schemas/resource.ts';
+import { child } from '../children.ts';
 import { POOL_LABEL, SERVER_LABEL } from '../../../schemas/tenant/server-labels.ts';
 import type { Pool } from '../../../schemas/tenant/servers.ts';
 import type { Tenant } from '../../../schemas/tenant/tenant.ts';
@@ -55,6 +56,11 @@ export class Layout {
       ...(pool && { 'app.kubernetes.io/component': 'storage' }),
       ...this.selector(pool),
     };
+  }
+
+  /** A child of the Tenant, with the labels of its servers or of one pool. */
+  child(kind: string, name: string, spec: unknown, pool?: Pool): KubeObject {
+    return child(this.tenant, kind, name, spec, this.labels(pool));
   }
 
   /** A volume claim has no owner, so it must bear no label that a tool prunes by. */

@@ -5,10 +5,11 @@ import { GROUP, type KubeObject } from '../../../schemas/resource.ts';
 import { isOlder } from '../../../schemas/tenant/rustfs-image.ts';
 import type { Variable } from '../../../schemas/tenant/servers.ts';
 import { ROOT_KEY_VARIABLES, RPC_SECRET_VARIABLE } from '../../../schemas/tenant/startup-checks.ts';
-import { verdict, type Verdict } from '../../../schemas/status.ts';
+import type { Verdict } from '../../../schemas/status.ts';
 import type { Lookup } from '../observed.ts';
 import { secretKeyOf } from './pods/pod-secrets.ts';
 import type { Trust } from './tls/trust.ts';
+import { failed } from '../verdicts.ts';
 
 export const PEERS_ANNOTATION = `${GROUP}/peers`;
 
@@ -46,8 +47,7 @@ export function refusePublicKey(env: Variable[], image: string, related: Lookup)
     .filter(matters)
     .find((candidate) => valueOf(candidate, related) === PUBLIC_KEY);
   if (!variable) return undefined;
-  return verdict(
-    'Failed',
+  return failed(
     'InvalidSecret',
     `${sourceOf(variable)} is RustFS's public default, with which several servers do not start: choose another`,
   );

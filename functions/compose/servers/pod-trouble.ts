@@ -1,6 +1,7 @@
 import { shorten } from '../../../schemas/validation/limits.ts';
-import { verdict, type Verdict } from '../../../schemas/status.ts';
+import type { Verdict } from '../../../schemas/status.ts';
 import { conditionIn, statesOf, type Pod, type Workload } from './pods/workload.ts';
+import { pending } from '../verdicts.ts';
 
 const STARTING = ['ContainerCreating', 'PodInitializing'];
 const SLOW_START_SECONDS = 120;
@@ -65,5 +66,5 @@ export function stuckPods(pods: Pod[], workload: Workload, secrets: string[]): V
   if (!first) return undefined;
   const more = stuck.length > 1 ? ` (and ${stuck.length - 1} more)` : '';
   const trouble = shorten(redact(troubleOf(first, workload) ?? '', secrets));
-  return verdict('Pending', 'ServerStuck', `pod ${first.metadata.name}${more}: ${trouble}`);
+  return pending('ServerStuck', `pod ${first.metadata.name}${more}: ${trouble}`);
 }

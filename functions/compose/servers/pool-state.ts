@@ -1,13 +1,14 @@
 import { spareServers } from '../../../schemas/tenant/erasure.ts';
 import type { ObjectStore } from '../../../schemas/kinds/object-store/object-store.ts';
 import type { PoolReport } from '../../../schemas/tenant/pool-report.ts';
-import { verdict, type Verdict } from '../../../schemas/status.ts';
+import type { Verdict } from '../../../schemas/status.ts';
 import { decommissionReport } from './decommission.ts';
 import type { Layout } from './layout.ts';
 import { hasTemplateOf } from './rollout.ts';
 import { isRolledOut, poolOf, type StatefulSet, type Workload } from './pods/workload.ts';
+import { pending } from '../verdicts.ts';
 
-const notReady = (message: string): Verdict => verdict('Pending', 'ServersNotReady', message);
+const notReady = (message: string): Verdict => pending('ServersNotReady', message);
 
 /** How far a pool's servers are from `wanted`, if they are. */
 export function serversState(wanted: StatefulSet, workload: Workload): Verdict | undefined {

@@ -2,15 +2,15 @@
 import { variableIn } from '../../../schemas/tenant/erasure.ts';
 import type { Variable } from '../../../schemas/tenant/servers.ts';
 import { ROOT_KEY_VARIABLES, RPC_SECRET_VARIABLE } from '../../../schemas/tenant/startup-checks.ts';
-import { verdict, type Verdict } from '../../../schemas/status.ts';
+import type { Verdict } from '../../../schemas/status.ts';
 import type { Lookup } from '../observed.ts';
 import type { Layout } from './layout.ts';
 import { PUBLIC_KEY, sourceOf, valueOf } from './peers.ts';
 import { secretKeyOf } from './pods/pod-secrets.ts';
 import { containerOf, type PodTemplate, type Workload } from './pods/workload.ts';
+import { failed } from '../verdicts.ts';
 
-const NO_SECRET_KEY = verdict(
-  'Failed',
+const NO_SECRET_KEY = failed(
   'NoRootCredentials',
   "spec.credsSecret: the servers would start with RustFS's public default key, and none is generated for volumes that exist, or beside half a key in env: set credsSecret",
 );
@@ -47,5 +47,5 @@ export function refuseStartingPublic(
   const known = secrets.find((variable) => variable && valueOf(variable, related) === PUBLIC_KEY);
   if (!known || pools.every(Boolean)) return undefined;
   const message = `${sourceOf(known)} is RustFS's public default, with which no new pool is started: choose another`;
-  return verdict('Failed', 'InvalidSecret', message);
+  return failed('InvalidSecret', message);
 }

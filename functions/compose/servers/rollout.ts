@@ -1,21 +1,12 @@
+import { digestOf } from '../../../schemas/values/digest.ts';
 import { isDeepStrictEqual as equal } from 'node:util';
 import { GROUP } from '../../../schemas/resource.ts';
-import { verdict, type Verdict } from '../../../schemas/status.ts';
+import type { Verdict } from '../../../schemas/status.ts';
 import { annotated } from '../children.ts';
 import type { Layout } from './layout.ts';
 import { mixed, PEERS_ANNOTATION, recordedPeers, whatDivides, type Peers } from './peers.ts';
 import { troubleOf } from './pod-trouble.ts';
-import {
-  digestOf,
-  isJoining,
-  isPlaced,
-  isStopped,
-  joining,
-  joiningDigestOf,
-  resumed,
-  stopped,
-  unchanged,
-} from './stages.ts';
+import { isJoining, isPlaced, isStopped, joining, joiningDigestOf, resumed, stopped, unchanged } from './stages.ts';
 import { RESTART_ANNOTATION } from './pods/stateful-set.ts';
 import {
   conditionIn,
@@ -28,6 +19,7 @@ import {
   type Workload,
 } from './pods/workload.ts';
 import { contains } from '../../../schemas/values/json.ts';
+import { pending } from '../verdicts.ts';
 
 const TEMPLATE_ANNOTATION = `${GROUP}/template`;
 const REVISION_LABEL = 'controller-revision-hash';
@@ -132,11 +124,7 @@ function awaitNewPools({ layout, sets }: Goal, workload: Workload): RolloutStep 
   const usable = newcomers.filter((set) => isCurrent((workload.setOf(poolOf(set)) ?? set).spec.template, set));
   return {
     sets: [...resumed(members.map(unchanged)), ...usable],
-    state: verdict(
-      'Pending',
-      'PoolJoining',
-      `waiting for the pods of pool ${poolOf(awaited)}; the others run as before`,
-    ),
+    state: pending('PoolJoining', `waiting for the pods of pool ${poolOf(awaited)}; the others run as before`),
   };
 }
 
@@ -152,7 +140,7 @@ function restartTogether(goal: Goal, workload: Workload): RolloutStep | undefine
   if (reasons.size === 0) return undefined;
 
   const [why] = reasons.values();
-  const state = verdict('Pending', 'RestartingTogether', `the servers restart together, because ${why}`);
+  const state = pending('RestartingTogether', `the servers restart together, because ${why}`);
   const mayStart = [...reasons.keys()].every((pool) => hasStopped(workload.setOf(pool), workload));
   const next = (wanted: StatefulSet): StatefulSet => {
     const set = workload.setOf(poolOf(wanted));

@@ -1,10 +1,11 @@
+import { digestOf } from '../../../schemas/values/digest.ts';
 import { spareServers } from '../../../schemas/tenant/erasure.ts';
 import { defined } from '../../../schemas/values/json.ts';
 import type { ObjectStore, ObjectStoreSpec } from '../../../schemas/kinds/object-store/object-store.ts';
 import type { KubeObject } from '../../../schemas/resource.ts';
 import type { Pool } from '../../../schemas/tenant/servers.ts';
-import { verdict, type Verdict } from '../../../schemas/status.ts';
-import { annotated, child } from '../children.ts';
+import type { Verdict } from '../../../schemas/status.ts';
+import { annotated } from '../children.ts';
 import type { ComposeOptions, Lookup } from '../observed.ts';
 import type { Report } from '../report.ts';
 import { certificates } from './tls/certificates.ts';
@@ -21,7 +22,7 @@ import { poolReports, serversState } from './pool-state.ts';
 import { refuseStartingPublic } from './public-keys.ts';
 import { nextStep, type Goal, type RolloutStep } from './rollout.ts';
 import { services } from './services.ts';
-import { digestOf, isJoining, resumed, unchanged } from './stages.ts';
+import { isJoining, resumed, unchanged } from './stages.ts';
 import { statefulSet } from './pods/stateful-set.ts';
 import { tlsSettings } from './tls/tls-settings.ts';
 import { planTls, type TlsPlan } from './tls/tls.ts';
@@ -29,6 +30,7 @@ import { growthState, withSizes } from './pods/volumes.ts';
 import { containerOf, poolOf, type Workload } from './pods/workload.ts';
 import { generatedSecretName, type GeneratedSecret } from '../../../schemas/tenant/generated-secrets.ts';
 import { queueFolderOf } from './pods/event-queues.ts';
+import { failed } from '../verdicts.ts';
 
 /** A Tenant's servers, as its spec has them and as they are. */
 export interface ServerInputs {
@@ -45,13 +47,11 @@ export interface Servers {
   access: ObjectStoreSpec | Verdict;
 }
 
-const NO_CERT_MANAGER = verdict(
-  'Failed',
+const NO_CERT_MANAGER = failed(
   'CertManagerMissing',
   'spec.tls: manageCertificate needs cert-manager: install it, or supply the Secret yourself',
 );
-const NO_GATEWAY_API = verdict(
-  'Failed',
+const NO_GATEWAY_API = failed(
   'GatewayApiMissing',
   "spec.expose: httpRoute needs the Gateway API, and under Metacontroller the chart's gatewayApi.enabled: add that, or use ingress",
 );
@@ -63,14 +63,9 @@ function accessTo(
 ): Servers['access'] {
   const { credsSecret } = layout.tenant.spec;
   if (!credsSecret)
-    return verdict(
-      'Failed',
-      'NoRootCredentials',
-      'nothing can be provisioned without a root key: set spec.credsSecret',
-    );
+    return failed('NoRootCredentials', 'nothing can be provisioned without a root key: set spec.credsSecret');
   if (tls?.demandsClientCertificates) {
-    return verdict(
-      'Failed',
+    return failed(
       'ClientCertificateRequired',
       'the worker has no client certificate: remove clientCaSecretRef from spec.tls',
     );
@@ -99,13 +94,7 @@ export function generatingStore(layout: Layout, secrets: GeneratedSecret[]): Obj
 
 function serviceAccounts(layout: Layout): KubeObject[] {
   if (layout.tenant.spec.serviceAccountName) return [];
-  const { spec: _none, ...account } = child(
-    layout.tenant,
-    'ServiceAccount',
-    layout.name('sa'),
-    undefined,
-    layout.labels(),
-  );
+  const { spec: _none, ...account } = layout.child('ServiceAccount', layout.name('sa'), undefined);
   return [Object.assign(account, { automountServiceAccountToken: false })];
 }
 
@@ -115,7 +104,7 @@ function budgets(layout: Layout): KubeObject[] {
     // A budget of none would block every drain of a node for good.
     const maxUnavailable = Math.max(1, spareServers(pool, env));
     const budget = { maxUnavailable, selector: { matchLabels: layout.selector(pool) } };
-    return child(layout.tenant, 'PodDisruptionBudget', layout.name(pool.name), budget, layout.labels(pool));
+    return layout.child('PodDisruptionBudget', layout.name(pool.name), budget, pool);
   });
 }
 

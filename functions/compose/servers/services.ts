@@ -1,5 +1,4 @@
 import type { KubeObject } from '../../../schemas/resource.ts';
-import { child } from '../children.ts';
 import { CONSOLE_PORT, S3_PORT, type Layout } from './layout.ts';
 
 export function services(layout: Layout, https: boolean): KubeObject[] {
@@ -10,7 +9,7 @@ export function services(layout: Layout, https: boolean): KubeObject[] {
       { name, port, targetPort: port, protocol: 'TCP', ...(https && isExposed && { appProtocol: 'https' }) },
     ];
     const spec = { type: 'ClusterIP', selector: layout.selector(), ports, ...layout.tenant.spec.network, ...more };
-    return child(layout.tenant, 'Service', layout.name(suffix), spec, layout.labels());
+    return layout.child('Service', layout.name(suffix), spec);
   };
   const s3PortName = https ? 'https-rustfs' : 'http-rustfs';
   return [

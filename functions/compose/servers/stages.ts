@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
-import { defined, stableJson } from '../../../schemas/values/json.ts';
+import { digestOf } from '../../../schemas/values/digest.ts';
+import { defined } from '../../../schemas/values/json.ts';
 import { GROUP, type KubeObject } from '../../../schemas/resource.ts';
 import { annotated, asDesired } from '../children.ts';
 import { containerOf, statesOf, type Pod, type PodTemplate, type StatefulSet } from './pods/workload.ts';
@@ -10,10 +10,6 @@ import { containerOf, statesOf, type Pod, type PodTemplate, type StatefulSet } f
 const STOPPED = `${GROUP}/stopped-servers`;
 /** On the pods of a pool that the other servers do not know yet: a digest of its StatefulSet. */
 const JOINING = `${GROUP}/joining`;
-
-export function digestOf(value: unknown): string {
-  return createHash('sha256').update(stableJson(value)).digest('hex').slice(0, 16);
-}
 
 export function isStopped({ metadata }: KubeObject): boolean {
   return metadata.annotations?.[STOPPED] !== undefined;

@@ -3,11 +3,12 @@ import { urlOf } from '../../../../schemas/kinds/event-target/event-target.ts';
 import { findKeyPair, type KeyNames } from '../../../../schemas/keys/key-pair.ts';
 import type { Variable } from '../../../../schemas/tenant/servers.ts';
 import { ROOT_KEY_VARIABLES, RPC_SECRET_VARIABLE } from '../../../../schemas/tenant/startup-checks.ts';
-import { verdict, type Verdict } from '../../../../schemas/status.ts';
+import type { Verdict } from '../../../../schemas/status.ts';
 import type { TenantSpec } from '../../../../schemas/tenant/tenant.ts';
 import { secretsInAddress } from '../../../../schemas/values/url-secrets.ts';
 import { Lookup } from '../../observed.ts';
 import { caKey, tlsSettings, type SecretKey } from '../tls/tls-settings.ts';
+import { failed, pending } from '../../verdicts.ts';
 
 /** A Secret that the pods cannot start without. */
 export interface PodSecret {
@@ -60,15 +61,9 @@ export function podSecretsOf(spec: TenantSpec, related: Lookup = new Lookup([]))
   else if (enabled) add('spec.encryption.local.masterKeySecretRef', local?.masterKeySecretRef, false);
 
   const tls = tlsSettings(spec);
-  for (const { certManager: source } of tls?.entries ?? []) {
-    const keys = ['tls.crt', 'tls.key'];
-    secrets.push({
-      field: 'spec.tls',
-      name: source.secretName,
-      keys,
-      rollsOn: ['tls.crt', 'ca.crt'],
-      issued: source.manageCertificate,
-    });
+  for (const { certManager } of tls?.entries ?? []) {
+    const { secretName: name, manageCertificate: issued } = certManager;
+    secrets.push({ field: 'spec.tls', name, keys: ['tls.crt', 'tls.key'], rollsOn: ['tls.crt', 'ca.crt'], issued });
   }
   add('spec.tls.caTrust.caSecretRef', caKey(tls?.trust.caSecretRef), true);
   add('spec.tls.caTrust.clientCaSecretRef', caKey(tls?.trust.clientCaSecretRef), true);
@@ -99,14 +94,10 @@ export function secretValuesOf(spec: TenantSpec, related: Lookup): string[] {
 export function whatIsMissing({ field, name, keys, issued }: PodSecret, related: Lookup): Verdict | undefined {
   const absent = keys.find((key) => related.secretValue(name, key) === undefined);
   if (absent === undefined) return undefined;
-  if (issued) return verdict('Pending', 'CertificatePending', `waiting for cert-manager to write Secret ${name}`);
+  if (issued) return pending('CertificatePending', `waiting for cert-manager to write Secret ${name}`);
   return related.get('Secret', name)
-    ? verdict('Failed', 'KeyNotFound', `${field}: Secret ${name} has no key "${absent}": add it`)
-    : verdict(
-        'Failed',
-        'SecretNotFound',
-        `${field}: Secret ${name} does not exist: create it with ${keys.join(' and ')}`,
-      );
+    ? failed('KeyNotFound', `${field}: Secret ${name} has no key "${absent}": add it`)
+    : failed('SecretNotFound', `${field}: Secret ${name} does not exist: create it with ${keys.join(' and ')}`);
 }
 
 /**

@@ -2,7 +2,6 @@ import { defined, type JsonObject } from '../../../../schemas/values/json.ts';
 import type { KeyNames } from '../../../../schemas/keys/key-pair.ts';
 import { GROUP } from '../../../../schemas/resource.ts';
 import type { Pool, Probe, Variable } from '../../../../schemas/tenant/servers.ts';
-import { child } from '../../children.ts';
 import { environment, logFolder, OIDC_CA_FOLDER } from './environment.ts';
 import { CONSOLE_PORT, S3_PORT, type Layout } from '../layout.ts';
 import { securityContexts } from './security.ts';
@@ -133,5 +132,5 @@ export function statefulSet(
     template: { metadata: defined({ labels: layout.labels(pool), annotations }), spec: pod },
     volumeClaimTemplates: claims(layout, pool),
   };
-  return child(layout.tenant, 'StatefulSet', layout.name(pool.name), set, layout.labels(pool)) as StatefulSet;
+  return layout.child('StatefulSet', layout.name(pool.name), set, pool) as StatefulSet;
 }

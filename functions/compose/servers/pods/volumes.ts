@@ -1,5 +1,5 @@
 import { parseBytes } from '../../../../schemas/values/quantity.ts';
-import { verdict, type Verdict } from '../../../../schemas/status.ts';
+import type { Verdict } from '../../../../schemas/status.ts';
 import {
   claimSizes,
   isSmallerThan,
@@ -11,6 +11,7 @@ import {
 import { annotated } from '../../children.ts';
 import type { Claim, ClaimTemplate, StatefulSet, Workload } from './workload.ts';
 import { INSTANCE_LABEL } from '../../../../schemas/pruning.ts';
+import { failed, pending } from '../../verdicts.ts';
 
 const RESIZE_CONDITIONS = ['ControllerResizeError', 'NodeResizeError', 'FileSystemResizePending'];
 
@@ -63,15 +64,14 @@ export function growthState(set: StatefulSet, workload: Workload): Verdict | und
     const refusal = claim.metadata.annotations?.[REFUSAL_ANNOTATION];
     if (!refusal?.startsWith(`${sizeOf(claim)}:`)) continue;
     const fix = 'allow expansion in its StorageClass, or restore the size';
-    return verdict('Failed', 'VolumeNotGrown', `${fix}. Claim ${claim.metadata.name} cannot grow to ${refusal}`);
+    return failed('VolumeNotGrown', `${fix}. Claim ${claim.metadata.name} cannot grow to ${refusal}`);
   }
   const notes = small.flatMap(({ metadata, status }) =>
     (status?.conditions ?? [])
       .filter(({ type }) => RESIZE_CONDITIONS.includes(type))
       .map(({ type, message }) => `; claim ${metadata.name}: ${type}${message ? `: ${message}` : ''}`),
   );
-  return verdict(
-    'Pending',
+  return pending(
     'VolumesGrowing',
     `${sizes.size - small.length} of ${sizes.size} volumes have their new size${notes[0] ?? ''}`,
   );

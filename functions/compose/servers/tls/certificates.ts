@@ -1,21 +1,15 @@
 import { defined } from '../../../../schemas/values/json.ts';
 import type { KubeObject } from '../../../../schemas/resource.ts';
-import { child } from '../../children.ts';
 import type { Layout } from '../layout.ts';
 import type { TlsSettings } from './tls-settings.ts';
 
 /** The cert-manager Certificates to create. */
 export function certificates(layout: Layout, tls: TlsSettings | undefined): KubeObject[] {
   const managed = tls?.entries.filter((entry) => entry.certManager.manageCertificate) ?? [];
+  const services = (['io', 'hl'] as const).flatMap((service) => [layout.shortHost(service), layout.host(service)]);
   return managed.map((entry) => {
     const { secretName, issuerRef, commonName, duration, renewBefore, privateKey, ...source } = entry.certManager;
-    const generated = [
-      layout.shortHost('io'),
-      layout.host('io'),
-      layout.shortHost('hl'),
-      layout.host('hl'),
-      ...layout.podHosts(),
-    ];
+    const generated = [...services, ...layout.podHosts()];
     const names = [
       ...(entry.hosts ?? []),
       ...(source.dnsNames ?? []),
@@ -31,12 +25,6 @@ export function certificates(layout: Layout, tls: TlsSettings | undefined): Kube
       renewBefore,
       privateKey,
     });
-    return child(
-      layout.tenant,
-      'Certificate',
-      source.certificateName ?? layout.name(`${entry.name}-tls`),
-      spec,
-      layout.labels(),
-    );
+    return layout.child('Certificate', source.certificateName ?? layout.name(`${entry.name}-tls`), spec);
   });
 }

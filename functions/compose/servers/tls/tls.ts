@@ -2,13 +2,14 @@ import { X509Certificate } from 'node:crypto';
 import type { JsonObject } from '../../../../schemas/values/json.ts';
 import type { Variable } from '../../../../schemas/tenant/servers.ts';
 import { serverCount } from '../../../../schemas/tenant/startup-checks.ts';
-import { verdict, type Verdict } from '../../../../schemas/status.ts';
+import type { Verdict } from '../../../../schemas/status.ts';
 import type { CertificateEntry } from '../../../../schemas/tenant/tls.ts';
 import type { Lookup } from '../../observed.ts';
 import { literal } from '../pods/environment.ts';
 import type { Layout } from '../layout.ts';
 import { caKey, type SecretKey, type TlsSettings } from './tls-settings.ts';
 import { certificatesIn, trustOf, type Trust } from './trust.ts';
+import { failed, pending } from '../../verdicts.ts';
 
 export interface TlsPlan {
   variables: Variable[];
@@ -34,8 +35,7 @@ function parse(entry: CertificateEntry, related: Lookup): X509Certificate | unde
 
 function checkCertificate(layout: Layout, entry: CertificateEntry, related: Lookup): Verdict | undefined {
   const { secretName, secretType, manageCertificate } = entry.certManager;
-  const invalid = (why: string): Verdict =>
-    verdict('Failed', 'InvalidCertificate', `spec.tls: Secret ${secretName} ${why}`);
+  const invalid = (why: string): Verdict => failed('InvalidCertificate', `spec.tls: Secret ${secretName} ${why}`);
   const certificate = parse(entry, related);
   if (!certificate) return invalid('has no PEM certificate in tls.crt: put one there');
   const { type } = related.get('Secret', secretName) as { type?: string };
@@ -46,7 +46,7 @@ function checkCertificate(layout: Layout, entry: CertificateEntry, related: Look
   const uncovered = requireSanMatch ? needed.find((host) => !certificate.checkHost(host)) : undefined;
   if (!uncovered) return undefined;
   return manageCertificate && (entry.certManager.includeGeneratedDnsNames ?? true)
-    ? verdict('Pending', 'CertificatePending', `waiting for cert-manager to add ${uncovered} to Secret ${secretName}`)
+    ? pending('CertificatePending', `waiting for cert-manager to add ${uncovered} to Secret ${secretName}`)
     : invalid(`does not cover ${uncovered}: issue it again with that name`);
 }
 
@@ -74,7 +74,7 @@ function checkIssuer(
 ): Verdict | undefined {
   if (!ca || !trust || trust.issuers.every((issuer) => trust.trusted.includes(issuer))) return undefined;
   const message = `spec.tls: the certificate in Secret ${primary.certManager.secretName} is not signed by ${ca.key} in Secret ${ca.name}: add its CA there, or issue it again`;
-  return verdict('Failed', 'InvalidCertificate', message);
+  return failed('InvalidCertificate', message);
 }
 
 export function planTls(layout: Layout, tls: TlsSettings, related: Lookup): TlsPlan {
