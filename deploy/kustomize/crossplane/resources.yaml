@@ -4335,12 +4335,12 @@ spec:
         app.kubernetes.io/instance: tenantry
         app.kubernetes.io/component: worker
     spec:
-      serviceAccountName: tenantry-worker
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
         seccompProfile:
           type: RuntimeDefault
+      serviceAccountName: tenantry-worker
       containers:
         - name: worker
           args:

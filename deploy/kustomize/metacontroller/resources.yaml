@@ -393,13 +393,13 @@ spec:
         app.kubernetes.io/instance: tenantry
         app.kubernetes.io/component: hooks
     spec:
-      serviceAccountName: tenantry-hooks
-      automountServiceAccountToken: false
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
         seccompProfile:
           type: RuntimeDefault
+      serviceAccountName: tenantry-hooks
+      automountServiceAccountToken: false
       containers:
         - name: hooks
           args:
@@ -469,12 +469,12 @@ spec:
         app.kubernetes.io/instance: tenantry
         app.kubernetes.io/component: worker
     spec:
-      serviceAccountName: tenantry-worker
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
         seccompProfile:
           type: RuntimeDefault
+      serviceAccountName: tenantry-worker
       containers:
         - name: worker
           args:

@@ -43,6 +43,7 @@ spec:
 {{- if .root.Values.openshift.enabled }}
 hostUsers: false
 {{- end }}
+enableServiceLinks: false
 securityContext:
   runAsNonRoot: true
   seccompProfile: { type: RuntimeDefault }
@@ -53,6 +54,36 @@ imagePullSecrets: {{ toJson . }}
 {{- with index $.values $field }}
 {{ $field }}: {{ toJson . }}
 {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* A Deployment as far as its pod's own fields, which callers add with an indent of 6. */}}
+{{- define "tenantry.deployment" -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "tenantry.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .values.replicas }}
+  selector:
+    matchLabels:
+      {{- include "tenantry.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "tenantry.selector" . | nindent 8 }}
+    spec:
+      {{- include "tenantry.pod" . | nindent 6 }}
+{{- end }}
+
+{{/* Follows "tenantry.container", for a pod that serves HTTPS with the named Secret. */}}
+{{- define "tenantry.tls" }}
+{{- with . }}
+            - { name: TLS_SERVER_CERTS_DIR, value: /tls }
+          volumeMounts:
+            - { name: tls, mountPath: /tls, readOnly: true }
+      volumes:
+        - { name: tls, secret: { secretName: {{ quote . }} } }
 {{- end }}
 {{- end }}
 
@@ -107,6 +138,18 @@ readinessProbe:
 
 {{- define "tenantry.keysNamespace" -}}
 {{ .Values.sts.keysNamespace | default (printf "%s-sts-keys" .Release.Name) }}
+{{- end }}
+
+{{/* A Role in `namespace`, or else a ClusterRole, as far as its rules. */}}
+{{- define "tenantry.role" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ if .namespace }}Role{{ else }}ClusterRole{{ end }}
+metadata:
+  name: {{ .root.Release.Name }}-{{ .role }}
+  {{- with .namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
 {{- end }}
 
 {{/* Binds `role` to the account of `component`, which by default is the worker. */}}

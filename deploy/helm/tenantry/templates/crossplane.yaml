@@ -43,7 +43,6 @@ spec:
             {{- include "tenantry.selector" $function | nindent 12 }}
         spec:
           automountServiceAccountToken: false
-          enableServiceLinks: false
           {{- include "tenantry.pod" $function | nindent 10 }}
           containers:
             - name: package-runtime

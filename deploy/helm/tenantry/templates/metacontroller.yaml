@@ -9,36 +9,15 @@ automountServiceAccountToken: false
 ---
 {{ include "tenantry.service" $hooks }}
 ---
-apiVersion: apps/v1
-kind: Deployment
-metadata:
-  {{- include "tenantry.metadata" $hooks | nindent 2 }}
-spec:
-  replicas: {{ .Values.hooks.replicas }}
-  selector:
-    matchLabels:
-      {{- include "tenantry.selector" $hooks | nindent 6 }}
-  template:
-    metadata:
-      labels:
-        {{- include "tenantry.selector" $hooks | nindent 8 }}
-    spec:
+{{ include "tenantry.deployment" $hooks }}
       serviceAccountName: {{ .Release.Name }}-hooks
       automountServiceAccountToken: false
-      enableServiceLinks: false
-      {{- include "tenantry.pod" $hooks | nindent 6 }}
       containers:
         - name: hooks
           args: [serve]
           {{- include "tenantry.imageAndProbes" $hooks | nindent 10 }}
           {{- include "tenantry.container" $hooks | nindent 10 }}
-      {{- if $tls }}
-            - { name: TLS_SERVER_CERTS_DIR, value: /tls }
-          volumeMounts:
-            - { name: tls, mountPath: /tls, readOnly: true }
-      volumes:
-        - { name: tls, secret: { secretName: {{ quote $tls }} } }
-      {{- end }}
+      {{- include "tenantry.tls" $tls }}
 ---
 apiVersion: metacontroller.k8s.io/v1alpha1
 kind: CompositeController

@@ -1,8 +1,5 @@
-# What "tenantry plan --cluster" reads. It is bound to nobody: whoever gets it can read every Secret.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: {{ .Release.Name }}-planner
+{{- /* What "tenantry plan --cluster" reads. It is bound to nobody: whoever gets it can read every Secret. */}}
+{{- include "tenantry.role" (dict "root" . "role" "planner") }}
 rules:
   - apiGroups: [tenantry.dev]
     resources: {{ toJson (concat (list "tenants" "objectstores") (.Files.Get "files/items.yaml" | fromYaml).all) }}

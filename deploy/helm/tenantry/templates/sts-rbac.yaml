@@ -10,12 +10,8 @@ metadata:
   name: {{ $namespace }}
   # Without its Secrets, the keys that pods hold would be revoked.
   annotations: { helm.sh/resource-policy: keep }
----
 {{- end }}
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: {{ .Release.Name }}-sts-tokens
+{{- include "tenantry.role" (dict "root" . "role" "sts-tokens") }}
 rules:
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
@@ -23,11 +19,7 @@ rules:
   - nonResourceURLs: [/openid/v1/jwks]
     verbs: [get]
 {{- include "tenantry.binding" (dict "root" . "role" "sts-tokens" "component" "sts") }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: {{ .Release.Name }}-sts
+{{- include "tenantry.role" (dict "root" . "role" "sts") }}
 rules:
   - apiGroups: [tenantry.dev]
     resources: [accesskeys]
@@ -36,12 +28,7 @@ rules:
 {{- include "tenantry.binding" (dict "root" $ "role" "sts" "component" "sts" "namespace" .) }}
 {{- end }}
 {{- range $component, $verbs := dict "sts" (list "list" "watch") "worker" (list "get" "create" "update" "delete") }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: {{ $.Release.Name }}-{{ $component }}-keys
-  namespace: {{ quote $namespace }}
+{{- include "tenantry.role" (dict "root" $ "role" (printf "%s-keys" $component) "namespace" $namespace) }}
 rules:
   - apiGroups: [""]
     resources: [secrets]

@@ -8,23 +8,8 @@ metadata:
 ---
 {{ include "tenantry.service" $sts }}
 ---
-apiVersion: apps/v1
-kind: Deployment
-metadata:
-  {{- include "tenantry.metadata" $sts | nindent 2 }}
-spec:
-  replicas: {{ .Values.sts.replicas }}
-  selector:
-    matchLabels:
-      {{- include "tenantry.selector" $sts | nindent 6 }}
-  template:
-    metadata:
-      labels:
-        {{- include "tenantry.selector" $sts | nindent 8 }}
-    spec:
+{{ include "tenantry.deployment" $sts }}
       serviceAccountName: {{ .Release.Name }}-sts
-      enableServiceLinks: false
-      {{- include "tenantry.pod" $sts | nindent 6 }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -42,13 +27,7 @@ spec:
             {{- with .Values.watchNamespaces }}
             - { name: WATCH_NAMESPACES, value: {{ join "," . | quote }} }
             {{- end }}
-      {{- if $tls }}
-            - { name: TLS_SERVER_CERTS_DIR, value: /tls }
-          volumeMounts:
-            - { name: tls, mountPath: /tls, readOnly: true }
-      volumes:
-        - { name: tls, secret: { secretName: {{ quote $tls }} } }
-      {{- end }}
+      {{- include "tenantry.tls" $tls }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -1,8 +1,5 @@
 {{- $items := .Files.Get "files/items.yaml" | fromYaml }}
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: {{ .Release.Name }}-worker
+{{- include "tenantry.role" (dict "root" . "role" "worker") }}
 rules:
   - apiGroups: [tenantry.dev]
     resources: [objectstores{{ range $items.all }}, {{ . }}{{ end }}]
@@ -52,23 +49,14 @@ rules:
 {{- range .Values.watchNamespaces | default (list "") }}
 {{- include "tenantry.binding" (dict "root" $ "role" "worker" "namespace" .) }}
 {{- end }}
----
-# For sharing by label, for namespaces that are being deleted, and for the uid of kube-system.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: {{ .Release.Name }}-namespaces
+{{- /* For sharing by label, for namespaces that are being deleted, and for the uid of kube-system. */}}
+{{- include "tenantry.role" (dict "root" . "role" "namespaces") }}
 rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
 {{- include "tenantry.binding" (dict "root" . "role" "namespaces") }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: {{ .Release.Name }}-lease
-  namespace: {{ .Release.Namespace | quote }}
+{{- include "tenantry.role" (dict "root" . "role" "lease" "namespace" .Release.Namespace) }}
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -80,13 +68,8 @@ rules:
     verbs: [get, update]
 {{- include "tenantry.binding" (dict "root" . "role" "lease" "kind" "Role" "namespace" .Release.Namespace) }}
 {{- if .Values.watchNamespaces }}
----
-# What a deleted namespace left on a server is reported in default.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: {{ .Release.Name }}-events
-  namespace: default
+{{- /* What a deleted namespace left on a server is reported in default. */}}
+{{- include "tenantry.role" (dict "root" . "role" "events" "namespace" "default") }}
 rules:
   - apiGroups: [""]
     resources: [events]

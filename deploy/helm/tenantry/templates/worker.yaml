@@ -8,23 +8,8 @@ metadata:
 ---
 {{ include "tenantry.service" $worker }}
 ---
-apiVersion: apps/v1
-kind: Deployment
-metadata:
-  {{- include "tenantry.metadata" $worker | nindent 2 }}
-spec:
-  replicas: {{ $.Values.worker.replicas }}
-  selector:
-    matchLabels:
-      {{- include "tenantry.selector" $worker | nindent 6 }}
-  template:
-    metadata:
-      labels:
-        {{- include "tenantry.selector" $worker | nindent 8 }}
-    spec:
+{{ include "tenantry.deployment" $worker }}
       serviceAccountName: {{ $.Release.Name }}-worker
-      enableServiceLinks: false
-      {{- include "tenantry.pod" $worker | nindent 6 }}
       containers:
         - name: worker
           args: [worker, --leader-elect{{ if eq $.Values.host "builtin" }}, --driver{{ end }}]
