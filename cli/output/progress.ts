@@ -4,15 +4,10 @@ import { block } from './plan-formats.ts';
 
 /** Prints what `apply` does as it goes. An item can be shown again, and then only what is new of it is printed. */
 export class Progress {
-  readonly #showsStore: boolean;
   readonly #shown = new Map<string, Result>();
   #finished = 0;
 
-  constructor(showsStore: boolean) {
-    this.#showsStore = showsStore;
-  }
-
-  show(result: Result, total: number): void {
+  show(result: Result, total: number, showsStore: boolean): void {
     const id = result.id ?? `${result.kind} ${result.store} ${result.name}`;
     const earlier = this.#shown.get(id);
     this.#shown.set(id, result);
@@ -20,7 +15,7 @@ export class Progress {
     const changes = result.changes.slice(result.id === undefined ? 0 : earlier?.changes.length);
     const note = result.note?.message === earlier?.note?.message ? undefined : result.note;
     const count = result.id === undefined ? '' : `[${this.#finished}/${total}] `;
-    const text = `${count}${block({ ...result, changes, note }, this.#showsStore)}`;
+    const text = `${count}${block({ ...result, changes, note }, showsStore)}`;
     if (result.error) console.error(text);
     else if (changes.length > 0 || note) console.log(text);
   }

@@ -108,6 +108,19 @@ function requestIn(line) {
   return `${pathname.slice(1)} ${method} ${[...searchParams.keys()][0] ?? 'bucket'}`;
 }
 
+test('a Namespace in the files keeps the labels that others gave it', async () => {
+  const [space, team] = [await world.space(minio), unique('team')];
+  const tenant = space.tenant({ sharing: { namespaceSelector: { matchLabels: { [team]: 'yes' } } } });
+  await kube.ready(
+    await kube.apply(namespace(team, { [team]: 'yes' }), secret(space.name, 'root', minio.keys), tenant),
+  );
+  const storeRef = { name: 'prod', namespace: space.name };
+  await kube.ready(await kube.apply(resource('Bucket', team, 'data', { name: 'data', storeRef })));
+  assert.doesNotMatch((await plan(fileOf(tenant, namespace(team)), '--cluster')).stdout, /NotShared|not shared/);
+  const relabelled = await plan(fileOf(tenant, namespace(team, { [team]: 'no' })), '--cluster');
+  assert.match(relabelled.stdout, /NotShared|not shared/);
+});
+
 test('for a chain of random specs, the planned writes are those that reach MinIO', async () => {
   const { chance, pick } = seededRandom(7);
   const watched = await behindProxy(minio);

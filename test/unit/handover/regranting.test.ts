@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { regrantingSteps } from '../../../handover/references.ts';
 import { resource } from '../../support/manifests.ts';
-import { SUBJECTS } from '../../../handover/subjects.ts';
+import { finder } from '../../../handover/subjects.ts';
 
 test('a handover warns of a grant that the new Bucket shares only in part', () => {
   const storeRef = { name: 'prod', namespace: 'storage' };
@@ -25,7 +25,7 @@ test('a Tenant with pools is not handed over, since deleting it would stop the s
     resource('Tenant', 'storage', 'main', { external: {} }),
   ];
   assert.throws(
-    () => SUBJECTS.tenant('prod', 'main', { tenants, stores: [], items: [] }, 'storage'),
+    () => finder(['tenant', 'prod', 'main'], 'storage')({ tenants, stores: [], items: [] }),
     /with pools cannot be renamed/,
   );
 });
