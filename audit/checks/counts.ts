@@ -6,9 +6,11 @@ import type { Item, ItemKind } from '../../schemas/kinds/items.ts';
 import { SITE_REPLICATOR } from '../../backends/contract/replication.ts';
 import { undeclaredRemotes } from './audit.ts';
 import { asksToBePublic } from './bucket-checks.ts';
-import { anonymousReach, visitBuckets } from '../../access/buckets.ts';
-import { Declared, isOurBucket, isWorkerKey, keyringOfUser } from './declared.ts';
-import { readEssential, type Gaps } from '../../access/unseen.ts';
+import { anonymousReach } from '../../access/bucket-reach.ts';
+import { visitBuckets } from '../../access/buckets.ts';
+import { Declared, isOurBucket } from './declared.ts';
+import { isWorkerKey, keyringOfUser } from '../../access/callers.ts';
+import { readEssential, type Gaps } from '../../access/gaps.ts';
 
 export interface Counts {
   /** A kind is missing where it cannot be listed cheaply. */
@@ -20,7 +22,7 @@ export interface Counts {
 const PARALLEL_READS = 2;
 
 /**
- * What can be counted again and again. That leaves out policies, since a server feels each listing of those.
+ * The counts behind the worker's metrics. Policies are left out, since listing them again and again loads a server.
  * `unseen` gets what the server refuses to tell, in words.
  */
 export async function countOn(
@@ -39,12 +41,12 @@ export async function countOn(
   // After the lists, so that whatever is listed has reached a status.
   const declared = Declared.inCluster(backend, items());
   const storesKey = await backend.rootAccessKey();
-  const isStranger = (accessKey: string): boolean =>
+  const isUndeclared = (accessKey: string): boolean =>
     ![storesKey, SITE_REPLICATOR].includes(accessKey) &&
     !isDistinguishedName(accessKey) &&
     !declared.key({ accessKey });
-  const strangers = [...(users?.keys() ?? [])].filter(isStranger);
-  const generated = strangers.filter(keyringOfUser).length;
+  const undeclaredUsers = [...(users?.keys() ?? [])].filter(isUndeclared);
+  const generated = undeclaredUsers.filter(keyringOfUser).length;
   const remotes = await undeclaredRemotes(backend, declared, gaps);
   const ofKind = (kind: ItemKind): number => remotes.filter((finding) => finding.kind === kind).length;
 
@@ -59,9 +61,9 @@ export async function countOn(
   unseen.push(...[...ofBuckets.unread, ...ofBuckets.unseen].slice(0, 1));
   const undeclared = {
     Bucket: buckets,
-    User: users && strangers.length - generated,
+    User: users && undeclaredUsers.length - generated,
     Group: groups?.filter((name) => !isDistinguishedName(name) && !declared.named('Group', name)).length,
-    AccessKey: keys && generated + keys.filter((key) => !isWorkerKey(key) && isStranger(key.accessKey)).length,
+    AccessKey: keys && generated + keys.filter((key) => !isWorkerKey(key) && isUndeclared(key.accessKey)).length,
     Tier: backend.tiers && ofKind('Tier'),
     EventTarget: backend.eventTargets && ofKind('EventTarget'),
   };

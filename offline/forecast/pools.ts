@@ -17,7 +17,8 @@ export interface PoolForecast {
   changes: Change[];
   /** Why the Tenant's servers stay as they are. */
   refusal?: Result['error'];
-  blind?: Result['error'];
+  /** Why it cannot be told which servers restart. */
+  unknown?: Result['error'];
 }
 
 const setsIn = (children: KubeObject[]): StatefulSet[] =>
@@ -79,13 +80,11 @@ export async function forecastPools(
   const composing = (tenant: Tenant, { children, related }: Omit<Observed, 'tenant'>): Desired =>
     compose({ tenant, children, related, problems: [] }, new Date(), options);
   const unpaused = { ...now, metadata: { ...now.metadata, annotations: undefined } };
-  const { children, related } = (await present.serversOf?.(now)) ?? {
-    children: setsIn(
-      composing(unpaused, { children: [], related: withGeneratedSecrets(now, await secretsOf(now, present.input)) })
-        .children,
-    ).map(rolledOut),
-    related: [],
+  const asIfRunning = async (): Promise<Pick<Observed, 'children' | 'related'>> => {
+    const related = withGeneratedSecrets(now, await secretsOf(now, present.input));
+    return { children: setsIn(composing(unpaused, { children: [], related }).children).map(rolledOut), related: [] };
   };
+  const { children, related } = await (present.serversOf?.(now) ?? asIfRunning());
   const store = present.objects.get(`ObjectStore ${now.metadata.namespace}/${now.metadata.name}`);
   const inUse = present.serversOf ? [] : secretsUsedBy({ sets: setsIn(children), pods: [] });
   const standIns = withGeneratedSecrets(now, []).filter(({ metadata }) => inUse.includes(metadata.name));
@@ -96,15 +95,15 @@ export async function forecastPools(
   const { reason = '', message = '' } = step(setsIn(children)).status;
   if (reason === 'PoolChangeRefused') return { changes: [], refusal: { reason, message } };
   const lacksKey = reason === 'NoRootCredentials' || (reason === 'SecretNotFound' && present.serversOf !== undefined);
-  if (lacksKey) return { changes: [], blind: { reason, message } };
+  if (lacksKey) return { changes: [], unknown: { reason, message } };
   // Without a Secret of theirs the servers are held as they are, which would read as no restart.
   const missing = podSecretsOf(next.spec).find(
     ({ name, rollsOn }) =>
       rollsOn.length > 0 && !inputs.some((input) => input.kind === 'Secret' && input.metadata.name === name),
   );
-  const blind = missing && {
+  const unknown = missing && {
     reason: 'SecretNotFound',
     message: `which servers restart cannot be told without Secret ${missing.name}: add it to the files`,
   };
-  return { changes: restartsFrom(setsIn(children), step), blind };
+  return { changes: restartsFrom(setsIn(children), step), unknown };
 }

@@ -12,7 +12,7 @@ import type { Context } from '../../loop/context.ts';
 import type { Advisory } from '../../loop/action.ts';
 import { BUCKETS, resolveGrants, type ResolvedGrants } from './grants.ts';
 import { fitted } from './room.ts';
-import { newSweepingRights } from '../../../access/reach.ts';
+import { newSweepingRights } from '../../../access/sweeping-rights.ts';
 import { exchangeFor, tryExchange, type WantedExchange } from './exchange.ts';
 import { mustLeaveKeyring, type CommonKeyring } from './common-keyring.ts';
 import { sentenceOf } from '../../../schemas/values/lists.ts';

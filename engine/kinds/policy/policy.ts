@@ -10,7 +10,7 @@ import type { Reconciler } from '../../loop/reconciler.ts';
 import { alreadyExists } from '../../loop/refusals.ts';
 import { deletion, refuse, type Action } from '../../loop/action.ts';
 import { theirs } from '../../store/survey.ts';
-import { newSweepingRights } from '../../../access/reach.ts';
+import { newSweepingRights } from '../../../access/sweeping-rights.ts';
 
 interface Desired {
   name: string;

@@ -1,21 +1,12 @@
+import { digestOf } from '../../../schemas/values/digest.ts';
 import { isDeepStrictEqual as equal } from 'node:util';
 import { GROUP } from '../../../schemas/resource.ts';
-import { verdict, type Verdict } from '../../../schemas/status.ts';
+import type { Verdict } from '../../../schemas/status.ts';
 import { annotated } from '../children.ts';
 import type { Layout } from './layout.ts';
 import { mixed, PEERS_ANNOTATION, recordedPeers, whatDivides, type Peers } from './peers.ts';
 import { troubleOf } from './pod-trouble.ts';
-import {
-  digestOf,
-  isJoining,
-  isPlaced,
-  isStopped,
-  joining,
-  joiningDigestOf,
-  resumed,
-  stopped,
-  unchanged,
-} from './stages.ts';
+import { isJoining, isPlaced, isStopped, joining, joiningDigestOf, resumed, stopped, unchanged } from './stages.ts';
 import { RESTART_ANNOTATION } from './pods/stateful-set.ts';
 import {
   conditionIn,
@@ -28,6 +19,7 @@ import {
   type Workload,
 } from './pods/workload.ts';
 import { contains } from '../../../schemas/values/json.ts';
+import { pending } from '../verdicts.ts';
 
 const TEMPLATE_ANNOTATION = `${GROUP}/template`;
 const REVISION_LABEL = 'controller-revision-hash';
@@ -52,7 +44,7 @@ export function hasTemplateOf(wanted: StatefulSet, set: StatefulSet): boolean {
   return set.metadata.annotations?.[TEMPLATE_ANNOTATION] === digestOf(wanted.spec.template);
 }
 
-/** For two that compose() has made, or that a cluster has from it. One from before templates were recorded has what it shows. */
+/** Compares the digests that compose() recorded. If `before` has none, the templates themselves are compared. */
 export function hasSameTemplate(before: StatefulSet, after: StatefulSet): boolean {
   const [was, is] = [before, after].map(({ metadata }) => metadata.annotations?.[TEMPLATE_ANNOTATION]);
   return was === undefined ? contains(before.spec.template, after.spec.template) : was === is;
@@ -69,7 +61,7 @@ function whatDividesTemplates(before: PodTemplate, after: PodTemplate): string |
   return equal(volumesOf(before), volumesOf(after)) ? undefined : 'their pools or their scheme have changed';
 }
 
-/** For pods with no record: of an earlier release, or of the RustFS operator. Any new Secret may be the one. */
+/** For pods with no recorded peers, as from the RustFS operator. Any changed Secret may be their RPC secret. */
 function whatMayDivide(before: PodTemplate, after: PodTemplate): string | undefined {
   const [was, is] = [before, after].map(({ metadata }) => metadata?.annotations?.[RESTART_ANNOTATION]);
   return whatDividesTemplates(before, after) ?? (was && was !== is ? 'one of their Secrets has changed' : undefined);
@@ -132,11 +124,7 @@ function awaitNewPools({ layout, sets }: Goal, workload: Workload): RolloutStep 
   const usable = newcomers.filter((set) => isCurrent((workload.setOf(poolOf(set)) ?? set).spec.template, set));
   return {
     sets: [...resumed(members.map(unchanged)), ...usable],
-    state: verdict(
-      'Pending',
-      'PoolJoining',
-      `waiting for the pods of pool ${poolOf(awaited)}; the others run as before`,
-    ),
+    state: pending('PoolJoining', `waiting for the pods of pool ${poolOf(awaited)}; the others run as before`),
   };
 }
 
@@ -152,7 +140,7 @@ function restartTogether(goal: Goal, workload: Workload): RolloutStep | undefine
   if (reasons.size === 0) return undefined;
 
   const [why] = reasons.values();
-  const state = verdict('Pending', 'RestartingTogether', `the servers restart together, because ${why}`);
+  const state = pending('RestartingTogether', `the servers restart together, because ${why}`);
   const mayStart = [...reasons.keys()].every((pool) => hasStopped(workload.setOf(pool), workload));
   const next = (wanted: StatefulSet): StatefulSet => {
     const set = workload.setOf(poolOf(wanted));
@@ -162,7 +150,7 @@ function restartTogether(goal: Goal, workload: Workload): RolloutStep | undefine
   return { sets: [...goal.sets, ...(mayStart ? [] : leaving)].map(next), state };
 }
 
-/** Kubernetes replaces the pods of a pool one at a time. The pools take turns, except those that need mending. */
+/** Kubernetes replaces the pods of a pool one at a time. The pools take turns, except that an unhealthy pool does not wait. */
 function rollInTurn({ sets, peers }: Goal, workload: Workload): RolloutStep {
   let isSomeRolling = workload.sets.some((set) => !isJoining(set) && !isRolledOut(set));
   const next = (wanted: StatefulSet): StatefulSet => {

@@ -1,9 +1,6 @@
-{{- if (.Values.sts).enabled }}
-{{- $tls := (.Values.sts.tls).secretName }}
-{{- /* An upgrade with --reuse-values from before sts has none of its defaults. */}}
-{{- $resources := dict "requests" (dict "cpu" "50m" "memory" "128Mi") "limits" (dict "memory" "256Mi") }}
-{{- $values := hasKey .Values.sts "resources" | ternary .Values.sts (merge (dict "resources" $resources) .Values.sts) }}
-{{- $sts := dict "root" . "component" "sts" "values" $values "port" 8082 "scheme" (ternary "HTTP" "HTTPS" (empty $tls)) }}
+{{- if .Values.sts.enabled }}
+{{- $tls := .Values.sts.tls.secretName }}
+{{- $sts := dict "root" . "component" "sts" "values" .Values.sts "port" 8082 "scheme" (ternary "HTTP" "HTTPS" (empty $tls)) }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -11,23 +8,8 @@ metadata:
 ---
 {{ include "tenantry.service" $sts }}
 ---
-apiVersion: apps/v1
-kind: Deployment
-metadata:
-  {{- include "tenantry.metadata" $sts | nindent 2 }}
-spec:
-  replicas: {{ dig "replicas" 2 .Values.sts }}
-  selector:
-    matchLabels:
-      {{- include "tenantry.selector" $sts | nindent 6 }}
-  template:
-    metadata:
-      labels:
-        {{- include "tenantry.selector" $sts | nindent 8 }}
-    spec:
+{{ include "tenantry.deployment" $sts }}
       serviceAccountName: {{ .Release.Name }}-sts
-      enableServiceLinks: false
-      {{- include "tenantry.pod" $sts | nindent 6 }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -45,13 +27,7 @@ spec:
             {{- with .Values.watchNamespaces }}
             - { name: WATCH_NAMESPACES, value: {{ join "," . | quote }} }
             {{- end }}
-      {{- if $tls }}
-            - { name: TLS_SERVER_CERTS_DIR, value: /tls }
-          volumeMounts:
-            - { name: tls, mountPath: /tls, readOnly: true }
-      volumes:
-        - { name: tls, secret: { secretName: {{ quote $tls }} } }
-      {{- end }}
+      {{- include "tenantry.tls" $tls }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

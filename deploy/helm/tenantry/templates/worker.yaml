@@ -8,23 +8,8 @@ metadata:
 ---
 {{ include "tenantry.service" $worker }}
 ---
-apiVersion: apps/v1
-kind: Deployment
-metadata:
-  {{- include "tenantry.metadata" $worker | nindent 2 }}
-spec:
-  replicas: {{ $.Values.worker.replicas }}
-  selector:
-    matchLabels:
-      {{- include "tenantry.selector" $worker | nindent 6 }}
-  template:
-    metadata:
-      labels:
-        {{- include "tenantry.selector" $worker | nindent 8 }}
-    spec:
+{{ include "tenantry.deployment" $worker }}
       serviceAccountName: {{ $.Release.Name }}-worker
-      enableServiceLinks: false
-      {{- include "tenantry.pod" $worker | nindent 6 }}
       containers:
         - name: worker
           args: [worker, --leader-elect{{ if eq $.Values.host "builtin" }}, --driver{{ end }}]
@@ -46,11 +31,11 @@ spec:
             {{- with $.Values.watchNamespaces }}
             - { name: WATCH_NAMESPACES, value: {{ join "," . | quote }} }
             {{- end }}
-            {{- $stsTls := and ($.Values.sts).enabled (($.Values.sts).tls).secretName }}
-            {{- if ($.Values.sts).enabled }}
+            {{- $stsTls := and $.Values.sts.enabled $.Values.sts.tls.secretName }}
+            {{- if $.Values.sts.enabled }}
             - { name: STS_ENDPOINT, value: "http{{ if $stsTls }}s{{ end }}://{{ $.Release.Name }}-sts.{{ $.Release.Namespace }}.svc:8082" }
             - { name: STS_NAMESPACE, value: {{ include "tenantry.keysNamespace" $ | quote }} }
-            - { name: STS_SESSION, value: {{ $.Values.sts.session | default "1h" | quote }} }
+            - { name: STS_SESSION, value: {{ $.Values.sts.session | quote }} }
             {{- end }}
             {{- range $name, $value := $.Values.worker.env }}
             - { name: {{ quote $name }}, value: {{ quote $value }} }

@@ -3,11 +3,12 @@ import { urlOf } from '../../../../schemas/kinds/event-target/event-target.ts';
 import { findKeyPair, type KeyNames } from '../../../../schemas/keys/key-pair.ts';
 import type { Variable } from '../../../../schemas/tenant/servers.ts';
 import { ROOT_KEY_VARIABLES, RPC_SECRET_VARIABLE } from '../../../../schemas/tenant/startup-checks.ts';
-import { verdict, type Verdict } from '../../../../schemas/status.ts';
+import type { Verdict } from '../../../../schemas/status.ts';
 import type { TenantSpec } from '../../../../schemas/tenant/tenant.ts';
 import { secretsInAddress } from '../../../../schemas/values/url-secrets.ts';
 import { Lookup } from '../../observed.ts';
 import { caKey, tlsSettings, type SecretKey } from '../tls/tls-settings.ts';
+import { failed, pending } from '../../verdicts.ts';
 
 /** A Secret that the pods cannot start without. */
 export interface PodSecret {
@@ -41,7 +42,7 @@ export function rootKeyNames(spec: TenantSpec, related: Lookup): KeyNames {
   return Array.isArray(found) ? found : DEFAULT_KEY_NAMES;
 }
 
-/** Their names follow from the spec alone. */
+/** The Secrets that the pods read. `related` affects only which keys are read, and not the Secrets' names. */
 export function podSecretsOf(spec: TenantSpec, related: Lookup = new Lookup([])): PodSecret[] {
   const secrets: PodSecret[] = [];
   const add = (field: string, reference: SecretKey | undefined, rolls: boolean): void => {
@@ -60,15 +61,9 @@ export function podSecretsOf(spec: TenantSpec, related: Lookup = new Lookup([]))
   else if (enabled) add('spec.encryption.local.masterKeySecretRef', local?.masterKeySecretRef, false);
 
   const tls = tlsSettings(spec);
-  for (const { certManager: source } of tls?.entries ?? []) {
-    const keys = ['tls.crt', 'tls.key'];
-    secrets.push({
-      field: 'spec.tls',
-      name: source.secretName,
-      keys,
-      rollsOn: ['tls.crt', 'ca.crt'],
-      issued: source.manageCertificate,
-    });
+  for (const { certManager } of tls?.entries ?? []) {
+    const { secretName: name, manageCertificate: issued } = certManager;
+    secrets.push({ field: 'spec.tls', name, keys: ['tls.crt', 'tls.key'], rollsOn: ['tls.crt', 'ca.crt'], issued });
   }
   add('spec.tls.caTrust.caSecretRef', caKey(tls?.trust.caSecretRef), true);
   add('spec.tls.caTrust.clientCaSecretRef', caKey(tls?.trust.clientCaSecretRef), true);
@@ -84,7 +79,7 @@ export function podSecretsOf(spec: TenantSpec, related: Lookup = new Lookup([]))
 export const looksSecret = (variable: string): boolean =>
   KEY_VARIABLES.includes(variable) || /SECRET|TOKEN|PASSWORD|_KEY$|_DSN|CONNECTION_STRING/.test(variable);
 
-/** What a server's log must not be quoted with. */
+/** The values to redact when a server's log is quoted. */
 export function secretValuesOf(spec: TenantSpec, related: Lookup): string[] {
   const stored = podSecretsOf(spec).flatMap(({ name }) =>
     Object.keys(related.get('Secret', name)?.data ?? {}).map((key) => related.secretValue(name, key)),
@@ -99,11 +94,11 @@ export function secretValuesOf(spec: TenantSpec, related: Lookup): string[] {
 export function whatIsMissing({ field, name, keys, issued }: PodSecret, related: Lookup): Verdict | undefined {
   const absent = keys.find((key) => related.secretValue(name, key) === undefined);
   if (absent === undefined) return undefined;
-  if (issued) return verdict('Pending', 'CertificatePending', `waiting for cert-manager to write Secret ${name}`);
+  if (issued) return pending('CertificatePending', `waiting for cert-manager to write Secret ${name}`);
   if (related.get('Secret', name))
-    return verdict('Failed', 'KeyNotFound', `${field}: Secret ${name} has no key "${absent}": add it`);
+    return failed('KeyNotFound', `${field}: Secret ${name} has no key "${absent}": add it`);
   const message = `${field}: Secret ${name} does not exist: create it with ${keys.join(' and ')}`;
-  return { ...verdict('Failed', 'SecretNotFound', message), cause: { missing: name } };
+  return { ...failed('SecretNotFound', message), cause: { missing: name } };
 }
 
 /**

@@ -1,5 +1,5 @@
 import { parseBytes } from '../../../../schemas/values/quantity.ts';
-import { verdict, type Verdict } from '../../../../schemas/status.ts';
+import type { Verdict } from '../../../../schemas/status.ts';
 import {
   claimSizes,
   isSmallerThan,
@@ -11,6 +11,7 @@ import {
 import { annotated } from '../../children.ts';
 import type { Claim, ClaimTemplate, StatefulSet, Workload } from './workload.ts';
 import { INSTANCE_LABEL } from '../../../../schemas/pruning.ts';
+import { failed, pending } from '../../verdicts.ts';
 
 const RESIZE_CONDITIONS = ['ControllerResizeError', 'NodeResizeError', 'FileSystemResizePending'];
 
@@ -20,7 +21,7 @@ function templateIn(set: StatefulSet | undefined, name: string): ClaimTemplate |
   return set?.spec.volumeClaimTemplates?.find(({ metadata }) => metadata.name === name);
 }
 
-/** Kubernetes cannot change a template, so it keeps the size that it was made with, and a label that new ones lack. */
+/** Kubernetes cannot change a claim template, so an existing one keeps its size and any instance label. */
 function asMade(template: ClaimTemplate, made: ClaimTemplate = template): ClaimTemplate {
   const instance = made.metadata.labels?.[INSTANCE_LABEL];
   const labels = { ...(instance !== undefined && { [INSTANCE_LABEL]: instance }), ...template.metadata.labels };
@@ -41,7 +42,7 @@ export function withSizes(wanted: StatefulSet, existing: StatefulSet | undefined
   );
 }
 
-/** The size that `template` would go below, if it would. One that no claim has reached can be taken back. */
+/** The size that `template` would shrink from, if it would. A larger size that no claim has reached yet does not count. */
 export function sizeAbove(template: ClaimTemplate, set: StatefulSet, workload: Workload): string | undefined {
   const { name } = template.metadata;
   const made = templateIn(set, name);
@@ -63,15 +64,14 @@ export function growthState(set: StatefulSet, workload: Workload): Verdict | und
     const refusal = claim.metadata.annotations?.[REFUSAL_ANNOTATION];
     if (!refusal?.startsWith(`${sizeOf(claim)}:`)) continue;
     const fix = 'allow expansion in its StorageClass, or restore the size';
-    return verdict('Failed', 'VolumeNotGrown', `${fix}. Claim ${claim.metadata.name} cannot grow to ${refusal}`);
+    return failed('VolumeNotGrown', `${fix}. Claim ${claim.metadata.name} cannot grow to ${refusal}`);
   }
   const notes = small.flatMap(({ metadata, status }) =>
     (status?.conditions ?? [])
       .filter(({ type }) => RESIZE_CONDITIONS.includes(type))
       .map(({ type, message }) => `; claim ${metadata.name}: ${type}${message ? `: ${message}` : ''}`),
   );
-  return verdict(
-    'Pending',
+  return pending(
     'VolumesGrowing',
     `${sizes.size - small.length} of ${sizes.size} volumes have their new size${notes[0] ?? ''}`,
   );
