@@ -180,7 +180,7 @@ export class BucketMove {
     // Only a generic server is known to leave keys out of one of its lists and not the other.
     const historiesOf = sourceCan.isGeneric ? checkedHistories : listedHistories;
     let listed = 0;
-    for await (const { versions } of historiesOf({ name, objects: source, can: sourceCan })) {
+    for await (const { versions } of historiesOf({ name, objects: source, can: sourceCan, isBrief: true })) {
       if ((versions.at(-1)?.modifiedAt ?? 0) > newestAt) return true;
       if (versions.length > 0) listed++;
     }

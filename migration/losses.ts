@@ -14,7 +14,7 @@ export const LOSSES = {
   names: 'objects whose names the destination refuses or would not list',
   unlisted: 'objects that the source counts and does not list, as MinIO does with a/b beside an object a',
   uncounted: 'any object a/b that MinIO hides beside an object a, where its count cannot rule that out',
-  metadata: 'headers, metadata and stored checksums that the destination does not keep',
+  metadata: 'headers, metadata, stored checksums and version ids that the copies lack',
   conflicts: "the source's changes to what has changed at the destination too",
   deletions: 'objects that were deleted at the source after they were copied, and stay at the destination',
 };

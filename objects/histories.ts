@@ -13,6 +13,8 @@ export interface ListedBucket {
   name: string;
   objects: BucketObjects;
   can: Capabilities;
+  /** The caller needs no tags or headers from the list. */
+  isBrief?: boolean;
 }
 
 export interface History {
@@ -42,8 +44,11 @@ async function* grouped({ name, can }: ListedBucket, list: AsyncIterable<ListedO
 
 /** Trusts a single list, so the caller must ask the server about each object that it expects and does not find. */
 export function listedHistories(bucket: ListedBucket): AsyncGenerator<History> {
-  const { objects, can } = bucket;
-  return grouped(bucket, can.supports.includes('versioning') ? objects.listVersions() : objects.list());
+  const { objects, can, isBrief } = bucket;
+  return grouped(
+    bucket,
+    can.supports.includes('versioning') ? objects.listVersions(undefined, isBrief) : objects.list(),
+  );
 }
 
 function currentEtag(versions: Version[] = []): string | undefined {

@@ -78,8 +78,11 @@ export const etagIn = (headers: Headers): string => (headers.etag ?? '').replace
 /** The objects of one bucket. Lists are in the order of their keys' bytes, unless the backend is generic. */
 export interface BucketObjects {
   list(pageSize?: number): AsyncGenerator<ListedObject>;
-  /** With delete markers. Those of one key come newest first. A generic backend may give a version twice. */
-  listVersions(prefix?: string): AsyncGenerator<ListedObject>;
+  /**
+   * With delete markers. The versions of one key come newest first. A generic backend may give a version twice.
+   * `isBrief` leaves out tags and headers, which makes the list quicker.
+   */
+  listVersions(prefix?: string, isBrief?: boolean): AsyncGenerator<ListedObject>;
   /** With `part`, those of that part of a multipart object. A failure has no words of the server's, so it proves nothing. */
   headers(object: ObjectName, part?: number): Promise<Headers>;
   /** Only the server's own error code makes it `absent`. Of the headers, `etag` and `last-modified` are the object's. */

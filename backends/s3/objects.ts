@@ -135,8 +135,8 @@ export function bucketObjects(client: ApiClient, bucket: string, keys: Keys, lis
   return {
     list: (pageSize) =>
       listObjects(client, bucket, { as: keys, query: pageSize ? { 'max-keys': String(pageSize) } : {} }),
-    async *listVersions(prefix) {
-      const query = defined({ prefix, metadata: listsTags ? 'true' : undefined }) as Headers;
+    async *listVersions(prefix, isBrief) {
+      const query = defined({ prefix, metadata: listsTags && !isBrief ? 'true' : undefined }) as Headers;
       for await (const { versions } of versionPages(client, bucket, keys, query)) yield* versions;
     },
     headers,

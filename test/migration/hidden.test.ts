@@ -16,7 +16,8 @@ async function countedBucket(source, name) {
   await source.s3.must('PUT', `/${name}`);
   for (const key of NAMES) await source.s3.write(`/${name}/${key}`, key);
   await eventually(async () => (await backendFor(source).objectCount(name)).objects === NAMES.length);
-  return migration(source, destination, '--buckets', name);
+  // Runs on one store would wait for each other.
+  return migration(source, { ...destination, place: ['storage', name] }, '--buckets', name);
 }
 
 describe('a final run from MinIO', { concurrency: true }, () => {
