@@ -98,11 +98,11 @@ type KeyCase = { is: 'left'; why: string } | { is: 'grants' | 'user' | 'userWith
 
 function caseOfKey(holder: Holder, users: Map<string, Named>, translation: Translation): KeyCase {
   const { accessKey, parent, expires, whyItStays } = holder;
-  const { keyring, identities } = translation.destination;
-  if (!keyring) return { is: 'left', why: 'the destination has no iamEndpoint, and so no keys' };
+  const { destination } = translation;
+  if (!destination.keyring) return { is: 'left', why: 'the destination has no iamEndpoint, and so no keys' };
   if (expires) return { is: 'left', why: 'it expires, and would not at the destination' };
   if (whyItStays) return { is: 'left', why: whyItStays };
-  if (!identities || holder.grants || holder.isOfIam) return { is: 'grants' };
+  if (!destination.identities || holder.grants || holder.isOfIam) return { is: 'grants' };
   if (!parent) return { is: 'user' };
   const wasUser = translation.wasUser(accessKey);
   // The destination has another root, so a service account of root becomes a user.

@@ -136,6 +136,17 @@ function spoil({ proxy }, random) {
   };
 }
 
+/** A spoiled reply to a bucket's encryption trial ends a run before it copies, and the user then runs it again. */
+async function killWhileCopying({ args }, proxy) {
+  const writesTo = (bucket) => proxy.lines(new RegExp(`^PUT /${bucket}/.`)).length;
+  for (let tries = 1; writesTo('flat') === 0; tries++) {
+    const run = new Daemon(process.execPath, [CLI, ...args], {}, () => true);
+    for (await run.start(); run.running && writesTo('history') <= 4;) await sleep(5);
+    assert.ok(writesTo('flat') > 0 || tries < 3, run.output);
+    await run.stop();
+  }
+}
+
 async function scenario(from, to, manyIn) {
   const [source, destination] = await Promise.all([started(from), started(to)]);
   const can = Object.fromEntries(
@@ -171,13 +182,7 @@ async function scenario(from, to, manyIn) {
     const heals = [source, destination].map((side) => spoil(side, chaos));
     let result;
     if (step === 'spoiled') result = await moving.run('--final');
-    else {
-      const hasBegun = () => destination.proxy.lines(/^PUT \/history\/./).length > 4;
-      const run = new Daemon(process.execPath, [CLI, ...moving.args], {}, () => true);
-      for (await run.start(); run.running && !hasBegun();) await sleep(5);
-      assert.ok(destination.proxy.lines(/^PUT \/flat\/./).length > 0, run.output);
-      await run.stop();
-    }
+    else await killWhileCopying(moving, destination.proxy);
     for (const heal of heals) await heal();
     if (result?.code === 0) await judge(`after\n${result.stdout}`);
     await edit(app, 25);
