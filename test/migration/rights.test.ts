@@ -6,7 +6,7 @@ import { migration } from '../support/migration.ts';
 import { stopAll } from '../support/processes.ts';
 import { seededRandom } from '../support/random.ts';
 import { s3Client } from '../support/s3.ts';
-import { backendFor, startMinio, startRustfs } from '../support/programs/servers.ts';
+import { backendFor, startGarage, startMinio, startRustfs } from '../support/programs/servers.ts';
 import { without } from '../support/tools.ts';
 import { triedRights } from '../support/tried-rights.ts';
 
@@ -128,3 +128,37 @@ for (const [title, startSource, startDestination] of [
     },
   );
 }
+
+test('from MinIO to Garage, grants give no key more than its policies did, and a loss names the rest', async (t) => {
+  t.after(stopAll);
+  const [source, destination] = await Promise.all([startMinio(), startGarage()]);
+  const callers = await fill(source, seededRandom(SEED));
+  const { identities } = backendFor(source);
+  const [reads, [noVersions]] = [allow(['s3:GetObject', 's3:ListBucket']), allow(['s3:GetObjectVersion']).Statement];
+  await identities.writePolicy('no-versions', {
+    ...reads,
+    Statement: [...reads.Statement, { ...noVersions, Effect: 'Deny' }],
+  });
+  await identities.attachPolicies(callers[1].keys.accesskey, ['no-versions']);
+  const moving = migration(source, destination, '--accept-loss', 'policies,keys,versions,settings,metadata');
+  const losses = (await moving.run('--dry-run')).stdout.split('\n');
+  await moving.must();
+  const plain = async (client, bucket, key) =>
+    (await triedRights(client, bucket, key, 'null')).filter((right) =>
+      ['get', 'list', 'put', 'delete'].includes(right),
+    );
+  const [wrong, kept] = [[], []];
+  for (const { keys } of callers.slice(1)) {
+    const moved = moving.keysFor(keys.accesskey);
+    for (const [bucket, key] of BUCKETS.slice(0, 2).flatMap((name) => KEYS.map((one) => [name, one]))) {
+      const was = await plain(s3Client(source.endpoint, keys), bucket, key);
+      const is = moved ? await plain(s3Client(destination.endpoint, moved, 'garage'), bucket, key) : [];
+      const isNamed = losses.some((line) => line.includes(`key ${keys.accesskey}:`) && line.includes(`on ${bucket}`));
+      if (is.some((right) => !was.includes(right)) || (is.length < was.length && !isNamed))
+        wrong.push(`${keys.accesskey} on ${bucket}/${key}: had ${was}, has ${is}`);
+      kept.push(...is);
+    }
+  }
+  assert.deepEqual(wrong, [], `seed ${SEED}:\n${wrong.join('\n')}\n${losses.join('\n')}`);
+  assert.ok(kept.length > 0);
+});
