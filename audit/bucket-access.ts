@@ -9,7 +9,6 @@ import { principalsOf } from '../access/principals.ts';
 import { canEscalate } from '../access/sweeping-rights.ts';
 import type { Backend } from '../backends/contract/backend.ts';
 import type { Attached } from '../backends/contract/directory.ts';
-import type { AccessKey } from '../schemas/kinds/access-key/access-key.ts';
 import type { Item } from '../schemas/kinds/items.ts';
 import { idOf, objectKey } from '../schemas/resource.ts';
 import { defined } from '../schemas/values/json.ts';
@@ -106,7 +105,7 @@ function accessOf(
 /** The ServiceAccounts that get short-lived keys from this key. With no status, any key of the AccessKey counts. */
 function podsBehind(accessKey: string, item: Item | undefined): string[] | undefined {
   if (item?.kind !== 'AccessKey') return undefined;
-  const { spec, status } = item as AccessKey;
+  const { spec, status } = item;
   const isBacking = status?.keys?.find(({ accessKeyId }) => accessKeyId === accessKey)?.isBacking ?? !status;
   return isBacking ? spec.serviceAccounts?.map((name) => objectKey(item.metadata.namespace, name)) : undefined;
 }

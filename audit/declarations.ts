@@ -8,8 +8,6 @@ import type { Inputs } from '../engine/loop/inputs.ts';
 import { stemOfMark } from '../engine/kinds/bucket/naming.ts';
 import { reconcilerOf } from '../engine/kinds/reconcilers.ts';
 import { keysIn } from '../engine/kinds/user/keys.ts';
-import type { Bucket } from '../schemas/kinds/bucket/bucket.ts';
-import type { AccessKey } from '../schemas/kinds/access-key/access-key.ts';
 import type { Item } from '../schemas/kinds/items.ts';
 import { storeKeyOf } from '../schemas/kinds/definitions.ts';
 import type { ObjectStore } from '../schemas/kinds/object-store/object-store.ts';
@@ -59,7 +57,7 @@ export function showsTheSame(a: ObjectStore, b: ObjectStore): boolean {
 
 async function accessKeysOf(item: Item, inputs: Inputs): Promise<string[]> {
   const name = await reconcilerOf(item).ownership.wantedName?.(item, inputs);
-  const { accessKey = name, credsSecret } = item.kind === 'AccessKey' ? (item as AccessKey).spec : {};
+  const { accessKey = name, credsSecret } = item.kind === 'AccessKey' ? item.spec : {};
   return credsSecret ? [(await keysIn(credsSecret, inputs)).accessKey] : accessKey ? [accessKey] : [];
 }
 
@@ -69,7 +67,7 @@ async function clustersOn({ buckets }: Backend): Promise<string[]> {
 
 /** A cluster's id is in its Buckets' marks. With no Bucket left, it is known only if the server has just one heartbeat. */
 async function idsOfCluster(items: Item[], backend: Backend): Promise<string[]> {
-  const marks = items.flatMap((item) => (item.kind === 'Bucket' && (item as Bucket).status?.ownerMark) || []);
+  const marks = items.flatMap((item) => (item.kind === 'Bucket' && item.status?.ownerMark) || []);
   if (marks.length > 0) return [...new Set(marks.map((mark) => mark.slice(stemOfMark(mark).length)))];
   const ids = await clustersOn(backend);
   return ids.length === 1 ? ids : [];

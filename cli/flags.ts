@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option } from 'commander';
 import { DNS_NAME } from '../schemas/fields.ts';
-import { CLUSTER_ID_RULE, isClusterId } from '../engine/kinds/bucket/naming.ts';
+import { CLUSTER_ID_RULE, isClusterId } from '../schemas/values/cluster-id.ts';
 import { UserError } from '../failures/user-error.ts';
 import { parseDuration } from '../schemas/values/duration.ts';
 

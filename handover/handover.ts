@@ -37,7 +37,7 @@ async function contextOf(
   const serverId = (await backend.serverId?.()) ?? addressId(backend.endpoint);
   if (clusterIds) return { cluster, backend, serverId, clusterIds };
   const marks = transfers.flatMap(({ from, to }) =>
-    [from, to].flatMap((item) => (item as Bucket | undefined)?.status?.ownerMark ?? []),
+    [from, to].flatMap((item) => (item?.kind === 'Bucket' && item.status?.ownerMark) || []),
   );
   const id =
     options.clusterId ?? marks[0]?.split('.').at(-1) ?? (transfers.length > 0 ? await clusterIdOn(backend) : undefined);

@@ -2,7 +2,7 @@ import { isDeepStrictEqual as equal } from 'node:util';
 import { teamRulesOf } from '../engine/kinds/reconcilers.ts';
 import { permissionFor } from '../engine/tenancy/sharing.ts';
 import type { Bucket } from '../schemas/kinds/bucket/bucket.ts';
-import type { AccessKey, Grant } from '../schemas/kinds/access-key/access-key.ts';
+import type { Grant } from '../schemas/kinds/access-key/access-key.ts';
 import { descriptorOf, withSpec, type Item } from '../schemas/kinds/items.ts';
 import { defined } from '../schemas/values/json.ts';
 import { storeKeyOf } from '../schemas/kinds/definitions.ts';
@@ -32,7 +32,7 @@ async function checkMove(
   const storeRef = referenceFrom(item, store);
   if (storeRef.namespace && !descriptorOf(item).isForTeams) throw refuse("its kind lives in its store's namespace");
   const { owned, serverId: itsServer, reason } = item.status ?? {};
-  const bucketId = item.kind === 'Bucket' ? (item as Bucket).status?.bucketId : undefined;
+  const bucketId = item.kind === 'Bucket' ? item.status?.bucketId : undefined;
   if (owned && (itsServer !== serverId || (bucketId && !(await backend.buckets.findById(bucketId)))))
     throw refuse('that leads to another server, and a handover copies no data');
   const grant = permissionFor(
@@ -73,12 +73,12 @@ export function regrantingSteps(
 ): Edit[] {
   const successors = new Map(
     transfers.flatMap(({ from, to }: Transfer) =>
-      from?.kind === 'Bucket' ? [[keyOf(from), to as Bucket] as const] : [],
+      from?.kind === 'Bucket' && to.kind === 'Bucket' ? [[keyOf(from), to] as const] : [],
     ),
   );
-  const keys = items.filter(
-    (item) => item.kind === 'AccessKey' && !transfers.some(({ from }) => from === item),
-  ) as AccessKey[];
+  const keys = items
+    .filter((item) => item.kind === 'AccessKey')
+    .filter((key) => !transfers.some(({ from }) => from === key));
   return keys.flatMap((key): Edit[] => {
     const regranted = (grant: Grant): Grant => {
       const successor =

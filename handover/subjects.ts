@@ -1,4 +1,5 @@
-import { CLUSTER_ID_RULE, isClusterId, markStem } from '../engine/kinds/bucket/naming.ts';
+import { markStem } from '../engine/kinds/bucket/naming.ts';
+import { CLUSTER_ID_RULE, isClusterId } from '../schemas/values/cluster-id.ts';
 import { itemChildren } from '../functions/compose/provisioning.ts';
 import type { Item } from '../schemas/kinds/items.ts';
 import { storeKeyOf } from '../schemas/kinds/definitions.ts';

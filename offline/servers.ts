@@ -6,7 +6,7 @@ import { asFailure, permanent, type Failure } from '../failures/failure.ts';
 import { clustersAmong } from '../engine/store/cluster-guard.ts';
 import type { ObjectStoreSpec } from '../schemas/kinds/object-store/object-store.ts';
 import { UserError } from '../failures/user-error.ts';
-import { isClusterId } from '../engine/kinds/bucket/naming.ts';
+import { isClusterId } from '../schemas/values/cluster-id.ts';
 import { keysCondition } from '../engine/keys/isolation.ts';
 
 /** The flags that say how to reach a server from here, where that differs from its store's spec. */

@@ -76,7 +76,7 @@ export function targetsIn(manifests: Manifests): {
       );
       children.filter(isItem).forEach((item, index) =>
         found.items.push({
-          ...target(item as Item, manifest, (field) => [...(places[index] ?? []), ...field]),
+          ...target(item, manifest, (field) => [...(places[index] ?? []), ...field]),
           tenant: tenant.metadata.name,
         }),
       );

@@ -16,7 +16,7 @@ export const asksToBePublic = (item: Bucket | undefined): boolean =>
   Boolean(item && ((item.spec.anonymous ?? 'Private') !== 'Private' || item.spec.policy || item.spec.website));
 
 function wayToClose(item: Bucket | undefined, field: string, byHand: string): string {
-  if (asksToBePublic(item)) return `remove ${field} from ${idOf(item as Bucket)}, or accept this`;
+  if (item && asksToBePublic(item)) return `remove ${field} from ${idOf(item)}, or accept this`;
   return item ? `${idOf(item)} does not ask for that, so ${byHand}` : `${byHand}, or declare it and accept this`;
 }
 

@@ -74,7 +74,7 @@ export class Declared {
       reconciler.ownership.namesOf(item),
       reconciler.ownership.keysIn?.(item.status ?? {}) ?? [],
     ];
-    const { bucketId } = (item.kind === 'Bucket' && (item as Bucket).status) || {};
+    const { bucketId } = (item.kind === 'Bucket' && item.status) || {};
     const labels = [
       ...[...accessKeys, ...recorded].map((accessKey) => `key ${accessKey}`),
       // Every Garage has the same server id, and only a bucket's id tells which it is on.

@@ -2,7 +2,7 @@ import { counted } from '../../schemas/values/counted.ts';
 import type { StoreOfferStatus } from '../../schemas/kinds/store-offer/store-offer.ts';
 import { colors, printable } from '../../text/terminal.ts';
 import { parseBytes } from '../../schemas/values/quantity.ts';
-import { rounded } from './usage-table.ts';
+import { rounded } from '../status/usage-table.ts';
 
 const share = (used: number | string, most: number | string | undefined): string =>
   most === undefined ? `${used}, with no limit` : `${used} of ${most}`;

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Setting } from '../../backends/contract/backend.ts';
-import { ITEMS, type ItemKind } from '../../schemas/kinds/items.ts';
+import { ITEMS } from '../../schemas/kinds/items.ts';
 import { isObject, parseJson } from '../../schemas/values/json.ts';
 import { recode, type KubeObject } from '../../schemas/resource.ts';
 import { itemsIn, revisionOf } from '../../offline/forecast/revision.ts';
@@ -124,7 +124,7 @@ export class OutFolder {
         naming: _naming,
         ...entry
       } = spec as { name: string; storeRef: unknown; naming?: string };
-      (lists[ITEMS[kind as ItemKind].list] ??= []).push(entry);
+      (lists[ITEMS[kind].list] ??= []).push(entry);
     }
     const items = describedIn({ lists: withoutDeclared({ lists, secrets }), secrets }).map(
       (item) => [labelOf(item), { ...item, seen: item.fields }] as const,

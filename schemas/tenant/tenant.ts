@@ -1,4 +1,5 @@
 import type { Static, TOptional } from '@sinclair/typebox';
+import { urlOf } from '../kinds/event-target/event-target.ts';
 import {
   constrained,
   described,
@@ -32,6 +33,13 @@ const spec = object('The storage to keep, and what is in it.', {
   ...serverFields,
 });
 export type TenantSpec = Static<typeof spec>;
+
+/** The URLs that a Tenant gives to its servers. */
+export function urlsIn({ env = [], eventTargets = [] }: TenantSpec): string[] {
+  return [...eventTargets.map(urlOf), ...env.map(({ value }) => value)].flatMap((value) =>
+    value?.includes('://') ? [value] : [],
+  );
+}
 
 export function countItems(tenant: TenantSpec): number {
   return ITEM_KINDS.reduce((count, kind) => count + (tenant[ITEMS[kind].list]?.length ?? 0), 0);

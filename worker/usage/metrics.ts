@@ -14,7 +14,7 @@ import type { Bucket } from '../../schemas/kinds/bucket/bucket.ts';
 /** The metrics about what is in buckets and tiers. */
 export function observeUsage(services: Services): void {
   const { metrics, view, sessions, settings } = services;
-  const { Bucket: buckets, Tier: tiers } = view.items;
+  const tiers = view.items.Tier;
   const bucketsOn = (store: ObjectStore): Bucket[] => view.index.onStore('Bucket', keyOf(store));
   const ask = async (store: ObjectStore): Promise<Usage> => {
     const { backend } = await sessions.open(store);

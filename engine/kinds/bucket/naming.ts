@@ -1,16 +1,9 @@
 import { createHash } from 'node:crypto';
-import { DNS_LABEL, RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
+import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
 
 // Everything here is a stored format: it decides which data a Bucket finds.
 
 const sha256 = (text: string): string => createHash('sha256').update(text).digest('hex');
-
-export const CLUSTER_ID_RULE =
-  'a cluster id has at most 24 lower-case letters, digits and "-", with a letter or digit at each end';
-
-export function isClusterId(id: string): boolean {
-  return DNS_LABEL.test(id) && id.length <= 24;
-}
 
 export function suffixedName(name: string, uid: string): string {
   return `${name}-${sha256(uid).slice(0, 16)}`;

@@ -1,4 +1,4 @@
-import { START_EMPTY_ANNOTATION, type Bucket, type BucketStatus } from '../../../schemas/kinds/bucket/bucket.ts';
+import { START_EMPTY_ANNOTATION, type BucketStatus } from '../../../schemas/kinds/bucket/bucket.ts';
 import { defined } from '../../../schemas/values/json.ts';
 import type { Context } from '../../loop/context.ts';
 import { hasStrangersKey, observeConnection, type ObservedConnection } from './connection.ts';

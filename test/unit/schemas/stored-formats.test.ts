@@ -2,7 +2,8 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { itemResourceName } from '../../../schemas/kinds/items.ts';
 import { bucketKeyName } from '../../../backends/contract/keyring.ts';
-import { isClusterId, ownerMark, suffixedName } from '../../../engine/kinds/bucket/naming.ts';
+import { ownerMark, suffixedName } from '../../../engine/kinds/bucket/naming.ts';
+import { isClusterId } from '../../../schemas/values/cluster-id.ts';
 
 // The digests come from sha256sum. A change to any of these strands users' data.
 

@@ -1,10 +1,9 @@
 import { createHash, createHmac } from 'node:crypto';
-import { urlOf } from '../../../../schemas/kinds/event-target/event-target.ts';
 import { findKeyPair, type KeyNames } from '../../../../schemas/keys/key-pair.ts';
 import type { Variable } from '../../../../schemas/tenant/servers.ts';
 import { ROOT_KEY_VARIABLES, RPC_SECRET_VARIABLE } from '../../../../schemas/tenant/startup-checks.ts';
 import type { Verdict } from '../../../../schemas/status.ts';
-import type { TenantSpec } from '../../../../schemas/tenant/tenant.ts';
+import { urlsIn, type TenantSpec } from '../../../../schemas/tenant/tenant.ts';
 import { secretsInAddress } from '../../../../schemas/values/url-secrets.ts';
 import { Lookup } from '../../observed.ts';
 import { caKey, tlsSettings, type SecretKey } from '../tls/tls-settings.ts';
@@ -84,10 +83,8 @@ export function secretValuesOf(spec: TenantSpec, related: Lookup): string[] {
   const stored = podSecretsOf(spec).flatMap(({ name }) =>
     Object.keys(related.get('Secret', name)?.data ?? {}).map((key) => related.secretValue(name, key)),
   );
-  const { env = [], eventTargets = [] } = spec;
-  const written = env.filter(({ name }) => looksSecret(name)).map(({ value }) => value);
-  const urls = [...eventTargets.map(urlOf), ...env.map(({ value }) => value)].filter((value) => value?.includes('://'));
-  const inUrls = urls.flatMap((url) => secretsInAddress(url ?? ''));
+  const written = (spec.env ?? []).filter(({ name }) => looksSecret(name)).map(({ value }) => value);
+  const inUrls = urlsIn(spec).flatMap((url) => secretsInAddress(url));
   return [...stored, ...written, ...inUrls].filter((value) => value !== undefined);
 }
 

@@ -9,7 +9,7 @@ import { printable } from '../../text/terminal.ts';
 import { usageTable } from './usage-table.ts';
 import { UserError } from '../../failures/user-error.ts';
 import { isForbidden, type LiveCluster } from '../../kube/live.ts';
-import { describeOffers } from './offers.ts';
+import { describeOffers } from '../output/offers.ts';
 
 const TIMEOUT_MS = 15_000;
 
