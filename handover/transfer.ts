@@ -36,6 +36,7 @@ const OF_THE_RESOURCE = [
   'phase',
   'reason',
   'message',
+  'cause',
   'conditions',
   'observedGeneration',
   'allotted',
