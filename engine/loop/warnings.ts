@@ -13,7 +13,7 @@ export function warningsOf(item: KubeObject, inputs: Inputs): Problem[] {
   return all.filter(({ path }) => path.includes('configMapKeyRef') || !isExempt(item.metadata));
 }
 
-/** The plan's own remark, with the item's warnings. */
+/** The plan's own advisory, with the item's warnings. */
 export function withWarnings(advisory: Advisory | undefined, item: KubeObject, inputs: Inputs): Advisory | undefined {
   const warnings = warningsOf(item, inputs);
   if (warnings.length === 0) return advisory;
