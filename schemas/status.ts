@@ -16,8 +16,7 @@ export const Condition = object('One aspect of the state.', {
 });
 export type Condition = Static<typeof Condition>;
 
-const Fixer = oneOf('Who can end it: whoever has the resource, the platform team, or the team that owns a Bucket.', [
-  'Owner',
+const Fixer = oneOf('Who else must end it: the platform team, or the team that owns a Bucket.', [
   'PlatformTeam',
   'AnotherTeam',
 ]);

@@ -3,7 +3,8 @@ import { summarize, type Result } from '../../offline/results.ts';
 import { markdownText } from '../../text/terminal.ts';
 import { block, linesOf, risksIn } from '../../offline/result-lines.ts';
 
-const isNews = ({ changes, error, note }: Result): boolean => changes.length > 0 || (error ?? note) !== undefined;
+const isWorthShowing = ({ changes, error, note }: Result): boolean =>
+  changes.length > 0 || (error ?? note) !== undefined;
 const spansStores = (results: Result[]): boolean => new Set(results.map(({ store }) => store)).size > 1;
 
 function totals(results: Result[]): string {
@@ -20,7 +21,7 @@ function markdown(results: Result[], unseen?: string): string {
   const risks = results.flatMap((result) =>
     risksIn(result.changes).map((risk) => `> - **${title(result)}**: ${markdownText(risk)}`),
   );
-  const sections = results.filter(isNews).map((result) => {
+  const sections = results.filter(isWorthShowing).map((result) => {
     // No line starts with a backtick, so no value can close the fence.
     const lines = linesOf(result, picocolors.createColors(false)).map((line) => line.replace(/^~/, '!'));
     return [`#### ${title(result)}`, '', '```diff', ...lines, '```'].join('\n');
@@ -37,12 +38,16 @@ function markdown(results: Result[], unseen?: string): string {
 export const PLAN_FORMATS = {
   text: (results: Result[], unseen?: string) =>
     [
-      ...results.filter(isNews).map((result) => block(result, spansStores(results))),
+      ...results.filter(isWorthShowing).map((result) => block(result, spansStores(results))),
       [totals(results), ...unseenLine(unseen)].join('\n'),
     ].join('\n\n'),
   json: (results: Result[], unseen?: string) =>
     JSON.stringify(
-      { summary: summarize(results), items: results.filter(isNews).map(({ id: _id, ...shown }) => shown), unseen },
+      {
+        summary: summarize(results),
+        items: results.filter(isWorthShowing).map(({ id: _id, ...shown }) => shown),
+        unseen,
+      },
       null,
       2,
     ),

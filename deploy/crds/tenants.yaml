@@ -3196,10 +3196,9 @@ spec:
                   type: object
                   properties:
                     fixBy:
-                      description: 'Who can end it: whoever has the resource, the platform team, or the team that owns a Bucket.'
+                      description: 'Who else must end it: the platform team, or the team that owns a Bucket.'
                       type: string
                       enum:
-                        - Owner
                         - PlatformTeam
                         - AnotherTeam
                     isOfStore:

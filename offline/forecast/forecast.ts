@@ -226,7 +226,8 @@ export class Forecast {
     // An earlier revision may never have been applied, so what it declares need not have vanished.
     const ignored = this.#isLive ? [] : ['BucketVanished'];
     const result = itemResult(now, outcome, ignored, store !== undefined && !isStoreClosing(store));
-    if (touched.has(id) || result.error?.reason.startsWith('Kubernetes')) return [result];
+    if (touched.has(id) || ['KubernetesRefused', 'KubernetesUnavailable'].includes(result.error?.reason ?? ''))
+      return [result];
     const isAffected = result.changes.length > 0 || outcome.item.status?.reason !== now?.status?.reason;
     // Someone else's resource that comes to fail is an effect of the change, and no error in it.
     return isAffected ? [{ ...result, error: undefined, note: result.error ?? result.note }] : [];
