@@ -17,6 +17,12 @@ import { pairOf, type RunContext } from './pairing.ts';
 /** To delete so many copies, and leave none, is more likely a source that was wiped than an app's doing. */
 const MANY = 100;
 
+function waitFor(bucket: string, { unseen }: CountVerdict, withinMs: number): string {
+  const why =
+    unseen === 'notCountedYet' ? ". It takes 17 rounds of MinIO's scanner, by default a minute or more each" : '';
+  return `${bucket}: waiting up to ${Math.ceil(withinMs / 1000)} s for the source's count${why}`;
+}
+
 /** The objects of one bucket, on their way. */
 export class BucketMove {
   readonly entry: BucketEntry;
@@ -159,18 +165,24 @@ export class BucketMove {
     const isInDoubt = ({ unlisted, unseen }: CountVerdict): boolean =>
       (unlisted > 0 && !isAccepted('unlisted', acceptLoss)) ||
       (unseen === 'notCountedYet' && !isAccepted('uncounted', acceptLoss));
-    // Only a server that hides objects says when all parts of its count are new. Another's may still fall.
-    const isWorthWaiting = (verdict: CountVerdict): boolean =>
-      isInDoubt(verdict) && (verdict.isOld || !this.pair.sourceCan.hidesNestedObjects);
     const withinMs = final && this.isProved ? waitUntil - Date.now() : 0;
+    let wasTold = false;
+    // Only a server that hides objects says when all parts of its count are new. Another's may still fall.
+    const isWorthWaiting = (verdict: CountVerdict): boolean => {
+      const waits = isInDoubt(verdict) && (verdict.isOld || !this.pair.sourceCan.hidesNestedObjects);
+      if (waits && withinMs > 0 && !wasTold) console.log(waitFor(name, verdict, withinMs));
+      wasTold ||= waits;
+      return waits;
+    };
     const count = (this.count = await checkCount(this.#context.from, name, this.#listed, withinMs, isWorthWaiting));
     const isHigher = count.unlisted > 0 && !count.isOld;
     // Other buckets may have been copied for hours since this one was listed.
     if (isHigher || final) this.#wasWrittenLate = await this.#hasChangedSince(last, isHigher);
+    // A dry run has not waited, so it cannot know that a new count would come too late.
+    const hasWaited = final && waitUntil > 0;
     if (this.isStillWritten) count.isOld = true;
-    else if (final || !count.isOld) last.losses.add('unlisted', `bucket ${name}: ${count.words}`, count.unlisted);
-    // A dry run has not waited, so it cannot know that the count would come too late.
-    if (final && waitUntil > 0 && count.unseen && !isAccepted('uncounted', acceptLoss))
+    else if (hasWaited || !count.isOld) last.losses.add('unlisted', `bucket ${name}: ${count.words}`, count.unlisted);
+    if (hasWaited && count.unseen && !isAccepted('uncounted', acceptLoss))
       last.losses.add('uncounted', `bucket ${name}: ${WHY_UNSEEN[count.unseen]}`);
   }
 

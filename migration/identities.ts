@@ -20,6 +20,8 @@ export interface Draft {
   keyMap: { from: string; to: string; secret: string; isChanged: boolean }[];
   /** By bucket, its owner mark at the source. */
   marks: Map<string, string>;
+  /** The source's buckets that this run leaves out. */
+  others?: string[];
   /** The buckets that may hold old versions, those of earlier waves too. */
   versioned?: string[];
   /** For the same buckets, the statements of their policies that deny. */

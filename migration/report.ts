@@ -89,7 +89,7 @@ export function whatWasNotSeen(moves: BucketMove[]): string[] {
 
 const TO_RULE_OUT_HIDDEN = {
   notCountedYet:
-    "wait for 17 rounds of MinIO's scanner, to rule out objects that it hides: allow for that with --timeout, or pass --accept-loss uncounted",
+    "wait for 17 rounds of MinIO's scanner, by default a minute or more each, to rule out objects that it hides: pass --timeout 20m or more, or --accept-loss uncounted",
   neverCounted: 'need --accept-loss uncounted, since this MinIO does not count the objects that it hides',
 };
 
@@ -98,19 +98,26 @@ export function proofOf({ pair, comparison, rounds: { read } }: BucketMove): str
   return `${pair.name}: ${matching}, ${read} of them byte by byte; ${comparison.differing.count} differ`;
 }
 
-/** What a final run would still do. `unmarked`: the buckets whose owner marks wait for it. */
-export function whatIsLeft(moves: BucketMove[], unmarked: string[]): string[] {
-  const doubts = moves.flatMap(({ pair, count }) =>
+/** What a final run would ask of the source's count. */
+export function whatIsInDoubt(moves: BucketMove[]): string[] {
+  const higher = moves.flatMap(({ pair, count }) =>
     count?.isOld && count.unlisted > 0 ? [`wait for a new count of ${pair.name}: ${count.words}`] : [],
   );
+  const unseen = moves.flatMap(({ pair, count }) =>
+    count?.unseen && !isAccepted('uncounted', pair.acceptLoss) ? [TO_RULE_OUT_HIDDEN[count.unseen]] : [],
+  );
+  return [...higher, ...new Set(unseen)];
+}
+
+/** What a final run would still do. `unmarked`: the buckets whose owner marks wait for it. */
+export function whatIsLeft(moves: BucketMove[], unmarked: string[]): string[] {
   const left = [
     'copy what is written at the source until then',
     ...moves
       .filter(({ pair }) => !followsDeletions(pair))
       .flatMap(deletionsIn)
       .map((what) => `delete, as the source has, in ${what}`),
-    ...doubts,
-    ...new Set(moves.flatMap(({ count }) => (count?.unseen ? [TO_RULE_OUT_HIDDEN[count.unseen]] : []))),
+    ...whatIsInDoubt(moves),
     ...(unmarked.length > 0 ? [`give their owner marks to ${unmarked.join(', ')}`] : []),
   ];
   return section(

@@ -2,7 +2,7 @@
 import type { ClusterOptions } from '../kube/live.ts';
 import { copyShare, printJob } from './job/job.ts';
 import { Migration, type MigrationOptions } from './migration.ts';
-import { proofOf, section, whatIsLeft, whatIsToDo, whatStays } from './report.ts';
+import { proofOf, section, whatIsInDoubt, whatIsLeft, whatIsToDo, whatStays } from './report.ts';
 import { isOneServer, openSide, type Side } from './sides.ts';
 import { withSharing } from './teams/successor.ts';
 import { adviceFor, conclude } from './verdict.ts';
@@ -21,7 +21,10 @@ export type RunResult = 'done' | 'hasWork' | 'incomplete';
 
 async function endDryRun(migration: Migration, from: Side, to: Side, options: RunOptions): Promise<RunResult> {
   const { items, moves, hasWork, unmarked } = migration;
-  const lines = [...(options.final ? [] : whatIsLeft(moves, unmarked)), ...whatStays(items, moves)];
+  const left = options.final
+    ? section('Without --dry-run, this will:', whatIsInDoubt(moves))
+    : whatIsLeft(moves, unmarked);
+  const lines = [...left, ...whatStays(items, moves)];
   if (options.kubeconfig ?? options.context) {
     // The Kubernetes client takes most of a second to load.
     const { refusedResources } = await import('./teams/forecast.ts');

@@ -5,7 +5,7 @@ import { printable } from '../text/terminal.ts';
 import { UserError } from '../failures/user-error.ts';
 import { Losses, type Loss } from './losses.ts';
 import type { Migration } from './migration.ts';
-import { conflictsIn, whatIsLeft, whatStays, whatWasNotSeen } from './report.ts';
+import { conflictsIn, section, whatIsLeft, whatStays, whatWasNotSeen } from './report.ts';
 
 const flagFor = (accepted: Loss[], more: Loss[]): string => `--accept-loss ${[...accepted, ...more].join(',')}`;
 
@@ -89,5 +89,9 @@ export function conclude(migration: Migration, out: string): void {
     !isWayBack && `The manifests and Secrets are in ${out}.`,
     changed > 0 && `See key-map.csv there for ${counted(changed, 'new key')}.`,
   ];
-  console.log([said.filter(Boolean).join(' '), ...(final ? [] : whatIsLeft(moves, unmarked))].join('\n'));
+  const waiting = (draft.others ?? []).filter((name) => !context.state.buckets[name]?.wasCutOver);
+  const left = final
+    ? section('Keep the source, since no final run has moved these buckets:', waiting)
+    : whatIsLeft(moves, unmarked);
+  console.log([said.filter(Boolean).join(' '), ...left].join('\n'));
 }

@@ -1,6 +1,6 @@
 import { digestOfTags, lockHeadersOf, planAmendments, wasRetagged } from './attributes.ts';
 import { caseOf, CASES, type AtDestination, type AtSource, type Case, type CaseName } from './cases.ts';
-import { doubtAboutMissing, isStampedStray, planDeletions } from './deletions.ts';
+import { doubtAboutMissing, isStampedStray, planDeletions, withHiddenCopies } from './deletions.ts';
 import type { Amendment, Finding, KeyWork, LossCount, PlannedWrite } from './finding.ts';
 import { hidesNothing, KeyHistory } from './key-history.ts';
 import { hasOldProof, type Copy, type JournalEntry } from '../state/journal.ts';
@@ -147,7 +147,15 @@ function workOf(history: KeyHistory, toAmend: Amendment[], toSend: PlannedWrite[
   };
 }
 
-async function compare(pair: BucketPair, row: KeyRow): Promise<Finding> {
+/** For a copy that was sent, and that MinIO does not list. No repeat would help. */
+function whyNotListed(pair: BucketPair, { isNestedThere, outcome }: KeyRow, { toSend }: KeyWork): string | undefined {
+  if (!isNestedThere || !pair.destinationCan.hidesNestedObjects || !outcome?.error || toSend.length === 0)
+    return undefined;
+  return 'is hidden at the destination by an object with the name of its folder: if the source has deleted that, pass --follow-deletions';
+}
+
+async function compare(pair: BucketPair, listed: KeyRow): Promise<Finding> {
+  const row = await withHiddenCopies(pair, listed);
   const history = new KeyHistory(pair, row);
   const { key, hasHistory, originals } = history;
   const leftBehind = hasHistory ? 0 : row.originals.length - originals.length;
@@ -178,7 +186,7 @@ async function compare(pair: BucketPair, row: KeyRow): Promise<Finding> {
     work: work.toRemove.length + work.toAmend.length + work.toSend.length > 0 ? work : undefined,
     matching: proof.matching,
     read: history.inspector.read.size,
-    flaw: proof.flaw ?? deletions.flaw,
+    flaw: proof.flaw ?? deletions.flaw ?? whyNotListed(pair, row, work),
     changedThere: stays ?? (lacksOlder ? 'deleted' : undefined) ?? (attributes.wasWeakened ? 'written' : undefined),
     conflict: conflict ?? attributes.conflict,
     staysLocked: attributes.staysLocked,

@@ -1,8 +1,9 @@
 // What a list leaves out counts as deleted only once the server itself has said so.
 import type { Finding, LossCount } from './finding.ts';
-import type { KeyHistory } from './key-history.ts';
+import { KeyHistory } from './key-history.ts';
+import type { KeyRow } from './rows.ts';
 import type { Copy } from '../state/journal.ts';
-import { followsDeletions, isStampOfRun, stampOfKey } from '../bucket-pair.ts';
+import { followsDeletions, isStampOfRun, stampOfKey, type BucketPair } from '../bucket-pair.ts';
 import { stillHas, type Version } from '../../objects/versions.ts';
 import { STAMP_HEADER } from '../../objects/headers.ts';
 import { locksOf } from './attributes.ts';
@@ -50,6 +51,17 @@ export async function planDeletions(history: KeyHistory, isNested = false): Prom
   const losses: LossCount[] = [['deletions', 'copies that a lock keeps, of deleted objects', locked]];
   if (pair.final) losses.push(['deletions', 'deleted objects', staying.length]);
   return { deleted: found.gone.length - locked, losses };
+}
+
+/** The row, with the copies of a deleted a/b that the destination hides beside an object a. They are to be deleted too. */
+export async function withHiddenCopies(pair: BucketPair, row: KeyRow): Promise<KeyRow> {
+  const { key, originals, present, entry, isNestedThere } = row;
+  if (!isNestedThere || !pair.destinationCan.hidesNestedObjects || originals.length + present.length > 0) return row;
+  const { inspector, hasHistory } = new KeyHistory(pair, row);
+  const hidden: Version[] = [];
+  for (const { is } of entry?.copies ?? [])
+    if (await stillHas(inspector.on('destination'), key, hasHistory ? is : { ...is, id: undefined })) hidden.push(is);
+  return { ...row, present: hidden };
 }
 
 /** Resolves to what is wrong, if the destination has a copy that its list lacks. */

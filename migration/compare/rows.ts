@@ -18,6 +18,8 @@ export interface KeyRow {
   isInDoubt?: boolean;
   /** The key is a/b, and the source also has an object a. */
   isNested?: boolean;
+  /** Likewise, at the destination. */
+  isNestedThere?: boolean;
 }
 
 function atDestination({ name, destination, destinationCan: can }: BucketPair): AsyncGenerator<History> {
@@ -28,6 +30,18 @@ function atDestination({ name, destination, destinationCan: can }: BucketPair): 
 const isInShare = ({ share }: BucketPair, key: string): boolean =>
   !share || createHash('md5').update(key).digest().readUInt32BE() % share.of === share.index;
 
+/** For the keys of one sorted list: whether each is a/b, after an object a. */
+function nesting(): (key: string, isListed: boolean) => boolean {
+  // Only the names that begin the present one need be kept.
+  let beginnings: string[] = [];
+  return (key, isListed) => {
+    beginnings = beginnings.filter((name) => key.startsWith(name));
+    const isNested = beginnings.some((name) => key.startsWith(`${name}/`) && key !== `${name}/`);
+    if (isListed) beginnings.push(key);
+    return isNested;
+  };
+}
+
 /** Every key, by walking all the lists at once, so that none is held. */
 export async function* rowsOf(pair: BucketPair, lastRound: Spool<Outcome>): AsyncGenerator<KeyRow> {
   const [source, destination, journal, outcomes] = await Promise.all([
@@ -36,18 +50,15 @@ export async function* rowsOf(pair: BucketPair, lastRound: Spool<Outcome>): Asyn
     Cursor.over(pair.journal.entries()),
     Cursor.over(lastRound.entries()),
   ]);
-  // Lists are sorted, so only the names that begin the present one need be kept.
-  let beginnings: string[] = [];
+  const [nestsHere, nestsThere] = [nesting(), nesting()];
   for (;;) {
     const key = Cursor.firstKey(source, destination, journal, outcomes);
     if (key === undefined) return;
     const [ours, theirs] = [await source.take(key), await destination.take(key)];
     const [entry, outcome] = [await journal.take(key), await outcomes.take(key)];
-    beginnings = beginnings.filter((name) => key.startsWith(name));
-    const isNested = beginnings.some((name) => key.startsWith(`${name}/`) && key !== `${name}/`);
-    if (ours) beginnings.push(key);
+    const [isNested, isNestedThere] = [nestsHere(key, ours !== undefined), nestsThere(key, theirs !== undefined)];
     const [originals, present] = [ours?.versions ?? [], theirs?.versions ?? []];
     const isInDoubt = ours?.isInDoubt || theirs?.isInDoubt;
-    if (isInShare(pair, key)) yield { key, originals, present, entry, outcome, isInDoubt, isNested };
+    if (isInShare(pair, key)) yield { key, originals, present, entry, outcome, isInDoubt, isNested, isNestedThere };
   }
 }

@@ -118,7 +118,8 @@ export async function translate(
   };
   const marks = new Map([...survey.marks].filter(([name]) => isIn(wave, name)));
   const { versioned, denials } = translation;
-  const draft: Draft = { lists: {}, secrets: new Map(), keyMap: [], marks, versioned, denials, notes: [] };
+  const others = all.filter(({ name }) => !isIn(wave, name)).map(({ name }) => name);
+  const draft: Draft = { lists: {}, secrets: new Map(), keyMap: [], marks, others, versioned, denials, notes: [] };
 
   // Two servers on one remote prefix would delete each other's objects.
   for (const { name } of tiers) losses.add('tiering', `tier ${name}`);

@@ -32,7 +32,12 @@ describe('a final run from MinIO', { concurrency: true }, () => {
 
   test('with no time to wait, ends with the flags that would help', async () => {
     const moving = await countedBucket(await startMinio({ scansOften: true }), 'hurried');
-    const { code, stderr } = await moving.run('--final', '--timeout', '1s');
+    assert.match(
+      (await moving.run('--final', '--dry-run')).stdout,
+      /--timeout 20m or more, or --accept-loss uncounted/,
+    );
+    const { code, stdout, stderr } = await moving.run('--final', '--timeout', '1s');
+    assert.match(stdout, /hurried: waiting up to 1 s for the source's count/);
     assert.deepEqual([code, /--timeout[^]*--accept-loss uncounted$/m.test(stderr)], [1, true], stderr);
   });
 
@@ -43,5 +48,20 @@ describe('a final run from MinIO', { concurrency: true }, () => {
     const { code, stderr } = await moving.run('--final');
     assert.deepEqual([code, /Nothing was written.*--accept-loss uncounted/.test(stderr)], [1, true], stderr);
     assert.match(await moving.must('--final', '--accept-loss', 'uncounted'), /Not seen:\n.*spread/);
+  });
+
+  test('deletes a copy that the destination hides, and names the buckets that it leaves out', async () => {
+    const source = await startMinio();
+    for (const name of ['turned', 'later']) await source.s3.must('PUT', `/${name}`);
+    const moving = migration(source, { ...destination, place: ['storage', 'turned'] }, '--buckets', 'turned');
+    const old = ['/turned/a/b', '/turned/f'];
+    for (const path of old) await source.s3.write(path, 'old');
+    await moving.must();
+    for (const path of old) await source.s3.must('DELETE', path);
+    for (const path of ['/turned/a', '/turned/f/b']) await source.s3.write(path, 'new');
+    assert.match((await moving.run()).stderr, /f\/b is hidden .* --follow-deletions/);
+    assert.match(await moving.must('--final', '--accept-loss', 'uncounted'), /Keep the source.*\n {2}later\n/);
+    assert.deepEqual(await destination.s3.keysIn('turned'), ['a', 'f/b']);
+    assert.equal(await destination.s3.status('GET', '/turned/a/b'), 404);
   });
 });

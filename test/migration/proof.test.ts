@@ -48,6 +48,8 @@ describe('from MinIO to MinIO', () => {
   test('an object that MinIO hides under another shows in its count, and keeps its copy', async (t) => {
     const { name, moving } = await scene(t, ['a', 'a/hidden', 'b/copied']);
     await eventually(async () => (await backendFor(source).objectCount(name)).objects === 3);
+    const { stdout: foreseen } = await moving.run(...FINAL, '--dry-run');
+    assert.deepEqual([/wait for a new count/.test(foreseen), /unlisted/.test(foreseen)], [true, false], foreseen);
     assertRefused(
       await moving.run(...FINAL, '--timeout', '1s'),
       /unlisted \(1\)[^]*--accept-loss uncounted,unlisted$/m,
