@@ -36,16 +36,11 @@ const ageOf = (at: number): string => counted(Math.max(1, Math.round((Date.now()
 export function verdictOn(count: ObjectCount | undefined, listed: Listed, hidesObjects: boolean): CountVerdict {
   // Only an object that is listed can hide another.
   const mayHide = hidesObjects && listed.newestAt > 0;
-  if (!count)
-    return {
-      unlisted: 0,
-      isOld: true,
-      unseen: mayHide ? 'notCountedYet' : undefined,
-      words: 'the source has no count',
-    };
-  const { objects, countedAt = Date.now(), hiddenCountedAt } = count;
-  const isOld = (hidesObjects ? (hiddenCountedAt ?? 0) : countedAt) < listed.startedAt;
+  const { objects, countedAt = Date.now(), hiddenCountedAt } = count ?? {};
   const why = hiddenCountedAt === undefined ? 'neverCounted' : 'notCountedYet';
+  if (objects === undefined)
+    return { unlisted: 0, isOld: true, unseen: mayHide ? why : undefined, words: 'the source has no count' };
+  const isOld = (hidesObjects ? (hiddenCountedAt ?? 0) : countedAt) < listed.startedAt;
   const when = countedAt < listed.startedAt ? `${ageOf(countedAt)} ago` : 'just now';
   return {
     unlisted: Math.max(0, objects - listed.names - (isOld ? listed.left : 0)),

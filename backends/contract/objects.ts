@@ -22,7 +22,8 @@ export interface ListedObject extends ObjectName {
 
 /** How many names a server has counted in a bucket, apart from its lists. */
 export interface ObjectCount {
-  objects: number;
+  /** Missing until the server has counted the bucket. */
+  objects?: number;
   /** By the server's clock. Missing where the count follows each write. */
   countedAt?: number;
   /**

@@ -28,7 +28,8 @@ export function withHiddenObjects(objectCount: Counter, client: ApiClient, diale
 
   return async (bucket) => {
     const count = await objectCount?.(bucket);
-    if (!count || !(await hasOneDrive())) return count;
+    if (!(await hasOneDrive())) return count;
+    if (!count) return { hiddenCountedAt: 0 };
     const askedAt = Date.now();
     const scanner = element(element(await read('metrics', { n: '1', types: '1' }), 'aggregated'), 'scanner');
     const clockAheadMs = Date.parse(String(scanner.collected)) - askedAt;

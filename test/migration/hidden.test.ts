@@ -50,6 +50,15 @@ describe('a final run from MinIO', { concurrency: true }, () => {
     assert.match(await moving.must('--final', '--accept-loss', 'uncounted'), /Not seen:\n.*spread/);
   });
 
+  test('on several drives, is refused before any write also while there is no count', async () => {
+    const source = await startMinio({ drives: 4, more: { MINIO_CI_CD: '1' } });
+    await source.s3.must('PUT', '/fresh');
+    await source.s3.write('/fresh/a', 'text');
+    const moving = migration(source, { ...destination, place: ['storage', 'fresh'] });
+    const { code, stderr } = await moving.run('--final', '--timeout', '1s');
+    assert.deepEqual([code, /Nothing was written.*--accept-loss uncounted/.test(stderr)], [1, true], stderr);
+  });
+
   test('deletes a copy that the destination hides, and names the buckets that it leaves out', async () => {
     const source = await startMinio();
     for (const name of ['turned', 'later']) await source.s3.must('PUT', `/${name}`);
