@@ -1,6 +1,5 @@
 import type { ObjectStore } from '../schemas/kinds/object-store/object-store.ts';
 import { addressId } from '../engine/store/server-session.ts';
-import type { Bucket } from '../schemas/kinds/bucket/bucket.ts';
 import type { KubeObject } from '../schemas/resource.ts';
 import type { LiveCluster, Resources } from '../kube/live.ts';
 import type { Edit } from './edits.ts';

@@ -1,7 +1,6 @@
 import { isDeepStrictEqual as equal } from 'node:util';
 import { teamRulesOf } from '../engine/kinds/reconcilers.ts';
 import { permissionFor } from '../engine/tenancy/sharing.ts';
-import type { Bucket } from '../schemas/kinds/bucket/bucket.ts';
 import type { Grant } from '../schemas/kinds/access-key/access-key.ts';
 import { descriptorOf, withSpec, type Item } from '../schemas/kinds/items.ts';
 import { defined } from '../schemas/values/json.ts';
