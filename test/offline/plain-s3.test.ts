@@ -199,7 +199,7 @@ describe('SeaweedFS', () => {
       const [backend, name] = [backendFor(on), unique('going')];
       await backend.buckets.create({ name });
       if (isVersioned) await backend.settings.versioning.write(name, {});
-      const context = { backend, accepts: () => isAccepted };
+      const context = { backend, store: { spec: { acceptRisks: isAccepted ? ['DeleteTakesObjects'] : [] } } };
       const refusal = await deleteIfEmpty(await backend.buckets.findByName(name), context).catch((error) => error);
       assert.equal((await backend.buckets.list()).includes(name), refusal !== undefined);
       return refusal?.reason;

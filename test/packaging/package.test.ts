@@ -8,23 +8,8 @@ import { freePort } from '../support/ports.ts';
 import { answers, Daemon, mustRun, stopAll, tempDir } from '../support/processes.ts';
 import { ROOT } from '../support/tools.ts';
 
-const SOURCES = [
-  'package.json',
-  'package-lock.json',
-  'tsconfig.json',
-  '.gitignore',
-  'schemas',
-  'functions',
-  'failures',
-  'concurrency',
-  'sts',
-  's3-documents',
-  'backends',
-  'engine',
-  'worker',
-  'cli',
-  'deploy',
-];
+const { include: FOLDERS } = JSON.parse(readFileSync(join(ROOT, 'tsconfig.json'), 'utf8'));
+const SOURCES = ['package.json', 'package-lock.json', 'tsconfig.json', '.gitignore', 'deploy', ...FOLDERS];
 // npm needs the caller's registry and cache settings.
 const env = { ...process.env, npm_config_prefer_offline: 'true', NODE_TEST_CONTEXT: undefined };
 const shell = (command, cwd) => mustRun('sh', ['-c', command], { cwd, env });
