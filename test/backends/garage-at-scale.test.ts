@@ -52,12 +52,12 @@ test("an owner's keys are found past the end of the list, or said to be missing"
   const plan = async () => planKeys(desired, await observeKeys(desired, status, 'thorough', context), status);
   const first = await plan();
   assert.deepEqual(
-    [first.actions.map(({ field }) => field), first.obstacle.reason],
+    [first.actions.map(({ label }) => label), first.obstacle.reason],
     [[`key ${known}`], 'LimitExceeded'],
   );
   await first.actions[0].run(context);
   assert.deepEqual(
-    (await plan()).actions.map(({ field }) => field),
+    (await plan()).actions.map(({ label }) => label),
     [`key ${granted}`],
   );
 });
