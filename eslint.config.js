@@ -7,7 +7,7 @@ const foundation = ['schemas', 'failures', 'concurrency', 's3-documents'];
 const toBackends = [...foundation, 'access', 'backends'];
 const toEngine = [...toBackends, 'engine'];
 const toOffline = [...toEngine, 'text', 'functions', 'kube', 'offline'];
-const source = [...toOffline, 'objects', 'migration', 'audit', 'handover', 'worker', 'sts', 'cli'];
+const source = [...toOffline, 'objects', 'migration', 'tiers', 'audit', 'handover', 'worker', 'sts', 'cli'];
 
 /** Lets `files` import only the named top folders. */
 function mayImport(files, allowed, more = []) {
@@ -85,6 +85,7 @@ export default defineConfig(
   mayImport('offline/**', toOffline, aboveBackends),
   mayImport('offline/{*.ts,apply/**,rehearsal/**}', toOffline, [...aboveBackends, anyKind]),
   mayImport('migration/**', [...toOffline, 'objects', 'migration'], aboveBackends),
+  mayImport('tiers/**', [...toOffline, 'objects', 'tiers'], aboveBackends),
   mayImport('audit/**', [...toOffline, 'audit'], aboveBackends),
   mayImport('audit/checks/**', [...toEngine, 'audit'], aboveBackends),
   mayImport('handover/**', [...toOffline, 'handover'], aboveBackends),

@@ -1,3 +1,4 @@
+import { namesStore } from '../offline/declarations.ts';
 import type { Static } from '@sinclair/typebox';
 import { CHECKS, FINDING_KINDS, type Finding } from './checks/findings.ts';
 import { matches } from '../access/evaluate.ts';
@@ -65,9 +66,6 @@ export async function readAccepted(path: string): Promise<Acceptance[]> {
 
 /** An entry with a message came from audit itself, and has a name as it is on the server. */
 const isPattern = ({ name, message }: Acceptance): boolean => message === undefined && /[*?]/.test(name);
-
-export const namesStore = (text: string, storeKey: string): boolean =>
-  [storeKey, storeKey.split('/')[1]].includes(text);
 
 function isAbout(entry: Acceptance, { check, kind, name, store, destination }: StoreFinding): boolean {
   const agrees = (wanted: string | undefined, found: string | undefined): boolean =>

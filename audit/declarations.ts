@@ -1,6 +1,4 @@
-import { isDeepStrictEqual as equal } from 'node:util';
 import type { Backend } from '../backends/contract/backend.ts';
-import { SERVER_KINDS } from '../backends/connect.ts';
 import { Declared } from './checks/declared.ts';
 import type { Audit } from './checks/findings.ts';
 import { clustersAmong } from '../engine/store/cluster-guard.ts';
@@ -12,48 +10,9 @@ import type { Item } from '../schemas/kinds/items.ts';
 import { storeKeyOf } from '../schemas/kinds/definitions.ts';
 import type { ObjectStore } from '../schemas/kinds/object-store/object-store.ts';
 import { keyOf } from '../schemas/resource.ts';
-import type { ClusterOptions } from '../kube/live.ts';
-import { inputIn, inputsFrom } from '../offline/forecast/present.ts';
-import { itemsIn, revisionOf, storesIn } from '../offline/forecast/revision.ts';
-import { readManifests } from '../offline/manifests/manifests.ts';
+import { isSameServer, type Declarations } from '../offline/declarations.ts';
 import { cachesOf, indexOver, type ItemIndex } from '../engine/relations/item-index.ts';
 import { tierUses } from '../engine/keys/tiers/tier-keys.ts';
-
-/** What is declared: in some files, or in a cluster. */
-export interface Declarations {
-  stores: ObjectStore[];
-  items: Item[];
-  inputsIn(namespace: string | undefined): Inputs;
-  isOfCluster: boolean;
-}
-
-export async function declaredInFiles(paths: string[], namespace: string): Promise<Declarations> {
-  const objects = revisionOf(await readManifests(paths, namespace), {});
-  const inputsIn = inputsFrom((...which) => Promise.resolve(inputIn(objects, ...which)));
-  return { stores: storesIn(objects), items: itemsIn(objects), inputsIn, isOfCluster: false };
-}
-
-export async function declaredInCluster(options: ClusterOptions): Promise<Declarations> {
-  // The Kubernetes client takes most of a second to load.
-  const cluster = new (await import('../kube/live.ts')).LiveCluster(options);
-  const { stores, items } = await cluster.resources();
-  return { stores, items, inputsIn: inputsFrom((...which) => cluster.input(...which)), isOfCluster: true };
-}
-
-/** Whether two stores lead to one server. Every Garage has the same id, so there the address must do. */
-function isSameServer(a: ObjectStore, b: ObjectStore): boolean {
-  const addressOf = ({ spec }: ObjectStore): string => new URL(spec.adminEndpoint ?? spec.endpoint).origin;
-  const hasSameId =
-    !a.spec.adminEndpoint && a.status?.serverId !== undefined && a.status.serverId === b.status?.serverId;
-  return hasSameId || addressOf(a) === addressOf(b);
-}
-
-/** Many accounts share a plain S3 endpoint, and each key sees only its own. */
-export function showsTheSame(a: ObjectStore, b: ObjectStore): boolean {
-  const accountOf = ({ metadata, spec }: ObjectStore): unknown =>
-    SERVER_KINDS[spec.backend].capabilities.isGeneric && [metadata.namespace, spec.credsSecret, spec.iamEndpoint];
-  return isSameServer(a, b) && equal(accountOf(a), accountOf(b));
-}
 
 async function accessKeysOf(item: Item, inputs: Inputs): Promise<string[]> {
   const name = await reconcilerOf(item).ownership.wantedName?.(item, inputs);

@@ -8,12 +8,12 @@ import { openStore, withPortForwardAdvice, type ConnectOptions } from '../offlin
 import type { ObjectStore } from '../schemas/kinds/object-store/object-store.ts';
 import { describeRisk } from '../schemas/kinds/object-store/risks.ts';
 import { keyOf } from '../schemas/resource.ts';
-import { printable } from '../text/terminal.ts';
-import { namesStore, readAccepted, setAside, type StoreFinding } from './accepted-findings.ts';
+import { readAccepted, setAside, type StoreFinding } from './accepted-findings.ts';
 import { accessTo, type Access } from './bucket-access.ts';
 import { auditServer } from './checks/audit.ts';
 import { CHECKS, type Audit } from './checks/findings.ts';
-import { declaredOn, showsTheSame, type Declarations } from './declarations.ts';
+import { declaredOn } from './declarations.ts';
+import { distinctStores, namesStore, type Declarations } from '../offline/declarations.ts';
 import { titleOfMissing } from '../failures/failure.ts';
 
 export interface AuditOptions extends ConnectOptions {
@@ -44,23 +44,8 @@ export interface AccessReport extends NotesAndErrors {
 const UNTRIED = 'whether the server holds keys to their policies, which takes a trial: --cluster has its result';
 
 /** One store for each server. */
-function storesToRead(
-  { stores, isOfCluster }: Declarations,
-  { store: wanted, endpoint, adminEndpoint }: AuditOptions,
-): ObjectStore[] {
-  const named = stores.filter((store) => !wanted || namesStore(wanted, keyOf(store)));
-  if (named.length === 0 && wanted && stores.length > 0)
-    throw new UserError(printable(`--store: there is no store ${wanted}: use one of ${stores.map(keyOf).join(', ')}`));
-  if (named.length === 0)
-    throw new UserError(
-      isOfCluster
-        ? 'this cluster has no ObjectStore: check --context'
-        : 'the files have no ObjectStore, and no Tenant with external or credsSecret: add one, or pass --cluster',
-    );
-  const isReady = (store: ObjectStore): number => Number(store.status?.phase === 'Ready');
-  const distinct = named
-    .toSorted((a, b) => isReady(b) - isReady(a))
-    .filter((store, index, all) => all.findIndex((other) => showsTheSame(store, other)) === index);
+function storesToRead(declarations: Declarations, { store, endpoint, adminEndpoint }: AuditOptions): ObjectStore[] {
+  const distinct = distinctStores(declarations, store);
   if ((endpoint ?? adminEndpoint) && distinct.length > 1)
     throw new UserError(`--endpoint is for one server, and there are ${distinct.length}: name one with --store`);
   return distinct;

@@ -3,6 +3,7 @@ import { DNS_NAME } from '../schemas/fields.ts';
 import { CLUSTER_ID_RULE, isClusterId } from '../schemas/values/cluster-id.ts';
 import { UserError } from '../failures/user-error.ts';
 import { parseDuration } from '../schemas/values/duration.ts';
+import { parseBytes } from '../schemas/values/quantity.ts';
 
 const variableOf = (option: Option): string => (option.long ?? '').slice(2).replaceAll('-', '_').toUpperCase();
 
@@ -88,6 +89,11 @@ export function someOf<T extends string>(values: readonly T[]): (text: string) =
 export function bandwidth(text: string): string {
   if (/^\d+(\.\d+)?[KMG]$/i.test(text)) return text;
   throw new InvalidArgumentError('Write bytes a second with K, M or G, such as 50M.');
+}
+
+export function byteCount(text: string): number {
+  if (/^\d+(\.\d+)?[KMGT]$/i.test(text)) return parseBytes(`${text.toUpperCase()}i`);
+  throw new InvalidArgumentError('Write a size with K, M, G or T, such as 500G.');
 }
 
 export function age(text: string): number {

@@ -36,6 +36,8 @@ export const namespaceRate = (): Option =>
     wholeNumber(1, 100_000),
     '50',
   );
+export const textOrJson = (): Option =>
+  new Option('-o, --output <format>', 'the format').choices(['text', 'json']).default('text');
 export const caFile = (): Option => flag('--ca-file <file>', "the CA that signed the server's certificate");
 export const adminEndpoint = (): Option =>
   flag('--admin-endpoint <url>', "with a cluster, reach Garage's admin API here", url);

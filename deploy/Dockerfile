@@ -24,6 +24,7 @@ COPY engine engine
 COPY offline offline
 COPY objects objects
 COPY migration migration
+COPY tiers tiers
 COPY audit audit
 COPY handover handover
 COPY worker worker

@@ -1,5 +1,5 @@
 // Which of a reply's headers belong to the object, and whether a copy has them.
-import { etagIn, type BucketObjects, type Headers } from '../backends/contract/objects.ts';
+import { etagIn, type BucketObjects, type Headers, type Tags } from '../backends/contract/objects.ts';
 import { asFailure } from '../failures/failure.ts';
 import { decodeWords } from '../s3-documents/encoded-words.ts';
 import type { Version } from './versions.ts';
@@ -18,6 +18,17 @@ export const carriedIn = (headers: Headers): Headers =>
   only(headers, (name) => CARRIED.test(name) && name !== STAMP_HEADER);
 
 export const checksumsIn = (headers: Headers): Headers => only(headers, (name) => CHECKSUM.test(name));
+
+/** The header x-amz-checksum-crc32 is of the algorithm CRC32. */
+export function algorithmHeader(checksums: Headers = {}): Headers {
+  const [name] = Object.keys(checksums);
+  return name ? { 'x-amz-checksum-algorithm': name.slice(name.lastIndexOf('-') + 1).toUpperCase() } : {};
+}
+
+export function taggingHeader(tags: Tags): Headers {
+  const pairs = Object.entries(tags).map((tag) => tag.map(encodeURIComponent).join('='));
+  return pairs.length > 0 ? { 'x-amz-tagging': pairs.join('&') } : {};
+}
 
 function isSameValue(name: string, ours: string, theirs: string): boolean {
   // Not every server ends the checksum of a multipart object with its number of parts.

@@ -1,5 +1,6 @@
 // How an object is cut into parts. With the parts that it has at the source, it keeps its ETag and its checksum.
-import type { BucketObjects, Headers, ObjectName } from '../backends/contract/objects.ts';
+import { createHash } from 'node:crypto';
+import type { BucketObjects, Headers, ObjectName, PartFacts } from '../backends/contract/objects.ts';
 import { etagIn } from '../backends/contract/objects.ts';
 import { asFailure } from '../failures/failure.ts';
 import { checksumsIn, only } from './headers.ts';
@@ -9,20 +10,23 @@ const [LEAST_PART, USUAL_PART, MOST_PART, MOST_PARTS] = [5 * MiB, 16 * MiB, 5120
 /** A larger object goes in parts, which are sent side by side, unless that would cost it its checksum. */
 const MOST_WHOLE = 200 * MiB;
 
-export interface PartPlan {
-  size: number;
-  checksums: Headers;
-}
-
 export interface Layout {
-  parts: PartPlan[];
+  parts: PartFacts[];
   /** The parts have the sizes that they have at the source, so the copy should get the original's ETag. */
   isAsAtSource: boolean;
 }
 
 export const partCountIn = (etag: string): number => Number(/-(\d+)$/.exec(etag)?.[1] ?? 0);
 
-function evenParts(size: number, each: number): PartPlan[] {
+/** The ETag that S3 gives an object whose parts have these MD5s. */
+export function etagOfParts(md5s: string[]): string {
+  const all = Buffer.from(md5s.join(''), 'hex');
+  return `${createHash('md5').update(all).digest('hex')}-${md5s.length}`;
+}
+
+const totalOf = (parts: PartFacts[]): number => parts.reduce((sum, part) => sum + part.size, 0);
+
+function evenParts(size: number, each: number): PartFacts[] {
   const sizeOf = (index: number): number => Math.min(each, size - index * each);
   return Array.from({ length: Math.ceil(size / each) }, (_, index) => ({ size: sizeOf(index), checksums: {} }));
 }
@@ -34,24 +38,43 @@ function hasWholeChecksum(headers: Headers): boolean {
   return isSaidWhole || partCountIn(etagIn(headers)) === 0;
 }
 
-async function partsAtSource(objects: BucketObjects, name: ObjectName, headers: Headers): Promise<PartPlan[]> {
+async function partOf(objects: BucketObjects, name: ObjectName, number: number): Promise<PartFacts> {
+  const found = await objects.headers(name, number);
+  const checksums = only(checksumsIn(found), (_name, value) => !value.includes('-'));
+  return { size: Number(found['content-length']), checksums };
+}
+
+/** The parts of a multipart object on MinIO or RustFS, just as they were uploaded. */
+export async function exactPartsOf(objects: BucketObjects, name: ObjectName, headers: Headers): Promise<PartFacts[]> {
   const [size, count] = [Number(headers['content-length']), partCountIn(etagIn(headers))];
-  const partOf = async (number: number): Promise<PartPlan> => {
-    const found = await objects.headers(name, number);
-    const checksums = only(checksumsIn(found), (_name, value) => !value.includes('-'));
-    return { size: Number(found['content-length']), checksums };
-  };
-  const first = await partOf(1);
-  if (Object.keys(first.checksums).length === 0) return first.size > 0 ? evenParts(size, first.size) : [];
-  const parts = [first];
-  while (parts.length < count) parts.push(await partOf(parts.length + 1));
+  const areWhole = (parts: PartFacts[]): boolean => parts.length === count && totalOf(parts) === size;
+  if (count === 1 && Object.keys(checksumsIn(headers)).length === 0) return [{ size, checksums: {} }];
+  const stored = await objects.parts(name);
+  if (areWhole(stored)) return stored;
+  const parts: PartFacts[] = [];
+  for (const [index, { checksums }] of stored.entries()) {
+    // An empty last part has no range, so the server cannot be asked about it.
+    const isLast = index === stored.length - 1;
+    parts.push({ size: isLast ? size - totalOf(parts) : (await partOf(objects, name, index + 1)).size, checksums });
+  }
+  if (!areWhole(parts) || parts.some((part) => part.size < 0))
+    throw new Error('the server does not say what parts it has');
   return parts;
 }
 
-function areFit(parts: PartPlan[], size: number): boolean {
-  const isFit = (part: PartPlan, index: number): boolean =>
+async function partsAtSource(objects: BucketObjects, name: ObjectName, headers: Headers): Promise<PartFacts[]> {
+  const [size, count] = [Number(headers['content-length']), partCountIn(etagIn(headers))];
+  const first = await partOf(objects, name, 1);
+  if (Object.keys(first.checksums).length === 0) return first.size > 0 ? evenParts(size, first.size) : [];
+  const parts = [first];
+  while (parts.length < count) parts.push(await partOf(objects, name, parts.length + 1));
+  return parts;
+}
+
+function areFit(parts: PartFacts[], size: number): boolean {
+  const isFit = (part: PartFacts, index: number): boolean =>
     part.size <= MOST_PART && part.size >= (index < parts.length - 1 ? LEAST_PART : 1);
-  return parts.length <= MOST_PARTS && parts.every(isFit) && parts.reduce((sum, part) => sum + part.size, 0) === size;
+  return parts.length <= MOST_PARTS && parts.every(isFit) && totalOf(parts) === size;
 }
 
 /** Undefined for an object that goes in one request. */
@@ -63,7 +86,7 @@ export async function layoutOf(
   const [size, count] = [Number(headers['content-length']), partCountIn(etagIn(headers))];
   if (size === 0 || (hasWholeChecksum(headers) && size <= MOST_PART)) return undefined;
   if (count === 0 && size <= MOST_WHOLE) return undefined;
-  const lacking = (error: unknown): PartPlan[] => {
+  const lacking = (error: unknown): PartFacts[] => {
     // Not every server can be asked about one part.
     if ([400, 416, 501].includes(asFailure(error).details.httpStatus ?? 0)) return [];
     throw error;

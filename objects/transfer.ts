@@ -5,8 +5,17 @@ import { etagIn } from '../backends/contract/objects.ts';
 import type { BucketObjects, Headers, Stream, Tags, WriteOptions } from '../backends/contract/objects.ts';
 import { asFailure } from '../failures/failure.ts';
 import { TOO_LARGE } from '../backends/http/transport.ts';
-import { layoutOf, partCountIn, type Layout } from './parts.ts';
-import { carriedIn, checksumsIn, demandVersion, headersOf, lostHeaders, only } from './headers.ts';
+import { etagOfParts, layoutOf, partCountIn, type Layout } from './parts.ts';
+import {
+  algorithmHeader,
+  carriedIn,
+  checksumsIn,
+  demandVersion,
+  headersOf,
+  lostHeaders,
+  only,
+  taggingHeader,
+} from './headers.ts';
 import { CHUNK_BYTES } from './inspector.ts';
 import type { Version } from './versions.ts';
 
@@ -50,9 +59,11 @@ type Upload = (
   options: WriteOptions,
 ) => Promise<[reply: Headers, expectedEtag?: string]>;
 
-const md5 = (bytes: Buffer): string => createHash('md5').update(bytes).digest('hex');
+/** What it takes to read a version piece by piece. */
+export type Reading = Pick<Transfer, 'from' | 'key' | 'version' | 'onRead'> &
+  Partial<Pick<Transfer, 'beforeLastBytes'>>;
 
-function streamOf(transfer: Transfer, start: number, length: number, hash?: Hash, isLast = true): Stream {
+export function streamOf(transfer: Reading, start: number, length: number, hash?: Hash, isLast = true): Stream {
   const { from, key, version } = transfer;
   const end = start + length;
   async function* pieces(): AsyncGenerator<Buffer> {
@@ -60,7 +71,7 @@ function streamOf(transfer: Transfer, start: number, length: number, hash?: Hash
       const piece = await from.read({ key, ...version }, at, Math.min(end, at + CHUNK_BYTES));
       await transfer.onRead(piece.length);
       hash?.update(piece);
-      if (isLast && at + piece.length === end) await transfer.beforeLastBytes();
+      if (isLast && at + piece.length === end) await transfer.beforeLastBytes?.();
       yield piece;
     }
   }
@@ -82,12 +93,6 @@ function wholeUpload(transfer: Transfer, original: Headers, body: Buffer | undef
   };
 }
 
-/** The header x-amz-checksum-crc32 is of the algorithm CRC32. */
-function algorithmHeader(checksums: Headers = {}): Headers {
-  const [name] = Object.keys(checksums);
-  return name ? { 'x-amz-checksum-algorithm': name.slice(name.lastIndexOf('-') + 1).toUpperCase() } : {};
-}
-
 function uploadInParts(transfer: Transfer, original: Headers, layout: Layout): Upload {
   // MD5 is a third of the work, and is needless where the original's ETag is the one to expect.
   const needsMd5 = !layout.isAsAtSource || 'x-amz-server-side-encryption' in original;
@@ -101,7 +106,7 @@ function uploadInParts(transfer: Transfer, original: Headers, layout: Layout): U
     });
     const headers = { ...given, ...algorithmHeader(parts[0]?.headers) };
     const reply = await inParts(() => transfer.to.writeParts(transfer.key, parts, headers, options));
-    return [reply, needsMd5 ? `${md5(Buffer.concat(hashes.map((hash) => hash.digest())))}-${parts.length}` : undefined];
+    return [reply, needsMd5 ? etagOfParts(hashes.map((hash) => hash.digest('hex'))) : undefined];
   };
 }
 
@@ -157,10 +162,10 @@ async function uploadLeniently(
 export async function copyVersion(transfer: Transfer): Promise<Receipt | undefined> {
   const { to, key, version, origin, replaces } = transfer;
   const [original, upload] = await open(transfer);
-  const tags = Object.entries(await transfer.tagsOf(original));
+  const tags = await transfer.tagsOf(original);
   const headers: Headers = {
     ...carriedIn(original),
-    ...(tags.length > 0 && { 'x-amz-tagging': tags.map((tag) => tag.map(encodeURIComponent).join('=')).join('&') }),
+    ...taggingHeader(tags),
     ...transfer.moreHeaders,
   };
   const [reply, expectedEtag] = await uploadLeniently(upload, original, headers, { origin, replaces });
@@ -176,6 +181,6 @@ export async function copyVersion(transfer: Transfer): Promise<Receipt | undefin
     lastModified: copy['last-modified'],
     hasSameBytes: isSameEtag && copy['content-length'] === original['content-length'],
     lost: lostHeaders(original, copy),
-    hasTags: tags.length > 0,
+    hasTags: Object.keys(tags).length > 0,
   };
 }

@@ -9,8 +9,9 @@ import { isTimeout, unexpectedReply } from '../../failures/classify.ts';
 import { asFailure, isSurelyStale, stale, transient, type Failure } from '../../failures/failure.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
 import type { Keys } from '../contract/backend.ts';
-import type { RegisteredTier, TierApi, TierSize, TrialApi } from '../contract/tiers.ts';
+import type { RegisteredTier, RewriteRules, Room, TierApi, TierSize, TrialApi } from '../contract/tiers.ts';
 import { TierTrials } from '../s3/tier-trials.ts';
+import { readRoom } from './room.ts';
 import type { Deployment } from './deployment.ts';
 import { adminCall, type Dialect } from './dialect.ts';
 
@@ -22,6 +23,7 @@ export interface TierDialect {
   encodeKeys(type: string, keys: Keys): object[];
   /** `read` gets the reply of an admin route. */
   sizes(read: (route: string) => Promise<unknown>): Promise<TierSize[]>;
+  rewriteRules(versions: string[]): RewriteRules;
   cannotWork?(tier: RegisteredTier, versions: string[]): Failure | undefined;
   /** A cause that the server's own words hide. */
   whyRefused?(tier: RegisteredTier, failure: Failure): Failure | undefined;
@@ -89,6 +91,14 @@ export class Tiers implements TierApi {
       return this.#client.json(call, (reply) => typeof reply === 'object');
     });
     return sizes.filter(({ name }) => !HOT_CLASSES.includes(name) && !name.startsWith(TRIAL_TIER_PREFIX));
+  }
+
+  room(): Promise<Room> {
+    return readRoom(this.#client, this.#dialect);
+  }
+
+  async rewriteRules(): Promise<RewriteRules> {
+    return this.#dialect.rewriteRules((await this.#deployment.recent()).versions);
   }
 
   async list(fresh: boolean): Promise<RegisteredTier[]> {

@@ -12,6 +12,8 @@ export interface ListedObject extends ObjectName {
   etag: string;
   modifiedAt: number;
   isMarker?: boolean;
+  /** Missing for STANDARD. An object that has moved to a tier has the tier's name. */
+  storageClass?: string;
   /** Its class is one whose objects must be restored before they are read. */
   isArchived?: boolean;
   /** Where the list has them. It shows none to a key that may not read them. */
@@ -46,8 +48,21 @@ export interface Stream {
   pieces: AsyncIterable<Buffer>;
 }
 
+/** Bytes that the server itself reads from an object of the same bucket, if that still has the `etag`. */
+export interface Stored {
+  from: ObjectName & { etag: string };
+  start: number;
+  length: number;
+}
+
+/** One part of a multipart object. */
+export interface PartFacts {
+  size: number;
+  checksums: Headers;
+}
+
 export interface Part {
-  body: Stream;
+  body: Buffer | Stream | Stored;
   /** Its stored checksum, as the header that has it. */
   headers: Headers;
 }
@@ -63,6 +78,15 @@ export interface WriteOptions {
   origin?: Origin;
   /** The ETag of the object that it is to replace, or null for none. Not every server minds this. */
   replaces?: string | null;
+}
+
+export interface UploadOptions extends WriteOptions {
+  /** A checksum of the whole object. The server refuses the upload if the parts do not add up to it. */
+  wholeChecksum?: Headers;
+  /** Runs before each part is sent, and may make it wait. */
+  beforePart?: (length: number) => Promise<void>;
+  /** Runs once all parts are there, and may throw to keep the object from being made. */
+  beforeCompleting?(partEtags: string[]): Promise<void>;
 }
 
 export type Headers = Record<string, string>;
@@ -92,9 +116,15 @@ export interface BucketObjects {
   get(object: ObjectName): Promise<{ headers: Headers; body: Buffer }>;
   /** `end` is past the last byte. Fails if the object no longer has the `etag`. */
   read(object: ObjectName & { etag: string }, start: number, end: number): Promise<Buffer>;
+  /** Fails unless the server can read the last byte of an object that is not empty. */
+  readEnd(object: ObjectName): Promise<void>;
+  /** As the server's attributes have them. MinIO gives the stored sizes, which encryption and compression change. */
+  parts(object: ObjectName): Promise<PartFacts[]>;
+  /** The server copies a whole object of this bucket, with its metadata and tags. */
+  copy(key: string, from: Stored['from'], headers: Headers, origin: Origin): Promise<void>;
   write(key: string, body: Buffer | Stream, headers: Headers, options?: WriteOptions): Promise<Headers>;
   /** Nothing shows until all parts are there. Resolves to the headers of the last reply. */
-  writeParts(key: string, parts: Part[], headers: Headers, options?: WriteOptions): Promise<Headers>;
+  writeParts(key: string, parts: Part[], headers: Headers, options?: UploadOptions): Promise<Headers>;
   /** A second request for the same marker removes it again. */
   writeMarker(key: string, origin: Origin): Promise<void>;
   /** Without `id`, a bucket that keeps versions gets a delete marker. */

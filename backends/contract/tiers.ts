@@ -2,6 +2,7 @@ import type { Failure } from '../../failures/failure.ts';
 import type { LifecycleRule } from '../../schemas/kinds/bucket/lifecycle.ts';
 import type { TierTarget } from '../../schemas/kinds/tier/tier.ts';
 import type { Keys, Size } from './backend.ts';
+import type { Headers } from './objects.ts';
 
 export interface RegisteredTier extends TierTarget {
   name: string;
@@ -28,6 +29,36 @@ export interface TierSize extends Size {
   name: string;
 }
 
+/** What a server can store, once parity is taken off. */
+export interface Room {
+  freeBytes: number;
+  totalBytes: number;
+}
+
+/** How a server behaves when a moved version is written back in its place. */
+export interface RewriteRules {
+  /** Why nothing may be rewritten on this release, and the way out. */
+  whyNot?: string;
+  /** A copy of an object onto itself holds the key's lock from its read to its write, so no write can come between. */
+  locksCopies: boolean;
+  /** The readers of a key wait for such a copy. Past this size they could wait for too long. */
+  mostCopyBytes: number;
+  /** How such a copy must spell the id of the version that it reads. */
+  sourceIdOf(id: string): string;
+  /** What such a copy needs besides, to keep the object as it is. */
+  copyHeaders(): Headers;
+  copyDropsExpires: boolean;
+  copyDropsEncryptedChecksums: boolean;
+  /** Whether an empty encrypted object can still be read once it has moved. */
+  readsEmptyEncrypted: boolean;
+  /** The kinds of encryption, as their header names them, under which the same bytes get a new ETag at each write. */
+  randomEtagsUnder: string[];
+  /** In a bucket without versioning, the object must get a later date than the entry that its old copy leaves. */
+  needsLaterDate: boolean;
+  /** A rewritten version counts a second time against its bucket's quota, until the server next scans the bucket. */
+  countsTwice: boolean;
+}
+
 export interface TierApi {
   trials: TrialApi;
   /** What is known to keep the tier from working on this version of the server. */
@@ -40,6 +71,8 @@ export interface TierApi {
   whyNotRule(rule: LifecycleRule): string | undefined;
   /** The sizes of the remote tiers that the server has measured. */
   sizes(): Promise<TierSize[]>;
+  room(): Promise<Room>;
+  rewriteRules(): Promise<RewriteRules>;
   list(fresh: boolean): Promise<RegisteredTier[]>;
   /** `force` accepts a remote prefix that holds data. */
   add(tier: RegisteredTier, keys: Keys, force: boolean): Promise<void>;

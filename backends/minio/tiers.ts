@@ -2,7 +2,7 @@ import { element, textOf } from '../../s3-documents/xml.ts';
 import { asList, isObject, type JsonObject } from '../../schemas/values/json.ts';
 import type { TierDialect } from '../admin-api/tiers.ts';
 import type { Keys } from '../contract/backend.ts';
-import type { RegisteredTier, TierSize } from '../contract/tiers.ts';
+import type { RegisteredTier, RewriteRules, TierSize } from '../contract/tiers.ts';
 
 const BLOCKS: Record<string, string> = { s3: 'S3', minio: 'MinIO', azure: 'Azure', gcs: 'GCS' };
 
@@ -51,7 +51,24 @@ function decodeSizes(reply: unknown): TierSize[] {
     });
 }
 
+const REWRITE_RULES: RewriteRules = {
+  // It reads the version first, and takes the lock only to write.
+  locksCopies: false,
+  // Readers wait for minutes without an error, so this only spares them their own timeouts.
+  mostCopyBytes: 512 * 2 ** 20,
+  sourceIdOf: (id) => id,
+  // A copy that keeps its date counts as a replica's, and then keeps its tags only if those have a date too.
+  copyHeaders: () => ({ 'x-minio-source-replication-tagging-timestamp': new Date().toISOString() }),
+  copyDropsExpires: true,
+  copyDropsEncryptedChecksums: true,
+  readsEmptyEncrypted: true,
+  randomEtagsUnder: ['aws:kms'],
+  needsLaterDate: true,
+  countsTwice: false,
+};
+
 export const MINIO_TIERS: TierDialect = {
+  rewriteRules: () => REWRITE_RULES,
   decode: decodeTier,
   encode: encodeTier,
   encodeKeys: (type, keys) => [encodeKeys(type, keys).edit],

@@ -4,7 +4,7 @@ import { element, elements, textOf } from '../../s3-documents/xml.ts';
 import { isObject, type JsonObject } from '../../schemas/values/json.ts';
 import type { TierDialect } from '../admin-api/tiers.ts';
 import type { Keys } from '../contract/backend.ts';
-import type { RegisteredTier, TierSize } from '../contract/tiers.ts';
+import type { RegisteredTier, RewriteRules, TierSize } from '../contract/tiers.ts';
 
 /** A version is `<time of its commit>@<tag>`. This is the day of the newest version that is known to drop a remote's port. */
 const DROPS_PORT_UNTIL = '2026-08-23';
@@ -86,7 +86,35 @@ function whyNotMoved(tier: RegisteredTier): string {
   ].join('. ');
 }
 
+/** The releases on which a drain has been run. Add one only after test/tiers has passed on it. */
+const DRAINED_ON = /(^|[^\d.])1\.0\.1$/;
+const NULL_ID = '0'.repeat(32);
+
+function rewriteRules(versions: string[]): RewriteRules {
+  const isTried = versions.length > 0 && versions.every((version) => DRAINED_ON.test(version));
+  const found = versions.join(', ') || 'a release that the root key may not ask for (admin:ServerInfo)';
+  return {
+    whyNot: isTried
+      ? undefined
+      : `a drain is known to be safe on RustFS 1.0.1 alone, and this server runs ${found}: use that release, or a Tenantry that knows yours`,
+    locksCopies: true,
+    // A reader gets 503 after it has waited 5 s for the key's lock.
+    mostCopyBytes: 32 * 2 ** 20,
+    // When both ids of a copy are spelt alike, RustFS stores the bytes with no metadata, which destroys an encrypted
+    // version. Without its dashes the id names the same version, and the copy is whole.
+    sourceIdOf: (id) => (id === 'null' ? NULL_ID : id.replaceAll('-', '')),
+    copyHeaders: () => ({}),
+    copyDropsExpires: false,
+    copyDropsEncryptedChecksums: false,
+    readsEmptyEncrypted: false,
+    randomEtagsUnder: [],
+    needsLaterDate: false,
+    countsTwice: true,
+  };
+}
+
 export const RUSTFS_TIERS: TierDialect = {
+  rewriteRules,
   decode,
   encode,
   encodeKeys,

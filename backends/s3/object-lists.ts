@@ -44,7 +44,9 @@ function listed(page: JsonObject, entry: JsonObject): ListedObject {
     size: Number(entry.Size ?? 0),
     modifiedAt: Date.parse(textOf(entry, 'LastModified')),
   };
-  if (ARCHIVES.includes(textOf(entry, 'StorageClass'))) object.isArchived = true;
+  const storageClass = textOf(entry, 'StorageClass');
+  if (storageClass && storageClass !== 'STANDARD') object.storageClass = storageClass;
+  if (ARCHIVES.includes(storageClass)) object.isArchived = true;
   return object;
 }
 

@@ -2,14 +2,15 @@ import { createHash } from 'node:crypto';
 import pMap from 'p-map';
 import { unexpectedReply } from '../../failures/classify.ts';
 import { asFailure, permanent } from '../../failures/failure.ts';
-import { textOf, toXml } from '../../s3-documents/xml.ts';
-import { defined } from '../../schemas/values/json.ts';
+import { element, elements, textOf, toXml } from '../../s3-documents/xml.ts';
+import { defined, type JsonObject } from '../../schemas/values/json.ts';
 import type { Keys } from '../contract/backend.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
 import { decodeXml } from '../http/decoding.ts';
 import type { HttpReply } from '../http/transport.ts';
 import { etagIn } from '../contract/objects.ts';
-import type { BucketObjects, Headers, ObjectName, Origin, Part, Stream, WriteOptions } from '../contract/objects.ts';
+import type { BucketObjects, Headers, ObjectName, Origin, Part, PartFacts } from '../contract/objects.ts';
+import type { Stored, Stream, UploadOptions, WriteOptions } from '../contract/objects.ts';
 import { listObjects, versionPages } from './object-lists.ts';
 import { taggingOf, tagsIn } from './settings/tags.ts';
 
@@ -69,6 +70,22 @@ const asElements = (checksums: Headers): Headers =>
     Object.entries(checksums).map(([name, value]) => [`Checksum${name.split('-').at(-1)?.toUpperCase()}`, value]),
   );
 
+/** The reverse of `asElements`. */
+const checksumsOf = (part: JsonObject): Headers =>
+  Object.fromEntries(
+    Object.keys(part)
+      .filter((name) => /^Checksum(CRC|SHA)/.test(name) && textOf(part, name))
+      .map((name) => [name.replace('Checksum', 'x-amz-checksum-').toLowerCase(), textOf(part, name)]),
+  );
+
+function copying(bucket: string, { key, id, etag }: Stored['from']): Headers {
+  const path = [bucket, ...key.split('/')].map(encodeURIComponent).join('/');
+  return {
+    'x-amz-copy-source': `/${path}${id === undefined ? '' : `?versionId=${encodeURIComponent(id)}`}`,
+    'x-amz-copy-source-if-match': `"${etag}"`,
+  };
+}
+
 /** `listsTags`: the server can add tags to its list of versions. */
 export function bucketObjects(client: ApiClient, bucket: string, keys: Keys, listsTags = false): BucketObjects {
   const about = ({ key, id }: ObjectName, operation: string, method: Call['method'], query?: Call['query']): Call => ({
@@ -106,18 +123,44 @@ export function bucketObjects(client: ApiClient, bucket: string, keys: Keys, lis
     }
   }
 
-  async function sendParts(key: string, uploadId: string, parts: Part[], options: WriteOptions): Promise<Headers> {
-    const sendPart = async (part: Part, index: number): Promise<object> => {
+  async function parts(object: ObjectName): Promise<PartFacts[]> {
+    const found: PartFacts[] = [];
+    for (let after = '0'; ;) {
+      const headers = { 'x-amz-object-attributes': 'ObjectParts', 'x-amz-part-number-marker': after };
+      const call = { ...about(object, 'read object parts', 'GET', { attributes: '' }), headers, isList: true };
+      const reply = await client.xml(call, 'GetObjectAttributesResponse', 'getObjectAttributesResponse');
+      const page = element(reply, 'ObjectParts');
+      const listed = elements(page, 'Part');
+      for (const part of listed) found.push({ size: Number(part.Size), checksums: checksumsOf(part) });
+      if (page.IsTruncated !== 'true' || listed.length === 0) return found;
+      after = textOf(page, 'NextPartNumberMarker');
+    }
+  }
+
+  /** Resolves to the part's ETag. */
+  async function sendPart(call: Call, { body, headers }: Part): Promise<string> {
+    if (!('from' in body)) return headersIn(await client.send({ ...call, ...sending(body, headers) })).etag ?? '';
+    const range = { 'x-amz-copy-source-range': `bytes=${body.start}-${body.start + body.length - 1}` };
+    const result = await client.xml(
+      { ...call, headers: { ...copying(bucket, body.from), ...range } },
+      'CopyPartResult',
+    );
+    return textOf(result ?? {}, 'ETag');
+  }
+
+  async function sendParts(key: string, uploadId: string, parts: Part[], options: UploadOptions): Promise<Headers> {
+    const send = async (part: Part, index: number): Promise<{ PartNumber: number; ETag: string }> => {
       const call = about({ key }, 'write part', 'PUT', { partNumber: String(index + 1), uploadId });
-      const { etag } = headersIn(await client.send({ ...call, ...sending(part.body, part.headers) }));
-      return { PartNumber: index + 1, ETag: etag, ...asElements(part.headers) };
+      await options.beforePart?.(part.body.length);
+      return { PartNumber: index + 1, ETag: await sendPart(call, part), ...asElements(part.headers) };
     };
-    const body = toXml('CompleteMultipartUpload', {
-      Part: await pMap(parts, sendPart, { concurrency: PARTS_AT_ONCE }),
-    });
+    const sent = await pMap(parts, send, { concurrency: PARTS_AT_ONCE });
+    await options.beforeCompleting?.(sent.map(({ ETag }) => etagIn({ etag: ETag })));
+    const body = toXml('CompleteMultipartUpload', { Part: sent });
     const { origin, replaces } = options;
     const size = parts.reduce((sum, part) => sum + part.body.length, 0);
     const headers = {
+      ...options.wholeChecksum,
       ...originHeaders(origin),
       // Without it, RustFS takes an encrypted object for an empty one.
       ...(origin && { 'x-minio-replication-actual-object-size': String(size) }),
@@ -158,6 +201,16 @@ export function bucketObjects(client: ApiClient, bucket: string, keys: Keys, lis
         throw permanent('Rejected', 'read object: it was replaced meanwhile').with({ httpStatus: 412 });
       if (reply?.body.length !== end - start) throw unexpectedReply(call.operation);
       return reply.body;
+    },
+    async readEnd(object) {
+      const call = { ...about(object, 'read object', 'GET'), headers: { Range: 'bytes=-1' } };
+      const reply = await client.send(call);
+      if (reply?.body.length !== 1 || !reply.headers.etag) throw unexpectedReply(call.operation);
+    },
+    parts,
+    async copy(key, from, given, origin) {
+      const headers = { ...forSigning(given), ...copying(bucket, from), ...originHeaders(origin) };
+      await client.xml({ ...about({ key, id: origin.id }, 'copy object', 'PUT'), headers }, 'CopyObjectResult');
     },
     async write(key, body, given, { origin, replaces } = {}) {
       const all = { ...forSigning(given), ...originHeaders(origin), ...conditionHeaders(replaces) };

@@ -1,11 +1,10 @@
-import { declaredInCluster, declaredInFiles } from '../../audit/declarations.ts';
 import { accessReport, findingsReport, type AuditOptions } from '../../audit/reports.ts';
 import { UserError } from '../../failures/user-error.ts';
-import type { ClusterOptions } from '../../kube/live.ts';
+import { readDeclarations, type DeclarationOptions } from '../../offline/declarations.ts';
 import { printable } from '../../text/terminal.ts';
 import { showAccess, showFindings, type Format } from '../output/audit-formats.ts';
 
-type Options = AuditOptions & ClusterOptions & { output: Format; cluster?: boolean; namespace: string };
+type Options = AuditOptions & DeclarationOptions & { output: Format };
 
 function end(errors: string[], text: string | false, hasFindings = false): void {
   for (const error of errors) console.error(printable(error));
@@ -14,13 +13,12 @@ function end(errors: string[], text: string | false, hasFindings = false): void 
 }
 
 export async function run(options: Options, paths: string[]): Promise<void> {
-  const { cluster = false, bucket, accept, namespace, output } = options;
-  if (cluster === paths.length > 0) throw new UserError('pass either the files that declare the server, or --cluster');
+  const { bucket, accept, output } = options;
   if (bucket && accept !== undefined)
     throw new UserError('--accept is for findings, and --bucket has none: remove one');
   if (accept === '-' && paths.includes('-'))
     throw new UserError('standard input can be read once: pass the other as a file');
-  const declarations = cluster ? await declaredInCluster(options) : await declaredInFiles(paths, namespace);
+  const declarations = await readDeclarations(paths, options);
   if (bucket) {
     const report = await accessReport(bucket, declarations, options);
     return end(report.errors, (report.access.length > 0 || output === 'json') && showAccess(report, output));

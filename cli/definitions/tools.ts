@@ -27,14 +27,13 @@ import {
   caFile,
   adminEndpoint,
   serverAddress,
+  textOrJson,
   withoutCluster,
 } from '../options.ts';
 
 import type { CommandDefinition } from './definition.ts';
 
 const liveNamespace = (): Option => flag('-n, --namespace <name>', "the namespace (default: the context's)", dnsName);
-const textOrJson = (): Option =>
-  new Option('-o, --output <format>', 'the format').choices(['text', 'json']).default('text');
 
 /** The commands that people and pipelines run. */
 export const toolCommands = (): CommandDefinition[] => [

@@ -19,6 +19,8 @@ export function rehearsedTiers(real: TierApi, overlay: Overlay): TierApi {
     whyNotMoved: (tier) => real.whyNotMoved(tier),
     whyNotRule: (rule) => real.whyNotRule(rule),
     sizes: notRehearsed,
+    room: notRehearsed,
+    rewriteRules: notRehearsed,
     list: async () => [
       ...(await overlay.list<RegisteredTier>('tier', async () => byName(await real.list(true)))).values(),
     ],

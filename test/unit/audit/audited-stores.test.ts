@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { showsTheSame } from '../../../audit/declarations.ts';
+import { showsTheSame } from '../../../offline/declarations.ts';
 import { resource } from '../../support/manifests.ts';
 
 test('two keys to one endpoint are one server to audit, except where they may be of two accounts', () => {

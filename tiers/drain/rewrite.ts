@@ -1,0 +1,117 @@
+// Writes one version back in its place, in one of three ways.
+import { etagIn } from '../../backends/contract/objects.ts';
+import type { BucketObjects, Headers, Origin, Part, Stored, Tags } from '../../backends/contract/objects.ts';
+import { algorithmHeader, carriedIn, checksumsIn, only, taggingHeader } from '../../objects/headers.ts';
+import { etagOfParts, exactPartsOf, partCountIn } from '../../objects/parts.ts';
+import { streamOf, type Reading } from '../../objects/transfer.ts';
+import { classesIn, ENCRYPTION, type Moved } from '../moved.ts';
+import { encryptionAfter, mustReplaceMetadata, wayOf, type Case } from './ways.ts';
+
+export interface Rewrite extends Case {
+  objects: BucketObjects;
+  version: Moved;
+  tags: Tags;
+  /** Called before bytes are copied, or after they were read. It may make the rewrite wait. */
+  onBytes(bytes: number): Promise<void>;
+  /** Throws if an app has changed the version since it was looked at. It runs as late as can be. */
+  lastLook(): Promise<void>;
+}
+
+const EMPTY = Buffer.alloc(0);
+const REDUCED = 'REDUCED_REDUNDANCY';
+const REPLICATION = 'x-amz-replication-status';
+
+export const keepsEtag = (one: Case): boolean => !one.rules.randomEtagsUnder.includes(encryptionAfter(one) ?? '');
+
+/** How the version is stored. No copy takes these from its source. */
+function storageHeaders(headers: Headers): Headers {
+  const isOfEncryption = (name: string): boolean =>
+    name === ENCRYPTION || (name.startsWith(ENCRYPTION) && headers[ENCRYPTION] === 'aws:kms');
+  return {
+    ...only(headers, (name, value) => isOfEncryption(name) || (name === REPLICATION && value === 'REPLICA')),
+    'x-amz-storage-class': classesIn(headers).includes(REDUCED) ? REDUCED : 'STANDARD',
+  };
+}
+
+const originOf = ({ id, date = 0 }: Case): Origin => ({ id, date });
+
+const allHeaders = ({ headers, tags }: Rewrite): Headers => ({
+  ...carriedIn(headers),
+  ...storageHeaders(headers),
+  ...taggingHeader(tags),
+});
+
+function sourceOf({ version: { key, id, etag }, rules }: Rewrite): Stored['from'] {
+  return { key, id: id && rules.sourceIdOf(id), etag };
+}
+
+function readingOf(rewrite: Rewrite): Reading {
+  const { objects, version } = rewrite;
+  return { from: objects, key: version.key, version, onRead: (bytes) => rewrite.onBytes(bytes) };
+}
+
+async function copy(rewrite: Rewrite): Promise<void> {
+  const { objects, version, headers, rules } = rewrite;
+  const replacing = mustReplaceMetadata(rewrite) && { ...carriedIn(headers), 'x-amz-metadata-directive': 'REPLACE' };
+  const given = { ...replacing, ...storageHeaders(headers), ...rules.copyHeaders() };
+  await objects.copy(version.key, sourceOf(rewrite), given, originOf(rewrite));
+}
+
+/** The server holds the bytes against the checksum and the MD5 before it keeps them. */
+async function relayWhole(rewrite: Rewrite): Promise<void> {
+  const { objects, version, headers, rules } = rewrite;
+  const size = Number(headers['content-length']);
+  const isMd5 = !rules.randomEtagsUnder.includes(headers[ENCRYPTION] ?? '');
+  const md5 = isMd5 && size > 0 && { 'Content-MD5': Buffer.from(version.etag, 'hex').toString('base64') };
+  const reading = { ...readingOf(rewrite), beforeLastBytes: () => rewrite.lastLook() };
+  // A server that locks no copy takes the key's lock for a whole conditional write, which would keep us from reading.
+  const replaces = rules.locksCopies || size === 0 ? version.etag : undefined;
+  const given = { ...allHeaders(rewrite), ...checksumsIn(headers), ...md5 };
+  await objects.write(version.key, size === 0 ? EMPTY : streamOf(reading, 0, size), given, {
+    origin: originOf(rewrite),
+    replaces,
+  });
+}
+
+function isOfWholeObject(headers: Headers): boolean {
+  const type = headers['x-amz-checksum-type'];
+  return type ? type === 'FULL_OBJECT' : Object.values(checksumsIn(headers)).some((value) => !value.includes('-'));
+}
+
+/** With the parts that it has, so that it keeps its ETag and its checksum. */
+async function inParts(rewrite: Rewrite, isRelayed: boolean): Promise<void> {
+  const { objects, version, headers } = rewrite;
+  const checksum = checksumsIn(headers);
+  const parts: Part[] = [];
+  let start = 0;
+  for (const { size: length, checksums } of await exactPartsOf(objects, version, headers)) {
+    if (Object.keys(checksum).some((name) => !(name in checksums)))
+      throw new Error('the server does not give the checksums of its parts, so its own checksum would be lost');
+    const body = isRelayed ? streamOf(readingOf(rewrite), start, length) : { from: sourceOf(rewrite), start, length };
+    parts.push({ body: length === 0 ? EMPTY : body, headers: only(checksums, (name) => name in checksum) });
+    start += length;
+  }
+  const whole = isOfWholeObject(headers) ? { 'x-amz-checksum-type': 'FULL_OBJECT' } : undefined;
+  await objects.writeParts(
+    version.key,
+    parts,
+    { ...allHeaders(rewrite), ...algorithmHeader(checksum), ...whole },
+    {
+      origin: originOf(rewrite),
+      replaces: version.etag,
+      wholeChecksum: whole && { ...checksum, ...whole },
+      beforePart: isRelayed ? undefined : (length) => rewrite.onBytes(length),
+      async beforeCompleting(etags) {
+        if (keepsEtag(rewrite) && etagOfParts(etags) !== version.etag)
+          throw new Error('the remote gave other bytes than were written, so it was left as it is');
+        await rewrite.lastLook();
+      },
+    },
+  );
+}
+
+export function writeBack(rewrite: Rewrite): Promise<void> {
+  const way = wayOf(rewrite);
+  if (way === 'copy') return copy(rewrite);
+  return partCountIn(etagIn(rewrite.headers)) > 0 ? inParts(rewrite, way === 'relay') : relayWhole(rewrite);
+}
