@@ -64,9 +64,23 @@ const LONG = [
   'offline/round-trip',
   'packaging/alerts',
   'packaging/package',
+  'tiers/changing-provider',
+  'tiers/faults',
 ].map((name) => `test/${name}.test.ts`);
 /** The slow folders start first, so that the quick ones fill the end. */
-const FOLDERS = ['e2e', 'migration', 'offline', 'audit', 'cli', 'backends', 'model', 'packaging', 'hosts', 'unit'];
+const FOLDERS = [
+  'e2e',
+  'migration',
+  'tiers',
+  'offline',
+  'audit',
+  'cli',
+  'backends',
+  'model',
+  'packaging',
+  'hosts',
+  'unit',
+];
 const AT_ONCE = 2;
 /** For a whole file, so that one that hangs fails by name. */
 const TIMEOUT_MS = 20 * 60_000;

@@ -55,6 +55,8 @@ export interface RewriteRules {
   randomEtagsUnder: string[];
   /** In a bucket without versioning, the object must get a later date than the entry that its old copy leaves. */
   needsLaterDate: boolean;
+  /** In a bucket with versioning, the server never deletes the remote's copy of a rewritten version. */
+  leavesRemoteCopies: boolean;
   /** A rewritten version counts a second time against its bucket's quota, until the server next scans the bucket. */
   countsTwice: boolean;
 }

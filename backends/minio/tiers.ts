@@ -64,6 +64,7 @@ const REWRITE_RULES: RewriteRules = {
   readsEmptyEncrypted: true,
   randomEtagsUnder: ['aws:kms'],
   needsLaterDate: true,
+  leavesRemoteCopies: true,
   countsTwice: false,
 };
 

@@ -109,6 +109,7 @@ function rewriteRules(versions: string[]): RewriteRules {
     readsEmptyEncrypted: false,
     randomEtagsUnder: [],
     needsLaterDate: false,
+    leavesRemoteCopies: false,
     countsTwice: true,
   };
 }

@@ -75,10 +75,7 @@ export async function printDrain(report: DrainReport, { dryRun, buckets }: Drain
   if (rewritten.objects > 0) say(`Rewrote and proved ${amountOf(rewritten)}.`);
   if (stoppedBy) say(WHY_STOPPED[stoppedBy]);
   if (isDone && buckets) return say(`No list of these buckets shows a version on ${tier}.`);
-  if (isDone)
-    return say(
-      `No list shows a version on ${tier}. Keep its remote until the server has removed the tier, which it does only once the remote is empty.`,
-    );
+  if (isDone) return [`No list shows a version on ${tier}.`, ...report.notes].forEach(say);
   if (dryRun) return say('This was a dry run, and nothing was changed.');
   if (obstacles.length > 0) return say('Refused, and nothing was changed.');
   say(`Not done: ${tier} still has ${amountOf(left)}.`);

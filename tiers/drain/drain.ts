@@ -1,6 +1,6 @@
 // `tenantry tier drain`: look, refuse or rewrite, and look again.
 import { checkedHistories } from '../../objects/histories.ts';
-import type { Amount } from '../../objects/progress.ts';
+import { sizeOf, type Amount } from '../../objects/progress.ts';
 import type { Spool } from '../../objects/spool.ts';
 import { Cursor } from '../../objects/versions.ts';
 import { addTo, isOn, nothing, type Problem } from '../moved.ts';
@@ -29,6 +29,8 @@ export interface DrainReport extends Look {
   /** What is on the tier now. */
   left: Amount;
   staying: Staying[];
+  /** What to know before the remote is given up, once the whole tier is drained. */
+  notes: string[];
   stoppedBy?: Rewriter['stoppedBy'];
   problems: Spool<Problem<DrainFault>>;
 }
@@ -47,6 +49,18 @@ async function lookAgain({ tier }: Run, bucket: BucketSurvey, left: Amount, rewr
     rewriter.problems.add({ bucket: bucket.name, key, cause: 'differs', message });
     rewriter.stoppedBy = 'proof';
   }
+}
+
+async function notesOn({ name, api, backend }: OpenTier): Promise<string[]> {
+  const count = (await api.sizes()).find((size) => size.name === name);
+  const notes = [
+    count &&
+      count.bytes > 0 &&
+      `The server's last scan still counted ${sizeOf(count.bytes)} on ${name}. Keep the remote until its next scans have counted none: tenantry status --usage shows that.`,
+    backend.capabilities.hidesNestedObjects &&
+      `${backend.capabilities.title} lists no a/b while there is an object a. If your apps write such names, read those once with the remote cut off, before you empty it.`,
+  ];
+  return notes.flatMap((note) => note || []);
 }
 
 export async function drainTier(
@@ -79,5 +93,6 @@ export async function drainTier(
   }
   const { rewritten, problems, stoppedBy } = rewriter;
   const isDone = left.objects + problems.count + look.obstacles.length === 0;
-  return { ...look, staying: run.staying, isDone, rewritten, left, stoppedBy, problems };
+  const notes = isDone && !options.buckets ? await notesOn(tier) : [];
+  return { ...look, notes, staying: run.staying, isDone, rewritten, left, stoppedBy, problems };
 }

@@ -58,11 +58,14 @@ export function obstaclesTo(run: Run, surveys: BucketSurvey[], room: Room): Obst
   ];
 }
 
-function effectsOn({ tier }: Run, survey: BucketSurvey): string[] {
+function effectsOn({ tier, rules }: Run, survey: BucketSurvey): string[] {
   const { name, lifecycle, notifications, replication, newlyEncrypted, withNewEtags } = survey;
   const onward = tiersNamedBy(lifecycle).filter((other) => other !== tier.name);
   const effects = [
     onward.length > 0 && `versions keep their dates, so those that are old enough move on to ${onward.join(', ')}`,
+    rules.leavesRemoteCopies &&
+      survey.versioning !== 'never' &&
+      "the server will not delete the remote's copies of its versions",
     notifications?.length && 'a rewrite sends no notification',
     replication?.length && 'a rewrite is not sent to the replicas, and the version loses its status COMPLETED',
     newlyEncrypted > 0 && `its default encryption will also cover ${counted(newlyEncrypted, 'plain version')}`,
@@ -75,7 +78,7 @@ export function effectsOf(run: Run, surveys: BucketSurvey[]): string[] {
   const touched = surveys.filter(({ toRewrite }) => toRewrite.objects > 0);
   if (touched.length === 0) return [];
   return [
-    `The server reads ${sizeOf(bytesToRewrite(touched))} from the remote, and then deletes its copies there. The provider may charge for both.`,
+    `The server reads ${sizeOf(bytesToRewrite(touched))} from the remote. The provider may charge for that, and for copies that are deleted early.`,
     ...touched.flatMap((survey) => effectsOn(run, survey)),
   ];
 }

@@ -16,12 +16,12 @@ import {
 import type { Inputs } from '../../loop/inputs.ts';
 import type { Reconciler } from '../../loop/reconciler.ts';
 import type { Context } from '../../loop/context.ts';
-import { deletion, refuse, type Plan } from '../../loop/action.ts';
 import { theirs } from '../../store/survey.ts';
 import { failingCondition, observeFailures } from './failures.ts';
 import { afterChange, hasKeys, planTier, type DesiredTier, type ObservedTier } from './plan.ts';
-import { clearing, isTrusted, isUnderWay, observeProof, transitioning } from './proof.ts';
-import { bucketsThatName, difference, tiersOf } from './target.ts';
+import { planRemoval } from './removal.ts';
+import { isTrusted, isUnderWay, observeProof, transitioning } from './proof.ts';
+import { difference, tiersOf } from './target.ts';
 import type { KeyPairReference } from '../../../schemas/keys/key-pair.ts';
 import { INDEX_TERMS } from '../../relations/index-terms.ts';
 
@@ -109,18 +109,6 @@ async function observeTier(
   const proof = await observeProof(tier, desired.proof, status.proof, backend, at);
   const failures = mode.isOneRun ? undefined : await observeFailures(tier.name, status, proof.subject, backend, at);
   return { tiers, proof, failures };
-}
-
-async function planRemoval({ spec, status }: Tier, { backend }: Context): Promise<Plan<TierStatus>> {
-  const { name, deletionPolicy } = spec;
-  const api = tiersOf(backend);
-  if (status?.proof?.startedAt && (await api.trials.find(name))) return { actions: [clearing(name)] };
-  const actual = deletionPolicy === 'Delete' && (await api.list(true)).find((tier) => tier.name === name);
-  if (!actual || difference(registeredTarget({ spec, status }), actual)) return { actions: [] };
-  // MinIO would remove it, and leave the rule pointing at nothing.
-  const { value: bucket } = await bucketsThatName(name, backend).next();
-  if (bucket) return refuse(permanent('InUse', `a lifecycle rule of bucket ${bucket} still names it`));
-  return { actions: [deletion(`tier ${name}`, () => api.remove(name))] };
 }
 
 export const tierReconciler: Reconciler<Tier, TierStatus, DesiredTier, ObservedTier> = {

@@ -1,0 +1,310 @@
+// What verify finds, what a drain refuses or leaves, and what happens when it races with an app or is killed.
+import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { after, before, describe, test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { writeObject } from '../backends/app-objects.ts';
+import { CLI, eventually, stopAll } from '../support/processes.ts';
+import { afterDoing, htmlPage, s3Error } from '../support/programs/proxy.ts';
+import { inDays } from '../support/s3.ts';
+import { contentsOf, NO_RULES, rulesTo, startTiering, TIERING_SERVERS, versionsIn } from '../support/tiering.ts';
+
+after(stopAll);
+
+const WRITES = /^(PUT|POST|DELETE)/;
+const textOf = (length) => 'x'.repeat(length);
+const numbered = (count) =>
+  Object.fromEntries(Array.from({ length: count }, (_, index) => [`key-${index}`, textOf(100 + index)]));
+
+/** By bucket: its settings, and its objects. */
+const BUCKETS = {
+  // The lengths tell their copies apart on the remote.
+  harmed: [{}, { whole: textOf(1000), lost: textOf(1001), 'cut-short': textOf(1002), changed: textOf(1003) }],
+  many: [{ versioning: true }, numbered(40)],
+  killed: [{ versioning: true, encryption: { type: 'SSE-S3' } }, numbered(40)],
+  raced: [{ versioning: true }, numbered(4)],
+  'raced-plain': [{}, numbered(2)],
+  limited: [{}, numbered(3)],
+  gateway: [{ versioning: true }, numbered(2)],
+  locked: [{ objectLock: true }, numbered(4)],
+};
+
+for (const [title, start, options] of TIERING_SERVERS) {
+  describe(`tier verify and drain on ${title}`, options, () => {
+    const isMinio = title === 'MinIO';
+    let world, s3;
+    const drain = (bucket, ...flags) => world.json('drain', '--buckets', bucket, ...flags);
+    const onTier = async (bucket) =>
+      (await versionsIn(s3, bucket)).filter((one) => one.storageClass === 'OLD' && !one.isMarker);
+    const causesIn = (problems) => Object.fromEntries(problems.map(({ key, cause }) => [key, cause]));
+
+    before(async () => {
+      world = await startTiering(start);
+      ({ s3 } = world);
+      const names = Object.keys(BUCKETS);
+      await world.declare(...names.map((name) => ({ name, ...BUCKETS[name][0], lifecycle: rulesTo('OLD') })));
+      for (const name of names)
+        await Promise.all(Object.entries(BUCKETS[name][1]).map(([key, body]) => s3.write(`/${name}/${key}`, body)));
+      await writeObject(s3, '/harmed/changed-part', { parts: [textOf(1004)] });
+      for (const name of names) await world.waitUntilMoved(name);
+      await world.setRules(NO_RULES, ...names);
+    });
+    after(stopAll);
+
+    test('verify names what the remote has lost or changed, and never writes', async () => {
+      const listed = await world.OLD.s3.read('/cold?list-type=2');
+      const copyOf = (size) =>
+        `/cold/${/<Key>(.*?)</.exec(listed.match(/<Contents>.*?<\/Contents>/gs).find((xml) => xml.includes(`<Size>${size}<`)))[1]}`;
+      await world.OLD.s3.must('DELETE', copyOf(1001));
+      await world.OLD.s3.write(copyOf(1002), textOf(500));
+      await world.OLD.s3.write(copyOf(1003), 'y'.repeat(1003));
+      await world.OLD.s3.write(copyOf(1004), 'y'.repeat(1004));
+      world.front.clear();
+      world.OLD.proxy.clear();
+
+      const quick = await world.json('verify');
+      const cutShort = isMinio ? 'damaged' : 'lost';
+      assert.deepEqual([quick.code, causesIn(quick.unreadable)], [2, { lost: 'lost', 'cut-short': cutShort }]);
+      assert.equal(quick.readable.objects, quick.onTier.objects - 2);
+      const { code, stdout } = await world.tier('verify', '--read-all', '--buckets', 'harmed');
+      assert.equal(code, 2);
+      for (const key of ['changed', 'changed-part'])
+        assert.match(stdout, new RegExp(`^harmed/${key}: the remote has other bytes`, 'm'));
+      assert.match(stdout, /OLD has 5 versions .*: 1 can be read, and 4 cannot/);
+      assert.deepEqual([...world.front.lines(WRITES), ...world.OLD.proxy.lines(WRITES)], []);
+    });
+
+    for (const [what, answer, cause] of [
+      ['refuses the key', s3Error(403, 'InvalidAccessKeyId'), 'remoteRefuses'],
+      ['is down', (response) => response.destroy(), 'remoteDown'],
+    ]) {
+      test(`verify calls nothing lost when the remote ${what}`, async (context) => {
+        world.OLD.proxy.fail(/./, answer);
+        context.after(() => world.OLD.proxy.heal());
+        const { code, unreadable, readable } = await world.json('verify', '--buckets', 'limited');
+        assert.deepEqual([code, readable.objects], [2, 0]);
+        assert.deepEqual([...new Set(Object.values(causesIn(unreadable)))], [isMinio ? cause : 'remoteUnusable']);
+      });
+    }
+
+    test('a drain names what it cannot read, and keeps no wrong bytes of a part', async () => {
+      await s3.must('DELETE', '/harmed/changed');
+      const { code, problems, rewritten } = await drain('harmed', '--writers-stopped');
+      assert.deepEqual([code, rewritten.objects], [1, 1]);
+      assert.deepEqual(
+        (await onTier('harmed')).map(({ key }) => key),
+        ['changed-part', 'cut-short', 'lost'],
+      );
+      assert.deepEqual(problems.map(({ key }) => key).sort(), ['changed-part', 'cut-short', 'lost']);
+    });
+
+    test('locked versions stay, and are counted with the end of the last lock', async () => {
+      const until = inDays(2);
+      const retain = (key, date) =>
+        s3.write(
+          `/locked/${key}?retention`,
+          `<Retention><Mode>GOVERNANCE</Mode><RetainUntilDate>${date}</RetainUntilDate></Retention>`,
+        );
+      await retain('key-0', inDays(1));
+      await retain('key-1', until);
+      await s3.write('/locked/key-2?legal-hold', '<LegalHold><Status>ON</Status></LegalHold>');
+      const locked = { name: 'locked', objectLock: true, lifecycle: NO_RULES };
+      await world.declare({ ...locked, objectLockConfiguration: { mode: 'Compliance', days: 1 } });
+      const first = await drain('locked', '--writers-stopped');
+      assert.deepEqual(first.staying.map(({ reason, objects }) => `${objects} ${reason}`).sort(), [
+        '1 defaultRetention',
+        '3 locked',
+      ]);
+
+      await s3.write(
+        '/locked?object-lock',
+        '<ObjectLockConfiguration><ObjectLockEnabled>Enabled</ObjectLockEnabled></ObjectLockConfiguration>',
+      );
+      world.buckets = world.buckets.filter(({ name }) => name !== 'locked');
+      const { code, staying, rewritten } = await drain('locked', '--writers-stopped');
+      const [{ objects, lockedUntil, legalHolds }] = staying;
+      assert.deepEqual(
+        [code, rewritten.objects, objects, Date.parse(lockedUntil), legalHolds],
+        [1, 1, 3, Date.parse(until), 1],
+      );
+    });
+
+    test('a lack of room or of quota is refused by name, and --max-bytes drains a part', async (context) => {
+      await world.declare({ name: 'limited', lifecycle: NO_RULES, quota: { size: 350 } });
+      const disk = { totalspace: 1000, availspace: 200, pool_index: 0 };
+      const info = JSON.stringify(isMinio ? { Disks: [disk] } : { info: { disks: [disk] } });
+      world.front.fail(/storageinfo/, (response) => response.end(info));
+      context.after(() => world.front.heal());
+      const refused = await drain('limited', '--writers-stopped');
+      assert.deepEqual(
+        [refused.code, refused.obstacles.map(({ kind }) => kind), refused.left.objects],
+        [1, ['room', 'quota'], 3],
+      );
+
+      await world.declare({ name: 'limited', lifecycle: NO_RULES, quota: { size: '1Mi' } });
+      const part = await drain('limited', '--writers-stopped', '--max-bytes', '0.14K');
+      assert.deepEqual([part.code, part.rewritten.objects, part.staying[0].reason], [1, 1, 'overLimit']);
+    });
+
+    test("a gateway's page is no proof that a version is gone, and a lost reply is no failure", async (context) => {
+      context.after(() => world.front.heal());
+      world.front.fail(/^(HEAD|GET) \/gateway\/key/, htmlPage(404));
+      const hidden = await world.tier('drain', '--buckets', 'gateway', '--writers-stopped');
+      assert.equal(hidden.code, 1);
+      assert.match(hidden.stdout + hidden.stderr, /HTTP 404, not from the storage server/);
+      world.front.fail(/^PUT /, afterDoing(htmlPage(502)));
+      const { code, rewritten } = await drain('gateway', '--writers-stopped');
+      assert.deepEqual([code, rewritten.objects], [0, 2]);
+    });
+
+    test('the first version that fails its proof stops the drain', async (context) => {
+      context.after(() => world.front.heal());
+      const copied = new Set();
+      world.front.intercept = ({ method, url }) => {
+        if (method === 'PUT') copied.add(url);
+        return (
+          method === 'HEAD' && copied.has(url) && ((response) => response.writeHead(200, { etag: '"other"' }).end())
+        );
+      };
+      const { code, stoppedBy, problems } = await drain('many', '--writers-stopped');
+      assert.deepEqual([code, stoppedBy, problems.length, copied.size], [1, 'proof', 1, 1]);
+    });
+
+    test('two drains at once both leave every version as it was', async () => {
+      const was = await contentsOf(s3, 'many');
+      const runs = await Promise.all([1, 2].map(() => drain('many', '--writers-stopped')));
+      assert.deepEqual(
+        runs.map(({ code, problems }) => [code, problems]),
+        [
+          [0, []],
+          [0, []],
+        ],
+      );
+      assert.deepEqual(await contentsOf(s3, 'many'), was);
+    });
+
+    test('killed again and again, a drain loses nothing and goes on', async (context) => {
+      context.after(() => world.front.heal());
+      const was = await contentsOf(s3, 'killed');
+      for (const killAt of [1, 6, 12]) {
+        const child = spawn(process.execPath, [
+          CLI,
+          ...world.tierArguments('drain', ['--buckets', 'killed', '--writers-stopped']),
+        ]);
+        let copies = 0;
+        world.front.intercept = ({ method }) => {
+          if (method === 'PUT' && ++copies === killAt) setTimeout(() => child.kill('SIGKILL'), 3);
+        };
+        assert.deepEqual(await once(child, 'exit'), [null, 'SIGKILL']);
+        assert.deepEqual(await contentsOf(s3, 'killed'), was);
+      }
+      assert.equal((await drain('killed', '--writers-stopped')).code, 0);
+      assert.deepEqual(await contentsOf(s3, 'killed'), was);
+    });
+
+    /** Has the app act on each key while the server waits for that key's bytes from the remote. */
+    async function racing(bucket, actions, ...flags) {
+      const acting = [];
+      let key;
+      world.front.intercept = ({ method, url }) => {
+        if (method === 'PUT') [, key] = /^\/[^/]+\/([^?]+)/.exec(url);
+      };
+      world.OLD.proxy.intercept = async ({ method }) => {
+        const action = method === 'GET' && actions[key];
+        delete actions[key];
+        if (action) acting.push(action(`/${bucket}/${key}`));
+        // The server may free the remote's copy only after the drain has read it.
+        if (action || method === 'DELETE') await sleep(action ? 300 : 1500);
+      };
+      const report = await drain(bucket, '--transfers', '1', ...flags).finally(() =>
+        [world.front, world.OLD.proxy].map((proxy) => proxy.heal()),
+      );
+      await Promise.all(acting);
+      assert.deepEqual(Object.keys(actions), []);
+      return report;
+    }
+
+    const overwrite = (path) => s3.write(path, 'newer');
+    const remove = (path) => s3.must('DELETE', path);
+    const idOf = async (key) => (await versionsIn(s3, 'raced')).find((version) => version.key === key).id;
+
+    if (isMinio) {
+      test('nothing is rewritten until the writers have stopped, since MinIO reads before it locks', async () => {
+        world.front.clear();
+        const { code, staying } = await world.json('drain', '--buckets', 'raced,raced-plain');
+        assert.deepEqual([code, staying.map(({ reason }) => reason)], [1, ['versionWriters', 'writers']]);
+        assert.deepEqual(world.front.lines(WRITES), []);
+        // This is why: a user who says so wrongly loses the app's write.
+        await racing('raced-plain', { 'key-0': overwrite }, '--writers-stopped');
+        assert.equal(await s3.read('/raced-plain/key-0'), textOf(100));
+      });
+
+      test("with versioning, an app's write or delete of a key wins", async () => {
+        const { code } = await racing('raced', { 'key-0': overwrite, 'key-1': remove }, '--writers-stopped');
+        assert.deepEqual(
+          [code, await s3.read('/raced/key-0'), await s3.status('GET', '/raced/key-1')],
+          [0, 'newer', 404],
+        );
+      });
+      return;
+    }
+
+    test("an app's write, delete or tag during the copy wins, with no flag", async () => {
+      const id = await idOf('key-2');
+      const tag = (path) =>
+        s3.write(`${path}?tagging`, '<Tagging><TagSet><Tag><Key>a</Key><Value>b</Value></Tag></TagSet></Tagging>');
+      const actions = {
+        'key-0': overwrite,
+        'key-1': remove,
+        'key-2': (path) => remove(`${path}?versionId=${id}`),
+        'key-3': tag,
+      };
+      const runs = [
+        await racing('raced', actions),
+        await racing('raced-plain', { 'key-0': overwrite, 'key-1': remove }),
+      ];
+      assert.deepEqual(
+        runs.map(({ code, problems }) => [code, problems]),
+        [
+          [0, []],
+          [0, []],
+        ],
+      );
+      for (const bucket of ['raced', 'raced-plain'])
+        assert.deepEqual(
+          [await s3.read(`/${bucket}/key-0`), await s3.status('GET', `/${bucket}/key-1`)],
+          ['newer', 404],
+        );
+      assert.deepEqual(
+        (await versionsIn(s3, 'raced')).filter(({ key }) => key === 'key-2'),
+        [],
+      );
+      assert.match(await s3.read('/raced/key-3?tagging'), /<Value>b</);
+    });
+
+    test('empty encrypted objects that a rule of old has moved are named, and mended', async () => {
+      const buckets = [{ name: 'empties' }, { name: 'empty-versions', versioning: true }];
+      await world.declare(...buckets.map((bucket) => ({ ...bucket, encryption: { type: 'SSE-S3' } })));
+      const rule =
+        '<Rule><ID>old</ID><Status>Enabled</Status><Filter><Prefix></Prefix></Filter><Transition><Days>0</Days><StorageClass>OLD</StorageClass></Transition></Rule>';
+      for (const { name } of buckets) {
+        await s3.write(`/${name}?lifecycle`, `<LifecycleConfiguration>${rule}</LifecycleConfiguration>`);
+        await s3.must('PUT', `/${name}/_SUCCESS`, '', { 'x-amz-meta-job': '7', 'x-amz-tagging': 'a=b' });
+        await eventually(async () => (await onTier(name)).length === 1);
+        await s3.must('DELETE', `/${name}?lifecycle`);
+        const was = await versionsIn(s3, name);
+        assert.deepEqual(causesIn((await world.json('verify', '--buckets', name)).unreadable), {
+          _SUCCESS: 'emptyEncrypted',
+        });
+        assert.equal((await drain(name, '--writers-stopped')).code, 0);
+        const [{ id, date, headers, tags }] = await contentsOf(s3, name);
+        assert.deepEqual([id, date, tags.length], [was[0].id, was[0].date, 1]);
+        assert.deepEqual(
+          [headers['content-length'], headers['x-amz-meta-job'], headers['x-amz-server-side-encryption']],
+          ['0', '7', 'AES256'],
+        );
+      }
+    });
+  });
+}
