@@ -44,9 +44,11 @@ export async function showStatus(
     const signal = AbortSignal.any([shutdownSignal(), allReady.signal]);
     await follow(cluster, sights, signal, (resources: Resources) => {
       overview = overviewOf(resources, { namespace, name });
-      if (format(overview) !== shown) {
+      const text = format(overview);
+      if (text !== shown) {
         if (output === 'text') console.clear();
-        console.log(`${output === 'text' ? '\n' : ''}${(shown = format(overview))}`);
+        console.log(output === 'text' ? `\n${text}` : text);
+        shown = text;
       }
       if (check && isAllReady(overview)) allReady.abort();
     });
