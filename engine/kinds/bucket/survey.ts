@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { NO_READER } from '../../../backends/contract/backend.ts';
+import { NO_READER, type FoundBucket } from '../../../backends/contract/backend.ts';
 import { asFailure } from '../../../failures/failure.ts';
 import { BucketEntry } from '../../../schemas/kinds/bucket/bucket.ts';
 import { defined } from '../../../schemas/values/json.ts';
@@ -16,6 +16,7 @@ import { PINNABLE } from '../../../schemas/kinds/bucket/pinned.ts';
 async function fieldsOf(
   setting: BucketSetting,
   entry: BucketEntry,
+  found: FoundBucket,
   survey: Survey,
   unexpressed: Set<BucketSetting>,
 ): Promise<Partial<BucketEntry> | undefined> {
@@ -23,7 +24,7 @@ async function fieldsOf(
   const access = accessTo(setting, survey);
   try {
     if (!access) return undefined;
-    const value = await access.read(name);
+    const value = await access.read(name, found);
     const extras = (await access.extrasOf?.(name, value)) ?? [];
     for (const extra of extras) survey.leaveOut('Bucket', name, extra, false);
     // Such as the rules of site replication.
@@ -63,7 +64,7 @@ export async function surveyBucket(name: string, survey: Survey): Promise<object
   const entry: BucketEntry = { name, objectLock: (await buckets.hasObjectLock(name)) || undefined };
   const [read, unexpressed] = [[] as string[], new Set<BucketSetting>()];
   for (const setting of SETTINGS) {
-    const fields = await fieldsOf(setting, entry, survey, unexpressed);
+    const fields = await fieldsOf(setting, entry, found, survey, unexpressed);
     Object.assign(entry, fields);
     if (fields && !unexpressed.has(setting)) read.push(...setting.fields);
   }
