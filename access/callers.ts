@@ -67,7 +67,11 @@ function attached(names: string[], policies: Known['policies'], group?: string):
 }
 
 /** A user, with its own policies and those of its enabled groups. */
-export async function userOf(accessKey: string, user: UserFacts, source: RightsSource): Promise<Caller> {
+export async function userOf(
+  accessKey: string,
+  user: UserFacts,
+  source: RightsSource,
+): Promise<Caller & { policies: Attached[] }> {
   const policies: Attached[] = [];
   const attach = async (names: string[], group?: string): Promise<void> => {
     for (const name of new Set(names)) {
@@ -151,7 +155,8 @@ function rootKeyIn({ keys }: Directory, users: Map<string, UserFacts>, storesKey
   return users.has(parent) || signIn ? undefined : parent;
 }
 
-export async function readEveryone(backend: Backend): Promise<Everyone> {
+/** `only`: the one effect whose statements are respelt as the server reads them. By default both are. */
+export async function readEveryone(backend: Backend, only?: 'Deny'): Promise<Everyone> {
   const { identities, capabilities } = backend;
   const [directory, listed = new Map<string, UserFacts>(), written = new Map<string, JsonObject>(), groups, storesKey] =
     await Promise.all([
@@ -161,7 +166,7 @@ export async function readEveryone(backend: Backend): Promise<Everyone> {
       readGroups(backend),
       backend.rootAccessKey(),
     ]);
-  const policies = new Map([...written].map(([name, policy]) => [name, asServerReads(policy, capabilities)]));
+  const policies = new Map([...written].map(([name, policy]) => [name, asServerReads(policy, capabilities, only)]));
   const users = new Map<string, Caller>();
   const source: RightsSource = { group: (name) => groups.get(name), policy: (name) => policies.get(name) };
   for (const [name, facts] of listed)
@@ -180,7 +185,7 @@ export async function readEveryone(backend: Backend): Promise<Everyone> {
     },
     ...users.values(),
     ...directory.keys.map((key) =>
-      keyOf({ ...key, policy: key.policy && asServerReads(key.policy, capabilities) }, known),
+      keyOf({ ...key, policy: key.policy && asServerReads(key.policy, capabilities, only) }, known),
     ),
     ...directory.outsiders.map((outsider) => outsiderOf(outsider, policies)),
   ];

@@ -39,6 +39,8 @@ import { keyringOn } from '../engine/keys/keyrings.ts';
 import { RESERVED_NAME_PREFIX } from '../schemas/fields.ts';
 import { newRunId } from './state/journal.ts';
 import type { RunContext } from './pairing.ts';
+import { checkCount, foreseeCounts } from './count-check.ts';
+import pMap from 'p-map';
 
 export interface MigrationOptions extends ApplyOptions, Omit<Rules, 'run' | 'isWayBack'> {
   out: string;
@@ -85,15 +87,8 @@ export class Migration {
     const [state, opposite] = isBack ? [(all.back ??= emptyState()), all] : [all, all.back];
     const to = await withoutLacks(given, state, !options.dryRun);
     const rules = rulesOf(options, isBack);
-    const context = {
-      from: from.backend,
-      to: to.backend,
-      rules,
-      folder,
-      state,
-      opposite,
-      save: () => folder.saveState(all),
-    };
+    const save = (): void => folder.saveState(all);
+    const context = { from: from.backend, to: to.backend, rules, folder, state, opposite, save };
     const migration = new Migration(from, to, context, options);
     if (!options.dryRun) await migration.restoreSettings();
     await (isBack ? migration.#surveyWayBack(all) : migration.#surveyConfiguration());
@@ -101,10 +96,10 @@ export class Migration {
     for (const entry of [...migration.#returning, ...((migration.draft.lists.buckets ?? []) as BucketEntry[])]) {
       const move = await BucketMove.survey(entry, migration.context);
       migration.moves.push(move);
-      await move.foreseeCount();
-      if (options.dryRun) await move.checkCount(0);
-      migration.losses.addAll(move.comparison.losses);
+      if (options.dryRun) await checkCount(move, from.backend, 0);
     }
+    if (rules.final) await foreseeCounts(migration.moves, from.backend);
+    for (const { comparison } of migration.moves) migration.losses.addAll(comparison.losses);
     await migration.#refuseWhatIsInTheWay();
     return migration;
   }
@@ -115,22 +110,23 @@ export class Migration {
   }
 
   get hasWork(): boolean {
-    const isPending = ({ comparison, record, pair }: BucketMove): boolean =>
-      comparison.differing.count > 0 || (pair.final === true && this.#marks.has(pair.name) && !record.wasCutOver);
-    return this.items.some(isDue) || this.moves.some(isPending);
+    const hasMarksToGive = this.context.rules.final === true && this.unmarked.length > 0;
+    return (
+      hasMarksToGive || this.items.some(isDue) || this.moves.some(({ comparison }) => comparison.differing.count > 0)
+    );
   }
 
   /** The buckets whose owner marks wait for a final run. */
   get unmarked(): string[] {
     return this.moves
-      .filter(({ pair, record }) => this.#marks.has(pair.name) && !record.wasCutOver)
+      .filter(({ pair, wasCutOver }) => this.#marks.has(pair.name) && !wasCutOver)
       .map(({ pair }) => pair.name);
   }
 
   /** Puts back what this run has taken off, or an earlier one that was cut off. */
   async restoreSettings(): Promise<void> {
     for (const [bucket, record] of Object.entries(this.context.state.buckets))
-      await restoreSettings(this.#to.backend, bucket, record, () => this.#save());
+      await restoreSettings(this.#to.backend, bucket, record, this.context.save);
   }
 
   /** For a run that is told to end. Nothing more is sent, since a default retention would lock it unproved. */
@@ -147,7 +143,7 @@ export class Migration {
     await this.#createKeys();
     // A new key's secret is saved before the key is made, so that no crash loses it.
     Object.assign(state.secrets, Object.fromEntries(this.draft.secrets));
-    this.#save();
+    this.context.save();
     if (!this.context.rules.isWayBack) await this.#saveManifests();
     await this.#follow(() => false);
     for (const move of this.moves) {
@@ -171,7 +167,7 @@ export class Migration {
       record.wasCutOver = true;
       delete this.context.opposite?.buckets[pair.name]?.wasCutOver;
     }
-    this.#save();
+    this.context.save();
     if (!this.context.rules.isWayBack) await recordManifest(await this.#saveManifests(), this.#to, this.#options);
   }
 
@@ -183,11 +179,10 @@ export class Migration {
       if (await this.#wasMade(row.to)) continue;
       const { accessKey, secretKey } = await backend.createKey(row.from);
       row.to = accessKey;
-      this.draft.secrets.set(
-        row.secret,
-        (this.context.state.secrets[row.secret] = { accesskey: accessKey, secretkey: secretKey }),
-      );
-      this.#save();
+      const values = { accesskey: accessKey, secretkey: secretKey };
+      this.draft.secrets.set(row.secret, values);
+      this.context.state.secrets[row.secret] = values;
+      this.context.save();
     }
     this.#source = describedIn(this.draft);
     await warnOfIsolation(keyOf(store), backend);
@@ -197,9 +192,8 @@ export class Migration {
   async #wasMade(accessKey: string): Promise<boolean> {
     if (accessKey.startsWith(TO_BE_MADE)) return false;
     if (this.#follower.hasMoved({ kind: 'AccessKey', fields: { name: accessKey } })) return true;
-    return (
-      (await keyringOn(this.#to.backend, { name: RESERVED_NAME_PREFIX }).read(accessKey, undefined, true)) !== undefined
-    );
+    const keyring = keyringOn(this.#to.backend, { name: RESERVED_NAME_PREFIX });
+    return (await keyring.read(accessKey, undefined, true)) !== undefined;
   }
 
   async #surveyConfiguration(): Promise<void> {
@@ -224,7 +218,11 @@ export class Migration {
       losses: this.losses,
     });
     await carryBuiltIns(this.draft, from.backend, to.backend);
-    keepRights(this.draft, { source: from.backend.capabilities, destination: to.backend.capabilities }, this.losses);
+    await keepRights(
+      this.draft,
+      { source: from.backend.capabilities, destination: to.backend.capabilities },
+      this.losses,
+    );
     this.#source = describedIn(this.draft);
     this.#marks = marksToCarry(this.draft.marks, from, to);
     noteKeylessTeams(this.#marks, to, state.keyTrial, this.losses);
@@ -267,20 +265,17 @@ export class Migration {
   }
 
   #follow(isProved: (bucket: string) => boolean): Promise<void> {
-    return this.#follower.follow(this.#follower.compare(this.#source, isProved), () => this.#save());
-  }
-
-  #save(): void {
-    this.context.save();
+    return this.#follower.follow(this.#follower.compare(this.#source, isProved), this.context.save);
   }
 
   async #saveManifests(): Promise<Configuration> {
-    const own: DescribedItem[] = [];
-    for (const item of this.items.filter(({ isGone }) => !isGone)) {
+    const ifOwn = async (item: DescribedItem): Promise<DescribedItem[]> => {
       const { name } = item.fields;
-      if (item.kind !== 'Bucket' || !(await isDeclaredElsewhere(name, this.#marks.get(name), this.#to))) own.push(item);
-    }
-    const configuration = draftOf(own);
+      return item.kind === 'Bucket' && (await isDeclaredElsewhere(name, this.#marks.get(name), this.#to)) ? [] : [item];
+    };
+    const present = this.items.filter(({ isGone }) => !isGone);
+    const own = await pMap(present, ifOwn, { concurrency: this.#options.parallelism });
+    const configuration = draftOf(own.flat());
     const resources = resourcesOf(configuration, this.#to, replacedBy(this.#to, this.#from));
     this.context.folder.saveManifests(resources, secretsOf(configuration, this.#to), this.draft.keyMap);
     return configuration;

@@ -5,7 +5,7 @@ import type { BucketEntry } from '../schemas/kinds/bucket/bucket.ts';
 import type { BucketPair, Rules } from './bucket-pair.ts';
 import type { MigrationState, OutFolder } from './state/folder.ts';
 import { Journal } from './state/journal.ts';
-import { holdsOtherData, placeBetween, placeOf } from './state/places.ts';
+import { holdsOtherData, placeOf } from './state/places.ts';
 
 /** What the buckets of one run share. */
 export interface RunContext {
@@ -16,7 +16,7 @@ export interface RunContext {
   state: MigrationState;
   /** The state of the runs in the other direction. */
   opposite?: MigrationState;
-  save(): void;
+  save: () => void;
 }
 
 /** Whether earlier runs, in either direction, were between these very two buckets. */
@@ -36,16 +36,11 @@ function otherData(name: string, from: Backend): UserError {
 /** Throws if the bucket cannot be read, or is someone else's at the destination. Writes nothing. */
 export async function pairOf(entry: BucketEntry, context: RunContext): Promise<BucketPair> {
   const [{ name }, { from, to, rules, folder, state }] = [entry, context];
-  const [source, original, copy] = await Promise.all([
-    from.objectsOf(name, false),
-    from.buckets.findByName(name),
-    to.buckets.findByName(name),
-  ]);
+  const [source, { stamp, place, copy }] = await Promise.all([from.objectsOf(name, false), placeOf(name, from, to)]);
   if (!source)
     throw new UserError(
       `bucket ${name}: no key may read it, and the source is never written to: allow one of its keys to read`,
     );
-  const { stamp, place } = await placeBetween(name, from, original, copy);
   const isKnown = copy !== undefined && (await isKnownPlace(name, place, context));
   const { wasCutOver, hadJob } = state.buckets[name] ?? {};
   const pair: BucketPair = {

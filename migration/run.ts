@@ -7,6 +7,7 @@ import { isOneServer, openSide, type Side } from './sides.ts';
 import { withSharing } from './teams/successor.ts';
 import { adviceFor, conclude } from './verdict.ts';
 import { UserError } from '../failures/user-error.ts';
+import { checkCount } from './count-check.ts';
 
 export interface RunOptions extends MigrationOptions, ClusterOptions {
   from: string;
@@ -52,7 +53,7 @@ async function copyAndConclude(migration: Migration, { timeout, out }: RunOption
     console.log(proofOf(move));
   }
   const waitUntil = Date.now() + timeout;
-  for (const move of migration.moves) await move.checkCount(waitUntil);
+  for (const move of migration.moves) await checkCount(move, migration.context.from, waitUntil);
   await migration.finish();
   conclude(migration, out);
 }

@@ -1,7 +1,5 @@
 // The lists of a bucket, held against the server's own count of its objects.
-import type { Backend } from '../backends/contract/backend.ts';
 import type { ObjectCount } from '../backends/contract/objects.ts';
-import { comesToHold } from '../concurrency/comes-to-hold.ts';
 import { counted } from '../schemas/values/counted.ts';
 
 export interface Listed {
@@ -48,20 +46,4 @@ export function verdictOn(count: ObjectCount | undefined, listed: Listed, hidesO
     unseen: mayHide && isOld ? why : undefined,
     words: `the source counted ${objects} ${when}, and lists ${listed.names} objects`,
   };
-}
-
-/** Asks again for up to `withinMs`, while `isInDoubt` says that a newer count would help. */
-export async function checkCount(
-  backend: Backend,
-  bucket: string,
-  listed: Listed,
-  withinMs = 0,
-  isInDoubt: (verdict: CountVerdict) => boolean = () => false,
-): Promise<CountVerdict> {
-  let verdict!: CountVerdict;
-  await comesToHold(async () => {
-    verdict = verdictOn(await backend.objectCount?.(bucket), listed, backend.capabilities.hidesNestedObjects);
-    return !isInDoubt(verdict);
-  }, withinMs);
-  return verdict;
 }

@@ -29,11 +29,11 @@ export function withHiddenObjects(objectCount: Counter, client: ApiClient, diale
   return async (bucket) => {
     const count = await objectCount?.(bucket);
     if (!(await hasOneDrive())) return count;
-    if (!count) return { hiddenCountedAt: 0 };
     const askedAt = Date.now();
     const scanner = element(element(await read('metrics', { n: '1', types: '1' }), 'aggregated'), 'scanner');
     const clockAheadMs = Date.parse(String(scanner.collected)) - askedAt;
     if (Number.isNaN(clockAheadMs)) return count;
+    if (!count) return { hiddenCountedAt: 0 };
     for (const end of asList(scanner.cycle_complete_times)) roundEnds.add(Date.parse(String(end)));
     const inCount = [...roundEnds].filter((end) => end < (count.countedAt ?? 0)).sort((a, b) => b - a);
     const allVisitedSince = inCount[ROUNDS_PER_VISIT];

@@ -32,6 +32,7 @@ function whatIsLacking({ toSend, toRemove }: KeyWork): string {
 
 /** One comparison of a whole bucket. */
 export class Comparison {
+  readonly startedAt = Date.now();
   readonly work = new Spool<KeyWork>();
   /** The journal, as it must be saved before `work` begins. */
   readonly entries = new Spool<JournalEntry>();

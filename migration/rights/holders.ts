@@ -1,7 +1,7 @@
 import type { Backend } from '../../backends/contract/backend.ts';
 import type { ForeignKey, KeyGrant } from '../../backends/contract/keyring.ts';
 import type { ExportedKey } from '../../backends/contract/objects.ts';
-import { boundsOf, userOf, type Caller, type RightsSource } from '../../access/callers.ts';
+import { boundsOf, type Caller, readEveryone } from '../../access/callers.ts';
 import { ALLOW_ALL, judgeBy, statementsOf, type Bounds, type Judge } from '../../access/evaluate.ts';
 import { allowsEveryS3Request, sweepingRightsOf, type SweepingRight } from '../../access/sweeping-rights.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
@@ -67,51 +67,59 @@ function whyItStays(accessKey: string, owner: string, isListed: boolean): string
   return `it belongs to ${isReserved(owner) ? 'a key that Tenantry generated' : 'someone who signs in through OpenID, or to an earlier root'}`;
 }
 
+/** The users, and after them the service accounts of root and of each user. */
+async function usersAndAccountsOn(source: Backend, exported: Map<string, ExportedKey>): Promise<Holder[]> {
+  const [root, { callers }] = await Promise.all([source.rootAccessKey(), readEveryone(source, 'Deny')]);
+  const users = callers.filter(({ type }) => type === 'user' || type === 'LDAP user');
+  const owners = [root, ...users.map(({ accessKey }) => accessKey).filter((name) => !isReserved(name))];
+  const places = new Map<string | undefined, number>(owners.map((name, index) => [name, index]));
+  const placeOf = ({ parent }: Caller): number => places.get(parent) ?? owners.length;
+  const accounts = callers.filter(({ type }) => type === 'service account').sort((a, b) => placeOf(a) - placeOf(b));
+  return [...users, ...accounts].map((caller) => {
+    const { accessKey, label, parent, enabled, isInDisabledGroup } = caller;
+    const key = { ...exported.get(accessKey), accessKey, label, parent, enabled, isRoots: parent === root };
+    const inherited = isInDisabledGroup ? [] : caller.policies;
+    // A policy of its own that the export did not give allows nothing that can be known.
+    const policy = key.policy ? asServerReads(key.policy, source.capabilities, 'Deny') : caller.policy && {};
+    return {
+      ...key,
+      isCutOff: isInDisabledGroup && !parent,
+      bounds: boundsOf({
+        ...caller,
+        policy,
+        policies: key.isRoots ? [{ name: 'root', document: EVERYTHING }] : inherited,
+      }),
+      whyItStays: whyItStays(accessKey, parent ?? accessKey, !parent || places.has(parent)),
+    };
+  });
+}
+
+/** On a server without users, a key has grants, or the policies of its IAM user. */
+function asHolder({ accessKey, label, enabled, grants, hasOtherRights, policies }: ForeignKey): Holder {
+  const key = { accessKey, label, enabled, bounds: [] };
+  if (policies === 'unknown') return { ...key, whyItStays: 'the source does not tell all its rights' };
+  return policies
+    ? { ...key, bounds: [policies.flatMap(statementsOf)], isOfIam: true }
+    : { ...key, grants, hasOtherRights };
+}
+
 /** Every key of the source. Those that Tenantry generated are only counted. */
 export async function holdersOn(
   source: Backend,
   exported: Map<string, ExportedKey>,
 ): Promise<{ holders: Holder[]; generated: number }> {
-  const root = await source.rootAccessKey();
-  const documents = (await source.identities?.listPolicies()) ?? new Map<string, JsonObject>();
-  const asRead = (policy: JsonObject): JsonObject => asServerReads(policy, source.capabilities, 'Deny');
-  const rights: RightsSource = {
-    group: (name) => source.groups?.read(name),
-    policy: (name) => (documents.has(name) ? asRead(documents.get(name) ?? {}) : undefined),
-  };
-  const users = new Map<string, Caller>();
-  const listed = new Map<string, Holder>();
-  for (const [accessKey, facts] of (await source.identities?.listUsers()) ?? []) {
-    const found = await userOf(accessKey, facts, rights);
-    const { label, enabled, isInDisabledGroup: isCutOff } = found;
-    const user = isCutOff ? { ...found, policies: [] } : found;
-    users.set(accessKey, user);
-    listed.set(accessKey, { ...exported.get(accessKey), accessKey, label, enabled, isCutOff, bounds: boundsOf(user) });
+  const listed = source.identities
+    ? await usersAndAccountsOn(source, exported)
+    : ((await source.foreignKeys?.()) ?? []).map((key) => ({ ...exported.get(key.accessKey), ...asHolder(key) }));
+  const holders = listed.filter(({ accessKey }) => !isReserved(accessKey));
+  const known = new Set(listed.map(({ accessKey }) => accessKey));
+  const unlisted = [...exported].filter(([accessKey]) => !known.has(accessKey));
+  for (const [accessKey, { parent, ...key }] of unlisted) {
+    if (!parent || isReserved(accessKey)) continue;
+    const why = whyItStays(accessKey, parent, false);
+    holders.push({ ...key, accessKey, label: accessKey, parent, enabled: true, bounds: [], whyItStays: why });
   }
-  const holderOf = ({ accessKey, label, parent, enabled, grants, hasOtherRights, policies }: ForeignKey): Holder => {
-    const key = { ...exported.get(accessKey), accessKey, label, enabled, parent };
-    if (policies === 'unknown') return { ...key, bounds: [], whyItStays: 'the source does not tell all its rights' };
-    if (policies) return { ...key, bounds: [policies.flatMap(statementsOf)], isOfIam: true };
-    if (!parent) return { ...key, bounds: [], grants, hasOtherRights };
-    const [user, isRoots] = [users.get(parent), parent === root];
-    // A policy of its own that the export did not give allows nothing that can be known.
-    const policy = key.policy ? asRead(key.policy) : grants && {};
-    const inherited = isRoots ? [{ name: 'root', document: EVERYTHING }] : (user?.policies ?? []);
-    const bounds = boundsOf({ type: 'service account', accessKey, policies: inherited, policy });
-    return { ...key, isRoots, bounds, enabled: enabled && (user?.enabled ?? true) };
-  };
-  for (const key of (await source.foreignKeys?.()) ?? []) listed.set(key.accessKey, holderOf(key));
-  const unlisted = [...exported].filter(([accessKey]) => !listed.has(accessKey));
-  const strangers = unlisted
-    .filter(([, { parent }]) => parent)
-    .map(([accessKey, key]): Holder => ({ ...key, accessKey, label: accessKey, enabled: true, bounds: [] }));
-  const holders = [...listed.values(), ...strangers]
-    .filter(({ accessKey }) => !isReserved(accessKey))
-    .map((holder) => {
-      const { accessKey, parent = accessKey } = holder;
-      return { ...holder, whyItStays: holder.whyItStays ?? whyItStays(accessKey, parent, listed.has(accessKey)) };
-    });
-  return { holders, generated: listed.size + unlisted.length - holders.length };
+  return { holders, generated: listed.length + unlisted.length - holders.length };
 }
 
 /** Whether its user allows every S3 request, so that a policy of its own is all that bounds it. */

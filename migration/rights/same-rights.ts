@@ -13,8 +13,11 @@ import type { Losses } from '../losses.ts';
 import { inActionsOf, type Servers } from './actions.ts';
 import { conditionsOf, onlyIf, statementsIn } from './statements.ts';
 import { respelt, type Respelling } from './versions.ts';
+import { userOf, type RightsSource } from '../../access/callers.ts';
+import { type Attached } from '../../backends/contract/directory.ts';
 
 type Document = { inline: JsonObject };
+type Policy = { name: string; document: Document };
 type WithPolicies = { name: string; policies?: string[]; members?: string[] };
 type Account = { name: string; user?: string; policy?: Document; credsSecret?: { name: string } };
 
@@ -24,6 +27,8 @@ const NOTHING: Statement = {
   Action: ['s3:GetObject'],
   Resource: ['arn:aws:s3:::tnt.none/*'],
 };
+
+const policiesIn = ({ policies = [] }: Draft['lists']): Policy[] => policies as Policy[];
 
 const policyOf = (Statement: Statement[]): JsonObject => portablePolicy({ Version: POLICY_VERSION, Statement });
 
@@ -38,17 +43,28 @@ export function translated(policy: JsonObject, servers: Servers, respelling?: Pa
   return equal(before, after) ? policy : policyOf(after.length > 0 ? after : [NOTHING]);
 }
 
-function rewriteKeyPolicies({ lists, versioned }: Draft, servers: Servers, losses: Losses): void {
-  const policies = (lists.policies ?? []) as { name: string; document: Document }[];
+/** For each user of the draft, its policies. A group that is disabled counts too, since it may be enabled again. */
+function policiesOfUsers({ lists }: Draft, { source }: Servers): Promise<Attached[][]> {
   const [users = [], groups = []] = [lists.users, lists.groups] as (WithPolicies[] | undefined)[];
-  const documents = new Map([
-    ...servers.source.builtInPolicies,
-    ...policies.map(({ name, document }) => [name, document.inline] as const),
-  ]);
-  const sets = users.map(({ name, policies: own = [] }) => {
-    const all = [...own, ...groups.flatMap((group) => (group.members?.includes(name) && group.policies) || [])];
-    return { all, statements: all.flatMap((one) => statementsIn(documents.get(one) ?? {})) };
-  });
+  const documents = new Map(policiesIn(lists).map(({ name, document }) => [name, document.inline]));
+  const draft: RightsSource = {
+    group: (name) => ({ members: [], policies: [], ...groups.find((group) => group.name === name), enabled: true }),
+    policy: (name) => documents.get(name) ?? source.builtInPolicies.get(name),
+  };
+  return Promise.all(
+    users.map(async ({ name, policies = [] }) => {
+      const memberOf = groups.filter(({ members }) => members?.includes(name)).map((group) => group.name);
+      return (await userOf(name, { enabled: true, policies, groups: memberOf }, draft)).policies;
+    }),
+  );
+}
+
+async function rewriteKeyPolicies(draft: Draft, servers: Servers, losses: Losses): Promise<void> {
+  const { lists, versioned } = draft;
+  const sets = (await policiesOfUsers(draft, servers)).map((attached) => ({
+    all: attached.map(({ name }) => name),
+    statements: attached.flatMap(({ document }) => statementsIn(document)),
+  }));
   const losing = (whose: string) => {
     const told = new Set<string>();
     return (what: string): void => {
@@ -56,7 +72,7 @@ function rewriteKeyPolicies({ lists, versioned }: Draft, servers: Servers, losse
       told.add(what);
     };
   };
-  for (const { name, document } of policies) {
+  for (const { name, document } of policiesIn(lists)) {
     const holders = sets.filter(({ all }) => all.includes(name)).map(({ statements }) => statements);
     const respelling = holders.length > 0 ? { holders, lose: losing(`policy ${name}`) } : {};
     document.inline = translated(document.inline, servers, respelling);
@@ -130,9 +146,7 @@ function noteTagConditions({ lists }: Draft, { source, destination }: Servers, l
       Object.keys(keys).some((key) => /^s3:ExistingObjectTag/i.test(key)),
     );
   const documents = [
-    ...((lists.policies ?? []) as { name: string; document: Document }[]).map(
-      (one) => [`policy ${one.name}`, one.document] as const,
-    ),
+    ...policiesIn(lists).map((one) => [`policy ${one.name}`, one.document] as const),
     ...((lists.accessKeys ?? []) as Account[]).map((one) => [`key ${one.name}`, one.policy] as const),
   ];
   for (const [whose, document] of documents)
@@ -143,10 +157,10 @@ function noteTagConditions({ lists }: Draft, { source, destination }: Servers, l
       );
 }
 
-export function keepRights(draft: Draft, servers: Servers, losses: Losses): void {
+export async function keepRights(draft: Draft, servers: Servers, losses: Losses): Promise<void> {
   noteTagConditions(draft, servers, losses);
   if (servers.source.bucketPoliciesBindKeys && !servers.destination.bucketPoliciesBindKeys) moveDenialsToKeys(draft);
-  rewriteKeyPolicies(draft, servers, losses);
+  await rewriteKeyPolicies(draft, servers, losses);
   for (const bucket of (draft.lists.buckets ?? []) as BucketEntry[])
     rewriteBucketPolicy(bucket, draft, servers, losses);
 }

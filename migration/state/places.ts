@@ -1,5 +1,5 @@
 // What tells two buckets, each on its server, from any others that have had their name.
-import type { Backend } from '../../backends/contract/backend.ts';
+import type { Backend, FoundBucket } from '../../backends/contract/backend.ts';
 import type { ListedObject } from '../../backends/contract/objects.ts';
 import { digestOf } from '../../schemas/values/digest.ts';
 import { addressId } from '../../engine/store/server-session.ts';
@@ -16,22 +16,19 @@ export interface Place {
   stamp: string;
   /** A digest of both buckets' ids and the source's server id. */
   place: string;
+  /** The destination's bucket. */
+  copy: FoundBucket | undefined;
 }
 
 /** A stored format. Where a bucket has no id of its own, its name is its id. */
-export async function placeBetween(
-  bucket: string,
-  from: Backend,
-  original: { id: string } | undefined,
-  copy: { id: string } | undefined,
-): Promise<Place> {
-  const stamp = digestOf([from.serverId ? await from.serverId() : addressId(from.endpoint), original?.id ?? bucket]);
-  return { stamp, place: digestOf([stamp, copy?.id ?? bucket]) };
-}
-
 export async function placeOf(bucket: string, from: Backend, to: Backend): Promise<Place> {
-  const [original, copy] = await Promise.all([from.buckets.findByName(bucket), to.buckets.findByName(bucket)]);
-  return placeBetween(bucket, from, original, copy);
+  const [serverId, original, copy] = await Promise.all([
+    from.serverId ? from.serverId() : addressId(from.endpoint),
+    from.buckets.findByName(bucket),
+    to.buckets.findByName(bucket),
+  ]);
+  const stamp = digestOf([serverId, original?.id ?? bucket]);
+  return { stamp, place: digestOf([stamp, copy?.id ?? bucket]), copy };
 }
 
 /** Whether the runs that `state` tells of went from `to` to `from`. */

@@ -71,7 +71,7 @@ for (const [from, to, actions, expected] of [
   });
 }
 
-test('to MinIO, no denial cancels what another policy of the same user allows', () => {
+test('to MinIO, no denial cancels what another policy of the same user allows', async () => {
   const lists = {
     policies: [
       { name: 'deletes', document: { inline: allowing('s3:DeleteObject') } },
@@ -80,13 +80,17 @@ test('to MinIO, no denial cancels what another policy of the same user allows', 
     users: [{ name: 'app', policies: ['deletes', 'erases'] }],
   };
   const losses = new Losses();
-  keepRights({ lists, keyMap: [], versioned: ['data'] }, servers('rustfs', 'minio'), losses);
+  await keepRights({ lists, keyMap: [], versioned: ['data'] }, servers('rustfs', 'minio'), losses);
   assert.deepEqual([inWords(lists.policies[0].document.inline), losses.lines()], [['Allow s3:DeleteObject'], []]);
 });
 
-test('to MinIO, a public bucket with versions lets nobody read or erase the old ones', () => {
+test('to MinIO, a public bucket with versions lets nobody read or erase the old ones', async () => {
   const [bucket, losses] = [{ name: 'data', anonymous: 'Public' }, new Losses()];
-  keepRights({ lists: { buckets: [bucket] }, keyMap: [], versioned: ['data'] }, servers('rustfs', 'minio'), losses);
+  await keepRights(
+    { lists: { buckets: [bucket] }, keyMap: [], versioned: ['data'] },
+    servers('rustfs', 'minio'),
+    losses,
+  );
   const aboutObjects = inWords(bucket.policy.inline).filter((words) => /GetObject|Delete/.test(words));
   assert.deepEqual([aboutObjects, losses.beyond([])], [['Allow s3:GetObject StringEquals'], ['policies']]);
 });
@@ -99,12 +103,12 @@ test('a member of a disabled group has none of its own rights either', async () 
       listPolicies: async () => new Map([['own', allowing('s3:*')]]),
       listUsers: async () => new Map([['app', { enabled: true, policies: ['own'], groups: ['closed'] }]]),
     },
-    groups: { read: async () => ({ enabled: false, policies: [] }) },
+    groups: { list: async () => ['closed'], read: async () => ({ enabled: false, policies: [] }) },
   };
   assert.deepEqual((await holdersOn(source, new Map())).holders[0].bounds, [[]]);
 });
 
-test('from MinIO, what a bucket denies to anyone is not opened to keys', () => {
+test('from MinIO, what a bucket denies to anyone is not opened to keys', async () => {
   const Statement = ['Allow', 'Deny'].map((Effect) => ({
     Effect,
     Principal: '*',
@@ -112,18 +116,18 @@ test('from MinIO, what a bucket denies to anyone is not opened to keys', () => {
     ...ON_DATA,
   }));
   const bucket = { name: 'data', policy: { inline: { Statement } } };
-  keepRights({ lists: { buckets: [bucket] }, keyMap: [] }, servers('minio', 'rustfs'), new Losses());
+  await keepRights({ lists: { buckets: [bucket] }, keyMap: [] }, servers('minio', 'rustfs'), new Losses());
   assert.deepEqual(inWords(bucket.policy.inline), [
     'Allow s3:PutObject StringEquals',
     'Deny s3:PutObject StringEquals',
   ]);
 });
 
-test("to MinIO, a condition on an object's tags is a loss", () => {
+test("to MinIO, a condition on an object's tags is a loss", async () => {
   const Condition = { StringEquals: { 's3:ExistingObjectTag/k': 'secret' } };
   const inline = { Statement: [{ Effect: 'Deny', Action: ['s3:GetObject'], ...ON_DATA, Condition }] };
   const losses = new Losses();
-  keepRights(
+  await keepRights(
     { lists: { policies: [{ name: 'app', document: { inline } }] }, keyMap: [] },
     servers('rustfs', 'minio'),
     losses,
