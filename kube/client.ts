@@ -9,6 +9,7 @@ import { kubernetesFailure, networkFailure } from '../failures/classify.ts';
 import { asFailure, permanent, transient, type Failure } from '../failures/failure.ts';
 import { asMetadataOnly, pathOf, withQuery, type ApiResource } from './api.ts';
 import { agentFor, proxyFor } from '../backends/http/agent.ts';
+import { unless } from '../failures/overlook.ts';
 
 export interface KubeRequest {
   /** What it does, in words. */
@@ -118,21 +119,13 @@ export class KubeClient {
     return value as T;
   }
 
-  async find<T = KubeObject>(
-    resource: ApiResource,
-    namespace: string | undefined,
-    name: string,
-  ): Promise<T | undefined> {
-    try {
-      return await this.request<T>({
-        operation: `read ${resource.kind} ${name}`,
-        method: 'GET',
-        path: pathOf(resource, namespace, name),
-      });
-    } catch (error) {
-      if (isNotFound(error)) return undefined;
-      throw error;
-    }
+  find<T = KubeObject>(resource: ApiResource, namespace: string | undefined, name: string): Promise<T | undefined> {
+    const request = {
+      operation: `read ${resource.kind} ${name}`,
+      method: 'GET',
+      path: pathOf(resource, namespace, name),
+    };
+    return this.request<T>(request).catch(unless(isNotFound));
   }
 
   async *pages<T = KubeObject>(resource: ApiResource, options: ListOptions): AsyncGenerator<Page<T>> {
@@ -151,21 +144,11 @@ export class KubeClient {
   }
 
   /** Deletes this very version. Fails as stale if the object has changed, and succeeds if it is gone. */
-  async delete(
-    resource: ApiResource,
-    { metadata: { namespace, name, uid, resourceVersion } }: KubeObject,
-  ): Promise<void> {
+  async delete(resource: ApiResource, { metadata }: KubeObject): Promise<void> {
+    const { namespace, name, uid, resourceVersion } = metadata;
+    const [operation, path] = [`delete ${resource.kind} ${name}`, pathOf(resource, namespace, name)];
     const body = { preconditions: { uid, resourceVersion }, propagationPolicy: 'Background' };
-    try {
-      await this.request({
-        operation: `delete ${resource.kind} ${name}`,
-        method: 'DELETE',
-        path: pathOf(resource, namespace, name),
-        body,
-      });
-    } catch (error) {
-      if (!isNotFound(error)) throw error;
-    }
+    await this.request({ operation, method: 'DELETE', path, body }).catch(unless(isNotFound));
   }
 
   /** The lines of a watch. Ends with an error if nothing comes for `silenceMs`. */
@@ -178,22 +161,11 @@ export class KubeClient {
   ): AsyncGenerator<string> {
     const { agent, headers } = await this.#session.recent();
     const options = { ...this.#target(path), method: 'GET', headers: { ...headers, accept }, signal };
-    const {
-      statusCode,
-      headers: replyHeaders,
-      body,
-    } = await agent.request({
-      ...options,
-      headersTimeout: DEADLINE_MS,
-      bodyTimeout: silenceMs,
-    });
-    if (statusCode === 401) this.#session.forget();
-    if (statusCode !== 200)
-      throw failureOf(operation, {
-        status: statusCode,
-        headers: replyHeaders,
-        body: Buffer.from(await body.arrayBuffer()),
-      });
+    const reply = await agent.request({ ...options, headersTimeout: DEADLINE_MS, bodyTimeout: silenceMs });
+    const { statusCode: status, body } = reply;
+    if (status === 401) this.#session.forget();
+    if (status !== 200)
+      throw failureOf(operation, { status, headers: reply.headers, body: Buffer.from(await body.arrayBuffer()) });
     let partial: Buffer[] = [];
     for await (const chunk of body as AsyncIterable<Buffer>) {
       let start = 0;

@@ -11,6 +11,8 @@ import { isNotFound, KubeClient, loadKubeConfig, namespaceIn } from './client.ts
 import { connectionSecretsOf } from './connection-secrets.ts';
 import { UserError } from '../failures/user-error.ts';
 import { STORE_OFFER, type StoreOffer, type StoreOfferStatus } from '../schemas/kinds/store-offer/store-offer.ts';
+import { unless } from '../failures/overlook.ts';
+import { getOrAdd } from '../schemas/values/maps.ts';
 
 export interface ClusterOptions {
   kubeconfig?: string;
@@ -57,12 +59,9 @@ export class LiveCluster {
   }
 
   async #listInstalled<T>(resource: ApiResource, namespace: string | undefined): Promise<T[]> {
-    try {
-      return await this.list<T>(resource, namespace);
-    } catch (error) {
-      if (!isNotFound(error)) throw error;
-      throw new UserError(`this cluster has no ${resource.kind} kind: install or upgrade Tenantry, or check --context`);
-    }
+    const all = await this.list<T>(resource, namespace).catch(unless(isNotFound));
+    if (all) return all;
+    throw new UserError(`this cluster has no ${resource.kind} kind: install or upgrade Tenantry, or check --context`);
   }
 
   /** In every namespace. */
@@ -80,10 +79,7 @@ export class LiveCluster {
   }
 
   input(namespace: string | undefined, kind: InputKind, name: string): Promise<KubeObject | undefined> {
-    const key = `${kind} ${namespace}/${name}`;
-    const input = this.#inputs.get(key) ?? this.client.find(CORE[kind], namespace, name);
-    this.#inputs.set(key, input);
-    return input;
+    return getOrAdd(this.#inputs, `${kind} ${namespace}/${name}`, () => this.client.find(CORE[kind], namespace, name));
   }
 
   secretsOf(item: KubeObject): ConnectionSecrets {

@@ -2,18 +2,13 @@ import pLimit from 'p-limit';
 import type { BucketObjects, Headers, Tags } from '../backends/contract/objects.ts';
 import { headersOf, lostHeaders } from './headers.ts';
 import type { Version } from './versions.ts';
+import { getOrAdd } from '../schemas/values/maps.ts';
 
 export const CHUNK_BYTES = 4 * 2 ** 20;
 /** Each comparison holds two chunks, so this limit bounds the memory that comparing takes. */
 const largeReads = pLimit(4);
 
 export type BucketSide = 'source' | 'destination';
-
-function once<T>(known: Map<Version, T>, version: Version, find: () => T): T {
-  const found = known.get(version) ?? find();
-  known.set(version, found);
-  return found;
-}
 
 /** Reads and caches the headers and tags of one key's versions on two servers. Whatever it cannot read is an error. */
 export class Inspector {
@@ -34,11 +29,11 @@ export class Inspector {
   }
 
   headersOf(side: BucketSide, version: Version): Promise<Headers> {
-    return once(this.#headers, version, () => headersOf(this.on(side), this.#key, version));
+    return getOrAdd(this.#headers, version, () => headersOf(this.on(side), this.#key, version));
   }
 
   async tagsOf(side: BucketSide, version: Version): Promise<Tags> {
-    return version.tags ?? once(this.#tags, version, () => this.on(side).tags({ key: this.#key, id: version.id }));
+    return version.tags ?? getOrAdd(this.#tags, version, () => this.on(side).tags({ key: this.#key, id: version.id }));
   }
 
   /** Where the ETags differ, as those of multipart and encrypted objects may, the bytes are read. */

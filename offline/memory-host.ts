@@ -20,6 +20,7 @@ import type { ConnectionSecrets } from '../schemas/keys/connection-secrets.ts';
 import { Relations } from '../engine/relations/relations.ts';
 import type { OpenStore } from '../engine/store/server-session.ts';
 import type { ObjectStore, TierUse } from '../schemas/kinds/object-store/object-store.ts';
+import { getOrAdd } from '../schemas/values/maps.ts';
 
 /** What a cluster would have around the items. */
 export interface Environment {
@@ -107,12 +108,9 @@ export class MemoryHost {
   inOrder<T>(items: Item[], work: (item: Item) => Promise<T>): Promise<T[]> {
     const byId = new Map(items.map((item) => [idOf(item), item]));
     const started = new Map<Item, Promise<T>>();
-    const resultOf = (item: Item): Promise<T> => {
-      const earlier = (): Item[] => this.#usedBy(item).flatMap((used) => byId.get(idOf(used)) ?? []);
-      const result = started.get(item) ?? Promise.all(earlier().map(resultOf)).then(() => work(item));
-      started.set(item, result);
-      return result;
-    };
+    const usedBy = (item: Item): Item[] => this.#usedBy(item).flatMap((used) => byId.get(idOf(used)) ?? []);
+    const resultOf = (item: Item): Promise<T> =>
+      getOrAdd(started, item, () => Promise.all(usedBy(item).map(resultOf)).then(() => work(item)));
     return Promise.all(items.map(resultOf));
   }
 
@@ -133,10 +131,14 @@ export class MemoryHost {
 
   /** Once more, from where its last reconcile left it. */
   reconcile(item: Item, manner: Pick<ItemHost, 'onlyWrites' | 'inBulk' | 'beforeWrite'> = {}): Promise<ItemOutcome> {
-    const outcome = this.#outcomes.get(idOf(item)) ?? untried(item);
-    this.#outcomes.set(idOf(item), outcome);
-    const { keeper } = this.#environment;
-    return this.#batchesOf(item).run(async (waitForSave) => {
+    const outcome = getOrAdd(this.#outcomes, idOf(item), () => untried(item));
+    const { keeper, parallelism } = this.#environment;
+    const batches = getOrAdd(
+      this.#batches,
+      storeKeyOf(item),
+      () => new Batches(parallelism, async () => keeper?.save()),
+    );
+    return batches.run(async (waitForSave) => {
       this.#due.delete(idOf(item));
       const host = this.#hostOf(outcome, this.#environment.stores.get(storeKeyOf(item)));
       outcome.secrets = host.inputs.secrets;
@@ -174,13 +176,6 @@ export class MemoryHost {
       for (const [id, { failure, isGone }] of this.#outcomes) if (failure && !isGone) this.#due.add(id);
     }
     return [...this.#outcomes.values()];
-  }
-
-  #batchesOf(item: Item): Batches {
-    const { parallelism, keeper } = this.#environment;
-    const batches = this.#batches.get(storeKeyOf(item)) ?? new Batches(parallelism, async () => keeper?.save());
-    this.#batches.set(storeKeyOf(item), batches);
-    return batches;
   }
 
   /** Resolves to whether anything changed. */

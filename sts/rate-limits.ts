@@ -1,5 +1,6 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import { StsError } from './protocol.ts';
+import { getOrAdd } from '../schemas/values/maps.ts';
 
 /** A namespace may use this many seconds of its rate at once, as when all its pods start. */
 const BURST_SECONDS = 40;
@@ -19,18 +20,6 @@ export type InTurn = <T>(server: string, work: () => Promise<T>) => Promise<T>;
 
 const throttling = (): StsError => new StsError('Throttling', 'too many requests: try again later');
 
-async function queued<T>(
-  { queues }: Allowance,
-  server: string,
-  mostWaiting: number,
-  work: () => Promise<T>,
-): Promise<T> {
-  const queue = queues.get(server) ?? pLimit(AT_ONCE);
-  if (queue.pendingCount >= mostWaiting) throw throttling();
-  queues.set(server, queue);
-  return queue(work);
-}
-
 /**
  * Gives each namespace a rate of its own, so that one's flood delays no other. It also has a queue for each server that
  * it waits for, so that a store that hangs delays none of its other stores.
@@ -48,17 +37,16 @@ export class RateLimits {
   take(namespace: string | undefined): InTurn {
     const perSecond = namespace === undefined ? UNVERIFIED_A_SECOND : this.#perSecond;
     const [now, most] = [performance.now(), namespace === undefined ? perSecond * 4 : perSecond * BURST_SECONDS];
-    const share = this.#allowances.get(namespace) ?? {
-      left: most,
-      countedAt: now,
-      queues: new Map<string, LimitFunction>(),
-    };
-    this.#allowances.set(namespace, share);
+    const share = getOrAdd(this.#allowances, namespace, () => ({ left: most, countedAt: now, queues: new Map() }));
     share.left = Math.min(most, share.left + ((now - share.countedAt) * perSecond) / 1000);
     share.countedAt = now;
     if (share.left < 1) throw throttling();
     share.left--;
-    return (server, work) => queued(share, server, most, work);
+    return async (server, work) => {
+      const queue = getOrAdd(share.queues, server, () => pLimit(AT_ONCE));
+      if (queue.pendingCount >= most) throw throttling();
+      return queue(work);
+    };
   }
 
   #forgetIdle(): void {

@@ -6,6 +6,7 @@ import type { BackingKey, BackingServer } from '../schemas/keys/sts.ts';
 import { StsError, type Session, type StsRequest } from './protocol.ts';
 import type { Grantee } from './roles.ts';
 import { LIMITS } from '../schemas/validation/limits.ts';
+import { getOrAdd } from '../schemas/values/maps.ts';
 
 /** SDKs need a session token, and Garage ignores it. */
 const NO_TOKEN = 'none';
@@ -85,8 +86,6 @@ export class Sessions {
 
   #transportFor(ca: string | undefined): Transport {
     if (this.#transports.size > MOST_TRANSPORTS) this.#transports.clear();
-    const transport = this.#transports.get(ca) ?? httpTransport(this.#timeoutMs, ca);
-    this.#transports.set(ca, transport);
-    return transport;
+    return getOrAdd(this.#transports, ca, () => httpTransport(this.#timeoutMs, ca));
   }
 }

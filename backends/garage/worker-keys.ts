@@ -4,6 +4,7 @@ import { asFailure } from '../../failures/failure.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import type { Keys } from '../contract/backend.ts';
 import { keysOf, type GarageAdmin, type GarageKey } from './admin.ts';
+import { getOrAdd } from '../../schemas/values/maps.ts';
 
 /** A stored format. */
 export const WORKER_KEY = `${RESERVED_NAME_PREFIX}worker`;
@@ -61,11 +62,8 @@ export class WorkerKeys {
   }
 
   async #usable(id: string): Promise<WorkerKey | undefined> {
-    const read =
-      this.#reads.get(id) ??
-      new SharedRead(() => this.#admin.findKey(id).then((key) => key && summaryOf(key)), REUSE_MS);
-    this.#reads.set(id, read);
-    const key = await read.recent();
+    const read = (): Promise<WorkerKey | undefined> => this.#admin.findKey(id).then((key) => key && summaryOf(key));
+    const key = await getOrAdd(this.#reads, id, () => new SharedRead(read, REUSE_MS)).recent();
     if (key && !key.expired) return key;
     this.#reads.delete(id);
     return undefined;

@@ -8,6 +8,7 @@ import { listBuckets, namesIn, type BucketList } from '../s3/bucket-list.ts';
 import { bucketExists, createBucket } from '../s3/buckets.ts';
 import { comesToHold } from '../../concurrency/comes-to-hold.ts';
 import { SETTING_SHOWS_MS } from './late.ts';
+import { unlessReason } from '../../failures/overlook.ts';
 
 /** An account with a raised quota of buckets is refused a listing that is not paged. */
 const PAGING = { 'max-buckets': '1000' };
@@ -80,12 +81,7 @@ export class Account {
   /** A listing also has the buckets of other regions, and for a while those that were deleted. */
   async #answers(name: string): Promise<boolean> {
     const query = { 'list-type': '2', 'max-keys': '1' };
-    try {
-      const call = { operation: 'list records', method: 'GET' as const, path: [name], query, absent: ['NoSuchBucket'] };
-      return (await this.#client.send(call)) !== undefined;
-    } catch (error) {
-      if (asFailure(error).reason === 'WrongRegion') return false;
-      throw error;
-    }
+    const call = { operation: 'list records', method: 'GET' as const, path: [name], query, absent: ['NoSuchBucket'] };
+    return (await this.#client.send(call).catch(unlessReason('WrongRegion'))) !== undefined;
   }
 }

@@ -1,10 +1,10 @@
 // Finds out, with a bucket of its own, whether the server deletes a bucket that holds an object.
 import { comesToHold } from '../../concurrency/comes-to-hold.ts';
 import { SharedRead } from '../../concurrency/shared-read.ts';
-import { asFailure } from '../../failures/failure.ts';
 import { s3Settings } from '../s3/settings/settings.ts';
 import { SETTING_SHOWS_MS } from './late.ts';
 import { withScratch, type BareServer } from './scratch.ts';
+import { unlessReason } from '../../failures/overlook.ts';
 
 /** The trial is repeated after this long, since the server may have been given another setting. */
 const REUSE_MS = 300_000;
@@ -20,13 +20,8 @@ async function deletesObjects({ client, account }: BareServer, name: string, wit
     await comesToHold(async () => (await versioning.read(name)) !== undefined, SETTING_SHOWS_MS);
   }
   await client.send({ operation: 'try an upload', method: 'PUT', path: [name, 'object'], body: 'trial' });
-  try {
-    await client.send({ operation: 'try to delete a bucket', method: 'DELETE', path: [name] });
-    return true;
-  } catch (error) {
-    if (asFailure(error).reason === 'InUse') return false;
-    throw error;
-  }
+  const deleting = client.send({ operation: 'try to delete a bucket', method: 'DELETE', path: [name] });
+  return (await deleting.catch(unlessReason('InUse'))) !== undefined;
 }
 
 export function deletionTrials(server: BareServer): DeletionTrials {

@@ -1,7 +1,8 @@
-import { asFailure, type Failure } from '../../failures/failure.ts';
+import type { Failure } from '../../failures/failure.ts';
 import type { ErrorRule } from '../../failures/server-errors.ts';
 import { ONLY_A_LISTING } from '../http/api-client.ts';
 import { S3_ERRORS } from '../s3/errors.ts';
+import { unless } from '../../failures/overlook.ts';
 
 /** Of the S3 API and the IAM API, as AWS defines them. */
 export const PLAIN_ERRORS: ErrorRule[] = [
@@ -70,9 +71,4 @@ export const isLacking = ({ reason, details }: Failure): boolean =>
   details.code === ONLY_A_LISTING ||
   (details.httpStatus === 501 && details.code !== undefined);
 
-export function unlessLacking<T>(call: Promise<T>): Promise<T | undefined> {
-  return call.catch((error: unknown) => {
-    if (isLacking(asFailure(error))) return undefined;
-    throw error;
-  });
-}
+export const unlessLacking = <T>(call: Promise<T>): Promise<T | undefined> => call.catch(unless(isLacking));

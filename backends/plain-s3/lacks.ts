@@ -11,6 +11,7 @@ import { isLacking } from './errors.ts';
 import { NOT_SHOWN_YET } from './settings/late-writes.ts';
 import { plainObjects } from './objects.ts';
 import { withScratch, type PlainServer, type Scratch } from './scratch.ts';
+import { unless } from '../../failures/overlook.ts';
 
 /** Each sample rule has an id of its own, so that it shows as a change even where the rest of it is dropped. */
 const ruleWith = (id: string, fields: LifecycleRule): LifecycleRule[] =>
@@ -47,12 +48,7 @@ function samplesFor(bucket: string): [Feature[], Setting, unknown][] {
 
 /** An outage says nothing of what a server has. */
 async function works(attempt: () => Promise<boolean>): Promise<boolean> {
-  try {
-    return await attempt();
-  } catch (error) {
-    if (asFailure(error).severity !== 'permanent' && !isLacking(asFailure(error))) throw error;
-    return false;
-  }
+  return (await attempt().catch(unless((failure) => failure.severity === 'permanent' || isLacking(failure)))) ?? false;
 }
 
 /** What is found here is remembered, so a write gets all the time that a service may take to show it. */

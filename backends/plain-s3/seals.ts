@@ -1,12 +1,11 @@
 import { comesToHold } from '../../concurrency/comes-to-hold.ts';
-import { asFailure } from '../../failures/failure.ts';
 import { RESERVED_TAG_PREFIX } from '../../schemas/fields.ts';
 import type { SealApi } from '../contract/backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { RECORDS_BUCKET } from '../own-buckets.ts';
 import { readTags, writeTags } from '../s3/settings/tags.ts';
 import type { Account } from './account.ts';
-import { isLacking } from './errors.ts';
+import { unlessLacking } from './errors.ts';
 import { SETTING_SHOWS_MS } from './late.ts';
 
 /** A stored format. */
@@ -16,12 +15,9 @@ const SEAL_TAG = `${RESERVED_TAG_PREFIX}seal`;
 export function plainSeals(client: ApiClient, account: Account): SealApi {
   async function read(): Promise<string | undefined> {
     const bucket = await account.findOwn(RECORDS_BUCKET);
-    try {
-      return bucket && (await readTags(client, bucket))[SEAL_TAG];
-    } catch (error) {
-      if (!isLacking(asFailure(error))) throw error;
-      return '';
-    }
+    if (!bucket) return undefined;
+    const tags = await unlessLacking(readTags(client, bucket));
+    return tags ? tags[SEAL_TAG] : '';
   }
   return {
     rights: 's3:GetBucketTagging and s3:PutBucketTagging there',

@@ -1,6 +1,6 @@
 import type { Backend } from '../../backends/contract/backend.ts';
 import { SharedRead } from '../../concurrency/shared-read.ts';
-import { asFailure, transient } from '../../failures/failure.ts';
+import { transient } from '../../failures/failure.ts';
 import type { Item } from '../../schemas/kinds/items.ts';
 import { defined, stableJson } from '../../schemas/values/json.ts';
 import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
@@ -10,6 +10,7 @@ import { HEARTBEAT_PREFIX } from '../store/cluster-guard.ts';
 import { entryOf, idOfEntry, inOrder, itemIn, statusIn, type RecordEntry } from './entries.ts';
 import { liveHold, newSealKey, RecordFile, type Contents, type SealKey, type Snapshot } from './record.ts';
 import { recordOfWorker, signKeyOf, type SignOfLife } from './workers.ts';
+import { unlessReason } from '../../failures/overlook.ts';
 
 /** A burst of new items shares one read. */
 const REUSE_MS = 5000;
@@ -38,11 +39,7 @@ export interface RecorderHost {
 const namesOf = ({ name, naming }: { name?: string; naming?: string }): string => `${name} ${naming}`;
 
 /** A worker does without a record that it may not read, or cannot believe. */
-function unlessUnusable(error: unknown): undefined {
-  const { reason } = asFailure(error);
-  if (reason !== 'AccessDenied' && reason !== 'UnusableRecord') throw error;
-  return undefined;
-}
+const unlessUnusable = unlessReason('AccessDenied', 'UnusableRecord');
 
 /** A worker's side of the records of one store, by which a Tenant can come from `apply`, and go back there. */
 export class Recorder {

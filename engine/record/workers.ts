@@ -1,10 +1,10 @@
 // Beside its ledger, a worker keeps a sign of life and a record for each of its stores. Those are for `apply` to read.
 import type { Backend, StoredRecord } from '../../backends/contract/backend.ts';
-import { asFailure } from '../../failures/failure.ts';
-import { isObject, parseJson } from '../../schemas/values/json.ts';
+import { isObject, parseJson, asList } from '../../schemas/values/json.ts';
 import { clustersAmong, HEARTBEAT_PREFIX } from '../store/cluster-guard.ts';
 import { digestOf } from '../../schemas/values/digest.ts';
 import { RecordFile, type Contents } from './record.ts';
+import { unlessReason } from '../../failures/overlook.ts';
 
 /** A stored format: `at-work/<the store's namespace>/<its name>`, written again at each resync. */
 const AT_WORK = 'at-work/';
@@ -18,12 +18,8 @@ export const signKeyOf = (storeKey: string): string => AT_WORK + storeKey;
 
 /** `clusterId`: a cluster to ask in any case, since a server may have too many buckets to list. */
 export async function clustersOn({ buckets }: Backend, clusterId: string | undefined): Promise<string[]> {
-  try {
-    return clustersAmong(await buckets.list());
-  } catch (error) {
-    if (asFailure(error).reason !== 'LimitExceeded') throw error;
-    return clusterId === undefined ? [] : [clusterId];
-  }
+  const names = await buckets.list().catch(unlessReason('LimitExceeded'));
+  return names ? clustersAmong(names) : asList(clusterId);
 }
 
 /** How long a worker still counts as at work. Both times are the server's, so no clocks need to agree. */

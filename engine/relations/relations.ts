@@ -1,6 +1,6 @@
 import { isDeepStrictEqual as equal } from 'node:util';
 import { KeyedLock } from '../../concurrency/keyed-lock.ts';
-import { asFailure, permanent, type Failure } from '../../failures/failure.ts';
+import { permanent, type Failure } from '../../failures/failure.ts';
 import { storeKeyOf } from '../../schemas/kinds/definitions.ts';
 import type { Item, ItemKind } from '../../schemas/kinds/items.ts';
 import { keyOf, idOf, isLeaving } from '../../schemas/resource.ts';
@@ -18,6 +18,7 @@ import { tierUses, type TierUses } from '../keys/tiers/tier-keys.ts';
 import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import { isFromKubernetes } from '../../failures/classify.ts';
 import type { KeyStatus } from '../../schemas/keys/keys.ts';
+import { unless } from '../../failures/overlook.ts';
 
 export interface Successor {
   item: Item;
@@ -201,12 +202,10 @@ export class Relations {
     const reconciler = reconcilerOf(item);
     for (const other of reconciler.ownership.wantedName ? this.#index.onStore(item.kind, storeKeyOf(item)) : []) {
       if (keyOf(other) === keyOf(item) || isLeaving(other) || stateOf(other) === 'Ready') continue;
+      // Only a Secret that was read, or is known to be missing, shows that the name is not wanted.
       const wanted = await reconciler.ownership
         .wantedName?.(other, this.#index.inputsIn(other.metadata.namespace))
-        .catch((error: unknown) => {
-          // Only a Secret that was read, or is known to be missing, shows that the name is not wanted.
-          if (isFromKubernetes(asFailure(error))) throw error;
-        });
+        .catch(unless((failure) => !isFromKubernetes(failure)));
       if (wanted === name) return other;
     }
     return undefined;

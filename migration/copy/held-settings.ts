@@ -1,10 +1,10 @@
 import { type Backend, type Setting, type SettingAccess, NO_READER } from '../../backends/contract/backend.ts';
 import { comesToHold } from '../../concurrency/comes-to-hold.ts';
-import { asFailure } from '../../failures/failure.ts';
 import { stableJson } from '../../schemas/values/json.ts';
 import { UserError } from '../../failures/user-error.ts';
 import { AFTER_THE_COPY } from '../configuration/buckets.ts';
 import type { BucketRecord } from '../state/folder.ts';
+import { unlessCode } from '../../failures/overlook.ts';
 
 // The settings that a bucket at the destination does without while objects are copied into it.
 
@@ -15,9 +15,7 @@ const accessTo = ({ settings }: Backend, setting: Setting): SettingAccess<unknow
 
 /** Undefined where it is not set, and where no key may read it yet, as on a bucket that was just made. */
 export function readSetting(access: SettingAccess<unknown>, bucket: string): Promise<unknown> {
-  return access.read(bucket).catch((error: unknown) => {
-    if (asFailure(error).details.code !== NO_READER) throw error;
-  });
+  return access.read(bucket).catch(unlessCode(NO_READER));
 }
 
 /** Saves each setting in `record`, and then takes it off. `sendsHistory` also turns versioning fully on. */

@@ -1,9 +1,10 @@
 import type { Backend } from '../../backends/contract/backend.ts';
 import { DAMAGED } from '../../engine/record/record.ts';
 import { recordsOfWorkers, timeAtWorkMs } from '../../engine/record/workers.ts';
-import { asFailure, permanent } from '../../failures/failure.ts';
+import { permanent } from '../../failures/failure.ts';
 import { PAUSED_ANNOTATION } from '../../schemas/resource.ts';
 import type { StoreRecord } from './store-record.ts';
+import { unless } from '../../failures/overlook.ts';
 
 /** A worker would undo what `apply` does, and each would revoke the other's keys. */
 export async function refuseIfAtWork(server: Backend, storeKey: string, clusters: string[]): Promise<void> {
@@ -28,9 +29,7 @@ export async function takeOverFromWorker(
 ): Promise<void> {
   const { digests, readNewest } = await recordsOfWorkers(server, storeKey, clusters, record.settings.takenOver ?? []);
   if (!readNewest) return;
-  const contents = await readNewest().catch((error: unknown) => {
-    if (!newRecord || asFailure(error).details.code !== DAMAGED) throw error;
-  });
+  const contents = await readNewest().catch(unless(({ details }) => newRecord === true && details.code === DAMAGED));
   for (const entry of contents?.entries ?? []) record.put(entry);
   // A worker that was stopped may not have recorded its latest items, so those are adopted.
   Object.assign(record.settings, { takenOver: digests, isApplied: undefined, tiers: contents?.tiers });

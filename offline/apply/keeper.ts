@@ -5,9 +5,12 @@ import type { Item } from '../../schemas/kinds/items.ts';
 import { storeKeyOf } from '../../schemas/kinds/definitions.ts';
 import { idOf } from '../../schemas/resource.ts';
 import type { StoreRecord } from './store-record.ts';
+import { unless } from '../../failures/overlook.ts';
 
 /** A hold lasts for half the takeover, and so outlasts the wait for the next renewal. */
 const RENEWALS_PER_TAKEOVER = 3;
+
+const unlessPermanent = unless(({ severity }) => severity === 'permanent');
 
 /**
  * Keeps the statuses of one run in the records of its stores. It holds none of them until the first write, and then all,
@@ -66,10 +69,10 @@ export class Keeper implements StatusKeeper {
     const records = [...this.#records];
     const isOutdated = records.some(([, record]) => record.isOutdated);
     await this.#oneAtATime(async () => {
-      if (!this.hasStarted && this.refusals.size === 0 && isOutdated) await this.#start().catch(this.#unlessRefused);
+      if (!this.hasStarted && this.refusals.size === 0 && isOutdated) await this.#start().catch(unlessPermanent);
       this.stop();
       for (const [key, record] of records.filter(([, { hold }]) => hold.isTaken))
-        await this.#noting(key, record.release(this.hasStarted)).catch(this.#unlessRefused);
+        await this.#noting(key, record.release(this.hasStarted)).catch(unlessPermanent);
     });
   }
 
@@ -99,10 +102,6 @@ export class Keeper implements StatusKeeper {
       throw failure;
     }
   }
-
-  readonly #unlessRefused = (error: unknown): void => {
-    if (asFailure(error).severity !== 'permanent') throw error;
-  };
 
   #recordOf(item: Item): StoreRecord {
     return this.#records.get(storeKeyOf(item)) as StoreRecord;

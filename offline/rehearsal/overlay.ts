@@ -1,5 +1,6 @@
 import { NO_READER } from '../../backends/contract/backend.ts';
 import { asFailure, type Failure } from '../../failures/failure.ts';
+import { getOrAdd } from '../../schemas/values/maps.ts';
 
 /** What a rehearsal has read from a server, each thing once, and what it has pretended to write over that. */
 export class Overlay {
@@ -22,14 +23,12 @@ export class Overlay {
       if (asFailure(error).details.code !== NO_READER) this.failure ??= asFailure(error);
       throw error;
     };
-    if (!this.#reads.has(question)) this.#reads.set(question, read().catch(noting));
-    return this.#reads.get(question) as Promise<T>;
+    return getOrAdd(this.#reads, question, () => read().catch(noting)) as Promise<T>;
   }
 
   /** By name. Undefined stands for something that was removed. */
   written<T>(topic: string): Map<string, T | undefined> {
-    if (!this.#writes.has(topic)) this.#writes.set(topic, new Map());
-    return this.#writes.get(topic) as Map<string, T | undefined>;
+    return getOrAdd(this.#writes, topic, () => new Map()) as Map<string, T | undefined>;
   }
 
   read<T>(topic: string, name: string, read: () => Promise<T | undefined>): Promise<T | undefined> {

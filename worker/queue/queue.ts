@@ -1,4 +1,5 @@
 import { Lane, PRIORITIES, type Line, type Priority } from './lane.ts';
+import { getOrAdd } from '../../schemas/values/maps.ts';
 
 export interface QueueLimits {
   /** For each lane. */
@@ -74,12 +75,12 @@ export class WorkQueue {
   #enter(key: string): void {
     const position = this.#wanted.get(key);
     if (!position) return;
-    const paced = this.#lanes.get(position.lane) ?? {
+    const newLane = (): PacedLane => ({
       name: position.lane,
       lane: new Lane(this.#limits.parallelism),
       nextRoutineAt: 0,
-    };
-    this.#lanes.set(position.lane, paced);
+    });
+    const paced = getOrAdd(this.#lanes, position.lane, newLane);
     // One copy of the name for all that wait.
     position.lane = paced.name;
     paced.lane.add(key, position.namespace, position.priority);

@@ -25,6 +25,7 @@ import { permissionFor } from '../../engine/tenancy/sharing.ts';
 import { isDeepStrictEqual as equal } from 'node:util';
 import { isGoing } from './store-going.ts';
 import { asList } from '../../schemas/values/json.ts';
+import { getOrAdd } from '../../schemas/values/maps.ts';
 
 const KEYS_ACCOUNTED = 'KeysAccounted';
 /** The kind that a store is queued as, for its keys to be counted. */
@@ -90,12 +91,8 @@ export class Accounts {
   }
 
   of(storeKey: string): StoreAccount {
-    const account: StoreAccount = this.#stores.get(storeKey) ?? {
-      accountant: new Accountant(this.#settings.resyncMs / 2),
-      strays: new Set(),
-    };
-    this.#stores.set(storeKey, account);
-    return account;
+    const graceMs = this.#settings.resyncMs / 2;
+    return getOrAdd(this.#stores, storeKey, () => ({ accountant: new Accountant(graceMs), strays: new Set() }));
   }
 
   /** Until the first count, what the status says. */
@@ -118,17 +115,16 @@ export class Accounts {
     const uid = this.#view.namespace('kube-system')?.metadata.uid;
     const { resyncMs } = paceOf(this.#view.stores.cache.get(storeKey), this.#settings);
     const patienceMs = COUNTS_OF_PATIENCE * Math.max(resyncMs, LONGEST_REST_MS);
-    const ledger =
-      this.#ledgers.get(session) ??
-      new Ledger(session.backend.records, storeKey, this.#settings.clusterId, uid, patienceMs);
-    this.#ledgers.set(session, ledger);
-    return ledger;
+    const { clusterId } = this.#settings;
+    return getOrAdd(
+      this.#ledgers,
+      session,
+      () => new Ledger(session.backend.records, storeKey, clusterId, uid, patienceMs),
+    );
   }
 
   tierRecordsOf(session: ServerSession): TierRecords {
-    const records = this.#tierRecords.get(session) ?? new TierRecords(session.backend.records);
-    this.#tierRecords.set(session, records);
-    return records;
+    return getOrAdd(this.#tierRecords, session, () => new TierRecords(session.backend.records));
   }
 }
 

@@ -11,6 +11,7 @@ import type { Dispatcher } from '../controllers/dispatcher.ts';
 import { paceOf } from '../controllers/pace.ts';
 import type { Services } from '../controllers/services.ts';
 import { clusterNameOf } from '../../engine/store/cluster-guard.ts';
+import { getOrAdd } from '../../schemas/values/maps.ts';
 
 /** The kind that a store is queued as, for its record to be written. */
 const RECORDING = 'Recording';
@@ -42,9 +43,7 @@ export class Recorders {
 
   of(storeKey: string, session: ServerSession): Recorder {
     const cluster = clusterNameOf(this.#clusterId, this.#view.namespace('kube-system')?.metadata.uid);
-    const recorder = this.#bySession.get(session) ?? new Recorder(session.backend, storeKey, cluster);
-    this.#bySession.set(session, recorder);
-    return recorder;
+    return getOrAdd(this.#bySession, session, () => new Recorder(session.backend, storeKey, cluster));
   }
 }
 

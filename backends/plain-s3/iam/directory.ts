@@ -5,6 +5,7 @@ import { ALL_BUCKETS, KEYRING_NAME, type ForeignKey, type KeyGrant } from '../..
 import { isOurs, type Holder, type IamPolicy } from './policies.ts';
 import type { IamKey, Users } from './users.ts';
 import { unlessLacking } from '../errors.ts';
+import { getOrAdd } from '../../../schemas/values/maps.ts';
 
 const PARALLEL_READS = 4;
 const UNSEEN = [
@@ -19,8 +20,7 @@ function policyReader({ policies }: Users): (user: string) => Promise<UserPolici
   const documents = new Map<string, Promise<JsonObject | undefined>>();
   function documentOf(policy: IamPolicy, name: string, holder: Holder): Promise<JsonObject | undefined> {
     const id = policy.arn ?? `${holder} ${name} ${policy.name}`;
-    documents.set(id, documents.get(id) ?? unlessLacking(policies.read(policy, name, holder)));
-    return documents.get(id) as Promise<JsonObject | undefined>;
+    return getOrAdd(documents, id, () => unlessLacking(policies.read(policy, name, holder)));
   }
   return async (user) => {
     const attached: Attached[] = [];

@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import { SharedRead } from '../../../concurrency/shared-read.ts';
 import { unexpectedReply } from '../../../failures/classify.ts';
-import { asFailure, transient } from '../../../failures/failure.ts';
+import { transient } from '../../../failures/failure.ts';
 import { element, textOf } from '../../../s3-documents/xml.ts';
 import type { Keys } from '../../contract/backend.ts';
 import type { KeyGrant } from '../../contract/keyring.ts';
@@ -11,6 +11,7 @@ import type { PolicyDialect } from '../../s3/key-policy.ts';
 import type { IamClient } from './client.ts';
 import { isOurs, Policies } from './policies.ts';
 import { isWithin } from '../../grant-sets.ts';
+import { unlessCode } from '../../../failures/overlook.ts';
 
 const PARALLEL_READS = 4;
 
@@ -87,9 +88,7 @@ export class Users {
 
   /** The user has its policy before it has a key. Resolves once the server takes the key. */
   async issue(UserName: string, grants: KeyGrant[]): Promise<Keys> {
-    await this.#iam.call('CreateUser', { UserName }).catch((error: unknown) => {
-      if (asFailure(error).details.code !== 'EntityAlreadyExists') throw error;
-    });
+    await this.#iam.call('CreateUser', { UserName }).catch(unlessCode('EntityAlreadyExists'));
     await comesToHold(async () => (await this.describe(UserName)) !== undefined, KEY_SHOWS_MS);
     await this.policies.leaveGroups(UserName);
     await this.grant(UserName, grants);

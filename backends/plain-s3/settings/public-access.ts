@@ -11,30 +11,21 @@ import { isLacking } from '../errors.ts';
 import { comesToHold } from '../../../concurrency/comes-to-hold.ts';
 import { SETTING_SHOWS_MS } from '../late.ts';
 import { serverSaid } from '../../../failures/classify.ts';
+import { unlessCode, unless } from '../../../failures/overlook.ts';
 
 const ROOT = 'PublicAccessBlockConfiguration';
 
 const hasNoBlock = (failure: Failure): boolean =>
   isLacking(failure) || failure.severity === 'permanent' || failure.reason === 'UnexpectedReply';
 
-async function findBlock(client: ApiClient, bucket: string): Promise<JsonObject | undefined> {
-  try {
-    return await client.xml(readSubresource(bucket, 'publicAccessBlock'), ROOT);
-  } catch (error) {
-    // By the code alone: RustFS sends it with the status 500.
-    if (asFailure(error).details.code === `NoSuch${ROOT}`) return undefined;
-    throw error;
-  }
+function findBlock(client: ApiClient, bucket: string): Promise<JsonObject | undefined> {
+  // By the code alone: RustFS sends it with the status 500.
+  return client.xml(readSubresource(bucket, 'publicAccessBlock'), ROOT).catch(unlessCode(`NoSuch${ROOT}`));
 }
 
 /** Undefined if the bucket has none, or we may not know. */
-async function readBlock(client: ApiClient, bucket: string): Promise<JsonObject | undefined> {
-  try {
-    return await findBlock(client, bucket);
-  } catch (error) {
-    if (hasNoBlock(asFailure(error))) return undefined;
-    throw error;
-  }
+function readBlock(client: ApiClient, bucket: string): Promise<JsonObject | undefined> {
+  return findBlock(client, bucket).catch(unless(hasNoBlock));
 }
 
 /** Changes only what the block says of policies. What it says of ACLs stays. */

@@ -14,6 +14,7 @@ import type { ObjectStore } from '../../../schemas/kinds/object-store/object-sto
 import type { Permission } from '../../tenancy/sharing.ts';
 import { stillInUse, type TierUses } from '../tiers/tier-keys.ts';
 import { asList } from '../../../schemas/values/json.ts';
+import { getOrAdd } from '../../../schemas/values/maps.ts';
 
 /** One store in its cluster, for the length of one count. */
 export interface AccountingHost {
@@ -273,7 +274,7 @@ interface Count extends AccountingHost, Pick<Terms, 'ownerOf'> {
 
 function onceEach(fetch: (kind: ItemKind) => Promise<Item[]>): (kind: ItemKind) => Promise<Item[]> {
   const fetched = new Map<ItemKind, Promise<Item[]>>();
-  return (kind) => fetched.get(kind) ?? (fetched.set(kind, fetch(kind)).get(kind) as Promise<Item[]>);
+  return (kind) => getOrAdd(fetched, kind, () => fetch(kind));
 }
 
 function bucketOwners(host: AccountingHost): Terms['ownerOf'] {

@@ -1,8 +1,8 @@
-import { asFailure } from '../../../failures/failure.ts';
 import type { KeyStatus } from '../../../schemas/keys/keys.ts';
 import { backingIn, type Backing } from '../../../schemas/keys/sts.ts';
 import type { Context } from '../../loop/context.ts';
 import { backingNameOf, type DesiredKey } from '../desired.ts';
+import { unless } from '../../../failures/overlook.ts';
 
 /** What `tenantry sts` has now. */
 export interface SeenBacking {
@@ -19,10 +19,10 @@ export async function readBacking(
 ): Promise<SeenBacking | undefined> {
   const wanted = exchange && backingNameOf(exchange);
   for (const name of new Set([backingSecret, wanted].filter((one) => one !== undefined))) {
-    const secret = await connectionSecrets?.read(name).catch((error: unknown) => {
-      // The chart takes our right away once that namespace is out of use, so its Secret is as good as gone.
-      if (name === wanted || asFailure(error).reason !== 'KubernetesRefused') throw error;
-    });
+    // The chart takes our right away once that namespace is out of use, so its Secret is as good as gone.
+    const secret = await connectionSecrets
+      ?.read(name)
+      .catch(unless(({ reason }) => name !== wanted && reason === 'KubernetesRefused'));
     if (!secret) continue;
     const content = backingIn(secret.data);
     for (const { secretKey } of [...(content?.server.keys ?? []), ...(content?.earlier?.keys ?? [])])

@@ -11,6 +11,7 @@ import { asFailure, Failure, permanent, transient } from '../../../failures/fail
 import { keyOf } from '../../../schemas/resource.ts';
 import { harmToTiers } from './tier-remote.ts';
 import { NO_READER } from '../../../backends/contract/backend.ts';
+import { unlessCode } from '../../../failures/overlook.ts';
 
 /** The entry in `status.managed` that says the bucket was declared with object lock. */
 export const OBJECT_LOCK = 'objectLock';
@@ -74,10 +75,8 @@ async function foreignHarm(
   { backend }: Context,
 ): Promise<Failure | undefined> {
   if (tiers.length === 0 || settings.has('lifecycle')) return undefined;
-  const rules = await backend.settings.lifecycle?.read(name).catch((error: unknown) => {
-    // On Garage, a bucket that no key may read has no tier's key either.
-    if (asFailure(error).details.code !== NO_READER) throw error;
-  });
+  // On Garage, a bucket that no key may read has no tier's key either.
+  const rules = await backend.settings.lifecycle?.read(name).catch(unlessCode(NO_READER));
   return harmToTiers(rules ?? [], tiers, 'remove it on the server, or declare lifecycle without it');
 }
 
