@@ -5,12 +5,13 @@ import { UserError } from '../failures/user-error.ts';
 import type { BucketRecord } from './state/folder.ts';
 import { holdSettings, restoreSettings } from './copy/held-settings.ts';
 import { Comparison } from './compare/comparison.ts';
-import { CopyRounds } from './copy/rounds.ts';
+import { runRounds } from './copy/rounds.ts';
 import type { CountVerdict } from '../objects/counts.ts';
 import { demandRights } from './compare/originals.ts';
 import type { BucketPair } from './bucket-pair.ts';
 import { placeOf } from './state/places.ts';
 import { pairOf, type RunContext } from './pairing.ts';
+import { Sender } from './copy/sender.ts';
 
 /** To delete so many copies, and leave none, is more likely a source that was wiped than an app's doing. */
 const MANY = 100;
@@ -19,8 +20,12 @@ const MANY = 100;
 export class BucketMove {
   readonly entry: BucketEntry;
   readonly pair: BucketPair;
-  readonly rounds: CopyRounds;
+  readonly sender: Sender;
   readonly firstComparison: Comparison;
+  /** The latest comparison. */
+  comparison: Comparison;
+  /** Objects whose bytes were compared, in all rounds. */
+  read = 0;
   /** What the source's own count says of its lists. */
   count: CountVerdict | undefined;
   /** The source was written to after the latest comparison. */
@@ -30,8 +35,8 @@ export class BucketMove {
   private constructor(entry: BucketEntry, pair: BucketPair, comparison: Comparison, context: RunContext) {
     this.entry = entry;
     this.pair = pair;
-    this.rounds = new CopyRounds(pair, comparison, context.folder.pathOf('copy.log'));
-    this.firstComparison = comparison;
+    this.sender = new Sender(pair);
+    this.firstComparison = this.comparison = comparison;
     this.#context = context;
   }
 
@@ -45,11 +50,6 @@ export class BucketMove {
       if (asFailure(error).reason !== 'AccessDenied') throw error;
       throw new UserError(`bucket ${pair.name} cannot be listed, with its versions: use keys that may read everything`);
     }
-  }
-
-  /** The latest comparison. */
-  get comparison(): Comparison {
-    return this.rounds.comparison;
   }
 
   get record(): BucketRecord {
@@ -125,7 +125,7 @@ export class BucketMove {
 
   async copyAndProve(): Promise<void> {
     try {
-      await this.rounds.run(() => this.holdSettings());
+      await runRounds(this, this.#context.folder.pathOf('copy.log'), () => this.holdSettings());
     } finally {
       await restoreSettings(this.#context.to, this.pair.name, this.record, this.#context.save);
     }

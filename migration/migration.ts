@@ -21,8 +21,7 @@ import { Losses } from './losses.ts';
 import { type MergedItem, isDue } from './configuration/merge.ts';
 import type { Rules } from './bucket-pair.ts';
 import { isWayBack } from './state/places.ts';
-import type { Side } from './sides.ts';
-import { withoutLacks, NOT_TRIED } from './trial.ts';
+import { type Side, withoutLacks, NOT_TRIED } from './sides.ts';
 import { keyOf } from '../schemas/resource.ts';
 import { warnOfIsolation } from '../offline/servers.ts';
 import { broughtKeysOf, noteWhatIsLost, replacedBy, TENANT_UNSEEN } from './teams/successor.ts';
@@ -131,7 +130,7 @@ export class Migration {
 
   /** For a run that is told to end. Nothing more is sent, since a default retention would lock it unproved. */
   async stop(): Promise<void> {
-    for (const { rounds } of this.moves) rounds.stop();
+    for (const { sender } of this.moves) sender.isStopped = true;
     await this.restoreSettings().catch((error: unknown) => console.error((error as Error).message));
   }
 

@@ -15,6 +15,10 @@ const AGES =
 export const section = (title: string, lines: string[]): string[] =>
   lines.length > 0 ? [title, ...lines.map((line) => `  ${printable(line)}`)] : [];
 
+/** The lines of one tally of each bucket, under the bucket's name. */
+export const linesOf = (moves: BucketMove[], tally: 'conflicts' | 'stillLocked' | 'differing'): string[] =>
+  moves.flatMap(({ pair, comparison }) => comparison[tally].lines().map((line) => `${pair.name}: ${line}`));
+
 function changeOf(item: MergedItem): string {
   const what = item.follows.includes('disabled') && item.fields.disabled ? 'switched off' : item.follows.join(', ');
   return `${labelOf(item)}: ${item.isNew ? 'new' : what}`;
@@ -29,10 +33,7 @@ export function conflictsIn(items: MergedItem[], moves: BucketMove[]): string[] 
         ? `${labelOf(item)} ${item.clashes.includes('user') ? 'is of a user that was deleted at the destination' : 'was deleted at the destination, and changed at the source'}`
         : `${labelOf(item)} had its ${item.clashes.join(' and ')} changed on both sides`,
     );
-  return [
-    ...ofItems,
-    ...moves.flatMap(({ pair, comparison }) => comparison.conflicts.lines().map((line) => `${pair.name}: ${line}`)),
-  ];
+  return [...ofItems, ...linesOf(moves, 'conflicts')];
 }
 
 const deletionsIn = ({ pair, comparison: { deleted } }: BucketMove): string[] =>
@@ -67,13 +68,13 @@ export function whatStays(items: MergedItem[], moves: BucketMove[]): string[] {
       .filter(([, { count }]) => count > 0)
       .map(([how, tally]) => `${pair.name}: ${counted(tally.count, 'object')} ${how}: ${tally.lines().join(', ')}`),
   );
-  const stillLocked = moves.flatMap(({ pair, comparison }) =>
-    comparison.stillLocked.lines().map((key) => `${pair.name}: ${key}`),
-  );
   return [
     ...section('Changed at the destination, and left so:', [...ofItems, ...ofObjects]),
     ...section('Changed on both sides, and left as the destination has it:', conflictsIn(items, moves)),
-    ...section('Still locked, though the source has shortened or removed the retention:', stillLocked),
+    ...section(
+      'Still locked, though the source has shortened or removed the retention:',
+      linesOf(moves, 'stillLocked'),
+    ),
   ];
 }
 
@@ -93,7 +94,7 @@ const TO_RULE_OUT_HIDDEN = {
   neverCounted: 'need --accept-loss uncounted, since this MinIO does not count the objects that it hides',
 };
 
-export function proofOf({ pair, comparison, rounds: { read } }: BucketMove): string {
+export function proofOf({ pair, comparison, read }: BucketMove): string {
   const matching = comparison.matching === 1 ? '1 object matches' : `${comparison.matching} objects match`;
   return `${pair.name}: ${matching}, ${read} of them byte by byte; ${comparison.differing.count} differ`;
 }

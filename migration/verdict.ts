@@ -5,7 +5,7 @@ import { printable } from '../text/terminal.ts';
 import { UserError } from '../failures/user-error.ts';
 import { Losses, type Loss } from './losses.ts';
 import type { Migration } from './migration.ts';
-import { conflictsIn, section, whatIsLeft, whatStays, whatWasNotSeen } from './report.ts';
+import { conflictsIn, section, whatIsLeft, whatStays, whatWasNotSeen, linesOf } from './report.ts';
 
 const flagFor = (accepted: Loss[], more: Loss[]): string => `--accept-loss ${[...accepted, ...more].join(',')}`;
 
@@ -36,9 +36,7 @@ const unacceptedLosses: Check = ({ moves, context: { rules } }) => {
 };
 
 const differences: Check = ({ moves, context }) => {
-  const lines = moves.flatMap(({ pair, comparison }) =>
-    comparison.differing.lines().map((line) => printable(`${pair.name}: ${line}`)),
-  );
+  const lines = linesOf(moves, 'differing').map(printable);
   if (lines.length === 0) return [];
   const log = context.folder.pathOf('copy.log');
   const advice = [
@@ -83,9 +81,7 @@ export function conclude(migration: Migration, out: string): void {
   );
   const changed = draft.keyMap.filter(({ isChanged }) => isChanged).length;
   const said = [
-    final
-      ? `All ${hasOthers ? 'other ' : ''}objects match.`
-      : `All ${hasOthers ? 'other ' : ''}objects that the source listed are copied.`,
+    `All ${hasOthers ? 'other ' : ''}objects ${final ? 'match' : 'that the source listed are copied'}.`,
     !isWayBack && `The manifests and Secrets are in ${out}.`,
     changed > 0 && `See key-map.csv there for ${counted(changed, 'new key')}.`,
   ];

@@ -176,7 +176,7 @@ async function compare(pair: BucketPair, listed: KeyRow): Promise<Finding> {
   if (await isStampedStray(history)) losses.push(['deletions', `${key}, which the source lacks`, 1]);
 
   const work = workOf(history, attributes.toAmend, writes.toSend);
-  const lacksOlder = !conflict && history.copies.some((copy) => !history.isThere(copy) && history.originalOf(copy));
+  const lacksOlder = !conflict && history.missing.length > 0;
   return {
     ...base,
     ...deletions,

@@ -53,25 +53,24 @@ export async function planDeletions(history: KeyHistory, isNested = false): Prom
   return { deleted: found.gone.length - locked, losses };
 }
 
+/** Asks the destination itself, whatever its list says. */
+const isAtDestination = ({ inspector, key, hasHistory }: KeyHistory, { is }: Copy): Promise<boolean> =>
+  stillHas(inspector.on('destination'), key, hasHistory ? is : { ...is, id: undefined });
+
 /** The row, with the copies of a deleted a/b that the destination hides beside an object a. They are to be deleted too. */
 export async function withHiddenCopies(pair: BucketPair, row: KeyRow): Promise<KeyRow> {
-  const { key, originals, present, entry, isNestedThere } = row;
+  const { originals, present, entry, isNestedThere } = row;
   if (!isNestedThere || !pair.destinationCan.hidesNestedObjects || originals.length + present.length > 0) return row;
-  const { inspector, hasHistory } = new KeyHistory(pair, row);
+  const history = new KeyHistory(pair, row);
   const hidden: Version[] = [];
-  for (const { is } of entry?.copies ?? [])
-    if (await stillHas(inspector.on('destination'), key, hasHistory ? is : { ...is, id: undefined })) hidden.push(is);
+  for (const copy of entry?.copies ?? []) if (await isAtDestination(history, copy)) hidden.push(copy.is);
   return { ...row, present: hidden };
 }
 
 /** Resolves to what is wrong, if the destination has a copy that its list lacks. */
 export async function doubtAboutMissing(history: KeyHistory): Promise<string | undefined> {
-  const { inspector, key, hasHistory } = history;
-  for (const copy of history.copies.filter((one) => !history.isThere(one) && history.originalOf(one))) {
-    const version = hasHistory ? copy.is : { ...copy.is, id: undefined };
-    if (await stillHas(inspector.on('destination'), key, version))
-      return 'is at the destination, which does not list it';
-  }
+  for (const copy of history.missing)
+    if (await isAtDestination(history, copy)) return 'is at the destination, which does not list it';
   return undefined;
 }
 

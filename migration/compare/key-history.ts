@@ -78,6 +78,11 @@ export class KeyHistory {
     return this.present.slice(this.present.findLastIndex((version) => ours.has(version)) + 1);
   }
 
+  /** The copies that the destination no longer lists, of originals that the source still does. */
+  get missing(): Copy[] {
+    return this.copies.filter((copy) => !this.isThere(copy) && this.originalOf(copy));
+  }
+
   get uncopied(): Version[] {
     const copied = new Set(this.copies.map((copy) => this.originalOf(copy)));
     return this.originals.filter((version) => !copied.has(version));

@@ -16,7 +16,9 @@ export function uuidOf(version: Version): string {
 const etagOf = (version: Version | undefined): string | null => (version && !version.isMarker ? version.etag : null);
 
 /** For a server that gives its own ids: the versions go in order, and the first is refused if an app has written. */
-function stacked(top: Version | undefined, versions: Version[]): PlannedWrite[] {
+function stacked({ top, unsent }: KeyHistory, wanted: Version[]): PlannedWrite[] {
+  const newer = new Set(unsent);
+  const versions = wanted.filter((version) => newer.has(version));
   return versions.map((version, index) => ({ version, isStamped: true, replaces: index ? undefined : etagOf(top) }));
 }
 
@@ -64,12 +66,6 @@ function newestOnly({ pair, top }: KeyHistory, version: Version): PlannedWrite {
 
 /** Plans a write for each of `wanted`, which is oldest first, that can still get its place in the history. */
 export function place(history: KeyHistory, wanted: Version[]): PlannedWrite[] {
-  if (!history.pair.destinationCan.keepsVersionIds) {
-    const unsent = new Set(history.unsent);
-    return stacked(
-      history.top,
-      wanted.filter((version) => unsent.has(version)),
-    );
-  }
+  if (!history.pair.destinationCan.keepsVersionIds) return stacked(history, wanted);
   return history.hasHistory ? dated(history, wanted) : wanted.map((version) => newestOnly(history, version));
 }

@@ -12,6 +12,7 @@ import { jobFor, type JobPlan } from './manifests.ts';
 import { proofOf } from '../report.ts';
 import type { Side } from '../sides.ts';
 import type { RunContext } from '../pairing.ts';
+import { runRounds } from '../copy/rounds.ts';
 
 export async function printJob(
   { moves, context }: Migration,
@@ -65,19 +66,13 @@ export async function copyShare(from: Side, to: Side, planFile: string, options:
   folder.lock();
   const capabilities = lacks ? without(to.backend.capabilities, lacks) : to.backend.capabilities;
   const rules = { ...rulesOf(options), share: { index, of: pods } };
-  const context: RunContext = {
-    from: from.backend,
-    to: { ...to.backend, capabilities },
-    rules,
-    folder,
-    state: emptyState(),
-    save() {},
-  };
+  const destination = { ...to.backend, capabilities };
+  const context: RunContext = { from: from.backend, to: destination, rules, folder, state: emptyState(), save() {} };
   let isComplete = true;
   for (const entry of buckets) {
     const move = await BucketMove.survey(entry, context);
     await move.open();
-    await move.rounds.run(() => Promise.resolve());
+    await runRounds(move, folder.pathOf('copy.log'));
     const { differing, failures, losses } = move.comparison;
     console.log([proofOf(move), ...differing.lines().map(printable), ...losses.lines()].join('\n'));
     if (failures > 0 || losses.beyond(rules.acceptLoss).length > 0) isComplete = false;

@@ -3,14 +3,13 @@ import { isDeepStrictEqual as equal } from 'node:util';
 import type { Capabilities } from '../../backends/contract/capabilities.ts';
 import { isAboutAnyone, statementsAbout } from '../../access/principals.ts';
 import { anonymousPolicy } from '../../s3-documents/anonymous.ts';
-import { isAllow, type Statement } from '../../access/evaluate.ts';
+import { isAllow, type Statement, namesAction } from '../../access/evaluate.ts';
 import { POLICY_VERSION, portablePolicy } from '../../s3-documents/policy.ts';
 import type { BucketEntry } from '../../schemas/kinds/bucket/bucket.ts';
 import { defined, isObject, type JsonObject } from '../../schemas/values/json.ts';
 import { digestOf } from '../../schemas/values/digest.ts';
 import type { Draft } from '../identities.ts';
 import type { Losses } from '../losses.ts';
-import { inActionsOf, type Servers } from './actions.ts';
 import { conditionsOf, onlyIf, statementsIn } from './statements.ts';
 import { respelt, type Respelling } from './versions.ts';
 import { userOf, type RightsSource } from '../../access/callers.ts';
@@ -31,6 +30,34 @@ const NOTHING: Statement = {
 const policiesIn = ({ policies = [] }: Draft['lists']): Policy[] => policies as Policy[];
 
 const policyOf = (Statement: Statement[]): JsonObject => portablePolicy({ Version: POLICY_VERSION, Statement });
+
+interface Servers {
+  source: Capabilities;
+  destination: Capabilities;
+}
+
+function namesAtDestination(action: string, { source, destination }: Servers): string[] {
+  if (!action.startsWith('s3:') || action === 's3:*' || source.s3Actions === destination.s3Actions) return [action];
+  if (source.s3Actions) return [source.s3Actions.get(action) ?? []].flat();
+  const isMeant = ([own, usual]: [string, string | undefined]): boolean =>
+    own === action || (usual !== undefined && namesAction({ Action: [action] }, usual));
+  return [...(destination.s3Actions ?? [])].filter(isMeant).map(([own]) => own);
+}
+
+const isOnlyForSts = ({ Effect, Action }: Statement): boolean =>
+  Effect === 'Allow' && Action?.every((action) => action.startsWith('sts:')) === true;
+
+/** With each action as the destination spells it. An action that the destination lacks is dropped, since it has no such request. */
+function inActionsOf(statements: Statement[], servers: Servers): Statement[] {
+  return statements.flatMap((statement) => {
+    // MinIO lets any key assume a role, and takes no statement about that.
+    if (servers.destination.rightsCoverVersions && servers.source.s3Actions && isOnlyForSts(statement)) return [];
+    const field = statement.NotAction ? 'NotAction' : 'Action';
+    const actions = [...new Set(statement[field]?.flatMap((action) => namesAtDestination(action, servers)))];
+    if (actions.length > 0) return { ...statement, [field]: actions };
+    return field === 'Action' ? [] : defined({ ...statement, NotAction: undefined, Action: ['s3:*'] });
+  });
+}
 
 /** The policy as the destination must have it to give the same rights. The same object if nothing changes. */
 export function translated(policy: JsonObject, servers: Servers, respelling?: Partial<Respelling>): JsonObject {

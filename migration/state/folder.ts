@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Setting } from '../../backends/contract/backend.ts';
 import { ITEMS } from '../../schemas/kinds/items.ts';
-import { isObject, parseJson } from '../../schemas/values/json.ts';
+import { isObject, parseJson, defined } from '../../schemas/values/json.ts';
 import { recode, type KubeObject } from '../../schemas/resource.ts';
 import { itemsIn, revisionOf } from '../../offline/forecast/revision.ts';
 import { readManifests } from '../../offline/manifests/manifests.ts';
@@ -119,12 +119,8 @@ export class OutFolder {
     );
     const lists: Draft['lists'] = {};
     for (const { kind, spec } of itemsIn(objects)) {
-      const {
-        storeRef: _store,
-        naming: _naming,
-        ...entry
-      } = spec as { name: string; storeRef: unknown; naming?: string };
-      (lists[ITEMS[kind].list] ??= []).push(entry);
+      const entry = defined({ ...spec, storeRef: undefined, naming: undefined });
+      (lists[ITEMS[kind].list] ??= []).push(entry as { name: string });
     }
     const items = describedIn({ lists: withoutDeclared({ lists, secrets }), secrets }).map(
       (item) => [labelOf(item), { ...item, seen: item.fields }] as const,
