@@ -14,25 +14,8 @@ import { paceOf } from './pace.ts';
 import { isStoreGoing } from '../stores/store-going.ts';
 
 /** Kubernetes, as the engine sees it while it reconciles one item. */
-export function hostOf(
-  item: Item,
-  isAfterChange: boolean,
-  {
-    client,
-    view,
-    sessions,
-    resyncReads,
-    checkSts,
-    accounts,
-    recorders,
-    relations,
-    grace,
-    events,
-    metrics,
-    settings,
-  }: Services,
-  dispatcher: Dispatcher,
-): ItemHost {
+export function hostOf(item: Item, isAfterChange: boolean, services: Services, dispatcher: Dispatcher): ItemHost {
+  const { client, view, accounts, events, settings } = services;
   const writer = new ObjectWriter(client, view.items[item.kind], item);
   const store = view.stores.cache.get(storeKeyOf(item));
   return {
@@ -41,17 +24,17 @@ export function hostOf(
     namespace: (name) => view.namespace(name),
     clusterId: settings.clusterId,
     inputs: inputsIn(client, item.metadata.namespace),
-    relations,
-    grace,
+    relations: services.relations,
+    grace: services.grace,
     connectionSecrets: connectionSecretsOf(client, item),
-    checkSts,
+    checkSts: services.checkSts,
     settleMs: SETTLE_MS,
     hasStrayKeys: accounts.hasStrayKeys(item),
     ledgerOf: (session) => accounts.ledgerOf(storeKeyOf(item), session),
-    statusFromApply: (session, serverId) => recorders.of(storeKeyOf(item), session).statusFor(item, serverId),
-    open: (ready) => sessions.open(ready),
+    statusFromApply: (session, serverId) => services.recorders.of(storeKeyOf(item), session).statusFor(item, serverId),
+    open: (ready) => services.sessions.open(ready),
     inBulk: (session, serverId) =>
-      isAfterChange || !isAtRest(item, view) ? undefined : resyncReads.of(storeKeyOf(item), session, serverId),
+      isAfterChange || !isAtRest(item, view) ? undefined : services.resyncReads.of(storeKeyOf(item), session, serverId),
     refresh: (kind, key) => view.refresh(kind, key),
     isStoreGoing: () => isStoreGoing(client, item),
     setFinalizer: (wanted) => writer.setFinalizer(FINALIZER, wanted),
@@ -62,7 +45,7 @@ export function hostOf(
     },
     recordEvent: (event) => events.recordNow(item, event),
     queueEvent(event) {
-      if (event.reason === 'DriftRepaired') metrics.driftRepairs.inc({ kind: item.kind });
+      if (event.reason === 'DriftRepaired') services.metrics.driftRepairs.inc({ kind: item.kind });
       events.record(item, event);
     },
   };

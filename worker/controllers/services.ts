@@ -11,6 +11,9 @@ import type { Accounts } from '../stores/accounts.ts';
 import type { ResyncReads } from './resync-reads.ts';
 import type { CheckSts } from '../../engine/loop/context.ts';
 import type { Recorders } from '../stores/recorders.ts';
+import { Informer, type InformerOptions } from '../../kube/informer.ts';
+import { type ApiResource } from '../../kube/api.ts';
+import { type KubeObject } from '../../schemas/resource.ts';
 
 /** What the controllers share. */
 export interface Services {
@@ -27,4 +30,13 @@ export interface Services {
   metrics: Metrics;
   settings: WorkerSettings;
   log: Logger;
+}
+
+/** An informer of the namespaces that the worker watches. */
+export function informerOf<T extends KubeObject = KubeObject>(
+  { client, settings, log }: Services,
+  resource: ApiResource,
+  options: Omit<InformerOptions<T>, 'namespaces'>,
+): Informer<T> {
+  return new Informer(client, resource, { ...options, namespaces: settings.namespaces }, log);
 }

@@ -2,13 +2,12 @@ import { createHash } from 'node:crypto';
 import { isDeepStrictEqual as equal } from 'node:util';
 import pLimit from 'p-limit';
 import { asDesired, CHILD_KINDS } from '../../functions/compose/children.ts';
-import { isItem } from '../../schemas/kinds/items.ts';
+import { isItem, type ItemKind } from '../../schemas/kinds/items.ts';
 import { contains } from '../../schemas/values/json.ts';
 import { API_VERSION, GROUP, keyOf, ownerReferenceTo, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
-import type { ItemKind } from '../../schemas/kinds/items.ts';
 import type { Tenant } from '../../schemas/tenant/tenant.ts';
 import { childTerms, TERMS } from '../controllers/cluster-view.ts';
-import type { Services } from '../controllers/services.ts';
+import { type Services, informerOf } from '../controllers/services.ts';
 import { asFailure, permanent, type Failure } from '../../failures/failure.ts';
 import { pathOf } from '../../kube/api.ts';
 import type { KubeClient } from '../../kube/client.ts';
@@ -31,21 +30,16 @@ export class Children {
   /** By uid, the version that our last apply left, for objects that the API server respells. */
   readonly #applied = new Map<string | undefined, string>();
 
-  constructor({ client, view, settings: { namespaces }, log }: Services) {
+  constructor(services: Services) {
+    const { client, view } = services;
     this.#client = client;
     for (const resource of CHILD_KINDS) {
       const { kind, apiVersion } = resource;
       const shared =
         apiVersion === API_VERSION &&
         ((kind === 'ObjectStore' ? view.stores : view.items[kind as ItemKind]) as unknown as Informer);
-      const informer =
-        shared ||
-        new Informer(
-          client,
-          resource,
-          { namespaces, labelSelector: TENANT_LABEL, optional: resource.needs !== undefined, termsOf: childTerms },
-          log,
-        );
+      const options = { labelSelector: TENANT_LABEL, optional: resource.needs !== undefined, termsOf: childTerms };
+      const informer = shared || informerOf(services, resource, options);
       if (!shared) this.#ownInformers.push(informer);
       informer.cache.onChange((before, after) => after ?? this.#applied.delete(before?.metadata.uid));
       this.informers.set(kind, informer);

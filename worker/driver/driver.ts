@@ -8,7 +8,7 @@ import { summarize } from '../../schemas/status.ts';
 import { countItems, type Tenant, type TenantStatus } from '../../schemas/tenant/tenant.ts';
 import { validateResource } from '../../schemas/validation/validate.ts';
 import { parentKeyOf, TERMS } from '../controllers/cluster-view.ts';
-import type { Services } from '../controllers/services.ts';
+import { type Services, informerOf } from '../controllers/services.ts';
 import { intentOf } from '../controllers/wake-ups.ts';
 import { transient, type Failure } from '../../failures/failure.ts';
 import { CORE, ours } from '../../kube/api.ts';
@@ -57,6 +57,13 @@ interface Known {
   size: number;
 }
 
+function knownOf(tenant: Tenant): Known {
+  const problems = validateResource('Tenant', tenant);
+  const inputs = namedInputs(tenant, problems);
+  const reads = new Set(inputs.map(inputKey));
+  return { intent: intentOf(tenant), problems, inputs, reads, size: countItems(tenant.spec) };
+}
+
 /** The built-in host: gives Tenants to the sync hook, and applies what it answers. */
 class Driver {
   readonly tenants: Informer<Tenant>;
@@ -71,12 +78,7 @@ class Driver {
     const termsOf = (tenant: Tenant): string[] => [TERMS.inNamespace(tenant.metadata.namespace)];
     // A Tenant's store has its name.
     const keeps = (tenant: Tenant): boolean => services.view.shard.keeps(keyOf(tenant));
-    this.tenants = new Informer(
-      services.client,
-      ours('Tenant'),
-      { namespaces: services.settings.namespaces, termsOf, keeps },
-      services.log,
-    );
+    this.tenants = informerOf(services, ours('Tenant'), { termsOf, keeps });
     this.children = new Children(services);
     this.parts = new ServerParts(services);
     this.#services = services;
@@ -120,19 +122,9 @@ class Driver {
   async #related(tenant: Tenant): Promise<KubeObject[]> {
     const { client, view } = this.#services;
     const { namespace } = tenant.metadata;
-    let known = this.known.get(keyOf(tenant));
-    if (known?.intent !== intentOf(tenant)) {
-      const problems = validateResource('Tenant', tenant);
-      const inputs = namedInputs(tenant, problems);
-      known = {
-        intent: intentOf(tenant),
-        problems,
-        inputs,
-        reads: new Set(inputs.map(inputKey)),
-        size: countItems(tenant.spec),
-      };
-      this.known.set(keyOf(tenant), known);
-    }
+    const earlier = this.known.get(keyOf(tenant));
+    const known = earlier?.intent === intentOf(tenant) ? earlier : knownOf(tenant);
+    this.known.set(keyOf(tenant), known);
     const related: KubeObject[] = [];
     for (const { kind, name, content } of known.inputs) {
       const object = content

@@ -2,16 +2,16 @@ import { SERVER_PARTS } from '../../functions/compose/selected-inputs.ts';
 import { keyOf, type KubeObject } from '../../schemas/resource.ts';
 import { SERVER_LABEL, tenantKeyOf } from '../../schemas/tenant/server-labels.ts';
 import type { Tenant } from '../../schemas/tenant/tenant.ts';
-import type { Services } from '../controllers/services.ts';
+import { type Services, informerOf } from '../controllers/services.ts';
 import { Informer } from '../../kube/informer.ts';
 
 /** The pods and claims of RustFS servers, by Tenant. No other pod or claim is watched. */
 export class ServerParts {
   readonly #informers: Informer[];
 
-  constructor({ client, settings: { namespaces }, log }: Services) {
-    const options = { namespaces, labelSelector: SERVER_LABEL, termsOf: (part: KubeObject) => [tenantKeyOf(part)] };
-    this.#informers = SERVER_PARTS.map((resource) => new Informer(client, resource, options, log));
+  constructor(services: Services) {
+    const options = { labelSelector: SERVER_LABEL, termsOf: (part: KubeObject) => [tenantKeyOf(part)] };
+    this.#informers = SERVER_PARTS.map((resource) => informerOf(services, resource, options));
   }
 
   async start(signal: AbortSignal): Promise<void> {

@@ -12,7 +12,7 @@ import { pathOf } from '../../kube/api.ts';
 import { Informer } from '../../kube/informer.ts';
 import { TERMS } from '../controllers/cluster-view.ts';
 import type { Dispatcher } from '../controllers/dispatcher.ts';
-import type { Services } from '../controllers/services.ts';
+import { type Services, informerOf } from '../controllers/services.ts';
 
 /** The queue's name for the work of making the offers that a store lacks. */
 const OFFERING = 'Offering';
@@ -112,18 +112,12 @@ function wakeOnChanges({ view }: Services, dispatcher: Dispatcher, offers: Offer
 
 /** Keeps a StoreOffer in each namespace that a store is shared with. Without their CRD, or the right to them, all else goes on. */
 export function addOffers(services: Services, dispatcher: Dispatcher, signal: AbortSignal): void {
-  const { client, view, settings, log } = services;
   const termsOf = (one: StoreOffer): string[] => [storeOf(one), TERMS.inNamespace(one.metadata.namespace)];
-  const offers: Offers = new Informer(
-    client,
-    STORE_OFFER,
-    { namespaces: settings.namespaces, optional: true, termsOf },
-    log,
-  );
+  const offers: Offers = informerOf(services, STORE_OFFER, { optional: true, termsOf });
   const common = { foreign: true as const, laneOf: () => 'offers' };
   dispatcher.register<ObjectStore>(OFFERING, {
     ...common,
-    cache: view.stores.cache,
+    cache: services.view.stores.cache,
     storeOf: keyOf,
     reconcile: (store) => addMissing(store, services, offers),
   });

@@ -1,6 +1,6 @@
 import { objectKey, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
 import { POOL_LABEL, SERVER_LABEL, tenantKeyOf } from '../../schemas/tenant/server-labels.ts';
-import type { Services } from '../controllers/services.ts';
+import { type Services, informerOf } from '../controllers/services.ts';
 import { CORE, pathOf } from '../../kube/api.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { Informer } from '../../kube/informer.ts';
@@ -13,17 +13,10 @@ export interface Volumes {
   claims: Informer;
 }
 
-export async function watchVolumes(
-  { client, settings: { namespaces }, log }: Services,
-  signal: AbortSignal,
-): Promise<Volumes> {
-  const sets = new Informer(client, SETS, { namespaces, labelSelector: TENANT_LABEL }, log);
-  const claims = new Informer(
-    client,
-    CORE.PersistentVolumeClaim,
-    { namespaces, labelSelector: SERVER_LABEL, termsOf: (claim) => [tenantKeyOf(claim)] },
-    log,
-  );
+export async function watchVolumes(services: Services, signal: AbortSignal): Promise<Volumes> {
+  const termsOf = (claim: KubeObject): string[] => [tenantKeyOf(claim)];
+  const sets = informerOf(services, SETS, { labelSelector: TENANT_LABEL });
+  const claims = informerOf(services, CORE.PersistentVolumeClaim, { labelSelector: SERVER_LABEL, termsOf });
   await Promise.all([sets.start(signal), claims.start(signal)]);
   return { sets, claims };
 }
