@@ -51,16 +51,9 @@ export function dnsName(text: string): string {
   throw new InvalidArgumentError('Use lower-case letters, digits, "-" and ".".');
 }
 
-export function names(text: string): string[] {
-  return [
-    ...new Set(
-      text
-        .split(/[\s,]+/)
-        .filter(Boolean)
-        .map(dnsName),
-    ),
-  ];
-}
+const wordsIn = (text: string): string[] => text.split(/[\s,]+/).filter(Boolean);
+
+export const names = (text: string): string[] => [...new Set(wordsIn(text).map(dnsName))];
 
 /** For a flag that may be given several times. */
 export function repeated(text: string, earlier: string[] = []): string[] {
@@ -79,7 +72,7 @@ export function url(text: string): string {
 
 export function someOf<T extends string>(values: readonly T[]): (text: string) => T[] {
   return (text) => {
-    const words = text.split(/[\s,]+/).filter(Boolean) as T[];
+    const words = wordsIn(text) as T[];
     if (words.every((word) => values.includes(word))) return words;
     throw new InvalidArgumentError(`Use some of ${values.join(', ')}, with commas between.`);
   };

@@ -1,6 +1,6 @@
-import { type Item, nameOf } from '../schemas/kinds/items.ts';
+import { type Item, nameOf, descriptorOf } from '../schemas/kinds/items.ts';
 import { idOf, keyOf, PAUSED_ANNOTATION, TENANT_LABEL, type KubeObject } from '../schemas/resource.ts';
-import { asFailure, titleOfMissing, type Failure } from '../failures/failure.ts';
+import { asFailure, titleOfMissing, type Failure, permanent } from '../failures/failure.ts';
 import { storeKeyOf } from '../schemas/kinds/definitions.ts';
 import { readCa, readRootKeys } from '../engine/store/store-inputs.ts';
 import { definedTwice, type Manifests } from './manifests/manifests.ts';
@@ -20,7 +20,6 @@ import { wantedBy } from '../engine/loop/bulk.ts';
 import { serverKeyOf } from '../engine/store/same-server.ts';
 import type { Backend } from '../backends/contract/backend.ts';
 import { withNotesListed } from '../engine/store/removal-notes.ts';
-import { whyNotWithoutCluster } from './apply/needs-cluster.ts';
 import { RunSecrets } from './apply/run-secrets.ts';
 
 export interface WorkspaceOptions {
@@ -65,6 +64,22 @@ function openToAll(store: ObjectStore): ObjectStore {
     limits: { allowCompliance: true },
   };
   return asWritten({ ...store, spec: { ...store.spec, sharing } }, { phase: 'Ready' });
+}
+
+/** What of a spec only a worker can do, or only a run that has somewhere to keep Secrets. */
+function whyNotWithoutCluster(item: Item, keepsSecrets: boolean): Failure | undefined {
+  const { kind, spec } = item;
+  const refusal = (field: string, message: string): Failure => permanent('Unsupported', message, ['spec', field]);
+  if (kind === 'Bucket' && !('naming' in spec && spec.naming === 'Exact'))
+    return refusal('naming', 'a Suffixed bucket needs a cluster: set naming: Exact');
+  if ('serviceAccounts' in spec && spec.serviceAccounts)
+    return refusal(
+      'serviceAccounts',
+      'short-lived keys need a worker: apply it to a cluster, and plan with --from or --cluster',
+    );
+  if (keepsSecrets || descriptorOf(item).writesSecret?.(item) === undefined) return undefined;
+  const field = kind === 'Bucket' ? 'connectionSecret' : 'secret';
+  return refusal(field, 'a generated key must be kept: pass --secrets-out with a file for it');
 }
 
 /** Stores at one address share their names, except on plain S3, where each may be another account. */

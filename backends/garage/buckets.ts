@@ -64,14 +64,8 @@ export function garageBuckets(admin: GarageAdmin): BucketApi {
     },
     async replaceMark({ id }, from, to) {
       const { marks = [] } = (await find({ id })) ?? {};
-      if (
-        lacksMark(
-          id,
-          marks.filter((mark) => mark !== from),
-          to,
-        )
-      )
-        await addAlias({ id }, to);
+      const others = marks.filter((mark) => mark !== from);
+      if (lacksMark(id, others, to)) await addAlias({ id }, to);
       if (marks.includes(from)) await admin.post('RemoveBucketAlias', {}, { bucketId: id, globalAlias: from });
     },
     hasObjectLock: () => Promise.resolve(false),

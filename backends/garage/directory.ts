@@ -4,6 +4,7 @@ import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import type { DescribedKey, DirectoryApi, ListedKey, Outsider } from '../contract/directory.ts';
 import { maybe } from '../http/shape.ts';
 import type { GarageAdmin, GarageKey, NamedKey } from './admin.ts';
+import { asList } from '../../schemas/values/json.ts';
 
 const PARALLEL_READS = 8;
 /** Each of these scopes leads to a bucket's objects: by a key's secret, a new right, a website, or a wider token. */
@@ -46,15 +47,12 @@ export function garageDirectory(admin: GarageAdmin): DirectoryApi {
   return {
     listKeys: async () => (await admin.list<NamedKey>('ListKeys')).map(listedKey),
     async read() {
-      const [keys, unread]: [DescribedKey[], string[]] = [[], []];
-      await pMap(
-        await admin.list<NamedKey>('ListKeys'),
-        async ({ id }) => {
-          const key = await admin.describeKey(id);
-          if (key) keys.push(described(key));
-        },
-        { concurrency: PARALLEL_READS },
-      );
+      const describe = async ({ id }: NamedKey): Promise<DescribedKey[]> =>
+        asList(await admin.describeKey(id)).map(described);
+      const keys = (
+        await pMap(await admin.list<NamedKey>('ListKeys'), describe, { concurrency: PARALLEL_READS })
+      ).flat();
+      const unread: string[] = [];
       const outsiders = await otherTokens(admin).catch((error: unknown) => {
         if (asFailure(error).severity !== 'permanent') throw error;
         unread.push(`other admin tokens, which take the scope ListAdminTokens: ${asFailure(error).message}`);

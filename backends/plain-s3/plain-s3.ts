@@ -9,12 +9,11 @@ import { PLAIN_ERRORS } from './errors.ts';
 import { iamParts, iamUsers } from './iam/iam.ts';
 import { ON_AWS } from './iam/policies.ts';
 import { plainObjects } from './objects.ts';
-import { plainRecords } from './records.ts';
+import { plainRecords, plainSeals } from './records.ts';
 import { plainSettings } from './settings/settings.ts';
 import { UnsignedRights } from './unsigned.ts';
 import { unsignedClient } from '../s3/client.ts';
 import { findLacks } from './lacks.ts';
-import { plainSeals } from './seals.ts';
 
 const STANDARD: Feature[] = [
   'grants by prefix',

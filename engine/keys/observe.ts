@@ -4,12 +4,13 @@ import { asFailure, Failure, together } from '../../failures/failure.ts';
 import type { KeyStatus } from '../../schemas/keys/keys.ts';
 import type { Context } from '../loop/context.ts';
 import type { ConnectionSecret } from '../../schemas/keys/connection-secrets.ts';
-import type { DesiredKey, BroughtKey } from './desired.ts';
+import { type DesiredKey, type BroughtKey, backingNameOf } from './desired.ts';
 import { hasOtherEntries } from './secret-data.ts';
-import { readBacking, type SeenBacking } from './short-lived/read-backing.ts';
 import { keyringOn } from './keyrings.ts';
 import { LIMITS } from '../../schemas/validation/limits.ts';
 import { observeOthers, type Known, type Search, type SeenKey } from './other-keys.ts';
+import { backingIn, type Backing } from '../../schemas/keys/sts.ts';
+import { unless } from '../../failures/overlook.ts';
 
 export interface ObservedKeys {
   /** Its owner is `nobody` only if we wrote it and it was restored. A Secret made by hand is `other`'s. */
@@ -99,6 +100,34 @@ async function isStrangers(
     namesOurRole(desired, secret) ||
     (await holdsEndedKey(desired, secret, context))
   );
+}
+
+/** What `tenantry sts` has now. */
+interface SeenBacking {
+  /** The name of the backing Secret. */
+  name: string;
+  content: Backing | undefined;
+}
+
+/** From where the status says, or else from where it is to be. */
+async function readBacking(
+  { exchange }: DesiredKey,
+  { backingSecret }: KeyStatus,
+  { connectionSecrets, inputs }: Context,
+): Promise<SeenBacking | undefined> {
+  const wanted = exchange && backingNameOf(exchange);
+  for (const name of new Set([backingSecret, wanted].filter((one) => one !== undefined))) {
+    // The chart takes our right away once that namespace is out of use, so its Secret is as good as gone.
+    const secret = await connectionSecrets
+      ?.read(name)
+      .catch(unless(({ reason }) => name !== wanted && reason === 'KubernetesRefused'));
+    if (!secret) continue;
+    const content = backingIn(secret.data);
+    for (const { secretKey } of [...(content?.server.keys ?? []), ...(content?.earlier?.keys ?? [])])
+      inputs.secrets.push(secretKey);
+    return { name, content };
+  }
+  return undefined;
 }
 
 /** A crash, a restore or a stray can each leave a key that no status has. */

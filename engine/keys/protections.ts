@@ -8,7 +8,6 @@ import { asList, defined } from '../../schemas/values/json.ts';
 import type { Protections } from '../../schemas/keys/keys.ts';
 import type { Context } from '../loop/context.ts';
 import type { Advisory } from '../loop/action.ts';
-import { whyLocksCannotGrow } from './limited-locks.ts';
 import { unkeptBy } from '../../backends/grant-sets.ts';
 import { copyAcrossBuckets, forcedDelete, shortenedLock, unlessAccepted, writeThatDeletes } from './loopholes.ts';
 import { noKeys } from './keyrings.ts';
@@ -99,6 +98,17 @@ function whyNoLock(
         'NoObjectLock',
         `lockObjects needs object lock, which bucket ${bucket} lacks: use one made with objectLock: true`,
       );
+}
+
+/** Backup tools extend their locks, which some releases refuse to a key whose locks have a latest date. */
+async function whyLocksCannotGrow({ until }: LockRight, backend: Backend): Promise<Failure | undefined> {
+  const { capabilities } = backend;
+  if (until === undefined || !capabilities.cannotExtendLimitedLocks) return undefined;
+  if (!capabilities.cannotExtendLimitedLocks((await backend.versions?.()) ?? [])) return undefined;
+  return permanent(
+    'Unsupported',
+    `this release of ${capabilities.title} lets no key under maxRetentionDays extend a lock: have the server upgraded, or remove lockObjects`,
+  );
 }
 
 /** Why no part of the grant can be given on this server. */

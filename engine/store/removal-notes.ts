@@ -3,7 +3,7 @@ import type { Backend, RecordApi, SealApi } from '../../backends/contract/backen
 import type { ItemKind } from '../../schemas/kinds/items.ts';
 import { isObject, parseJson } from '../../schemas/values/json.ts';
 import { digestOf, keyedDigest } from '../../schemas/values/digest.ts';
-import type { Action } from '../loop/action.ts';
+import type { Action, Description } from '../loop/action.ts';
 import { RECORDS_BUCKET } from '../../backends/own-buckets.ts';
 import { KeyedLock } from '../../concurrency/keyed-lock.ts';
 import { unlessDenied } from '../../failures/overlook.ts';
@@ -105,14 +105,12 @@ export function isSince(note: RemovalNote | undefined, createdAt: string | undef
   return note !== undefined && !(Date.parse(note.at) < Date.parse(createdAt ?? ''));
 }
 
+function aboutNote(name: string): Omit<Description, 'verb'> {
+  return { id: `removalNote/${name}`, label: `note that ${name} was removed`, category: 'bookkeeping' };
+}
+
 export function notingRemoval<Status>(kind: ItemKind, name: string, wasEnabled?: boolean): Action<Status> {
-  return {
-    verb: 'create',
-    id: `removalNote/${name}`,
-    label: `note that ${name} was removed`,
-    category: 'bookkeeping',
-    run: ({ removalNotes }) => removalNotes.write(kind, name, wasEnabled),
-  };
+  return { verb: 'create', ...aboutNote(name), run: ({ removalNotes }) => removalNotes.write(kind, name, wasEnabled) };
 }
 
 /** The note follows the write that ends the access, so that it can never hold that up. */
@@ -121,11 +119,5 @@ export function withNote<Status>(closing: Action<Status>, noting: Action<Status>
 }
 
 export function forgettingRemoval<Status>(kind: ItemKind, name: string): Action<Status> {
-  return {
-    verb: 'delete',
-    id: `removalNote/${name}`,
-    label: `note that ${name} was removed`,
-    category: 'bookkeeping',
-    run: ({ removalNotes }) => removalNotes.remove(kind, name),
-  };
+  return { verb: 'delete', ...aboutNote(name), run: ({ removalNotes }) => removalNotes.remove(kind, name) };
 }

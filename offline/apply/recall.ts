@@ -1,7 +1,7 @@
 // What the files and a record together say of one store's items.
 import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
 import { entryOf, idOfEntry, itemIn, statusIn, type RecordEntry } from '../../engine/record/entries.ts';
-import { together } from '../../failures/failure.ts';
+import { together, permanent, type Failure } from '../../failures/failure.ts';
 import { annotated } from '../../functions/compose/children.ts';
 import type { Item } from '../../schemas/kinds/items.ts';
 import { FINALIZER, idOf, namespaceOf, PROVE_ANNOTATION } from '../../schemas/resource.ts';
@@ -9,7 +9,7 @@ import { claimsSomething } from '../../schemas/status.ts';
 import type { StoreRecord } from './store-record.ts';
 import type { Store } from '../workspace.ts';
 import { claimsOf, sharersOf, unsharedPart, type Surroundings } from './other-stores.ts';
-import { whyNotEdited, whyNotRemoved } from './fixed-fields.ts';
+import { storeKeyOf } from '../../schemas/kinds/definitions.ts';
 
 export interface Recalled {
   /** The items in the files, each with its status. */
@@ -25,6 +25,31 @@ export interface Recalled {
 
 interface Terms extends Surroundings {
   prune: boolean | undefined;
+}
+
+/** The edits that an API server would refuse, because the resource would lose track of what it has on the server. */
+function changedField(before: Item, after: Item): string | undefined {
+  if (storeKeyOf(before) !== storeKeyOf(after)) return 'storeRef';
+  const [was, is] = [before, after].map((item) => claimsOf({ ...item, status: undefined }).join());
+  return before.spec.name !== after.spec.name && was !== is ? 'name' : undefined;
+}
+
+/** `declared`: the resource of the entry's name in the files, on whichever store. */
+function whyNotEdited(entry: RecordEntry, declared: Item | undefined): Failure | undefined {
+  const field = declared && claimsSomething(entry.status) && changedField(itemIn(entry, ''), declared);
+  if (!field) return undefined;
+  const fix = 'put it back, or give the resource another metadata.name too, and remove the old one with --prune';
+  return permanent('Immutable', `spec.${field} of ${idOfEntry(entry)} cannot change: ${fix}`);
+}
+
+/** Under another cluster id, a leaving bucket would look like someone else's, and be left as it is. */
+function whyNotRemoved({ kind, metadata, status = {} }: Item, clusterId: string | undefined): Failure | undefined {
+  const markedFor = 'ownerMark' in status ? status.ownerMark?.split('.').at(-1) : undefined;
+  if (clusterId === undefined || markedFor === undefined || markedFor === clusterId) return undefined;
+  return permanent(
+    'OwnedByAnother',
+    `${kind} ${metadata.name} is to be removed, and bears the mark of cluster id ${markedFor}: pass --cluster-id ${markedFor}`,
+  );
 }
 
 /** `--prove` is a request that stays, as an annotation that was set by hand would. */

@@ -3,7 +3,7 @@ import type { ConnectionSecrets } from '../../schemas/keys/connection-secrets.ts
 import { descriptorOf, type Item } from '../../schemas/kinds/items.ts';
 import { defined, parseJson } from '../../schemas/values/json.ts';
 import type { KeyStatus } from '../../schemas/keys/keys.ts';
-import { GROUP, idOf, keyOf, objectKey, recode, type KubeObject } from '../../schemas/resource.ts';
+import { GROUP, idOf, keyOf, objectKey, recode, type KubeObject, secretOf } from '../../schemas/resource.ts';
 import { readManifests, stopOnErrors } from '../manifests/manifests.ts';
 import { toYaml } from '../../text/yaml.ts';
 import { UserError } from '../../failures/user-error.ts';
@@ -93,15 +93,8 @@ export class SecretFile {
         const { labels, annotations: others } = withMetadataFromSpec(this.#secretOf(item)?.metadata ?? {}, fromSpec);
         const annotations: Record<string, string> = { ...others, [FOR_ANNOTATION]: labelOf(item) };
         delete annotations[KEYS_ANNOTATION];
-        const data = recode(values, 'utf8', 'base64');
-        return Promise.resolve(
-          this.#save({
-            apiVersion: 'v1',
-            kind: 'Secret',
-            metadata: defined({ name, namespace, labels, annotations }),
-            data,
-          }),
-        );
+        const metadata = defined({ name, namespace, labels, annotations });
+        return Promise.resolve(this.#save({ ...secretOf(namespace, name, values), metadata }));
       },
       remove: (name) => {
         const secret = this.find(objectKey(namespace, name));

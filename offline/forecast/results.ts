@@ -9,12 +9,13 @@ import { isInStoreNamespace, isOrphaned, storeKeyOf } from '../../schemas/kinds/
 import type { Sharing } from '../../schemas/kinds/object-store/sharing.ts';
 import type { Result } from '../results.ts';
 import { changesOf, type Change } from '../changes.ts';
-import { shownVariables } from './variables.ts';
 import type { ObjectStoreSpec } from '../../schemas/kinds/object-store/object-store.ts';
 import { describeRisk } from '../../schemas/kinds/object-store/risks.ts';
 import { changesMade } from '../../engine/loop/converge.ts';
 import { titleOfMissing } from '../../failures/failure.ts';
 import { sentenceOf } from '../../schemas/values/lists.ts';
+import { looksSecret } from '../../functions/compose/servers/pods/pod-secrets.ts';
+import { withUrlsMasked } from '../../schemas/values/url-secrets.ts';
 
 const LISTS: string[] = Object.values(ITEMS).map(({ list }) => list);
 const SAID_BY_THE_ACTIONS = ['Deleted', 'KeyRevoked', 'AccessEnded', 'KeyRetained'];
@@ -120,6 +121,17 @@ export function acceptanceChanges(
     ...accepted.map((risk): Change => ({ action: 'create', field, after: risk, risk: describeRisk(risk) })),
     ...withdrawn.map((risk): Change => ({ action: 'delete', field, before: risk })),
   ];
+}
+
+/** A Tenant's `env` as a plan may show it. A secret that `others` does not have is marked, so that its change shows. */
+function shownVariables(env: Variable[] | undefined, others?: Variable[]): Variable[] | undefined {
+  return env?.map((variable) => {
+    const { name, value } = variable;
+    const shown = value && (looksSecret(name) ? '[redacted]' : withUrlsMasked(value));
+    if (shown === value) return variable;
+    const hasChanged = others?.some((other) => other.name === name && other.value !== value);
+    return { name, value: hasChanged ? `${shown} (changed)` : shown };
+  });
 }
 
 const FIELD_RISKS: Record<string, string> = {

@@ -1,5 +1,6 @@
 import type { Problem } from '../../schemas/validation/builders.ts';
 import { isObject, type JsonObject } from '../../schemas/values/json.ts';
+import { recode } from '../../schemas/resource.ts';
 
 function checkValue(value: unknown, isEncoded: boolean): string | undefined {
   if (typeof value !== 'string') return 'must be text: put it in quotes';
@@ -34,9 +35,6 @@ export function isMasked({ data, stringData }: JsonObject): boolean {
 
 /** The object as the API server would store it. */
 export function withMergedData({ stringData, ...document }: JsonObject): JsonObject {
-  const encoded = Object.entries((stringData ?? {}) as Record<string, string>).map(([key, text]): [string, string] => [
-    key,
-    Buffer.from(text).toString('base64'),
-  ]);
-  return { ...document, data: { ...(document.data as object | undefined), ...Object.fromEntries(encoded) } };
+  const encoded = recode((stringData ?? {}) as Record<string, string>, 'utf8', 'base64');
+  return { ...document, data: { ...(document.data as object | undefined), ...encoded } };
 }

@@ -9,7 +9,7 @@ import { httpTransport } from '../../backends/http/transport.ts';
 import { IamClient } from '../../backends/plain-s3/iam/client.ts';
 import { iamUsers } from '../../backends/plain-s3/iam/iam.ts';
 import { signingClient } from '../../backends/s3/client.ts';
-import { deleteIfEmpty } from '../../engine/kinds/bucket/safe-deletion.ts';
+import { deleteIfEmpty } from '../../engine/kinds/bucket/removal.ts';
 import { hasAdminRights } from '../../access/sweeping-rights.ts';
 import { matches, statementsOf } from '../../access/evaluate.ts';
 import { provisioned } from '../support/applied.ts';

@@ -1,11 +1,11 @@
-import pMap from 'p-map';
 import type { JsonObject } from '../../../schemas/values/json.ts';
 import type { Attached, DescribedKey, Directory } from '../../contract/directory.ts';
 import { ALL_BUCKETS, KEYRING_NAME, type ForeignKey, type KeyGrant } from '../../contract/keyring.ts';
 import { isOurs, type Holder, type IamPolicy } from './policies.ts';
-import type { IamKey, Users } from './users.ts';
+import type { Users } from './users.ts';
 import { unlessLacking } from '../errors.ts';
 import { getOrAdd } from '../../../schemas/values/maps.ts';
+import pLimit from 'p-limit';
 
 const PARALLEL_READS = 4;
 const UNSEEN = [
@@ -37,15 +37,9 @@ function policyReader({ policies }: Users): (user: string) => Promise<UserPolici
   };
 }
 
-async function describeAll<T>(keys: IamKey[], describe: (key: IamKey) => Promise<T>): Promise<T[]> {
-  const described: T[] = [];
-  await pMap(keys, async (key) => void described.push(await describe(key)), { concurrency: PARALLEL_READS });
-  return described;
-}
-
 export async function readDirectory(users: Users): Promise<Directory> {
   const policiesOf = policyReader(users);
-  const keys = await describeAll(await users.allKeys(), async ({ user, ...key }) => ({
+  const keys = await pLimit(PARALLEL_READS).map(await users.allKeys(), async ({ user, ...key }) => ({
     ...key,
     label: user,
     keyring: KEYRING_NAME.exec(user)?.[0],
@@ -59,7 +53,7 @@ export async function readDirectory(users: Users): Promise<Directory> {
 export async function foreignKeysOn(users: Users, rootKey: string): Promise<ForeignKey[]> {
   const policiesOf = policyReader(users);
   const keys = await users.allKeys((user) => !KEYRING_NAME.test(user));
-  return describeAll(
+  return pLimit(PARALLEL_READS).map(
     keys.filter(({ accessKey }) => accessKey !== rootKey),
     async ({ accessKey, user, enabled }) => {
       const key = { accessKey, label: user, enabled, isOnRing: false };

@@ -51,10 +51,8 @@ export class Users {
   /** One call for each user that is wanted. */
   async allKeys(isWanted: (user: string) => boolean = () => true): Promise<IamKey[]> {
     const users = (await this.#iam.list('ListUsers', 'Users', { MaxItems: '1000' })) ?? [];
-    const keys: IamKey[] = [];
     const names = users.map((user) => textOf(user, 'UserName')).filter(isWanted);
-    await pMap(names, async (user) => void keys.push(...(await this.keysOf(user))), { concurrency: PARALLEL_READS });
-    return keys;
+    return (await pMap(names, (user) => this.keysOf(user), { concurrency: PARALLEL_READS })).flat();
   }
 
   async keyOf(user: string | undefined, accessKey: string): Promise<IamKey | undefined> {

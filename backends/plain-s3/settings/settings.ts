@@ -11,7 +11,7 @@ import { bucketExists } from '../../s3/buckets.ts';
 import { readSubresource, writeSubresource } from '../../s3/client.ts';
 import { readCors, writeCors } from '../../s3/settings/cors.ts';
 import { provenCors } from '../../s3/settings/preflight.ts';
-import { readLifecycle, s3Settings } from '../../s3/settings/settings.ts';
+import { readLifecycle, s3Settings, readObjectLock, writeRetention } from '../../s3/settings/settings.ts';
 import { plainEncryption, withFloor } from './encryption.ts';
 import { isLacking, unlessLacking } from '../errors.ts';
 import { awaitingWrites } from './late-writes.ts';
@@ -19,8 +19,8 @@ import { SETTING_SHOWS_MS } from '../late.ts';
 import { otherOpenings, type Openings } from './other-openings.ts';
 import { plainPolicy } from './policy.ts';
 import { withPublicAccess } from './public-access.ts';
-import { plainRetention } from './retention.ts';
 import type { BareServer } from '../scratch.ts';
+import type { Retention } from '../../../schemas/kinds/bucket/bucket.ts';
 
 const LEAST_TO_MOVE = 'x-amz-transition-default-minimum-object-size';
 
@@ -121,22 +121,39 @@ function lifecycle(client: ApiClient): SettingAccess<LifecycleRule[]> {
   };
 }
 
+/** The elements of the default retention that have no field, such as an event hold, with the mode that they need. */
+async function withoutField(client: ApiClient, bucket: string): Promise<JsonObject | undefined> {
+  const rule = element(element(await readObjectLock(client, bucket), 'Rule'), 'DefaultRetention');
+  const { Mode, Days: _days, Years: _years, ...others } = rule;
+  return Object.keys(others).length > 0 ? { Mode, ...others } : undefined;
+}
+
+/** A write replaces the whole rule, so what has no field is sent again. */
+function plainRetention(client: ApiClient): SettingAccess<Retention> {
+  return {
+    ...s3Settings(client).retention,
+    async extrasOf(bucket) {
+      const { Mode: _mode, ...others } = (await unlessLacking(withoutField(client, bucket))) ?? {};
+      return Object.keys(others).map((name) => `the ${name} of its default retention`);
+    },
+    write: async (bucket, retention) => writeRetention(client, bucket, retention, await withoutField(client, bucket)),
+  };
+}
+
 export function plainSettings(server: BareServer, buckets: Openings): SettingsApi {
   const { client, unsigned } = server;
   const { versioning, tags } = s3Settings(client);
-  const guarded = <T>(title: string, access: SettingAccess<T>, quirks?: Quirks): SettingAccess<T> =>
-    guard(client, title, access, quirks);
   return {
     policy: {
-      ...withPublicAccess(client, guarded('bucket policies', plainPolicy(client))),
+      ...withPublicAccess(client, guard(client, 'bucket policies', plainPolicy(client))),
       ...otherOpenings(buckets),
     },
-    versioning: guarded('versioning', versioning),
-    retention: guarded('object lock', plainRetention(client)),
-    encryption: withFloor(guarded('default encryption', plainEncryption(server))),
-    tags: guarded('bucket tags', tags),
-    lifecycle: guarded('lifecycle rules', lifecycle(client), { saysNoneWith404: true, wavers: true }),
-    cors: provenCors(guarded('CORS rules', cors(client), { saysNoneWith404: true }), unsigned, SETTING_SHOWS_MS),
-    website: guarded('websites', website(client)),
+    versioning: guard(client, 'versioning', versioning),
+    retention: guard(client, 'object lock', plainRetention(client)),
+    encryption: withFloor(guard(client, 'default encryption', plainEncryption(server))),
+    tags: guard(client, 'bucket tags', tags),
+    lifecycle: guard(client, 'lifecycle rules', lifecycle(client), { saysNoneWith404: true, wavers: true }),
+    cors: provenCors(guard(client, 'CORS rules', cors(client), { saysNoneWith404: true }), unsigned, SETTING_SHOWS_MS),
+    website: guard(client, 'websites', website(client)),
   };
 }

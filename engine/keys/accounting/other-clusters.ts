@@ -95,14 +95,11 @@ export class OtherClusters {
     const bucket = HEARTBEAT_PREFIX + cluster;
     const keys = (await this.#records.list(bucket, LEDGERS)).filter(isOfDeclared);
     const earlier = this.#entries.get(cluster);
-    const entries = new Map<string, LedgerEntry | undefined>();
-    await pMap(
-      keys,
-      async (key) => {
-        entries.set(key, earlier?.get(key) ?? parseEntry(await this.#records.get(bucket, key)));
-      },
-      { concurrency: READS_AT_ONCE },
-    );
+    const read = async (key: string): Promise<[string, LedgerEntry | undefined]> => [
+      key,
+      earlier?.get(key) ?? parseEntry(await this.#records.get(bucket, key)),
+    ];
+    const entries = new Map(await pMap(keys, read, { concurrency: READS_AT_ONCE }));
     this.#entries.set(cluster, entries);
     const isWanted = (entry: LedgerEntry | undefined): boolean =>
       entry !== undefined && wanted.some((one) => equal(accessIn(one), accessIn(entry)));

@@ -1,21 +1,29 @@
-import { type KeyGrants, ALL_BUCKETS } from '../../../backends/contract/keyring.ts';
+import { type KeyGrants, ALL_BUCKETS, type KeyGrant } from '../../../backends/contract/keyring.ts';
 import { permanent, together, transient, Failure } from '../../../failures/failure.ts';
 import { type Grant, variablesOf } from '../../../schemas/kinds/access-key/access-key.ts';
 import type { JsonObject } from '../../../schemas/values/json.ts';
 import type { KeyStatus } from '../../../schemas/keys/keys.ts';
 import type { DesiredKey } from '../../keys/desired.ts';
-import { commonGrants, isWithin, policyAsGrant, simplified, withLevelsJoined } from '../../../backends/grant-sets.ts';
+import {
+  commonGrants,
+  isWithin,
+  policyAsGrant,
+  simplified,
+  withLevelsJoined,
+  unchangedGrants,
+} from '../../../backends/grant-sets.ts';
 import { grantsSeen, observeKeys, type ObservedKeys, isForAnotherServer } from '../../keys/observe.ts';
 import type { SeenKey } from '../../keys/other-keys.ts';
 import { riskOfGrants } from '../../keys/protections.ts';
 import type { Context } from '../../loop/context.ts';
 import type { Advisory } from '../../loop/action.ts';
 import { BUCKETS, resolveGrants, type ResolvedGrants } from './grants.ts';
-import { fitted } from './room.ts';
 import { newSweepingRights } from '../../../access/sweeping-rights.ts';
 import { exchangeFor, tryExchange, type WantedExchange } from './exchange.ts';
 import { mustLeaveKeyring, type CommonKeyring } from './common-keyring.ts';
 import { sentenceOf } from '../../../schemas/values/lists.ts';
+import type { Capabilities } from '../../../backends/contract/capabilities.ts';
+import { shown } from '../../keys/actions.ts';
 
 export interface DesiredAccessKey {
   key: Omit<DesiredKey, 'grants'> & { owner: { name: string } };
@@ -84,6 +92,31 @@ function grantsToGive(
   if (!written) return typeof policy === 'object' ? [policyAsGrant(policy)] : undefined;
   const all = [...resolved.grants, ...(commonGrants(had ?? [], resolved.inDoubt) ?? [])];
   return simplified(backend.capabilities.writeDeletes ? withLevelsJoined(all) : all);
+}
+
+/** As many of the grants as the server has room for in one key, starting with what the key has. */
+function fitted(
+  wanted: KeyGrants,
+  had: KeyGrants,
+  isServiceAccount: boolean,
+  capabilities: Capabilities,
+): { grants: KeyGrants; obstacle?: Failure } {
+  const fits = (grants: KeyGrant[]): boolean => capabilities.takesGrants(grants, isServiceAccount);
+  if (!wanted || wanted[0]?.policy || fits(wanted)) return { grants: wanted };
+
+  const common = commonGrants(had ?? [], wanted) ?? [];
+  let grants = fits(common) ? common : unchangedGrants(had, wanted);
+  for (const grant of wanted) {
+    const more = simplified([...grants, grant]);
+    // Without the grant that keeps its versions, one that overlaps it would be too wide.
+    if (fits(more) && isWithin(more, wanted)) grants = more;
+  }
+  const left = wanted.filter((grant) => !isWithin([grant], grants));
+  const holder = isServiceAccount ? 'a service account' : 'a key';
+  const message =
+    `the policy of ${holder} on ${capabilities.title} has no room for ${left.length} of them: ` +
+    `move these to another AccessKey: ${shown(left).join(', ')}`;
+  return { grants, obstacle: permanent('LimitExceeded', message, ['spec', 'grants']) };
 }
 
 function gainsEveryBucket(had: KeyGrants, grants: KeyGrants): boolean {

@@ -8,9 +8,8 @@ import { observeBucket, portable, type ObservedBucket } from './observe.ts';
 import { planBucket } from './plan.ts';
 import { leavesOpen, planRemoval, toClose, toRemove } from './removal.ts';
 import { surveyBuckets } from './survey.ts';
-import { demandsOf } from './demands.ts';
+import { demandsOf, heldOnServer } from './demands.ts';
 import { bucketAccounting } from './accounting.ts';
-import { heldOnServer } from './held.ts';
 
 export const bucketReconciler: Reconciler<Bucket, BucketStatus, DesiredBucket, ObservedBucket> = {
   forTeams: {

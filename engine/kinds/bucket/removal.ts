@@ -19,11 +19,12 @@ import { locate, type Location } from './locate.ts';
 import { managedOf, readSettings, type Reading } from './observe-settings.ts';
 import { planSetting } from './plan-settings.ts';
 import { restrictedIn, restrictionOf } from './permission.ts';
-import { deleteIfEmpty } from './safe-deletion.ts';
 import { SETTINGS } from './settings/all.ts';
 import type { BucketSetting } from './settings/setting.ts';
 import type { FoundBucket, Setting } from '../../../backends/contract/backend.ts';
 import { isSince, notingRemoval } from '../../store/removal-notes.ts';
+import { riskRefusal } from '../../store/risks.ts';
+import { acceptsRisk } from '../../../schemas/kinds/object-store/object-store.ts';
 
 /** The settings by which a bucket is open to more than keys with a grant. */
 export const OPENING: Setting[] = ['policy', 'website'];
@@ -102,6 +103,19 @@ async function notingActions(item: Bucket, name: string, context: Context): Prom
 }
 
 const NOTHING: Plan<BucketStatus> = { actions: [] };
+
+/** Only the server can refuse to delete a bucket at the very moment that an object arrives. */
+export async function deleteIfEmpty(bucket: FoundBucket, context: Context): Promise<void> {
+  const { buckets } = context.backend;
+  if (!acceptsRisk(context.store, 'DeleteTakesObjects') && (await buckets.wouldDeleteObjects?.(bucket))) {
+    throw riskRefusal(
+      'DeleteTakesObjects',
+      'in a trial, the server deleted such a bucket with its objects, so one that arrives now would be lost',
+      'start SeaweedFS with -s3.allowDeleteBucketNotEmpty=false, or stop its writers and delete the bucket by hand',
+    );
+  }
+  await buckets.remove(bucket);
+}
 
 async function planDeletion(name: string, bucket: FoundBucket, context: Context): Promise<Plan<BucketStatus>> {
   const action = deletion<BucketStatus>(`bucket ${name}`, () => deleteIfEmpty(bucket, context));
