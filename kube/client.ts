@@ -40,6 +40,8 @@ interface ListReply<T> {
   items: T[] | null;
 }
 
+type Unsaved = { metadata: { name?: string; generateName?: string; resourceVersion?: string } };
+
 interface Session {
   agent: Dispatcher;
   headers: Record<string, string>;
@@ -83,6 +85,17 @@ function failureOf(operation: string, reply: HttpReply): Failure {
   const error =
     isObject(body) && body.kind === 'Status' ? { code: String(body.reason), message: String(body.message) } : undefined;
   return kubernetesFailure(operation, { status: reply.status, retryAfter: headerOf(reply, 'retry-after'), error });
+}
+
+/** Creates the object, or replaces the version that its metadata names. */
+export function saving(
+  operation: string,
+  resource: ApiResource,
+  namespace: string | undefined,
+  body: Unsaved,
+): KubeRequest {
+  const replaced = body.metadata.resourceVersion ? body.metadata.name : undefined;
+  return { operation, method: replaced ? 'PUT' : 'POST', path: pathOf(resource, namespace, replaced), body };
 }
 
 export function isNotFound(error: unknown): boolean {

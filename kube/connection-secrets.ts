@@ -1,8 +1,8 @@
 import { API_VERSION, ownerReferenceTo, recode, type KubeObject } from '../schemas/resource.ts';
 import { stale } from '../failures/failure.ts';
 import type { ConnectionSecret, ConnectionSecrets } from '../schemas/keys/connection-secrets.ts';
-import { CORE, pathOf } from './api.ts';
-import type { KubeClient } from './client.ts';
+import { CORE } from './api.ts';
+import { type KubeClient, saving } from './client.ts';
 import { metadataFromSpec, withMetadataFromSpec } from '../schemas/keys/secret-metadata.ts';
 import { againstPruning, isTracked } from '../schemas/pruning.ts';
 
@@ -44,12 +44,7 @@ export function connectionSecretsOf(client: KubeClient, item: KubeObject): Conne
       // A Secret that came from Git, as after a migration, is ours from now on, and must not be pruned when it leaves Git.
       if (isTracked(metadata)) metadata.annotations = { ...metadata.annotations, ...againstPruning(metadata) };
       const body = { apiVersion: 'v1', kind: 'Secret', metadata, data: recode(data, 'utf8', 'base64') };
-      await client.request({
-        operation: `write Secret ${name}`,
-        method: existing ? 'PUT' : 'POST',
-        path: pathOf(CORE.Secret, namespace, existing && ownName),
-        body,
-      });
+      await client.request(saving(`write Secret ${name}`, CORE.Secret, namespace, body));
     },
     async remove(name) {
       const existing = await find(name);

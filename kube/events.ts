@@ -2,8 +2,8 @@ import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import type { KubeObject } from '../schemas/resource.ts';
 import { asFailure } from '../failures/failure.ts';
-import { CORE, pathOf } from './api.ts';
-import type { KubeClient } from './client.ts';
+import { CORE } from './api.ts';
+import { type KubeClient, saving } from './client.ts';
 
 export interface EventText {
   type: 'Normal' | 'Warning';
@@ -75,12 +75,7 @@ export class EventRecorder {
       ...event,
     };
     try {
-      await this.#client.request({
-        operation: 'record an Event',
-        method: 'POST',
-        path: pathOf(CORE.Event, namespace ?? 'default'),
-        body,
-      });
+      await this.#client.request(saving('record an Event', CORE.Event, namespace ?? 'default', body));
       return true;
     } catch (error) {
       this.#log.debug(asFailure(error).message);

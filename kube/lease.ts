@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { KubeObject } from '../schemas/resource.ts';
 import { asFailure } from '../failures/failure.ts';
-import { LEASES, pathOf } from './api.ts';
-import type { KubeClient } from './client.ts';
+import { LEASES } from './api.ts';
+import { type KubeClient, saving } from './client.ts';
 
 interface Lease extends KubeObject {
   spec: {
@@ -72,12 +72,7 @@ export class LeaderLease {
   async #write(lease: Lease | undefined, spec: Lease['spec']): Promise<void> {
     const { namespace, name } = this.#options;
     const body = { apiVersion: LEASES.apiVersion, kind: LEASES.kind, metadata: lease?.metadata ?? { name }, spec };
-    await this.#client.request({
-      operation: 'write the Lease',
-      method: lease ? 'PUT' : 'POST',
-      path: pathOf(LEASES, namespace, lease && name),
-      body,
-    });
+    await this.#client.request(saving('write the Lease', LEASES, namespace, body));
   }
 
   #isFree({ metadata, spec }: Lease): boolean {

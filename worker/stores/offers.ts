@@ -8,11 +8,11 @@ import { storeKeyOf } from '../../schemas/kinds/definitions.ts';
 import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import { isLeaving, keyOf, namespaceOf, objectKey, type KubeObject } from '../../schemas/resource.ts';
 import { STORE_OFFER, type StoreOffer, type StoreOfferStatus } from '../../schemas/kinds/store-offer/store-offer.ts';
-import { pathOf } from '../../kube/api.ts';
 import { Informer } from '../../kube/informer.ts';
 import { TERMS } from '../controllers/cluster-view.ts';
 import type { Dispatcher } from '../controllers/dispatcher.ts';
 import { type Services, informerOf } from '../controllers/services.ts';
+import { saving } from '../../kube/client.ts';
 
 /** The queue's name for the work of making the offers that a store lacks. */
 const OFFERING = 'Offering';
@@ -45,13 +45,10 @@ async function write(namespace: string, store: ObjectStore, services: Services, 
   const existing = offers.cache.get(objectKey(namespace, name));
   if (equal(existing?.status, status)) return;
   const { apiVersion, kind } = STORE_OFFER;
-  const reply = await services.client.request({
-    operation: `write ${kind} ${namespace}/${name}`,
-    method: existing ? 'PUT' : 'POST',
-    path: pathOf(STORE_OFFER, namespace, existing && name),
-    body: { apiVersion, kind, metadata: existing?.metadata ?? { name }, status },
-  });
-  offers.learn(reply);
+  const body = { apiVersion, kind, metadata: existing?.metadata ?? { name }, status };
+  offers.learn(
+    await services.client.request(saving(`write ${kind} ${namespace}/${name}`, STORE_OFFER, namespace, body)),
+  );
 }
 
 async function addMissing(store: ObjectStore, services: Services, offers: Offers): Promise<Failure | undefined> {

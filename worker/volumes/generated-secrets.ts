@@ -5,8 +5,8 @@ import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.
 import { MANAGED_BY_US, type KubeObject } from '../../schemas/resource.ts';
 import { SERVER_LABEL } from '../../schemas/tenant/server-labels.ts';
 import type { Services } from '../controllers/services.ts';
-import { CORE, pathOf } from '../../kube/api.ts';
-import type { KubeClient } from '../../kube/client.ts';
+import { CORE } from '../../kube/api.ts';
+import { type KubeClient, saving } from '../../kube/client.ts';
 import { againstPruning } from '../../schemas/pruning.ts';
 
 function contentsOf(secret: GeneratedSecret): Record<string, string> {
@@ -45,12 +45,7 @@ export async function generateSecrets(store: ObjectStore, { client, events }: Se
     const labels = { ...MANAGED_BY_US, [SERVER_LABEL]: tenant };
     const metadata = { name, labels, annotations: againstPruning({}) };
     const body = { apiVersion: 'v1', kind: 'Secret', metadata, stringData: contentsOf(secret) };
-    await client.request({
-      operation: `create Secret ${name}`,
-      method: 'POST',
-      path: pathOf(CORE.Secret, namespace),
-      body,
-    });
+    await client.request(saving(`create Secret ${name}`, CORE.Secret, namespace, body));
     const message = `generated Secret ${name}: back it up with the volumes`;
     events.record(store, { type: 'Normal', reason: 'BackUpSecrets', message });
   }
