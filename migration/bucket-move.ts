@@ -109,13 +109,13 @@ export class BucketMove {
   /** Opens the destination's bucket for writing, once it exists. */
   async open(): Promise<void> {
     const [{ name, journal }, { from, to, state }] = [this.pair, this.#context];
-    const { place } = await placeOf(name, from, to);
+    const [{ place }, destination] = await Promise.all([placeOf(name, from, to), to.objectsOf(name, true)]);
     if (this.record.place !== place) {
       if (!journal.exists) journal.forget();
       state.buckets[name] = { place };
       this.#context.save();
     }
-    this.pair.destination = await to.objectsOf(name, true);
+    this.pair.destination = destination;
   }
 
   holdSettings(): Promise<void> {
