@@ -168,7 +168,11 @@ export async function readEveryone(backend: Backend, only?: 'Deny'): Promise<Eve
     ]);
   const policies = new Map([...written].map(([name, policy]) => [name, asServerReads(policy, capabilities, only)]));
   const users = new Map<string, Caller>();
-  const source: RightsSource = { group: (name) => groups.get(name), policy: (name) => policies.get(name) };
+  const source: RightsSource = {
+    // A user's own group may have a name like a directory's, and so be missing from `groups`.
+    group: (name) => groups.get(name) ?? backend.groups?.read(name),
+    policy: (name) => policies.get(name),
+  };
   for (const [name, facts] of listed)
     if (!isDistinguishedName(name))
       users.set(name, { ...(await userOf(name, facts, source)), attachedAt: directory.attachedAt.get(name) });

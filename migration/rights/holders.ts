@@ -115,8 +115,8 @@ export async function holdersOn(
   const known = new Set(listed.map(({ accessKey }) => accessKey));
   const unlisted = [...exported].filter(([accessKey]) => !known.has(accessKey));
   for (const [accessKey, { parent, ...key }] of unlisted) {
-    if (!parent || isReserved(accessKey)) continue;
-    const why = whyItStays(accessKey, parent, false);
+    if (!(parent ?? isDistinguishedName(accessKey)) || isReserved(accessKey)) continue;
+    const why = whyItStays(accessKey, parent ?? accessKey, false);
     holders.push({ ...key, accessKey, label: accessKey, parent, enabled: true, bounds: [], whyItStays: why });
   }
   return { holders, generated: listed.length + unlisted.length - holders.length };
