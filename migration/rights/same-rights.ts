@@ -3,18 +3,20 @@ import { isDeepStrictEqual as equal } from 'node:util';
 import type { Capabilities } from '../../backends/contract/capabilities.ts';
 import { isAboutAnyone, statementsAbout } from '../../access/principals.ts';
 import { anonymousPolicy } from '../../s3-documents/anonymous.ts';
-import { isAllow, type Statement } from '../../access/evaluate.ts';
+import { isAllow, type Statement, namesAction } from '../../access/evaluate.ts';
 import { POLICY_VERSION, portablePolicy } from '../../s3-documents/policy.ts';
 import type { BucketEntry } from '../../schemas/kinds/bucket/bucket.ts';
 import { defined, isObject, type JsonObject } from '../../schemas/values/json.ts';
 import { digestOf } from '../../schemas/values/digest.ts';
 import type { Draft } from '../identities.ts';
 import type { Losses } from '../losses.ts';
-import { inActionsOf, type Servers } from './actions.ts';
 import { conditionsOf, onlyIf, statementsIn } from './statements.ts';
 import { respelt, type Respelling } from './versions.ts';
+import { userOf, type RightsSource } from '../../access/callers.ts';
+import { type Attached } from '../../backends/contract/directory.ts';
 
 type Document = { inline: JsonObject };
+type Policy = { name: string; document: Document };
 type WithPolicies = { name: string; policies?: string[]; members?: string[] };
 type Account = { name: string; user?: string; policy?: Document; credsSecret?: { name: string } };
 
@@ -25,7 +27,37 @@ const NOTHING: Statement = {
   Resource: ['arn:aws:s3:::tnt.none/*'],
 };
 
+const policiesIn = ({ policies = [] }: Draft['lists']): Policy[] => policies as Policy[];
+
 const policyOf = (Statement: Statement[]): JsonObject => portablePolicy({ Version: POLICY_VERSION, Statement });
+
+interface Servers {
+  source: Capabilities;
+  destination: Capabilities;
+}
+
+function namesAtDestination(action: string, { source, destination }: Servers): string[] {
+  if (!action.startsWith('s3:') || action === 's3:*' || source.s3Actions === destination.s3Actions) return [action];
+  if (source.s3Actions) return [source.s3Actions.get(action) ?? []].flat();
+  const isMeant = ([own, usual]: [string, string | undefined]): boolean =>
+    own === action || (usual !== undefined && namesAction({ Action: [action] }, usual));
+  return [...(destination.s3Actions ?? [])].filter(isMeant).map(([own]) => own);
+}
+
+const isOnlyForSts = ({ Effect, Action }: Statement): boolean =>
+  Effect === 'Allow' && Action?.every((action) => action.startsWith('sts:')) === true;
+
+/** With each action as the destination spells it. An action that the destination lacks is dropped, since it has no such request. */
+function inActionsOf(statements: Statement[], servers: Servers): Statement[] {
+  return statements.flatMap((statement) => {
+    // MinIO lets any key assume a role, and takes no statement about that.
+    if (servers.destination.rightsCoverVersions && servers.source.s3Actions && isOnlyForSts(statement)) return [];
+    const field = statement.NotAction ? 'NotAction' : 'Action';
+    const actions = [...new Set(statement[field]?.flatMap((action) => namesAtDestination(action, servers)))];
+    if (actions.length > 0) return { ...statement, [field]: actions };
+    return field === 'Action' ? [] : defined({ ...statement, NotAction: undefined, Action: ['s3:*'] });
+  });
+}
 
 /** The policy as the destination must have it to give the same rights. The same object if nothing changes. */
 export function translated(policy: JsonObject, servers: Servers, respelling?: Partial<Respelling>): JsonObject {
@@ -38,17 +70,28 @@ export function translated(policy: JsonObject, servers: Servers, respelling?: Pa
   return equal(before, after) ? policy : policyOf(after.length > 0 ? after : [NOTHING]);
 }
 
-function rewriteKeyPolicies({ lists, versioned }: Draft, servers: Servers, losses: Losses): void {
-  const policies = (lists.policies ?? []) as { name: string; document: Document }[];
+/** For each user of the draft, its policies. A group that is disabled counts too, since it may be enabled again. */
+function policiesOfUsers({ lists }: Draft, { source }: Servers): Promise<Attached[][]> {
   const [users = [], groups = []] = [lists.users, lists.groups] as (WithPolicies[] | undefined)[];
-  const documents = new Map([
-    ...servers.source.builtInPolicies,
-    ...policies.map(({ name, document }) => [name, document.inline] as const),
-  ]);
-  const sets = users.map(({ name, policies: own = [] }) => {
-    const all = [...own, ...groups.flatMap((group) => (group.members?.includes(name) && group.policies) || [])];
-    return { all, statements: all.flatMap((one) => statementsIn(documents.get(one) ?? {})) };
-  });
+  const documents = new Map(policiesIn(lists).map(({ name, document }) => [name, document.inline]));
+  const draft: RightsSource = {
+    group: (name) => ({ members: [], policies: [], ...groups.find((group) => group.name === name), enabled: true }),
+    policy: (name) => documents.get(name) ?? source.builtInPolicies.get(name),
+  };
+  return Promise.all(
+    users.map(async ({ name, policies = [] }) => {
+      const memberOf = groups.filter(({ members }) => members?.includes(name)).map((group) => group.name);
+      return (await userOf(name, { enabled: true, policies, groups: memberOf }, draft)).policies;
+    }),
+  );
+}
+
+async function rewriteKeyPolicies(draft: Draft, servers: Servers, losses: Losses): Promise<void> {
+  const { lists, versioned } = draft;
+  const sets = (await policiesOfUsers(draft, servers)).map((attached) => ({
+    all: attached.map(({ name }) => name),
+    statements: attached.flatMap(({ document }) => statementsIn(document)),
+  }));
   const losing = (whose: string) => {
     const told = new Set<string>();
     return (what: string): void => {
@@ -56,7 +99,7 @@ function rewriteKeyPolicies({ lists, versioned }: Draft, servers: Servers, losse
       told.add(what);
     };
   };
-  for (const { name, document } of policies) {
+  for (const { name, document } of policiesIn(lists)) {
     const holders = sets.filter(({ all }) => all.includes(name)).map(({ statements }) => statements);
     const respelling = holders.length > 0 ? { holders, lose: losing(`policy ${name}`) } : {};
     document.inline = translated(document.inline, servers, respelling);
@@ -130,9 +173,7 @@ function noteTagConditions({ lists }: Draft, { source, destination }: Servers, l
       Object.keys(keys).some((key) => /^s3:ExistingObjectTag/i.test(key)),
     );
   const documents = [
-    ...((lists.policies ?? []) as { name: string; document: Document }[]).map(
-      (one) => [`policy ${one.name}`, one.document] as const,
-    ),
+    ...policiesIn(lists).map((one) => [`policy ${one.name}`, one.document] as const),
     ...((lists.accessKeys ?? []) as Account[]).map((one) => [`key ${one.name}`, one.policy] as const),
   ];
   for (const [whose, document] of documents)
@@ -143,10 +184,10 @@ function noteTagConditions({ lists }: Draft, { source, destination }: Servers, l
       );
 }
 
-export function keepRights(draft: Draft, servers: Servers, losses: Losses): void {
+export async function keepRights(draft: Draft, servers: Servers, losses: Losses): Promise<void> {
   noteTagConditions(draft, servers, losses);
   if (servers.source.bucketPoliciesBindKeys && !servers.destination.bucketPoliciesBindKeys) moveDenialsToKeys(draft);
-  rewriteKeyPolicies(draft, servers, losses);
+  await rewriteKeyPolicies(draft, servers, losses);
   for (const bucket of (draft.lists.buckets ?? []) as BucketEntry[])
     rewriteBucketPolicy(bucket, draft, servers, losses);
 }
