@@ -1,7 +1,7 @@
 // Whether the source has more than this run has listed: by its own count, and by listing it once more.
 import type { Backend } from '../backends/contract/backend.ts';
 import { comesToHold } from '../concurrency/comes-to-hold.ts';
-import { verdictOn, WHY_UNSEEN, type CountVerdict } from '../objects/counts.ts';
+import { verdictOn, WHY_UNSEEN, type CountVerdict, type Hidden } from '../objects/counts.ts';
 import { checkedHistories, listedHistories } from '../objects/histories.ts';
 import type { BucketMove } from './bucket-move.ts';
 import type { BucketPair } from './bucket-pair.ts';
@@ -24,13 +24,18 @@ function addUncounted({ pair, comparison }: BucketMove, why: keyof typeof WHY_UN
   comparison.losses.add('uncounted', `bucket ${pair.name}: ${WHY_UNSEEN[why]}`);
 }
 
+async function hiddenOn(from: Backend): Promise<Hidden> {
+  if (!from.capabilities.hidesNestedObjects) return 'none';
+  return (await from.countsHiddenObjects?.()) ? 'counted' : 'neverCounted';
+}
+
 async function countOf(
   { pair, firstComparison: first, comparison: last }: BucketMove,
   from: Backend,
 ): Promise<CountVerdict> {
   const names = Math.max(...[first, last].map(({ names }) => names.listed + names.hidden));
   const listed = { names, left: first.names.left, startedAt: first.startedAt, newestAt: last.newestAt };
-  return verdictOn(await from.objectCount?.(pair.name), listed, pair.sourceCan.hidesNestedObjects);
+  return verdictOn(await from.objectCount?.(pair.name), listed, await hiddenOn(from));
 }
 
 /** Asks again for up to `withinMs`, while a newer count could end a doubt. */
@@ -57,14 +62,11 @@ async function hasChangedSinceListed({ pair, comparison }: BucketMove, orDeleted
   return orDeleted ? listed !== comparison.names.listed : listed > comparison.names.listed;
 }
 
-/**
- * Before the first write of a final run: no wait would help if the source never counts what it hides. That is a fact
- * about the server, so one bucket answers for all that have an object to hide another.
- */
+/** Before the first write of a final run: no wait would help if the source never counts what it hides. */
 export async function foreseeCounts(moves: BucketMove[], from: Backend): Promise<void> {
-  const mayHide = moves.filter(({ comparison }) => from.capabilities.hidesNestedObjects && comparison.newestAt > 0);
-  if (!mayHide[0] || (await countOf(mayHide[0], from)).unseen !== 'neverCounted') return;
-  for (const move of mayHide) addUncounted(move, 'neverCounted');
+  if ((await hiddenOn(from)) !== 'neverCounted') return;
+  // Only an object that is listed can hide another.
+  for (const move of moves) if (move.comparison.newestAt > 0) addUncounted(move, 'neverCounted');
 }
 
 /** Only a final run waits for a new count. Any other run takes an old count for a doubt, and not for a loss. */

@@ -13,6 +13,9 @@ export interface Listed {
   newestAt: number;
 }
 
+/** Whether a server has objects that it does not list, and whether its counts come to include those. */
+export type Hidden = 'none' | 'counted' | 'neverCounted';
+
 export interface CountVerdict {
   /** How many more objects the server counts than it lists. */
   unlisted: number;
@@ -31,14 +34,14 @@ export const WHY_UNSEEN: Record<NonNullable<CountVerdict['unseen']>, string> = {
 
 const ageOf = (at: number): string => counted(Math.max(1, Math.round((Date.now() - at) / 60_000)), 'minute');
 
-export function verdictOn(count: ObjectCount | undefined, listed: Listed, hidesObjects: boolean): CountVerdict {
+export function verdictOn(count: ObjectCount | undefined, listed: Listed, hidden: Hidden): CountVerdict {
+  const hidesObjects = hidden !== 'none';
   // Only an object that is listed can hide another.
   const mayHide = hidesObjects && listed.newestAt > 0;
-  const { objects, countedAt = Date.now(), hiddenCountedAt } = count ?? {};
-  const why = hiddenCountedAt === undefined ? 'neverCounted' : 'notCountedYet';
-  if (objects === undefined)
-    return { unlisted: 0, isOld: true, unseen: mayHide ? why : undefined, words: 'the source has no count' };
-  const isOld = (hidesObjects ? (hiddenCountedAt ?? 0) : countedAt) < listed.startedAt;
+  const why = hidden === 'neverCounted' ? hidden : 'notCountedYet';
+  if (!count) return { unlisted: 0, isOld: true, unseen: mayHide ? why : undefined, words: 'the source has no count' };
+  const { objects, countedAt = Date.now(), hiddenCountedAt = -Infinity } = count;
+  const isOld = (hidesObjects ? hiddenCountedAt : countedAt) < listed.startedAt;
   const when = countedAt < listed.startedAt ? `${ageOf(countedAt)} ago` : 'just now';
   return {
     unlisted: Math.max(0, objects - listed.names - (isOld ? listed.left : 0)),

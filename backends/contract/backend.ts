@@ -249,6 +249,8 @@ export interface Backend {
   bucketSizes?(ids: string[]): Promise<Map<string, Size>>;
   /** Undefined while it has not counted that bucket. */
   objectCount?(bucket: string): Promise<ObjectCount | undefined>;
+  /** For a server that `hidesNestedObjects`: whether its counts come to include them. */
+  countsHiddenObjects?(): Promise<boolean>;
   /** With `parent`, its keys are service accounts of that user. */
   keyring?(owner: KeyOwner, parent?: string): Keyring;
   keyTrial?: KeyTrial;

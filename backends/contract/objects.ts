@@ -24,13 +24,12 @@ export interface ListedObject extends ObjectName {
 
 /** How many names a server has counted in a bucket, apart from its lists. */
 export interface ObjectCount {
-  /** Missing until the server has counted the bucket. */
-  objects?: number;
+  objects: number;
   /** By the server's clock. Missing where the count follows each write. */
   countedAt?: number;
   /**
    * From a server that `hidesNestedObjects`: the count has every hidden object that was written before this time, by
-   * our clock. It is 0 while no such time is known, and missing if the server never counts hidden objects.
+   * our clock. Missing while no such time is known.
    */
   hiddenCountedAt?: number;
 }

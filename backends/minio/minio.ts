@@ -49,7 +49,7 @@ function connect(client: ApiClient, listingReuseMs: number): BackendParts {
       policy: policy && { ...policy, extrasOf: (bucket) => corsOfFork(one, deployment, bucket) },
     }),
   });
-  return { ...parts, eventTargets, objectCount: withHiddenObjects(parts.objectCount, client, DIALECT) };
+  return { ...parts, eventTargets, ...withHiddenObjects(parts.objectCount, client, DIALECT) };
 }
 
 export const minio: ServerKind = {

@@ -9,34 +9,38 @@ import type { ApiClient } from '../http/api-client.ts';
 /** The scanner visits a small folder in one round of so many, and repeats its old count in the others. */
 const ROUNDS_PER_VISIT = 16;
 
-type Counter = Backend['objectCount'];
+type Counting = Pick<Backend, 'objectCount' | 'countsHiddenObjects'>;
 
-export function withHiddenObjects(objectCount: Counter, client: ApiClient, dialect: Dialect): Counter {
+export function withHiddenObjects(objectCount: Backend['objectCount'], client: ApiClient, dialect: Dialect): Counting {
   const read = async (route: string, query?: Record<string, string>): Promise<JsonObject | undefined> =>
     client.json({
       ...adminCall(dialect, `read ${route}`, 'GET', [route], query),
       absent: ['AccessDenied'],
       isList: true,
     });
+  const readScanner = async (): Promise<JsonObject> =>
+    element(element(await read('metrics', { n: '1', types: '1' }), 'aggregated'), 'scanner');
   // With more drives, the scanner does not look under an object.
-  const hasOneDrive = lazy(async () => {
+  const countsHiddenObjects = lazy(async () => {
     const drives = asList(element(await read('info'), 'backend').totalDrivesPerSet);
-    return drives.length === 1 && drives[0] === 1;
+    return drives.length === 1 && drives[0] === 1 && (await readScanner()).collected !== undefined;
   });
   /** When each round ended. The server tells only of the last 16, which is one too few. */
   const roundEnds = new Set<number>();
 
-  return async (bucket) => {
-    const count = await objectCount?.(bucket);
-    if (!(await hasOneDrive())) return count;
-    const askedAt = Date.now();
-    const scanner = element(element(await read('metrics', { n: '1', types: '1' }), 'aggregated'), 'scanner');
-    const clockAheadMs = Date.parse(String(scanner.collected)) - askedAt;
-    if (Number.isNaN(clockAheadMs)) return count;
-    if (!count) return { hiddenCountedAt: 0 };
-    for (const end of asList(scanner.cycle_complete_times)) roundEnds.add(Date.parse(String(end)));
-    const inCount = [...roundEnds].filter((end) => end < (count.countedAt ?? 0)).sort((a, b) => b - a);
-    const allVisitedSince = inCount[ROUNDS_PER_VISIT];
-    return { ...count, hiddenCountedAt: allVisitedSince === undefined ? 0 : allVisitedSince - clockAheadMs };
+  return {
+    countsHiddenObjects,
+    async objectCount(bucket) {
+      const count = await objectCount?.(bucket);
+      if (!count || !(await countsHiddenObjects())) return count;
+      const askedAt = Date.now();
+      const scanner = await readScanner();
+      const clockAheadMs = Date.parse(String(scanner.collected)) - askedAt;
+      for (const end of asList(scanner.cycle_complete_times)) roundEnds.add(Date.parse(String(end)));
+      const inCount = [...roundEnds].filter((end) => end < (count.countedAt ?? 0)).sort((a, b) => b - a);
+      const allVisitedSince = inCount[ROUNDS_PER_VISIT];
+      if (allVisitedSince === undefined || Number.isNaN(clockAheadMs)) return count;
+      return { ...count, hiddenCountedAt: allVisitedSince - clockAheadMs };
+    },
   };
 }

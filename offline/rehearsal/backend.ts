@@ -68,6 +68,7 @@ export function rehearsedBackend(real: Backend, overlay: Overlay): Backend {
     bulkReads: undefined,
     objectsOf: notRehearsed,
     objectCount: undefined,
+    countsHiddenObjects: undefined,
     foreignKeys: undefined,
     generatedKeys: undefined,
     seals: seals && {

@@ -74,7 +74,7 @@ async function* smallObjects(minio) {
   yield within(1.5, `\`migrate\`: ${SMALL} objects, copied and proved`, whole.ms, 'bare rclone', bareMs);
   yield { work: 'its peak memory', measured: whole.memory, beside: `a tenth of the objects: ${tenth.memory}` };
 
-  await eventually(async () => (await backendFor(minio).objectCount('data')).objects === SMALL, 600_000, 1000);
+  await eventually(async () => (await backendFor(minio).objectCount('data'))?.objects === SMALL, 600_000, 1000);
   await moving.must('--buckets', 'none');
   const remotes = [await remoteOf(minio, 'data'), await remoteOf(destination, 'data')];
   const list = (remote) => mustRun(tool('rclone'), ['lsf', '-R', '--fast-list', '--files-only', '--format=ps', remote]);

@@ -15,7 +15,7 @@ before(async () => (destination = await startMinio()));
 async function countedBucket(source, name) {
   await source.s3.must('PUT', `/${name}`);
   for (const key of NAMES) await source.s3.write(`/${name}/${key}`, key);
-  await eventually(async () => (await backendFor(source).objectCount(name)).objects === NAMES.length);
+  await eventually(async () => (await backendFor(source).objectCount(name))?.objects === NAMES.length);
   // Runs on one store would wait for each other.
   return migration(source, { ...destination, place: ['storage', name] }, '--buckets', name);
 }

@@ -47,7 +47,7 @@ function assertRefused({ code, stdout, stderr }, pattern) {
 describe('from MinIO to MinIO', () => {
   test('an object that MinIO hides under another shows in its count, and keeps its copy', async (t) => {
     const { name, moving } = await scene(t, ['a', 'a/hidden', 'b/copied']);
-    await eventually(async () => (await backendFor(source).objectCount(name)).objects === 3);
+    await eventually(async () => (await backendFor(source).objectCount(name))?.objects === 3);
     const { stdout: foreseen } = await moving.run(...FINAL, '--dry-run');
     assert.deepEqual([/wait for a new count/.test(foreseen), /unlisted/.test(foreseen)], [true, false], foreseen);
     assertRefused(
@@ -79,7 +79,7 @@ describe('from MinIO to MinIO', () => {
     from.intercept = async ({ line }) => {
       if (!line.includes('datausageinfo')) return;
       await source.s3.write(`/${name}/late`, 'late');
-      await eventually(async () => (await backendFor(source).objectCount(name)).objects === 2);
+      await eventually(async () => (await backendFor(source).objectCount(name))?.objects === 2);
     };
     assert.match(await moving.must(), /not final/);
   });

@@ -167,16 +167,16 @@ test('the id that stands for another is a stored format', () => {
 const LISTED = { names: 10, left: 2, startedAt: 1000, newestAt: 500 };
 
 for (const [what, count, hides, unlisted, hidden] of [
-  ['a new count that agrees', { objects: 10, countedAt: 2000 }, false, 0, 'none'],
-  ['a new count that is higher', { objects: 12, countedAt: 2000 }, false, 2, 'none'],
-  ['an old count that deletions explain', { objects: 12, countedAt: 900 }, false, 0, 'none'],
-  ['an old count that they do not', { objects: 13, countedAt: 900 }, false, 1, 'none'],
-  ['no count', undefined, false, 0, 'none'],
-  ['no count yet, from a server that counts what it hides', { hiddenCountedAt: 0 }, true, 0, 'notCountedYet'],
-  ['no count, from a server that hides objects', undefined, true, 0, 'neverCounted'],
-  ['a new count with old parts', { objects: 10, countedAt: 2000, hiddenCountedAt: 900 }, true, 0, 'notCountedYet'],
-  ['a count that is new in all parts', { objects: 10, countedAt: 2000, hiddenCountedAt: 1500 }, true, 0, 'none'],
-  ['a count that leaves hidden objects out', { objects: 10, countedAt: 2000 }, true, 0, 'neverCounted'],
+  ['a new count that agrees', { objects: 10, countedAt: 2000 }, 'none', 0, 'none'],
+  ['a new count that is higher', { objects: 12, countedAt: 2000 }, 'none', 2, 'none'],
+  ['an old count that deletions explain', { objects: 12, countedAt: 900 }, 'none', 0, 'none'],
+  ['an old count that they do not', { objects: 13, countedAt: 900 }, 'none', 1, 'none'],
+  ['no count', undefined, 'none', 0, 'none'],
+  ['no count yet, from a server that counts what it hides', undefined, 'counted', 0, 'notCountedYet'],
+  ['no count, from a server that hides objects', undefined, 'neverCounted', 0, 'neverCounted'],
+  ['a new count with old parts', { objects: 10, countedAt: 2000, hiddenCountedAt: 900 }, 'counted', 0, 'notCountedYet'],
+  ['a count that is new in all parts', { objects: 10, countedAt: 2000, hiddenCountedAt: 1500 }, 'counted', 0, 'none'],
+  ['a count that leaves hidden objects out', { objects: 10, countedAt: 2000 }, 'neverCounted', 0, 'neverCounted'],
 ]) {
   test(`${what}: ${unlisted} unlisted, and hidden objects are ${hidden}`, () => {
     const verdict = verdictOn(count, LISTED, hides);
