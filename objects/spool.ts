@@ -26,6 +26,7 @@ export async function* linesIn(path: string): AsyncGenerator<string> {
 
 /** A list on disk, so that memory does not grow with it. */
 export class Spool<T> {
+  count = 0;
   readonly #path = scratchFile();
   #held: string[] = [];
 
@@ -34,6 +35,7 @@ export class Spool<T> {
   }
 
   add(entry: T): void {
+    this.count++;
     // readline would take U+2028 and U+2029 for the end of a line.
     const line = JSON.stringify(entry).replaceAll('\u2028', '\\u2028').replaceAll('\u2029', '\\u2029');
     if (this.#held.push(`${line}\n`) >= HELD) this.flush();
