@@ -1,6 +1,6 @@
 // How an object is cut into parts. With the parts that it has at the source, it keeps its ETag and its checksum.
 import { createHash } from 'node:crypto';
-import type { BucketObjects, Headers, ObjectName, PartFacts } from '../backends/contract/objects.ts';
+import type { BucketObjects, Headers, ObjectName } from '../backends/contract/objects.ts';
 import { etagIn } from '../backends/contract/objects.ts';
 import { asFailure } from '../failures/failure.ts';
 import { checksumsIn, only } from './headers.ts';
@@ -10,8 +10,13 @@ const [LEAST_PART, USUAL_PART, MOST_PART, MOST_PARTS] = [5 * MiB, 16 * MiB, 5120
 /** A larger object goes in parts, which are sent side by side, unless that would cost it its checksum. */
 const MOST_WHOLE = 200 * MiB;
 
+export interface PartPlan {
+  size: number;
+  checksums: Headers;
+}
+
 export interface Layout {
-  parts: PartFacts[];
+  parts: PartPlan[];
   /** The parts have the sizes that they have at the source, so the copy should get the original's ETag. */
   isAsAtSource: boolean;
 }
@@ -24,9 +29,9 @@ export function etagOfParts(md5s: string[]): string {
   return `${createHash('md5').update(all).digest('hex')}-${md5s.length}`;
 }
 
-const totalOf = (parts: PartFacts[]): number => parts.reduce((sum, part) => sum + part.size, 0);
+const sum = (sizes: number[]): number => sizes.reduce((total, size) => total + size, 0);
 
-function evenParts(size: number, each: number): PartFacts[] {
+function evenParts(size: number, each: number): PartPlan[] {
   const sizeOf = (index: number): number => Math.min(each, size - index * each);
   return Array.from({ length: Math.ceil(size / each) }, (_, index) => ({ size: sizeOf(index), checksums: {} }));
 }
@@ -38,31 +43,26 @@ function hasWholeChecksum(headers: Headers): boolean {
   return isSaidWhole || partCountIn(etagIn(headers)) === 0;
 }
 
-async function partOf(objects: BucketObjects, name: ObjectName, number: number): Promise<PartFacts> {
+async function partOf(objects: BucketObjects, name: ObjectName, number: number): Promise<PartPlan> {
   const found = await objects.headers(name, number);
   const checksums = only(checksumsIn(found), (_name, value) => !value.includes('-'));
   return { size: Number(found['content-length']), checksums };
 }
 
-/** The parts of a multipart object on MinIO or RustFS, just as they were uploaded. */
-export async function exactPartsOf(objects: BucketObjects, name: ObjectName, headers: Headers): Promise<PartFacts[]> {
+/** The sizes of a multipart object's parts on MinIO or RustFS, just as they were uploaded. */
+export async function partSizesOf(objects: BucketObjects, name: ObjectName, headers: Headers): Promise<number[]> {
   const [size, count] = [Number(headers['content-length']), partCountIn(etagIn(headers))];
-  const areWhole = (parts: PartFacts[]): boolean => parts.length === count && totalOf(parts) === size;
-  if (count === 1 && Object.keys(checksumsIn(headers)).length === 0) return [{ size, checksums: {} }];
-  const stored = await objects.parts(name);
-  if (areWhole(stored)) return stored;
-  const parts: PartFacts[] = [];
-  for (const [index, { checksums }] of stored.entries()) {
-    // An empty last part has no range, so the server cannot be asked about it.
-    const isLast = index === stored.length - 1;
-    parts.push({ size: isLast ? size - totalOf(parts) : (await partOf(objects, name, index + 1)).size, checksums });
-  }
-  if (!areWhole(parts) || parts.some((part) => part.size < 0))
-    throw new Error('the server does not say what parts it has');
-  return parts;
+  if (count <= 1) return [size];
+  const stored = await objects.partSizes(name);
+  if (stored.length === count && sum(stored) === size) return stored;
+  // The last part may be empty, and the server cannot be asked about an empty part.
+  const sizes: number[] = [];
+  while (sizes.length < count - 1) sizes.push((await partOf(objects, name, sizes.length + 1)).size);
+  if (sum(sizes) > size) throw new Error('the server does not say what parts it has');
+  return [...sizes, size - sum(sizes)];
 }
 
-async function partsAtSource(objects: BucketObjects, name: ObjectName, headers: Headers): Promise<PartFacts[]> {
+async function partsAtSource(objects: BucketObjects, name: ObjectName, headers: Headers): Promise<PartPlan[]> {
   const [size, count] = [Number(headers['content-length']), partCountIn(etagIn(headers))];
   const first = await partOf(objects, name, 1);
   if (Object.keys(first.checksums).length === 0) return first.size > 0 ? evenParts(size, first.size) : [];
@@ -71,10 +71,10 @@ async function partsAtSource(objects: BucketObjects, name: ObjectName, headers: 
   return parts;
 }
 
-function areFit(parts: PartFacts[], size: number): boolean {
-  const isFit = (part: PartFacts, index: number): boolean =>
+function areFit(parts: PartPlan[], size: number): boolean {
+  const isFit = (part: PartPlan, index: number): boolean =>
     part.size <= MOST_PART && part.size >= (index < parts.length - 1 ? LEAST_PART : 1);
-  return parts.length <= MOST_PARTS && parts.every(isFit) && totalOf(parts) === size;
+  return parts.length <= MOST_PARTS && parts.every(isFit) && sum(parts.map((part) => part.size)) === size;
 }
 
 /** Undefined for an object that goes in one request. */
@@ -86,7 +86,7 @@ export async function layoutOf(
   const [size, count] = [Number(headers['content-length']), partCountIn(etagIn(headers))];
   if (size === 0 || (hasWholeChecksum(headers) && size <= MOST_PART)) return undefined;
   if (count === 0 && size <= MOST_WHOLE) return undefined;
-  const lacking = (error: unknown): PartFacts[] => {
+  const lacking = (error: unknown): PartPlan[] => {
     // Not every server can be asked about one part.
     if ([400, 416, 501].includes(asFailure(error).details.httpStatus ?? 0)) return [];
     throw error;

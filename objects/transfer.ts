@@ -102,9 +102,9 @@ function uploadInParts(transfer: Transfer, original: Headers, layout: Layout): U
     const parts = layout.parts.map(({ size, checksums }, index) => {
       const body = streamOf(transfer, start, size, hashes[index], index === layout.parts.length - 1);
       start += size;
-      return { body, headers: withChecksums ? checksums : {} };
+      return () => ({ body, headers: withChecksums ? checksums : {} });
     });
-    const headers = { ...given, ...algorithmHeader(parts[0]?.headers) };
+    const headers = { ...given, ...(withChecksums && algorithmHeader(layout.parts[0]?.checksums)) };
     const reply = await inParts(() => transfer.to.writeParts(transfer.key, parts, headers, options));
     return [reply, needsMd5 ? etagOfParts(hashes.map((hash) => hash.digest('hex'))) : undefined];
   };

@@ -5,7 +5,7 @@ import { forEach } from '../concurrency/in-flight.ts';
 import { asFailure } from '../failures/failure.ts';
 import { checkedHistories } from '../objects/histories.ts';
 import { Pace } from '../objects/pace.ts';
-import { etagOfParts, exactPartsOf, partCountIn } from '../objects/parts.ts';
+import { etagOfParts, partSizesOf, partCountIn } from '../objects/parts.ts';
 import { Progress, type Amount } from '../objects/progress.ts';
 import { Spool } from '../objects/spool.ts';
 import { streamOf } from '../objects/transfer.ts';
@@ -126,11 +126,11 @@ class Verification {
     const reading = { from: objects, key: version.key, version, onRead: (bytes: number) => this.#pace.pass(bytes) };
     const md5s: string[] = [];
     let start = 0;
-    for (const part of isInParts ? await exactPartsOf(objects, version, headers) : [{ size }]) {
+    for (const length of await partSizesOf(objects, version, headers)) {
       const hash = createHash('md5');
-      for await (const piece of streamOf(reading, start, part.size).pieces) hash.update(piece);
+      for await (const piece of streamOf(reading, start, length).pieces) hash.update(piece);
       md5s.push(hash.digest('hex'));
-      start += part.size;
+      start += length;
     }
     return ENCRYPTION in headers || (isInParts ? etagOfParts(md5s) : md5s[0]) === version.etag;
   }

@@ -54,12 +54,6 @@ export interface Stored {
   length: number;
 }
 
-/** One part of a multipart object. */
-export interface PartFacts {
-  size: number;
-  checksums: Headers;
-}
-
 export interface Part {
   body: Buffer | Stream | Stored;
   /** Its stored checksum, as the header that has it. */
@@ -82,8 +76,6 @@ export interface WriteOptions {
 export interface UploadOptions extends WriteOptions {
   /** A checksum of the whole object. The server refuses the upload if the parts do not add up to it. */
   wholeChecksum?: Headers;
-  /** Runs before each part is sent, and may make it wait. */
-  beforePart?: (length: number) => Promise<void>;
   /** Runs once all parts are there, and may throw to keep the object from being made. */
   beforeCompleting?(partEtags: string[]): Promise<void>;
 }
@@ -118,12 +110,17 @@ export interface BucketObjects {
   /** Fails unless the server can read the last byte of an object that is not empty. */
   readEnd(object: ObjectName): Promise<void>;
   /** As the server's attributes have them. MinIO gives the stored sizes, which encryption and compression change. */
-  parts(object: ObjectName): Promise<PartFacts[]>;
+  partSizes(object: ObjectName): Promise<number[]>;
   /** The server copies a whole object of this bucket, with its metadata and tags. */
   copy(key: string, from: Stored['from'], headers: Headers, origin: Origin): Promise<void>;
   write(key: string, body: Buffer | Stream, headers: Headers, options?: WriteOptions): Promise<Headers>;
-  /** Nothing shows until all parts are there. Resolves to the headers of the last reply. */
-  writeParts(key: string, parts: Part[], headers: Headers, options?: UploadOptions): Promise<Headers>;
+  /** Each part is made when its turn comes. Nothing shows until all are there. Resolves to the headers of the last reply. */
+  writeParts(
+    key: string,
+    parts: (() => Part | Promise<Part>)[],
+    headers: Headers,
+    options?: UploadOptions,
+  ): Promise<Headers>;
   /** A second request for the same marker removes it again. */
   writeMarker(key: string, origin: Origin): Promise<void>;
   /** Without `id`, a bucket that keeps versions gets a delete marker. */

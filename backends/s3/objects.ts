@@ -3,13 +3,13 @@ import pMap from 'p-map';
 import { unexpectedReply } from '../../failures/classify.ts';
 import { asFailure, permanent } from '../../failures/failure.ts';
 import { element, elements, textOf, toXml } from '../../s3-documents/xml.ts';
-import { defined, type JsonObject } from '../../schemas/values/json.ts';
+import { defined } from '../../schemas/values/json.ts';
 import type { Keys } from '../contract/backend.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
 import { decodeXml } from '../http/decoding.ts';
 import type { HttpReply } from '../http/transport.ts';
 import { etagIn } from '../contract/objects.ts';
-import type { BucketObjects, Headers, ObjectName, Origin, Part, PartFacts } from '../contract/objects.ts';
+import type { BucketObjects, Headers, ObjectName, Origin, Part } from '../contract/objects.ts';
 import type { Stored, Stream, UploadOptions, WriteOptions } from '../contract/objects.ts';
 import { listObjects, versionPages } from './object-lists.ts';
 import { taggingOf, tagsIn } from './settings/tags.ts';
@@ -70,14 +70,6 @@ const asElements = (checksums: Headers): Headers =>
     Object.entries(checksums).map(([name, value]) => [`Checksum${name.split('-').at(-1)?.toUpperCase()}`, value]),
   );
 
-/** The reverse of `asElements`. */
-const checksumsOf = (part: JsonObject): Headers =>
-  Object.fromEntries(
-    Object.keys(part)
-      .filter((name) => /^Checksum(CRC|SHA)/.test(name) && textOf(part, name))
-      .map((name) => [name.replace('Checksum', 'x-amz-checksum-').toLowerCase(), textOf(part, name)]),
-  );
-
 function copying(bucket: string, { key, id, etag }: Stored['from']): Headers {
   const path = [bucket, ...key.split('/')].map(encodeURIComponent).join('/');
   return {
@@ -123,15 +115,15 @@ export function bucketObjects(client: ApiClient, bucket: string, keys: Keys, lis
     }
   }
 
-  async function parts(object: ObjectName): Promise<PartFacts[]> {
-    const found: PartFacts[] = [];
+  async function partSizes(object: ObjectName): Promise<number[]> {
+    const found: number[] = [];
     for (let after = '0'; ;) {
       const headers = { 'x-amz-object-attributes': 'ObjectParts', 'x-amz-part-number-marker': after };
       const call = { ...about(object, 'read object parts', 'GET', { attributes: '' }), headers, isList: true };
       const reply = await client.xml(call, 'GetObjectAttributesResponse', 'getObjectAttributesResponse');
       const page = element(reply, 'ObjectParts');
       const listed = elements(page, 'Part');
-      for (const part of listed) found.push({ size: Number(part.Size), checksums: checksumsOf(part) });
+      for (const part of listed) found.push(Number(part.Size));
       if (page.IsTruncated !== 'true' || listed.length === 0) return found;
       after = textOf(page, 'NextPartNumberMarker');
     }
@@ -148,17 +140,23 @@ export function bucketObjects(client: ApiClient, bucket: string, keys: Keys, lis
     return textOf(result ?? {}, 'ETag');
   }
 
-  async function sendParts(key: string, uploadId: string, parts: Part[], options: UploadOptions): Promise<Headers> {
-    const send = async (part: Part, index: number): Promise<{ PartNumber: number; ETag: string }> => {
+  async function sendParts(
+    key: string,
+    uploadId: string,
+    parts: (() => Part | Promise<Part>)[],
+    options: UploadOptions,
+  ): Promise<Headers> {
+    let size = 0;
+    const send = async (make: (typeof parts)[number], index: number): Promise<{ PartNumber: number; ETag: string }> => {
       const call = about({ key }, 'write part', 'PUT', { partNumber: String(index + 1), uploadId });
-      await options.beforePart?.(part.body.length);
+      const part = await make();
+      size += part.body.length;
       return { PartNumber: index + 1, ETag: await sendPart(call, part), ...asElements(part.headers) };
     };
     const sent = await pMap(parts, send, { concurrency: PARTS_AT_ONCE });
     await options.beforeCompleting?.(sent.map(({ ETag }) => etagIn({ etag: ETag })));
     const body = toXml('CompleteMultipartUpload', { Part: sent });
     const { origin, replaces } = options;
-    const size = parts.reduce((sum, part) => sum + part.body.length, 0);
     const headers = {
       ...options.wholeChecksum,
       ...originHeaders(origin),
@@ -207,7 +205,7 @@ export function bucketObjects(client: ApiClient, bucket: string, keys: Keys, lis
       const reply = await client.send(call);
       if (reply?.body.length !== 1 || !reply.headers.etag) throw unexpectedReply(call.operation);
     },
-    parts,
+    partSizes,
     async copy(key, from, given, origin) {
       const headers = { ...forSigning(given), ...copying(bucket, from), ...originHeaders(origin) };
       await client.xml({ ...about({ key, id: origin.id }, 'copy object', 'PUT'), headers }, 'CopyObjectResult');

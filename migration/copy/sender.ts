@@ -3,7 +3,7 @@ import pLimit, { type LimitFunction } from 'p-limit';
 import pMap from 'p-map';
 import type { BucketObjects } from '../../backends/contract/objects.ts';
 import { asFailure } from '../../failures/failure.ts';
-import { parseBytes } from '../../schemas/values/quantity.ts';
+import { Pace } from '../../objects/pace.ts';
 import { amend } from '../compare/attributes.ts';
 import type { Amendment, KeyWork, Outcome, PlannedWrite } from '../compare/finding.ts';
 import { stampOfVersion, type BucketPair } from '../bucket-pair.ts';
@@ -35,16 +35,14 @@ export class Sender {
   isStopped = false;
   readonly #pair: BucketPair;
   readonly #transfers: LimitFunction;
-  readonly #bytesPerMs: number;
+  readonly #bandwidth: Pace;
   /** The stamps of versions whose write got no answer. They are not sent again in this run. */
   readonly #inDoubt = new Set<string>();
-  /** The time at which the bytes read so far come within --bwlimit. */
-  #freeAt = 0;
 
   constructor(pair: BucketPair) {
     this.#pair = pair;
     this.#transfers = pLimit(pair.transfers);
-    this.#bytesPerMs = pair.bwlimit ? parseBytes(`${pair.bwlimit.toUpperCase()}i`) / 1000 || Infinity : Infinity;
+    this.#bandwidth = new Pace(pair.bwlimit);
   }
 
   get #destination(): BucketObjects {
@@ -185,8 +183,7 @@ export class Sender {
   }
 
   async #pace(bytes: number, progress: Pick<Progress, 'add'>): Promise<void> {
-    this.#freeAt = Math.max(this.#freeAt, performance.now()) + bytes / this.#bytesPerMs;
-    if (this.#freeAt > performance.now() + 1) await sleep(this.#freeAt - performance.now());
+    await this.#bandwidth.pass(bytes);
     if (this.isStopped) throw new Error('the run was stopped');
     progress.add(0, bytes);
   }

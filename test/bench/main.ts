@@ -7,6 +7,7 @@ import { syncHook } from './hook.ts';
 import { provisioning } from './provisioning.ts';
 import { planning } from './planning.ts';
 import { migrating } from './migration.ts';
+import { draining } from './draining.ts';
 import { manyBuckets } from './scale.ts';
 import { garageAtRest, neighbours } from './neighbours.ts';
 import { refusals } from './refusals.ts';
@@ -29,6 +30,7 @@ const BENCHMARKS = {
   revoking,
   sts: shortLivedKeys,
   migrating,
+  draining,
   hook: syncHook,
   change: oneChange,
   churn,

@@ -1,4 +1,7 @@
+import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { CLI, Daemon, tempFile } from '../support/processes.ts';
 
 export async function timed(work) {
   const startedAt = performance.now();
@@ -40,4 +43,22 @@ export async function medians(...works) {
   for (let round = 0; round < ROUNDS; round++)
     for (const [index, work] of works.entries()) times[index].push(await timed(work));
   return times.map(median);
+}
+
+/** Notes the most that is left of the heap after a garbage collection. */
+const PROBE = `let most = 0;
+  setInterval(() => { gc(); most = Math.max(most, process.memoryUsage().heapUsed); }, 2000).unref();
+  process.on('exit', () => console.log('heap', most));`;
+
+/** A forced collection would hide what large objects take, so that is measured without `probesHeap`. */
+export async function measured({ args }, bucket, probesHeap = true) {
+  const probe = probesHeap ? ['--expose-gc', '--require', tempFile('probe.cjs', PROBE)] : [];
+  const daemon = new Daemon(process.execPath, [...probe, CLI, ...args, '--buckets', bucket], {}, () => true);
+  let megabytes = 0;
+  const ms = await timed(async () => {
+    for (await daemon.start(); daemon.running; await sleep(100)) megabytes = Math.max(megabytes, peakMegabytes(daemon));
+  });
+  assert.equal((await daemon.exited)[0], 0, daemon.output);
+  const heap = Math.max(...[...daemon.output.matchAll(/^heap (\d+)/gm)].map(([, bytes]) => bytes / 1e6));
+  return { ms, megabytes, memory: `${Math.round(megabytes)} MB, heap ${heap.toFixed(1)} MB` };
 }

@@ -5,10 +5,10 @@ import { appendFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { migration } from '../support/migration.ts';
-import { CLI, Daemon, eventually, mustRun, tempFile } from '../support/processes.ts';
+import { eventually, mustRun, tempFile } from '../support/processes.ts';
 import { backendFor, startGarage, startMinio, startRustfs } from '../support/programs/servers.ts';
 import { tool } from '../support/tools.ts';
-import { duration, medians, peakMegabytes, range, timed, under, within } from './measure.ts';
+import { duration, measured, medians, range, timed, under, within } from './measure.ts';
 
 const SMALL = Number(process.env.BENCH_OBJECTS ?? 20_000);
 const LARGE = 2;
@@ -40,24 +40,6 @@ async function bareRclone(minio, bucket) {
   );
   await destination.stop();
   return ms;
-}
-
-/** Notes the most that is left of the heap after a garbage collection. */
-const PROBE = `let most = 0;
-  setInterval(() => { gc(); most = Math.max(most, process.memoryUsage().heapUsed); }, 2000).unref();
-  process.on('exit', () => console.log('heap', most));`;
-
-/** A forced collection would hide what large objects take, so that is measured without `probesHeap`. */
-async function measured(moving, bucket, probesHeap = true) {
-  const probe = probesHeap ? ['--expose-gc', '--require', tempFile('probe.cjs', PROBE)] : [];
-  const daemon = new Daemon(process.execPath, [...probe, CLI, ...moving.args, '--buckets', bucket], {}, () => true);
-  let megabytes = 0;
-  const ms = await timed(async () => {
-    for (await daemon.start(); daemon.running; await sleep(100)) megabytes = Math.max(megabytes, peakMegabytes(daemon));
-  });
-  assert.equal((await daemon.exited)[0], 0, daemon.output);
-  const heap = Math.max(...[...daemon.output.matchAll(/^heap (\d+)/gm)].map(([, bytes]) => bytes / 1e6));
-  return { ms, megabytes, memory: `${Math.round(megabytes)} MB, heap ${heap.toFixed(1)} MB` };
 }
 
 async function* smallObjects(minio) {

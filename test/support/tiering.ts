@@ -26,7 +26,7 @@ export const rulesTo = (storageClass) => ({
 /** A rule that is off, since a bucket with no `lifecycle` keeps the rules that it has. */
 export const NO_RULES = { rules: [{ id: 'none', status: 'Disabled', expiration: { days: 3650 } }] };
 
-export async function startTiering(start, { remotes = ['OLD'], scansOften = true } = {}) {
+export async function startTiering(start, { remotes = ['OLD'], scansOften = true, isRemoteProxied = true } = {}) {
   const [server, ...others] = await Promise.all([start({ scansOften }), ...remotes.map(() => start({ kms: false }))]);
   const front = await startProxy(server.endpoint);
   const world = { server, front, s3: server.s3, tiers: [], buckets: [] };
@@ -36,7 +36,7 @@ export async function startTiering(start, { remotes = ['OLD'], scansOften = true
     remote.proxy = await startProxy(remote.endpoint);
     const type = server.external.backend;
     const target = {
-      endpoint: remoteAddressOf({ ...remote, endpoint: remote.proxy.url }),
+      endpoint: remoteAddressOf({ ...remote, endpoint: isRemoteProxied ? remote.proxy.url : remote.endpoint }),
       bucket: 'cold',
       prefix: 'p/',
     };
@@ -76,7 +76,7 @@ export async function startTiering(start, { remotes = ['OLD'], scansOften = true
       return { code, ...JSON.parse(stdout) };
     },
     /** Until every version of more than 64 bytes has moved. */
-    waitUntilMoved: (bucket, tierName = 'OLD') =>
+    waitUntilMoved: (bucket, tierName = 'OLD', pauseMs = 300) =>
       eventually(
         async () => {
           const large = (await versionsIn(server.s3, bucket)).filter(({ size }) => size > 64);
@@ -85,8 +85,8 @@ export async function startTiering(start, { remotes = ['OLD'], scansOften = true
             [],
           );
         },
-        120_000,
-        300,
+        400 * pauseMs,
+        pauseMs,
       ),
   });
 }

@@ -36,6 +36,8 @@ async function fill({ s3, server }, { name, versioning }, isMinio) {
   await writeWithPartChecksums(s3, `/${name}/parts-with-checksums`, ['c'.repeat(5 * MiB), TEXT]);
   const file = tempFile('file', 'd'.repeat(17 * MiB));
   await server.mc('cp', '--checksum', 'CRC32C', '--tags', 'by=mc', file, `s/${name}/from-mc`);
+  for (const checksum of ['CRC32-FO', 'CRC64NVME'])
+    await server.mc('cp', '--checksum', checksum, file, `s/${name}/${checksum}`);
   await s3.must('PUT', `/${name}/with-all`, TEXT, {
     ...(isMinio && { expires: 'Wed, 21 Oct 2037 07:28:00 GMT' }),
     'x-amz-checksum-sha256': createHash('sha256').update(TEXT).digest('base64'),

@@ -1,8 +1,10 @@
 // Writes one version back in its place, in one of three ways.
+import { buffer } from 'node:stream/consumers';
 import { etagIn } from '../../backends/contract/objects.ts';
-import type { BucketObjects, Headers, Origin, Part, Stored, Tags } from '../../backends/contract/objects.ts';
+import type { BucketObjects, Headers, Origin, Part, Stored, Stream, Tags } from '../../backends/contract/objects.ts';
+import { checksumOf } from '../../objects/checksums.ts';
 import { algorithmHeader, carriedIn, checksumsIn, only, taggingHeader } from '../../objects/headers.ts';
-import { etagOfParts, exactPartsOf, partCountIn } from '../../objects/parts.ts';
+import { etagOfParts, partCountIn, partSizesOf } from '../../objects/parts.ts';
 import { streamOf, type Reading } from '../../objects/transfer.ts';
 import { classesIn, ENCRYPTION, type Moved } from '../moved.ts';
 import { encryptionAfter, mustReplaceMetadata, wayOf, type Case } from './ways.ts';
@@ -18,6 +20,7 @@ export interface Rewrite extends Case {
 }
 
 const EMPTY = Buffer.alloc(0);
+const MOST_HELD_BYTES = 16 * 2 ** 20;
 const REDUCED = 'REDUCED_REDUNDANCY';
 const REPLICATION = 'x-amz-replication-status';
 
@@ -78,19 +81,30 @@ function isOfWholeObject(headers: Headers): boolean {
   return type ? type === 'FULL_OBJECT' : Object.values(checksumsIn(headers)).some((value) => !value.includes('-'));
 }
 
+async function copiedPart(rewrite: Rewrite, start: number, length: number): Promise<Part> {
+  await rewrite.onBytes(length);
+  return { body: length === 0 ? EMPTY : { from: sourceOf(rewrite), start, length }, headers: {} };
+}
+
+/** A part's checksum goes before its bytes, and RustFS does not keep it. So a part too large to hold is read twice. */
+async function relayedPart(rewrite: Rewrite, start: number, length: number): Promise<Part> {
+  const [name] = Object.keys(checksumsIn(rewrite.headers));
+  const stream = (): Stream => streamOf(readingOf(rewrite), start, length);
+  const held = length <= MOST_HELD_BYTES ? await buffer(stream().pieces) : undefined;
+  const headers = name ? { [name]: await checksumOf(name, held ? [held] : stream().pieces) } : {};
+  return { body: held ?? stream(), headers };
+}
+
 /** With the parts that it has, so that it keeps its ETag and its checksum. */
 async function inParts(rewrite: Rewrite, isRelayed: boolean): Promise<void> {
   const { objects, version, headers } = rewrite;
   const checksum = checksumsIn(headers);
-  const parts: Part[] = [];
-  let start = 0;
-  for (const { size: length, checksums } of await exactPartsOf(objects, version, headers)) {
-    if (Object.keys(checksum).some((name) => !(name in checksums)))
-      throw new Error('the server does not give the checksums of its parts, so its own checksum would be lost');
-    const body = isRelayed ? streamOf(readingOf(rewrite), start, length) : { from: sourceOf(rewrite), start, length };
-    parts.push({ body: length === 0 ? EMPTY : body, headers: only(checksums, (name) => name in checksum) });
-    start += length;
-  }
+  let end = 0;
+  const parts = (await partSizesOf(objects, version, headers)).map((length) => {
+    const start = end;
+    end += length;
+    return () => (isRelayed ? relayedPart : copiedPart)(rewrite, start, length);
+  });
   const whole = isOfWholeObject(headers) ? { 'x-amz-checksum-type': 'FULL_OBJECT' } : undefined;
   await objects.writeParts(
     version.key,
@@ -100,7 +114,6 @@ async function inParts(rewrite: Rewrite, isRelayed: boolean): Promise<void> {
       origin: originOf(rewrite),
       replaces: version.etag,
       wholeChecksum: whole && { ...checksum, ...whole },
-      beforePart: isRelayed ? undefined : (length) => rewrite.onBytes(length),
       async beforeCompleting(etags) {
         if (keepsEtag(rewrite) && etagOfParts(etags) !== version.etag)
           throw new Error('the remote gave other bytes than were written, so it was left as it is');
