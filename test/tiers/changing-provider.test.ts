@@ -20,7 +20,7 @@ const MiB = 2 ** 20;
 const TEXT = 'some text '.repeat(100);
 const encryption = { type: 'SSE-S3' };
 const BUCKETS = [
-  { name: 'plain' },
+  { name: 'open' },
   { name: 'sealed', encryption },
   { name: 'history', versioning: true },
   { name: 'sealed-history', versioning: true, encryption },
@@ -121,7 +121,7 @@ for (const [title, start, options] of TIERING_SERVERS) {
     });
 
     test('a dry run says what would be done and set off, and writes nothing', async () => {
-      await world.setRules(rulesTo('NEW'), 'plain', 'history');
+      await world.setRules(rulesTo('NEW'), 'open', 'history');
       await world.setRules(NO_RULES, 'sealed', 'sealed-history');
       const { code, buckets, obstacles, effects, staying } = await world.json(
         'drain',
@@ -137,7 +137,7 @@ for (const [title, start, options] of TIERING_SERVERS) {
           [moved.length, moved.length, 'needsRelay'],
         );
       }
-      assert.match(effects.join('\n'), /Bucket plain: .* move on to NEW/);
+      assert.match(effects.join('\n'), /Bucket open: .* move on to NEW/);
       assert.deepEqual(world.front.lines(/^(PUT|POST|DELETE)/), []);
     });
 
