@@ -67,6 +67,7 @@ export default defineConfig(
   mayImport('schemas/**', ['schemas']),
   mayImport('functions/**', ['schemas', 'functions']),
   mayImport('functions/compose/**', ['schemas', 'functions'], [noInputOutput, anyKind]),
+  mayImport('functions/claims/**', ['schemas', 'functions'], [noInputOutput]),
   mayImport('concurrency/**', ['concurrency']),
   mayImport('failures/**', ['schemas', 'failures']),
   mayImport('s3-documents/**', ['schemas', 'failures', 's3-documents']),

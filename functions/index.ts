@@ -1,4 +1,5 @@
 export { compose } from './compose/compose.ts';
+export { composeClaim, type DesiredClaim, type ObservedClaim } from './claims/compose-claim.ts';
 export { finalize } from './compose/finalize.ts';
 export { namedInputs } from './compose/named-inputs.ts';
 export { selectedInputs } from './compose/selected-inputs.ts';

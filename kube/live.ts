@@ -1,5 +1,6 @@
 import type { ConnectionSecrets } from '../schemas/keys/connection-secrets.ts';
 import { asFailure } from '../failures/failure.ts';
+import type { Claim } from '../schemas/claims/claim.ts';
 import type { InputKind } from '../schemas/inputs.ts';
 import { ITEM_KINDS, type Item } from '../schemas/kinds/items.ts';
 import type { Kind } from '../schemas/kinds/definitions.ts';
@@ -23,6 +24,8 @@ export interface Resources {
   tenants: Tenant[];
   stores: ObjectStore[];
   items: Item[];
+  /** Those that the worker has taken up, where they were asked for. */
+  claims?: Claim[];
 }
 
 const PAGE = 2000;

@@ -3,13 +3,16 @@ import { ITEM_KINDS, ITEMS, type Item } from '../schemas/kinds/items.ts';
 import type { Kind } from '../schemas/kinds/definitions.ts';
 import type { ObjectStore } from '../schemas/kinds/object-store/object-store.ts';
 import type { Tenant } from '../schemas/tenant/tenant.ts';
+import { unless } from '../failures/overlook.ts';
+import { CLAIMS, isTakenUp, type Claim } from '../schemas/claims/claim.ts';
 import { ours } from './api.ts';
+import { isNotFound } from './client.ts';
 import { Informer } from './informer.ts';
 import { isForbidden, type LiveCluster, type Resources } from './live.ts';
 
 /** One kind, as far as the user may see it. */
 export interface VisibleKind {
-  kind: Kind;
+  kind: Kind | typeof CLAIM;
   /** Undefined for all. */
   namespace: string | undefined;
   objects: unknown[];
@@ -22,11 +25,17 @@ export interface Survey {
 }
 
 const GATHER_MS = 100;
+const CLAIM = 'ObjectBucketClaim';
 
 export function resourcesIn(sights: Pick<VisibleKind, 'kind' | 'objects'>[]): Resources {
-  const of = <T>(kinds: Kind[]): T[] =>
+  const of = <T>(kinds: string[]): T[] =>
     sights.filter(({ kind }) => kinds.includes(kind)).flatMap(({ objects }) => objects as T[]);
-  return { tenants: of<Tenant>(['Tenant']), stores: of<ObjectStore>(['ObjectStore']), items: of<Item>(ITEM_KINDS) };
+  return {
+    tenants: of<Tenant>(['Tenant']),
+    stores: of<ObjectStore>(['ObjectStore']),
+    items: of<Item>(ITEM_KINDS),
+    claims: of<Claim>([CLAIM]).filter(isTakenUp),
+  };
 }
 
 /**
@@ -55,10 +64,15 @@ export async function lookAround(cluster: LiveCluster, namespace: string | undef
   const isShared = resourcesIn(survey.sights).stores.some(({ spec }) => spec.sharing);
   for (const [index, { kind }] of namespace && isShared ? survey.sights.entries() : []) {
     if (!ITEMS[kind as 'Bucket']?.isForTeams) continue;
-    const everywhere = await look(kind, undefined);
+    const everywhere = await look(kind as Kind, undefined);
     if (everywhere) survey.sights[index] = everywhere;
     else survey.unseen.push(`${kind} in other namespaces`);
   }
+  // Most clusters have no such kind, and its Buckets show what a user who may not list claims needs.
+  const claims = await cluster
+    .list(CLAIMS, namespace)
+    .catch(unless((error) => isNotFound(error) || isForbidden(error)));
+  if (claims) survey.sights.push({ kind: CLAIM, namespace, objects: claims });
   return survey;
 }
 
@@ -72,7 +86,12 @@ export async function follow(
   const log = pino({ level: 'warn' }, process.stderr);
   const informers = sights.map(({ kind, namespace }) => ({
     kind,
-    informer: new Informer(cluster.client, ours(kind), { namespaces: namespace ? [namespace] : [] }, log),
+    informer: new Informer(
+      cluster.client,
+      kind === CLAIM ? CLAIMS : ours(kind),
+      { namespaces: namespace ? [namespace] : [] },
+      log,
+    ),
   }));
   await Promise.all(informers.map(({ informer }) => informer.start(signal)));
   let timer: NodeJS.Timeout | undefined;

@@ -37,6 +37,7 @@ const LONG = [
   'e2e/store/moving',
   'e2e/store/plain-s3',
   'e2e/store/two-clusters',
+  'e2e/tenancy/claims',
   'e2e/tenancy/handover',
   'e2e/tenancy/offers',
   'e2e/tenancy/ownership',

@@ -5,6 +5,7 @@ import type { Logger } from 'pino';
 import type { KubeClient } from '../kube/client.ts';
 import { LeaderLease } from '../kube/lease.ts';
 import type { WorkerSettings } from './controllers/settings.ts';
+import { addClaims } from './driver/claims.ts';
 import { addDriver } from './driver/driver.ts';
 import type { Metrics } from './metrics.ts';
 import { leaseNameOf } from './shards/assignment.ts';
@@ -15,6 +16,7 @@ interface RunOptions {
   leaderElect: boolean | undefined;
   /** The options of the built-in driver, if it is to run. */
   driver: Parameters<typeof addDriver>[1] | undefined;
+  objectBucketClaims: boolean | undefined;
   metrics: Metrics;
   log: Logger;
   signal: AbortSignal;
@@ -30,6 +32,7 @@ export async function runWorker(client: KubeClient, settings: WorkerSettings, op
   // A standby fills its caches too, so that it is ready for a rollout and quick to take over.
   const worker = await prepareWorker(client, settings, leaseOf, metrics, log, signal);
   if (driver) await addDriver(worker, driver, signal);
+  if (options.objectBucketClaims) await addClaims(worker, signal);
   options.onReady();
 
   const lease = options.leaderElect ? leaseOf(settings.shard.index) : undefined;

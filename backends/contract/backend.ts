@@ -84,6 +84,7 @@ export interface BucketSettings {
   retention: Retention;
   encryption: Encryption;
   quota: number;
+  objectQuota: number;
   /** Without the owner mark, which a write of the tags keeps. */
   tags: Record<string, string>;
   lifecycle: LifecycleRule[];

@@ -23,6 +23,7 @@ export const FEATURES = [
   'object tags',
   'default encryption',
   'quotas',
+  'quotas on objects',
   'bucket tags',
   'a region for each bucket',
   'lifecycle rules',

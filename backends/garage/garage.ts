@@ -105,6 +105,7 @@ export const garage: ServerKind = {
     supports: [
       'short-lived keys',
       'quotas',
+      'quotas on objects',
       'lifecycle rules',
       'abortIncompleteMultipartUpload',
       'CORS rules',

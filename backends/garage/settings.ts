@@ -7,15 +7,14 @@ import { unlessEmpty } from '../../schemas/values/lists.ts';
 
 /** The settings that the admin API reads and writes in every version. */
 export function garageSettings(admin: GarageAdmin): SettingsApi {
-  const quota: SettingAccess<number> = {
-    read: async (name, found) => (await infoOf(admin, name, found)).quotas.maxSize ?? undefined,
-    extrasOf: async (name) =>
-      (await admin.bucket(name)).quotas.maxObjects ? ['a quota on the number of objects'] : [],
-    async write(name, bytes) {
+  const quotaOn = (limit: 'maxSize' | 'maxObjects'): SettingAccess<number> => ({
+    read: async (name, found) => (await infoOf(admin, name, found)).quotas[limit] ?? undefined,
+    // Garage replaces both limits at once.
+    async write(name, most) {
       const { id, quotas } = await admin.bucket(name);
-      await admin.post('UpdateBucket', { id }, { quotas: { ...quotas, maxSize: bytes ?? null } });
+      await admin.post('UpdateBucket', { id }, { quotas: { ...quotas, [limit]: most ?? null } });
     },
-  };
+  });
 
   const website: SettingAccess<Website> = {
     async read(name, found) {
@@ -47,5 +46,5 @@ export function garageSettings(admin: GarageAdmin): SettingsApi {
     },
   };
 
-  return { quota, website, aliases };
+  return { quota: quotaOn('maxSize'), objectQuota: quotaOn('maxObjects'), website, aliases };
 }

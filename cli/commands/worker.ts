@@ -15,6 +15,7 @@ import { VERSION } from '../../offline/version.ts';
 
 interface Options extends ListenerOptions, ComposeOptions, ClusterOptions {
   driver?: boolean;
+  objectBucketClaims?: boolean;
   clusterId?: string;
   watchNamespaces?: string[];
   resync: number;
@@ -83,7 +84,8 @@ export async function run(options: Options): Promise<void> {
   const lease = { namespace: options.leaseNamespace ?? namespaceIn(config), durationMs: options.leaseDuration };
   const driver = options.driver ? { openshift: options.openshift, clusterDomain: options.clusterDomain } : undefined;
   const onReady = (): void => void (ready = true);
-  await runWorker(client, settings, { lease, leaderElect: options.leaderElect, driver, metrics, log, signal, onReady });
+  const { leaderElect, objectBucketClaims } = options;
+  await runWorker(client, settings, { lease, leaderElect, driver, objectBucketClaims, metrics, log, signal, onReady });
   await app.close();
   log.info('stopped');
 }

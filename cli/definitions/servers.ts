@@ -44,6 +44,10 @@ export const serverCommands = (): CommandDefinition[] => [
     example: 'tenantry worker --driver --cluster-id prod',
     options: [
       toggle('--driver', 'also turn Tenants into their children, in place of Metacontroller or Crossplane'),
+      toggle(
+        '--object-bucket-claims',
+        'give a Bucket to each ObjectBucketClaim whose class has the provisioner tenantry.dev/bucket',
+      ),
       clusterIdFlag(),
       flag('--watch-namespaces <names>', 'only these namespaces, with commas between (default: all)', names),
       flag('--resync <duration>', 'how often each item is checked for drift', duration, '60s'),

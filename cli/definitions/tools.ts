@@ -41,7 +41,9 @@ export const toolCommands = (): CommandDefinition[] => [
     usage: 'crds',
     summary: 'print the CustomResourceDefinitions',
     example: 'tenantry crds | kubectl apply --server-side -f -',
-    options: [],
+    options: [
+      new Option('--object-bucket-claims', 'also that of ObjectBucketClaim, for a cluster without Rook or NooBaa'),
+    ],
     load: () => import('../commands/crds.ts'),
   },
   {

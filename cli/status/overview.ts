@@ -1,5 +1,6 @@
 import { handlesOf, referencesOf } from '../../engine/relations/order.ts';
 import { idOf, isPaused, keyOf, namespaceOf, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
+import type { Claim } from '../../schemas/claims/claim.ts';
 import type { Item } from '../../schemas/kinds/items.ts';
 import { storeKeyOf } from '../../schemas/kinds/definitions.ts';
 import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
@@ -18,6 +19,7 @@ export interface Family {
 
 export interface Overview {
   families: Family[];
+  claims: Claim[];
   /** By kind and key. */
   states: Map<string, ResourceState>;
 }
@@ -94,7 +96,16 @@ export function overviewOf(resources: Resources, scope: Scope): Overview {
     traceCauses(family, states);
     traceTenant(family, states);
   }
-  return { families, states };
+  // A claim is shown with the Tenant that its Bucket is on. One that only repeats its Bucket is held up by that.
+  const bucketOf = (claim: Claim): ResourceState | undefined => states.get(`Bucket ${keyOf(claim)}`);
+  const claims = (resources.claims ?? []).filter((claim) => !scope.name || bucketOf(claim));
+  for (const claim of claims) {
+    const phase = claim.status?.phase === 'Bound' ? 'Ready' : claim.status?.phase;
+    const state = stateOf({ ...claim, status: { ...claim.status, phase } });
+    if (state.phase !== 'Ready' && state.reason === bucketOf(claim)?.reason) state.heldUpBy = `Bucket ${keyOf(claim)}`;
+    states.set(idOf(claim), state);
+  }
+  return { families, claims, states };
 }
 
 export const isAllReady = ({ states }: Overview): boolean =>

@@ -1,4 +1,5 @@
 import { idOf, keyOf, type KubeObject } from '../../schemas/resource.ts';
+import { CLAIMS } from '../../schemas/claims/claim.ts';
 import { ITEM_KINDS, ITEMS, nameOf, type Item } from '../../schemas/kinds/items.ts';
 import { isInStoreNamespace } from '../../schemas/kinds/definitions.ts';
 import { colors, printable } from '../../text/terminal.ts';
@@ -32,6 +33,15 @@ function namesByKind(items: Item[]): string[] {
   });
 }
 
+function branchFor(name: string, state: ResourceState, holdsUp: Item[] = []): Branch {
+  const { kind, phase, reason, message, fix, heldUpBy, serviceAccounts } = state;
+  const pods = serviceAccounts && `short-lived keys for: ${serviceAccounts.join(', ') || 'nobody'}`;
+  const shownPhase = TINTS[phase](kind === CLAIMS.kind && phase === 'Ready' ? 'Bound' : phase);
+  const label = `${printable(name)}  ${shownPhase}${reason === 'Reconciled' ? '' : `  ${printable(reason)}`}`;
+  const details = heldUpBy ? [] : [pods, message, fix && `fix: ${fix}`, ...namesByKind(holdsUp)];
+  return { label, children: details.flatMap((text) => (text ? leaf(colors.dim(printable(text))) : [])) };
+}
+
 function treeOf({ key, tenant, store, items }: Family, states: Overview['states']): Branch {
   const stateFor = (object: KubeObject): ResourceState => states.get(idOf(object)) as ResourceState;
   const rootCause = (id: string): string =>
@@ -41,13 +51,8 @@ function treeOf({ key, tenant, store, items }: Family, states: Overview['states'
     const cause = rootCause(idOf(item));
     (held.get(cause) ?? held.set(cause, []).get(cause))?.push(item);
   }
-  const branchOf = (name: string, object: KubeObject): Branch => {
-    const { phase, reason, message, fix, heldUpBy, serviceAccounts } = stateFor(object);
-    const pods = serviceAccounts && `short-lived keys for: ${serviceAccounts.join(', ') || 'nobody'}`;
-    const label = `${printable(name)}  ${TINTS[phase](phase)}${reason === 'Reconciled' ? '' : `  ${printable(reason)}`}`;
-    const details = heldUpBy ? [] : [pods, message, fix && `fix: ${fix}`, ...namesByKind(held.get(idOf(object)) ?? [])];
-    return { label, children: details.flatMap((text) => (text ? leaf(colors.dim(printable(text))) : [])) };
-  };
+  const branchOf = (name: string, object: KubeObject): Branch =>
+    branchFor(name, stateFor(object), held.get(idOf(object)));
 
   const root = tenant
     ? branchOf(`Tenant ${key}`, tenant)
@@ -69,6 +74,9 @@ function treeOf({ key, tenant, store, items }: Family, states: Overview['states'
 }
 
 /** Each cause is told once, with what it holds up under it. */
-export function statusTrees({ families, states }: Overview): string {
-  return families.map((family) => draw(treeOf(family, states)).join('\n')).join('\n\n');
+export function statusTrees({ families, claims, states }: Overview): string {
+  const trees = families.map((family) => treeOf(family, states));
+  const children = claims.map((claim) => branchFor(keyOf(claim), states.get(idOf(claim)) as ResourceState));
+  if (children.length > 0) trees.push({ label: 'ObjectBucketClaims', children });
+  return trees.map((tree) => draw(tree).join('\n')).join('\n\n');
 }

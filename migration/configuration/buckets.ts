@@ -7,7 +7,10 @@ import type { Loss, Losses } from '../losses.ts';
 import type { SettingField } from '../../engine/kinds/bucket/settings/setting.ts';
 
 /** What each setting needs of the destination. Replication and lifecycle rules are translated apart. */
-const NEEDS: Record<Exclude<SettingField, 'replication' | 'lifecycle'> | 'objectLock', [Feature, Loss]> = {
+const NEEDS: Record<
+  Exclude<SettingField, 'replication' | 'lifecycle' | 'quota.objects'> | 'objectLock',
+  [Feature, Loss]
+> = {
   anonymous: ['anonymous access', 'policies'],
   policy: ['bucket policies', 'policies'],
   versioning: ['versioning', 'versions'],
@@ -64,6 +67,10 @@ export function translateBucket(
     if (entry[field] !== false && entry[field] !== 'Private') lose(loss, `its ${field}`);
     delete entry[field];
   }
+  if (entry.quota?.objects && !capabilities.supports.includes('quotas on objects')) {
+    lose('settings', 'its quota on the number of objects');
+    entry.quota = entry.quota.size === undefined ? undefined : { size: entry.quota.size };
+  }
   if (replication) lose('settings', 'its replication, whose keys no server gives');
   if (entry.encryption?.kmsKeyId) {
     lose('encryption', `its KMS key ${entry.encryption.kmsKeyId}: the destination's default key is used`);
@@ -87,6 +94,7 @@ export function translateBucket(
 export const AFTER_THE_COPY = {
   lifecycle: 'lifecycle',
   quota: 'quota',
+  objectQuota: 'quota',
   retention: 'objectLockConfiguration',
   notifications: 'notifications',
 } as const;

@@ -59,7 +59,15 @@ export async function workspaceOf(
   );
   stopOnErrors(errors);
   const workspace = await Workspace.of(
-    { resources: resources.map(located), inputs: secrets.map(located), namespaces: [], errors, overlooked: [] },
+    {
+      resources: resources.map(located),
+      inputs: secrets.map(located),
+      namespaces: [],
+      claims: [],
+      classes: [],
+      errors,
+      overlooked: [],
+    },
     { requestTimeout, marks },
   );
   stopOnErrors(workspace.errors);

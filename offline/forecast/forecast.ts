@@ -1,5 +1,7 @@
 import { isDeepStrictEqual as equal } from 'node:util';
-import { idOf, isPaused, keyOf, PAUSED_MESSAGE, type KubeObject } from '../../schemas/resource.ts';
+import { isClaimed } from '../../schemas/claims/claim.ts';
+import type { Bucket } from '../../schemas/kinds/bucket/bucket.ts';
+import { idOf, isLeaving, isPaused, keyOf, PAUSED_MESSAGE, type KubeObject } from '../../schemas/resource.ts';
 import { MemoryHost, type Environment, type ItemOutcome } from '../memory-host.ts';
 import type { OpenStore } from '../../engine/store/server-session.ts';
 import type { ComposeOptions } from '../../functions/compose/observed.ts';
@@ -226,6 +228,10 @@ export class Forecast {
     // An earlier revision may never have been applied, so what it declares need not have vanished.
     const ignored = this.#isLive ? [] : ['BucketVanished'];
     const result = itemResult(now, outcome, ignored, store !== undefined && !isStoreClosing(store));
+    if (isClaimed(outcome.item) && isLeaving(outcome.item) && result.error?.reason === 'InUse') {
+      const message = `bucket ${(now as Bucket | undefined)?.status?.bucketName} holds objects, and so stays. Its key ends`;
+      return [{ ...result, error: undefined, note: { reason: 'LeftBehind', message } }];
+    }
     if (touched.has(id) || ['KubernetesRefused', 'KubernetesUnavailable'].includes(result.error?.reason ?? ''))
       return [result];
     const isAffected = result.changes.length > 0 || outcome.item.status?.reason !== now?.status?.reason;

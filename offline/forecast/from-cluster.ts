@@ -2,6 +2,7 @@ import { SERVER_LABEL } from '../../schemas/tenant/server-labels.ts';
 import { RehearsedSecrets } from '../rehearsal/secrets.ts';
 import { CHILD_KINDS } from '../../functions/compose/children.ts';
 import { selectedInputs } from '../../functions/compose/selected-inputs.ts';
+import { STORAGE_CLASSES, type StorageClass } from '../../schemas/claims/claim.ts';
 import { TENANT_LABEL } from '../../schemas/resource.ts';
 import { LiveCluster, type ClusterOptions } from '../../kube/live.ts';
 import type { Present } from './present.ts';
@@ -24,4 +25,8 @@ export async function presentInCluster(options: ClusterOptions): Promise<Present
       return { children: children.flat(), related: related.flat() };
     },
   };
+}
+
+export function classesInCluster(options: ClusterOptions): Promise<StorageClass[]> {
+  return new LiveCluster(options).list<StorageClass>(STORAGE_CLASSES);
 }

@@ -7,6 +7,7 @@ import {
   PAUSED_ANNOTATION,
   type KubeObject,
 } from '../../schemas/resource.ts';
+import { isClaimed } from '../../schemas/claims/claim.ts';
 import { annotated } from '../../functions/compose/children.ts';
 import { byId, parentOf, storesIn, type Objects } from './revision.ts';
 import { BINDING_FIELDS, type ItemStatus } from '../../schemas/status.ts';
@@ -74,6 +75,8 @@ function deleting(object: KubeObject): KubeObject {
 }
 
 function whyRefused(now: KubeObject | undefined, next: KubeObject): string | undefined {
+  if (now && isClaimed(now) !== isClaimed(next))
+    return `an ObjectBucketClaim and a Bucket cannot both be named ${next.metadata.name}: rename the new one`;
   const fieldsOf = ({ spec }: KubeObject): Record<string, unknown> => ({ naming: 'Suffixed', ...(spec as object) });
   const isBound =
     next.kind in ITEMS && BINDING_FIELDS.some((name) => (now?.status as ItemStatus | undefined)?.[name] !== undefined);

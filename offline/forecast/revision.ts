@@ -5,6 +5,8 @@ import type { Item } from '../../schemas/kinds/items.ts';
 import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import type { Tenant } from '../../schemas/tenant/tenant.ts';
 import { definedTwice, type Manifests, stopOnErrors } from '../manifests/manifests.ts';
+import type { StorageClass } from '../../schemas/claims/claim.ts';
+import { claimedBuckets } from '../manifests/claims.ts';
 import { childrenOf } from '../targets.ts';
 
 /** Objects by kind and key. */
@@ -33,10 +35,11 @@ function withNameLabel(namespace: KubeObject): KubeObject {
   };
 }
 
-/** What some files declare: their resources, each Tenant's store and items, Secrets, ConfigMaps and Namespaces. */
-export function revisionOf(manifests: Manifests, options: ComposeOptions): Objects {
-  const all = [...manifests.resources, ...manifests.inputs];
-  stopOnErrors([...manifests.errors, ...definedTwice(all)]);
+/** What some files declare: their resources, each Tenant's store and items, each claim's Bucket, Secrets, ConfigMaps and Namespaces. */
+export function revisionOf(manifests: Manifests, options: ComposeOptions, classes?: StorageClass[]): Objects {
+  const claimed = claimedBuckets(manifests, classes);
+  const all = [...manifests.resources, ...claimed.buckets, ...manifests.inputs];
+  stopOnErrors([...manifests.errors, ...claimed.errors, ...definedTwice(all)]);
   const objects = byId(all.map(({ object }) => object));
   for (const tenant of tenantsIn(objects))
     for (const child of childrenOf(tenant, manifests, options))

@@ -10,6 +10,7 @@ import { checkInput, isMasked, withMergedData } from './inputs.ts';
 import { lineFinder, parseDocuments } from './yaml-documents.ts';
 import { unfilledIn, withCauses } from './variables.ts';
 import { printable } from '../../text/terminal.ts';
+import { CLAIMS, PROVISIONER, STORAGE_CLASSES, type StorageClass } from '../../schemas/claims/claim.ts';
 import { STORE_OFFER } from '../../schemas/kinds/store-offer/store-offer.ts';
 import { namedInputs } from '../../functions/compose/named-inputs.ts';
 import type { Tenant } from '../../schemas/tenant/tenant.ts';
@@ -28,13 +29,16 @@ export interface Manifests {
   /** Secrets and ConfigMaps. */
   inputs: Manifest[];
   namespaces: KubeObject[];
+  /** ObjectBucketClaims and StorageClasses, whoever's they are. They are not checked yet. */
+  claims: Manifest[];
+  classes: Manifest[];
   errors: string[];
   /** In an earlier revision: what is no longer valid, and leaves no doubt about what was meant. */
   overlooked: string[];
 }
 
 /** What the files must hold. */
-export type Expected = 'resources' | 'anything' | 'an earlier revision';
+export type Expected = 'resources' | 'resources or claims' | 'anything' | 'an earlier revision';
 
 const OPERATOR_API_VERSION = 'rustfs.com/v1alpha1';
 const TOP_FIELDS = ['apiVersion', 'kind', 'metadata', 'spec', 'status'];
@@ -101,7 +105,9 @@ function isNamespace(document: JsonObject): document is JsonObject & KubeObject 
   return document.apiVersion === 'v1' && document.kind === 'Namespace' && isObject(document.metadata);
 }
 
-function roleOf({ apiVersion, kind }: JsonObject): 'resources' | 'inputs' | undefined {
+function roleOf({ apiVersion, kind }: JsonObject): 'resources' | 'inputs' | 'claims' | 'classes' | undefined {
+  if (apiVersion === CLAIMS.apiVersion && kind === CLAIMS.kind) return 'claims';
+  if (apiVersion === STORAGE_CLASSES.apiVersion && kind === STORAGE_CLASSES.kind) return 'classes';
   if (apiVersion === 'v1' && (kind === 'Secret' || kind === 'ConfigMap')) return 'inputs';
   if (kind === STORE_OFFER.kind) return undefined;
   if (typeof apiVersion !== 'string') return typeof kind === 'string' && isKind(kind) ? 'resources' : undefined;
@@ -136,6 +142,11 @@ async function addFile(manifests: Manifests, path: string, namespace: string, ex
       lineOf ??= lineFinder(text);
       return `${file}:${lineOf([...at, ...problem.path])}: ${formatPath(problem.path)}: ${problem.message}`;
     };
+    if (role === 'claims' || role === 'classes') {
+      const metadata = { name: '', namespace, ...(isObject(document.metadata) && document.metadata) };
+      manifests[role].push({ object: { ...document, metadata, status: undefined } as KubeObject, locate });
+      continue;
+    }
     if (role === 'inputs' && isMasked(document)) {
       warnOf([locate({ path: ['metadata', 'name'], message: 'flux build has masked this Secret, so it is skipped' })]);
       continue;
@@ -176,7 +187,15 @@ export async function readManifests(
   namespace: string,
   expected: Expected = 'resources',
 ): Promise<Manifests> {
-  const manifests: Manifests = { resources: [], inputs: [], namespaces: [], errors: [], overlooked: [] };
+  const manifests: Manifests = {
+    resources: [],
+    inputs: [],
+    namespaces: [],
+    claims: [],
+    classes: [],
+    errors: [],
+    overlooked: [],
+  };
   const files = new Set((await Promise.all(paths.map(filesAt))).flat());
   for (const file of files) {
     try {
@@ -187,7 +206,11 @@ export async function readManifests(
     }
   }
   if (expected !== 'an earlier revision') warnOf(unfilledVariables(manifests));
-  if (expected === 'resources' && manifests.resources.length + manifests.errors.length === 0) {
+  const { resources, errors, claims, classes } = manifests;
+  const hasClaims =
+    claims.length > 0 || classes.some(({ object }) => (object as StorageClass).provisioner === PROVISIONER);
+  const needsResources = expected === 'resources' || (expected === 'resources or claims' && !hasClaims);
+  if (needsResources && resources.length + errors.length === 0) {
     manifests.errors.push(`no Tenant or other ${API_VERSION} resource in ${paths.map(displayName).join(', ')}`);
   }
   return manifests;

@@ -30,6 +30,7 @@ export const REASONS = {
     "It is retried. If it lasts, check the API server, and the worker's network policy.",
   ],
   KubernetesRefused: ['The Kubernetes API refused a request.', "Check the worker's RBAC, or the field in the message."],
+  WaitingForClass: ["A claim's StorageClass is gone, and so is its Bucket.", 'Create the class again.'],
   WaitingForStore: [
     'The ObjectStore is missing or not ready.',
     'Create it, or read its status. A shared one needs storeRef.namespace. If it was renamed, run tenantry handover.',
@@ -135,7 +136,10 @@ export const REASONS = {
   ...TIER_REASONS,
   ...OWNERSHIP_REASONS,
   ...SERVER_REASONS,
-  ChildConflict: ["A child's name is taken by an object that is not the Tenant's.", 'Delete or rename that object.'],
+  ChildConflict: [
+    "A child's name is taken by an object that is not the Tenant's, or the claim's.",
+    'Delete or rename that object.',
+  ],
   Changed: ['The worker changed the server.', 'Nothing.'],
   Deleted: ['The worker took something off the server.', 'Nothing.'],
   KeyRevoked: ['The worker ended an access key.', 'Restart whatever still uses it.'],

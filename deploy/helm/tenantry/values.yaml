@@ -40,6 +40,11 @@ gatewayApi:
   # The same, for HTTPRoutes.
   enabled: false
 
+objectBucketClaims:
+  # Answers the claims whose StorageClass has the provisioner tenantry.dev/bucket. It needs clusterId.
+  # The chart never installs their CRD, which may be Rook's: see tenantry crds --object-bucket-claims.
+  enabled: false
+
 worker:
   # Workers that share the stores, at most 16.
   shards: 1

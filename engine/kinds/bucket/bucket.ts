@@ -17,7 +17,11 @@ export const bucketReconciler: Reconciler<Bucket, BucketStatus, DesiredBucket, O
     withheld: withheldFeatures,
     demands: demandsOf,
     heldOnServer,
-    withDefaults: (spec, { defaults }) => ({ ...defaults, ...spec }),
+    withDefaults: (spec, { defaults }) => ({
+      ...defaults,
+      ...spec,
+      ...(spec.quota && { quota: { ...defaults?.quota, ...spec.quota } }),
+    }),
   },
 
   accounting: bucketAccounting,
@@ -38,7 +42,7 @@ export const bucketReconciler: Reconciler<Bucket, BucketStatus, DesiredBucket, O
     claim: ({ name }, { bucketName }) => ({ name: bucketName ?? name }),
     namesOf(bucket) {
       const { spec, status } = bucket;
-      // A Bucket in another namespace can never get an exact name, so it must not be able to block one.
+      // A Bucket in another namespace may be refused an exact name, so it blocks one only once it has it.
       const name =
         status?.bucketName ?? (spec.naming === 'Exact' && isInStoreNamespace(bucket) ? spec.name : undefined);
       return name === undefined ? [] : [name];

@@ -1,4 +1,4 @@
-import type { Bucket } from '../../../schemas/kinds/bucket/bucket.ts';
+import { quotaBytesOf, type Bucket } from '../../../schemas/kinds/bucket/bucket.ts';
 import { formatBytes, parseBytes } from '../../../schemas/values/quantity.ts';
 import type { Limits } from '../../../schemas/kinds/object-store/sharing.ts';
 import type { Demand, Held, HeldOnServer } from '../../tenancy/team-rules.ts';
@@ -7,13 +7,14 @@ import type { Retained } from '../../keys/accounting/team-buckets.ts';
 import type { Allotment } from '../../tenancy/allotment.ts';
 import { unlessDenied } from '../../../failures/overlook.ts';
 
-export function demandsOf({ spec: { quota, objectLockConfiguration: retention } }: Bucket, limits: Limits): Demand[] {
+export function demandsOf({ spec }: Bucket, limits: Limits): Demand[] {
+  const [quota, retention] = [quotaBytesOf(spec), spec.objectLockConfiguration];
   const days = retention?.days ?? (retention?.years ?? 0) * 365;
   return [
     { name: 'buckets', amount: 1, most: limits.buckets, isSummed: true },
     {
       name: 'totalQuota',
-      amount: quota ? parseBytes(quota.size) : Infinity,
+      amount: quota ?? Infinity,
       most: limits.totalQuota === undefined ? undefined : parseBytes(limits.totalQuota),
       isSummed: true,
       field: 'quota',

@@ -2,10 +2,11 @@ import type { Setting } from '../../../backends/contract/backend.ts';
 import { demand } from '../../../backends/contract/capabilities.ts';
 import { asFailure, together, type Failure } from '../../../failures/failure.ts';
 import { type Bucket, type BucketSpec, START_EMPTY_ANNOTATION } from '../../../schemas/kinds/bucket/bucket.ts';
+import { isClaimed } from '../../../schemas/claims/claim.ts';
 import { isPaused, namespaceOf } from '../../../schemas/resource.ts';
 import type { Permission } from '../../tenancy/sharing.ts';
 import type { Context } from '../../loop/context.ts';
-import { allowedSpec, restrictedIn } from './permission.ts';
+import { allowedSpec, mayNameExactly, restrictedIn } from './permission.ts';
 import { markStem, suffixedName } from './naming.ts';
 import { SETTINGS } from './settings/all.ts';
 import { scheduleOf, type DesiredKey } from '../../keys/desired.ts';
@@ -24,6 +25,8 @@ export interface BucketIdentity {
   /** What the names of its earlier buckets begin with. */
   stem: string;
   exact: boolean;
+  /** It may have its name only if no bucket has, since whoever asks for it could be asking for anyone's. */
+  mustBeNew?: boolean;
   markStem: string;
   mark: string | undefined;
   /** It does not wait for a bucket that is on another server. */
@@ -99,14 +102,15 @@ export function failuresIn({ settings }: Pick<DesiredBucket, 'settings'>): Failu
 export function identityOf(bucket: Bucket, context: Context): BucketIdentity {
   const { cluster, permission, store, mode } = context;
   const { spec, metadata } = bucket;
-  const exact = spec.naming === 'Exact' && permission === 'own';
+  const exact = spec.naming === 'Exact' && mayNameExactly(permission, store.spec.sharing);
   const stem = markStem(namespaceOf(bucket), metadata.name);
   const name = exact ? spec.name : suffixedName(spec.name, metadata.uid ?? '');
   const startsEmpty = [metadata.annotations, store.metadata.annotations].some(
     (all) => all?.[START_EMPTY_ANNOTATION] === 'true',
   );
   const mark = cluster.id && stem + cluster.id;
-  return { name, stem: spec.name, exact, markStem: stem, mark, startsEmpty, trustsIntent: mode.isOneRun };
+  const mustBeNew = exact && (permission !== 'own' || isClaimed(bucket));
+  return { name, stem: spec.name, exact, mustBeNew, markStem: stem, mark, startsEmpty, trustsIntent: mode.isOneRun };
 }
 
 function connectionOf(written: NonNullable<BucketSpec['connectionSecret']>): NonNullable<DesiredBucket['connection']> {

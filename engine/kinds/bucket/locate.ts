@@ -96,5 +96,7 @@ export async function locate(desired: BucketIdentity, status: BucketStatus, buck
   const taken = nameIsTaken
     ? permanent('NameConflict', `the alias ${name} now points at another bucket: remove it from that one`)
     : undefined;
-  return { ...location, isOurs: await isProved(desired, status, bucket, buckets), conflict: taken };
+  const isOurs = await isProved(desired, status, bucket, buckets);
+  const exists = permanent('AlreadyExists', `bucket ${name} already exists on the server: choose another name`);
+  return { ...location, isOurs, conflict: desired.mustBeNew && !isOurs ? exists : taken };
 }

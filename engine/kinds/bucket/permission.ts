@@ -36,12 +36,19 @@ const OPEN_FIELDS = [
   ...SETTINGS.flatMap(({ forTeams, fields }) => (forTeams === 'closed' ? [] : fields)),
 ];
 
+export function mayNameExactly(permission: Permission, sharing: Sharing | undefined): boolean {
+  return permission === 'own' || termsOf(permission, sharing).allow?.includes('naming') === true;
+}
+
 /** What a Bucket asks that its namespace was not given. */
 export function beyondPermission(bucket: Bucket, permission: Permission, sharing?: Sharing): Failure | undefined {
   const closed = closedField(bucket, permission, OPEN_FIELDS);
   if (permission === 'own' || permission === 'none') return closed;
-  if (bucket.spec.naming === 'Exact')
-    return notShared('naming', "Exact is only for the store's own namespace: remove it");
+  if (bucket.spec.naming === 'Exact' && !mayNameExactly(permission, sharing))
+    return notShared(
+      'naming',
+      "Exact is only for the store's own namespace, unless its sharing.allow has naming: remove it",
+    );
   if (bucket.spec.deletionPolicy === 'Orphan')
     return notShared('deletionPolicy', "Orphan is only for the store's own namespace: use Retain");
   const terms = termsOf(permission, sharing);

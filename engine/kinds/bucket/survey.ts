@@ -65,7 +65,7 @@ export async function surveyBucket(name: string, survey: Survey): Promise<object
   const [read, unexpressed] = [[] as string[], new Set<BucketSetting>()];
   for (const setting of SETTINGS) {
     const fields = await fieldsOf(setting, entry, found, survey, unexpressed);
-    Object.assign(entry, fields);
+    Object.assign(entry, fields, fields?.quota && { quota: { ...entry.quota, ...fields.quota } });
     if (fields && !unexpressed.has(setting)) read.push(...setting.fields);
   }
   return survey.entry('Bucket', survey.pins ? withPins(entry, read, survey) : entry);

@@ -1,8 +1,7 @@
 import type { Backend, Size } from '../../../backends/contract/backend.ts';
 import type { TierSize } from '../../../backends/contract/tiers.ts';
-import type { Bucket } from '../../../schemas/kinds/bucket/bucket.ts';
+import { quotaBytesOf, type Bucket } from '../../../schemas/kinds/bucket/bucket.ts';
 import type { ObjectStore } from '../../../schemas/kinds/object-store/object-store.ts';
-import { parseBytes } from '../../../schemas/values/quantity.ts';
 import { namespaceOf } from '../../../schemas/resource.ts';
 import { retainedOf, withDefaults } from '../../tenancy/allotment.ts';
 import type { Backlog } from '../../../backends/contract/replication.ts';
@@ -67,7 +66,7 @@ export function bucketUsage(items: Bucket[], store: ObjectStore, { buckets }: Us
     const { spec, status: { bucketId, bucketName, serverId, allotted } = {} } = withDefaults(item, store);
     if (!bucketId || !bucketName || (serverId && serverId !== store.status?.serverId)) return [];
     // A quota past the limit is in the spec, and not on the server.
-    const quota = allotted ? allotted.totalQuota : spec.quota && parseBytes(spec.quota.size);
+    const quota = allotted ? allotted.totalQuota : quotaBytesOf(spec);
     return {
       namespace: namespaceOf(item),
       bucket: bucketName,

@@ -48,7 +48,7 @@ import { Pinned } from './pinned.ts';
 export const START_EMPTY_ANNOTATION = `${GROUP}/start-empty`;
 
 /** 63 characters, less "-" and 16 hex digits. */
-const LONGEST_SUFFIXED_NAME = 46;
+export const LONGEST_SUFFIXED_NAME = 46;
 
 export const bucketName = constrained(
   text("The bucket's name on the server, before any suffix.", {
@@ -130,6 +130,25 @@ const alias = constrained(
   ...rulesIn(bucketName).map(withoutCel),
 );
 
+const Quota = constrained(
+  object('Hard limits on what the bucket holds.', {
+    size: optional(byteSize),
+    objects: optional(
+      Type.Integer({
+        description: 'The most objects. Garage only.',
+        format: 'int64',
+        minimum: 1,
+        maximum: Number.MAX_SAFE_INTEGER,
+      }),
+    ),
+  }),
+  {
+    message: 'set size, objects or both',
+    cel: 'has(self.size) || has(self.objects)',
+    holds: ({ size, objects }) => (size ?? objects) !== undefined,
+  },
+);
+
 const bucketFields = {
   name: bucketName,
   region: optional(region('Sent when the bucket is created, and fixed from then on.')),
@@ -140,7 +159,7 @@ const bucketFields = {
   objectLock: optional(flag('Allow objects to be locked. Fixed when the bucket is created.')),
   objectLockConfiguration: optional(Retention),
   encryption: optional(Encryption),
-  quota: optional(object('A hard limit on what the bucket holds.', { size: byteSize })),
+  quota: optional(Quota),
   tags: optional(
     constrained(
       textMap('Bucket tags. Tags that are not named here are left alone, unless pinned has tags.', 49),
@@ -186,6 +205,9 @@ const bucketFields = {
 
 const entry = object('A bucket and its settings.', bucketFields);
 export type BucketEntry = Static<typeof entry>;
+
+export const quotaBytesOf = ({ quota }: Pick<BucketEntry, 'quota'>): number | undefined =>
+  quota?.size === undefined ? undefined : parseBytes(quota.size);
 
 const settingRules: Rule<BucketEntry>[] = [
   {
@@ -243,7 +265,7 @@ export const BucketSpec = constrained(
     ...bucketFields,
     storeRef: sharedStoreRef,
     naming: optional(
-      oneOf("Suffixed (the default) adds 16 hex digits. Exact is for the store's own namespace.", [
+      oneOf('Suffixed (the default) adds 16 hex digits. Other namespaces may have Exact only by sharing.allow.', [
         'Suffixed',
         'Exact',
       ]),

@@ -6,6 +6,7 @@ export const PINNABLE = [
   'objectLockConfiguration',
   'encryption',
   'quota',
+  'quota.objects',
   'tags',
   'cors',
   'website',

@@ -38,7 +38,7 @@ const Limits = object('For each namespace. A lower limit refuses what is new, an
 });
 export type Limits = Static<typeof Limits>;
 
-export const ALLOWABLE = ['policy', 'website', 'notifications'] as const;
+export const ALLOWABLE = ['policy', 'website', 'notifications', 'naming'] as const;
 
 const { quota, encryption, versioning, tags } = BucketEntry.properties;
 

@@ -3,8 +3,11 @@ import { createInterface } from 'node:readline';
 import { Agent, request } from 'undici';
 import { eventually } from '../processes.ts';
 
-const CLUSTER_SCOPED = /^(Namespace|CustomResourceDefinition|Cluster|Composit|Function|DeploymentRuntimeConfig)/;
+const CLUSTER_SCOPED =
+  /^(Namespace|StorageClass|CustomResourceDefinition|Cluster|Composit|Function|DeploymentRuntimeConfig)/;
 const API_VERSIONS = {
+  ObjectBucketClaim: 'objectbucket.io/v1alpha1',
+  StorageClass: 'storage.k8s.io/v1',
   StatefulSet: 'apps/v1',
   Lease: 'coordination.k8s.io/v1',
   Certificate: 'cert-manager.io/v1',
@@ -34,7 +37,10 @@ export function ref(kind, namespace, name) {
 
 export function pathOf({ apiVersion, kind, metadata: { namespace, name } }) {
   const scope = namespace && !CLUSTER_SCOPED.test(kind) ? `/namespaces/${namespace}` : '';
-  const plural = `${kind.toLowerCase().replace(/([cr])y$/, '$1ie')}s`;
+  const plural = `${kind
+    .toLowerCase()
+    .replace(/([cr])y$/, '$1ie')
+    .replace(/ss$/, 'sse')}s`;
   return `${apiVersion === 'v1' ? '/api' : '/apis'}/${apiVersion}${scope}/${plural}${name ? `/${name}` : ''}`;
 }
 

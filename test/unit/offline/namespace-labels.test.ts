@@ -9,7 +9,8 @@ const namespace = (labels, more) => ({
   kind: 'Namespace',
   metadata: { name: 'team', labels, ...more },
 });
-const revision = (labels) => revisionOf({ resources: [], inputs: [], errors: [], namespaces: [namespace(labels)] }, {});
+const revision = (labels) =>
+  revisionOf({ resources: [], inputs: [], errors: [], claims: [], classes: [], namespaces: [namespace(labels)] }, {});
 const setBy = (manager, label) => ({ manager, fieldsV1: { 'f:metadata': { 'f:labels': { [`f:${label}`]: {} } } } });
 
 function labelsAfter(live, labels, earlier) {

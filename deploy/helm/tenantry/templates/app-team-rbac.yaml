@@ -14,5 +14,10 @@ rules:
   - apiGroups: [tenantry.dev]
     resources: [storeoffers]
     verbs: [get, list, watch]
+  {{- if $.Values.objectBucketClaims.enabled }}
+  - apiGroups: [objectbucket.io]
+    resources: [objectbucketclaims]
+    verbs: {{ toJson $verbs }}
+  {{- end }}
 {{- end }}
 {{- end }}

@@ -13,3 +13,8 @@ rules:
   - apiGroups: [apps]
     resources: [statefulsets]
     verbs: [list]
+  {{- if .Values.objectBucketClaims.enabled }}
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [list]
+  {{- end }}

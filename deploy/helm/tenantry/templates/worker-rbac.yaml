@@ -34,6 +34,25 @@ rules:
   - apiGroups: [apps]
     resources: [statefulsets]
     verbs: [list, watch]
+  {{- if .Values.objectBucketClaims.enabled }}
+  - apiGroups: [objectbucket.io]
+    resources: [objectbucketclaims]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [objectbucket.io]
+    resources: [objectbucketclaims/status]
+    verbs: [patch]
+  # To make and own the Bucket and the ConfigMap of each.
+  - apiGroups: [objectbucket.io]
+    resources: [objectbucketclaims/finalizers]
+    verbs: [update]
+  - apiGroups: [tenantry.dev]
+    resources: [buckets]
+    verbs: [create, delete]
+  # Kubernetes asks for delete of whoever changes an owner.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create, patch, delete]
+  {{- end }}
   {{- if eq .Values.host "builtin" }}
   - apiGroups: [""]
     resources: [pods]
@@ -55,6 +74,11 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
+  {{- if .Values.objectBucketClaims.enabled }}
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [list, watch]
+  {{- end }}
 {{- include "tenantry.binding" (dict "root" . "role" "namespaces") }}
 {{- include "tenantry.role" (dict "root" . "role" "lease" "namespace" .Release.Namespace) }}
 rules:

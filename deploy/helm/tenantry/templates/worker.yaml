@@ -12,7 +12,7 @@ metadata:
       serviceAccountName: {{ $.Release.Name }}-worker
       containers:
         - name: worker
-          args: [worker, --leader-elect{{ if eq $.Values.host "builtin" }}, --driver{{ end }}]
+          args: [worker, --leader-elect{{ if eq $.Values.host "builtin" }}, --driver{{ end }}{{ if $.Values.objectBucketClaims.enabled }}, --object-bucket-claims{{ end }}]
           {{- include "tenantry.imageAndProbes" $worker | nindent 10 }}
           # Where kustomize users put CLUSTER_ID.
           envFrom:

@@ -2,7 +2,7 @@ import type { Setting } from '../../../../backends/contract/backend.ts';
 import { encryption } from './encryption.ts';
 import { lifecycle } from './lifecycle.ts';
 import { policy } from './policy.ts';
-import { quota } from './quota.ts';
+import { objectQuota, quota } from './quota.ts';
 import { retention } from './retention.ts';
 import type { BucketSetting } from './setting.ts';
 import { tags } from './tags.ts';
@@ -20,6 +20,7 @@ export const SETTINGS: BucketSetting[] = Object.values<BucketSetting>({
   retention,
   encryption,
   quota,
+  objectQuota,
   tags,
   lifecycle,
   cors,

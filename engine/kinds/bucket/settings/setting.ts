@@ -42,7 +42,11 @@ export interface DesiredValue<Value> {
 
 /** The fields of a spec that declare a setting. Any other says who may set it in `permission.ts`. */
 export type SettingField =
-  Extract<keyof BucketEntry, Setting> | 'anonymous' | 'objectLockConfiguration' | 'versioningExclusions';
+  | Extract<keyof BucketEntry, Setting>
+  | 'anonymous'
+  | 'objectLockConfiguration'
+  | 'versioningExclusions'
+  | 'quota.objects';
 
 /** Who put a value on a team's bucket. `unknown`: the bucket was reclaimed, and no status remembers. */
 export type Origin = 'team' | 'unknown' | 'someone else';

@@ -171,15 +171,22 @@ spec:
                       message: set kmsKeyId if, and only if, type is SSE-KMS
                       fieldPath: .kmsKeyId
                 quota:
-                  description: A hard limit on what the bucket holds.
+                  description: Hard limits on what the bucket holds.
                   type: object
-                  required:
-                    - size
                   properties:
                     size:
                       description: Bytes, or a size such as 100Gi, 100GiB or 10GB.
                       x-kubernetes-int-or-string: true
                       pattern: ^([0-9]+(?:\.[0-9]+)?) ?([KkMmGgTtPp](?:[Ii]?[Bb]|[Ii])|[KkMGgTtPp]|[Bb])?$
+                    objects:
+                      description: The most objects. Garage only.
+                      format: int64
+                      minimum: 1
+                      maximum: 9007199254740991
+                      type: integer
+                  x-kubernetes-validations:
+                    - rule: has(self.size) || has(self.objects)
+                      message: set size, objects or both
                 tags:
                   description: Bucket tags. Tags that are not named here are left alone, unless pinned has tags.
                   type: object
@@ -675,7 +682,7 @@ spec:
                         type: boolean
                 pinned:
                   description: 'Settings that are exactly as written: what the spec leaves out of them is taken off, whoever set it. For the store''s own namespace.'
-                  maxItems: 10
+                  maxItems: 11
                   type: array
                   items:
                     description: A field of the bucket.
@@ -685,6 +692,7 @@ spec:
                       - objectLockConfiguration
                       - encryption
                       - quota
+                      - quota.objects
                       - tags
                       - cors
                       - website
@@ -796,7 +804,7 @@ spec:
                       maxLength: 63
                       type: string
                 naming:
-                  description: Suffixed (the default) adds 16 hex digits. Exact is for the store's own namespace.
+                  description: Suffixed (the default) adds 16 hex digits. Other namespaces may have Exact only by sharing.allow.
                   type: string
                   enum:
                     - Suffixed

@@ -140,15 +140,22 @@ spec:
                   type: object
                   properties:
                     quota:
-                      description: A hard limit on what the bucket holds.
+                      description: Hard limits on what the bucket holds.
                       type: object
-                      required:
-                        - size
                       properties:
                         size:
                           description: Bytes, or a size such as 100Gi, 100GiB or 10GB.
                           x-kubernetes-int-or-string: true
                           pattern: ^([0-9]+(?:\.[0-9]+)?) ?([KkMmGgTtPp](?:[Ii]?[Bb]|[Ii])|[KkMGgTtPp]|[Bb])?$
+                        objects:
+                          description: The most objects. Garage only.
+                          format: int64
+                          minimum: 1
+                          maximum: 9007199254740991
+                          type: integer
+                      x-kubernetes-validations:
+                        - rule: has(self.size) || has(self.objects)
+                          message: set size, objects or both
                     encryption:
                       description: Default encryption of new objects. The server needs a KMS.
                       type: object
