@@ -12,6 +12,7 @@ import { manyBuckets } from './scale.ts';
 import { garageAtRest, neighbours } from './neighbours.ts';
 import { refusals } from './refusals.ts';
 import { rivals } from './rivals.ts';
+import { claims } from './claims.ts';
 import { churn } from './churn.ts';
 import { reading, resync, revoking } from './reading.ts';
 import { shortLivedKeys } from './sts.ts';
@@ -31,6 +32,7 @@ const BENCHMARKS = {
   sts: shortLivedKeys,
   migrating,
   draining,
+  claims,
   hook: syncHook,
   change: oneChange,
   churn,

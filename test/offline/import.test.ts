@@ -133,7 +133,9 @@ test('a Garage set up with its own command is imported, matches, and can be copi
     [['logs', 'site'], { days: 7 }],
   );
   await s3Client(empty.endpoint, app, 'garage').write('/logs/object', 'text');
-  assert.match(text, /logs: a quota on the number of objects[^]*logs: any cors rules[^]*key owner: /);
+  assert.match(text, /logs: any cors rules[^]*key owner: /);
+  assert.deepEqual(spec.buckets[0].quota, { size: '1Gi', objects: 9 });
+  assert.deepEqual((await empty.call('GetBucketInfo?globalAlias=logs')).quotas, { maxSize: 2 ** 30, maxObjects: 9 });
   assert.deepEqual(spec.buckets[1].cors, [{ allowedOrigins: ['*'], allowedMethods: ['GET'] }]);
   assert.match(await empty.garage('bucket', 'info', 'example.com'), /Website access: +true[^]*start.html/);
   await source.garage('bucket', 'set-quotas', 'logs', '--max-size', 'none');

@@ -26,6 +26,7 @@ export const SAMPLES = {
   'object lock': ['retention', () => ({ mode: 'Governance', days: 2 })],
   'default encryption': ['encryption', () => ({ type: 'SSE-S3' })],
   quotas: ['quota', () => 5 * 2 ** 30],
+  'quotas on objects': ['objectQuota', () => 1000],
   'bucket tags': ['tags', () => ({ a: '1', b: '' })],
   'lifecycle rules': [
     'lifecycle',

@@ -34,6 +34,8 @@ const CASES = {
   ],
   encryption: [{ spec: { encryption: { type: 'SSE-S3' } }, sign: /AES256/ }],
   quota: [{ spec: { quota: { size: 4321 } }, sign: /4321/ }],
+  // The fake RustFS has no such quota. A claim's Bucket has one on Garage.
+  objectQuota: [],
   tags: [{ spec: { tags: { colour: 'red' } }, sign: /colour/ }],
   lifecycle: [{ spec: { lifecycle: { rules: [{ id: 'old', expiration: { days: 7 } }] } }, sign: /Expiration/ }],
   cors: [{ spec: { cors: [{ allowedOrigins: ['*'], allowedMethods: ['GET'] }] }, sign: /AllowedOrigin/ }],
