@@ -1,5 +1,6 @@
 import type { RequestOptions } from 'node:https';
-import { KubeConfig } from '@kubernetes/client-node';
+// The package's index loads a client for every API, which takes most of a second.
+import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import type { Dispatcher } from 'undici';
 import { defined, isObject, parseJson } from '../schemas/values/json.ts';
 import type { KubeObject } from '../schemas/resource.ts';

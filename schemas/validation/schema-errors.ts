@@ -1,78 +1,70 @@
 import type { TSchema } from '@sinclair/typebox';
-import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
-import type { DataValidateFunction } from 'ajv/dist/types/index.js';
-import type { Check, Problem, Rule } from './builders.ts';
+import type { ErrorObject, ValidateFunction } from 'ajv';
+import type { Problem } from './builders.ts';
+import { validatorFor } from './compiler.ts';
 import { isObject } from '../values/json.ts';
 
-const NONE: Problem[] = [];
 /** Finding every mistake among more values than this could take seconds, and hundreds of megabytes. */
 const MOST_VALUES_SEARCHED = 50_000;
 
-function problemsFrom(rule: Rule<unknown> | Check<unknown>, value: unknown): Problem[] {
-  try {
-    if (typeof rule === 'function') return rule(value);
-    return !rule.holds || rule.holds(value) ? NONE : [{ path: rule.field ? [rule.field] : [], message: rule.message }];
-  } catch {
-    // Rules assume the right shape. Where it is wrong, ajv has already said so.
-    return NONE;
-  }
-}
+const outlines = new Map<TSchema, TSchema>();
 
-function compileRules(rules: (Rule<unknown> | Check<unknown>)[]): DataValidateFunction {
-  const run: DataValidateFunction = (value: unknown) => {
-    let errors: Partial<ErrorObject>[] | undefined;
-    for (const rule of rules) {
-      for (const problem of problemsFrom(rule, value)) (errors ??= []).push({ keyword: 'rules', params: problem });
-    }
-    run.errors = errors;
-    return !errors;
+const fieldsOf = (schema: TSchema): Record<string, TSchema> | undefined =>
+  schema.properties as Record<string, TSchema> | undefined;
+
+/** The schema, with anything allowed in its fields. */
+function outlineOf(schema: TSchema, fields: Record<string, TSchema>): TSchema {
+  const outline = outlines.get(schema) ?? {
+    ...schema,
+    properties: Object.fromEntries(Object.keys(fields).map((name) => [name, true])),
   };
-  return run;
+  outlines.set(schema, outline);
+  return outline;
 }
 
-/** Compiles each top-level field when a value first has it: a whole Tenant takes half a second, mostly for pools. */
-class Checker {
-  readonly #ajv: Ajv;
-  readonly #outlines = new Map<TSchema, TSchema>();
-  readonly #validators = new Map<TSchema, ValidateFunction>();
+/** Each schema that a `Checker` may need a validator for, to check values of this one. */
+export function partsOf(schema: TSchema): TSchema[] {
+  const fields = fieldsOf(schema);
+  return fields ? [outlineOf(schema, fields), ...Object.values(fields)] : [schema];
+}
 
-  constructor(allErrors: boolean) {
-    const code = { optimize: false };
-    this.#ajv = new Ajv({ allErrors, verbose: true, strict: false, meta: false, validateSchema: false, code });
-    this.#ajv.addKeyword({ keyword: 'rules', post: true, compile: compileRules });
+const isRule = ({ keyword }: ErrorObject): boolean => keyword === 'rules';
+
+function oneForEachProblem(error: ErrorObject): ErrorObject[] {
+  return isRule(error) ? (error.params.problems as Problem[]).map((params) => ({ ...error, params })) : [error];
+}
+
+/** Gets the validator of each top-level field when a value first has it: those of a whole Tenant are large. */
+export class Checker {
+  readonly #validators = new Map<TSchema, ValidateFunction>();
+  readonly #validatorFor: (schema: TSchema) => ValidateFunction;
+
+  constructor(validatorFor: (schema: TSchema) => ValidateFunction) {
+    this.#validatorFor = validatorFor;
   }
 
   errorsIn(schema: TSchema, value: unknown): ErrorObject[] {
-    const fields = schema.properties as Record<string, TSchema> | undefined;
-    if (!fields || !isObject(value)) return this.#run(schema, value);
-    const own = this.#run(this.#outlineOf(schema, fields), value);
+    const fields = fieldsOf(schema);
+    if (!fields) return this.#run(schema, value);
+    const own = this.#run(outlineOf(schema, fields), value);
+    if (!isObject(value)) return own;
     const within = Object.entries(fields)
       .filter(([name]) => value[name] !== undefined)
       .flatMap(([name, field]) =>
         this.#run(field, value[name]).map((error) => ({ ...error, instancePath: `/${name}${error.instancePath}` })),
       );
-    const isRule = ({ keyword }: ErrorObject): boolean => keyword === 'rules';
     return [...own.filter((error) => !isRule(error)), ...within, ...own.filter(isRule)];
   }
 
-  /** The schema, with anything allowed in its fields. */
-  #outlineOf(schema: TSchema, fields: Record<string, TSchema>): TSchema {
-    const outline = this.#outlines.get(schema) ?? {
-      ...schema,
-      properties: Object.fromEntries(Object.keys(fields).map((name) => [name, true])),
-    };
-    this.#outlines.set(schema, outline);
-    return outline;
-  }
-
   #run(schema: TSchema, value: unknown): ErrorObject[] {
-    const validator = this.#validators.get(schema) ?? this.#ajv.compile(schema);
+    const validator = this.#validators.get(schema) ?? this.#validatorFor(schema);
     this.#validators.set(schema, validator);
-    return validator(value) ? [] : (validator.errors ?? []);
+    return validator(value) ? [] : (validator.errors ?? []).flatMap(oneForEachProblem);
   }
 }
 
-const [thorough, quick] = [new Checker(true), new Checker(false)];
+const thorough = new Checker((schema) => validatorFor(schema, true));
+const quick = new Checker((schema) => validatorFor(schema, false));
 
 function hasMoreValues(value: unknown, most: number): boolean {
   const pending = [value];
