@@ -204,7 +204,7 @@ export class KubeClient {
     if (this.#agent?.identity !== identity) {
       this.#agent = {
         identity,
-        agent: agentFor(config.getCurrentCluster()?.proxyUrl ?? proxyFor(this.#server.origin), tls),
+        agent: await agentFor(config.getCurrentCluster()?.proxyUrl ?? proxyFor(this.#server.origin), tls),
       };
     }
     const basic = auth ? { Authorization: `Basic ${Buffer.from(auth).toString('base64')}` } : undefined;

@@ -1,5 +1,5 @@
 import ipaddr from 'ipaddr.js';
-import { Agent, ProxyAgent, type buildConnector, type Dispatcher } from 'undici';
+import type { Agent, buildConnector, Dispatcher } from 'undici';
 import { permanent } from '../../failures/failure.ts';
 
 type Environment = Record<string, string | undefined>;
@@ -32,10 +32,12 @@ export function proxyFor(origin: string, env: Environment = process.env): string
   return url;
 }
 
-export function agentFor(
+export async function agentFor(
   proxy: string | undefined,
   tls: buildConnector.BuildOptions,
   more: Agent.Options = {},
-): Dispatcher {
+): Promise<Dispatcher> {
+  // Loaded only now, so that a command which calls no server does not wait for it.
+  const { Agent, ProxyAgent } = await import('undici');
   return proxy ? new ProxyAgent({ ...more, uri: proxy, requestTls: tls }) : new Agent({ ...more, connect: tls });
 }

@@ -116,13 +116,13 @@ export function exchange(
 /** With `ca`, that CA alone is trusted. Idle connections close by themselves. */
 export function httpTransport(deadlineMs: number, ca?: string, servername?: string): Transport {
   const tls = { ca, timeout: deadlineMs, ...(servername && { servername }) };
-  const agents = new Map<string | undefined, Dispatcher>();
+  const agents = new Map<string | undefined, Promise<Dispatcher>>();
   let last: { origin: string; proxy: string | undefined } | undefined;
-  return ({ isSlow, isRead: _isRead, ...request }) => {
+  return async ({ isSlow, isRead: _isRead, ...request }) => {
     if (last?.origin !== request.origin) last = { origin: request.origin, proxy: proxyFor(request.origin) };
     const agent = agents.get(last.proxy) ?? agentFor(last.proxy, tls, { keepAliveMaxTimeout: 10_000 });
     agents.set(last.proxy, agent);
-    return exchange(agent, request, isSlow ? SLOW_DEADLINES * deadlineMs : deadlineMs);
+    return exchange(await agent, request, isSlow ? SLOW_DEADLINES * deadlineMs : deadlineMs);
   };
 }
 

@@ -46,6 +46,7 @@ export async function buildValidators(folder: string): Promise<Metafile> {
     outdir: folder,
     outExtension: { '.js': '.cjs' },
     format: 'cjs',
+    minifyIdentifiers: true,
     allowOverwrite: true,
   });
   return metafile;
