@@ -1,3 +1,3 @@
-import { createRequire } from 'node:module';
+import manifest from '../package.json' with { type: 'json' };
 
-export const { version: VERSION } = createRequire(import.meta.url)('tenantry/package.json') as { version: string };
+export const VERSION: string = manifest.version;

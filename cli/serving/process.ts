@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setFlagsFromString } from 'node:v8';
 import { pino, type Logger } from 'pino';
+import { withSourceNames } from '../bundle/source-names.ts';
 import { UserError } from '../../failures/user-error.ts';
 
 export interface ListenerOptions {
@@ -24,6 +25,7 @@ export function jsonLogger(level: string): Logger {
     base: undefined,
     timestamp: pino.stdTimeFunctions.isoTime,
     formatters: { level: (label) => ({ level: label }) },
+    hooks: { streamWrite: withSourceNames },
   });
 }
 

@@ -4,8 +4,11 @@ const [QUOTE, BACKSLASH, COMMA, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT
 
 /** JSON of this size fits in memory whatever is in it. */
 export const HARMLESS_BYTES = 1024 * 1024;
-export const TOO_MANY_VALUES = `holds more than the limit of ${LIMITS.values.toLocaleString('en')} values`;
-const TOO_DEEP = `nests deeper than the limit of ${LIMITS.wireNesting.toLocaleString('en')} levels`;
+// `toLocaleString` would load the locale data at every start.
+const grouped = (count: number): string => String(count).replace(/\B(?=(\d{3})+$)/g, ',');
+
+export const TOO_MANY_VALUES = `holds more than the limit of ${grouped(LIMITS.values)} values`;
+const TOO_DEEP = `nests deeper than the limit of ${grouped(LIMITS.wireNesting)} levels`;
 
 /** Which limit JSON passes, found without parsing it: parsed, `{}` takes twenty times its bytes. */
 export function excessInJson(json: Buffer): string | undefined {

@@ -1,6 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Metafile } from 'esbuild';
 
 interface Manifest {
   name: string;
@@ -23,10 +22,9 @@ function noticeOf(folder: string): string {
   return [heading.filter(Boolean).join('\n'), ...texts].join('\n\n');
 }
 
-/** The licence and notices of each package that has code in the builds. */
-export function licencesOf(builds: Metafile[]): string {
-  const inputs = builds.flatMap(({ outputs }) => Object.values(outputs)).flatMap(({ inputs }) => Object.keys(inputs));
-  const folders = new Set(inputs.flatMap((path) => PACKAGE_FOLDER.exec(path)?.[0] ?? []));
+/** The licence and notices of each package that one of these files is in. */
+export function licencesOf(modules: string[]): string {
+  const folders = new Set(modules.flatMap((path) => PACKAGE_FOLDER.exec(path.replaceAll('\\', '/'))?.[0] ?? []));
   const notices = [...new Set([...folders].map(noticeOf))].sort();
   return `${['Tenantry includes code from these packages.', ...notices].join(`\n\n${'='.repeat(80)}\n\n`)}\n`;
 }

@@ -1,18 +1,20 @@
 // Writes dist/, but for the type declarations. Run it from the repository's root.
-import { rmSync, writeFileSync } from 'node:fs';
-import { build } from 'esbuild';
-import { buildCommands } from './commands.ts';
+import { execFileSync } from 'node:child_process';
+import { chmodSync, rmSync, writeFileSync } from 'node:fs';
+import { build } from 'rolldown';
+import { commands, entries, library } from './builds.ts';
 import { licencesOf } from './licences.ts';
-import { COMMON, WITH_MAPS } from './options.ts';
-import { buildValidators } from './validators.ts';
+import { validatorSources } from './validators.ts';
 
 rmSync('dist', { recursive: true, force: true });
-const builds = await Promise.all([
-  buildCommands('dist/cli'),
-  // The library loads nothing by path, so that a program which uses it can be bundled in turn.
-  build({ ...COMMON, ...WITH_MAPS, entryPoints: ['functions/index.ts'], outdir: 'dist/functions', format: 'esm' }).then(
-    ({ metafile }) => metafile,
-  ),
-  buildValidators('dist/cli/validators'),
-]);
-writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licencesOf(builds));
+const builds = await Promise.all([commands(validatorSources()), entries, library].map((options) => build(options)));
+chmodSync('dist/cli/main.js', 0o755);
+
+const modules = builds.flatMap(({ output }) => output).flatMap((file) => (file.type === 'chunk' ? file.moduleIds : []));
+writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licencesOf(modules));
+
+// V8 refuses bytecode that was made under other flags, such as those in NODE_OPTIONS.
+execFileSync(process.execPath, ['--import', 'tsx', 'scripts/bundle/warm-up.ts', 'validate', 'scripts/bundle/warm-up.yaml'], {
+  env: { ...process.env, NODE_OPTIONS: undefined },
+  stdio: ['ignore', 'ignore', 'inherit'],
+});
