@@ -1,16 +1,13 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t tenantry:0.3.0 .
-# No dependency has native code, so one build serves every architecture.
+# The bundle has no native code, so one build serves every architecture. Only the builder's gets saved bytecode.
 FROM --platform=$BUILDPLATFORM docker.io/library/node:22-slim AS tools
 WORKDIR /app
 COPY package.json package-lock.json ./
 RUN npm ci --include=dev --ignore-scripts
 
-# Apart from the sources, so that a change to those leaves the largest layer as it was.
-FROM tools AS dependencies
-RUN npm prune --omit=dev --ignore-scripts
-
 FROM tools AS build
 COPY tsconfig.json ./
+COPY scripts scripts
 COPY schemas schemas
 COPY failures failures
 COPY concurrency concurrency
@@ -34,7 +31,6 @@ RUN npm run build
 
 FROM docker.io/library/node:22-slim
 WORKDIR /app
-COPY --from=dependencies /app/node_modules node_modules
 # A checkout's files may be readable only by their owner.
 COPY --chmod=644 package.json LICENSE ./
 COPY --from=build /app/dist dist

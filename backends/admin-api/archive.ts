@@ -1,4 +1,3 @@
-import { inflateRawSync } from 'node:zlib';
 import type { UnzipFile } from 'fflate';
 import { unexpectedReply } from '../../failures/classify.ts';
 import { Failure, permanent } from '../../failures/failure.ts';
@@ -22,6 +21,8 @@ function tooLarge({ operation }: Call, mostBytes: number): Failure {
 }
 
 function collect(file: UnzipFile, call: Call, reader: ArchiveReader): void {
+  // Loaded only now, since most commands read no archive.
+  const { inflateRawSync } = process.getBuiltinModule('node:zlib');
   const pieces: Uint8Array[] = [];
   let size = 0;
   file.ondata = (error, piece, isLast) => {

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { Worker } from 'node:worker_threads';
+import type { Worker } from 'node:worker_threads';
 import pLimit from 'p-limit';
 
 // One key takes 64 MiB and a fifth of a second, which on the main thread would stop every store's work.
@@ -19,6 +19,8 @@ function endThread(): void {
 export function argon2Key(password: string, salt: Buffer): Promise<Buffer> {
   return oneAtATime(async () => {
     clearTimeout(idle);
+    // Loaded only now, since few commands need a thread.
+    const { Worker } = process.getBuiltinModule('node:worker_threads');
     thread ??= new Worker(THREAD, { execArgv: [] });
     thread.ref();
     // The salt is copied, or the whole reply that it is a slice of would be sent to the thread.

@@ -1,6 +1,6 @@
 // Node's own support for source maps reads each of them at start-up. This reads one when a trace is printed.
 import { readFileSync } from 'node:fs';
-import { SourceMap, type SourceMapPayload } from 'node:module';
+import type { SourceMap, SourceMapPayload } from 'node:module';
 import { join, resolve } from 'node:path';
 
 const PLACE_IN_CHUNK = /^([\w.-]+\.cjs):(\d+):(\d+)/;
@@ -10,8 +10,11 @@ const maps = new Map<string, SourceMap | undefined>();
 function readMap(chunk: string): SourceMap | undefined {
   try {
     const packed = readFileSync(join(import.meta.dirname, `${chunk}.map.gz`));
-    const text = process.getBuiltinModule('node:zlib').gunzipSync(packed).toString();
-    return new SourceMap(JSON.parse(text) as SourceMapPayload);
+    const [{ gunzipSync }, { SourceMap }] = [
+      process.getBuiltinModule('node:zlib'),
+      process.getBuiltinModule('node:module'),
+    ];
+    return new SourceMap(JSON.parse(gunzipSync(packed).toString()) as SourceMapPayload);
   } catch {
     // The trace is still worth printing.
     return undefined;

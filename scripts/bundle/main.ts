@@ -14,7 +14,11 @@ const modules = builds.flatMap(({ output }) => output).flatMap((file) => (file.t
 writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licencesOf(modules));
 
 // V8 refuses bytecode that was made under other flags, such as those in NODE_OPTIONS.
-execFileSync(process.execPath, ['--import', 'tsx', 'scripts/bundle/warm-up.ts', 'validate', 'scripts/bundle/warm-up.yaml'], {
-  env: { ...process.env, NODE_OPTIONS: undefined },
-  stdio: ['ignore', 'ignore', 'inherit'],
-});
+execFileSync(
+  process.execPath,
+  ['--import', 'tsx', 'scripts/bundle/warm-up.ts', 'validate', 'scripts/bundle/warm-up.yaml'],
+  {
+    env: { ...process.env, NODE_OPTIONS: undefined },
+    stdio: ['ignore', 'ignore', 'inherit'],
+  },
+);

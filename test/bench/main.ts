@@ -14,9 +14,11 @@ import { rivals } from './rivals.ts';
 import { churn } from './churn.ts';
 import { reading, resync, revoking } from './reading.ts';
 import { shortLivedKeys } from './sts.ts';
+import { startUp } from './start-up.ts';
 import { record } from './record.ts';
 
 const BENCHMARKS = {
+  start: startUp,
   rivals,
   provisioning,
   record,

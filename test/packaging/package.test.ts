@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { loadAll } from 'js-yaml';
@@ -9,7 +9,15 @@ import { answers, Daemon, mustRun, stopAll, tempDir } from '../support/processes
 import { ROOT } from '../support/tools.ts';
 
 const { include: FOLDERS } = JSON.parse(readFileSync(join(ROOT, 'tsconfig.json'), 'utf8'));
-const SOURCES = ['package.json', 'package-lock.json', 'tsconfig.json', '.gitignore', 'deploy', ...FOLDERS];
+const SOURCES = [
+  'package.json',
+  'package-lock.json',
+  'tsconfig.json',
+  'tsconfig.types.json',
+  '.gitignore',
+  'deploy',
+  ...FOLDERS,
+];
 // npm needs the caller's registry and cache settings.
 const env = { ...process.env, npm_config_prefer_offline: 'true', NODE_TEST_CONTEXT: undefined };
 const shell = (command, cwd) => mustRun('sh', ['-c', command], { cwd, env });
@@ -34,11 +42,18 @@ async function assertRuns(program, ...prefix) {
   }
 }
 
+function assertSmall(folder) {
+  const sizes = readdirSync(folder, { recursive: true }).map((path) => statSync(join(folder, path)).size);
+  const megabytes = sizes.reduce((sum, size) => sum + size) / 1e6;
+  assert.ok(megabytes < 20, `${megabytes} MB`);
+}
+
 async function installFrom(source) {
   const project = tempDir();
   writeFileSync(join(project, 'package.json'), '{ "type": "module" }');
   await shell(`npm install ${source}`, project);
   await assertRuns(join(project, 'node_modules/.bin/tenantry'));
+  assertSmall(join(project, 'node_modules'));
   return project;
 }
 
@@ -61,10 +76,7 @@ test('the packed package runs outside the checkout, and exports compose with its
     console.log(compose({ tenant, children: [], related: [] }, new Date()).status.reason);`;
   writeFileSync(join(project, 'use.ts'), program);
   assert.equal(
-    await shell(
-      `${join(ROOT, 'node_modules/.bin/tsc')} --strict --module nodenext --skipLibCheck use.ts && node use.js`,
-      project,
-    ),
+    await shell(`${join(ROOT, 'node_modules/.bin/tsc')} --strict --module nodenext use.ts && node use.js`, project),
     'Progressing\n',
   );
 });
@@ -98,6 +110,7 @@ test("the Dockerfile's steps, run without a container engine, give a program tha
       await mustRun('cp', ['-R', ...sources, join(here, words.at(-1))], { cwd });
     }
   }
+  assertSmall(here);
   // Node's permission model stands in for the read-only file system.
   const readOnly = [
     process.allowedNodeEnvironmentFlags.has('--permission') ? '--permission' : '--experimental-permission',
