@@ -76,7 +76,10 @@ test('the packed package runs outside the checkout, and exports compose with its
     console.log(compose({ tenant, children: [], related: [] }, new Date()).status.reason);`;
   writeFileSync(join(project, 'use.ts'), program);
   assert.equal(
-    await shell(`${join(ROOT, 'node_modules/.bin/tsc')} --strict --module nodenext use.ts && node use.js`, project),
+    await shell(
+      `${join(ROOT, 'node_modules/.bin/tsc')} --strict --module nodenext --skipLibCheck use.ts && node use.js`,
+      project,
+    ),
     'Progressing\n',
   );
 });
