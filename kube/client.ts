@@ -1,5 +1,6 @@
 import type { RequestOptions } from 'node:https';
-import { KubeConfig } from '@kubernetes/client-node';
+// The package's index loads a client for every API, which takes most of a second.
+import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import type { Dispatcher } from 'undici';
 import { defined, isObject, parseJson } from '../schemas/values/json.ts';
 import type { KubeObject } from '../schemas/resource.ts';
@@ -203,7 +204,7 @@ export class KubeClient {
     if (this.#agent?.identity !== identity) {
       this.#agent = {
         identity,
-        agent: agentFor(config.getCurrentCluster()?.proxyUrl ?? proxyFor(this.#server.origin), tls),
+        agent: await agentFor(config.getCurrentCluster()?.proxyUrl ?? proxyFor(this.#server.origin), tls),
       };
     }
     const basic = auth ? { Authorization: `Basic ${Buffer.from(auth).toString('base64')}` } : undefined;

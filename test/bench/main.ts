@@ -16,9 +16,11 @@ import { claims } from './claims.ts';
 import { churn } from './churn.ts';
 import { reading, resync, revoking } from './reading.ts';
 import { shortLivedKeys } from './sts.ts';
+import { startUp } from './start-up.ts';
 import { record } from './record.ts';
 
 const BENCHMARKS = {
+  start: startUp,
   rivals,
   provisioning,
   record,
