@@ -65,6 +65,7 @@ const REWRITE_RULES: RewriteRules = {
   randomEtagsUnder: ['aws:kms'],
   needsLaterDate: true,
   leavesRemoteCopies: true,
+  remembersRules: false,
   countsTwice: false,
 };
 

@@ -8,7 +8,7 @@ import type { BackendParts, ServerKind } from '../contract/server-kind.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { RUSTFS_ACTIONS } from './actions.ts';
 import { provenEncryption } from './encryption.ts';
-import { keepingSmallestBack } from './lifecycle.ts';
+import { asRustfsNeeds } from './lifecycle.ts';
 import { rustfsPools } from './pools.ts';
 import { RUSTFS_ERRORS } from './errors.ts';
 import { RustfsIdentities } from './identities.ts';
@@ -65,7 +65,7 @@ function connect(client: ApiClient, listingReuseMs: number): BackendParts {
   const eventTargets = new RustfsEventTargets(client, DIALECT, listingReuseMs);
   const settingsOn = (one: ApiClient, { encryption, lifecycle }: SettingsApi): SettingsApi => ({
     encryption: encryption && provenEncryption(one, DIALECT, encryption),
-    lifecycle: lifecycle && keepingSmallestBack(lifecycle),
+    lifecycle: lifecycle && asRustfsNeeds(lifecycle),
     cors: { read: (bucket) => readCors(one, bucket), write: (bucket, rules) => writeCors(one, bucket, rules) },
     notifications: onEveryServer(
       notificationsOf(one, eventTargets, 'arn:rustfs:sqs:us-east-1'),

@@ -110,6 +110,7 @@ function rewriteRules(versions: string[]): RewriteRules {
     randomEtagsUnder: [],
     needsLaterDate: false,
     leavesRemoteCopies: false,
+    remembersRules: true,
     countsTwice: true,
   };
 }

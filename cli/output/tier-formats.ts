@@ -78,5 +78,10 @@ export async function printDrain(report: DrainReport, { dryRun, buckets }: Drain
   if (isDone) return [`No list shows a version on ${tier}.`, ...report.notes].forEach(say);
   if (dryRun) return say('This was a dry run, and nothing was changed.');
   if (obstacles.length > 0) return say('Refused, and nothing was changed.');
-  say(`Not done: ${tier} still has ${amountOf(left)}.`);
+  const unexplained = staying.reduce((rest, { objects }) => rest - objects, left.objects - problems.count);
+  const advice =
+    unexplained > 0 && !stoppedBy
+      ? ` The server moved ${unexplained} of them there meanwhile: run the drain again.`
+      : '';
+  say(`Not done: ${tier} still has ${amountOf(left)}.${advice}`);
 }

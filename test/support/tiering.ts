@@ -23,8 +23,7 @@ export const rulesTo = (storageClass) => ({
   ],
 });
 
-/** A rule that is off, since a bucket with no `lifecycle` keeps the rules that it has. */
-export const NO_RULES = { rules: [{ id: 'none', status: 'Disabled', expiration: { days: 3650 } }] };
+export const NO_RULES = { rules: [] };
 
 export async function startTiering(start, { remotes = ['OLD'], scansOften = true, isRemoteProxied = true } = {}) {
   const [server, ...others] = await Promise.all([start({ scansOften }), ...remotes.map(() => start({ kms: false }))]);

@@ -3,6 +3,7 @@ import { checkedHistories } from '../../objects/histories.ts';
 import { sizeOf, type Amount } from '../../objects/progress.ts';
 import type { Spool } from '../../objects/spool.ts';
 import { Cursor } from '../../objects/versions.ts';
+import { isForScanner } from '../../s3-documents/idle-rule.ts';
 import { addTo, isOn, nothing, type Problem } from '../moved.ts';
 import type { OpenTier } from '../open.ts';
 import { effectsOf, obstaclesTo, usableBytes, type Obstacle } from './obstacles.ts';
@@ -51,6 +52,14 @@ async function lookAgain({ tier }: Run, bucket: BucketSurvey, left: Amount, rewr
   }
 }
 
+/** Otherwise a rule that no read shows any more would send each version straight back. */
+async function endRemovedRules({ tier, rules }: Run, { name, toRewrite }: BucketSurvey): Promise<void> {
+  const { lifecycle } = tier.backend.settings;
+  if (!rules.remembersRules || toRewrite.objects === 0) return;
+  const current = await lifecycle?.read(name);
+  if (!current?.some(isForScanner)) await lifecycle?.write(name, current);
+}
+
 async function notesOn({ name, api, backend }: OpenTier): Promise<string[]> {
   const count = (await api.sizes()).find((size) => size.name === name);
   const notes = [
@@ -85,6 +94,7 @@ export async function drainTier(
 
   const [rewriter, left] = [new Rewriter(run), nothing()];
   const mayWrite = !options.dryRun && look.obstacles.length === 0;
+  for (const bucket of mayWrite ? surveys : []) await endRemovedRules(run, bucket);
   for (const bucket of surveys) {
     if (mayWrite && !rewriter.stoppedBy) await rewriter.drain(bucket);
     // The first list alone is not enough to say that nothing is left.

@@ -136,7 +136,6 @@ const Quota = constrained(
     objects: optional(
       Type.Integer({
         description: 'The most objects. Garage only.',
-        format: 'int64',
         minimum: 1,
         maximum: Number.MAX_SAFE_INTEGER,
       }),

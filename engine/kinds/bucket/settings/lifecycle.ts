@@ -2,6 +2,7 @@ import { isDeepStrictEqual as equal } from 'node:util';
 import { demand, type Capabilities, type Feature } from '../../../../backends/contract/capabilities.ts';
 import { permanent, transient, type Failure } from '../../../../failures/failure.ts';
 import { deletesMore, removesOldVersions } from '../../../../s3-documents/expiry.ts';
+import { withoutIdleRule } from '../../../../s3-documents/idle-rule.ts';
 import { readLifecycle } from '../../../../s3-documents/lifecycle-text.ts';
 import { canonicalRules, tiersNamedBy } from '../../../../s3-documents/lifecycle.ts';
 import { joinMoves, KEPT_BACK_BYTES, withoutMark, type StoredRule } from '../../../../s3-documents/smallest-objects.ts';
@@ -41,7 +42,7 @@ async function rulesIn({ lifecycle: written }: BucketEntry, context: Context): P
     ? await context.inputs.document(configMapKeyRef, ['spec', 'lifecycle', 'configMapKeyRef'], readLifecycle)
     : inline;
   // A document that was exported from a server has rules in the parts that we stored.
-  const rules = joinMoves(canonicalRules(asWritten));
+  const rules = joinMoves(withoutIdleRule(canonicalRules(asWritten)));
   for (const rule of rules) {
     const why = context.backend.tiers?.whyNotRule(rule);
     if (why) throw permanent('Unsupported', `rule ${rule.id}: ${why}`, ['spec', 'lifecycle']);

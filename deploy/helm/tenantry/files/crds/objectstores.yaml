@@ -253,7 +253,6 @@ spec:
                               pattern: ^([0-9]+(?:\.[0-9]+)?) ?([KkMmGgTtPp](?:[Ii]?[Bb]|[Ii])|[KkMGgTtPp]|[Bb])?$
                             objects:
                               description: The most objects. Garage only.
-                              format: int64
                               minimum: 1
                               maximum: 9007199254740991
                               type: integer
