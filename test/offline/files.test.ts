@@ -115,12 +115,15 @@ test('past each limit a file is refused by name, within 150 MB of heap', async (
 });
 
 test('each command has an example in its help, and bad flags give the rule', async () => {
-  const commands = [...(await tenantry(['--help'])).stdout.matchAll(/^ {2}(?!help)([a-z]+) /gm)].map(
-    ([, name]) => name,
-  );
-  assert.equal(commands.length, 16);
-  for (const name of commands)
-    assert.match((await tenantry([name, '--help'])).stdout, new RegExp(`Example:\n.*tenantry ${name}`));
+  const commandsUnder = async (...group) => {
+    const { stdout } = await tenantry([...group, '--help']);
+    return [...stdout.matchAll(/^ {2}(?!help|tier )([a-z]+) /gm)].map(([, name]) => [...group, name]);
+  };
+  const commands = [...(await commandsUnder()), ...(await commandsUnder('tier'))];
+  assert.equal(commands.length, 18);
+  for (const words of commands)
+    assert.match((await tenantry([...words, '--help'])).stdout, new RegExp(`Example:
+.*tenantry ${words.join(' ')}`));
   const refused = [
     [['worker'], { CLUSTER_ID: 'x'.repeat(25) }, /at most 24 lower-case/],
     [['worker', '--cluster-id', 'Prod'], {}, /at most 24 lower-case/],
