@@ -1,8 +1,6 @@
 // Every run here must exit 0, so each figure includes the proof.
-import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { appendFileSync } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { migration } from '../support/migration.ts';
 import { eventually, mustRun, tempFile } from '../support/processes.ts';

@@ -6,9 +6,10 @@ import { Cursor } from '../../objects/versions.ts';
 import { isForScanner } from '../../s3-documents/idle-rule.ts';
 import { addTo, isOn, nothing, type Problem } from '../moved.ts';
 import type { OpenTier } from '../open.ts';
+import type { DrainFault } from './attempt.ts';
 import { effectsOf, obstaclesTo, usableBytes, type Obstacle } from './obstacles.ts';
 import { isInPlace } from './proof.ts';
-import { Rewriter, type DrainFault } from './rewriter.ts';
+import { Rewriter } from './rewriter.ts';
 import { Run, type DrainOptions, type Staying } from './run.ts';
 import { surveyBucket, type BucketSurvey } from './survey.ts';
 

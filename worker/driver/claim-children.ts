@@ -10,6 +10,18 @@ import { informerOf, type Services } from '../controllers/services.ts';
 
 type Bucket = NonNullable<ObservedClaim['bucket']>;
 
+/** Undefined for a Secret that this Bucket did not write. */
+function addressIn({ metadata, data = {} }: KubeObject, bucket: Bucket): Address | undefined {
+  const {
+    BUCKET_NAME: name,
+    BUCKET_HOST: host,
+    BUCKET_PORT: port,
+    AWS_REGION: region,
+  } = recode(data, 'base64', 'utf8');
+  const isBuckets = metadata.ownerReferences?.some(({ uid }) => uid === bucket.metadata.uid);
+  return isBuckets && name && host && port && region ? { bucket: name, host, port, region } : undefined;
+}
+
 /** A claim's Bucket, ConfigMap and Secret in the cluster. Each has the claim's name. */
 export class ClaimChildren {
   readonly buckets: Informer;
@@ -52,11 +64,7 @@ export class ClaimChildren {
     if (known?.version === version && known.address?.bucket === bucket.status?.bucketName) return known.address;
     if (bucket.status?.phase !== 'Ready' && !known) return undefined;
     const secret = await client.find(CORE.Secret, namespace, name);
-    const values = recode(secret?.data ?? {}, 'base64', 'utf8');
-    const { BUCKET_NAME, BUCKET_HOST: host, BUCKET_PORT: port, AWS_REGION: region } = values;
-    const isBuckets = secret?.metadata.ownerReferences?.some(({ uid }) => uid === bucket.metadata.uid);
-    const address =
-      isBuckets && BUCKET_NAME && host && port && region ? { bucket: BUCKET_NAME, host, port, region } : undefined;
+    const address = secret && addressIn(secret, bucket);
     this.#addresses.set(keyOf(claim), { version: secret?.metadata.resourceVersion, address });
     return address;
   }

@@ -1,0 +1,81 @@
+// One version's turn: a fresh look, the rewrite, and what came of it.
+import { isDeepStrictEqual as equal } from 'node:util';
+import type { Headers, Tags } from '../../backends/contract/objects.ts';
+import { asFailure, Failure } from '../../failures/failure.ts';
+import { lostHeaders } from '../../objects/headers.ts';
+import { hasId, isSameSecond } from '../../objects/versions.ts';
+import { areOf, classesIn, lookAt, lookOnTier, type Problem } from '../moved.ts';
+import { faultIn, READ_FAULTS, type ReadFault } from '../read-faults.ts';
+import { differences } from './proof.ts';
+import { writeBack, type Rewrite } from './rewrite.ts';
+import type { Run } from './run.ts';
+import { caseOf, type BucketSurvey, type Planned } from './survey.ts';
+import { isSafeBesideWriters, wayOf } from './ways.ts';
+
+/** `failed`: the version is as it was. `differs`: it was rewritten, and its proof failed. */
+export type DrainFault = ReadFault | 'failed' | 'differs';
+
+/** `skipped`: it is counted as staying, or an app has deleted or replaced it. */
+export type Outcome = 'rewritten' | 'skipped' | Pick<Problem<DrainFault>, 'cause' | 'message'>;
+
+/** Undefined for a version that is to be skipped, as it is now. */
+export async function prepare(
+  run: Run,
+  bucket: BucketSurvey,
+  version: Planned,
+  onBytes: Rewrite['onBytes'],
+): Promise<Rewrite | undefined> {
+  const { objects } = bucket;
+  const one = await caseOf(run, bucket, version);
+  if (one === 'gone' || run.leaves(bucket.name, version, one) || one === 'needsKey') return undefined;
+  // A copy takes the tags along by itself, so there they are read only for the proof, and only if it shows any.
+  const tagsWith = async (headers: Headers): Promise<Tags> =>
+    wayOf(one) !== 'copy' || version.tags || 'x-amz-tagging-count' in headers ? objects.tags(version) : {};
+  const tags = await tagsWith(one.headers);
+  const lastLook = async (): Promise<void> => {
+    const now = await lookOnTier(run.tier.name, objects, version);
+    if (typeof now === 'string' || lostHeaders(one.headers, now).length > 0 || !equal(await tagsWith(now), tags))
+      throw new Error('it was changed during the drain, and was left as it is');
+  };
+  return { ...one, objects, version, tags, onBytes, lastLook };
+}
+
+/** A read tells a version that the remote has lost from a write that the server has refused. */
+async function whyNotWritten({ objects, version, headers }: Rewrite, error: Error): Promise<Outcome> {
+  const isWorthARead = error instanceof Failure && headers['content-length'] !== '0';
+  const unread = isWorthARead ? await objects.readEnd(version).catch(asFailure) : undefined;
+  if (!unread) return { cause: 'failed', message: error.message };
+  const cause = faultIn(unread, headers);
+  return cause
+    ? { cause, message: READ_FAULTS[cause] }
+    : { cause: 'failed', message: 'it cannot be read: tier verify says why' };
+}
+
+const differing = (found: string[]): Outcome => ({
+  cause: 'differs',
+  message: `it is not as it was before the rewrite: ${found.join('; ')}`,
+});
+
+async function prove(tier: string, rewrite: Rewrite, after: Headers): Promise<Outcome> {
+  const unreadable = (error: unknown): string[] => [`it could not be read back: ${(error as Error).message}`];
+  const found = await differences(tier, rewrite, after).catch(unreadable);
+  if (found.length === 0) return 'rewritten';
+  const now = await lookAt(rewrite.objects, rewrite.version);
+  const hasAppComeBetween = typeof now === 'string' || now['last-modified'] !== after['last-modified'];
+  return hasAppComeBetween ? 'skipped' : differing(found);
+}
+
+/** The server's reply is not believed either way: a look at the version decides. */
+export async function writeAndProve(tier: string, rewrite: Rewrite): Promise<Outcome> {
+  const { objects, version, date = 0 } = rewrite;
+  const error = await writeBack(rewrite).catch((thrown: unknown) => thrown as Error);
+  const after = await lookAt(objects, version);
+  // A version that is gone after a write that succeeded may be our doing, unless apps may be deleting meanwhile.
+  const mayBeAnApp = error !== undefined || isSafeBesideWriters(rewrite);
+  if (typeof after === 'string')
+    return mayBeAnApp && after === 'gone' ? 'skipped' : differing(['it can no longer be looked at']);
+  if (error && areOf(version, after) && classesIn(after).includes(tier)) return whyNotWritten(rewrite, error);
+  const isReplaced = !hasId(version) && !isSameSecond(after['last-modified'], date / 1000);
+  // After an error, what is left is a reply that was lost or another drain's work, and both need the proof.
+  return isReplaced && mayBeAnApp ? 'skipped' : prove(tier, rewrite, after);
+}
