@@ -1,7 +1,9 @@
 import { counted } from '../schemas/values/counted.ts';
 
-export const sizeOf = (bytes: number): string =>
-  bytes < 2 ** 30 ? `${(bytes / 2 ** 20).toFixed(1)} MiB` : `${(bytes / 2 ** 30).toFixed(1)} GiB`;
+export function sizeOf(bytes: number): string {
+  if (bytes > 0 && bytes < 2 ** 17) return `${Math.ceil(bytes / 2 ** 10)} KiB`;
+  return bytes < 2 ** 30 ? `${(bytes / 2 ** 20).toFixed(1)} MiB` : `${(bytes / 2 ** 30).toFixed(1)} GiB`;
+}
 
 function durationOf(seconds: number): string {
   if (seconds < 120) return `${Math.ceil(seconds)} s`;

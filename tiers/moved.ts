@@ -4,6 +4,7 @@ import { asFailure } from '../failures/failure.ts';
 import type { ListedBucket } from '../objects/histories.ts';
 import type { Amount } from '../objects/progress.ts';
 import { isSameSecond, type Version } from '../objects/versions.ts';
+import type { VersioningExclusions } from '../schemas/kinds/bucket/bucket.ts';
 import type { OpenTier } from './open.ts';
 
 /** A version that a list showed on the tier. In a bucket that never had versioning it has no `id`. */
@@ -11,6 +12,7 @@ export type Moved = Version & ObjectName;
 
 export interface TierBucket extends ListedBucket {
   versioning: 'never' | 'enabled' | 'suspended';
+  exclusions?: VersioningExclusions;
 }
 
 /** A version that something is wrong with, as a report names it. */
@@ -24,6 +26,17 @@ export interface Problem<Cause extends string> {
 
 export const ENCRYPTION = 'x-amz-server-side-encryption';
 
+/** On a version of which an app has asked for a copy on the server, for some days, by RestoreObject. */
+export const RESTORE = 'x-amz-restore';
+/** What MinIO and RustFS answer to a read of a moved SSE-C object without its key. */
+const WITHOUT_ITS_KEY = ['InvalidRequest', 'InternalError'];
+
+export const isBeingRestored = (headers: Headers): boolean =>
+  headers[RESTORE]?.includes('ongoing-request="true"') ?? false;
+
+/** Something answered, so the failure may be about one version alone. Any other ends the run. */
+export const wasAnswered = (error: unknown): boolean => asFailure(error).details.httpStatus !== undefined;
+
 export const nothing = (): Amount => ({ objects: 0, bytes: 0 });
 
 export function addTo(amount: Amount, bytes: number, objects = 1): void {
@@ -32,13 +45,13 @@ export function addTo(amount: Amount, bytes: number, objects = 1): void {
 }
 
 export async function openBucket({ backend }: OpenTier, name: string): Promise<TierBucket> {
-  const [objects, isEnabled, isSuspended] = await Promise.all([
+  const [objects, exclusions, isSuspended] = await Promise.all([
     backend.objectsOf(name, false),
     backend.settings.versioning?.read(name),
     backend.buckets.hasSuspendedVersioning?.(name),
   ]);
-  const versioning = isEnabled ? 'enabled' : isSuspended ? 'suspended' : 'never';
-  return { name, objects: objects as BucketObjects, can: backend.capabilities, versioning };
+  const versioning = exclusions ? 'enabled' : isSuspended ? 'suspended' : 'never';
+  return { name, objects: objects as BucketObjects, can: backend.capabilities, versioning, exclusions };
 }
 
 export const isOn = (tier: string, version: Version): boolean => version.storageClass === tier && !version.isMarker;
@@ -49,8 +62,8 @@ export const asMoved = ({ versioning }: TierBucket, key: string, version: Versio
   id: versioning === 'never' ? undefined : version.id,
 });
 
-/** MinIO gives the class that an object was written with, and then its tier. */
-export const classesIn = (headers: Headers): string[] => (headers['x-amz-storage-class'] ?? '').split(',');
+/** MinIO gives the class that an object was written with, and then its tier. A proxy may join the two with a space. */
+export const classesIn = (headers: Headers): string[] => (headers['x-amz-storage-class'] ?? '').split(/\s*,\s*/);
 
 /** Without the version's headers: `gone` if the server says that it has none such, `needsKey` if it is under SSE-C. */
 export async function lookAt(objects: BucketObjects, name: ObjectName): Promise<Headers | 'gone' | 'needsKey'> {
@@ -62,7 +75,8 @@ export async function lookAt(objects: BucketObjects, name: ObjectName): Promise<
     if (httpStatus >= 500) throw error;
     const found = await objects.probe(name).catch(asFailure);
     if (typeof found === 'string') return 'gone';
-    if (httpStatus === 400 && found instanceof Error && found.details.code === 'InvalidRequest') return 'needsKey';
+    if (httpStatus === 400 && found instanceof Error && WITHOUT_ITS_KEY.includes(found.details.code ?? ''))
+      return 'needsKey';
     throw found instanceof Error ? found : error;
   }
 }
@@ -71,8 +85,14 @@ export async function lookAt(objects: BucketObjects, name: ObjectName): Promise<
 export const areOf = (version: Version, headers: Headers, date = version.modifiedAt): boolean =>
   etagIn(headers) === version.etag && isSameSecond(headers['last-modified'], date);
 
-/** Like `lookAt`, but a version that was replaced, or has left the tier, is `gone` too. */
-export async function lookOnTier(tier: string, objects: BucketObjects, version: Moved): ReturnType<typeof lookAt> {
+/** Like `lookAt`, but a version that was replaced is `gone` too. */
+export async function lookAtListed(objects: BucketObjects, version: Moved): ReturnType<typeof lookAt> {
   const found = await lookAt(objects, version);
-  return typeof found === 'string' || (areOf(version, found) && classesIn(found).includes(tier)) ? found : 'gone';
+  return typeof found === 'string' || areOf(version, found) ? found : 'gone';
+}
+
+/** Like `lookAtListed`, but so is one that has left the tier. */
+export async function lookOnTier(tier: string, objects: BucketObjects, version: Moved): ReturnType<typeof lookAt> {
+  const found = await lookAtListed(objects, version);
+  return typeof found === 'string' || classesIn(found).includes(tier) ? found : 'gone';
 }

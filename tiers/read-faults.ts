@@ -4,14 +4,16 @@ import type { Failure } from '../failures/failure.ts';
 import { ENCRYPTION } from './moved.ts';
 
 export const READ_FAULTS = {
-  lost: 'the remote no longer has it: restore it there, from its versions or a backup',
+  lost: 'the remote no longer has it whole: restore it there, from its versions or a backup',
   damaged: 'the remote has other bytes than were written: restore it there, from its versions or a backup',
   emptyEncrypted: 'it is empty and encrypted, which this server cannot read once it has moved: tier drain mends it',
   needsKey: "it is encrypted with a customer's key (SSE-C), so only that key's holder can try to read it",
+  restored: "it is served from a restored copy, so the remote's copy cannot be checked until that expires",
+  failed: 'the server would not say what it has of it',
   remoteDown: 'the remote does not answer',
   remoteRefuses: "the remote refuses the tier's key, or has no such bucket",
   remoteUnusable:
-    "no version on this tier could be read, and the server does not say why. The remote is down, refuses the key or has lost them all: the Tier's status tells which",
+    "no version on this tier could be read, and the server does not say why. The remote is down, refuses the key, or has lost or damaged them all: the Tier's status tells which",
 };
 
 export type ReadFault = keyof typeof READ_FAULTS;

@@ -10,7 +10,8 @@ import { Progress, type Amount } from '../objects/progress.ts';
 import { Spool } from '../objects/spool.ts';
 import { streamOf } from '../objects/transfer.ts';
 import { withoutDetails } from '../objects/versions.ts';
-import { addTo, asMoved, ENCRYPTION, isOn, lookOnTier, nothing, openBucket } from './moved.ts';
+import { addTo, asMoved, classesIn, ENCRYPTION, isBeingRestored, isOn, lookAtListed } from './moved.ts';
+import { nothing, openBucket, RESTORE, wasAnswered } from './moved.ts';
 import type { Moved, Problem, TierBucket } from './moved.ts';
 import type { OpenTier, TierOptions } from './open.ts';
 import { faultIn, isOfRemote, MOST_REMOTE_FAULTS, READ_FAULTS, type ReadFault } from './read-faults.ts';
@@ -99,23 +100,32 @@ class Verification {
   }
 
   async #try(objects: BucketObjects, version: Moved): Promise<Outcome> {
-    try {
-      if (!this.#options.readAll && version.size > MOST_STORED_FOR_EMPTY) await objects.readEnd(version);
-      else {
-        const headers = await lookOnTier(this.#tier.name, objects, version);
-        if (typeof headers === 'string') return headers;
-        if (!(await this.#hasItsBytes(objects, version, headers))) return 'damaged';
-      }
-    } catch (error) {
-      const headers = await lookOnTier(this.#tier.name, objects, version);
-      const outcome = typeof headers === 'string' ? headers : (faultIn(asFailure(error), headers) ?? 'unexplained');
-      if (isOfRemote(outcome)) this.#remoteFaultsInARow++;
-      return outcome;
-    }
+    const outcome = await this.#read(objects, version)
+      .catch((error: unknown) => this.#explain(objects, version, error))
+      .catch((error: unknown) => (wasAnswered(error) ? 'failed' : Promise.reject(error as Error)));
+    if (isOfRemote(outcome)) this.#remoteFaultsInARow++;
     // An empty object is served without a call to the remote.
-    if (version.size > 0) this.#remoteFaultsInARow = 0;
+    if (outcome !== 'readable' || version.size === 0) return outcome;
+    this.#remoteFaultsInARow = 0;
     if (version.size > (this.#witness?.version.size ?? 0)) this.#witness = { objects, version };
-    return 'readable';
+    return outcome;
+  }
+
+  async #read(objects: BucketObjects, version: Moved): Promise<Outcome> {
+    const isQuick = !this.#options.readAll && version.size > MOST_STORED_FOR_EMPTY;
+    const headers = await (isQuick ? objects.readEnd(version) : lookAtListed(objects, version));
+    if (typeof headers === 'string') return headers;
+    if (RESTORE in headers && !isBeingRestored(headers)) return 'restored';
+    return isQuick || (await this.#hasItsBytes(objects, version, headers)) ? 'readable' : 'damaged';
+  }
+
+  /** A failed read is let go only if the version is gone, or has left the tier meanwhile and now can be read. */
+  async #explain(objects: BucketObjects, version: Moved, error: unknown): Promise<Outcome> {
+    const headers = await lookAtListed(objects, version);
+    if (typeof headers === 'string') return headers;
+    const hasLeft = !classesIn(headers).includes(this.#tier.name);
+    if (hasLeft && (await this.#read(objects, version).catch(() => undefined)) === 'readable') return 'gone';
+    return faultIn(asFailure(error), headers) ?? 'unexplained';
   }
 
   /** Reads it all. Where the ETag is no MD5, the object is encrypted, and the server's decryption checks each byte. */

@@ -108,7 +108,7 @@ export interface BucketObjects {
   /** `end` is past the last byte. Fails if the object no longer has the `etag`. */
   read(object: ObjectName & { etag: string }, start: number, end: number): Promise<Buffer>;
   /** Fails unless the server can read the last byte of an object that is not empty. */
-  readEnd(object: ObjectName): Promise<void>;
+  readEnd(object: ObjectName): Promise<Headers>;
   /** As the server's attributes have them. MinIO gives the stored sizes, which encryption and compression change. */
   partSizes(object: ObjectName): Promise<number[]>;
   /** The server copies a whole object of this bucket, with its metadata and tags. */

@@ -55,11 +55,9 @@ export interface RewriteRules {
   randomEtagsUnder: string[];
   /** In a bucket without versioning, the object must get a later date than the entry that its old copy leaves. */
   needsLaterDate: boolean;
-  /** In a bucket with versioning, the server never deletes the remote's copy of a rewritten version. */
-  leavesRemoteCopies: boolean;
   /** Lifecycle rules that were all removed by hand go on moving objects, until they are written through the backend. */
   remembersRules: boolean;
-  /** A rewritten version counts a second time against its bucket's quota, until the server next scans the bucket. */
+  /** A rewritten version may count a second time against its bucket's quota, until the server next scans the bucket. */
   countsTwice: boolean;
 }
 

@@ -64,7 +64,6 @@ const REWRITE_RULES: RewriteRules = {
   readsEmptyEncrypted: true,
   randomEtagsUnder: ['aws:kms'],
   needsLaterDate: true,
-  leavesRemoteCopies: true,
   remembersRules: false,
   countsTwice: false,
 };

@@ -109,7 +109,6 @@ function rewriteRules(versions: string[]): RewriteRules {
     readsEmptyEncrypted: false,
     randomEtagsUnder: [],
     needsLaterDate: false,
-    leavesRemoteCopies: false,
     remembersRules: true,
     countsTwice: true,
   };

@@ -54,6 +54,8 @@ function originHeaders(origin: Origin | undefined): Headers {
   const micros = String(origin.date % 1000).padStart(3, '0');
   return {
     'x-minio-source-replication-request': 'true',
+    // RustFS takes MinIO's name for all else, and only its own for sending no notification.
+    'x-rustfs-source-replication-request': 'true',
     'x-minio-source-mtime': new Date(Math.floor(origin.date / 1000)).toISOString().replace('Z', `${micros}Z`),
     ...(origin.id && { 'x-minio-source-version-id': origin.id }),
   };
@@ -204,6 +206,7 @@ export function bucketObjects(client: ApiClient, bucket: string, keys: Keys, lis
       const call = { ...about(object, 'read object', 'GET'), headers: { Range: 'bytes=-1' } };
       const reply = await client.send(call);
       if (reply?.body.length !== 1 || !reply.headers.etag) throw unexpectedReply(call.operation);
+      return headersIn(reply);
     },
     partSizes,
     async copy(key, from, given, origin) {

@@ -9,8 +9,7 @@ import type { Problem } from '../../tiers/moved.ts';
 import type { VerifyReport } from '../../tiers/verify.ts';
 
 const WHY_STOPPED = {
-  proof:
-    'Stopped: a rewrite failed its proof. Mend that version from the values above, and find the cause before you drain again.',
+  proof: 'Stopped: a rewrite failed its proof. Mend that version, and find the cause before you drain again.',
   faults: 'Stopped: too many calls in a row failed. Once that is mended, run the drain again.',
 };
 
@@ -44,7 +43,10 @@ export async function printVerification({ tier, onTier, readable, unasked, unrea
   if (unasked.objects > 0) say(`Not tried, because of the remote: ${amountOf(unasked)}.`);
   if (onTier.objects === 0) say(`No list shows a version on ${tier}.`);
   else if (unreadable.count === 0) say(`${tier} has ${amountOf(onTier)}, and each can be read.`);
-  else say(`${tier} has ${amountOf(onTier)}: ${readable.objects} can be read, and ${unreadable.count} cannot.`);
+  else
+    say(
+      `${tier} has ${amountOf(onTier)}: ${readable.objects} can be read, and ${unreadable.count} cannot, or could not be checked.`,
+    );
 }
 
 function stayingLine({ bucket, message, example, lockedUntil, legalHolds, ...amount }: Staying): string {
@@ -78,6 +80,7 @@ export async function printDrain(report: DrainReport, { dryRun, buckets }: Drain
   if (isDone) return [`No list shows a version on ${tier}.`, ...report.notes].forEach(say);
   if (dryRun) return say('This was a dry run, and nothing was changed.');
   if (obstacles.length > 0) return say('Refused, and nothing was changed.');
+  if (left.objects === 0) return;
   const unexplained = staying.reduce((rest, { objects }) => rest - objects, left.objects - problems.count);
   const advice =
     unexplained > 0 && !stoppedBy

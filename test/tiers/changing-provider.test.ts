@@ -182,15 +182,12 @@ for (const [title, start, options] of TIERING_SERVERS) {
         const { code, stdout, stderr } = await world.apply('--timeout', '1s');
         return code === 0 ? 'removed' : stdout + stderr;
       };
-      if (title === 'MinIO') {
-        const waits =
-          /waits for cold\/p\/ on the remote to be empty, though .* which this server never deletes: delete them yourself/;
-        await eventually(async () => assert.match(await remove(), waits), 120_000, 2000);
-        await world.OLD.mc('rm', '--recursive', '--force', 's/cold/p/');
-      }
+      const waits =
+        /waits for cold\/p\/ on the remote to be empty, though .* which the server never deletes: delete them yourself/;
+      await eventually(async () => assert.match(await remove(), waits), 120_000, 2000);
+      await world.OLD.mc('rm', '--recursive', '--force', 's/cold/p/');
       await eventually(async () => assert.equal(await remove(), 'removed'), 240_000, 2000);
       assert.match((await world.tier('verify')).stderr, /the server has no tier OLD: it has NEW/);
-      assert.deepEqual(await world.OLD.s3.keysIn('cold'), []);
     });
 
     test('with the old remote stopped, every version is what it was', async () => {

@@ -1,6 +1,7 @@
 // What verify finds, what a drain refuses or leaves, and what happens when it races with an app or is killed.
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
+import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { after, before, describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -13,6 +14,13 @@ import { contentsOf, NO_RULES, rulesTo, startTiering, TIERING_SERVERS, versionsI
 after(stopAll);
 
 const WRITES = /^(PUT|POST|DELETE)/;
+const COPIES = /^PUT \/[^/]+\/([^?]+)/;
+const KEY = Buffer.alloc(32, 7);
+const CUSTOMERS_KEY = {
+  'x-amz-server-side-encryption-customer-algorithm': 'AES256',
+  'x-amz-server-side-encryption-customer-key': KEY.toString('base64'),
+  'x-amz-server-side-encryption-customer-key-md5': createHash('md5').update(KEY).digest('base64'),
+};
 const textOf = (length) => 'x'.repeat(length);
 const numbered = (count) =>
   Object.fromEntries(Array.from({ length: count }, (_, index) => [`key-${index}`, textOf(100 + index)]));
@@ -27,6 +35,8 @@ const BUCKETS = {
   'raced-plain': [{}, numbered(2)],
   limited: [{}, numbered(3)],
   gateway: [{ versioning: true }, numbered(2)],
+  restored: [{ versioning: true }, numbered(1)],
+  odd: [{}, numbered(1)],
   locked: [{ objectLock: true }, numbered(4)],
 };
 
@@ -47,6 +57,9 @@ for (const [title, start, options] of TIERING_SERVERS) {
       for (const name of names)
         await Promise.all(Object.entries(BUCKETS[name][1]).map(([key, body]) => s3.write(`/${name}/${key}`, body)));
       await writeObject(s3, '/harmed/changed-part', { parts: [textOf(1004)] });
+      await s3.must('PUT', '/harmed/lost-reduced', textOf(1005), { 'x-amz-storage-class': 'REDUCED_REDUNDANCY' });
+      // MinIO takes a customer's key only over TLS.
+      if (!isMinio) await s3.must('PUT', '/odd/customers', textOf(200), CUSTOMERS_KEY);
       for (const name of names) await world.waitUntilMoved(name);
       await world.setRules(NO_RULES, ...names);
     });
@@ -56,7 +69,7 @@ for (const [title, start, options] of TIERING_SERVERS) {
       const listed = await world.OLD.s3.read('/cold?list-type=2');
       const copyOf = (size) =>
         `/cold/${/<Key>(.*?)</.exec(listed.match(/<Contents>.*?<\/Contents>/gs).find((xml) => xml.includes(`<Size>${size}<`)))[1]}`;
-      await world.OLD.s3.must('DELETE', copyOf(1001));
+      for (const size of [1001, 1005]) await world.OLD.s3.must('DELETE', copyOf(size));
       await world.OLD.s3.write(copyOf(1002), textOf(500));
       await world.OLD.s3.write(copyOf(1003), 'y'.repeat(1003));
       await world.OLD.s3.write(copyOf(1004), 'y'.repeat(1004));
@@ -65,13 +78,19 @@ for (const [title, start, options] of TIERING_SERVERS) {
 
       const quick = await world.json('verify');
       const cutShort = isMinio ? 'damaged' : 'lost';
-      assert.deepEqual([quick.code, causesIn(quick.unreadable)], [2, { lost: 'lost', 'cut-short': cutShort }]);
-      assert.equal(quick.readable.objects, quick.onTier.objects - 2);
+      assert.deepEqual(
+        [quick.code, causesIn(quick.unreadable)],
+        [
+          2,
+          { lost: 'lost', 'lost-reduced': 'lost', 'cut-short': cutShort, ...(!isMinio && { customers: 'needsKey' }) },
+        ],
+      );
+      assert.equal(quick.readable.objects, quick.onTier.objects - quick.unreadable.length);
       const { code, stdout } = await world.tier('verify', '--read-all', '--buckets', 'harmed');
       assert.equal(code, 2);
       for (const key of ['changed', 'changed-part'])
         assert.match(stdout, new RegExp(`^harmed/${key}: the remote has other bytes`, 'm'));
-      assert.match(stdout, /OLD has 5 versions .*: 1 can be read, and 4 cannot/);
+      assert.match(stdout, /OLD has 6 versions .*: 1 can be read, and 5 cannot/);
       assert.deepEqual([...world.front.lines(WRITES), ...world.OLD.proxy.lines(WRITES)], []);
     });
 
@@ -94,9 +113,30 @@ for (const [title, start, options] of TIERING_SERVERS) {
       assert.deepEqual([code, rewritten.objects], [1, 1]);
       assert.deepEqual(
         (await onTier('harmed')).map(({ key }) => key),
-        ['changed-part', 'cut-short', 'lost'],
+        ['changed-part', 'cut-short', 'lost', 'lost-reduced'],
       );
-      assert.deepEqual(problems.map(({ key }) => key).sort(), ['changed-part', 'cut-short', 'lost']);
+      assert.deepEqual(problems.map(({ key }) => key).sort(), ['changed-part', 'cut-short', 'lost', 'lost-reduced']);
+    });
+
+    test('a restored version is not called checked, and is drained without the mark by which the server would delete it', async () => {
+      const markOf = async () => (await s3.send('HEAD', '/restored/key-0')).headers['x-amz-restore'];
+      const [{ id }] = await versionsIn(s3, 'restored');
+      await s3.must(
+        'POST',
+        `/restored/key-0?restore&versionId=${id}`,
+        '<RestoreRequest xmlns="http://s3.amazonaws.com/doc/2006-03-01/"><Days>5</Days></RestoreRequest>',
+      );
+      await eventually(async () => assert.match(await markOf(), /ongoing-request="false"/));
+      // RustFS gives a version that it restores a new date.
+      const was = await contentsOf(s3, 'restored');
+      assert.deepEqual(causesIn((await world.json('verify', '--buckets', 'restored')).unreadable), {
+        'key-0': 'restored',
+      });
+      assert.equal((await drain('restored', '--writers-stopped')).code, 0);
+      assert.equal(await markOf(), undefined);
+      await world.setRules(rulesTo('OLD'), 'restored');
+      await world.waitUntilMoved('restored');
+      assert.deepEqual(await contentsOf(s3, 'restored'), was);
     });
 
     test('locked versions stay, and are counted with the end of the last lock', async () => {
@@ -153,7 +193,7 @@ for (const [title, start, options] of TIERING_SERVERS) {
       const hidden = await world.tier('drain', '--buckets', 'gateway', '--writers-stopped');
       assert.equal(hidden.code, 1);
       assert.match(hidden.stdout + hidden.stderr, /HTTP 404, not from the storage server/);
-      world.front.fail(/^PUT /, afterDoing(htmlPage(502)));
+      world.front.fail(/^PUT \/gateway\//, afterDoing(htmlPage(502)));
       const { code, rewritten } = await drain('gateway', '--writers-stopped');
       assert.deepEqual([code, rewritten.objects], [0, 2]);
     });
@@ -161,8 +201,8 @@ for (const [title, start, options] of TIERING_SERVERS) {
     test('the first version that fails its proof stops the drain', async (context) => {
       context.after(() => world.front.heal());
       const copied = new Set();
-      world.front.intercept = ({ method, url }) => {
-        if (method === 'PUT') copied.add(url);
+      world.front.intercept = ({ method, url, line }) => {
+        if (COPIES.test(line)) copied.add(url);
         return (
           method === 'HEAD' && copied.has(url) && ((response) => response.writeHead(200, { etag: '"other"' }).end())
         );
@@ -193,8 +233,8 @@ for (const [title, start, options] of TIERING_SERVERS) {
           ...world.tierArguments('drain', ['--buckets', 'killed', '--writers-stopped']),
         ]);
         let copies = 0;
-        world.front.intercept = ({ method }) => {
-          if (method === 'PUT' && ++copies === killAt) setTimeout(() => child.kill('SIGKILL'), 3);
+        world.front.intercept = ({ line }) => {
+          if (COPIES.test(line) && ++copies === killAt) setTimeout(() => child.kill('SIGKILL'), 3);
         };
         assert.deepEqual(await once(child, 'exit'), [null, 'SIGKILL']);
         assert.deepEqual(await contentsOf(s3, 'killed'), was);
@@ -207,8 +247,8 @@ for (const [title, start, options] of TIERING_SERVERS) {
     async function racing(bucket, actions, ...flags) {
       const acting = [];
       let key;
-      world.front.intercept = ({ method, url }) => {
-        if (method === 'PUT') [, key] = /^\/[^/]+\/([^?]+)/.exec(url);
+      world.front.intercept = ({ line }) => {
+        key = COPIES.exec(line)?.[1] ?? key;
       };
       world.OLD.proxy.intercept = async ({ method }) => {
         const action = method === 'GET' && actions[key];
@@ -281,6 +321,11 @@ for (const [title, start, options] of TIERING_SERVERS) {
         [],
       );
       assert.match(await s3.read('/raced/key-3?tagging'), /<Value>b</);
+    });
+
+    test("a version under a customer's key stays, and holds up no other", async () => {
+      const { code, rewritten, staying } = await drain('odd');
+      assert.deepEqual([code, rewritten.objects, staying.map(({ reason }) => reason)], [1, 1, ['needsKey']]);
     });
 
     test('empty encrypted objects that a rule of old has moved are named, and mended', async () => {

@@ -43,7 +43,7 @@ export async function prepare(
 /** A read tells a version that the remote has lost from a write that the server has refused. */
 async function whyNotWritten({ objects, version, headers }: Rewrite, error: Error): Promise<Outcome> {
   const isWorthARead = error instanceof Failure && headers['content-length'] !== '0';
-  const unread = isWorthARead ? await objects.readEnd(version).catch(asFailure) : undefined;
+  const unread = isWorthARead ? await objects.readEnd(version).then(() => undefined, asFailure) : undefined;
   if (!unread) return { cause: 'failed', message: error.message };
   const cause = faultIn(unread, headers);
   return cause

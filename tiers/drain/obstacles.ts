@@ -58,16 +58,14 @@ export function obstaclesTo(run: Run, surveys: BucketSurvey[], room: Room): Obst
   ];
 }
 
-function effectsOn({ tier, rules }: Run, survey: BucketSurvey): string[] {
+function effectsOn({ tier }: Run, survey: BucketSurvey): string[] {
   const { name, lifecycle, notifications, replication, newlyEncrypted, withNewEtags } = survey;
   const onward = tiersNamedBy(lifecycle).filter((other) => other !== tier.name);
   const effects = [
     onward.length > 0 && `versions keep their dates, so those that are old enough move on to ${onward.join(', ')}`,
-    rules.leavesRemoteCopies &&
-      survey.versioning !== 'never' &&
-      "the server will not delete the remote's copies of its versions",
     notifications?.length && 'a rewrite sends no notification',
-    replication?.length && 'a rewrite is not sent to the replicas, and the version loses its status COMPLETED',
+    replication?.length &&
+      'the server may check each rewritten version against the replicas, and send those that they lack',
     newlyEncrypted > 0 && `its default encryption will also cover ${counted(newlyEncrypted, 'plain version')}`,
     withNewEtags > 0 && `under SSE-KMS each write has a new ETag, and so will ${counted(withNewEtags, 'version')}`,
   ];
@@ -78,7 +76,7 @@ export function effectsOf(run: Run, surveys: BucketSurvey[]): string[] {
   const touched = surveys.filter(({ toRewrite }) => toRewrite.objects > 0);
   if (touched.length === 0) return [];
   return [
-    `The server reads ${sizeOf(bytesToRewrite(touched))} from the remote. The provider may charge for that, and for copies that are deleted early.`,
+    `The server reads ${sizeOf(bytesToRewrite(touched))} from the remote. The provider may charge for that. The server then deletes only some of its copies there.`,
     ...touched.flatMap((survey) => effectsOn(run, survey)),
   ];
 }

@@ -1,11 +1,11 @@
 // Whether a rewritten version is what it was, and where it was.
 import { isDeepStrictEqual as equal } from 'node:util';
 import { etagIn, type Headers } from '../../backends/contract/objects.ts';
-import { lostHeaders } from '../../objects/headers.ts';
+import { lostHeaders, STAMP_HEADER } from '../../objects/headers.ts';
 import type { History } from '../../objects/histories.ts';
 import { partCountIn } from '../../objects/parts.ts';
 import { hasId, isSameSecond } from '../../objects/versions.ts';
-import { classesIn, ENCRYPTION } from '../moved.ts';
+import { classesIn, ENCRYPTION, RESTORE } from '../moved.ts';
 import { keepsEtag, type Rewrite } from './rewrite.ts';
 import type { KeyPlan } from './survey.ts';
 
@@ -14,14 +14,17 @@ const KMS_KEY = `${ENCRYPTION}-aws-kms-key-id`;
 /** What the version had and no longer has, with the old values. The server works the ETag out from the bytes that it wrote. */
 export async function differences(tier: string, rewrite: Rewrite, after: Headers): Promise<string[]> {
   const { objects, version, headers: before, tags, date = 0 } = rewrite;
-  const kept = ['content-length', ENCRYPTION, ...(before[ENCRYPTION] === 'aws:kms' ? [KMS_KEY] : [])];
+  const kept = ['content-length', STAMP_HEADER, ENCRYPTION, ...(before[ENCRYPTION] === 'aws:kms' ? [KMS_KEY] : [])];
   const changed = [
     ...lostHeaders(before, after),
     ...kept.filter((name) => name in before && before[name] !== after[name]),
   ];
   const found = changed.map((name) => `${name} was ${before[name]}`);
-  if (keepsEtag(rewrite) && etagIn(after) !== version.etag) found.push(`its ETag was ${version.etag}`);
+  if (keepsEtag(rewrite) && etagIn(after) !== version.etag)
+    found.push(`the remote gave other bytes than those of its ETag ${version.etag}, so restore it from a backup`);
   if (!isSameSecond(after['last-modified'], date / 1000)) found.push(`its date was ${before['last-modified']}`);
+  if (RESTORE in after)
+    found.push('it bears the mark of a restore, which can cost it its bytes: write it again, and delete this version');
   if (classesIn(after).includes(tier)) found.push(`it is still on ${tier}`);
   if (Object.keys(tags).length > 0 && !equal(await objects.tags(version), tags))
     found.push(`its tags were ${JSON.stringify(tags)}`);

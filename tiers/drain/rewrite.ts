@@ -3,7 +3,7 @@ import { buffer } from 'node:stream/consumers';
 import { etagIn } from '../../backends/contract/objects.ts';
 import type { BucketObjects, Headers, Origin, Part, Stored, Stream, Tags } from '../../backends/contract/objects.ts';
 import { checksumOf } from '../../objects/checksums.ts';
-import { algorithmHeader, carriedIn, checksumsIn, only, taggingHeader } from '../../objects/headers.ts';
+import { algorithmHeader, carriedIn, checksumsIn, only, STAMP_HEADER, taggingHeader } from '../../objects/headers.ts';
 import { etagOfParts, partCountIn, partSizesOf } from '../../objects/parts.ts';
 import { streamOf, type Reading } from '../../objects/transfer.ts';
 import { classesIn, ENCRYPTION, type Moved } from '../moved.ts';
@@ -36,10 +36,16 @@ function storageHeaders(headers: Headers): Headers {
   };
 }
 
+/** A migration's stamp is kept too, since a later run of that migration knows its copy by it. */
+const ownHeaders = (headers: Headers): Headers => ({
+  ...carriedIn(headers),
+  ...only(headers, (name) => name === STAMP_HEADER),
+});
+
 const originOf = ({ id, date = 0 }: Case): Origin => ({ id, date });
 
 const allHeaders = ({ headers, tags }: Rewrite): Headers => ({
-  ...carriedIn(headers),
+  ...ownHeaders(headers),
   ...storageHeaders(headers),
   ...taggingHeader(tags),
 });
@@ -55,7 +61,7 @@ function readingOf(rewrite: Rewrite): Reading {
 
 async function copy(rewrite: Rewrite): Promise<void> {
   const { objects, version, headers, rules } = rewrite;
-  const replacing = mustReplaceMetadata(rewrite) && { ...carriedIn(headers), 'x-amz-metadata-directive': 'REPLACE' };
+  const replacing = mustReplaceMetadata(rewrite) && { ...ownHeaders(headers), 'x-amz-metadata-directive': 'REPLACE' };
   const given = { ...replacing, ...storageHeaders(headers), ...rules.copyHeaders() };
   await objects.copy(version.key, sourceOf(rewrite), given, originOf(rewrite));
 }

@@ -13,7 +13,7 @@ import { prepare, writeAndProve, type DrainFault, type Outcome } from './attempt
 import type { Rewrite } from './rewrite.ts';
 import type { Run } from './run.ts';
 import type { BucketSurvey, Planned } from './survey.ts';
-import { encryptionAfter, wayOf } from './ways.ts';
+import { encryptionAfter, mustReplaceMetadata, wayOf } from './ways.ts';
 
 const LARGE_BYTES = 4 * 2 ** 20;
 /** This bounds the memory that relays take, and how long the readers of a key wait for its copy. */
@@ -22,7 +22,12 @@ const LARGE_AT_ONCE = 2;
 /** Rewrites of one shape are alike to the server. */
 function shapeOf(rewrite: Rewrite): string {
   const { bucket, headers, tags, version } = rewrite;
-  const traits = [hasId(version), partCountIn(version.etag) > 0, Object.keys(tags).length > 0, 'expires' in headers];
+  const traits = [
+    hasId(version),
+    partCountIn(version.etag) > 0,
+    Object.keys(tags).length > 0,
+    mustReplaceMetadata(rewrite),
+  ];
   return [
     wayOf(rewrite),
     bucket.versioning,

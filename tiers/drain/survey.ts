@@ -7,7 +7,7 @@ import { partCountIn } from '../../objects/parts.ts';
 import type { Amount } from '../../objects/progress.ts';
 import { Spool } from '../../objects/spool.ts';
 import { withoutDetails } from '../../objects/versions.ts';
-import { addTo, asMoved, ENCRYPTION, isOn, lookOnTier, nothing, openBucket } from '../moved.ts';
+import { addTo, asMoved, ENCRYPTION, isOn, lookOnTier, nothing, openBucket, wasAnswered } from '../moved.ts';
 import type { Moved, TierBucket } from '../moved.ts';
 import type { Run } from './run.ts';
 import { dateInPlace, encryptionAfter, wayOf, type BucketFacts, type Case } from './ways.ts';
@@ -39,7 +39,7 @@ export interface BucketSurvey extends TierBucket, Settings {
 }
 
 async function readSettings({ tier }: Run, bucket: TierBucket): Promise<Settings & { facts: BucketFacts }> {
-  const [{ settings, buckets }, { name, versioning }] = [tier.backend, bucket];
+  const [{ settings, buckets }, { name, versioning, exclusions }] = [tier.backend, bucket];
   const [lifecycle, quota, replication, notifications, retention, encryption, hasObjectLock] = await Promise.all([
     settings.lifecycle?.read(name),
     settings.quota?.read(name),
@@ -52,6 +52,7 @@ async function readSettings({ tier }: Run, bucket: TierBucket): Promise<Settings
   const rules = lifecycle?.filter(({ status }) => status !== 'Disabled');
   const facts = {
     versioning,
+    exclusions,
     hasObjectLock,
     hasDefaultRetention: retention !== undefined,
     defaultEncryption: encryption && (encryption.type === 'SSE-KMS' ? 'aws:kms' : 'AES256'),
@@ -68,8 +69,13 @@ export async function caseOf(run: Run, bucket: BucketSurvey, version: Planned): 
   return { ...caseFrom(run, bucket, version, headers), locks };
 }
 
-function caseFrom({ rules, options }: Run, { facts }: BucketSurvey, { id, date }: Planned, headers: Headers): Case {
-  return { id, date, headers, bucket: facts, rules, allowed: options, now: Date.now() };
+function caseFrom(
+  { rules, options }: Run,
+  { facts }: BucketSurvey,
+  { key, id, date }: Planned,
+  headers: Headers,
+): Case {
+  return { key, id, date, headers, bucket: facts, rules, allowed: options, now: Date.now() };
 }
 
 /** Spares a call for the usual object. Each version is asked about before it is rewritten, in any case. */
@@ -129,10 +135,17 @@ export async function surveyBucket(run: Run, name: string): Promise<BucketSurvey
       if (moved.length > 0) yield [history, moved];
     }
   }
+  // A version that the server will not tell of is planned all the same. Its turn then names it, and holds up no other.
+  const asPlain =
+    (version: Planned) =>
+    (error: unknown): Case => {
+      if (!wasAnswered(error)) throw error;
+      return caseFrom(run, survey, version, { etag: version.etag, 'content-length': String(version.size) });
+    };
   const plan = async ([{ key, versions: all }, moved]: [History, Planned[]]): Promise<KeyPlan> => {
     const versions: Planned[] = [];
     for (const version of moved) {
-      const one = caseInList(run, survey, version) ?? (await caseOf(run, survey, version));
+      const one = caseInList(run, survey, version) ?? (await caseOf(run, survey, version).catch(asPlain(version)));
       if (one !== 'gone' && admit(run, survey, version, one))
         versions.push({
           ...withoutDetails(version),

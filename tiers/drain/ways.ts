@@ -1,10 +1,11 @@
 // How one version is to be written back, or why it stays on the tier. Pure.
+import { matches } from '../../access/evaluate.ts';
 import { etagIn, type Headers, type Locks } from '../../backends/contract/objects.ts';
 import type { RewriteRules } from '../../backends/contract/tiers.ts';
 import { checksumsIn } from '../../objects/headers.ts';
 import { partCountIn } from '../../objects/parts.ts';
 import { hasId } from '../../objects/versions.ts';
-import { ENCRYPTION, type TierBucket } from '../moved.ts';
+import { ENCRYPTION, isBeingRestored, RESTORE, type TierBucket } from '../moved.ts';
 import { isEmptyAndEncrypted } from '../read-faults.ts';
 
 /**
@@ -18,6 +19,8 @@ export const STAYS = {
   locked: 'they are locked',
   defaultRetention: "their bucket's default retention would lock them anew: take it off for the drain",
   suspended: 'their bucket has versioning suspended: turn it on for the drain',
+  excluded: 'their keys are now excluded from versioning: take the exclusion off for the drain',
+  restoring: 'they are being restored: let that finish',
   needsKey: "they are encrypted with a customer's key (SSE-C): that key's holder must copy them",
   replicating: 'they have not been replicated yet, and a rewrite would end that: let replication catch up',
   sameInstant: 'each shares its millisecond with an older and a newer version, so its place could not be kept',
@@ -34,6 +37,7 @@ export type Stay = keyof typeof STAYS;
 
 export interface BucketFacts {
   versioning: TierBucket['versioning'];
+  exclusions?: TierBucket['exclusions'];
   hasObjectLock: boolean;
   hasDefaultRetention: boolean;
   /** As the header names it. It applies to each rewrite of an object that is not encrypted. */
@@ -43,6 +47,7 @@ export interface BucketFacts {
 }
 
 export interface VersionFacts {
+  key: string;
   id?: string;
   headers: Headers;
   locks?: Locks;
@@ -62,9 +67,12 @@ const sizeIn = (headers: Headers): number => Number(headers['content-length']);
 export const encryptionAfter = ({ headers, bucket }: Pick<Case, 'headers' | 'bucket'>): string | undefined =>
   headers[ENCRYPTION] ?? bucket.defaultEncryption;
 
-/** Only a copy that replaces the metadata keeps Expires there, and that copy has no checksum. */
+/**
+ * A copy that keeps the mark of a restore is deleted by MinIO when the restore ends, and cannot be read on either server
+ * if it moves to another tier before. A copy that replaces the metadata drops that mark and keeps Expires, but no checksum.
+ */
 export const mustReplaceMetadata = ({ headers, rules }: Case): boolean =>
-  rules.copyDropsExpires && 'expires' in headers;
+  RESTORE in headers || (rules.copyDropsExpires && 'expires' in headers);
 
 export function wayOf(one: Case): Way {
   const { headers, rules } = one;
@@ -77,11 +85,20 @@ export function wayOf(one: Case): Way {
 
 /** Whether no write of an app's can be undone by the rewrite. */
 export function isSafeBesideWriters(one: Case): boolean {
-  // An app that writes the same bytes again just before the copy gets the old date, and so an early expiry.
-  return one.rules.locksCopies && wayOf(one) === 'copy' && (hasId(one) || !one.bucket.expires);
+  // An app that writes the same bytes again just before the copy gets the old date, and so an early expiry, and
+  // the old metadata if the copy replaces that.
+  return (
+    one.rules.locksCopies && wayOf(one) === 'copy' && (hasId(one) || !(one.bucket.expires || mustReplaceMetadata(one)))
+  );
 }
 
 export const retainedUntil = ({ locks }: VersionFacts): number => Date.parse(locks?.retention?.until ?? '') || 0;
+
+/** MinIO takes `*` and `?` in an excluded prefix. */
+function isExcluded({ key, bucket: { exclusions = {} } }: Case): boolean {
+  const { prefixes = [], folders = false } = exclusions;
+  return (folders && key.endsWith('/')) || prefixes.some((prefix) => matches(`${prefix}*`, key));
+}
 
 const waitsForWriters = (one: Case): boolean => !one.allowed.writersStopped && !isSafeBesideWriters(one);
 
@@ -90,6 +107,8 @@ const REASONS: [Stay, (one: Case) => boolean][] = [
   ['locked', (one) => one.locks?.isHeld === true || retainedUntil(one) > one.now],
   ['defaultRetention', ({ bucket }) => bucket.hasDefaultRetention],
   ['suspended', ({ bucket }) => bucket.versioning === 'suspended'],
+  ['excluded', (one) => hasId(one) && isExcluded(one)],
+  ['restoring', ({ headers }) => isBeingRestored(headers)],
   ['replicating', ({ headers }) => /PENDING|FAILED/.test(headers['x-amz-replication-status'] ?? '')],
   ['sameInstant', ({ date }) => date === undefined],
   ['needsRelay', (one) => wayOf(one) === 'relay' && sizeIn(one.headers) > 0 && !one.allowed.relay],

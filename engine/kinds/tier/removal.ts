@@ -9,7 +9,7 @@ import { bucketsThatName, difference, tiersOf } from './target.ts';
 
 /** The server's count can be old either way, so only a drain says that nothing depends on the remote. */
 async function whatItWaitsFor(tier: RegisteredTier, api: TierApi, refusal: Failure): Promise<Failure> {
-  const [sizes, { leavesRemoteCopies }] = await Promise.all([api.sizes().catch(() => []), api.rewriteRules()]);
+  const sizes = await api.sizes().catch(() => []);
   const { objects = 0, bytes = 0 } = sizes.find(({ name }) => name === tier.name) ?? {};
   const [remote, drain] = [`${tier.bucket}/${folderOf(tier)}`, `tenantry tier drain ${tier.name}`];
   const waits = `the server waits for ${remote} on the remote to be empty`;
@@ -18,9 +18,8 @@ async function whatItWaitsFor(tier: RegisteredTier, api: TierApi, refusal: Failu
       {},
       `${waits}, and its last scan counted ${counted(objects, 'object')} (${bytes} bytes) there: run ${drain}, after which that count falls`,
     );
-  const rest = leavesRemoteCopies
-    ? 'what is left there are copies of rewritten versions, which this server never deletes: delete them yourself'
-    : 'the server deletes what is left there by itself';
+  const rest =
+    'what stays there are copies of rewritten versions, which the server never deletes: delete them yourself';
   return refusal.with({}, `${waits}, though its last scan counted no object there. Once ${drain} exits 0, ${rest}`);
 }
 

@@ -36,6 +36,14 @@ const CASES = [
   ['retained', lockedUntil('2030-01-01T00:00:00Z'), 'copy locked', 'copy locked'],
   ['retained no longer', lockedUntil('2020-01-01T00:00:00Z'), 'copy versionWriters', 'copy'],
   ['not replicated yet', { headers: { 'x-amz-replication-status': 'FAILED' } }, 'copy replicating', 'copy replicating'],
+  [
+    'restored, with a checksum',
+    { headers: { ...SUMMED, 'x-amz-restore': 'ongoing-request="false"' } },
+    'relay needsRelay',
+    'relay needsRelay',
+  ],
+  ['being restored', { headers: { 'x-amz-restore': 'ongoing-request="true"' } }, 'copy restoring', 'copy restoring'],
+  ['excluded from versioning', { bucket: { exclusions: { prefixes: ['t*/'] } } }, 'copy excluded', 'copy excluded'],
   ['versioning suspended', { bucket: { versioning: 'suspended' } }, 'copy suspended', 'copy suspended'],
   ['no date that keeps its place', { date: undefined }, 'copy sameInstant', 'copy sameInstant'],
 ];
@@ -44,6 +52,7 @@ for (const [what, { headers, bucket, ...rest }, ...expected] of CASES) {
   test(`a drain with no flag: ${what}`, () => {
     const found = Object.values(RULES).map((rules) => {
       const one = {
+        key: 'tmp/a',
         id: 'an-id',
         date: 1000,
         headers: { etag: '"abc"', 'content-length': '10', ...headers },
