@@ -5,6 +5,11 @@ export { selectedInputs } from './compose/selected-inputs.ts';
 export type { ComposeOptions, Desired, Observed } from './compose/observed.ts';
 export type { Bucket, BucketSpec, BucketStatus } from '../schemas/kinds/bucket/bucket.ts';
 export type { AccessKey, AccessKeySpec } from '../schemas/kinds/access-key/access-key.ts';
+export type {
+  IdentityProvider,
+  IdentityProviderSpec,
+  IdentityProviderStatus,
+} from '../schemas/kinds/identity-provider/identity-provider.ts';
 export type { EventTarget, EventTargetSpec, EventTargetStatus } from '../schemas/kinds/event-target/event-target.ts';
 export type { GroupSpec } from '../schemas/kinds/group/group.ts';
 export type { ObjectStore, ObjectStoreSpec, ObjectStoreStatus } from '../schemas/kinds/object-store/object-store.ts';

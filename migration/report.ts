@@ -27,7 +27,9 @@ export function conflictsIn(items: MergedItem[], moves: BucketMove[]): string[] 
     .map((item) =>
       item.isGone
         ? `${labelOf(item)} ${item.clashes.includes('user') ? 'is of a user that was deleted at the destination' : 'was deleted at the destination, and changed at the source'}`
-        : `${labelOf(item)} had its ${item.clashes.join(' and ')} changed on both sides`,
+        : item.clashes.includes('removal')
+          ? `${labelOf(item)} was removed at the source, and still lets people in at the destination`
+          : `${labelOf(item)} had its ${item.clashes.join(' and ')} changed on both sides`,
     );
   return [
     ...ofItems,

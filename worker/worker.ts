@@ -29,6 +29,8 @@ import { Transfers } from './shards/transfer.ts';
 import { Accounts, addAccounting } from './stores/accounts.ts';
 import { ResyncReads } from './controllers/resync-reads.ts';
 import { observeAudit } from './usage/audit-metrics.ts';
+import { BucketSizes } from './usage/bucket-sizes.ts';
+import { observeHealth } from './usage/health-metrics.ts';
 import { stsCheck } from './stores/sts-check.ts';
 import { paceOf, type Pace } from './controllers/pace.ts';
 import { watchVolumes } from './volumes/claims.ts';
@@ -87,6 +89,7 @@ export async function prepareWorker(
     checkSts: settings.sts && stsCheck(settings.sts),
     accounts: new Accounts(view, settings),
     recorders: new Recorders(view, settings.clusterId),
+    bucketSizes: new BucketSizes({ view, sessions, settings, log }),
     relations,
     grace,
     events: new EventRecorder(client, log),
@@ -148,5 +151,6 @@ export async function prepareWorker(
   );
   observeUsage(services);
   observeAudit(services);
+  observeHealth(services, () => dispatcher.objects());
   return { services, dispatcher };
 }

@@ -7,39 +7,47 @@ import { checkBucket } from './bucket-checks.ts';
 import { visitBuckets } from '../../access/buckets.ts';
 import { isWorkerKey, keyringOfUser, readEveryone, type Caller, type Everyone } from '../../access/callers.ts';
 import { isOurBucket, type Declared } from './declared.ts';
-import { CHECKS, type Audit, type Finding, type FindingKind } from './findings.ts';
+import { typeOf } from '../../schemas/kinds/event-target/event-target.ts';
+import { checkProvider } from './provider-checks.ts';
+import { CHECKS, DECLARE_IT, IS_IN_VARIABLES, type Audit, type Finding, type FindingKind } from './findings.ts';
 import { checkCaller, isAudited, listsEveryBucket, madeAt } from './key-checks.ts';
 import { allGaps, noGaps, readOptional, type Gaps } from '../../access/gaps.ts';
 import { SEAL_NAME } from '../../backends/own-buckets.ts';
-
-const DECLARE_IT = 'add it with adopt: true, as tenantry import shows it, or remove it';
 
 /** `message` is for something that no resource declares. There is no finding if one does. */
 function unlessDeclared(declared: Declared, kind: ItemKind & FindingKind, name: string, message: string): Finding[] {
   return declared.named(kind, name) ? [] : [{ check: 'undeclared', kind, name, message }];
 }
 
-/** Tiers and event targets. */
+/** Tiers, event targets and the targets of the audit log. */
 export async function undeclaredRemotes(
-  { tiers, eventTargets }: Backend,
+  { tiers, eventTargets, auditTargets }: Backend,
   declared: Declared,
   gaps: Gaps,
 ): Promise<Finding[]> {
-  const [registered = [], targets = []] = await Promise.all([
+  const [registered = [], targets = [], audits = []] = await Promise.all([
     readOptional(tiers?.list(false), 'tiers', gaps),
     readOptional(eventTargets?.list(false), 'event targets', gaps),
+    readOptional(auditTargets?.list(false), 'audit targets', gaps),
   ]);
   const ofTiers = registered.flatMap(({ name, endpoint, bucket }) => {
     const host = URL.parse(endpoint)?.host ?? 'its remote';
     const message = `no resource declares it, and objects can move to ${bucket} at ${host}: ${DECLARE_IT}`;
     return unlessDeclared(declared, 'Tier', name, message);
   });
+  const fixFor = (isFixed: boolean): string => (isFixed ? IS_IN_VARIABLES : DECLARE_IT);
+  const ofAudits = audits.flatMap(({ name, type, enabled, isFixed }): Finding[] => {
+    const item = declared.named('EventTarget', name);
+    const isDeclared = item?.kind === 'EventTarget' && item.spec.auditLog && typeOf(item.spec) === type;
+    const message = `no resource sends the audit log to this ${type} target, which is told of every request: ${fixFor(isFixed)}`;
+    return (enabled || isFixed) && !isDeclared ? [{ check: 'undeclared', kind: 'EventTarget', name, message }] : [];
+  });
   const ofTargets = targets.flatMap(({ name, type, enabled, isFixed }) => {
-    const fix = isFixed ? "it is in the server's environment, so remove it there or accept this" : DECLARE_IT;
+    const fix = fixFor(isFixed);
     const message = `no resource declares this ${type} target, which can be told objects' names: ${fix}`;
     return enabled || isFixed ? unlessDeclared(declared, 'EventTarget', name, message) : [];
   });
-  return [...ofTiers, ...ofTargets];
+  return [...ofTiers, ...ofTargets, ...ofAudits];
 }
 
 function undeclaredRights({ groups, policies }: Everyone, { backend, declared }: Audit): Finding[] {
@@ -91,17 +99,21 @@ export async function auditServer(audit: Audit): Promise<{ findings: Finding[]; 
   const { backend, declared, parallelism } = audit;
   const [ofBuckets, bucketIds]: [Finding[], string[]] = [[], []];
   const gaps = noGaps();
-  const [everyone, ofRemotes, gapsInBuckets] = await Promise.all([
+  const [everyone, ofRemotes, providers = [], gapsInBuckets] = await Promise.all([
     readEveryone(backend),
     undeclaredRemotes(backend, declared, gaps),
+    readOptional(backend.identityProviders?.list(false), 'identity providers', gaps),
     visitBuckets(backend, parallelism, async (bucket) => {
       ofBuckets.push(...(await checkBucket(bucket, audit)));
       if (!isOurBucket(bucket.name)) bucketIds.push(bucket.id);
     }),
   ]);
   const ofCallers = everyone.callers.flatMap((caller) => checkCaller(caller, bucketIds, audit));
+  const ofProviders = providers.flatMap((provider) => checkProvider(provider, everyone, declared));
   return {
-    findings: [...ofBuckets, ...ofCallers, ...undeclaredRights(everyone, audit), ...ofRemotes].sort(inOrder),
+    findings: [...ofBuckets, ...ofCallers, ...ofProviders, ...undeclaredRights(everyone, audit), ...ofRemotes].sort(
+      inOrder,
+    ),
     gaps: allGaps(everyone.gaps, gapsInBuckets, gaps, await unlistedBuckets(everyone.callers, backend), {
       unseen: unseenOf(everyone.callers, declared),
     }),

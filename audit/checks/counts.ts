@@ -5,12 +5,13 @@ import { reachesAny } from '../../access/abilities.ts';
 import type { Item, ItemKind } from '../../schemas/kinds/items.ts';
 import { SITE_REPLICATOR } from '../../backends/contract/replication.ts';
 import { undeclaredRemotes } from './audit.ts';
+import { isUndeclaredProvider } from './provider-checks.ts';
 import { asksToBePublic } from './bucket-checks.ts';
 import { anonymousReach } from '../../access/bucket-reach.ts';
 import { visitBuckets } from '../../access/buckets.ts';
 import { Declared, isOurBucket } from './declared.ts';
 import { isWorkerKey, keyringOfUser } from '../../access/callers.ts';
-import { readEssential, type Gaps } from '../../access/gaps.ts';
+import { readEssential, readOptional, type Gaps } from '../../access/gaps.ts';
 
 export interface Counts {
   /** A kind is missing where it cannot be listed cheaply. */
@@ -48,6 +49,7 @@ export async function countOn(
   const undeclaredUsers = [...(users?.keys() ?? [])].filter(isUndeclared);
   const generated = undeclaredUsers.filter(keyringOfUser).length;
   const remotes = await undeclaredRemotes(backend, declared, gaps);
+  const providers = await readOptional(backend.identityProviders?.list(false), 'identity providers', gaps);
   const ofKind = (kind: ItemKind): number => remotes.filter((finding) => finding.kind === kind).length;
 
   let buckets = 0;
@@ -65,6 +67,7 @@ export async function countOn(
     Group: groups?.filter((name) => !isDistinguishedName(name) && !declared.named('Group', name)).length,
     AccessKey: keys && generated + keys.filter((key) => !isWorkerKey(key) && isUndeclared(key.accessKey)).length,
     Tier: backend.tiers && ofKind('Tier'),
+    IdentityProvider: providers?.filter((provider) => isUndeclaredProvider(provider, declared)).length,
     EventTarget: backend.eventTargets && ofKind('EventTarget'),
   };
   const isInDoubt = publicBuckets.undeclared === 0 && ofBuckets.unread.length > 0;

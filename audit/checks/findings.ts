@@ -26,6 +26,7 @@ export const FINDING_KINDS = [
   'AccessKey',
   'Tier',
   'EventTarget',
+  'IdentityProvider',
   'AdminToken',
 ] as const;
 export type FindingKind = (typeof FINDING_KINDS)[number];
@@ -58,3 +59,6 @@ export interface Audit {
 /** Ends the message about something that a worker made, which a team may declare outside the files. */
 export const hintAboutTeams = ({ isOfCluster }: Audit): string =>
   isOfCluster ? '' : ". If it is a team's, audit with --cluster";
+
+export const DECLARE_IT = 'add it with adopt: true, as tenantry import shows it, or remove it';
+export const IS_IN_VARIABLES = "it is in the server's environment, so remove it there or accept this";

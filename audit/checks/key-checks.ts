@@ -32,7 +32,7 @@ export const listsEveryBucket = (caller: Caller): boolean =>
   judgeEverywhere(boundsOf(caller))('s3:ListAllMyBuckets') !== 'none';
 
 /** A service account has no more than its user, whose finding stands for both. */
-function sweepingPolicies({ type, policies, keyring }: Caller, item: Item | undefined): Found {
+export function sweepingPolicies({ type, policies, keyring }: Caller, item: Item | undefined): Found {
   if (type === 'service account' || typeof policies === 'string') return {};
   const all = policies.flatMap(({ document }) => statementsOf(document));
   const through = (gives: (statements: Statement[]) => boolean): string =>

@@ -4,8 +4,8 @@ export interface ConfigEntry {
   /** `_` for the entry that has no name. */
   name: string;
   values: Record<string, string>;
-  /** Some of its values come from the server's variables. */
-  hasVariables: boolean;
+  /** The server's variables that override its values, by name. */
+  variables: Record<string, string>;
 }
 
 /** MinIO quotes a value that has spaces, and escapes nothing. RustFS quotes and escapes all. */
@@ -25,11 +25,12 @@ function valuesIn(text: string, quoting: Quoting): Record<string, string> {
 /** An entry that is turned off is a comment, and so is each variable, which stands before its entry. */
 export function parseConfig(text: string, quoting: Quoting): ConfigEntry[] {
   const entries: ConfigEntry[] = [];
-  let hasVariables = false;
+  let variables: Record<string, string> = {};
   for (const line of text.split('\n')) {
     const [, subsystem, name = '_', rest = ''] = /^(?:# )?([a-z][a-z_]*)(?::(\S+))?(?: (.*))?$/.exec(line) ?? [];
-    if (subsystem) entries.push({ subsystem, name, values: valuesIn(rest, quoting), hasVariables });
-    hasVariables = /^# [A-Z_]+/.test(line);
+    if (subsystem) entries.push({ subsystem, name, values: valuesIn(rest, quoting), variables });
+    const [, variable, value = ''] = /^# ([A-Z_][^=\s]*)=?(.*)/.exec(line) ?? [];
+    variables = variable ? { ...variables, [variable]: value } : {};
   }
   return entries;
 }

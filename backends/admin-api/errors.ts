@@ -2,7 +2,7 @@ import type { ErrorRule } from '../../failures/server-errors.ts';
 import { S3_ERRORS } from '../s3/errors.ts';
 
 export const NO_USERS_WITH_LDAP =
-  'a server with LDAP makes no users or groups of its own: keep them in the directory, and for a key, declare an AccessKey whose user is a login name there';
+  'a server with LDAP makes no users or groups of its own: name an entry of the directory in ldap, and for a key, declare an AccessKey whose user is a login name there';
 
 /** MinIO's codes, most of which RustFS has taken on since 1.0. */
 export const ADMIN_API_ERRORS: ErrorRule[] = [

@@ -2,6 +2,7 @@ import type { EventTargetChange, EventTargetFacts } from '../contract/events.ts'
 import type { ConfigEntry } from './config-text.ts';
 
 export const NOTIFY = 'notify_';
+export const AUDIT = 'audit_';
 
 /** Where a server's name for a field is not the spec's, by type. `sasl` follows from a password. */
 export type KeyNames = Record<string, Record<string, string>>;
@@ -38,13 +39,13 @@ export function toConfig({ type, values }: EventTargetChange, names: KeyNames): 
 const isOn = (value: string | undefined): boolean => /^(on|true|1)$/i.test(value ?? '');
 
 function factsOf(entry: ConfigEntry, defaults: Record<string, string>, names: KeyNames): EventTargetFacts {
-  const type = entry.subsystem.slice(NOTIFY.length);
+  const type = entry.subsystem.slice(entry.subsystem.indexOf('_') + 1);
   const { enable = 'on', comment: _ignored, ...rest } = entry.values;
   const facts: EventTargetFacts = {
     name: entry.name,
     type,
     enabled: isOn(enable),
-    isFixed: entry.hasVariables,
+    isFixed: Object.keys(entry.variables).length > 0,
     values: {},
     others: {},
   };
@@ -60,11 +61,11 @@ function factsOf(entry: ConfigEntry, defaults: Record<string, string>, names: Ke
 }
 
 /** The entry without a name holds the defaults, and is a target too if it is turned on. */
-export function targetsIn(entries: ConfigEntry[], names: KeyNames): EventTargetFacts[] {
-  const notifying = entries.filter(({ subsystem }) => subsystem.startsWith(NOTIFY));
-  return notifying
+export function targetsIn(entries: ConfigEntry[], names: KeyNames, prefix: string = NOTIFY): EventTargetFacts[] {
+  const targets = entries.filter(({ subsystem }) => subsystem.startsWith(prefix));
+  return targets
     .map((entry) => {
-      const defaults = notifying.find(({ subsystem, name }) => subsystem === entry.subsystem && name === '_');
+      const defaults = targets.find(({ subsystem, name }) => subsystem === entry.subsystem && name === '_');
       const isOwnDefault = defaults === entry || isOn(defaults?.values.enable ?? 'on');
       return factsOf(entry, isOwnDefault ? {} : (defaults?.values ?? {}), names);
     })

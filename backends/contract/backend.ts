@@ -7,7 +7,8 @@ import type { PoolApi } from './pools.ts';
 import type { ForeignKey, GeneratedKeys, KeyOwner, Keyring, KeyTrial } from './keyring.ts';
 import type { CorsRule, Website } from '../../schemas/kinds/bucket/browser-access.ts';
 import type { Notification } from '../../schemas/kinds/bucket/notifications.ts';
-import type { EventTargetApi } from './events.ts';
+import type { IdentityProviderApi, LdapApi } from './sign-in.ts';
+import type { AuditTargetApi, EventTargetApi } from './events.ts';
 import type { Backlog, Replica } from './replication.ts';
 import type { BucketObjects, ExportedKey, ObjectCount } from './objects.ts';
 import type { Wanted } from './bulk.ts';
@@ -280,6 +281,9 @@ export interface Backend {
   /** Objects that the answering server failed to move to any tier, since it started. */
   failedTransitions?(): Promise<number | undefined>;
   eventTargets?: EventTargetApi;
+  auditTargets?: AuditTargetApi;
+  identityProviders?: IdentityProviderApi;
+  ldap?: LdapApi;
   replicationBacklog?(bucket: string): Promise<Backlog>;
   identities?: IdentityApi;
   groups?: GroupApi;

@@ -48,3 +48,10 @@ export interface EventTargetApi {
   remove(target: TargetName): Promise<void>;
   restarts?: RestartApi;
 }
+
+/** Where the server's audit log goes. A change needs no restart. */
+export interface AuditTargetApi extends Omit<EventTargetApi, 'restarts'> {
+  types: readonly EventTargetType[];
+  /** The values of an event target, as an audit target must have them to act the same. */
+  asStored(values: TargetValues): TargetValues;
+}

@@ -5,7 +5,57 @@ const CONNECTION = ['XMinioAdminReplicationRemoteConnectionError', 'RemoteDestin
 
 export const NO_NOT_ACTION = 'this MinIO cannot keep a statement with NotAction: list the actions under Action';
 
+const ofProvider = (message: RegExp, means: ErrorRule['means'], advice: string): ErrorRule => ({
+  codes: ['XMinioAdminConfigBadJSON'],
+  operation: /identity provider$/,
+  message,
+  means,
+  advice,
+});
+
+/** With each change MinIO fetches the documents of all its providers, and passes on the first error as text. */
+const SIGN_IN_ERRORS: ErrorRule[] = [
+  ofProvider(
+    /x509:|tls: failed to verify/,
+    ['transient', 'ProviderUntrusted'],
+    "the server does not trust the provider's certificate: put its CA in the server's certs/CAs folder and restart it, and check the certificate's names and dates",
+  ),
+  ofProvider(
+    /dial tcp|timeout|deadline exceeded|connection re|EOF$|status\(5/i,
+    ['transient', 'ProviderUnreachable'],
+    'the server gets no answer from the provider: start it, or correct the issuer',
+  ),
+  ofProvider(
+    /status\(|invalid character|cannot unmarshal|no JWKS URI|HTTP response to HTTPS|TLS handshake/,
+    ['permanent', 'WrongIssuer'],
+    'no OpenID provider answers at the issuer: copy it from the provider',
+  ),
+  ofProvider(
+    /Only one OpenID provider/,
+    ['permanent', 'Unsupported'],
+    'MinIO takes only one provider with a claim: use policies for this one, or remove the other',
+  ),
+  ofProvider(
+    /present with multiple/,
+    ['permanent', 'Unsupported'],
+    'MinIO takes a clientId only once: give this provider a client of its own',
+  ),
+  {
+    codes: ['XMinioLDAPNotEnabled', 'XMinioIAMActionNotAllowed'],
+    operation: /LDAP policies$/,
+    means: ['permanent', 'Unsupported'],
+    advice: 'the server has no LDAP directory: give it one, or remove ldap',
+  },
+  {
+    codes: ['XMinioAdminNoSuchUser', 'XMinioAdminNoSuchGroup'],
+    operation: /LDAP policies$/,
+    means: ['permanent', 'NotInDirectory'],
+    advice: 'the directory has no such entry under the base that the server searches: correct ldap',
+  },
+];
+
 export const MINIO_ERRORS: ErrorRule[] = [
+  ...SIGN_IN_ERRORS,
   {
     codes: ['InternalError'],
     operation: /^list policies$/,

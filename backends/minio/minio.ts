@@ -8,6 +8,10 @@ import { seal, unseal } from './sealing.ts';
 import { MINIO_TIERS } from './tiers.ts';
 import { notificationsOf } from '../s3/settings/notifications.ts';
 import { MINIO_ERRORS } from './errors.ts';
+import { minioAuditTargets } from './audit-targets.ts';
+import { MinioConfig } from './config.ts';
+import { minioIdentityProviders } from './identity-providers.ts';
+import { minioLdapPolicies } from './ldap-policies.ts';
 import { MinioEventTargets } from './event-targets.ts';
 import { fitsAsPath } from '../object-names.ts';
 import { policyFitsIn } from '../s3/key-policy.ts';
@@ -38,7 +42,8 @@ async function isRustfs(client: ApiClient): Promise<boolean> {
 }
 
 function connect(client: ApiClient, listingReuseMs: number): BackendParts {
-  const eventTargets = new MinioEventTargets(client, DIALECT, listingReuseMs);
+  const config = new MinioConfig(client, DIALECT, listingReuseMs);
+  const eventTargets = new MinioEventTargets(config);
   const deployment = deploymentOf(client, DIALECT);
   const parts = adminApiServer(client, DIALECT, listingReuseMs, {
     tierDialect: MINIO_TIERS,
@@ -49,7 +54,14 @@ function connect(client: ApiClient, listingReuseMs: number): BackendParts {
       policy: policy && { ...policy, extrasOf: (bucket) => corsOfFork(one, deployment, bucket) },
     }),
   });
-  return { ...parts, eventTargets, objectCount: withHiddenObjects(parts.objectCount, client, DIALECT) };
+  return {
+    ...parts,
+    eventTargets,
+    auditTargets: minioAuditTargets(config),
+    identityProviders: minioIdentityProviders(client, DIALECT, config, listingReuseMs),
+    ldap: minioLdapPolicies(client, DIALECT, listingReuseMs),
+    objectCount: withHiddenObjects(parts.objectCount, client, DIALECT),
+  };
 }
 
 export const minio: ServerKind = {

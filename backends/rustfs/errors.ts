@@ -99,13 +99,19 @@ const TARGET_ERRORS: ErrorRule[] = [
   { codes: INVALID, message: /^Connection error/, ...DESTINATION.unreachable },
   {
     codes: INVALID,
+    message: /audit module is disabled/,
+    means: ['permanent', 'Unsupported'],
+    advice: "the server's audit module is off: set RUSTFS_AUDIT_ENABLE=true on every server",
+  },
+  {
+    codes: INVALID,
     message: /notify module is disabled/,
     means: ['permanent', 'Unsupported'],
     advice: "the server's notify module is off: set RUSTFS_NOTIFY_ENABLE=true on every server",
   },
   {
     codes: INVALID,
-    operation: /^write event target/,
+    operation: /^write (event|audit) target/,
     message: /is not allowed/,
     means: ['permanent', 'RemoteNotAllowed'],
     advice:
@@ -113,7 +119,45 @@ const TARGET_ERRORS: ErrorRule[] = [
   },
 ];
 
+const ofProvider = (message: RegExp, means: ErrorRule['means'], advice: string): ErrorRule => ({
+  codes: INVALID,
+  operation: /identity provider$/,
+  message,
+  means,
+  advice,
+});
+
+const PROVIDER_ERRORS: ErrorRule[] = [
+  ofProvider(
+    /^(config_url|redirect_uri) is not allowed/,
+    ['permanent', 'ProviderNotAllowed'],
+    'RustFS takes no localhost or private IP address in issuer or redirectUri: use a DNS name',
+  ),
+  ofProvider(
+    /blocked by outbound policy/,
+    ['transient', 'ProviderNotAllowed'],
+    'RustFS calls a private address only if its origin is in RUSTFS_OUTBOUND_ALLOW_ORIGINS: add it on every server. Pools restart with the issuer in it by themselves',
+  ),
+  ofProvider(
+    /Request failed|status code 5/,
+    ['transient', 'ProviderUnreachable'],
+    'the server gets no answer from the provider: start it, or correct the issuer',
+  ),
+  ofProvider(
+    /^validation failed: discovery failed/,
+    ['permanent', 'WrongIssuer'],
+    'no OpenID provider with that issuer answers there: copy the issuer from the provider',
+  ),
+  {
+    codes: ['InternalError'],
+    message: /^OIDC not initialized/,
+    means: ['transient', 'ServerUnavailable'],
+    advice: 'the server is starting, or could not read RUSTFS_EXTRA_CA_CERT',
+  },
+];
+
 export const RUSTFS_ERRORS: ErrorRule[] = [
+  ...PROVIDER_ERRORS,
   ...TARGET_ERRORS,
   ...TIER_ERRORS,
   {

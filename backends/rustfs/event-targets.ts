@@ -18,7 +18,7 @@ import {
 import type { ApiClient } from '../http/api-client.ts';
 import { serverSaid } from '../../failures/classify.ts';
 
-const KEY_NAMES = keyNames({ tls: 'tls_enable', sasl: 'sasl_enable' });
+export const KEY_NAMES = keyNames({ tls: 'tls_enable', sasl: 'sasl_enable' });
 /** RustFS has saved a change, and then could not start every target. */
 const SAVED_ALL_THE_SAME = /notification runtime.* converge/;
 /** After such a change, every call about targets fails like this, until the targets that it names are up or gone. */
@@ -28,7 +28,7 @@ const STUCK = /failed to activate: (.*)/;
  * A stored format: an audit target that is turned off, and is there only to be changed. An event target would not do:
  * servers are told of a change to one at once, and then load it without reading any bucket's notifications.
  */
-const RELOAD_SCOPE = 'audit_nats:tnt_reload';
+export const RELOAD_TARGET = 'tnt_reload';
 /** Servers look at the configuration every 5 s, and a busy one is late. */
 const RELOAD_TAKES_MS = 60_000;
 
@@ -73,7 +73,10 @@ function healthWhileStuck(error: unknown): Health {
 }
 
 /** A write replaces the whole target. A new one gets no queue, whose default folder a pod's user may not write. */
-function wholeConfig(change: EventTargetChange, before: ConfigEntry | undefined): { key: string; value: string }[] {
+export function wholeConfig(
+  change: EventTargetChange,
+  before: ConfigEntry | undefined,
+): { key: string; value: string }[] {
   const { enable: _always, ...kept } = before?.values ?? { queue_dir: '' };
   const config = Object.entries({ ...kept, ...toConfig(change, KEY_NAMES) });
   const [lost] = config.find(([, value]) => value === HIDDEN) ?? [];
@@ -85,6 +88,11 @@ function wholeConfig(change: EventTargetChange, before: ConfigEntry | undefined)
   const isSet = ([key, value]: [string, string]): boolean =>
     key === 'queue_dir' || (value !== '' && !(key === 'queue_limit' && value === '0'));
   return config.filter(isSet).map(([key, value]) => ({ key, value }));
+}
+
+export function demandLowerCase({ name }: TargetName): void {
+  if (name !== name.toLowerCase())
+    throw permanent('Unsupported', 'RustFS keeps the names of targets in lower case: write it so', ['spec', 'name']);
 }
 
 /** RustFS uses a change at once, and no read shows a secret. */
@@ -112,8 +120,7 @@ export class RustfsEventTargets implements EventTargetApi {
   }
 
   async write(change: EventTargetChange): Promise<void> {
-    if (change.name !== change.name.toLowerCase())
-      throw permanent('Unsupported', 'RustFS keeps the names of targets in lower case: write it so', ['spec', 'name']);
+    demandLowerCase(change);
     await this.#changeTarget(() => this.#write(change));
   }
 
@@ -150,6 +157,11 @@ export class RustfsEventTargets implements EventTargetApi {
     return this.#reloads.fresh();
   }
 
+  /** A change to an audit target by this route reaches every server, and each then loads all its audit targets. */
+  reloadAuditTargets(): Promise<void> {
+    return this.#oneAtATime(() => this.#askForReload());
+  }
+
   async #reload(): Promise<void> {
     const { entries, whyDown } = await this.#listing.fresh();
     // A reload starts every target anew, and ends early at one that is down and has no queue.
@@ -168,7 +180,7 @@ export class RustfsEventTargets implements EventTargetApi {
   async #askForReload(): Promise<void> {
     await this.#client.send({
       ...adminCall(this.#dialect, 'reload notifications', 'PUT', ['set-config-kv']),
-      body: `${RELOAD_SCOPE} enable=off queue_limit=${randomInt(1, 2 ** 31)}`,
+      body: `audit_nats:${RELOAD_TARGET} enable=off queue_limit=${randomInt(1, 2 ** 31)}`,
     });
   }
 

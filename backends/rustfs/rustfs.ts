@@ -17,6 +17,8 @@ import { RUSTFS_TIERS } from './tiers.ts';
 import { readCors, writeCors } from '../s3/settings/cors.ts';
 import { notificationsOf } from '../s3/settings/notifications.ts';
 import { RustfsEventTargets } from './event-targets.ts';
+import { rustfsAuditTargets } from './audit-targets.ts';
+import { RustfsIdentityProviders } from './identity-providers.ts';
 import { fitsAsPath, isDots } from '../object-names.ts';
 import { deploymentOf, type Deployment } from '../admin-api/deployment.ts';
 import { policyFitsIn } from '../s3/key-policy.ts';
@@ -82,6 +84,10 @@ function connect(client: ApiClient, listingReuseMs: number): BackendParts {
       settingsOn,
     }),
     eventTargets,
+    auditTargets: rustfsAuditTargets(client, DIALECT, listingReuseMs, async () => {
+      if ((await deployment.recent()).servers !== 1) await eventTargets.reloadAuditTargets();
+    }),
+    identityProviders: new RustfsIdentityProviders(client, DIALECT, listingReuseMs),
     pools: rustfsPools(client, DIALECT),
     failedTransitions: () => failedTransitions(client),
   };

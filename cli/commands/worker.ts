@@ -19,6 +19,7 @@ interface Options extends ListenerOptions, ComposeOptions, ClusterOptions {
   watchNamespaces?: string[];
   resync: number;
   resyncRate: number;
+  usageInterval: number;
   retry: number;
   takeoverAfter: number;
   deletionGrace: number;
@@ -58,6 +59,7 @@ function settingsFrom(options: Options): WorkerSettings {
     clusterId: options.clusterId,
     resyncMs: options.resync,
     resyncRate: options.resyncRate,
+    usageIntervalMs: options.usageInterval,
     retryMs: options.retry,
     parallelism: options.parallelism,
     requestTimeoutMs: options.requestTimeout,

@@ -48,6 +48,7 @@ export const serverCommands = (): CommandDefinition[] => [
       flag('--watch-namespaces <names>', 'only these namespaces, with commas between (default: all)', names),
       flag('--resync <duration>', 'how often each item is checked for drift', duration, '60s'),
       flag('--resync-rate <count>', 'the most resyncs a second, for each store', wholeNumber(1, 100_000), '100'),
+      flag('--usage-interval <duration>', "how often the sizes in Buckets' statuses are read", duration, '15m'),
       flag('--retry <duration>', 'the wait after a transient failure', duration, '10s'),
       flag('--takeover-after <duration>', 'how long a cluster with the same id must be silent', duration, '2m'),
       flag(

@@ -178,9 +178,9 @@ export const toolCommands = (): CommandDefinition[] => [
     options: [
       liveNamespace(),
       toggle('-A, --all-namespaces', 'look in every namespace'),
-      toggle('--usage', "show what buckets, namespaces and tiers hold instead; needs the store's root Secret"),
+      toggle('--usage', 'show what buckets, namespaces and tiers hold instead, with totals for each team'),
       flag('--endpoint <url>', 'with --usage, reach the server here, such as through a port-forward', url),
-      textOrJson(),
+      choice('-o, --output <format>', 'the format; csv is for --usage', ['text', 'json', 'csv'], 'text'),
       toggle('--check', 'exit 1 unless all is Ready; with --watch, wait until it is'),
       toggle('-w, --watch', 'print again after each change'),
       ...cluster(),

@@ -1,9 +1,6 @@
 import type { Size } from '../../backends/contract/backend.ts';
-import { bucketUsage, type Usage } from '../../engine/kinds/bucket/usage.ts';
-import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
-import { keyOf } from '../../schemas/resource.ts';
 import { aligned } from '../../text/terminal.ts';
-import type { Bucket } from '../../schemas/kinds/bucket/bucket.ts';
+import { teamTotals, type StoreUsage } from './usage-report.ts';
 
 const UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB'];
 
@@ -22,9 +19,9 @@ function row(what: string, size: Size | undefined, quota?: number): string[] {
   ];
 }
 
-export function usageTable(store: ObjectStore, buckets: Bucket[], usage: Usage): string {
-  const all = bucketUsage(buckets, store, usage).sort((a, b) => (a.bucket < b.bucket ? -1 : 1));
-  const rows = [[`ObjectStore ${keyOf(store)}`, 'SIZE', 'OBJECTS', 'QUOTA']];
+function usageTable({ store, buckets, tiers = [] }: StoreUsage): string {
+  const all = buckets.toSorted((a, b) => (a.bucket < b.bucket ? -1 : 1));
+  const rows = [[`ObjectStore ${store}`, 'SIZE', 'OBJECTS', 'QUOTA']];
   for (const namespace of [...new Set(all.map((one) => one.namespace))].sort()) {
     const own = all.filter((one) => one.namespace === namespace);
     const sum = (unit: keyof Size): number => own.reduce((total, { size }) => total + (size?.[unit] ?? 0), 0);
@@ -36,6 +33,26 @@ export function usageTable(store: ObjectStore, buckets: Bucket[], usage: Usage):
       ),
     );
   }
-  rows.push(...(usage.tiers ?? []).map((size) => row(`  tier ${size.name}`, size)));
+  rows.push(...tiers.map((size) => row(`  tier ${size.name}`, size)));
   return aligned(rows).join('\n');
+}
+
+function totalsTable(stores: StoreUsage[]): string {
+  const rows = teamTotals(stores).map(({ team, bytes, objects, retainedBytes, complete }) => [
+    `  namespace ${team}`,
+    (complete ? '' : 'at least ') + rounded(bytes),
+    `${objects}`,
+    retainedBytes > 0 ? rounded(retainedBytes) : '',
+  ]);
+  return aligned([['All stores', 'SIZE', 'OBJECTS', 'RETAINED'], ...rows]).join('\n');
+}
+
+/** A table for each store that answered, and the totals if there are several stores. */
+export function usageTables(stores: StoreUsage[]): string {
+  const tables = stores
+    .filter(({ error }) => !error)
+    .map((one) =>
+      one.hasNoSizes ? `ObjectStore ${one.store}: plain S3 does not tell what its buckets hold` : usageTable(one),
+    );
+  return [...tables, ...(stores.length > 1 ? [totalsTable(stores)] : [])].map((table) => `${table}\n\n`).join('');
 }

@@ -9,6 +9,7 @@ resources:
   - policies.yaml
   - users.yaml
   - groups.yaml
+  - identityproviders.yaml
   - buckets.yaml
   - accesskeys.yaml
   - storeoffers.yaml

@@ -634,6 +634,22 @@ spec:
                       secret:
                         description: The Secret that has that key.
                         type: string
+                signIn:
+                  description: 'For pools: what the store''s identity providers ask of its Tenant.'
+                  type: object
+                  required:
+                    - origins
+                  properties:
+                    origins:
+                      description: The origins of their issuers, which the servers must be allowed to call.
+                      maxItems: 1000
+                      type: array
+                      items:
+                        description: An origin.
+                        type: string
+                    restartAt:
+                      description: When a provider last asked for a restart that is still to come.
+                      type: string
                 earlierServerId:
                   description: The server that an item is about if its status, from version 0.1, names none.
                   type: string

@@ -8,14 +8,17 @@ import { userReconciler } from './user/user.ts';
 import { accessKeyReconciler } from './access-key/access-key.ts';
 import { groupReconciler } from './group/group.ts';
 import { eventTargetReconciler } from './event-target/event-target.ts';
+import { identityProviderReconciler } from './identity-provider/identity-provider.ts';
+import { withLdap } from './ldap-entry/with-ldap.ts';
 import { closedField } from '../tenancy/sharing.ts';
 
 export const RECONCILERS: Record<ItemKind, Reconciler> = {
   Tier: tierReconciler,
   EventTarget: eventTargetReconciler,
   Policy: policyReconciler,
-  User: userReconciler,
-  Group: groupReconciler,
+  User: withLdap('User', userReconciler),
+  Group: withLdap('Group', groupReconciler),
+  IdentityProvider: identityProviderReconciler,
   Bucket: bucketReconciler,
   AccessKey: accessKeyReconciler,
 };

@@ -9,6 +9,7 @@ import { Convergence } from './converge.ts';
 import type { ItemRun } from './item-run.ts';
 import { holdingUp, type Plan } from './action.ts';
 import { isDeepStrictEqual as equal } from 'node:util';
+import { defined } from '../../schemas/values/json.ts';
 import { sparingTiers } from '../keys/tiers/tier-keys.ts';
 
 /** A pause holds back everything in the store's own namespace. Elsewhere it cannot keep access open. */
@@ -99,13 +100,17 @@ class Deletion {
     const declarers = await this.#run.leaveToOtherClusters(store, runner);
     if (declarers.length > 0) return this.#leaveTo(declarers);
     // A removal plans from the status that it began with. A later try needs to know only what this one has switched off.
-    const saveIntent = async ({ managed }: ItemStatus): Promise<void> => {
-      if (equal(managed, this.#status.managed)) return;
-      this.#status = { ...this.#status, managed };
+    const remembered = (status: ItemStatus): ItemStatus =>
+      Object.fromEntries(Object.entries(status).filter(([field]) => reconciler.removal.remembers?.includes(field)));
+    const saveIntent = async (status: ItemStatus): Promise<void> => {
+      const next = defined({ ...this.#status, ...remembered(status), managed: status.managed });
+      if (equal(next, defined(this.#status))) return;
+      this.#status = next;
       await runner.saveIntent(this.#status, true);
     };
-    const failure = await new Convergence(item, context, { ...runner, saveIntent }).follow(async () => {
-      const planned = await reconciler.removal.plan(item, context, this.#isLast);
+    const failure = await new Convergence(item, context, { ...runner, saveIntent }).follow(async (status) => {
+      const current = { ...item, status: { ...item.status, ...remembered(status) } };
+      const planned = await reconciler.removal.plan(current, context, this.#isLast);
       const plan = await sparingTiers(planned, reconciler.ownership.keysIn?.(this.#status) ?? [], context);
       return isPaused(item) ? whilePaused(plan) : plan;
     });

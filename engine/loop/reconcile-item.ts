@@ -14,7 +14,8 @@ import type { Problem } from '../../schemas/validation/builders.ts';
 import { warningsOf } from './warnings.ts';
 import { isOrphaned } from '../../schemas/kinds/definitions.ts';
 import { FINALIZER } from '../../schemas/resource.ts';
-import { isQuiet, labelOf } from './action.ts';
+import { isQuiet, labelOf, type Description } from './action.ts';
+import { describeRepair } from './drift.ts';
 
 const MOVED = "the store's endpoint leads to another server than before";
 
@@ -88,7 +89,9 @@ function reportChanges({ item, host }: ItemRun, outcome: Outcome): void {
     changes.every(({ category, revokes }) => revokes ?? (category === 'inCluster' || category === 'expected'));
   const isRestored = changes.some(({ category }) => category === 'restoring');
   const isDrift = isRestored || (wasAtRest && !isOurDoing && equal(status, item.status));
-  const message = shorten(changes.map((action) => `${action.verb}d ${labelOf(action)}`).join(', '));
+  const describe = (action: Description): string =>
+    isDrift ? describeRepair(action, host.inputs.secrets) : `${action.verb}d ${labelOf(action)}`;
+  const message = shorten(changes.map(describe).join(', '));
   host.queueEvent({ type: 'Normal', reason: isDrift ? 'DriftRepaired' : 'Changed', message });
 }
 

@@ -41,6 +41,8 @@ export interface Removal<Resource, Status> {
   leavesOpen?(item: Resource, isClosed: boolean): string | undefined;
   /** The access keys that go on working if the resource goes together with its store. */
   retainedKeys?(item: Resource): string[];
+  /** The fields of the status in which its writes leave word for the next try. `plan` sees them as they are now. */
+  remembers?: string[];
   /** Reads no Secret or ConfigMap of the item's own, and never forces. `isLast`: the store goes too. */
   plan(item: Resource, context: Context, isLast: boolean): Promise<Plan<Status>>;
 }

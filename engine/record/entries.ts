@@ -35,6 +35,7 @@ const PASSING = new Set([
   'dropped',
   'lastError',
   'failedTransitions',
+  'usage',
   'serverId',
   'endpoint',
 ]);

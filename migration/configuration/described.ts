@@ -26,11 +26,12 @@ export interface DescribedItem {
 
 export type Configuration = Pick<Draft, 'lists' | 'secrets'>;
 
-export const isKey = (kind: ItemKind): boolean => kind === 'User' || kind === 'AccessKey';
+export const isKey = ({ kind, fields }: DescribedItem): boolean =>
+  (kind === 'User' && !fields.ldap) || kind === 'AccessKey';
 
 /** The name by which the destination knows the item. */
-export const nameOnServer = ({ kind, fields }: DescribedItem): string =>
-  (isKey(kind) && fields.secretValues?.accesskey) || fields.name;
+export const nameOnServer = (item: DescribedItem): string =>
+  (isKey(item) && item.fields.secretValues?.accesskey) || item.fields.name;
 
 export const labelOf = (item: DescribedItem): string => `${item.kind} ${nameOnServer(item)}`;
 
@@ -48,7 +49,7 @@ export function draftOf(items: DescribedItem[]): Configuration {
   const draft: Configuration = { lists: {}, secrets: new Map() };
   for (const { kind, fields } of items) {
     const { secretValues, credsSecret, ...rest } = fields;
-    const isNamed = isKey(kind) && secretValues?.secretkey === undefined;
+    const isNamed = isKey({ kind, fields }) && secretValues?.secretkey === undefined;
     if (credsSecret && secretValues && !isNamed) draft.secrets.set(credsSecret.name, secretValues);
     const entry = isNamed ? { accessKey: secretValues?.accesskey } : { credsSecret };
     (draft.lists[ITEMS[kind].list] ??= []).push(defined({ ...rest, ...entry }));
@@ -103,7 +104,7 @@ export class ItemReader {
   }
 
   async #secretOf(item: DescribedItem, { disabled }: JsonObject): Promise<Fields['secretValues']> {
-    if (!isKey(item.kind)) return undefined;
+    if (!isKey(item)) return undefined;
     const [accesskey, tried] = [nameOnServer(item), item.fields.secretValues?.secretkey];
     const { secretKey } = (await this.#survey.exportedKeys()).get(accesskey) ?? {};
     if (secretKey) return { accesskey, secretkey: secretKey };

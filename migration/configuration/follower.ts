@@ -97,6 +97,9 @@ export class ConfigurationFollower {
       const [{ kind }, fields, label] = [item, withoutReferences(item.fields, isGone), labelOf(item)];
       if (!items[label]?.seen && typeof fields.user === 'string' && isGone('User', fields.user))
         return { ...merge({ kind, fields }, { kind, fields, seen: fields }, undefined), clashes: ['user'] };
+      // Its end takes a restart of the destination, which is for a person to decide.
+      if (kind === 'IdentityProvider' && !labels.has(label) && this.#there.has(label))
+        return { ...merge({ kind, fields }, items[label], this.#there.get(label)), clashes: ['removal'] };
       const before = items[label]?.seen ? items[label].fields : { name: fields.name };
       const now =
         kind === 'Bucket' && !isProved(fields.name)
@@ -169,7 +172,7 @@ export class ConfigurationFollower {
     const written = due.map(({ kind, fields, follows }) => ({
       kind,
       fields:
-        isKey(kind) && !follows.includes('secret')
+        isKey({ kind, fields }) && !follows.includes('secret')
           ? { ...fields, secretValues: { accesskey: nameOnServer({ kind, fields }) } }
           : fields,
     }));

@@ -58,9 +58,10 @@ export function withParts(base: Fields, parts: string[], other: Fields): Fields 
 
 /** What has left the source stays as it was, except that it gives no more access. */
 export function afterLeaving({ kind, fields }: DescribedItem): DescribedItem {
+  if (fields.ldap) return { kind, fields: { ...fields, policies: [] } };
   // A disabled group would take from its members the rights that they have of their own.
   if (kind === 'Group') return { kind, fields: { ...fields, policies: [], disabled: fields.disabled && false } };
-  return { kind, fields: isKey(kind) ? { ...fields, disabled: true } : fields };
+  return { kind, fields: isKey({ kind, fields }) ? { ...fields, disabled: true } : fields };
 }
 
 /** Drops the policies and members that were deleted at the destination, which `apply` would wait for in vain. */

@@ -10,13 +10,16 @@ import type { ItemKind } from '../../schemas/kinds/items.ts';
 import { defined, isObject, type JsonObject } from '../../schemas/values/json.ts';
 import { UserError } from '../../failures/user-error.ts';
 import { translateBucket } from './buckets.ts';
+import { movedLdapEntries, movedProviders, type MaybeInLdap } from './sign-in.ts';
+import type { IdentityProviderEntry } from '../../schemas/kinds/identity-provider/identity-provider.ts';
+import { typeOf } from '../../schemas/kinds/event-target/event-target.ts';
 import { addKeys, type Draft, type Translation } from '../identities.ts';
 import type { Loss, Losses } from '../losses.ts';
 import { holdersOn } from '../rights/holders.ts';
 import { onlyDenials } from '../../s3-documents/policy.ts';
 import { asServerReads } from '../../backends/contract/capabilities.ts';
 
-type Named = { name: string };
+type Named = MaybeInLdap;
 type Group = Named & { members?: string[] };
 
 function denialsIn(buckets: BucketEntry[]): Map<string, JsonObject> {
@@ -48,14 +51,21 @@ async function eventTargets(
   draft: Draft,
   { destination, losses }: Translation,
 ): Promise<EventTargetEntry[]> {
-  const facts = entries.length > 0 ? await source.eventTargets?.list(true) : [];
-  return entries.filter(({ name, credsSecret }) => {
-    const { token, username, password } = facts?.find((target) => target.name === name)?.values ?? {};
-    const isMovable = destination.eventTargets && ![token, password].includes(HIDDEN);
-    if (!isMovable) losses.add('settings', `event target ${name}`);
-    else if (credsSecret)
+  if (entries.length === 0) return [];
+  const facts = [await source.eventTargets?.list(true), await source.auditTargets?.list(true)].flat();
+  return entries.flatMap((entry) => {
+    const { name, credsSecret, auditLog, notifications } = entry;
+    const { token, username, password } = facts.find((target) => target?.name === name)?.values ?? {};
+    const losesAudit = auditLog && !destination.auditTargets?.types.includes(typeOf(entry));
+    const hasUse = destination.eventTargets && !(losesAudit && notifications === false);
+    if (!hasUse || [token, password].includes(HIDDEN)) {
+      losses.add('settings', `event target ${name}`);
+      return [];
+    }
+    if (losesAudit) losses.add('settings', `the audit log to event target ${name}`);
+    if (credsSecret)
       draft.secrets.set(credsSecret.name, defined({ token, username, password }) as Record<string, string>);
-    return isMovable;
+    return [losesAudit ? defined({ ...entry, auditLog: undefined }) : entry];
   });
 }
 
@@ -84,6 +94,7 @@ const isIn = ({ wanted, earlier }: Wave, bucket: string): boolean =>
 const LOSS_OF: Record<ItemKind, Loss> = {
   Tier: 'settings',
   EventTarget: 'settings',
+  IdentityProvider: 'settings',
   Policy: 'policies',
   User: 'policies',
   Group: 'policies',
@@ -124,7 +135,7 @@ export async function translate(
   // Two servers on one remote prefix would delete each other's objects.
   for (const { name } of tiers) losses.add('tiering', `tier ${name}`);
   const targets = await eventTargets(foundTargets, source, draft, translation);
-  const targetNames = targets.map(({ name }) => name);
+  const targetNames = targets.flatMap(({ name, notifications }) => (notifications === false ? [] : name));
   draft.lists.eventTargets = targets;
   draft.lists.buckets = all
     .filter(({ name }) => isIn(wave, name))
@@ -139,8 +150,18 @@ export async function translate(
   for (const { document } of policies) document.inline = asServerReads(document.inline, source.capabilities, 'Deny');
   draft.lists.policies = policies;
   const { holders, generated } = await holdersOn(survey.backend, await survey.exportedKeys());
-  addKeys(holders, users, draft, translation);
-  draft.lists.groups = withMovedMembers(groups, draft.lists.users ?? [], losses);
+  const isOwn = ({ ldap }: Named): boolean => ldap === undefined;
+  addKeys(holders, users.filter(isOwn), draft, translation);
+  draft.lists.groups = withMovedMembers(groups.filter(isOwn), draft.lists.users ?? [], losses);
+  draft.lists.groups.push(...(await movedLdapEntries(groups, translation)));
+  for (const person of await movedLdapEntries(users, translation)) (draft.lists.users ??= []).push(person);
+  const providers = await movedProviders(
+    await read<IdentityProviderEntry>('IdentityProvider'),
+    source,
+    draft,
+    translation,
+  );
+  if (providers.length > 0) draft.lists.identityProviders = providers;
   if (generated > 0)
     draft.notes.push(
       `Tenantry generated ${counted(generated, 'key')}. Such keys stay behind: their resources get new ones.`,

@@ -27,9 +27,9 @@ async function noteChanges(
   await follower.look();
   for (const item of follower.compare(moved.filter(({ seen }) => seen))) {
     const change = item.isGone ? 'it was deleted' : item.stays.length > 0 && `its ${item.stays.join(', ')} changed`;
-    if (change) losses.add(isKey(item.kind) ? 'keys' : 'settings', `${labelOf(item)}: ${change} after the move`);
+    if (change) losses.add(isKey(item) ? 'keys' : 'settings', `${labelOf(item)}: ${change} after the move`);
   }
-  const known = new Set(moved.filter(({ kind }) => isKey(kind)).map(nameOnServer));
+  const known = new Set(moved.filter(isKey).map(nameOnServer));
   const root = await from.backend.rootAccessKey();
   for (const { accessKey, label } of (await holdersOn(survey.backend, await survey.exportedKeys())).holders)
     if (!known.has(accessKey) && accessKey !== root) losses.add('keys', `key ${label}: it was made after the move`);

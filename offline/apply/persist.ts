@@ -10,7 +10,14 @@ type Attempt = Partial<Pick<ItemOutcome, 'failure' | 'secrets' | 'recheckAt'>>;
  * A worker retries these, since it can wait for someone to fix them. In a run, that person is watching, and is told at
  * once.
  */
-const NEEDS_A_PERSON: Reason[] = ['UntrustedCertificate', 'ClockSkew', 'RestartNeeded', 'InternalError'];
+const NEEDS_A_PERSON: Reason[] = [
+  'UntrustedCertificate',
+  'ClockSkew',
+  'RestartNeeded',
+  'ProviderUntrusted',
+  'ProviderNotAllowed',
+  'InternalError',
+];
 const LONGEST_PAUSE_MS = 5000;
 
 /** An item is tried after all that it uses, so within one run nothing comes that it could wait for. */

@@ -6,7 +6,8 @@ import { rehearsedBuckets, rehearsedSettings } from './buckets.ts';
 import { rehearsedIdentities } from './identities.ts';
 import { rehearsedKeyring } from './keyrings.ts';
 import { notRehearsed, type Overlay } from './overlay.ts';
-import { rehearsedEventTargets, rehearsedTiers } from './remotes.ts';
+import { rehearsedAuditTargets, rehearsedEventTargets, rehearsedTiers } from './remotes.ts';
+import { rehearsedLdap, rehearsedProviders } from './sign-in.ts';
 import { keyringOn } from '../../engine/keys/keyrings.ts';
 
 /** On Garage the worker's key may have lost its right to the ledger, and a rehearsal cannot give that back. */
@@ -58,6 +59,9 @@ export function rehearsedBackend(real: Backend, overlay: Overlay): Backend {
     groups: rehearsed?.groups,
     tiers: tiers && rehearsedTiers(tiers, overlay),
     eventTargets: eventTargets && rehearsedEventTargets(eventTargets, overlay),
+    auditTargets: real.auditTargets && rehearsedAuditTargets(real.auditTargets, overlay),
+    identityProviders: real.identityProviders && rehearsedProviders(real.identityProviders, overlay),
+    ldap: real.ldap && rehearsedLdap(real.ldap, overlay),
     pools: undefined,
     account: undefined,
     failedTransitions: undefined,

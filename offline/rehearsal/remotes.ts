@@ -1,5 +1,5 @@
 import type { RegisteredTier, TierApi, Trial } from '../../backends/contract/tiers.ts';
-import type { EventTargetApi, EventTargetFacts } from '../../backends/contract/events.ts';
+import type { AuditTargetApi, EventTargetApi, EventTargetFacts } from '../../backends/contract/events.ts';
 import { notRehearsed, type Overlay } from './overlay.ts';
 
 // Whether a remote takes a key or an object cannot be known without a write, so a rehearsal assumes that it does.
@@ -29,12 +29,13 @@ export function rehearsedTiers(real: TierApi, overlay: Overlay): TierApi {
   };
 }
 
-export function rehearsedEventTargets(real: EventTargetApi, overlay: Overlay): EventTargetApi {
+export function rehearsedEventTargets(
+  real: EventTargetApi,
+  overlay: Overlay,
+  running = 'event target',
+): EventTargetApi {
   const { restarts } = real;
-  const [running, saved] = [
-    'event target',
-    restarts && !overlay.assumesRestarts ? 'saved event target' : 'event target',
-  ];
+  const saved = restarts && !overlay.assumesRestarts ? `saved ${running}` : running;
   const keyOf = ({ type, name }: { type: string; name: string }): string => `${type} ${name}`;
   const list = (): Promise<Map<string, EventTargetFacts>> =>
     overlay.list(running, async () =>
@@ -57,4 +58,8 @@ export function rehearsedEventTargets(real: EventTargetApi, overlay: Overlay): E
       },
     },
   };
+}
+
+export function rehearsedAuditTargets(real: AuditTargetApi, overlay: Overlay): AuditTargetApi {
+  return { ...real, ...rehearsedEventTargets(real, overlay, 'audit target') };
 }

@@ -58,6 +58,10 @@ export interface Descriptor<Spec = object, Entry = object> {
   shown?: { conditions: string[]; perishable: string[]; fields: string[] };
 }
 
-export function entriesOf<Entry extends TSchema>(description: string, entry: Entry): TArray<Entry> {
-  return { ...list(description, entry, LIMITS.tenantItems), rules: [distinct<{ name: string }>('name')] };
+export function entriesOf<Entry extends TSchema>(
+  description: string,
+  entry: Entry,
+  most: number = LIMITS.tenantItems,
+): TArray<Entry> {
+  return { ...list(description, entry, most), rules: [distinct<{ name: string }>('name')] };
 }

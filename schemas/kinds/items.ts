@@ -10,6 +10,7 @@ import { user } from './user/descriptor.ts';
 import { accessKey } from './access-key/access-key.ts';
 import { group } from './group/group.ts';
 import { eventTarget } from './event-target/descriptor.ts';
+import { identityProvider } from './identity-provider/identity-provider.ts';
 import { defined } from '../values/json.ts';
 
 const DESCRIPTORS = {
@@ -18,6 +19,7 @@ const DESCRIPTORS = {
   Policy: policy,
   User: user,
   Group: group,
+  IdentityProvider: identityProvider,
   Bucket: bucket,
   AccessKey: accessKey,
 };

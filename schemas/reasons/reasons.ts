@@ -1,5 +1,6 @@
 import { OWNERSHIP_REASONS } from './ownership.ts';
 import { SERVER_REASONS } from './servers.ts';
+import { SIGN_IN_REASONS } from './sign-in.ts';
 import { TIER_REASONS } from './tiers.ts';
 
 /** Every reason that a status or an Event can give: what it means, and what to do. */
@@ -40,12 +41,12 @@ export const REASONS = {
     'Declare the target, or read its status.',
   ],
   TargetDown: [
-    'The server cannot deliver events to the target.',
+    'The server cannot deliver events, or its audit log, to the target.',
     'Start the target, or correct its address or Secret. It is retried.',
   ],
   RestartNeeded: [
-    "MinIO has saved an event target, or RustFS a bucket's notifications, and its servers load that only when they start.",
-    'Restart them. For MinIO, allowRestart: true does that.',
+    "The server has saved an identity provider, an event target or a bucket's notifications, and loads that only when it starts.",
+    'Restart it, or set allowRestart: true. Pools restart by themselves for an identity provider.',
   ],
   DestinationNotReady: [
     'The bucket to replicate to is missing, or lacks versioning or object lock.',
@@ -135,12 +136,16 @@ export const REASONS = {
   ...TIER_REASONS,
   ...OWNERSHIP_REASONS,
   ...SERVER_REASONS,
+  ...SIGN_IN_REASONS,
   ChildConflict: ["A child's name is taken by an object that is not the Tenant's.", 'Delete or rename that object.'],
   Changed: ['The worker changed the server.', 'Nothing.'],
   Deleted: ['The worker took something off the server.', 'Nothing.'],
   KeyRevoked: ['The worker ended an access key.', 'Restart whatever still uses it.'],
   ShardChanged: ['Another shard now has the store.', 'Nothing.'],
-  DriftRepaired: ['The worker undid a change made on the server.', 'Make changes in Git instead.'],
+  DriftRepaired: [
+    'The worker undid a change made on the server. The message has the value that it found.',
+    'Make changes in Git instead.',
+  ],
   InternalError: ['Tenantry has a bug.', "Report it, with the worker's log."],
 } as const satisfies Record<string, readonly [meaning: string, fix: string]>;
 

@@ -151,7 +151,7 @@ export const serverFields = {
     constrained(list('Where RustFS sees them.', VolumeMount, 64), distinct('mountPath')),
   ),
   oidc: optional(
-    object('For signing in through OpenID Connect, which env sets up.', {
+    object("For the servers' calls to identity providers.", {
       extraCaCertSecretRef: optional(caReference("The CA of the provider's certificate.")),
     }),
   ),

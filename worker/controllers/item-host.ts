@@ -25,6 +25,7 @@ export function hostOf(
     checkSts,
     accounts,
     recorders,
+    bucketSizes,
     relations,
     grace,
     events,
@@ -55,7 +56,8 @@ export function hostOf(
     refresh: (kind, key) => view.refresh(kind, key),
     isStoreGoing: () => isStoreGoing(client, item),
     setFinalizer: (wanted) => writer.setFinalizer(FINALIZER, wanted),
-    publish: (status, verdict, conditions) => publish(writer, events, status, verdict, conditions),
+    publish: (status, verdict, conditions) =>
+      publish(writer, events, item.kind === 'Bucket' ? bucketSizes.addTo(status, store) : status, verdict, conditions),
     recheckAt(time) {
       const delayMs = Math.max(time - Date.now(), 1);
       if (delayMs < 2 * paceOf(store, settings).resyncMs) dispatcher.wake(item, 'normal', delayMs);

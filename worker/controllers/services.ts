@@ -11,6 +11,7 @@ import type { Accounts } from '../stores/accounts.ts';
 import type { ResyncReads } from './resync-reads.ts';
 import type { CheckSts } from '../../engine/loop/context.ts';
 import type { Recorders } from '../stores/recorders.ts';
+import type { BucketSizes } from '../usage/bucket-sizes.ts';
 
 /** What the controllers share. */
 export interface Services {
@@ -21,6 +22,7 @@ export interface Services {
   checkSts: CheckSts | undefined;
   accounts: Accounts;
   recorders: Recorders;
+  bucketSizes: BucketSizes;
   relations: Relations;
   grace: GraceClock;
   events: EventRecorder;

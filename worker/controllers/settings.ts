@@ -12,6 +12,8 @@ export interface WorkerSettings {
   resyncMs: number;
   /** The most resyncs that one store gets in a second. */
   resyncRate: number;
+  /** How often the sizes in Buckets' statuses are read. */
+  usageIntervalMs: number;
   retryMs: number;
   /** The most reconciles at once for one store. */
   parallelism: number;

@@ -18,6 +18,7 @@ import { asList } from '../../schemas/values/json.ts';
 import { generateSecrets } from '../volumes/generated-secrets.ts';
 import { KEYS_ISOLATED, keysCondition } from '../../engine/keys/isolation.ts';
 import { keysOn } from '../../engine/store/account.ts';
+import { askedOfPools } from '../../engine/kinds/identity-provider/pools.ts';
 import { unlessEmpty } from '../../schemas/values/lists.ts';
 
 function graceHasPassed(deletionTimestamp: string | undefined, graceMs: number): boolean {
@@ -145,6 +146,7 @@ export async function reconcileStore(store: ObjectStore, services: Services): Pr
     retainedBuckets: services.accounts.retainedOn(store),
     tiers: failure ? await tiersWithoutServer(store, services) : server.tiers,
     sts: settings.sts,
+    signIn: askedOfPools(store, view.index.onStore('IdentityProvider', keyOf(store))),
     decommission,
     shard: store.status?.shard,
   };

@@ -5,6 +5,7 @@ import { keyOf } from '../../schemas/resource.ts';
 import { TERMS, type ClusterView } from '../controllers/cluster-view.ts';
 import type { Services } from '../controllers/services.ts';
 import { gaugeText } from './bucket-series.ts';
+import { waitsForStore } from './health-metrics.ts';
 import { isReady, measuredStores, Meters } from './meters.ts';
 import type { KeyStatus } from '../../schemas/keys/keys.ts';
 import { asFailure } from '../../failures/failure.ts';
@@ -20,10 +21,12 @@ function itemsNear(store: ObjectStore, view: ClusterView): Item[] {
 
 function* keyAges(stores: ObjectStore[], view: ClusterView): Generator<[string, number]> {
   for (const store of stores) {
-    for (const { kind, metadata, status } of view.findItems(TERMS.onStore(keyOf(store)))) {
+    for (const item of view.findItems(TERMS.onStore(keyOf(store)))) {
+      const { kind, metadata, status } = item;
       const { keys }: KeyStatus = status ?? {};
       const issuedAt = keys?.[0]?.issuedAt;
-      if (!issuedAt || status?.reason === 'Disabled') continue;
+      // While it waits for its store, its status no longer tells whether it is disabled.
+      if (!issuedAt || status?.reason === 'Disabled' || waitsForStore(item, view)) continue;
       const labels = `namespace="${metadata.namespace}",store="${store.metadata.name}",kind="${kind}",name="${metadata.name}"`;
       yield [labels, Math.max(0, Math.floor((Date.now() - Date.parse(issuedAt)) / 1000))];
     }

@@ -1,5 +1,5 @@
 import type { Gauge } from 'prom-client';
-import { bucketUsage, readBacklogs, readUsage, type Usage } from '../../engine/kinds/bucket/usage.ts';
+import { bucketUsage, readBacklogs, readUsage, replicating, type Usage } from '../../engine/kinds/bucket/usage.ts';
 import { likelyCauseOf } from '../../engine/kinds/tier/failures.ts';
 import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import { keyOf } from '../../schemas/resource.ts';
@@ -8,6 +8,7 @@ import { TERMS } from '../controllers/cluster-view.ts';
 import type { Services } from '../controllers/services.ts';
 import { isReady, measuredStores, Meters } from './meters.ts';
 import type { Backlog } from '../../backends/contract/replication.ts';
+import { waitsForStore } from './health-metrics.ts';
 import { bucketSeries } from './bucket-series.ts';
 import type { Bucket } from '../../schemas/kinds/bucket/bucket.ts';
 
@@ -31,6 +32,19 @@ export function observeUsage(services: Services): void {
         rows: bucketUsage(bucketsOn(store), store, usage),
       })),
     ),
+  );
+
+  metrics.gauge(
+    'tenantry_store_usage_seen',
+    "1 while the store's sizes, and the state of its replication, can be read.",
+    ['namespace', 'store'],
+    async (filled) => {
+      for (const store of await measuredStores(services)) filled.labels(...keyOf(store).split('/')).set(0);
+      for (const [store, { backlogs }] of await measure()) {
+        const isWhole = backlogs && replicating(bucketsOn(store)).every((bucket) => backlogs.has(bucket));
+        if (isWhole) filled.labels(...keyOf(store).split('/')).set(1);
+      }
+    },
   );
 
   const gauge = (
@@ -64,12 +78,20 @@ export function observeUsage(services: Services): void {
   perReplicating('queued_objects', 'Objects that wait to be copied.', 'queuedObjects');
   perReplicating('queued_bytes', 'Bytes that wait to be copied.', 'queuedBytes');
   perReplicating('failures', 'Copies that failed, since the server started.', 'failures');
-  metrics.gauge('tenantry_tier_healthy', '1 if the tier is Ready.', ['namespace', 'store', 'tier'], (filled) => {
-    for (const { metadata, spec, status } of tiers.cache.all())
-      filled
-        .labels(metadata.namespace ?? '', spec.storeRef.name, spec.name ?? '')
-        .set(Number(status?.phase === 'Ready'));
-  });
+  metrics.gauge(
+    'tenantry_tier_healthy',
+    '1 if the tier is Ready. Missing while it waits for its store.',
+    ['namespace', 'store', 'tier'],
+    (filled) => {
+      for (const tier of tiers.cache.all()) {
+        const { metadata, spec, status } = tier;
+        if (waitsForStore(tier, view)) continue;
+        filled
+          .labels(metadata.namespace ?? '', spec.storeRef.name, spec.name ?? '')
+          .set(Number(status?.phase === 'Ready'));
+      }
+    },
+  );
   metrics.gauge(
     'tenantry_tier_transitions_failing',
     '1 while the server fails to move some objects, with the likely cause.',

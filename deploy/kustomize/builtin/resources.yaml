@@ -83,6 +83,7 @@ rules:
       - policies
       - users
       - groups
+      - identityproviders
       - buckets
       - accesskeys
     verbs:
@@ -123,6 +124,7 @@ rules:
       - policies
       - users
       - groups
+      - identityproviders
       - buckets
       - accesskeys
     verbs:
@@ -139,6 +141,7 @@ rules:
       - policies/status
       - users/status
       - groups/status
+      - identityproviders/status
       - buckets/status
       - accesskeys/status
     verbs:
@@ -364,6 +367,17 @@ rules:
       - tenantry.dev
     resources:
       - groups
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - tenantry.dev
+    resources:
+      - identityproviders
     verbs:
       - get
       - list

@@ -704,7 +704,7 @@ spec:
                     - rule: self.all(a, self.exists_one(b, a.name == b.name))
                       message: 'two tiers have one name: rename or remove one'
                 eventTargets:
-                  description: Where buckets' notifications go.
+                  description: Where buckets' notifications and the audit log go.
                   maxItems: 2500
                   type: array
                   items:
@@ -819,6 +819,12 @@ spec:
                         minimum: 1
                         maximum: 2147483647
                         type: integer
+                      auditLog:
+                        description: Also send it the server's audit log, which has an entry for each request. Default false.
+                        type: boolean
+                      notifications:
+                        description: With auditLog, false sets the target up for the audit log alone. Default true.
+                        type: boolean
                       allowRestart:
                         description: MinIO loads a change only when it starts. true lets Tenantry restart it. Default false.
                         type: boolean
@@ -933,6 +939,11 @@ spec:
                         minLength: 3
                         maxLength: 128
                         type: string
+                      ldap:
+                        description: 'On MinIO with LDAP: the distinguished name of the person that gets the policies.'
+                        pattern: ^[-a-zA-Z0-9.]+ *=[^\x00-\x1f]+,[^\x00-\x1f]+$
+                        maxLength: 512
+                        type: string
                       policies:
                         description: 'Exactly the policies that it has: declared, or already on the server.'
                         maxItems: 64
@@ -970,13 +981,18 @@ spec:
                       - name
                     properties:
                       name:
-                        description: The group's name on the server.
+                        description: The group's name on the server. With ldap, any name.
                         pattern: ^[^\s,=/\\.\x00-\x1f][^\s,=/\\\x00-\x1f]*$
                         maxLength: 128
                         type: string
                         x-kubernetes-validations:
                           - rule: '!self.startsWith(''tnt.'')'
                             message: 'names that start with "tnt." are reserved: choose another'
+                      ldap:
+                        description: 'On MinIO with LDAP: the distinguished name of the group that gets the policies.'
+                        pattern: ^[-a-zA-Z0-9.]+ *=[^\x00-\x1f]+,[^\x00-\x1f]+$
+                        maxLength: 512
+                        type: string
                       policies:
                         description: 'Exactly the policies that it has: declared, or already on the server.'
                         maxItems: 64
@@ -1000,6 +1016,106 @@ spec:
                               message: 'names that start with "tnt." are reserved: choose another'
                       disabled:
                         description: Whether its members are cut off from all their rights. Left out, one that was disabled by hand stays so.
+                        type: boolean
+                      adopt:
+                        description: Take over what already exists on the server under this name. Default false.
+                        type: boolean
+                      deletionPolicy:
+                        description: When it is removed. Retain (the default) keeps it on the server, and ends the access that it gave. Orphan leaves that access too. Delete never forces.
+                        type: string
+                        enum:
+                          - Retain
+                          - Orphan
+                          - Delete
+                identityProviders:
+                  description: Providers that people sign in with.
+                  maxItems: 32
+                  type: array
+                  items:
+                    description: A provider that people sign in with.
+                    type: object
+                    required:
+                      - name
+                      - oidc
+                    properties:
+                      name:
+                        description: The provider's name on the server. default is the one that MinIO shows with no name.
+                        pattern: ^[a-zA-Z0-9][-_a-zA-Z0-9]*$
+                        maxLength: 63
+                        type: string
+                      oidc:
+                        description: An OpenID Connect provider. Set one of claim and policies.
+                        type: object
+                        required:
+                          - issuer
+                          - clientId
+                        properties:
+                          issuer:
+                            description: The issuer, as its tokens name it.
+                            pattern: ^https?://[^/?#@\s]+(/[^?#\s]*)?$
+                            maxLength: 2048
+                            type: string
+                          clientId:
+                            description: The client that the provider has for this server.
+                            pattern: ^[^\s,"\x00-\x1f]+$
+                            maxLength: 255
+                            type: string
+                          claim:
+                            description: The token's claim whose values name policies, such as groups.
+                            pattern: ^[^\s,"\x00-\x1f]+$
+                            maxLength: 255
+                            type: string
+                          policies:
+                            description: The policies of everyone who signs in.
+                            maxItems: 64
+                            minItems: 1
+                            type: array
+                            items:
+                              description: The policy's name on the server.
+                              pattern: ^[^\s,/\\.\x00-\x1f][^\s,/\\\x00-\x1f]*$
+                              maxLength: 128
+                              type: string
+                          scopes:
+                            description: What the server's console asks the provider for.
+                            maxItems: 32
+                            minItems: 1
+                            type: array
+                            items:
+                              description: A scope.
+                              pattern: ^[^\s,"\x00-\x1f]+$
+                              maxLength: 255
+                              type: string
+                          displayName:
+                            description: The text of its button in the server's console.
+                            pattern: ^[^\s"\x00-\x1f]([^"\x00-\x1f]*[^\s"\x00-\x1f])?$
+                            maxLength: 128
+                            type: string
+                          redirectUri:
+                            description: Where the provider sends a browser back to. By default, the server works that out.
+                            pattern: ^https?://[^/?#@\s]+(/[^?#\s]*)?$
+                            maxLength: 2048
+                            type: string
+                        x-kubernetes-validations:
+                          - rule: '(has(self.claim) ? 1 : 0) + (has(self.policies) ? 1 : 0) == 1'
+                            message: set exactly one of claim and policies
+                      credsSecret:
+                        description: A Secret with clientSecret. Left out, the server keeps any secret that it was given by hand.
+                        type: object
+                        required:
+                          - name
+                        properties:
+                          name:
+                            description: Its name, in the same namespace.
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            maxLength: 253
+                            type: string
+                          key:
+                            description: The key that holds the client secret, if it has another name.
+                            pattern: ^[-._a-zA-Z0-9]+$
+                            maxLength: 253
+                            type: string
+                      allowRestart:
+                        description: A server loads a change only when it starts. true lets Tenantry restart it. Default false, or true for pools.
                         type: boolean
                       adopt:
                         description: Take over what already exists on the server under this name. Default false.
@@ -2383,7 +2499,7 @@ spec:
                         description: As in a container.
                         type: string
                 oidc:
-                  description: For signing in through OpenID Connect, which env sets up.
+                  description: For the servers' calls to identity providers.
                   type: object
                   properties:
                     extraCaCertSecretRef:
@@ -3174,7 +3290,7 @@ spec:
                 - rule: '!has(self.external) || has(self.credsSecret)'
                   message: 'an external server needs credsSecret: name the Secret with its root key'
                   fieldPath: .credsSecret
-                - rule: '(has(self.tiers) ? size(self.tiers) : 0) + (has(self.eventTargets) ? size(self.eventTargets) : 0) + (has(self.policies) ? size(self.policies) : 0) + (has(self.users) ? size(self.users) : 0) + (has(self.groups) ? size(self.groups) : 0) + (has(self.buckets) ? size(self.buckets) : 0) + (has(self.accessKeys) ? size(self.accessKeys) : 0) <= 2500'
+                - rule: '(has(self.tiers) ? size(self.tiers) : 0) + (has(self.eventTargets) ? size(self.eventTargets) : 0) + (has(self.policies) ? size(self.policies) : 0) + (has(self.users) ? size(self.users) : 0) + (has(self.groups) ? size(self.groups) : 0) + (has(self.identityProviders) ? size(self.identityProviders) : 0) + (has(self.buckets) ? size(self.buckets) : 0) + (has(self.accessKeys) ? size(self.accessKeys) : 0) <= 2500'
                   message: 'holds more than the limit of 2500 items: move some into resources of their own'
             status:
               description: The state of the servers and of every item. With pools, conditions add Provisionable and ImageCurrent, and perhaps SecretsGenerated.
@@ -3656,6 +3772,74 @@ spec:
                           observedSecretResourceVersion:
                             description: 'For tiers: the version of the Secret whose key the server has.'
                             type: string
+                    identityProviders:
+                      description: One entry for each item.
+                      maxItems: 5000
+                      type: array
+                      items:
+                        description: The state of one item.
+                        type: object
+                        required:
+                          - name
+                          - phase
+                          - reason
+                        properties:
+                          name:
+                            description: Its name in the spec.
+                            type: string
+                          phase:
+                            description: Pending is retried soon. Failed waits for a change.
+                            type: string
+                            enum:
+                              - Pending
+                              - Ready
+                              - Failed
+                          reason:
+                            description: Why, in one word.
+                            type: string
+                          message:
+                            description: Why, for people. Left out when there is nothing to tell, or when the status would grow too large.
+                            type: string
+                          conditions:
+                            description: 'For tiers: Ready, Registered, CredentialsInSync and Transitioning.'
+                            maxItems: 16
+                            type: array
+                            items:
+                              description: One aspect of the state.
+                              type: object
+                              required:
+                                - type
+                                - status
+                                - reason
+                              properties:
+                                type:
+                                  description: The aspect.
+                                  type: string
+                                status:
+                                  description: Whether it holds.
+                                  type: string
+                                  enum:
+                                    - 'True'
+                                    - 'False'
+                                    - Unknown
+                                reason:
+                                  description: Why, in one word.
+                                  type: string
+                                message:
+                                  description: Why, for people.
+                                  type: string
+                                lastTransitionTime:
+                                  description: When status last changed.
+                                  type: string
+                                observedGeneration:
+                                  description: The generation that this describes.
+                                  type: integer
+                          lastError:
+                            description: 'For tiers: the error of the last attempt.'
+                            type: string
+                          observedSecretResourceVersion:
+                            description: 'For tiers: the version of the Secret whose key the server has.'
+                            type: string
                     buckets:
                       description: One entry for each item.
                       maxItems: 5000
@@ -4045,6 +4229,18 @@ rules:
   - apiGroups:
       - tenantry.dev
     resources:
+      - identityproviders
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+  - apiGroups:
+      - tenantry.dev
+    resources:
       - buckets
     verbs:
       - get
@@ -4099,6 +4295,7 @@ rules:
       - policies
       - users
       - groups
+      - identityproviders
       - buckets
       - accesskeys
     verbs:
@@ -4139,6 +4336,7 @@ rules:
       - policies
       - users
       - groups
+      - identityproviders
       - buckets
       - accesskeys
     verbs:
@@ -4155,6 +4353,7 @@ rules:
       - policies/status
       - users/status
       - groups/status
+      - identityproviders/status
       - buckets/status
       - accesskeys/status
     verbs:

@@ -116,6 +116,7 @@ rules:
       - policies
       - users
       - groups
+      - identityproviders
       - buckets
       - accesskeys
     verbs:
@@ -156,6 +157,7 @@ rules:
       - policies
       - users
       - groups
+      - identityproviders
       - buckets
       - accesskeys
     verbs:
@@ -172,6 +174,7 @@ rules:
       - policies/status
       - users/status
       - groups/status
+      - identityproviders/status
       - buckets/status
       - accesskeys/status
     verbs:
@@ -585,6 +588,10 @@ spec:
         method: InPlace
     - apiVersion: tenantry.dev/v1alpha1
       resource: groups
+      updateStrategy:
+        method: InPlace
+    - apiVersion: tenantry.dev/v1alpha1
+      resource: identityproviders
       updateStrategy:
         method: InPlace
     - apiVersion: tenantry.dev/v1alpha1

@@ -20,6 +20,9 @@ nameReference:
         path: spec/users/credsSecret/name
       - group: tenantry.dev
         kind: Tenant
+        path: spec/identityProviders/credsSecret/name
+      - group: tenantry.dev
+        kind: Tenant
         path: spec/buckets/replication/destination/credsSecret/name
       - group: tenantry.dev
         kind: Tenant
@@ -95,6 +98,9 @@ nameReference:
         path: spec/credsSecret/name
       - group: tenantry.dev
         kind: User
+        path: spec/credsSecret/name
+      - group: tenantry.dev
+        kind: IdentityProvider
         path: spec/credsSecret/name
       - group: tenantry.dev
         kind: Bucket
@@ -229,6 +235,9 @@ nameReference:
         kind: Group
         path: spec/storeRef/name
       - group: tenantry.dev
+        kind: IdentityProvider
+        path: spec/storeRef/name
+      - group: tenantry.dev
         kind: Bucket
         path: spec/storeRef
       - group: tenantry.dev
@@ -251,6 +260,9 @@ nameReference:
         path: spec/storeRef/name
       - group: tenantry.dev
         kind: Group
+        path: spec/storeRef/name
+      - group: tenantry.dev
+        kind: IdentityProvider
         path: spec/storeRef/name
       - group: tenantry.dev
         kind: Bucket

@@ -17,6 +17,10 @@ export interface Holding {
   /** A User's access key. */
   user?: string;
   group?: string;
+  /** The name of an identity provider. */
+  provider?: string;
+  /** The name of a directory's entry that was given policies. */
+  ldap?: string;
   bucket?: string;
   /** Of a bucket: a setting, or its connection key. Of a group: its policies or its members. */
   part?: string;

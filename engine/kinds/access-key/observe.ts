@@ -47,6 +47,8 @@ async function parentOf(user: string, isBrought: boolean, context: Context): Pro
     const message = "a service account of root has all of root's rights, so none is generated: name another user";
     return isBrought ? user : permanent('Protected', message, ['spec', 'user']);
   }
+  // MinIO makes a key only for a login name, which a User with ldap is then named by.
+  if (declared?.item.spec.ldap && declared.state !== 'Pending') return user;
   // A user that has failed may only be waiting for this very key to leave its old access key.
   const [accessKey] = declared?.state === 'Pending' ? [] : (declared?.names ?? [user]);
   const exists = accessKey && (declared ?? (await context.backend.identities?.readUser(accessKey)));

@@ -1,8 +1,7 @@
 import type { Backend } from '../../../backends/contract/backend.ts';
-import { type EventTargetFacts, HIDDEN } from '../../../backends/contract/events.ts';
-import { permanent } from '../../../failures/failure.ts';
+import type { EventTargetFacts } from '../../../backends/contract/events.ts';
+import { permanent, together } from '../../../failures/failure.ts';
 import {
-  EVENT_TARGET_TYPES,
   typeOf,
   urlOf,
   type EventTarget,
@@ -12,12 +11,23 @@ import {
 import { secretsInAddress } from '../../../schemas/values/url-secrets.ts';
 import type { Reconciler } from '../../loop/reconciler.ts';
 import type { Context } from '../../loop/context.ts';
-import { deletion, refuse, type Plan } from '../../loop/action.ts';
-import type { Survey } from '../../store/survey.ts';
-import { eventTargetsOf } from './api.ts';
+import { deletion, refuse, type Action, type Advisory, type Plan } from '../../loop/action.ts';
+import { auditTargetsOf, eventTargetsOf } from './api.ts';
+import { demandAuditLog, endingAudit, observeAudit, planAudit, type ObservedAudit } from './audit-log.ts';
+import { surveyTargets } from './survey.ts';
 import { isInPlace, planTarget, type DesiredTarget, type ObservedTarget } from './plan.ts';
-import { credentialsIn, entryOf, SECRET_FIELD, valuesOf } from './values.ts';
-import { defined } from '../../../schemas/values/json.ts';
+import { credentialsIn, SECRET_FIELD, valuesOf } from './values.ts';
+
+interface Observed {
+  events: ObservedTarget | undefined;
+  audit: ObservedAudit | undefined;
+}
+
+const ONLY_AUDIT_YET: Advisory = {
+  reason: 'RestartNeeded',
+  message:
+    'it gets the audit log. Buckets can name it once the server is restarted: if none is to, set notifications: false',
+};
 
 /** Uptime is in whole seconds. */
 const UPTIME_STEP_MS = 1000;
@@ -30,7 +40,8 @@ function withQueue(spec: EventTargetSpec, queueDir: string | undefined): EventTa
 async function resolve(item: EventTarget, { backend, inputs, mode, store }: Context): Promise<DesiredTarget> {
   const spec = withQueue(item.spec, store.spec.servers?.queueDir);
   eventTargetsOf(backend);
-  const { name, credsSecret, adopt, allowRestart = false } = spec;
+  const { name, credsSecret, adopt, allowRestart = false, auditLog } = spec;
+  if (auditLog) demandAuditLog(typeOf(spec), backend);
   inputs.secrets.push(...secretsInAddress(urlOf(spec) ?? ''));
   const secret = credsSecret && (await inputs.read('Secret', credsSecret.name, SECRET_FIELD));
   return {
@@ -41,10 +52,12 @@ async function resolve(item: EventTarget, { backend, inputs, mode, store }: Cont
     adopt: Boolean(adopt || mode.adopts),
     adoptsAsShown: mode.isOneRun && mode.adopts,
     allowRestart,
+    auditLog,
+    isAuditOnly: spec.notifications === false,
   };
 }
 
-async function observe(
+async function observeForEvents(
   desired: DesiredTarget,
   status: EventTargetStatus,
   { backend }: Context,
@@ -70,56 +83,60 @@ async function bucketThatNames(name: string, { buckets, settings }: Backend): Pr
   return undefined;
 }
 
-async function planRemoval({ spec, status }: EventTarget, { backend }: Context): Promise<Plan<EventTargetStatus>> {
+async function auditRemoval({ spec, status }: EventTarget, backend: Backend): Promise<Action<EventTargetStatus>[]> {
+  const target = { name: spec.name, type: typeOf(spec) };
+  const all = status?.audit ? await auditTargetsOf(backend).list(true) : [];
+  const isThere = all.some(({ name, type, isFixed }) => name === target.name && type === target.type && !isFixed);
+  return isThere ? [endingAudit(target)] : [];
+}
+
+async function planRemoval(item: EventTarget, { backend }: Context): Promise<Plan<EventTargetStatus>> {
+  const { spec, status } = item;
   const [api, target] = [eventTargetsOf(backend), { name: spec.name, type: typeOf(spec) }];
   const actual = (await api.list(true)).find(({ name, type }) => name === target.name && type === target.type);
   // A target that was saved and never loaded is in no list.
   const isThere = actual ? !actual.isFixed : status?.savedAt !== undefined;
-  if (!isThere || api.restarts?.wasRemoved(target)) return { actions: [] };
+  // A target for the audit log alone may have a namesake for events that was never ours.
+  const isOurs = !status?.audit || status.sent !== undefined || status.managed !== undefined;
+  if (!isThere || !isOurs || api.restarts?.wasRemoved(target)) return { actions: await auditRemoval(item, backend) };
   // The servers would remove it, and leave the notification pointing at nothing.
   const bucket = await bucketThatNames(spec.name, backend);
   if (bucket) return refuse(permanent('InUse', `a notification of bucket ${bucket} still names it`));
   return { actions: [deletion(`event target ${spec.name}`, () => api.remove(target))] };
 }
 
-function whyLeftOut({ name, type, enabled, isFixed }: EventTargetFacts, all: EventTargetFacts[]): string | undefined {
-  if (isFixed) return "the server's variables define it";
-  if (!enabled) return 'it is turned off';
-  if (!EVENT_TARGET_TYPES.some((known) => known === type)) return `no field expresses the type ${type}`;
-  return all.filter((other) => other.name === name).length > 1
-    ? 'a target of another type has the same name'
-    : undefined;
+function plan(desired: DesiredTarget, observed: Observed, status: EventTargetStatus): Plan<EventTargetStatus> {
+  const forEvents = observed.events ? planTarget(desired, observed.events, status) : { actions: [] };
+  if (!observed.audit) return forEvents;
+  const forAudit = planAudit(desired, observed.audit, status);
+  // A new target that gets the audit log is of use before a restart lets buckets name it.
+  const isOfUse =
+    desired.auditLog && forEvents.obstacle?.reason === 'RestartNeeded' && !observed.events?.targets.length;
+  return {
+    actions: [...forAudit.actions, ...forEvents.actions],
+    facts: { ...forEvents.facts, ...forAudit.facts },
+    obstacle: together([forAudit.obstacle, isOfUse ? undefined : forEvents.obstacle]),
+    advisory: isOfUse ? ONLY_AUDIT_YET : undefined,
+  };
 }
 
-function surveyTarget(target: EventTargetFacts, all: EventTargetFacts[], survey: Survey): object[] {
-  const { name, values, others } = target;
-  const why = whyLeftOut(target, all);
-  const unexpressed = Object.keys(others).join(', ');
-  if (why ?? unexpressed) survey.leaveOut('EventTarget', name, why ?? `its ${unexpressed}`, why !== undefined);
-  if (why) return [];
-  if (!(values.token ?? values.password)) return survey.entry('EventTarget', entryOf(target));
-  const { token, username, password } = values;
-  const secret = [token, password].includes(HIDDEN) ? undefined : defined(token ? { token } : { username, password });
-  return survey.entryWithSecret('EventTarget', entryOf(target), secret as Record<string, string> | undefined);
-}
-
-export const eventTargetReconciler: Reconciler<EventTarget, EventTargetStatus, DesiredTarget, ObservedTarget> = {
+export const eventTargetReconciler: Reconciler<EventTarget, EventTargetStatus, DesiredTarget, Observed> = {
   forTeams: 'closed',
   resolve,
-  observe,
-  plan: planTarget,
+  observe: async (desired, status, context) => ({
+    events: desired.isAuditOnly ? undefined : await observeForEvents(desired, status, context),
+    audit: await observeAudit(desired, status, context.backend),
+  }),
+  plan,
   // Buckets can name a target that is down, or whose change has yet to load.
   isUsable: ({ loaded }) => loaded === true,
 
-  async survey(survey) {
-    const all = (await survey.backend.eventTargets?.list(true)) ?? [];
-    return all.toSorted((a, b) => (a.name < b.name ? -1 : 1)).flatMap((target) => surveyTarget(target, all, survey));
-  },
+  survey: surveyTargets,
 
   ownership: {
     claim: ({ name }) => ({ name }),
     namesOf: ({ spec }) => [spec.name],
-    inherit: ({ managed }, ours) => ({ ...ours, owned: true, managed }),
+    inherit: ({ managed, audit }, ours) => ({ ...ours, owned: true, managed, audit }),
   },
 
   removal: {

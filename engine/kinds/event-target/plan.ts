@@ -8,7 +8,7 @@ import { permanent, transient, type Failure } from '../../../failures/failure.ts
 import type { EventTargetStatus } from '../../../schemas/kinds/event-target/event-target.ts';
 import { maskedAddress } from '../../../schemas/values/url-secrets.ts';
 import { alreadyExists } from '../../loop/refusals.ts';
-import { refuse, type Action, type Plan } from '../../loop/action.ts';
+import { refuse, type Action, type Description, type Plan } from '../../loop/action.ts';
 import { eventTargetsOf } from './api.ts';
 import { ADDRESS_VALUES, addressesIn, SECRET_VALUES } from './values.ts';
 
@@ -19,6 +19,9 @@ export interface DesiredTarget extends EventTargetChange {
   /** A target that shows all its values as declared is taken over without a write. */
   adoptsAsShown?: boolean;
   allowRestart: boolean;
+  auditLog?: boolean;
+  /** It is for the audit log alone. */
+  isAuditOnly?: boolean;
 }
 
 export interface ObservedTarget {
@@ -36,7 +39,7 @@ function wantedValues({ values }: DesiredTarget, { managed = [] }: EventTargetSt
   return { ...Object.fromEntries(managed.map((field) => [field, ''])), ...values };
 }
 
-function differingFields(wanted: TargetValues, { values, enabled }: EventTargetFacts): string[] {
+export function differingFields(wanted: TargetValues, { values, enabled }: EventTargetFacts): string[] {
   const differs = ([field, value]: [string, string]): boolean =>
     values[field] === HIDDEN ? value === '' : (values[field] ?? '') !== value;
   return [
@@ -69,6 +72,35 @@ function shown(values: TargetValues, fields: string[], marks: { secret: string; 
   return Object.fromEntries(set.map((field) => [field, show(field, values[field] ?? '')]));
 }
 
+/** A write of `values`, as far as people may see it. */
+export function describedChange(values: TargetValues, actual: EventTargetFacts | undefined): Omit<Description, 'id'> {
+  const fields = actual ? differingFields(values, actual) : Object.keys(values);
+  const stateOf = (enabled: boolean): object => (actual?.enabled === false ? { enabled } : {});
+  return {
+    verb: actual ? 'update' : 'create',
+    before: actual && {
+      ...stateOf(false),
+      ...shown(actual.values, fields, { secret: '(the old one)', inAddress: '(the old one)' }),
+    },
+    after: {
+      ...stateOf(true),
+      ...shown(values, fields, { secret: '(from the Secret)', inAddress: '(as in the spec)' }),
+    },
+  };
+}
+
+/** Even a target that looks right is sent once: the server may have saved another since it started. */
+export function wasSent(
+  desired: DesiredTarget,
+  actual: EventTargetFacts | undefined,
+  sent: string | undefined,
+): boolean {
+  if (sent !== undefined) return sent === desired.digest;
+  return (
+    desired.adoptsAsShown === true && Object.keys(desired.values).every((field) => actual?.values[field] !== HIDDEN)
+  );
+}
+
 function writing(
   desired: DesiredTarget,
   actual: EventTargetFacts | undefined,
@@ -80,10 +112,9 @@ function writing(
   const fields = actual ? differingFields(values, actual) : Object.keys(values);
   const loading = allowRestart ? 'every server restarts, to load it' : 'it has no effect until the server is restarted';
   return {
-    verb: actual ? 'update' : 'create',
+    ...describedChange(values, actual),
     id: type,
-    before: actual && shown(actual.values, fields, { secret: '(the old one)', inAddress: '(the old one)' }),
-    after: shown(values, fields, { secret: '(from the Secret)', inAddress: '(as in the spec)' }),
+    category: status.sent === digest && !status.savedAt ? 'restoring' : undefined,
     risk: observed.loadsAtStart && fields.length > 0 ? loading : undefined,
     intent: { owned: true },
     manages: Object.keys(desired.values),
@@ -143,9 +174,7 @@ export function planTarget(
   if (refusal) return refuse(refusal, { loaded: observed.targets.some(({ isFixed }) => isFixed) });
   const [actual] = observed.targets;
   const loaded = actual?.enabled ?? false;
-  // Even one that looks right is sent once: the server may have saved another since it started.
-  const showsAll = Object.keys(desired.values).every((field) => actual?.values[field] !== HIDDEN);
-  const isSent = status.sent === undefined ? desired.adoptsAsShown && showsAll : status.sent === desired.digest;
+  const isSent = wasSent(desired, actual, status.sent);
   if (isSent && isInPlace(desired, actual, status)) {
     const managed = Object.keys(desired.values).sort();
     const { whyDown } = observed;

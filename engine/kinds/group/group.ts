@@ -88,10 +88,8 @@ export const groupReconciler: Reconciler<ItemOf<'Group'>, ItemStatus, DesiredGro
     const { groups } = survey.backend;
     const entries: object[] = [];
     for (const [name] of theirs((await groups?.list())?.map((group) => [group, group]))) {
-      if (isDistinguishedName(name)) {
-        survey.leaveOut('Group', name, 'it is in LDAP');
-        continue;
-      }
+      // `withLdap` adds the directory's groups.
+      if (isDistinguishedName(name)) continue;
       const { policies, members, enabled } = (await groups?.read(name)) ?? {};
       const entry = { name, policies, members, disabled: enabled === false || undefined };
       entries.push(...survey.entry('Group', entry));

@@ -43,8 +43,7 @@ async function wantedNowhere(accessKeys: string[], context: Context): Promise<st
   return unwanted;
 }
 
-function whyLeftOut(name: string, policies: string[]): string | undefined {
-  if (isDistinguishedName(name)) return `it is in LDAP, with the policies ${policies.join(', ')}`;
+function whyLeftOut(policies: string[]): string | undefined {
   return policies.some((policy) => policy.startsWith(RESERVED_NAME_PREFIX))
     ? 'an AccessKey already manages it'
     : undefined;
@@ -147,7 +146,9 @@ export const userReconciler: Reconciler<User, UserStatus, DesiredUser, ObservedU
   async survey(survey) {
     const entries: object[] = [];
     for (const [name, { enabled, policies }] of theirs(await survey.backend.identities?.listUsers())) {
-      const why = whyLeftOut(name, policies);
+      // `withLdap` adds the directory's people.
+      if (isDistinguishedName(name)) continue;
+      const why = whyLeftOut(policies);
       const entry = { name, policies, disabled: !enabled || undefined };
       if (why) survey.leaveOut('User', name, why);
       else entries.push(...(await survey.entryWithKey('User', entry, name)));

@@ -23,7 +23,7 @@ import { refuseStartingPublic } from './public-keys.ts';
 import { nextStep, type Goal, type RolloutStep } from './rollout.ts';
 import { services } from './services.ts';
 import { isJoining, resumed, unchanged } from './stages.ts';
-import { statefulSet } from './pods/stateful-set.ts';
+import { SIGN_IN_ANNOTATION, statefulSet, type PodSettings } from './pods/stateful-set.ts';
 import { tlsSettings } from './tls/tls-settings.ts';
 import { planTls, type TlsPlan } from './tls/tls.ts';
 import { growthState, withSizes } from './pods/volumes.ts';
@@ -138,6 +138,13 @@ function reportPools(
   return isSettled;
 }
 
+/** The time of the last restart stays on the pods, since taking it off would restart them again. */
+function signInOf(store: ObjectStore | undefined, { sets }: Workload): PodSettings['signIn'] {
+  const { origins = [], restartAt } = store?.status?.signIn ?? {};
+  const earlier = sets.map(({ spec }) => spec.template.metadata?.annotations?.[SIGN_IN_ANNOTATION]);
+  return { origins, restartAt: [restartAt, ...earlier].filter(Boolean).sort().at(-1) };
+}
+
 /** The workload of a Tenant with pools. */
 export function composeServers(inputs: ServerInputs, report: Report): Servers {
   const { layout, workload, store, related, options } = inputs;
@@ -155,6 +162,7 @@ export function composeServers(inputs: ServerInputs, report: Report): Servers {
     openshift: options.openshift ?? false,
     restartDigest: restartDigest(podSecretsOf(tenant.spec, related), related),
     running: workload.sets.flatMap(({ spec }) => containerOf(spec.template)?.env ?? []),
+    signIn: signInOf(store, workload),
   };
   const sets = layout.pools.map((pool) => {
     const existing = workload.setOf(pool.name);

@@ -1,4 +1,5 @@
 import { Type, type Static } from '@sinclair/typebox';
+import { BucketUsage } from './usage.ts';
 import {
   constrained,
   described,
@@ -280,6 +281,7 @@ export const BucketStatus = object('What the worker saw and did. Conditions add 
   ),
   notificationsUnconfirmed: optional(flag('A change to notifications may not have reached every server yet.')),
   ownerMark: optional(text('The mark that it bears.')),
+  usage: optional(BucketUsage),
   ...keyStatusFields,
 });
 export type BucketStatus = Static<typeof BucketStatus>;

@@ -15,7 +15,7 @@ export const bucket = {
   bulkRead: 'buckets',
   spec: BucketSpec,
   status: BucketStatus,
-  columns: { Bucket: '.status.bucketName' },
+  columns: { Bucket: '.status.bucketName', Bytes: '.status.usage.bytes', Objects: '.status.usage.objects' },
   list: 'buckets' as const,
   removalCloses,
   entries: entriesOf('Buckets, under their exact names.', TenantBucket),

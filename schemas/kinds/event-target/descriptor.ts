@@ -9,7 +9,7 @@ export const eventTarget = {
   status: EventTargetStatus,
   columns: { Target: '.spec.name' },
   list: 'eventTargets' as const,
-  entries: entriesOf("Where buckets' notifications go.", EventTargetEntry),
+  entries: entriesOf("Where buckets' notifications and the audit log go.", EventTargetEntry),
   recorded: (spec) => ({ [typeOf(spec)]: {} }),
   inputs: ({ credsSecret }) => named('Secret', credsSecret?.name),
 } satisfies Descriptor<EventTargetSpec>;

@@ -9,6 +9,7 @@ import {
   object,
   optional,
   text,
+  type Rule,
 } from '../../validation/builders.ts';
 import { absolutePath, dataKey, dnsName, itemFields, localStoreRef } from '../../fields.ts';
 import type { Resource } from '../../resource.ts';
@@ -81,6 +82,8 @@ const fields = {
     ),
   ),
   queueLimit: optional(integer('The most events in that folder.', 1)),
+  auditLog: optional(flag("Also send it the server's audit log, which has an entry for each request. Default false.")),
+  notifications: optional(flag('With auditLog, false sets the target up for the audit log alone. Default true.')),
   allowRestart: optional(
     flag('MinIO loads a change only when it starts. true lets Tenantry restart it. Default false.'),
   ),
@@ -89,12 +92,19 @@ const fields = {
 
 const DESCRIPTION = "Where a server sends its buckets' events. Set one of webhook, kafka, mqtt and nats.";
 
-export const EventTargetEntry = constrained(object(DESCRIPTION, fields), exactlyOne(...EVENT_TARGET_TYPES));
+const hasUse: Rule<{ auditLog?: boolean; notifications?: boolean }> = {
+  field: 'notifications',
+  message: 'nothing would be sent to it: set auditLog: true, or remove this',
+  holds: ({ auditLog, notifications }) => auditLog === true || notifications !== false,
+};
+
+export const EventTargetEntry = constrained(object(DESCRIPTION, fields), exactlyOne(...EVENT_TARGET_TYPES), hasUse);
 export type EventTargetEntry = Static<typeof EventTargetEntry>;
 
 export const EventTargetSpec = constrained(
   object(DESCRIPTION, { ...fields, storeRef: localStoreRef }),
   exactlyOne(...EVENT_TARGET_TYPES),
+  hasUse,
   immutable('name'),
 );
 export type EventTargetSpec = Static<typeof EventTargetSpec>;
@@ -105,6 +115,12 @@ export const EventTargetStatus = object('What the worker saw and did.', {
   sent: optional(text("A digest of the fields, and of the Secret's version, that were last sent.")),
   savedAt: optional(text('When the server saved a change that it has not loaded yet.')),
   restarted: optional(flag('The server was already restarted for that change.')),
+  audit: optional(
+    object('Set while the target gets the audit log.', {
+      sent: text('A digest of what was last sent for that.'),
+      managed: list('The fields that were sent.', text('A field.'), 32),
+    }),
+  ),
 });
 export type EventTargetStatus = Static<typeof EventTargetStatus>;
 

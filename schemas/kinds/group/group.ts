@@ -2,7 +2,7 @@ import type { Static } from '@sinclair/typebox';
 import { constrained, flag, immutable, list, object, optional, text } from '../../validation/builders.ts';
 import { itemFields, localStoreRef, notReserved } from '../../fields.ts';
 import { policyName } from '../policy/policy.ts';
-import { ItemStatus } from '../../status.ts';
+import { ldapName, ldapRules, LdapStatus } from '../ldap.ts';
 import { entriesOf, type Descriptor } from '../descriptor.ts';
 
 const DESCRIPTION = 'A group of users, and the policies that they have through it.';
@@ -15,13 +15,14 @@ const member = text("A declared user's name, or an access key.", {
 
 const fields = {
   name: constrained(
-    text("The group's name on the server.", {
+    text("The group's name on the server. With ldap, any name.", {
       pattern: '^[^\\s,=/\\\\.\\x00-\\x1f][^\\s,=/\\\\\\x00-\\x1f]*$',
       maxLength: 128,
       hint: 'use no space, comma, "=", slash or backslash, and no dot at the start',
     }),
     notReserved,
   ),
+  ldap: ldapName('group', 'cn=analysts,ou=groups,dc=example,dc=com'),
   policies: optional(list('Exactly the policies that it has: declared, or already on the server.', policyName, 64)),
   members: optional(list('Exactly its members.', constrained(member, notReserved), 1000)),
   disabled: optional(
@@ -30,19 +31,26 @@ const fields = {
   ...itemFields,
 };
 
-export const GroupSpec = constrained(object(DESCRIPTION, { ...fields, storeRef: localStoreRef }), immutable('name'));
+const entry = object(DESCRIPTION, fields);
+const rules = ldapRules<Static<typeof entry>>('members', 'disabled');
+
+export const GroupSpec = constrained(
+  object(DESCRIPTION, { ...fields, storeRef: localStoreRef }),
+  ...rules,
+  immutable('name'),
+);
 export type GroupSpec = Static<typeof GroupSpec>;
 
 export const group = {
   plural: 'groups',
   bulkRead: 'identities',
   spec: GroupSpec,
-  status: ItemStatus,
+  status: LdapStatus,
   columns: { Group: '.spec.name' },
   list: 'groups' as const,
   removalCloses: ({ deletionPolicy }) => deletionPolicy !== 'Orphan',
-  entries: entriesOf('Groups of users.', object(DESCRIPTION, fields)),
-  recorded: ({ policies, members, disabled }) => ({ policies, members, disabled }),
+  entries: entriesOf('Groups of users.', constrained(entry, ...rules)),
+  recorded: ({ ldap, policies, members, disabled }) => ({ ldap, policies, members, disabled }),
   inputs: () => [],
   refersTo: {
     Policy: { names: ({ policies = [] }) => policies },

@@ -153,6 +153,16 @@ export const ObjectStoreStatus = object(
     tiers: optional(
       list('Those that would outlast their Tier, or have. Their objects and keys are spared.', TierUse, MOST_TIER_USES),
     ),
+    signIn: optional(
+      object("For pools: what the store's identity providers ask of its Tenant.", {
+        origins: list(
+          'The origins of their issuers, which the servers must be allowed to call.',
+          text('An origin.'),
+          1000,
+        ),
+        restartAt: optional(text('When a provider last asked for a restart that is still to come.')),
+      }),
+    ),
     earlierServerId: optional(text('The server that an item is about if its status, from version 0.1, names none.')),
   },
 );

@@ -12,7 +12,13 @@ export const user = {
   removalCloses: ({ deletionPolicy }) => deletionPolicy !== 'Orphan',
   entries: entriesOf('Users.', UserEntry),
   isNamedBySecret: true,
-  recorded: ({ accessKey, credsSecret, policies, disabled }) => ({ accessKey, credsSecret, policies, disabled }),
-  inputs: (spec) => (spec.accessKey ? [] : named('Secret', secretNameOf(spec))),
+  recorded: ({ accessKey, credsSecret, ldap, policies, disabled }) => ({
+    accessKey,
+    credsSecret,
+    ldap,
+    policies,
+    disabled,
+  }),
+  inputs: (spec) => ((spec.accessKey ?? spec.ldap) ? [] : named('Secret', secretNameOf(spec))),
   refersTo: { Policy: { names: ({ policies = [] }) => policies } },
 } satisfies Descriptor<UserSpec>;

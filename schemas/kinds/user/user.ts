@@ -4,7 +4,7 @@ import { disabled, DNS_NAME, itemFields, localStoreRef, notReserved } from '../.
 import { keyPairReference } from '../../keys/key-pair.ts';
 import { policyName } from '../policy/policy.ts';
 import type { Resource } from '../../resource.ts';
-import { itemStatusFields } from '../../status.ts';
+import { ldapName, ldapRules, LdapStatus } from '../ldap.ts';
 import { existingAccessKey } from '../../keys/keys.ts';
 
 const userFields = {
@@ -20,6 +20,7 @@ const userFields = {
     keyPairReference('A Secret with accesskey and secretkey. Default: the one named after the user.'),
   ),
   accessKey: optional(existingAccessKey('In place of credsSecret: a user that exists, whose secret is left as it is.')),
+  ldap: ldapName('person', 'uid=app,ou=people,dc=example,dc=com'),
   policies: optional(list('Exactly the policies that it has: declared, or already on the server.', policyName, 64)),
   disabled,
   ...itemFields,
@@ -32,7 +33,8 @@ const rules: Rule<UserEntry>[] = [
   {
     field: 'name',
     message: 'no Secret can have this name: set credsSecret.name',
-    holds: ({ name, credsSecret, accessKey }) => (credsSecret ?? accessKey) !== undefined || DNS_NAME.test(name),
+    holds: ({ name, credsSecret, accessKey, ldap }) =>
+      (credsSecret ?? accessKey ?? ldap) !== undefined || DNS_NAME.test(name),
   },
   {
     field: 'accessKey',
@@ -40,6 +42,7 @@ const rules: Rule<UserEntry>[] = [
     cel: '!has(self.accessKey) || !has(self.credsSecret)',
     holds: ({ credsSecret, accessKey }) => !credsSecret || !accessKey,
   },
+  ...ldapRules<UserEntry>('credsSecret', 'accessKey', 'disabled'),
 ];
 
 export const UserEntry = constrained(entry, ...rules);
@@ -52,7 +55,7 @@ export const UserSpec = constrained(
 export type UserSpec = Static<typeof UserSpec>;
 
 export const UserStatus = object('What the worker saw and did.', {
-  ...itemStatusFields,
+  ...LdapStatus.properties,
   accessKeyIds: optional(
     list('The access keys that are ours: two while one replaces the other.', text('An access key id.'), 100),
   ),

@@ -1,6 +1,7 @@
 import { RUSTFS_POLICIES } from '../../../backends/rustfs/policies.ts';
 import { fail, json, ok } from './replies.ts';
 import { identityRoutes, noSuchUser } from './rustfs-identities.ts';
+import { FakeSignIn } from './rustfs-sign-in.ts';
 import { targetRoutes } from './rustfs-targets.ts';
 import { tierRoutes } from './rustfs-tiers.ts';
 import { exportRoutes } from './rustfs-exports.ts';
@@ -15,8 +16,9 @@ export class FakeAdmin {
   accounts = new Map();
   policies = new Map(RUSTFS_POLICIES);
   tiers = new Map();
-  /** By `notify_<type>:<name>`: `{ values }`. */
+  /** By `notify_<type>:<name>` or `audit_<type>:<name>`: `{ values }`. */
   eventTargets = new Map();
+  signIn = new FakeSignIn();
   /** By bucket: what the other servers of several have loaded, which they do when anything but an event target changes in the configuration. */
   notificationsOnOthers = new Map();
   /** Undefined without a KMS. The default key is named, and not created. */
@@ -47,7 +49,7 @@ export class FakeAdmin {
     pool.decommissionInfo = { decommission: started, cancel: { canceled: true }, clear: null }[action];
   }
 
-  handle({ method, query, body }, [route, tier, keyId]) {
+  handle({ method, query, body }, [route, tier, keyId, last]) {
     const [name, accessKey] = [query.get('name'), query.get('accessKey') ?? query.get('userOrGroup')];
     const describe = ({ status, policies, groups }) => ({
       status,
@@ -55,7 +57,8 @@ export class FakeAdmin {
       memberOf: groups,
     });
     const routes = {
-      ...targetRoutes(this, { query, body }, [tier, keyId]),
+      ...targetRoutes(this, { query, body }, route === 'audit' ? [keyId, last] : [tier, keyId]),
+      ...this.signIn.routes(body, [tier, keyId]),
       ...exportRoutes(this),
       'GET datausageinfo': () =>
         json({
@@ -71,7 +74,7 @@ export class FakeAdmin {
         json({
           info: {
             deploymentID: this.server.id,
-            servers: Array(this.server.count ?? 1).fill({ version: this.server.version }),
+            servers: Array(this.server.count ?? 1).fill({ version: this.server.version, uptime: this.signIn.uptime }),
           },
         }),
       'GET tier-stats': () =>

@@ -6,18 +6,24 @@ function configLine([name, { values }]) {
   return `${name} enable="on" ${pairs.join(' ')}`;
 }
 
-/** Event targets and replication targets of the fake RustFS. It delivers and copies nothing. */
+/** Event, audit and replication targets of the fake RustFS. It delivers and copies nothing. */
 export function targetRoutes(admin, { query, body }, [subsystem, name]) {
   const targetsOf = () => admin.server.bucket(query.get('bucket')).remoteTargets;
+  const endpoints = (prefix) =>
+    [...admin.eventTargets.keys()]
+      .filter((scope) => scope.startsWith(prefix))
+      .map((scope) => {
+        const [service, id] = scope.slice(prefix.length).split(':');
+        return { account_id: id, service, status: 'online' };
+      });
+  const write = () => {
+    const values = Object.fromEntries(JSON.parse(body).key_values.map(({ key, value }) => [key, value]));
+    admin.eventTargets.set(`${subsystem}:${name}`, { values });
+  };
+  const remove = () => void admin.eventTargets.delete(`${subsystem}:${name}`);
   return {
-    'GET target': () =>
-      json({
-        notify_enabled: true,
-        notification_endpoints: [...admin.eventTargets.keys()].map((scope) => {
-          const [service, id] = scope.replace('notify_', '').split(':');
-          return { account_id: id, service, status: 'online' };
-        }),
-      }),
+    'GET target': () => json({ notify_enabled: true, notification_endpoints: endpoints('notify_') }),
+    'GET audit': () => json({ audit_endpoints: endpoints('audit_') }),
     'GET get-config-kv': () =>
       ok(
         [...admin.eventTargets]
@@ -25,17 +31,16 @@ export function targetRoutes(admin, { query, body }, [subsystem, name]) {
           .map(configLine)
           .join('\n'),
       ),
-    'PUT target': () => {
-      const values = Object.fromEntries(JSON.parse(body).key_values.map(({ key, value }) => [key, value]));
-      admin.eventTargets.set(`${subsystem}:${name}`, { values });
-    },
+    'PUT target': write,
+    'PUT audit': write,
     'PUT set-config-kv': () => {
       if (body.startsWith('notify_') || body === admin.lastConfigLine) return;
       admin.lastConfigLine = body;
       for (const [bucket, { settings }] of admin.server.buckets)
         admin.notificationsOnOthers.set(bucket, settings.notification);
     },
-    'DELETE target': () => void admin.eventTargets.delete(`${subsystem}:${name}`),
+    'DELETE target': remove,
+    'DELETE audit': remove,
     'GET list-remote-targets': () =>
       json(
         [...targetsOf().values()].map((target) => ({

@@ -18,6 +18,7 @@ export const OURS = [
   'Policy',
   'User',
   'Group',
+  'IdentityProvider',
   'Bucket',
   'AccessKey',
   'StoreOffer',

@@ -7,8 +7,17 @@ export async function newWebhook(host = '127.0.0.1') {
   const [port, received] = [await freePort(), []];
   const server = createServer(async (request, response) => {
     const body = Buffer.concat(await request.toArray()).toString();
-    if (request.method === 'POST')
-      received.push({ url: request.url, authorization: request.headers.authorization, key: JSON.parse(body).Key });
+    const { url, method, headers } = request;
+    // An audit log can come several entries at a time, one on each line.
+    const entries =
+      method === 'POST'
+        ? body
+            .trim()
+            .split('\n')
+            .map((line) => JSON.parse(line))
+        : [];
+    for (const entry of entries)
+      received.push({ url, authorization: headers.authorization, key: entry.Key, entry: entry.Records?.[0] ?? entry });
     response.end();
   });
   server.on('connection', (socket) => socket.unref());

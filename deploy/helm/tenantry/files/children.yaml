@@ -28,6 +28,8 @@
 - apiVersion: tenantry.dev/v1alpha1
   resource: groups
 - apiVersion: tenantry.dev/v1alpha1
+  resource: identityproviders
+- apiVersion: tenantry.dev/v1alpha1
   resource: buckets
 - apiVersion: tenantry.dev/v1alpha1
   resource: accesskeys

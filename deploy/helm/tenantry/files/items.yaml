@@ -5,6 +5,7 @@ all:
   - policies
   - users
   - groups
+  - identityproviders
   - buckets
   - accesskeys
 ownSecrets:

@@ -53,7 +53,8 @@ metadata:
     {{- toYaml . | nindent 4 }}
     {{- end }}
 spec:
-  {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+  {{- $runbooks := .Values.metrics.prometheusRule.runbookUrl | toJson | trimSuffix "\"" }}
+  {{- regexReplaceAll "runbook_url: docs/runbooks.md(#\\w+)" (.Files.Get "files/alerts.yaml") (printf "runbook_url: %s${1}\"" (replace "$" "$$" $runbooks)) | nindent 2 }}
 {{- end }}
 {{- if .Values.metrics.dashboard.enabled }}
 ---

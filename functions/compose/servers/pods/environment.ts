@@ -10,6 +10,7 @@ export const KMS_BACKEND_VARIABLE = 'RUSTFS_KMS_BACKEND';
 export const OIDC_CA_FOLDER = '/var/run/rustfs/oidc-ca';
 
 const NOTIFY_VARIABLE = 'RUSTFS_NOTIFY_ENABLE';
+const AUDIT_VARIABLE = 'RUSTFS_AUDIT_ENABLE';
 const ORIGINS_VARIABLE = 'RUSTFS_OUTBOUND_ALLOW_ORIGINS';
 
 export function literal(name: string, value: string | boolean | undefined): Variable[] {
@@ -62,27 +63,40 @@ function kmsVariables(layout: Layout, pool: Pool): Variable[] {
 }
 
 /**
- * RustFS has events off by default, and calls no private address that it was not told of. What the servers allow now
+ * RustFS has events and its audit log off by default, and calls no private address that it was not told of. What the servers allow now
  * stays allowed: a target that leaves the spec is retained, and one that is deleted must be deleted while events are on.
  */
-function eventVariables({ eventTargets }: TenantSpec, running: Variable[]): Variable[] {
+function outboundVariables(
+  { eventTargets, identityProviders = [] }: TenantSpec,
+  running: Variable[],
+  asked: string[],
+): Variable[] {
   const valuesNow = (name: string): string[] =>
     running.flatMap((variable) => (variable.name === name && variable.value ? variable.value.split(',') : []));
   const declared = eventTargets?.flatMap(({ webhook }) => (webhook ? new URL(webhook.endpoint).origin : [])) ?? [];
-  const origins = new Set([...declared, ...valuesNow(ORIGINS_VARIABLE)]);
+  const issuers = identityProviders.map(({ oidc }) => new URL(oidc.issuer).origin);
+  const origins = new Set([...declared, ...issuers, ...asked, ...valuesNow(ORIGINS_VARIABLE)]);
   return [
     ...literal(NOTIFY_VARIABLE, eventTargets !== undefined || valuesNow(NOTIFY_VARIABLE).includes('true')),
+    ...literal(
+      AUDIT_VARIABLE,
+      eventTargets?.some(({ auditLog }) => auditLog) || valuesNow(AUDIT_VARIABLE).includes('true'),
+    ),
     ...literal(ORIGINS_VARIABLE, [...origins].sort().join(',') || undefined),
   ];
 }
 
-/** The container's variables. Those in `spec.env` replace ours of the same name. `running`: those that the servers have now. */
+/**
+ * The container's variables. Those in `spec.env` replace ours of the same name. `running`: those that the servers have now.
+ * `origins`: more that they must be allowed to call.
+ */
 export function environment(
   layout: Layout,
   pool: Pool,
   [accessKey, secretKey]: KeyNames,
   tls: Variable[],
   running: Variable[] = [],
+  origins: string[] = [],
 ): Variable[] {
   const { spec } = layout.tenant;
   const { ipFamilies = [], ipFamilyPolicy = 'SingleStack' } = spec.network ?? {};
@@ -100,9 +114,10 @@ export function environment(
     ...tls,
     ...literal('RUSTFS_EXTRA_CA_CERT', spec.oidc?.extraCaCertSecretRef && `${OIDC_CA_FOLDER}/ca.crt`),
     ...kmsVariables(layout, pool),
-    ...eventVariables(
+    ...outboundVariables(
       spec,
       running.filter(({ name }) => !variableIn(spec.env, name)),
+      origins,
     ),
     ...(spec.env ?? []),
   ];

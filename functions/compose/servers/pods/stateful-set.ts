@@ -10,6 +10,7 @@ import type { TlsPlan } from '../tls/tls.ts';
 import { CONTAINER, type ClaimTemplate, type StatefulSet } from './workload.ts';
 
 export const RESTART_ANNOTATION = `${GROUP}/restart-digest`;
+export const SIGN_IN_ANNOTATION = `${GROUP}/sign-in-changed`;
 /** The time that the other servers get to take a restarted one back, before the next one stops. */
 const REJOIN_SECONDS = 10;
 
@@ -21,6 +22,8 @@ export interface PodSettings {
   restartDigest: string | undefined;
   /** The variables of all the pools that run. */
   running: Variable[];
+  /** What identity providers need: origins to call, and a restart whenever `restartAt` changes. */
+  signIn?: { origins: string[]; restartAt?: string };
 }
 
 const claimOf = (storage: string): JsonObject => ({
@@ -52,7 +55,7 @@ function probe(path: string, tls: TlsPlan | undefined, overrides: Probe = {}): J
 function container(
   layout: Layout,
   pool: Pool,
-  { image, rootKey, tls, running }: PodSettings,
+  { image, rootKey, tls, running, signIn }: PodSettings,
   securityContext: JsonObject,
 ): JsonObject {
   const { spec } = layout.tenant;
@@ -61,7 +64,7 @@ function container(
     name: CONTAINER,
     image,
     imagePullPolicy: spec.imagePullPolicy,
-    env: environment(layout, pool, rootKey, tls?.variables ?? [], running),
+    env: environment(layout, pool, rootKey, tls?.variables ?? [], running, signIn?.origins),
     ports: [
       { name: 'http', containerPort: S3_PORT, protocol: 'TCP' },
       { name: 'console', containerPort: CONSOLE_PORT, protocol: 'TCP' },
@@ -94,7 +97,7 @@ export function statefulSet(
   settings: PodSettings,
   existing: StatefulSet | undefined,
 ): StatefulSet {
-  const { openshift, tls, restartDigest } = settings;
+  const { openshift, tls, restartDigest, signIn } = settings;
   const { spec } = layout.tenant;
   const security = securityContexts(spec, pool, openshift, existing?.spec.template);
   const oidcCa = caKey(spec.oidc?.extraCaCertSecretRef);
@@ -121,7 +124,8 @@ export function statefulSet(
     tolerations: pool.tolerations,
     topologySpreadConstraints: pool.topologySpreadConstraints,
   });
-  const annotations = restartDigest ? { [RESTART_ANNOTATION]: restartDigest } : undefined;
+  const restarts = defined({ [RESTART_ANNOTATION]: restartDigest, [SIGN_IN_ANNOTATION]: signIn?.restartAt });
+  const annotations = Object.keys(restarts).length > 0 ? restarts : undefined;
   const set = {
     replicas: pool.servers,
     minReadySeconds: REJOIN_SECONDS,

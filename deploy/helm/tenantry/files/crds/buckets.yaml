@@ -27,6 +27,12 @@ spec:
         - name: Bucket
           type: string
           jsonPath: .status.bucketName
+        - name: Bytes
+          type: string
+          jsonPath: .status.usage.bytes
+        - name: Objects
+          type: string
+          jsonPath: .status.usage.objects
         - name: Phase
           type: string
           jsonPath: .status.phase
@@ -1002,6 +1008,25 @@ spec:
                 ownerMark:
                   description: The mark that it bears.
                   type: string
+                usage:
+                  description: What it holds, as the server counted it. A change of under 1% can take a day to show.
+                  type: object
+                  required:
+                    - bytes
+                    - objects
+                    - readAt
+                  properties:
+                    bytes:
+                      description: Its size.
+                      format: int64
+                      type: integer
+                    objects:
+                      description: Its objects.
+                      format: int64
+                      type: integer
+                    readAt:
+                      description: When these figures were read. They are not written again while they hold.
+                      type: string
                 keys:
                   description: The keys that are ours, the newest first.
                   maxItems: 64

@@ -160,6 +160,12 @@ spec:
                   minimum: 1
                   maximum: 2147483647
                   type: integer
+                auditLog:
+                  description: Also send it the server's audit log, which has an entry for each request. Default false.
+                  type: boolean
+                notifications:
+                  description: With auditLog, false sets the target up for the audit log alone. Default true.
+                  type: boolean
                 allowRestart:
                   description: MinIO loads a change only when it starts. true lets Tenantry restart it. Default false.
                   type: boolean
@@ -335,6 +341,23 @@ spec:
                 restarted:
                   description: The server was already restarted for that change.
                   type: boolean
+                audit:
+                  description: Set while the target gets the audit log.
+                  type: object
+                  required:
+                    - sent
+                    - managed
+                  properties:
+                    sent:
+                      description: A digest of what was last sent for that.
+                      type: string
+                    managed:
+                      description: The fields that were sent.
+                      maxItems: 32
+                      type: array
+                      items:
+                        description: A field.
+                        type: string
               default:
                 observedGeneration: -1
           x-kubernetes-validations:

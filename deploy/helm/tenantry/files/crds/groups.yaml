@@ -55,13 +55,18 @@ spec:
                 - storeRef
               properties:
                 name:
-                  description: The group's name on the server.
+                  description: The group's name on the server. With ldap, any name.
                   pattern: ^[^\s,=/\\.\x00-\x1f][^\s,=/\\\x00-\x1f]*$
                   maxLength: 128
                   type: string
                   x-kubernetes-validations:
                     - rule: '!self.startsWith(''tnt.'')'
                       message: 'names that start with "tnt." are reserved: choose another'
+                ldap:
+                  description: 'On MinIO with LDAP: the distinguished name of the group that gets the policies.'
+                  pattern: ^[-a-zA-Z0-9.]+ *=[^\x00-\x1f]+,[^\x00-\x1f]+$
+                  maxLength: 512
+                  type: string
                 policies:
                   description: 'Exactly the policies that it has: declared, or already on the server.'
                   maxItems: 64
@@ -243,6 +248,13 @@ spec:
                   description: For each setting that the server did not keep, a digest of the attempt.
                   type: object
                   additionalProperties:
+                    type: string
+                ldapEntries:
+                  description: 'The entries that were given policies: two while one replaces the other.'
+                  maxItems: 100
+                  type: array
+                  items:
+                    description: A name in LDAP.
                     type: string
               default:
                 observedGeneration: -1

@@ -89,6 +89,11 @@ spec:
                   minLength: 3
                   maxLength: 128
                   type: string
+                ldap:
+                  description: 'On MinIO with LDAP: the distinguished name of the person that gets the policies.'
+                  pattern: ^[-a-zA-Z0-9.]+ *=[^\x00-\x1f]+,[^\x00-\x1f]+$
+                  maxLength: 512
+                  type: string
                 policies:
                   description: 'Exactly the policies that it has: declared, or already on the server.'
                   maxItems: 64
@@ -261,6 +266,13 @@ spec:
                   description: For each setting that the server did not keep, a digest of the attempt.
                   type: object
                   additionalProperties:
+                    type: string
+                ldapEntries:
+                  description: 'The entries that were given policies: two while one replaces the other.'
+                  maxItems: 100
+                  type: array
+                  items:
+                    description: A name in LDAP.
                     type: string
                 accessKeyIds:
                   description: 'The access keys that are ours: two while one replaces the other.'
