@@ -61,9 +61,10 @@ for (const [title, start] of Object.entries(MINIOS)) {
       buckets: [{ name: 'data', lifecycle: RULES }],
       policies: [{ name: 'all', document: { inline: allow(['s3:*']) } }],
     };
-    let minio, commands;
+    let minio, commands, ldap;
     before(async () => {
-      commands = commandsOn((minio = await start({ more: (await startLdap()).forMinio })));
+      ldap = await startLdap();
+      commands = commandsOn((minio = await start({ more: ldap.forMinio })));
       await commands.applies(base);
       await minio.mc('idp', 'ldap', 'policy', 'attach', 's', 'all', '--user', PERSON);
       await minio.mc('idp', 'ldap', 'policy', 'attach', 's', 'readonly', '--group', GROUP);
@@ -105,15 +106,33 @@ for (const [title, start] of Object.entries(MINIOS)) {
       );
     });
 
-    test('import names people, groups and their keys, and declares none', async () => {
+    test('import declares people and groups with their policies, and names their keys', async () => {
       const text = await importFrom(minio);
-      assert.deepEqual(Object.keys(load(text).spec), ['external', 'credsSecret', 'policies', 'buckets']);
-      for (const line of [
-        `user ${PERSON}: it is in LDAP`,
-        `group ${GROUP}: it is in LDAP`,
-        `key by-hand: it belongs to ${PERSON}`,
-      ])
-        assert.ok(text.includes(line), `${line} is not in ${text}`);
+      const { users, groups, accessKeys } = load(text).spec;
+      assert.deepEqual(users, [{ name: 'app', ldap: PERSON, policies: ['all'], adopt: true }]);
+      assert.deepEqual(groups, [{ name: 'readers', ldap: GROUP, policies: ['readonly'], adopt: true }]);
+      assert.equal(accessKeys, undefined);
+      assert.ok(text.includes(`key by-hand: it belongs to ${PERSON}`), text);
+    });
+
+    test("a User or Group gives a directory's entry its policies, and takes them away when it is removed", async () => {
+      const person = { name: 'app', ldap: PERSON.toUpperCase().replaceAll(',', ', '), policies: [] };
+      const readers = { name: 'readers', ldap: GROUP, policies: ['readonly'] };
+      const lost = { name: 'lost', ldap: GROUP.replace('readers', 'nobody'), policies: ['all'] };
+      await commands.refuses(
+        { ...base, users: [person], groups: [lost] },
+        /(?=.*with other policies)(?=.*no such entry)/,
+      );
+      await commands.applies({ ...base, users: [{ ...person, adopt: true }], groups: [readers] });
+      const session = await ldap.signIn(minio);
+      const rights = () => abilitiesOf(session, minio.s3, 'data');
+      assert.equal(await rights(), 'get');
+      const key = { name: 'its-key', user: 'app', grants: READS };
+      await commands.applies({ ...base, users: [{ ...person, policies: ['all'] }], accessKeys: [key] });
+      assert.equal(await rights(), 'get list put delete');
+      assert.equal(await abilitiesOf(clientFrom(commands.keyIn('its-key')), minio.s3, 'data'), 'get list');
+      await commands.applies(base);
+      assert.equal(await rights(), '');
     });
   });
 

@@ -1,14 +1,13 @@
 // The chart's alerts, in Prometheus's own engine.
 import assert from 'node:assert/strict';
-import { existsSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { dump, load } from 'js-yaml';
-import { debianPackage } from '../pods/node/debian.ts';
-import { run, tempFile } from '../support/processes.ts';
+import { load } from 'js-yaml';
+import { renderChart } from '../support/chart.ts';
+import { assertAlerts, expecting, NEEDS_PROMTOOL, RULES } from '../support/programs/promtool.ts';
 import { ROOT } from '../support/tools.ts';
 
-const RULES = join(ROOT, 'deploy/helm/tenantry/files/alerts.yaml');
 const STORE = 'namespace="storage",store="prod"';
 const DAY = 86400;
 
@@ -23,17 +22,17 @@ const CASES = {
     { ...leads(0, 'b'), 'tenantry_shards{instance="b"}': steady(2) },
     { ...leads(0, 'b'), 'tenantry_shards{instance="b"}': steady(1) },
   ],
+  TenantryStoreFailing: [1, 0].map((value) => ({ [`tenantry_store_failing{${STORE}}`]: steady(value) })),
   TenantryTierUnhealthy: [0, 1].map((value) => ({ [`tenantry_tier_healthy{${STORE},tier="COLD"}`]: steady(value) })),
   TenantryTransitionsFailing: [
     { [`tenantry_tier_transitions_failing{${STORE},tier="COLD",cause="ObjectLock"}`]: steady(1) },
     { [`tenantry_failed_transitions{${STORE}}`]: steady(7) },
   ],
-  // A standby's cache has the same items, and does not count.
-  TenantryItemsNotReady: ['a', 'b'].map((instance) => ({
-    ...leads(0, 'b'),
-    'tenantry_items{instance="a",kind="Bucket",phase="Ready"}': steady(5),
-    [`tenantry_items{instance="${instance}",kind="Bucket",phase="Failed"}`]: steady(1),
-  })),
+  // Those that only wait for their store are in tenantry_items alone.
+  TenantryItemsNotReady: [
+    { [`tenantry_items_not_ready{${STORE},kind="Bucket"}`]: steady(1) },
+    { 'tenantry_items{instance="a",kind="Bucket",phase="Failed"}': steady(1) },
+  ],
   TenantryKeepsRepairingDrift: [1, 0.1].map((step) => ({
     'tenantry_drift_repairs_total{kind="Bucket"}': rising(step),
   })),
@@ -60,38 +59,85 @@ const CASES = {
   })),
 };
 
-function expecting(firing, series) {
-  return {
-    interval: '1m',
-    input_series: Object.entries(series).map(([name, values]) => ({ series: name, values })),
-    promql_expr_test: [
-      {
-        expr: 'count by (alertname) (ALERTS{alertstate="firing"})',
-        eval_time: '90m',
-        exp_samples: firing.map((name) => ({ labels: `{alertname="${name}"}`, value: 1 })),
-      },
-    ],
-  };
-}
+const alertsIn = ({ groups }) => groups[0].rules.filter(({ alert }) => alert);
+const named = (...names) => names.map((alertname) => ({ alertname }));
+const each = (series, valuesOf) =>
+  Object.fromEntries(Object.entries(series).map(([name, was]) => [name, valuesOf(was)]));
 
-const skip = !existsSync('/etc/debian_version') && "needs Debian's promtool";
-
-test('each alert fires for its trouble alone, and not just short of it', { skip }, async () => {
-  const [{ rules }] = load(readFileSync(RULES, 'utf8')).groups;
+test('each alert fires for its trouble alone, and not just short of it', { skip: NEEDS_PROMTOOL }, async () => {
   assert.deepEqual(
     Object.keys(CASES),
-    rules.map(({ alert }) => alert),
+    alertsIn(load(readFileSync(RULES, 'utf8'))).map(({ alert }) => alert),
   );
   const tests = Object.entries(CASES).flatMap(([name, [trouble, none]]) => [
-    expecting([name], { ...HEALTHY, ...trouble }),
-    expecting([], { ...HEALTHY, ...none }),
+    expecting({ ...HEALTHY, ...trouble }, { 90: named(name) }),
+    expecting({ ...HEALTHY, ...none }, { 90: [] }),
   ]);
-  const withNoWorker = expecting(['TenantryHasNoLeader'], {});
-  const file = tempFile(
-    'alerts.yaml',
-    dump({ rule_files: [RULES], tests: [...tests, withNoWorker] }, { noRefs: true }),
+  await assertAlerts([...tests, expecting({}, { 90: named('TenantryHasNoLeader') })]);
+});
+
+test(
+  'an alert outlasts the loss of its store or of the worker, and ends once all is seen to be well',
+  { skip: NEEDS_PROMTOOL },
+  async () => {
+    // The trouble lasts for 90 minutes, nothing is seen for 90, and then the trouble is over for 90.
+    const gap = 'stale _x89';
+    const ofStore = (name, usual, meanwhile) => ({
+      [`tenantry_store_${name}{${STORE}}`]: [steady(usual), meanwhile ?? gap, steady(usual)].join(' '),
+    });
+    const storeFails = {
+      ...each(HEALTHY, () => '1+0x272'),
+      ...ofStore('failing', 0, steady(1)),
+      ...ofStore('items_seen', 1, steady(0)),
+      ...ofStore('usage_seen', 1, steady(0)),
+    };
+    const workerGoes = {
+      ...each(HEALTHY, (values) => `${values} ${gap} ${values}`),
+      ...ofStore('failing', 0),
+      ...ofStore('items_seen', 1),
+      ...ofStore('usage_seen', 1),
+    };
+    const { TenantryHasNoLeader: _leader, TenantryStoreFailing: _store, ...others } = CASES;
+    const tests = Object.entries(others).flatMap(([name, [trouble, none]]) => {
+      const series = {
+        ...each(trouble, (values) => `${values} ${gap}`),
+        ...Object.fromEntries(
+          Object.entries(none).map(([one, values]) => [one, `${trouble[one] ?? '_x91'} ${gap} ${values}`]),
+        ),
+      };
+      return [
+        expecting({ ...storeFails, ...series }, { 175: named(name, 'TenantryStoreFailing'), 270: [] }),
+        expecting({ ...workerGoes, ...series }, { 175: named(name, 'TenantryHasNoLeader'), 270: [] }),
+      ];
+    });
+    const failedBefore = { ...workerGoes, [`tenantry_store_failing{${STORE}}`]: `${steady(1)} ${gap} ${steady(0)}` };
+    const storeIsDeleted = {
+      ...each(HEALTHY, () => '1+0x272'),
+      ...each(
+        { ...CASES.TenantryStoreFailing[0], ...CASES.TenantryBucketPublicUndeclared[0] },
+        (values) => `${values} ${gap}`,
+      ),
+    };
+    await assertAlerts([
+      ...tests,
+      expecting(failedBefore, { 175: named('TenantryStoreFailing', 'TenantryHasNoLeader'), 270: [] }),
+      expecting(storeIsDeleted, { 100: [] }),
+    ]);
+  },
+);
+
+test('each alert links to a runbook that says what it means, how to confirm it and what to do', () => {
+  const runbookUrl = 'https://wiki.example.com/a$1/runbooks.md?b="c"';
+  const { spec } = renderChart({ metrics: { prometheusRule: { enabled: true, runbookUrl } } }).find(
+    ({ kind }) => kind === 'PrometheusRule',
   );
-  const promtool = join(debianPackage('promtool', 'prometheus'), 'usr/bin/promtool');
-  const { code, stdout, stderr } = await run(promtool, ['test', 'rules', file]);
-  assert.equal(code, 0, stdout + stderr);
+  const sections = readFileSync(join(ROOT, 'docs/runbooks.md'), 'utf8').split('\n## ');
+  assert.equal(alertsIn(spec).length, Object.keys(CASES).length);
+  for (const { alert, annotations } of alertsIn(spec)) {
+    assert.equal(annotations.runbook_url, `${runbookUrl}#${alert.toLowerCase()}`);
+    assert.match(
+      sections.find((section) => section.startsWith(`${alert}\n`)) ?? alert,
+      /\*\*Means\.\*\*.*\*\*Confirm\.\*\*.*\*\*Do\.\*\*/s,
+    );
+  }
 });

@@ -122,3 +122,13 @@ export function keepReading(readers) {
     return failures;
   };
 }
+
+/** A client with the key that the server gives for that sign-in, or undefined if it gives none. */
+export async function clientFromSts(endpoint, fields) {
+  const body = new URLSearchParams({ Version: '2011-06-15', ...fields });
+  const text = await (await fetch(endpoint, { method: 'POST', body })).text();
+  const [accesskey, secretkey, token] = ['AccessKeyId', 'SecretAccessKey', 'SessionToken'].map(
+    (name) => text.match(`<${name}>(.*?)<`)?.[1],
+  );
+  return accesskey && s3Client(endpoint, { accesskey, secretkey, token });
+}

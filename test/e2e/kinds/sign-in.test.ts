@@ -4,11 +4,12 @@ import { load } from 'js-yaml';
 import { newCa } from '../../support/certificates.ts';
 import { importFrom } from '../../support/imports.ts';
 import { allow, MARKER, newSecret, secret } from '../../support/manifests.ts';
+import { migration } from '../../support/migration.ts';
 import { freePort } from '../../support/ports.ts';
 import { eventually, tenantry } from '../../support/processes.ts';
 import { ref } from '../../support/programs/kube.ts';
 import { signInToConsole, startProvider, tradeToken } from '../../support/programs/oidc-provider.ts';
-import { byName, startMinio, startRustfs } from '../../support/programs/servers.ts';
+import { byName, startGarage, startMinio, startRustfs } from '../../support/programs/servers.ts';
 import { startWebhook } from '../../support/programs/webhook.ts';
 import { abilitiesOf } from '../../support/s3.ts';
 import { without } from '../../support/tools.ts';
@@ -165,6 +166,22 @@ for (const [title, start, skip] of [
         [['siem', true]],
       );
       assert.ok(!text.includes(MARKER));
+    });
+
+    test('migrate moves them to another MinIO, and names them where they cannot go', { skip: isRustfs }, async () => {
+      const [minio, garage] = await Promise.all([startMinio(), startGarage()]);
+      const { stdout } = await migration(server, garage).run('--dry-run');
+      assert.match(stdout, /identity provider company: Garage has none/);
+
+      const moving = migration(server, minio);
+      assert.match((await moving.run()).stderr, /IdentityProvider company.*RestartNeeded/s);
+      await minio.stop().then(() => minio.start());
+      assert.ok(!(await moving.must()).includes(MARKER));
+      const client = await tradeToken(minio, await provider.signIn('one+analysts'));
+      assert.equal(await abilitiesOf(client, minio.s3, 'reports'), 'get list');
+      const config = await minio.mc('admin', 'config', 'export', 's');
+      assert.ok(config.includes(provider.clientSecret) && config.includes('audit_webhook:siem'));
+      await Promise.all([minio.stop(), garage.stop()]);
     });
 
     test('policies for all who sign in are a risk in plan, and a finding of audit if they are sweeping', async () => {

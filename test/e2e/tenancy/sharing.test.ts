@@ -119,7 +119,7 @@ for (const [title, start, skip] of [
     let server;
     before(async () => (server = await start()));
 
-    test('usage is in the metrics and in status --usage, and not in any status', async () => {
+    test('usage is in the metrics and in status --usage, and reading it writes no status', async () => {
       const { space, team, item } = await share(server);
       const bucket = item('Bucket', 'data', { connectionSecret: { name: 's3' } });
       const { bucketName } = await kube.ready(await kube.apply(bucket));

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { debianPackage } from '../../pods/node/debian.ts';
 import { newSecret } from '../manifests.ts';
 import { freePort } from '../ports.ts';
+import { clientFromSts } from '../s3.ts';
 import { Daemon, mustRun, tempDir, tempFile } from '../processes.ts';
 
 export const NEEDS_DEBIAN = !existsSync('/etc/debian_version') && "needs Debian's slapd";
@@ -44,6 +45,11 @@ export async function startLdap() {
     GROUP_SEARCH_FILTER: '(&(objectclass=groupOfNames)(member=%d))',
   };
   return {
+    /** A client with the key that MinIO gives the person for their password. */
+    async signIn({ endpoint }) {
+      const fields = { Action: 'AssumeRoleWithLDAPIdentity', LDAPUsername: 'app', LDAPPassword: password };
+      return clientFromSts(endpoint, fields);
+    },
     forMinio: Object.fromEntries(
       Object.entries(forMinio).map(([name, value]) => [`MINIO_IDENTITY_LDAP_${name}`, value]),
     ),

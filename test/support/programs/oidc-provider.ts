@@ -6,7 +6,7 @@ import https from 'node:https';
 import Provider from 'oidc-provider';
 import { newSecret } from '../manifests.ts';
 import { freePort } from '../ports.ts';
-import { s3Client } from '../s3.ts';
+import { clientFromSts, s3Client } from '../s3.ts';
 
 /** Nothing listens there: a sign-in ends when the browser is sent to it. */
 const APP_CALLBACK = 'http://127.0.0.1/callback';
@@ -89,15 +89,8 @@ export async function startProvider({ host = '127.0.0.1', certificate, callbacks
   return provider.start();
 }
 
-/** A client with the key that the server gives for the token, or undefined if it gives none. */
-export async function tradeToken({ endpoint }, WebIdentityToken, more = {}) {
-  const fields = { Action: 'AssumeRoleWithWebIdentity', Version: '2011-06-15', WebIdentityToken, ...more };
-  const text = await (await fetch(endpoint, { method: 'POST', body: new URLSearchParams(fields) })).text();
-  const [accesskey, secretkey, token] = ['AccessKeyId', 'SecretAccessKey', 'SessionToken'].map(
-    (name) => text.match(`<${name}>(.*?)<`)?.[1],
-  );
-  return accesskey && s3Client(endpoint, { accesskey, secretkey, token });
-}
+export const tradeToken = ({ endpoint }, WebIdentityToken, more) =>
+  clientFromSts(endpoint, { Action: 'AssumeRoleWithWebIdentity', WebIdentityToken, ...more });
 
 /** The code flow of RustFS's console, in which the server itself shows the client secret. */
 export async function signInToConsole({ endpoint }, name, login) {

@@ -94,7 +94,11 @@ test('order and use come from what each kind says it refers to', () => {
       .map(({ metadata }) => metadata.name);
   const users = [item('User', 'u', { policies: ['b'] }), item('Bucket', 'x', { lifecycle: {} }), item('Bucket', 'y')];
   assert.deepEqual(users.map(needs), [['b'], ['cold'], []]);
-  assert.deepEqual(['Policy', 'Tier', 'Bucket'].map(kindsThatUse), [['User', 'Group'], ['Bucket'], ['AccessKey']]);
+  assert.deepEqual(['Policy', 'Tier', 'Bucket'].map(kindsThatUse), [
+    ['User', 'Group', 'IdentityProvider'],
+    ['Bucket'],
+    ['AccessKey'],
+  ]);
 });
 
 test('a waiter that was deleted or edited is forgotten', () => {
