@@ -28,7 +28,7 @@ export function minioLdapPolicies(client: ApiClient, dialect: Dialect, listingRe
     if (policies.length === 0) return;
     await client.send({
       ...adminCall(dialect, `${verb} LDAP policies`, 'POST', ['idp', 'ldap', 'policy', verb]),
-      headers: { 'content-type': 'application/octet-stream' },
+      headers: { 'Content-Type': 'application/octet-stream' },
       body: await dialect.seal(client, JSON.stringify({ policies, [type]: dn })),
       absent: ['XMinioAdminPolicyChangeAlreadyApplied'],
     });
