@@ -48,7 +48,10 @@ export const withoutCluster = (): Option[] => [
   ),
   caFile(),
   clusterIdFlag(),
-  toggle('--rotate', 'send the keys of tiers, replicas and event targets again, though they have not changed'),
+  toggle(
+    '--rotate',
+    'send the keys of tiers, replicas, event targets and providers again, though they have not changed',
+  ),
   new Option('--prune', 'also remove the resources of their own that an earlier run had, and these files lack'),
   new Option(
     '--new-record',

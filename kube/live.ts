@@ -65,12 +65,20 @@ export class LiveCluster {
     }
   }
 
+  /** A plan is made before an upgrade too, when the cluster lacks the kinds that are new, and so has none of them. */
+  #itemsOf(kind: Kind): Promise<Item[]> {
+    return this.list<Item>(ours(kind), undefined).catch((error: unknown) => {
+      if (isNotFound(error)) return [];
+      throw error;
+    });
+  }
+
   /** In every namespace. */
   async resources(): Promise<Resources> {
     const [tenants, stores, items] = await Promise.all([
       this.listOurs<Tenant>('Tenant'),
       this.listOurs<ObjectStore>('ObjectStore'),
-      Promise.all(ITEM_KINDS.map((kind) => this.listOurs<Item>(kind))),
+      Promise.all(ITEM_KINDS.map((kind) => this.#itemsOf(kind))),
     ]);
     return { tenants, stores, items: items.flat() };
   }

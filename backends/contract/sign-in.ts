@@ -57,6 +57,8 @@ export interface IdentityProviderApi {
   uptime(): Promise<Uptime>;
   /** Resolves when the server answers again. */
   restart(): Promise<void>;
+  /** Only in a rehearsal: a Tenant is about to restart its pools, which no call to the server does. */
+  expectRestart?(): Promise<void>;
 }
 
 /** A person or a group in an LDAP directory. */

@@ -50,7 +50,8 @@ const SIGN_IN_ERRORS: ErrorRule[] = [
     codes: ['XMinioAdminNoSuchUser', 'XMinioAdminNoSuchGroup'],
     operation: /LDAP policies$/,
     means: ['permanent', 'NotInDirectory'],
-    advice: 'the directory has no such entry under the base that the server searches: correct ldap',
+    advice:
+      'the directory has no such entry under the base that the server searches: correct ldap, and its upper and lower case',
   },
 ];
 

@@ -22,7 +22,7 @@ async function whyNotMoved(
 }
 
 /** The providers that the destination can have. Their Secrets are added to the draft. */
-export async function movedProviders(
+async function movedProviders(
   entries: IdentityProviderEntry[],
   source: Backend,
   draft: Draft,
@@ -55,13 +55,25 @@ export async function movedProviders(
 }
 
 /** Those of the users or groups that are a directory's entries, if the destination has a directory. */
-export async function movedLdapEntries(
-  all: MaybeInLdap[],
-  { destination, losses }: Translation,
-): Promise<MaybeInLdap[]> {
+async function movedLdapEntries(all: MaybeInLdap[], { destination, losses }: Translation): Promise<MaybeInLdap[]> {
   const entries = all.filter(({ ldap }) => ldap);
   if (entries.length === 0 || (await destination.usesLdap?.())) return entries;
   for (const { ldap, policies = [] } of entries)
     losses.add('policies', `${ldap}: it is in LDAP, with the policies ${policies.join(', ')}`);
   return [];
+}
+
+export async function addSignIn(
+  { users, groups, providers }: { users: MaybeInLdap[]; groups: MaybeInLdap[]; providers: IdentityProviderEntry[] },
+  source: Backend,
+  draft: Draft,
+  translation: Translation,
+): Promise<void> {
+  const moved = {
+    users: await movedLdapEntries(users, translation),
+    groups: await movedLdapEntries(groups, translation),
+    identityProviders: await movedProviders(providers, source, draft, translation),
+  };
+  for (const [list, entries] of Object.entries(moved))
+    if (entries.length > 0) (draft.lists[list] ??= []).push(...entries);
 }

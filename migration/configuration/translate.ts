@@ -10,7 +10,7 @@ import type { ItemKind } from '../../schemas/kinds/items.ts';
 import { defined, isObject, type JsonObject } from '../../schemas/values/json.ts';
 import { UserError } from '../../failures/user-error.ts';
 import { translateBucket } from './buckets.ts';
-import { movedLdapEntries, movedProviders, type MaybeInLdap } from './sign-in.ts';
+import { addSignIn, type MaybeInLdap } from './sign-in.ts';
 import type { IdentityProviderEntry } from '../../schemas/kinds/identity-provider/identity-provider.ts';
 import { typeOf } from '../../schemas/kinds/event-target/event-target.ts';
 import { addKeys, type Draft, type Translation } from '../identities.ts';
@@ -153,15 +153,8 @@ export async function translate(
   const isOwn = ({ ldap }: Named): boolean => ldap === undefined;
   addKeys(holders, users.filter(isOwn), draft, translation);
   draft.lists.groups = withMovedMembers(groups.filter(isOwn), draft.lists.users ?? [], losses);
-  draft.lists.groups.push(...(await movedLdapEntries(groups, translation)));
-  for (const person of await movedLdapEntries(users, translation)) (draft.lists.users ??= []).push(person);
-  const providers = await movedProviders(
-    await read<IdentityProviderEntry>('IdentityProvider'),
-    source,
-    draft,
-    translation,
-  );
-  if (providers.length > 0) draft.lists.identityProviders = providers;
+  const providers = await read<IdentityProviderEntry>('IdentityProvider');
+  await addSignIn({ users, groups, providers }, source, draft, translation);
   if (generated > 0)
     draft.notes.push(
       `Tenantry generated ${counted(generated, 'key')}. Such keys stay behind: their resources get new ones.`,

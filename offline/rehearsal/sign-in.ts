@@ -46,6 +46,7 @@ export function rehearsedProviders(real: IdentityProviderApi, overlay: Overlay):
       return { ...uptime, longestMs: sinceMs, shortestMs: sinceMs };
     },
     restart,
+    expectRestart: restart,
   };
 }
 

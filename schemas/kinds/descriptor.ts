@@ -52,6 +52,8 @@ export interface Descriptor<Spec = object, Entry = object> {
   warnings?(spec: Spec): Problem[];
   /** By kind, the items that it uses, and so waits for. */
   refersTo?: Record<string, Referral<Spec>>;
+  /** On a store with pools: an origin that its servers must be allowed to call, and when it asked for their restart. */
+  needsOfPools?(item: { spec: Spec; status?: object }): { origin?: string; restartAt?: string };
   /** Other namespaces may have one, so their roles get rights to it. */
   isForTeams?: boolean;
   /** What a Tenant repeats of its status. `perishable` conditions are Unknown while a change is on its way. */

@@ -98,6 +98,18 @@ for (const [title, start] of Object.entries(MINIOS)) {
       assert.match(said, new RegExp(`key by-hand: it belongs to ${PERSON}[^]*that the source listed are copied`));
     });
 
+    test(
+      "migrate gives the directory's entries their policies on another server with LDAP",
+      { skip: title !== 'MinIO' && 'the newest stands for it' },
+      async () => {
+        const other = await start({ more: ldap.forMinio });
+        const moving = migration(minio, other, '--accept-loss', 'keys');
+        await moving.must();
+        assert.equal(await abilitiesOf(await ldap.signIn(other), other.s3, 'data'), 'get list put delete');
+        await other.stop();
+      },
+    );
+
     test('audit names its people, groups and keys, with their rights', async () => {
       const access = await commands.access();
       assert.deepEqual(
@@ -116,7 +128,7 @@ for (const [title, start] of Object.entries(MINIOS)) {
     });
 
     test("a User or Group gives a directory's entry its policies, and takes them away when it is removed", async () => {
-      const person = { name: 'app', ldap: PERSON.toUpperCase().replaceAll(',', ', '), policies: [] };
+      const person = { name: 'app', ldap: PERSON.replace('uid=app,', 'UID=App, '), policies: [] };
       const readers = { name: 'readers', ldap: GROUP, policies: ['readonly'] };
       const lost = { name: 'lost', ldap: GROUP.replace('readers', 'nobody'), policies: ['all'] };
       await commands.refuses(

@@ -9,7 +9,7 @@ import type { Priority } from '../queue/lane.ts';
 import { TERMS, type ClusterView } from './cluster-view.ts';
 import { handlesOf, referencesOf, usesOf } from '../../engine/relations/order.ts';
 import { needsFinalizer } from '../../engine/kinds/reconcilers.ts';
-import { askedOfPools } from '../../engine/kinds/identity-provider/pools.ts';
+import { askedOfPools } from '../../schemas/kinds/object-store/asked-of-pools.ts';
 import { useOfRemote } from '../../engine/keys/tiers/tier-keys.ts';
 
 export type Wake = (object: KubeObject, priority: Priority) => void;
@@ -50,8 +50,7 @@ function concernsStore(
   // The store may be waiting out a Retry-After, and the item may have access to close.
   const startsWaiting = after?.status?.owned && after.status.phase === 'Pending' && before?.status?.phase !== 'Pending';
   if (startsWaiting && store.status?.phase === 'Pending') return true;
-  const askedBy = (item: Item | undefined): unknown =>
-    askedOfPools(store, item?.kind === 'IdentityProvider' ? [item] : []);
+  const askedBy = (item: Item | undefined): unknown => item && askedOfPools(store, [item]);
   if (!equal(askedBy(before), askedBy(after))) return true;
   const hasFinalizer = store.metadata.finalizers?.includes(FINALIZER) ?? false;
   return hasFinalizer !== view.hasItems(TERMS.needs(keyOf(store))) || (isLeaving(store) && !after);

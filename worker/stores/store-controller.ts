@@ -18,7 +18,7 @@ import { asList } from '../../schemas/values/json.ts';
 import { generateSecrets } from '../volumes/generated-secrets.ts';
 import { KEYS_ISOLATED, keysCondition } from '../../engine/keys/isolation.ts';
 import { keysOn } from '../../engine/store/account.ts';
-import { askedOfPools } from '../../engine/kinds/identity-provider/pools.ts';
+import { askedOfPools } from '../../schemas/kinds/object-store/asked-of-pools.ts';
 import { unlessEmpty } from '../../schemas/values/lists.ts';
 
 function graceHasPassed(deletionTimestamp: string | undefined, graceMs: number): boolean {
@@ -146,7 +146,7 @@ export async function reconcileStore(store: ObjectStore, services: Services): Pr
     retainedBuckets: services.accounts.retainedOn(store),
     tiers: failure ? await tiersWithoutServer(store, services) : server.tiers,
     sts: settings.sts,
-    signIn: askedOfPools(store, view.index.onStore('IdentityProvider', keyOf(store))),
+    signIn: askedOfPools(store, view.findItems(TERMS.onStore(keyOf(store)))),
     decommission,
     shard: store.status?.shard,
   };

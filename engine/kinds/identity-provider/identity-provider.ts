@@ -34,6 +34,7 @@ async function resolve({ spec }: IdentityProvider, { backend, inputs, mode }: Co
     digest: inputs.digestOf([valuesOf(oidc), ofSecret]),
     adopt: Boolean(adopt || mode.adopts),
     adoptsAsShown: mode.isOneRun && mode.adopts,
+    wasApplied: mode.isEarlierRevision,
     allowRestart,
   };
 }
@@ -54,7 +55,7 @@ async function observe(desired: DesiredProvider, status: Status, context: Contex
     provider,
     showsSaved: api.showsSaved,
     running,
-    restarter: restarterOf(desired.allowRestart, context.store, api, running),
+    restarter: restarterOf(desired.allowRestart, context, api, running),
     whyUnusable: isShown ? await api.whyUnusable(desired) : undefined,
     unavailable: await unavailablePolicies(policies, had, context),
     sweeping: isShown ? undefined : await sweepingAmong(policies, context),

@@ -22,6 +22,8 @@ export interface DesiredProvider extends ProviderChange {
   adopt: boolean;
   /** A provider that shows all its values as declared is taken over without a write. */
   adoptsAsShown?: boolean;
+  /** It is an earlier revision, whose secret the server is taken to have. */
+  wasApplied?: boolean;
   allowRestart: boolean | undefined;
 }
 
@@ -51,6 +53,7 @@ export function matches(desired: DesiredProvider, provider: ProviderFacts | unde
 /** Even a provider that looks right is sent once: the server may have saved other values than it shows. */
 function wasSent(desired: DesiredProvider, provider: ProviderFacts | undefined, status: Status): boolean {
   if (status.sent !== undefined) return status.sent === desired.digest;
+  if (desired.wasApplied) return true;
   const showsAll = Object.keys(desired.values).every((field) => provider?.values[field] !== HIDDEN);
   return desired.adoptsAsShown === true && showsAll && !provider?.hasUnloadedChange;
 }

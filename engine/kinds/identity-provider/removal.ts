@@ -40,17 +40,13 @@ function looksEnded(provider: ProviderFacts | undefined, { spec }: IdentityProvi
   return !provider || provider.isDeleted === true || (!provider.enabled && spec.deletionPolicy !== 'Delete');
 }
 
-async function planRemoval(
-  item: IdentityProvider,
-  { backend, store }: Context,
-  isLast: boolean,
-): Promise<Plan<Status>> {
+async function planRemoval(item: IdentityProvider, context: Context, isLast: boolean): Promise<Plan<Status>> {
   const { spec, status = {} } = item;
-  const api = providersOf(backend);
+  const api = providersOf(context.backend);
   const provider = (await api.list(true)).find(({ name }) => name === spec.name);
   if (provider?.isFixed) return { actions: [] };
   const running = await readRunning(api);
-  const restarter = restarterOf(spec.allowRestart, store, api, running);
+  const restarter = restarterOf(spec.allowRestart, context, api, running);
   const awaitsStart = status.endedAt !== undefined && !haveAllStartedSince(status.endedAt, running);
   // A server that shows only what it runs may have saved the provider since it started.
   const isSaved = api.showsSaved
@@ -60,7 +56,7 @@ async function planRemoval(
 
   // Of several servers, the one that answers may have restarted before the others.
   const isOffered = provider?.isOffered === true || (api.showsSaved && status.loaded === true && awaitsStart);
-  const goesWithItsServers = isLast && store.spec.servers !== undefined;
+  const goesWithItsServers = isLast && context.store.spec.servers !== undefined;
   if (!isOffered || goesWithItsServers) return { actions: [] };
   return planRestart(restarter, running, status, 'endingRestartAt', 'people can sign in until the server starts again');
 }

@@ -2,8 +2,8 @@
 import type { IdentityProviderApi, Uptime } from '../../../backends/contract/sign-in.ts';
 import { transient } from '../../../failures/failure.ts';
 import type { IdentityProviderStatus } from '../../../schemas/kinds/identity-provider/identity-provider.ts';
-import type { ObjectStore } from '../../../schemas/kinds/object-store/object-store.ts';
 import { refuse, type Action, type Plan } from '../../loop/action.ts';
+import type { Context } from '../../loop/context.ts';
 import { providersOf } from './values.ts';
 
 /** Uptime is in whole seconds. */
@@ -36,11 +36,12 @@ export const hasNoneStartedSince = (time: string, running: Running): boolean =>
 
 export function restarterOf(
   allowRestart: boolean | undefined,
-  store: ObjectStore,
+  { store, mode }: Context,
   { onlyStops }: IdentityProviderApi,
   { servers }: Running,
 ): Restarter {
-  if (store.spec.servers) return allowRestart === false ? 'person' : 'tenant';
+  // Only a worker passes word to the Tenant.
+  if (store.spec.servers && !mode.isOneRun) return allowRestart === false ? 'person' : 'tenant';
   if (!allowRestart) return 'person';
   if (!onlyStops) return 'server';
   return servers === 1 ? 'supervisor' : 'unable';
@@ -82,7 +83,8 @@ export function planRestart(
     label: 'running server',
     intent: { [field]: running.now },
     category: 'expected',
-    run: async ({ backend }) => (restarter === 'tenant' ? undefined : providersOf(backend).restart()),
+    run: async ({ backend }) =>
+      restarter === 'tenant' ? providersOf(backend).expectRestart?.() : providersOf(backend).restart(),
   };
   return { actions: [restart] };
 }

@@ -1,3 +1,5 @@
+import type { Backend } from '../../../backends/contract/backend.ts';
+import { isDistinguishedName } from '../../../backends/ldap.ts';
 import type { LdapEntry } from '../../../backends/contract/sign-in.ts';
 import type { ItemOf } from '../../../schemas/kinds/items.ts';
 import type { LdapStatus } from '../../../schemas/kinds/ldap.ts';
@@ -37,9 +39,16 @@ function nameFor(dn: string, all: string[]): string {
   return isShared ? `${firstOf(dn)}-${digestOf(dn).slice(0, 8)}` : firstOf(dn);
 }
 
+/** A root key that may not ask whether the server has LDAP still sees the directory's names in its lists. */
+async function hasDirectory(type: Type, backend: Backend): Promise<boolean> {
+  if (await backend.usesLdap?.()) return true;
+  const names = type === 'user' ? (await backend.identities?.listUsers())?.keys() : await backend.groups?.list();
+  return [...(names ?? [])].some(isDistinguishedName);
+}
+
 async function surveyEntries(kind: Kind, type: Type, survey: Survey): Promise<object[]> {
   const { backend } = survey;
-  if (!backend.ldap || !(await backend.usesLdap?.())) return [];
+  if (!backend.ldap || !(await hasDirectory(type, backend))) return [];
   const listed = (await backend.ldap.list(true)).filter((mapping) => mapping.type === type);
   const names = [...new Map(listed.map(({ dn }) => [normalName(dn), dn])).values()].sort();
   const entries: object[] = [];
@@ -51,7 +60,7 @@ async function surveyEntries(kind: Kind, type: Type, survey: Survey): Promise<ob
 }
 
 function ownershipWith(own: Ownership<Resource, LdapStatus, unknown>): Ownership<Resource, LdapStatus, Desired> {
-  const { wantedName } = own;
+  const wantedName = own.wantedName?.bind(own);
   return {
     ...own,
     claim: (desired, status) =>

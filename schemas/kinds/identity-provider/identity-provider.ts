@@ -110,5 +110,9 @@ export const identityProvider = {
   entries: entriesOf('Providers that people sign in with.', IdentityProviderEntry, MOST_PROVIDERS),
   recorded: ({ oidc: { policies }, allowRestart }) => ({ oidc: { issuer: '', clientId: '', policies }, allowRestart }),
   inputs: ({ credsSecret }) => named('Secret', credsSecret?.name),
+  needsOfPools: ({ spec, status }: Pick<IdentityProvider, 'spec' | 'status'>) => ({
+    origin: URL.parse(spec.oidc.issuer)?.origin,
+    restartAt: status?.endingRestartAt ?? status?.restartedAt,
+  }),
   refersTo: { Policy: { names: (spec) => spec.oidc.policies ?? [] } },
 } satisfies Descriptor<IdentityProviderSpec>;

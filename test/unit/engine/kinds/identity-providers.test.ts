@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { connect } from '../../../../backends/connect.ts';
-import { askedOfPools } from '../../../../engine/kinds/identity-provider/pools.ts';
+import { askedOfPools } from '../../../../schemas/kinds/object-store/asked-of-pools.ts';
 import { RECONCILERS } from '../../../../engine/kinds/reconcilers.ts';
 import { describeRepair } from '../../../../engine/loop/drift.ts';
 import { normalName } from '../../../../schemas/values/distinguished-name.ts';
