@@ -43,7 +43,11 @@ describe('two RustFS servers', { skip: without('RUSTFS_BIN') }, () => {
   let first, second, hook, applyWith;
   before(async () => {
     hook = await startWebhook();
-    [first, second] = await startTwoServers({ RUSTFS_NOTIFY_ENABLE: true, RUSTFS_OUTBOUND_ALLOW_ORIGINS: hook.origin });
+    [first, second] = await startTwoServers({
+      RUSTFS_NOTIFY_ENABLE: true,
+      RUSTFS_AUDIT_ENABLE: true,
+      RUSTFS_OUTBOUND_ALLOW_ORIGINS: hook.origin,
+    });
     // In a pool, each server has a folder of its own at this path. Here the two share one.
     const queueDir = join(first.drives[0], '.rustfs.sys');
     const eventTargets = [{ name: 'hook', webhook: { endpoint: hook.origin }, queueDir }];
@@ -83,5 +87,19 @@ describe('two RustFS servers', { skip: without('RUSTFS_BIN') }, () => {
     await eventually(() => hook.eventFor(key));
     await untilSecondNotifies('while-down');
     assert.doesNotMatch(await first.s3.read('/'), /rustfs-webhook/);
+  });
+
+  test('the audit log has the requests of the server that was not told of its target', async () => {
+    const queueDir = join(first.drives[0], '.rustfs.sys');
+    const webhook = { endpoint: `${hook.origin}/audit` };
+    await provisioned(first).apply({ eventTargets: [{ name: 'siem', webhook, queueDir, auditLog: true }] });
+    await eventually(
+      async () => {
+        await write(second, 'audited');
+        return hook.received.some(({ url, entry }) => url === '/audit' && entry.api?.object?.startsWith('audited'));
+      },
+      40_000,
+      1000,
+    );
   });
 });

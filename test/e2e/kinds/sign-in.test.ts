@@ -24,7 +24,7 @@ after(() => world.stop());
 
 const run = (...args) => tenantry(args, { env: { KUBECONFIG: world.cluster.kubeconfig } });
 const READS = {
-  Statement: ['reports', 'reports/*'].flatMap((arn) => allow(['s3:Get*', 's3:ListBucket'], arn).Statement),
+  Statement: ['reports', 'reports/*'].flatMap((arn) => allow(['s3:GetObject', 's3:ListBucket'], arn).Statement),
 };
 
 /** RustFS only stops when it is asked to restart. */
@@ -108,6 +108,16 @@ for (const [title, start, skip] of [
       assert.deepEqual(await rightsOf(await keyOf('one+analysts')), ['get list', '']);
       assert.equal(await keyOf('two+sales'), undefined);
     });
+
+    test(
+      'a value that names no policy bars the sign-in, unless another names a Group',
+      { skip: !isRustfs },
+      async () => {
+        assert.equal(await keyOf('one+analysts+sales'), undefined);
+        await kube.ready(await kube.apply(space.item('Group', 'finance', { policies: ['analysts'] })));
+        assert.deepEqual(await rightsOf(await keyOf('one+finance+sales')), ['get list', '']);
+      },
+    );
 
     test('a new client secret is loaded, and a new label on its Secret changes nothing', async () => {
       const follows = async (changed) => {
