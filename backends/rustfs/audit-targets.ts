@@ -7,11 +7,27 @@ import { adminCall, type Dialect } from '../admin-api/dialect.ts';
 import { AUDIT, targetsIn } from '../admin-api/target-config.ts';
 import type { AuditTargetApi, TargetName } from '../contract/events.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
+import { hasShape } from '../http/shape.ts';
 import { demandLowerCase, KEY_NAMES, RELOAD_TARGET, wholeConfig } from './event-targets.ts';
 
 interface Listing {
   endpoints: JsonObject[];
   entries: ConfigEntry[];
+}
+
+/**
+ * A server that started with no audit target ignores new ones, until its modules are switched. Switching them to what
+ * they are makes every server load the audit targets of its configuration.
+ */
+export async function restartAuditModules(client: ApiClient, dialect: Dialect): Promise<void> {
+  const { notify_enabled, audit_enabled } =
+    (await client.json<JsonObject>(adminCall(dialect, 'read module switches', 'GET', ['module-switches']), (reply) =>
+      hasShape(reply, { notify_enabled: 'boolean', audit_enabled: 'boolean' }),
+    )) ?? {};
+  await client.send({
+    ...adminCall(dialect, 'reload audit targets', 'PUT', ['module-switches']),
+    body: JSON.stringify({ notify_enabled, audit_enabled }),
+  });
 }
 
 /** RustFS uses a change at once, on the server that takes it. `tellOthers` makes the rest follow. */

@@ -157,8 +157,8 @@ export class RustfsEventTargets implements EventTargetApi {
     return this.#reloads.fresh();
   }
 
-  /** A change to an audit target by this route reaches every server, and each then loads all its audit targets. */
-  reloadAuditTargets(): Promise<void> {
+  /** Every server has the saved configuration when this resolves. */
+  shareConfiguration(): Promise<void> {
     return this.#oneAtATime(() => this.#askForReload());
   }
 

@@ -17,7 +17,7 @@ import { RUSTFS_TIERS } from './tiers.ts';
 import { readCors, writeCors } from '../s3/settings/cors.ts';
 import { notificationsOf } from '../s3/settings/notifications.ts';
 import { RustfsEventTargets } from './event-targets.ts';
-import { rustfsAuditTargets } from './audit-targets.ts';
+import { restartAuditModules, rustfsAuditTargets } from './audit-targets.ts';
 import { RustfsIdentityProviders } from './identity-providers.ts';
 import { fitsAsPath, isDots } from '../object-names.ts';
 import { deploymentOf, type Deployment } from '../admin-api/deployment.ts';
@@ -85,7 +85,9 @@ function connect(client: ApiClient, listingReuseMs: number): BackendParts {
     }),
     eventTargets,
     auditTargets: rustfsAuditTargets(client, DIALECT, listingReuseMs, async () => {
-      if ((await deployment.recent()).servers !== 1) await eventTargets.reloadAuditTargets();
+      if ((await deployment.recent()).servers === 1) return;
+      await eventTargets.shareConfiguration();
+      await restartAuditModules(client, DIALECT);
     }),
     identityProviders: new RustfsIdentityProviders(client, DIALECT, listingReuseMs),
     pools: rustfsPools(client, DIALECT),

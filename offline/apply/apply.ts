@@ -107,7 +107,7 @@ class Attempt {
       const serverId = await retried(() => store.session.check());
       const record = await this.#readRecord(key, store.server, retried);
       const recalled = migration
-        ? recallForMigration(store, record, migration)
+        ? recallForMigration(store, record, migration, serverId)
         : await retried(() => this.#recall(key, store, record, serverId));
       this.#open.set(key, { record, ...recalled });
     } catch (error) {

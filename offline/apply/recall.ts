@@ -45,17 +45,28 @@ function asAtRest(item: Item): Item {
 }
 
 /** For `migrate`, which has its own account of what it has moved. Nothing is removed, and each item adopts. */
-export function recallForMigration({ items }: Store, record: StoreRecord, step: 'moves' | 'names'): Recalled {
+export function recallForMigration(
+  { items }: Store,
+  record: StoreRecord,
+  step: 'moves' | 'names',
+  serverId: string,
+): Recalled {
   // Entries that the files lack are from an earlier manifest, and have been deleted at the destination since.
   const ids = new Set(items.map(idOf));
   for (const id of step === 'names' && record.isFirst ? record.entries.map(idOfEntry) : [])
     if (!ids.has(id)) record.forget(id);
-  for (const item of items) {
+  // Without its status, a change that waits for a restart would be saved anew by each run, and never be seen to load.
+  const resumed = (item: Item): Item => {
+    const entry = record.entryFor(item);
+    return entry && 'savedAt' in entry.status ? { ...item, status: statusIn(entry, serverId) } : item;
+  };
+  const declared = step === 'moves' ? items.map(resumed) : [];
+  for (const item of step === 'moves' ? declared : items) {
     const entry = record.entryFor(item);
     if (step === 'moves') record.note(item, { adopts: true, isMigrating: entry ? entry.isMigrating : true });
     else if (entry) record.put({ ...entry, inTenant: entryOf(item).inTenant, isMigrating: undefined });
   }
-  return { declared: step === 'moves' ? items : [], earlier: new Map(), leaving: [], elsewhere: [], shared: [] };
+  return { declared, earlier: new Map(), leaving: [], elsewhere: [], shared: [] };
 }
 
 /**

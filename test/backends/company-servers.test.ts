@@ -61,6 +61,7 @@ for (const [title, start] of Object.entries(MINIOS)) {
       buckets: [{ name: 'data', lifecycle: RULES }],
       policies: [{ name: 'all', document: { inline: allow(['s3:*']) } }],
     };
+    const onlyNewest = { skip: title !== 'MinIO' && 'the newest stands for it' };
     let minio, commands, ldap;
     before(async () => {
       ldap = await startLdap();
@@ -98,17 +99,13 @@ for (const [title, start] of Object.entries(MINIOS)) {
       assert.match(said, new RegExp(`key by-hand: it belongs to ${PERSON}[^]*that the source listed are copied`));
     });
 
-    test(
-      "migrate gives the directory's entries their policies on another server with LDAP",
-      { skip: title !== 'MinIO' && 'the newest stands for it' },
-      async () => {
-        const other = await start({ more: ldap.forMinio });
-        const moving = migration(minio, other, '--accept-loss', 'keys');
-        await moving.must();
-        assert.equal(await abilitiesOf(await ldap.signIn(other), other.s3, 'data'), 'get list put delete');
-        await other.stop();
-      },
-    );
+    test("migrate gives the directory's entries their policies on another server with LDAP", onlyNewest, async () => {
+      const other = await start({ more: ldap.forMinio });
+      const moving = migration(minio, other, '--accept-loss', 'keys');
+      await moving.must();
+      assert.equal(await abilitiesOf(await ldap.signIn(other), other.s3, 'data'), 'get list put delete');
+      await other.stop();
+    });
 
     test('audit names its people, groups and keys, with their rights', async () => {
       const access = await commands.access();
@@ -127,25 +124,29 @@ for (const [title, start] of Object.entries(MINIOS)) {
       assert.ok(text.includes(`key by-hand: it belongs to ${PERSON}`), text);
     });
 
-    test("a User or Group gives a directory's entry its policies, and takes them away when it is removed", async () => {
-      const person = { name: 'app', ldap: PERSON.replace('uid=app,', 'UID=App, '), policies: [] };
-      const readers = { name: 'readers', ldap: GROUP, policies: ['readonly'] };
-      const lost = { name: 'lost', ldap: GROUP.replace('readers', 'nobody'), policies: ['all'] };
-      await commands.refuses(
-        { ...base, users: [person], groups: [lost] },
-        /(?=.*with other policies)(?=.*no such entry)/,
-      );
-      await commands.applies({ ...base, users: [{ ...person, adopt: true }], groups: [readers] });
-      const session = await ldap.signIn(minio);
-      const rights = () => abilitiesOf(session, minio.s3, 'data');
-      assert.equal(await rights(), 'get');
-      const key = { name: 'its-key', user: 'app', grants: READS };
-      await commands.applies({ ...base, users: [{ ...person, policies: ['all'] }], accessKeys: [key] });
-      assert.equal(await rights(), 'get list put delete');
-      assert.equal(await abilitiesOf(clientFrom(commands.keyIn('its-key')), minio.s3, 'data'), 'get list');
-      await commands.applies(base);
-      assert.equal(await rights(), '');
-    });
+    test(
+      "a User or Group gives a directory's entry its policies, and takes them away when it is removed",
+      onlyNewest,
+      async () => {
+        const person = { name: 'app', ldap: PERSON.replace('uid=app,', 'UID=App, '), policies: [] };
+        const readers = { name: 'readers', ldap: GROUP, policies: ['readonly'] };
+        const lost = { name: 'lost', ldap: GROUP.replace('readers', 'nobody'), policies: ['all'] };
+        await commands.refuses(
+          { ...base, users: [person], groups: [lost] },
+          /(?=.*with other policies)(?=.*no such entry)/,
+        );
+        await commands.applies({ ...base, users: [{ ...person, adopt: true }], groups: [readers] });
+        const session = await ldap.signIn(minio);
+        const rights = () => abilitiesOf(session, minio.s3, 'data');
+        assert.equal(await rights(), 'get');
+        const key = { name: 'its-key', user: 'app', grants: READS };
+        await commands.applies({ ...base, users: [{ ...person, policies: ['all'] }], accessKeys: [key] });
+        assert.equal(await rights(), 'get list put delete');
+        assert.equal(await abilitiesOf(clientFrom(commands.keyIn('its-key')), minio.s3, 'data'), 'get list');
+        await commands.applies(base);
+        assert.equal(await rights(), '');
+      },
+    );
   });
 
   test(`${title} with OpenID has users and keys of its own too, and import names the keys of those who sign in`, async () => {

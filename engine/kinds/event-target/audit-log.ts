@@ -50,7 +50,10 @@ export function endingAudit({ name, type }: Pick<DesiredTarget, 'name' | 'type'>
     verb: 'delete',
     id: AUDIT_LOG,
     risk: `the audit log no longer goes to ${name}`,
-    run: ({ backend }) => auditTargetsOf(backend).remove({ name, type }),
+    async run({ backend }) {
+      await auditTargetsOf(backend).remove({ name, type });
+      return { audit: undefined };
+    },
   };
 }
 
@@ -69,6 +72,7 @@ function writing(
     category: status.audit?.sent === digest ? 'restoring' : undefined,
     intent: { owned: true, audit: { sent: '', managed } },
     checkpoint: true,
+    compound: true,
     async run({ backend }) {
       await auditTargetsOf(backend).write({ name, type, values });
       return { audit: { sent: digest, managed } };
@@ -83,10 +87,9 @@ export function planAudit(
 ): Plan<EventTargetStatus> {
   const { name, auditLog, adopt, digest } = desired;
   const { target, values, whyDown } = observed;
+  // It is sent even if the target is gone, since the other servers may not have been told of that.
   if (!auditLog)
-    return target && !target.isFixed
-      ? { actions: [endingAudit(desired)] }
-      : { actions: [], facts: { audit: undefined } };
+    return target?.isFixed ? { actions: [], facts: { audit: undefined } } : { actions: [endingAudit(desired)] };
   if (target?.isFixed)
     return refuse(permanent('Protected', `the server's variables define the audit target ${name}: remove auditLog`));
   const [field] = target && !status.audit && !adopt ? differingFields(values, target) : [];

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { load } from 'js-yaml';
 import { newCa } from '../../support/certificates.ts';
 import { importFrom } from '../../support/imports.ts';
@@ -39,15 +40,19 @@ for (const [title, start, skip] of [
 ]) {
   describe(title, { skip }, () => {
     const isRustfs = title === 'RustFS';
-    let server, space, provider, untrusted, silent, hook;
+    let server, space, provider, untrusted, silent, hook, rustfsVariables;
     before(async () => {
-      const host = isRustfs ? new URL(byName('http://127.0.0.1')).hostname : '127.0.0.1';
+      const host = process.env.RUSTFS_BIN ? new URL(byName('http://127.0.0.1')).hostname : '127.0.0.1';
       [provider, hook] = [await startProvider({ host }), await startWebhook()];
       untrusted = await startProvider({ host, certificate: newCa().issue(host) });
       silent = `http://${host}:${await freePort()}`;
       const origins = [provider.issuer, untrusted.issuer, silent, hook.origin].join();
-      const more = { RUSTFS_OUTBOUND_ALLOW_ORIGINS: origins, RUSTFS_NOTIFY_ENABLE: true, RUSTFS_AUDIT_ENABLE: true };
-      server = await start({ more });
+      rustfsVariables = {
+        RUSTFS_OUTBOUND_ALLOW_ORIGINS: origins,
+        RUSTFS_NOTIFY_ENABLE: true,
+        RUSTFS_AUDIT_ENABLE: true,
+      };
+      server = await start({ more: rustfsVariables });
       if (isRustfs) supervise(server);
       provider.callbacks.push(`${server.endpoint}/rustfs/admin/v3/oidc/callback/company`);
       space = await world.space(server);
@@ -193,6 +198,22 @@ for (const [title, start, skip] of [
       assert.ok(config.includes(provider.clientSecret) && config.includes('audit_webhook:siem'));
       await Promise.all([minio.stop(), garage.stop()]);
     });
+
+    test(
+      'migrate to RustFS goes on once that has been restarted',
+      { skip: isRustfs || without('RUSTFS_BIN') },
+      async () => {
+        const rustfs = await startRustfs({ more: rustfsVariables });
+        const moving = migration(server, rustfs, '--accept-loss', 'policies');
+        assert.match((await moving.run()).stderr, /IdentityProvider company.*RestartNeeded/s);
+        await sleep(2000);
+        await rustfs.stop().then(() => rustfs.start());
+        await moving.must();
+        const client = await tradeToken(rustfs, await provider.signIn('one+analysts'));
+        assert.equal(await abilitiesOf(client, rustfs.s3, 'reports'), 'get list');
+        await rustfs.stop();
+      },
+    );
 
     test('policies for all who sign in are a risk in plan, and a finding of audit if they are sweeping', async () => {
       const forAll = company({ claim: undefined, policies: ['readwrite'] });

@@ -33,6 +33,8 @@ export function targetRoutes(admin, { query, body }, [subsystem, name]) {
       ),
     'PUT target': write,
     'PUT audit': write,
+    'GET module-switches': () => json({ notify_enabled: true, audit_enabled: true }),
+    'PUT module-switches': () => undefined,
     'PUT set-config-kv': () => {
       if (body.startsWith('notify_') || body === admin.lastConfigLine) return;
       admin.lastConfigLine = body;
