@@ -20,6 +20,7 @@ interface Options extends ListenerOptions, ComposeOptions, ClusterOptions {
   watchNamespaces?: string[];
   resync: number;
   resyncRate: number;
+  usageInterval: number;
   retry: number;
   takeoverAfter: number;
   deletionGrace: number;
@@ -59,6 +60,7 @@ function settingsFrom(options: Options): WorkerSettings {
     clusterId: options.clusterId,
     resyncMs: options.resync,
     resyncRate: options.resyncRate,
+    usageIntervalMs: options.usageInterval,
     retryMs: options.retry,
     parallelism: options.parallelism,
     requestTimeoutMs: options.requestTimeout,

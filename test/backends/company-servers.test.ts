@@ -61,9 +61,11 @@ for (const [title, start] of Object.entries(MINIOS)) {
       buckets: [{ name: 'data', lifecycle: RULES }],
       policies: [{ name: 'all', document: { inline: allow(['s3:*']) } }],
     };
-    let minio, commands;
+    const onlyNewest = { skip: title !== 'MinIO' && 'the newest stands for it' };
+    let minio, commands, ldap;
     before(async () => {
-      commands = commandsOn((minio = await start({ more: (await startLdap()).forMinio })));
+      ldap = await startLdap();
+      commands = commandsOn((minio = await start({ more: ldap.forMinio })));
       await commands.applies(base);
       await minio.mc('idp', 'ldap', 'policy', 'attach', 's', 'all', '--user', PERSON);
       await minio.mc('idp', 'ldap', 'policy', 'attach', 's', 'readonly', '--group', GROUP);
@@ -97,6 +99,14 @@ for (const [title, start] of Object.entries(MINIOS)) {
       assert.match(said, new RegExp(`key by-hand: it belongs to ${PERSON}[^]*that the source listed are copied`));
     });
 
+    test("migrate gives the directory's entries their policies on another server with LDAP", onlyNewest, async () => {
+      const other = await start({ more: ldap.forMinio });
+      const moving = migration(minio, other, '--accept-loss', 'keys');
+      await moving.must();
+      assert.equal(await abilitiesOf(await ldap.signIn(other), other.s3, 'data'), 'get list put delete');
+      await other.stop();
+    });
+
     test('audit names its people, groups and keys, with their rights', async () => {
       const access = await commands.access();
       assert.deepEqual(
@@ -105,16 +115,38 @@ for (const [title, start] of Object.entries(MINIOS)) {
       );
     });
 
-    test('import names people, groups and their keys, and declares none', async () => {
+    test('import declares people and groups with their policies, and names their keys', async () => {
       const text = await importFrom(minio);
-      assert.deepEqual(Object.keys(load(text).spec), ['external', 'credsSecret', 'policies', 'buckets']);
-      for (const line of [
-        `user ${PERSON}: it is in LDAP`,
-        `group ${GROUP}: it is in LDAP`,
-        `key by-hand: it belongs to ${PERSON}`,
-      ])
-        assert.ok(text.includes(line), `${line} is not in ${text}`);
+      const { users, groups, accessKeys } = load(text).spec;
+      assert.deepEqual(users, [{ name: 'app', ldap: PERSON, policies: ['all'], adopt: true }]);
+      assert.deepEqual(groups, [{ name: 'readers', ldap: GROUP, policies: ['readonly'], adopt: true }]);
+      assert.equal(accessKeys, undefined);
+      assert.ok(text.includes(`key by-hand: it belongs to ${PERSON}`), text);
     });
+
+    test(
+      "a User or Group gives a directory's entry its policies, and takes them away when it is removed",
+      onlyNewest,
+      async () => {
+        const person = { name: 'app', ldap: PERSON.replace('uid=app,', 'UID=App, '), policies: [] };
+        const readers = { name: 'readers', ldap: GROUP, policies: ['readonly'] };
+        const lost = { name: 'lost', ldap: GROUP.replace('readers', 'nobody'), policies: ['all'] };
+        await commands.refuses(
+          { ...base, users: [person], groups: [lost] },
+          /(?=.*with other policies)(?=.*no such entry)/,
+        );
+        await commands.applies({ ...base, users: [{ ...person, adopt: true }], groups: [readers] });
+        const session = await ldap.signIn(minio);
+        const rights = () => abilitiesOf(session, minio.s3, 'data');
+        assert.equal(await rights(), 'get');
+        const key = { name: 'its-key', user: 'app', grants: READS };
+        await commands.applies({ ...base, users: [{ ...person, policies: ['all'] }], accessKeys: [key] });
+        assert.equal(await rights(), 'get list put delete');
+        assert.equal(await abilitiesOf(clientFrom(commands.keyIn('its-key')), minio.s3, 'data'), 'get list');
+        await commands.applies(base);
+        assert.equal(await rights(), '');
+      },
+    );
   });
 
   test(`${title} with OpenID has users and keys of its own too, and import names the keys of those who sign in`, async () => {

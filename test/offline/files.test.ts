@@ -15,7 +15,7 @@ const render = (input) => tenantry(['render', '-', '-o', 'json'], { input });
 test('every example is valid', async () => {
   assert.deepEqual(await tenantry(['validate', join(ROOT, 'examples')]), {
     code: 0,
-    stdout: '19 resources are valid\n',
+    stdout: '21 resources are valid\n',
     stderr: '',
   });
 });
@@ -122,8 +122,11 @@ test('each command has an example in its help, and bad flags give the rule', asy
   const commands = [...(await commandsUnder()), ...(await commandsUnder('tier'))];
   assert.equal(commands.length, 18);
   for (const words of commands)
-    assert.match((await tenantry([...words, '--help'])).stdout, new RegExp(`Example:
-.*tenantry ${words.join(' ')}`));
+    assert.match(
+      (await tenantry([...words, '--help'])).stdout,
+      new RegExp(`Example:
+.*tenantry ${words.join(' ')}`),
+    );
   const refused = [
     [['worker'], { CLUSTER_ID: 'x'.repeat(25) }, /at most 24 lower-case/],
     [['worker', '--cluster-id', 'Prod'], {}, /at most 24 lower-case/],

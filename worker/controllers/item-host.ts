@@ -15,7 +15,7 @@ import { isStoreGoing } from '../stores/store-going.ts';
 
 /** Kubernetes, as the engine sees it while it reconciles one item. */
 export function hostOf(item: Item, isAfterChange: boolean, services: Services, dispatcher: Dispatcher): ItemHost {
-  const { client, view, accounts, events, settings } = services;
+  const { client, view, accounts, bucketSizes, events, settings } = services;
   const writer = new ObjectWriter(client, view.items[item.kind], item);
   const store = view.stores.cache.get(storeKeyOf(item));
   return {
@@ -38,7 +38,8 @@ export function hostOf(item: Item, isAfterChange: boolean, services: Services, d
     refresh: (kind, key) => view.refresh(kind, key),
     isStoreGoing: () => isStoreGoing(client, item),
     setFinalizer: (wanted) => writer.setFinalizer(FINALIZER, wanted),
-    publish: (status, verdict, conditions) => publish(writer, events, status, verdict, conditions),
+    publish: (status, verdict, conditions) =>
+      publish(writer, events, item.kind === 'Bucket' ? bucketSizes.addTo(status, store) : status, verdict, conditions),
     recheckAt(time) {
       const delayMs = Math.max(time - Date.now(), 1);
       if (delayMs < 2 * paceOf(store, settings).resyncMs) dispatcher.wake(item, 'normal', delayMs);

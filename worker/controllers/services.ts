@@ -12,8 +12,9 @@ import type { ResyncReads } from './resync-reads.ts';
 import type { CheckSts } from '../../engine/loop/context.ts';
 import type { Recorders } from '../stores/recorders.ts';
 import { Informer, type InformerOptions } from '../../kube/informer.ts';
-import { type ApiResource } from '../../kube/api.ts';
-import { type KubeObject } from '../../schemas/resource.ts';
+import type { ApiResource } from '../../kube/api.ts';
+import type { KubeObject } from '../../schemas/resource.ts';
+import type { BucketSizes } from '../usage/bucket-sizes.ts';
 
 /** What the controllers share. */
 export interface Services {
@@ -24,6 +25,7 @@ export interface Services {
   checkSts: CheckSts | undefined;
   accounts: Accounts;
   recorders: Recorders;
+  bucketSizes: BucketSizes;
   relations: Relations;
   grace: GraceClock;
   events: EventRecorder;

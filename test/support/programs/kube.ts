@@ -21,6 +21,7 @@ export const OURS = [
   'Policy',
   'User',
   'Group',
+  'IdentityProvider',
   'Bucket',
   'AccessKey',
   'StoreOffer',
