@@ -2,9 +2,8 @@ import type { ClusterOptions } from '../kube/live.ts';
 import { Forecast, type ForecastOptions } from './forecast/forecast.ts';
 import { presentInFiles } from './forecast/from-files.ts';
 import { byId, revisionOf, type Objects } from './forecast/revision.ts';
-import type { Claim, StorageClass } from '../schemas/claims/claim.ts';
-import { withoutRefusedClaims } from './manifests/claims.ts';
-import { readManifests, stopOnErrors, warnOf, type Manifest, type Manifests } from './manifests/manifests.ts';
+import { mentionsClaims, withClaimsAsBuckets } from './forecast/claims.ts';
+import { readManifests, stopOnErrors } from './manifests/manifests.ts';
 import type { Result } from './results.ts';
 import { Workspace, type WorkspaceOptions } from './workspace.ts';
 import { printable } from '../text/terminal.ts';
@@ -50,19 +49,6 @@ function declaredIn(objects: Objects): Objects {
   return byId([...objects.values()].filter((object) => object.kind !== 'Namespace' && !isLeaving(object)));
 }
 
-/** The StorageClasses that the claims of these revisions may name. A claim whose class is unknown is named, and left out. */
-async function classesFor(revisions: Manifests[], options: PlanOptions): Promise<StorageClass[]> {
-  const claims = revisions.flatMap((revision) => revision.claims);
-  const isLive = options.cluster && claims.length > 0;
-  const live = isLive ? await (await import('./forecast/from-cluster.ts')).classesInCluster(options) : [];
-  const classes = [...live, ...revisions.flatMap((revision) => revision.classes.map(({ object }) => object))];
-  const isUnknown = ({ object }: Manifest): boolean =>
-    !classes.some(({ metadata }) => metadata.name === (object as Claim).spec?.storageClassName);
-  const message = `no such StorageClass is in the files${isLive ? ' or the cluster' : ''}, so this claim is not planned`;
-  warnOf(claims.filter(isUnknown).map((claim) => claim.locate({ path: ['spec', 'storageClassName'], message })));
-  return classes;
-}
-
 async function planForWorker(options: PlanOptions, paths: string[]): Promise<Result[]> {
   const { from, cluster, namespace } = options;
   const [, flag] = Object.entries(FOR_APPLY_ALONE).find(([name]) => options[name as keyof PlanOptions]) ?? [];
@@ -77,9 +63,10 @@ async function planForWorker(options: PlanOptions, paths: string[]): Promise<Res
   const manifests = await readManifests(paths, namespace, from ? 'anything' : 'resources or claims');
   const old = from && (await readManifests(from, namespace, 'an earlier revision'));
   for (const line of old?.overlooked ?? []) console.error(printable(`overlooked in the earlier revision: ${line}`));
-  const classes = await classesFor(old ? [old, manifests] : [manifests], options);
-  const files = revisionOf(manifests, options, classes);
-  const earlier = old && revisionOf(withoutRefusedClaims(old, classes), options, classes);
+  const needsClaims = cluster && (mentionsClaims(manifests) || (old !== undefined && mentionsClaims(old)));
+  const live = needsClaims ? await (await import('./forecast/from-cluster.ts')).claimsInCluster(options) : undefined;
+  const [next, before] = withClaimsAsBuckets(manifests, old, live);
+  const [files, earlier] = [revisionOf(next, options), before && revisionOf(before, options)];
   const present = earlier && !cluster ? presentInFiles(earlier, files) : await liveCluster(options);
   return new Forecast(present, files, earlier, options).results();
 }

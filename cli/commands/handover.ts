@@ -20,6 +20,9 @@ export async function run(options: HandoverOptions & ClusterOptions, args: strin
   }
   await handover.run((step) => console.log(lineOf(step)));
   const [what, , to] = args;
-  const next = what === 'cluster' ? `The worker's cluster id must be ${to}.` : `The old ${what} can be deleted.`;
+  const next =
+    what === 'cluster'
+      ? `The worker's cluster id must be ${to}.`
+      : `The resource ${from} can now be removed from Git. That changes nothing on the server.`;
   console.log([...notes, `Handed over. ${next}`].join('\n'));
 }

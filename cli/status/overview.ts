@@ -101,7 +101,9 @@ export function overviewOf(resources: Resources, scope: Scope): Overview {
   const claims = (resources.claims ?? []).filter((claim) => !scope.name || bucketOf(claim));
   for (const claim of claims) {
     const phase = claim.status?.phase === 'Bound' ? 'Ready' : claim.status?.phase;
-    const state = stateOf({ ...claim, status: { ...claim.status, phase } });
+    // NooBaa's CRD keeps only the phase.
+    const assumed = { observedGeneration: claim.metadata.generation, reason: phase === 'Ready' ? 'Reconciled' : '' };
+    const state = stateOf({ ...claim, status: { ...assumed, ...claim.status, phase } });
     if (state.phase !== 'Ready' && state.reason === bucketOf(claim)?.reason) state.heldUpBy = `Bucket ${keyOf(claim)}`;
     states.set(idOf(claim), state);
   }

@@ -2,6 +2,7 @@
 import { isDeepStrictEqual as equal } from 'node:util';
 import {
   CLAIMED_LABEL,
+  PROVISIONER,
   isClaimed,
   type Claim,
   type ClaimStatus,
@@ -28,7 +29,7 @@ export interface Address {
 
 export interface ObservedClaim {
   claim: Claim;
-  /** One of ours, or missing if it is gone. */
+  /** Missing if it is gone. */
   storageClass?: StorageClass;
   /** The Bucket and the ConfigMap with the claim's name, whoever's they are. */
   bucket?: Bucket;
@@ -54,8 +55,10 @@ function bucketWith(claim: Claim, spec: BucketSpec): Bucket {
   return { ...childOf(claim, API_VERSION, 'Bucket'), spec } as Bucket;
 }
 
-export function bucketFor(claim: Claim, { storeRef, deletionPolicy, rotation }: Terms): Bucket {
+export function bucketFor(claim: Claim, { storeRef, deletionPolicy: ofClass, rotation }: Terms): Bucket {
   const connectionSecret = defined({ name: claim.metadata.name, rotation });
+  // An exact name stays its namespace's, since old keys with grants on that name would reach the next bucket to have it.
+  const deletionPolicy = namingOf(claim).naming === 'Exact' ? 'Retain' : ofClass;
   return bucketWith(
     claim,
     defined({ ...namingOf(claim), storeRef, deletionPolicy, quota: quotaOf(claim), connectionSecret }),
@@ -79,8 +82,7 @@ const inWords = (problems: Problem[]): string =>
 
 /** A Bucket that cannot delete its bucket, because that holds objects, lets it stay. Otherwise no claim could find them again. */
 function retaining({ claim, bucket }: ObservedClaim): Bucket | undefined {
-  const isRefused =
-    bucket?.status?.phase === 'Failed' && ['InUse', 'RiskNotAccepted'].includes(bucket.status.reason ?? '');
+  const isRefused = ['InUse', 'RiskNotAccepted'].includes(bucket?.status?.reason ?? '');
   if (!bucket || !isLeaving(bucket) || !isRefused || bucket.spec.deletionPolicy !== 'Delete') return undefined;
   return bucketWith(claim, { ...bucket.spec, deletionPolicy: 'Retain' });
 }
@@ -104,6 +106,11 @@ function renamed({ claim, bucket }: ObservedClaim): Verdict | undefined {
 function wantedBucket(observed: ObservedClaim): Bucket | Verdict {
   const { claim, storageClass, bucket, hasClusterId } = observed;
   const title = `StorageClass ${claim.spec?.storageClassName}`;
+  if (storageClass && storageClass.provisioner !== PROVISIONER)
+    return failed(
+      'Immutable',
+      `spec.storageClassName: ${title} is another provisioner's: restore the field, or delete the claim and make it again`,
+    );
   const ofClass = storageClass ? classProblems(storageClass) : [];
   if (ofClass.length > 0)
     return { ...failed('InvalidSpec', `${title}: ${inWords(ofClass)}`), cause: { fixBy: 'PlatformTeam' } };
@@ -130,6 +137,11 @@ function verdictOn({ claim, bucket, address }: ObservedClaim, wanted?: Bucket): 
       ? verdict('Ready', 'Reconciled', `bucket ${address.bucket} and its key work`)
       : pending('Progressing', 'waiting for its Secret');
   const field = claimFieldFor(claim, cause?.path);
+  if (reason === 'NotShared' && cause?.path === 'spec.naming')
+    return {
+      ...failed(reason, "spec.bucketName: the store's sharing.allow does not have naming: ask the platform team"),
+      cause: { fixBy: 'PlatformTeam' },
+    };
   const about = `${field ? `${formatPath(field)}: ` : ''}Bucket ${bucket.metadata.name}`;
   return {
     phase,

@@ -39,7 +39,9 @@ function unknownAmong(given: object, known: string[], path: Path, what: string):
 
 const at = (path: Path, problems: Problem[]): Problem[] => problems.map(({ message }) => ({ path, message }));
 
-export function classProblems({ parameters = {} }: StorageClass): Problem[] {
+export function classProblems({ parameters = {}, reclaimPolicy }: StorageClass): Problem[] {
+  if (!isObject(parameters))
+    return [{ path: ['parameters'], message: 'write a map, with storeName and storeNamespace' }];
   const { allowBucketName = 'false', rotateEvery: every } = parameters;
   const ofStore = (parameter: string, field: 'name' | 'namespace'): Problem[] =>
     parameters[parameter] === undefined
@@ -47,12 +49,15 @@ export function classProblems({ parameters = {} }: StorageClass): Problem[] {
       : at(['parameters', parameter], validate(sharedStoreRef.properties[field], parameters[parameter]));
   return [
     ...unknownAmong(parameters, PARAMETERS, ['parameters'], 'parameter'),
+    ...(['Retain', 'Delete'].includes(reclaimPolicy ?? 'Delete')
+      ? []
+      : [{ path: ['reclaimPolicy'], message: 'write Retain or Delete' }]),
     ...ofStore('storeName', 'name'),
     ...ofStore('storeNamespace', 'namespace'),
     ...(['true', 'false'].includes(allowBucketName)
       ? []
       : [{ path: ['parameters', 'allowBucketName'], message: 'write "true" or "false", in quotes' }]),
-    ...(every === undefined ? [] : at(['parameters', 'rotateEvery'], validate(Rotation, { every }))),
+    ...(every === undefined ? [] : at(['parameters', 'rotateEvery'], validate(Rotation, { every }).slice(0, 1))),
   ];
 }
 
@@ -111,6 +116,8 @@ function nameProblems(claim: Claim, allowsBucketName: boolean): Problem[] {
   const [{ spec = {} }, { name, naming }, path] = [claim, namingOf(claim), nameFieldOf(claim)];
   if (!spec.bucketName && !spec.generateBucketName)
     return [{ path, message: 'is required: add what the name of the new bucket is to begin with' }];
+  if (typeof (spec.bucketName || spec.generateBucketName) !== 'string')
+    return [{ path, message: 'write it as text, in quotes' }];
   if (naming === 'Exact' && !allowsBucketName)
     return [
       {

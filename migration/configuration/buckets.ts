@@ -67,7 +67,7 @@ export function translateBucket(
     if (entry[field] !== false && entry[field] !== 'Private') lose(loss, `its ${field}`);
     delete entry[field];
   }
-  if (entry.quota?.objects && !capabilities.supports.includes('quotas on objects')) {
+  if (entry.quota?.objects !== undefined && !capabilities.supports.includes('quotas on objects')) {
     lose('settings', 'its quota on the number of objects');
     entry.quota = entry.quota.size === undefined ? undefined : { size: entry.quota.size };
   }

@@ -2,8 +2,11 @@ import { SERVER_LABEL } from '../../schemas/tenant/server-labels.ts';
 import { RehearsedSecrets } from '../rehearsal/secrets.ts';
 import { CHILD_KINDS } from '../../functions/compose/children.ts';
 import { selectedInputs } from '../../functions/compose/selected-inputs.ts';
-import { STORAGE_CLASSES, type StorageClass } from '../../schemas/claims/claim.ts';
-import { TENANT_LABEL } from '../../schemas/resource.ts';
+import { unless } from '../../failures/overlook.ts';
+import { isNotFound } from '../../kube/client.ts';
+import { CLAIMS, STORAGE_CLASSES, type Claim } from '../../schemas/claims/claim.ts';
+import type { LiveClaims } from './claims.ts';
+import { isLeaving, TENANT_LABEL } from '../../schemas/resource.ts';
 import { LiveCluster, type ClusterOptions } from '../../kube/live.ts';
 import type { Present } from './present.ts';
 import { byId } from './revision.ts';
@@ -27,6 +30,12 @@ export async function presentInCluster(options: ClusterOptions): Promise<Present
   };
 }
 
-export function classesInCluster(options: ClusterOptions): Promise<StorageClass[]> {
-  return new LiveCluster(options).list<StorageClass>(STORAGE_CLASSES);
+export async function claimsInCluster(options: ClusterOptions): Promise<LiveClaims> {
+  const cluster = new LiveCluster(options);
+  // The change may be the one that installs their CRD.
+  const [classes, claims = []] = await Promise.all([
+    cluster.list(STORAGE_CLASSES),
+    cluster.list<Claim>(CLAIMS).catch(unless(isNotFound)),
+  ]);
+  return { classes, claims: claims.filter((claim) => !isLeaving(claim)) };
 }

@@ -85,6 +85,8 @@ function whyRefused(now: KubeObject | undefined, next: KubeObject): string | und
   );
   const field = now?.spec && fixed.find((name) => !equal(fieldsOf(now)[name], fieldsOf(next)[name]));
   if (!field) return undefined;
+  if (isClaimed(next))
+    return "a claim's bucket cannot be renamed: restore the name, or delete the claim and make it again";
   return `spec.${field as string} is immutable, so the API server refuses this: ${field === 'storeRef' ? 'run tenantry handover first' : 'create another resource'}`;
 }
 

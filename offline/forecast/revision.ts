@@ -5,7 +5,6 @@ import type { Item } from '../../schemas/kinds/items.ts';
 import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import type { Tenant } from '../../schemas/tenant/tenant.ts';
 import { definedTwice, type Manifests, stopOnErrors } from '../manifests/manifests.ts';
-import type { StorageClass } from '../../schemas/claims/claim.ts';
 import { claimedBuckets } from '../manifests/claims.ts';
 import { childrenOf } from '../targets.ts';
 
@@ -36,8 +35,8 @@ function withNameLabel(namespace: KubeObject): KubeObject {
 }
 
 /** What some files declare: their resources, each Tenant's store and items, each claim's Bucket, Secrets, ConfigMaps and Namespaces. */
-export function revisionOf(manifests: Manifests, options: ComposeOptions, classes?: StorageClass[]): Objects {
-  const claimed = claimedBuckets(manifests, classes);
+export function revisionOf(manifests: Manifests, options: ComposeOptions): Objects {
+  const claimed = claimedBuckets(manifests);
   const all = [...manifests.resources, ...claimed.buckets, ...manifests.inputs];
   stopOnErrors([...manifests.errors, ...claimed.errors, ...definedTwice(all)]);
   const objects = byId(all.map(({ object }) => object));

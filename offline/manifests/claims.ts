@@ -20,6 +20,7 @@ export interface ClaimedBuckets {
 function shapeProblems({ metadata, spec }: Claim): Problem[] {
   const missing = (...path: string[]): Problem[] => [{ path, message: 'is required, as text: add it' }];
   if (typeof metadata.name !== 'string' || !metadata.name) return missing('metadata', 'name');
+  if (!Array.isArray(metadata.finalizers ?? [])) return [{ path: ['metadata', 'finalizers'], message: 'write a list' }];
   return isObject(spec) && typeof spec.storageClassName === 'string' ? [] : missing('spec', 'storageClassName');
 }
 
@@ -42,10 +43,15 @@ export function claimedBuckets({ claims, classes }: Manifests, known: StorageCla
     found.errors.push(...classProblems(manifest.object).map((problem) => manifest.locate(problem)));
     found.checked++;
   }
+  for (const manifest of classes) {
+    const { provisioner } = manifest.object as StorageClass;
+    if (provisioner !== PROVISIONER && /tenantry/i.test(String(provisioner)))
+      found.errors.push(manifest.locate({ path: ['provisioner'], message: `write ${PROVISIONER}` }));
+  }
   for (const manifest of claims) {
     const claim = manifest.object as Claim;
     const [storageClass, misshapen] = [byName.get(claim.spec?.storageClassName), shapeProblems(claim)];
-    if (storageClass && !isOurClaim(claim, storageClass)) continue;
+    if (misshapen.length === 0 && storageClass && !isOurClaim(claim, storageClass)) continue;
     found.checked++;
     const allowsBucketName = !storageClass || termsOfClass(storageClass).allowsBucketName;
     const problems = misshapen.length > 0 ? misshapen : claimProblems(claim, allowsBucketName);
@@ -59,10 +65,4 @@ export function claimedBuckets({ claims, classes }: Manifests, known: StorageCla
       found.buckets.push(asBucket(manifest, storageClass));
   }
   return found;
-}
-
-/** For an earlier revision, whose mistakes must not keep their own correction from being planned. */
-export function withoutRefusedClaims(manifests: Manifests, known: StorageClass[]): Manifests {
-  const resources = [...manifests.resources, ...claimedBuckets(manifests, known).buckets];
-  return { ...manifests, resources, claims: [], classes: [] };
 }

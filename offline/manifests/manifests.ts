@@ -10,7 +10,7 @@ import { checkInput, isMasked, withMergedData } from './inputs.ts';
 import { lineFinder, parseDocuments } from './yaml-documents.ts';
 import { unfilledIn, withCauses } from './variables.ts';
 import { printable } from '../../text/terminal.ts';
-import { CLAIMS, PROVISIONER, STORAGE_CLASSES, type StorageClass } from '../../schemas/claims/claim.ts';
+import { CLAIMS, STORAGE_CLASSES, type StorageClass } from '../../schemas/claims/claim.ts';
 import { STORE_OFFER } from '../../schemas/kinds/store-offer/store-offer.ts';
 import { namedInputs } from '../../functions/compose/named-inputs.ts';
 import type { Tenant } from '../../schemas/tenant/tenant.ts';
@@ -208,10 +208,11 @@ export async function readManifests(
   if (expected !== 'an earlier revision') warnOf(unfilledVariables(manifests));
   const { resources, errors, claims, classes } = manifests;
   const hasClaims =
-    claims.length > 0 || classes.some(({ object }) => (object as StorageClass).provisioner === PROVISIONER);
+    claims.length > 0 || classes.some(({ object }) => /tenantry/i.test(String((object as StorageClass).provisioner)));
   const needsResources = expected === 'resources' || (expected === 'resources or claims' && !hasClaims);
   if (needsResources && resources.length + errors.length === 0) {
-    manifests.errors.push(`no Tenant or other ${API_VERSION} resource in ${paths.map(displayName).join(', ')}`);
+    const hint = hasClaims ? '. Claims need a cluster: plan them with --cluster' : '';
+    errors.push(`no Tenant or other ${API_VERSION} resource in ${paths.map(displayName).join(', ')}${hint}`);
   }
   return manifests;
 }

@@ -50,7 +50,7 @@ export const isTakenUp = ({ metadata }: Claim): boolean => metadata.finalizers?.
 /** A claim that another provisioner has bound stays its own, even if a class of ours has since taken the name of its class. */
 export function isOurClaim(claim: Claim, storageClass: StorageClass | undefined): boolean {
   if (claim.metadata.finalizers?.includes(OTHERS_FINALIZER)) return false;
-  return storageClass ? storageClass.provisioner === PROVISIONER : isTakenUp(claim);
+  return isTakenUp(claim) || storageClass?.provisioner === PROVISIONER;
 }
 
 /** For a cluster without Rook or NooBaa. It takes what theirs take, so that either can replace it. */

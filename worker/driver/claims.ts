@@ -1,4 +1,5 @@
 // The built-in host of ObjectBucketClaims. It runs whichever host has the Tenants.
+import { isDeepStrictEqual as equal } from 'node:util';
 import { asFailure, type Failure } from '../../failures/failure.ts';
 import { composeClaim, statusOf, type ObservedClaim } from '../../functions/claims/compose-claim.ts';
 import { termsOfClass } from '../../functions/claims/options.ts';
@@ -42,6 +43,8 @@ class ClaimDriver {
   readonly claims: Informer<Claim>;
   readonly classes: Informer<StorageClass>;
   readonly children: ClaimChildren;
+  /** By claim, the gist of the last status that was sent. */
+  readonly told = new Map<string, string>();
   readonly #worker: Worker;
 
   constructor(worker: Worker) {
@@ -69,10 +72,9 @@ class ClaimDriver {
 
   async sync(claim: Claim): Promise<Failure | undefined> {
     const { client, view, settings } = this.#services;
-    const found = this.classes.cache.get(classKeyOf(claim));
-    const isOurs = isOurClaim(claim, found);
-    // A claim that we took up must be able to go, even if its class is now another provisioner's.
-    if (isLeaving(claim) ? !isTakenUp(claim) : !isOurs) return undefined;
+    const storageClass = this.classes.cache.get(classKeyOf(claim));
+    // A claim that we took up must be able to go, even if another provisioner has taken it up since.
+    if (isLeaving(claim) ? !isTakenUp(claim) : !isOurClaim(claim, storageClass)) return undefined;
     const bucket = await this.children.bucketOf(claim);
     if (bucket && !view.shard.isOpen(storeKeyOf(bucket))) return undefined;
     const writer = new ObjectWriter(client, this.claims, claim);
@@ -84,7 +86,7 @@ class ClaimDriver {
 
     const observed: ObservedClaim = {
       claim,
-      storageClass: isOurs ? found : undefined,
+      storageClass,
       bucket,
       configMap: this.children.configMapOf(claim),
       address: await this.children.addressOf(claim, bucket),
@@ -111,10 +113,13 @@ class ClaimDriver {
     const waitMs = Date.parse(claim.metadata.creationTimestamp ?? '') + FIRST_STATUS_MS - Date.now();
     if (!claim.status && reason === 'Progressing' && waitMs > 0 && waitMs <= FIRST_STATUS_MS)
       return void setTimeout(() => this.#worker.dispatcher.wake(claim, 'normal'), waitMs).unref();
+    // NooBaa's CRD keeps only the phase of a status. So the reason is also told in an Event, and is not sent again.
+    const [told, now] = [this.told.get(keyOf(claim)), [phase, reason, message].join()];
+    if (told === now && equal(claim.status, { phase })) return;
     await writer.setStatus(status);
-    // NooBaa's CRD keeps only the phase of a status, so the reason is also told in an Event.
-    if (phase === 'Failed' && phase !== claim.status?.phase)
-      this.#services.events.record(claim, { type: 'Warning', reason, message });
+    this.told.set(keyOf(claim), now);
+    const isNew = told === undefined ? claim.status?.phase !== phase : told !== now;
+    if (phase === 'Failed' && isNew) this.#services.events.record(claim, { type: 'Warning', reason, message });
   }
 }
 
@@ -146,8 +151,10 @@ export async function addClaims(worker: Worker, signal: AbortSignal): Promise<vo
 
   for (const claim of claims.cache.all()) wake(claim);
   claims.cache.onChange((before, after) => {
-    if (before && !after) children.forget(before);
-    else if (intentOf(before) !== intentOf(after)) wake(after);
+    if (intentOf(before) !== intentOf(after)) wake(after);
+    if (!before || after) return;
+    children.forget(before);
+    driver.told.delete(keyOf(before));
   });
   classes.cache.onChange((before, after) => claims.cache.find(keyOf((after ?? before) as KubeObject)).forEach(wake));
   children.buckets.cache.onChange(

@@ -2,6 +2,7 @@
 import { type KeyGrant, ALL_BUCKETS } from '../../../backends/contract/keyring.ts';
 import { asFailure, forPlatformTeam, permanent, transient, type Failure } from '../../../failures/failure.ts';
 import type { Bucket } from '../../../schemas/kinds/bucket/bucket.ts';
+import { isInStoreNamespace } from '../../../schemas/kinds/definitions.ts';
 import type { Grant } from '../../../schemas/kinds/access-key/access-key.ts';
 import type { Access, Protections } from '../../../schemas/keys/keys.ts';
 import { keyOf, namespaceOf, objectKey, isLeaving } from '../../../schemas/resource.ts';
@@ -37,7 +38,20 @@ export interface Asker {
   isRestored(): Promise<boolean>;
 }
 
+/** The namespace that has chosen this very name for its bucket, perhaps only to get what a key was to write elsewhere. */
+function teamNaming(name: string, { neighbours, store }: Context): string | undefined {
+  const holder = neighbours
+    .namesakes('Bucket', name)
+    .find((one) => one.spec.naming === 'Exact' && !isInStoreNamespace(one));
+  const mayBeChosen = store.spec.sharing?.allow?.includes('naming') && !isSuffixed(name);
+  const retained = mayBeChosen ? store.status?.retainedBuckets?.find(({ bucket }) => bucket === name) : undefined;
+  return holder ? namespaceOf(holder) : retained?.namespace;
+}
+
 async function byName(name: string, access: Access, { isGenerated }: Asker, context: Context): Promise<Resolution> {
+  const team = teamNaming(name, context);
+  const message = `bucket ${name} is namespace ${team}'s, which could read what the key writes: choose another name, or use a bucketRef that it shares`;
+  if (team !== undefined) return { obstacle: permanent('NotShared', message) };
   const found = await context.backend.buckets.findByName(name);
   const declared = context.neighbours.find('Bucket', { name });
   const isPending = declared?.state === 'Pending';

@@ -6,6 +6,7 @@ import { storeKeyOf } from '../../../schemas/kinds/definitions.ts';
 import type { Sharing } from '../../../schemas/kinds/object-store/sharing.ts';
 import { notSharedYet, type Permission } from '../../tenancy/sharing.ts';
 import { closedField, notShared, openAmong, sharedPermission, type FieldAccess } from '../../tenancy/sharing.ts';
+import { isSuffixed } from './naming.ts';
 import { SETTINGS } from './settings/all.ts';
 import type { BucketSetting, Origin, Restriction, SettingField } from './settings/setting.ts';
 
@@ -49,6 +50,14 @@ export function beyondPermission(bucket: Bucket, permission: Permission, sharing
       'naming',
       "Exact is only for the store's own namespace, unless its sharing.allow has naming: remove it",
     );
+  // Grants name their bucket, so a name that has been one team's must never become another's.
+  if (bucket.spec.naming === 'Exact' && isSuffixed(bucket.spec.name))
+    return notShared(
+      'name',
+      'a name that ends in 16 hex digits may have been generated for someone else: choose another',
+    );
+  if (bucket.spec.naming === 'Exact' && bucket.spec.deletionPolicy === 'Delete')
+    return notShared('deletionPolicy', "a team's bucket with an exact name is never deleted: use Retain");
   if (bucket.spec.deletionPolicy === 'Orphan')
     return notShared('deletionPolicy', "Orphan is only for the store's own namespace: use Retain");
   const terms = termsOf(permission, sharing);

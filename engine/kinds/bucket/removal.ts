@@ -149,7 +149,8 @@ export async function planRemoval(item: Bucket, context: Context, isLast: boolea
   const endsAccess = permission !== 'own' || (!isLast && toClose(item) !== undefined);
   const closing =
     endsAccess && bucket?.names.includes(name) ? await planClosing(item, { name, bucket }, context) : undefined;
-  const deletes = bucket && spec.deletionPolicy === 'Delete' && permission !== 'none';
+  const mayDelete = permission === 'own' || (permission !== 'none' && spec.naming !== 'Exact');
+  const deletes = bucket && spec.deletionPolicy === 'Delete' && mayDelete;
   // A note that outlived the bucket would speak for the next one of its name.
   const noting = closing && !deletes ? await notingActions(item, name, context) : [];
   const deleting = deletes ? await planDeletion(name, bucket, context) : NOTHING;

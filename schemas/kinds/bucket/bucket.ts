@@ -137,7 +137,7 @@ const Quota = constrained(
     objects: optional(
       Type.Integer({
         description: 'The most objects. Garage only.',
-        minimum: 1,
+        minimum: 0,
         maximum: Number.MAX_SAFE_INTEGER,
       }),
     ),

@@ -145,6 +145,26 @@ for (const [name, start, options] of [
   });
 }
 
+test("a name that a team has chosen gets no grant of the platform's, and never goes to another team", async () => {
+  await kube.apply(storageClass('exact-delete', 'minio', { allowBucketName: 'true' }));
+  const dumps = (where) => claim(where, 'dumps', { storageClassName: 'exact-delete', bucketName: 'dumps' });
+  await boundApp(dumps('rival'));
+  const spec = {
+    storeRef: { name: 'prod' },
+    secret: { name: 'dumper' },
+    grants: [{ bucket: 'dumps', access: 'ReadWrite' }],
+  };
+  const refused = await kube.reaches(
+    await kube.apply(resource('AccessKey', 'minio', 'dumper', spec)),
+    'Failed',
+    'NotShared',
+  );
+  assert.match(refused.message, /bucket dumps is namespace rival's/);
+  await remove(dumps('rival'));
+  await kube.reaches(await kube.apply(dumps('team')), 'Failed', 'OwnedByAnother');
+  await remove(dumps('team'));
+});
+
 test('what we do not have is refused by name, and a refused edit leaves a claim working', async () => {
   const spec = { storageClassName: 'minio', generateBucketName: 'edited' };
   const { s3, path } = await boundApp(claim('team', 'edited', spec));
@@ -204,6 +224,11 @@ test("another provisioner's claims are never touched, and one whose class comes 
     [],
   );
 
+  await kube.reaches(
+    await kube.apply(claim('team', 'early', { ...early.spec, storageClassName: 'ceph' })),
+    'Failed',
+    'Immutable',
+  );
   await kube.delete(storageClass('later'));
   await kube.apply(claim('team', 'early', { ...early.spec, additionalConfig: { maxSize: '1Gi' } }));
   await bound(early);
@@ -234,6 +259,8 @@ test('plan --cluster shows what a new claim, a changed one and a removed one wil
     claim('team', 'minio-0', { storageClassName: 'minio', generateBucketName: 'ceph-bkt' }),
   ];
   assert.equal((await cli('plan', '--cluster', file(same))).code, 0);
+  const moved = await cli('plan', '--cluster', file(storageClass('minio', 'nowhere')));
+  assert.match(moved.stdout, /team\/minio-1.*nowhere\/prod/s);
   const larger = claim('team', 'minio-1', { ...same.spec, additionalConfig: { maxSize: '3G' } });
   const { code, stdout } = await cli(
     'plan',
@@ -263,6 +290,7 @@ test('a bucket that a Tenant has, as after a migration, is handed over to a clai
     'prod',
   );
   assert.equal(code, 0, stdout + stderr);
+  assert.match(stdout, /The resource minio\/prod.photo-booth-c1178d61 can now be removed from Git/);
   await kube.ready(await kube.apply(tenant()));
   await eventually(async () => {
     const app = await appOf(photos);

@@ -77,6 +77,12 @@ for (const [spec, more, expected] of [
     /^StorageClass buckets: parameters.bucketName: /,
   ],
   [{}, { storageClass: storageClass('buckets', undefined) }, /parameters.storeNamespace: is required/],
+  [{ generateBucketName: 2024 }, {}, /^spec.generateBucketName: write it as text/],
+  [
+    {},
+    { storageClass: storageClass('buckets', 'storage', { reclaimPolicy: 'retain' }) },
+    /reclaimPolicy: write Retain or Delete/,
+  ],
   [{}, { hasClusterId: false }, /would not find its data/],
 ]) {
   test(`a claim gets no Bucket: ${expected.source}`, () => {
@@ -117,4 +123,11 @@ test('a quota on objects migrates to Garage, and is a named loss elsewhere', () 
   };
   assert.deepEqual(moved('garage'), [{ size: '1Gi', objects: 9 }, []]);
   assert.deepEqual(moved('minio'), [{ size: '1Gi' }, ['bucket logs: its quota on the number of objects']]);
+});
+
+test('a Bucket that cannot be deleted is retained, also while its namespace goes', () => {
+  for (const phase of ['Failed', 'Pending']) {
+    const bucket = seen({ phase, reason: 'InUse' }, { deletionTimestamp: 'now' });
+    assert.equal(composed({}, { bucket }).bucket.spec.deletionPolicy, 'Retain');
+  }
 });

@@ -14,6 +14,9 @@ rules:
     resources: [statefulsets]
     verbs: [list]
   {{- if .Values.objectBucketClaims.enabled }}
+  - apiGroups: [objectbucket.io]
+    resources: [objectbucketclaims]
+    verbs: [list]
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses]
     verbs: [list]

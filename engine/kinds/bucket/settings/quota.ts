@@ -19,6 +19,6 @@ export const objectQuota: BucketSetting<number> = {
   fields: ['quota.objects'],
   forTeams: 'open',
   fromSpec: (spec) => spec.quota?.objects,
-  toSpec: (objects) => (objects ? { quota: { objects } } : {}),
+  toSpec: (objects) => (objects === undefined ? {} : { quota: { objects } }),
   check: (_objects, capabilities) => demand(capabilities, 'quotas on objects', ['spec', 'quota', 'objects']),
 };

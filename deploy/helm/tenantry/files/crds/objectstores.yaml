@@ -253,7 +253,7 @@ spec:
                               pattern: ^([0-9]+(?:\.[0-9]+)?) ?([KkMmGgTtPp](?:[Ii]?[Bb]|[Ii])|[KkMGgTtPp]|[Bb])?$
                             objects:
                               description: The most objects. Garage only.
-                              minimum: 1
+                              minimum: 0
                               maximum: 9007199254740991
                               type: integer
                           x-kubernetes-validations:
