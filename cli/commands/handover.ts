@@ -19,7 +19,7 @@ export async function run(options: HandoverOptions & ClusterOptions, args: strin
     return;
   }
   await handover.run((step) => console.log(lineOf(step)));
-  const [what, , to] = args;
+  const [what, from, to] = args;
   const next =
     what === 'cluster'
       ? `The worker's cluster id must be ${to}.`

@@ -82,7 +82,8 @@ for (const [name, start, options] of [
             claim('team', `${name}-${index}`, { storageClassName: name, ...spec }),
           );
           assert.match(bucket, expected);
-          await s3.write(path, 'text');
+          // Under a new quota, RustFS answers 503 until it has measured the bucket.
+          await eventually(() => s3.write(path, 'text'), name === 'rustfs' ? 120_000 : 0);
           assert.equal(await s3.read(path), 'text');
         }),
       );
