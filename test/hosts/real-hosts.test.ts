@@ -7,6 +7,7 @@ import { behindProxy } from '../support/programs/proxy.ts';
 import { backendFor, startMinio } from '../support/programs/servers.ts';
 import { conditionOf, QUICK, startWorld } from '../support/world.ts';
 import { ITEMS } from '../../schemas/kinds/items.ts';
+import { startProvider } from '../support/programs/oidc-provider.ts';
 import { everyKind } from '../support/samples/every-kind.ts';
 import { eventually } from '../support/processes.ts';
 import { clientFrom, s3Client } from '../support/s3.ts';
@@ -61,7 +62,13 @@ for (const [host, skip] of Object.entries(HOSTS)) {
     const [{ kube }, space, app] = [world, await world.space(minio), newKeys()];
     await cold.s3.write('/cold');
     await kube.apply(secret(space.name, 'app', app), secret(space.name, 'cold', cold.keys));
-    const lists = everyKind({ type: 'minio', minio: { endpoint: cold.endpoint, bucket: 'cold' } }, hook.origin);
+    const provider = await startProvider({ host: '127.0.0.1' });
+    await kube.apply(secret(space.name, 'sso', { clientSecret: provider.rotate() }));
+    const oidc = { issuer: provider.issuer, clientId: 'storage', claim: 'groups' };
+    const lists = {
+      ...everyKind({ type: 'minio', minio: { endpoint: cold.endpoint, bucket: 'cold' } }, hook.origin),
+      identityProviders: [{ name: 'company', oidc, credsSecret: { name: 'sso' }, allowRestart: true }],
+    };
     assert.deepEqual(new Set(Object.keys(lists)), new Set(Object.values(ITEMS).map(({ list }) => list)));
     await kube.ready(await kube.apply(space.tenant(lists)));
     const { serverVersion, conditions } = (await kube.get(ref('ObjectStore', space.name, 'prod'))).status;

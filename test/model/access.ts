@@ -155,7 +155,10 @@ function assertBucketAccess({ server, store }, { metadata, spec }) {
     assert.ok(grant.notifications || !settings.notification?.includes('hook'), `access is open: ${name} notifies`);
     assert.ok(grant.policy || !settings.policy?.includes('OfTheTeam'), `access is open: ${name} has its team's policy`);
 
-    const days = Number(/<Expiration><Days>(\d+)/.exec(settings.lifecycle)?.[1] ?? Infinity);
+    const rules = (settings.lifecycle?.split('</Rule>') ?? []).filter(
+      (rule) => !rule.includes('<Prefix>tnt.idle/../<'),
+    );
+    const days = Number(/<Expiration><Days>(\d+)/.exec(rules.join())?.[1] ?? Infinity);
     const wantedDays = spec.lifecycle ? (spec.lifecycle.rules[0].expiration?.days ?? Infinity) : 0;
     assert.ok(!grant.buckets || days >= wantedDays, `objects expire early: in ${name}, after ${days} days`);
   }

@@ -5,6 +5,7 @@ import { S3Buckets } from '../../backends/s3/buckets.ts';
 import { Attempts } from '../../engine/loop/attempts.ts';
 import { policy } from '../../engine/kinds/bucket/settings/policy.ts';
 import { RECONCILERS } from '../../engine/kinds/reconcilers.ts';
+import { userReconciler } from '../../engine/kinds/user/user.ts';
 import { ServerSession } from '../../engine/store/server-session.ts';
 import { runScenario } from './scenario.ts';
 import { notifications } from '../../engine/kinds/bucket/settings/notifications.ts';
@@ -58,7 +59,7 @@ const PLANTED = {
   'takes intent for proof that a bucket is ours': [
     (replace) => replace(S3Buckets.prototype, 'emptySince', async () => new Date(0)),
     /someone else's thing changed: bucket exact/,
-    17,
+    29,
     'own buckets',
   ],
   'takes intent for proof that a prefix is ours': [
@@ -142,9 +143,10 @@ const PLANTED = {
     17,
     'users',
   ],
-  'ignores Retain': [(replace) => replace(Policy.removal, 'toRemove', () => 'the policy'), /was not asked for/, 93],
+  'ignores Retain': [(replace) => replace(Policy.removal, 'toRemove', () => 'the policy'), /was not asked for/, 96],
   'takes over any user': [
-    (replace) => replace(User, 'plan', (plan, desired, ...rest) => plan({ ...desired, adopt: true }, ...rest)),
+    (replace) =>
+      replace(userReconciler, 'plan', (plan, desired, ...rest) => plan({ ...desired, adopt: true }, ...rest)),
     FOREIGN,
   ],
 };

@@ -15,7 +15,7 @@ const render = (input) => tenantry(['render', '-', '-o', 'json'], { input });
 test('every example is valid', async () => {
   assert.deepEqual(await tenantry(['validate', join(ROOT, 'examples')]), {
     code: 0,
-    stdout: '21 resources are valid\n',
+    stdout: '22 resources are valid\n',
     stderr: '',
   });
 });

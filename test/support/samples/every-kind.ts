@@ -1,6 +1,6 @@
 import { allow } from '../manifests.ts';
 
-/** A Tenant's lists, with one item of each kind. They read the Secrets `app` and `cold`, and write `reader`. */
+/** A Tenant's lists, with one item of each kind but sign-in. They read the Secrets `app` and `cold`, and write `reader`. */
 export function everyKind(tier, hookUrl) {
   return {
     tiers: [{ name: 'COLD', credsSecret: { name: 'cold' }, ...tier }],
