@@ -345,9 +345,18 @@ spec:
                   description: Set while the target gets the audit log.
                   type: object
                   required:
+                    - type
                     - sent
                     - managed
                   properties:
+                    type:
+                      description: The type of the target that gets it.
+                      type: string
+                      enum:
+                        - webhook
+                        - kafka
+                        - mqtt
+                        - nats
                     sent:
                       description: A digest of what was last sent for that.
                       type: string

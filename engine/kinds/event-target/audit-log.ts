@@ -1,13 +1,13 @@
 // With `auditLog`, the server has the target a second time, as one for its audit log.
 import type { Backend } from '../../../backends/contract/backend.ts';
 import { unsupported } from '../../../backends/contract/capabilities.ts';
-import type { EventTargetFacts, TargetValues } from '../../../backends/contract/events.ts';
+import type { EventTargetFacts, TargetName, TargetValues } from '../../../backends/contract/events.ts';
 import { permanent, transient } from '../../../failures/failure.ts';
 import type { EventTargetStatus } from '../../../schemas/kinds/event-target/event-target.ts';
 import { refuse, type Action, type Plan } from '../../loop/action.ts';
 import { alreadyExists } from '../../loop/refusals.ts';
 import { auditTargetsOf } from './api.ts';
-import { describedChange, differingFields, wasSent, type DesiredTarget } from './plan.ts';
+import { describedChange, differingFields, ownsForEvents, wasSent, type DesiredTarget } from './plan.ts';
 
 const AUDIT_LOG = 'auditLog';
 
@@ -35,8 +35,10 @@ export async function observeAudit(
   if (!desired.auditLog && !audit) return undefined;
   const api = auditTargetsOf(backend);
   const cleared = Object.fromEntries((audit?.managed ?? []).map((field) => [field, '']));
+  // Until it has ended, the audit log goes to a target of the type that was sent.
+  const sentType = audit?.type ?? desired.type;
   const look = async (fresh: boolean): Promise<ObservedAudit> => ({
-    target: (await api.list(fresh)).find(({ name, type }) => name === desired.name && type === desired.type),
+    target: (await api.list(fresh)).find(({ name, type }) => name === desired.name && type === sentType),
     values: api.asStored({ ...cleared, ...desired.values }),
   });
   const recent = desired.auditLog && audit?.sent === desired.digest ? await look(false) : undefined;
@@ -45,14 +47,19 @@ export async function observeAudit(
   return { ...observed, whyDown: isWatched && observed.target ? await api.whyDown(observed.target) : undefined };
 }
 
-export function endingAudit({ name, type }: Pick<DesiredTarget, 'name' | 'type'>): Action<EventTargetStatus> {
+const withoutAudit = (status: EventTargetStatus): EventTargetStatus => ({
+  audit: undefined,
+  ...(!ownsForEvents(status) && { owned: undefined }),
+});
+
+export function endingAudit({ name, type }: TargetName, status: EventTargetStatus): Action<EventTargetStatus> {
   return {
     verb: 'delete',
     id: AUDIT_LOG,
     risk: `the audit log no longer goes to ${name}`,
     async run({ backend }) {
       await auditTargetsOf(backend).remove({ name, type });
-      return { audit: undefined };
+      return withoutAudit(status);
     },
   };
 }
@@ -70,12 +77,12 @@ function writing(
     id: AUDIT_LOG,
     risk: target ? undefined : `${name} is told of every request to the server, with its key and its object's name`,
     category: status.audit?.sent === digest ? 'restoring' : undefined,
-    intent: { owned: true, audit: { sent: '', managed } },
+    intent: { owned: true, audit: { type, sent: '', managed } },
     checkpoint: true,
     compound: true,
     async run({ backend }) {
       await auditTargetsOf(backend).write({ name, type, values });
-      return { audit: { sent: digest, managed } };
+      return { audit: { type, sent: digest, managed } };
     },
   };
 }
@@ -85,11 +92,21 @@ export function planAudit(
   observed: ObservedAudit,
   status: EventTargetStatus,
 ): Plan<EventTargetStatus> {
-  const { name, auditLog, adopt, digest } = desired;
+  const { name, type, auditLog, adopt, digest } = desired;
   const { target, values, whyDown } = observed;
+  const sentType = status.audit?.type ?? type;
   // It is sent even if the target is gone, since the other servers may not have been told of that.
   if (!auditLog)
-    return target?.isFixed ? { actions: [], facts: { audit: undefined } } : { actions: [endingAudit(desired)] };
+    return target?.isFixed
+      ? { actions: [], facts: withoutAudit(status) }
+      : { actions: [endingAudit({ name, type: sentType }, status)] };
+  if (target && sentType !== type)
+    return refuse(
+      permanent(
+        'AlreadyExists',
+        `the server's audit target ${name} is a ${sentType}, and a type cannot change: choose another name`,
+      ),
+    );
   if (target?.isFixed)
     return refuse(permanent('Protected', `the server's variables define the audit target ${name}: remove auditLog`));
   const [field] = target && !status.audit && !adopt ? differingFields(values, target) : [];
@@ -99,7 +116,7 @@ export function planAudit(
   const message = `the server cannot deliver its audit log (${whyDown}): start the target, or correct its address or Secret`;
   return {
     actions: [],
-    facts: { owned: true, audit: { sent: digest, managed: Object.keys(desired.values).sort() } },
+    facts: { owned: true, audit: { type, sent: digest, managed: Object.keys(desired.values).sort() } },
     obstacle: whyDown ? transient('TargetDown', message) : undefined,
   };
 }

@@ -1,6 +1,5 @@
-import type { Backend } from '../../../backends/contract/backend.ts';
 import type { EventTargetFacts } from '../../../backends/contract/events.ts';
-import { permanent, together } from '../../../failures/failure.ts';
+import { together } from '../../../failures/failure.ts';
 import {
   typeOf,
   urlOf,
@@ -11,15 +10,18 @@ import {
 import { secretsInAddress } from '../../../schemas/values/url-secrets.ts';
 import type { Reconciler } from '../../loop/reconciler.ts';
 import type { Context } from '../../loop/context.ts';
-import { deletion, refuse, type Action, type Advisory, type Plan } from '../../loop/action.ts';
-import { auditTargetsOf, eventTargetsOf } from './api.ts';
-import { demandAuditLog, endingAudit, observeAudit, planAudit, type ObservedAudit } from './audit-log.ts';
+import type { Advisory, Plan } from '../../loop/action.ts';
+import { eventTargetsOf } from './api.ts';
+import { demandAuditLog, observeAudit, planAudit, type ObservedAudit } from './audit-log.ts';
+import { observeLeaving, planLeaving, planRemoval, type LeavingTarget } from './removal.ts';
 import { surveyTargets } from './survey.ts';
 import { isInPlace, planTarget, type DesiredTarget, type ObservedTarget } from './plan.ts';
 import { credentialsIn, SECRET_FIELD, valuesOf } from './values.ts';
 
 interface Observed {
   events: ObservedTarget | undefined;
+  /** The target for events, once it is to be for the audit log alone. */
+  leaving: LeavingTarget | undefined;
   audit: ObservedAudit | undefined;
 }
 
@@ -76,37 +78,8 @@ async function observeForEvents(
   return { ...observed, hasRestarted: (await api.restarts.uptimeMs()) + UPTIME_STEP_MS < sinceSavedMs };
 }
 
-async function bucketThatNames(name: string, { buckets, settings }: Backend): Promise<string | undefined> {
-  for (const bucket of await buckets.list()) {
-    if ((await settings.notifications?.read(bucket))?.some(({ target }) => target === name)) return bucket;
-  }
-  return undefined;
-}
-
-async function auditRemoval({ spec, status }: EventTarget, backend: Backend): Promise<Action<EventTargetStatus>[]> {
-  const target = { name: spec.name, type: typeOf(spec) };
-  const all = status?.audit ? await auditTargetsOf(backend).list(true) : [];
-  const isThere = all.some(({ name, type, isFixed }) => name === target.name && type === target.type && !isFixed);
-  return isThere ? [endingAudit(target)] : [];
-}
-
-async function planRemoval(item: EventTarget, { backend }: Context): Promise<Plan<EventTargetStatus>> {
-  const { spec, status } = item;
-  const [api, target] = [eventTargetsOf(backend), { name: spec.name, type: typeOf(spec) }];
-  const actual = (await api.list(true)).find(({ name, type }) => name === target.name && type === target.type);
-  // A target that was saved and never loaded is in no list.
-  const isThere = actual ? !actual.isFixed : status?.savedAt !== undefined;
-  // A target for the audit log alone may have a namesake for events that was never ours.
-  const isOurs = !status?.audit || status.sent !== undefined || status.managed !== undefined;
-  if (!isThere || !isOurs || api.restarts?.wasRemoved(target)) return { actions: await auditRemoval(item, backend) };
-  // The servers would remove it, and leave the notification pointing at nothing.
-  const bucket = await bucketThatNames(spec.name, backend);
-  if (bucket) return refuse(permanent('InUse', `a notification of bucket ${bucket} still names it`));
-  return { actions: [deletion(`event target ${spec.name}`, () => api.remove(target))] };
-}
-
 function plan(desired: DesiredTarget, observed: Observed, status: EventTargetStatus): Plan<EventTargetStatus> {
-  const forEvents = observed.events ? planTarget(desired, observed.events, status) : { actions: [] };
+  const forEvents = observed.events ? planTarget(desired, observed.events, status) : planLeaving(observed.leaving);
   if (!observed.audit) return forEvents;
   const forAudit = planAudit(desired, observed.audit, status);
   // A new target that gets the audit log is of use before a restart lets buckets name it.
@@ -125,6 +98,7 @@ export const eventTargetReconciler: Reconciler<EventTarget, EventTargetStatus, D
   resolve,
   observe: async (desired, status, context) => ({
     events: desired.isAuditOnly ? undefined : await observeForEvents(desired, status, context),
+    leaving: desired.isAuditOnly ? await observeLeaving(desired, status, context.backend) : undefined,
     audit: await observeAudit(desired, status, context.backend),
   }),
   plan,

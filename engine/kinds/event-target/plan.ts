@@ -34,6 +34,10 @@ export interface ObservedTarget {
   hasRestarted?: boolean;
 }
 
+/** A target for the audit log alone may have a namesake for events that was never ours. */
+export const ownsForEvents = ({ owned, audit, sent, managed }: EventTargetStatus): boolean =>
+  sent !== undefined || managed !== undefined || (owned === true && !audit);
+
 /** What is declared, and nothing for what has left the spec. */
 function wantedValues({ values }: DesiredTarget, { managed = [] }: EventTargetStatus): TargetValues {
   return { ...Object.fromEntries(managed.map((field) => [field, ''])), ...values };
@@ -159,7 +163,7 @@ function whyNotOurs(
         'AlreadyExists',
         `the server's target ${name} is a ${target.type}, and a type cannot change: choose another name`,
       );
-    const [field] = status.owned || adopt ? [] : differingFields(values, target);
+    const [field] = ownsForEvents(status) || adopt ? [] : differingFields(values, target);
     if (field) return alreadyExists(`event target ${name}`, `with another ${field}`);
   }
   return undefined;

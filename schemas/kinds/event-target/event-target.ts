@@ -7,6 +7,7 @@ import {
   integer,
   list,
   object,
+  oneOf,
   optional,
   text,
   type Rule,
@@ -117,6 +118,7 @@ export const EventTargetStatus = object('What the worker saw and did.', {
   restarted: optional(flag('The server was already restarted for that change.')),
   audit: optional(
     object('Set while the target gets the audit log.', {
+      type: oneOf('The type of the target that gets it.', EVENT_TARGET_TYPES),
       sent: text('A digest of what was last sent for that.'),
       managed: list('The fields that were sent.', text('A field.'), 32),
     }),

@@ -5,6 +5,7 @@ import { askedOfPools } from '../../../../schemas/kinds/object-store/asked-of-po
 import { RECONCILERS } from '../../../../engine/kinds/reconcilers.ts';
 import { describeRepair } from '../../../../engine/loop/drift.ts';
 import { normalName } from '../../../../schemas/values/distinguished-name.ts';
+import { defined } from '../../../../schemas/values/json.ts';
 import { formatProblems, validateResource } from '../../../../schemas/validation/validate.ts';
 import { Simulation } from '../../../model/simulation.ts';
 import { pool, SimulatedPods } from '../../../support/fakes/simulated-pods.ts';
@@ -153,20 +154,59 @@ test('a pool gets the audit module only for a target that asks for it', () => {
 });
 
 test('the audit log follows auditLog, and goes with a deleted target', async () => {
-  const world = new Simulation(seededRandom(0));
-  await world.checkStore();
+  const { declare, names } = await siem();
   async function targetsWith(spec) {
-    const webhook = { endpoint: 'https://siem.example.com' };
-    if (spec) world.apply('EventTarget', 'storage', 'siem', { webhook, deletionPolicy: 'Delete', ...spec });
-    else world.delete('siem');
-    assert.equal(await world.reconcile('siem', 0), undefined);
-    return [...world.server.admin.eventTargets.keys()].sort();
+    assert.equal(await declare(spec), undefined);
+    return names();
   }
   const [audit, events] = ['audit_webhook:siem', 'notify_webhook:siem'];
   assert.deepEqual(await targetsWith({ auditLog: true, notifications: false }), [audit]);
   assert.deepEqual(await targetsWith({}), [events]);
   assert.deepEqual(await targetsWith({ auditLog: true }), [audit, events]);
   assert.deepEqual(await targetsWith(undefined), []);
+});
+
+/** An EventTarget on the fake RustFS. `declare` with no spec deletes it, and resolves to the reason that it then has. */
+async function siem() {
+  const world = new Simulation(seededRandom(0));
+  await world.checkStore();
+  const { eventTargets } = world.server.admin;
+  async function declare(spec) {
+    const webhook = { endpoint: 'https://siem.example.com' };
+    if (spec) world.apply('EventTarget', 'storage', 'siem', defined({ webhook, deletionPolicy: 'Delete', ...spec }));
+    else world.delete('siem');
+    return (await world.reconcile('siem', 0))?.reason;
+  }
+  return { world, eventTargets, declare, names: () => [...eventTargets.keys()].sort() };
+}
+
+test("the audit log makes nobody else's event target ours, to change or to delete", async () => {
+  const theirs = await siem();
+  await theirs.declare({ webhook: { endpoint: 'https://theirs.example.com' } });
+  const byHand = theirs.eventTargets.get('notify_webhook:siem');
+  const { eventTargets, declare } = await siem();
+  eventTargets.set('notify_webhook:siem', structuredClone(byHand));
+  assert.equal(await declare({ auditLog: true }), 'AlreadyExists');
+  assert.equal(await declare({ auditLog: true, notifications: false }), undefined);
+  assert.equal(await declare({}), 'AlreadyExists');
+  assert.equal(await declare(undefined), undefined);
+  assert.deepEqual([...eventTargets], [['notify_webhook:siem', byHand]]);
+});
+
+test('a change of type leaves no audit log going to the old address', async () => {
+  const { declare, names } = await siem();
+  const nats = { webhook: undefined, nats: { address: 'nats:4222', subject: 'audit' } };
+  const auditOnly = { auditLog: true, notifications: false };
+  await declare(auditOnly);
+  assert.deepEqual([await declare({ ...auditOnly, ...nats }), names()], ['AlreadyExists', ['audit_webhook:siem']]);
+  assert.deepEqual([await declare(undefined), names()], [undefined, []]);
+});
+
+test('a target that becomes one for the audit log alone is no longer there for buckets', async () => {
+  const { world, declare, names } = await siem();
+  await declare({ auditLog: true });
+  assert.equal(await declare({ auditLog: true, notifications: false }), undefined);
+  assert.deepEqual([names(), world.items.get('siem').status.loaded], [['audit_webhook:siem'], undefined]);
 });
 
 test('other backends refuse by name', async () => {
