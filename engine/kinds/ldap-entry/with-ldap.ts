@@ -31,6 +31,9 @@ type Desired = { entry: DesiredEntry } | { own: unknown };
 const entriesOf = ({ spec, status }: Resource): string[] =>
   distinctSorted([...asList(spec.ldap), ...(status?.ldapEntries ?? [])]);
 const isInLdap = (item: Resource): boolean => entriesOf(item).length > 0;
+/** A resource whose change to `ldap` has not been made still has its user or group on the server, and must end that. */
+const holdsInLdap = (item: Resource): boolean =>
+  item.status?.owned ? item.status.ldapEntries !== undefined : isInLdap(item);
 
 /** A name for the entry of a Tenant: the first value of the entry's name, with a digest where that is not enough. */
 function nameFor(dn: string, all: string[]): string {
@@ -83,14 +86,14 @@ function removalWith(type: Type, own: Removal<Resource, LdapStatus>): Removal<Re
     (item.spec.deletionPolicy ?? 'Retain') === policy ? `the access of ${entriesOf(item).join(' and ')}` : undefined;
   return {
     ...own,
-    toRemove: (item) => (isInLdap(item) ? under('Delete', item) : own.toRemove(item)),
-    toClose: (item) => (isInLdap(item) ? under('Retain', item) : own.toClose?.(item)),
+    toRemove: (item) => (holdsInLdap(item) ? under('Delete', item) : own.toRemove(item)),
+    toClose: (item) => (holdsInLdap(item) ? under('Retain', item) : own.toClose?.(item)),
     leavesOpen(item, isClosed) {
-      if (!isInLdap(item)) return own.leavesOpen?.(item, isClosed);
+      if (!holdsInLdap(item)) return own.leavesOpen?.(item, isClosed);
       return isClosed ? undefined : `${entriesOf(item).join(' and ')} keeps its policies`;
     },
     async plan(item, context, isLast) {
-      if (!isInLdap(item)) return own.plan(item, context, isLast);
+      if (!holdsInLdap(item)) return own.plan(item, context, isLast);
       return { actions: (await holdersAmong(type, item.status?.ldapEntries ?? [], context)).map(stripping) };
     },
   };
@@ -100,7 +103,7 @@ function accountingWith(type: Type, own: Accounting<Resource>): Accounting<Resou
   const heldBy = ({ status }: Resource): string[] => status?.ldapEntries ?? [];
   return {
     ...own,
-    accessOf: (item) => (isInLdap(item) ? heldBy(item).map((ldap) => ({ ldap })) : (own.accessOf?.(item) ?? [])),
+    accessOf: (item) => (holdsInLdap(item) ? heldBy(item).map((ldap) => ({ ldap })) : (own.accessOf?.(item) ?? [])),
     looksAfter: (item, holding) =>
       holding.ldap ? heldBy(item).map(normalName).includes(normalName(holding.ldap)) : own.looksAfter(item, holding),
     async findLeftover(entry, backend, ...rest) {

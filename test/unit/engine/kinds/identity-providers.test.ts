@@ -242,6 +242,27 @@ test('a mistake is named with its field and its fix', () => {
   }
 });
 
+test('a user or group whose change to ldap was refused loses its access when it is removed', async () => {
+  const world = new Simulation(seededRandom(0));
+  await world.checkStore();
+  world.secrets.set('app', secret('storage', 'app', { accesskey: 'app', secretkey: newSecret() }));
+  const policies = ['readwrite'];
+  for (const [kind, name, spec] of [
+    ['User', 'app', { credsSecret: { name: 'app' } }],
+    ['Group', 'staff', {}],
+  ]) {
+    world.apply(kind, 'storage', name, { ...spec, policies });
+    assert.equal(await world.reconcile(name, 0), undefined);
+    world.apply(kind, 'storage', name, { ldap: `cn=${name},dc=example`, policies });
+    assert.equal((await world.reconcile(name, 0)).reason, 'Unsupported');
+    world.delete(name);
+    assert.equal(await world.reconcile(name, 0), undefined);
+  }
+  const { identities, groups } = world.session.backend;
+  assert.equal((await identities.listUsers()).get('app').enabled, false);
+  assert.deepEqual((await groups.read('staff')).policies, []);
+});
+
 test('LDAP names that differ only in case, spaces and escapes are one', () => {
   assert.equal(normalName('CN=R\\2C D , OU = Z\\c3\\bcrich,dc=x'), normalName('cn=r\\, d,ou=zürich,DC=X'));
   assert.notEqual(normalName('cn=a\\,ou=b,dc=x'), normalName('cn=a,ou=b,dc=x'));
