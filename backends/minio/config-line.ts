@@ -3,9 +3,11 @@ import { permanent } from '../../failures/failure.ts';
 /**
  * MinIO has no escapes. It cuts a line wherever it first finds `<key>=`, inside quotes too, and then takes one pair
  * of double quotes and one of single quotes off each value. So every value is wrapped in both, and a key that a
- * value mentions is sent ahead of it, with what it has now. `known` is every key of the subsystem, with that value.
+ * value mentions is sent ahead of it, with what it has now. `shown` is every key of the subsystem, with that value.
  */
-export function configLine(scope: string, values: Record<string, string>, known: Record<string, string>): string {
+export function configLine(scope: string, values: Record<string, string>, shown: Record<string, string>): string {
+  // Every subsystem takes a comment, and shows the key only while it has one.
+  const known: Record<string, string> = { comment: '', ...shown };
   const mentions = (key: string): string[] =>
     Object.keys({ ...known, ...values }).filter((other) => other !== key && values[key]?.includes(`${other}=`));
   for (const [key, value] of Object.entries(values)) {

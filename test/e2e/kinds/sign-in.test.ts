@@ -133,7 +133,9 @@ for (const [title, start, skip] of [
         });
       };
       // It holds what MinIO's own parser would take for another setting.
-      const rotated = secret(space.name, 'sso', { clientSecret: provider.rotate(`${newSecret()}_role_policy=x`) });
+      const rotated = secret(space.name, 'sso', {
+        clientSecret: provider.rotate(`${newSecret()}_role_policy=x_comment=y`),
+      });
       const { sent } = await follows(rotated);
       if (isRustfs)
         assert.deepEqual(await rightsOf(await signInToConsole(server, 'company', 'one+analysts')), ['get list', '']);

@@ -14,6 +14,10 @@ test('a key that a value mentions goes ahead of it, and what MinIO cannot keep i
     configLine('notify_webhook:a', { endpoint: 'http://h/?queue_dir=/etc&auth_token=1', auth_token: "'t'" }, known),
     `notify_webhook:a auth_token="''t''" queue_dir="'/q'" endpoint="'http://h/?queue_dir=/etc&auth_token=1'"`,
   );
+  assert.equal(
+    configLine('notify_webhook:a', { endpoint: 'http://h/?comment=1' }, known),
+    `notify_webhook:a comment="''" endpoint="'http://h/?comment=1'"`,
+  );
   for (const auth_token of [`${MARKER}"`, `${MARKER}\napi root_access=off`, `${MARKER}endpoint=`])
     assert.throws(
       () => configLine('notify_webhook:a', { endpoint: 'http://h/?auth_token=', auth_token }, known),
