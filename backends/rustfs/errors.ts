@@ -136,7 +136,7 @@ const PROVIDER_ERRORS: ErrorRule[] = [
   ofProvider(
     /blocked by outbound policy/,
     ['transient', 'ProviderNotAllowed'],
-    'RustFS calls a private address only if its origin is in RUSTFS_OUTBOUND_ALLOW_ORIGINS: add it on every server. Pools restart with the issuer in it by themselves',
+    'RustFS calls a private address only if its origin is in RUSTFS_OUTBOUND_ALLOW_ORIGINS: add it on every server. Pools restart with the issuer in it by themselves, unless allowRestart is false',
   ),
   ofProvider(
     /Request failed|status code 5/,

@@ -15,6 +15,7 @@ import {
 import { absolutePath, dataKey, dnsName, itemFields, localStoreRef } from '../../fields.ts';
 import type { Resource } from '../../resource.ts';
 import { itemStatusFields } from '../../status.ts';
+import { hasValidHost } from '../../values/url-host.ts';
 
 export const EVENT_TARGET_TYPES = ['webhook', 'kafka', 'mqtt', 'nats'] as const;
 export type EventTargetType = (typeof EVENT_TARGET_TYPES)[number];
@@ -40,7 +41,7 @@ const webhookUrl = constrained(
   }),
   {
     message: 'the host or port is not valid: write a URL such as https://example.com:8443/events',
-    holds: (url) => URL.canParse(url),
+    holds: hasValidHost,
   },
 );
 

@@ -4,6 +4,7 @@ import { dataKey, dnsName, itemFields, localStoreRef } from '../../fields.ts';
 import { named } from '../../inputs.ts';
 import type { Resource } from '../../resource.ts';
 import { itemStatusFields } from '../../status.ts';
+import { hasValidHost } from '../../values/url-host.ts';
 import { entriesOf, type Descriptor } from '../descriptor.ts';
 import { policyName } from '../policy/policy.ts';
 
@@ -14,7 +15,7 @@ function plainUrl(description: string, example: string): TString {
   const hint = `write a URL with no space, query or password, such as ${example}`;
   return constrained(text(description, { pattern: '^https?://[^/?#@\\s]+(/[^?#\\s]*)?$', maxLength: 2048, hint }), {
     message: `the host or port is not valid: write a URL such as ${example}`,
-    holds: (url) => URL.canParse(url),
+    holds: hasValidHost,
   });
 }
 
@@ -99,6 +100,10 @@ export type IdentityProviderStatus = Static<typeof IdentityProviderStatus>;
 
 export type IdentityProvider = Resource<IdentityProviderSpec, IdentityProviderStatus, 'IdentityProvider'>;
 
+/** The origin that pools are allowed to call. A new one restarts them, so there is none where that is forbidden. */
+export const originForPools = ({ oidc, allowRestart }: IdentityProviderEntry): string | undefined =>
+  allowRestart === false ? undefined : URL.parse(oidc.issuer)?.origin;
+
 export const identityProvider = {
   plural: 'identityproviders',
   noun: 'identity provider',
@@ -111,7 +116,7 @@ export const identityProvider = {
   recorded: ({ oidc: { policies }, allowRestart }) => ({ oidc: { issuer: '', clientId: '', policies }, allowRestart }),
   inputs: ({ credsSecret }) => named('Secret', credsSecret?.name),
   needsOfPools: ({ spec, status }: Pick<IdentityProvider, 'spec' | 'status'>) => ({
-    origin: URL.parse(spec.oidc.issuer)?.origin,
+    origin: originForPools(spec),
     restartAt: status?.endingRestartAt ?? status?.restartedAt,
   }),
   refersTo: { Policy: { names: (spec) => spec.oidc.policies ?? [] } },

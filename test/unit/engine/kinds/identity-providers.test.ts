@@ -137,6 +137,18 @@ test('pools are allowed to call the issuer, and restart once for a change and no
   assert.deepEqual([await reason(), world.items.size, follow()], [undefined, 0, 0]);
 });
 
+test('a provider with allowRestart: false changes nothing in the pods of pools', () => {
+  const spec = { name: 'company', oidc, allowRestart: false };
+  const podWith = (identityProviders) => {
+    const tenant = { pools: [pool('a')], credsSecret: { name: 'root' }, identityProviders };
+    const cluster = new SimulatedPods(tenant, { root: newKeys() });
+    cluster.run(2);
+    return cluster.pods[0].spec;
+  };
+  assert.deepEqual(podWith([spec]), podWith(undefined));
+  assert.deepEqual(askedOfPools({ spec: { servers: {} } }, [{ kind: 'IdentityProvider', spec }]), { origins: [] });
+});
+
 test('a pool gets the audit module only for a target that asks for it', () => {
   const namesWith = (auditLog) => {
     const eventTargets = [{ name: 'siem', webhook: { endpoint: 'http://siem' }, auditLog }];
@@ -231,6 +243,8 @@ test('a mistake is named with its field and its fix', () => {
     ],
     ['IdentityProvider', { oidc: { ...oidc, scopes: ['groups'] } }, /spec.oidc.scopes: .*openid: add it/],
     ['IdentityProvider', { oidc: { ...oidc, issuer: 'https://id/.well-known/x' } }, /spec.oidc.issuer: .*remove/],
+    ['IdentityProvider', { oidc: { ...oidc, issuer: 'https://id,example.com' } }, /spec.oidc.issuer: the host/],
+    ['EventTarget', { webhook: { endpoint: 'https://siem,example.com' } }, /spec.webhook.endpoint: the host/],
     ['Group', { ldap: 'analysts', policies: [] }, /spec.ldap: .*whole name/],
     ['Group', { ldap: 'cn=a,dc=b', policies: [], members: [] }, /spec.members: the directory decides/],
     ['User', { ldap: 'uid=a,dc=b' }, /spec.ldap: .*policies: add them/],
