@@ -14,6 +14,8 @@ export interface StoreUsage {
   hasNoSizes?: boolean;
   /** Some of its buckets may be missing, of any team. */
   mayLackBuckets?: boolean;
+  /** A team that may have retained more buckets there than are listed. */
+  mayLackBucketsOf?: string;
 }
 
 export interface TeamTotal {
@@ -34,13 +36,22 @@ const byText = <T>(entries: T[], textOf: (entry: T) => string): T[] =>
 export function teamTotals(stores: StoreUsage[]): TeamTotal[] {
   const totals = new Map<string, TeamTotal>();
   const complete = !stores.some(({ mayLackBuckets }) => mayLackBuckets);
+  const emptyTotal = (team: string): TeamTotal => ({
+    team,
+    buckets: 0,
+    bytes: 0,
+    objects: 0,
+    retainedBytes: 0,
+    complete,
+  });
+  for (const { mayLackBucketsOf: team } of stores) if (team) totals.set(team, { ...emptyTotal(team), complete: false });
   const counted = new Set<string>();
   // Two stores can lead to one server, and a bucket that one has retained can have a Bucket on the other.
   const all = stores.flatMap(({ buckets }) => buckets);
   for (const { namespace: team, place, size, isRetained } of all.toSorted((a, b) => rankOf(a) - rankOf(b))) {
     if (counted.has(place)) continue;
     counted.add(place);
-    const total = totals.get(team) ?? { team, buckets: 0, bytes: 0, objects: 0, retainedBytes: 0, complete };
+    const total = totals.get(team) ?? emptyTotal(team);
     total.buckets++;
     total.bytes += size?.bytes ?? 0;
     total.objects += size?.objects ?? 0;

@@ -19,7 +19,7 @@ function row(what: string, size: Size | undefined, quota?: number): string[] {
   ];
 }
 
-function usageTable({ store, buckets, tiers = [] }: StoreUsage): string {
+function usageTable({ store, buckets, tiers = [], mayLackBucketsOf: team }: StoreUsage): string {
   const all = buckets.toSorted((a, b) => (a.bucket < b.bucket ? -1 : 1));
   const rows = [[`ObjectStore ${store}`, 'SIZE', 'OBJECTS', 'QUOTA']];
   for (const namespace of [...new Set(all.map((one) => one.namespace))].sort()) {
@@ -34,7 +34,8 @@ function usageTable({ store, buckets, tiers = [] }: StoreUsage): string {
     );
   }
   rows.push(...tiers.map((size) => row(`  tier ${size.name}`, size)));
-  return aligned(rows).join('\n');
+  const doubt = team ? [`  Namespace ${team} may have retained more buckets here: tenantry audit lists them.`] : [];
+  return [...aligned(rows), ...doubt].join('\n');
 }
 
 function totalsTable(stores: StoreUsage[]): string {

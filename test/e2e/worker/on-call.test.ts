@@ -128,7 +128,27 @@ test("a team's total spans stores and retained buckets, and its Buckets show the
   const withoutRoot = { ...total, bytes: 3000, objects: 3, retainedBytes: 0, complete: false };
   await eventually(async () => assert.deepEqual(totalIn(await usage('-n', team, '-o', 'json')), withoutRoot));
 
+  // What a store's own namespace has left is its own, unless another namespace has a store on that server.
+  const own = stores[0].item('Bucket', 'own', { connectionSecret: { name: 'own' } });
+  const { bucketName } = await kube.ready(await kube.apply(own));
+  await clientFrom(valuesOf(await kube.get(ref('Secret', stores[0].name, 'own')))).write(`/${bucketName}/a`, '12345');
+  await kube.delete(own);
+  await kube.gone(own);
+  const ownTotal = async () =>
+    JSON.parse((await usage('-n', stores[0].name, '-o', 'json')).stdout).teams.find((one) => one.team !== team);
+  const nothing = { team: stores[0].name, buckets: 0, bytes: 0, objects: 0, retainedBytes: 0, complete: false };
+  assert.deepEqual(await ownTotal(), nothing);
+
   await kube.apply(secret(stores[1].name, 'root', { token: newSecret() }));
   const partial = await usage('-A', '-o', 'json');
   assert.deepEqual([partial.code, totalIn(partial)], [1, { ...withoutRoot, bytes: 1000, objects: 1 }]);
+
+  await kube.apply(secret(stores[1].name, 'root', garage.keys));
+  await kube.ready(stores[1].store());
+  await kube.delete(other.bucket);
+  await kube.gone(other.bucket);
+  await kube.delete(stores[1].store());
+  // The buckets that were left through the deleted store are now the remaining store's to answer for.
+  const all = { ...nothing, buckets: 3, bytes: 6005, objects: 7, retainedBytes: 6005, complete: true };
+  await eventually(async () => assert.deepEqual(await ownTotal(), all));
 });
