@@ -14,8 +14,9 @@ const ON_HOLD = ['Paused', 'Progressing'];
 const statusOf = (object: KubeObject): ItemStatus => (object.status as ItemStatus | undefined) ?? {};
 const storeKeyFor = (object: KubeObject): string => (isItem(object) ? storeKeyOf(object) : keyOf(object));
 
-const isFailing = (store: ObjectStore): boolean =>
-  !isReady(store) && !ON_HOLD.includes(store.status?.reason ?? 'Progressing');
+const isOnHold = (store: ObjectStore): boolean =>
+  !isReady(store) && ON_HOLD.includes(store.status?.reason ?? 'Progressing');
+const isFailing = (store: ObjectStore): boolean => !isReady(store) && !isOnHold(store);
 
 /** The status repeats the trouble of its store, and so says nothing of the item itself. */
 const repeatsStore = ({ status }: Item): boolean =>
@@ -39,6 +40,11 @@ export function observeHealth(services: Services, objects: () => Iterable<KubeOb
         filled.labels(...keyOf(store).split('/')).set(Number(holds(store)));
     });
   perStore('tenantry_store_failing', '1 while the worker cannot use the store, unless it is paused.', isFailing);
+  perStore(
+    'tenantry_store_on_hold',
+    '1 while the store is paused or starting, so that a failure would not show.',
+    isOnHold,
+  );
   perStore(
     'tenantry_store_items_seen',
     "1 while the statuses of the store's items are about those items, and not about the store.",

@@ -68,6 +68,12 @@ test(
       await kube.reaches(one, 'Failed', 'InvalidCredentials');
     const blind = await scrapeWith({ [`tenantry_store_failing{${labels}}`]: '1', [publicBuckets]: undefined });
 
+    const pause = (value) => kube.patch(tenant, { metadata: { annotations: { 'tenantry.dev/paused': value } } });
+    await pause('true');
+    await kube.reaches(space.store(), 'Pending', 'Paused');
+    const paused = await scrapeWith({ [`tenantry_store_failing{${labels}}`]: '0' });
+    await pause(null);
+
     await server.mc('rb', 's/by-hand');
     await kube.apply(secret(space.name, 'root', server.keys));
     await kube.ready(tenant);
@@ -75,8 +81,9 @@ test(
 
     const alert = (name) => ({ alertname: `Tenantry${name}`, namespace: space.name, store: 'prod' });
     const found = [alert('BucketPublicUndeclared'), alert('UndeclaredItems')];
-    const firing = { 69: found, 72: found, 159: [...found, alert('StoreFailing')], 169: [] };
-    const series = seriesOf([healthy, 70], [blind, 90], [mended, 10]);
+    const failing = [...found, alert('StoreFailing')];
+    const firing = { 69: found, 72: found, 159: failing, 169: failing, 179: [] };
+    const series = seriesOf([healthy, 70], [blind, 90], [paused, 10], [mended, 10]);
     await assertAlerts([expecting(series, firing, ['alertname', 'namespace', 'store'])]);
     await kube.delete(tenant);
   },

@@ -24,6 +24,8 @@ groups:
           max by (namespace, store) (tenantry_store_failing) > 0
           or max by (namespace, store) (ALERTS{alertname="TenantryStoreFailing", alertstate="firing"})
             and on () tenantry:leaderless unless on (namespace, store) tenantry_store_failing
+          or max by (namespace, store) (ALERTS{alertname="TenantryStoreFailing", alertstate="firing"})
+            and on (namespace, store) (tenantry_store_on_hold > 0)
         for: 5m
         labels: { severity: critical }
         annotations:
