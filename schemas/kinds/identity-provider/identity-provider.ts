@@ -101,7 +101,7 @@ export type IdentityProviderStatus = Static<typeof IdentityProviderStatus>;
 export type IdentityProvider = Resource<IdentityProviderSpec, IdentityProviderStatus, 'IdentityProvider'>;
 
 /** The origin that pools are allowed to call. A new one restarts them, so there is none where that is forbidden. */
-export const originForPools = ({ oidc, allowRestart }: IdentityProviderEntry): string | undefined =>
+const originForPools = ({ oidc, allowRestart }: IdentityProviderEntry): string | undefined =>
   allowRestart === false ? undefined : URL.parse(oidc.issuer)?.origin;
 
 export const identityProvider = {
@@ -115,7 +115,7 @@ export const identityProvider = {
   entries: entriesOf('Providers that people sign in with.', IdentityProviderEntry, MOST_PROVIDERS),
   recorded: ({ oidc: { policies }, allowRestart }) => ({ oidc: { issuer: '', clientId: '', policies }, allowRestart }),
   inputs: ({ credsSecret }) => named('Secret', credsSecret?.name),
-  needsOfPools: ({ spec, status }: Pick<IdentityProvider, 'spec' | 'status'>) => ({
+  needsOfPools: ({ spec, status }: { spec: IdentityProviderEntry; status?: IdentityProviderStatus }) => ({
     origin: originForPools(spec),
     restartAt: status?.endingRestartAt ?? status?.restartedAt,
   }),

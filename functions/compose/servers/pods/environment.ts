@@ -1,4 +1,4 @@
-import { originForPools } from '../../../../schemas/kinds/identity-provider/identity-provider.ts';
+import { ITEMS } from '../../../../schemas/kinds/items.ts';
 import { variableIn } from '../../../../schemas/tenant/erasure.ts';
 import type { KeyNames } from '../../../../schemas/keys/key-pair.ts';
 import type { Pool, Variable } from '../../../../schemas/tenant/servers.ts';
@@ -75,7 +75,7 @@ function outboundVariables(
   const valuesNow = (name: string): string[] =>
     running.flatMap((variable) => (variable.name === name && variable.value ? variable.value.split(',') : []));
   const declared = eventTargets?.flatMap(({ webhook }) => (webhook ? new URL(webhook.endpoint).origin : [])) ?? [];
-  const issuers = identityProviders.flatMap((provider) => originForPools(provider) ?? []);
+  const issuers = identityProviders.flatMap((spec) => ITEMS.IdentityProvider.needsOfPools?.({ spec }).origin ?? []);
   const origins = new Set([...declared, ...issuers, ...asked, ...valuesNow(ORIGINS_VARIABLE)]);
   return [
     ...literal(NOTIFY_VARIABLE, eventTargets !== undefined || valuesNow(NOTIFY_VARIABLE).includes('true')),
