@@ -7,6 +7,7 @@ import {
   integer,
   list,
   object,
+  oneOf,
   optional,
   text,
   type Rule,
@@ -14,6 +15,7 @@ import {
 import { absolutePath, dataKey, dnsName, itemFields, localStoreRef } from '../../fields.ts';
 import type { Resource } from '../../resource.ts';
 import { itemStatusFields } from '../../status.ts';
+import { hasValidHost } from '../../values/url-host.ts';
 
 export const EVENT_TARGET_TYPES = ['webhook', 'kafka', 'mqtt', 'nats'] as const;
 export type EventTargetType = (typeof EVENT_TARGET_TYPES)[number];
@@ -39,7 +41,7 @@ const webhookUrl = constrained(
   }),
   {
     message: 'the host or port is not valid: write a URL such as https://example.com:8443/events',
-    holds: (url) => URL.canParse(url),
+    holds: hasValidHost,
   },
 );
 
@@ -117,6 +119,7 @@ export const EventTargetStatus = object('What the worker saw and did.', {
   restarted: optional(flag('The server was already restarted for that change.')),
   audit: optional(
     object('Set while the target gets the audit log.', {
+      type: oneOf('The type of the target that gets it.', EVENT_TARGET_TYPES),
       sent: text('A digest of what was last sent for that.'),
       managed: list('The fields that were sent.', text('A field.'), 32),
     }),

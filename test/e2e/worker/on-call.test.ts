@@ -68,6 +68,12 @@ test(
       await kube.reaches(one, 'Failed', 'InvalidCredentials');
     const blind = await scrapeWith({ [`tenantry_store_failing{${labels}}`]: '1', [publicBuckets]: undefined });
 
+    const pause = (value) => kube.patch(tenant, { metadata: { annotations: { 'tenantry.dev/paused': value } } });
+    await pause('true');
+    await kube.reaches(space.store(), 'Pending', 'Paused');
+    const paused = await scrapeWith({ [`tenantry_store_failing{${labels}}`]: '0' });
+    await pause(null);
+
     await server.mc('rb', 's/by-hand');
     await kube.apply(secret(space.name, 'root', server.keys));
     await kube.ready(tenant);
@@ -75,8 +81,9 @@ test(
 
     const alert = (name) => ({ alertname: `Tenantry${name}`, namespace: space.name, store: 'prod' });
     const found = [alert('BucketPublicUndeclared'), alert('UndeclaredItems')];
-    const firing = { 69: found, 72: found, 159: [...found, alert('StoreFailing')], 169: [] };
-    const series = seriesOf([healthy, 70], [blind, 90], [mended, 10]);
+    const failing = [...found, alert('StoreFailing')];
+    const firing = { 69: found, 72: found, 159: failing, 169: failing, 179: [] };
+    const series = seriesOf([healthy, 70], [blind, 90], [paused, 10], [mended, 10]);
     await assertAlerts([expecting(series, firing, ['alertname', 'namespace', 'store'])]);
     await kube.delete(tenant);
   },
@@ -128,7 +135,27 @@ test("a team's total spans stores and retained buckets, and its Buckets show the
   const withoutRoot = { ...total, bytes: 3000, objects: 3, retainedBytes: 0, complete: false };
   await eventually(async () => assert.deepEqual(totalIn(await usage('-n', team, '-o', 'json')), withoutRoot));
 
+  // What a store's own namespace has left is its own, unless another namespace has a store on that server.
+  const own = stores[0].item('Bucket', 'own', { connectionSecret: { name: 'own' } });
+  const { bucketName } = await kube.ready(await kube.apply(own));
+  await clientFrom(valuesOf(await kube.get(ref('Secret', stores[0].name, 'own')))).write(`/${bucketName}/a`, '12345');
+  await kube.delete(own);
+  await kube.gone(own);
+  const ownTotal = async () =>
+    JSON.parse((await usage('-n', stores[0].name, '-o', 'json')).stdout).teams.find((one) => one.team !== team);
+  const nothing = { team: stores[0].name, buckets: 0, bytes: 0, objects: 0, retainedBytes: 0, complete: false };
+  assert.deepEqual(await ownTotal(), nothing);
+
   await kube.apply(secret(stores[1].name, 'root', { token: newSecret() }));
   const partial = await usage('-A', '-o', 'json');
   assert.deepEqual([partial.code, totalIn(partial)], [1, { ...withoutRoot, bytes: 1000, objects: 1 }]);
+
+  await kube.apply(secret(stores[1].name, 'root', garage.keys));
+  await kube.ready(stores[1].store());
+  await kube.delete(other.bucket);
+  await kube.gone(other.bucket);
+  await kube.delete(stores[1].store());
+  // The buckets that were left through the deleted store are now the remaining store's to answer for.
+  const all = { ...nothing, buckets: 3, bytes: 6005, objects: 7, retainedBytes: 6005, complete: true };
+  await eventually(async () => assert.deepEqual(await ownTotal(), all));
 });
