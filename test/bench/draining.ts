@@ -23,7 +23,7 @@ async function bareCopies(s3, bucket) {
 
 export async function* draining() {
   const world = await startTiering(startMinio, { scansOften: false, isRemoteProxied: false });
-  const counts = { bare: COUNT, whole: COUNT, tenth: COUNT / 10, large: 0 };
+  const counts = { bare: COUNT, whole: COUNT, probed: COUNT, tenth: COUNT / 10, large: 0 };
   const names = Object.keys(counts);
   await world.declare(...names.map((name) => ({ name, versioning: true, lifecycle: rulesTo('OLD') })));
   const paths = names.flatMap((name) => range(counts[name]).map((index) => `/${name}/${index % 100}/${index}`));
@@ -33,7 +33,7 @@ export async function* draining() {
   await world.setRules(NO_RULES, ...names);
 
   const command = (verb, ...flags) => ({ args: world.tierArguments(verb, flags, world.server.endpoint) });
-  const verified = await measured(command('verify'), 'whole');
+  const verified = await measured(command('verify'), 'whole', false);
   const readEnds = async () =>
     pLimit(16).map(await versionsIn(world.s3, 'bare'), ({ key, id }) =>
       world.s3.must('GET', `${pathOf('bare', key)}?versionId=${id}`, undefined, { range: 'bytes=-1' }),
@@ -49,9 +49,10 @@ export async function* draining() {
   const drain = command('drain', '--writers-stopped');
   const tenth = await measured(drain, 'tenth');
   const bareMs = await timed(() => bareCopies(world.s3, 'bare'));
-  const whole = await measured(drain, 'whole');
+  // The probe's collections take time, so the run that is timed has none.
+  const [whole, probed] = [await measured(drain, 'whole', false), await measured(drain, 'probed')];
   yield within(1.3, `\`tier drain\`: ${COUNT} objects, proved`, whole.ms, 'a listing and bare copies', bareMs);
-  yield { work: 'its peak memory', measured: whole.memory, beside: `a tenth of the objects: ${tenth.memory}` };
+  yield { work: 'its peak memory', measured: probed.memory, beside: `a tenth of the objects: ${tenth.memory}` };
   const large = await measured(drain, 'large', false);
   yield { work: 'the same for one object of 1 GiB', measured: `${Math.round(large.megabytes)} MB` };
 }

@@ -22,7 +22,7 @@ import type { Worker } from '../worker.ts';
 import { ClaimChildren } from './claim-children.ts';
 
 /** Most Buckets are Ready within this time, and their claims then need only one status. */
-const FIRST_STATUS_MS = 5000;
+const FIRST_STATUS_MS = 15_000;
 
 const classKeyOf = ({ spec }: Claim): string => objectKey('', String(spec?.storageClassName ?? ''));
 
