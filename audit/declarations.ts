@@ -12,7 +12,7 @@ import type { ObjectStore } from '../schemas/kinds/object-store/object-store.ts'
 import { keyOf } from '../schemas/resource.ts';
 import { isSameServer, type Declarations } from '../offline/declarations.ts';
 import { cachesOf, indexOver, type ItemIndex } from '../engine/relations/item-index.ts';
-import { tierUses } from '../engine/keys/tiers/tier-keys.ts';
+import { tierUses } from '../engine/keys/of-tiers/tier-keys.ts';
 
 async function accessKeysOf(item: Item, inputs: Inputs): Promise<string[]> {
   const name = await reconcilerOf(item).ownership.wantedName?.(item, inputs);

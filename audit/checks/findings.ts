@@ -1,6 +1,6 @@
 import type { Backend } from '../../backends/contract/backend.ts';
 import type { Declared } from './declared.ts';
-import type { TierUses } from '../../engine/keys/tiers/tier-keys.ts';
+import type { TierUses } from '../../engine/keys/of-tiers/tier-keys.ts';
 
 /** Files of accepted findings name these, so they never change. */
 export const CHECKS = [

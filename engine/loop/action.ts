@@ -1,7 +1,7 @@
 // What a kind's `plan` returns, and the loop carries out.
 import type { Failure } from '../../failures/failure.ts';
 import type { Reason } from '../../schemas/reasons/reasons.ts';
-import type { AccessLoss } from '../keys/tiers/tier-keys.ts';
+import type { AccessLoss } from '../keys/of-tiers/tier-keys.ts';
 import type { Context } from './context.ts';
 
 /** A Kubernetes Event on the item. */

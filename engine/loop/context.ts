@@ -2,7 +2,7 @@ import type { Backend } from '../../backends/contract/backend.ts';
 import type { ConnectionSecrets } from '../../schemas/keys/connection-secrets.ts';
 import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import type { ItemLedger } from '../keys/accounting/item-ledger.ts';
-import type { TierUses } from '../keys/tiers/tier-keys.ts';
+import type { TierUses } from '../keys/of-tiers/tier-keys.ts';
 import type { Neighbours } from '../relations/neighbours.ts';
 import type { RemovalNotes } from '../store/removal-notes.ts';
 import type { Permission } from '../tenancy/sharing.ts';

@@ -8,7 +8,7 @@ import type { Claim, Reconciler } from './reconciler.ts';
 import type { Context } from './context.ts';
 import { isQuiet, labelOf, type Action, type ItemEvent, type Plan } from './action.ts';
 import { withWarnings } from './warnings.ts';
-import { sparingTiers } from '../keys/tiers/tier-keys.ts';
+import { sparingTiers } from '../keys/of-tiers/tier-keys.ts';
 import type { Item } from '../../schemas/kinds/items.ts';
 import type { Backend } from '../../backends/contract/backend.ts';
 import { distinctSorted, unlessEmpty } from '../../schemas/values/lists.ts';

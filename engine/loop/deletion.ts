@@ -10,7 +10,7 @@ import type { ItemRun } from './item-run.ts';
 import { holdingUp, type Plan } from './action.ts';
 import { isDeepStrictEqual as equal } from 'node:util';
 import { defined } from '../../schemas/values/json.ts';
-import { sparingTiers } from '../keys/tiers/tier-keys.ts';
+import { sparingTiers } from '../keys/of-tiers/tier-keys.ts';
 
 /** A pause holds back everything in the store's own namespace. Elsewhere it cannot keep access open. */
 function whilePaused({ actions, obstacle }: Plan<ItemStatus>): Plan<ItemStatus> {

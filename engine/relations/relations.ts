@@ -14,7 +14,7 @@ import type { ItemIndex } from './item-index.ts';
 import { leadToOneServer, serverKeyOf } from '../store/same-server.ts';
 import type { Backend } from '../../backends/contract/backend.ts';
 import type { BucketLookup } from '../keys/accounting/team-buckets.ts';
-import { tierUses, type TierUses } from '../keys/tiers/tier-keys.ts';
+import { tierUses, type TierUses } from '../keys/of-tiers/tier-keys.ts';
 import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import { isFromKubernetes } from '../../failures/classify.ts';
 import type { KeyStatus } from '../../schemas/keys/keys.ts';

@@ -126,6 +126,22 @@ function wantedBucket(observed: ObservedClaim): Bucket | Verdict {
   return renamed(observed) ?? bucketFor(claim, terms);
 }
 
+function inClaimsWords(claim: Claim, { phase, reason, message, cause }: Verdict): Verdict {
+  const field = claimFieldFor(claim, cause?.path);
+  if (reason === 'NotShared' && cause?.path === 'spec.naming')
+    return {
+      ...failed(reason, "spec.bucketName: the store's sharing.allow does not have naming: ask the platform team"),
+      cause: { fixBy: 'PlatformTeam' },
+    };
+  const about = `${field ? `${formatPath(field)}: ` : ''}Bucket ${claim.metadata.name}`;
+  return {
+    phase,
+    reason,
+    message: `${about}: ${message}`,
+    cause: cause && defined({ ...cause, path: field && formatPath(field) }),
+  };
+}
+
 /** The state of the Bucket, as that of its claim. */
 function verdictOn({ claim, bucket, address }: ObservedClaim, wanted?: Bucket): Verdict {
   const { phase, reason = '', message = '', cause, observedGeneration } = bucket?.status ?? {};
@@ -136,19 +152,7 @@ function verdictOn({ claim, bucket, address }: ObservedClaim, wanted?: Bucket): 
     return address
       ? verdict('Ready', 'Reconciled', `bucket ${address.bucket} and its key work`)
       : pending('Progressing', 'waiting for its Secret');
-  const field = claimFieldFor(claim, cause?.path);
-  if (reason === 'NotShared' && cause?.path === 'spec.naming')
-    return {
-      ...failed(reason, "spec.bucketName: the store's sharing.allow does not have naming: ask the platform team"),
-      cause: { fixBy: 'PlatformTeam' },
-    };
-  const about = `${field ? `${formatPath(field)}: ` : ''}Bucket ${bucket.metadata.name}`;
-  return {
-    phase,
-    reason,
-    message: `${about}: ${message}`,
-    cause: cause && defined({ ...cause, path: field && formatPath(field) }),
-  };
+  return inClaimsWords(claim, { phase, reason, message, cause });
 }
 
 export function statusOf(

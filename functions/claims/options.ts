@@ -1,6 +1,7 @@
 // What a claim and its StorageClass ask for, as the fields of a Bucket, and what is wrong with them.
 import type { Claim, StorageClass } from '../../schemas/claims/claim.ts';
-import { bucketName, byteSize, LONGEST_SUFFIXED_NAME, type BucketSpec } from '../../schemas/kinds/bucket/bucket.ts';
+import { bucketName, LONGEST_SUFFIXED_NAME, type BucketSpec } from '../../schemas/kinds/bucket/bucket.ts';
+import { byteSize } from '../../schemas/kinds/bucket/quota.ts';
 import { sharedStoreRef } from '../../schemas/fields.ts';
 import { Rotation } from '../../schemas/keys/keys.ts';
 import type { Path, Problem } from '../../schemas/validation/builders.ts';

@@ -53,6 +53,16 @@ function translateRule(
   return Object.keys(kept).length > 0 ? [defined({ id, status, filter, ...kept })] : [];
 }
 
+function translateQuota(
+  quota: BucketEntry['quota'],
+  { supports }: Capabilities,
+  lose: (loss: Loss, what: string) => void,
+): BucketEntry['quota'] {
+  if (quota?.objects === undefined || supports.includes('quotas on objects')) return quota;
+  lose('settings', 'its quota on the number of objects');
+  return quota.size === undefined ? undefined : { size: quota.size };
+}
+
 /** `targets`: the event targets that move. */
 export function translateBucket(
   source: BucketEntry,
@@ -67,10 +77,7 @@ export function translateBucket(
     if (entry[field] !== false && entry[field] !== 'Private') lose(loss, `its ${field}`);
     delete entry[field];
   }
-  if (entry.quota?.objects !== undefined && !capabilities.supports.includes('quotas on objects')) {
-    lose('settings', 'its quota on the number of objects');
-    entry.quota = entry.quota.size === undefined ? undefined : { size: entry.quota.size };
-  }
+  entry.quota = translateQuota(entry.quota, capabilities, lose);
   if (replication) lose('settings', 'its replication, whose keys no server gives');
   if (entry.encryption?.kmsKeyId) {
     lose('encryption', `its KMS key ${entry.encryption.kmsKeyId}: the destination's default key is used`);

@@ -64,6 +64,6 @@ export async function draftOfWayBack(
   const notes = ['This is the way back: the destination is the server that earlier runs copied from.'];
   const versioned = buckets.filter(({ versioning }) => versioning).map(({ name }) => name);
   const draft = { lists: { buckets }, secrets: new Map(), keyMap: [], marks, versioned, notes };
-  keepRights(draft, { source: from.backend.capabilities, destination: to.backend.capabilities }, losses);
+  await keepRights(draft, { source: from.backend.capabilities, destination: to.backend.capabilities }, losses);
   return { draft, returning };
 }

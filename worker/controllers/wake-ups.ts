@@ -10,7 +10,7 @@ import { TERMS, type ClusterView } from './cluster-view.ts';
 import { handlesOf, referencesOf, usesOf } from '../../engine/relations/order.ts';
 import { needsFinalizer } from '../../engine/kinds/reconcilers.ts';
 import { askedOfPools } from '../../schemas/kinds/object-store/asked-of-pools.ts';
-import { useOfRemote } from '../../engine/keys/tiers/tier-keys.ts';
+import { useOfRemote } from '../../engine/keys/of-tiers/tier-keys.ts';
 
 export type Wake = (object: KubeObject, priority: Priority) => void;
 

@@ -12,7 +12,7 @@ import { runsPools, Succession } from './succession.ts';
 import { storeKeyOf } from '../../../schemas/kinds/definitions.ts';
 import type { ObjectStore } from '../../../schemas/kinds/object-store/object-store.ts';
 import type { Permission } from '../../tenancy/sharing.ts';
-import { stillInUse, type TierUses } from '../tiers/tier-keys.ts';
+import { stillInUse, type TierUses } from '../of-tiers/tier-keys.ts';
 import { asList } from '../../../schemas/values/json.ts';
 import { getOrAdd } from '../../../schemas/values/maps.ts';
 

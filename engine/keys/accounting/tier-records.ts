@@ -4,7 +4,7 @@ import { isObject, parseJson } from '../../../schemas/values/json.ts';
 import type { ObjectStore, TierUse } from '../../../schemas/kinds/object-store/object-store.ts';
 import { keyOf } from '../../../schemas/resource.ts';
 import { digestOf } from '../../../schemas/values/digest.ts';
-import type { TierUses } from '../tiers/tier-keys.ts';
+import type { TierUses } from '../of-tiers/tier-keys.ts';
 import { unlessRefused } from '../../../failures/overlook.ts';
 import { RECORDS_BUCKET } from '../../../backends/own-buckets.ts';
 

@@ -4,7 +4,7 @@ import type { ItemStatus, Phase } from '../../../schemas/status.ts';
 import type { Backend } from '../../../backends/contract/backend.ts';
 import type { Context } from '../../loop/context.ts';
 import type { Action, Description } from '../../loop/action.ts';
-import type { RightsChange } from '../../keys/tiers/tier-rights.ts';
+import type { RightsChange } from '../../keys/of-tiers/tier-rights.ts';
 import { identitiesOf } from '../policy/policy.ts';
 import { asServerReads } from '../../../backends/contract/capabilities.ts';
 import { newSweepingRights } from '../../../access/sweeping-rights.ts';

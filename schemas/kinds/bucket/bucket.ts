@@ -1,4 +1,4 @@
-import { Type, type Static } from '@sinclair/typebox';
+import type { Static } from '@sinclair/typebox';
 import { BucketUsage } from './usage.ts';
 import {
   constrained,
@@ -28,7 +28,8 @@ import {
   sharedStoreRef,
 } from '../../fields.ts';
 import { Lifecycle } from './lifecycle.ts';
-import { BYTE_QUANTITY, parseBytes } from '../../values/quantity.ts';
+import { Quota } from './quota.ts';
+import { parseBytes } from '../../values/quantity.ts';
 import { type Resource, GROUP } from '../../resource.ts';
 import { itemStatusFields } from '../../status.ts';
 import {
@@ -112,41 +113,10 @@ const VersioningExclusions = object('Objects that get no old versions. Needs ver
 });
 export type VersioningExclusions = Static<typeof VersioningExclusions>;
 
-export const byteSize = constrained(
-  Type.Unsafe<string | number>({
-    description: 'Bytes, or a size such as 100Gi, 100GiB or 10GB.',
-    'x-kubernetes-int-or-string': true,
-    pattern: BYTE_QUANTITY,
-    hint: 'write a size such as 100Gi or 500M',
-  }),
-  {
-    message: 'write a size such as 100Gi, above zero and under 8Pi',
-    holds: (value) => parseBytes(value) > 0 && Number.isSafeInteger(parseBytes(value)),
-  },
-);
-
 // A Tenant could hold more aliases than CEL's budget covers.
 const alias = constrained(
   described('Another name for the bucket.', bucketName),
   ...rulesIn(bucketName).map(withoutCel),
-);
-
-const Quota = constrained(
-  object('Hard limits on what the bucket holds.', {
-    size: optional(byteSize),
-    objects: optional(
-      Type.Integer({
-        description: 'The most objects. Garage only.',
-        minimum: 0,
-        maximum: Number.MAX_SAFE_INTEGER,
-      }),
-    ),
-  }),
-  {
-    message: 'set size, objects or both',
-    cel: 'has(self.size) || has(self.objects)',
-    holds: ({ size, objects }) => (size ?? objects) !== undefined,
-  },
 );
 
 const bucketFields = {

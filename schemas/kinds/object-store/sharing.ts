@@ -1,5 +1,6 @@
 import type { Static } from '@sinclair/typebox';
-import { BucketEntry, byteSize } from '../bucket/bucket.ts';
+import { BucketEntry } from '../bucket/bucket.ts';
+import { byteSize } from '../bucket/quota.ts';
 import {
   constrained,
   described,
