@@ -4,7 +4,7 @@ import { allGaps, noGaps, type Gaps } from '../access/gaps.ts';
 import { EVERYTHING, inBulk } from '../backends/contract/bulk.ts';
 import { failedTrialOf } from '../engine/keys/isolation.ts';
 import { UserError } from '../failures/user-error.ts';
-import { openStore, withPortForwardAdvice, type ConnectOptions } from '../offline/servers.ts';
+import { openStore, type ConnectOptions } from '../offline/servers.ts';
 import type { ObjectStore } from '../schemas/kinds/object-store/object-store.ts';
 import { describeRisk } from '../schemas/kinds/object-store/risks.ts';
 import { keyOf } from '../schemas/resource.ts';
@@ -13,8 +13,7 @@ import { accessTo, type Access } from './bucket-access.ts';
 import { auditServer } from './checks/audit.ts';
 import { CHECKS, type Audit } from './checks/findings.ts';
 import { declaredOn } from './declarations.ts';
-import { distinctStores, namesStore, type Declarations } from '../offline/declarations.ts';
-import { titleOfMissing } from '../failures/failure.ts';
+import { distinctStores, namesStore, whyStoreFailed, type Declarations } from '../offline/declarations.ts';
 
 export interface AuditOptions extends ConnectOptions {
   store?: string;
@@ -73,11 +72,7 @@ async function onEachServer(
       for (const what of unread) fail(`not seen: ${what}`);
     } catch (error) {
       if (error instanceof UserError) throw error;
-      const failure = withPortForwardAdvice(error);
-      const { missing } = failure.details;
-      if (missing && !declarations.isOfCluster)
-        fail(`${titleOfMissing(missing)} is not in the files: add it, or pass --cluster`);
-      else fail(failure.toVerdict(inputs.secrets).message);
+      fail(whyStoreFailed(error, declarations, inputs));
     }
   }
   return { notes, errors };

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual as equal } from 'node:util';
 import { SERVER_KINDS } from '../backends/connect.ts';
 import type { Inputs } from '../engine/loop/inputs.ts';
+import { titleOfMissing } from '../failures/failure.ts';
 import { UserError } from '../failures/user-error.ts';
 import type { ClusterOptions } from '../kube/live.ts';
 import type { Item } from '../schemas/kinds/items.ts';
@@ -10,6 +11,7 @@ import { printable } from '../text/terminal.ts';
 import { inputIn, inputsFrom } from './forecast/present.ts';
 import { itemsIn, revisionOf, storesIn } from './forecast/revision.ts';
 import { readManifests } from './manifests/manifests.ts';
+import { withPortForwardAdvice } from './servers.ts';
 
 /** What is declared: in some files, or in a cluster. */
 export interface Declarations {
@@ -38,6 +40,15 @@ export function readDeclarations(paths: string[], options: DeclarationOptions): 
   if (Boolean(options.cluster) === paths.length > 0)
     throw new UserError('pass either the files that declare the server, or --cluster');
   return options.cluster ? declaredInCluster(options) : declaredInFiles(paths, options.namespace);
+}
+
+/** Why a store could not be used, with the fix and with no secret. */
+export function whyStoreFailed(error: unknown, { isOfCluster }: Declarations, inputs: Inputs): string {
+  const failure = withPortForwardAdvice(error);
+  const { missing } = failure.details;
+  return missing && !isOfCluster
+    ? `${titleOfMissing(missing)} is not in the files: add it, or pass --cluster`
+    : failure.toVerdict(inputs.secrets).message;
 }
 
 /** Whether two stores lead to one server. Every Garage has the same id, so there the address must do. */

@@ -1,9 +1,9 @@
 import type { Backend } from '../backends/contract/backend.ts';
 import type { TierApi } from '../backends/contract/tiers.ts';
-import { Failure, titleOfMissing } from '../failures/failure.ts';
+import { Failure } from '../failures/failure.ts';
 import { UserError } from '../failures/user-error.ts';
-import { distinctStores, isSameServer, type Declarations } from '../offline/declarations.ts';
-import { openStore, withPortForwardAdvice, type ConnectOptions } from '../offline/servers.ts';
+import { distinctStores, isSameServer, whyStoreFailed, type Declarations } from '../offline/declarations.ts';
+import { openStore, type ConnectOptions } from '../offline/servers.ts';
 import { RESERVED_NAME_PREFIX } from '../schemas/fields.ts';
 import { storeKeyOf } from '../schemas/kinds/definitions.ts';
 import type { ObjectStore } from '../schemas/kinds/object-store/object-store.ts';
@@ -77,11 +77,6 @@ export async function withTier<T>(
     });
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
-    const { missing } = error.details;
-    const message =
-      missing && !declarations.isOfCluster
-        ? `${titleOfMissing(missing)} is not in the files: add it, or pass --cluster`
-        : withPortForwardAdvice(error).toVerdict(inputs.secrets).message;
-    throw refusal(`ObjectStore ${keyOf(store)}: ${message}`);
+    throw refusal(`ObjectStore ${keyOf(store)}: ${whyStoreFailed(error, declarations, inputs)}`);
   }
 }

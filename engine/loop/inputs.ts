@@ -3,7 +3,8 @@ import type { PolicySource } from '../../schemas/fields.ts';
 import { inputKey, type InputKind } from '../../schemas/inputs.ts';
 import type { JsonObject } from '../../schemas/values/json.ts';
 import { findKeyPair, type KeyPairReference } from '../../schemas/keys/key-pair.ts';
-import type { KubeObject } from '../../schemas/resource.ts';
+import { CONFIG_ENV, variablesIn } from '../../schemas/keys/config-env.ts';
+import { recode, type KubeObject } from '../../schemas/resource.ts';
 import { likelyMeant } from '../../schemas/validation/explain.ts';
 import type { Keys } from '../../backends/contract/backend.ts';
 import { readPolicy } from '../../s3-documents/policy.ts';
@@ -25,6 +26,15 @@ function textIn({ kind, data = {} }: KubeObject, key: string): string | undefine
   if (!Object.hasOwn(data, key)) return undefined;
   const stored = data[key] ?? '';
   return withoutFraming(kind === 'Secret' ? Buffer.from(stored, 'base64').toString() : stored);
+}
+
+/** A Secret without a pair of its own is read through its `config.env`, if it has one. */
+function withVariablesAsKeys(secret: KubeObject, reference: KeyPairReference): KubeObject {
+  const file = textIn(secret, CONFIG_ENV);
+  if (file === undefined) return secret;
+  const own = findKeyPair(reference, (key) => textIn(secret, key));
+  if ('ambiguity' in own || own.every((key) => textIn(secret, key))) return secret;
+  return { ...secret, data: { ...recode(Object.fromEntries(variablesIn(file)), 'utf8', 'base64'), ...secret.data } };
 }
 
 /** Reads the Secrets and ConfigMaps of one reconcile, and remembers their versions and what to redact. */
@@ -73,9 +83,10 @@ export class Inputs {
   }
 
   keyPair(secret: KubeObject, reference: KeyPairReference, path?: Path): Keys {
-    const names = findKeyPair(reference, (key) => textIn(secret, key));
+    const holder = withVariablesAsKeys(secret, reference);
+    const names = findKeyPair(reference, (key) => textIn(holder, key));
     if ('ambiguity' in names) throw permanent('InvalidSecret', names.ambiguity, path);
-    return { accessKey: this.value(secret, names[0], path), secretKey: this.secret(secret, names[1], path) };
+    return { accessKey: this.value(holder, names[0], path), secretKey: this.secret(holder, names[1], path) };
   }
 
   /** `parse` also gets the ConfigMap that the text is in. */

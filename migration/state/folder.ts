@@ -111,7 +111,7 @@ export class OutFolder {
 
   /** Releases that kept no state wrote into the manifests what they put on the destination. */
   async #inferState(files: string[], namespace: string): Promise<MigrationState> {
-    const objects = revisionOf(await readManifests(files, namespace, 'anything'), {});
+    const objects = revisionOf(await readManifests(files, namespace, 'generated files'), {});
     const secrets = new Map(
       [...objects.values()]
         .filter(({ data }) => data)

@@ -42,7 +42,7 @@ export class SecretFile {
     if (path === '-' || (existsSync(path) && !statSync(path).isFile()))
       throw new UserError('--secrets-out: name a plain file, because keys are never printed');
     if (!existsSync(path) || statSync(path).size === 0) return new SecretFile(path, given, []);
-    const { inputs, resources, errors } = await readManifests([path], namespace, 'anything');
+    const { inputs, resources, errors } = await readManifests([path], namespace, 'generated files');
     stopOnErrors(errors);
     const kept = inputs.map(({ object }) => object);
     if (

@@ -45,10 +45,15 @@ function resourceChanges(now: Item | undefined, { item, isGone }: ItemOutcome, s
   return [defined({ action: 'update', field: 'deletionPolicy', before, after, risk: POLICY_RISKS[after] })];
 }
 
-function noteOn({ item, isGone, events }: ItemOutcome, hidden: string[]): Result['note'] {
+/** That needs no action, so only the run that brings it about says it. */
+const isDisabledAsDeclared = ({ spec, status }: Item): boolean =>
+  status?.reason === 'Disabled' && 'disabled' in spec && spec.disabled === true;
+
+function noteOn({ item, isGone, events, actions }: ItemOutcome, hidden: string[]): Result['note'] {
   const told = events.filter(({ reason }) => !SAID_BY_THE_ACTIONS.includes(reason) && !hidden.includes(reason));
   if (told[0]) return { reason: told[0].reason, message: [...new Set(told.map(({ message }) => message))].join('; ') };
   const { phase, reason = '', message = '', owned } = item.status ?? {};
+  if (!isGone && actions.length === 0 && isDisabledAsDeclared(item)) return undefined;
   if (!isGone) return phase === 'Ready' && reason !== 'Reconciled' ? { reason, message } : undefined;
   const isRetained =
     owned && deletionPolicyOf(item) !== 'Delete' && 'deletionPolicy' in (descriptorOf(item).spec.properties as object);

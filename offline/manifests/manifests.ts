@@ -1,19 +1,17 @@
 import type { Path, Problem } from '../../schemas/validation/builders.ts';
 import { likelyMeant } from '../../schemas/validation/explain.ts';
 import { isObject, type JsonObject } from '../../schemas/values/json.ts';
-import { inputsOf, isKind, KIND_NAMES } from '../../schemas/kinds/definitions.ts';
+import { isKind, KIND_NAMES } from '../../schemas/kinds/definitions.ts';
 import { API_VERSION, idOf, type KubeObject } from '../../schemas/resource.ts';
 import { formatPath, validateResource } from '../../schemas/validation/validate.ts';
 import { UserError } from '../../failures/user-error.ts';
 import { displayName, filesAt, readText } from './files.ts';
-import { checkInput, isMasked, withMergedData } from './inputs.ts';
+import { checkInput, inputsUsedBy, isEncrypted, isMasked, withMergedData } from './inputs.ts';
 import { lineFinder, parseDocuments } from './yaml-documents.ts';
 import { unfilledIn, withCauses } from './variables.ts';
 import { printable } from '../../text/terminal.ts';
 import { CLAIMS, STORAGE_CLASSES, type StorageClass } from '../../schemas/claims/claim.ts';
 import { STORE_OFFER } from '../../schemas/kinds/store-offer/store-offer.ts';
-import { namedInputs } from '../../functions/compose/named-inputs.ts';
-import type { Tenant } from '../../schemas/tenant/tenant.ts';
 
 export interface Manifest {
   object: KubeObject;
@@ -37,8 +35,8 @@ export interface Manifests {
   overlooked: string[];
 }
 
-/** What the files must hold. */
-export type Expected = 'resources' | 'resources or claims' | 'anything' | 'an earlier revision';
+/** What the files must hold. `generated files` are those that a command wrote, in which every Secret matters. */
+export type Expected = 'resources' | 'resources or claims' | 'anything' | 'generated files' | 'an earlier revision';
 
 const OPERATOR_API_VERSION = 'rustfs.com/v1alpha1';
 const TOP_FIELDS = ['apiVersion', 'kind', 'metadata', 'spec', 'status'];
@@ -130,7 +128,26 @@ function* objectsIn(value: unknown, path: Path): Generator<[JsonObject, Path]> {
   else if (isObject(value)) yield [value, path];
 }
 
-async function addFile(manifests: Manifests, path: string, namespace: string, expected: Expected): Promise<void> {
+/** A Secret or ConfigMap whose values SOPS hides, with what to say if a resource needs it. */
+interface UnreadInput {
+  id: string;
+  errors: string[];
+  warnings: string[];
+}
+
+function asUnread(document: JsonObject, namespace: string, locate: Manifest['locate']): UnreadInput {
+  const id = idOf({ ...document, metadata: { namespace, ...(document.metadata as object) } } as KubeObject);
+  if (!isMasked(document)) return { id, errors: checkInput(document).map(locate), warnings: [] };
+  const message = 'flux build has masked this Secret, so it is skipped';
+  return { id, errors: [], warnings: [locate({ path: ['metadata', 'name'], message })] };
+}
+
+async function addFile(
+  manifests: Manifests & { unread: UnreadInput[] },
+  path: string,
+  namespace: string,
+  expected: Expected,
+): Promise<void> {
   const file = displayName(path);
   const text = await readText(path);
   let lineOf: ((path: Path) => number) | undefined;
@@ -147,8 +164,8 @@ async function addFile(manifests: Manifests, path: string, namespace: string, ex
       manifests[role].push({ object: { ...document, metadata, status: undefined } as KubeObject, locate });
       continue;
     }
-    if (role === 'inputs' && isMasked(document)) {
-      warnOf([locate({ path: ['metadata', 'name'], message: 'flux build has masked this Secret, so it is skipped' })]);
+    if (role === 'inputs' && (isMasked(document) || isEncrypted(document))) {
+      manifests.unread.push(asUnread(document, namespace, locate));
       continue;
     }
     const overlooked = expected === 'an earlier revision' && role === 'resources' ? overlook(document) : [];
@@ -166,19 +183,19 @@ async function addFile(manifests: Manifests, path: string, namespace: string, ex
   }
 }
 
-function inputIdsOf(object: KubeObject): string[] {
-  const inputs = object.kind === 'Tenant' ? namedInputs(object as Tenant, []) : inputsOf(object);
-  return inputs.map(({ kind, name }) =>
-    idOf({ apiVersion: 'v1', kind, metadata: { name, namespace: object.metadata.namespace } }),
-  );
-}
-
-/** Other Secrets and ConfigMaps are some app's, and may well hold a script. */
-function unfilledVariables({ resources, inputs }: Manifests): string[] {
+/** Says what is wrong with the Secrets and ConfigMaps that matter. Others may well be encrypted, or hold a script. */
+function reportOnInputs(manifests: Manifests, unread: UnreadInput[], expected: Expected): void {
+  const { resources, inputs, errors } = manifests;
   const doubtful = inputs.filter(({ unfilled = [] }) => unfilled.length > 0);
-  const read = new Set(doubtful.length > 0 ? resources.flatMap(({ object }) => inputIdsOf(object)) : []);
-  const named = doubtful.filter(({ object }) => read.has(idOf(object)));
-  return [...resources, ...named].flatMap((manifest) => (manifest.unfilled ?? []).map((one) => manifest.locate(one)));
+  const used = inputsUsedBy(doubtful.length + unread.length > 0 ? resources.map(({ object }) => object) : []);
+  for (const { id, errors: found, warnings } of unread) {
+    if (expected !== 'generated files' && !used.has(id)) continue;
+    errors.push(...found);
+    warnOf(warnings);
+  }
+  if (expected === 'an earlier revision') return;
+  const named = doubtful.filter(({ object }) => used.has(idOf(object)));
+  warnOf([...resources, ...named].flatMap((manifest) => (manifest.unfilled ?? []).map((one) => manifest.locate(one))));
 }
 
 /** Reads files, folders and `-`. Every error in them is collected, and other kinds are skipped. */
@@ -196,16 +213,17 @@ export async function readManifests(
     errors: [],
     overlooked: [],
   };
+  const unread: UnreadInput[] = [];
   const files = new Set((await Promise.all(paths.map(filesAt))).flat());
   for (const file of files) {
     try {
-      await addFile(manifests, file, namespace, expected);
+      await addFile({ ...manifests, unread }, file, namespace, expected);
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
       manifests.errors.push(error.message);
     }
   }
-  if (expected !== 'an earlier revision') warnOf(unfilledVariables(manifests));
+  reportOnInputs(manifests, unread, expected);
   const { resources, errors, claims, classes } = manifests;
   const hasClaims =
     claims.length > 0 || classes.some(({ object }) => /tenantry/i.test(String((object as StorageClass).provisioner)));

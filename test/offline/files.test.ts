@@ -60,7 +60,7 @@ test('every error in a folder is reported at once, with file and line, and no se
     'a.yaml': EXAMPLE.replace('name: COLD', 'name: cold').replace('encryption:', 'encrypton:'),
     'b.yaml': `kind: Namespace\n---\n${EXAMPLE.replace('  buckets:', 'buckets:')}`,
     'c.yml': `apiVersion: v1\nkind: Secret\nmetadata: { name: root }\nstringData:\n  secretkey: *${MARKER}\n`,
-    'sub/d.yaml': `apiVersion: v1\nkind: Secret\nmetadata: { name: root }\ndata:\n  a: ${MARKER}!\nstringData:\n  b: 12345678\n  c: ENC[AES256_GCM]\n`,
+    'sub/d.yaml': `apiVersion: v1\nkind: Secret\nmetadata: { name: root }\ndata:\n  a: ${MARKER}!\nstringData:\n  b: 12345678\n`,
     'sub/e.yaml': `${EXAMPLE.replace('minio', 'rustfs')}  policies:\n    - name: broken\n      document:\n        inline: '{"Statement": }'\n`,
     'sub/f.yaml': EXAMPLE.replace('v1alpha1', 'v1'),
   };
@@ -73,7 +73,6 @@ test('every error in a folder is reported at once, with file and line, and no se
     /^c.yml:5: not valid YAML: unidentified alias/,
     /^sub\/d.yaml:5: data.a: is not base64/,
     /^sub\/d.yaml:7: stringData.b: must be text/,
-    /^sub\/d.yaml:8: stringData.c: is still encrypted/,
     /^sub\/f.yaml:2: apiVersion: use tenantry.dev\/v1alpha1/,
     /^missing.yaml: no such file/,
     /^sub\/e.yaml:26: spec.policies\[0\].document.inline: the policy is not valid JSON at line 1, column 15/,
@@ -81,6 +80,22 @@ test('every error in a folder is reported at once, with file and line, and no se
   const lines = stderr.trim().split('\n');
   assert.deepEqual([code, lines.length, stderr.includes(MARKER)], [1, expected.length, false], stderr);
   for (const [index, pattern] of expected.entries()) assert.match(lines[index], pattern);
+});
+
+test('an encrypted Secret is refused only if a resource reads or writes it', async () => {
+  const key = `apiVersion: tenantry.dev/v1alpha1\nkind: Bucket\nmetadata: { name: data, namespace: storage }\nspec: { name: data, storeRef: { name: prod }, connectionSecret: { name: generated } }`;
+  const validate = (name, value = 'ENC[AES256_GCM,data:a]') => {
+    const secret = `apiVersion: v1\nkind: Secret\nmetadata: { name: ${name}, namespace: storage }\ndata:\n  a: "${value}"`;
+    return tenantry(['validate', '-'], { input: [secret, EXAMPLE, key].join('\n---\n') });
+  };
+  for (const value of [undefined, '**SOPS**']) {
+    const { code, stderr } = await validate('database', value);
+    assert.deepEqual([code, stderr], [0, '']);
+  }
+  for (const name of ['root', 'generated']) {
+    const { code, stderr } = await validate(name);
+    assert.deepEqual([code, stderr], [1, '<stdin>:5: data.a: is still encrypted: pipe the file through sops -d\n']);
+  }
 });
 
 test('what pasting leaves behind is named', async () => {

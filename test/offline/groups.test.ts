@@ -37,6 +37,8 @@ for (const [title, start, skip] of [
       assert.deepEqual(await answersAfter({}), [200, 200]);
       assert.match((await files.run('plan', specWith({ disabled: true }))).text, /its members lose all their rights/);
       assert.deepEqual(await answersAfter({ disabled: true }), [403, 403]);
+      for (const command of ['plan', 'apply'])
+        assert.match((await files.run(command, specWith({ disabled: true }))).text, /^No changes/);
       assert.deepEqual(await answersAfter({ disabled: false, policies: [] }), [200, 403]);
     },
   );

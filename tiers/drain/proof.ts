@@ -6,8 +6,9 @@ import type { History } from '../../objects/histories.ts';
 import { partCountIn } from '../../objects/parts.ts';
 import { hasId, isSameSecond } from '../../objects/versions.ts';
 import { classesIn, ENCRYPTION, RESTORE } from '../moved.ts';
-import { keepsEtag, type Rewrite } from './rewrite.ts';
+import type { Rewrite } from './rewrite.ts';
 import type { KeyPlan } from './survey.ts';
+import { keepsEtag } from './ways.ts';
 
 const KMS_KEY = `${ENCRYPTION}-aws-kms-key-id`;
 

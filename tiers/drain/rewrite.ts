@@ -7,7 +7,7 @@ import { algorithmHeader, carriedIn, checksumsIn, only, STAMP_HEADER, taggingHea
 import { etagOfParts, partCountIn, partSizesOf } from '../../objects/parts.ts';
 import { streamOf, type Reading } from '../../objects/transfer.ts';
 import { classesIn, ENCRYPTION, type Moved } from '../moved.ts';
-import { encryptionAfter, mustReplaceMetadata, wayOf, type Case } from './ways.ts';
+import { keepsEtag, mustReplaceMetadata, wayOf, type Case } from './ways.ts';
 
 export interface Rewrite extends Case {
   objects: BucketObjects;
@@ -23,8 +23,6 @@ const EMPTY = Buffer.alloc(0);
 const MOST_HELD_BYTES = 16 * 2 ** 20;
 const REDUCED = 'REDUCED_REDUNDANCY';
 const REPLICATION = 'x-amz-replication-status';
-
-export const keepsEtag = (one: Case): boolean => !one.rules.randomEtagsUnder.includes(encryptionAfter(one) ?? '');
 
 /** How the version is stored. No copy takes these from its source. */
 function storageHeaders(headers: Headers): Headers {

@@ -10,7 +10,7 @@ import { withoutDetails } from '../../objects/versions.ts';
 import { addTo, asMoved, ENCRYPTION, isOn, lookOnTier, nothing, openBucket, wasAnswered } from '../moved.ts';
 import type { Moved, TierBucket } from '../moved.ts';
 import type { Run } from './run.ts';
-import { dateInPlace, encryptionAfter, wayOf, type BucketFacts, type Case } from './ways.ts';
+import { dateInPlace, encryptionAfter, keepsEtag, wayOf, type BucketFacts, type Case } from './ways.ts';
 
 export type Planned = Moved & { date?: number };
 
@@ -109,7 +109,7 @@ function admit(run: Run, survey: BucketSurvey, version: Planned, one: Case | 'ne
   addTo(survey.toRewrite, version.size);
   if (wayOf(one) === 'relay') addTo(survey.toRelay, version.size);
   if (encryption && !one.headers[ENCRYPTION]) survey.newlyEncrypted++;
-  if (run.rules.randomEtagsUnder.includes(encryption ?? '')) survey.withNewEtags++;
+  if (!keepsEtag(one)) survey.withNewEtags++;
   survey.largestBytes = Math.max(survey.largestBytes, version.size);
   return true;
 }

@@ -67,6 +67,8 @@ const sizeIn = (headers: Headers): number => Number(headers['content-length']);
 export const encryptionAfter = ({ headers, bucket }: Pick<Case, 'headers' | 'bucket'>): string | undefined =>
   headers[ENCRYPTION] ?? bucket.defaultEncryption;
 
+export const keepsEtag = (one: Case): boolean => !one.rules.randomEtagsUnder.includes(encryptionAfter(one) ?? '');
+
 /**
  * A copy that keeps the mark of a restore is deleted by MinIO when the restore ends, and cannot be read on either server
  * if it moves to another tier before. A copy that replaces the metadata drops that mark and keeps Expires, but no checksum.

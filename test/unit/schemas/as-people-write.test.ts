@@ -29,6 +29,18 @@ test('a key pair is found under any usual names, or under those given', () => {
   assert.deepEqual(pairIn(named, { accessKeyKey: 'user', secretKeyKey: 'pass' }), PAIR);
 });
 
+test("the MinIO operator's config.env is read as MinIO reads it", () => {
+  const pairOf = (...lines) => pairIn({ 'config.env': lines.join('\r\n') });
+  const [user, old] = ['export MINIO_ROOT_USER="id"', '# export MINIO_ROOT_PASSWORD="old"'];
+  for (const password of ['export MINIO_ROOT_PASSWORD="password"', "  MINIO_ROOT_PASSWORD='password' "])
+    assert.deepEqual(pairOf('export MINIO_BROWSER="on"', '', user, password, old), PAIR);
+  for (const written of ['a#b $c\\n="', '"a'])
+    assert.equal(pairOf(user, `MINIO_ROOT_PASSWORD=${written}`).secretKey, written);
+  assert.throws(() => pairOf(user), /has no key "MINIO_ROOT_PASSWORD"/);
+  const beside = { accesskey: 'id', secretkey: 'password', 'config.env': `${user}\nMINIO_ROOT_PASSWORD=other` };
+  assert.deepEqual(pairIn(beside), PAIR);
+});
+
 test('two pairs that differ, and half a pair, are errors that name the keys', () => {
   assert.throws(() => pairIn({ accesskey: 'id', secretkey: 'one', rootUser: 'id', rootPassword: 'two' }), {
     reason: 'InvalidSecret',

@@ -1,4 +1,5 @@
 import { createHash, createHmac } from 'node:crypto';
+import { CONFIG_ENV } from '../../../../schemas/keys/config-env.ts';
 import { findKeyPair, type KeyNames } from '../../../../schemas/keys/key-pair.ts';
 import type { Variable } from '../../../../schemas/tenant/servers.ts';
 import { ROOT_KEY_VARIABLES, RPC_SECRET_VARIABLE } from '../../../../schemas/tenant/startup-checks.ts';
@@ -92,8 +93,9 @@ export function whatIsMissing({ field, name, keys, issued }: PodSecret, related:
   const absent = keys.find((key) => related.secretValue(name, key) === undefined);
   if (absent === undefined) return undefined;
   if (issued) return pending('CertificatePending', `waiting for cert-manager to write Secret ${name}`);
+  const why = related.secretValue(name, CONFIG_ENV) ? `, because pods cannot read a value inside ${CONFIG_ENV}` : '';
   if (related.get('Secret', name))
-    return failed('KeyNotFound', `${field}: Secret ${name} has no key "${absent}": add it`);
+    return failed('KeyNotFound', `${field}: Secret ${name} has no key "${absent}": add it${why}`);
   const message = `${field}: Secret ${name} does not exist: create it with ${keys.join(' and ')}`;
   return { ...failed('SecretNotFound', message), cause: { missing: name } };
 }
