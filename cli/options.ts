@@ -7,7 +7,7 @@ import { BACKENDS } from '../schemas/kinds/object-store/object-store.ts';
 export const listener = (port: string): Option[] => [
   flag('--port <port>', 'the port to listen on', wholeNumber(0, 65_535), port),
   flag('--bind-address <address>', 'the address to listen on (default: ::, or 0.0.0.0 without IPv6)'),
-  choice('--log-level <level>', 'the least level to log', ['debug', 'info', 'warn', 'error'], 'info'),
+  choice('--log-level <level>', 'log messages of this level and above', ['debug', 'info', 'warn', 'error'], 'info'),
 ];
 export const platform = (): Option[] => [
   toggle('--openshift', 'leave user and group ids to the platform, and default hostUsers to false'),
@@ -18,21 +18,34 @@ export const cluster = (): Option[] => [
   flag('--context <name>', 'the kubeconfig context'),
 ];
 export const fileNamespace = (): Option =>
-  flag('-n, --namespace <name>', 'the namespace of resources that name none', dnsName, 'default');
+  flag('-n, --namespace <name>', 'the namespace for resources in the files that have none', dnsName, 'default');
 export const clusterIdFlag = (): Option =>
-  flag('--cluster-id <id>', 'goes into owner marks; without it nothing is marked or reclaimed', clusterId);
+  flag(
+    '--cluster-id <id>',
+    "this cluster's name in the owner marks on buckets; without it, a Bucket resource that is made again cannot get its data back",
+    clusterId,
+  );
 export const requestTimeout = (): Option =>
   flag('--request-timeout <duration>', 'the deadline of each call to storage', duration, '15s');
 export const storage = (): Option[] => [
-  flag('--parallelism <count>', 'the most items at once, for each store', wholeNumber(1, 256), '16'),
+  flag(
+    '--parallelism <count>',
+    'how many buckets, users and other items to work on at once, for each store',
+    wholeNumber(1, 256),
+    '16',
+  ),
   requestTimeout(),
 ];
 export const stsNamespace = (): Option =>
-  flag('--sts-namespace <name>', 'where the keys behind short-lived ones are kept, and nothing else is', dnsName);
+  flag(
+    '--sts-namespace <name>',
+    'the namespace for the long-lived keys that short-lived keys come from; keep nothing else in it',
+    dnsName,
+  );
 export const namespaceRate = (): Option =>
   flag(
     '--namespace-rate <count>',
-    'the most requests a second for each namespace, after a burst of 40 times that',
+    'the most requests a second from each namespace; a burst may be 40 times as many',
     wholeNumber(1, 100_000),
     '50',
   );
@@ -40,7 +53,11 @@ export const textOrJson = (): Option =>
   new Option('-o, --output <format>', 'the format').choices(['text', 'json']).default('text');
 export const caFile = (): Option => flag('--ca-file <file>', "the CA that signed the server's certificate");
 export const adminEndpoint = (): Option =>
-  flag('--admin-endpoint <url>', "with a cluster, reach Garage's admin API here", url);
+  flag(
+    '--admin-endpoint <url>',
+    "for a store in a cluster, reach Garage's admin API here, such as through a port-forward",
+    url,
+  );
 export const withoutCluster = (): Option[] => [
   fileNamespace(),
   flag(
@@ -54,12 +71,15 @@ export const withoutCluster = (): Option[] => [
     '--rotate',
     'send the keys of tiers, replicas, event targets and providers again, though they have not changed',
   ),
-  new Option('--prune', 'also remove the resources of their own that an earlier run had, and these files lack'),
   new Option(
-    '--new-record',
-    'in place of a damaged record, start a new one: adopt what the files name, and remove nothing',
+    '--prune',
+    'also remove Buckets, Users and other resources outside a Tenant that an earlier run applied and these files lack',
   ),
-  flag('--secrets-out <file>', 'where generated Secrets are kept, with mode 600; plan only reads it'),
+  new Option('--new-record', 'replace a damaged record of earlier runs: adopt what the files name, and remove nothing'),
+  flag(
+    '--secrets-out <file>',
+    'the file that keeps generated Secrets, with mode 600; plan reads it and never writes it',
+  ),
   toggle('--replace-keys', 'revoke a generated key whose Secret is missing, and make another'),
   toggle('--prove', 'send a trial object through tiers that are already registered'),
   ...storage(),

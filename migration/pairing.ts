@@ -29,7 +29,7 @@ async function isKnownPlace(name: string, place: string, { from, to, state, oppo
 function otherData(name: string, from: Backend): UserError {
   const ifCopied = from.serverId ? '' : '. If an earlier run copied it, give --from the endpoint that it had then';
   return new UserError(
-    `bucket ${name} already holds other data at the destination: pass the --out of the run that copied it, or empty it, or leave it out with --buckets${ifCopied}`,
+    `bucket ${name} already holds other data at the destination: pass the --out of the run that copied it, or empty it at the destination, or leave it out with --buckets${ifCopied}`,
   );
 }
 

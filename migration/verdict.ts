@@ -58,11 +58,11 @@ const conflicts: Check = ({ items, moves, context: { rules } }) => {
   if (rules.acceptLoss.includes('conflicts')) return [];
   const flag = flagFor(rules.acceptLoss, ['conflicts']);
   if (conflictsIn(items, moves).length > 0)
-    return [`Some changes at the source have not followed. Make both sides the same there, or pass ${flag}`];
+    return [`Some changes at the source have not followed. Make those objects the same on both sides, or pass ${flag}`];
   if (!moves.some(({ changedTooEarly }) => changedTooEarly > 0)) return [];
   return [
     `Some copies were changed at the destination before the cut-over. To keep them so, pass ${flag}. ` +
-      'To copy them again, delete them there, and delete .state/<bucket>.objects in --out.',
+      'To copy them again, delete them at the destination, and delete .state/<bucket>.objects in --out.',
   ];
 };
 

@@ -58,9 +58,13 @@ function replication(replicas: Replica[], item: Bucket | undefined): Found[] {
 function whoseItIs({ marks: [mark], names }: OpenBucket, goesOn: string[], audit: Audit): Found {
   const undeclared = (message: string): Found => ({ check: 'undeclared', message });
   if (!mark && names.length === 0)
-    return undeclared('it has no global name: give it one with garage bucket alias and declare that, or delete it');
+    return undeclared(
+      'it has no global name: give it one with garage bucket alias and declare that, or delete it on the server if its objects are not needed',
+    );
   if (!mark)
-    return undeclared('no resource declares it: add it with adopt: true, as tenantry import shows it, or delete it');
+    return undeclared(
+      'no resource declares it: add it with adopt: true, as tenantry import shows it, or delete it on the server if its objects are not needed',
+    );
   const clusterId = mark.slice(stemOfMark(mark).length);
   if (clusterId === IN_TRANSIT) return undeclared('tenantry migrate is copying it here: run that to its end');
   if (!audit.clusterIds.includes(clusterId))
@@ -68,7 +72,7 @@ function whoseItIs({ marks: [mark], names }: OpenBucket, goesOn: string[], audit
   const still = goesOn.length > 0 ? `, and ${goesOn.join(', and ')}` : '';
   return {
     check: audit.isOfCluster ? 'retained' : 'undeclared',
-    message: `its Bucket is ${audit.isOfCluster ? 'gone' : 'not in the files'}, and it keeps its objects${still}: apply the Bucket again, or delete the bucket${hintAboutTeams(audit)}`,
+    message: `its Bucket resource is ${audit.isOfCluster ? 'gone' : 'not in the files'}, and it keeps its objects${still}: apply the Bucket again, or delete the bucket on the server if they are not needed${hintAboutTeams(audit)}`,
   };
 }
 

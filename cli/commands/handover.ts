@@ -11,7 +11,7 @@ export async function run(options: HandoverOptions & ClusterOptions, args: strin
   if (!handover) return console.log('Nothing to hand over.');
   const notes = handover.notes.map((note) => `! ${printable(note)}`);
   if (!options.yes) {
-    const pausing = `ObjectStore ${handover.stores.map(keyOf).join(' and ')} is paused meanwhile, which stops no key and no request.`;
+    const pausing = `ObjectStore ${handover.stores.map(keyOf).join(' and ')} is paused during the handover. Keys and requests go on working.`;
     console.log(
       [...handover.steps.map(lineOf), ...notes, '', `${pausing} No object is copied. Pass --yes to do it.`].join('\n'),
     );

@@ -42,7 +42,10 @@ export const toolCommands = (): CommandDefinition[] => [
     summary: 'print the CustomResourceDefinitions',
     example: 'tenantry crds | kubectl apply --server-side -f -',
     options: [
-      new Option('--object-bucket-claims', 'also that of ObjectBucketClaim, for a cluster without Rook or NooBaa'),
+      new Option(
+        '--object-bucket-claims',
+        'also print the CRD of ObjectBucketClaim, for a cluster without Rook or NooBaa',
+      ),
     ],
     load: () => import('../commands/crds.ts'),
   },
@@ -55,22 +58,25 @@ export const toolCommands = (): CommandDefinition[] => [
   },
   {
     usage: 'render <file...>',
-    summary: 'print the children of each Tenant',
+    summary: 'print the Kubernetes resources that each Tenant becomes',
     example: 'tenantry render tenant.yaml -o json',
     options: [choice('-o, --output <format>', 'the format', ['yaml', 'json'], 'yaml'), fileNamespace(), ...platform()],
     load: () => import('../commands/render.ts'),
   },
   {
     usage: 'plan [file...]',
-    summary:
-      'show what apply would change, or with --from or --cluster what the worker will; exits 0 with no changes, 2 with changes',
+    summary: 'show what would change on the server, and change nothing; exits 2 if there are changes',
     example: 'sops -d secrets.yaml | tenantry plan tenant.yaml - -o markdown',
     options: [
       choice('-o, --output <format>', 'the format', ['text', 'json', 'markdown'], 'text'),
-      new Option('--from <old>', 'a file or folder of the revision that this one replaces; repeatable').argParser(
-        repeated,
+      new Option(
+        '--from <old>',
+        'show what the worker will do when the files replace this earlier file or folder; repeatable',
+      ).argParser(repeated),
+      new Option(
+        '--cluster',
+        "show what the worker will do, from the cluster's resources and Secrets; with no file, plan all of those",
       ),
-      new Option('--cluster', 'start from the live resources and Secrets; with no file, plan all of them'),
       ...withoutCluster(),
       adminEndpoint(),
       ...cluster(),
@@ -80,12 +86,18 @@ export const toolCommands = (): CommandDefinition[] => [
   },
   {
     usage: 'apply <file...>',
-    summary: 'make a server match the files, without a cluster; what leaves the files is undone',
+    summary:
+      'make a server match the files, without a cluster; an entry that is removed loses its access and keeps its data',
     example: 'kustomize build storage/ | tenantry apply - --timeout 5m',
     options: [
       flag('--timeout <duration>', 'how long to retry transient failures', duration, '2m'),
       toggle('-y, --yes', 'in a terminal, do not ask before a risky change'),
-      flag('--takeover-after <duration>', 'how long the next run waits if this one dies', duration, '30s'),
+      flag(
+        '--takeover-after <duration>',
+        'if this run dies, how long the next run waits before it takes over',
+        duration,
+        '30s',
+      ),
       ...withoutCluster(),
     ],
     load: () => import('../commands/apply.ts'),
@@ -99,7 +111,10 @@ export const toolCommands = (): CommandDefinition[] => [
       ...serverAddress(),
       flag('--tenant <name>', 'the name to give the Tenant', dnsName, 'imported'),
       flag('-n, --namespace <name>', 'the namespace to give the Tenant', dnsName),
-      new Option('--secrets-out <file>', 'also write the keys that the server gives, with mode 600, and refer to them'),
+      new Option(
+        '--secrets-out <file>',
+        'write the secret keys that the server reveals to this file, with mode 600, and refer to them in the Tenant',
+      ),
       caFile(),
       ...storage(),
     ],
@@ -111,18 +126,21 @@ export const toolCommands = (): CommandDefinition[] => [
     example: 'tenantry audit --cluster --accept accepted.yaml -o markdown',
     options: [
       choice('-o, --output <format>', 'the format', ['text', 'json', 'markdown'], 'text'),
-      new Option('--cluster', 'in place of files, the live resources, with Secrets from the cluster'),
-      new Option('--store <namespace/name>', 'only the server of this store'),
-      new Option('--bucket <name>', 'show who can reach this bucket instead, and through what').argParser(bucketName),
-      new Option('--accept <file>', 'the findings that are known; the output of -o json will do'),
-      flag('--max-key-age <age>', 'a key that is older is a finding', age, '90d'),
+      new Option('--cluster', 'read the resources and Secrets from the cluster, in place of files'),
+      new Option('--store <namespace/name>', 'audit only the server of this store'),
+      new Option(
+        '--bucket <name>',
+        'in place of findings, show who can reach this bucket on the server, and through which policy or key',
+      ).argParser(bucketName),
+      new Option('--accept <file>', 'a list of findings to accept, such as the output of -o json'),
+      flag('--max-key-age <age>', 'report keys that are older than this', age, '90d'),
       fileNamespace(),
       flag('--endpoint <url>', 'reach the server here, such as through a port-forward', url),
       adminEndpoint(),
       caFile(),
       flag(
         '--cluster-id <id>',
-        "the id of the cluster that the resources are in (default: the server's heartbeats)",
+        'the id of the cluster that the resources are in (default: the one cluster that uses the server)',
         clusterId,
       ),
       ...storage(),
@@ -135,23 +153,34 @@ export const toolCommands = (): CommandDefinition[] => [
     summary: "copy one server's configuration, keys and objects to another, and prove that they arrived",
     example: 'tenantry migrate --from minio.yaml --to garage.yaml --out garage/ --dry-run',
     options: [
-      new Option('--from <file>', 'the source: a store and its root Secret; never written to').makeOptionMandatory(),
-      new Option('--to <file>', 'the destination: a store and its root Secret').makeOptionMandatory(),
-      new Option('--out <folder>', "where the destination's manifests and Secrets go").makeOptionMandatory(),
+      new Option(
+        '--from <file>',
+        'a file with the ObjectStore to copy from, and its root Secret; that server is only read',
+      ).makeOptionMandatory(),
+      new Option('--to <file>', 'a file with the ObjectStore to copy to, and its root Secret').makeOptionMandatory(),
+      new Option(
+        '--out <folder>',
+        "the folder for the destination's manifests and Secrets; use the same one for every run",
+      ).makeOptionMandatory(),
       new Option('--dry-run', 'only report; exits 2 if there is something to set up or copy'),
-      new Option('--final', 'the apps have stopped writing: follow deletions, and give buckets their owner marks'),
-      new Option('--accept-loss <what,...>', `what may be left behind: ${Object.keys(LOSSES).join(', ')}`).argParser(
-        someOf(Object.keys(LOSSES)),
+      new Option(
+        '--final',
+        'the last run, once the apps have stopped writing: also delete the copies of deleted objects, and hand each bucket to its owner',
       ),
-      flag('--buckets <names>', 'only these, with commas between (default: all)', names),
+      new Option(
+        '--accept-loss <what,...>',
+        `go on though these cannot be copied: ${Object.keys(LOSSES).join(', ')}`,
+      ).argParser(someOf(Object.keys(LOSSES))),
+      flag('--buckets <names>', 'only these buckets, with commas between (default: all)', names),
       flag('--bwlimit <rate>', 'the most bytes a second, such as 50M', bandwidth),
       flag('--transfers <count>', 'the most objects that are copied at once', wholeNumber(1, 256), '16'),
       toggle('--read-all', "compare every object's bytes, and trust no checksum"),
       toggle('--read-tags', 'every run does that').hideHelp(),
       toggle('--follow-deletions', 'delete the copies of what the source has deleted, without waiting for --final'),
-      new Option('--job <pods>', 'in place of copying, print a Kubernetes Job that does').argParser(
-        wholeNumber(1, 1000),
-      ),
+      new Option(
+        '--job <pods>',
+        'copy no objects here, and print a Kubernetes Job that copies them with this many pods',
+      ).argParser(wholeNumber(1, 1000)),
       flag(
         '--job-image <image>',
         "the image of this version of Tenantry, for the Job's pods",
@@ -161,14 +190,17 @@ export const toolCommands = (): CommandDefinition[] => [
       new Option('--job-plan <file>', "what a Job's pod is to copy").hideHelp(),
       flag(
         '--timeout <duration>',
-        "how long to retry the configuration, and with --final to wait for the source's count",
+        'how long to retry setting up the destination; with --final, also how long to wait for the source to count its objects',
         duration,
         '2m',
       ),
       fileNamespace(),
       ...storage(),
-      new Option('--kubeconfig <file>', "with --dry-run, name the teams' resources that the new store would refuse"),
-      flag('--context <name>', 'the same, with this kubeconfig context'),
+      new Option(
+        '--kubeconfig <file>',
+        'with --dry-run, list the resources in this cluster that the destination would refuse',
+      ),
+      flag('--context <name>', 'like --kubeconfig, for the cluster of this context'),
     ],
     load: () => import('../commands/migrate.ts'),
   },
@@ -179,10 +211,10 @@ export const toolCommands = (): CommandDefinition[] => [
     options: [
       liveNamespace(),
       toggle('-A, --all-namespaces', 'look in every namespace'),
-      toggle('--usage', 'show what buckets, namespaces and tiers hold instead, with totals for each team'),
+      toggle('--usage', 'in place of the tree, show the size of each bucket and tier, with totals for each team'),
       flag('--endpoint <url>', 'with --usage, reach the server here, such as through a port-forward', url),
       choice('-o, --output <format>', 'the format; csv is for --usage', ['text', 'json', 'csv'], 'text'),
-      toggle('--check', 'exit 1 unless all is Ready; with --watch, wait until it is'),
+      toggle('--check', 'exit 1 unless every resource is Ready; with --watch, wait until they all are'),
       toggle('-w, --watch', 'print again after each change'),
       ...cluster(),
     ],
@@ -190,19 +222,23 @@ export const toolCommands = (): CommandDefinition[] => [
   },
   {
     usage: 'stores',
-    summary: 'show the stores that are shared with a namespace: their features, tiers and limits, and what it has used',
+    summary: 'show the stores that a namespace may use, with their features, tiers and limits, and its usage',
     example: 'tenantry stores -n team1',
     options: [liveNamespace(), textOrJson(), ...cluster()],
     load: () => import('../commands/stores.ts'),
   },
   {
     usage: 'handover <what> <from> <to>',
-    summary: 'give what a tenant, store, bucket or cluster id has to another; only shows it, without --yes',
+    summary: 'give the data and keys of a Tenant, store, Bucket resource or cluster id to one with another name',
     example: 'tenantry handover tenant prod main -n storage --yes',
     options: [
-      new Option('--yes', 'do it'),
-      flag('-n, --namespace <name>', "of names that are not namespace/name (default: the context's)", dnsName),
-      new Option('--store <namespace/name>', 'for a cluster id, only the buckets of this store'),
+      new Option('--yes', 'make the changes; without it, they are only shown'),
+      flag(
+        '-n, --namespace <name>',
+        "the namespace of <from> and <to>, unless they are written as namespace/name (default: the context's)",
+        dnsName,
+      ),
+      new Option('--store <namespace/name>', "for a cluster id, hand over only this store's buckets"),
       flag('--endpoint <url>', 'reach the server here, such as through a port-forward', url),
       adminEndpoint(),
       caFile(),

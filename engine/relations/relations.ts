@@ -158,7 +158,7 @@ export class Relations {
       this.#waitFor(item, nameTopic(item.kind, name));
       throw permanent(
         'NameConflict',
-        `${name} is already claimed by ${item.kind} ${keyOf(winner)}: rename or delete one of the two`,
+        `${name} is already claimed by ${item.kind} ${keyOf(winner)}: rename or delete one of the two resources`,
       );
     });
   }

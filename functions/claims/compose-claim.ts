@@ -89,7 +89,7 @@ function retaining({ claim, bucket }: ObservedClaim): Bucket | undefined {
 
 function takenName({ claim, bucket, configMap }: ObservedClaim): Verdict | undefined {
   const holder = [bucket, configMap].find((child) => child && !isClaimed(child));
-  const fix = 'delete it, or give the claim another name';
+  const fix = 'delete that resource, or give the claim another name';
   return (
     holder && failed('ChildConflict', `${holder.kind} ${claim.metadata.name} exists and is not this claim's: ${fix}`)
   );

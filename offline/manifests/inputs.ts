@@ -50,7 +50,7 @@ export const isEncrypted = (document: JsonObject): boolean => valuesIn(document)
 export function inputsUsedBy(resources: KubeObject[]): Set<string> {
   const usedBy = (object: KubeObject): InputName[] => {
     const isTenant = object.kind === 'Tenant';
-    const items = isTenant ? itemChildren(object as Tenant) : isItem(object) ? [object] : [];
+    const items = (isTenant ? itemChildren(object as Tenant) : [object]).filter(isItem);
     return [
       ...(isTenant ? namedInputs(object as Tenant, []) : inputsOf(object)),
       ...items.flatMap((item) => named('Secret', descriptorOf(item).writesSecret?.(item))),

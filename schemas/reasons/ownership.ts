@@ -25,25 +25,34 @@ export const OWNERSHIP_REASONS = {
     'If that is a mistake, restore the endpoint.',
   ],
   AlreadyExists: ['The name is taken on the server by something else.', 'Set adopt: true to take it over, or rename.'],
-  NameConflict: ['Another resource claims the same name, or another account has it.', 'Rename or delete one of them.'],
+  NameConflict: [
+    'Another resource claims the same name, or another account has it.',
+    'Rename or delete one of the resources. Leave what is on the server as it is.',
+  ],
   Protected: ['The name is a built-in policy or the root key.', 'Choose another name or key.'],
   Immutable: ['A setting cannot change on an existing bucket.', 'Restore the field, or use a new bucket.'],
-  InUse: ['Deleting would lose data or break something.', 'Empty or detach it, or set deletionPolicy: Retain.'],
+  InUse: [
+    'Deleting it from the server would lose data or break something.',
+    'To keep it on the server, set deletionPolicy: Retain. To delete it, first empty or detach what the message names.',
+  ],
   NotClosed: [
     'A change that takes access away, or keeps objects from being deleted, has failed.',
-    'It is retried. If it lasts, make it on the server by hand, and mend what the message names.',
+    'It is retried. If it lasts, make it on the server by hand, and fix what the message names.',
   ],
-  LeftBehind: ['A resource went, and something stayed on the server.', 'Remove it by hand if it is not wanted.'],
+  LeftBehind: [
+    'A resource was deleted, and what the message names stayed on the server.',
+    'If that is not wanted, remove it from the server by hand.',
+  ],
   AccessEnded: [
     'A resource was removed, so the access that it gave has ended.',
-    'Nothing. Putting it back undoes that.',
+    'Nothing. To give the access again, put the resource back.',
   ],
   DeclaredElsewhere: [
     'A User or Group was removed, and keeps its access because another cluster declares it too.',
     'Nothing. To end the access, remove it in that cluster as well.',
   ],
   KeyRetained: [
-    'A User went together with its Tenant or store, so its key still works.',
+    'A User was deleted together with its Tenant or store, so its key still works.',
     'Apply the store and the User again, and then remove the User alone. Or delete the user on the server.',
   ],
   NotShared: [
@@ -51,7 +60,7 @@ export const OWNERSHIP_REASONS = {
     'Ask their owner, or remove the field named.',
   ],
   OverLimit: [
-    "It asks for more than the store's sharing.limits. What it had goes on.",
+    "The resource asks for more than the store's sharing.limits allow. What it already has keeps working.",
     "Ask for less, or ask the store's owner.",
   ],
   Disabled: ['The user, group or key is switched off.', 'Set disabled: false, or rotate a generated key.'],
@@ -60,13 +69,19 @@ export const OWNERSHIP_REASONS = {
     'Declare the group, or take the user out.',
   ],
   OwnedByAnother: [
-    'The bucket bears the mark of another owner.',
+    'The owner mark of the bucket on the server names another Bucket resource, or another cluster.',
     'If its owner was renamed or moved, run tenantry handover. Otherwise use another name.',
   ],
   SecretConflict: ["The connection Secret's name is someone else's.", 'Choose another name.'],
-  BucketVanished: ['A bucket disappeared, and an empty one replaces it.', 'Restore its objects from a backup.'],
-  Reclaimed: ['A Bucket got its earlier bucket back.', 'Nothing.'],
-  NoClusterId: ['Buckets are not marked, so they cannot be reclaimed.', 'Set CLUSTER_ID on the worker.'],
+  BucketVanished: [
+    'The bucket on the server disappeared, and an empty one replaces it.',
+    'Restore its objects from a backup.',
+  ],
+  Reclaimed: ['A Bucket resource got its earlier bucket on the server back, with the data.', 'Nothing.'],
+  NoClusterId: [
+    'Buckets on the server get no owner mark, so a Bucket resource that is made again cannot get its data back.',
+    'Set CLUSTER_ID on the worker.',
+  ],
   ClusterIdConflict: [
     'Another cluster uses this cluster id, or did until a moment ago.',
     'Give this one its own id. To replace that cluster, stop its worker, and set the annotation that the message names.',
@@ -84,7 +99,7 @@ export const OWNERSHIP_REASONS = {
     'Nothing, if it is in another file. To remove it, pass --prune.',
   ],
   OrphanedKeys: [
-    'A resource went without its clean-up, so the access that it gave was switched off.',
+    'A resource was deleted before the worker could clean up after it, so the access that it gave was switched off.',
     'Apply the resource again, with its Secret, or delete the keys on the server.',
   ],
   UnknownKeys: [

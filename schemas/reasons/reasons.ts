@@ -59,7 +59,7 @@ export const REASONS = {
     "Create it, or read the Bucket's status.",
   ],
   WaitingForMark: [
-    "A Bucket's data is not on its store's server yet. Its old Secret goes on working.",
+    "A Bucket resource's data has not reached its store's new server yet. Its old Secret goes on working.",
     'Run tenantry migrate --final to its end. To do without the data, annotate the Bucket or its store with tenantry.dev/start-empty=true.',
   ],
   WaitingForSts: [
@@ -72,7 +72,7 @@ export const REASONS = {
   ],
   WaitingForItems: [
     'Other items must finish deleting first.',
-    'It goes on when they have. Read the status of those that are still there.',
+    'The deletion goes on when they have. Read the status of those that are still there.',
   ],
   NotOnServer: [
     'A spec without a Secret names a user, key, tier or destination that the server lacks.',
@@ -107,14 +107,17 @@ export const REASONS = {
     "In a trial, a key was not kept to its own bucket. The store's items get no new keys.",
     'Turn on authentication and policies on the server. Or take its keys out of Git, and then remove iamEndpoint.',
   ],
-  OlderThanTested: ['The server is older than any that Tenantry is tested on.', 'Upgrade it. It is used all the same.'],
+  OlderThanTested: [
+    'The server is older than any that Tenantry is tested on.',
+    'Upgrade it. Tenantry manages the server all the same.',
+  ],
   NewerThanTested: [
     'The server is newer than any that Tenantry is tested on.',
-    'Look for a newer Tenantry. It is used all the same.',
+    'Look for a newer Tenantry. Tenantry manages the server all the same.',
   ],
   UnknownVersion: [
     'The server names no release, or the root key may not ask.',
-    'Allow admin:ServerInfo, or GetClusterStatus on Garage. It is used all the same.',
+    'Allow admin:ServerInfo, or GetClusterStatus on Garage. Tenantry manages the server all the same.',
   ],
   ClockSkew: ["The server's clock is too far from ours.", 'Synchronise both clocks.'],
   InvalidCredentials: [
@@ -127,12 +130,12 @@ export const REASONS = {
   ],
   Rejected: [
     'The server refused a change.',
-    'Correct or remove the setting that the message names. Sent as it is, it is refused again.',
+    'Correct or remove the setting that the message names. A retry without a change is refused again.',
   ],
   NoKms: ['The server has no KMS, so it cannot encrypt.', 'Configure a KMS, or remove encryption.'],
   SettingDropped: [
     'The server accepted a setting and did not keep it.',
-    'Remove the part it lacks. Any edit sends it again.',
+    'Remove from the spec the part that the server did not keep. Any edit sends the setting again.',
   ],
   ...TIER_REASONS,
   ...OWNERSHIP_REASONS,
@@ -144,7 +147,7 @@ export const REASONS = {
   ],
   Changed: ['The worker changed the server.', 'Nothing.'],
   Deleted: ['The worker took something off the server.', 'Nothing.'],
-  KeyRevoked: ['The worker ended an access key.', 'Restart whatever still uses it.'],
+  KeyRevoked: ['The worker revoked an access key.', 'Restart whatever still uses it.'],
   ShardChanged: ['Another shard now has the store.', 'Nothing.'],
   DriftRepaired: [
     'The worker undid a change made on the server. The message has the value that it found.',

@@ -6,7 +6,7 @@ export const SERVER_REASONS = {
   ],
   ServerStuck: [
     'A RustFS pod cannot be placed, pulled or started.',
-    'Mend what the message names: the image, room on a node, a volume, or what the server logged.',
+    'Fix what the message names: the image, room on a node, a volume, or what the server logged.',
   ],
   RestartingTogether: [
     'All servers restart at once, because old and new ones could not talk.',
@@ -18,7 +18,7 @@ export const SERVER_REASONS = {
   ],
   PoolChangeRefused: [
     'A pool was removed, reordered, reshaped or shrunk.',
-    'Restore it. To grow, raise the size or add a pool. To remove one, decommission it.',
+    'Put the pool back as it was. To grow, raise its size or add a pool. To remove a pool, decommission it.',
   ],
   VolumesGrowing: [
     'Some volumes are still smaller than the spec.',
@@ -29,7 +29,7 @@ export const SERVER_REASONS = {
     "A pool's objects are moving to the other pools.",
     'Follow status.pools[].decommission. To stop it, set action: Cancel.',
   ],
-  DecommissionFailed: ['RustFS refused or gave up emptying a pool.', 'Mend the cause, and set a new requestId.'],
+  DecommissionFailed: ['RustFS refused or gave up emptying a pool.', 'Fix the cause, and set a new requestId.'],
   NewerImage: ['The servers keep an image that is older than the default.', 'Set spec.image when you want to upgrade.'],
   GatewayApiMissing: ['An HTTPRoute is asked for, without the Gateway API.', 'Install it, or use an Ingress.'],
   NoRootCredentials: [

@@ -26,7 +26,7 @@ export const TIER_REASONS = {
   NotProved: ['No object was sent through the tier.', 'Read the message.'],
   TargetChanged: [
     "The tier's target differs from the registered one.",
-    'Restore it. To move, add a tier with a new name.',
+    'Put the old target back. To move, add a tier with a new name.',
   ],
   PrefixOverlap: ['Two tiers would share remote objects.', 'Give each a prefix of its own.'],
   NotRegistered: ['The tier is not on the server as declared.', 'Read the Ready condition.'],

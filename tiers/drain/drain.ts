@@ -68,7 +68,7 @@ async function notesOn({ name, api, backend }: OpenTier): Promise<string[]> {
       count.bytes > 0 &&
       `The server's last scan still counted ${sizeOf(count.bytes)} on ${name}. Keep the remote until its next scans have counted none: tenantry status --usage shows that.`,
     backend.capabilities.hidesNestedObjects &&
-      `${backend.capabilities.title} lists no a/b while there is an object a. If your apps write such names, read those once with the remote cut off, before you empty it.`,
+      `${backend.capabilities.title} lists no a/b while there is an object a. If your apps write such names, read those once with the remote cut off, before you empty the remote.`,
   ];
   return notes.flatMap((note) => note || []);
 }

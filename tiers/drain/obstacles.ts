@@ -44,7 +44,7 @@ function rulesThatSend({ tier }: Run, { name: bucket, lifecycle = [] }: BucketSu
     .map(({ id }) => ({
       kind: 'rule',
       bucket,
-      message: `the lifecycle rule ${id} of bucket ${bucket} still sends objects to ${tier.name}: point it at another tier, or remove it`,
+      message: `the lifecycle rule ${id} of bucket ${bucket} still sends objects to ${tier.name}: point the rule at another tier, or remove the rule`,
     }));
 }
 

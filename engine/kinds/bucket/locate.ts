@@ -94,7 +94,7 @@ export async function locate(desired: BucketIdentity, status: BucketStatus, buck
   if (conflict || !bucket) return { ...location, conflict };
   const nameIsTaken = !bucket.names.includes(name) && (await buckets.findByName(name));
   const taken = nameIsTaken
-    ? permanent('NameConflict', `the alias ${name} now points at another bucket: remove it from that one`)
+    ? permanent('NameConflict', `the alias ${name} now points at another bucket: take the alias off that bucket`)
     : undefined;
   const isOurs = await isProved(desired, status, bucket, buckets);
   const exists = permanent(

@@ -65,7 +65,7 @@ function unlessAnothers(location: Location, context: Context): Location {
   if (!bucket || isOurs || conflict || !context.backend.capabilities.hasRandomBucketIds) return location;
   const holder = context.neighbours.namesakes('Bucket', name).find(({ status }) => status?.bucketId === bucket.id);
   if (!holder) return location;
-  const message = `${name} is already claimed by Bucket ${keyOf(holder)}: rename or delete one of the two`;
+  const message = `${name} is already claimed by Bucket ${keyOf(holder)}: rename or delete one of the two Bucket resources`;
   return { ...location, conflict: permanent('NameConflict', message) };
 }
 
@@ -77,7 +77,7 @@ async function foreignHarm(
   if (tiers.length === 0 || settings.has('lifecycle')) return undefined;
   // On Garage, a bucket that no key may read has no tier's key either.
   const rules = await backend.settings.lifecycle?.read(name).catch(unlessCode(NO_READER));
-  return harmToTiers(rules ?? [], tiers, 'remove it on the server, or declare lifecycle without it');
+  return harmToTiers(rules ?? [], tiers, 'remove that rule on the server, or declare lifecycle without it');
 }
 
 /** After a move to another server, a Bucket waits for its data there. */

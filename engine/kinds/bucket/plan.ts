@@ -33,7 +33,7 @@ function immutableDifference(
   if (lockWanted && objectLock === false)
     return immutable(
       OBJECT_LOCK,
-      'object lock cannot be turned on in an existing bucket: remove it, or use a new bucket',
+      'object lock cannot be turned on in an existing bucket: remove objectLock from the spec, or use a new bucket',
     );
   if (lockWanted === false && objectLock)
     return immutable(OBJECT_LOCK, 'object lock cannot be turned off: set objectLock: true');
