@@ -127,6 +127,7 @@ function isSame(a: Failure, b: Failure): boolean {
 
 /** One failure that stands for them all. It has the severity and reason of the first among the most severe. */
 export function together(failures: (Failure | undefined)[]): Failure | undefined {
+  if (!failures.some(Boolean)) return undefined;
   const parts = failures
     .flatMap((failure) => failure?.parts ?? [])
     .filter((part, index, all) => all.findIndex((other) => isSame(part, other)) === index)

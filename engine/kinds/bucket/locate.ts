@@ -97,9 +97,6 @@ export async function locate(desired: BucketIdentity, status: BucketStatus, buck
     ? permanent('NameConflict', `the alias ${name} now points at another bucket: take the alias off that bucket`)
     : undefined;
   const isOurs = await isProved(desired, status, bucket, buckets);
-  const exists = permanent(
-    'AlreadyExists',
-    `bucket ${name} already exists on the server, and only a new bucket can have an exact name here`,
-  );
-  return { ...location, isOurs, conflict: desired.mustBeNew && !isOurs ? exists : taken };
+  const exists = `bucket ${name} already exists on the server, and only a new bucket can have an exact name here`;
+  return { ...location, isOurs, conflict: desired.mustBeNew && !isOurs ? permanent('AlreadyExists', exists) : taken };
 }

@@ -26,6 +26,7 @@ function writing(
   value: unknown,
   keepsVersions?: boolean,
 ): Action<BucketStatus> | undefined {
+  if (value === actual && !isBlind) return undefined;
   const show = (shown: unknown): unknown => (setting.show ? setting.show(shown, bucket) : shown);
   const [before, after] = [isBlind ? 'unknown, because no key may read it yet' : show(actual), show(value)];
   if (equal(before, after)) return undefined;
