@@ -52,7 +52,7 @@ async function eventTargets(
   { destination, losses }: Translation,
 ): Promise<EventTargetEntry[]> {
   if (entries.length === 0) return [];
-  const facts = [await source.eventTargets?.list(true), await source.auditTargets?.list(true)].flat();
+  const facts = (await Promise.all([source.eventTargets?.list(true), source.auditTargets?.list(true)])).flat();
   return entries.flatMap((entry) => {
     const { name, credsSecret, auditLog, notifications } = entry;
     const { token, username, password } = facts.find((target) => target?.name === name)?.values ?? {};
@@ -112,10 +112,11 @@ export async function translate(
   const { tenant, destination, losses } = given;
   const survey = new Survey(source, tenant, parallelism, { takesOwned: true, takesSecrets: true });
   const read = async <T = Named>(kind: ItemKind): Promise<T[]> => (await RECONCILERS[kind].survey(survey)) as T[];
-  const [all, tiers, foundTargets] = await Promise.all([
+  const [all, tiers, foundTargets, providers] = await Promise.all([
     read<BucketEntry>('Bucket'),
     read('Tier'),
     read<EventTargetEntry>('EventTarget'),
+    read<IdentityProviderEntry>('IdentityProvider'),
   ]);
   const unknown = wave.wanted?.find((name) => !all.some((bucket) => bucket.name === name));
   if (unknown) throw new UserError(`--buckets: the source has no bucket ${unknown} that can be migrated`);
@@ -153,7 +154,6 @@ export async function translate(
   const isOwn = ({ ldap }: Named): boolean => ldap === undefined;
   addKeys(holders, users.filter(isOwn), draft, translation);
   draft.lists.groups = withMovedMembers(groups.filter(isOwn), draft.lists.users ?? [], losses);
-  const providers = await read<IdentityProviderEntry>('IdentityProvider');
   await addSignIn({ users, groups, providers }, source, draft, translation);
   if (generated > 0)
     draft.notes.push(

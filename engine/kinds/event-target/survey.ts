@@ -30,7 +30,8 @@ function surveyTarget(target: EventTargetFacts, all: EventTargetFacts[], uses: o
 
 export async function surveyTargets(survey: Survey): Promise<object[]> {
   const { eventTargets, auditTargets } = survey.backend;
-  const [forEvents = [], forAudit = []] = [await eventTargets?.list(true), await auditTargets?.list(true)];
+  // Asked for together, they share one slow read on MinIO.
+  const [forEvents = [], forAudit = []] = await Promise.all([eventTargets?.list(true), auditTargets?.list(true)]);
   const isTwin = (target: EventTargetFacts, audit: EventTargetFacts): boolean =>
     [target, audit].every(({ enabled, isFixed }) => enabled && !isFixed) &&
     equal([target.name, target.type, auditTargets?.asStored(target.values)], [audit.name, audit.type, audit.values]);
