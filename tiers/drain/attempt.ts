@@ -65,10 +65,21 @@ async function prove(tier: string, rewrite: Rewrite, after: Headers): Promise<Ou
   return hasAppComeBetween ? 'skipped' : differing(found);
 }
 
+/** A rewrite that was sent, and is still to be proved. */
+export interface Sent {
+  rewrite: Rewrite;
+  error?: Error;
+}
+
+export const send = (rewrite: Rewrite): Promise<Sent> =>
+  writeBack(rewrite).then(
+    () => ({ rewrite }),
+    (error: unknown) => ({ rewrite, error: error as Error }),
+  );
+
 /** The server's reply is not believed either way: a look at the version decides. */
-export async function writeAndProve(tier: string, rewrite: Rewrite): Promise<Outcome> {
+export async function outcomeOf(tier: string, { rewrite, error }: Sent): Promise<Outcome> {
   const { objects, version, date = 0 } = rewrite;
-  const error = await writeBack(rewrite).catch((thrown: unknown) => thrown as Error);
   const after = await lookAt(objects, version);
   // A version that is gone after a write that succeeded may be our doing, unless apps may be deleting meanwhile.
   const mayBeAnApp = error !== undefined || isSafeBesideWriters(rewrite);

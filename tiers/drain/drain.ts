@@ -48,8 +48,7 @@ async function lookAgain({ tier }: Run, bucket: BucketSurvey, left: Amount, rewr
     for (const version of history?.versions ?? []) if (isOn(tier.name, version)) addTo(left, version.size);
     if (!history || !plan || isInPlace(plan, history)) continue;
     const message = `its versions have another order or date than before. Oldest first, they were ${plan.order.join(', ')}`;
-    rewriter.problems.add({ bucket: bucket.name, key, cause: 'differs', message });
-    rewriter.stoppedBy = 'proof';
+    rewriter.noteDisorder({ bucket: bucket.name, key, cause: 'differs', message });
   }
 }
 

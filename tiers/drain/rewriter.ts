@@ -1,5 +1,5 @@
 // Gives the planned versions their turns, counts what came of them, and stops when going on would do harm or no good.
-import pLimit from 'p-limit';
+import pLimit, { type LimitFunction } from 'p-limit';
 import { forEach } from '../../concurrency/in-flight.ts';
 import { checksumsIn } from '../../objects/headers.ts';
 import { Pace } from '../../objects/pace.ts';
@@ -9,7 +9,7 @@ import { Spool } from '../../objects/spool.ts';
 import { hasId } from '../../objects/versions.ts';
 import { addTo, nothing, type Problem } from '../moved.ts';
 import { isOfRemote, MOST_REMOTE_FAULTS } from '../read-faults.ts';
-import { prepare, writeAndProve, type DrainFault, type Outcome } from './attempt.ts';
+import { outcomeOf, prepare, send, type DrainFault, type Outcome, type Sent } from './attempt.ts';
 import type { Rewrite } from './rewrite.ts';
 import type { Run } from './run.ts';
 import type { BucketSurvey, Planned } from './survey.ts';
@@ -44,6 +44,7 @@ export class Rewriter {
   stoppedBy: 'proof' | 'faults' | undefined;
   readonly #run: Run;
   readonly #pace: Pace;
+  readonly #transfers: LimitFunction;
   readonly #large = pLimit(LARGE_AT_ONCE);
   readonly #unproved = pLimit(1);
   readonly #provedShapes = new Set<string>();
@@ -51,13 +52,20 @@ export class Rewriter {
 
   constructor(run: Run) {
     this.#run = run;
+    this.#transfers = pLimit(run.options.transfers);
     this.#pace = new Pace(run.options.bwlimit);
+  }
+
+  /** For a key whose history, in the last list, is not as it was. */
+  noteDisorder(problem: Problem<DrainFault>): void {
+    this.problems.add(problem);
+    this.stoppedBy = 'proof';
   }
 
   /** A key's versions go one by one, since each takes the key's lock. */
   async drain(bucket: BucketSurvey): Promise<void> {
     const progress = new Progress(bucket.name, bucket.toRewrite);
-    await forEach(bucket.plan.entries(), this.#run.options.transfers, async ({ versions }) => {
+    await forEach(bucket.plan.entries(), 2 * this.#run.options.transfers, async ({ versions }) => {
       for (const version of versions) {
         const turn = (): Promise<Outcome> =>
           this.#turn(bucket, version, progress).catch((error: unknown) => this.#unanswered(error));
@@ -96,23 +104,39 @@ export class Rewriter {
     // What goes in one request waits for --bwlimit first, so that the look at it is fresh when it starts.
     const isOneRequest = partCountIn(version.etag) === 0 && version.size <= this.#run.rules.mostCopyBytes;
     if (isOneRequest) await pass(version.size);
-    const look = (): Promise<Rewrite | undefined> =>
-      prepare(this.#run, bucket, version, isOneRequest ? () => Promise.resolve() : pass);
+    const look = async (): Promise<Rewrite | undefined> => {
+      const rewrite = await prepare(this.#run, bucket, version, isOneRequest ? () => Promise.resolve() : pass);
+      return this.stoppedBy ? undefined : rewrite;
+    };
 
-    const rewrite = await look();
-    if (!rewrite || this.#provedShapes.has(shapeOf(rewrite))) return this.#attempt(rewrite);
-    // The first of each shape goes alone, so that a server which gets that shape wrong does so once.
-    const alone = await this.#unproved(async () =>
-      this.#provedShapes.has(shapeOf(rewrite)) ? undefined : this.#attempt(await look()),
-    );
-    return alone ?? this.#attempt(await look());
+    // A proof takes no place among the transfers, so the server is kept busy with copies.
+    const sent = await this.#transfers(() => this.#send(look));
+    return 'outcome' in sent ? sent.outcome : this.#prove(sent);
   }
 
-  async #attempt(rewrite: Rewrite | undefined): Promise<Outcome> {
-    if (!rewrite || this.stoppedBy) return 'skipped';
-    const outcome = await writeAndProve(this.#run.tier.name, rewrite);
+  /** The first rewrite of each shape goes alone and is proved at once, so a server that gets it wrong does so once. */
+  async #send(look: () => Promise<Rewrite | undefined>): Promise<Sent | { outcome: Outcome }> {
+    const rewrite = await look();
+    if (!rewrite) return { outcome: 'skipped' };
+    const shape = shapeOf(rewrite);
+    if (this.#provedShapes.has(shape)) return send(rewrite);
+    const outcome = await this.#unproved(async () =>
+      this.#provedShapes.has(shape) ? undefined : this.#tryShape(look),
+    );
+    return outcome ? { outcome } : this.#send(look);
+  }
+
+  async #tryShape(look: () => Promise<Rewrite | undefined>): Promise<Outcome> {
+    const rewrite = await look();
+    if (!rewrite) return 'skipped';
+    const outcome = await this.#prove(await send(rewrite));
     if (outcome === 'rewritten') this.#provedShapes.add(shapeOf(rewrite));
-    else if (outcome !== 'skipped' && outcome.cause === 'differs') this.stoppedBy = 'proof';
+    return outcome;
+  }
+
+  async #prove(sent: Sent): Promise<Outcome> {
+    const outcome = await outcomeOf(this.#run.tier.name, sent);
+    if (typeof outcome === 'object' && outcome.cause === 'differs') this.stoppedBy = 'proof';
     return outcome;
   }
 }
