@@ -50,8 +50,8 @@ export function fromSchemas(): Record<string, string> {
       ownSecrets: pluralsOf((descriptor) => descriptor.writesSecret !== undefined),
       forTeams: pluralsOf((descriptor) => descriptor.isForTeams),
     }),
-    'docs/api.md': apiPage(),
-    'docs/reasons.md': reasonsPage(),
+    'docs/reference/api.md': apiPage(),
+    'docs/reference/reasons.md': reasonsPage(),
   };
 }
 

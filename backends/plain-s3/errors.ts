@@ -52,12 +52,12 @@ export const PLAIN_ERRORS: ErrorRule[] = [
     operation: /^iam /,
     means: ['permanent', 'AccessDenied'],
     advice:
-      'the key in credsSecret may not make this call, or the server takes no IAM writes: allow both, as in docs/any-s3.md',
+      'the key in credsSecret may not make this call, or the server takes no IAM writes: allow both, as in docs/guides/any-s3.md',
   },
   {
     codes: ['AccessDenied'],
     means: ['permanent', 'AccessDenied'],
-    advice: 'the key in credsSecret may not make this call: give it the policy in docs/any-s3.md',
+    advice: 'the key in credsSecret may not make this call: give it the policy in docs/guides/any-s3.md',
   },
   ...S3_ERRORS,
 ];

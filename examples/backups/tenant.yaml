@@ -1,4 +1,4 @@
-# Backups that survive a stolen key. docs/backups.md says how to restore them.
+# Backups that survive a stolen key. docs/guides/backups.md says how to restore them.
 apiVersion: tenantry.dev/v1alpha1
 kind: Tenant
 metadata: { name: backups }

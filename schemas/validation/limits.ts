@@ -1,7 +1,7 @@
 const KiB = 1024;
 const MiB = 1024 * KiB;
 
-/** Past each of these Tenantry refuses, and names the limit. docs/operations.md lists them. */
+/** Past each of these Tenantry refuses, and names the limit. docs/reference/operations.md lists them. */
 export const LIMITS = {
   tenantItems: 2500,
   tenantTiers: 64,

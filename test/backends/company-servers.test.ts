@@ -298,7 +298,7 @@ describe('Garage with an admin token of its own', () => {
   });
 
   test('the scopes in the manual are all that is needed', async () => {
-    const manual = readFileSync(new URL('../../docs/servers.md', import.meta.url), 'utf8');
+    const manual = readFileSync(new URL('../../docs/reference/servers.md', import.meta.url), 'utf8');
     const scope = /--scope (\S+)/.exec(manual)[1].split(',');
     assert.deepEqual(scope, SCOPES);
     const scoped = await withToken({ scope });

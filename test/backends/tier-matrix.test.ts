@@ -13,7 +13,7 @@ import { APP_OBJECTS, assertReadsBack, writeObject } from './app-objects.ts';
 after(stopAll);
 
 /** The table in the manual is what is tested: `[from, type, to, with, plain, SSE-S3]`. */
-const ROWS = readFileSync(new URL('../../docs/compatibility.md', import.meta.url), 'utf8')
+const ROWS = readFileSync(new URL('../../docs/reference/compatibility.md', import.meta.url), 'utf8')
   .split('## Tiers that were run')[1]
   .split('\n## ')[0]
   .split('\n')
@@ -68,7 +68,7 @@ async function apply({ external, keys }, remote, spec) {
 const SMALLEST = ['_SUCCESS', 'folder/', 'one-byte', 'empty-in-parts'];
 const LOCKED = ['with-retention', 'with-legal-hold'];
 
-/** Of a tier that works, as docs/tiers.md has it. No remote bucket here has object lock. */
+/** Of a tier that works, as docs/guides/tiers.md has it. No remote bucket here has object lock. */
 function keysThatStay(from, to) {
   if (from === 'MinIO') return ['folder/'];
   // Garage overlooks the headers that RustFS refuses.

@@ -61,7 +61,9 @@ test("the README's plan is what the command prints", async () => {
   await server.mc('mb', 's/logs');
   const rule = '<ID>expire</ID><Status>Enabled</Status><Filter/><Expiration><Days>365</Days></Expiration>';
   await server.s3.write('/logs?lifecycle', `<LifecycleConfiguration><Rule>${rule}</Rule></LifecycleConfiguration>`);
-  const root = blocksIn('docs/start-platform.md', placeholdersOf(server)).find(({ text }) => text.startsWith('# root'));
+  const root = blocksIn('docs/guides/start-platform.md', placeholdersOf(server)).find(({ text }) =>
+    text.startsWith('# root'),
+  );
   assert.deepEqual(await follow([root, ...blocksIn('README.md', placeholdersOf(server)).slice(0, 3)]), [2]);
   await server.stop();
 });
@@ -73,7 +75,7 @@ test('a platform engineer gets a shared store', async () => {
     const KUBECONFIG = await cluster.kubeconfigOf('tenantry-system', 'tenantry-worker');
     await startTenantry(['worker'], { KUBECONFIG, DRIVER: true, CLUSTER_ID: 'prod' });
   };
-  const blocks = blocksIn('docs/start-platform.md', placeholdersOf(minio));
+  const blocks = blocksIn('docs/guides/start-platform.md', placeholdersOf(minio));
   assert.deepEqual(await follow(blocks, { kubeconfig: cluster.kubeconfig, afterScript }), [2, 0, 0]);
   assert.match(await minio.s3.read('/artifacts?versioning'), /Enabled/);
 });
@@ -92,9 +94,9 @@ test('an app developer, with the role edit alone, writes to a bucket', async () 
   ]);
   await eventually(async () => (await kube.list('StoreOffer', 'team1'))[0].status.phase === 'Ready');
   const kubeconfig = await cluster.kubeconfigOf('team1', 'dev');
-  assert.deepEqual(await follow(blocksIn('docs/start-app.md', {}), { kubeconfig }), [0, 0, 0]);
+  assert.deepEqual(await follow(blocksIn('docs/guides/start-app.md', {}), { kubeconfig }), [0, 0, 0]);
 
-  const bucket = load(blocksIn('docs/start-app.md', {}).find(({ language }) => language === 'yaml').text);
+  const bucket = load(blocksIn('docs/guides/start-app.md', {}).find(({ language }) => language === 'yaml').text);
   const { bucketName } = await kube.ready(bucket);
   assert.equal(await minio.s3.read(`/${bucketName}/hello.txt`), 'hello\n');
   await kube.delete(bucket);
@@ -113,7 +115,7 @@ test("someone who leaves MinIO reads their objects on Garage, with their app's n
   await source.s3.write('/photos/cat.jpg', 'a cat');
   await source.mc('admin', 'user', 'add', 's', app.accesskey, app.secretkey);
   await source.mc('admin', 'policy', 'attach', 's', 'readwrite', '--user', app.accesskey);
-  const blocks = blocksIn('docs/start-migration.md', {
+  const blocks = blocksIn('docs/guides/start-migration.md', {
     ...placeholdersOf(source),
     'https://garage.example.com': garage.external.endpoint,
     'https://garage-admin.example.com': garage.external.adminEndpoint,

@@ -48,7 +48,7 @@ const hasConnectionKey = ({ admin }, bucket) =>
 export const keysOfAccessKey = ({ users }) => [...users].filter(([accessKey]) => accessKey.startsWith('tnt.a.'));
 
 const VERBS = { get: 's3:GetObject', put: 's3:PutObject', delete: 's3:DeleteObject' };
-/** The table of grants in docs/keys.md. */
+/** The table of grants in docs/guides/keys.md. */
 const VERBS_OF = { Read: ['get'], Write: ['put'], ReadWrite: ['get', 'put', 'delete'] };
 
 /** As `<bucket> <verb>`. */
@@ -202,7 +202,7 @@ export function accessGivenBy({ server, items }, { kind, metadata, status = {} }
   return ours.map(([, { settings }]) => levelOf(settings)).filter((level) => level !== 'Private');
 }
 
-/** The table of deletion policies in docs/provisioning.md, for an item that is gone. `before`: what it gave until then. */
+/** The table of deletion policies in docs/guides/provisioning.md, for an item that is gone. `before`: what it gave until then. */
 export function assertAccessEnded(world, item, before) {
   const [now, { name }] = [accessGivenBy(world, item), item.metadata];
   if (item.spec.deletionPolicy === 'Orphan') assert.deepEqual(now, before, `access was lost: ${name} was Orphan`);

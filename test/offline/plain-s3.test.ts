@@ -287,7 +287,7 @@ describe('SeaweedFS', () => {
     await refused(
       { ...asPlainS3(minio), keys },
       {},
-      /AccessDenied: .*give it the policy in docs\/any-s3\.md \(list buckets/,
+      /AccessDenied: .*give it the policy in docs\/guides\/any-s3\.md \(list buckets/,
     );
     web.close();
   });

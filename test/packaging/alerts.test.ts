@@ -131,7 +131,7 @@ test('each alert links to a runbook that says what it means, how to confirm it a
   const { spec } = renderChart({ metrics: { prometheusRule: { enabled: true, runbookUrl } } }).find(
     ({ kind }) => kind === 'PrometheusRule',
   );
-  const sections = readFileSync(join(ROOT, 'docs/runbooks.md'), 'utf8').split('\n## ');
+  const sections = readFileSync(join(ROOT, 'docs/guides/runbooks.md'), 'utf8').split('\n## ');
   assert.equal(alertsIn(spec).length, Object.keys(CASES).length);
   for (const { alert, annotations } of alertsIn(spec)) {
     assert.equal(annotations.runbook_url, `${runbookUrl}#${alert.toLowerCase()}`);

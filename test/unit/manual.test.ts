@@ -4,9 +4,10 @@ import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { ROOT } from '../support/tools.ts';
 
-const pages = ['README.md', ...readdirSync(join(ROOT, 'docs')).map((name) => `docs/${name}`)].map((page) =>
-  join(ROOT, page),
-);
+const inDocs = readdirSync(join(ROOT, 'docs'), { recursive: true, encoding: 'utf8' })
+  .filter((name) => name.endsWith('.md'))
+  .map((name) => join('docs', name));
+const pages = ['README.md', 'CHANGELOG.md', ...inDocs].map((page) => join(ROOT, page));
 const textOf = (path) => readFileSync(path, 'utf8').replace(/^```.*?^```/gms, '');
 const anchorOf = (heading) =>
   heading

@@ -122,8 +122,8 @@ metrics:
     enabled: false
   prometheusRule:
     enabled: false
-    # Where your on-call can read docs/runbooks.md. Each alert links to its own section there.
-    runbookUrl: docs/runbooks.md
+    # Where your on-call can read docs/guides/runbooks.md. Each alert links to its own section there.
+    runbookUrl: docs/guides/runbooks.md
   # A ConfigMap for Grafana's dashboard sidecar.
   dashboard:
     enabled: false

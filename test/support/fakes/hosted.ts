@@ -11,7 +11,7 @@ import { ROOT } from '../tools.ts';
 import { request as send } from 'undici';
 
 export const LEAST_POLICY = JSON.parse(
-  /```json\n(.*?)```/s.exec(readFileSync(join(ROOT, 'docs/any-s3.md'), 'utf8'))[1],
+  /```json\n(.*?)```/s.exec(readFileSync(join(ROOT, 'docs/guides/any-s3.md'), 'utf8'))[1],
 );
 
 const BLOCKED = { BlockPublicAcls: true, IgnorePublicAcls: true, BlockPublicPolicy: true, RestrictPublicBuckets: true };

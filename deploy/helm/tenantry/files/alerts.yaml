@@ -18,7 +18,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: 'A shard has no worker that is reconciling, so its drift is not repaired.'
-          runbook_url: docs/runbooks.md#tenantryhasnoleader
+          runbook_url: docs/guides/runbooks.md#tenantryhasnoleader
       - alert: TenantryStoreFailing
         expr: |
           max by (namespace, store) (tenantry_store_failing) > 0
@@ -30,7 +30,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: 'Tenantry cannot use the store {{ $labels.namespace }}/{{ $labels.store }}, so nothing on it is changed, repaired or watched. Its status says why.'
-          runbook_url: docs/runbooks.md#tenantrystorefailing
+          runbook_url: docs/guides/runbooks.md#tenantrystorefailing
       - alert: TenantryTierUnhealthy
         expr: |
           max by (namespace, store, tier) (tenantry_tier_healthy) < 1
@@ -40,7 +40,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: 'Tier {{ $labels.tier }} of {{ $labels.namespace }}/{{ $labels.store }} is not Ready. Objects in it may be unreadable.'
-          runbook_url: docs/runbooks.md#tenantrytierunhealthy
+          runbook_url: docs/guides/runbooks.md#tenantrytierunhealthy
       - alert: TenantryTransitionsFailing
         expr: |
           max by (namespace, store, tier, cause) (tenantry_tier_transitions_failing) > 0
@@ -50,7 +50,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: 'Some objects of {{ $labels.namespace }}/{{ $labels.store }} do not move to tier {{ $labels.tier }}, and stay readable. The likely cause is {{ if eq $labels.cause "ObjectLock" }}locked objects, and a remote bucket without object lock{{ else }}objects with an Expires header, or a remote that is full{{ end }}. The Tier''s status says more.'
-          runbook_url: docs/runbooks.md#tenantrytransitionsfailing
+          runbook_url: docs/guides/runbooks.md#tenantrytransitionsfailing
       - alert: TenantryItemsNotReady
         expr: |
           max by (namespace, store, kind) (tenantry_items_not_ready) > 0
@@ -60,7 +60,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: 'Some of kind {{ $labels.kind }} on {{ $labels.namespace }}/{{ $labels.store }} are not Ready. Run tenantry status -A.'
-          runbook_url: docs/runbooks.md#tenantryitemsnotready
+          runbook_url: docs/guides/runbooks.md#tenantryitemsnotready
       - alert: TenantryKeepsRepairingDrift
         expr: |
           sum by (kind) (increase(tenantry_drift_repairs_total[1h])) > 10
@@ -68,7 +68,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: 'Something else keeps changing what a {{ $labels.kind }} declares.'
-          runbook_url: docs/runbooks.md#tenantrykeepsrepairingdrift
+          runbook_url: docs/guides/runbooks.md#tenantrykeepsrepairingdrift
       # A bucket's namespace is its team's, so only the name of its store is known here.
       - alert: TenantryQuotaNearlyFull
         expr: |
@@ -80,7 +80,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: 'Bucket {{ $labels.bucket }} of namespace {{ $labels.namespace }} has used over 90% of its quota.'
-          runbook_url: docs/runbooks.md#tenantryquotanearlyfull
+          runbook_url: docs/guides/runbooks.md#tenantryquotanearlyfull
       # After a gap, it takes the whole window to see that no more copies fail.
       - alert: TenantryReplicationFailing
         expr: |
@@ -91,7 +91,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: 'Copies from bucket {{ $labels.bucket }} of {{ $labels.namespace }}/{{ $labels.store }} keep failing.'
-          runbook_url: docs/runbooks.md#tenantryreplicationfailing
+          runbook_url: docs/guides/runbooks.md#tenantryreplicationfailing
       # A store that has been counted has this series, even at 0.
       - alert: TenantryBucketPublicUndeclared
         expr: |
@@ -102,7 +102,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: 'Buckets on {{ $labels.namespace }}/{{ $labels.store }} are public, and no Bucket asks for that. Run tenantry audit --cluster.'
-          runbook_url: docs/runbooks.md#tenantrybucketpublicundeclared
+          runbook_url: docs/guides/runbooks.md#tenantrybucketpublicundeclared
       - alert: TenantryUndeclaredItems
         expr: |
           max by (namespace, store, kind) (tenantry_undeclared_items) > 0
@@ -112,7 +112,7 @@ groups:
         labels: { severity: info }
         annotations:
           summary: 'Some of kind {{ $labels.kind }} are on {{ $labels.namespace }}/{{ $labels.store }} with no resource. Run tenantry audit --cluster.'
-          runbook_url: docs/runbooks.md#tenantryundeclareditems
+          runbook_url: docs/guides/runbooks.md#tenantryundeclareditems
       - alert: TenantryKeysOld
         expr: |
           count by (namespace, store) (tenantry_key_age_seconds > 90 * 86400) > 0
@@ -122,7 +122,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: 'Keys of namespace {{ $labels.namespace }} on {{ $labels.store }} are older than 90 days. Give them a rotation.'
-          runbook_url: docs/runbooks.md#tenantrykeysold
+          runbook_url: docs/guides/runbooks.md#tenantrykeysold
       # Nothing tells a tenantry sts that is down from one that was uninstalled, so this is held for a day.
       - alert: TenantryStsFailing
         expr: |
@@ -132,4 +132,4 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: 'Pods that ask tenantry sts for a key get none. Its log has the cause.'
-          runbook_url: docs/runbooks.md#tenantrystsfailing
+          runbook_url: docs/guides/runbooks.md#tenantrystsfailing

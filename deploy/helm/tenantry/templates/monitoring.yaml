@@ -54,7 +54,7 @@ metadata:
     {{- end }}
 spec:
   {{- $runbooks := .Values.metrics.prometheusRule.runbookUrl | toJson | trimSuffix "\"" }}
-  {{- regexReplaceAll "runbook_url: docs/runbooks.md(#\\w+)" (.Files.Get "files/alerts.yaml") (printf "runbook_url: %s${1}\"" (replace "$" "$$" $runbooks)) | nindent 2 }}
+  {{- regexReplaceAll "runbook_url: docs/guides/runbooks.md(#\\w+)" (.Files.Get "files/alerts.yaml") (printf "runbook_url: %s${1}\"" (replace "$" "$$" $runbooks)) | nindent 2 }}
 {{- end }}
 {{- if .Values.metrics.dashboard.enabled }}
 ---
