@@ -64,7 +64,9 @@ test("the README's plan is what the command prints", async () => {
   const root = blocksIn('docs/guides/start-platform.md', placeholdersOf(server)).find(({ text }) =>
     text.startsWith('# root'),
   );
-  assert.deepEqual(await follow([root, ...blocksIn('README.md', placeholdersOf(server)).slice(0, 3)]), [2]);
+  const readme = blocksIn('README.md', placeholdersOf(server));
+  const example = readme.slice(readme.findIndex(({ text }) => text.startsWith('# tenant.yaml')));
+  assert.deepEqual(await follow([root, ...example]), [2]);
   await server.stop();
 });
 
