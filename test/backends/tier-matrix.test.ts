@@ -68,7 +68,7 @@ async function apply({ external, keys }, remote, spec) {
 const SMALLEST = ['_SUCCESS', 'folder/', 'one-byte', 'empty-in-parts'];
 const LOCKED = ['with-retention', 'with-legal-hold'];
 
-/** Of a tier that works, as docs/guides/tiers.md has it. No remote bucket here has object lock. */
+/** Of a tier that works, as docs/reference/tiers.md has it. No remote bucket here has object lock. */
 function keysThatStay(from, to) {
   if (from === 'MinIO') return ['folder/'];
   // Garage overlooks the headers that RustFS refuses.

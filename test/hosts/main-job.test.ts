@@ -12,7 +12,7 @@ import { without } from '../support/tools.ts';
 import { ONLY_EVENTS, startWorld } from '../support/world.ts';
 
 const OBJECTS = Object.entries(APP_OBJECTS).filter(([, { isLocked }]) => !isLocked);
-/** As docs/guides/tiers.md has it. */
+/** As docs/reference/tiers.md has it. */
 const SERVERS = [
   ['minio', startMinio, ['folder/']],
   ['rustfs', startRustfs, ['_SUCCESS', 'folder/', 'one-byte', 'empty-in-parts', 'with-expires'], without('RUSTFS_BIN')],

@@ -202,7 +202,7 @@ export function accessGivenBy({ server, items }, { kind, metadata, status = {} }
   return ours.map(([, { settings }]) => levelOf(settings)).filter((level) => level !== 'Private');
 }
 
-/** The table of deletion policies in docs/guides/provisioning.md, for an item that is gone. `before`: what it gave until then. */
+/** The table of deletion policies in docs/reference/items.md, for an item that is gone. `before`: what it gave until then. */
 export function assertAccessEnded(world, item, before) {
   const [now, { name }] = [accessGivenBy(world, item), item.metadata];
   if (item.spec.deletionPolicy === 'Orphan') assert.deepEqual(now, before, `access was lost: ${name} was Orphan`);

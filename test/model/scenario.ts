@@ -92,7 +92,7 @@ class Scenario {
     return [...this.#counted].flatMap(([name, item]) => (items.has(name) || isReplaced(item) ? [] : [item]));
   }
 
-  /** As docs/guides/provisioning.md promises for Retain, with no `adopt` and in spite of faults. */
+  /** As docs/reference/items.md promises for Retain, with no `adopt` and in spite of faults. */
   async #removeAndPutBack(name) {
     const { world, random, moves } = this;
     if (!world.items.has(name) || world.items.get(name).metadata.deletionTimestamp || world.terminating.size > 0)

@@ -11,7 +11,7 @@ const NAMED = (Principal) => ({
 const destination = { endpoint: 'https://remote.example.com', bucket: 'replica', credsSecret: { name: 'cold' } };
 
 /**
- * As docs/guides/self-service.md has it. `needs`: what the store must share, or `never`. `sign`: what shows it on the server.
+ * As docs/reference/sharing.md has it. `needs`: what the store must share, or `never`. `sign`: what shows it on the server.
  * Without `needs`, any team may have it, and it stays.
  */
 const CASES = {
