@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
+import { tenantry } from '../support/processes.ts';
 import { ROOT } from '../support/tools.ts';
 
 const inDocs = readdirSync(join(ROOT, 'docs'), { recursive: true, encoding: 'utf8' })
@@ -29,4 +30,17 @@ test('every link in the manual leads somewhere', () => {
     links.filter(({ target, anchor }) => !existsSync(target) || (anchor && !anchorsIn(target).includes(anchor))),
     [],
   );
+});
+
+test('every whole manifest in the manual is valid', async () => {
+  const manifests = pages.flatMap((page) =>
+    [...readFileSync(page, 'utf8').matchAll(/^```yaml\n(.*?)^```$/gms)]
+      .map(([, input]) => ({ page, input }))
+      .filter(({ input }) => /^apiVersion: (tenantry\.dev|objectbucket\.io)\//m.test(input)),
+  );
+  assert.ok(manifests.length >= 20);
+  for (const { page, input } of manifests) {
+    const { code, stdout, stderr } = await tenantry(['validate', '-'], { input });
+    assert.deepEqual({ code, stderr }, { code: 0, stderr: '' }, `${page}:\n${stdout}${stderr}`);
+  }
 });
