@@ -73,7 +73,7 @@ export const withoutCluster = (): Option[] => [
   ),
   new Option(
     '--prune',
-    'also remove Buckets, Users and other resources outside a Tenant that an earlier run applied and these files lack',
+    'also remove the standalone Buckets, Users and other items that an earlier run applied and these files lack',
   ),
   new Option('--new-record', 'replace a damaged record of earlier runs: adopt what the files name, and remove nothing'),
   flag(

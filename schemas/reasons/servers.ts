@@ -10,7 +10,7 @@ export const SERVER_REASONS = {
   ],
   RestartingTogether: [
     'All servers restart at once, because old and new ones could not talk.',
-    'It ends by itself. Do not pause the Tenant meanwhile: the servers would stay stopped.',
+    'It ends by itself. If it lasts, look for a pod that does not stop.',
   ],
   PoolJoining: [
     'The servers wait until every pod of a new pool has its node, volumes and image.',
