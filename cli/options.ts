@@ -67,10 +67,7 @@ export const withoutCluster = (): Option[] => [
   ),
   caFile(),
   clusterIdFlag(),
-  toggle(
-    '--rotate',
-    'send the keys of tiers, replicas, event targets and providers again, though they have not changed',
-  ),
+  toggle('--rotate', 'resend the unchanged keys of tiers, replicas, event targets and providers; it makes no new key'),
   new Option(
     '--prune',
     'also remove the standalone Buckets, Users and other items that an earlier run applied and these files lack',

@@ -43,7 +43,10 @@ export const serverCommands = (): CommandDefinition[] => [
     summary: 'keep storage servers matching the resources in a cluster',
     example: 'tenantry worker --driver --cluster-id prod',
     options: [
-      toggle('--driver', 'also turn Tenants into their children, in place of Metacontroller or Crossplane'),
+      toggle(
+        '--driver',
+        'also be the host, which turns each Tenant into its store and items, in place of Metacontroller or Crossplane',
+      ),
       toggle(
         '--object-bucket-claims',
         'give a Bucket to each ObjectBucketClaim whose class has the provisioner tenantry.dev/bucket',

@@ -45,7 +45,7 @@ export const tierCommands = (): CommandDefinition[] => [
       ),
       new Option(
         '--writers-stopped',
-        'say that apps have stopped writing, so that versions which are not safe to drain beside writers are drained too',
+        'promise that apps have stopped writing, and also drain the versions that need this promise',
       ),
       new Option('--relay', 'pass the bytes through this command where the server cannot copy a version exactly'),
       new Option('--max-bytes <size>', 'bring back at most this much, such as 500G').argParser(byteCount),

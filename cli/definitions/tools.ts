@@ -65,7 +65,7 @@ export const toolCommands = (): CommandDefinition[] => [
   },
   {
     usage: 'plan [file...]',
-    summary: 'show what would change on the server, and change nothing; exits 2 if there are changes',
+    summary: 'show what apply would change with the same flags, and change nothing; exits 2 if there are changes',
     example: 'sops -d secrets.yaml | tenantry plan tenant.yaml - -o markdown',
     options: [
       choice('-o, --output <format>', 'the format', ['text', 'json', 'markdown'], 'text'),
@@ -165,7 +165,7 @@ export const toolCommands = (): CommandDefinition[] => [
       new Option('--dry-run', 'only report; exits 2 if there is something to set up or copy'),
       new Option(
         '--final',
-        'the last run, once the apps have stopped writing: also delete the copies of deleted objects, and hand each bucket to its owner',
+        "the last run, once the apps have stopped writing: also delete the copies of deleted objects, and set each bucket's owner mark",
       ),
       new Option(
         '--accept-loss <what,...>',

@@ -33,7 +33,7 @@ export const OWNERSHIP_REASONS = {
   Immutable: ['A setting cannot change on an existing bucket.', 'Restore the field, or use a new bucket.'],
   InUse: [
     'Deleting it from the server would lose data or break something.',
-    'To keep it on the server, set deletionPolicy: Retain. To delete it, first empty or detach what the message names.',
+    'To keep a bucket, policy or tier on the server, set deletionPolicy: Retain. Otherwise first empty or detach what the message names, such as the tier that uses a key.',
   ],
   NotClosed: [
     'A change that takes access away, or keeps objects from being deleted, has failed.',
@@ -80,7 +80,7 @@ export const OWNERSHIP_REASONS = {
   Reclaimed: ['A Bucket resource got its earlier bucket on the server back, with the data.', 'Nothing.'],
   NoClusterId: [
     'Buckets on the server get no owner mark, so a Bucket resource that is made again cannot get its data back.',
-    'Set CLUSTER_ID on the worker.',
+    "Set the chart's clusterId, or CLUSTER_ID on the worker.",
   ],
   ClusterIdConflict: [
     'Another cluster uses this cluster id, or did until a moment ago.',
@@ -88,7 +88,7 @@ export const OWNERSHIP_REASONS = {
   ],
   UnusableRecord: [
     "The record that tenantry apply keeps on the server is damaged, or is a newer version's. Nothing was changed.",
-    'Use the newer version, or pass --new-record.',
+    'If a newer Tenantry wrote it, use that one. Otherwise restore the record from a backup, or pass --new-record.',
   ],
   HeldByAnother: [
     'A worker or another run of tenantry apply has the store.',
@@ -100,7 +100,7 @@ export const OWNERSHIP_REASONS = {
   ],
   OrphanedKeys: [
     'A resource was deleted before the worker could clean up after it, so the access that it gave was switched off.',
-    'Apply the resource again, with its Secret, or delete the keys on the server.',
+    'Apply the resource again, with its Secret. If the keys are no longer needed, delete them on the server.',
   ],
   UnknownKeys: [
     'The server has generated keys that this store has no record of.',
