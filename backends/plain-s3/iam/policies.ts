@@ -46,6 +46,9 @@ export interface IamPolicy {
   isGuessed?: boolean;
 }
 
+/** Short, since the server may be upgraded. */
+const LACK_REUSE_MS = 60_000;
+
 /** Some servers take no dot in a policy's name. */
 const PREFIX = 'tnt--p-';
 
@@ -65,6 +68,8 @@ function documentIn(text: string): JsonObject {
 export class Policies {
   readonly #iam: IamClient;
   readonly #managed: PolicyDialect;
+  /** Until when the server is taken at its word that it lists no inline policies. */
+  readonly #listsNoneUntil: Record<Holder, number> = { User: 0, Group: 0 };
 
   constructor(iam: IamClient, managed: PolicyDialect) {
     this.#managed = managed;
@@ -75,10 +80,23 @@ export class Policies {
     const whose = { [`${holder}Name`]: name };
     const attached = await unlessLacking(this.#iam.list(`ListAttached${holder}Policies`, 'AttachedPolicies', whose));
     const managed = (attached ?? []).map((one) => ({ name: textOf(one, 'PolicyName'), arn: textOf(one, 'PolicyArn') }));
-    const inline = await unlessLacking(this.#iam.list<string>(`List${holder}Policies`, 'PolicyNames', whose));
+    const inline = await this.#inlineNames(name, holder);
     if (inline) return [...managed, ...inline.map((one) => ({ name: one }))];
     const guess = { name: nameFor(name), isGuessed: true };
     return (await unlessLacking(this.read(guess, name, holder))) ? [...managed, guess] : managed;
+  }
+
+  /** SeaweedFS lacks this call, and reads all of its users from disk before it says so. */
+  async #inlineNames(name: string, holder: Holder): Promise<string[] | undefined> {
+    if (performance.now() < this.#listsNoneUntil[holder]) return undefined;
+    const listing = this.#iam.list<string>(`List${holder}Policies`, 'PolicyNames', { [`${holder}Name`]: name });
+    return unlessLacking(
+      listing.catch((error: unknown) => {
+        if (asFailure(error).details.code === 'NotImplemented')
+          this.#listsNoneUntil[holder] = performance.now() + LACK_REUSE_MS;
+        throw error;
+      }),
+    );
   }
 
   async groupsOf(UserName: string): Promise<string[]> {
