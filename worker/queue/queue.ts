@@ -17,8 +17,16 @@ interface PacedLane {
   name: string;
   lane: Lane;
   nextRoutineAt: number;
+  /** How many routine runs have started since the event loop last had a turn. */
+  routineInTurn: number;
   timer?: NodeJS.Timeout;
 }
+
+/**
+ * A resync that is answered from a bulk read waits for nothing. Without this bound, one that is behind its rate would run
+ * to its end while no reply, watch event or timer is handled.
+ */
+const MOST_ROUTINE_IN_A_TURN = 4;
 
 const outranks = (a: Priority, b: Priority): boolean => PRIORITIES.indexOf(a) < PRIORITIES.indexOf(b);
 
@@ -79,6 +87,7 @@ export class WorkQueue {
       name: position.lane,
       lane: new Lane(this.#limits.parallelism),
       nextRoutineAt: 0,
+      routineInTurn: 0,
     });
     const paced = getOrAdd(this.#lanes, position.lane, newLane);
     // One copy of the name for all that wait.
@@ -92,14 +101,23 @@ export class WorkQueue {
     if (!paced || !this.#open) return;
     const { lane } = paced;
     const now = performance.now();
-    for (let next; (next = lane.start(now >= paced.nextRoutineAt));) {
-      // Timers are late by a few milliseconds, which would otherwise lower the rate.
-      if (next.line.priority === 'routine')
-        paced.nextRoutineAt = Math.max(paced.nextRoutineAt, now - 20) + 1000 / this.#limits.routinePerSecond;
+    const allowsRoutine = (): boolean => now >= paced.nextRoutineAt && paced.routineInTurn < MOST_ROUTINE_IN_A_TURN;
+    for (let next; (next = lane.start(allowsRoutine()));) {
+      if (next.line.priority === 'routine') this.#countRoutine(paced, now);
       this.#run(next.key, name, lane, next.line);
     }
     if (now < paced.nextRoutineAt && (lane.hasRoutine || lane.isEmpty)) this.#fillLater(name, paced, now);
     else if (lane.isEmpty) this.#lanes.delete(name);
+  }
+
+  #countRoutine(paced: PacedLane, now: number): void {
+    // Timers are late by a few milliseconds, which would otherwise lower the rate.
+    paced.nextRoutineAt = Math.max(paced.nextRoutineAt, now - 20) + 1000 / this.#limits.routinePerSecond;
+    if (paced.routineInTurn++ > 0) return;
+    setImmediate(() => {
+      paced.routineInTurn = 0;
+      this.#fill(paced.name);
+    });
   }
 
   #fillLater(name: string, paced: PacedLane, now: number): void {

@@ -33,6 +33,17 @@ test('a key runs once at a time, and many requests meanwhile make one more run',
   assert.deepEqual([started, queue.depth], [['a', 'a'], 0]);
 });
 
+test('a resync that waits for nothing leaves the event loop its turns', async () => {
+  let runs = 0;
+  const queue = new WorkQueue(async () => void runs++, { parallelism: 16, routinePerSecond: Infinity });
+  for (const key of many('resync', 100)) queue.add(key, { lane: 'store', namespace: 'team', priority: 'routine' });
+  queue.start();
+  for (let before = 0; runs < 100; before = runs) {
+    await turn();
+    assert.ok(runs > before && runs - before <= 8, `${runs - before} in one turn`);
+  }
+});
+
 test('a full lane does not hold up another, and a change goes ahead of the backlog', async () => {
   const { add, started, finish } = heldQueue({ parallelism: 1 });
   for (const [key, priority] of [
