@@ -23,6 +23,7 @@ const LONG = [
   'e2e/guides',
   'e2e/keys/access-keys',
   'e2e/keys/accounting',
+  'e2e/keys/at-rest',
   'e2e/keys/narrowing',
   'e2e/keys/protections',
   'e2e/keys/removal',

@@ -19,7 +19,9 @@ import { Replication } from './replication.ts';
 import { bucketObjects } from '../s3/objects.ts';
 import { exportKeys } from './iam/iam-export.ts';
 import { BucketExports } from './bucket-export.ts';
-import { BulkIdentities } from './iam/bulk-identities.ts';
+import { BulkIdentities, type Routine } from './iam/bulk-identities.ts';
+import { KeyTurns } from './iam/key-turns.ts';
+import { PolicyListings } from './iam/policy-listings.ts';
 import { adminApiDirectory } from './iam/directory.ts';
 import type { Identities } from './iam/identities.ts';
 import { lazy } from '../../concurrency/lazy.ts';
@@ -157,6 +159,10 @@ export function adminApiServer(
       return {};
     },
   });
+  const routine: Routine = {
+    policies: dialect.mayForgetPolicies ? undefined : new PolicyListings(() => identities.listPolicies()),
+    keys: new KeyTurns((keys) => identities.keyWorks(keys)),
+  };
   return {
     check: async () => void (await tiers.list(true)),
     serverId: async () => (await deployment.fresh()).id,
@@ -178,10 +184,11 @@ export function adminApiServer(
       const take = lazy(() => exports.take(wanted().buckets, wanted().maxAgeMs));
       const knowing = client.knowing(async (call) => (await take())?.replyTo(call));
       const reading = client.knowing(() => Promise.resolve(undefined));
+      const bulk = new BulkIdentities(reading, dialect, identities, wanted, routine);
       return {
-        buckets: buckets.exported(knowing, take),
+        buckets: buckets.exported(knowing, take, wanted),
         settings: settingsThrough(knowing),
-        ...identityParts(reading, dialect, new BulkIdentities(reading, dialect, identities, wanted), usesLdap, known),
+        ...identityParts(reading, dialect, bulk, usesLdap, known),
       };
     },
   };

@@ -152,6 +152,8 @@ export interface BucketApi {
   findByMark(mark: string, couldBearIt?: (name: string) => boolean): Promise<FoundBucket | undefined>;
   /** When the bucket was created. Undefined if it holds any object. */
   emptySince(bucket: FoundBucket): Promise<Date | undefined>;
+  /** Reads the marks ahead of the first `findByMark`, if the server gives an export. */
+  learnMarks?(): Promise<void>;
   /** Drops what is remembered about marks, after another cluster may have written some. */
   forgetMarks(): void;
   /** A server that can mark a bucket as it creates it does so. Resolves to its id. */

@@ -1,3 +1,4 @@
+import { permanent } from '../../failures/failure.ts';
 import type { Backend } from './backend.ts';
 
 /** How many of each a caller is about to read. Infinity stands for all that the server has. */
@@ -5,7 +6,7 @@ export interface Wanted {
   buckets: number;
   /** Users, groups, policies and keys. */
   identities: number;
-  /** The read is repeated at every resync, so it must not slow down the server's other clients. */
+  /** The read is repeated at every resync, so it must cost the server's other clients little. */
   isRoutine?: boolean;
   /** An export that another caller still holds will do, if it is no older than this. */
   maxAgeMs?: number;
@@ -20,6 +21,11 @@ const SINGLE_READ_COST = 4;
 export function isWorthIt(wanted: number, onServer: number): boolean {
   return wanted >= FEWEST && wanted * SINGLE_READ_COST >= onServer;
 }
+
+const refuse = (): Promise<never> => Promise.reject(permanent('InternalError', 'a bulk read cannot be written to'));
+
+/** What a bulk read has in place of the calls that change a bucket. */
+export const READ_ONLY = { create: refuse, addName: refuse, addMark: refuse, replaceMark: refuse, remove: refuse };
 
 /** The same server, for a caller that only reads, and reads much. What it tells is as old as its first answer. */
 export function inBulk(backend: Backend, wanted: () => Wanted): Backend {

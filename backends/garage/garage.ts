@@ -16,6 +16,8 @@ import type { ExportedKey } from '../contract/objects.ts';
 import { garageRules } from './rules.ts';
 import { GARAGE_RELEASES, refuseGarage1, versionsOf, areAllFrom } from './versions.ts';
 import { byKeyring, KEYRING_NAME } from '../contract/keyring.ts';
+import { READ_ONLY } from '../contract/bulk.ts';
+import { sharedFinds } from '../shared-finds.ts';
 import { garageDirectory } from './directory.ts';
 
 /** How long a change may take to reach every node. */
@@ -54,6 +56,15 @@ function connect(
     },
     foreignKeys: () => foreignKeysOn(admin),
     directory: garageDirectory(admin),
+    // Garage has no export. But a bucket's reply lists all of its keys, so reading it for each of them costs their square.
+    bulkReads: (wanted) => ({
+      buckets: {
+        ...buckets,
+        findByName: sharedFinds((name) => buckets.findByName(name), wanted),
+        findById: sharedFinds((id) => buckets.findById(id), wanted),
+        ...READ_ONLY,
+      },
+    }),
     async exportKeys() {
       const keys = new Map<string, ExportedKey>();
       for (const { id } of await admin.list<{ id: string }>('ListKeys')) {

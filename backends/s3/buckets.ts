@@ -2,9 +2,11 @@ import { toXml } from '../../s3-documents/xml.ts';
 import { permanent } from '../../failures/failure.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
 import type { BucketApi, FoundBucket, NewBucket } from '../contract/backend.ts';
+import { READ_ONLY, type Wanted } from '../contract/bulk.ts';
+import { sharedFinds } from '../shared-finds.ts';
 import { lacksMark } from '../marks.ts';
 import { readSubresource } from './client.ts';
-import { MarkIndex } from './mark-index.ts';
+import { MarkIndex, type ReadMark } from './mark-index.ts';
 import { hasObjectLock, readVersioning } from './settings/settings.ts';
 import { markInTags, type OpenMark } from './settings/tags.ts';
 import { SharedRead } from '../../concurrency/shared-read.ts';
@@ -33,6 +35,11 @@ export interface BucketSources {
 
 const markOn = async (client: ApiClient, name: string): Promise<string | undefined> =>
   (await markInTags(client)(name)).mark;
+
+function marksIn(exported: BucketExport, client: ApiClient): ReadMark {
+  const knowing = client.knowing((call) => Promise.resolve(exported.replyTo(call)));
+  return (name) => markOn(knowing, name);
+}
 
 export async function bucketExists(client: ApiClient, name: string): Promise<boolean> {
   const call = readSubresource(name, 'location', 'NoSuchBucket');
@@ -70,22 +77,24 @@ export class S3Buckets implements BucketApi {
       (name) => this.#markOn(name),
       async (count) => {
         const exported = await exports?.take(count);
-        const knowing = exported && client.knowing((call) => Promise.resolve(exported.replyTo(call)));
-        return knowing && ((name) => markOn(knowing, name));
+        return exported && marksIn(exported, client);
       },
     );
   }
 
   /** The same buckets, read from an export where that has them. `client` knows its replies. */
-  exported(client: ApiClient, take: () => Promise<BucketExport | undefined>): BucketApi {
+  exported(client: ApiClient, take: () => Promise<BucketExport | undefined>, wanted: () => Wanted): BucketApi {
+    const alone = {
+      findByName: sharedFinds((name) => this.findByName(name), wanted),
+      findById: sharedFinds((id) => this.findById(id), wanted),
+    };
     const find = async (name: string, otherwise: 'findByName' | 'findById'): Promise<FoundBucket | undefined> => {
       const exported = await take();
-      if (!exported?.replyTo(readSubresource(name, 'location'))) return this[otherwise](name);
+      if (!exported?.replyTo(readSubresource(name, 'location'))) return alone[otherwise](name);
       const mark = await markOn(client, name);
       this.#index.confirm(name, mark, exported.startedAt);
       return foundWith(name, mark);
     };
-    const refuse = (): Promise<never> => Promise.reject(permanent('InternalError', 'an export cannot be written to'));
     return {
       list: () => this.list(),
       listAll: async () => {
@@ -103,11 +112,7 @@ export class S3Buckets implements BucketApi {
       emptySince: (bucket) => this.emptySince(bucket),
       forgetMarks: () => this.forgetMarks(),
       hasObjectLock: (name) => hasObjectLock(client, name),
-      create: refuse,
-      addName: refuse,
-      addMark: refuse,
-      replaceMark: refuse,
-      remove: refuse,
+      ...READ_ONLY,
     };
   }
 
@@ -142,6 +147,13 @@ export class S3Buckets implements BucketApi {
     const call = { ...readSubresource(id, 'versions'), query: { versions: '', 'max-keys': '1' } };
     const { Version, DeleteMarker } = (await this.#client.xml(call, 'ListVersionsResult')) ?? {};
     return (Version ?? DeleteMarker) ? undefined : creationOf(await this.#listings.fresh(), id);
+  }
+
+  learnMarks(): Promise<void> {
+    return this.#index.learn(async () => {
+      const exported = await this.#exports?.take(Infinity);
+      return exported && { ...exported, readMark: marksIn(exported, this.#client) };
+    });
   }
 
   forgetMarks(): void {

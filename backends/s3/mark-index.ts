@@ -14,7 +14,13 @@ const MARKS_IN_A_TURN = 200;
 /** After this long, a bucket that cannot be read is broken, and not just unlucky. */
 const PASSING_FAULT_MS = 60_000;
 
-type ReadMark = (name: string) => Promise<string | undefined>;
+export type ReadMark = (name: string) => Promise<string | undefined>;
+
+interface ExportedMarks {
+  startedAt: number;
+  names(): Iterable<string>;
+  readMark: ReadMark;
+}
 
 /** Which bucket bears which mark. S3 cannot search by tag, so each bucket's tags are read once, not once for each Bucket. */
 export class MarkIndex {
@@ -28,6 +34,7 @@ export class MarkIndex {
   #goodUntil = 0;
   #forgottenAt = 0;
   #scanning: Promise<void> | undefined;
+  #learning: Promise<unknown> | undefined;
 
   /** `readMany` gives a quicker way to read that many marks, if there is one. */
   constructor(
@@ -48,6 +55,24 @@ export class MarkIndex {
       if (couldBearIt(name) || performance.now() < passingUntil) await this.#read(name);
     }
     return this.#bearers.get(mark);
+  }
+
+  /**
+   * Ahead of the first search, perhaps while another worker still makes and marks buckets. So that search lists them all
+   * the same, and reads each that had no mark here.
+   */
+  learn(take: () => Promise<ExportedMarks | undefined>): Promise<void> {
+    const learning = take().then(async (exported) => {
+      if (!exported) return;
+      let count = 0;
+      for (const name of exported.names()) {
+        if (++count % MARKS_IN_A_TURN === 0) await nextTurn();
+        const mark = await exported.readMark(name);
+        if (mark) this.confirm(name, mark, exported.startedAt);
+      }
+    });
+    this.#learning = learning.catch(() => undefined);
+    return learning;
   }
 
   note(name: string, mark: string | undefined): void {
@@ -101,6 +126,7 @@ export class MarkIndex {
   }
 
   async #readNewBuckets(): Promise<void> {
+    await this.#learning;
     const startedAt = performance.now();
     const names = await this.#listNames();
     const listingMs = performance.now() - startedAt;

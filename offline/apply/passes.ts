@@ -28,7 +28,8 @@ const HELD: Reason[] = ['InUse', 'NameConflict', 'SecretConflict'];
 
 /** Makes many new buckets without reading each back. Resolves to a backend that reads them all back at once. */
 async function makeBuckets(host: MemoryHost, buckets: Item[], backend: Backend): Promise<Backend | undefined> {
-  const mayPay = backend.bulkReads && isWorthIt(buckets.length, 0);
+  const bulk = inBulk(backend, () => ({ buckets: buckets.length, identities: 0 }));
+  const mayPay = bulk.buckets.isExported !== undefined && isWorthIt(buckets.length, 0);
   const listed = mayPay && (await backend.buckets.list().catch(() => undefined));
   if (!listed || !isWorthIt(buckets.length, listed.length)) return undefined;
   const existing = new Set(listed);
@@ -42,7 +43,7 @@ async function makeBuckets(host: MemoryHost, buckets: Item[], backend: Backend):
     isInTrouble ||= failure?.parts.some(({ reason }) => reason !== 'Progressing') ?? false;
   };
   await Promise.all(buckets.filter(isNew).map(make));
-  return inBulk(backend, () => ({ buckets: buckets.length, identities: 0 }));
+  return bulk;
 }
 
 /** Runs every item to its end, as a worker would. */

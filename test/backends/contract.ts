@@ -25,7 +25,7 @@ export function contract(server, start, link) {
   if (hasCors && !isFake) corsSuite(server, backend);
   if (backend.keyring) keyringSuite(server, backend, isFake);
   if (backend.identities) identitySuite(server, backend, isFake);
-  if (backend.bulkReads) describe('in bulk', () => bulkSuite(server, backend));
+  if (backend.bulkReads && backend.identities) describe('in bulk', () => bulkSuite(server, backend));
   if (backend.tiers) describe('tiers', () => tierSuite(start, link));
   if (backend.findLacks) plainSuite(server, backend);
   if (isFake || backend.findLacks) return;

@@ -1,14 +1,23 @@
 import { lazy } from '../../../concurrency/lazy.ts';
 import { asFailure, Failure } from '../../../failures/failure.ts';
 import type { JsonObject } from '../../../schemas/values/json.ts';
-import type { GroupApi, UserFacts } from '../../contract/backend.ts';
+import type { GroupApi, Keys, UserFacts } from '../../contract/backend.ts';
 import { isWorthIt, type Wanted } from '../../contract/bulk.ts';
 import type { ApiClient } from '../../http/api-client.ts';
 import type { Dialect } from '../dialect.ts';
 import { exportIam, type IamExport } from './iam-export.ts';
 import { Identities } from './identities.ts';
+import type { KeyTurns, TryKey } from './key-turns.ts';
+import type { PolicyListings } from './policy-listings.ts';
 import { accountCall } from './service-accounts.ts';
 import { SITE_REPLICATOR } from '../../contract/replication.ts';
+
+/** What one server's resyncs remember from each to the next. */
+export interface Routine {
+  /** Missing for a server whose policies must not be listed again and again. */
+  policies: PolicyListings | undefined;
+  keys: KeyTurns;
+}
 
 /** Reads users, groups and policies from one listing or export, and asks `real` about whatever that lacks. */
 export class BulkIdentities extends Identities {
@@ -16,6 +25,8 @@ export class BulkIdentities extends Identities {
   readonly attempt: () => Promise<IamExport | Failure | undefined>;
   readonly #real: Identities;
   readonly #users: () => Promise<Map<string, UserFacts> | undefined>;
+  readonly #listedPolicies: () => Promise<Map<string, JsonObject> | undefined>;
+  readonly #inTurn: () => Promise<TryKey | undefined>;
   /** Root's access key, if the export has all of root's service accounts. MinIO leaves out that of site replication. */
   readonly #rootIfWhole: () => Promise<string | undefined>;
   readonly #accountsByUser = lazy(async () => {
@@ -26,7 +37,7 @@ export class BulkIdentities extends Identities {
   });
 
   /** `client` cannot write. */
-  constructor(client: ApiClient, dialect: Dialect, real: Identities, wanted: () => Wanted) {
+  constructor(client: ApiClient, dialect: Dialect, real: Identities, wanted: () => Wanted, routine: Routine) {
     super(client, dialect);
     this.#real = real;
     this.#rootIfWhole = lazy(async () => {
@@ -40,12 +51,21 @@ export class BulkIdentities extends Identities {
     );
     this.attempt = lazy(async () => {
       const { identities, isRoutine } = wanted();
-      // While MinIO exports its policies it holds up every signed request, and RustFS may lose a policy.
+      // An export has every secret in the clear, so no resync takes one. While RustFS exports, it may lose a policy.
       if (isRoutine || (identities < Infinity && dialect.mayForgetPolicies)) return undefined;
       if (identities < Infinity && !isWorthIt(identities, (await listed())?.size ?? Infinity)) return undefined;
       return real.loadingPolicies(() => exportIam(client, dialect)).catch(asFailure);
     });
     this.#users = lazy(async () => (await this.#exportedWithoutLdap())?.users ?? listed());
+    this.#listedPolicies = lazy(async () => {
+      const { identities, isRoutine } = wanted();
+      return isRoutine ? routine.policies?.take(identities, (await listed())?.size ?? Infinity) : undefined;
+    });
+    this.#inTurn = lazy(async () => {
+      const { identities, isRoutine } = wanted();
+      // The list of users is what shows a key that was removed or disabled.
+      return isRoutine && (await listed()) ? routine.keys.forResync(identities) : undefined;
+    });
   }
 
   async exported(): Promise<IamExport | undefined> {
@@ -69,7 +89,12 @@ export class BulkIdentities extends Identities {
   }
 
   override async readPolicy(name: string): Promise<JsonObject | undefined> {
-    return (await this.exported())?.policies.get(name) ?? this.#real.readPolicy(name);
+    const policies = (await this.exported())?.policies ?? (await this.#listedPolicies());
+    return policies?.get(name) ?? this.#real.readPolicy(name);
+  }
+
+  override async stillWorks(keys: Keys): Promise<boolean> {
+    return (await this.#inTurn())?.(keys) ?? this.keyWorks(keys);
   }
 
   override async listUsers(): Promise<Map<string, UserFacts>> {

@@ -146,6 +146,11 @@ export class Identities implements IdentityApi {
     }
   }
 
+  /** For a keyring's key that the server shows as enabled. A resync may answer from an earlier try. */
+  stillWorks(keys: Keys): Promise<boolean> {
+    return this.keyWorks(keys);
+  }
+
   async writeUser({ accessKey, secretKey }: Keys, enabled = true): Promise<void> {
     const body = await this.#dialect.seal(this.#client, JSON.stringify({ secretKey, status: statusOf(enabled) }));
     const call = { ...this.#call('write user', 'PUT', 'add-user', { accessKey }), body, secrets: [secretKey] };

@@ -4,11 +4,12 @@ import { portablePolicy } from '../../../s3-documents/policy.ts';
 import { elements, textOf } from '../../../s3-documents/xml.ts';
 import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
 import { isObject, parseJson, type JsonObject } from '../../../schemas/values/json.ts';
-import type { IdentityApi, Keys } from '../../contract/backend.ts';
+import type { Keys } from '../../contract/backend.ts';
 import type { ApiClient, Call } from '../../http/api-client.ts';
 import type { ForeignKey, FoundKey, KeyGrants, Keyring } from '../../contract/keyring.ts';
 import { adminCall, readSealed, type Dialect } from '../dialect.ts';
 import { policyFor, rightsIn } from '../../s3/key-policy.ts';
+import type { Identities } from './identities.ts';
 import { newSecretKey, onceItWorks } from './user-keyring.ts';
 import { isDistinguishedName } from '../../ldap.ts';
 import type { SignIn } from '../../contract/directory.ts';
@@ -44,14 +45,14 @@ type Exported = (accessKey: string) => Promise<ServiceAccount | undefined>;
 export class ServiceAccounts {
   readonly #client: ApiClient;
   readonly #dialect: Dialect;
-  readonly #identities: IdentityApi;
+  readonly #identities: Identities;
   readonly #usesLdap: () => Promise<boolean>;
   readonly #exported: Exported | undefined;
 
   constructor(
     client: ApiClient,
     dialect: Dialect,
-    identities: IdentityApi,
+    identities: Identities,
     usesLdap: () => Promise<boolean>,
     exported?: Exported,
   ) {
@@ -85,7 +86,7 @@ export class ServiceAccounts {
           : found.parent === parent;
         if (!isTheirs) return undefined;
         const isTried = found.enabled && secretKey !== undefined && (isInLdap || (await this.#userOf(parent))?.enabled);
-        const hasSecret = isTried ? await this.#identities.keyWorks({ accessKey, secretKey }) : undefined;
+        const hasSecret = isTried ? await this.#identities.stillWorks({ accessKey, secretKey }) : undefined;
         return { ...found, isOnRing: accessKey.startsWith(stem), hasSecret };
       },
       issue: async (grants) => {

@@ -58,7 +58,8 @@ export function userKeyring(
         ...rights,
         hasOtherRights: rights.hasOtherRights || hasMore,
         isOnRing: isGenerated(accessKey) || policies.includes(name),
-        hasSecret: enabled && secretKey !== undefined ? await identities.keyWorks({ accessKey, secretKey }) : undefined,
+        hasSecret:
+          enabled && secretKey !== undefined ? await identities.stillWorks({ accessKey, secretKey }) : undefined,
       };
     },
     async issue(grants, isOnly) {

@@ -107,3 +107,46 @@ test('marks are found from one export, and an old export never hides a newer mar
   assert.deepEqual((await old.buckets.findByName('b-8')).marks, []);
   for (const from of [server.real, old]) assert.equal((await from.buckets.findByMark('tnt.o.second')).id, 'b-8');
 });
+
+const singleReads = ({ paths }) =>
+  paths.filter((path) => path.includes('tagging')).map((path) => path.split(/[/?]/)[1]);
+
+test('marks that were learnt ahead take no second export, and what was made or marked since is found', async () => {
+  const server = serverWith(30);
+  const mark = (name) => (server.fake.bucket(name).settings.tagging = tagging('tenantry.dev/owner', `tnt.o.${name}`));
+  for (let index = 1; index < 30; index++) mark(`b-${index}`);
+  await server.real.buckets.learnMarks();
+  server.fake.createBucket('late');
+  for (const name of ['b-0', 'late']) mark(name);
+  assert.equal(await server.real.buckets.findByMark('tnt.o.new'), undefined);
+  assert.deepEqual([server.exports(), singleReads(server)], [1, ['b-0', 'late']]);
+  for (const name of ['b-0', 'b-7', 'late'])
+    assert.equal((await server.real.buckets.findByMark(`tnt.o.${name}`)).id, name);
+});
+
+test('a search waits for the marks that are being learnt, and drops them if another cluster has held the server', async () => {
+  for (const isForgotten of [false, true]) {
+    const server = serverWith(30);
+    for (const [name, { settings }] of server.fake.buckets) settings.tagging = tagging('tenantry.dev/owner', name);
+    const { buckets } = server.real;
+    const handle = server.fake.handle.bind(server.fake);
+    server.fake.handle = (request) => {
+      if (isForgotten && request.path.includes('export-') && server.exports() === 1) buckets.forgetMarks();
+      return handle(request);
+    };
+    await Promise.all([buckets.learnMarks(), buckets.findByMark('tnt.o.new')]);
+    assert.equal(server.exports(), isForgotten ? 2 : 1);
+  }
+});
+
+test('the keys of one resync share one read of a bucket, but not its absence, and a command shares none', async () => {
+  for (const isRoutine of [true, false]) {
+    const server = serverWith(1);
+    const { buckets } = inBulk(server.real, () => ({ buckets: 1, identities: 20, isRoutine }));
+    for (let key = 0; key < 20; key++) assert.equal((await buckets.findById('b-0')).id, 'b-0');
+    assert.equal(singleReads(server).length, isRoutine ? 1 : 20);
+    assert.equal(await buckets.findByName('late'), undefined);
+    server.fake.createBucket('late');
+    assert.equal((await buckets.findByName('late')).id, 'late');
+  }
+});

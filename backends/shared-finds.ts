@@ -1,0 +1,29 @@
+import { isWorthIt, type Wanted } from './contract/bulk.ts';
+import type { FoundBucket } from './contract/backend.ts';
+
+type Find = (nameOrId: string) => Promise<FoundBucket | undefined>;
+
+/** The buckets that many keys share are asked for often enough to stay among these. */
+const MOST_KEPT = 1000;
+
+/** For a bulk read: in a resync of many keys, a bucket is read once, and not once for each key that has a grant on it. */
+export function sharedFinds(find: Find, wanted: () => Wanted): Find {
+  /** The one that was asked for longest ago comes first. */
+  const kept = new Map<string, ReturnType<Find>>();
+  return async (nameOrId) => {
+    const { isRoutine, identities } = wanted();
+    if (!isRoutine || !isWorthIt(identities, 0)) return find(nameOrId);
+    const finding = kept.get(nameOrId) ?? find(nameOrId);
+    kept.delete(nameOrId);
+    kept.set(nameOrId, finding);
+    const [oldest = ''] = kept.keys();
+    if (kept.size > MOST_KEPT) kept.delete(oldest);
+    let found: FoundBucket | undefined;
+    try {
+      return (found = await finding);
+    } finally {
+      // Neither a failure nor an absence answers for the next caller.
+      if (!found) kept.delete(nameOrId);
+    }
+  };
+}
