@@ -35,6 +35,7 @@ import { stsCheck } from './stores/sts-check.ts';
 import { paceOf, type Pace } from './controllers/pace.ts';
 import { watchVolumes } from './volumes/claims.ts';
 import { addClaimProtection } from './volumes/protection.ts';
+import { readMarksEarly } from './stores/early-marks.ts';
 import { addOffers } from './stores/offers.ts';
 import { addRecording, Recorders } from './stores/recorders.ts';
 
@@ -59,6 +60,25 @@ async function identify(
   return undefined;
 }
 
+/** Resolves to the way to the stores' servers, once every cache is full. */
+async function fillCaches(
+  view: ClusterView,
+  client: KubeClient,
+  metrics: Metrics,
+  settings: WorkerSettings,
+  signal: AbortSignal,
+): Promise<StoreSessions> {
+  const filling = await view.start(signal);
+  const opening = filling.others.then(
+    async () => new StoreSessions(client, view, metrics, settings, await identify(view, settings, signal)),
+  );
+  // Without a cluster id, buckets have no marks.
+  const stopLooking = settings.clusterId === undefined ? undefined : readMarksEarly(view, opening);
+  const [sessions] = await Promise.all([opening, filling.items]);
+  stopLooking?.();
+  return sessions;
+}
+
 export async function prepareWorker(
   client: KubeClient,
   settings: WorkerSettings,
@@ -68,10 +88,9 @@ export async function prepareWorker(
   signal: AbortSignal,
 ): Promise<Worker> {
   const view = new ClusterView(client, settings, log);
-  await view.start(signal);
+  const sessions = await fillCaches(view, client, metrics, settings, signal);
   const paceOn = (storeKey: string): Pace => paceOf(view.stores.cache.get(storeKey), settings);
   const dispatcher = new Dispatcher(settings, view.shard, metrics, log, paceOn);
-  const sessions = new StoreSessions(client, view, metrics, settings, await identify(view, settings, signal));
   const index = {
     ...view.index,
     inOtherShards: inOtherShards(view, settings.resyncMs),

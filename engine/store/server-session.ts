@@ -60,6 +60,13 @@ export class ServerSession {
     return id;
   }
 
+  /** Only reads. The server is identified first, so that its marks are forgotten if another takes its place. */
+  async learnMarks(): Promise<void> {
+    if (!this.backend.buckets.learnMarks) return;
+    await this.#reads.recent();
+    await this.backend.buckets.learnMarks();
+  }
+
   async #identify(): Promise<string> {
     const serverId = (await this.backend.serverId?.()) ?? addressId(this.backend.endpoint);
     if (this.#id !== undefined && this.#id !== serverId) this.backend.buckets.forgetMarks();

@@ -54,6 +54,13 @@ function storeTerms(store: ObjectStore): string[] {
   ];
 }
 
+/** Each resolves once its caches are full. */
+interface Filling {
+  items: Promise<unknown>;
+  /** Secrets, ConfigMaps and namespaces: all that it takes to open a store. */
+  others: Promise<unknown>;
+}
+
 /** What the worker knows of the cluster without asking. Of Secrets and ConfigMaps, that is names and versions. */
 export class ClusterView {
   readonly stores: Informer<ObjectStore>;
@@ -89,12 +96,13 @@ export class ClusterView {
     );
   }
 
-  async start(signal: AbortSignal): Promise<void> {
-    // First, because the stores say which items are ours.
+  /** Resolves once the stores are known, which say which items are ours. Gives the filling of the other caches. */
+  async start(signal: AbortSignal): Promise<Filling> {
     await this.stores.start(signal);
     for (const informer of Object.values(this.items)) this.shard.follow(informer);
-    const informers = [...Object.values(this.items), ...Object.values(this.inputs), this.namespaces];
-    await Promise.all(informers.map((informer) => informer.start(signal)));
+    const fill = (informers: Pick<Informer, 'start'>[]): Promise<unknown> =>
+      Promise.all(informers.map((informer) => informer.start(signal)));
+    return { items: fill(Object.values(this.items)), others: fill([...Object.values(this.inputs), this.namespaces]) };
   }
 
   watches(namespace: string): boolean {
