@@ -15,6 +15,7 @@ import { rivals } from './rivals.ts';
 import { claims } from './claims.ts';
 import { churn } from './churn.ts';
 import { reading, resync, revoking } from './reading.ts';
+import { keysAtRest, keysThroughIam } from './keys.ts';
 import { shortLivedKeys } from './sts.ts';
 import { startUp } from './start-up.ts';
 import { record } from './record.ts';
@@ -30,6 +31,8 @@ const BENCHMARKS = {
   planning,
   reading,
   resync,
+  keys: keysAtRest,
+  iam: keysThroughIam,
   revoking,
   sts: shortLivedKeys,
   migrating,
@@ -42,7 +45,7 @@ const BENCHMARKS = {
 };
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
 if (!names.every((name) => name in BENCHMARKS)) throw new Error(`choose from ${Object.keys(BENCHMARKS).join(', ')}`);
-ensureTools(['etcd', 'kube-apiserver', 'kubectl', 'minio', 'mc', 'helm', 'openssl', 'garage', 'rclone']);
+ensureTools(['etcd', 'kube-apiserver', 'kubectl', 'minio', 'mc', 'helm', 'openssl', 'garage', 'rclone', 'weed']);
 
 console.log(
   `${cpus().length} x ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}\n`,

@@ -30,9 +30,22 @@ export function under(most, unit, work, value) {
   return { work, measured: show(value), target: `under ${show(most)}`, met: value < most };
 }
 
+export const atMost = (most, work, calls) => ({
+  work,
+  measured: `${calls} calls`,
+  target: `at most ${most}`,
+  met: calls <= most,
+});
+
 /** The most memory that a running program has had, as Linux counts it. */
 export function peakMegabytes({ child }) {
   return (Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'utf8'))?.[1] ?? 0) * 1024) / 1e6;
+}
+
+/** The processor time that a running program has used, which other work on the machine hardly changes. */
+export function processorMs({ child }) {
+  const [user, system] = readFileSync(`/proc/${child.pid}/stat`, 'utf8').split(') ')[1].split(' ').slice(11);
+  return 10 * (Number(user) + Number(system));
 }
 
 const ROUNDS = 5;

@@ -9,7 +9,7 @@ import { behindProxy } from '../support/programs/proxy.ts';
 import { backendFor, startMinio } from '../support/programs/servers.ts';
 import { tool } from '../support/tools.ts';
 import { startWorld } from '../support/world.ts';
-import { duration, medians, range, within } from './measure.ts';
+import { atMost, duration, medians, range, within } from './measure.ts';
 
 const LONG = 900_000;
 const RESYNC_MS = 60_000;
@@ -44,13 +44,6 @@ function commandsOn(server) {
     audit: saying('audit', /^Findings: 1000\./m),
   };
 }
-
-const atMost = (most, work, calls) => ({
-  work,
-  measured: `${calls} calls`,
-  target: `at most ${most}`,
-  met: calls <= most,
-});
 
 export async function* reading() {
   const minio = await startMinio();

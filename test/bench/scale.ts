@@ -94,12 +94,21 @@ export async function* manyBuckets() {
   yield { work: 'writes in both', measured: writes, target: 'none', met: writes === 0 };
   const keyMs = Math.max(...(await timeKeyChanges(world, storage, space)));
   yield under(2000, 'ms', 'Secret changed to key in use, during the resync (worst of 5)', keyMs);
-  const oneMoreMs = await timed(async () => kube.ready(await create(COUNT), LONG));
-  yield { work: 'one more Bucket to Ready', measured: duration(oneMoreMs) };
+  const timeBucket = (index) => timed(async () => kube.ready(await create(index), LONG));
+  yield under(5000, 'ms', 'one more Bucket to Ready, during the resync', await timeBucket(COUNT));
   yield under(
     500,
     'MB',
     'peak resident memory since the restart, with 2,000 unrelated 130 kB Secrets',
     peakMegabytes(world.worker),
   );
+
+  await world.worker.stop('SIGTERM');
+  await world.useWorker({ ...env, RESYNC_RATE: 2000 });
+  const [firstMs, secondMs] = [await timeBucket(COUNT + 1), await timeBucket(COUNT + 2)];
+  yield {
+    ...under(5000, 'ms', 'the first new Bucket after another restart, from when the caches are full', firstMs),
+    beside: `the second: ${duration(secondMs)}`,
+  };
+  yield under(500, 'MB', 'peak resident memory until then', peakMegabytes(world.worker));
 }
