@@ -7,7 +7,7 @@ type Policies = Map<string, JsonObject>;
 /** A server with more users than this would take too long, so it is not even tried. */
 const MOST_USERS = 2000;
 const LONGEST_HOLD_UP_MS = 500;
-/** After a listing that was too slow, the next waits this many times as long as it took: an hour for each second. */
+/** After two slow listings in a row, the next waits this many times as long as the last took: an hour for each second. */
 const SLOW_REST = 3600;
 const REST_MS = 600_000;
 
@@ -19,6 +19,7 @@ export class PolicyListings {
   readonly #list: () => Promise<Policies>;
   readonly #now: () => number;
   #restsUntil = 0;
+  #wasSlow = false;
 
   constructor(list: () => Promise<Policies>, now: () => number = () => performance.now()) {
     this.#list = list;
@@ -40,7 +41,10 @@ export class PolicyListings {
       return undefined;
     } finally {
       const tookMs = this.#now() - startedAt;
-      this.#restsUntil = this.#now() + Math.max(restMs, tookMs > LONGEST_HOLD_UP_MS ? SLOW_REST * tookMs : 0);
+      const isSlow = tookMs > LONGEST_HOLD_UP_MS;
+      if (isSlow && this.#wasSlow) restMs = SLOW_REST * tookMs;
+      this.#wasSlow = isSlow;
+      this.#restsUntil = this.#now() + restMs;
     }
   }
 }

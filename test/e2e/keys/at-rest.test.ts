@@ -37,14 +37,14 @@ async function storeWithKeys(server) {
       isReadOnly: async () => (await status('PUT', `/${bucket.bucketName}/object`, 'text')) === 403,
     });
   }
-  /** Waits for three resyncs in which the calls that match `shared` are at most half of those that match `ofEach`. */
+  /** Waits for two resyncs in which each of `shared` matches at most half as many calls as `ofEach`. */
   const comesToShare = (ofEach, shared) =>
     eventually(async () => {
       proxy.clear();
-      await eventually(() => proxy.lines(ofEach).length >= 3 * COUNT);
-      assert.ok(proxy.lines(shared).length <= 1.5 * COUNT, proxy.lines(shared).join('\n'));
+      await eventually(() => proxy.lines(ofEach).length >= 2 * COUNT);
+      for (const calls of shared) assert.ok(proxy.lines(calls).length <= COUNT, String(calls));
       assert.deepEqual(proxy.writes(), []);
-    }, 60_000);
+    });
   return { bucket, keys, comesToShare };
 }
 
@@ -67,16 +67,16 @@ async function checkAdminApi(server, shared) {
 }
 
 describe('keys at rest share their reads, and drift is still repaired', { concurrency: true }, () => {
-  test('on MinIO', async () => checkAdminApi(await startMinio(), /tagging|canned-polic|user-info/));
+  test('on MinIO', async () => checkAdminApi(await startMinio(), [/tagging/, /canned-polic/, /user-info/]));
 
   test('on RustFS', { skip: without('RUSTFS_BIN') }, async () =>
-    checkAdminApi(await startRustfs(), /tagging|list-canned-policies|user-info/),
+    checkAdminApi(await startRustfs(), [/tagging/, /user-info/]),
   );
 
   test('on Garage', async () => {
     const garage = await startGarage();
     const { bucket, keys, comesToShare } = await storeWithKeys(garage);
-    await comesToShare(/GetKeyInfo/, /GetBucketInfo/);
+    await comesToShare(/GetKeyInfo/, [/GetBucketInfo/]);
 
     const [widened, removed] = keys;
     const permissions = { write: true, owner: true };

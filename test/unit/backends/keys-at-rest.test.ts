@@ -58,11 +58,11 @@ const policies = (count) => new Map(Array.from({ length: count }, (_, index) => 
 
 for (const [what, { tookMs = 10, reply = policies(300), users = 300 }, listings] of [
   ['is short', {}, 3],
-  ['holds the server up for long', { tookMs: 600 }, 1],
+  ['holds the server up for long', { tookMs: 600 }, 2],
   ["is mostly of others' policies", { reply: policies(1300) }, 1],
   ['is refused', { reply: permanent('AccessDenied', 'no') }, 1],
   ['finds the server away', { reply: transient('Unreachable', 'away') }, 3],
-  ['runs out of time', { reply: transient('Unreachable', 'late'), tookMs: 15_000 }, 1],
+  ['runs out of time', { reply: transient('Unreachable', 'late'), tookMs: 15_000 }, 2],
   ['would be of very many users', { users: 2001 }, 0],
 ])
   test(`a listing of policies that ${what} is made in ${listings} of 3 resyncs`, async () => {
