@@ -31,6 +31,8 @@ const isPassingOn = (item: Item): boolean => isLeaving(item) && reconcilerOf(ite
 
 /** All that decides whether another item may use this one, or have its name. */
 const standingOf = (item: Item): unknown[] => [stateOf(item), isLeaving(item), item.status?.owned, namesOf(item)];
+/** No follower goes by a Bucket's size, and each new size would have all of its keys read afresh. */
+const followedIn = ({ status }: Item): unknown => status && { ...status, usage: undefined };
 const limitsTopic = ({ kind, metadata }: Item, store: string): string =>
   `${kind} ${store} limits of ${metadata.namespace}`;
 /** The topic names no server, because a needless wake-up does no harm. */
@@ -67,7 +69,7 @@ export class Relations {
     const isStandingChanged = differs(standingOf);
     for (const item of isStandingChanged && this.#waiting.size > 0 ? versions : [])
       for (const name of namesOf(item)) this.#release(nameTopic(item.kind, name));
-    if (!isStandingChanged && !isEdited && !differs(({ status }) => status)) return;
+    if (!isStandingChanged && !isEdited && !differs(followedIn)) return;
     for (const follower of versions.flatMap((item) => this.#followersOf(item))) {
       this.#followedChanged.add(follower.metadata.uid);
       this.#wake(follower);

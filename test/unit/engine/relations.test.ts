@@ -11,10 +11,10 @@ function item(kind, name, spec = {}, { status, ...metadata } = {}) {
   return { ...object, status: status && { observedGeneration: 1, ...status } };
 }
 
-function relationsOf(items) {
+function relationsOf(items, followers = []) {
   const woken = [];
   const index = {
-    following: () => [],
+    following: () => followers,
     store: () => undefined,
     claiming: (kind, name) =>
       items.filter((other) => other.kind === kind && reconcilerOf(other).ownership.namesOf(other).includes(name)),
@@ -45,6 +45,15 @@ test('the loser of a name is woken when the winner goes', async () => {
   await claims();
   relations.changed(winner, undefined);
   assert.deepEqual(woken, ['b']);
+});
+
+test("a Bucket's keys are woken by a change in its status, but not by its size", () => {
+  const bucket = (status) => item('Bucket', 'data', {}, { status: { bucketId: 'one', ...status } });
+  const { relations, woken } = relationsOf([], [item('AccessKey', 'key')]);
+  relations.changed(bucket(), bucket({ usage: { bytes: 1 } }));
+  assert.deepEqual(woken, []);
+  relations.changed(bucket(), bucket({ bucketId: 'other' }));
+  assert.ok(woken.includes('key'));
 });
 
 test('a deleted resource hands its name on, and waits until its successor has it', async () => {
