@@ -8,6 +8,13 @@ const LONGEST_ROUND = 8;
 
 export type TryKey = (keys: Keys) => Promise<boolean>;
 
+interface Turn {
+  /** How many resyncs the key still sits out. */
+  wait: number;
+  /** The number of the last resync that asked about it. */
+  askedIn: number;
+}
+
 const digestOf = ({ accessKey, secretKey }: Keys): string =>
   createHash('sha256').update(`${accessKey} ${secretKey}`).digest('base64');
 
@@ -17,30 +24,31 @@ const digestOf = ({ accessKey, secretKey }: Keys): string =>
  */
 export class KeyTurns {
   readonly #tryKey: TryKey;
-  /** By the digest of each key that worked when it was last tried, how many resyncs it still sits out. */
-  #waits = new Map<string, number>();
+  /** By the digest of each key that worked when it was last tried. */
+  readonly #turns = new Map<string, Turn>();
+  #resyncs = 0;
   #newcomers = 0;
 
   constructor(tryKey: TryKey) {
     this.#tryKey = tryKey;
   }
 
-  /** For one resync of `count` keys. A key that it does not ask about is forgotten. */
+  /** For one resync of `count` keys. Forgets the keys that no resync has asked about for a whole round. */
   forResync(count: number): TryKey {
     const round = Math.min(Math.ceil(count / TRIED_IN_A_RESYNC), LONGEST_ROUND);
-    const [earlier, waits] = [this.#waits, new Map<string, number>()];
-    this.#waits = waits;
+    const askedIn = ++this.#resyncs;
+    for (const [digest, turn] of this.#turns) if (askedIn - turn.askedIn > LONGEST_ROUND) this.#turns.delete(digest);
     return async (keys) => {
       const digest = digestOf(keys);
-      const wait = waits.get(digest) ?? earlier.get(digest);
+      const { wait } = this.#turns.get(digest) ?? {};
       if (wait) {
-        waits.set(digest, Math.min(wait, round) - 1);
+        this.#turns.set(digest, { wait: Math.min(wait, round) - 1, askedIn });
         return true;
       }
-      for (const known of [earlier, waits]) known.delete(digest);
+      this.#turns.delete(digest);
       if (!(await this.#tryKey(keys))) return false;
       // Keys that come together are spread over the round.
-      waits.set(digest, wait === undefined ? this.#newcomers++ % round : round - 1);
+      this.#turns.set(digest, { wait: wait === undefined ? this.#newcomers++ % round : round - 1, askedIn });
       return true;
     };
   }
