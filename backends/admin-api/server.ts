@@ -25,7 +25,7 @@ import { PolicyListings } from './iam/policy-listings.ts';
 import { adminApiDirectory } from './iam/directory.ts';
 import type { Identities } from './iam/identities.ts';
 import { lazy } from '../../concurrency/lazy.ts';
-import { byKeyring, KEYRING_NAME, ringNameOf } from '../contract/keyring.ts';
+import { byKeyring, KEYRING_NAME } from '../contract/keyring.ts';
 import type { SharedRead } from '../../concurrency/shared-read.ts';
 import { assumeRole } from '../s3/assume-role.ts';
 import { sealsInPolicies } from './seals.ts';
@@ -102,9 +102,7 @@ function identityParts(
     identities,
     groups,
     keyring: (owner, parent) =>
-      parent
-        ? serviceAccounts.keyring(ringNameOf(owner), parent)
-        : userKeyring(ringNameOf(owner), identities, groups, dialect, versions),
+      parent ? serviceAccounts.keyring(owner, parent) : userKeyring(owner, identities, groups, dialect, versions),
     async generatedKeys(parents) {
       const keys: [string, string][] = [];
       for (const accessKey of (await identities.listUsers()).keys()) {

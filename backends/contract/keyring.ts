@@ -47,8 +47,16 @@ export interface FoundKey {
   hasSecret?: boolean;
 }
 
-/** Whose keys: those of a reserved name, or a bucket's connection keys. `label` is for people. */
-export type KeyOwner = { name: string; label?: string } | { bucket: string; bucketId: string | undefined };
+/** Whose keys: those of a reserved name, or a bucket's connection keys. `label` and `resource` are for people. */
+export type KeyOwner =
+  { name: string; label?: string; resource?: string } | { bucket: string; bucketId: string | undefined };
+
+/** For someone who finds a keyring on the server, where its name is only a digest. Nothing reads it back. */
+export function descriptionOf(owner: KeyOwner): string | undefined {
+  const whose = 'name' in owner ? owner.resource : `the connection Secret of bucket ${owner.bucket}`;
+  // MinIO takes no longer description of a service account.
+  return whose && `Made by Tenantry for ${whose}`.slice(0, 256);
+}
 
 /** A stored format. It depends on the bucket alone, so a later owner finds the keys of an earlier one. */
 export function bucketKeyName(bucket: string): string {

@@ -60,6 +60,13 @@ export function policyFor(grants: KeyGrant[], dialect: PolicyDialect): JsonObjec
   return fits(whole, dialect) ? whole : merged(grants, dialect);
 }
 
+/** The policy with a description as the `Sid` of its last statement, if there is room. */
+export function described(policy: JsonObject, Sid: string | undefined, dialect: PolicyDialect): JsonObject {
+  const statements = elements(policy, 'Statement');
+  const withSid = { ...policy, Statement: statements.with(-1, { ...statements.at(-1), Sid }) };
+  return fits(withSid, dialect) ? withSid : policy;
+}
+
 export function policyFitsIn({ user, serviceAccount }: PolicyDialects): Capabilities['takesGrants'] {
   return (grants, isServiceAccount) => {
     const dialect = isServiceAccount ? serviceAccount : user;

@@ -348,6 +348,8 @@ describe('a hosted service, with the least policy', () => {
   test('without managed policies a key gets an inline one, and a policy that was edited by hand is put back', async (t) => {
     const [files, name] = [provisioned(hosted), unique('edited')];
     await files.apply({ buckets: [withKey(name)] });
+    const { Description } = hosted.iam.calls.findLast(({ Action }) => Action === 'CreatePolicy');
+    assert.equal(Description, `Made by Tenantry for the connection Secret of bucket ${name}`);
     const versions = [...hosted.iam.state.policies.values()].find((one) => JSON.stringify([...one]).includes(name));
     versions.set('v2', { Statement: [{ Effect: 'Allow', Action: ['s3:*'], Resource: ['*'] }] });
     hosted.iam.publish();

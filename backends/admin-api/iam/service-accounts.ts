@@ -6,7 +6,8 @@ import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
 import { isObject, parseJson, type JsonObject } from '../../../schemas/values/json.ts';
 import type { Keys } from '../../contract/backend.ts';
 import type { ApiClient, Call } from '../../http/api-client.ts';
-import type { ForeignKey, FoundKey, KeyGrants, Keyring } from '../../contract/keyring.ts';
+import { descriptionOf, ringNameOf } from '../../contract/keyring.ts';
+import type { ForeignKey, FoundKey, KeyGrants, KeyOwner, Keyring } from '../../contract/keyring.ts';
 import { adminCall, readSealed, type Dialect } from '../dialect.ts';
 import { policyFor, rightsIn } from '../../s3/key-policy.ts';
 import type { Identities } from './identities.ts';
@@ -63,14 +64,20 @@ export class ServiceAccounts {
     this.#identities = identities;
   }
 
-  keyring(name: string, parent: string): Keyring {
-    const stem = stemOf(name);
+  keyring(owner: KeyOwner, parent: string): Keyring {
+    const [stem, description] = [stemOf(ringNameOf(owner)), descriptionOf(owner)];
     const add = ({ accessKey, secretKey }: Keys, grants: KeyGrants): Promise<void> => {
       const call = {
         ...adminCall(this.#dialect, 'add service account', 'PUT', ['add-service-account']),
         secrets: [secretKey],
       };
-      return this.#send(call, { accessKey, secretKey, targetUser: parent, policy: this.#documentFor(grants) });
+      return this.#send(call, {
+        accessKey,
+        secretKey,
+        targetUser: parent,
+        description,
+        policy: this.#documentFor(grants),
+      });
     };
     return {
       name: ringOf(stem, parent),

@@ -1,8 +1,15 @@
 import { randomBytes } from 'node:crypto';
 import { transient } from '../../../failures/failure.ts';
 import type { GroupApi, IdentityApi, Keys } from '../../contract/backend.ts';
-import type { KeyGrants, Keyring } from '../../contract/keyring.ts';
-import { policyFor, rightsIn, type PolicyDialect } from '../../s3/key-policy.ts';
+import {
+  descriptionOf,
+  ringNameOf,
+  type KeyGrant,
+  type KeyGrants,
+  type KeyOwner,
+  type Keyring,
+} from '../../contract/keyring.ts';
+import { described, policyFor, rightsIn, type PolicyDialect } from '../../s3/key-policy.ts';
 import type { Identities } from './identities.ts';
 import type { KnownVersions } from '../known-versions.ts';
 import type { JsonObject } from '../../../schemas/values/json.ts';
@@ -15,14 +22,15 @@ export async function onceItWorks(keys: Keys, identities: IdentityApi): Promise<
   throw transient('Progressing', `the server does not take the new key ${keys.accessKey} yet`);
 }
 
-/** Each key is a user. They share the policy `name`, which is written before the first and removed after the last. */
+/** Each key is a user. They share a policy with the keyring's name, which is written before the first and removed after the last. */
 export function userKeyring(
-  name: string,
+  owner: KeyOwner,
   identities: Identities,
   groups: GroupApi,
   server: Dialect,
   versions: KnownVersions,
 ): Keyring {
+  const name = ringNameOf(owner);
   const { policies: dialects, revivesTemporaryKeys } = server;
   const dialect = async (): Promise<PolicyDialect> =>
     server.userPolicyOn?.(await versions.get(), dialects.user) ?? dialects.user;
@@ -33,8 +41,12 @@ export function userKeyring(
   }
   const isGenerated = (accessKey: string): boolean => accessKey === name || accessKey.startsWith(`${name}.`);
   const policyExists = async (): Promise<boolean> => (await identities.readPolicy(name)) !== undefined;
+  async function writePolicy(grants: KeyGrant[]): Promise<void> {
+    const current = await dialect();
+    await identities.writePolicy(name, described(policyFor(grants, current), descriptionOf(owner), current));
+  }
   const create = async (keys: Keys, grants: KeyGrants = [], enabled = true): Promise<void> => {
-    await identities.writePolicy(name, policyFor(grants, await dialect()));
+    await writePolicy(grants);
     await identities.writeUser(keys, enabled);
     await identities.attachPolicies(keys.accessKey, [name]);
   };
@@ -74,7 +86,7 @@ export function userKeyring(
     async grant(accessKey, grants = []) {
       const memberships = isGenerated(accessKey) ? (await identities.readUser(accessKey))?.groups : undefined;
       for (const group of memberships ?? []) await groups.setMembership(group, [accessKey], false);
-      await identities.writePolicy(name, policyFor(grants, await dialect()));
+      await writePolicy(grants);
       await identities.attachPolicies(accessKey, [name]);
     },
     release: (accessKey) => identities.attachPolicies(accessKey, []),

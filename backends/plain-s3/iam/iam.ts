@@ -5,6 +5,7 @@ import {
   type KeyGrant,
   byKeyring,
   KEYRING_NAME,
+  descriptionOf,
   ringNameOf,
   type KeyTrial,
 } from '../../contract/keyring.ts';
@@ -98,7 +99,10 @@ export function iamParts(
   }
   return {
     keyTrial: trial,
-    keyring: (owner) => ({ ...iamKeyring(userFor(ringNameOf(owner)), users, beforeGiving), name: ringNameOf(owner) }),
+    keyring: (owner) => ({
+      ...iamKeyring(userFor(ringNameOf(owner)), users, beforeGiving, descriptionOf(owner)),
+      name: ringNameOf(owner),
+    }),
     async createKey(label) {
       await trial.run();
       return users.issue(`${label.replace(/[^-\w]+/g, '-').slice(0, 50)}-${randomBytes(4).toString('hex')}`, []);

@@ -22,7 +22,12 @@ async function demandAlone({ accessKey, user }: IamKey, users: Users): Promise<v
 }
 
 /** The keys of one ring are those of the IAM user `name`. `beforeGiving` throws if a key may not gain such grants now. */
-export function iamKeyring(name: string, users: Users, beforeGiving: (grants: KeyGrant[]) => Promise<void>): Keyring {
+export function iamKeyring(
+  name: string,
+  users: Users,
+  beforeGiving: (grants: KeyGrant[]) => Promise<void>,
+  description?: string,
+): Keyring {
   async function existing(accessKey: string): Promise<IamKey> {
     const key = (await users.keyOf(name, accessKey)) ?? (await users.search(accessKey));
     if (!key) throw stale(`key ${accessKey} is gone`);
@@ -35,11 +40,12 @@ export function iamKeyring(name: string, users: Users, beforeGiving: (grants: Ke
     if (key.user === name) await users.policies.leaveGroups(name);
     else {
       // Nothing holds up taking away what we gave.
-      if (!widens && !isWithin(had, grants) && !KEYRING_NAME.test(key.user)) return users.grant(key.user, grants, true);
+      if (!widens && !isWithin(had, grants) && !KEYRING_NAME.test(key.user))
+        return users.grant(key.user, grants, { description, keepsOthers: true });
       await demandAlone(key, users);
     }
     if (widens) await beforeGiving(grants);
-    await users.grant(key.user, grants);
+    await users.grant(key.user, grants, { description });
   }
   async function release(accessKey: string, successor?: string): Promise<void> {
     const key = await existing(accessKey);
@@ -72,7 +78,7 @@ export function iamKeyring(name: string, users: Users, beforeGiving: (grants: Ke
     },
     async issue(grants = []) {
       await beforeGiving(grants);
-      return users.issue(name, grants);
+      return users.issue(name, grants, description);
     },
     bring: ({ accessKey }, _grants, found) =>
       Promise.reject(

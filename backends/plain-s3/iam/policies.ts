@@ -46,6 +46,13 @@ export interface IamPolicy {
   isGuessed?: boolean;
 }
 
+export interface GiveOptions {
+  /** Only our earlier policy goes. */
+  keepsOthers?: boolean;
+  /** Whose it is. An inline policy has no place for that. */
+  description?: string;
+}
+
 /** Short, since the server may be upgraded. */
 const LACK_REUSE_MS = 60_000;
 
@@ -125,17 +132,14 @@ export class Policies {
     return { ...rights, hasOtherRights: rights.hasOtherRights || all.length > 1 };
   }
 
-  /**
-   * The new policy is in place before the others go, so the user is never without one. `keepsOthers`: only our earlier
-   * policy goes.
-   */
-  async give(UserName: string, grants: KeyGrant[], keepsOthers = false): Promise<void> {
+  /** The new policy is in place before the others go, so the user is never without one. */
+  async give(UserName: string, grants: KeyGrant[], { keepsOthers, description }: GiveOptions = {}): Promise<void> {
     const had = (await this.of(UserName)).filter((policy) => !keepsOthers || isOurs(policy));
     const names = ['a', 'b'].map((turn) => `${nameFor(UserName)}-${turn}`);
     // Both of our names are attached only after a crash.
     const [name = ''] = [...names.filter((one) => !had.some((other) => other.name === one)), ...names];
     for (const policy of had.filter((other) => other.name === name)) await this.#take(UserName, policy);
-    const managed = await unlessLacking(this.#attach(UserName, name, policyFor(grants, this.#managed)));
+    const managed = await unlessLacking(this.#attach(UserName, name, policyFor(grants, this.#managed), description));
     const inline = {
       UserName,
       PolicyName: nameFor(UserName),
@@ -159,9 +163,13 @@ export class Policies {
       await unlessLacking(this.#delete(await this.#arnOf(user, `${nameFor(user)}-${turn}`)));
   }
 
-  async #attach(UserName: string, PolicyName: string, document: JsonObject): Promise<string> {
-    const create = (): Promise<unknown> =>
-      this.#iam.call('CreatePolicy', { PolicyName, PolicyDocument: policyText(document, this.#managed) });
+  async #attach(UserName: string, PolicyName: string, document: JsonObject, Description?: string): Promise<string> {
+    const policy = {
+      PolicyName,
+      PolicyDocument: policyText(document, this.#managed),
+      ...(Description && { Description }),
+    };
+    const create = (): Promise<unknown> => this.#iam.call('CreatePolicy', policy);
     const created = await create().catch(async (error: unknown) => {
       if (asFailure(error).details.code !== 'EntityAlreadyExists') throw error;
       await this.#delete(await this.#arnOf(UserName, PolicyName));

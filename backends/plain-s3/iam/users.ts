@@ -9,7 +9,7 @@ import { comesToHold } from '../../../concurrency/comes-to-hold.ts';
 import { KEY_SHOWS_MS, SETTING_SHOWS_MS } from '../late.ts';
 import type { PolicyDialect } from '../../s3/key-policy.ts';
 import type { IamClient } from './client.ts';
-import { isOurs, Policies } from './policies.ts';
+import { isOurs, Policies, type GiveOptions } from './policies.ts';
 import { isWithin } from '../../grant-sets.ts';
 import { unlessCode } from '../../../failures/overlook.ts';
 
@@ -72,24 +72,24 @@ export class Users {
     return reply && { arn: textOf(user, 'Arn') || undefined, hasBoundary: Boolean(user.PermissionsBoundary) };
   }
 
-  /** Resolves once the server shows the grants. `keepsOthers`: only our own policy changes. */
-  async grant(user: string, grants: KeyGrant[], keepsOthers = false): Promise<void> {
-    await this.policies.give(user, grants, keepsOthers);
+  /** Resolves once the server shows the grants. */
+  async grant(user: string, grants: KeyGrant[], options: GiveOptions = {}): Promise<void> {
+    await this.policies.give(user, grants, options);
     // A late read may show the earlier policy alone, which looks as settled as the new one.
     const shows = async (): Promise<boolean> => {
       const { grants: found, hasOtherRights } = await this.policies.rightsOf(user);
       if (!isWithin(found, grants) || !isWithin(grants, found)) return false;
-      return keepsOthers ? (await this.policies.of(user)).filter(isOurs).length === 1 : !hasOtherRights;
+      return options.keepsOthers ? (await this.policies.of(user)).filter(isOurs).length === 1 : !hasOtherRights;
     };
     await comesToHold(shows, SETTING_SHOWS_MS);
   }
 
   /** The user has its policy before it has a key. Resolves once the server takes the key. */
-  async issue(UserName: string, grants: KeyGrant[]): Promise<Keys> {
+  async issue(UserName: string, grants: KeyGrant[], description?: string): Promise<Keys> {
     await this.#iam.call('CreateUser', { UserName }).catch(unlessCode('EntityAlreadyExists'));
     await comesToHold(async () => (await this.describe(UserName)) !== undefined, KEY_SHOWS_MS);
     await this.policies.leaveGroups(UserName);
-    await this.grant(UserName, grants);
+    await this.grant(UserName, grants, { description });
     const key = element(await this.#iam.call('CreateAccessKey', { UserName }), 'AccessKey');
     const keys = { accessKey: textOf(key, 'AccessKeyId'), secretKey: textOf(key, 'SecretAccessKey') };
     if (!keys.accessKey || !keys.secretKey) throw unexpectedReply('iam CreateAccessKey');

@@ -12,6 +12,7 @@ import { commonKeyringFor, originOf } from './common-keyring.ts';
 interface Owner {
   name: string;
   label: string;
+  resource: string;
 }
 
 const ownKeyringOf = (item: AccessKey, { cluster }: Context): string =>
@@ -19,7 +20,8 @@ const ownKeyringOf = (item: AccessKey, { cluster }: Context): string =>
 
 /** A status keeps the name, so that neither a handover nor a new cluster id replaces a key. */
 export function recordedOwnerOf(item: AccessKey, context: Context): Owner {
-  return { name: item.status?.keyring ?? ownKeyringOf(item, context), label: nameOf(item) };
+  const name = item.status?.keyring ?? ownKeyringOf(item, context);
+  return { name, label: nameOf(item), resource: `AccessKey ${keyOf(item)}` };
 }
 
 async function hasKeysLeft({ keyring = '', parent, brought }: LedgerEntry, { backend }: Context): Promise<boolean> {

@@ -23,7 +23,12 @@ export function keyringSuite(server, backend, isFake) {
     const grant = (access, prefix) => [{ bucket, bucketId, access, ...(prefix && { prefix }) }];
     const owner = clientWith(await backend.keyring({ bucket, bucketId }).issue(grant('ReadWrite'), true));
     const can = (keys, folder) => abilitiesOf(clientWith(keys), owner, bucket, folder);
-    return { bucket, ring: backend.keyring({ name: unique('tnt.a.ring') }, parent), grant, can };
+    return {
+      bucket,
+      ring: backend.keyring({ name: unique('tnt.a.ring'), resource: 'AccessKey team1/app' }, parent),
+      grant,
+      can,
+    };
   }
 
   for (const isServiceAccount of supports('service accounts') ? [false, true] : [false]) {
@@ -49,6 +54,20 @@ export function keyringSuite(server, backend, isFake) {
       await ring.remove(first.accessKey);
       assert.deepEqual([await ring.read(first.accessKey), await ring.list(true)], [undefined, [second.accessKey]]);
     });
+
+    if (supports('service accounts'))
+      test(`${kind} says whose it is, also after a change of its grants`, async () => {
+        const { ring, grant } = await setUp(isServiceAccount);
+        const { accessKey } = await ring.issue(grant('Read'), true);
+        await ring.grant(accessKey, grant('Write'));
+        const admin = `/${server.external.backend}/admin/v3`;
+        const shown = !isServiceAccount
+          ? await server.s3.read(`${admin}/info-canned-policy?name=${ring.name}`)
+          : server.external.backend === 'minio'
+            ? await server.mc('admin', 'user', 'svcacct', 'info', 's', accessKey)
+            : await server.s3.read(`${admin}/info-service-account?accessKey=${encodeURIComponent(accessKey)}`);
+        assert.match(shown, /Made by Tenantry for AccessKey team1\/app/);
+      });
 
     test(`${kind} can do what each level of access says, and no more`, needsReal, async () => {
       const { bucket, ring, grant, can } = await setUp(isServiceAccount);

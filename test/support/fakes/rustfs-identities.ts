@@ -36,15 +36,16 @@ export function identityRoutes({ users, groups, accounts }, query, body) {
     'GET list-service-accounts': () =>
       json({ accounts: (users.get(query.get('user'))?.serviceAccounts ?? []).map((key) => ({ accessKey: key })) }),
     'PUT add-service-account': () => {
-      const { accessKey: key, secretKey, targetUser, policy } = JSON.parse(body);
+      const { accessKey: key, secretKey, targetUser, policy, description } = JSON.parse(body);
       ((users.get(targetUser) ?? fail(400, 'InvalidRequest', 'target user not exist')).serviceAccounts ??= []).push(
         key,
       );
-      accounts.set(key, { secretKey, policy, status: 'on' });
+      accounts.set(key, { secretKey, policy, description, status: 'on' });
     },
     'GET info-service-account': () => {
-      const { status, policy } = account();
+      const { status, policy, description } = account();
       return json({
+        description,
         parentUser: parentOf(accessKey)[0],
         accountStatus: status,
         impliedPolicy: !policy,
