@@ -14,7 +14,7 @@ import { refusals } from './refusals.ts';
 import { rivals } from './rivals.ts';
 import { claims } from './claims.ts';
 import { churn } from './churn.ts';
-import { reading, resync, revoking } from './reading.ts';
+import { reading, readingMore, resync, revoking } from './reading.ts';
 import { keysAtRest, keysThroughIam } from './keys.ts';
 import { shortLivedKeys } from './sts.ts';
 import { startUp } from './start-up.ts';
@@ -30,6 +30,7 @@ const BENCHMARKS = {
   refusals,
   planning,
   reading,
+  'reading-more': readingMore,
   resync,
   keys: keysAtRest,
   iam: keysThroughIam,

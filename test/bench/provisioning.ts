@@ -65,7 +65,7 @@ export async function* provisioning() {
   const rounds = [];
   for (let round = 0; round < ROUNDS; round++) rounds.push([await onNewServer(bare), await onNewServer(apply)]);
   const [bareMs, applyMs] = [0, 1].map((side) => median(rounds.map((pair) => pair[side])));
-  yield within(1.5, '`apply`: 1,000 buckets and 200 users', applyMs, 'bare undici', bareMs);
+  yield within(1.25, '`apply`: 1,000 buckets and 200 users', applyMs, 'bare undici', bareMs);
 
   const world = await startWorld({ host: 'builtin', env: {} });
   const tenantMs = await onNewServer(async (minio) => {
@@ -77,7 +77,7 @@ export async function* provisioning() {
       await kubectl(['wait', '--for=condition=Ready', '--timeout=10m', 'tenant/prod']);
     };
   });
-  yield within(3, 'the same as one Tenant, `kubectl apply` to Ready', tenantMs, 'bare undici', bareMs);
+  yield within(2.5, 'the same as one Tenant, `kubectl apply` to Ready', tenantMs, 'bare undici', bareMs);
   yield {
     work: 'syncs of that Tenant, for 1,200 items',
     measured: await world.counter(/^tenantry_reconciles_total\{kind="Tenant"/),

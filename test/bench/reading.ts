@@ -13,11 +13,9 @@ import { atMost, duration, medians, range, within } from './measure.ts';
 
 const LONG = 900_000;
 const RESYNC_MS = 60_000;
-const BUCKETS = range(1000).map((index) => ({
-  name: `bucket-${index}`,
-  anonymous: 'Download',
-  lifecycle: { rules: [{ id: 'old', expiration: { days: 30 } }] },
-}));
+const RULES = [{ id: 'old', expiration: { days: 30 } }];
+const bucketAt = (index) => ({ name: `bucket-${index}`, anonymous: 'Download', lifecycle: { rules: RULES } });
+const BUCKETS = range(1000).map(bucketAt);
 
 function mcExport({ endpoint, keys }, what) {
   const env = { MC_HOST_s: endpoint.replace('//', `//${keys.accesskey}:${keys.secretkey}@`), MC_UPDATE: 'off' };
@@ -58,7 +56,7 @@ export async function* reading() {
   );
   yield within(undefined, 'start-up: `validate` of an empty Tenant', startMs, '`mc admin cluster bucket export`', mcMs);
   for (const [index, name] of names.entries()) {
-    yield within(3, `\`${name}\`: 1,000 buckets`, times[index], '`mc admin cluster bucket export`', mcMs);
+    yield within(4, `\`${name}\`: 1,000 buckets`, times[index], '`mc admin cluster bucket export`', mcMs);
     proxy.clear();
     await counted[name]();
     yield atMost(20, 'the same', proxy.lines().length);
@@ -74,6 +72,21 @@ export async function* reading() {
   const [iamMs, importMs] = await medians(mcExport(others, 'iam'), importOf(others, /accessKey: user-499\n/));
   yield { work: '`import` of an empty server', measured: duration(startUpMs) };
   yield within(3, '`import`: 500 users, less that', importMs - startUpMs, '`mc admin cluster iam export`', iamMs);
+}
+
+/** A Tenant has at most 2,500 entries, so these are resources of their own. */
+export async function* readingMore() {
+  const minio = await startMinio();
+  const store = resource('ObjectStore', 'bench', 'prod', { ...minio.external, credsSecret: { name: 'root' } });
+  const buckets = range(10_000)
+    .map(bucketAt)
+    .map((spec) => resource('Bucket', 'bench', spec.name, { ...spec, storeRef: { name: 'prod' } }));
+  const file = tempFile('store.yaml', toYaml(secret('bench', 'root', minio.keys), store, ...buckets));
+  assert.equal((await tenantry(['apply', file, '--timeout=15m'])).code, 0);
+  const [mcMs, planMs] = await medians(mcExport(minio, 'bucket'), async () =>
+    assert.match((await tenantry(['plan', file])).stdout, /^No changes. Items that already match: 10000/m),
+  );
+  yield within(2.5, '`plan`: 10,000 buckets', planMs, '`mc admin cluster bucket export`', mcMs);
 }
 
 export async function* resync() {

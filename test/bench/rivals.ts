@@ -84,9 +84,9 @@ export async function* rivals() {
   const times = new Map([apply, parallelMc, openTofu].map((way) => [way, []]));
   for (let round = 0; round < ROUNDS; round++) for (const [way, all] of times) all.push(await onNewServer(way));
   const ours = median(times.get(apply));
-  for (const [title, way] of [
-    ['`mc`, 16 at a time', parallelMc],
-    ['OpenTofu with the AWS provider', openTofu],
+  for (const [title, way, factor] of [
+    ['`mc`, 16 at a time', parallelMc, 5],
+    ['OpenTofu with the AWS provider', openTofu, 2],
   ]) {
     const theirs = median(times.get(way));
     yield {
@@ -94,6 +94,8 @@ export async function* rivals() {
       measured: duration(ours),
       beside: `${title}: ${duration(theirs)}`,
       result: `${(theirs / ours).toFixed(1)}x as fast`,
+      target: `${factor}x`,
+      met: theirs >= factor * ours,
     };
   }
 }
