@@ -9,7 +9,8 @@ import type { Problem } from '../../tiers/moved.ts';
 import type { VerifyReport } from '../../tiers/verify.ts';
 
 const WHY_STOPPED = {
-  proof: 'Stopped: a rewrite failed its proof. Mend that version, and find the cause before you drain again.',
+  proof:
+    'Stopped: a rewrite could not be proved. Check each version that is named above, and find the cause before you drain again.',
   faults: 'Stopped: too many calls in a row failed. Once that is mended, run the drain again.',
 };
 

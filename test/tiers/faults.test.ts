@@ -34,6 +34,7 @@ const BUCKETS = {
   raced: [{ versioning: true }, numbered(4)],
   'raced-plain': [{}, numbered(2)],
   limited: [{}, numbered(3)],
+  unproved: [{ versioning: true }, numbered(4)],
   gateway: [{ versioning: true }, numbered(2)],
   restored: [{ versioning: true }, numbered(1)],
   odd: [{}, numbered(1)],
@@ -209,6 +210,24 @@ for (const [title, start, options] of TIERING_SERVERS) {
       };
       const { code, stoppedBy, problems } = await drain('many', '--writers-stopped');
       assert.deepEqual([code, stoppedBy, problems.length, copied.size], [1, 'proof', 1, 1]);
+    });
+
+    test('a rewrite that the server does not show is asked for again, and then named as unproved', async (context) => {
+      context.after(() => world.front.heal());
+      const [copied, refused] = [new Set(), new Set()];
+      world.front.intercept = ({ method, url, line }) => {
+        if (COPIES.test(line)) copied.add(COPIES.exec(line)[1]);
+        const key = /key-\d/.exec(url)?.[0];
+        if (method !== 'HEAD' || !copied.has(key) || (key === 'key-0' && refused.has(key))) return undefined;
+        refused.add(key);
+        return htmlPage(502);
+      };
+      const { code, stoppedBy, rewritten, problems } = await drain('unproved', '--writers-stopped', '--transfers', '1');
+      assert.deepEqual(
+        [code, stoppedBy, rewritten.objects, causesIn(problems), [...copied]],
+        [1, 'proof', 1, { 'key-1': 'unproved' }, ['key-0', 'key-1']],
+      );
+      assert.match(problems[0].message, /HTTP 502.*the ETag [0-9a-f]{32}, 101 bytes/);
     });
 
     test('two drains at once both leave every version as it was', async () => {

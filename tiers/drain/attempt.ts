@@ -1,6 +1,7 @@
 // One version's turn: a fresh look, the rewrite, and what came of it.
 import { isDeepStrictEqual as equal } from 'node:util';
 import type { Headers, Tags } from '../../backends/contract/objects.ts';
+import { comesToHold } from '../../concurrency/comes-to-hold.ts';
 import { asFailure, Failure } from '../../failures/failure.ts';
 import { lostHeaders } from '../../objects/headers.ts';
 import { hasId, isSameSecond } from '../../objects/versions.ts';
@@ -12,8 +13,14 @@ import type { Run } from './run.ts';
 import { caseOf, type BucketSurvey, type Planned } from './survey.ts';
 import { isSafeBesideWriters, wayOf } from './ways.ts';
 
-/** `failed`: the version is as it was. `differs`: it was rewritten, and its proof failed. */
-export type DrainFault = ReadFault | 'failed' | 'differs';
+/**
+ * `failed`: the version is as it was. `differs`: it was rewritten, and its proof failed. `unproved`: it may have been
+ * rewritten, and the server then gave no look at it.
+ */
+export type DrainFault = ReadFault | 'failed' | 'differs' | 'unproved';
+
+/** No later run can prove a rewrite, so the look at it is worth waiting for. */
+const PROOF_WAIT_MS = 10_000;
 
 /** `skipped`: it is counted as staying, or an app has deleted or replaced it. */
 export type Outcome = 'rewritten' | 'skipped' | Pick<Problem<DrainFault>, 'cause' | 'message'>;
@@ -60,27 +67,35 @@ async function prove(tier: string, rewrite: Rewrite, after: Headers): Promise<Ou
   const unreadable = (error: unknown): string[] => [`it could not be read back: ${(error as Error).message}`];
   const found = await differences(tier, rewrite, after).catch(unreadable);
   if (found.length === 0) return 'rewritten';
-  const now = await lookAt(rewrite.objects, rewrite.version);
+  const now = await lookAt(rewrite.objects, rewrite.version).catch(() => after);
   const hasAppComeBetween = typeof now === 'string' || now['last-modified'] !== after['last-modified'];
   return hasAppComeBetween ? 'skipped' : differing(found);
 }
 
-/** A rewrite that was sent, and is still to be proved. */
-export interface Sent {
-  rewrite: Rewrite;
-  error?: Error;
+async function lookAfter({ objects, version }: Rewrite): Promise<Awaited<ReturnType<typeof lookAt>> | Failure> {
+  let after!: Awaited<ReturnType<typeof lookAfter>>;
+  const isAnswered = async (): Promise<boolean> => {
+    after = await lookAt(objects, version).catch(asFailure);
+    return !(after instanceof Failure);
+  };
+  await comesToHold(isAnswered, PROOF_WAIT_MS);
+  return after;
 }
 
-export const send = (rewrite: Rewrite): Promise<Sent> =>
-  writeBack(rewrite).then(
-    () => ({ rewrite }),
-    (error: unknown) => ({ rewrite, error: error as Error }),
-  );
+function unproved({ version, headers }: Rewrite, failure: Failure): Outcome {
+  const was = `the ETag ${version.etag}, ${headers['content-length']} bytes and the date ${headers['last-modified']}`;
+  return {
+    cause: 'unproved',
+    message: `it may have been rewritten, and could not be checked (${failure.message}). A later run does not check it: see that it still has ${was}`,
+  };
+}
 
 /** The server's reply is not believed either way: a look at the version decides. */
-export async function outcomeOf(tier: string, { rewrite, error }: Sent): Promise<Outcome> {
-  const { objects, version, date = 0 } = rewrite;
-  const after = await lookAt(objects, version);
+export async function writeAndProve(tier: string, rewrite: Rewrite): Promise<Outcome> {
+  const { version, date = 0 } = rewrite;
+  const error = await writeBack(rewrite).catch((thrown: unknown) => thrown as Error);
+  const after = await lookAfter(rewrite);
+  if (after instanceof Failure) return unproved(rewrite, after);
   // A version that is gone after a write that succeeded may be our doing, unless apps may be deleting meanwhile.
   const mayBeAnApp = error !== undefined || isSafeBesideWriters(rewrite);
   if (typeof after === 'string')

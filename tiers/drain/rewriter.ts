@@ -1,5 +1,5 @@
 // Gives the planned versions their turns, counts what came of them, and stops when going on would do harm or no good.
-import pLimit, { type LimitFunction } from 'p-limit';
+import pLimit from 'p-limit';
 import { forEach } from '../../concurrency/in-flight.ts';
 import { checksumsIn } from '../../objects/headers.ts';
 import { Pace } from '../../objects/pace.ts';
@@ -9,7 +9,7 @@ import { Spool } from '../../objects/spool.ts';
 import { hasId } from '../../objects/versions.ts';
 import { addTo, nothing, type Problem } from '../moved.ts';
 import { isOfRemote, MOST_REMOTE_FAULTS } from '../read-faults.ts';
-import { outcomeOf, prepare, send, type DrainFault, type Outcome, type Sent } from './attempt.ts';
+import { prepare, writeAndProve, type DrainFault, type Outcome } from './attempt.ts';
 import type { Rewrite } from './rewrite.ts';
 import type { Run } from './run.ts';
 import type { BucketSurvey, Planned } from './survey.ts';
@@ -44,7 +44,6 @@ export class Rewriter {
   stoppedBy: 'proof' | 'faults' | undefined;
   readonly #run: Run;
   readonly #pace: Pace;
-  readonly #transfers: LimitFunction;
   readonly #large = pLimit(LARGE_AT_ONCE);
   readonly #unproved = pLimit(1);
   readonly #provedShapes = new Set<string>();
@@ -52,7 +51,6 @@ export class Rewriter {
 
   constructor(run: Run) {
     this.#run = run;
-    this.#transfers = pLimit(run.options.transfers);
     this.#pace = new Pace(run.options.bwlimit);
   }
 
@@ -65,7 +63,7 @@ export class Rewriter {
   /** A key's versions go one by one, since each takes the key's lock. */
   async drain(bucket: BucketSurvey): Promise<void> {
     const progress = new Progress(bucket.name, bucket.toRewrite);
-    await forEach(bucket.plan.entries(), 2 * this.#run.options.transfers, async ({ versions }) => {
+    await forEach(bucket.plan.entries(), this.#run.options.transfers, async ({ versions }) => {
       for (const version of versions) {
         const turn = (): Promise<Outcome> =>
           this.#turn(bucket, version, progress).catch((error: unknown) => this.#unanswered(error));
@@ -104,39 +102,23 @@ export class Rewriter {
     // What goes in one request waits for --bwlimit first, so that the look at it is fresh when it starts.
     const isOneRequest = partCountIn(version.etag) === 0 && version.size <= this.#run.rules.mostCopyBytes;
     if (isOneRequest) await pass(version.size);
-    const look = async (): Promise<Rewrite | undefined> => {
-      const rewrite = await prepare(this.#run, bucket, version, isOneRequest ? () => Promise.resolve() : pass);
-      return this.stoppedBy ? undefined : rewrite;
-    };
+    const look = (): Promise<Rewrite | undefined> =>
+      prepare(this.#run, bucket, version, isOneRequest ? () => Promise.resolve() : pass);
 
-    // A proof takes no place among the transfers, so the server is kept busy with copies.
-    const sent = await this.#transfers(() => this.#send(look));
-    return 'outcome' in sent ? sent.outcome : this.#prove(sent);
-  }
-
-  /** The first rewrite of each shape goes alone and is proved at once, so a server that gets it wrong does so once. */
-  async #send(look: () => Promise<Rewrite | undefined>): Promise<Sent | { outcome: Outcome }> {
     const rewrite = await look();
-    if (!rewrite) return { outcome: 'skipped' };
-    const shape = shapeOf(rewrite);
-    if (this.#provedShapes.has(shape)) return send(rewrite);
-    const outcome = await this.#unproved(async () =>
-      this.#provedShapes.has(shape) ? undefined : this.#tryShape(look),
+    if (!rewrite || this.#provedShapes.has(shapeOf(rewrite))) return this.#attempt(rewrite);
+    // The first of each shape goes alone, so that a server which gets that shape wrong does so once.
+    const alone = await this.#unproved(async () =>
+      this.#provedShapes.has(shapeOf(rewrite)) ? undefined : this.#attempt(await look()),
     );
-    return outcome ? { outcome } : this.#send(look);
+    return alone ?? this.#attempt(await look());
   }
 
-  async #tryShape(look: () => Promise<Rewrite | undefined>): Promise<Outcome> {
-    const rewrite = await look();
-    if (!rewrite) return 'skipped';
-    const outcome = await this.#prove(await send(rewrite));
+  async #attempt(rewrite: Rewrite | undefined): Promise<Outcome> {
+    if (!rewrite || this.stoppedBy) return 'skipped';
+    const outcome = await writeAndProve(this.#run.tier.name, rewrite);
     if (outcome === 'rewritten') this.#provedShapes.add(shapeOf(rewrite));
-    return outcome;
-  }
-
-  async #prove(sent: Sent): Promise<Outcome> {
-    const outcome = await outcomeOf(this.#run.tier.name, sent);
-    if (typeof outcome === 'object' && outcome.cause === 'differs') this.stoppedBy = 'proof';
+    else if (outcome !== 'skipped' && ['differs', 'unproved'].includes(outcome.cause)) this.stoppedBy = 'proof';
     return outcome;
   }
 }
