@@ -6,6 +6,8 @@ export interface Wanted {
   buckets: number;
   /** Users, groups, policies and keys. */
   identities: number;
+  /** How many of those are keys that Tenantry has generated. */
+  keys?: number;
   /** The read is repeated at every resync, so it must cost the server's other clients little. */
   isRoutine?: boolean;
   /** An export that another caller still holds will do, if it is no older than this. */

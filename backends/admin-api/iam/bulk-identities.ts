@@ -62,9 +62,9 @@ export class BulkIdentities extends Identities {
       return isRoutine ? routine.policies?.take(identities, (await listed())?.size ?? Infinity) : undefined;
     });
     this.#inTurn = lazy(async () => {
-      const { identities, isRoutine } = wanted();
+      const { keys, isRoutine } = wanted();
       // The list of users is what shows a key that was removed or disabled.
-      return isRoutine && (await listed()) ? routine.keys.forResync(identities) : undefined;
+      return isRoutine && keys && (await listed()) ? routine.keys.forResync(keys) : undefined;
     });
   }
 

@@ -4,12 +4,15 @@ import { test } from 'node:test';
 import { PolicyListings } from '../../../backends/admin-api/iam/policy-listings.ts';
 import { inBulk } from '../../../backends/contract/bulk.ts';
 import { MANAGED, Policies } from '../../../backends/plain-s3/iam/policies.ts';
+import { wantedBy } from '../../../engine/loop/bulk.ts';
 import { permanent, transient } from '../../../failures/failure.ts';
 import { FakeRustfs } from '../../support/fakes/rustfs.ts';
-import { newSecret } from '../../support/manifests.ts';
+import { newSecret, resource } from '../../support/manifests.ts';
 import { backendFor } from '../../support/programs/servers.ts';
 
-function serverWithKeys(count) {
+function serverWithKeys(count, policyCount = 0) {
+  const items = (kind, length) => Array.from({ length }, (_, index) => resource(kind, 'ns', `item-${index}`, {}));
+  const wanted = wantedBy([...items('AccessKey', count), ...items('Policy', policyCount)]);
   const [fake, paths] = [new FakeRustfs(), []];
   const transport = async (request) => paths.push(request.path) && fake.handle(request);
   const real = backendFor({
@@ -21,7 +24,7 @@ function serverWithKeys(count) {
   for (const [name, secretKey] of secrets) fake.admin.users.set(name, { secretKey, status: 'enabled', policies: [] });
   /** Resolves to the keys that do not work, and to how many were tried. */
   async function resync(isRoutine = true) {
-    const [bulk, dead] = [inBulk(real, () => ({ buckets: 0, identities: count, isRoutine })), []];
+    const [bulk, dead] = [inBulk(real, () => ({ ...wanted, isRoutine })), []];
     paths.length = 0;
     for (const [name, secretKey] of secrets)
       if (!(await bulk.keyring({ name }).read(name, secretKey))?.hasSecret) dead.push(name);
@@ -52,6 +55,11 @@ test('40 keys are all tried in each resync, and so are any number by a command',
   const [few, many] = [serverWithKeys(40), serverWithKeys(41)];
   for (let round = 0; round < 3; round++)
     assert.deepEqual([(await few.resync()).tried, (await many.resync(false)).tried], [40, 41]);
+});
+
+test('policies do not make a few keys take turns', async () => {
+  const { resync } = serverWithKeys(10, 300);
+  for (let round = 0; round < 3; round++) assert.equal((await resync()).tried, 10);
 });
 
 const policies = (count) => new Map(Array.from({ length: count }, (_, index) => [`policy-${index}`, {}]));
