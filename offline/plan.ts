@@ -3,7 +3,8 @@ import { Forecast, type ForecastOptions } from './forecast/forecast.ts';
 import { presentInFiles } from './forecast/from-files.ts';
 import { byId, revisionOf, type Objects } from './forecast/revision.ts';
 import { mentionsClaims, withClaimsAsBuckets } from './forecast/claims.ts';
-import { readManifests, stopOnErrors } from './manifests/manifests.ts';
+import { inputsUsedBy } from './manifests/inputs.ts';
+import { readManifests, stopOnErrors, warnOf, type Manifests } from './manifests/manifests.ts';
 import type { Result } from './results.ts';
 import { Workspace, type WorkspaceOptions } from './workspace.ts';
 import { printable } from '../text/terminal.ts';
@@ -49,6 +50,14 @@ function declaredIn(objects: Objects): Objects {
   return byId([...objects.values()].filter((object) => object.kind !== 'Namespace' && !isLeaving(object)));
 }
 
+/** A resource that is declared elsewhere may use a Secret that these files change. */
+function warnOfSkipped({ skipped }: Manifests, { objects }: Present): void {
+  if (!skipped) return;
+  const used = inputsUsedBy([...objects.values()].filter(({ kind }) => kind !== 'Namespace'));
+  const missed = skipped.filter((id) => used.has(id));
+  warnOf(missed.map((id) => `${id} is encrypted in the files, so a change to it is not planned: pass it decrypted`));
+}
+
 async function planForWorker(options: PlanOptions, paths: string[]): Promise<Result[]> {
   const { from, cluster, namespace } = options;
   const [, flag] = Object.entries(FOR_APPLY_ALONE).find(([name]) => options[name as keyof PlanOptions]) ?? [];
@@ -68,6 +77,7 @@ async function planForWorker(options: PlanOptions, paths: string[]): Promise<Res
   const [next, before] = withClaimsAsBuckets(manifests, old, live);
   const [files, earlier] = [revisionOf(next, options), before && revisionOf(before, options)];
   const present = earlier && !cluster ? presentInFiles(earlier, files) : await liveCluster(options);
+  if (cluster) warnOfSkipped(manifests, present);
   return new Forecast(present, files, earlier, options).results();
 }
 

@@ -86,6 +86,12 @@ export class Inputs {
     const holder = withVariablesAsKeys(secret, reference);
     const names = findKeyPair(reference, (key) => textIn(holder, key));
     if ('ambiguity' in names) throw permanent('InvalidSecret', names.ambiguity, path);
+    // A hint to rename `MINIO_ROOT_PASSWORD_FILE` would make a path the server's password.
+    const unset = holder === secret ? undefined : names.find((name) => textIn(holder, name) === undefined);
+    if (unset) {
+      const message = `Secret ${secret.metadata.name} has no key "${unset}", and its ${CONFIG_ENV} does not set it: add the key to the Secret`;
+      throw permanent('KeyNotFound', message, path);
+    }
     return { accessKey: this.value(holder, names[0], path), secretKey: this.secret(holder, names[1], path) };
   }
 

@@ -33,6 +33,8 @@ export interface Manifests {
   errors: string[];
   /** In an earlier revision: what is no longer valid, and leaves no doubt about what was meant. */
   overlooked: string[];
+  /** The ids of the Secrets and ConfigMaps whose values SOPS hides, and that no resource in the files uses. */
+  skipped?: string[];
 }
 
 /** What the files must hold. `generated files` are those that a command wrote, in which every Secret matters. */
@@ -189,9 +191,10 @@ function reportOnInputs(manifests: Manifests, unread: UnreadInput[], expected: E
   const doubtful = inputs.filter(({ unfilled = [] }) => unfilled.length > 0);
   const used = inputsUsedBy(doubtful.length + unread.length > 0 ? resources.map(({ object }) => object) : []);
   for (const { id, errors: found, warnings } of unread) {
-    if (expected !== 'generated files' && !used.has(id)) continue;
-    errors.push(...found);
-    warnOf(warnings);
+    if (expected === 'generated files' || used.has(id)) {
+      errors.push(...found);
+      warnOf(warnings);
+    } else (manifests.skipped ??= []).push(id);
   }
   if (expected === 'an earlier revision') return;
   const named = doubtful.filter(({ object }) => used.has(idOf(object)));

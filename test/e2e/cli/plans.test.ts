@@ -121,6 +121,18 @@ test('a Namespace in the files keeps the labels that others gave it', async () =
   assert.match(relabelled.stdout, /NotShared|not shared/);
 });
 
+test('an encrypted Secret that only a resource in the cluster uses is not skipped in silence', async () => {
+  const space = await world.space(minio);
+  const user = space.item('User', 'app', { policies: ['readonly'] });
+  await kube.ready(await kube.apply(secret(space.name, 'app', newKeys('app')), space.store(), user));
+  const encrypted = ['app', 'other'].map((name) => ({
+    ...ref('Secret', space.name, name),
+    stringData: { secretkey: 'ENC[AES256_GCM,data:AAAA,type:str]' },
+  }));
+  const { stderr } = await plan(fileOf(space.store(), ...encrypted), '--cluster');
+  assert.deepEqual(stderr.match(/\S+ is encrypted in the files/g), [`${space.name}/app is encrypted in the files`]);
+});
+
 test('for a chain of random specs, the planned writes are those that reach MinIO', async () => {
   const { chance, pick } = seededRandom(7);
   const watched = await behindProxy(minio);

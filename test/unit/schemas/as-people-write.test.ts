@@ -36,7 +36,10 @@ test("the MinIO operator's config.env is read as MinIO reads it", () => {
     assert.deepEqual(pairOf('export MINIO_BROWSER="on"', '', user, password, old), PAIR);
   for (const written of ['a#b $c\\n="', '"a'])
     assert.equal(pairOf(user, `MINIO_ROOT_PASSWORD=${written}`).secretKey, written);
-  assert.throws(() => pairOf(user), /has no key "MINIO_ROOT_PASSWORD"/);
+  assert.throws(
+    () => pairOf(user, 'export MINIO_ROOT_PASSWORD_FILE=/run/password'),
+    /has no key "MINIO_ROOT_PASSWORD", and its config.env does not set it: add the key/,
+  );
   const beside = { accesskey: 'id', secretkey: 'password', 'config.env': `${user}\nMINIO_ROOT_PASSWORD=other` };
   assert.deepEqual(pairIn(beside), PAIR);
 });
