@@ -32,11 +32,15 @@ const tenantFor = (minio) =>
   });
 
 /** Times `prepare`'s result on a new MinIO, and checks with `plan` that the server ended as it should. */
-async function onNewServer(prepare) {
+async function onNewServer(prepare, kubeconfig) {
   const minio = await startMinio();
   const file = tempFile('tenant.yaml', toYaml(...secretsFor(minio), tenantFor(minio)));
   const ms = await timed(await prepare(minio, file));
-  assert.match((await tenantry(['plan', file])).stdout, /^No changes/);
+  const flags = kubeconfig ? ['--cluster'] : [];
+  assert.match(
+    (await tenantry(['plan', file, ...flags], { env: { KUBECONFIG: kubeconfig ?? '' } })).stdout,
+    /^No changes/,
+  );
   await minio.stop();
   return ms;
 }
@@ -76,7 +80,7 @@ export async function* provisioning() {
       await kubectl(['apply', '--server-side', '-f', '-'], toYaml(tenantFor(minio)));
       await kubectl(['wait', '--for=condition=Ready', '--timeout=10m', 'tenant/prod']);
     };
-  });
+  }, world.cluster.kubeconfig);
   yield within(2.5, 'the same as one Tenant, `kubectl apply` to Ready', tenantMs, 'bare undici', bareMs);
   yield {
     work: 'syncs of that Tenant, for 1,200 items',
