@@ -105,8 +105,8 @@ export class BulkIdentities extends Identities {
     return this.listUsers();
   }
 
-  override recentServiceAccounts(): Promise<Map<string, string[]> | undefined> {
-    return this.#real.recentServiceAccounts();
+  override recentServiceAccounts(user?: string): Promise<Map<string, string[]> | undefined> {
+    return this.#real.recentServiceAccounts(user);
   }
 
   override async readUser(accessKey: string): Promise<UserFacts | undefined> {

@@ -93,9 +93,10 @@ export class Identities implements IdentityApi {
     return this.#users.recent();
   }
 
-  /** By user, as they were a moment ago. Undefined where they cannot be listed in one call. */
-  recentServiceAccounts(): Promise<Map<string, string[]> | undefined> {
-    return this.#accounts.recent();
+  /** By user, as they were a moment ago, but not before `user` was made. Undefined where one call cannot list them. */
+  async recentServiceAccounts(user?: string): Promise<Map<string, string[]> | undefined> {
+    const byUser = await this.#accounts.recent();
+    return user !== undefined && byUser?.has(user) === false ? this.#accounts.fresh() : byUser;
   }
 
   /** Runs a call that makes the server read all its policies. */

@@ -92,7 +92,7 @@ export function userKeyring(
     release: (accessKey) => identities.attachPolicies(accessKey, []),
     setEnabled: (accessKey, enabled) => identities.setUserEnabled(accessKey, enabled),
     dependentsOf: async (accessKey) =>
-      (await identities.recentServiceAccounts())?.get(accessKey) ?? identities.serviceAccountsOf(accessKey),
+      (await identities.recentServiceAccounts(accessKey))?.get(accessKey) ?? identities.serviceAccountsOf(accessKey),
     remove: (accessKey) => identities.removeUser(accessKey),
     sharedPolicy: { exist: policyExists, remove: () => identities.removePolicy(name) },
   };

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { PolicyListings } from '../../../backends/admin-api/iam/policy-listings.ts';
+import { connect } from '../../../backends/connect.ts';
 import { inBulk } from '../../../backends/contract/bulk.ts';
 import { MANAGED, Policies } from '../../../backends/plain-s3/iam/policies.ts';
 import { wantedBy } from '../../../engine/loop/bulk.ts';
@@ -60,6 +61,19 @@ test('40 keys are all tried in each resync, and so are any number by a command',
 test('policies do not make a few keys take turns', async () => {
   const { resync } = serverWithKeys(10, 300);
   for (let round = 0; round < 3; round++) assert.equal((await resync()).tried, 10);
+});
+
+test('keys that are newer than the list of service accounts share a new list when they are revoked', async () => {
+  const [fake, paths] = [new FakeRustfs(), []];
+  const transport = async (request) => paths.push(request.path) && fake.handle(request);
+  const rootKeys = async () => ({ accessKey: fake.keys.accesskey, secretKey: fake.keys.secretkey });
+  const backend = connect({ backend: 'rustfs', endpoint: 'http://fake.test' }, { transport, rootKeys }, 60_000);
+  for (const names of [['first'], ['second', 'third']]) {
+    for (const accessKey of names) await backend.identities.writeUser({ accessKey, secretKey: newSecret() });
+    for (const name of names) assert.deepEqual(await backend.keyring({ name }).dependentsOf(name), []);
+  }
+  const listings = paths.flatMap((path) => /list-(access-keys-bulk|service-accounts)/.exec(path)?.[1] ?? []);
+  assert.deepEqual(listings, ['access-keys-bulk', 'access-keys-bulk']);
 });
 
 const policies = (count) => new Map(Array.from({ length: count }, (_, index) => [`policy-${index}`, {}]));
