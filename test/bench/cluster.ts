@@ -7,6 +7,8 @@ import { median, range, within } from './measure.ts';
 
 const EDITS = 9;
 const LONG = 1_800_000;
+/** The server's id is read again when the last reading is a few seconds old. */
+const ABOUT_THE_SERVER = /^GET \/minio\/admin\/v3\/info$/;
 
 /** For a Tenant of `size` buckets: the median times of an edit to one, through the Tenant and to a Bucket of its own. */
 async function timeEdits(world, minio, size) {
@@ -29,7 +31,7 @@ async function timeEdits(world, minio, size) {
     const ms = (await written) - sentAt;
     await kube.ready(space.tenant({}));
     assert.deepEqual(
-      proxy.lines().filter((line) => !line.includes(name)),
+      proxy.lines().filter((line) => !line.includes(name) && !ABOUT_THE_SERVER.test(line)),
       [],
     );
     return { ms, acceptMs: acceptedAt - sentAt };

@@ -9,7 +9,9 @@ import { median, range, timed, within } from './measure.ts';
 const ROUNDS = 3;
 
 export async function* planning() {
-  const [minio, world] = await Promise.all([
+  // Plain `plan` refuses a server that a worker has, so it gets one of its own.
+  const [minio, alone, world] = await Promise.all([
+    startMinio(),
     startMinio(),
     startWorld({ host: 'builtin', env: { RESYNC: '1h', CLUSTER_ID: 'bench' } }),
   ]);
@@ -23,18 +25,24 @@ export async function* planning() {
       })),
     });
   await world.kube.ready(await world.kube.apply(tenantWith(30)), 900_000);
-  const [old, next] = [30, 7].map((days) =>
-    tempFile('tenant.yaml', toYaml(secret(space.name, 'root', minio.keys), tenantWith(days))),
-  );
+  const fileFor = ({ keys, external }, days) => {
+    const { spec, ...tenant } = tenantWith(days);
+    return tempFile(
+      'tenant.yaml',
+      toYaml(secret(space.name, 'root', keys), { ...tenant, spec: { ...spec, external } }),
+    );
+  };
+  assert.equal((await tenantry(['apply', fileFor(alone, 30)])).code, 0);
 
-  const ways = [[], ['--from', old], ['--cluster']];
+  const [old, next] = [30, 7].map((days) => fileFor(minio, days));
+  const ways = [[fileFor(alone, 7)], [next, '--from', old], [next, '--cluster']];
   const rounds = ways.map(() => []);
   for (let round = 0; round < ROUNDS; round++) {
-    for (const [index, flags] of ways.entries()) {
+    for (const [index, args] of ways.entries()) {
       const env = { KUBECONFIG: world.cluster.kubeconfig, CLUSTER_ID: 'bench' };
       const plan = async () =>
         assert.match(
-          (await tenantry(['plan', next, ...flags], { env })).stdout,
+          (await tenantry(['plan', ...args], { env })).stdout,
           /^Plan: 1 to change \(1 risky\), 999 unchanged/m,
         );
       rounds[index].push(await timed(plan));
