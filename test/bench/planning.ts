@@ -32,14 +32,14 @@ export async function* planning() {
       toYaml(secret(space.name, 'root', keys), { ...tenant, spec: { ...spec, external } }),
     );
   };
-  assert.equal((await tenantry(['apply', fileFor(alone, 30)])).code, 0);
+  const env = { KUBECONFIG: world.cluster.kubeconfig, CLUSTER_ID: 'bench' };
+  assert.equal((await tenantry(['apply', fileFor(alone, 30)], { env })).code, 0);
 
   const [old, next] = [30, 7].map((days) => fileFor(minio, days));
   const ways = [[fileFor(alone, 7)], [next, '--from', old], [next, '--cluster']];
   const rounds = ways.map(() => []);
   for (let round = 0; round < ROUNDS; round++) {
     for (const [index, args] of ways.entries()) {
-      const env = { KUBECONFIG: world.cluster.kubeconfig, CLUSTER_ID: 'bench' };
       const plan = async () =>
         assert.match(
           (await tenantry(['plan', ...args], { env })).stdout,

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { toYaml } from '../../text/yaml.ts';
 import { newKeys, resource, secret } from '../support/manifests.ts';
-import { eventually, mustRun, tempDir, tempFile, tenantry } from '../support/processes.ts';
+import { CLI, eventually, mustRun, tempDir, tempFile, tenantry } from '../support/processes.ts';
 import { behindProxy } from '../support/programs/proxy.ts';
 import { backendFor, startMinio } from '../support/programs/servers.ts';
 import { tool } from '../support/tools.ts';
@@ -80,9 +80,9 @@ export async function* readingMore() {
   const store = resource('ObjectStore', 'bench', 'prod', { ...minio.external, credsSecret: { name: 'root' } });
   const buckets = range(10_000)
     .map(bucketAt)
-    .map((spec) => resource('Bucket', 'bench', spec.name, { ...spec, storeRef: { name: 'prod' } }));
+    .map((spec) => resource('Bucket', 'bench', spec.name, { ...spec, naming: 'Exact', storeRef: { name: 'prod' } }));
   const file = tempFile('store.yaml', toYaml(secret('bench', 'root', minio.keys), store, ...buckets));
-  assert.equal((await tenantry(['apply', file, '--timeout=15m'])).code, 0);
+  await mustRun(process.execPath, [CLI, 'apply', file, '--timeout=15m']);
   const [mcMs, planMs] = await medians(mcExport(minio, 'bucket'), async () =>
     assert.match((await tenantry(['plan', file])).stdout, /^No changes. Items that already match: 10000/m),
   );
