@@ -1,4 +1,6 @@
-import { asFailure, stale } from '../../failures/failure.ts';
+import { asFailure, permanent, stale } from '../../failures/failure.ts';
+import { excessInJson } from '../../schemas/validation/json-size.ts';
+import { describeBytes, LIMITS } from '../../schemas/validation/limits.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
 import type { Keys, RecordApi } from '../contract/backend.ts';
 import { headerOf } from '../http/transport.ts';
@@ -7,6 +9,14 @@ import { listObjects } from './object-lists.ts';
 export const HEARTBEAT = 'record.json';
 
 const nounFor = (key: string): string => (key === HEARTBEAT ? 'heartbeat' : 'record');
+
+/** Holds for writes as for reads, so that nothing is stored that could not be read again. */
+function demandWithinLimits(bucket: string, key: string, body: Buffer): void {
+  const isLong = body.length > LIMITS.listReplyBytes;
+  const excess = isLong ? `is larger than the limit of ${describeBytes(LIMITS.listReplyBytes)}` : excessInJson(body);
+  if (excess)
+    throw permanent('LimitExceeded', `the record ${bucket}/${key} ${excess}: divide its items among several stores`);
+}
 
 export interface RecordAccess {
   /** The key to read with, or undefined if the bucket cannot exist yet. */
@@ -45,8 +55,10 @@ export function s3Records(client: ApiClient, access: RecordAccess): RecordApi {
     },
     async read(bucket, key = HEARTBEAT) {
       const reader = await access.forReading(bucket);
-      const reply = reader && (await client.send({ ...about(bucket, key, `read ${nounFor(key)}`, 'GET'), ...reader }));
+      const call = { ...about(bucket, key, `read ${nounFor(key)}`, 'GET'), isList: key !== HEARTBEAT };
+      const reply = reader && (await client.send({ ...call, ...reader }));
       if (!reply) return undefined;
+      demandWithinLimits(bucket, key, reply.body);
       const ageMs = Date.parse(headerOf(reply, 'date') ?? '') - Date.parse(headerOf(reply, 'last-modified') ?? '');
       return {
         text: reply.body.toString(),
@@ -56,6 +68,7 @@ export function s3Records(client: ApiClient, access: RecordAccess): RecordApi {
       };
     },
     async write(bucket, text, replaces, lastCheck, key = HEARTBEAT) {
+      demandWithinLimits(bucket, key, Buffer.from(text));
       const writer = await access.forWriting(bucket, !replaces);
       lastCheck?.();
       const headers: Record<string, string> = replaces ? { 'If-Match': replaces.version } : { 'If-None-Match': '*' };
