@@ -151,7 +151,7 @@ export class ItemRun {
       saveIntent: async (status, isClosing) => {
         if (needsFinalizer({ ...item, status })) await host.setFinalizer(true);
         await this.#publish(memory.toStore(status), this.#standingFailure() ?? WRITING);
-        const noting = ledger?.note({ ...item, status }, store);
+        const noting = ledger && session.beforeWrite(serverId).then(() => ledger.note({ ...item, status }, store));
         // The next count of keys adds what is missing.
         await (isClosing ? noting?.catch(() => undefined) : noting);
       },
@@ -172,8 +172,10 @@ export class ItemRun {
   /** For what was taken over without a write, and so without an intent. If this fails, the next count of keys adds it. */
   async noteTakenOver(status: ItemStatus, store: ObjectStore): Promise<void> {
     if (!status.owned || this.item.status?.owned) return;
-    const ledger = this.host.ledgerOf?.(await this.host.open(store));
-    await ledger?.note({ ...this.item, status }, store).catch(() => undefined);
+    const session = await this.host.open(store);
+    const ledger = this.host.ledgerOf?.(session);
+    const noting = ledger && session.enter().then(() => ledger.note({ ...this.item, status }, store));
+    await noting?.catch(() => undefined);
   }
 
   /** Takes out of the ledger the access that would be ended if the resource were found gone. */

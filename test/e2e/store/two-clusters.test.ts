@@ -11,7 +11,7 @@ import { without } from '../../support/tools.ts';
 import { asRestored } from '../../support/restores.ts';
 import { commonKeyringOf } from '../../../engine/kinds/access-key/keyring-names.ts';
 
-const SETTINGS = { ...QUICK, CLUSTER_ID: 'prod', TAKEOVER_AFTER: '8s' };
+const SETTINGS = { ...QUICK, CLUSTER_ID: 'prod', TAKEOVER_AFTER: '8s', REQUEST_TIMEOUT: '2m' };
 
 let first, second;
 before(async () => {
@@ -63,8 +63,13 @@ for (const [title, start] of Object.entries({ 'three Garage nodes': () => startG
     const rebuilt = await join(second, server.nodes?.at(-1) ?? server);
     await rebuilt.standsBack(first);
 
-    // Frozen, not stopped: it wakes believing that it still holds the id.
-    first.worker.child.kill('SIGSTOP');
+    // Frozen in the middle of a reconcile: it wakes believing that it still holds the id.
+    await new Promise((resolve) => {
+      old.proxy.intercept = ({ line }) => {
+        if (/\/data-.*tagging|GetBucketInfo/.test(line)) resolve(first.worker.child.kill('SIGSTOP'));
+      };
+    });
+    old.proxy.intercept = undefined;
     await second.worker.stop();
     await second.useWorker(SETTINGS);
     await rebuilt.standsBack(first);
