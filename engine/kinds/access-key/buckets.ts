@@ -89,7 +89,7 @@ async function bucketByMark(key: string, { backend, cluster }: Context): Promise
   return found && bucket !== undefined ? { bucket, bucketId: found.id } : undefined;
 }
 
-/** For a Bucket that has gone to another store before the key. The key keeps what it has of the bucket that stayed. */
+/** For a Bucket that has gone to another store or server before the key. The key keeps what it has of the bucket that stayed. */
 async function bucketLeftBehind(bucket: Bucket, context: Context): Promise<Resolution> {
   const { bucketName: name = bucket.spec.name, ownerMark: mark } = bucket.status ?? {};
   const marked = await bucketByMark(keyOf(bucket), context);
@@ -121,7 +121,9 @@ async function targetOf(
   asker: Asker,
   context: Context,
 ): Promise<Resolution> {
-  if (bucket && !found) return bucketLeftBehind(bucket, context);
+  const { serverId = context.server?.id } = bucket?.status ?? {};
+  const isElsewhere = !found || (asker.hasKeyHere && serverId !== context.server?.id);
+  if (bucket && isElsewhere) return bucketLeftBehind(bucket, context);
   const target = bucket && (await bucketOf(bucket, context));
   if (target) return { targets: [target], isPending: found?.state === 'Pending' };
   const mayBeEarly = bucket?.status?.bucketId === undefined && (await asker.isRestored());
