@@ -68,6 +68,9 @@ export interface ItemOutcome {
 
 const MOST_ROUNDS = 8;
 
+/** Kubernetes removes it before a key can get a grant on it. */
+const goesAtOnce = (item: Item): boolean => isLeaving(item) && !item.metadata.finalizers?.includes(FINALIZER);
+
 const untried = (item: Item): ItemOutcome => ({
   item,
   isGone: false,
@@ -165,13 +168,13 @@ export class MemoryHost {
     for (const item of due) this.#due.add(idOf(item));
     for (let round = 0; round < MOST_ROUNDS && this.#due.size > 0; round++) {
       const changes: boolean[] = [];
-      const advance = async (kind: ItemKind, leaving: boolean): Promise<void> => {
-        const all = [...this.#items[kind].all()];
-        const taken = all.filter((item) => isLeaving(item) === leaving && this.#due.delete(idOf(item)));
+      const advance = async (kind: ItemKind, isNext: (item: Item) => boolean): Promise<void> => {
+        const taken = [...this.#items[kind].all()].filter((item) => isNext(item) && this.#due.delete(idOf(item)));
         changes.push(...(await Promise.all(taken.map((item) => this.#advance(item)))));
       };
-      for (const kind of ITEM_KINDS) await advance(kind, false);
-      for (const kind of ITEM_KINDS.toReversed()) await advance(kind, true);
+      await advance('Bucket', goesAtOnce);
+      for (const kind of ITEM_KINDS) await advance(kind, (item) => !isLeaving(item));
+      for (const kind of ITEM_KINDS.toReversed()) await advance(kind, isLeaving);
       if (!changes.includes(true)) break;
       for (const [id, { failure, isGone }] of this.#outcomes) if (failure && !isGone) this.#due.add(id);
     }
