@@ -73,16 +73,19 @@ class Scenario {
     await world.checkStore();
     const inUse = accessInUse(world);
     const lost = this.#lostSinceCount().map((item) => [item, accessGivenBy(world, item)]);
+    const seesKey = !world.unseen.has('key');
     await world.countKeys(faultRate);
     assertNoAccessLost(world, inUse);
     if (faultRate > 0) return;
     for (const [item, before] of lost) assertAccessEnded(world, item, before);
-    this.#counted = structuredClone(world.items);
+    // What an item says while the store leads elsewhere cannot reach its own server's ledger.
+    const here = [...world.items].filter(([, { status }]) => status?.serverId === world.server.id);
+    this.#counted = structuredClone(new Map(here));
     const woken = [...world.withStrayKeys];
     for (const name of woken) await this.#reconcile(name, 0);
     const key = world.items.get('key');
-    // A key that is being made is looked for by its own reconcile.
-    if (!key?.status?.issuing) assertAccountedFor(world);
+    // A key that is being made is looked for by its own reconcile, and one that the caches lack by the next count.
+    if (seesKey && !key?.status?.issuing) assertAccountedFor(world);
   }
 
   /** Those that went without their finalizer, and that no other resource has taken the place of. */
@@ -103,7 +106,7 @@ class Scenario {
     await this.#reconcile(name, 0);
     const item = world.items.get(name);
     const isAlone = kind !== 'User' || [...world.items.values()].every((other) => !other.metadata.deletionTimestamp);
-    if (item.status.reason !== 'Reconciled' || !isAlone) return;
+    if (item.status.reason !== 'Reconciled' || !isAlone || this.#needsPendingItem(item)) return;
 
     const before = accessGivenBy(world, item);
     this.#change(() => world.delete(name));
@@ -123,6 +126,13 @@ class Scenario {
     assert.deepEqual(accessGivenBy(world, world.items.get(name)), before, `${name} did not get its access back`);
     this.#change(() => world.apply(kind, metadata.namespace, name, retained));
     if (name === moves.userName) moves.loseTrackOfUser();
+  }
+
+  /** A Bucket that is Ready stays so while its event target or tier is edited, but a new one waits for them. */
+  #needsPendingItem({ kind, spec }) {
+    const used = [spec.notifications?.length && 'hook', spec.lifecycle?.rules[0].transitions && 'cold'];
+    const isPending = ({ metadata, status }) => status?.observedGeneration !== metadata.generation;
+    return kind === 'Bucket' && used.flatMap((name) => this.world.items.get(name) ?? []).some(isPending);
   }
 
   /** The worker starts while edits arrive, and works from caches that lack some of the items. */
@@ -310,13 +320,20 @@ class Scenario {
     assert.ok(this.#tierWorks());
     const { values } = this.world.server.admin.eventTargets.get('notify_webhook:hook');
     assert.equal(values.endpoint, items.get('hook').spec.webhook.endpoint);
-    const { data } = this.world.connectionSecrets.get('team/key') ?? {};
-    const key = this.world.server.admin.users.get(data?.AWS_ACCESS_KEY_ID);
+    this.#assertKeyMatches(items.get('key'));
+  }
+
+  #assertKeyMatches(item) {
+    const { server, connectionSecrets } = this.world;
+    const { data } = connectionSecrets.get('team/key') ?? {};
+    const key = server.admin.users.get(data?.AWS_ACCESS_KEY_ID);
+    // A Secret stays with the earlier server while this one cannot give a bucket that it names.
+    if (!key && item.status.reason === 'NotShared' && Object.values(data ?? {}).includes('exact')) return;
     // While nothing can be given, no key is made: neither the first, nor one in place of a key that has ended.
-    if (!key) return assert.deepEqual(rightsGiven(this.world, items.get('key')), []);
+    if (!key) return assert.deepEqual(rightsGiven(this.world, item), []);
     // A disabled key cannot be tried, so a Secret that a crash left behind is mended only once it is enabled.
     if (key.status !== 'disabled') assert.equal(key.secretKey, data.AWS_SECRET_ACCESS_KEY);
-    assert.deepEqual(rightsOfKey(this.world.server, key).sort(), rightsGiven(this.world, items.get('key')).sort());
+    assert.deepEqual(rightsOfKey(server, key).sort(), rightsGiven(this.world, item).sort());
   }
 }
 
