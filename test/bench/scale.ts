@@ -14,15 +14,19 @@ const COUNT = Number(process.env.BENCH_BUCKETS ?? 100_000);
 const TEAMS = range(100).map((index) => `team-${index}`);
 const SCRAPE_MS = 15_000;
 const LONG = 7_200_000;
-const STORAGE_WRITES = /^tenantry_admin_calls_total.*operation="(?!read|list|export|try|identify|write heartbeat)/;
+/** A worker writes its heartbeat and its sign of life on a timer, whatever the store has. */
+const ON_A_TIMER = /^\/tnt\.h\.bench(\/record\.json|\/at-work\/.*)?$/;
 
 /** It reports a size for every bucket, so that each has all its metrics. */
 async function startStorage() {
   const fake = await startFakeRustfs();
   const handle = fake.handle.bind(fake);
   const sizes = () => Object.fromEntries([...fake.buckets.keys()].map((name) => [name, { size: 1, objects_count: 1 }]));
-  fake.handle = (request) =>
-    request.path.includes('datausageinfo') ? json({ buckets_usage: sizes() }) : handle(request);
+  fake.writeCount = 0;
+  fake.handle = (request) => {
+    if (!['GET', 'HEAD'].includes(request.method) && !ON_A_TIMER.test(request.path)) fake.writeCount++;
+    return request.path.includes('datausageinfo') ? json({ buckets_usage: sizes() }) : handle(request);
+  };
   return fake;
 }
 
@@ -72,16 +76,17 @@ export async function* manyBuckets() {
     ]),
   );
   assert.equal([...storage.buckets.values()].filter(({ quota }) => quota === 10 * 2 ** 30).length, COUNT);
+  assert.ok(storage.writeCount >= COUNT);
   yield { work: `${COUNT.toLocaleString('en')} Buckets in 100 namespaces to Ready`, measured: duration(creationMs) };
   yield under(500, 'MB', "the worker's peak resident memory", peakMegabytes(world.worker));
 
   await sleep(5000);
   await world.worker.stop('SIGTERM');
   await pMap(range(2000), (index) => kube.apply(largeSecret(space.name, index)), { concurrency: 4 });
-  const mark = cluster.auditMark();
+  const [mark, writesBefore] = [cluster.auditMark(), storage.writeCount];
   const startMs = await timed(() => world.useWorker({ ...env, RESYNC_RATE: 2000 }));
   const resyncMs = await timed(() => scrapeUntil(/^tenantry_reconciles_total\{kind="Bucket"/, COUNT));
-  const writes = cluster.writes(undefined, mark).length + (await world.counter(STORAGE_WRITES));
+  const writes = cluster.writes(undefined, mark).length + storage.writeCount - writesBefore;
   await scrapeUntil(/^tenantry_bucket_objects/, COUNT);
   yield { work: 'a restart, until its caches are full', measured: duration(startMs) };
   yield { work: 'a whole resync after that, at RESYNC_RATE=2000', measured: duration(resyncMs) };
