@@ -83,6 +83,8 @@ class Scenario {
     this.#counted = structuredClone(new Map(here));
     const woken = [...world.withStrayKeys];
     for (const name of woken) await this.#reconcile(name, 0);
+    // One that was deleted before it had a status leaves its key to the next count.
+    if (woken.some((name) => !world.items.has(name))) await world.countKeys(0);
     const key = world.items.get('key');
     // A key that is being made is looked for by its own reconcile, and one that the caches lack by the next count.
     if (seesKey && !key?.status?.issuing) assertAccountedFor(world);
@@ -120,9 +122,10 @@ class Scenario {
     world.apply(kind, metadata.namespace, name, { ...retained, adopt });
     for (const faultRate of [random.pick([0, 0.2]), 0]) await this.#reconcile(name, faultRate, false);
     const { status } = world.items.get(name);
-    // Its place under a limit that has been lowered is not kept for a key.
-    if (!(kind === 'AccessKey' && status.reason === 'OverLimit'))
-      assert.equal(status.reason, 'Reconciled', `${name} did not come back: ${status.message}`);
+    // It must meet a limit that came while it was there, as a new one must.
+    const lacksQuota = kind === 'Bucket' && !spec.quota;
+    if (status.reason === 'OverLimit' && (kind === 'AccessKey' || lacksQuota)) return this.#settled.clear();
+    assert.equal(status.reason, 'Reconciled', `${name} did not come back: ${status.message}`);
     assert.deepEqual(accessGivenBy(world, world.items.get(name)), before, `${name} did not get its access back`);
     this.#change(() => world.apply(kind, metadata.namespace, name, retained));
     if (name === moves.userName) moves.loseTrackOfUser();
