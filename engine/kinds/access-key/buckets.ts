@@ -131,6 +131,11 @@ async function targetOf(
   return marked ? { targets: [marked], isByMark: true, isInDoubt: true, isPending: true } : {};
 }
 
+function waitingFor(key: string, isOnStore: boolean): Failure {
+  const why = isOnStore ? 'which has no bucket yet' : 'which does not exist on this store';
+  return transient('WaitingForBucket', `waiting for Bucket ${key}, ${why}`);
+}
+
 /** For a Bucket of another namespace, which gives only what its `sharedWith` says. */
 async function byConsent(
   key: string,
@@ -151,7 +156,8 @@ async function byConsent(
   const protections = access === 'Read' ? grant : sharedProtections(bucket, namespace, grant);
   const hasAccess = levels.includes(access) || (levels.length > 1 && context.backend.capabilities.writeDeletes);
   const isWhole = found && target.targets && hasAccess && (protections.lockObjects || !lockObjects);
-  return { ...target, levels, protections, obstacle: isWhole ? undefined : obstacle };
+  const waiting = target.isInDoubt ? waitingFor(key, true) : undefined;
+  return { ...target, levels, protections, obstacle: isWhole ? waiting : obstacle };
 }
 
 async function byReference(key: string, grant: Grant, asker: Asker, context: Context): Promise<Resolution> {
@@ -164,9 +170,8 @@ async function byReference(key: string, grant: Grant, asker: Asker, context: Con
   if (!key.startsWith(`${asker.namespace}/`)) return byConsent(key, grant, bucket, asker, context);
 
   const target = await targetOf(key, bucket, found, asker, context);
-  const why = found ? 'which has no bucket yet' : 'which does not exist on this store';
-  const obstacle = transient('WaitingForBucket', `waiting for Bucket ${key}, ${why}`);
-  return { ...target, levels: [grant.access], obstacle: target.targets && !target.isInDoubt ? undefined : obstacle };
+  const obstacle = target.targets && !target.isInDoubt ? undefined : waitingFor(key, found !== undefined);
+  return { ...target, levels: [grant.access], obstacle };
 }
 
 export function findBuckets(grant: Grant, asker: Asker, context: Context): Promise<Resolution> | Resolution {

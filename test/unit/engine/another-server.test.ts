@@ -5,25 +5,33 @@ import { keysOfAccessKey, rightsOfKey } from '../../model/access.ts';
 import { ENDPOINTS, Simulation } from '../../model/simulation.ts';
 import { seededRandom } from '../../support/random.ts';
 
-test('when an endpoint is put back, a key keeps its grant on a Bucket that has not followed yet', async () => {
-  const world = new Simulation(seededRandom(1));
-  const reconcileAt = async (endpoint, ...names) => {
-    world.editStore({ endpoint });
-    await world.checkStore();
-    for (const name of names) await world.reconcile(name, 0);
-  };
-  const rights = () => keysOfAccessKey(world.server.admin).flatMap(([, key]) => rightsOfKey(world.server, key));
-  world.apply('Bucket', 'storage', 'data', { naming: 'Exact' });
-  const grants = [{ bucketRef: { name: 'data' }, access: 'Read' }];
-  world.apply('AccessKey', 'storage', 'app', { grants });
-  await reconcileAt(ENDPOINTS.first, 'data', 'app');
-  assert.deepEqual(rights(), ['data get']);
+for (const namespace of ['storage', 'team'])
+  test(`when an endpoint is put back, a key in ${namespace} keeps its grant, and waits for its Bucket to follow`, async () => {
+    const world = new Simulation(seededRandom(1));
+    const reconcileAt = async (endpoint, ...names) => {
+      world.editStore({ endpoint, sharing: { namespaces: ['team'] } });
+      await world.checkStore();
+      for (const name of names) await world.reconcile(name, 0);
+    };
+    const grant = (access) =>
+      world.apply('AccessKey', namespace, 'app', {
+        grants: [{ bucketRef: { name: 'data', namespace: 'storage' }, access }],
+      });
+    const seen = () => [
+      world.items.get('app').status.reason,
+      ...keysOfAccessKey(world.server.admin).flatMap(([, key]) => rightsOfKey(world.server, key)),
+    ];
+    const sharedWith = [{ namespace: 'team', access: 'ReadWrite' }];
+    world.apply('Bucket', 'storage', 'data', { naming: 'Exact', sharedWith });
+    grant('Read');
+    await reconcileAt(ENDPOINTS.first, 'data', 'app');
+    assert.deepEqual(seen(), ['Reconciled', 'data get']);
 
-  await reconcileAt(ENDPOINTS.second, 'data');
-  world.apply('AccessKey', 'storage', 'app', { grants: [{ ...grants[0], access: 'ReadWrite' }] });
-  await reconcileAt(ENDPOINTS.first, 'app');
-  assert.deepEqual(rights(), ['data get']);
+    await reconcileAt(ENDPOINTS.second, 'data');
+    grant('ReadWrite');
+    await reconcileAt(ENDPOINTS.first, 'app');
+    assert.deepEqual(seen(), ['WaitingForBucket', 'data get']);
 
-  await reconcileAt(ENDPOINTS.first, 'data', 'app');
-  assert.deepEqual(rights(), ['data delete', 'data get', 'data put']);
-});
+    await reconcileAt(ENDPOINTS.first, 'data', 'app');
+    assert.deepEqual(seen(), ['Reconciled', 'data delete', 'data get', 'data put']);
+  });
