@@ -34,9 +34,11 @@ export async function printJson(fields: object, name: string, list: Spool<object
   await write(`${separator && '\n  '}]\n}\n`);
 }
 
+export const problemLine = ({ bucket, key, versionId, message }: Problem<string>): string =>
+  printable(`${bucket}/${key}${versionId ? ` (version ${versionId})` : ''}: ${message}`);
+
 async function printProblems(problems: Spool<Problem<string>>): Promise<void> {
-  for await (const { bucket, key, versionId, message } of problems.entries())
-    await write(`${printable(`${bucket}/${key}${versionId ? ` (version ${versionId})` : ''}: ${message}`)}\n`);
+  for await (const problem of problems.entries()) await write(`${problemLine(problem)}\n`);
 }
 
 export async function printVerification({ tier, onTier, readable, unasked, unreadable }: VerifyReport): Promise<void> {
@@ -72,11 +74,12 @@ export function printLook({ tier, buckets, roomBytes, obstacles, effects }: Look
 }
 
 export async function printDrain(report: DrainReport, { dryRun, buckets }: DrainOptions): Promise<void> {
-  const { tier, isDone, rewritten, left, staying, obstacles, problems, stoppedBy } = report;
+  const { tier, isDone, rewritten, left, staying, obstacles, problems, stoppedBy, unlisted } = report;
   await printProblems(problems);
   for (const line of staying.map(stayingLine)) say(line);
   if (rewritten.objects > 0) say(`Rewrote and proved ${amountOf(rewritten)}.`);
   if (stoppedBy) say(WHY_STOPPED[stoppedBy]);
+  if (unlisted) return say(`Not done: what is left could not be listed (${unlisted}). Run the drain again.`);
   if (isDone && buckets) return say(`No list of these buckets shows a version on ${tier}.`);
   if (isDone) return [`No list shows a version on ${tier}.`, ...report.notes].forEach(say);
   if (dryRun) return say('This was a dry run, and nothing was changed.');

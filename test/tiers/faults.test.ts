@@ -35,6 +35,8 @@ const BUCKETS = {
   'raced-plain': [{}, numbered(2)],
   limited: [{}, numbered(3)],
   unproved: [{ versioning: true }, numbered(4)],
+  outage: [{ versioning: true }, numbered(2)],
+  hiccup: [{ versioning: true }, numbered(1)],
   gateway: [{ versioning: true }, numbered(2)],
   restored: [{ versioning: true }, numbered(1)],
   odd: [{}, numbered(1)],
@@ -59,6 +61,7 @@ for (const [title, start, options] of TIERING_SERVERS) {
         await Promise.all(Object.entries(BUCKETS[name][1]).map(([key, body]) => s3.write(`/${name}/${key}`, body)));
       await writeObject(s3, '/harmed/changed-part', { parts: [textOf(1004)] });
       await s3.must('PUT', '/harmed/lost-reduced', textOf(1005), { 'x-amz-storage-class': 'REDUCED_REDUNDANCY' });
+      await s3.must('PUT', '/hiccup/tagged', textOf(150), { 'x-amz-tagging': 'a=1' });
       // MinIO takes a customer's key only over TLS.
       if (!isMinio) await s3.must('PUT', '/odd/customers', textOf(200), CUSTOMERS_KEY);
       for (const name of names) await world.waitUntilMoved(name);
@@ -228,6 +231,33 @@ for (const [title, start, options] of TIERING_SERVERS) {
         [1, 'proof', 1, { 'key-1': 'unproved' }, ['key-0', 'key-1']],
       );
       assert.match(problems[0].message, /HTTP 502.*the ETag [0-9a-f]{32}, 101 bytes/);
+    });
+
+    test('an outage that outlasts the run does not keep it from naming what it could not prove', async (context) => {
+      context.after(() => world.front.heal());
+      let isDown = false;
+      world.front.intercept = ({ line }) => {
+        if (isDown) return htmlPage(502);
+        isDown = COPIES.test(line) && line.includes('key-0');
+        return undefined;
+      };
+      const flags = ['--buckets', 'outage', '--writers-stopped', '--transfers', '1'];
+      const { code, stdout, stderr } = await world.tier('drain', ...flags);
+      assert.equal(code, 1);
+      assert.match(stderr, /^Stopping: outage\/key-0 .*may have been rewritten/m);
+      assert.match(stdout, /^outage\/key-0 .*may have been rewritten/m);
+      assert.match(stdout, /^Not done: what is left could not be listed \(outage: .*HTTP 502/m);
+    });
+
+    test("a gateway's errors while tags are read back are waited out, and are no damage", async (context) => {
+      context.after(() => world.front.heal());
+      let downUntil = 0;
+      world.front.intercept = ({ line }) => {
+        if (COPIES.test(line) && line.includes('tagged')) downUntil = Date.now() + 3000;
+        return line.includes('tagging') && Date.now() < downUntil ? htmlPage(502) : undefined;
+      };
+      const { code, problems, rewritten } = await drain('hiccup', '--writers-stopped');
+      assert.deepEqual([code, problems, rewritten.objects], [0, [], 2]);
     });
 
     test('two drains at once both leave every version as it was', async () => {

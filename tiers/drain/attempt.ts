@@ -63,23 +63,26 @@ const differing = (found: string[]): Outcome => ({
   message: `it is not as it was before the rewrite: ${found.join('; ')}`,
 });
 
-async function prove(tier: string, rewrite: Rewrite, after: Headers): Promise<Outcome> {
-  const unreadable = (error: unknown): string[] => [`it could not be read back: ${(error as Error).message}`];
-  const found = await differences(tier, rewrite, after).catch(unreadable);
-  if (found.length === 0) return 'rewritten';
-  const now = await lookAt(rewrite.objects, rewrite.version).catch(() => after);
-  const hasAppComeBetween = typeof now === 'string' || now['last-modified'] !== after['last-modified'];
-  return hasAppComeBetween ? 'skipped' : differing(found);
+/** The answer, or the last failure of a server that gave none in time. */
+async function patiently<T>(ask: () => Promise<T>): Promise<T | Failure> {
+  let answer!: T | Failure;
+  await comesToHold(async () => !((answer = await ask().catch(asFailure)) instanceof Failure), PROOF_WAIT_MS);
+  return answer;
 }
 
-async function lookAfter({ objects, version }: Rewrite): Promise<Awaited<ReturnType<typeof lookAt>> | Failure> {
-  let after!: Awaited<ReturnType<typeof lookAfter>>;
-  const isAnswered = async (): Promise<boolean> => {
-    after = await lookAt(objects, version).catch(asFailure);
-    return !(after instanceof Failure);
-  };
-  await comesToHold(isAnswered, PROOF_WAIT_MS);
-  return after;
+function asDifference(error: unknown): string[] {
+  const { severity, message } = asFailure(error);
+  if (severity === 'transient') throw error;
+  return [`it could not be read back: ${message}`];
+}
+
+async function prove(tier: string, rewrite: Rewrite, after: Headers): Promise<Outcome> {
+  const found = await patiently(() => differences(tier, rewrite, after).catch(asDifference));
+  if (!(found instanceof Failure) && found.length === 0) return 'rewritten';
+  const now = await lookAt(rewrite.objects, rewrite.version).catch(() => after);
+  const hasAppComeBetween = typeof now === 'string' || now['last-modified'] !== after['last-modified'];
+  if (hasAppComeBetween) return 'skipped';
+  return found instanceof Failure ? unproved(rewrite, found) : differing(found);
 }
 
 function unproved({ version, headers }: Rewrite, failure: Failure): Outcome {
@@ -94,7 +97,7 @@ function unproved({ version, headers }: Rewrite, failure: Failure): Outcome {
 export async function writeAndProve(tier: string, rewrite: Rewrite): Promise<Outcome> {
   const { version, date = 0 } = rewrite;
   const error = await writeBack(rewrite).catch((thrown: unknown) => thrown as Error);
-  const after = await lookAfter(rewrite);
+  const after = await patiently(() => lookAt(rewrite.objects, version));
   if (after instanceof Failure) return unproved(rewrite, after);
   // A version that is gone after a write that succeeded may be our doing, unless apps may be deleting meanwhile.
   const mayBeAnApp = error !== undefined || isSafeBesideWriters(rewrite);

@@ -1,4 +1,5 @@
 // `tenantry tier drain`: look, refuse or rewrite, and look again.
+import { asFailure, Failure } from '../../failures/failure.ts';
 import { checkedHistories } from '../../objects/histories.ts';
 import { sizeOf, type Amount } from '../../objects/progress.ts';
 import type { Spool } from '../../objects/spool.ts';
@@ -28,8 +29,10 @@ export interface DrainReport extends Look {
   /** No list shows a version on the tier, no rule sends one there, and no proof failed. */
   isDone: boolean;
   rewritten: Amount;
-  /** What is on the tier now. */
+  /** What is on the tier now. A bucket that could not be listed again counts as it was before the drain. */
   left: Amount;
+  /** Why a bucket could not be listed again. */
+  unlisted?: string;
   staying: Staying[];
   /** What to know before the remote is given up, once the whole tier is drained. */
   notes: string[];
@@ -37,8 +40,16 @@ export interface DrainReport extends Look {
   problems: Spool<Problem<DrainFault>>;
 }
 
-/** Lists the bucket again: adds up what is left on the tier, and names each key whose history is not as it was. */
-async function lookAgain({ tier }: Run, bucket: BucketSurvey, left: Amount, rewriter: Rewriter): Promise<void> {
+/** Who is told of a drain while it runs. */
+export interface Watcher {
+  onLook(look: Look): void;
+  /** At once, since no later run can tell of it and this one may be killed. */
+  onFailedProof(problem: Problem<DrainFault>): void;
+}
+
+/** Lists the bucket again, and names each key whose history is not as it was. Resolves to what is left on the tier. */
+async function lookAgain({ tier }: Run, bucket: BucketSurvey, rewriter: Rewriter): Promise<Amount> {
+  const left = nothing();
   const [listed, planned] = await Promise.all([
     Cursor.over(checkedHistories({ ...bucket, isBrief: true })),
     Cursor.over(bucket.plan.entries()),
@@ -50,6 +61,7 @@ async function lookAgain({ tier }: Run, bucket: BucketSurvey, left: Amount, rewr
     const message = `its versions have another order or date than before. Oldest first, they were ${plan.order.join(', ')}`;
     rewriter.noteDisorder({ bucket: bucket.name, key, cause: 'differs', message });
   }
+  return left;
 }
 
 /** Otherwise a rule that no read shows any more would send each version straight back. */
@@ -58,6 +70,33 @@ async function endRemovedRules({ tier, rules }: Run, { name, toRewrite }: Bucket
   if (!rules.remembersRules || toRewrite.objects === 0) return;
   const current = await lifecycle?.read(name);
   if (!current?.some(isForScanner)) await lifecycle?.write(name, current);
+}
+
+type Rest = Pick<DrainReport, 'left' | 'unlisted'>;
+
+/** A listing that fails ends the drain, but not its report of what came of the rewrites. */
+async function drainAll(run: Run, surveys: BucketSurvey[], rewriter: Rewriter): Promise<Rest> {
+  const rest: Rest = { left: nothing() };
+  for (const bucket of surveys) await endRemovedRules(run, bucket);
+  for (const bucket of surveys) {
+    if (!rewriter.stoppedBy && !rest.unlisted) await rewriter.drain(bucket);
+    const listed = rest.unlisted ? bucket.onTier : await lookAgain(run, bucket, rewriter).catch(asFailure);
+    if (listed instanceof Failure) rest.unlisted = `${bucket.name}: ${listed.message}`;
+    const { bytes, objects } = listed instanceof Failure ? bucket.onTier : listed;
+    addTo(rest.left, bytes, objects);
+  }
+  return rest;
+}
+
+async function onlyCount(run: Run, surveys: BucketSurvey[], rewriter: Rewriter): Promise<Rest> {
+  const left = nothing();
+  // The first list alone is not enough to say that nothing is left.
+  const seemsEmpty = surveys.every(({ onTier }) => onTier.objects === 0);
+  for (const bucket of surveys) {
+    const { bytes, objects } = seemsEmpty ? await lookAgain(run, bucket, rewriter) : bucket.onTier;
+    addTo(left, bytes, objects);
+  }
+  return { left };
 }
 
 async function notesOn({ name, api, backend }: OpenTier): Promise<string[]> {
@@ -72,11 +111,7 @@ async function notesOn({ name, api, backend }: OpenTier): Promise<string[]> {
   return notes.flatMap((note) => note || []);
 }
 
-export async function drainTier(
-  tier: OpenTier,
-  options: DrainOptions,
-  onLook: (look: Look) => void,
-): Promise<DrainReport> {
+export async function drainTier(tier: OpenTier, options: DrainOptions, watcher: Watcher): Promise<DrainReport> {
   const run = new Run(tier, options, await tier.api.rewriteRules());
   const surveys: BucketSurvey[] = [];
   for (const name of tier.buckets) surveys.push(await surveyBucket(run, name));
@@ -90,19 +125,15 @@ export async function drainTier(
     obstacles: obstaclesTo(run, surveys, room),
     effects: effectsOf(run, surveys),
   };
-  onLook(look);
+  watcher.onLook(look);
 
-  const [rewriter, left] = [new Rewriter(run), nothing()];
+  const rewriter = new Rewriter(run, (problem) => watcher.onFailedProof(problem));
   const mayWrite = !options.dryRun && look.obstacles.length === 0;
-  for (const bucket of mayWrite ? surveys : []) await endRemovedRules(run, bucket);
-  for (const bucket of surveys) {
-    if (mayWrite && !rewriter.stoppedBy) await rewriter.drain(bucket);
-    // The first list alone is not enough to say that nothing is left.
-    if (mayWrite || holding.length === 0) await lookAgain(run, bucket, left, rewriter);
-    else addTo(left, bucket.onTier.bytes, bucket.onTier.objects);
-  }
+  const { left, unlisted } = mayWrite
+    ? await drainAll(run, surveys, rewriter)
+    : await onlyCount(run, surveys, rewriter);
   const { rewritten, problems, stoppedBy } = rewriter;
-  const isDone = left.objects + problems.count + look.obstacles.length === 0;
+  const isDone = !unlisted && left.objects + problems.count + look.obstacles.length === 0;
   const notes = isDone && !options.buckets ? await notesOn(tier) : [];
-  return { ...look, notes, staying: run.staying, isDone, rewritten, left, stoppedBy, problems };
+  return { ...look, notes, staying: run.staying, isDone, rewritten, left, unlisted, stoppedBy, problems };
 }

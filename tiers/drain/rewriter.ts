@@ -37,20 +37,25 @@ function shapeOf(rewrite: Rewrite): string {
   ].join();
 }
 
+const isFailedProof = (outcome: Outcome): boolean =>
+  typeof outcome === 'object' && (outcome.cause === 'differs' || outcome.cause === 'unproved');
+
 export class Rewriter {
   readonly rewritten = nothing();
   readonly problems = new Spool<Problem<DrainFault>>();
   /** Why nothing more is rewritten. */
   stoppedBy: 'proof' | 'faults' | undefined;
   readonly #run: Run;
+  readonly #onFailedProof: (problem: Problem<DrainFault>) => void;
   readonly #pace: Pace;
   readonly #large = pLimit(LARGE_AT_ONCE);
   readonly #unproved = pLimit(1);
   readonly #provedShapes = new Set<string>();
   #faultsInARow = 0;
 
-  constructor(run: Run) {
+  constructor(run: Run, onFailedProof: (problem: Problem<DrainFault>) => void) {
     this.#run = run;
+    this.#onFailedProof = onFailedProof;
     this.#pace = new Pace(run.options.bwlimit);
   }
 
@@ -79,7 +84,9 @@ export class Rewriter {
       this.#faultsInARow = 0;
       return addTo(this.rewritten, size);
     }
-    this.problems.add({ bucket, key, versionId: id, ...outcome });
+    const problem = { bucket, key, versionId: id, ...outcome };
+    this.problems.add(problem);
+    if (isFailedProof(outcome)) this.#onFailedProof(problem);
     if (isOfRemote(outcome.cause)) this.#countFault();
   }
 
@@ -118,7 +125,7 @@ export class Rewriter {
     if (!rewrite || this.stoppedBy) return 'skipped';
     const outcome = await writeAndProve(this.#run.tier.name, rewrite);
     if (outcome === 'rewritten') this.#provedShapes.add(shapeOf(rewrite));
-    else if (outcome !== 'skipped' && ['differs', 'unproved'].includes(outcome.cause)) this.stoppedBy = 'proof';
+    else if (isFailedProof(outcome)) this.stoppedBy = 'proof';
     return outcome;
   }
 }
