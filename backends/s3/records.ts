@@ -89,7 +89,8 @@ export function s3Records(client: ApiClient, access: RecordAccess): RecordApi {
         };
         await client.send({ ...old, ...writer }).catch(() => undefined);
       }
-      return version ? { text, version, versionId } : undefined;
+      // Garage names a version on a write, and deletes the newest whichever is named. On a read it names none.
+      return version ? { text, version, versionId: replaces?.versionId && versionId } : undefined;
     },
   };
 }

@@ -196,4 +196,11 @@ export function backendSuite(server, backend, start) {
       await failsWith(records.write(name, 'three', seen), 'stale', 'Progressing');
     assert.equal((await records.read(name)).text, 'two');
   });
+
+  test('a record that replaces what the last write returned is there afterwards', async () => {
+    const name = unique('tnt.h.id');
+    const written = await records.write(name, 'one', undefined);
+    await records.write(name, 'two', written ?? (await records.read(name)));
+    assert.equal((await records.read(name))?.text, 'two');
+  });
 }
