@@ -37,6 +37,7 @@ const LONG = [
   'e2e/store/from-apply',
   'e2e/store/garage-at-rest',
   'e2e/store/moving',
+  'e2e/store/new-address',
   'e2e/store/plain-s3',
   'e2e/store/two-clusters',
   'e2e/tenancy/claims',

@@ -23,6 +23,8 @@ export interface Resolution {
   obstacle?: Failure;
   isByMark?: boolean;
   isInDoubt?: boolean;
+  /** Its Bucket's status is about another store or server, so the Secret may keep the bucket's name but not gain it. */
+  isLeftBehind?: boolean;
   /** Its Bucket may be about to get what the grant needs. */
   isPending?: boolean;
 }
@@ -89,13 +91,22 @@ async function bucketByMark(key: string, { backend, cluster }: Context): Promise
   return found && bucket !== undefined ? { bucket, bucketId: found.id } : undefined;
 }
 
-/** For a Bucket that has gone to another store or server before the key. The key keeps what it has of the bucket that stayed. */
-async function bucketLeftBehind(bucket: Bucket, context: Context): Promise<Resolution> {
+/** Garage has no id, so there a Bucket's status has the address. */
+function isOfAnotherServer({ status = {} }: Bucket, { backend, server }: Context): boolean {
+  const { serverId = server?.id, endpoint = backend.endpoint } = status;
+  return serverId !== server?.id || endpoint !== backend.endpoint;
+}
+
+/**
+ * For a Bucket whose status is about another store or server. The key keeps what it has of the bucket here, unless that
+ * has no mark and the Bucket has been refused.
+ */
+async function bucketLeftBehind(bucket: Bucket, isRefused: boolean, context: Context): Promise<Resolution> {
   const { bucketName: name = bucket.spec.name, ownerMark: mark } = bucket.status ?? {};
   const marked = await bucketByMark(keyOf(bucket), context);
-  const named = marked ? undefined : await context.backend.buckets.findByName(name);
+  const named = marked || isRefused ? undefined : await context.backend.buckets.findByName(name);
   const target = named?.marks.every((one) => one === mark) ? { bucket: name, bucketId: named.id } : marked;
-  return target ? { targets: [target], isInDoubt: true } : {};
+  return target ? { targets: [target], isInDoubt: true, isLeftBehind: true } : {};
 }
 
 /** For a Bucket in a namespace that the worker does not watch. Its consent is unknown, so the key keeps what it has. */
@@ -121,18 +132,21 @@ async function targetOf(
   asker: Asker,
   context: Context,
 ): Promise<Resolution> {
-  const { serverId = context.server?.id } = bucket?.status ?? {};
-  const isElsewhere = !found || (asker.hasKeyHere && serverId !== context.server?.id);
-  if (bucket && isElsewhere) return bucketLeftBehind(bucket, context);
+  if (bucket && !found) return bucketLeftBehind(bucket, false, context);
   const target = bucket && (await bucketOf(bucket, context));
   if (target) return { targets: [target], isPending: found?.state === 'Pending' };
+  // A server can come to count as another one, and still have the key.
+  const mayHaveKey = asker.hasKeyHere || context.server?.isAnother === true;
+  if (bucket && mayHaveKey && isOfAnotherServer(bucket, context))
+    return bucketLeftBehind(bucket, found?.state === 'Failed', context);
   const mayBeEarly = bucket?.status?.bucketId === undefined && (await asker.isRestored());
   const marked = mayBeEarly ? await bucketByMark(key, context) : undefined;
   return marked ? { targets: [marked], isByMark: true, isInDoubt: true, isPending: true } : {};
 }
 
-function waitingFor(key: string, isOnStore: boolean): Failure {
-  const why = isOnStore ? 'which has no bucket yet' : 'which does not exist on this store';
+function waitingFor(key: string, isOnStore: boolean, { isLeftBehind }: Resolution): Failure {
+  const onStore = isLeftBehind ? 'whose status is still about another server' : 'which has no bucket yet';
+  const why = isOnStore ? onStore : 'which does not exist on this store';
   return transient('WaitingForBucket', `waiting for Bucket ${key}, ${why}`);
 }
 
@@ -156,7 +170,7 @@ async function byConsent(
   const protections = access === 'Read' ? grant : sharedProtections(bucket, namespace, grant);
   const hasAccess = levels.includes(access) || (levels.length > 1 && context.backend.capabilities.writeDeletes);
   const isWhole = found && target.targets && hasAccess && (protections.lockObjects || !lockObjects);
-  const waiting = target.isInDoubt ? waitingFor(key, true) : undefined;
+  const waiting = target.isInDoubt ? waitingFor(key, true, target) : undefined;
   return { ...target, levels, protections, obstacle: isWhole ? waiting : obstacle };
 }
 
@@ -170,7 +184,7 @@ async function byReference(key: string, grant: Grant, asker: Asker, context: Con
   if (!key.startsWith(`${asker.namespace}/`)) return byConsent(key, grant, bucket, asker, context);
 
   const target = await targetOf(key, bucket, found, asker, context);
-  const obstacle = target.targets && !target.isInDoubt ? undefined : waitingFor(key, found !== undefined);
+  const obstacle = target.targets && !target.isInDoubt ? undefined : waitingFor(key, found !== undefined, target);
   return { ...target, levels: [grant.access], obstacle };
 }
 

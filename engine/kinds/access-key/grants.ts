@@ -13,6 +13,8 @@ export interface ResolvedGrants {
   /** Grants that could not be confirmed. A key keeps what it has of them, and gains nothing. */
   inDoubt: KeyGrant[];
   bucketNames: Record<string, string>;
+  /** Those that a Secret may keep, and not gain. */
+  namesInDoubt: Record<string, string>;
   /** For each grant that is withheld, whole or in part. */
   obstacles: Failure[];
   advisory?: Advisory;
@@ -62,12 +64,13 @@ function sharedBucketOf(
 
 /** A grant that cannot be given holds back no other, except from writing where it was to keep versions. */
 export async function resolveGrants(written: Grant[], asker: Asker, context: Context): Promise<ResolvedGrants> {
-  const resolved: ResolvedGrants = { grants: [], inDoubt: [], bucketNames: {}, obstacles: [] };
+  const resolved: ResolvedGrants = { grants: [], inDoubt: [], bucketNames: {}, namesInDoubt: {}, obstacles: [] };
   const unkept: KeyGrant[] = [];
   for (const [index, grant] of written.entries()) {
     const found = await findBuckets(grant, asker, context);
     const { protections = grant } = found;
     const obstacles = [found.obstacle];
+    const names = found.isLeftBehind ? resolved.namesInDoubt : resolved.bucketNames;
     for (const plain of plainGrants(grant, found)) {
       const given = await withProtections(plain, protections, context, mayDelete(grant, written));
       const isUnkept = protections.keepVersions === true && plain.access !== 'Read' && !given.grant?.keepVersions;
@@ -76,7 +79,7 @@ export async function resolveGrants(written: Grant[], asker: Asker, context: Con
       obstacles.push(obstacleTo(given, isUnkept, found));
       resolved.advisory ??= given.advisory;
       if (isNotForThisServer(given)) continue;
-      for (const variable of variablesOf(grant, written)) resolved.bucketNames[variable] = plain.bucket;
+      for (const variable of variablesOf(grant, written)) names[variable] = plain.bucket;
     }
     const path = ['spec', 'grants', index];
     resolved.obstacles.push(...(together(obstacles)?.parts ?? []).map((part) => part.with({ path })));

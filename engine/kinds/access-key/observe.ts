@@ -142,10 +142,16 @@ function risksOf(keys: ObservedKeys, grants: KeyGrants, hasAllBuckets: boolean):
   ];
 }
 
+function bucketNamesFor(resolved: ResolvedGrants, keys: ObservedKeys, context: Context): Record<string, string> {
+  const had = isForAnotherServer(keys, context) ? {} : keys.secret?.data;
+  const kept = Object.entries(resolved.namesInDoubt).filter(([variable, name]) => had?.[variable] === name);
+  return { ...Object.fromEntries(kept), ...resolved.bucketNames };
+}
+
 /** Whether the Secret works on another server, and a new Secret would lack a bucket that the key has there. */
 function isAheadOfItsBuckets(
   written: Grant[],
-  { bucketNames }: ResolvedGrants,
+  bucketNames: Record<string, string>,
   keys: ObservedKeys,
   context: Context,
 ): boolean {
@@ -179,7 +185,6 @@ export async function observeAccessKey(
   const key: DesiredKey = {
     ...desired.key,
     grants: [...resolved.grants, ...resolved.inDoubt],
-    bucketNames: resolved.bucketNames,
     firstNeeds: [BUCKETS],
     parent: typeof parent === 'string' ? parent : undefined,
     exchange: exchange instanceof Failure ? undefined : exchange,
@@ -198,7 +203,8 @@ export async function observeAccessKey(
     await riskOfGrants(grantsSeen(seen), grants, context.backend),
     resolved.advisory?.message,
   ];
-  const isAhead = isAheadOfItsBuckets(written, resolved, keys, context);
+  const bucketNames = bucketNamesFor(resolved, keys, context);
+  const isAhead = isAheadOfItsBuckets(written, bucketNames, keys, context);
   const isAwaited = ({ reason }: Failure): boolean =>
     isAhead || reason === 'WaitingForBucket' || reason === 'NoVersioning' || key.grants?.length === 0;
   const obstacles = resolved.obstacles.map((obstacle) =>
@@ -208,6 +214,7 @@ export async function observeAccessKey(
     key: {
       ...key,
       grants,
+      bucketNames,
       waitsAlways: isAhead,
       risk: sentenceOf(risks),
       growsByItself: hasAllBuckets || grants?.some(({ lock }) => lock?.until),

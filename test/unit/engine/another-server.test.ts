@@ -35,3 +35,28 @@ for (const namespace of ['storage', 'team'])
     await reconcileAt(ENDPOINTS.first, 'data', 'app');
     assert.deepEqual(seen(), ['Reconciled', 'data delete', 'data get', 'data put']);
   });
+
+test("a key neither keeps nor names a stranger's bucket that its Bucket is refused", async () => {
+  const world = new Simulation(seededRandom(1));
+  const reconcileAt = async (endpoint, ...names) => {
+    world.editStore({ endpoint });
+    await world.checkStore();
+    for (const name of names) await world.reconcile(name, 0);
+  };
+  const rights = () => keysOfAccessKey(world.server.admin).flatMap(([, key]) => rightsOfKey(world.server, key));
+  const nameInSecret = () => world.connectionSecrets.get('storage/app').data.BUCKET_NAME;
+  world.apply('Bucket', 'storage', 'data', { naming: 'Exact', anonymous: 'Download' });
+  world.apply('AccessKey', 'storage', 'app', { grants: [{ bucketRef: { name: 'data' }, access: 'Read' }] });
+  await reconcileAt(ENDPOINTS.first, 'data', 'app');
+  await reconcileAt(ENDPOINTS.second, 'data');
+  const { settings, objects } = world.servers[0].buckets.get('data');
+  delete settings.tagging;
+  delete settings.policy;
+  objects.set('theirs', 'text');
+  delete world.connectionSecrets.get('storage/app').data.BUCKET_NAME;
+
+  await reconcileAt(ENDPOINTS.first, 'app');
+  assert.equal(nameInSecret(), undefined);
+  await reconcileAt(ENDPOINTS.first, 'data', 'app');
+  assert.deepEqual([world.items.get('data').status.reason, rights(), nameInSecret()], ['AlreadyExists', [], undefined]);
+});
