@@ -207,7 +207,8 @@ test('from RustFS to MinIO, no key gains a right to old versions', { skip: witho
   await identities.attachPolicies(keys.accesskey, ['app']);
   for (const text of ['old', 'new']) await source.s3.write('/data/a', text);
   const moving = migration(source, destination);
-  await moving.must('--accept-loss', 'keys');
+  assert.match((await moving.run('--accept-loss', 'keys')).stdout, /policy app: .*MinIO's forced delete/);
+  await moving.must('--accept-loss', 'keys,policies');
   assert.deepEqual(await historyOf(destination.s3, 'data'), await historyOf(source.s3, 'data'));
   const abilities = async ({ endpoint, s3 }, as) => {
     const [app, [, id]] = [s3Client(endpoint, as), (await versionsIn(s3, 'data')).at(-1).split(' ')];

@@ -141,7 +141,8 @@ for (const [title, start, skip] of [
       await Promise.all([
         minio.s3.write('/data/a%2Bb', `A+B for ${title}`),
         minio.s3.write(`/data/new-${title}`, 'new'),
-        owner.must('PUT', '/data/with%20space', undefined, { 'x-amz-copy-source': '/data/tiered' }),
+        // RustFS takes no upload under a new quota until it has measured the bucket.
+        eventually(() => owner.must('PUT', '/data/with%20space', undefined, { 'x-amz-copy-source': '/data/tiered' })),
       ]);
       const { code, stdout, stderr } = await moving.run(...ALL_LOSSES);
       assert.deepEqual([code, /data: sent 2 objects/.test(stdout)], [0, true], stdout + stderr);

@@ -5,6 +5,8 @@ import https from 'node:https';
 /** A worker makes these calls in its own time, so a test sees them only if it asks for them. */
 const ABOUT_RECORDS = /\/tnt\.h\.[^/]+\/(applied|at-work)\/|^GET \/tnt\.records\/applied\/|=tnt\.seal\./;
 
+const ignore = () => undefined;
+
 export const s3Error =
   (status, code, message = code, headers = {}) =>
   (response) =>
@@ -51,6 +53,8 @@ export async function startProxy(target, certificate, { host = '127.0.0.1', port
         headers: incoming.headers,
         agent,
       });
+      // A server that answers before it has the whole body fails the write when Node no longer listens for that.
+      outgoing.once('socket', (socket) => socket.off('error', ignore).on('error', ignore));
       response.on('close', () => response.writableFinished || outgoing.destroy());
       return (await once(outgoing.on('error', () => response.destroy()).end(request.body), 'response'))[0];
     };
