@@ -129,7 +129,9 @@ describe('each type of tier, from each server to each', () => {
           { name: `${stem}-plain`, lifecycle },
           { name: `${stem}-sse`, lifecycle, encryption },
         ];
-        const applied = await apply(source, remote, { tiers: [tier], buckets });
+        // Rules wait for a tier whose proof has failed.
+        const proof = { disabled: said === 'stays' };
+        const applied = await apply(source, remote, { tiers: [{ ...tier, proof }], buckets });
         assert.equal(applied.code, 0, applied.stderr);
         // Each is looked at again at the end, when those that should stay have had their time to move.
         const checks = [];
