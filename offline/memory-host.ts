@@ -5,7 +5,7 @@ import { ITEM_KINDS, type Item, type ItemKind } from '../schemas/kinds/items.ts'
 import { ANY } from '../schemas/kinds/descriptor.ts';
 import { defined, stableJson } from '../schemas/values/json.ts';
 import { storeKeyOf } from '../schemas/kinds/definitions.ts';
-import { FINALIZER, idOf, isLeaving, keyOf, type KubeObject } from '../schemas/resource.ts';
+import { FINALIZER, idOf, isLeaving, isLookedAfter, keyOf, type KubeObject } from '../schemas/resource.ts';
 import type { ItemStatus } from '../schemas/status.ts';
 import type { Cache } from '../kube/cache.ts';
 import { GraceClock } from '../engine/loop/grace-clock.ts';
@@ -67,9 +67,6 @@ export interface ItemOutcome {
 }
 
 const MOST_ROUNDS = 8;
-
-/** Kubernetes removes it before a key can get a grant on it. */
-const goesAtOnce = (item: Item): boolean => isLeaving(item) && !item.metadata.finalizers?.includes(FINALIZER);
 
 const untried = (item: Item): ItemOutcome => ({
   item,
@@ -172,7 +169,8 @@ export class MemoryHost {
         const taken = [...this.#items[kind].all()].filter((item) => isNext(item) && this.#due.delete(idOf(item)));
         changes.push(...(await Promise.all(taken.map((item) => this.#advance(item)))));
       };
-      await advance('Bucket', goesAtOnce);
+      // Kubernetes removes these before a key can get a grant on them.
+      await advance('Bucket', (item) => !isLookedAfter(item));
       for (const kind of ITEM_KINDS) await advance(kind, (item) => !isLeaving(item));
       for (const kind of ITEM_KINDS.toReversed()) await advance(kind, isLeaving);
       if (!changes.includes(true)) break;

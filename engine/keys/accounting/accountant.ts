@@ -2,7 +2,7 @@ import type { Backend } from '../../../backends/contract/backend.ts';
 import type { GeneratedKeys } from '../../../backends/contract/keyring.ts';
 import { asFailure, together, type Failure } from '../../../failures/failure.ts';
 import type { Item, ItemKind } from '../../../schemas/kinds/items.ts';
-import { FINALIZER, isLeaving, idOf, keyOf } from '../../../schemas/resource.ts';
+import { idOf, isLookedAfter, keyOf } from '../../../schemas/resource.ts';
 import { reconcilerOf } from '../../kinds/reconcilers.ts';
 import { resourceOf, type LedgerEntry, type Terms } from './holdings.ts';
 import { hasOwner, hasLeftWith, isAtWorkHere, isOnItsWay, recordedKeys, wentWithItsStore } from './owners.ts';
@@ -58,11 +58,6 @@ export interface KeyCount {
 }
 
 const QUIET_COUNTS = 30;
-
-/** A deleted resource that only someone else's finalizer holds gets no clean-up, and so is as good as gone. */
-function isLookedAfter(item: Item): boolean {
-  return !isLeaving(item) || item.metadata.finalizers?.includes(FINALIZER) === true;
-}
 
 function keysOnServer(item: Item, listed: GeneratedKeys, backend: Backend): string[] {
   const rings = reconcilerOf(item).accounting?.keyringsOf?.(item) ?? [];
