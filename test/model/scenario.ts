@@ -78,9 +78,9 @@ class Scenario {
     assertNoAccessLost(world, inUse);
     if (faultRate > 0) return;
     for (const [item, before] of lost) assertAccessEnded(world, item, before);
-    // What an item says while the store leads elsewhere cannot reach its own server's ledger.
-    const here = [...world.items].filter(([, { status }]) => status?.serverId === world.server.id);
-    this.#counted = structuredClone(new Map(here));
+    // While the store leads elsewhere, an item's own ledger cannot learn that it is Orphan.
+    const isUnheard = ({ spec, status }) => spec.deletionPolicy === 'Orphan' && status?.serverId !== world.server.id;
+    this.#counted = structuredClone(new Map([...world.items].filter(([, item]) => !isUnheard(item))));
     const woken = [...world.withStrayKeys];
     for (const name of woken) await this.#reconcile(name, 0);
     // One that was deleted before it had a status leaves its key to the next count.

@@ -5,22 +5,25 @@ import { keysOfAccessKey, rightsOfKey } from '../../model/access.ts';
 import { ENDPOINTS, Simulation } from '../../model/simulation.ts';
 import { seededRandom } from '../../support/random.ts';
 
+function cluster() {
+  const world = new Simulation(seededRandom(1));
+  const reconcileAt = async (endpoint, ...names) => {
+    world.editStore({ endpoint, sharing: { namespaces: ['team'] } });
+    await world.checkStore();
+    for (const name of names) await world.reconcile(name, 0);
+  };
+  const rights = () => keysOfAccessKey(world.server.admin).flatMap(([, key]) => rightsOfKey(world.server, key));
+  return { world, reconcileAt, rights };
+}
+
 for (const namespace of ['storage', 'team'])
   test(`when an endpoint is put back, a key in ${namespace} keeps its grant, and waits for its Bucket to follow`, async () => {
-    const world = new Simulation(seededRandom(1));
-    const reconcileAt = async (endpoint, ...names) => {
-      world.editStore({ endpoint, sharing: { namespaces: ['team'] } });
-      await world.checkStore();
-      for (const name of names) await world.reconcile(name, 0);
-    };
+    const { world, reconcileAt, rights } = cluster();
     const grant = (access) =>
       world.apply('AccessKey', namespace, 'app', {
         grants: [{ bucketRef: { name: 'data', namespace: 'storage' }, access }],
       });
-    const seen = () => [
-      world.items.get('app').status.reason,
-      ...keysOfAccessKey(world.server.admin).flatMap(([, key]) => rightsOfKey(world.server, key)),
-    ];
+    const seen = () => [world.items.get('app').status.reason, ...rights()];
     const sharedWith = [{ namespace: 'team', access: 'ReadWrite' }];
     world.apply('Bucket', 'storage', 'data', { naming: 'Exact', sharedWith });
     grant('Read');
@@ -37,13 +40,7 @@ for (const namespace of ['storage', 'team'])
   });
 
 test("a key neither keeps nor names a stranger's bucket that its Bucket is refused", async () => {
-  const world = new Simulation(seededRandom(1));
-  const reconcileAt = async (endpoint, ...names) => {
-    world.editStore({ endpoint });
-    await world.checkStore();
-    for (const name of names) await world.reconcile(name, 0);
-  };
-  const rights = () => keysOfAccessKey(world.server.admin).flatMap(([, key]) => rightsOfKey(world.server, key));
+  const { world, reconcileAt, rights } = cluster();
   const nameInSecret = () => world.connectionSecrets.get('storage/app').data.BUCKET_NAME;
   world.apply('Bucket', 'storage', 'data', { naming: 'Exact', anonymous: 'Download' });
   world.apply('AccessKey', 'storage', 'app', { grants: [{ bucketRef: { name: 'data' }, access: 'Read' }] });
