@@ -4,7 +4,7 @@ import { type BucketObjects, byBytes, etagIn, type ListedObject } from '../backe
 import { printable } from '../text/terminal.ts';
 import { UserError } from '../failures/user-error.ts';
 import { sortedByKey } from './sorting.ts';
-import { Cursor, identityOf, type Version } from './versions.ts';
+import { byIdentity, Cursor, type Version } from './versions.ts';
 
 /** The versions of one key are held in memory. */
 const MOST_VERSIONS = 100_000;
@@ -25,21 +25,26 @@ export interface History {
   isInDoubt?: boolean;
 }
 
+/** Each version once, though a list may give it twice. */
+function oldestFirst({ key, versions }: History): History {
+  return { key, versions: versions.length > 1 ? [...byIdentity(versions).values()].reverse() : versions };
+}
+
 async function* grouped({ name, can }: ListedBucket, list: AsyncIterable<ListedObject>): AsyncGenerator<History> {
   const refuse = (why: string): UserError => new UserError(printable(`bucket ${name} on ${can.title}: ${why}`));
-  let [current, versions]: [string | undefined, Map<string, Version>] = [undefined, new Map<string, Version>()];
-  for await (const { key, ...version } of can.isGeneric ? sortedByKey(list) : list) {
-    if (current !== undefined && current !== key) {
+  let history: History | undefined;
+  for await (const version of can.isGeneric ? sortedByKey(list) : list) {
+    const { key } = version;
+    if (history && history.key !== key) {
       // Lists are walked side by side, so a key out of order would seem to be missing.
-      if (byBytes(current, key) > 0) throw refuse(`${key} is listed after ${current}, which is out of order`);
-      yield { key: current, versions: [...versions.values()].reverse() };
-      versions = new Map();
+      if (byBytes(history.key, key) > 0) throw refuse(`${key} is listed after ${history.key}, which is out of order`);
+      yield oldestFirst(history);
     }
-    current = key;
-    if (versions.set(identityOf(version), version).size > MOST_VERSIONS)
+    if (history?.key !== key) history = { key, versions: [] };
+    if (history.versions.push(version) > MOST_VERSIONS)
       throw refuse(`${key} has more versions than the limit of ${MOST_VERSIONS}: expire some first`);
   }
-  if (current !== undefined) yield { key: current, versions: [...versions.values()].reverse() };
+  if (history) yield oldestFirst(history);
 }
 
 /** Trusts a single list, so the caller must ask the server about each object that it expects and does not find. */

@@ -9,6 +9,10 @@ export const hasId = ({ id = 'null' }: Pick<Version, 'id'>): boolean => id !== '
 export const identityOf = (version: Version): string =>
   hasId(version) ? `${version.id}` : `${version.etag} ${version.size} ${version.modifiedAt}`;
 
+/** Whether they have one `identityOf`, which is slower to work out. */
+export const isSameVersion = (a: Version, b: Version): boolean =>
+  hasId(a) || hasId(b) ? a.id === b.id : a.etag === b.etag && a.size === b.size && a.modifiedAt === b.modifiedAt;
+
 export const byIdentity = (versions: Version[] = []): Map<string, Version> =>
   new Map(versions.map((version) => [identityOf(version), version]));
 
@@ -38,32 +42,32 @@ export async function stillHas(objects: BucketObjects, key: string, version: Ver
 
 /** A sorted list, and the entry that it has come to. */
 export class Cursor<T extends { key: string }> {
-  readonly #list: AsyncIterator<T, unknown>;
+  readonly #list: AsyncIterator<T, undefined>;
   #head: T | undefined;
 
-  private constructor(list: AsyncIterator<T, unknown>) {
+  private constructor(list: AsyncIterator<T, undefined>) {
     this.#list = list;
   }
 
-  static async over<T extends { key: string }>(list: AsyncIterator<T, unknown>): Promise<Cursor<T>> {
+  static async over<T extends { key: string }>(list: AsyncIterator<T, undefined>): Promise<Cursor<T>> {
     const cursor = new Cursor(list);
-    await cursor.#advance();
+    cursor.#head = (await list.next()).value;
     return cursor;
   }
 
   /** Undefined once all the lists have ended. */
   static firstKey(...cursors: Cursor<{ key: string }>[]): string | undefined {
-    return cursors.flatMap((cursor) => cursor.#head?.key ?? []).sort(byBytes)[0];
+    let first: string | undefined;
+    for (const cursor of cursors) {
+      const key = cursor.#head?.key;
+      if (key !== undefined && (first === undefined || byBytes(key, first) < 0)) first = key;
+    }
+    return first;
   }
 
   async take(key: string): Promise<T | undefined> {
     const taken = this.#head?.key === key ? this.#head : undefined;
-    if (taken) await this.#advance();
+    if (taken) this.#head = (await this.#list.next()).value;
     return taken;
-  }
-
-  async #advance(): Promise<void> {
-    const step = await this.#list.next();
-    this.#head = step.done ? undefined : step.value;
   }
 }

@@ -4,7 +4,6 @@ import type { ApiClient } from '../http/api-client.ts';
 import type { BackendParts, ServerAddress, ServerKind } from '../contract/server-kind.ts';
 import { unsignedClient } from '../s3/client.ts';
 import { provenCors } from '../s3/settings/preflight.ts';
-import { s3Records } from '../s3/records.ts';
 import { GarageAdmin } from './admin.ts';
 import { garageBuckets } from './buckets.ts';
 import { GARAGE_ERRORS } from './errors.ts';
@@ -13,6 +12,7 @@ import { S3Access } from './s3-access.ts';
 import { garageSettings } from './settings.ts';
 import { bucketObjects } from '../s3/objects.ts';
 import type { ExportedKey } from '../contract/objects.ts';
+import { garageRecords } from './records.ts';
 import { garageRules } from './rules.ts';
 import { GARAGE_RELEASES, refuseGarage1, versionsOf, areAllFrom } from './versions.ts';
 import { byKeyring, KEYRING_NAME } from '../contract/keyring.ts';
@@ -79,16 +79,7 @@ function connect(
       const keys = await (toWrite ? access.forWriting(bucket) : access.forReading(bucket, 'read'));
       return keys && bucketObjects(s3, name, keys);
     },
-    records: s3Records(s3, {
-      async forReading(globalAlias) {
-        const bucket = await admin.findBucket({ globalAlias });
-        return bucket && { as: await access.forWriting(bucket) };
-      },
-      async forWriting(name, isFirstWrite) {
-        if (isFirstWrite && !(await buckets.findByName(name))) await buckets.create({ name });
-        return { as: await access.forWriting(await admin.bucket(name)) };
-      },
-    }),
+    records: garageRecords(s3, admin, access, buckets),
   };
 }
 

@@ -5,11 +5,13 @@ import type { JsonObject } from '../../schemas/values/json.ts';
 import type { Keys } from '../contract/backend.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
 import { decodeXml } from '../http/decoding.ts';
-import { byBytes, type ListedObject } from '../contract/objects.ts';
+import { byBytes, type Headers, type ListedObject } from '../contract/objects.ts';
 
 /** A usual page is parsed with no pause. */
 const PAGE_BYTES = 512 * 1024;
 const VERSIONS = 'ListVersionsResult';
+/** Over a third of a list of versions, which nothing reads and no request can leave out. */
+const OWNER = /<Owner><ID>[^<]*<\/ID><DisplayName>[^<]*<\/DisplayName><\/Owner>/g;
 const ARCHIVES = ['GLACIER', 'DEEP_ARCHIVE'];
 
 /** Keys are asked for URL-encoded, because XML cannot hold every character. MinIO writes a space as "+". */
@@ -21,20 +23,22 @@ function decoded(page: JsonObject, text: string): string {
   }
 }
 
+/** A document is read by the names of its elements, which would lose the order of versions and markers among each other. */
+function asVersions(body: Buffer): Buffer {
+  const text = body
+    .toString('latin1')
+    .replaceAll('<DeleteMarker>', '<Version><IsMarker>true</IsMarker>')
+    .replaceAll('</DeleteMarker>', '</Version>');
+  return Buffer.from(text.replace(OWNER, ''), 'latin1');
+}
+
 async function pageOf(client: ApiClient, bucket: string, root: string, more: Partial<Call>): Promise<JsonObject> {
   const query = { 'encoding-type': 'url', ...more.query };
   const call: Call = { operation: 'list objects', method: 'GET', path: [bucket], isList: true, ...more, query };
-  // A document is read by the names of its elements, which would lose the order of versions and markers among each other.
-  const asVersions = (body: Buffer): Buffer =>
-    root === VERSIONS
-      ? Buffer.from(
-          body
-            .toString()
-            .replaceAll('<DeleteMarker>', '<Version><IsMarker>true</IsMarker>')
-            .replaceAll('</DeleteMarker>', '</Version>'),
-        )
-      : body;
-  return (await client.read(call, (body) => decodeXml(asVersions(body), [root], PAGE_BYTES))) ?? {};
+  return (
+    (await client.read(call, (body) => decodeXml(root === VERSIONS ? asVersions(body) : body, [root], PAGE_BYTES))) ??
+    {}
+  );
 }
 
 function listed(page: JsonObject, entry: JsonObject): ListedObject {
@@ -54,8 +58,9 @@ function listed(page: JsonObject, entry: JsonObject): ListedObject {
 function addDetails(version: ListedObject, entry: JsonObject): void {
   const tags = textOf(entry, 'UserTags');
   version.tags = tags ? Object.fromEntries(new URLSearchParams(tags)) : {};
-  const metadata = Object.entries(element(entry, 'UserMetadata'));
-  const headers = Object.fromEntries(metadata.map(([name, value]) => [name.toLowerCase(), String(value)]));
+  const headers: Headers = {};
+  for (const [name, value] of Object.entries(element(entry, 'UserMetadata')))
+    headers[name.toLowerCase()] = String(value);
   if ('content-type' in headers) version.headers = headers;
 }
 
