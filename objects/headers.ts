@@ -10,8 +10,11 @@ const CARRIED =
   /^(x-amz-meta-|(content-(type|encoding|language|disposition)|cache-control|expires|x-amz-website-redirect-location)$)/;
 const CHECKSUM = /^x-amz-checksum-(crc|sha)/;
 
-export const only = (headers: Headers, isWanted: (name: string, value: string) => boolean): Headers =>
-  Object.fromEntries(Object.entries(headers).filter(([name, value]) => isWanted(name, value)));
+export function only(headers: Headers, isWanted: (name: string, value: string) => boolean): Headers {
+  const wanted: Headers = {};
+  for (const name in headers) if (isWanted(name, headers[name] as string)) wanted[name] = headers[name] as string;
+  return wanted;
+}
 
 /** The headers that are the object's own. */
 export const carriedIn = (headers: Headers): Headers =>

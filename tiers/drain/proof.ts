@@ -1,31 +1,37 @@
 // Whether a rewritten version is what it was, and where it was.
 import { isDeepStrictEqual as equal } from 'node:util';
-import { etagIn, type Headers } from '../../backends/contract/objects.ts';
-import { lostHeaders, STAMP_HEADER } from '../../objects/headers.ts';
+import { etagIn, type Headers, type Written } from '../../backends/contract/objects.ts';
+import { checksumsIn, lostHeaders, STAMP_HEADER } from '../../objects/headers.ts';
 import type { History } from '../../objects/histories.ts';
 import { partCountIn } from '../../objects/parts.ts';
-import { hasId, isSameSecond } from '../../objects/versions.ts';
-import { classesIn, ENCRYPTION, RESTORE } from '../moved.ts';
+import { hasId, isSameSecond, type Version } from '../../objects/versions.ts';
+import { classesIn, ENCRYPTION, REDUCED, RESTORE } from '../moved.ts';
 import type { Rewrite } from './rewrite.ts';
 import type { KeyPlan } from './survey.ts';
-import { keepsEtag } from './ways.ts';
+import { encryptionAfter, keepsEtag, mustReplaceMetadata } from './ways.ts';
 
 const KMS_KEY = `${ENCRYPTION}-aws-kms-key-id`;
 
-/** What the version had and no longer has, with the old values. The server works the ETag out from the bytes that it wrote. */
-export async function differences(tier: string, rewrite: Rewrite, after: Headers): Promise<string[]> {
-  const { objects, version, headers: before, tags, date = 0 } = rewrite;
-  const kept = ['content-length', STAMP_HEADER, ENCRYPTION, ...(before[ENCRYPTION] === 'aws:kms' ? [KMS_KEY] : [])];
+/** `kept`: the headers to hold against each other, besides the object's own. */
+function lostFrom(before: Headers, after: Headers, kept: string[]): string[] {
   const changed = [
     ...lostHeaders(before, after),
     ...kept.filter((name) => name in before && before[name] !== after[name]),
   ];
   const found = changed.map((name) => `${name} was ${before[name]}`);
+  if (RESTORE in after)
+    found.push('it bears the mark of a restore, which can cost it its bytes: write it again, and delete this version');
+  return found;
+}
+
+/** What the version had and no longer has, with the old values. The server works the ETag out from the bytes that it wrote. */
+export async function differences(tier: string, rewrite: Rewrite, after: Headers): Promise<string[]> {
+  const { objects, version, headers: before, tags, date = 0 } = rewrite;
+  const kept = ['content-length', STAMP_HEADER, ENCRYPTION, ...(before[ENCRYPTION] === 'aws:kms' ? [KMS_KEY] : [])];
+  const found = lostFrom(before, after, kept);
   if (keepsEtag(rewrite) && etagIn(after) !== version.etag)
     found.push(`the remote gave other bytes than those of its ETag ${version.etag}, so restore it from a backup`);
   if (!isSameSecond(after['last-modified'], date / 1000)) found.push(`its date was ${before['last-modified']}`);
-  if (RESTORE in after)
-    found.push('it bears the mark of a restore, which can cost it its bytes: write it again, and delete this version');
   if (classesIn(after).includes(tier)) found.push(`it is still on ${tier}`);
   if (Object.keys(tags).length > 0 && !equal(await objects.tags(version), tags))
     found.push(`its tags were ${JSON.stringify(tags)}`);
@@ -33,6 +39,33 @@ export async function differences(tier: string, rewrite: Rewrite, after: Headers
   if (ENCRYPTION in after || partCountIn(version.etag) > 0)
     await (after['content-length'] === '0' ? objects.get(version) : objects.readEnd(version));
   return found;
+}
+
+/**
+ * The reply to a copy has the ETag of the bytes that were written, and their date. That is enough for a version whose
+ * other traits all show in the last list, where `lostInList` looks for them.
+ */
+export function isProvedByReply(rewrite: Rewrite, { etag, modifiedAt }: Written): boolean {
+  const { version, headers, tags, date = 0 } = rewrite;
+  const hasMore = Object.keys({ ...tags, ...checksumsIn(headers) }).length > 0 || encryptionAfter(rewrite);
+  if (!version.headers || hasMore || mustReplaceMetadata(rewrite)) return false;
+  return etag === version.etag && modifiedAt === Math.floor(date / 1000);
+}
+
+/** What the last list lacks of the headers that the first list showed, for each version that has come back. */
+export function lostInList(
+  { versions: planned }: KeyPlan,
+  { versions }: History,
+): [id: string | undefined, string[]][] {
+  const placeOf = (id = 'null', ms: number): string => `${id} ${ms}`;
+  const isBack = ({ storageClass = REDUCED }: Version): boolean => storageClass === REDUCED;
+  const back = new Map(versions.filter(isBack).map((one) => [placeOf(one.id, one.modifiedAt), one]));
+  return planned.flatMap(({ id, date = 0, etag, headers: before }) => {
+    const now = back.get(placeOf(id, Math.floor(date / 1000)));
+    if (!before || now?.etag !== etag) return [];
+    const found = lostFrom(before, now.headers ?? {}, [STAMP_HEADER]);
+    return found.length > 0 ? [[id, found]] : [];
+  });
 }
 
 /** Whether the versions that a key has kept have the order and the dates that they had before the drain. */

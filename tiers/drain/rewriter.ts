@@ -1,7 +1,7 @@
 // Gives the planned versions their turns, counts what came of them, and stops when going on would do harm or no good.
 import pLimit from 'p-limit';
 import { forEach } from '../../concurrency/in-flight.ts';
-import { checksumsIn } from '../../objects/headers.ts';
+import { carriedIn, checksumsIn } from '../../objects/headers.ts';
 import { Pace } from '../../objects/pace.ts';
 import { partCountIn } from '../../objects/parts.ts';
 import { Progress } from '../../objects/progress.ts';
@@ -33,6 +33,7 @@ function shapeOf(rewrite: Rewrite): string {
     bucket.versioning,
     encryptionAfter(rewrite),
     ...Object.keys(checksumsIn(headers)),
+    ...new Set(Object.keys(carriedIn(headers)).map((name) => name.replace(/^(x-amz-meta-).*/, '$1'))),
     ...traits,
   ].join();
 }
@@ -59,8 +60,8 @@ export class Rewriter {
     this.#pace = new Pace(run.options.bwlimit);
   }
 
-  /** For a key whose history, in the last list, is not as it was. */
-  noteDisorder(problem: Problem<DrainFault>): void {
+  /** For what the last list shows to be not as it was. */
+  noteDifference(problem: Problem<DrainFault>): void {
     this.problems.add(problem);
     this.stoppedBy = 'proof';
   }
@@ -123,8 +124,9 @@ export class Rewriter {
 
   async #attempt(rewrite: Rewrite | undefined): Promise<Outcome> {
     if (!rewrite || this.stoppedBy) return 'skipped';
-    const outcome = await writeAndProve(this.#run.tier.name, rewrite);
-    if (outcome === 'rewritten') this.#provedShapes.add(shapeOf(rewrite));
+    const shape = shapeOf(rewrite);
+    const outcome = await writeAndProve(this.#run.tier.name, rewrite, this.#provedShapes.has(shape));
+    if (outcome === 'rewritten') this.#provedShapes.add(shape);
     else if (isFailedProof(outcome)) this.stoppedBy = 'proof';
     return outcome;
   }
