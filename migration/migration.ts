@@ -3,7 +3,7 @@ import { UserError } from '../failures/user-error.ts';
 import { BucketMove } from './bucket-move.ts';
 import { carryBuiltIns } from './rights/built-ins.ts';
 import { keepRights } from './rights/same-rights.ts';
-import { translate } from './configuration/translate.ts';
+import { readSource, translate } from './configuration/translate.ts';
 import { describedIn, draftOf, labelOf, type Configuration, type DescribedItem } from './configuration/described.ts';
 import {
   recordManifest,
@@ -39,6 +39,7 @@ import { RESERVED_NAME_PREFIX } from '../schemas/fields.ts';
 import { newRunId } from './state/journal.ts';
 import type { RunContext } from './pairing.ts';
 import { checkCount, foreseeCounts } from './count-check.ts';
+import { waitForQuotas } from './cut-over.ts';
 import pMap from 'p-map';
 
 export interface MigrationOptions extends ApplyOptions, Omit<Rules, 'run' | 'isWayBack'> {
@@ -160,7 +161,9 @@ export class Migration {
     if (this.items.some(isDue)) await this.#follower.look();
     for (const { record } of proved) record.wasProved = true;
     await this.#follow((bucket) => names.has(bucket));
-    for (const { pair, record } of proved.filter(({ hasArrived }) => hasArrived)) {
+    const arrived = proved.filter(({ hasArrived }) => hasArrived);
+    await waitForQuotas(arrived, this.#to.backend, this.#options.timeout);
+    for (const { pair, record } of arrived) {
       const mark = this.#marks.get(pair.name);
       if (mark) await markArrived(this.#to.backend, pair.name, mark);
       record.wasCutOver = true;
@@ -198,24 +201,30 @@ export class Migration {
   async #surveyConfiguration(): Promise<void> {
     const [from, to, follower] = [this.#from, this.#to, this.#follower];
     const { buckets: wanted, parallelism } = this.#options;
-    await follower.look();
+    const tenant = to.store.metadata.name;
+    const [found] = await Promise.all([readSource(from.backend, tenant, parallelism), follower.look()]);
     // A bucket that was deleted at the destination moves again only if --buckets names it.
     for (const [bucket, isThere] of follower.buckets())
       if (!isThere && wanted?.includes(bucket)) follower.forgetBucket(bucket);
     await this.#refuseDeletedBuckets();
     const { state } = this.context;
     const replaced = replacedBy(to, from);
-    this.draft = await translate(from.backend, { wanted, earlier: follower.buckets() }, parallelism, {
-      tenant: to.store.metadata.name,
-      source: from.backend.capabilities,
-      destination: to.backend,
-      versions: (await to.backend.versions?.()) ?? [],
-      earlier: new Map(Object.entries(state.secrets)),
-      wasUser: (accesskey) => follower.hasMoved({ kind: 'User', fields: { name: accesskey } }),
-      earlierGrants: (name) => follower.grantsOf(name),
-      remade: replaced ? await broughtKeysOf(replaced, from) : [],
-      losses: this.losses,
-    });
+    this.draft = await translate(
+      from.backend,
+      found,
+      { wanted, earlier: follower.buckets() },
+      {
+        tenant,
+        source: from.backend.capabilities,
+        destination: to.backend,
+        versions: (await to.backend.versions?.()) ?? [],
+        earlier: new Map(Object.entries(state.secrets)),
+        wasUser: (accesskey) => follower.hasMoved({ kind: 'User', fields: { name: accesskey } }),
+        earlierGrants: (name) => follower.grantsOf(name),
+        remade: replaced ? await broughtKeysOf(replaced, from) : [],
+        losses: this.losses,
+      },
+    );
     await carryBuiltIns(this.draft, from.backend, to.backend);
     await keepRights(
       this.draft,

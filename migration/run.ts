@@ -8,6 +8,7 @@ import { withSharing } from './teams/successor.ts';
 import { adviceFor, conclude } from './verdict.ts';
 import { UserError } from '../failures/user-error.ts';
 import { checkCount } from './count-check.ts';
+import { watchForBuckets } from './cut-over.ts';
 
 export interface RunOptions extends MigrationOptions, ClusterOptions {
   from: string;
@@ -46,7 +47,7 @@ function restoreOnSignal(migration: Migration): void {
   process.on('SIGINT', stop).on('SIGTERM', stop);
 }
 
-async function copyAndConclude(migration: Migration, { timeout, out }: RunOptions): Promise<void> {
+async function copyAndProve(migration: Migration, { timeout }: RunOptions): Promise<void> {
   restoreOnSignal(migration);
   for (const move of migration.moves) {
     await move.copyAndProve();
@@ -55,7 +56,6 @@ async function copyAndConclude(migration: Migration, { timeout, out }: RunOption
   const waitUntil = Date.now() + timeout;
   for (const move of migration.moves) await checkCount(move, migration.context.from, waitUntil);
   await migration.finish();
-  conclude(migration, out);
 }
 
 export async function migrate(options: RunOptions): Promise<RunResult> {
@@ -64,6 +64,7 @@ export async function migrate(options: RunOptions): Promise<RunResult> {
   const to = withSharing(await openSide('--to', options.to, namespace, requestTimeout), from);
   if (await isOneServer(from, to)) throw new UserError('--from and --to lead to the same server: name two');
   if (jobPlan) return (await copyShare(from, to, jobPlan, options)) ? 'done' : 'incomplete';
+  const madeSince = options.final ? await watchForBuckets(from.backend) : undefined;
   const migration = await Migration.survey(from, to, options);
   const { items, moves, losses, draft } = migration;
 
@@ -77,6 +78,10 @@ export async function migrate(options: RunOptions): Promise<RunResult> {
   for (const move of moves) move.refuseDoubtfulDeletions();
 
   await migration.setUp();
-  await (job ? printJob(migration, from, to, job, options.jobImage) : copyAndConclude(migration, options));
+  if (job) await printJob(migration, from, to, job, options.jobImage);
+  else {
+    await copyAndProve(migration, options);
+    conclude(migration, options, (await madeSince?.()) ?? []);
+  }
   return 'done';
 }

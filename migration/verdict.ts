@@ -4,7 +4,7 @@ import { counted } from '../schemas/values/counted.ts';
 import { printable } from '../text/terminal.ts';
 import { UserError } from '../failures/user-error.ts';
 import { Losses, type Loss } from './losses.ts';
-import type { Migration } from './migration.ts';
+import type { Migration, MigrationOptions } from './migration.ts';
 import { conflictsIn, section, whatIsLeft, whatStays, whatWasNotSeen, linesOf } from './report.ts';
 
 const flagFor = (accepted: Loss[], more: Loss[]): string => `--accept-loss ${[...accepted, ...more].join(',')}`;
@@ -66,7 +66,8 @@ const conflicts: Check = ({ items, moves, context: { rules } }) => {
   ];
 };
 
-export function conclude(migration: Migration, out: string): void {
+/** `newBuckets`: those that were made at the source during a final run. */
+export function conclude(migration: Migration, { out, buckets }: MigrationOptions, newBuckets: string[]): void {
   const { items, moves, draft, unmarked, context } = migration;
   const { final, isWayBack } = context.rules;
   for (const line of [...whatStays(items, moves), ...whatWasNotSeen(moves)]) console.log(line);
@@ -74,6 +75,8 @@ export function conclude(migration: Migration, out: string): void {
     const lines = check(migration);
     if (lines.length > 0) throw new UserError(...lines);
   }
+  if (!buckets && newBuckets.length > 0)
+    throw new UserError(`--final: the source got the bucket ${newBuckets.join(', ')} during this run: run this again`);
   const hasOthers = moves.some(({ comparison }) =>
     [comparison.conflicts, comparison.stillLocked, ...Object.values(comparison.changedThere)].some(
       ({ count }) => count > 0,
@@ -85,7 +88,7 @@ export function conclude(migration: Migration, out: string): void {
     !isWayBack && `The manifests and Secrets are in ${out}.`,
     changed > 0 && `See key-map.csv there for ${counted(changed, 'new key')}.`,
   ];
-  const waiting = (draft.others ?? []).filter((name) => !context.state.buckets[name]?.wasCutOver);
+  const waiting = [...(draft.others ?? []), ...newBuckets].filter((name) => !context.state.buckets[name]?.wasCutOver);
   const left = final
     ? section('Keep the source, since no final run has moved these buckets:', waiting)
     : whatIsLeft(moves, unmarked);

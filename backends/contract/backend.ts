@@ -255,6 +255,8 @@ export interface Backend {
   objectCount?(bucket: string): Promise<ObjectCount | undefined>;
   /** For a server that `hidesNestedObjects`: whether its counts come to include them. */
   countsHiddenObjects?(): Promise<boolean>;
+  /** For a server that refuses uploads under a quota until it has measured the bucket. */
+  hasMeasured?(bucket: string): Promise<boolean>;
   /** With `parent`, its keys are service accounts of that user. */
   keyring?(owner: KeyOwner, parent?: string): Keyring;
   keyTrial?: KeyTrial;

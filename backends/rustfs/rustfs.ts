@@ -1,4 +1,5 @@
 import type { SharedRead } from '../../concurrency/shared-read.ts';
+import { unlessCode } from '../../failures/overlook.ts';
 import type { Notification } from '../../schemas/kinds/bucket/notifications.ts';
 import { TIER_TYPES } from '../../schemas/kinds/tier/tier.ts';
 import { adminCall, type Dialect } from '../admin-api/dialect.ts';
@@ -47,6 +48,11 @@ async function failedTransitions(client: ApiClient): Promise<number | undefined>
   return status?.metrics?.lifecycle_transition?.failed;
 }
 
+async function hasMeasured(client: ApiClient, bucket: string): Promise<boolean> {
+  const call = adminCall(DIALECT, 'read quota usage', 'GET', ['quota-stats', bucket]);
+  return (await client.json(call).catch(unlessCode('ServiceUnavailable'))) !== undefined;
+}
+
 /** Of several servers, only the one that takes a change follows it, until they are all made to reload. */
 function onEveryServer(
   plain: SettingAccess<Notification[]>,
@@ -92,6 +98,7 @@ function connect(client: ApiClient, listingReuseMs: number): BackendParts {
     identityProviders: new RustfsIdentityProviders(client, DIALECT, listingReuseMs),
     pools: rustfsPools(client, DIALECT),
     failedTransitions: () => failedTransitions(client),
+    hasMeasured: (bucket) => hasMeasured(client, bucket),
   };
 }
 

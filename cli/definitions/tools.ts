@@ -190,7 +190,7 @@ export const toolCommands = (): CommandDefinition[] => [
       new Option('--job-plan <file>', "what a Job's pod is to copy").hideHelp(),
       flag(
         '--timeout <duration>',
-        'how long to retry setting up the destination; with --final, also how long to wait for the source to count its objects',
+        'how long to retry setting up the destination; with --final, also how long to wait for each server to count its objects',
         duration,
         '2m',
       ),

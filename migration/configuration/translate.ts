@@ -102,22 +102,37 @@ const LOSS_OF: Record<ItemKind, Loss> = {
   AccessKey: 'keys',
 };
 
+/** What every destination needs of the source's configuration. */
+interface Found {
+  survey: Survey;
+  buckets: BucketEntry[];
+  tiers: Named[];
+  targets: EventTargetEntry[];
+  providers: IdentityProviderEntry[];
+}
+
+const entriesOf = async <T = Named>(kind: ItemKind, survey: Survey): Promise<T[]> =>
+  (await RECONCILERS[kind].survey(survey)) as T[];
+
+export async function readSource(source: Backend, tenant: string, parallelism: number): Promise<Found> {
+  const survey = new Survey(source, tenant, parallelism, { takesOwned: true, takesSecrets: true });
+  const [buckets, tiers, targets, providers] = await Promise.all([
+    entriesOf<BucketEntry>('Bucket', survey),
+    entriesOf('Tier', survey),
+    entriesOf<EventTargetEntry>('EventTarget', survey),
+    entriesOf<IdentityProviderEntry>('IdentityProvider', survey),
+  ]);
+  return { survey, buckets, tiers, targets, providers };
+}
+
 /** The source's configuration, as the destination can have it. Keys get grants on the buckets of earlier waves too. */
 export async function translate(
   source: Backend,
+  { survey, buckets: all, tiers, targets: foundTargets, providers }: Found,
   wave: Wave,
-  parallelism: number,
   given: Omit<Translation, 'buckets' | 'denials' | 'versioned' | 'retired'>,
 ): Promise<Draft> {
-  const { tenant, destination, losses } = given;
-  const survey = new Survey(source, tenant, parallelism, { takesOwned: true, takesSecrets: true });
-  const read = async <T = Named>(kind: ItemKind): Promise<T[]> => (await RECONCILERS[kind].survey(survey)) as T[];
-  const [all, tiers, foundTargets, providers] = await Promise.all([
-    read<BucketEntry>('Bucket'),
-    read('Tier'),
-    read<EventTargetEntry>('EventTarget'),
-    read<IdentityProviderEntry>('IdentityProvider'),
-  ]);
+  const { destination, losses } = given;
   const unknown = wave.wanted?.find((name) => !all.some((bucket) => bucket.name === name));
   if (unknown) throw new UserError(`--buckets: the source has no bucket ${unknown} that can be migrated`);
   const granted = all.filter(({ name }) => isIn(wave, name) || wave.earlier.get(name));
@@ -126,7 +141,7 @@ export async function translate(
     buckets: granted.map(({ name }) => name),
     retired: [...wave.earlier.keys()].filter((name) => wave.earlier.get(name) && !all.some((one) => one.name === name)),
     denials: denialsIn(granted),
-    versioned: await withVersions(granted, source, parallelism),
+    versioned: await withVersions(granted, source, survey.parallelism),
   };
   const marks = new Map([...survey.marks].filter(([name]) => isIn(wave, name)));
   const { versioned, denials } = translation;
@@ -143,9 +158,9 @@ export async function translate(
     .map((bucket) => translateBucket(bucket, destination.capabilities, targetNames, losses));
   const [policies = [], groups = [], users = []] = destination.identities
     ? [
-        await read<Named & { document: { inline: JsonObject } }>('Policy'),
-        await read<Group>('Group'),
-        await read('User'),
+        await entriesOf<Named & { document: { inline: JsonObject } }>('Policy', survey),
+        await entriesOf<Group>('Group', survey),
+        await entriesOf('User', survey),
       ]
     : [];
   for (const { document } of policies) document.inline = asServerReads(document.inline, source.capabilities, 'Deny');

@@ -14,7 +14,8 @@ import { asPlainS3, startSeaweedfs } from '../support/programs/plain-servers.ts'
 import { CLI, Daemon, eventually, stopAll, tempDir, tenantry } from '../support/processes.ts';
 import { behindProxy, s3Error } from '../support/programs/proxy.ts';
 import { inDays, s3Client } from '../support/s3.ts';
-import { backendFor, startMinio } from '../support/programs/servers.ts';
+import { backendFor, startMinio, startRustfs } from '../support/programs/servers.ts';
+import { without } from '../support/tools.ts';
 
 after(stopAll);
 
@@ -142,6 +143,23 @@ describe('from MinIO to MinIO', () => {
     proxy.intercept = async ({ line }) =>
       void (/^PUT \/zzz\/new/.test(line) && (await first.s3.write('/aaa/tagged', 'late')));
     assertRefused(await final(), /apps wrote to aaa at the source/);
+  });
+
+  test('a bucket that is made at the source during a final run is not left behind in silence', async (t) => {
+    const [first, second] = [await startMinio(), await startMinio()];
+    const proxy = await behindProxy(second);
+    t.after(() => Promise.all([first.stop(), second.stop()]));
+    const moving = migration(first, proxy);
+    proxy.intercept = async ({ line }) => {
+      const [, name] = /^PUT \/old\/makes-(\w+)/.exec(line) ?? [];
+      if (name) await first.s3.write(`/${name}`);
+    };
+    await first.s3.write('/old');
+    await first.s3.write('/old/makes-one', 'text');
+    assertRefused(await moving.run(...FINAL), /the source got the bucket one during this run/);
+    assert.match(await moving.must(...FINAL), /^one: 0 objects match/m);
+    await first.s3.write('/old/makes-two', 'text');
+    assert.match(await moving.must(...FINAL, '--buckets', 'old'), /Keep the source.*\n {2}two\n/);
   });
 
   test('a second run on one folder is refused before it reads, and a run that is told to end puts settings back', async (t) => {
@@ -280,4 +298,27 @@ test('a setting is put back though a late read shows it as if it had never been 
   hosted.lateMs = 0;
   await restoreSettings(backendFor(hosted), 'data', { held: { lifecycle: rules } }, () => undefined);
   assert.match(await hosted.s3.read('/data?lifecycle'), /<Days>7</);
+});
+
+describe('under a quota on RustFS', { skip: without('RUSTFS_BIN') }, () => {
+  async function limited(t, options) {
+    const [minio, rustfs] = await Promise.all([startMinio(), startRustfs(options)]);
+    t.after(() => Promise.all([minio.stop(), rustfs.stop()]));
+    await minio.s3.write('/limited');
+    await minio.s3.write('/limited/a', 'text');
+    await minio.mc('quota', 'set', 's/limited', '--size', '1GiB');
+    return { moving: migration(minio, rustfs, ...FINAL), upload: () => rustfs.s3.status('PUT', '/limited/b', 'text') };
+  }
+
+  test('a final run does not end well while uploads are refused', async (t) => {
+    const { moving, upload } = await limited(t, { more: { RUSTFS_SCANNER_ENABLED: false } });
+    assertRefused(await moving.run('--timeout', '20s'), /refuses uploads until its scanner has measured/);
+    assert.equal(await upload(), 503);
+  });
+
+  test('a final run waits until they are taken', async (t) => {
+    const { moving, upload } = await limited(t);
+    await moving.must('--timeout', '5m');
+    assert.equal(await upload(), 200);
+  });
 });

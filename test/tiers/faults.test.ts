@@ -34,7 +34,10 @@ const BUCKETS = {
   raced: [{ versioning: true }, numbered(4)],
   'raced-plain': [{}, numbered(2)],
   limited: [{}, numbered(3)],
-  unproved: [{ versioning: true }, numbered(4)],
+  unproved: [{ versioning: true, encryption: { type: 'SSE-S3' } }, numbered(4)],
+  spoiled: [{ versioning: true }, { a: textOf(1010), b: textOf(1011), c: textOf(1012) }],
+  stripped: [{ versioning: true }, {}],
+  'stripped-plain': [{}, {}],
   outage: [{ versioning: true }, numbered(2)],
   hiccup: [{ versioning: true }, numbered(1)],
   gateway: [{ versioning: true }, numbered(2)],
@@ -46,7 +49,8 @@ const BUCKETS = {
 for (const [title, start, options] of TIERING_SERVERS) {
   describe(`tier verify and drain on ${title}`, options, () => {
     const isMinio = title === 'MinIO';
-    let world, s3;
+    let world, s3, onRemote;
+    const copyOf = (size) => `/cold/${/<Key>(.*?)</.exec(onRemote.find((xml) => xml.includes(`<Size>${size}<`)))[1]}`;
     const drain = (bucket, ...flags) => world.json('drain', '--buckets', bucket, ...flags);
     const onTier = async (bucket) =>
       (await versionsIn(s3, bucket)).filter((one) => one.storageClass === 'OLD' && !one.isMarker);
@@ -62,17 +66,17 @@ for (const [title, start, options] of TIERING_SERVERS) {
       await writeObject(s3, '/harmed/changed-part', { parts: [textOf(1004)] });
       await s3.must('PUT', '/harmed/lost-reduced', textOf(1005), { 'x-amz-storage-class': 'REDUCED_REDUNDANCY' });
       await s3.must('PUT', '/hiccup/tagged', textOf(150), { 'x-amz-tagging': 'a=1' });
+      for (const path of ['stripped', 'stripped-plain'].flatMap((name) => [`/${name}/a`, `/${name}/b`]))
+        await s3.must('PUT', path, textOf(160), { 'x-amz-meta-author': 'ana' });
       // MinIO takes a customer's key only over TLS.
       if (!isMinio) await s3.must('PUT', '/odd/customers', textOf(200), CUSTOMERS_KEY);
       for (const name of names) await world.waitUntilMoved(name);
       await world.setRules(NO_RULES, ...names);
+      onRemote = (await world.OLD.s3.read('/cold?list-type=2')).match(/<Contents>.*?<\/Contents>/gs);
     });
     after(stopAll);
 
     test('verify names what the remote has lost or changed, and never writes', async () => {
-      const listed = await world.OLD.s3.read('/cold?list-type=2');
-      const copyOf = (size) =>
-        `/cold/${/<Key>(.*?)</.exec(listed.match(/<Contents>.*?<\/Contents>/gs).find((xml) => xml.includes(`<Size>${size}<`)))[1]}`;
       for (const size of [1001, 1005]) await world.OLD.s3.must('DELETE', copyOf(size));
       await world.OLD.s3.write(copyOf(1002), textOf(500));
       await world.OLD.s3.write(copyOf(1003), 'y'.repeat(1003));
@@ -214,6 +218,33 @@ for (const [title, start, options] of TIERING_SERVERS) {
       const { code, stoppedBy, problems } = await drain('many', '--writers-stopped');
       assert.deepEqual([code, stoppedBy, problems.length, copied.size], [1, 'proof', 1, 1]);
     });
+
+    test('wrong bytes stop the drain at once, also after a version of that shape was proved', async () => {
+      await world.OLD.s3.write(copyOf(1011), 'y'.repeat(1011));
+      const { code, stoppedBy, problems } = await drain('spoiled', '--writers-stopped', '--transfers', '1');
+      assert.deepEqual([code, stoppedBy, causesIn(problems)], [1, 'proof', { b: 'differs' }]);
+      assert.match(problems[0].message, /the remote gave other bytes/);
+      assert.deepEqual(
+        (await onTier('spoiled')).map(({ key }) => key),
+        ['c'],
+      );
+    });
+
+    for (const bucket of ['stripped', 'stripped-plain'])
+      test(`metadata that a rewrite drops in ${bucket} is named, though its reply is right`, async (context) => {
+        context.after(() => world.front.heal());
+        const copyWithoutMetadata =
+          ({ url, headers }) =>
+          async (response) => {
+            const kept = Object.entries(headers).filter(([name]) => /^x-(minio|rustfs|amz-(copy|storage))/.test(name));
+            const replacing = { 'x-amz-metadata-directive': 'REPLACE', 'Content-Type': 'application/octet-stream' };
+            response.end(await s3.must('PUT', url, undefined, { ...Object.fromEntries(kept), ...replacing }));
+          };
+        world.front.intercept = (request) => COPIES.exec(request.line)?.[1] === 'b' && copyWithoutMetadata(request);
+        const { code, problems } = await drain(bucket, '--writers-stopped', '--transfers', '1');
+        assert.deepEqual([code, causesIn(problems), problems.length], [1, { b: 'differs' }, 1]);
+        assert.match(problems[0].message, /x-amz-meta-author was ana/);
+      });
 
     test('a rewrite that the server does not show is asked for again, and then named as unproved', async (context) => {
       context.after(() => world.front.heal());
