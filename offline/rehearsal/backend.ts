@@ -73,6 +73,7 @@ export function rehearsedBackend(real: Backend, overlay: Overlay): Backend {
     objectsOf: notRehearsed,
     objectCount: undefined,
     countsHiddenObjects: undefined,
+    hasMeasured: undefined,
     foreignKeys: undefined,
     generatedKeys: undefined,
     seals: seals && {
