@@ -1,12 +1,13 @@
 // Every run here must exit 0, so each figure includes the proof.
 import { randomBytes } from 'node:crypto';
-import { appendFileSync } from 'node:fs';
+import { appendFileSync, rmSync } from 'node:fs';
 import pLimit from 'p-limit';
 import { migration } from '../support/migration.ts';
 import { eventually, mustRun, tempFile } from '../support/processes.ts';
 import { backendFor, startGarage, startMinio, startRustfs } from '../support/programs/servers.ts';
+import { s3Client } from '../support/s3.ts';
 import { tool } from '../support/tools.ts';
-import { duration, measured, medians, range, timed, under, within } from './measure.ts';
+import { duration, measured, median, medians, range, timed, under, within } from './measure.ts';
 
 const SMALL = Number(process.env.BENCH_OBJECTS ?? 20_000);
 const LARGE = 2;
@@ -29,6 +30,13 @@ async function remoteOf(server, bucket) {
   return `:s3,provider=Minio,endpoint='${server.endpoint}',region=${region},access_key_id=${accesskey},secret_access_key=${secretkey},no_check_bucket=true,no_head=true:${bucket}`;
 }
 
+/** Or the next run would be timed while the kernel writes this one's data to disk. */
+async function discard(server) {
+  await server.stop();
+  for (const folder of server.folders ?? []) rmSync(folder, { recursive: true });
+  await mustRun('sync', []);
+}
+
 async function bareRclone(minio, bucket) {
   const destination = await START();
   await (destination.s3?.write(`/${bucket}`) ?? destination.garage('bucket', 'create', bucket));
@@ -36,8 +44,20 @@ async function bareRclone(minio, bucket) {
   const ms = await timed(() =>
     mustRun(tool('rclone'), ['copy', ...remotes, '--metadata', '--transfers=16', '--checkers=16']),
   );
-  await destination.stop();
+  await discard(destination);
   return ms;
+}
+
+/** Fetches each page, and reads of it only where the next begins. `markers`: by parameter, the element that has it. */
+async function bareListing(s3, path, markers) {
+  for (let from = ''; ;) {
+    const page = await s3.read(path + from);
+    if (!page.includes('<IsTruncated>true<')) return;
+    const valueOf = (name) => encodeURIComponent(new RegExp(`<${name}>(.*?)<`).exec(page)?.[1] ?? '');
+    from = Object.entries(markers)
+      .map(([parameter, name]) => `&${parameter}=${valueOf(name)}`)
+      .join('');
+  }
 }
 
 async function* smallObjects(minio) {
@@ -58,12 +78,20 @@ async function* smallObjects(minio) {
   await moving.must('--buckets', 'none');
   const remotes = [await remoteOf(minio, 'data'), await remoteOf(destination, 'data')];
   const list = (remote) => mustRun(tool('rclone'), ['lsf', '-R', '--fast-list', '--files-only', '--format=ps', remote]);
-  const [againMs, emptyMs, listingMs] = await medians(
+  const there = destination.s3 ?? s3Client(destination.endpoint, await keysOn(destination, 'data'), 'garage');
+  const listWithTags = async () => {
+    const markers = { 'key-marker': 'NextKeyMarker', 'version-id-marker': 'NextVersionIdMarker' };
+    await bareListing(minio.s3, '/data?versions&metadata=true', markers);
+    await bareListing(there, '/data?list-type=2', { 'continuation-token': 'NextContinuationToken' });
+  };
+  const [againMs, emptyMs, listingMs, rcloneMs] = await medians(
     () => moving.must('--buckets', 'data', '--final'),
     () => moving.must('--buckets', 'none', '--final'),
+    listWithTags,
     () => list(remotes[0]).then(() => list(remotes[1])),
   );
-  yield within(2, 'a final run with nothing to copy', againMs, 'rclone lists both sides', listingMs);
+  yield within(2, 'a final run with nothing to copy', againMs, 'bare listings, with tags', listingMs);
+  yield within(undefined, 'the same', againMs, 'rclone lists both sides, without tags', rcloneMs);
   yield { work: 'the same on an empty bucket', measured: duration(emptyMs) };
   await destination.stop();
 }
@@ -73,12 +101,16 @@ async function* largeObjects(minio) {
   for (let mebibytes = 0; mebibytes < 1024; mebibytes += 16) appendFileSync(large, randomBytes(16 * 2 ** 20));
   await minio.mc('mb', 's/large');
   for (const index of range(LARGE)) await minio.mc('cp', large, `s/large/${index}`);
-  const bareMs = await bareRclone(minio, 'large');
-  const destination = await START();
-  const { ms, megabytes } = await measured(migration(minio, destination), 'large', false);
-  yield within(1.1, `${LARGE} objects of 1 GiB`, ms, 'bare rclone', bareMs);
-  yield under(400, 'MB', 'its peak memory', megabytes);
-  await destination.stop();
+  await mustRun('sync', []);
+  const [bareMs, runs] = [[], []];
+  for (const _round of range(3)) {
+    bareMs.push(await bareRclone(minio, 'large'));
+    const destination = await START();
+    runs.push(await measured(migration(minio, destination), 'large', false));
+    await discard(destination);
+  }
+  yield within(1.1, `${LARGE} objects of 1 GiB`, median(runs.map(({ ms }) => ms)), 'bare rclone', median(bareMs));
+  yield under(400, 'MB', 'its peak memory', Math.max(...runs.map(({ megabytes }) => megabytes)));
 }
 
 /** Ten to a key, to MinIO. */
