@@ -103,7 +103,7 @@ async function* largeObjects(minio) {
   for (const index of range(LARGE)) await minio.mc('cp', large, `s/large/${index}`);
   await mustRun('sync', []);
   const [bareMs, runs] = [[], []];
-  for (const _round of range(3)) {
+  while (runs.length < 3) {
     bareMs.push(await bareRclone(minio, 'large'));
     const destination = await START();
     runs.push(await measured(migration(minio, destination), 'large', false));
