@@ -1,6 +1,6 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
-import type { KubeObject } from '../schemas/resource.ts';
 import type { ItemStatus } from '../schemas/status.ts';
+import type { Dispatcher } from './controllers/dispatcher.ts';
 
 export class Metrics {
   readonly reconciles: Counter<'kind' | 'result'>;
@@ -48,11 +48,12 @@ export class Metrics {
   }
 
   /** Adds the gauges that are read from the worker's state at each scrape. */
-  observe(queueDepth: () => number, objects: () => Iterable<KubeObject>): void {
-    this.gauge('tenantry_queue_depth', 'Objects that wait to be reconciled.', [], (gauge) => gauge.set(queueDepth()));
+  observe(dispatcher: Dispatcher): void {
+    const { queue } = dispatcher;
+    this.gauge('tenantry_queue_depth', 'Objects that wait to be reconciled.', [], (gauge) => gauge.set(queue.depth));
     this.gauge('tenantry_items', 'Resources, by phase.', ['kind', 'phase'], (gauge) => {
       const counts: Record<string, Record<string, number>> = {};
-      for (const { kind, status } of objects()) {
+      for (const { kind, status } of dispatcher.objects()) {
         const [phases, phase] = [(counts[kind] ??= {}), (status as ItemStatus | undefined)?.phase ?? 'Pending'];
         phases[phase] = (phases[phase] ?? 0) + 1;
       }

@@ -10,6 +10,7 @@ import { addDriver } from './driver/driver.ts';
 import type { Metrics } from './metrics.ts';
 import { leaseNameOf } from './shards/assignment.ts';
 import { prepareWorker } from './worker.ts';
+import { ClusterView } from './controllers/cluster-view.ts';
 
 interface RunOptions {
   lease: { namespace: string; durationMs: number };
@@ -30,9 +31,10 @@ export async function runWorker(client: KubeClient, settings: WorkerSettings, op
   const leaseOf = (shard: number): LeaderLease => new LeaderLease(client, { ...holder, name: leaseNameOf(shard) }, log);
 
   // A standby fills its caches too, so that it is ready for a rollout and quick to take over.
-  const worker = await prepareWorker(client, settings, leaseOf, metrics, log, signal);
-  if (driver) await addDriver(worker, driver, signal);
-  if (options.objectBucketClaims) await addClaims(worker, signal);
+  const view = new ClusterView(client, settings, log);
+  const services = await prepareWorker({ client, view, metrics, settings, log }, leaseOf, signal);
+  if (driver) await addDriver(services, driver, signal);
+  if (options.objectBucketClaims) await addClaims(services, signal);
   options.onReady();
 
   const lease = options.leaderElect ? leaseOf(settings.shard.index) : undefined;
@@ -41,13 +43,13 @@ export async function runWorker(client: KubeClient, settings: WorkerSettings, op
     process.exit(1);
   });
   // While we were a standby, the leader may have given a store away.
-  if (lease) await worker.services.view.stores.catchUp();
+  if (lease) await view.stores.catchUp();
   if (!signal.aborted) {
     metrics.leader.set(1);
     log.info('reconciling');
-    worker.dispatcher.queue.start();
+    services.dispatcher.queue.start();
     await once(signal, 'abort');
   }
-  await worker.dispatcher.queue.stop();
+  await services.dispatcher.queue.stop();
   await lease?.release().catch(() => log.warn('could not release the Lease: the next leader waits for it to expire'));
 }

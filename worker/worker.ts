@@ -1,27 +1,23 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Logger } from 'pino';
 import { GraceClock } from '../engine/loop/grace-clock.ts';
 import { Relations } from '../engine/relations/relations.ts';
 import { reconcileItem } from '../engine/loop/reconcile-item.ts';
 import { ITEM_KINDS } from '../schemas/kinds/items.ts';
 import { NO_CLUSTER_ID } from '../schemas/status.ts';
-import { ClusterView, TERMS } from './controllers/cluster-view.ts';
+import { TERMS } from './controllers/cluster-view.ts';
 import { Dispatcher } from './controllers/dispatcher.ts';
 import { hostOf } from './controllers/item-host.ts';
 import { untilResync } from './controllers/schedule.ts';
-import type { Services } from './controllers/services.ts';
-import type { WorkerSettings } from './controllers/settings.ts';
+import type { Basics, Services } from './controllers/services.ts';
 import { reconcileStore } from './stores/store-controller.ts';
 import { StoreSessions, type Identity } from './stores/store-sessions.ts';
 import { canWaitForResync, wakeOnChanges } from './controllers/wake-ups.ts';
 import type { ObjectStore } from '../schemas/kinds/object-store/object-store.ts';
 import { keyOf } from '../schemas/resource.ts';
 import { storeKeyOf } from '../schemas/kinds/definitions.ts';
-import type { KubeClient } from '../kube/client.ts';
 import { EventRecorder } from '../kube/events.ts';
-import type { Metrics } from './metrics.ts';
 import { observeUsage } from './usage/metrics.ts';
-import { addVolumeGrowth } from './volumes/volume-growth.ts';
+import { addVolumeChores } from './volumes/claims.ts';
 import { referencesOf } from '../engine/relations/order.ts';
 import type { LeaderLease } from '../kube/lease.ts';
 import { inAllShards, inOtherShards } from './shards/other-shards.ts';
@@ -33,23 +29,12 @@ import { BucketSizes } from './usage/bucket-sizes.ts';
 import { observeHealth } from './usage/health-metrics.ts';
 import { stsCheck } from './stores/sts-check.ts';
 import { paceOf, type Pace } from './controllers/pace.ts';
-import { watchVolumes } from './volumes/claims.ts';
-import { addClaimProtection } from './volumes/protection.ts';
 import { readMarksEarly } from './stores/early-marks.ts';
 import { addOffers } from './stores/offers.ts';
 import { addRecording, Recorders } from './stores/recorders.ts';
 
-/** A worker whose caches are full, and whose queue has not started. */
-export interface Worker {
-  services: Services;
-  dispatcher: Dispatcher;
-}
-
-async function identify(
-  view: ClusterView,
-  { clusterId, takeoverMs }: WorkerSettings,
-  signal: AbortSignal,
-): Promise<Identity | undefined> {
+async function identify({ view, settings }: Basics, signal: AbortSignal): Promise<Identity | undefined> {
+  const { clusterId, takeoverMs } = settings;
   // Without a cluster id too, since keys are then named after the uid.
   while (!signal.aborted) {
     const uid = view.namespace('kube-system')?.metadata.uid;
@@ -60,18 +45,11 @@ async function identify(
   return undefined;
 }
 
-/** Resolves to the way to the stores' servers, once every cache is full. */
-async function fillCaches(
-  view: ClusterView,
-  client: KubeClient,
-  metrics: Metrics,
-  settings: WorkerSettings,
-  signal: AbortSignal,
-): Promise<StoreSessions> {
+/** Resolves once every cache is full. */
+async function fillCaches(basics: Basics, signal: AbortSignal): Promise<StoreSessions> {
+  const { view, settings } = basics;
   const filling = await view.start(signal);
-  const opening = filling.others.then(
-    async () => new StoreSessions(client, view, metrics, settings, await identify(view, settings, signal)),
-  );
+  const opening = filling.others.then(async () => new StoreSessions(basics, await identify(basics, signal)));
   // Without a cluster id, buckets have no marks.
   const stopLooking = settings.clusterId === undefined ? undefined : readMarksEarly(view, opening);
   const [sessions] = await Promise.all([opening, filling.items]);
@@ -79,16 +57,14 @@ async function fillCaches(
   return sessions;
 }
 
+/** Fills the caches and registers the controllers. The queue is not started. */
 export async function prepareWorker(
-  client: KubeClient,
-  settings: WorkerSettings,
+  basics: Basics,
   leaseOf: (shard: number) => LeaderLease,
-  metrics: Metrics,
-  log: Logger,
   signal: AbortSignal,
-): Promise<Worker> {
-  const view = new ClusterView(client, settings, log);
-  const sessions = await fillCaches(view, client, metrics, settings, signal);
+): Promise<Services> {
+  const { client, view, metrics, settings, log } = basics;
+  const sessions = await fillCaches(basics, signal);
   const paceOn = (storeKey: string): Pace => paceOf(view.stores.cache.get(storeKey), settings);
   const dispatcher = new Dispatcher(settings, view.shard, metrics, log, paceOn);
   const index = {
@@ -101,23 +77,20 @@ export async function prepareWorker(
   );
   const grace = new GraceClock(settings.deletionGraceMs);
   const services = {
-    client,
-    view,
+    ...basics,
+    dispatcher,
     sessions,
     resyncReads: new ResyncReads(view, settings),
     checkSts: settings.sts && stsCheck(settings.sts),
     accounts: new Accounts(view, settings),
     recorders: new Recorders(view, settings.clusterId),
-    bucketSizes: new BucketSizes({ view, sessions, settings, log }),
+    bucketSizes: new BucketSizes({ ...basics, sessions }),
     relations,
     grace,
     events: new EventRecorder(client, log),
-    metrics,
-    settings,
-    log,
   };
 
-  const transfers = new Transfers(services, (store) => dispatcher.finished(store), leaseOf);
+  const transfers = new Transfers(services, leaseOf);
   dispatcher.register<ObjectStore>('ObjectStore', {
     cache: view.stores.cache,
     storeOf: keyOf,
@@ -136,7 +109,7 @@ export async function prepareWorker(
       cache,
       storeOf: storeKeyOf,
       reconcile: (item, isAfterChange) =>
-        reconcileItem(hostOf(item, isAfterChange, services, dispatcher)).finally(() => {
+        reconcileItem(hostOf(item, isAfterChange, services)).finally(() => {
           if (!cache.get(keyOf(item))) relations.stopWaiting(item);
         }),
       mayHaveToClose: ({ status }, isAfterChange) => isAfterChange && status?.owned === true,
@@ -158,18 +131,13 @@ export async function prepareWorker(
   // Nothing is awaited between the look at the caches above and this, or a change in between would be missed.
   wakeOnChanges(view, (object, priority) => dispatcher.wake(object, priority));
   dispatcher.sweepEvery(settings.resyncMs, signal);
-  addAccounting(services, dispatcher);
-  addRecording(services, dispatcher);
-  const volumes = await watchVolumes(services, signal);
-  addVolumeGrowth(services, dispatcher, volumes);
-  addClaimProtection(services, dispatcher, volumes);
-  addOffers(services, dispatcher, signal);
-  metrics.observe(
-    () => dispatcher.queue.depth,
-    () => dispatcher.objects(),
-  );
+  addAccounting(services);
+  addRecording(services);
+  await addVolumeChores(services, signal);
+  addOffers(services, signal);
+  metrics.observe(dispatcher);
   observeUsage(services);
   observeAudit(services);
-  observeHealth(services, () => dispatcher.objects());
-  return { services, dispatcher };
+  observeHealth(services);
+  return services;
 }

@@ -1,4 +1,3 @@
-import type { Problem } from '../../schemas/validation/builders.ts';
 import { namespaceOf, type KubeObject } from '../../schemas/resource.ts';
 import type { Tenant } from '../../schemas/tenant/tenant.ts';
 import { CHILD_KINDS } from '../compose/children.ts';
@@ -47,14 +46,14 @@ export function finalizeHook(request: HookRequest, now: Date): SyncResponse {
   return finalize(observe(request), now);
 }
 
-export function syncHook(request: HookRequest, now: Date, options: ComposeOptions, problems?: Problem[]): SyncResponse {
+export function syncHook(request: HookRequest, now: Date, options: ComposeOptions): SyncResponse {
   if (request.finalizing) return finalizeHook(request, now);
   const allowed = request.controller?.spec?.childResources;
   const installed = { ...options };
   for (const { needs, plural } of CHILD_KINDS) {
     if (needs && allowed) installed[needs] = allowed.some(({ resource }) => resource === plural);
   }
-  return compose({ ...observe(request), problems }, now, installed);
+  return compose(observe(request), now, installed);
 }
 
 export function customizeHook({ parent }: HookRequest): CustomizeResponse {

@@ -81,7 +81,21 @@ export class Dispatcher {
     controller.cache.onChange((before, after) => before && !after && this.#forget(idOf({ ...before, kind })));
   }
 
-  /** Those of this shard. */
+  /**
+   * Registers work beside our own kinds. Each object is woken now, and again when its store opens to this shard.
+   * Returns a function that wakes an object for this work.
+   */
+  addChore<T extends KubeObject>(kind: string, controller: Controller<T>): (object?: T, delayMs?: number) => void {
+    this.register(kind, { ...controller, foreign: true });
+    const wake = (object?: T, delayMs?: number): void => object && this.wake({ ...object, kind }, 'normal', delayMs);
+    for (const object of controller.cache.all()) wake(object);
+    this.#shard.onOpen((storeKey) => {
+      for (const object of controller.cache.all()) if (controller.storeOf(object) === storeKey) wake(object);
+    });
+    return wake;
+  }
+
+  /** The resources of our own kinds in this shard. */
   *objects(): Generator<KubeObject> {
     for (const controller of this.#controllers.values()) {
       for (const object of controller.foreign ? [] : controller.cache.all())

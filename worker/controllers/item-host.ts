@@ -8,14 +8,13 @@ import { ObjectWriter } from '../../kube/writes.ts';
 import { publish } from './publish.ts';
 import type { Services } from './services.ts';
 import { inputsIn } from '../stores/store-sessions.ts';
-import type { Dispatcher } from './dispatcher.ts';
 import { isAtRest } from './wake-ups.ts';
 import { paceOf } from './pace.ts';
 import { isStoreGoing } from '../stores/store-going.ts';
 
 /** Kubernetes, as the engine sees it while it reconciles one item. */
-export function hostOf(item: Item, isAfterChange: boolean, services: Services, dispatcher: Dispatcher): ItemHost {
-  const { client, view, accounts, bucketSizes, events, settings } = services;
+export function hostOf(item: Item, isAfterChange: boolean, services: Services): ItemHost {
+  const { client, view, dispatcher, accounts, bucketSizes, events, settings } = services;
   const writer = new ObjectWriter(client, view.items[item.kind], item);
   const store = view.stores.cache.get(storeKeyOf(item));
   return {

@@ -15,11 +15,20 @@ import { Informer, type InformerOptions } from '../../kube/informer.ts';
 import type { ApiResource } from '../../kube/api.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
 import type { BucketSizes } from '../usage/bucket-sizes.ts';
+import type { Dispatcher } from './dispatcher.ts';
 
-/** What the controllers share. */
-export interface Services {
+/** What a worker has before its caches are full. */
+export interface Basics {
   client: KubeClient;
   view: ClusterView;
+  metrics: Metrics;
+  settings: WorkerSettings;
+  log: Logger;
+}
+
+/** What the controllers share. */
+export interface Services extends Basics {
+  dispatcher: Dispatcher;
   sessions: StoreSessions;
   resyncReads: ResyncReads;
   checkSts: CheckSts | undefined;
@@ -29,9 +38,6 @@ export interface Services {
   relations: Relations;
   grace: GraceClock;
   events: EventRecorder;
-  metrics: Metrics;
-  settings: WorkerSettings;
-  log: Logger;
 }
 
 /** An informer of the namespaces that the worker watches. */

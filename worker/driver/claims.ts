@@ -12,13 +12,14 @@ import {
   isOurClaim,
   isTakenUp,
   STORAGE_CLASSES,
+  type Claim,
+  type ClaimStatus,
+  type StorageClass,
 } from '../../schemas/claims/claim.ts';
-import type { Claim, ClaimStatus, StorageClass } from '../../schemas/claims/claim.ts';
 import { storeKeyOf } from '../../schemas/kinds/definitions.ts';
 import type { Item } from '../../schemas/kinds/items.ts';
 import { isLeaving, keyOf, objectKey, type KubeObject } from '../../schemas/resource.ts';
 import { informerOf, type Services } from '../controllers/services.ts';
-import type { Worker } from '../worker.ts';
 import { ClaimChildren } from './claim-children.ts';
 
 /** Most Buckets are Ready within this time, and their claims then need only one status. */
@@ -45,27 +46,20 @@ class ClaimDriver {
   readonly children: ClaimChildren;
   /** By claim, the gist of the last status that was sent. */
   readonly told = new Map<string, string>();
-  readonly #worker: Worker;
+  readonly #services: Services;
 
-  constructor(worker: Worker) {
-    const { services } = worker;
+  constructor(services: Services) {
     this.claims = informerOf<Claim>(services, CLAIMS, { optional: true, termsOf: (claim) => [classKeyOf(claim)] });
     this.classes = new Informer(services.client, STORAGE_CLASSES, { namespaces: [] }, services.log);
     this.children = new ClaimChildren(services);
-    this.#worker = worker;
-  }
-
-  get #services(): Services {
-    return this.#worker.services;
+    this.#services = services;
   }
 
   /** A claim is in the shard of its Bucket, and until it has one, of the store that its class names. */
   storeOf(claim: Claim): string {
-    const [bucket, storageClass] = [
-      this.children.buckets.cache.get(keyOf(claim)),
-      this.classes.cache.get(classKeyOf(claim)),
-    ];
+    const bucket = this.children.buckets.cache.get(keyOf(claim));
     if (bucket) return storeKeyOf(bucket as Item);
+    const storageClass = this.classes.cache.get(classKeyOf(claim));
     const { namespace, name = '' } = storageClass ? termsOfClass(storageClass).storeRef : {};
     return objectKey(namespace, name);
   }
@@ -112,7 +106,7 @@ class ClaimDriver {
     const [claim, { phase, reason, message }] = [writer.object, status];
     const waitMs = Date.parse(claim.metadata.creationTimestamp ?? '') + FIRST_STATUS_MS - Date.now();
     if (!claim.status && reason === 'Progressing' && waitMs > 0 && waitMs <= FIRST_STATUS_MS)
-      return void setTimeout(() => this.#worker.dispatcher.wake(claim, 'normal'), waitMs).unref();
+      return void setTimeout(() => this.#services.dispatcher.wake(claim, 'normal'), waitMs).unref();
     // NooBaa's CRD keeps only the phase of a status. So the reason is also told in an Event, and is not sent again.
     const [told, now] = [this.told.get(keyOf(claim)), [phase, reason, message].join()];
     if (told === now && equal(claim.status, { phase })) return;
@@ -124,21 +118,18 @@ class ClaimDriver {
 }
 
 /** Adds ObjectBucketClaims to what a worker reconciles. */
-export async function addClaims(worker: Worker, signal: AbortSignal): Promise<void> {
-  const { services, dispatcher } = worker;
-  const driver = new ClaimDriver(worker);
+export async function addClaims(services: Services, signal: AbortSignal): Promise<void> {
+  const driver = new ClaimDriver(services);
   const { claims, classes, children } = driver;
   await Promise.all([claims, classes, children.configMaps].map((informer) => informer.start(signal)));
   if (!claims.served)
     services.log.warn('the cluster has no ObjectBucketClaim kind yet: apply tenantry crds --object-bucket-claims');
-  dispatcher.register<Claim>(CLAIMS.kind, {
+  const wake = services.dispatcher.addChore<Claim>(CLAIMS.kind, {
     cache: claims.cache,
     storeOf: (claim) => driver.storeOf(claim),
     laneOf: () => 'claims',
     reconcile: (claim) => driver.sync(claim),
-    foreign: true,
   });
-  const wake = (claim: Claim | undefined): void => claim && dispatcher.wake(claim, 'normal');
   const wakeNamesake = (before?: KubeObject, after?: KubeObject): void =>
     wake(claims.cache.get(keyOf((after ?? before) as KubeObject)));
   const intentOf = (claim?: Claim): string =>
@@ -149,19 +140,17 @@ export async function addClaims(worker: Worker, signal: AbortSignal): Promise<vo
       claim?.metadata.finalizers?.filter((one) => one !== CLAIM_FINALIZER),
     ].join();
 
-  for (const claim of claims.cache.all()) wake(claim);
   claims.cache.onChange((before, after) => {
     if (intentOf(before) !== intentOf(after)) wake(after);
     if (!before || after) return;
     children.forget(before);
     driver.told.delete(keyOf(before));
   });
-  classes.cache.onChange((before, after) => claims.cache.find(keyOf((after ?? before) as KubeObject)).forEach(wake));
+  classes.cache.onChange((before, after) => {
+    for (const claim of claims.cache.find(keyOf((after ?? before) as KubeObject))) wake(claim);
+  });
   children.buckets.cache.onChange(
     (before, after) => summaryOf(before) !== summaryOf(after) && wakeNamesake(before, after),
   );
   for (const { cache } of [children.configMaps, ...Object.values(services.view.inputs)]) cache.onChange(wakeNamesake);
-  services.view.shard.onOpen((storeKey) => {
-    for (const claim of claims.cache.all()) if (driver.storeOf(claim) === storeKey) wake(claim);
-  });
 }

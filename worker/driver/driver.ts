@@ -1,6 +1,5 @@
 import { namedInputs, type NamedInput } from '../../functions/compose/named-inputs.ts';
 import type { ComposeOptions } from '../../functions/compose/observed.ts';
-import { syncHook, type ObjectMap } from '../../functions/metacontroller/hooks.ts';
 import type { Problem } from '../../schemas/validation/builders.ts';
 import { inputKey, type InputKind } from '../../schemas/inputs.ts';
 import { GROUP, isLeaving, keyOf, objectKey, type KubeObject } from '../../schemas/resource.ts';
@@ -14,9 +13,11 @@ import { transient, type Failure } from '../../failures/failure.ts';
 import { CORE, ours } from '../../kube/api.ts';
 import { Informer } from '../../kube/informer.ts';
 import { ObjectWriter } from '../../kube/writes.ts';
-import type { Worker } from '../worker.ts';
 import { Children } from './children.ts';
-import { ServerParts } from './server-parts.ts';
+import { compose } from '../../functions/compose/compose.ts';
+import { finalize } from '../../functions/compose/finalize.ts';
+import { SERVER_PARTS } from '../../functions/compose/selected-inputs.ts';
+import { SERVER_LABEL, tenantKeyOf } from '../../schemas/tenant/server-labels.ts';
 
 const FINALIZER = `${GROUP}/children`;
 
@@ -28,14 +29,12 @@ function gatherMs(items: number, isUnderWay: boolean): number {
   return 20 + (isUnderWay ? Math.min(items * 8, 10_000) : Math.min(items, 2000));
 }
 
-const asHookMap = (objects: KubeObject[]): ObjectMap => ({ all: Object.fromEntries(objects.entries()) });
-
 /** With Kubernetes' own finalizers, the garbage collector decides what becomes of the children. */
 function isOursToDelete({ metadata: { finalizers = [] } }: Tenant): boolean {
   return finalizers.includes(FINALIZER) && !finalizers.includes('orphan') && !finalizers.includes('foregroundDeletion');
 }
 
-/** A failure to apply the children takes the place of the hook's verdict. */
+/** A failure to apply the children takes the place of the verdict of `compose()`. */
 function withFailure(status: TenantStatus, failure: Failure, tenant: Tenant, now: Date): TenantStatus {
   const others = status.conditions?.filter(({ type }) => !['Ready', 'Reconciling', 'Stalled'].includes(type)) ?? [];
   const summary = summarize(
@@ -57,18 +56,12 @@ interface Known {
   size: number;
 }
 
-function knownOf(tenant: Tenant): Known {
-  const problems = validateResource('Tenant', tenant);
-  const inputs = namedInputs(tenant, problems);
-  const reads = new Set(inputs.map(inputKey));
-  return { intent: intentOf(tenant), problems, inputs, reads, size: countItems(tenant.spec) };
-}
-
-/** The built-in host: gives Tenants to the sync hook, and applies what it answers. */
+/** The built-in host: gives Tenants to `compose()`, and applies what it answers. */
 class Driver {
   readonly tenants: Informer<Tenant>;
   readonly children: Children;
-  readonly parts: ServerParts;
+  /** The pods and volume claims of RustFS servers, by Tenant. No other pod or claim is watched. */
+  readonly parts: Informer[];
   /** By Tenant, from its last sync. */
   readonly known = new Map<string, Known>();
   readonly #services: Services;
@@ -80,7 +73,8 @@ class Driver {
     const keeps = (tenant: Tenant): boolean => services.view.shard.keeps(keyOf(tenant));
     this.tenants = informerOf(services, ours('Tenant'), { termsOf, keeps });
     this.children = new Children(services);
-    this.parts = new ServerParts(services);
+    const ofServers = { labelSelector: SERVER_LABEL, termsOf: (part: KubeObject) => [tenantKeyOf(part)] };
+    this.parts = SERVER_PARTS.map((resource) => informerOf(services, resource, ofServers));
     this.#services = services;
     this.#options = options;
   }
@@ -92,24 +86,21 @@ class Driver {
     await writer.setFinalizer(FINALIZER, isOurs);
     if (!isOurs) return undefined;
 
-    const related = await this.#related(tenant);
-    const observed = this.children.of(tenant);
-    const request = {
-      parent: tenant,
-      children: asHookMap(observed),
-      related: asHookMap([...related, ...this.parts.of(tenant)]),
-      finalizing: isLeaving(tenant),
-    };
+    const { inputs, problems } = this.#knownOf(tenant);
+    const related = await this.#read(tenant, inputs);
+    const parts = this.parts.flatMap(({ cache }) => cache.find(keyOf(tenant)));
+    const observed = { tenant, children: this.children.of(tenant), related: [...related, ...parts], problems };
     const now = new Date();
     const options = {
       ...this.#options,
       certManager: this.children.informers.get('Certificate')?.served,
       gatewayApi: this.children.informers.get('HTTPRoute')?.served,
     };
-    const response = syncHook(request, now, options, this.known.get(keyOf(tenant))?.problems);
-    if (response.finalized) return writer.setFinalizer(FINALIZER, false).then(() => undefined);
+    const response = isLeaving(tenant) ? finalize(observed, now) : compose(observed, now, options);
+    if ('finalized' in response && response.finalized)
+      return writer.setFinalizer(FINALIZER, false).then(() => undefined);
 
-    const failure = await this.children.makeMatch(tenant, observed, response.children);
+    const failure = await this.children.makeMatch(tenant, observed.children, response.children);
     if (failure?.severity === 'stale') return failure;
     const status = failure ? withFailure(response.status, failure, tenant, now) : response.status;
     await writer.setStatus(status);
@@ -119,14 +110,21 @@ class Driver {
     return failure ?? (phase === 'Pending' ? transient('Progressing', message) : undefined);
   }
 
-  async #related(tenant: Tenant): Promise<KubeObject[]> {
-    const { client, view } = this.#services;
-    const { namespace } = tenant.metadata;
+  #knownOf(tenant: Tenant): Known {
     const earlier = this.known.get(keyOf(tenant));
-    const known = earlier?.intent === intentOf(tenant) ? earlier : knownOf(tenant);
+    if (earlier?.intent === intentOf(tenant)) return earlier;
+    const problems = validateResource('Tenant', tenant);
+    const inputs = namedInputs(tenant, problems);
+    const reads = new Set(inputs.map(inputKey));
+    const known = { intent: intentOf(tenant), problems, inputs, reads, size: countItems(tenant.spec) };
     this.known.set(keyOf(tenant), known);
+    return known;
+  }
+
+  async #read({ metadata: { namespace } }: Tenant, inputs: NamedInput[]): Promise<KubeObject[]> {
+    const { client, view } = this.#services;
     const related: KubeObject[] = [];
-    for (const { kind, name, content } of known.inputs) {
+    for (const { kind, name, content } of inputs) {
       const object = content
         ? await client.find(CORE[kind], namespace, name)
         : view.inputs[kind].cache.get(objectKey(namespace, name));
@@ -137,15 +135,12 @@ class Driver {
 }
 
 /** Adds Tenants to what a worker reconciles. */
-export async function addDriver(
-  { services, dispatcher }: Worker,
-  options: ComposeOptions,
-  signal: AbortSignal,
-): Promise<void> {
+export async function addDriver(services: Services, options: ComposeOptions, signal: AbortSignal): Promise<void> {
+  const { dispatcher } = services;
   const driver = new Driver(services, options);
   const { cache } = driver.tenants;
   services.view.shard.follow(driver.tenants);
-  await Promise.all([driver.tenants.start(signal), driver.children.start(signal), driver.parts.start(signal)]);
+  await Promise.all([driver.tenants, driver.children, ...driver.parts].map((watcher) => watcher.start(signal)));
   dispatcher.register<Tenant>('Tenant', {
     cache,
     storeOf: keyOf,
@@ -164,7 +159,8 @@ export async function addDriver(
     if (before && !after) driver.known.delete(keyOf(before));
   });
   services.view.shard.onOpen((storeKey) => wakeSoon(cache.get(storeKey)));
-  driver.parts.onChange((tenantKey) => wakeSoon(cache.get(tenantKey)));
+  for (const informer of driver.parts)
+    informer.cache.onChange((before, after) => wakeSoon(cache.get(tenantKeyOf((after ?? before) as KubeObject))));
   for (const informer of driver.children.informers.values()) {
     informer.cache.onChange((before, after) => wakeSoon(cache.get(parentKeyOf((before ?? after) as KubeObject))));
   }

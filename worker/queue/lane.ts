@@ -1,3 +1,5 @@
+import { getOrAdd } from '../../schemas/values/maps.ts';
+
 /** `change`: someone edited something. `normal`: new objects and retries. `routine`: the resync. */
 export type Priority = 'change' | 'normal' | 'routine';
 
@@ -64,8 +66,7 @@ export class Lane {
   }
 
   add(key: string, namespace: string, priority: Priority): void {
-    const line = this.#lines[priority].get(namespace) ?? new Line(priority, namespace);
-    this.#lines[priority].set(namespace, line);
+    const line = getOrAdd(this.#lines[priority], namespace, () => new Line(priority, namespace));
     line.keys.add(key);
     this.#turns[priority].add(line);
   }

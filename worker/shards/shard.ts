@@ -4,6 +4,7 @@ import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.
 import { keyOf } from '../../schemas/resource.ts';
 import type { Informer } from '../../kube/informer.ts';
 import { chosenShard, defaultShard, holderOf, type ShardPosition } from './assignment.ts';
+import { getOrAdd } from '../../schemas/values/maps.ts';
 
 type Filtered = Pick<Informer, 'catchUp' | 'evict'>;
 
@@ -58,8 +59,7 @@ export class Shard {
   #wanted(storeKey: string, store: ObjectStore | undefined): number {
     if (this.count === 1) return 0;
     if (this.#defaults.size > MOST_REMEMBERED) this.#defaults.clear();
-    const byDefault = this.#defaults.get(storeKey) ?? defaultShard(storeKey, this.count);
-    this.#defaults.set(storeKey, byDefault);
+    const byDefault = getOrAdd(this.#defaults, storeKey, () => defaultShard(storeKey, this.count));
     return chosenShard(store, this.count) ?? byDefault;
   }
 

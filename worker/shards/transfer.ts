@@ -6,6 +6,7 @@ import type { Services } from '../controllers/services.ts';
 import type { LeaderLease } from '../../kube/lease.ts';
 import { ObjectWriter } from '../../kube/writes.ts';
 import { holderOf } from './assignment.ts';
+import { getOrAdd } from '../../schemas/values/maps.ts';
 
 const LOOK_AGAIN_MS = 1000;
 
@@ -15,19 +16,12 @@ const LOOK_AGAIN_MS = 1000;
  */
 export class Transfers {
   readonly #services: Services;
-  readonly #finished: (storeKey: string) => Promise<void>;
   readonly #leaseOf: (index: number) => LeaderLease;
   readonly #leases = new Map<number, LeaderLease>();
   readonly #locks = new KeyedLock();
 
-  /** `finished` resolves once the work that is running for a store has ended. */
-  constructor(
-    services: Services,
-    finished: (storeKey: string) => Promise<void>,
-    leaseOf: (index: number) => LeaderLease,
-  ) {
+  constructor(services: Services, leaseOf: (index: number) => LeaderLease) {
     this.#services = services;
-    this.#finished = finished;
     this.#leaseOf = leaseOf;
   }
 
@@ -36,7 +30,7 @@ export class Transfers {
     const { shard } = this.#services.view;
     const [holder, wanted] = [holderOf(store), shard.wantedFor(keyOf(store))];
     if (holder === wanted || ![holder, wanted].includes(shard.index)) return undefined;
-    if (holder === shard.index) await this.#finished(keyOf(store));
+    if (holder === shard.index) await this.#services.dispatcher.finished(keyOf(store));
     if (holder === undefined || holder === shard.index) return this.#give(store, wanted).then(() => undefined);
     if (await this.#whileAbsent(holder, () => this.#give(store, wanted))) return undefined;
     const message = `waiting for shard ${holder} to give the store up`;
@@ -53,8 +47,7 @@ export class Transfers {
   }
 
   #whileAbsent(holder: number, work: () => Promise<void>): Promise<boolean> {
-    const lease = this.#leases.get(holder) ?? this.#leaseOf(holder);
-    this.#leases.set(holder, lease);
+    const lease = getOrAdd(this.#leases, holder, () => this.#leaseOf(holder));
     return this.#locks.hold(String(holder), () => lease.borrow(work));
   }
 }

@@ -17,7 +17,6 @@ import { keyOf, namespaceOf, objectKey } from '../../schemas/resource.ts';
 import { pauseOf } from '../../engine/loop/admission.ts';
 import { condition, type Condition } from '../../schemas/status.ts';
 import { TERMS, type ClusterView } from '../controllers/cluster-view.ts';
-import type { Dispatcher } from '../controllers/dispatcher.ts';
 import { paceOf } from '../controllers/pace.ts';
 import type { Services } from '../controllers/services.ts';
 import type { WorkerSettings } from '../controllers/settings.ts';
@@ -128,8 +127,8 @@ export class Accounts {
   }
 }
 
-async function hostFor(store: ObjectStore, services: Services, dispatcher: Dispatcher): Promise<AccountingHost> {
-  const { view, sessions, accounts, events, settings } = services;
+async function hostFor(store: ObjectStore, services: Services): Promise<AccountingHost> {
+  const { view, dispatcher, sessions, accounts, events, settings } = services;
   const session = await sessions.open(store);
   const serverId = await session.enter();
   const others = (): ObjectStore[] =>
@@ -172,34 +171,30 @@ async function hostFor(store: ObjectStore, services: Services, dispatcher: Dispa
   };
 }
 
-async function countKeys(store: ObjectStore, services: Services, dispatcher: Dispatcher): Promise<Failure | undefined> {
+async function countKeys(store: ObjectStore, services: Services): Promise<Failure | undefined> {
+  const { dispatcher, accounts, settings } = services;
   if (store.status?.phase !== 'Ready' || pauseOf(store)) return undefined;
-  const known = services.accounts.of(keyOf(store));
-  const counting = hostFor(store, services, dispatcher).then((host) => known.accountant.count(host));
+  const known = accounts.of(keyOf(store));
+  const counting = hostFor(store, services).then((host) => known.accountant.count(host));
   const result = await counting.catch(asFailure);
   // The store's own status reports an outage.
   if (result instanceof Failure && result.severity !== 'permanent') return result;
   const account: KeyCount =
     result instanceof Failure ? { withStrayKeys: [], orphans: [], unknown: [], failure: result } : result;
 
-  if (account.isWaiting)
-    dispatcher.wake({ ...store, kind: ACCOUNTING }, 'normal', services.settings.resyncMs / 2 + 100);
+  if (account.isWaiting) dispatcher.wake({ ...store, kind: ACCOUNTING }, 'normal', settings.resyncMs / 2 + 100);
   known.strays = new Set(account.withStrayKeys.map(({ metadata }) => metadata.uid));
   for (const item of account.withStrayKeys) dispatcher.wake(item, 'normal');
   if (account.failure && account.failure.severity !== 'permanent') return account.failure;
-  const earlier = services.accounts.conditionOf(store);
+  const earlier = accounts.conditionOf(store);
   known.last = { condition: conditionFor(account) };
   if (earlier?.message !== known.last.condition?.message) dispatcher.wake(store, 'normal');
   return account.failure;
 }
 
 /** Finds the buckets that other namespaces have left on the store, for its status. */
-async function countRetained(
-  store: ObjectStore,
-  services: Services,
-  dispatcher: Dispatcher,
-): Promise<Failure | undefined> {
-  const { view, sessions, accounts, relations } = services;
+async function countRetained(store: ObjectStore, services: Services): Promise<Failure | undefined> {
+  const { view, dispatcher, sessions, accounts, relations } = services;
   const isShared = store.spec.sharing !== undefined || accounts.retainedOn(store) !== undefined;
   if (!isShared || store.status?.phase !== 'Ready' || pauseOf(store)) return undefined;
   const session = await sessions.open(store);
@@ -215,40 +210,30 @@ async function countRetained(
 }
 
 /** Counts each store's keys at every resync, and soon after an item with keys has gone or come back. */
-export function addAccounting(services: Services, dispatcher: Dispatcher): void {
-  const { view, settings } = services;
-  dispatcher.register<ObjectStore>(ACCOUNTING, {
+export function addAccounting(services: Services): void {
+  const { view, dispatcher, accounts, settings } = services;
+  const wake = dispatcher.addChore<ObjectStore>(ACCOUNTING, {
     cache: view.stores.cache,
-    foreign: true,
     storeOf: keyOf,
     laneOf: (store) => `keys ${keyOf(store)}`,
     // With a very short resync, counting would be most of what the worker and the server do.
     restAfter: (tookMs) => Math.min(20 * tookMs, LONGEST_REST_MS),
     reconcile: async (store) =>
-      together([
-        await countKeys(store, services, dispatcher),
-        await countRetained(store, services, dispatcher).catch(asFailure),
-      ]),
+      together([await countKeys(store, services), await countRetained(store, services).catch(asFailure)]),
   });
-  const wake = (store: ObjectStore | undefined, delayMs = 0): void =>
-    store && dispatcher.wake({ ...store, kind: ACCOUNTING }, 'normal', delayMs);
   const stateOf = (store: ObjectStore | undefined): string =>
     `${store?.status?.phase} ${store?.status?.serverId} ${store?.spec.resync} ${store?.metadata.annotations?.[TAKE_OVER_ANNOTATION]}`;
-  for (const store of view.stores.cache.all()) wake(store);
-  view.shard.onOpen((storeKey) => wake(view.stores.cache.get(storeKey)));
   view.stores.cache.onChange((before, after) => stateOf(before) !== stateOf(after) && wake(after));
   // Many that go together share one count.
   const soon = Math.min(settings.retryMs, settings.resyncMs / 4);
   for (const kind of ITEM_KINDS)
     view.items[kind].cache.onChange((before, after) => {
       const store = view.stores.cache.get(storeKeyOf((after ?? before) as Item));
-      const hasGone = store && before && !after && (entriesOf(before, store).size > 0 || !isInStoreNamespace(before));
+      if (!store) return;
+      const hasGone = before && !after && (entriesOf(before, store).size > 0 || !isInStoreNamespace(before));
       // The condition may advise deleting a key that is in use again.
       const mayBeBack =
-        store &&
-        after?.status?.owned &&
-        !before?.status?.owned &&
-        (services.accounts.conditionOf(store) ?? services.accounts.retainedOn(store));
+        after?.status?.owned && !before?.status?.owned && (accounts.conditionOf(store) ?? accounts.retainedOn(store));
       if (hasGone || mayBeBack) wake(store, soon);
     });
 }

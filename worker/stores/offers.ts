@@ -10,7 +10,6 @@ import { isLeaving, keyOf, namespaceOf, objectKey, type KubeObject } from '../..
 import { STORE_OFFER, type StoreOffer, type StoreOfferStatus } from '../../schemas/kinds/store-offer/store-offer.ts';
 import { Informer } from '../../kube/informer.ts';
 import { TERMS } from '../controllers/cluster-view.ts';
-import type { Dispatcher } from '../controllers/dispatcher.ts';
 import { type Services, informerOf } from '../controllers/services.ts';
 import { saving } from '../../kube/client.ts';
 
@@ -77,7 +76,7 @@ async function updateOrWithdraw(existing: StoreOffer, services: Services, offers
   return undefined;
 }
 
-function wakeOnChanges({ view }: Services, dispatcher: Dispatcher, offers: Offers): void {
+function wakeOnChanges({ view, dispatcher }: Services, offers: Offers): void {
   const wakeStore = (store: ObjectStore | undefined): void => {
     if (store?.spec.sharing) dispatcher.wake({ ...store, kind: OFFERING }, 'normal', GATHER_MS);
   };
@@ -108,13 +107,14 @@ function wakeOnChanges({ view }: Services, dispatcher: Dispatcher, offers: Offer
 }
 
 /** Keeps a StoreOffer in each namespace that a store is shared with. Without their CRD, or the right to them, all else goes on. */
-export function addOffers(services: Services, dispatcher: Dispatcher, signal: AbortSignal): void {
+export function addOffers(services: Services, signal: AbortSignal): void {
+  const { view, dispatcher } = services;
   const termsOf = (one: StoreOffer): string[] => [storeOf(one), TERMS.inNamespace(one.metadata.namespace)];
   const offers: Offers = informerOf(services, STORE_OFFER, { optional: true, termsOf });
   const common = { foreign: true as const, laneOf: () => 'offers' };
   dispatcher.register<ObjectStore>(OFFERING, {
     ...common,
-    cache: services.view.stores.cache,
+    cache: view.stores.cache,
     storeOf: keyOf,
     reconcile: (store) => addMissing(store, services, offers),
   });
@@ -124,5 +124,5 @@ export function addOffers(services: Services, dispatcher: Dispatcher, signal: Ab
     storeOf,
     reconcile: (existing) => updateOrWithdraw(existing, services, offers),
   });
-  void offers.start(signal).then(() => wakeOnChanges(services, dispatcher, offers));
+  void offers.start(signal).then(() => wakeOnChanges(services, offers));
 }

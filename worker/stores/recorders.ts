@@ -7,7 +7,6 @@ import { storeKeyOf } from '../../schemas/kinds/definitions.ts';
 import { isStoreClosing, type ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import { isPaused, keyOf } from '../../schemas/resource.ts';
 import { TERMS, type ClusterView } from '../controllers/cluster-view.ts';
-import type { Dispatcher } from '../controllers/dispatcher.ts';
 import { paceOf } from '../controllers/pace.ts';
 import type { Services } from '../controllers/services.ts';
 import { clusterNameOf } from '../../engine/store/cluster-guard.ts';
@@ -96,21 +95,16 @@ async function record(store: ObjectStore, services: Services): Promise<void> {
 }
 
 /** Shows `tenantry apply` that each store is a worker's, and keeps the statuses that it would go on from. */
-export function addRecording(services: Services, dispatcher: Dispatcher): void {
-  const { view, recorders, settings } = services;
-  dispatcher.register<ObjectStore>(RECORDING, {
+export function addRecording(services: Services): void {
+  const { view, dispatcher, recorders, settings } = services;
+  const wake = dispatcher.addChore<ObjectStore>(RECORDING, {
     cache: view.stores.cache,
-    foreign: true,
     storeOf: keyOf,
     laneOf: (store) => `record ${keyOf(store)}`,
     reconcile: (store): Promise<Failure | undefined> => record(store, services).then(() => undefined, asFailure),
   });
-  const wake = (store: ObjectStore | undefined, delayMs = 0): void =>
-    store && dispatcher.wake({ ...store, kind: RECORDING }, 'normal', delayMs);
   const stateOf = (store: ObjectStore | undefined): string =>
     store ? `${store.status?.phase} ${store.status?.serverId} ${isPaused(store)} ${isStoreClosing(store)}` : '';
-  for (const store of view.stores.cache.all()) wake(store);
-  view.shard.onOpen((storeKey) => wake(view.stores.cache.get(storeKey)));
   view.stores.cache.onChange((before, after) => {
     // If this fails, the sign of life runs out by itself.
     if (before && !after)

@@ -4,17 +4,15 @@ import type { Backend } from '../../backends/contract/backend.ts';
 import { CORE } from '../../kube/api.ts';
 import { keyOf } from '../../schemas/resource.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import type { Metrics } from '../metrics.ts';
 import { ServerSession } from '../../engine/store/server-session.ts';
 import type { ClusterIdentity } from '../../engine/store/cluster-guard.ts';
 import { Inputs } from '../../engine/loop/inputs.ts';
 import { connectStore, readCa } from '../../engine/store/store-inputs.ts';
-import type { ClusterView } from '../controllers/cluster-view.ts';
 import { paceOf } from '../controllers/pace.ts';
-import type { WorkerSettings } from '../controllers/settings.ts';
 import { Duplicates } from './duplicates.ts';
 import { demandSameAccount } from '../../engine/store/account.ts';
 import { INDEX_TERMS } from '../../engine/relations/index-terms.ts';
+import type { Basics } from '../controllers/services.ts';
 
 export function inputsIn(client: KubeClient, namespace: string | undefined): Inputs {
   return new Inputs((kind, name) => client.find(CORE[kind], namespace, name));
@@ -25,24 +23,13 @@ export type Identity = Omit<ClusterIdentity, 'memory'>;
 /** One client for each store, made again when its address or a Secret changes. */
 export class StoreSessions {
   readonly duplicates: Duplicates;
-  readonly #client: KubeClient;
-  readonly #view: ClusterView;
-  readonly #metrics: Metrics;
-  readonly #settings: WorkerSettings;
+  readonly #basics: Basics;
   readonly #identity: Identity | undefined;
   readonly #sessions = new Map<string, { address: string; inputs: string; session: Promise<ServerSession> }>();
 
-  constructor(
-    client: KubeClient,
-    view: ClusterView,
-    metrics: Metrics,
-    settings: WorkerSettings,
-    identity: Identity | undefined,
-  ) {
-    this.#client = client;
-    this.#view = view;
-    this.#metrics = metrics;
-    this.#settings = settings;
+  constructor(basics: Basics, identity: Identity | undefined) {
+    const { view, settings } = basics;
+    this.#basics = basics;
     this.#identity = identity;
     this.duplicates = new Duplicates(view.stores.cache, settings.clusterId);
     view.stores.cache.onChange((before, after) => {
@@ -54,8 +41,9 @@ export class StoreSessions {
   async open(store: ObjectStore): Promise<ServerSession> {
     const { backend, endpoint, adminEndpoint, iamEndpoint, hostStyle, region, credsSecret, caSecret, publicEndpoint } =
       withEarlierIam(store);
-    const identity = this.#identity && { ...this.#identity, takeoverMs: paceOf(store, this.#settings).takeoverMs };
-    const versions = inputsOf(store).map((input) => this.#view.versionOf(store.metadata.namespace, input));
+    const { view, settings } = this.#basics;
+    const identity = this.#identity && { ...this.#identity, takeoverMs: paceOf(store, settings).takeoverMs };
+    const versions = inputsOf(store).map((input) => view.versionOf(store.metadata.namespace, input));
     const address = JSON.stringify([backend, endpoint, adminEndpoint, identity]);
     const inputs = JSON.stringify([iamEndpoint, hostStyle, region, credsSecret, caSecret, publicEndpoint, versions]);
     let entry = this.#sessions.get(keyOf(store));
@@ -76,15 +64,16 @@ export class StoreSessions {
   }
 
   async #connect(store: ObjectStore): Promise<Backend> {
+    const { client, view, metrics, settings } = this.#basics;
     const spec = withEarlierIam(store);
-    const inputs = (): Inputs => inputsIn(this.#client, store.metadata.namespace);
+    const inputs = (): Inputs => inputsIn(client, store.metadata.namespace);
     const backend = connectStore(spec, {
       inputs,
-      timeoutMs: this.#settings.requestTimeoutMs,
+      timeoutMs: settings.requestTimeoutMs,
       ca: await readCa(spec, inputs()),
-      onCall: (operation, result) => this.#metrics.adminCalls.inc({ backend: spec.backend, operation, result }),
+      onCall: (operation, result) => metrics.adminCalls.inc({ backend: spec.backend, operation, result }),
     });
-    await demandSameAccount(store, backend, () => this.#view.findItems(INDEX_TERMS.onStore(keyOf(store))));
+    await demandSameAccount(store, backend, () => view.findItems(INDEX_TERMS.onStore(keyOf(store))));
     return backend;
   }
 }

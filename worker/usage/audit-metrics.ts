@@ -6,7 +6,7 @@ import { TERMS, type ClusterView } from '../controllers/cluster-view.ts';
 import type { Services } from '../controllers/services.ts';
 import { gaugeText } from './bucket-series.ts';
 import { waitsForStore } from './health-metrics.ts';
-import { isReady, measuredStores, Meters } from './meters.ts';
+import { measuredStores, Meters } from './meters.ts';
 import type { KeyStatus } from '../../schemas/keys/keys.ts';
 import { asFailure } from '../../failures/failure.ts';
 
@@ -48,30 +48,18 @@ export function observeAudit(services: Services): void {
       for (const what of unseen) log.warn({ store: keyOf(store) }, `not counted for the metrics of audit: ${what}`);
     }
   }
-  const meters = new Meters(count, settings, RESYNCS_BETWEEN_COUNTS);
-  const gauge = (
-    name: string,
-    help: string,
-    label: string,
-    valuesIn: (counts: Counts) => Record<string, number | undefined>,
-  ): void =>
-    metrics.gauge(name, help, ['namespace', 'store', label], async (filled) => {
-      for (const [store, counts] of await meters.read((await measuredStores(services)).filter(isReady)))
-        for (const [text, value] of Object.entries(counts ? valuesIn(counts) : {}))
-          if (value !== undefined) filled.labels(...keyOf(store).split('/'), text).set(value);
-    });
-
-  gauge(
-    'tenantry_undeclared_items',
-    'What is on the server, and no resource stands for.',
-    'kind',
-    (counts) => counts.undeclared,
+  const meters = new Meters(count, services, RESYNCS_BETWEEN_COUNTS);
+  meters.gauge('tenantry_undeclared_items', 'What is on the server, and no resource stands for.', ['kind'], (counts) =>
+    Object.entries(counts.undeclared).map(([kind, count]) => [count, kind]),
   );
-  gauge(
+  meters.gauge(
     'tenantry_public_buckets',
     'Buckets that can be reached with no key, by whether a Bucket asks for that.',
-    'declared',
-    ({ publicBuckets }) => ({ true: publicBuckets.declared, false: publicBuckets.undeclared }),
+    ['declared'],
+    ({ publicBuckets }) => [
+      [publicBuckets.declared, 'true'],
+      [publicBuckets.undeclared, 'false'],
+    ],
   );
   metrics.bulkSources.push(async () =>
     gaugeText(

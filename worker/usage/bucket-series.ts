@@ -1,4 +1,5 @@
 import type { BucketUsage } from '../../engine/kinds/bucket/usage.ts';
+import { getOrAdd } from '../../schemas/values/maps.ts';
 
 export interface StoreRows {
   store: string;
@@ -30,8 +31,7 @@ const SERIES: Series[] = [
 function distinct(stores: StoreRows[]): StoreRows[] {
   const seen = new Map<string, Set<string>>();
   const isFirst = (store: string, { namespace, bucket }: BucketUsage): boolean => {
-    const buckets = seen.get(`${store} ${namespace}`) ?? new Set<string>();
-    seen.set(`${store} ${namespace}`, buckets);
+    const buckets = getOrAdd(seen, `${store} ${namespace}`, () => new Set<string>());
     const isNew = !buckets.has(bucket);
     buckets.add(bucket);
     return isNew;

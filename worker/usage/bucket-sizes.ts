@@ -1,13 +1,11 @@
-import type { Logger } from 'pino';
 import type { Size } from '../../backends/contract/backend.ts';
 import { usageToShow } from '../../engine/kinds/bucket/usage.ts';
 import { asFailure } from '../../failures/failure.ts';
 import type { BucketStatus } from '../../schemas/kinds/bucket/bucket.ts';
 import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import { keyOf } from '../../schemas/resource.ts';
-import type { ClusterView } from '../controllers/cluster-view.ts';
-import type { WorkerSettings } from '../controllers/settings.ts';
-import type { StoreSessions } from '../stores/store-sessions.ts';
+import { getOrAdd } from '../../schemas/values/maps.ts';
+import type { Basics, Services } from '../controllers/services.ts';
 
 interface Reading {
   dueAt: number;
@@ -17,12 +15,7 @@ interface Reading {
   readAt?: Date;
 }
 
-interface Needs {
-  view: ClusterView;
-  sessions: StoreSessions;
-  settings: WorkerSettings;
-  log: Logger;
-}
+type Needs = Basics & Pick<Services, 'sessions'>;
 
 /** The sizes for Buckets' statuses. They ride on the status that a resync publishes anyway, so nothing waits for them. */
 export class BucketSizes {
@@ -45,8 +38,7 @@ export class BucketSizes {
   #readingOf(store: ObjectStore): Reading {
     const next = performance.now() + this.#services.settings.usageIntervalMs;
     // The first reading waits too, so that a worker that starts adds no writes to its first round.
-    const reading = this.#readings.get(keyOf(store)) ?? { dueAt: next };
-    this.#readings.set(keyOf(store), reading);
+    const reading = getOrAdd(this.#readings, keyOf(store), () => ({ dueAt: next }));
     if (performance.now() < reading.dueAt || store.status?.phase !== 'Ready') return reading;
     reading.dueAt = Infinity;
     void this.#read(store, reading).finally(() => (reading.dueAt = next));

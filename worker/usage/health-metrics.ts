@@ -31,9 +31,8 @@ export function waitsForStore(object: KubeObject, view: ClusterView): boolean {
   return isFailing(store);
 }
 
-/** `objects`: the resources of this worker's shard. */
-export function observeHealth(services: Services, objects: () => Iterable<KubeObject>): void {
-  const { metrics, view } = services;
+export function observeHealth(services: Services): void {
+  const { metrics, view, dispatcher } = services;
   const perStore = (name: string, help: string, holds: (store: ObjectStore) => boolean): void =>
     metrics.gauge(name, help, ['namespace', 'store'], async (filled) => {
       for (const store of await measuredStores(services))
@@ -55,7 +54,7 @@ export function observeHealth(services: Services, objects: () => Iterable<KubeOb
     'Resources that are not Ready, less those that only wait for their store.',
     ['namespace', 'store', 'kind'],
     async (filled) => {
-      for (const object of (await metrics.leads()) ? objects() : [])
+      for (const object of (await metrics.leads()) ? dispatcher.objects() : [])
         if (statusOf(object).phase !== 'Ready' && !waitsForStore(object, view))
           filled.labels(...storeKeyFor(object).split('/'), object.kind).inc();
     },

@@ -3,13 +3,15 @@ import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.
 import { keyOf } from '../../schemas/resource.ts';
 import type { Services } from '../controllers/services.ts';
 import { paceOf } from '../controllers/pace.ts';
-import type { WorkerSettings } from '../controllers/settings.ts';
 
 interface Meter<T> {
-  reading: T | undefined;
-  asking: Promise<void>;
+  reading?: T;
+  asking?: Promise<void>;
   goodUntil: number;
 }
+
+/** A value of a gauge, and its labels after the store's namespace and name. An undefined value is left out. */
+type Sample = [value: number | undefined, ...labels: string[]];
 
 /** A scrape goes on without a server that is slower than this, and the next one has its answer. */
 const LONGEST_WAIT_MS = 2000;
@@ -19,31 +21,38 @@ const REUSE = 10;
 /** Asks servers when metrics are scraped, and at no other time. */
 export class Meters<T> {
   readonly #ask: (store: ObjectStore) => Promise<T>;
-  readonly #settings: WorkerSettings;
+  readonly #services: Services;
   readonly #resyncs: number;
   #meters = new Map<string | undefined, Meter<T>>();
 
   /** An answer is reused for so many of its store's resyncs. */
-  constructor(ask: (store: ObjectStore) => Promise<T>, settings: WorkerSettings, resyncs = 1) {
+  constructor(ask: (store: ObjectStore) => Promise<T>, services: Services, resyncs = 1) {
     this.#ask = ask;
-    this.#settings = settings;
+    this.#services = services;
     this.#resyncs = resyncs;
   }
 
-  async read(stores: ObjectStore[]): Promise<[ObjectStore, T | undefined][]> {
+  /** Adds a gauge that is filled from each store's reading. */
+  gauge(name: string, help: string, labelNames: string[], samplesIn: (reading: T) => Sample[]): void {
+    this.#services.metrics.gauge(name, help, ['namespace', 'store', ...labelNames], async (filled) => {
+      for (const [store, reading] of await this.read())
+        for (const [value, ...labels] of reading ? samplesIn(reading) : [])
+          if (value !== undefined) filled.labels(...keyOf(store).split('/'), ...labels).set(value);
+    });
+  }
+
+  /** For each measured store that is Ready. */
+  async read(): Promise<[ObjectStore, T | undefined][]> {
+    const stores = (await measuredStores(this.#services)).filter(isReady);
     const meters = stores.map((store): [ObjectStore, Meter<T>] => [store, this.#meterOf(store)]);
     this.#meters = new Map(meters.map(([store, meter]) => [store.metadata.uid, meter]));
-    const answers = Promise.all(meters.map(([, { asking }]) => asking));
+    const answers = Promise.all(meters.flatMap(([, { asking }]) => asking ?? []));
     await Promise.race([answers, sleep(LONGEST_WAIT_MS, undefined, { ref: false })]);
     return meters.map(([store, { reading }]) => [store, reading]);
   }
 
   #meterOf(store: ObjectStore): Meter<T> {
-    const meter = this.#meters.get(store.metadata.uid) ?? {
-      reading: undefined,
-      asking: Promise.resolve(),
-      goodUntil: 0,
-    };
+    const meter = this.#meters.get(store.metadata.uid) ?? { goodUntil: 0 };
     const askedAt = performance.now();
     if (askedAt < meter.goodUntil) return meter;
     meter.goodUntil = Infinity;
@@ -52,12 +61,9 @@ export class Meters<T> {
       .catch(() => undefined)
       .then((reading) => {
         const now = performance.now();
-        Object.assign(meter, {
-          reading,
-          goodUntil:
-            now +
-            Math.max((reading ? this.#resyncs : 1) * paceOf(store, this.#settings).resyncMs, (now - askedAt) * REUSE),
-        });
+        const { resyncMs } = paceOf(store, this.#services.settings);
+        meter.reading = reading;
+        meter.goodUntil = now + Math.max((reading ? this.#resyncs : 1) * resyncMs, (now - askedAt) * REUSE);
       });
     return meter;
   }

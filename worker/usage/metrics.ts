@@ -1,4 +1,3 @@
-import type { Gauge } from 'prom-client';
 import { bucketUsage, readBacklogs, readUsage, replicating, type Usage } from '../../engine/kinds/bucket/usage.ts';
 import { likelyCauseOf } from '../../engine/kinds/tier/failures.ts';
 import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
@@ -6,7 +5,7 @@ import { keyOf } from '../../schemas/resource.ts';
 import type { Tier } from '../../schemas/kinds/tier/tier.ts';
 import { TERMS } from '../controllers/cluster-view.ts';
 import type { Services } from '../controllers/services.ts';
-import { isReady, measuredStores, Meters } from './meters.ts';
+import { measuredStores, Meters } from './meters.ts';
 import type { Backlog } from '../../backends/contract/replication.ts';
 import { waitsForStore } from './health-metrics.ts';
 import { bucketSeries } from './bucket-series.ts';
@@ -14,7 +13,7 @@ import type { Bucket } from '../../schemas/kinds/bucket/bucket.ts';
 
 /** The metrics about what is in buckets and tiers. */
 export function observeUsage(services: Services): void {
-  const { metrics, view, sessions, settings } = services;
+  const { metrics, view, sessions } = services;
   const tiers = view.items.Tier;
   const bucketsOn = (store: ObjectStore): Bucket[] => view.index.onStore('Bucket', keyOf(store));
   const ask = async (store: ObjectStore): Promise<Usage> => {
@@ -22,12 +21,10 @@ export function observeUsage(services: Services): void {
     const usage = await readUsage(backend, store, bucketsOn(store), tiers.cache.has(TERMS.onStore(keyOf(store))));
     return { ...usage, backlogs: await readBacklogs(backend, bucketsOn(store)) };
   };
-  const meters = new Meters(ask, settings);
-  const measure = async (): Promise<[ObjectStore, Usage][]> =>
-    (await meters.read((await measuredStores(services)).filter(isReady))).map(([store, usage = {}]) => [store, usage]);
+  const meters = new Meters(ask, services);
   metrics.bulkSources.push(async () =>
     bucketSeries(
-      (await measure()).map(([store, usage]) => ({
+      (await meters.read()).map(([store, usage = {}]) => ({
         store: store.metadata.name,
         rows: bucketUsage(bucketsOn(store), store, usage),
       })),
@@ -40,41 +37,27 @@ export function observeUsage(services: Services): void {
     ['namespace', 'store'],
     async (filled) => {
       for (const store of await measuredStores(services)) filled.labels(...keyOf(store).split('/')).set(0);
-      for (const [store, { backlogs }] of await measure()) {
+      for (const [store, { backlogs } = {}] of await meters.read()) {
         const isWhole = backlogs && replicating(bucketsOn(store)).every((bucket) => backlogs.has(bucket));
         if (isWhole) filled.labels(...keyOf(store).split('/')).set(1);
       }
     },
   );
 
-  const gauge = (
-    name: string,
-    help: string,
-    labels: string[],
-    fill: (gauge: Gauge, store: ObjectStore, usage: Usage) => void,
-  ): void =>
-    metrics.gauge(`tenantry_${name}`, help, ['namespace', 'store', ...labels], async (filled) => {
-      for (const [store, usage] of await measure()) fill(filled, store, usage);
-    });
-
-  for (const unit of ['bytes', 'objects'] as const) {
-    const counted = `${unit}, as the server last counted them.`;
-    gauge(`tier_${unit}`, `A tier's ${counted}`, ['tier'], (filled, store, usage) => {
-      for (const size of usage.tiers ?? []) filled.labels(...keyOf(store).split('/'), size.name).set(size[unit]);
-    });
-  }
-  gauge(
-    'failed_transitions',
+  for (const unit of ['bytes', 'objects'] as const)
+    meters.gauge(`tenantry_tier_${unit}`, `A tier's ${unit}, as the server last counted them.`, ['tier'], (usage) =>
+      (usage.tiers ?? []).map((size) => [size[unit], size.name]),
+    );
+  meters.gauge(
+    'tenantry_failed_transitions',
     'Objects that the answering server failed to move to a tier, since it started.',
     [],
-    (filled, store, { failedTransitions }) => {
-      if (failedTransitions !== undefined) filled.labels(...keyOf(store).split('/')).set(failedTransitions);
-    },
+    ({ failedTransitions }) => [[failedTransitions]],
   );
   const perReplicating = (name: string, help: string, field: keyof Backlog): void =>
-    gauge(`replication_${name}`, help, ['bucket'], (filled, store, { backlogs = [] }) => {
-      for (const [bucket, backlog] of backlogs) filled.labels(...keyOf(store).split('/'), bucket).set(backlog[field]);
-    });
+    meters.gauge(`tenantry_replication_${name}`, help, ['bucket'], ({ backlogs = [] }) =>
+      [...backlogs].map(([bucket, backlog]) => [backlog[field], bucket]),
+    );
   perReplicating('queued_objects', 'Objects that wait to be copied.', 'queuedObjects');
   perReplicating('queued_bytes', 'Bytes that wait to be copied.', 'queuedBytes');
   perReplicating('failures', 'Copies that failed, since the server started.', 'failures');
