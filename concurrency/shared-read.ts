@@ -15,8 +15,9 @@ export class SharedRead<T> {
     this.#keepMs = keepMs;
   }
 
-  recent(maxAgeMs: number = this.#keepMs): Promise<T> {
-    return this.#latest && performance.now() - this.#latest.startedAt < maxAgeMs ? this.#latest.result : this.fresh();
+  recent(): Promise<T> {
+    const latest = this.#latest;
+    return latest && performance.now() - latest.startedAt < this.#keepMs ? latest.result : this.fresh();
   }
 
   fresh(): Promise<T> {

@@ -12,7 +12,7 @@ import { GraceClock } from '../engine/loop/grace-clock.ts';
 import type { Inputs } from '../engine/loop/inputs.ts';
 import type { ItemHost } from '../engine/loop/item-host.ts';
 import { cachesOf, indexOver, type ItemIndex } from '../engine/relations/item-index.ts';
-import type { Mode } from '../engine/loop/mode.ts';
+import type { Mode } from '../engine/loop/context.ts';
 import { usesOf } from '../engine/relations/order.ts';
 import { checkItem, reconcileItem, type Checked } from '../engine/loop/reconcile-item.ts';
 import type { Action, ItemEvent } from '../engine/loop/action.ts';

@@ -4,7 +4,7 @@ import type { KeyGrant } from '../../backends/contract/keyring.ts';
 import type { Failure } from '../../failures/failure.ts';
 import type { Risk } from '../../schemas/kinds/object-store/risks.ts';
 import type { Context } from '../loop/context.ts';
-import { riskRefusal } from '../store/risks.ts';
+import { riskRefusal } from '../loop/refusals.ts';
 import { acceptsRisk } from '../../schemas/kinds/object-store/object-store.ts';
 
 export interface Loophole {

@@ -7,24 +7,19 @@ import { afterNarrowing, DISABLED, shouldBeEnabled } from './switch.ts';
 import { regranting, switching, type KeyAction } from './actions.ts';
 import type { DesiredKey } from './desired.ts';
 import type { SeenKey } from './other-keys.ts';
+import { unlessEmpty } from '../../schemas/values/lists.ts';
 
 export interface KeyPlan extends Plan<KeyStatus> {
   /** Whether a key may exist, if that is known better than `status.managed` does. */
   isManaged?: boolean;
 }
 
-export const recordOf = ({
-  accessKeyId,
-  parent,
-  brought,
-  isBacking,
-  expiresAt,
-  issuedAt,
-  replacedAt,
-}: KeyRecord): KeyRecord => defined({ accessKeyId, parent, brought, isBacking, expiresAt, issuedAt, replacedAt });
+export function recordOf(key: KeyRecord): KeyRecord {
+  const { accessKeyId, parent, brought, isBacking, expiresAt, issuedAt, replacedAt } = key;
+  return defined({ accessKeyId, parent, brought, isBacking, expiresAt, issuedAt, replacedAt });
+}
 
-export const recordsOf = (keys: KeyRecord[]): KeyRecord[] | undefined =>
-  keys.length > 0 ? keys.map(recordOf) : undefined;
+export const recordsOf = (keys: KeyRecord[]): KeyRecord[] | undefined => unlessEmpty(keys.map(recordOf));
 
 /** Gives a key that stays its grants, and disables it if it should be. Only the current one is ever enabled. */
 export function upkeep(desired: DesiredKey, key: SeenKey, status: KeyStatus, isCurrent: boolean): KeyAction[] {

@@ -1,6 +1,7 @@
 // What a kind's `plan` returns, and the loop carries out.
 import type { Failure } from '../../failures/failure.ts';
 import type { Reason } from '../../schemas/reasons/reasons.ts';
+import type { ItemStatus } from '../../schemas/status.ts';
 import type { AccessLoss } from '../keys/of-tiers/tier-keys.ts';
 import type { Context } from './context.ts';
 
@@ -77,6 +78,8 @@ export interface Action<Status> extends Description, Remembered<Status> {
   /** May resolve to what the status should remember from now on. */
   run(context: Context): Promise<Partial<Status> | void>;
 }
+
+export type AnyAction = Action<ItemStatus>;
 
 export interface Plan<Status> {
   actions: Action<Status>[];

@@ -2,11 +2,9 @@ import { isDeepStrictEqual as equal } from 'node:util';
 import { permanent, transient, type Failure } from '../../failures/failure.ts';
 import { stableJson } from '../../schemas/values/json.ts';
 import type { ItemStatus } from '../../schemas/status.ts';
-import { holdingUp, labelOf, type Action, type Plan } from './action.ts';
+import { holdingUp, labelOf, type AnyAction, type Plan } from './action.ts';
 import { digestOf } from '../../schemas/values/digest.ts';
 import { isWaiting } from '../../schemas/reasons/reasons.ts';
-
-type AnyAction = Action<ItemStatus>;
 
 /** A write that was acknowledged and does not show may have been lost, so it is sent once more. */
 const MOST_SENDS = 2;

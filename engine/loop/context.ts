@@ -7,7 +7,6 @@ import type { Neighbours } from '../relations/neighbours.ts';
 import type { RemovalNotes } from '../store/removal-notes.ts';
 import type { Permission } from '../tenancy/sharing.ts';
 import type { Inputs } from './inputs.ts';
-import type { Mode } from './mode.ts';
 
 /** Throws unless `tenantry sts` can serve the namespace, and reaches the server of `account` if it has to. */
 export type CheckSts = (namespace: string, account: string | undefined) => Promise<void>;
@@ -39,4 +38,19 @@ export interface Context {
   /** Only a worker keeps one. */
   ledger?: ItemLedger;
   removalNotes: RemovalNotes;
+}
+
+/** How a host differs from the worker, for which all of these are unset. */
+export interface Mode {
+  /**
+   * One run of `apply`, or a plan of that. It has no resync to watch tiers or count keys with, and saves statuses in
+   * batches. Its Secrets are in a file, so one that is missing may only have been left behind.
+   */
+  isOneRun?: boolean;
+  /** No status could say what is ours yet. So whatever the spec names is, and nothing counts as an earlier owner's. */
+  adopts?: boolean;
+  /** `plan --from`: the specs were applied long ago, so they count though they break a rule that may be newer. */
+  isEarlierRevision?: boolean;
+  /** `--replace-keys`: revoke a generated key whose Secret is missing, and make another. */
+  replacesKeys?: boolean;
 }

@@ -6,7 +6,7 @@ import type { ItemStatus } from '../../schemas/status.ts';
 import { Attempts } from './attempts.ts';
 import type { Claim, Reconciler } from './reconciler.ts';
 import type { Context } from './context.ts';
-import { isQuiet, labelOf, type Action, type ItemEvent, type Plan } from './action.ts';
+import { isQuiet, labelOf, type AnyAction, type ItemEvent, type Plan } from './action.ts';
 import { withWarnings } from './warnings.ts';
 import { sparingTiers } from '../keys/of-tiers/tier-keys.ts';
 import type { Item } from '../../schemas/kinds/items.ts';
@@ -24,7 +24,7 @@ export interface Runner {
   beforeWrite(): Promise<void>;
   /** Told that the server was read, and a plan made. */
   planned?(): void;
-  performed?(action: Action<ItemStatus>, isConfirmed: boolean): void;
+  performed?(action: AnyAction, isConfirmed: boolean): void;
   /** The same server as it was a while ago, which is enough to see that nothing is to be done. */
   inBulk?: Backend;
   /** The reconcile ends after its first writes, and a later reconcile reads those back. */
@@ -36,13 +36,11 @@ export interface Runner {
 export interface Outcome extends Pick<Plan<ItemStatus>, 'advisory' | 'recheckAt'> {
   /** What to remember. Phase and conditions are the caller's to add. */
   status: ItemStatus;
-  actions: Action<ItemStatus>[];
+  actions: AnyAction[];
   /** Writes that ended in an error, and may have taken effect. */
-  unconfirmed?: Action<ItemStatus>[];
+  unconfirmed?: AnyAction[];
   failure?: Failure;
 }
-
-type AnyAction = Action<ItemStatus>;
 
 export const SETTLE_MS = 250;
 const MOST_ROUNDS = 16;
@@ -52,7 +50,7 @@ function withIntent(status: ItemStatus, { intent, manages = [] }: AnyAction): It
   return defined({ ...status, ...intent, managed: unlessEmpty(managed) });
 }
 
-/** After a transient failure nobody knows. Nor after "busy", which RustFS also says of a change that it saved. */
+/** A write may have taken effect after a transient failure, and after "busy", which RustFS also says of a saved change. */
 function mayHaveHappened({ compound }: AnyAction, { severity, details }: Failure): boolean {
   const wasBusy = severity === 'stale' && details.mayBeBusy === true;
   return compound === true || severity === 'transient' || wasBusy || details.httpStatus === undefined;
@@ -153,11 +151,10 @@ export class Convergence {
   /** Resolves to whether it succeeded. */
   async #send(action: AnyAction): Promise<boolean> {
     await this.#runner.beforeWrite();
-    const result = await action.run(this.#context).then(
+    const { record, failure } = await action.run(this.#context).then(
       (record) => ({ record, failure: undefined }),
       (error: unknown) => ({ record: undefined, failure: asFailure(error) }),
     );
-    const { record, failure } = result;
     if (failure) this.#attempts.failed(action, failure);
     else {
       this.#attempts.succeeded(action);

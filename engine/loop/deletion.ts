@@ -1,8 +1,8 @@
 import { asFailure, Failure, permanent, together, transient } from '../../failures/failure.ts';
 import { isInStoreNamespace, isOrphaned, storeKeyOf } from '../../schemas/kinds/definitions.ts';
-import { FINALIZER, isPaused, keyOf } from '../../schemas/resource.ts';
+import { isPaused, keyOf } from '../../schemas/resource.ts';
 import { isStoreClosing } from '../../schemas/kinds/object-store/object-store.ts';
-import type { ItemStatus } from '../../schemas/status.ts';
+import { claimsSomething, type ItemStatus } from '../../schemas/status.ts';
 import type { Declarer } from '../keys/accounting/other-clusters.ts';
 import { paused, pauseOf, readyStore } from './admission.ts';
 import { Convergence } from './converge.ts';
@@ -19,7 +19,7 @@ function whilePaused({ actions, obstacle }: Plan<ItemStatus>): Plan<ItemStatus> 
 }
 
 /** Lets a deleted item go once its part of the server has gone, or once that cannot happen and everything else is going. */
-class Deletion {
+export class Deletion {
   readonly #run: ItemRun;
   readonly #toRemove: string | undefined;
   readonly #toClose: string | undefined;
@@ -30,7 +30,7 @@ class Deletion {
   constructor(run: ItemRun) {
     const { item, reconciler, host } = run;
     const { status = {}, metadata } = item;
-    const hasAnything = Boolean(status.owned) || status.managed !== undefined;
+    const hasAnything = claimsSomething(status);
     this.#run = run;
     this.#status = status;
     this.#toRemove = hasAnything ? reconciler.removal.toRemove(item) : undefined;
@@ -158,8 +158,4 @@ class Deletion {
       ? ' (if the server is gone for good, delete the store)'
       : ' (to let it stay, set deletionPolicy: Orphan)';
   }
-}
-
-export async function deleteItem(run: ItemRun): Promise<Failure | undefined> {
-  return run.item.metadata.finalizers?.includes(FINALIZER) ? new Deletion(run).finish() : undefined;
 }

@@ -10,12 +10,11 @@ import type { Runner } from './converge.ts';
 import type { ItemHost } from './item-host.ts';
 import { needsFinalizer, reconcilerOf, teamRulesOf } from '../kinds/reconcilers.ts';
 import type { Reconciler } from './reconciler.ts';
-import type { Permission } from '../tenancy/sharing.ts';
+import { permissionFor, type Permission } from '../tenancy/sharing.ts';
 import type { Context } from './context.ts';
 import type { Advisory } from './action.ts';
 import type { Held } from '../tenancy/team-rules.ts';
 import { ServerMemory } from '../store/server-memory.ts';
-import { permissionFor } from '../tenancy/sharing.ts';
 import {
   allotmentFor,
   countsAgainst,
@@ -84,7 +83,7 @@ export class ItemRun {
       const refusal = held instanceof Failure ? held : overLimit(item, demands, others, held);
       if (refusal) return refusal;
       this.#allotments = raisedAllotments(item);
-      // Before the next of them counts.
+      // Saved under the lock, so that the namespace's next item counts this allotment.
       await this.#publish(item.status ?? {}, WRITING);
       return undefined;
     });

@@ -3,7 +3,7 @@ import { asFailure, permanent, together, type Failure } from '../../failures/fai
 import { shorten } from '../../schemas/validation/limits.ts';
 import { mayHaveToClose, readyStore, refusalOf } from './admission.ts';
 import { changesMade, converge, type Outcome } from './converge.ts';
-import { deleteItem } from './deletion.ts';
+import { Deletion } from './deletion.ts';
 import type { ItemHost } from './item-host.ts';
 import { ItemRun } from './item-run.ts';
 import { needsFinalizer, teamRulesOf } from '../kinds/reconcilers.ts';
@@ -110,7 +110,8 @@ async function dropFinalizer(run: ItemRun): Promise<Failure | undefined> {
 export async function reconcileItem(host: ItemHost): Promise<Failure | undefined> {
   const run = new ItemRun(host);
   const { item } = run;
-  if (item.metadata.deletionTimestamp) return deleteItem(run);
+  if (item.metadata.deletionTimestamp)
+    return item.metadata.finalizers?.includes(FINALIZER) ? new Deletion(run).finish() : undefined;
 
   const outcome = await attempt(run);
   const { status, failure } = outcome;

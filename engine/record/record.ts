@@ -74,7 +74,6 @@ export interface SealKey {
   serial: number;
 }
 
-export const recordKeyOf = (storeKey: string): string => PREFIX + storeKey;
 export const newSealKey = (): SealKey => ({ secret: randomBytes(32).toString('hex'), serial: 0 });
 
 function holdIn({ hold }: Partial<Document>): Hold | undefined {
@@ -104,26 +103,26 @@ export class RecordFile {
   readonly #backend: Backend;
   readonly #storeKey: string;
   readonly #bucket: string;
+  readonly #key: string;
 
   constructor(backend: Backend, storeKey: string, bucket: string = RECORDS_BUCKET) {
     this.#backend = backend;
     this.#storeKey = storeKey;
     this.#bucket = bucket;
+    this.#key = PREFIX + storeKey;
   }
 
   async read(): Promise<Snapshot> {
-    const stored = await this.#allowed(this.#backend.records.read(this.#bucket, recordKeyOf(this.#storeKey)));
-    return snapshotOf(stored);
+    return snapshotOf(await this.#allowed(this.#backend.records.read(this.#bucket, this.#key)));
   }
 
   /** Fails as stale if the record is no longer `replaces`, on servers that can tell. */
   write(text: string, replaces: StoredRecord | undefined): Promise<StoredRecord | undefined> {
-    const key = recordKeyOf(this.#storeKey);
-    return this.#allowed(this.#backend.records.write(this.#bucket, text, replaces, undefined, key));
+    return this.#allowed(this.#backend.records.write(this.#bucket, text, replaces, undefined, this.#key));
   }
 
   remove(): Promise<void> {
-    return this.#backend.records.remove(this.#bucket, recordKeyOf(this.#storeKey));
+    return this.#backend.records.remove(this.#bucket, this.#key);
   }
 
   /** Undefined until one is made. */
@@ -169,7 +168,7 @@ export class RecordFile {
   }
 
   get #title(): string {
-    return `the record ${this.#bucket}/${recordKeyOf(this.#storeKey)}`;
+    return `the record ${this.#bucket}/${this.#key}`;
   }
 
   #damaged(how: string): Failure {

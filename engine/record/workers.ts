@@ -1,5 +1,5 @@
 // Beside its ledger, a worker keeps a sign of life and a record for each of its stores. Those are for `apply` to read.
-import type { Backend, StoredRecord } from '../../backends/contract/backend.ts';
+import type { Backend } from '../../backends/contract/backend.ts';
 import { isObject, parseJson, asList } from '../../schemas/values/json.ts';
 import { clustersAmong, HEARTBEAT_PREFIX } from '../store/cluster-guard.ts';
 import { digestOf } from '../../schemas/values/digest.ts';
@@ -23,13 +23,10 @@ export async function clustersOn({ buckets }: Backend, clusterId: string | undef
 }
 
 /** How long a worker still counts as at work. Both times are the server's, so no clocks need to agree. */
-function lifeLeftMs(stored: StoredRecord | undefined): number {
+export async function timeAtWorkMs({ records }: Backend, cluster: string, storeKey: string): Promise<number> {
+  const stored = await records.read(HEARTBEAT_PREFIX + cluster, signKeyOf(storeKey));
   const sign = stored && parseJson(stored.text);
   return isObject(sign) && typeof sign.takeoverMs === 'number' ? sign.takeoverMs - (stored?.ageMs ?? 0) : 0;
-}
-
-export async function timeAtWorkMs({ records }: Backend, cluster: string, storeKey: string): Promise<number> {
-  return lifeLeftMs(await records.read(HEARTBEAT_PREFIX + cluster, signKeyOf(storeKey)));
 }
 
 /** The keys of the stores that the cluster's worker is at work on. */

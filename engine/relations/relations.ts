@@ -19,6 +19,7 @@ import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.
 import { isFromKubernetes } from '../../failures/classify.ts';
 import type { KeyStatus } from '../../schemas/keys/keys.ts';
 import { unless } from '../../failures/overlook.ts';
+import { getOrAdd } from '../../schemas/values/maps.ts';
 
 export interface Successor {
   item: Item;
@@ -31,7 +32,7 @@ const isPassingOn = (item: Item): boolean => isLeaving(item) && reconcilerOf(ite
 
 /** All that decides whether another item may use this one, or have its name. */
 const standingOf = (item: Item): unknown[] => [stateOf(item), isLeaving(item), item.status?.owned, namesOf(item)];
-/** No follower goes by a Bucket's size, and each new size would have all of its keys read afresh. */
+/** A status without `usage`. No follower needs a Bucket's size, and each new size would wake all of its AccessKeys. */
 const followedIn = ({ status }: Item): unknown => status && { ...status, usage: undefined };
 const limitsTopic = ({ kind, metadata }: Item, store: string): string =>
   `${kind} ${store} limits of ${metadata.namespace}`;
@@ -45,7 +46,7 @@ export class Relations {
   readonly #locks = new KeyedLock();
   /** For each name that someone looked at and could not use, the items to wake when that may have changed. */
   readonly #waiting = new Map<string, Map<string, Item>>();
-  /** By kind and key, the names that each of them waits for. */
+  /** By the id of each waiting item, the names that it waits for. */
   readonly #awaited = new Map<string, Set<string>>();
   /** The uids of the items that follow something which has changed. */
   readonly #followedChanged = new Set<string | undefined>();
@@ -134,7 +135,8 @@ export class Relations {
   declared(asker: Item, kind: ItemKind, name: string): Phase | undefined {
     // Another store's resource counts only while it works, so that its troubles hold up nothing here.
     const counts = (other: Item): boolean => storeKeyOf(other) === storeKeyOf(asker) || stateOf(other) === 'Ready';
-    const holder = this.#first(this.#claimants(kind, asker, name).filter(counts), name);
+    const claimants = this.#index.claiming(kind, name).filter((other) => this.#shareServer(asker, other));
+    const holder = this.#first(claimants.filter(counts), name);
     const state = holder && stateOf(holder);
     if (state !== 'Ready') this.#waitFor(asker, nameTopic(kind, name));
     return state;
@@ -153,7 +155,7 @@ export class Relations {
     const isHeld = this.#holds(item, name);
     const far = (await this.#index.inOtherShards?.(item.kind, storeKeyOf(item), isHeld)) ?? [];
     return this.#holding(item, lock === undefined ? [name] : [name, lock], () => {
-      const others = [...this.#others(item, name), ...this.#claimantsAmong(far, item, name)];
+      const others = this.#rivals(item, name, far);
       const winner = this.#first([item, ...others], name) ?? item;
       if (winner === item)
         return work(isHeld ? undefined : others.find((other) => isPassingOn(other) && this.#holds(other, name)));
@@ -172,7 +174,7 @@ export class Relations {
   /** The resource that has, or is about to get, a name that `item` is giving up. */
   async successorOf(item: Item, name: string): Promise<Successor | undefined> {
     if (!reconcilerOf(item).ownership.inherit) {
-      const winner = this.#first([item, ...this.#others(item, name)], name) ?? item;
+      const winner = this.#first([item, ...this.#rivals(item, name, [])], name) ?? item;
       return winner === item ? undefined : { item: winner, hasIt: true };
     }
     // A renamed Tenant has another store for the same server.
@@ -185,7 +187,7 @@ export class Relations {
       (other) => keyOf(other) !== keyOf(item) && !isLeaving(other) && this.#holds(other, name) && isOnSameServer(other),
     );
     if (holder) return { item: holder, hasIt: true };
-    const claimants = [...this.#others(item, name), ...this.#claimantsAmong(far, item, name)];
+    const claimants = this.#rivals(item, name, far);
     const next = claimants.find((other) => !isLeaving(other)) ?? (await this.#wanting(item, name));
     if (next) this.#waitFor(item, nameTopic(item.kind, name));
     return next && { item: next, hasIt: false };
@@ -234,23 +236,15 @@ export class Relations {
     return items.toSorted((a, b) => (seniority(a) < seniority(b) ? -1 : 1))[0];
   }
 
-  #claimantsAmong(far: Item[], item: Item, name: string): Item[] {
-    return far.filter(
-      (other) => keyOf(other) !== keyOf(item) && namesOf(other).includes(name) && this.#shareServer(item, other),
-    );
+  /** The other items that claim the name on the item's server. `far`: the items of other shards. */
+  #rivals(item: Item, name: string, far: Item[]): Item[] {
+    const all = [...this.#index.claiming(item.kind, name), ...far.filter((other) => namesOf(other).includes(name))];
+    return all.filter((other) => keyOf(other) !== keyOf(item) && this.#shareServer(item, other));
   }
 
   #shareServer(item: Item, other: Item): boolean {
     const [store, another] = [storeKeyOf(item), storeKeyOf(other)];
     return store === another || leadToOneServer(this.#index.store(store), this.#index.store(another));
-  }
-
-  #claimants(kind: ItemKind, near: Item, name: string): Item[] {
-    return this.#index.claiming(kind, name).filter((other) => this.#shareServer(near, other));
-  }
-
-  #others(item: Item, name: string): Item[] {
-    return this.#claimants(item.kind, item, name).filter((other) => keyOf(other) !== keyOf(item));
   }
 
   #release(topic: string): void {
@@ -272,7 +266,7 @@ export class Relations {
 
   #waitFor(item: Item, topic: string): void {
     const id = idOf(item);
-    this.#waiting.set(topic, (this.#waiting.get(topic) ?? new Map<string, Item>()).set(id, item));
-    this.#awaited.set(id, (this.#awaited.get(id) ?? new Set<string>()).add(topic));
+    getOrAdd(this.#waiting, topic, () => new Map()).set(id, item);
+    getOrAdd(this.#awaited, id, () => new Set()).add(topic);
   }
 }

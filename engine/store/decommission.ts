@@ -105,10 +105,8 @@ export async function advanceDecommissions(
   const found: StoreDecommission[] = [];
   for (const pool of pools) {
     const { volumes, startedAt, progress } = pool;
-    const [request, last] = [
-      requests.find((entry) => entry.volumes === volumes),
-      previous.find((entry) => entry.volumes === volumes),
-    ];
+    const request = requests.find((entry) => entry.volumes === volumes);
+    const last = previous.find((entry) => entry.volumes === volumes);
     const move = moveFor(pool, request, last, isBusy);
     if (!move) continue;
     const outcome = await carryOut(api, volumes, move, secrets);

@@ -40,18 +40,16 @@ async function sealKeyOf(seals: SealApi, endpoint: string): Promise<string> {
  */
 export class RemovalNotes {
   readonly #backend: Backend;
-  readonly #records: RecordApi;
   readonly #written = new Map<string, RemovalNote | undefined>();
 
   constructor(backend: Backend) {
     this.#backend = backend;
-    this.#records = backend.records;
   }
 
   async read(kind: ItemKind, name: string): Promise<RemovalNote | undefined> {
     const key = keyOf(kind, name);
     if (this.#written.has(key)) return this.#written.get(key);
-    const fields = parseJson((await this.#records.get(RECORDS_BUCKET, key).catch(unlessDenied)) ?? '');
+    const fields = parseJson((await this.#backend.records.get(RECORDS_BUCKET, key).catch(unlessDenied)) ?? '');
     if (!isObject(fields) || typeof fields.at !== 'string') return undefined;
     // Whoever may write to every bucket could else leave a note, and be enabled again after being disabled by hand.
     const sealKey = fields.wasEnabled === true ? await this.#backend.seals?.read(SEAL).catch(unlessDenied) : undefined;
@@ -61,17 +59,16 @@ export class RemovalNotes {
 
   async write(kind: ItemKind, name: string, wasEnabled?: boolean): Promise<void> {
     const note = { at: new Date().toISOString(), wasEnabled };
-    const { seals, endpoint } = this.#backend;
+    const key = keyOf(kind, name);
+    const { records, seals, endpoint } = this.#backend;
     const sealKey = wasEnabled && seals ? await sealKeyOf(seals, endpoint).catch(unlessDenied) : undefined;
-    const seal = sealKey && keyedDigest(sealKey, `${keyOf(kind, name)} ${note.at}`);
-    await this.#records
-      .put(RECORDS_BUCKET, keyOf(kind, name), JSON.stringify({ ...note, seal }), true)
-      .catch(unlessDenied);
-    this.#written.set(keyOf(kind, name), note);
+    const seal = sealKey && keyedDigest(sealKey, `${key} ${note.at}`);
+    await records.put(RECORDS_BUCKET, key, JSON.stringify({ ...note, seal }), true).catch(unlessDenied);
+    this.#written.set(key, note);
   }
 
   async remove(kind: ItemKind, name: string): Promise<void> {
-    await this.#records.remove(RECORDS_BUCKET, keyOf(kind, name)).catch(unlessDenied);
+    await this.#backend.records.remove(RECORDS_BUCKET, keyOf(kind, name)).catch(unlessDenied);
     this.#written.set(keyOf(kind, name), undefined);
   }
 }

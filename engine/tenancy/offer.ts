@@ -11,7 +11,7 @@ import { failedTrialOf } from '../keys/isolation.ts';
 import { RECONCILERS } from '../kinds/reconcilers.ts';
 import { stateOf } from '../relations/order.ts';
 
-/** Those of the backend's that a team is not refused, and can make use of. */
+/** The backend's features that a team is not refused, and can make use of. */
 function featuresOffered(store: ObjectStore, backend: Backend): string[] {
   const { sharing = {}, acceptRisks = [] } = store.spec;
   const trial = failedTrialOf(store);

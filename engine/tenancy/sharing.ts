@@ -20,7 +20,7 @@ function selects(
   return Object.entries(matchLabels).every(([key, value]) => labels[key] === value) && matchExpressions.every(holds);
 }
 
-/** That of a namespace that the store is shared with. */
+/** The permission of a namespace that the store is shared with. */
 export function sharedPermission({ allowAnonymous }: Sharing = {}): Permission {
   return allowAnonymous ? 'shared with anonymous' : 'shared';
 }

@@ -4,7 +4,7 @@ import { asFailure, together, type Failure } from '../../../failures/failure.ts'
 import type { Item, ItemKind } from '../../../schemas/kinds/items.ts';
 import { idOf, isLookedAfter, keyOf } from '../../../schemas/resource.ts';
 import { reconcilerOf } from '../../kinds/reconcilers.ts';
-import { resourceOf, type LedgerEntry, type Terms } from './holdings.ts';
+import { resourceOf, type LedgerEntry, type Leftover, type Terms } from './holdings.ts';
 import { hasOwner, hasLeftWith, isAtWorkHere, isOnItsWay, recordedKeys, wentWithItsStore } from './owners.ts';
 import { isSwitchedOff } from './entry-names.ts';
 import { accountingOf, entriesOf, type Ledger } from './ledger.ts';
@@ -95,9 +95,10 @@ export class Accountant {
     const held = new Map(settled(host.items()).flatMap((item) => [...entriesOf(item, host.store)]));
     const unheld = await this.#readUnheld(names ?? [], held, host);
 
-    const parents = [...held.values(), ...unheld.values()].flatMap(({ parent }) => parent ?? []);
+    const entries = [...held.values(), ...unheld.values()];
+    const parents = entries.flatMap(({ parent }) => parent ?? []);
     // Listing keys is costly on MinIO. A store that has none, and had none, is seldom listed.
-    const isAboutKeys = [...held.values(), ...unheld.values()].some(({ storeUid }) => storeUid === undefined);
+    const isAboutKeys = entries.some(({ storeUid }) => storeUid === undefined);
     const hasKeys = isAboutKeys || this.#unknown?.size !== 0 || ++this.#quietCounts % QUIET_COUNTS === 0;
     const listed: GeneratedKeys =
       (hasKeys ? await backend.generatedKeys?.([...new Set(parents)]) : undefined) ?? new Map<string, string[]>();
@@ -106,7 +107,7 @@ export class Accountant {
       keysOnServer(item, listed, backend).some((accessKey) => !recordedKeys(item).includes(accessKey)),
     );
 
-    // The ledger may just have told them their keyring.
+    // An item that owns nothing yet may find its earlier keyring among the entries that were just read.
     const rings = new Set([...unheld.values()].filter(({ keyring }) => keyring).map(resourceOf));
     withStrayKeys.push(...host.items().filter((item) => !item.status?.owned && rings.has(idOf(item))));
 
@@ -192,9 +193,7 @@ export class Accountant {
   ): Promise<Orphan | undefined> {
     const keys = entry.keys?.filter((accessKey) => listed.has(accessKey)) ?? [];
     if (keys.length > 0 && !hasOwner(entry, host.items(), host)) return { ...entry, keys, isOff: true };
-    await host.beforeWrite();
-    await host.ledger.remove(name);
-    return undefined;
+    return forget(name, host);
   }
 
   async #settle(name: string, entry: LedgerEntry, host: Count): Promise<Orphan | undefined> {
@@ -203,11 +202,10 @@ export class Accountant {
     const accounting = accountingOf(entry);
     const isAwaited = (): boolean => isOnItsWay(name, entry, host.items(), host.store);
     if (!accounting || isAwaited()) return undefined;
-    const forget = (): Promise<undefined> => host.beforeWrite().then(() => ledger.remove(name).then(() => undefined));
-    if (wentWithItsStore(entry, host.store) || hasOwner(entry, host.items(), host)) return forget();
+    if (wentWithItsStore(entry, host.store) || hasOwner(entry, host.items(), host)) return forget(name, host);
 
     const { keys, closings, members } = await accounting.findLeftover(entry, backend, clusterId);
-    if (keys.length + closings.length === 0) return forget();
+    if (keys.length + closings.length === 0) return forget(name, host);
     if (performance.now() - (this.#missingSince.get(name) ?? Infinity) < this.#graceMs) return { ...entry, keys };
     const everywhere = await host.everywhere(kind);
     // An item that was left as Orphan may have taken the entry out since it was read.
@@ -217,7 +215,7 @@ export class Accountant {
     const mayOwn = everywhere.filter(
       (item) => storeKeyOf(item) === keyOf(host.store) || isAtWorkHere(item, host.listed),
     );
-    if (hasOwner(entry, mayOwn, host)) return forget();
+    if (hasOwner(entry, mayOwn, host)) return forget(name, host);
     const left = everywhere.find((item) => hasLeftWith(entry, item, host.store));
     if ((await ledger.declarersOf([entry], backend)).length > 0) {
       await host.beforeWrite();
@@ -227,12 +225,8 @@ export class Accountant {
     await spareTiers(keys, members ?? asList(entry.user ?? entry.brought), host);
     if (left) return this.#holdToTerms(entry, left, host);
 
-    for (const closing of closings) {
-      await host.beforeWrite();
-      await closing.run();
-      await host.closed(entry, closing.what);
-    }
-    if (keys.length === 0) return forget();
+    await close(closings, entry, host);
+    if (keys.length === 0) return forget(name, host);
     await host.beforeWrite();
     await ledger.markSwitchedOff(name, entry, keys);
     return { ...entry, keys, isOff: true };
@@ -249,11 +243,7 @@ export class Accountant {
     };
     const { keys = [], closings = [] } =
       (await reconcilerOf(item).accounting?.findLeftover(entry, backend, clusterId, terms)) ?? {};
-    for (const closing of closings) {
-      await host.beforeWrite();
-      await closing.run();
-      await host.closed(entry, closing.what, true);
-    }
+    await close(closings, entry, host, true);
     return { ...entry, keys, hasLeft: true };
   }
 }
@@ -265,6 +255,19 @@ interface Count extends AccountingHost, Pick<Terms, 'ownerOf'> {
   /** The generated keys on the server. */
   listed: Set<string>;
   everywhere(kind: ItemKind): Promise<Item[]>;
+}
+
+async function forget(name: string, host: AccountingHost): Promise<undefined> {
+  await host.beforeWrite();
+  await host.ledger.remove(name);
+}
+
+async function close(all: Leftover['closings'], entry: LedgerEntry, host: Count, hasLeft?: boolean): Promise<void> {
+  for (const closing of all) {
+    await host.beforeWrite();
+    await closing.run();
+    await host.closed(entry, closing.what, hasLeft);
+  }
 }
 
 function onceEach(fetch: (kind: ItemKind) => Promise<Item[]>): (kind: ItemKind) => Promise<Item[]> {

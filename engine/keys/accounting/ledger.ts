@@ -15,19 +15,19 @@ import { unlessRefused } from '../../../failures/overlook.ts';
 import { TeamBuckets, type Retained, type BucketLookup } from './team-buckets.ts';
 import type { KeyStatus } from '../../../schemas/keys/keys.ts';
 import { asList } from '../../../schemas/values/json.ts';
+import { getOrAdd } from '../../../schemas/values/maps.ts';
+import type { Reconciler } from '../../loop/reconciler.ts';
 
 /** Three resyncs of the default length. */
 const PATIENCE_MS = 180_000;
-
-type AnyReconciler = (typeof RECONCILERS)[ItemKind];
 
 export function entryFor(item: Item, holding: Holding): LedgerEntry {
   return { kind: item.kind, namespace: namespaceOf(item), name: item.metadata.name, ...holding };
 }
 
 /** An entry is read from the server, so its kind may be one that we do not know. */
-export function accountingOf({ kind }: LedgerEntry): AnyReconciler['accounting'] {
-  return (RECONCILERS[kind as ItemKind] as AnyReconciler | undefined)?.accounting;
+export function accountingOf({ kind }: LedgerEntry): Reconciler['accounting'] {
+  return (RECONCILERS[kind as ItemKind] as Reconciler | undefined)?.accounting;
 }
 
 function byName(item: Item, holdings: Holding[]): Map<string, LedgerEntry> {
@@ -61,7 +61,7 @@ export class Ledger {
   #hasBucket = false;
   /** Only the entries that had to be read from the server. An entry never changes. */
   readonly #entries = new Map<string, LedgerEntry | undefined>();
-  /** The names of those, by resource. After a restore every resource asks. */
+  /** The names of those entries, by resource. After a restore every resource asks. */
   readonly #namesOf = new Map<string, Set<string>>();
 
   /**
@@ -146,9 +146,7 @@ export class Ledger {
 
   #remember(name: string, entry: LedgerEntry | undefined): void {
     this.#entries.set(name, entry);
-    if (!entry) return;
-    const resource = resourceOf(entry);
-    this.#namesOf.set(resource, (this.#namesOf.get(resource) ?? new Set<string>()).add(name));
+    if (entry) getOrAdd(this.#namesOf, resourceOf(entry), () => new Set()).add(name);
   }
 
   #forget(name: string): void {

@@ -1,17 +1,9 @@
-// A cluster without an id that replaces a lost one takes over that one's ledger, and with it its buckets and keys.
+// A cluster without an id that replaces a lost one takes over the lost one's ledger, and with it its buckets and keys.
 // Silence is no proof of the loss: to the server, a cluster whose worker is stopped looks the same, and its apps go on.
-import type { Backend } from '../../../backends/contract/backend.ts';
 import { TAKE_OVER_ANNOTATION, type ObjectStore } from '../../../schemas/kinds/object-store/object-store.ts';
 import { digestOf } from '../../../schemas/values/digest.ts';
-import type { Ledger } from './ledger.ts';
+import type { AccountingHost } from './accountant.ts';
 import type { Namesake } from './other-clusters.ts';
-
-interface Host {
-  backend: Backend;
-  ledger: Ledger;
-  store: ObjectStore;
-  beforeWrite(): Promise<void>;
-}
 
 export interface Predecessors {
   hasTakenOver: boolean;
@@ -36,7 +28,7 @@ export class Succession {
   #last: { question: string; inDoubt: string[] } | undefined;
 
   /** `unknown`: the generated keys that nothing here accounts for. Without any, a lost cluster has left nothing to end. */
-  async look(unknown: string[], host: Host): Promise<Predecessors> {
+  async look(unknown: string[], host: AccountingHost): Promise<Predecessors> {
     const { backend, ledger, store } = host;
     const question = digestOf([unknown.toSorted(), namedLost(store) ?? '']);
     if (unknown.length === 0) return { hasTakenOver: false, inDoubt: [] };

@@ -41,13 +41,8 @@ function dueKeys(
   if (!usesExpiry) {
     // A new key would undo what someone meant by disabling this one.
     const everyMs = newest?.found.enabled && !desired.disabled ? (desired.schedule?.everyMs ?? Infinity) : Infinity;
-    return [
-      {
-        id: 'backingKey',
-        label: 'key behind short-lived ones',
-        dueAt: newest ? Date.parse(newest.issuedAt ?? '') + everyMs : 0,
-      },
-    ];
+    const dueAt = newest ? Date.parse(newest.issuedAt ?? '') + everyMs : 0;
+    return [{ id: 'backingKey', label: 'key behind short-lived ones', dueAt }];
   }
   const lasting = (id: string, label: string, periodMs: number): NewKey & { dueAt: number } => {
     const expiries = serving.map(expiryOf).filter((expiry) => expiry <= now + 2 * periodMs + 1000);
@@ -154,12 +149,8 @@ function telling(
 
 function advisoryOn([newest]: SeenKey[], { disabled }: DesiredKey, { serviceAccounts }: Exchange): Advisory {
   const message = `short-lived keys go to the pods of ${serviceAccounts.join(', ') || 'no ServiceAccount'}`;
-  return (
-    disabledAdvisory('its key', disabled, !disabled && (newest?.found.enabled ?? true)) ?? {
-      reason: 'Reconciled',
-      message,
-    }
-  );
+  const isEnabled = !disabled && (newest?.found.enabled ?? true);
+  return disabledAdvisory('its key', disabled, isEnabled) ?? { reason: 'Reconciled', message };
 }
 
 export function planExchange(

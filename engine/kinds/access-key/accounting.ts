@@ -1,7 +1,7 @@
 import type { AccessKey } from '../../../schemas/kinds/access-key/access-key.ts';
 import { defined } from '../../../schemas/values/json.ts';
 import type { Accounting, Holding, Terms } from '../../keys/accounting/holdings.ts';
-import { leftoverKeys } from '../../keys/leftover.ts';
+import { leftoverKeys } from '../../keys/removal.ts';
 import type { KeyGrant } from '../../../backends/contract/keyring.ts';
 import { namespaceOf, objectKey } from '../../../schemas/resource.ts';
 import { sharedAccess, sharedProtections } from './consent.ts';

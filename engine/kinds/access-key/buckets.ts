@@ -11,6 +11,7 @@ import { isSuffixed, ownerMark, IN_TRANSIT } from '../bucket/naming.ts';
 import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
 import { sharedAccess, sharedProtections } from './consent.ts';
 import type { Found } from '../../relations/neighbours.ts';
+import type { Phase } from '../../../schemas/status.ts';
 
 type Target = Pick<KeyGrant, 'bucket' | 'bucketId'>;
 
@@ -99,12 +100,12 @@ function isOfAnotherServer({ status = {} }: Bucket, { backend, server }: Context
 
 /**
  * For a Bucket whose status is about another store or server. The key keeps what it has of the bucket here, unless that
- * has no mark and the Bucket has been refused.
+ * has no mark and the Bucket has been refused. `state`: the Bucket's, if it is on the key's store.
  */
-async function bucketLeftBehind(bucket: Bucket, isRefused: boolean, context: Context): Promise<Resolution> {
+async function bucketLeftBehind(bucket: Bucket, state: Phase | undefined, context: Context): Promise<Resolution> {
   const { bucketName: name = bucket.spec.name, ownerMark: mark } = bucket.status ?? {};
   const marked = await bucketByMark(keyOf(bucket), context);
-  const named = marked || isRefused ? undefined : await context.backend.buckets.findByName(name);
+  const named = marked || state === 'Failed' ? undefined : await context.backend.buckets.findByName(name);
   const target = named?.marks.every((one) => one === mark) ? { bucket: name, bucketId: named.id } : marked;
   return target ? { targets: [target], isInDoubt: true, isLeftBehind: true } : {};
 }
@@ -132,13 +133,13 @@ async function targetOf(
   asker: Asker,
   context: Context,
 ): Promise<Resolution> {
-  if (bucket && !found) return bucketLeftBehind(bucket, false, context);
+  if (bucket && !found) return bucketLeftBehind(bucket, undefined, context);
   const target = bucket && (await bucketOf(bucket, context));
   if (target) return { targets: [target], isPending: found?.state === 'Pending' };
-  // A server can come to count as another one, and still have the key.
+  // A server whose id has changed counts as another server, and may still have the key.
   const mayHaveKey = asker.hasKeyHere || context.server?.isAnother === true;
   if (bucket && mayHaveKey && isOfAnotherServer(bucket, context))
-    return bucketLeftBehind(bucket, found?.state === 'Failed', context);
+    return bucketLeftBehind(bucket, found?.state, context);
   const mayBeEarly = bucket?.status?.bucketId === undefined && (await asker.isRestored());
   const marked = mayBeEarly ? await bucketByMark(key, context) : undefined;
   return marked ? { targets: [marked], isByMark: true, isInDoubt: true, isPending: true } : {};

@@ -7,5 +7,5 @@ export function keyringNameOf(resourceKey: string, cluster: string): string {
   return `${RESERVED_NAME_PREFIX}a.${digest.slice(0, 32)}`;
 }
 
-/** That of `apply` without a cluster id. Up to version 0.2, every cluster without an id had it too. */
+/** The keyring of `apply` without a cluster id. Up to version 0.2, every cluster without an id had it too. */
 export const commonKeyringOf = (resourceKey: string): string => keyringNameOf(resourceKey, '');

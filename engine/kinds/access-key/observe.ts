@@ -24,6 +24,7 @@ import { mustLeaveKeyring, type CommonKeyring } from './common-keyring.ts';
 import { sentenceOf } from '../../../schemas/values/lists.ts';
 import type { Capabilities } from '../../../backends/contract/capabilities.ts';
 import { shown } from '../../keys/actions.ts';
+import type { Asker } from './buckets.ts';
 
 export interface DesiredAccessKey {
   key: Omit<DesiredKey, 'grants'> & { owner: { name: string } };
@@ -65,14 +66,6 @@ async function parentOf(user: string, isBrought: boolean, context: Context): Pro
   if (!declared && (await context.backend.usesLdap?.())) return user;
   const why = declared ? `which is ${declared.state}` : 'which is neither declared nor on the server';
   return transient('WaitingForUser', `waiting for user ${user}, ${why}`);
-}
-
-/** A Secret that was restored has lost its owner. */
-async function hasRestoredSecret(
-  { secret }: DesiredAccessKey['key'],
-  { connectionSecrets }: Context,
-): Promise<boolean> {
-  return secret !== undefined && (await connectionSecrets?.read(secret.name))?.owner === 'nobody';
 }
 
 /** Where the spec has a policy, a key's own is compared whole. */
@@ -166,19 +159,18 @@ export async function observeAccessKey(
   context: Context,
 ): Promise<ObservedAccessKey> {
   const { namespace, written = [], user, policy } = desired;
-  const isRestored = async (): Promise<boolean> =>
-    status.restored ?? (!status.owned && (await hasRestoredSecret(desired.key, context)));
-  const resolved = await resolveGrants(
-    written,
-    {
-      namespace,
-      isRestored,
-      isGenerated: desired.key.secret !== undefined,
-      hasKeyHere: status.keys !== undefined,
-      sharedBuckets: status.sharedBuckets,
-    },
-    context,
-  );
+  const { secret } = desired.key;
+  // A Secret that was restored has lost its owner.
+  const hasRestoredSecret = async (): Promise<boolean> =>
+    secret !== undefined && (await context.connectionSecrets?.read(secret.name))?.owner === 'nobody';
+  const asker: Asker = {
+    namespace,
+    isRestored: async () => status.restored ?? (!status.owned && (await hasRestoredSecret())),
+    isGenerated: secret !== undefined,
+    hasKeyHere: status.keys !== undefined,
+    sharedBuckets: status.sharedBuckets,
+  };
+  const resolved = await resolveGrants(written, asker, context);
   const parent = user === undefined ? undefined : await parentOf(user, desired.key.brought !== undefined, context);
   const exchange = desired.exchange && exchangeFor(desired.exchange, context);
   const waiting = [parent, exchange].find((one) => one instanceof Failure);

@@ -3,7 +3,7 @@ import type { Backend } from '../../../backends/contract/backend.ts';
 import type { Bucket, BucketStatus } from '../../../schemas/kinds/bucket/bucket.ts';
 import type { Accounting, Holding, Leftover } from '../../keys/accounting/holdings.ts';
 import { CONNECTION } from '../../keys/actions.ts';
-import { leftoverKeys } from '../../keys/leftover.ts';
+import { leftoverKeys } from '../../keys/removal.ts';
 import { allowedValue, restrictionOf } from './permission.ts';
 import { ownerMark } from './naming.ts';
 import { accessTo, managedOf } from './observe-settings.ts';

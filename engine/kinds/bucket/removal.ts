@@ -23,7 +23,7 @@ import { SETTINGS } from './settings/all.ts';
 import type { BucketSetting } from './settings/setting.ts';
 import type { FoundBucket, Setting } from '../../../backends/contract/backend.ts';
 import { isSince, notingRemoval } from '../../store/removal-notes.ts';
-import { riskRefusal } from '../../store/risks.ts';
+import { riskRefusal } from '../../loop/refusals.ts';
 import { acceptsRisk } from '../../../schemas/kinds/object-store/object-store.ts';
 
 /** The settings by which a bucket is open to more than keys with a grant. */

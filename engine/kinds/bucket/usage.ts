@@ -31,7 +31,7 @@ const DAY_MS = 86_400_000;
 /** A size that has changed by less than this share of itself is written only once a day. */
 const NOTABLE_CHANGE = 0.01;
 
-/** The names of those that replicate. */
+/** The names of the buckets that replicate. */
 export const replicating = (items: Bucket[]): string[] =>
   items.flatMap(({ status }) =>
     status?.bucketName && status.managed?.includes('replication') ? status.bucketName : [],

@@ -8,6 +8,7 @@ import { refuse, type Action, type Plan } from '../../loop/action.ts';
 import { alreadyExists } from '../../loop/refusals.ts';
 import { auditTargetsOf } from './api.ts';
 import { describedChange, differingFields, ownsForEvents, wasSent, type DesiredTarget } from './plan.ts';
+import { withRemovedCleared } from './values.ts';
 
 const AUDIT_LOG = 'auditLog';
 
@@ -34,12 +35,11 @@ export async function observeAudit(
 ): Promise<ObservedAudit | undefined> {
   if (!desired.auditLog && !audit) return undefined;
   const api = auditTargetsOf(backend);
-  const cleared = Object.fromEntries((audit?.managed ?? []).map((field) => [field, '']));
   // Until it has ended, the audit log goes to a target of the type that was sent.
   const sentType = audit?.type ?? desired.type;
   const look = async (fresh: boolean): Promise<ObservedAudit> => ({
     target: (await api.list(fresh)).find(({ name, type }) => name === desired.name && type === sentType),
-    values: api.asStored({ ...cleared, ...desired.values }),
+    values: api.asStored(withRemovedCleared(desired.values, audit?.managed)),
   });
   const recent = desired.auditLog && audit?.sent === desired.digest ? await look(false) : undefined;
   const observed = recent && isInPlace(recent) ? recent : await look(true);

@@ -10,7 +10,7 @@ import { maskedAddress } from '../../../schemas/values/url-secrets.ts';
 import { alreadyExists } from '../../loop/refusals.ts';
 import { refuse, type Action, type Description, type Plan } from '../../loop/action.ts';
 import { eventTargetsOf } from './api.ts';
-import { ADDRESS_VALUES, addressesIn, SECRET_VALUES } from './values.ts';
+import { ADDRESS_VALUES, addressesIn, SECRET_VALUES, withRemovedCleared } from './values.ts';
 
 export interface DesiredTarget extends EventTargetChange {
   /** A digest of the fields and of the Secret's version. */
@@ -38,11 +38,6 @@ export interface ObservedTarget {
 export const ownsForEvents = ({ owned, audit, sent, managed }: EventTargetStatus): boolean =>
   sent !== undefined || managed !== undefined || (owned === true && !audit);
 
-/** What is declared, and nothing for what has left the spec. */
-function wantedValues({ values }: DesiredTarget, { managed = [] }: EventTargetStatus): TargetValues {
-  return { ...Object.fromEntries(managed.map((field) => [field, ''])), ...values };
-}
-
 export function differingFields(wanted: TargetValues, { values, enabled }: EventTargetFacts): string[] {
   const differs = ([field, value]: [string, string]): boolean =>
     values[field] === HIDDEN ? value === '' : (values[field] ?? '') !== value;
@@ -59,7 +54,10 @@ export function isInPlace(
   actual: EventTargetFacts | undefined,
   status: EventTargetStatus,
 ): boolean {
-  return actual?.type === desired.type && differingFields(wantedValues(desired, status), actual).length === 0;
+  return (
+    actual?.type === desired.type &&
+    differingFields(withRemovedCleared(desired.values, status.managed), actual).length === 0
+  );
 }
 
 /** `marks` stand for a secret, and for the parts of an address that may hold one. */
@@ -112,7 +110,7 @@ function writing(
   status: EventTargetStatus,
 ): Action<EventTargetStatus> {
   const { name, type, digest, allowRestart } = desired;
-  const values = wantedValues(desired, status);
+  const values = withRemovedCleared(desired.values, status.managed);
   const fields = actual ? differingFields(values, actual) : Object.keys(values);
   const loading = allowRestart ? 'every server restarts, to load it' : 'it has no effect until the server is restarted';
   return {

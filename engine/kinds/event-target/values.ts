@@ -13,6 +13,11 @@ export const ADDRESS_VALUES = ['endpoint', 'broker', 'brokers', 'address'];
 export const addressesIn = (field: string, value: string): string[] =>
   field === 'brokers' ? value.split(',') : [value];
 
+/** What is declared, and an empty value for each managed field that has left the spec. */
+export function withRemovedCleared(values: Record<string, string>, managed: string[] = []): Record<string, string> {
+  return { ...Object.fromEntries(managed.map((field) => [field, ''])), ...values };
+}
+
 /** What a spec says, as the text that a server keeps. */
 export function valuesOf(spec: EventTargetEntry): TargetValues {
   const { webhook, kafka, mqtt, nats, queueDir, queueLimit, credsSecret } = spec;
@@ -45,7 +50,7 @@ export function credentialsIn(secret: KubeObject, spec: EventTargetEntry, inputs
   );
 }
 
-/** The way back, less `credsSecret`. */
+/** A server's target as an entry of a Tenant, less `credsSecret`. */
 export function entryOf({ name, type, values }: EventTargetFacts): { name: string } {
   const { endpoint, brokers, topic, tls, broker, qos = '0', address, subject, queueDir, queueLimit } = values;
   const blocks: Record<string, object> = {

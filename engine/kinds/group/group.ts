@@ -64,11 +64,8 @@ export const groupReconciler: Reconciler<ItemOf<'Group'>, ItemStatus, DesiredGro
     const mayLackUser = members.some(
       (member) => !present.includes(member) && !context.neighbours.find('User', { name: member }),
     );
-    if (
-      mayLackUser &&
-      present.some((accessKey) => !accessKeys.has(accessKey)) &&
-      (await context.neighbours.refresh?.('User'))
-    )
+    const wouldRemove = present.some((accessKey) => !accessKeys.has(accessKey));
+    if (mayLackUser && wouldRemove && (await context.neighbours.refresh?.('User')))
       ({ accessKeys, missing } = await resolveMembers(members, present, context));
     const message = `waiting for user ${missing.join(', ')}, which is not on the server: declare it, or correct the name`;
     const looksRemoved = group && !status.owned && (group.policies.length === 0 || group.members.length === 0);

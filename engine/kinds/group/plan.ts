@@ -85,11 +85,8 @@ function changesTo(
     risk: enabled ? 'its members get their rights again' : 'its members lose all their rights, and not only its own',
     run: ({ backend }) => groupsOf(backend).setEnabled(name, enabled),
   };
-  const leaving = membership(
-    name,
-    group.members.filter((member) => !members.includes(member)),
-    false,
-  );
+  const leavers = group.members.filter((member) => !members.includes(member));
+  const leaving = membership(name, leavers, false);
   // Neither may those who leave gain a policy, nor those who join get one that is going.
   const attaching = attachment(
     (names) => ({ group: { name, policies: names } }),
@@ -97,11 +94,8 @@ function changesTo(
     policies,
     (backend, names) => groupsOf(backend).attachPolicies(name, names),
   );
-  const joining = membership(
-    name,
-    members.filter((member) => !group.members.includes(member)),
-    true,
-  );
+  const joiners = members.filter((member) => !group.members.includes(member));
+  const joining = membership(name, joiners, true);
   return [
     ...(group.enabled && !enabled ? [switching] : []),
     ...leaving,

@@ -73,16 +73,11 @@ function whyLeftOut({ enabled, isFixed, values }: ProviderFacts): string | undef
 function surveyProvider(provider: ProviderFacts, survey: Survey): object[] {
   const { name, values, others } = provider;
   const why = whyLeftOut(provider);
-  if (why) survey.leaveOut('IdentityProvider', name, why);
+  const leaveOut = (what: string, isWhole: boolean): void => survey.leaveOut('IdentityProvider', name, what, isWhole);
+  if (why) leaveOut(why, true);
   if (why) return [];
-  if (others.length > 0) survey.leaveOut('IdentityProvider', name, `its ${others.join(', ')}`, false);
-  if (values.otherClaims)
-    survey.leaveOut(
-      'IdentityProvider',
-      name,
-      `the rights from its claim ${values.otherClaims}, which would end`,
-      false,
-    );
+  if (others.length > 0) leaveOut(`its ${others.join(', ')}`, false);
+  if (values.otherClaims) leaveOut(`the rights from its claim ${values.otherClaims}, which would end`, false);
   const [entry, { clientSecret }] = [{ name, oidc: oidcOf(provider) }, values];
   if (!clientSecret) return survey.entry('IdentityProvider', entry);
   return survey.entryWithSecret('IdentityProvider', entry, clientSecret === HIDDEN ? undefined : { clientSecret });

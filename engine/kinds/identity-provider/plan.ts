@@ -5,6 +5,7 @@ import type { IdentityProviderStatus as Status } from '../../../schemas/kinds/id
 import { refuse, type Action, type Plan } from '../../loop/action.ts';
 import { alreadyExists } from '../../loop/refusals.ts';
 import { forgettingRemoval } from '../../store/removal-notes.ts';
+import { withRemovedCleared } from '../event-target/values.ts';
 import { policyObstacle, widening, type Sweeping, type Unavailable } from '../user/policies.ts';
 import {
   hasNoneStartedSince,
@@ -41,13 +42,13 @@ export interface ObservedProvider {
   wasRemoved?: boolean;
 }
 
-/** What is declared, and nothing for what has left the spec. */
-function wantedValues({ values }: DesiredProvider, { managed = [] }: Status): ProviderValues {
-  return { ...Object.fromEntries(managed.map((field) => [field, ''])), ...values };
-}
+const setFieldsOf = (values: ProviderValues): string[] => Object.keys(values).filter((field) => values[field]);
 
 export function matches(desired: DesiredProvider, provider: ProviderFacts | undefined, status: Status): boolean {
-  return provider?.enabled === true && differingFields(wantedValues(desired, status), provider).length === 0;
+  return (
+    provider?.enabled === true &&
+    differingFields(withRemovedCleared(desired.values, status.managed), provider).length === 0
+  );
 }
 
 /** Even a provider that looks right is sent once: the server may have saved other values than it shows. */
@@ -73,7 +74,7 @@ function writing(desired: DesiredProvider, observed: ObservedProvider, status: S
   const { name, digest } = desired;
   const { showsSaved, running, restarter } = observed;
   const provider = observed.provider?.isDeleted ? undefined : observed.provider;
-  const values = wantedValues(desired, status);
+  const values = withRemovedCleared(desired.values, status.managed);
   const fields = provider ? differingFields(values, provider) : Object.keys(values);
   const isRepair = status.sent === digest && status.loaded === true && !matches(desired, provider, status);
   // No server has started since the saved values were changed by hand, so all still run with ours.
@@ -88,7 +89,7 @@ function writing(desired: DesiredProvider, observed: ObservedProvider, status: S
     risk: risks.filter(Boolean).join('; ') || undefined,
     category: isRepair && !status.savedAt ? 'restoring' : undefined,
     intent: { owned: true },
-    manages: Object.keys(desired.values).filter((field) => desired.values[field]),
+    manages: setFieldsOf(desired.values),
     outcome: { sent: '' },
     checkpoint: true,
     async run({ backend }) {
@@ -116,9 +117,7 @@ function factsAtRest({ values, digest }: DesiredProvider, observed: ObservedProv
   const isSameRun = loadedAt !== undefined && hasNoneStartedSince(loadedAt, running);
   return {
     owned: true,
-    managed: Object.keys(values)
-      .filter((field) => values[field])
-      .sort(),
+    managed: setFieldsOf(values).sort(),
     sent: digest,
     roleArn: provider?.roleArn,
     loadedAt: showsSaved && !isSameRun ? running.now : loadedAt,

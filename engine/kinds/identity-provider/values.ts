@@ -34,7 +34,7 @@ export function valuesOf({ issuer, claim = '', policies = [], scopes, ...rest }:
   }) as ProviderValues;
 }
 
-/** The way back. */
+/** A server's provider as the `oidc` of a spec. */
 export function oidcOf({ values, defaults }: ProviderFacts): Oidc {
   const given = (field: string): string | undefined =>
     values[field] && values[field] !== defaults?.[field] ? values[field] : undefined;

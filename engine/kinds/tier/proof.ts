@@ -1,14 +1,13 @@
-import { createHash } from 'node:crypto';
 import type { Backend } from '../../../backends/contract/backend.ts';
 import type { RegisteredTier, Trial } from '../../../backends/contract/tiers.ts';
 import { asFailure, permanent, transient, type Failure } from '../../../failures/failure.ts';
-import { stableJson } from '../../../schemas/values/json.ts';
 import type { Reason } from '../../../schemas/reasons/reasons.ts';
 import { condition, type Condition } from '../../../schemas/status.ts';
-import { type TierProof, type TierStatus } from '../../../schemas/kinds/tier/tier.ts';
+import type { TierProof, TierStatus } from '../../../schemas/kinds/tier/tier.ts';
 import type { Action, Plan } from '../../loop/action.ts';
 import { tiersOf } from './target.ts';
 import { PROVE_ANNOTATION } from '../../../schemas/resource.ts';
+import { digestOf } from '../../../schemas/values/digest.ts';
 
 export interface DesiredProof {
   disabled: boolean;
@@ -31,7 +30,7 @@ const QUICKEST_POLL_MS = 200;
 const SLOWEST_POLL_MS = 5000;
 const ASK_AGAIN = `give the annotation ${PROVE_ANNOTATION} a new value (with apply, pass --prove)`;
 
-/** The proof of a tier that is about to be added, or to get a key: no longer of anything. */
+/** The proof of a tier that is about to be added, or to get a key. It no longer proves anything. */
 export const outdated = (proof: TierProof | undefined): TierProof => ({ ...proof, subject: '', result: undefined });
 
 export const hasFailed = (proof: TierProof | undefined): boolean =>
@@ -55,10 +54,7 @@ export async function observeProof(
 ): Promise<ObservedProof> {
   const api = tiersOf(backend);
   const versions = desired.disabled ? [] : ((await backend.versions?.()) ?? []);
-  const subject = createHash('sha256')
-    .update(stableJson([desired, versions]))
-    .digest('hex')
-    .slice(0, 16);
+  const subject = digestOf([desired, versions]);
   // Without a status, nothing says whether an earlier run was cut off.
   const trial = !proof || proof.startedAt ? await api.trials.find(tier.name) : undefined;
   const isDue = trial?.hasMoved && trial.attempt === subject && !proof?.result;

@@ -5,12 +5,11 @@ import { alreadyExists, notOnServer } from '../../loop/refusals.ts';
 import { idsOf, type Action, type Advisory, type Plan } from '../../loop/action.ts';
 import { afterNarrowing, DISABLED, disabledAdvisory, managesSwitch, shouldBeEnabled } from '../../keys/switch.ts';
 import { identitiesOf } from '../policy/policy.ts';
-import { disabling } from './disabling.ts';
+import { asReturned, disabling, leavingActions, type LeavingUser } from './leaving.ts';
 import { attachment, POLICIES, policyObstacle, widening, type Sweeping, type Unavailable } from './policies.ts';
 import { planRetirement, type FormerUser } from './retirement.ts';
 import type { BroughtKey } from '../../keys/desired.ts';
 import { forgettingRemoval, isSince, type RemovalNote } from '../../store/removal-notes.ts';
-import { asReturned, leavingActions, type LeavingUser } from './leaving.ts';
 import { distinctSorted, unlessEmpty } from '../../../schemas/values/lists.ts';
 
 export interface DesiredUser {

@@ -6,12 +6,12 @@ import type { Context } from '../../loop/context.ts';
 import type { Action, Plan } from '../../loop/action.ts';
 import { identitiesOf } from '../policy/policy.ts';
 import { notingRemoval, withNote } from '../../store/removal-notes.ts';
-import { disabling } from './disabling.ts';
+import { disabling } from './leaving.ts';
 
 /** A user on the server that is ours, and that the spec no longer wants. */
 export interface FormerUser extends UserFacts {
   accessKey: string;
-  /** Deleting the user would delete them, and they cannot move to another. Not knowing them holds up only that. */
+  /** They would be deleted with the user, and cannot move to another. A failure to list them holds up only the deletion. */
   serviceAccounts: string[] | Failure;
 }
 
@@ -20,12 +20,9 @@ export async function readFormerUsers(accessKeys: string[], { backend }: Context
   const found: FormerUser[] = [];
   for (const accessKey of accessKeys) {
     const user = accessKey === (await backend.rootAccessKey()) ? undefined : await identities.readUser(accessKey);
-    if (user)
-      found.push({
-        ...user,
-        accessKey,
-        serviceAccounts: await identities.serviceAccountsOf(accessKey).catch(asFailure),
-      });
+    if (!user) continue;
+    const serviceAccounts = await identities.serviceAccountsOf(accessKey).catch(asFailure);
+    found.push({ ...user, accessKey, serviceAccounts });
   }
   return found;
 }

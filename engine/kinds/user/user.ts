@@ -1,5 +1,4 @@
 import type { UserFacts } from '../../../backends/contract/backend.ts';
-import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
 import { secretNameOf, type User, type UserSpec, type UserStatus } from '../../../schemas/kinds/user/user.ts';
 import type { KeyPairReference } from '../../../schemas/keys/key-pair.ts';
 import type { Reconciler } from '../../loop/reconciler.ts';
@@ -12,8 +11,7 @@ import { POLICIES, sweepingAmong, unavailablePolicies } from './policies.ts';
 import { planDeletion, readFormerUsers } from './retirement.ts';
 import { broughtKeys, keysIn, existingKey } from './keys.ts';
 import { isDistinguishedName } from '../../../backends/ldap.ts';
-import { userAccounting } from './accounting.ts';
-import { leavingActions, readLeavingUsers } from './leaving.ts';
+import { isOfAnAccessKey, leavingActions, readLeavingUsers, userAccounting } from './leaving.ts';
 import { DISABLED } from '../../keys/switch.ts';
 import { distinctSorted } from '../../../schemas/values/lists.ts';
 
@@ -43,12 +41,6 @@ async function wantedNowhere(accessKeys: string[], context: Context): Promise<st
   return unwanted;
 }
 
-function whyLeftOut(policies: string[]): string | undefined {
-  return policies.some((policy) => policy.startsWith(RESERVED_NAME_PREFIX))
-    ? 'an AccessKey already manages it'
-    : undefined;
-}
-
 /**
  * A change to or from an `accessKey` names another person, and is no rotation. The earlier person fares as if the entry had
  * gone.
@@ -60,14 +52,12 @@ function fateOfFormer({ spec, status }: User): DesiredUser['former'] {
 
 async function planRemoval({ spec, metadata, status = {} }: User, context: Context): Promise<Plan<UserStatus>> {
   const accessKeys = await withoutSuccessors(status.accessKeyIds ?? [], context);
+  const disablingAll = async (): Promise<Plan<UserStatus>> => {
+    const users = await readLeavingUsers(accessKeys, metadata.creationTimestamp, context);
+    return { actions: users.flatMap((user) => leavingActions(user, status)) };
+  };
   const plan =
-    spec.deletionPolicy === 'Delete'
-      ? planDeletion(await readFormerUsers(accessKeys, context))
-      : {
-          actions: (await readLeavingUsers(accessKeys, metadata.creationTimestamp, context)).flatMap((user) =>
-            leavingActions(user, status),
-          ),
-        };
+    spec.deletionPolicy === 'Delete' ? planDeletion(await readFormerUsers(accessKeys, context)) : await disablingAll();
   // Saved first, so that a later try knows who disabled the user.
   const manages = ({ protects }: Action<UserStatus>): string[] => (protects ? [DISABLED] : []);
   return { ...plan, actions: plan.actions.map((action) => ({ ...action, manages: manages(action) })) };
@@ -148,9 +138,8 @@ export const userReconciler: Reconciler<User, UserStatus, DesiredUser, ObservedU
     for (const [name, { enabled, policies }] of theirs(await survey.backend.identities?.listUsers())) {
       // `withLdap` adds the directory's people.
       if (isDistinguishedName(name)) continue;
-      const why = whyLeftOut(policies);
       const entry = { name, policies, disabled: !enabled || undefined };
-      if (why) survey.leaveOut('User', name, why);
+      if (isOfAnAccessKey(policies)) survey.leaveOut('User', name, 'an AccessKey already manages it');
       else entries.push(...(await survey.entryWithKey('User', entry, name)));
     }
     return entries;

@@ -9,7 +9,7 @@ import { joinMoves, KEPT_BACK_BYTES, withoutMark, type StoredRule } from '../../
 import type { BucketEntry } from '../../../../schemas/kinds/bucket/bucket.ts';
 import type { LifecycleRule } from '../../../../schemas/kinds/bucket/lifecycle.ts';
 import type { Context } from '../../../loop/context.ts';
-import type { BucketSetting, SettingState, DesiredValue } from './setting.ts';
+import { type BucketSetting, type SettingState, type DesiredValue, waitsAmong } from './setting.ts';
 import { sentenceOf, unlessEmpty } from '../../../../schemas/values/lists.ts';
 
 /** What a rule needs of a server. */
@@ -122,15 +122,8 @@ export const lifecycle: BucketSetting<LifecycleRule[]> = {
   toSpec: (rules = []) => ({ lifecycle: { rules: rules.map(withoutMark) } }),
   check: checkRules,
   isWatched: (_permission, isReclaimed) => isReclaimed,
-  async waitsFor(rules, context) {
-    const waits = new Map<string, Failure>();
-    // Without tiers, a rule names one of the server's own storage classes.
-    for (const tier of context.backend.tiers ? tiersNamedBy(rules) : []) {
-      const why = await whyMissing(tier, context);
-      if (why) waits.set(tier, why);
-    }
-    return waits;
-  },
+  // Without tiers, a rule names one of the server's own storage classes.
+  waitsFor: (rules, context) => waitsAmong(context.backend.tiers ? tiersNamedBy(rules) : [], whyMissing, context),
   desiredValue,
   fallback({ declared, isUnreadable, actual, managed }) {
     const isOurs = !isUnreadable && (declared !== undefined || managed.length > 0);

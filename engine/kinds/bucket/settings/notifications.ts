@@ -6,7 +6,7 @@ import type { Sharing } from '../../../../schemas/kinds/object-store/sharing.ts'
 import type { Context } from '../../../loop/context.ts';
 import { notSharedYet } from '../../../tenancy/sharing.ts';
 import { distinctSorted, unlessEmpty } from '../../../../schemas/values/lists.ts';
-import type { BucketSetting, Restriction, SettingState } from './setting.ts';
+import { waitsAmong, type BucketSetting, type Restriction, type SettingState } from './setting.ts';
 
 function canonical(entries: Notification[] = []): Notification[] {
   const plain = entries.map(({ target, events, prefix, suffix }) =>
@@ -66,14 +66,7 @@ export const notifications: BucketSetting<Notification[]> = {
   },
   show: (entries) => unlessEmpty(canonical(entries)),
   isWatched: (permission, isReclaimed) => isReclaimed && permission !== 'own',
-  async waitsFor(entries, context) {
-    const waits = new Map<string, Failure>();
-    for (const target of new Set(entries.map((entry) => entry.target))) {
-      const why = await whyMissing(target, context);
-      if (why) waits.set(target, why);
-    }
-    return waits;
-  },
+  waitsFor: (entries, context) => waitsAmong(new Set(entries.map(({ target }) => target)), whyMissing, context),
   desiredValue(state) {
     const { declared, actual = [], waits, status } = state;
     // A read shows what is saved, and not whether each of several servers has loaded it.

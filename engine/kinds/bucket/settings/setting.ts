@@ -96,3 +96,17 @@ export interface BucketSetting<Value = unknown, Declared = Value> {
   /** `keepsVersions`: some key is kept from erasing the bucket's versions. */
   risk?(before: Value | undefined, after: Value | undefined, keepsVersions?: boolean): string | undefined;
 }
+
+/** For `waitsFor`: asks of each name in turn why it cannot be had yet. */
+export async function waitsAmong(
+  names: Iterable<string>,
+  whyMissing: (name: string, context: Context) => Promise<Failure | undefined>,
+  context: Context,
+): Promise<Map<string, Failure>> {
+  const waits = new Map<string, Failure>();
+  for (const name of names) {
+    const why = await whyMissing(name, context);
+    if (why) waits.set(name, why);
+  }
+  return waits;
+}

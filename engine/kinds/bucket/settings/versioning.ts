@@ -44,15 +44,9 @@ export const versioning: BucketSetting<VersioningExclusions, Declared> = {
 
   risk(before, after) {
     if (!after) return 'overwritten and deleted objects are no longer kept';
-    const excludesMore =
-      before &&
-      !equal(
-        canonical(before),
-        canonical({
-          prefixes: [...(before.prefixes ?? []), ...(after.prefixes ?? [])],
-          folders: before.folders ?? after.folders,
-        }),
-      );
+    if (!before) return undefined;
+    const prefixes = [...(before.prefixes ?? []), ...(after.prefixes ?? [])];
+    const excludesMore = !equal(canonical(before), canonical({ prefixes, folders: before.folders ?? after.folders }));
     return excludesMore ? 'excluded objects are no longer kept when they are overwritten or deleted' : undefined;
   },
 };
