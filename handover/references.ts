@@ -6,11 +6,11 @@ import { descriptorOf, withSpec, type Item } from '../schemas/kinds/items.ts';
 import { defined } from '../schemas/values/json.ts';
 import { storeKeyOf } from '../schemas/kinds/definitions.ts';
 import type { ObjectStore } from '../schemas/kinds/object-store/object-store.ts';
-import { keyOf, namespaceOf, objectKey, TENANT_LABEL, type KubeObject } from '../schemas/resource.ts';
+import { idOf, keyOf, namespaceOf, objectKey, TENANT_LABEL, type KubeObject } from '../schemas/resource.ts';
 import { UserError } from '../failures/user-error.ts';
 import { merge, type Edit } from './edits.ts';
 import type { Subject, Transfer } from './subjects.ts';
-import { titleOf, type HandoverContext } from './transfer.ts';
+import type { HandoverContext } from './transfer.ts';
 import { sharedAccess } from '../engine/kinds/access-key/consent.ts';
 
 // Resources that refer to what is handed over: by their storeRef, or by a grant.
@@ -27,19 +27,16 @@ async function checkMove(
   { backend, serverId }: HandoverContext,
 ): Promise<void> {
   const refuse = (why: string): UserError =>
-    new UserError(`${titleOf(item)} cannot move to ObjectStore ${keyOf(store)}: ${why}`);
+    new UserError(`${idOf(item)} cannot move to ObjectStore ${keyOf(store)}: ${why}`);
   const storeRef = referenceFrom(item, store);
   if (storeRef.namespace && !descriptorOf(item).isForTeams) throw refuse("its kind lives in its store's namespace");
   const { owned, serverId: itsServer, reason } = item.status ?? {};
   const bucketId = item.kind === 'Bucket' ? item.status?.bucketId : undefined;
   if (owned && (itsServer !== serverId || (bucketId && !(await backend.buckets.findById(bucketId)))))
     throw refuse('that leads to another server, and a handover copies no data');
-  const grant = permissionFor(
-    store,
-    namespaceOf(item),
-    namespaces.find(({ metadata }) => metadata.name === namespaceOf(item)),
-  );
-  const refusal = teamRulesOf(item).exceeds(withSpec(item, { storeRef }), grant, store.spec.sharing);
+  const namespace = namespaces.find(({ metadata }) => metadata.name === namespaceOf(item));
+  const permission = permissionFor(store, namespaceOf(item), namespace);
+  const refusal = teamRulesOf(item).exceeds(withSpec(item, { storeRef }), permission, store.spec.sharing);
   // A resource that the new store refuses would lose its keys, unless the old store refuses it already.
   if (refusal && reason !== 'NotShared') throw refuse(refusal.toVerdict([]).message);
 }
@@ -58,7 +55,7 @@ export async function movingSteps(
       await merge(client, item, { status: { nextStoreRef: storeRef } }, '/status');
       await merge(client, item, { spec: { storeRef } });
     };
-    steps.push({ subject: titleOf(item), text: `gets storeRef ${keyOf(store)}: change that in Git too`, run });
+    steps.push({ subject: idOf(item), text: `gets storeRef ${keyOf(store)}: change that in Git too`, run });
   }
   return steps;
 }
@@ -90,7 +87,7 @@ export function regrantingSteps(
         sharedAccess(successor, namespaceOf(key), grant.access).includes(grant.access);
       if (!isOnStore || !consents)
         notes.push(
-          `${titleOf(key)} will lose its grant, or part of it, since ${titleOf(successor)} does not share ${grant.access} access with it on its store`,
+          `${idOf(key)} will lose its grant, or part of it, since ${idOf(successor)} does not share ${grant.access} access with it on its store`,
         );
       // Apps and templates know the bucket by the name that the grant had for it.
       const as = grant.as ?? grant.bucketRef?.name;
@@ -100,10 +97,10 @@ export function regrantingSteps(
     if (equal(grants, key.spec.grants)) return [];
     if (key.metadata.labels?.[TENANT_LABEL])
       throw new UserError(
-        `${titleOf(key)} has a grant on the old Bucket: in its Tenant, name the bucket with "bucket" in place of "bucketRef"`,
+        `${idOf(key)} has a grant on the old Bucket: in its Tenant, name the bucket with "bucket" in place of "bucketRef"`,
       );
     const text =
       'has its grants name the new Bucket, under the old name in "as" if that differs: change that in Git too';
-    return [{ subject: titleOf(key), text, run: () => merge(cluster.client, key, { spec: { grants } }) }];
+    return [{ subject: idOf(key), text, run: () => merge(cluster.client, key, { spec: { grants } }) }];
   });
 }

@@ -4,7 +4,7 @@ import { itemChildren } from '../functions/compose/provisioning.ts';
 import type { Item } from '../schemas/kinds/items.ts';
 import { storeKeyOf } from '../schemas/kinds/definitions.ts';
 import type { ObjectStore } from '../schemas/kinds/object-store/object-store.ts';
-import { keyOf, objectKey, TENANT_LABEL } from '../schemas/resource.ts';
+import { idOf, keyOf, objectKey, TENANT_LABEL } from '../schemas/resource.ts';
 import type { Resources } from '../kube/live.ts';
 import { printable } from '../text/terminal.ts';
 import { UserError } from '../failures/user-error.ts';
@@ -59,9 +59,9 @@ const forTenant: Finder = (from, to, resources) => {
     throw new UserError(
       `a Tenant with pools cannot be renamed, because its volumes bear its name: keep the name ${from}`,
     );
-  const items = new Map(resources.items.map((item) => [`${item.kind} ${keyOf(item)}`, item]));
+  const items = new Map(resources.items.map((item) => [idOf(item), item]));
   const transfers = itemChildren(tenant).map((child): Transfer => {
-    const item = items.get(`${child.kind} ${keyOf(child)}`);
+    const item = items.get(idOf(child));
     if (!item)
       throw new UserError(
         `Tenant ${to} has not made its ${child.kind} ${child.metadata.name} yet: see tenantry status`,

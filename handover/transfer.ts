@@ -6,7 +6,7 @@ import type { Bucket, BucketStatus } from '../schemas/kinds/bucket/bucket.ts';
 import { descriptorOf, type Item } from '../schemas/kinds/items.ts';
 import { defined } from '../schemas/values/json.ts';
 import type { KeyStatus } from '../schemas/keys/keys.ts';
-import { FINALIZER, isPaused, keyOf, namespaceOf, ownerReferenceTo, PAUSED_ANNOTATION } from '../schemas/resource.ts';
+import { FINALIZER, idOf, isPaused, namespaceOf, ownerReferenceTo, PAUSED_ANNOTATION } from '../schemas/resource.ts';
 import type { LiveCluster } from '../kube/live.ts';
 import { UserError } from '../failures/user-error.ts';
 import { merge, replaceStatus, type Edit } from './edits.ts';
@@ -29,7 +29,6 @@ export interface TransferEdits {
   hasBucket?: boolean;
 }
 
-export const titleOf = (item: Item): string => `${item.kind} ${keyOf(item)}`;
 const REFUSALS = ['NotShared', 'OverLimit', 'InvalidSpec'];
 /** The fields of a status that are about the resource itself, and so stay with it. */
 const OF_THE_RESOURCE = [
@@ -57,7 +56,7 @@ function giving({ to }: Transfer, status: BucketStatus, text: string, { cluster 
     connectionSecret: status.connectionSecret && descriptorOf(to).writesSecret?.(to),
     ...fieldsOf(to.status, (field) => OF_THE_RESOURCE.includes(field)),
   });
-  return { subject: titleOf(to), text, run: () => replaceStatus(cluster.client, to, given) };
+  return { subject: idOf(to), text, run: () => replaceStatus(cluster.client, to, given) };
 }
 
 /** The key in a generated Secret goes on only if the Secret is the new resource's. */
@@ -68,14 +67,14 @@ async function secretSteps({ from, to }: Transfer, { cluster }: HandoverContext,
   const secret = from && name ? await cluster.secretsOf(from).read(name) : undefined;
   if (!from || !name || secret?.owner !== 'us') return [];
   if (secret.data.AWS_ROLE_ARN && namespaceOf(from) !== namespaceOf(to)) {
-    notes.push(`pods in ${namespaceOf(from)} get no more short-lived keys, and those of ${titleOf(to)} do`);
+    notes.push(`pods in ${namespaceOf(from)} get no more short-lived keys, and those of ${idOf(to)} do`);
     return [];
   }
   if (!wanted) {
-    notes.push(`${titleOf(to)} asks for no Secret, so the key in Secret ${name} will be revoked`);
+    notes.push(`${idOf(to)} asks for no Secret, so the key in Secret ${name} will be revoked`);
     return [];
   }
-  const subject = titleOf(to);
+  const subject = idOf(to);
   if (wanted === name && namespaceOf(from) === namespaceOf(to)) {
     const object = { apiVersion: 'v1', kind: 'Secret', metadata: { namespace: namespaceOf(to), name } };
     const change = { metadata: { ownerReferences: [ownerReferenceTo(to)] } };
@@ -86,7 +85,7 @@ async function secretSteps({ from, to }: Transfer, { cluster }: HandoverContext,
   if (there?.owner === 'other')
     throw new UserError(`${subject}: Secret ${wanted} is someone else's: choose another name`);
   notes.push(
-    `Secret ${namespaceOf(from)}/${name} goes with ${titleOf(from)}. Whoever has read it keeps access until the key is rotated`,
+    `Secret ${namespaceOf(from)}/${name} goes with ${idOf(from)}. Whoever has read it keeps access until the key is rotated`,
   );
   const isCopied =
     there && ['AWS_ACCESS_KEY_ID', 'AWS_ROLE_ARN'].every((entry) => there.data[entry] === secret.data[entry]);
@@ -103,9 +102,7 @@ function releasing(from: Item | undefined, { cluster: { client } }: HandoverCont
     await replaceStatus(client, from, {});
     await merge(client, from, { metadata: { finalizers: finalizers.filter((name) => name !== FINALIZER) } });
   };
-  return [
-    { subject: titleOf(from), text: 'lets go, and is paused: deleting it will change nothing on the server', run },
-  ];
+  return [{ subject: idOf(from), text: 'lets go, and is paused: deleting it will change nothing on the server', run }];
 }
 
 /** A Suffixed Bucket that was applied before the handover has made a bucket of its own. */
@@ -121,7 +118,7 @@ async function discarding(
   const { bucketName = own.id } = status;
   if (!(await backend.buckets.emptySince(own)))
     throw new UserError(
-      `${titleOf(to)} already keeps objects in bucket ${bucketName}: move them out, or hand over to another Bucket`,
+      `${idOf(to)} already keeps objects in bucket ${bucketName}: move them out, or hand over to another Bucket`,
     );
   const context = {
     backend,
@@ -137,7 +134,7 @@ async function discarding(
     await backend.buckets.remove(own);
   };
   return [
-    { subject: titleOf(to), text: `deletes the empty bucket ${bucketName} that it made, and that bucket's key`, run },
+    { subject: idOf(to), text: `deletes the empty bucket ${bucketName} that it made, and that bucket's key`, run },
   ];
 }
 
@@ -167,7 +164,7 @@ function checkMayTake(to: Bucket, bucket: FoundBucket, bucketName: string, marks
       `bucket ${bucketName} bears the mark ${foreign}, which is neither owner's: check the names and --cluster-id`,
     );
   if (to.spec.naming === 'Exact' && to.spec.name !== bucketName)
-    throw new UserError(`${titleOf(to)} must name the bucket that it takes: make it again with name: ${bucketName}`);
+    throw new UserError(`${idOf(to)} must name the bucket that it takes: make it again with name: ${bucketName}`);
 }
 
 /** `known`: the old Bucket's status, if it still owns the bucket. `place` says where the bucket is, and its new mark. */
@@ -188,7 +185,7 @@ function taking(
 function marking(to: Bucket, bucket: FoundBucket, bucketName: string, marks: Marks, { buckets }: Backend): Edit[] {
   if (!marks || (bucket.marks.includes(marks.next) && !bucket.marks.includes(marks.old))) return [];
   const text = `marks bucket ${bucketName} as its own`;
-  return [{ subject: titleOf(to), text, run: () => buckets.replaceMark(bucket, marks.old, marks.next) }];
+  return [{ subject: idOf(to), text, run: () => buckets.replaceMark(bucket, marks.old, marks.next) }];
 }
 
 async function bucketSteps(transfer: Transfer, handover: HandoverContext): Promise<TransferEdits> {
@@ -217,9 +214,9 @@ async function bucketSteps(transfer: Transfer, handover: HandoverContext): Promi
 export async function stepsOf(transfer: Transfer, handover: HandoverContext): Promise<TransferEdits> {
   const { from, to } = transfer;
   if (REFUSALS.includes(to.status?.reason ?? '') && from)
-    throw new UserError(`${titleOf(to)} is refused: ${to.status?.message}`);
+    throw new UserError(`${idOf(to)} is refused: ${to.status?.message}`);
   if (from?.status?.owned && from.status.serverId !== handover.serverId)
-    throw new UserError(`${titleOf(from)} is on another server than ${titleOf(to)}, and a handover copies no data`);
+    throw new UserError(`${idOf(from)} is on another server than ${idOf(to)}, and a handover copies no data`);
   if (to.kind === 'Bucket') return bucketSteps(transfer, handover);
 
   const [had, has] = [from?.status, to.status] as (KeyStatus | undefined)[];
@@ -228,7 +225,7 @@ export async function stepsOf(transfer: Transfer, handover: HandoverContext): Pr
     return {
       giving: [],
       releasing: [],
-      notes: [`${titleOf(to)} has a key of its own. The old key ends when its resource is deleted`],
+      notes: [`${idOf(to)} has a key of its own. The old key ends when its resource is deleted`],
     };
   const notes: string[] = [];
   const steps = [

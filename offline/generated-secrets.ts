@@ -18,7 +18,7 @@ export function withGeneratedSecrets(tenant: Tenant, related: KubeObject[]): Kub
   return [...standIns, ...related];
 }
 
-/** By the key of each Secret that one of them writes. */
+/** The items that write a Secret, by that Secret's key. */
 export function writersOf(items: Item[]): Map<string, Item> {
   const names = (item: Item): string[] => asList(descriptorOf(item).writesSecret?.(item));
   return new Map(

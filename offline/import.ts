@@ -25,17 +25,7 @@ export async function importServer(
   options: ImportOptions,
   keys: Keys,
 ): Promise<{ resources: KubeObject[]; survey: Survey }> {
-  const {
-    endpoint,
-    adminEndpoint,
-    iamEndpoint,
-    hostStyle,
-    region,
-    tenant: name,
-    namespace,
-    caFile,
-    secretsOut,
-  } = options;
+  const { tenant: name, namespace, caFile, secretsOut } = options;
   const backend = connect(options, {
     transport: httpTransport(options.requestTimeout, readCaFile(caFile)),
     rootKeys: () => Promise.resolve(keys),
@@ -47,15 +37,9 @@ export async function importServer(
   const lists = Object.fromEntries(
     ITEM_KINDS.flatMap((itemKind, index) => (found[index]?.length ? [[ITEMS[itemKind].list, found[index]]] : [])),
   );
-  const external = defined({
-    backend: options.backend,
-    endpoint,
-    adminEndpoint,
-    iamEndpoint,
-    hostStyle,
-    region,
-    caSecret: caFile ? { name: `${name}-ca` } : undefined,
-  });
+  const { endpoint, adminEndpoint, iamEndpoint, hostStyle, region } = options;
+  const address = { backend: options.backend, endpoint, adminEndpoint, iamEndpoint, hostStyle, region };
+  const external = defined({ ...address, caSecret: caFile ? { name: `${name}-ca` } : undefined });
   const risks = standingRisks(lists, backend.capabilities);
   const spec = {
     external,

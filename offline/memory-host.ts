@@ -21,6 +21,7 @@ import { Relations } from '../engine/relations/relations.ts';
 import type { OpenStore } from '../engine/store/server-session.ts';
 import type { ObjectStore, TierUse } from '../schemas/kinds/object-store/object-store.ts';
 import { getOrAdd } from '../schemas/values/maps.ts';
+import type { Keeper } from './apply/keeper.ts';
 
 /** What a cluster would have around the items. */
 export interface Environment {
@@ -36,19 +37,8 @@ export interface Environment {
   /** `reader`: the item that they are for, if any. */
   inputsIn(namespace: string | undefined, reader?: Item): Inputs;
   secretsOf(item: Item): ConnectionSecrets | undefined;
-  keeper?: StatusKeeper;
-}
-
-/** Makes statuses outlast the host. */
-export interface StatusKeeper {
-  note(item: Item): void;
-  forget(item: Item): void;
-  /** Whether the item can write without a `save`. */
-  isSaved(item: Item): boolean;
-  /** All that was noted. */
-  save(): Promise<void>;
-  /** Throws if writing is no longer allowed. */
-  beforeWrite(item: Item): Promise<void>;
+  /** Makes statuses outlast the host. */
+  keeper?: Keeper;
 }
 
 /** All that the reconciles of one item have come to. */

@@ -2,7 +2,7 @@ import type { Failure } from '../failures/failure.ts';
 import type { Change } from './changes.ts';
 import { nameOf, type Item } from '../schemas/kinds/items.ts';
 import type { ItemOutcome } from './memory-host.ts';
-import { acceptanceChanges, itemResult, resultFor, type Accepting } from './forecast/results.ts';
+import { acceptanceChanges, itemResult, ownResult, resultFor, type Accepting } from './forecast/results.ts';
 import { idOf, isLeaving } from '../schemas/resource.ts';
 import type { Recalled } from './apply/recall.ts';
 
@@ -33,7 +33,7 @@ export function appliedResult(earlier: Item | undefined, outcome: ItemOutcome): 
 
 export function acceptanceResults(key: string, before: Accepting, after: Accepting): Result[] {
   const changes = acceptanceChanges(before, after);
-  return changes.length > 0 ? [{ store: key, kind: 'ObjectStore', name: key, changes }] : [];
+  return changes.length > 0 ? [ownResult('ObjectStore', key, { changes })] : [];
 }
 
 /** What the record has, the files lack, and the run does not touch. */
@@ -52,8 +52,8 @@ export function leftAloneResults({ elsewhere, shared }: Recalled): Result[] {
   ];
 }
 
-export function storeResult(key: string, failure: Failure): Result {
-  return { store: key, kind: 'ObjectStore', name: key, changes: [], error: errorOf(failure, []) };
+export function storeResult(key: string, failure: Failure, secrets: string[] = []): Result {
+  return ownResult('ObjectStore', key, { error: errorOf(failure, secrets) });
 }
 
 export interface Summary {

@@ -1,8 +1,7 @@
-import { isItem } from '../schemas/kinds/items.ts';
+import { isItem, ITEMS, type Item } from '../schemas/kinds/items.ts';
 import { compose } from '../functions/compose/compose.ts';
 import type { ComposeOptions } from '../functions/compose/observed.ts';
 import type { Path } from '../schemas/validation/builders.ts';
-import { ITEMS, type Item } from '../schemas/kinds/items.ts';
 import type { ObjectStore } from '../schemas/kinds/object-store/object-store.ts';
 import type { KubeObject } from '../schemas/resource.ts';
 import type { Tenant } from '../schemas/tenant/tenant.ts';
@@ -24,6 +23,12 @@ export interface StoreTarget extends Target<ObjectStore> {
   isTenant: boolean;
 }
 
+interface Targets {
+  stores: StoreTarget[];
+  items: Target<Item>[];
+  withoutStore: Manifest[];
+}
+
 export function childrenOf(tenant: Tenant, { inputs }: Manifests, options: ComposeOptions = {}): KubeObject[] {
   const related = inputs
     .map(({ object }) => object)
@@ -31,11 +36,8 @@ export function childrenOf(tenant: Tenant, { inputs }: Manifests, options: Compo
   // A pause is for the controllers in a cluster.
   const annotations = isExempt(tenant.metadata) ? NO_SUBSTITUTION : undefined;
   const unpaused = { ...tenant, metadata: { ...tenant.metadata, annotations } };
-  return compose(
-    { tenant: unpaused, children: [], related: withGeneratedSecrets(tenant, related), problems: [] },
-    new Date(),
-    options,
-  ).children;
+  const observed = { tenant: unpaused, children: [], related: withGeneratedSecrets(tenant, related), problems: [] };
+  return compose(observed, new Date(), options).children;
 }
 
 function target<T>(object: T, manifest: Manifest, pathOfSpec: (field: Path) => Path): Target<T> {
@@ -46,12 +48,8 @@ function target<T>(object: T, manifest: Manifest, pathOfSpec: (field: Path) => P
 }
 
 /** The stores and items in the files, with each Tenant taken apart as a host would. */
-export function targetsIn(manifests: Manifests): {
-  stores: StoreTarget[];
-  items: Target<Item>[];
-  withoutStore: Manifest[];
-} {
-  const found = { stores: [] as StoreTarget[], items: [] as Target<Item>[], withoutStore: [] as Manifest[] };
+export function targetsIn(manifests: Manifests): Targets {
+  const found: Targets = { stores: [], items: [], withoutStore: [] };
   const inSpec = (field: Path): Path => ['spec', ...field];
   for (const manifest of manifests.resources) {
     const { object } = manifest;
@@ -64,12 +62,8 @@ export function targetsIn(manifests: Manifests): {
       const store = children.find(({ kind }) => kind === 'ObjectStore') as ObjectStore | undefined;
       const inTenant = (field: Path): Path =>
         field[0] === 'caSecret' ? ['spec', tenant.spec.pools ? 'tls' : 'external', ...field] : inSpec(field);
-      if (store)
-        found.stores.push({
-          ...target(store, manifest, inTenant),
-          pooled: tenant.spec.pools !== undefined,
-          isTenant: true,
-        });
+      const pooled = tenant.spec.pools !== undefined;
+      if (store) found.stores.push({ ...target(store, manifest, inTenant), pooled, isTenant: true });
       else found.withoutStore.push(manifest);
       const places = Object.values(ITEMS).flatMap(({ list }) =>
         (tenant.spec[list] ?? []).map((_entry, index): Path => ['spec', list, index]),

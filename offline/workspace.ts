@@ -115,12 +115,8 @@ export class Workspace {
     for (const manifest of options.partial ? [] : withoutStore)
       workspace.errors.push(manifest.locate({ path: ['spec', 'pools'], message }));
     for (const store of stores) await workspace.#addStore(store);
-    const secrets = new RunSecrets(
-      workspace.#inputs,
-      workspace.secretFile,
-      items.map(({ object }) => object),
-      true,
-    );
+    const declared = items.map(({ object }) => object);
+    const secrets = new RunSecrets(workspace.#inputs, workspace.secretFile, declared, true);
     const checker = new MemoryHost([], workspace.environment(1, secrets));
     for (const item of items) await workspace.#addItem(item, checker, manifests.errors.length > 0);
     return workspace;

@@ -47,9 +47,9 @@ export interface DesiredKey {
   /** The user that it is a service account of. */
   parent?: string;
   grants: KeyGrants;
-  /** Why a reviewer should look twice at a change to them. */
+  /** Why a reviewer should look twice at a change to the grants. */
   risk?: string;
-  /** They grow with time, or with the server's buckets, which is no drift. */
+  /** The grants grow with time, or with the server's buckets, which is no drift. */
   growsByItself?: boolean;
   secret?: GeneratedSecret;
   /** A restored Secret is written over, though its key is on another keyring. */

@@ -39,7 +39,7 @@ export class Survey {
   readonly takesOwned: boolean;
   /** Entries also rule out the settings that the server does not have. */
   readonly pins: boolean;
-  /** The owner marks of those, by name. */
+  /** By name, the owner marks of the buckets that a cluster owns. */
   readonly marks = new Map<string, string>();
   readonly #tenant: string;
   /** Entries get a Secret where the server gives the key. */

@@ -50,7 +50,7 @@ export function heldByAll(items: Item[], name: string, store: string): number {
   return amounts.filter(Number.isFinite).reduce((sum, one) => sum + one, 0);
 }
 
-/** Until the server has taken what is less, the item still has what it had. */
+/** An item that asks for less keeps its larger allotment until the server has taken the change. */
 export function raisedAllotments(item: Item): Allotments {
   const [raised, store] = [allotmentFor(item), storeKeyOf(item)];
   const { [store]: had, ...others } = allotmentsOf(item);

@@ -73,7 +73,7 @@ export function termsOfClass({ parameters = {}, reclaimPolicy }: StorageClass): 
   };
 }
 
-/** Those that a Bucket was made under, for a claim whose class is gone. */
+/** The terms that a Bucket was made under, for a claim whose class is gone. */
 export function termsOfBucket({ storeRef, deletionPolicy, naming, connectionSecret }: BucketSpec): Terms {
   return { storeRef, deletionPolicy, allowsBucketName: naming === 'Exact', rotation: connectionSecret?.rotation };
 }
@@ -119,13 +119,8 @@ function nameProblems(claim: Claim, allowsBucketName: boolean): Problem[] {
     return [{ path, message: 'is required: add what the name of the new bucket is to begin with' }];
   if (typeof (spec.bucketName || spec.generateBucketName) !== 'string')
     return [{ path, message: 'write it as text, in quotes' }];
-  if (naming === 'Exact' && !allowsBucketName)
-    return [
-      {
-        path,
-        message: `StorageClass ${spec.storageClassName} does not set allowBucketName: use generateBucketName in its place, or ask the platform team`,
-      },
-    ];
+  const message = `StorageClass ${spec.storageClassName} does not set allowBucketName: use generateBucketName in its place, or ask the platform team`;
+  if (naming === 'Exact' && !allowsBucketName) return [{ path, message }];
   return at(path, validate(bucketName, name));
 }
 

@@ -1,5 +1,5 @@
-import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
-import { isPaused, PAUSED_MESSAGE } from '../../schemas/resource.ts';
+import type { ObjectStore, ObjectStoreSpec } from '../../schemas/kinds/object-store/object-store.ts';
+import { isPaused, PAUSED_MESSAGE, type KubeObject } from '../../schemas/resource.ts';
 import { condition, type Verdict } from '../../schemas/status.ts';
 import { countItems } from '../../schemas/tenant/tenant.ts';
 import { formatProblems, validateResource } from '../../schemas/validation/validate.ts';
@@ -91,22 +91,14 @@ function composeValid(
   const report = new Report();
   report.conditions.push(...backUpCondition(generation));
   const { external, credsSecret } = tenant.spec;
-  if (external && credsSecret) {
-    return report.respond(
-      tenant,
-      composeProvisioning(tenant, { ...external, credsSecret }, existing, related, report),
-      now,
-    );
-  }
+  const provisioning = (server: ObjectStoreSpec): KubeObject[] =>
+    composeProvisioning(tenant, server, existing, related, report);
+  if (external && credsSecret) return report.respond(tenant, provisioning({ ...external, credsSecret }), now);
 
   const { children, access } = composeServers({ layout, workload, store, related, options }, report);
   if ('backend' in access) {
     report.conditions.push(condition('Provisionable', true, 'Reconciled'));
-    return report.respond(
-      tenant,
-      [...children, ...composeProvisioning(tenant, access, existing, related, report)],
-      now,
-    );
+    return report.respond(tenant, [...children, ...provisioning(access)], now);
   }
   report.conditions.push(condition('Provisionable', false, access.reason, access.message));
   if (countItems(tenant.spec) > 0) report.add('items', access);

@@ -2,6 +2,7 @@ import type { Problem } from '../../schemas/validation/builders.ts';
 import { inputKey } from '../../schemas/inputs.ts';
 import type { KubeObject } from '../../schemas/resource.ts';
 import type { Tenant, TenantStatus } from '../../schemas/tenant/tenant.ts';
+import { getOrAdd } from '../../schemas/values/maps.ts';
 
 export interface Observed {
   tenant: Tenant;
@@ -37,11 +38,8 @@ export class Lookup {
 
   constructor(objects: KubeObject[]) {
     this.all = objects;
-    for (const object of objects) {
-      let byName = this.#byKind.get(object.kind);
-      if (!byName) this.#byKind.set(object.kind, (byName = new Map<string, KubeObject>()));
-      byName.set(object.metadata.name, object);
-    }
+    for (const object of objects)
+      getOrAdd(this.#byKind, object.kind, () => new Map()).set(object.metadata.name, object);
   }
 
   get(kind: string, name: string): KubeObject | undefined {

@@ -40,7 +40,7 @@ export interface RunFunctionRequest {
 }
 
 export interface RunFunctionResponse {
-  meta: { tag: string; ttl?: { seconds: number; nanos?: number } };
+  meta: { tag: string; ttl?: { seconds: number } };
   desired: Composition | null;
   results: Result[];
   context: object | null;

@@ -69,7 +69,7 @@ class Attempt {
   async run(): Promise<Run | undefined> {
     const { stores, rehearses } = this.#workspace;
     await Promise.all([...stores].map(([key, store]) => this.#openStore(key, store)));
-    // The store that a resource was to move to must not take it either.
+    // After a refused change of storeRef no store is applied, or the new store would take the resource.
     if (this.#results.some(({ error }) => error?.reason === 'Immutable')) this.#open.clear();
     const open = [...this.#open].sort(([a], [b]) => (a < b ? -1 : 1));
     const basis = stableJson(open.map(([key, { record }]) => [key, record.found]));
@@ -139,10 +139,8 @@ class Attempt {
     const snapshot = await (waits ? whenFree(read, (hold) => tell('waiting for', hold)) : read());
     const hold = waits ? undefined : liveHold(snapshot);
     if (hold) tell('this plan may be overtaken by', hold);
-    return (
-      (await retried(() => StoreRecord.of(server, file, snapshot, this.#options))) ??
-      this.#readRecord(key, server, retried)
-    );
+    const record = await retried(() => StoreRecord.of(server, file, snapshot, this.#options));
+    return record ?? this.#readRecord(key, server, retried);
   }
 
   async #applyItems(keeper: Keeper | undefined, total: number): Promise<ItemOutcome[]> {

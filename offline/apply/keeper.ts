@@ -1,5 +1,4 @@
 import pLimit from 'p-limit';
-import type { StatusKeeper } from '../memory-host.ts';
 import { asFailure, type Failure } from '../../failures/failure.ts';
 import type { Item } from '../../schemas/kinds/items.ts';
 import { storeKeyOf } from '../../schemas/kinds/definitions.ts';
@@ -16,7 +15,7 @@ const unlessPermanent = unless(({ severity }) => severity === 'permanent');
  * Keeps the statuses of one run in the records of its stores. It holds none of them until the first write, and then all,
  * so a run with nothing to do writes nothing, and no two runs wait for each other.
  */
-export class Keeper implements StatusKeeper {
+export class Keeper {
   /** By store, what keeps the run from writing for good. */
   readonly refusals = new Map<string, Failure>();
   /** All stores were held, so the run may have changed a server. */
@@ -46,10 +45,12 @@ export class Keeper implements StatusKeeper {
     this.#recordOf(item).forget(idOf(item));
   }
 
+  /** Whether the item can write without a `save`. */
   isSaved(item: Item): boolean {
     return this.hasStarted && this.#recordOf(item).isSaved(item);
   }
 
+  /** Saves all that was noted. */
   save(): Promise<void> {
     return this.#oneAtATime(async () => {
       if (this.#hasEnded) return;
@@ -60,6 +61,7 @@ export class Keeper implements StatusKeeper {
     });
   }
 
+  /** Throws if writing is no longer allowed. */
   async beforeWrite(item: Item): Promise<void> {
     if (!this.#recordOf(item).hold.isFresh) await this.#renew();
   }

@@ -82,22 +82,17 @@ export class Passes {
     return all.flatMap((item) => this.#outcomes.get(item) ?? []);
   }
 
-  /**
-   * Such as for a key that a tier still used, or a name that a leaving item still had. The other item may have let go
-   * since.
-   */
+  /** Whether it failed on a key that a tier used, or a name that a leaving item had. Either may be free by now. */
   #isHeldByAnother(item: Item): boolean {
     return this.#outcomes.get(item)?.failure?.parts.some(({ reason }) => HELD.includes(reason)) ?? false;
   }
 
-  /** Such as a tier whose remote key was rotated in this run. */
+  /** Whether a Secret that it reads was written since its last try, as when a tier's remote key is rotated. */
   #hasNewSecret(item: Item): boolean {
+    if (this.#writtenAt.size === 0) return false;
     const triedAt = this.#triedAt.get(item) ?? 0;
     const writtenAt = (name: string): number => this.#writtenAt.get(objectKey(item.metadata.namespace, name)) ?? 0;
-    return (
-      this.#writtenAt.size > 0 &&
-      inputsOf(item).some(({ kind, name }) => kind === 'Secret' && writtenAt(name) > triedAt)
-    );
+    return inputsOf(item).some(({ kind, name }) => kind === 'Secret' && writtenAt(name) > triedAt);
   }
 
   #progress(): number {

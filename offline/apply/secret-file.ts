@@ -45,11 +45,8 @@ export class SecretFile {
     const { inputs, resources, errors } = await readManifests([path], namespace, 'generated files');
     stopOnErrors(errors);
     const kept = inputs.map(({ object }) => object);
-    if (
-      resources.length > 0 ||
-      kept.length === 0 ||
-      kept.some(({ metadata }) => !metadata.annotations?.[FOR_ANNOTATION])
-    )
+    const isGenerated = ({ metadata }: KubeObject): boolean => Boolean(metadata.annotations?.[FOR_ANNOTATION]);
+    if (resources.length > 0 || kept.length === 0 || !kept.every(isGenerated))
       throw new UserError(
         `--secrets-out: ${path} holds something besides generated Secrets, and would be overwritten: name another file`,
       );
@@ -62,9 +59,8 @@ export class SecretFile {
   }
 
   statusOf(item: Item): KeyStatus {
-    return (
-      (parseJson(this.#secretOf(item)?.metadata.annotations?.[KEYS_ANNOTATION] ?? '') as KeyStatus | undefined) ?? {}
-    );
+    const text = this.#secretOf(item)?.metadata.annotations?.[KEYS_ANNOTATION] ?? '';
+    return (parseJson(text) as KeyStatus | undefined) ?? {};
   }
 
   /** Takes out the Secrets of an item that is gone, as a cluster would. */

@@ -9,28 +9,20 @@ import type { Item } from '../../schemas/kinds/items.ts';
 import { inputsOf, storeKeyOf } from '../../schemas/kinds/definitions.ts';
 import { isStoreClosing, type ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import type { Tenant } from '../../schemas/tenant/tenant.ts';
-import type { Result } from '../results.ts';
+import { storeResult, type Result } from '../results.ts';
 import { withPortForwardAdvice, type ConnectOptions } from '../servers.ts';
 import { UserError } from '../../failures/user-error.ts';
 import { recall } from './from-files.ts';
 import { nextCluster, withRefusedPools, type NextCluster } from './next.ts';
 import { forecastPools, type PoolForecast } from './pools.ts';
 import { inputIn, inputsFrom, withSecretsToCome, nextInputs, type FindInput, type Present } from './present.ts';
-import { itemResult, ownChanges, resultFor } from './results.ts';
+import { itemResult, ownChanges, ownResult, resultFor } from './results.ts';
 import { itemsIn, parentOf, storesIn, tenantsIn, type Objects } from './revision.ts';
 import { Servers } from './stores.ts';
 import type { ConnectionSecrets } from '../../schemas/keys/connection-secrets.ts';
 import { VERSION } from '../version.ts';
 
 export type ForecastOptions = ConnectOptions & ComposeOptions & { clusterId?: string; parallelism: number };
-
-const ownResult = (object: KubeObject, more: Partial<Result>): Result => ({
-  store: keyOf(object),
-  kind: object.kind,
-  name: keyOf(object),
-  changes: [],
-  ...more,
-});
 
 const storeOf = (item: Item, objects: Objects): ObjectStore | undefined =>
   objects.get(`ObjectStore ${storeKeyOf(item)}`) as ObjectStore | undefined;
@@ -99,7 +91,7 @@ export class Forecast {
         const note = isPaused(object)
           ? { reason: 'Paused', message: `nothing is done while it is ${PAUSED_MESSAGE}` }
           : undefined;
-        return ownResult(object, {
+        return ownResult(object.kind, keyOf(object), {
           changes: [...ownChanges(this.#present.objects.get(idOf(object)), object), ...changes],
           error: refusal ?? unknown,
           note,
@@ -164,8 +156,7 @@ export class Forecast {
       try {
         open.set(keyOf(store), await this.#servers.open(store, items, inputs, reachedAs?.(store)));
       } catch (error) {
-        const { reason, message } = withPortForwardAdvice(error).toVerdict(inputs.secrets);
-        this.#errors.set(keyOf(store), ownResult(store, { error: { reason, message } }));
+        this.#errors.set(keyOf(store), storeResult(keyOf(store), withPortForwardAdvice(error), inputs.secrets));
       }
     }
     return open;
@@ -183,11 +174,8 @@ export class Forecast {
 
   async #recall(open: Map<string, OpenStore>): Promise<Map<string, string>> {
     const { objects, input } = this.#present;
-    const stores = await this.#openEach(
-      storesIn(objects).filter((store) => open.has(keyOf(store))),
-      input,
-      objects,
-    );
+    const opened = storesIn(objects).filter((store) => open.has(keyOf(store)));
+    const stores = await this.#openEach(opened, input, objects);
     for (const overlay of this.#servers.overlays) overlay.assumesKeys = true;
     const unknown = await recall(this.#present, this.#files, this.#environment(objects, stores, input));
     for (const overlay of this.#servers.overlays) {
@@ -197,28 +185,21 @@ export class Forecast {
     return unknown;
   }
 
-  /** The error of an item that cannot be rehearsed. */
-  #obstacleTo(item: Item, { objects }: NextCluster, unknown: Map<string, string>): Result['error'] {
-    if (!storeOf(item, objects) && !this.#isLive)
-      return {
-        reason: 'WaitingForStore',
-        message: `ObjectStore ${storeKeyOf(item)} is not in the files: add it, or use --cluster`,
-      };
-    const why = unknown.get(idOf(item));
-    return why === undefined
-      ? undefined
-      : { reason: 'Unknown', message: `what it has on the server cannot be told: ${why}` };
-  }
-
   /** The results of an item that is not to be rehearsed, which has none if its store's error stands for it. */
   #withoutRehearsal(item: Item, next: NextCluster, unknown: Map<string, string>): Result[] | undefined {
     const [store, refusal] = [storeOf(item, next.objects), next.refused.get(idOf(item))];
-    if (refusal) return [resultFor(item, { error: { reason: 'Immutable', message: refusal } })];
+    const failing = (reason: string, message: string): Result[] => [resultFor(item, { error: { reason, message } })];
+    if (refusal) return failing('Immutable', refusal);
     if (store && this.#awaitsServers(store, next))
       return [resultFor(item, { changes: [{ action: 'create', field: 'all of it, once the servers run' }] })];
     if (this.#errors.has(storeKeyOf(item))) return [];
-    const error = this.#obstacleTo(item, next, unknown);
-    return error && [resultFor(item, { error })];
+    if (!store && !this.#isLive)
+      return failing(
+        'WaitingForStore',
+        `ObjectStore ${storeKeyOf(item)} is not in the files: add it, or use --cluster`,
+      );
+    const why = unknown.get(idOf(item));
+    return why === undefined ? undefined : failing('Unknown', `what it has on the server cannot be told: ${why}`);
   }
 
   #resultsOf(outcome: ItemOutcome, { objects, touched }: NextCluster): Result[] {

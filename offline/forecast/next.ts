@@ -67,10 +67,8 @@ function applied(
 function deleting(object: KubeObject): KubeObject {
   // An item from before an upgrade may lack the finalizer, which the worker adds first.
   const finalizers = object.kind in ITEMS && needsFinalizer(object as Item) ? [FINALIZER] : object.metadata.finalizers;
-  const leaving = {
-    ...object,
-    metadata: { ...object.metadata, finalizers, deletionTimestamp: new Date().toISOString() },
-  };
+  const deletionTimestamp = new Date().toISOString();
+  const leaving = { ...object, metadata: { ...object.metadata, finalizers, deletionTimestamp } };
   return object.kind === 'ObjectStore' ? annotated(leaving, { [CLOSING_ANNOTATION]: 'true' }) : leaving;
 }
 

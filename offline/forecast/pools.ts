@@ -38,6 +38,7 @@ async function secretsOf(tenant: Tenant, find: FindInput): Promise<KubeObject[]>
 }
 
 function restartOf(sets: StatefulSet[], how: 'together' | 'one at a time'): Change[] {
+  if (sets.length === 0) return [];
   const servers = sets.reduce((count, { spec }) => count + spec.replicas, 0);
   const isOutage = how === 'together' || sets.some(({ spec }) => spec.replicas === 1);
   const after = sets.map(({ metadata, spec }) =>
@@ -46,9 +47,7 @@ function restartOf(sets: StatefulSet[], how: 'together' | 'one at a time'): Chan
   const risk = isOutage
     ? `${servers === 1 ? 'the only server restarts' : 'the servers restart together'}, which is an outage`
     : undefined;
-  return sets.length > 0
-    ? [{ action: 'update', field: `servers that restart ${how}`, after, ...(risk && { risk }) }]
-    : [];
+  return [{ action: 'update', field: `servers that restart ${how}`, after, ...(risk && { risk }) }];
 }
 
 /** Follows the rollout that `step` leads through, as if each stage went well. */
@@ -63,10 +62,8 @@ function restartsFrom(running: StatefulSet[], step: (sets: StatefulSet[]) => Des
   }
   const keepsItsPods = (set: StatefulSet): boolean =>
     sets.some((other) => poolOf(other) === poolOf(set) && hasSameTemplate(set, other));
-  return restartOf(
-    running.filter((set) => !keepsItsPods(set)),
-    'one at a time',
-  );
+  const replaced = running.filter((set) => !keepsItsPods(set));
+  return restartOf(replaced, 'one at a time');
 }
 
 /** What the hosts would do to the servers of a Tenant that has pools, or had. */

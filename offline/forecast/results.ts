@@ -25,6 +25,11 @@ export function resultFor(item: Item, more: Partial<Result>): Result {
   return { store: storeKeyOf(item), kind: item.kind, name, changes: [], ...more };
 }
 
+/** For a Tenant or a store itself. */
+export function ownResult(kind: string, key: string, more: Partial<Result>): Result {
+  return { store: key, kind, name: key, changes: [], ...more };
+}
+
 const deletionPolicyOf = ({ spec }: Item): string =>
   ('deletionPolicy' in spec ? spec.deletionPolicy : undefined) ?? 'Retain';
 
@@ -45,7 +50,7 @@ function resourceChanges(now: Item | undefined, { item, isGone }: ItemOutcome, s
   return [defined({ action: 'update', field: 'deletionPolicy', before, after, risk: POLICY_RISKS[after] })];
 }
 
-/** That needs no action, so only the run that brings it about says it. */
+/** Being disabled as declared needs no action, so only the run that brings it about says it. */
 const isDisabledAsDeclared = ({ spec, status }: Item): boolean =>
   status?.reason === 'Disabled' && 'disabled' in spec && spec.disabled === true;
 

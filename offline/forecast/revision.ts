@@ -1,7 +1,6 @@
 import { idOf, objectKey, TENANT_LABEL, type KubeObject } from '../../schemas/resource.ts';
-import { isItem } from '../../schemas/kinds/items.ts';
+import { isItem, type Item } from '../../schemas/kinds/items.ts';
 import type { ComposeOptions } from '../../functions/compose/observed.ts';
-import type { Item } from '../../schemas/kinds/items.ts';
 import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import type { Tenant } from '../../schemas/tenant/tenant.ts';
 import { definedTwice, type Manifests, stopOnErrors } from '../manifests/manifests.ts';
@@ -27,11 +26,8 @@ export function parentOf({ metadata: { namespace, labels } }: KubeObject): strin
 
 /** The API server gives every Namespace this label, and selectors often use it. */
 function withNameLabel(namespace: KubeObject): KubeObject {
-  const { name, labels } = namespace.metadata;
-  return {
-    ...namespace,
-    metadata: { ...namespace.metadata, labels: { ...labels, 'kubernetes.io/metadata.name': name } },
-  };
+  const labels = { ...namespace.metadata.labels, 'kubernetes.io/metadata.name': namespace.metadata.name };
+  return { ...namespace, metadata: { ...namespace.metadata, labels } };
 }
 
 /** What some files declare: their resources, each Tenant's store and items, each claim's Bucket, Secrets, ConfigMaps and Namespaces. */

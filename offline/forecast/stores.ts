@@ -65,10 +65,8 @@ export class Servers {
       this.#byAddress.set(address, server);
     }
     // These go into generated Secrets.
-    const [ca, publicEndpoint] = [
-      await readCa(spec, inputs),
-      spec.publicEndpoint && new URL(spec.publicEndpoint).origin,
-    ];
+    const ca = await readCa(spec, inputs);
+    const publicEndpoint = spec.publicEndpoint && new URL(spec.publicEndpoint).origin;
     const tried = [store, ...this.#live.filter((other) => addressOf(other) === address)];
     const [keyTrial] = tried.flatMap((one) => failedTrialOf(one) ?? []).map(repeatedTrial);
     const session = new ServerSession(

@@ -120,14 +120,10 @@ function roleOf({ apiVersion, kind }: JsonObject): 'resources' | 'inputs' | 'cla
 /** Every object in a document, through Lists and JSON arrays. */
 function* objectsIn(value: unknown, path: Path): Generator<[JsonObject, Path]> {
   if (Array.isArray(value)) for (const [index, entry] of value.entries()) yield* objectsIn(entry, [...path, index]);
-  else if (
-    isObject(value) &&
-    typeof value.kind === 'string' &&
-    value.kind.endsWith('List') &&
-    Array.isArray(value.items)
-  )
-    yield* objectsIn(value.items, [...path, 'items']);
-  else if (isObject(value)) yield [value, path];
+  if (!isObject(value)) return;
+  const isList = typeof value.kind === 'string' && value.kind.endsWith('List') && Array.isArray(value.items);
+  if (isList) yield* objectsIn(value.items, [...path, 'items']);
+  else yield [value, path];
 }
 
 /** A Secret or ConfigMap whose values SOPS hides, with what to say if a resource needs it. */

@@ -137,15 +137,12 @@ export function lineFinder(text: string): (path: Path) => number {
   const listener = (event: string, state: yaml.State): void => {
     if (event === 'open') return void stack.push({ line: 0, children: [] });
     const node = stack.pop() as Node;
-    if ((stack.at(-1)?.children.length ?? 0) >= MOST_LOCATED_ENTRIES && stack.length > 3) return;
+    const siblings = stack.at(-1)?.children ?? [];
+    if (siblings.length >= MOST_LOCATED_ENTRIES && stack.length > 3) return;
     const [first] = node.children;
     // The parser tries each value as a key first, which wraps it in a node of its own.
     const isWrapper = node.children.length === 1 && first?.value === state.result;
-    stack
-      .at(-1)
-      ?.children.push(
-        isWrapper && first ? first : { ...node, value: state.result, line: first?.line ?? state.line + 1 },
-      );
+    siblings.push(isWrapper && first ? first : { ...node, value: state.result, line: first?.line ?? state.line + 1 });
   };
   yaml.loadAll(text, null, { schema, listener });
 

@@ -25,9 +25,8 @@ async function readRecords<T>(bucket: string, reading: Promise<T>): Promise<T> {
  * passed on by accident.
  */
 export function rehearsedBackend(real: Backend, overlay: Overlay): Backend {
-  const { capabilities, endpoint, region, hostStyle, publicEndpoint, ca, identities, groups, tiers, eventTargets } =
-    real;
-  const { seals } = real;
+  const { capabilities, endpoint, region, hostStyle, publicEndpoint, ca } = real;
+  const { identities, groups, tiers, eventTargets, seals } = real;
   const rehearsed = identities && rehearsedIdentities(identities, groups, overlay);
   const buckets = rehearsedBuckets(real.buckets, overlay);
   return {

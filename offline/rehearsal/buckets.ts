@@ -7,9 +7,7 @@ const BUCKETS = 'bucket';
 /** By name, whether each bucket that the rehearsal made has object lock. */
 const MADE = 'made bucket';
 
-export function isRemovedBucket(id: string, overlay: Overlay): boolean {
-  return overlay.written(BUCKETS).has(id) && !overlay.written(BUCKETS).get(id);
-}
+export const isRemovedBucket = (id: string, overlay: Overlay): boolean => overlay.isRemoved(BUCKETS, id);
 
 export function rehearsedBuckets(real: BucketApi, overlay: Overlay): BucketApi {
   const changed = (): Map<string, FoundBucket | undefined> => overlay.written<FoundBucket>(BUCKETS);

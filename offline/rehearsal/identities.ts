@@ -34,17 +34,12 @@ export function rehearsedIdentities(
     await overlay.write('group', name, { ...group, ...edit(group) });
   }
   async function listGroups(): Promise<string[]> {
-    const names = (await overlay.ask('group names', async () => realGroups?.list())) ?? [];
-    const written = overlay.written('group');
-    return [...new Set([...names, ...written.keys()])].filter((name) => !written.has(name) || written.get(name));
+    return overlay.names('group', (await overlay.ask('group names', async () => realGroups?.list())) ?? []);
   }
   async function setMembership(group: string, accessKeys: string[], areMembers: boolean): Promise<void> {
     await editGroup(group, ({ members }) => ({ members: toggled(members, accessKeys, areMembers) }));
     for (const accessKey of accessKeys)
-      await editUser(accessKey, (user) => {
-        const groups = toggled(user.groups, [group], areMembers);
-        return { groups: unlessEmpty(groups) };
-      });
+      await editUser(accessKey, (user) => ({ groups: unlessEmpty(toggled(user.groups, [group], areMembers)) }));
   }
   async function holderOf(policy: string): Promise<string | undefined> {
     for (const [accessKey, { policies }] of await listUsers())

@@ -46,12 +46,7 @@ export function rehearsedKeyring(real: Keyring, ring: string, overlay: Overlay, 
   return {
     name: real.name,
     hasIssued: (accessKey) => real.hasIssued(accessKey),
-    async list(thorough, hints) {
-      const written = overlay.written(topic);
-      return [...new Set([...(await onServer(thorough, hints)), ...written.keys()])].filter(
-        (id) => !written.has(id) || written.get(id),
-      );
-    },
+    list: async (thorough, hints) => overlay.names(topic, await onServer(thorough, hints)),
     async read(...which) {
       const found = await read(...which);
       const isLeft = ({ bucketId = '' }: KeyGrant): boolean => !isRemovedBucket(bucketId, overlay);

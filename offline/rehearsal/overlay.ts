@@ -45,6 +45,16 @@ export class Overlay {
     return all;
   }
 
+  /** Whether the rehearsal has removed it. */
+  isRemoved(topic: string, name: string): boolean {
+    return this.written(topic).has(name) && !this.written(topic).get(name);
+  }
+
+  /** The server's names, with those that the rehearsal has added and without those that it has removed. */
+  names(topic: string, onServer: string[]): string[] {
+    return [...new Set([...onServer, ...this.written(topic).keys()])].filter((name) => !this.isRemoved(topic, name));
+  }
+
   write<T>(topic: string, name: string, value: T | undefined): Promise<void> {
     this.written<T>(topic).set(name, value);
     return Promise.resolve();

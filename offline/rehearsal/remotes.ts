@@ -4,7 +4,8 @@ import { notRehearsed, type Overlay } from './overlay.ts';
 
 // Whether a remote takes a key or an object cannot be known without a write, so a rehearsal assumes that it does.
 
-const byName = <T extends { name: string }>(entries: T[]): [string, T][] => entries.map((entry) => [entry.name, entry]);
+export const byName = <T extends { name: string }>(entries: T[]): [string, T][] =>
+  entries.map((entry) => [entry.name, entry]);
 
 export function rehearsedTiers(real: TierApi, overlay: Overlay): TierApi {
   return {
@@ -54,7 +55,7 @@ export function rehearsedEventTargets(
     remove: (target) => overlay.write(saved, keyOf(target), undefined),
     restarts: restarts && {
       uptimeMs: () => restarts.uptimeMs(),
-      wasRemoved: (target) => overlay.written(saved).has(keyOf(target)) && !overlay.written(saved).get(keyOf(target)),
+      wasRemoved: (target) => overlay.isRemoved(saved, keyOf(target)),
       async restart() {
         for (const [key, target] of overlay.written(saved)) await overlay.write(running, key, target);
       },

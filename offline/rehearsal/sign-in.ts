@@ -1,6 +1,7 @@
 import type { IdentityProviderApi, LdapApi, LdapMapping, ProviderFacts } from '../../backends/contract/sign-in.ts';
 import { normalName } from '../../schemas/values/distinguished-name.ts';
 import type { Overlay } from './overlay.ts';
+import { byName } from './remotes.ts';
 
 /** A pretended restart counts as this much later than it was, since uptime is too coarse to tell it from a write. */
 const RESTART_TAKES_MS = 2000;
@@ -10,9 +11,7 @@ export function rehearsedProviders(real: IdentityProviderApi, overlay: Overlay):
   const { showsSaved, onlyStops, sessions } = real;
   const saved = (): Map<string, ProviderFacts | undefined> => overlay.written('saved provider');
   const shown = (): Promise<Map<string, ProviderFacts>> =>
-    overlay.list('provider', async () =>
-      (await real.list(true)).map((one): [string, ProviderFacts] => [one.name, one]),
-    );
+    overlay.list('provider', async () => byName(await real.list(true)));
 
   async function restart(): Promise<void> {
     for (const [name, provider] of saved())

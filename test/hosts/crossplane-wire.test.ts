@@ -5,7 +5,7 @@ import { promisify } from 'node:util';
 import { Server, ServerCredentials } from '@grpc/grpc-js';
 import { ReflectionService } from '@grpc/reflection';
 import { describeService } from '../../functions/crossplane/reflection.ts';
-import { runFunctionMethod } from '../../functions/crossplane/service.ts';
+import { runFunctionMethod } from '../../functions/crossplane/server.ts';
 import { mustRun } from '../support/processes.ts';
 import { tool } from '../support/tools.ts';
 

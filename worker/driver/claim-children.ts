@@ -12,14 +12,10 @@ type Bucket = NonNullable<ObservedClaim['bucket']>;
 
 /** Undefined for a Secret that this Bucket did not write. */
 function addressIn({ metadata, data = {} }: KubeObject, bucket: Bucket): Address | undefined {
-  const {
-    BUCKET_NAME: name,
-    BUCKET_HOST: host,
-    BUCKET_PORT: port,
-    AWS_REGION: region,
-  } = recode(data, 'base64', 'utf8');
-  const isBuckets = metadata.ownerReferences?.some(({ uid }) => uid === bucket.metadata.uid);
-  return isBuckets && name && host && port && region ? { bucket: name, host, port, region } : undefined;
+  const values = recode(data, 'base64', 'utf8');
+  const { BUCKET_NAME: name, BUCKET_HOST: host, BUCKET_PORT: port, AWS_REGION: region } = values;
+  const isOwned = metadata.ownerReferences?.some(({ uid }) => uid === bucket.metadata.uid);
+  return isOwned && name && host && port && region ? { bucket: name, host, port, region } : undefined;
 }
 
 /** A claim's Bucket, ConfigMap and Secret in the cluster. Each has the claim's name. */

@@ -6,7 +6,7 @@ import type { ObservedKeys } from '../../keys/observe.ts';
 import type { Context } from '../../loop/context.ts';
 import { accountOf } from '../../keys/secret-data.ts';
 
-/** What the spec says of it. */
+/** What a spec says of short-lived keys. */
 export type WantedExchange = Pick<Exchange, 'namespace' | 'name' | 'keyring' | 'serviceAccounts' | 'tokenExchange'>;
 
 const FIELD = ['spec', 'serviceAccounts'];

@@ -13,7 +13,7 @@ export interface ResolvedGrants {
   /** Grants that could not be confirmed. A key keeps what it has of them, and gains nothing. */
   inDoubt: KeyGrant[];
   bucketNames: Record<string, string>;
-  /** Those that a Secret may keep, and not gain. */
+  /** The names of buckets that a Secret may keep, and not gain. */
   namesInDoubt: Record<string, string>;
   /** For each grant that is withheld, whole or in part. */
   obstacles: Failure[];

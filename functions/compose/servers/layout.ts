@@ -73,6 +73,15 @@ export class Layout {
     return `${(pool.persistence.path ?? this.tenant.spec.mountPath ?? '/data').replace(/\/+$/, '')}/rustfs${index}`;
   }
 
+  /**
+   * Where event targets keep their queues. RustFS takes only a folder that exists, and would list any but its own on a
+   * data volume as a bucket. Undefined if the pools' first volumes differ, since a target has one folder for all.
+   */
+  queueFolder(): string | undefined {
+    const [path, another] = new Set(this.pools.map((pool) => this.volumePath(pool, 0)));
+    return path && !another ? `${path}/.rustfs.sys` : undefined;
+  }
+
   fieldOf(pool: Pool): string {
     return `spec.pools[${this.tenant.spec.pools?.indexOf(pool)}]`;
   }

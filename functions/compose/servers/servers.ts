@@ -8,10 +8,10 @@ import type { Verdict } from '../../../schemas/status.ts';
 import { annotated } from '../children.ts';
 import type { ComposeOptions, Lookup } from '../observed.ts';
 import type { Report } from '../report.ts';
-import { certificates } from './tls/certificates.ts';
+import { certificates, planTls, type TlsPlan } from './tls/tls.ts';
 import { decommissionState, requestsFor, RETIRED_ANNOTATION } from './decommission.ts';
 import { environment } from './pods/environment.ts';
-import { routes } from './expose.ts';
+import { routes, services } from './services.ts';
 import { imageCondition, imageFor } from './pods/image.ts';
 import { S3_PORT, type Layout } from './layout.ts';
 import { secretsObstacle } from './obstacles.ts';
@@ -21,15 +21,12 @@ import { stuckPods } from './pod-trouble.ts';
 import { poolReports, serversState } from './pool-state.ts';
 import { refuseStartingPublic } from './public-keys.ts';
 import { nextStep, type Goal, type RolloutStep } from './rollout.ts';
-import { services } from './services.ts';
 import { isJoining, resumed, unchanged } from './stages.ts';
 import { SIGN_IN_ANNOTATION, statefulSet, type PodSettings } from './pods/stateful-set.ts';
 import { tlsSettings } from './tls/tls-settings.ts';
-import { planTls, type TlsPlan } from './tls/tls.ts';
 import { growthState, withSizes } from './pods/volumes.ts';
 import { containerOf, poolOf, type Workload } from './pods/workload.ts';
 import { generatedSecretName, type GeneratedSecret } from '../../../schemas/tenant/generated-secrets.ts';
-import { queueFolderOf } from './pods/event-queues.ts';
 import { failed } from '../verdicts.ts';
 
 /** A Tenant's servers, as its spec has them and as they are. */
@@ -71,15 +68,9 @@ function accessTo(
     );
   }
   const endpoint = `${tls ? `https://${tls.host}` : `http://${layout.host('io')}`}:${S3_PORT}`;
-  const servers = defined({ revision, queueDir: queueFolderOf(layout), decommission: requestsFor(layout, workload) });
-  const hasAny = Object.keys(servers).length > 0;
-  return defined({
-    backend: 'rustfs',
-    endpoint,
-    caSecret: tls?.ca,
-    credsSecret,
-    servers: hasAny ? servers : undefined,
-  });
+  const servers = defined({ revision, queueDir: layout.queueFolder(), decommission: requestsFor(layout, workload) });
+  const asked = Object.keys(servers).length > 0 ? servers : undefined;
+  return defined({ backend: 'rustfs', endpoint, caSecret: tls?.ca, credsSecret, servers: asked });
 }
 
 /** A store whose servers do not exist yet, and that asks the worker for their Secrets. */

@@ -118,7 +118,7 @@ export const lifecycle: BucketSetting<LifecycleRule[]> = {
   fields: ['lifecycle'],
   forTeams: 'open',
   fromSpec: rulesIn,
-  // None is said outright, so that a plan notices a rule that someone adds by hand.
+  // An empty list is said outright, so that a plan notices a rule that someone adds by hand.
   toSpec: (rules = []) => ({ lifecycle: { rules: rules.map(withoutMark) } }),
   check: checkRules,
   isWatched: (_permission, isReclaimed) => isReclaimed,

@@ -34,15 +34,9 @@ export function keyFolder(layout: Layout, pool: Pool): string | undefined {
 }
 
 function kmsVariables(layout: Layout, pool: Pool): Variable[] {
-  const {
-    enabled,
-    backend = 'local',
-    defaultKeyId = 'default',
-    local,
-    vault,
-    kmsSecret,
-  } = layout.tenant.spec.encryption ?? {};
-  if (!enabled) return [];
+  const { encryption } = layout.tenant.spec;
+  if (!encryption?.enabled) return [];
+  const { backend = 'local', defaultKeyId = 'default', local, vault, kmsSecret } = encryption;
   const common = [
     ...literal('RUSTFS_KMS_ENABLE', true),
     ...literal(KMS_BACKEND_VARIABLE, backend),
@@ -102,6 +96,7 @@ export function environment(
   const { spec } = layout.tenant;
   const { ipFamilies = [], ipFamilyPolicy = 'SingleStack' } = spec.network ?? {};
   const everywhere = ipFamilies.includes('IPv6') || ipFamilyPolicy !== 'SingleStack' ? '[::]' : '0.0.0.0';
+  const notFromSpec = running.filter(({ name }) => !variableIn(spec.env, name));
   const variables = [
     ...literal(VOLUMES_VARIABLE, layout.volumes().join(' ')),
     ...literal('RUSTFS_ADDRESS', `${everywhere}:${S3_PORT}`),
@@ -115,11 +110,7 @@ export function environment(
     ...tls,
     ...literal('RUSTFS_EXTRA_CA_CERT', spec.oidc?.extraCaCertSecretRef && `${OIDC_CA_FOLDER}/ca.crt`),
     ...kmsVariables(layout, pool),
-    ...outboundVariables(
-      spec,
-      running.filter(({ name }) => !variableIn(spec.env, name)),
-      origins,
-    ),
+    ...outboundVariables(spec, notFromSpec, origins),
     ...(spec.env ?? []),
   ];
   return [...new Map(variables.map((variable) => [variable.name, variable])).values()];

@@ -16,7 +16,6 @@ export interface ClaimTemplate {
 export interface PodTemplate {
   metadata?: Pick<Metadata, 'labels' | 'annotations'>;
   spec: {
-    hostUsers?: boolean;
     securityContext?: JsonObject;
     containers: { name: string; image?: string; env?: Variable[] }[];
   };

@@ -1,5 +1,5 @@
 import { X509Certificate } from 'node:crypto';
-import type { JsonObject } from '../../../../schemas/values/json.ts';
+import { defined, type JsonObject } from '../../../../schemas/values/json.ts';
 import type { Variable } from '../../../../schemas/tenant/servers.ts';
 import { serverCount } from '../../../../schemas/tenant/startup-checks.ts';
 import type { Verdict } from '../../../../schemas/status.ts';
@@ -10,6 +10,7 @@ import type { Layout } from '../layout.ts';
 import { caKey, type SecretKey, type TlsSettings } from './tls-settings.ts';
 import { certificatesIn, trustOf, type Trust } from './trust.ts';
 import { failed, pending } from '../../verdicts.ts';
+import type { KubeObject } from '../../../../schemas/resource.ts';
 
 export interface TlsPlan {
   variables: Variable[];
@@ -117,4 +118,30 @@ export function planTls(layout: Layout, tls: TlsSettings, related: Lookup): TlsP
       entries.map((entry) => checkCertificate(layout, entry, related)).find(Boolean) ??
       checkIssuer(tls, ca, amongServers),
   };
+}
+
+/** The cert-manager Certificates to create. */
+export function certificates(layout: Layout, tls: TlsSettings | undefined): KubeObject[] {
+  const managed = tls?.entries.filter((entry) => entry.certManager.manageCertificate) ?? [];
+  const services = (['io', 'hl'] as const).flatMap((service) => [layout.shortHost(service), layout.host(service)]);
+  return managed.map((entry) => {
+    const { secretName, issuerRef, commonName, duration, renewBefore, privateKey, ...source } = entry.certManager;
+    const generated = [...services, ...layout.podHosts()];
+    const names = [
+      ...(entry.hosts ?? []),
+      ...(source.dnsNames ?? []),
+      ...((source.includeGeneratedDnsNames ?? entry.default) ? generated : []),
+    ];
+    const spec = defined({
+      secretName,
+      issuerRef: { group: 'cert-manager.io', kind: 'Issuer', ...issuerRef },
+      commonName,
+      dnsNames: [...new Set(names)].sort(),
+      usages: source.usages?.length ? source.usages : ['server auth'],
+      duration,
+      renewBefore,
+      privateKey,
+    });
+    return layout.child('Certificate', source.certificateName ?? layout.name(`${entry.name}-tls`), spec);
+  });
 }
