@@ -44,8 +44,16 @@ function matters(setting: BucketSetting, desired: DesiredBucket, status: BucketS
   return isInPlay(setting, desired, status) || (setting.isWatched?.(desired.permission, isReclaimed) ?? false);
 }
 
-export function shownValue(setting: BucketSetting, value: unknown, bucket: string): unknown {
-  return setting.show ? setting.show(value, bucket) : value;
+async function waitsOf(
+  setting: BucketSetting,
+  value: unknown,
+  actual: unknown,
+  name: string,
+  context: Context,
+): Promise<Reading['waits']> {
+  if (!setting.waitsFor) return undefined;
+  const show = (shown: unknown): unknown => (setting.show ? setting.show(shown, name) : shown);
+  return equal(show(value), show(actual)) ? undefined : setting.waitsFor(value, context, name);
 }
 
 /** A failure to look is an obstacle too, and does not keep the setting itself from being written. */
@@ -74,11 +82,12 @@ export async function readSettings(
       const shown = bucket && (await access?.read(name, bucket));
       const actual = shown !== undefined && access?.withoutDefaults ? access.withoutDefaults(shown, value) : shown;
       const mayWrite = value !== undefined && !isUnusable && !desired.only;
-      const idle = mayWrite && bucket && access ? await whyNotAsSet(access, name, actual) : undefined;
-      const mayWait =
-        mayWrite && setting.waitsFor && !equal(shownValue(setting, value, name), shownValue(setting, actual, name));
-      const waits = mayWait ? await setting.waitsFor?.(value, context, name) : undefined;
-      readings.push({ setting, actual, idle, waits });
+      readings.push({
+        setting,
+        actual,
+        idle: mayWrite && bucket && access ? await whyNotAsSet(access, name, actual) : undefined,
+        waits: mayWrite ? await waitsOf(setting, value, actual, name, context) : undefined,
+      });
     } catch (error) {
       const failure = asFailure(error);
       if (failure.details.retryAfterMs !== undefined) throw failure;

@@ -3,7 +3,7 @@ import { together, type Failure } from '../../../failures/failure.ts';
 import type { BucketStatus } from '../../../schemas/kinds/bucket/bucket.ts';
 import type { Action } from '../../loop/action.ts';
 import type { DesiredBucket } from './desired.ts';
-import { accessTo, isInPlay, managedOf, shownValue, type Reading } from './observe-settings.ts';
+import { accessTo, isInPlay, managedOf, type Reading } from './observe-settings.ts';
 import type { BucketSetting, Origin, SettingState, DesiredValue } from './settings/setting.ts';
 import { allowedValue, restrictionOf } from './permission.ts';
 
@@ -27,8 +27,8 @@ function writing(
   keepsVersions?: boolean,
 ): Action<BucketStatus> | undefined {
   if (value === actual && !isBlind) return undefined;
-  const before = isBlind ? 'unknown, because no key may read it yet' : shownValue(setting, actual, bucket);
-  const after = shownValue(setting, value, bucket);
+  const show = (shown: unknown): unknown => (setting.show ? setting.show(shown, bucket) : shown);
+  const [before, after] = [isBlind ? 'unknown, because no key may read it yet' : show(actual), show(value)];
   if (equal(before, after)) return undefined;
   return {
     verb: isBlind ? 'update' : value === undefined ? 'delete' : actual === undefined ? 'create' : 'update',
@@ -63,6 +63,17 @@ function withUnseen(
   };
 }
 
+function desiredValueOf(
+  setting: BucketSetting,
+  state: SettingState<unknown, unknown>,
+): DesiredValue<unknown> & { manages: string[] } {
+  const desiredValue = setting.desiredValue?.(state) ?? { value: state.declared };
+  return {
+    manages: state.declared !== undefined && desiredValue.value !== undefined ? [setting.name] : [],
+    ...desiredValue,
+  };
+}
+
 function originOf(setting: BucketSetting, { asked }: DesiredBucket, managed: string[], isReclaimed: boolean): Origin {
   if (managed.length > 0 || (isReclaimed && asked?.includes(setting))) return 'team';
   return isReclaimed ? 'unknown' : 'someone else';
@@ -93,9 +104,8 @@ export function planSetting(reading: Reading, desired: DesiredBucket, bucketStat
   const safe = (): unknown => (setting.fallback && only !== 'the permission' ? setting.fallback(state) : actual);
   if (only ?? isUnusable) return { action: write(safe()), managed };
 
-  const desiredValue = setting.desiredValue?.(state) ?? { value: declared };
-  const { value, facts, needs } = desiredValue;
-  const manages = desiredValue.manages ?? (declared !== undefined && value !== undefined ? [setting.name] : []);
+  const desiredValue = desiredValueOf(setting, state);
+  const { value, manages, facts, needs } = desiredValue;
   const obstacle = together([...waits.values(), desiredValue.obstacle, reading.idle]);
   const action = withUnseen(write(value), reading, bucketState.bucket, desiredValue);
   if (!action) {
