@@ -78,6 +78,7 @@ export class Servers {
       observedGeneration: store.metadata.generation,
       sts: this.#sts,
       account: store.status?.account,
+      tiers: store.status?.tiers,
       iamEndpoint: spec.iamEndpoint,
       ...serversOf(store, await session.check()),
     };

@@ -101,6 +101,10 @@ for (const [title, type, start, addressOf, skip] of [
       await kube.apply(space.tenant({ buckets: [{ name: 'logs', encryption: { type: 'SSE-S3' } }] }));
       await eventually(async () => assert.match((await kube.get(bucket)).status.message, /retained from Tier/));
       assert.equal(await cold.s3.status('GET', `/${name}?lifecycle`), 404);
+      assert.match(
+        await planOf(remote({ connectionSecret: undefined })),
+        /retained from Tier.* reads its objects with key/,
+      );
       await kube.apply(remote({ connectionSecret: undefined }));
       await eventually(async () => assert.match((await kube.get(bucket)).status.message, /reads its objects with key/));
       assert.equal(await hot.s3.read('/logs/object'), TEXT);
