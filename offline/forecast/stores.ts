@@ -79,6 +79,7 @@ export class Servers {
       sts: this.#sts,
       account: store.status?.account,
       tiers: store.status?.tiers,
+      retainedBuckets: store.status?.retainedBuckets,
       iamEndpoint: spec.iamEndpoint,
       ...serversOf(store, await session.check()),
     };

@@ -85,3 +85,20 @@ test('a quota that is lowered under what the bucket holds frees only what is fre
   await kube.reaches(await kube.apply(bucket('next', 9000)), 'Failed', 'OverLimit');
   await kube.ready(await kube.apply(bucket('next', 2000)));
 });
+
+test("a name that a team chose gets no key of the store's once it is retained, and a plan says so", async () => {
+  const [minio] = await Promise.all([startMinio(), world.useWorker(WITH_ID)]);
+  const { space, team, bucket } = await sharedStore(minio);
+  await kube.patch(space.store(), { spec: { sharing: { allow: ['naming'] } } });
+  const chosen = await kube.apply(bucket('chosen', '1Gi', { naming: 'Exact' }));
+  await kube.ready(chosen);
+  await forceDelete(kube, chosen);
+  await eventually(async () => (await kube.get(space.store())).status.retainedBuckets?.length === 1);
+
+  const grants = [{ bucket: 'chosen', access: 'Write' }];
+  const key = space.item('AccessKey', 'writer', { grants, secret: { name: 'writer' } });
+  const options = { input: JSON.stringify(key), env: { KUBECONFIG: world.cluster.kubeconfig } };
+  const { stdout, stderr } = await tenantry(['plan', '--cluster', '-'], options);
+  assert.match(stdout + stderr, new RegExp(`NotShared.*bucket chosen is namespace ${team}'s`));
+  await kube.reaches(await kube.apply(key), 'Failed', 'NotShared');
+});
