@@ -5,12 +5,14 @@ import type { ServerAddress, ServerKind } from './contract/server-kind.ts';
 import { garage } from './garage/garage.ts';
 import { minio } from './minio/minio.ts';
 import { rustfs } from './rustfs/rustfs.ts';
-import { LISTING_REUSE_MS } from './admin-api/dialect.ts';
 import { signingClient } from './s3/client.ts';
 import { checkingKind } from './server-check.ts';
 import { plainS3 } from './plain-s3/plain-s3.ts';
 
 export const SERVER_KINDS: Record<BackendName, ServerKind> = { rustfs, minio, garage, s3: plainS3 };
+
+/** How long one listing serves the items that only check for drift. */
+const LISTING_REUSE_MS = 2000;
 
 export function connect(
   address: ServerAddress,
@@ -21,7 +23,7 @@ export function connect(
   const { capabilities } = kind;
   const region = address.region ?? capabilities.defaultRegion;
   const client = signingClient(address.endpoint, region, connection, kind.errors, address.hostStyle);
-  const parts = kind.connect(client, listingReuseMs, { ...address, region });
+  const parts = kind.connect(client, { ...address, region, listingReuseMs });
   const check = checkingKind(kind, client, address.adminEndpoint ?? address.endpoint, () => parts.check());
   const rootAccessKey = async (): Promise<string> => (await connection.rootKeys()).accessKey;
   return { ...parts, capabilities, endpoint: new URL(address.endpoint).origin, region, check, rootAccessKey };

@@ -2,11 +2,11 @@ import { SharedRead } from '../../concurrency/shared-read.ts';
 import { asFailure, permanent } from '../../failures/failure.ts';
 import { describeBytes, LIMITS } from '../../schemas/validation/limits.ts';
 import { isWorthIt } from '../contract/bulk.ts';
-import type { ApiClient, Call } from '../http/api-client.ts';
+import type { Call } from '../http/api-client.ts';
 import type { BucketExport, ExportSource } from '../s3/buckets.ts';
 import { readArchive } from './archive.ts';
-import { adminCall, type Dialect } from './dialect.ts';
 import { releaseDayOf } from './deployment.ts';
+import type { AdminApi } from './client.ts';
 
 const POLICY = 'policy.json';
 const TARGETS = 'bucket-targets.json';
@@ -53,8 +53,7 @@ function replyIn(buckets: Map<string, Texts>, { operation, path, query }: Call):
 
 /** The settings of all buckets, in one reply. */
 export class BucketExports implements ExportSource {
-  readonly #client: ApiClient;
-  readonly #dialect: Dialect;
+  readonly #admin: AdminApi;
   readonly #list: () => Promise<string[]>;
   readonly #versions: () => Promise<string[]>;
   readonly #read = new SharedRead(() => this.#readAll(), 0);
@@ -63,11 +62,10 @@ export class BucketExports implements ExportSource {
   /** The last export, for as long as a caller still holds it. */
   #latest: WeakRef<BucketExport> | undefined;
 
-  constructor(client: ApiClient, dialect: Dialect, list: () => Promise<string[]>, versions: () => Promise<string[]>) {
-    this.#versions = versions;
-    this.#client = client;
-    this.#dialect = dialect;
+  constructor(admin: AdminApi, list: () => Promise<string[]>, versions: () => Promise<string[]>) {
+    this.#admin = admin;
     this.#list = list;
+    this.#versions = versions;
   }
 
   noteCount(buckets: number): void {
@@ -90,7 +88,7 @@ export class BucketExports implements ExportSource {
   }
 
   async #mayLackPolicies(): Promise<boolean> {
-    const { exportsPoliciesAfter: day } = this.#dialect;
+    const { exportsPoliciesAfter: day } = this.#admin.dialect;
     if (!day) return false;
     const versions = await this.#versions().catch(() => []);
     return versions.length === 0 || versions.some((version) => (releaseDayOf(version) ?? day) <= day);
@@ -98,7 +96,7 @@ export class BucketExports implements ExportSource {
 
   async #readAll(): Promise<BucketExport> {
     const startedAt = performance.now();
-    const { mayCutExports } = this.#dialect;
+    const { mayCutExports } = this.#admin.dialect;
     // RustFS has no file for a bucket with no settings.
     const listed = mayCutExports ? [] : await this.#list();
     const buckets = new Map<string, Texts>(listed.map((name) => [name, []]));
@@ -129,8 +127,8 @@ export class BucketExports implements ExportSource {
       // A copy takes less memory than the list that grew. MinIO ends each bucket with its targets.
       if (!mayCutExports || file === TARGETS) buckets.set(bucket, texts.slice());
     };
-    const call = adminCall(this.#dialect, 'export buckets', 'GET', ['export-bucket-metadata']);
-    await readArchive(this.#client, call, { mostBytes: LIMITS.replyBytes, onFile });
+    const call = this.#admin.call('export buckets', 'GET', ['export-bucket-metadata']);
+    await readArchive(this.#admin.client, call, { mostBytes: LIMITS.replyBytes, onFile });
     distinct.clear();
 
     const lacksPolicies = !files.has(POLICY) && (await this.#mayLackPolicies());

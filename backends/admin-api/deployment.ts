@@ -1,8 +1,7 @@
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { element, elements, textOf } from '../../s3-documents/xml.ts';
 import { isObject, type JsonObject } from '../../schemas/values/json.ts';
-import type { ApiClient } from '../http/api-client.ts';
-import { adminCall, type Dialect } from './dialect.ts';
+import type { AdminApi } from './client.ts';
 
 /** What a server says of itself. It is empty, and has no id, if the root key may not ask. */
 export interface Deployment {
@@ -18,15 +17,11 @@ const REUSE_MS = 60_000;
 /** RustFS wraps the reply in another object, and MinIO does not. */
 const unwrapped = (reply: JsonObject): JsonObject => ('deploymentID' in reply ? reply : element(reply, 'info'));
 
-export function deploymentOf(client: ApiClient, dialect: Dialect): SharedRead<Deployment> {
-  const call = {
-    ...adminCall(dialect, 'identify deployment', 'GET', ['info']),
-    absent: ['AccessDenied'],
-    isList: true,
-  };
+export function deploymentOf(admin: AdminApi): SharedRead<Deployment> {
+  const options = { absent: ['AccessDenied'], isList: true };
   const hasId = (reply: unknown): boolean => isObject(reply) && textOf(unwrapped(reply), 'deploymentID') !== '';
   return new SharedRead(async () => {
-    const info = unwrapped((await client.json<JsonObject>(call, hasId)) ?? {});
+    const info = unwrapped((await admin.get('identify deployment', ['info'], options, hasId)) ?? {});
     const versions = elements(info, 'servers').map((server) => textOf(server, 'version'));
     return {
       id: textOf(info, 'deploymentID') || undefined,

@@ -1,6 +1,4 @@
-import { isObject, type JsonObject } from '../../schemas/values/json.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
-import { decodeJson } from '../http/decoding.ts';
 import type { PolicyDialect, PolicyDialects } from '../s3/key-policy.ts';
 
 /** What differs between the admin APIs of RustFS and MinIO, tiers aside. */
@@ -34,18 +32,3 @@ export function adminCall(
 ): Call {
   return { operation, method, path: [prefix, 'admin', 'v3', ...route], query };
 }
-
-export function readSealed(
-  client: ApiClient,
-  dialect: Dialect,
-  call: Call,
-  isExpected: (reply: JsonObject) => boolean,
-): Promise<JsonObject | undefined> {
-  return client.read({ ...call, isList: true }, async (sealed) => {
-    const reply = decodeJson(call.operation, await dialect.unseal(client, sealed));
-    return isObject(reply) && isExpected(reply) ? reply : undefined;
-  });
-}
-
-/** How long one listing serves the items that only check for drift. */
-export const LISTING_REUSE_MS = 2000;

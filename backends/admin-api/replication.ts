@@ -2,12 +2,11 @@ import { asFailure, permanent, stale } from '../../failures/failure.ts';
 import { element, elements, textOf } from '../../s3-documents/xml.ts';
 import { defined, parseJson, type JsonObject } from '../../schemas/values/json.ts';
 import type { SettingAccess } from '../contract/backend.ts';
-import type { ApiClient } from '../http/api-client.ts';
 import { SITE_RULES, type Backlog, type Replica } from '../contract/replication.ts';
 import { readSubresource } from '../s3/client.ts';
 import { readRules, writeRules, type ArnRule } from '../s3/settings/replication-rules.ts';
-import type { Dialect } from './dialect.ts';
-import { RemoteTargets, type RemoteTarget } from './remote-targets.ts';
+import { listTargets, removeTarget, setTarget, type RemoteTarget } from './remote-targets.ts';
+import type { AdminApi } from './client.ts';
 
 /** Site replication gives every bucket a rule and a target for each other site. */
 const isOfSite = ({ id }: ArnRule): boolean => /^site-repl-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/.test(id);
@@ -42,12 +41,10 @@ function replicaOf({ arn, storageClass, ...rule }: ArnRule, targets: RemoteTarge
 
 /** A bucket's replication rules, with the remote targets that they name. */
 export class Replication implements SettingAccess<Replica[]> {
-  readonly #client: ApiClient;
-  readonly #targets: RemoteTargets;
+  readonly #admin: AdminApi;
 
-  constructor(client: ApiClient, dialect: Dialect) {
-    this.#client = client;
-    this.#targets = new RemoteTargets(client, dialect);
+  constructor(admin: AdminApi) {
+    this.#admin = admin;
   }
 
   /**
@@ -70,9 +67,9 @@ export class Replication implements SettingAccess<Replica[]> {
       rules.push({ ...rule, arn, storageClass: destination.storageClass });
     }
     rules.push(...siteRules);
-    await writeRules(this.#client, bucket, rules);
-    for (const target of await this.#targets.list(bucket))
-      if (!rules.some(({ arn }) => arn === target.arn)) await this.#targets.remove(bucket, target);
+    await writeRules(this.#admin.client, bucket, rules);
+    for (const target of await listTargets(this.#admin, bucket))
+      if (!rules.some(({ arn }) => arn === target.arn)) await removeTarget(this.#admin, bucket, target);
     if (replicas.some(({ keys, status }) => keys?.secretKey && status === 'Enabled'))
       await this.#prove(bucket, replicas);
   }
@@ -91,7 +88,7 @@ export class Replication implements SettingAccess<Replica[]> {
       query: { 'replication-metrics': '2' },
       isList: true,
     };
-    const stats = element(await this.#client.json<JsonObject>(call), 'currStats');
+    const stats = element(await this.#admin.client.json<JsonObject>(call), 'currStats');
     const [queued, failed] = [element(element(stats, 'queued'), 'curr'), element(element(stats, 'failed'), 'totals')];
     return {
       queuedObjects: Number(queued.count ?? 0),
@@ -101,7 +98,8 @@ export class Replication implements SettingAccess<Replica[]> {
   }
 
   async #stored(bucket: string): Promise<Stored> {
-    const [rules, targets] = [await readRules(this.#client, bucket), await this.#targets.list(bucket)];
+    const rules = await readRules(this.#admin.client, bucket);
+    const targets = await listTargets(this.#admin, bucket);
     const siteRules = rules.filter(isOfSite);
     return {
       rules: rules.filter((rule) => !isOfSite(rule)),
@@ -113,7 +111,7 @@ export class Replication implements SettingAccess<Replica[]> {
   async #arnFor(bucket: string, replica: Replica, targets: RemoteTarget[]): Promise<string> {
     const { arn } = targets.find((target) => isFor(target, replica)) ?? {};
     const { accessKey = '', secretKey } = replica.keys ?? {};
-    if (secretKey) return this.#targets.set(bucket, replica.destination, { accessKey, secretKey }, arn);
+    if (secretKey) return setTarget(this.#admin, bucket, replica.destination, { accessKey, secretKey }, arn);
     if (arn) return arn;
     throw stale(`the replication target for ${replica.destination.endpoint} is gone`);
   }
@@ -129,19 +127,16 @@ export class Replication implements SettingAccess<Replica[]> {
     const inTheWay = (await this.#stored(bucket)).targets.filter(isInTheWay);
     if (inTheWay.length === 0) return;
     const isDoomed = ({ arn }: { arn: string }): boolean => inTheWay.some((target) => target.arn === arn);
-    await writeRules(
-      this.#client,
-      bucket,
-      (await readRules(this.#client, bucket)).filter((rule) => !isDoomed(rule)),
-    );
-    for (const target of (await this.#targets.list(bucket)).filter(isDoomed))
-      await this.#targets.remove(bucket, target);
+    const kept = (await readRules(this.#admin.client, bucket)).filter((rule) => !isDoomed(rule));
+    await writeRules(this.#admin.client, bucket, kept);
+    for (const target of (await listTargets(this.#admin, bucket)).filter(isDoomed))
+      await removeTarget(this.#admin, bucket, target);
   }
 
   /** A server accepts a key that may read the destination and not write to it. The server's replication check finds that. */
   async #prove(bucket: string, replicas: Replica[]): Promise<void> {
     const call = { ...readSubresource(bucket, 'replication-check'), operation: 'try replication' };
-    const problems = await this.#client.send(call).then(
+    const problems = await this.#admin.client.send(call).then(
       // RustFS answers 200, and tells how each target fared.
       (reply) =>
         elements(parseJson(reply?.body ?? ''), 'Targets')

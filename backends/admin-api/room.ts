@@ -1,7 +1,6 @@
 import { isObject } from '../../schemas/values/json.ts';
 import type { Room } from '../contract/tiers.ts';
-import type { ApiClient } from '../http/api-client.ts';
-import { adminCall, type Dialect } from './dialect.ts';
+import type { AdminApi } from './client.ts';
 
 interface Drive {
   totalspace?: number;
@@ -22,12 +21,9 @@ interface StorageInfo {
   info?: { disks?: Drive[]; backend?: ErasureCode };
 }
 
-export async function readRoom(client: ApiClient, dialect: Dialect): Promise<Room> {
-  const call = { ...adminCall(dialect, 'read free space', 'GET', ['storageinfo']), isList: true };
-  const reply = await client.json<StorageInfo>(
-    call,
-    (value) => isObject(value) && ('Disks' in value || 'info' in value),
-  );
+export async function readRoom(admin: AdminApi): Promise<Room> {
+  const isInfo = (value: unknown): boolean => isObject(value) && ('Disks' in value || 'info' in value);
+  const reply = await admin.get<StorageInfo>('read free space', ['storageinfo'], { isList: true }, isInfo);
   const code = reply?.Backend ?? reply?.info?.backend;
   const room = { freeBytes: 0, totalBytes: 0 };
   for (const { totalspace = 0, availspace = 0, pool_index: pool = 0 } of reply?.Disks ?? reply?.info?.disks ?? []) {

@@ -1,10 +1,7 @@
 import { isObject } from '../../schemas/values/json.ts';
-import { asFailure } from '../../failures/failure.ts';
-import type { ApiClient } from '../http/api-client.ts';
 import type { SettingAccess, SettingsApi, Size } from '../contract/backend.ts';
 import type { ObjectCount } from '../contract/objects.ts';
 import type { BackendParts } from '../contract/server-kind.ts';
-import { adminCall, type Dialect } from './dialect.ts';
 import { KnownVersions } from './known-versions.ts';
 import { adminApiGroups } from './iam/groups.ts';
 import { ServiceAccounts } from './iam/service-accounts.ts';
@@ -29,16 +26,16 @@ import { byKeyring, KEYRING_NAME } from '../contract/keyring.ts';
 import type { SharedRead } from '../../concurrency/shared-read.ts';
 import { assumeRole } from '../s3/assume-role.ts';
 import { sealsInPolicies } from './seals.ts';
+import { AdminApi } from './client.ts';
+import { unless } from '../../failures/overlook.ts';
 
-function quota(client: ApiClient, dialect: Dialect): SettingAccess<number> {
+function quota(admin: AdminApi): SettingAccess<number> {
   return {
     async read(bucket) {
-      const call = {
-        ...adminCall(dialect, 'read quota', 'GET', ['get-bucket-quota'], { bucket }),
-        absent: ['XMinioAdminNoSuchQuotaConfiguration'],
-      };
-      const found = await client.json<{ size?: number; quota?: number; reservation_quota?: number }>(
-        call,
+      const found = await admin.get<{ size?: number; quota?: number; reservation_quota?: number }>(
+        'read quota',
+        ['get-bucket-quota'],
+        { query: { bucket }, absent: ['XMinioAdminNoSuchQuotaConfiguration'] },
         (value) => isObject(value) && ('size' in value || 'quota' in value),
       );
       // In its export, RustFS has 0 for `quota`.
@@ -46,7 +43,7 @@ function quota(client: ApiClient, dialect: Dialect): SettingAccess<number> {
     },
     async write(bucket, bytes = 0) {
       const body = JSON.stringify({ size: bytes, quota: bytes, quotatype: 'hard' });
-      await client.send({ ...adminCall(dialect, 'write quota', 'PUT', ['set-bucket-quota'], { bucket }), body });
+      await admin.send('write quota', 'PUT', ['set-bucket-quota'], { query: { bucket }, body });
     },
   };
 }
@@ -61,11 +58,11 @@ interface Usage {
   last_update?: { secs_since_epoch: number; nanos_since_epoch: number } | null;
 }
 
-const readUsage = (client: ApiClient, dialect: Dialect): Promise<Usage | undefined> =>
-  client.json<Usage>({ ...adminCall(dialect, 'read usage', 'GET', ['datausageinfo']), isList: true });
+const readUsage = (admin: AdminApi): Promise<Usage | undefined> =>
+  admin.get<Usage>('read usage', ['datausageinfo'], { isList: true });
 
-async function objectCount(client: ApiClient, dialect: Dialect, bucket: string): Promise<ObjectCount | undefined> {
-  const usage = await readUsage(client, dialect);
+async function objectCount(admin: AdminApi, bucket: string): Promise<ObjectCount | undefined> {
+  const usage = await readUsage(admin);
   const objects = sizesIn(usage).get(bucket)?.objects;
   const { secs_since_epoch: seconds, nanos_since_epoch: nanos = 0 } = usage?.last_update ?? {};
   const countedAt = seconds ? seconds * 1000 + nanos / 1e6 : Date.parse(usage?.lastUpdate ?? '');
@@ -88,21 +85,20 @@ type IdentityParts = Pick<
 >;
 
 function identityParts(
-  client: ApiClient,
-  dialect: Dialect,
+  admin: AdminApi,
   identities: Identities,
   usesLdap: () => Promise<boolean>,
   versions: KnownVersions,
 ): IdentityParts {
   const bulk = identities instanceof BulkIdentities ? identities : undefined;
-  const groups = bulk?.groupsBefore(adminApiGroups(client, dialect)) ?? adminApiGroups(client, dialect);
+  const groups = bulk?.groupsBefore(adminApiGroups(admin)) ?? adminApiGroups(admin);
   const exported = bulk && (async (accessKey: string) => (await bulk.exported())?.accounts.get(accessKey));
-  const serviceAccounts = new ServiceAccounts(client, dialect, identities, usesLdap, exported);
+  const serviceAccounts = new ServiceAccounts(admin, identities, usesLdap, exported);
   return {
     identities,
     groups,
     keyring: (owner, parent) =>
-      parent ? serviceAccounts.keyring(owner, parent) : userKeyring(owner, identities, groups, dialect, versions),
+      parent ? serviceAccounts.keyring(owner, parent) : userKeyring(owner, identities, groups, admin.dialect, versions),
     async generatedKeys(parents) {
       const keys: [string, string][] = [];
       for (const accessKey of (await identities.listUsers()).keys()) {
@@ -113,10 +109,10 @@ function identityParts(
       return byKeyring(keys);
     },
     async foreignKeys() {
-      const users = [(await client.connection.rootKeys()).accessKey, ...(await identities.listUsers()).keys()];
+      const users = [(await admin.client.connection.rootKeys()).accessKey, ...(await identities.listUsers()).keys()];
       return serviceAccounts.foreign(users.filter((user) => !user.startsWith(RESERVED_NAME_PREFIX)));
     },
-    directory: adminApiDirectory(client, dialect, identities, serviceAccounts, async () => bulk?.attempt()),
+    directory: adminApiDirectory(admin, identities, serviceAccounts, async () => bulk?.attempt()),
   };
 }
 
@@ -126,34 +122,27 @@ export interface OwnParts {
   identities: Identities;
   deployment: SharedRead<Deployment>;
   /** Its own settings, and those that it has in place of `common` ones. */
-  settingsOn: (client: ApiClient, common: SettingsApi) => SettingsApi;
+  settingsOn: (admin: AdminApi, common: SettingsApi) => SettingsApi;
 }
 
 /** A server with S3 and a MinIO-style admin API on one port. */
-export function adminApiServer(
-  client: ApiClient,
-  dialect: Dialect,
-  listingReuseMs: number,
-  { tierDialect, identities, deployment, settingsOn }: OwnParts,
-): BackendParts {
-  const tiers = new Tiers(client, { ...dialect, ...tierDialect }, deployment, listingReuseMs);
+export function adminApiServer(admin: AdminApi, own: OwnParts): BackendParts {
+  const { tierDialect, identities, deployment, settingsOn } = own;
+  const { client, dialect } = admin;
+  const tiers = new Tiers(admin, tierDialect, deployment);
   const known = new KnownVersions(deployment);
   const versions = (): Promise<string[]> => known.refresh();
-  const exports: BucketExports = new BucketExports(client, dialect, () => buckets.list(), versions);
+  const exports: BucketExports = new BucketExports(admin, () => buckets.list(), versions);
   const buckets = new S3Buckets(client, { exports });
   const usesLdap = async (): Promise<boolean> => (await deployment.recent()).usesLdap;
-  const settingsThrough = (one: ApiClient): SettingsApi => {
-    const common = { ...s3Settings(one), quota: quota(one, dialect), replication: new Replication(one, dialect) };
+  const settingsThrough = (one: AdminApi): SettingsApi => {
+    const common = { ...s3Settings(one.client), quota: quota(one), replication: new Replication(one) };
     return { ...common, ...settingsOn(one, common) };
   };
   const records = s3Records(client, {
     forReading: () => Promise.resolve({}),
     async forWriting(name, isFirstWrite) {
-      try {
-        if (isFirstWrite) await buckets.create({ name });
-      } catch (error) {
-        if (asFailure(error).severity !== 'stale') throw error;
-      }
+      if (isFirstWrite) await buckets.create({ name }).catch(unless(({ severity }) => severity === 'stale'));
       return {};
     },
   });
@@ -167,12 +156,12 @@ export function adminApiServer(
     versions,
     usesLdap,
     buckets,
-    settings: settingsThrough(client),
-    replicationBacklog: (bucket) => new Replication(client, dialect).backlog(bucket),
-    bucketSizes: async () => sizesIn(await readUsage(client, dialect)),
-    objectCount: (bucket) => objectCount(client, dialect, bucket),
-    ...identityParts(client, dialect, identities, usesLdap, known),
-    exportKeys: () => identities.loadingPolicies(() => exportKeys(client, dialect)),
+    settings: settingsThrough(admin),
+    replicationBacklog: (bucket) => new Replication(admin).backlog(bucket),
+    bucketSizes: async () => sizesIn(await readUsage(admin)),
+    objectCount: (bucket) => objectCount(admin, bucket),
+    ...identityParts(admin, identities, usesLdap, known),
+    exportKeys: () => identities.loadingPolicies(() => exportKeys(admin)),
     objectsOf: async (bucket) => bucketObjects(client, bucket, await client.connection.rootKeys(), true),
     assumeRole: (keys, seconds, policy) => assumeRole(client, keys, seconds, policy),
     records,
@@ -181,12 +170,13 @@ export function adminApiServer(
     bulkReads(wanted) {
       const take = lazy(() => exports.take(wanted().buckets, wanted().maxAgeMs));
       const knowing = client.knowing(async (call) => (await take())?.replyTo(call));
-      const reading = client.knowing(() => Promise.resolve(undefined));
-      const bulk = new BulkIdentities(reading, dialect, identities, wanted, routine);
+      const readOnly = client.knowing(() => Promise.resolve(undefined));
+      const reading = new AdminApi(readOnly, dialect);
+      const bulk = new BulkIdentities(reading, identities, wanted, routine);
       return {
         buckets: buckets.exported(knowing, take, wanted),
-        settings: settingsThrough(knowing),
-        ...identityParts(reading, dialect, bulk, usesLdap, known),
+        settings: settingsThrough(new AdminApi(knowing, dialect)),
+        ...identityParts(reading, bulk, usesLdap, known),
       };
     },
   };

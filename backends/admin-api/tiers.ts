@@ -1,19 +1,20 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { isObject, type JsonObject } from '../../schemas/values/json.ts';
+import type { JsonObject } from '../../schemas/values/json.ts';
 import type { LifecycleRule } from '../../schemas/kinds/bucket/lifecycle.ts';
 import { TRIAL_TIER_PREFIX } from '../../schemas/kinds/tier/tier.ts';
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { isTimeout, unexpectedReply } from '../../failures/classify.ts';
 import { asFailure, isSurelyStale, stale, transient, type Failure } from '../../failures/failure.ts';
-import type { ApiClient, Call } from '../http/api-client.ts';
+import type { Call } from '../http/api-client.ts';
 import type { Keys } from '../contract/backend.ts';
 import type { RegisteredTier, RewriteRules, Room, TierApi, TierSize, TrialApi } from '../contract/tiers.ts';
 import { TierTrials } from '../s3/tier-trials.ts';
 import { readRoom } from './room.ts';
 import type { Deployment } from './deployment.ts';
-import { adminCall, type Dialect } from './dialect.ts';
+import type { AdminApi } from './client.ts';
+import { unlessReason } from '../../failures/overlook.ts';
 
 /** How one server writes tiers, and what is known of its faults. */
 export interface TierDialect {
@@ -47,25 +48,20 @@ function blameRemote(error: unknown): never {
 /** Tiers on RustFS and MinIO. */
 export class Tiers implements TierApi {
   readonly trials: TrialApi;
-  readonly #client: ApiClient;
-  readonly #dialect: Dialect & TierDialect;
+  readonly #admin: AdminApi;
+  readonly #dialect: TierDialect;
   readonly #deployment: SharedRead<Deployment>;
   readonly #listing: SharedRead<RegisteredTier[]>;
   // A server loads, edits and saves its whole tier file, so two changes at once can lose one.
   readonly #oneAtATime = pLimit(1);
   #changedAt = -Infinity;
 
-  constructor(
-    client: ApiClient,
-    dialect: Dialect & TierDialect,
-    deployment: SharedRead<Deployment>,
-    listingReuseMs: number,
-  ) {
-    this.#client = client;
+  constructor(admin: AdminApi, dialect: TierDialect, deployment: SharedRead<Deployment>) {
+    this.#admin = admin;
     this.#dialect = dialect;
     this.#deployment = deployment;
-    this.#listing = new SharedRead(() => this.#readList(), listingReuseMs);
-    this.trials = new TierTrials(client, async () => (await this.list(true)).map(({ name }) => name));
+    this.#listing = admin.listing(() => this.#readList());
+    this.trials = new TierTrials(admin.client, async () => (await this.list(true)).map(({ name }) => name));
   }
 
   async cannotWork(tier: RegisteredTier): Promise<Failure | undefined> {
@@ -86,15 +82,14 @@ export class Tiers implements TierApi {
   }
 
   async sizes(): Promise<TierSize[]> {
-    const sizes = await this.#dialect.sizes((route) => {
-      const call = { ...adminCall(this.#dialect, 'read tier sizes', 'GET', [route]), isList: true };
-      return this.#client.json(call, (reply) => typeof reply === 'object');
-    });
+    const sizes = await this.#dialect.sizes((route) =>
+      this.#admin.get('read tier sizes', [route], { isList: true }, (reply) => typeof reply === 'object'),
+    );
     return sizes.filter(({ name }) => !HOT_CLASSES.includes(name) && !name.startsWith(TRIAL_TIER_PREFIX));
   }
 
   room(): Promise<Room> {
-    return readRoom(this.#client, this.#dialect);
+    return readRoom(this.#admin);
   }
 
   async rewriteRules(): Promise<RewriteRules> {
@@ -109,7 +104,7 @@ export class Tiers implements TierApi {
   async add(tier: RegisteredTier, keys: Keys, force: boolean): Promise<void> {
     // Checked first, so that "busy" and then "already exists" show that this very call added the tier.
     if ((await this.list(true)).some(({ name }) => name === tier.name)) throw stale(`tier ${tier.name} exists`);
-    const call = adminCall(this.#dialect, 'add tier', 'PUT', ['tier'], { force: String(force) });
+    const call = this.#admin.call('add tier', 'PUT', ['tier'], { query: { force: String(force) } });
     try {
       await this.#change({ ...call, secrets: [keys.secretKey] }, this.#dialect.encode(tier, keys));
     } catch (error) {
@@ -131,7 +126,7 @@ export class Tiers implements TierApi {
   }
 
   async verify(name: string): Promise<void> {
-    await this.#client.send(this.#about(name, 'verify tier', 'GET')).catch(blameRemote);
+    await this.#admin.client.send(this.#about(name, 'verify tier', 'GET')).catch(blameRemote);
   }
 
   async remove(name: string): Promise<void> {
@@ -145,37 +140,29 @@ export class Tiers implements TierApi {
    */
   async #prove(tier: RegisteredTier, keys: Keys): Promise<void> {
     const stem = `${TRIAL_TIER_PREFIX}${tier.name}.`;
-    try {
-      await this.add({ ...tier, name: stem + randomBytes(3).toString('hex').toUpperCase() }, keys, false);
-    } catch (error) {
-      if (asFailure(error).reason !== 'RemoteNotEmpty') throw error;
-    }
+    const name = stem + randomBytes(3).toString('hex').toUpperCase();
+    await this.add({ ...tier, name }, keys, false).catch(unlessReason('RemoteNotEmpty'));
     // Trial tiers of earlier crashes go too. A trial tier that stays does no harm, and must not hold up the new key.
-    for (const { name } of (await this.#listing.fresh()).filter((trial) => trial.name.startsWith(stem))) {
-      await this.#change({ ...this.#about(name, 'remove trial tier', 'DELETE'), query: { force: 'true' } }).catch(
-        () => undefined,
-      );
+    for (const trial of (await this.#listing.fresh()).filter((listed) => listed.name.startsWith(stem))) {
+      const call = { ...this.#about(trial.name, 'remove trial tier', 'DELETE'), query: { force: 'true' } };
+      await this.#change(call).catch(() => undefined);
     }
   }
 
   async #readList(): Promise<RegisteredTier[]> {
-    const call = adminCall(this.#dialect, 'list tiers', 'GET', ['tier']);
-    const isList = (value: unknown): boolean => value === null || (Array.isArray(value) && value.every(isObject));
-    const tiers = ((await this.#client.json<JsonObject[] | null>(call, isList)) ?? []).map((entry) =>
-      this.#dialect.decode(entry),
-    );
-    if (tiers.some((tier) => !tier.name)) throw unexpectedReply(call.operation);
+    const tiers = (await this.#admin.getObjects('list tiers', ['tier'])).map((entry) => this.#dialect.decode(entry));
+    if (tiers.some((tier) => !tier.name)) throw unexpectedReply('list tiers');
     return tiers;
   }
 
   /** Lower-case names are routes of their own: `tier/clear` removes every tier. */
   #about(name: string, operation: string, method: Call['method']): Call {
     if (!/^[A-Z0-9][-._A-Z0-9]*$/.test(name)) throw new RangeError(`not a tier name: ${name}`);
-    return adminCall(this.#dialect, operation, method, ['tier', name]);
+    return this.#admin.call(operation, method, ['tier', name]);
   }
 
   async #change(call: Call, content?: object): Promise<void> {
-    const body = content && (await this.#dialect.seal(this.#client, JSON.stringify(content)));
+    const body = content && (await this.#admin.seal(JSON.stringify(content)));
     await this.#oneAtATime(() => this.#sendWhenFree({ ...call, body, isSlow: true })).finally(() =>
       this.#listing.forget(),
     );
@@ -183,7 +170,7 @@ export class Tiers implements TierApi {
 
   async #sendWhenFree(call: Call): Promise<void> {
     for (let tries = 1; ; tries++) {
-      const failure = await this.#client
+      const failure = await this.#admin.client
         .send(call)
         .catch(blameRemote)
         .then(() => undefined, asFailure);

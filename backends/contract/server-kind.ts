@@ -9,6 +9,12 @@ export type ServerAddress = Pick<
   'backend' | 'endpoint' | 'adminEndpoint' | 'iamEndpoint' | 'hostStyle' | 'region'
 >;
 
+export interface ServerOptions extends ServerAddress {
+  region: string;
+  /** How long one listing may serve all reads that only check for drift. */
+  listingReuseMs: number;
+}
+
 /** What a kind of server adds to the facts that every backend has. */
 export type BackendParts = Omit<Backend, 'capabilities' | 'endpoint' | 'region' | 'rootAccessKey'>;
 
@@ -18,6 +24,6 @@ export interface ServerKind {
   errors: readonly ErrorRule[];
   /** Another kind of server that would pass this kind's check, and how to tell it. */
   lookalike?: { title: string; answers(client: ApiClient): Promise<boolean> };
-  /** `client` signs for S3. For `listingReuseMs`, one listing may serve all reads that only check for drift. */
-  connect(client: ApiClient, listingReuseMs: number, address: ServerAddress & { region: string }): BackendParts;
+  /** `client` signs for S3. */
+  connect(client: ApiClient, options: ServerOptions): BackendParts;
 }

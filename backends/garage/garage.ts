@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { transient } from '../../failures/failure.ts';
 import type { ApiClient } from '../http/api-client.ts';
-import type { BackendParts, ServerAddress, ServerKind } from '../contract/server-kind.ts';
+import type { BackendParts, ServerKind, ServerOptions } from '../contract/server-kind.ts';
 import { unsignedClient } from '../s3/client.ts';
 import { provenCors } from '../s3/settings/preflight.ts';
 import { s3Records } from '../s3/records.ts';
@@ -23,11 +23,7 @@ import { garageDirectory } from './directory.ts';
 /** How long a change may take to reach every node. */
 const NODES_AGREE_MS = 1000;
 
-function connect(
-  s3: ApiClient,
-  _listingReuseMs: number,
-  { endpoint, adminEndpoint = '' }: ServerAddress,
-): BackendParts {
+function connect(s3: ApiClient, { endpoint, adminEndpoint = '' }: ServerOptions): BackendParts {
   const admin = new GarageAdmin(adminEndpoint, s3.connection);
   const access = new S3Access(admin);
   const buckets = garageBuckets(admin);

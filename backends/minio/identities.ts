@@ -6,12 +6,11 @@ import { elements } from '../../s3-documents/xml.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import { asList, type JsonObject } from '../../schemas/values/json.ts';
 import { releaseDayOf, type Deployment } from '../admin-api/deployment.ts';
-import type { Dialect } from '../admin-api/dialect.ts';
 import { Identities } from '../admin-api/iam/identities.ts';
 import type { Keys } from '../contract/backend.ts';
-import type { ApiClient } from '../http/api-client.ts';
 import { hasOtherPoliciesElsewhere, importPolicyMapping } from './disabled-users.ts';
 import { NO_NOT_ACTION } from './errors.ts';
+import type { AdminApi } from '../admin-api/client.ts';
 
 /** Up to this release, a policy with NotAction is known to fail. On later releases it is tried. */
 const LAST_WITHOUT_NOT_ACTION = '2025-01-20';
@@ -20,16 +19,12 @@ const TRIAL_REUSE_MS = 600_000;
 
 /** Users and policies, with the ways around two faults of MinIO's. */
 export class MinioIdentities extends Identities {
-  readonly #client: ApiClient;
-  readonly #dialect: Dialect;
   readonly #trial: SharedRead<void>;
   /** The disabled users whose policies were imported, and that other sites may not have heard of. */
   readonly #imported = new Set<string>();
 
-  constructor(client: ApiClient, dialect: Dialect, listingReuseMs: number, deployment: SharedRead<Deployment>) {
-    super(client, dialect, listingReuseMs);
-    this.#client = client;
-    this.#dialect = dialect;
+  constructor(admin: AdminApi, deployment: SharedRead<Deployment>) {
+    super(admin);
     this.#trial = new SharedRead(async () => this.#tryNotAction((await deployment.recent()).versions), TRIAL_REUSE_MS);
   }
 
@@ -48,7 +43,7 @@ export class MinioIdentities extends Identities {
     try {
       await super.attachPolicies(accessKey, policies);
     } catch (error) {
-      const isCalledMissing = asFailure(error).details.code === this.#dialect.noSuchUser;
+      const isCalledMissing = asFailure(error).details.code === this.admin.dialect.noSuchUser;
       const user = isCalledMissing ? await this.readUser(accessKey).catch(() => undefined) : undefined;
       if (user?.enabled !== false) throw error;
       await this.#attachWhileDisabled(accessKey, policies);
@@ -68,7 +63,7 @@ export class MinioIdentities extends Identities {
   /** Enabling reaches every site at once, so it waits until each has the user's new policies. */
   async #beforeEnabling(accessKey: string): Promise<void> {
     if (!this.#imported.has(accessKey)) return;
-    if (await hasOtherPoliciesElsewhere(this.#client, this.#dialect, accessKey))
+    if (await hasOtherPoliciesElsewhere(this.admin, accessKey))
       throw transient('Progressing', `user ${accessKey} stays disabled until the other sites have its new policies`);
     this.#imported.delete(accessKey);
   }
@@ -78,7 +73,7 @@ export class MinioIdentities extends Identities {
       if (!(await this.readPolicy(name))) throw transient('WaitingForPolicy', `the server has no policy ${name}`);
     }
     this.#imported.add(accessKey);
-    await importPolicyMapping(this.#client, this.#dialect, accessKey, policies);
+    await importPolicyMapping(this.admin, accessKey, policies);
     if (equal((await this.readUser(accessKey))?.policies, policies.toSorted())) return;
     throw transient('Progressing', `the server does not show the new policies of the disabled user ${accessKey} yet`);
   }

@@ -1,12 +1,10 @@
-import { SharedRead } from '../../concurrency/shared-read.ts';
 import { textOf } from '../../s3-documents/xml.ts';
 import { isObject, parseJson, type JsonObject } from '../../schemas/values/json.ts';
 import type { ConfigEntry } from '../admin-api/config-text.ts';
-import { adminCall, type Dialect } from '../admin-api/dialect.ts';
 import { discoveryUrlOf, issuerIn } from '../admin-api/issuer.ts';
 import type { IdentityProviderApi, ProviderChange, ProviderFacts } from '../contract/sign-in.ts';
-import type { ApiClient } from '../http/api-client.ts';
 import type { MinioConfig, Scope } from './config.ts';
+import type { AdminApi } from '../admin-api/client.ts';
 
 const SUBSYSTEM = 'identity_openid';
 const VARIABLE_PREFIX = 'MINIO_IDENTITY_OPENID_';
@@ -34,7 +32,8 @@ function settingsOf({ name, values, variables }: ConfigEntry): Record<string, st
   return { ...values, ...Object.fromEntries(overrides) };
 }
 
-function factsOf(entry: ConfigEntry, running: JsonObject | undefined): ProviderFacts[] {
+function factsOf(entry: ConfigEntry, loaded: JsonObject[]): ProviderFacts[] {
+  const running = loaded.find(({ name }) => name === entry.name);
   const settings = settingsOf(entry);
   const { enable = '', config_url: url, claim_prefix: prefix = '', claim_name: claim = DEFAULT_CLAIM } = settings;
   if (!url) return [];
@@ -74,18 +73,13 @@ function toConfig({ values }: ProviderChange): Record<string, string> {
 }
 
 /** MinIO fetches a provider's documents before it saves it, and again when it starts. */
-export function minioIdentityProviders(
-  client: ApiClient,
-  dialect: Dialect,
-  config: MinioConfig,
-  listingReuseMs: number,
-): IdentityProviderApi {
-  const call = adminCall(dialect, 'list OpenID providers', 'GET', ['idp-config', 'openid']);
+export function minioIdentityProviders(admin: AdminApi, config: MinioConfig): IdentityProviderApi {
+  const call = admin.call('list OpenID providers', 'GET', ['idp-config', 'openid']);
   const decode = async (body: Buffer): Promise<JsonObject[] | undefined> => {
-    const reply = parseJson(await dialect.unseal(client, body));
+    const reply = parseJson(await admin.unseal(body));
     return Array.isArray(reply) ? reply.filter(isObject) : undefined;
   };
-  const running = new SharedRead(async () => (await client.read(call, decode)) ?? [], listingReuseMs);
+  const running = admin.listing(async () => (await admin.client.read(call, decode)) ?? []);
   return {
     showsSaved: false,
     onlyStops: false,
@@ -95,12 +89,7 @@ export function minioIdentityProviders(
       // Decrypting a reply is slow, and most servers have no provider.
       if (!entries.some((entry) => settingsOf(entry).config_url)) return [];
       const loaded = await (fresh ? running.fresh() : running.recent());
-      return entries.flatMap((entry) =>
-        factsOf(
-          entry,
-          loaded.find(({ name }) => name === entry.name),
-        ),
-      );
+      return entries.flatMap((entry) => factsOf(entry, loaded));
     },
     whyUnusable: () => Promise.resolve(undefined),
     write: (change) => config.set('write identity provider', scopeOf(change.name), toConfig(change), UNSHOWN_KEYS),

@@ -1,10 +1,8 @@
-import { SharedRead } from '../../concurrency/shared-read.ts';
 import { elements, textOf } from '../../s3-documents/xml.ts';
 import { asList, type JsonObject } from '../../schemas/values/json.ts';
-import { adminCall, readSealed, type Dialect } from '../admin-api/dialect.ts';
 import type { LdapApi, LdapEntry, LdapMapping } from '../contract/sign-in.ts';
-import type { ApiClient } from '../http/api-client.ts';
 import { isSameEntry } from '../../schemas/values/distinguished-name.ts';
+import type { AdminApi } from '../admin-api/client.ts';
 
 /** MinIO lists the entries of each policy. */
 function mappingsIn(reply: JsonObject | undefined): LdapMapping[] {
@@ -18,18 +16,17 @@ function mappingsIn(reply: JsonObject | undefined): LdapMapping[] {
   return [...mappings.values()];
 }
 
-export function minioLdapPolicies(client: ApiClient, dialect: Dialect, listingReuseMs: number): LdapApi {
-  const listCall = adminCall(dialect, 'list LDAP policies', 'GET', ['idp', 'ldap', 'policy-entities']);
-  const read = async (): Promise<LdapMapping[]> =>
-    mappingsIn(await readSealed(client, dialect, listCall, (reply) => 'timestamp' in reply));
-  const listing = new SharedRead(read, listingReuseMs);
+export function minioLdapPolicies(admin: AdminApi): LdapApi {
+  const listing = admin.listing(async () => {
+    const route = ['idp', 'ldap', 'policy-entities'];
+    return mappingsIn(await admin.getSealed('list LDAP policies', route, {}, (reply) => 'timestamp' in reply));
+  });
 
   async function change(verb: 'attach' | 'detach', { type, dn }: LdapEntry, policies: string[]): Promise<void> {
     if (policies.length === 0) return;
-    await client.send({
-      ...adminCall(dialect, `${verb} LDAP policies`, 'POST', ['idp', 'ldap', 'policy', verb]),
+    await admin.send(`${verb} LDAP policies`, 'POST', ['idp', 'ldap', 'policy', verb], {
       headers: { 'Content-Type': 'application/octet-stream' },
-      body: await dialect.seal(client, JSON.stringify({ policies, [type]: dn })),
+      body: await admin.seal(JSON.stringify({ policies, [type]: dn })),
       absent: ['XMinioAdminPolicyChangeAlreadyApplied'],
     });
   }

@@ -1,7 +1,7 @@
 import { deploymentOf } from '../admin-api/deployment.ts';
 import { adminCall, type Dialect } from '../admin-api/dialect.ts';
 import { adminApiServer } from '../admin-api/server.ts';
-import type { BackendParts, ServerKind } from '../contract/server-kind.ts';
+import type { BackendParts, ServerKind, ServerOptions } from '../contract/server-kind.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { MINIO_POLICIES } from './policies.ts';
 import { seal, unseal } from './sealing.ts';
@@ -18,6 +18,7 @@ import { policyFitsIn } from '../s3/key-policy.ts';
 import { cannotExtendLimitedLocks, corsOfFork, userPolicyOn } from './later-releases.ts';
 import { MinioIdentities } from './identities.ts';
 import { withHiddenObjects } from './object-count.ts';
+import { AdminApi } from '../admin-api/client.ts';
 
 const DIALECT: Dialect = {
   prefix: 'minio',
@@ -41,25 +42,26 @@ async function isRustfs(client: ApiClient): Promise<boolean> {
   return (await client.json({ ...call, absent: ['NoSuchBucket'] }, Array.isArray).catch(() => undefined)) !== undefined;
 }
 
-function connect(client: ApiClient, listingReuseMs: number): BackendParts {
-  const config = new MinioConfig(client, DIALECT, listingReuseMs);
+function connect(client: ApiClient, { listingReuseMs }: ServerOptions): BackendParts {
+  const admin = new AdminApi(client, DIALECT, listingReuseMs);
+  const config = new MinioConfig(admin);
   const eventTargets = new MinioEventTargets(config);
-  const deployment = deploymentOf(client, DIALECT);
-  const parts = adminApiServer(client, DIALECT, listingReuseMs, {
+  const deployment = deploymentOf(admin);
+  const parts = adminApiServer(admin, {
     tierDialect: MINIO_TIERS,
     deployment,
-    identities: new MinioIdentities(client, DIALECT, listingReuseMs, deployment),
+    identities: new MinioIdentities(admin, deployment),
     settingsOn: (one, { policy }) => ({
-      notifications: notificationsOf(one, eventTargets, 'arn:minio:sqs:'),
-      policy: policy && { ...policy, extrasOf: (bucket) => corsOfFork(one, deployment, bucket) },
+      notifications: notificationsOf(one.client, eventTargets, 'arn:minio:sqs:'),
+      policy: policy && { ...policy, extrasOf: (bucket) => corsOfFork(one.client, deployment, bucket) },
     }),
   });
   return {
     ...parts,
     eventTargets,
     auditTargets: minioAuditTargets(config),
-    identityProviders: minioIdentityProviders(client, DIALECT, config, listingReuseMs),
-    ldap: minioLdapPolicies(client, DIALECT, listingReuseMs),
+    identityProviders: minioIdentityProviders(admin, config),
+    ldap: minioLdapPolicies(admin),
     ...withHiddenObjects(parts.objectCount, client, DIALECT),
   };
 }

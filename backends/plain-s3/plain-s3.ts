@@ -2,7 +2,7 @@ import { asFailure, permanent } from '../../failures/failure.ts';
 import type { Feature } from '../contract/capabilities.ts';
 import { ONLY_A_LISTING, type ApiClient } from '../http/api-client.ts';
 import { policyFitsIn } from '../s3/key-policy.ts';
-import type { BackendParts, ServerAddress, ServerKind } from '../contract/server-kind.ts';
+import type { BackendParts, ServerKind, ServerOptions } from '../contract/server-kind.ts';
 import { Account } from './account.ts';
 import { PlainBuckets } from './buckets.ts';
 import { PLAIN_ERRORS } from './errors.ts';
@@ -52,11 +52,7 @@ async function check(account: Account, endpoint: string): Promise<void> {
   }
 }
 
-function connect(
-  client: ApiClient,
-  _listingReuseMs: number,
-  address: ServerAddress & { region: string },
-): BackendParts {
+function connect(client: ApiClient, address: ServerOptions): BackendParts {
   const { endpoint, iamEndpoint, region, hostStyle } = address;
   const account = new Account(client, region);
   const records = plainRecords(client, account);

@@ -4,17 +4,15 @@ import { textOf } from '../../s3-documents/xml.ts';
 import { asFailure, permanent } from '../../failures/failure.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import type { SettingAccess } from '../contract/backend.ts';
-import { adminCall, type Dialect } from '../admin-api/dialect.ts';
+import type { AdminApi } from '../admin-api/client.ts';
+import { unlessReason } from '../../failures/overlook.ts';
 
 /** RustFS is told the name of its default key, and does not create it. It refuses to create one that exists. */
-async function ensureDefaultKey(client: ApiClient, dialect: Dialect): Promise<void> {
-  const status = await client
-    .json<{ default_key_id?: string | null }>(adminCall(dialect, 'read KMS status', 'GET', ['kms', 'status']))
-    .catch((error: unknown) => {
-      // Without a KMS it may still have a master key, which the trial upload finds out.
-      if (asFailure(error).reason === 'NoKms') return undefined;
-      throw error;
-    });
+async function ensureDefaultKey(admin: AdminApi): Promise<void> {
+  const status = await admin
+    .get<{ default_key_id?: string | null }>('read KMS status', ['kms', 'status'])
+    // Without a KMS it may still have a master key, which the trial upload finds out.
+    .catch(unlessReason('NoKms'));
   if (!status) return;
   const name = status.default_key_id;
   if (!name)
@@ -23,11 +21,11 @@ async function ensureDefaultKey(client: ApiClient, dialect: Dialect): Promise<vo
       "the server's KMS has no default key: set RUSTFS_KMS_DEFAULT_KEY_ID on it, or use SSE-KMS",
     );
   try {
-    await client.send(adminCall(dialect, 'read KMS key', 'GET', ['kms', 'keys', name]));
+    await admin.send('read KMS key', 'GET', ['kms', 'keys', name]);
   } catch (error) {
     if (asFailure(error).details.httpStatus !== 404) throw error;
     const body = JSON.stringify({ key_usage: 'EncryptDecrypt', tags: { name } });
-    await client.send({ ...adminCall(dialect, 'create KMS key', 'POST', ['kms', 'keys']), body });
+    await admin.send('create KMS key', 'POST', ['kms', 'keys'], { body });
   }
 }
 
@@ -49,17 +47,13 @@ async function tryEncrypting(client: ApiClient, bucket: string, { kmsKeyId }: En
 }
 
 /** RustFS accepts default encryption that it cannot do, and then fails every upload. So it is tried first. */
-export function provenEncryption(
-  client: ApiClient,
-  dialect: Dialect,
-  plain: SettingAccess<Encryption>,
-): SettingAccess<Encryption> {
-  const defaultKey = new SharedRead(() => ensureDefaultKey(client, dialect), 0);
+export function provenEncryption(admin: AdminApi, plain: SettingAccess<Encryption>): SettingAccess<Encryption> {
+  const defaultKey = new SharedRead(() => ensureDefaultKey(admin), 0);
   return {
     read: (bucket) => plain.read(bucket),
     async write(bucket, encryption) {
       if (encryption?.type === 'SSE-S3') await defaultKey.fresh();
-      if (encryption) await tryEncrypting(client, bucket, encryption);
+      if (encryption) await tryEncrypting(admin.client, bucket, encryption);
       await plain.write(bucket, encryption);
     },
   };

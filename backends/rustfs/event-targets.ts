@@ -6,7 +6,6 @@ import { elements, textOf } from '../../s3-documents/xml.ts';
 import { EVENT_TARGET_TYPES } from '../../schemas/kinds/event-target/event-target.ts';
 import { isObject, type JsonObject } from '../../schemas/values/json.ts';
 import { parseConfig, type ConfigEntry } from '../admin-api/config-text.ts';
-import { adminCall, type Dialect } from '../admin-api/dialect.ts';
 import { keyNames, NOTIFY, targetsIn, toConfig } from '../admin-api/target-config.ts';
 import {
   HIDDEN,
@@ -15,8 +14,8 @@ import {
   type EventTargetFacts,
   type TargetName,
 } from '../contract/events.ts';
-import type { ApiClient } from '../http/api-client.ts';
 import { serverSaid } from '../../failures/classify.ts';
+import type { AdminApi } from '../admin-api/client.ts';
 
 export const KEY_NAMES = keyNames({ tls: 'tls_enable', sasl: 'sasl_enable' });
 /** RustFS has saved a change, and then could not start every target. */
@@ -90,6 +89,16 @@ export function wholeConfig(
   return config.filter(isSet).map(([key, value]) => ({ key, value }));
 }
 
+/** The entries of the server's configuration in these subsystems, at one call for each. */
+export async function readEntries(admin: AdminApi, operation: string, subsystems: string[]): Promise<ConfigEntry[]> {
+  const entries: ConfigEntry[] = [];
+  for (const key of new Set(subsystems)) {
+    const reply = await admin.client.send(admin.call(operation, 'GET', ['get-config-kv'], { query: { key } }));
+    entries.push(...parseConfig(reply?.body.toString() ?? '', 'escaped'));
+  }
+  return entries;
+}
+
 export function demandLowerCase({ name }: TargetName): void {
   if (name !== name.toLowerCase())
     throw permanent('Unsupported', 'RustFS keeps the names of targets in lower case: write it so', ['spec', 'name']);
@@ -97,18 +106,16 @@ export function demandLowerCase({ name }: TargetName): void {
 
 /** RustFS uses a change at once, and no read shows a secret. */
 export class RustfsEventTargets implements EventTargetApi {
-  readonly #client: ApiClient;
-  readonly #dialect: Dialect;
+  readonly #admin: AdminApi;
   readonly #listing: SharedRead<Listing>;
   readonly #oneAtATime = pLimit(1);
   /** Buckets that change together share a reload. */
   readonly #reloads = new SharedRead(() => this.#oneAtATime(() => this.#reload()), 0);
   #reloadAskedAt = -Infinity;
 
-  constructor(client: ApiClient, dialect: Dialect, listingReuseMs: number) {
-    this.#client = client;
-    this.#dialect = dialect;
-    this.#listing = new SharedRead(() => this.#readListing(), listingReuseMs);
+  constructor(admin: AdminApi) {
+    this.#admin = admin;
+    this.#listing = admin.listing(() => this.#readListing());
   }
 
   async list(fresh: boolean): Promise<EventTargetFacts[]> {
@@ -125,14 +132,9 @@ export class RustfsEventTargets implements EventTargetApi {
   }
 
   async remove(target: TargetName): Promise<void> {
-    const call = adminCall(this.#dialect, 'remove event target', 'DELETE', [
-      'target',
-      NOTIFY + target.type,
-      target.name,
-      'reset',
-    ]);
+    const route = ['target', NOTIFY + target.type, target.name, 'reset'];
     const remove = (): Promise<unknown> =>
-      this.#client.send(call).catch((error: unknown) => {
+      this.#admin.send('remove event target', 'DELETE', route).catch((error: unknown) => {
         if (![STUCK, SAVED_ALL_THE_SAME].some((pattern) => serverSaid(error, pattern))) throw error;
         return this.#erase(target);
       });
@@ -178,10 +180,8 @@ export class RustfsEventTargets implements EventTargetApi {
   }
 
   async #askForReload(): Promise<void> {
-    await this.#client.send({
-      ...adminCall(this.#dialect, 'reload notifications', 'PUT', ['set-config-kv']),
-      body: `audit_nats:${RELOAD_TARGET} enable=off queue_limit=${randomInt(1, 2 ** 31)}`,
-    });
+    const body = `audit_nats:${RELOAD_TARGET} enable=off queue_limit=${randomInt(1, 2 ** 31)}`;
+    await this.#admin.send('reload notifications', 'PUT', ['set-config-kv'], { body });
   }
 
   async #write(change: EventTargetChange): Promise<void> {
@@ -197,10 +197,7 @@ export class RustfsEventTargets implements EventTargetApi {
       );
     if (isStuck) await this.#erase(change);
     try {
-      await this.#client.send({
-        ...adminCall(this.#dialect, 'write event target', 'PUT', ['target', NOTIFY + type, name]),
-        body,
-      });
+      await this.#admin.send('write event target', 'PUT', ['target', NOTIFY + type, name], { body });
     } catch (error) {
       if (!serverSaid(error, SAVED_ALL_THE_SAME)) throw error;
       if (before || !(await this.#listing.fresh()).whyDown.has(idOf(change))) return;
@@ -215,21 +212,14 @@ export class RustfsEventTargets implements EventTargetApi {
 
   /** This route works even while the server is stuck. */
   async #erase({ type, name }: TargetName): Promise<void> {
-    await this.#client.send({
-      ...adminCall(this.#dialect, 'remove event target', 'DELETE', ['del-config-kv']),
-      body: `${NOTIFY}${type}:${name}`,
-    });
+    await this.#admin.send('remove event target', 'DELETE', ['del-config-kv'], { body: `${NOTIFY}${type}:${name}` });
   }
 
   async #readListing(): Promise<Listing> {
-    const call = adminCall(this.#dialect, 'list event targets', 'GET', ['target', 'list']);
     const isListing = (value: unknown): boolean => isObject(value) && 'notification_endpoints' in value;
-    const health = await this.#client.json<JsonObject>(call, isListing).then(healthIn, healthWhileStuck);
-    const entries: ConfigEntry[] = [];
-    for (const type of new Set(health.types)) {
-      const read = adminCall(this.#dialect, 'read event targets', 'GET', ['get-config-kv'], { key: NOTIFY + type });
-      entries.push(...parseConfig((await this.#client.send(read))?.body.toString() ?? '', 'escaped'));
-    }
-    return { ...health, entries };
+    const reply = this.#admin.get('list event targets', ['target', 'list'], {}, isListing);
+    const health = await reply.then(healthIn, healthWhileStuck);
+    const subsystems = health.types.map((type) => NOTIFY + type);
+    return { ...health, entries: await readEntries(this.#admin, 'read event targets', subsystems) };
   }
 }

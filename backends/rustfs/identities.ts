@@ -1,16 +1,10 @@
 import pLimit from 'p-limit';
 import { SharedRead } from '../../concurrency/shared-read.ts';
 import { unexpectedReply } from '../../failures/classify.ts';
-import { asFailure } from '../../failures/failure.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import { isObject, parseJson, type JsonObject } from '../../schemas/values/json.ts';
 import { Identities } from '../admin-api/iam/identities.ts';
-
-/** Up to 1.0.0, a missing policy is an internal error. */
-function unlessMissing(error: unknown): undefined {
-  if (asFailure(error).reason !== 'WaitingForPolicy') throw error;
-  return undefined;
-}
+import { unlessReason } from '../../failures/overlook.ts';
 
 function documentIn({ policy }: JsonObject): JsonObject {
   const document = typeof policy === 'string' ? parseJson(policy) : policy;
@@ -36,7 +30,8 @@ export class RustfsIdentities extends Identities {
   }
 
   override async readPolicy(name: string): Promise<JsonObject | undefined> {
-    const found = await super.readPolicy(name).catch(unlessMissing);
+    // Up to 1.0.0, a missing policy is an internal error.
+    const found = await super.readPolicy(name).catch(unlessReason('WaitingForPolicy'));
     if (found) return documentIn(found);
     // Someone else's policy may only have been forgotten. One of our own is simply written again.
     return name.startsWith(RESERVED_NAME_PREFIX) ? undefined : (await this.listPolicies()).get(name);

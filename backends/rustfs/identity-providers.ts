@@ -5,17 +5,18 @@ import { networkFailure } from '../../failures/classify.ts';
 import { asFailure, transient, type Failure } from '../../failures/failure.ts';
 import { textOf } from '../../s3-documents/xml.ts';
 import { isObject, type JsonObject } from '../../schemas/values/json.ts';
-import { adminCall, type Dialect } from '../admin-api/dialect.ts';
 import { discoveryUrlOf } from '../admin-api/issuer.ts';
 import { restarted, uptimeIn } from '../admin-api/uptime.ts';
 import type { IdentityProviderApi, ProviderChange, ProviderFacts, Uptime } from '../contract/sign-in.ts';
-import type { ApiClient } from '../http/api-client.ts';
 import { httpTransport } from '../http/transport.ts';
 import { factsOf, requestFor, settingsIn, type ProviderView } from './provider-config.ts';
+import type { AdminApi } from '../admin-api/client.ts';
 
 /** Uptime is in whole seconds, so a start shows as later than a change only if this much lies between them. */
 const BEFORE_RESTART_MS = 2000;
 const PROBE_MS = 5000;
+
+type SavedConfig = { providers: ProviderView[]; restart_required?: boolean };
 
 interface Listing {
   saved: ProviderView[];
@@ -45,16 +46,14 @@ export class RustfsIdentityProviders implements IdentityProviderApi {
   readonly showsSaved = true;
   readonly onlyStops = true;
   readonly sessions = 'for as long as was asked at sign-in, which is at most 12 hours';
-  readonly #client: ApiClient;
-  readonly #dialect: Dialect;
+  readonly #admin: AdminApi;
   readonly #listing: SharedRead<Listing>;
   readonly #oneAtATime = pLimit(1);
   #hasRestarted = false;
 
-  constructor(client: ApiClient, dialect: Dialect, listingReuseMs: number) {
-    this.#client = client;
-    this.#dialect = dialect;
-    this.#listing = new SharedRead(() => this.#read(), listingReuseMs);
+  constructor(admin: AdminApi) {
+    this.#admin = admin;
+    this.#listing = admin.listing(() => this.#read());
   }
 
   async list(fresh: boolean): Promise<ProviderFacts[]> {
@@ -69,13 +68,10 @@ export class RustfsIdentityProviders implements IdentityProviderApi {
 
   async whyUnusable({ name, values }: ProviderChange): Promise<Failure | undefined> {
     const { client_secret: _unneeded, ...request } = requestFor(values, undefined);
-    const call = adminCall(this.#dialect, 'try identity provider', 'POST', ['oidc', 'validate']);
-    const body = JSON.stringify({ ...request, provider_id: name });
+    const options = { body: JSON.stringify({ ...request, provider_id: name }), isRead: true, isSlow: true };
+    const call = this.#admin.call('try identity provider', 'POST', ['oidc', 'validate'], options);
     try {
-      await this.#client.json(
-        { ...call, body, isRead: true, isSlow: true },
-        (reply) => isObject(reply) && reply.valid === true,
-      );
+      await this.#admin.client.json(call, (reply) => isObject(reply) && reply.valid === true);
       return undefined;
     } catch (error) {
       return withLikelyCause(asFailure(error), values.issuer ?? '');
@@ -101,8 +97,7 @@ export class RustfsIdentityProviders implements IdentityProviderApi {
   }
 
   async uptime(): Promise<Uptime> {
-    const call = { ...adminCall(this.#dialect, 'read uptime', 'GET', ['info']), isList: true };
-    return uptimeIn((await this.#client.json<JsonObject>(call)) ?? {});
+    return uptimeIn((await this.#admin.get('read uptime', ['info'], { isList: true })) ?? {});
   }
 
   /** Changes that were saved together share one restart. */
@@ -111,9 +106,8 @@ export class RustfsIdentityProviders implements IdentityProviderApi {
     return this.#oneAtATime(async () => {
       if (this.#hasRestarted && (await this.uptime()).longestMs < performance.now() - askedAt) return;
       await sleep(BEFORE_RESTART_MS);
-      const call = adminCall(this.#dialect, 'restart server', 'POST', ['service'], { action: 'restart' });
       this.#hasRestarted = await restarted(
-        () => this.#client.send(call),
+        () => this.#admin.send('restart server', 'POST', ['service'], { query: { action: 'restart' } }),
         () => this.uptime(),
         () => this.#listing.fresh(),
       );
@@ -134,23 +128,20 @@ export class RustfsIdentityProviders implements IdentityProviderApi {
   }
 
   async #put(name: string, request: object): Promise<void> {
-    const call = adminCall(this.#dialect, 'write identity provider', 'PUT', ['oidc', 'config', name]);
-    await this.#client.send({ ...call, body: JSON.stringify(request) });
+    await this.#admin.send('write identity provider', 'PUT', ['oidc', 'config', name], {
+      body: JSON.stringify(request),
+    });
   }
 
   async #delete(name: string): Promise<void> {
-    await this.#client.send(adminCall(this.#dialect, 'remove identity provider', 'DELETE', ['oidc', 'config', name]));
+    await this.#admin.send('remove identity provider', 'DELETE', ['oidc', 'config', name]);
   }
 
   async #read(): Promise<Listing> {
-    const config = await this.#client.json<{ providers: ProviderView[]; restart_required?: boolean }>(
-      adminCall(this.#dialect, 'list identity providers', 'GET', ['oidc', 'config']),
-      (reply) => isObject(reply) && Array.isArray(reply.providers),
-    );
-    const offered = await this.#client.json<JsonObject[]>(
-      adminCall(this.#dialect, 'list offered providers', 'GET', ['oidc', 'providers']),
-      Array.isArray,
-    );
+    const isConfig = (reply: unknown): boolean => isObject(reply) && Array.isArray(reply.providers);
+    const config = await this.#admin.get<SavedConfig>('list identity providers', ['oidc', 'config'], {}, isConfig);
+    const route = ['oidc', 'providers'];
+    const offered = await this.#admin.get<JsonObject[]>('list offered providers', route, {}, Array.isArray);
     return {
       saved: config?.providers ?? [],
       offered: offered?.map((provider) => textOf(provider, 'provider_id')) ?? [],

@@ -1,7 +1,6 @@
 import { defined, isObject } from '../../schemas/values/json.ts';
-import { adminCall, type Dialect } from '../admin-api/dialect.ts';
-import type { ApiClient } from '../http/api-client.ts';
 import type { PoolApi, ServerPool } from '../contract/pools.ts';
+import type { AdminApi } from '../admin-api/client.ts';
 
 interface ListedPool {
   cmdline: string;
@@ -42,18 +41,13 @@ function decode({ cmdline: volumes, decommissionInfo: info }: ListedPool): Serve
 const isPoolList = (value: unknown): boolean =>
   Array.isArray(value) && value.every((pool) => isObject(pool) && typeof pool.cmdline === 'string');
 
-export function rustfsPools(client: ApiClient, dialect: Dialect): PoolApi {
+export function rustfsPools(admin: AdminApi): PoolApi {
   // By name, never by index: indexes shift when a pool leaves.
-  const post = async (operation: string, route: string, pool: string): Promise<void> =>
-    void (await client.send(adminCall(dialect, operation, 'POST', ['pools', route], { pool })));
+  const post = (operation: string, route: string, pool: string): Promise<void> =>
+    admin.send(operation, 'POST', ['pools', route], { query: { pool } });
   return {
-    async list() {
-      const pools = await client.json<ListedPool[]>(
-        adminCall(dialect, 'list pools', 'GET', ['pools', 'list']),
-        isPoolList,
-      );
-      return (pools ?? []).map(decode);
-    },
+    list: async () =>
+      ((await admin.get<ListedPool[]>('list pools', ['pools', 'list'], {}, isPoolList)) ?? []).map(decode),
     drain: (volumes) => post('start decommission', 'decommission', volumes),
     cancel: (volumes) => post('cancel decommission', 'cancel', volumes),
     clear: (volumes) => post('clear decommission', 'clear', volumes),

@@ -1,10 +1,10 @@
 import type { SharedRead } from '../../concurrency/shared-read.ts';
 import type { Notification } from '../../schemas/kinds/bucket/notifications.ts';
 import { TIER_TYPES } from '../../schemas/kinds/tier/tier.ts';
-import { adminCall, type Dialect } from '../admin-api/dialect.ts';
+import type { Dialect } from '../admin-api/dialect.ts';
 import { adminApiServer } from '../admin-api/server.ts';
 import type { SettingAccess, SettingsApi } from '../contract/backend.ts';
-import type { BackendParts, ServerKind } from '../contract/server-kind.ts';
+import type { BackendParts, ServerKind, ServerOptions } from '../contract/server-kind.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { RUSTFS_ACTIONS } from './actions.ts';
 import { provenEncryption } from './encryption.ts';
@@ -22,6 +22,7 @@ import { RustfsIdentityProviders } from './identity-providers.ts';
 import { fitsAsPath, isDots } from '../object-names.ts';
 import { deploymentOf, type Deployment } from '../admin-api/deployment.ts';
 import { policyFitsIn } from '../s3/key-policy.ts';
+import { AdminApi } from '../admin-api/client.ts';
 
 const DIALECT: Dialect = {
   prefix: 'rustfs',
@@ -40,10 +41,8 @@ interface ScannerStatus {
   metrics?: { lifecycle_transition?: { failed?: number } };
 }
 
-async function failedTransitions(client: ApiClient): Promise<number | undefined> {
-  const status = await client.json<ScannerStatus>(
-    adminCall(DIALECT, 'read scanner status', 'GET', ['scanner', 'status']),
-  );
+async function failedTransitions(admin: AdminApi): Promise<number | undefined> {
+  const status = await admin.get<ScannerStatus>('read scanner status', ['scanner', 'status']);
   return status?.metrics?.lifecycle_transition?.failed;
 }
 
@@ -62,36 +61,34 @@ function onEveryServer(
   };
 }
 
-function connect(client: ApiClient, listingReuseMs: number): BackendParts {
-  const deployment = deploymentOf(client, DIALECT);
-  const eventTargets = new RustfsEventTargets(client, DIALECT, listingReuseMs);
-  const settingsOn = (one: ApiClient, { encryption, lifecycle }: SettingsApi): SettingsApi => ({
-    encryption: encryption && provenEncryption(one, DIALECT, encryption),
-    lifecycle: lifecycle && asRustfsNeeds(lifecycle),
-    cors: { read: (bucket) => readCors(one, bucket), write: (bucket, rules) => writeCors(one, bucket, rules) },
-    notifications: onEveryServer(
-      notificationsOf(one, eventTargets, 'arn:rustfs:sqs:us-east-1'),
-      eventTargets,
-      deployment,
-    ),
-  });
-  const identities = new RustfsIdentities(client, DIALECT, listingReuseMs);
+function connect(client: ApiClient, { listingReuseMs }: ServerOptions): BackendParts {
+  const admin = new AdminApi(client, DIALECT, listingReuseMs);
+  const deployment = deploymentOf(admin);
+  const eventTargets = new RustfsEventTargets(admin);
+  const settingsOn = (one: AdminApi, { encryption, lifecycle }: SettingsApi): SettingsApi => {
+    const notifications = notificationsOf(one.client, eventTargets, 'arn:rustfs:sqs:us-east-1');
+    return {
+      encryption: encryption && provenEncryption(one, encryption),
+      lifecycle: lifecycle && asRustfsNeeds(lifecycle),
+      cors: {
+        read: (bucket) => readCors(one.client, bucket),
+        write: (bucket, rules) => writeCors(one.client, bucket, rules),
+      },
+      notifications: onEveryServer(notifications, eventTargets, deployment),
+    };
+  };
+  const identities = new RustfsIdentities(admin);
   return {
-    ...adminApiServer(client, DIALECT, listingReuseMs, {
-      tierDialect: RUSTFS_TIERS,
-      identities,
-      deployment,
-      settingsOn,
-    }),
+    ...adminApiServer(admin, { tierDialect: RUSTFS_TIERS, identities, deployment, settingsOn }),
     eventTargets,
-    auditTargets: rustfsAuditTargets(client, DIALECT, listingReuseMs, async () => {
+    auditTargets: rustfsAuditTargets(admin, async () => {
       if ((await deployment.recent()).servers === 1) return;
       await eventTargets.shareConfiguration();
-      await restartAuditModules(client, DIALECT);
+      await restartAuditModules(admin);
     }),
-    identityProviders: new RustfsIdentityProviders(client, DIALECT, listingReuseMs),
-    pools: rustfsPools(client, DIALECT),
-    failedTransitions: () => failedTransitions(client),
+    identityProviders: new RustfsIdentityProviders(admin),
+    pools: rustfsPools(admin),
+    failedTransitions: () => failedTransitions(admin),
   };
 }
 

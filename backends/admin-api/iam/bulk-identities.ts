@@ -3,14 +3,13 @@ import { asFailure, Failure } from '../../../failures/failure.ts';
 import type { JsonObject } from '../../../schemas/values/json.ts';
 import type { GroupApi, Keys, UserFacts } from '../../contract/backend.ts';
 import { isWorthIt, type Wanted } from '../../contract/bulk.ts';
-import type { ApiClient } from '../../http/api-client.ts';
-import type { Dialect } from '../dialect.ts';
 import { exportIam, type IamExport } from './iam-export.ts';
 import { Identities } from './identities.ts';
 import type { KeyTurns, TryKey } from './key-turns.ts';
 import type { PolicyListings } from './policy-listings.ts';
-import { accountCall } from './service-accounts.ts';
+import { NO_SUCH_ACCOUNT } from './service-accounts.ts';
 import { SITE_REPLICATOR } from '../../contract/replication.ts';
+import type { AdminApi } from '../client.ts';
 
 /** What one server's resyncs remember from each to the next. */
 export interface Routine {
@@ -36,13 +35,16 @@ export class BulkIdentities extends Identities {
     return byUser;
   });
 
-  /** `client` cannot write. */
-  constructor(client: ApiClient, dialect: Dialect, real: Identities, wanted: () => Wanted, routine: Routine) {
-    super(client, dialect);
+  /** `admin` cannot write. */
+  constructor(admin: AdminApi, real: Identities, wanted: () => Wanted, routine: Routine) {
+    super(admin);
+    const { client, dialect } = admin;
     this.#real = real;
     this.#rootIfWhole = lazy(async () => {
       const { accessKey } = await client.connection.rootKeys();
-      const hasUnexported = await client.send(accountCall(dialect, 'info', 'GET', SITE_REPLICATOR)).catch(() => true);
+      const options = { query: { accessKey: SITE_REPLICATOR }, absent: NO_SUCH_ACCOUNT };
+      const call = admin.call('info service account', 'GET', ['info-service-account'], options);
+      const hasUnexported = await client.send(call).catch(() => true);
       // For a key that is itself a service account, the server lists the service accounts of its user.
       return hasUnexported || (await this.exported())?.accounts.has(accessKey) ? undefined : accessKey;
     });
@@ -54,7 +56,7 @@ export class BulkIdentities extends Identities {
       // An export has every secret in the clear, so no resync takes one. While RustFS exports, it may lose a policy.
       if (isRoutine || (identities < Infinity && dialect.mayForgetPolicies)) return undefined;
       if (identities < Infinity && !isWorthIt(identities, (await listed())?.size ?? Infinity)) return undefined;
-      return real.loadingPolicies(() => exportIam(client, dialect)).catch(asFailure);
+      return real.loadingPolicies(() => exportIam(admin)).catch(asFailure);
     });
     this.#users = lazy(async () => (await this.#exportedWithoutLdap())?.users ?? listed());
     this.#listedPolicies = lazy(async () => {

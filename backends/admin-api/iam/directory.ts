@@ -2,12 +2,11 @@ import { asFailure, Failure } from '../../../failures/failure.ts';
 import { elements, textOf } from '../../../s3-documents/xml.ts';
 import { isObject, parseJson } from '../../../schemas/values/json.ts';
 import type { DescribedKey, DirectoryApi, ListedKey, Outsider } from '../../contract/directory.ts';
-import type { ApiClient } from '../../http/api-client.ts';
 import { isDistinguishedName } from '../../ldap.ts';
-import { adminCall, type Dialect } from '../dialect.ts';
 import type { IamExport } from './iam-export.ts';
 import type { Identities } from './identities.ts';
 import { keyringOfAccount, type ServiceAccounts } from './service-accounts.ts';
+import type { AdminApi } from '../client.ts';
 
 const listedKey = (accessKey: string, parent: string): ListedKey => ({
   accessKey,
@@ -16,10 +15,10 @@ const listedKey = (accessKey: string, parent: string): ListedKey => ({
   keyring: keyringOfAccount(accessKey, parent),
 });
 
-async function providersOf(client: ApiClient, dialect: Dialect): Promise<Outsider[]> {
-  const call = adminCall(dialect, 'list OpenID providers', 'GET', ['idp-config', 'openid']);
-  const providers = await client.read(call, async (body) => {
-    const reply = parseJson(await dialect.unseal(client, body));
+async function providersOf(admin: AdminApi): Promise<Outsider[]> {
+  const call = admin.call('list OpenID providers', 'GET', ['idp-config', 'openid']);
+  const providers = await admin.client.read(call, async (body) => {
+    const reply = parseJson(await admin.unseal(body));
     if (reply === undefined) return undefined;
     // RustFS wraps the list in an object, and MinIO does not.
     return Array.isArray(reply) ? reply.filter(isObject) : elements(reply, 'idp');
@@ -31,8 +30,7 @@ async function providersOf(client: ApiClient, dialect: Dialect): Promise<Outside
 }
 
 export function adminApiDirectory(
-  client: ApiClient,
-  dialect: Dialect,
+  admin: AdminApi,
   identities: Identities,
   accounts: ServiceAccounts,
   exportIam: () => Promise<IamExport | Failure | undefined>,
@@ -47,7 +45,7 @@ export function adminApiDirectory(
       const exported = attempt instanceof Failure ? undefined : attempt;
       const users = exported ? [] : [...(await identities.listUsers())];
       const accessKeys = new Set(exported?.accounts.keys());
-      for (const user of [(await client.connection.rootKeys()).accessKey, ...users.map(([name]) => name)])
+      for (const user of [(await admin.client.connection.rootKeys()).accessKey, ...users.map(([name]) => name)])
         for (const accessKey of await identities.serviceAccountsOf(user)) accessKeys.add(accessKey);
       const keys: DescribedKey[] = [];
       for (const accessKey of accessKeys) {
@@ -62,6 +60,6 @@ export function adminApiDirectory(
       const unread = [`any keys of people who sign in through OpenID or LDAP, or of root if ours is another key${why}`];
       return { keys, outsiders, attachedAt: new Map(), unseen: [], unread };
     },
-    providers: () => providersOf(client, dialect),
+    providers: () => providersOf(admin),
   };
 }

@@ -1,12 +1,11 @@
 import { elements } from '../../../s3-documents/xml.ts';
 import { asList } from '../../../schemas/values/json.ts';
 import type { GroupApi, GroupFacts } from '../../contract/backend.ts';
-import type { ApiClient } from '../../http/api-client.ts';
-import { adminCall, readSealed, type Dialect } from '../dialect.ts';
 import { hasShape, maybe } from '../../http/shape.ts';
 import { permanent } from '../../../failures/failure.ts';
 import { NO_USERS_WITH_LDAP } from '../errors.ts';
-import { policyNamesIn } from './identities.ts';
+import { policyNamesIn, statusOf } from './identities.ts';
+import type { AdminApi } from '../client.ts';
 
 interface GroupInfo {
   status: string;
@@ -19,60 +18,44 @@ export function groupFacts({ status, members, policy }: GroupInfo): GroupFacts {
 }
 
 /** The description of a disabled group leaves its policies out. */
-async function mappedPolicies(client: ApiClient, dialect: Dialect, group: string): Promise<string[]> {
-  const call = adminCall(dialect, 'read policy mappings', 'GET', ['idp', 'builtin', 'policy-entities'], { group });
-  const reply = await readSealed(client, dialect, call, (fields) => 'timestamp' in fields);
+async function mappedPolicies(admin: AdminApi, group: string): Promise<string[]> {
+  const route = ['idp', 'builtin', 'policy-entities'];
+  const reply = await admin.getSealed('read policy mappings', route, { query: { group } }, (all) => 'timestamp' in all);
   const mapping = elements(reply, 'groupMappings').find((entry) => entry.group === group);
   return asList(mapping?.policies).map(String);
 }
 
-export function adminApiGroups(client: ApiClient, dialect: Dialect): GroupApi {
-  const put = async (
-    operation: string,
-    route: string,
-    query?: Record<string, string>,
-    content?: object,
-  ): Promise<void> =>
-    void (await client.send({
-      ...adminCall(dialect, operation, 'PUT', [route], query),
-      body: content && JSON.stringify(content),
-    }));
-  const setMembership: GroupApi['setMembership'] = (group, members, areMembers) =>
-    put('change group members', 'update-group-members', undefined, {
-      group,
-      members,
-      groupStatus: 'enabled',
-      isRemove: !areMembers,
-    });
+const isGroupInfo = (reply: unknown): boolean =>
+  hasShape(reply, { status: 'string', policy: maybe('string'), members: maybe(['string']) });
+
+export function adminApiGroups(admin: AdminApi): GroupApi {
+  const setMembership: GroupApi['setMembership'] = (group, members, areMembers) => {
+    const body = JSON.stringify({ group, members, groupStatus: 'enabled', isRemove: !areMembers });
+    return admin.send('change group members', 'PUT', ['update-group-members'], { body });
+  };
+
   return {
     async list() {
-      const call = { ...adminCall(dialect, 'list groups', 'GET', ['groups']), isList: true };
-      return (await client.json<string[] | null>(call, (names) => names === null || Array.isArray(names))) ?? [];
+      const isList = (names: unknown): boolean => names === null || Array.isArray(names);
+      return (await admin.get<string[] | null>('list groups', ['groups'], { isList: true }, isList)) ?? [];
     },
     async read(group) {
-      const call = {
-        ...adminCall(dialect, 'read group', 'GET', ['group'], { group }),
-        absent: ['XMinioAdminNoSuchGroup', 'NoSuchResource'],
-      };
-      const info = await client.json<GroupInfo>(call, (reply) =>
-        hasShape(reply, { status: 'string', policy: maybe('string'), members: maybe(['string']) }),
-      );
+      const absent = ['XMinioAdminNoSuchGroup', 'NoSuchResource'];
+      const info = await admin.get<GroupInfo>('read group', ['group'], { query: { group }, absent }, isGroupInfo);
       if (!info) return undefined;
       // With LDAP, MinIO describes any name as a group, with no status.
       if (info.status === '') throw permanent('Unsupported', NO_USERS_WITH_LDAP);
       const facts = groupFacts(info);
-      return facts.enabled ? facts : { ...facts, policies: (await mappedPolicies(client, dialect, group)).sort() };
+      return facts.enabled ? facts : { ...facts, policies: (await mappedPolicies(admin, group)).sort() };
     },
     create: (group) => setMembership(group, [], true),
     setMembership,
-    attachPolicies: (group, policies) =>
-      put('attach policies', dialect.attachRoute, {
-        policyName: policies.join(','),
-        userOrGroup: group,
-        isGroup: 'true',
-      }),
+    attachPolicies(group, policies) {
+      const query = { policyName: policies.join(','), userOrGroup: group, isGroup: 'true' };
+      return admin.send('attach policies', 'PUT', [admin.dialect.attachRoute], { query });
+    },
     setEnabled: (group, enabled) =>
-      put('set group status', 'set-group-status', { group, status: enabled ? 'enabled' : 'disabled' }),
+      admin.send('set group status', 'PUT', ['set-group-status'], { query: { group, status: statusOf(enabled) } }),
     remove: (group) => setMembership(group, [], false),
   };
 }

@@ -4,15 +4,14 @@ import { asList, isObject, parseJson, type JsonObject } from '../../../schemas/v
 import { LIMITS } from '../../../schemas/validation/limits.ts';
 import type { GroupFacts, UserFacts } from '../../contract/backend.ts';
 import type { Outsider, SignIn } from '../../contract/directory.ts';
-import type { ApiClient } from '../../http/api-client.ts';
 import { decodeJson } from '../../http/decoding.ts';
 import { isDistinguishedName } from '../../ldap.ts';
 import type { ExportedKey } from '../../contract/objects.ts';
 import { readArchive } from '../archive.ts';
-import { adminCall, type Dialect } from '../dialect.ts';
 import { groupFacts } from './groups.ts';
 import { policyNamesIn, userFacts } from './identities.ts';
 import { isOn, type ServiceAccount } from './service-accounts.ts';
+import type { AdminApi } from '../client.ts';
 
 /** A server's users, groups, policies and service accounts at one time. It holds no secret. */
 export interface IamExport {
@@ -40,7 +39,7 @@ type Files = Record<(typeof FILES)[number], Map<string, JsonObject>>;
 /** What MinIO writes for "never" is in 1970. */
 const NEVER_BEFORE = Date.UTC(1971, 0);
 
-async function readFiles(client: ApiClient, dialect: Dialect): Promise<Files> {
+async function readFiles(admin: AdminApi): Promise<Files> {
   const files: Partial<Files> = {};
   const onFile = (path: string, content: Buffer): void => {
     const name = FILES.find((file) => path === `iam-assets/${file}.json`);
@@ -49,8 +48,8 @@ async function readFiles(client: ApiClient, dialect: Dialect): Promise<Files> {
     if (entries !== null && !isObject(entries)) throw unexpectedReply(OPERATION);
     files[name] = new Map(Object.entries(entries ?? {}).map(([key, entry]) => [key, isObject(entry) ? entry : {}]));
   };
-  const call = adminCall(dialect, OPERATION, 'GET', ['export-iam']);
-  await readArchive(client, call, { mostBytes: LIMITS.listReplyBytes, onFile });
+  const call = admin.call(OPERATION, 'GET', ['export-iam']);
+  await readArchive(admin.client, call, { mostBytes: LIMITS.listReplyBytes, onFile });
   if (!FILES.every((name) => files[name])) throw unexpectedReply(OPERATION);
   return files as Files;
 }
@@ -96,8 +95,8 @@ function mapped<T>(entries: Map<string, JsonObject>, read: (entry: JsonObject, n
   return new Map([...entries].map(([name, entry]) => [name, read(entry, name)]));
 }
 
-export async function exportIam(client: ApiClient, dialect: Dialect): Promise<IamExport> {
-  const files = await readFiles(client, dialect);
+export async function exportIam(admin: AdminApi): Promise<IamExport> {
+  const files = await readFiles(admin);
   const groups = mapped(files.groups, (group, name) =>
     groupFacts({
       status: textOf(group, 'status'),
@@ -135,7 +134,7 @@ function keyIn(entry: JsonObject): ExportedKey {
 }
 
 /** Users and service accounts, by access key, with their secrets. */
-export async function exportKeys(client: ApiClient, dialect: Dialect): Promise<Map<string, ExportedKey>> {
-  const { users, svcaccts } = await readFiles(client, dialect);
+export async function exportKeys(admin: AdminApi): Promise<Map<string, ExportedKey>> {
+  const { users, svcaccts } = await readFiles(admin);
   return new Map([...mapped(users, keyIn), ...mapped(svcaccts, keyIn)]);
 }

@@ -4,11 +4,11 @@ import { SharedRead } from '../../../concurrency/shared-read.ts';
 import { portablePolicy } from '../../../s3-documents/policy.ts';
 import { elements, textOf } from '../../../s3-documents/xml.ts';
 import { asFailure } from '../../../failures/failure.ts';
-import type { ApiClient, Call } from '../../http/api-client.ts';
 import type { IdentityApi, Keys, UserFacts } from '../../contract/backend.ts';
-import { adminCall, readSealed, type Dialect } from '../dialect.ts';
 import { readSubresource } from '../../s3/client.ts';
 import { hasShape, maybe } from '../../http/shape.ts';
+import type { AdminApi } from '../client.ts';
+import { unless } from '../../../failures/overlook.ts';
 
 export interface UserInfo {
   status?: string;
@@ -16,7 +16,7 @@ export interface UserInfo {
   memberOf?: string[] | null;
 }
 
-const statusOf = (enabled: boolean): string => (enabled ? 'enabled' : 'disabled');
+export const statusOf = (enabled: boolean): string => (enabled ? 'enabled' : 'disabled');
 const isUserInfo = (value: unknown): boolean =>
   hasShape(value, { status: 'string', policyName: maybe('string'), memberOf: maybe(['string']) });
 
@@ -47,41 +47,37 @@ const LISTINGS_REUSED = 5;
 
 /** Users and named policies on RustFS and MinIO. */
 export class Identities implements IdentityApi {
-  readonly #client: ApiClient;
-  readonly #dialect: Dialect;
+  protected readonly admin: AdminApi;
   /** Many buckets that go at once share one listing. */
   readonly #users: SharedRead<Map<string, UserFacts>>;
   readonly #accounts: SharedRead<Map<string, string[]> | undefined>;
 
-  constructor(client: ApiClient, dialect: Dialect, listingReuseMs = 0) {
-    this.#users = new SharedRead(() => this.#readUsers(), LISTINGS_REUSED * listingReuseMs);
-    this.#accounts = new SharedRead(() => this.#readAccounts(), LISTINGS_REUSED * listingReuseMs);
-    this.#client = client;
-    this.#dialect = dialect;
+  constructor(admin: AdminApi) {
+    this.admin = admin;
+    this.#users = admin.listing(() => this.#readUsers(), LISTINGS_REUSED);
+    this.#accounts = admin.listing(() => this.#readAccounts(), LISTINGS_REUSED);
   }
 
   async listPolicies(): Promise<Map<string, JsonObject>> {
-    const call = { ...this.#call('list policies', 'GET', 'list-canned-policies'), isList: true };
     // The built-in policies are always there, so an empty object is not the server's list.
     const isList = (value: unknown): boolean =>
       isObject(value) && Object.keys(value).length > 0 && Object.values(value).every(isObject);
-    return new Map(Object.entries((await this.#client.json<Record<string, JsonObject>>(call, isList)) ?? {}));
+    const policies = await this.admin.get('list policies', ['list-canned-policies'], { isList: true }, isList);
+    return new Map(Object.entries(policies ?? {}) as [string, JsonObject][]);
   }
 
   readPolicy(name: string): Promise<JsonObject | undefined> {
-    const call = this.#call('read policy', 'GET', 'info-canned-policy', { name });
-    return this.#client.json({ ...call, absent: ['XMinioAdminNoSuchPolicy', 'NoSuchResource'] });
+    const absent = ['XMinioAdminNoSuchPolicy', 'NoSuchResource'];
+    return this.admin.get('read policy', ['info-canned-policy'], { query: { name }, absent });
   }
 
   async writePolicy(name: string, policy: JsonObject): Promise<void> {
-    await this.#client.send({
-      ...this.#call('write policy', 'PUT', 'add-canned-policy', { name }),
-      body: JSON.stringify(portablePolicy(policy)),
-    });
+    const body = JSON.stringify(portablePolicy(policy));
+    await this.admin.send('write policy', 'PUT', ['add-canned-policy'], { query: { name }, body });
   }
 
   async removePolicy(name: string): Promise<void> {
-    await this.#client.send(this.#call('remove policy', 'DELETE', 'remove-canned-policy', { name }));
+    await this.admin.send('remove policy', 'DELETE', ['remove-canned-policy'], { query: { name } });
   }
 
   listUsers(): Promise<Map<string, UserFacts>> {
@@ -106,32 +102,24 @@ export class Identities implements IdentityApi {
 
   async #readAccounts(): Promise<Map<string, string[]> | undefined> {
     if ((await this.recentUsers()).size > MOST_USERS_AT_ONCE) return undefined;
-    const call = this.#call('list all keys', 'GET', 'list-access-keys-bulk', { all: 'true', listType: 'all' });
-    try {
-      const listing = await readSealed(this.#client, this.#dialect, call, (reply) =>
-        Object.values(reply).every(isObject),
-      );
-      return new Map(
-        Object.entries(listing ?? {}).map(([user, keys]) => [user, accessKeysIn(keys, 'serviceAccounts')]),
-      );
-    } catch (error) {
-      // The call was refused, as by a MinIO that is older than it.
-      if (asFailure(error).details.httpStatus === undefined) throw error;
-      return undefined;
-    }
+    const query = { all: 'true', listType: 'all' };
+    const listing = await this.admin
+      .getSealed('list all keys', ['list-access-keys-bulk'], { query }, (reply) => Object.values(reply).every(isObject))
+      // The server may refuse the call, as a MinIO does that is too old to have it.
+      .catch(unless(({ details }) => details.httpStatus !== undefined));
+    if (!listing) return undefined;
+    return new Map(Object.entries(listing).map(([user, keys]) => [user, accessKeysIn(keys, 'serviceAccounts')]));
   }
 
   async #readUsers(): Promise<Map<string, UserFacts>> {
-    const call = this.#call('list users', 'GET', 'list-users');
-    const users = await readSealed(this.#client, this.#dialect, call, (reply) =>
-      Object.values(reply).every(isUserInfo),
-    );
+    const isList = (reply: JsonObject): boolean => Object.values(reply).every(isUserInfo);
+    const users = await this.admin.getSealed('list users', ['list-users'], {}, isList);
     return new Map(Object.entries(users ?? {}).map(([accessKey, info]) => [accessKey, userFacts(info as UserInfo)]));
   }
 
   async readUser(accessKey: string): Promise<UserFacts | undefined> {
-    const call = { ...this.#call('read user', 'GET', 'user-info', { accessKey }), absent: [this.#dialect.noSuchUser] };
-    const info = await this.#client.json<UserInfo>(call, isUserInfo);
+    const options = { query: { accessKey }, absent: [this.admin.dialect.noSuchUser] };
+    const info = await this.admin.get<UserInfo>('read user', ['user-info'], options, isUserInfo);
     return info && userFacts(info);
   }
 
@@ -139,7 +127,7 @@ export class Identities implements IdentityApi {
   async keyWorks(keys: Keys): Promise<boolean> {
     const call = readSubresource(`${RESERVED_NAME_PREFIX}none`, 'location', 'AccessDenied', 'NoSuchBucket');
     try {
-      await this.#client.xml({ ...call, operation: 'try key', as: keys }, 'LocationConstraint');
+      await this.admin.client.xml({ ...call, operation: 'try key', as: keys }, 'LocationConstraint');
       return true;
     } catch (error) {
       if (asFailure(error).reason === 'InvalidCredentials') return false;
@@ -153,36 +141,30 @@ export class Identities implements IdentityApi {
   }
 
   async writeUser({ accessKey, secretKey }: Keys, enabled = true): Promise<void> {
-    const body = await this.#dialect.seal(this.#client, JSON.stringify({ secretKey, status: statusOf(enabled) }));
-    const call = { ...this.#call('write user', 'PUT', 'add-user', { accessKey }), body, secrets: [secretKey] };
-    await this.#client.send(call).finally(() => this.#users.forget());
+    const body = await this.admin.seal(JSON.stringify({ secretKey, status: statusOf(enabled) }));
+    const options = { query: { accessKey }, body, secrets: [secretKey] };
+    await this.admin.send('write user', 'PUT', ['add-user'], options).finally(() => this.#users.forget());
   }
 
   async attachPolicies(accessKey: string, policies: string[]): Promise<void> {
     const query = { policyName: policies.join(','), userOrGroup: accessKey, isGroup: 'false' };
-    await this.#client.send(this.#call('attach policies', 'PUT', this.#dialect.attachRoute, query));
+    await this.admin.send('attach policies', 'PUT', [this.admin.dialect.attachRoute], { query });
   }
 
   async serviceAccountsOf(user: string): Promise<string[]> {
-    const call = this.#call('list service accounts', 'GET', 'list-service-accounts', { user });
-    const listing = await readSealed(this.#client, this.#dialect, call, (reply) => 'accounts' in reply);
+    const isList = (reply: JsonObject): boolean => 'accounts' in reply;
+    const query = { user };
+    const listing = await this.admin.getSealed('list service accounts', ['list-service-accounts'], { query }, isList);
     return accessKeysIn(listing, 'accounts');
   }
 
   async setUserEnabled(accessKey: string, enabled: boolean): Promise<void> {
-    await this.#client.send(
-      this.#call('set user status', 'PUT', 'set-user-status', { accessKey, status: statusOf(enabled) }),
-    );
+    const query = { accessKey, status: statusOf(enabled) };
+    await this.admin.send('set user status', 'PUT', ['set-user-status'], { query });
   }
 
   async removeUser(accessKey: string): Promise<void> {
-    await this.#client.send({
-      ...this.#call('remove user', 'DELETE', 'remove-user', { accessKey }),
-      absent: [this.#dialect.noSuchUser],
-    });
-  }
-
-  #call(operation: string, method: Call['method'], route: string, query?: Record<string, string>): Call {
-    return adminCall(this.#dialect, operation, method, [route], query);
+    const options = { query: { accessKey }, absent: [this.admin.dialect.noSuchUser] };
+    await this.admin.send('remove user', 'DELETE', ['remove-user'], options);
   }
 }

@@ -5,15 +5,14 @@ import { elements, textOf } from '../../../s3-documents/xml.ts';
 import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
 import { isObject, parseJson, type JsonObject } from '../../../schemas/values/json.ts';
 import type { Keys } from '../../contract/backend.ts';
-import type { ApiClient, Call } from '../../http/api-client.ts';
 import { descriptionOf, ringNameOf } from '../../contract/keyring.ts';
 import type { ForeignKey, FoundKey, KeyGrants, KeyOwner, Keyring } from '../../contract/keyring.ts';
-import { adminCall, readSealed, type Dialect } from '../dialect.ts';
-import { policyFor, rightsIn } from '../../s3/key-policy.ts';
+import { policyFor, rightsIn, type PolicyDialect } from '../../s3/key-policy.ts';
 import type { Identities } from './identities.ts';
 import { newSecretKey, onceItWorks } from './user-keyring.ts';
 import { isDistinguishedName } from '../../ldap.ts';
 import type { SignIn } from '../../contract/directory.ts';
+import type { AdminApi } from '../client.ts';
 
 /** A stored format. MinIO allows a service account 20 characters, of which the last 5 are random. */
 const stemOf = (name: string): string =>
@@ -35,49 +34,33 @@ export interface ServiceAccount {
   signIn?: SignIn;
 }
 
-export function accountCall(dialect: Dialect, verb: string, method: Call['method'], accessKey: string): Call {
-  const call = adminCall(dialect, `${verb} service account`, method, [`${verb}-service-account`], { accessKey });
-  return { ...call, absent: ['XMinioInvalidIAMCredentials', 'NoSuchResource'] };
-}
+export const NO_SUCH_ACCOUNT = ['XMinioInvalidIAMCredentials', 'NoSuchResource'];
 
+type AccountChange = { newSecretKey?: string; newStatus?: string };
 type Exported = (accessKey: string) => Promise<ServiceAccount | undefined>;
 
 /** Keys that have a user's rights, or some of them. */
 export class ServiceAccounts {
-  readonly #client: ApiClient;
-  readonly #dialect: Dialect;
+  readonly #admin: AdminApi;
+  readonly #policyDialect: PolicyDialect;
   readonly #identities: Identities;
   readonly #usesLdap: () => Promise<boolean>;
   readonly #exported: Exported | undefined;
 
-  constructor(
-    client: ApiClient,
-    dialect: Dialect,
-    identities: Identities,
-    usesLdap: () => Promise<boolean>,
-    exported?: Exported,
-  ) {
-    this.#exported = exported;
-    this.#usesLdap = usesLdap;
-    this.#client = client;
-    this.#dialect = dialect;
+  constructor(admin: AdminApi, identities: Identities, usesLdap: () => Promise<boolean>, exported?: Exported) {
+    this.#admin = admin;
+    this.#policyDialect = admin.dialect.policies.serviceAccount;
     this.#identities = identities;
+    this.#usesLdap = usesLdap;
+    this.#exported = exported;
   }
 
   keyring(owner: KeyOwner, parent: string): Keyring {
     const [stem, description] = [stemOf(ringNameOf(owner)), descriptionOf(owner)];
-    const add = ({ accessKey, secretKey }: Keys, grants: KeyGrants): Promise<void> => {
-      const call = {
-        ...adminCall(this.#dialect, 'add service account', 'PUT', ['add-service-account']),
-        secrets: [secretKey],
-      };
-      return this.#send(call, {
-        accessKey,
-        secretKey,
-        targetUser: parent,
-        description,
-        policy: this.#documentFor(grants),
-      });
+    const add = async ({ accessKey, secretKey }: Keys, grants: KeyGrants): Promise<void> => {
+      const account = { accessKey, secretKey, targetUser: parent, description, policy: this.#documentFor(grants) };
+      const body = await this.#admin.seal(JSON.stringify(account));
+      await this.#admin.send('add service account', 'PUT', ['add-service-account'], { body, secrets: [secretKey] });
     };
     return {
       name: ringOf(stem, parent),
@@ -114,8 +97,10 @@ export class ServiceAccounts {
       release: (accessKey) => this.#update(accessKey, []),
       setEnabled: (accessKey, enabled, grants) =>
         this.#update(accessKey, grants, { newStatus: enabled ? 'on' : 'off' }),
-      remove: async (accessKey) =>
-        void (await this.#client.send(accountCall(this.#dialect, 'delete', 'DELETE', accessKey))),
+      remove: (accessKey) => {
+        const options = { query: { accessKey }, absent: NO_SUCH_ACCOUNT };
+        return this.#admin.send('delete service account', 'DELETE', ['delete-service-account'], options);
+      },
     };
   }
 
@@ -141,22 +126,18 @@ export class ServiceAccounts {
   async #accountsOf(user: string): Promise<string[]> {
     if (await this.#userOf(user)) return this.#identities.serviceAccountsOf(user);
     if (!(await this.#usesLdap())) return [];
-    const query = { userDN: user, listType: 'svcacc-only' };
-    const call = adminCall(this.#dialect, 'list LDAP keys', 'GET', ['idp', 'ldap', 'list-access-keys'], query);
-    const listing = await readSealed(
-      this.#client,
-      this.#dialect,
-      { ...call, absent: [this.#dialect.noSuchUser] },
-      isObject,
-    );
+    const options = { query: { userDN: user, listType: 'svcacc-only' }, absent: [this.#admin.dialect.noSuchUser] };
+    const route = ['idp', 'ldap', 'list-access-keys'];
+    const listing = await this.#admin.getSealed('list LDAP keys', route, options, isObject);
     return elements(listing, 'serviceAccounts').map((account) => textOf(account, 'accessKey'));
   }
 
   async describe(accessKey: string): Promise<ServiceAccount | undefined> {
     const exported = await this.#exported?.(accessKey);
     if (exported) return exported;
-    const call = accountCall(this.#dialect, 'info', 'GET', accessKey);
-    const info = await readSealed(this.#client, this.#dialect, call, (reply) => 'parentUser' in reply);
+    const options = { query: { accessKey }, absent: NO_SUCH_ACCOUNT };
+    const isAccount = (reply: JsonObject): boolean => 'parentUser' in reply;
+    const info = await this.#admin.getSealed('info service account', ['info-service-account'], options, isAccount);
     if (!info) return undefined;
     const policy = info.impliedPolicy ? undefined : parseJson(textOf(info, 'policy'));
     const enabled = isOn(textOf(info, 'accountStatus'));
@@ -167,41 +148,24 @@ export class ServiceAccounts {
     const account = await this.describe(accessKey);
     if (!account) return undefined;
     const { parent, enabled, policy } = account;
-    return {
-      parent,
-      enabled,
-      isOnRing: false,
-      ...(policy
-        ? { ...rightsIn(policy, this.#dialect.policies.serviceAccount), policy }
-        : { grants: undefined, hasOtherRights: false }),
-    };
+    if (!policy) return { parent, enabled, isOnRing: false, grants: undefined, hasOtherRights: false };
+    return { parent, enabled, isOnRing: false, ...rightsIn(policy, this.#policyDialect), policy };
   }
 
   /** Always with the policy: MinIO drops it at an update that has none, and the key then has all its user's rights. */
-  #update(
-    accessKey: string,
-    grants: KeyGrants,
-    change: { newSecretKey?: string; newStatus?: string } = {},
-  ): Promise<void> {
-    const call = {
-      ...accountCall(this.#dialect, 'update', 'POST', accessKey),
-      absent: [],
-      secrets: [change.newSecretKey ?? ''],
-    };
-    return this.#send(call, { ...change, newPolicy: this.#documentFor(grants) ?? {} });
+  async #update(accessKey: string, grants: KeyGrants, change: AccountChange = {}): Promise<void> {
+    const body = await this.#admin.seal(JSON.stringify({ ...change, newPolicy: this.#documentFor(grants) ?? {} }));
+    const options = { query: { accessKey }, body, secrets: [change.newSecretKey ?? ''] };
+    await this.#admin.send('update service account', 'POST', ['update-service-account'], options);
   }
 
   #documentFor(grants: KeyGrants): JsonObject | undefined {
-    return grants && portablePolicy(grants[0]?.policy ?? policyFor(grants, this.#dialect.policies.serviceAccount));
+    return grants && portablePolicy(grants[0]?.policy ?? policyFor(grants, this.#policyDialect));
   }
 
   /** Root is in no list of users. */
   async #userOf(accessKey: string): Promise<{ enabled: boolean } | undefined> {
-    const isRoot = accessKey === (await this.#client.connection.rootKeys()).accessKey;
+    const isRoot = accessKey === (await this.#admin.client.connection.rootKeys()).accessKey;
     return isRoot ? { enabled: true } : this.#identities.readUser(accessKey);
-  }
-
-  async #send(call: Call, content: object): Promise<void> {
-    await this.#client.send({ ...call, body: await this.#dialect.seal(this.#client, JSON.stringify(content)) });
   }
 }
