@@ -1,13 +1,9 @@
-import type { TObject, TOptional, TString } from '@sinclair/typebox';
+import type { Static, TObject, TOptional, TString } from '@sinclair/typebox';
 import { object, optional } from '../validation/builders.ts';
 import { dataKey, dnsName } from '../fields.ts';
 
 /** A Secret that holds an access key, and perhaps under which of its keys. */
-export interface KeyPairReference {
-  name: string;
-  accessKeyKey?: string;
-  secretKeyKey?: string;
-}
+export type KeyPairReference = Static<ReturnType<typeof keyPairReference>>;
 
 export function keyPairReference(
   description: string,

@@ -1,8 +1,9 @@
-import type { TArray, TSchema } from '@sinclair/typebox';
-import { distinct, list, type Problem } from '../validation/builders.ts';
+import type { TArray, TObject, TProperties, TSchema } from '@sinclair/typebox';
+import { distinct, immutable, list, object, rulesIn, type Problem } from '../validation/builders.ts';
 import type { InputName } from '../inputs.ts';
 import { LIMITS } from '../validation/limits.ts';
 import type { Metadata } from '../resource.ts';
+import { localStoreRef } from '../fields.ts';
 
 /** Every item of a kind, where a spec does not say which. */
 export const ANY = Symbol('any');
@@ -58,6 +59,14 @@ export interface Descriptor<Spec = object, Entry = object> {
   isForTeams?: boolean;
   /** What a Tenant repeats of its status. `perishable` conditions are Unknown while a change is on its way. */
   shown?: { conditions: string[]; perishable: string[]; fields: string[] };
+}
+
+type WithStoreRef<Fields extends TProperties> = TObject<Fields & { storeRef: typeof localStoreRef }>;
+
+/** The spec of an item that must be in its store's namespace: a Tenant's entry, with `storeRef` and a fixed name. */
+export function localSpecOf<Fields extends TProperties>(entry: TObject<Fields>): WithStoreRef<Fields> {
+  const rules = [...rulesIn(entry), immutable<{ name: string }>('name')];
+  return Object.assign(object(entry.description ?? '', { ...entry.properties, storeRef: localStoreRef }), { rules });
 }
 
 export function entriesOf<Entry extends TSchema>(

@@ -4,12 +4,12 @@ import { DNS_NAME } from '../fields.ts';
 import { API_VERSION, type KubeObject, type Resource } from '../resource.ts';
 import { bucket } from './bucket/descriptor.ts';
 import type { Descriptor } from './descriptor.ts';
-import { policy } from './policy/descriptor.ts';
+import { policy } from './policy/policy.ts';
 import { tier } from './tier/descriptor.ts';
-import { user } from './user/descriptor.ts';
+import { user } from './user/user.ts';
 import { accessKey } from './access-key/access-key.ts';
 import { group } from './group/group.ts';
-import { eventTarget } from './event-target/descriptor.ts';
+import { eventTarget } from './event-target/event-target.ts';
 import { identityProvider } from './identity-provider/identity-provider.ts';
 import { defined } from '../values/json.ts';
 

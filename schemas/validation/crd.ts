@@ -68,16 +68,19 @@ function schemaOf(kind: Kind, status: JsonObject): JsonObject {
   };
 }
 
-function names(kind: Kind): JsonObject {
-  return { kind, plural: KINDS[kind].plural, singular: kind.toLowerCase(), categories: ['tenantry'] };
-}
+type Names = { kind: string; plural: string; singular: string; categories?: string[] };
 
-function definition(plural: string, kindNames: JsonObject, version: JsonObject): KubeObject {
+const names = (kind: string, plural: string): Names => ({ kind, plural, singular: kind.toLowerCase() });
+
+/** The category lets `kubectl get tenantry` list the kind. */
+const namesInCategory = (kind: Kind): Names => ({ ...names(kind, KINDS[kind].plural), categories: ['tenantry'] });
+
+function definition(kindNames: Names, version: JsonObject): KubeObject {
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
     // Descriptions mention `${NAME}`, on which Flux's postBuild would stop.
-    metadata: { name: `${plural}.${GROUP}`, annotations: NO_SUBSTITUTION },
+    metadata: { name: `${kindNames.plural}.${GROUP}`, annotations: NO_SUBSTITUTION },
     spec: {
       group: GROUP,
       scope: 'Namespaced',
@@ -91,7 +94,7 @@ export function crdFor(kind: Kind): KubeObject {
   // Flux takes a resource with no status for healthy. This default says that nothing was observed yet.
   const status = { ...structural(KINDS[kind].status), default: { observedGeneration: -1 } };
   const age = { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' };
-  return definition(KINDS[kind].plural, names(kind), {
+  return definition(namesInCategory(kind), {
     subresources: { status: {} },
     additionalPrinterColumns: [...printerColumns(kind), age],
     schema: schemaOf(kind, status),
@@ -103,14 +106,10 @@ function offerCrd(): KubeObject {
   const { kind, plural } = STORE_OFFER;
   const { description } = StoreOfferStatus;
   const properties = { status: structural(StoreOfferStatus) };
-  return definition(
-    plural,
-    { kind, plural, singular: kind.toLowerCase() },
-    {
-      additionalPrinterColumns: asColumns(OFFER_COLUMNS),
-      schema: { openAPIV3Schema: { type: 'object', description, required: ['status'], properties } },
-    },
-  );
+  return definition(names(kind, plural), {
+    additionalPrinterColumns: asColumns(OFFER_COLUMNS),
+    schema: { openAPIV3Schema: { type: 'object', description, required: ['status'], properties } },
+  });
 }
 
 export function allCrds(): KubeObject[] {
@@ -128,7 +127,7 @@ export function tenantXrd(): KubeObject {
     spec: {
       group: GROUP,
       scope: 'Namespaced',
-      names: names('Tenant'),
+      names: namesInCategory('Tenant'),
       defaultCompositionRef: { name: 'tenantry' },
       versions: [
         {

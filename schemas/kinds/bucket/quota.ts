@@ -1,5 +1,5 @@
 import { Type } from '@sinclair/typebox';
-import { constrained, object, optional } from '../../validation/builders.ts';
+import { constrained, object, optional, integer } from '../../validation/builders.ts';
 import { BYTE_QUANTITY, parseBytes } from '../../values/quantity.ts';
 
 export const byteSize = constrained(
@@ -18,13 +18,7 @@ export const byteSize = constrained(
 export const Quota = constrained(
   object('Hard limits on what the bucket holds.', {
     size: optional(byteSize),
-    objects: optional(
-      Type.Integer({
-        description: 'The most objects. Garage only.',
-        minimum: 0,
-        maximum: Number.MAX_SAFE_INTEGER,
-      }),
-    ),
+    objects: optional(integer('The most objects. Garage only.', 0, Number.MAX_SAFE_INTEGER)),
   }),
   {
     message: 'set size, objects or both',

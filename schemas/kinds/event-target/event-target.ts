@@ -3,7 +3,6 @@ import {
   constrained,
   exactlyOne,
   flag,
-  immutable,
   integer,
   list,
   object,
@@ -12,10 +11,12 @@ import {
   text,
   type Rule,
 } from '../../validation/builders.ts';
-import { absolutePath, dataKey, dnsName, itemFields, localStoreRef } from '../../fields.ts';
+import { absolutePath, dataKey, dnsName, itemFields } from '../../fields.ts';
 import type { Resource } from '../../resource.ts';
 import { itemStatusFields } from '../../status.ts';
 import { hasValidHost } from '../../values/url-host.ts';
+import { named } from '../../inputs.ts';
+import { entriesOf, localSpecOf, type Descriptor } from '../descriptor.ts';
 
 export const EVENT_TARGET_TYPES = ['webhook', 'kafka', 'mqtt', 'nats'] as const;
 export type EventTargetType = (typeof EVENT_TARGET_TYPES)[number];
@@ -103,12 +104,7 @@ const hasUse: Rule<{ auditLog?: boolean; notifications?: boolean }> = {
 export const EventTargetEntry = constrained(object(DESCRIPTION, fields), exactlyOne(...EVENT_TARGET_TYPES), hasUse);
 export type EventTargetEntry = Static<typeof EventTargetEntry>;
 
-export const EventTargetSpec = constrained(
-  object(DESCRIPTION, { ...fields, storeRef: localStoreRef }),
-  exactlyOne(...EVENT_TARGET_TYPES),
-  hasUse,
-  immutable('name'),
-);
+export const EventTargetSpec = localSpecOf(EventTargetEntry);
 export type EventTargetSpec = Static<typeof EventTargetSpec>;
 
 export const EventTargetStatus = object('What the worker saw and did.', {
@@ -135,3 +131,15 @@ export const urlOf = ({ webhook, mqtt }: EventTargetEntry): string | undefined =
 export function typeOf(entry: EventTargetEntry): EventTargetType {
   return EVENT_TARGET_TYPES.find((type) => entry[type]) ?? 'webhook';
 }
+
+export const eventTarget = {
+  plural: 'eventtargets',
+  noun: 'event target',
+  spec: EventTargetSpec,
+  status: EventTargetStatus,
+  columns: { Target: '.spec.name' },
+  list: 'eventTargets' as const,
+  entries: entriesOf("Where buckets' notifications and the audit log go.", EventTargetEntry),
+  recorded: (spec) => ({ [typeOf(spec)]: {} }),
+  inputs: ({ credsSecret }) => named('Secret', credsSecret?.name),
+} satisfies Descriptor<EventTargetSpec>;

@@ -1,11 +1,9 @@
 import type { Static } from '@sinclair/typebox';
-import { constrained, flag, immutable, list, object, optional, text } from '../../validation/builders.ts';
-import { itemFields, localStoreRef, notReserved } from '../../fields.ts';
+import { constrained, flag, list, object, optional, text } from '../../validation/builders.ts';
+import { itemFields, notReserved } from '../../fields.ts';
 import { policyName } from '../policy/policy.ts';
 import { ldapName, ldapRules, LdapStatus } from '../ldap.ts';
-import { entriesOf, type Descriptor } from '../descriptor.ts';
-
-const DESCRIPTION = 'A group of users, and the policies that they have through it.';
+import { entriesOf, localSpecOf, type Descriptor } from '../descriptor.ts';
 
 const member = text("A declared user's name, or an access key.", {
   pattern: '^\\S+$',
@@ -13,7 +11,7 @@ const member = text("A declared user's name, or an access key.", {
   hint: 'use no spaces',
 });
 
-const fields = {
+const entry = object('A group of users, and the policies that they have through it.', {
   name: constrained(
     text("The group's name on the server. With ldap, any name.", {
       pattern: '^[^\\s,=/\\\\.\\x00-\\x1f][^\\s,=/\\\\\\x00-\\x1f]*$',
@@ -29,16 +27,11 @@ const fields = {
     flag('Whether its members are cut off from all their rights. Left out, one that was disabled by hand stays so.'),
   ),
   ...itemFields,
-};
+});
 
-const entry = object(DESCRIPTION, fields);
-const rules = ldapRules<Static<typeof entry>>('members', 'disabled');
+const GroupEntry = constrained(entry, ...ldapRules<Static<typeof entry>>('members', 'disabled'));
 
-export const GroupSpec = constrained(
-  object(DESCRIPTION, { ...fields, storeRef: localStoreRef }),
-  ...rules,
-  immutable('name'),
-);
+export const GroupSpec = localSpecOf(GroupEntry);
 export type GroupSpec = Static<typeof GroupSpec>;
 
 export const group = {
@@ -49,7 +42,7 @@ export const group = {
   columns: { Group: '.spec.name' },
   list: 'groups' as const,
   removalCloses: ({ deletionPolicy }) => deletionPolicy !== 'Orphan',
-  entries: entriesOf('Groups of users.', constrained(entry, ...rules)),
+  entries: entriesOf('Groups of users.', GroupEntry),
   recorded: ({ ldap, policies, members, disabled }) => ({ ldap, policies, members, disabled }),
   inputs: () => [],
   refersTo: {

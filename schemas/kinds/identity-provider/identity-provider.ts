@@ -1,11 +1,11 @@
 import type { Static, TString } from '@sinclair/typebox';
-import { constrained, exactlyOne, flag, immutable, list, object, optional, text } from '../../validation/builders.ts';
-import { dataKey, dnsName, itemFields, localStoreRef } from '../../fields.ts';
+import { constrained, exactlyOne, flag, list, object, optional, text } from '../../validation/builders.ts';
+import { dataKey, dnsName, itemFields } from '../../fields.ts';
 import { named } from '../../inputs.ts';
 import type { Resource } from '../../resource.ts';
 import { itemStatusFields } from '../../status.ts';
 import { hasValidHost } from '../../values/url-host.ts';
-import { entriesOf, type Descriptor } from '../descriptor.ts';
+import { entriesOf, localSpecOf, type Descriptor } from '../descriptor.ts';
 import { policyName } from '../policy/policy.ts';
 
 const MOST_PROVIDERS = 32;
@@ -53,7 +53,7 @@ const oidc = constrained(
   },
 );
 
-const fields = {
+export const IdentityProviderEntry = object('A provider that people sign in with.', {
   name: text("The provider's name on the server. default is the one that MinIO shows with no name.", {
     pattern: '^[a-zA-Z0-9][-_a-zA-Z0-9]*$',
     maxLength: 63,
@@ -72,17 +72,10 @@ const fields = {
     ),
   ),
   ...itemFields,
-};
-
-const DESCRIPTION = 'A provider that people sign in with.';
-
-export const IdentityProviderEntry = object(DESCRIPTION, fields);
+});
 export type IdentityProviderEntry = Static<typeof IdentityProviderEntry>;
 
-export const IdentityProviderSpec = constrained(
-  object(DESCRIPTION, { ...fields, storeRef: localStoreRef }),
-  immutable('name'),
-);
+export const IdentityProviderSpec = localSpecOf(IdentityProviderEntry);
 export type IdentityProviderSpec = Static<typeof IdentityProviderSpec>;
 
 export const IdentityProviderStatus = object('What the worker saw and did.', {

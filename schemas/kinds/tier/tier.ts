@@ -2,7 +2,6 @@ import type { Static } from '@sinclair/typebox';
 import {
   constrained,
   flag,
-  immutable,
   integer,
   list,
   object,
@@ -11,10 +10,11 @@ import {
   text,
   type Rule,
 } from '../../validation/builders.ts';
-import { endpoint, itemFields, localStoreRef, region, RESERVED_NAME_PREFIX } from '../../fields.ts';
+import { endpoint, itemFields, region, RESERVED_NAME_PREFIX } from '../../fields.ts';
 import { keyPairReference } from '../../keys/key-pair.ts';
 import type { Resource } from '../../resource.ts';
 import { itemStatusFields } from '../../status.ts';
+import { localSpecOf } from '../descriptor.ts';
 
 const location = {
   bucket: text('The remote bucket or container.', {
@@ -59,7 +59,7 @@ export const tierName = text('The name that lifecycle rules use as storageClass.
   hint: 'use upper-case letters, digits, "-" and "_", such as COLD',
 });
 
-const tierFields = {
+const entry = object('A remote store that objects move to.', {
   name: constrained(tierName, {
     message: 'STANDARD and REDUCED_REDUNDANCY are built-in storage classes: choose another name',
     cel: "!(self in ['STANDARD', 'REDUCED_REDUNDANCY'])",
@@ -80,9 +80,7 @@ const tierFields = {
   ),
   ...itemFields,
   adopt: optional(flag('Accept a remote prefix that already holds data. Default false.')),
-};
-
-const entry = object('A remote store that objects move to.', tierFields);
+});
 export type TierEntry = Static<typeof entry>;
 
 const blockMatchesType: Rule<TierEntry> = {
@@ -101,12 +99,7 @@ const hasKey: Rule<TierEntry> = {
 
 export const TierEntry = constrained(entry, blockMatchesType, hasKey);
 
-export const TierSpec = constrained(
-  object('A remote store that objects move to.', { ...tierFields, storeRef: localStoreRef }),
-  blockMatchesType,
-  hasKey,
-  immutable('name'),
-);
+export const TierSpec = localSpecOf(TierEntry);
 export type TierSpec = Static<typeof TierSpec>;
 
 const TierTarget = object('Where the tier pointed when it was last seen registered.', {

@@ -1,13 +1,15 @@
 import type { Static } from '@sinclair/typebox';
-import { constrained, immutable, list, object, optional, text, type Rule, flag } from '../../validation/builders.ts';
-import { disabled, DNS_NAME, itemFields, localStoreRef, notReserved } from '../../fields.ts';
+import { constrained, list, object, optional, text, type Rule, flag } from '../../validation/builders.ts';
+import { disabled, DNS_NAME, itemFields, notReserved } from '../../fields.ts';
 import { keyPairReference } from '../../keys/key-pair.ts';
 import { policyName } from '../policy/policy.ts';
 import type { Resource } from '../../resource.ts';
 import { ldapName, ldapRules, LdapStatus } from '../ldap.ts';
 import { existingAccessKey } from '../../keys/keys.ts';
+import { named } from '../../inputs.ts';
+import { entriesOf, localSpecOf, type Descriptor } from '../descriptor.ts';
 
-const userFields = {
+const entry = object('A user and its policies.', {
   name: constrained(
     text('A name for the user. The server knows it by its access key.', {
       pattern: '^\\S+$',
@@ -24,9 +26,7 @@ const userFields = {
   policies: optional(list('Exactly the policies that it has: declared, or already on the server.', policyName, 64)),
   disabled,
   ...itemFields,
-};
-
-const entry = object('A user and its policies.', userFields);
+});
 export type UserEntry = Static<typeof entry>;
 
 const rules: Rule<UserEntry>[] = [
@@ -47,11 +47,7 @@ const rules: Rule<UserEntry>[] = [
 
 export const UserEntry = constrained(entry, ...rules);
 
-export const UserSpec = constrained(
-  object('A user and its policies.', { ...userFields, storeRef: localStoreRef }),
-  ...rules,
-  immutable('name'),
-);
+export const UserSpec = localSpecOf(UserEntry);
 export type UserSpec = Static<typeof UserSpec>;
 
 export const UserStatus = object('What the worker saw and did.', {
@@ -75,3 +71,24 @@ export type User = Resource<UserSpec, UserStatus, 'User'>;
 export function secretNameOf(user: UserEntry): string {
   return user.credsSecret?.name ?? user.name;
 }
+
+export const user = {
+  plural: 'users',
+  bulkRead: 'identities',
+  spec: UserSpec,
+  status: UserStatus,
+  columns: { 'Access key': '.status.accessKeyIds[0]' },
+  list: 'users' as const,
+  removalCloses: ({ deletionPolicy }) => deletionPolicy !== 'Orphan',
+  entries: entriesOf('Users.', UserEntry),
+  isNamedBySecret: true,
+  recorded: ({ accessKey, credsSecret, ldap, policies, disabled }) => ({
+    accessKey,
+    credsSecret,
+    ldap,
+    policies,
+    disabled,
+  }),
+  inputs: (spec) => ((spec.accessKey ?? spec.ldap) ? [] : named('Secret', secretNameOf(spec))),
+  refersTo: { Policy: { names: ({ policies = [] }) => policies } },
+} satisfies Descriptor<UserSpec>;
