@@ -2,8 +2,7 @@ import type { Backend, GroupFacts, UserFacts } from '../backends/contract/backen
 import type { Attached, DescribedKey, Directory, ListedKey, Outsider } from '../backends/contract/directory.ts';
 import { isDistinguishedName } from '../backends/ldap.ts';
 import type { JsonObject } from '../schemas/values/json.ts';
-import { KEYRING_NAME } from '../backends/contract/keyring.ts';
-import { RESERVED_NAME_PREFIX } from '../schemas/fields.ts';
+import { keyringIn, WORKER_KEY } from '../backends/contract/keyring.ts';
 import { ALLOW_ALL, statementsOf, type Bounds, type Statement } from './evaluate.ts';
 import type { Gaps } from './gaps.ts';
 import { asServerReads } from '../backends/contract/capabilities.ts';
@@ -41,10 +40,7 @@ const NO_DIRECTORY: Directory = {
 };
 
 /** The keys that the worker has on Garage. */
-export const isWorkerKey = ({ keyring }: Pick<ListedKey, 'keyring'>): boolean =>
-  keyring === `${RESERVED_NAME_PREFIX}worker`;
-
-export const keyringOfUser = (accessKey: string): string | undefined => KEYRING_NAME.exec(accessKey)?.[0];
+export const isWorkerKey = ({ keyring }: Pick<ListedKey, 'keyring'>): boolean => keyring === WORKER_KEY;
 
 /** Where a user's groups and policies are looked up: on a server, or as a change would leave them. */
 export interface RightsSource {
@@ -86,7 +82,7 @@ export async function userOf(
     if (group?.enabled) await attach(group.policies, name);
     isInDisabledGroup ||= group?.enabled === false;
   }
-  const keyring = keyringOfUser(accessKey);
+  const keyring = keyringIn(accessKey);
   return { type: 'user', accessKey, label: accessKey, keyring, enabled: user.enabled, policies, isInDisabledGroup };
 }
 

@@ -8,6 +8,7 @@ import { formatPath, validate } from '../schemas/validation/validate.ts';
 import { displayName, readText } from '../offline/manifests/files.ts';
 import { stopOnErrors } from '../offline/manifests/manifests.ts';
 import { lineFinder, parseDocuments } from '../offline/manifests/yaml-documents.ts';
+import { grouped } from '../schemas/values/maps.ts';
 
 const DAY_MS = 86_400_000;
 const MOST_ENTRIES = 100_000;
@@ -88,8 +89,8 @@ export function setAside(
 ): { findings: StoreFinding[]; accepted: StoreFinding[]; notes: string[] } {
   const hasRunOut = ({ until }: Acceptance): boolean =>
     until !== undefined && Date.parse(until) + DAY_MS <= now.getTime();
-  const [patterns, byName] = [entries.filter(isPattern), new Map<string, Acceptance[]>()];
-  for (const entry of entries) byName.set(entry.name, [...(byName.get(entry.name) ?? []), entry]);
+  const patterns = entries.filter(isPattern);
+  const byName = grouped(entries.map((entry) => [entry.name, entry]));
   const used = new Set<Acceptance>();
   const [findings, accepted]: [StoreFinding[], StoreFinding[]] = [[], []];
   for (const finding of all) {

@@ -3,6 +3,7 @@ import { ALL_BUCKETS, type KeyGrant, type KeyGrants, type LockRight } from './co
 import { canonicalPolicy } from '../s3-documents/policy.ts';
 import { defined, stableJson, type JsonObject } from '../schemas/values/json.ts';
 import type { Access } from '../schemas/keys/keys.ts';
+import { grouped } from '../schemas/values/maps.ts';
 
 export const includesAccess = (wide: Access, narrow: Access): boolean => wide === 'ReadWrite' || wide === narrow;
 
@@ -27,8 +28,7 @@ function coversLock(wide: LockRight | undefined, narrow: LockRight | undefined):
 
 /** Finds the grants that may have objects in common with a given grant. A key on Garage can have thousands. */
 function neighboursAmong(grants: KeyGrant[]): (grant: KeyGrant) => KeyGrant[] {
-  const byBucket = new Map<string, KeyGrant[]>();
-  for (const grant of grants) byBucket.set(bucketOf(grant), [...(byBucket.get(bucketOf(grant)) ?? []), grant]);
+  const byBucket = grouped(grants.map((grant) => [bucketOf(grant), grant]));
   return (grant) =>
     grant.bucket === ALL_BUCKETS ? grants : [bucketOf(grant), ALL_BUCKETS].flatMap((id) => byBucket.get(id) ?? []);
 }

@@ -5,7 +5,7 @@ import type { ItemKind } from '../../schemas/kinds/items.ts';
 import { counted } from '../../schemas/values/counted.ts';
 import { checkBucket } from './bucket-checks.ts';
 import { visitBuckets } from '../../access/buckets.ts';
-import { isWorkerKey, keyringOfUser, readEveryone, type Caller, type Everyone } from '../../access/callers.ts';
+import { isWorkerKey, readEveryone, type Caller, type Everyone } from '../../access/callers.ts';
 import { isOurBucket, type Declared } from './declared.ts';
 import { typeOf } from '../../schemas/kinds/event-target/event-target.ts';
 import { checkProvider } from './provider-checks.ts';
@@ -13,6 +13,7 @@ import { CHECKS, DECLARE_IT, IS_IN_VARIABLES, type Audit, type Finding, type Fin
 import { checkCaller, isAudited, listsEveryBucket, madeAt } from './key-checks.ts';
 import { allGaps, noGaps, readOptional, type Gaps } from '../../access/gaps.ts';
 import { SEAL_NAME } from '../../backends/own-buckets.ts';
+import { keyringIn } from '../../backends/contract/keyring.ts';
 
 /** `message` is for something that no resource declares. There is no finding if one does. */
 function unlessDeclared(declared: Declared, kind: ItemKind & FindingKind, name: string, message: string): Finding[] {
@@ -59,7 +60,7 @@ function undeclaredRights({ groups, policies }: Everyone, { backend, declared }:
     const stock = backend.capabilities.builtInPolicies.get(name);
     const isSeal = name.startsWith(`${SEAL_NAME}.`) && equal(onlyDenials(document), document);
     // The policy of generated keys is reported with them.
-    if (isSeal || keyringOfUser(name) === name) return [];
+    if (isSeal || keyringIn(name) === name) return [];
     if (!stock) return unlessDeclared(declared, 'Policy', name, `no resource declares it: ${DECLARE_IT}`);
     const message = 'it is built in, and differs from the usual one: put that back, or accept this';
     return equal(canonicalPolicy(stock), canonicalPolicy(document))

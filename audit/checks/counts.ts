@@ -10,8 +10,9 @@ import { asksToBePublic } from './bucket-checks.ts';
 import { anonymousReach } from '../../access/bucket-reach.ts';
 import { visitBuckets } from '../../access/buckets.ts';
 import { Declared, isOurBucket } from './declared.ts';
-import { isWorkerKey, keyringOfUser } from '../../access/callers.ts';
+import { isWorkerKey } from '../../access/callers.ts';
 import { readEssential, readOptional, type Gaps } from '../../access/gaps.ts';
+import { keyringIn } from '../../backends/contract/keyring.ts';
 
 export interface Counts {
   /** A kind is missing where it cannot be listed cheaply. */
@@ -47,7 +48,7 @@ export async function countOn(
     !isDistinguishedName(accessKey) &&
     !declared.key({ accessKey });
   const undeclaredUsers = [...(users?.keys() ?? [])].filter(isUndeclared);
-  const generated = undeclaredUsers.filter(keyringOfUser).length;
+  const generated = undeclaredUsers.filter(keyringIn).length;
   const remotes = await undeclaredRemotes(backend, declared, gaps);
   const providers = await readOptional(backend.identityProviders?.list(false), 'identity providers', gaps);
   const ofKind = (kind: ItemKind): number => remotes.filter((finding) => finding.kind === kind).length;

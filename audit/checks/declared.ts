@@ -10,6 +10,7 @@ import { markStem, stemOfMark } from '../../engine/kinds/bucket/naming.ts';
 import { reconcilerOf } from '../../engine/kinds/reconcilers.ts';
 import { RECORDS_BUCKET, reservedNameOf } from '../../backends/own-buckets.ts';
 import { PROOF_BUCKET } from '../../schemas/kinds/tier/tier.ts';
+import { getOrAdd } from '../../schemas/values/maps.ts';
 
 /** The buckets that Tenantry keeps for itself. */
 export function isOurBucket(name: string): boolean {
@@ -20,6 +21,8 @@ export function isOurBucket(name: string): boolean {
   );
 }
 
+/** AccessKeys, by the name that their keyring has on the server. */
+type Rings = Map<string | undefined, Item>;
 type Key = Pick<ListedKey, 'accessKey' | 'parent' | 'keyring'>;
 
 /** Which resource stands for each thing on one server. */
@@ -28,7 +31,7 @@ export class Declared {
   readonly #items = new Map<string, Item>();
   /** By name, the keyrings of AccessKeys that have no status to tell of their keys. */
   readonly #keyrings = new Map<string, Item>();
-  readonly #keyringsUnder = new Map<string | undefined, Map<string | undefined, Item>>();
+  readonly #keyringsUnder = new Map<string | undefined, Rings>();
 
   constructor(backend: Backend) {
     this.#backend = backend;
@@ -69,11 +72,9 @@ export class Declared {
   }
 
   #add(item: Item, accessKeys: string[]): void {
-    const reconciler = reconcilerOf(item);
-    const [names, recorded] = [
-      reconciler.ownership.namesOf(item),
-      reconciler.ownership.keysIn?.(item.status ?? {}) ?? [],
-    ];
+    const { ownership } = reconcilerOf(item);
+    const names = ownership.namesOf(item);
+    const recorded = ownership.keysIn?.(item.status ?? {}) ?? [];
     const { bucketId } = (item.kind === 'Bucket' && item.status) || {};
     const labels = [
       ...[...accessKeys, ...recorded].map((accessKey) => `key ${accessKey}`),
@@ -84,11 +85,9 @@ export class Declared {
     for (const label of labels) this.#items.set(label, item);
   }
 
-  #ringsUnder(parent: string | undefined): Map<string | undefined, Item> {
-    const rings =
-      this.#keyringsUnder.get(parent) ??
-      new Map([...this.#keyrings].map(([name, item]) => [this.#backend.keyring?.({ name }, parent).name, item]));
-    this.#keyringsUnder.set(parent, rings);
-    return rings;
+  #ringsUnder(parent: string | undefined): Rings {
+    const nameOnServer = (name: string): string | undefined => this.#backend.keyring?.({ name }, parent).name;
+    const named = (): Rings => new Map([...this.#keyrings].map(([name, item]) => [nameOnServer(name), item]));
+    return getOrAdd(this.#keyringsUnder, parent, named);
   }
 }

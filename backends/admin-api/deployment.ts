@@ -34,3 +34,5 @@ export function deploymentOf(admin: AdminApi): SharedRead<Deployment> {
 
 /** The day in a version such as `RELEASE.2025-01-20T14-49-07Z`. A build from source may name none. */
 export const releaseDayOf = (version: string): string | undefined => /\d{4}-\d\d-\d\d/.exec(version)?.[0];
+
+export const releaseDaysOf = (versions: string[]): string[] => versions.flatMap((one) => releaseDayOf(one) ?? []);

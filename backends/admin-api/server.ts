@@ -22,12 +22,13 @@ import { PolicyListings } from './iam/policy-listings.ts';
 import { adminApiDirectory } from './iam/directory.ts';
 import type { Identities } from './iam/identities.ts';
 import { lazy } from '../../concurrency/lazy.ts';
-import { byKeyring, KEYRING_NAME } from '../contract/keyring.ts';
+import { keyringIn } from '../contract/keyring.ts';
 import type { SharedRead } from '../../concurrency/shared-read.ts';
 import { assumeRole } from '../s3/assume-role.ts';
 import { sealsInPolicies } from './seals.ts';
 import { AdminApi } from './client.ts';
 import { unless } from '../../failures/overlook.ts';
+import { grouped } from '../../schemas/values/maps.ts';
 
 function quota(admin: AdminApi): SettingAccess<number> {
   return {
@@ -102,11 +103,11 @@ function identityParts(
     async generatedKeys(parents) {
       const keys: [string, string][] = [];
       for (const accessKey of (await identities.listUsers()).keys()) {
-        const [ring] = KEYRING_NAME.exec(accessKey) ?? [];
+        const ring = keyringIn(accessKey);
         if (ring) keys.push([ring, accessKey]);
       }
       for (const parent of parents) keys.push(...(await serviceAccounts.generatedFor(parent)));
-      return byKeyring(keys);
+      return grouped(keys);
     },
     async foreignKeys() {
       const users = [(await admin.client.connection.rootKeys()).accessKey, ...(await identities.listUsers()).keys()];

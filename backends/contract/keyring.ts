@@ -127,11 +127,11 @@ export interface ForeignKey extends FoundKey {
 /** Access keys, by the name of their keyring. */
 export type GeneratedKeys = Map<string, string[]>;
 
-export function byKeyring(keys: [keyring: string, accessKey: string][]): GeneratedKeys {
-  const rings: GeneratedKeys = new Map();
-  for (const [name, accessKey] of keys) rings.set(name, [...(rings.get(name) ?? []), accessKey]);
-  return rings;
-}
-
 /** A stored format: how the name of every keyring starts. */
-export const KEYRING_NAME = /^tnt\.[ak]\.[0-9a-f]{32}/;
+const KEYRING_NAME = /^tnt\.[ak]\.[0-9a-f]{32}/;
+
+/** The keyring that a user, key or policy on the server is named after, if any. */
+export const keyringIn = (name: string): string | undefined => KEYRING_NAME.exec(name)?.[0];
+
+/** A stored format: the name of the S3 keys that the worker makes for itself on Garage. */
+export const WORKER_KEY = `${RESERVED_NAME_PREFIX}worker`;

@@ -171,10 +171,8 @@ export class GarageAdmin {
   }
 
   async createKey(name: string, expiration?: string): Promise<GarageKey> {
-    const key = await this.#json<GarageKey>(
-      callOf('CreateKey', 'POST', { body: JSON.stringify({ name, expiration }) }),
-      KEY,
-    );
+    const call = callOf('CreateKey', 'POST', { body: JSON.stringify({ name, expiration }) });
+    const key = await this.#json<GarageKey>(call, KEY);
     if (!key) throw unexpectedReply('CreateKey');
     return key;
   }
@@ -186,10 +184,8 @@ export class GarageAdmin {
   /** Asks version 1 of the admin API. Undefined if the server does not tell. */
   async versionByFirstApi(): Promise<string | undefined> {
     const call = callOf('GetClusterStatus', 'GET', { path: ['v1', 'status'] });
-    const status = await this.#json<{ garageVersion: string }>(call, { garageVersion: 'string' }).catch(
-      () => undefined,
-    );
-    return status?.garageVersion;
+    const asking = this.#json<{ garageVersion: string }>(call, { garageVersion: 'string' });
+    return (await asking.catch(() => undefined))?.garageVersion;
   }
 
   #json<T>(call: Call, shape: Shape): Promise<T | undefined> {

@@ -49,9 +49,8 @@ export function garageDirectory(admin: GarageAdmin): DirectoryApi {
     async read() {
       const describe = async ({ id }: NamedKey): Promise<DescribedKey[]> =>
         asList(await admin.describeKey(id)).map(described);
-      const keys = (
-        await pMap(await admin.list<NamedKey>('ListKeys'), describe, { concurrency: PARALLEL_READS })
-      ).flat();
+      const listed = await admin.list<NamedKey>('ListKeys');
+      const keys = (await pMap(listed, describe, { concurrency: PARALLEL_READS })).flat();
       const unread: string[] = [];
       const outsiders = await otherTokens(admin).catch((error: unknown) => {
         if (asFailure(error).severity !== 'permanent') throw error;

@@ -5,7 +5,7 @@ import type { BackendParts, ServerKind, ServerOptions } from '../contract/server
 import { unsignedClient } from '../s3/client.ts';
 import { provenCors } from '../s3/settings/preflight.ts';
 import { s3Records } from '../s3/records.ts';
-import { GarageAdmin } from './admin.ts';
+import { GarageAdmin, type NamedKey } from './admin.ts';
 import { garageBuckets } from './buckets.ts';
 import { GARAGE_ERRORS } from './errors.ts';
 import { foreignKeysOn, garageKeyring } from './keyring.ts';
@@ -15,10 +15,11 @@ import { bucketObjects } from '../s3/objects.ts';
 import type { ExportedKey } from '../contract/objects.ts';
 import { garageRules } from './rules.ts';
 import { GARAGE_RELEASES, refuseGarage1, versionsOf, areAllFrom } from './versions.ts';
-import { byKeyring, KEYRING_NAME } from '../contract/keyring.ts';
+import { keyringIn } from '../contract/keyring.ts';
 import { READ_ONLY } from '../contract/bulk.ts';
 import { sharedFinds } from '../shared-finds.ts';
 import { garageDirectory } from './directory.ts';
+import { grouped } from '../../schemas/values/maps.ts';
 
 /** How long a change may take to reach every node. */
 const NODES_AGREE_MS = 1000;
@@ -47,8 +48,8 @@ function connect(s3: ApiClient, { endpoint, adminEndpoint = '' }: ServerOptions)
     bucketSizes: (ids) => admin.bucketSizes(ids),
     keyring: (owner) => garageKeyring(admin, owner),
     async generatedKeys() {
-      const ours = (await admin.firstKeys()).filter(({ name }) => KEYRING_NAME.test(name));
-      return byKeyring(ours.map(({ id, name }) => [name, id]));
+      const ours = (await admin.firstKeys()).filter(({ name }) => keyringIn(name));
+      return grouped(ours.map(({ id, name }) => [name, id]));
     },
     foreignKeys: () => foreignKeysOn(admin),
     directory: garageDirectory(admin),
@@ -63,7 +64,7 @@ function connect(s3: ApiClient, { endpoint, adminEndpoint = '' }: ServerOptions)
     }),
     async exportKeys() {
       const keys = new Map<string, ExportedKey>();
-      for (const { id } of await admin.list<{ id: string }>('ListKeys')) {
+      for (const { id } of await admin.list<NamedKey>('ListKeys')) {
         const key = await admin.findKey(id);
         if (key) keys.set(id, { secretKey: key.secretAccessKey, expires: Boolean(key.expiration) && !key.expired });
       }

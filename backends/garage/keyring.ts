@@ -1,7 +1,7 @@
 import { permanent } from '../../failures/failure.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import type { ForeignKey, FoundKey, KeyGrant, KeyGrants, KeyOwner, Keyring } from '../contract/keyring.ts';
-import { isBucketId, keysOf, type GarageAdmin, type GarageKey } from './admin.ts';
+import { isBucketId, keysOf, type GarageAdmin, type GarageKey, type NamedKey } from './admin.ts';
 import { keysNamed } from './key-search.ts';
 
 /** Garage has no switch for a key, only an expiry. */
@@ -10,9 +10,8 @@ const LONG_AGO = '2000-01-01T00:00:00Z';
 function factsOf({ buckets, expired, permissions }: GarageKey): Omit<FoundKey, 'isOnRing'> {
   const grants = buckets.flatMap(({ id, globalAliases, permissions: { read, write } }): KeyGrant[] => {
     const bucket = globalAliases.toSorted().find((alias) => !alias.startsWith(RESERVED_NAME_PREFIX)) ?? id;
-    return read || write
-      ? [{ bucket, bucketId: id, access: read && write ? 'ReadWrite' : read ? 'Read' : 'Write' }]
-      : [];
+    const access = read && write ? 'ReadWrite' : read ? 'Read' : 'Write';
+    return read || write ? [{ bucket, bucketId: id, access }] : [];
   });
   const hasOtherRights = permissions.createBucket || buckets.some((bucket) => bucket.permissions.owner);
   return { enabled: !expired, grants, hasOtherRights };
@@ -67,13 +66,9 @@ export function garageKeyring(admin: GarageAdmin, owner: KeyOwner): Keyring {
     },
     async read(accessKey, secretKey) {
       const key = await admin.findKey(accessKey);
-      return (
-        key && {
-          ...factsOf(key),
-          isOnRing: key.name === knownName,
-          hasSecret: secretKey === undefined ? undefined : key.secretAccessKey === secretKey,
-        }
-      );
+      if (!key) return undefined;
+      const hasSecret = secretKey === undefined ? undefined : key.secretAccessKey === secretKey;
+      return { ...factsOf(key), isOnRing: key.name === knownName, hasSecret };
     },
     async issue(grants, _isOnly, expiresAt) {
       const key = await admin.createKey(await ringName(), expiresAt);
@@ -99,7 +94,7 @@ export function garageKeyring(admin: GarageAdmin, owner: KeyOwner): Keyring {
 
 export async function foreignKeysOn(admin: GarageAdmin): Promise<ForeignKey[]> {
   const keys: ForeignKey[] = [];
-  for (const { id, name } of await admin.list<{ id: string; name: string }>('ListKeys')) {
+  for (const { id, name } of await admin.list<NamedKey>('ListKeys')) {
     const key = name.startsWith(RESERVED_NAME_PREFIX) ? undefined : await admin.findKey(id);
     if (key) keys.push({ ...factsOf(key), isOnRing: false, accessKey: id, label: name || id });
   }

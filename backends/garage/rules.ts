@@ -6,8 +6,8 @@ import type { LifecycleRule } from '../../schemas/kinds/bucket/lifecycle.ts';
 import { NO_READER, type Keys, type SettingAccess, type SettingsApi } from '../contract/backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { readSubresource } from '../s3/client.ts';
-import { corsRulesIn, readCors, writeCors } from '../s3/settings/cors.ts';
-import { lifecycleRulesIn, readLifecycle, writeLifecycle } from '../s3/settings/settings.ts';
+import { corsRulesIn, s3Cors } from '../s3/settings/cors.ts';
+import { lifecycleRulesIn, s3Lifecycle } from '../s3/settings/settings.ts';
 import type { GarageAdmin, GarageBucket } from './admin.ts';
 import { infoOf } from './buckets.ts';
 import type { Right, S3Access } from './s3-access.ts';
@@ -24,8 +24,7 @@ interface Rules<T> {
   /** The least right that any release asks of a key that reads them. */
   toRead: Right;
   decode(rules: JsonObject[]): T | undefined;
-  read(client: ApiClient, bucket: string, as: Keys): Promise<T | undefined>;
-  write(client: ApiClient, bucket: string, value: T | undefined, as: Keys): Promise<void>;
+  throughS3(client: ApiClient, as: Keys): SettingAccess<T>;
 }
 
 const LIFECYCLE: Rules<LifecycleRule[]> = {
@@ -33,8 +32,7 @@ const LIFECYCLE: Rules<LifecycleRule[]> = {
   field: 'lifecycleRules',
   toRead: 'read',
   decode: (Rule) => lifecycleRulesIn({ Rule }),
-  read: readLifecycle,
-  write: writeLifecycle,
+  throughS3: s3Lifecycle,
 };
 
 const CORS: Rules<CorsRule[]> = {
@@ -42,8 +40,7 @@ const CORS: Rules<CorsRule[]> = {
   field: 'corsRules',
   toRead: 'owner',
   decode: (CORSRule) => corsRulesIn({ CORSRule }),
-  read: readCors,
-  write: writeCors,
+  throughS3: s3Cors,
 };
 
 function noReader(title: string): Failure {
@@ -63,7 +60,7 @@ export function garageRules(
     const as = owner ?? (await access.forReading(bucket, rules.toRead));
     if (!as) throw noReader(rules.title);
     try {
-      return await rules.read(s3, name, as);
+      return await rules.throughS3(s3, as).read(name);
     } catch (error) {
       const { details } = asFailure(error);
       // From 2.5 only an owner may read them.
@@ -84,8 +81,10 @@ export function garageRules(
       if (shown) return rules.decode(shown);
       return areAllFrom(await versions.recent(), SHOWS_RULES_FROM) ? undefined : readThroughS3(rules, name, bucket);
     },
-    write: async (name, value) =>
-      rules.write(s3, name, value, await access.forWriting(await admin.bucket(name), 'owner')),
+    async write(name, value) {
+      const owner = await access.forWriting(await admin.bucket(name), 'owner');
+      await rules.throughS3(s3, owner).write(name, value);
+    },
   });
 
   return { lifecycle: accessTo(LIFECYCLE), cors: accessTo(CORS) };

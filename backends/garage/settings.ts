@@ -1,9 +1,11 @@
 import type { Website } from '../../schemas/kinds/bucket/browser-access.ts';
 import { defined } from '../../schemas/values/json.ts';
 import type { SettingAccess, SettingsApi } from '../contract/backend.ts';
-import type { GarageAdmin } from './admin.ts';
+import type { GarageAdmin, GarageBucket } from './admin.ts';
 import { infoOf, namesOf } from './buckets.ts';
 import { unlessEmpty } from '../../schemas/values/lists.ts';
+
+const otherNames = (bucket: GarageBucket, name: string): string[] => namesOf(bucket).filter((alias) => alias !== name);
 
 /** The settings that the admin API reads and writes in every version. */
 export function garageSettings(admin: GarageAdmin): SettingsApi {
@@ -32,13 +34,10 @@ export function garageSettings(admin: GarageAdmin): SettingsApi {
   };
 
   const aliases: SettingAccess<string[]> = {
-    async read(name, found) {
-      const others = namesOf(await infoOf(admin, name, found)).filter((alias) => alias !== name);
-      return unlessEmpty(others);
-    },
+    read: async (name, found) => unlessEmpty(otherNames(await infoOf(admin, name, found), name)),
     async write(name, wanted = []) {
       const bucket = await admin.bucket(name);
-      const had = namesOf(bucket).filter((alias) => alias !== name);
+      const had = otherNames(bucket, name);
       for (const globalAlias of had.filter((alias) => !wanted.includes(alias)))
         await admin.post('RemoveBucketAlias', {}, { bucketId: bucket.id, globalAlias });
       for (const globalAlias of wanted.filter((alias) => !had.includes(alias)))

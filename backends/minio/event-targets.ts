@@ -38,13 +38,8 @@ export class MinioEventTargets implements EventTargetApi {
   async whyDown({ type, name }: EventTargetFacts): Promise<string | undefined> {
     const statusIn = (info: JsonObject): string => {
       const ofType = elements(element(info, 'services'), 'notifications').flatMap((group) => elements(group, type));
-      return textOf(
-        element(
-          ofType.find((target) => Object.hasOwn(target, name)),
-          name,
-        ),
-        'status',
-      );
+      const target = ofType.find((entry) => Object.hasOwn(entry, name));
+      return textOf(element(target, name), 'status');
     };
     if (statusIn(await this.#config.info.recent()) === 'online') return undefined;
     const status = statusIn(await this.#config.info.fresh());

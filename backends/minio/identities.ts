@@ -5,7 +5,7 @@ import { allow, EVERY_BUCKET } from '../../s3-documents/policy.ts';
 import { elements } from '../../s3-documents/xml.ts';
 import { RESERVED_NAME_PREFIX } from '../../schemas/fields.ts';
 import { asList, type JsonObject } from '../../schemas/values/json.ts';
-import { releaseDayOf, type Deployment } from '../admin-api/deployment.ts';
+import { releaseDaysOf, type Deployment } from '../admin-api/deployment.ts';
 import { Identities } from '../admin-api/iam/identities.ts';
 import type { Keys } from '../contract/backend.ts';
 import { hasOtherPoliciesElsewhere, importPolicyMapping } from './disabled-users.ts';
@@ -79,7 +79,7 @@ export class MinioIdentities extends Identities {
   }
 
   async #tryNotAction(versions: string[]): Promise<void> {
-    const days = versions.flatMap((version) => releaseDayOf(version) ?? []);
+    const days = releaseDaysOf(versions);
     if (days.some((day) => day <= LAST_WITHOUT_NOT_ACTION)) throw permanent('Unsupported', NO_NOT_ACTION);
     const { Action: NotAction, ...statement } = allow('s3', ['*'], EVERY_BUCKET);
     try {

@@ -55,10 +55,8 @@ export class Account {
     const found = await this.#pick(reserved, list);
     if (found) return found;
     const { accessKey } = await this.#client.connection.rootKeys();
-    const name = uniqueNameOf(
-      reserved,
-      createHash('sha256').update(`${list.owner} ${accessKey} ${this.#region}`).digest('hex'),
-    );
+    const digest = createHash('sha256').update(`${list.owner} ${accessKey} ${this.#region}`).digest('hex');
+    const name = uniqueNameOf(reserved, digest);
     await this.create({ name }).catch(async (error: unknown) => {
       if (asFailure(error).severity !== 'stale' || !(await this.owns(name))) throw error;
     });
@@ -68,9 +66,8 @@ export class Account {
   }
 
   async #pick(reserved: string, list: BucketList): Promise<string | undefined> {
-    for (const name of namesIn(list)
-      .filter((listed) => reservedNameOf(listed) === reserved)
-      .sort()) {
+    const candidates = namesIn(list).filter((listed) => reservedNameOf(listed) === reserved);
+    for (const name of candidates.sort()) {
       if (!(await this.#answers(name))) continue;
       this.#ownBuckets.set(reserved, name);
       return name;

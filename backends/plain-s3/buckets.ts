@@ -45,11 +45,10 @@ export class PlainBuckets extends S3Buckets {
   }
 
   override async create(bucket: NewBucket): Promise<string> {
-    if (reservedNameOf(bucket.name) !== bucket.name)
-      throw permanent('Protected', `bucket ${bucket.name} has the form of Tenantry's own: choose another name`, [
-        'spec',
-        'name',
-      ]);
+    if (reservedNameOf(bucket.name) !== bucket.name) {
+      const message = `bucket ${bucket.name} has the form of Tenantry's own: choose another name`;
+      throw permanent('Protected', message, ['spec', 'name']);
+    }
     await this.#account.create(bucket);
     // If this fails, the block is put on before any key may write.
     await this.blockAcls(bucket.name).catch(() => undefined);

@@ -22,10 +22,10 @@ export function plainMarks(client: ApiClient, account: Account, records: RecordA
 
   /** A bucket that was made again under the name is not the one that was marked. */
   async function inRecords(bucket: string): ReturnType<OpenMark> {
-    const madeAt = async (): Promise<string | undefined> =>
-      (
-        creationOf(await account.listings.recent(), bucket) ?? creationOf(await account.listings.fresh(), bucket)
-      )?.toISOString();
+    const madeAt = async (): Promise<string | undefined> => {
+      const listed = creationOf(await account.listings.recent(), bucket);
+      return (listed ?? creationOf(await account.listings.fresh(), bucket))?.toISOString();
+    };
     const record = parseJson((await records.get(MARKS, bucket)) ?? '');
     return {
       mark: isObject(record) && record.madeAt === (await madeAt()) ? textOf(record, 'mark') : undefined,
@@ -34,23 +34,23 @@ export function plainMarks(client: ApiClient, account: Account, records: RecordA
   }
 
   return async (bucket) => {
+    if (hasTags === false) return inRecords(bucket);
     try {
-      const tagged = hasTags !== false && (await inTags(bucket));
-      if (tagged) hasTags = true;
-      if (tagged)
-        return {
-          mark: tagged.mark,
-          async write(mark) {
-            await tagged.write(mark);
-            // Waits until the mark shows. Otherwise the next write of tags would go by a reading without it, and take it
-            // off again.
-            await comesToHold(async () => (await inTags(bucket)).mark === mark, SETTING_SHOWS_MS);
-          },
-        };
+      const tagged = await inTags(bucket);
+      hasTags = true;
+      return {
+        mark: tagged.mark,
+        async write(mark) {
+          await tagged.write(mark);
+          // Waits until the mark shows. Otherwise the next write of tags would go by a reading without it, and take it
+          // off again.
+          await comesToHold(async () => (await inTags(bucket)).mark === mark, SETTING_SHOWS_MS);
+        },
+      };
     } catch (error) {
       if (hasTags || !isLacking(asFailure(error))) throw error;
       hasTags = false;
+      return inRecords(bucket);
     }
-    return inRecords(bucket);
   };
 }

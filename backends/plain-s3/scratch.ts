@@ -6,7 +6,7 @@ import type { SettingsApi } from '../contract/backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { reservedNameOf, uniqueNameOf } from '../own-buckets.ts';
 import { creationOf, namesIn } from '../s3/bucket-list.ts';
-import { bucketExists } from '../s3/buckets.ts';
+import { bucketExists, deleteBucket } from '../s3/buckets.ts';
 import type { Account } from './account.ts';
 import { plainObjects } from './objects.ts';
 
@@ -52,15 +52,13 @@ async function removeWithObjects(client: ApiClient, bucket: string): Promise<voi
   }
   // Some servers leave folders out of their versions.
   for await (const object of objects.list()) await objects.remove(object);
-  const removeBucket = (): Promise<unknown> =>
-    client.send({ operation: 'delete bucket', method: 'DELETE', path: [bucket], absent: ['NoSuchBucket'] });
   try {
-    await removeBucket();
+    await deleteBucket(client, bucket);
   } catch (error) {
     if (asFailure(error).reason !== 'InUse') throw error;
     // SeaweedFS counts a folder that has been emptied.
     for (const key of folders) await objects.remove({ key, id: 'null' });
-    await removeBucket();
+    await deleteBucket(client, bucket);
   }
 }
 

@@ -14,7 +14,7 @@ import { RUSTFS_ERRORS } from './errors.ts';
 import { RustfsIdentities } from './identities.ts';
 import { RUSTFS_POLICIES } from './policies.ts';
 import { RUSTFS_TIERS } from './tiers.ts';
-import { readCors, writeCors } from '../s3/settings/cors.ts';
+import { s3Cors } from '../s3/settings/cors.ts';
 import { notificationsOf } from '../s3/settings/notifications.ts';
 import { RustfsEventTargets } from './event-targets.ts';
 import { restartAuditModules, rustfsAuditTargets } from './audit-targets.ts';
@@ -70,10 +70,7 @@ function connect(client: ApiClient, { listingReuseMs }: ServerOptions): BackendP
     return {
       encryption: encryption && provenEncryption(one, encryption),
       lifecycle: lifecycle && asRustfsNeeds(lifecycle),
-      cors: {
-        read: (bucket) => readCors(one.client, bucket),
-        write: (bucket, rules) => writeCors(one.client, bucket, rules),
-      },
+      cors: s3Cors(one.client),
       notifications: onEveryServer(notifications, eventTargets, deployment),
     };
   };

@@ -53,6 +53,10 @@ export async function createBucket(client: ApiClient, { name, region, objectLock
   await client.send({ operation: 'create bucket', method: 'PUT', path: [name], headers, body });
 }
 
+export async function deleteBucket(client: ApiClient, name: string): Promise<void> {
+  await client.send({ operation: 'delete bucket', method: 'DELETE', path: [name], absent: ['NoSuchBucket'] });
+}
+
 const foundWith = (name: string, mark: string | undefined): FoundBucket => ({
   id: name,
   names: [name],
@@ -197,8 +201,8 @@ export class S3Buckets implements BucketApi {
     return (await readVersioning(this.#client, name))?.Status === 'Suspended';
   }
 
-  async remove({ id }: FoundBucket): Promise<void> {
-    await this.#client.send({ operation: 'delete bucket', method: 'DELETE', path: [id], absent: ['NoSuchBucket'] });
+  remove({ id }: FoundBucket): Promise<void> {
+    return deleteBucket(this.#client, id);
   }
 
   async #exists(name: string): Promise<boolean> {

@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import pMap from 'p-map';
 import { asFailure } from '../../failures/failure.ts';
+import { unless } from '../../failures/overlook.ts';
 
 /**
  * How long a bucket's mark is trusted. The resync reads the marks of declared buckets anyway, so mostly the others get this
@@ -16,6 +17,9 @@ const PASSING_FAULT_MS = 60_000;
 
 export type ReadMark = (name: string) => Promise<string | undefined>;
 
+/** Gives a quicker way to read that many marks, if there is one. */
+type ReadMany = (count: number) => Promise<ReadMark | undefined>;
+
 interface ExportedMarks {
   startedAt: number;
   names(): Iterable<string>;
@@ -26,7 +30,7 @@ interface ExportedMarks {
 export class MarkIndex {
   readonly #listNames: () => Promise<string[]>;
   readonly #readMark: ReadMark;
-  readonly #readMany: (count: number) => Promise<ReadMark | undefined>;
+  readonly #readMany: ReadMany;
   #marks = new Map<string, { mark: string | undefined; readAt: number }>();
   #bearers = new Map<string, string>();
   /** For each bucket whose mark could not be read, until when that may be a passing fault. */
@@ -36,15 +40,10 @@ export class MarkIndex {
   #scanning: Promise<void> | undefined;
   #learning: Promise<unknown> | undefined;
 
-  /** `readMany` gives a quicker way to read that many marks, if there is one. */
-  constructor(
-    listNames: () => Promise<string[]>,
-    readMark: ReadMark,
-    readMany: (count: number) => Promise<ReadMark | undefined> = () => Promise.resolve(undefined),
-  ) {
-    this.#readMany = readMany;
+  constructor(listNames: () => Promise<string[]>, readMark: ReadMark, readMany: ReadMany) {
     this.#listNames = listNames;
     this.#readMark = readMark;
+    this.#readMany = readMany;
   }
 
   /** The bucket that bore the mark when last seen. The caller must check that it still does. */
@@ -140,12 +139,9 @@ export class MarkIndex {
       async ([index, name]) => {
         // An export answers at once, and would leave other work no turn.
         if (readMark && index % MARKS_IN_A_TURN < PARALLEL_READS) await nextTurn();
-        try {
-          // What was noted meanwhile is newer than an export.
-          if (isOld(name)) await this.#read(name, readMark);
-        } catch (error) {
-          if (asFailure(error).details.httpStatus === undefined) throw error;
-        }
+        // What was noted meanwhile is newer than an export.
+        if (isOld(name))
+          await this.#read(name, readMark).catch(unless(({ details }) => details.httpStatus !== undefined));
       },
       { concurrency: PARALLEL_READS },
     );

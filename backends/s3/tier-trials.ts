@@ -6,7 +6,7 @@ import { PROOF_BUCKET } from '../../schemas/kinds/tier/tier.ts';
 import type { Trial, TrialApi } from '../contract/tiers.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { readSubresource } from './client.ts';
-import { readLifecycle, writeLifecycle } from './settings/settings.ts';
+import { s3Lifecycle } from './settings/settings.ts';
 import { headerOf } from '../http/transport.ts';
 
 const contentOf = (attempt: string): string => `Tenantry sent this through a tier to see it work: ${attempt}\n`;
@@ -84,17 +84,13 @@ export class TierTrials implements TrialApi {
         .send({ operation: 'look at trial object', method: 'HEAD', path })
         .catch(() => undefined);
       const versionId = reply && headerOf(reply, 'x-amz-version-id');
-      await this.#client.send({
-        operation: 'delete trial object',
-        method: 'DELETE',
-        path,
-        query: versionId ? { versionId } : {},
-      });
+      const query = versionId ? { versionId } : undefined;
+      await this.#client.send({ operation: 'delete trial object', method: 'DELETE', path, query });
     }
   }
 
   async #rules(): Promise<LifecycleRule[]> {
-    return (await readLifecycle(this.#client, PROOF_BUCKET)) ?? [];
+    return (await s3Lifecycle(this.#client).read(PROOF_BUCKET)) ?? [];
   }
 
   async #setRule(tier: string, rule: LifecycleRule | undefined): Promise<void> {
@@ -102,6 +98,6 @@ export class TierTrials implements TrialApi {
     // A rule for a tier that has gone would get the whole document refused.
     const registered = others.length > 0 ? await this.#registeredTiers() : [];
     const rules = [...others.filter(({ id = '' }) => registered.includes(id)), ...(rule ? [rule] : [])];
-    await writeLifecycle(this.#client, PROOF_BUCKET, rules.length > 0 ? canonicalRules(rules) : undefined);
+    await s3Lifecycle(this.#client).write(PROOF_BUCKET, rules.length > 0 ? canonicalRules(rules) : undefined);
   }
 }

@@ -11,6 +11,7 @@ import {
   type TUnsafe,
 } from '@sinclair/typebox';
 import type { JsonObject } from '../values/json.ts';
+import { getOrAdd } from '../values/maps.ts';
 
 export type Path = (string | number)[];
 
@@ -114,17 +115,12 @@ export function immutable<T>(field: keyof T & string): Rule<T> {
 export function distinct<T>(field: keyof T & string): Check<T[]> {
   return (entries) => {
     const firstUse = new Map<unknown, number>();
-    const problems: Problem[] = [];
-    entries.forEach((entry, index) => {
+    return entries.flatMap((entry, index) => {
       const value = entry[field];
-      const first = firstUse.get(value);
-      if (value === undefined) return;
-      if (first === undefined) firstUse.set(value, index);
-      else {
-        const message = `duplicate: entry ${first} is already ${JSON.stringify(value)}; rename or remove one`;
-        problems.push({ path: [index, field], message });
-      }
+      const first = getOrAdd(firstUse, value, () => index);
+      if (value === undefined || first === index) return [];
+      const message = `duplicate: entry ${first} is already ${JSON.stringify(value)}; rename or remove one`;
+      return [{ path: [index, field], message }];
     });
-    return problems;
   };
 }

@@ -3,6 +3,7 @@ import type { ErrorObject, ValidateFunction } from 'ajv';
 import type { Problem } from './builders.ts';
 import { validatorFor } from './compiler.ts';
 import { isObject } from '../values/json.ts';
+import { getOrAdd } from '../values/maps.ts';
 
 /** Finding every mistake among more values than this could take seconds, and hundreds of megabytes. */
 const MOST_VALUES_SEARCHED = 50_000;
@@ -14,12 +15,8 @@ const fieldsOf = (schema: TSchema): Record<string, TSchema> | undefined =>
 
 /** The schema, with anything allowed in its fields. */
 function outlineOf(schema: TSchema, fields: Record<string, TSchema>): TSchema {
-  const outline = outlines.get(schema) ?? {
-    ...schema,
-    properties: Object.fromEntries(Object.keys(fields).map((name) => [name, true])),
-  };
-  outlines.set(schema, outline);
-  return outline;
+  const anything = (): object => Object.fromEntries(Object.keys(fields).map((name) => [name, true]));
+  return getOrAdd(outlines, schema, () => ({ ...schema, properties: anything() }));
 }
 
 /** Each schema that a `Checker` may need a validator for, to check values of this one. */
@@ -57,8 +54,7 @@ export class Checker {
   }
 
   #run(schema: TSchema, value: unknown): ErrorObject[] {
-    const validator = this.#validators.get(schema) ?? this.#validatorFor(schema);
-    this.#validators.set(schema, validator);
+    const validator = getOrAdd(this.#validators, schema, () => this.#validatorFor(schema));
     return validator(value) ? [] : (validator.errors ?? []).flatMap(oneForEachProblem);
   }
 }

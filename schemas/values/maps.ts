@@ -10,3 +10,10 @@ export function getOrAdd<Key, Value>(
   map.set(key, made);
   return made;
 }
+
+/** The values of each key, in their order. Node 20 has no `Map.groupBy`. */
+export function grouped<Key, Value>(pairs: (readonly [Key, Value])[]): Map<Key, Value[]> {
+  const groups = new Map<Key, Value[]>();
+  for (const [key, value] of pairs) getOrAdd(groups, key, () => []).push(value);
+  return groups;
+}

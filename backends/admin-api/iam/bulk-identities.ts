@@ -10,6 +10,7 @@ import type { PolicyListings } from './policy-listings.ts';
 import { NO_SUCH_ACCOUNT } from './service-accounts.ts';
 import { SITE_REPLICATOR } from '../../contract/replication.ts';
 import type { AdminApi } from '../client.ts';
+import { grouped } from '../../../schemas/values/maps.ts';
 
 /** What one server's resyncs remember from each to the next. */
 export interface Routine {
@@ -29,10 +30,8 @@ export class BulkIdentities extends Identities {
   /** Root's access key, if the export has all of root's service accounts. MinIO leaves out that of site replication. */
   readonly #rootIfWhole: () => Promise<string | undefined>;
   readonly #accountsByUser = lazy(async () => {
-    const byUser = new Map<string, string[]>();
-    for (const [accessKey, { parent }] of (await this.exported())?.accounts ?? [])
-      byUser.set(parent, [...(byUser.get(parent) ?? []), accessKey]);
-    return byUser;
+    const accounts = [...((await this.exported())?.accounts ?? [])];
+    return grouped(accounts.map(([accessKey, { parent }]) => [parent, accessKey]));
   });
 
   /** `admin` cannot write. */

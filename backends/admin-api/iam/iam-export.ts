@@ -12,6 +12,7 @@ import { groupFacts } from './groups.ts';
 import { policyNamesIn, userFacts } from './identities.ts';
 import { isOn, type ServiceAccount } from './service-accounts.ts';
 import type { AdminApi } from '../client.ts';
+import { grouped } from '../../../schemas/values/maps.ts';
 
 /** A server's users, groups, policies and service accounts at one time. It holds no secret. */
 export interface IamExport {
@@ -104,9 +105,7 @@ export async function exportIam(admin: AdminApi): Promise<IamExport> {
       policy: mappedIn(files.group_mappings.get(name)),
     }),
   );
-  const memberships = new Map<string, string[]>();
-  for (const [name, { members }] of groups)
-    for (const member of members) memberships.set(member, [...(memberships.get(member) ?? []), name]);
+  const memberships = grouped([...groups].flatMap(([name, { members }]) => members.map((member) => [member, name])));
   return {
     policies: files.policies,
     groups,

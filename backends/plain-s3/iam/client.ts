@@ -74,17 +74,4 @@ export class IamClient {
     }
     throw permanent('LimitExceeded', `iam ${action}: the list is longer than the limit of ${MOST_PAGES} pages`);
   }
-
-  /** Whether the server takes the secret key as that access key's. Undefined if it does not know the access key yet. */
-  async takes(keys: Keys): Promise<boolean | undefined> {
-    try {
-      await this.call('ListUsers', { MaxItems: '1' }, keys);
-      return true;
-    } catch (error) {
-      const { reason, details } = asFailure(error);
-      if (reason === 'AccessDenied') return true;
-      if (reason !== 'InvalidCredentials') throw error;
-      return details.code === 'SignatureDoesNotMatch' ? false : undefined;
-    }
-  }
 }

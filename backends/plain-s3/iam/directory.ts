@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../../schemas/values/json.ts';
 import type { Attached, DescribedKey, Directory } from '../../contract/directory.ts';
-import { ALL_BUCKETS, KEYRING_NAME, type ForeignKey, type KeyGrant } from '../../contract/keyring.ts';
+import { ALL_BUCKETS, keyringIn, type ForeignKey, type KeyGrant } from '../../contract/keyring.ts';
 import { isOurs, type Holder, type IamPolicy } from './policies.ts';
 import type { Users } from './users.ts';
 import { unlessLacking } from '../errors.ts';
@@ -29,7 +29,7 @@ function policyReader({ policies }: Users): (user: string) => Promise<UserPolici
       for (const policy of await policies.of(name, holder)) {
         const document = policy.isGuessed ? undefined : await documentOf(policy, name, holder);
         if (!document) return 'unknown';
-        attached.push({ name: (isOurs(policy) && KEYRING_NAME.exec(user)?.[0]) || policy.name, document, group });
+        attached.push({ name: (isOurs(policy) && keyringIn(user)) || policy.name, document, group });
       }
     }
     // Some servers let a user with no policy do anything.
@@ -42,7 +42,7 @@ export async function readDirectory(users: Users): Promise<Directory> {
   const keys = await pLimit(PARALLEL_READS).map(await users.allKeys(), async ({ user, ...key }) => ({
     ...key,
     label: user,
-    keyring: KEYRING_NAME.exec(user)?.[0],
+    keyring: keyringIn(user),
     policies: await policiesOf(user),
     principal: (await users.describe(user))?.arn,
   }));
@@ -52,7 +52,7 @@ export async function readDirectory(users: Users): Promise<Directory> {
 /** Leaves out `rootKey`, which is the store's own. */
 export async function foreignKeysOn(users: Users, rootKey: string): Promise<ForeignKey[]> {
   const policiesOf = policyReader(users);
-  const keys = await users.allKeys((user) => !KEYRING_NAME.test(user));
+  const keys = await users.allKeys((user) => !keyringIn(user));
   return pLimit(PARALLEL_READS).map(
     keys.filter(({ accessKey }) => accessKey !== rootKey),
     async ({ accessKey, user, enabled }) => {

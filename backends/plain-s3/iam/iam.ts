@@ -2,11 +2,10 @@ import { randomBytes } from 'node:crypto';
 import { asFailure, permanent, type Failure } from '../../../failures/failure.ts';
 import {
   ALL_BUCKETS,
-  type KeyGrant,
-  byKeyring,
-  KEYRING_NAME,
   descriptionOf,
   ringNameOf,
+  keyringIn,
+  type KeyGrant,
   type KeyTrial,
 } from '../../contract/keyring.ts';
 import type { Connection } from '../../http/api-client.ts';
@@ -22,6 +21,7 @@ import { tryKeys } from './trial.ts';
 import { Users } from './users.ts';
 import type { PlainServer } from '../scratch.ts';
 import type { PlainBuckets } from '../buckets.ts';
+import { grouped } from '../../../schemas/values/maps.ts';
 
 /** How long a failed trial counts, since the server may be mended or upgraded. A trial that passed is not repeated. */
 const RETRY_MS = { failed: 30_000, partly: 86_400_000 };
@@ -77,7 +77,7 @@ export function iamParts(
   // It rests on the endpoint alone, so that another address for IAM leaves no key behind.
   const isRegional = new URL(endpoint).hostname.split('.').some((label) => `-${label}`.endsWith(`-${region}`));
   const userFor = (ring: string): string => (isRegional ? `${ring}.${region}`.slice(0, LONGEST_USER_NAME) : ring);
-  const ringOf = (user: string): string => KEYRING_NAME.exec(user)?.[0] ?? '';
+  const ringOf = (user: string): string => keyringIn(user) ?? '';
   let needsAclBlock = false;
   const trial = remembered(async () => {
     const result = await tryKeys(server, users).catch((error: unknown) => {
@@ -108,8 +108,8 @@ export function iamParts(
       return users.issue(`${label.replace(/[^-\w]+/g, '-').slice(0, 50)}-${randomBytes(4).toString('hex')}`, []);
     },
     async generatedKeys() {
-      const keys = await users.allKeys((user) => KEYRING_NAME.test(user) && userFor(ringOf(user)) === user);
-      return byKeyring(keys.map(({ user, accessKey }) => [ringOf(user), accessKey]));
+      const keys = await users.allKeys((user) => keyringIn(user) !== undefined && userFor(ringOf(user)) === user);
+      return grouped(keys.map(({ user, accessKey }) => [ringOf(user), accessKey]));
     },
     foreignKeys: async () => foreignKeysOn(users, (await connection.rootKeys()).accessKey),
     directory: { read: () => readDirectory(users) },

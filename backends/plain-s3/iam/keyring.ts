@@ -1,5 +1,5 @@
 import { permanent, stale } from '../../../failures/failure.ts';
-import { KEYRING_NAME, type KeyGrant, type KeyGrants, type Keyring } from '../../contract/keyring.ts';
+import { keyringIn, type KeyGrant, type KeyGrants, type Keyring } from '../../contract/keyring.ts';
 import { isOurs } from './policies.ts';
 import type { IamKey, Users } from './users.ts';
 import { isWithin } from '../../grant-sets.ts';
@@ -12,7 +12,7 @@ async function demandAlone({ accessKey, user }: IamKey, users: Users): Promise<v
   const refuse = (what: string, fix: string): never => {
     throw permanent('Protected', `key ${accessKey} belongs to the IAM user ${user}, which ${what}: ${fix}`);
   };
-  if (KEYRING_NAME.test(user)) refuse('Tenantry made for another resource', 'use another key');
+  if (keyringIn(user)) refuse('Tenantry made for another resource', 'use another key');
   if ((await users.keysOf(user)).length > 1)
     refuse('has another key', 'delete that one, or use a key with a user of its own');
   if ((await users.policies.of(user)).some((policy) => !policy.arn && !isOurs(policy)))
@@ -40,7 +40,7 @@ export function iamKeyring(
     if (key.user === name) await users.policies.leaveGroups(name);
     else {
       // Nothing holds up taking away what we gave.
-      if (!widens && !isWithin(had, grants) && !KEYRING_NAME.test(key.user))
+      if (!widens && !isWithin(had, grants) && !keyringIn(key.user))
         return users.grant(key.user, grants, { description, keepsOthers: true });
       await demandAlone(key, users);
     }
@@ -80,15 +80,12 @@ export function iamKeyring(
       await beforeGiving(grants);
       return users.issue(name, grants, description);
     },
-    bring: ({ accessKey }, _grants, found) =>
-      Promise.reject(
-        permanent(
-          'Unsupported',
-          `IAM chooses keys and their secrets itself, and has no key ${accessKey}${found ? ' with that secret' : ''}: ` +
-            'name one that exists, or remove credsSecret to have one generated',
-          ['spec', 'credsSecret'],
-        ),
-      ),
+    bring({ accessKey }, _grants, found) {
+      const missing = `key ${accessKey}${found ? ' with that secret' : ''}`;
+      const fix = 'name one that exists, or remove credsSecret to have one generated';
+      const message = `IAM chooses keys and their secrets itself, and has no ${missing}: ${fix}`;
+      return Promise.reject(permanent('Unsupported', message, ['spec', 'credsSecret']));
+    },
     grant,
     release,
     setEnabled: async (accessKey, enabled) => users.setEnabled(await existing(accessKey), enabled),

@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import { SharedRead } from '../../../concurrency/shared-read.ts';
 import { unexpectedReply } from '../../../failures/classify.ts';
-import { transient } from '../../../failures/failure.ts';
+import { transient, asFailure } from '../../../failures/failure.ts';
 import { element, textOf } from '../../../s3-documents/xml.ts';
 import type { Keys } from '../../contract/backend.ts';
 import type { KeyGrant } from '../../contract/keyring.ts';
@@ -100,8 +100,17 @@ export class Users {
     throw transient('Progressing', `the server does not take the new key ${keys.accessKey} yet`);
   }
 
-  takes(keys: Keys): Promise<boolean | undefined> {
-    return this.#iam.takes(keys);
+  /** Whether the server takes the secret key as that access key's. Undefined if it does not know the access key yet. */
+  async takes(keys: Keys): Promise<boolean | undefined> {
+    try {
+      await this.#iam.call('ListUsers', { MaxItems: '1' }, keys);
+      return true;
+    } catch (error) {
+      const { reason, details } = asFailure(error);
+      if (reason === 'AccessDenied') return true;
+      if (reason !== 'InvalidCredentials') throw error;
+      return details.code === 'SignatureDoesNotMatch' ? false : undefined;
+    }
   }
 
   async setEnabled({ user, accessKey }: IamKey, enabled: boolean): Promise<void> {

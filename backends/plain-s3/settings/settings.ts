@@ -9,9 +9,9 @@ import type { ApiClient } from '../../http/api-client.ts';
 import { headerOf } from '../../http/transport.ts';
 import { bucketExists } from '../../s3/buckets.ts';
 import { readSubresource, writeSubresource } from '../../s3/client.ts';
-import { readCors, writeCors } from '../../s3/settings/cors.ts';
+import { s3Cors } from '../../s3/settings/cors.ts';
 import { provenCors } from '../../s3/settings/preflight.ts';
-import { readLifecycle, s3Settings, readObjectLock, writeRetention } from '../../s3/settings/settings.ts';
+import { s3Settings, readObjectLock, writeRetention, s3Lifecycle } from '../../s3/settings/settings.ts';
 import { plainEncryption, withFloor } from './encryption.ts';
 import { isLacking, unlessLacking } from '../errors.ts';
 import { awaitingWrites } from './late-writes.ts';
@@ -66,8 +66,7 @@ function guard<T>(client: ApiClient, title: string, access: SettingAccess<T>, qu
 
 function cors(client: ApiClient): SettingAccess<CorsRule[]> {
   return {
-    read: (bucket) => readCors(client, bucket),
-    write: (bucket, rules) => writeCors(client, bucket, rules),
+    ...s3Cors(client),
     withoutDefaults: (shown, declared) =>
       shown.map((rule, index) => {
         const isFilledIn =
@@ -84,10 +83,8 @@ function website(client: ApiClient): SettingAccess<Website> {
   return {
     async read(bucket) {
       const site = await read(bucket);
-      const [index, error] = [
-        textOf(element(site, 'IndexDocument'), 'Suffix'),
-        textOf(element(site, 'ErrorDocument'), 'Key'),
-      ];
+      const index = textOf(element(site, 'IndexDocument'), 'Suffix');
+      const error = textOf(element(site, 'ErrorDocument'), 'Key');
       return site && defined({ indexDocument: index || undefined, errorDocument: error || undefined });
     },
     async extrasOf(bucket, site) {
@@ -112,7 +109,7 @@ function lifecycle(client: ApiClient): SettingAccess<LifecycleRule[]> {
     return reply && headerOf(reply, LEAST_TO_MOVE);
   };
   return {
-    read: (bucket) => readLifecycle(client, bucket),
+    ...s3Lifecycle(client),
     async write(bucket, rules, seen) {
       const call = writeSubresource(bucket, 'lifecycle', rules && lifecycleXml(rules));
       const leastSize = rules && seen && (await leastSizeOf(bucket));

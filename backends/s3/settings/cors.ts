@@ -1,7 +1,7 @@
 import { elements, textOf, toXml } from '../../../s3-documents/xml.ts';
 import type { CorsRule } from '../../../schemas/kinds/bucket/browser-access.ts';
 import { asList, defined, type JsonObject } from '../../../schemas/values/json.ts';
-import type { Keys } from '../../contract/backend.ts';
+import type { Keys, SettingAccess } from '../../contract/backend.ts';
 import type { ApiClient } from '../../http/api-client.ts';
 import { readSubresource, writeSubresource } from '../client.ts';
 import { unlessEmpty } from '../../../schemas/values/lists.ts';
@@ -22,27 +22,26 @@ function ruleIn(rule: JsonObject): CorsRule {
 }
 
 export function corsRulesIn(configuration: JsonObject | undefined): CorsRule[] | undefined {
-  const rules = elements(configuration, 'CORSRule').map(ruleIn);
-  return unlessEmpty(rules);
+  return unlessEmpty(elements(configuration, 'CORSRule').map(ruleIn));
 }
 
-export async function readCors(client: ApiClient, bucket: string, as?: Keys): Promise<CorsRule[] | undefined> {
-  return corsRulesIn(await client.xml({ ...readSubresource(bucket, 'cors', 'NoSuchCORSConfiguration'), as }, ROOT));
-}
+const s3RuleOf = (rule: CorsRule): object => ({
+  ID: rule.id,
+  AllowedOrigin: rule.allowedOrigins,
+  AllowedMethod: rule.allowedMethods,
+  AllowedHeader: rule.allowedHeaders,
+  ExposeHeader: rule.exposeHeaders,
+  MaxAgeSeconds: rule.maxAgeSeconds,
+});
 
-export async function writeCors(
-  client: ApiClient,
-  bucket: string,
-  rules: CorsRule[] | undefined,
-  as?: Keys,
-): Promise<void> {
-  const CORSRule = rules?.map((rule) => ({
-    ID: rule.id,
-    AllowedOrigin: rule.allowedOrigins,
-    AllowedMethod: rule.allowedMethods,
-    AllowedHeader: rule.allowedHeaders,
-    ExposeHeader: rule.exposeHeaders,
-    MaxAgeSeconds: rule.maxAgeSeconds,
-  }));
-  await client.send({ ...writeSubresource(bucket, 'cors', CORSRule && toXml(ROOT, { CORSRule })), as });
+/** `as`: a key to use in place of the root key. */
+export function s3Cors(client: ApiClient, as?: Keys): SettingAccess<CorsRule[]> {
+  return {
+    read: async (bucket) =>
+      corsRulesIn(await client.xml({ ...readSubresource(bucket, 'cors', 'NoSuchCORSConfiguration'), as }, ROOT)),
+    async write(bucket, rules) {
+      const body = rules && toXml(ROOT, { CORSRule: rules.map(s3RuleOf) });
+      await client.send({ ...writeSubresource(bucket, 'cors', body), as });
+    },
+  };
 }

@@ -41,10 +41,8 @@ function filterOf({ prefix: Prefix, tags = {} }: ArnRule): object {
 }
 
 export async function readRules(client: ApiClient, bucket: string): Promise<ArnRule[]> {
-  const configuration = await client.xml(
-    readSubresource(bucket, 'replication', 'ReplicationConfigurationNotFoundError'),
-    ROOT,
-  );
+  const call = readSubresource(bucket, 'replication', 'ReplicationConfigurationNotFoundError');
+  const configuration = await client.xml(call, ROOT);
   return elements(configuration, 'Rule').map((rule) => ruleIn(rule, textOf(configuration ?? {}, 'Role')));
 }
 
@@ -60,7 +58,6 @@ export async function writeRules(client: ApiClient, bucket: string, rules: ArnRu
     SourceSelectionCriteria: { ReplicaModifications: statusOf(rule.replicaChanges) },
     Destination: { Bucket: rule.arn, StorageClass: rule.storageClass },
   }));
-  await client.send(
-    writeSubresource(bucket, 'replication', Rule.length > 0 ? toXml(ROOT, { Role: '', Rule }) : undefined),
-  );
+  const body = Rule.length > 0 ? toXml(ROOT, { Role: '', Rule }) : undefined;
+  await client.send(writeSubresource(bucket, 'replication', body));
 }

@@ -6,7 +6,7 @@ import { canonicalRules, fromS3Names, lifecycleXml } from '../../../s3-documents
 import { portablePolicy } from '../../../s3-documents/policy.ts';
 import { element, elements, textOf, toXml } from '../../../s3-documents/xml.ts';
 import type { ApiClient } from '../../http/api-client.ts';
-import type { Keys, SettingsApi } from '../../contract/backend.ts';
+import type { Keys, SettingsApi, SettingAccess } from '../../contract/backend.ts';
 import { readSubresource, writeSubresource } from '../client.ts';
 import { OWNER_TAG, readTags, writeTags } from './tags.ts';
 
@@ -15,32 +15,22 @@ export function lifecycleRulesIn(configuration: JsonObject): LifecycleRule[] | u
   return rules.length > 0 ? canonicalRules(rules) : undefined;
 }
 
-export async function readLifecycle(
-  client: ApiClient,
-  bucket: string,
-  as?: Keys,
-): Promise<LifecycleRule[] | undefined> {
-  const content = await client.xml(
-    { ...readSubresource(bucket, 'lifecycle', 'NoSuchLifecycleConfiguration'), as },
-    ...LIFECYCLE_ROOTS,
-  );
-  return lifecycleRulesIn(content ?? {});
-}
-
-export async function writeLifecycle(
-  client: ApiClient,
-  bucket: string,
-  rules: LifecycleRule[] | undefined,
-  as?: Keys,
-): Promise<void> {
-  await client.send({ ...writeSubresource(bucket, 'lifecycle', rules && lifecycleXml(rules)), as });
+/** `as`: a key to use in place of the root key. */
+export function s3Lifecycle(client: ApiClient, as?: Keys): SettingAccess<LifecycleRule[]> {
+  return {
+    async read(bucket) {
+      const call = { ...readSubresource(bucket, 'lifecycle', 'NoSuchLifecycleConfiguration'), as };
+      return lifecycleRulesIn((await client.xml(call, ...LIFECYCLE_ROOTS)) ?? {});
+    },
+    async write(bucket, rules) {
+      await client.send({ ...writeSubresource(bucket, 'lifecycle', rules && lifecycleXml(rules)), as });
+    },
+  };
 }
 
 export function readObjectLock(client: ApiClient, bucket: string): Promise<JsonObject | undefined> {
-  return client.xml(
-    readSubresource(bucket, 'object-lock', 'ObjectLockConfigurationNotFoundError'),
-    'ObjectLockConfiguration',
-  );
+  const call = readSubresource(bucket, 'object-lock', 'ObjectLockConfigurationNotFoundError');
+  return client.xml(call, 'ObjectLockConfiguration');
 }
 
 export async function hasObjectLock(client: ApiClient, bucket: string): Promise<boolean> {
@@ -156,9 +146,6 @@ export function s3Settings(client: ApiClient): Required<Pick<SettingsApi, Standa
         await writeTags(client, bucket, Object.fromEntries([...kept, ...changed]));
       },
     },
-    lifecycle: {
-      read: (bucket) => readLifecycle(client, bucket),
-      write: (bucket, rules) => writeLifecycle(client, bucket, rules),
-    },
+    lifecycle: s3Lifecycle(client),
   };
 }
