@@ -1,6 +1,5 @@
 import { Option } from 'commander';
 import { choice, clusterId, dnsName, duration, flag, toggle, url, wholeNumber } from './flags.ts';
-import { BACKENDS } from '../schemas/kinds/object-store/object-store.ts';
 
 // The options that several commands share.
 
@@ -42,13 +41,6 @@ export const stsNamespace = (): Option =>
     'the namespace for the long-lived keys that short-lived keys come from; keep nothing else in it',
     dnsName,
   );
-export const namespaceRate = (): Option =>
-  flag(
-    '--namespace-rate <count>',
-    'the most requests a second from each namespace; a burst may be 40 times as many',
-    wholeNumber(1, 100_000),
-    '50',
-  );
 export const textOrJson = (): Option =>
   new Option('-o, --output <format>', 'the format').choices(['text', 'json']).default('text');
 export const caFile = (): Option => flag('--ca-file <file>', "the CA that signed the server's certificate");
@@ -80,12 +72,4 @@ export const withoutCluster = (): Option[] => [
   toggle('--replace-keys', 'revoke a generated key whose Secret is missing, and make another'),
   toggle('--prove', 'send a trial object through tiers that are already registered'),
   ...storage(),
-];
-export const serverAddress = (): Option[] => [
-  choice('--backend <name>', 'the kind of server', BACKENDS).makeOptionMandatory(),
-  flag('--endpoint <url>', 'its S3 endpoint', url).makeOptionMandatory(),
-  flag('--admin-endpoint <url>', "Garage's admin API, which takes GARAGE_ADMIN_TOKEN", url),
-  flag('--iam-endpoint <url>', 'for s3, the IAM API', url),
-  new Option('--host-style', "for s3, put a bucket's name in the host"),
-  flag('--region <name>', 'the region to sign requests for'),
 ];

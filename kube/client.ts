@@ -134,12 +134,9 @@ export class KubeClient {
   }
 
   find<T = KubeObject>(resource: ApiResource, namespace: string | undefined, name: string): Promise<T | undefined> {
-    const request = {
-      operation: `read ${resource.kind} ${name}`,
-      method: 'GET',
-      path: pathOf(resource, namespace, name),
-    };
-    return this.request<T>(request).catch(unless(isNotFound));
+    const operation = `read ${resource.kind} ${name}`;
+    const path = pathOf(resource, namespace, name);
+    return this.request<T>({ operation, method: 'GET', path }).catch(unless(isNotFound));
   }
 
   async *pages<T = KubeObject>(resource: ApiResource, options: ListOptions): AsyncGenerator<Page<T>> {
@@ -202,10 +199,8 @@ export class KubeClient {
     const tls = defined({ ca, cert, key, servername, rejectUnauthorized });
     const identity = JSON.stringify(tls);
     if (this.#agent?.identity !== identity) {
-      this.#agent = {
-        identity,
-        agent: await agentFor(config.getCurrentCluster()?.proxyUrl ?? proxyFor(this.#server.origin), tls),
-      };
+      const proxy = config.getCurrentCluster()?.proxyUrl ?? proxyFor(this.#server.origin);
+      this.#agent = { identity, agent: await agentFor(proxy, tls) };
     }
     const basic = auth ? { Authorization: `Basic ${Buffer.from(auth).toString('base64')}` } : undefined;
     return {

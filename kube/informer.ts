@@ -114,7 +114,7 @@ export class Informer<T extends KubeObject = KubeObject> {
   async catchUp(): Promise<void> {
     for (let failures = 0; this.#signal?.aborted === false; failures++) {
       try {
-        return await this.#oneListAtATime(() => this.#addListed());
+        return await this.addAllMissing();
       } catch (error) {
         this.#log.warn({ kind: this.resource.kind }, asFailure(error).message);
         await sleep(pauseAfter(asFailure(error), failures));
@@ -124,7 +124,9 @@ export class Informer<T extends KubeObject = KubeObject> {
 
   /** Like `catchUp`, and tried once. */
   addAllMissing(): Promise<void> {
-    return this.#oneListAtATime(() => this.#addListed());
+    return this.#addUnlessPassed(async (add) => {
+      for (const scope of this.#scopes) for await (const { items } of this.#pages(scope)) add(items);
+    });
   }
 
   /** For an object that the cache lacks. If the watch should have brought it, others may be missing too. */
@@ -133,7 +135,7 @@ export class Informer<T extends KubeObject = KubeObject> {
     const found = await find();
     if (found) this.learn(found);
     if (!found || !this.#keeps(found) || this.cache.get(keyOf(found))) return;
-    await this.#oneListAtATime(() => this.#addUnlessPassed(async (add) => add(asList(await find()))));
+    await this.#addUnlessPassed(async (add) => add(asList(await find())));
     void this.catchUp();
   }
 
@@ -168,22 +170,19 @@ export class Informer<T extends KubeObject = KubeObject> {
     else this.cache.remove(keyOf(object));
   }
 
-  #addListed(): Promise<void> {
-    return this.#addUnlessPassed(async (add) => {
-      for (const scope of this.#scopes) for await (const { items } of this.#pages(scope)) add(items);
+  /** Caches the objects that `read` gives, except those of which the watch has meanwhile seen a newer version. */
+  #addUnlessPassed(read: (add: (objects: KubeObject[]) => void) => Promise<void>): Promise<void> {
+    return this.#oneListAtATime(async () => {
+      const passed = (this.#passed = new Map<string, string>());
+      try {
+        await read((objects) => {
+          for (const object of objects)
+            if (!isNewer(passed.get(keyOf(object)), object.metadata.resourceVersion)) this.#put(object);
+        });
+      } finally {
+        this.#passed = undefined;
+      }
     });
-  }
-
-  async #addUnlessPassed(read: (add: (objects: KubeObject[]) => void) => Promise<void>): Promise<void> {
-    const passed = (this.#passed = new Map<string, string>());
-    try {
-      await read((objects) => {
-        for (const object of objects)
-          if (!isNewer(passed.get(keyOf(object)), object.metadata.resourceVersion)) this.#put(object);
-      });
-    } finally {
-      this.#passed = undefined;
-    }
   }
 
   async #follow(scope: string, listed: () => void, signal: AbortSignal): Promise<void> {
@@ -223,12 +222,8 @@ export class Informer<T extends KubeObject = KubeObject> {
   async #checkProgress(scope: string): Promise<void> {
     const query = { resourceVersion: this.#progress.get(scope), resourceVersionMatch: 'NotOlderThan', limit: '1' };
     const path = withQuery(pathOf(this.resource, scope), query);
-    await this.#client.request({
-      operation: `list ${this.resource.plural}`,
-      method: 'GET',
-      path,
-      accept: asMetadataOnly(true),
-    });
+    const operation = `list ${this.resource.plural}`;
+    await this.#client.request({ operation, method: 'GET', path, accept: asMetadataOnly(true) });
   }
 
   #pages(namespace: string): AsyncGenerator<Page<KubeObject>> {

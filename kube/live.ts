@@ -68,11 +68,8 @@ export class LiveCluster {
   }
 
   /** A plan is made before an upgrade too, when the cluster lacks the kinds that are new, and so has none of them. */
-  #itemsOf(kind: Kind): Promise<Item[]> {
-    return this.list<Item>(ours(kind), undefined).catch((error: unknown) => {
-      if (isNotFound(error)) return [];
-      throw error;
-    });
+  async #itemsOf(kind: Kind): Promise<Item[]> {
+    return (await this.list<Item>(ours(kind)).catch(unless(isNotFound))) ?? [];
   }
 
   /** In every namespace. */

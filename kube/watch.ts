@@ -19,7 +19,7 @@ export interface VisibleKind {
 }
 
 export interface Survey {
-  sights: VisibleKind[];
+  visible: VisibleKind[];
   /** In words, what the user may not list. */
   unseen: string[];
 }
@@ -27,9 +27,9 @@ export interface Survey {
 const GATHER_MS = 100;
 const CLAIM = 'ObjectBucketClaim';
 
-export function resourcesIn(sights: Pick<VisibleKind, 'kind' | 'objects'>[]): Resources {
+export function resourcesIn(visible: Pick<VisibleKind, 'kind' | 'objects'>[]): Resources {
   const of = <T>(kinds: string[]): T[] =>
-    sights.filter(({ kind }) => kinds.includes(kind)).flatMap(({ objects }) => objects as T[]);
+    visible.filter(({ kind }) => kinds.includes(kind)).flatMap(({ objects }) => objects as T[]);
   return {
     tenants: of<Tenant>(['Tenant']),
     stores: of<ObjectStore>(['ObjectStore']),
@@ -57,42 +57,40 @@ export async function lookAround(cluster: LiveCluster, namespace: string | undef
   if (!here.some(Boolean)) throw refusals[0];
   const hidden = kinds.filter((_kind, index) => !here[index]);
   const survey: Survey = {
-    sights: here.filter((sight) => sight !== undefined),
+    visible: here.filter((one) => one !== undefined),
     unseen: hidden.length > 0 ? [hidden.join(', ')] : [],
   };
 
-  const isShared = resourcesIn(survey.sights).stores.some(({ spec }) => spec.sharing);
-  for (const [index, { kind }] of namespace && isShared ? survey.sights.entries() : []) {
+  const isShared = resourcesIn(survey.visible).stores.some(({ spec }) => spec.sharing);
+  for (const [index, { kind }] of namespace && isShared ? survey.visible.entries() : []) {
     if (!ITEMS[kind as 'Bucket']?.isForTeams) continue;
     const everywhere = await look(kind as Kind, undefined);
-    if (everywhere) survey.sights[index] = everywhere;
+    if (everywhere) survey.visible[index] = everywhere;
     else survey.unseen.push(`${kind} in other namespaces`);
   }
   // Most clusters have no such kind, and its Buckets show what a user who may not list claims needs.
   const claims = await cluster
     .list(CLAIMS, namespace)
     .catch(unless((error) => isNotFound(error) || isForbidden(error)));
-  if (claims) survey.sights.push({ kind: CLAIM, namespace, objects: claims });
+  if (claims) survey.visible.push({ kind: CLAIM, namespace, objects: claims });
   return survey;
 }
 
 /** Tells of what was seen after each burst of changes, until `signal`. */
 export async function follow(
   cluster: LiveCluster,
-  sights: VisibleKind[],
+  visible: VisibleKind[],
   signal: AbortSignal,
   onChange: (resources: Resources) => void,
 ): Promise<void> {
   const log = pino({ level: 'warn' }, process.stderr);
-  const informers = sights.map(({ kind, namespace }) => ({
-    kind,
-    informer: new Informer(
-      cluster.client,
-      kind === CLAIM ? CLAIMS : ours(kind),
-      { namespaces: namespace ? [namespace] : [] },
-      log,
-    ),
-  }));
+  const informers = visible.map(({ kind, namespace }) => {
+    const resource = kind === CLAIM ? CLAIMS : ours(kind);
+    return {
+      kind,
+      informer: new Informer(cluster.client, resource, { namespaces: namespace ? [namespace] : [] }, log),
+    };
+  });
   await Promise.all(informers.map(({ informer }) => informer.start(signal)));
   let timer: NodeJS.Timeout | undefined;
   const tell = (): void => {

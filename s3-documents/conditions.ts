@@ -1,5 +1,6 @@
 import ipaddr from 'ipaddr.js';
 import { asList, isObject, stableJson, type JsonObject } from '../schemas/values/json.ts';
+import { distinctSorted } from '../schemas/values/lists.ts';
 
 /** MinIO and RustFS read a bare IPv6 address as a /32, so the prefix is always written out. */
 function network(text: string): string {
@@ -59,21 +60,20 @@ function respell(
   return result;
 }
 
-const distinct = (values: string[]): string[] => [...new Set(values)].sort();
-
 /** The same value for all spellings of a statement's Condition. */
 export function canonicalCondition(condition: unknown): unknown {
   return respell(
     condition,
     // A request has one address, time or number, so "any of them" adds nothing, and MinIO drops it.
     (operator) => operator.replace(/^ForAnyValue:(?=IpAddress|Date|Numeric|Bool)/, ''),
-    (operator, values) => distinct(/IgnoreCase/.test(operator) ? values.map((value) => value.toLowerCase()) : values),
+    (operator, values) =>
+      distinctSorted(/IgnoreCase/.test(operator) ? values.map((value) => value.toLowerCase()) : values),
   );
 }
 
 /** The spelling that every server takes: RustFS takes a number or a date only bare, not in a list. */
 export function portableCondition(condition: unknown): unknown {
   return respell(condition, String, (_operator, values) =>
-    distinct(values).length === 1 ? values[0] : distinct(values),
+    distinctSorted(values).length === 1 ? values[0] : distinctSorted(values),
   );
 }

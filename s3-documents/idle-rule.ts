@@ -2,6 +2,7 @@
 // after they are all removed or disabled. Only other enabled rules replace them, so such a bucket gets one that does nothing.
 import { RESERVED_NAME_PREFIX } from '../schemas/fields.ts';
 import type { LifecycleRule } from '../schemas/kinds/bucket/lifecycle.ts';
+import { tiersNamedBy } from './lifecycle.ts';
 
 /** A stored format. RustFS takes no key with ".." in its path, so no object has this prefix. */
 const IDLE_RULE: LifecycleRule = {
@@ -13,9 +14,8 @@ const IDLE_RULE: LifecycleRule = {
 
 /** Aborting uploads is not the scanner's work. */
 export function isForScanner({ status, ...rule }: LifecycleRule): boolean {
-  const moves = [...(rule.transitions ?? []), ...(rule.noncurrentVersionTransitions ?? [])];
   const expires = rule.expiration ?? rule.noncurrentVersionExpiration ?? rule.delMarkerExpiration;
-  return status !== 'Disabled' && (moves.length > 0 || expires !== undefined);
+  return status !== 'Disabled' && (tiersNamedBy([rule]).length > 0 || expires !== undefined);
 }
 
 export const withIdleRule = (rules: LifecycleRule[]): LifecycleRule[] =>

@@ -38,13 +38,8 @@ export function parseJsonText(text: string, source: string): unknown {
         seen.at(-1)?.add(name);
       },
       onError(code, _offset, _length, line, column) {
-        throw invalid(
-          line,
-          column,
-          printParseErrorCode(code)
-            .replace(/\B([A-Z])/g, ' $1')
-            .toLowerCase(),
-        );
+        const words = printParseErrorCode(code).replace(/\B([A-Z])/g, ' $1');
+        throw invalid(line, column, words.toLowerCase());
       },
     },
     { disallowComments: true },

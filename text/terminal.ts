@@ -18,12 +18,6 @@ export function aligned(rows: string[][]): string[] {
   const widths = (rows[0] ?? []).map((_cell, column) =>
     rows.reduce((most, cells) => Math.max(most, cells[column]?.length ?? 0), 0),
   );
-  return rows.map((cells) =>
-    printable(
-      cells
-        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
-        .join('  ')
-        .trimEnd(),
-    ),
-  );
+  const padded = rows.map((cells) => cells.map((cell, column) => cell.padEnd(widths[column] ?? 0)));
+  return padded.map((cells) => printable(cells.join('  ').trimEnd()));
 }

@@ -1,14 +1,5 @@
 import { dnsName, duration, flag, names, toggle, url, wholeNumber } from '../flags.ts';
-import {
-  listener,
-  platform,
-  cluster,
-  clusterIdFlag,
-  requestTimeout,
-  storage,
-  namespaceRate,
-  stsNamespace,
-} from '../options.ts';
+import { listener, platform, cluster, clusterIdFlag, requestTimeout, storage, stsNamespace } from '../options.ts';
 import { MOST_SHARDS } from '../../schemas/kinds/object-store/shards.ts';
 
 import type { CommandDefinition } from './definition.ts';
@@ -93,7 +84,12 @@ export const serverCommands = (): CommandDefinition[] => [
       ...listener('8082'),
       stsNamespace().makeOptionMandatory(),
       flag('--watch-namespaces <names>', 'only these namespaces, with commas between (default: all)', names),
-      namespaceRate(),
+      flag(
+        '--namespace-rate <count>',
+        'the most requests a second from each namespace; a burst may be 40 times as many',
+        wholeNumber(1, 100_000),
+        '50',
+      ),
       flag('--tls-server-certs-dir <folder>', 'serve HTTPS with tls.crt and tls.key from here'),
       flag('--shutdown-delay <duration>', 'how long to go on answering after SIGTERM', duration),
       requestTimeout(),

@@ -26,12 +26,12 @@ import {
   storage,
   caFile,
   adminEndpoint,
-  serverAddress,
   textOrJson,
   withoutCluster,
 } from '../options.ts';
 
 import type { CommandDefinition } from './definition.ts';
+import { BACKENDS } from '../../schemas/kinds/object-store/object-store.ts';
 
 const liveNamespace = (): Option => flag('-n, --namespace <name>', "the namespace (default: the context's)", dnsName);
 
@@ -108,7 +108,12 @@ export const toolCommands = (): CommandDefinition[] => [
     example:
       'AWS_ACCESS_KEY_ID=... AWS_SECRET_ACCESS_KEY=... tenantry import --backend minio --endpoint https://s3.example.com',
     options: [
-      ...serverAddress(),
+      choice('--backend <name>', 'the kind of server', BACKENDS).makeOptionMandatory(),
+      flag('--endpoint <url>', 'its S3 endpoint', url).makeOptionMandatory(),
+      flag('--admin-endpoint <url>', "Garage's admin API, which takes GARAGE_ADMIN_TOKEN", url),
+      flag('--iam-endpoint <url>', 'for s3, the IAM API', url),
+      new Option('--host-style', "for s3, put a bucket's name in the host"),
+      flag('--region <name>', 'the region to sign requests for'),
       flag('--tenant <name>', 'the name to give the Tenant', dnsName, 'imported'),
       flag('-n, --namespace <name>', 'the namespace to give the Tenant', dnsName),
       new Option(

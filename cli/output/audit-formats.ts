@@ -14,9 +14,8 @@ function markdownTable([heading = [], ...rows]: string[][]): string[] {
 
 function markdown(title: string, summary: string, table: string[][], { notes, errors }: NotesAndErrors): string {
   const footnotes = [...errors, ...notes].map((line) => `- ${markdownText(line)}`).join('\n');
-  return [`### ${markdownText(title)}`, summary, ...markdownTable(table), ...(footnotes ? [footnotes] : [])].join(
-    '\n\n',
-  );
+  const sections = [`### ${markdownText(title)}`, summary, ...markdownTable(table), ...(footnotes ? [footnotes] : [])];
+  return sections.join('\n\n');
 }
 
 function totals({ findings, accepted, errors }: FindingsReport): string {

@@ -32,9 +32,8 @@ function describeOffer(offer: StoreOfferStatus): string {
   const lines = Object.entries(rows).flatMap(([name, value]) =>
     value ? printable(`  ${name.padEnd(15)}${value}`) : [],
   );
-  return [`${colors.bold(printable(`${storeRef.namespace}/${storeRef.name}`))}  ${backend}  ${phase}`, ...lines].join(
-    '\n',
-  );
+  const title = colors.bold(printable(`${storeRef.namespace}/${storeRef.name}`));
+  return [`${title}  ${backend}  ${phase}`, ...lines].join('\n');
 }
 
 export function describeOffers(offers: StoreOfferStatus[], namespace: string): string {

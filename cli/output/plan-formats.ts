@@ -35,21 +35,14 @@ function markdown(results: Result[], unseen?: string): string {
   ].join('\n\n');
 }
 
-export const PLAN_FORMATS = {
-  text: (results: Result[], unseen?: string) =>
-    [
-      ...results.filter(isWorthShowing).map((result) => block(result, spansStores(results))),
-      [totals(results), ...unseenLine(unseen)].join('\n'),
-    ].join('\n\n'),
-  json: (results: Result[], unseen?: string) =>
-    JSON.stringify(
-      {
-        summary: summarize(results),
-        items: results.filter(isWorthShowing).map(({ id: _id, ...shown }) => shown),
-        unseen,
-      },
-      null,
-      2,
-    ),
-  markdown,
-};
+function text(results: Result[], unseen?: string): string {
+  const blocks = results.filter(isWorthShowing).map((result) => block(result, spansStores(results)));
+  return [...blocks, [totals(results), ...unseenLine(unseen)].join('\n')].join('\n\n');
+}
+
+function json(results: Result[], unseen?: string): string {
+  const items = results.filter(isWorthShowing).map(({ id: _id, ...shown }) => shown);
+  return JSON.stringify({ summary: summarize(results), items, unseen }, null, 2);
+}
+
+export const PLAN_FORMATS = { text, json, markdown };

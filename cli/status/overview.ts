@@ -6,8 +6,10 @@ import { storeKeyOf } from '../../schemas/kinds/definitions.ts';
 import type { ObjectStore } from '../../schemas/kinds/object-store/object-store.ts';
 import type { Tenant } from '../../schemas/tenant/tenant.ts';
 import type { Resources } from '../../kube/live.ts';
+import { asList } from '../../schemas/values/json.ts';
 import { stateOf, type ResourceState } from './state.ts';
 import { AWAITED_KINDS } from '../../schemas/reasons/reasons.ts';
+import { getOrAdd } from '../../schemas/values/maps.ts';
 
 /** A store with all that is on it. Any part may be missing, or out of sight. */
 export interface Family {
@@ -33,8 +35,7 @@ export interface Scope {
 
 function familiesIn({ tenants, stores, items }: Resources, { namespace, name }: Scope): Family[] {
   const families = new Map<string, Family>();
-  const familyAt = (key: string): Family =>
-    families.get(key) ?? (families.set(key, { key, items: [] }).get(key) as Family);
+  const familyAt = (key: string): Family => getOrAdd(families, key, () => ({ key, items: [] }));
   const isHere = (object: KubeObject): boolean => !namespace || namespaceOf(object) === namespace;
   for (const tenant of tenants.filter(isHere)) familyAt(keyOf(tenant)).tenant = tenant;
   for (const store of stores.filter(isHere)) familyAt(keyOf(store)).store = store;
@@ -76,7 +77,7 @@ function traceCauses({ store, items }: Family, states: Map<string, ResourceState
 function traceTenant({ tenant, store, items }: Family, states: Map<string, ResourceState>): void {
   const state = tenant && states.get(idOf(tenant));
   if (!state || state.phase === 'Ready') return;
-  const children = [...(store ? [store] : []), ...items.filter(({ metadata }) => metadata.labels?.[TENANT_LABEL])];
+  const children = [...asList(store), ...items.filter(({ metadata }) => metadata.labels?.[TENANT_LABEL])];
   const cause = children.find((child) => states.get(idOf(child))?.reason === state.reason);
   const storeState = store && states.get(idOf(store));
   if (cause && !isPaused(tenant)) state.heldUpBy = states.get(idOf(cause))?.heldUpBy ?? idOf(cause);
@@ -86,11 +87,7 @@ function traceTenant({ tenant, store, items }: Family, states: Map<string, Resou
 
 export function overviewOf(resources: Resources, scope: Scope): Overview {
   const families = familiesIn(resources, scope);
-  const objects = families.flatMap(({ tenant, store, items }) => [
-    ...(tenant ? [tenant] : []),
-    ...(store ? [store] : []),
-    ...items,
-  ]);
+  const objects = families.flatMap(({ tenant, store, items }) => [...asList(tenant), ...asList(store), ...items]);
   const states = new Map(objects.map((object) => [idOf(object), stateOf(object)]));
   for (const family of families) {
     traceCauses(family, states);

@@ -19,22 +19,18 @@ export async function showStatus(
   name: string | undefined,
   { watch, check, output }: StatusOptions,
 ): Promise<boolean> {
-  const { sights, unseen } = await lookAround(cluster, namespace);
+  const { visible, unseen } = await lookAround(cluster, namespace);
   const where = namespace ? `namespace ${namespace}` : 'any namespace';
   const none = name ? `no Tenant named ${name} in ${where}` : `no Tenant or other resource of Tenantry's in ${where}`;
   const format = (overview: Overview): string => {
-    if (output === 'json')
-      return JSON.stringify(
-        { ready: isAllReady(overview), resources: [...overview.states.values()], unseen },
-        null,
-        watch ? 0 : 2,
-      );
-    return [
-      statusTrees(overview) || none,
-      ...(unseen.length > 0 ? [`Not seen, for lack of rights: ${unseen.join('; ')}.`] : []),
-    ].join('\n\n');
+    if (output === 'json') {
+      const report = { ready: isAllReady(overview), resources: [...overview.states.values()], unseen };
+      return JSON.stringify(report, null, watch ? 0 : 2);
+    }
+    const hidden = unseen.length > 0 ? `\n\nNot seen, for lack of rights: ${unseen.join('; ')}.` : '';
+    return (statusTrees(overview) || none) + hidden;
   };
-  let overview = overviewOf(resourcesIn(sights), { namespace, name });
+  let overview = overviewOf(resourcesIn(visible), { namespace, name });
   if (overview.families.length === 0 && name && !watch) throw new UserError(`${none}: check -n and --context`);
   let shown = format(overview);
   console.log(shown);
@@ -42,7 +38,7 @@ export async function showStatus(
   if (watch && !(check && isAllReady(overview))) {
     const allReady = new AbortController();
     const signal = AbortSignal.any([shutdownSignal(), allReady.signal]);
-    await follow(cluster, sights, signal, (resources: Resources) => {
+    await follow(cluster, visible, signal, (resources: Resources) => {
       overview = overviewOf(resources, { namespace, name });
       const text = format(overview);
       if (text !== shown) {

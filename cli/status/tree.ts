@@ -5,6 +5,7 @@ import { isInStoreNamespace } from '../../schemas/kinds/definitions.ts';
 import { colors, printable } from '../../text/terminal.ts';
 import type { Family, Overview } from './overview.ts';
 import type { ResourceState } from './state.ts';
+import { grouped } from '../../schemas/values/maps.ts';
 
 interface Branch {
   label: string;
@@ -46,11 +47,8 @@ function treeOf({ key, tenant, store, items }: Family, states: Overview['states'
   const stateFor = (object: KubeObject): ResourceState => states.get(idOf(object)) as ResourceState;
   const rootCause = (id: string): string =>
     states.get(id)?.heldUpBy === undefined ? id : rootCause(states.get(id)?.heldUpBy ?? '');
-  const held = new Map<string, Item[]>();
-  for (const item of items.filter((one) => stateFor(one).heldUpBy)) {
-    const cause = rootCause(idOf(item));
-    (held.get(cause) ?? held.set(cause, []).get(cause))?.push(item);
-  }
+  const waiting = items.filter((item) => stateFor(item).heldUpBy);
+  const held = grouped(waiting.map((item) => [rootCause(idOf(item)), item]));
   const branchOf = (name: string, object: KubeObject): Branch =>
     branchFor(name, stateFor(object), held.get(idOf(object)));
 

@@ -2,6 +2,7 @@
 import type { TierSize } from '../../backends/contract/tiers.ts';
 import type { BucketUsage } from '../../engine/kinds/bucket/usage.ts';
 import { toCsv, type Cell } from '../../text/csv.ts';
+import { getOrAdd } from '../../schemas/values/maps.ts';
 
 export interface StoreUsage {
   /** As `namespace/name`. */
@@ -36,28 +37,21 @@ const byText = <T>(entries: T[], textOf: (entry: T) => string): T[] =>
 export function teamTotals(stores: StoreUsage[]): TeamTotal[] {
   const totals = new Map<string, TeamTotal>();
   const complete = !stores.some(({ mayLackBuckets }) => mayLackBuckets);
-  const emptyTotal = (team: string): TeamTotal => ({
-    team,
-    buckets: 0,
-    bytes: 0,
-    objects: 0,
-    retainedBytes: 0,
-    complete,
-  });
-  for (const { mayLackBucketsOf: team } of stores) if (team) totals.set(team, { ...emptyTotal(team), complete: false });
+  const totalOf = (team: string): TeamTotal =>
+    getOrAdd(totals, team, () => ({ team, buckets: 0, bytes: 0, objects: 0, retainedBytes: 0, complete }));
+  for (const { mayLackBucketsOf: team } of stores) if (team) totalOf(team).complete = false;
   const counted = new Set<string>();
   // Two stores can lead to one server, and a bucket that one has retained can have a Bucket on the other.
   const all = stores.flatMap(({ buckets }) => buckets);
   for (const { namespace: team, place, size, isRetained } of all.toSorted((a, b) => rankOf(a) - rankOf(b))) {
     if (counted.has(place)) continue;
     counted.add(place);
-    const total = totals.get(team) ?? emptyTotal(team);
+    const total = totalOf(team);
     total.buckets++;
     total.bytes += size?.bytes ?? 0;
     total.objects += size?.objects ?? 0;
     total.retainedBytes += isRetained ? (size?.bytes ?? 0) : 0;
     total.complete &&= size !== undefined;
-    totals.set(team, total);
   }
   return byText([...totals.values()], ({ team }) => team);
 }
