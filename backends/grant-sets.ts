@@ -7,7 +7,7 @@ import { grouped } from '../schemas/values/maps.ts';
 
 export const includesAccess = (wide: Access, narrow: Access): boolean => wide === 'ReadWrite' || wide === narrow;
 
-/** A whole policy as one grant. That is within the grant of an equal policy, however it is spelt, and within no other. */
+/** A whole policy as one grant. `isWithin` holds between two such grants only if their policies mean the same. */
 export function policyAsGrant(policy: JsonObject): KeyGrant {
   return { bucket: stableJson(canonicalPolicy(policy)), access: 'ReadWrite', policy };
 }

@@ -6,7 +6,7 @@ import type { ApiClient } from './http/api-client.ts';
 const FOREIGN_ADMIN_CALL =
   /^(NoSuchBucket|InvalidBucketName|InvalidRequest|InvalidArgument|NotImplemented|XMinioAdminVersionMismatch)$|scope: \S+\/s3\/aws4_request/;
 
-/** Adds to a backend's own check the telling of one kind of server from another. */
+/** Wraps a backend's check, so that it fails as WrongBackend if another kind of server answers. */
 export function checkingKind(
   { capabilities: { title, isGeneric }, lookalike }: ServerKind,
   client: ApiClient,

@@ -3,12 +3,12 @@ import type { FoundBucket } from './contract/backend.ts';
 
 type Find = (nameOrId: string) => Promise<FoundBucket | undefined>;
 
-/** The buckets that many keys share are asked for often enough to stay among these. */
+/** How many buckets are kept. A bucket that many keys share is asked for often, and so is not dropped. */
 const MOST_KEPT = 1000;
 
 /** For a bulk read: in a resync of many keys, a bucket is read once, and not once for each key that has a grant on it. */
 export function sharedFinds(find: Find, wanted: () => Wanted): Find {
-  /** The one that was asked for longest ago comes first. */
+  /** In the order of last use, so the first is the one to drop. */
   const kept = new Map<string, ReturnType<Find>>();
   return async (nameOrId) => {
     const { isRoutine, identities } = wanted();
@@ -22,7 +22,7 @@ export function sharedFinds(find: Find, wanted: () => Wanted): Find {
     try {
       return (found = await finding);
     } finally {
-      // Neither a failure nor an absence answers for the next caller.
+      // A failure, or a bucket that was not found, is not kept: the next caller asks the server again.
       if (!found) kept.delete(nameOrId);
     }
   };

@@ -20,19 +20,20 @@ export function connectionSecretsOf(client: KubeClient, item: KubeObject): Conne
   const placeOf = (name: string): [string | undefined, string] =>
     name.includes('/') ? (name.split('/') as [string, string]) : [item.metadata.namespace, name];
   const find = (name: string): Promise<KubeObject | undefined> => client.find(CORE.Secret, ...placeOf(name));
-  const judged = new Map<string, string | undefined>();
+  /** By name, the version that `read` last gave. Only that version of a Secret that is not ours may be written over. */
+  const lastRead = new Map<string, string | undefined>();
   const isOurs = (secret: KubeObject): boolean => ['us', 'earlier'].includes(ownerOf(secret, item));
   return {
     async read(name) {
       const secret = await find(name);
-      judged.set(name, secret?.metadata.resourceVersion);
+      lastRead.set(name, secret?.metadata.resourceVersion);
       if (!secret) return undefined;
       const data = recode(secret.data ?? {}, 'base64', 'utf8');
       return { owner: ownerOf(secret, item), data, metadata: metadataFromSpec(secret.metadata) };
     },
     async write(name, data, fromSpec = {}) {
       const existing = await find(name);
-      if (existing && !isOurs(existing) && existing.metadata.resourceVersion !== judged.get(name))
+      if (existing && !isOurs(existing) && existing.metadata.resourceVersion !== lastRead.get(name))
         throw stale(`Secret ${name} appeared meanwhile`);
       const [namespace, ownName] = placeOf(name);
       const metadata = {

@@ -11,7 +11,7 @@ export interface EventText {
   message: string;
 }
 
-/** Events are a courtesy: past these backlogs they go to the log alone. */
+/** While this many Events wait to be sent, a new one goes to the log alone. */
 const BACKLOG = { Normal: 32, Warning: 256 };
 
 /** A namespace gets only so many Events with these reasons, so that its burst crowds out no other Event. */
@@ -31,14 +31,14 @@ export class EventRecorder {
   }
 
   record(object: KubeObject, event: EventText): void {
-    this.#write(object, event);
+    this.#logEvent(object, event);
     if (RATIONED.includes(event.reason) && !this.#takeRation(object.metadata.namespace)) return;
     if (this.#oneAtATime.pendingCount < BACKLOG[event.type]) void this.#oneAtATime(() => this.#send(object, event));
   }
 
   /** Resolves once the Event is stored, for what must be on record before the next step. */
   async recordNow(object: KubeObject, event: EventText): Promise<void> {
-    this.#write(object, event);
+    this.#logEvent(object, event);
     if (await this.#send(object, event)) return;
     // A namespace that is being deleted takes no Events, so this Event goes on the Namespace itself, in `default`.
     const { namespace = '', name } = object.metadata;
@@ -56,7 +56,7 @@ export class EventRecorder {
     return spent <= RATION.events;
   }
 
-  #write({ kind, metadata: { namespace, name } }: KubeObject, { type, reason, message }: EventText): void {
+  #logEvent({ kind, metadata: { namespace, name } }: KubeObject, { type, reason, message }: EventText): void {
     this.#log[type === 'Warning' ? 'warn' : 'info']({ kind, namespace, name, reason }, message);
   }
 

@@ -45,8 +45,8 @@ function pauseAfter({ details }: Failure, earlierFailures: number): number {
 }
 
 /**
- * After a refusal, the watch's position may be the cause, and a new list mends that. A server that is busy or away would
- * only be burdened by one.
+ * Whether to list again after a watch has failed. A refusal may be due to the watch's position, which a new list mends. A
+ * list would only add to the load of an API server that is busy or down.
  */
 function callsForList({ details: { httpStatus } }: Failure): boolean {
   return httpStatus !== undefined && ![429, 502, 503].includes(httpStatus);
@@ -93,7 +93,7 @@ export class Informer<T extends KubeObject = KubeObject> {
     );
   }
 
-  /** Takes the result of our own call, unless the watch has already passed it. */
+  /** Caches the object that a call of ours returned, unless the watch has already come past its version. */
   learn(object: KubeObject): void {
     const { namespace = '', resourceVersion } = object.metadata;
     if (isNewer(resourceVersion, this.#progress.get(namespace) ?? this.#progress.get(''))) this.#put(object);
@@ -129,7 +129,7 @@ export class Informer<T extends KubeObject = KubeObject> {
     });
   }
 
-  /** For an object that the cache lacks. If the watch should have brought it, others may be missing too. */
+  /** Reads an object that the cache lacks. If the watch should have brought it, all are listed: more may be missing. */
   async addMissing(namespace: string, name: string): Promise<void> {
     const find = (): Promise<KubeObject | undefined> => this.#client.find(this.resource, namespace, name);
     const found = await find();
@@ -187,24 +187,24 @@ export class Informer<T extends KubeObject = KubeObject> {
 
   async #follow(scope: string, listed: () => void, signal: AbortSignal): Promise<void> {
     const about = { kind: this.resource.kind, namespace: scope || undefined };
-    for (let failures = 0, mustList = true, isInDoubt = false; !signal.aborted;) {
+    for (let failures = 0, mustList = true, mayBeRestored = false; !signal.aborted;) {
       let pause = 100;
       try {
-        if (isInDoubt && !mustList) await this.#checkProgress(scope);
-        isInDoubt = false;
+        if (mayBeRestored && !mustList) await this.#checkProgress(scope);
+        mayBeRestored = false;
         if (mustList) await this.#oneListAtATime(() => this.#list(scope));
         this.served = true;
         mustList = false;
         listed();
         const from = this.#progress.get(scope);
         await this.#watch(scope, signal, () => (failures = 0));
-        isInDoubt = this.#progress.get(scope) === from;
+        mayBeRestored = this.#progress.get(scope) === from;
       } catch (error) {
         if (signal.aborted) return;
         const failure = asFailure(error);
         mustList ||= callsForList(failure);
-        // A server that answers, if only that it is busy, was not away.
-        isInDoubt ||= failure.details.httpStatus !== 429;
+        // After a 429 the API server was up all along. After any other failure, etcd may have been restored meanwhile.
+        mayBeRestored ||= failure.details.httpStatus !== 429;
         this.served = !(this.#options.optional && isNotFound(error));
         const isRoutine = failure.details.httpStatus === EXPIRED && failures === 0;
         if (!this.served) listed();
@@ -216,8 +216,8 @@ export class Informer<T extends KubeObject = KubeObject> {
   }
 
   /**
-   * After etcd is restored, a watch from a version that is yet to come gives no error and no event. A list at that version
-   * gives 504.
+   * Throws if etcd was restored to a version before the watch's position. A watch from there gives no error and no event,
+   * but a list at that version gives 504.
    */
   async #checkProgress(scope: string): Promise<void> {
     const query = { resourceVersion: this.#progress.get(scope), resourceVersionMatch: 'NotOlderThan', limit: '1' };
@@ -247,7 +247,7 @@ export class Informer<T extends KubeObject = KubeObject> {
           this.#take(object);
       }
     }
-    // No watch would bring what a faulty list has left out.
+    // An empty list is believed only the second time, since no watch would bring what a faulty list has left out.
     if (count === 0 && !isSecondTry) return this.#list(scope, true);
     for (const key of unseen) this.cache.remove(key);
     this.#progress.set(scope, version);

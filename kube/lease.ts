@@ -30,7 +30,8 @@ export class LeaderLease {
   readonly #options: LeaseOptions;
   readonly #log: Logger;
   #seen: { version: string | undefined; since: number } | undefined;
-  #fence: NodeJS.Timeout | undefined;
+  /** Calls `onLost` unless the Lease is renewed in time. */
+  #lossTimer: NodeJS.Timeout | undefined;
   #renewing: Promise<void> | undefined;
 
   constructor(client: KubeClient, options: LeaseOptions, log: Logger) {
@@ -52,13 +53,13 @@ export class LeaderLease {
   /** Lets the next leader start at once. Call it after the signal, and after all work has stopped. */
   async release(): Promise<void> {
     await this.#renewing;
-    clearTimeout(this.#fence);
+    clearTimeout(this.#lossTimer);
     const lease = await this.#read();
     if (lease?.spec.holderIdentity === this.#options.identity)
       await this.#write(lease, { ...lease.spec, holderIdentity: undefined });
   }
 
-  /** Does `work` while holding the Lease, if nobody has it. Call it again and again: expiry takes time to see. */
+  /** Does `work` while holding the Lease, if nobody has it. An expired Lease shows only over several calls. */
   async borrow(work: () => Promise<void>): Promise<boolean> {
     if (!(await this.#tryToHold(() => undefined))) return false;
     await work().finally(() => this.release());
@@ -88,7 +89,7 @@ export class LeaderLease {
       const lease = await this.#read();
       const held = lease?.spec.holderIdentity === identity;
       if (lease && !held && !this.#isFree(lease)) {
-        if (this.#fence) onLost();
+        if (this.#lossTimer) onLost();
         return false;
       }
       const term = held
@@ -104,8 +105,8 @@ export class LeaderLease {
       this.#log.warn(asFailure(error).message);
       return false;
     }
-    clearTimeout(this.#fence);
-    this.#fence = setTimeout(onLost, (durationMs * 2) / 3 - (performance.now() - startedAt));
+    clearTimeout(this.#lossTimer);
+    this.#lossTimer = setTimeout(onLost, (durationMs * 2) / 3 - (performance.now() - startedAt));
     return true;
   }
 }

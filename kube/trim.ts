@@ -6,7 +6,7 @@ import { isObject } from '../schemas/values/json.ts';
 const KUBECTL_COPY = 'kubectl.kubernetes.io/last-applied-configuration';
 const MOST_SHARED = 20_000;
 const LONGEST_SHARED = 500;
-/** More shared values than one object adds in its life. */
+/** An upper bound on how many shared values one object adds in its life. */
 const VALUES_OF_ONE = 50;
 
 const shared = { texts: new Map<string, unknown>(), blocks: new Map<string, unknown>() };
@@ -37,7 +37,7 @@ function shareFields(section: unknown): void {
   if (isObject(section)) for (const key in section) section[key] = share(section[key]);
 }
 
-/** Not by spreading, which gives each copy a hidden class of its own. */
+/** A copy without the field. It does not spread, since V8 would give each such copy a hidden class of its own. */
 function without<T extends object>(object: T, field: string): T {
   return Object.fromEntries(Object.entries(object).filter(([name]) => name !== field)) as T;
 }

@@ -68,7 +68,7 @@ export async function lookAround(cluster: LiveCluster, namespace: string | undef
     if (everywhere) survey.visible[index] = everywhere;
     else survey.unseen.push(`${kind} in other namespaces`);
   }
-  // Most clusters have no such kind, and its Buckets show what a user who may not list claims needs.
+  // Most clusters have no kind for claims. A user who may not list claims still sees their Buckets, which is enough.
   const claims = await cluster
     .list(CLAIMS, namespace)
     .catch(unless((error) => isNotFound(error) || isForbidden(error)));

@@ -51,7 +51,7 @@ export class ObjectWriter<T extends KubeObject> {
       this.#informer.learn(this.#object);
     } catch (error) {
       const { severity, reason, message } = asFailure(error);
-      // No spec is at fault for a refusal: a restarting API server gives 403 until it has loaded its roles.
+      // A refusal counts as transient: a restarting API server gives 403 until it has loaded its roles.
       if (severity !== 'stale' && !isNotFound(error))
         throw severity === 'permanent' ? transient(reason, message) : error;
       await this.#informer.refresh(this.#object);

@@ -96,7 +96,7 @@ export function secretOf(namespace: string | undefined, name: string, values: Re
   return { apiVersion: 'v1', kind: 'Secret', metadata, data: recode(values, 'utf8', 'base64') };
 }
 
-/** A deleted resource that only someone else's finalizer holds gets no clean-up, and so is as good as gone. */
+/** False for a deleted resource that only someone else's finalizer holds. It gets no clean-up, and so counts as gone. */
 export function isLookedAfter(object: KubeObject): boolean {
   return !isLeaving(object) || object.metadata.finalizers?.includes(FINALIZER) === true;
 }

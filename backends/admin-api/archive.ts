@@ -6,12 +6,13 @@ import type { ApiClient, Call } from '../http/api-client.ts';
 
 const DEFLATED = 8;
 /** The record that a whole archive ends with. */
-const [END_SIGNATURE, END_BYTES] = ['PK\x05\x06', 22];
+const END_SIGNATURE = 'PK\x05\x06';
+const END_BYTES = 22;
 /** zlib allocates a chunk for each file, and most files are smaller than this. */
 const INFLATE_CHUNK_BYTES = 1024;
 
 export interface ArchiveReader {
-  /** Of each file, packed or unpacked. */
+  /** The largest size of one file, packed or unpacked. */
   mostBytes: number;
   onFile(name: string, content: Buffer): void;
 }

@@ -35,8 +35,8 @@ const ASK = null;
 type Texts = (string | typeof ASK | undefined)[];
 
 /**
- * Targets hold keys, which are not to be kept, and lack their health. MinIO hides a notification whose target is gone,
- * and exports it all the same. So of these two, the export only tells who has none.
+ * Replication targets hold keys, which must not stay in memory, and an export lacks their health. MinIO exports a
+ * notification whose target is gone, though a read hides it. So for these two files, only "none" is believed.
  */
 function keptOf(file: string, text: string): Texts[number] {
   if (file !== TARGETS && file !== NOTIFICATIONS) return text;
@@ -81,7 +81,7 @@ export class BucketExports implements ExportSource {
       const { buckets } = this.#count;
       return isWorthIt(wanted, buckets) && buckets <= LIMITS.exportBuckets ? await this.#read.fresh() : undefined;
     } catch (error) {
-      // An unreachable server gets no rest, or it would be read one bucket at a time for long after it is back.
+      // Exports go on being tried on an unreachable server, or it would be read bucket by bucket long after it is back.
       if (asFailure(error).reason !== 'Unreachable') this.#restsUntil = performance.now() + REST_MS;
       return undefined;
     }
@@ -102,8 +102,11 @@ export class BucketExports implements ExportSource {
     const buckets = new Map<string, Texts>(listed.map((name) => [name, []]));
     const distinct = new Map<string, string>();
     const files = new Set<string>();
-    let [keptBytes, current, texts] = [0, '', [] as Texts];
+    let keptBytes = 0;
+    let current = '';
+    let texts: Texts = [];
 
+    // Many buckets have the same text for a setting, and share one copy of it.
     const shared = (text: string): string => {
       if (!distinct.has(text)) {
         distinct.set(text, text);
@@ -124,7 +127,7 @@ export class BucketExports implements ExportSource {
       if (bucket !== current) [current, texts] = [bucket, []];
       const kept = keptOf(file, content.toString());
       if (kept !== undefined) texts[position] = kept && shared(kept);
-      // A copy takes less memory than the list that grew. MinIO ends each bucket with its targets.
+      // On MinIO a bucket counts only once its last file, the targets, has come. The copy drops the list's spare room.
       if (!mayCutExports || file === TARGETS) buckets.set(bucket, texts.slice());
     };
     const call = this.#admin.call('export buckets', 'GET', ['export-bucket-metadata']);

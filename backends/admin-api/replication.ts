@@ -48,7 +48,8 @@ export class Replication implements SettingAccess<Replica[]> {
   }
 
   /**
-   * An empty list if there are targets and no rules, as after a crash. Each target holds a key, so it must be removed too.
+   * Gives an empty list, and not undefined, for targets without rules, as a crash leaves them. Each holds a key, so the
+   * caller must see that there is something to remove.
    */
   async read(bucket: string): Promise<Replica[] | undefined> {
     const { rules, targets } = await this.#stored(bucket);
@@ -126,10 +127,10 @@ export class Replication implements SettingAccess<Replica[]> {
       );
     const inTheWay = (await this.#stored(bucket)).targets.filter(isInTheWay);
     if (inTheWay.length === 0) return;
-    const isDoomed = ({ arn }: { arn: string }): boolean => inTheWay.some((target) => target.arn === arn);
-    const kept = (await readRules(this.#admin.client, bucket)).filter((rule) => !isDoomed(rule));
+    const mustGo = ({ arn }: { arn: string }): boolean => inTheWay.some((target) => target.arn === arn);
+    const kept = (await readRules(this.#admin.client, bucket)).filter((rule) => !mustGo(rule));
     await writeRules(this.#admin.client, bucket, kept);
-    for (const target of (await listTargets(this.#admin, bucket)).filter(isDoomed))
+    for (const target of (await listTargets(this.#admin, bucket)).filter(mustGo))
       await removeTarget(this.#admin, bucket, target);
   }
 

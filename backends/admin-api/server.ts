@@ -16,7 +16,7 @@ import { Replication } from './replication.ts';
 import { bucketObjects } from '../s3/objects.ts';
 import { exportKeys } from './iam/iam-export.ts';
 import { BucketExports } from './bucket-export.ts';
-import { BulkIdentities, type Routine } from './iam/bulk-identities.ts';
+import { BulkIdentities, type ResyncState } from './iam/bulk-identities.ts';
 import { KeyTurns } from './iam/key-turns.ts';
 import { PolicyListings } from './iam/policy-listings.ts';
 import { adminApiDirectory } from './iam/directory.ts';
@@ -92,7 +92,7 @@ function identityParts(
   versions: KnownVersions,
 ): IdentityParts {
   const bulk = identities instanceof BulkIdentities ? identities : undefined;
-  const groups = bulk?.groupsBefore(adminApiGroups(admin)) ?? adminApiGroups(admin);
+  const groups = bulk?.exportedGroups(adminApiGroups(admin)) ?? adminApiGroups(admin);
   const exported = bulk && (async (accessKey: string) => (await bulk.exported())?.accounts.get(accessKey));
   const serviceAccounts = new ServiceAccounts(admin, identities, usesLdap, exported);
   return {
@@ -113,7 +113,7 @@ function identityParts(
       const users = [(await admin.client.connection.rootKeys()).accessKey, ...(await identities.listUsers()).keys()];
       return serviceAccounts.foreign(users.filter((user) => !user.startsWith(RESERVED_NAME_PREFIX)));
     },
-    directory: adminApiDirectory(admin, identities, serviceAccounts, async () => bulk?.attempt()),
+    directory: adminApiDirectory(admin, identities, serviceAccounts, async () => bulk?.tryExport()),
   };
 }
 
@@ -122,7 +122,7 @@ export interface OwnParts {
   tierDialect: TierDialect;
   identities: Identities;
   deployment: SharedRead<Deployment>;
-  /** Its own settings, and those that it has in place of `common` ones. */
+  /** The bucket settings that only this server has, or that it handles otherwise than `common` does. */
   settingsOn: (admin: AdminApi, common: SettingsApi) => SettingsApi;
 }
 
@@ -136,9 +136,9 @@ export function adminApiServer(admin: AdminApi, own: OwnParts): BackendParts {
   const exports: BucketExports = new BucketExports(admin, () => buckets.list(), versions);
   const buckets = new S3Buckets(client, { exports });
   const usesLdap = async (): Promise<boolean> => (await deployment.recent()).usesLdap;
-  const settingsThrough = (one: AdminApi): SettingsApi => {
-    const common = { ...s3Settings(one.client), quota: quota(one), replication: new Replication(one) };
-    return { ...common, ...settingsOn(one, common) };
+  const settingsThrough = (api: AdminApi): SettingsApi => {
+    const common = { ...s3Settings(api.client), quota: quota(api), replication: new Replication(api) };
+    return { ...common, ...settingsOn(api, common) };
   };
   const records = s3Records(client, {
     forReading: () => Promise.resolve({}),
@@ -147,7 +147,7 @@ export function adminApiServer(admin: AdminApi, own: OwnParts): BackendParts {
       return {};
     },
   });
-  const routine: Routine = {
+  const resync: ResyncState = {
     policies: dialect.mayForgetPolicies ? undefined : new PolicyListings(() => identities.listPolicies()),
     keys: new KeyTurns((keys) => identities.keyWorks(keys)),
   };
@@ -173,7 +173,7 @@ export function adminApiServer(admin: AdminApi, own: OwnParts): BackendParts {
       const knowing = client.knowing(async (call) => (await take())?.replyTo(call));
       const readOnly = client.knowing(() => Promise.resolve(undefined));
       const reading = new AdminApi(readOnly, dialect);
-      const bulk = new BulkIdentities(reading, identities, wanted, routine);
+      const bulk = new BulkIdentities(reading, identities, wanted, resync);
       return {
         buckets: buckets.exported(knowing, take, wanted),
         settings: settingsThrough(new AdminApi(knowing, dialect)),

@@ -30,11 +30,11 @@ export interface TierDialect {
   whyRefused?(tier: RegisteredTier, failure: Failure): Failure | undefined;
   whyNotMoved?(tier: RegisteredTier): string | undefined;
   whyNotRule?(rule: LifecycleRule): string | undefined;
-  /** `restMs`, where there are several servers. */
+  /** In a deployment of several servers, the least time between two changes to one tier. */
   distributedRestMs?: number;
 }
 
-/** Servers count what has not moved under these names, beside their tiers. */
+/** Among the sizes of their tiers, servers list the objects that have not moved, under these names. */
 const HOT_CLASSES = ['STANDARD', 'REDUCED_REDUNDANCY'];
 const BUSY_FOR_MS = 6000;
 const BUSY_PAUSE_MS = 100;
@@ -114,7 +114,7 @@ export class Tiers implements TierApi {
 
   async setKeys(tier: RegisteredTier, keys: Keys): Promise<void> {
     await this.#prove(tier, keys);
-    const call = { ...this.#about(tier.name, 'change tier key', 'POST'), secrets: [keys.secretKey] };
+    const call = { ...this.#callAbout(tier.name, 'change tier key', 'POST'), secrets: [keys.secretKey] };
     const forms = this.#dialect.encodeKeys(tier.type, keys);
     for (const form of forms) {
       try {
@@ -126,11 +126,11 @@ export class Tiers implements TierApi {
   }
 
   async verify(name: string): Promise<void> {
-    await this.#admin.client.send(this.#about(name, 'verify tier', 'GET')).catch(blameRemote);
+    await this.#admin.client.send(this.#callAbout(name, 'verify tier', 'GET')).catch(blameRemote);
   }
 
   async remove(name: string): Promise<void> {
-    await this.#change(this.#about(name, 'remove tier', 'DELETE'));
+    await this.#change(this.#callAbout(name, 'remove tier', 'DELETE'));
   }
 
   /**
@@ -144,7 +144,7 @@ export class Tiers implements TierApi {
     await this.add({ ...tier, name }, keys, false).catch(unlessReason('RemoteNotEmpty'));
     // Trial tiers of earlier crashes go too. A trial tier that stays does no harm, and must not hold up the new key.
     for (const trial of (await this.#listing.fresh()).filter((listed) => listed.name.startsWith(stem))) {
-      const call = { ...this.#about(trial.name, 'remove trial tier', 'DELETE'), query: { force: 'true' } };
+      const call = { ...this.#callAbout(trial.name, 'remove trial tier', 'DELETE'), query: { force: 'true' } };
       await this.#change(call).catch(() => undefined);
     }
   }
@@ -156,7 +156,7 @@ export class Tiers implements TierApi {
   }
 
   /** Lower-case names are routes of their own: `tier/clear` removes every tier. */
-  #about(name: string, operation: string, method: Call['method']): Call {
+  #callAbout(name: string, operation: string, method: Call['method']): Call {
     if (!/^[A-Z0-9][-._A-Z0-9]*$/.test(name)) throw new RangeError(`not a tier name: ${name}`);
     return this.#admin.call(operation, method, ['tier', name]);
   }

@@ -73,7 +73,7 @@ export interface GroupApi {
 
 export interface FoundBucket {
   id: string;
-  /** What S3 clients call it. Garage allows several names, or none. */
+  /** What S3 clients call the bucket. Garage allows several names, or none. */
   names: string[];
   marks: string[];
 }
@@ -148,7 +148,7 @@ export interface BucketApi {
   listWithIds?(): Promise<{ name: string; id: string }[]>;
   findByName(name: string): Promise<FoundBucket | undefined>;
   findById(id: string): Promise<FoundBucket | undefined>;
-  /** A bucket whose mark cannot be read is passed over, unless `couldBearIt` says that its name fits. */
+  /** A bucket whose mark cannot be read is skipped, unless `couldBearIt` holds for its name: then the search fails. */
   findByMark(mark: string, couldBearIt?: (name: string) => boolean): Promise<FoundBucket | undefined>;
   /** When the bucket was created. Undefined if it holds any object. */
   emptySince(bucket: FoundBucket): Promise<Date | undefined>;
@@ -164,7 +164,7 @@ export interface BucketApi {
   /** The bucket is never without a mark meanwhile. Fails as stale if it has any mark but `from` and `to`. */
   replaceMark(bucket: FoundBucket, from: string, to: string): Promise<void>;
   hasObjectLock(name: string): Promise<boolean>;
-  /** Such a bucket still has its old versions, though its setting reads as off. */
+  /** A bucket with suspended versioning still has its old versions, though its setting reads as off. */
   hasSuspendedVersioning?(name: string): Promise<boolean>;
   /** On a server with ACLs: what the bucket's ACL gives to others than its owner, as statements of a bucket policy. */
   aclOf?(name: string): Promise<JsonObject[]>;
@@ -190,7 +190,7 @@ export interface StoredRecord {
 
 /** Values that can be read and changed only by an administrator, and not by every key that may write objects. */
 export interface SealApi {
-  /** Empty on a server that has no such place. */
+  /** Undefined if no value was written, and empty text on a server that cannot keep one. */
   read(name: string): Promise<string | undefined>;
   write(name: string, value: string): Promise<void>;
   /** The server keeps one value for all names. */
@@ -205,8 +205,8 @@ export interface SealApi {
 export interface RecordApi {
   read(bucket: string, key?: string): Promise<StoredRecord | undefined>;
   /**
-   * Fails as stale if the record is no longer `replaces`, on servers that can tell. `lastCheck` may throw just before it
-   * is sent. Resolves to what is stored now, if the reply says.
+   * Fails as stale if the record is no longer `replaces`, on servers that can tell. `lastCheck` runs just before the
+   * request is sent, and may throw to stop it. Resolves to what is stored now, if the reply says.
    */
   write(
     bucket: string,
@@ -251,7 +251,7 @@ export interface Backend {
    * By bucket id, as the server last counted them. It may tell of other buckets too, and leaves out those not counted yet.
    */
   bucketSizes?(ids: string[]): Promise<Map<string, Size>>;
-  /** Undefined while it has not counted that bucket. */
+  /** Undefined while the server has not counted that bucket. */
   objectCount?(bucket: string): Promise<ObjectCount | undefined>;
   /** For a server that `hidesNestedObjects`: whether its counts come to include them. */
   countsHiddenObjects?(): Promise<boolean>;

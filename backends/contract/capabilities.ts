@@ -46,7 +46,7 @@ export type Feature = (typeof FEATURES)[number];
 export interface TestedReleases {
   oldest: string;
   newest: string;
-  /** Its first group is the release, in the version that a server gives. */
+  /** Finds the release, as its first group, in the version that a server gives. */
   pattern: RegExp;
 }
 

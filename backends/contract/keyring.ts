@@ -35,9 +35,9 @@ export interface FoundKey {
   grants: KeyGrants;
   /** It has rights that `grants` does not show. */
   hasOtherRights: boolean;
-  /** All that we gave it is taken back. Its other rights are its owner's business. */
+  /** We have taken back all that we gave the key. Any other rights of it are not ours to change. */
   isReleased?: boolean;
-  /** Its grants lack the harmless reads that they come with today. */
+  /** An earlier release wrote its policy, without what keys get today, such as the right to read a bucket's versioning. */
   isOutdated?: boolean;
   /** A service account's own policy. */
   policy?: JsonObject;
@@ -80,7 +80,7 @@ export interface Keyring {
   name: string | undefined;
   /** Undefined where an access key does not show whose it is. */
   hasIssued(accessKey: string): boolean | undefined;
-  /** `thorough` also finds what a crash left without a grant. */
+  /** The keyring's access keys. `thorough` also finds a key that a crash left without a grant. */
   list(thorough: boolean, hints?: SearchHints): Promise<string[]>;
   /** `mayBeAnyones`: the key is looked for beyond this keyring too, even where that takes a search. */
   read(accessKey: string, secretKey?: string, mayBeAnyones?: boolean): Promise<FoundKey | undefined>;

@@ -41,11 +41,11 @@ export interface RewriteRules {
   whyNot?: string;
   /** A copy of an object onto itself holds the key's lock from its read to its write, so no write can come between. */
   locksCopies: boolean;
-  /** The readers of a key wait for such a copy. Past this size they could wait for too long. */
+  /** The largest object to copy onto itself. Its readers wait for the copy, and could time out on a larger one. */
   mostCopyBytes: number;
-  /** How such a copy must spell the id of the version that it reads. */
+  /** How a copy of an object onto itself must spell the id of the version that it reads. */
   sourceIdOf(id: string): string;
-  /** What such a copy needs besides, to keep the object as it is. */
+  /** The extra headers that a copy of an object onto itself needs, to keep the object as it is. */
   copyHeaders(): Headers;
   copyDropsExpires: boolean;
   copyDropsEncryptedChecksums: boolean;
@@ -65,7 +65,7 @@ export interface TierApi {
   trials: TrialApi;
   /** What is known to keep the tier from working on this version of the server. */
   cannotWork(tier: RegisteredTier): Promise<Failure | undefined>;
-  /** For how long after a change to a tier a second change would make the tier unusable. */
+  /** How long to wait after a change to a tier. A second change before then would make the tier unusable. */
   restMs(): Promise<number>;
   /** A likely cause that is particular to this server, and the way out. */
   whyNotMoved(tier: RegisteredTier): string | undefined;

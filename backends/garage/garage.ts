@@ -53,7 +53,7 @@ function connect(s3: ApiClient, { endpoint, adminEndpoint = '' }: ServerOptions)
     },
     foreignKeys: () => foreignKeysOn(admin),
     directory: garageDirectory(admin),
-    // Garage has no export. But a bucket's reply lists all of its keys, so reading it for each of them costs their square.
+    // Garage has no export. A bucket's reply lists all of its keys, so those keys share one read of the bucket.
     bulkReads: (wanted) => ({
       buckets: {
         ...buckets,

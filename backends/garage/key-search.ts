@@ -17,7 +17,7 @@ async function search(admin: GarageAdmin, name: string): Promise<string[] | numb
   }
 }
 
-async function followLeads(
+async function findByHints(
   admin: GarageAdmin,
   name: string,
   { accessKeys, bucketIds }: SearchHints,
@@ -38,7 +38,7 @@ export async function keysNamed(admin: GarageAdmin, name: string, hints: SearchH
   const listed = await admin.firstKeys();
   const ids = listed.filter((key) => key.name === name).map(({ id }) => id);
   if (listed.length < LONGEST_LIST) return ids;
-  const found = [...new Set([...ids, ...(await followLeads(admin, name, hints))])];
+  const found = [...new Set([...ids, ...(await findByHints(admin, name, hints))])];
   if (found.length >= matches && matches < MOST_COUNTED) return found;
   const message = `${matches} or more keys are named ${name}, and Garage lists only its first 10,000 keys, so some cannot be found: delete those that you can find`;
   throw new Failure('permanent', 'LimitExceeded', message, { code: UNLISTED_KEYS });

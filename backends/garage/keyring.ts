@@ -4,7 +4,7 @@ import type { ForeignKey, FoundKey, KeyGrant, KeyGrants, KeyOwner, Keyring } fro
 import { isBucketId, keysOf, type GarageAdmin, type GarageKey, type NamedKey } from './admin.ts';
 import { keysNamed } from './key-search.ts';
 
-/** Garage has no switch for a key, only an expiry. */
+/** Garage cannot disable a key, so a disabled key is given this expiry. */
 const LONG_AGO = '2000-01-01T00:00:00Z';
 
 function factsOf({ buckets, expired, permissions }: GarageKey): Omit<FoundKey, 'isOnRing'> {
@@ -17,7 +17,7 @@ function factsOf({ buckets, expired, permissions }: GarageKey): Omit<FoundKey, '
   return { enabled: !expired, grants, hasOtherRights };
 }
 
-/** A key never gets `owner`, which would let it remove the owner mark. What is taken away goes first. */
+/** A key never gets `owner`, which would let it remove the owner mark. Rights are taken away before any is given. */
 async function setGrants(admin: GarageAdmin, key: GarageKey, grants: KeyGrants = []): Promise<void> {
   const { accessKeyId } = key;
   const wanted = new Map<string, { read: boolean; write: boolean; owner: false }>();

@@ -8,7 +8,7 @@ import { WORKER_KEY } from '../contract/keyring.ts';
 
 /** Garage loads all of a key's grants for each request that it signs, and sends them all with its secret. */
 const BUCKETS_PER_KEY = 1000;
-/** Garage never changes a key's secret. */
+/** A key that was read is reused for long, since Garage never changes a key's secret. */
 const REUSE_MS = 600_000;
 
 interface WorkerKey {
@@ -103,7 +103,7 @@ export class S3Access {
     return this.#filling.keys;
   }
 
-  /** The list may be cut, and then one key more than needed is made, which does no harm. */
+  /** Garage may cut its list of keys short. Then one key more than needed is made, which does no harm. */
   async #findOrCreate(): Promise<WorkerKey> {
     const listed = (await this.#admin.firstKeys()).filter(({ name }) => name === WORKER_KEY).map(({ id }) => id);
     for (const id of new Set([...this.#reads.keys(), ...listed])) {

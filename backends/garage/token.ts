@@ -22,7 +22,7 @@ export const SCOPES = [
   'AllowBucketKey',
   'DenyBucketKey',
 ] as const;
-/** `audit` also works with a token that lacks the extra operation. */
+/** Only `audit` calls ListAdminTokens, and a token need not have that scope. */
 export type Operation = (typeof SCOPES)[number] | 'ListAdminTokens';
 
 const ABOUT_ITSELF = 'GetCurrentAdminTokenInfo';

@@ -2,8 +2,8 @@ import { permanent } from '../../failures/failure.ts';
 
 /**
  * MinIO has no escapes. It cuts a line wherever it first finds `<key>=`, inside quotes too, and then takes one pair
- * of double quotes and one of single quotes off each value. So every value is wrapped in both, and a key that a
- * value mentions is sent ahead of it, with what it has now. `shown` is every key of the subsystem, with that value.
+ * of double quotes and one of single quotes off each value. So every value is wrapped in both. If a value contains
+ * `<key>=`, that key is sent earlier in the line. `shown` has every key of the subsystem, with its present value.
  */
 export function configLine(scope: string, values: Record<string, string>, shown: Record<string, string>): string {
   // Every subsystem takes a comment, and shows the key only while it has one.

@@ -51,9 +51,9 @@ function connect(client: ApiClient, { listingReuseMs }: ServerOptions): BackendP
     tierDialect: MINIO_TIERS,
     deployment,
     identities: new MinioIdentities(admin, deployment),
-    settingsOn: (one, { policy }) => ({
-      notifications: notificationsOf(one.client, eventTargets, 'arn:minio:sqs:'),
-      policy: policy && { ...policy, extrasOf: (bucket) => corsOfFork(one.client, deployment, bucket) },
+    settingsOn: (api, { policy }) => ({
+      notifications: notificationsOf(api.client, eventTargets, 'arn:minio:sqs:'),
+      policy: policy && { ...policy, extrasOf: (bucket) => corsOfFork(api.client, deployment, bucket) },
     }),
   });
   return {

@@ -52,9 +52,9 @@ function decodeSizes(reply: unknown): TierSize[] {
 }
 
 const REWRITE_RULES: RewriteRules = {
-  // It reads the version first, and takes the lock only to write.
+  // MinIO reads the version first, and takes the lock only to write.
   locksCopies: false,
-  // Readers wait for minutes without an error, so this only spares them their own timeouts.
+  // MinIO lets readers wait for minutes without an error, so this limit only keeps clients from timing out.
   mostCopyBytes: 512 * 2 ** 20,
   sourceIdOf: (id) => id,
   // A copy that keeps its date counts as a replica's, and then keeps its tags only if those have a date too.

@@ -15,7 +15,7 @@ const PAGING = { 'max-buckets': '1000' };
 /** A burst of questions shares one listing. */
 const LISTING_REUSE_MS = 2000;
 
-/** The buckets that the root key's account owns. Any other name may be a stranger's, who may have opened it to us. */
+/** The buckets that the root key's account owns. That we can read a bucket proves nothing: a stranger may have opened it. */
 export class Account {
   readonly listings: SharedRead<BucketList>;
   readonly #client: ApiClient;

@@ -17,7 +17,7 @@ export const MARKS = `${RESERVED_NAME_PREFIX}marks`;
 /** A mark is a tag. Only on a server without bucket tags is it kept in a bucket of ours. */
 export function plainMarks(client: ApiClient, account: Account, records: RecordApi): OpenMark {
   const inTags = markInTags(client);
-  /** Once known, this is never asked again, or one odd reply would hide every mark. */
+  /** Whether the server has bucket tags. Once known it stays so, or one odd reply would hide every mark. */
   let hasTags: boolean | undefined;
 
   /** A bucket that was made again under the name is not the one that was marked. */

@@ -11,17 +11,17 @@ import { unlessLacking } from './errors.ts';
 
 type Pages = (query: Record<string, string>) => AsyncGenerator<VersionPage>;
 
-/** The starts of `key` up to and with each slash, and each character that comes before a slash. */
-function turnsIn(key: string, from: number): string[] {
+/** The prefixes of `key` where the two orders can differ: those that end in a slash, or in a character that sorts lower. */
+function forksIn(key: string, from: number): string[] {
   return [...key.matchAll(/[^0-\uffff]/g)]
     .filter(({ index }) => index > 0 && index >= from)
     .map(({ index }) => key.slice(0, index + 1));
 }
 
-/** What comes before `turn` in the order of bytes, and after it in the order of folders. */
-async function* skippedAt(pages: Pages, turn: string): AsyncGenerator<ListedObject> {
-  const stem = turn.slice(0, -1);
-  const isSkipped = (name: string): boolean => name === stem || (turn.endsWith('/') && name < turn);
+/** The versions that come before `fork` in the order of bytes, and after it in the order of folders. */
+async function* skippedAt(pages: Pages, fork: string): AsyncGenerator<ListedObject> {
+  const stem = fork.slice(0, -1);
+  const isSkipped = (name: string): boolean => name === stem || (fork.endsWith('/') && name < fork);
   for await (const { versions, folders } of pages({ prefix: stem, delimiter: '/' })) {
     yield* versions.filter(({ key }) => isSkipped(key));
     for (const folder of folders.filter(isSkipped)) yield* everyVersion(pages, folder);
@@ -35,9 +35,9 @@ async function* everyVersion(pages: Pages, prefix = ''): AsyncGenerator<ListedOb
   let asked: string[] = [];
   for await (const { versions, isLast } of pages(prefix ? { prefix } : {})) {
     yield* versions;
-    const turns = isLast ? [] : turnsIn(versions.at(-1)?.key ?? '', prefix.length);
-    for (const turn of turns.filter((one) => !asked.includes(one))) yield* skippedAt(pages, turn);
-    asked = turns;
+    const forks = isLast ? [] : forksIn(versions.at(-1)?.key ?? '', prefix.length);
+    for (const fork of forks.filter((one) => !asked.includes(one))) yield* skippedAt(pages, fork);
+    asked = forks;
   }
 }
 

@@ -32,10 +32,10 @@ export function plainRecords(client: ApiClient, account: Account): RecordApi {
         if (comparesAndSwaps) return await records.write(bucket, text, replaces, lastCheck, key);
       } catch (error) {
         const failure = asFailure(error);
-        // Some servers refuse the condition, and some find that it never holds.
-        const isInVain =
+        // Some servers lack conditional writes, and some answer 412 though the record has not changed.
+        const isFalseConflict =
           failure.details.httpStatus === 412 && (await records.read(bucket, key))?.text === replaces?.text;
-        if (!isLacking(failure) && !isInVain) throw error;
+        if (!isLacking(failure) && !isFalseConflict) throw error;
         comparesAndSwaps = false;
       }
       lastCheck?.();

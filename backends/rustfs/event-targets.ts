@@ -20,7 +20,7 @@ import type { AdminApi } from '../admin-api/client.ts';
 export const KEY_NAMES = keyNames({ tls: 'tls_enable', sasl: 'sasl_enable' });
 /** RustFS has saved a change, and then could not start every target. */
 const SAVED_ALL_THE_SAME = /notification runtime.* converge/;
-/** After such a change, every call about targets fails like this, until the targets that it names are up or gone. */
+/** From then on, every call about targets fails with these words, until the targets that they name are up or gone. */
 const STUCK = /failed to activate: (.*)/;
 
 /**
@@ -141,7 +141,7 @@ export class RustfsEventTargets implements EventTargetApi {
     await this.#changeTarget(remove);
   }
 
-  /** A server that is told of a target takes the whole configuration as seen, and would skip a reload that is still due. */
+  /** A change to a target makes servers skip a reload that is still due, so that reload is asked for again afterwards. */
   async #changeTarget(change: () => Promise<unknown>): Promise<void> {
     await this.#oneAtATime(async () => {
       const isReloadDue = performance.now() - this.#reloadAskedAt < RELOAD_TAKES_MS;
@@ -201,7 +201,7 @@ export class RustfsEventTargets implements EventTargetApi {
     } catch (error) {
       if (!serverSaid(error, SAVED_ALL_THE_SAME)) throw error;
       if (before || !(await this.#listing.fresh()).whyDown.has(idOf(change))) return;
-      // Left there, a new target that is down would hold up every other.
+      // A new target that is down is removed again, or RustFS would refuse every change to the other targets.
       await this.#erase(change);
       throw transient(
         'TargetDown',

@@ -12,7 +12,7 @@ import { httpTransport } from '../http/transport.ts';
 import { factsOf, requestFor, settingsIn, type ProviderView } from './provider-config.ts';
 import type { AdminApi } from '../admin-api/client.ts';
 
-/** Uptime is in whole seconds, so a start shows as later than a change only if this much lies between them. */
+/** Uptime is in whole seconds. A restart waits this long, so that the uptime shows it to be later than the change. */
 const BEFORE_RESTART_MS = 2000;
 const PROBE_MS = 5000;
 

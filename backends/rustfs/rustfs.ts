@@ -46,7 +46,7 @@ async function failedTransitions(admin: AdminApi): Promise<number | undefined> {
   return status?.metrics?.lifecycle_transition?.failed;
 }
 
-/** Of several servers, only the one that takes a change follows it, until they are all made to reload. */
+/** With several servers, only the one that took a change to notifications uses it, until all are made to reload. */
 function onEveryServer(
   plain: SettingAccess<Notification[]>,
   targets: RustfsEventTargets,
@@ -65,12 +65,12 @@ function connect(client: ApiClient, { listingReuseMs }: ServerOptions): BackendP
   const admin = new AdminApi(client, DIALECT, listingReuseMs);
   const deployment = deploymentOf(admin);
   const eventTargets = new RustfsEventTargets(admin);
-  const settingsOn = (one: AdminApi, { encryption, lifecycle }: SettingsApi): SettingsApi => {
-    const notifications = notificationsOf(one.client, eventTargets, 'arn:rustfs:sqs:us-east-1');
+  const settingsOn = (api: AdminApi, { encryption, lifecycle }: SettingsApi): SettingsApi => {
+    const notifications = notificationsOf(api.client, eventTargets, 'arn:rustfs:sqs:us-east-1');
     return {
-      encryption: encryption && provenEncryption(one, encryption),
+      encryption: encryption && provenEncryption(api, encryption),
       lifecycle: lifecycle && asRustfsNeeds(lifecycle),
-      cors: s3Cors(one.client),
+      cors: s3Cors(api.client),
       notifications: onEveryServer(notifications, eventTargets, deployment),
     };
   };

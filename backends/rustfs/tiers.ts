@@ -46,7 +46,7 @@ function decodeSizes(reply: unknown): TierSize[] {
   });
 }
 
-/** Before 1.0 `tier-stats` is one server's last day, which is no size, and the scanner's count has them. */
+/** Before 1.0, `tier-stats` has only what one server moved in the last day, so the sizes come from the scanner's count. */
 async function sizes(read: (route: string) => Promise<unknown>): Promise<TierSize[]> {
   const stats = await read('tier-stats');
   if (isObject(stats) && 'contractVersion' in stats) return decodeSizes(stats);

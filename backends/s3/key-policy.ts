@@ -12,7 +12,7 @@ export interface PolicyDialect {
   mostBytes: number;
   /** The server's name for the action that reads lifecycle rules. Without it, keys get none of the harmless reads. */
   readLifecycle?: string;
-  /** The statements that every key gets, in place of the denial of MinIO's ways to make more. */
+  /** The statements that every key gets. By default, `NO_MORE_KEYS`. */
   always?: JsonObject[];
   /**
    * How earlier releases wrote such a policy. A policy in that form is outdated, and does not count as having other rights.

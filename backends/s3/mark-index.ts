@@ -4,8 +4,8 @@ import { asFailure } from '../../failures/failure.ts';
 import { unless } from '../../failures/overlook.ts';
 
 /**
- * How long a bucket's mark is trusted. The resync reads the marks of declared buckets anyway, so mostly the others get this
- * old.
+ * How long a bucket's mark is trusted. Each resync reads the marks of declared buckets, so this matters mostly for the
+ * undeclared ones.
  */
 const MARK_REUSE_MS = 600_000;
 /** A listing is reused for this many times as long as it took, so listing costs at most 5% of the time. */
@@ -57,8 +57,8 @@ export class MarkIndex {
   }
 
   /**
-   * Ahead of the first search, perhaps while another worker still makes and marks buckets. So that search lists them all
-   * the same, and reads each that had no mark here.
+   * Reads marks from an export, ahead of the first search. Another worker may still be making and marking buckets, so
+   * the first search still lists all buckets, and reads each that had no mark in the export.
    */
   learn(take: () => Promise<ExportedMarks | undefined>): Promise<void> {
     const learning = take().then(async (exported) => {
@@ -82,7 +82,7 @@ export class MarkIndex {
     if (mark && !this.#bearers.has(mark)) this.#bearers.set(mark, name);
   }
 
-  /** For a reading that may be older than what is noted, and so never replaces that. */
+  /** Like `note`, for a mark from an export. That may be older than what is noted, and so never replaces it. */
   confirm(name: string, mark: string | undefined, readAt: number): void {
     if (readAt < this.#forgottenAt) return;
     const isNew = !this.#marks.has(name);
@@ -112,7 +112,7 @@ export class MarkIndex {
       if (this.#marks.get(name)?.mark === before) this.note(name, mark);
     } catch (error) {
       const { reason, details } = asFailure(error);
-      // With no reply at all it is the server that is unwell, and the search stops.
+      // No reply at all says nothing of this bucket: the server is down, and the search stops.
       if (details.httpStatus === undefined) throw error;
       if (reason === 'AccessDenied' || reason === 'WrongRegion') this.#unreadable.set(name, 0);
       else if (!this.#unreadable.has(name)) this.#unreadable.set(name, performance.now() + PASSING_FAULT_MS);

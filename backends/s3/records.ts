@@ -81,7 +81,7 @@ export function s3Records(client: ApiClient, access: RecordAccess): RecordApi {
         return client.send(call);
       });
       const [version, versionId] = ['etag', 'x-amz-version-id'].map((name) => reply && headerOf(reply, name));
-      // Site replication turns versioning on, and every beat would stay for good.
+      // Site replication turns versioning on, so the replaced version is deleted, or every heartbeat would stay for good.
       if (replaces?.versionId && versionId && versionId !== replaces.versionId) {
         const old = {
           ...about(bucket, key, `delete old ${nounFor(key)}`, 'DELETE'),
@@ -89,7 +89,8 @@ export function s3Records(client: ApiClient, access: RecordAccess): RecordApi {
         };
         await client.send({ ...old, ...writer }).catch(() => undefined);
       }
-      // Garage names a version on a write, and deletes the newest whichever is named. On a read it names none.
+      // Garage gives a version id on a write, but a delete of any id removes the newest version. It gives no id on a read,
+      // so an id is passed on only if the replaced record had one.
       return version ? { text, version, versionId: replaces?.versionId && versionId } : undefined;
     },
   };

@@ -47,13 +47,13 @@ export const isClaimed = ({ metadata }: KubeObject): boolean => metadata.labels?
 
 export const isTakenUp = ({ metadata }: Claim): boolean => metadata.finalizers?.includes(CLAIM_FINALIZER) ?? false;
 
-/** A claim that another provisioner has bound stays its own, even if a class of ours has since taken the name of its class. */
+/** A claim that Rook or NooBaa has bound stays theirs, even if its StorageClass has since been made again as ours. */
 export function isOurClaim(claim: Claim, storageClass: StorageClass | undefined): boolean {
   if (claim.metadata.finalizers?.includes(OTHERS_FINALIZER)) return false;
   return isTakenUp(claim) || storageClass?.provisioner === PROVISIONER;
 }
 
-/** For a cluster without Rook or NooBaa. It takes what theirs take, so that either can replace it. */
+/** For a cluster without Rook or NooBaa. It has the fields of their CRDs, so that theirs can replace it. */
 export function claimCrd(): KubeObject {
   const { kind, plural } = CLAIMS;
   const text = (description: string): object => ({ type: 'string', description });

@@ -33,7 +33,7 @@ const USUAL_NAMES: KeyNames[] = [
 ];
 
 /**
- * Which two keys of a Secret hold the pair. They may be missing, and are then the ones to ask for.
+ * Which two keys of a Secret hold the pair. If it has no whole pair, these are the names that an error should ask for.
  * `valueOf` gives undefined for a key that the Secret lacks.
  */
 export function findKeyPair(

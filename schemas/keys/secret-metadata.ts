@@ -49,7 +49,7 @@ export const secretMetadataFields = {
 
 const unlessEmpty = <T extends object>(map: T): T | undefined => (Object.keys(map).length > 0 ? map : undefined);
 
-/** Without what is empty, so that two compare equal. */
+/** Leaves out empty labels or annotations, so that `{}` and none compare equal. */
 export function secretMetadataIn({ labels = {}, annotations = {} }: SecretMetadata): SecretMetadata {
   return defined({ labels: unlessEmpty(labels), annotations: unlessEmpty(annotations) });
 }

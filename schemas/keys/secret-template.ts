@@ -3,7 +3,7 @@ import { likelyMeant } from '../validation/explain.ts';
 import type { TokenExchange } from './sts.ts';
 
 /** What a generated Secret may hold, besides the names of its buckets. */
-const FIRST_ENTRIES = [
+const FIXED_ENTRIES = [
   'AWS_ACCESS_KEY_ID',
   'AWS_SECRET_ACCESS_KEY',
   'AWS_ENDPOINT_URL',
@@ -12,8 +12,8 @@ const FIRST_ENTRIES = [
   'ca.crt',
 ];
 
-/** Templates once had to supply these entries. A template that still does so wins. */
-const LATER_ENTRIES = ['AWS_DEFAULT_REGION', 'BUCKET_HOST', 'BUCKET_PORT', 'RCLONE_S3_NO_CHECK_BUCKET'];
+/** Earlier releases left these entries to templates. So a template may still set them, and its value is then used. */
+const OVERRIDABLE_ENTRIES = ['AWS_DEFAULT_REGION', 'BUCKET_HOST', 'BUCKET_PORT', 'RCLONE_S3_NO_CHECK_BUCKET'];
 
 const KEY_ENTRIES = ['AWS_ACCESS_KEY_ID', 'AWS_SECRET_ACCESS_KEY'];
 /** The entries that take the place of a key, where pods get short-lived keys. */
@@ -26,7 +26,7 @@ export const STS_ENTRIES: Record<TokenExchange, string[]> = {
   ],
 };
 
-export const SECRET_ENTRIES = [...FIRST_ENTRIES, ...LATER_ENTRIES];
+export const SECRET_ENTRIES = [...FIXED_ENTRIES, ...OVERRIDABLE_ENTRIES];
 
 /** `$${` is a literal `${`. */
 const PLACEHOLDER = /\$\$\{|\$\{([^}]{0,300})(\}?)/g;
@@ -43,7 +43,8 @@ export function substitute(text: string, values: Record<string, string>): string
 function whatIsWrong(key: string, text: string, known: string[]): string | undefined {
   if (!/^[-._a-zA-Z0-9]{1,253}$/.test(key) || /^\.(\.|$)/.test(key))
     return 'no Secret can have this key: use letters, digits, "-", "_" and "."';
-  if (known.includes(key) && !LATER_ENTRIES.includes(key)) return 'the Secret has this key already: choose another';
+  if (known.includes(key) && !OVERRIDABLE_ENTRIES.includes(key))
+    return 'the Secret has this key already: choose another';
   if ([...text.matchAll(PLACEHOLDER)].some(([, , end]) => end === ''))
     return 'has a "${" with no "}": close it, or write "$${" for the text itself';
   const unknown = namesIn(text).find((name) => !known.includes(name));

@@ -10,7 +10,7 @@ import type { Access } from './keys.ts';
 export const STS_AUDIENCE = GROUP;
 export const TOKEN_FILE = `/var/run/secrets/${GROUP}/token`;
 export const ABOUT_PATH = '/about';
-/** What `tenantry sts` answers there. */
+/** What `tenantry sts` answers at `ABOUT_PATH`. */
 export interface About {
   /** The namespace whose backing Secrets it reads. */
   namespace: string;
@@ -58,7 +58,7 @@ export interface BackingServer {
   keys: BackingKey[];
 }
 
-/** It names its bucket, and has no id, since the bucket has another on each server. */
+/** A grant names its bucket, and has no bucket id, since that differs from server to server. */
 export interface StoredGrant {
   bucket: string;
   access: Access;

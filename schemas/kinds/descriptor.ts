@@ -9,8 +9,9 @@ import { localStoreRef } from '../fields.ts';
 export const ANY = Symbol('any');
 
 interface Referral<Spec> {
-  /** By the name in their spec. */
+  /** The items that a spec uses, by their `spec.name`. */
   names(spec: Spec): string[] | typeof ANY;
+  /** The items that a spec uses, by their `metadata`. */
   resources?(spec: Spec): { name: string; namespace?: string }[];
   /** The item is reconciled at every change to these, and not only while it waits for them. */
   follows?: boolean;
@@ -41,11 +42,11 @@ export interface Descriptor<Spec = object, Entry = object> {
   /** Whether its removal ends access and deletes no data, so that it waits for nothing else in its Tenant. */
   removalCloses?(spec: Spec): boolean;
   /**
-   * What it takes, besides its name, store and deletionPolicy, to remove it and to know what it claims. That is kept on
-   * the server, so it has no document, template or address that could hold a secret.
+   * The fields that are needed to remove the item and to know what it claims, besides its name, store and deletionPolicy.
+   * They are kept on the server, so they include no document, template or address that could hold a secret.
    */
   recorded(spec: Spec): Partial<Spec>;
-  /** What it reads. */
+  /** The Secrets and ConfigMaps that it reads. */
   inputs(spec: Omit<Spec, 'storeRef'>): InputName[];
   /** The Secret that it writes, and owns. */
   writesSecret?(item: { metadata: Metadata; spec: Spec }): string | undefined;

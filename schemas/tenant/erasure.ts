@@ -22,12 +22,12 @@ export function possibleSetSizes(pool: Pool): number[] {
   return SET_SIZES.filter((size) => drivesOf(pool) % size === 0 && isEven(size));
 }
 
-/** The last of a name wins, as in a container. */
+/** Of several variables with one name, the last counts, as in a container. */
 export function variableIn(env: Variable[] | undefined, name: string): Variable | undefined {
   return env?.findLast((variable) => variable.name === name);
 }
 
-/** Undefined where only the kubelet knows it: from a Secret, or with $(OTHER) in it. */
+/** A variable's value. Undefined where only the kubelet knows it: from a Secret, or with $(OTHER) in it. */
 export function knownValue(env: Variable[] | undefined, name: string): string | undefined {
   const value = variableIn(env, name)?.value;
   return value?.includes('$(') ? undefined : value;

@@ -173,7 +173,7 @@ const TenantRetention = constrained(
     cel: `${IS_ABSENT} || has(self.mode)`,
     holds: ({ state, mode }) => state === 'Absent' || mode !== undefined,
   },
-  // Without a period, there is nothing to check.
+  // Absent has no period, so the rule about days and years is given one that passes.
   ...rulesOf(
     ourRetention,
     (value: Static<typeof retention>) => (value.state === 'Absent' ? { days: 1 } : value),
@@ -190,7 +190,7 @@ export type TenantBucket = Static<typeof bucket>;
 
 export function ourBucket(entry: TenantBucket): BucketEntry {
   if (!entry.lifecycle && !entry.objectLockConfiguration) return entry as BucketEntry;
-  const { state: _toldByTheMode, mode, ...period } = entry.objectLockConfiguration ?? {};
+  const { state: _state, mode, ...period } = entry.objectLockConfiguration ?? {};
   return defined({
     ...entry,
     objectLockConfiguration: mode && { mode, ...period },

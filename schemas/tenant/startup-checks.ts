@@ -88,7 +88,7 @@ export function hasRpcSecret({ rpcSecret, env }: TenantSpec): boolean {
   return rpcSecret !== undefined || variableIn(env, RPC_SECRET_VARIABLE) !== undefined;
 }
 
-/** No key is generated for such a spec, since its variable would replace half of it. */
+/** `env` sets only one half of the root key. No key is generated then, since the variable would replace half of it. */
 export function hasHalfARootKey(spec: TenantSpec): boolean {
   return !hasRootKey(spec) && ROOT_KEY_VARIABLES.flat().some((name) => variableIn(spec.env, name));
 }
@@ -122,8 +122,8 @@ const checkVault: StartupCheck = ({ encryption }) =>
     : [];
 
 const checkClientCa: StartupCheck = (spec, pools) => {
-  const isSeenTo = ['RUSTFS_MTLS_CLIENT_CERT', 'RUSTFS_SERVER_MTLS_ENABLE'].some((name) => variableIn(spec.env, name));
-  if (!clientCaOf(spec) || serverCount(pools) < 2 || isSeenTo) return [];
+  const isInEnv = ['RUSTFS_MTLS_CLIENT_CERT', 'RUSTFS_SERVER_MTLS_ENABLE'].some((name) => variableIn(spec.env, name));
+  if (!clientCaOf(spec) || serverCount(pools) < 2 || isInEnv) return [];
   const fix =
     'remove clientCaSecretRef, or mount one and name it in RUSTFS_MTLS_CLIENT_CERT and RUSTFS_MTLS_CLIENT_KEY';
   return problem(['tls'], `the servers would demand a client certificate of each other: ${fix}`);

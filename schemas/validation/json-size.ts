@@ -10,7 +10,7 @@ const grouped = (count: number): string => String(count).replace(/\B(?=(\d{3})+$
 export const TOO_MANY_VALUES = `holds more than the limit of ${grouped(LIMITS.values)} values`;
 const TOO_DEEP = `nests deeper than the limit of ${grouped(LIMITS.wireNesting)} levels`;
 
-/** Which limit JSON passes, found without parsing it: parsed, `{}` takes twenty times its bytes. */
+/** The limit that JSON exceeds, in words. It is not parsed, since in memory `{}` takes twenty times its bytes. */
 export function excessInJson(json: Buffer): string | undefined {
   if (json.length <= HARMLESS_BYTES) return undefined;
   let [values, depth] = [0, 0];

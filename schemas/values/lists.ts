@@ -1,4 +1,4 @@
-/** Servers and statuses leave a list out in place of keeping an empty one. */
+/** Undefined for an empty list, which servers and statuses leave out. */
 export function unlessEmpty<T>(entries: T[] | undefined): T[] | undefined {
   return entries?.length ? entries : undefined;
 }

@@ -12,8 +12,8 @@ import { SITE_REPLICATOR } from '../../contract/replication.ts';
 import type { AdminApi } from '../client.ts';
 import { grouped } from '../../../schemas/values/maps.ts';
 
-/** What one server's resyncs remember from each to the next. */
-export interface Routine {
+/** What is kept from one resync of a server to the next. */
+export interface ResyncState {
   /** Missing for a server whose policies must not be listed again and again. */
   policies: PolicyListings | undefined;
   keys: KeyTurns;
@@ -22,11 +22,11 @@ export interface Routine {
 /** Reads users, groups and policies from one listing or export, and asks `real` about whatever that lacks. */
 export class BulkIdentities extends Identities {
   /** Resolves to undefined where an export is not worth its cost. */
-  readonly attempt: () => Promise<IamExport | Failure | undefined>;
+  readonly tryExport: () => Promise<IamExport | Failure | undefined>;
   readonly #real: Identities;
   readonly #users: () => Promise<Map<string, UserFacts> | undefined>;
   readonly #listedPolicies: () => Promise<Map<string, JsonObject> | undefined>;
-  readonly #inTurn: () => Promise<TryKey | undefined>;
+  readonly #keyTries: () => Promise<TryKey | undefined>;
   /** Root's access key, if the export has all of root's service accounts. MinIO leaves out that of site replication. */
   readonly #rootIfWhole: () => Promise<string | undefined>;
   readonly #accountsByUser = lazy(async () => {
@@ -35,7 +35,7 @@ export class BulkIdentities extends Identities {
   });
 
   /** `admin` cannot write. */
-  constructor(admin: AdminApi, real: Identities, wanted: () => Wanted, routine: Routine) {
+  constructor(admin: AdminApi, real: Identities, wanted: () => Wanted, resync: ResyncState) {
     super(admin);
     const { client, dialect } = admin;
     this.#real = real;
@@ -50,7 +50,7 @@ export class BulkIdentities extends Identities {
     const listed = lazy(async () =>
       isWorthIt(wanted().identities, 0) ? real.listUsers().catch(() => undefined) : undefined,
     );
-    this.attempt = lazy(async () => {
+    this.tryExport = lazy(async () => {
       const { identities, isRoutine } = wanted();
       // An export has every secret in the clear, so no resync takes one. While RustFS exports, it may lose a policy.
       if (isRoutine || (identities < Infinity && dialect.mayForgetPolicies)) return undefined;
@@ -60,21 +60,22 @@ export class BulkIdentities extends Identities {
     this.#users = lazy(async () => (await this.#exportedWithoutLdap())?.users ?? listed());
     this.#listedPolicies = lazy(async () => {
       const { identities, isRoutine } = wanted();
-      return isRoutine ? routine.policies?.take(identities, (await listed())?.size ?? Infinity) : undefined;
+      return isRoutine ? resync.policies?.take(identities, (await listed())?.size ?? Infinity) : undefined;
     });
-    this.#inTurn = lazy(async () => {
+    this.#keyTries = lazy(async () => {
       const { keys, isRoutine } = wanted();
       // The list of users is what shows a key that was removed or disabled.
-      return isRoutine && keys && (await listed()) ? routine.keys.forResync(keys) : undefined;
+      return isRoutine && keys && (await listed()) ? resync.keys.forResync(keys) : undefined;
     });
   }
 
   async exported(): Promise<IamExport | undefined> {
-    const attempt = await this.attempt();
+    const attempt = await this.tryExport();
     return attempt instanceof Failure ? undefined : attempt;
   }
 
-  groupsBefore(real: GroupApi): GroupApi {
+  /** Answers from the export where there is one, and otherwise from `real`. */
+  exportedGroups(real: GroupApi): GroupApi {
     return {
       ...real,
       list: async () => {
@@ -95,7 +96,7 @@ export class BulkIdentities extends Identities {
   }
 
   override async stillWorks(keys: Keys): Promise<boolean> {
-    return (await this.#inTurn())?.(keys) ?? this.keyWorks(keys);
+    return (await this.#keyTries())?.(keys) ?? this.keyWorks(keys);
   }
 
   override async listUsers(): Promise<Map<string, UserFacts>> {

@@ -89,7 +89,7 @@ export class Identities implements IdentityApi {
     return this.#users.recent();
   }
 
-  /** By user, as they were a moment ago, but not before `user` was made. Undefined where one call cannot list them. */
+  /** Service accounts by user, from a recent listing if that has `user`. Undefined where one call cannot list them. */
   async recentServiceAccounts(user?: string): Promise<Map<string, string[]> | undefined> {
     const byUser = await this.#accounts.recent();
     return user !== undefined && byUser?.has(user) === false ? this.#accounts.fresh() : byUser;

@@ -3,7 +3,7 @@ import type { Keys } from '../../contract/backend.ts';
 
 /** Up to this many keys are all tried in every resync. More take turns. */
 const TRIED_IN_A_RESYNC = 40;
-/** However many there are, each is tried once in this many resyncs. */
+/** However many keys there are, each is tried at least once in this many resyncs. */
 const LONGEST_ROUND = 8;
 
 export type TryKey = (keys: Keys) => Promise<boolean>;
@@ -47,7 +47,7 @@ export class KeyTurns {
       }
       this.#turns.delete(digest);
       if (!(await this.#tryKey(keys))) return false;
-      // Keys that come together are spread over the round.
+      // New keys get different waits, so that they are not all due in the same resync.
       this.#turns.set(digest, { wait: wait === undefined ? this.#newcomers++ % round : round - 1, askedIn });
       return true;
     };

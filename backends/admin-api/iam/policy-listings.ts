@@ -4,7 +4,7 @@ import { isWorthIt } from '../../contract/bulk.ts';
 
 type Policies = Map<string, JsonObject>;
 
-/** A server with more users than this would take too long, so it is not even tried. */
+/** On a server with more users than this, a listing would take too long, and is never tried. */
 const MOST_USERS = 2000;
 const LONGEST_HOLD_UP_MS = 500;
 /** After two slow listings in a row, the next waits this many times as long as the last took: an hour for each second. */

@@ -63,7 +63,7 @@ export function userKeyring(
       const { enabled, policies } = user;
       const policy = policies.includes(name) ? await identities.readPolicy(name) : undefined;
       const rights = policy ? await rightsOf(policy) : { grants: [], hasOtherRights: false };
-      // The groups of a key that was brought are its owner's business.
+      // Groups count as other rights only for a generated key. Whoever brought a key may put it in groups.
       const hasMore = policies.some((other) => other !== name) || (isGenerated(accessKey) && user.groups !== undefined);
       return {
         enabled,

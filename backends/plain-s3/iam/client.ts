@@ -14,7 +14,7 @@ const AT_ONCE = 4;
 const THROTTLED_PAUSES_MS = [250, 1000, 2000, 4000];
 const MOST_PAGES = 1000;
 
-/** Every IAM API that makes users has these calls, so a server that lacks one is the wrong server. */
+/** Every IAM API that makes users has the three calls below, so a server that lacks one is the wrong server. */
 function explained(action: string, failure: Failure): Failure {
   const isForeign = isLacking(failure) || ['UnexpectedReply', 'Rejected'].includes(failure.reason);
   if (!isForeign || !['GetUser', 'ListUsers', 'ListAccessKeys'].includes(action)) return failure;

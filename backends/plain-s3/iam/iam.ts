@@ -28,7 +28,7 @@ const RETRY_MS = { failed: 30_000, partly: 86_400_000 };
 
 const LONGEST_USER_NAME = 64;
 
-/** One trial serves all who ask. */
+/** Runs the trial once for all callers, and again only as `RETRY_MS` says. */
 function remembered(trial: () => Promise<string | undefined>): KeyTrial {
   let result: Promise<string | undefined> | undefined;
   let goodUntil = 0;
@@ -74,7 +74,7 @@ export function iamParts(
 ): Partial<BackendParts> {
   const { connection } = server.client;
   // A stored format. Each region has its own heartbeat and ledger, and so must have its own users.
-  // It rests on the endpoint alone, so that another address for IAM leaves no key behind.
+  // The name depends on the S3 endpoint alone, so that another address for IAM leaves no key behind.
   const isRegional = new URL(endpoint).hostname.split('.').some((label) => `-${label}`.endsWith(`-${region}`));
   const userFor = (ring: string): string => (isRegional ? `${ring}.${region}`.slice(0, LONGEST_USER_NAME) : ring);
   const ringOf = (user: string): string => keyringIn(user) ?? '';

@@ -39,7 +39,7 @@ export function iamKeyring(
     const widens = !isWithin(grants, had);
     if (key.user === name) await users.policies.leaveGroups(name);
     else {
-      // Nothing holds up taking away what we gave.
+      // Taking away what we gave needs no check, so that it can never be refused.
       if (!widens && !isWithin(had, grants) && !keyringIn(key.user))
         return users.grant(key.user, grants, { description, keepsOthers: true });
       await demandAlone(key, users);

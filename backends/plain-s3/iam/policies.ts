@@ -47,13 +47,13 @@ export interface IamPolicy {
 }
 
 export interface GiveOptions {
-  /** Only our earlier policy goes. */
+  /** Only our own earlier policy is taken from the user, who keeps any others. */
   keepsOthers?: boolean;
-  /** Whose it is. An inline policy has no place for that. */
+  /** Says which resource the policy is for. An inline policy has no place for that. */
   description?: string;
 }
 
-/** Short, since the server may be upgraded. */
+/** How long we remember that the server lacks a call. It is short, since the server may be upgraded. */
 const LACK_REUSE_MS = 60_000;
 
 /** Some servers take no dot in a policy's name. */
@@ -64,7 +64,7 @@ const nameFor = (user: string): string => PREFIX + createHash('sha256').update(u
 
 export const isOurs = ({ name, isGuessed }: IamPolicy): boolean => name.startsWith(PREFIX) && !isGuessed;
 
-/** AWS gives it URL-encoded. */
+/** AWS gives a policy's document URL-encoded. */
 function documentIn(text: string): JsonObject {
   const document = parseJson(text.startsWith('%') ? decodeURIComponent(text) : text);
   if (!isObject(document)) throw unexpectedReply('iam: read a policy');
@@ -75,7 +75,7 @@ function documentIn(text: string): JsonObject {
 export class Policies {
   readonly #iam: IamClient;
   readonly #managed: PolicyDialect;
-  /** Until when the server is taken at its word that it lists no inline policies. */
+  /** Until when the server is not asked for inline policies, after it has said that it cannot list them. */
   readonly #listsNoneUntil: Record<Holder, number> = { User: 0, Group: 0 };
 
   constructor(iam: IamClient, managed: PolicyDialect) {
@@ -138,7 +138,7 @@ export class Policies {
     const names = ['a', 'b'].map((turn) => `${nameFor(UserName)}-${turn}`);
     // Both of our names are attached only after a crash.
     const [name = ''] = [...names.filter((one) => !had.some((other) => other.name === one)), ...names];
-    for (const policy of had.filter((other) => other.name === name)) await this.#take(UserName, policy);
+    for (const policy of had.filter((other) => other.name === name)) await this.#detach(UserName, policy);
     const managed = await unlessLacking(this.#attach(UserName, name, policyFor(grants, this.#managed), description));
     const inline = {
       UserName,
@@ -147,7 +147,7 @@ export class Policies {
     };
     if (!managed) await this.#iam.call('PutUserPolicy', inline);
     for (const policy of had.filter((other) => other.name !== (managed ?? inline.PolicyName)))
-      await this.#take(UserName, policy);
+      await this.#detach(UserName, policy);
   }
 
   async leaveGroups(UserName: string): Promise<void> {
@@ -158,7 +158,7 @@ export class Policies {
   /** Removes the policies of a user that has no keys, and any of ours that a crash left unattached. */
   async clear(user: string): Promise<void> {
     await this.leaveGroups(user);
-    for (const policy of await this.of(user)) await this.#take(user, policy);
+    for (const policy of await this.of(user)) await this.#detach(user, policy);
     for (const turn of ['a', 'b'])
       await unlessLacking(this.#delete(await this.#arnOf(user, `${nameFor(user)}-${turn}`)));
   }
@@ -180,7 +180,7 @@ export class Policies {
   }
 
   /** Someone else's managed policy is only detached. */
-  async #take(UserName: string, policy: IamPolicy): Promise<void> {
+  async #detach(UserName: string, policy: IamPolicy): Promise<void> {
     if (!policy.arn) return void (await this.#iam.call('DeleteUserPolicy', { UserName, PolicyName: policy.name }));
     await this.#iam.call('DetachUserPolicy', { UserName, PolicyArn: policy.arn });
     // A detached policy gives nothing, and the next write under its name tries again to delete it.

@@ -127,7 +127,7 @@ export interface TrialResult {
   needsAclBlock: boolean;
 }
 
-async function playOut(server: PlainServer, users: Users, scratch: Scratch): Promise<TrialResult> {
+async function runTrial(server: PlainServer, users: Users, scratch: Scratch): Promise<TrialResult> {
   const { client, account, settings } = server;
   const { user, own, other } = scratch;
   const asRoot = (request: Request): ReturnType<ApiClient['send']> =>
@@ -168,7 +168,7 @@ export async function tryKeys(server: PlainServer, users: Users): Promise<TrialR
   await users.describe(`${RESERVED_NAME_PREFIX}trial`);
   return withScratch(
     server,
-    (scratch) => playOut(server, users, scratch),
+    (scratch) => runTrial(server, users, scratch),
     (user) => users.remove(user),
   );
 }

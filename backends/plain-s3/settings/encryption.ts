@@ -24,7 +24,7 @@ const hasTwoLayers = (rule: JsonObject): boolean =>
   element(rule, 'ApplyServerSideEncryptionByDefault').SSEAlgorithm === TWO_LAYERS;
 
 /** A write replaces the whole rule, so what has no field is sent again: a second layer, a bucket key, blocked types. */
-async function writeAlone(client: ApiClient, bucket: string, value: Encryption | undefined): Promise<void> {
+async function writeKeepingTheRest(client: ApiClient, bucket: string, value: Encryption | undefined): Promise<void> {
   const rule = await readEncryptionRule(client, bucket);
   const { ApplyServerSideEncryptionByDefault: _replaced, ...others } = rule;
   // A DELETE would also undo the blocked types. A server that has those encrypts every bucket.
@@ -40,7 +40,7 @@ async function tryEncrypting({ client, account }: BareServer, bucket: string, en
   await account.create({ name: bucket });
   await upload();
   const before = await readEncryptionRule(client, bucket);
-  await writeAlone(client, bucket, encryption);
+  await writeKeepingTheRest(client, bucket, encryption);
   const shows = async (): Promise<boolean> => !equal(await readEncryptionRule(client, bucket), before);
   // A server that encrypts every bucket shows no change for SSE-S3.
   if (encryption.type === 'SSE-KMS' || !before.ApplyServerSideEncryptionByDefault)
@@ -79,24 +79,25 @@ export function plainEncryption(server: BareServer): SettingAccess<Encryption> {
     },
     async write(bucket, encryption) {
       if (encryption) await prove(encryption);
-      await writeAlone(client, bucket, encryption);
+      await writeKeepingTheRest(client, bucket, encryption);
     },
   };
 }
 
 /** Some servers encrypt every bucket, and go back to SSE-S3 when the setting is taken off. */
-export function withFloor(encryption: SettingAccess<Encryption>): SettingAccess<Encryption> {
-  let floor: Encryption | undefined;
+export function allowingForcedEncryption(encryption: SettingAccess<Encryption>): SettingAccess<Encryption> {
+  /** What the server has been seen to leave on a bucket whose encryption was taken off. */
+  let forced: Encryption | undefined;
   return {
     ...encryption,
-    withoutDefaults: (shown, declared) => (declared === undefined && equal(shown, floor) ? undefined : shown),
+    withoutDefaults: (shown, declared) => (declared === undefined && equal(shown, forced) ? undefined : shown),
     async write(bucket, value, seen) {
       await encryption.write(bucket, value, seen).catch((error: unknown) => {
         // On such a server, taking SSE-S3 off never shows.
         if (value || seen?.type !== 'SSE-S3' || asFailure(error).details.code !== NOT_SHOWN_YET) throw error;
       });
       const left = value ? undefined : await encryption.read(bucket);
-      if (left?.type === 'SSE-S3') floor = left;
+      if (left?.type === 'SSE-S3') forced = left;
     },
   };
 }

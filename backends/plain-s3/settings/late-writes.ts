@@ -5,7 +5,7 @@ import { transient } from '../../../failures/failure.ts';
 import type { SettingAccess } from '../../contract/backend.ts';
 import { SETTING_SHOWS_MS } from '../late.ts';
 
-/** Only a write that has changed nothing for this long was dropped. */
+/** A write counts as dropped by the server only once it has shown no effect for this long. */
 export const LATEST_MS = 180_000;
 
 /** The code of a write that the server took, and does not show yet. */
@@ -36,7 +36,7 @@ export function awaitingWrites<T>(
     if (write && !equal(found, write.before)) write.hasShown = true;
     return found;
   }
-  async function readUnless(bucket: string, old: T | undefined): Promise<T | undefined> {
+  async function readUntilOtherThan(bucket: string, old: T | undefined): Promise<T | undefined> {
     let found: T | undefined;
     await comesToHold(async () => !equal((found = await access.read(bucket)), old), SETTING_SHOWS_MS);
     return found;
@@ -49,7 +49,7 @@ export function awaitingWrites<T>(
     async read(bucket) {
       const write = writes.get(bucket);
       if (!wavers || !write?.hasShown || !isRecent(write)) return readOnce(bucket);
-      const found = await readUnless(bucket, write.before);
+      const found = await readUntilOtherThan(bucket, write.before);
       // Someone has put the earlier value back.
       if (equal(found, write.before)) writes.delete(bucket);
       return found;
@@ -58,18 +58,18 @@ export function awaitingWrites<T>(
       const before = await readOnce(bucket);
       const earlier = writes.get(bucket);
       const isRepeat = earlier !== undefined && equal(earlier.value, value);
-      // While another value is on its way, a read that matches is the old one.
+      // While an earlier write of another value has yet to show, a read that equals `value` may be out of date.
       const isOvertaking = earlier !== undefined && !isRepeat && !earlier.hasShown && isRecent(earlier);
       if (equal(before, value) && !isOvertaking) return;
       await access.write(bucket, value, seen);
       if (isOvertaking && equal(before, value)) return void writes.delete(bucket);
-      // The server has answered this value already, by keeping a part of it.
+      // This value was written before, and the server kept only a part of it. No further change will show.
       if (isRepeat && isRecent(earlier) && !equal(before, earlier.before)) return;
 
       const write =
         isRepeat && !earlier.hasShown ? earlier : { before, value, sentAt: performance.now(), hasShown: false };
       writes.set(bucket, write);
-      write.hasShown = !equal(await readUnless(bucket, before), before);
+      write.hasShown = !equal(await readUntilOtherThan(bucket, before), before);
       if (write.hasShown || !isRecent(write)) return;
       const message = `the server accepted the change to ${title}, and does not show it yet`;
       throw transient('Progressing', message).with({ code: NOT_SHOWN_YET });

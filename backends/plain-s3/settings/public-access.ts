@@ -36,8 +36,8 @@ async function blockPolicies(client: ApiClient, bucket: string, block: JsonObjec
 }
 
 /**
- * Without it, on some servers any key that may write can publish an object by its ACL. Objects may be public on
- * purpose, so it is only for a bucket that `isEmpty`. Resolves to whether the bucket is then known to ignore such ACLs.
+ * On some servers any key that may write can publish an object by its ACL, unless the bucket blocks that. Objects may
+ * be public on purpose, so only an empty bucket gets the block. Resolves to whether the bucket then ignores public ACLs.
  */
 export async function blockPublicAcls(
   client: ApiClient,

@@ -12,7 +12,7 @@ import { readSubresource, writeSubresource } from '../../s3/client.ts';
 import { s3Cors } from '../../s3/settings/cors.ts';
 import { provenCors } from '../../s3/settings/preflight.ts';
 import { s3Settings, readObjectLock, writeRetention, s3Lifecycle } from '../../s3/settings/settings.ts';
-import { plainEncryption, withFloor } from './encryption.ts';
+import { plainEncryption, allowingForcedEncryption } from './encryption.ts';
 import { isLacking, unlessLacking } from '../errors.ts';
 import { awaitingWrites } from './late-writes.ts';
 import { SETTING_SHOWS_MS } from '../late.ts';
@@ -25,8 +25,9 @@ import type { Retention } from '../../../schemas/kinds/bucket/bucket.ts';
 const LEAST_TO_MOVE = 'x-amz-transition-default-minimum-object-size';
 
 interface Quirks {
-  /** A gateway sends an empty 404 too, so this is only for a setting that can hide no access. */
+  /** An empty 404 means "not set". A gateway sends that too, so this is only for a setting that can hide no access. */
   saysNoneWith404?: boolean;
+  /** After a write, reads may show the old value and the new one in turn. */
   wavers?: boolean;
 }
 
@@ -147,7 +148,7 @@ export function plainSettings(server: BareServer, buckets: Openings): SettingsAp
     },
     versioning: guard(client, 'versioning', versioning),
     retention: guard(client, 'object lock', plainRetention(client)),
-    encryption: withFloor(guard(client, 'default encryption', plainEncryption(server))),
+    encryption: allowingForcedEncryption(guard(client, 'default encryption', plainEncryption(server))),
     tags: guard(client, 'bucket tags', tags),
     lifecycle: guard(client, 'lifecycle rules', lifecycle(client), { saysNoneWith404: true, wavers: true }),
     cors: provenCors(guard(client, 'CORS rules', cors(client), { saysNoneWith404: true }), unsigned, SETTING_SHOWS_MS),

@@ -178,13 +178,16 @@ export function isStoreClosing({ metadata }: ObjectStore): boolean {
 /** The time until which a store is paused, at most, while its Tenant's items follow it to a new address. */
 export const SWITCHING_ANNOTATION = `${GROUP}/switching-until`;
 
-/** On a store or its Tenant. With the uid that `ClusterIdConflict` names, a duplicate takes over once that cluster is silent. */
+/**
+ * On a store or its Tenant, when another cluster has the same cluster id. Set to the uid that `ClusterIdConflict` names, it
+ * lets this cluster take over once the other is silent.
+ */
 export const TAKE_OVER_ANNOTATION = `${GROUP}/take-over`;
 
 /** On a resource or its store: the names of the tiers whose key may end, though moved objects then cannot be read. */
 export const CUT_OFF_TIER_ANNOTATION = `${GROUP}/cut-off-tier`;
 
-/** `iamEndpoint` has left the spec, and keys that were made with it are left. */
+/** `iamEndpoint` was removed from the spec, and keys that were made with it still exist. */
 export function hasWithdrawnKeys({ spec, status }: ObjectStore): boolean {
   return spec.backend === 's3' && spec.iamEndpoint === undefined && status?.iamEndpoint !== undefined;
 }
