@@ -1,7 +1,7 @@
 import { randomInt } from 'node:crypto';
 import pLimit from 'p-limit';
 import { SharedRead } from '../../concurrency/shared-read.ts';
-import { permanent, transient } from '../../failures/failure.ts';
+import { permanent, transient, asFailure } from '../../failures/failure.ts';
 import { elements, textOf } from '../../s3-documents/xml.ts';
 import { EVENT_TARGET_TYPES } from '../../schemas/kinds/event-target/event-target.ts';
 import { isObject, type JsonObject } from '../../schemas/values/json.ts';
@@ -14,7 +14,7 @@ import {
   type EventTargetFacts,
   type TargetName,
 } from '../contract/events.ts';
-import { serverSaid } from '../../failures/classify.ts';
+import { serverSaid, isTimeout } from '../../failures/classify.ts';
 import type { AdminApi } from '../admin-api/client.ts';
 
 export const KEY_NAMES = keyNames({ tls: 'tls_enable', sasl: 'sasl_enable' });
@@ -199,8 +199,12 @@ export class RustfsEventTargets implements EventTargetApi {
     try {
       await this.#admin.send('write event target', 'PUT', ['target', NOTIFY + type, name], { body });
     } catch (error) {
-      if (!serverSaid(error, SAVED_ALL_THE_SAME)) throw error;
-      if (before || !(await this.#listing.fresh()).whyDown.has(idOf(change))) return;
+      const isSaved = serverSaid(error, SAVED_ALL_THE_SAME);
+      // After a timeout, too, the server may have saved the target.
+      if (!isSaved && !isTimeout(asFailure(error))) throw error;
+      const isNewAndDown = !before && (await this.#listing.fresh()).whyDown.has(idOf(change));
+      if (!isNewAndDown && isSaved) return;
+      if (!isNewAndDown) throw error;
       // A new target that is down is removed again, or RustFS would refuse every change to the other targets.
       await this.#erase(change);
       throw transient(

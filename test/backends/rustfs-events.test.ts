@@ -8,9 +8,10 @@ import { newKeys, unique } from '../support/manifests.ts';
 import { freePort } from '../support/ports.ts';
 import { Daemon, eventually, stopAll, tempDir } from '../support/processes.ts';
 import { s3Client } from '../support/s3.ts';
-import { backendFor, RUSTFS_QUIET } from '../support/programs/servers.ts';
+import { backendFor, RUSTFS_QUIET, startRustfs } from '../support/programs/servers.ts';
 import { without } from '../support/tools.ts';
-import { startWebhook } from '../support/programs/webhook.ts';
+import { startWebhook, newWebhook } from '../support/programs/webhook.ts';
+import { httpTransport } from '../../backends/http/transport.ts';
 
 after(stopAll);
 
@@ -103,3 +104,27 @@ describe('two RustFS servers', { skip: without('RUSTFS_BIN') }, () => {
     );
   });
 });
+
+test(
+  'a new target that is down blocks no other, though its write timed out',
+  { skip: without('RUSTFS_BIN') },
+  async () => {
+    const [up, down] = [await startWebhook(), await newWebhook()];
+    const more = { RUSTFS_NOTIFY_ENABLE: true, RUSTFS_OUTBOUND_ALLOW_ORIGINS: `${up.origin},${down.origin}` };
+    const server = await startRustfs({ more });
+    const send = httpTransport(60_000);
+    const transport = async (request) => {
+      const reply = await send(request);
+      if (request.method === 'PUT' && request.path.endsWith('/down'))
+        throw new DOMException('deadline', 'TimeoutError');
+      return reply;
+    };
+    const { eventTargets } = backendFor({ ...server, transport });
+    const write = (name, { origin }) => eventTargets.write({ name, type: 'webhook', values: { endpoint: origin } });
+
+    await assert.rejects(write('down', down));
+    await write('up', up);
+    const names = (await eventTargets.list(true)).map(({ name }) => name);
+    assert.deepEqual(names, ['up']);
+  },
+);
