@@ -2,11 +2,11 @@ import { SharedRead } from '../../concurrency/shared-read.ts';
 import { asFailure, permanent } from '../../failures/failure.ts';
 import { describeBytes, LIMITS } from '../../schemas/validation/limits.ts';
 import { isWorthIt } from '../contract/bulk.ts';
-import type { ApiClient, Call } from '../http/api-client.ts';
+import type { Call } from '../http/api-client.ts';
 import type { BucketExport, ExportSource } from '../s3/buckets.ts';
 import { readArchive } from './archive.ts';
-import { adminCall, type Dialect } from './dialect.ts';
 import { releaseDayOf } from './deployment.ts';
+import type { AdminApi } from './client.ts';
 
 const POLICY = 'policy.json';
 const TARGETS = 'bucket-targets.json';
@@ -35,8 +35,8 @@ const ASK = null;
 type Texts = (string | typeof ASK | undefined)[];
 
 /**
- * Targets hold keys, which are not to be kept, and lack their health. MinIO hides a notification whose target is gone,
- * and exports it all the same. So of these two, the export only tells who has none.
+ * Replication targets hold keys, which must not stay in memory, and an export lacks their health. MinIO exports a
+ * notification whose target is gone, though a read hides it. So for these two files, only "none" is believed.
  */
 function keptOf(file: string, text: string): Texts[number] {
   if (file !== TARGETS && file !== NOTIFICATIONS) return text;
@@ -53,8 +53,7 @@ function replyIn(buckets: Map<string, Texts>, { operation, path, query }: Call):
 
 /** The settings of all buckets, in one reply. */
 export class BucketExports implements ExportSource {
-  readonly #client: ApiClient;
-  readonly #dialect: Dialect;
+  readonly #admin: AdminApi;
   readonly #list: () => Promise<string[]>;
   readonly #versions: () => Promise<string[]>;
   readonly #read = new SharedRead(() => this.#readAll(), 0);
@@ -63,11 +62,10 @@ export class BucketExports implements ExportSource {
   /** The last export, for as long as a caller still holds it. */
   #latest: WeakRef<BucketExport> | undefined;
 
-  constructor(client: ApiClient, dialect: Dialect, list: () => Promise<string[]>, versions: () => Promise<string[]>) {
-    this.#versions = versions;
-    this.#client = client;
-    this.#dialect = dialect;
+  constructor(admin: AdminApi, list: () => Promise<string[]>, versions: () => Promise<string[]>) {
+    this.#admin = admin;
     this.#list = list;
+    this.#versions = versions;
   }
 
   noteCount(buckets: number): void {
@@ -83,14 +81,14 @@ export class BucketExports implements ExportSource {
       const { buckets } = this.#count;
       return isWorthIt(wanted, buckets) && buckets <= LIMITS.exportBuckets ? await this.#read.fresh() : undefined;
     } catch (error) {
-      // An unreachable server gets no rest, or it would be read one bucket at a time for long after it is back.
+      // Exports go on being tried on an unreachable server, or it would be read bucket by bucket long after it is back.
       if (asFailure(error).reason !== 'Unreachable') this.#restsUntil = performance.now() + REST_MS;
       return undefined;
     }
   }
 
   async #mayLackPolicies(): Promise<boolean> {
-    const { exportsPoliciesAfter: day } = this.#dialect;
+    const { exportsPoliciesAfter: day } = this.#admin.dialect;
     if (!day) return false;
     const versions = await this.#versions().catch(() => []);
     return versions.length === 0 || versions.some((version) => (releaseDayOf(version) ?? day) <= day);
@@ -98,14 +96,17 @@ export class BucketExports implements ExportSource {
 
   async #readAll(): Promise<BucketExport> {
     const startedAt = performance.now();
-    const { mayCutExports } = this.#dialect;
+    const { mayCutExports } = this.#admin.dialect;
     // RustFS has no file for a bucket with no settings.
     const listed = mayCutExports ? [] : await this.#list();
     const buckets = new Map<string, Texts>(listed.map((name) => [name, []]));
     const distinct = new Map<string, string>();
     const files = new Set<string>();
-    let [keptBytes, current, texts] = [0, '', [] as Texts];
+    let keptBytes = 0;
+    let current = '';
+    let texts: Texts = [];
 
+    // Many buckets have the same text for a setting, and share one copy of it.
     const shared = (text: string): string => {
       if (!distinct.has(text)) {
         distinct.set(text, text);
@@ -126,11 +127,11 @@ export class BucketExports implements ExportSource {
       if (bucket !== current) [current, texts] = [bucket, []];
       const kept = keptOf(file, content.toString());
       if (kept !== undefined) texts[position] = kept && shared(kept);
-      // A copy takes less memory than the list that grew. MinIO ends each bucket with its targets.
+      // On MinIO a bucket counts only once its last file, the targets, has come. The copy drops the list's spare room.
       if (!mayCutExports || file === TARGETS) buckets.set(bucket, texts.slice());
     };
-    const call = adminCall(this.#dialect, 'export buckets', 'GET', ['export-bucket-metadata']);
-    await readArchive(this.#client, call, { mostBytes: LIMITS.replyBytes, onFile });
+    const call = this.#admin.call('export buckets', 'GET', ['export-bucket-metadata']);
+    await readArchive(this.#admin.client, call, { mostBytes: LIMITS.replyBytes, onFile });
     distinct.clear();
 
     const lacksPolicies = !files.has(POLICY) && (await this.#mayLackPolicies());

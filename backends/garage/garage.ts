@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { transient } from '../../failures/failure.ts';
 import type { ApiClient } from '../http/api-client.ts';
-import type { BackendParts, ServerAddress, ServerKind } from '../contract/server-kind.ts';
+import type { BackendParts, ServerKind, ServerOptions } from '../contract/server-kind.ts';
 import { unsignedClient } from '../s3/client.ts';
 import { provenCors } from '../s3/settings/preflight.ts';
-import { GarageAdmin } from './admin.ts';
+import { GarageAdmin, type NamedKey } from './admin.ts';
 import { garageBuckets } from './buckets.ts';
 import { GARAGE_ERRORS } from './errors.ts';
 import { foreignKeysOn, garageKeyring } from './keyring.ts';
@@ -15,19 +15,16 @@ import type { ExportedKey } from '../contract/objects.ts';
 import { garageRecords } from './records.ts';
 import { garageRules } from './rules.ts';
 import { GARAGE_RELEASES, refuseGarage1, versionsOf, areAllFrom } from './versions.ts';
-import { byKeyring, KEYRING_NAME } from '../contract/keyring.ts';
+import { keyringIn } from '../contract/keyring.ts';
 import { READ_ONLY } from '../contract/bulk.ts';
 import { sharedFinds } from '../shared-finds.ts';
 import { garageDirectory } from './directory.ts';
+import { grouped } from '../../schemas/values/maps.ts';
 
 /** How long a change may take to reach every node. */
 const NODES_AGREE_MS = 1000;
 
-function connect(
-  s3: ApiClient,
-  _listingReuseMs: number,
-  { endpoint, adminEndpoint = '' }: ServerAddress,
-): BackendParts {
+function connect(s3: ApiClient, { endpoint, adminEndpoint = '' }: ServerOptions): BackendParts {
   const admin = new GarageAdmin(adminEndpoint, s3.connection);
   const access = new S3Access(admin);
   const buckets = garageBuckets(admin);
@@ -51,12 +48,12 @@ function connect(
     bucketSizes: (ids) => admin.bucketSizes(ids),
     keyring: (owner) => garageKeyring(admin, owner),
     async generatedKeys() {
-      const ours = (await admin.firstKeys()).filter(({ name }) => KEYRING_NAME.test(name));
-      return byKeyring(ours.map(({ id, name }) => [name, id]));
+      const ours = (await admin.firstKeys()).filter(({ name }) => keyringIn(name));
+      return grouped(ours.map(({ id, name }) => [name, id]));
     },
     foreignKeys: () => foreignKeysOn(admin),
     directory: garageDirectory(admin),
-    // Garage has no export. But a bucket's reply lists all of its keys, so reading it for each of them costs their square.
+    // Garage has no export. A bucket's reply lists all of its keys, so those keys share one read of the bucket.
     bulkReads: (wanted) => ({
       buckets: {
         ...buckets,
@@ -67,7 +64,7 @@ function connect(
     }),
     async exportKeys() {
       const keys = new Map<string, ExportedKey>();
-      for (const { id } of await admin.list<{ id: string }>('ListKeys')) {
+      for (const { id } of await admin.list<NamedKey>('ListKeys')) {
         const key = await admin.findKey(id);
         if (key) keys.set(id, { secretKey: key.secretAccessKey, expires: Boolean(key.expiration) && !key.expired });
       }

@@ -1,10 +1,11 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import pMap from 'p-map';
 import { asFailure } from '../../failures/failure.ts';
+import { unless } from '../../failures/overlook.ts';
 
 /**
- * How long a bucket's mark is trusted. The resync reads the marks of declared buckets anyway, so mostly the others get this
- * old.
+ * How long a bucket's mark is trusted. Each resync reads the marks of declared buckets, so this matters mostly for the
+ * undeclared ones.
  */
 const MARK_REUSE_MS = 600_000;
 /** A listing is reused for this many times as long as it took, so listing costs at most 5% of the time. */
@@ -16,6 +17,9 @@ const PASSING_FAULT_MS = 60_000;
 
 export type ReadMark = (name: string) => Promise<string | undefined>;
 
+/** Gives a quicker way to read that many marks, if there is one. */
+type ReadMany = (count: number) => Promise<ReadMark | undefined>;
+
 interface ExportedMarks {
   startedAt: number;
   names(): Iterable<string>;
@@ -26,7 +30,7 @@ interface ExportedMarks {
 export class MarkIndex {
   readonly #listNames: () => Promise<string[]>;
   readonly #readMark: ReadMark;
-  readonly #readMany: (count: number) => Promise<ReadMark | undefined>;
+  readonly #readMany: ReadMany;
   #marks = new Map<string, { mark: string | undefined; readAt: number }>();
   #bearers = new Map<string, string>();
   /** For each bucket whose mark could not be read, until when that may be a passing fault. */
@@ -36,15 +40,10 @@ export class MarkIndex {
   #scanning: Promise<void> | undefined;
   #learning: Promise<unknown> | undefined;
 
-  /** `readMany` gives a quicker way to read that many marks, if there is one. */
-  constructor(
-    listNames: () => Promise<string[]>,
-    readMark: ReadMark,
-    readMany: (count: number) => Promise<ReadMark | undefined> = () => Promise.resolve(undefined),
-  ) {
-    this.#readMany = readMany;
+  constructor(listNames: () => Promise<string[]>, readMark: ReadMark, readMany: ReadMany) {
     this.#listNames = listNames;
     this.#readMark = readMark;
+    this.#readMany = readMany;
   }
 
   /** The bucket that bore the mark when last seen. The caller must check that it still does. */
@@ -58,8 +57,8 @@ export class MarkIndex {
   }
 
   /**
-   * Ahead of the first search, perhaps while another worker still makes and marks buckets. So that search lists them all
-   * the same, and reads each that had no mark here.
+   * Reads marks from an export, ahead of the first search. Another worker may still be making and marking buckets, so
+   * the first search still lists all buckets, and reads each that had no mark in the export.
    */
   learn(take: () => Promise<ExportedMarks | undefined>): Promise<void> {
     const learning = take().then(async (exported) => {
@@ -83,7 +82,7 @@ export class MarkIndex {
     if (mark && !this.#bearers.has(mark)) this.#bearers.set(mark, name);
   }
 
-  /** For a reading that may be older than what is noted, and so never replaces that. */
+  /** Like `note`, for a mark from an export. That may be older than what is noted, and so never replaces it. */
   confirm(name: string, mark: string | undefined, readAt: number): void {
     if (readAt < this.#forgottenAt) return;
     const isNew = !this.#marks.has(name);
@@ -113,7 +112,7 @@ export class MarkIndex {
       if (this.#marks.get(name)?.mark === before) this.note(name, mark);
     } catch (error) {
       const { reason, details } = asFailure(error);
-      // With no reply at all it is the server that is unwell, and the search stops.
+      // No reply at all says nothing of this bucket: the server is down, and the search stops.
       if (details.httpStatus === undefined) throw error;
       if (reason === 'AccessDenied' || reason === 'WrongRegion') this.#unreadable.set(name, 0);
       else if (!this.#unreadable.has(name)) this.#unreadable.set(name, performance.now() + PASSING_FAULT_MS);
@@ -140,12 +139,9 @@ export class MarkIndex {
       async ([index, name]) => {
         // An export answers at once, and would leave other work no turn.
         if (readMark && index % MARKS_IN_A_TURN < PARALLEL_READS) await nextTurn();
-        try {
-          // What was noted meanwhile is newer than an export.
-          if (isOld(name)) await this.#read(name, readMark);
-        } catch (error) {
-          if (asFailure(error).details.httpStatus === undefined) throw error;
-        }
+        // What was noted meanwhile is newer than an export.
+        if (isOld(name))
+          await this.#read(name, readMark).catch(unless(({ details }) => details.httpStatus !== undefined));
       },
       { concurrency: PARALLEL_READS },
     );

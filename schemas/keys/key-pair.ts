@@ -1,13 +1,9 @@
-import type { TObject, TOptional, TString } from '@sinclair/typebox';
+import type { Static, TObject, TOptional, TString } from '@sinclair/typebox';
 import { object, optional } from '../validation/builders.ts';
 import { dataKey, dnsName } from '../fields.ts';
 
 /** A Secret that holds an access key, and perhaps under which of its keys. */
-export interface KeyPairReference {
-  name: string;
-  accessKeyKey?: string;
-  secretKeyKey?: string;
-}
+export type KeyPairReference = Static<ReturnType<typeof keyPairReference>>;
 
 export function keyPairReference(
   description: string,
@@ -37,7 +33,7 @@ const USUAL_NAMES: KeyNames[] = [
 ];
 
 /**
- * Which two keys of a Secret hold the pair. They may be missing, and are then the ones to ask for.
+ * Which two keys of a Secret hold the pair. If it has no whole pair, these are the names that an error should ask for.
  * `valueOf` gives undefined for a key that the Secret lacks.
  */
 export function findKeyPair(

@@ -1,15 +1,17 @@
-import type { TArray, TSchema } from '@sinclair/typebox';
-import { distinct, list, type Problem } from '../validation/builders.ts';
+import type { TArray, TObject, TProperties, TSchema } from '@sinclair/typebox';
+import { distinct, immutable, list, object, rulesIn, type Problem } from '../validation/builders.ts';
 import type { InputName } from '../inputs.ts';
 import { LIMITS } from '../validation/limits.ts';
 import type { Metadata } from '../resource.ts';
+import { localStoreRef } from '../fields.ts';
 
 /** Every item of a kind, where a spec does not say which. */
 export const ANY = Symbol('any');
 
 interface Referral<Spec> {
-  /** By the name in their spec. */
+  /** The items that a spec uses, by their `spec.name`. */
   names(spec: Spec): string[] | typeof ANY;
+  /** The items that a spec uses, by their `metadata`. */
   resources?(spec: Spec): { name: string; namespace?: string }[];
   /** The item is reconciled at every change to these, and not only while it waits for them. */
   follows?: boolean;
@@ -40,11 +42,11 @@ export interface Descriptor<Spec = object, Entry = object> {
   /** Whether its removal ends access and deletes no data, so that it waits for nothing else in its Tenant. */
   removalCloses?(spec: Spec): boolean;
   /**
-   * What it takes, besides its name, store and deletionPolicy, to remove it and to know what it claims. That is kept on
-   * the server, so it has no document, template or address that could hold a secret.
+   * The fields that are needed to remove the item and to know what it claims, besides its name, store and deletionPolicy.
+   * They are kept on the server, so they include no document, template or address that could hold a secret.
    */
   recorded(spec: Spec): Partial<Spec>;
-  /** What it reads. */
+  /** The Secrets and ConfigMaps that it reads. */
   inputs(spec: Omit<Spec, 'storeRef'>): InputName[];
   /** The Secret that it writes, and owns. */
   writesSecret?(item: { metadata: Metadata; spec: Spec }): string | undefined;
@@ -58,6 +60,14 @@ export interface Descriptor<Spec = object, Entry = object> {
   isForTeams?: boolean;
   /** What a Tenant repeats of its status. `perishable` conditions are Unknown while a change is on its way. */
   shown?: { conditions: string[]; perishable: string[]; fields: string[] };
+}
+
+type WithStoreRef<Fields extends TProperties> = TObject<Fields & { storeRef: typeof localStoreRef }>;
+
+/** The spec of an item that must be in its store's namespace: a Tenant's entry, with `storeRef` and a fixed name. */
+export function localSpecOf<Fields extends TProperties>(entry: TObject<Fields>): WithStoreRef<Fields> {
+  const rules = [...rulesIn(entry), immutable<{ name: string }>('name')];
+  return Object.assign(object(entry.description ?? '', { ...entry.properties, storeRef: localStoreRef }), { rules });
 }
 
 export function entriesOf<Entry extends TSchema>(

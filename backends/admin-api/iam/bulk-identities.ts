@@ -3,17 +3,17 @@ import { asFailure, Failure } from '../../../failures/failure.ts';
 import type { JsonObject } from '../../../schemas/values/json.ts';
 import type { GroupApi, Keys, UserFacts } from '../../contract/backend.ts';
 import { isWorthIt, type Wanted } from '../../contract/bulk.ts';
-import type { ApiClient } from '../../http/api-client.ts';
-import type { Dialect } from '../dialect.ts';
 import { exportIam, type IamExport } from './iam-export.ts';
 import { Identities } from './identities.ts';
 import type { KeyTurns, TryKey } from './key-turns.ts';
 import type { PolicyListings } from './policy-listings.ts';
-import { accountCall } from './service-accounts.ts';
+import { NO_SUCH_ACCOUNT } from './service-accounts.ts';
 import { SITE_REPLICATOR } from '../../contract/replication.ts';
+import type { AdminApi } from '../client.ts';
+import { grouped } from '../../../schemas/values/maps.ts';
 
-/** What one server's resyncs remember from each to the next. */
-export interface Routine {
+/** What is kept from one resync of a server to the next. */
+export interface ResyncState {
   /** Missing for a server whose policies must not be listed again and again. */
   policies: PolicyListings | undefined;
   keys: KeyTurns;
@@ -22,58 +22,60 @@ export interface Routine {
 /** Reads users, groups and policies from one listing or export, and asks `real` about whatever that lacks. */
 export class BulkIdentities extends Identities {
   /** Resolves to undefined where an export is not worth its cost. */
-  readonly attempt: () => Promise<IamExport | Failure | undefined>;
+  readonly tryExport: () => Promise<IamExport | Failure | undefined>;
   readonly #real: Identities;
   readonly #users: () => Promise<Map<string, UserFacts> | undefined>;
   readonly #listedPolicies: () => Promise<Map<string, JsonObject> | undefined>;
-  readonly #inTurn: () => Promise<TryKey | undefined>;
+  readonly #keyTries: () => Promise<TryKey | undefined>;
   /** Root's access key, if the export has all of root's service accounts. MinIO leaves out that of site replication. */
   readonly #rootIfWhole: () => Promise<string | undefined>;
   readonly #accountsByUser = lazy(async () => {
-    const byUser = new Map<string, string[]>();
-    for (const [accessKey, { parent }] of (await this.exported())?.accounts ?? [])
-      byUser.set(parent, [...(byUser.get(parent) ?? []), accessKey]);
-    return byUser;
+    const accounts = [...((await this.exported())?.accounts ?? [])];
+    return grouped(accounts.map(([accessKey, { parent }]) => [parent, accessKey]));
   });
 
-  /** `client` cannot write. */
-  constructor(client: ApiClient, dialect: Dialect, real: Identities, wanted: () => Wanted, routine: Routine) {
-    super(client, dialect);
+  /** `admin` cannot write. */
+  constructor(admin: AdminApi, real: Identities, wanted: () => Wanted, resync: ResyncState) {
+    super(admin);
+    const { client, dialect } = admin;
     this.#real = real;
     this.#rootIfWhole = lazy(async () => {
       const { accessKey } = await client.connection.rootKeys();
-      const hasUnexported = await client.send(accountCall(dialect, 'info', 'GET', SITE_REPLICATOR)).catch(() => true);
+      const options = { query: { accessKey: SITE_REPLICATOR }, absent: NO_SUCH_ACCOUNT };
+      const call = admin.call('info service account', 'GET', ['info-service-account'], options);
+      const hasUnexported = await client.send(call).catch(() => true);
       // For a key that is itself a service account, the server lists the service accounts of its user.
       return hasUnexported || (await this.exported())?.accounts.has(accessKey) ? undefined : accessKey;
     });
     const listed = lazy(async () =>
       isWorthIt(wanted().identities, 0) ? real.listUsers().catch(() => undefined) : undefined,
     );
-    this.attempt = lazy(async () => {
+    this.tryExport = lazy(async () => {
       const { identities, isRoutine } = wanted();
       // An export has every secret in the clear, so no resync takes one. While RustFS exports, it may lose a policy.
       if (isRoutine || (identities < Infinity && dialect.mayForgetPolicies)) return undefined;
       if (identities < Infinity && !isWorthIt(identities, (await listed())?.size ?? Infinity)) return undefined;
-      return real.loadingPolicies(() => exportIam(client, dialect)).catch(asFailure);
+      return real.loadingPolicies(() => exportIam(admin)).catch(asFailure);
     });
     this.#users = lazy(async () => (await this.#exportedWithoutLdap())?.users ?? listed());
     this.#listedPolicies = lazy(async () => {
       const { identities, isRoutine } = wanted();
-      return isRoutine ? routine.policies?.take(identities, (await listed())?.size ?? Infinity) : undefined;
+      return isRoutine ? resync.policies?.take(identities, (await listed())?.size ?? Infinity) : undefined;
     });
-    this.#inTurn = lazy(async () => {
+    this.#keyTries = lazy(async () => {
       const { keys, isRoutine } = wanted();
       // The list of users is what shows a key that was removed or disabled.
-      return isRoutine && keys && (await listed()) ? routine.keys.forResync(keys) : undefined;
+      return isRoutine && keys && (await listed()) ? resync.keys.forResync(keys) : undefined;
     });
   }
 
   async exported(): Promise<IamExport | undefined> {
-    const attempt = await this.attempt();
+    const attempt = await this.tryExport();
     return attempt instanceof Failure ? undefined : attempt;
   }
 
-  groupsBefore(real: GroupApi): GroupApi {
+  /** Answers from the export where there is one, and otherwise from `real`. */
+  exportedGroups(real: GroupApi): GroupApi {
     return {
       ...real,
       list: async () => {
@@ -94,7 +96,7 @@ export class BulkIdentities extends Identities {
   }
 
   override async stillWorks(keys: Keys): Promise<boolean> {
-    return (await this.#inTurn())?.(keys) ?? this.keyWorks(keys);
+    return (await this.#keyTries())?.(keys) ?? this.keyWorks(keys);
   }
 
   override async listUsers(): Promise<Map<string, UserFacts>> {

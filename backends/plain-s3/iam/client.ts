@@ -14,7 +14,7 @@ const AT_ONCE = 4;
 const THROTTLED_PAUSES_MS = [250, 1000, 2000, 4000];
 const MOST_PAGES = 1000;
 
-/** Every IAM API that makes users has these calls, so a server that lacks one is the wrong server. */
+/** Every IAM API that makes users has the three calls below, so a server that lacks one is the wrong server. */
 function explained(action: string, failure: Failure): Failure {
   const isForeign = isLacking(failure) || ['UnexpectedReply', 'Rejected'].includes(failure.reason);
   if (!isForeign || !['GetUser', 'ListUsers', 'ListAccessKeys'].includes(action)) return failure;
@@ -73,18 +73,5 @@ export class IamClient {
       from = { Marker: textOf(page, 'Marker') };
     }
     throw permanent('LimitExceeded', `iam ${action}: the list is longer than the limit of ${MOST_PAGES} pages`);
-  }
-
-  /** Whether the server takes the secret key as that access key's. Undefined if it does not know the access key yet. */
-  async takes(keys: Keys): Promise<boolean | undefined> {
-    try {
-      await this.call('ListUsers', { MaxItems: '1' }, keys);
-      return true;
-    } catch (error) {
-      const { reason, details } = asFailure(error);
-      if (reason === 'AccessDenied') return true;
-      if (reason !== 'InvalidCredentials') throw error;
-      return details.code === 'SignatureDoesNotMatch' ? false : undefined;
-    }
   }
 }

@@ -9,10 +9,10 @@ import type { ApiClient } from '../../http/api-client.ts';
 import { headerOf } from '../../http/transport.ts';
 import { bucketExists } from '../../s3/buckets.ts';
 import { readSubresource, writeSubresource } from '../../s3/client.ts';
-import { readCors, writeCors } from '../../s3/settings/cors.ts';
+import { s3Cors } from '../../s3/settings/cors.ts';
 import { provenCors } from '../../s3/settings/preflight.ts';
-import { readLifecycle, s3Settings, readObjectLock, writeRetention } from '../../s3/settings/settings.ts';
-import { plainEncryption, withFloor } from './encryption.ts';
+import { s3Settings, readObjectLock, writeRetention, s3Lifecycle } from '../../s3/settings/settings.ts';
+import { plainEncryption, allowingForcedEncryption } from './encryption.ts';
 import { isLacking, unlessLacking } from '../errors.ts';
 import { awaitingWrites } from './late-writes.ts';
 import { SETTING_SHOWS_MS } from '../late.ts';
@@ -25,8 +25,9 @@ import type { Retention } from '../../../schemas/kinds/bucket/bucket.ts';
 const LEAST_TO_MOVE = 'x-amz-transition-default-minimum-object-size';
 
 interface Quirks {
-  /** A gateway sends an empty 404 too, so this is only for a setting that can hide no access. */
+  /** An empty 404 means "not set". A gateway sends that too, so this is only for a setting that can hide no access. */
   saysNoneWith404?: boolean;
+  /** After a write, reads may show the old value and the new one in turn. */
   wavers?: boolean;
 }
 
@@ -66,8 +67,7 @@ function guard<T>(client: ApiClient, title: string, access: SettingAccess<T>, qu
 
 function cors(client: ApiClient): SettingAccess<CorsRule[]> {
   return {
-    read: (bucket) => readCors(client, bucket),
-    write: (bucket, rules) => writeCors(client, bucket, rules),
+    ...s3Cors(client),
     withoutDefaults: (shown, declared) =>
       shown.map((rule, index) => {
         const isFilledIn =
@@ -84,10 +84,8 @@ function website(client: ApiClient): SettingAccess<Website> {
   return {
     async read(bucket) {
       const site = await read(bucket);
-      const [index, error] = [
-        textOf(element(site, 'IndexDocument'), 'Suffix'),
-        textOf(element(site, 'ErrorDocument'), 'Key'),
-      ];
+      const index = textOf(element(site, 'IndexDocument'), 'Suffix');
+      const error = textOf(element(site, 'ErrorDocument'), 'Key');
       return site && defined({ indexDocument: index || undefined, errorDocument: error || undefined });
     },
     async extrasOf(bucket, site) {
@@ -112,7 +110,7 @@ function lifecycle(client: ApiClient): SettingAccess<LifecycleRule[]> {
     return reply && headerOf(reply, LEAST_TO_MOVE);
   };
   return {
-    read: (bucket) => readLifecycle(client, bucket),
+    ...s3Lifecycle(client),
     async write(bucket, rules, seen) {
       const call = writeSubresource(bucket, 'lifecycle', rules && lifecycleXml(rules));
       const leastSize = rules && seen && (await leastSizeOf(bucket));
@@ -150,7 +148,7 @@ export function plainSettings(server: BareServer, buckets: Openings): SettingsAp
     },
     versioning: guard(client, 'versioning', versioning),
     retention: guard(client, 'object lock', plainRetention(client)),
-    encryption: withFloor(guard(client, 'default encryption', plainEncryption(server))),
+    encryption: allowingForcedEncryption(guard(client, 'default encryption', plainEncryption(server))),
     tags: guard(client, 'bucket tags', tags),
     lifecycle: guard(client, 'lifecycle rules', lifecycle(client), { saysNoneWith404: true, wavers: true }),
     cors: provenCors(guard(client, 'CORS rules', cors(client), { saysNoneWith404: true }), unsigned, SETTING_SHOWS_MS),
