@@ -1,5 +1,5 @@
 // Gives the planned versions their turns, counts what came of them, and stops when going on would do harm or no good.
-import pLimit from 'p-limit';
+import pLimit, { type LimitFunction } from 'p-limit';
 import { forEach } from '../../concurrency/in-flight.ts';
 import { carriedIn, checksumsIn } from '../../objects/headers.ts';
 import { Pace } from '../../objects/pace.ts';
@@ -18,6 +18,8 @@ import { encryptionAfter, mustReplaceMetadata, wayOf } from './ways.ts';
 const LARGE_BYTES = 4 * 2 ** 20;
 /** This bounds the memory that relays take, and how long the readers of a key wait for its copy. */
 const LARGE_AT_ONCE = 2;
+/** The next versions are looked at while others are rewritten. More would only let those looks grow old. */
+const TURNS_PER_TRANSFER = 1.5;
 
 /** Rewrites of one shape are alike to the server. */
 function shapeOf(rewrite: Rewrite): string {
@@ -49,6 +51,7 @@ export class Rewriter {
   readonly #run: Run;
   readonly #onFailedProof: (problem: Problem<DrainFault>) => void;
   readonly #pace: Pace;
+  readonly #transfers: LimitFunction;
   readonly #large = pLimit(LARGE_AT_ONCE);
   readonly #unproved = pLimit(1);
   readonly #provedShapes = new Set<string>();
@@ -58,6 +61,7 @@ export class Rewriter {
     this.#run = run;
     this.#onFailedProof = onFailedProof;
     this.#pace = new Pace(run.options.bwlimit);
+    this.#transfers = pLimit(run.options.transfers);
   }
 
   /** For what the last list shows to be not as it was. */
@@ -69,7 +73,8 @@ export class Rewriter {
   /** A key's versions go one by one, since each takes the key's lock. */
   async drain(bucket: BucketSurvey): Promise<void> {
     const progress = new Progress(bucket.name, bucket.toRewrite);
-    await forEach(bucket.plan.entries(), this.#run.options.transfers, async ({ versions }) => {
+    const turnsAtOnce = Math.floor(this.#run.options.transfers * TURNS_PER_TRANSFER);
+    await forEach(bucket.plan.entries(), turnsAtOnce, async ({ versions }) => {
       for (const version of versions) {
         const turn = (): Promise<Outcome> =>
           this.#turn(bucket, version, progress).catch((error: unknown) => this.#unanswered(error));
@@ -122,12 +127,14 @@ export class Rewriter {
     return alone ?? this.#attempt(await look());
   }
 
-  async #attempt(rewrite: Rewrite | undefined): Promise<Outcome> {
-    if (!rewrite || this.stoppedBy) return 'skipped';
-    const shape = shapeOf(rewrite);
-    const outcome = await writeAndProve(this.#run.tier.name, rewrite, this.#provedShapes.has(shape));
-    if (outcome === 'rewritten') this.#provedShapes.add(shape);
-    else if (isFailedProof(outcome)) this.stoppedBy = 'proof';
-    return outcome;
+  #attempt(rewrite: Rewrite | undefined): Promise<Outcome> {
+    return this.#transfers(async () => {
+      if (!rewrite || this.stoppedBy) return 'skipped';
+      const shape = shapeOf(rewrite);
+      const outcome = await writeAndProve(this.#run.tier.name, rewrite, this.#provedShapes.has(shape));
+      if (outcome === 'rewritten') this.#provedShapes.add(shape);
+      else if (isFailedProof(outcome)) this.stoppedBy = 'proof';
+      return outcome;
+    });
   }
 }
