@@ -64,7 +64,7 @@ export type Authorizer = (request: HttpRequest, keys: Keys, service?: string) =>
 export const ONLY_A_LISTING = 'OnlyAListing';
 
 const READ_RETRY_DELAYS_MS = [25, 100];
-const NOT_ASCII = /\P{ASCII}/u;
+const NOT_ASCII = /[\x80-\uffff]/;
 
 /** A short fault that a second try may get past. A timeout or a Retry-After does not count. */
 function isBlip({ reason, details }: Failure): boolean {
@@ -186,7 +186,7 @@ export class ApiClient {
     };
     const signed = this.#authorize(request, keys, call.service);
     // A header is signed as UTF-8, and sent with a byte for each character.
-    for (const [name, value] of Object.entries(call.isObject ? request.headers : {}))
+    for (const [name, value] of Object.entries((call.isObject && call.headers) || {}))
       if (NOT_ASCII.test(value) && name in signed.headers) signed.headers[name] = Buffer.from(value).toString('latin1');
     const reply = await this.connection.transport(signed);
     if (reply.status < 300) {

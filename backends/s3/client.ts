@@ -4,6 +4,9 @@ import type { ErrorRule } from '../../failures/server-errors.ts';
 import { ApiClient, type Call, type Connection } from '../http/api-client.ts';
 import type { HttpRequest } from '../http/transport.ts';
 
+/** The signer would work this out again for each request. */
+const SHA256_OF_NOTHING = createHash('sha256').digest('hex');
+
 /** A name with a dot stays in the path, because no wildcard certificate covers it. */
 function withBucketInHost(request: HttpRequest): HttpRequest {
   const [, bucket, rest = ''] = /^\/([a-z0-9][-a-z0-9]*)(?:\/|(?=\?|$))(.*)$/.exec(request.path) ?? [];
@@ -23,12 +26,14 @@ export function signingClient(
     const { origin, method, path, headers, body } = request;
     const [, host] = origin.split('//');
     if (body !== undefined) headers['Content-Type'] ??= 'application/octet-stream';
+    else if (service === 's3') headers['X-Amz-Content-Sha256'] ??= SHA256_OF_NOTHING;
     const signed = aws4.sign(
       { host, method, path, headers, body, region, service },
       { accessKeyId: accessKey, secretAccessKey: secretKey },
     );
-    const text = Object.entries(signed.headers ?? {}).map(([name, value]): [string, string] => [name, String(value)]);
-    return { ...request, path: signed.path ?? path, headers: Object.fromEntries(text) };
+    const text: Record<string, string> = {};
+    for (const name in signed.headers) text[name] = String(signed.headers[name]);
+    return { ...request, path: signed.path ?? path, headers: text };
   });
 }
 

@@ -41,8 +41,8 @@ const forSigning = ({ 'content-type': type, ...headers }: Headers): Headers => (
 /** A reply's headers come with a character for each byte. */
 function headersIn(reply: HttpReply | undefined): Headers {
   const headers: Headers = {};
-  for (const [name, value] of Object.entries(reply?.headers ?? {})) {
-    const text = String(value);
+  for (const name in reply?.headers) {
+    const text = String(reply.headers[name]);
     headers[name] = /[\x80-\xff]/.test(text) ? Buffer.from(text, 'latin1').toString() : text;
   }
   return headers;

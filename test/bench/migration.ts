@@ -60,6 +60,20 @@ async function bareListing(s3, path, markers) {
   }
 }
 
+/** Alternating runs, each to a new server: rclone's median time, ours, and our peak memory. */
+async function besideRclone(minio, bucket) {
+  const [bareMs, runs] = [[], []];
+  await mustRun('sync', []);
+  while (runs.length < 3) {
+    bareMs.push(await bareRclone(minio, bucket));
+    const destination = await START();
+    runs.push(await measured(migration(minio, destination), bucket, false));
+    await discard(destination);
+  }
+  const megabytes = Math.max(...runs.map((run) => run.megabytes));
+  return { bareMs: median(bareMs), ms: median(runs.map((run) => run.ms)), megabytes };
+}
+
 async function* smallObjects(minio) {
   await minio.mc('mb', 's/data', 's/tenth', 's/none');
   const paths = [
@@ -67,11 +81,11 @@ async function* smallObjects(minio) {
     ...range(SMALL / 10).map((index) => `/tenth/${index}`),
   ];
   await pLimit(16).map(paths, (path, index) => minio.s3.write(path, index % 100 ? text() : ''));
-  const bareMs = await bareRclone(minio, 'data');
+  const { ms, bareMs } = await besideRclone(minio, 'data');
+  yield within(1.5, `\`migrate\`: ${SMALL} objects, copied and proved`, ms, 'bare rclone', bareMs);
   const destination = await START();
   const moving = migration(minio, destination, '--accept-loss', 'uncounted');
   const [tenth, whole] = [await measured(moving, 'tenth'), await measured(moving, 'data')];
-  yield within(1.5, `\`migrate\`: ${SMALL} objects, copied and proved`, whole.ms, 'bare rclone', bareMs);
   yield { work: 'its peak memory', measured: whole.memory, beside: `a tenth of the objects: ${tenth.memory}` };
 
   await eventually(async () => (await backendFor(minio).objectCount('data'))?.objects === SMALL, 600_000, 1000);
@@ -101,16 +115,9 @@ async function* largeObjects(minio) {
   for (let mebibytes = 0; mebibytes < 1024; mebibytes += 16) appendFileSync(large, randomBytes(16 * 2 ** 20));
   await minio.mc('mb', 's/large');
   for (const index of range(LARGE)) await minio.mc('cp', large, `s/large/${index}`);
-  await mustRun('sync', []);
-  const [bareMs, runs] = [[], []];
-  while (runs.length < 3) {
-    bareMs.push(await bareRclone(minio, 'large'));
-    const destination = await START();
-    runs.push(await measured(migration(minio, destination), 'large', false));
-    await discard(destination);
-  }
-  yield within(1.1, `${LARGE} objects of 1 GiB`, median(runs.map(({ ms }) => ms)), 'bare rclone', median(bareMs));
-  yield under(400, 'MB', 'its peak memory', Math.max(...runs.map(({ megabytes }) => megabytes)));
+  const { ms, bareMs, megabytes } = await besideRclone(minio, 'large');
+  yield within(1.1, `${LARGE} objects of 1 GiB`, ms, 'bare rclone', bareMs);
+  yield under(400, 'MB', 'its peak memory', megabytes);
 }
 
 /** Ten to a key, to MinIO. */

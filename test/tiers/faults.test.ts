@@ -135,6 +135,8 @@ for (const [title, start, options] of TIERING_SERVERS) {
         '<RestoreRequest xmlns="http://s3.amazonaws.com/doc/2006-03-01/"><Days>5</Days></RestoreRequest>',
       );
       await eventually(async () => assert.match(await markOf(), /ongoing-request="false"/));
+      // A drain's last list must show such a mark, where it stands in for a look.
+      if (isMinio) assert.match(await s3.read('/restored?versions&metadata=true'), /<x-amz-restore>/i);
       // RustFS gives a version that it restores a new date.
       const was = await contentsOf(s3, 'restored');
       assert.deepEqual(causesIn((await world.json('verify', '--buckets', 'restored')).unreadable), {

@@ -59,7 +59,7 @@ async function lookAgain({ tier }: Run, bucket: BucketSurvey, rewriter: Rewriter
     for (const version of history?.versions ?? []) if (isOn(tier.name, version)) addTo(left, version.size);
     if (!history || !plan) continue;
     const problem = { bucket: bucket.name, key };
-    for (const [versionId, lost] of lostInList(plan, history))
+    for (const { id: versionId, lost } of lostInList(tier.name, plan, history))
       rewriter.noteDifference({ ...problem, versionId, ...differing(lost) });
     if (isInPlace(plan, history)) continue;
     const message = `its versions have another order or date than before. Oldest first, they were ${plan.order.join(', ')}`;

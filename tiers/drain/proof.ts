@@ -1,10 +1,10 @@
 // Whether a rewritten version is what it was, and where it was.
 import { isDeepStrictEqual as equal } from 'node:util';
 import { etagIn, type Headers, type Written } from '../../backends/contract/objects.ts';
-import { checksumsIn, lostHeaders, STAMP_HEADER } from '../../objects/headers.ts';
+import { checksumsIn, lostHeaders, only, STAMP_HEADER } from '../../objects/headers.ts';
 import type { History } from '../../objects/histories.ts';
 import { partCountIn } from '../../objects/parts.ts';
-import { hasId, isSameSecond, type Version } from '../../objects/versions.ts';
+import { hasId, isSameSecond } from '../../objects/versions.ts';
 import { classesIn, ENCRYPTION, REDUCED, RESTORE } from '../moved.ts';
 import type { Rewrite } from './rewrite.ts';
 import type { KeyPlan } from './survey.ts';
@@ -52,19 +52,18 @@ export function isProvedByReply(rewrite: Rewrite, { etag, modifiedAt }: Written)
   return etag === version.etag && modifiedAt === Math.floor(date / 1000);
 }
 
-/** What the last list lacks of the headers that the first list showed, for each version that has come back. */
-export function lostInList(
-  { versions: planned }: KeyPlan,
-  { versions }: History,
-): [id: string | undefined, string[]][] {
+/** For each version that has left the tier: what the last list lacks of the headers that the first list showed. */
+export function lostInList(tier: string, plan: KeyPlan, { versions }: History): { id?: string; lost: string[] }[] {
   const placeOf = (id = 'null', ms: number): string => `${id} ${ms}`;
-  const isBack = ({ storageClass = REDUCED }: Version): boolean => storageClass === REDUCED;
-  const back = new Map(versions.filter(isBack).map((one) => [placeOf(one.id, one.modifiedAt), one]));
-  return planned.flatMap(({ id, date = 0, etag, headers: before }) => {
-    const now = back.get(placeOf(id, Math.floor(date / 1000)));
-    if (!before || now?.etag !== etag) return [];
-    const found = lostFrom(before, now.headers ?? {}, [STAMP_HEADER]);
-    return found.length > 0 ? [[id, found]] : [];
+  const listed = new Map(versions.map((one) => [placeOf(one.id, one.modifiedAt), one]));
+  return plan.versions.flatMap(({ id, date = 0, etag, headers: before }) => {
+    const now = listed.get(placeOf(id, Math.floor(date / 1000)));
+    if (!before || now?.etag !== etag || now.storageClass === tier) return [];
+    // On the next tier, an app may have restored it in good order.
+    const hasMovedOn = (now.storageClass ?? REDUCED) !== REDUCED;
+    const after = only(now.headers ?? {}, (name) => name !== RESTORE || !hasMovedOn);
+    const lost = lostFrom(before, after, [STAMP_HEADER]);
+    return lost.length > 0 ? { id, lost } : [];
   });
 }
 
