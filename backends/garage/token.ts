@@ -22,7 +22,7 @@ export const SCOPES = [
   'AllowBucketKey',
   'DenyBucketKey',
 ] as const;
-/** Only `audit` calls ListAdminTokens, and a token need not have that scope. */
+/** A token need not have the scope ListAdminTokens. Without it, the directory counts other admin tokens as unread. */
 export type Operation = (typeof SCOPES)[number] | 'ListAdminTokens';
 
 const ABOUT_ITSELF = 'GetCurrentAdminTokenInfo';

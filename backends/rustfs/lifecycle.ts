@@ -5,8 +5,8 @@ import { unlessEmpty } from '../../schemas/values/lists.ts';
 import type { SettingAccess } from '../contract/backend.ts';
 
 /**
- * Hides two workarounds from callers: transitions are stored as rules of their own (`smallest-objects.ts`), and a bucket
- * with no rule for the scanner gets one that does nothing (`idle-rule.ts`).
+ * Hides two workarounds from callers: transitions are stored as rules of their own (`smallest-objects.ts`), and a write
+ * that leaves no rule for the scanner adds one that does nothing (`idle-rule.ts`).
  */
 export function asRustfsNeeds(plain: SettingAccess<LifecycleRule[]>): SettingAccess<LifecycleRule[]> {
   return {
