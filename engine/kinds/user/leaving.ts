@@ -1,13 +1,11 @@
 // A user that leaves Git is disabled, and is enabled again when it comes back.
-import type { User, UserStatus } from '../../../schemas/kinds/user/user.ts';
+import type { UserStatus } from '../../../schemas/kinds/user/user.ts';
 import type { Context } from '../../loop/context.ts';
 import type { Action } from '../../loop/action.ts';
-import { isSince, notingRemoval, RemovalNotes, withNote, type RemovalNote } from '../../store/removal-notes.ts';
+import { isSince, notingRemoval, withNote, type RemovalNote } from '../../store/removal-notes.ts';
 import { DISABLED } from '../../keys/switch.ts';
 import { identitiesOf } from '../policy/policy.ts';
 import { distinctSorted } from '../../../schemas/values/lists.ts';
-import { RESERVED_NAME_PREFIX } from '../../../schemas/fields.ts';
-import type { Accounting } from '../../keys/accounting/holdings.ts';
 
 export interface LeavingUser {
   accessKey: string;
@@ -70,24 +68,3 @@ export function disabling(accessKey: string): Action<UserStatus> {
     run: ({ backend }) => identitiesOf(backend, 'users').setUserEnabled(accessKey, false),
   };
 }
-
-/** Whether an AccessKey manages the user that has these policies. */
-export const isOfAnAccessKey = (policies: string[]): boolean =>
-  policies.some((policy) => policy.startsWith(RESERVED_NAME_PREFIX));
-
-export const userAccounting: Accounting<User> = {
-  isShareable: true,
-  accessOf: ({ status }) => status?.accessKeyIds?.map((user) => ({ user })) ?? [],
-  looksAfter: ({ status }, { user = '' }) => status?.accessKeyIds?.includes(user) ?? false,
-
-  async findLeftover({ user: accessKey = '' }, backend) {
-    const identities = identitiesOf(backend, 'users');
-    const user = await identities.readUser(accessKey);
-    if (!user?.enabled || isOfAnAccessKey(user.policies)) return { keys: [], closings: [] };
-    const run = async (): Promise<void> => {
-      await new RemovalNotes(backend).write('User', accessKey, true);
-      await identities.setUserEnabled(accessKey, false);
-    };
-    return { keys: [], closings: [{ what: `user ${accessKey}`, run }] };
-  },
-};

@@ -11,7 +11,8 @@ import { POLICIES, sweepingAmong, unavailablePolicies } from './policies.ts';
 import { planDeletion, readFormerUsers } from './retirement.ts';
 import { broughtKeys, keysIn, existingKey } from './keys.ts';
 import { isDistinguishedName } from '../../../backends/ldap.ts';
-import { isOfAnAccessKey, leavingActions, readLeavingUsers, userAccounting } from './leaving.ts';
+import { isOfAnAccessKey, userAccounting } from './accounting.ts';
+import { leavingActions, readLeavingUsers } from './leaving.ts';
 import { DISABLED } from '../../keys/switch.ts';
 import { distinctSorted } from '../../../schemas/values/lists.ts';
 
