@@ -196,22 +196,24 @@ export class RustfsEventTargets implements EventTargetApi {
         `RustFS changes no target while it cannot start ${others.join(', ')}: start or remove that one`,
       );
     if (isStuck) await this.#erase(change);
-    try {
-      await this.#admin.send('write event target', 'PUT', ['target', NOTIFY + type, name], { body });
-    } catch (error) {
-      const isSaved = serverSaid(error, SAVED_ALL_THE_SAME);
-      // After a timeout, too, the server may have saved the target.
-      if (!isSaved && !isTimeout(asFailure(error))) throw error;
-      const isNewAndDown = !before && (await this.#listing.fresh()).whyDown.has(idOf(change));
-      if (!isNewAndDown && isSaved) return;
-      if (!isNewAndDown) throw error;
-      // A new target that is down is removed again, or RustFS would refuse every change to the other targets.
-      await this.#erase(change);
-      throw transient(
-        'TargetDown',
-        'the server cannot connect to it: start the target, or correct its address or Secret',
-      );
-    }
+    const writing = this.#admin.send('write event target', 'PUT', ['target', NOTIFY + type, name], { body });
+    const failure = await writing.then(() => undefined, asFailure);
+    const isSaved = !failure || serverSaid(failure, SAVED_ALL_THE_SAME);
+    // After a timeout, too, the server may have saved the target.
+    if (!isSaved && !isTimeout(failure)) throw failure;
+    if (!before) await this.#eraseIfBlocking(change, failure !== undefined);
+    if (!isSaved) throw failure;
+  }
+
+  /** RustFS refuses every change to other targets while it cannot start this new one, even if the write succeeded. */
+  async #eraseIfBlocking(target: TargetName, hasFailedToStart: boolean): Promise<void> {
+    const { whyDown, isStuck } = await this.#listing.fresh();
+    if (!whyDown.has(idOf(target)) || !(hasFailedToStart || isStuck)) return;
+    await this.#erase(target);
+    throw transient(
+      'TargetDown',
+      'the server cannot connect to it: start the target, or correct its address or Secret',
+    );
   }
 
   /** This route works even while the server is stuck. */

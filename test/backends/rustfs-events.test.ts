@@ -2,6 +2,8 @@
 import assert from 'node:assert/strict';
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { once } from 'node:events';
+import { createServer } from 'node:net';
 import { after, before, describe, test } from 'node:test';
 import { provisioned } from '../support/applied.ts';
 import { newKeys, unique } from '../support/manifests.ts';
@@ -128,3 +130,17 @@ test(
     assert.deepEqual(names, ['up']);
   },
 );
+
+test('a new target with a queue that never answers blocks no other', { skip: without('RUSTFS_BIN') }, async () => {
+  const [up, silent] = [await startWebhook(), createServer((socket) => socket.unref().on('error', () => undefined))];
+  await once(silent.listen(0, '127.0.0.1').unref(), 'listening');
+  const endpoint = `http://127.0.0.1:${silent.address().port}`;
+  const more = { RUSTFS_NOTIFY_ENABLE: true, RUSTFS_OUTBOUND_ALLOW_ORIGINS: `${up.origin},${endpoint}` };
+  const { eventTargets } = backendFor(await startRustfs({ more }));
+  const write = (name, values) => eventTargets.write({ name, type: 'webhook', values });
+
+  await assert.rejects(write('silent', { endpoint, queueDir: tempDir() }), { reason: 'TargetDown' });
+  await write('up', { endpoint: up.origin });
+  const names = (await eventTargets.list(true)).map(({ name }) => name);
+  assert.deepEqual(names, ['up']);
+});
