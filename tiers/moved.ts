@@ -25,8 +25,6 @@ export interface Problem<Cause extends string> {
 }
 
 export const ENCRYPTION = 'x-amz-server-side-encryption';
-/** Besides STANDARD, the one class whose objects are on the server itself. */
-export const REDUCED = 'REDUCED_REDUNDANCY';
 
 /** On a version of which an app has asked for a copy on the server, for some days, by RestoreObject. */
 export const RESTORE = 'x-amz-restore';

@@ -22,8 +22,6 @@ export interface ListedObject extends ObjectName {
   headers?: Headers;
 }
 
-export type Written = Pick<ListedObject, 'etag' | 'modifiedAt'>;
-
 /** How many names a server has counted in a bucket, apart from its lists. */
 export interface ObjectCount {
   objects: number;
@@ -113,8 +111,8 @@ export interface BucketObjects {
   readEnd(object: ObjectName): Promise<Headers>;
   /** As the server's attributes have them. MinIO gives the stored sizes, which encryption and compression change. */
   partSizes(object: ObjectName): Promise<number[]>;
-  /** The server copies a whole object of this bucket, with its metadata and tags, and says what it has written. */
-  copy(key: string, from: Stored['from'], headers: Headers, origin: Origin): Promise<Written>;
+  /** The server copies a whole object of this bucket, with its metadata and tags. */
+  copy(key: string, from: Stored['from'], headers: Headers, origin: Origin): Promise<void>;
   write(key: string, body: Buffer | Stream, headers: Headers, options?: WriteOptions): Promise<Headers>;
   /** Each part is made when its turn comes. Nothing shows until all are there. Resolves to the headers of the last reply. */
   writeParts(

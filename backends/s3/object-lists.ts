@@ -5,7 +5,7 @@ import type { JsonObject } from '../../schemas/values/json.ts';
 import type { Keys } from '../contract/backend.ts';
 import type { ApiClient, Call } from '../http/api-client.ts';
 import { decodeXml } from '../http/decoding.ts';
-import { byBytes, type Headers, type ListedObject, type Written } from '../contract/objects.ts';
+import { byBytes, type Headers, type ListedObject } from '../contract/objects.ts';
 
 /** A usual page is parsed with no pause. */
 const PAGE_BYTES = 512 * 1024;
@@ -41,18 +41,12 @@ async function pageOf(client: ApiClient, bucket: string, root: string, more: Par
   );
 }
 
-export const writtenIn = (entry: JsonObject): Written => ({
-  etag: textOf(entry, 'ETag').replaceAll('"', ''),
-  modifiedAt: Date.parse(textOf(entry, 'LastModified')),
-});
-
 function listed(page: JsonObject, entry: JsonObject): ListedObject {
-  const { etag, modifiedAt } = writtenIn(entry);
   const object: ListedObject = {
     key: decoded(page, textOf(entry, 'Key')),
-    etag,
+    etag: textOf(entry, 'ETag').replaceAll('"', ''),
     size: Number(entry.Size ?? 0),
-    modifiedAt,
+    modifiedAt: Date.parse(textOf(entry, 'LastModified')),
   };
   const storageClass = textOf(entry, 'StorageClass');
   if (storageClass && storageClass !== 'STANDARD') object.storageClass = storageClass;

@@ -11,7 +11,7 @@ import type { HttpReply } from '../http/transport.ts';
 import { etagIn } from '../contract/objects.ts';
 import type { BucketObjects, Headers, ObjectName, Origin, Part } from '../contract/objects.ts';
 import type { Stored, Stream, UploadOptions, WriteOptions } from '../contract/objects.ts';
-import { listObjects, versionPages, writtenIn } from './object-lists.ts';
+import { listObjects, versionPages } from './object-lists.ts';
 import { taggingOf, tagsIn } from './settings/tags.ts';
 
 const PARTS_AT_ONCE = 4;
@@ -211,8 +211,7 @@ export function bucketObjects(client: ApiClient, bucket: string, keys: Keys, lis
     partSizes,
     async copy(key, from, given, origin) {
       const headers = { ...forSigning(given), ...copying(bucket, from), ...originHeaders(origin) };
-      const call = { ...about({ key, id: origin.id }, 'copy object', 'PUT'), headers };
-      return writtenIn((await client.xml(call, 'CopyObjectResult')) ?? {});
+      await client.xml({ ...about({ key, id: origin.id }, 'copy object', 'PUT'), headers }, 'CopyObjectResult');
     },
     async write(key, body, given, { origin, replaces } = {}) {
       const all = { ...forSigning(given), ...originHeaders(origin), ...conditionHeaders(replaces) };

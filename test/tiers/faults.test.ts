@@ -34,7 +34,7 @@ const BUCKETS = {
   raced: [{ versioning: true }, numbered(4)],
   'raced-plain': [{}, numbered(2)],
   limited: [{}, numbered(3)],
-  unproved: [{ versioning: true, encryption: { type: 'SSE-S3' } }, numbered(4)],
+  unproved: [{ versioning: true }, numbered(4)],
   spoiled: [{ versioning: true }, { a: textOf(1010), b: textOf(1011), c: textOf(1012) }],
   stripped: [{ versioning: true }, {}],
   'stripped-plain': [{}, {}],
@@ -66,7 +66,9 @@ for (const [title, start, options] of TIERING_SERVERS) {
       await writeObject(s3, '/harmed/changed-part', { parts: [textOf(1004)] });
       await s3.must('PUT', '/harmed/lost-reduced', textOf(1005), { 'x-amz-storage-class': 'REDUCED_REDUNDANCY' });
       await s3.must('PUT', '/hiccup/tagged', textOf(150), { 'x-amz-tagging': 'a=1' });
-      for (const path of ['stripped', 'stripped-plain'].flatMap((name) => [`/${name}/a`, `/${name}/b`]))
+      for (const path of ['stripped', 'stripped-plain'].flatMap((name) =>
+        ['a', 'b', 'c'].map((key) => `/${name}/${key}`),
+      ))
         await s3.must('PUT', path, textOf(160), { 'x-amz-meta-author': 'ana' });
       // MinIO takes a customer's key only over TLS.
       if (!isMinio) await s3.must('PUT', '/odd/customers', textOf(200), CUSTOMERS_KEY);
@@ -135,8 +137,6 @@ for (const [title, start, options] of TIERING_SERVERS) {
         '<RestoreRequest xmlns="http://s3.amazonaws.com/doc/2006-03-01/"><Days>5</Days></RestoreRequest>',
       );
       await eventually(async () => assert.match(await markOf(), /ongoing-request="false"/));
-      // A drain's last list must show such a mark, where it stands in for a look.
-      if (isMinio) assert.match(await s3.read('/restored?versions&metadata=true'), /<x-amz-restore>/i);
       // RustFS gives a version that it restores a new date.
       const was = await contentsOf(s3, 'restored');
       assert.deepEqual(causesIn((await world.json('verify', '--buckets', 'restored')).unreadable), {
@@ -233,7 +233,7 @@ for (const [title, start, options] of TIERING_SERVERS) {
     });
 
     for (const bucket of ['stripped', 'stripped-plain'])
-      test(`metadata that a rewrite drops in ${bucket} is named, though its reply is right`, async (context) => {
+      test(`metadata that a rewrite drops in ${bucket} stops the drain, though its reply is right`, async (context) => {
         context.after(() => world.front.heal());
         const copyWithoutMetadata =
           ({ url, headers }) =>
@@ -246,6 +246,10 @@ for (const [title, start, options] of TIERING_SERVERS) {
         const { code, problems } = await drain(bucket, '--writers-stopped', '--transfers', '1');
         assert.deepEqual([code, causesIn(problems), problems.length], [1, { b: 'differs' }, 1]);
         assert.match(problems[0].message, /x-amz-meta-author was ana/);
+        assert.deepEqual(
+          (await onTier(bucket)).map(({ key }) => key),
+          ['c'],
+        );
       });
 
     test('a rewrite that the server does not show is asked for again, and then named as unproved', async (context) => {

@@ -7,7 +7,7 @@ import { lostHeaders } from '../../objects/headers.ts';
 import { hasId, isSameSecond } from '../../objects/versions.ts';
 import { areOf, classesIn, lookAt, lookOnTier, type Problem } from '../moved.ts';
 import { faultIn, READ_FAULTS, type ReadFault } from '../read-faults.ts';
-import { differences, isProvedByReply } from './proof.ts';
+import { differences } from './proof.ts';
 import { writeBack, type Rewrite } from './rewrite.ts';
 import type { Run } from './run.ts';
 import { caseOf, type BucketSurvey, type Planned } from './survey.ts';
@@ -22,10 +22,8 @@ export type DrainFault = ReadFault | 'failed' | 'differs' | 'unproved';
 /** No later run can prove a rewrite, so the look at it is worth waiting for. */
 const PROOF_WAIT_MS = 10_000;
 
-type Fault = Pick<Problem<DrainFault>, 'cause' | 'message'>;
-
 /** `skipped`: it is counted as staying, or an app has deleted or replaced it. */
-export type Outcome = 'rewritten' | 'skipped' | Fault;
+export type Outcome = 'rewritten' | 'skipped' | Pick<Problem<DrainFault>, 'cause' | 'message'>;
 
 /** Undefined for a version that is to be skipped, as it is now. */
 export async function prepare(
@@ -60,7 +58,7 @@ async function whyNotWritten({ objects, version, headers }: Rewrite, error: Erro
     : { cause: 'failed', message: 'it cannot be read: tier verify says why' };
 }
 
-export const differing = (found: string[]): Fault => ({
+const differing = (found: string[]): Outcome => ({
   cause: 'differs',
   message: `it is not as it was before the rewrite: ${found.join('; ')}`,
 });
@@ -95,16 +93,10 @@ function unproved({ version, headers }: Rewrite, failure: Failure): Outcome {
   };
 }
 
-/** `isShapeProved`: a look has shown that the server gets rewrites like this one right. */
-export async function writeAndProve(tier: string, rewrite: Rewrite, isShapeProved: boolean): Promise<Outcome> {
-  const reply = await writeBack(rewrite).catch((thrown: unknown) => thrown as Error);
-  if (reply instanceof Error) return lookAndProve(tier, rewrite, reply);
-  return reply && isShapeProved && isProvedByReply(rewrite, reply) ? 'rewritten' : lookAndProve(tier, rewrite);
-}
-
-/** An error is no sign that nothing was written: a look at the version decides. */
-async function lookAndProve(tier: string, rewrite: Rewrite, error?: Error): Promise<Outcome> {
+/** The server's reply is not believed either way: a look at the version decides. */
+export async function writeAndProve(tier: string, rewrite: Rewrite): Promise<Outcome> {
   const { version, date = 0 } = rewrite;
+  const error = await writeBack(rewrite).catch((thrown: unknown) => thrown as Error);
   const after = await patiently(() => lookAt(rewrite.objects, version));
   if (after instanceof Failure) return unproved(rewrite, after);
   // A version that is gone after a write that succeeded may be our doing, unless apps may be deleting meanwhile.

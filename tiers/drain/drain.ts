@@ -7,9 +7,9 @@ import { Cursor } from '../../objects/versions.ts';
 import { isForScanner } from '../../s3-documents/idle-rule.ts';
 import { addTo, isOn, nothing, type Problem } from '../moved.ts';
 import type { OpenTier } from '../open.ts';
-import { differing, type DrainFault } from './attempt.ts';
+import type { DrainFault } from './attempt.ts';
 import { effectsOf, obstaclesTo, usableBytes, type Obstacle } from './obstacles.ts';
-import { isInPlace, lostInList } from './proof.ts';
+import { isInPlace } from './proof.ts';
 import { Rewriter } from './rewriter.ts';
 import { Run, type DrainOptions, type Staying } from './run.ts';
 import { surveyBucket, type BucketSurvey } from './survey.ts';
@@ -51,19 +51,15 @@ export interface Watcher {
 async function lookAgain({ tier }: Run, bucket: BucketSurvey, rewriter: Rewriter): Promise<Amount> {
   const left = nothing();
   const [listed, planned] = await Promise.all([
-    Cursor.over(checkedHistories({ ...bucket, isBrief: bucket.toRewrite.objects === 0 })),
+    Cursor.over(checkedHistories({ ...bucket, isBrief: true })),
     Cursor.over(bucket.plan.entries()),
   ]);
   for (let key; (key = Cursor.firstKey(listed, planned)) !== undefined;) {
     const [history, plan] = [await listed.take(key), await planned.take(key)];
     for (const version of history?.versions ?? []) if (isOn(tier.name, version)) addTo(left, version.size);
-    if (!history || !plan) continue;
-    const problem = { bucket: bucket.name, key };
-    for (const { id: versionId, lost } of lostInList(tier.name, plan, history))
-      rewriter.noteDifference({ ...problem, versionId, ...differing(lost) });
-    if (isInPlace(plan, history)) continue;
+    if (!history || !plan || isInPlace(plan, history)) continue;
     const message = `its versions have another order or date than before. Oldest first, they were ${plan.order.join(', ')}`;
-    rewriter.noteDifference({ ...problem, cause: 'differs', message });
+    rewriter.noteDisorder({ bucket: bucket.name, key, cause: 'differs', message });
   }
   return left;
 }

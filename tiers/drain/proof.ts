@@ -1,37 +1,31 @@
 // Whether a rewritten version is what it was, and where it was.
 import { isDeepStrictEqual as equal } from 'node:util';
-import { etagIn, type Headers, type Written } from '../../backends/contract/objects.ts';
-import { checksumsIn, lostHeaders, only, STAMP_HEADER } from '../../objects/headers.ts';
+import { etagIn, type Headers } from '../../backends/contract/objects.ts';
+import { lostHeaders, STAMP_HEADER } from '../../objects/headers.ts';
 import type { History } from '../../objects/histories.ts';
 import { partCountIn } from '../../objects/parts.ts';
 import { hasId, isSameSecond } from '../../objects/versions.ts';
-import { classesIn, ENCRYPTION, REDUCED, RESTORE } from '../moved.ts';
+import { classesIn, ENCRYPTION, RESTORE } from '../moved.ts';
 import type { Rewrite } from './rewrite.ts';
 import type { KeyPlan } from './survey.ts';
-import { encryptionAfter, keepsEtag, mustReplaceMetadata } from './ways.ts';
+import { keepsEtag } from './ways.ts';
 
 const KMS_KEY = `${ENCRYPTION}-aws-kms-key-id`;
-
-/** `kept`: the headers to hold against each other, besides the object's own. */
-function lostFrom(before: Headers, after: Headers, kept: string[]): string[] {
-  const changed = [
-    ...lostHeaders(before, after),
-    ...kept.filter((name) => name in before && before[name] !== after[name]),
-  ];
-  const found = changed.map((name) => `${name} was ${before[name]}`);
-  if (RESTORE in after)
-    found.push('it bears the mark of a restore, which can cost it its bytes: write it again, and delete this version');
-  return found;
-}
 
 /** What the version had and no longer has, with the old values. The server works the ETag out from the bytes that it wrote. */
 export async function differences(tier: string, rewrite: Rewrite, after: Headers): Promise<string[]> {
   const { objects, version, headers: before, tags, date = 0 } = rewrite;
   const kept = ['content-length', STAMP_HEADER, ENCRYPTION, ...(before[ENCRYPTION] === 'aws:kms' ? [KMS_KEY] : [])];
-  const found = lostFrom(before, after, kept);
+  const changed = [
+    ...lostHeaders(before, after),
+    ...kept.filter((name) => name in before && before[name] !== after[name]),
+  ];
+  const found = changed.map((name) => `${name} was ${before[name]}`);
   if (keepsEtag(rewrite) && etagIn(after) !== version.etag)
     found.push(`the remote gave other bytes than those of its ETag ${version.etag}, so restore it from a backup`);
   if (!isSameSecond(after['last-modified'], date / 1000)) found.push(`its date was ${before['last-modified']}`);
+  if (RESTORE in after)
+    found.push('it bears the mark of a restore, which can cost it its bytes: write it again, and delete this version');
   if (classesIn(after).includes(tier)) found.push(`it is still on ${tier}`);
   if (Object.keys(tags).length > 0 && !equal(await objects.tags(version), tags))
     found.push(`its tags were ${JSON.stringify(tags)}`);
@@ -39,32 +33,6 @@ export async function differences(tier: string, rewrite: Rewrite, after: Headers
   if (ENCRYPTION in after || partCountIn(version.etag) > 0)
     await (after['content-length'] === '0' ? objects.get(version) : objects.readEnd(version));
   return found;
-}
-
-/**
- * The reply to a copy has the ETag of the bytes that were written, and their date. That is enough for a version whose
- * other traits all show in the last list, where `lostInList` looks for them.
- */
-export function isProvedByReply(rewrite: Rewrite, { etag, modifiedAt }: Written): boolean {
-  const { version, headers, tags, date = 0 } = rewrite;
-  const hasMore = Object.keys({ ...tags, ...checksumsIn(headers) }).length > 0 || encryptionAfter(rewrite);
-  if (!version.headers || hasMore || mustReplaceMetadata(rewrite)) return false;
-  return etag === version.etag && modifiedAt === Math.floor(date / 1000);
-}
-
-/** For each version that has left the tier: what the last list lacks of the headers that the first list showed. */
-export function lostInList(tier: string, plan: KeyPlan, { versions }: History): { id?: string; lost: string[] }[] {
-  const placeOf = (id = 'null', ms: number): string => `${id} ${ms}`;
-  const listed = new Map(versions.map((one) => [placeOf(one.id, one.modifiedAt), one]));
-  return plan.versions.flatMap(({ id, date = 0, etag, headers: before }) => {
-    const now = listed.get(placeOf(id, Math.floor(date / 1000)));
-    if (!before || now?.etag !== etag || now.storageClass === tier) return [];
-    // On the next tier, an app may have restored it in good order.
-    const hasMovedOn = (now.storageClass ?? REDUCED) !== REDUCED;
-    const after = only(now.headers ?? {}, (name) => name !== RESTORE || !hasMovedOn);
-    const lost = lostFrom(before, after, [STAMP_HEADER]);
-    return lost.length > 0 ? { id, lost } : [];
-  });
 }
 
 /** Whether the versions that a key has kept have the order and the dates that they had before the drain. */

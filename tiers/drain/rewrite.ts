@@ -1,21 +1,12 @@
 // Writes one version back in its place, in one of three ways.
 import { buffer } from 'node:stream/consumers';
 import { etagIn } from '../../backends/contract/objects.ts';
-import type {
-  BucketObjects,
-  Headers,
-  Origin,
-  Part,
-  Stored,
-  Stream,
-  Tags,
-  Written,
-} from '../../backends/contract/objects.ts';
+import type { BucketObjects, Headers, Origin, Part, Stored, Stream, Tags } from '../../backends/contract/objects.ts';
 import { checksumOf } from '../../objects/checksums.ts';
 import { algorithmHeader, carriedIn, checksumsIn, only, STAMP_HEADER, taggingHeader } from '../../objects/headers.ts';
 import { etagOfParts, partCountIn, partSizesOf } from '../../objects/parts.ts';
 import { streamOf, type Reading } from '../../objects/transfer.ts';
-import { classesIn, ENCRYPTION, REDUCED, type Moved } from '../moved.ts';
+import { classesIn, ENCRYPTION, type Moved } from '../moved.ts';
 import { keepsEtag, mustReplaceMetadata, wayOf, type Case } from './ways.ts';
 
 export interface Rewrite extends Case {
@@ -30,6 +21,7 @@ export interface Rewrite extends Case {
 
 const EMPTY = Buffer.alloc(0);
 const MOST_HELD_BYTES = 16 * 2 ** 20;
+const REDUCED = 'REDUCED_REDUNDANCY';
 const REPLICATION = 'x-amz-replication-status';
 
 /** How the version is stored. No copy takes these from its source. */
@@ -65,11 +57,11 @@ function readingOf(rewrite: Rewrite): Reading {
   return { from: objects, key: version.key, version, onRead: (bytes) => rewrite.onBytes(bytes) };
 }
 
-function copy(rewrite: Rewrite): Promise<Written> {
+async function copy(rewrite: Rewrite): Promise<void> {
   const { objects, version, headers, rules } = rewrite;
   const replacing = mustReplaceMetadata(rewrite) && { ...ownHeaders(headers), 'x-amz-metadata-directive': 'REPLACE' };
   const given = { ...replacing, ...storageHeaders(headers), ...rules.copyHeaders() };
-  return objects.copy(version.key, sourceOf(rewrite), given, originOf(rewrite));
+  await objects.copy(version.key, sourceOf(rewrite), given, originOf(rewrite));
 }
 
 /** The server holds the bytes against the checksum and the MD5 before it keeps them. */
@@ -135,10 +127,8 @@ async function inParts(rewrite: Rewrite, isRelayed: boolean): Promise<void> {
   );
 }
 
-/** Only a copy's reply says what was written. */
-export async function writeBack(rewrite: Rewrite): Promise<Written | undefined> {
+export function writeBack(rewrite: Rewrite): Promise<void> {
   const way = wayOf(rewrite);
   if (way === 'copy') return copy(rewrite);
-  await (partCountIn(etagIn(rewrite.headers)) > 0 ? inParts(rewrite, way === 'relay') : relayWhole(rewrite));
-  return undefined;
+  return partCountIn(etagIn(rewrite.headers)) > 0 ? inParts(rewrite, way === 'relay') : relayWhole(rewrite);
 }

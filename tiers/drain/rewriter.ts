@@ -1,7 +1,7 @@
 // Gives the planned versions their turns, counts what came of them, and stops when going on would do harm or no good.
-import pLimit, { type LimitFunction } from 'p-limit';
+import pLimit from 'p-limit';
 import { forEach } from '../../concurrency/in-flight.ts';
-import { carriedIn, checksumsIn } from '../../objects/headers.ts';
+import { checksumsIn } from '../../objects/headers.ts';
 import { Pace } from '../../objects/pace.ts';
 import { partCountIn } from '../../objects/parts.ts';
 import { Progress } from '../../objects/progress.ts';
@@ -18,8 +18,6 @@ import { encryptionAfter, mustReplaceMetadata, wayOf } from './ways.ts';
 const LARGE_BYTES = 4 * 2 ** 20;
 /** This bounds the memory that relays take, and how long the readers of a key wait for its copy. */
 const LARGE_AT_ONCE = 2;
-/** The next versions are looked at while others are rewritten. More would only let those looks grow old. */
-const TURNS_PER_TRANSFER = 1.5;
 
 /** Rewrites of one shape are alike to the server. */
 function shapeOf(rewrite: Rewrite): string {
@@ -35,7 +33,6 @@ function shapeOf(rewrite: Rewrite): string {
     bucket.versioning,
     encryptionAfter(rewrite),
     ...Object.keys(checksumsIn(headers)),
-    ...new Set(Object.keys(carriedIn(headers)).map((name) => name.replace(/^(x-amz-meta-).*/, '$1'))),
     ...traits,
   ].join();
 }
@@ -51,7 +48,6 @@ export class Rewriter {
   readonly #run: Run;
   readonly #onFailedProof: (problem: Problem<DrainFault>) => void;
   readonly #pace: Pace;
-  readonly #transfers: LimitFunction;
   readonly #large = pLimit(LARGE_AT_ONCE);
   readonly #unproved = pLimit(1);
   readonly #provedShapes = new Set<string>();
@@ -61,11 +57,10 @@ export class Rewriter {
     this.#run = run;
     this.#onFailedProof = onFailedProof;
     this.#pace = new Pace(run.options.bwlimit);
-    this.#transfers = pLimit(run.options.transfers);
   }
 
-  /** For what the last list shows to be not as it was. */
-  noteDifference(problem: Problem<DrainFault>): void {
+  /** For a key whose history, in the last list, is not as it was. */
+  noteDisorder(problem: Problem<DrainFault>): void {
     this.problems.add(problem);
     this.stoppedBy = 'proof';
   }
@@ -73,8 +68,7 @@ export class Rewriter {
   /** A key's versions go one by one, since each takes the key's lock. */
   async drain(bucket: BucketSurvey): Promise<void> {
     const progress = new Progress(bucket.name, bucket.toRewrite);
-    const turnsAtOnce = Math.floor(this.#run.options.transfers * TURNS_PER_TRANSFER);
-    await forEach(bucket.plan.entries(), turnsAtOnce, async ({ versions }) => {
+    await forEach(bucket.plan.entries(), this.#run.options.transfers, async ({ versions }) => {
       for (const version of versions) {
         const turn = (): Promise<Outcome> =>
           this.#turn(bucket, version, progress).catch((error: unknown) => this.#unanswered(error));
@@ -127,14 +121,11 @@ export class Rewriter {
     return alone ?? this.#attempt(await look());
   }
 
-  #attempt(rewrite: Rewrite | undefined): Promise<Outcome> {
-    return this.#transfers(async () => {
-      if (!rewrite || this.stoppedBy) return 'skipped';
-      const shape = shapeOf(rewrite);
-      const outcome = await writeAndProve(this.#run.tier.name, rewrite, this.#provedShapes.has(shape));
-      if (outcome === 'rewritten') this.#provedShapes.add(shape);
-      else if (isFailedProof(outcome)) this.stoppedBy = 'proof';
-      return outcome;
-    });
+  async #attempt(rewrite: Rewrite | undefined): Promise<Outcome> {
+    if (!rewrite || this.stoppedBy) return 'skipped';
+    const outcome = await writeAndProve(this.#run.tier.name, rewrite);
+    if (outcome === 'rewritten') this.#provedShapes.add(shapeOf(rewrite));
+    else if (isFailedProof(outcome)) this.stoppedBy = 'proof';
+    return outcome;
   }
 }

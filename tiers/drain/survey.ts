@@ -151,7 +151,6 @@ export async function surveyBucket(run: Run, name: string): Promise<BucketSurvey
           ...withoutDetails(version),
           key,
           date: version.date,
-          headers: version.headers,
           tags: hasTags(version) ? version.tags : undefined,
         });
     }
