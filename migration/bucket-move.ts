@@ -30,6 +30,8 @@ export class BucketMove {
   count: CountVerdict | undefined;
   /** The source was written to after the latest comparison. */
   wasWrittenLate = false;
+  /** The destination has the bucket's quota, and has not measured the bucket yet. */
+  refusesUploads = false;
   readonly #context: RunContext;
 
   private constructor(entry: BucketEntry, pair: BucketPair, comparison: Comparison, context: RunContext) {
@@ -81,7 +83,7 @@ export class BucketMove {
   get hasArrived(): boolean {
     const isAgreed =
       this.comparison.conflicts.count + this.changedTooEarly === 0 || this.pair.acceptLoss.includes('conflicts');
-    return this.pair.final === true && this.isProved && !this.isStillWritten && isAgreed;
+    return this.pair.final === true && this.isProved && !this.isStillWritten && !this.refusesUploads && isAgreed;
   }
 
   /** A source that is cleared after the move must not take the only copies with it. */

@@ -50,7 +50,7 @@ async function settledCountOf(move: BucketMove, from: Backend, withinMs: number)
 }
 
 /** Whether objects were written after the last listing, or with `orDeleted` deleted. */
-async function hasChangedSinceListed({ pair, comparison }: BucketMove, orDeleted: boolean): Promise<boolean> {
+export async function hasChangedSinceListed({ pair, comparison }: BucketMove, orDeleted: boolean): Promise<boolean> {
   const { name, source, sourceCan } = pair;
   // Only a generic server is known to leave keys out of one of its lists and not the other.
   const historiesOf = sourceCan.isGeneric ? checkedHistories : listedHistories;

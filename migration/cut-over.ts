@@ -2,8 +2,8 @@
 import type { Backend } from '../backends/contract/backend.ts';
 import { comesToHold } from '../concurrency/comes-to-hold.ts';
 import { theirs } from '../engine/store/survey.ts';
-import { UserError } from '../failures/user-error.ts';
 import type { BucketMove } from './bucket-move.ts';
+import { hasChangedSinceListed } from './count-check.ts';
 
 /** Resolves to a function that names the buckets which have been made since. */
 export async function watchForBuckets(source: Backend): Promise<() => Promise<string[]>> {
@@ -14,15 +14,17 @@ export async function watchForBuckets(source: Backend): Promise<() => Promise<st
   };
 }
 
+/** Notes in each move whether its bucket still refuses uploads when the time is up. */
 export async function waitForQuotas(moves: BucketMove[], destination: Backend, withinMs: number): Promise<void> {
   const waitUntil = Date.now() + withinMs;
-  for (const { name } of moves.map(({ entry }) => entry).filter(({ quota }) => quota)) {
+  let hasWaited = false;
+  for (const move of moves.filter(({ hasArrived, entry }) => hasArrived && entry.quota)) {
+    const { name } = move.pair;
     const takesUploads = async (): Promise<boolean> => (await destination.hasMeasured?.(name)) ?? true;
     if (await takesUploads()) continue;
     console.log(`${name}: waiting for the destination to measure it, since its quota refuses uploads until then`);
-    if (!(await comesToHold(takesUploads, waitUntil - Date.now())))
-      throw new UserError(
-        `bucket ${name}: the destination refuses uploads until its scanner has measured the bucket for its quota: run this again, or give it longer with --timeout`,
-      );
+    move.refusesUploads = !(await comesToHold(takesUploads, waitUntil - Date.now()));
+    hasWaited = true;
   }
+  for (const move of hasWaited ? moves : []) move.wasWrittenLate ||= await hasChangedSinceListed(move, false);
 }

@@ -161,9 +161,8 @@ export class Migration {
     if (this.items.some(isDue)) await this.#follower.look();
     for (const { record } of proved) record.wasProved = true;
     await this.#follow((bucket) => names.has(bucket));
-    const arrived = proved.filter(({ hasArrived }) => hasArrived);
-    await waitForQuotas(arrived, this.#to.backend, this.#options.timeout);
-    for (const { pair, record } of arrived) {
+    await waitForQuotas(this.moves, this.#to.backend, this.#options.timeout);
+    for (const { pair, record } of proved.filter(({ hasArrived }) => hasArrived)) {
       const mark = this.#marks.get(pair.name);
       if (mark) await markArrived(this.#to.backend, pair.name, mark);
       record.wasCutOver = true;

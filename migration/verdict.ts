@@ -66,17 +66,27 @@ const conflicts: Check = ({ items, moves, context: { rules } }) => {
   ];
 };
 
+const refusedUploads: Check = ({ moves }) => {
+  const names = moves.filter(({ refusesUploads }) => refusesUploads).map(({ pair }) => pair.name);
+  if (names.length === 0) return [];
+  return [
+    `--final: the destination refuses uploads to ${names.join(', ')} until its scanner has measured them for their quotas: run this again, or give it longer with --timeout`,
+  ];
+};
+
 /** `newBuckets`: those that were made at the source during a final run. */
 export function conclude(migration: Migration, { out, buckets }: MigrationOptions, newBuckets: string[]): void {
   const { items, moves, draft, unmarked, context } = migration;
   const { final, isWayBack } = context.rules;
   for (const line of [...whatStays(items, moves), ...whatWasNotSeen(moves)]) console.log(line);
-  for (const check of [unacceptedLosses, differences, lateWrites, conflicts]) {
+  for (const check of [unacceptedLosses, differences, lateWrites, conflicts, refusedUploads]) {
     const lines = check(migration);
     if (lines.length > 0) throw new UserError(...lines);
   }
   if (!buckets && newBuckets.length > 0)
-    throw new UserError(`--final: the source got the bucket ${newBuckets.join(', ')} during this run: run this again`);
+    throw new UserError(
+      `--final: buckets were made at the source during this run: ${newBuckets.join(', ')}. Run this again.`,
+    );
   const hasOthers = moves.some(({ comparison }) =>
     [comparison.conflicts, comparison.stillLocked, ...Object.values(comparison.changedThere)].some(
       ({ count }) => count > 0,
@@ -88,7 +98,9 @@ export function conclude(migration: Migration, { out, buckets }: MigrationOption
     !isWayBack && `The manifests and Secrets are in ${out}.`,
     changed > 0 && `See key-map.csv there for ${counted(changed, 'new key')}.`,
   ];
-  const waiting = [...(draft.others ?? []), ...newBuckets].filter((name) => !context.state.buckets[name]?.wasCutOver);
+  const waiting = [...new Set([...(draft.others ?? []), ...newBuckets])].filter(
+    (name) => !context.state.buckets[name]?.wasCutOver,
+  );
   const left = final
     ? section('Keep the source, since no final run has moved these buckets:', waiting)
     : whatIsLeft(moves, unmarked);

@@ -1,3 +1,4 @@
+import { asFailure } from '../../failures/failure.ts';
 import type { BucketApi, Keys, RecordApi } from '../contract/backend.ts';
 import type { ApiClient } from '../http/api-client.ts';
 import { s3Records } from '../s3/records.ts';
@@ -16,7 +17,7 @@ export function garageRecords(s3: ApiClient, admin: GarageAdmin, access: S3Acces
     setTimeout(() => recent.delete(name), KEY_REUSE_MS).unref();
     return key;
   };
-  return s3Records(s3, {
+  const records = s3Records(s3, {
     async forReading(name) {
       if (recent.has(name)) return recent.get(name);
       const bucket = await admin.findBucket({ globalAlias: name });
@@ -29,4 +30,19 @@ export function garageRecords(s3: ApiClient, admin: GarageAdmin, access: S3Acces
       return keyFor(name, found ?? (await admin.bucket(name)));
     },
   });
+  /** Someone may have deleted the key, or its grant, since it was found. A refused request has changed nothing. */
+  const orWithNewKey = <T>(name: string, call: () => Promise<T>): Promise<T> =>
+    call().catch((error: unknown) => {
+      if (asFailure(error).details.httpStatus !== 403) throw error;
+      recent.delete(name);
+      return call();
+    });
+  return {
+    list: (name, ...rest) => orWithNewKey(name, () => records.list(name, ...rest)),
+    get: (name, ...rest) => orWithNewKey(name, () => records.get(name, ...rest)),
+    put: (name, ...rest) => orWithNewKey(name, () => records.put(name, ...rest)),
+    remove: (name, ...rest) => orWithNewKey(name, () => records.remove(name, ...rest)),
+    read: (name, ...rest) => orWithNewKey(name, () => records.read(name, ...rest)),
+    write: (name, ...rest) => orWithNewKey(name, () => records.write(name, ...rest)),
+  };
 }

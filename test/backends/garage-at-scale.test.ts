@@ -113,3 +113,16 @@ test("someone else's key that owns a bucket, and may not read it, keeps no rule 
   await garage.call('AllowBucketKey', { bucketId, accessKeyId, permissions });
   assert.equal((await backend.settings.lifecycle.read(bucket))[0].expiration.days, 7);
 });
+
+test("a record's key is looked up once for calls in a row, and again when it is refused", async () => {
+  proxy.heal();
+  const { records } = backendFor(proxy);
+  await records.put('tnt.records', 'note', 'text', true);
+  proxy.clear();
+  for (let reads = 0; reads < 20; reads++) assert.equal(await records.get('tnt.records', 'note'), 'text');
+  assert.ok(proxy.lines(/GetBucketInfo/).length < 20);
+
+  const [{ accessKeyId }] = (await garage.call('GetBucketInfo?globalAlias=tnt.records')).keys;
+  await garage.call(`DeleteKey?id=${accessKeyId}`, {});
+  assert.equal(await records.get('tnt.records', 'note'), 'text');
+});

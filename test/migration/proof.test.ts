@@ -156,7 +156,7 @@ describe('from MinIO to MinIO', () => {
     };
     await first.s3.write('/old');
     await first.s3.write('/old/makes-one', 'text');
-    assertRefused(await moving.run(...FINAL), /the source got the bucket one during this run/);
+    assertRefused(await moving.run(...FINAL), /made at the source during this run: one\./);
     assert.match(await moving.must(...FINAL), /^one: 0 objects match/m);
     await first.s3.write('/old/makes-two', 'text');
     assert.match(await moving.must(...FINAL, '--buckets', 'old'), /Keep the source.*\n {2}two\n/);
@@ -307,17 +307,30 @@ describe('under a quota on RustFS', { skip: without('RUSTFS_BIN') }, () => {
     await minio.s3.write('/limited');
     await minio.s3.write('/limited/a', 'text');
     await minio.mc('quota', 'set', 's/limited', '--size', '1GiB');
-    return { moving: migration(minio, rustfs, ...FINAL), upload: () => rustfs.s3.status('PUT', '/limited/b', 'text') };
+    const proxy = await behindProxy(rustfs);
+    return {
+      minio,
+      proxy,
+      moving: migration(minio, proxy, ...FINAL),
+      upload: () => rustfs.s3.status('PUT', '/limited/b', 'text'),
+    };
   }
 
   test('a final run does not end well while uploads are refused', async (t) => {
     const { moving, upload } = await limited(t, { more: { RUSTFS_SCANNER_ENABLED: false } });
-    assertRefused(await moving.run('--timeout', '20s'), /refuses uploads until its scanner has measured/);
+    assertRefused(await moving.run('--timeout', '20s'), /refuses uploads to limited until its scanner/);
     assert.equal(await upload(), 503);
   });
 
-  test('a final run waits until they are taken', async (t) => {
-    const { moving, upload } = await limited(t);
+  test('a final run waits until they are taken, and notices a write meanwhile', async (t) => {
+    const { minio, proxy, moving, upload } = await limited(t);
+    proxy.failOnce(/quota-stats/, async (response) => {
+      await minio.s3.write('/limited/late', 'text');
+      proxy.fail(/quota-stats/, s3Error(503, 'ServiceUnavailable'));
+      setTimeout(() => proxy.heal(), 1000);
+      s3Error(503, 'ServiceUnavailable')(response);
+    });
+    assertRefused(await moving.run('--timeout', '5m'), /apps wrote to limited at the source/);
     await moving.must('--timeout', '5m');
     assert.equal(await upload(), 200);
   });

@@ -197,6 +197,13 @@ for (const [title, start, options] of TIERING_SERVERS) {
       assert.deepEqual([part.code, part.rewritten.objects, part.staying[0].reason], [1, 1, 'overLimit']);
     });
 
+    test('a copy that misses a version which can be read is no problem, and the version counts as left', async (context) => {
+      context.after(() => world.front.heal());
+      world.front.fail(/^PUT \/gateway\//, s3Error(404, 'NoSuchVersion'));
+      const { code, problems, left } = await drain('gateway', '--writers-stopped');
+      assert.deepEqual([code, problems, left.objects], [1, [], 2]);
+    });
+
     test("a gateway's page is no proof that a version is gone, and a lost reply is no failure", async (context) => {
       context.after(() => world.front.heal());
       world.front.fail(/^(HEAD|GET) \/gateway\/key/, htmlPage(404));

@@ -22,7 +22,7 @@ export type DrainFault = ReadFault | 'failed' | 'differs' | 'unproved';
 /** No later run can prove a rewrite, so the look at it is worth waiting for. */
 const PROOF_WAIT_MS = 10_000;
 
-/** `skipped`: it is counted as staying, or an app has deleted or replaced it. */
+/** `skipped`: it is counted as staying, an app has deleted or replaced it, or another drain is at it. */
 export type Outcome = 'rewritten' | 'skipped' | Pick<Problem<DrainFault>, 'cause' | 'message'>;
 
 /** Undefined for a version that is to be skipped, as it is now. */
@@ -51,6 +51,8 @@ export async function prepare(
 async function whyNotWritten({ objects, version, headers }: Rewrite, error: Error): Promise<Outcome> {
   const isWorthARead = error instanceof Failure && headers['content-length'] !== '0';
   const unread = isWorthARead ? await objects.readEnd(version).then(() => undefined, asFailure) : undefined;
+  // MinIO's copy can miss a version while another drain rewrites its key. The last list shows if the version is left.
+  if (isWorthARead && !unread && error.details.code === 'NoSuchVersion') return 'skipped';
   if (!unread) return { cause: 'failed', message: error.message };
   const cause = faultIn(unread, headers);
   return cause
