@@ -64,7 +64,7 @@ export async function migrate(options: RunOptions): Promise<RunResult> {
   const to = withSharing(await openSide('--to', options.to, namespace, requestTimeout), from);
   if (await isOneServer(from, to)) throw new UserError('--from and --to lead to the same server: name two');
   if (jobPlan) return (await copyShare(from, to, jobPlan, options)) ? 'done' : 'incomplete';
-  const madeSince = options.final ? await watchForBuckets(from.backend) : undefined;
+  const madeSince = options.final && !dryRun ? await watchForBuckets(from.backend) : undefined;
   const migration = await Migration.survey(from, to, options);
   const { items, moves, losses, draft } = migration;
 

@@ -9,10 +9,6 @@ export const hasId = ({ id = 'null' }: Pick<Version, 'id'>): boolean => id !== '
 export const identityOf = (version: Version): string =>
   hasId(version) ? `${version.id}` : `${version.etag} ${version.size} ${version.modifiedAt}`;
 
-/** Whether they have one `identityOf`, which is slower to work out. */
-export const isSameVersion = (a: Version, b: Version): boolean =>
-  hasId(a) || hasId(b) ? a.id === b.id : a.etag === b.etag && a.size === b.size && a.modifiedAt === b.modifiedAt;
-
 export const byIdentity = (versions: Version[] = []): Map<string, Version> =>
   new Map(versions.map((version) => [identityOf(version), version]));
 

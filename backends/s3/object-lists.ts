@@ -35,10 +35,9 @@ function asVersions(body: Buffer): Buffer {
 async function pageOf(client: ApiClient, bucket: string, root: string, more: Partial<Call>): Promise<JsonObject> {
   const query = { 'encoding-type': 'url', ...more.query };
   const call: Call = { operation: 'list objects', method: 'GET', path: [bucket], isList: true, ...more, query };
-  return (
-    (await client.read(call, (body) => decodeXml(root === VERSIONS ? asVersions(body) : body, [root], PAGE_BYTES))) ??
-    {}
-  );
+  const decode = (body: Buffer): Promise<JsonObject | undefined> =>
+    decodeXml(root === VERSIONS ? asVersions(body) : body, [root], PAGE_BYTES);
+  return (await client.read(call, decode)) ?? {};
 }
 
 function listed(page: JsonObject, entry: JsonObject): ListedObject {

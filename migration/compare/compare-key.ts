@@ -10,7 +10,7 @@ import { followsDeletions, movesHistory, movesLocks, movesTags, type BucketPair 
 import { place } from './placing.ts';
 import { proveCopies } from './proving.ts';
 import { recognise } from './recognise.ts';
-import { byIdentity, identityOf, isSameVersion, withoutDetails, type Version } from '../../objects/versions.ts';
+import { byIdentity, identityOf, withoutDetails, type Version } from '../../objects/versions.ts';
 
 /** A server takes a request up to 15 minutes after it was signed, and a proxy may hold it back until then. */
 const LATEST_ARRIVAL_MS = 20 * 60_000;
@@ -25,7 +25,8 @@ function isUnchanged(pair: BucketPair, { originals, present, entry, outcome, isI
   if (movesLocks(pair) || pair.readAll || isInDoubt || isNested || outcome) return false;
   if (!entry || entry.sent || entry.unanswered || entry.removing) return false;
   if (pair.cutsOver && entry.copies.some(({ has }) => has?.tags)) return false;
-  const isSame = (a: Version | undefined, b: Version | undefined): boolean => !!a && !!b && isSameVersion(a, b);
+  const isSame = (a: Version | undefined, b: Version | undefined): boolean =>
+    !!a && !!b && identityOf(a) === identityOf(b);
   const hasSameTags = ({ isMarker, tags }: Version, { has }: Copy): boolean =>
     isMarker || !pair.sourceCan.supports.includes('object tags') || (!!tags && digestOfTags(tags) === has?.tags);
   const isKept = (copy: Copy, index: number): boolean =>
